@@ -1,0 +1,58 @@
+"""What the engine raises, and what a step raises to steer it."""
+
+from typing import Any
+
+__all__ = [
+    "AlreadyRunning",
+    "Conflict",
+    "DefinitionError",
+    "Fatal",
+    "InvalidInput",
+    "NotFound",
+    "OrchestraError",
+    "StepError",
+]
+
+
+class OrchestraError(Exception):
+    """The base of every error that the engine raises."""
+
+
+class DefinitionError(OrchestraError):
+    """A workflow is defined wrongly."""
+
+
+class InvalidInput(OrchestraError):
+    """An argument can never be accepted as it is."""
+
+
+class NotFound(OrchestraError):
+    """No workflow or row has that name or id."""
+
+
+class Conflict(OrchestraError):
+    """The row is in the wrong state, perhaps because someone else got there first."""
+
+
+class AlreadyRunning(Conflict):
+    """A live instance, `.instance`, already holds the unique key."""
+
+    def __init__(self, message: str, instance: Any = None) -> None:
+        super().__init__(message)
+        self.instance = instance
+
+
+class StepError(Exception):
+    """A business error, raised by a step for `on_error(code)` to catch. It is never retried."""
+
+    def __init__(self, code: str, message: str = "") -> None:
+        super().__init__(code, message)
+        self.code = code
+        self.message = message
+
+    def __str__(self) -> str:
+        return f"{self.code}: {self.message}" if self.message else str(self.code)
+
+
+class Fatal(Exception):
+    """Raised by a step to skip its remaining retries."""

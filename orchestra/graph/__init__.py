@@ -1,0 +1,1 @@
+"""Workflow definitions: the builder, the document it compiles to, and expressions."""

@@ -1,0 +1,58 @@
+"""Storable values to plain JSON and back, keeping their types on every database.
+
+A value that JSON lacks becomes `{"$type": text}`. A user's own key that starts with `$` gains a
+second one, so the two never meet. Plain JSON stays as it is, and so can be queried.
+"""
+
+from collections.abc import Callable
+from datetime import date, datetime, timedelta
+from decimal import Decimal
+from typing import Any
+from uuid import UUID
+
+# Past this, PostgreSQL turns a float into an integer and MySQL an integer into a float.
+EXACT = 10**15
+
+_READERS: dict[str, Callable[[Any], Any]] = {
+    "$date": date.fromisoformat,
+    "$datetime": datetime.fromisoformat,
+    "$decimal": Decimal,
+    "$float": float,
+    "$int": int,
+    "$timedelta": lambda text: timedelta(microseconds=int(text)),
+    "$uuid": UUID,
+}
+
+
+def encode(value: Any) -> Any:
+    if value is None or isinstance(value, str | bool):
+        return value
+    if isinstance(value, dict):
+        return {"$" + k if k.startswith("$") else k: encode(v) for k, v in value.items()}
+    if isinstance(value, list | tuple):
+        return [encode(item) for item in value]
+    if isinstance(value, int):
+        return value if abs(value) < EXACT else {"$int": str(value)}
+    if isinstance(value, float):
+        return value if abs(value) < EXACT else {"$float": repr(value)}
+    if isinstance(value, datetime):
+        return {"$datetime": value.isoformat()}
+    if isinstance(value, date):
+        return {"$date": value.isoformat()}
+    if isinstance(value, timedelta):
+        return {"$timedelta": str(value // timedelta(microseconds=1))}
+    if isinstance(value, Decimal):
+        return {"$decimal": str(value)}
+    if isinstance(value, UUID):
+        return {"$uuid": str(value)}
+    raise TypeError(f"A value of type {type(value).__name__} cannot be stored.")
+
+
+def decode(value: Any) -> Any:
+    if isinstance(value, list):
+        return [decode(item) for item in value]
+    if not isinstance(value, dict):
+        return value
+    if len(value) == 1 and (tag := next(iter(value))) in _READERS:
+        return _READERS[tag](value[tag])
+    return {k[1:] if k.startswith("$$") else k: decode(v) for k, v in value.items()}

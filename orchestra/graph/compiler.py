@@ -1,0 +1,75 @@
+"""A draft to a graph, collecting every mistake on the way."""
+
+from collections.abc import Iterator
+from functools import cache
+from typing import Any
+
+from pydantic import TypeAdapter, ValidationError
+
+from orchestra.graph import validation
+from orchestra.graph.document import FORMAT, Document, Flow, Options
+from orchestra.graph.draft import Draft
+from orchestra.graph.fields import Raw
+from orchestra.graph.graph import Graph
+from orchestra.graph.problems import Mistake, Problem, show
+from orchestra.graph.specs import AnySpec, BoundarySpec, NodeSpec
+
+_HINTS = {
+    "extra_forbidden": "This kind of node has no such option.",
+    "model_type": "Pass the matching object from orchestra, such as Retry(3).",
+}
+
+
+def compile_draft(draft: Draft, options: Raw) -> tuple[Graph | None, list[Problem]]:
+    """Return the graph, or None and the reasons why there is none."""
+    problems = list(draft.problems)
+
+    def checked(schema: Any, raw: Raw, node: str, where: str) -> Any:
+        try:
+            return _adapter(schema).validate_python(raw)
+        except ValidationError as error:
+            problems.extend(_explain(error, raw, node, where))
+            return None
+
+    nodes: dict[str, NodeSpec] = {}
+    for raw in draft.nodes:
+        id = str(raw["id"])
+        if id in nodes:
+            problems.append(Problem(id, f"Two nodes have the id {id!r}.", "Give one another id=."))
+        nodes.setdefault(id, checked(AnySpec, raw, id, repr(id)) or _stand_in(raw))
+    flows = []
+    for raw in draft.flows:
+        where = f"The flow from {raw['source']!r} to {raw['target']!r}"
+        plain = Flow(source=raw["source"], target=raw["target"], ordinal=raw["ordinal"])
+        flows.append(checked(Flow, raw, raw["source"], where) or plain)
+    settings = checked(Options, options, "", "The workflow") or Options()
+
+    # A faulty part has a stand-in, so that the shape of the rest can still be checked.
+    parts: Raw = {"options": settings, "nodes": tuple(nodes.values()), "flows": tuple(flows)}
+    graph = Graph(Document.model_construct(format=FORMAT, name=draft.name, **parts))
+    problems.extend(validation.check(graph))
+    return None if problems else graph, problems
+
+
+@cache
+def _adapter(schema: Any) -> TypeAdapter[Any]:
+    return TypeAdapter(schema)
+
+
+def _stand_in(raw: Raw) -> NodeSpec:
+    schema = BoundarySpec if "host" in raw else NodeSpec
+    place: Raw = {key: str(raw[key]) for key in ("kind", "id", "host") if key in raw}
+    return schema.model_construct(None, **place)
+
+
+def _explain(error: ValidationError, raw: Raw, node: str, where: str) -> Iterator[Problem]:
+    for detail in error.errors():
+        path = detail["loc"][1:] if "kind" in raw else detail["loc"]
+        option = ".".join(str(part) for part in path if str(part).isidentifier())
+        subject = f"{where} has a bad {option}" if option else f"{where} is wrong"
+        cause = detail.get("ctx", {}).get("error")
+        if isinstance(cause, Mistake):
+            yield Problem(node, f"{subject}: {cause}.", cause.hint)
+        else:
+            hint = _HINTS.get(detail["type"], detail["msg"].replace("Input", "It") + ".")
+            yield Problem(node, f"{subject}: {show(detail['input'])}.", hint)

@@ -1,0 +1,52 @@
+"""What user code is given."""
+
+from collections.abc import Callable, Mapping
+from typing import TYPE_CHECKING, Any, Protocol
+
+from typing_extensions import TypeVar
+
+if TYPE_CHECKING:
+    from orchestra.exceptions import StepError
+    from orchestra.models import Instance, Task
+
+Subject = TypeVar("Subject", default=Any)
+Subject_co = TypeVar("Subject_co", covariant=True, default=Any)
+
+
+class Context(Protocol[Subject_co]):
+    """The one argument of a step, and of any function that stands for an expression."""
+
+    @property
+    def instance(self) -> "Instance":
+        """The running instance. Read its variables through `variables`, which is up to date."""
+
+    @property
+    def subject(self) -> Subject_co:
+        """The model object that the instance is about, as it is stored now."""
+
+    @property
+    def variables(self) -> Mapping[str, Any]:
+        """The instance's variables under this branch's own. Return a dict to change them."""
+
+    @property
+    def locals(self) -> dict[str, Any]:
+        """This branch's variables. A step's changes are kept if it succeeds."""
+
+    @property
+    def attempt(self) -> int:
+        """Which attempt this is, from 1."""
+
+    @property
+    def idempotency_key(self) -> str:
+        """The same on every attempt of one visit to a node, and on no other visit."""
+
+    @property
+    def task(self) -> "Task | None":
+        """On a branch from a task's timer: that task."""
+
+    @property
+    def error(self) -> "StepError | None":
+        """On a branch from `on_error`: the error that was caught."""
+
+
+Expression = str | Callable[[Context[Subject]], Any]

@@ -1,0 +1,88 @@
+"""A workflow while it is being written.
+
+Nothing is checked here, so that compiling can report all of a definition's mistakes at once.
+"""
+
+import inspect
+from collections import Counter
+from collections.abc import Callable
+from typing import Any
+
+from orchestra.exceptions import DefinitionError
+from orchestra.graph.document import flow_id
+from orchestra.graph.fields import Function, Raw
+from orchestra.graph.problems import Problem, show
+
+
+class Draft:
+    def __init__(self, name: str) -> None:
+        self.name = name
+        self.nodes: list[Raw] = []
+        self.flows: list[Raw] = []
+        self.labels: dict[str, Any] = {}
+        self.bindings: dict[tuple[str, str], Any] = {}
+        self.problems: list[Problem] = []
+        self.frozen = False
+        self._ordinals: Counter[tuple[str, ...]] = Counter()
+
+    def add_node(self, kind: str, id: str, label: Any = None, **options: Any) -> None:
+        self.check_open()
+        given = {name: value for name, value in options.items() if value is not None}
+        self.nodes.append({"kind": kind, "id": id, **given})
+        if label is not None:
+            self.labels[str(id)] = label
+
+    def add_flow(self, source: str, target: str, **condition: Any) -> None:
+        self.check_open()
+        ordinal = self.next_ordinal("flow", source, target)
+        if "when" in condition:
+            role = f"when:{flow_id(source, target, ordinal)}"
+            # Empty text fails validation, where None would read as "always".
+            condition["when"] = self.expression(source, role, condition["when"] or "")
+        self.flows.append({"source": source, "target": target, "ordinal": ordinal, **condition})
+
+    def next_ordinal(self, *key: str) -> int:
+        self._ordinals[key] += 1
+        return self._ordinals[key]
+
+    def expression(self, node: str, role: str, value: Any) -> Any:
+        """Bind `value` if it is a function, and return what the document holds in its place."""
+        if not callable(value):
+            return value
+        self.bind_function(node, role, value)
+        return Function(role=role)
+
+    def bind_function(self, node: str, role: str, function: Callable[..., Any]) -> None:
+        if not callable(function):
+            self.complain(node, f"{node!r} is given {show(function)} to run.", "Pass a function.")
+        elif inspect.iscoroutinefunction(function) or inspect.isgeneratorfunction(function):
+            hint = "Write a plain function; wrap async code in asgiref's async_to_sync."
+            self.complain(node, f"{node!r} is given an async or generator function.", hint)
+        elif not _takes_one_argument(function):
+            hint = "Give it one argument: the Context."
+            self.complain(node, f"The function of {node!r} cannot be called with a context.", hint)
+        self.bind(node, role, function)
+
+    def bind(self, node: str, role: str, value: Any) -> None:
+        self.check_open()
+        self.bindings[str(node), role] = value
+
+    def complain(self, node: str, message: str, hint: str) -> None:
+        self.problems.append(Problem(node, message, hint))
+
+    def check_open(self) -> None:
+        if self.frozen:
+            raise DefinitionError(
+                f"{self.name}: the workflow has been used or checked, and cannot change now. "
+                "Finish defining it in workflows.py."
+            )
+
+
+def _takes_one_argument(function: Callable[..., Any]) -> bool:
+    try:
+        inspect.signature(function).bind(None)
+    except TypeError:
+        return False
+    except ValueError:  # Some built-ins have no signature.
+        pass
+    return True

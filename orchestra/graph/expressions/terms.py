@@ -1,0 +1,85 @@
+"""The parts of a parsed expression. Each works out its value from a `Reading`."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Any
+
+from orchestra.graph.expressions.operators import EvaluationError, UnknownName, describe, kind
+from orchestra.graph.problems import Mistake, show
+
+MAX_DEPTH = 100
+
+
+@dataclass(slots=True)
+class Reading:
+    """The data that an expression may see, and what it did read, for an incident to show."""
+
+    variables: Mapping[str, Any]
+    now: datetime
+    read: dict[str, Any] = field(default_factory=dict)
+
+    def __str__(self) -> str:
+        return ", ".join(f"{name} = {show(value)}" for name, value in self.read.items())
+
+
+class Term:
+    def __init__(self, value: Callable[[Reading], Any], *parts: "Term", path: str = "") -> None:
+        self.value = value
+        self.path = path
+        self.depth: int = 1 + max((part.depth for part in parts), default=0)
+        if self.depth > MAX_DEPTH:
+            raise Mistake("it is nested too deeply", f"The limit is {MAX_DEPTH} operations deep.")
+
+
+def constant(value: Any) -> Term:
+    return Term(lambda reading: value)
+
+
+def applied(function: Callable[..., Any], *parts: Term) -> Term:
+    return Term(lambda reading: function(*[part.value(reading) for part in parts]), *parts)
+
+
+def variable(name: str) -> Term:
+    def value(reading: Reading) -> Any:
+        try:
+            found = reading.read[name] = reading.variables[name]
+        except KeyError:
+            raise UnknownName(f"there is no variable {name!r}") from None
+        return found
+
+    return Term(value, path=name)
+
+
+def member(whole: Term, key: Term, spelling: str) -> Term:
+    path = whole.path + spelling if whole.path else ""
+
+    def value(reading: Reading) -> Any:
+        found = _member(whole.value(reading), key.value(reading), whole.path or "the value")
+        if path:
+            reading.read.pop(whole.path, None)
+            reading.read[path] = found
+        return found
+
+    return Term(value, whole, key, path=path)
+
+
+def defined(term: Term) -> Term:
+    def value(reading: Reading) -> bool:
+        try:
+            term.value(reading)
+        except UnknownName:
+            return False
+        return True
+
+    return Term(value, term)
+
+
+def _member(whole: Any, key: Any, path: str) -> Any:
+    if isinstance(whole, dict) and isinstance(key, str) and key in whole:
+        return whole[key]
+    if isinstance(whole, list) and type(key) is int and -len(whole) <= key < len(whole):
+        return whole[key]
+    if kind(key) not in ("text", "number"):
+        raise EvaluationError(f"{describe(key)} cannot be an index")
+    raise UnknownName(f"{path} has no {show(key)}")

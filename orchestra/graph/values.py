@@ -1,0 +1,101 @@
+"""Which values a workflow may store."""
+
+import math
+import re
+from collections.abc import Mapping
+from datetime import date, datetime, timedelta
+from decimal import Decimal
+from typing import Any
+from uuid import UUID
+
+from orchestra.exceptions import InvalidInput
+
+MAX_DEPTH = 20
+MAX_BYTES = 4 * 1024 * 1024
+MAX_INTEGER = 10**1000
+UNSTORABLE_TEXT = re.compile("[\x00\ud800-\udfff]")
+STORABLE = "JSON values, Decimal, date, datetime, timedelta or UUID"
+
+Variables = dict[str, Any]
+
+
+def clean(value: Any, path: str) -> Any:
+    """Return a copy made of plain types, or refuse the value, naming where the bad part is."""
+    return _Cleaner(path).copy(value, path, 0)
+
+
+def clean_variables(variables: object, path: str = "variables") -> Variables:
+    if variables is None:
+        return {}
+    if not isinstance(variables, Mapping):
+        raise InvalidInput(f"{path} must be a dict, not {type(variables).__name__}.")
+    cleaned: Variables = clean(variables, path)
+    return cleaned
+
+
+def size(name: str, value: Any) -> int:
+    """Count the bytes that one variable takes, and refuse it as `clean_variables` would."""
+    cleaner = _Cleaner("variables")
+    cleaner.copy({name: value}, "variables", 0)
+    return cleaner.bytes
+
+
+def scrub(text: str, limit: int) -> str:
+    """Make any text storable. Its middle is cut, since both ends of a traceback matter."""
+    if len(text) > limit:
+        half = (limit - 3) // 2
+        text = f"{text[:half]} … {text[-half:]}"
+    return UNSTORABLE_TEXT.sub("\ufffd", text)
+
+
+class _Cleaner:
+    def __init__(self, root: str) -> None:
+        self.root = root
+        self.bytes = 0
+
+    def copy(self, value: Any, path: str, depth: int) -> Any:
+        if isinstance(value, str):
+            return self._text(value, path)
+        if not isinstance(value, list | Mapping):
+            scalar = _scalar(value, path)
+            self._count(len(str(scalar)) + 1)
+            return scalar
+        if depth > MAX_DEPTH:
+            raise InvalidInput(f"{path} is nested more than {MAX_DEPTH} deep.")
+        self._count(2)
+        if isinstance(value, list):
+            return [self.copy(item, f"{path}[{i}]", depth + 1) for i, item in enumerate(value)]
+        copied = {}
+        for key, item in value.items():
+            if not isinstance(key, str):
+                raise InvalidInput(f"{path} has a key of type {type(key).__name__}; keys are text.")
+            name = self._text(key, f"A key of {path}")
+            copied[name] = self.copy(item, f"{path}.{name[:80]}", depth + 1)
+        return copied
+
+    def _text(self, text: str, path: str) -> str:
+        if UNSTORABLE_TEXT.search(text):
+            raise InvalidInput(f"{path} contains NUL or a lone surrogate, which cannot be stored.")
+        self._count((len(text) if text.isascii() else len(text.encode())) + 3)
+        return str.__str__(text)  # The plain text of a subclass, such as a TextChoices member.
+
+    def _count(self, added: int) -> None:
+        self.bytes += added
+        if self.bytes > MAX_BYTES:
+            raise InvalidInput(f"{self.root} would take more than the limit of 4 MiB.")
+
+
+def _scalar(value: Any, path: str) -> Any:
+    if value is None or isinstance(value, bool | date | datetime | timedelta | UUID):
+        return value
+    if isinstance(value, int):
+        if abs(value) >= MAX_INTEGER:
+            raise InvalidInput(f"{path} has more than the limit of 1,000 digits.")
+        return int(value)
+    if isinstance(value, float) and math.isfinite(value):
+        return float(value)
+    if isinstance(value, Decimal) and value.is_finite():
+        return value
+    if isinstance(value, float | Decimal):
+        raise InvalidInput(f"{path} is {value}, which cannot be stored.")
+    raise InvalidInput(f"{path} is of type {type(value).__name__}; use {STORABLE}.")
