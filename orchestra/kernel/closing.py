@@ -1,0 +1,21 @@
+"""The one way that an instance ends."""
+
+from typing import Any
+
+from orchestra.kernel import teardown
+from orchestra.kernel.delta import ENGINE, Author
+from orchestra.kernel.state import Run
+from orchestra.kernel.turn import Turn
+from orchestra.kernel.vocabulary import EventKind, RunStatus
+
+
+def close(turn: Turn, run: Run, status: RunStatus, by: Author = ENGINE, /, **why: Any) -> None:
+    turn.tree.load_clusters(run, [run.cluster])
+    teardown.withdraw(turn, turn.tree.under(run))
+    run.status, run.ended_at = status, turn.now
+    turn.record(run, EventKind.FINISHED, by, status=status, **why)
+
+
+def run_dry(turn: Turn, run: Run) -> None:
+    """End an instance that has no token left."""
+    close(turn, run, RunStatus.COMPLETED if run.memo.get("ended") else RunStatus.CANCELLED)

@@ -1,0 +1,68 @@
+"""All that one turn decided."""
+
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Any, NamedTuple
+from uuid import UUID
+
+from orchestra.kernel.state import Run, Token
+from orchestra.kernel.vocabulary import EventKind
+
+
+@dataclass(frozen=True, kw_only=True)
+class Author:
+    """Who asked for a change, and why. The name is kept because the user may be deleted."""
+
+    key: Any = None
+    name: str = ""
+    reason: str = ""
+
+
+ENGINE = Author()
+
+
+class Event(NamedTuple):
+    run: Run
+    sequence: int
+    kind: EventKind
+    node: str
+    by: Author
+    data: dict[str, Any]
+
+
+@dataclass(kw_only=True)
+class Change:
+    """A task or an incident that is opened or moved on."""
+
+    id: UUID
+    token: Token
+    node: str
+    status: str
+    new: bool
+    fields: dict[str, Any]
+
+
+class Changes(dict[UUID, Change]):
+    def open(self, id: UUID, token: Token, status: str, **fields: Any) -> None:
+        token.keep = True
+        self[id] = Change(
+            id=id, token=token, node=token.node, status=status, new=True, fields=fields
+        )
+
+    def move(self, id: UUID, token: Token, status: str, **fields: Any) -> None:
+        blank = Change(id=id, token=token, node=token.node, status=status, new=False, fields={})
+        change = self.setdefault(id, blank)
+        change.status = status
+        change.fields.update(fields)
+
+
+@dataclass(kw_only=True)
+class Delta:
+    """Runs and tokens are all that the turn held; each differs from its `stored` or does not."""
+
+    at: datetime
+    runs: dict[UUID, Run] = field(default_factory=dict)
+    tokens: dict[UUID, Token] = field(default_factory=dict)
+    events: list[Event] = field(default_factory=list)
+    tasks: Changes = field(default_factory=Changes)
+    incidents: Changes = field(default_factory=Changes)

@@ -1,0 +1,65 @@
+"""Expressions and the functions that stand for them, worked out for one token."""
+
+from collections import ChainMap
+from collections.abc import Callable
+from datetime import UTC, date, datetime, time, timedelta
+from typing import Any
+
+from orchestra.graph.expressions import EvaluationError, Reading, parse
+from orchestra.graph.expressions.functions import to_date
+from orchestra.graph.expressions.operators import describe, truth
+from orchestra.graph.fields import Function
+from orchestra.kernel.host import Call, Fault
+from orchestra.kernel.state import Token
+from orchestra.kernel.turn import Turn
+from orchestra.kernel.vocabulary import IncidentKind
+
+
+def evaluate(
+    turn: Turn,
+    token: Token,
+    expression: str | Function,
+    convert: Callable[[Any], Any] = lambda value: value,
+    *,
+    reading: Reading | None = None,
+    **extra: Any,
+) -> Any:
+    """Work out a value. `convert` refuses one of the wrong kind with `EvaluationError`."""
+    variables = ChainMap(extra, token.locals, token.run.variables)
+    reading = reading or Reading({}, turn.now)
+    reading.variables = variables
+    try:
+        if isinstance(expression, Function):
+            call = Call(token=token, role=expression.role, variables=variables)
+            return convert(turn.host.call(call).result)
+        return convert(parse(expression).value(reading))
+    except EvaluationError as error:
+        read = f" It read {reading}." if reading.read else ""
+        message = f"At {token.node!r}, {spell(expression)} failed: {error}.{read}"
+        raise Fault(kind=IncidentKind.BAD_EXPRESSION, message=message) from None
+
+
+def holds(turn: Turn, token: Token, condition: str | Function, **options: Any) -> bool:
+    convert = bool if isinstance(condition, Function) else truth
+    return bool(evaluate(turn, token, condition, convert, **options))
+
+
+def time_of(turn: Turn, token: Token, expression: str | Function) -> datetime:
+    def convert(value: Any) -> datetime:
+        moment = to_date(value) if isinstance(value, str) else value
+        try:
+            if isinstance(moment, timedelta):
+                return turn.now + moment
+            if isinstance(moment, date):
+                exact = moment if isinstance(moment, datetime) else datetime.combine(moment, time())
+                return exact.replace(tzinfo=exact.tzinfo or turn.host.zone).astimezone(UTC)
+        except OverflowError:
+            pass
+        raise EvaluationError(f"expected a time, but got {describe(value)}")
+
+    moment: datetime = evaluate(turn, token, expression, convert)
+    return moment
+
+
+def spell(expression: str | Function) -> str:
+    return "its function" if isinstance(expression, Function) else f"`{expression}`"

@@ -1,0 +1,87 @@
+"""The kernel's one way out: to stored rows and to user code."""
+
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import dataclass, field
+from datetime import datetime, tzinfo
+from typing import Any, Protocol
+from uuid import UUID
+
+from orchestra.graph.graph import Graph
+from orchestra.graph.values import Variables
+from orchestra.kernel.state import Run, Token
+from orchestra.kernel.vocabulary import LIVE_TOKEN, IncidentKind, TokenStatus, Wait
+
+
+@dataclass(frozen=True, kw_only=True)
+class Where:
+    """Which of an instance's tokens to load. Those with `due_by` come in due order."""
+
+    statuses: Collection[TokenStatus] = LIVE_TOKEN
+    ids: Collection[UUID] | None = None
+    clusters: Collection[UUID] | None = None
+    beside: UUID | None = None  # The cluster of this token.
+    waits_for: Collection[Wait] | None = None
+    due_by: datetime | None = None
+    limit: int | None = None
+    lock: bool = False  # Keep a worker's claim or heartbeat from changing them in this turn.
+
+
+@dataclass(frozen=True, kw_only=True)
+class Candidates:
+    """Who may act on a task. With nobody and nothing named, any active user may."""
+
+    users: tuple[str, ...] = ()
+    groups: tuple[str, ...] = ()
+    permission: str = ""
+    exclude: tuple[str, ...] = ()
+    anyone: bool = False
+
+
+@dataclass(frozen=True, kw_only=True)
+class Success:
+    result: Any = None
+    locals: Variables | None = None  # None if the step did not touch them.
+
+
+@dataclass(kw_only=True, eq=False)
+class Fault(Exception):
+    """Why a token cannot go on. Raised within a visit, it becomes an incident on that token."""
+
+    kind: IncidentKind
+    message: str
+    traceback: str = ""
+    cause: str = ""  # What like incidents have in common, such as the type of the exception.
+    code: str | None = None  # Of a business error.
+    retryable: bool = False
+    passing: bool = False  # A deadlock or the like: nobody's failure, so it is tried again.
+
+
+@dataclass(frozen=True, kw_only=True)
+class Call:
+    token: Token
+    role: str
+    variables: Mapping[str, Any]
+    # Runs before the call's writes are kept, so that a result that cannot be stored undoes them.
+    accept: Callable[[Success], Success] = field(default=lambda success: success)
+
+
+class Host(Protocol):
+    @property
+    def zone(self) -> tzinfo:
+        """The zone of a time that is given without one."""
+
+    def new_id(self) -> UUID:
+        """Make an id that sorts after all earlier ones."""
+
+    def run(self, id: UUID) -> Run:
+        """Load an instance of the locked family."""
+
+    def tokens(self, run: Run, where: Where) -> list[Token]: ...
+
+    def graph(self, run: Run) -> Graph:
+        """Load the instance's version, or raise `Fault` if this deployment cannot read it."""
+
+    def call(self, call: Call) -> Success:
+        """Run user code. If it fails, undo its writes and raise `Fault`."""
+
+    def anyone_among(self, candidates: Candidates) -> bool: ...

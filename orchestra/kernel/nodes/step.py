@@ -1,0 +1,82 @@
+"""A step: Python that runs in this turn, or as a job for a worker."""
+
+from dataclasses import replace
+from datetime import timedelta
+from functools import partial
+
+from orchestra.exceptions import InvalidInput
+from orchestra.graph import values
+from orchestra.graph.specs import RetrySpec, StepSpec
+from orchestra.kernel import closing, errors, incidents, routing, variables
+from orchestra.kernel.host import Call, Fault, Success
+from orchestra.kernel.state import Token
+from orchestra.kernel.turn import Turn
+from orchestra.kernel.vocabulary import EventKind, IncidentKind, RunStatus, TokenStatus, Wait
+
+ONCE = RetrySpec(attempts=1)
+THRICE = RetrySpec(attempts=3)
+PAUSE = timedelta(seconds=1)
+
+
+def start(turn: Turn, token: Token, node: StepSpec) -> None:
+    if node.background:
+        token.wait(TokenStatus.READY, Wait.WORKER, turn.now)
+        token.queue = node.queue
+        if node.timeout:
+            token.remember(timeout=node.timeout)
+        return
+    token.attempts += 1
+    accept = partial(storable, turn, token, node)
+    call = Call(token=token, role="run", variables=turn.variables(token), accept=accept)
+    try:
+        success = turn.host.call(call)
+    except Fault as fault:
+        fail(turn, token, node, fault)
+    else:
+        succeed(turn, token, success)
+
+
+def storable(turn: Turn, token: Token, node: StepSpec, success: Success) -> Success:
+    """Copy what a step gave back, or refuse it. Running the step again would not help."""
+    try:
+        result = values.clean(success.result, "result")
+        variables.check(turn, token.run, variables.written_by(node, result))
+        if success.locals is None:
+            return replace(success, result=result)
+        return replace(
+            success, result=result, locals=values.clean_variables(success.locals, "ctx.locals")
+        )
+    except InvalidInput as error:
+        message = f"{node.id!r} ran, but what it gave back cannot be stored: {error}"
+        raise Fault(kind=IncidentKind.BAD_VALUE, message=message) from None
+
+
+def succeed(turn: Turn, token: Token, success: Success) -> None:
+    if success.locals is not None:
+        token.locals = success.locals
+    turn.record(token, EventKind.STEP_COMPLETED, attempt=token.attempts)
+    routing.finish(turn, token, success.result)
+
+
+def fail(turn: Turn, token: Token, node: StepSpec, fault: Fault) -> None:
+    if fault.passing or fault.kind is IncidentKind.DEPLOYMENT:
+        token.attempts -= 1
+        incidents.halt(turn, token, fault)
+        if fault.passing and node.background:
+            token.due_at = turn.now + PAUSE
+        return
+    if fault.code is not None:
+        if not errors.catch(turn, token, fault.code, fault.cause):
+            incidents.halt(turn, token, replace(fault, cause=fault.code))
+        return
+    retry = node.retry or (THRICE if node.background else ONCE)
+    failure = {"attempt": token.attempts, "message": incidents.summary(fault)}
+    if fault.retryable and token.attempts < retry.attempts:
+        token.wait(TokenStatus.READY, token.waits_for, turn.now + retry.delay(token.attempts))
+        turn.record(token, EventKind.STEP_FAILED, **failure, retry_at=token.due_at)
+        return
+    turn.record(token, EventKind.STEP_FAILED, **failure)
+    if node.on_failure == "fail":
+        closing.close(turn, token.run, RunStatus.FAILED, at=node.id, message=failure["message"])
+    else:
+        incidents.halt(turn, token, fault)

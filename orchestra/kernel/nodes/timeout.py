@@ -1,0 +1,67 @@
+"""`.after`, `.at` and `.every`: a timer token that is parked under the token it watches.
+
+The watcher carries all that firing needs, so a timer fires whatever has been deployed since.
+"""
+
+from datetime import datetime
+
+from orchestra.graph.specs import TimeoutSpec
+from orchestra.kernel import teardown
+from orchestra.kernel.evaluation import time_of
+from orchestra.kernel.state import Scope, Token
+from orchestra.kernel.turn import Turn
+from orchestra.kernel.vocabulary import Role, TokenStatus, Wait
+
+
+def arm(turn: Turn, host: Token, node: TimeoutSpec) -> None:
+    scope = turn.tree.scope(host)
+    if node.id in scope.memo.get("spent", ()):
+        return
+    watcher = turn.spawn(host, node.id, role=Role.WATCHER)
+    watcher.remember(interrupt=node.interrupt)
+    if node.every:
+        watcher.remember(every=node.every, times=node.times, count=0)
+    if node.anchor != "park":
+        watcher.remember(anchored=True)
+    watcher.wait(TokenStatus.PARKED, Wait.TIMER, _due(turn, watcher, scope, node))
+
+
+def _due(turn: Turn, watcher: Token, scope: Scope, node: TimeoutSpec) -> datetime:
+    if node.at is not None:
+        return time_of(turn, watcher, node.at)
+    since = watcher.run.created_at if node.anchor == "instance" else turn.now
+    if node.anchor == "node":
+        scope.remember(anchors={node.id: since, **scope.memo.get("anchors", {})})
+        since = scope.memo["anchors"][node.id]
+    span = node.every or node.after
+    return since + span if span else since
+
+
+def fire(turn: Turn, watcher: Token) -> None:
+    host = turn.tree.parent(watcher)
+    assert host is not None
+    trail = {"task": host.memo["task"]} if "task" in host.memo else {}
+    if watcher.memo.get("anchored"):
+        _spend_anchor(turn.tree.scope(host), watcher)
+    if not _rearm(turn, watcher):
+        turn.tree.remove(watcher, TokenStatus.CONSUMED)
+    leave = teardown.interrupt if watcher.memo["interrupt"] else teardown.branch_off
+    leave(turn, host, watcher.node, **trail)
+
+
+def _rearm(turn: Turn, watcher: Token) -> bool:
+    """Keep to the schedule. Repeats missed in an outage all count, though they fire as one."""
+    if not (every := watcher.memo.get("every")) or watcher.due_at is None:
+        return False
+    repeats = max(0, (turn.now - watcher.due_at) // every) + 1
+    watcher.remember(count=watcher.memo["count"] + repeats)
+    watcher.due_at += repeats * every
+    return bool(watcher.memo["times"] is None or watcher.memo["count"] < watcher.memo["times"])
+
+
+def _spend_anchor(scope: Scope, watcher: Token) -> None:
+    """Keep a timeout that spans a loop from firing again as soon as the loop comes back."""
+    anchors = {id: at for id, at in scope.memo.get("anchors", {}).items() if id != watcher.node}
+    scope.remember(anchors=anchors)
+    if not watcher.memo["interrupt"]:
+        scope.remember(spent=[*scope.memo.get("spent", ()), watcher.node])

@@ -1,0 +1,33 @@
+"""A wait: parked until `engine.signal` names its token."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from orchestra.exceptions import InvalidInput
+from orchestra.graph.problems import show, suggest
+from orchestra.graph.specs import WaitSpec
+from orchestra.kernel import routing
+from orchestra.kernel.state import Token
+from orchestra.kernel.turn import Turn
+from orchestra.kernel.vocabulary import TokenStatus, Wait
+
+
+def start(turn: Turn, token: Token, node: WaitSpec) -> None:
+    token.wait(TokenStatus.PARKED, Wait.SIGNAL)
+    token.remember(outcomes=list(node.outcomes))
+
+
+def answer(turn: Turn, token: Token, outcome: str | None, result: Any) -> None:
+    token.locals = {**token.locals, "outcome": outcome}
+    routing.finish(turn, token, result)
+
+
+def check_outcome(where: str, outcome: object, outcomes: Sequence[str]) -> str | None:
+    """Return the outcome to use: with only one declared, it need not be named."""
+    if outcome is None and len(outcomes) <= 1:
+        return outcomes[0] if outcomes else None
+    if outcome is None:
+        raise InvalidInput(f"{where} needs an outcome. {suggest('', outcomes)}")
+    if outcome not in outcomes:
+        raise InvalidInput(f"{where} has no outcome {show(outcome)}. {suggest(outcome, outcomes)}")
+    return outcomes[outcomes.index(outcome)]

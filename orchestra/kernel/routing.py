@@ -1,0 +1,94 @@
+"""Leaving a node: storing its result, choosing flows and following them."""
+
+from typing import Any
+
+from orchestra.exceptions import InvalidInput
+from orchestra.graph.document import Flow
+from orchestra.graph.expressions import Reading
+from orchestra.kernel import incidents, teardown, variables
+from orchestra.kernel.evaluation import holds, spell
+from orchestra.kernel.host import Fault
+from orchestra.kernel.state import Token
+from orchestra.kernel.turn import Turn
+from orchestra.kernel.vocabulary import IncidentKind, TokenStatus, Wait
+
+# A token moves on in place between these kinds, which spares a row. Every wait gets a new token,
+# so that an old id or link can never answer a later round.
+_PASSED_THROUGH = frozenset({"begin", "gateway", "step", "end"})
+
+
+def finish(turn: Turn, token: Token, result: Any = None) -> None:
+    """End the node's work with a result. If that cannot be stored yet, it is kept for a retry."""
+    teardown.disarm(turn, token)
+    try:
+        _store(turn, token, result)
+    except Fault as fault:
+        token.remember(result=result)
+        token.waits_for = Wait.RESULT
+        incidents.halt(turn, token, fault)
+    else:
+        turn.push(token, Wait.ROUTE)
+
+
+def _store(turn: Turn, token: Token, result: Any) -> None:
+    try:
+        variables.assign(turn, token.run, variables.written_by(turn.node(token), result))
+    except InvalidInput as error:
+        raise Fault(kind=IncidentKind.BAD_VALUE, message=str(error)) from None
+
+
+def leave(turn: Turn, token: Token) -> None:
+    graph, scope = turn.graph(token.run), turn.tree.scope(token)
+    flows = _choose(turn, token, graph.outgoing[token.node])
+    if not flows:
+        scope.remember(ended=True)
+    kinds = {graph.nodes[id].kind for id in (token.node, *(flow.target for flow in flows))}
+    if len(flows) == 1 and kinds <= _PASSED_THROUGH:
+        token.node, token.flow = flows[0].target, flows[0].id
+        token.attempts, token.visits, token.queue = 0, token.visits + 1, "default"
+        if token.memo:
+            token.memo = {"trail": token.trail} if token.trail else {}
+        turn.push(token)
+    else:
+        successors = [turn.spawn(scope, flow.target, like=token, flow=flow.id) for flow in flows]
+        turn.tree.remove(token, TokenStatus.CONSUMED)
+        for successor in reversed(successors):
+            turn.push(successor)
+    turn.stir(scope)
+
+
+def _choose(turn: Turn, token: Token, flows: list[Flow]) -> list[Flow]:
+    if not any(flow.conditional or flow.default for flow in flows):
+        return flows[:1] if turn.node(token).split == "first" else flows
+    reading = Reading({}, turn.now)
+    taken = []
+    try:
+        for flow in flows:
+            if not flow.default and _is_open(turn, token, flow, reading):
+                if turn.node(token).split == "first":
+                    return [flow]
+                taken.append(flow)
+    except Fault as fault:
+        fault.message += f" The conditions: {_conditions(flows)}."
+        raise
+    if not any(flow.conditional for flow in taken):
+        taken = [flow for flow in flows if flow.default or flow in taken]
+    if not taken:
+        read = f" They read {reading}." if reading.read else ""
+        message = f"No flow from {token.node!r} can be taken: {_conditions(flows)}.{read}"
+        raise Fault(kind=IncidentKind.DEAD_END, message=message)
+    return taken
+
+
+def _is_open(turn: Turn, token: Token, flow: Flow, reading: Reading) -> bool:
+    if flow.when is not None:
+        return holds(turn, token, flow.when, reading=reading)
+    return flow.on is None or holds(turn, token, f"outcome == {flow.on!r}", reading=reading)
+
+
+def _conditions(flows: list[Flow]) -> str:
+    return "; ".join(
+        f"to {flow.target!r} " + (f"if {spell(flow.when)}" if flow.when else f"on {flow.on!r}")
+        for flow in flows
+        if flow.conditional
+    )

@@ -1,0 +1,109 @@
+"""An instance and its tokens, as the kernel holds them.
+
+Their dicts are replaced, never changed in place, so that a comparison with `stored` finds every
+change and successors can share them.
+"""
+
+from __future__ import annotations
+
+from copy import copy
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Any, Self
+from uuid import UUID
+
+from orchestra.graph.values import Variables
+from orchestra.kernel.vocabulary import FINAL_TOKEN, LIVE_RUN, Role, RunStatus, TokenStatus, Wait
+
+
+@dataclass(kw_only=True, eq=False)
+class Row:
+    id: UUID
+    memo: dict[str, Any] = field(default_factory=dict)  # The kernel's own bookkeeping.
+    stored: Self | None = field(default=None, repr=False)  # As it was loaded; None if it is new.
+
+    def remember(self, **notes: Any) -> None:
+        self.memo = {**self.memo, **notes}
+
+    def forget(self, name: str) -> Any:
+        found = self.memo.get(name)
+        if name in self.memo:
+            self.memo = {key: value for key, value in self.memo.items() if key != name}
+        return found
+
+    def mark_stored(self) -> Self:
+        self.stored = None
+        self.stored = copy(self)
+        return self
+
+
+@dataclass(kw_only=True, eq=False)
+class Run(Row):
+    """An instance. It is also the scope of its top-level tokens."""
+
+    workflow: str
+    version_id: str
+    root_id: UUID
+    created_at: datetime
+    status: RunStatus = RunStatus.RUNNING
+    variables: Variables = field(default_factory=dict)
+    sequence: int = 0
+    tenant: str = ""
+    subject_type_id: int | None = None
+    subject_id: str = ""
+    started_by_id: Any = None
+    unique_key: str = ""
+    idempotency_key: str = ""
+    end_node: str = ""
+    ended_at: datetime | None = None
+
+    @property
+    def live(self) -> bool:
+        return self.status in LIVE_RUN
+
+    @property
+    def run(self) -> Run:
+        return self
+
+    @property
+    def cluster(self) -> UUID:
+        return self.id
+
+    @property
+    def locals(self) -> Variables:
+        return {}
+
+
+@dataclass(kw_only=True, eq=False)
+class Token(Row):
+    run: Run = field(repr=False)
+    node: str
+    cluster: UUID  # Tokens of one cluster are loaded together.
+    flow: str = ""
+    parent_id: UUID | None = None
+    role: Role = Role.BRANCH
+    status: TokenStatus = TokenStatus.READY
+    waits_for: Wait = Wait.ARRIVAL
+    locals: Variables = field(default_factory=dict)
+    due_at: datetime | None = None
+    queue: str = "default"
+    attempts: int = 0
+    fence: int = 0
+    visits: int = 0
+    keep: bool = False  # It needs a row even if it ends in the turn that made it.
+
+    @property
+    def live(self) -> bool:
+        return self.status not in FINAL_TOKEN
+
+    @property
+    def trail(self) -> dict[str, Any]:
+        """The notes that pass to its successors, such as the error that its branch caught."""
+        trail: dict[str, Any] = self.memo.get("trail", {})
+        return trail
+
+    def wait(self, status: TokenStatus, reason: Wait, due_at: datetime | None = None) -> None:
+        self.status, self.waits_for, self.due_at = status, reason, due_at
+
+
+Scope = Run | Token

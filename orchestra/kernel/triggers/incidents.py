@@ -1,0 +1,76 @@
+"""An operator's four answers to an incident."""
+
+from dataclasses import dataclass, field
+from uuid import UUID
+
+from orchestra.exceptions import Conflict
+from orchestra.graph.values import Variables
+from orchestra.kernel import closing, incidents, joins, teardown, variables
+from orchestra.kernel.host import Fault
+from orchestra.kernel.state import Run, Token
+from orchestra.kernel.triggers.base import TokenTrigger
+from orchestra.kernel.turn import Turn
+from orchestra.kernel.vocabulary import STAGES, EventKind, Resolution, RunStatus, TokenStatus, Wait
+
+
+@dataclass(frozen=True, kw_only=True)
+class Repair(TokenTrigger):
+    incident_id: UUID
+    action: Resolution
+    variables: Variables = field(default_factory=dict)
+
+    def apply(self, turn: Turn, run: Run) -> None:
+        token = turn.tree.token(run, self.token_id)
+        if token is None or token.memo.get("incident") != self.incident_id:
+            raise Conflict("The incident has been resolved already.")
+        self._set_variables(turn, token)
+        incidents.resolve(turn, token, self.action, self.by)
+        if self.action is Resolution.FAIL:
+            closing.close(turn, run, RunStatus.FAILED, self.by, at=token.node)
+            return
+        try:
+            _ACTIONS[self.action](turn, token)
+        except Fault as fault:
+            incidents.halt(turn, token, fault)
+
+    def _set_variables(self, turn: Turn, token: Token) -> None:
+        """Set each where the token will read it: a branch variable would hide the instance's."""
+        own = {k: v for k, v in self.variables.items() if k in token.locals or k == "outcome"}
+        shared = {name: value for name, value in self.variables.items() if name not in own}
+        variables.assign(turn, token.run, shared)
+        if self.variables:
+            token.locals = {**token.locals, **own}
+            turn.record(token, EventKind.VARIABLES_SET, self.by, variables=self.variables)
+
+
+def _retry(turn: Turn, token: Token) -> None:
+    """Pick up at the stage that failed, so that work that was done is not done twice."""
+    token.attempts = 0
+    token.forget("lapses")
+    if token.waits_for is Wait.JOIN:
+        token.status = TokenStatus.JOINING
+        turn.stir(turn.tree.scope(token))
+    else:
+        turn.push(token, token.waits_for if token.waits_for in STAGES else Wait.START)
+
+
+def _skip(turn: Turn, token: Token) -> None:
+    if token.waits_for is Wait.JOIN:
+        scope = turn.tree.scope(token)
+        joins.fire(turn, scope, joins.rounds(turn, scope)[token.node])
+    else:
+        teardown.withdraw(turn, turn.tree.under(token))
+        token.forget("result")
+        turn.push(token, Wait.ROUTE)
+
+
+def _cancel_branch(turn: Turn, token: Token) -> None:
+    teardown.withdraw(turn, [token])
+    turn.stir(turn.tree.scope(token))
+
+
+_ACTIONS = {
+    Resolution.RETRY: _retry,
+    Resolution.SKIP: _skip,
+    Resolution.CANCEL_BRANCH: _cancel_branch,
+}

@@ -1,0 +1,61 @@
+"""Triggers that end a wait: a signal, and time."""
+
+from dataclasses import dataclass
+
+from orchestra.exceptions import Conflict, InvalidInput
+from orchestra.graph.values import Variables
+from orchestra.kernel import loop, variables
+from orchestra.kernel.delta import ENGINE, Author
+from orchestra.kernel.host import Where
+from orchestra.kernel.nodes import timeout, timer, wait
+from orchestra.kernel.state import Run, Token
+from orchestra.kernel.triggers.base import TokenTrigger, Trigger
+from orchestra.kernel.turn import Turn
+from orchestra.kernel.vocabulary import EventKind, Role, TokenStatus, Wait
+
+TIMERS_A_TURN = 200
+
+
+@dataclass(frozen=True, kw_only=True)
+class Signal(TokenTrigger):
+    outcome: str | None
+    variables: Variables
+
+    def apply(self, turn: Turn, run: Run) -> None:
+        token = self.token(turn, run)
+        where = f"{run.workflow}: {token.node!r}"
+        if token.waits_for is Wait.TASK:
+            raise InvalidInput(f"{where} is a task. Use engine.complete.")
+        if token.waits_for is not Wait.SIGNAL:
+            raise Conflict(f"{where} is not waiting for a signal.")
+        outcome, declared = self.outcome, token.memo["outcomes"]
+        if declared:
+            outcome = wait.check_outcome(where, outcome, declared)
+        variables.check(turn, run, self.variables)
+        turn.record(token, EventKind.SIGNALLED, self.by, outcome=outcome)
+        wait.answer(turn, token, outcome, self.variables)
+
+
+@dataclass(frozen=True, kw_only=True)
+class FireTimers(Trigger):
+    """Fire an instance's due timers in due order, each with all that follows from it."""
+
+    def apply(self, turn: Turn, run: Run) -> None:
+        due = Where(
+            statuses=[TokenStatus.PARKED],
+            waits_for=[Wait.TIMER],
+            due_by=turn.now,
+            limit=TIMERS_A_TURN,
+        )
+        if not (timers := turn.tree.load(run, due)):
+            raise Conflict("No timer is due any more.")
+        turn.tree.load_clusters(run, {token.cluster for token in timers})
+        for token in timers:
+            if token.status is TokenStatus.PARKED:
+                fire(turn, token)
+                loop.drain(turn)
+
+
+def fire(turn: Turn, token: Token, by: Author = ENGINE) -> None:
+    turn.record(token, EventKind.TIMER_FIRED, by, due_at=token.due_at)
+    (timeout.fire if token.role is Role.WATCHER else timer.fire)(turn, token)

@@ -1,0 +1,79 @@
+"""The working memory of one turn."""
+
+from collections import ChainMap, Counter
+from collections.abc import Mapping
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any
+from uuid import UUID
+
+from orchestra.graph.graph import Graph
+from orchestra.graph.specs import NodeSpec
+from orchestra.kernel.delta import ENGINE, Author, Delta, Event
+from orchestra.kernel.host import Host
+from orchestra.kernel.state import Run, Scope, Token
+from orchestra.kernel.tree import Tree
+from orchestra.kernel.vocabulary import EventKind, Role, TokenStatus, Wait
+
+
+@dataclass(frozen=True)
+class Settle:
+    """Work on the agenda: see whether a scope is over, or a join in it can be decided."""
+
+    scope: Scope
+
+
+class Turn:
+    def __init__(self, host: Host, now: datetime) -> None:
+        self.host = host
+        self.now = now
+        self.delta = Delta(at=now)
+        self.tree = Tree(host, self.delta)
+        # A stack, so that each branch runs until it waits, in the order of declaration.
+        self.agenda: list[Token | Settle] = []
+        self.unsettled: dict[UUID, Scope] = {}
+        self.visits = 0
+        self.streaks: Counter[UUID] = Counter()  # Visits with no wait, by cluster.
+        self.sizes: dict[UUID, dict[str, int]] = {}  # Bytes in each variable, by instance.
+
+    def graph(self, run: Run) -> Graph:
+        return self.host.graph(run)
+
+    def node(self, token: Token) -> NodeSpec:
+        return self.host.graph(token.run).nodes[token.node]
+
+    def variables(self, token: Token) -> Mapping[str, Any]:
+        return ChainMap(token.locals, token.run.variables)
+
+    def spawn(self, parent: Scope, node: str, *, like: Scope | None = None, **fields: Any) -> Token:
+        """Make a token under `parent`, with the branch variables and the trail of `like`."""
+        like = like or parent
+        token = Token(
+            id=self.host.new_id(),
+            run=parent.run,
+            node=node,
+            cluster=parent.cluster,
+            parent_id=parent.id if isinstance(parent, Token) else None,
+            locals=like.locals,
+            memo={"trail": like.memo["trail"]} if "trail" in like.memo else {},
+            **fields,
+        )
+        return self.tree.add(token)
+
+    def push(self, token: Token, stage: Wait = Wait.ARRIVAL) -> None:
+        """Have this turn take the token on from a stage of its visit."""
+        token.wait(TokenStatus.READY, stage)
+        self.agenda.append(token)
+
+    def stir(self, scope: Scope) -> None:
+        """Note that a token in the scope moved or ended."""
+        if any(self.tree.children(scope, Role.BRANCH)):
+            self.unsettled[scope.id] = scope
+        else:
+            self.agenda.append(Settle(scope))
+
+    def record(self, about: Scope, kind: EventKind, by: Author = ENGINE, /, **data: Any) -> None:
+        run = about.run
+        run.sequence += 1
+        node = about.node if isinstance(about, Token) else ""
+        self.delta.events.append(Event(run, run.sequence, kind, node, by, data))

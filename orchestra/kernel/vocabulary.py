@@ -1,0 +1,114 @@
+"""The words that the kernel and the tables share."""
+
+from enum import StrEnum, auto
+
+
+class RunStatus(StrEnum):
+    QUEUED = auto()
+    RUNNING = auto()
+    SUSPENDED = auto()
+    CLOSING = auto()
+    COMPLETED = auto()
+    FAILED = auto()
+    CANCELLED = auto()
+    TERMINATED = auto()
+    TIMED_OUT = auto()
+    CONTINUED = auto()
+
+
+class TokenStatus(StrEnum):
+    READY = auto()
+    RUNNING = auto()
+    PARKED = auto()
+    JOINING = auto()
+    ACTIVE = auto()
+    ERROR = auto()
+    CONSUMED = auto()
+    CANCELLED = auto()
+
+
+class TaskStatus(StrEnum):
+    OPEN = auto()
+    CLAIMED = auto()
+    COMPLETED = auto()
+    CANCELLED = auto()
+
+
+class IncidentStatus(StrEnum):
+    OPEN = auto()
+    RESOLVED = auto()
+
+
+LIVE_RUN = (RunStatus.QUEUED, RunStatus.RUNNING, RunStatus.SUSPENDED, RunStatus.CLOSING)
+FINAL_TOKEN = (TokenStatus.CONSUMED, TokenStatus.CANCELLED)
+LIVE_TOKEN = tuple(status for status in TokenStatus if status not in FINAL_TOKEN)
+LIVE_TASK = (TaskStatus.OPEN, TaskStatus.CLAIMED)
+
+
+class Wait(StrEnum):
+    """What moves a token next. For one in error, it is where a retry picks up."""
+
+    # The stages of a visit, in order. A turn takes a ready token on from any of them.
+    ARRIVAL = auto()
+    ARMING = auto()
+    START = auto()
+    RESULT = auto()
+    ROUTE = auto()
+    # Something outside the turn.
+    WORKER = auto()
+    TASK = auto()
+    SIGNAL = auto()
+    TIMER = auto()
+    JOIN = auto()
+
+
+STAGES = (Wait.ARRIVAL, Wait.ARMING, Wait.START, Wait.RESULT, Wait.ROUTE)
+
+
+class Role(StrEnum):
+    """What a token is to its parent."""
+
+    BRANCH = auto()
+    WATCHER = auto()
+
+
+class IncidentKind(StrEnum):
+    STEP_FAILED = auto()
+    LEASE_LAPSED = auto()
+    UNCAUGHT_ERROR = auto()
+    BAD_EXPRESSION = auto()
+    BAD_VALUE = auto()
+    DEAD_END = auto()
+    STUCK_JOIN = auto()
+    NO_CANDIDATES = auto()
+    ENDLESS_LOOP = auto()
+    DEPLOYMENT = auto()
+
+
+class Resolution(StrEnum):
+    RETRY = auto()
+    SKIP = auto()
+    CANCEL_BRANCH = auto()
+    FAIL = auto()
+    WITHDRAWN = auto()
+
+
+class EventKind(StrEnum):
+    STARTED = auto()
+    FINISHED = auto()
+    CANCEL_REQUESTED = auto()
+    VARIABLES_SET = auto()
+    NODE_ENTERED = auto()
+    NODE_WITHDRAWN = auto()
+    STEP_COMPLETED = auto()
+    STEP_FAILED = auto()
+    STEP_POSTPONED = auto()
+    ERROR_CAUGHT = auto()
+    TASK_OPENED = auto()
+    TASK_CLAIMED = auto()
+    TASK_UNCLAIMED = auto()
+    TASK_COMPLETED = auto()
+    SIGNALLED = auto()
+    TIMER_FIRED = auto()
+    INCIDENT_OPENED = auto()
+    INCIDENT_RESOLVED = auto()
