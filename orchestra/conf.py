@@ -1,0 +1,38 @@
+"""The `ORCHESTRA` setting and its defaults."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from datetime import timedelta
+from typing import Any
+
+from django.conf import settings
+
+
+@dataclass(frozen=True)
+class Option:
+    default: Any
+    expects: str
+    accepts: Callable[[Any], bool]
+
+
+def _is_seconds(value: object) -> bool:
+    return isinstance(value, int | float) and not isinstance(value, bool) and 0 < value <= 86_400
+
+
+def _seconds(default: float) -> Option:
+    return Option(default, "a number of seconds above 0 and up to 86400", _is_seconds)
+
+
+OPTIONS = {
+    "LEASE": _seconds(60),
+    "POLL": _seconds(1),
+    "LOCK_WAIT": _seconds(5),
+}
+
+
+def get(name: str) -> Any:
+    return getattr(settings, "ORCHESTRA", {}).get(name, OPTIONS[name].default)
+
+
+def duration(name: str) -> timedelta:
+    return timedelta(seconds=get(name))

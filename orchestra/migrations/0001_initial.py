@@ -1,0 +1,603 @@
+import django.db.models.deletion
+from django.conf import settings
+from django.db import migrations, models
+
+import orchestra.models.fields
+
+
+class Migration(migrations.Migration):
+    initial = True
+
+    dependencies = [
+        ("contenttypes", "0002_remove_content_type_name"),
+        migrations.swappable_dependency(settings.AUTH_USER_MODEL),
+    ]
+
+    operations = [
+        migrations.CreateModel(
+            name="Sweep",
+            fields=[
+                (
+                    "name",
+                    models.CharField(
+                        max_length=32, primary_key=True, serialize=False, verbose_name="name"
+                    ),
+                ),
+                ("last_run_at", models.DateTimeField(null=True, verbose_name="last run")),
+                ("cursor", orchestra.models.fields.ValuesField(null=True, verbose_name="cursor")),
+                ("seen", models.PositiveIntegerField(default=0, verbose_name="seen")),
+                ("changed", models.PositiveIntegerField(default=0, verbose_name="changed")),
+                ("failed", models.PositiveIntegerField(default=0, verbose_name="failed")),
+                ("last_error", models.TextField(blank=True, verbose_name="last error")),
+                (
+                    "last_error_at",
+                    models.DateTimeField(null=True, verbose_name="time of last error"),
+                ),
+            ],
+            options={
+                "verbose_name": "sweep",
+                "verbose_name_plural": "sweeps",
+                "default_permissions": ("view",),
+            },
+        ),
+        migrations.CreateModel(
+            name="Instance",
+            fields=[
+                ("id", models.UUIDField(primary_key=True, serialize=False)),
+                (
+                    "workflow",
+                    orchestra.models.fields.ExactField(max_length=200, verbose_name="workflow"),
+                ),
+                (
+                    "status",
+                    models.CharField(
+                        choices=[
+                            ("queued", "Queued"),
+                            ("running", "Running"),
+                            ("suspended", "Suspended"),
+                            ("closing", "Closing"),
+                            ("completed", "Completed"),
+                            ("failed", "Failed"),
+                            ("cancelled", "Cancelled"),
+                            ("terminated", "Terminated"),
+                            ("timed_out", "Timed out"),
+                            ("continued", "Continued"),
+                        ],
+                        max_length=16,
+                        verbose_name="status",
+                    ),
+                ),
+                (
+                    "variables",
+                    orchestra.models.fields.ValuesField(default=dict, verbose_name="variables"),
+                ),
+                ("subject_id", orchestra.models.fields.ExactField(blank=True, max_length=255)),
+                (
+                    "unique_key",
+                    orchestra.models.fields.ExactField(
+                        blank=True, max_length=255, verbose_name="unique key"
+                    ),
+                ),
+                ("idempotency_key", orchestra.models.fields.ExactField(blank=True, max_length=255)),
+                (
+                    "tenant",
+                    orchestra.models.fields.ExactField(
+                        blank=True, max_length=200, verbose_name="tenant"
+                    ),
+                ),
+                ("created_at", models.DateTimeField(verbose_name="started")),
+                ("ended_at", models.DateTimeField(null=True, verbose_name="ended")),
+                (
+                    "end_node",
+                    orchestra.models.fields.ExactField(
+                        blank=True, max_length=200, verbose_name="last end reached"
+                    ),
+                ),
+                ("sequence", models.PositiveBigIntegerField(default=0)),
+                ("memo", orchestra.models.fields.ValuesField(default=dict)),
+                ("live_claim", models.CharField(max_length=32, null=True, unique=True)),
+                ("start_claim", models.CharField(max_length=32, null=True, unique=True)),
+                (
+                    "root",
+                    models.ForeignKey(
+                        db_constraint=False,
+                        on_delete=django.db.models.deletion.DO_NOTHING,
+                        related_name="+",
+                        to="orchestra.instance",
+                    ),
+                ),
+                (
+                    "started_by",
+                    models.ForeignKey(
+                        blank=True,
+                        null=True,
+                        on_delete=django.db.models.deletion.SET_NULL,
+                        related_name="+",
+                        to=settings.AUTH_USER_MODEL,
+                    ),
+                ),
+                (
+                    "subject_type",
+                    models.ForeignKey(
+                        db_index=False,
+                        null=True,
+                        on_delete=django.db.models.deletion.SET_NULL,
+                        related_name="+",
+                        to="contenttypes.contenttype",
+                    ),
+                ),
+            ],
+            options={
+                "verbose_name": "instance",
+                "verbose_name_plural": "instances",
+                "default_permissions": ("view",),
+            },
+        ),
+        migrations.CreateModel(
+            name="Task",
+            fields=[
+                ("id", models.UUIDField(primary_key=True, serialize=False)),
+                (
+                    "workflow",
+                    orchestra.models.fields.ExactField(max_length=200, verbose_name="workflow"),
+                ),
+                ("node", orchestra.models.fields.ExactField(max_length=200, verbose_name="node")),
+                (
+                    "status",
+                    models.CharField(
+                        choices=[
+                            ("open", "Open"),
+                            ("claimed", "Claimed"),
+                            ("completed", "Completed"),
+                            ("cancelled", "Cancelled"),
+                        ],
+                        max_length=16,
+                        verbose_name="status",
+                    ),
+                ),
+                (
+                    "outcomes",
+                    orchestra.models.fields.ValuesField(default=list, verbose_name="outcomes"),
+                ),
+                ("created_at", models.DateTimeField(verbose_name="opened")),
+                ("due_at", models.DateTimeField(null=True, verbose_name="due")),
+                (
+                    "outcome",
+                    orchestra.models.fields.ExactField(
+                        blank=True, max_length=200, verbose_name="outcome"
+                    ),
+                ),
+                ("data", orchestra.models.fields.ValuesField(default=dict, verbose_name="data")),
+                ("completed_at", models.DateTimeField(null=True, verbose_name="completed")),
+                (
+                    "assignee",
+                    models.ForeignKey(
+                        blank=True,
+                        null=True,
+                        on_delete=django.db.models.deletion.SET_NULL,
+                        related_name="+",
+                        to=settings.AUTH_USER_MODEL,
+                    ),
+                ),
+                (
+                    "completed_by",
+                    models.ForeignKey(
+                        blank=True,
+                        null=True,
+                        on_delete=django.db.models.deletion.SET_NULL,
+                        related_name="+",
+                        to=settings.AUTH_USER_MODEL,
+                    ),
+                ),
+                (
+                    "instance",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="tasks",
+                        to="orchestra.instance",
+                    ),
+                ),
+            ],
+            options={
+                "verbose_name": "task",
+                "verbose_name_plural": "tasks",
+                "default_permissions": ("view",),
+            },
+        ),
+        migrations.CreateModel(
+            name="Candidate",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("kind", models.CharField(max_length=16)),
+                ("value", models.CharField(blank=True, max_length=200)),
+                (
+                    "task",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="candidate_rows",
+                        to="orchestra.task",
+                    ),
+                ),
+            ],
+            options={
+                "default_permissions": (),
+            },
+        ),
+        migrations.CreateModel(
+            name="Token",
+            fields=[
+                ("id", models.UUIDField(primary_key=True, serialize=False)),
+                ("node", orchestra.models.fields.ExactField(max_length=200, verbose_name="node")),
+                (
+                    "status",
+                    models.CharField(
+                        choices=[
+                            ("ready", "Ready"),
+                            ("running", "Running"),
+                            ("parked", "Parked"),
+                            ("joining", "Joining"),
+                            ("active", "Active"),
+                            ("error", "Error"),
+                            ("consumed", "Consumed"),
+                            ("cancelled", "Cancelled"),
+                        ],
+                        max_length=16,
+                        verbose_name="status",
+                    ),
+                ),
+                ("due_at", models.DateTimeField(null=True, verbose_name="due")),
+                ("attempts", models.PositiveIntegerField(default=0, verbose_name="attempts")),
+                ("flow", orchestra.models.fields.ExactField(blank=True, max_length=420)),
+                ("parent_id", models.UUIDField(null=True)),
+                ("cluster", models.UUIDField()),
+                ("role", models.CharField(max_length=16)),
+                ("waits_for", models.CharField(max_length=16, verbose_name="waits for")),
+                (
+                    "locals",
+                    orchestra.models.fields.ValuesField(
+                        default=dict, verbose_name="branch variables"
+                    ),
+                ),
+                ("memo", orchestra.models.fields.ValuesField(default=dict)),
+                ("queue", orchestra.models.fields.ExactField(max_length=200, verbose_name="queue")),
+                ("fence", models.PositiveIntegerField(default=0)),
+                ("visits", models.PositiveBigIntegerField(default=0)),
+                (
+                    "instance",
+                    models.ForeignKey(
+                        db_constraint=False,
+                        db_index=False,
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="tokens",
+                        to="orchestra.instance",
+                    ),
+                ),
+            ],
+            options={
+                "verbose_name": "token",
+                "verbose_name_plural": "tokens",
+                "default_permissions": ("view",),
+            },
+        ),
+        migrations.AddField(
+            model_name="task",
+            name="token",
+            field=models.ForeignKey(
+                on_delete=django.db.models.deletion.CASCADE,
+                related_name="tasks",
+                to="orchestra.token",
+            ),
+        ),
+        migrations.CreateModel(
+            name="Incident",
+            fields=[
+                ("id", models.UUIDField(primary_key=True, serialize=False)),
+                ("node", orchestra.models.fields.ExactField(max_length=200, verbose_name="node")),
+                (
+                    "kind",
+                    models.CharField(
+                        choices=[
+                            ("step_failed", "Step failed"),
+                            ("lease_lapsed", "Lease lapsed"),
+                            ("uncaught_error", "Uncaught error"),
+                            ("bad_expression", "Bad expression"),
+                            ("bad_value", "Bad value"),
+                            ("dead_end", "Dead end"),
+                            ("stuck_join", "Stuck join"),
+                            ("no_candidates", "Nobody to ask"),
+                            ("endless_loop", "Endless loop"),
+                            ("deployment", "Deployment fault"),
+                        ],
+                        max_length=32,
+                        verbose_name="kind",
+                    ),
+                ),
+                ("message", models.TextField(verbose_name="message")),
+                ("traceback", models.TextField(blank=True, verbose_name="traceback")),
+                ("fingerprint", models.CharField(max_length=32, verbose_name="cause")),
+                (
+                    "status",
+                    models.CharField(
+                        choices=[("open", "Open"), ("resolved", "Resolved")],
+                        max_length=16,
+                        verbose_name="status",
+                    ),
+                ),
+                ("created_at", models.DateTimeField(verbose_name="opened")),
+                (
+                    "resolution",
+                    models.CharField(
+                        blank=True,
+                        choices=[
+                            ("retry", "Retried"),
+                            ("skip", "Skipped"),
+                            ("cancel_branch", "Branch cancelled"),
+                            ("fail", "Instance failed"),
+                            ("withdrawn", "No longer applies"),
+                        ],
+                        max_length=16,
+                        verbose_name="resolution",
+                    ),
+                ),
+                ("resolved_at", models.DateTimeField(null=True, verbose_name="resolved")),
+                ("reason", models.TextField(blank=True, verbose_name="reason")),
+                ("open_claim", models.UUIDField(null=True, unique=True)),
+                (
+                    "resolved_by",
+                    models.ForeignKey(
+                        blank=True,
+                        null=True,
+                        on_delete=django.db.models.deletion.SET_NULL,
+                        related_name="+",
+                        to=settings.AUTH_USER_MODEL,
+                    ),
+                ),
+                (
+                    "instance",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="incidents",
+                        to="orchestra.instance",
+                    ),
+                ),
+                (
+                    "token",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="incidents",
+                        to="orchestra.token",
+                    ),
+                ),
+            ],
+            options={
+                "verbose_name": "incident",
+                "verbose_name_plural": "incidents",
+                "permissions": [
+                    ("retry_incident", "Can retry an incident"),
+                    ("skip_incident", "Can skip past an incident"),
+                    ("cancel_branch_incident", "Can cancel an incident's branch"),
+                    ("fail_incident", "Can fail an incident's instance"),
+                ],
+                "default_permissions": ("view",),
+            },
+        ),
+        migrations.CreateModel(
+            name="WorkflowVersion",
+            fields=[
+                (
+                    "hash",
+                    models.CharField(
+                        max_length=64, primary_key=True, serialize=False, verbose_name="hash"
+                    ),
+                ),
+                (
+                    "name",
+                    orchestra.models.fields.ExactField(max_length=200, verbose_name="workflow"),
+                ),
+                ("number", models.PositiveIntegerField(verbose_name="number")),
+                ("document", models.JSONField(verbose_name="document")),
+                ("created_at", models.DateTimeField(verbose_name="first used")),
+            ],
+            options={
+                "verbose_name": "workflow version",
+                "verbose_name_plural": "workflow versions",
+                "default_permissions": ("view",),
+                "constraints": [
+                    models.UniqueConstraint(
+                        fields=("name", "number"), name="orchestra_version_number"
+                    )
+                ],
+            },
+        ),
+        migrations.AddField(
+            model_name="instance",
+            name="version",
+            field=models.ForeignKey(
+                db_index=False,
+                on_delete=django.db.models.deletion.PROTECT,
+                related_name="instances",
+                to="orchestra.workflowversion",
+            ),
+        ),
+        migrations.CreateModel(
+            name="Event",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("sequence", models.PositiveBigIntegerField()),
+                (
+                    "kind",
+                    models.CharField(
+                        choices=[
+                            ("started", "Started"),
+                            ("finished", "Finished"),
+                            ("cancel_requested", "Cancel requested"),
+                            ("variables_set", "Variables set"),
+                            ("node_entered", "Node entered"),
+                            ("node_withdrawn", "Node withdrawn"),
+                            ("step_completed", "Step completed"),
+                            ("step_failed", "Step failed"),
+                            ("step_postponed", "Step postponed"),
+                            ("error_caught", "Error caught"),
+                            ("task_opened", "Task opened"),
+                            ("task_claimed", "Task claimed"),
+                            ("task_unclaimed", "Task unclaimed"),
+                            ("task_completed", "Task completed"),
+                            ("signalled", "Signalled"),
+                            ("timer_fired", "Timer fired"),
+                            ("incident_opened", "Incident opened"),
+                            ("incident_resolved", "Incident resolved"),
+                        ],
+                        max_length=32,
+                        verbose_name="what",
+                    ),
+                ),
+                (
+                    "node",
+                    orchestra.models.fields.ExactField(
+                        blank=True, max_length=200, verbose_name="node"
+                    ),
+                ),
+                ("at", models.DateTimeField(verbose_name="when")),
+                ("actor_name", models.CharField(blank=True, max_length=200, verbose_name="who")),
+                ("data", orchestra.models.fields.ValuesField(default=dict, verbose_name="details")),
+                (
+                    "actor",
+                    models.ForeignKey(
+                        blank=True,
+                        null=True,
+                        on_delete=django.db.models.deletion.SET_NULL,
+                        related_name="+",
+                        to=settings.AUTH_USER_MODEL,
+                    ),
+                ),
+                (
+                    "instance",
+                    models.ForeignKey(
+                        db_index=False,
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="events",
+                        to="orchestra.instance",
+                    ),
+                ),
+            ],
+            options={
+                "verbose_name": "event",
+                "verbose_name_plural": "events",
+                "ordering": ["instance_id", "sequence"],
+                "default_permissions": (),
+                "constraints": [
+                    models.UniqueConstraint(
+                        fields=("instance", "sequence"), name="orchestra_event_order"
+                    )
+                ],
+            },
+        ),
+        migrations.AddIndex(
+            model_name="token",
+            index=models.Index(
+                fields=["instance", "status", "due_at"], name="orchestra_token_instance"
+            ),
+        ),
+        migrations.AddIndex(
+            model_name="token",
+            index=models.Index(fields=["cluster", "status"], name="orchestra_token_cluster"),
+        ),
+        migrations.AddIndex(
+            model_name="token",
+            index=models.Index(fields=["status", "due_at"], name="orchestra_token_due"),
+        ),
+        migrations.AddIndex(
+            model_name="token",
+            index=models.Index(fields=["queue", "status", "due_at"], name="orchestra_token_queue"),
+        ),
+        migrations.AddConstraint(
+            model_name="token",
+            constraint=models.CheckConstraint(
+                condition=models.Q(
+                    (
+                        "status__in",
+                        [
+                            "ready",
+                            "running",
+                            "parked",
+                            "joining",
+                            "active",
+                            "error",
+                            "consumed",
+                            "cancelled",
+                        ],
+                    )
+                ),
+                name="orchestra_token_status",
+            ),
+        ),
+        migrations.AddIndex(
+            model_name="task",
+            index=models.Index(fields=["status", "due_at"], name="orchestra_task_due"),
+        ),
+        migrations.AddConstraint(
+            model_name="task",
+            constraint=models.CheckConstraint(
+                condition=models.Q(("status__in", ["open", "claimed", "completed", "cancelled"])),
+                name="orchestra_task_status",
+            ),
+        ),
+        migrations.AddIndex(
+            model_name="incident",
+            index=models.Index(fields=["status", "fingerprint"], name="orchestra_incident_cause"),
+        ),
+        migrations.AddConstraint(
+            model_name="incident",
+            constraint=models.CheckConstraint(
+                condition=models.Q(("status__in", ["open", "resolved"])),
+                name="orchestra_incident_status",
+            ),
+        ),
+        migrations.AddIndex(
+            model_name="instance",
+            index=models.Index(fields=["status", "id"], name="orchestra_instance_by_status"),
+        ),
+        migrations.AddIndex(
+            model_name="instance",
+            index=models.Index(fields=["version", "status"], name="orchestra_instance_version"),
+        ),
+        migrations.AddIndex(
+            model_name="instance",
+            index=models.Index(
+                fields=["subject_type", "subject_id"], name="orchestra_instance_subject"
+            ),
+        ),
+        migrations.AddConstraint(
+            model_name="instance",
+            constraint=models.CheckConstraint(
+                condition=models.Q(
+                    (
+                        "status__in",
+                        [
+                            "queued",
+                            "running",
+                            "suspended",
+                            "closing",
+                            "completed",
+                            "failed",
+                            "cancelled",
+                            "terminated",
+                            "timed_out",
+                            "continued",
+                        ],
+                    )
+                ),
+                name="orchestra_instance_status",
+            ),
+        ),
+    ]

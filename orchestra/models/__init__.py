@@ -1,0 +1,11 @@
+"""Rows to read. They are written by the verbs of `orchestra.engine`, never by `save()`."""
+
+from orchestra.models.event import Event
+from orchestra.models.incident import Incident
+from orchestra.models.instance import Instance
+from orchestra.models.sweep import Sweep
+from orchestra.models.task import Task
+from orchestra.models.token import Token
+from orchestra.models.version import WorkflowVersion
+
+__all__ = ["Event", "Incident", "Instance", "Sweep", "Task", "Token", "WorkflowVersion"]

@@ -1,0 +1,82 @@
+"""The kernel's vocabulary, with labels for people."""
+
+from django.db.models import TextChoices
+from django.utils.translation import gettext_lazy as _
+
+
+class InstanceStatus(TextChoices):
+    QUEUED = "queued", _("Queued")
+    RUNNING = "running", _("Running")
+    SUSPENDED = "suspended", _("Suspended")
+    CLOSING = "closing", _("Closing")
+    COMPLETED = "completed", _("Completed")
+    FAILED = "failed", _("Failed")
+    CANCELLED = "cancelled", _("Cancelled")
+    TERMINATED = "terminated", _("Terminated")
+    TIMED_OUT = "timed_out", _("Timed out")
+    CONTINUED = "continued", _("Continued")
+
+
+class TokenStatus(TextChoices):
+    READY = "ready", _("Ready")
+    RUNNING = "running", _("Running")
+    PARKED = "parked", _("Parked")
+    JOINING = "joining", _("Joining")
+    ACTIVE = "active", _("Active")
+    ERROR = "error", _("Error")
+    CONSUMED = "consumed", _("Consumed")
+    CANCELLED = "cancelled", _("Cancelled")
+
+
+class TaskStatus(TextChoices):
+    OPEN = "open", _("Open")
+    CLAIMED = "claimed", _("Claimed")
+    COMPLETED = "completed", _("Completed")
+    CANCELLED = "cancelled", _("Cancelled")
+
+
+class IncidentStatus(TextChoices):
+    OPEN = "open", _("Open")
+    RESOLVED = "resolved", _("Resolved")
+
+
+class IncidentKind(TextChoices):
+    STEP_FAILED = "step_failed", _("Step failed")
+    LEASE_LAPSED = "lease_lapsed", _("Lease lapsed")
+    UNCAUGHT_ERROR = "uncaught_error", _("Uncaught error")
+    BAD_EXPRESSION = "bad_expression", _("Bad expression")
+    BAD_VALUE = "bad_value", _("Bad value")
+    DEAD_END = "dead_end", _("Dead end")
+    STUCK_JOIN = "stuck_join", _("Stuck join")
+    NO_CANDIDATES = "no_candidates", _("Nobody to ask")
+    ENDLESS_LOOP = "endless_loop", _("Endless loop")
+    DEPLOYMENT = "deployment", _("Deployment fault")
+
+
+class Resolution(TextChoices):
+    RETRY = "retry", _("Retried")
+    SKIP = "skip", _("Skipped")
+    CANCEL_BRANCH = "cancel_branch", _("Branch cancelled")
+    FAIL = "fail", _("Instance failed")
+    WITHDRAWN = "withdrawn", _("No longer applies")
+
+
+class EventKind(TextChoices):
+    STARTED = "started", _("Started")
+    FINISHED = "finished", _("Finished")
+    CANCEL_REQUESTED = "cancel_requested", _("Cancel requested")
+    VARIABLES_SET = "variables_set", _("Variables set")
+    NODE_ENTERED = "node_entered", _("Node entered")
+    NODE_WITHDRAWN = "node_withdrawn", _("Node withdrawn")
+    STEP_COMPLETED = "step_completed", _("Step completed")
+    STEP_FAILED = "step_failed", _("Step failed")
+    STEP_POSTPONED = "step_postponed", _("Step postponed")
+    ERROR_CAUGHT = "error_caught", _("Error caught")
+    TASK_OPENED = "task_opened", _("Task opened")
+    TASK_CLAIMED = "task_claimed", _("Task claimed")
+    TASK_UNCLAIMED = "task_unclaimed", _("Task unclaimed")
+    TASK_COMPLETED = "task_completed", _("Task completed")
+    SIGNALLED = "signalled", _("Signalled")
+    TIMER_FIRED = "timer_fired", _("Timer fired")
+    INCIDENT_OPENED = "incident_opened", _("Incident opened")
+    INCIDENT_RESOLVED = "incident_resolved", _("Incident resolved")

@@ -1,0 +1,67 @@
+"""Who may act on a task: one rule, asked from the user's side and from the task's.
+
+Candidates are the named users, the members of the named groups and the holders of the permission.
+"""
+
+from typing import Any
+
+from django.contrib.auth import get_user_model
+from django.contrib.auth.models import Permission
+from django.core.exceptions import ValidationError
+from django.db import models
+from django.db.models import Q, Value
+from django.db.models.functions import Concat
+
+from orchestra.kernel.host import Candidates
+
+
+def _has(field: str) -> bool:
+    """A custom user model need not have groups, permissions or an `is_active` column."""
+    return any(found.name == field for found in get_user_model()._meta.get_fields())
+
+
+def active_users() -> models.QuerySet[Any]:
+    users = get_user_model()._default_manager.all()
+    return users.filter(is_active=True) if _has("is_active") else users
+
+
+def users_among(candidates: Candidates) -> models.QuerySet[Any]:
+    users = active_users().exclude(pk__in=_keys(candidates.exclude))
+    if candidates.anyone:
+        return users
+    everyone = get_user_model()._base_manager
+    named = Q(pk__in=_keys(candidates.users))
+    if candidates.groups and _has("groups"):
+        named |= Q(pk__in=everyone.filter(groups__name__in=candidates.groups).values("pk"))
+    if candidates.permission and _has("user_permissions"):
+        app, _, codename = candidates.permission.partition(".")
+        permission = Permission.objects.filter(content_type__app_label=app, codename=codename)
+        named |= Q(is_superuser=True)
+        for path in ("user_permissions__in", "groups__permissions__in"):
+            named |= Q(pk__in=everyone.filter(**{path: permission}).values("pk"))
+    return users.filter(named)
+
+
+def names_user(user: Any) -> Q:
+    """Match the candidate rows that take in this user."""
+    match = Q(kind="anyone") | Q(kind="users", value=str(user.pk))
+    if _has("groups"):
+        match |= Q(kind="groups", value__in=user.groups.values("name"))
+    if getattr(user, "is_superuser", False):
+        return match | Q(kind="permission")
+    if _has("user_permissions"):
+        name = Concat("content_type__app_label", Value("."), "codename")
+        through_groups = Permission.objects.filter(group__in=user.groups.all())
+        for held in (user.user_permissions.all(), through_groups):
+            match |= Q(kind="permission", value__in=held.order_by().values(dotted=name))
+    return match
+
+
+def _keys(texts: tuple[str, ...]) -> list[Any]:
+    keys = []
+    for text in texts:
+        try:
+            keys.append(get_user_model()._meta.pk.to_python(text))
+        except ValidationError:  # Not a key of this user model, so it names nobody.
+            continue
+    return keys

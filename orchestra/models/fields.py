@@ -1,0 +1,76 @@
+"""Columns that behave the same on every database."""
+
+import hashlib
+import json
+import secrets
+import threading
+import time
+from typing import TYPE_CHECKING, Any
+from uuid import UUID
+
+from django.conf import settings
+from django.db import models
+
+from orchestra.graph import codec
+
+if TYPE_CHECKING:
+    _CharField = models.CharField[str, str]
+else:
+    _CharField = models.CharField
+
+
+class ExactField(_CharField):
+    """Text that is compared exactly. MariaDB's default ignores case, accents and end spaces."""
+
+    def db_parameters(self, connection: Any) -> Any:
+        parameters = super().db_parameters(connection)
+        if connection.vendor == "mysql":
+            mariadb = connection.mysql_is_mariadb
+            parameters["collation"] = "utf8mb4_nopad_bin" if mariadb else "utf8mb4_0900_bin"
+        return parameters
+
+
+class ValuesField(models.JSONField):
+    """JSON that also holds decimals, dates, times, durations and UUIDs."""
+
+    def get_prep_value(self, value: Any) -> Any:
+        return codec.encode(super().get_prep_value(value))
+
+    def from_db_value(self, value: Any, expression: Any, connection: Any) -> Any:
+        return codec.decode(super().from_db_value(value, expression, connection))
+
+    def value_to_string(self, obj: models.Model) -> Any:
+        return codec.encode(self.value_from_object(obj))
+
+    def to_python(self, value: Any) -> Any:
+        return codec.decode(value)
+
+
+def user_field() -> "models.ForeignKey[Any, Any]":
+    """A reference that outlives its user."""
+    return models.ForeignKey(
+        settings.AUTH_USER_MODEL, models.SET_NULL, null=True, blank=True, related_name="+"
+    )
+
+
+def status_constraint(model: str, statuses: type[models.TextChoices]) -> models.CheckConstraint:
+    condition = models.Q(status__in=statuses.values)
+    return models.CheckConstraint(condition=condition, name=f"orchestra_{model}_status")
+
+
+def digest(*parts: str) -> str:
+    """Hash several texts into one short key for an index."""
+    return hashlib.sha256(json.dumps(parts).encode()).hexdigest()[:32]
+
+
+_clock = threading.Lock()
+_last_tick = 0
+
+
+def new_id() -> UUID:
+    """Make a version 7 UUID. Those of one process are in order, even within a millisecond."""
+    global _last_tick
+    with _clock:
+        tick = _last_tick = max(time.time_ns() // 1_000_000 << 12, _last_tick + 1)
+    high = (tick >> 12) << 16 | 0x7000 | tick & 0xFFF
+    return UUID(int=high << 64 | 1 << 63 | secrets.randbits(62))

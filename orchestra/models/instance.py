@@ -1,0 +1,81 @@
+from typing import Self
+
+from django.contrib.contenttypes.fields import GenericForeignKey
+from django.contrib.contenttypes.models import ContentType
+from django.db import models
+from django.utils.translation import gettext_lazy as _
+
+from orchestra.graph.workflow import registry
+from orchestra.kernel.vocabulary import LIVE_RUN
+from orchestra.models.choices import InstanceStatus
+from orchestra.models.fields import ExactField, ValuesField, status_constraint, user_field
+from orchestra.models.version import WorkflowVersion
+
+
+class InstanceQuerySet(models.QuerySet["Instance"]):
+    def live(self) -> Self:
+        return self.filter(status__in=LIVE_RUN)
+
+    def for_subject(self, subject: models.Model) -> Self:
+        kind = ContentType.objects.db_manager(self.db).get_for_model(subject)
+        return self.filter(subject_type=kind, subject_id=subject_key(subject))
+
+
+def subject_key(subject: models.Model) -> str:
+    return str(subject._meta.pk.to_python(subject.pk))
+
+
+class Instance(models.Model):
+    """One run of a workflow."""
+
+    Status = InstanceStatus
+
+    id = models.UUIDField(primary_key=True)
+    workflow = ExactField(_("workflow"), max_length=200)
+    version = models.ForeignKey(
+        WorkflowVersion, models.PROTECT, related_name="instances", db_index=False
+    )
+    status = models.CharField(_("status"), max_length=16, choices=InstanceStatus)
+    variables = ValuesField(_("variables"), default=dict)
+    subject_type = models.ForeignKey(
+        ContentType, models.SET_NULL, null=True, related_name="+", db_index=False
+    )
+    subject_id = ExactField(max_length=255, blank=True)
+    subject = GenericForeignKey("subject_type", "subject_id")
+    unique_key = ExactField(_("unique key"), max_length=255, blank=True)
+    idempotency_key = ExactField(max_length=255, blank=True)
+    tenant = ExactField(_("tenant"), max_length=200, blank=True)
+    started_by = user_field()
+    created_at = models.DateTimeField(_("started"))
+    ended_at = models.DateTimeField(_("ended"), null=True)
+    end_node = ExactField(_("last end reached"), max_length=200, blank=True)
+
+    # The row that every turn of the family locks. A root points at itself.
+    root = models.ForeignKey("self", models.DO_NOTHING, related_name="+", db_constraint=False)
+    # Every turn raises it. Events take their order from it.
+    sequence = models.PositiveBigIntegerField(default=0)
+    memo = ValuesField(default=dict)
+    # Hashes that are null when they claim nothing, since MariaDB has no conditional constraints.
+    live_claim = models.CharField(max_length=32, null=True, unique=True)
+    start_claim = models.CharField(max_length=32, null=True, unique=True)
+
+    objects = InstanceQuerySet.as_manager()
+
+    class Meta:
+        verbose_name = _("instance")
+        verbose_name_plural = _("instances")
+        default_permissions = ("view",)
+        constraints = [status_constraint("instance", InstanceStatus)]
+        indexes = [
+            models.Index(fields=["status", "id"], name="orchestra_instance_by_status"),
+            models.Index(fields=["version", "status"], name="orchestra_instance_version"),
+            models.Index(fields=["subject_type", "subject_id"], name="orchestra_instance_subject"),
+        ]
+
+    def __str__(self) -> str:
+        return f"{self.label} {self.id.hex[-8:]}"
+
+    @property
+    def label(self) -> str:
+        definition = registry.get(self.workflow)
+        return str(definition.workflow.label) if definition else self.workflow

@@ -1,0 +1,25 @@
+from django.db import models
+from django.utils.translation import gettext_lazy as _
+
+from orchestra.models.fields import ValuesField
+
+
+class Sweep(models.Model):
+    """How a sweep's last run went, and where its next one starts."""
+
+    name = models.CharField(_("name"), max_length=32, primary_key=True)
+    last_run_at = models.DateTimeField(_("last run"), null=True)
+    cursor = ValuesField(_("cursor"), null=True)
+    seen = models.PositiveIntegerField(_("seen"), default=0)
+    changed = models.PositiveIntegerField(_("changed"), default=0)
+    failed = models.PositiveIntegerField(_("failed"), default=0)
+    last_error = models.TextField(_("last error"), blank=True)
+    last_error_at = models.DateTimeField(_("time of last error"), null=True)
+
+    class Meta:
+        verbose_name = _("sweep")
+        verbose_name_plural = _("sweeps")
+        default_permissions = ("view",)
+
+    def __str__(self) -> str:
+        return self.name

@@ -1,0 +1,97 @@
+from typing import Any, Self
+
+from django.db import models
+from django.db.models import Exists, OuterRef, Q
+from django.utils.translation import gettext_lazy as _
+
+from orchestra.graph.workflow import node_label
+from orchestra.kernel.host import Candidates
+from orchestra.kernel.vocabulary import LIVE_TASK
+from orchestra.models import eligibility
+from orchestra.models.choices import TaskStatus
+from orchestra.models.fields import ExactField, ValuesField, status_constraint, user_field
+from orchestra.models.instance import Instance
+from orchestra.models.token import Token
+
+
+class TaskQuerySet(models.QuerySet["Task"]):
+    def open(self) -> Self:
+        return self.filter(status__in=LIVE_TASK)
+
+    def actionable_by(self, user: Any) -> Self:
+        """Keep the tasks that this user may claim or complete now. The verbs ask the same."""
+        if user is None or not (user.is_authenticated and user.is_active):
+            return self.none()
+        rows = Candidate.objects.filter(task=OuterRef("pk"))
+        offered = Q(assignee=None) & Exists(rows.filter(eligibility.names_user(user)))
+        excluded = Exists(rows.filter(kind="exclude", value=str(user.pk)))
+        return self.open().filter(Q(assignee=user.pk) | offered, ~excluded)
+
+
+class Task(models.Model):
+    """A person's piece of work."""
+
+    Status = TaskStatus
+
+    id = models.UUIDField(primary_key=True)
+    instance = models.ForeignKey(Instance, models.CASCADE, related_name="tasks")
+    token = models.ForeignKey(Token, models.CASCADE, related_name="tasks")
+    workflow = ExactField(_("workflow"), max_length=200)
+    node = ExactField(_("node"), max_length=200)
+    status = models.CharField(_("status"), max_length=16, choices=TaskStatus)
+    outcomes = ValuesField(_("outcomes"), default=list)
+    assignee = user_field()
+    created_at = models.DateTimeField(_("opened"))
+    due_at = models.DateTimeField(_("due"), null=True)
+    outcome = ExactField(_("outcome"), max_length=200, blank=True)
+    data = ValuesField(_("data"), default=dict)
+    completed_by = user_field()
+    completed_at = models.DateTimeField(_("completed"), null=True)
+
+    objects = TaskQuerySet.as_manager()
+
+    class Meta:
+        verbose_name = _("task")
+        verbose_name_plural = _("tasks")
+        default_permissions = ("view",)
+        constraints = [status_constraint("task", TaskStatus)]
+        indexes = [models.Index(fields=["status", "due_at"], name="orchestra_task_due")]
+
+    def __str__(self) -> str:
+        return self.label
+
+    @property
+    def label(self) -> str:
+        return node_label(self.workflow, self.node)
+
+    def candidates(self) -> models.QuerySet[Any]:
+        """List the users to whom the task is offered while nobody holds it."""
+        return eligibility.users_among(self._offer()).using(self._state.db)
+
+    def _offer(self) -> Candidates:
+        rows = list(self.candidate_rows.all())
+
+        def named(kind: str) -> tuple[str, ...]:
+            return tuple(row.value for row in rows if row.kind == kind)
+
+        return Candidates(
+            users=named("users"),
+            groups=named("groups"),
+            exclude=named("exclude"),
+            permission="".join(named("permission")),
+            anyone=bool(named("anyone")),
+        )
+
+
+class Candidate(models.Model):
+    """One user, group or permission that a task is offered to, or one user it is kept from."""
+
+    task = models.ForeignKey(Task, models.CASCADE, related_name="candidate_rows")
+    kind = models.CharField(max_length=16)
+    value = models.CharField(max_length=200, blank=True)
+
+    class Meta:
+        default_permissions = ()
+
+    def __str__(self) -> str:
+        return f"{self.kind}: {self.value}"

@@ -1,0 +1,59 @@
+from typing import Self
+
+from django.db import models
+from django.utils.translation import gettext_lazy as _
+
+from orchestra.kernel.vocabulary import LIVE_TOKEN
+from orchestra.models.choices import TokenStatus
+from orchestra.models.fields import ExactField, ValuesField, status_constraint
+from orchestra.models.instance import Instance
+
+
+class TokenQuerySet(models.QuerySet["Token"]):
+    def live(self) -> Self:
+        return self.filter(status__in=LIVE_TOKEN)
+
+
+class Token(models.Model):
+    """A place where an instance is: a job, a wait, a timer, an arrival at a join."""
+
+    Status = TokenStatus
+
+    id = models.UUIDField(primary_key=True)
+    # With a constraint, InnoDB would make a claim or a heartbeat wait for the instance's lock.
+    instance = models.ForeignKey(
+        Instance, models.CASCADE, related_name="tokens", db_index=False, db_constraint=False
+    )
+    node = ExactField(_("node"), max_length=200)
+    status = models.CharField(_("status"), max_length=16, choices=TokenStatus)
+    # When a job may start, a timer fires, or a lease lapses.
+    due_at = models.DateTimeField(_("due"), null=True)
+    attempts = models.PositiveIntegerField(_("attempts"), default=0)
+
+    flow = ExactField(max_length=420, blank=True)
+    parent_id = models.UUIDField(null=True)
+    cluster = models.UUIDField()
+    role = models.CharField(max_length=16)
+    waits_for = models.CharField(_("waits for"), max_length=16)
+    locals = ValuesField(_("branch variables"), default=dict)
+    memo = ValuesField(default=dict)
+    queue = ExactField(_("queue"), max_length=200)
+    fence = models.PositiveIntegerField(default=0)
+    visits = models.PositiveBigIntegerField(default=0)
+
+    objects = TokenQuerySet.as_manager()
+
+    class Meta:
+        verbose_name = _("token")
+        verbose_name_plural = _("tokens")
+        default_permissions = ("view",)
+        constraints = [status_constraint("token", TokenStatus)]
+        indexes = [
+            models.Index(fields=["instance", "status", "due_at"], name="orchestra_token_instance"),
+            models.Index(fields=["cluster", "status"], name="orchestra_token_cluster"),
+            models.Index(fields=["status", "due_at"], name="orchestra_token_due"),
+            models.Index(fields=["queue", "status", "due_at"], name="orchestra_token_queue"),
+        ]
+
+    def __str__(self) -> str:
+        return f"{self.node} ({self.status})"

@@ -1,0 +1,26 @@
+from django.db import models
+from django.utils.translation import gettext_lazy as _
+
+from orchestra.models.fields import ExactField
+
+
+class WorkflowVersion(models.Model):
+    """A workflow's document as it was at one time. It never changes."""
+
+    # As the key, the hash lets a graph be cached with no fear of a rolled-back or reused id.
+    hash = models.CharField(_("hash"), max_length=64, primary_key=True)
+    name = ExactField(_("workflow"), max_length=200)
+    number = models.PositiveIntegerField(_("number"))
+    document = models.JSONField(_("document"))
+    created_at = models.DateTimeField(_("first used"))
+
+    class Meta:
+        verbose_name = _("workflow version")
+        verbose_name_plural = _("workflow versions")
+        default_permissions = ("view",)
+        constraints = [
+            models.UniqueConstraint(fields=["name", "number"], name="orchestra_version_number")
+        ]
+
+    def __str__(self) -> str:
+        return f"{self.name} v{self.number}"

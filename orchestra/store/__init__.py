@@ -1,0 +1,1 @@
+"""Locking, loading and writing rows. Every write goes through `transitions.StatusTransitions`."""

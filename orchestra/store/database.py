@@ -1,0 +1,76 @@
+"""The engine's database, its transactions, and the errors that pass."""
+
+import random
+import time
+from collections.abc import Callable, Iterable, Iterator
+from itertools import count, islice
+from typing import TypeVar
+
+from django.db import DatabaseError, connections, router, transaction
+
+from orchestra.models import Instance
+
+T = TypeVar("T")
+
+MAX_TRIES = 8
+CHUNK = 500
+_POSTGRESQL_STATES = ("40001", "40P01", "55P03")  # Serialization, deadlock, lock not available.
+_MYSQL_CODES = (1205, 1213)  # Lock wait timeout, deadlock.
+
+
+def alias() -> str:
+    """The write alias. Engine state is never read from a replica."""
+    return router.db_for_write(Instance)
+
+
+def owns_transaction(using: str) -> bool:
+    connection = connections[using]
+    return not connection.in_atomic_block and connection.get_autocommit()
+
+
+def passing_error(error: BaseException | None) -> DatabaseError | None:
+    """Find a deadlock, serialization failure or lock timeout among an exception's causes."""
+    for _ in range(20):
+        if error is None:
+            break
+        if isinstance(error, DatabaseError) and _passes(error):
+            return error
+        error = error.__cause__ if error.__suppress_context__ else error.__context__
+    return None
+
+
+def _passes(error: DatabaseError) -> bool:
+    driver = error.__cause__
+    state = getattr(driver, "sqlstate", None) or getattr(driver, "pgcode", None)
+    return (
+        state in _POSTGRESQL_STATES
+        or (bool(error.args) and error.args[0] in _MYSQL_CODES)
+        or getattr(driver, "sqlite_errorname", "").startswith(("SQLITE_BUSY", "SQLITE_LOCKED"))
+    )
+
+
+def transact(using: str, work: Callable[[], T]) -> T:
+    """Do work atomically. If the transaction is the engine's own, a passing error repeats it."""
+    owned = owns_transaction(using)
+    committed: list[bool] = []
+    for tries in count(1):
+        try:
+            with transaction.atomic(using=using):
+                if owned:  # A later hook can raise too, and must not make us do the work twice.
+                    transaction.on_commit(lambda: committed.append(True), using=using)
+                return work()
+        except Exception as error:
+            passing = passing_error(error)
+            if passing is None or committed:
+                raise
+            if not owned or tries == MAX_TRIES:
+                # InnoDB drops savepoints in a deadlock, and that error would hide this one.
+                raise passing from passing.__cause__
+        time.sleep(random.uniform(0, 0.01 * 2**tries))
+    raise AssertionError
+
+
+def chunks(items: Iterable[T]) -> Iterator[list[T]]:
+    iterator = iter(items)
+    while chunk := list(islice(iterator, CHUNK)):
+        yield chunk

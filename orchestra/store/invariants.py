@@ -1,0 +1,64 @@
+"""What is true after every commit, as queries for the rows of which it is not."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from django.db.models import Exists, OuterRef, Q, QuerySet
+
+from orchestra.kernel.vocabulary import LIVE_RUN, LIVE_TOKEN, RunStatus, TokenStatus, Wait
+from orchestra.models import Incident, Instance, Task, Token
+
+
+def stranded_tokens(using: str) -> QuerySet[Token]:
+    """Find live tokens that nothing will ever move."""
+    incident = Incident.objects.open().filter(token=OuterRef("pk"))
+    task = Task.objects.open().filter(token=OuterRef("pk"))
+    timed = Q(status__in=[TokenStatus.READY, TokenStatus.RUNNING])
+    timed |= Q(status=TokenStatus.PARKED, waits_for=Wait.TIMER)
+    return Token.objects.using(using).filter(
+        (timed & Q(due_at=None))
+        | Q(~Exists(incident), status=TokenStatus.ERROR)
+        | Q(~Exists(task), status=TokenStatus.PARKED, waits_for=Wait.TASK)
+    )
+
+
+def idle_instances(using: str) -> QuerySet[Instance]:
+    """Find instances that should be moving, with no token that waits for anything but another."""
+    passive = (TokenStatus.JOINING, TokenStatus.ACTIVE)
+    movers = Token.objects.filter(
+        instance=OuterRef("pk"), status__in=[s for s in LIVE_TOKEN if s not in passive]
+    )
+    moving = (RunStatus.RUNNING, RunStatus.CLOSING)
+    return Instance.objects.using(using).filter(~Exists(movers), status__in=moving)
+
+
+def leftovers(using: str) -> dict[str, QuerySet[Any]]:
+    """Find what is still live on finished instances."""
+    over = ~Q(instance__status__in=LIVE_RUN)
+    return {
+        "a live token": Token.objects.using(using).live().filter(over),
+        "an open task": Task.objects.using(using).open().filter(over),
+        "an open incident": Incident.objects.using(using).open().filter(over),
+    }
+
+
+def broken(using: str) -> Iterator[tuple[str, QuerySet[Any, Any]]]:
+    """Yield each invariant's failure in words, with the ids of the instances that fail it."""
+
+    def owners(rows: QuerySet[Any]) -> QuerySet[Any, Any]:
+        return rows.values_list("instance_id", flat=True).distinct()
+
+    yield "live, with nothing to move it", idle_instances(using).values_list("id", flat=True)
+    yield "has a token that nothing will move", owners(stranded_tokens(using))
+    for what, rows in leftovers(using).items():
+        yield f"finished, with {what}", owners(rows)
+    keyed = Instance.objects.using(using).exclude(live_claim=None).exclude(status__in=LIVE_RUN)
+    yield "finished, but holds its unique key", keyed.values_list("id", flat=True)
+    tasks = Task.objects.using(using).open().exclude(token__status=TokenStatus.PARKED)
+    yield "has an open task whose token has gone", owners(tasks)
+    incidents = Incident.objects.using(using).open().exclude(token__status=TokenStatus.ERROR)
+    yield "has an open incident whose token has gone", owners(incidents)
+
+
+def violations(using: str) -> list[str]:
+    return [f"Instance {id}: {what}." for what, ids in broken(using) for id in ids[:10]]

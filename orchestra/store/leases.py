@@ -1,0 +1,89 @@
+"""Claims and heartbeats. They take no family lock, so they update tokens and insert nothing."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any
+from uuid import UUID
+
+from django.db.models import F, QuerySet
+from django.utils import timezone
+
+from orchestra import conf
+from orchestra.kernel.vocabulary import TokenStatus, Wait
+from orchestra.models import Token
+from orchestra.store import locks, rows
+from orchestra.store.database import transact
+from orchestra.store.transitions import StatusTransitions
+
+
+@dataclass(frozen=True)
+class Lease:
+    token_id: UUID
+    fence: int
+    deadline: datetime | None  # The step's timeout, past which the lease is not extended.
+    counted: bool  # Whether the claim used an attempt.
+
+    def expiry(self, now: datetime) -> datetime:
+        return min(filter(None, [now + conf.duration("LEASE"), self.deadline]))
+
+
+def due(using: str, queue: str | None) -> QuerySet[Token]:
+    jobs = Token.objects.using(using).filter(status=TokenStatus.READY, due_at__lte=timezone.now())
+    # The index gives this order. With any other, MariaDB would lock every candidate.
+    return (jobs if queue is None else jobs.filter(queue=queue)).order_by("due_at")
+
+
+def claim(using: str, queue: str | None) -> tuple[Lease, rows.Columns] | None:
+    """Lease the job that has been due longest and that no other worker is claiming."""
+
+    def attempt() -> tuple[Lease, rows.Columns] | None:
+        locks.begin(using)
+        jobs = locks.locking(due(using, queue), skip=True)
+        for columns in jobs.values("instance_id", *rows.TOKEN_COLUMNS)[:1]:
+            now, timeout = timezone.now(), columns["memo"].get("timeout")
+            counted = columns["waits_for"] == Wait.WORKER
+            lease = Lease(columns["id"], columns["fence"] + 1, timeout and now + timeout, counted)
+            changes = {
+                "status": TokenStatus.RUNNING,
+                "fence": lease.fence,
+                "attempts": columns["attempts"] + counted,
+                "due_at": lease.expiry(now),
+            }
+            if StatusTransitions(using).move(
+                Token, [lease.token_id], [TokenStatus.READY], changes, fence=columns["fence"]
+            ):
+                return lease, columns | changes
+        return None
+
+    return transact(using, attempt)
+
+
+def extend(using: str, leases: Collection[Lease]) -> list[Lease]:
+    """Extend leases and return those that are over. A row that is locked just now is neither."""
+
+    def attempt() -> list[Lease]:
+        locks.begin(using)
+        tokens = Token.objects.using(using).filter(pk__in=[lease.token_id for lease in leases])
+        free = set(locks.locking(tokens, skip=True).values_list("id", flat=True))
+        now = timezone.now()
+        return [
+            lease
+            for lease in leases
+            if lease.token_id in free and not _change(using, lease, due_at=lease.expiry(now))
+        ]
+
+    return transact(using, attempt)
+
+
+def give_back(using: str, lease: Lease) -> None:
+    """Leave a job for another worker, at the cost of no attempt."""
+    attempts = F("attempts") - int(lease.counted)
+    _change(using, lease, status=TokenStatus.READY, due_at=timezone.now(), attempts=attempts)
+
+
+def _change(using: str, lease: Lease, **changes: Any) -> int:
+    transitions = StatusTransitions(using)
+    return transitions.move(
+        Token, [lease.token_id], [TokenStatus.RUNNING], changes, fence=lease.fence
+    )

@@ -1,0 +1,114 @@
+"""The lock that orders a family's turns: the root's subject, then the root, then its tokens."""
+
+import math
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from enum import Enum, auto
+from typing import Any
+from uuid import UUID
+
+from django.contrib.contenttypes.models import ContentType
+from django.db import DatabaseError, connections, router
+from django.db.models import Model, QuerySet
+
+from orchestra import conf
+from orchestra.exceptions import NotFound
+from orchestra.kernel.state import Run
+from orchestra.models import Instance
+from orchestra.store import rows
+from orchestra.store.database import passing_error
+from orchestra.store.transitions import StatusTransitions
+
+
+class Patience(Enum):
+    NONE = auto()
+    BOUNDED = auto()
+    FULL = auto()
+
+
+class Busy(Exception):
+    """Someone else holds the lock, and the caller would not wait for it."""
+
+
+@dataclass(frozen=True)
+class Family:
+    root_id: UUID
+    subject_type_id: int | None = None
+    subject_id: str = ""
+
+
+def locking(queryset: QuerySet[Any, Any], *, skip: bool = False) -> QuerySet[Any, Any]:
+    features = connections[queryset.db].features
+    return queryset.select_for_update(
+        # On PostgreSQL the stronger lock would deadlock with inserts of rows that refer to these.
+        no_key=features.has_select_for_no_key_update,
+        skip_locked=skip and features.has_select_for_update_skip_locked,
+    )
+
+
+def begin(using: str) -> None:
+    """Call this first in any transaction that reads and then writes."""
+    if connections[using].vendor == "sqlite":
+        StatusTransitions(using).reserve()
+
+
+def lock_family(using: str, family: Family, patience: Patience) -> tuple[Run, Model | None]:
+    with waiting(using, patience):
+        begin(using)
+        subject = lock_subject(using, family, patience)
+        root = Instance.objects.using(using).filter(pk=family.root_id)
+        found = list(locking(root, skip=patience is Patience.NONE).values(*rows.RUN_COLUMNS))
+    if not found:
+        raise Busy if patience is Patience.NONE else NotFound(f"{family.root_id} has been purged.")
+    return rows.run_from(found[0]), subject
+
+
+def lock_subject(using: str, family: Family, patience: Patience = Patience.FULL) -> Model | None:
+    """A view that saves the subject and then calls a verb locks in this order, so turns must."""
+    model = subject_model(using, family.subject_type_id)
+    if model is None or router.db_for_write(model) != using:
+        return None
+    subject = model._base_manager.using(using).filter(pk=family.subject_id).order_by()
+    found = list(locking(subject, skip=patience is Patience.NONE))
+    if not found and patience is Patience.NONE:
+        raise Busy
+    return found[0] if found else None
+
+
+def subject_model(using: str, subject_type_id: int | None) -> type[Model] | None:
+    if subject_type_id is None:
+        return None
+    return ContentType.objects.db_manager(using).get_for_id(subject_type_id).model_class()
+
+
+@contextmanager
+def waiting(using: str, patience: Patience) -> Iterator[None]:
+    """Limit the wait for the locks that are taken inside, and for no others."""
+    connection = connections[using]
+    if patience is not Patience.BOUNDED or connection.vendor == "sqlite":
+        yield
+        return
+    seconds, postgresql = conf.get("LOCK_WAIT"), connection.vendor == "postgresql"
+    read, write, limit = (
+        ("SHOW lock_timeout", "SELECT set_config('lock_timeout', %s, true)", f"{seconds}s")
+        if postgresql
+        else (
+            "SELECT @@innodb_lock_wait_timeout",
+            "SET innodb_lock_wait_timeout = %s",
+            math.ceil(seconds),
+        )
+    )
+    with connection.cursor() as cursor:
+        cursor.execute(read)
+        before = cursor.fetchone()[0]
+        cursor.execute(write, [limit])
+        try:
+            yield
+        except DatabaseError as error:
+            if not postgresql:  # There, the rollback restores it.
+                cursor.execute(write, [before])
+            if passing_error(error):
+                raise Busy from None
+            raise
+        cursor.execute(write, [before])

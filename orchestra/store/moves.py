@@ -1,0 +1,41 @@
+"""The one table of legal moves. A status that is not a key here is final."""
+
+from collections.abc import Collection, Mapping
+
+from django.db.models import Model
+
+from orchestra.kernel.vocabulary import (
+    LIVE_TOKEN,
+    IncidentStatus,
+    RunStatus,
+    TaskStatus,
+    TokenStatus,
+)
+from orchestra.models import Incident, Instance, Task, Token
+
+# A turn can take a token through several stages, and only where it comes to rest is stored.
+_ANY_BUT_LEASED = set(TokenStatus) - {TokenStatus.RUNNING}
+
+LEGAL: dict[type[Model], Mapping[str, Collection[str]]] = {
+    Instance: {RunStatus.RUNNING: set(RunStatus) - {RunStatus.QUEUED}},
+    Token: {
+        **dict.fromkeys(LIVE_TOKEN, _ANY_BUT_LEASED),
+        TokenStatus.READY: set(TokenStatus),
+        TokenStatus.RUNNING: set(TokenStatus),
+    },
+    Task: {TaskStatus.OPEN: set(TaskStatus), TaskStatus.CLAIMED: set(TaskStatus)},
+    Incident: {IncidentStatus.OPEN: {IncidentStatus.RESOLVED}},
+}
+
+
+class IllegalMove(Exception):
+    """A bug in the engine: it asked for a move that the table does not have."""
+
+
+def sources(model: type[Model], target: str) -> tuple[str, ...]:
+    return tuple(source for source, targets in LEGAL[model].items() if target in targets)
+
+
+def check(model: type[Model], origins: Collection[str], target: str) -> None:
+    if not origins or not set(origins) <= set(sources(model, target)):
+        raise IllegalMove(f"{model.__name__} cannot go from {', '.join(origins)} to {target}.")

@@ -1,0 +1,59 @@
+"""The kernel's state as columns, and back."""
+
+from dataclasses import fields
+from typing import Any
+
+from orchestra import models
+from orchestra.kernel.state import Run, Token
+from orchestra.kernel.vocabulary import Role, RunStatus, TokenStatus, Wait
+from orchestra.models.fields import digest
+
+Columns = dict[str, Any]
+
+RUN_COLUMNS = tuple(field.name for field in fields(Run) if field.name != "stored")
+TOKEN_COLUMNS = tuple(f.name for f in fields(Token) if f.name not in ("stored", "run", "keep"))
+
+
+def run_from(columns: Columns) -> Run:
+    return Run(**{**columns, "status": RunStatus(columns["status"])}).mark_stored()
+
+
+def token_from(run: Run, columns: Columns) -> Token:
+    words: Columns = {
+        "status": TokenStatus(columns["status"]),
+        "waits_for": Wait(columns["waits_for"]),
+        "role": Role(columns["role"]),
+    }
+    return Token(run=run, **(columns | words)).mark_stored()
+
+
+def run_columns(run: Run) -> Columns:
+    columns = {name: getattr(run, name) for name in RUN_COLUMNS}
+    columns["status"] = run.status.value
+    columns["live_claim"] = claim(run, run.unique_key) if run.live else None
+    columns["start_claim"] = claim(run, run.idempotency_key)
+    return columns
+
+
+def token_columns(token: Token) -> Columns:
+    return {name: getattr(token, name) for name in TOKEN_COLUMNS}
+
+
+def claim(run: Run, key: str) -> str | None:
+    return digest(run.workflow, run.tenant, key) if key else None
+
+
+def instance_of(run: Run, using: str) -> models.Instance:
+    """Make the model object that a query would return once the run is stored."""
+    instance = models.Instance(**run_columns(run))
+    instance._state.adding, instance._state.db = False, using
+    return instance
+
+
+def changed(before: Columns, after: Columns) -> Columns:
+    """Dicts are compared by identity, as equality cannot tell 1 from True or from 1.0."""
+    return {
+        name: value
+        for name, value in after.items()
+        if value is not before[name] and (isinstance(value, dict) or value != before[name])
+    }

@@ -1,0 +1,153 @@
+"""A delta as a list of inserts and guarded updates, in an order that constraints accept."""
+
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+from django.db.models import Model
+
+from orchestra import models
+from orchestra.kernel.delta import Change, Changes, Delta
+from orchestra.kernel.host import Candidates
+from orchestra.kernel.state import Token
+from orchestra.kernel.vocabulary import LIVE_TOKEN, IncidentStatus, TokenStatus
+from orchestra.models.task import Candidate
+from orchestra.store import moves, rows
+from orchestra.store.rows import Columns
+
+
+@dataclass
+class Insert:
+    model: type[Model]
+    rows: list[Columns]
+
+
+@dataclass
+class Update:
+    """Set `changes` on all of `ids`, provided that each has one of `statuses` and meets `guard`."""
+
+    model: type[Model]
+    ids: list[Any]
+    statuses: Collection[str]
+    changes: Columns
+    guard: Columns = field(default_factory=dict)
+
+
+def plan(delta: Delta) -> Iterator[Insert | Update]:
+    born = [t for t in delta.tokens.values() if not t.stored and (t.live or t.keep)]
+    moved = [(t, u) for t in delta.tokens.values() if (u := _token_update(t))]
+    touched = {token.run.id for token in born} | {token.run.id for token, _ in moved}
+    yield from _runs(delta, touched)
+    yield from _merged([update for _, update in moved])
+    yield Insert(models.Token, [{**rows.token_columns(t), "instance_id": t.run.id} for t in born])
+    yield from _tasks(delta)
+    yield from _incidents(delta)
+    yield Insert(models.Event, list(_events(delta)))
+
+
+def _runs(delta: Delta, touched: set[Any]) -> Iterator[Insert | Update]:
+    for run in delta.runs.values():
+        if stored := run.stored:
+            changes = rows.changed(rows.run_columns(stored), rows.run_columns(run))
+            if changes or run.id in touched:
+                changes["sequence"] = run.sequence = max(run.sequence, stored.sequence + 1)
+                guard = {"sequence": stored.sequence}
+                yield Update(models.Instance, [run.id], [stored.status], changes, guard)
+    new = [rows.run_columns(run) for run in delta.runs.values() if not run.stored]
+    yield Insert(models.Instance, new)
+
+
+def _token_update(token: Token) -> Update | None:
+    if not (stored := token.stored):
+        return None
+    if not (changes := rows.changed(rows.token_columns(stored), rows.token_columns(token))):
+        return None
+    # A worker claims a token and extends its lease without the lock. That must not make a
+    # teardown miss, nor a note that leaves the token where it is.
+    if token.status is TokenStatus.CANCELLED:
+        return Update(models.Token, [token.id], LIVE_TOKEN, changes | {"due_at": token.due_at})
+    if changes.keys() <= {"memo", "locals"}:
+        return Update(models.Token, [token.id], LIVE_TOKEN, changes)
+    guard: Columns = {}
+    if stored.status in (TokenStatus.READY, TokenStatus.RUNNING):
+        guard["fence"] = stored.fence
+        changes["due_at"] = token.due_at
+    elif stored.due_at:
+        guard["due_at"] = stored.due_at
+    return Update(models.Token, [token.id], [stored.status], changes, guard)
+
+
+def _merged(updates: list[Update]) -> Iterator[Update]:
+    """Make one statement of updates that differ only in their row."""
+    alike: dict[str, Update] = {}
+    for update in updates:
+        first = alike.setdefault(repr((update.statuses, update.changes, update.guard)), update)
+        if first is not update:
+            first.ids += update.ids
+    yield from alike.values()
+
+
+def _moves(model: type[Model], changes: Changes, **also: Any) -> Iterator[Update]:
+    return _merged(
+        [
+            Update(model, [c.id], moves.sources(model, c.status), _columns(c) | also)
+            for c in changes.values()
+            if not c.new
+        ]
+    )
+
+
+def _columns(change: Change) -> Columns:
+    return {"status": change.status, **change.fields}
+
+
+def _new_row(delta: Delta, change: Change) -> Columns:
+    token = change.token
+    place = {"instance_id": token.run.id, "token_id": token.id, "node": change.node}
+    return {"id": change.id, "created_at": delta.at, **place, **_columns(change)}
+
+
+def _tasks(delta: Delta) -> Iterator[Insert | Update]:
+    yield from _moves(models.Task, delta.tasks)
+    opened = [change for change in delta.tasks.values() if change.new]
+    tasks: list[Columns] = [_new_row(delta, c) | {"workflow": c.token.run.workflow} for c in opened]
+    offers = [row for task in tasks for row in _offers(task["id"], task.pop("candidates"))]
+    yield Insert(models.Task, tasks)
+    yield Insert(Candidate, offers)
+
+
+def _offers(task_id: Any, candidates: Candidates) -> Iterator[Columns]:
+    named = {
+        "anyone": [""] if candidates.anyone else [],
+        "users": candidates.users,
+        "groups": candidates.groups,
+        "permission": [candidates.permission] if candidates.permission else [],
+        "exclude": candidates.exclude,
+    }
+    for kind, values in named.items():
+        for value in values:
+            yield {"task_id": task_id, "kind": kind, "value": value}
+
+
+def _incidents(delta: Delta) -> Iterator[Insert | Update]:
+    yield from _moves(models.Incident, delta.incidents, open_claim=None)
+    opened = [
+        _new_row(delta, c) | {"open_claim": c.token.id if c.status is IncidentStatus.OPEN else None}
+        for c in delta.incidents.values()
+        if c.new
+    ]
+    yield Insert(models.Incident, opened)
+
+
+def _events(delta: Delta) -> Iterator[Columns]:
+    for run, sequence, kind, node, by, data in delta.events:
+        yield {
+            "instance_id": run.id,
+            "sequence": sequence,
+            "kind": kind,
+            "node": node,
+            "at": delta.at,
+            "actor_id": by.key,
+            "actor_name": by.name,
+            "data": {**data, "reason": by.reason} if by.reason else data,
+        }
