@@ -1,0 +1,66 @@
+"""System checks for the settings, the database and every workflow."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from django.conf import settings
+from django.core.checks import CheckMessage, Error
+from django.db import connections
+from django.db.models import Model
+
+from orchestra import conf
+from orchestra.graph.problems import show, suggest
+from orchestra.graph.workflow import Definition, registry
+from orchestra.store.database import alias
+
+
+def check_settings(**kwargs: Any) -> list[CheckMessage]:
+    given = getattr(settings, "ORCHESTRA", {})
+    if not isinstance(given, dict):
+        return [Error("ORCHESTRA is not a dict.", hint="Write {'LEASE': 60}.", id="orchestra.E001")]
+    errors: list[CheckMessage] = []
+    for key, value in given.items():
+        if key not in conf.OPTIONS:
+            hint = suggest(str(key).upper(), conf.OPTIONS)
+            errors.append(Error(f"ORCHESTRA has no key {key!r}.", hint=hint, id="orchestra.E001"))
+        elif not conf.OPTIONS[key].accepts(value):
+            message, hint = f"ORCHESTRA[{key!r}] is {show(value)}.", conf.OPTIONS[key].expects
+            errors.append(Error(message, hint=f"Give {hint}.", id="orchestra.E002"))
+    if not settings.USE_TZ:
+        message = "Timers need times that are aware of their zone."
+        errors.append(Error(message, hint="Set USE_TZ = True.", id="orchestra.E003"))
+    return errors
+
+
+def check_isolation(databases: list[str] | None = None, **kwargs: Any) -> list[CheckMessage]:
+    """A turn must see what was committed while it waited for its lock."""
+    connection = connections[alias()]
+    level = connection.settings_dict["OPTIONS"].get("isolation_level", "read committed")
+    if connection.vendor == "sqlite":
+        return []
+    if connection.alias in (databases or ()) and connection.vendor == "postgresql":
+        with connection.cursor() as cursor:
+            cursor.execute("SHOW default_transaction_isolation")
+            if "isolation_level" not in connection.settings_dict["OPTIONS"]:
+                level = cursor.fetchone()[0]
+    name = str(getattr(level, "name", level)).lower().replace("_", " ")
+    if name == "read committed":
+        return []
+    message = f"The database {connection.alias!r} has the isolation level {name!r}."
+    return [Error(message, hint="Use READ COMMITTED, Django's default.", id="orchestra.E004")]
+
+
+def check_workflows(**kwargs: Any) -> list[CheckMessage]:
+    return [message for name in sorted(registry) for message in _check_workflow(registry[name])]
+
+
+def _check_workflow(definition: Definition) -> Iterator[CheckMessage]:
+    name, subject = definition.workflow.name, definition.workflow.subject
+    for problem in definition.problems:
+        yield Error(problem.message, hint=problem.hint, obj=name, id="orchestra.E010")
+    if subject is not None and not (isinstance(subject, type) and issubclass(subject, Model)):
+        message = f"Its subject, {show(subject)}, is not a model."
+        yield Error(message, hint="Pass the model class.", obj=name, id="orchestra.E011")
+
+
+CHECKS: tuple[Any, ...] = (check_settings, check_isolation, check_workflows)

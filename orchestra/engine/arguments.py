@@ -1,0 +1,54 @@
+"""Checking what callers pass to verbs."""
+
+from enum import Enum
+from typing import Any, Final, TypeAlias
+from uuid import UUID
+
+from django.contrib.auth import get_user_model
+
+from orchestra.exceptions import InvalidInput
+from orchestra.graph.problems import show
+from orchestra.graph.values import UNSTORABLE_TEXT, scrub
+from orchestra.kernel.delta import Author
+
+MAX_REASON = 2_000
+
+
+class System(Enum):
+    SYSTEM = "system"
+
+    def __repr__(self) -> str:
+        return "engine.SYSTEM"
+
+
+SYSTEM: Final = System.SYSTEM
+
+# A user, `SYSTEM` or None. The type of `request.user` differs from site to site.
+By: TypeAlias = Any
+Id: TypeAlias = UUID | str
+
+
+def author(by: By, reason: str = "") -> Author:
+    reason = text("reason", reason, MAX_REASON)
+    if by is None or by is SYSTEM or getattr(by, "is_anonymous", False):
+        return Author(reason=reason)
+    if not isinstance(by, get_user_model()) or by.pk is None:
+        raise InvalidInput(f"Expected a saved user or engine.SYSTEM, but got {show(by)}.")
+    return Author(key=by.pk, name=scrub(str(by), 200), reason=reason)
+
+
+def text(name: str, value: object, limit: int) -> str:
+    if not isinstance(value, str):
+        raise InvalidInput(f"{name} must be text, not {show(value)}.")
+    if len(value) > limit:
+        raise InvalidInput(f"{name} is longer than the limit of {limit:,} characters.")
+    if UNSTORABLE_TEXT.search(value):
+        raise InvalidInput(f"{name} contains NUL or a lone surrogate, which cannot be stored.")
+    return str.__str__(value)
+
+
+def key(name: str, value: object, limit: int = 255) -> str:
+    """Read a key as text, so that 42 and "42" are the same."""
+    if isinstance(value, int | UUID) and not isinstance(value, bool):
+        value = str(value)
+    return text(name, "" if value is None else value, limit)

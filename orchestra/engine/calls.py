@@ -1,0 +1,52 @@
+"""Finding user code, and turning what it raises into a fault."""
+
+import traceback
+from collections.abc import Callable
+from typing import Any
+
+from orchestra.exceptions import Fatal, StepError
+from orchestra.graph.workflow import binding, registry
+from orchestra.kernel.host import Call, Fault
+from orchestra.kernel.vocabulary import IncidentKind
+from orchestra.store.database import passing_error
+
+
+def function_for(call: Call) -> Callable[[Any], Any]:
+    workflow, node = call.token.run.workflow, call.token.node
+    function: Callable[[Any], Any] | None = binding(workflow, node, call.role)
+    if function is not None:
+        return function
+    if workflow not in registry:
+        message = f"The workflow {workflow!r} is not defined here. Deploy it, then retry."
+    else:
+        role = "" if call.role == "run" else f", role={call.role!r}"
+        message = (
+            f"{workflow!r} has no function for {node!r}, which this instance's version needs. "
+            f"Bind one with @flow.handler({node!r}{role}), then retry."
+        )
+    raise Fault(kind=IncidentKind.DEPLOYMENT, message=message)
+
+
+def fault_from(call: Call, error: BaseException) -> Fault:
+    name, text = type(error).__name__, _text(error)
+    fault = Fault(
+        kind=IncidentKind.STEP_FAILED if call.role == "run" else IncidentKind.BAD_EXPRESSION,
+        message=f"{name}: {text}" if text else name,
+        traceback="".join(traceback.format_exception(error)),
+        cause=name,
+    )
+    if isinstance(error, StepError) and call.role == "run":
+        fault.kind = IncidentKind.UNCAUGHT_ERROR
+        fault.code, fault.cause = _text(error.code), _text(error.message)
+    elif not isinstance(error, Fatal):
+        kinds = binding(call.token.run.workflow, call.token.node, "retry_on") or BaseException
+        fault.retryable = isinstance(error, kinds)
+        fault.passing = passing_error(error) is not None
+    return fault
+
+
+def _text(value: object) -> str:
+    try:
+        return str(value)
+    except Exception:
+        return "(its text cannot be shown)"

@@ -1,0 +1,82 @@
+"""The `Context` that user code is given."""
+
+from collections.abc import Iterator, Mapping
+from copy import deepcopy
+from functools import cached_property
+from typing import Any
+
+from django.core.exceptions import ObjectDoesNotExist
+from django.db import router
+from django.db.models import Model
+
+from orchestra.exceptions import StepError
+from orchestra.graph.values import Variables
+from orchestra.kernel.host import Call
+from orchestra.models import Instance, Task
+from orchestra.store import locks, rows
+
+
+class ReadOnly(Mapping[str, Any]):
+    """Hands out copies, so that changing a list or a dict in it changes no variable."""
+
+    def __init__(self, variables: Mapping[str, Any]) -> None:
+        self._variables = variables
+
+    def __getitem__(self, name: str) -> Any:
+        return deepcopy(self._variables[name])
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._variables)
+
+    def __len__(self) -> int:
+        return len(self._variables)
+
+    def __repr__(self) -> str:
+        return repr(dict(self._variables))
+
+
+class StepContext:
+    def __init__(self, using: str, call: Call, subject: Model | None = None) -> None:
+        self._using = using
+        self._token = call.token
+        self._subject = subject
+        self.variables = ReadOnly(call.variables)
+        self.attempt = max(call.token.attempts, 1)
+
+    @cached_property
+    def instance(self) -> Instance:
+        instance = rows.instance_of(self._token.run, self._using)
+        instance.variables = deepcopy(instance.variables)
+        return instance
+
+    @cached_property
+    def subject(self) -> Any:
+        run = self._token.run
+        if self._subject is not None:
+            return deepcopy(self._subject)
+        if not run.subject_id:
+            return None
+        if (model := locks.subject_model(self._using, run.subject_type_id)) is None:
+            raise ObjectDoesNotExist("The model of the instance's subject has been removed.")
+        return model._base_manager.using(router.db_for_write(model)).get(pk=run.subject_id)
+
+    @cached_property
+    def locals(self) -> Variables:
+        return deepcopy(self._token.locals)
+
+    @property
+    def idempotency_key(self) -> str:
+        return f"{self._token.id}-{self._token.visits}"
+
+    @cached_property
+    def task(self) -> Task | None:
+        id = self._token.trail.get("task")
+        return Task.objects.using(self._using).get(pk=id) if id else None
+
+    @property
+    def error(self) -> StepError | None:
+        error = self._token.trail.get("error")
+        return StepError(**error) if error else None
+
+    def touched_locals(self) -> Variables | None:
+        return self.__dict__.get("locals")

@@ -1,0 +1,53 @@
+"""Verbs that resolve an incident. Of two operators, the second gets `Conflict`."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from orchestra.engine.arguments import By, Id, author
+from orchestra.engine.targets import locate
+from orchestra.engine.turn import act
+from orchestra.graph.values import clean_variables
+from orchestra.kernel.triggers import Repair
+from orchestra.kernel.vocabulary import Resolution
+from orchestra.models import Incident
+
+Given = Mapping[str, Any] | None
+
+
+def retry(
+    incident: Incident | Id, *, variables: Given = None, by: By = None, reason: str = ""
+) -> None:
+    """Set any variables, reset the attempts, and try what failed again."""
+    _repair(incident, Resolution.RETRY, variables, by, reason)
+
+
+def skip(
+    incident: Incident | Id, *, variables: Given = None, by: By = None, reason: str = ""
+) -> None:
+    """Set any variables, and move past the node."""
+    _repair(incident, Resolution.SKIP, variables, by, reason)
+
+
+def cancel_branch(incident: Incident | Id, *, by: By = None, reason: str = "") -> None:
+    """Drop the incident's token, and let the other branches go on."""
+    _repair(incident, Resolution.CANCEL_BRANCH, None, by, reason)
+
+
+def fail(incident: Incident | Id, *, by: By = None, reason: str = "") -> None:
+    """Fail the incident's instance."""
+    _repair(incident, Resolution.FAIL, None, by, reason)
+
+
+def _repair(
+    incident: Incident | Id, action: Resolution, variables: Given, by: By, reason: str
+) -> None:
+    target = locate(Incident, incident)
+    trigger = Repair(
+        instance_id=target.instance_id,
+        token_id=target.token_id,
+        incident_id=target.id,
+        by=author(by, reason),
+        action=action,
+        variables=clean_variables(variables),
+    )
+    act(target, trigger)

@@ -1,0 +1,89 @@
+"""Verbs on a task. Who may act is checked under the lock, so a claim cannot slip in between."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from django.core.exceptions import PermissionDenied
+
+from orchestra.engine.arguments import SYSTEM, By, Id, author
+from orchestra.engine.targets import Target, locate
+from orchestra.engine.turn import act
+from orchestra.exceptions import Conflict, InvalidInput
+from orchestra.graph.values import clean_variables
+from orchestra.kernel.nodes.wait import check_outcome
+from orchestra.kernel.triggers import CompleteTask, HandTask, Trigger
+from orchestra.kernel.vocabulary import LIVE_TASK
+from orchestra.models import Task
+
+
+def claim(task: Task | Id, *, by: By, reason: str = "") -> None:
+    """Take a task, so that it is `by`'s alone."""
+    target, who = locate(Task, task), author(by, reason)
+    if by is SYSTEM:
+        raise InvalidInput("Only a user can claim a task.")
+
+    def prepare() -> Trigger:
+        stored = _open_task(target)
+        if stored.assignee_id is not None and _is_candidate(stored, by):
+            raise Conflict(f"The task {stored.node!r} has been claimed already.")
+        _authorize(stored, by)
+        return HandTask(**_names(target), by=who, to=who)
+
+    act(target, prepare, runs_code=False)
+
+
+def unclaim(task: Task | Id, *, by: By, reason: str = "") -> None:
+    """Give a claimed task back to its candidates."""
+    target, who = locate(Task, task), author(by, reason)
+
+    def prepare() -> Trigger:
+        stored = _open_task(target)
+        _authorize(stored, by)
+        if stored.status != Task.Status.CLAIMED:
+            raise Conflict(f"Nobody has claimed the task {stored.node!r}.")
+        return HandTask(**_names(target), by=who, to=None)
+
+    act(target, prepare, runs_code=False)
+
+
+def complete(
+    task: Task | Id,
+    outcome: str | None = None,
+    *,
+    data: Mapping[str, Any] | None = None,
+    by: By,
+    reason: str = "",
+) -> None:
+    """Finish a task with an outcome, and run the instance on until it waits again."""
+    target, who = locate(Task, task), author(by, reason)
+
+    def prepare() -> Trigger:
+        stored = _open_task(target)
+        _authorize(stored, by)
+        chosen = check_outcome(f"{stored.workflow}: {stored.node!r}", outcome, stored.outcomes)
+        cleaned = clean_variables(data, "data")
+        return CompleteTask(**_names(target), by=who, outcome=chosen, data=cleaned)
+
+    act(target, prepare)
+
+
+def _names(target: Target) -> dict[str, Any]:
+    return {"instance_id": target.instance_id, "token_id": target.token_id, "task_id": target.id}
+
+
+def _open_task(target: Target) -> Task:
+    task = Task.objects.using(target.using).get(pk=target.id)
+    if task.status not in LIVE_TASK:
+        raise Conflict(f"The task {task.node!r} is no longer open: it is {task.status}.")
+    return task
+
+
+def _is_candidate(task: Task, by: By) -> bool:
+    return by is not None and task.candidates().filter(pk=by.pk).exists()
+
+
+def _authorize(task: Task, by: By) -> None:
+    tasks = Task.objects.using(task._state.db).filter(pk=task.pk)
+    if by is not SYSTEM and not tasks.actionable_by(by).exists():
+        held = ", which someone else holds" if task.assignee_id is not None else ""
+        raise PermissionDenied(f"{by or 'Nobody'} may not act on the task {task.node!r}{held}.")

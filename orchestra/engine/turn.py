@@ -1,0 +1,54 @@
+"""A turn: take one lock, decide in memory, commit one delta."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+from django.db import IntegrityError
+from django.utils import timezone
+
+from orchestra.engine.host import DatabaseHost
+from orchestra.engine.targets import Target
+from orchestra.kernel.delta import Delta
+from orchestra.kernel.triggers import Trigger, decide
+from orchestra.store import locks
+from orchestra.store.database import owns_transaction, transact
+from orchestra.store.locks import Patience
+from orchestra.store.transitions import StatusTransitions
+
+# A function is called under the lock, for checks and writes that must hold when the turn commits.
+Prepared = Trigger | Callable[[], Trigger]
+
+
+def act(target: Target, trigger: Prepared, *, runs_code: bool = True) -> None:
+    """Take a turn for a verb."""
+    if not runs_code:
+        target = replace(target, family=locks.Family(target.family.root_id))
+    _take(target, trigger, Patience.FULL)
+    target.refresh()
+
+
+def act_unattended(target: Target, trigger: Prepared, patience: Patience = Patience.FULL) -> Delta:
+    """Take a turn for a worker or a sweep, which have no caller to pass a failed commit to."""
+    try:
+        return _take(target, trigger, patience)
+    except IntegrityError:
+        # Checking deferred constraints after each step finds the one to open an incident on.
+        return _take(target, trigger, patience, careful=True)
+
+
+def _take(target: Target, trigger: Prepared, patience: Patience, careful: bool = False) -> Delta:
+    using = target.using
+    owned = owns_transaction(using)
+
+    def turn() -> Delta:
+        root, subject = locks.lock_family(using, target.family, patience)
+        host = DatabaseHost(using, root, subject, owned=owned, careful=careful)
+        return play(host, trigger if isinstance(trigger, Trigger) else trigger())
+
+    return transact(using, turn)
+
+
+def play(host: DatabaseHost, trigger: Trigger) -> Delta:
+    delta = decide(host, trigger, timezone.now())
+    StatusTransitions(host.using).commit(delta)
+    return delta

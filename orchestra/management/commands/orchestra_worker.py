@@ -1,0 +1,38 @@
+import signal
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from django.core.management.base import CommandParser
+
+from orchestra.management.base import OrchestraCommand
+from orchestra.workers.worker import Worker
+
+
+class Command(OrchestraCommand):
+    help = "Run background steps and all sweeps."
+
+    def add_arguments(self, parser: CommandParser) -> None:
+        parser.add_argument("--drain", action="store_true", help="Exit when nothing is due.")
+
+    def handle(self, *, drain: bool, **options: Any) -> None:
+        worker = Worker()
+        with _stopping_on_signals(worker):
+            worker.drain() if drain else worker.run()
+        self.report(
+            {"jobs": worker.jobs, "swept": worker.swept},
+            f"Jobs run: {worker.jobs}. Changes by sweeps: {worker.swept}.",
+        )
+
+
+@contextmanager
+def _stopping_on_signals(worker: Worker) -> Iterator[None]:
+    main = threading.current_thread() is threading.main_thread()
+    numbers = (signal.SIGINT, signal.SIGTERM) if main else ()
+    before = {number: signal.signal(number, lambda *_: worker.stopping.set()) for number in numbers}
+    try:
+        yield
+    finally:
+        for number, handler in before.items():
+            signal.signal(number, handler)

@@ -1,0 +1,7 @@
+"""Background rounds that look for what is due or damaged. Each is one file of one shape."""
+
+from orchestra.sweeps.base import Sweeper
+from orchestra.sweeps.leases import Leases
+from orchestra.sweeps.timeouts import Timeouts
+
+SWEEPS: dict[str, Sweeper] = {sweep.name: sweep for sweep in (Timeouts(), Leases())}

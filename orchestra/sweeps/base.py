@@ -1,0 +1,35 @@
+"""The shape of a sweep: a query for candidates, and an action for one."""
+
+from abc import ABC, abstractmethod
+from datetime import datetime
+from typing import Any
+
+from django.db.models import Q, QuerySet
+
+from orchestra.store.locks import Patience
+
+Item = dict[str, Any]
+
+
+class Sweeper(ABC):
+    name: str
+    order: tuple[str, ...] = ("id",)  # Columns that give the candidates a total order.
+    columns: tuple[str, ...] = ()  # Others that the action needs.
+
+    @abstractmethod
+    def candidates(self, using: str, now: datetime) -> QuerySet[Any, Any]:
+        """Query with no lock. The action must not trust what it finds."""
+
+    @abstractmethod
+    def act(self, using: str, item: Item, patience: Patience) -> bool:
+        """Deal with one candidate in its own transaction, and say whether anything changed."""
+
+    def page(self, using: str, now: datetime, cursor: list[Any] | None, size: int) -> list[Item]:
+        query = self.candidates(using, now)
+        if cursor and len(cursor) == len(self.order):
+            after = Q()
+            for index, column in enumerate(self.order):
+                ties = dict(zip(self.order[:index], cursor, strict=False))
+                after |= Q(**ties, **{f"{column}__gt": cursor[index]})
+            query = query.filter(after, **{f"{self.order[0]}__gte": cursor[0]})
+        return list(query.order_by(*self.order).values(*self.order, *self.columns)[:size])

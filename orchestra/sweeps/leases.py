@@ -1,0 +1,36 @@
+"""Takes jobs back from workers that have stopped."""
+
+from datetime import datetime
+
+from django.db import connections
+from django.db.models import QuerySet
+
+from orchestra import conf
+from orchestra.engine.targets import locate
+from orchestra.engine.turn import act_unattended
+from orchestra.kernel.triggers import Lapse
+from orchestra.models import Token
+from orchestra.store.locks import Patience
+from orchestra.sweeps.base import Item, Sweeper
+
+
+class Leases(Sweeper):
+    name = "leases"
+    order = ("due_at", "id")
+    columns = ("fence",)
+
+    def candidates(self, using: str, now: datetime) -> QuerySet[Token]:
+        return Token.objects.using(using).filter(status=Token.Status.RUNNING, due_at__lte=now)
+
+    def act(self, using: str, item: Item, patience: Patience) -> bool:
+        target = locate(Token, item["id"])
+        # SQLite has one writer, so a healthy heartbeat may just be queued behind a slow one.
+        sqlite = connections[using].vendor == "sqlite"
+        trigger = Lapse(
+            instance_id=target.instance_id,
+            token_id=target.id,
+            fence=item["fence"],
+            expiry=item["due_at"],
+            grace=conf.duration("LEASE") if sqlite else None,
+        )
+        return bool(act_unattended(target, trigger, patience).events)

@@ -1,0 +1,88 @@
+"""Running a sweep in bounded batches, and recording how it went."""
+
+import logging
+import traceback
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+
+from django.db import IntegrityError
+from django.utils import timezone
+
+from orchestra.exceptions import Conflict, NotFound
+from orchestra.graph.values import scrub
+from orchestra.models import Sweep
+from orchestra.store.database import alias, transact
+from orchestra.store.locks import Busy, Patience
+from orchestra.store.transitions import StatusTransitions
+from orchestra.sweeps.base import Item, Sweeper
+
+logger = logging.getLogger("orchestra")
+
+BATCH = 200
+MAX_BATCHES = 50
+
+
+@dataclass
+class Tally:
+    seen: int = 0
+    changed: int = 0
+    failed: int = 0
+    busy: int = 0
+    error: str = ""
+
+
+def run(
+    sweep: Sweeper,
+    *,
+    batch: int = BATCH,
+    max_batches: int = MAX_BATCHES,
+    progress: Callable[[Tally], None] = lambda tally: None,
+) -> Tally:
+    """Go on from the stored cursor, so that items that cannot be fixed never starve the rest."""
+    using, now, tally = alias(), timezone.now(), Tally()
+    cursor = _record(using, sweep.name).cursor
+    may_wrap = cursor is not None
+    for _ in range(max_batches):
+        items = sweep.page(using, now, cursor, batch)
+        if not items and may_wrap:
+            items, may_wrap = sweep.page(using, now, None, batch), False
+        tally.seen += len(items)
+        # A locked instance holds up no other, and is then waited for so that it is not starved.
+        locked = [item for item in items if not _try(sweep, using, item, Patience.NONE, tally)]
+        tally.busy += sum(not _try(sweep, using, item, Patience.BOUNDED, tally) for item in locked)
+        progress(tally)
+        cursor = [items[-1][column] for column in sweep.order] if len(items) == batch else None
+        if cursor is None and not may_wrap:
+            break
+        may_wrap = may_wrap and cursor is not None
+    changes = {"last_run_at": now, "cursor": cursor, "seen": tally.seen}
+    changes |= {"changed": tally.changed, "failed": tally.failed}
+    if tally.error:
+        changes |= {"last_error": tally.error, "last_error_at": now}
+    transact(using, lambda: StatusTransitions(using).note(Sweep, sweep.name, changes))
+    return tally
+
+
+def _try(sweep: Sweeper, using: str, item: Item, patience: Patience, tally: Tally) -> bool:
+    """Return False if the item was locked."""
+    try:
+        tally.changed += sweep.act(using, item, patience)
+    except Busy:
+        return False
+    except (Conflict, NotFound):
+        pass  # It was dealt with after the sweep read it.
+    except Exception as error:
+        logger.exception("The %s sweep failed on %s.", sweep.name, item["id"])
+        tally.failed += 1
+        tally.error = scrub(f"{item['id']}: {traceback.format_exception_only(error)[-1]}", 2_000)
+    return True
+
+
+def _record(using: str, name: str) -> Sweep:
+    sweeps = Sweep.objects.using(using).filter(pk=name)
+    if record := sweeps.first():
+        return record
+    with suppress(IntegrityError):
+        transact(using, lambda: StatusTransitions(using).insert(Sweep, [{"name": name}]))
+    return sweeps.get()

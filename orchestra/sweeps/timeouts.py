@@ -1,0 +1,26 @@
+"""Fires timers that are due."""
+
+from datetime import datetime
+
+from django.db.models import QuerySet
+
+from orchestra.engine.targets import locate
+from orchestra.engine.turn import act_unattended
+from orchestra.kernel.triggers import FireTimers
+from orchestra.models import Instance, Token
+from orchestra.store.locks import Patience
+from orchestra.sweeps.base import Item, Sweeper
+
+
+class Timeouts(Sweeper):
+    name = "timeouts"
+    order = ("due_at", "id")
+    columns = ("instance_id",)
+
+    def candidates(self, using: str, now: datetime) -> QuerySet[Token]:
+        return Token.objects.using(using).filter(status=Token.Status.PARKED, due_at__lte=now)
+
+    def act(self, using: str, item: Item, patience: Patience) -> bool:
+        target = locate(Instance, item["instance_id"])
+        act_unattended(target, FireTimers(instance_id=target.id), patience)
+        return True

@@ -1,0 +1,99 @@
+"""The driver behind the `workflows` fixture and `WorkflowTestMixin`."""
+
+from collections.abc import Callable
+from contextlib import ExitStack
+from datetime import datetime, timedelta
+from typing import Any, Self
+from unittest import TestCase, mock
+
+import time_machine
+from django.db.models import Min
+from django.utils import timezone
+
+from orchestra.graph.wiring import Step
+from orchestra.graph.workflow import find
+from orchestra.models import Event, Instance, Token
+from orchestra.store import invariants
+from orchestra.store.database import alias
+from orchestra.workers.worker import Worker
+
+__tracebackhide__ = __unittest = True  # Both runners then point at the line in the test.
+
+
+class Driver:
+    """Works inside a test's transaction. The clock stands still until `advance` moves it."""
+
+    def __enter__(self) -> Self:
+        self._undo = ExitStack()
+        self._clock = self._undo.enter_context(time_machine.travel(timezone.now(), tick=False))
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self._undo.close()
+
+    def drain(self) -> None:
+        """Run the background steps and sweeps that are due, until none is."""
+        Worker().drain()
+
+    def advance(self, span: timedelta = timedelta(), /, **units: float) -> None:
+        """Move the clock, as in `advance(days=3)`, stopping to drain at each time that is due."""
+        end = timezone.now() + span + timedelta(**units)
+        self.drain()
+        while timezone.now() < end:
+            self._move_to(min([end, *self._due_times()]))
+            self.drain()
+
+    def stub(
+        self, step: Step[Any, Any], *, returns: Any = None, raises: Any = None
+    ) -> Callable[..., Any]:
+        """Replace a step's function until the test ends. Returns the mock that stands in."""
+        stand_in = mock.Mock(return_value=returns, side_effect=raises)
+        bindings = find(step._draft.name).draft.bindings
+        self._undo.enter_context(mock.patch.dict(bindings, {(step.id, "run"): stand_in}))
+        return stand_in
+
+    def assert_waiting_at(self, instance: Instance, *nodes: Any) -> None:
+        """Check which nodes hold the instance's tokens, in any order. Timeouts do not count."""
+        tokens = Token.objects.using(alias()).live().filter(instance=instance.pk)
+        found = sorted(tokens.exclude(role="watcher").values_list("node", flat=True))
+        if found != sorted(_ids(nodes)):
+            _fail(instance, f"is waiting at {found}, not at {sorted(_ids(nodes))}")
+
+    def assert_path(self, instance: Instance, *nodes: Any) -> None:
+        """Check every node that the instance has entered, in order."""
+        events = Event.objects.using(alias()).filter(instance=instance.pk, kind="node_entered")
+        if (found := list(events.values_list("node", flat=True))) != _ids(nodes):
+            _fail(instance, f"went through {found}, not {_ids(nodes)}")
+
+    def assert_consistent(self) -> None:
+        """Check that nothing has stalled silently, and nothing is left on a finished instance."""
+        if found := invariants.violations(alias()):
+            raise AssertionError("\n".join(found))
+
+    def _move_to(self, moment: datetime) -> None:
+        self._clock.move_to(moment)
+        if timezone.now() < moment:  # The clock keeps a float, which may have rounded down.
+            self._clock.shift(timedelta(microseconds=1))
+
+    def _due_times(self) -> list[datetime]:
+        tokens = Token.objects.using(alias()).live().filter(due_at__gt=timezone.now())
+        return [time for time in tokens.aggregate(Min("due_at")).values() if time]
+
+
+def _ids(nodes: tuple[Any, ...]) -> list[str]:
+    return [getattr(node, "id", node) for node in nodes]
+
+
+def _fail(instance: Instance, finding: str) -> None:
+    stored = Instance.objects.using(alias()).get(pk=instance.pk)
+    incidents = [f"\n{incident}: {incident.message}" for incident in stored.incidents.open()]
+    raise AssertionError(f"{stored} ({stored.status}) {finding}.{''.join(incidents)}")
+
+
+class WorkflowTestMixin:
+    """Gives a `TestCase` the driver, as `self.workflows`."""
+
+    def setUp(self) -> None:
+        assert isinstance(self, TestCase)
+        self.workflows = self.enterContext(Driver())
+        super().setUp()  # type: ignore[misc]
