@@ -1,0 +1,5 @@
+"""The operator's console. Rows are read-only here; every change is a verb."""
+
+from orchestra.admin import incidents, instances
+
+__all__ = ["incidents", "instances"]

@@ -1,0 +1,65 @@
+from django.contrib import admin
+from django.http import HttpRequest
+from django.utils.html import format_html
+from django.utils.text import Truncator
+from django.utils.translation import gettext_lazy as _
+
+from orchestra import engine
+from orchestra.admin.repairs import Repair, RepairAdmin, row_url
+from orchestra.models import Incident
+
+
+def _is_open(incident: Incident) -> bool:
+    return incident.status == Incident.Status.OPEN
+
+
+REPAIRS = (
+    Repair(
+        "retry",
+        _("Retry"),
+        _("What failed is tried again with fresh attempts. If it fails, a new incident opens."),
+        engine.retry,
+        _is_open,
+    ),
+    Repair(
+        "skip",
+        _("Skip"),
+        _("The instance moves past the node without doing its work."),
+        engine.skip,
+        _is_open,
+    ),
+    Repair(
+        "cancel_branch",
+        _("Cancel branch"),
+        _("This branch is dropped and the others go on. With no others, the instance ends."),
+        engine.cancel_branch,
+        _is_open,
+        drastic=True,
+    ),
+    Repair("fail", _("Fail"), _("The whole instance fails."), engine.fail, _is_open, drastic=True),
+)
+
+
+@admin.register(Incident)
+class IncidentAdmin(RepairAdmin):
+    repairs = REPAIRS
+    list_display = ["__str__", "instance", "summary", "status", "created_at"]
+    list_filter = ["status", "kind"]
+    list_select_related = ["instance"]
+    fieldsets = [
+        (None, {"fields": ["instance", "node", "kind", "message", "status", "created_at"]}),
+        (_("Resolution"), {"fields": ["resolution", "resolved_by", "resolved_at", "reason"]}),
+        (_("Details"), {"fields": ["trace"]}),
+    ]
+
+    @admin.display(description=_("message"))
+    def summary(self, incident: Incident) -> str:
+        return Truncator(incident.message).chars(100)
+
+    @admin.display(description=_("traceback"))
+    def trace(self, incident: Incident) -> str:
+        return format_html("<pre>{}</pre>", incident.traceback) if incident.traceback else "-"
+
+    def after_repair(self, request: HttpRequest, row: Incident) -> str:
+        sees_instance = request.user.has_perm("orchestra.view_instance")
+        return row_url(self.admin_site, row.instance if sees_instance else row)
