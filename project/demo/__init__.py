@@ -1,0 +1,1 @@
+"""The demo. Only `project.demo.settings` installs it."""

@@ -1,0 +1,1 @@
+"""Expense claims: a manager approves the large ones, and a bank pays them."""

@@ -1,0 +1,70 @@
+"""Settings that are safe to deploy. The demo's own are in `project.demo.settings`."""
+
+import os
+import secrets
+from pathlib import Path
+
+import dj_database_url
+
+LOCAL = Path(os.environ.get("SITE_DATA", Path(__file__).resolve().parent / ".local"))
+LOCAL.mkdir(mode=0o700, parents=True, exist_ok=True)
+
+# Without a key of your own, sessions and links last only as long as the process.
+SECRET_KEY = os.environ.get("SECRET_KEY") or secrets.token_urlsafe(50)
+DEBUG = False
+ALLOWED_HOSTS = os.environ.get("ALLOWED_HOSTS", "127.0.0.1,localhost").split(",")
+
+
+def database(filename: str) -> dj_database_url.DBConfig:
+    config = dj_database_url.config(default=f"sqlite:///{LOCAL / filename}", conn_max_age=60)
+    config["CONN_HEALTH_CHECKS"] = True
+    if config["ENGINE"].endswith("sqlite3"):
+        config["OPTIONS"] = {
+            "transaction_mode": "IMMEDIATE",
+            "timeout": 20,
+            "init_command": "PRAGMA journal_mode=WAL",
+        }
+    return config
+
+
+DATABASES = {"default": database("site.sqlite3")}
+DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
+
+INSTALLED_APPS = [
+    "django.contrib.admin",
+    "django.contrib.auth",
+    "django.contrib.contenttypes",
+    "django.contrib.messages",
+    "django.contrib.sessions",
+    "django.contrib.staticfiles",
+    "orchestra",
+    "project.expenses",
+]
+MIDDLEWARE = [
+    "django.middleware.security.SecurityMiddleware",
+    "django.contrib.sessions.middleware.SessionMiddleware",
+    "django.middleware.common.CommonMiddleware",
+    "django.middleware.csrf.CsrfViewMiddleware",
+    "django.contrib.auth.middleware.AuthenticationMiddleware",
+    "django.contrib.messages.middleware.MessageMiddleware",
+    "django.middleware.clickjacking.XFrameOptionsMiddleware",
+]
+TEMPLATES = [
+    {
+        "BACKEND": "django.template.backends.django.DjangoTemplates",
+        "DIRS": [Path(__file__).resolve().parent / "templates"],
+        "APP_DIRS": True,
+        "OPTIONS": {
+            "context_processors": [
+                "django.template.context_processors.request",
+                "django.contrib.auth.context_processors.auth",
+                "django.contrib.messages.context_processors.messages",
+            ]
+        },
+    }
+]
+ROOT_URLCONF = "project.urls"
+LOGIN_URL = "admin:login"
+STATIC_URL = "static/"
+TIME_ZONE = "UTC"
+USE_TZ = True
