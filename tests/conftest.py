@@ -1,0 +1,54 @@
+import pytest
+from django.db import connection
+from django.db.backends.signals import connection_created
+
+from orchestra import Workflow
+from orchestra.graph.workflow import registry
+from orchestra.store import invariants
+from orchestra.testing import Driver
+from tests import factories, sql_watch
+
+connection_created.connect(sql_watch.install)
+
+
+@pytest.fixture(autouse=True)
+def _own_registry():
+    before = dict(registry)
+    yield
+    registry.clear()
+    registry.update(before)
+
+
+@pytest.fixture(autouse=True)
+def _rules_hold(request):
+    """After every test on the database: nothing stalls silently, and every write was guarded."""
+    if not (request.node.get_closest_marker("django_db") or "db" in request.fixturenames):
+        yield
+        return
+    request.getfixturevalue("_django_db_helper")
+    sql_watch.offences.clear()
+    yield
+    assert sql_watch.offences == []
+    if not request.node.get_closest_marker("leaves_damage"):
+        assert invariants.violations(connection.alias) == []
+
+
+@pytest.fixture
+def flow():
+    return Workflow("w")
+
+
+@pytest.fixture
+def workflows(db):
+    with Driver() as driver:
+        yield driver
+
+
+@pytest.fixture
+def user(db):
+    return factories.UserFactory()
+
+
+@pytest.fixture
+def manager(db):
+    return factories.UserFactory(groups=["managers"])

@@ -1,0 +1,77 @@
+import pytest
+from django.contrib.auth.models import AnonymousUser
+from django.core.exceptions import PermissionDenied
+
+from orchestra import engine
+from orchestra.exceptions import Conflict, InvalidInput
+from tests.factories import UserFactory
+from tests.helpers import failing, incident, signal, token_at, waiting, writes_nothing
+
+pytestmark = pytest.mark.django_db
+
+
+@pytest.fixture
+def task(flow, manager):
+    review = flow.task("review", groups=["managers"], outcomes=["approve", "reject"])
+    flow.begin.then(review).then(failing(flow, "buggy"))
+    return engine.start(flow).tasks.get()
+
+
+@pytest.mark.parametrize(
+    ("outcome", "words"), [("aprove", "Did you mean 'approve'"), (None, "needs")]
+)
+def test_a_bad_outcome_is_refused(task, manager, outcome, words):
+    with writes_nothing(), pytest.raises(InvalidInput, match=words):
+        engine.complete(task, outcome, by=manager)
+
+
+def test_only_a_candidate_may_act(task, user):
+    retired = UserFactory(groups=["managers"], is_active=False)
+    for stranger in (user, retired, AnonymousUser(), None):
+        for verb in (engine.claim, engine.unclaim, engine.complete):
+            with writes_nothing(), pytest.raises(PermissionDenied):
+                verb(task, by=stranger)
+    with pytest.raises(InvalidInput, match=r"engine\.complete"):
+        engine.signal(task.token)
+
+
+def test_a_claimed_task_is_its_holders_alone(task, manager):
+    other = UserFactory(groups=["managers"])
+    engine.claim(task, by=manager)
+    assert (task.status, task.assignee) == ("claimed", manager)
+    with pytest.raises(Conflict, match="claimed"):
+        engine.claim(task, by=other)
+    with pytest.raises(PermissionDenied, match="someone else holds"):
+        engine.complete(task, "approve", by=other)
+    engine.unclaim(task, by=manager)
+    engine.complete(task, "approve", by=other)
+    assert (task.status, task.outcome, task.completed_by) == ("completed", "approve", other)
+
+
+def test_an_approval_survives_a_later_steps_bug_and_is_given_once(task, manager):
+    engine.complete(task.pk, "approve", by=manager)
+    assert incident(task.instance).node == "buggy"
+    with writes_nothing(), pytest.raises(Conflict, match="it is completed"):
+        engine.complete(task, "reject", by=manager)
+
+
+def test_an_old_token_cannot_answer_a_later_round(flow):
+    wait = flow.begin.then(flow.wait("w", outcomes=["again", "stop"]))
+    wait.on("again").then(wait)
+    instance = engine.start(flow)
+    old = token_at(instance, "w")
+    with writes_nothing(), pytest.raises(InvalidInput, match="no outcome 'agin'"):
+        engine.signal(old, "agin")
+    engine.signal(old, "again")
+    with writes_nothing(), pytest.raises(Conflict):
+        engine.signal(old, "again")
+    assert (old.status, waiting(instance)) == ("consumed", ["w"])
+
+
+def test_a_later_gateway_can_test_the_outcome(flow):
+    choice = flow.begin.then(flow.wait("w")).then(flow.choice("choice"))
+    choice.on("left").then(flow.wait("left"))
+    choice.otherwise().then(flow.wait("right"))
+    instance = engine.start(flow)
+    signal(instance, "w", "left")
+    assert waiting(instance) == ["left"]

@@ -1,0 +1,30 @@
+import factory
+from django.contrib.auth.models import Group, Permission, User
+
+from project.expenses.models import Expense
+
+
+class UserFactory(factory.django.DjangoModelFactory):
+    class Meta:
+        model = User
+        skip_postgeneration_save = True
+
+    username = factory.Sequence(lambda n: f"user{n}")
+
+    @factory.post_generation
+    def groups(self, create, names):
+        for name in names or ():
+            self.groups.add(Group.objects.get_or_create(name=name)[0])
+
+    @factory.post_generation
+    def permissions(self, create, codenames):
+        self.user_permissions.add(*Permission.objects.filter(codename__in=codenames or ()))
+
+
+class ExpenseFactory(factory.django.DjangoModelFactory):
+    class Meta:
+        model = Expense
+
+    owner = factory.SubFactory(UserFactory)
+    purpose = "Travel"
+    total = 100

@@ -1,0 +1,96 @@
+"""Short ways to say what most tests say."""
+
+import os
+from contextlib import contextmanager
+from datetime import timedelta
+
+import pytest
+from django.apps import apps
+from django.db import connection
+
+from orchestra import engine
+from orchestra.models import Instance, Token
+from tests.testapp.models import Note
+
+HOUR, DAY = timedelta(hours=1), timedelta(days=1)
+
+
+def noting(flow, id, result=None, **options):
+    """Add a step that writes a row, so that a test can count its committed runs."""
+
+    def write(ctx):
+        Note.objects.create(text=id)
+        return result
+
+    return flow.step(write, id=id, **options)
+
+
+def failing(flow, id, error=None, **options):
+    def fail(ctx):
+        raise error or RuntimeError("boom")
+
+    return flow.step(fail, id=id, **options)
+
+
+def notes():
+    return list(Note.objects.order_by("pk").values_list("text", flat=True))
+
+
+def token_at(instance, node):
+    return Token.objects.live().filter(instance=instance, node=node).order_by("pk").last()
+
+
+def signal(instance, node, outcome=None, **variables):
+    engine.signal(token_at(instance, node), outcome, variables=variables)
+
+
+def complete(instance, node, outcome=None, **data):
+    task = instance.tasks.open().filter(node=node).earliest("pk")
+    engine.complete(task, outcome, data=data, by=engine.SYSTEM)
+
+
+def fresh(row):
+    return type(row).objects.get(pk=row.pk)
+
+
+def status(instance):
+    return Instance.objects.get(pk=instance.pk).status
+
+
+def incident(instance):
+    return instance.incidents.open().get()
+
+
+def events(instance, kind):
+    return list(instance.events.filter(kind=kind))
+
+
+def waiting(instance):
+    tokens = instance.tokens.live().exclude(role="watcher")
+    return sorted(tokens.values_list("node", flat=True))
+
+
+def tables():
+    models = [*apps.get_app_config("orchestra").get_models(), Note]
+    return {
+        m.__name__: list(m.objects.order_by("pk").values()) for m in models if m.__name__ != "Sweep"
+    }
+
+
+@contextmanager
+def writes_nothing():
+    before = tables()
+    yield
+    assert tables() == before
+
+
+def missing(what):
+    """Skip for want of a service, unless this is CI, where that is a failure."""
+    if os.environ.get("ORCHESTRA_REQUIRE_SERVICES"):
+        pytest.fail(f"Needs {what}.")
+    pytest.skip(f"Needs {what}.")
+
+
+def only_on(*vendors):
+    reason = f"About {' and '.join(vendors)} alone; point DATABASE_URL at such a server to run it."
+    return pytest.mark.skipif(connection.vendor not in vendors, reason=reason)

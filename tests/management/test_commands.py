@@ -1,0 +1,33 @@
+import json
+
+import pytest
+from django.core.management import CommandError, call_command
+
+from orchestra import engine
+from orchestra.models import Sweep
+from tests.helpers import noting, status
+
+pytestmark = pytest.mark.django_db
+
+
+def test_drain_runs_what_is_due_and_exits(flow, capsys):
+    flow.begin.then(flow.timer("t", after="PT0S")).then(noting(flow, "a", background=True))
+    instance = engine.start(flow)
+    call_command("orchestra_worker", "--drain", "--json")
+    assert (json.loads(capsys.readouterr().out)["jobs"], status(instance)) == (1, "completed")
+
+
+def test_a_sweep_works_in_bounded_batches_and_records_its_run(flow):
+    flow.begin.then(flow.timer("t", after="PT0S"))
+    instances = [engine.start(flow) for _ in range(5)]
+    call_command("orchestra_sweep", "timeouts", "--batch=2", "--max-batches=2")
+    assert [status(instance) for instance in instances] == ["completed"] * 4 + ["running"]
+    assert Sweep.objects.get(name="timeouts").changed == 4
+
+
+@pytest.mark.parametrize(
+    ("arguments", "words"), [(["timeout"], "Did you mean 'timeouts'"), (["--batch=0"], "above 0")]
+)
+def test_bad_input_gets_one_clear_line(arguments, words):
+    with pytest.raises(CommandError, match=words):
+        call_command("orchestra_sweep", *arguments)

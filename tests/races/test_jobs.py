@@ -1,0 +1,145 @@
+from datetime import timedelta
+
+import pytest
+import time_machine
+from django.db import connection
+from django.utils import timezone
+
+from orchestra import engine
+from orchestra.models import Token
+from orchestra.store import leases, locks
+from orchestra.sweeps import SWEEPS, runner
+from orchestra.workers import jobs
+from orchestra.workers.heartbeat import Heartbeat
+from orchestra.workers.worker import Worker
+from tests.helpers import events, fresh, notes, noting, only_on, status, waiting, writes_nothing
+from tests.races.tools import Gate, Racer, race, uncommitted, wait_until
+
+pytestmark = pytest.mark.django_db(transaction=True)
+
+
+@pytest.fixture
+def gate():
+    return Gate()
+
+
+@pytest.fixture
+def slow(flow, gate):
+    step = flow.step(lambda ctx: gate.pause() or {"step": 1}, id="slow", background=True)
+    flow.begin.then(step).then(flow.wait("next"))
+    return engine.start(flow)
+
+
+def reap(*minutes):
+    for later in minutes:
+        with time_machine.travel(timezone.now() + timedelta(minutes=later)):
+            runner.run(SWEEPS["leases"])
+
+
+def test_a_step_finishes_after_its_instance_was_cancelled(slow, gate):
+    worker = Racer(Worker().drain)
+    gate.until_reached()
+    engine.cancel(slow)
+    gate.open()
+    assert worker.outcome() is None
+    assert (status(slow), fresh(slow).variables) == ("cancelled", {})
+    assert list(slow.tokens.values_list("status", flat=True)) == ["cancelled"]
+
+
+def test_a_slow_step_and_a_person_each_set_a_variable(slow, gate):
+    worker = Racer(Worker().drain)
+    gate.until_reached()
+    engine.set_variables(slow, {"person": 2})
+    gate.open()
+    assert (worker.outcome(), fresh(slow).variables) == (None, {"step": 1, "person": 2})
+
+
+def test_one_step_is_handed_to_two_workers_and_again_once_finished(flow):
+    flow.begin.then(noting(flow, "a", background=True)).then(noting(flow, "b", background=True))
+    instance = engine.start(flow)
+    job, other = race(jobs.claim, jobs.claim)
+    assert other is None
+    jobs.perform(job, Heartbeat())
+    assert jobs.claim().token.id == job.token.id
+    jobs.perform(job, Heartbeat())
+    assert ([e.node for e in events(instance, "step_completed")], waiting(instance)) == (
+        ["a"],
+        ["b"],
+    )
+
+
+def test_a_result_after_a_takeover_is_dropped(slow, gate):
+    gate.open()
+    late = jobs.claim()
+    reap(2, 4)
+    with time_machine.travel(timezone.now() + timedelta(minutes=5)):
+        successor = jobs.claim()
+    with writes_nothing():
+        jobs.perform(late, Heartbeat())
+    jobs.perform(successor, Heartbeat())
+    assert [event.data["attempt"] for event in events(slow, "step_completed")] == [2]
+
+
+def test_a_heartbeat_keeps_a_long_step_alive(slow, gate, settings):
+    settings.ORCHESTRA = {"LEASE": 0.3}
+    worker = Racer(Worker().drain)
+    gate.until_reached()
+    first = slow.tokens.get().due_at
+    wait_until(lambda: slow.tokens.get().due_at > first + timedelta(seconds=0.3))
+    gate.open()
+    assert (worker.outcome(), waiting(slow)) == (None, ["next"])
+
+
+@only_on("postgresql", "mysql")
+def test_a_claim_does_not_make_a_cancel_miss(slow):
+    claimed = []
+
+    def claim_first(execute, sql, *rest):
+        if sql.startswith("UPDATE") and not claimed:
+            claimed.append(Racer(jobs.claim).outcome())
+        return execute(sql, *rest)
+
+    with connection.execute_wrapper(claim_first):
+        engine.cancel(slow)
+    assert (status(slow), slow.tokens.get().status) == ("cancelled", "cancelled")
+
+
+@only_on("postgresql", "mysql")
+def test_claims_and_heartbeats_need_no_family_lock_and_insert_nothing(slow):
+    history = slow.events.count()
+    with uncommitted(lambda: type(slow).objects.select_for_update().get()):
+        job = Racer(jobs.claim).outcome()
+        assert Racer(lambda: leases.extend("default", [job.lease])).outcome() == []
+    assert slow.events.count() == history
+
+
+@only_on("postgresql", "mysql")
+def test_a_heartbeat_skips_a_locked_row_and_does_not_take_it_for_cancelled(slow, flow):
+    engine.start(flow)
+    held = [jobs.claim().lease, jobs.claim().lease]
+    before = dict(Token.objects.values_list("id", "due_at"))
+    with uncommitted(lambda: list(locks.locking(Token.objects.filter(pk=held[0].token_id)))):
+        assert Racer(lambda: leases.extend("default", held)).outcome() == []
+    after = dict(Token.objects.values_list("id", "due_at"))
+    assert [after[lease.token_id] > before[lease.token_id] for lease in held] == [False, True]
+
+
+@only_on("postgresql", "mysql")
+def test_a_heartbeat_beats_a_sweep_that_read_the_old_expiry(slow):
+    job = jobs.claim()
+    with time_machine.travel(timezone.now() + timedelta(minutes=2)):
+        _, tally = race(
+            lambda: leases.extend("default", [job.lease]), lambda: runner.run(SWEEPS["leases"])
+        )
+    assert (tally.seen, tally.changed, slow.tokens.get().status) == (1, 0, "running")
+
+
+@only_on("sqlite")
+def test_on_sqlite_only_an_expiry_that_stays_for_another_lease_is_reaped(slow):
+    job = jobs.claim()
+    reap(10, 10.5)
+    leases.extend("default", [job.lease])
+    reap(20)
+    assert slow.tokens.get().status == "running"
+    reap(21.1)
+    assert (slow.tokens.get().status, notes()) == ("ready", [])

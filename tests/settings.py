@@ -1,0 +1,23 @@
+import os
+import tempfile
+
+from project.settings import *  # noqa: F403
+from project.settings import DATABASES, INSTALLED_APPS
+
+SECRET_KEY = "for the tests alone"
+INSTALLED_APPS = [*INSTALLED_APPS, "tests.testapp"]
+PASSWORD_HASHERS = ["django.contrib.auth.hashers.MD5PasswordHasher"]
+
+_database = DATABASES["default"]
+if _database["ENGINE"].endswith("sqlite3"):
+    # Races need a file. The other options are Django's defaults, as on a new site.
+    _database["TEST"] = {"NAME": f"{tempfile.gettempdir()}/orchestra-{os.getpid()}.sqlite3"}
+    _database["OPTIONS"] = {"timeout": 20, "init_command": "PRAGMA synchronous=OFF"}
+else:
+    _database["TEST"] = {"NAME": f"test_orchestra_{os.getpid()}"}
+    if _database["ENGINE"].endswith("mysql"):
+        _database["TEST"]["CHARSET"] = "utf8mb4"
+
+# A process that a test starts works on that test's database.
+if name := os.environ.get("ORCHESTRA_TEST_DATABASE"):
+    _database["NAME"] = name

@@ -1,0 +1,37 @@
+import pytest
+
+from orchestra import checks
+from orchestra.kernel import vocabulary
+from orchestra.models import choices
+from tests.helpers import only_on
+
+
+@pytest.mark.parametrize(
+    ("setting", "words"),
+    [({"LEESE": 5}, "Did you mean 'LEASE'?"), ({"LEASE": "5"}, "seconds"), ([], "not a dict")],
+)
+def test_a_bad_setting_is_named(settings, setting, words):
+    settings.ORCHESTRA = setting
+    [error] = checks.check_settings()
+    assert words in str(error)
+
+
+def test_time_zones_are_required(settings):
+    settings.USE_TZ = False
+    assert [error.id for error in checks.check_settings()] == ["orchestra.E003"]
+
+
+@only_on("postgresql", "mysql")
+def test_read_committed_is_required(db, settings, monkeypatch):
+    assert checks.check_isolation(databases=["default"]) == []
+    options = checks.connections["default"].settings_dict["OPTIONS"]
+    monkeypatch.setitem(options, "isolation_level", "serializable")
+    assert [error.id for error in checks.check_isolation()] == ["orchestra.E004"]
+
+
+@pytest.mark.parametrize(
+    "name",
+    ["TokenStatus", "TaskStatus", "IncidentStatus", "IncidentKind", "Resolution", "EventKind"],
+)
+def test_the_models_have_a_label_for_each_of_the_kernels_words(name):
+    assert set(getattr(choices, name).values) == set(getattr(vocabulary, name))

@@ -1,0 +1,63 @@
+import os
+import re
+import subprocess
+import sys
+from http.cookiejar import CookieJar
+from urllib.parse import urlencode
+from urllib.request import HTTPCookieProcessor, ProxyHandler, build_opener
+
+import pytest
+
+from tests.races.tools import wait_until
+
+
+@pytest.fixture
+def environment(tmp_path):
+    kept = {k: v for k, v in os.environ.items() if k != "DATABASE_URL"}
+    return kept | {"SITE_DATA": str(tmp_path), "DJANGO_SETTINGS_MODULE": "project.demo.settings"}
+
+
+def test_the_demo_runs_twice_and_its_incident_can_be_retried(environment):
+    demo = [sys.executable, "manage.py", "demo"]
+    told = subprocess.check_output([*demo, "--no-serve"], env=environment, text=True)
+    for ending in (
+        "completed at paid",
+        "completed at rejected",
+        "waiting for a person",
+        "incident at pay",
+    ):
+        assert ending in told
+
+    with subprocess.Popen(demo, env=environment, text=True, stdout=subprocess.PIPE) as server:
+        try:
+            told = "".join(iter(server.stdout.readline, "Stop with Ctrl-C.\n"))
+            retry_an_incident(*re.search(r"(http://[^/]+)/.*password (\S+)", told, re.S).groups())
+        finally:
+            server.terminate()
+
+
+def retry_an_incident(site, password):
+    cookies = CookieJar()
+    browser = build_opener(HTTPCookieProcessor(cookies), ProxyHandler({}))
+
+    def visit(path, **form):
+        if form:
+            form["csrfmiddlewaretoken"] = next(c.value for c in cookies if c.name == "csrftoken")
+        try:
+            return browser.open(site + path, urlencode(form).encode() or None)
+        except OSError:
+            return None
+
+    wait_until(lambda: visit("/admin/login/"))
+    listing = "/admin/orchestra/incident/?status__exact=open"
+    page = visit("/admin/login/", username="demo-operator", password=password, next=listing)
+    incident = re.search(r"/admin/orchestra/incident/[-0-9a-f]{36}/", page.read().decode())[0]
+    visit(f"{incident}repair/retry/", confirmed="yes")
+    wait_until(lambda: "Train fare" in visit("/admin/expenses/expense/?state=paid").read().decode())
+
+
+def test_the_demos_secrets_stay_out_of_the_sites_settings(environment):
+    probe = "from project import settings as s; print(s.DEBUG, 'project.demo' in s.INSTALLED_APPS)"
+    assert (
+        subprocess.check_output([sys.executable, "-c", probe], env=environment) == b"False False\n"
+    )
