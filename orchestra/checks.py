@@ -4,12 +4,16 @@ from collections.abc import Iterator
 from typing import Any
 
 from django.conf import settings
+from django.core import checks
 from django.core.checks import CheckMessage, Error
 from django.db import connections
 from django.db.models import Model
 
-from orchestra import conf
+from orchestra import conf, soundness
+from orchestra.graph.graph import Graph
 from orchestra.graph.problems import show, suggest
+from orchestra.graph.specs import CallSpec
+from orchestra.graph.validation import unrouted_outcomes
 from orchestra.graph.workflow import Definition, registry
 from orchestra.store.database import alias
 
@@ -58,9 +62,33 @@ def _check_workflow(definition: Definition) -> Iterator[CheckMessage]:
     name, subject = definition.workflow.name, definition.workflow.subject
     for problem in definition.problems:
         yield Error(problem.message, hint=problem.hint, obj=name, id="orchestra.E010")
+    if not definition.problems:
+        yield from _check_calls(name, definition.graph)
+        yield from _check_soundness(name, definition.graph)
     if subject is not None and not (isinstance(subject, type) and issubclass(subject, Model)):
         message = f"Its subject, {show(subject)}, is not a model."
         yield Error(message, hint="Pass the model class.", obj=name, id="orchestra.E011")
+
+
+def _check_calls(name: str, graph: Graph) -> Iterator[CheckMessage]:
+    for node in graph.nodes.values():
+        if isinstance(node, CallSpec) and node.workflow not in registry:
+            message = f"{node.id!r} calls {node.workflow!r}, which is not defined."
+            yield Error(message, suggest(node.workflow, registry), name, "orchestra.E012")
+
+
+def _check_soundness(name: str, graph: Graph) -> Iterator[CheckMessage]:
+    for problem in unrouted_outcomes(graph):
+        yield checks.Warning(problem.message, problem.hint, name, "orchestra.W003")
+    report = soundness.explore(graph)
+    for problem in report.stuck_joins.values():
+        yield checks.Warning(problem.message, problem.hint, name, "orchestra.W001")
+    if problem_loop := report.endless_loop:
+        yield checks.Warning(problem_loop.message, problem_loop.hint, name, "orchestra.W002")
+    if report.gave_up:
+        message = "The deadlock check gave up: the workflow has too many states."
+        hint = "It may be sound. Moving parts into called workflows lets each be checked."
+        yield checks.Info(message, hint, name, "orchestra.I001")
 
 
 CHECKS: tuple[Any, ...] = (check_settings, check_isolation, check_workflows)

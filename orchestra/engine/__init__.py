@@ -4,23 +4,30 @@ that it was given.
 
 from orchestra.engine.arguments import SYSTEM
 from orchestra.engine.incidents import cancel_branch, fail, retry, skip
-from orchestra.engine.instances import cancel, set_variables, terminate
+from orchestra.engine.instances import cancel, resume, set_variables, suspend, terminate
+from orchestra.engine.messages import broadcast, send
 from orchestra.engine.starting import start
 from orchestra.engine.tasks import claim, complete, unclaim
-from orchestra.engine.waits import signal
+from orchestra.engine.tokens import fire, move, signal
 
 __all__ = [
     "SYSTEM",
+    "broadcast",
     "cancel",
     "cancel_branch",
     "claim",
     "complete",
     "fail",
+    "fire",
+    "move",
+    "resume",
     "retry",
+    "send",
     "set_variables",
     "signal",
     "skip",
     "start",
+    "suspend",
     "terminate",
     "unclaim",
 ]

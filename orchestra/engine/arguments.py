@@ -1,5 +1,7 @@
 """Checking what callers pass to verbs."""
 
+from datetime import timedelta
+from decimal import Decimal
 from enum import Enum
 from typing import Any, Final, TypeAlias
 from uuid import UUID
@@ -7,7 +9,8 @@ from uuid import UUID
 from django.contrib.auth import get_user_model
 
 from orchestra.exceptions import InvalidInput
-from orchestra.graph.problems import show
+from orchestra.graph.durations import parse_period
+from orchestra.graph.problems import Mistake, show
 from orchestra.graph.values import UNSTORABLE_TEXT, scrub
 from orchestra.kernel.delta import Author
 
@@ -26,6 +29,7 @@ SYSTEM: Final = System.SYSTEM
 # A user, `SYSTEM` or None. The type of `request.user` differs from site to site.
 By: TypeAlias = Any
 Id: TypeAlias = UUID | str
+Key: TypeAlias = str | int | UUID | None
 
 
 def author(by: By, reason: str = "") -> Author:
@@ -49,6 +53,13 @@ def text(name: str, value: object, limit: int) -> str:
 
 def key(name: str, value: object, limit: int = 255) -> str:
     """Read a key as text, so that 42 and "42" are the same."""
-    if isinstance(value, int | UUID) and not isinstance(value, bool):
+    if isinstance(value, int | Decimal | UUID) and not isinstance(value, bool):
         value = str(value)
     return text(name, "" if value is None else value, limit)
+
+
+def period(name: str, value: object) -> timedelta:
+    try:
+        return parse_period(value)
+    except Mistake as mistake:
+        raise InvalidInput(f"{name}: {mistake}. {mistake.hint}") from None

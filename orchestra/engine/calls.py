@@ -27,7 +27,7 @@ def function_for(call: Call) -> Callable[[Any], Any]:
     raise Fault(kind=IncidentKind.DEPLOYMENT, message=message)
 
 
-def fault_from(call: Call, error: BaseException) -> Fault:
+def fault_from(call: Call, error: BaseException, since: BaseException | None = None) -> Fault:
     name, text = type(error).__name__, _text(error)
     fault = Fault(
         kind=IncidentKind.STEP_FAILED if call.role == "run" else IncidentKind.BAD_EXPRESSION,
@@ -41,7 +41,7 @@ def fault_from(call: Call, error: BaseException) -> Fault:
     elif not isinstance(error, Fatal):
         kinds = binding(call.token.run.workflow, call.token.node, "retry_on") or BaseException
         fault.retryable = isinstance(error, kinds)
-        fault.passing = passing_error(error) is not None
+        fault.passing = passing_error(error, since) is not None
     return fault
 
 

@@ -11,6 +11,7 @@ from django.db.models import Model
 
 from orchestra.exceptions import StepError
 from orchestra.graph.values import Variables
+from orchestra.graph.workflow import registry
 from orchestra.kernel.host import Call
 from orchestra.models import Instance, Task
 from orchestra.store import locks, rows
@@ -24,6 +25,9 @@ class ReadOnly(Mapping[str, Any]):
 
     def __getitem__(self, name: str) -> Any:
         return deepcopy(self._variables[name])
+
+    def __setitem__(self, name: str, value: Any) -> None:
+        raise TypeError(f"ctx.variables is read-only. Return {{{name!r}: …}} from the step.")
 
     def __iter__(self) -> Iterator[str]:
         return iter(self._variables)
@@ -52,12 +56,15 @@ class StepContext:
     @cached_property
     def subject(self) -> Any:
         run = self._token.run
-        if self._subject is not None:
-            return deepcopy(self._subject)
         if not run.subject_id:
             return None
         if (model := locks.subject_model(self._using, run.subject_type_id)) is None:
             raise ObjectDoesNotExist("The model of the instance's subject has been removed.")
+        declared = registry[run.workflow].workflow.subject
+        if declared and declared._meta.concrete_model is model:
+            model = declared  # It may be a proxy.
+        if type(self._subject) is model:
+            return deepcopy(self._subject)
         return model._base_manager.using(router.db_for_write(model)).get(pk=run.subject_id)
 
     @cached_property

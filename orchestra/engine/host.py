@@ -1,21 +1,30 @@
 """The kernel's host: the locked family's rows, and user code run in the turn's transaction."""
 
-from datetime import tzinfo
+import sys
+from collections import deque
+from collections.abc import Callable
+from datetime import datetime, tzinfo
+from typing import Any
 from uuid import UUID
 
 from django.db import connections
 from django.db.models import Model
 from django.utils import timezone
 
-from orchestra.engine import calls
+from orchestra.engine import calls, runs
 from orchestra.engine.context import StepContext
+from orchestra.engine.requests import Inbox, queueing
 from orchestra.engine.savepoints import LazySavepoint
+from orchestra.graph.expressions import EvaluationError
 from orchestra.graph.graph import Graph
 from orchestra.kernel.host import Call, Candidates, Fault, Success, Where
 from orchestra.kernel.state import Run, Token
-from orchestra.models import eligibility
+from orchestra.kernel.triggers.base import Trigger
+from orchestra.kernel.vocabulary import IncidentKind
+from orchestra.models import Instance, eligibility
 from orchestra.models.fields import new_id
-from orchestra.store import loading, versions
+from orchestra.store import loading, rows, versions
+from orchestra.store.transitions import StatusTransitions
 
 
 class DatabaseHost:
@@ -28,6 +37,9 @@ class DatabaseHost:
         self._owned = owned
         self._careful = careful
         self._staffed: set[Candidates] = set()
+        self._unstored: list[Run] = []
+        self.inbox = Inbox(using, {root.id})
+        self.requests: deque[Callable[[Any], None]] = deque()
 
     @property
     def zone(self) -> tzinfo:
@@ -39,6 +51,16 @@ class DatabaseHost:
     def run(self, id: UUID) -> Run:
         return self.root if id == self.root.id else loading.load_run(self.using, id)
 
+    def child(self, parent: Run, workflow: str, subject: Any, now: datetime) -> Run:
+        self._unstored.append(runs.new_child(self.using, parent, workflow, subject, now))
+        return self._unstored[-1]
+
+    def _store_children(self) -> None:
+        """Give `ctx.instance` a row before user code can look for it or refer to it."""
+        children, self._unstored = self._unstored, []
+        columns = [rows.run_columns(child.mark_stored()) for child in children]
+        StatusTransitions(self.using).insert(Instance, columns)
+
     def tokens(self, run: Run, where: Where) -> list[Token]:
         return loading.load_tokens(self.using, run, where)
 
@@ -46,25 +68,38 @@ class DatabaseHost:
         return versions.load(self.using, run.version_id)
 
     def anyone_among(self, candidates: Candidates) -> bool:
+        for text in (*candidates.users, *candidates.exclude):
+            if eligibility.key_from(text) is None:  # In `exclude`, it would quietly bar nobody.
+                message = f"{text!r} is not the key of a user. Give users or their primary keys."
+                raise Fault(kind=IncidentKind.BAD_VALUE, message=message)
         users = eligibility.users_among(candidates).using(self.using)
         if candidates in self._staffed or users.exists():
             self._staffed.add(candidates)
         return candidates in self._staffed
 
+    def prepare(self, make: Callable[[], Trigger]) -> Trigger:
+        """Make the turn's trigger with code that may save the subject, and so call verbs."""
+        with queueing(self.inbox) as requested:
+            trigger = make()
+        self.requests.extend(request.as_request for request in requested())
+        return trigger
+
     def call(self, call: Call) -> Success:
-        function = calls.function_for(call)
+        function, since = calls.function_for(call), sys.exception()
         ctx = StepContext(self.using, call, self._subject if call.token.run is self.root else None)
-        savepoint = LazySavepoint(self.using)
+        savepoint = LazySavepoint(self.using, before=self._store_children)
         try:
-            with savepoint:
+            with queueing(self.inbox) as requested, savepoint:
                 result = function(ctx)
                 if self._careful and savepoint.used:
                     connections[self.using].check_constraints()
-                return call.accept(Success(result=result, locals=ctx.touched_locals()))
-        except Fault:
+                success = call.accept(Success(result=result, locals=ctx.touched_locals()))
+            self.requests.extend(trigger.as_request for trigger in requested())
+            return success
+        except (Fault, EvaluationError):
             raise
         except Exception as error:
-            fault = calls.fault_from(call, error)
+            fault = calls.fault_from(call, error, since)
             # Only PostgreSQL can undo one step of someone else's transaction and carry on.
             repeatable = self._owned or connections[self.using].vendor != "postgresql"
             if savepoint.lost or (fault.passing and repeatable):

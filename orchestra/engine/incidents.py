@@ -7,7 +7,7 @@ from orchestra.engine.arguments import By, Id, author
 from orchestra.engine.targets import locate
 from orchestra.engine.turn import act
 from orchestra.graph.values import clean_variables
-from orchestra.kernel.triggers import Repair
+from orchestra.kernel.triggers.incidents import Repair
 from orchestra.kernel.vocabulary import Resolution
 from orchestra.models import Incident
 

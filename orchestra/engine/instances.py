@@ -7,7 +7,8 @@ from orchestra.engine.arguments import By, Id, author
 from orchestra.engine.targets import locate
 from orchestra.engine.turn import act
 from orchestra.graph.values import clean_variables
-from orchestra.kernel import triggers
+from orchestra.kernel.triggers.instances import Cancel, SetVariables, Terminate
+from orchestra.kernel.triggers.suspension import Resume, Suspend
 from orchestra.models import Instance
 
 
@@ -16,7 +17,7 @@ def set_variables(
 ) -> None:
     """Set these variables, and leave the others as they are."""
     target = locate(Instance, instance)
-    trigger = triggers.SetVariables(
+    trigger = SetVariables(
         instance_id=target.id, by=author(by, reason), variables=clean_variables(variables)
     )
     act(target, trigger)
@@ -25,10 +26,22 @@ def set_variables(
 def cancel(instance: Instance | Id, *, by: By = None, reason: str = "") -> None:
     """Stop an instance, withdrawing its tokens, tasks and timers."""
     target = locate(Instance, instance)
-    act(target, triggers.Cancel(instance_id=target.id, by=author(by, reason)))
+    act(target, Cancel(instance_id=target.id, by=author(by, reason)))
 
 
 def terminate(instance: Instance | Id, *, by: By = None, reason: str = "") -> None:
     """End an instance at once."""
     target = locate(Instance, instance)
-    act(target, triggers.Terminate(instance_id=target.id, by=author(by, reason)))
+    act(target, Terminate(instance_id=target.id, by=author(by, reason)))
+
+
+def suspend(instance: Instance | Id, *, by: By = None, reason: str = "") -> None:
+    """Hold an instance: no step is claimed, no timer fires, and no answer is taken."""
+    target = locate(Instance, instance)
+    act(target, Suspend(instance_id=target.id, by=author(by, reason)), runs_code=False)
+
+
+def resume(instance: Instance | Id, *, by: By = None, reason: str = "") -> None:
+    """Let a suspended instance go on."""
+    target = locate(Instance, instance)
+    act(target, Resume(instance_id=target.id, by=author(by, reason)))

@@ -13,7 +13,8 @@ from orchestra.store.database import passing_error
 class LazySavepoint:
     """Like `atomic`, but with no SQL of its own unless the code inside runs some."""
 
-    def __init__(self, using: str) -> None:
+    def __init__(self, using: str, before: Callable[[], None]) -> None:
+        self._before = before
         self.connection = connections[using]
         self.used = False
         self.lost = False  # The transaction around it is gone too.
@@ -23,12 +24,24 @@ class LazySavepoint:
     def __enter__(self) -> Self:
         self._hooks = len(self.connection.run_on_commit)
         self.connection.execute_wrappers.append(self._execute)
+        # A cursor's copy() and callproc() pass by the wrappers, so asking for one counts too.
+        self._patched = vars(self.connection).get("cursor")
+        self._cursor = self.connection.cursor
+        vars(self.connection)["cursor"] = self._open_cursor
         return self
 
-    def _execute(self, execute: Callable[..., Any], *statement: Any) -> Any:
+    def _open_cursor(self) -> Any:
+        self._begin()
+        return self._cursor()
+
+    def _begin(self) -> None:
         if not self.used:
             self.used = True
+            self._before()
             self._id = self.connection.savepoint()
+
+    def _execute(self, execute: Callable[..., Any], *statement: Any) -> Any:
+        self._begin()
         try:
             return execute(*statement)
         except DatabaseError as error:
@@ -40,6 +53,9 @@ class LazySavepoint:
         self, kind: object, error: BaseException | None, traceback: TracebackType | None
     ) -> None:
         self.connection.execute_wrappers.remove(self._execute)
+        del vars(self.connection)["cursor"]
+        if self._patched:
+            vars(self.connection)["cursor"] = self._patched
         if self._deadlock:  # InnoDB has undone the whole turn, even if the code caught the error.
             self.lost = True
             raise self._deadlock

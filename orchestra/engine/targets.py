@@ -9,8 +9,8 @@ from django.db.models import Model
 from orchestra.exceptions import InvalidInput, NotFound
 from orchestra.graph.problems import show
 from orchestra.models import Instance, Token
-from orchestra.store.database import alias
-from orchestra.store.locks import Family
+from orchestra.store.database import alias, owns_transaction
+from orchestra.store.locks import Family, begin
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -31,6 +31,8 @@ class Target:
 
 def locate(model: type[Model], given: object) -> Target:
     using, id = alias(), _id(model, given)
+    if not owns_transaction(using):
+        begin(using)
     path = "" if model is Instance else "instance__"
     token = "id" if model in (Instance, Token) else "token_id"
     family = [f"{path}root_id", f"{path}root__subject_type_id", f"{path}root__subject_id"]

@@ -11,7 +11,8 @@ from orchestra.engine.turn import act
 from orchestra.exceptions import Conflict, InvalidInput
 from orchestra.graph.values import clean_variables
 from orchestra.kernel.nodes.wait import check_outcome
-from orchestra.kernel.triggers import CompleteTask, HandTask, Trigger
+from orchestra.kernel.triggers.base import Trigger
+from orchestra.kernel.triggers.tasks import CompleteTask, HandTask
 from orchestra.kernel.vocabulary import LIVE_TASK
 from orchestra.models import Task
 

@@ -6,14 +6,17 @@ from dataclasses import replace
 from django.db import IntegrityError
 from django.utils import timezone
 
+from orchestra.engine import aftermath
 from orchestra.engine.host import DatabaseHost
+from orchestra.engine.requests import inbox_for
 from orchestra.engine.targets import Target
+from orchestra.exceptions import Conflict, NotFound
 from orchestra.kernel.delta import Delta
-from orchestra.kernel.triggers import Trigger, decide
+from orchestra.kernel.triggers.base import Trigger, decide
 from orchestra.store import locks
 from orchestra.store.database import owns_transaction, transact
 from orchestra.store.locks import Patience
-from orchestra.store.transitions import StatusTransitions
+from orchestra.store.transitions import GuardMissed, StatusTransitions
 
 # A function is called under the lock, for checks and writes that must hold when the turn commits.
 Prepared = Trigger | Callable[[], Trigger]
@@ -21,6 +24,9 @@ Prepared = Trigger | Callable[[], Trigger]
 
 def act(target: Target, trigger: Prepared, *, runs_code: bool = True) -> None:
     """Take a turn for a verb."""
+    if inbox := inbox_for(target.family.root_id):
+        inbox.post(trigger if isinstance(trigger, Trigger) else trigger())
+        return
     if not runs_code:
         target = replace(target, family=locks.Family(target.family.root_id))
     _take(target, trigger, Patience.FULL)
@@ -36,6 +42,11 @@ def act_unattended(target: Target, trigger: Prepared, patience: Patience = Patie
         return _take(target, trigger, patience, careful=True)
 
 
+def lost_a_race(error: Exception) -> bool:
+    """Say whether an unattended turn was refused only because its work had been dealt with."""
+    return isinstance(error, Conflict | NotFound) and not isinstance(error, GuardMissed)
+
+
 def _take(target: Target, trigger: Prepared, patience: Patience, careful: bool = False) -> Delta:
     using = target.using
     owned = owns_transaction(using)
@@ -43,7 +54,7 @@ def _take(target: Target, trigger: Prepared, patience: Patience, careful: bool =
     def turn() -> Delta:
         root, subject = locks.lock_family(using, target.family, patience)
         host = DatabaseHost(using, root, subject, owned=owned, careful=careful)
-        return play(host, trigger if isinstance(trigger, Trigger) else trigger())
+        return play(host, trigger if isinstance(trigger, Trigger) else host.prepare(trigger))
 
     return transact(using, turn)
 
@@ -51,4 +62,5 @@ def _take(target: Target, trigger: Prepared, patience: Patience, careful: bool =
 def play(host: DatabaseHost, trigger: Trigger) -> Delta:
     delta = decide(host, trigger, timezone.now())
     StatusTransitions(host.using).commit(delta)
+    aftermath.follow(host.using, delta)
     return delta

@@ -1,25 +1,26 @@
-"""The methods that add nodes to a workflow."""
+"""The methods that add nodes to a workflow or to a scope in it."""
 
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import asdict
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, Generic, Literal, TypedDict, Unpack, overload
 
 from orchestra.graph.context import Context, Expression, Subject
+from orchestra.graph.document import begin_of
 from orchestra.graph.draft import Draft
-from orchestra.graph.fields import Raw
-from orchestra.graph.options import Duration, Retry
-from orchestra.graph.problems import show
+from orchestra.graph.lowering import lower
+from orchestra.graph.options import Duration, ForEach, Quorum, Retry
 from orchestra.graph.wiring import Label, Node, Result, Step
 
 People = Iterable[Any] | Callable[[Context[Subject]], Iterable[Any]] | None
 Handler = Callable[[Context[Subject]], Result]
+Policy = Literal["all", "reachable"] | Quorum
 
 
 class ActivityOptions(TypedDict, total=False):
     label: Label
-    join: Literal["each", "all"]
+    join: Literal["each"] | Policy
     split: Literal["all", "first"]
     into: str | None
+    for_each: ForEach | None
 
 
 class StepOptions(ActivityOptions, total=False):
@@ -31,9 +32,10 @@ class StepOptions(ActivityOptions, total=False):
 
 
 class Builder(Generic[Subject]):
-    def __init__(self, draft: Draft, begin: str) -> None:
+    def __init__(self, draft: Draft, scope: str | None) -> None:
         self._draft = draft
-        self.begin = self._add("begin", begin)
+        self._scope = scope
+        self.begin = self._add("begin", begin_of(scope))
 
     @overload
     def step(
@@ -48,7 +50,8 @@ class Builder(Generic[Subject]):
         if fn is None:
             return lambda function: self.step(function, id=id, **options)
         id = id or str(getattr(fn, "__name__", fn))
-        self._activity("step", id, **self._bind_step(id, fn, options))
+        self._draft.bind_function(id, "run", fn)
+        self._add("step", id, **options)
         return Step(self._draft, id, fn)
 
     def task(
@@ -64,17 +67,25 @@ class Builder(Generic[Subject]):
         **options: Unpack[ActivityOptions],
     ) -> Node[Subject]:
         """Wait for a person."""
-        named = {"users": users, "groups": groups, "exclude": exclude}
-        people = {role: self._people(id, role, given) for role, given in named.items()}
-        return self._activity(
-            "task", id, permission=permission, outcomes=outcomes, due=due, **people, **options
-        )
+        who = {"users": users, "groups": groups, "permission": permission, "exclude": exclude}
+        return self._add("task", id, outcomes=outcomes, due=due, **who, **options)
 
     def wait(
         self, id: str, *, outcomes: Sequence[str] | None = None, **options: Unpack[ActivityOptions]
     ) -> Node[Subject]:
         """Wait for `engine.signal`."""
-        return self._activity("wait", id, outcomes=outcomes, **options)
+        return self._add("wait", id, outcomes=outcomes, **options)
+
+    def receive(
+        self,
+        id: str,
+        message: str,
+        *,
+        match: Expression[Subject] | None = None,
+        **options: Unpack[ActivityOptions],
+    ) -> Node[Subject]:
+        """Wait for a message whose key equals `match`."""
+        return self._add("receive", id, message=message, match=match, **options)
 
     def timer(
         self,
@@ -85,8 +96,7 @@ class Builder(Generic[Subject]):
         label: Label = None,
     ) -> Node[Subject]:
         """Wait for a duration, or until the time that an expression gives."""
-        time = self._draft.expression(id, "until", until)
-        return self._add("timer", id, label=label, after=after, until=time)
+        return self._add("timer", id, label=label, after=after, until=until)
 
     def choice(self, id: str, *, label: Label = None) -> Node[Subject]:
         """Take the first flow that holds."""
@@ -94,37 +104,60 @@ class Builder(Generic[Subject]):
 
     def parallel(self, id: str, *, label: Label = None) -> Node[Subject]:
         """Wait for every incoming flow, then take every outgoing one that holds."""
-        return self._add("gateway", id, label=label, join="all", split="all")
+        return self.join(id, "all", label=label)
 
-    def end(self, id: str, *, label: Label = None) -> Node[Subject]:
-        """End the branch."""
-        return self._add("end", id, label=label)
+    def inclusive(self, id: str, *, label: Label = None) -> Node[Subject]:
+        """Wait for every token that can still come, then take every flow that holds."""
+        return self.join(id, "reachable", label=label)
+
+    def join(
+        self,
+        id: str,
+        policy: Policy,
+        *,
+        collect: Mapping[str, str] | None = None,
+        label: Label = None,
+    ) -> Node[Subject]:
+        """Join branches. `collect={"outcome": "votes"}` gathers a branch variable into a list."""
+        return self._add("gateway", id, label=label, join=policy, collect=collect)
+
+    def race(self, id: str, *, label: Label = None) -> Node[Subject]:
+        """Start the waiting nodes that follow. The first to finish wins."""
+        return self._add("race", id, label=label)
+
+    def scope(self, id: str, **options: Unpack[ActivityOptions]) -> "Scope[Subject]":
+        """Embed a subflow, which has its own `begin` and all these methods."""
+        return Scope(self._draft, self._add("scope", id, **options).id)
+
+    def call(
+        self,
+        id: str,
+        workflow: "Builder[Any] | str",
+        *,
+        subject: Expression[Subject] | None = None,
+        inputs: Mapping[str, Expression[Subject]] | None = None,
+        outputs: Mapping[str, Expression[Any]] | None = None,
+        **options: Unpack[ActivityOptions],
+    ) -> Node[Subject]:
+        """Run a child instance. `inputs` read this instance's variables; `outputs`, the child's."""
+        name = getattr(workflow, "name", workflow)
+        maps = {"inputs": inputs, "outputs": outputs}
+        return self._add("call", id, workflow=name, subject=subject, **maps, **options)
+
+    def end(
+        self, id: str, *, terminate: bool = False, error: str | None = None, label: Label = None
+    ) -> Node[Subject]:
+        """End the branch. `terminate` ends its whole scope, and `error` raises that code."""
+        return self._add("end", id, label=label, terminate=terminate, error=error)
 
     def _add(self, kind: str, id: str, /, **options: Any) -> Node[Subject]:
-        self._draft.add_node(kind, id, **options)
+        self._draft.add_node(kind, id, scope=self._scope, **lower(self._draft, id, options))
         return Node(self._draft, id)
 
-    def _activity(self, kind: str, id: str, /, **options: Any) -> Node[Subject]:
-        return self._add(kind, id, **options)
 
-    def _bind_step(self, id: str, function: Any, options: StepOptions) -> Raw:
-        self._draft.bind_function(id, "run", function)
-        if not isinstance(retry := options.get("retry"), Retry):
-            return dict(options)
-        policy = asdict(retry)
-        on = policy.pop("on")
-        kinds = tuple(on) if isinstance(on, tuple | list) else (on,)
-        if not all(isinstance(kind, type) and issubclass(kind, BaseException) for kind in kinds):
-            self._draft.complain(id, f"{id!r} retries on {show(on)}.", "Give exception classes.")
-        self._draft.bind(id, "retry_on", kinds)
-        return {**options, "retry": policy}
+class Scope(Node[Subject], Builder[Subject]):
+    """A node that holds a subflow."""
 
-    def _people(self, id: str, role: str, given: Any) -> Any:
-        if isinstance(given, list | tuple | set | frozenset):
-            return sorted({person_key(role, person) for person in given})
-        return self._draft.expression(id, role, given)
-
-
-def person_key(role: str, person: Any) -> str:
-    """Give a user's key, or a group's name, as text."""
-    return str(getattr(person, "name" if role == "groups" else "pk", person))
+    def __init__(self, draft: Draft, id: str) -> None:
+        Node.__init__(self, draft, id)
+        Builder.__init__(self, draft, id)

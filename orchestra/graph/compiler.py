@@ -16,7 +16,7 @@ from orchestra.graph.specs import AnySpec, BoundarySpec, NodeSpec
 
 _HINTS = {
     "extra_forbidden": "This kind of node has no such option.",
-    "model_type": "Pass the matching object from orchestra, such as Retry(3).",
+    "model_type": "Pass the matching object from orchestra, such as Retry(3) or ForEach('lines').",
 }
 
 
@@ -58,7 +58,7 @@ def _adapter(schema: Any) -> TypeAdapter[Any]:
 
 def _stand_in(raw: Raw) -> NodeSpec:
     schema = BoundarySpec if "host" in raw else NodeSpec
-    place: Raw = {key: str(raw[key]) for key in ("kind", "id", "host") if key in raw}
+    place: Raw = {key: str(raw[key]) for key in ("kind", "id", "host", "scope") if key in raw}
     return schema.model_construct(None, **place)
 
 

@@ -52,5 +52,9 @@ class Document(Frozen):
         return hashlib.sha256(json.dumps(self.dump(), sort_keys=True).encode()).hexdigest()
 
 
+def begin_of(scope: str | None) -> str:
+    return f"{scope or ''}{BEGIN}"
+
+
 def flow_id(source: str, target: str, ordinal: int) -> str:
     return f"{source}->{target}" + (f"#{ordinal}" if ordinal > 1 else "")

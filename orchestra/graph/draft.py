@@ -19,6 +19,7 @@ class Draft:
         self.name = name
         self.nodes: list[Raw] = []
         self.flows: list[Raw] = []
+        self.scopes: dict[str, str | None] = {}
         self.labels: dict[str, Any] = {}
         self.bindings: dict[tuple[str, str], Any] = {}
         self.problems: list[Problem] = []
@@ -29,6 +30,7 @@ class Draft:
         self.check_open()
         given = {name: value for name, value in options.items() if value is not None}
         self.nodes.append({"kind": kind, "id": id, **given})
+        self.scopes[str(id)] = options.get("scope")
         if label is not None:
             self.labels[str(id)] = label
 

@@ -1,10 +1,10 @@
 """A document, indexed for walking."""
 
-from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections import defaultdict, deque
+from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property
 
-from orchestra.graph.document import Document, Flow
+from orchestra.graph.document import Document, Flow, begin_of
 from orchestra.graph.specs import BoundarySpec, NodeSpec
 
 
@@ -16,6 +16,7 @@ class Graph:
         self.outgoing: dict[str, list[Flow]] = defaultdict(list)
         self.incoming: dict[str, list[Flow]] = defaultdict(list)
         self.boundaries: dict[str, list[BoundarySpec]] = defaultdict(list)
+        self._branches: dict[str, set[str]] = {}
         for flow in document.flows:
             self.outgoing[flow.source].append(flow)
             self.incoming[flow.target].append(flow)
@@ -43,6 +44,34 @@ class Graph:
 
     def upstream(self, nodes: Iterable[str], *, avoiding: Iterable[str] = ()) -> set[str]:
         return closure(nodes, self.predecessors, avoiding)
+
+    def merges(self, node: str) -> bool:
+        """Say whether tokens wait for each other at the node."""
+        spec = self.nodes[node]
+        several = len(self.incoming[node]) > 1
+        return spec.join != "each" and bool(several or spec.quorum or spec.collect)
+
+    def branches_of(self, join: str) -> set[str]:
+        """Find the nodes between a join and its fork: the last node that all its paths share."""
+        if join not in self._branches:
+            begin = begin_of(self.nodes[join].scope)
+            sources = self.predecessors(join)
+            for fork in self._path_back(join, begin):
+                between = self.upstream(sources, avoiding=[fork, join])
+                if begin not in between:
+                    self._branches[join] = between
+                    break
+        return self._branches[join]
+
+    def _path_back(self, node: str, begin: str) -> Iterator[str]:
+        came_from, frontier = {begin: begin}, deque([begin])
+        while node not in came_from:
+            for successor in self.successors(here := frontier.popleft()):
+                if successor not in came_from:
+                    came_from[successor] = here
+                    frontier.append(successor)
+        while node != begin:
+            yield (node := came_from[node])
 
 
 def closure(

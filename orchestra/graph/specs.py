@@ -1,34 +1,28 @@
 """What a document says about each kind of node."""
 
-from datetime import timedelta
 from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
 from orchestra.graph.fields import Count, Expr, Frozen, Name, Names, People, Period, Span
+from orchestra.graph.policies import ForEachSpec, QuorumSpec, RetrySpec
 from orchestra.graph.problems import Mistake
-
-
-class RetrySpec(Frozen):
-    attempts: Count
-    backoff: Span = timedelta(seconds=10)
-    factor: Annotated[float, Field(ge=1, le=1000)] = 2
-    max_backoff: Span = timedelta(hours=1)
-
-    def delay(self, failures: int) -> timedelta:
-        seconds = self.backoff.total_seconds()
-        try:
-            seconds *= self.factor ** (failures - 1)
-        except OverflowError:
-            return self.max_backoff if seconds else self.backoff
-        return timedelta(seconds=min(seconds, self.max_backoff.total_seconds()))
 
 
 class NodeSpec(Frozen):
     kind: str
     id: Name
-    join: Literal["each", "all"] = "each"
+    scope: Name | None = None
+    join: Literal["each", "all", "reachable", "quorum"] = "each"
+    quorum: QuorumSpec | None = None
+    collect: dict[Name, Name] = {}
     split: Literal["all", "first"] = "all"
+
+    @model_validator(mode="after")
+    def _has_its_quorum(self) -> Self:
+        if self.join == "quorum" and self.quorum is None:
+            raise Mistake("a quorum needs a number", "Pass Quorum(2).")
+        return self
 
 
 class StartSpec(NodeSpec):
@@ -41,6 +35,12 @@ class GatewaySpec(NodeSpec):
 
 class EndSpec(NodeSpec):
     kind: Literal["end"]
+    terminate: bool = False
+    error: Name | None = None
+
+
+class RaceSpec(NodeSpec):
+    kind: Literal["race"]
 
 
 class TimerSpec(NodeSpec):
@@ -59,6 +59,7 @@ class ActivitySpec(NodeSpec):
     """A node that has a result."""
 
     into: Name | None = None
+    for_each: ForEachSpec | None = None
 
 
 class StepSpec(ActivitySpec):
@@ -97,6 +98,24 @@ class WaitSpec(ActivitySpec):
     outcomes: Names = ()
 
 
+class ReceiveSpec(ActivitySpec):
+    kind: Literal["receive"]
+    message: Name
+    match: Expr | None = None
+
+
+class ScopeSpec(ActivitySpec):
+    kind: Literal["scope"]
+
+
+class CallSpec(ActivitySpec):
+    kind: Literal["call"]
+    workflow: Name
+    subject: Expr | None = None
+    inputs: dict[Name, Expr] = {}
+    outputs: dict[Name, Expr] = {}
+
+
 class BoundarySpec(NodeSpec):
     """A node that watches its host for as long as a token is there."""
 
@@ -124,6 +143,12 @@ class CatchSpec(BoundarySpec):
     code: Name | None = None
 
 
+class ListenerSpec(BoundarySpec):
+    kind: Literal["message"]
+    message: Name
+    match: Expr | None = None
+
+
 AnySpec = Annotated[
     StartSpec
     | GatewaySpec
@@ -133,6 +158,11 @@ AnySpec = Annotated[
     | TaskSpec
     | WaitSpec
     | TimeoutSpec
-    | CatchSpec,
+    | CatchSpec
+    | RaceSpec
+    | ReceiveSpec
+    | ScopeSpec
+    | CallSpec
+    | ListenerSpec,
     Field(discriminator="kind"),
 ]

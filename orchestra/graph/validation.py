@@ -2,24 +2,30 @@
 
 from collections.abc import Iterator
 
-from orchestra.graph.document import BEGIN
+from orchestra.graph import outcomes
+from orchestra.graph.document import BEGIN, begin_of
 from orchestra.graph.graph import Graph, closure
 from orchestra.graph.problems import Problem, suggest
-from orchestra.graph.specs import BoundarySpec, CatchSpec, TaskSpec, WaitSpec
+from orchestra.graph.specs import ActivitySpec, BoundarySpec, CatchSpec, StepSpec
+
+WAITING = ("task", "wait", "receive", "timer", "scope", "call", "step")
 
 
 def check(graph: Graph) -> Iterator[Problem]:
-    for rule in (_reachable, _flows, _outcomes, _boundaries):
+    for rule in (_reachable, _flows, _outcomes, _quorums, _boundaries, _races):
         yield from rule(graph)
 
 
 def _reachable(graph: Graph) -> Iterator[Problem]:
-    if not graph.outgoing[BEGIN]:
-        yield Problem(BEGIN, "Nothing follows its beginning.", "Write flow.begin.then(…).")
-        return
-    reached = graph.downstream([BEGIN])
+    def onward(id: str) -> list[str]:
+        return graph.successors(id) + ([begin_of(id)] if graph.nodes[id].kind == "scope" else [])
+
+    reached = closure([BEGIN], onward)
     for id, node in graph.nodes.items():
-        if id not in reached and not isinstance(node, BoundarySpec):
+        if node.kind == "begin" and not graph.outgoing[id]:
+            whose = f"the beginning of {node.scope!r}" if node.scope else "its beginning"
+            yield Problem(id, f"Nothing follows {whose}.", "Write .begin.then(…).")
+        elif id not in reached and node.kind != "begin" and not isinstance(node, BoundarySpec):
             yield Problem(id, f"{id!r} is unreachable.", "Lead a flow to it with .then(…).")
 
 
@@ -31,32 +37,51 @@ def _flows(graph: Graph) -> Iterator[Problem]:
             yield Problem(id, f"A flow leads into {id!r}.", "Lead it to the node that follows.")
         if sum(flow.default for flow in graph.outgoing[id]) > 1 and node.split == "first":
             yield Problem(id, f"{id!r} has more than one otherwise().", "Keep one of them.")
+        for flow in graph.outgoing[id]:
+            if graph.nodes[flow.target].scope != node.scope:
+                message = f"The flow from {id!r} to {flow.target!r} crosses the edge of a scope."
+                yield Problem(
+                    id, message, "Make both nodes in one scope, or wire the scope itself."
+                )
 
 
 def _outcomes(graph: Graph) -> Iterator[Problem]:
     for flow in graph.document.flows:
-        if flow.on is None or (known := possible_outcomes(graph, flow.source)) is None:
+        if flow.on is not None:
+            yield from _unknown(flow.source, flow.on, outcomes.possible(graph, flow.source))
+
+
+def unrouted_outcomes(graph: Graph) -> Iterator[Problem]:
+    """These are no mistake in the graph's shape, but each is a certain dead end."""
+    for id, node in graph.nodes.items():
+        routed = {flow.on for flow in graph.outgoing[id]}
+        for outcome in outcomes.declared(node) or ():
+            if routed and None not in routed and outcome not in routed:
+                hint = f"Add .on({outcome!r}).then(…) or .otherwise().then(…)."
+                yield Problem(id, f"No flow leaves {id!r} on {outcome!r}.", hint)
+
+
+def _quorums(graph: Graph) -> Iterator[Problem]:
+    for id, node in graph.nodes.items():
+        each = node.for_each if isinstance(node, ActivitySpec) else None
+        if each and each.quorum and each.quorum.outcome:
+            yield from _unknown(id, each.quorum.outcome, set(getattr(node, "outcomes", ())) or None)
+        if not node.quorum:
             continue
-        if flow.on not in known:
-            message = f"{flow.source!r} has no outcome {flow.on!r}."
-            hint = suggest(flow.on, known) if known else "List it in outcomes=[…]."
-            yield Problem(flow.source, message, hint)
+        sources = graph.predecessors(id)
+        if sources and isinstance(node.quorum.n, int) and node.quorum.n > len(sources):
+            message = f"{id!r} needs {node.quorum.n} branches, but has {len(sources)}."
+            yield Problem(id, message, "Lower the quorum. To count items, use ForEach(until=…).")
+        known = [outcomes.possible(graph, source) for source in sources]
+        if node.quorum.outcome and known and None not in known:
+            yield from _unknown(id, node.quorum.outcome, {o for some in known for o in some or ()})
 
 
-def possible_outcomes(graph: Graph, node: str) -> set[str] | None:
-    """Find the outcomes that a token can have as it leaves `node`, if all are declared."""
-
-    def passes_on(id: str) -> bool:
-        return graph.nodes[id].kind in ("gateway", "timer")
-
-    outcomes: set[str] = set()
-    for id in closure([node], lambda id: graph.predecessors(id) if passes_on(id) else []):
-        origin = graph.nodes[id]
-        if isinstance(origin, TaskSpec | WaitSpec) and (origin.outcomes or origin.kind == "task"):
-            outcomes.update(origin.outcomes)
-        elif not passes_on(id):
-            return None
-    return outcomes
+def _unknown(id: str, outcome: str, known: set[str] | None) -> Iterator[Problem]:
+    if known is not None and outcome not in known:
+        none = "List it in outcomes=[…]. After a join or a for-each, use a Quorum or collect."
+        hint = suggest(outcome, known) if known else none
+        yield Problem(id, f"{id!r} has no outcome {outcome!r}.", hint)
 
 
 def _boundaries(graph: Graph) -> Iterator[Problem]:
@@ -64,9 +89,19 @@ def _boundaries(graph: Graph) -> Iterator[Problem]:
         if not isinstance(node, BoundarySpec):
             continue
         host = graph.nodes[node.host]
-        if host.kind in ("begin", "end", "gateway") or isinstance(host, BoundarySpec):
+        if host.kind not in (*WAITING, "race"):
             hint = "Put it on a step, or on a node that waits."
             yield Problem(id, f"{id!r} is on {host.id!r}, where no token stays.", hint)
-        elif isinstance(node, CatchSpec) and host.kind != "step":
-            hint = "Put on_error() on a step."
+        elif isinstance(node, CatchSpec) and host.kind not in ("step", "scope", "call"):
+            hint = "Put on_error() on a step, a scope or a call."
             yield Problem(id, f"{host.id!r} raises no error for {id!r} to catch.", hint)
+
+
+def _races(graph: Graph) -> Iterator[Problem]:
+    for flow in graph.document.flows:
+        target = graph.nodes[flow.target]
+        inline = isinstance(target, StepSpec) and not target.background
+        unfit = target.kind not in WAITING or inline or target.join != "each"
+        if graph.nodes[flow.source].kind == "race" and unfit:
+            message = f"{target.id!r} cannot take part in the race {flow.source!r}."
+            yield Problem(target.id, message, "Follow a race with nodes that wait and do not join.")

@@ -111,11 +111,26 @@ class Node(Source, Generic[Subject]):
         """Catch a `StepError` with this code, or with any."""
         return self._watch("error", id or self._next_id("error"), label, code=code)
 
+    def on_message(
+        self,
+        name: str,
+        *,
+        match: Expression[Subject] | None = None,
+        interrupt: bool = True,
+        id: str | None = None,
+        label: Label = None,
+    ) -> "Node[Subject]":
+        """Catch a message whose key equals `match`."""
+        id = id or self._next_id("message")
+        key = self._draft.expression(id, "match", match)
+        return self._watch("message", id, label, message=name, match=key, interrupt=interrupt)
+
     def _next_id(self, kind: str) -> str:
         return f"{self.id}:{kind}:{self._draft.next_ordinal(kind, self.id)}"
 
     def _watch(self, kind: str, id: str, label: Label, **options: Any) -> "Node[Subject]":
-        self._draft.add_node(kind, id, label, host=self.id, **options)
+        scope = self._draft.scopes[self.id]
+        self._draft.add_node(kind, id, label, host=self.id, scope=scope, **options)
         return Node(self._draft, id)
 
 

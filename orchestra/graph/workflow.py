@@ -5,13 +5,14 @@ from functools import cached_property
 from typing import Any, TypeVar
 
 from orchestra.exceptions import DefinitionError, NotFound
+from orchestra.graph import schedules
 from orchestra.graph.builder import Builder
 from orchestra.graph.compiler import compile_draft
 from orchestra.graph.context import Subject
-from orchestra.graph.document import BEGIN
 from orchestra.graph.draft import Draft
 from orchestra.graph.fields import MAX_NAME
 from orchestra.graph.graph import Graph
+from orchestra.graph.options import Schedule
 from orchestra.graph.problems import Problem, show, suggest
 from orchestra.graph.wiring import Label
 
@@ -28,6 +29,7 @@ class Workflow(Builder[Subject]):
         subject: type[Subject] | None = None,
         label: Label = None,
         variables: Mapping[str, Any] | None = None,
+        schedule: Schedule | None = None,
         replace: bool = False,
     ) -> None:
         if not (isinstance(name, str) and name.isprintable() and 0 < len(name) <= MAX_NAME):
@@ -38,11 +40,11 @@ class Workflow(Builder[Subject]):
             raise DefinitionError(
                 f"A workflow named {name!r} exists. Choose another name, or pass replace=True."
             )
-        super().__init__(Draft(name), BEGIN)
+        super().__init__(Draft(name), None)
         self.name = name
         self.subject = subject
         self.label = label or name
-        self._definition = registry[name] = Definition(self, {"variables": variables})
+        registry[name] = Definition(self, {"variables": variables}, schedule)
 
     def __repr__(self) -> str:
         return f"<Workflow {self.name!r}>"
@@ -62,7 +64,10 @@ class Workflow(Builder[Subject]):
 class Definition:
     """The engine's view of a workflow: its graph, and the Python that is bound to it."""
 
-    def __init__(self, workflow: Workflow[Any], options: dict[str, Any]) -> None:
+    def __init__(
+        self, workflow: Workflow[Any], options: dict[str, Any], schedule: Schedule | None
+    ) -> None:
+        self.schedule = schedule
         self.workflow = workflow
         self.draft = workflow._draft
         self._options = {name: value for name, value in options.items() if value is not None}
@@ -70,6 +75,10 @@ class Definition:
     @cached_property
     def _compiled(self) -> tuple[Graph | None, list[Problem]]:
         self.draft.frozen = True
+        if self.schedule is not None:
+            self.draft.problems.extend(schedules.check(self.schedule))
+            if self.workflow.subject:
+                self.draft.complain("", "A schedule has no subject to give.", "Remove one of them.")
         return compile_draft(self.draft, self._options)
 
     @property

@@ -5,7 +5,7 @@ from typing import Any
 from orchestra.kernel import teardown
 from orchestra.kernel.delta import ENGINE, Author
 from orchestra.kernel.state import Run
-from orchestra.kernel.turn import Turn
+from orchestra.kernel.turn import Settle, Turn
 from orchestra.kernel.vocabulary import EventKind, RunStatus
 
 
@@ -14,8 +14,16 @@ def close(turn: Turn, run: Run, status: RunStatus, by: Author = ENGINE, /, **why
     teardown.withdraw(turn, turn.tree.under(run))
     run.status, run.ended_at = status, turn.now
     turn.record(run, EventKind.FINISHED, by, status=status, **why)
+    if run.parent_id:
+        turn.agenda.append(Settle(run))
 
 
 def run_dry(turn: Turn, run: Run) -> None:
     """End an instance that has no token left."""
     close(turn, run, RunStatus.COMPLETED if run.memo.get("ended") else RunStatus.CANCELLED)
+
+
+def disown(turn: Turn, parent: Run, child: Run) -> None:
+    if child.live:
+        abrupt = parent.status is RunStatus.TERMINATED
+        close(turn, child, RunStatus.TERMINATED if abrupt else RunStatus.CANCELLED)

@@ -9,7 +9,7 @@ from orchestra.graph.expressions import EvaluationError, Reading, parse
 from orchestra.graph.expressions.functions import to_date
 from orchestra.graph.expressions.operators import describe, truth
 from orchestra.graph.fields import Function
-from orchestra.kernel.host import Call, Fault
+from orchestra.kernel.host import Call, Fault, Success
 from orchestra.kernel.state import Token
 from orchestra.kernel.turn import Turn
 from orchestra.kernel.vocabulary import IncidentKind
@@ -22,16 +22,21 @@ def evaluate(
     convert: Callable[[Any], Any] = lambda value: value,
     *,
     reading: Reading | None = None,
-    **extra: Any,
+    extra: dict[str, Any] | None = None,
 ) -> Any:
     """Work out a value. `convert` refuses one of the wrong kind with `EvaluationError`."""
-    variables = ChainMap(extra, token.locals, token.run.variables)
+    variables = ChainMap(extra or {}, token.locals, token.run.variables)
     reading = reading or Reading({}, turn.now)
     reading.variables = variables
+
+    def accept(success: Success) -> Success:
+        # A generator or a queryset runs user code as it is read, so it is read within the call.
+        return Success(result=convert(success.result))
+
     try:
         if isinstance(expression, Function):
-            call = Call(token=token, role=expression.role, variables=variables)
-            return convert(turn.host.call(call).result)
+            call = Call(token=token, role=expression.role, variables=variables, accept=accept)
+            return turn.host.call(call).result
         return convert(parse(expression).value(reading))
     except EvaluationError as error:
         read = f" It read {reading}." if reading.read else ""

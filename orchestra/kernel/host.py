@@ -1,5 +1,6 @@
 """The kernel's one way out: to stored rows and to user code."""
 
+from collections import deque
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field
 from datetime import datetime, tzinfo
@@ -20,6 +21,8 @@ class Where:
     ids: Collection[UUID] | None = None
     clusters: Collection[UUID] | None = None
     beside: UUID | None = None  # The cluster of this token.
+    parent: UUID | None = None
+    position: int | None = None
     waits_for: Collection[Wait] | None = None
     due_by: datetime | None = None
     limit: int | None = None
@@ -66,6 +69,9 @@ class Call:
 
 
 class Host(Protocol):
+    # Triggers from verbs that user code called on this family. The loop applies them in turn.
+    requests: deque[Callable[[Any], None]]
+
     @property
     def zone(self) -> tzinfo:
         """The zone of a time that is given without one."""
@@ -75,6 +81,9 @@ class Host(Protocol):
 
     def run(self, id: UUID) -> Run:
         """Load an instance of the locked family."""
+
+    def child(self, parent: Run, workflow: str, subject: Any, now: datetime) -> Run:
+        """Make an instance of a workflow's current version, or raise `Fault`."""
 
     def tokens(self, run: Run, where: Where) -> list[Token]: ...
 

@@ -1,74 +1,99 @@
-"""Joins: when the tokens that wait at one go on, and when they never can."""
+"""Joins: arriving at one, firing it, and noticing that it never can fire."""
 
-from collections import defaultdict
-from dataclasses import dataclass
+from typing import Any
 
-from orchestra.graph.document import Flow
-from orchestra.graph.graph import Graph
-from orchestra.kernel import incidents
+from orchestra.graph.policies import QuorumSpec
+from orchestra.graph.specs import NodeSpec
+from orchestra.kernel import incidents, teardown, variables
+from orchestra.kernel.evaluation import holds
 from orchestra.kernel.host import Fault
+from orchestra.kernel.rounds import Round, branches, marks_at, open_rounds
 from orchestra.kernel.state import Scope, Token
-from orchestra.kernel.turn import Turn
+from orchestra.kernel.turn import Settle, Turn
 from orchestra.kernel.vocabulary import IncidentKind, Resolution, Role, TokenStatus, Wait
 
 
-@dataclass
-class Round:
-    """The oldest token on each flow into one join. Later ones are spares for the next round."""
+def arrive(turn: Turn, token: Token, node: NodeSpec) -> bool:
+    """Say whether the node's join holds the token."""
+    graph = turn.graph(token.run)
+    if "late" in token.trail:
+        token.remember(trail={**token.trail, "late": marks_at(graph, token, node.id)})
+    if not graph.merges(node.id):
+        return False
+    scope = turn.tree.scope(token)
+    if node.id in token.trail.get("late", ()):
+        turn.tree.remove(token, TokenStatus.CONSUMED)
+    else:
+        if node.quorum:
+            token.remember(hit=counts(turn, token, node.quorum))
+            turn.agenda.append(Settle(scope))  # Before any other branch goes on.
+        token.wait(TokenStatus.JOINING, Wait.JOIN)
+    turn.stir(scope)
+    return True
 
-    graph: Graph
-    node: str
-    arrivals: dict[str, Token]
 
-    @property
-    def missing(self) -> list[Flow]:
-        return [flow for flow in self.graph.incoming[self.node] if flow.id not in self.arrivals]
-
-    def expected(self, movers: list[Token]) -> list[Flow]:
-        """List the missing flows that one of `movers` can still come down."""
-        coming = {token.flow for token in movers if token.waits_for is Wait.ARRIVAL}
-        reach = self.graph.downstream({token.node for token in movers})
-        return [flow for flow in self.missing if flow.source in reach or flow.id in coming]
-
-
-def rounds(turn: Turn, scope: Scope) -> dict[str, Round]:
-    arrivals: dict[str, dict[str, Token]] = defaultdict(dict)
-    for token in turn.tree.children(scope, Role.BRANCH):
-        if token.waits_for is Wait.JOIN:
-            arrivals[token.node].setdefault(token.flow, token)
-    return {node: Round(turn.graph(scope.run), node, came) for node, came in arrivals.items()}
+def counts(turn: Turn, token: Token, quorum: QuorumSpec, **extra: Any) -> bool:
+    if quorum.outcome is not None and token.locals.get("outcome") != quorum.outcome:
+        return False
+    return quorum.when is None or holds(turn, token, quorum.when, extra=extra)
 
 
 def decide(turn: Turn, scope: Scope) -> None:
-    waiting = list(rounds(turn, scope).values())
-    for round in waiting:
-        if not round.missing:
-            fire(turn, scope, round)
-            return
-    if waiting:
-        _report_stuck(turn, scope, waiting)
+    if not (waiting := open_rounds(turn, scope)):
+        return
+    tokens = branches(turn, scope)
+    if ready := next((round for round in waiting if round.fires(tokens)), None):
+        fire(turn, scope, ready)
+    else:
+        _report_stuck(turn, waiting, [t for t in tokens if t.waits_for is not Wait.JOIN])
 
 
 def fire(turn: Turn, scope: Scope, round: Round) -> None:
-    """Merge a round's tokens into one. Their branch variables end here."""
-    merged = turn.spawn(scope, round.node)
-    for token in round.arrivals.values():
+    """Merge a round's tokens into one. Their branch variables end here, unless collected."""
+    node, incoming = round.node, round.graph.incoming[round.node.id]
+    came = [round.arrivals[flow.id] for flow in incoming if flow.id in round.arrivals]
+    collected = {
+        into: [token.locals[name] for token in came if name in token.locals]
+        for name, into in node.collect.items()
+    }
+    variables.write(turn, round.first, collected)
+    for token in came:
         incidents.resolve(turn, token, Resolution.WITHDRAWN)
         turn.tree.remove(token, TokenStatus.CONSUMED)
+    if node.quorum:
+        _dismiss_the_rest(turn, scope, round, node.quorum)
+    merged = turn.spawn(scope, node.id)
+    trail = {**merged.trail, "late": round.first.trail.get("late")}
+    merged.remember(trail={name: note for name, note in trail.items() if note})
+    if node.quorum:
+        merged.locals = {**merged.locals, "outcome": round.verdict([])}
     turn.push(merged, Wait.ARMING)
     turn.stir(scope)
 
 
-def _report_stuck(turn: Turn, scope: Scope, waiting: list[Round]) -> None:
+def _dismiss_the_rest(turn: Turn, scope: Scope, round: Round, quorum: QuorumSpec) -> None:
+    join, mark = round.node.id, turn.host.new_id()
+    between = round.graph.branches_of(join)
+    for token in round.peers(branches(turn, scope)):
+        at_join = token.node == join and token.waits_for in (Wait.ARRIVAL, Wait.JOIN)
+        if not (at_join or token.node in between):
+            continue
+        if quorum.rest == "cancel" or (at_join and token.waits_for is Wait.JOIN):
+            teardown.withdraw(turn, [token])
+            continue
+        for late in (token, *turn.tree.children(token, Role.CONTENDER)):
+            late.remember(trail={**late.trail, "late": {**late.trail.get("late", {}), join: mark}})
+
+
+def _report_stuck(turn: Turn, waiting: list[Round], movers: list[Token]) -> None:
     """Open one incident on each join that nothing can complete, but not on those behind it."""
-    movers = [t for t in turn.tree.children(scope, Role.BRANCH) if t.waits_for is not Wait.JOIN]
     while waiting:
         # A join that may fire, or that an operator may skip, can feed the others.
-        hopeful = [r for r in waiting if _reported(r) or r.expected(movers) == r.missing]
+        hopeful = [round for round in waiting if _reported(round) or round.may_fire(movers)]
         if not hopeful:
-            hopeful = [_first_cause(waiting)]
+            hopeful = [max(waiting, key=_blame)]
             _open_incident(turn, hopeful[0], movers)
-        movers += [next(iter(round.arrivals.values())) for round in hopeful]
+        movers += [round.first for round in hopeful]
         waiting = [round for round in waiting if round not in hopeful]
 
 
@@ -76,13 +101,12 @@ def _reported(round: Round) -> bool:
     return any(token.status is TokenStatus.ERROR for token in round.arrivals.values())
 
 
-def _first_cause(stuck: list[Round]) -> Round:
-    return max(stuck, key=lambda round: len(round.graph.downstream([round.node])))
+def _blame(round: Round) -> tuple[bool, int]:
+    return round.node.join == "all", len(round.graph.downstream([round.node.id]))
 
 
 def _open_incident(turn: Turn, round: Round, movers: list[Token]) -> None:
     expected = round.expected(movers)
     sources = ", ".join(repr(flow.source) for flow in round.missing if flow not in expected)
-    message = f"{round.node!r} can never fire: no token can come to it from {sources}."
-    token = next(iter(round.arrivals.values()))
-    incidents.halt(turn, token, Fault(kind=IncidentKind.STUCK_JOIN, message=message))
+    message = f"{round.node.id!r} never gets a token from {sources}."
+    incidents.halt(turn, round.first, Fault(kind=IncidentKind.STUCK_JOIN, message=message))

@@ -1,30 +1,40 @@
 """The kernel's main loop."""
 
-from orchestra.kernel import closing, incidents, joins, visit
+from orchestra.kernel import closing, dropping, incidents, joins, visit
 from orchestra.kernel.host import Fault
+from orchestra.kernel.nodes import call
 from orchestra.kernel.state import Run, Scope, Token
-from orchestra.kernel.turn import Turn
-from orchestra.kernel.vocabulary import Role, TokenStatus
+from orchestra.kernel.turn import Disown, Turn
+from orchestra.kernel.vocabulary import Role, RunStatus, TokenStatus, Wait
 
 
 def drain(turn: Turn) -> None:
     """Work until every token waits for something outside this turn."""
-    while turn.agenda or turn.unsettled:
-        if not turn.agenda:
+    while turn.host.requests or turn.agenda or turn.unsettled:
+        if turn.host.requests:
+            turn.host.requests.popleft()(turn)
+        elif not turn.agenda:
             _settle(turn, turn.unsettled.popitem()[1])
-        elif not isinstance(work := turn.agenda.pop(), Token):
+        elif isinstance(work := turn.agenda.pop(), Token):
+            if work.status is TokenStatus.READY and work.due_at is None:
+                visit.advance(turn, work)
+        elif isinstance(work, Disown):
+            closing.disown(turn, work.parent, turn.tree.run(work.child_id))
+        else:
             _settle(turn, work.scope)
-        elif work.status is TokenStatus.READY:
-            visit.advance(turn, work)
 
 
 def _settle(turn: Turn, scope: Scope) -> None:
-    if not scope.live:
-        return
-    if any(turn.tree.children(scope, Role.BRANCH)):
+    if isinstance(scope, Run) and not scope.live:
+        call.child_ended(turn, scope)
+    elif scope.run.status is RunStatus.SUSPENDED:
+        return  # Resuming settles every scope.
+    elif any(turn.tree.children(scope, Role.BRANCH)):
         _decide_joins(turn, scope)
     elif isinstance(scope, Run):
         closing.run_dry(turn, scope)
+    elif scope.status is TokenStatus.ACTIVE:
+        turn.push(scope, Wait.GATHER) if "ended" in scope.memo else dropping.drop(turn, scope)
 
 
 def _decide_joins(turn: Turn, scope: Scope) -> None:

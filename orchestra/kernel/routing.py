@@ -2,7 +2,6 @@
 
 from typing import Any
 
-from orchestra.exceptions import InvalidInput
 from orchestra.graph.document import Flow
 from orchestra.graph.expressions import Reading
 from orchestra.kernel import incidents, teardown, variables
@@ -10,7 +9,7 @@ from orchestra.kernel.evaluation import holds, spell
 from orchestra.kernel.host import Fault
 from orchestra.kernel.state import Token
 from orchestra.kernel.turn import Turn
-from orchestra.kernel.vocabulary import IncidentKind, TokenStatus, Wait
+from orchestra.kernel.vocabulary import IncidentKind, Role, TokenStatus, Wait
 
 # A token moves on in place between these kinds, which spares a row. Every wait gets a new token,
 # so that an old id or link can never answer a later round.
@@ -21,7 +20,10 @@ def finish(turn: Turn, token: Token, result: Any = None) -> None:
     """End the node's work with a result. If that cannot be stored yet, it is kept for a retry."""
     teardown.disarm(turn, token)
     try:
-        _store(turn, token, result)
+        if token.role is Role.ITEM:
+            token.remember(result=result)
+        else:
+            variables.write(turn, token, variables.written_by(turn.node(token), result))
     except Fault as fault:
         token.remember(result=result)
         token.waits_for = Wait.RESULT
@@ -30,18 +32,14 @@ def finish(turn: Turn, token: Token, result: Any = None) -> None:
         turn.push(token, Wait.ROUTE)
 
 
-def _store(turn: Turn, token: Token, result: Any) -> None:
-    try:
-        variables.assign(turn, token.run, variables.written_by(turn.node(token), result))
-    except InvalidInput as error:
-        raise Fault(kind=IncidentKind.BAD_VALUE, message=str(error)) from None
-
-
 def leave(turn: Turn, token: Token) -> None:
+    teardown.win(turn, token)
     graph, scope = turn.graph(token.run), turn.tree.scope(token)
-    flows = _choose(turn, token, graph.outgoing[token.node])
+    flows = choose(turn, token, graph.outgoing[token.node])
     if not flows:
         scope.remember(ended=True)
+        if isinstance(scope, Token):
+            scope.remember(exit={**scope.memo.get("exit", {}), **token.locals})
     kinds = {graph.nodes[id].kind for id in (token.node, *(flow.target for flow in flows))}
     if len(flows) == 1 and kinds <= _PASSED_THROUGH:
         token.node, token.flow = flows[0].target, flows[0].id
@@ -57,7 +55,7 @@ def leave(turn: Turn, token: Token) -> None:
     turn.stir(scope)
 
 
-def _choose(turn: Turn, token: Token, flows: list[Flow]) -> list[Flow]:
+def choose(turn: Turn, token: Token, flows: list[Flow]) -> list[Flow]:
     if not any(flow.conditional or flow.default for flow in flows):
         return flows[:1] if turn.node(token).split == "first" else flows
     reading = Reading({}, turn.now)

@@ -45,6 +45,7 @@ class Run(Row):
     version_id: str
     root_id: UUID
     created_at: datetime
+    parent_id: UUID | None = None
     status: RunStatus = RunStatus.RUNNING
     variables: Variables = field(default_factory=dict)
     sequence: int = 0
@@ -82,6 +83,9 @@ class Token(Row):
     flow: str = ""
     parent_id: UUID | None = None
     role: Role = Role.BRANCH
+    position: int | None = None  # Of a for-each item in its list.
+    address: str = ""  # Of the message that it waits for.
+    paused: bool = False  # Its instance is suspended.
     status: TokenStatus = TokenStatus.READY
     waits_for: Wait = Wait.ARRIVAL
     locals: Variables = field(default_factory=dict)

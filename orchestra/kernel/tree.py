@@ -16,8 +16,9 @@ class Tree:
         self._runs = delta.runs
         self._tokens = delta.tokens
         self._children: dict[UUID, dict[UUID, Token]] = defaultdict(dict)
+        self._items: dict[UUID, dict[int, Token]] = defaultdict(dict)
         self._clusters: set[UUID] = set()
-        self._whole: set[UUID] = set()
+        self._whole: set[UUID] = set()  # Runs and for-each tokens of which all is loaded.
 
     def run(self, id: UUID) -> Run:
         if id not in self._runs:
@@ -30,6 +31,10 @@ class Tree:
 
     def add(self, token: Token) -> Token:
         self._tokens[token.id] = token
+        if token.parent_id and token.position is not None:
+            self._items[token.parent_id][token.position] = token
+        if token.stored is None and token.cluster == token.id:
+            self._clusters.add(token.id)
         if token.live:
             self._children[token.parent_id or token.run.id][token.id] = token
         return token
@@ -37,6 +42,26 @@ class Tree:
     def remove(self, token: Token, status: TokenStatus) -> None:
         token.status, token.due_at = status, None
         self._children[token.parent_id or token.run.id].pop(token.id, None)
+
+    def promote(self, token: Token, parent: Token) -> None:
+        """Put a token in its parent's place."""
+        self.remove(parent, TokenStatus.CONSUMED)
+        del self._children[parent.id][token.id]
+        token.parent_id, token.role = parent.parent_id, parent.role
+        self.add(token)
+
+    def unstarted_item(self, parent: Token, position: int) -> Token:
+        if position not in self._items[parent.id]:
+            [item] = self.load(parent.run, Where(parent=parent.id, position=position))
+            self._clusters.add(item.id)
+        return self._items[parent.id][position]
+
+    def finished_items(self, parent: Token) -> list[Token]:
+        if parent.stored and parent.id not in self._whole:
+            self.load(parent.run, Where(parent=parent.id, statuses=[TokenStatus.CONSUMED]))
+            self._whole.add(parent.id)
+        items = self._items[parent.id]
+        return [items[i] for i in sorted(items) if items[i].status is TokenStatus.CONSUMED]
 
     def load(self, run: Run, where: Where) -> list[Token]:
         """Load tokens. One that the turn holds already is returned as the turn has it."""

@@ -15,6 +15,8 @@ from orchestra.kernel.state import Run, Scope, Token
 from orchestra.kernel.tree import Tree
 from orchestra.kernel.vocabulary import EventKind, Role, TokenStatus, Wait
 
+MAX_VISITS = 5_000
+
 
 @dataclass(frozen=True)
 class Settle:
@@ -23,14 +25,23 @@ class Settle:
     scope: Scope
 
 
+@dataclass(frozen=True)
+class Disown:
+    """Work on the agenda: stop a child whose calling token has been withdrawn."""
+
+    parent: Run
+    child_id: UUID
+
+
 class Turn:
-    def __init__(self, host: Host, now: datetime) -> None:
+    def __init__(self, host: Host, now: datetime, budget: int | None = None) -> None:
+        self.budget = budget or MAX_VISITS
         self.host = host
         self.now = now
         self.delta = Delta(at=now)
         self.tree = Tree(host, self.delta)
         # A stack, so that each branch runs until it waits, in the order of declaration.
-        self.agenda: list[Token | Settle] = []
+        self.agenda: list[Token | Settle | Disown] = []
         self.unsettled: dict[UUID, Scope] = {}
         self.visits = 0
         self.streaks: Counter[UUID] = Counter()  # Visits with no wait, by cluster.
@@ -48,11 +59,12 @@ class Turn:
     def spawn(self, parent: Scope, node: str, *, like: Scope | None = None, **fields: Any) -> Token:
         """Make a token under `parent`, with the branch variables and the trail of `like`."""
         like = like or parent
+        id = self.host.new_id()
         token = Token(
-            id=self.host.new_id(),
+            id=id,
             run=parent.run,
             node=node,
-            cluster=parent.cluster,
+            cluster=id if fields.get("role") is Role.ITEM else parent.cluster,
             parent_id=parent.id if isinstance(parent, Token) else None,
             locals=like.locals,
             memo={"trail": like.memo["trail"]} if "trail" in like.memo else {},
@@ -76,4 +88,6 @@ class Turn:
         run = about.run
         run.sequence += 1
         node = about.node if isinstance(about, Token) else ""
+        if isinstance(about, Token) and about.position is not None:
+            data["item"] = about.position
         self.delta.events.append(Event(run, run.sequence, kind, node, by, data))

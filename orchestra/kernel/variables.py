@@ -6,17 +6,21 @@ from orchestra.exceptions import InvalidInput
 from orchestra.graph import values
 from orchestra.graph.specs import ActivitySpec, NodeSpec
 from orchestra.graph.values import Variables
-from orchestra.kernel.state import Run
+from orchestra.kernel.host import Fault
+from orchestra.kernel.state import Run, Token
 from orchestra.kernel.turn import Turn
+from orchestra.kernel.vocabulary import IncidentKind, Role
 
 
 def written_by(node: NodeSpec, result: Any) -> Variables:
     """Say which variables a node's result sets."""
-    if not isinstance(node, ActivitySpec) or result is None:
-        return {node.into: None} if isinstance(node, ActivitySpec) and node.into else {}
-    if node.into:
+    if isinstance(node, ActivitySpec) and node.into:
         return {node.into: result}
-    merged = result["data"] if node.kind == "task" else result
+    return {} if node.kind == "scope" else fields_of(node, result)
+
+
+def fields_of(node: NodeSpec, result: Any) -> Variables:
+    merged = result["data"] if node.kind == "task" and isinstance(result, dict) else result
     return merged if isinstance(merged, dict) else {}
 
 
@@ -33,6 +37,18 @@ def check(turn: Turn, run: Run, variables: Variables) -> dict[str, int]:
         names = ", ".join(map(repr, list(added)[:5]))
         raise InvalidInput(f"Setting {names} would take the variables past the limit of 4 MiB.")
     return added
+
+
+def write(turn: Turn, token: Token, variables: Variables) -> None:
+    """Set variables for a token. A scope that has a use for its result notes them too."""
+    try:
+        assign(turn, token.run, variables)
+    except InvalidInput as error:
+        raise Fault(kind=IncidentKind.BAD_VALUE, message=str(error)) from None
+    while variables and token.role is not Role.ITEM and (parent := turn.tree.parent(token)):
+        token = parent
+        if "written" in token.memo:
+            token.remember(written={**token.memo["written"], **variables})
 
 
 def assign(turn: Turn, run: Run, variables: Variables) -> None:

@@ -1,23 +1,27 @@
 """Taking one token through the stages of its visit to a node."""
 
-from orchestra.kernel import incidents, routing, teardown
+from orchestra.graph.specs import ActivitySpec
+from orchestra.kernel import foreach, incidents, joins, routing, teardown
 from orchestra.kernel.host import Fault
-from orchestra.kernel.nodes import ARM, START
+from orchestra.kernel.nodes import ARM, GATHER, START
 from orchestra.kernel.state import Token
 from orchestra.kernel.turn import Turn
-from orchestra.kernel.vocabulary import EventKind, IncidentKind, TokenStatus, Wait
+from orchestra.kernel.vocabulary import EventKind, IncidentKind, Role, RunStatus, Wait
 
-MAX_VISITS = 5_000
 MAX_STREAK = 100_000
 
 
 def advance(turn: Turn, token: Token) -> None:
     try:
-        if token.waits_for is Wait.ROUTE:
-            routing.leave(turn, token)
+        if token.run.status is RunStatus.SUSPENDED:
+            token.due_at = turn.now
+        elif token.waits_for is Wait.ROUTE:
+            (foreach.item_finished if token.role is Role.ITEM else routing.leave)(turn, token)
         elif token.waits_for is Wait.RESULT:
             routing.finish(turn, token, token.forget("result"))
-        elif turn.visits < MAX_VISITS:
+        elif token.waits_for is Wait.GATHER:
+            _work(turn, token)
+        elif turn.visits < turn.budget:
             _visit(turn, token)
         else:
             token.due_at = turn.now
@@ -29,22 +33,31 @@ def advance(turn: Turn, token: Token) -> None:
 
 
 def _visit(turn: Turn, token: Token) -> None:
-    graph, node = turn.graph(token.run), turn.node(token)
+    node = turn.node(token)
     _count(turn, token)
     if token.waits_for is Wait.ARRIVAL:
         if node.kind != "begin":
             turn.record(token, EventKind.NODE_ENTERED, flow=token.flow)
-        if node.join != "each" and len(graph.incoming[node.id]) > 1:
-            token.wait(TokenStatus.JOINING, Wait.JOIN)
-            turn.stir(turn.tree.scope(token))
+        if joins.arrive(turn, token, node):
             return
         token.waits_for = Wait.ARMING
     if token.waits_for is Wait.ARMING:
-        for boundary in graph.boundaries[node.id]:
+        if node.kind in ("task", "wait", "receive"):
+            # If it is skipped or times out, an earlier answer must not pass for its own.
+            token.locals = {**token.locals, "outcome": None}
+        for boundary in turn.graph(token.run).boundaries[node.id]:
             if boundary.kind in ARM:
                 ARM[boundary.kind](turn, token, boundary)
         token.waits_for = Wait.START
-    START[node.kind](turn, token, node)
+    _work(turn, token)
+
+
+def _work(turn: Turn, token: Token) -> None:
+    node, starting = turn.node(token), token.waits_for is Wait.START
+    if isinstance(node, ActivitySpec) and node.for_each and token.role is not Role.ITEM:
+        (foreach.start if starting else foreach.gather)(turn, token, node, node.for_each)
+    else:
+        (START if starting else GATHER)[node.kind](turn, token, node)
 
 
 def _count(turn: Turn, token: Token) -> None:

@@ -52,6 +52,7 @@ class Wait(StrEnum):
     ARRIVAL = auto()
     ARMING = auto()
     START = auto()
+    GATHER = auto()
     RESULT = auto()
     ROUTE = auto()
     # Something outside the turn.
@@ -59,10 +60,17 @@ class Wait(StrEnum):
     TASK = auto()
     SIGNAL = auto()
     TIMER = auto()
+    MESSAGE = auto()
+    # Other tokens.
     JOIN = auto()
+    RACE = auto()
+    SCOPE = auto()
+    CHILD = auto()
+    ITEMS = auto()
+    SLOT = auto()
 
 
-STAGES = (Wait.ARRIVAL, Wait.ARMING, Wait.START, Wait.RESULT, Wait.ROUTE)
+STAGES = (Wait.ARRIVAL, Wait.ARMING, Wait.START, Wait.GATHER, Wait.RESULT, Wait.ROUTE)
 
 
 class Role(StrEnum):
@@ -70,6 +78,8 @@ class Role(StrEnum):
 
     BRANCH = auto()
     WATCHER = auto()
+    CONTENDER = auto()
+    ITEM = auto()
 
 
 class IncidentKind(StrEnum):
@@ -81,6 +91,7 @@ class IncidentKind(StrEnum):
     DEAD_END = auto()
     STUCK_JOIN = auto()
     NO_CANDIDATES = auto()
+    CHILD_FAILED = auto()
     ENDLESS_LOOP = auto()
     DEPLOYMENT = auto()
 
@@ -97,7 +108,13 @@ class EventKind(StrEnum):
     STARTED = auto()
     FINISHED = auto()
     CANCEL_REQUESTED = auto()
+    SUSPENDED = auto()
+    RESUMED = auto()
     VARIABLES_SET = auto()
+    REQUEST_REFUSED = auto()
+    TOKEN_MOVED = auto()
+    CHILD_STARTED = auto()
+    MESSAGE_RECEIVED = auto()
     NODE_ENTERED = auto()
     NODE_WITHDRAWN = auto()
     STEP_COMPLETED = auto()

@@ -6,6 +6,7 @@ from typing import Any
 
 from django.core.management.base import BaseCommand, CommandError, CommandParser
 from django.core.serializers.json import DjangoJSONEncoder
+from django.db import OperationalError, ProgrammingError
 
 from orchestra.exceptions import OrchestraError
 
@@ -23,6 +24,9 @@ class OrchestraCommand(BaseCommand):
             return super().execute(*args, **options)
         except OrchestraError as error:
             raise CommandError(printable(" ".join(str(error).splitlines()))) from error
+        except (OperationalError, ProgrammingError) as error:
+            cause = printable(str(error).partition("\n")[0])
+            raise CommandError(f"{cause}. Is the database up, and has `migrate` run?") from error
 
     def report(self, data: Any, *lines: str) -> None:
         self.progress("")

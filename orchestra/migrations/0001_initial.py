@@ -15,6 +15,21 @@ class Migration(migrations.Migration):
 
     operations = [
         migrations.CreateModel(
+            name="ScheduleMark",
+            fields=[
+                (
+                    "workflow",
+                    orchestra.models.fields.ExactField(
+                        max_length=200, primary_key=True, serialize=False
+                    ),
+                ),
+                ("served_until", models.DateTimeField()),
+            ],
+            options={
+                "default_permissions": (),
+            },
+        ),
+        migrations.CreateModel(
             name="Sweep",
             fields=[
                 (
@@ -97,6 +112,16 @@ class Migration(migrations.Migration):
                 ("memo", orchestra.models.fields.ValuesField(default=dict)),
                 ("live_claim", models.CharField(max_length=32, null=True, unique=True)),
                 ("start_claim", models.CharField(max_length=32, null=True, unique=True)),
+                (
+                    "parent",
+                    models.ForeignKey(
+                        db_constraint=False,
+                        null=True,
+                        on_delete=django.db.models.deletion.DO_NOTHING,
+                        related_name="children",
+                        to="orchestra.instance",
+                    ),
+                ),
                 (
                     "root",
                     models.ForeignKey(
@@ -256,6 +281,9 @@ class Migration(migrations.Migration):
                 ("parent_id", models.UUIDField(null=True)),
                 ("cluster", models.UUIDField()),
                 ("role", models.CharField(max_length=16)),
+                ("position", models.PositiveIntegerField(null=True)),
+                ("address", models.CharField(blank=True, max_length=56)),
+                ("paused", models.BooleanField(default=False)),
                 ("waits_for", models.CharField(max_length=16, verbose_name="waits for")),
                 (
                     "locals",
@@ -310,6 +338,7 @@ class Migration(migrations.Migration):
                             ("dead_end", "Dead end"),
                             ("stuck_join", "Stuck join"),
                             ("no_candidates", "Nobody to ask"),
+                            ("child_failed", "Child did not complete"),
                             ("endless_loop", "Endless loop"),
                             ("deployment", "Deployment fault"),
                         ],
@@ -441,7 +470,13 @@ class Migration(migrations.Migration):
                             ("started", "Started"),
                             ("finished", "Finished"),
                             ("cancel_requested", "Cancel requested"),
+                            ("suspended", "Suspended"),
+                            ("resumed", "Resumed"),
                             ("variables_set", "Variables set"),
+                            ("request_refused", "Request refused"),
+                            ("token_moved", "Token moved"),
+                            ("child_started", "Child started"),
+                            ("message_received", "Message received"),
                             ("node_entered", "Node entered"),
                             ("node_withdrawn", "Node withdrawn"),
                             ("step_completed", "Step completed"),
@@ -502,6 +537,85 @@ class Migration(migrations.Migration):
                 ],
             },
         ),
+        migrations.CreateModel(
+            name="Message",
+            fields=[
+                ("id", models.UUIDField(primary_key=True, serialize=False)),
+                ("name", orchestra.models.fields.ExactField(max_length=200, verbose_name="name")),
+                (
+                    "key",
+                    orchestra.models.fields.ExactField(
+                        blank=True, max_length=255, verbose_name="key"
+                    ),
+                ),
+                (
+                    "tenant",
+                    orchestra.models.fields.ExactField(
+                        blank=True, max_length=200, verbose_name="tenant"
+                    ),
+                ),
+                (
+                    "variables",
+                    orchestra.models.fields.ValuesField(default=dict, verbose_name="variables"),
+                ),
+                (
+                    "status",
+                    models.CharField(
+                        choices=[
+                            ("kept", "Kept"),
+                            ("delivered", "Delivered"),
+                            ("expired", "Expired"),
+                        ],
+                        max_length=16,
+                        verbose_name="status",
+                    ),
+                ),
+                ("created_at", models.DateTimeField(verbose_name="sent")),
+                ("expires_at", models.DateTimeField(verbose_name="kept until")),
+                ("sender_name", models.CharField(blank=True, max_length=200)),
+                ("reason", models.TextField(blank=True, verbose_name="reason")),
+                ("address", models.CharField(max_length=56)),
+                ("addressee", models.UUIDField(null=True)),
+                ("send_claim", models.CharField(max_length=32, null=True, unique=True)),
+                (
+                    "instance",
+                    models.ForeignKey(
+                        null=True,
+                        on_delete=django.db.models.deletion.SET_NULL,
+                        related_name="+",
+                        to="orchestra.instance",
+                        verbose_name="delivered to",
+                    ),
+                ),
+                (
+                    "sent_by",
+                    models.ForeignKey(
+                        blank=True,
+                        null=True,
+                        on_delete=django.db.models.deletion.SET_NULL,
+                        related_name="+",
+                        to=settings.AUTH_USER_MODEL,
+                    ),
+                ),
+            ],
+            options={
+                "verbose_name": "message",
+                "verbose_name_plural": "messages",
+                "default_permissions": ("view",),
+                "indexes": [
+                    models.Index(
+                        fields=["address", "status", "id"], name="orchestra_message_address"
+                    ),
+                    models.Index(fields=["status", "id"], name="orchestra_message_by_status"),
+                ],
+                "constraints": [
+                    models.CheckConstraint(
+                        condition=models.Q(("status__in", ["kept", "delivered", "expired"])),
+                        name="orchestra_message_status",
+                    )
+                ],
+            },
+        ),
         migrations.AddIndex(
             model_name="token",
             index=models.Index(
@@ -514,11 +628,21 @@ class Migration(migrations.Migration):
         ),
         migrations.AddIndex(
             model_name="token",
-            index=models.Index(fields=["status", "due_at"], name="orchestra_token_due"),
+            index=models.Index(fields=["parent_id", "position"], name="orchestra_token_item"),
         ),
         migrations.AddIndex(
             model_name="token",
-            index=models.Index(fields=["queue", "status", "due_at"], name="orchestra_token_queue"),
+            index=models.Index(fields=["address", "status", "id"], name="orchestra_token_address"),
+        ),
+        migrations.AddIndex(
+            model_name="token",
+            index=models.Index(fields=["status", "paused", "due_at"], name="orchestra_token_due"),
+        ),
+        migrations.AddIndex(
+            model_name="token",
+            index=models.Index(
+                fields=["queue", "status", "paused", "due_at"], name="orchestra_token_queue"
+            ),
         ),
         migrations.AddConstraint(
             model_name="token",

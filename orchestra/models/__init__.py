@@ -3,9 +3,10 @@
 from orchestra.models.event import Event
 from orchestra.models.incident import Incident
 from orchestra.models.instance import Instance
+from orchestra.models.message import Message
 from orchestra.models.sweep import Sweep
 from orchestra.models.task import Task
 from orchestra.models.token import Token
 from orchestra.models.version import WorkflowVersion
 
-__all__ = ["Event", "Incident", "Instance", "Sweep", "Task", "Token", "WorkflowVersion"]
+__all__ = ["Event", "Incident", "Instance", "Message", "Sweep", "Task", "Token", "WorkflowVersion"]

@@ -35,6 +35,12 @@ class TaskStatus(TextChoices):
     CANCELLED = "cancelled", _("Cancelled")
 
 
+class MessageStatus(TextChoices):
+    KEPT = "kept", _("Kept")
+    DELIVERED = "delivered", _("Delivered")
+    EXPIRED = "expired", _("Expired")
+
+
 class IncidentStatus(TextChoices):
     OPEN = "open", _("Open")
     RESOLVED = "resolved", _("Resolved")
@@ -49,6 +55,7 @@ class IncidentKind(TextChoices):
     DEAD_END = "dead_end", _("Dead end")
     STUCK_JOIN = "stuck_join", _("Stuck join")
     NO_CANDIDATES = "no_candidates", _("Nobody to ask")
+    CHILD_FAILED = "child_failed", _("Child did not complete")
     ENDLESS_LOOP = "endless_loop", _("Endless loop")
     DEPLOYMENT = "deployment", _("Deployment fault")
 
@@ -65,7 +72,13 @@ class EventKind(TextChoices):
     STARTED = "started", _("Started")
     FINISHED = "finished", _("Finished")
     CANCEL_REQUESTED = "cancel_requested", _("Cancel requested")
+    SUSPENDED = "suspended", _("Suspended")
+    RESUMED = "resumed", _("Resumed")
     VARIABLES_SET = "variables_set", _("Variables set")
+    REQUEST_REFUSED = "request_refused", _("Request refused")
+    TOKEN_MOVED = "token_moved", _("Token moved")
+    CHILD_STARTED = "child_started", _("Child started")
+    MESSAGE_RECEIVED = "message_received", _("Message received")
     NODE_ENTERED = "node_entered", _("Node entered")
     NODE_WITHDRAWN = "node_withdrawn", _("Node withdrawn")
     STEP_COMPLETED = "step_completed", _("Step completed")

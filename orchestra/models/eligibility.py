@@ -57,11 +57,15 @@ def names_user(user: Any) -> Q:
     return match
 
 
+def key_from(text: str) -> Any:
+    """Read a user's key, or give None if no user could have it."""
+    field = get_user_model()._meta.pk
+    try:
+        field.run_validators(key := field.to_python(text))
+    except ValidationError:
+        return None
+    return key if str(key) == text else None
+
+
 def _keys(texts: tuple[str, ...]) -> list[Any]:
-    keys = []
-    for text in texts:
-        try:
-            keys.append(get_user_model()._meta.pk.to_python(text))
-        except ValidationError:  # Not a key of this user model, so it names nobody.
-            continue
-    return keys
+    return [key for key in map(key_from, texts) if key is not None]

@@ -50,14 +50,18 @@ class Instance(models.Model):
     ended_at = models.DateTimeField(_("ended"), null=True)
     end_node = ExactField(_("last end reached"), max_length=200, blank=True)
 
+    parent = models.ForeignKey(
+        "self", models.DO_NOTHING, null=True, related_name="children", db_constraint=False
+    )
+
     # The row that every turn of the family locks. A root points at itself.
     root = models.ForeignKey("self", models.DO_NOTHING, related_name="+", db_constraint=False)
     # Every turn raises it. Events take their order from it.
     sequence = models.PositiveBigIntegerField(default=0)
     memo = ValuesField(default=dict)
     # Hashes that are null when they claim nothing, since MariaDB has no conditional constraints.
-    live_claim = models.CharField(max_length=32, null=True, unique=True)
-    start_claim = models.CharField(max_length=32, null=True, unique=True)
+    live_claim = models.CharField(max_length=32, null=True, unique=True)  # noqa: DJ001
+    start_claim = models.CharField(max_length=32, null=True, unique=True)  # noqa: DJ001
 
     objects = InstanceQuerySet.as_manager()
 

@@ -1,7 +1,7 @@
 from django.db import models
 from django.utils.translation import gettext_lazy as _
 
-from orchestra.models.fields import ValuesField
+from orchestra.models.fields import ExactField, ValuesField
 
 
 class Sweep(models.Model):
@@ -23,3 +23,16 @@ class Sweep(models.Model):
 
     def __str__(self) -> str:
         return self.name
+
+
+class ScheduleMark(models.Model):
+    """The time up to which a workflow's schedule has been served."""
+
+    workflow = ExactField(max_length=200, primary_key=True)
+    served_until = models.DateTimeField()
+
+    class Meta:
+        default_permissions = ()
+
+    def __str__(self) -> str:
+        return self.workflow

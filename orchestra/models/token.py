@@ -13,6 +13,10 @@ class TokenQuerySet(models.QuerySet["Token"]):
     def live(self) -> Self:
         return self.filter(status__in=LIVE_TOKEN)
 
+    def _unpaused(self, status: str) -> Self:
+        # A bare False would become `NOT paused`, for which SQLite uses no index.
+        return self.filter(status=status, paused=models.Value(False))
+
 
 class Token(models.Model):
     """A place where an instance is: a job, a wait, a timer, an arrival at a join."""
@@ -34,6 +38,9 @@ class Token(models.Model):
     parent_id = models.UUIDField(null=True)
     cluster = models.UUIDField()
     role = models.CharField(max_length=16)
+    position = models.PositiveIntegerField(null=True)
+    address = models.CharField(max_length=56, blank=True)
+    paused = models.BooleanField(default=False)
     waits_for = models.CharField(_("waits for"), max_length=16)
     locals = ValuesField(_("branch variables"), default=dict)
     memo = ValuesField(default=dict)
@@ -51,8 +58,12 @@ class Token(models.Model):
         indexes = [
             models.Index(fields=["instance", "status", "due_at"], name="orchestra_token_instance"),
             models.Index(fields=["cluster", "status"], name="orchestra_token_cluster"),
-            models.Index(fields=["status", "due_at"], name="orchestra_token_due"),
-            models.Index(fields=["queue", "status", "due_at"], name="orchestra_token_queue"),
+            models.Index(fields=["parent_id", "position"], name="orchestra_token_item"),
+            models.Index(fields=["address", "status", "id"], name="orchestra_token_address"),
+            models.Index(fields=["status", "paused", "due_at"], name="orchestra_token_due"),
+            models.Index(
+                fields=["queue", "status", "paused", "due_at"], name="orchestra_token_queue"
+            ),
         ]
 
     def __str__(self) -> str:

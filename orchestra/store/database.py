@@ -1,6 +1,7 @@
 """The engine's database, its transactions, and the errors that pass."""
 
 import random
+import sys
 import time
 from collections.abc import Callable, Iterable, Iterator
 from itertools import count, islice
@@ -28,10 +29,15 @@ def owns_transaction(using: str) -> bool:
     return not connection.in_atomic_block and connection.get_autocommit()
 
 
-def passing_error(error: BaseException | None) -> DatabaseError | None:
-    """Find a deadlock, serialization failure or lock timeout among an exception's causes."""
+def passing_error(
+    error: BaseException | None, since: BaseException | None = None
+) -> DatabaseError | None:
+    """Find a deadlock, serialization failure or lock timeout among an exception's causes.
+
+    `since` is what the caller was already handling, which is no cause of ours.
+    """
     for _ in range(20):
-        if error is None:
+        if error is None or error is since:
             break
         if isinstance(error, DatabaseError) and _passes(error):
             return error
@@ -51,7 +57,7 @@ def _passes(error: DatabaseError) -> bool:
 
 def transact(using: str, work: Callable[[], T]) -> T:
     """Do work atomically. If the transaction is the engine's own, a passing error repeats it."""
-    owned = owns_transaction(using)
+    owned, since = owns_transaction(using), sys.exception()
     committed: list[bool] = []
     for tries in count(1):
         try:
@@ -60,7 +66,7 @@ def transact(using: str, work: Callable[[], T]) -> T:
                     transaction.on_commit(lambda: committed.append(True), using=using)
                 return work()
         except Exception as error:
-            passing = passing_error(error)
+            passing = passing_error(error, since)
             if passing is None or committed:
                 raise
             if not owned or tries == MAX_TRIES:

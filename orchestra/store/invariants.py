@@ -5,7 +5,7 @@ from typing import Any
 
 from django.db.models import Exists, OuterRef, Q, QuerySet
 
-from orchestra.kernel.vocabulary import LIVE_RUN, LIVE_TOKEN, RunStatus, TokenStatus, Wait
+from orchestra.kernel.vocabulary import LIVE_RUN, Role, RunStatus, TokenStatus, Wait
 from orchestra.models import Incident, Instance, Task, Token
 
 
@@ -13,20 +13,24 @@ def stranded_tokens(using: str) -> QuerySet[Token]:
     """Find live tokens that nothing will ever move."""
     incident = Incident.objects.open().filter(token=OuterRef("pk"))
     task = Task.objects.open().filter(token=OuterRef("pk"))
+    child = Instance.objects.live().filter(parent=OuterRef("instance"))
+    inner = Token.objects.live().filter(parent_id=OuterRef("pk")).exclude(role=Role.WATCHER)
     timed = Q(status__in=[TokenStatus.READY, TokenStatus.RUNNING])
     timed |= Q(status=TokenStatus.PARKED, waits_for=Wait.TIMER)
     return Token.objects.using(using).filter(
         (timed & Q(due_at=None))
         | Q(~Exists(incident), status=TokenStatus.ERROR)
         | Q(~Exists(task), status=TokenStatus.PARKED, waits_for=Wait.TASK)
+        | Q(~Exists(child), status=TokenStatus.ACTIVE, waits_for=Wait.CHILD)
+        | Q(~Exists(inner), status=TokenStatus.ACTIVE, paused=False) & ~Q(waits_for=Wait.CHILD)
     )
 
 
 def idle_instances(using: str) -> QuerySet[Instance]:
     """Find instances that should be moving, with no token that waits for anything but another."""
-    passive = (TokenStatus.JOINING, TokenStatus.ACTIVE)
-    movers = Token.objects.filter(
-        instance=OuterRef("pk"), status__in=[s for s in LIVE_TOKEN if s not in passive]
+    passive = Q(waits_for__in=[Wait.JOIN, Wait.RACE, Wait.SCOPE, Wait.ITEMS, Wait.SLOT])
+    movers = Token.objects.live().filter(
+        ~passive | Q(status=TokenStatus.ERROR), instance=OuterRef("pk")
     )
     moving = (RunStatus.RUNNING, RunStatus.CLOSING)
     return Instance.objects.using(using).filter(~Exists(movers), status__in=moving)

@@ -29,7 +29,9 @@ class Lease:
 
 
 def due(using: str, queue: str | None) -> QuerySet[Token]:
-    jobs = Token.objects.using(using).filter(status=TokenStatus.READY, due_at__lte=timezone.now())
+    jobs = (
+        Token.objects.using(using)._unpaused(TokenStatus.READY).filter(due_at__lte=timezone.now())
+    )
     # The index gives this order. With any other, MariaDB would lock every candidate.
     return (jobs if queue is None else jobs.filter(queue=queue)).order_by("due_at")
 

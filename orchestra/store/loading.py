@@ -49,6 +49,9 @@ def _queries(everything: QuerySet[Any], run: Run, where: Where) -> Iterator[Quer
         yield from (query.filter(pk__in=chunk) for chunk in chunks(where.ids))
     elif where.clusters is not None:
         yield from (query.filter(cluster__in=chunk) for chunk in chunks(where.clusters))
+    elif where.parent is not None:
+        position = {} if where.position is None else {"position": where.position}
+        yield query.filter(parent_id=where.parent, **position)
     elif where.beside is not None:
         yield query.filter(cluster=everything.filter(pk=where.beside).values("cluster")[:1])
     else:

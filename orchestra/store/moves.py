@@ -11,13 +11,17 @@ from orchestra.kernel.vocabulary import (
     TaskStatus,
     TokenStatus,
 )
-from orchestra.models import Incident, Instance, Task, Token
+from orchestra.models import Incident, Instance, Message, Task, Token
 
 # A turn can take a token through several stages, and only where it comes to rest is stored.
 _ANY_BUT_LEASED = set(TokenStatus) - {TokenStatus.RUNNING}
 
 LEGAL: dict[type[Model], Mapping[str, Collection[str]]] = {
-    Instance: {RunStatus.RUNNING: set(RunStatus) - {RunStatus.QUEUED}},
+    Instance: {
+        RunStatus.RUNNING: set(RunStatus) - {RunStatus.QUEUED},
+        RunStatus.SUSPENDED: set(RunStatus) - {RunStatus.QUEUED},
+    },
+    Message: {Message.Status.KEPT: {Message.Status.DELIVERED, Message.Status.EXPIRED}},
     Token: {
         **dict.fromkeys(LIVE_TOKEN, _ANY_BUT_LEASED),
         TokenStatus.READY: set(TokenStatus),

@@ -14,6 +14,10 @@ from orchestra.store.database import chunks
 from orchestra.store.rows import Columns
 
 
+class GuardMissed(Conflict):
+    """A row changed under the lock. Unlike a lost race, that is worth a line in the log."""
+
+
 class StatusTransitions:
     """Every status changes here, by `UPDATE … WHERE id = … AND status IN (…)`.
 
@@ -34,7 +38,7 @@ class StatusTransitions:
             count = self.move(write.model, write.ids, write.statuses, write.changes, **write.guard)
             if count != len(write.ids):
                 name = write.model._meta.model_name
-                raise Conflict(f"Someone else changed the {name} first; nothing was written.")
+                raise GuardMissed(f"Someone else changed the {name} first; nothing was written.")
 
     def move(
         self,
@@ -58,6 +62,10 @@ class StatusTransitions:
         """Change a row of a table that has no status."""
         assert model not in moves.LEGAL
         return self._rows(model).filter(pk=id).update(**changes)
+
+    def erase(self, rows: QuerySet[Any]) -> int:
+        """Delete rows in one statement. The caller has seen to whatever refers to them."""
+        return int(rows._raw_delete(self.using))
 
     def reserve(self) -> None:
         """Take SQLite's write lock. A transaction that reads first fails if another one writes."""

@@ -10,7 +10,7 @@ from orchestra import models
 from orchestra.kernel.delta import Change, Changes, Delta
 from orchestra.kernel.host import Candidates
 from orchestra.kernel.state import Token
-from orchestra.kernel.vocabulary import LIVE_TOKEN, IncidentStatus, TokenStatus
+from orchestra.kernel.vocabulary import LIVE_TOKEN, IncidentStatus, Role, TokenStatus
 from orchestra.models.task import Candidate
 from orchestra.store import moves, rows
 from orchestra.store.rows import Columns
@@ -34,7 +34,7 @@ class Update:
 
 
 def plan(delta: Delta) -> Iterator[Insert | Update]:
-    born = [t for t in delta.tokens.values() if not t.stored and (t.live or t.keep)]
+    born = [t for t in delta.tokens.values() if not t.stored and _needs_row(delta, t)]
     moved = [(t, u) for t in delta.tokens.values() if (u := _token_update(t))]
     touched = {token.run.id for token in born} | {token.run.id for token, _ in moved}
     yield from _runs(delta, touched)
@@ -43,6 +43,12 @@ def plan(delta: Delta) -> Iterator[Insert | Update]:
     yield from _tasks(delta)
     yield from _incidents(delta)
     yield Insert(models.Event, list(_events(delta)))
+
+
+def _needs_row(delta: Delta, token: Token) -> bool:
+    if token.role is Role.ITEM and token.parent_id and delta.tokens[token.parent_id].live:
+        return True  # It holds its result until all the items are in.
+    return token.live or token.keep
 
 
 def _runs(delta: Delta, touched: set[Any]) -> Iterator[Insert | Update]:
@@ -66,7 +72,7 @@ def _token_update(token: Token) -> Update | None:
     # teardown miss, nor a note that leaves the token where it is.
     if token.status is TokenStatus.CANCELLED:
         return Update(models.Token, [token.id], LIVE_TOKEN, changes | {"due_at": token.due_at})
-    if changes.keys() <= {"memo", "locals"}:
+    if changes.keys() <= {"memo", "locals", "paused"}:
         return Update(models.Token, [token.id], LIVE_TOKEN, changes)
     guard: Columns = {}
     if stored.status in (TokenStatus.READY, TokenStatus.RUNNING):

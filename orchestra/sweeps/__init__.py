@@ -2,6 +2,10 @@
 
 from orchestra.sweeps.base import Sweeper
 from orchestra.sweeps.leases import Leases
+from orchestra.sweeps.messages import Messages
+from orchestra.sweeps.schedules import Schedules
 from orchestra.sweeps.timeouts import Timeouts
 
-SWEEPS: dict[str, Sweeper] = {sweep.name: sweep for sweep in (Timeouts(), Leases())}
+SWEEPS: dict[str, Sweeper] = {
+    sweep.name: sweep for sweep in (Timeouts(), Leases(), Messages(), Schedules())
+}

@@ -8,7 +8,7 @@ from django.db.models import QuerySet
 from orchestra import conf
 from orchestra.engine.targets import locate
 from orchestra.engine.turn import act_unattended
-from orchestra.kernel.triggers import Lapse
+from orchestra.kernel.triggers.jobs import Lapse
 from orchestra.models import Token
 from orchestra.store.locks import Patience
 from orchestra.sweeps.base import Item, Sweeper

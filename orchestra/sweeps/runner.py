@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from django.db import IntegrityError
 from django.utils import timezone
 
-from orchestra.exceptions import Conflict, NotFound
+from orchestra.engine.turn import lost_a_race
 from orchestra.graph.values import scrub
 from orchestra.models import Sweep
 from orchestra.store.database import alias, transact
@@ -70,9 +70,9 @@ def _try(sweep: Sweeper, using: str, item: Item, patience: Patience, tally: Tall
         tally.changed += sweep.act(using, item, patience)
     except Busy:
         return False
-    except (Conflict, NotFound):
-        pass  # It was dealt with after the sweep read it.
     except Exception as error:
+        if lost_a_race(error):
+            return True
         logger.exception("The %s sweep failed on %s.", sweep.name, item["id"])
         tally.failed += 1
         tally.error = scrub(f"{item['id']}: {traceback.format_exception_only(error)[-1]}", 2_000)

@@ -6,7 +6,7 @@ from django.db.models import QuerySet
 
 from orchestra.engine.targets import locate
 from orchestra.engine.turn import act_unattended
-from orchestra.kernel.triggers import FireTimers
+from orchestra.kernel.triggers.waits import FireTimers
 from orchestra.models import Instance, Token
 from orchestra.store.locks import Patience
 from orchestra.sweeps.base import Item, Sweeper
@@ -18,7 +18,7 @@ class Timeouts(Sweeper):
     columns = ("instance_id",)
 
     def candidates(self, using: str, now: datetime) -> QuerySet[Token]:
-        return Token.objects.using(using).filter(status=Token.Status.PARKED, due_at__lte=now)
+        return Token.objects.using(using)._unpaused(Token.Status.PARKED).filter(due_at__lte=now)
 
     def act(self, using: str, item: Item, patience: Patience) -> bool:
         target = locate(Instance, item["instance_id"])

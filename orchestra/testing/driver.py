@@ -7,12 +7,13 @@ from typing import Any, Self
 from unittest import TestCase, mock
 
 import time_machine
-from django.db.models import Min
+from django.db.models import Min, Q, QuerySet
 from django.utils import timezone
 
+from orchestra.graph.schedules import slots
 from orchestra.graph.wiring import Step
-from orchestra.graph.workflow import find
-from orchestra.models import Event, Instance, Token
+from orchestra.graph.workflow import find, registry
+from orchestra.models import Event, Instance, Message, Token
 from orchestra.store import invariants
 from orchestra.store.database import alias
 from orchestra.workers.worker import Worker
@@ -53,9 +54,13 @@ class Driver:
         return stand_in
 
     def assert_waiting_at(self, instance: Instance, *nodes: Any) -> None:
-        """Check which nodes hold the instance's tokens, in any order. Timeouts do not count."""
+        """Check which nodes hold the instance's tokens, in any order.
+
+        A timeout does not count, nor does a scope, race or for-each beside the tokens inside it.
+        """
         tokens = Token.objects.using(alias()).live().filter(instance=instance.pk)
-        found = sorted(tokens.exclude(role="watcher").values_list("node", flat=True))
+        holders = Q(waits_for__in=["race", "scope", "items", "slot"]) & ~Q(status="error")
+        found = sorted(tokens.exclude(Q(role="watcher") | holders).values_list("node", flat=True))
         if found != sorted(_ids(nodes)):
             _fail(instance, f"is waiting at {found}, not at {sorted(_ids(nodes))}")
 
@@ -76,8 +81,19 @@ class Driver:
             self._clock.shift(timedelta(microseconds=1))
 
     def _due_times(self) -> list[datetime]:
-        tokens = Token.objects.using(alias()).live().filter(due_at__gt=timezone.now())
-        return [time for time in tokens.aggregate(Min("due_at")).values() if time]
+        now = timezone.now()
+        columns: list[tuple[QuerySet[Any], str]] = [
+            (Token.objects.live(), "due_at"),
+            (Message.objects.filter(status=Message.Status.KEPT), "expires_at"),
+        ]
+        times = [
+            rows.using(alias())
+            .filter(**{f"{column}__gt": now})
+            .aggregate(first=Min(column))["first"]
+            for rows, column in columns
+        ]
+        times += [next(slots(d.schedule, now), None) for d in registry.values() if d.schedule]
+        return [time for time in times if time]
 
 
 def _ids(nodes: tuple[Any, ...]) -> list[str]:

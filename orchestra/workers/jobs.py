@@ -1,7 +1,6 @@
 """One job, from its claim to its report."""
 
 from collections import ChainMap
-from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,12 +8,14 @@ from django.utils import timezone
 
 from orchestra.engine import calls
 from orchestra.engine.context import StepContext
+from orchestra.engine.requests import Inbox, queueing
 from orchestra.engine.targets import locate
-from orchestra.engine.turn import act_unattended
-from orchestra.exceptions import Conflict, NotFound
+from orchestra.engine.turn import act_unattended, lost_a_race
+from orchestra.exceptions import OrchestraError
 from orchestra.kernel.host import Call, Fault, Success
 from orchestra.kernel.state import Token
-from orchestra.kernel.triggers import Continue, Report, Trigger
+from orchestra.kernel.triggers.base import Trigger
+from orchestra.kernel.triggers.jobs import Continue, Report
 from orchestra.kernel.vocabulary import IncidentKind, Wait
 from orchestra.models import Instance
 from orchestra.store import leases, loading, rows, versions
@@ -51,9 +52,15 @@ def perform(job: Job, heartbeat: Heartbeat) -> None:
     with heartbeat.keeping(job.lease):
         trigger: Trigger = Continue(**names, fence=token.fence)
         if token.waits_for is Wait.WORKER:
-            trigger = Report(**names, fence=token.fence, outcome=_run_step(job))
-        with suppress(Conflict, NotFound):  # A late result changes nothing.
+            with queueing(Inbox(job.using, {token.run.root_id})) as requested:
+                outcome = _run_step(job)
+            requests = tuple(requested())
+            trigger = Report(**names, fence=token.fence, outcome=outcome, requests=requests)
+        try:
             act_unattended(locate(Instance, token.run.id), trigger)
+        except OrchestraError as error:
+            if not lost_a_race(error):  # A late result changes nothing.
+                raise
 
 
 def _run_step(job: Job) -> Success | Fault:

@@ -45,7 +45,8 @@ def variable(name: str) -> Term:
         try:
             found = reading.read[name] = reading.variables[name]
         except KeyError:
-            raise UnknownName(f"there is no variable {name!r}") from None
+            hint = "; to read the subject, pass a function of ctx" if name == "subject" else ""
+            raise UnknownName(f"there is no variable {name!r}{hint}") from None
         return found
 
     return Term(value, path=name)

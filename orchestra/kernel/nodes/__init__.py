@@ -3,7 +3,19 @@
 from collections.abc import Callable
 from typing import Any
 
-from orchestra.kernel.nodes import end, passage, step, task, timeout, timer, wait
+from orchestra.kernel.nodes import (
+    call,
+    end,
+    message,
+    passage,
+    race,
+    scope,
+    step,
+    task,
+    timeout,
+    timer,
+    wait,
+)
 from orchestra.kernel.state import Token
 from orchestra.kernel.turn import Turn
 
@@ -11,9 +23,14 @@ Behaviour = Callable[[Turn, Token, Any], None]
 
 START: dict[str, Behaviour] = {
     "begin": passage.start,
+    "call": call.start,
     "end": end.start,
     "error": passage.start,
     "gateway": passage.start,
+    "message": passage.start,
+    "race": race.start,
+    "receive": message.start,
+    "scope": scope.start,
     "step": step.start,
     "task": task.start,
     "timeout": passage.start,
@@ -22,4 +39,7 @@ START: dict[str, Behaviour] = {
 }
 
 # What each kind of boundary does when a token arrives at its host.
-ARM: dict[str, Behaviour] = {"timeout": timeout.arm}
+ARM: dict[str, Behaviour] = {"message": message.arm, "timeout": timeout.arm}
+
+# How a node that holds other work makes its result, once that work is over.
+GATHER: dict[str, Behaviour] = {"call": call.gather, "scope": scope.gather}

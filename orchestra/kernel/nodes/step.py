@@ -6,12 +6,13 @@ from functools import partial
 
 from orchestra.exceptions import InvalidInput
 from orchestra.graph import values
-from orchestra.graph.specs import RetrySpec, StepSpec
+from orchestra.graph.policies import RetrySpec
+from orchestra.graph.specs import StepSpec
 from orchestra.kernel import closing, errors, incidents, routing, variables
 from orchestra.kernel.host import Call, Fault, Success
 from orchestra.kernel.state import Token
 from orchestra.kernel.turn import Turn
-from orchestra.kernel.vocabulary import EventKind, IncidentKind, RunStatus, TokenStatus, Wait
+from orchestra.kernel.vocabulary import EventKind, IncidentKind, Role, RunStatus, TokenStatus, Wait
 
 ONCE = RetrySpec(attempts=1)
 THRICE = RetrySpec(attempts=3)
@@ -40,7 +41,8 @@ def storable(turn: Turn, token: Token, node: StepSpec, success: Success) -> Succ
     """Copy what a step gave back, or refuse it. Running the step again would not help."""
     try:
         result = values.clean(success.result, "result")
-        variables.check(turn, token.run, variables.written_by(node, result))
+        if token.role is not Role.ITEM:
+            variables.check(turn, token.run, variables.written_by(node, result))
         if success.locals is None:
             return replace(success, result=result)
         return replace(

@@ -3,9 +3,9 @@
 from collections.abc import Iterable
 from typing import Any
 
-from orchestra.graph.builder import person_key
 from orchestra.graph.expressions import EvaluationError
 from orchestra.graph.fields import MAX_NAME, Function
+from orchestra.graph.lowering import person_key
 from orchestra.graph.problems import show
 from orchestra.graph.specs import TaskSpec
 from orchestra.kernel.evaluation import evaluate

@@ -8,9 +8,10 @@ from datetime import datetime
 from orchestra.graph.specs import TimeoutSpec
 from orchestra.kernel import teardown
 from orchestra.kernel.evaluation import time_of
+from orchestra.kernel.nodes import timer
 from orchestra.kernel.state import Scope, Token
 from orchestra.kernel.turn import Turn
-from orchestra.kernel.vocabulary import Role, TokenStatus, Wait
+from orchestra.kernel.vocabulary import Role, TokenStatus
 
 
 def arm(turn: Turn, host: Token, node: TimeoutSpec) -> None:
@@ -22,8 +23,8 @@ def arm(turn: Turn, host: Token, node: TimeoutSpec) -> None:
     if node.every:
         watcher.remember(every=node.every, times=node.times, count=0)
     if node.anchor != "park":
-        watcher.remember(anchored=True)
-    watcher.wait(TokenStatus.PARKED, Wait.TIMER, _due(turn, watcher, scope, node))
+        watcher.remember(anchor=node.anchor)
+    timer.park(turn, watcher, _due(turn, watcher, scope, node))
 
 
 def _due(turn: Turn, watcher: Token, scope: Scope, node: TimeoutSpec) -> datetime:
@@ -41,7 +42,7 @@ def fire(turn: Turn, watcher: Token) -> None:
     host = turn.tree.parent(watcher)
     assert host is not None
     trail = {"task": host.memo["task"]} if "task" in host.memo else {}
-    if watcher.memo.get("anchored"):
+    if "anchor" in watcher.memo:
         _spend_anchor(turn.tree.scope(host), watcher)
     if not _rearm(turn, watcher):
         turn.tree.remove(watcher, TokenStatus.CONSUMED)
@@ -63,5 +64,5 @@ def _spend_anchor(scope: Scope, watcher: Token) -> None:
     """Keep a timeout that spans a loop from firing again as soon as the loop comes back."""
     anchors = {id: at for id, at in scope.memo.get("anchors", {}).items() if id != watcher.node}
     scope.remember(anchors=anchors)
-    if not watcher.memo["interrupt"]:
+    if watcher.memo["anchor"] == "instance" or not watcher.memo["interrupt"]:
         scope.remember(spent=[*scope.memo.get("spent", ()), watcher.node])

@@ -1,6 +1,6 @@
 """A timer: parked until its time."""
 
-from datetime import timedelta
+from datetime import datetime, timedelta
 
 from orchestra.graph.specs import TimerSpec
 from orchestra.kernel import routing
@@ -12,7 +12,13 @@ from orchestra.kernel.vocabulary import TokenStatus, Wait
 
 def start(turn: Turn, token: Token, node: TimerSpec) -> None:
     due = time_of(turn, token, node.until) if node.until else turn.now + (node.after or timedelta())
+    park(turn, token, due)
+
+
+def park(turn: Turn, token: Token, due: datetime) -> None:
     token.wait(TokenStatus.PARKED, Wait.TIMER, due)
+    if due < turn.now:  # That is no wait, so a loop through it can be endless.
+        token.remember(streak=turn.streaks[token.cluster])
 
 
 def fire(turn: Turn, token: Token) -> None:

@@ -3,14 +3,16 @@
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from datetime import datetime
+from typing import ClassVar
 from uuid import UUID
 
-from orchestra.exceptions import Conflict
+from orchestra.exceptions import Conflict, OrchestraError
 from orchestra.kernel import loop
 from orchestra.kernel.delta import ENGINE, Author, Delta
-from orchestra.kernel.host import Host
+from orchestra.kernel.host import Fault, Host
 from orchestra.kernel.state import Run, Token
 from orchestra.kernel.turn import Turn
+from orchestra.kernel.vocabulary import EventKind, RunStatus
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -21,9 +23,25 @@ class Trigger(ABC):
     def __call__(self, turn: Turn) -> None:
         run = turn.tree.run(self.instance_id)
         self.admit(turn, run)
-        self.apply(turn, run)
+        try:
+            self.apply(turn, run)
+        except Fault as fault:
+            raise Conflict(fault.message) from None
+
+    def as_request(self, turn: Turn) -> None:
+        """Apply it after the step that asked, which is past being told of a refusal."""
+        try:
+            self(turn)
+        except OrchestraError as error:
+            run = turn.tree.run(self.instance_id)
+            turn.record(run, EventKind.REQUEST_REFUSED, self.by, message=str(error))
+
+    # Whether it may act on a suspended instance.
+    while_suspended: ClassVar[bool] = True
 
     def admit(self, turn: Turn, run: Run) -> None:
+        if run.status is RunStatus.SUSPENDED and not self.while_suspended:
+            raise Conflict(f"{name_of(run)} is suspended.")
         if not run.live:
             raise Conflict(f"{name_of(run)} has finished: it is {run.status}.")
 
@@ -41,10 +59,12 @@ class TokenTrigger(Trigger):
         return token
 
 
-def decide(host: Host, trigger: Trigger, now: datetime) -> Delta:
-    turn = Turn(host, now)
+def decide(host: Host, trigger: Trigger, now: datetime, budget: int | None = None) -> Delta:
+    turn = Turn(host, now, budget)
     trigger(turn)
     loop.drain(turn)
+    for token in turn.delta.tokens.values():
+        token.paused = token.live and token.run.status is RunStatus.SUSPENDED
     return turn.delta
 
 

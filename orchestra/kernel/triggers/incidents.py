@@ -5,8 +5,9 @@ from uuid import UUID
 
 from orchestra.exceptions import Conflict
 from orchestra.graph.values import Variables
-from orchestra.kernel import closing, incidents, joins, teardown, variables
+from orchestra.kernel import closing, dropping, incidents, joins, teardown, variables
 from orchestra.kernel.host import Fault
+from orchestra.kernel.rounds import open_rounds
 from orchestra.kernel.state import Run, Token
 from orchestra.kernel.triggers.base import TokenTrigger
 from orchestra.kernel.turn import Turn
@@ -57,20 +58,18 @@ def _retry(turn: Turn, token: Token) -> None:
 def _skip(turn: Turn, token: Token) -> None:
     if token.waits_for is Wait.JOIN:
         scope = turn.tree.scope(token)
-        joins.fire(turn, scope, joins.rounds(turn, scope)[token.node])
+        rounds = [round for round in open_rounds(turn, scope) if round.node.id == token.node]
+        joins.fire(turn, scope, next(round for round in rounds if round.peers([token])))
     else:
+        if token.memo.get("unfinished"):
+            turn.tree.load_all(token.run)
         teardown.withdraw(turn, turn.tree.under(token))
         token.forget("result")
         turn.push(token, Wait.ROUTE)
 
 
-def _cancel_branch(turn: Turn, token: Token) -> None:
-    teardown.withdraw(turn, [token])
-    turn.stir(turn.tree.scope(token))
-
-
 _ACTIONS = {
     Resolution.RETRY: _retry,
     Resolution.SKIP: _skip,
-    Resolution.CANCEL_BRANCH: _cancel_branch,
+    Resolution.CANCEL_BRANCH: dropping.drop,
 }

@@ -9,9 +9,8 @@ from orchestra.kernel import incidents
 from orchestra.kernel.host import Fault, Success, Where
 from orchestra.kernel.nodes import step
 from orchestra.kernel.state import Run, Token
-from orchestra.kernel.triggers.base import TokenTrigger
+from orchestra.kernel.triggers.base import TokenTrigger, Trigger
 from orchestra.kernel.turn import Turn
-from orchestra.kernel.visit import MAX_VISITS
 from orchestra.kernel.vocabulary import STAGES, IncidentKind, TokenStatus, Wait
 
 MAX_LAPSES = 3
@@ -33,9 +32,11 @@ class Report(JobTrigger):
     """A background step has returned or raised."""
 
     outcome: Success | Fault
+    requests: tuple[Trigger, ...] = ()  # Verbs that the step called on its own family.
 
     def apply(self, turn: Turn, run: Run) -> None:
-        _conclude(turn, self.token(turn, run), self.outcome)
+        if _conclude(turn, self.token(turn, run), self.outcome):
+            turn.host.requests.extend(request.as_request for request in self.requests)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -46,19 +47,24 @@ class Continue(JobTrigger):
         tokens = [self.token(turn, run)]
         if "streak" in tokens[0].memo:
             # The turn ran out of visits, so it may have left thousands. One turn takes them all.
-            rest = Where(
-                statuses=[TokenStatus.READY],
-                waits_for=STAGES,
-                due_by=turn.now,
-                limit=MAX_VISITS,
-                lock=True,
-            )
-            tokens += turn.tree.load(run, rest)
-            turn.tree.load_clusters(run, {token.cluster for token in tokens})
-        for token in reversed(tokens):
-            streak = token.forget("streak") or 0
-            turn.streaks[token.cluster] = max(turn.streaks[token.cluster], streak)
-            turn.push(token, token.waits_for)
+            tokens += handed_over(turn, run)
+        take_on(turn, tokens)
+
+
+def handed_over(turn: Turn, run: Run) -> list[Token]:
+    """Load the tokens that earlier turns left ready, out of any worker's reach."""
+    ready = [TokenStatus.READY]
+    where = Where(statuses=ready, waits_for=STAGES, due_by=turn.now, limit=turn.budget, lock=True)
+    tokens = [token for token in turn.tree.load(run, where) if token.status is TokenStatus.READY]
+    turn.tree.load_clusters(run, {token.cluster for token in tokens})
+    return tokens
+
+
+def take_on(turn: Turn, tokens: list[Token]) -> None:
+    for token in sorted(tokens, key=lambda token: token.id, reverse=True):
+        streak = token.forget("streak") or 0
+        turn.streaks[token.cluster] = max(turn.streaks[token.cluster], streak)
+        turn.push(token, token.waits_for)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -90,13 +96,14 @@ class Lapse(JobTrigger):
         incidents.halt(turn, token, fault)
 
 
-def _conclude(turn: Turn, token: Token, outcome: Success | Fault) -> None:
+def _conclude(turn: Turn, token: Token, outcome: Success | Fault) -> bool:
+    """Say whether the step succeeded."""
     try:
         node = turn.node(token)
     except Fault as fault:
         token.attempts -= 1
         incidents.halt(turn, token, fault)
-        return
+        return False
     assert isinstance(node, StepSpec)
     try:
         if isinstance(outcome, Fault):
@@ -104,3 +111,5 @@ def _conclude(turn: Turn, token: Token, outcome: Success | Fault) -> None:
         step.succeed(turn, token, step.storable(turn, token, node, outcome))
     except Fault as fault:
         step.fail(turn, token, node, fault)
+        return False
+    return True

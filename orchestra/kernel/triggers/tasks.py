@@ -43,6 +43,8 @@ class HandTask(TaskTrigger):
 
 @dataclass(frozen=True, kw_only=True)
 class CompleteTask(TaskTrigger):
+    while_suspended = False
+
     outcome: str | None
     data: Variables
 

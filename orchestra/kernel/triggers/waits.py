@@ -1,23 +1,26 @@
-"""Triggers that end a wait: a signal, and time."""
+"""Triggers that end a wait: a signal, a message, and time."""
 
 from dataclasses import dataclass
+from uuid import UUID
 
 from orchestra.exceptions import Conflict, InvalidInput
 from orchestra.graph.values import Variables
 from orchestra.kernel import loop, variables
 from orchestra.kernel.delta import ENGINE, Author
 from orchestra.kernel.host import Where
-from orchestra.kernel.nodes import timeout, timer, wait
+from orchestra.kernel.nodes import message, timeout, timer, wait
 from orchestra.kernel.state import Run, Token
 from orchestra.kernel.triggers.base import TokenTrigger, Trigger
 from orchestra.kernel.turn import Turn
-from orchestra.kernel.vocabulary import EventKind, Role, TokenStatus, Wait
+from orchestra.kernel.vocabulary import EventKind, Role, RunStatus, TokenStatus, Wait
 
 TIMERS_A_TURN = 200
 
 
 @dataclass(frozen=True, kw_only=True)
 class Signal(TokenTrigger):
+    while_suspended = False
+
     outcome: str | None
     variables: Variables
 
@@ -37,8 +40,37 @@ class Signal(TokenTrigger):
 
 
 @dataclass(frozen=True, kw_only=True)
+class Deliver(TokenTrigger):
+    while_suspended = False
+
+    message_id: UUID
+    variables: Variables
+
+    def apply(self, turn: Turn, run: Run) -> None:
+        token = self.token(turn, run)
+        if token.waits_for is not Wait.MESSAGE or token.status is not TokenStatus.PARKED:
+            raise Conflict(f"{token.node!r} is not waiting for a message.")
+        about = {"name": token.memo["message"], "message_id": self.message_id}
+        turn.record(token, EventKind.MESSAGE_RECEIVED, self.by, **about)
+        message.deliver(turn, token, self.variables)
+
+
+@dataclass(frozen=True, kw_only=True)
+class FireNow(TokenTrigger):
+    while_suspended = False
+
+    def apply(self, turn: Turn, run: Run) -> None:
+        token = self.token(turn, run)
+        if token.waits_for is not Wait.TIMER or token.status is not TokenStatus.PARKED:
+            raise InvalidInput(f"{run.workflow}: {token.node!r} is not waiting for a time.")
+        fire(turn, token, self.by)
+
+
+@dataclass(frozen=True, kw_only=True)
 class FireTimers(Trigger):
     """Fire an instance's due timers in due order, each with all that follows from it."""
+
+    while_suspended = False
 
     def apply(self, turn: Turn, run: Run) -> None:
         due = Where(
@@ -51,11 +83,12 @@ class FireTimers(Trigger):
             raise Conflict("No timer is due any more.")
         turn.tree.load_clusters(run, {token.cluster for token in timers})
         for token in timers:
-            if token.status is TokenStatus.PARKED:
+            if token.status is TokenStatus.PARKED and run.status is not RunStatus.SUSPENDED:
                 fire(turn, token)
                 loop.drain(turn)
 
 
 def fire(turn: Turn, token: Token, by: Author = ENGINE) -> None:
+    turn.streaks[token.cluster] = token.memo.get("streak", 0)
     turn.record(token, EventKind.TIMER_FIRED, by, due_at=token.due_at)
     (timeout.fire if token.role is Role.WATCHER else timer.fire)(turn, token)

@@ -1,4 +1,4 @@
-"""Verbs that end a wait."""
+"""Verbs on one token."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -8,7 +8,9 @@ from orchestra.engine.targets import locate
 from orchestra.engine.turn import act
 from orchestra.graph.fields import MAX_NAME
 from orchestra.graph.values import clean_variables
-from orchestra.kernel import triggers
+from orchestra.graph.wiring import Node
+from orchestra.kernel.triggers.moving import Move
+from orchestra.kernel.triggers.waits import FireNow, Signal
 from orchestra.models import Token
 
 
@@ -22,7 +24,7 @@ def signal(
 ) -> None:
     """Answer the `wait` at which this token is parked."""
     target = locate(Token, token)
-    trigger = triggers.Signal(
+    trigger = Signal(
         instance_id=target.instance_id,
         token_id=target.id,
         by=author(by, reason),
@@ -30,3 +32,17 @@ def signal(
         variables=clean_variables(variables),
     )
     act(target, trigger)
+
+
+def fire(token: Token | Id, *, by: By = None, reason: str = "") -> None:
+    """Fire a timer or a timeout now."""
+    target = locate(Token, token)
+    act(target, FireNow(instance_id=target.instance_id, token_id=target.id, by=author(by, reason)))
+
+
+def move(token: Token | Id, to: Node[Any] | str, *, by: By = None, reason: str = "") -> None:
+    """Withdraw a token, and start another at a node of the same scope."""
+    target = locate(Token, token)
+    node = text("to", to.id if isinstance(to, Node) else to, MAX_NAME)
+    who = author(by, reason)
+    act(target, Move(instance_id=target.instance_id, token_id=target.id, by=who, to=node))

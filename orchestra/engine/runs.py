@@ -1,0 +1,80 @@
+"""Making a new instance of a workflow's current version."""
+
+from datetime import datetime
+from typing import Any
+
+from django.contrib.contenttypes.models import ContentType
+from django.core.exceptions import ValidationError
+from django.db.models import Model
+
+from orchestra.engine import arguments
+from orchestra.exceptions import InvalidInput, OrchestraError
+from orchestra.graph.problems import show
+from orchestra.graph.workflow import Definition, Workflow, find
+from orchestra.kernel.host import Fault
+from orchestra.kernel.state import Run
+from orchestra.kernel.vocabulary import IncidentKind
+from orchestra.models.fields import new_id
+from orchestra.models.instance import subject_key
+from orchestra.store import locks, versions
+
+
+def new_run(definition: Definition, now: datetime, **fields: Any) -> Run:
+    graph, id = definition.graph, new_id()
+    own: dict[str, Any] = {
+        "id": id,
+        "root_id": id,
+        "variables": graph.document.options.initial_variables(),
+    }
+    return Run(workflow=graph.name, version_id=graph.version, created_at=now, **(own | fields))
+
+
+def new_child(using: str, parent: Run, workflow: str, subject: Any, now: datetime) -> Run:
+    try:
+        definition = find(workflow)
+        versions.store(using, definition.graph)
+    except OrchestraError as error:
+        raise Fault(kind=IncidentKind.DEPLOYMENT, message=str(error)) from None
+    try:
+        about = _child_subject(using, definition.workflow, parent, subject)
+    except InvalidInput as error:
+        raise Fault(kind=IncidentKind.BAD_VALUE, message=str(error)) from None
+    family = {"root_id": parent.root_id, "parent_id": parent.id, "tenant": parent.tenant}
+    return new_run(definition, now, started_by_id=parent.started_by_id, **family, **about)
+
+
+def subject_fields(using: str, workflow: Workflow[Any], subject: object) -> dict[str, Any]:
+    if subject is None and workflow.subject is None:
+        return {}
+    if not isinstance(subject, Model) or not isinstance(subject, workflow.subject or Model):
+        wanted = workflow.subject.__name__ if workflow.subject else "a model object"
+        raise InvalidInput(f"The subject of {workflow.name!r} is {wanted}, not {show(subject)}.")
+    if subject._state.adding or subject.pk is None:
+        raise InvalidInput(f"Save the subject before starting {workflow.name!r} on it.")
+    return {
+        "subject_type_id": ContentType.objects.db_manager(using).get_for_model(subject).pk,
+        "subject_id": arguments.key("The subject's key", subject_key(subject)),
+    }
+
+
+def subject_by_key(using: str, workflow: Workflow[Any], key: object) -> Model:
+    if (model := workflow.subject) is None:
+        raise InvalidInput(f"{workflow.name!r} names no subject model to look {show(key)} up in.")
+    try:
+        subject: Model = model._default_manager.using(using).get(pk=key)
+    except (model.DoesNotExist, ValidationError, ValueError, TypeError, OverflowError):
+        raise InvalidInput(f"There is no {model.__name__} with the key {show(key)}.") from None
+    return subject
+
+
+def _child_subject(using: str, workflow: Workflow[Any], parent: Run, given: Any) -> dict[str, Any]:
+    if given is not None:
+        subject = given if isinstance(given, Model) else subject_by_key(using, workflow, given)
+        return subject_fields(using, workflow, subject)
+    model = locks.subject_model(using, parent.subject_type_id)
+    if workflow.subject and not (
+        model and issubclass(workflow.subject._meta.concrete_model, model)
+    ):
+        wanted = workflow.subject.__name__
+        raise InvalidInput(f"The subject of {workflow.name!r} is {wanted}. Give the call subject=.")
+    return {"subject_type_id": parent.subject_type_id, "subject_id": parent.subject_id}

@@ -1,0 +1,61 @@
+"""Options as users write them, to the plain data of a draft. Functions are bound on the way."""
+
+from collections.abc import Mapping
+from dataclasses import asdict
+from typing import Any
+
+from orchestra.graph.draft import Draft
+from orchestra.graph.fields import Raw
+from orchestra.graph.options import ForEach, Quorum, Retry
+from orchestra.graph.problems import show
+
+
+def lower(draft: Draft, id: str, options: Raw) -> Raw:
+    """Anything of the wrong type passes through, for the compiler to report."""
+    plain = dict(options)
+    for role in ("until", "match", "subject"):
+        plain[role] = draft.expression(id, role, options.get(role))
+    for role in ("users", "groups", "exclude"):
+        plain[role] = _people(draft, id, role, options.get(role))
+    for role in ("inputs", "outputs"):
+        if isinstance(named := options.get(role), Mapping):
+            plain[role] = {k: draft.expression(id, f"{role}:{k}", v) for k, v in named.items()}
+    if isinstance(join := options.get("join"), Quorum):
+        plain |= {"join": "quorum", "quorum": _quorum(draft, id, "quorum", join)}
+    if isinstance(for_each := options.get("for_each"), ForEach):
+        plain["for_each"] = _for_each(draft, id, for_each)
+    if isinstance(retry := options.get("retry"), Retry):
+        plain["retry"] = _retry(draft, id, retry)
+    return plain
+
+
+def person_key(role: str, person: Any) -> str:
+    """Give a user's key, or a group's name, as text."""
+    return str(getattr(person, "name" if role == "groups" else "pk", person))
+
+
+def _people(draft: Draft, id: str, role: str, given: Any) -> Any:
+    if isinstance(given, list | tuple | set | frozenset):
+        return sorted({person_key(role, person) for person in given})
+    return draft.expression(id, role, given)
+
+
+def _quorum(draft: Draft, id: str, role: str, quorum: Quorum) -> Raw:
+    return vars(quorum) | {"when": draft.expression(id, role, quorum.when)}
+
+
+def _for_each(draft: Draft, id: str, for_each: ForEach) -> Raw:
+    plain = vars(for_each) | {"over": draft.expression(id, "over", for_each.over)}
+    if isinstance(until := plain.pop("until"), Quorum):
+        return plain | {"quorum": _quorum(draft, id, "until", until)}
+    return plain | {"until": draft.expression(id, "until", until)}
+
+
+def _retry(draft: Draft, id: str, retry: Retry) -> Raw:
+    policy = asdict(retry)
+    on = policy.pop("on")
+    kinds = tuple(on) if isinstance(on, tuple | list) else (on,)
+    if not all(isinstance(kind, type) and issubclass(kind, BaseException) for kind in kinds):
+        draft.complain(id, f"{id!r} retries on {show(on)}.", "Give exception classes.")
+    draft.bind(id, "retry_on", kinds)
+    return policy

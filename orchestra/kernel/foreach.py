@@ -1,0 +1,122 @@
+"""For-each: one token for each item, under the token at the node.
+
+The parent holds only counts and each item holds its own result, so finishing one item touches
+that item, its parent and the next one to start, however many there are.
+"""
+
+from typing import Any
+
+from orchestra.exceptions import InvalidInput
+from orchestra.graph import values
+from orchestra.graph.expressions import EvaluationError
+from orchestra.graph.expressions.operators import describe
+from orchestra.graph.policies import ForEachSpec
+from orchestra.graph.specs import ActivitySpec
+from orchestra.kernel import joins, routing, teardown, variables
+from orchestra.kernel.evaluation import evaluate, holds
+from orchestra.kernel.host import Fault
+from orchestra.kernel.state import Token
+from orchestra.kernel.turn import Turn
+from orchestra.kernel.vocabulary import IncidentKind, Role, TokenStatus, Wait
+
+MAX_ITEMS = 50_000
+
+
+def start(turn: Turn, token: Token, node: ActivitySpec, each: ForEachSpec) -> None:
+    items = evaluate(turn, token, each.over, _as_list)
+    if not items and node.kind == "task":
+        message = f"{node.id!r} has an empty list, so there is nobody to ask."
+        raise Fault(kind=IncidentKind.NO_CANDIDATES, message=message)
+    token.wait(TokenStatus.ACTIVE, Wait.ITEMS)
+    if not items or (each.quorum and each.quorum.verdict(len(items), 0, len(items))):
+        token.remember(total=len(items), hits=0, unfinished=0)
+        turn.push(token, Wait.GATHER)
+        return
+    at_once = min(each.concurrency or len(items), len(items))
+    token.remember(total=len(items), hits=0, unfinished=len(items), started=at_once)
+    children = [turn.spawn(token, node.id, role=Role.ITEM, position=i) for i in range(len(items))]
+    for child, item in zip(children, items, strict=True):
+        child.locals = {**token.locals, each.item: item}
+        child.wait(TokenStatus.PARKED, Wait.SLOT)
+    for child in reversed(children[:at_once]):
+        turn.push(child, Wait.START)
+
+
+def _as_list(value: Any) -> list[Any]:
+    if not isinstance(value, list | tuple | range):
+        raise EvaluationError(f"for_each needs a list, but got {describe(value)}")
+    if len(value) > MAX_ITEMS:
+        raise EvaluationError(f"it gave {len(value):,} items, and the limit is {MAX_ITEMS:,}")
+    try:
+        items: list[Any] = values.clean(list(value), "items")
+    except InvalidInput as error:
+        raise EvaluationError(str(error).rstrip(".")) from None
+    return items
+
+
+def item_finished(turn: Turn, item: Token) -> None:
+    parent, node, each = _place(turn, item)
+    result = item.memo.get("result")
+    hit = enough = False
+    if each.quorum:
+        hit = joins.counts(
+            turn, item, each.quorum, **variables.fields_of(node, result) | {"result": result}
+        )
+    elif each.until is not None:
+        done = sorted([*turn.tree.finished_items(parent), item], key=lambda t: t.position or 0)
+        enough = holds(turn, item, each.until, extra={"results": _results(done)})
+    turn.tree.remove(item, TokenStatus.CONSUMED)
+    parent.remember(hits=parent.memo["hits"] + hit)
+    item_gone(turn, item, enough=enough)
+
+
+def item_gone(turn: Turn, item: Token, *, enough: bool = False) -> None:
+    parent, _, each = _place(turn, item)
+    parent.remember(unfinished=(unfinished := parent.memo["unfinished"] - 1))
+    total, started = parent.memo["total"], parent.memo["started"]
+    decided = each.quorum and each.quorum.verdict(total, parent.memo["hits"], unfinished)
+    if started < total:
+        parent.remember(started=started + 1)
+        turn.push(turn.tree.unstarted_item(parent, started), Wait.START)
+    if "over" in parent.memo:
+        if not unfinished:
+            turn.tree.remove(parent, TokenStatus.CONSUMED)
+            turn.stir(turn.tree.scope(parent))
+    elif parent.status is TokenStatus.ACTIVE and (enough or decided or not unfinished):
+        turn.push(parent, Wait.GATHER)
+
+
+def gather(turn: Turn, token: Token, node: ActivitySpec, each: ForEachSpec) -> None:
+    rest_go_on = each.quorum and each.quorum.rest == "ignore" and token.memo["unfinished"]
+    if token.memo["unfinished"] and not rest_go_on:
+        turn.tree.load_all(token.run)
+        teardown.withdraw(turn, turn.tree.children(token, Role.ITEM))
+        token.remember(unfinished=0)
+    results = _results(turn.tree.finished_items(token)) if node.into else None
+    try:
+        variables.check(turn, token.run, variables.written_by(node, results))
+    except InvalidInput as error:
+        raise Fault(kind=IncidentKind.BAD_VALUE, message=str(error)) from None
+    if each.quorum:
+        outcome = each.quorum.verdict(token.memo["total"], token.memo["hits"], 0)
+        token.locals = {**token.locals, "outcome": outcome}
+    routing.finish(turn, _stand_aside(turn, token) if rest_go_on else token, results)
+
+
+def _stand_aside(turn: Turn, token: Token) -> Token:
+    """Keep the token for the items that are left to finish, and make another to go on."""
+    teardown.win(turn, token)
+    teardown.disarm(turn, token)
+    token.wait(TokenStatus.ACTIVE, Wait.ITEMS)
+    token.remember(over=True)
+    return turn.spawn(turn.tree.scope(token), token.node, like=token)
+
+
+def _results(items: list[Token]) -> list[Any]:
+    return [item.memo.get("result") for item in items]
+
+
+def _place(turn: Turn, item: Token) -> tuple[Token, ActivitySpec, ForEachSpec]:
+    parent, node = turn.tree.parent(item), turn.node(item)
+    assert parent and isinstance(node, ActivitySpec) and node.for_each  # noqa: PT018
+    return parent, node, node.for_each

@@ -1,0 +1,81 @@
+"""A host that keeps its rows in dicts, so that the kernel can run with no database."""
+
+from collections import deque
+from collections.abc import Callable
+from copy import copy
+from datetime import UTC, datetime, tzinfo
+from itertools import count
+from typing import Any
+from uuid import UUID
+
+from orchestra.graph.graph import Graph
+from orchestra.kernel.delta import Delta
+from orchestra.kernel.host import Call, Candidates, Success, Where
+from orchestra.kernel.state import Run, Token
+
+_ids = count(1)
+
+
+class MemoryHost:
+    zone: tzinfo = UTC
+
+    def __init__(self, graphs: dict[str, Graph], code: Callable[[Call], Any]) -> None:
+        self.graphs = graphs
+        self.code = code
+        self.requests: deque[Callable[[Any], None]] = deque()
+        self.runs: dict[UUID, Run] = {}
+        self.rows: dict[UUID, Token] = {}
+
+    def new_run(self, workflow: str, now: datetime, **fields: Any) -> Run:
+        id = self.new_id()
+        fields = {"root_id": id, "version_id": workflow, **fields}
+        return Run(id=id, workflow=workflow, created_at=now, **fields)
+
+    def commit(self, delta: Delta) -> None:
+        """Stored rows are never changed in place, so old dicts of them serve as snapshots."""
+        tokens = {**self.rows, **delta.tokens}
+        self.runs = {**self.runs, **delta.runs}
+        self.rows = {
+            id: token
+            for id, token in tokens.items()
+            if token.live or (token.position is not None and token.parent_id in tokens)
+        }
+
+    def new_id(self) -> UUID:
+        return UUID(int=next(_ids))
+
+    def run(self, id: UUID) -> Run:
+        return copy(self.runs[id]).mark_stored()
+
+    def child(self, parent: Run, workflow: str, subject: Any, now: datetime) -> Run:
+        return self.new_run(workflow, now, root_id=parent.root_id, parent_id=parent.id)
+
+    def tokens(self, run: Run, where: Where) -> list[Token]:
+        beside = where.beside and self.rows.get(where.beside)
+        found = [
+            copy(token)
+            for token in self.rows.values()
+            if token.run.id == run.id
+            and token.status in where.statuses
+            and (where.ids is None or token.id in where.ids)
+            and (where.clusters is None or token.cluster in where.clusters)
+            and (where.beside is None or (beside and token.cluster == beside.cluster))
+            and where.parent in (None, token.parent_id)
+            and where.position in (None, token.position)
+            and (where.waits_for is None or token.waits_for in where.waits_for)
+            and (where.due_by is None or (token.due_at and token.due_at <= where.due_by))
+        ]
+        for token in found:
+            token.run = run
+            token.mark_stored()
+        found.sort(key=lambda token: (where.due_by and token.due_at, token.id))
+        return found[: where.limit]
+
+    def graph(self, run: Run) -> Graph:
+        return self.graphs[run.workflow]
+
+    def call(self, call: Call) -> Success:
+        return call.accept(Success(result=self.code(call)))
+
+    def anyone_among(self, candidates: Candidates) -> bool:
+        return True

@@ -1,0 +1,70 @@
+"""A call: a child instance, run in the same turns and under the same lock as its parent."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+
+from orchestra.exceptions import InvalidInput
+from orchestra.graph import values
+from orchestra.graph.document import BEGIN
+from orchestra.graph.fields import Function
+from orchestra.graph.specs import CallSpec
+from orchestra.graph.values import Variables
+from orchestra.kernel import errors, routing
+from orchestra.kernel.evaluation import evaluate
+from orchestra.kernel.host import Fault
+from orchestra.kernel.state import Run, Token
+from orchestra.kernel.turn import Turn
+from orchestra.kernel.vocabulary import EventKind, IncidentKind, RunStatus, TokenStatus, Wait
+
+MAX_DEPTH = 50
+
+
+def start(turn: Turn, token: Token, node: CallSpec) -> None:
+    depth = token.run.memo.get("depth", 0) + 1
+    if depth > MAX_DEPTH:
+        message = f"Calls would be nested more than the limit of {MAX_DEPTH} deep."
+        raise Fault(kind=IncidentKind.ENDLESS_LOOP, message=message)
+    inputs = _mapped(turn, token, node.inputs, "inputs")
+    subject = node.subject and evaluate(turn, token, node.subject)
+    child = turn.host.child(token.run, node.workflow, subject, turn.now)
+    child.variables = {**child.variables, **inputs}
+    child.remember(depth=depth, caller=token.id)
+    turn.tree.add_run(child)
+    token.wait(TokenStatus.ACTIVE, Wait.CHILD)
+    token.remember(child=child.id)
+    turn.record(token, EventKind.CHILD_STARTED, child=child.id, workflow=child.workflow)
+    turn.record(child, EventKind.STARTED)
+    turn.push(turn.spawn(child, BEGIN))
+
+
+def child_ended(turn: Turn, child: Run) -> None:
+    if child.parent_id is None:
+        return
+    token = turn.tree.token(turn.tree.run(child.parent_id), child.memo["caller"])
+    if token and token.status is TokenStatus.ACTIVE and token.memo["child"] == child.id:
+        turn.push(token, Wait.GATHER)
+
+
+def gather(turn: Turn, token: Token, node: CallSpec) -> None:
+    child = turn.tree.run(token.memo["child"])
+    if child.status is RunStatus.COMPLETED:
+        # Outputs see the child's variables, and none of the caller's.
+        reader = replace(token, run=replace(token.run, variables=child.variables), locals={})
+        routing.finish(turn, token, _mapped(turn, reader, node.outputs, "outputs"))
+        return
+    ending = RunStatus.CANCELLED if child.status is RunStatus.TERMINATED else child.status
+    code, message = (
+        f"child_{ending}",
+        f"The child {child.workflow!r} ({child.id}) is {child.status}.",
+    )
+    if not errors.catch(turn, token, code, message, alias=child.memo.get("error", "")):
+        token.waits_for = Wait.START  # A retry starts a new child.
+        raise Fault(kind=IncidentKind.CHILD_FAILED, message=f"{code}: {message}", cause=code)
+
+
+def _mapped(turn: Turn, token: Token, named: Mapping[str, str | Function], path: str) -> Variables:
+    found = {name: evaluate(turn, token, expression) for name, expression in named.items()}
+    try:
+        return values.clean_variables(found, path)
+    except InvalidInput as error:
+        raise Fault(kind=IncidentKind.BAD_VALUE, message=str(error)) from None

@@ -1,0 +1,68 @@
+"""`receive` and `.on_message`: a token that is parked at the address of a message."""
+
+import hashlib
+from decimal import Decimal
+from typing import Any
+from uuid import UUID
+
+from orchestra.graph.expressions import EvaluationError
+from orchestra.graph.expressions.operators import describe
+from orchestra.graph.specs import ListenerSpec, ReceiveSpec
+from orchestra.graph.values import UNSTORABLE_TEXT, Variables
+from orchestra.kernel import teardown, variables
+from orchestra.kernel.evaluation import evaluate
+from orchestra.kernel.nodes import wait
+from orchestra.kernel.state import Token
+from orchestra.kernel.turn import Turn
+from orchestra.kernel.vocabulary import Role, TokenStatus, Wait
+
+MAX_KEY = 255
+
+
+def topic(tenant: str, name: str) -> str:
+    """Give the start that all addresses of one message share."""
+    return hashlib.sha256(f"{tenant}\0{name}".encode()).hexdigest()[:24]
+
+
+def address(tenant: str, name: str, key: str) -> str:
+    return topic(tenant, name) + hashlib.sha256(key.encode()).hexdigest()[:32]
+
+
+def start(turn: Turn, token: Token, node: ReceiveSpec | ListenerSpec) -> None:
+    key = "" if node.match is None else evaluate(turn, token, node.match, _as_key)
+    token.wait(TokenStatus.PARKED, Wait.MESSAGE)
+    token.address = address(token.run.tenant, node.message, key)
+    token.remember(message=node.message, key=key)
+
+
+def arm(turn: Turn, host: Token, node: ListenerSpec) -> None:
+    watcher = turn.spawn(host, node.id, role=Role.WATCHER)
+    watcher.remember(interrupt=node.interrupt)
+    start(turn, watcher, node)
+
+
+def deliver(turn: Turn, token: Token, payload: Variables) -> None:
+    if token.role is not Role.WATCHER:
+        wait.answer(turn, token, token.memo["message"], payload)
+        return
+    host = turn.tree.parent(token)
+    assert host is not None
+    variables.write(turn, token, payload)
+    turn.tree.remove(token, TokenStatus.CONSUMED)
+    if token.memo["interrupt"]:
+        teardown.interrupt(turn, host, token.node)
+        return
+    teardown.branch_off(turn, host, token.node)
+    again = turn.spawn(host, token.node, role=Role.WATCHER, address=token.address)
+    again.memo = token.memo
+    again.wait(TokenStatus.PARKED, Wait.MESSAGE)
+
+
+def _as_key(value: Any) -> str:
+    if isinstance(value, str | int | Decimal | UUID) and not isinstance(value, bool):
+        key = str(value)
+        if len(key) <= MAX_KEY and not UNSTORABLE_TEXT.search(key):
+            return key
+    raise EvaluationError(
+        f"a key is a number, a UUID or up to {MAX_KEY} characters of text, not {describe(value)}"
+    )

@@ -1,0 +1,17 @@
+"""A race: the nodes that follow all wait, under this token, until one of them finishes."""
+
+from orchestra.graph.specs import RaceSpec
+from orchestra.kernel import routing
+from orchestra.kernel.state import Token
+from orchestra.kernel.turn import Turn
+from orchestra.kernel.vocabulary import Role, TokenStatus, Wait
+
+
+def start(turn: Turn, token: Token, node: RaceSpec) -> None:
+    if not (flows := routing.choose(turn, token, turn.graph(token.run).outgoing[node.id])):
+        turn.push(token, Wait.ROUTE)
+        return
+    token.wait(TokenStatus.ACTIVE, Wait.RACE)
+    rivals = [turn.spawn(token, flow.target, role=Role.CONTENDER, flow=flow.id) for flow in flows]
+    for rival in reversed(rivals):
+        turn.push(rival)

@@ -1,0 +1,22 @@
+"""A scope: a subflow whose tokens run under this one. Its result is what was set inside it."""
+
+from orchestra.graph.document import begin_of
+from orchestra.graph.specs import ScopeSpec
+from orchestra.kernel import routing
+from orchestra.kernel.state import Token
+from orchestra.kernel.turn import Turn
+from orchestra.kernel.vocabulary import TokenStatus, Wait
+
+
+def start(turn: Turn, token: Token, node: ScopeSpec) -> None:
+    token.wait(TokenStatus.ACTIVE, Wait.SCOPE)
+    if node.into or node.for_each:
+        token.remember(written={})
+    turn.push(turn.spawn(token, begin_of(node.id)))
+
+
+def gather(turn: Turn, token: Token, node: ScopeSpec) -> None:
+    before, after = token.locals, token.forget("exit") or {}
+    changed = {name: v for name, v in after.items() if name not in before or before[name] != v}
+    token.locals = {**before, **changed}
+    routing.finish(turn, token, {**(token.forget("written") or {}), **changed})

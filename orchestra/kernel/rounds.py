@@ -1,0 +1,100 @@
+"""A round of a join: who has come, who still can, and so whether it fires."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+from functools import cached_property
+from uuid import UUID
+
+from orchestra.graph.document import Flow
+from orchestra.graph.graph import Graph
+from orchestra.graph.specs import NodeSpec
+from orchestra.kernel.state import Scope, Token
+from orchestra.kernel.turn import Turn
+from orchestra.kernel.vocabulary import Role, Wait
+
+# Which round of which quorum a straggler is too late for. Marks keep rounds apart in a loop.
+Marks = dict[str, UUID]
+
+
+def marks_at(graph: Graph, token: Token, node: str) -> Marks:
+    """Give those of the token's marks that would still count at `node`."""
+    marks: Marks = token.trail.get("late", {})
+    return {join: id for join, id in marks.items() if node in (join, *graph.branches_of(join))}
+
+
+@dataclass(eq=False)
+class Round:
+    """The oldest token on each flow into one join. Later ones are spares for the next round."""
+
+    graph: Graph
+    node: NodeSpec
+    arrivals: dict[str, Token]
+
+    @property
+    def first(self) -> Token:
+        return next(iter(self.arrivals.values()))
+
+    @cached_property
+    def missing(self) -> list[Flow]:
+        return [flow for flow in self.graph.incoming[self.node.id] if flow.id not in self.arrivals]
+
+    def peers(self, tokens: list[Token]) -> list[Token]:
+        """Leave out the stragglers of other rounds."""
+        marks = self.first.trail.get("late", {})
+        return [token for token in tokens if marks_at(self.graph, token, self.node.id) == marks]
+
+    def expected(self, tokens: list[Token]) -> list[Flow]:
+        """List the missing flows that one of the tokens can still come down."""
+        tokens = self.peers(tokens)
+        coming = {token.flow for token in tokens if token.waits_for is Wait.ARRIVAL}
+        # A spare at an `all` join can be met by a token that fires it first and loops back.
+        barred = [] if self.node.join == "all" else [self.node.id]
+        places: dict[tuple[str, ...], set[str]] = defaultdict(set)
+        for token in tokens:  # A straggler goes no further than the quorum that it is late for.
+            late = token.trail.get("late", ())
+            places[tuple(join for join in late if join != self.node.id)].add(token.node)
+        reach: set[str] = set()
+        for absorbers, nodes in places.items():
+            reach |= self.graph.downstream(nodes, avoiding=[*barred, *absorbers])
+        return [flow for flow in self.missing if flow.source in reach or flow.id in coming]
+
+    def verdict(self, tokens: list[Token]) -> str | None:
+        assert self.node.quorum
+        hits = sum(token.memo.get("hit", False) for token in self.arrivals.values())
+        total = len(self.graph.incoming[self.node.id])
+        return self.node.quorum.verdict(total, hits, len(self.expected(tokens)))
+
+    def fires(self, tokens: list[Token]) -> bool:
+        if self.node.quorum:
+            return self.verdict(tokens) is not None
+        return not self.missing or (self.node.join == "reachable" and not self._awaits(tokens))
+
+    def may_fire(self, movers: list[Token]) -> bool:
+        """Say whether what the movers do can still decide a round that is undecided now."""
+        if self.node.join == "all":
+            return self.expected(movers) == self.missing
+        return bool(self.expected(movers)) if self.node.quorum else self._awaits(movers)
+
+    def _awaits(self, tokens: list[Token]) -> bool:
+        """BPMN's rule: wait for a token that can reach an empty flow, but no filled one."""
+        incoming = self.graph.incoming[self.node.id]
+        filled = [flow.source for flow in incoming if flow.id in self.arrivals]
+        next_round = self.graph.upstream(filled, avoiding=[self.node.id])
+        return bool(self.expected([token for token in tokens if token.node not in next_round]))
+
+
+def open_rounds(turn: Turn, scope: Scope) -> list[Round]:
+    arrivals: dict[tuple[str, str], dict[str, Token]] = defaultdict(dict)
+    for token in turn.tree.children(scope, Role.BRANCH):
+        if token.waits_for is Wait.JOIN:
+            marks = repr(sorted(token.trail.get("late", {}).items()))
+            arrivals[token.node, marks].setdefault(token.flow, token)
+    if not arrivals:
+        return []
+    graph = turn.graph(scope.run)
+    return [Round(graph, graph.nodes[node], came) for (node, _), came in arrivals.items()]
+
+
+def branches(turn: Turn, scope: Scope) -> list[Token]:
+    """List the scope's tokens that will leave their node by a flow."""
+    return [token for token in turn.tree.children(scope, Role.BRANCH) if "over" not in token.memo]

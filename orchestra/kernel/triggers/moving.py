@@ -1,0 +1,54 @@
+"""An operator moves a token to another node."""
+
+from dataclasses import dataclass
+
+from orchestra.exceptions import InvalidInput
+from orchestra.graph.graph import Graph
+from orchestra.graph.problems import show, suggest
+from orchestra.graph.specs import BoundarySpec
+from orchestra.kernel import teardown
+from orchestra.kernel.state import Run, Scope, Token
+from orchestra.kernel.triggers.base import TokenTrigger
+from orchestra.kernel.turn import Turn
+from orchestra.kernel.vocabulary import EventKind, Role, Wait
+
+
+def destinations(graph: Graph, node: str) -> list[str]:
+    return [
+        other.id
+        for other in graph.nodes.values()
+        if other.scope == graph.nodes[node].scope
+        and not (other.kind == "begin" or isinstance(other, BoundarySpec))
+    ]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Move(TokenTrigger):
+    to: str
+
+    def apply(self, turn: Turn, run: Run) -> None:
+        token = self.token(turn, run)
+        if token.role in (Role.WATCHER, Role.ITEM):
+            raise InvalidInput(f"That token is a {token.role}. Move the one that it belongs to.")
+        if self.to not in (known := destinations(turn.graph(run), token.node)):
+            raise InvalidInput(
+                f"{run.workflow}: {show(self.to)} is no node in the scope of {token.node!r}. "
+                + suggest(self.to, known)
+            )
+        turn.record(token, EventKind.TOKEN_MOVED, self.by, to=self.to)
+        teardown.win(turn, token)
+        teardown.withdraw(turn, [token])
+        scope = turn.tree.scope(token)
+        turn.push(turn.spawn(scope, self.to, like=token, flow=self._way_in(turn, scope, token)))
+        turn.stir(scope)
+
+    def _way_in(self, turn: Turn, scope: Scope, token: Token) -> str:
+        """At a join, stand in for an empty flow, and by preference for the token's own."""
+        graph = turn.graph(token.run)
+        if graph.nodes[self.to].join == "each" or not graph.incoming[self.to]:
+            return ""
+        filled = {
+            t.flow for t in turn.tree.children(scope, Role.BRANCH) if t.waits_for is Wait.JOIN
+        }
+        own = graph.downstream([token.node], avoiding=[self.to])
+        return min(graph.incoming[self.to], key=lambda f: (f.id in filled, f.source not in own)).id

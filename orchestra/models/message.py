@@ -1,0 +1,45 @@
+from django.db import models
+from django.utils.translation import gettext_lazy as _
+
+from orchestra.models.choices import MessageStatus
+from orchestra.models.fields import ExactField, ValuesField, status_constraint, user_field
+from orchestra.models.instance import Instance
+
+
+class Message(models.Model):
+    """Something that was sent, kept until a token waits for it."""
+
+    Status = MessageStatus
+
+    id = models.UUIDField(primary_key=True)
+    name = ExactField(_("name"), max_length=200)
+    key = ExactField(_("key"), max_length=255, blank=True)
+    tenant = ExactField(_("tenant"), max_length=200, blank=True)
+    variables = ValuesField(_("variables"), default=dict)
+    status = models.CharField(_("status"), max_length=16, choices=MessageStatus)
+    created_at = models.DateTimeField(_("sent"))
+    expires_at = models.DateTimeField(_("kept until"))
+    sent_by = user_field()
+    sender_name = models.CharField(max_length=200, blank=True)
+    reason = models.TextField(_("reason"), blank=True)
+    instance = models.ForeignKey(
+        Instance, models.SET_NULL, null=True, related_name="+", verbose_name=_("delivered to")
+    )
+
+    address = models.CharField(max_length=56)
+    # A broadcast is one row for each token that was waiting, which lasts until that one has it.
+    addressee = models.UUIDField(null=True)
+    send_claim = models.CharField(max_length=32, null=True, unique=True)  # noqa: DJ001
+
+    class Meta:
+        verbose_name = _("message")
+        verbose_name_plural = _("messages")
+        default_permissions = ("view",)
+        constraints = [status_constraint("message", MessageStatus)]
+        indexes = [
+            models.Index(fields=["address", "status", "id"], name="orchestra_message_address"),
+            models.Index(fields=["status", "id"], name="orchestra_message_by_status"),
+        ]
+
+    def __str__(self) -> str:
+        return f"{self.name} {self.key}".strip()

@@ -1,0 +1,70 @@
+"""A workflow with its data taken out, so that whatever data decided becomes a free choice."""
+
+from collections.abc import Iterator
+from datetime import timedelta
+from typing import Any
+
+from orchestra.graph import outcomes, specs
+from orchestra.graph.document import Document, Flow, begin_of
+from orchestra.graph.fields import Function
+from orchestra.graph.graph import Graph, closure
+
+STEP_OUTCOME = "on:"
+
+
+def skeleton(graph: Graph) -> Graph:
+    nodes = [bare for node in graph.nodes.values() for bare in _bare_nodes(graph, node)]
+    flows = [_bare_flow(graph, flow) for flow in graph.document.flows]
+    flows += [Flow(source=n.id, target=n.id[:-1]) for n in nodes if n.id not in graph.nodes]
+    parts: dict[str, Any] = {"nodes": tuple(nodes), "flows": tuple(flows)}
+    return Graph(Document.model_construct(format=1, name=graph.name, **parts))
+
+
+def _bare_nodes(graph: Graph, node: specs.NodeSpec) -> Iterator[specs.NodeSpec]:
+    quorum = node.quorum
+    if quorum and (quorum.when or quorum.outcome):
+        quorum = quorum.model_copy(update={"outcome": None, "when": Function(role="counts")})
+    shared: dict[str, Any] = {"id": node.id, "scope": node.scope, "quorum": quorum}
+    shared |= {"join": node.join, "split": node.split}
+    if isinstance(node, specs.BoundarySpec):
+        if isinstance(node, specs.CatchSpec) and graph.nodes[node.host].kind == "scope":
+            yield node  # For the scope's error ends. Its steps get a twin that leads to it.
+            if not _may_raise(graph, node.host):
+                return
+            shared["id"] += "!"
+        shared |= {"host": node.host, "interrupt": node.interrupt, "after": timedelta()}
+        yield specs.TimeoutSpec.model_construct(kind="timeout", **shared)
+    elif isinstance(node, specs.EndSpec):
+        yield node
+    elif node.kind in ("begin", "gateway", "race", "scope"):
+        yield type(node).model_construct(kind=node.kind, **shared)
+    elif isinstance(node, specs.StepSpec) and not _takes_time(graph, node):
+        yield specs.GatewaySpec.model_construct(kind="gateway", **shared)
+    else:
+        known = outcomes.declared(node) or ()
+        yield specs.WaitSpec.model_construct(kind="wait", outcomes=known, **shared)
+
+
+def _takes_time(graph: Graph, step: specs.StepSpec) -> bool:
+    return bool(step.background or step.for_each or graph.boundaries[step.id])
+
+
+def _may_raise(graph: Graph, scope: str) -> bool:
+    inside = closure([begin_of(scope)], lambda id: [*graph.successors(id), *_begins(graph, id)])
+    return any(graph.nodes[id].kind in ("step", "call") for id in inside)
+
+
+def _begins(graph: Graph, id: str) -> list[str]:
+    return [begin_of(id)] if graph.nodes[id].kind == "scope" else []
+
+
+def _bare_flow(graph: Graph, flow: Flow) -> Flow:
+    if flow.when is not None:
+        return flow.model_copy(update={"when": Function(role=flow.id)})
+    if flow.on is not None:
+        origins = outcomes.origins(graph, flow.source)
+        if any(node.kind == "scope" or not outcomes.declared(node) for node in origins):
+            return flow.model_copy(
+                update={"on": None, "when": Function(role=STEP_OUTCOME + flow.on)}
+            )
+    return flow
