@@ -39,6 +39,7 @@ INSTALLED_APPS = [
     "django.contrib.staticfiles",
     "orchestra",
     "project.expenses",
+    "project.orders",
 ]
 MIDDLEWARE = [
     "django.middleware.security.SecurityMiddleware",

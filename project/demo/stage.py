@@ -30,6 +30,8 @@ def tell(say: Say, instance: Instance, story: str) -> None:
         state = f"incident at {incident.node}: {incident.message}"
     elif task := instance.tasks.open().first():
         state = f"waiting for a person: {task.label}"
+    elif token := instance.tokens.live().first():
+        state = f"waiting at {token.node}"
     else:
         state = f"{instance.status} {instance.end_node and 'at ' + instance.end_node}"
     say(f"  {instance.subject or instance}: {story}")

@@ -1,15 +1,18 @@
 import os
 import signal
-import socket
 import subprocess
 import sys
+from collections.abc import Iterable
 from contextlib import suppress
 from typing import Any
 
+from django.contrib.staticfiles.handlers import StaticFilesHandler
 from django.core.management import call_command
 from django.core.management.base import BaseCommand, CommandError, CommandParser
+from django.core.servers.basehttp import ThreadedWSGIServer, WSGIRequestHandler
+from django.core.wsgi import get_wsgi_application
 
-from project.demo import expenses, people
+from project.demo import expenses, orders, people
 
 
 class Command(BaseCommand):
@@ -22,31 +25,30 @@ class Command(BaseCommand):
     def handle(self, *, no_serve: bool, port: int | None, **options: Any) -> None:
         call_command("migrate", verbosity=0)
         people.seed()
-        for story in (expenses,):
+        for story in (expenses, orders):
             story.play(self.stdout.write)
         if not no_serve:
-            self._serve(f"127.0.0.1:{_free_port([port] if port else range(8000, 8100))}")
+            self._serve(_listen(range(8000, 8100) if port is None else [port]))
 
-    def _serve(self, address: str) -> None:
-        manage = [sys.executable, os.path.abspath(sys.argv[0])]
-        commands = (["orchestra_worker"], ["runserver", "--noreload", address])
-        children = [subprocess.Popen(manage + c, stdout=subprocess.DEVNULL) for c in commands]
-        self.stdout.write(
-            f"\nRetry the incident at http://{address}/admin/orchestra/incident/\n"
-            f"Log in as demo-operator with the password {people.password()}\n"
-            "Stop with Ctrl-C."
-        )
-        self.stdout.flush()
+    def _serve(self, server: ThreadedWSGIServer) -> None:
+        server.set_app(StaticFilesHandler(get_wsgi_application()))
         signal.signal(signal.SIGTERM, signal.default_int_handler)
-        with suppress(KeyboardInterrupt):
-            children[-1].wait()
-        for child in children:
-            child.terminate()
-            child.wait()
+        command = [sys.executable, os.path.abspath(sys.argv[0]), "orchestra_worker"]
+        with subprocess.Popen(command, stdout=subprocess.DEVNULL) as worker:
+            site = f"http://127.0.0.1:{server.server_port}"
+            self.stdout.write(
+                f"\nRetry the incident at {site}/admin/orchestra/incident/\n"
+                f"Log in as demo-operator with the password {people.password()}\n"
+                "Stop with Ctrl-C."
+            )
+            self.stdout.flush()
+            with suppress(KeyboardInterrupt):
+                server.serve_forever()
+            worker.terminate()
 
 
-def _free_port(ports: Any) -> int:
+def _listen(ports: Iterable[int]) -> ThreadedWSGIServer:
     for port in ports:
-        with suppress(OSError, OverflowError), socket.create_server(("127.0.0.1", port)):
-            return int(port)
+        with suppress(OSError, OverflowError):
+            return ThreadedWSGIServer(("127.0.0.1", port), WSGIRequestHandler)
     raise CommandError("The port is not free. Choose another with --port.")

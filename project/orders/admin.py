@@ -1,0 +1,16 @@
+from django.contrib import admin
+
+from project.orders.models import Line, Order, Product
+
+
+class LineInline(admin.TabularInline):  # type: ignore[type-arg]
+    model = Line
+    extra = 0
+
+
+@admin.register(Order)
+class OrderAdmin(admin.ModelAdmin):  # type: ignore[type-arg]
+    inlines = [LineInline]
+
+
+admin.site.register(Product, list_display=["name", "stock"])
