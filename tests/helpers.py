@@ -7,6 +7,7 @@ from datetime import timedelta
 import pytest
 from django.apps import apps
 from django.db import connection
+from django.db.models import Q
 
 from orchestra import engine
 from orchestra.models import Instance, Token
@@ -44,6 +45,10 @@ def signal(instance, node, outcome=None, **variables):
     engine.signal(token_at(instance, node), outcome, variables=variables)
 
 
+def signal_item(instance, position, outcome=None, **variables):
+    engine.signal(instance.tokens.live().get(position=position), outcome, variables=variables)
+
+
 def complete(instance, node, outcome=None, **data):
     task = instance.tasks.open().filter(node=node).earliest("pk")
     engine.complete(task, outcome, data=data, by=engine.SYSTEM)
@@ -66,7 +71,8 @@ def events(instance, kind):
 
 
 def waiting(instance):
-    tokens = instance.tokens.live().exclude(role="watcher")
+    holders = Q(waits_for__in=["race", "scope", "items", "slot"]) & ~Q(status="error")
+    tokens = instance.tokens.live().exclude(Q(role="watcher") | holders)
     return sorted(tokens.values_list("node", flat=True))
 
 

@@ -99,7 +99,7 @@ def stuck(flow):
 
 
 def test_a_join_that_can_never_fire_opens_one_incident_at_the_cause(stuck):
-    assert incident(stuck).message == "'join' can never fire: no token can come to it from 'never'."
+    assert incident(stuck).message == "'join' never gets a token from 'never'."
     signal(stuck, "aside")
     engine.retry(incident(stuck))
     assert (incident(stuck).kind, stuck.incidents.count()) == ("stuck_join", 2)

@@ -2,14 +2,14 @@ from contextlib import suppress
 from datetime import timedelta
 
 import pytest
-from django.db import IntegrityError, transaction
+from django.db import IntegrityError, OperationalError, connection, transaction
 from django.utils import timezone
 
-from orchestra import Retry, engine
+from orchestra import Retry, Workflow, engine
 from orchestra.exceptions import Fatal, StepError
 from orchestra.kernel import visit
-from tests.helpers import events, failing, fresh, incident, notes, noting, status, waiting
-from tests.testapp.models import Note
+from tests.helpers import events, failing, fresh, incident, notes, noting, only_on, status, waiting
+from tests.testapp.models import Memo, Note
 
 pytestmark = pytest.mark.django_db
 either_way = pytest.mark.parametrize("background", [False, True])
@@ -161,7 +161,7 @@ def test_an_uncaught_business_error_is_an_incident_and_a_bug_is_not_caught(flow)
 
 
 def test_a_long_turn_is_handed_to_a_worker_and_an_endless_one_stopped(flow, workflows, monkeypatch):
-    monkeypatch.setattr(visit, "MAX_VISITS", 50)
+    monkeypatch.setattr("orchestra.kernel.turn.MAX_VISITS", 50)
     monkeypatch.setattr(visit, "MAX_STREAK", 220)
     spin = flow.choice("spin")
     flow.begin.then(spin, flow.wait("other"))
@@ -170,3 +170,31 @@ def test_a_long_turn_is_handed_to_a_worker_and_an_endless_one_stopped(flow, work
     assert len(events(instance, "node_entered")) == 49
     workflows.drain()
     assert (incident(instance).kind, waiting(instance)) == ("endless_loop", ["other", "spin"])
+
+
+def test_an_error_that_the_caller_is_handling_is_not_the_steps(flow):
+    flow.begin.then(failing(flow, "s"))
+    try:
+        raise OperationalError(1213, "Deadlock")
+    except OperationalError:
+        assert incident(engine.start(flow)).kind == "step_failed"
+
+
+def test_the_subject_is_of_the_declared_proxy():
+    flow = Workflow("w", subject=Memo)
+    flow.begin.then(flow.step(lambda ctx: type(ctx.subject).__name__, id="s", into="s"))
+    assert engine.start(flow, subject=Memo.objects.create()).variables == {"s": "Memo"}
+
+
+@only_on("postgresql")
+def test_a_failed_steps_copy_is_undone(flow):
+    def load(ctx):
+        with (
+            connection.cursor() as cursor,
+            cursor.copy("COPY testapp_note (text) FROM STDIN") as rows,
+        ):
+            rows.write_row(["row"])
+        raise RuntimeError
+
+    flow.begin.then(flow.step(load))
+    assert (incident(engine.start(flow)).node, notes()) == ("load", [])

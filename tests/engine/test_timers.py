@@ -114,3 +114,14 @@ def test_a_bad_time_is_an_incident_and_a_retry_arms_each_timeout_once(flow):
     assert "expected a time, but got the number 5" in incident(instance).message
     engine.retry(incident(instance), variables={"when": DAY})
     assert (waiting(instance), instance.tokens.live().count()) == (["w"], 3)
+
+
+def test_a_timeout_that_loops_back_does_not_fire_for_ever(flow, workflows, monkeypatch):
+    monkeypatch.setattr("orchestra.kernel.visit.MAX_STREAK", 20)
+    anchored, fixed = flow.wait("anchored"), flow.wait("fixed")
+    flow.begin.then(anchored, fixed)
+    anchored.after(HOUR, anchor="instance").then(noting(flow, "escalate")).then(anchored)
+    fixed.at("when").then(fixed)
+    instance = engine.start(flow, variables={"when": timezone.now() - HOUR})
+    workflows.advance(hours=2)
+    assert (notes(), incident(instance).kind) == (["escalate"], "endless_loop")

@@ -75,3 +75,30 @@ def test_a_later_gateway_can_test_the_outcome(flow):
     instance = engine.start(flow)
     signal(instance, "w", "left")
     assert waiting(instance) == ["left"]
+
+
+@pytest.mark.parametrize("how", ["skipped", "timed out"])
+def test_an_earlier_answer_never_passes_for_a_later_tasks(flow, workflows, how):
+    second = flow.task("cfo", outcomes=["approve"], groups=["nobody"] if how == "skipped" else None)
+    choice = flow.begin.then(flow.wait("first")).then(second).then(flow.choice("choice"))
+    second.after("PT1H").then(choice)
+    choice.on("approve").then(flow.wait("paid"))
+    choice.otherwise().then(flow.wait("unanswered"))
+    instance = engine.start(flow)
+    signal(instance, "first", "approve")
+    engine.skip(incident(instance)) if how == "skipped" else workflows.advance(hours=1)
+    assert waiting(instance) == ["unanswered"]
+
+
+@pytest.mark.parametrize(
+    ("people", "words"),
+    [
+        ({"exclude": ["ada"]}, "'ada' is not the key of a user"),
+        ({"users": [10**30]}, "is not the key of a user"),
+        ({"users": lambda ctx: (1 / n for n in [0])}, "ZeroDivisionError"),
+        ({"groups": lambda ctx: "managers"}, "must be a list"),
+    ],
+)
+def test_badly_named_people_are_an_incident(flow, user, people, words):
+    flow.begin.then(flow.task("t", **people))
+    assert words in incident(engine.start(flow)).message

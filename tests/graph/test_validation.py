@@ -2,7 +2,7 @@ import pytest
 from django.core.management import call_command
 from django.core.management.base import SystemCheckError
 
-from orchestra import Retry, Workflow
+from orchestra import ForEach, Quorum, Retry, Schedule, Workflow
 from orchestra.exceptions import DefinitionError
 from orchestra.graph.document import Document
 from orchestra.graph.workflow import find
@@ -112,3 +112,47 @@ def test_the_version_follows_the_graph_and_not_its_labels():
 def test_a_document_reads_back_the_same():
     graph = graph_of()
     assert Document.model_validate(graph.document.dump()).hash() == graph.version
+
+
+@pytest.mark.parametrize(
+    ("wire", "message"),
+    [
+        (lambda f: f.begin.then(f.scope("s")), "Nothing follows the beginning of 's'"),
+        (lambda f: f.begin.then(f.scope("s")).begin.then(f.end("e")), "crosses the edge"),
+        (lambda f: f.begin.then(f.race("r")).then(f.step(len)), "cannot take part"),
+        (lambda f: f.begin.then(f.join("j", Quorum(2))), "needs 2 branches, but has 1"),
+        (lambda f: f.begin.then(f.join("j", Quorum("most"))), "is no quorum"),
+        (lambda f: f.begin.then(f.wait("w", for_each="items")), "ForEach('lines')"),
+        (lambda f: f.begin.then(f.wait("w", for_each=ForEach("a", concurrency=0))), "concurrency"),
+        (lambda f: f.begin.then(f.call("c", "x", inputs={"a": "1 +"})), "syntax error"),
+        (
+            lambda f: f.begin.then(
+                f.task("t", outcomes=["yes"], for_each=ForEach("a", until=Quorum(1, outcome="yse")))
+            ),
+            "Did you mean 'yes'",
+        ),
+        (
+            lambda f: (
+                f.begin.then(f.task("a", outcomes=["y"]), f.task("b", outcomes=["y"]))
+                .then(f.parallel("j"))
+                .on("y")
+                .then(f.end("e"))
+            ),
+            "After a join",
+        ),
+    ],
+)
+def test_a_bad_structure_is_named(flow, wire, message):
+    wire(flow)
+    assert message in problems(flow)
+
+
+@pytest.mark.parametrize(
+    ("schedule", "message"),
+    [
+        (Schedule("61 * * * *", zone="UTC"), "not a cron line"),
+        (Schedule("* * * * *", zone="Mars"), "unknown"),
+    ],
+)
+def test_a_bad_schedule_is_named(schedule, message):
+    assert message in problems(Workflow("w", schedule=schedule))

@@ -3,7 +3,7 @@ import time_machine
 from django.db import connection, transaction
 from django.utils import timezone
 
-from orchestra import engine
+from orchestra import Workflow, engine
 from orchestra.exceptions import AlreadyRunning, Conflict
 from orchestra.models import Instance, Token
 from orchestra.sweeps import SWEEPS, runner
@@ -142,3 +142,25 @@ def test_two_webhooks_start_the_same_key(flow, key):
 def test_one_family_does_not_wait_for_another(task, flow):
     with uncommitted(answer(task, "approve")):
         assert Racer(lambda: engine.cancel(engine.start(flow))).outcome() is None
+
+
+def test_a_verb_inside_a_transaction_waits_for_another_writer(task):
+    with uncommitted(lambda: Note.objects.create(text="other")):
+        caller = Racer(transaction.atomic(answer(task, "approve"))).until_blocked()
+    assert caller.outcome() is None
+
+
+@both_orders
+def test_a_parent_is_cancelled_as_its_child_finishes(flow, order):
+    child = Workflow("child")
+    child.begin.then(child.task("t"))
+    flow.begin.then(flow.call("c", child)).then(flow.wait("after"))
+    parent = engine.start(flow)
+    born = parent.children.get()
+    task = born.tasks.get()
+    first, second = race(answer(task, None), lambda: engine.cancel(parent.pk), order)
+    assert (first, type(second)) == (None, type(None) if order == 1 else Conflict)
+    assert (status(parent), status(born)) == (
+        "cancelled",
+        "completed" if order == 1 else "cancelled",
+    )

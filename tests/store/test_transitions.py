@@ -10,16 +10,25 @@ import orchestra
 from orchestra import Workflow, engine
 from orchestra.engine.host import DatabaseHost
 from orchestra.exceptions import Conflict
-from orchestra.kernel import triggers
+from orchestra.kernel.triggers.base import decide
+from orchestra.kernel.triggers.waits import FireTimers
 from orchestra.models import Instance, Token
 from orchestra.store import invariants, loading, moves
 from orchestra.store.transitions import StatusTransitions
 from tests import sql_watch
-from tests.helpers import DAY, token_at, writes_nothing
+from tests.helpers import DAY, fresh, token_at, writes_nothing
 
 pytestmark = pytest.mark.django_db
 
-ORM_WRITES = {"create", "bulk_create", "bulk_update", "get_or_create", "update_or_create", "delete"}
+ORM_WRITES = {
+    "create",
+    "bulk_create",
+    "bulk_update",
+    "get_or_create",
+    "update_or_create",
+    "delete",
+    "_raw_delete",
+}
 
 
 def test_no_other_module_has_a_write_in_its_source():
@@ -86,9 +95,7 @@ def test_a_missed_guard_undoes_the_whole_delta(flow, meddle):
     flow.begin.then(flow.timer("t", after=DAY)).then(flow.task("next"))
     instance = engine.start(flow)
     host = DatabaseHost("default", loading.load_run("default", instance.pk), None, owned=False)
-    delta = triggers.decide(
-        host, triggers.FireTimers(instance_id=instance.pk), timezone.now() + DAY
-    )
+    delta = decide(host, FireTimers(instance_id=instance.pk), timezone.now() + DAY)
     meddle(instance)
     with writes_nothing(), pytest.raises(Conflict), transaction.atomic():
         StatusTransitions("default").commit(delta)
@@ -111,3 +118,19 @@ def statements_for_a_chain(length):
 
 def test_statements_do_not_depend_on_how_many_nodes_a_turn_visits():
     assert statements_for_a_chain(5) == statements_for_a_chain(50)
+
+
+def test_the_ten_thousandth_round_of_a_loop_loads_no_more_than_the_first(flow, workflows):
+    count = flow.step(lambda ctx: {"n": ctx.variables["n"] + 1}, id="count")
+    wait = flow.begin.then(flow.wait("w"))
+    wait.then(count).when("n > 1 and n < 10000").then(count)
+    count.otherwise().then(wait)
+    instance, costs = engine.start(flow, variables={"n": 0}), []
+    for _ in range(3):
+        token = token_at(instance, "w")
+        with CaptureQueriesContext(connection) as queries:
+            engine.signal(token)
+        costs.append(len(queries))
+        workflows.drain()
+    assert (costs[0], fresh(instance).variables["n"]) == (costs[2], 10_001)
+    assert instance.tokens.count() < 10

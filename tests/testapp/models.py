@@ -10,3 +10,8 @@ class Note(models.Model):
 
     def __str__(self):
         return self.text
+
+
+class Memo(Note):
+    class Meta:
+        proxy = True

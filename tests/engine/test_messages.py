@@ -1,0 +1,139 @@
+import pytest
+from django.db import transaction
+
+from orchestra import ForEach, engine, signals
+from orchestra.exceptions import InvalidInput
+from orchestra.models import Message
+from tests.helpers import (
+    DAY,
+    events,
+    fresh,
+    incident,
+    notes,
+    noting,
+    signal,
+    status,
+    waiting,
+    writes_nothing,
+)
+from tests.races.tools import Racer, both_orders, race, uncommitted
+
+pytestmark = pytest.mark.django_db(transaction=True)
+
+
+@pytest.fixture
+def start(flow):
+    flow.begin.then(flow.receive("r", "paid", match="order"))
+    return lambda order=42, **options: engine.start(flow, variables={"order": order}, **options)
+
+
+def test_a_message_goes_to_the_token_that_has_waited_longest(start, user):
+    first, second = start(), start()
+    message = engine.send("paid", key="42", variables={"sum": 5}, by=user)
+    assert (message.status, status(first), status(second)) == ("delivered", "completed", "running")
+    assert (fresh(first).variables["sum"], events(first, "message_received")[0].actor) == (5, user)
+
+
+@pytest.mark.parametrize(
+    "other", [{"key": "A"}, {"key": "a "}, {"key": "á"}, {"key": "a", "tenant": "t"}]
+)
+def test_keys_and_tenants_are_compared_exactly(start, other):
+    instance = start("a")
+    assert (engine.send("paid", **other).status, status(instance)) == ("kept", "running")
+
+
+def test_an_early_reply_is_kept_and_a_repeat_is_the_same_message(start):
+    early = engine.send("paid", key=42, idempotency_key="id")
+    assert start().status == "completed"
+    assert engine.send("paid", key=42, idempotency_key="id") == early
+    assert (start().status, Message.objects.get().status) == ("running", "delivered")
+
+
+@both_orders
+def test_a_send_and_a_park_that_commit_together_meet(start, order):
+    start(0)
+    race(start, lambda: engine.send("paid", key=42), order)
+    assert Message.objects.get().instance.status == "completed"
+
+
+@pytest.mark.parametrize(("sends", "waiters"), [(2, 1), (1, 2), (2, 2)])
+def test_matchers_that_run_at_once_use_each_message_and_each_token_once(start, sends, waiters):
+    instances = [start() for _ in range(waiters)]
+    with uncommitted(lambda: engine.set_variables(instances[0], {})):
+        racers = [Racer(lambda: engine.send("paid", key=42)).until_blocked() for _ in range(sends)]
+    assert all(isinstance(racer.outcome(), Message) for racer in racers)
+    done = [status(instance) for instance in instances].count("completed")
+    assert done == Message.objects.filter(status="delivered").count() == min(sends, waiters)
+
+
+def test_the_sweep_finishes_a_match_that_never_ran(start, workflows):
+    with transaction.atomic():
+        instance, message = start(), engine.send("paid", key=42)
+        assert message.status == "kept"
+        workflows.drain()
+        assert status(instance) == "completed"
+
+
+def test_a_message_expires_and_says_so(start, workflows):
+    expired = []
+
+    def receiver(message, **signal):
+        expired.append(message)
+
+    signals.message_expired.connect(receiver)
+    short, usual = engine.send("paid", key=1, ttl=DAY), engine.send("paid", key=2)
+    workflows.advance(days=6)
+    assert (expired, start(1).status) == ([short], "running")
+    workflows.advance(days=2)
+    assert (expired, fresh(usual).status) == ([short, usual], "expired")
+
+
+def test_each_round_of_a_loop_takes_its_own_message_without_recursing(flow):
+    receive = flow.begin.then(flow.receive("r", "tick"))
+    receive.then(receive)
+    for _ in range(120):
+        engine.send("tick")
+    assert len(events(engine.start(flow), "message_received")) == 120
+
+
+def test_a_broadcast_reaches_all_who_wait_now_and_is_not_kept(flow):
+    each = flow.receive("r", "go", match="item", for_each=ForEach("[1, 2]"))
+    flow.begin.then(each).then(noting(flow, "round")).then(each)
+    engine.start(flow), engine.start(flow), engine.start(flow, tenant="other")
+    engine.broadcast("go")
+    engine.start(flow)
+    assert (notes(), Message.objects.count()) == (["round"] * 2, 0)
+
+
+def test_a_boundary_can_listen_again_and_again_or_interrupt(flow):
+    wait = flow.begin.then(flow.wait("w"))
+    wait.on_message("note", interrupt=False).then(noting(flow, "noted"))
+    wait.on_message("stop", match="7").then(flow.wait("stopped"))
+    instance = engine.start(flow)
+    for name, key in [("note", ""), ("note", ""), ("stop", 7), ("note", "")]:
+        engine.send(name, key=key, variables={"last": name})
+    assert (notes(), waiting(instance), fresh(instance).variables) == (
+        ["noted"] * 2,
+        ["stopped"],
+        {"last": "stop"},
+    )
+    signal(instance, "stopped")
+
+
+def test_messages_are_kept_for_a_suspended_instance(start):
+    one, other = start(1), start(2)
+    engine.suspend(one)
+    engine.send("paid", key=1)
+    engine.suspend(other)
+    engine.broadcast("paid")
+    assert (status(one), status(other)) == ("suspended", "suspended")
+    engine.resume(one)
+    engine.resume(other)
+    assert (one.status, other.status) == ("completed", "completed")
+
+
+def test_a_key_that_is_no_key_is_an_incident_or_refused(start):
+    assert "a key is a number" in incident(start([1])).message
+    for bad in ({"key": [1]}, {"key": "k" * 256}, {"ttl": "soon"}, {"variables": {"a": {1}}}):
+        with writes_nothing(), pytest.raises(InvalidInput):
+            engine.send("paid", **bad)
