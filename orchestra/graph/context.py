@@ -41,6 +41,10 @@ class Context(Protocol[Subject_co]):
         """The same on every attempt of one visit to a node, and on no other visit."""
 
     @property
+    def cancelled(self) -> bool:
+        """True once a background step's result is no longer wanted. A long step polls it."""
+
+    @property
     def task(self) -> "Task | None":
         """On a branch from a task's timer: that task."""
 

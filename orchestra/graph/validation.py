@@ -52,8 +52,14 @@ def _outcomes(graph: Graph) -> Iterator[Problem]:
 
 
 def unrouted_outcomes(graph: Graph) -> Iterator[Problem]:
-    """These are no mistake in the graph's shape, but each is a certain dead end."""
+    """These are no mistake in the graph's shape, but are hardly ever meant."""
     for id, node in graph.nodes.items():
+        each = node.for_each if isinstance(node, ActivitySpec) else None
+        vote, flows = each.quorum if each else node.quorum, graph.outgoing[id]
+        blind = not any(f.conditional or graph.nodes[f.target].kind == "gateway" for f in flows)
+        if vote and (vote.outcome or vote.when) and flows and blind:
+            message = f"{id!r} goes on the same way whether its quorum is met or has failed."
+            yield Problem(id, message, "Wire .on('met') and .on('failed').")
         routed = {flow.on for flow in graph.outgoing[id]}
         for outcome in outcomes.declared(node) or ():
             if routed and None not in routed and outcome not in routed:

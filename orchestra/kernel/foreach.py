@@ -58,7 +58,9 @@ def item_finished(turn: Turn, item: Token) -> None:
     parent, node, each = _place(turn, item)
     result = item.memo.get("result")
     hit = enough = False
-    if each.quorum:
+    if "skipped" in item.memo:
+        pass
+    elif each.quorum:
         hit = joins.counts(
             turn, item, each.quorum, **variables.fields_of(node, result) | {"result": result}
         )

@@ -12,12 +12,14 @@ from orchestra.kernel.turn import Turn
 from orchestra.kernel.vocabulary import IncidentKind, Role, TokenStatus, Wait
 
 # A token moves on in place between these kinds, which spares a row. Every wait gets a new token,
-# so that an old id or link can never answer a later round.
+# so that an old id or link can never answer a later round. So does what follows a for-each, whose
+# items keep the id of their parent.
 _PASSED_THROUGH = frozenset({"begin", "gateway", "step", "end"})
 
 
 def finish(turn: Turn, token: Token, result: Any = None) -> None:
     """End the node's work with a result. If that cannot be stored yet, it is kept for a retry."""
+    teardown.win(turn, token)
     teardown.disarm(turn, token)
     try:
         if token.role is Role.ITEM:
@@ -41,7 +43,7 @@ def leave(turn: Turn, token: Token) -> None:
         if isinstance(scope, Token):
             scope.remember(exit={**scope.memo.get("exit", {}), **token.locals})
     kinds = {graph.nodes[id].kind for id in (token.node, *(flow.target for flow in flows))}
-    if len(flows) == 1 and kinds <= _PASSED_THROUGH:
+    if len(flows) == 1 and kinds <= _PASSED_THROUGH and "total" not in token.memo:
         token.node, token.flow = flows[0].target, flows[0].id
         token.attempts, token.visits, token.queue = 0, token.visits + 1, "default"
         if token.memo:

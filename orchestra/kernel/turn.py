@@ -77,6 +77,10 @@ class Turn:
         token.wait(TokenStatus.READY, stage)
         self.agenda.append(token)
 
+    def take_streak(self, token: Token) -> None:
+        """Go on counting visits from where an earlier turn, which met no wait, left off."""
+        self.streaks[token.cluster] = max(self.streaks[token.cluster], token.forget("streak") or 0)
+
     def stir(self, scope: Scope) -> None:
         """Note that a token in the scope moved or ended."""
         if any(self.tree.children(scope, Role.BRANCH)):

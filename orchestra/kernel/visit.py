@@ -20,6 +20,7 @@ def advance(turn: Turn, token: Token) -> None:
         elif token.waits_for is Wait.RESULT:
             routing.finish(turn, token, token.forget("result"))
         elif token.waits_for is Wait.GATHER:
+            turn.take_streak(token)
             _work(turn, token)
         elif turn.visits < turn.budget:
             _visit(turn, token)

@@ -94,6 +94,7 @@ class IncidentKind(StrEnum):
     CHILD_FAILED = auto()
     ENDLESS_LOOP = auto()
     DEPLOYMENT = auto()
+    STALLED = auto()
 
 
 class Resolution(StrEnum):
@@ -112,6 +113,7 @@ class EventKind(StrEnum):
     RESUMED = auto()
     VARIABLES_SET = auto()
     REQUEST_REFUSED = auto()
+    RECONCILED = auto()
     TOKEN_MOVED = auto()
     CHILD_STARTED = auto()
     MESSAGE_RECEIVED = auto()

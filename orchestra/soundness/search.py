@@ -11,7 +11,7 @@ from orchestra.kernel.vocabulary import IncidentKind, Wait
 from orchestra.soundness.moves import Moves, State
 
 # Every command runs the checks, so the search is short. A move costs about ten tokens' work.
-MAX_WORK = 25_000
+MAX_WORK = 60_000
 
 JOIN_HINT = "Lead every branch to the join, or make it inclusive; merge alternatives with a choice."
 LOOP_HINT = "Give the loop a flow or a timeout that leaves it."
@@ -98,7 +98,8 @@ def _key(state: State) -> str:
         late = token.trail.get("late", {})
         marks = [(join, rounds.setdefault(late[join], len(rounds))) for join in sorted(late)]
         flow = token.flow if token.waits_for in (Wait.ARRIVAL, Wait.JOIN) else ""
-        notes = (token.locals.get("outcome"), token.memo.get("hit"), "ended" in token.memo)
+        outcome = token.locals.get("outcome") if token.waits_for is not Wait.JOIN else None
+        notes = (outcome, token.memo.get("hit"), "ended" in token.memo)
         return f"{keys[token.parent_id]}/{token.node, str(token.waits_for), flow, marks, notes}"
 
     for token in sorted(state.tokens.values(), key=lambda token: token.id):

@@ -13,14 +13,16 @@ STEP_OUTCOME = "on:"
 
 
 def skeleton(graph: Graph) -> Graph:
-    nodes = [bare for node in graph.nodes.values() for bare in _bare_nodes(graph, node)]
+    testers = {flow.source for flow in graph.document.flows if flow.on}
+    tested = {origin.id for id in testers for origin in outcomes.origins(graph, id)}
+    nodes = [bare for node in graph.nodes.values() for bare in _bare_nodes(graph, node, tested)]
     flows = [_bare_flow(graph, flow) for flow in graph.document.flows]
     flows += [Flow(source=n.id, target=n.id[:-1]) for n in nodes if n.id not in graph.nodes]
     parts: dict[str, Any] = {"nodes": tuple(nodes), "flows": tuple(flows)}
     return Graph(Document.model_construct(format=1, name=graph.name, **parts))
 
 
-def _bare_nodes(graph: Graph, node: specs.NodeSpec) -> Iterator[specs.NodeSpec]:
+def _bare_nodes(graph: Graph, node: specs.NodeSpec, tested: set[str]) -> Iterator[specs.NodeSpec]:
     quorum = node.quorum
     if quorum and (quorum.when or quorum.outcome):
         quorum = quorum.model_copy(update={"outcome": None, "when": Function(role="counts")})
@@ -34,6 +36,8 @@ def _bare_nodes(graph: Graph, node: specs.NodeSpec) -> Iterator[specs.NodeSpec]:
             shared["id"] += "!"
         shared |= {"host": node.host, "interrupt": node.interrupt, "after": timedelta()}
         yield specs.TimeoutSpec.model_construct(kind="timeout", **shared)
+    elif isinstance(node, specs.TimerSpec):
+        yield specs.TimerSpec.model_construct(kind="timer", after=timedelta(), **shared)
     elif isinstance(node, specs.EndSpec):
         yield node
     elif node.kind in ("begin", "gateway", "race", "scope"):
@@ -41,7 +45,7 @@ def _bare_nodes(graph: Graph, node: specs.NodeSpec) -> Iterator[specs.NodeSpec]:
     elif isinstance(node, specs.StepSpec) and not _takes_time(graph, node):
         yield specs.GatewaySpec.model_construct(kind="gateway", **shared)
     else:
-        known = outcomes.declared(node) or ()
+        known = (node.id in tested and outcomes.declared(node)) or ()
         yield specs.WaitSpec.model_construct(kind="wait", outcomes=known, **shared)
 
 
@@ -63,7 +67,7 @@ def _bare_flow(graph: Graph, flow: Flow) -> Flow:
         return flow.model_copy(update={"when": Function(role=flow.id)})
     if flow.on is not None:
         origins = outcomes.origins(graph, flow.source)
-        if any(node.kind == "scope" or not outcomes.declared(node) for node in origins):
+        if not all(node.kind != "scope" and outcomes.declared(node) for node in origins):
             return flow.model_copy(
                 update={"on": None, "when": Function(role=STEP_OUTCOME + flow.on)}
             )

@@ -176,3 +176,51 @@ def test_finishing_one_item_costs_the_same_at_any_width(concurrency, monkeypatch
     narrow = rows_to_finish_one(20, concurrency, monkeypatch)
     assert narrow == rows_to_finish_one(2000, concurrency, monkeypatch)
     assert 0 < sum(narrow) < 15
+
+
+def test_a_for_each_never_sees_the_items_of_the_one_before(flow, workflows):
+    def each(id, items):
+        return flow.step(
+            lambda ctx: ctx.locals["item"],
+            id=id,
+            background=True,
+            for_each=ForEach(items),
+            into="results",
+        )
+
+    flow.begin.then(each("a", "[1, 2, 3]")).then(each("b", "[9]"))
+    instance = engine.start(flow)
+    workflows.drain()
+    assert results(instance) == [9]
+
+
+def test_skipping_a_failed_until_keeps_the_items_result(flow):
+    flow.begin.then(
+        flow.step(
+            lambda ctx: 5, id="s", for_each=ForEach("[1]", until="results[0].ok"), into="results"
+        )
+    )
+    instance = engine.start(flow)
+    engine.skip(incident(instance))
+    assert results(instance) == [5]
+
+
+@pytest.mark.parametrize("kind", ["items", "child"])
+def test_an_endless_loop_around_items_or_a_child_is_stopped(flow, workflows, monkeypatch, kind):
+    monkeypatch.setattr("orchestra.kernel.turn.MAX_VISITS", 25)
+    monkeypatch.setattr("orchestra.kernel.visit.MAX_STREAK", 60)
+    child = Workflow("child")
+    child.begin.then(child.end("end"))
+    node = (
+        flow.call("n", child)
+        if kind == "child"
+        else flow.step(len_of_nothing, for_each=ForEach("[1, 2]"))
+    )
+    flow.begin.then(node).then(node)
+    instance = engine.start(flow)
+    workflows.drain()
+    assert incident(instance).kind == "endless_loop"
+
+
+def len_of_nothing(ctx):
+    return 0

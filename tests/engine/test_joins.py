@@ -104,3 +104,29 @@ def test_the_first_in_a_race_wins_and_the_others_are_withdrawn(flow, workflows, 
         engine.complete(instance.tasks.get(), by=engine.SYSTEM)
     workflows.advance(days=9)
     assert (notes(), status(instance)) == ([f"after {winner}"], "completed")
+
+
+def test_skipping_an_incident_at_a_quorum_does_not_pass_the_join(flow):
+    flow.begin.then(flow.wait("a"), flow.wait("b")).then(
+        flow.join("j", Quorum(1, when="score > 1"))
+    ).then(noting(flow, "pay"))
+    instance = engine.start(flow)
+    signal(instance, "a")
+    engine.skip(incident(instance))
+    signal(instance, "b", score=5)
+    assert notes() == ["pay"]
+
+
+def test_a_race_has_one_winner_after_a_skip_and_within_one_turn(flow):
+    def answer_both(ctx):
+        for node in "ab":
+            signal(instance, node, winner=node)
+
+    race = flow.begin.then(flow.race("race"))
+    race.then(flow.wait("a"), flow.wait("b")).then(noting(flow, "pay"))
+    race.at("nope")
+    flow.begin.then(flow.wait("go")).then(flow.step(answer_both))
+    instance = engine.start(flow)
+    engine.skip(incident(instance))
+    signal(instance, "go")
+    assert (notes(), fresh(instance).variables) == (["pay"], {"winner": "a"})

@@ -137,3 +137,38 @@ def test_a_key_that_is_no_key_is_an_incident_or_refused(start):
     for bad in ({"key": [1]}, {"key": "k" * 256}, {"ttl": "soon"}, {"variables": {"a": {1}}}):
         with writes_nothing(), pytest.raises(InvalidInput):
             engine.send("paid", **bad)
+
+
+def test_an_item_that_waited_for_its_slot_gets_a_kept_message(flow):
+    flow.begin.then(flow.receive("r", "m", match="item", for_each=ForEach("[1, 2]", concurrency=1)))
+    instance = engine.start(flow)
+    engine.send("m", key=2), engine.send("m", key=1)
+    assert status(instance) == "completed"
+
+
+def test_a_listener_hears_two_broadcasts_of_one_transaction(flow):
+    flow.begin.then(flow.wait("w")).on_message("m", interrupt=False).then(noting(flow, "heard"))
+    engine.start(flow)
+    with transaction.atomic():
+        engine.broadcast("m"), engine.broadcast("m")
+    assert notes() == ["heard"] * 2
+
+
+@both_orders
+def test_of_two_kept_messages_the_older_is_tried_first(flow, order):
+    receive = flow.begin.then(flow.receive("r", "a"))
+    receive.then(flow.wait("a"))
+    receive.on_message("b").then(flow.wait("b"))
+    for name in "ab"[::order]:
+        engine.send(name)
+    assert waiting(engine.start(flow)) == ["ab"[::order][0]]
+
+
+def test_a_delivery_made_by_a_step_that_then_fails_keeps_its_own_verbs(flow, workflows):
+    flow.begin.then(flow.receive("r", "m")).then(
+        flow.step(lambda ctx: engine.set_variables(ctx.instance, {"v": 1}), id="set")
+    )
+    flow.begin.then(flow.step(lambda ctx: engine.send("m") / 0, id="send", background=True))
+    instance = engine.start(flow)
+    workflows.drain()
+    assert fresh(instance).variables == {"v": 1}

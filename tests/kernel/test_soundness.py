@@ -1,4 +1,4 @@
-from orchestra import checks, soundness
+from orchestra import Quorum, checks, soundness
 from orchestra.graph.workflow import find, registry
 from tests.helpers import DAY, noting
 
@@ -74,3 +74,20 @@ def test_the_examples_are_sound():
     assert [soundness.explore(find(name).graph) for name in registry] == [soundness.Report()] * len(
         registry
     )
+
+
+def test_an_outcome_lasts_past_a_timer(flow):
+    task, choice = flow.task("t", outcomes=["ok", "no"]), flow.choice("c")
+    flow.begin.then(task).then(flow.timer("pause", after=DAY)).then(choice).on("ok").then(
+        flow.end("e")
+    )
+    choice.otherwise().then(task)
+    assert warnings(flow) == []
+
+
+def test_a_vote_of_five_is_checked_and_its_result_must_be_tested(flow):
+    voters = [flow.task(id, outcomes=["yes", "no"]) for id in "abcde"]
+    flow.begin.then(*voters).then(flow.join("j", Quorum("majority", outcome="yes"))).then(
+        flow.end("paid")
+    )
+    assert [id for id, _ in warnings(flow)] == ["orchestra.W003"]

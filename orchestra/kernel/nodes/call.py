@@ -26,6 +26,8 @@ def start(turn: Turn, token: Token, node: CallSpec) -> None:
         raise Fault(kind=IncidentKind.ENDLESS_LOOP, message=message)
     inputs = _mapped(turn, token, node.inputs, "inputs")
     subject = node.subject and evaluate(turn, token, node.subject)
+    if node.subject and subject is None:
+        raise Fault(kind=IncidentKind.BAD_VALUE, message=f"The subject of {node.id!r} is null.")
     child = turn.host.child(token.run, node.workflow, subject, turn.now)
     child.variables = {**child.variables, **inputs}
     child.remember(depth=depth, caller=token.id)
@@ -50,7 +52,11 @@ def gather(turn: Turn, token: Token, node: CallSpec) -> None:
     if child.status is RunStatus.COMPLETED:
         # Outputs see the child's variables, and none of the caller's.
         reader = replace(token, run=replace(token.run, variables=child.variables), locals={})
-        routing.finish(turn, token, _mapped(turn, reader, node.outputs, "outputs"))
+        try:
+            routing.finish(turn, token, _mapped(turn, reader, node.outputs, "outputs"))
+        except Fault as fault:
+            fault.message += " Outputs read the finished child: skip, giving the variables."
+            raise
         return
     ending = RunStatus.CANCELLED if child.status is RunStatus.TERMINATED else child.status
     code, message = (

@@ -48,14 +48,11 @@ def deliver(turn: Turn, token: Token, payload: Variables) -> None:
     host = turn.tree.parent(token)
     assert host is not None
     variables.write(turn, token, payload)
-    turn.tree.remove(token, TokenStatus.CONSUMED)
     if token.memo["interrupt"]:
+        turn.tree.remove(token, TokenStatus.CONSUMED)
         teardown.interrupt(turn, host, token.node)
-        return
-    teardown.branch_off(turn, host, token.node)
-    again = turn.spawn(host, token.node, role=Role.WATCHER, address=token.address)
-    again.memo = token.memo
-    again.wait(TokenStatus.PARKED, Wait.MESSAGE)
+    else:
+        teardown.branch_off(turn, host, token.node)
 
 
 def _as_key(value: Any) -> str:

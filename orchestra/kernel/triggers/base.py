@@ -12,7 +12,7 @@ from orchestra.kernel.delta import ENGINE, Author, Delta
 from orchestra.kernel.host import Fault, Host
 from orchestra.kernel.state import Run, Token
 from orchestra.kernel.turn import Turn
-from orchestra.kernel.vocabulary import EventKind, RunStatus
+from orchestra.kernel.vocabulary import EventKind, RunStatus, TokenStatus
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -64,6 +64,9 @@ def decide(host: Host, trigger: Trigger, now: datetime, budget: int | None = Non
     trigger(turn)
     loop.drain(turn)
     for token in turn.delta.tokens.values():
+        holds_work = token.status is TokenStatus.ACTIVE and turn.streaks[token.cluster]
+        if holds_work and turn.visits >= turn.budget:  # It may be a loop around that work.
+            token.remember(streak=turn.streaks[token.cluster])
         token.paused = token.live and token.run.status is RunStatus.SUSPENDED
     return turn.delta
 

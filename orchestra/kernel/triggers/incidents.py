@@ -11,7 +11,15 @@ from orchestra.kernel.rounds import open_rounds
 from orchestra.kernel.state import Run, Token
 from orchestra.kernel.triggers.base import TokenTrigger
 from orchestra.kernel.turn import Turn
-from orchestra.kernel.vocabulary import STAGES, EventKind, Resolution, RunStatus, TokenStatus, Wait
+from orchestra.kernel.vocabulary import (
+    STAGES,
+    EventKind,
+    Resolution,
+    Role,
+    RunStatus,
+    TokenStatus,
+    Wait,
+)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -56,7 +64,10 @@ def _retry(turn: Turn, token: Token) -> None:
 
 
 def _skip(turn: Turn, token: Token) -> None:
-    if token.waits_for is Wait.JOIN:
+    if token.waits_for is Wait.ARRIVAL and turn.graph(token.run).merges(token.node):
+        token.wait(TokenStatus.JOINING, Wait.JOIN)  # It comes to the join, and counts for nothing.
+        turn.stir(turn.tree.scope(token))
+    elif token.waits_for is Wait.JOIN:
         scope = turn.tree.scope(token)
         rounds = [round for round in open_rounds(turn, scope) if round.node.id == token.node]
         joins.fire(turn, scope, next(round for round in rounds if round.peers([token])))
@@ -64,8 +75,12 @@ def _skip(turn: Turn, token: Token) -> None:
         if token.memo.get("unfinished"):
             turn.tree.load_all(token.run)
         teardown.withdraw(turn, turn.tree.under(token))
-        token.forget("result")
-        turn.push(token, Wait.ROUTE)
+        if token.role is Role.ITEM:
+            token.remember(skipped=True)
+        else:
+            token.forget("result")
+        # Past a race lie its rivals, of which still only one may win.
+        turn.push(token, Wait.START if turn.node(token).kind == "race" else Wait.ROUTE)
 
 
 _ACTIONS = {

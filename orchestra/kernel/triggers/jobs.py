@@ -62,8 +62,7 @@ def handed_over(turn: Turn, run: Run) -> list[Token]:
 
 def take_on(turn: Turn, tokens: list[Token]) -> None:
     for token in sorted(tokens, key=lambda token: token.id, reverse=True):
-        streak = token.forget("streak") or 0
-        turn.streaks[token.cluster] = max(turn.streaks[token.cluster], streak)
+        turn.take_streak(token)
         turn.push(token, token.waits_for)
 
 

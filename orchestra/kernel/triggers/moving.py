@@ -29,7 +29,11 @@ class Move(TokenTrigger):
     def apply(self, turn: Turn, run: Run) -> None:
         token = self.token(turn, run)
         if token.role in (Role.WATCHER, Role.ITEM):
-            raise InvalidInput(f"That token is a {token.role}. Move the one that it belongs to.")
+            raise InvalidInput(
+                f"That is a timeout, a listener or an item. Move its parent, {token.parent_id}."
+            )
+        if "over" in token.memo:
+            raise InvalidInput("That for-each has gone on; its token only holds the last items.")
         if self.to not in (known := destinations(turn.graph(run), token.node)):
             raise InvalidInput(
                 f"{run.workflow}: {show(self.to)} is no node in the scope of {token.node!r}. "

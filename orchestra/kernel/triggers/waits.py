@@ -89,6 +89,6 @@ class FireTimers(Trigger):
 
 
 def fire(turn: Turn, token: Token, by: Author = ENGINE) -> None:
-    turn.streaks[token.cluster] = token.memo.get("streak", 0)
+    turn.take_streak(token)
     turn.record(token, EventKind.TIMER_FIRED, by, due_at=token.due_at)
     (timeout.fire if token.role is Role.WATCHER else timer.fire)(turn, token)
