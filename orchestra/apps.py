@@ -1,8 +1,12 @@
+from importlib import import_module
+
 from django.apps import AppConfig
 from django.core import checks
 from django.db.models.signals import post_migrate
 from django.utils.module_loading import autodiscover_modules
 from django.utils.translation import gettext_lazy as _
+
+from orchestra import conf
 
 
 class OrchestraConfig(AppConfig):
@@ -11,10 +15,12 @@ class OrchestraConfig(AppConfig):
     default_auto_field = "django.db.models.BigAutoField"
 
     def ready(self) -> None:
-        from orchestra.checks import CHECKS
+        from orchestra.checks import CHECKS, check_settings
         from orchestra.store import versions
 
         for check in CHECKS:
             checks.register(check, "orchestra")
         post_migrate.connect(versions.forget, sender=self)
         autodiscover_modules("workflows")
+        if not check_settings() and conf.get("WAKE") == "celery":
+            import_module("orchestra.tasks")

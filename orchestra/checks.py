@@ -1,6 +1,7 @@
 """System checks for the settings, the database and every workflow."""
 
 from collections.abc import Iterator
+from importlib.util import find_spec
 from typing import Any
 
 from django.conf import settings
@@ -30,10 +31,22 @@ def check_settings(**kwargs: Any) -> list[CheckMessage]:
         elif not conf.OPTIONS[key].accepts(value):
             message, hint = f"ORCHESTRA[{key!r}] is {show(value)}.", conf.OPTIONS[key].expects
             errors.append(Error(message, hint=f"Give {hint}.", id="orchestra.E002"))
+    if not errors:
+        errors.extend(_check_extras())
     if not settings.USE_TZ:
         message = "Timers need times that are aware of their zone."
         errors.append(Error(message, hint="Set USE_TZ = True.", id="orchestra.E003"))
     return errors
+
+
+def _check_extras() -> Iterator[CheckMessage]:
+    if conf.get("WAKE") == "celery" and not find_spec("celery"):
+        yield Error("Celery is not installed.", "Install the 'celery' extra.", id="orchestra.E005")
+    if cache := conf.get("REDIS_CACHE") or (conf.get("WAKE") == "redis" and "default"):
+        backend = settings.CACHES[cache]["BACKEND"]
+        if backend.startswith("django.core.") or not find_spec("django_redis"):
+            hint = "Install the 'redis' extra, and name a django-redis cache in REDIS_CACHE."
+            yield Error(f"The cache {cache!r} is not django-redis.", hint, id="orchestra.E005")
 
 
 def check_isolation(databases: list[str] | None = None, **kwargs: Any) -> list[CheckMessage]:
@@ -87,7 +100,7 @@ def _check_soundness(name: str, graph: Graph) -> Iterator[CheckMessage]:
         yield checks.Warning(problem_loop.message, problem_loop.hint, name, "orchestra.W002")
     if report.gave_up:
         message = "The deadlock check gave up: the workflow has too many states."
-        hint = "It may be sound. Moving parts into called workflows lets each be checked."
+        hint = "It may be sound. A for-each or a called workflow counts as one wait."
         yield checks.Info(message, hint, name, "orchestra.I001")
 
 

@@ -27,6 +27,9 @@ OPTIONS = {
     "LEASE": _seconds(60),
     "POLL": _seconds(1),
     "LOCK_WAIT": _seconds(5),
+    "SHUTDOWN_GRACE": _seconds(25),
+    "WAKE": Option(None, "None, 'celery' or 'redis'", lambda v: v in (None, "celery", "redis")),
+    "REDIS_CACHE": Option(None, "an alias in CACHES", lambda v: v in (None, *settings.CACHES)),
 }
 
 

@@ -2,6 +2,19 @@
 
 from django.dispatch import Signal
 
-__all__ = ["message_expired"]
+__all__ = [
+    "incident_opened",
+    "incident_resolved",
+    "instance_finished",
+    "message_expired",
+    "task_closed",
+    "task_opened",
+]
 
+# The sender is the model, and the one argument is named here.
+instance_finished = Signal()  # instance
+task_opened = Signal()  # task
+task_closed = Signal()  # task
+incident_opened = Signal()  # incident
+incident_resolved = Signal()  # incident
 message_expired = Signal()  # message

@@ -6,6 +6,8 @@ from pathlib import Path
 
 import dj_database_url
 
+import orchestra.beat
+
 LOCAL = Path(os.environ.get("SITE_DATA", Path(__file__).resolve().parent / ".local"))
 LOCAL.mkdir(mode=0o700, parents=True, exist_ok=True)
 
@@ -69,3 +71,13 @@ LOGIN_URL = "admin:login"
 STATIC_URL = "static/"
 TIME_ZONE = "UTC"
 USE_TZ = True
+
+# Optional: with REDIS_URL, set ORCHESTRA_WAKE to "celery" or "redis".
+ORCHESTRA: dict[str, object] = {"WAKE": os.environ.get("ORCHESTRA_WAKE") or None}
+CELERY_BEAT_SCHEDULE = orchestra.beat.schedule()
+CELERY_BROKER_URL = os.environ.get("REDIS_URL", "redis://127.0.0.1:6379/0")
+if ORCHESTRA["WAKE"]:
+    CACHES = {
+        "default": {"BACKEND": "django_redis.cache.RedisCache", "LOCATION": CELERY_BROKER_URL}
+    }
+    ORCHESTRA["REDIS_CACHE"] = "default"

@@ -1,6 +1,5 @@
 """Repairs: verbs offered as admin actions and as buttons, with a confirmation and a reason."""
 
-import logging
 from collections import Counter
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
@@ -19,6 +18,7 @@ from django.urls import URLPattern, path, reverse
 from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 
+from orchestra import log
 from orchestra.admin.base import ReadOnlyAdmin
 from orchestra.engine.arguments import MAX_REASON
 from orchestra.exceptions import Conflict, NotFound, OrchestraError
@@ -26,8 +26,6 @@ from orchestra.store.database import alias
 
 if TYPE_CHECKING:
     from django_stubs_ext import StrOrPromise
-
-logger = logging.getLogger("orchestra")
 
 SHOWN = 10
 
@@ -142,7 +140,7 @@ class RepairAdmin(ReadOnlyAdmin):
                 counts["done"] += 1
             except Exception as error:
                 if not isinstance(error, OrchestraError | PermissionDenied):
-                    logger.exception("%s failed on %s.", repair.name, id)
+                    log.failure("repair_failed", f"{repair.name} on {id}")
                 counts["handled" if isinstance(error, Conflict | NotFound) else "refused"] += 1
                 causes[str(error)] = None
         summary = gettext(

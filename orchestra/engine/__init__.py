@@ -2,6 +2,7 @@
 that it was given.
 """
 
+from orchestra.engine import announcing  # noqa: F401  It follows every turn.
 from orchestra.engine.arguments import SYSTEM
 from orchestra.engine.incidents import cancel_branch, fail, retry, skip
 from orchestra.engine.instances import cancel, resume, set_variables, suspend, terminate

@@ -1,6 +1,5 @@
 """Work that follows a commit, in the calling thread. If it fails, the sweeps finish it."""
 
-import logging
 from collections import deque
 from collections.abc import Callable
 from functools import partial
@@ -8,9 +7,8 @@ from functools import partial
 from asgiref.local import Local
 from django.db import transaction
 
+from orchestra import log
 from orchestra.kernel.delta import Delta
-
-logger = logging.getLogger("orchestra")
 
 Follower = Callable[[str, Delta], None]
 
@@ -49,6 +47,6 @@ def _run(work: tuple[Callable[[], object], ...]) -> None:
             try:
                 queue.popleft()()
             except Exception:
-                logger.exception("Work after a commit failed.")
+                log.failure("aftermath_failed", "work that follows a commit")
     finally:
         _local.queue = None

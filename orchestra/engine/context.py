@@ -40,6 +40,8 @@ class ReadOnly(Mapping[str, Any]):
 
 
 class StepContext:
+    """An inline step's context. A worker adds to it for a background step."""
+
     def __init__(self, using: str, call: Call, subject: Model | None = None) -> None:
         self._using = using
         self._token = call.token
@@ -74,6 +76,10 @@ class StepContext:
     @property
     def idempotency_key(self) -> str:
         return f"{self._token.id}-{self._token.visits}"
+
+    @property
+    def cancelled(self) -> bool:
+        return False
 
     @cached_property
     def task(self) -> Task | None:

@@ -32,11 +32,15 @@ def match_parked(using: str, delta: Delta) -> None:
         token.address
         for token in delta.tokens.values()
         if token.waits_for is Wait.MESSAGE and token.status is TokenStatus.PARKED
-        if not token.stored or token.stored.status is not token.status or token.stored.paused
+        if not token.stored or token.stored.waits_for is not Wait.MESSAGE or token.stored.paused
     }
-    for some in chunks(addresses):
-        for address in set(kept(using).filter(address__in=some).values_list("address", flat=True)):
-            match(using, address)
+    early = [
+        row
+        for some in chunks(addresses)
+        for row in kept(using).filter(address__in=some).values_list("id", "address")
+    ]
+    for address in dict.fromkeys(address for _, address in sorted(early)):  # Oldest first.
+        match(using, address)
 
 
 def kept(using: str) -> QuerySet[Message]:

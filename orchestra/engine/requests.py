@@ -58,4 +58,5 @@ def queueing(inbox: Inbox) -> Iterator[Callable[[], list[Trigger]]]:
 
 
 def inbox_for(root_id: UUID) -> Inbox | None:
-    return next((box for box in getattr(_local, "inboxes", ()) if root_id in box.roots), None)
+    innermost_first: Iterator[Inbox] = reversed(getattr(_local, "inboxes", ()))
+    return next((inbox for inbox in innermost_first if root_id in inbox.roots), None)

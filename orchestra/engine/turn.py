@@ -42,7 +42,7 @@ def act_unattended(target: Target, trigger: Prepared, patience: Patience = Patie
         return _take(target, trigger, patience, careful=True)
 
 
-def lost_a_race(error: Exception) -> bool:
+def lost_a_race(error: BaseException) -> bool:
     """Say whether an unattended turn was refused only because its work had been dealt with."""
     return isinstance(error, Conflict | NotFound) and not isinstance(error, GuardMissed)
 

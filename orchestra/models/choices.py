@@ -57,6 +57,7 @@ class IncidentKind(TextChoices):
     NO_CANDIDATES = "no_candidates", _("Nobody to ask")
     CHILD_FAILED = "child_failed", _("Child did not complete")
     ENDLESS_LOOP = "endless_loop", _("Endless loop")
+    STALLED = "stalled", _("Stalled")
     DEPLOYMENT = "deployment", _("Deployment fault")
 
 
@@ -76,6 +77,7 @@ class EventKind(TextChoices):
     RESUMED = "resumed", _("Resumed")
     VARIABLES_SET = "variables_set", _("Variables set")
     REQUEST_REFUSED = "request_refused", _("Request refused")
+    RECONCILED = "reconciled", _("Reconciled")
     TOKEN_MOVED = "token_moved", _("Token moved")
     CHILD_STARTED = "child_started", _("Child started")
     MESSAGE_RECEIVED = "message_received", _("Message received")

@@ -45,15 +45,15 @@ def users_among(candidates: Candidates) -> models.QuerySet[Any]:
 def names_user(user: Any) -> Q:
     """Match the candidate rows that take in this user."""
     match = Q(kind="anyone") | Q(kind="users", value=str(user.pk))
+    stored = get_user_model()._base_manager.filter(pk=user.pk).order_by()
     if _has("groups"):
-        match |= Q(kind="groups", value__in=user.groups.values("name"))
+        match |= Q(kind="groups", value__in=stored.values("groups__name"))
     if getattr(user, "is_superuser", False):
         return match | Q(kind="permission")
     if _has("user_permissions"):
-        name = Concat("content_type__app_label", Value("."), "codename")
-        through_groups = Permission.objects.filter(group__in=user.groups.all())
-        for held in (user.user_permissions.all(), through_groups):
-            match |= Q(kind="permission", value__in=held.order_by().values(dotted=name))
+        for path in ("user_permissions", "groups__permissions"):
+            name = Concat(f"{path}__content_type__app_label", Value("."), f"{path}__codename")
+            match |= Q(kind="permission", value__in=stored.values(orchestra_permission=name))
     return match
 
 

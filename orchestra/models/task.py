@@ -69,7 +69,7 @@ class Task(models.Model):
         return eligibility.users_among(self._offer()).using(self._state.db)
 
     def _offer(self) -> Candidates:
-        rows = list(self.candidate_rows.all())
+        rows = list(Candidate.objects.using(self._state.db).filter(task=self.pk))
 
         def named(kind: str) -> tuple[str, ...]:
             return tuple(row.value for row in rows if row.kind == kind)

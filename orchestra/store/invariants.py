@@ -15,14 +15,20 @@ def stranded_tokens(using: str) -> QuerySet[Token]:
     task = Task.objects.open().filter(token=OuterRef("pk"))
     child = Instance.objects.live().filter(parent=OuterRef("instance"))
     inner = Token.objects.live().filter(parent_id=OuterRef("pk")).exclude(role=Role.WATCHER)
+    parent = Token.objects.live().filter(pk=OuterRef("parent_id"))
     timed = Q(status__in=[TokenStatus.READY, TokenStatus.RUNNING])
     timed |= Q(status=TokenStatus.PARKED, waits_for=Wait.TIMER)
-    return Token.objects.using(using).filter(
-        (timed & Q(due_at=None))
-        | Q(~Exists(incident), status=TokenStatus.ERROR)
-        | Q(~Exists(task), status=TokenStatus.PARKED, waits_for=Wait.TASK)
-        | Q(~Exists(child), status=TokenStatus.ACTIVE, waits_for=Wait.CHILD)
-        | Q(~Exists(inner), status=TokenStatus.ACTIVE, paused=False) & ~Q(waits_for=Wait.CHILD)
+    return (
+        Token.objects.using(using)
+        .live()
+        .filter(
+            (timed & Q(due_at=None))
+            | Q(~Exists(parent), parent_id__isnull=False)
+            | Q(~Exists(incident), status=TokenStatus.ERROR)
+            | Q(~Exists(task), status=TokenStatus.PARKED, waits_for=Wait.TASK)
+            | Q(~Exists(child), status=TokenStatus.ACTIVE, waits_for=Wait.CHILD)
+            | Q(~Exists(inner), status=TokenStatus.ACTIVE, paused=False) & ~Q(waits_for=Wait.CHILD)
+        )
     )
 
 
@@ -46,6 +52,20 @@ def leftovers(using: str) -> dict[str, QuerySet[Any]]:
     }
 
 
+def key_holders(using: str) -> QuerySet[Instance]:
+    return Instance.objects.using(using).filter(~Q(status__in=LIVE_RUN), live_claim__isnull=False)
+
+
+def stray_tasks(using: str) -> QuerySet[Task]:
+    waiting = Token.objects.filter(pk=OuterRef("token"), status=TokenStatus.PARKED)
+    return Task.objects.using(using).open().filter(~Exists(waiting))
+
+
+def stray_incidents(using: str) -> QuerySet[Incident]:
+    stopped = Token.objects.filter(pk=OuterRef("token"), status=TokenStatus.ERROR)
+    return Incident.objects.using(using).open().filter(~Exists(stopped))
+
+
 def broken(using: str) -> Iterator[tuple[str, QuerySet[Any, Any]]]:
     """Yield each invariant's failure in words, with the ids of the instances that fail it."""
 
@@ -56,12 +76,9 @@ def broken(using: str) -> Iterator[tuple[str, QuerySet[Any, Any]]]:
     yield "has a token that nothing will move", owners(stranded_tokens(using))
     for what, rows in leftovers(using).items():
         yield f"finished, with {what}", owners(rows)
-    keyed = Instance.objects.using(using).exclude(live_claim=None).exclude(status__in=LIVE_RUN)
-    yield "finished, but holds its unique key", keyed.values_list("id", flat=True)
-    tasks = Task.objects.using(using).open().exclude(token__status=TokenStatus.PARKED)
-    yield "has an open task whose token has gone", owners(tasks)
-    incidents = Incident.objects.using(using).open().exclude(token__status=TokenStatus.ERROR)
-    yield "has an open incident whose token has gone", owners(incidents)
+    yield "finished, but holds its unique key", key_holders(using).values_list("id", flat=True)
+    yield "has an open task whose token has gone", owners(stray_tasks(using))
+    yield "has an open incident whose token has gone", owners(stray_incidents(using))
 
 
 def violations(using: str) -> list[str]:

@@ -36,7 +36,7 @@ class StatusTransitions:
                 self.insert(write.model, write.rows)
                 continue
             count = self.move(write.model, write.ids, write.statuses, write.changes, **write.guard)
-            if count != len(write.ids):
+            if count != len(write.ids) and not write.may_miss:
                 name = write.model._meta.model_name
                 raise GuardMissed(f"Someone else changed the {name} first; nothing was written.")
 

@@ -10,7 +10,14 @@ from orchestra import models
 from orchestra.kernel.delta import Change, Changes, Delta
 from orchestra.kernel.host import Candidates
 from orchestra.kernel.state import Token
-from orchestra.kernel.vocabulary import LIVE_TOKEN, IncidentStatus, Role, TokenStatus
+from orchestra.kernel.vocabulary import (
+    LIVE_TOKEN,
+    IncidentStatus,
+    Resolution,
+    Role,
+    TaskStatus,
+    TokenStatus,
+)
 from orchestra.models.task import Candidate
 from orchestra.store import moves, rows
 from orchestra.store.rows import Columns
@@ -31,6 +38,7 @@ class Update:
     statuses: Collection[str]
     changes: Columns
     guard: Columns = field(default_factory=dict)
+    may_miss: bool = False
 
 
 def plan(delta: Delta) -> Iterator[Insert | Update]:
@@ -96,11 +104,17 @@ def _merged(updates: list[Update]) -> Iterator[Update]:
 def _moves(model: type[Model], changes: Changes, **also: Any) -> Iterator[Update]:
     return _merged(
         [
-            Update(model, [c.id], moves.sources(model, c.status), _columns(c) | also)
+            Update(model, [c.id], moves.sources(model, c.status), _columns(c) | also, {}, _moot(c))
             for c in changes.values()
             if not c.new
         ]
     )
+
+
+def _moot(change: Change) -> bool:
+    """A task or an incident closed by hand must not keep its token from being withdrawn."""
+    withdrawn = change.fields.get("resolution") is Resolution.WITHDRAWN
+    return withdrawn or change.status is TaskStatus.CANCELLED
 
 
 def _columns(change: Change) -> Columns:

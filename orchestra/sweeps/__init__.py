@@ -4,8 +4,11 @@ from orchestra.sweeps.base import Sweeper
 from orchestra.sweeps.leases import Leases
 from orchestra.sweeps.messages import Messages
 from orchestra.sweeps.schedules import Schedules
+from orchestra.sweeps.stalled import Stalled
+from orchestra.sweeps.terminal_tokens import TerminalTokens
 from orchestra.sweeps.timeouts import Timeouts
 
 SWEEPS: dict[str, Sweeper] = {
-    sweep.name: sweep for sweep in (Timeouts(), Leases(), Messages(), Schedules())
+    sweep.name: sweep
+    for sweep in (Timeouts(), Leases(), Messages(), Schedules(), Stalled(), TerminalTokens())
 }

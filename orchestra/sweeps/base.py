@@ -33,3 +33,14 @@ class Sweeper(ABC):
                 after |= Q(**ties, **{f"{column}__gt": cursor[index]})
             query = query.filter(after, **{f"{self.order[0]}__gte": cursor[0]})
         return list(query.order_by(*self.order).values(*self.order, *self.columns)[:size])
+
+
+def merged_page(
+    walks: list[tuple[QuerySet[Any], str]], cursor: list[Any] | None, size: int
+) -> list[Any]:
+    """Page by id through several queries. Each can use its own index, as an OR could not."""
+    ids: set[Any] = set()
+    for query, column in walks:
+        rest = query.filter(**{f"{column}__gt": cursor[0]}) if cursor else query
+        ids.update(rest.order_by(column).values_list(column, flat=True).distinct()[:size])
+    return sorted(ids)[:size]

@@ -17,7 +17,7 @@ from orchestra.sweeps.base import Item, Sweeper
 class Leases(Sweeper):
     name = "leases"
     order = ("due_at", "id")
-    columns = ("fence",)
+    columns = ("fence", "instance_id")
 
     def candidates(self, using: str, now: datetime) -> QuerySet[Token]:
         return Token.objects.using(using).filter(status=Token.Status.RUNNING, due_at__lte=now)

@@ -1,6 +1,5 @@
 """Running a sweep in bounded batches, and recording how it went."""
 
-import logging
 import traceback
 from collections.abc import Callable
 from contextlib import suppress
@@ -9,6 +8,7 @@ from dataclasses import dataclass
 from django.db import IntegrityError
 from django.utils import timezone
 
+from orchestra import log, wake
 from orchestra.engine.turn import lost_a_race
 from orchestra.graph.values import scrub
 from orchestra.models import Sweep
@@ -16,8 +16,6 @@ from orchestra.store.database import alias, transact
 from orchestra.store.locks import Busy, Patience
 from orchestra.store.transitions import StatusTransitions
 from orchestra.sweeps.base import Item, Sweeper
-
-logger = logging.getLogger("orchestra")
 
 BATCH = 200
 MAX_BATCHES = 50
@@ -64,6 +62,11 @@ def run(
     return tally
 
 
+def run_unless_running(sweep: Sweeper) -> Tally:
+    with wake.turn_to_sweep(sweep.name) as ours:
+        return run(sweep) if ours else Tally()
+
+
 def _try(sweep: Sweeper, using: str, item: Item, patience: Patience, tally: Tally) -> bool:
     """Return False if the item was locked."""
     try:
@@ -73,7 +76,9 @@ def _try(sweep: Sweeper, using: str, item: Item, patience: Patience, tally: Tall
     except Exception as error:
         if lost_a_race(error):
             return True
-        logger.exception("The %s sweep failed on %s.", sweep.name, item["id"])
+        log.failure(
+            "sweep_failed", f"{sweep.name} on {item['id']}", item.get("instance_id", item["id"])
+        )
         tally.failed += 1
         tally.error = scrub(f"{item['id']}: {traceback.format_exception_only(error)[-1]}", 2_000)
     return True

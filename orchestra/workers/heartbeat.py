@@ -1,6 +1,5 @@
 """Keeps the leases of running jobs alive."""
 
-import logging
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -8,12 +7,10 @@ from typing import Self
 
 from django.db import connections
 
-from orchestra import conf
+from orchestra import conf, log
 from orchestra.store import leases
 from orchestra.store.database import alias, owns_transaction
 from orchestra.store.leases import Lease
-
-logger = logging.getLogger("orchestra")
 
 LONGEST_GAP = 5.0
 
@@ -51,11 +48,17 @@ class Heartbeat:
             for lease in leases.extend(alias(), held):
                 held[lease].set()
 
+    def give_back(self) -> None:
+        """Tell the steps that are still running to stop, and leave their jobs to another worker."""
+        for lease, over in dict(self.held).items():
+            leases.give_back(alias(), lease)
+            over.set()
+
     def _run(self) -> None:
         while not self._stopped.wait(min(conf.get("LEASE") / 3, LONGEST_GAP)):
             try:
                 self.beat()
             except Exception:
-                logger.exception("A heartbeat failed.")
+                log.failure("heartbeat_failed", "the leases could not be extended")
                 connections.close_all()
         connections.close_all()

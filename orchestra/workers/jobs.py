@@ -1,17 +1,20 @@
 """One job, from its claim to its report."""
 
+import threading
+import time
 from collections import ChainMap
 from dataclasses import dataclass
 from typing import Any
 
+from django.db import InterfaceError, OperationalError, connections
 from django.utils import timezone
 
+from orchestra import conf, log
 from orchestra.engine import calls
 from orchestra.engine.context import StepContext
 from orchestra.engine.requests import Inbox, queueing
 from orchestra.engine.targets import locate
 from orchestra.engine.turn import act_unattended, lost_a_race
-from orchestra.exceptions import OrchestraError
 from orchestra.kernel.host import Call, Fault, Success
 from orchestra.kernel.state import Token
 from orchestra.kernel.triggers.base import Trigger
@@ -19,7 +22,7 @@ from orchestra.kernel.triggers.jobs import Continue, Report
 from orchestra.kernel.vocabulary import IncidentKind, Wait
 from orchestra.models import Instance
 from orchestra.store import leases, loading, rows, versions
-from orchestra.store.database import alias
+from orchestra.store.database import alias, owns_transaction
 from orchestra.store.leases import Lease
 from orchestra.workers.heartbeat import Heartbeat
 
@@ -35,6 +38,17 @@ class Job:
         return self.lease.deadline is not None and timezone.now() >= self.lease.deadline
 
 
+class JobContext(StepContext):
+    def __init__(self, job: Job, call: Call, over: threading.Event) -> None:
+        super().__init__(job.using, call)
+        self._job = job
+        self._over = over
+
+    @property
+    def cancelled(self) -> bool:
+        return self._over.is_set() or self._job.overdue
+
+
 def claim(queue: str | None = None) -> Job | None:
     using = alias()
     if not (claimed := leases.claim(using, queue)):
@@ -45,28 +59,32 @@ def claim(queue: str | None = None) -> Job | None:
 
 
 def perform(job: Job, heartbeat: Heartbeat) -> None:
+    """Run a job and report. If that fails, its lease lapses and the job comes round again."""
     token = job.token
+    names: dict[str, Any] = {
+        "instance_id": token.run.id,
+        "token_id": token.id,
+        "fence": token.fence,
+    }
     if not token.run.live:
         return
-    names: dict[str, Any] = {"instance_id": token.run.id, "token_id": token.id}
-    with heartbeat.keeping(job.lease):
-        trigger: Trigger = Continue(**names, fence=token.fence)
-        if token.waits_for is Wait.WORKER:
-            with queueing(Inbox(job.using, {token.run.root_id})) as requested:
-                outcome = _run_step(job)
-            requests = tuple(requested())
-            trigger = Report(**names, fence=token.fence, outcome=outcome, requests=requests)
-        try:
-            act_unattended(locate(Instance, token.run.id), trigger)
-        except OrchestraError as error:
-            if not lost_a_race(error):  # A late result changes nothing.
-                raise
+    try:
+        with heartbeat.keeping(job.lease) as over:
+            trigger: Trigger = Continue(**names)
+            if token.waits_for is Wait.WORKER:
+                with queueing(Inbox(job.using, {token.run.root_id})) as requested:
+                    outcome = _run_step(job, over)
+                trigger = Report(**names, outcome=outcome, requests=tuple(requested()))
+            _report(job, trigger)
+    except (Exception, SystemExit) as error:
+        if not lost_a_race(error):  # A late result changes nothing.
+            log.failure("job_failed", token.node, token.run.id, token.node)
 
 
-def _run_step(job: Job) -> Success | Fault:
+def _run_step(job: Job, over: threading.Event) -> Success | Fault:
     token = job.token
     call = Call(token=token, role="run", variables=ChainMap(token.locals, token.run.variables))
-    ctx = StepContext(job.using, call)
+    ctx = JobContext(job, call, over)
     try:
         versions.load(job.using, token.run.version_id)
         function = calls.function_for(call)
@@ -81,3 +99,17 @@ def _run_step(job: Job) -> Success | Fault:
         message = f"{token.node!r} ran past its timeout of {token.memo['timeout']}."
         return Fault(kind=IncidentKind.LEASE_LAPSED, message=message, retryable=True)
     return outcome
+
+
+def _report(job: Job, trigger: Trigger) -> None:
+    """Hold on to a result while the database restarts. The fence makes a repeat harmless."""
+    give_up = time.monotonic() + conf.get("LEASE")
+    while True:
+        try:
+            act_unattended(locate(Instance, trigger.instance_id), trigger)
+            return
+        except (InterfaceError, OperationalError):
+            if time.monotonic() > give_up or not owns_transaction(job.using):
+                raise
+            connections[job.using].close()
+            time.sleep(0.5)

@@ -20,3 +20,9 @@ DEMO_PASSWORD = _local_secret("demo-password", 9)
 DATABASES = {"default": database("demo.sqlite3")}
 INSTALLED_APPS = [*INSTALLED_APPS, "project.demo"]
 AUTHENTICATION_BACKENDS = ["project.demo.people.DemoBackend"]
+# The demo tells of its own failures.
+LOGGING = {
+    "version": 1,
+    "disable_existing_loggers": False,
+    "loggers": {"orchestra": {"level": "CRITICAL"}},
+}

@@ -20,6 +20,7 @@ def ago(**span: float) -> Iterator[None]:
 
 
 def work() -> None:
+    """Do what a worker would have done by now."""
     call_command("orchestra_worker", drain=True, verbosity=0)
 
 

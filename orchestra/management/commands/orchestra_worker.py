@@ -6,7 +6,7 @@ from typing import Any
 
 from django.core.management.base import CommandParser
 
-from orchestra.management.base import OrchestraCommand
+from orchestra.management.base import OrchestraCommand, positive
 from orchestra.workers.worker import Worker
 
 
@@ -15,11 +15,19 @@ class Command(OrchestraCommand):
 
     def add_arguments(self, parser: CommandParser) -> None:
         parser.add_argument("--drain", action="store_true", help="Exit when nothing is due.")
+        parser.add_argument(
+            "--concurrency", type=positive, default=1, metavar="N", help="Steps to run at once."
+        )
+        parser.add_argument(
+            "--queue", action="append", metavar="Q", help="May be repeated. Default: all queues."
+        )
 
-    def handle(self, *, drain: bool, **options: Any) -> None:
-        worker = Worker()
+    def handle(self, *, drain: bool, concurrency: int, queue: Any, **options: Any) -> None:
+        worker = Worker(
+            queues=[queue] if isinstance(queue, str) else queue or (), concurrency=concurrency
+        )
         with _stopping_on_signals(worker):
-            worker.drain() if drain else worker.run()
+            worker.run(drain=drain)
         self.report(
             {"jobs": worker.jobs, "swept": worker.swept},
             f"Jobs run: {worker.jobs}. Changes by sweeps: {worker.swept}.",

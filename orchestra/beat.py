@@ -1,0 +1,31 @@
+"""When each sweep runs. This module imports no model, so a settings file may import it."""
+
+from typing import Any
+
+__all__ = ["schedule"]
+
+# The least seconds between two runs. Those that make things happen on time run at every chance.
+PERIODS = {
+    "timeouts": 0,
+    "leases": 0,
+    "messages": 0,
+    "schedules": 0,
+    "stalled": 60,
+    "terminal_tokens": 60,
+}
+
+
+def schedule(*, every: float = 5) -> dict[str, dict[str, Any]]:
+    """Give the entries for `CELERY_BEAT_SCHEDULE`: each sweep, and a look for due steps."""
+    sweeps = {
+        f"orchestra.{name}": _entry("orchestra.tasks.sweep", [name], max(every, period))
+        for name, period in PERIODS.items()
+    }
+    return {"orchestra.work": _entry("orchestra.tasks.work", [], every), **sweeps}
+
+
+def _entry(task: str, args: list[str], seconds: float) -> dict[str, Any]:
+    # Runs do not pile up in an outage. Beat reads one option, and django-celery-beat the other.
+    expiry = max(60, round(2 * seconds))
+    options = {"expires": expiry, "expire_seconds": expiry}
+    return {"task": task, "args": args, "schedule": seconds, "options": options}

@@ -1,0 +1,66 @@
+"""Telling the outside what a turn has committed: logs, workers and signal receivers."""
+
+import logging
+from collections import Counter
+from collections.abc import Iterable
+from uuid import UUID
+
+from django.db.models import Model
+from django.dispatch import Signal
+
+from orchestra import log, signals, wake
+from orchestra.engine import aftermath
+from orchestra.kernel.delta import Delta
+from orchestra.kernel.vocabulary import LIVE_TASK, EventKind, IncidentStatus, TokenStatus
+from orchestra.models import Incident, Instance, Task
+from orchestra.store.database import chunks
+
+_LEVELS = {
+    EventKind.NODE_ENTERED: logging.DEBUG,
+    EventKind.STEP_FAILED: logging.WARNING,
+    EventKind.REQUEST_REFUSED: logging.WARNING,
+    EventKind.INCIDENT_OPENED: logging.ERROR,
+}
+
+
+@aftermath.follower
+def wake_workers(using: str, delta: Delta) -> None:
+    due = Counter(
+        token.queue
+        for token in delta.tokens.values()
+        if token.status is TokenStatus.READY and not token.paused
+        if token.due_at and token.due_at <= delta.at
+        if not token.stored or (token.stored.due_at, token.stored.paused) != (token.due_at, False)
+    )
+    if due:
+        wake.workers(due)
+
+
+@aftermath.follower
+def write_log(using: str, delta: Delta) -> None:
+    for run, _, kind, node, _, data in delta.events:
+        if log.logger.isEnabledFor(level := _LEVELS.get(kind, logging.INFO)):
+            detail = f" {data['message']!r}" if "message" in data else ""
+            extra = log.extra(kind, run.id, run.workflow, node)
+            log.logger.log(
+                level, "%s: %s %s %s%s", kind, run.workflow, run.id, node, detail, extra=extra
+            )
+
+
+@aftermath.follower
+def send_signals(using: str, delta: Delta) -> None:
+    def send(signal: Signal, model: type[Model], ids: Iterable[UUID]) -> None:
+        for some in chunks(ids) if signal.has_listeners(model) else ():
+            for row in model._base_manager.using(using).filter(pk__in=some).order_by("pk"):
+                signal.send_robust(model, **{model.__name__.lower(): row})
+
+    tasks, incidents = delta.tasks.values(), delta.incidents.values()
+    send(
+        signals.task_closed, Task, (c.id for c in tasks if not c.new and c.status not in LIVE_TASK)
+    )
+    send(signals.task_opened, Task, (c.id for c in tasks if c.new and c.status in LIVE_TASK))
+    send(signals.incident_resolved, Incident, (c.id for c in incidents if not c.new))
+    still_open = (c.id for c in incidents if c.status is IncidentStatus.OPEN)
+    send(signals.incident_opened, Incident, still_open)
+    ended = (event.run.id for event in delta.events if event.kind is EventKind.FINISHED)
+    send(signals.instance_finished, Instance, ended)

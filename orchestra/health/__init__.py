@@ -1,0 +1,1 @@
+"""How the engine is doing, for the doctor, the metrics and the admin."""

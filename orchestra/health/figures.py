@@ -1,0 +1,35 @@
+"""Figures that show whether workers and sweeps are keeping up."""
+
+from datetime import timedelta
+
+from django.db.models import Min, QuerySet
+from django.utils import timezone
+
+from orchestra import beat
+from orchestra.models import Sweep, Token
+from orchestra.store import leases
+
+# Cron runs once a minute at best.
+LATE = timedelta(minutes=5)
+
+
+def backlog(using: str) -> dict[str, timedelta]:
+    """Give, for each queue with a due job, how long the oldest has been due."""
+    oldest = leases.due(using, None).order_by().values_list("queue").annotate(Min("due_at"))
+    return {queue: timezone.now() - due for queue, due in oldest}
+
+
+def overdue_timers(using: str, by: timedelta = timedelta()) -> QuerySet[Token]:
+    parked = Token.objects.using(using)._unpaused(Token.Status.PARKED)
+    return parked.filter(due_at__lte=timezone.now() - by)
+
+
+def sweep_ages(using: str) -> dict[str, timedelta | None]:
+    runs = dict(Sweep.objects.using(using).values_list("name", "last_run_at"))
+    return {
+        name: timezone.now() - last if (last := runs.get(name)) else None for name in beat.PERIODS
+    }
+
+
+def is_stale(name: str, age: timedelta | None) -> bool:
+    return age is None or age > LATE + timedelta(seconds=beat.PERIODS[name])

@@ -1,0 +1,22 @@
+from typing import Any
+
+from django.core.management.base import CommandError, CommandParser
+
+from orchestra.health import doctor
+from orchestra.management.base import OrchestraCommand
+from orchestra.store.database import alias
+
+
+class Command(OrchestraCommand):
+    help = "Check the invariants, the sweeps, and the handlers that live instances need."
+
+    def add_arguments(self, parser: CommandParser) -> None:
+        parser.add_argument("--strict", action="store_true", help="Exit 1 on a warning too.")
+
+    def handle(self, *, strict: bool, **options: Any) -> None:
+        errors, warnings = list(doctor.errors(alias())), list(doctor.warnings(alias()))
+        healthy = not errors and not (strict and warnings)
+        lines = [f"error: {text}" for text in errors] + [f"warning: {text}" for text in warnings]
+        self.report({"ok": healthy, "errors": errors, "warnings": warnings}, *lines or ["Healthy."])
+        if not healthy:
+            raise CommandError(f"{len(errors)} error(s), {len(warnings)} warning(s).")

@@ -1,0 +1,55 @@
+"""Walks the live instances, and recovers any that nothing will move."""
+
+from datetime import datetime
+from typing import Any
+
+from django.db.models import QuerySet
+
+from orchestra.engine.targets import locate
+from orchestra.engine.turn import act_unattended
+from orchestra.kernel.triggers.recovery import Recover
+from orchestra.models import Event, Instance, Token
+from orchestra.store import invariants, strays
+from orchestra.store.locks import Patience
+from orchestra.sweeps.base import Item, Sweeper, merged_page
+
+
+class Stalled(Sweeper):
+    name = "stalled"
+
+    def candidates(self, using: str, now: datetime) -> QuerySet[Instance]:
+        return Instance.objects.using(using)
+
+    def page(self, using: str, now: datetime, cursor: list[Any] | None, size: int) -> list[Item]:
+        statuses = (Instance.Status.RUNNING, Instance.Status.CLOSING)
+        walks = [(self.candidates(using, now).filter(status=status), "id") for status in statuses]
+        ids = merged_page(walks, cursor, size)
+        suspects = set(
+            invariants.idle_instances(using).filter(pk__in=ids).values_list("id", flat=True)
+        )
+        signs: list[QuerySet[Any]] = [
+            invariants.stranded_tokens(using),
+            invariants.stray_tasks(using),
+            invariants.stray_incidents(using),
+            Token.objects.using(using).filter(status=Token.Status.JOINING),
+        ]
+        for rows in signs:
+            suspects.update(rows.filter(instance__in=ids).values_list("instance_id", flat=True))
+        return [{"id": id, "suspect": id in suspects} for id in ids]
+
+    def act(self, using: str, item: Item, patience: Patience) -> bool:
+        if not item["suspect"]:
+            return False
+        target = locate(Instance, item["id"])
+
+        def look_again() -> Recover:
+            strays.close(using, target.id)
+            stranded = invariants.stranded_tokens(using).filter(instance=target.id)
+            visits = Event.objects.using(using).filter(instance=target.id, kind="node_entered")
+            return Recover(
+                instance_id=target.id,
+                stranded=set(stranded.values_list("id", flat=True)),
+                last_node=visits.values_list("node", flat=True).last() or "",
+            )
+
+        return bool(act_unattended(target, look_again, patience).events)

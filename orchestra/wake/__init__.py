@@ -1,0 +1,57 @@
+"""Hints that work is due, and a lock that spares duplicate sweeps.
+
+Losing any of it delays work until the next poll and loses nothing, so none of it can fail or hold
+up its caller for long.
+"""
+
+import threading
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+
+from orchestra import conf
+from orchestra.wake.breaker import Breaker
+
+MOST_HINTS = 8  # For one queue at once. Each worker that wakes goes on until the queue is empty.
+
+breaker = Breaker()
+
+
+def workers(jobs: Mapping[str, int]) -> None:
+    """Say how many jobs have become due on each queue."""
+    if conf.get("WAKE") == "celery":
+        celery_workers(jobs)
+    elif conf.get("WAKE") == "redis":
+        from orchestra.wake import redis
+
+        breaker.call(redis.publisher(list(jobs)))
+
+
+def celery_workers(jobs: Mapping[str, int]) -> None:
+    from orchestra.wake import celery
+
+    celery.send([q for q, count in jobs.items() for _ in range(min(count, MOST_HINTS))], breaker)
+
+
+def listen(heard: Callable[[str], None], stop: threading.Event) -> None:
+    """Have a thread call `heard` with the queue of each hint."""
+    if conf.get("WAKE") == "redis":
+        from orchestra.wake import redis
+
+        threading.Thread(target=redis.listen, args=(heard, stop), daemon=True).start()
+
+
+@contextmanager
+def turn_to_sweep(name: str) -> Iterator[bool]:
+    """Yield False only if Redis says that someone else is running this sweep."""
+    if not (conf.get("REDIS_CACHE") or conf.get("WAKE") == "redis"):
+        yield True
+        return
+    from orchestra.wake import redis
+
+    lock = redis.SweepLock(name)
+    held = breaker.call(lock.acquire)
+    try:
+        yield held is not False
+    finally:
+        if held:
+            breaker.call(lock.release)
