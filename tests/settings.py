@@ -1,3 +1,4 @@
+import json
 import os
 import tempfile
 
@@ -5,7 +6,7 @@ from project.settings import *  # noqa: F403
 from project.settings import DATABASES, INSTALLED_APPS
 
 SECRET_KEY = "for the tests alone"
-INSTALLED_APPS = [*INSTALLED_APPS, "tests.testapp"]
+INSTALLED_APPS = [*INSTALLED_APPS, "django_celery_beat", "tests.testapp"]
 PASSWORD_HASHERS = ["django.contrib.auth.hashers.MD5PasswordHasher"]
 
 _database = DATABASES["default"]
@@ -21,3 +22,6 @@ else:
 # A process that a test starts works on that test's database.
 if name := os.environ.get("ORCHESTRA_TEST_DATABASE"):
     _database["NAME"] = name
+    ORCHESTRA = {**ORCHESTRA, "LEASE": 1, "POLL": 0.1, "SHUTDOWN_GRACE": 1}  # noqa: F405
+    ORCHESTRA |= json.loads(os.environ.get("ORCHESTRA_TEST_SETTINGS", "{}"))
+    CELERY_BEAT_SCHEDULE = orchestra.beat.schedule(every=0.5)  # noqa: F405

@@ -1,0 +1,59 @@
+"""What must be true when a run is over."""
+
+from collections import Counter
+
+from django.db.models import Count, Sum
+
+from orchestra.health import doctor
+from orchestra.models import Event, Instance
+from project.expenses.models import Expense
+from project.orders.models import Line, Product
+from tests.chaos.models import Entry
+from tests.chaos.people import STOCK
+
+
+def findings(expected):
+    roots = Instance.objects.filter(parent=None)
+    inline, jobs = Entry.objects.filter(background=False), Entry.objects.filter(background=True)
+    completions = list(
+        Event.objects.filter(kind="step_completed").values_list("instance", "node", "data")
+    )
+    written = Counter(inline.values_list("instance", "node"))
+    background = set(jobs.values_list("node", flat=True))
+    recorded = Counter((id, node) for id, node, data in completions if node not in background)
+    variables = dict(Instance.objects.values_list("id", "variables"))
+    taken = STOCK * Product.objects.count() - Product.objects.aggregate(left=Sum("stock"))["left"]
+    return {
+        "instances lost": expected - roots.count(),
+        "instances stuck": Instance.objects.live().count(),
+        "inline effects twice": inline.values("key")
+        .annotate(n=Count("pk"))
+        .filter(n__gt=1)
+        .count(),
+        "inline effects apart from their transition": (
+            (written - recorded) + (recorded - written)
+        ).total(),
+        "steps run twice on one lease": jobs.values("key", "fence")
+        .annotate(n=Count("pk"))
+        .filter(n__gt=1)
+        .count(),
+        "results taken from a lapsed lease": sum(
+            variables[id].get(f"attempt:{node}") != data["attempt"]
+            for id, node, data in completions
+            if node in background
+        ),
+        "expenses paid twice": Expense.objects.annotate(n=Count("transfers"))
+        .filter(n__gt=1)
+        .count(),
+        "stock unaccounted for": abs(taken - Line.objects.filter(reserved=True).count()),
+        "doctor's errors": len(list(doctor.errors("default"))),
+    }
+
+
+def figures():
+    return {
+        "endings": dict(Counter(Instance.objects.values_list("status", flat=True))),
+        "step runs": Entry.objects.count(),
+        "failed attempts": Event.objects.filter(kind="step_failed").count(),
+        "incidents": Event.objects.filter(kind="incident_opened").count(),
+    }

@@ -1,0 +1,14 @@
+from django.db import models
+
+
+class Entry(models.Model):
+    """One run of a step, written by the step. An inline one commits only with its transition."""
+
+    instance = models.UUIDField()
+    node = models.CharField(max_length=200)
+    key = models.CharField(max_length=100)
+    background = models.BooleanField()
+    fence = models.IntegerField()
+
+    def __str__(self):
+        return f"{self.node} of {self.instance}"

@@ -1,0 +1,72 @@
+"""Everyone who uses the site during a run. Each acts in a thread, and outlasts any error."""
+
+from django.contrib.auth.models import Group, User
+from django.db import transaction
+
+from orchestra import engine
+from orchestra.models import Incident, Instance, Task, Token
+from orchestra.sweeps import SWEEPS, runner
+from project.expenses.models import Expense
+from project.orders.models import Order, Product
+
+STOCK = 1_000_000
+
+
+def seed():
+    User.objects.create(username="employee")
+    User.objects.create(username="manager").groups.add(Group.objects.create(name="managers"))
+    Product.objects.bulk_create(Product(name=f"product {n}", stock=STOCK) for n in range(20))
+
+
+@transaction.atomic
+def start(number, chance):
+    if Instance.objects.filter(idempotency_key=number).exists():
+        return
+    if number % 2:
+        owner, total = User.objects.get(username="employee"), chance.choice([100, 900])
+        workflow, subject = "expense", Expense.objects.create(owner=owner, purpose="x", total=total)
+    else:
+        workflow, subject = "fulfilment", Order.objects.create()
+        for product in chance.sample(list(Product.objects.all()), 2):
+            subject.lines.create(product=product, quantity=1)
+    engine.start(workflow, subject=subject, idempotency_key=number, defer=chance.random() < 0.3)
+
+
+def some(rows, chance):
+    rows = list(rows[:10])
+    return chance.sample(rows, len(rows))
+
+
+def manager(chance):
+    for task in some(Task.objects.open(), chance):
+        outcome = chance.choice([*task.outcomes[:1] * 3, *task.outcomes])
+        engine.complete(task, outcome, by=engine.SYSTEM)
+
+
+def operator(chance):
+    for incident in some(Incident.objects.open(), chance):
+        engine.retry(incident)
+
+
+def webhooks(chance):
+    for token in some(Token.objects.filter(status="parked", waits_for="message"), chance):
+        variables = {"charge": "CH-1"}
+        engine.send(
+            token.memo["message"],
+            key=token.memo["key"],
+            variables=variables,
+            idempotency_key=token.pk,
+        )
+
+
+def canceller(chance):
+    for instance in some(Instance.objects.live().filter(parent=None).order_by("-pk"), chance)[:1]:
+        if chance.random() < 0.3:
+            engine.cancel(instance)
+
+
+def sweeper(chance):
+    runner.run(chance.choice(list(SWEEPS.values())), max_batches=1)
+
+
+EVERYONE = (manager, manager, operator, operator, webhooks, webhooks, canceller, sweeper)

@@ -1,0 +1,75 @@
+"""Makes the example workflows keep a ledger and misbehave. Found last, by autodiscovery."""
+
+import os
+import random
+import time
+from datetime import timedelta
+
+from django.db.models import QuerySet
+
+from orchestra.graph.policies import RetrySpec
+from orchestra.graph.workflow import registry
+from orchestra.kernel.triggers.base import TokenTrigger
+from orchestra.kernel.triggers.jobs import JobTrigger
+from orchestra.models import Token
+from orchestra.store import leases
+from orchestra.store.transitions import StatusTransitions
+from tests.chaos.models import Entry
+
+deaf = set()
+chance = random.Random(os.environ["CHAOS_SEED"])
+
+
+def keeping_a_ledger(function, background):
+    def step(ctx):
+        token = ctx._token
+        entry = {"instance": token.run.id, "node": token.node, "key": ctx.idempotency_key}
+        Entry.objects.create(**entry, background=background, fence=token.fence)
+        if chance.random() < 0.03:
+            raise ConnectionError("Chaos.")
+        if background and ctx.attempt == 1 and chance.random() < float(os.environ["CHAOS_DEAF"]):
+            outlive_the_lease(token)
+        elif background and ctx.attempt > 1:
+            time.sleep(0.3)
+        result = function(ctx)
+        return {**(result or {}), f"attempt:{token.node}": ctx.attempt} if background else result
+
+    return step
+
+
+def outlive_the_lease(token):
+    """Lose the heartbeat, and come back just as another worker is running the same step."""
+    deaf.add((token.id, token.fence))
+    for _ in range(150):
+        if not Token.objects.live().filter(pk=token.id, fence=token.fence).exists():
+            return
+        time.sleep(0.05)
+
+
+for definition in registry.values():
+    for node in definition.graph.nodes.values():
+        if node.kind == "step":
+            bindings = definition.draft.bindings
+            bindings[node.id, "run"] = keeping_a_ledger(bindings[node.id, "run"], node.background)
+
+extend = leases.extend
+leases.extend = lambda using, held: extend(
+    using, [x for x in held if (x.token_id, x.fence) not in deaf]
+)
+RetrySpec.delay = lambda self, failures: timedelta(seconds=0.2)
+
+if os.environ.get("CHAOS_WITHOUT") == "fence":
+
+    def any_lease(self, turn, run):
+        token = TokenTrigger.token(self, turn, run)
+        return token if token.status == "running" else fenced(self, turn, run)
+
+    fenced, JobTrigger.token = JobTrigger.token, any_lease
+
+if os.environ.get("CHAOS_WITHOUT") == "guard":
+    # A claim is also covered by its row lock, so that goes with the guard.
+    lock, move = QuerySet.select_for_update, StatusTransitions.move
+    QuerySet.select_for_update = lambda q, **how: q if q.model is Token else lock(q, **how)
+    StatusTransitions.move = lambda self, model, ids, statuses, changes, **guard: (
+        model.objects.filter(pk__in=ids).update(**changes)
+    )

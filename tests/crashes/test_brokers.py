@@ -1,0 +1,128 @@
+import signal
+
+import pytest
+from celery import Celery
+from django.db import transaction
+from redis import Redis
+
+from orchestra import beat, engine, tasks, wake
+from orchestra.models import Sweep
+from orchestra.sweeps import SWEEPS, runner
+from orchestra.workers.worker import Worker
+from tests.helpers import notes, noting, status
+from tests.races.tools import Racer, wait_until
+
+
+@pytest.fixture
+def app(redis, settings):
+    settings.ORCHESTRA = {"WAKE": "celery", "REDIS_CACHE": "default"}
+    with Celery(broker=redis.url, backend=redis.url, fixups=[]) as app:
+        app.set_default()
+        yield app
+
+
+@pytest.mark.parametrize(
+    "scheduler",
+    ["celery.beat:PersistentScheduler", "django_celery_beat.schedulers:DatabaseScheduler"],
+)
+def test_a_real_worker_and_beat_run_a_step_and_a_timer(world, spawn, redis, scheduler, tmp_path):
+    celery, env = (
+        ("-m", "celery", "-A", "project.celery"),
+        {"REDIS_URL": redis.url, "ORCHESTRA_WAKE": "celery"},
+    )
+    spawn(
+        *celery,
+        "worker",
+        "-c",
+        "1",
+        "-Q",
+        "celery,mail",
+        "--without-mingle",
+        "--without-gossip",
+        **env,
+    )
+    spawn(*celery, "beat", "-S", scheduler, "-s", tmp_path / "beat", **env)
+    instance = world.start("return", "timed")  # This process sends no hint, so beat must find it.
+    wait_until(lambda: status(instance) == "completed", 90)
+    assert (world.marks(), Sweep.objects.filter(name="timeouts").exists()) == (
+        ["started"] * 2,
+        True,
+    )
+
+
+def test_beat_has_a_job_for_each_sweep():
+    assert [entry["args"] for entry in beat.schedule().values()] == [
+        [],
+        *([name] for name in SWEEPS),
+    ]
+
+
+def test_a_hint_is_published_after_the_commit_and_to_the_steps_queue(
+    app, redis, flow, transactional_db
+):
+    flow.begin.then(
+        noting(flow, "a", background=True), noting(flow, "b", background=True, queue="mail")
+    )
+    broker = Redis.from_url(redis.url)
+    for commit in (False, True):
+        with transaction.atomic():
+            engine.start(flow)
+            transaction.set_rollback(not commit)
+        if not commit:
+            assert broker.keys() == []
+    wait_until(lambda: (broker.llen("celery"), broker.llen("mail")) == (1, 1))
+
+
+def test_eager_mode_does_not_recurse(app, flow, transactional_db):
+    app.conf.task_always_eager = True
+    step = flow.step(lambda ctx: {"n": ctx.variables["n"] + 1}, id="s", background=True)
+    flow.begin.then(step).when("n < 60").then(step)
+    step.otherwise().then(flow.end("end"))
+    assert status(engine.start(flow, variables={"n": 0})) == "completed"
+
+
+@pytest.mark.parametrize("how", ["celery", "redis"])
+@pytest.mark.parametrize("fault", [signal.SIGKILL, signal.SIGSTOP], ids=["down", "frozen"])
+def test_requests_and_sweeps_go_on_without_the_broker(
+    app, redis, settings, flow, transactional_db, how, fault, monkeypatch
+):
+    settings.ORCHESTRA = {"WAKE": how, "REDIS_CACHE": "default"}
+    # No socket ever gives up, so a request that waited for one would never finish.
+    monkeypatch.setattr(f"orchestra.wake.{how}.SOCKET_TIMEOUT", 3600)
+    flow.begin.then(flow.timer("t", after="PT0S")).then(noting(flow, "b", background=True))
+    flow.begin.then(noting(flow, "a", background=True))
+    redis.send(fault)
+    instance = Racer(lambda: engine.start(flow)).outcome()
+    assert wake.breaker.resting_until > 0
+    tasks.sweep("timeouts")
+    tasks.work()
+    assert (status(instance), notes()) == ("completed", ["a", "b"])
+
+
+def test_redis_wakes_a_worker_that_would_not_poll(redis, settings, flow, transactional_db):
+    settings.ORCHESTRA = {"WAKE": "redis", "POLL": 3600}
+    flow.begin.then(noting(flow, "a", background=True))
+    running = Worker()
+    racer = Racer(running.run)
+    wait_until(
+        lambda: (
+            Redis.from_url(redis.url).pubsub_channels()
+            and Sweep.objects.exclude(last_run_at=None).count() == len(SWEEPS)
+        )
+    )
+    for _ in range(2):
+        instance = engine.start(flow)
+        wait_until(lambda: status(instance) == "completed")  # noqa: B023
+    running.stopping.set()
+    assert racer.outcome() is None
+
+
+def test_the_sweep_lock_spares_a_duplicate_and_expires(redis, settings, db):
+    settings.ORCHESTRA = {"REDIS_CACHE": "default"}
+    server = Redis.from_url(redis.url)
+    with wake.turn_to_sweep("timeouts") as ours:
+        runner.run_unless_running(SWEEPS["timeouts"])
+        assert (ours, Sweep.objects.count()) == (True, 0)
+        assert 0 < server.ttl(*server.keys()) <= 30
+    runner.run_unless_running(SWEEPS["timeouts"])
+    assert Sweep.objects.count() == 1
