@@ -7,11 +7,14 @@ __all__ = ["schedule"]
 # The least seconds between two runs. Those that make things happen on time run at every chance.
 PERIODS = {
     "timeouts": 0,
+    "deadlines": 0,
     "leases": 0,
-    "messages": 0,
-    "schedules": 0,
     "stalled": 60,
     "terminal_tokens": 60,
+    "resources": 0,
+    "lanes": 0,
+    "messages": 0,
+    "schedules": 0,
 }
 
 

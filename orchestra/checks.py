@@ -12,6 +12,7 @@ from django.db.models import Model
 
 from orchestra import conf, soundness
 from orchestra.graph.graph import Graph
+from orchestra.graph.limits import allowance_fault
 from orchestra.graph.problems import show, suggest
 from orchestra.graph.specs import CallSpec
 from orchestra.graph.validation import unrouted_outcomes
@@ -77,6 +78,7 @@ def _check_workflow(definition: Definition) -> Iterator[CheckMessage]:
         yield Error(problem.message, hint=problem.hint, obj=name, id="orchestra.E010")
     if not definition.problems:
         yield from _check_calls(name, definition.graph)
+        yield from _check_clocks(name, definition.graph)
         yield from _check_soundness(name, definition.graph)
     if subject is not None and not (isinstance(subject, type) and issubclass(subject, Model)):
         message = f"Its subject, {show(subject)}, is not a model."
@@ -88,6 +90,19 @@ def _check_calls(name: str, graph: Graph) -> Iterator[CheckMessage]:
         if isinstance(node, CallSpec) and node.workflow not in registry:
             message = f"{node.id!r} calls {node.workflow!r}, which is not defined."
             yield Error(message, suggest(node.workflow, registry), name, "orchestra.E012")
+
+
+def _check_clocks(name: str, graph: Graph) -> Iterator[CheckMessage]:
+    options = graph.document.options
+    allowance, timeouts = options.cleanup_allowance, (options.timeout, options.run_timeout)
+    cleans = len(graph.entries) > 1 or any(
+        getattr(n, "compensate", None) for n in graph.nodes.values()
+    )
+    if fault := allowance_fault(allowance, *timeouts):
+        yield checks.Warning(fault, "Fix it here, or in each start().", name, "orchestra.W004")
+    elif cleans and any(timeouts) and not allowance:
+        message = "Its cleanup and compensations will not run when it times out."
+        yield checks.Warning(message, "Give it a cleanup_allowance.", name, "orchestra.W005")
 
 
 def _check_soundness(name: str, graph: Graph) -> Iterator[CheckMessage]:

@@ -1,5 +1,3 @@
 """The operator's console. Rows are read-only here; every change is a verb."""
 
-from orchestra.admin import incidents, instances
-
-__all__ = ["incidents", "instances"]
+from orchestra.admin import incidents, instances, lanes, resources  # noqa: F401

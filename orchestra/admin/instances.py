@@ -13,10 +13,10 @@ EVENTS_A_PAGE = 100
 @admin.register(Instance)
 class InstanceAdmin(RepairAdmin):
     change_form_template = "admin/orchestra/instance.html"
-    list_display = ["__str__", "status", "end_node", "created_at", "ended_at"]
+    list_display = ["__str__", "verdict", "end_node", "created_at", "ended_at"]
     list_filter = ["status"]
-    fields = ["version", "status", "subject", "started_by", "created_at", "ended_at", "end_node"]
-    readonly_fields = ["subject"]
+    fields = ["version", "verdict", "subject", "started_by", "created_at", "ended_at", "end_node"]
+    readonly_fields = ["subject", "verdict"]
 
     def render_change_form(self, request: HttpRequest, context: Any, *args: Any, **kw: Any) -> Any:
         instance = context["original"]

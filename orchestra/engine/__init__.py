@@ -2,11 +2,12 @@
 that it was given.
 """
 
-from orchestra.engine import announcing  # noqa: F401  It follows every turn.
+from orchestra.engine import announcing, lanes  # noqa: F401  They follow every turn.
 from orchestra.engine.arguments import SYSTEM
 from orchestra.engine.incidents import cancel_branch, fail, retry, skip
-from orchestra.engine.instances import cancel, resume, set_variables, suspend, terminate
+from orchestra.engine.instances import cancel, cancel_all, resume, set_variables, suspend, terminate
 from orchestra.engine.messages import broadcast, send
+from orchestra.engine.redriving import redrive
 from orchestra.engine.starting import start
 from orchestra.engine.tasks import claim, complete, unclaim
 from orchestra.engine.tokens import fire, move, signal
@@ -15,12 +16,14 @@ __all__ = [
     "SYSTEM",
     "broadcast",
     "cancel",
+    "cancel_all",
     "cancel_branch",
     "claim",
     "complete",
     "fail",
     "fire",
     "move",
+    "redrive",
     "resume",
     "retry",
     "send",

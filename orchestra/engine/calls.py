@@ -30,7 +30,9 @@ def function_for(call: Call) -> Callable[[Any], Any]:
 def fault_from(call: Call, error: BaseException, since: BaseException | None = None) -> Fault:
     name, text = type(error).__name__, _text(error)
     fault = Fault(
-        kind=IncidentKind.STEP_FAILED if call.role == "run" else IncidentKind.BAD_EXPRESSION,
+        kind=IncidentKind.STEP_FAILED
+        if call.role in ("run", "compensate")
+        else IncidentKind.BAD_EXPRESSION,
         message=f"{name}: {text}" if text else name,
         traceback="".join(traceback.format_exception(error)),
         cause=name,

@@ -9,12 +9,13 @@ from django.core.exceptions import ObjectDoesNotExist
 from django.db import router
 from django.db.models import Model
 
-from orchestra.exceptions import StepError
+from orchestra.exceptions import Fatal, StepError
+from orchestra.graph.resources import name_of
 from orchestra.graph.values import Variables
 from orchestra.graph.workflow import registry
 from orchestra.kernel.host import Call
 from orchestra.models import Instance, Task
-from orchestra.store import locks, rows
+from orchestra.store import locks, resources, rows
 
 
 class ReadOnly(Mapping[str, Any]):
@@ -75,7 +76,22 @@ class StepContext:
 
     @property
     def idempotency_key(self) -> str:
-        return f"{self._token.id}-{self._token.visits}"
+        return self._token.idempotency_key
+
+    @property
+    def result(self) -> Any:
+        return deepcopy(self._token.memo["result"]) if "compensates" in self._token.memo else None
+
+    @property
+    def cause(self) -> Any:
+        return self._token.run.memo.get("closing", {}).get("cause")
+
+    def acquire(self, kind: type, /, **params: Any) -> Any:
+        # Its row must commit before the resource exists, and a turn commits only at its end.
+        raise Fatal("Only a background step can acquire a resource. Add background=True.")
+
+    def held(self, kind: type, /) -> Any:
+        return resources.newest_handle(self._using, self._token.run, name_of(kind))
 
     @property
     def cancelled(self) -> bool:

@@ -3,6 +3,7 @@
 import sys
 from collections import deque
 from collections.abc import Callable
+from dataclasses import replace
 from datetime import datetime, tzinfo
 from typing import Any
 from uuid import UUID
@@ -52,13 +53,30 @@ class DatabaseHost:
         return self.root if id == self.root.id else loading.load_run(self.using, id)
 
     def child(self, parent: Run, workflow: str, subject: Any, now: datetime) -> Run:
-        self._unstored.append(runs.new_child(self.using, parent, workflow, subject, now))
-        return self._unstored[-1]
+        self.adopt(child := runs.new_child(self.using, parent, workflow, subject, now))
+        return child
+
+    def successor(self, run: Run, now: datetime) -> Run:
+        self.adopt(successor := runs.new_successor(self.using, run, now))
+        return successor
+
+    def adopt(self, run: Run) -> None:
+        self._unstored.append(run)
+        self.inbox.roots.add(run.root_id)
+
+    def live_children(self, run: Run) -> list[UUID]:
+        children = Instance.objects.using(self.using).live().filter(parent=run.id)
+        return list(children.order_by("id").values_list("id", flat=True))
+
+    def now(self) -> datetime:
+        return timezone.now()
 
     def _store_children(self) -> None:
         """Give `ctx.instance` a row before user code can look for it or refer to it."""
         children, self._unstored = self._unstored, []
-        columns = [rows.run_columns(child.mark_stored()) for child in children]
+        for child in children:  # A predecessor has the unique key until the turn commits.
+            child.stored = replace(child, unique_key="")
+        columns = [rows.run_columns(child.stored) for child in children if child.stored]
         StatusTransitions(self.using).insert(Instance, columns)
 
     def tokens(self, run: Run, where: Where) -> list[Token]:

@@ -1,15 +1,23 @@
 """Verbs on a whole instance."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from typing import Any
 
-from orchestra.engine.arguments import By, Id, author
+from django.db.models import QuerySet
+
+from orchestra.engine.arguments import By, Id, author, key, period
 from orchestra.engine.targets import locate
 from orchestra.engine.turn import act
+from orchestra.exceptions import Conflict, InvalidInput, NotFound
+from orchestra.graph.options import Duration
 from orchestra.graph.values import clean_variables
+from orchestra.graph.wiring import Node
+from orchestra.graph.workflow import Workflow, find
 from orchestra.kernel.triggers.instances import Cancel, SetVariables, Terminate
 from orchestra.kernel.triggers.suspension import Resume, Suspend
-from orchestra.models import Instance
+from orchestra.models import Instance, WorkflowVersion
+from orchestra.store.database import alias
 
 
 def set_variables(
@@ -23,14 +31,50 @@ def set_variables(
     act(target, trigger)
 
 
-def cancel(instance: Instance | Id, *, by: By = None, reason: str = "") -> None:
-    """Stop an instance, withdrawing its tokens, tasks and timers."""
+def cancel(
+    instance: Instance | Id,
+    *,
+    within: Duration | None = None,
+    only_at: Iterable[Node[Any] | str] | None = None,
+    by: By = None,
+    reason: str = "",
+) -> None:
+    """Stop an instance and run its cleanup, within a time if given, and only if it is at a node."""
+    if isinstance(only_at, str | Node):
+        raise InvalidInput(f"only_at is a list. Write [{only_at!r}].")
     target = locate(Instance, instance)
-    act(target, Cancel(instance_id=target.id, by=author(by, reason)))
+    trigger = Cancel(
+        instance_id=target.id,
+        by=author(by, reason),
+        within=None if within is None else period("within", within),
+        only_at=None if only_at is None else [n.id if isinstance(n, Node) else n for n in only_at],
+    )
+    act(target, trigger)
+
+
+def cancel_all(workflow: Workflow[Any] | str, *, by: By = None, reason: str = "") -> int:
+    """Cancel a workflow's instances, each in its own transaction, and count them."""
+    name = key("workflow", workflow.name if isinstance(workflow, Workflow) else workflow)
+    if not WorkflowVersion.objects.using(alias()).filter(name=name).exists():
+        find(name)  # A workflow that has been removed can still be cancelled.
+    return cancel_each(Instance.objects.using(alias()).filter(workflow=name), by=by, reason=reason)
+
+
+def cancel_each(instances: QuerySet[Instance], *, by: By, reason: str) -> int:
+    """The queued go first, or each slot that came free would start one."""
+    count = 0
+    for statuses in (["queued"], ["running", "suspended"]):
+        for id in list(
+            instances.filter(status__in=statuses).order_by("id").values_list("id", flat=True)
+        ):
+            with suppress(Conflict, NotFound):
+                cancel(id, by=by, reason=reason)
+                count += 1
+    return count
 
 
 def terminate(instance: Instance | Id, *, by: By = None, reason: str = "") -> None:
-    """End an instance at once."""
+    """End an instance and its children at once, with no cleanup. Resources are still released."""
     target = locate(Instance, instance)
     act(target, Terminate(instance_id=target.id, by=author(by, reason)))
 

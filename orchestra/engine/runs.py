@@ -1,6 +1,6 @@
 """Making a new instance of a workflow's current version."""
 
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import Any
 
 from django.contrib.contenttypes.models import ContentType
@@ -9,8 +9,10 @@ from django.db.models import Model
 
 from orchestra.engine import arguments
 from orchestra.exceptions import InvalidInput, OrchestraError
+from orchestra.graph.limits import allowance_fault
 from orchestra.graph.problems import show
 from orchestra.graph.workflow import Definition, Workflow, find
+from orchestra.kernel import clocks
 from orchestra.kernel.host import Fault
 from orchestra.kernel.state import Run
 from orchestra.kernel.vocabulary import IncidentKind
@@ -29,18 +31,44 @@ def new_run(definition: Definition, now: datetime, **fields: Any) -> Run:
     return Run(workflow=graph.name, version_id=graph.version, created_at=now, **(own | fields))
 
 
-def new_child(using: str, parent: Run, workflow: str, subject: Any, now: datetime) -> Run:
+def spans(definition: Definition, **given: Any) -> list[timedelta | None]:
+    """Give the timeout, run timeout and cleanup allowance of one start."""
+    options = definition.graph.document.options
+    timeout, run_timeout, allowance = (
+        getattr(options, name) if given.get(name) is None else arguments.period(name, given[name])
+        for name in ("timeout", "run_timeout", "cleanup_allowance")
+    )
+    if fault := allowance_fault(allowance, timeout, run_timeout):
+        raise InvalidInput(f"{definition.workflow.name}: {fault}")
+    return [timeout, run_timeout, allowance]
+
+
+def _deployed(using: str, workflow: str) -> Definition:
     try:
         definition = find(workflow)
         versions.store(using, definition.graph)
     except OrchestraError as error:
         raise Fault(kind=IncidentKind.DEPLOYMENT, message=str(error)) from None
+    return definition
+
+
+def new_successor(using: str, run: Run, now: datetime) -> Run:
+    same = ("subject_type_id", "subject_id", "tenant", "started_by_id", "parent_id")
+    kept = {name: getattr(run, name) for name in (*same, *(["root_id"] if run.parent_id else []))}
+    return new_run(_deployed(using, run.workflow), now, **kept)
+
+
+def new_child(using: str, parent: Run, workflow: str, subject: Any, now: datetime) -> Run:
+    definition = _deployed(using, workflow)
     try:
+        times = spans(definition)
         about = _child_subject(using, definition.workflow, parent, subject)
     except InvalidInput as error:
         raise Fault(kind=IncidentKind.BAD_VALUE, message=str(error)) from None
     family = {"root_id": parent.root_id, "parent_id": parent.id, "tenant": parent.tenant}
-    return new_run(definition, now, started_by_id=parent.started_by_id, **family, **about)
+    child = new_run(definition, now, started_by_id=parent.started_by_id, **family, **about)
+    clocks.set_up(child, *times)
+    return child
 
 
 def subject_fields(using: str, workflow: Workflow[Any], subject: object) -> dict[str, Any]:

@@ -1,6 +1,6 @@
 """Starting an instance."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import nullcontext
 from copy import deepcopy
 from typing import Any
@@ -12,10 +12,14 @@ from django.utils import timezone
 from orchestra.engine import aftermath, arguments, runs
 from orchestra.engine.arguments import By, Key
 from orchestra.engine.host import DatabaseHost
+from orchestra.engine.queueing import enqueue
 from orchestra.engine.turn import play
 from orchestra.exceptions import AlreadyRunning
+from orchestra.graph.options import Duration
 from orchestra.graph.values import clean_variables
 from orchestra.graph.workflow import Workflow, find
+from orchestra.kernel import clocks
+from orchestra.kernel.delta import Author
 from orchestra.kernel.state import Run
 from orchestra.kernel.triggers.instances import Start
 from orchestra.models import Instance
@@ -33,6 +37,9 @@ def start(
     idempotency_key: Key = None,
     tenant: str = "",
     defer: bool = False,
+    timeout: Duration | None = None,
+    run_timeout: Duration | None = None,
+    cleanup_allowance: Duration | None = None,
     by: By = None,
     reason: str = "",
 ) -> Instance:
@@ -40,6 +47,9 @@ def start(
     definition, using, who = find(workflow), alias(), arguments.author(by, reason)
     if not (owned := owns_transaction(using)):
         locks.begin(using)
+    spans = runs.spans(
+        definition, timeout=timeout, run_timeout=run_timeout, cleanup_allowance=cleanup_allowance
+    )
     given = clean_variables(variables)
     defaults = definition.graph.document.options.initial_variables()
     fields: dict[str, Any] = {
@@ -53,19 +63,31 @@ def start(
 
     def first_turn() -> Instance:
         run = runs.new_run(definition, timezone.now(), **fields)
+        clocks.set_up(run, *spans)
         locks.begin(using)
+        enqueue(using, run, definition.lane)
+        if defer and run.lane:
+            run.remember(defer=True)
         locked = locks.lock_subject(
             using, locks.Family(run.id, run.subject_type_id, run.subject_id)
         )
         versions.store(using, definition.graph)
-        if earlier := _insert(using, run):
-            return earlier
-        host = DatabaseHost(using, run.mark_stored(), locked, owned=owned)
-        play(host, Start(instance_id=run.id, by=who, defer=defer))
-        instance = rows.instance_of(run, using)
-        instance.variables = deepcopy(run.variables)
-        return instance
+        return launch(DatabaseHost(using, run, locked, owned=owned), who, defer=defer)
 
+    return commit_start(using, first_turn)
+
+
+def launch(host: DatabaseHost, who: Author, *, defer: bool = False) -> Instance:
+    run = host.root
+    if earlier := _insert(host.using, run):
+        return earlier
+    play(host, Start(instance_id=run.mark_stored().id, by=who, defer=defer))
+    instance = rows.instance_of(run, host.using)
+    instance.variables = deepcopy(run.variables)
+    return instance
+
+
+def commit_start(using: str, first_turn: Callable[[], Instance]) -> Instance:
     turns = aftermath.turns_taken()
     instance = transact(using, first_turn)
     if aftermath.turns_taken() > turns + 1:  # A kept message, say, has moved it on since.

@@ -1,6 +1,7 @@
 """A turn: take one lock, decide in memory, commit one delta."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
 
 from django.db import IntegrityError
@@ -12,7 +13,8 @@ from orchestra.engine.requests import inbox_for
 from orchestra.engine.targets import Target
 from orchestra.exceptions import Conflict, NotFound
 from orchestra.kernel.delta import Delta
-from orchestra.kernel.triggers.base import Trigger, decide
+from orchestra.kernel.triggers.base import Overdue, Trigger, decide
+from orchestra.kernel.triggers.instances import Enforce
 from orchestra.store import locks
 from orchestra.store.database import owns_transaction, transact
 from orchestra.store.locks import Patience
@@ -36,6 +38,10 @@ def act(target: Target, trigger: Prepared, *, runs_code: bool = True) -> None:
 def act_unattended(target: Target, trigger: Prepared, patience: Patience = Patience.FULL) -> Delta:
     """Take a turn for a worker or a sweep, which have no caller to pass a failed commit to."""
     try:
+        return _take(target, trigger, patience)
+    except Overdue:
+        with suppress(Conflict):
+            _take(target, Enforce(instance_id=target.instance_id), patience)
         return _take(target, trigger, patience)
     except IntegrityError:
         # Checking deferred constraints after each step finds the one to open an incident on.

@@ -21,6 +21,7 @@ class ActivityOptions(TypedDict, total=False):
     split: Literal["all", "first"]
     into: str | None
     for_each: ForEach | None
+    compensate: Callable[[Context[Any]], object] | None
 
 
 class StepOptions(ActivityOptions, total=False):
@@ -29,6 +30,7 @@ class StepOptions(ActivityOptions, total=False):
     queue: str
     timeout: Duration | None
     on_failure: Literal["incident", "fail"]
+    abandon: bool
 
 
 class Builder(Generic[Subject]):
@@ -145,10 +147,17 @@ class Builder(Generic[Subject]):
         return self._add("call", id, workflow=name, subject=subject, **maps, **options)
 
     def end(
-        self, id: str, *, terminate: bool = False, error: str | None = None, label: Label = None
+        self,
+        id: str,
+        *,
+        terminate: bool = False,
+        error: str | None = None,
+        continue_as_new: bool = False,
+        label: Label = None,
     ) -> Node[Subject]:
         """End the branch. `terminate` ends its whole scope, and `error` raises that code."""
-        return self._add("end", id, label=label, terminate=terminate, error=error)
+        how = {"terminate": terminate, "error": error, "continue_as_new": continue_as_new}
+        return self._add("end", id, label=label, **how)
 
     def _add(self, kind: str, id: str, /, **options: Any) -> Node[Subject]:
         self._draft.add_node(kind, id, scope=self._scope, **lower(self._draft, id, options))

@@ -1,7 +1,7 @@
 """What user code is given."""
 
 from collections.abc import Callable, Mapping
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import TYPE_CHECKING, Any, Literal, Protocol
 
 from typing_extensions import TypeVar
 
@@ -39,6 +39,20 @@ class Context(Protocol[Subject_co]):
     @property
     def idempotency_key(self) -> str:
         """The same on every attempt of one visit to a node, and on no other visit."""
+
+    @property
+    def result(self) -> Any:
+        """In a compensation: what is to be undone. None if the step never reported."""
+
+    @property
+    def cause(self) -> Literal["timeout", "cancel", "failure"] | None:
+        """In cleanup: why the instance was stopped."""
+
+    def acquire(self, kind: type, /, **params: Any) -> Any:
+        """In a background step: get the handle of a resource, which ends with the instance."""
+
+    def held(self, kind: type, /) -> Any:
+        """Give the handle of the instance's newest resource of a kind, or None."""
 
     @property
     def cancelled(self) -> bool:

@@ -5,11 +5,12 @@ import json
 from typing import Final, Literal
 
 from orchestra.graph import codec
-from orchestra.graph.fields import EncodedVariables, Expr, Frozen, Name, Raw
+from orchestra.graph.fields import EncodedVariables, Expr, Frozen, Name, Period, Raw, Span
 from orchestra.graph.specs import AnySpec
 
 FORMAT: Final = 1
 BEGIN = ":begin"
+CLEANUP = ":cleanup"
 
 
 class Flow(Frozen):
@@ -31,6 +32,9 @@ class Flow(Frozen):
 
 class Options(Frozen):
     variables: EncodedVariables = "{}"
+    timeout: Period | None = None
+    run_timeout: Period | None = None
+    cleanup_allowance: Span | None = None
 
     def initial_variables(self) -> Raw:
         variables: Raw = codec.decode(json.loads(self.variables))

@@ -4,7 +4,7 @@ from collections import defaultdict, deque
 from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property
 
-from orchestra.graph.document import Document, Flow, begin_of
+from orchestra.graph.document import BEGIN, CLEANUP, Document, Flow
 from orchestra.graph.specs import BoundarySpec, NodeSpec
 
 
@@ -27,6 +27,10 @@ class Graph:
     @cached_property
     def version(self) -> str:
         return self.document.hash()
+
+    @property
+    def entries(self) -> list[str]:
+        return [id for id in (BEGIN, CLEANUP) if id in self.nodes]
 
     def successors(self, node: str) -> list[str]:
         """List where a token at `node` can be next, by a flow or through a boundary."""
@@ -54,7 +58,7 @@ class Graph:
     def branches_of(self, join: str) -> set[str]:
         """Find the nodes between a join and its fork: the last node that all its paths share."""
         if join not in self._branches:
-            begin = begin_of(self.nodes[join].scope)
+            begin = min(id for id in self.upstream([join]) if self.nodes[id].kind == "begin")
             sources = self.predecessors(join)
             for fork in self._path_back(join, begin):
                 between = self.upstream(sources, avoiding=[fork, join])

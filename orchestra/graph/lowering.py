@@ -13,7 +13,7 @@ from orchestra.graph.problems import show
 def lower(draft: Draft, id: str, options: Raw) -> Raw:
     """Anything of the wrong type passes through, for the compiler to report."""
     plain = dict(options)
-    for role in ("until", "match", "subject"):
+    for role in ("until", "match", "subject", "compensate"):
         plain[role] = draft.expression(id, role, options.get(role))
     for role in ("users", "groups", "exclude"):
         plain[role] = _people(draft, id, role, options.get(role))

@@ -50,3 +50,13 @@ class Schedule:
     cron: str
     _: KW_ONLY
     zone: str | tzinfo
+
+
+@dataclass(frozen=True)
+class Lane:
+    """Run at most `limit` instances at once. Workflows share a lane by `name`; `key` splits it."""
+
+    limit: int
+    _: KW_ONLY
+    name: str | None = None
+    key: Expression[Any] | None = None

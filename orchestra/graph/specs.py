@@ -4,7 +4,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
-from orchestra.graph.fields import Count, Expr, Frozen, Name, Names, People, Period, Span
+from orchestra.graph.fields import Count, Expr, Frozen, Function, Name, Names, People, Period, Span
 from orchestra.graph.policies import ForEachSpec, QuorumSpec, RetrySpec
 from orchestra.graph.problems import Mistake
 
@@ -37,6 +37,15 @@ class EndSpec(NodeSpec):
     kind: Literal["end"]
     terminate: bool = False
     error: Name | None = None
+    continue_as_new: bool = False
+
+    @model_validator(mode="after")
+    def _ends_one_way(self) -> Self:
+        if self.terminate + bool(self.error) + self.continue_as_new > 1:
+            raise Mistake(
+                "an end is of one kind", "Keep one of terminate, error and continue_as_new."
+            )
+        return self
 
 
 class RaceSpec(NodeSpec):
@@ -60,6 +69,7 @@ class ActivitySpec(NodeSpec):
 
     into: Name | None = None
     for_each: ForEachSpec | None = None
+    compensate: Function | None = None
 
 
 class StepSpec(ActivitySpec):
@@ -69,11 +79,16 @@ class StepSpec(ActivitySpec):
     queue: Name = "default"
     timeout: Period | None = None
     on_failure: Literal["incident", "fail"] = "incident"
+    abandon: bool = False
 
     @model_validator(mode="after")
     def _can_be_timed(self) -> Self:
         if self.timeout and not self.background:
             raise Mistake("an inline step cannot have a timeout", "Add background=True.")
+        if self.abandon and not self.timeout:
+            raise Mistake(
+                "nothing would end an abandoned step", "Add background=True and timeout=."
+            )
         return self
 
 

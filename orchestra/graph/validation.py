@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from orchestra.graph import outcomes
-from orchestra.graph.document import BEGIN, begin_of
+from orchestra.graph.document import CLEANUP, begin_of
 from orchestra.graph.graph import Graph, closure
 from orchestra.graph.problems import Problem, suggest
 from orchestra.graph.specs import ActivitySpec, BoundarySpec, CatchSpec, StepSpec
@@ -20,11 +20,12 @@ def _reachable(graph: Graph) -> Iterator[Problem]:
     def onward(id: str) -> list[str]:
         return graph.successors(id) + ([begin_of(id)] if graph.nodes[id].kind == "scope" else [])
 
-    reached = closure([BEGIN], onward)
+    reached = closure(graph.entries, onward)
     for id, node in graph.nodes.items():
         if node.kind == "begin" and not graph.outgoing[id]:
             whose = f"the beginning of {node.scope!r}" if node.scope else "its beginning"
-            yield Problem(id, f"Nothing follows {whose}.", "Write .begin.then(…).")
+            whose, hint = ("its cleanup", ".cleanup") if id == CLEANUP else (whose, ".begin")
+            yield Problem(id, f"Nothing follows {whose}.", f"Write {hint}.then(…).")
         elif id not in reached and node.kind != "begin" and not isinstance(node, BoundarySpec):
             yield Problem(id, f"{id!r} is unreachable.", "Lead a flow to it with .then(…).")
 

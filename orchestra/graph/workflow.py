@@ -5,16 +5,17 @@ from functools import cached_property
 from typing import Any, TypeVar
 
 from orchestra.exceptions import DefinitionError, NotFound
-from orchestra.graph import schedules
+from orchestra.graph import limits, schedules
 from orchestra.graph.builder import Builder
 from orchestra.graph.compiler import compile_draft
 from orchestra.graph.context import Subject
+from orchestra.graph.document import CLEANUP
 from orchestra.graph.draft import Draft
 from orchestra.graph.fields import MAX_NAME
 from orchestra.graph.graph import Graph
-from orchestra.graph.options import Schedule
+from orchestra.graph.options import Duration, Lane, Schedule
 from orchestra.graph.problems import Problem, show, suggest
-from orchestra.graph.wiring import Label
+from orchestra.graph.wiring import Label, Node
 
 Function = TypeVar("Function", bound=Callable[[Any], Any])
 
@@ -29,6 +30,10 @@ class Workflow(Builder[Subject]):
         subject: type[Subject] | None = None,
         label: Label = None,
         variables: Mapping[str, Any] | None = None,
+        timeout: Duration | None = None,
+        run_timeout: Duration | None = None,
+        cleanup_allowance: Duration | None = None,
+        lane: Lane | None = None,
         schedule: Schedule | None = None,
         replace: bool = False,
     ) -> None:
@@ -44,7 +49,14 @@ class Workflow(Builder[Subject]):
         self.name = name
         self.subject = subject
         self.label = label or name
-        registry[name] = Definition(self, {"variables": variables}, schedule)
+        options = {"variables": variables, "timeout": timeout, "run_timeout": run_timeout}
+        options["cleanup_allowance"] = cleanup_allowance
+        registry[name] = Definition(self, options, lane, schedule)
+
+    @cached_property
+    def cleanup(self) -> Node[Subject]:
+        """Where the branch starts that runs after a cancel, a failure or a work deadline."""
+        return self._add("begin", CLEANUP)
 
     def __repr__(self) -> str:
         return f"<Workflow {self.name!r}>"
@@ -65,8 +77,13 @@ class Definition:
     """The engine's view of a workflow: its graph, and the Python that is bound to it."""
 
     def __init__(
-        self, workflow: Workflow[Any], options: dict[str, Any], schedule: Schedule | None
+        self,
+        workflow: Workflow[Any],
+        options: dict[str, Any],
+        lane: Lane | None,
+        schedule: Schedule | None,
     ) -> None:
+        self.lane = lane
         self.schedule = schedule
         self.workflow = workflow
         self.draft = workflow._draft
@@ -75,6 +92,8 @@ class Definition:
     @cached_property
     def _compiled(self) -> tuple[Graph | None, list[Problem]]:
         self.draft.frozen = True
+        if self.lane is not None:
+            self.draft.problems.extend(limits.check_lane(self.lane))
         if self.schedule is not None:
             self.draft.problems.extend(schedules.check(self.schedule))
             if self.workflow.subject:

@@ -5,6 +5,7 @@ from typing import Any
 
 from django.db.models import Exists, OuterRef
 
+from orchestra.graph.document import CLEANUP
 from orchestra.graph.graph import Graph, closure
 from orchestra.graph.workflow import binding
 from orchestra.kernel.host import Fault
@@ -29,7 +30,10 @@ def missing(using: str) -> Iterator[str]:
             before = Token.objects.live().filter(
                 instance=OuterRef("pk"), node__in=_before(graph, node)
             )
-            if count := live.filter(Exists(before), version=version).count():
+            # Any instance may yet be cancelled, and so need its cleanup.
+            in_cleanup = role == "compensate" or CLEANUP in _before(graph, node)
+            needy = live if in_cleanup else live.filter(Exists(before))
+            if count := needy.filter(version=version).count():
                 what = f"{node!r}" if role == "run" else f"{node!r} (role {role!r})"
                 yield f"{version} has no handler for {what}, which {count} live instance(s) need."
 

@@ -1,31 +1,145 @@
-"""The one way that an instance ends."""
+"""The one way that an instance ends.
 
+`stop` withdraws its work and begins cleanup; `proceed` takes cleanup on whenever nothing is
+running; `close` is the last act of every ending.
+"""
+
+from datetime import datetime
 from typing import Any
 
-from orchestra.kernel import teardown
+from orchestra.graph.document import CLEANUP
+from orchestra.kernel import clocks, compensation, teardown
 from orchestra.kernel.delta import ENGINE, Author
+from orchestra.kernel.host import Fault
 from orchestra.kernel.state import Run
-from orchestra.kernel.turn import Settle, Turn
-from orchestra.kernel.vocabulary import EventKind, RunStatus
+from orchestra.kernel.turn import Disown, Settle, Turn
+from orchestra.kernel.vocabulary import CleanupOutcome, EventKind, Role, RunStatus
+
+CAUSES = {
+    RunStatus.CANCELLED: "cancel",
+    RunStatus.FAILED: "failure",
+    RunStatus.TIMED_OUT: "timeout",
+}
 
 
-def close(turn: Turn, run: Run, status: RunStatus, by: Author = ENGINE, /, **why: Any) -> None:
-    turn.tree.load_clusters(run, [run.cluster])
-    teardown.withdraw(turn, turn.tree.under(run))
+def stop(
+    turn: Turn,
+    run: Run,
+    ending: RunStatus,
+    by: Author = ENGINE,
+    limit: datetime | None = None,
+    /,
+    **why: Any,
+) -> None:
+    turn.agenda.append(Settle(run))  # Below the children's stopping, which comes first.
+    if ending is RunStatus.FAILED:
+        run.remember(redrivable=True)
+    teardown.clear(turn, run, spare_ready=ending is RunStatus.TIMED_OUT)
+    due = _cleanup_due(turn, run)
+    run.status, run.check_at = RunStatus.CLOSING, clocks.earliest(limit, run.deadline)
+    run.remember(closing={"ending": ending, "cause": CAUSES[ending], "why": why, "due": due})
+    if due:
+        turn.record(
+            run, EventKind.CLEANUP_STARTED, by, cause=CAUSES[ending], until=run.check_at, **why
+        )
+    turn.closers[run.id] = by
+
+
+def fail(turn: Turn, run: Run, by: Author = ENGINE, /, **why: Any) -> None:
+    if run.status is RunStatus.CLOSING:
+        failure = {**why, "sequence": run.sequence}
+        close(turn, run, ending_of(run), by, CleanupOutcome.FAILED, failure=failure)
+    else:
+        stop(turn, run, RunStatus.FAILED, by, **why)
+
+
+def proceed(turn: Turn, run: Run) -> None:
+    plan = run.memo["closing"]
+    if any(turn.tree.live_children(run)) or compensation.pay_next(turn, run):
+        return
+    if plan["due"] and "branch_begun" not in plan and _has_branch(turn, run):
+        run.remember(closing={**plan, "branch_begun": True})
+        turn.push(turn.spawn(run, CLEANUP))
+    elif plan["due"] and clocks.overdue(run, turn.host.now()):
+        enforce(turn, run)
+    else:
+        outcome = CleanupOutcome.FAILED if "dropped" in plan else CleanupOutcome.COMPLETED
+        close(turn, run, ending_of(run), turn.closers.get(run.id, ENGINE), outcome)
+
+
+def close(
+    turn: Turn, run: Run, status: RunStatus, by: Author = ENGINE, outcome: str = "", /, **why: Any
+) -> None:
+    """`outcome` is what became of the cleanup, and is kept if any was due."""
+    teardown.clear(turn, run)
+    plan = run.memo.get("closing")
+    if outcome and (plan["due"] if plan else _cleanup_due(turn, run)):
+        run.cleanup_outcome = outcome
+        why["cleanup_outcome"] = outcome
+    if abandoned := [token.node for token in turn.tree.children(run, Role.ABANDONED)]:
+        why["abandoned"] = abandoned
     run.status = status
-    turn.record(run, EventKind.FINISHED, by, status=status, **why)
+    turn.record(
+        run, EventKind.FINISHED, by, status=status, **{**(plan or {}).get("why", {}), **why}
+    )
     let_go(turn, run)
 
 
 def let_go(turn: Turn, run: Run) -> None:
-    run.ended_at = run.ended_at or turn.now
+    """The store frees the unique key, and marks the resources, of each run that this has seen."""
+    run.ended_at, run.check_at = run.ended_at or turn.now, None
+    turn.delta.ended.append(run)
+    if "resources" not in run.memo:
+        run.lane = None
     if run.parent_id:
         turn.agenda.append(Settle(run))
+    turn.agenda.extend(Disown(run, child.id) for child in turn.tree.live_children(run))
 
 
 def run_dry(turn: Turn, run: Run) -> None:
-    """End an instance that has no token left."""
-    close(turn, run, RunStatus.COMPLETED if has_ended(run) else RunStatus.CANCELLED)
+    """Go on with an instance that has no branch left."""
+    if run.status is RunStatus.CLOSING:
+        proceed(turn, run)
+    elif has_ended(run):
+        close(turn, run, RunStatus.COMPLETED)
+    else:
+        stop(turn, run, RunStatus.CANCELLED)
+
+
+def enforce(turn: Turn, run: Run) -> None:
+    """Act on the deadline that has passed."""
+    if run.status is RunStatus.CLOSING:
+        ending = ending_of(run)
+        hard = run.check_at == run.deadline and "disowned" not in run.memo
+        if hard and ending is not RunStatus.TIMED_OUT:
+            close(turn, run, RunStatus.TIMED_OUT, ENGINE, CleanupOutcome.PREEMPTED)
+        else:
+            close(turn, run, ending, ENGINE, CleanupOutcome.EXPIRED)
+        return
+    clock = "overall" if run.deadline == clocks.overall_deadline(run) else "run"
+    times = {"clock": clock, "work_deadline": run.check_at, "deadline": run.deadline}
+    if run.deadline and turn.now < run.deadline:
+        stop(turn, run, RunStatus.TIMED_OUT, **times, detected_at=turn.now)
+    else:
+        close(turn, run, RunStatus.TIMED_OUT, ENGINE, CleanupOutcome.EXPIRED, **times)
+
+
+def disown(turn: Turn, parent: Run, child: Run) -> None:
+    """Stop a child that its parent no longer waits for, within the parent's time."""
+    if not child.live:
+        return
+    if parent.status is RunStatus.TERMINATED:
+        close(turn, child, RunStatus.TERMINATED, ENGINE, CleanupOutcome.PREEMPTED)
+    elif parent.status in CAUSES:
+        close(turn, child, ending_of(child), ENGINE, CleanupOutcome.EXPIRED)
+    elif child.status is not RunStatus.CLOSING:
+        child.remember(disowned=True, redrivable="redrivable" in parent.memo)
+        limit = parent.check_at if parent.status is RunStatus.CLOSING else parent.deadline
+        stop(turn, child, RunStatus.CANCELLED, ENGINE, limit)
+
+
+def ending_of(run: Run) -> RunStatus:
+    return RunStatus(run.memo.get("closing", {}).get("ending", RunStatus.CANCELLED))
 
 
 def has_ended(run: Run) -> bool:
@@ -33,7 +147,13 @@ def has_ended(run: Run) -> bool:
     return bool(run.memo.get("ended") or run.end_node)
 
 
-def disown(turn: Turn, parent: Run, child: Run) -> None:
-    if child.live:
-        abrupt = parent.status is RunStatus.TERMINATED
-        close(turn, child, RunStatus.TERMINATED if abrupt else RunStatus.CANCELLED)
+def _cleanup_due(turn: Turn, run: Run) -> bool:
+    began = run.status is not RunStatus.QUEUED
+    return began and bool(run.memo.get("debts") or _has_branch(turn, run))
+
+
+def _has_branch(turn: Turn, run: Run) -> bool:
+    try:
+        return CLEANUP in turn.graph(run).nodes
+    except Fault:
+        return True  # It may have one. Its token then opens the incident.

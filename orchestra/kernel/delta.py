@@ -64,5 +64,6 @@ class Delta:
     runs: dict[UUID, Run] = field(default_factory=dict)
     tokens: dict[UUID, Token] = field(default_factory=dict)
     events: list[Event] = field(default_factory=list)
+    ended: list[Run] = field(default_factory=list)
     tasks: Changes = field(default_factory=Changes)
     incidents: Changes = field(default_factory=Changes)

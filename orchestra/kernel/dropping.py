@@ -8,6 +8,8 @@ from orchestra.kernel.vocabulary import Role
 
 def drop(turn: Turn, token: Token) -> None:
     parent = turn.tree.parent(token)
+    if plan := token.run.memo.get("closing"):  # A cleanup with a part left out is not a clean one.
+        token.run.remember(closing={**plan, "dropped": True})
     teardown.withdraw(turn, [token])
     if token.role is Role.ITEM:
         foreach.item_gone(turn, token)

@@ -111,7 +111,9 @@ def _stand_aside(turn: Turn, token: Token) -> Token:
     teardown.disarm(turn, token)
     token.wait(TokenStatus.ACTIVE, Wait.ITEMS)
     token.remember(over=True)
-    return turn.spawn(turn.tree.scope(token), token.node, like=token)
+    onward = turn.spawn(turn.tree.scope(token), token.node, like=token)
+    onward.remember(total=token.memo["total"])
+    return onward
 
 
 def _results(items: list[Token]) -> list[Any]:

@@ -23,6 +23,7 @@ class Where:
     beside: UUID | None = None  # The cluster of this token.
     parent: UUID | None = None
     position: int | None = None
+    debt: int | None = None
     waits_for: Collection[Wait] | None = None
     due_by: datetime | None = None
     limit: int | None = None
@@ -76,6 +77,9 @@ class Host(Protocol):
     def zone(self) -> tzinfo:
         """The zone of a time that is given without one."""
 
+    def now(self) -> datetime:
+        """Read the clock again, as inline steps may have taken long."""
+
     def new_id(self) -> UUID:
         """Make an id that sorts after all earlier ones."""
 
@@ -84,6 +88,14 @@ class Host(Protocol):
 
     def child(self, parent: Run, workflow: str, subject: Any, now: datetime) -> Run:
         """Make an instance of a workflow's current version, or raise `Fault`."""
+
+    def successor(self, run: Run, now: datetime) -> Run:
+        """Make the instance that continues this one on the current version, or raise `Fault`."""
+
+    def adopt(self, run: Run) -> None:
+        """See that a new instance has its row before any user code can look for it."""
+
+    def live_children(self, run: Run) -> list[UUID]: ...
 
     def tokens(self, run: Run, where: Where) -> list[Token]: ...
 

@@ -27,7 +27,7 @@ def drain(turn: Turn) -> None:
 def _settle(turn: Turn, scope: Scope) -> None:
     if isinstance(scope, Run) and not scope.live:
         call.child_ended(turn, scope)
-    elif scope.run.status is RunStatus.SUSPENDED:
+    elif scope.run.status in (RunStatus.SUSPENDED, RunStatus.QUEUED):
         return  # Resuming settles every scope.
     elif any(turn.tree.children(scope, Role.BRANCH)):
         _decide_joins(turn, scope)

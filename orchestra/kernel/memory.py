@@ -38,7 +38,9 @@ class MemoryHost:
         self.rows = {
             id: token
             for id, token in tokens.items()
-            if token.live or (token.position is not None and token.parent_id in tokens)
+            if token.live
+            or token.debt
+            or (token.position is not None and token.parent_id in tokens)
         }
 
     def new_id(self) -> UUID:
@@ -49,6 +51,18 @@ class MemoryHost:
 
     def child(self, parent: Run, workflow: str, subject: Any, now: datetime) -> Run:
         return self.new_run(workflow, now, root_id=parent.root_id, parent_id=parent.id)
+
+    def successor(self, run: Run, now: datetime) -> Run:
+        return self.new_run(run.workflow, now, root_id=run.root_id, parent_id=run.parent_id)
+
+    def adopt(self, run: Run) -> None:
+        pass
+
+    def live_children(self, run: Run) -> list[UUID]:
+        return [id for id, other in self.runs.items() if other.parent_id == run.id and other.live]
+
+    def now(self) -> datetime:
+        return datetime.min.replace(tzinfo=UTC)
 
     def tokens(self, run: Run, where: Where) -> list[Token]:
         beside = where.beside and self.rows.get(where.beside)
@@ -61,6 +75,7 @@ class MemoryHost:
             and (where.clusters is None or token.cluster in where.clusters)
             and (where.beside is None or (beside and token.cluster == beside.cluster))
             and where.parent in (None, token.parent_id)
+            and where.debt in (None, token.debt)
             and where.position in (None, token.position)
             and (where.waits_for is None or token.waits_for in where.waits_for)
             and (where.due_by is None or (token.due_at and token.due_at <= where.due_by))

@@ -4,7 +4,7 @@ from typing import Any
 
 from orchestra.graph.document import Flow
 from orchestra.graph.expressions import Reading
-from orchestra.kernel import incidents, teardown, variables
+from orchestra.kernel import compensation, incidents, teardown, variables
 from orchestra.kernel.evaluation import holds, spell
 from orchestra.kernel.host import Fault
 from orchestra.kernel.state import Token
@@ -22,10 +22,13 @@ def finish(turn: Turn, token: Token, result: Any = None) -> None:
     teardown.win(turn, token)
     teardown.disarm(turn, token)
     try:
+        node = turn.node(token)
+        if getattr(node, "compensate", None) and "total" not in token.memo:
+            compensation.owe(token, result)
         if token.role is Role.ITEM:
             token.remember(result=result)
         else:
-            variables.write(turn, token, variables.written_by(turn.node(token), result))
+            variables.write(turn, token, variables.written_by(node, result))
     except Fault as fault:
         token.remember(result=result)
         token.waits_for = Wait.RESULT
@@ -43,7 +46,8 @@ def leave(turn: Turn, token: Token) -> None:
         if isinstance(scope, Token):
             scope.remember(exit={**scope.memo.get("exit", {}), **token.locals})
     kinds = {graph.nodes[id].kind for id in (token.node, *(flow.target for flow in flows))}
-    if len(flows) == 1 and kinds <= _PASSED_THROUGH and "total" not in token.memo:
+    remains = token.debt or "total" in token.memo
+    if len(flows) == 1 and kinds <= _PASSED_THROUGH and not remains:
         token.node, token.flow = flows[0].target, flows[0].id
         token.attempts, token.visits, token.queue = 0, token.visits + 1, "default"
         if token.memo:

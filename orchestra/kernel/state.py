@@ -57,6 +57,11 @@ class Run(Row):
     idempotency_key: str = ""
     end_node: str = ""
     ended_at: datetime | None = None
+    deadline: datetime | None = None
+    check_at: datetime | None = None  # When a deadline next takes effect.
+    cleanup_outcome: str = ""
+    predecessor_id: UUID | None = None
+    lane: str | None = None  # The lane in which it waits or holds a slot.
 
     @property
     def live(self) -> bool:
@@ -84,6 +89,7 @@ class Token(Row):
     parent_id: UUID | None = None
     role: Role = Role.BRANCH
     position: int | None = None  # Of a for-each item in its list.
+    debt: int | None = None  # Its place among the visits that a cleanup must compensate.
     address: str = ""  # Of the message that it waits for.
     paused: bool = False  # Its instance is suspended.
     status: TokenStatus = TokenStatus.READY
@@ -105,6 +111,10 @@ class Token(Row):
         """The notes that pass to its successors, such as the error that its branch caught."""
         trail: dict[str, Any] = self.memo.get("trail", {})
         return trail
+
+    @property
+    def idempotency_key(self) -> str:
+        return str(self.memo.get("idempotency_key") or f"{self.id}-{self.visits}")
 
     def wait(self, status: TokenStatus, reason: Wait, due_at: datetime | None = None) -> None:
         self.status, self.waits_for, self.due_at = status, reason, due_at

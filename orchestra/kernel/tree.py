@@ -7,7 +7,7 @@ from uuid import UUID
 from orchestra.kernel.delta import Delta
 from orchestra.kernel.host import Host, Where
 from orchestra.kernel.state import Run, Scope, Token
-from orchestra.kernel.vocabulary import Role, TokenStatus
+from orchestra.kernel.vocabulary import FINAL_TOKEN, Role, TokenStatus
 
 
 class Tree:
@@ -17,6 +17,7 @@ class Tree:
         self._tokens = delta.tokens
         self._children: dict[UUID, dict[UUID, Token]] = defaultdict(dict)
         self._items: dict[UUID, dict[int, Token]] = defaultdict(dict)
+        self._offspring: dict[UUID, list[UUID]] = {}
         self._clusters: set[UUID] = set()
         self._whole: set[UUID] = set()  # Runs and for-each tokens of which all is loaded.
 
@@ -28,6 +29,22 @@ class Tree:
     def add_run(self, run: Run) -> None:
         self._runs[run.id] = run
         self._whole.add(run.id)
+        if run.parent_id:
+            self._child_ids(parent := self.run(run.parent_id)).append(run.id)
+            parent.remember(children=True)
+
+    def live_children(self, run: Run) -> Iterator[Run]:
+        ids = self._child_ids(run)
+        while ids and not self.run(ids[-1]).live:
+            ids.pop()
+        return (child for child in map(self.run, reversed(ids)) if child.live)
+
+    def _child_ids(self, run: Run) -> list[UUID]:
+        if run.id not in self._offspring:
+            self._offspring[run.id] = (
+                self._host.live_children(run) if "children" in run.memo else []
+            )
+        return self._offspring[run.id]
 
     def add(self, token: Token) -> Token:
         self._tokens[token.id] = token
@@ -46,9 +63,17 @@ class Tree:
     def promote(self, token: Token, parent: Token) -> None:
         """Put a token in its parent's place."""
         self.remove(parent, TokenStatus.CONSUMED)
-        del self._children[parent.id][token.id]
-        token.parent_id, token.role = parent.parent_id, parent.role
+        self.reparent(token, parent.parent_id, parent.role)
+
+    def reparent(self, token: Token, parent_id: UUID | None, role: Role) -> None:
+        del self._children[token.parent_id or token.run.id][token.id]
+        token.parent_id, token.role = parent_id, role
         self.add(token)
+
+    def debtor(self, run: Run, number: int) -> Token | None:
+        held = (t for t in self._tokens.values() if t.run is run and t.debt == number)
+        stored = Where(debt=number, statuses=FINAL_TOKEN)
+        return next(held, None) or next(iter(self.load(run, stored)), None)
 
     def unstarted_item(self, parent: Token, position: int) -> Token:
         if position not in self._items[parent.id]:

@@ -1,7 +1,7 @@
 """Taking one token through the stages of its visit to a node."""
 
 from orchestra.graph.specs import ActivitySpec
-from orchestra.kernel import foreach, incidents, joins, routing, teardown
+from orchestra.kernel import compensation, foreach, incidents, joins, routing, teardown
 from orchestra.kernel.host import Fault
 from orchestra.kernel.nodes import ARM, GATHER, START
 from orchestra.kernel.state import Token
@@ -15,6 +15,8 @@ def advance(turn: Turn, token: Token) -> None:
     try:
         if token.run.status is RunStatus.SUSPENDED:
             token.due_at = turn.now
+        elif "compensates" in token.memo:
+            compensation.advance(turn, token)
         elif token.waits_for is Wait.ROUTE:
             (foreach.item_finished if token.role is Role.ITEM else routing.leave)(turn, token)
         elif token.waits_for is Wait.RESULT:

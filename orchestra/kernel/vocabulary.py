@@ -80,6 +80,14 @@ class Role(StrEnum):
     WATCHER = auto()
     CONTENDER = auto()
     ITEM = auto()
+    ABANDONED = auto()  # A step that outlives the work that it was a part of.
+
+
+class CleanupOutcome(StrEnum):
+    COMPLETED = auto()
+    FAILED = auto()
+    EXPIRED = auto()
+    PREEMPTED = auto()
 
 
 class IncidentKind(StrEnum):
@@ -109,6 +117,10 @@ class EventKind(StrEnum):
     STARTED = auto()
     FINISHED = auto()
     CANCEL_REQUESTED = auto()
+    ADMITTED = auto()
+    CLEANUP_STARTED = auto()
+    COMPENSATED = auto()
+    RESOURCE_RECORDED = auto()
     SUSPENDED = auto()
     RESUMED = auto()
     VARIABLES_SET = auto()

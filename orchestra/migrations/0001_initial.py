@@ -15,6 +15,26 @@ class Migration(migrations.Migration):
 
     operations = [
         migrations.CreateModel(
+            name="Lane",
+            fields=[
+                ("id", models.CharField(max_length=32, primary_key=True, serialize=False)),
+                ("name", orchestra.models.fields.ExactField(max_length=200, verbose_name="name")),
+                (
+                    "key",
+                    orchestra.models.fields.ExactField(
+                        blank=True, max_length=255, verbose_name="key"
+                    ),
+                ),
+                ("limit", models.PositiveIntegerField(verbose_name="limit")),
+                ("tickets", models.PositiveBigIntegerField(default=0)),
+            ],
+            options={
+                "verbose_name": "lane",
+                "verbose_name_plural": "lanes",
+                "default_permissions": ("view",),
+            },
+        ),
+        migrations.CreateModel(
             name="ScheduleMark",
             fields=[
                 (
@@ -108,8 +128,26 @@ class Migration(migrations.Migration):
                         blank=True, max_length=200, verbose_name="last end reached"
                     ),
                 ),
+                ("deadline", models.DateTimeField(null=True, verbose_name="deadline")),
+                (
+                    "cleanup_outcome",
+                    models.CharField(
+                        blank=True,
+                        choices=[
+                            ("completed", "cleanup completed"),
+                            ("failed", "cleanup failed"),
+                            ("expired", "cleanup ran out of time"),
+                            ("preempted", "cleanup was cut short"),
+                        ],
+                        max_length=16,
+                        verbose_name="cleanup",
+                    ),
+                ),
                 ("sequence", models.PositiveBigIntegerField(default=0)),
                 ("memo", orchestra.models.fields.ValuesField(default=dict)),
+                ("check_at", models.DateTimeField(null=True)),
+                ("lane", models.CharField(max_length=32, null=True)),
+                ("ticket", models.PositiveBigIntegerField(null=True)),
                 ("live_claim", models.CharField(max_length=32, null=True, unique=True)),
                 ("start_claim", models.CharField(max_length=32, null=True, unique=True)),
                 (
@@ -119,6 +157,17 @@ class Migration(migrations.Migration):
                         null=True,
                         on_delete=django.db.models.deletion.DO_NOTHING,
                         related_name="children",
+                        to="orchestra.instance",
+                    ),
+                ),
+                (
+                    "predecessor",
+                    models.OneToOneField(
+                        db_constraint=False,
+                        null=True,
+                        on_delete=django.db.models.deletion.DO_NOTHING,
+                        related_name="_successor",
+                        related_query_name="successor",
                         to="orchestra.instance",
                     ),
                 ),
@@ -282,6 +331,7 @@ class Migration(migrations.Migration):
                 ("cluster", models.UUIDField()),
                 ("role", models.CharField(max_length=16)),
                 ("position", models.PositiveIntegerField(null=True)),
+                ("debt", models.PositiveIntegerField(null=True)),
                 ("address", models.CharField(blank=True, max_length=56)),
                 ("paused", models.BooleanField(default=False)),
                 ("waits_for", models.CharField(max_length=16, verbose_name="waits for")),
@@ -340,6 +390,7 @@ class Migration(migrations.Migration):
                             ("no_candidates", "Nobody to ask"),
                             ("child_failed", "Child did not complete"),
                             ("endless_loop", "Endless loop"),
+                            ("stalled", "Stalled"),
                             ("deployment", "Deployment fault"),
                         ],
                         max_length=32,
@@ -471,9 +522,14 @@ class Migration(migrations.Migration):
                             ("finished", "Finished"),
                             ("cancel_requested", "Cancel requested"),
                             ("suspended", "Suspended"),
+                            ("admitted", "Admitted"),
+                            ("cleanup_started", "Cleanup started"),
+                            ("compensated", "Compensated"),
+                            ("resource_recorded", "Resource recorded"),
                             ("resumed", "Resumed"),
                             ("variables_set", "Variables set"),
                             ("request_refused", "Request refused"),
+                            ("reconciled", "Reconciled"),
                             ("token_moved", "Token moved"),
                             ("child_started", "Child started"),
                             ("message_received", "Message received"),
@@ -616,6 +672,62 @@ class Migration(migrations.Migration):
                 ],
             },
         ),
+        migrations.CreateModel(
+            name="Resource",
+            fields=[
+                ("id", models.UUIDField(primary_key=True, serialize=False)),
+                ("kind", orchestra.models.fields.ExactField(max_length=100, verbose_name="kind")),
+                ("key", orchestra.models.fields.ExactField(max_length=255, verbose_name="key")),
+                ("handle", orchestra.models.fields.ValuesField(null=True, verbose_name="handle")),
+                (
+                    "status",
+                    models.CharField(
+                        choices=[
+                            ("acquiring", "Acquiring"),
+                            ("held", "Held"),
+                            ("releasing", "Releasing"),
+                            ("released", "Released"),
+                        ],
+                        max_length=16,
+                        verbose_name="status",
+                    ),
+                ),
+                ("created_at", models.DateTimeField(verbose_name="recorded")),
+                ("due_at", models.DateTimeField(null=True, verbose_name="next attempt")),
+                (
+                    "attempts",
+                    models.PositiveIntegerField(default=0, verbose_name="attempts at release"),
+                ),
+                ("error", models.TextField(blank=True, verbose_name="last error")),
+                ("lineage", models.UUIDField(db_index=True)),
+                ("generation", models.PositiveIntegerField(default=0)),
+                (
+                    "instance",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="resources",
+                        to="orchestra.instance",
+                    ),
+                ),
+            ],
+            options={
+                "verbose_name": "resource",
+                "verbose_name_plural": "resources",
+                "permissions": [("release_resource", "Can release a resource now")],
+                "default_permissions": ("view",),
+                "indexes": [
+                    models.Index(fields=["status", "due_at"], name="orchestra_resource_due")
+                ],
+                "constraints": [
+                    models.CheckConstraint(
+                        condition=models.Q(
+                            ("status__in", ["acquiring", "held", "releasing", "released"])
+                        ),
+                        name="orchestra_resource_status",
+                    )
+                ],
+            },
+        ),
         migrations.AddIndex(
             model_name="token",
             index=models.Index(
@@ -625,6 +737,10 @@ class Migration(migrations.Migration):
         migrations.AddIndex(
             model_name="token",
             index=models.Index(fields=["cluster", "status"], name="orchestra_token_cluster"),
+        ),
+        migrations.AddIndex(
+            model_name="token",
+            index=models.Index(fields=["instance", "debt"], name="orchestra_token_debt"),
         ),
         migrations.AddIndex(
             model_name="token",
@@ -686,6 +802,14 @@ class Migration(migrations.Migration):
                 condition=models.Q(("status__in", ["open", "resolved"])),
                 name="orchestra_incident_status",
             ),
+        ),
+        migrations.AddIndex(
+            model_name="instance",
+            index=models.Index(fields=["check_at"], name="orchestra_instance_deadline"),
+        ),
+        migrations.AddIndex(
+            model_name="instance",
+            index=models.Index(fields=["lane", "status", "ticket"], name="orchestra_instance_lane"),
         ),
         migrations.AddIndex(
             model_name="instance",

@@ -3,10 +3,22 @@
 from orchestra.models.event import Event
 from orchestra.models.incident import Incident
 from orchestra.models.instance import Instance
+from orchestra.models.lane import Lane  # noqa: F401
 from orchestra.models.message import Message
+from orchestra.models.resource import Resource
 from orchestra.models.sweep import Sweep
 from orchestra.models.task import Task
 from orchestra.models.token import Token
 from orchestra.models.version import WorkflowVersion
 
-__all__ = ["Event", "Incident", "Instance", "Message", "Sweep", "Task", "Token", "WorkflowVersion"]
+__all__ = [
+    "Event",
+    "Incident",
+    "Instance",
+    "Message",
+    "Resource",
+    "Sweep",
+    "Task",
+    "Token",
+    "WorkflowVersion",
+]

@@ -35,6 +35,20 @@ class TaskStatus(TextChoices):
     CANCELLED = "cancelled", _("Cancelled")
 
 
+class CleanupOutcome(TextChoices):
+    COMPLETED = "completed", _("cleanup completed")
+    FAILED = "failed", _("cleanup failed")
+    EXPIRED = "expired", _("cleanup ran out of time")
+    PREEMPTED = "preempted", _("cleanup was cut short")
+
+
+class ResourceStatus(TextChoices):
+    ACQUIRING = "acquiring", _("Acquiring")
+    HELD = "held", _("Held")
+    RELEASING = "releasing", _("Releasing")
+    RELEASED = "released", _("Released")
+
+
 class MessageStatus(TextChoices):
     KEPT = "kept", _("Kept")
     DELIVERED = "delivered", _("Delivered")
@@ -74,6 +88,10 @@ class EventKind(TextChoices):
     FINISHED = "finished", _("Finished")
     CANCEL_REQUESTED = "cancel_requested", _("Cancel requested")
     SUSPENDED = "suspended", _("Suspended")
+    ADMITTED = "admitted", _("Admitted")
+    CLEANUP_STARTED = "cleanup_started", _("Cleanup started")
+    COMPENSATED = "compensated", _("Compensated")
+    RESOURCE_RECORDED = "resource_recorded", _("Resource recorded")
     RESUMED = "resumed", _("Resumed")
     VARIABLES_SET = "variables_set", _("Variables set")
     REQUEST_REFUSED = "request_refused", _("Request refused")

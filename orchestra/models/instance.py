@@ -7,7 +7,7 @@ from django.utils.translation import gettext_lazy as _
 
 from orchestra.graph.workflow import registry
 from orchestra.kernel.vocabulary import LIVE_RUN
-from orchestra.models.choices import InstanceStatus
+from orchestra.models.choices import CleanupOutcome, InstanceStatus
 from orchestra.models.fields import ExactField, ValuesField, status_constraint, user_field
 from orchestra.models.version import WorkflowVersion
 
@@ -29,6 +29,7 @@ class Instance(models.Model):
     """One run of a workflow."""
 
     Status = InstanceStatus
+    Cleanup = CleanupOutcome
 
     id = models.UUIDField(primary_key=True)
     workflow = ExactField(_("workflow"), max_length=200)
@@ -50,6 +51,18 @@ class Instance(models.Model):
     ended_at = models.DateTimeField(_("ended"), null=True)
     end_node = ExactField(_("last end reached"), max_length=200, blank=True)
 
+    deadline = models.DateTimeField(_("deadline"), null=True)
+    cleanup_outcome = models.CharField(
+        _("cleanup"), max_length=16, choices=CleanupOutcome, blank=True
+    )
+    predecessor = models.OneToOneField(
+        "self",
+        models.DO_NOTHING,
+        null=True,
+        related_name="_successor",
+        related_query_name="successor",
+        db_constraint=False,
+    )
     parent = models.ForeignKey(
         "self", models.DO_NOTHING, null=True, related_name="children", db_constraint=False
     )
@@ -59,6 +72,10 @@ class Instance(models.Model):
     # Every turn raises it. Events take their order from it.
     sequence = models.PositiveBigIntegerField(default=0)
     memo = ValuesField(default=dict)
+    check_at = models.DateTimeField(null=True)
+    # Set while it waits in a lane or holds a slot. Tickets are given in the order of commits.
+    lane = models.CharField(max_length=32, null=True)  # noqa: DJ001
+    ticket = models.PositiveBigIntegerField(null=True)
     # Hashes that are null when they claim nothing, since MariaDB has no conditional constraints.
     live_claim = models.CharField(max_length=32, null=True, unique=True)  # noqa: DJ001
     start_claim = models.CharField(max_length=32, null=True, unique=True)  # noqa: DJ001
@@ -71,6 +88,8 @@ class Instance(models.Model):
         default_permissions = ("view",)
         constraints = [status_constraint("instance", InstanceStatus)]
         indexes = [
+            models.Index(fields=["check_at"], name="orchestra_instance_deadline"),
+            models.Index(fields=["lane", "status", "ticket"], name="orchestra_instance_lane"),
             models.Index(fields=["status", "id"], name="orchestra_instance_by_status"),
             models.Index(fields=["version", "status"], name="orchestra_instance_version"),
             models.Index(fields=["subject_type", "subject_id"], name="orchestra_instance_subject"),
@@ -78,6 +97,17 @@ class Instance(models.Model):
 
     def __str__(self) -> str:
         return f"{self.label} {self.id.hex[-8:]}"
+
+    @property
+    def successor(self) -> "Instance | None":
+        """The instance that continued or redrove this one."""
+        return Instance.objects.using(self._state.db).filter(predecessor=self.pk).first()
+
+    @property
+    def verdict(self) -> str:
+        """The status in words, with what became of any cleanup."""
+        cleanup = f", {self.get_cleanup_outcome_display()}" if self.cleanup_outcome else ""
+        return f"{self.get_status_display()}{cleanup}"
 
     @property
     def label(self) -> str:

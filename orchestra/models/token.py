@@ -13,6 +13,10 @@ class TokenQuerySet(models.QuerySet["Token"]):
     def live(self) -> Self:
         return self.filter(status__in=LIVE_TOKEN)
 
+    def _lingering(self) -> Self:
+        """Keep the jobs that were withdrawn while they ran, and are still waited for."""
+        return self.filter(status=TokenStatus.CANCELLED, due_at__isnull=False)
+
     def _unpaused(self, status: str) -> Self:
         # A bare False would become `NOT paused`, for which SQLite uses no index.
         return self.filter(status=status, paused=models.Value(False))
@@ -39,6 +43,7 @@ class Token(models.Model):
     cluster = models.UUIDField()
     role = models.CharField(max_length=16)
     position = models.PositiveIntegerField(null=True)
+    debt = models.PositiveIntegerField(null=True)
     address = models.CharField(max_length=56, blank=True)
     paused = models.BooleanField(default=False)
     waits_for = models.CharField(_("waits for"), max_length=16)
@@ -58,6 +63,7 @@ class Token(models.Model):
         indexes = [
             models.Index(fields=["instance", "status", "due_at"], name="orchestra_token_instance"),
             models.Index(fields=["cluster", "status"], name="orchestra_token_cluster"),
+            models.Index(fields=["instance", "debt"], name="orchestra_token_debt"),
             models.Index(fields=["parent_id", "position"], name="orchestra_token_item"),
             models.Index(fields=["address", "status", "id"], name="orchestra_token_address"),
             models.Index(fields=["status", "paused", "due_at"], name="orchestra_token_due"),

@@ -12,8 +12,8 @@ from orchestra.kernel.host import Call
 from orchestra.kernel.memory import MemoryHost
 from orchestra.kernel.state import Run, Token
 from orchestra.kernel.triggers.base import TokenTrigger, Trigger, decide
+from orchestra.kernel.triggers.handover import take_on
 from orchestra.kernel.triggers.instances import Start
-from orchestra.kernel.triggers.jobs import take_on
 from orchestra.kernel.triggers.waits import FireNow, Signal
 from orchestra.kernel.turn import Turn
 from orchestra.kernel.vocabulary import Role, TokenStatus, Wait
@@ -35,10 +35,10 @@ class Proceed(TokenTrigger):
 
 
 class Moves:
-    def __init__(self, graph: Graph) -> None:
+    def __init__(self, graph: Graph, entry: str) -> None:
         self.graph = graph
         self._flows = {flow.id: flow for flow in graph.document.flows}
-        self._host = MemoryHost({graph.name: skeleton(graph)}, self._answer)
+        self._host = MemoryHost({graph.name: skeleton(graph, entry)}, self._answer)
         self._answers: list[bool] = []
         self._asked = 0
         self._outcome = ""
@@ -48,6 +48,7 @@ class Moves:
             or (node.kind == "scope" and graph.boundaries[node.id])
             or getattr(node, "terminate", None)
             or getattr(node, "error", None)
+            or getattr(node, "continue_as_new", None)
             for node in graph.nodes.values()
         )
 

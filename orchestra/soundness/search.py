@@ -26,9 +26,14 @@ class Report:
 
 def explore(graph: Graph) -> Report:
     report = Report()
-    if not any(map(graph.merges, graph.nodes)) and not _has_loop(graph):
-        return report
-    moves, work = Moves(graph), 0
+    if any(map(graph.merges, graph.nodes)) or _has_loop(graph):
+        for entry in graph.entries:
+            _search(graph, Moves(graph, entry), report)
+    return report
+
+
+def _search(graph: Graph, moves: Moves, report: Report) -> None:
+    work = 0
     start = moves.first()
     paths: dict[str, list[str]] = {_key(start): []}
     places: dict[str, set[str]] = {}
@@ -43,7 +48,7 @@ def explore(graph: Graph) -> Report:
         for successor, delta, words in moves.after(state):
             if (work := work + 10 + len(successor.tokens)) > MAX_WORK:
                 report.gave_up = True
-                return report
+                return
             for incident in delta.incidents.values():
                 if incident.fields["kind"] is IncidentKind.STUCK_JOIN:
                     stuck, message = True, _tell(paths[key] + words, incident.fields["message"])
@@ -61,7 +66,6 @@ def explore(graph: Graph) -> Report:
     can_end = closure(exits, before.__getitem__)
     if trapped := [key for key in paths if key not in can_end]:
         report.endless_loop = _endless(graph, paths[trapped[0]], [places[key] for key in trapped])
-    return report
 
 
 def _endless(graph: Graph, path: list[str], places: list[set[str]]) -> Problem:

@@ -5,19 +5,25 @@ from datetime import timedelta
 from typing import Any
 
 from orchestra.graph import outcomes, specs
-from orchestra.graph.document import Document, Flow, begin_of
+from orchestra.graph.document import BEGIN, CLEANUP, Document, Flow, begin_of
 from orchestra.graph.fields import Function
 from orchestra.graph.graph import Graph, closure
 
 STEP_OUTCOME = "on:"
 
 
-def skeleton(graph: Graph) -> Graph:
+def skeleton(graph: Graph, entry: str) -> Graph:
+    """It begins at `entry`, and has no cleanup of its own."""
     testers = {flow.source for flow in graph.document.flows if flow.on}
     tested = {origin.id for id in testers for origin in outcomes.origins(graph, id)}
     nodes = [bare for node in graph.nodes.values() for bare in _bare_nodes(graph, node, tested)]
     flows = [_bare_flow(graph, flow) for flow in graph.document.flows]
     flows += [Flow(source=n.id, target=n.id[:-1]) for n in nodes if n.id not in graph.nodes]
+    if entry == CLEANUP:
+        flows = [flow for flow in flows if flow.source != BEGIN]
+    flows = [f.model_copy(update={"source": BEGIN}) if f.source == entry else f for f in flows]
+    flows = [flow for flow in flows if flow.source != CLEANUP]
+    nodes = [node for node in nodes if node.id != CLEANUP]
     parts: dict[str, Any] = {"nodes": tuple(nodes), "flows": tuple(flows)}
     return Graph(Document.model_construct(format=1, name=graph.name, **parts))
 
@@ -39,7 +45,8 @@ def _bare_nodes(graph: Graph, node: specs.NodeSpec, tested: set[str]) -> Iterato
     elif isinstance(node, specs.TimerSpec):
         yield specs.TimerSpec.model_construct(kind="timer", after=timedelta(), **shared)
     elif isinstance(node, specs.EndSpec):
-        yield node
+        ends_all = node.terminate or node.continue_as_new
+        yield node.model_copy(update={"terminate": ends_all, "continue_as_new": False})
     elif node.kind in ("begin", "gateway", "race", "scope"):
         yield type(node).model_construct(kind=node.kind, **shared)
     elif isinstance(node, specs.StepSpec) and not _takes_time(graph, node):

@@ -6,7 +6,7 @@ from typing import Any
 from django.db.models import Exists, OuterRef, Q, QuerySet
 
 from orchestra.kernel.vocabulary import LIVE_RUN, Role, RunStatus, TokenStatus, Wait
-from orchestra.models import Incident, Instance, Task, Token
+from orchestra.models import Incident, Instance, Resource, Task, Token
 
 
 def stranded_tokens(using: str) -> QuerySet[Token]:
@@ -38,15 +38,22 @@ def idle_instances(using: str) -> QuerySet[Instance]:
     movers = Token.objects.live().filter(
         ~passive | Q(status=TokenStatus.ERROR), instance=OuterRef("pk")
     )
-    moving = (RunStatus.RUNNING, RunStatus.CLOSING)
-    return Instance.objects.using(using).filter(~Exists(movers), status__in=moving)
+    awaited = Exists(Token.objects.all()._lingering().filter(instance=OuterRef("pk")))
+    awaited |= Exists(Instance.objects.live().filter(parent=OuterRef("pk")))  # type: ignore[assignment]
+    moving = Q(status=RunStatus.RUNNING) | Q(~awaited, status=RunStatus.CLOSING)
+    return Instance.objects.using(using).filter(
+        ~Exists(movers.exclude(role=Role.ABANDONED)), moving
+    )
 
 
 def leftovers(using: str) -> dict[str, QuerySet[Any]]:
     """Find what is still live on finished instances."""
     over = ~Q(instance__status__in=LIVE_RUN)
     return {
-        "a live token": Token.objects.using(using).live().filter(over),
+        "a live token": Token.objects.using(using).live().filter(over).exclude(role=Role.ABANDONED),
+        "a resource that is not being released": Resource.objects.using(using).filter(
+            over, status__in=[Resource.Status.ACQUIRING, Resource.Status.HELD]
+        ),
         "an open task": Task.objects.using(using).open().filter(over),
         "an open incident": Incident.objects.using(using).open().filter(over),
     }

@@ -10,7 +10,7 @@ from django.db.models import F, QuerySet
 from django.utils import timezone
 
 from orchestra import conf
-from orchestra.kernel.vocabulary import TokenStatus, Wait
+from orchestra.kernel.vocabulary import Role, TokenStatus, Wait
 from orchestra.models import Token
 from orchestra.store import locks, rows
 from orchestra.store.database import transact
@@ -69,17 +69,26 @@ def extend(using: str, leases: Collection[Lease]) -> list[Lease]:
         tokens = Token.objects.using(using).filter(pk__in=[lease.token_id for lease in leases])
         free = set(locks.locking(tokens, skip=True).values_list("id", flat=True))
         now = timezone.now()
-        return [
+        over = [
             lease
             for lease in leases
             if lease.token_id in free and not _change(using, lease, due_at=lease.expiry(now))
         ]
+        for lease in over:  # If it was withdrawn and is waited for, it is still alive.
+            guard = {"fence": lease.fence, "due_at__isnull": False}
+            changes = {"due_at": lease.expiry(now)}
+            StatusTransitions(using).move(
+                Token, [lease.token_id], [TokenStatus.CANCELLED], changes, **guard
+            )
+        return over
 
     return transact(using, attempt)
 
 
 def give_back(using: str, lease: Lease) -> None:
     """Leave a job for another worker, at the cost of no attempt."""
+    if Token.objects.using(using).filter(pk=lease.token_id, role=Role.ABANDONED).exists():
+        return  # It is never run again.
     attempts = F("attempts") - int(lease.counted)
     _change(using, lease, status=TokenStatus.READY, due_at=timezone.now(), attempts=attempts)
 

@@ -41,6 +41,8 @@ def load_tokens(using: str, run: Run, where: Where) -> list[Token]:
 
 def _queries(everything: QuerySet[Any], run: Run, where: Where) -> Iterator[QuerySet[Any]]:
     query = everything.filter(status__in=where.statuses)
+    if where.debt is not None:
+        query = query.filter(debt=where.debt)
     if where.waits_for is not None:
         query = query.filter(waits_for__in=where.waits_for)
     if where.due_by is not None:

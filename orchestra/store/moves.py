@@ -5,21 +5,34 @@ from collections.abc import Collection, Mapping
 from django.db.models import Model
 
 from orchestra.kernel.vocabulary import (
+    LIVE_RUN,
     LIVE_TOKEN,
     IncidentStatus,
     RunStatus,
     TaskStatus,
     TokenStatus,
 )
-from orchestra.models import Incident, Instance, Message, Task, Token
+from orchestra.models import Incident, Instance, Message, Resource, Task, Token
 
 # A turn can take a token through several stages, and only where it comes to rest is stored.
 _ANY_BUT_LEASED = set(TokenStatus) - {TokenStatus.RUNNING}
 
 LEGAL: dict[type[Model], Mapping[str, Collection[str]]] = {
     Instance: {
+        RunStatus.QUEUED: {
+            RunStatus.RUNNING,
+            RunStatus.CANCELLED,
+            RunStatus.TERMINATED,
+            RunStatus.TIMED_OUT,
+        },
+        RunStatus.CLOSING: set(RunStatus) - {*LIVE_RUN, RunStatus.COMPLETED, RunStatus.CONTINUED},
         RunStatus.RUNNING: set(RunStatus) - {RunStatus.QUEUED},
         RunStatus.SUSPENDED: set(RunStatus) - {RunStatus.QUEUED},
+    },
+    Resource: {
+        Resource.Status.ACQUIRING: {Resource.Status.HELD, Resource.Status.RELEASING},
+        Resource.Status.HELD: {Resource.Status.RELEASING},
+        Resource.Status.RELEASING: {Resource.Status.RELEASED},
     },
     Message: {Message.Status.KEPT: {Message.Status.DELIVERED, Message.Status.EXPIRED}},
     Token: {

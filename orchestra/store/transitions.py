@@ -35,7 +35,9 @@ class StatusTransitions:
             if isinstance(write, writes.Insert):
                 self.insert(write.model, write.rows)
                 continue
-            count = self.move(write.model, write.ids, write.statuses, write.changes, **write.guard)
+            count = self.move(
+                write.model, write.ids, write.statuses, write.changes, write.key, **write.guard
+            )
             if count != len(write.ids) and not write.may_miss:
                 name = write.model._meta.model_name
                 raise GuardMissed(f"Someone else changed the {name} first; nothing was written.")
@@ -46,13 +48,17 @@ class StatusTransitions:
         ids: Collection[Any],
         statuses: Collection[str],
         changes: Columns,
+        key: str = "pk",
+        /,
         **guard: Any,
     ) -> int:
         """Change the rows that still have one of `statuses` and meet `guard`, and count them."""
         if "status" in changes:
             moves.check(model, statuses, changes["status"])
         guarded = self._rows(model).filter(status__in=statuses, **guard)
-        return sum(guarded.filter(pk__in=chunk).update(**changes) for chunk in chunks(ids))
+        return sum(
+            guarded.filter(**{f"{key}__in": chunk}).update(**changes) for chunk in chunks(ids)
+        )
 
     def insert(self, model: type[Model], rows: list[Columns]) -> None:
         if rows:

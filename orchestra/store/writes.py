@@ -15,6 +15,7 @@ from orchestra.kernel.vocabulary import (
     IncidentStatus,
     Resolution,
     Role,
+    RunStatus,
     TaskStatus,
     TokenStatus,
 )
@@ -39,6 +40,7 @@ class Update:
     changes: Columns
     guard: Columns = field(default_factory=dict)
     may_miss: bool = False
+    key: str = "pk"  # The column that `ids` are values of.
 
 
 def plan(delta: Delta) -> Iterator[Insert | Update]:
@@ -48,6 +50,7 @@ def plan(delta: Delta) -> Iterator[Insert | Update]:
     yield from _runs(delta, touched)
     yield from _merged([update for _, update in moved])
     yield Insert(models.Token, [{**rows.token_columns(t), "instance_id": t.run.id} for t in born])
+    yield from _resources(delta)
     yield from _tasks(delta)
     yield from _incidents(delta)
     yield Insert(models.Event, list(_events(delta)))
@@ -76,6 +79,8 @@ def _token_update(token: Token) -> Update | None:
         return None
     if not (changes := rows.changed(rows.token_columns(stored), rows.token_columns(token))):
         return None
+    if not stored.live:  # A withdrawn job has reported.
+        return Update(models.Token, [token.id], [stored.status], changes, {"fence": stored.fence})
     # A worker claims a token and extends its lease without the lock. That must not make a
     # teardown miss, nor a note that leaves the token where it is.
     if token.status is TokenStatus.CANCELLED:
@@ -125,6 +130,19 @@ def _new_row(delta: Delta, change: Change) -> Columns:
     token = change.token
     place = {"instance_id": token.run.id, "token_id": token.id, "node": change.node}
     return {"id": change.id, "created_at": delta.at, **place, **_columns(change)}
+
+
+def _resources(delta: Delta) -> Iterator[Update]:
+    """Hand an ended instance's resources to its successor, or mark them for release."""
+    status = models.Resource.Status
+    successors = {run.predecessor_id: run.id for run in delta.runs.values()}
+    for run in delta.ended:
+        if "resources" in run.memo:
+            changes: Columns = {"status": status.RELEASING, "due_at": delta.at}
+            if run.status is RunStatus.CONTINUED and run.id in successors:
+                changes = {"instance_id": successors[run.id]}
+            held = [status.ACQUIRING, status.HELD]
+            yield Update(models.Resource, [run.id], held, changes, may_miss=True, key="instance_id")
 
 
 def _tasks(delta: Delta) -> Iterator[Insert | Update]:

@@ -1,8 +1,11 @@
 """Background rounds that look for what is due or damaged. Each is one file of one shape."""
 
 from orchestra.sweeps.base import Sweeper
+from orchestra.sweeps.deadlines import Deadlines
+from orchestra.sweeps.lanes import Lanes
 from orchestra.sweeps.leases import Leases
 from orchestra.sweeps.messages import Messages
+from orchestra.sweeps.resources import Resources
 from orchestra.sweeps.schedules import Schedules
 from orchestra.sweeps.stalled import Stalled
 from orchestra.sweeps.terminal_tokens import TerminalTokens
@@ -10,5 +13,15 @@ from orchestra.sweeps.timeouts import Timeouts
 
 SWEEPS: dict[str, Sweeper] = {
     sweep.name: sweep
-    for sweep in (Timeouts(), Leases(), Messages(), Schedules(), Stalled(), TerminalTokens())
+    for sweep in (
+        Timeouts(),
+        Deadlines(),
+        Leases(),
+        Stalled(),
+        TerminalTokens(),
+        Resources(),
+        Lanes(),
+        Messages(),
+        Schedules(),
+    )
 }

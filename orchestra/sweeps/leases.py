@@ -20,7 +20,9 @@ class Leases(Sweeper):
     columns = ("fence", "instance_id")
 
     def candidates(self, using: str, now: datetime) -> QuerySet[Token]:
-        return Token.objects.using(using).filter(status=Token.Status.RUNNING, due_at__lte=now)
+        leased = [Token.Status.RUNNING, Token.Status.CANCELLED]
+        tokens = Token.objects.using(using)
+        return tokens.filter(status__in=leased, paused__in=[False, True], due_at__lte=now)
 
     def act(self, using: str, item: Item, patience: Patience) -> bool:
         target = locate(Token, item["id"])
@@ -33,4 +35,5 @@ class Leases(Sweeper):
             expiry=item["due_at"],
             grace=conf.duration("LEASE") if sqlite else None,
         )
-        return bool(act_unattended(target, trigger, patience).events)
+        token = act_unattended(target, trigger, patience).tokens[target.id]
+        return bool(token.due_at != item["due_at"])

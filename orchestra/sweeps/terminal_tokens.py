@@ -8,14 +8,12 @@ from django.db.models import QuerySet
 from orchestra.engine.targets import locate
 from orchestra.engine.turn import act_unattended
 from orchestra.kernel.triggers.recovery import Reconcile
-from orchestra.kernel.vocabulary import LIVE_RUN, RunStatus
 from orchestra.models import Instance
 from orchestra.store import invariants, strays
+from orchestra.store.lanes import FINAL
 from orchestra.store.locks import Patience
 from orchestra.store.transitions import StatusTransitions
 from orchestra.sweeps.base import Item, Sweeper, merged_page
-
-FINAL = [status for status in RunStatus if status not in LIVE_RUN]
 
 
 class TerminalTokens(Sweeper):

@@ -13,7 +13,7 @@ from django.utils import timezone
 from orchestra.graph.schedules import slots
 from orchestra.graph.wiring import Step
 from orchestra.graph.workflow import find, registry
-from orchestra.models import Event, Instance, Message, Token
+from orchestra.models import Event, Instance, Message, Resource, Token
 from orchestra.store import invariants
 from orchestra.store.database import alias
 from orchestra.workers.worker import Worker
@@ -83,7 +83,9 @@ class Driver:
     def _due_times(self) -> list[datetime]:
         now = timezone.now()
         columns: list[tuple[QuerySet[Any], str]] = [
-            (Token.objects.live(), "due_at"),
+            (Token.objects.all(), "due_at"),
+            (Instance.objects.all(), "check_at"),
+            (Resource.objects.all(), "due_at"),
             (Message.objects.filter(status=Message.Status.KEPT), "expires_at"),
         ]
         times = [

@@ -10,16 +10,18 @@ from django.db import InterfaceError, OperationalError, connections
 from django.utils import timezone
 
 from orchestra import conf, log
-from orchestra.engine import calls
+from orchestra.engine import calls, resources
 from orchestra.engine.context import StepContext
 from orchestra.engine.requests import Inbox, queueing
 from orchestra.engine.targets import locate
 from orchestra.engine.turn import act_unattended, lost_a_race
+from orchestra.exceptions import Fatal
 from orchestra.kernel.host import Call, Fault, Success
 from orchestra.kernel.state import Token
 from orchestra.kernel.triggers.base import Trigger
-from orchestra.kernel.triggers.jobs import Continue, Report
-from orchestra.kernel.vocabulary import IncidentKind, Wait
+from orchestra.kernel.triggers.handover import Continue
+from orchestra.kernel.triggers.jobs import Report
+from orchestra.kernel.vocabulary import IncidentKind, Role, Wait
 from orchestra.models import Instance
 from orchestra.store import leases, loading, rows, versions
 from orchestra.store.database import alias, owns_transaction
@@ -43,6 +45,14 @@ class JobContext(StepContext):
         super().__init__(job.using, call)
         self._job = job
         self._over = over
+        self._acquired = 0
+        self._depth = len(connections[job.using].atomic_blocks)
+
+    def acquire(self, kind: type, /, **params: Any) -> Any:
+        if len(connections[self._using].atomic_blocks) > self._depth:
+            raise Fatal("Call ctx.acquire outside atomic(): a rollback would lose the record.")
+        self._acquired += 1
+        return resources.acquire(self._token, kind, self._acquired, params)
 
     @property
     def cancelled(self) -> bool:
@@ -66,7 +76,7 @@ def perform(job: Job, heartbeat: Heartbeat) -> None:
         "token_id": token.id,
         "fence": token.fence,
     }
-    if not token.run.live:
+    if not token.run.live and token.role is not Role.ABANDONED:
         return
     try:
         with heartbeat.keeping(job.lease) as over:
@@ -83,7 +93,8 @@ def perform(job: Job, heartbeat: Heartbeat) -> None:
 
 def _run_step(job: Job, over: threading.Event) -> Success | Fault:
     token = job.token
-    call = Call(token=token, role="run", variables=ChainMap(token.locals, token.run.variables))
+    role = "compensate" if "compensates" in token.memo else "run"
+    call = Call(token=token, role=role, variables=ChainMap(token.locals, token.run.variables))
     ctx = JobContext(job, call, over)
     try:
         versions.load(job.using, token.run.version_id)

@@ -9,7 +9,7 @@ from orchestra.graph.document import BEGIN
 from orchestra.graph.fields import Function
 from orchestra.graph.specs import CallSpec
 from orchestra.graph.values import Variables
-from orchestra.kernel import errors, routing
+from orchestra.kernel import clocks, errors, routing
 from orchestra.kernel.evaluation import evaluate
 from orchestra.kernel.host import Fault
 from orchestra.kernel.state import Run, Token
@@ -35,6 +35,7 @@ def start(turn: Turn, token: Token, node: CallSpec) -> None:
     token.wait(TokenStatus.ACTIVE, Wait.CHILD)
     token.remember(child=child.id)
     turn.record(token, EventKind.CHILD_STARTED, child=child.id, workflow=child.workflow)
+    clocks.start(child, turn.now)
     turn.record(child, EventKind.STARTED)
     turn.push(turn.spawn(child, BEGIN))
 
@@ -42,7 +43,11 @@ def start(turn: Turn, token: Token, node: CallSpec) -> None:
 def child_ended(turn: Turn, child: Run) -> None:
     if child.parent_id is None:
         return
-    token = turn.tree.token(turn.tree.run(child.parent_id), child.memo["caller"])
+    parent = turn.tree.run(child.parent_id)
+    if parent.status is RunStatus.CLOSING:
+        turn.tree.load_clusters(parent, [parent.cluster])
+        turn.stir(parent)
+    token = turn.tree.token(parent, child.memo["caller"])
     if token and token.status is TokenStatus.ACTIVE and token.memo["child"] == child.id:
         turn.push(token, Wait.GATHER)
 

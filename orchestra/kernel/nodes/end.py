@@ -1,23 +1,53 @@
-"""An end: of the branch, of its whole scope, or with an error."""
+"""An end: of the branch, of its whole scope, with an error, or to continue as a new instance."""
 
+from orchestra.graph.document import BEGIN
 from orchestra.graph.specs import EndSpec
-from orchestra.kernel import closing, errors, teardown
+from orchestra.kernel import clocks, closing, errors, teardown
 from orchestra.kernel.state import Token
 from orchestra.kernel.turn import Turn
-from orchestra.kernel.vocabulary import Role, RunStatus, TokenStatus, Wait
+from orchestra.kernel.vocabulary import EventKind, Role, RunStatus, TokenStatus, Wait
 
 
 def start(turn: Turn, token: Token, node: EndSpec) -> None:
     if node.scope is None:
         token.run.end_node = node.id
     if node.error:
-        turn.tree.remove(token, TokenStatus.CONSUMED)
         if not errors.catch(turn, token, node.error):
             token.run.end_node = node.id
             token.run.remember(error=node.error)
-            closing.close(turn, token.run, RunStatus.FAILED, at=node.id, message=node.error)
+            closing.fail(turn, token.run, at=node.id, message=node.error)
+        return
+    if node.continue_as_new and token.run.status is not RunStatus.CLOSING:
+        _continue_as_new(turn, token)
         return
     if node.terminate:
         others = turn.tree.children(turn.tree.scope(token), Role.BRANCH)
         teardown.withdraw(turn, [other for other in others if other is not token])
     turn.push(token, Wait.ROUTE)
+
+
+def _continue_as_new(turn: Turn, token: Token) -> None:
+    run = token.run
+    successor = turn.host.successor(run, turn.now)
+    successor.variables = {**successor.variables, **run.variables}
+    successor.unique_key, successor.lane, successor.predecessor_id = (
+        run.unique_key,
+        run.lane,
+        run.id,
+    )
+    successor.remember(
+        **{k: run.memo[k] for k in ("depth", "caller", "lane", "resources") if k in run.memo}
+    )
+    clocks.inherit(successor, run)
+    clocks.start(successor, turn.now)
+    if run.parent_id and (
+        caller := turn.tree.token(turn.tree.run(run.parent_id), run.memo["caller"])
+    ):
+        caller.remember(child=successor.id)
+    turn.tree.remove(token, TokenStatus.CONSUMED)
+    closing.close(turn, run, RunStatus.CONTINUED, successor=successor.id)
+    run.lane = None
+    turn.tree.add_run(successor)
+    turn.streaks[successor.cluster] = turn.streaks[token.cluster]
+    turn.record(successor, EventKind.STARTED, continues=run.id)
+    turn.push(turn.spawn(successor, BEGIN))

@@ -7,7 +7,7 @@ from functools import partial
 from orchestra.exceptions import InvalidInput
 from orchestra.graph import values
 from orchestra.graph.policies import RetrySpec
-from orchestra.graph.specs import StepSpec
+from orchestra.graph.specs import NodeSpec, StepSpec
 from orchestra.kernel import closing, errors, incidents, routing, variables
 from orchestra.kernel.host import Call, Fault, Success
 from orchestra.kernel.state import Token
@@ -25,6 +25,10 @@ def start(turn: Turn, token: Token, node: StepSpec) -> None:
         token.queue = node.queue
         if node.timeout:
             token.remember(timeout=node.timeout)
+        if node.compensate:
+            token.remember(compensable=True)
+        if node.abandon:
+            token.remember(abandon=True)
         return
     token.attempts += 1
     accept = partial(storable, turn, token, node)
@@ -60,25 +64,29 @@ def succeed(turn: Turn, token: Token, success: Success) -> None:
     routing.finish(turn, token, success.result)
 
 
-def fail(turn: Turn, token: Token, node: StepSpec, fault: Fault) -> None:
+def fail(turn: Turn, token: Token, node: NodeSpec, fault: Fault) -> None:
+    """Deal with a failed attempt at a step, or at the compensation of any node."""
+    background, undoing = token.waits_for is Wait.WORKER, "compensates" in token.memo
     if fault.passing or fault.kind is IncidentKind.DEPLOYMENT:
         token.attempts -= 1
         incidents.halt(turn, token, fault)
-        if fault.passing and node.background:
+        if fault.passing and background:
             token.due_at = turn.now + PAUSE
         return
-    if fault.code is not None:
+    if fault.code is not None and not undoing:
         if not errors.catch(turn, token, fault.code, fault.cause):
             incidents.halt(turn, token, replace(fault, cause=fault.code))
         return
-    retry = node.retry or (THRICE if node.background else ONCE)
+    retry = getattr(node, "retry", None) or (THRICE if background else ONCE)
     failure = {"attempt": token.attempts, "message": incidents.summary(fault)}
     if fault.retryable and token.attempts < retry.attempts:
         token.wait(TokenStatus.READY, token.waits_for, turn.now + retry.delay(token.attempts))
         turn.record(token, EventKind.STEP_FAILED, **failure, retry_at=token.due_at)
         return
     turn.record(token, EventKind.STEP_FAILED, **failure)
-    if node.on_failure == "fail":
-        closing.close(turn, token.run, RunStatus.FAILED, at=node.id, message=failure["message"])
+    # A cleanup with no limit waits for an operator, so that a refund is never dropped.
+    closing_down = token.run.status is RunStatus.CLOSING
+    if token.run.check_at if closing_down else getattr(node, "on_failure", None) == "fail":
+        closing.fail(turn, token.run, at=node.id, message=failure["message"])
     else:
         incidents.halt(turn, token, fault)

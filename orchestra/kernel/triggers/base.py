@@ -7,12 +7,16 @@ from typing import ClassVar
 from uuid import UUID
 
 from orchestra.exceptions import Conflict, OrchestraError
-from orchestra.kernel import loop
+from orchestra.kernel import clocks, loop
 from orchestra.kernel.delta import ENGINE, Author, Delta
 from orchestra.kernel.host import Fault, Host
 from orchestra.kernel.state import Run, Token
 from orchestra.kernel.turn import Turn
 from orchestra.kernel.vocabulary import EventKind, RunStatus, TokenStatus
+
+
+class Overdue(Conflict):
+    """A deadline must take effect first, and in a transaction that no caller can roll back."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -40,6 +44,8 @@ class Trigger(ABC):
     while_suspended: ClassVar[bool] = True
 
     def admit(self, turn: Turn, run: Run) -> None:
+        if late := overdue_in_line(turn, run):
+            raise Overdue(f"{name_of(late[0])} is past its deadline.")
         if run.status is RunStatus.SUSPENDED and not self.while_suspended:
             raise Conflict(f"{name_of(run)} is suspended.")
         if not run.live:
@@ -69,6 +75,14 @@ def decide(host: Host, trigger: Trigger, now: datetime, budget: int | None = Non
             token.remember(streak=turn.streaks[token.cluster])
         token.paused = token.live and token.run.status is RunStatus.SUSPENDED
     return turn.delta
+
+
+def overdue_in_line(turn: Turn, run: Run) -> list[Run]:
+    """List those of an instance and its ancestors that are past a deadline, from the root down."""
+    line = [run]
+    while parent_id := line[-1].parent_id:
+        line.append(turn.tree.run(parent_id))
+    return [one for one in reversed(line) if one.live and clocks.overdue(one, turn.now)]
 
 
 def name_of(run: Run) -> str:

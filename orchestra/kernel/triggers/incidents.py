@@ -16,7 +16,6 @@ from orchestra.kernel.vocabulary import (
     EventKind,
     Resolution,
     Role,
-    RunStatus,
     TokenStatus,
     Wait,
 )
@@ -35,7 +34,7 @@ class Repair(TokenTrigger):
         self._set_variables(turn, token)
         incidents.resolve(turn, token, self.action, self.by)
         if self.action is Resolution.FAIL:
-            closing.close(turn, run, RunStatus.FAILED, self.by, at=token.node)
+            closing.fail(turn, run, self.by, at=token.node)
             return
         try:
             _ACTIONS[self.action](turn, token)

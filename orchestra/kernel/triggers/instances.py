@@ -1,28 +1,55 @@
 """Triggers that act on a whole instance."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
+from datetime import timedelta
 
+from orchestra.exceptions import Conflict
 from orchestra.graph.document import BEGIN
 from orchestra.graph.values import Variables
-from orchestra.kernel import closing, variables
+from orchestra.kernel import clocks, closing, loop, redrive, variables
 from orchestra.kernel.state import Run
-from orchestra.kernel.triggers.base import Trigger
+from orchestra.kernel.triggers.base import Trigger, name_of, overdue_in_line
 from orchestra.kernel.turn import Turn
-from orchestra.kernel.vocabulary import EventKind, RunStatus
+from orchestra.kernel.vocabulary import CleanupOutcome, EventKind, Role, RunStatus
 
 
 @dataclass(frozen=True, kw_only=True)
 class Start(Trigger):
     defer: bool = False
 
+    def admit(self, turn: Turn, run: Run) -> None:
+        """A new instance is past no deadline that its next turn or a sweep will not see to."""
+
     def apply(self, turn: Turn, run: Run) -> None:
         turn.tree.add_run(run)
-        turn.record(run, EventKind.STARTED, self.by)
-        token = turn.spawn(run, BEGIN)
-        if self.defer:
+        about = {"redrives": run.predecessor_id} if run.predecessor_id else {}
+        turn.record(run, EventKind.STARTED, self.by, **about)
+        if run.status is not RunStatus.QUEUED:
+            _launch(turn, run, defer=self.defer)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Admit(Trigger):
+    """Let an instance out of its lane's queue. No user code runs under the lane's lock."""
+
+    def apply(self, turn: Turn, run: Run) -> None:
+        if run.status is not RunStatus.QUEUED:
+            raise Conflict(f"{name_of(run)} has left the queue.")
+        run.status = RunStatus.RUNNING
+        turn.tree.add_run(run)
+        turn.record(run, EventKind.ADMITTED)
+        _launch(turn, run, defer=True)
+
+
+def _launch(turn: Turn, run: Run, *, defer: bool) -> None:
+    clocks.start(run, turn.now)
+    tokens = redrive.restore(turn, run) if run.predecessor_id else [turn.spawn(run, BEGIN)]
+    for token in reversed(tokens):
+        if defer:
             token.due_at = turn.now
         else:
-            turn.push(token)
+            turn.push(token, token.waits_for)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -36,12 +63,37 @@ class SetVariables(Trigger):
 
 @dataclass(frozen=True, kw_only=True)
 class Cancel(Trigger):
+    within: timedelta | None = None
+    only_at: Collection[str] | None = None
+
     def apply(self, turn: Turn, run: Run) -> None:
+        if self.only_at is not None:
+            places = {t.node for t in turn.tree.load_all(run) if t.role is not Role.WATCHER}
+            if places.isdisjoint(self.only_at):
+                raise Conflict(f"{name_of(run)} is at {sorted(places)}, not {list(self.only_at)}.")
+        if plan := run.memo.get("closing"):
+            turn.record(run, EventKind.CANCEL_REQUESTED, self.by, already_closing=plan["cause"])
+            return
         turn.record(run, EventKind.CANCEL_REQUESTED, self.by)
-        closing.close(turn, run, RunStatus.CANCELLED, self.by)
+        limit = turn.now + self.within if self.within else None
+        closing.stop(turn, run, RunStatus.CANCELLED, self.by, limit)
 
 
 @dataclass(frozen=True, kw_only=True)
 class Terminate(Trigger):
     def apply(self, turn: Turn, run: Run) -> None:
-        closing.close(turn, run, RunStatus.TERMINATED, self.by)
+        closing.close(turn, run, RunStatus.TERMINATED, self.by, CleanupOutcome.PREEMPTED)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Enforce(Trigger):
+    """Make the deadlines that have passed take effect, on an instance and its ancestors."""
+
+    def admit(self, turn: Turn, run: Run) -> None:
+        if not overdue_in_line(turn, run):
+            raise Conflict("No deadline has passed.")
+
+    def apply(self, turn: Turn, run: Run) -> None:
+        while late := overdue_in_line(turn, run):
+            closing.enforce(turn, late[0])
+            loop.drain(turn)

@@ -1,17 +1,19 @@
 """What becomes of a token that a worker has claimed. The fence tells a late worker apart."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
-from orchestra.exceptions import Conflict
+from orchestra.exceptions import Conflict, InvalidInput
+from orchestra.graph import values
 from orchestra.graph.specs import StepSpec
-from orchestra.kernel import incidents
+from orchestra.kernel import compensation, incidents
 from orchestra.kernel.host import Fault, Success, Where
 from orchestra.kernel.nodes import step
 from orchestra.kernel.state import Run, Token
 from orchestra.kernel.triggers.base import TokenTrigger, Trigger
 from orchestra.kernel.turn import Turn
-from orchestra.kernel.vocabulary import STAGES, IncidentKind, TokenStatus, Wait
+from orchestra.kernel.vocabulary import EventKind, IncidentKind, Role, TokenStatus, Wait
 
 MAX_LAPSES = 3
 
@@ -20,10 +22,21 @@ MAX_LAPSES = 3
 class JobTrigger(TokenTrigger):
     fence: int
 
+    def admit(self, turn: Turn, run: Run) -> None:
+        if run.live:  # A job may outlast its instance.
+            super().admit(turn, run)
+
     def token(self, turn: Turn, run: Run) -> Token:
-        token = super().token(turn, run)
-        if token.status is not TokenStatus.RUNNING or token.fence != self.fence:
-            raise Conflict(f"The lease on {token.node!r} is over.")
+        """Find the token while this lease is on it, even if it has been withdrawn since."""
+        withdrawn = Where(ids=[self.token_id], statuses=[TokenStatus.CANCELLED])
+        token = turn.tree.token(run, self.token_id) or next(
+            iter(turn.tree.load(run, withdrawn)), None
+        )
+        leased = token and (token.status is TokenStatus.RUNNING if token.live else token.due_at)
+        if not token or not leased or token.fence != self.fence:
+            raise Conflict("The lease is over.")
+        if token.live and not run.live and token.role is not Role.ABANDONED:
+            raise Conflict("The instance has finished.")
         return token
 
 
@@ -40,30 +53,18 @@ class Report(JobTrigger):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Continue(JobTrigger):
-    """Take on a token that an earlier turn left ready."""
+class Acquire(JobTrigger):
+    """A step is about to acquire a resource, whose row commits with this turn."""
+
+    kind: str
+    key: str
 
     def apply(self, turn: Turn, run: Run) -> None:
-        tokens = [self.token(turn, run)]
-        if "streak" in tokens[0].memo:
-            # The turn ran out of visits, so it may have left thousands. One turn takes them all.
-            tokens += handed_over(turn, run)
-        take_on(turn, tokens)
-
-
-def handed_over(turn: Turn, run: Run) -> list[Token]:
-    """Load the tokens that earlier turns left ready, out of any worker's reach."""
-    ready = [TokenStatus.READY]
-    where = Where(statuses=ready, waits_for=STAGES, due_by=turn.now, limit=turn.budget, lock=True)
-    tokens = [token for token in turn.tree.load(run, where) if token.status is TokenStatus.READY]
-    turn.tree.load_clusters(run, {token.cluster for token in tokens})
-    return tokens
-
-
-def take_on(turn: Turn, tokens: list[Token]) -> None:
-    for token in sorted(tokens, key=lambda token: token.id, reverse=True):
-        turn.take_streak(token)
-        turn.push(token, token.waits_for)
+        token = self.token(turn, run)
+        if not token.live or token.role is Role.ABANDONED:
+            raise Conflict("The step has been withdrawn, and may acquire nothing more.")
+        run.remember(resources=run.memo.get("resources", run.id))
+        turn.record(token, EventKind.RESOURCE_RECORDED, resource=self.kind, key=self.key)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -75,7 +76,7 @@ class Lapse(JobTrigger):
 
     def apply(self, turn: Turn, run: Run) -> None:
         token = self.token(turn, run)
-        turn.tree.load(run, Where(ids=[token.id], lock=True))
+        turn.tree.load(run, Where(ids=[token.id], statuses=[token.status], lock=True))
         if token.due_at != self.expiry:
             raise Conflict(f"The lease on {token.node!r} has been extended.")
         if self.grace:
@@ -96,19 +97,36 @@ class Lapse(JobTrigger):
 
 
 def _conclude(turn: Turn, token: Token, outcome: Success | Fault) -> bool:
-    """Say whether the step succeeded."""
+    """Say whether the step succeeded, and its result was taken."""
+    if not token.live or token.role is Role.ABANDONED:
+        _conclude_quietly(turn, token, outcome)
+        return False
+    token.wait(TokenStatus.READY, Wait.WORKER)  # It is no longer running, whatever follows.
     try:
         node = turn.node(token)
     except Fault as fault:
         token.attempts -= 1
         incidents.halt(turn, token, fault)
         return False
-    assert isinstance(node, StepSpec)
     try:
         if isinstance(outcome, Fault):
             raise outcome
-        step.succeed(turn, token, step.storable(turn, token, node, outcome))
+        if "compensates" in token.memo:
+            compensation.succeed(turn, token)
+        else:
+            assert isinstance(node, StepSpec)
+            step.succeed(turn, token, step.storable(turn, token, node, outcome))
     except Fault as fault:
         step.fail(turn, token, node, fault)
         return False
     return True
+
+
+def _conclude_quietly(turn: Turn, token: Token, outcome: Success | Fault) -> None:
+    if token.debt and isinstance(outcome, Success):
+        with suppress(InvalidInput):
+            token.remember(owed=values.clean(outcome.result, "result"))
+    turn.tree.remove(token, TokenStatus.CONSUMED if token.live else token.status)
+    if token.run.live:
+        turn.tree.load_clusters(token.run, [token.run.cluster])
+        turn.stir(token.run)

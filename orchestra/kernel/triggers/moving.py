@@ -32,8 +32,8 @@ class Move(TokenTrigger):
             raise InvalidInput(
                 f"That is a timeout, a listener or an item. Move its parent, {token.parent_id}."
             )
-        if "over" in token.memo:
-            raise InvalidInput("That for-each has gone on; its token only holds the last items.")
+        if token.memo.keys() & {"over", "compensates"} or token.role is Role.ABANDONED:
+            raise InvalidInput(f"That token only finishes its work at {token.node!r}, and ends.")
         if self.to not in (known := destinations(turn.graph(run), token.node)):
             raise InvalidInput(
                 f"{run.workflow}: {show(self.to)} is no node in the scope of {token.node!r}. "

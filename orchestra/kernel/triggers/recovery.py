@@ -11,7 +11,7 @@ from orchestra.kernel.host import Fault, Where
 from orchestra.kernel.state import Run, Token
 from orchestra.kernel.triggers.base import Trigger
 from orchestra.kernel.turn import Turn
-from orchestra.kernel.vocabulary import EventKind, IncidentKind, Role, TokenStatus, Wait
+from orchestra.kernel.vocabulary import EventKind, IncidentKind, Role, RunStatus, TokenStatus, Wait
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -33,7 +33,7 @@ class Recover(Trigger):
                 _mend(turn, token)
             elif token.waits_for is Wait.JOIN:
                 turn.stir(turn.tree.scope(token))
-        if not rooted and closing.has_ended(run):
+        if run.status is RunStatus.CLOSING or (not rooted and closing.has_ended(run)):
             turn.stir(run)
         elif not rooted:
             self._stand_in(turn, run)
@@ -81,5 +81,6 @@ class Reconcile(Trigger):
 
     def apply(self, turn: Turn, run: Run) -> None:
         turn.record(run, EventKind.RECONCILED)
-        teardown.withdraw(turn, turn.tree.load(run, Where()))
+        tokens = turn.tree.load(run, Where())
+        teardown.withdraw(turn, [token for token in tokens if token.role is not Role.ABANDONED])
         closing.let_go(turn, run)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from orchestra.exceptions import Conflict
 from orchestra.kernel.state import Run
 from orchestra.kernel.triggers.base import Trigger, name_of
-from orchestra.kernel.triggers.jobs import handed_over, take_on
+from orchestra.kernel.triggers.handover import handed_over, take_on
 from orchestra.kernel.turn import Turn
 from orchestra.kernel.vocabulary import EventKind, RunStatus, Wait
 

@@ -1,0 +1,56 @@
+from typing import Any
+
+from django.contrib import admin
+from django.db.models import QuerySet
+from django.http import HttpRequest
+from django.utils.translation import gettext_lazy as _
+
+from orchestra.admin.repairs import Repair, RepairAdmin
+from orchestra.engine.resources import release_now
+from orchestra.models import Resource
+from orchestra.store.database import alias
+
+
+class Unreleased(admin.SimpleListFilter):
+    title = _("status")
+    parameter_name = "show"
+
+    def lookups(self, request: HttpRequest, model_admin: Any) -> list[tuple[str, Any]]:
+        return [("releasing", _("Waiting for release")), ("released", _("Released"))]
+
+    def queryset(self, request: HttpRequest, queryset: Any) -> QuerySet[Resource]:
+        rows: QuerySet[Resource] = (
+            queryset.filter(status=self.value()) if self.value() else queryset.unreleased()
+        )
+        return rows
+
+    def choices(self, changelist: Any) -> Any:
+        first, *others = super().choices(changelist)
+        return [{**first, "display": _("Unreleased")}, *others]
+
+
+@admin.register(Resource)
+class ResourceAdmin(RepairAdmin):
+    repairs = (
+        Repair(
+            "release",
+            _("Release now"),
+            _("The release is tried at once, without waiting for its next attempt."),
+            lambda id, **author: release_now(alias(), id),
+            lambda resource: resource.status == Resource.Status.RELEASING,
+        ),
+    )
+    list_display = ["__str__", "instance", "status", "attempts", "due_at", "error"]
+    list_filter = [Unreleased]
+    list_select_related = ["instance"]
+    fields = [
+        "kind",
+        "key",
+        "handle",
+        "instance",
+        "status",
+        "created_at",
+        "attempts",
+        "due_at",
+        "error",
+    ]

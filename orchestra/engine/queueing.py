@@ -1,0 +1,33 @@
+"""Putting a new instance in its lane's queue, with no lane lock. Admission follows the commit."""
+
+from orchestra.engine import arguments
+from orchestra.engine.context import StepContext
+from orchestra.exceptions import InvalidInput
+from orchestra.graph.expressions import EvaluationError, Reading, parse
+from orchestra.graph.options import Lane
+from orchestra.kernel.host import Call
+from orchestra.kernel.state import Run, Token
+from orchestra.kernel.vocabulary import RunStatus
+from orchestra.models.fields import digest
+
+
+def enqueue(using: str, run: Run, lane: Lane | None) -> None:
+    if lane:
+        name, key = (
+            lane.name or run.workflow,
+            arguments.key("The lane's key", _key(using, run, lane)),
+        )
+        run.status, run.lane = RunStatus.QUEUED, digest(name, key)
+        run.remember(lane={"name": name, "key": key, "limit": lane.limit})
+
+
+def _key(using: str, run: Run, lane: Lane) -> object:
+    if callable(lane.key):
+        token = Token(id=run.id, run=run, node="", cluster=run.id)
+        return lane.key(StepContext(using, Call(token=token, role="lane", variables=run.variables)))
+    try:
+        return lane.key and parse(lane.key).value(Reading(run.variables, run.created_at))
+    except EvaluationError as error:
+        raise InvalidInput(
+            f"{run.workflow}: the lane's key `{lane.key}` failed: {error}."
+        ) from None

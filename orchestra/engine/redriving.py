@@ -1,0 +1,73 @@
+"""Giving a failed instance a successor that resumes where it stood."""
+
+from dataclasses import replace
+
+from django.utils import timezone
+
+from orchestra.engine.arguments import By, Id, author
+from orchestra.engine.host import DatabaseHost
+from orchestra.engine.queueing import enqueue
+from orchestra.engine.starting import commit_start, launch
+from orchestra.engine.targets import locate
+from orchestra.exceptions import Conflict
+from orchestra.graph.workflow import find
+from orchestra.kernel import clocks
+from orchestra.kernel.state import Run
+from orchestra.kernel.triggers.base import name_of
+from orchestra.kernel.vocabulary import RunStatus
+from orchestra.models import Instance
+from orchestra.models.fields import new_id
+from orchestra.store import locks
+from orchestra.store.database import owns_transaction
+
+
+def redrive(instance: Instance | Id, *, by: By = None, reason: str = "") -> Instance:
+    """Start the one successor of a failed instance. It repeats no step that finished."""
+    target, who = locate(Instance, instance), author(by, reason)
+    using, owned = target.using, owns_transaction(target.using)
+    if target.id != target.family.root_id:
+        raise Conflict("A child is not redriven. Retry the incident on its parent.")
+
+    def first_turn() -> Instance:
+        old, subject = locks.lock_family(using, target.family, locks.Patience.FULL)
+        if refusal := _refusal(using, old):
+            raise Conflict(f"{name_of(old)} cannot be redriven: {refusal}.")
+        new = _successor(old)
+        enqueue(using, new, find(old.workflow).lane)
+        return launch(DatabaseHost(using, new, subject, owned=owned), who)
+
+    successor = commit_start(using, first_turn)
+    target.refresh()
+    return successor
+
+
+def _refusal(using: str, run: Run) -> str | None:
+    if run.status is not RunStatus.FAILED:
+        return f"it is {run.status}, not failed"
+    if run.cleanup_outcome or "resources" in run.memo:
+        return "it has cleaned up after itself, or given up its resources"
+    if (deadline := clocks.overall_deadline(run)) and deadline <= timezone.now():
+        return "its overall deadline has passed"
+    if Instance.objects.using(using).filter(predecessor=run.id).exists():
+        return "it has a successor already"
+    return None
+
+
+def _successor(old: Run) -> Run:
+    id = new_id()
+    new = replace(
+        old,
+        id=id,
+        root_id=id,
+        predecessor_id=old.id,
+        stored=None,
+        memo={},
+        status=RunStatus.RUNNING,
+        sequence=0,
+        idempotency_key="",
+        created_at=timezone.now(),
+        ended_at=None,
+        end_node=old.end_node if old.memo.get("ended") else "",
+    )
+    clocks.inherit(new, old)
+    return new

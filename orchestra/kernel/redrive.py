@@ -1,0 +1,105 @@
+"""Standing a successor's tokens where those of a failed instance stood."""
+
+from collections import deque
+from dataclasses import replace
+from typing import Any
+from uuid import UUID
+
+from orchestra.kernel import clocks
+from orchestra.kernel.host import Where
+from orchestra.kernel.state import Run, Token
+from orchestra.kernel.turn import Turn
+from orchestra.kernel.vocabulary import (
+    FINAL_TOKEN,
+    STAGES,
+    EventKind,
+    Role,
+    RunStatus,
+    TokenStatus,
+    Wait,
+)
+
+_KEPT_WAITING = (
+    Wait.SIGNAL,
+    Wait.TIMER,
+    Wait.MESSAGE,
+    Wait.SLOT,
+    Wait.RACE,
+    Wait.SCOPE,
+    Wait.ITEMS,
+)
+
+
+def restore(turn: Turn, run: Run) -> list[Token]:
+    """Copy the predecessor's tokens, and its children's. Returns those that are ready to go on."""
+    assert run.predecessor_id
+    ready, pairs = [], deque([(turn.host.run(run.predecessor_id), run)])
+    while pairs:
+        old, new = pairs.popleft()
+        new.remember(
+            **{name: old.memo[name] for name in ("ended", "anchors", "spent") if name in old.memo}
+        )
+        for token in _copies(turn, old, new):
+            if token.waits_for is Wait.CHILD and (child := _child(turn, token)):
+                pairs.append(child)
+            elif token.live and _rearm(token):
+                ready.append(token)
+            elif token.waits_for is Wait.JOIN:
+                turn.stir(turn.tree.scope(token))
+    return ready
+
+
+def _copies(turn: Turn, old: Run, new: Run) -> list[Token]:
+    rows = turn.host.tokens(old, Where(statuses=FINAL_TOKEN))
+    stood = {token.id for token in rows if "stood" in token.memo}
+    rows = [t for t in rows if t.id in stood or (t.role is Role.ITEM and t.parent_id in stood)]
+    ids: dict[Any, UUID] = {old.id: new.id} | {t.id: turn.host.new_id() for t in rows}
+    copies = []
+    for token in rows:
+        place = {
+            "id": ids[token.id],
+            "parent_id": ids.get(token.parent_id),
+            "cluster": ids[token.cluster],
+        }
+        copy = replace(token, run=new, stored=None, attempts=0, fence=0, debt=None, **place)  # type: ignore[arg-type]
+        copy.remember(idempotency_key=token.idempotency_key)
+        if was := copy.forget("stood"):
+            copy.status, copy.due_at = TokenStatus(was["status"]), was["due_at"]
+        copies.append(turn.tree.add(copy))
+    return copies
+
+
+def _rearm(token: Token) -> bool:
+    """Say whether the token has work to do again, rather than something to go on waiting for."""
+    if token.waits_for is Wait.JOIN:
+        token.status = TokenStatus.JOINING
+    elif token.waits_for not in _KEPT_WAITING or token.status is TokenStatus.ERROR:
+        token.wait(TokenStatus.READY, token.waits_for if token.waits_for in STAGES else Wait.START)
+    return token.status is TokenStatus.READY
+
+
+def _child(turn: Turn, caller: Token) -> tuple[Run, Run] | None:
+    """Carry on a child that was cancelled with its parent, unless it cleaned up after itself."""
+    old, parent = turn.host.run(caller.memo["child"]), caller.run
+    if not old.memo.get("redrivable") or old.cleanup_outcome or "resources" in old.memo:
+        return None
+    new = replace(
+        old,
+        id=turn.host.new_id(),
+        stored=None,
+        memo={"depth": old.memo["depth"], "caller": caller.id},
+        root_id=parent.root_id,
+        parent_id=parent.id,
+        predecessor_id=old.id,
+        status=RunStatus.RUNNING,
+        created_at=turn.now,
+        ended_at=None,
+        sequence=0,
+    )
+    clocks.inherit(new, old)
+    clocks.start(new, turn.now)
+    caller.remember(child=new.id)
+    turn.host.adopt(new)
+    turn.tree.add_run(new)
+    turn.record(new, EventKind.STARTED, redrives=old.id)
+    return old, new

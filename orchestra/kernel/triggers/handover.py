@@ -1,0 +1,48 @@
+"""Taking on tokens that an earlier turn left ready."""
+
+from dataclasses import dataclass
+
+from orchestra.exceptions import Conflict
+from orchestra.kernel.host import Where
+from orchestra.kernel.state import Run, Token
+from orchestra.kernel.triggers.base import Trigger
+from orchestra.kernel.triggers.jobs import JobTrigger
+from orchestra.kernel.turn import Turn
+from orchestra.kernel.vocabulary import STAGES, TokenStatus
+
+
+@dataclass(frozen=True, kw_only=True)
+class Continue(JobTrigger):
+    """A worker has claimed one."""
+
+    def apply(self, turn: Turn, run: Run) -> None:
+        tokens = [self.token(turn, run)]
+        if "streak" in tokens[0].memo:
+            # The turn ran out of visits, so it may have left thousands. One turn takes them all.
+            tokens += handed_over(turn, run)
+        take_on(turn, tokens)
+
+
+@dataclass(frozen=True, kw_only=True)
+class FirstTurn(Trigger):
+    """The thread that admitted an instance takes its first turn, unless a worker is there first."""
+
+    def apply(self, turn: Turn, run: Run) -> None:
+        if not (tokens := handed_over(turn, run)):
+            raise Conflict("A worker has the first turn.")
+        take_on(turn, tokens)
+
+
+def handed_over(turn: Turn, run: Run) -> list[Token]:
+    """Load the tokens that earlier turns left ready, out of any worker's reach."""
+    ready = [TokenStatus.READY]
+    where = Where(statuses=ready, waits_for=STAGES, due_by=turn.now, limit=turn.budget, lock=True)
+    tokens = [token for token in turn.tree.load(run, where) if token.status is TokenStatus.READY]
+    turn.tree.load_clusters(run, {token.cluster for token in tokens})
+    return tokens
+
+
+def take_on(turn: Turn, tokens: list[Token]) -> None:
+    for token in sorted(tokens, key=lambda token: token.id, reverse=True):
+        turn.take_streak(token)
+        turn.push(token, token.waits_for)

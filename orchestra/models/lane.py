@@ -1,0 +1,22 @@
+from django.db import models
+from django.utils.translation import gettext_lazy as _
+
+from orchestra.models.fields import ExactField
+
+
+class Lane(models.Model):
+    """The row that admission to a lane locks."""
+
+    id = models.CharField(max_length=32, primary_key=True)
+    name = ExactField(_("name"), max_length=200)
+    key = ExactField(_("key"), max_length=255, blank=True)
+    limit = models.PositiveIntegerField(_("limit"))
+    tickets = models.PositiveBigIntegerField(default=0)
+
+    class Meta:
+        verbose_name = _("lane")
+        verbose_name_plural = _("lanes")
+        default_permissions = ("view",)
+
+    def __str__(self) -> str:
+        return f"{self.name} {self.key}".strip()

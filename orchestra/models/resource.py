@@ -1,0 +1,50 @@
+from typing import Self
+
+from django.db import models
+from django.utils.translation import gettext_lazy as _
+
+from orchestra.models.choices import ResourceStatus
+from orchestra.models.fields import ExactField, ValuesField, status_constraint
+from orchestra.models.instance import Instance
+
+UNRELEASED = (ResourceStatus.ACQUIRING, ResourceStatus.HELD, ResourceStatus.RELEASING)
+
+
+class ResourceQuerySet(models.QuerySet["Resource"]):
+    def unreleased(self) -> Self:
+        return self.filter(status__in=UNRELEASED)
+
+
+class Resource(models.Model):
+    """An outside thing. Its row exists before it does, and says `released` only once it is gone."""
+
+    Status = ResourceStatus
+
+    id = models.UUIDField(primary_key=True)
+    instance = models.ForeignKey(Instance, models.PROTECT, related_name="resources")
+    kind = ExactField(_("kind"), max_length=100)
+    key = ExactField(_("key"), max_length=255)
+    handle = ValuesField(_("handle"), null=True)
+    status = models.CharField(_("status"), max_length=16, choices=ResourceStatus)
+    created_at = models.DateTimeField(_("recorded"))
+    due_at = models.DateTimeField(_("next attempt"), null=True)
+    attempts = models.PositiveIntegerField(_("attempts at release"), default=0)
+    error = models.TextField(_("last error"), blank=True)
+
+    # The first of the instances that have held it, one continuing another.
+    lineage = models.UUIDField(db_index=True)
+    # Raised by each report from `acquire`, so that a release that missed the handle is repeated.
+    generation = models.PositiveIntegerField(default=0)
+
+    objects = ResourceQuerySet.as_manager()
+
+    class Meta:
+        verbose_name = _("resource")
+        verbose_name_plural = _("resources")
+        default_permissions = ("view",)
+        permissions = [("release_resource", "Can release a resource now")]
+        constraints = [status_constraint("resource", ResourceStatus)]
+        indexes = [models.Index(fields=["status", "due_at"], name="orchestra_resource_due")]
+
+    def __str__(self) -> str:
+        return f"{self.kind} {self.key if self.handle is None else self.handle}"

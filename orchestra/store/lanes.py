@@ -1,0 +1,52 @@
+"""A lane's queue and slots. Everything here but `lock` needs the lane's lock."""
+
+from uuid import UUID
+
+from django.db import IntegrityError, transaction
+from django.db.models import Exists, OuterRef
+
+from orchestra.kernel.vocabulary import LIVE_RUN, RunStatus
+from orchestra.models import Instance, Resource
+from orchestra.models.lane import Lane
+from orchestra.store import locks
+from orchestra.store.rows import Columns
+from orchestra.store.transitions import StatusTransitions
+
+FINAL = [status for status in RunStatus if status not in LIVE_RUN]
+
+
+def lock(using: str, id: str, columns: Columns) -> Lane:
+    rows = locks.locking(Lane.objects.using(using).filter(pk=id))
+    if not rows.exists():
+        try:
+            with transaction.atomic(using=using):
+                StatusTransitions(using).insert(Lane, [{"id": id, **columns}])
+        except IntegrityError:
+            pass  # Another admission made it, and has committed.
+    lane: Lane = rows.get()
+    return lane
+
+
+def next_in_line(using: str, lane: Lane, limit: int) -> UUID | None:
+    """Give the instance to admit, if there is a slot for one."""
+    transitions, members = (
+        StatusTransitions(using),
+        Instance.objects.using(using).filter(lane=lane.pk),
+    )
+    queue = members.filter(status=RunStatus.QUEUED)
+    tickets = lane.tickets
+    for id in list(queue.filter(ticket=None).order_by("id").values_list("id", flat=True)):
+        tickets += 1
+        transitions.move(Instance, [id], [RunStatus.QUEUED], {"ticket": tickets})
+    if (tickets, limit) != (lane.tickets, lane.limit):
+        transitions.note(Lane, lane.pk, {"tickets": tickets, "limit": limit})
+
+    untried = Resource.objects.unreleased().filter(instance=OuterRef("pk"), attempts=0)
+    done = members.filter(~Exists(untried), status__in=FINAL).values_list("id", flat=True)
+    transitions.move(Instance, list(done), FINAL, {"lane": None})
+    holders = members.filter(status__in=[s for s in RunStatus if s is not RunStatus.QUEUED])
+    if holders.count() >= limit:
+        return None
+    return (
+        queue.filter(ticket__isnull=False).order_by("ticket").values_list("id", flat=True).first()
+    )

@@ -1,0 +1,100 @@
+"""Resource rows. Record first, then acquire; release first, then forget."""
+
+from datetime import datetime, timedelta
+from typing import Any
+
+from django.db.models import Exists, F, OuterRef, QuerySet
+from django.utils import timezone
+
+from orchestra import conf
+from orchestra.kernel.state import Run
+from orchestra.models import Resource, Token
+from orchestra.models.fields import new_id
+from orchestra.store.database import transact
+from orchestra.store.transitions import StatusTransitions
+
+Status = Resource.Status
+FIRST_PAUSE, LONGEST_PAUSE = timedelta(seconds=10), timedelta(hours=1)
+
+
+def record(using: str, run: Run, kind: str, key: str) -> Resource:
+    """Find or insert the row. The caller holds the family's lock."""
+    rows = Resource.objects.using(using).filter(instance=run.id, key=key)
+    if not rows.exists():
+        lineage = run.memo.get("resources", run.id)
+        _insert(
+            using, instance_id=run.id, lineage=lineage, kind=kind, key=key, status=Status.ACQUIRING
+        )
+    return rows.earliest("id")
+
+
+def report(using: str, row: Resource, handle: Any) -> None:
+    """Store the handle that `acquire` gave, however late. The caller holds the family's lock."""
+    move, changes = (
+        StatusTransitions(using).move,
+        {"handle": handle, "generation": F("generation") + 1},
+    )
+    if move(Resource, [row.pk], [Status.ACQUIRING], {**changes, "status": Status.HELD}):
+        return
+    if move(Resource, [row.pk], [Status.RELEASING], {**changes, "due_at": timezone.now()}):
+        return
+    stored = Resource.objects.using(using).get(pk=row.pk)
+    if stored.status == Status.HELD and stored.handle == handle:
+        return
+    # It is released already, or a second attempt got another handle. Neither may be forgotten.
+    same = {
+        "instance_id": stored.instance_id,
+        "lineage": row.lineage,
+        "kind": row.kind,
+        "key": row.key,
+    }
+    due = {"status": Status.RELEASING, "due_at": timezone.now()}
+    _insert(
+        using,
+        **same,
+        handle=handle,
+        **{"status": Status.HELD} if stored.status == Status.HELD else due,
+    )
+
+
+def releasable(using: str) -> QuerySet[Resource]:
+    """A step that was withdrawn while it ran may still be using its instance's resources."""
+    in_use = Token.objects.all()._lingering().filter(instance=OuterRef("instance"))
+    return Resource.objects.using(using).filter(~Exists(in_use), status=Status.RELEASING)
+
+
+def claim(using: str, row: Resource) -> bool:
+    """Keep other sweeps away for a lease. If this one is killed, the row comes due again."""
+    return _change(
+        using, row, {"due_at": timezone.now() + conf.duration("LEASE")}, due_at=row.due_at
+    )
+
+
+def released(using: str, row: Resource) -> bool:
+    changes = {"status": Status.RELEASED, "due_at": None, "attempts": row.attempts + 1, "error": ""}
+    return _change(using, row, changes, generation=row.generation)
+
+
+def postpone(using: str, row: Resource, error: str) -> datetime:
+    due_at: datetime = timezone.now() + min(FIRST_PAUSE * 2 ** min(row.attempts, 20), LONGEST_PAUSE)
+    _change(using, row, {"due_at": due_at, "attempts": row.attempts + 1, "error": error})
+    return due_at
+
+
+def newest_handle(using: str, run: Run, kind: str) -> Any:
+    lineage = run.memo.get("resources", run.id)
+    rows = Resource.objects.using(using).filter(lineage=lineage, kind=kind, status=Status.HELD)
+    return rows.order_by("id").values_list("handle", flat=True).last()
+
+
+def _change(using: str, row: Resource, changes: dict[str, Any], **guard: Any) -> bool:
+    move = StatusTransitions(using).move
+    return bool(
+        transact(using, lambda: move(Resource, [row.pk], [Status.RELEASING], changes, **guard))
+    )
+
+
+def _insert(using: str, **columns: Any) -> None:
+    StatusTransitions(using).insert(
+        Resource, [{"id": new_id(), "created_at": timezone.now(), **columns}]
+    )

@@ -1,0 +1,24 @@
+"""Starts the cleanup of instances that are past a work deadline, and ends those past a hard one."""
+
+from datetime import datetime
+
+from django.db.models import QuerySet
+
+from orchestra.engine.targets import locate
+from orchestra.engine.turn import act_unattended
+from orchestra.kernel.triggers.instances import Enforce
+from orchestra.models import Instance
+from orchestra.store.locks import Patience
+from orchestra.sweeps.base import Item, Sweeper
+
+
+class Deadlines(Sweeper):
+    name = "deadlines"
+    order = ("check_at", "id")
+
+    def candidates(self, using: str, now: datetime) -> QuerySet[Instance]:
+        return Instance.objects.using(using).filter(check_at__lte=now)
+
+    def act(self, using: str, item: Item, patience: Patience) -> bool:
+        act_unattended(locate(Instance, item["id"]), Enforce(instance_id=item["id"]), patience)
+        return True

@@ -1,0 +1,29 @@
+"""Admits queued instances that a crash, or a raised limit, left a slot for."""
+
+from datetime import datetime
+from typing import Any
+
+from django.db.models import QuerySet
+
+from orchestra.engine import lanes
+from orchestra.models import Instance
+from orchestra.store.locks import Patience
+from orchestra.sweeps.base import Item, Sweeper, merged_page
+
+
+class Lanes(Sweeper):
+    name = "lanes"
+
+    def candidates(self, using: str, now: datetime) -> QuerySet[Instance]:
+        return Instance.objects.using(using).filter(
+            lane__isnull=False, status=Instance.Status.QUEUED
+        )
+
+    def page(self, using: str, now: datetime, cursor: list[Any] | None, size: int) -> list[Item]:
+        return [
+            {"id": id} for id in merged_page([(self.candidates(using, now), "lane")], cursor, size)
+        ]
+
+    def act(self, using: str, item: Item, patience: Patience) -> bool:
+        # The first turns are left to workers, so that a slow one holds up no other lane.
+        return bool(lanes.admit(using, item["id"]))
