@@ -42,6 +42,7 @@ INSTALLED_APPS = [
     "orchestra",
     "project.expenses",
     "project.orders",
+    "project.reports",
 ]
 MIDDLEWARE = [
     "django.middleware.security.SecurityMiddleware",
@@ -68,6 +69,7 @@ TEMPLATES = [
 ]
 ROOT_URLCONF = "project.urls"
 LOGIN_URL = "admin:login"
+SCRATCH_ROOT = LOCAL / "scratch"
 STATIC_URL = "static/"
 TIME_ZONE = "UTC"
 USE_TZ = True

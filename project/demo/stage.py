@@ -34,7 +34,7 @@ def tell(say: Say, instance: Instance, story: str) -> None:
     elif token := instance.tokens.live().first():
         state = f"waiting at {token.node}"
     else:
-        state = f"{instance.status} {instance.end_node and 'at ' + instance.end_node}"
+        state = f"{instance.verdict.lower()} {instance.end_node and 'at ' + instance.end_node}"
     say(f"  {instance.subject or instance}: {story}")
     say(f"    {' > '.join(path)}")
     say(f"    {state}")

@@ -10,6 +10,7 @@ class Product(models.Model):
 
 
 class Order(models.Model):
+    refund = models.CharField(max_length=100, blank=True)
     parcel = models.CharField(max_length=40, blank=True)
 
     def __str__(self) -> str:

@@ -38,3 +38,19 @@ class FulfilmentTests(WorkflowTestMixin, TestCase):
         self.workflows.advance(days=3)
         instance.refresh_from_db()
         assert (instance.status, instance.end_node) == ("failed", "given_up")
+        assert self.stock() == {"kettle": 10}
+
+    def test_a_cancelled_order_is_refunded_and_its_stock_returned(self):
+        instance = self.place(kettle=1, mug=4)
+        self.pay()
+        engine.cancel(instance)
+        self.workflows.drain()
+        assert (self.stock(), Order.objects.get().refund) == (
+            {"kettle": 10, "mug": 10},
+            "Refund of CH-1",
+        )
+
+    def test_a_line_that_is_out_of_stock_returns_those_before_it(self):
+        self.place(kettle=1, mug=11)
+        self.workflows.drain()
+        assert (self.stock(), Order.objects.get().refund) == ({"kettle": 10, "mug": 10}, "")

@@ -1,10 +1,11 @@
 from datetime import timedelta
 
+from django.db import transaction
 from django.db.models import F
 
 from orchestra import Context, ForEach, Workflow
 from orchestra.exceptions import StepError
-from project.orders.models import Order, Product
+from project.orders.models import Line, Order, Product
 
 shipping = Workflow("shipping", subject=Order, label="Shipping")
 
@@ -28,7 +29,21 @@ def line_ids(ctx: Context[Order]) -> list[int]:
     return list(ctx.subject.lines.order_by("product").values_list("pk", flat=True))
 
 
-@flow.step(for_each=ForEach(line_ids, item="line"), label="Reserve each line")
+@transaction.atomic
+def return_stock(ctx: Context[Order]) -> None:
+    line = ctx.subject.lines.get(pk=ctx.locals["line"])
+    # A compensation runs at least once, so it checks that it has something left to do.
+    if Line.objects.filter(pk=line.pk, reserved=True).update(reserved=False):
+        Product.objects.filter(pk=line.product_id).update(stock=F("stock") + line.quantity)
+
+
+def refund(ctx: Context[Order]) -> None:
+    Order.objects.filter(pk=ctx.subject.pk).update(refund=f"Refund of {ctx.result.get('charge')}")
+
+
+@flow.step(
+    for_each=ForEach(line_ids, item="line"), compensate=return_stock, label="Reserve each line"
+)
 def reserve(ctx: Context[Order]) -> None:
     line = ctx.subject.lines.get(pk=ctx.locals["line"])
     enough = Product.objects.filter(pk=line.product_id, stock__gte=line.quantity)
@@ -39,7 +54,7 @@ def reserve(ctx: Context[Order]) -> None:
 
 
 payment = flow.receive(
-    "payment", "payment", match=lambda ctx: ctx.subject.pk, label="Await payment"
+    "payment", "payment", match=lambda ctx: ctx.subject.pk, compensate=refund, label="Await payment"
 )
 ship = flow.call("ship", shipping, outputs={"parcel": "parcel"}, label="Ship")
 given_up = flow.end("given_up", error="given_up", label="Given up")

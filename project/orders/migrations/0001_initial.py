@@ -17,6 +17,7 @@ class Migration(migrations.Migration):
                         auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
                     ),
                 ),
+                ("refund", models.CharField(blank=True, max_length=100)),
                 ("parcel", models.CharField(blank=True, max_length=40)),
             ],
         ),

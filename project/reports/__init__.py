@@ -1,0 +1,1 @@
+"""Report jobs: two at a time, each in a scratch directory, each with a deadline."""
