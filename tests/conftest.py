@@ -3,6 +3,7 @@ from django.db import connection
 from django.db.backends.signals import connection_created
 
 from orchestra import Workflow
+from orchestra.graph.resources import kinds
 from orchestra.graph.workflow import registry
 from orchestra.store import invariants
 from orchestra.testing import Driver
@@ -13,10 +14,12 @@ connection_created.connect(sql_watch.install)
 
 @pytest.fixture(autouse=True)
 def _own_registry():
-    before = dict(registry)
+    before, resources = dict(registry), dict(kinds)
     yield
     registry.clear()
     registry.update(before)
+    kinds.clear()
+    kinds.update(resources)
 
 
 @pytest.fixture(autouse=True)

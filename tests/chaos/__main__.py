@@ -49,7 +49,7 @@ def run(options, postgresql, redis, stack):
         try:
             # Keeping the backlog short spreads the faults over the work.
             if (backlog := live.count()) > 60 or number == options.instances:
-                if not backlog:
+                if not backlog and not audit.Resource.objects.unreleased().exists():
                     break
                 time.sleep(0.2)
                 continue

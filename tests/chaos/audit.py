@@ -2,10 +2,11 @@
 
 from collections import Counter
 
+from django.conf import settings
 from django.db.models import Count, Sum
 
 from orchestra.health import doctor
-from orchestra.models import Event, Instance
+from orchestra.models import Event, Instance, Resource
 from project.expenses.models import Expense
 from project.orders.models import Line, Product
 from tests.chaos.models import Entry
@@ -23,6 +24,11 @@ def findings(expected):
     recorded = Counter((id, node) for id, node, data in completions if node not in background)
     variables = dict(Instance.objects.values_list("id", "variables"))
     taken = STOCK * Product.objects.count() - Product.objects.aggregate(left=Sum("stock"))["left"]
+    unfulfilled = (
+        roots.filter(workflow="fulfilment")
+        .exclude(status="completed")
+        .values_list("subject_id", flat=True)
+    )
     return {
         "instances lost": expected - roots.count(),
         "instances stuck": Instance.objects.live().count(),
@@ -46,6 +52,12 @@ def findings(expected):
         .filter(n__gt=1)
         .count(),
         "stock unaccounted for": abs(taken - Line.objects.filter(reserved=True).count()),
+        "stock kept by unfulfilled orders": Line.objects.filter(
+            reserved=True, order__in=[int(id) for id in unfulfilled]
+        ).count(),
+        "resources leaked": Resource.objects.unreleased().count()
+        + len(list(settings.SCRATCH_ROOT.glob("*"))),
+        "lane overruns": Entry.objects.filter(crowd__gt=2).count(),
         "doctor's errors": len(list(doctor.errors("default"))),
     }
 

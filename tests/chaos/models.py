@@ -9,6 +9,7 @@ class Entry(models.Model):
     key = models.CharField(max_length=100)
     background = models.BooleanField()
     fence = models.IntegerField()
+    crowd = models.IntegerField()  # How many instances were past the queue of a lane.
 
     def __str__(self):
         return f"{self.node} of {self.instance}"

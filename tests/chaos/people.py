@@ -8,6 +8,7 @@ from orchestra.models import Incident, Instance, Task, Token
 from orchestra.sweeps import SWEEPS, runner
 from project.expenses.models import Expense
 from project.orders.models import Order, Product
+from project.reports.models import Report
 
 STOCK = 1_000_000
 
@@ -22,14 +23,18 @@ def seed():
 def start(number, chance):
     if Instance.objects.filter(idempotency_key=number).exists():
         return
-    if number % 2:
+    options = {"defer": chance.random() < 0.3}
+    if number % 10 == 0:
+        workflow, subject = "report", Report.objects.create(title="x")
+        options |= {"run_timeout": chance.choice(["PT3S", "PT60S"]), "cleanup_allowance": "PT2S"}
+    elif number % 2:
         owner, total = User.objects.get(username="employee"), chance.choice([100, 900])
         workflow, subject = "expense", Expense.objects.create(owner=owner, purpose="x", total=total)
     else:
         workflow, subject = "fulfilment", Order.objects.create()
         for product in chance.sample(list(Product.objects.all()), 2):
             subject.lines.create(product=product, quantity=1)
-    engine.start(workflow, subject=subject, idempotency_key=number, defer=chance.random() < 0.3)
+    engine.start(workflow, subject=subject, idempotency_key=number, **options)
 
 
 def some(rows, chance):

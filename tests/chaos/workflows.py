@@ -9,9 +9,8 @@ from django.db.models import QuerySet
 
 from orchestra.graph.policies import RetrySpec
 from orchestra.graph.workflow import registry
-from orchestra.kernel.triggers.base import TokenTrigger
 from orchestra.kernel.triggers.jobs import JobTrigger
-from orchestra.models import Token
+from orchestra.models import Instance, Token
 from orchestra.store import leases
 from orchestra.store.transitions import StatusTransitions
 from tests.chaos.models import Entry
@@ -24,7 +23,10 @@ def keeping_a_ledger(function, background):
     def step(ctx):
         token = ctx._token
         entry = {"instance": token.run.id, "node": token.node, "key": ctx.idempotency_key}
-        Entry.objects.create(**entry, background=background, fence=token.fence)
+        crowd = Instance.objects.filter(
+            lane__isnull=False, status__in=["running", "closing"]
+        ).count()
+        Entry.objects.create(**entry, background=background, fence=token.fence, crowd=crowd)
         if chance.random() < 0.03:
             raise ConnectionError("Chaos.")
         if background and ctx.attempt == 1 and chance.random() < float(os.environ["CHAOS_DEAF"]):
@@ -61,8 +63,8 @@ RetrySpec.delay = lambda self, failures: timedelta(seconds=0.2)
 if os.environ.get("CHAOS_WITHOUT") == "fence":
 
     def any_lease(self, turn, run):
-        token = TokenTrigger.token(self, turn, run)
-        return token if token.status == "running" else fenced(self, turn, run)
+        token = turn.tree.token(run, self.token_id)
+        return token if token and token.status == "running" else fenced(self, turn, run)
 
     fenced, JobTrigger.token = JobTrigger.token, any_lease
 
@@ -70,6 +72,6 @@ if os.environ.get("CHAOS_WITHOUT") == "guard":
     # A claim is also covered by its row lock, so that goes with the guard.
     lock, move = QuerySet.select_for_update, StatusTransitions.move
     QuerySet.select_for_update = lambda q, **how: q if q.model is Token else lock(q, **how)
-    StatusTransitions.move = lambda self, model, ids, statuses, changes, **guard: (
-        model.objects.filter(pk__in=ids).update(**changes)
+    StatusTransitions.move = lambda self, model, ids, statuses, changes, key="pk", **guard: (
+        model.objects.filter(**{f"{key}__in": ids}).update(**changes)
     )

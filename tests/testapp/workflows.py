@@ -1,11 +1,12 @@
 """Workflows that a test's other processes must know too."""
 
 import os
+import shutil
 import signal
 import time
 from pathlib import Path
 
-from orchestra import Retry, Workflow
+from orchestra import Retry, Workflow, resource
 
 quick = Retry(3, backoff="PT0S")
 
@@ -38,3 +39,33 @@ timed.begin.then(timed.step(act, background=True)).then(timed.timer("pause", aft
 mixed = Workflow("mixed")
 mixed.begin.then(mixed.task("task"), mixed.timer("timer", after="PT1H"))
 mixed.begin.then(*(mixed.step(act, id=id, background=True) for id in ("one", "two")))
+
+
+def die_once_at(moment, path):
+    fuse = Path(path).parent / moment
+    if fuse.exists():
+        fuse.unlink()
+        os.kill(os.getpid(), signal.SIGKILL)
+
+
+@resource("directory")
+class Directory:
+    def acquire(self, key):
+        path = Path(os.environ["SCRATCH"], key)
+        die_once_at("before acquire", path)
+        path.mkdir(exist_ok=True)
+        (path / "file").touch()
+        die_once_at("after acquire", path)
+        return str(path)
+
+    def release(self, key, handle):
+        path = Path(os.environ["SCRATCH"], key)
+        (path / "file").unlink(missing_ok=True)
+        die_once_at("in release", path)
+        shutil.rmtree(path, ignore_errors=True)
+
+
+scratch = Workflow("scratch")
+scratch.begin.then(
+    scratch.step(lambda ctx: ctx.acquire(Directory), id="take", background=True, retry=quick)
+)

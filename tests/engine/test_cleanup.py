@@ -1,0 +1,221 @@
+import pytest
+from django.core.management import call_command
+
+from orchestra import ForEach, Workflow, engine
+from orchestra.exceptions import AlreadyRunning, Conflict
+from orchestra.models import Instance
+from orchestra.workers import jobs
+from orchestra.workers.heartbeat import Heartbeat
+from tests.helpers import (
+    DAY,
+    HOUR,
+    complete,
+    events,
+    failing,
+    fresh,
+    incident,
+    notes,
+    noting,
+    signal,
+    signal_item,
+    status,
+    waiting,
+    writes_nothing,
+)
+from tests.testapp.models import Note
+
+pytestmark = pytest.mark.usefixtures("workflows")
+
+
+def undo(ctx):
+    Note.objects.create(text=f"undo {ctx.result} for {ctx.cause}", key=ctx.idempotency_key)
+
+
+def tidy(flow):
+    flow.cleanup.then(
+        flow.step(lambda ctx: Note.objects.create(text=f"{flow.name} {ctx.cause}").pk, id="tidy")
+    )
+
+
+@pytest.mark.parametrize(
+    ("stop", "cause", "ending"),
+    [
+        (engine.cancel, "cancel", "cancelled"),
+        (lambda i: engine.fail(incident(i)), "failure", "failed"),
+        (lambda i: engine.cancel_branch(incident(i)), "cancel", "cancelled"),
+    ],
+)
+def test_children_then_compensations_newest_first_then_the_branch(
+    flow, workflows, stop, cause, ending
+):
+    items = flow.step(
+        lambda ctx: ctx.locals["item"], id="items", for_each=ForEach("[1, 2]"), compensate=undo
+    )
+    flow.begin.then(flow.step(lambda ctx: 0, id="first", compensate=undo)).then(items).then(
+        failing(flow, "broken", compensate=undo)
+    )
+    tidy(flow)
+    instance = engine.start(flow)
+    stop(instance)
+    assert status(instance) == "closing"
+    workflows.drain()
+    assert notes() == [*(f"undo {n} for {cause}" for n in (2, 1, 0)), f"w {cause}"]
+    assert (status(instance), fresh(instance).cleanup_outcome) == (ending, "completed")
+
+
+@pytest.mark.parametrize(("tidied", "outcome"), [(True, "completed"), (False, "expired")])
+def test_a_child_inside_a_scope_is_cancelled_and_waited_for(flow, workflows, tidied, outcome):
+    child = Workflow("child")
+    child.begin.then(child.wait("w"))
+    child.cleanup.then(child.wait("slow")).then(
+        child.step(lambda ctx: ctx.cause, id="why", into="cause")
+    )
+    scope = flow.begin.then(flow.scope("scope"))
+    scope.begin.then(scope.call("c", child))
+    tidy(flow)
+    parent = engine.start(flow, timeout=DAY, cleanup_allowance=HOUR)
+    born = parent.children.get()
+    workflows.advance(DAY - HOUR)
+    assert (status(parent), status(born), notes()) == ("closing", "closing", [])
+    signal(born, "slow") if tidied else workflows.advance(HOUR)
+    assert list(Instance.objects.order_by("pk").values_list("status", "cleanup_outcome")) == [
+        ("timed_out", outcome),
+        ("cancelled", outcome),
+    ]
+    assert (fresh(born).variables, notes()) == (
+        ({"cause": "cancel"}, ["w timeout"]) if tidied else ({}, [])
+    )
+
+
+def test_terminate_skips_the_cleanup_of_the_whole_family(flow):
+    child = Workflow("child")
+    child.begin.then(child.wait("w"))
+    tidy(child)
+    flow.begin.then(flow.call("c", child))
+    engine.terminate(engine.start(flow))
+    assert list(Instance.objects.order_by("pk").values_list("status", "cleanup_outcome")) == [
+        ("terminated", ""),
+        ("terminated", "preempted"),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("verb", "outcome"),
+    [(engine.skip, "completed"), (engine.cancel_branch, "failed"), (engine.fail, "failed")],
+)
+def test_with_no_limit_a_failed_refund_waits_for_an_operator(flow, workflows, verb, outcome):
+    flow.begin.then(noting(flow, "pay", compensate=lambda ctx: 1 / 0)).then(flow.wait("w"))
+    engine.cancel(instance := engine.start(flow))
+    workflows.advance(DAY)
+    engine.retry(incident(instance))
+    workflows.advance(DAY)
+    assert (status(instance), len(events(instance, "step_failed")), notes()) == (
+        "closing",
+        6,
+        ["pay"],
+    )
+    verb(incident(instance))
+    assert (status(instance), fresh(instance).cleanup_outcome) == ("cancelled", outcome)
+
+
+def test_only_at(flow):
+    flow.begin.then(flow.wait("a")).then(flow.wait("b"))
+    instance = engine.start(flow)
+    with writes_nothing(), pytest.raises(Conflict, match="is at"):
+        engine.cancel(instance, only_at=["b"])
+    engine.cancel(instance, only_at=["a", "b"])
+    assert (instance.status, instance.cleanup_outcome) == ("cancelled", "")
+
+
+def test_a_withdrawn_step_that_never_reports_is_compensated_with_no_result(flow, workflows):
+    flow.begin.then(noting(flow, "pay", background=True, compensate=undo))
+    instance = engine.start(flow)
+    jobs.claim()
+    engine.cancel(instance)
+    workflows.advance(seconds=30)
+    assert notes() == []
+    workflows.advance(minutes=5)
+    assert (notes(), status(instance)) == (["undo None for cancel"], "cancelled")
+
+
+def test_an_abandoned_step_is_listed_and_finishes_quietly(flow, workflows):
+    flow.begin.then(failing(flow, "upload", background=True, abandon=True, timeout=HOUR)).then(
+        noting(flow, "next")
+    )
+    instance, job = engine.start(flow, timeout="PT20S"), jobs.claim()
+    workflows.advance(seconds=30)
+    call_command("orchestra_sweep", verbosity=0)
+    history = instance.events.count()
+    assert (status(instance), waiting(instance), instance.events.last().data["abandoned"]) == (
+        "timed_out",
+        ["upload"],
+        ["upload"],
+    )
+    jobs.perform(job, Heartbeat())
+    workflows.advance(DAY)
+    assert (waiting(instance), instance.events.count(), instance.incidents.count(), notes()) == (
+        [],
+        history,
+        0,
+        [],
+    )
+
+
+def test_a_successor_has_the_variables_the_key_and_the_current_version(flow):
+    child = Workflow("child")
+    count = child.begin.then(
+        child.step(lambda ctx: {"n": fresh(ctx.instance).variables.get("n", 0) + 1}, id="count")
+    )
+    count.when("n < 3").then(child.end("again", continue_as_new=True))
+    count.otherwise().then(child.wait("w"))
+    first = engine.start(child, unique_key="k")
+    last = first.successor.successor
+    with pytest.raises(AlreadyRunning) as caught:
+        engine.start(child, unique_key="k")
+    assert (caught.value.instance, last.variables, last.successor) == (last, {"n": 3}, None)
+
+    flow.begin.then(flow.call("c", child, outputs={"n": "n"}))
+    parent = engine.start(flow)
+    signal(parent.children.live().get(), "w")
+    assert (status(parent), fresh(parent).variables) == ("completed", {"n": 3})
+
+
+def test_a_redrive_resumes_everywhere_and_repeats_no_finished_step(flow, workflows):
+    child, keys = Workflow("child"), []
+    child.begin.then(noting(child, "in child")).then(child.wait("w"))
+    flaky = flow.step(
+        lambda ctx: keys.append(ctx.idempotency_key) or 1 / (len(keys) - 1),
+        id="flaky",
+        on_failure="fail",
+    )
+    items = flow.wait("items", for_each=ForEach("[1, 2]"), into="results")
+    join, go = flow.parallel("join"), flow.wait("go")
+    flow.begin.then(noting(flow, "done"), flow.task("task"), items, flow.call("c", child)).then(
+        join
+    )
+    flow.begin.then(go).then(flaky).then(join)
+    failed = engine.start(flow, timeout=DAY, unique_key="k")
+    signal_item(failed, 0, n=0)
+    signal(failed, "go")
+    workflows.advance(HOUR)
+
+    successor = engine.redrive(failed)
+    with writes_nothing(), pytest.raises(Conflict, match="has a successor"):
+        engine.redrive(failed)
+    assert (failed.successor, successor.deadline, keys[0]) == (successor, failed.deadline, keys[1])
+    complete(successor, "task")
+    signal_item(successor, 1, n=1)
+    signal(successor.children.get(), "w")
+    assert (status(successor), notes()) == ("completed", ["done", "in child"])
+    assert fresh(successor).variables == {"results": [{"n": 0}, {"n": 1}]}
+
+
+@pytest.mark.parametrize("why", ["deadline has passed", "cleaned up", "not failed"])
+def test_a_redrive_is_refused(flow, workflows, why):
+    flow.begin.then(failing(flow, "s", on_failure="incident" if why == "not failed" else "fail"))
+    if why == "cleaned up":
+        tidy(flow)
+    instance = engine.start(flow, timeout=DAY)
+    workflows.advance(DAY * 2)
+    with writes_nothing(), pytest.raises(Conflict, match=why):
+        engine.redrive(instance)

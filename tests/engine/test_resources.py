@@ -1,0 +1,198 @@
+from datetime import timedelta
+
+import pytest
+import time_machine
+from django.utils import timezone
+
+from orchestra import Lane, Workflow, engine, resource
+from orchestra.graph.workflow import registry
+from orchestra.models import Instance, Resource
+from orchestra.sweeps import SWEEPS, runner
+from orchestra.workers import jobs
+from orchestra.workers.heartbeat import Heartbeat
+from orchestra.workers.worker import Worker
+from tests.helpers import DAY, fresh, incident, signal, status
+from tests.races.tools import Gate, Racer
+
+pytestmark = pytest.mark.django_db(transaction=True)
+
+
+@pytest.fixture
+def box():
+    @resource("box")
+    class Box:
+        live, stuck, released = set(), set(), []
+        on_acquire = on_release = staticmethod(lambda: None)
+
+        def acquire(self, key, name="box"):
+            assert Resource.objects.filter(key=key).exists()
+            self.on_acquire()
+            self.live.add(key)
+            if name == "broken":
+                raise OSError("halfway")
+            return name
+
+        def release(self, key, handle):
+            self.on_release()
+            if handle in self.stuck:
+                raise OSError("stuck")
+            self.released.append(handle)
+            self.live.discard(key)
+
+    return Box
+
+
+def taking(flow, box, *names, **options):
+    return flow.step(
+        lambda ctx: [ctx.acquire(box, name=name) for name in names],
+        id="take",
+        background=True,
+        **options,
+    )
+
+
+def release():
+    return runner.run(SWEEPS["resources"])
+
+
+@pytest.mark.parametrize(
+    "way", ["complete", "cancel", "cancel_all", "terminate", "timeout", "removed", "by hand"]
+)
+def test_each_is_released_however_it_ends_and_a_failed_release_is_retried(
+    flow, box, workflows, way
+):
+    flow.begin.then(taking(flow, box, "a", "b")).then(flow.wait("w"))
+    instance = engine.start(flow, timeout=DAY)
+    workflows.drain()
+    box.stuck.add("a")
+    {
+        "complete": lambda: signal(instance, "w"),
+        "cancel": lambda: engine.cancel(instance),
+        "cancel_all": lambda: engine.cancel_all(flow),
+        "terminate": lambda: engine.terminate(instance),
+        "timeout": lambda: workflows.advance(DAY),
+        "removed": lambda: engine.cancel_all(registry.pop("w").workflow.name),
+        "by hand": lambda: Instance.objects.update(status="failed"),
+    }[way]()
+    workflows.advance(minutes=10)
+    stuck = Resource.objects.unreleased().get()
+    assert (stuck.handle, stuck.error, stuck.attempts, box.released) == (
+        "a",
+        "OSError: stuck",
+        6,
+        ["b"],
+    )
+    box.stuck.clear()
+    workflows.advance(hours=1)
+    assert (box.live, Resource.objects.unreleased().count()) == (set(), 0)
+
+
+def test_a_retry_gets_the_same_handle_and_a_successor_keeps_it(flow, box, workflows):
+    acquired = []
+    box.on_acquire = staticmethod(lambda: acquired.append(1))
+    take = flow.step(
+        lambda ctx: ctx.acquire(box) and 1 / (ctx.attempt - 1), id="take", background=True
+    )
+    choice = flow.begin.then(flow.choice("has one"))
+    choice.when(lambda ctx: ctx.held(box)).then(flow.wait("w"))
+    choice.otherwise().then(take).then(flow.end("again", continue_as_new=True))
+    instance = engine.start(flow)
+    workflows.advance(minutes=1)
+    assert (acquired, instance.successor.resources.get().status) == ([1], "held")
+    signal(instance.successor, "w")
+    workflows.drain()
+    assert box.released == ["box"]
+
+
+def test_an_inline_step_cannot_acquire(flow, box):
+    flow.begin.then(flow.step(lambda ctx: ctx.acquire(box), id="s"))
+    assert "background=True" in incident(engine.start(flow)).message
+
+
+@pytest.mark.parametrize("limit", [1, 2])
+def test_starts_at_once_own_their_resources_and_a_failed_acquire_wedges_nothing(
+    box, workflows, limit
+):
+    flow = Workflow("w", lane=Lane(limit))
+    flow.begin.then(taking(flow, box, "fine", "broken", on_failure="fail"))
+    gate = Gate()
+    racers = [Racer(lambda: gate.pause() or engine.start(flow)) for _ in range(2)]
+    gate.open()
+    instances = [racer.outcome() for racer in racers]
+    workflows.advance(minutes=5)
+    assert [(status(i), i.resources.count()) for i in instances] == [("failed", 2)] * 2
+    assert (box.live, box.released.count(None)) == (set(), 2)
+
+
+def test_a_payment_succeeds_just_after_its_instance_was_cancelled(flow, box):
+    gate, refunds = Gate(), []
+    pay = flow.step(
+        lambda ctx: ctx.acquire(box) and (gate.pause() or "paid"),
+        id="pay",
+        background=True,
+        compensate=lambda ctx: refunds.append(ctx.result),
+    )
+    flow.begin.then(pay)
+    instance, worker = engine.start(flow), Racer(Worker().drain)
+    gate.until_reached()
+    engine.cancel(instance)
+    Worker().drain()
+    assert (status(instance), refunds, box.released) == ("closing", [], [])
+    gate.open()
+    assert (worker.outcome(), refunds, box.released, fresh(instance).cleanup_outcome) == (
+        None,
+        ["paid"],
+        ["box"],
+        "completed",
+    )
+
+
+def test_a_step_that_was_withdrawn_can_record_no_resource(flow, box):
+    flow.begin.then(taking(flow, box, "a"))
+    instance, job = engine.start(flow), jobs.claim()
+    engine.cancel(instance)
+    jobs.perform(job, Heartbeat())
+    assert (Resource.objects.count(), box.live) == (0, set())
+
+
+@pytest.mark.parametrize("reports", ["in time", "during the release", "after the release"])
+def test_an_acquire_in_flight_is_released_whenever_it_reports(flow, box, reports):
+    acquiring, releasing = Gate(), Gate()
+    box.on_acquire, box.on_release = staticmethod(acquiring.pause), staticmethod(releasing.pause)
+    flow.begin.then(taking(flow, box, "a"))
+    instance, job = engine.start(flow), jobs.claim()
+    step = Racer(lambda: jobs.perform(job, Heartbeat()))
+    acquiring.until_reached()
+    engine.terminate(instance)
+    assert release().seen == 0
+    if reports != "in time":
+        for minutes in (2, 4):
+            with time_machine.travel(timezone.now() + timedelta(minutes=minutes)):
+                runner.run(SWEEPS["leases"])
+        sweep = Racer(release)
+        releasing.until_reached()
+        if reports == "after the release":
+            releasing.open()
+            sweep.outcome()
+    acquiring.open()
+    step.outcome()
+    releasing.open()
+    if reports != "in time":
+        sweep.outcome()
+    release()
+    assert (box.released[-1], box.live, Resource.objects.unreleased().count()) == ("a", set(), 0)
+    assert Resource.objects.count() == (2 if reports == "after the release" else 1)
+
+
+def test_the_admin_lists_the_unreleased_and_releases_one_now(flow, box, workflows, admin_client):
+    flow.begin.then(taking(flow, box, "sticky", "other"))
+    box.stuck.add("sticky")
+    engine.start(flow)
+    workflows.drain()
+    page = admin_client.get("/admin/orchestra/resource/").text
+    assert ("box sticky" in page, "box other" in page) == (True, False)
+    url = f"/admin/orchestra/resource/{Resource.objects.unreleased().get().pk}/repair/release/"
+    assert "OSError: stuck" in admin_client.post(url, {"confirmed": "yes"}, follow=True).text
+    box.stuck.clear()
+    admin_client.post(url, {"confirmed": "yes"})
+    assert box.live == set()
