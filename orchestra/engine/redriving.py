@@ -44,8 +44,17 @@ def redrive(instance: Instance | Id, *, by: By = None, reason: str = "") -> Inst
 def _refusal(using: str, run: Run) -> str | None:
     if run.status is not RunStatus.FAILED:
         return f"it is {run.status}, not failed"
-    if run.cleanup_outcome or "resources" in run.memo:
-        return "it has cleaned up after itself, or given up its resources"
+    children = Instance.objects.using(using).filter(root=run.id, status=RunStatus.CANCELLED)
+    stopped_with_it = [
+        (outcome, memo)
+        for outcome, memo in children.values_list("cleanup_outcome", "memo")
+        if memo.get("redrivable")
+    ]
+    for outcome, memo in [(run.cleanup_outcome, run.memo), *stopped_with_it]:
+        if outcome or "resources" in memo:
+            return "it or a child has cleaned up after itself, or given up its resources"
+        if "abandoned" in memo:
+            return "it or a child left a step running"
     if (deadline := clocks.overall_deadline(run)) and deadline <= timezone.now():
         return "its overall deadline has passed"
     if Instance.objects.using(using).filter(predecessor=run.id).exists():

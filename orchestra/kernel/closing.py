@@ -20,6 +20,7 @@ CAUSES = {
     RunStatus.FAILED: "failure",
     RunStatus.TIMED_OUT: "timeout",
 }
+_STOPPED = (*CAUSES, RunStatus.CLOSING, RunStatus.TERMINATED)
 
 
 def stop(
@@ -63,7 +64,7 @@ def proceed(turn: Turn, run: Run) -> None:
     elif plan["due"] and clocks.overdue(run, turn.host.now()):
         enforce(turn, run)
     else:
-        outcome = CleanupOutcome.FAILED if "dropped" in plan else CleanupOutcome.COMPLETED
+        outcome = plan.get("spoilt", CleanupOutcome.COMPLETED)
         close(turn, run, ending_of(run), turn.closers.get(run.id, ENGINE), outcome)
 
 
@@ -83,6 +84,17 @@ def close(
         run, EventKind.FINISHED, by, status=status, **{**(plan or {}).get("why", {}), **why}
     )
     let_go(turn, run)
+    if run.cleanup_outcome not in ("", CleanupOutcome.COMPLETED):
+        _spoil_ancestors(turn, run, run.cleanup_outcome)
+
+
+def _spoil_ancestors(turn: Turn, run: Run, outcome: str) -> None:
+    """A child's cleanup is a part of that of the parent that stopped it."""
+    while run.parent_id and (run := turn.tree.run(run.parent_id)).status in _STOPPED:
+        if run.live:
+            run.remember(closing={"spoilt": outcome, **run.memo["closing"], "due": True})
+            return
+        run.cleanup_outcome = run.cleanup_outcome or outcome
 
 
 def let_go(turn: Turn, run: Run) -> None:

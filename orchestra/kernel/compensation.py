@@ -3,6 +3,7 @@
 A visit that can be compensated leaves its token's row behind, numbered, with its result.
 """
 
+from math import inf
 from typing import Any
 
 from orchestra.kernel.state import Run, Token
@@ -16,6 +17,17 @@ def owe(token: Token, result: Any) -> None:
         run.remember(debts=run.memo.get("debts", 0) + 1)
         token.debt, token.keep = run.memo["debts"], True
         token.remember(owed=result)
+
+
+def acquit(token: Token) -> None:
+    """Note that a claim of a job ended with no effect to undo."""
+    if "compensable" in token.memo:
+        token.remember(compensable=token.memo["compensable"] + 1)
+
+
+def in_doubt(token: Token) -> bool:
+    """Say whether a worker took the job and never told what came of it."""
+    return token.waits_for is Wait.WORKER and token.fence > token.memo.get("compensable", inf)
 
 
 def pay_next(turn: Turn, run: Run) -> bool:

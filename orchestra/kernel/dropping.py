@@ -3,13 +3,13 @@
 from orchestra.kernel import foreach, teardown
 from orchestra.kernel.state import Token
 from orchestra.kernel.turn import Turn
-from orchestra.kernel.vocabulary import Role
+from orchestra.kernel.vocabulary import CleanupOutcome, Role
 
 
 def drop(turn: Turn, token: Token) -> None:
     parent = turn.tree.parent(token)
     if plan := token.run.memo.get("closing"):  # A cleanup with a part left out is not a clean one.
-        token.run.remember(closing={**plan, "dropped": True})
+        token.run.remember(closing={**plan, "spoilt": CleanupOutcome.FAILED})
     teardown.withdraw(turn, [token])
     if token.role is Role.ITEM:
         foreach.item_gone(turn, token)

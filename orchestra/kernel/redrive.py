@@ -63,6 +63,7 @@ def _copies(turn: Turn, old: Run, new: Run) -> list[Token]:
         }
         copy = replace(token, run=new, stored=None, attempts=0, fence=0, debt=None, **place)  # type: ignore[arg-type]
         copy.remember(idempotency_key=token.idempotency_key)
+        copy.forget("compensable")
         if was := copy.forget("stood"):
             copy.status, copy.due_at = TokenStatus(was["status"]), was["due_at"]
         copies.append(turn.tree.add(copy))
@@ -79,7 +80,7 @@ def _rearm(token: Token) -> bool:
 
 
 def _child(turn: Turn, caller: Token) -> tuple[Run, Run] | None:
-    """Carry on a child that was cancelled with its parent, unless it cleaned up after itself."""
+    """Carry on a child that failed or was cancelled with its parent, if it undid nothing."""
     old, parent = turn.host.run(caller.memo["child"]), caller.run
     if not old.memo.get("redrivable") or old.cleanup_outcome or "resources" in old.memo:
         return None

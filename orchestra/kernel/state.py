@@ -68,6 +68,11 @@ class Run(Row):
         return self.status in LIVE_RUN
 
     @property
+    def may_use_resources(self) -> bool:
+        """Its own, or those whose handles an ancestor can have passed down."""
+        return "resources" in self.memo or "guest" in self.memo
+
+    @property
     def run(self) -> Run:
         return self
 

@@ -45,7 +45,7 @@ def clear(turn: Turn, run: Run, *, spare_ready: bool = False) -> None:
 
 def _effect_matters(token: Token) -> bool:
     """A job that is running may yet have an effect to compensate, or be using a resource."""
-    cares = "compensable" in token.memo or "resources" in token.run.memo
+    cares = "compensable" in token.memo or token.run.may_use_resources
     return cares and token.live and token.waits_for is Wait.WORKER
 
 
@@ -100,5 +100,5 @@ def _cancel(turn: Turn, token: Token) -> None:
     turn.tree.remove(token, TokenStatus.CANCELLED)
     if lease:  # It keeps its lease, and so is waited for, until it reports or that lapses.
         token.due_at = lease
-        if "compensable" in token.memo:
-            compensation.owe(token, None)
+    if compensation.in_doubt(token):
+        compensation.owe(token, None)

@@ -3,12 +3,13 @@
 from datetime import datetime, timedelta
 from typing import Any
 
-from django.db.models import Exists, F, OuterRef, QuerySet
+from django.db.models import Exists, F, OuterRef, Q, QuerySet
 from django.utils import timezone
 
 from orchestra import conf
 from orchestra.kernel.state import Run
-from orchestra.models import Resource, Token
+from orchestra.kernel.vocabulary import Role
+from orchestra.models import Instance, Resource, Token
 from orchestra.models.fields import new_id
 from orchestra.store.database import transact
 from orchestra.store.transitions import StatusTransitions
@@ -58,8 +59,16 @@ def report(using: str, row: Resource, handle: Any) -> None:
 
 
 def releasable(using: str) -> QuerySet[Resource]:
-    """A step that was withdrawn while it ran may still be using its instance's resources."""
-    in_use = Token.objects.all()._lingering().filter(instance=OuterRef("instance"))
+    """A step that was withdrawn or abandoned while it ran may still be using a resource."""
+    family = Q(instance__root=OuterRef("instance__root"))
+    predecessors = Q(
+        instance__root__status=Instance.Status.CONTINUED,
+        instance__root__workflow=OuterRef("instance__workflow"),
+        instance__root__gte=OuterRef("lineage"),
+        instance__root__lt=OuterRef("instance"),
+    )
+    abandoned = Token.objects.filter(status=Token.Status.RUNNING, role=Role.ABANDONED)
+    in_use = (Token.objects.all()._lingering() | abandoned).filter(family | predecessors)
     return Resource.objects.using(using).filter(~Exists(in_use), status=Status.RELEASING)
 
 

@@ -53,5 +53,6 @@ def turn_to_sweep(name: str) -> Iterator[bool]:
     try:
         yield held is not False
     finally:
-        if held:
+        lock.wanted = False
+        if lock.held:
             breaker.call(lock.release)

@@ -53,11 +53,15 @@ def listen(heard: Callable[[str], None], stop: threading.Event) -> None:
 class SweepLock:
     def __init__(self, name: str) -> None:
         self._name = f"sweep:{name}"
+        self.wanted, self.held = True, False
 
     def acquire(self) -> bool:
         client, key = _server(self._name)
         self._lock = client.lock(key, timeout=LOCK_SECONDS, blocking=False, thread_local=False)
-        return bool(self._lock.acquire())
+        self.held = bool(self._lock.acquire())
+        if self.held and not self.wanted:  # The answer came after the sweep had run without it.
+            self.release()
+        return self.held
 
     def release(self) -> None:
         with suppress(LockError):  # It expired during a long sweep.

@@ -16,11 +16,12 @@ from orchestra.engine.requests import Inbox, queueing
 from orchestra.engine.targets import locate
 from orchestra.engine.turn import act_unattended, lost_a_race
 from orchestra.exceptions import Fatal
+from orchestra.kernel import clocks
 from orchestra.kernel.host import Call, Fault, Success
 from orchestra.kernel.state import Token
 from orchestra.kernel.triggers.base import Trigger
 from orchestra.kernel.triggers.handover import Continue
-from orchestra.kernel.triggers.jobs import Report
+from orchestra.kernel.triggers.jobs import Decline, Report
 from orchestra.kernel.vocabulary import IncidentKind, Role, Wait
 from orchestra.models import Instance
 from orchestra.store import leases, loading, rows, versions
@@ -81,14 +82,25 @@ def perform(job: Job, heartbeat: Heartbeat) -> None:
     try:
         with heartbeat.keeping(job.lease) as over:
             trigger: Trigger = Continue(**names)
-            if token.waits_for is Wait.WORKER:
+            if token.waits_for is Wait.WORKER and _past_a_deadline(job):
+                trigger = Decline(**names)
+            elif token.waits_for is Wait.WORKER:
                 with queueing(Inbox(job.using, {token.run.root_id})) as requested:
                     outcome = _run_step(job, over)
                 trigger = Report(**names, outcome=outcome, requests=tuple(requested()))
             _report(job, trigger)
-    except (Exception, SystemExit) as error:
+    except KeyboardInterrupt:
+        raise
+    except BaseException as error:
         if not lost_a_race(error):  # A late result changes nothing.
             log.failure("job_failed", token.node, token.run.id, token.node)
+
+
+def _past_a_deadline(job: Job) -> bool:
+    run, now = job.token.run, timezone.now()
+    while not clocks.overdue(run, now) and run.parent_id:
+        run = loading.load_run(job.using, run.parent_id)
+    return clocks.overdue(run, now) and job.token.role is not Role.ABANDONED
 
 
 def _run_step(job: Job, over: threading.Event) -> Success | Fault:
@@ -104,7 +116,9 @@ def _run_step(job: Job, over: threading.Event) -> Success | Fault:
     outcome: Success | Fault
     try:
         outcome = Success(result=function(ctx), locals=ctx.touched_locals())
-    except (Exception, SystemExit) as error:
+    except KeyboardInterrupt:
+        raise
+    except BaseException as error:
         outcome = calls.fault_from(call, error)
     if job.overdue:
         message = f"{token.node!r} ran past its timeout of {token.memo['timeout']}."

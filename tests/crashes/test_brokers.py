@@ -8,9 +8,10 @@ from redis import Redis
 from orchestra import beat, engine, tasks, wake
 from orchestra.models import Sweep
 from orchestra.sweeps import SWEEPS, runner
+from orchestra.wake import redis as wake_redis
 from orchestra.workers.worker import Worker
 from tests.helpers import notes, noting, status
-from tests.races.tools import Racer, wait_until
+from tests.races.tools import Gate, Racer, wait_until
 
 
 @pytest.fixture
@@ -126,3 +127,15 @@ def test_the_sweep_lock_spares_a_duplicate_and_expires(redis, settings, db):
         assert 0 < server.ttl(*server.keys()) <= 30
     runner.run_unless_running(SWEEPS["timeouts"])
     assert Sweep.objects.count() == 1
+
+
+def test_a_sweep_lock_that_is_granted_late_is_given_back(redis, settings, db, monkeypatch):
+    settings.ORCHESTRA = {"WAKE": "redis"}
+    gate, server = Gate(), wake_redis._server
+    monkeypatch.setattr(wake_redis, "_server", lambda name: gate.pause() or server(name))
+    with wake.turn_to_sweep("timeouts") as ours:
+        assert ours
+    gate.open()
+    wait_until(lambda: not wake.breaker.resting_until)
+    with wake.turn_to_sweep("timeouts") as ours:
+        assert ours

@@ -14,6 +14,10 @@ from tests.testapp.models import Note
 
 pytestmark = pytest.mark.django_db(transaction=True)
 
+HANG_UP = {
+    "postgresql": "SELECT pg_terminate_backend(pg_backend_pid())",
+    "mysql": "KILL CONNECTION_ID()",
+}
 VERBS = {
     "start": lambda instance: engine.start("w", unique_key="k"),
     "complete": lambda instance: engine.complete(instance.tasks.get(node="task"), by=engine.SYSTEM),
@@ -39,7 +43,8 @@ def cut_at(statement, verb):
         if (number := next(seen)) >= statement and connection.vendor == "sqlite":
             raise OperationalError("disk I/O error")
         if number == statement:
-            connection.connection.close()
+            with suppress(connection.Database.Error):
+                connection.create_cursor().execute(HANG_UP[connection.vendor])
         return execute(*arguments)
 
     with suppress(Error), connection.execute_wrapper(cut):

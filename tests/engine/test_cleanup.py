@@ -94,7 +94,7 @@ def test_terminate_skips_the_cleanup_of_the_whole_family(flow):
     flow.begin.then(flow.call("c", child))
     engine.terminate(engine.start(flow))
     assert list(Instance.objects.order_by("pk").values_list("status", "cleanup_outcome")) == [
-        ("terminated", ""),
+        ("terminated", "preempted"),
         ("terminated", "preempted"),
     ]
 

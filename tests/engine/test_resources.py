@@ -17,8 +17,8 @@ from tests.races.tools import Gate, Racer
 pytestmark = pytest.mark.django_db(transaction=True)
 
 
-@pytest.fixture
-def box():
+@pytest.fixture(name="box")
+def box_fixture():
     @resource("box")
     class Box:
         live, stuck, released = set(), set(), []

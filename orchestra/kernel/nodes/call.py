@@ -31,6 +31,8 @@ def start(turn: Turn, token: Token, node: CallSpec) -> None:
     child = turn.host.child(token.run, node.workflow, subject, turn.now)
     child.variables = {**child.variables, **inputs}
     child.remember(depth=depth, caller=token.id)
+    if token.run.may_use_resources:
+        child.remember(guest=True)
     turn.tree.add_run(child)
     token.wait(TokenStatus.ACTIVE, Wait.CHILD)
     token.remember(child=child.id)

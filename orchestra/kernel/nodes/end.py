@@ -35,9 +35,8 @@ def _continue_as_new(turn: Turn, token: Token) -> None:
         run.lane,
         run.id,
     )
-    successor.remember(
-        **{k: run.memo[k] for k in ("depth", "caller", "lane", "resources") if k in run.memo}
-    )
+    inherited = ("depth", "caller", "lane", "resources", "guest")
+    successor.remember(**{name: run.memo[name] for name in inherited if name in run.memo})
     clocks.inherit(successor, run)
     clocks.start(successor, turn.now)
     if run.parent_id and (

@@ -25,8 +25,9 @@ def start(turn: Turn, token: Token, node: StepSpec) -> None:
         token.queue = node.queue
         if node.timeout:
             token.remember(timeout=node.timeout)
-        if node.compensate:
-            token.remember(compensable=True)
+        if node.compensate and "compensable" not in token.memo:
+            # The number of claims that are known to have had no effect.
+            token.remember(compensable=token.fence)
         if node.abandon:
             token.remember(abandon=True)
         return

@@ -12,6 +12,7 @@ from orchestra.kernel.host import Fault, Success, Where
 from orchestra.kernel.nodes import step
 from orchestra.kernel.state import Run, Token
 from orchestra.kernel.triggers.base import TokenTrigger, Trigger
+from orchestra.kernel.triggers.instances import Enforce
 from orchestra.kernel.turn import Turn
 from orchestra.kernel.vocabulary import EventKind, IncidentKind, Role, TokenStatus, Wait
 
@@ -50,6 +51,24 @@ class Report(JobTrigger):
     def apply(self, turn: Turn, run: Run) -> None:
         if _conclude(turn, self.token(turn, run), self.outcome):
             turn.host.requests.extend(request.as_request for request in self.requests)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Decline(JobTrigger):
+    """A worker found a deadline passed before it began the step."""
+
+    def admit(self, turn: Turn, run: Run) -> None:
+        pass
+
+    def apply(self, turn: Turn, run: Run) -> None:
+        token = self.token(turn, run)
+        if not token.live or token.role is Role.ABANDONED:
+            _conclude_quietly(turn, token, None)
+            return
+        token.attempts -= 1
+        token.wait(TokenStatus.READY, Wait.WORKER, turn.now)
+        compensation.acquit(token)
+        Enforce(instance_id=run.id).apply(turn, run)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -102,6 +121,8 @@ def _conclude(turn: Turn, token: Token, outcome: Success | Fault) -> bool:
         _conclude_quietly(turn, token, outcome)
         return False
     token.wait(TokenStatus.READY, Wait.WORKER)  # It is no longer running, whatever follows.
+    if isinstance(outcome, Fault) and outcome.kind is not IncidentKind.LEASE_LAPSED:
+        compensation.acquit(token)
     try:
         node = turn.node(token)
     except Fault as fault:
@@ -122,7 +143,7 @@ def _conclude(turn: Turn, token: Token, outcome: Success | Fault) -> bool:
     return True
 
 
-def _conclude_quietly(turn: Turn, token: Token, outcome: Success | Fault) -> None:
+def _conclude_quietly(turn: Turn, token: Token, outcome: Success | Fault | None) -> None:
     if token.debt and isinstance(outcome, Success):
         with suppress(InvalidInput):
             token.remember(owed=values.clean(outcome.result, "result"))
