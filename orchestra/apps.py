@@ -1,3 +1,4 @@
+from contextlib import suppress
 from importlib import import_module
 
 from django.apps import AppConfig
@@ -15,12 +16,13 @@ class OrchestraConfig(AppConfig):
     default_auto_field = "django.db.models.BigAutoField"
 
     def ready(self) -> None:
-        from orchestra.checks import CHECKS, check_settings
+        from orchestra.checks import CHECKS
         from orchestra.store import versions
 
         for check in CHECKS:
             checks.register(check, "orchestra")
         post_migrate.connect(versions.forget, sender=self)
         autodiscover_modules("workflows")
-        if not check_settings() and conf.get("WAKE") == "celery":
-            import_module("orchestra.tasks")
+        with suppress(AttributeError, ImportError):  # The system check explains either.
+            if conf.get("WAKE") == "celery":
+                import_module("orchestra.tasks")

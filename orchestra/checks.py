@@ -9,15 +9,17 @@ from django.core import checks
 from django.core.checks import CheckMessage, Error
 from django.db import connections
 from django.db.models import Model
+from django.utils.module_loading import import_string
 
 from orchestra import conf, soundness
 from orchestra.graph.graph import Graph
 from orchestra.graph.limits import allowance_fault
-from orchestra.graph.problems import show, suggest
+from orchestra.graph.problems import Mistake, show, suggest
 from orchestra.graph.specs import CallSpec
 from orchestra.graph.validation import unrouted_outcomes
 from orchestra.graph.workflow import Definition, registry
 from orchestra.store.database import alias
+from orchestra.store.retention import read_policy
 
 
 def check_settings(**kwargs: Any) -> list[CheckMessage]:
@@ -33,11 +35,22 @@ def check_settings(**kwargs: Any) -> list[CheckMessage]:
             message, hint = f"ORCHESTRA[{key!r}] is {show(value)}.", conf.OPTIONS[key].expects
             errors.append(Error(message, hint=f"Give {hint}.", id="orchestra.E002"))
     if not errors:
-        errors.extend(_check_extras())
+        errors.extend([*_check_extras(), *_check_values()])
     if not settings.USE_TZ:
         message = "Timers need times that are aware of their zone."
         errors.append(Error(message, hint="Set USE_TZ = True.", id="orchestra.E003"))
     return errors
+
+
+def _check_values() -> Iterator[CheckMessage]:
+    try:
+        read_policy(conf.get("RETENTION"))
+        if isinstance(resolver := conf.get("TENANT_RESOLVER"), str):
+            import_string(resolver)
+    except Mistake as mistake:
+        yield Error(f"ORCHESTRA['RETENTION']: {mistake}.", mistake.hint, id="orchestra.E002")
+    except ImportError as error:
+        yield Error(f"ORCHESTRA['TENANT_RESOLVER']: {error}", "Fix its path.", id="orchestra.E002")
 
 
 def _check_extras() -> Iterator[CheckMessage]:

@@ -28,6 +28,12 @@ OPTIONS = {
     "POLL": _seconds(1),
     "LOCK_WAIT": _seconds(5),
     "SHUTDOWN_GRACE": _seconds(25),
+    "RETENTION": Option(None, "a dict of ages by status", lambda v: isinstance(v, dict | None)),
+    "TENANT_RESOLVER": Option(
+        None,
+        "a function of the request, or its dotted path",
+        lambda v: callable(v) or isinstance(v, str | None),
+    ),
     "WAKE": Option(None, "None, 'celery' or 'redis'", lambda v: v in (None, "celery", "redis")),
     "REDIS_CACHE": Option(None, "an alias in CACHES", lambda v: v in (None, *settings.CACHES)),
 }

@@ -1,3 +1,15 @@
 """The operator's console. Rows are read-only here; every change is a verb."""
 
-from orchestra.admin import incidents, instances, lanes, resources  # noqa: F401
+from orchestra.admin import (  # noqa: F401
+    incidents,
+    instances,
+    lanes,
+    messages,
+    resources,
+    tasks,
+    tokens,
+    versions,
+)
+from orchestra.admin.subjects import WorkflowAdminMixin
+
+__all__ = ["WorkflowAdminMixin"]

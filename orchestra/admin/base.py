@@ -1,16 +1,20 @@
 """What all of orchestra's admin classes share."""
 
+from contextlib import suppress
 from functools import cached_property
 from typing import Any
 
 from django.contrib import admin
+from django.core.exceptions import ValidationError
 from django.core.paginator import Paginator
 from django.db.models import QuerySet
 from django.http import HttpRequest
 
+from orchestra import tenancy
 from orchestra.store.database import alias
 
 MAX_COUNT = 10_000
+VALUES = ("variables", "locals", "memo", "data", "draft", "document")
 
 
 class CappedPaginator(Paginator):  # type: ignore[type-arg]
@@ -31,10 +35,25 @@ class ReadOnlyAdmin(admin.ModelAdmin):  # type: ignore[type-arg]
     ordering = ["-pk"]
 
     class Media:
-        css = {"all": ["orchestra/admin.css"]}
+        css = {"all": ["orchestra/admin.css", "orchestra/diagram.css"]}
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Any]:
-        return super().get_queryset(request).using(alias())
+        return tenancy.confine(super().get_queryset(request).using(alias()), request)
+
+    def get_search_results(self, request: HttpRequest, rows: Any, term: str) -> Any:
+        """Search by exact ids and keys alone, which indexes serve."""
+        if not (term := term.strip()):
+            return rows, False
+        found = rows.none()
+        for name in self.search_fields:
+            with suppress(ValidationError, ValueError):
+                found |= rows.filter(**{name: term.replace("\0", "")})
+        return found, False
+
+    def lookup_allowed(self, lookup: str, value: str, request: Any = None) -> bool:
+        """A filter on stored values would let a viewer guess one that is masked."""
+        hidden = lookup.split("__")[0] in VALUES
+        return not hidden and super().lookup_allowed(lookup, value, request)
 
     def has_add_permission(self, request: HttpRequest) -> bool:
         return False

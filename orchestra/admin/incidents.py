@@ -1,11 +1,11 @@
 from django.contrib import admin
-from django.http import HttpRequest
 from django.utils.html import format_html
 from django.utils.text import Truncator
 from django.utils.translation import gettext_lazy as _
 
 from orchestra import engine
-from orchestra.admin.repairs import Repair, RepairAdmin, row_url
+from orchestra.admin.forms import VariablesForm
+from orchestra.admin.repairs import Repair, RepairAdmin
 from orchestra.models import Incident
 
 
@@ -20,6 +20,7 @@ REPAIRS = (
         _("What failed is tried again with fresh attempts. If it fails, a new incident opens."),
         engine.retry,
         _is_open,
+        VariablesForm,
     ),
     Repair(
         "skip",
@@ -27,6 +28,7 @@ REPAIRS = (
         _("The instance moves past the node without doing its work."),
         engine.skip,
         _is_open,
+        VariablesForm,
     ),
     Repair(
         "cancel_branch",
@@ -45,6 +47,7 @@ class IncidentAdmin(RepairAdmin):
     repairs = REPAIRS
     list_display = ["__str__", "instance", "summary", "status", "created_at"]
     list_filter = ["status", "kind"]
+    search_fields = ["pk", "instance", "node"]
     list_select_related = ["instance"]
     fieldsets = [
         (None, {"fields": ["instance", "node", "kind", "message", "status", "created_at"]}),
@@ -59,7 +62,3 @@ class IncidentAdmin(RepairAdmin):
     @admin.display(description=_("traceback"))
     def trace(self, incident: Incident) -> str:
         return format_html("<pre>{}</pre>", incident.traceback) if incident.traceback else "-"
-
-    def after_repair(self, request: HttpRequest, row: Incident) -> str:
-        sees_instance = request.user.has_perm("orchestra.view_instance")
-        return row_url(self.admin_site, row.instance if sees_instance else row)

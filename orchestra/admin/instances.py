@@ -1,27 +1,105 @@
 from typing import Any
 
 from django.contrib import admin
-from django.core.paginator import Paginator
 from django.http import HttpRequest
+from django.utils.html import format_html
+from django.utils.translation import gettext_lazy as _
 
-from orchestra.admin.repairs import RepairAdmin
+from orchestra import engine
+from orchestra.admin import instance_page
+from orchestra.admin.filters import AtNode, ByWorkflow
+from orchestra.admin.forms import MigrateForm, VariablesForm
+from orchestra.admin.repairs import Repair, RepairAdmin
+from orchestra.graph.workflow import registry
 from orchestra.models import Instance
 
-EVENTS_A_PAGE = 100
+
+def _live(instance: Instance) -> bool:
+    return instance.ended_at is None
+
+
+def _outdated(instance: Instance) -> bool:
+    definition = registry.get(instance.workflow)
+    current = definition and not definition.problems and definition.graph.version
+    return _live(instance) and current != instance.version_id
+
+
+REPAIRS = (
+    Repair(
+        "edit_variables",
+        _("Edit variables"),
+        _("Later steps and conditions see the new values."),
+        engine.set_variables,
+        _live,
+        VariablesForm,
+    ),
+    Repair(
+        "suspend",
+        _("Suspend"),
+        _("No step starts and no timer fires until it is resumed. Its deadlines still run."),
+        engine.suspend,
+        lambda instance: instance.status == "running",
+    ),
+    Repair(
+        "resume",
+        _("Resume"),
+        _("It goes on from where it was suspended."),
+        engine.resume,
+        lambda instance: instance.status == "suspended",
+    ),
+    Repair(
+        "migrate",
+        _("Migrate"),
+        _("Each instance moves to the version wholly, or is refused and stays as it is."),
+        engine.migrate,
+        _outdated,
+        MigrateForm,
+        previews=True,
+    ),
+    Repair(
+        "redrive",
+        _("Redrive"),
+        _("A successor resumes where it failed, and repeats no finished step."),
+        engine.redrive,
+        lambda instance: instance.status == "failed" and not instance.cleanup_outcome,
+    ),
+    Repair(
+        "cancel",
+        _("Cancel"),
+        _("Its work is withdrawn, and its compensations and cleanup run."),
+        engine.cancel,
+        _live,
+        drastic=True,
+    ),
+    Repair(
+        "terminate",
+        _("Terminate"),
+        _("It ends at once with its children. No compensation or cleanup runs."),
+        engine.terminate,
+        _live,
+        drastic=True,
+    ),
+)
 
 
 @admin.register(Instance)
 class InstanceAdmin(RepairAdmin):
+    repairs = REPAIRS
     change_form_template = "admin/orchestra/instance.html"
-    list_display = ["__str__", "verdict", "end_node", "created_at", "ended_at"]
-    list_filter = ["status"]
-    fields = ["version", "verdict", "subject", "started_by", "created_at", "ended_at", "end_node"]
-    readonly_fields = ["subject", "verdict"]
+    list_display = ["__str__", "verdict", "version", "unique_key", "created_at", "ended_at"]
+    list_filter = ["status", ByWorkflow, AtNode]
+    list_select_related = ["version"]
+    search_fields = ["pk", "unique_key"]
+    search_help_text = _("An id or a unique key.")
+    fields = ["workflow"]
 
-    def render_change_form(self, request: HttpRequest, context: Any, *args: Any, **kw: Any) -> Any:
-        instance = context["original"]
-        history = Paginator(instance.events.order_by("-sequence"), EVENTS_A_PAGE)
-        context["tokens"] = instance.tokens.live().order_by("pk")[:100]
-        context["incidents"] = instance.incidents.open()[:100]
-        context["history"] = history.get_page(request.GET.get("page"))
-        return super().render_change_form(request, context, *args, **kw)
+    def get_queryset(self, request: HttpRequest) -> Any:
+        return super().get_queryset(request).defer("variables", "memo")
+
+    def page(self, request: HttpRequest, row: Instance) -> dict[str, Any]:
+        return instance_page.context(request, self.admin_site, row)
+
+    @admin.display(description=_("status"))
+    def verdict(self, instance: Instance) -> str:
+        css = f"{instance.status} cleanup-{instance.cleanup_outcome}"
+        return format_html('<span class="orchestra-status {}">{}</span>', css, instance.verdict)

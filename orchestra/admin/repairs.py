@@ -1,11 +1,9 @@
 """Repairs: verbs offered as admin actions and as buttons, with a confirmation and a reason."""
 
-from collections import Counter
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
-from django import forms
 from django.contrib import admin, messages
 from django.contrib.admin.helpers import ACTION_CHECKBOX_NAME
 from django.contrib.admin.utils import quote
@@ -15,36 +13,17 @@ from django.db.models import Model, QuerySet
 from django.http import Http404, HttpRequest, HttpResponse, HttpResponseRedirect
 from django.template.response import TemplateResponse
 from django.urls import URLPattern, path, reverse
-from django.utils.translation import gettext
-from django.utils.translation import gettext_lazy as _
 
-from orchestra import log
 from orchestra.admin.base import ReadOnlyAdmin
-from orchestra.engine.arguments import MAX_REASON
-from orchestra.exceptions import Conflict, NotFound, OrchestraError
+from orchestra.admin.forms import RepairForm
+from orchestra.engine import bulk
 from orchestra.store.database import alias
 
 if TYPE_CHECKING:
     from django_stubs_ext import StrOrPromise
 
 SHOWN = 10
-
-
-class RepairForm(forms.Form):
-    reason = forms.CharField(
-        label=_("Reason"),
-        help_text=_("It is kept in the history."),
-        max_length=MAX_REASON,
-        required=False,
-        widget=forms.Textarea({"rows": 2, "autofocus": True}),
-    )
-
-    def __init__(self, *args: Any, row: Any = None, **kwargs: Any) -> None:
-        super().__init__(*args, **kwargs)
-        self.row = row  # None in bulk.
-
-    def arguments(self) -> dict[str, Any]:
-        return self.cleaned_data
+PREVIEWED = 200
 
 
 @dataclass(frozen=True)
@@ -56,6 +35,7 @@ class Repair:
     applies: Callable[[Any], bool]
     form: type[RepairForm] = RepairForm
     drastic: bool = False
+    previews: bool = False  # The verb takes `dry_run`.
 
     def allowed(self, request: HttpRequest, model: type[Model]) -> bool:
         return request.user.has_perm(f"orchestra.{self.name}_{model._meta.model_name}")
@@ -86,73 +66,76 @@ class RepairAdmin(ReadOnlyAdmin):
         return urls
 
     def render_change_form(self, request: HttpRequest, context: Any, *args: Any, **kw: Any) -> Any:
-        context["buttons"] = buttons(request, self.admin_site, self.repairs, context["original"])
+        row = context["original"]
+        context |= {"title": str(row), "subtitle": None, **self.page(request, row)}
+        context["buttons"] = buttons(request, self.admin_site, self.repairs, row)
         return super().render_change_form(request, context, *args, **kw)
+
+    def page(self, request: HttpRequest, row: Any) -> dict[str, Any]:
+        """Give what the row's page shows besides its fields."""
+        return {}
+
+    def targets(self, request: HttpRequest, rows: QuerySet[Any]) -> QuerySet[Any]:
+        """Give the rows that a repair of these acts on, in order."""
+        return rows
 
     def repair_view(self, request: HttpRequest, object_id: str, name: str) -> HttpResponse:
         repair = next((repair for repair in self.repairs if repair.name == name), None)
-        if repair and not (
-            self.has_view_permission(request) and repair.allowed(request, self.model)
-        ):
+        sees = self.has_view_permission(request) or request.user.has_perm("orchestra.view_instance")
+        if repair and not (sees and repair.allowed(request, self.model)):
             raise PermissionDenied
         if repair is None or (row := self.get_object(request, object_id)) is None:
             raise Http404
         rows = self.get_queryset(request).filter(pk=row.pk)
         return self._confirm(request, repair, rows, row) or HttpResponseRedirect(
-            self.after_repair(request, row)
+            self._home(request, row)
         )
 
-    def after_repair(self, request: HttpRequest, row: Any) -> str:
-        return row_url(self.admin_site, row)
+    def _home(self, request: HttpRequest, row: Any) -> str:
+        sees_instance = request.user.has_perm("orchestra.view_instance")
+        return row_url(self.admin_site, getattr(row, "instance", row) if sees_instance else row)
 
     def _confirm(
         self, request: HttpRequest, repair: Repair, rows: QuerySet[Any], row: Any = None
     ) -> HttpResponse | None:
-        form = repair.form(request.POST if "confirmed" in request.POST else None, row=row)
-        if form.is_valid():
-            self._apply(request, repair, rows.values_list("pk", flat=True), form.arguments())
+        rows, confirmed = self.targets(request, rows), "confirmed" in request.POST
+        form = repair.form(request.POST if confirmed or "preview" in request.POST else None, row)
+        ids, preview = rows.values_list("pk", flat=True), None
+
+        def apply(ids: Iterable[Any], **arguments: Any) -> bulk.Outcome:
+            return bulk.each(lambda id: repair.verb(id, by=request.user, **arguments), ids)
+
+        if form.is_valid() and confirmed:
+            outcome = apply(ids, **form.cleaned_data)
+            text = " ".join([f"{repair.label}: {outcome}", *list(outcome.causes)[:3]])
+            self.message_user(
+                request, text, messages.WARNING if outcome.causes else messages.SUCCESS
+            )
             return None
+        if repair.previews and (form.is_valid() or not form.is_bound):
+            preview = apply(ids[:PREVIEWED], **getattr(form, "cleaned_data", {}), dry_run=True)
         count = rows.count()
         context = {
             **self.admin_site.each_context(request),
             "title": repair.label,
             "opts": self.opts,
-            "media": self.media + form.media,
+            "noun": rows.model._meta.verbose_name
+            if count == 1
+            else rows.model._meta.verbose_name_plural,
+            "media": self.media,
             "repair": repair,
             "form": form,
-            "rows": rows[:SHOWN],
+            "preview": preview and {**vars(preview), "causes": preview.causes.most_common(5)},
+            "rows": (rows.select_related("instance") if hasattr(rows.model, "instance") else rows)[
+                :SHOWN
+            ],
             "count": count,
             "more": max(0, count - SHOWN),
             "selected": request.POST.getlist(ACTION_CHECKBOX_NAME),
             "select_across": request.POST.get("select_across", "0"),
-            "back": self.after_repair(request, row) if row else request.get_full_path(),
+            "back": self._home(request, row) if row else request.get_full_path(),
         }
         return TemplateResponse(request, "admin/orchestra/confirm.html", context)
-
-    def _apply(
-        self, request: HttpRequest, repair: Repair, ids: Iterable[Any], arguments: dict[str, Any]
-    ) -> None:
-        counts: Counter[str] = Counter()
-        causes: dict[str, None] = {}
-        for id in list(ids):
-            try:
-                repair.verb(id, by=request.user, **arguments)
-                counts["done"] += 1
-            except Exception as error:
-                if not isinstance(error, OrchestraError | PermissionDenied):
-                    log.failure("repair_failed", f"{repair.name} on {id}")
-                counts["handled" if isinstance(error, Conflict | NotFound) else "refused"] += 1
-                causes[str(error)] = None
-        summary = gettext(
-            "%(action)s: %(done)d done, %(handled)d already handled, %(refused)d refused."
-        )
-        text = summary % {
-            "action": repair.label,
-            **dict.fromkeys(("done", "handled", "refused"), 0),
-            **counts,
-        }
-        level = messages.WARNING if causes else messages.SUCCESS
-        self.message_user(request, " ".join([text, *list(causes)[:3]]), level)
 
 
 def row_url(site: admin.AdminSite, row: Model) -> str:

@@ -7,13 +7,15 @@ from orchestra.engine.arguments import SYSTEM
 from orchestra.engine.incidents import cancel_branch, fail, retry, skip
 from orchestra.engine.instances import cancel, cancel_all, resume, set_variables, suspend, terminate
 from orchestra.engine.messages import broadcast, send
+from orchestra.engine.migrating import migrate
 from orchestra.engine.redriving import redrive
 from orchestra.engine.starting import start
-from orchestra.engine.tasks import claim, complete, unclaim
+from orchestra.engine.tasks import assign, claim, complete, unclaim
 from orchestra.engine.tokens import fire, move, signal
 
 __all__ = [
     "SYSTEM",
+    "assign",
     "broadcast",
     "cancel",
     "cancel_all",
@@ -22,6 +24,7 @@ __all__ = [
     "complete",
     "fail",
     "fire",
+    "migrate",
     "move",
     "redrive",
     "resume",

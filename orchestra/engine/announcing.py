@@ -56,7 +56,9 @@ def send_signals(using: str, delta: Delta) -> None:
 
     tasks, incidents = delta.tasks.values(), delta.incidents.values()
     send(
-        signals.task_closed, Task, (c.id for c in tasks if not c.new and c.status not in LIVE_TASK)
+        signals.task_closed,
+        Task,
+        (c.id for c in tasks if not c.new and c.status not in ("", *LIVE_TASK)),
     )
     send(signals.task_opened, Task, (c.id for c in tasks if c.new and c.status in LIVE_TASK))
     send(signals.incident_resolved, Incident, (c.id for c in incidents if not c.new))

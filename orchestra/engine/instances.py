@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from typing import Any
 
-from django.db.models import QuerySet
+from django.db.models import Case, QuerySet, When
 
 from orchestra.engine.arguments import By, Id, author, key, period
 from orchestra.engine.targets import locate
@@ -57,20 +57,19 @@ def cancel_all(workflow: Workflow[Any] | str, *, by: By = None, reason: str = ""
     name = key("workflow", workflow.name if isinstance(workflow, Workflow) else workflow)
     if not WorkflowVersion.objects.using(alias()).filter(name=name).exists():
         find(name)  # A workflow that has been removed can still be cancelled.
-    return cancel_each(Instance.objects.using(alias()).filter(workflow=name), by=by, reason=reason)
-
-
-def cancel_each(instances: QuerySet[Instance], *, by: By, reason: str) -> int:
-    """The queued go first, or each slot that came free would start one."""
+    instances = queued_first(Instance.objects.using(alias()).filter(workflow=name))
     count = 0
-    for statuses in (["queued"], ["running", "suspended"]):
-        for id in list(
-            instances.filter(status__in=statuses).order_by("id").values_list("id", flat=True)
-        ):
-            with suppress(Conflict, NotFound):
-                cancel(id, by=by, reason=reason)
-                count += 1
+    for id in list(instances.values_list("pk", flat=True)):
+        with suppress(Conflict, NotFound):
+            cancel(id, by=by, reason=reason)
+            count += 1
     return count
+
+
+def queued_first(instances: QuerySet[Instance]) -> QuerySet[Instance]:
+    """Order instances for cancelling, or each slot that came free would start another."""
+    stoppable = instances.filter(status__in=["queued", "running", "suspended"])
+    return stoppable.order_by(Case(When(status="queued", then=0), default=1), "pk")
 
 
 def terminate(instance: Instance | Id, *, by: By = None, reason: str = "") -> None:

@@ -47,6 +47,23 @@ def unclaim(task: Task | Id, *, by: By, reason: str = "") -> None:
     act(target, prepare, runs_code=False)
 
 
+def assign(task: Task | Id, user: Any, *, by: By, reason: str = "") -> None:
+    """Give a task to a user, who need not be a candidate. `by` may act on it, or may reassign."""
+    target, who, to = locate(Task, task), author(by, reason), author(user)
+    if to.key is None or not user.is_active:
+        raise InvalidInput("A task is assigned to an active user.")
+
+    def prepare() -> Trigger:
+        stored = _open_task(target)
+        if not (hasattr(by, "has_perm") and by.has_perm("orchestra.reassign_task")):
+            _authorize(stored, by)
+        if str(to.key) in stored._offer().exclude:
+            raise PermissionDenied(f"{user} is excluded from the task {stored.node!r}.")
+        return HandTask(**_names(target), by=who, to=to)
+
+    act(target, prepare, runs_code=False)
+
+
 def complete(
     task: Task | Id,
     outcome: str | None = None,

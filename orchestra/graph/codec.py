@@ -4,11 +4,15 @@ A value that JSON lacks becomes `{"$type": text}`. A user's own key that starts 
 second one, so the two never meet. Plain JSON stays as it is, and so can be queried.
 """
 
+import json
 from collections.abc import Callable
 from datetime import date, datetime, timedelta
 from decimal import Decimal
 from typing import Any
 from uuid import UUID
+
+from orchestra.exceptions import InvalidInput
+from orchestra.graph.values import clean_variables
 
 # Past this, PostgreSQL turns a float into an integer and MySQL an integer into a float.
 EXACT = 10**15
@@ -56,3 +60,19 @@ def decode(value: Any) -> Any:
     if len(value) == 1 and (tag := next(iter(value))) in _READERS:
         return _READERS[tag](value[tag])
     return {k[1:] if k.startswith("$$") else k: decode(v) for k, v in value.items()}
+
+
+def read_object(source: str | bytes) -> dict[str, Any]:
+    """Read a JSON object that a person wrote. Bytes may be UTF-8 or UTF-16, and have a BOM."""
+    try:
+        value = decode(json.loads(source.lstrip("\ufeff") if isinstance(source, str) else source))
+    except json.JSONDecodeError as error:
+        where = f"line {error.lineno}, column {error.colno}"
+        raise InvalidInput(f"This is not valid JSON at {where}: {error.msg}.") from None
+    except UnicodeDecodeError:
+        raise InvalidInput("This is neither UTF-8 nor UTF-16. Save it as UTF-8.") from None
+    except (ValueError, TypeError, ArithmeticError, AttributeError, RecursionError):
+        raise InvalidInput("A value is nested too deeply, or is not of its $type.") from None
+    if not isinstance(value, dict):
+        raise InvalidInput('Give a JSON object, such as {"name": "value"}.')
+    return clean_variables(value)

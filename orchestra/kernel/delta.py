@@ -37,7 +37,7 @@ class Change:
     id: UUID
     token: Token
     node: str
-    status: str
+    status: str  # Empty if it stays as it is.
     new: bool
     fields: dict[str, Any]
 

@@ -40,7 +40,9 @@ def evaluate(
         return convert(parse(expression).value(reading))
     except EvaluationError as error:
         read = f" It read {reading}." if reading.read else ""
-        message = f"At {token.node!r}, {spell(expression)} failed: {error}.{read}"
+        message = (
+            f"At {token.node!r}, {spell(expression)} failed: {reading.redact(str(error))}.{read}"
+        )
         raise Fault(kind=IncidentKind.BAD_EXPRESSION, message=message) from None
 
 

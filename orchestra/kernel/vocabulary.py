@@ -118,6 +118,8 @@ class EventKind(StrEnum):
     FINISHED = auto()
     CANCEL_REQUESTED = auto()
     ADMITTED = auto()
+    MIGRATED = auto()
+    TASK_ASSIGNED = auto()
     CLEANUP_STARTED = auto()
     COMPENSATED = auto()
     RESOURCE_RECORDED = auto()

@@ -1,14 +1,27 @@
 """What all of orchestra's commands share."""
 
 import json
+import sys
 from argparse import ArgumentTypeError
+from collections.abc import Callable, Iterable
+from contextlib import nullcontext
 from typing import Any
 
+from django.contrib.auth import get_user_model
 from django.core.management.base import BaseCommand, CommandError, CommandParser
 from django.core.serializers.json import DjangoJSONEncoder
 from django.db import OperationalError, ProgrammingError
 
-from orchestra.exceptions import OrchestraError
+from orchestra.engine import bulk
+from orchestra.exceptions import InvalidInput, OrchestraError
+from orchestra.graph import codec
+from orchestra.graph.workflow import find
+from orchestra.models import Instance, WorkflowVersion
+from orchestra.models.instance import InstanceQuerySet
+from orchestra.store.database import alias
+
+JSON_HELP = "JSON, the path of a file of it, or - for standard input."
+LONGEST_FILE = 32 * 1024 * 1024
 
 
 class OrchestraCommand(BaseCommand):
@@ -41,6 +54,53 @@ class OrchestraCommand(BaseCommand):
         if self.stderr.isatty() and not self._quiet:
             self.stderr.write(f"\r\x1b[K{printable(text)}", style_func=str, ending="")
             self.stderr.flush()
+
+
+class VerbCommand(OrchestraCommand):
+    """A command that changes instances, and so has an author."""
+
+    def add_arguments(self, parser: CommandParser) -> None:
+        parser.add_argument("--by", metavar="USER", help="A user's login name, for the history.")
+        parser.add_argument("--reason", default="", help="For the history.")
+
+    def author(self, options: dict[str, Any]) -> dict[str, Any]:
+        model, name = get_user_model(), options["by"]
+        user = name and model._default_manager.filter(**{model.USERNAME_FIELD: name}).first()
+        if name and not user:
+            raise CommandError(f"There is no user {name!r}.")
+        return {"by": user or None, "reason": options["reason"]}
+
+    def each(
+        self, verb: Callable[[Any], object], ids: Iterable[Any], *, dry_run: bool = False
+    ) -> None:
+        outcome = bulk.each(verb, ids, lambda so_far: self.progress(str(so_far)))
+        causes = [f"{count} x {cause}" for cause, count in outcome.causes.most_common(10)]
+        self.report(
+            {**vars(outcome), "dry_run": dry_run}, "Dry run: " * dry_run + str(outcome), *causes
+        )
+        if outcome.refused:
+            raise CommandError(f"{outcome.refused} refused.")
+
+
+def json_object(source: str | None) -> dict[str, Any]:
+    """Read an option that is JSON, the path of a file of it, or - for standard input."""
+    if source is None or source.lstrip().startswith(("{", "[")):
+        return codec.read_object(source or "{}")
+    path = source.removeprefix("@")
+    try:
+        with nullcontext(sys.stdin.buffer) if source == "-" else open(path, "rb") as file:
+            content = file.read(LONGEST_FILE + 1)
+        if len(content) > LONGEST_FILE:
+            raise InvalidInput("This is longer than the limit of 32 MiB.")
+        return codec.read_object(content)
+    except (OSError, InvalidInput) as error:
+        raise InvalidInput(f"{path}: {getattr(error, 'strerror', error)}") from None
+
+
+def instances_of(workflow: str) -> InstanceQuerySet:
+    if not WorkflowVersion.objects.using(alias()).filter(name=workflow).exists():
+        find(workflow)
+    return Instance.objects.using(alias()).filter(workflow=workflow)
 
 
 def printable(text: str) -> str:

@@ -204,6 +204,16 @@ class Migration(migrations.Migration):
             options={
                 "verbose_name": "instance",
                 "verbose_name_plural": "instances",
+                "permissions": [
+                    ("edit_variables_instance", "Can edit an instance's variables"),
+                    ("suspend_instance", "Can suspend an instance"),
+                    ("resume_instance", "Can resume an instance"),
+                    ("migrate_instance", "Can migrate an instance"),
+                    ("redrive_instance", "Can redrive an instance"),
+                    ("cancel_instance", "Can cancel an instance"),
+                    ("terminate_instance", "Can terminate an instance"),
+                    ("start_instance", "Can start an instance through the API"),
+                ],
                 "default_permissions": ("view",),
             },
         ),
@@ -275,6 +285,7 @@ class Migration(migrations.Migration):
             options={
                 "verbose_name": "task",
                 "verbose_name_plural": "tasks",
+                "permissions": [("reassign_task", "Can reassign a task")],
                 "default_permissions": ("view",),
             },
         ),
@@ -359,6 +370,11 @@ class Migration(migrations.Migration):
             options={
                 "verbose_name": "token",
                 "verbose_name_plural": "tokens",
+                "permissions": [
+                    ("signal_token", "Can answer a wait"),
+                    ("fire_token", "Can fire a timer"),
+                    ("move_token", "Can move a token"),
+                ],
                 "default_permissions": ("view",),
             },
         ),
@@ -486,6 +502,9 @@ class Migration(migrations.Migration):
             options={
                 "verbose_name": "workflow version",
                 "verbose_name_plural": "workflow versions",
+                "permissions": [
+                    ("cancel_all_workflowversion", "Can cancel all of a workflow's instances")
+                ],
                 "default_permissions": ("view",),
                 "constraints": [
                     models.UniqueConstraint(
@@ -522,6 +541,8 @@ class Migration(migrations.Migration):
                             ("finished", "Finished"),
                             ("cancel_requested", "Cancel requested"),
                             ("suspended", "Suspended"),
+                            ("migrated", "Migrated"),
+                            ("task_assigned", "Task assigned"),
                             ("admitted", "Admitted"),
                             ("cleanup_started", "Cleanup started"),
                             ("compensated", "Compensated"),
@@ -657,6 +678,7 @@ class Migration(migrations.Migration):
             options={
                 "verbose_name": "message",
                 "verbose_name_plural": "messages",
+                "permissions": [("send_message", "Can send a message through the API")],
                 "default_permissions": ("view",),
                 "indexes": [
                     models.Index(
@@ -802,6 +824,10 @@ class Migration(migrations.Migration):
                 condition=models.Q(("status__in", ["open", "resolved"])),
                 name="orchestra_incident_status",
             ),
+        ),
+        migrations.AddIndex(
+            model_name="instance",
+            index=models.Index(fields=["ended_at"], name="orchestra_instance_ended"),
         ),
         migrations.AddIndex(
             model_name="instance",

@@ -88,6 +88,8 @@ class EventKind(TextChoices):
     FINISHED = "finished", _("Finished")
     CANCEL_REQUESTED = "cancel_requested", _("Cancel requested")
     SUSPENDED = "suspended", _("Suspended")
+    MIGRATED = "migrated", _("Migrated")
+    TASK_ASSIGNED = "task_assigned", _("Task assigned")
     ADMITTED = "admitted", _("Admitted")
     CLEANUP_STARTED = "cleanup_started", _("Cleanup started")
     COMPENSATED = "compensated", _("Compensated")

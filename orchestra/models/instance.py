@@ -86,8 +86,19 @@ class Instance(models.Model):
         verbose_name = _("instance")
         verbose_name_plural = _("instances")
         default_permissions = ("view",)
+        permissions = [
+            ("edit_variables_instance", "Can edit an instance's variables"),
+            ("suspend_instance", "Can suspend an instance"),
+            ("resume_instance", "Can resume an instance"),
+            ("migrate_instance", "Can migrate an instance"),
+            ("redrive_instance", "Can redrive an instance"),
+            ("cancel_instance", "Can cancel an instance"),
+            ("terminate_instance", "Can terminate an instance"),
+            ("start_instance", "Can start an instance through the API"),
+        ]
         constraints = [status_constraint("instance", InstanceStatus)]
         indexes = [
+            models.Index(fields=["ended_at"], name="orchestra_instance_ended"),
             models.Index(fields=["check_at"], name="orchestra_instance_deadline"),
             models.Index(fields=["lane", "status", "ticket"], name="orchestra_instance_lane"),
             models.Index(fields=["status", "id"], name="orchestra_instance_by_status"),

@@ -35,6 +35,7 @@ class Message(models.Model):
         verbose_name = _("message")
         verbose_name_plural = _("messages")
         default_permissions = ("view",)
+        permissions = [("send_message", "Can send a message through the API")]
         constraints = [status_constraint("message", MessageStatus)]
         indexes = [
             models.Index(fields=["address", "status", "id"], name="orchestra_message_address"),

@@ -54,6 +54,7 @@ class Task(models.Model):
         verbose_name = _("task")
         verbose_name_plural = _("tasks")
         default_permissions = ("view",)
+        permissions = [("reassign_task", "Can reassign a task")]
         constraints = [status_constraint("task", TaskStatus)]
         indexes = [models.Index(fields=["status", "due_at"], name="orchestra_task_due")]
 

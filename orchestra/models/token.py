@@ -59,6 +59,11 @@ class Token(models.Model):
         verbose_name = _("token")
         verbose_name_plural = _("tokens")
         default_permissions = ("view",)
+        permissions = [
+            ("signal_token", "Can answer a wait"),
+            ("fire_token", "Can fire a timer"),
+            ("move_token", "Can move a token"),
+        ]
         constraints = [status_constraint("token", TokenStatus)]
         indexes = [
             models.Index(fields=["instance", "status", "due_at"], name="orchestra_token_instance"),

@@ -18,6 +18,7 @@ class WorkflowVersion(models.Model):
         verbose_name = _("workflow version")
         verbose_name_plural = _("workflow versions")
         default_permissions = ("view",)
+        permissions = [("cancel_all_workflowversion", "Can cancel all of a workflow's instances")]
         constraints = [
             models.UniqueConstraint(fields=["name", "number"], name="orchestra_version_number")
         ]

@@ -49,8 +49,7 @@ def locking(queryset: QuerySet[Any, Any], *, skip: bool = False) -> QuerySet[Any
 
 def begin(using: str) -> None:
     """Call this first in any transaction that reads and then writes."""
-    if connections[using].vendor == "sqlite":
-        StatusTransitions(using).reserve()
+    StatusTransitions(using).reserve()
 
 
 def lock_family(using: str, family: Family, patience: Patience) -> tuple[Run, Model | None]:

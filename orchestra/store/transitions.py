@@ -69,13 +69,17 @@ class StatusTransitions:
         assert model not in moves.LEGAL
         return self._rows(model).filter(pk=id).update(**changes)
 
-    def erase(self, rows: QuerySet[Any]) -> int:
-        """Delete rows in one statement. The caller has seen to whatever refers to them."""
+    def erase(self, rows: QuerySet[Any], *, cascade: bool = False) -> int:
+        """Delete rows in one statement, or with `cascade` as a site's own foreign keys ask."""
+        if cascade:
+            self.reserve()
+            return rows.using(self.using).delete()[0]
         return int(rows._raw_delete(self.using))
 
     def reserve(self) -> None:
         """Take SQLite's write lock. A transaction that reads first fails if another one writes."""
-        self._rows(Instance).filter(id__lt="0" * 32).update(sequence=F("sequence"))
+        if connections[self.using].vendor == "sqlite":
+            self._rows(Instance).filter(id__lt="0" * 32).update(sequence=F("sequence"))
 
     def _rows(self, model: type[Model]) -> QuerySet[Any]:
         return model._base_manager.using(self.using)

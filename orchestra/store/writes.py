@@ -57,8 +57,10 @@ def plan(delta: Delta) -> Iterator[Insert | Update]:
 
 
 def _needs_row(delta: Delta, token: Token) -> bool:
-    if token.role is Role.ITEM and token.parent_id and delta.tokens[token.parent_id].live:
-        return True  # It holds its result until all the items are in.
+    if token.role is Role.ITEM and token.parent_id:
+        parent = delta.tokens[token.parent_id]
+        if parent.live or "stood" in parent.memo:
+            return True  # It holds its result until all the items are in.
     return token.live or token.keep
 
 
@@ -109,7 +111,14 @@ def _merged(updates: list[Update]) -> Iterator[Update]:
 def _moves(model: type[Model], changes: Changes, **also: Any) -> Iterator[Update]:
     return _merged(
         [
-            Update(model, [c.id], moves.sources(model, c.status), _columns(c) | also, {}, _moot(c))
+            Update(
+                model,
+                [c.id],
+                moves.sources(model, c.status) or tuple(moves.LEGAL[model]),
+                _columns(c) | also,
+                {},
+                _moot(c),
+            )
             for c in changes.values()
             if not c.new
         ]
@@ -123,7 +132,7 @@ def _moot(change: Change) -> bool:
 
 
 def _columns(change: Change) -> Columns:
-    return {"status": change.status, **change.fields}
+    return {"status": change.status, **change.fields} if change.status else change.fields
 
 
 def _new_row(delta: Delta, change: Change) -> Columns:

@@ -6,6 +6,7 @@ from orchestra.sweeps.lanes import Lanes
 from orchestra.sweeps.leases import Leases
 from orchestra.sweeps.messages import Messages
 from orchestra.sweeps.resources import Resources
+from orchestra.sweeps.retention import Retention
 from orchestra.sweeps.schedules import Schedules
 from orchestra.sweeps.stalled import Stalled
 from orchestra.sweeps.terminal_tokens import TerminalTokens
@@ -23,5 +24,6 @@ SWEEPS: dict[str, Sweeper] = {
         Lanes(),
         Messages(),
         Schedules(),
+        Retention(),
     )
 }

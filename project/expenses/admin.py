@@ -1,10 +1,11 @@
 from django.contrib import admin
 
+from orchestra.admin import WorkflowAdminMixin
 from project.expenses.models import Expense, Outage
 
 
 @admin.register(Expense)
-class ExpenseAdmin(admin.ModelAdmin):  # type: ignore[type-arg]
+class ExpenseAdmin(WorkflowAdminMixin, admin.ModelAdmin):  # type: ignore[type-arg]
     list_display = ["purpose", "owner", "total", "state"]
     readonly_fields = ["state"]
 

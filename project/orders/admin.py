@@ -1,5 +1,6 @@
 from django.contrib import admin
 
+from orchestra.admin import WorkflowAdminMixin
 from project.orders.models import Line, Order, Product
 
 
@@ -9,7 +10,7 @@ class LineInline(admin.TabularInline):  # type: ignore[type-arg]
 
 
 @admin.register(Order)
-class OrderAdmin(admin.ModelAdmin):  # type: ignore[type-arg]
+class OrderAdmin(WorkflowAdminMixin, admin.ModelAdmin):  # type: ignore[type-arg]
     inlines = [LineInline]
 
 

@@ -6,6 +6,7 @@ from datetime import datetime
 from typing import Any
 
 from orchestra.graph.expressions.operators import EvaluationError, UnknownName, describe, kind
+from orchestra.graph.masking import masked
 from orchestra.graph.problems import Mistake, show
 
 MAX_DEPTH = 100
@@ -20,7 +21,13 @@ class Reading:
     read: dict[str, Any] = field(default_factory=dict)
 
     def __str__(self) -> str:
-        return ", ".join(f"{name} = {show(value)}" for name, value in self.read.items())
+        return ", ".join(f"{name} = {show(value)}" for name, value in masked(self.read).items())
+
+    def redact(self, message: str) -> str:
+        for name, safe in masked(self.read).items():
+            if safe != self.read[name]:
+                message = message.replace(show(self.read[name]), show(safe))
+        return message
 
 
 class Term:

@@ -38,7 +38,8 @@ class HandTask(TaskTrigger):
             turn.record(token, EventKind.TASK_UNCLAIMED, self.by, task=self.task_id)
         else:
             turn.delta.tasks.move(self.task_id, token, TaskStatus.CLAIMED, assignee_id=self.to.key)
-            turn.record(token, EventKind.TASK_CLAIMED, self.by, task=self.task_id)
+            kind = EventKind.TASK_CLAIMED if self.to is self.by else EventKind.TASK_ASSIGNED
+            turn.record(token, kind, self.by, task=self.task_id, assignee=self.to.name)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -1,0 +1,28 @@
+"""Showing a subject's workflows on its own admin page."""
+
+from typing import Any
+
+from django.http import HttpRequest
+
+from orchestra import tenancy
+from orchestra.models import Instance
+from orchestra.narration.portrait import whys
+from orchestra.store.database import alias
+
+MOST = 20
+
+
+class WorkflowAdminMixin:
+    """Put it before `ModelAdmin`. Its users need the permission to view instances."""
+
+    def render_change_form(self, request: HttpRequest, context: Any, *args: Any, **kw: Any) -> Any:
+        response = super().render_change_form(request, context, *args, **kw)  # type: ignore[misc]
+        if context["original"] and request.user.has_perm("orchestra.view_instance"):
+            instances = Instance.objects.using(alias()).for_subject(context["original"])
+            newest = list(tenancy.confine(instances, request).order_by("-pk")[:MOST])
+            response.context_data["orchestra_instances"] = whys(newest)
+            response.context_data["orchestra_page"] = response.resolve_template(
+                response.template_name
+            )
+            response.template_name = "admin/orchestra/subject.html"
+        return response

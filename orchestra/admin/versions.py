@@ -1,0 +1,96 @@
+from contextlib import suppress
+from typing import Any
+
+from django.contrib import admin
+from django.db.models import Count, OuterRef, QuerySet, Subquery
+from django.http import HttpRequest
+from django.urls import reverse
+from django.utils.http import urlencode
+from django.utils.translation import gettext_lazy as _
+
+from orchestra import diagram, engine, tenancy
+from orchestra.admin.repairs import Repair, RepairAdmin
+from orchestra.engine.instances import queued_first
+from orchestra.graph import difference
+from orchestra.graph.workflow import registry
+from orchestra.health.overview import versions_of
+from orchestra.kernel.host import Fault
+from orchestra.models import Instance, Token, WorkflowVersion
+from orchestra.store import versions
+from orchestra.store.database import alias
+
+
+@admin.register(WorkflowVersion)
+class VersionAdmin(RepairAdmin):
+    repairs = (
+        Repair(
+            "cancel_all",
+            _("Cancel all"),
+            _("Every live instance of the workflow is cancelled, on any version."),
+            engine.cancel,
+            lambda version: True,
+            drastic=True,
+        ),
+    )
+    change_form_template = "admin/orchestra/version.html"
+    list_display = ["__str__", "current", "live", "created_at"]
+    ordering = ["name", "-number"]
+    fields = ["name"]
+
+    def get_queryset(self, request: HttpRequest) -> QuerySet[Any]:
+        live = tenancy.confine(Instance.objects.live(), request).filter(version=OuterRef("pk"))
+        counted = live.order_by().values("version").annotate(n=Count("*")).values("n")
+        return versions_of(request).annotate(live=Subquery(counted))
+
+    def targets(self, request: HttpRequest, rows: QuerySet[Any]) -> QuerySet[Any]:
+        names = list(rows.values_list("name", flat=True))
+        return queued_first(
+            tenancy.confine(Instance.objects.using(alias()).filter(workflow__in=names), request)
+        )
+
+    def page(self, request: HttpRequest, row: WorkflowVersion) -> dict[str, Any]:
+        others = list(
+            versions_of(request).filter(name=row.name).exclude(pk=row.pk).order_by("-number")
+        )
+        wanted = [other for other in others if str(other.number) == request.GET.get("against")]
+        against = next(
+            iter(wanted or [other for other in others if other.number < row.number]), None
+        )
+        page: dict[str, Any] = {"others": others, "against": against}
+        if against:
+            page["differences"] = list(difference.between(against.document, row.document))
+        with suppress(Fault):
+            page["diagram"] = diagram.draw(
+                versions.load(alias(), row.pk), self._marks(request, row)
+            )
+        return page
+
+    def _marks(self, request: HttpRequest, version: WorkflowVersion) -> diagram.Marks:
+        tokens = (
+            Token.objects.using(alias())
+            .live()
+            .filter(instance__version=version)
+            .exclude(role="watcher")
+        )
+        tokens = tenancy.confine(tokens, request)
+        counts = dict(tokens.values_list("node").annotate(Count("instance", distinct=True)))
+        instances = reverse("admin:orchestra_instance_changelist", current_app=self.admin_site.name)
+        return diagram.Marks(
+            live=counts,
+            stopped=set(tokens.filter(status="error").values_list("node", flat=True).distinct()),
+            links={
+                node: f"{instances}?{urlencode({'version': version.pk, 'at': node})}"
+                for node in counts
+            },
+        )
+
+    @admin.display(description=_("current"), boolean=True)
+    def current(self, version: WorkflowVersion) -> bool:
+        definition = registry.get(version.name)
+        return bool(
+            definition and not definition.problems and definition.graph.version == version.pk
+        )
+
+    @admin.display(description=_("live instances"))
+    def live(self, version: Any) -> int:
+        return version.live or 0

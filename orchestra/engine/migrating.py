@@ -1,0 +1,66 @@
+"""Moving an instance to another version."""
+
+from collections.abc import Mapping
+from contextlib import suppress
+
+from orchestra.engine.arguments import By, Id, author
+from orchestra.engine.requests import inbox_for
+from orchestra.engine.targets import locate
+from orchestra.engine.turn import act
+from orchestra.exceptions import InvalidInput, NotFound
+from orchestra.graph.graph import Graph
+from orchestra.graph.problems import show, suggest
+from orchestra.graph.workflow import find
+from orchestra.kernel.host import Fault
+from orchestra.kernel.triggers.migration import Migrate, Rehearsed
+from orchestra.models import Instance, WorkflowVersion
+from orchestra.store import versions
+
+
+def migrate(
+    instance: Instance | Id,
+    *,
+    to: WorkflowVersion | int | None = None,
+    mapping: Mapping[str, str] | None = None,
+    dry_run: bool = False,
+    by: By = None,
+    reason: str = "",
+) -> None:
+    """Move an instance to a version, by default the current one. `mapping` renames nodes."""
+    target, who = locate(Instance, instance), author(by, reason)
+    using = target.using
+    workflow = Instance.objects.using(using).values_list("workflow", flat=True).get(pk=target.id)
+    graph = find(workflow).graph if to is None else _stored(using, workflow, to)
+    if inbox_for(target.family.root_id):
+        raise InvalidInput("A step cannot migrate its own family.")
+    renames = {} if mapping is None else mapping
+    if not isinstance(renames, Mapping) or not all(
+        isinstance(id, str) for pair in renames.items() for id in pair
+    ):
+        raise InvalidInput("mapping is a dict of old node ids to new ones.")
+    for node in renames.values():
+        if node not in graph.nodes:
+            raise InvalidInput(f"The target has no node {show(node)}. {suggest(node, graph.nodes)}")
+
+    def prepare() -> Migrate:
+        versions.store(using, graph)
+        number = WorkflowVersion.objects.using(using).get(pk=graph.version).number
+        return Migrate(
+            instance_id=target.id, by=who, to=graph, number=number, mapping=renames, dry_run=dry_run
+        )
+
+    with suppress(Rehearsed):
+        act(target, prepare)
+
+
+def _stored(using: str, workflow: str, to: object) -> Graph:
+    wanted = {"pk": to.pk} if isinstance(to, WorkflowVersion) else {"number": to}
+    known = isinstance(to, WorkflowVersion | int)
+    if not known or not (
+        version := WorkflowVersion.objects.using(using).filter(name=workflow, **wanted).first()
+    ):
+        raise NotFound(f"{workflow!r} has no version {show(to)}.")
+    try:
+        return versions.read(version)
+    except Fault as fault:
+        raise InvalidInput(fault.message) from None

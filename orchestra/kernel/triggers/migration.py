@@ -1,0 +1,158 @@
+"""Moving an instance to another version of its workflow, wholly or not at all."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from orchestra.exceptions import Conflict, InvalidInput
+from orchestra.graph import specs
+from orchestra.graph.document import begin_of
+from orchestra.graph.graph import Graph
+from orchestra.graph.problems import suggest
+from orchestra.kernel import teardown
+from orchestra.kernel.host import Fault, Where
+from orchestra.kernel.nodes import ARM
+from orchestra.kernel.state import Run, Token
+from orchestra.kernel.triggers.base import Trigger, name_of
+from orchestra.kernel.turn import Turn
+from orchestra.kernel.vocabulary import EventKind, Role, RunStatus, TokenStatus, Wait
+
+_UNARMED = (Wait.ARRIVAL, Wait.ARMING, Wait.JOIN, Wait.RESULT, Wait.ROUTE)
+
+
+class Rehearsed(Exception):
+    """A dry run has passed every check, and must now be undone."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Migrate(Trigger):
+    to: Graph
+    number: int
+    mapping: Mapping[str, str]
+    dry_run: bool = False
+
+    def apply(self, turn: Turn, run: Run) -> None:
+        if run.status is RunStatus.CLOSING:
+            raise Conflict(f"{name_of(run)} is cleaning up.")
+        if run.version_id == self.to.version:
+            raise Conflict(f"{name_of(run)} is on that version already.")
+        turn.tree.load(run, Where(lock=True))
+        tokens = turn.tree.load_all(run)
+        debtors = [turn.tree.debtor(run, n + 1) for n in range(run.memo.get("debts", 0))]
+        plan = _Plan(turn, turn.graph(run), self.to, self.mapping)
+        run.version_id = self.to.version
+        plan.rename_notes(run)
+        for token in dict.fromkeys([*tokens, *filter(None, debtors)]):
+            if token.role is not Role.WATCHER:
+                plan.move(token)
+        if self.dry_run:
+            raise Rehearsed
+        turn.record(
+            run, EventKind.MIGRATED, self.by, number=self.number, mapping=dict(self.mapping)
+        )
+
+
+@dataclass
+class _Plan:
+    turn: Turn
+    old: Graph
+    new: Graph
+    mapping: Mapping[str, str]
+
+    def name(self, id: str) -> str:
+        """A timeout's default id, and a scope's beginning, follow the node that they belong to."""
+        node = self.old.nodes.get(id)
+        if id in self.mapping or node is None:
+            return self.mapping.get(id, id)
+        if isinstance(node, specs.BoundarySpec) and id.startswith(f"{node.host}:"):
+            return self.mapping.get(node.host, node.host) + id.removeprefix(node.host)
+        return begin_of(self.name(node.scope)) if node.kind == "begin" and node.scope else id
+
+    def move(self, token: Token) -> None:
+        was, now = self.old.nodes[token.node], self._place(token)
+        token.node = now.id
+        if not token.live:
+            return
+        self.rename_notes(token)
+        if token.waits_for in (Wait.ARRIVAL, Wait.JOIN):
+            self._reroute(token, was, now)
+        elif token.waits_for not in _UNARMED and token.role is not Role.ITEM:
+            self._rearm(token, was, now)
+        if token.status is TokenStatus.PARKED:
+            self._refresh(token, now)
+
+    def rename_notes(self, holder: Run | Token) -> None:
+        if "anchors" in holder.memo:
+            holder.remember(
+                anchors={self.name(id): at for id, at in holder.memo["anchors"].items()}
+            )
+        if "spent" in holder.memo:
+            holder.remember(spent=[self.name(id) for id in holder.memo["spent"]])
+        if late := holder.memo.get("trail", {}).get("late"):
+            marks = {
+                self.name(id): mark for id, mark in late.items() if self.name(id) in self.new.nodes
+            }
+            holder.remember(trail={**holder.memo["trail"], "late": marks})
+
+    def _place(self, token: Token) -> specs.NodeSpec:
+        was, now = self.old.nodes[token.node], self.new.nodes.get(self.name(token.node))
+        if now is None:
+            raise self._refusal(was, f"no such node. Map it. {suggest(was.id, self.new.nodes)}")
+        if now.scope != (was.scope and self.name(was.scope)):
+            raise self._refusal(was, f"{now.id!r} in another scope.")
+        shapes = [(node.kind, bool(getattr(node, "for_each", None))) for node in (was, now)]
+        if token.waits_for not in (Wait.ARRIVAL, Wait.JOIN) and shapes[0] != shapes[1]:
+            raise self._refusal(was, f"another kind of node as {now.id!r}.")
+        if token.debt and not getattr(now, "compensate", None):
+            raise self._refusal(was, f"nothing to compensate {now.id!r} with.")
+        return now
+
+    def _reroute(self, token: Token, was: specs.NodeSpec, now: specs.NodeSpec) -> None:
+        came = next((flow for flow in self.old.incoming[was.id] if flow.id == token.flow), None)
+        source = came and (self.name(came.source), came.ordinal)
+        flows = [
+            flow.id for flow in self.new.incoming[now.id] if (flow.source, flow.ordinal) == source
+        ]
+        if self.new.merges(now.id) and not flows:
+            raise self._refusal(was, f"no flow into {now.id!r} from {came and came.source!r}.")
+        token.flow = flows[0] if flows else ""
+        if token.status is TokenStatus.JOINING:
+            self.turn.stir(self.turn.tree.scope(token))
+
+    def _rearm(self, token: Token, was: specs.NodeSpec, now: specs.NodeSpec) -> None:
+        """Keep pending due times, arm what is new, and leave what is spent."""
+        known = {
+            (self.name(boundary.id), boundary.kind) for boundary in self.old.boundaries[was.id]
+        }
+        boundaries = {
+            (boundary.id, boundary.kind): boundary for boundary in self.new.boundaries[now.id]
+        }
+        for watcher in list(self.turn.tree.children(token, Role.WATCHER)):
+            if kept := boundaries.get((self.name(watcher.node), self.old.nodes[watcher.node].kind)):
+                watcher.node = kept.id
+                watcher.remember(interrupt=kept.interrupt)
+            else:
+                teardown.withdraw(self.turn, [watcher])
+        for key, boundary in boundaries.items():
+            if key not in known and boundary.kind in ARM:
+                try:
+                    ARM[boundary.kind](self.turn, token, boundary)
+                except Fault as fault:
+                    raise self._refusal(
+                        was, f"a timeout that cannot be armed. {fault.message}"
+                    ) from None
+
+    def _refresh(self, token: Token, now: specs.NodeSpec) -> None:
+        if isinstance(now, specs.TaskSpec) and token.waits_for is Wait.TASK:
+            self.turn.delta.tasks.move(
+                token.memo["task"], token, "", node=now.id, outcomes=list(now.outcomes)
+            )
+        elif isinstance(now, specs.WaitSpec) and token.waits_for is Wait.SIGNAL:
+            token.remember(outcomes=list(now.outcomes))
+        elif (
+            isinstance(now, specs.ReceiveSpec)
+            and token.memo.get("message", now.message) != now.message
+        ):
+            self.turn.push(token, Wait.START)
+
+    def _refusal(self, node: specs.NodeSpec, lack: str) -> InvalidInput:
+        return InvalidInput(f"A token is at {node.id!r}, and the target version has {lack}")

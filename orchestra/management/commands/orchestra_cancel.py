@@ -1,0 +1,41 @@
+from functools import partial
+from typing import Any
+
+from django.core.management.base import CommandError, CommandParser
+
+from orchestra import engine
+from orchestra.engine.instances import queued_first
+from orchestra.engine.targets import locate
+from orchestra.management.base import VerbCommand, instances_of
+from orchestra.models import Instance
+
+
+class Command(VerbCommand):
+    help = "Cancel instances, or all of a workflow's."
+
+    def add_arguments(self, parser: CommandParser) -> None:
+        super().add_arguments(parser)
+        parser.add_argument("ids", nargs="*", metavar="ID")
+        parser.add_argument("--all", metavar="WORKFLOW")
+        parser.add_argument("--within", metavar="DURATION", help="Limit the cleanup, as in PT5M.")
+        parser.add_argument("--terminate", action="store_true", help="Skip the cleanup.")
+        parser.add_argument("--dry-run", action="store_true")
+
+    def handle(self, *, ids: list[str], all: str | None, dry_run: bool, **options: Any) -> None:
+        if bool(ids) == bool(all):
+            raise CommandError("Give either ids or --all WORKFLOW.")
+        verb: Any = (
+            engine.terminate
+            if options["terminate"]
+            else partial(engine.cancel, within=options["within"])
+        )
+        verb = (lambda id: None) if dry_run else partial(verb, **self.author(options))
+        found = (
+            queued_first(instances_of(all)).values_list("pk", flat=True)
+            if all
+            else [locate(Instance, id).id for id in ids]
+        )
+        if len(ids) == 1:  # Then a refusal is an error, and not a count.
+            verb(ids[0])
+            verb = lambda id: None  # noqa: E731
+        self.each(verb, found, dry_run=dry_run)

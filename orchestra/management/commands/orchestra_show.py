@@ -1,0 +1,66 @@
+from functools import partial
+from typing import Any
+
+from django.core.management.base import CommandParser
+
+from orchestra.engine.targets import locate
+from orchestra.graph import codec
+from orchestra.graph.masking import masked
+from orchestra.graph.workflow import node_label
+from orchestra.management.base import OrchestraCommand, positive
+from orchestra.models import Event, Incident, Instance
+from orchestra.narration import timeline
+from orchestra.narration.portrait import Portrait
+
+
+class Command(OrchestraCommand):
+    help = "Show an instance: why it waits, its tokens, incidents, variables and history."
+
+    def add_arguments(self, parser: CommandParser) -> None:
+        parser.add_argument("instance", metavar="ID")
+        parser.add_argument("--events", type=positive, default=50, metavar="N", help="The last N.")
+
+    def handle(self, *, instance: str, events: int, **options: Any) -> None:
+        target = locate(Instance, instance)
+        row = Instance.objects.using(target.using).get(pk=target.id)
+        portrait = Portrait(row)
+        last = list(portrait.rows(Event).order_by("-sequence")[:events])[::-1]
+        history = timeline.tell(row, last, partial(node_label, row.workflow))
+        tokens = [
+            {"id": t.pk, "node": t.node, "status": t.status, "due_at": t.due_at}
+            for t in portrait.tokens
+        ]
+        incidents = list(portrait.rows(Incident).open().values("id", "node", "kind", "message"))
+        data = {
+            name: getattr(row, name)
+            for name in ("id", "workflow", "status", "cleanup_outcome", "end_node")
+        }
+        data |= {
+            "version": row.version.number,
+            "why": portrait.why,
+            "tokens": tokens,
+            "incidents": incidents,
+        }
+        data |= {"variables": codec.encode(masked(row.variables)), "events": history}
+        self.report(
+            data,
+            f"{row.pk} {row.version}: {row.verdict}",
+            portrait.why,
+            *(f"token {t['id']} {t['node']} {t['status']} {t['due_at'] or ''}" for t in tokens),
+            *(f"incident {i['id']} {i['node']}: {i['message']}" for i in incidents),
+            *(f"variable {name} = {value}" for name, value in portrait.variables),
+            *(
+                " | ".join(
+                    filter(
+                        None,
+                        [
+                            f"{e['at']:%Y-%m-%d %H:%M:%S} {e['text']}",
+                            e["who"],
+                            e["reason"],
+                            e["detail"],
+                        ],
+                    )
+                )
+                for e in history
+            ),
+        )

@@ -1,0 +1,1 @@
+"""An instance in plain words, for the admin, the inbox and the shell."""

@@ -1,0 +1,66 @@
+"""All that is shown of one instance, read in a fixed number of queries."""
+
+import json
+from functools import cached_property
+from typing import Any
+
+from django.db.models import Prefetch, prefetch_related_objects
+
+from orchestra.graph import codec
+from orchestra.graph.masking import masked
+from orchestra.models import Instance, Task, Token
+from orchestra.narration import waiting
+
+MOST = 50
+LONGEST_VALUE = 2_000
+
+
+class Portrait:
+    def __init__(self, instance: Instance) -> None:
+        self.instance = instance
+
+    def rows(self, model: Any, link: str = "instance") -> Any:
+        return model.objects.using(self.instance._state.db).filter(**{link: self.instance.pk})
+
+    @cached_property
+    def tokens(self) -> list[Token]:
+        return list(self.rows(Token).live().exclude(waits_for="slot").order_by("pk")[:MOST])
+
+    @cached_property
+    def tasks(self) -> list[Task]:
+        tasks = self.rows(Task).select_related("assignee", "completed_by").order_by("-pk")
+        return list(tasks.prefetch_related("candidate_rows")[:MOST])
+
+    @property
+    def why(self) -> str:
+        return waiting.why(
+            self.instance, self.tokens, [t for t in self.tasks if not t.completed_at]
+        )
+
+    @property
+    def variables(self) -> list[tuple[str, str]]:
+        return shown(self.instance.variables)
+
+
+def whys(instances: list[Instance]) -> list[tuple[Instance, str]]:
+    """Say why each of several instances waits, in as few queries as for one."""
+    using = instances[0]._state.db if instances else None
+    tokens = Token.objects.using(using).live().exclude(waits_for="slot").order_by("pk")
+    tasks = Task.objects.using(using).open().select_related("assignee").order_by("pk")
+    prefetch_related_objects(
+        instances,
+        Prefetch("tokens", tokens[:MOST], "shown_tokens"),
+        Prefetch("tasks", tasks.prefetch_related("candidate_rows")[:MOST], "shown_tasks"),
+    )
+    return [(i, waiting.why(i, vars(i)["shown_tokens"], vars(i)["shown_tasks"])) for i in instances]
+
+
+def shown(variables: dict[str, Any]) -> list[tuple[str, str]]:
+    return [(name, _shown(value)) for name, value in sorted(masked(variables).items())]
+
+
+def _shown(value: Any) -> str:
+    if not isinstance(value, str | int | float | list | dict | None):
+        return str(value)
+    text = json.dumps(codec.encode(value), ensure_ascii=False, default=str)
+    return text if len(text) <= LONGEST_VALUE else text[:LONGEST_VALUE] + "…"

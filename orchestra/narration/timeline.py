@@ -1,0 +1,78 @@
+"""One sentence for each event."""
+
+from collections.abc import Callable
+from typing import Any
+
+from django.utils.translation import gettext as _
+
+from orchestra.graph.masking import masked
+from orchestra.graph.problems import show
+from orchestra.models import Event, Incident, Instance
+
+
+def _sentences() -> dict[str, str]:
+    return {
+        "started": _("Started"),
+        "admitted": _("Left the queue"),
+        "finished": _("Finished: %(verdict)s"),
+        "cancel_requested": _("Asked to cancel"),
+        "cleanup_started": _("Began cleaning up, because of a %(cause)s"),
+        "suspended": _("Suspended"),
+        "resumed": _("Resumed"),
+        "migrated": _("Moved to version %(number)s"),
+        "reconciled": _("Mended by a sweep"),
+        "request_refused": _("Refused what a step asked for"),
+        "variables_set": _("Set %(variables)s"),
+        "node_entered": _("Reached %(node)s"),
+        "node_withdrawn": _("Withdrew from %(node)s"),
+        "token_moved": _("Moved from %(node)s to “%(to)s”"),
+        "step_completed": _("Ran %(node)s"),
+        "step_failed": _("Attempt %(attempt)s at %(node)s failed"),
+        "step_postponed": _("Put off %(node)s"),
+        "compensated": _("Undid %(node)s"),
+        "resource_recorded": _("%(node)s asked for a resource: %(resource)s"),
+        "error_caught": _("Caught the error “%(code)s” at %(node)s"),
+        "child_started": _("%(node)s started “%(workflow)s”"),
+        "message_received": _("Received the message “%(name)s”"),
+        "signalled": _("Answered %(node)s%(outcome)s"),
+        "timer_fired": _("Time was up: %(node)s"),
+        "task_opened": _("Opened the task %(node)s"),
+        "task_claimed": _("Claimed %(node)s"),
+        "task_assigned": _("Assigned %(node)s to %(assignee)s"),
+        "task_unclaimed": _("Gave %(node)s back"),
+        "task_completed": _("Completed %(node)s%(outcome)s"),
+        "incident_opened": _("Stopped on an incident at %(node)s"),
+        "incident_resolved": _("Incident at %(node)s: %(resolution)s"),
+    }
+
+
+def tell(instance: Instance, events: Any, name: Callable[[str], str]) -> list[dict[str, Any]]:
+    sentences = _sentences()
+    return [
+        {
+            "at": event.at,
+            "kind": event.kind,
+            "text": sentences.get(event.kind, event.kind) % _parts(instance, event, name),
+            "who": event.actor_name,
+            "reason": event.data.get("reason", ""),
+            "detail": event.data.get("failure", event.data).get("message", ""),
+        }
+        for event in events
+    ]
+
+
+def _parts(instance: Instance, event: Event, name: Callable[[str], str]) -> dict[str, Any]:
+    data, node = event.data, f"“{name(event.node)}”"
+    if "item" in data:
+        node = _("item %(number)d of %(node)s") % {"number": data["item"] + 1, "node": node}
+    values = masked(data.get("variables", {}))
+    return {
+        **data,
+        "node": node,
+        "verdict": instance.verdict.lower(),
+        "outcome": f": {data['outcome']}" if data.get("outcome") else "",
+        "variables": ", ".join(f"{name} = {show(v, 40)}" for name, v in list(values.items())[:8]),
+        "resolution": str(
+            dict(Incident.Resolution.choices).get(data.get("resolution"), "")
+        ).lower(),
+    }

@@ -1,0 +1,91 @@
+"""One sentence on why an instance is where it is."""
+
+from collections.abc import Sequence
+from datetime import datetime, timedelta
+
+from django.utils import formats, timezone
+from django.utils.text import capfirst
+from django.utils.timesince import timeuntil
+from django.utils.translation import gettext as _
+
+from orchestra.graph.workflow import node_label
+from orchestra.kernel.vocabulary import Role, Wait
+from orchestra.models import Instance, Task, Token
+
+_HOLDERS = (Wait.SCOPE, Wait.RACE, Wait.ITEMS, Wait.SLOT, Wait.JOIN)
+
+
+def why(instance: Instance, tokens: Sequence[Token], tasks: Sequence[Task]) -> str:
+    """`tokens` are its live ones, and `tasks` its open ones with their candidate rows."""
+    if instance.ended_at:
+        end = f" ({node_label(instance.workflow, instance.end_node)})" if instance.end_node else ""
+        return f"{instance.verdict}{end}."
+    if instance.status == Instance.Status.QUEUED:
+        return _("Waiting for a free slot in its lane.")
+    if instance.status == Instance.Status.SUSPENDED:
+        return _("Suspended: nothing moves until it is resumed.")
+    places = [
+        t
+        for t in tokens
+        if t.status == "error" or (t.role != Role.WATCHER and t.waits_for not in _HOLDERS)
+    ]
+    places.sort(key=lambda token: token.status != "error")
+    by_token = {task.token_id: task for task in tasks}
+    clauses = [_place(instance, token, by_token.get(token.pk)) for token in places[:1]]
+    if len(places) > 1:
+        clauses[0] += _(", and %d more") % (len(places) - 1)
+    if instance.status == Instance.Status.CLOSING:
+        clauses = [
+            _("cleaning up"),
+            *(clauses or [_("waiting for its children or a running step")]),
+        ]
+    timeouts = [t.due_at for t in tokens if t.role == Role.WATCHER and t.memo.get("interrupt")]
+    if soonest := min(filter(None, [*timeouts, instance.check_at]), default=None):
+        clauses.append(_("times out %s") % _ahead(soonest))
+    return capfirst("; ".join(clauses or [_("nothing is moving it")])) + "."
+
+
+def _place(instance: Instance, token: Token, task: Task | None) -> str:
+    about = {"node": node_label(instance.workflow, token.node), "name": token.memo.get("message")}
+    if token.status == "error":
+        return _("stopped on an incident at “%(node)s”") % about
+    if token.status == "running":
+        return _("a worker is running “%(node)s”") % about
+    if task:
+        about |= {"who": holder(task), "since": _day(task.created_at)}
+        return _("waiting for %(who)s at “%(node)s” since %(since)s") % about
+    if token.due_at and token.due_at > timezone.now():
+        about["when"] = _ahead(token.due_at)
+        timer = token.waits_for == Wait.TIMER
+        return (
+            _("“%(node)s” is over %(when)s") if timer else _("trying “%(node)s” again %(when)s")
+        ) % about
+    sentences: dict[str, str] = {
+        Wait.SIGNAL: _("waiting for an answer to “%(node)s”"),
+        Wait.MESSAGE: _("waiting for the message “%(name)s”"),
+        Wait.CHILD: _("waiting for its child at “%(node)s”"),
+    }
+    return sentences.get(token.waits_for, _("waiting for a worker to take “%(node)s”")) % about
+
+
+def holder(task: Task) -> str:
+    if task.assignee:
+        return str(task.assignee)
+    groups = [row.value for row in task.candidate_rows.all() if row.kind == "groups"]
+    return _(" or ").join(groups) or _("a person")
+
+
+def _ahead(moment: datetime) -> str:
+    if moment < timezone.now() + timedelta(minutes=1):
+        return _("any moment now")
+    # Half an hour short of five days reads better as five days than as four.
+    rounded = moment + (moment - timezone.now()) * 0.02
+    return _("in %s") % timeuntil(rounded, timezone.now(), depth=1)
+
+
+def _day(moment: datetime) -> str:
+    local, today = timezone.localtime(moment), timezone.localdate()
+    days = (today - local.date()).days
+    return formats.date_format(
+        local, "TIME_FORMAT" if days == 0 else "l" if days < 7 else "DATE_FORMAT"
+    ).rstrip(".")

@@ -1,0 +1,29 @@
+"""Confining what a request can see to its tenant."""
+
+from typing import Any, TypeVar
+
+from django.db.models import QuerySet
+from django.http import HttpRequest
+from django.utils.module_loading import import_string
+
+from orchestra import conf
+
+ALL = "__all__"
+
+Rows = TypeVar("Rows", bound=QuerySet[Any, Any])
+
+
+def tenant_of(request: HttpRequest) -> str | None:
+    """Give the request's tenant, `ALL`, or None if it has none and may see nothing."""
+    if (resolver := conf.get("TENANT_RESOLVER")) is None:
+        return ALL
+    tenant = (import_string(resolver) if isinstance(resolver, str) else resolver)(request)
+    return None if tenant is None else str(tenant)
+
+
+def confine(rows: Rows, request: HttpRequest) -> Rows:
+    """Filter rows that have a tenant, or an instance."""
+    if (tenant := tenant_of(request)) == ALL:
+        return rows
+    path = "tenant" if hasattr(rows.model, "tenant") else "instance__tenant"
+    return rows.none() if tenant is None else rows.filter(**{path: tenant})

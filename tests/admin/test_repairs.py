@@ -1,0 +1,107 @@
+import json
+
+import pytest
+
+from orchestra import Workflow, engine
+from orchestra.admin import instances, tasks, tokens
+from orchestra.graph.masking import MASK
+from tests.admin.test_incidents import repair_url
+from tests.helpers import DAY, failing, fresh, incident, status, token_at, waiting, writes_nothing
+
+pytestmark = pytest.mark.django_db
+ALL = {
+    f"{repair.name}_{model}"
+    for model, module in {"instance": instances, "task": tasks, "token": tokens}.items()
+    for repair in module.REPAIRS
+} | {"cancel_all_workflowversion"}
+
+
+@pytest.fixture
+def instance(flow):
+    wait = flow.wait("wait", outcomes=["yes", "no"])
+    flow.begin.then(wait, flow.task("task"), flow.timer("timer", after=DAY))
+    wait.on("yes").then(flow.wait("after"))
+    wait.on("no").then(flow.end("no"))
+    return engine.start(flow, variables={"n": 1, "api_key": "s3cret"})
+
+
+def prepared(instance, name):
+    """Give the row that the repair acts on."""
+    if name == "resume":
+        engine.suspend(instance)
+    if name == "migrate":
+        new = Workflow("w", replace=True)
+        new.begin.then(new.wait("wait"), new.task("task"), new.timer("timer", after=DAY))
+    rows = {"signal": token_at(instance, "wait"), "move": token_at(instance, "wait")}
+    rows |= {"fire": token_at(instance, "timer"), "reassign": instance.tasks.get()}
+    return (rows | {"cancel_all": instance.version}).get(name, instance)
+
+
+@pytest.mark.parametrize(
+    ("name", "form", "effect"),
+    [
+        ("signal", {"outcome": "yes"}, lambda i: "after" in waiting(i)),
+        ("fire", {}, lambda i: waiting(i) == ["task", "wait"]),
+        ("move", {"to": "after"}, lambda i: waiting(i) == ["after", "task", "timer"]),
+        ("reassign", {"user": "admin"}, lambda i: i.tasks.get().assignee.username == "admin"),
+        ("edit_variables", {"variables": '{"n": 2}'}, lambda i: i.variables["n"] == 2),
+        ("suspend", {}, lambda i: i.status == "suspended"),
+        ("resume", {}, lambda i: i.status == "running"),
+        ("migrate", {}, lambda i: i.version.number == 2),
+        ("cancel", {}, lambda i: i.status == "cancelled"),
+        ("cancel_all", {}, lambda i: i.status == "cancelled"),
+        ("terminate", {}, lambda i: i.status == "terminated"),
+    ],
+)
+def test_each_has_a_confirmation_a_reason_and_a_permission(
+    client, log_in, admin_user, instance, name, form, effect
+):
+    row = prepared(instance, name)
+    url, own = repair_url(row, name), f"{name}_{row._meta.model_name}"
+    form = {**form, "confirmed": "yes", "reason": "Paged at night"}
+    log_in("view_instance", *ALL - {own})
+    with writes_nothing():
+        assert client.post(url, form).status_code == 403
+    user = log_in("view_instance", "view_workflowversion", own)
+    with writes_nothing():
+        assert client.get(url).status_code == 200
+    assert "1 done, 0 already handled, 0 refused" in client.post(url, form, follow=True).text
+    assert effect(fresh(instance))
+    assert instance.events.filter(actor=user, data__reason="Paged at night").exists()
+
+
+def test_redrive_and_its_repeat(admin_client, flow):
+    flow.begin.then(failing(flow, "s", on_failure="fail"))
+    url = repair_url(instance := engine.start(flow), "redrive")
+    for tally in ("1 done, 0 already", "0 done, 1 already"):
+        assert tally in admin_client.post(url, {"confirmed": "yes"}, follow=True).text
+    assert instance.successor
+
+
+def test_invalid_json_is_kept_and_located(admin_client, instance):
+    form = {"confirmed": "yes", "variables": '{"n": 2,\n "typed" 3}'}
+    with writes_nothing():
+        text = admin_client.post(repair_url(instance, "edit_variables"), form).text
+    assert "line 2, column 10" in text
+    assert "&quot;typed&quot; 3" in text
+
+
+def test_editing_sets_only_what_changed_and_keeps_a_masked_value(admin_client, instance):
+    url = repair_url(instance, "edit_variables")
+    shown = admin_client.get(url).context["form"].initial["shown"]
+    assert json.loads(shown) == {"n": 1, "api_key": MASK}
+    engine.set_variables(instance, {"n": 5})
+    edited = json.dumps({**json.loads(shown), "new": True})
+    admin_client.post(url, {"confirmed": "yes", "shown": shown, "variables": edited})
+    assert fresh(instance).variables == {"n": 5, "api_key": "s3cret", "new": True}
+
+
+def test_five_hundred_are_retried_across_pages_with_a_variable(admin_client, flow):
+    flow.begin.then(flow.choice("c")).when("ready").then(flow.end("done"))
+    started = [engine.start(flow) for _ in range(500)]
+    one = incident(started[0])
+    form = {"action": "retry", "select_across": 1, "_selected_action": [one.pk], "confirmed": "y"}
+    url = f"/admin/orchestra/incident/?status__exact=open&fingerprint={one.fingerprint}"
+    response = admin_client.post(url, {**form, "variables": '{"ready": true}'}, follow=True)
+    assert "500 done" in response.text
+    assert status(started[-1]) == "completed"

@@ -1,0 +1,38 @@
+import shutil
+
+import pytest
+from playwright.sync_api import sync_playwright
+
+from project.demo import people
+from tests.helpers import missing
+
+QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync"]
+
+
+class Visitor:
+    def __init__(self, browser, site):
+        self.browser, self.site = browser, site
+
+    def __call__(self, role, path, **options):
+        """Log in as one of the demo's people, in a window of their own."""
+        page = self.browser.new_context(base_url=self.site, **options).new_page()
+        page.goto(path)
+        page.fill("[name=username]", f"demo-{role}")
+        page.fill("[name=password]", people.password())
+        page.press("[name=password]", "Enter")
+        page.wait_for_url(f"**{path}")
+        return page
+
+
+@pytest.fixture
+def visit(live_server, transactional_db, settings, monkeypatch):
+    if not (program := shutil.which("chromium") or shutil.which("chromium-browser")):
+        missing("chromium on PATH")
+    monkeypatch.setenv("DJANGO_ALLOW_ASYNC_UNSAFE", "1")  # Playwright runs an event loop.
+    settings.AUTHENTICATION_BACKENDS = ["project.demo.people.DemoBackend"]
+    settings.DEMO_PASSWORD = "for the tests alone"
+    people.seed()
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=program, args=QUIET)
+        yield Visitor(browser, live_server.url)
+        browser.close()

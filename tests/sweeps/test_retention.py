@@ -1,0 +1,70 @@
+import pytest
+from django.core.management import call_command
+from django.db import connection
+from django.test.utils import CaptureQueriesContext
+
+from orchestra import ForEach, Workflow, engine
+from orchestra.checks import check_settings
+from orchestra.models import Event, Instance, Token
+from orchestra.store.database import CHUNK
+from orchestra.sweeps import SWEEPS, runner
+from tests.engine.test_resources import box_fixture, taking  # noqa: F401
+from tests.helpers import signal, tables
+
+pytestmark = pytest.mark.django_db
+
+
+def left_after(workflows, **span):
+    workflows.advance(**span)
+    runner.run(SWEEPS["retention"])
+    return sorted(Instance.objects.values_list("workflow", "status"))
+
+
+def test_it_is_off_by_default_and_goes_by_status_and_workflow(flow, workflows, settings):
+    for each in (flow, Workflow("kept")):
+        each.begin.then(each.wait("w"))
+        signal(engine.start(each), "w")
+        engine.cancel(engine.start(each))
+    engine.start(flow)
+    assert len(left_after(workflows, days=10)) == 5
+    policy = {"completed": "P5D", "*": "P20D", "workflows": {"kept": {"completed": None}}}
+    settings.ORCHESTRA = {"RETENTION": policy}
+    assert ("w", "completed") not in (left := left_after(workflows))
+    assert len(left) == 4
+    assert left_after(workflows, days=10) == [("kept", "completed"), ("w", "running")]
+
+
+def test_a_live_family_and_an_unreleased_resource_are_spared(flow, box, workflows, settings):
+    settings.ORCHESTRA = {"RETENTION": {"*": "PT0S"}}
+    child, holder = Workflow("child"), Workflow("holder")
+    child.begin.then(child.end("e"))
+    holder.begin.then(taking(holder, box, "a"))
+    flow.begin.then(flow.call("c", child)).then(flow.task("t")).then(flow.receive("r", "m"))
+    box.stuck.add("a")
+    instance, _ = engine.start(flow), engine.start(holder)
+    assert len(left_after(workflows, minutes=1)) == 3
+    box.stuck.clear()
+    engine.send("m")
+    engine.complete(instance.tasks.get(), by=engine.SYSTEM)
+    assert left_after(workflows, hours=1) == []
+    assert [name for name, rows in tables().items() if rows] == ["WorkflowVersion"]
+
+
+def test_a_long_history_and_a_wide_for_each_are_purged_in_batches(flow, workflows):
+    count = flow.step(lambda ctx: {"n": ctx.variables["n"] + 1}, id="count")
+    flow.begin.then(count).when("n < 10000").then(count)
+    count.otherwise().then(flow.wait("each", for_each=ForEach(lambda ctx: range(2000))))
+    instance = engine.start(flow, variables={"n": 0})
+    workflows.drain()
+    engine.cancel(instance)
+    rows = Event.objects.count() + Token.objects.count()
+    with CaptureQueriesContext(connection) as queries:
+        call_command("orchestra_purge", older_than="PT0S", verbosity=0)
+    assert sum(q["sql"].startswith("DELETE") for q in queries) > rows / CHUNK > 44
+    assert not Event.objects.exists()
+
+
+@pytest.mark.parametrize("policy", [{"running": "P1D"}, {"*": "soon"}, {"workflows": {"w": 1}}])
+def test_a_bad_policy_fails_the_check(settings, policy):
+    settings.ORCHESTRA = {"RETENTION": policy}
+    assert [error.id for error in check_settings()] == ["orchestra.E002"]
