@@ -9,6 +9,7 @@ from django.core import checks
 from django.core.checks import CheckMessage, Error
 from django.db import connections
 from django.db.models import Model
+from django.forms import BaseForm, BaseModelForm
 from django.utils.module_loading import import_string
 
 from orchestra import conf, soundness
@@ -43,6 +44,9 @@ def check_settings(**kwargs: Any) -> list[CheckMessage]:
 
 
 def _check_values() -> Iterator[CheckMessage]:
+    if conf.get("EMAIL") and not conf.get("SITE_URL"):
+        hint = "Set it to where the site is served, as in 'https://example.com'."
+        yield Error("ORCHESTRA['EMAIL'] needs a SITE_URL.", hint, id="orchestra.E002")
     try:
         read_policy(conf.get("RETENTION"))
         if isinstance(resolver := conf.get("TENANT_RESOLVER"), str):
@@ -93,9 +97,25 @@ def _check_workflow(definition: Definition) -> Iterator[CheckMessage]:
         yield from _check_calls(name, definition.graph)
         yield from _check_clocks(name, definition.graph)
         yield from _check_soundness(name, definition.graph)
+    yield from _check_forms(definition)
     if subject is not None and not (isinstance(subject, type) and issubclass(subject, Model)):
         message = f"Its subject, {show(subject)}, is not a model."
         yield Error(message, hint="Pass the model class.", obj=name, id="orchestra.E011")
+
+
+def _check_forms(definition: Definition) -> Iterator[CheckMessage]:
+    name, subject = definition.workflow.name, definition.workflow.subject
+    for (node, role), form in definition.draft.bindings.items():
+        if role != "form":
+            continue
+        if not (isinstance(form, type) and issubclass(form, BaseForm)):
+            message = f"The form of {node!r}, {show(form)}, is not a form class."
+            yield Error(message, "Pass a Form or a ModelForm.", name, "orchestra.E013")
+        elif issubclass(form, BaseModelForm) and not (
+            isinstance(subject, type) and issubclass(subject, form._meta.model or Model)
+        ):
+            message = f"The ModelForm of {node!r} does not edit the workflow's subject."
+            yield Error(message, "Give the workflow its model as subject=.", name, "orchestra.E013")
 
 
 def _check_calls(name: str, graph: Graph) -> Iterator[CheckMessage]:

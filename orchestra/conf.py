@@ -34,6 +34,8 @@ OPTIONS = {
         "a function of the request, or its dotted path",
         lambda v: callable(v) or isinstance(v, str | None),
     ),
+    "EMAIL": Option(False, "True or False", lambda v: isinstance(v, bool)),
+    "SITE_URL": Option("", "a URL that starts with http", lambda v: str(v).startswith("http")),
     "WAKE": Option(None, "None, 'celery' or 'redis'", lambda v: v in (None, "celery", "redis")),
     "REDIS_CACHE": Option(None, "an alias in CACHES", lambda v: v in (None, *settings.CACHES)),
 }

@@ -68,7 +68,9 @@ TEMPLATES = [
     }
 ]
 ROOT_URLCONF = "project.urls"
-LOGIN_URL = "admin:login"
+LOGIN_URL = LOGOUT_REDIRECT_URL = "login"
+LOGIN_REDIRECT_URL = "orchestra:tasks"
+MEDIA_ROOT = LOCAL / "media"
 SCRATCH_ROOT = LOCAL / "scratch"
 STATIC_URL = "static/"
 TIME_ZONE = "UTC"
@@ -76,6 +78,8 @@ USE_TZ = True
 
 # Optional: with REDIS_URL, set ORCHESTRA_WAKE to "celery" or "redis".
 ORCHESTRA: dict[str, object] = {"WAKE": os.environ.get("ORCHESTRA_WAKE") or None}
+if site_url := os.environ.get("SITE_URL"):
+    ORCHESTRA |= {"EMAIL": True, "SITE_URL": site_url}
 CELERY_BEAT_SCHEDULE = orchestra.beat.schedule()
 CELERY_BROKER_URL = os.environ.get("REDIS_URL", "redis://127.0.0.1:6379/0")
 if ORCHESTRA["WAKE"]:

@@ -6,7 +6,6 @@ from orchestra import Workflow
 from orchestra.graph.resources import kinds
 from orchestra.graph.workflow import registry
 from orchestra.store import invariants
-from orchestra.testing import Driver
 from tests import factories, sql_watch
 
 connection_created.connect(sql_watch.install)
@@ -41,10 +40,9 @@ def flow():
     return Workflow("w")
 
 
-@pytest.fixture
-def workflows(db):
-    with Driver() as driver:
-        yield driver
+@pytest.fixture(autouse=True)
+def _own_media(settings, tmp_path):
+    settings.MEDIA_ROOT = tmp_path / "media"
 
 
 @pytest.fixture

@@ -51,8 +51,8 @@ class IncidentAdmin(RepairAdmin):
     list_select_related = ["instance"]
     fieldsets = [
         (None, {"fields": ["instance", "node", "kind", "message", "status", "created_at"]}),
-        (_("Resolution"), {"fields": ["resolution", "resolved_by", "resolved_at", "reason"]}),
         (_("Details"), {"fields": ["trace"]}),
+        (_("Resolution"), {"fields": ["resolution", "resolved_by", "resolved_at", "reason"]}),
     ]
 
     @admin.display(description=_("message"))

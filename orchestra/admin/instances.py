@@ -86,7 +86,7 @@ REPAIRS = (
 class InstanceAdmin(RepairAdmin):
     repairs = REPAIRS
     change_form_template = "admin/orchestra/instance.html"
-    list_display = ["__str__", "verdict", "version", "unique_key", "created_at", "ended_at"]
+    list_display = ["__str__", "verdict", "version", "unique_key", "created_at"]
     list_filter = ["status", ByWorkflow, AtNode]
     list_select_related = ["version"]
     search_fields = ["pk", "unique_key"]

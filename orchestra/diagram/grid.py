@@ -43,6 +43,17 @@ class Grid:
                 cell.y = max(cell.y, floor + cell.above)
                 floor = cell.y + cell.below + GAP
 
+    def level(self, cells: list[Cell], y: float) -> None:
+        """Lower cells to one line where there is room, so that a wire has no steps in it."""
+        for cell in cells:
+            between = (
+                other
+                for other in self.columns[cell.column]
+                if cell.y < other.y and other.y - other.above < y + cell.below + GAP
+            )
+            if cell.y < y and not any(between):
+                cell.y = y
+
     def reserve(self, channel: int, key: object, start: float, end: float) -> None:
         if start != end:
             known = self._runs[channel].get(key, (start, end))

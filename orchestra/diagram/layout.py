@@ -46,6 +46,10 @@ class _Sheet:
         ]
         chains = {flow: self._chain(flow) for flow in onward}
         self.grid.stack()
+        for flow, chain in sorted(chains.items(), key=lambda pair: -pair[1][-2].y):
+            start = [] if self._tail(flow).feeders else [self._tail(flow)]
+            alone = start * (len(ranking.flows_from(graph, flow.source)) == 1)
+            self.grid.level([*alone, *chain[:-1]], max(cell.y for cell in chain))
         self.top = min(
             cell.y - cell.above for cells in self.grid.columns.values() for cell in cells
         )

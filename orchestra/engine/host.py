@@ -99,6 +99,7 @@ class DatabaseHost:
         """Make the turn's trigger with code that may save the subject, and so call verbs."""
         with queueing(self.inbox) as requested:
             trigger = make()
+        self._subject = None
         self.requests.extend(request.as_request for request in requested())
         return trigger
 

@@ -4,15 +4,18 @@ from collections.abc import Mapping
 from typing import Any
 
 from django.core.exceptions import PermissionDenied
+from django.utils.datastructures import MultiValueDict
 
+from orchestra.engine import forms
 from orchestra.engine.arguments import SYSTEM, By, Id, author
+from orchestra.engine.submissions import Uploads
 from orchestra.engine.targets import Target, locate
 from orchestra.engine.turn import act
 from orchestra.exceptions import Conflict, InvalidInput
 from orchestra.graph.values import clean_variables
 from orchestra.kernel.nodes.wait import check_outcome
 from orchestra.kernel.triggers.base import Trigger
-from orchestra.kernel.triggers.tasks import CompleteTask, HandTask
+from orchestra.kernel.triggers.tasks import CompleteTask, HandTask, SaveDraft
 from orchestra.kernel.vocabulary import LIVE_TASK
 from orchestra.models import Task
 
@@ -64,11 +67,26 @@ def assign(task: Task | Id, user: Any, *, by: By, reason: str = "") -> None:
     act(target, prepare, runs_code=False)
 
 
+def save_draft(task: Task | Id, data: Mapping[str, Any], *, by: By, reason: str = "") -> None:
+    """Keep unfinished answers, unvalidated, for the task's form to start from."""
+    target, who = locate(Task, task), author(by, reason)
+    if isinstance(data, MultiValueDict):
+        data = {name: some[0] if len(some) == 1 else some for name, some in data.lists()}
+    draft = clean_variables(data, "data")
+
+    def prepare() -> Trigger:
+        _authorize(_open_task(target), by)
+        return SaveDraft(**_names(target), by=who, data=draft)
+
+    act(target, prepare, runs_code=False)
+
+
 def complete(
     task: Task | Id,
     outcome: str | None = None,
     *,
     data: Mapping[str, Any] | None = None,
+    files: Mapping[str, Any] | None = None,
     by: By,
     reason: str = "",
 ) -> None:
@@ -79,10 +97,11 @@ def complete(
         stored = _open_task(target)
         _authorize(stored, by)
         chosen = check_outcome(f"{stored.workflow}: {stored.node!r}", outcome, stored.outcomes)
-        cleaned = clean_variables(data, "data")
+        cleaned = forms.submit(stored, data, chosen, uploads)
         return CompleteTask(**_names(target), by=who, outcome=chosen, data=cleaned)
 
-    act(target, prepare)
+    with Uploads(f"orchestra/{target.id}", files) as uploads:
+        act(target, prepare)
 
 
 def _names(target: Target) -> dict[str, Any]:
@@ -90,7 +109,8 @@ def _names(target: Target) -> dict[str, Any]:
 
 
 def _open_task(target: Target) -> Task:
-    task = Task.objects.using(target.using).get(pk=target.id)
+    tasks = Task.objects.using(target.using).select_related("instance")
+    task = tasks.defer("instance__variables", "instance__memo").get(pk=target.id)
     if task.status not in LIVE_TASK:
         raise Conflict(f"The task {task.node!r} is no longer open: it is {task.status}.")
     return task

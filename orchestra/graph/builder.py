@@ -65,12 +65,15 @@ class Builder(Generic[Subject]):
         permission: str | None = None,
         exclude: People[Subject] = None,
         outcomes: Sequence[str] | None = None,
+        form: type | None = None,
         due: Duration | None = None,
+        claim_timeout: Duration | None = None,
         **options: Unpack[ActivityOptions],
     ) -> Node[Subject]:
         """Wait for a person."""
         who = {"users": users, "groups": groups, "permission": permission, "exclude": exclude}
-        return self._add("task", id, outcomes=outcomes, due=due, **who, **options)
+        times = {"due": due, "claim_timeout": claim_timeout}
+        return self._add("task", id, outcomes=outcomes, form=form, **times, **who, **options)
 
     def wait(
         self, id: str, *, outcomes: Sequence[str] | None = None, **options: Unpack[ActivityOptions]

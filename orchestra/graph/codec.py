@@ -65,12 +65,21 @@ def decode(value: Any) -> Any:
 def read_object(source: str | bytes) -> dict[str, Any]:
     """Read a JSON object that a person wrote. Bytes may be UTF-8 or UTF-16, and have a BOM."""
     try:
-        value = decode(json.loads(source.lstrip("\ufeff") if isinstance(source, str) else source))
+        value = json.loads(source.lstrip("\ufeff") if isinstance(source, str) else source)
     except json.JSONDecodeError as error:
         where = f"line {error.lineno}, column {error.colno}"
         raise InvalidInput(f"This is not valid JSON at {where}: {error.msg}.") from None
     except UnicodeDecodeError:
         raise InvalidInput("This is neither UTF-8 nor UTF-16. Save it as UTF-8.") from None
+    except (ValueError, RecursionError):
+        raise InvalidInput("A value is nested too deeply, or is too long a number.") from None
+    return decode_object(value)
+
+
+def decode_object(value: object) -> dict[str, Any]:
+    """Decode variables that come from outside."""
+    try:
+        value = decode(value)
     except (ValueError, TypeError, ArithmeticError, AttributeError, RecursionError):
         raise InvalidInput("A value is nested too deeply, or is not of its $type.") from None
     if not isinstance(value, dict):

@@ -5,7 +5,7 @@ from dataclasses import asdict
 from typing import Any
 
 from orchestra.graph.draft import Draft
-from orchestra.graph.fields import Raw
+from orchestra.graph.fields import Function, Raw
 from orchestra.graph.options import ForEach, Quorum, Retry
 from orchestra.graph.problems import show
 
@@ -15,6 +15,9 @@ def lower(draft: Draft, id: str, options: Raw) -> Raw:
     plain = dict(options)
     for role in ("until", "match", "subject", "compensate"):
         plain[role] = draft.expression(id, role, options.get(role))
+    if (form := options.get("form")) is not None:
+        draft.bind(id, "form", form)
+        plain["form"] = Function(role="form")
     for role in ("users", "groups", "exclude"):
         plain[role] = _people(draft, id, role, options.get(role))
     for role in ("inputs", "outputs"):

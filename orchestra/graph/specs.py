@@ -99,7 +99,9 @@ class TaskSpec(ActivitySpec):
     exclude: People | None = None
     permission: Name | None = None
     outcomes: Names = ()
+    form: Function | None = None
     due: Span | None = None
+    claim_timeout: Period | None = None
 
     @model_validator(mode="after")
     def _names_an_app(self) -> Self:

@@ -52,7 +52,7 @@ class Changes(dict[UUID, Change]):
     def move(self, id: UUID, token: Token, status: str, **fields: Any) -> None:
         blank = Change(id=id, token=token, node=token.node, status=status, new=False, fields={})
         change = self.setdefault(id, blank)
-        change.status = status
+        change.status = status or change.status
         change.fields.update(fields)
 
 

@@ -252,6 +252,7 @@ class Migration(migrations.Migration):
                     ),
                 ),
                 ("data", orchestra.models.fields.ValuesField(default=dict, verbose_name="data")),
+                ("draft", orchestra.models.fields.ValuesField(default=dict, verbose_name="draft")),
                 ("completed_at", models.DateTimeField(null=True, verbose_name="completed")),
                 (
                     "assignee",

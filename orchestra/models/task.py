@@ -27,6 +27,13 @@ class TaskQuerySet(models.QuerySet["Task"]):
         excluded = Exists(rows.filter(kind="exclude", value=str(user.pk)))
         return self.open().filter(Q(assignee=user.pk) | offered, ~excluded)
 
+    def _known_to(self, user: Any) -> Self:
+        """Keep the tasks that are or were this user's business, whoever has them now."""
+        rows = Candidate.objects.filter(task=OuterRef("pk"))
+        excluded = Exists(rows.filter(kind="exclude", value=str(user.pk)))
+        offered = Exists(rows.filter(eligibility.names_user(user)))
+        return self.filter(Q(assignee=user.pk) | Q(completed_by=user.pk) | offered, ~excluded)
+
 
 class Task(models.Model):
     """A person's piece of work."""
@@ -45,6 +52,7 @@ class Task(models.Model):
     due_at = models.DateTimeField(_("due"), null=True)
     outcome = ExactField(_("outcome"), max_length=200, blank=True)
     data = ValuesField(_("data"), default=dict)
+    draft = ValuesField(_("draft"), default=dict)
     completed_by = user_field()
     completed_at = models.DateTimeField(_("completed"), null=True)
 
@@ -70,7 +78,7 @@ class Task(models.Model):
         return eligibility.users_among(self._offer()).using(self._state.db)
 
     def _offer(self) -> Candidates:
-        rows = list(Candidate.objects.using(self._state.db).filter(task=self.pk))
+        rows = list(self.candidate_rows.all())
 
         def named(kind: str) -> tuple[str, ...]:
             return tuple(row.value for row in rows if row.kind == kind)

@@ -1,15 +1,19 @@
 """Walks the live instances, and recovers any that nothing will move."""
 
 from datetime import datetime
+from functools import partial
 from typing import Any
 
 from django.db.models import QuerySet
 
 from orchestra.engine.targets import locate
 from orchestra.engine.turn import act_unattended
+from orchestra.exceptions import Conflict
+from orchestra.kernel.delta import ENGINE
 from orchestra.kernel.triggers.recovery import Recover
-from orchestra.models import Event, Instance, Token
-from orchestra.store import invariants, strays
+from orchestra.kernel.triggers.tasks import Restaff
+from orchestra.models import Event, Instance, Task, Token
+from orchestra.store import invariants, staffing, strays
 from orchestra.store.locks import Patience
 from orchestra.sweeps.base import Item, Sweeper, merged_page
 
@@ -35,11 +39,23 @@ class Stalled(Sweeper):
         ]
         for rows in signs:
             suspects.update(rows.filter(instance__in=ids).values_list("instance_id", flat=True))
-        return [{"id": id, "suspect": id in suspects} for id in ids]
+        idle = {task.instance_id for task in staffing.unstaffed(using, ids)}
+        return [{"id": id, "suspect": id in suspects, "unstaffed": id in idle} for id in ids]
 
     def act(self, using: str, item: Item, patience: Patience) -> bool:
-        if not item["suspect"]:
-            return False
+        mended = item["suspect"] and self._recover(using, item, patience)
+        for task in staffing.unstaffed(using, [item["id"]]) if item["unstaffed"] else ():
+            act_unattended(locate(Task, task), partial(self._restaff, using, task), patience)
+            mended = True
+        return bool(mended)
+
+    def _restaff(self, using: str, task: Task) -> Restaff:
+        if task not in staffing.unstaffed(using, [task.instance_id]):
+            raise Conflict("Someone can act on the task again.")
+        names = {"instance_id": task.instance_id, "token_id": task.token_id, "task_id": task.pk}
+        return Restaff(**names, by=ENGINE, candidates=task._offer())
+
+    def _recover(self, using: str, item: Item, patience: Patience) -> bool:
         target = locate(Instance, item["id"])
 
         def look_again() -> Recover:

@@ -7,6 +7,7 @@ from typing import Any, Self
 from unittest import TestCase, mock
 
 import time_machine
+from django.db import connections
 from django.db.models import Min, Q, QuerySet
 from django.utils import timezone
 
@@ -27,14 +28,26 @@ class Driver:
     def __enter__(self) -> Self:
         self._undo = ExitStack()
         self._clock = self._undo.enter_context(time_machine.travel(timezone.now(), tick=False))
+        self._hooks = len(connections[alias()].run_on_commit)
         return self
 
     def __exit__(self, *error: object) -> None:
         self._undo.close()
 
     def drain(self) -> None:
-        """Run the background steps and sweeps that are due, until none is."""
+        """Run the commit hooks, background steps and sweeps that are due, until none is."""
+        self._commit()
         Worker().drain()
+        while self._commit():
+            Worker().drain()
+
+    def _commit(self) -> bool:
+        """Nothing commits inside a test, so do what a commit would have set off."""
+        connection, ran = connections[alias()], False
+        while len(connection.run_on_commit) > self._hooks:
+            connection.run_on_commit.pop(self._hooks)[1]()
+            ran = True
+        return ran
 
     def advance(self, span: timedelta = timedelta(), /, **units: float) -> None:
         """Move the clock, as in `advance(days=3)`, stopping to drain at each time that is due."""

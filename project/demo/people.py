@@ -9,6 +9,7 @@ from django.contrib.auth.models import Group, User
 from django.utils.crypto import constant_time_compare
 
 GROUPS = {"demo-operator": [], "demo-employee": [], "demo-manager": ["managers"]}
+GROUPS |= {f"demo-director-{number}": ["directors"] for number in (1, 2, 3)}
 
 
 def password() -> str:
@@ -19,6 +20,7 @@ def seed() -> None:
     for name, groups in GROUPS.items():
         operator = name == "demo-operator"
         fields = {"password": make_password(None), "is_staff": operator, "is_superuser": operator}
+        fields["email"] = f"{name}@example.com"
         user, _ = User.objects.get_or_create(username=name, defaults=fields)
         user.groups.add(*(Group.objects.get_or_create(name=group)[0] for group in groups))
 

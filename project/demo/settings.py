@@ -19,6 +19,8 @@ SECRET_KEY = _local_secret("demo-secret-key", 50)
 DEMO_PASSWORD = _local_secret("demo-password", 9)
 DATABASES = {"default": database("demo.sqlite3")}
 INSTALLED_APPS = [*INSTALLED_APPS, "project.demo"]
+EMAIL_BACKEND = "django.core.mail.backends.filebased.EmailBackend"
+EMAIL_FILE_PATH = LOCAL / "mail"
 AUTHENTICATION_BACKENDS = ["project.demo.people.DemoBackend"]
 # The demo tells of its own failures.
 LOGGING = {

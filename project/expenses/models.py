@@ -16,6 +16,7 @@ class Expense(models.Model):
     total = models.DecimalField(
         max_digits=10, decimal_places=2, validators=[MinValueValidator(Decimal("0.01"))]
     )
+    receipt = models.FileField(upload_to="receipts", blank=True)
     state = models.CharField(max_length=16, choices=State, default=State.FILED)
 
     def __str__(self) -> str:

@@ -10,11 +10,11 @@ from project.expenses.forms import ExpenseForm
 
 @login_required
 def file_expense(request: HttpRequest) -> HttpResponse:
-    form = ExpenseForm(request.POST if request.method == "POST" else None)
+    form = ExpenseForm(request.POST or None, request.FILES or None)
     if not form.is_valid():
         return render(request, "expenses/file.html", {"form": form})
     form.instance.owner = request.user
     with transaction.atomic():  # Both rows or neither.
         engine.start("expense", subject=form.save(), by=request.user)
     messages.success(request, "Your expense has been filed.")
-    return redirect("file-expense")
+    return redirect("orchestra:requests")

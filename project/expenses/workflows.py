@@ -1,10 +1,24 @@
 from datetime import timedelta
 
-from orchestra import Context, Retry, Workflow
+from django.contrib.auth.models import User
+from django.template.loader import render_to_string
+
+from orchestra import Context, ForEach, Quorum, Retry, Workflow
+from orchestra.inbox import remind
 from project.expenses import bank
+from project.expenses.forms import ExpenseForm, ReviewForm
 from project.expenses.models import Expense
 
 flow = Workflow("expense", subject=Expense, label="Expense claim")
+
+
+def owner(ctx: Context[Expense]) -> list[int]:
+    return [ctx.subject.owner_id]
+
+
+def directors(ctx: Context[Expense]) -> list[int]:
+    board = User.objects.filter(groups__name="directors", is_active=True)
+    return list(board.exclude(pk__in=owner(ctx)).order_by("pk").values_list("pk", flat=True))
 
 
 @flow.step(label="Read the amount")
@@ -14,33 +28,54 @@ def price(ctx: Context[Expense]) -> dict[str, object]:
 
 @flow.step(background=True, retry=Retry(attempts=3, backoff=timedelta(seconds=30)), label="Pay")
 def pay(ctx: Context[Expense]) -> dict[str, object]:
-    return {"payout": bank.transfer(ctx.subject, key=ctx.idempotency_key)}
-
-
-@flow.step(label="Mark as paid")
-def mark_paid(ctx: Context[Expense]) -> None:
+    payout = bank.transfer(ctx.subject, key=ctx.idempotency_key)
     Expense.objects.filter(pk=ctx.subject.pk).update(state=Expense.State.PAID)
+    return {"payout": payout}
 
 
-@flow.step(label="Mark as rejected")
-def mark_rejected(ctx: Context[Expense]) -> None:
+@flow.step(background=True, label="Say why not")
+def reject(ctx: Context[Expense]) -> None:
     Expense.objects.filter(pk=ctx.subject.pk).update(state=Expense.State.REJECTED)
+    answers = ctx.instance.tasks.filter(node__in=["review", "vote"], status="completed")
+    context = {"expense": ctx.subject, "answers": answers.order_by("completed_at", "pk")}
+    text = render_to_string("expenses/rejection.txt", context)
+    ctx.subject.owner.email_user("Your expense claim was rejected", text)
 
 
-size = flow.choice("size", label="Over 500?")
 review = flow.task(
     "review",
     label="Review the claim",
     groups=["managers"],
-    exclude=lambda ctx: [ctx.subject.owner_id],
-    outcomes=["approve", "reject"],
+    exclude=owner,
+    outcomes=["approve", "send_back", "reject"],
+    form=ReviewForm,
+    into="review",
+    due=timedelta(days=2),
 )
+vote = flow.task(
+    "vote",
+    label="Vote on the claim",
+    for_each=ForEach(directors, item="director", until=Quorum(2, outcome="approve")),
+    users=lambda ctx: [ctx.locals["director"]],
+    outcomes=["approve", "reject"],
+    form=ReviewForm,
+    into="votes",
+)
+correct = flow.task("correct", label="Correct the claim", users=owner, form=ExpenseForm, into="fix")
+size = flow.choice("size", label="How much?")
+reminder = flow.step(remind, background=True, label="Remind")
 
 flow.begin.then(price).then(size)
+size.when("amount > 5000").then(vote)
 size.when("amount > 500").then(review)
 size.otherwise().then(pay)
 review.on("approve").then(pay)
-review.on("reject").then(mark_rejected)
-review.after(timedelta(days=5)).then(mark_rejected)
-pay.then(mark_paid).then(flow.end("paid", label="Paid"))
-mark_rejected.then(flow.end("rejected", label="Rejected"))
+review.on("send_back").then(correct).then(price)
+review.on("reject").then(reject)
+review.after(timedelta(days=5)).then(reject)
+vote.on("met").then(pay)
+vote.on("failed").then(reject)
+for task in (review, vote):
+    task.every(timedelta(days=1)).then(reminder)
+pay.then(flow.end("paid", label="Paid"))
+reject.then(flow.end("rejected", label="Rejected"))

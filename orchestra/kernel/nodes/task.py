@@ -8,6 +8,7 @@ from orchestra.graph.fields import MAX_NAME, Function
 from orchestra.graph.lowering import person_key
 from orchestra.graph.problems import show
 from orchestra.graph.specs import TaskSpec
+from orchestra.kernel.delta import ENGINE, Author
 from orchestra.kernel.evaluation import evaluate
 from orchestra.kernel.host import Candidates, Fault
 from orchestra.kernel.state import Token
@@ -28,6 +29,8 @@ def start(turn: Turn, token: Token, node: TaskSpec) -> None:
     id = turn.host.new_id()
     token.wait(TokenStatus.PARKED, Wait.TASK)
     token.remember(task=id)
+    if node.claim_timeout:
+        token.remember(claim_timeout=node.claim_timeout)
     turn.delta.tasks.open(
         id,
         token,
@@ -37,6 +40,20 @@ def start(turn: Turn, token: Token, node: TaskSpec) -> None:
         due_at=None if node.due is None else turn.now + node.due,
     )
     turn.record(token, EventKind.TASK_OPENED, task=id)
+
+
+def hand(turn: Turn, token: Token, to: Author | None, by: Author = ENGINE) -> None:
+    """Give the task to one user, or back to its candidates. The token is due as a claim lapses."""
+    id, token.due_at = token.memo["task"], None
+    if to is None:
+        turn.delta.tasks.move(id, token, TaskStatus.OPEN, assignee_id=None)
+        turn.record(token, EventKind.TASK_UNCLAIMED, by, task=id)
+        return
+    if to is by and "claim_timeout" in token.memo:
+        token.due_at = turn.now + token.memo["claim_timeout"]
+    turn.delta.tasks.move(id, token, TaskStatus.CLAIMED, assignee_id=to.key)
+    kind = EventKind.TASK_CLAIMED if to is by else EventKind.TASK_ASSIGNED
+    turn.record(token, kind, by, task=id, assignee=to.name)
 
 
 def nobody(token: Token, candidates: Candidates) -> Fault:

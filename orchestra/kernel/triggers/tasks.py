@@ -5,13 +5,14 @@ from uuid import UUID
 
 from orchestra.exceptions import Conflict
 from orchestra.graph.values import Variables
-from orchestra.kernel import variables
+from orchestra.kernel import incidents, teardown, variables
 from orchestra.kernel.delta import Author
-from orchestra.kernel.nodes import wait
+from orchestra.kernel.host import Candidates
+from orchestra.kernel.nodes import task, wait
 from orchestra.kernel.state import Run, Token
 from orchestra.kernel.triggers.base import TokenTrigger
 from orchestra.kernel.turn import Turn
-from orchestra.kernel.vocabulary import EventKind, TaskStatus, Wait
+from orchestra.kernel.vocabulary import EventKind, TaskStatus, TokenStatus, Wait
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -20,7 +21,8 @@ class TaskTrigger(TokenTrigger):
 
     def token(self, turn: Turn, run: Run) -> Token:
         token = super().token(turn, run)
-        if token.waits_for is not Wait.TASK or token.memo["task"] != self.task_id:
+        waiting = (token.status, token.waits_for) == (TokenStatus.PARKED, Wait.TASK)
+        if not waiting or token.memo["task"] != self.task_id:
             raise Conflict(f"The task {token.node!r} is no longer open.")
         return token
 
@@ -32,14 +34,30 @@ class HandTask(TaskTrigger):
     to: Author | None
 
     def apply(self, turn: Turn, run: Run) -> None:
+        task.hand(turn, self.token(turn, run), self.to, self.by)
+
+
+@dataclass(frozen=True, kw_only=True)
+class SaveDraft(TaskTrigger):
+    data: Variables
+
+    def apply(self, turn: Turn, run: Run) -> None:
+        turn.delta.tasks.move(self.task_id, self.token(turn, run), "", draft=self.data)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Restaff(TaskTrigger):
+    """Nobody can act on a task any more: its holder, or its last candidate, has gone."""
+
+    candidates: Candidates
+
+    def apply(self, turn: Turn, run: Run) -> None:
         token = self.token(turn, run)
-        if self.to is None:
-            turn.delta.tasks.move(self.task_id, token, TaskStatus.OPEN, assignee_id=None)
-            turn.record(token, EventKind.TASK_UNCLAIMED, self.by, task=self.task_id)
+        if turn.host.anyone_among(self.candidates):
+            task.hand(turn, token, None)
         else:
-            turn.delta.tasks.move(self.task_id, token, TaskStatus.CLAIMED, assignee_id=self.to.key)
-            kind = EventKind.TASK_CLAIMED if self.to is self.by else EventKind.TASK_ASSIGNED
-            turn.record(token, kind, self.by, task=self.task_id, assignee=self.to.name)
+            teardown.close_task(turn, token)
+            incidents.halt(turn, token, task.nobody(token, self.candidates))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -58,6 +76,7 @@ class CompleteTask(TaskTrigger):
             TaskStatus.COMPLETED,
             outcome=self.outcome or "",
             data=self.data,
+            draft={},
             completed_by_id=self.by.key,
             completed_at=turn.now,
         )

@@ -8,7 +8,7 @@ from orchestra.graph.values import Variables
 from orchestra.kernel import loop, variables
 from orchestra.kernel.delta import ENGINE, Author
 from orchestra.kernel.host import Where
-from orchestra.kernel.nodes import message, timeout, timer, wait
+from orchestra.kernel.nodes import message, task, timeout, timer, wait
 from orchestra.kernel.state import Run, Token
 from orchestra.kernel.triggers.base import TokenTrigger, Trigger
 from orchestra.kernel.turn import Turn
@@ -75,7 +75,7 @@ class FireTimers(Trigger):
     def apply(self, turn: Turn, run: Run) -> None:
         due = Where(
             statuses=[TokenStatus.PARKED],
-            waits_for=[Wait.TIMER],
+            waits_for=[Wait.TIMER, Wait.TASK],
             due_by=turn.now,
             limit=TIMERS_A_TURN,
         )
@@ -83,7 +83,11 @@ class FireTimers(Trigger):
             raise Conflict("No timer is due any more.")
         turn.tree.load_clusters(run, {token.cluster for token in timers})
         for token in timers:
-            if token.status is TokenStatus.PARKED and run.status is not RunStatus.SUSPENDED:
+            if token.status is not TokenStatus.PARKED or run.status is RunStatus.SUSPENDED:
+                continue
+            if token.waits_for is Wait.TASK:
+                task.hand(turn, token, None, Author(reason="The claim lapsed."))
+            else:
                 fire(turn, token)
                 loop.drain(turn)
 

@@ -43,6 +43,7 @@ class Migration(migrations.Migration):
                         validators=[django.core.validators.MinValueValidator(Decimal("0.01"))],
                     ),
                 ),
+                ("receipt", models.FileField(blank=True, upload_to="receipts")),
                 (
                     "state",
                     models.CharField(

@@ -37,8 +37,9 @@ class Command(BaseCommand):
         with subprocess.Popen(command, stdout=subprocess.DEVNULL) as worker:
             site = f"http://127.0.0.1:{server.server_port}"
             self.stdout.write(
-                f"\nRetry the incident at {site}/admin/orchestra/incident/\n"
+                f"\nRetry the incident at {site}/admin/orchestra/\n"
                 f"Log in as demo-operator with the password {people.password()}\n"
+                f"or see {site}/inbox/ as demo-employee, demo-manager or demo-director-1.\n"
                 "Stop with Ctrl-C."
             )
             self.stdout.flush()

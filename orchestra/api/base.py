@@ -1,0 +1,97 @@
+"""What every route shares. Nothing that guards them comes from the site's own DRF settings."""
+
+from collections.abc import Callable
+from typing import Any, ClassVar
+
+from django.db.models import Model, QuerySet
+from rest_framework import exceptions
+from rest_framework.generics import GenericAPIView
+from rest_framework.pagination import CursorPagination
+from rest_framework.parsers import JSONParser
+from rest_framework.permissions import BasePermission
+from rest_framework.renderers import JSONRenderer
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from orchestra import tenancy
+from orchestra.api import errors
+from orchestra.api.fields import Reason
+from orchestra.api.openapi import RouteSchema
+from orchestra.store.database import alias
+
+
+class Permitted(BasePermission):
+    def has_permission(self, request: Any, view: Any) -> bool:
+        user, needs = request.user, view.needs.get("POST" if request.method == "POST" else "GET")
+        if not (user and user.is_authenticated and user.is_active):
+            return False
+        if needs and not user.has_perm(f"orchestra.{needs}"):
+            raise exceptions.PermissionDenied(f"This needs the permission orchestra.{needs}.")
+        return tenancy.tenant_of(request) is not None
+
+
+class Cursor(CursorPagination):
+    ordering = "-id"
+    page_size, page_size_query_param, max_page_size = 50, "limit", 200
+
+
+class Route(GenericAPIView):
+    model: type[Model]
+    needs: ClassVar[dict[str, str]] = {}  # The permission for each method.
+    takes: Any = Reason  # The serializer of a POST's body.
+    filters: Any = None  # That of a list's query string.
+    creates = False
+
+    permission_classes = [Permitted]
+    parser_classes: list[Any] = [JSONParser]
+    renderer_classes = [JSONRenderer]
+    pagination_class = Cursor
+    filter_backends: list[Any] = []
+    versioning_class = metadata_class = None
+    lookup_field = "id"
+    schema = RouteSchema()
+
+    def get_queryset(self) -> QuerySet[Any]:
+        return tenancy.confine(self.model._default_manager.using(alias()), self.request)
+
+    def given(self) -> dict[str, Any]:
+        """Validate the body, and give it as a verb's arguments."""
+        serializer = self.takes(data=self.request.data)
+        serializer.is_valid(raise_exception=True)
+        return {**serializer.validated_data, "by": self.request.user}
+
+    def creation(self) -> dict[str, Any]:
+        """The same for a verb that makes a row, in the request's tenant and at most once."""
+        given, tenant = self.given(), tenancy.tenant_of(self.request)
+        if tenant != tenancy.ALL and given.setdefault("tenant", tenant) != tenant:
+            raise exceptions.PermissionDenied("That is not your tenant.")
+        if key := self.request.headers.get("Idempotency-Key"):
+            given["idempotency_key"] = f"api:{self.request.user.pk}:{key}"
+        return given
+
+    def answer(self, row: Model) -> Response:
+        return Response(self.get_serializer(row).data, 201 if self.creates else 200)
+
+    def get_exception_handler(self) -> Callable[..., Any]:
+        return errors.respond
+
+
+class Listing(Route):
+    def get(self, request: Request) -> Response:
+        wanted = self.filters(data=request.query_params.dict())
+        wanted.is_valid(raise_exception=True)
+        page = self.paginate_queryset(self.get_queryset().filter(**wanted.validated_data))
+        return self.get_paginated_response(self.get_serializer(page, many=True).data)
+
+
+class Detail(Route):
+    def get(self, request: Request, id: Any) -> Response:
+        return self.answer(self.get_object())
+
+
+class Action(Route):
+    verb: Callable[..., object]
+
+    def post(self, request: Request, id: Any) -> Response:
+        type(self).verb(row := self.get_object(), **self.given())
+        return self.answer(row)

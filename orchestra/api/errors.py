@@ -1,0 +1,35 @@
+"""Every refusal as `{"detail": its cause}`, with `errors` by field where there are some."""
+
+from typing import Any
+
+from django.core import exceptions as django
+from rest_framework import exceptions, serializers
+from rest_framework.response import Response
+from rest_framework.views import exception_handler
+
+from orchestra.exceptions import AlreadyRunning, Conflict, InvalidInput, NotFound
+from orchestra.graph.values import scrub
+
+STATUSES = {InvalidInput: 400, django.PermissionDenied: 403, NotFound: 404, Conflict: 409}
+
+
+class Refusal(serializers.Serializer):
+    detail = serializers.CharField()
+    errors = serializers.JSONField(required=False)
+    instance = serializers.UUIDField(required=False, help_text="The one that holds a unique key.")
+
+
+def respond(error: Exception, context: Any) -> Response | None:
+    if isinstance(error, django.ValidationError):
+        error = exceptions.ValidationError(serializers.as_serializer_error(error))
+    elif isinstance(error, RecursionError):
+        error = InvalidInput("The JSON is nested too deeply.")
+    if isinstance(error, exceptions.ValidationError):
+        causes = error.detail if isinstance(error.detail, dict) else {"body": error.detail}
+        detail = " ".join(f"{name}: {' '.join(map(str, why))}" for name, why in causes.items())
+        return Response({"detail": detail, "errors": causes}, 400)
+    for kind, status in STATUSES.items():
+        if isinstance(error, kind):
+            holder = {"instance": error.instance.pk} if isinstance(error, AlreadyRunning) else {}
+            return Response({"detail": scrub(str(error), 2_000), **holder}, status)
+    return exception_handler(error, context)

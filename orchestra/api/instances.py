@@ -1,0 +1,91 @@
+from typing import Any
+
+from rest_framework import serializers
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from orchestra import engine
+from orchestra.api.base import Action, Detail, Listing, Route
+from orchestra.api.fields import Reason, Values, WithVariables, text
+from orchestra.engine.runs import subject_by_key
+from orchestra.graph.workflow import find
+from orchestra.models import Instance, Token
+from orchestra.store.database import alias
+
+MOST_TOKENS = 200
+
+
+class TokenOut(serializers.ModelSerializer):
+    class Meta:
+        model, fields, ref_name = Token, ["id", "node", "status", "due_at"], "OrchestraToken"
+
+
+class InstanceOut(serializers.ModelSerializer):
+    subject = serializers.CharField(source="subject_id")
+
+    class Meta:
+        model, ref_name = Instance, "OrchestraInstance"
+        fields = ["id", "workflow", "status", "subject", "unique_key", "tenant", "parent"]
+        fields += ["created_at", "ended_at", "end_node", "cleanup_outcome", "deadline"]
+
+
+class InstanceInFull(InstanceOut):
+    version = serializers.IntegerField(source="version.number")
+    variables = Values()
+    tokens = TokenOut(many=True, source="live_tokens")
+
+    class Meta(InstanceOut.Meta):
+        fields = [*InstanceOut.Meta.fields, "version", "variables", "tokens"]
+        ref_name = "OrchestraInstanceInFull"
+
+    def to_representation(self, instance: Any) -> Any:
+        instance.live_tokens = instance.tokens.live().order_by("pk")[:MOST_TOKENS]
+        return super().to_representation(instance)
+
+
+class InstanceFilter(serializers.Serializer):
+    workflow, unique_key, subject = text(), text(255), text(255, source="subject_id")
+    status = serializers.ChoiceField(Instance.Status.values, required=False)
+
+
+class StartIn(WithVariables):
+    workflow = text(required=True, allow_blank=False)
+    subject, unique_key, tenant = text(255), text(255), text()
+    defer = serializers.BooleanField(required=False)
+    timeout, run_timeout, cleanup_allowance = text(), text(), text()
+
+
+class CancelIn(Reason):
+    within = text()
+    only_at = serializers.ListField(child=text(), required=False)
+
+
+class Instances(Listing):
+    """List instances, or start one."""
+
+    model, filters, takes, creates = Instance, InstanceFilter, StartIn, True
+    serializer_class = InstanceOut
+    needs = {"GET": "view_instance", "POST": "start_instance"}
+
+    def post(self, request: Request) -> Response:
+        given = self.creation()
+        workflow = find(given.pop("workflow")).workflow
+        if "subject" in given:
+            given["subject"] = subject_by_key(alias(), workflow, given["subject"])
+        return self.answer(engine.start(workflow, **given))
+
+
+class InstanceRoute(Route):
+    model, serializer_class = Instance, InstanceOut
+
+
+class OneInstance(InstanceRoute, Detail):
+    """Read an instance, with its variables and live tokens."""
+
+    needs, serializer_class = {"GET": "view_instance"}, InstanceInFull
+
+
+class Cancel(InstanceRoute, Action):
+    """Cancel an instance."""
+
+    needs, takes, verb = {"POST": "cancel_instance"}, CancelIn, engine.cancel

@@ -1,0 +1,79 @@
+"""The caller's own tasks. They need no permission: the task says who may act."""
+
+from typing import Any
+
+from rest_framework import serializers
+from rest_framework.parsers import JSONParser, MultiPartParser
+
+from orchestra import engine
+from orchestra.api.base import Action, Detail, Listing, Route
+from orchestra.api.fields import Reason, Values, text
+from orchestra.models import Task
+
+
+class TaskOut(serializers.ModelSerializer):
+    label = serializers.CharField()
+    subject = serializers.CharField(source="instance.subject_id")
+    outcomes = serializers.ListField(child=serializers.CharField())
+
+    class Meta:
+        model, ref_name = Task, "OrchestraTask"
+        fields = ["id", "instance", "workflow", "node", "label", "subject", "status", "outcomes"]
+        fields += ["assignee", "created_at", "due_at", "outcome"]
+
+
+class TaskFilter(serializers.Serializer):
+    workflow, node = text(), text()
+    instance = serializers.UUIDField(required=False)
+
+
+class CompleteIn(Reason):
+    outcome = text(allow_null=True)
+    data = Values(required=False)
+
+
+class TaskRoute(Route):
+    model, serializer_class = Task, TaskOut
+
+    def get_queryset(self) -> Any:
+        tasks: Any = super().get_queryset().select_related("instance")
+        if isinstance(self, Listing):
+            return tasks.actionable_by(self.request.user)
+        # Someone who may not act, and tries to, is told so by the verb.
+        return tasks if isinstance(self, Action) else tasks._known_to(self.request.user)
+
+
+class Tasks(TaskRoute, Listing):
+    """List the tasks that you can act on."""
+
+    filters = TaskFilter
+
+
+class OneTask(TaskRoute, Detail):
+    """Read a task that is or was yours to act on."""
+
+
+class Claim(TaskRoute, Action):
+    """Take a task for yourself."""
+
+    verb = engine.claim
+
+
+class Unclaim(TaskRoute, Action):
+    """Give a task back."""
+
+    verb = engine.unclaim
+
+
+class Complete(TaskRoute, Action):
+    """Complete a task. To send files, post `outcome` and the form's fields as multipart."""
+
+    takes, verb, parser_classes = CompleteIn, engine.complete, [JSONParser, MultiPartParser]
+
+    def given(self) -> dict[str, Any]:
+        request = self.request
+        if not request.content_type.startswith("multipart/"):
+            return super().given()
+        data = request.POST.copy()
+        outcome = data.pop("outcome", [None])[-1] or None
+        return {"outcome": outcome, "data": data, "files": request.FILES, "by": request.user}

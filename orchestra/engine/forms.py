@@ -1,0 +1,103 @@
+"""A task's form: making it, and turning what it cleaned into the task's data."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from django import forms
+from django.core.exceptions import ValidationError
+from django.db import router
+from django.db.models import Model
+from django.utils.datastructures import MultiValueDict
+
+from orchestra.engine.arguments import Id
+from orchestra.engine.submissions import Uploads, storable
+from orchestra.engine.targets import locate
+from orchestra.exceptions import Conflict, InvalidInput
+from orchestra.graph.values import Variables, clean_variables
+from orchestra.graph.workflow import binding
+from orchestra.kernel.host import Fault
+from orchestra.models import Task
+from orchestra.store import locks, versions
+from orchestra.store.database import alias
+
+Given = Mapping[str, Any] | None
+
+
+def task_form(
+    task: Task | Id, data: Given = None, files: Given = None, *, outcome: str | None = None
+) -> forms.BaseForm | None:
+    """Make the task's form, or None if it has none. Unbound, it starts from the draft."""
+    stored = Task.objects.using(alias()).select_related("instance").get(pk=locate(Task, task).id)
+    return _form(stored, data, files, outcome, lock=False)
+
+
+def submit(task: Task, data: Given, outcome: str | None, uploads: Uploads) -> Variables:
+    """Validate under the lock, save the subject and any files, and give the task's data."""
+    if data is not None and not isinstance(data, Mapping):
+        raise InvalidInput(f"data must be a dict, not {type(data).__name__}.")
+    form = _form(task, data or {}, uploads.fresh(), outcome, lock=True)
+    if form is None:
+        if uploads.given:
+            raise InvalidInput(f"The task {task.node!r} has no form, and so takes no files.")
+        return clean_variables(data, "data")
+    _as_posted(form)
+    if not form.is_valid():
+        raise ValidationError(form.errors.as_data())
+    cleaned = dict(form.cleaned_data)
+    if isinstance(form, forms.BaseModelForm):
+        cleaned |= uploads.save_subject(form)
+    return clean_variables(storable(cleaned, uploads), "data")
+
+
+def _form(
+    task: Task, data: Given, files: Given, outcome: str | None, *, lock: bool
+) -> forms.BaseForm | None:
+    if (kind := _form_class(task)) is None:
+        return None
+    arguments: dict[str, Any] = {"data": data, "files": files, "initial": task.draft}
+    if data is not None or files is not None:
+        del arguments["initial"]  # `changed_data` is then about the subject, and not the draft.
+    if issubclass(kind, forms.BaseModelForm):
+        arguments["instance"] = _subject(task, kind._meta.model, lock)
+    form: Any = kind.__new__(kind)
+    form.task, form.outcome = task, outcome  # Before `__init__`, which may want them.
+    form.__init__(**arguments)
+    return form  # type: ignore[no-any-return]
+
+
+def _form_class(task: Task) -> Any:
+    if kind := binding(task.workflow, task.node, "form"):
+        return kind
+    try:
+        node = versions.load(alias(), task.instance.version_id).nodes.get(task.node)
+    except Fault as fault:
+        raise Conflict(fault.message) from None
+    if getattr(node, "form", None):
+        hint = f"Bind it with flow.handler({task.node!r}, role='form')."
+        raise Conflict(f"{task.workflow!r} no longer has the form of {task.node!r}. {hint}")
+    return None
+
+
+def _subject(task: Task, model: Any, lock: bool) -> Model:
+    using = router.db_for_write(model)
+    rows = model._base_manager.using(using).filter(pk=task.instance.subject_id).order_by()
+    for subject in locks.locking(rows) if lock and using == alias() else rows:
+        return subject  # type: ignore[no-any-return]
+    raise Conflict(f"The subject of the task {task.node!r} has been deleted.")
+
+
+def _as_posted(form: forms.BaseForm) -> None:
+    """Fields expect what a browser sends, and may crash on other shapes from JSON or a shell."""
+    if isinstance(form.data, MultiValueDict):
+        return
+    form.data = data = dict(form.data)
+    for name, field in form.fields.items():
+        value = data.get(name)
+        if isinstance(field, forms.JSONField | forms.MultiValueField):
+            continue
+        if isinstance(value, int | float) and not isinstance(value, bool):
+            data[name] = str(value)
+        elif isinstance(value, bool) and not isinstance(field, forms.BooleanField):
+            data[name] = str(value).lower()
+        elif isinstance(value, list | dict) and not hasattr(field.widget, "choices"):
+            raise ValidationError({name: ValidationError("Give one value.", code="invalid")})

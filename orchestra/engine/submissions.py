@@ -1,0 +1,88 @@
+"""What a person submitted, as values that can be stored."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from datetime import time
+from enum import Enum
+from typing import Any, Self
+
+from django.core.files import File
+from django.core.files.storage import Storage, default_storage
+from django.core.files.uploadedfile import UploadedFile
+from django.db.models import Model, QuerySet
+from django.db.models.fields.files import FieldFile
+from django.forms import BaseModelForm
+from django.utils.datastructures import MultiValueDict
+
+from orchestra.exceptions import InvalidInput
+
+
+class Uploads:
+    """The files of one completion. Storage has no rollback, so a failure deletes them again."""
+
+    def __init__(self, folder: str, given: Mapping[str, Any] | None) -> None:
+        self._folder = folder
+        self._saved: list[tuple[Storage, str]] = []
+        self.given = as_lists(given or {})
+        if not all(isinstance(file, File) for some in self.given.values() for file in some):
+            raise InvalidInput("files is a dict of Django files, such as SimpleUploadedFile.")
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, kind: object, *error: object) -> None:
+        if kind:
+            self._discard()
+
+    def fresh(self) -> MultiValueDict[str, Any]:
+        """Wrap the files so that saving neither moves nor exhausts them: a turn may be repeated."""
+        self._discard()
+        return MultiValueDict({name: [*map(_rewound, some)] for name, some in self.given.items()})
+
+    def save(self, file: File[Any]) -> str:
+        wanted = default_storage.generate_filename(f"{self._folder}/{file.name}")
+        self._saved.append((default_storage, name := default_storage.save(wanted, file)))
+        return name
+
+    def save_subject(self, form: BaseModelForm[Any]) -> dict[str, Any]:
+        """Save the form, and give the stored name of each of its files."""
+        found = {name: getattr(form.instance, name, None) for name in self.given}
+        new = [name for name, f in found.items() if not getattr(f, "_committed", True)]
+        try:
+            form.save()
+        finally:
+            files = {name: getattr(form.instance, name) for name in new}
+            self._saved += [(f.storage, f.name) for f in files.values() if f and f._committed]
+        return files
+
+    def _discard(self) -> None:
+        while self._saved:
+            storage, name = self._saved.pop()
+            storage.delete(name)
+
+
+def _rewound(file: File[Any]) -> UploadedFile:
+    file.seek(0)
+    return UploadedFile(file.file, file.name, getattr(file, "content_type", None), file.size)
+
+
+def as_lists(given: Mapping[str, Any]) -> dict[str, list[Any]]:
+    if isinstance(given, MultiValueDict):
+        return dict(given.lists())
+    return {name: value if isinstance(value, list) else [value] for name, value in given.items()}
+
+
+def storable(value: Any, uploads: Uploads) -> Any:
+    """A model object becomes its key, and a file the name that it is stored under."""
+    if isinstance(value, dict):
+        return {name: storable(item, uploads) for name, item in value.items()}
+    if isinstance(value, list | tuple | set | QuerySet):
+        return [storable(item, uploads) for item in value]
+    if isinstance(value, FieldFile):
+        return value.name or None
+    if isinstance(value, File):
+        return uploads.save(value)
+    if isinstance(value, Model | Enum):
+        return value.pk if isinstance(value, Model) else value.value
+    return value.isoformat() if isinstance(value, time) else value

@@ -1,0 +1,86 @@
+import pytest
+from django.contrib.auth.models import Group, User
+from django.core.exceptions import PermissionDenied, ValidationError
+
+from orchestra import engine
+from orchestra.models import Task
+from project.expenses.models import Expense
+from project.expenses.workflows import pay
+
+pytestmark = pytest.mark.django_db
+
+
+def person(name, group=None, **fields):
+    user = User.objects.create(username=name, email=f"{name}@example.com", **fields)
+    if group:
+        user.groups.add(Group.objects.get_or_create(name=group)[0])
+    return user
+
+
+def file(total, owner=None):
+    expense = Expense.objects.create(owner=owner or person("owner"), purpose="Trip", total=total)
+    return engine.start("expense", subject=expense, by=expense.owner)
+
+
+def answer(user, outcome=None, **data):
+    engine.complete(Task.objects.actionable_by(user).get(), outcome, data=data, by=user)
+
+
+def test_a_small_claim_is_paid_with_no_review(workflows):
+    instance = file(500)
+    workflows.drain()
+    workflows.assert_path(instance, "price", "size", "pay", "paid")
+
+
+def test_a_claim_that_is_sent_back_is_corrected_and_priced_again(workflows):
+    manager, instance = person("manager", "managers"), file(900)
+    with pytest.raises(ValidationError, match="Say why"):
+        answer(manager, "send_back")
+    answer(manager, "send_back", comment="Not the minibar")
+    answer(instance.started_by, purpose="Trip", total=450)
+    workflows.drain()
+    assert Expense.objects.values_list("total", "state").get() == (450, "paid")
+
+
+def test_nobody_approves_their_own_claim(workflows):
+    boss, _ = person("boss", "managers", is_superuser=True), person("manager", "managers")
+    with pytest.raises(PermissionDenied):
+        engine.complete(file(900, boss).tasks.get(), "approve", by=boss)
+
+
+def test_a_large_claim_needs_two_of_three_directors(workflows):
+    first, second, _ = (person(name, "directors") for name in ("first", "second", "third"))
+    instance = file(9000)
+    answer(first, "approve")
+    workflows.assert_waiting_at(instance, "vote", "vote")
+    answer(second, "approve")
+    workflows.assert_waiting_at(instance, "pay")
+    assert not Task.objects.open().exists()
+
+
+def test_a_rejection_quotes_who_said_what(workflows, mailoutbox):
+    first, second, _ = (person(name, "directors") for name in ("first", "second", "third"))
+    file(9000)
+    answer(first, "reject", comment="Too much & too late")
+    answer(second, "reject", comment="No budget")
+    workflows.drain()
+    [mail] = mailoutbox
+    assert mail.to == ["owner@example.com"]
+    assert "first (reject): “Too much & too late”\nsecond (reject): “No budget”" in mail.body
+
+
+def test_whoever_holds_the_task_is_reminded_daily(workflows, mailoutbox):
+    holder, _ = person("holder", "managers"), person("other", "managers")
+    task = file(900).tasks.get()
+    workflows.advance(days=1)
+    engine.claim(task, by=holder)
+    workflows.advance(days=2)
+    names = [mail.to[0].partition("@")[0] for mail in mailoutbox]
+    assert names == ["holder", "other", "holder", "holder"]
+
+
+def test_a_bank_that_stays_down_is_an_incident(workflows):
+    bank = workflows.stub(pay, raises=ConnectionError)
+    instance = file(100)
+    workflows.advance(hours=1)
+    assert (bank.call_count, instance.incidents.open().get().node) == (3, "pay")
