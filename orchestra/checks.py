@@ -13,6 +13,8 @@ from django.forms import BaseForm, BaseModelForm
 from django.utils.module_loading import import_string
 
 from orchestra import conf, soundness
+from orchestra.graph import handlers
+from orchestra.graph.document import CLEANUP
 from orchestra.graph.graph import Graph
 from orchestra.graph.limits import allowance_fault
 from orchestra.graph.problems import Mistake, show, suggest
@@ -94,6 +96,7 @@ def _check_workflow(definition: Definition) -> Iterator[CheckMessage]:
     for problem in definition.problems:
         yield Error(problem.message, hint=problem.hint, obj=name, id="orchestra.E010")
     if not definition.problems:
+        yield from _check_handlers(definition)
         yield from _check_calls(name, definition.graph)
         yield from _check_clocks(name, definition.graph)
         yield from _check_soundness(name, definition.graph)
@@ -101,6 +104,14 @@ def _check_workflow(definition: Definition) -> Iterator[CheckMessage]:
     if subject is not None and not (isinstance(subject, type) and issubclass(subject, Model)):
         message = f"Its subject, {show(subject)}, is not a model."
         yield Error(message, hint="Pass the model class.", obj=name, id="orchestra.E011")
+
+
+def _check_handlers(definition: Definition) -> Iterator[CheckMessage]:
+    for node, role in handlers.needed(definition.graph.document.dump()):
+        if (node, role) not in definition.draft.bindings:
+            arguments = repr(node) if role == "run" else f"{node!r}, role={role!r}"
+            hint = f"Bind one with @flow.handler({arguments})."
+            yield Error(f"{node!r} has no function.", hint, definition.draft.name, "orchestra.E014")
 
 
 def _check_forms(definition: Definition) -> Iterator[CheckMessage]:
@@ -128,9 +139,7 @@ def _check_calls(name: str, graph: Graph) -> Iterator[CheckMessage]:
 def _check_clocks(name: str, graph: Graph) -> Iterator[CheckMessage]:
     options = graph.document.options
     allowance, timeouts = options.cleanup_allowance, (options.timeout, options.run_timeout)
-    cleans = len(graph.entries) > 1 or any(
-        getattr(n, "compensate", None) for n in graph.nodes.values()
-    )
+    cleans = CLEANUP in graph.nodes or any(map(graph.compensable, graph.nodes))
     if fault := allowance_fault(allowance, *timeouts):
         yield checks.Warning(fault, "Fix it here, or in each start().", name, "orchestra.W004")
     elif cleans and any(timeouts) and not allowance:

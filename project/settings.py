@@ -41,6 +41,7 @@ INSTALLED_APPS = [
     "django.contrib.staticfiles",
     "orchestra",
     "project.expenses",
+    "project.onboarding",
     "project.orders",
     "project.reports",
 ]

@@ -1,14 +1,16 @@
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
 from django.contrib import admin
 from django.db.models import Count, OuterRef, QuerySet, Subquery
 from django.http import HttpRequest
-from django.urls import reverse
+from django.urls import URLPattern, path, reverse
 from django.utils.http import urlencode
 from django.utils.translation import gettext_lazy as _
 
 from orchestra import diagram, engine, tenancy
+from orchestra.admin import definitions
 from orchestra.admin.repairs import Repair, RepairAdmin
 from orchestra.engine.instances import queued_first
 from orchestra.graph import difference
@@ -41,6 +43,17 @@ class VersionAdmin(RepairAdmin):
         live = tenancy.confine(Instance.objects.live(), request).filter(version=OuterRef("pk"))
         counted = live.order_by().values("version").annotate(n=Count("*")).values("n")
         return versions_of(request).annotate(live=Subquery(counted))
+
+    def get_urls(self) -> list[URLPattern]:
+        defined, preview = (
+            self.admin_site.admin_view(partial(view, self))
+            for view in (definitions.defined, definitions.preview)
+        )
+        return [
+            path("defined/<path:name>/", defined, name="orchestra_definition"),
+            path("preview/", preview, name="orchestra_preview"),
+            *super().get_urls(),
+        ]
 
     def targets(self, request: HttpRequest, rows: QuerySet[Any]) -> QuerySet[Any]:
         names = list(rows.values_list("name", flat=True))

@@ -1,5 +1,6 @@
 """A workflow drawn as SVG, in BPMN's shapes."""
 
-from orchestra.diagram.svg import Marks, draw
+from orchestra.diagram.parts import Marks
+from orchestra.diagram.svg import draw
 
 __all__ = ["Marks", "draw"]

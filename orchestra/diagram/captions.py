@@ -7,6 +7,7 @@ from django.utils.translation import ngettext
 
 from orchestra.graph import specs
 from orchestra.graph.document import CLEANUP, Flow
+from orchestra.graph.event_specs import ConditionalSpec, EscalationSpec
 from orchestra.graph.graph import Graph
 from orchestra.graph.workflow import node_label
 
@@ -14,7 +15,7 @@ from orchestra.graph.workflow import node_label
 def shape_of(graph: Graph, node: specs.NodeSpec) -> str:
     if node.kind == "scope":
         return "scope"
-    if isinstance(node, specs.ActivitySpec) or graph.boundaries[node.id]:
+    if isinstance(node, specs.ActivitySpec) or node.kind == "assign" or graph.boundaries[node.id]:
         return "box"
     return "diamond" if node.kind in ("gateway", "race") else "circle"
 
@@ -23,7 +24,14 @@ def node_caption(graph: Graph, node: specs.NodeSpec) -> str:
     if (label := node_label(graph.name, node.id)) != node.id:
         return label
     if node.kind == "begin":
-        return _("cleanup") if node.id == CLEANUP else ""
+        watched = _("at any time") if graph.boundaries[node.id] else ""
+        return _("cleanup") if node.id == CLEANUP else getattr(node, "message", "") or watched
+    if isinstance(node, ConditionalSpec) and isinstance(node.holds, str):
+        return node.holds
+    if isinstance(node, EscalationSpec):
+        return node.code or _("any escalation")
+    if node.kind == "compensation":
+        return _("undo")
     if isinstance(node, specs.TimeoutSpec) and (span := node.every or node.after):
         return (_("every %s") if node.every else _("after %s")) % spell_duration(span)
     if isinstance(node, specs.CatchSpec):

@@ -13,7 +13,14 @@ def tail_of(graph: Graph, flow: Flow) -> str:
 
 def flows_from(graph: Graph, node: str) -> list[Flow]:
     sources = [node, *(boundary.id for boundary in graph.boundaries[node])]
-    return [flow for source in sources for flow in graph.outgoing[source]]
+    flows = [flow for source in sources for flow in graph.outgoing[source]]
+    # A faulty workflow is drawn too, less the flows that could not be taken.
+    scope, nodes = graph.nodes[node].scope, graph.nodes
+    return [
+        f
+        for f in flows
+        if nodes[f.target].scope == scope and not isinstance(nodes[f.target], BoundarySpec)
+    ]
 
 
 def rank(graph: Graph, nodes: list[str]) -> tuple[dict[str, int], list[Flow]]:

@@ -4,6 +4,7 @@ from xml.etree.ElementTree import Element, SubElement
 
 from orchestra.diagram.geometry import Box
 from orchestra.graph import specs
+from orchestra.graph.picture import Figure
 
 # Paths around the origin, about fourteen units across.
 ICONS = {
@@ -22,10 +23,17 @@ ICONS = {
     "race": "M0-7l6.700 4.800l-2.600 7.900h-8.200l-2.600-7.900z",
     "terminate": "M0-8a8 8 0 1 0 .01 0z",
     "again": "M4-5a6.500 6.500 0 1 0 2.500 5M4-5h-4M4-5v-4",
+    "escalation": "M0-7l5 13l-5-5l-5 5z",
+    "compensate": "M0-4v8l-6-4zM6-4v8l-6-4z",
+    "list": "M-5-6h10v12h-10zM-3-3h6M-3 0h6M-3 3h6",
+    "link": "M-6-2h6v-3l6 5l-6 5v-3h-6z",
     "items": "M-4-4v8M0-4v8M4-4v8",
 }
 _BY_KIND = {"task": "person", "wait": "signal", "call": "child", "race": "race", "error": "error"}
 _BY_KIND |= {"timer": "clock", "timeout": "clock", "receive": "envelope", "message": "envelope"}
+_BY_KIND |= {"send": "envelope", "escalate": "escalation", "escalation": "escalation"}
+_BY_KIND |= {"condition": "list", "conditional": "list", "assign": "code"}
+_BY_KIND |= {"compensate": "compensate", "compensation": "compensate"}
 
 
 def add(parent: Element, tag: str, css: str = "", **attributes: object) -> Element:
@@ -33,21 +41,22 @@ def add(parent: Element, tag: str, css: str = "", **attributes: object) -> Eleme
     return SubElement(parent, tag, {**({"class": css} if css else {}), **named})
 
 
-def draw_shape(group: Element, node: specs.NodeSpec, shape: str, box: Box) -> None:
+def draw_shape(group: Element, figure: Figure) -> None:
+    shape, box = figure.shape, Box(*figure.bounds)
     x, y = box.centre
     if shape == "circle":
         add(group, "circle", "shape", cx=x, cy=y, r=box.width / 2)
-        if node.kind not in ("begin", "end"):
+        if figure.kind not in ("begin", "end"):
             add(group, "circle", "ring", cx=x, cy=y, r=box.width / 2 - 2.5)
     elif shape == "diamond":
         corners = f"M{x} {box.y}L{box.x + box.width} {y}L{x} {box.y + box.height}L{box.x} {y}z"
         add(group, "path", "shape", d=corners)
     else:
         add(group, "rect", "shape", x=box.x, y=box.y, width=box.width, height=box.height, rx=8)
-        if getattr(node, "for_each", None):
+        if figure.repeats:
             _icon(group, "items", box.x + 13, box.y + box.height - 9)
         x, y = box.x + 11, box.y + 11
-    if name := _icon_of(node):
+    if (name := figure.icon) and name in ICONS:
         _icon(group, name, x, y, 0.8 if box.width < 30 or shape == "box" else 1)
 
 
@@ -61,7 +70,7 @@ def _icon(group: Element, name: str, x: float, y: float, scale: float = 1) -> No
     )
 
 
-def _icon_of(node: specs.NodeSpec) -> str | None:
+def icon_of(node: specs.NodeSpec) -> str | None:
     if isinstance(node, specs.StepSpec):
         return "gear" if node.background else "code"
     if isinstance(node, specs.EndSpec):

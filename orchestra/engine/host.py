@@ -2,7 +2,7 @@
 
 import sys
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import replace
 from datetime import datetime, tzinfo
 from typing import Any
@@ -13,11 +13,13 @@ from django.db.models import Model
 from django.utils import timezone
 
 from orchestra.engine import calls, runs
+from orchestra.engine.arguments import author
 from orchestra.engine.context import StepContext
 from orchestra.engine.requests import Inbox, queueing
 from orchestra.engine.savepoints import LazySavepoint
 from orchestra.graph.expressions import EvaluationError
 from orchestra.graph.graph import Graph
+from orchestra.kernel.delta import Author
 from orchestra.kernel.host import Call, Candidates, Fault, Success, Where
 from orchestra.kernel.state import Run, Token
 from orchestra.kernel.triggers.base import Trigger
@@ -84,6 +86,9 @@ class DatabaseHost:
 
     def graph(self, run: Run) -> Graph:
         return versions.load(self.using, run.version_id)
+
+    def users(self, names: Collection[str]) -> list[Author]:
+        return [author(user) for user in eligibility.users_named(self.using, names)]
 
     def anyone_among(self, candidates: Candidates) -> bool:
         for text in (*candidates.users, *candidates.exclude):

@@ -9,10 +9,12 @@ from uuid import UUID
 from django.db.models import Q, QuerySet
 from django.utils import timezone
 
+from orchestra import log
 from orchestra.engine import aftermath
+from orchestra.engine.message_starts import start_for
 from orchestra.engine.targets import Target, locate
 from orchestra.engine.turn import act_unattended
-from orchestra.exceptions import Conflict, NotFound
+from orchestra.exceptions import Conflict, NotFound, OrchestraError
 from orchestra.kernel.delta import Author, Delta
 from orchestra.kernel.triggers.waits import Deliver
 from orchestra.kernel.vocabulary import TokenStatus, Wait
@@ -39,7 +41,8 @@ def match_parked(using: str, delta: Delta) -> None:
         for some in chunks(addresses)
         for row in kept(using).filter(address__in=some).values_list("id", "address")
     ]
-    for address in dict.fromkeys(address for _, address in sorted(early)):  # Oldest first.
+    oldest_first = [address for _, address in sorted(early)]
+    for address in dict.fromkeys(oldest_first + delta.addresses):
         match(using, address)
 
 
@@ -70,6 +73,11 @@ def match(using: str, address: str, patience: Patience = Patience.FULL) -> bool:
             continue
         except (Conflict, NotFound):
             passed.add(token_id)
+    for message in messages.exclude(starts=""):
+        try:
+            met |= start_for(using, message)
+        except OrchestraError:  # It is kept, and tried by each sweep until it expires.
+            log.failure("start_failed", f"{message.starts} on the message {message.pk}")
     return met
 
 

@@ -1,7 +1,6 @@
 """Sending messages. A send only stores a row; `matching` delivers it after the commit."""
 
 from collections.abc import Mapping
-from datetime import timedelta
 from functools import partial
 from typing import Any
 
@@ -14,14 +13,12 @@ from orchestra.exceptions import InvalidInput
 from orchestra.graph.fields import MAX_NAME
 from orchestra.graph.options import Duration
 from orchestra.graph.values import clean_variables
-from orchestra.kernel.nodes.message import address, topic
-from orchestra.models import Message, Token
-from orchestra.models.fields import digest, new_id
+from orchestra.models import Message
+from orchestra.models.fields import digest
 from orchestra.store.database import alias, transact
+from orchestra.store.messages import TTL, copies, single
 from orchestra.store.rows import Columns
 from orchestra.store.transitions import StatusTransitions
-
-TTL = timedelta(days=7)
 
 
 def send(
@@ -37,8 +34,7 @@ def send(
 ) -> Message:
     """Send a message to the token that has waited longest for it, or to the first that will."""
     using, row = alias(), _row(name, variables, ttl, tenant, by, reason)
-    row |= {"id": new_id(), "key": arguments.key("key", key)}
-    row["address"] = address(row["tenant"], row["name"], row["key"])
+    row = single(row, arguments.key("key", key))
     if once := arguments.key("idempotency_key", idempotency_key):
         row["send_claim"] = digest(row["tenant"], row["name"], once)
     messages = Message.objects.using(using)
@@ -62,16 +58,9 @@ def broadcast(
 ) -> None:
     """Send a message to every token that waits for it now, whatever its key."""
     using, row = alias(), _row(name, variables, None, tenant, by, reason)
-    prefix = topic(row["tenant"], row["name"])
-    waiting = Token.objects.using(using).filter(
-        address__gte=prefix, address__lte=prefix + "f" * 32, status=Token.Status.PARKED
-    )
-    copies: list[Columns] = [
-        row | {"id": new_id(), "addressee": id, "address": where}
-        for id, where in waiting.order_by("id").values_list("id", "address")
-    ]
-    transact(using, lambda: StatusTransitions(using).insert(Message, copies))
-    addresses = dict.fromkeys(copy["address"] for copy in copies)
+    rows = copies(using, row)
+    transact(using, lambda: StatusTransitions(using).insert(Message, rows))
+    addresses = dict.fromkeys(copy["address"] for copy in rows)
     aftermath.after_commit(using, *(partial(matching.match, using, where) for where in addresses))
 
 

@@ -9,6 +9,7 @@ from django.db.models import Model
 
 from orchestra.engine import arguments
 from orchestra.exceptions import InvalidInput, OrchestraError
+from orchestra.graph.document import BEGIN
 from orchestra.graph.limits import allowance_fault
 from orchestra.graph.problems import show
 from orchestra.graph.workflow import Definition, Workflow, find
@@ -28,6 +29,8 @@ def new_run(definition: Definition, now: datetime, **fields: Any) -> Run:
         "root_id": id,
         "variables": graph.document.options.initial_variables(),
     }
+    if graph.first != BEGIN:
+        own["memo"] = {"entry": graph.first}
     return Run(workflow=graph.name, version_id=graph.version, created_at=now, **(own | fields))
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping
 from contextlib import nullcontext
 from copy import deepcopy
+from datetime import timedelta
 from typing import Any
 
 from django.db import IntegrityError, transaction
@@ -17,7 +18,7 @@ from orchestra.engine.turn import play
 from orchestra.exceptions import AlreadyRunning
 from orchestra.graph.options import Duration
 from orchestra.graph.values import clean_variables
-from orchestra.graph.workflow import Workflow, find
+from orchestra.graph.workflow import Definition, Workflow, find
 from orchestra.kernel import clocks
 from orchestra.kernel.delta import Author
 from orchestra.kernel.state import Run
@@ -45,21 +46,33 @@ def start(
 ) -> Instance:
     """Start an instance and run it until it waits. With `defer`, a worker does that."""
     definition, using, who = find(workflow), alias(), arguments.author(by, reason)
-    if not (owned := owns_transaction(using)):
+    if not owns_transaction(using):
         locks.begin(using)
     spans = runs.spans(
         definition, timeout=timeout, run_timeout=run_timeout, cleanup_allowance=cleanup_allowance
     )
-    given = clean_variables(variables)
-    defaults = definition.graph.document.options.initial_variables()
     fields: dict[str, Any] = {
-        "variables": clean_variables(defaults | given) if defaults else given,
+        "variables": clean_variables(variables),
         "unique_key": arguments.key("unique_key", unique_key),
         "idempotency_key": arguments.key("idempotency_key", idempotency_key),
         "tenant": arguments.key("tenant", tenant, 200),
-        "started_by_id": who.key,
         **runs.subject_fields(using, definition.workflow, subject),
     }
+    return begin(definition, who, spans, fields, defer=defer)
+
+
+def begin(
+    definition: Definition,
+    who: Author,
+    spans: list[timedelta | None],
+    fields: dict[str, Any],
+    *,
+    defer: bool = False,
+) -> Instance:
+    using = alias()
+    owned, fields = owns_transaction(using), {**fields, "started_by_id": who.key}
+    if defaults := definition.graph.document.options.initial_variables():
+        fields["variables"] = clean_variables(defaults | fields["variables"])
 
     def first_turn() -> Instance:
         run = runs.new_run(definition, timezone.now(), **fields)

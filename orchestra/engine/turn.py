@@ -15,7 +15,7 @@ from orchestra.exceptions import Conflict, NotFound
 from orchestra.kernel.delta import Delta
 from orchestra.kernel.triggers.base import Overdue, Trigger, decide
 from orchestra.kernel.triggers.instances import Enforce
-from orchestra.store import locks
+from orchestra.store import locks, messages
 from orchestra.store.database import owns_transaction, transact
 from orchestra.store.locks import Patience
 from orchestra.store.transitions import GuardMissed, StatusTransitions
@@ -68,5 +68,6 @@ def _take(target: Target, trigger: Prepared, patience: Patience, careful: bool =
 def play(host: DatabaseHost, trigger: Trigger) -> Delta:
     delta = decide(host, trigger, timezone.now())
     StatusTransitions(host.using).commit(delta)
+    messages.post(host.using, delta)
     aftermath.follow(host.using, delta)
     return delta

@@ -1,12 +1,11 @@
 """The methods that add nodes to a workflow or to a scope in it."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import Any, Generic, Literal, TypedDict, Unpack, overload
+from typing import Any, Literal, TypedDict, Unpack, overload
 
 from orchestra.graph.context import Context, Expression, Subject
-from orchestra.graph.document import begin_of
 from orchestra.graph.draft import Draft
-from orchestra.graph.lowering import lower
+from orchestra.graph.event_builder import EventBuilder
 from orchestra.graph.options import Duration, ForEach, Quorum, Retry
 from orchestra.graph.wiring import Label, Node, Result, Step
 
@@ -33,12 +32,7 @@ class StepOptions(ActivityOptions, total=False):
     abandon: bool
 
 
-class Builder(Generic[Subject]):
-    def __init__(self, draft: Draft, scope: str | None) -> None:
-        self._draft = draft
-        self._scope = scope
-        self.begin = self._add("begin", begin_of(scope))
-
+class Builder(EventBuilder[Subject]):
     @overload
     def step(
         self, fn: Handler[Subject, Result], *, id: str | None = None, **options: Unpack[StepOptions]
@@ -60,6 +54,7 @@ class Builder(Generic[Subject]):
         self,
         id: str,
         *,
+        assignee: Expression[Subject] | None = None,
         users: People[Subject] = None,
         groups: People[Subject] = None,
         permission: str | None = None,
@@ -72,6 +67,7 @@ class Builder(Generic[Subject]):
     ) -> Node[Subject]:
         """Wait for a person."""
         who = {"users": users, "groups": groups, "permission": permission, "exclude": exclude}
+        who["assignee"] = assignee
         times = {"due": due, "claim_timeout": claim_timeout}
         return self._add("task", id, outcomes=outcomes, form=form, **times, **who, **options)
 
@@ -140,8 +136,8 @@ class Builder(Generic[Subject]):
         workflow: "Builder[Any] | str",
         *,
         subject: Expression[Subject] | None = None,
-        inputs: Mapping[str, Expression[Subject]] | None = None,
-        outputs: Mapping[str, Expression[Any]] | None = None,
+        inputs: Mapping[str, Expression[Subject]] | Literal["all"] | None = None,
+        outputs: Mapping[str, Expression[Any]] | Literal["all"] | None = None,
         **options: Unpack[ActivityOptions],
     ) -> Node[Subject]:
         """Run a child instance. `inputs` read this instance's variables; `outputs`, the child's."""
@@ -161,10 +157,6 @@ class Builder(Generic[Subject]):
         """End the branch. `terminate` ends its whole scope, and `error` raises that code."""
         how = {"terminate": terminate, "error": error, "continue_as_new": continue_as_new}
         return self._add("end", id, label=label, **how)
-
-    def _add(self, kind: str, id: str, /, **options: Any) -> Node[Subject]:
-        self._draft.add_node(kind, id, scope=self._scope, **lower(self._draft, id, options))
-        return Node(self._draft, id)
 
 
 class Scope(Node[Subject], Builder[Subject]):

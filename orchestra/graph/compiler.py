@@ -9,10 +9,11 @@ from pydantic import TypeAdapter, ValidationError
 from orchestra.graph import validation
 from orchestra.graph.document import FORMAT, Document, Flow, Options
 from orchestra.graph.draft import Draft
+from orchestra.graph.event_specs import AnySpec
 from orchestra.graph.fields import Raw
 from orchestra.graph.graph import Graph
 from orchestra.graph.problems import Mistake, Problem, show
-from orchestra.graph.specs import AnySpec, BoundarySpec, NodeSpec
+from orchestra.graph.specs import BoundarySpec, NodeSpec
 
 _HINTS = {
     "extra_forbidden": "This kind of node has no such option.",
@@ -20,8 +21,8 @@ _HINTS = {
 }
 
 
-def compile_draft(draft: Draft, options: Raw) -> tuple[Graph | None, list[Problem]]:
-    """Return the graph, or None and the reasons why there is none."""
+def compile_draft(draft: Draft, options: Raw) -> tuple[Graph, list[Problem]]:
+    """Return the graph and its mistakes. With any, it is fit only to be drawn."""
     problems = list(draft.problems)
 
     def checked(schema: Any, raw: Raw, node: str, where: str) -> Any:
@@ -48,7 +49,7 @@ def compile_draft(draft: Draft, options: Raw) -> tuple[Graph | None, list[Proble
     parts: Raw = {"options": settings, "nodes": tuple(nodes.values()), "flows": tuple(flows)}
     graph = Graph(Document.model_construct(format=FORMAT, name=draft.name, **parts))
     problems.extend(validation.check(graph))
-    return None if problems else graph, problems
+    return graph, problems
 
 
 @cache
@@ -58,7 +59,8 @@ def _adapter(schema: Any) -> TypeAdapter[Any]:
 
 def _stand_in(raw: Raw) -> NodeSpec:
     schema = BoundarySpec if "host" in raw else NodeSpec
-    place: Raw = {key: str(raw[key]) for key in ("kind", "id", "host", "scope") if key in raw}
+    place: Raw = {key: str(raw[key]) for key in ("kind", "id", "host", "scope") if raw.get(key)}
+    place.setdefault("id", str(raw["id"]))
     return schema.model_construct(None, **place)
 
 

@@ -5,8 +5,8 @@ import json
 from typing import Final, Literal
 
 from orchestra.graph import codec
+from orchestra.graph.event_specs import AnySpec
 from orchestra.graph.fields import EncodedVariables, Expr, Frozen, Name, Period, Raw, Span
-from orchestra.graph.specs import AnySpec
 
 FORMAT: Final = 1
 BEGIN = ":begin"

@@ -11,6 +11,7 @@ from typing import Any
 from orchestra.exceptions import DefinitionError
 from orchestra.graph.document import flow_id
 from orchestra.graph.fields import Function, Raw
+from orchestra.graph.picture import Picture
 from orchestra.graph.problems import Problem, show
 
 
@@ -23,6 +24,8 @@ class Draft:
         self.labels: dict[str, Any] = {}
         self.bindings: dict[tuple[str, str], Any] = {}
         self.problems: list[Problem] = []
+        self.replaceable: set[str] = set()  # Nodes of a file to which a handler may be bound.
+        self.picture: Picture | None = None
         self.frozen = False
         self._ordinals: Counter[tuple[str, ...]] = Counter()
 

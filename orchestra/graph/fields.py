@@ -24,6 +24,12 @@ class Function(Frozen):
     role: str
 
 
+class Computed(Frozen):
+    """People whom an expression names: by login name or key, or for groups by name."""
+
+    expression: "Expr"
+
+
 def _name(value: object) -> str:
     if not (isinstance(value, str) and value.isprintable() and 0 < len(value) <= MAX_NAME):
         hint = f"Give 1 to {MAX_NAME} printable characters."
@@ -40,7 +46,7 @@ def _expression(value: object) -> object:
 
 
 def _listed(value: object) -> object:
-    if isinstance(value, Function | dict):
+    if isinstance(value, Function | Computed | dict):
         return value
     if not isinstance(value, list | tuple | set | frozenset):
         raise Mistake(f"{show(value)} is not a list", f"Write [{show(value)}].")
@@ -63,7 +69,7 @@ def _seconds(duration: timedelta) -> str:
 
 Name = Annotated[str, BeforeValidator(_name)]
 Names = Annotated[tuple[str, ...], BeforeValidator(_listed)]
-People = Annotated[tuple[str, ...] | Function, BeforeValidator(_listed)]
+People = Annotated[tuple[str, ...] | Function | Computed, BeforeValidator(_listed)]
 Count = Annotated[int, Field(ge=1, le=1_000_000, strict=True)]
 Expr = Annotated[str | Function, BeforeValidator(_expression)]
 Span = Annotated[timedelta, BeforeValidator(parse_duration), PlainSerializer(_seconds)]

@@ -4,8 +4,8 @@ from collections import defaultdict, deque
 from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property
 
-from orchestra.graph.document import BEGIN, CLEANUP, Document, Flow
-from orchestra.graph.specs import BoundarySpec, NodeSpec
+from orchestra.graph.document import BEGIN, Document, Flow, begin_of
+from orchestra.graph.specs import BoundarySpec, NodeSpec, StartSpec
 
 
 class Graph:
@@ -28,9 +28,35 @@ class Graph:
     def version(self) -> str:
         return self.document.hash()
 
+    @cached_property
+    def starts(self) -> dict[str, str]:
+        """Give the beginning for each message that starts an instance."""
+        nodes = self.nodes.values()
+        return {n.message: n.id for n in nodes if isinstance(n, StartSpec) and n.message}
+
+    @property
+    def first(self) -> str:
+        """Give the beginning for a start that no message caused."""
+        return BEGIN if self.outgoing[BEGIN] else next(iter(self.starts.values()), BEGIN)
+
     @property
     def entries(self) -> list[str]:
-        return [id for id in (BEGIN, CLEANUP) if id in self.nodes]
+        return [id for id, node in self.nodes.items() if node.kind == "begin" and not node.scope]
+
+    def undoer(self, node: str) -> str | None:
+        """Find the beginning of the branch that compensates a node."""
+        watchers = (*self.boundaries[node], *self.boundaries[begin_of(node)])
+        return next((watcher.id for watcher in watchers if watcher.kind == "compensation"), None)
+
+    def compensable(self, node: str) -> bool:
+        return bool(getattr(self.nodes[node], "compensate", None) or self.undoer(node))
+
+    def around(self, node: str) -> Iterator[str]:
+        """Yield the node, and each scope that it is in."""
+        here: str | None = node
+        while here:
+            yield here
+            here = self.nodes[here].scope
 
     def successors(self, node: str) -> list[str]:
         """List where a token at `node` can be next, by a flow or through a boundary."""

@@ -13,15 +13,17 @@ from orchestra.graph.problems import show
 def lower(draft: Draft, id: str, options: Raw) -> Raw:
     """Anything of the wrong type passes through, for the compiler to report."""
     plain = dict(options)
-    for role in ("until", "match", "subject", "compensate"):
+    for role in ("until", "match", "subject", "compensate", "assignee", "holds", "key"):
         plain[role] = draft.expression(id, role, options.get(role))
     if (form := options.get("form")) is not None:
         draft.bind(id, "form", form)
         plain["form"] = Function(role="form")
     for role in ("users", "groups", "exclude"):
         plain[role] = _people(draft, id, role, options.get(role))
-    for role in ("inputs", "outputs"):
-        if isinstance(named := options.get(role), Mapping):
+    for role in ("inputs", "outputs", "values"):
+        if (named := options.get(role)) == "all":
+            plain |= {role: None, f"all_{role}": True}
+        elif isinstance(named, Mapping):
             plain[role] = {k: draft.expression(id, f"{role}:{k}", v) for k, v in named.items()}
     if isinstance(join := options.get("join"), Quorum):
         plain |= {"join": "quorum", "quorum": _quorum(draft, id, "quorum", join)}
@@ -49,6 +51,7 @@ def _quorum(draft: Draft, id: str, role: str, quorum: Quorum) -> Raw:
 
 def _for_each(draft: Draft, id: str, for_each: ForEach) -> Raw:
     plain = vars(for_each) | {"over": draft.expression(id, "over", for_each.over)}
+    plain["result"] = draft.expression(id, "result", for_each.result)
     if isinstance(until := plain.pop("until"), Quorum):
         return plain | {"quorum": _quorum(draft, id, "until", until)}
     return plain | {"until": draft.expression(id, "until", until)}

@@ -41,6 +41,7 @@ class ForEach:
     item: str = "item"
     concurrency: int | None = None
     until: Quorum | Expression[Any] | None = None
+    result: Expression[Any] | None = None
 
 
 @dataclass(frozen=True)

@@ -61,3 +61,5 @@ class ForEachSpec(Frozen):
     concurrency: Count | None = None
     until: Expr | None = None
     quorum: QuorumSpec | None = None
+    result: Expr | None = None
+    counted: bool = False  # `over` gives a number, and the items count up to it from 0.

@@ -1,8 +1,8 @@
 """What a document says about each kind of node."""
 
-from typing import Annotated, Literal, Self
+from typing import Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import model_validator
 
 from orchestra.graph.fields import Count, Expr, Frozen, Function, Name, Names, People, Period, Span
 from orchestra.graph.policies import ForEachSpec, QuorumSpec, RetrySpec
@@ -27,6 +27,7 @@ class NodeSpec(Frozen):
 
 class StartSpec(NodeSpec):
     kind: Literal["begin"]
+    message: Name | None = None
 
 
 class GatewaySpec(NodeSpec):
@@ -94,6 +95,7 @@ class StepSpec(ActivitySpec):
 
 class TaskSpec(ActivitySpec):
     kind: Literal["task"]
+    assignee: Expr | None = None
     users: People | None = None
     groups: People | None = None
     exclude: People | None = None
@@ -123,6 +125,7 @@ class ReceiveSpec(ActivitySpec):
 
 class ScopeSpec(ActivitySpec):
     kind: Literal["scope"]
+    private: bool = False  # Its branch variables, but for the outcome, end with it.
 
 
 class CallSpec(ActivitySpec):
@@ -131,6 +134,8 @@ class CallSpec(ActivitySpec):
     subject: Expr | None = None
     inputs: dict[Name, Expr] = {}
     outputs: dict[Name, Expr] = {}
+    all_inputs: bool = False
+    all_outputs: bool = False
 
 
 class BoundarySpec(NodeSpec):
@@ -138,6 +143,11 @@ class BoundarySpec(NodeSpec):
 
     host: Name
     interrupt: bool = True
+
+    @property
+    def inside(self) -> bool:
+        """On a scope's beginning, it watches the whole scope, and its branch runs within it."""
+        return self.host == f"{self.scope or ''}:begin"
 
 
 class TimeoutSpec(BoundarySpec):
@@ -164,22 +174,3 @@ class ListenerSpec(BoundarySpec):
     kind: Literal["message"]
     message: Name
     match: Expr | None = None
-
-
-AnySpec = Annotated[
-    StartSpec
-    | GatewaySpec
-    | EndSpec
-    | TimerSpec
-    | StepSpec
-    | TaskSpec
-    | WaitSpec
-    | TimeoutSpec
-    | CatchSpec
-    | RaceSpec
-    | ReceiveSpec
-    | ScopeSpec
-    | CallSpec
-    | ListenerSpec,
-    Field(discriminator="kind"),
-]

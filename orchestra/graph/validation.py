@@ -3,16 +3,17 @@
 from collections.abc import Iterator
 
 from orchestra.graph import outcomes
-from orchestra.graph.document import CLEANUP, begin_of
+from orchestra.graph.document import BEGIN, CLEANUP, begin_of
+from orchestra.graph.event_specs import CompensateSpec
 from orchestra.graph.graph import Graph, closure
 from orchestra.graph.problems import Problem, suggest
-from orchestra.graph.specs import ActivitySpec, BoundarySpec, CatchSpec, StepSpec
+from orchestra.graph.specs import ActivitySpec, BoundarySpec, CatchSpec, StartSpec, StepSpec
 
-WAITING = ("task", "wait", "receive", "timer", "scope", "call", "step")
+WAITING = ("task", "wait", "receive", "timer", "scope", "call", "step", "condition")
 
 
 def check(graph: Graph) -> Iterator[Problem]:
-    for rule in (_reachable, _flows, _outcomes, _quorums, _boundaries, _races):
+    for rule in (_reachable, _flows, _outcomes, _quorums, _boundaries, _races, _events):
         yield from rule(graph)
 
 
@@ -22,7 +23,7 @@ def _reachable(graph: Graph) -> Iterator[Problem]:
 
     reached = closure(graph.entries, onward)
     for id, node in graph.nodes.items():
-        if node.kind == "begin" and not graph.outgoing[id]:
+        if node.kind == "begin" and not graph.outgoing[id] and not (id == BEGIN and graph.starts):
             whose = f"the beginning of {node.scope!r}" if node.scope else "its beginning"
             whose, hint = ("its cleanup", ".cleanup") if id == CLEANUP else (whose, ".begin")
             yield Problem(id, f"Nothing follows {whose}.", f"Write {hint}.then(…).")
@@ -96,12 +97,24 @@ def _boundaries(graph: Graph) -> Iterator[Problem]:
         if not isinstance(node, BoundarySpec):
             continue
         host = graph.nodes[node.host]
-        if host.kind not in (*WAITING, "race"):
+        if node.inside:
+            if node.kind == "compensation" and not node.scope:
+                yield Problem(id, "A whole workflow is not compensated.", "Use flow.cleanup.")
+        elif host.kind not in (*WAITING, "race"):
             hint = "Put it on a step, or on a node that waits."
             yield Problem(id, f"{id!r} is on {host.id!r}, where no token stays.", hint)
         elif isinstance(node, CatchSpec) and host.kind not in ("step", "scope", "call"):
             hint = "Put on_error() on a step, a scope or a call."
             yield Problem(id, f"{host.id!r} raises no error for {id!r} to catch.", hint)
+
+
+def _events(graph: Graph) -> Iterator[Problem]:
+    for id, node in graph.nodes.items():
+        if isinstance(node, CompensateSpec) and node.of and node.of not in graph.nodes:
+            hint = suggest(node.of, graph.nodes)
+            yield Problem(id, f"{id!r} compensates {node.of!r}, which is no node.", hint)
+        elif isinstance(node, StartSpec) and node.message and graph.starts[node.message] != id:
+            yield Problem(id, f"Two beginnings take {node.message!r}.", "Keep one of them.")
 
 
 def _races(graph: Graph) -> Iterator[Problem]:

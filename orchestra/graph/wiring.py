@@ -47,25 +47,12 @@ class Source:
         return known[0] if len(known) == 1 else Source(self._draft, [node.id for node in known])
 
 
-class Node(Source, Generic[Subject]):
+class Watchable(Generic[Subject]):
+    """What timeouts and catchers can be put on."""
+
     def __init__(self, draft: Draft, id: str) -> None:
-        super().__init__(draft, [str(id)])
+        self._draft = draft
         self.id = str(id)
-
-    def __repr__(self) -> str:
-        return f"<{type(self).__name__} {self.id!r} of {self._draft.name!r}>"
-
-    def when(self, expression: Expression[Subject]) -> Source:
-        """Start a flow that is taken if the expression holds."""
-        return Source(self._draft, [self.id], when=expression)
-
-    def on(self, outcome: str) -> Source:
-        """Start a flow that is taken if the branch's outcome is this one."""
-        return Source(self._draft, [self.id], on=outcome or "")
-
-    def otherwise(self) -> Source:
-        """Start the flow that is taken when no conditional one is."""
-        return Source(self._draft, [self.id], default=True)
 
     def after(
         self,
@@ -125,6 +112,35 @@ class Node(Source, Generic[Subject]):
         key = self._draft.expression(id, "match", match)
         return self._watch("message", id, label, message=name, match=key, interrupt=interrupt)
 
+    def on_escalation(
+        self,
+        code: str | None = None,
+        *,
+        interrupt: bool = True,
+        id: str | None = None,
+        label: Label = None,
+    ) -> "Node[Subject]":
+        """Catch an escalation with this code, or with any."""
+        id = id or self._next_id("escalation")
+        return self._watch("escalation", id, label, code=code, interrupt=interrupt)
+
+    def on_condition(
+        self,
+        expression: Expression[Subject],
+        *,
+        interrupt: bool = True,
+        id: str | None = None,
+        label: Label = None,
+    ) -> "Node[Subject]":
+        """Fire when an expression comes to hold."""
+        id = id or self._next_id("condition")
+        holds = self._draft.expression(id, "holds", expression)
+        return self._watch("conditional", id, label, holds=holds, interrupt=interrupt)
+
+    def on_compensation(self, *, id: str | None = None, label: Label = None) -> "Node[Subject]":
+        """Start the branch that undoes a finished visit."""
+        return self._watch("compensation", id or self._next_id("compensation"), label)
+
     def _next_id(self, kind: str) -> str:
         return f"{self.id}:{kind}:{self._draft.next_ordinal(kind, self.id)}"
 
@@ -132,6 +148,27 @@ class Node(Source, Generic[Subject]):
         scope = self._draft.scopes[self.id]
         self._draft.add_node(kind, id, label, host=self.id, scope=scope, **options)
         return Node(self._draft, id)
+
+
+class Node(Source, Watchable[Subject]):
+    def __init__(self, draft: Draft, id: str) -> None:
+        Source.__init__(self, draft, [str(id)])
+        Watchable.__init__(self, draft, id)
+
+    def __repr__(self) -> str:
+        return f"<{type(self).__name__} {self.id!r} of {self._draft.name!r}>"
+
+    def when(self, expression: Expression[Subject]) -> Source:
+        """Start a flow that is taken if the expression holds."""
+        return Source(self._draft, [self.id], when=expression)
+
+    def on(self, outcome: str) -> Source:
+        """Start a flow that is taken if the branch's outcome is this one."""
+        return Source(self._draft, [self.id], on=outcome or "")
+
+    def otherwise(self) -> Source:
+        """Start the flow that is taken when no conditional one is."""
+        return Source(self._draft, [self.id], default=True)
 
 
 class Step(Node[Subject], Generic[Subject, Result]):

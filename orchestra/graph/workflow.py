@@ -2,11 +2,12 @@
 
 from collections.abc import Callable, Mapping
 from functools import cached_property
-from typing import Any, TypeVar
+from os import PathLike
+from typing import Any, TypedDict, TypeVar, Unpack
 
 from orchestra.exceptions import DefinitionError, NotFound
-from orchestra.graph import limits, schedules
-from orchestra.graph.builder import Builder
+from orchestra.graph import bpmn, handlers, limits, schedules
+from orchestra.graph.builder import Builder, StepOptions
 from orchestra.graph.compiler import compile_draft
 from orchestra.graph.context import Subject
 from orchestra.graph.document import CLEANUP
@@ -18,6 +19,18 @@ from orchestra.graph.problems import Problem, show, suggest
 from orchestra.graph.wiring import Label, Node
 
 Function = TypeVar("Function", bound=Callable[[Any], Any])
+
+
+class WorkflowOptions(TypedDict, total=False):
+    subject: type | None
+    label: Label
+    variables: Mapping[str, Any] | None
+    timeout: Duration | None
+    run_timeout: Duration | None
+    cleanup_allowance: Duration | None
+    lane: Lane | None
+    schedule: Schedule | None
+    replace: bool
 
 
 class Workflow(Builder[Subject]):
@@ -58,16 +71,42 @@ class Workflow(Builder[Subject]):
         """Where the branch starts that runs after a cancel, a failure or a work deadline."""
         return self._add("begin", CLEANUP)
 
+    def begin_on(
+        self, message: str, *, id: str | None = None, label: Label = None
+    ) -> Node[Subject]:
+        """Where an instance starts when this message is sent and no token waits for it."""
+        return self._add("begin", id or f"{message}:start", message=message, label=label)
+
+    @classmethod
+    def from_bpmn(
+        cls,
+        source: str | PathLike[str] | bytes,
+        /,
+        *,
+        process: str | None = None,
+        name: str | None = None,
+        **options: Unpack[WorkflowOptions],
+    ) -> "Workflow[Any]":
+        """Read one process from a BPMN 2.0 file, given as its path or its bytes."""
+        found = bpmn.load(source, process)
+        declared = {**found.options.get("variables", {}), **(options.get("variables") or {})}
+        given: Any = {**found.options, **options, "variables": declared}
+        if found.needs_schedule and not given.get("schedule"):
+            found.draft.problems.append(found.needs_schedule)
+        workflow: Workflow[Any] = cls(name or found.name, **given)
+        vars(workflow._draft).update(vars(found.draft), name=workflow.name)
+        return workflow
+
     def __repr__(self) -> str:
         return f"<Workflow {self.name!r}>"
 
-    def handler(self, id: str, *, role: str = "run") -> Callable[[Function], Function]:
-        """Bind a function to a node that only older versions of the workflow still have."""
+    def handler(
+        self, id: str, *, role: str = "run", **options: Unpack[StepOptions]
+    ) -> Callable[[Function], Function]:
+        """Bind a function to an element of a BPMN file, or to a node of an older version."""
 
         def bind(function: Function) -> Function:
-            if (id, role) in self._draft.bindings:
-                self._draft.complain(id, f"{id!r} has two functions.", "Remove this handler.")
-            self._draft.bind_function(id, role, function)
+            handlers.bind(self._draft, id, role, function, dict(options))
             return function
 
         return bind
@@ -90,7 +129,7 @@ class Definition:
         self._options = {name: value for name, value in options.items() if value is not None}
 
     @cached_property
-    def _compiled(self) -> tuple[Graph | None, list[Problem]]:
+    def _compiled(self) -> tuple[Graph, list[Problem]]:
         self.draft.frozen = True
         if self.lane is not None:
             self.draft.problems.extend(limits.check_lane(self.lane))
@@ -105,9 +144,14 @@ class Definition:
         return self._compiled[1]
 
     @property
+    def sketch(self) -> Graph:
+        """The graph, mistakes and all."""
+        return self._compiled[0]
+
+    @property
     def graph(self) -> Graph:
         graph, problems = self._compiled
-        if graph is None:
+        if problems:
             raise DefinitionError("\n".join(f"{self.draft.name}: {p}" for p in problems))
         return graph
 
@@ -120,6 +164,10 @@ def find(workflow: Workflow[Any] | str) -> Definition:
     if not isinstance(name, str) or name not in registry:
         raise NotFound(f"There is no workflow {show(name)}. {suggest(name, registry)}")
     return registry[name]
+
+
+def started_by(message: str) -> list[str]:
+    return sorted(name for name, found in registry.items() if message in found.sketch.starts)
 
 
 def binding(workflow: str, node: str, role: str) -> Any:

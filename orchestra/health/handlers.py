@@ -1,12 +1,12 @@
 """The Python that live instances can still reach, and that today's code does not bind."""
 
 from collections.abc import Iterator
-from typing import Any
 
 from django.db.models import Exists, OuterRef
 
 from orchestra.graph.document import CLEANUP
 from orchestra.graph.graph import Graph, closure
+from orchestra.graph.handlers import needed
 from orchestra.graph.workflow import binding
 from orchestra.kernel.host import Fault
 from orchestra.models import Instance, Token, WorkflowVersion
@@ -24,7 +24,7 @@ def missing(using: str) -> Iterator[str]:
         except Fault as fault:
             yield fault.message
             continue
-        for node, role in _functions(version.document):
+        for node, role in needed(version.document):
             if binding(version.name, node, role) is not None:
                 continue
             before = Token.objects.live().filter(
@@ -36,26 +36,6 @@ def missing(using: str) -> Iterator[str]:
             if count := needy.filter(version=version).count():
                 what = f"{node!r}" if role == "run" else f"{node!r} (role {role!r})"
                 yield f"{version} has no handler for {what}, which {count} live instance(s) need."
-
-
-def _functions(document: dict[str, Any]) -> Iterator[tuple[str, str]]:
-    for node in document["nodes"]:
-        if node["kind"] == "step":
-            yield node["id"], "run"
-        yield from ((node["id"], role) for role in _roles(node))
-    for flow in document["flows"]:
-        yield from ((flow["source"], role) for role in _roles(flow))
-
-
-def _roles(part: dict[str, Any]) -> Iterator[str]:
-    for option, value in part.items():
-        if isinstance(value, dict):
-            is_function = value.keys() == {"role"} and option not in (
-                "inputs",
-                "outputs",
-                "collect",
-            )
-            yield from [value["role"]] if is_function else _roles(value)
 
 
 def _before(graph: Graph, node: str) -> set[str]:

@@ -9,6 +9,7 @@ from django.http import HttpRequest
 from django.utils import timezone
 
 from orchestra import beat, tenancy
+from orchestra.graph.workflow import registry
 from orchestra.health import figures
 from orchestra.kernel.vocabulary import LIVE_RUN
 from orchestra.models import Incident, Instance, Message, Resource, Sweep, Task, WorkflowVersion
@@ -79,6 +80,9 @@ class Overview:
             for name, found in counts.items()
         }
         return {"statuses": [status.label for status in statuses], "rows": table.items()}
+
+    def defined(self) -> list[str]:
+        return sorted(registry) if tenancy.tenant_of(self._request) == tenancy.ALL else []
 
     def causes(self) -> list[dict[str, Any]]:
         groups = self._rows(Incident.objects.open()).values(

@@ -161,7 +161,7 @@ def has_ended(run: Run) -> bool:
 
 def _cleanup_due(turn: Turn, run: Run) -> bool:
     began = run.status is not RunStatus.QUEUED
-    return began and bool(run.memo.get("debts") or _has_branch(turn, run))
+    return began and (compensation.outstanding(run) or _has_branch(turn, run))
 
 
 def _has_branch(turn: Turn, run: Run) -> bool:

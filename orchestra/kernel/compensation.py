@@ -1,22 +1,35 @@
-"""Undoing finished visits during cleanup: newest first, each as a job of its own.
+"""Undoing finished visits: newest first, each as a job or a branch of its own.
 
 A visit that can be compensated leaves its token's row behind, numbered, with its result.
 """
 
 from math import inf
 from typing import Any
+from uuid import UUID
 
-from orchestra.kernel.state import Run, Token
+from orchestra.kernel.state import Run, Scope, Token
 from orchestra.kernel.turn import Turn
 from orchestra.kernel.vocabulary import EventKind, TokenStatus, Wait
 
 
-def owe(token: Token, result: Any) -> None:
+def owe(turn: Turn, token: Token, result: Any) -> None:
     run = token.run
     if token.debt is None and "closing" not in run.memo:
         run.remember(debts=run.memo.get("debts", 0) + 1)
         token.debt, token.keep = run.memo["debts"], True
-        token.remember(owed=result)
+        token.remember(owed=result, within=list(scopes_around(turn, token).values()))
+
+
+def scopes_around(turn: Turn, token: Token) -> dict[str, UUID]:
+    """Give the token of each scope that this one is in."""
+    found: dict[str, UUID] = {}
+    while parent := turn.tree.parent(token):
+        found.setdefault((token := parent).node, token.id)
+    return found
+
+
+def outstanding(run: Run) -> bool:
+    return bool(run.memo.get("debts", 0) > run.memo.get("paid", 0))
 
 
 def acquit(token: Token) -> None:
@@ -37,18 +50,39 @@ def pay_next(turn: Turn, run: Run) -> bool:
         if debtor and debtor.due_at:  # It was withdrawn while it ran, and has yet to report.
             return True
         run.remember(debts=number - 1)
-        if debtor:
-            token = turn.spawn(run, debtor.node, like=debtor, queue=debtor.queue)
-            token.remember(compensates=debtor.id, result=debtor.memo.get("owed"))
-            turn.push(token, Wait.START)
+        if debtor and pay(turn, run, debtor):
             return True
     return False
+
+
+def pay(turn: Turn, payer: Scope, debtor: Token) -> bool:
+    """Start one compensation. A scope's own branch answers for all that is inside the scope."""
+    debtor.debt = None
+    payer.run.remember(paid=payer.run.memo.get("paid", 0) + 1)
+    covered = payer.memo.get("covered", [])
+    if not set(covered).isdisjoint(debtor.memo["within"]):
+        return False
+    if "undoer" in debtor.memo:
+        payer.remember(covered=[*covered, debtor.id] if "ended" in debtor.memo else covered)
+        token = turn.spawn(payer, debtor.memo["undoer"], like=debtor)
+        token.remember(trail={"undoing": {debtor.node: debtor.id}})
+        turn.push(token)
+    else:
+        token = turn.spawn(payer, debtor.node, like=debtor, queue=debtor.queue)
+        token.remember(compensates=debtor.id, result=debtor.memo.get("owed"))
+        turn.push(token, Wait.START)
+    return True
+
+
+def note_undoer(turn: Turn, token: Token) -> None:
+    if undoer := turn.graph(token.run).undoer(token.node):
+        token.remember(undoer=undoer)
 
 
 def advance(turn: Turn, token: Token) -> None:
     if token.waits_for is Wait.ROUTE:
         turn.tree.remove(token, TokenStatus.CONSUMED)
-        turn.stir(token.run)
+        turn.stir(turn.tree.scope(token))
     else:
         token.wait(TokenStatus.READY, Wait.WORKER, turn.now)
 

@@ -30,6 +30,13 @@ class Event(NamedTuple):
     data: dict[str, Any]
 
 
+class Sent(NamedTuple):
+    run: Run
+    name: str
+    key: str | None  # None for a broadcast.
+    variables: dict[str, Any]
+
+
 @dataclass(kw_only=True)
 class Change:
     """A task or an incident that is opened or moved on."""
@@ -64,6 +71,8 @@ class Delta:
     runs: dict[UUID, Run] = field(default_factory=dict)
     tokens: dict[UUID, Token] = field(default_factory=dict)
     events: list[Event] = field(default_factory=list)
+    sent: list[Sent] = field(default_factory=list)
+    addresses: list[str] = field(default_factory=list)  # Of those, once they are stored.
     ended: list[Run] = field(default_factory=list)
     tasks: Changes = field(default_factory=Changes)
     incidents: Changes = field(default_factory=Changes)

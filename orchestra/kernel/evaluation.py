@@ -1,14 +1,16 @@
 """Expressions and the functions that stand for them, worked out for one token."""
 
 from collections import ChainMap
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from datetime import UTC, date, datetime, time, timedelta
 from typing import Any
 
+from orchestra.exceptions import InvalidInput
 from orchestra.graph.expressions import EvaluationError, Reading, parse
-from orchestra.graph.expressions.functions import to_date
+from orchestra.graph.expressions.functions import to_date, to_duration
 from orchestra.graph.expressions.operators import describe, truth
 from orchestra.graph.fields import Function
+from orchestra.graph.values import Variables, clean_variables
 from orchestra.kernel.host import Call, Fault, Success
 from orchestra.kernel.state import Token
 from orchestra.kernel.turn import Turn
@@ -53,7 +55,9 @@ def holds(turn: Turn, token: Token, condition: str | Function, **options: Any) -
 
 def time_of(turn: Turn, token: Token, expression: str | Function) -> datetime:
     def convert(value: Any) -> datetime:
-        moment = to_date(value) if isinstance(value, str) else value
+        moment = value
+        if isinstance(value, str):
+            moment = to_duration(value) if value.startswith("P") else to_date(value)
         try:
             if isinstance(moment, timedelta):
                 return turn.now + moment
@@ -66,6 +70,14 @@ def time_of(turn: Turn, token: Token, expression: str | Function) -> datetime:
 
     moment: datetime = evaluate(turn, token, expression, convert)
     return moment
+
+
+def mapped(turn: Turn, token: Token, named: Mapping[str, str | Function], path: str) -> Variables:
+    found = {name: evaluate(turn, token, expression) for name, expression in named.items()}
+    try:
+        return clean_variables(found, path)
+    except InvalidInput as error:
+        raise Fault(kind=IncidentKind.BAD_VALUE, message=str(error)) from None
 
 
 def spell(expression: str | Function) -> str:

@@ -4,6 +4,7 @@ The parent holds only counts and each item holds its own result, so finishing on
 that item, its parent and the next one to start, however many there are.
 """
 
+from dataclasses import replace
 from typing import Any
 
 from orchestra.exceptions import InvalidInput
@@ -13,7 +14,7 @@ from orchestra.graph.expressions.operators import describe
 from orchestra.graph.policies import ForEachSpec
 from orchestra.graph.specs import ActivitySpec
 from orchestra.kernel import joins, routing, teardown, variables
-from orchestra.kernel.evaluation import evaluate, holds
+from orchestra.kernel.evaluation import evaluate, holds, mapped
 from orchestra.kernel.host import Fault
 from orchestra.kernel.state import Token
 from orchestra.kernel.turn import Turn
@@ -23,7 +24,7 @@ MAX_ITEMS = 50_000
 
 
 def start(turn: Turn, token: Token, node: ActivitySpec, each: ForEachSpec) -> None:
-    items = evaluate(turn, token, each.over, _as_list)
+    items = evaluate(turn, token, each.over, _as_count if each.counted else _as_list)
     if not items and node.kind == "task":
         message = f"{node.id!r} has an empty list, so there is nobody to ask."
         raise Fault(kind=IncidentKind.NO_CANDIDATES, message=message)
@@ -42,6 +43,12 @@ def start(turn: Turn, token: Token, node: ActivitySpec, each: ForEachSpec) -> No
         turn.push(child, Wait.START)
 
 
+def _as_count(value: Any) -> list[Any]:
+    if type(value) is not int or not 0 <= value <= MAX_ITEMS:
+        raise EvaluationError(f"expected a count up to {MAX_ITEMS:,}, but got {describe(value)}")
+    return list(range(value))
+
+
 def _as_list(value: Any) -> list[Any]:
     if not isinstance(value, list | tuple | range):
         raise EvaluationError(f"for_each needs a list, but got {describe(value)}")
@@ -58,6 +65,11 @@ def item_finished(turn: Turn, item: Token) -> None:
     parent, node, each = _place(turn, item)
     result = item.memo.get("result")
     hit = enough = False
+    if each.result is not None and "skipped" not in item.memo:
+        reader = replace(
+            item, locals={**item.locals, **(result if isinstance(result, dict) else {})}
+        )
+        result = mapped(turn, reader, {"result": each.result}, "for_each")["result"]
     if "skipped" in item.memo:
         pass
     elif each.quorum:
@@ -65,8 +77,14 @@ def item_finished(turn: Turn, item: Token) -> None:
             turn, item, each.quorum, **variables.fields_of(node, result) | {"result": result}
         )
     elif each.until is not None:
-        done = sorted([*turn.tree.finished_items(parent), item], key=lambda t: t.position or 0)
-        enough = holds(turn, item, each.until, extra={"results": _results(done)})
+        done = {
+            other.position: other.memo.get("result") for other in turn.tree.finished_items(parent)
+        }
+        done[item.position] = result
+        results = [done[position] for position in sorted(done, key=lambda at: at or 0)]
+        extra = {"results": results, "item_count": parent.memo["total"]}
+        enough = holds(turn, item, each.until, extra=extra)
+    item.remember(result=result)
     turn.tree.remove(item, TokenStatus.CONSUMED)
     parent.remember(hits=parent.memo["hits"] + hit)
     item_gone(turn, item, enough=enough)

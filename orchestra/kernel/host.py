@@ -9,6 +9,7 @@ from uuid import UUID
 
 from orchestra.graph.graph import Graph
 from orchestra.graph.values import Variables
+from orchestra.kernel.delta import Author
 from orchestra.kernel.state import Run, Token
 from orchestra.kernel.vocabulary import LIVE_TOKEN, IncidentKind, TokenStatus, Wait
 
@@ -24,6 +25,7 @@ class Where:
     parent: UUID | None = None
     position: int | None = None
     debt: int | None = None
+    in_debt: bool = False
     waits_for: Collection[Wait] | None = None
     due_by: datetime | None = None
     limit: int | None = None
@@ -104,5 +106,8 @@ class Host(Protocol):
 
     def call(self, call: Call) -> Success:
         """Run user code. If it fails, undo its writes and raise `Fault`."""
+
+    def users(self, names: Collection[str]) -> list[Author]:
+        """Find the active users who have these login names, or else these keys."""
 
     def anyone_among(self, candidates: Candidates) -> bool: ...

@@ -2,7 +2,7 @@
 
 from orchestra.kernel import closing, dropping, incidents, joins, visit
 from orchestra.kernel.host import Fault
-from orchestra.kernel.nodes import call
+from orchestra.kernel.nodes import call, condition
 from orchestra.kernel.state import Run, Scope, Token
 from orchestra.kernel.turn import Disown, Turn
 from orchestra.kernel.vocabulary import Role, RunStatus, TokenStatus, Wait
@@ -10,9 +10,11 @@ from orchestra.kernel.vocabulary import Role, RunStatus, TokenStatus, Wait
 
 def drain(turn: Turn) -> None:
     """Work until every token waits for something outside this turn."""
-    while turn.host.requests or turn.agenda or turn.unsettled:
+    while turn.host.requests or turn.changed or turn.agenda or turn.unsettled:
         if turn.host.requests:
             turn.host.requests.popleft()(turn)
+        elif turn.changed:
+            condition.reconsider(turn, turn.changed.popitem()[1])
         elif not turn.agenda:
             _settle(turn, turn.unsettled.popitem()[1])
         elif isinstance(work := turn.agenda.pop(), Token):

@@ -1,7 +1,7 @@
 """A host that keeps its rows in dicts, so that the kernel can run with no database."""
 
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from copy import copy
 from datetime import UTC, datetime, tzinfo
 from itertools import count
@@ -9,7 +9,7 @@ from typing import Any
 from uuid import UUID
 
 from orchestra.graph.graph import Graph
-from orchestra.kernel.delta import Delta
+from orchestra.kernel.delta import Author, Delta
 from orchestra.kernel.host import Call, Candidates, Success, Where
 from orchestra.kernel.state import Run, Token
 
@@ -76,6 +76,7 @@ class MemoryHost:
             and (where.beside is None or (beside and token.cluster == beside.cluster))
             and where.parent in (None, token.parent_id)
             and where.debt in (None, token.debt)
+            and (token.debt or not where.in_debt)
             and where.position in (None, token.position)
             and (where.waits_for is None or token.waits_for in where.waits_for)
             and (where.due_by is None or (token.due_at and token.due_at <= where.due_by))
@@ -91,6 +92,9 @@ class MemoryHost:
 
     def call(self, call: Call) -> Success:
         return call.accept(Success(result=self.code(call)))
+
+    def users(self, names: Collection[str]) -> list[Author]:
+        return [Author(key=name, name=name) for name in names]
 
     def anyone_among(self, candidates: Candidates) -> bool:
         return True

@@ -23,6 +23,7 @@ _KEPT_WAITING = (
     Wait.SIGNAL,
     Wait.TIMER,
     Wait.MESSAGE,
+    Wait.CONDITION,
     Wait.SLOT,
     Wait.RACE,
     Wait.SCOPE,
@@ -36,14 +37,15 @@ def restore(turn: Turn, run: Run) -> list[Token]:
     ready, pairs = [], deque([(turn.host.run(run.predecessor_id), run)])
     while pairs:
         old, new = pairs.popleft()
-        new.remember(
-            **{name: old.memo[name] for name in ("ended", "anchors", "spent") if name in old.memo}
-        )
+        notes = ("ended", "anchors", "spent", "conditions", "interrupted")
+        new.remember(**{name: old.memo[name] for name in notes if name in old.memo})
         for token in _copies(turn, old, new):
             if token.waits_for is Wait.CHILD and (child := _child(turn, token)):
                 pairs.append(child)
             elif token.live and _rearm(token):
                 ready.append(token)
+            elif token.waits_for is Wait.CONDITION:
+                turn.conditions.setdefault(new.id, {})[token.id] = token
             elif token.waits_for is Wait.JOIN:
                 turn.stir(turn.tree.scope(token))
     return ready

@@ -23,8 +23,9 @@ def finish(turn: Turn, token: Token, result: Any = None) -> None:
     teardown.disarm(turn, token)
     try:
         node = turn.node(token)
-        if getattr(node, "compensate", None) and "total" not in token.memo:
-            compensation.owe(token, result)
+        if "total" not in token.memo and turn.graph(token.run).compensable(node.id):
+            compensation.note_undoer(turn, token)
+            compensation.owe(turn, token, result)
         if token.role is Role.ITEM:
             token.remember(result=result)
         else:
@@ -46,7 +47,7 @@ def leave(turn: Turn, token: Token) -> None:
         if isinstance(scope, Token):
             scope.remember(exit={**scope.memo.get("exit", {}), **token.locals})
     kinds = {graph.nodes[id].kind for id in (token.node, *(flow.target for flow in flows))}
-    remains = token.debt or "total" in token.memo
+    remains = token.debt or "total" in token.memo or token.role is Role.WATCHER
     if len(flows) == 1 and kinds <= _PASSED_THROUGH and not remains:
         token.node, token.flow = flows[0].target, flows[0].id
         token.attempts, token.visits, token.queue = 0, token.visits + 1, "default"

@@ -12,6 +12,7 @@ from datetime import datetime
 from typing import Any, Self
 from uuid import UUID
 
+from orchestra.graph.document import BEGIN
 from orchestra.graph.values import Variables
 from orchestra.kernel.vocabulary import FINAL_TOKEN, LIVE_RUN, Role, RunStatus, TokenStatus, Wait
 
@@ -66,6 +67,10 @@ class Run(Row):
     @property
     def live(self) -> bool:
         return self.status in LIVE_RUN
+
+    @property
+    def entry(self) -> str:
+        return str(self.memo.get("entry", BEGIN))
 
     @property
     def may_use_resources(self) -> bool:

@@ -101,4 +101,4 @@ def _cancel(turn: Turn, token: Token) -> None:
     if lease:  # It keeps its lease, and so is waited for, until it reports or that lapses.
         token.due_at = lease
     if compensation.in_doubt(token):
-        compensation.owe(token, None)
+        compensation.owe(turn, token, None)

@@ -75,6 +75,10 @@ class Tree:
         stored = Where(debt=number, statuses=FINAL_TOKEN)
         return next(held, None) or next(iter(self.load(run, stored)), None)
 
+    def debtors(self, run: Run) -> list[Token]:
+        self.load(run, Where(in_debt=True, statuses=FINAL_TOKEN))
+        return [token for token in self._tokens.values() if token.run is run and token.debt]
+
     def unstarted_item(self, parent: Token, position: int) -> Token:
         if position not in self._items[parent.id]:
             [item] = self.load(parent.run, Where(parent=parent.id, position=position))
@@ -122,7 +126,9 @@ class Tree:
         return self._tokens.get(token.parent_id) or self.token(token.run, token.parent_id)
 
     def scope(self, token: Token) -> Scope:
-        while token.role is not Role.BRANCH and (parent := self.parent(token)):
+        while token.role is not Role.BRANCH and "inside" not in token.memo:
+            if not (parent := self.parent(token)):
+                break
             token = parent
         return self.parent(token) or token.run
 

@@ -43,6 +43,8 @@ class Turn:
         # A stack, so that each branch runs until it waits, in the order of declaration.
         self.agenda: list[Token | Settle | Disown] = []
         self.unsettled: dict[UUID, Scope] = {}
+        self.changed: dict[UUID, Run] = {}  # Instances whose conditions must be read again.
+        self.conditions: dict[UUID, dict[UUID, Token]] = {}  # Their tokens, once loaded.
         self.closers: dict[UUID, Author] = {}  # Who stopped each instance, for its last event.
         self.visits = 0
         self.streaks: Counter[UUID] = Counter()  # Visits with no wait, by cluster.

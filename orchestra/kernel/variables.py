@@ -55,3 +55,5 @@ def assign(turn: Turn, run: Run, variables: Variables) -> None:
     if added := check(turn, run, variables):
         turn.sizes[run.id].update(added)
         run.variables = {**run.variables, **variables}
+        if "conditions" in run.memo:
+            turn.changed[run.id] = run

@@ -1,5 +1,6 @@
 """Taking one token through the stages of its visit to a node."""
 
+from orchestra.graph.document import BEGIN, CLEANUP, begin_of
 from orchestra.graph.specs import ActivitySpec
 from orchestra.kernel import compensation, foreach, incidents, joins, routing, teardown
 from orchestra.kernel.host import Fault
@@ -32,6 +33,9 @@ def advance(turn: Turn, token: Token) -> None:
     except Fault as fault:
         if token.waits_for is Wait.ARMING:
             teardown.disarm(turn, token)
+            if token.node == token.run.memo.get("entry") or token.node.endswith(BEGIN):
+                watchers = turn.tree.children(turn.tree.scope(token), Role.WATCHER)
+                teardown.withdraw(turn, [t for t in watchers if "inside" in t.memo])
         incidents.halt(turn, token, fault)
 
 
@@ -48,9 +52,12 @@ def _visit(turn: Turn, token: Token) -> None:
         if node.kind in ("task", "wait", "receive"):
             # If it is skipped or times out, an earlier answer must not pass for its own.
             token.locals = {**token.locals, "outcome": None}
-        for boundary in turn.graph(token.run).boundaries[node.id]:
+        opens = node.kind == "begin" and node.id != CLEANUP
+        for boundary in turn.graph(token.run).boundaries[
+            begin_of(node.scope) if opens else node.id
+        ]:
             if boundary.kind in ARM:
-                ARM[boundary.kind](turn, token, boundary)
+                ARM[boundary.kind](turn, turn.tree.scope(token) if opens else token, boundary)
         token.waits_for = Wait.START
     _work(turn, token)
 

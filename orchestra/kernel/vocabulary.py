@@ -61,6 +61,7 @@ class Wait(StrEnum):
     SIGNAL = auto()
     TIMER = auto()
     MESSAGE = auto()
+    CONDITION = auto()
     # Other tokens.
     JOIN = auto()
     RACE = auto()
@@ -131,6 +132,9 @@ class EventKind(StrEnum):
     TOKEN_MOVED = auto()
     CHILD_STARTED = auto()
     MESSAGE_RECEIVED = auto()
+    MESSAGE_SENT = auto()
+    ESCALATED = auto()
+    CONDITION_MET = auto()
     NODE_ENTERED = auto()
     NODE_WITHDRAWN = auto()
     STEP_COMPLETED = auto()

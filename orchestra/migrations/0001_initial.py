@@ -555,6 +555,9 @@ class Migration(migrations.Migration):
                             ("token_moved", "Token moved"),
                             ("child_started", "Child started"),
                             ("message_received", "Message received"),
+                            ("message_sent", "Message sent"),
+                            ("escalated", "Escalated"),
+                            ("condition_met", "Condition met"),
                             ("node_entered", "Node entered"),
                             ("node_withdrawn", "Node withdrawn"),
                             ("step_completed", "Step completed"),
@@ -654,6 +657,7 @@ class Migration(migrations.Migration):
                 ("reason", models.TextField(blank=True, verbose_name="reason")),
                 ("address", models.CharField(max_length=56)),
                 ("addressee", models.UUIDField(null=True)),
+                ("starts", orchestra.models.fields.ExactField(blank=True, max_length=200)),
                 ("send_claim", models.CharField(max_length=32, null=True, unique=True)),
                 (
                     "instance",

@@ -3,6 +3,8 @@
 Candidates are the named users, the members of the named groups and the holders of the permission.
 """
 
+from collections.abc import Collection
+from contextlib import suppress
 from typing import Any
 
 from django.contrib.auth import get_user_model
@@ -40,6 +42,19 @@ def users_among(candidates: Candidates) -> models.QuerySet[Any]:
         for path in ("user_permissions__in", "groups__permissions__in"):
             named |= Q(pk__in=everyone.filter(**{path: permission}).values("pk"))
     return users.filter(named)
+
+
+def users_named(using: str, names: Collection[str]) -> list[Any]:
+    """Find active users by login name, and by key those whom no login name matches."""
+    model, users = get_user_model(), active_users().using(using)
+    field: Any = model._meta.get_field(model.USERNAME_FIELD)
+    logins = []
+    for name in names:
+        with suppress(ValidationError):
+            logins.append(field.to_python(name))
+    found = list(users.filter(**{f"{field.name}__in": logins}))
+    others = set(names) - {str(user.get_username()) for user in found}
+    return found + list(users.filter(pk__in=_keys(tuple(others))))
 
 
 def names_user(user: Any) -> Q:

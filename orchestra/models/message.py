@@ -29,6 +29,7 @@ class Message(models.Model):
     address = models.CharField(max_length=56)
     # A broadcast is one row for each token that was waiting, which lasts until that one has it.
     addressee = models.UUIDField(null=True)
+    starts = ExactField(max_length=200, blank=True)  # The workflow to start, if no token takes it.
     send_claim = models.CharField(max_length=32, null=True, unique=True)  # noqa: DJ001
 
     class Meta:

@@ -63,6 +63,7 @@ def _place(instance: Instance, token: Token, task: Task | None) -> str:
     sentences: dict[str, str] = {
         Wait.SIGNAL: _("waiting for an answer to “%(node)s”"),
         Wait.MESSAGE: _("waiting for the message “%(name)s”"),
+        Wait.CONDITION: _("waiting for the condition of “%(node)s”"),
         Wait.CHILD: _("waiting for its child at “%(node)s”"),
     }
     return sentences.get(token.waits_for, _("waiting for a worker to take “%(node)s”")) % about

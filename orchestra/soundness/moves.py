@@ -45,7 +45,7 @@ class Moves:
         # Otherwise branches cannot affect each other, and one order of events stands for all.
         self._order_matters = any(
             node.quorum
-            or (node.kind == "scope" and graph.boundaries[node.id])
+            or (node.kind in ("scope", "begin") and graph.boundaries[node.id])
             or getattr(node, "terminate", None)
             or getattr(node, "error", None)
             or getattr(node, "continue_as_new", None)
@@ -106,8 +106,8 @@ class Moves:
     def _words(self, token: Token, delta: Delta) -> list[str]:
         if token.role is Role.WATCHER:
             node = self.graph.nodes[token.node.removesuffix("!")]
-            what = {"timeout": "times out", "error": "raises an error"}.get(node.kind)
-            return [f"{getattr(node, 'host', '')} {what or 'gets a message'}"]
+            what = {"timeout": "times out", "error": "raises an error", "message": "gets a message"}
+            return [f"{getattr(node, 'host', '')} {what.get(node.kind, f'sets off {node.id}')}"]
         words = (
             [f"{token.node} wins its race"]
             if token.role is Role.CONTENDER and token.waits_for is Wait.SIGNAL

@@ -19,10 +19,10 @@ def skeleton(graph: Graph, entry: str) -> Graph:
     nodes = [bare for node in graph.nodes.values() for bare in _bare_nodes(graph, node, tested)]
     flows = [_bare_flow(graph, flow) for flow in graph.document.flows]
     flows += [Flow(source=n.id, target=n.id[:-1]) for n in nodes if n.id not in graph.nodes]
+    flows = [flow for flow in flows if flow.source == entry or flow.source not in graph.entries]
     if entry == CLEANUP:
-        flows = [flow for flow in flows if flow.source != BEGIN]
+        nodes = [node for node in nodes if getattr(node, "host", None) != BEGIN]
     flows = [f.model_copy(update={"source": BEGIN}) if f.source == entry else f for f in flows]
-    flows = [flow for flow in flows if flow.source != CLEANUP]
     nodes = [node for node in nodes if node.id != CLEANUP]
     parts: dict[str, Any] = {"nodes": tuple(nodes), "flows": tuple(flows)}
     return Graph(Document.model_construct(format=1, name=graph.name, **parts))
@@ -35,6 +35,9 @@ def _bare_nodes(graph: Graph, node: specs.NodeSpec, tested: set[str]) -> Iterato
     shared: dict[str, Any] = {"id": node.id, "scope": node.scope, "quorum": quorum}
     shared |= {"join": node.join, "split": node.split}
     if isinstance(node, specs.BoundarySpec):
+        if node.kind == "compensation":
+            yield specs.GatewaySpec.model_construct(kind="gateway", **shared)
+            return
         if isinstance(node, specs.CatchSpec) and graph.nodes[node.host].kind == "scope":
             yield node  # For the scope's error ends. Its steps get a twin that leads to it.
             if not _may_raise(graph, node.host):
@@ -49,7 +52,9 @@ def _bare_nodes(graph: Graph, node: specs.NodeSpec, tested: set[str]) -> Iterato
         yield node.model_copy(update={"terminate": ends_all, "continue_as_new": False})
     elif node.kind in ("begin", "gateway", "race", "scope"):
         yield type(node).model_construct(kind=node.kind, **shared)
-    elif isinstance(node, specs.StepSpec) and not _takes_time(graph, node):
+    elif node.kind in ("assign", "escalate") or (
+        isinstance(node, specs.StepSpec) and not _takes_time(graph, node)
+    ):
         yield specs.GatewaySpec.model_construct(kind="gateway", **shared)
     else:
         known = (node.id in tested and outcomes.declared(node)) or ()

@@ -43,6 +43,8 @@ def _queries(everything: QuerySet[Any], run: Run, where: Where) -> Iterator[Quer
     query = everything.filter(status__in=where.statuses)
     if where.debt is not None:
         query = query.filter(debt=where.debt)
+    if where.in_debt:
+        query = query.filter(debt__isnull=False)
     if where.waits_for is not None:
         query = query.filter(waits_for__in=where.waits_for)
     if where.due_by is not None:

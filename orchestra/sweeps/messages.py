@@ -16,18 +16,18 @@ from orchestra.sweeps.base import Item, Sweeper
 
 class Messages(Sweeper):
     name = "messages"
-    columns = ("address", "addressee", "expires_at")
+    columns = ("address", "addressee", "expires_at", "starts")
 
     def candidates(self, using: str, now: datetime) -> QuerySet[Message]:
         awaited = Exists(matching.waiters(using).filter(address=OuterRef("address")))
-        due = awaited | Q(expires_at__lte=now) | Q(addressee__isnull=False)
+        due = awaited | Q(expires_at__lte=now) | Q(addressee__isnull=False) | ~Q(starts="")
         return Message.objects.using(using).filter(due, status=Message.Status.KEPT)
 
     def act(self, using: str, item: Item, patience: Patience) -> bool:
         transitions = StatusTransitions(using)
         message = Message.objects.using(using).filter(pk=item["id"])
         addressee = Token.objects.using(using).live().filter(pk=item["addressee"])
-        if item["addressee"] and not addressee.exists():
+        if item["addressee"] and not item["starts"] and not addressee.exists():
             return bool(transact(using, lambda: transitions.erase(message)))
         if item["expires_at"] > timezone.now():
             return matching.match(using, item["address"], patience)

@@ -36,18 +36,13 @@ class Driver:
 
     def drain(self) -> None:
         """Run the commit hooks, background steps and sweeps that are due, until none is."""
-        self._commit()
-        Worker().drain()
-        while self._commit():
-            Worker().drain()
+        Worker().drain(between=self._commit)
 
-    def _commit(self) -> bool:
+    def _commit(self) -> None:
         """Nothing commits inside a test, so do what a commit would have set off."""
-        connection, ran = connections[alias()], False
+        connection = connections[alias()]
         while len(connection.run_on_commit) > self._hooks:
             connection.run_on_commit.pop(self._hooks)[1]()
-            ran = True
-        return ran
 
     def advance(self, span: timedelta = timedelta(), /, **units: float) -> None:
         """Move the clock, as in `advance(days=3)`, stopping to drain at each time that is due."""
@@ -58,12 +53,23 @@ class Driver:
             self.drain()
 
     def stub(
-        self, step: Step[Any, Any], *, returns: Any = None, raises: Any = None
+        self, step: Step[Any, Any] | str, *, returns: Any = None, raises: Any = None
     ) -> Callable[..., Any]:
         """Replace a step's function until the test ends. Returns the mock that stands in."""
         stand_in = mock.Mock(return_value=returns, side_effect=raises)
-        bindings = find(step._draft.name).draft.bindings
-        self._undo.enter_context(mock.patch.dict(bindings, {(step.id, "run"): stand_in}))
+        # A handler of a BPMN element is a plain function.
+        bound = [
+            (name, key)
+            for name, definition in registry.items()
+            for key, function in definition.draft.bindings.items()
+            if key[1] == "run"
+            if step in (function, key[0], f"{name}.{key[0]}")
+            or (isinstance(step, Step) and (step._draft.name, step.id) == (name, key[0]))
+        ]
+        if not bound or (len(bound) > 1 and isinstance(step, str)):
+            raise LookupError(f"{len(bound)} steps are {step!r}. Pass the step, or 'workflow.id'.")
+        for name, key in bound:
+            self._undo.enter_context(mock.patch.dict(find(name).draft.bindings, {key: stand_in}))
         return stand_in
 
     def assert_waiting_at(self, instance: Instance, *nodes: Any) -> None:

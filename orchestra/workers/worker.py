@@ -40,11 +40,12 @@ class Worker:
                 self.jobs = pool.done
         return None
 
-    def drain(self) -> None:
+    def drain(self, between: Callable[[], None] = lambda: None) -> None:
         """Work in this thread alone, as inside a test's transaction, until nothing is due."""
         with Heartbeat() as heartbeat:
             slot = Slot(self.queues, heartbeat, self.stopping)
             while True:
+                between()
                 swept = self._sweep(runner.run)
                 slot.work(seconds=conf.get("POLL"))
                 if not swept and slot.done == self.jobs:

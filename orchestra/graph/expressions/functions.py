@@ -55,7 +55,7 @@ def to_date(value: Any) -> date:
         raise EvaluationError(f"{describe(value)} is not an ISO 8601 date") from None
 
 
-def _duration(value: Any) -> timedelta:
+def to_duration(value: Any) -> timedelta:
     try:
         return parse_duration(value)
     except Mistake as mistake:
@@ -67,7 +67,7 @@ FUNCTIONS: dict[str, tuple[Callable[..., Any], int | None]] = {
     "contains": (contains, 2),
     "count": (_length, 1),
     "date": (to_date, 1),
-    "duration": (_duration, 1),
+    "duration": (to_duration, 1),
     "len": (_length, 1),
     "max": (_extreme(">"), None),
     "min": (_extreme("<"), None),

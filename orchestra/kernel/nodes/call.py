@@ -1,16 +1,10 @@
 """A call: a child instance, run in the same turns and under the same lock as its parent."""
 
-from collections.abc import Mapping
 from dataclasses import replace
 
-from orchestra.exceptions import InvalidInput
-from orchestra.graph import values
-from orchestra.graph.document import BEGIN
-from orchestra.graph.fields import Function
 from orchestra.graph.specs import CallSpec
-from orchestra.graph.values import Variables
 from orchestra.kernel import clocks, errors, routing
-from orchestra.kernel.evaluation import evaluate
+from orchestra.kernel.evaluation import evaluate, mapped
 from orchestra.kernel.host import Fault
 from orchestra.kernel.state import Run, Token
 from orchestra.kernel.turn import Turn
@@ -24,7 +18,9 @@ def start(turn: Turn, token: Token, node: CallSpec) -> None:
     if depth > MAX_DEPTH:
         message = f"Calls would be nested more than the limit of {MAX_DEPTH} deep."
         raise Fault(kind=IncidentKind.ENDLESS_LOOP, message=message)
-    inputs = _mapped(turn, token, node.inputs, "inputs")
+    inputs = dict(turn.variables(token)) if node.all_inputs else {}
+    inputs.pop("outcome", None)
+    inputs |= mapped(turn, token, node.inputs, "inputs")
     subject = node.subject and evaluate(turn, token, node.subject)
     if node.subject and subject is None:
         raise Fault(kind=IncidentKind.BAD_VALUE, message=f"The subject of {node.id!r} is null.")
@@ -39,7 +35,7 @@ def start(turn: Turn, token: Token, node: CallSpec) -> None:
     turn.record(token, EventKind.CHILD_STARTED, child=child.id, workflow=child.workflow)
     clocks.start(child, turn.now)
     turn.record(child, EventKind.STARTED)
-    turn.push(turn.spawn(child, BEGIN))
+    turn.push(turn.spawn(child, child.entry))
 
 
 def child_ended(turn: Turn, child: Run) -> None:
@@ -60,7 +56,8 @@ def gather(turn: Turn, token: Token, node: CallSpec) -> None:
         # Outputs see the child's variables, and none of the caller's.
         reader = replace(token, run=replace(token.run, variables=child.variables), locals={})
         try:
-            routing.finish(turn, token, _mapped(turn, reader, node.outputs, "outputs"))
+            outputs = mapped(turn, reader, node.outputs, "outputs")
+            routing.finish(turn, token, (child.variables if node.all_outputs else {}) | outputs)
         except Fault as fault:
             fault.message += " Outputs read the finished child: skip, giving the variables."
             raise
@@ -73,11 +70,3 @@ def gather(turn: Turn, token: Token, node: CallSpec) -> None:
     if not errors.catch(turn, token, code, message, alias=child.memo.get("error", "")):
         token.waits_for = Wait.START  # A retry starts a new child.
         raise Fault(kind=IncidentKind.CHILD_FAILED, message=f"{code}: {message}", cause=code)
-
-
-def _mapped(turn: Turn, token: Token, named: Mapping[str, str | Function], path: str) -> Variables:
-    found = {name: evaluate(turn, token, expression) for name, expression in named.items()}
-    try:
-        return values.clean_variables(found, path)
-    except InvalidInput as error:
-        raise Fault(kind=IncidentKind.BAD_VALUE, message=str(error)) from None

@@ -1,6 +1,5 @@
 """An end: of the branch, of its whole scope, with an error, or to continue as a new instance."""
 
-from orchestra.graph.document import BEGIN
 from orchestra.graph.specs import EndSpec
 from orchestra.kernel import clocks, closing, errors, teardown
 from orchestra.kernel.state import Token
@@ -49,4 +48,4 @@ def _continue_as_new(turn: Turn, token: Token) -> None:
     turn.tree.add_run(successor)
     turn.streaks[successor.cluster] = turn.streaks[token.cluster]
     turn.record(successor, EventKind.STARTED, continues=run.id)
-    turn.push(turn.spawn(successor, BEGIN))
+    turn.push(turn.spawn(successor, successor.entry))

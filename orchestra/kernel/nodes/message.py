@@ -9,10 +9,10 @@ from orchestra.graph.expressions import EvaluationError
 from orchestra.graph.expressions.operators import describe
 from orchestra.graph.specs import ListenerSpec, ReceiveSpec
 from orchestra.graph.values import UNSTORABLE_TEXT, Variables
-from orchestra.kernel import teardown, variables
+from orchestra.kernel import variables, watching
 from orchestra.kernel.evaluation import evaluate
 from orchestra.kernel.nodes import wait
-from orchestra.kernel.state import Token
+from orchestra.kernel.state import Scope, Token
 from orchestra.kernel.turn import Turn
 from orchestra.kernel.vocabulary import Role, TokenStatus, Wait
 
@@ -29,33 +29,27 @@ def address(tenant: str, name: str, key: str) -> str:
 
 
 def start(turn: Turn, token: Token, node: ReceiveSpec | ListenerSpec) -> None:
-    key = "" if node.match is None else evaluate(turn, token, node.match, _as_key)
+    key = "" if node.match is None else evaluate(turn, token, node.match, as_key)
     token.wait(TokenStatus.PARKED, Wait.MESSAGE)
     token.address = address(token.run.tenant, node.message, key)
     token.remember(message=node.message, key=key)
 
 
-def arm(turn: Turn, host: Token, node: ListenerSpec) -> None:
-    watcher = turn.spawn(host, node.id, role=Role.WATCHER)
-    watcher.remember(interrupt=node.interrupt)
-    start(turn, watcher, node)
+def arm(turn: Turn, holder: Scope, node: ListenerSpec) -> None:
+    start(turn, watching.watch(turn, holder, node), node)
 
 
 def deliver(turn: Turn, token: Token, payload: Variables) -> None:
     if token.role is not Role.WATCHER:
         wait.answer(turn, token, token.memo["message"], payload)
         return
-    host = turn.tree.parent(token)
-    assert host is not None
     variables.write(turn, token, payload)
     if token.memo["interrupt"]:
         turn.tree.remove(token, TokenStatus.CONSUMED)
-        teardown.interrupt(turn, host, token.node)
-    else:
-        teardown.branch_off(turn, host, token.node)
+    watching.spring(turn, token)
 
 
-def _as_key(value: Any) -> str:
+def as_key(value: Any) -> str:
     if isinstance(value, str | int | Decimal | UUID) and not isinstance(value, bool):
         key = str(value)
         if len(key) <= MAX_KEY and not UNSTORABLE_TEXT.search(key):

@@ -18,5 +18,7 @@ def start(turn: Turn, token: Token, node: ScopeSpec) -> None:
 def gather(turn: Turn, token: Token, node: ScopeSpec) -> None:
     before, after = token.locals, token.forget("exit") or {}
     changed = {name: v for name, v in after.items() if name not in before or before[name] != v}
+    if node.private and not node.for_each:  # An item's end with it in any case.
+        changed = {name: value for name, value in changed.items() if name == "outcome"}
     token.locals = {**before, **changed}
     routing.finish(turn, token, {**(token.forget("written") or {}), **changed})

@@ -8,7 +8,7 @@ from orchestra.exceptions import InvalidInput
 from orchestra.graph import values
 from orchestra.graph.policies import RetrySpec
 from orchestra.graph.specs import NodeSpec, StepSpec
-from orchestra.kernel import closing, errors, incidents, routing, variables
+from orchestra.kernel import closing, compensation, errors, incidents, routing, variables
 from orchestra.kernel.host import Call, Fault, Success
 from orchestra.kernel.state import Token
 from orchestra.kernel.turn import Turn
@@ -25,7 +25,8 @@ def start(turn: Turn, token: Token, node: StepSpec) -> None:
         token.queue = node.queue
         if node.timeout:
             token.remember(timeout=node.timeout)
-        if node.compensate and "compensable" not in token.memo:
+        if "compensable" not in token.memo and turn.graph(token.run).compensable(node.id):
+            compensation.note_undoer(turn, token)
             # The number of claims that are known to have had no effect.
             token.remember(compensable=token.fence)
         if node.abandon:

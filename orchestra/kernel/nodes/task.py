@@ -4,10 +4,11 @@ from collections.abc import Iterable
 from typing import Any
 
 from orchestra.graph.expressions import EvaluationError
-from orchestra.graph.fields import MAX_NAME, Function
+from orchestra.graph.fields import MAX_NAME, Computed, Function
 from orchestra.graph.lowering import person_key
 from orchestra.graph.problems import show
 from orchestra.graph.specs import TaskSpec
+from orchestra.graph.values import scrub
 from orchestra.kernel.delta import ENGINE, Author
 from orchestra.kernel.evaluation import evaluate
 from orchestra.kernel.host import Candidates, Fault
@@ -17,12 +18,15 @@ from orchestra.kernel.vocabulary import EventKind, IncidentKind, TaskStatus, Tok
 
 
 def start(turn: Turn, token: Token, node: TaskSpec) -> None:
+    assignee = _assignee(turn, token, node.assignee) if node.assignee else None
+    named = (node.assignee, node.users, node.groups, node.permission)
     candidates = Candidates(
-        users=_people(turn, token, "users", node.users),
+        users=_people(turn, token, "users", node.users)
+        + ((str(assignee.key),) if assignee else ()),
         groups=_people(turn, token, "groups", node.groups),
         exclude=_people(turn, token, "exclude", node.exclude),
         permission=node.permission or "",
-        anyone=node.users is None and node.groups is None and node.permission is None,
+        anyone=all(people is None for people in named),
     )
     if candidates != Candidates(anyone=True) and not turn.host.anyone_among(candidates):
         raise nobody(token, candidates)
@@ -40,6 +44,8 @@ def start(turn: Turn, token: Token, node: TaskSpec) -> None:
         due_at=None if node.due is None else turn.now + node.due,
     )
     turn.record(token, EventKind.TASK_OPENED, task=id)
+    if assignee and str(assignee.key) not in candidates.exclude:
+        hand(turn, token, assignee)
 
 
 def hand(turn: Turn, token: Token, to: Author | None, by: Author = ENGINE) -> None:
@@ -66,8 +72,21 @@ def nobody(token: Token, candidates: Candidates) -> Fault:
     return Fault(kind=IncidentKind.NO_CANDIDATES, message=message)
 
 
+def _assignee(turn: Turn, token: Token, given: str | Function) -> Author | None:
+    def name(person: Any) -> str | None:
+        login = getattr(person, "get_username", lambda: person)
+        return None if person in (None, "") else scrub(str(login()), MAX_NAME)
+
+    if (wanted := evaluate(turn, token, given, name)) is None:
+        return None
+    if not (found := turn.host.users([wanted])):
+        message = f"The assignee of {token.node!r}, {show(wanted)}, is no active user."
+        raise Fault(kind=IncidentKind.NO_CANDIDATES, message=message)
+    return found[0]
+
+
 def _people(
-    turn: Turn, token: Token, role: str, given: tuple[str, ...] | Function | None
+    turn: Turn, token: Token, role: str, given: tuple[str, ...] | Function | Computed | None
 ) -> tuple[str, ...]:
     def keys(people: Any) -> tuple[str, ...]:
         if isinstance(people, str | bytes) or not isinstance(people, Iterable):
@@ -77,5 +96,13 @@ def _people(
             raise EvaluationError(f"{show(bad[0])} in {role} is no key or name")
         return tuple(found)
 
+    def listed(value: Any) -> tuple[str, ...]:
+        if isinstance(value, str):
+            value = [name.strip() for name in value.split(",")]
+        return keys(value if isinstance(value, list) else [value])
+
+    if isinstance(given, Computed):
+        names: tuple[str, ...] = evaluate(turn, token, given.expression, listed)
+        return names if role == "groups" else tuple(str(u.key) for u in turn.host.users(names))
     people = evaluate(turn, token, given, keys) if isinstance(given, Function) else given
     return people or ()

@@ -6,20 +6,19 @@ The watcher carries all that firing needs, so a timer fires whatever has been de
 from datetime import datetime
 
 from orchestra.graph.specs import TimeoutSpec
-from orchestra.kernel import teardown
+from orchestra.kernel import watching
 from orchestra.kernel.evaluation import time_of
 from orchestra.kernel.nodes import timer
 from orchestra.kernel.state import Scope, Token
 from orchestra.kernel.turn import Turn
-from orchestra.kernel.vocabulary import Role, TokenStatus
+from orchestra.kernel.vocabulary import TokenStatus
 
 
-def arm(turn: Turn, host: Token, node: TimeoutSpec) -> None:
-    scope = turn.tree.scope(host)
+def arm(turn: Turn, holder: Scope, node: TimeoutSpec) -> None:
+    scope = turn.tree.scope(holder) if isinstance(holder, Token) and not node.inside else holder
     if node.id in scope.memo.get("spent", ()):
         return
-    watcher = turn.spawn(host, node.id, role=Role.WATCHER)
-    watcher.remember(interrupt=node.interrupt)
+    watcher = watching.watch(turn, holder, node)
     if node.every:
         watcher.remember(every=node.every, times=node.times, count=0)
     if node.anchor != "park":
@@ -39,15 +38,11 @@ def _due(turn: Turn, watcher: Token, scope: Scope, node: TimeoutSpec) -> datetim
 
 
 def fire(turn: Turn, watcher: Token) -> None:
-    host = turn.tree.parent(watcher)
-    assert host is not None
-    trail = {"task": host.memo["task"]} if "task" in host.memo else {}
     if "anchor" in watcher.memo:
-        _spend_anchor(turn.tree.scope(host), watcher)
+        _spend_anchor(turn.tree.scope(watcher), watcher)
     if not _rearm(turn, watcher):
         turn.tree.remove(watcher, TokenStatus.CONSUMED)
-    leave = teardown.interrupt if watcher.memo["interrupt"] else teardown.branch_off
-    leave(turn, host, watcher.node, **trail)
+    watching.spring(turn, watcher)
 
 
 def _rearm(turn: Turn, watcher: Token) -> bool:

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from datetime import timedelta
 
 from orchestra.exceptions import Conflict
-from orchestra.graph.document import BEGIN
 from orchestra.graph.values import Variables
 from orchestra.kernel import clocks, closing, loop, redrive, variables
 from orchestra.kernel.state import Run
@@ -44,7 +43,7 @@ class Admit(Trigger):
 
 def _launch(turn: Turn, run: Run, *, defer: bool) -> None:
     clocks.start(run, turn.now)
-    tokens = redrive.restore(turn, run) if run.predecessor_id else [turn.spawn(run, BEGIN)]
+    tokens = redrive.restore(turn, run) if run.predecessor_id else [turn.spawn(run, run.entry)]
     for token in reversed(tokens):
         if defer:
             token.due_at = turn.now

@@ -5,13 +5,13 @@ from dataclasses import dataclass
 
 from orchestra.exceptions import Conflict, InvalidInput
 from orchestra.graph import specs
-from orchestra.graph.document import begin_of
+from orchestra.graph.document import BEGIN, begin_of
 from orchestra.graph.graph import Graph
 from orchestra.graph.problems import suggest
-from orchestra.kernel import teardown
+from orchestra.kernel import compensation, teardown
 from orchestra.kernel.host import Fault, Where
 from orchestra.kernel.nodes import ARM
-from orchestra.kernel.state import Run, Token
+from orchestra.kernel.state import Run, Scope, Token
 from orchestra.kernel.triggers.base import Trigger, name_of
 from orchestra.kernel.turn import Turn
 from orchestra.kernel.vocabulary import EventKind, Role, RunStatus, TokenStatus, Wait
@@ -37,11 +37,12 @@ class Migrate(Trigger):
             raise Conflict(f"{name_of(run)} is on that version already.")
         turn.tree.load(run, Where(lock=True))
         tokens = turn.tree.load_all(run)
-        debtors = [turn.tree.debtor(run, n + 1) for n in range(run.memo.get("debts", 0))]
+        debtors = turn.tree.debtors(run) if run.memo.get("debts") else []
         plan = _Plan(turn, turn.graph(run), self.to, self.mapping)
         run.version_id = self.to.version
         plan.rename_notes(run)
-        for token in dict.fromkeys([*tokens, *filter(None, debtors)]):
+        plan.move_instance(run, tokens)
+        for token in dict.fromkeys([*tokens, *debtors]):
             if token.role is not Role.WATCHER:
                 plan.move(token)
         if self.dry_run:
@@ -64,19 +65,33 @@ class _Plan:
         if id in self.mapping or node is None:
             return self.mapping.get(id, id)
         if isinstance(node, specs.BoundarySpec) and id.startswith(f"{node.host}:"):
-            return self.mapping.get(node.host, node.host) + id.removeprefix(node.host)
+            return self.name(node.host) + id.removeprefix(node.host)
         return begin_of(self.name(node.scope)) if node.kind == "begin" and node.scope else id
+
+    def move_instance(self, run: Run, tokens: list[Token]) -> None:
+        entry = self.name(run.entry)
+        run.remember(entry=entry if entry in self.new.entries else self.new.first)
+        self.turn.changed[run.id] = run
+        if tokens and not any(token.node in self.old.entries for token in tokens):
+            self._rearm(run, BEGIN, BEGIN)
 
     def move(self, token: Token) -> None:
         was, now = self.old.nodes[token.node], self._place(token)
         token.node = now.id
+        if "undoer" in token.memo:
+            token.forget("undoer")
+        if token.debt or "compensable" in token.memo:
+            compensation.note_undoer(self.turn, token)
         if not token.live:
             return
+        opened = next(self.turn.tree.children(token, Role.BRANCH), None)
+        if was.kind == "scope" and opened and opened.node != begin_of(was.id):
+            self._rearm(token, begin_of(was.id), begin_of(now.id))
         self.rename_notes(token)
         if token.waits_for in (Wait.ARRIVAL, Wait.JOIN):
             self._reroute(token, was, now)
         elif token.waits_for not in _UNARMED and token.role is not Role.ITEM:
-            self._rearm(token, was, now)
+            self._rearm(token, was.id, now.id)
         if token.status is TokenStatus.PARKED:
             self._refresh(token, now)
 
@@ -102,7 +117,7 @@ class _Plan:
         shapes = [(node.kind, bool(getattr(node, "for_each", None))) for node in (was, now)]
         if token.waits_for not in (Wait.ARRIVAL, Wait.JOIN) and shapes[0] != shapes[1]:
             raise self._refusal(was, f"another kind of node as {now.id!r}.")
-        if token.debt and not getattr(now, "compensate", None):
+        if token.debt and not self.new.compensable(now.id):
             raise self._refusal(was, f"nothing to compensate {now.id!r} with.")
         return now
 
@@ -118,15 +133,15 @@ class _Plan:
         if token.status is TokenStatus.JOINING:
             self.turn.stir(self.turn.tree.scope(token))
 
-    def _rearm(self, token: Token, was: specs.NodeSpec, now: specs.NodeSpec) -> None:
+    def _rearm(self, token: Scope, was: str, now: str) -> None:
         """Keep pending due times, arm what is new, and leave what is spent."""
-        known = {
-            (self.name(boundary.id), boundary.kind) for boundary in self.old.boundaries[was.id]
-        }
-        boundaries = {
-            (boundary.id, boundary.kind): boundary for boundary in self.new.boundaries[now.id]
-        }
-        for watcher in list(self.turn.tree.children(token, Role.WATCHER)):
+        inside = self.old.nodes[was].kind == "begin"
+        if inside and "interrupted" in token.memo:
+            return
+        known = {(self.name(b.id), b.kind) for b in self.old.boundaries[was]}
+        boundaries = {(b.id, b.kind): b for b in self.new.boundaries[now]}
+        watchers = self.turn.tree.children(token, Role.WATCHER)
+        for watcher in [t for t in watchers if ("inside" in t.memo) == inside]:
             if kept := boundaries.get((self.name(watcher.node), self.old.nodes[watcher.node].kind)):
                 watcher.node = kept.id
                 watcher.remember(interrupt=kept.interrupt)
@@ -137,9 +152,8 @@ class _Plan:
                 try:
                     ARM[boundary.kind](self.turn, token, boundary)
                 except Fault as fault:
-                    raise self._refusal(
-                        was, f"a timeout that cannot be armed. {fault.message}"
-                    ) from None
+                    lack = f"a timeout that cannot be armed. {fault.message}"
+                    raise self._refusal(self.old.nodes[was], lack) from None
 
     def _refresh(self, token: Token, now: specs.NodeSpec) -> None:
         if isinstance(now, specs.TaskSpec) and token.waits_for is Wait.TASK:

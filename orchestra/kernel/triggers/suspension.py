@@ -30,4 +30,5 @@ class Resume(Trigger):
         for scope in [token for token in turn.tree.load_all(run) if token.waits_for is Wait.SCOPE]:
             turn.stir(scope)
         turn.stir(run)
+        turn.changed[run.id] = run
         take_on(turn, handed_over(turn, run))

@@ -12,7 +12,7 @@ from django.core.management.base import BaseCommand, CommandError, CommandParser
 from django.core.servers.basehttp import ThreadedWSGIServer, WSGIRequestHandler
 from django.core.wsgi import get_wsgi_application
 
-from project.demo import expenses, orders, people, reports
+from project.demo import expenses, onboarding, orders, people, reports
 
 
 class Command(BaseCommand):
@@ -25,7 +25,7 @@ class Command(BaseCommand):
     def handle(self, *, no_serve: bool, port: int | None, **options: Any) -> None:
         call_command("migrate", verbosity=0)
         people.seed()
-        for story in (expenses, orders, reports):
+        for story in (expenses, orders, reports, onboarding):
             story.play(self.stdout.write)
         if not no_serve:
             self._serve(_listen(range(8000, 8100) if port is None else [port]))

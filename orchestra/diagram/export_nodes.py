@@ -1,0 +1,114 @@
+"""The BPMN element that is nearest to each node, and that reads back as one node."""
+
+from typing import Any
+from xml.etree.ElementTree import Element, SubElement
+
+from isodate import duration_isoformat
+
+from orchestra.diagram.captions import node_caption
+from orchestra.graph import specs
+from orchestra.graph.document import begin_of
+from orchestra.graph.graph import Graph
+
+_TAGS = {"step": "serviceTask", "task": "userTask", "wait": "receiveTask", "receive": "receiveTask"}
+_TAGS |= {"scope": "subProcess", "call": "callActivity", "assign": "scriptTask", "end": "endEvent"}
+_TAGS |= {"race": "eventBasedGateway", "timer": "intermediateCatchEvent"}
+_TAGS |= {"condition": "intermediateCatchEvent"}
+_TRIGGERS = {"timeout": "timer", "timer": "timer", "error": "error", "message": "message"}
+_TRIGGERS |= {"escalate": "escalation", "escalation": "escalation", "send": "message"}
+_TRIGGERS |= {"condition": "conditional", "conditional": "conditional"}
+_TRIGGERS |= {"compensate": "compensate", "compensation": "compensate"}
+
+
+class Exporter:
+    def __init__(self, graph: Graph, root: Element, process: Element, ids: dict[str, str]) -> None:
+        self.graph, self.root, self.process, self.ids = graph, root, process, ids
+        self._made: dict[str, Element] = {}
+        self._named: dict[tuple[str, ...], str] = {}
+
+    def container(self, scope: str | None) -> Element:
+        return self.node(self.graph.nodes[scope]) if scope else self.process
+
+    def node(self, node: specs.NodeSpec) -> Element:
+        if node.id not in self._made:
+            attributes = {"id": self.ids[node.id], "orchestra:id": node.id}
+            if name := node_caption(self.graph, node):
+                attributes["name"] = name
+            element = SubElement(self.container(node.scope), self._tag(node), attributes)
+            self._made[node.id] = element
+            self._describe(element, node)
+        return self._made[node.id]
+
+    def formal(self, parent: Element, tag: str, text: str) -> None:
+        SubElement(parent, tag, {"xsi:type": "tFormalExpression"}).text = text
+
+    def _tag(self, node: specs.NodeSpec) -> str:
+        if isinstance(node, specs.BoundarySpec):
+            attachable = isinstance(self.graph.nodes[node.host], specs.ActivitySpec)
+            return "boundaryEvent" if attachable else "intermediateThrowEvent"
+        if isinstance(node, specs.StartSpec) and (node.message or node.id == begin_of(node.scope)):
+            return "startEvent"
+        if node.kind == "gateway":
+            conditional = any(f.conditional or f.default for f in self.graph.outgoing[node.id])
+            plain = "parallel" if node.join == "all" and not conditional else "inclusive"
+            return f"{'exclusive' if node.split == 'first' else plain}Gateway"
+        return _TAGS.get(node.kind, "intermediateThrowEvent")
+
+    def _describe(self, element: Element, node: Any) -> None:
+        if element.tag == "boundaryEvent":
+            element.set("attachedToRef", self.ids[node.host])
+            element.set("cancelActivity", str(node.interrupt).lower())
+        if element.tag == "boundaryEvent" or not isinstance(node, specs.BoundarySpec):
+            self._trigger(element, node)
+        if node.kind == "receive":
+            element.set("messageRef", self._name("message", node.message, node.match))
+        if node.kind == "call":
+            element.set("calledElement", node.workflow)
+        if node.kind == "task" and isinstance(node.groups, tuple) and node.groups:
+            element.set("camunda:candidateGroups", ",".join(node.groups))
+        if each := getattr(node, "for_each", None):
+            loop = SubElement(element, "multiInstanceLoopCharacteristics")
+            loop.set("isSequential", str(each.concurrency == 1).lower())
+            loop.set("camunda:collection", each.over if isinstance(each.over, str) else "items")
+            loop.set("camunda:elementVariable", each.item)
+
+    def _trigger(self, element: Element, node: Any) -> None:
+        kind = _TRIGGERS.get(node.kind)
+        if node.kind == "end":
+            kind = "error" if node.error else "terminate" if node.terminate else None
+        elif node.kind in ("begin", "send") and node.message:
+            kind = "signal" if getattr(node, "broadcast", False) else "message"
+        if kind is None:
+            return
+        definition = SubElement(element, f"{kind}EventDefinition")
+        name = next(
+            filter(None, (getattr(node, n, None) for n in ("message", "code", "error"))), None
+        )
+        if name:
+            definition.set(f"{kind}Ref", self._name(kind, name, getattr(node, "match", None)))
+        elif kind == "conditional":
+            self.formal(
+                definition, "condition", node.holds if isinstance(node.holds, str) else "false"
+            )
+        elif kind == "timer" and getattr(node, "every", None):
+            self.formal(
+                definition, "timeCycle", f"R{node.times or ''}/{duration_isoformat(node.every)}"
+            )
+        elif kind == "timer" and node.after is not None:
+            self.formal(definition, "timeDuration", duration_isoformat(node.after))
+        elif kind == "timer":
+            at = getattr(node, "at", None) or node.until
+            self.formal(definition, "timeDate", f"={at if isinstance(at, str) else 'now()'}")
+
+    def _name(self, tag: str, name: str, key: object) -> str:
+        """Give the id of the message, signal, error or escalation that has this name."""
+        about = (tag, name, key if isinstance(key, str) else "")
+        if about not in self._named:
+            self._named[about] = id = f"{tag}.{len(self._named) + 1}"
+            self.root.insert(0, element := Element(tag, id=id, name=name))
+            if tag in ("error", "escalation"):
+                element.set(f"{tag}Code", name)
+            elif about[2]:
+                holder = SubElement(element, "extensionElements")
+                SubElement(holder, "zeebe:subscription", correlationKey=f"={about[2]}")
+        return self._named[about]

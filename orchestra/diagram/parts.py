@@ -1,0 +1,82 @@
+"""The parts of a diagram as SVG. They have classes and no styles; text is escaped when written."""
+
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field
+from xml.etree.ElementTree import Element
+
+from django.utils.translation import gettext as _
+
+from orchestra.diagram.geometry import LINE, Box, Point, lines_of
+from orchestra.diagram.shapes import add, draw_shape
+from orchestra.graph.picture import Figure
+
+FITS = 1500  # A wider diagram scrolls, since shrinking it would make it unreadable.
+
+
+@dataclass(frozen=True, kw_only=True)
+class Marks:
+    visited: Collection[str] = ()  # Nodes and flows.
+    live: Mapping[str, int] = field(default_factory=dict)
+    stopped: Collection[str] = ()
+    links: Mapping[str, str] = field(default_factory=dict)
+
+
+def canvas(name: str, box: Box) -> Element:
+    x, y, width, height = map(round, box)
+    svg = Element(
+        "svg", {"class": "orchestra-diagram" + " fits" * (width <= FITS), "role": "group"}
+    )
+    svg.attrib |= {
+        "viewBox": f"{x} {y} {width} {height}",
+        "width": str(width),
+        "height": str(height),
+    }
+    svg.set("aria-label", _("Diagram of %s") % name)
+    definitions = add(svg, "defs")
+    for kind in ("flow", "taken"):
+        size = {"markerWidth": "9", "markerHeight": "8", "markerUnits": "userSpaceOnUse"}
+        marker = add(
+            definitions, "marker", id=f"orchestra-{kind}", refX=9, refY=4, orient="auto", **size
+        )
+        add(marker, "path", f"arrow {kind}", d="M0 0L9 4L0 8z")
+    return svg
+
+
+def add_flow(svg: Element, id: str, way: list[Point], taken: bool) -> Element:
+    group = add(svg, "g", "flow" + " taken" * taken, **{"data-flow": id})
+    arrow = f"url(#orchestra-{'taken' if taken else 'flow'})"
+    points = " ".join(f"{x:.1f},{y:.1f}" for x, y in way)
+    add(group, "polyline", points=points, **{"marker-end": arrow})
+    return group
+
+
+def add_node(svg: Element, figure: Figure, marks: Marks, *, captioned: bool = True) -> None:
+    id, caption, box = figure.id, figure.name, Box(*figure.bounds)
+    states = {"visited": marks.visited, "live": marks.live, "stopped": marks.stopped}
+    css = ["node", f"is-{figure.kind}", *(name for name, ids in states.items() if id in ids)]
+    group = add(svg, "g", " ".join(css + ["aside"] * figure.aside), **{"data-node": id})
+    if id in marks.links:
+        group = add(group, "a", href=marks.links[id])
+    add(group, "title").text = f"{caption} ({id})" if caption not in ("", id) else id
+    draw_shape(group, figure)
+    if figure.shape == "scope":
+        lines = lines_of(caption, max(int(box.width / 7), 4), 1)
+        add_text(group, lines, Point(box.x + 10, box.y + 17), "heading")
+    elif figure.shape == "box" or figure.name_bounds:
+        space = box if figure.shape == "box" else Box(*figure.name_bounds or box)
+        columns = max(int(space.width / 7), 8 if figure.shape == "box" else 16)
+        lines = lines_of(caption, columns, max(int(box.height / LINE) - 1, 3))
+        add_text(
+            group, lines, Point(space.centre.x, space.centre.y + 5 - LINE * (len(lines) - 1) / 2)
+        )
+    elif captioned:
+        add_text(group, lines_of(caption), Point(box.centre.x, box.y + box.height + LINE))
+    if count := marks.live.get(id):
+        width, right = 12 + 7 * len(str(count)), box.x + box.width + 6
+        add(group, "rect", "badge", x=right - width, y=box.y - 8, width=width, height=18, rx=9)
+        add(group, "text", "count", x=right - width / 2, y=box.y + 5).text = str(count)
+
+
+def add_text(parent: Element, lines: list[str], first: Point, css: str = "") -> None:
+    for index, line in enumerate(lines):
+        add(parent, "text", css, x=first.x, y=first.y + LINE * index).text = line

@@ -1,0 +1,85 @@
+"""The kinds of BPMN element, and small ways of reading one."""
+
+import re
+from collections.abc import Iterator
+from xml.etree.ElementTree import Element
+
+SCOPES = {"subProcess", "transaction", "adHocSubProcess"}
+TASKS = {"task", "manualTask", "userTask", "receiveTask", "sendTask", "callActivity"}
+TASKS |= {"serviceTask", "scriptTask", "businessRuleTask"}
+GATEWAYS = {f"{k}Gateway" for k in ("exclusive", "parallel", "inclusive", "eventBased", "complex")}
+EVENTS = {
+    f"{k}Event" for k in ("start", "end", "boundary", "intermediateCatch", "intermediateThrow")
+}
+NODES = SCOPES | TASKS | GATEWAYS | EVENTS
+
+
+def children(element: Element, *tags: str) -> list[Element]:
+    return [child for child in element if child.tag in tags]
+
+
+def child(element: Element | None, *tags: str) -> Element | None:
+    return (
+        next((found for found in element if found.tag in tags), None)
+        if element is not None
+        else None
+    )
+
+
+def extensions(element: Element | None, *tags: str) -> list[Element]:
+    holder = child(element, "extensionElements")
+    return [] if holder is None else [found for found in holder.iter() if found.tag in tags]
+
+
+def setting(element: Element | None, tag: str, name: str) -> str:
+    """Read an attribute of an extension element."""
+    return next((found.get(name, "").strip() for found in extensions(element, tag)), "")
+
+
+def text(element: Element | None) -> str:
+    if element is None:
+        return ""
+    return "".join([element.text or "", *(part.tail or "" for part in element)]).strip()
+
+
+def flag(element: Element, name: str, default: bool = False) -> bool:
+    value = element.get(name, "").strip().lower()
+    return value in ("true", "1") if value else default
+
+
+def ref(value: str | None) -> str:
+    """Read a reference, which may be a qualified name."""
+    return (value or "").strip().rpartition(":")[2]
+
+
+def name_of(element: Element | None) -> str:
+    return " ".join(element.get("name", "").split()) if element is not None else ""
+
+
+def is_expression(value: str) -> bool:
+    return value.startswith("=") or "${" in value or "#{" in value
+
+
+def expression(value: str) -> str:
+    """Take an expression out of its wrapping, so that it can be a part of another."""
+    value = re.sub(r"""(?:\w{1,20}:)?getDataObject\(\s*["'](\w+)["']\s*\)""", r"\1", value.strip())
+    if value.startswith(("${", "#{")) and value.endswith("}"):
+        return value[2:-1].strip()
+    return value.removeprefix("=").strip()
+
+
+def value_of(value: str) -> str:
+    """Read an attribute that is literal text unless it is marked as an expression."""
+    if is_expression(value):
+        return expression(value)
+    return '"' + value.replace("\\", "\\\\").replace('"', '\\"') + '"'
+
+
+def contents(process: Element) -> Iterator[tuple[Element, Element]]:
+    """Yield everything in a process, at every depth, with the process or subprocess it is in."""
+    containers = [process]
+    for container in containers:
+        for element in container:
+            yield element, container
+            if element.tag in SCOPES:
+                containers.append(element)

@@ -1,0 +1,101 @@
+"""A file as people save it, to a tree whose names do not depend on its prefixes."""
+
+import codecs
+import re
+from os import PathLike
+from pathlib import Path
+from xml.etree.ElementTree import Element, ParseError, TreeBuilder
+
+from defusedxml import DefusedXmlException
+from defusedxml.ElementTree import DefusedXMLParser
+
+from orchestra.exceptions import DefinitionError
+
+MAX_BYTES = 10 * 1024 * 1024
+MAX_DEPTH = 100
+MODEL = "http://www.omg.org/spec/BPMN/20100524/MODEL"
+OURS = "urn:django-orchestra:bpmn:1"
+PREFIXES = {
+    MODEL: "",
+    "http://www.omg.org/spec/BPMN/20100524/DI": "bpmndi:",
+    "http://www.omg.org/spec/DD/20100524/DC": "dc:",
+    "http://www.omg.org/spec/DD/20100524/DI": "di:",
+    "http://camunda.org/schema/1.0/bpmn": "camunda:",
+    "http://activiti.org/bpmn": "camunda:",
+    "http://flowable.org/bpmn": "camunda:",
+    "http://camunda.org/schema/zeebe/1.0": "zeebe:",
+    OURS: "orchestra:",
+}
+_SIGNS = [
+    ((codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE), "utf-32"),
+    ((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE), "utf-16"),
+    ((codecs.BOM_UTF8,), "utf-8-sig"),
+    ((b"<\0",), "utf-16-le"),
+    ((b"\0<",), "utf-16-be"),
+]
+
+Source = str | PathLike[str] | bytes
+
+
+def parse(source: Source) -> Element:
+    text = _decoded(_bytes(source))
+    # The declaration has done its work. Its line breaks stay, so that line numbers hold.
+    text = re.sub(r"\A\s*<\?xml\s[^>]*>", lambda found: "\n" * found[0].count("\n"), text)
+    parser = DefusedXMLParser(target=_Builder(), forbid_dtd=True)
+    try:
+        parser.feed(text)
+        root: Element = parser.close()
+    except DefusedXmlException:
+        raise DefinitionError("The file has a DTD, which is not allowed. Remove it.") from None
+    except (ParseError, UnicodeError) as error:
+        raise DefinitionError(f"The file is not well-formed XML: {error}.") from None
+    if root.tag != "definitions":
+        raise DefinitionError("The file is XML, but not BPMN 2.0: it has no <definitions>.")
+    return root
+
+
+def _bytes(source: Source) -> bytes:
+    if not isinstance(source, bytes):
+        try:
+            with Path(source).open("rb") as file:
+                source = file.read(MAX_BYTES + 1)
+        except (OSError, TypeError, ValueError) as error:
+            cause = getattr(error, "strerror", None) or "give a path or bytes"
+            raise DefinitionError(f"{str(source)[:200]!r} cannot be read: {cause}.") from None
+    if len(source) > MAX_BYTES:
+        raise DefinitionError("The file is larger than the limit of 10 MiB.")
+    return source
+
+
+def _decoded(data: bytes) -> str:
+    declared = re.match(rb"""\s*<\?xml[^>]*encoding\s*=\s*["']([\w.:-]+)""", data[:500])
+    encoding = declared[1].decode() if declared else "utf-8"
+    if re.match("utf-?(16|32)", encoding, re.IGNORECASE):  # We have just read it as ASCII.
+        encoding = "utf-8"
+    encoding = next((name for signs, name in _SIGNS if data.startswith(signs)), encoding)
+    try:
+        return data.decode(encoding)
+    except LookupError:
+        raise DefinitionError(f"The file declares the unknown encoding {encoding!r}.") from None
+    except UnicodeError as error:
+        line = data.count(b"\n", 0, getattr(error, "start", 0)) + 1
+        raise DefinitionError(f"The file is not {encoding} at line {line}. Save it so.") from None
+
+
+class _Builder(TreeBuilder):
+    depth = 0
+
+    def start(self, tag: str, attributes: dict[str, str], /) -> Element:
+        self.depth += 1
+        if self.depth > MAX_DEPTH:
+            raise DefinitionError(f"The file is nested deeper than the limit of {MAX_DEPTH}.")
+        return super().start(_short(tag), {_short(name): v for name, v in attributes.items()})
+
+    def end(self, tag: str, /) -> Element:
+        self.depth -= 1
+        return super().end(_short(tag))
+
+
+def _short(name: str) -> str:
+    namespace, _, local = name[1:].rpartition("}")
+    return PREFIXES[namespace] + local if namespace in PREFIXES else name

@@ -1,0 +1,17 @@
+"""An assignment: sets variables, or branch variables, from expressions."""
+
+from orchestra.graph.event_specs import AssignSpec
+from orchestra.kernel import variables
+from orchestra.kernel.evaluation import mapped
+from orchestra.kernel.state import Token
+from orchestra.kernel.turn import Turn
+from orchestra.kernel.vocabulary import Wait
+
+
+def start(turn: Turn, token: Token, node: AssignSpec) -> None:
+    values = mapped(turn, token, node.values, "values")
+    if node.local:
+        token.locals = {**token.locals, **values}
+    else:
+        variables.write(turn, token, values)
+    turn.push(token, Wait.ROUTE)

@@ -1,0 +1,44 @@
+"""Compensating in the middle of a run: the debts are paid one by one, under this token."""
+
+from datetime import timedelta
+
+from orchestra.graph.document import begin_of
+from orchestra.graph.event_specs import CompensateSpec
+from orchestra.kernel import compensation, routing, teardown
+from orchestra.kernel.state import Token
+from orchestra.kernel.turn import Turn
+from orchestra.kernel.vocabulary import Role, TokenStatus, Wait
+
+PAUSE = timedelta(seconds=5)
+
+
+def start(turn: Turn, token: Token, node: CompensateSpec) -> None:
+    if node.terminate:
+        others = turn.tree.children(turn.tree.scope(token), Role.BRANCH)
+        teardown.withdraw(turn, [other for other in others if other is not token])
+    graph = turn.graph(token.run)
+    target = graph.nodes[node.of or begin_of(node.scope)]  # A beginning stands for its scope.
+    # Of a scope that runs several times, only this visit.
+    visits = {**token.trail.get("undoing", {}), **compensation.scopes_around(turn, token)}
+    debts = [
+        debtor.debt
+        for debtor in turn.tree.debtors(token.run)
+        if target.kind == "begin" or target.id in graph.around(debtor.node)
+        if not target.scope or visits.get(target.scope) in (None, *debtor.memo["within"])
+        if not target.scope or target.scope in graph.around(debtor.node)
+    ]
+    token.remember(debts=sorted(filter(None, debts)), ended=True)
+    gather(turn, token, node)
+
+
+def gather(turn: Turn, token: Token, node: CompensateSpec) -> None:
+    while debts := token.memo["debts"]:
+        debtor = turn.tree.debtor(token.run, debts[-1])
+        if debtor and debtor.due_at:  # It was withdrawn while it ran, and has yet to report.
+            token.wait(TokenStatus.READY, Wait.GATHER, turn.now + PAUSE)
+            return
+        token.remember(debts=debts[:-1])
+        if debtor and compensation.pay(turn, token, debtor):
+            token.wait(TokenStatus.ACTIVE, Wait.SCOPE)
+            return
+    routing.finish(turn, token)

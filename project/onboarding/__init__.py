@@ -1,0 +1,1 @@
+"""Employee onboarding, drawn in a modelling tool."""

@@ -1,0 +1,131 @@
+"""Sending, escalating, conditions, compensating, and watching a whole scope."""
+
+import pytest
+
+from orchestra import ForEach, Workflow, engine
+from orchestra.exceptions import StepError
+from orchestra.models import Instance, Message
+from orchestra.workers import jobs
+from orchestra.workers.heartbeat import Heartbeat
+from tests.helpers import DAY, failing, fresh, incident, notes, noting, signal, status, waiting
+from tests.testapp.models import Note
+
+pytestmark = pytest.mark.django_db
+
+
+@pytest.mark.parametrize("nested", [False, True])
+def test_during_runs_beside_a_scopes_work_or_instead_of_it(flow, workflows, nested):
+    scope = flow.scope("s") if nested else flow
+    if nested:
+        flow.begin.then(scope).then(noting(flow, "after"))
+    scope.begin.then(scope.wait("work"))
+    scope.during.every(DAY).then(noting(scope, "daily"))
+    scope.during.on_message("stop").then(scope.wait("stopping"))
+    instance = engine.start(flow)
+    workflows.advance(days=2)
+    engine.send("stop")
+    workflows.advance(days=2)
+    assert waiting(instance) == ["stopping"]
+    signal(instance, "stopping")
+    assert (status(instance), notes()) == ("completed", ["daily", "daily", *["after"] * nested])
+
+
+def test_during_catches_an_error_but_not_that_of_its_own_branch(flow):
+    flow.begin.then(failing(flow, "first", StepError("x")))
+    flow.during.on_error().then(failing(flow, "second", StepError("x")))
+    assert incident(engine.start(flow)).node == "second"
+
+
+def test_during_survives_a_migration(workflows):
+    for name in ("old", "new"):
+        flow = Workflow("w", replace=True)
+        flow.begin.then(flow.wait("w"))
+        flow.during.after(DAY).then(flow.end(name))
+        instance = Instance.objects.first() or engine.start(flow)
+    engine.migrate(instance)
+    workflows.advance(days=1)
+    assert fresh(instance).end_node == "new"
+
+
+@pytest.mark.parametrize("interrupt", [True, False])
+def test_an_escalation_reaches_a_parent(flow, interrupt):
+    child = Workflow("child")
+    child.begin.then(child.escalate("e", "late")).then(child.wait("w"))
+    call = flow.begin.then(flow.call("call", child))
+    call.on_escalation("other").then(noting(flow, "wrong"))
+    call.on_escalation(interrupt=interrupt).then(noting(flow, "heard"))
+    child_status = status(engine.start(flow).children.get())
+    assert (notes(), child_status) == (["heard"], "cancelled" if interrupt else "running")
+
+
+def test_conditions_are_read_again_when_a_variable_is_set(flow):
+    wait = flow.begin.then(flow.condition("enough", "n > 9"))
+    wait.on_condition("n % 2 == 1", interrupt=False).then(noting(flow, "odd"))
+    instance = engine.start(flow, variables={"n": 0})
+    for n in (1, 3, 4, 5):
+        engine.set_variables(instance, {"n": n})
+    engine.suspend(instance)
+    engine.set_variables(instance, {"n": 10})
+    assert (notes(), waiting(instance)) == (["odd", "odd"], ["enough"])
+    engine.resume(instance)
+    assert status(instance) == "completed"
+
+
+def test_a_condition_that_cannot_be_read_is_an_incident(flow):
+    flow.begin.then(flow.wait("w")).on_condition("late").then(flow.end("late"))
+    engine.retry(incident(instance := engine.start(flow)), variables={"late": True})
+    assert fresh(instance).end_node == "late"
+
+
+def test_compensating_undoes_only_its_own_item_and_each_visit_once(flow, workflows):
+    def undo(ctx):
+        Note.objects.create(text=f"undo {ctx.variables['item']}")
+
+    each = flow.scope("each", for_each=ForEach("[1, 2]"))
+    book = each.begin.then(noting(each, "book", compensate=undo))
+    book.when("item == 2").then(each.compensate("regret"))
+    book.otherwise().then(each.end("kept"))
+    pack = flow.begin.then(each).then(noting(flow, "pack"))
+    pack.on_compensation().then(noting(flow, "unpack"))
+    pack.then(flow.wait("w"))
+    instance = engine.start(flow)
+    workflows.drain()
+    engine.cancel(instance)
+    workflows.drain()
+    assert notes() == ["book", "book", "undo 2", "pack", "unpack", "undo 1"]
+
+
+def test_compensating_waits_for_a_step_that_it_withdrew(flow, workflows):
+    pay = noting(flow, "pay", background=True)
+    pay.on_compensation().then(noting(flow, "refund"))
+    flow.begin.then(pay)
+    flow.begin.then(flow.wait("w")).then(flow.compensate("undo", terminate=True))
+    instance, job = engine.start(flow), jobs.claim()
+    signal(instance, "w")
+    jobs.perform(job, Heartbeat())
+    workflows.advance(minutes=1)
+    assert (notes(), fresh(instance).verdict) == (["pay", "refund"], "Completed")
+
+
+def test_a_message_goes_to_a_waiting_token_or_else_starts_an_instance_once(flow, workflows):
+    flow.begin_on("order").then(flow.receive("more", "order"))
+    sender = Workflow("sender")
+    sender.begin.then(sender.send("s", "order", variables={"n": "1 + 1"}))
+    for _ in range(2):
+        engine.send("order", idempotency_key="k", variables={"n": 1})
+    workflows.drain()
+    engine.start(sender)
+    workflows.drain()
+    instance = Instance.objects.get(workflow="w")
+    assert (instance.status, instance.variables) == ("completed", {"n": 2})
+    assert set(Message.objects.values_list("status", "instance")) == {("delivered", instance.pk)}
+
+
+def test_a_broadcast_is_heard_once_by_its_sender_and_by_others(flow, workflows):
+    wait = flow.begin.then(flow.wait("w"))
+    wait.on_message("news", interrupt=False).then(noting(flow, "heard"))
+    flow.begin.then(flow.wait("go")).then(flow.send("s", "news", broadcast=True))
+    first, _ = engine.start(flow), engine.start(flow)
+    signal(first, "go")
+    workflows.drain()
+    assert notes() == ["heard", "heard"]
