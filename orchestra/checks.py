@@ -50,7 +50,9 @@ def _check_values() -> Iterator[CheckMessage]:
         hint = "Set it to where the site is served, as in 'https://example.com'."
         yield Error("ORCHESTRA['EMAIL'] needs a SITE_URL.", hint, id="orchestra.E002")
     try:
-        read_policy(conf.get("RETENTION"))
+        for name in filter(None, read_policy(conf.get("RETENTION")).keys() - registry.keys()):
+            message = f"ORCHESTRA['RETENTION'] names {name!r}, which is not defined."
+            yield checks.Warning(message, suggest(name, registry), id="orchestra.W006")
         if isinstance(resolver := conf.get("TENANT_RESOLVER"), str):
             import_string(resolver)
     except Mistake as mistake:

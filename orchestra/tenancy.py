@@ -1,5 +1,6 @@
 """Confining what a request can see to its tenant."""
 
+from copy import copy
 from typing import Any, TypeVar
 
 from django.db.models import QuerySet
@@ -19,6 +20,13 @@ def tenant_of(request: HttpRequest) -> str | None:
         return ALL
     tenant = (import_string(resolver) if isinstance(resolver, str) else resolver)(request)
     return None if tenant is None else str(tenant)
+
+
+def shares_tenant(request: HttpRequest, user: Any) -> bool:
+    """Say whether the user, making the same request, would see its tenant."""
+    theirs = copy(request)
+    theirs.user = user
+    return (tenant := tenant_of(request)) == ALL or tenant_of(theirs) in (tenant, ALL)
 
 
 def confine(rows: Rows, request: HttpRequest) -> Rows:

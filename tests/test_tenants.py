@@ -92,3 +92,11 @@ def test_the_api_starts_in_the_callers_tenant_alone(client, rows):
         body = {"workflow": "hush", "unique_key": "hush", **tenant}
         assert client.post("/api/instances/", body, "application/json").status_code == expected
     assert Instance.objects.latest("pk").tenant == "theirs"
+
+
+def test_a_task_is_not_reassigned_to_another_tenants_user(client, rows):
+    client.force_login(UserFactory(is_staff=True, is_superuser=True, last_name="ours"))
+    url = reverse("admin:orchestra_task_repair", args=[rows[1].pk, "reassign"])
+    for tenant, status in (("theirs", 200), ("ours", 302)):
+        form = {"confirmed": "yes", "user": UserFactory(last_name=tenant).username}
+        assert client.post(url, form).status_code == status

@@ -5,7 +5,7 @@ from functools import cached_property
 from typing import Any
 
 from django.contrib import admin
-from django.core.exceptions import ValidationError
+from django.core.exceptions import BadRequest, ValidationError
 from django.core.paginator import Paginator
 from django.db.models import QuerySet
 from django.http import HttpRequest
@@ -39,6 +39,14 @@ class ReadOnlyAdmin(admin.ModelAdmin):  # type: ignore[type-arg]
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Any]:
         return tenancy.confine(super().get_queryset(request).using(alias()), request)
+
+    def get_object(self, request: HttpRequest, object_id: str, *args: Any, **kwargs: Any) -> Any:
+        return super().get_object(request, object_id.replace("\0", ""), *args, **kwargs)
+
+    def changelist_view(self, request: HttpRequest, *args: Any, **kwargs: Any) -> Any:
+        if "%00" in request.GET.urlencode():
+            raise BadRequest("A filter contains NUL.")
+        return super().changelist_view(request, *args, **kwargs)
 
     def get_search_results(self, request: HttpRequest, rows: Any, term: str) -> Any:
         """Search by exact ids and keys alone, which indexes serve."""

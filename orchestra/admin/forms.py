@@ -8,6 +8,7 @@ from django.contrib.auth import get_user_model
 from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 
+from orchestra import tenancy
 from orchestra.engine.arguments import MAX_REASON
 from orchestra.exceptions import InvalidInput
 from orchestra.graph import codec
@@ -41,8 +42,9 @@ class RepairForm(forms.Form):
         widget=forms.Textarea({"rows": 2}),
     )
 
-    def __init__(self, data: Any, row: Any) -> None:
+    def __init__(self, data: Any, row: Any, request: Any) -> None:
         super().__init__(data)
+        self.request = request
         self.row = row  # None in bulk.
         self.fields["reason"] = self.fields.pop("reason")
         if row is not None:
@@ -74,7 +76,10 @@ class VariablesForm(RepairForm):
         data = self.cleaned_data
         shown, edited = data.pop("shown", {}), data.get("variables", {})
         changed = {k: v for k, v in edited.items() if k not in shown or repr(v) != repr(shown[k])}
-        return {**data, "variables": unmasked(changed, self._current())}
+        try:
+            return {**data, "variables": unmasked(changed, self._current())}
+        except InvalidInput as error:
+            raise forms.ValidationError({"variables": str(error)}) from None
 
 
 class SignalForm(RepairForm):
@@ -104,7 +109,8 @@ class ReassignForm(RepairForm):
 
     def clean_user(self) -> Any:
         name = {get_user_model().USERNAME_FIELD: self.cleaned_data["user"]}
-        if (user := active_users().filter(**name).first()) is None:
+        user = active_users().filter(**name).first()
+        if user is None or not tenancy.shares_tenant(self.request, user):
             raise forms.ValidationError(gettext("No active user has that name."))
         return user
 

@@ -6,6 +6,7 @@ from django.utils.translation import gettext_lazy as _
 from orchestra import engine
 from orchestra.admin.forms import VariablesForm
 from orchestra.admin.repairs import Repair, RepairAdmin
+from orchestra.engine import bulk
 from orchestra.models import Incident
 
 
@@ -18,7 +19,7 @@ REPAIRS = (
         "retry",
         _("Retry"),
         _("What failed is tried again with fresh attempts. If it fails, a new incident opens."),
-        engine.retry,
+        bulk.retry,
         _is_open,
         VariablesForm,
     ),

@@ -99,7 +99,9 @@ class RepairAdmin(ReadOnlyAdmin):
         self, request: HttpRequest, repair: Repair, rows: QuerySet[Any], row: Any = None
     ) -> HttpResponse | None:
         rows, confirmed = self.targets(request, rows), "confirmed" in request.POST
-        form = repair.form(request.POST if confirmed or "preview" in request.POST else None, row)
+        form = repair.form(
+            request.POST if confirmed or "preview" in request.POST else None, row, request
+        )
         ids, preview = rows.values_list("pk", flat=True), None
 
         def apply(ids: Iterable[Any], **arguments: Any) -> bulk.Outcome:

@@ -8,7 +8,9 @@ from rest_framework.parsers import JSONParser, MultiPartParser
 from orchestra import engine
 from orchestra.api.base import Action, Detail, Listing, Route
 from orchestra.api.fields import Reason, Values, text
+from orchestra.kernel.vocabulary import LIVE_TASK
 from orchestra.models import Task
+from orchestra.narration.portrait import load_subjects
 
 
 class TaskOut(serializers.ModelSerializer):
@@ -20,6 +22,22 @@ class TaskOut(serializers.ModelSerializer):
         model, ref_name = Task, "OrchestraTask"
         fields = ["id", "instance", "workflow", "node", "label", "subject", "status", "outcomes"]
         fields += ["assignee", "created_at", "due_at", "outcome"]
+
+
+class TaskInFull(TaskOut):
+    about = serializers.SerializerMethodField(help_text="The subject, as text.")
+    form = serializers.SerializerMethodField(help_text="The names that `data` takes.")
+
+    class Meta(TaskOut.Meta):
+        fields, ref_name = [*TaskOut.Meta.fields, "about", "form"], "OrchestraTaskInFull"
+
+    def get_about(self, task: Task) -> str:
+        load_subjects([task.instance])
+        return str(task.instance.subject or "")
+
+    def get_form(self, task: Task) -> list[str]:
+        form = None if task.status not in LIVE_TASK else engine.task_form(task)
+        return [] if form is None else list(form.fields)
 
 
 class TaskFilter(serializers.Serializer):
@@ -51,6 +69,8 @@ class Tasks(TaskRoute, Listing):
 
 class OneTask(TaskRoute, Detail):
     """Read a task that is or was yours to act on."""
+
+    serializer_class = TaskInFull
 
 
 class Claim(TaskRoute, Action):

@@ -9,7 +9,11 @@ from django.core.exceptions import PermissionDenied
 from django.utils.translation import gettext as _
 
 from orchestra import log
+from orchestra.engine import incidents
 from orchestra.exceptions import Conflict, NotFound, OrchestraError
+from orchestra.kernel.triggers.base import Blocked
+from orchestra.models import Incident
+from orchestra.store.database import alias
 
 
 @dataclass
@@ -17,10 +21,22 @@ class Outcome:
     done: int = 0
     handled: int = 0
     refused: int = 0
+    again: int = 0  # Of those done.
     causes: Counter[str] = field(default_factory=Counter)
 
     def __str__(self) -> str:
-        return _("%(done)d done, %(handled)d already handled, %(refused)d refused.") % vars(self)
+        tally = _("%(done)d done, %(handled)d already handled, %(refused)d refused.") % vars(self)
+        return f"{tally} {_('%d failed again:') % self.again}" if self.again else tally
+
+
+class Recurred(Exception):
+    """A retry was made, and its token is stopped again."""
+
+
+def retry(id: Any, **arguments: Any) -> None:
+    incidents.retry(id, **arguments)
+    if new := Incident.objects.using(alias()).open().filter(token__incidents=id).first():
+        raise Recurred(new.message[:200])
 
 
 def each(
@@ -33,13 +49,15 @@ def each(
         try:
             verb(id)
             outcome.done += 1
-        except (Conflict, NotFound) as error:
-            outcome.handled += 1
-            outcome.causes[str(error)] += 1
         except Exception as error:
-            if not isinstance(error, OrchestraError | PermissionDenied):
-                log.failure("repair_failed", str(id))
-            outcome.refused += 1
             outcome.causes[str(error)] += 1
+            if isinstance(error, Recurred):
+                outcome.done, outcome.again = outcome.done + 1, outcome.again + 1
+            elif isinstance(error, Conflict | NotFound) and not isinstance(error, Blocked):
+                outcome.handled += 1
+            else:
+                outcome.refused += 1
+                if not isinstance(error, OrchestraError | PermissionDenied):
+                    log.failure("repair_failed", str(id))
         progress(outcome)
     return outcome

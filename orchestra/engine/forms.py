@@ -1,7 +1,10 @@
 """A task's form: making it, and turning what it cleaned into the task's data."""
 
 from collections.abc import Mapping
+from datetime import date, time, timedelta
+from decimal import Decimal
 from typing import Any
+from uuid import UUID
 
 from django import forms
 from django.core.exceptions import ValidationError
@@ -12,10 +15,11 @@ from django.utils.datastructures import MultiValueDict
 from orchestra.engine.arguments import Id
 from orchestra.engine.submissions import Uploads, storable
 from orchestra.engine.targets import locate
-from orchestra.exceptions import Conflict, InvalidInput
+from orchestra.exceptions import InvalidInput
 from orchestra.graph.values import Variables, clean_variables
 from orchestra.graph.workflow import binding
 from orchestra.kernel.host import Fault
+from orchestra.kernel.triggers.base import Blocked
 from orchestra.models import Task
 from orchestra.store import locks, versions
 from orchestra.store.database import alias
@@ -71,10 +75,10 @@ def _form_class(task: Task) -> Any:
     try:
         node = versions.load(alias(), task.instance.version_id).nodes.get(task.node)
     except Fault as fault:
-        raise Conflict(fault.message) from None
+        raise Blocked(fault.message) from None
     if getattr(node, "form", None):
         hint = f"Bind it with flow.handler({task.node!r}, role='form')."
-        raise Conflict(f"{task.workflow!r} no longer has the form of {task.node!r}. {hint}")
+        raise Blocked(f"{task.workflow!r} no longer has the form of {task.node!r}. {hint}")
     return None
 
 
@@ -83,7 +87,7 @@ def _subject(task: Task, model: Any, lock: bool) -> Model:
     rows = model._base_manager.using(using).filter(pk=task.instance.subject_id).order_by()
     for subject in locks.locking(rows) if lock and using == alias() else rows:
         return subject  # type: ignore[no-any-return]
-    raise Conflict(f"The subject of the task {task.node!r} has been deleted.")
+    raise Blocked(f"The subject of the task {task.node!r} has been deleted.")
 
 
 def _as_posted(form: forms.BaseForm) -> None:
@@ -91,13 +95,15 @@ def _as_posted(form: forms.BaseForm) -> None:
     if isinstance(form.data, MultiValueDict):
         return
     form.data = data = dict(form.data)
-    for name, field in form.fields.items():
-        value = data.get(name)
-        if isinstance(field, forms.JSONField | forms.MultiValueField):
+    for name, value in data.items():
+        field = form.fields.get(name)
+        if isinstance(field, forms.JSONField | forms.BooleanField):
             continue
-        if isinstance(value, int | float) and not isinstance(value, bool):
-            data[name] = str(value)
-        elif isinstance(value, bool) and not isinstance(field, forms.BooleanField):
+        if isinstance(value, bool):
             data[name] = str(value).lower()
-        elif isinstance(value, list | dict) and not hasattr(field.widget, "choices"):
-            raise ValidationError({name: ValidationError("Give one value.", code="invalid")})
+        elif isinstance(value, int | float | Decimal | date | time | timedelta | UUID):
+            data[name] = str(value)
+        elif isinstance(value, list | dict) and not (field and hasattr(field.widget, "choices")):
+            if field:
+                raise ValidationError({name: ValidationError("Give one value.", code="invalid")})
+            data[name] = str(value)  # It may be one part of a field, such as a date and a time.

@@ -122,6 +122,6 @@ def _is_candidate(task: Task, by: By) -> bool:
 
 def _authorize(task: Task, by: By) -> None:
     tasks = Task.objects.using(task._state.db).filter(pk=task.pk)
-    if by is not SYSTEM and not tasks.actionable_by(by).exists():
+    if by is not SYSTEM and not tasks._allowed(by).exists():
         held = ", which someone else holds" if task.assignee_id is not None else ""
         raise PermissionDenied(f"{by or 'Nobody'} may not act on the task {task.node!r}{held}.")

@@ -22,7 +22,7 @@ def bind(draft: Draft, id: str, role: str, function: Any, options: Raw) -> None:
         given = {name: v for name, v in lower(draft, id, options).items() if v is not None}
         if label := given.pop("label", None):
             draft.labels[id] = label
-        node.update(given, kind="step")
+        node |= {**given, "kind": "step"}
     elif (id, role) in draft.bindings:
         draft.complain(id, f"{id!r} has two functions.", "Remove this handler.")
     elif role == "run" and node and draft.picture:

@@ -3,6 +3,8 @@
 import re
 from typing import Any
 
+from orchestra.exceptions import InvalidInput
+
 MASK = "********************"
 SECRET = re.compile("API|AUTH|TOKEN|KEY|SECRET|PASS|SIGNATURE|HTTP_COOKIE", re.IGNORECASE)
 
@@ -20,5 +22,18 @@ def unmasked(edited: Any, original: Any) -> Any:
     if isinstance(edited, dict) and isinstance(original, dict):
         return {name: unmasked(item, original.get(name, item)) for name, item in edited.items()}
     if isinstance(edited, list) and isinstance(original, list):
-        return [*map(unmasked, edited, original), *edited[len(original) :]]
+        return [unmasked(item, _origin(edited, at, original)) for at, item in enumerate(edited)]
     return edited
+
+
+def _origin(edited: list[Any], at: int, originals: list[Any]) -> Any:
+    """Find the item that an edited one came from. The list may have been cut or reordered."""
+    item, same_length = edited[at], len(edited) == len(originals)
+    if MASK not in repr(item):
+        return item
+    twins = [other for other in originals if masked(other) == item]
+    if same_length and (not twins or masked(originals[at]) == item):
+        return originals[at]
+    if not twins or any(twin != twins[0] for twin in twins):
+        raise InvalidInput("It is not clear which masked value stays in the list. Type it out.")
+    return twins[0]

@@ -94,7 +94,7 @@ class Workflow(Builder[Subject]):
         if found.needs_schedule and not given.get("schedule"):
             found.draft.problems.append(found.needs_schedule)
         workflow: Workflow[Any] = cls(name or found.name, **given)
-        vars(workflow._draft).update(vars(found.draft), name=workflow.name)
+        vars(workflow._draft).update(vars(found.draft) | {"name": workflow.name})
         return workflow
 
     def __repr__(self) -> str:

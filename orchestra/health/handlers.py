@@ -34,8 +34,11 @@ def missing(using: str) -> Iterator[str]:
             in_cleanup = role == "compensate" or CLEANUP in _before(graph, node)
             needy = live if in_cleanup else live.filter(Exists(before))
             if count := needy.filter(version=version).count():
-                what = f"{node!r}" if role == "run" else f"{node!r} (role {role!r})"
-                yield f"{version} has no handler for {what}, which {count} live instance(s) need."
+                what = f"{node!r}" if role == "run" else f"{node!r}, role={role!r}"
+                yield (
+                    f"{version} has no handler for {node!r}, which {count} live instance(s) need. "
+                    f"Bind one with flow.handler({what}), or migrate them."
+                )
 
 
 def _before(graph: Graph, node: str) -> set[str]:

@@ -3,13 +3,13 @@
 from typing import Any
 
 from django.contrib.auth.mixins import LoginRequiredMixin
-from django.db.models import QuerySet, prefetch_related_objects
+from django.db.models import QuerySet
 from django.shortcuts import get_object_or_404
 from django.views.generic import TemplateView
 
 from orchestra import tenancy
 from orchestra.models import Instance, Task
-from orchestra.narration.portrait import Portrait, whys
+from orchestra.narration.portrait import Portrait, load_subjects, whys
 from orchestra.store.database import alias
 
 PAGE = 25
@@ -40,7 +40,7 @@ class MyTasks(Paged):
 
     def get_context_data(self, **kwargs: Any) -> dict[str, Any]:
         page = self.page(tasks_of(self.request))
-        prefetch_related_objects([task.instance for task in page["rows"]], "subject")
+        load_subjects([task.instance for task in page["rows"]])
         return {"tasks": page.pop("rows"), **page}
 
 
@@ -49,7 +49,7 @@ class MyRequests(Paged):
 
     def get_context_data(self, **kwargs: Any) -> dict[str, Any]:
         page = self.page(requests_of(self.request))
-        prefetch_related_objects(page["rows"], "subject")
+        load_subjects(page["rows"])
         return {"requests": whys(page.pop("rows")), **page}
 
 
@@ -58,4 +58,5 @@ class MyRequest(LoginRequiredMixin, TemplateView):
 
     def get_context_data(self, **kwargs: Any) -> dict[str, Any]:
         portrait = Portrait(get_object_or_404(requests_of(self.request), pk=kwargs["pk"]))
+        load_subjects([portrait.instance])
         return {"instance": portrait.instance, "why": portrait.why, "tasks": portrait.tasks[::-1]}

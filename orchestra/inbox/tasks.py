@@ -12,9 +12,11 @@ from django.template.response import TemplateResponse
 from django.utils.translation import gettext as _
 from django.views.generic import View
 
-from orchestra import engine, tenancy
+from orchestra import engine, log, tenancy
 from orchestra.exceptions import Conflict, InvalidInput
+from orchestra.kernel.triggers.base import Blocked
 from orchestra.models import Task
+from orchestra.narration.portrait import load_subjects
 from orchestra.store.database import alias
 
 
@@ -30,8 +32,8 @@ class TaskMixin(LoginRequiredMixin):
         try:
             self._find(pk)
             return self._page(engine.task_form(self.task))
-        except Conflict:
-            return self._gone()
+        except Conflict as error:
+            return self._gone(error)
 
     def post(self, request: HttpRequest, pk: Any, **kwargs: Any) -> HttpResponse:
         outcome = request.POST.get("outcome") or None
@@ -42,8 +44,8 @@ class TaskMixin(LoginRequiredMixin):
             has_form = engine.task_form(self.task) is not None
             answers = {"data": request.POST, "files": request.FILES} if has_form else {}
             engine.complete(self.task, outcome, by=request.user, **answers)  # type: ignore[arg-type]
-        except (Conflict, PermissionDenied):
-            return self._gone()
+        except (Conflict, PermissionDenied) as error:
+            return self._gone(error)
         except (InvalidInput, ValidationError) as error:
             return self._again(outcome, error)
         messages.success(request, _("Done: %s.") % self.task.label, fail_silently=True)
@@ -53,7 +55,7 @@ class TaskMixin(LoginRequiredMixin):
         return resolve_url(self.success_url)
 
     def get_context_data(self, **context: Any) -> dict[str, Any]:
-        instance = self.task.instance
+        load_subjects([instance := self.task.instance])
         return {"task": self.task, "instance": instance, "subject": instance.subject, **context}
 
     def get_template_names(self) -> list[str]:
@@ -76,7 +78,12 @@ class TaskMixin(LoginRequiredMixin):
             engine.claim(task, by=user)
         if form := engine.task_form(task, self.request.POST):
             typed = [field for field in form if not isinstance(field.field, FileField)]
-            engine.save_draft(task, {field.name: field.data for field in typed}, by=user)
+            changed = {
+                f.name: f.field.bound_data(f.data, f.initial)
+                for f in typed
+                if f.name in form.changed_data
+            }
+            engine.save_draft(task, changed, by=user)
         if action == "draft":
             messages.success(self.request, _("Your draft is saved."), fail_silently=True)
         return HttpResponseRedirect(self.request.path)
@@ -93,9 +100,11 @@ class TaskMixin(LoginRequiredMixin):
         status = 400 if error else 200
         return TemplateResponse(self.request, self.get_template_names(), context, status=status)
 
-    def _gone(self) -> HttpResponse:
+    def _gone(self, error: Exception) -> HttpResponse:
+        if blocked := isinstance(error, Blocked):
+            log.failure("task_blocked", str(error), self.task.instance_id, self.task.node)
         return TemplateResponse(
-            self.request, "orchestra/gone.html", {"task": self.task}, status=409
+            self.request, "orchestra/gone.html", {"task": self.task, "blocked": blocked}, status=409
         )
 
 

@@ -78,8 +78,8 @@ class VerbCommand(OrchestraCommand):
         self.report(
             {**vars(outcome), "dry_run": dry_run}, "Dry run: " * dry_run + str(outcome), *causes
         )
-        if outcome.refused:
-            raise CommandError(f"{outcome.refused} refused.")
+        if outcome.refused or outcome.again:
+            raise CommandError(f"{outcome.refused + outcome.again} refused, or failed again.")
 
 
 def json_object(source: str | None) -> dict[str, Any]:

@@ -1,3 +1,4 @@
+import re
 from typing import Self
 
 from django.contrib.contenttypes.fields import GenericForeignKey
@@ -15,6 +16,11 @@ from orchestra.models.version import WorkflowVersion
 class InstanceQuerySet(models.QuerySet["Instance"]):
     def live(self) -> Self:
         return self.filter(status__in=LIVE_RUN)
+
+    def _nicknamed(self, text: str) -> Self:
+        """Find by the end of the id, which is how an instance is shown. No index serves this."""
+        short = re.search(r"(?:^|\s)([0-9a-f]{8})\s*$", text)
+        return self.filter(id__endswith=short[1]) if short else self.none()
 
     def for_subject(self, subject: models.Model) -> Self:
         kind = ContentType.objects.db_manager(self.db).get_for_model(subject)

@@ -20,6 +20,10 @@ class TaskQuerySet(models.QuerySet["Task"]):
 
     def actionable_by(self, user: Any) -> Self:
         """Keep the tasks that this user may claim or complete now. The verbs ask the same."""
+        return self._allowed(user).filter(token__paused=False)
+
+    def _allowed(self, user: Any) -> Self:
+        """The same, with those of suspended instances, for which `complete` raises `Conflict`."""
         if user is None or not (user.is_authenticated and user.is_active):
             return self.none()
         rows = Candidate.objects.filter(task=OuterRef("pk"))

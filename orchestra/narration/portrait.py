@@ -10,6 +10,8 @@ from orchestra.graph import codec
 from orchestra.graph.masking import masked
 from orchestra.models import Instance, Task, Token
 from orchestra.narration import waiting
+from orchestra.store.database import alias
+from orchestra.store.locks import subject_model
 
 MOST = 50
 LONGEST_VALUE = 2_000
@@ -53,6 +55,14 @@ def whys(instances: list[Instance]) -> list[tuple[Instance, str]]:
         Prefetch("tasks", tasks.prefetch_related("candidate_rows")[:MOST], "shown_tasks"),
     )
     return [(i, waiting.why(i, vars(i)["shown_tokens"], vars(i)["shown_tasks"])) for i in instances]
+
+
+def load_subjects(instances: list[Instance]) -> None:
+    """Prefetch the subjects. One whose model has been removed reads as None."""
+    for instance in instances:
+        if not subject_model(alias(), instance.subject_type_id):
+            instance.subject_type_id = None
+    prefetch_related_objects(instances, "subject")
 
 
 def shown(variables: dict[str, Any]) -> list[tuple[str, str]]:

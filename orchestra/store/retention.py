@@ -54,7 +54,7 @@ def expired(using: str, policy: dict[str | None, Ages], now: datetime) -> QueryS
     family = {"instance__root": OuterRef("pk")}
     needs = [
         Instance.objects.filter(Q(root=OuterRef("pk")), status__in=LIVE_RUN),
-        Instance.objects.filter(predecessor=OuterRef("pk"), status="queued"),
+        Instance.objects.filter(predecessor=OuterRef("pk"), status__in=LIVE_RUN),
         Resource.objects.unreleased().filter(**family),
         Token.objects.filter(Q(status__in=LIVE_TOKEN) | Q(due_at__isnull=False), **family),
     ]

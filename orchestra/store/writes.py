@@ -115,7 +115,7 @@ def _moves(model: type[Model], changes: Changes, **also: Any) -> Iterator[Update
                 model,
                 [c.id],
                 moves.sources(model, c.status) or tuple(moves.LEGAL[model]),
-                _columns(c) | also,
+                _columns(c) | (also if c.status else {}),
                 {},
                 _moot(c),
             )

@@ -33,5 +33,5 @@ def progress_of(context: Any, subject: Model) -> list[tuple[Instance, str]]:
 
 
 @register.filter
-def outcome_label(outcome: str) -> str:
-    return str(capfirst(gettext(outcome).replace("_", " "))) if outcome else ""
+def spoken(name: str) -> str:
+    return str(capfirst(gettext(str(name)).replace("_", " "))) if name else ""

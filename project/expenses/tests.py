@@ -84,3 +84,10 @@ def test_a_bank_that_stays_down_is_an_incident(workflows):
     instance = file(100)
     workflows.advance(hours=1)
     assert (bank.call_count, instance.incidents.open().get().node) == (3, "pay")
+
+
+def test_a_vote_is_not_handed_to_the_owner_or_to_another_voter(workflows):
+    first, second = (person(name, "directors") for name in ("first", "second"))
+    for stand_in in (file(9000).started_by, second):
+        with pytest.raises(PermissionDenied):
+            engine.assign(Task.objects.actionable_by(first).get(), stand_in, by=first)

@@ -57,6 +57,8 @@ vote = flow.task(
     label="Vote on the claim",
     for_each=ForEach(directors, item="director", until=Quorum(2, outcome="approve")),
     users=lambda ctx: [ctx.locals["director"]],
+    # Even if it is reassigned: not the owner, and no director twice.
+    exclude=lambda ctx: {*owner(ctx), *directors(ctx)} - {ctx.locals["director"]},
     outcomes=["approve", "reject"],
     form=ReviewForm,
     into="votes",

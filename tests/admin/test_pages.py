@@ -119,3 +119,11 @@ def test_a_subjects_page_shows_its_workflows(admin_client):
     instance = engine.start("expense", subject=(expense := ExpenseFactory()))
     text = admin_client.get(f"/admin/expenses/expense/{expense.pk}/change/").text
     assert f"{ROOT}instance/{instance.pk}/change/" in text
+
+
+def test_an_instance_is_found_by_the_name_that_it_is_shown_under(admin_client, flow):
+    flow.begin.then(flow.end("e"))
+    instance, _ = engine.start(flow), engine.start(flow)
+    page = admin_client.get(f"{ROOT}instance/", {"q": str(instance)})
+    assert list(page.context["cl"].result_list) == [instance]
+    assert admin_client.get(f"{ROOT}instance/?workflow=%00").status_code == 400

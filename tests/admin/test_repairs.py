@@ -105,3 +105,23 @@ def test_five_hundred_are_retried_across_pages_with_a_variable(admin_client, flo
     response = admin_client.post(url, {**form, "variables": '{"ready": true}'}, follow=True)
     assert "500 done" in response.text
     assert status(started[-1]) == "completed"
+
+
+def test_a_masked_value_stays_with_its_item_when_a_list_is_cut(admin_client, instance):
+    hosts = [{"name": name, "password": name.upper()} for name in "ab"]
+    engine.set_variables(instance, {"hosts": hosts})
+    for name, expected in (("c", hosts), ("b", hosts[1:])):
+        edited = json.dumps({"hosts": [{"name": name, "password": MASK}]})
+        form = {"confirmed": "yes", "variables": edited}
+        admin_client.post(repair_url(instance, "edit_variables"), form)
+        assert fresh(instance).variables["hosts"] == expected
+
+
+def test_the_tally_tells_a_refusal_and_a_repeated_failure_from_success(admin_client, flow):
+    flow.begin.then(failing(flow, "s"), flow.wait("w"))
+    instance, form = engine.start(flow), {"confirmed": "yes"}
+    page = admin_client.post(repair_url(incident(instance), "retry"), form, follow=True)
+    assert "1 failed again: RuntimeError: boom" in page.text
+    engine.suspend(instance)
+    page = admin_client.post(repair_url(token_at(instance, "w"), "signal"), form, follow=True)
+    assert "0 already handled, 1 refused" in page.text

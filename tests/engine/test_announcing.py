@@ -6,7 +6,7 @@ from prometheus_client import CollectorRegistry
 
 from orchestra import engine, signals
 from orchestra.metrics import OrchestraCollector
-from orchestra.models import Instance, Sweep, Task
+from orchestra.models import Sweep, Task
 from orchestra.workers.worker import Worker
 from tests.factories import ExpenseFactory, UserFactory
 from tests.helpers import complete, failing, incident, noting, status
@@ -88,8 +88,10 @@ def test_the_engine_never_reads_from_a_replica(settings):
     task = Task.objects.using("default").get()
     engine.claim(task, by=manager)
     engine.send("unheard")
-    engine.complete(task, "reject", by=manager)
+    engine.complete(task, "send_back", data={"comment": "Less"}, by=manager)
+    correction = Task.objects.using("default").open().get()
+    engine.complete(correction, data={"purpose": "Less", "total": 600}, by=expense.owner)
+    engine.cancel(instance)
     Worker().drain()
-    assert Instance.objects.using("default").get().end_node == "rejected"
     settings.DATABASE_ROUTERS = []
-    assert (status(instance), Sweep.objects.exclude(last_error="").count()) == ("completed", 0)
+    assert (status(instance), Sweep.objects.exclude(last_error="").count()) == ("cancelled", 0)

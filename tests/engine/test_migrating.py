@@ -7,7 +7,9 @@ from tests.helpers import (
     DAY,
     HOUR,
     complete,
+    failing,
     fresh,
+    incident,
     notes,
     noting,
     signal,
@@ -93,3 +95,37 @@ def test_a_token_made_after_planning_is_migrated_too_or_refuses_the_whole(order)
     _, second = race(lambda: engine.signal(token.pk), lambda: engine.migrate(instance.pk), order)
     expected = (InvalidInput, 1, ["B2"]) if order == 1 else (type(None), 2, ["B3"])
     assert (type(second), fresh(instance).version.number, waiting(instance)) == expected
+
+
+def test_a_timeout_is_known_by_what_it_does_and_not_by_its_number(workflows):
+    def define(*nudges):
+        flow = Workflow("w", replace=True)
+        wait = flow.begin.then(flow.wait("w"))
+        for span in nudges:
+            wait.after(span, interrupt=False)
+        wait.after(DAY).then(flow.end("expired"))
+        return flow
+
+    instance = engine.start(define(HOUR))
+    define()
+    engine.migrate(instance)
+    workflows.advance(hours=23)
+    assert status(instance) == "running"
+    workflows.advance(hours=1)
+    assert fresh(instance).end_node == "expired"
+
+
+def test_catchers_incidents_and_starting_variables_follow(workflows):
+    def define(name):
+        flow = Workflow("w", replace=True, variables={name: name, "both": name})
+        flow.begin.then(failing(flow, name)).on_message(name, id="m").then(flow.end("heard"))
+        return flow
+
+    instance = engine.start(define("old"))
+    define("new")
+    engine.migrate(instance, mapping={"old": "new"})
+    assert instance.variables == {"old": "old", "new": "new", "both": "old"}
+    assert incident(instance).node == "new"
+    engine.send("new")
+    workflows.drain()
+    assert fresh(instance).end_node == "heard"

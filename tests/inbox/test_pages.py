@@ -1,4 +1,5 @@
 import pytest
+from django.contrib.contenttypes.models import ContentType
 from django.db import connection, transaction
 from django.template import Context, Template
 from django.test import Client
@@ -6,6 +7,7 @@ from django.test.utils import CaptureQueriesContext
 
 from orchestra import engine
 from orchestra.exceptions import InvalidInput
+from orchestra.models import Instance
 from tests.factories import ExpenseFactory, UserFactory
 from tests.helpers import DAY, fresh, status, token_at, waiting, writes_nothing
 
@@ -77,7 +79,7 @@ def test_mail_follows_the_commit_of_an_opening_or_an_assignment(settings, mailou
         assert mailoutbox == []
     engine.assign(task, UserFactory(email="deputy@example.com"), by=manager)
     assert [mail.to for mail in mailoutbox] == [["manager@example.com"], ["deputy@example.com"]]
-    assert mailoutbox[0].subject == "New task: Review the claim"
+    assert mailoutbox[0].subject == "New task: Review the claim (Expense claim)"
     assert f"https://example.com/inbox/tasks/{task.pk}/" in mailoutbox[0].body
 
 
@@ -110,3 +112,9 @@ def test_an_altered_or_expired_link_changes_nothing(client, workflows, asked):
         assert "no longer open" in client.post(url, {"outcome": "yes"}).text
         assert "not valid" in client.post(url.replace(".", ".9", 1), {"outcome": "yes"}).text
     assert status(asked) == "running"
+
+
+def test_a_subject_whose_model_was_removed_breaks_no_page(client, task):
+    Instance.objects.update(subject_type=ContentType.objects.create(app_label="a", model="b"))
+    assert "Review the claim" in client.get("/inbox/").text
+    assert client.get(f"/inbox/tasks/{task.pk}/").status_code == 200

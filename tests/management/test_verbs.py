@@ -72,6 +72,7 @@ def test_many_are_cancelled_and_purged_after_a_dry_run():
         ("start w --by nobody", "no user"),
         ("show 12", "ids are UUIDs"),
         ("cancel", "either ids or --all"),
+        ("cancel --all w --dry-run --within soon", "not a duration"),
         ("incidents retry", "Give ids"),
         ("migrate w --to 9", "no version 9"),
         ("purge", "--older-than"),

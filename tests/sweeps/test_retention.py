@@ -68,3 +68,15 @@ def test_a_long_history_and_a_wide_for_each_are_purged_in_batches(flow, workflow
 def test_a_bad_policy_fails_the_check(settings, policy):
     settings.ORCHESTRA = {"RETENTION": policy}
     assert [error.id for error in check_settings()] == ["orchestra.E002"]
+
+
+def test_what_is_continued_or_kept_for_ever_is_spared(flow, settings):
+    settings.ORCHESTRA = {"RETENTION": {"workflows": {"kept": {"*": None}}}}
+    assert [warning.id for warning in check_settings()] == ["orchestra.W006"]
+    kept = Workflow("kept")
+    kept.begin.then(kept.end("e"))
+    flow.begin.then(flow.wait("w")).then(flow.end("again", continue_as_new=True))
+    engine.start(kept)
+    signal(engine.start(flow), "w")
+    call_command("orchestra_purge", older_than="PT0S", verbosity=0)
+    assert Instance.objects.count() == 3

@@ -52,12 +52,13 @@ def hand(turn: Turn, token: Token, to: Author | None, by: Author = ENGINE) -> No
     """Give the task to one user, or back to its candidates. The token is due as a claim lapses."""
     id, token.due_at = token.memo["task"], None
     if to is None:
-        turn.delta.tasks.move(id, token, TaskStatus.OPEN, assignee_id=None)
+        turn.delta.tasks.move(id, token, TaskStatus.OPEN, assignee_id=None, draft={})
         turn.record(token, EventKind.TASK_UNCLAIMED, by, task=id)
         return
     if to is by and "claim_timeout" in token.memo:
         token.due_at = turn.now + token.memo["claim_timeout"]
-    turn.delta.tasks.move(id, token, TaskStatus.CLAIMED, assignee_id=to.key)
+    draft: dict[str, Any] = {} if to is by else {"draft": {}}
+    turn.delta.tasks.move(id, token, TaskStatus.CLAIMED, assignee_id=to.key, **draft)
     kind = EventKind.TASK_CLAIMED if to is by else EventKind.TASK_ASSIGNED
     turn.record(token, kind, by, task=id, assignee=to.name)
 

@@ -15,7 +15,11 @@ from orchestra.kernel.turn import Turn
 from orchestra.kernel.vocabulary import EventKind, RunStatus, TokenStatus
 
 
-class Overdue(Conflict):
+class Blocked(Conflict):
+    """Nobody else has done it: it cannot be done in this state."""
+
+
+class Overdue(Blocked):
     """A deadline must take effect first, and in a transaction that no caller can roll back."""
 
 
@@ -30,7 +34,7 @@ class Trigger(ABC):
         try:
             self.apply(turn, run)
         except Fault as fault:
-            raise Conflict(fault.message) from None
+            raise Blocked(fault.message) from None
 
     def as_request(self, turn: Turn) -> None:
         """Apply it after the step that asked, which is past being told of a refusal."""
@@ -47,7 +51,7 @@ class Trigger(ABC):
         if late := overdue_in_line(turn, run):
             raise Overdue(f"{name_of(late[0])} is past its deadline.")
         if run.status is RunStatus.SUSPENDED and not self.while_suspended:
-            raise Conflict(f"{name_of(run)} is suspended.")
+            raise Blocked(f"{name_of(run)} is suspended.")
         if not run.live:
             raise Conflict(f"{name_of(run)} has finished: it is {run.status}.")
 

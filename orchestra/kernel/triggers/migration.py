@@ -8,11 +8,12 @@ from orchestra.graph import specs
 from orchestra.graph.document import BEGIN, begin_of
 from orchestra.graph.graph import Graph
 from orchestra.graph.problems import suggest
-from orchestra.kernel import compensation, teardown
+from orchestra.kernel import compensation, teardown, variables
 from orchestra.kernel.host import Fault, Where
 from orchestra.kernel.nodes import ARM
 from orchestra.kernel.state import Run, Scope, Token
 from orchestra.kernel.triggers.base import Trigger, name_of
+from orchestra.kernel.triggers.renaming import Renaming
 from orchestra.kernel.turn import Turn
 from orchestra.kernel.vocabulary import EventKind, Role, RunStatus, TokenStatus, Wait
 
@@ -38,7 +39,9 @@ class Migrate(Trigger):
         turn.tree.load(run, Where(lock=True))
         tokens = turn.tree.load_all(run)
         debtors = turn.tree.debtors(run) if run.memo.get("debts") else []
-        plan = _Plan(turn, turn.graph(run), self.to, self.mapping)
+        old = turn.graph(run)
+        plan = _Plan(turn, old, self.to, Renaming(old, self.to, self.mapping))
+        variables.assign(turn, run, self.to.document.options.initial_variables() | run.variables)
         run.version_id = self.to.version
         plan.rename_notes(run)
         plan.move_instance(run, tokens)
@@ -57,16 +60,7 @@ class _Plan:
     turn: Turn
     old: Graph
     new: Graph
-    mapping: Mapping[str, str]
-
-    def name(self, id: str) -> str:
-        """A timeout's default id, and a scope's beginning, follow the node that they belong to."""
-        node = self.old.nodes.get(id)
-        if id in self.mapping or node is None:
-            return self.mapping.get(id, id)
-        if isinstance(node, specs.BoundarySpec) and id.startswith(f"{node.host}:"):
-            return self.name(node.host) + id.removeprefix(node.host)
-        return begin_of(self.name(node.scope)) if node.kind == "begin" and node.scope else id
+    name: Renaming
 
     def move_instance(self, run: Run, tokens: list[Token]) -> None:
         entry = self.name(run.entry)
@@ -84,6 +78,8 @@ class _Plan:
             compensation.note_undoer(self.turn, token)
         if not token.live:
             return
+        if incident := token.memo.get("incident"):
+            self.turn.delta.incidents.move(incident, token, "", node=now.id)
         opened = next(self.turn.tree.children(token, Role.BRANCH), None)
         if was.kind == "scope" and opened and opened.node != begin_of(was.id):
             self._rearm(token, begin_of(was.id), begin_of(now.id))
@@ -145,6 +141,9 @@ class _Plan:
             if kept := boundaries.get((self.name(watcher.node), self.old.nodes[watcher.node].kind)):
                 watcher.node = kept.id
                 watcher.remember(interrupt=kept.interrupt)
+                if isinstance(kept, specs.ListenerSpec) and kept.message != watcher.memo["message"]:
+                    teardown.withdraw(self.turn, [watcher])
+                    known.remove((kept.id, kept.kind))
             else:
                 teardown.withdraw(self.turn, [watcher])
         for key, boundary in boundaries.items():

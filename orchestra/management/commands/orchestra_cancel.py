@@ -4,10 +4,18 @@ from typing import Any
 from django.core.management.base import CommandError, CommandParser
 
 from orchestra import engine
+from orchestra.engine.arguments import period
 from orchestra.engine.instances import queued_first
 from orchestra.engine.targets import locate
+from orchestra.exceptions import Conflict
 from orchestra.management.base import VerbCommand, instances_of
 from orchestra.models import Instance
+from orchestra.store.database import alias
+
+
+def _rehearse(id: Any) -> None:
+    if not Instance.objects.using(alias()).live().filter(pk=id).exists():
+        raise Conflict(f"Instance {id} has finished.")
 
 
 class Command(VerbCommand):
@@ -24,12 +32,11 @@ class Command(VerbCommand):
     def handle(self, *, ids: list[str], all: str | None, dry_run: bool, **options: Any) -> None:
         if bool(ids) == bool(all):
             raise CommandError("Give either ids or --all WORKFLOW.")
+        within = options["within"] and period("--within", options["within"])
         verb: Any = (
-            engine.terminate
-            if options["terminate"]
-            else partial(engine.cancel, within=options["within"])
+            engine.terminate if options["terminate"] else partial(engine.cancel, within=within)
         )
-        verb = (lambda id: None) if dry_run else partial(verb, **self.author(options))
+        verb = _rehearse if dry_run else partial(verb, **self.author(options))
         found = (
             queued_first(instances_of(all)).values_list("pk", flat=True)
             if all

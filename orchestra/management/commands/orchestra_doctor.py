@@ -4,6 +4,7 @@ from django.core.management.base import CommandError, CommandParser
 
 from orchestra.health import doctor
 from orchestra.management.base import OrchestraCommand
+from orchestra.models import Incident
 from orchestra.store.database import alias
 
 
@@ -17,6 +18,9 @@ class Command(OrchestraCommand):
         errors, warnings = list(doctor.errors(alias())), list(doctor.warnings(alias()))
         healthy = not errors and not (strict and warnings)
         lines = [f"error: {text}" for text in errors] + [f"warning: {text}" for text in warnings]
-        self.report({"ok": healthy, "errors": errors, "warnings": warnings}, *lines or ["Healthy."])
+        count = Incident.objects.using(alias()).open().count()
+        result = {"ok": healthy, "errors": errors, "warnings": warnings, "open_incidents": count}
+        waiting = [f"{count} open incident(s): see orchestra_incidents."] if count else []
+        self.report(result, *lines or ["Healthy."], *waiting)
         if not healthy:
             raise CommandError(f"{len(errors)} error(s), {len(warnings)} warning(s).")

@@ -4,13 +4,14 @@ from typing import Any
 from django.core.management.base import CommandError, CommandParser
 
 from orchestra import engine
+from orchestra.engine import bulk
 from orchestra.engine.targets import locate
 from orchestra.management.base import JSON_HELP, VerbCommand, instances_of, json_object
 from orchestra.models import Incident
 from orchestra.store.database import alias
 
 ACTIONS: dict[str, Any] = {
-    "retry": engine.retry,
+    "retry": bulk.retry,
     "skip": engine.skip,
     "cancel-branch": engine.cancel_branch,
     "fail": engine.fail,
@@ -55,6 +56,7 @@ class Command(VerbCommand):
         names = ("id", "instance", "workflow", "node", "kind", "cause", "message")
         rows = [dict(zip(names, row, strict=True)) for row in incidents.values_list(*columns)]
         lines = [
-            "{id} {workflow} {node} (cause {cause}): {message:.200}".format(**row) for row in rows
+            "{id} at {node} of {workflow} {instance} (cause {cause}): {message:.200}".format(**row)
+            for row in rows
         ]
         self.report(rows, *lines or ["No open incidents."])

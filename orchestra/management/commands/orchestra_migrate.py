@@ -44,7 +44,11 @@ class Command(VerbCommand):
         if options["source"]:
             instances = instances.filter(version__number=options["source"])
         if ids:
-            instances = instances.filter(pk__in=[locate(Instance, id).id for id in ids])
+            instances = instances_of(workflow).filter(
+                pk__in=[locate(Instance, id).id for id in ids]
+            )
+            if instances.count() < len(set(ids)):
+                raise CommandError(f"Not all of those are instances of {workflow!r}.")
         verb = partial(
             engine.migrate, to=to, mapping=mapping, dry_run=dry_run, **self.author(options)
         )

@@ -10,6 +10,13 @@ from orchestra.store import retention
 from orchestra.store.database import CHUNK, alias
 
 
+def _kept_for_ever() -> dict[str, Any]:
+    special = (conf.get("RETENTION") or {}).get("workflows", {})
+    return {
+        name: {s: None for s, age in ages.items() if age is None} for name, ages in special.items()
+    }
+
+
 class Command(OrchestraCommand):
     help = (
         "Delete finished instances and their history. Live families and unreleased resources stay."
@@ -26,6 +33,8 @@ class Command(OrchestraCommand):
 
     def handle(self, *, older_than: str | None, batch: int, dry_run: bool, **options: Any) -> None:
         setting = {"*": older_than} if older_than else conf.get("RETENTION")
+        if older_than and not options["workflow"]:
+            setting["workflows"] = _kept_for_ever()
         if not setting:
             raise CommandError("Give --older-than, or set ORCHESTRA['RETENTION'].")
         try:

@@ -11,6 +11,9 @@ from orchestra.management.base import OrchestraCommand, positive
 from orchestra.models import Event, Incident, Instance
 from orchestra.narration import timeline
 from orchestra.narration.portrait import Portrait
+from orchestra.store.database import alias
+
+INCIDENT = ("id", "node", "kind", "message", "traceback")
 
 
 class Command(OrchestraCommand):
@@ -21,7 +24,8 @@ class Command(OrchestraCommand):
         parser.add_argument("--events", type=positive, default=50, metavar="N", help="The last N.")
 
     def handle(self, *, instance: str, events: int, **options: Any) -> None:
-        target = locate(Instance, instance)
+        nicknamed = Instance.objects.using(alias())._nicknamed(instance).order_by("pk").last()
+        target = locate(Instance, nicknamed or instance)
         row = Instance.objects.using(target.using).get(pk=target.id)
         portrait = Portrait(row)
         last = list(portrait.rows(Event).order_by("-sequence")[:events])[::-1]
@@ -30,7 +34,7 @@ class Command(OrchestraCommand):
             {"id": t.pk, "node": t.node, "status": t.status, "due_at": t.due_at}
             for t in portrait.tokens
         ]
-        incidents = list(portrait.rows(Incident).open().values("id", "node", "kind", "message"))
+        incidents = list(portrait.rows(Incident).open().values(*INCIDENT))
         data = {
             name: getattr(row, name)
             for name in ("id", "workflow", "status", "cleanup_outcome", "end_node")
@@ -47,20 +51,17 @@ class Command(OrchestraCommand):
             f"{row.pk} {row.version}: {row.verdict}",
             portrait.why,
             *(f"token {t['id']} {t['node']} {t['status']} {t['due_at'] or ''}" for t in tokens),
-            *(f"incident {i['id']} {i['node']}: {i['message']}" for i in incidents),
+            *(line for incident in incidents for line in _incident(incident)),
             *(f"variable {name} = {value}" for name, value in portrait.variables),
-            *(
-                " | ".join(
-                    filter(
-                        None,
-                        [
-                            f"{e['at']:%Y-%m-%d %H:%M:%S} {e['text']}",
-                            e["who"],
-                            e["reason"],
-                            e["detail"],
-                        ],
-                    )
-                )
-                for e in history
-            ),
+            *map(_event, history),
         )
+
+
+def _incident(incident: dict[str, Any]) -> list[str]:
+    heading = "incident {id} {node}: {message}".format(**incident)
+    return [heading, *incident["traceback"].splitlines()[-6:]]
+
+
+def _event(line: dict[str, Any]) -> str:
+    notes = [line[name] for name in ("who", "reason", "detail") if line[name]]
+    return " | ".join([f"{line['at']:%Y-%m-%d %H:%M:%S} {line['text']}", *notes])

@@ -26,6 +26,8 @@ class Command(OrchestraCommand):
         worker = Worker(
             queues=[queue] if isinstance(queue, str) else queue or (), concurrency=concurrency
         )
+        if not drain and options["verbosity"]:
+            self.stderr.write("The worker is running. Stop it with Ctrl-C.", style_func=str)
         with _stopping_on_signals(worker):
             worker.run(drain=drain)
         self.report(
