@@ -15,7 +15,9 @@ def install(connection, **signal):
 
 def watch(execute, sql, params, many, context):
     if WRITE.search(sql) and (writer := _writer()) and writer.startswith("orchestra."):
-        offences.extend(judge(writer, sql))
+        # One statement may hold several writes.
+        for part in re.findall(r"AS \((.*?) RETURNING 1\)", sql) or [sql]:
+            offences.extend(judge(writer, part))
     return execute(sql, params, many, context)
 
 

@@ -33,6 +33,7 @@ class ReadOnlyAdmin(admin.ModelAdmin):  # type: ignore[type-arg]
     show_full_result_count = False
     show_facets = admin.ShowFacets.NEVER
     ordering = ["-pk"]
+    list_per_page = 50
 
     class Media:
         css = {"all": ["orchestra/admin.css", "orchestra/diagram.css"]}

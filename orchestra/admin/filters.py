@@ -21,7 +21,11 @@ class ByWorkflow(admin.SimpleListFilter):
         return [(name, name) for name in names]
 
     def queryset(self, request: HttpRequest, queryset: Any) -> Any:
-        return queryset.filter(workflow=self.value()) if self.value() else queryset
+        if not self.value():
+            return queryset
+        versions = list(versions_of(request).filter(name=self.value()).values_list("pk", flat=True))
+        path = "version__in" if hasattr(queryset.model, "version") else "instance__version__in"
+        return queryset.filter(**{path: versions})  # An index serves these, and none the name.
 
 
 class AtNode(admin.SimpleListFilter):

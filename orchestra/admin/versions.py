@@ -3,7 +3,7 @@ from functools import partial
 from typing import Any
 
 from django.contrib import admin
-from django.db.models import Count, OuterRef, QuerySet, Subquery
+from django.db.models import Count, Exists, OuterRef, QuerySet, Subquery
 from django.http import HttpRequest
 from django.urls import URLPattern, path, reverse
 from django.utils.http import urlencode
@@ -20,6 +20,8 @@ from orchestra.kernel.host import Fault
 from orchestra.models import Instance, Token, WorkflowVersion
 from orchestra.store import versions
 from orchestra.store.database import alias
+
+COUNTED = 5_000
 
 
 @admin.register(WorkflowVersion)
@@ -79,18 +81,18 @@ class VersionAdmin(RepairAdmin):
         return page
 
     def _marks(self, request: HttpRequest, version: WorkflowVersion) -> diagram.Marks:
-        tokens = (
-            Token.objects.using(alias())
-            .live()
-            .filter(instance__version=version)
-            .exclude(role="watcher")
-        )
-        tokens = tenancy.confine(tokens, request)
-        counts = dict(tokens.values_list("node").annotate(Count("instance", distinct=True)))
+        own = tenancy.confine(version.instances.all(), request).filter(pk=OuterRef("instance"))
+        tokens = Token.objects.using(alias()).live().filter(Exists(own)).exclude(role="watcher")
+        counted = tokens.values_list("node").annotate(Count("instance", distinct=True))
+        stopped = dict(counted.filter(status="error"))
+        running = tenancy.confine(version.instances.filter(status="running"), request)
+        for edge in running.order_by("-pk").values_list("pk", flat=True)[COUNTED : COUNTED + 1]:
+            counted = counted.filter(instance__gt=edge)
+        counts = stopped | dict(counted)
         instances = reverse("admin:orchestra_instance_changelist", current_app=self.admin_site.name)
         return diagram.Marks(
             live=counts,
-            stopped=set(tokens.filter(status="error").values_list("node", flat=True).distinct()),
+            stopped=stopped,
             links={
                 node: f"{instances}?{urlencode({'version': version.pk, 'at': node})}"
                 for node in counts

@@ -1,7 +1,6 @@
 """Starting an instance."""
 
 from collections.abc import Callable, Mapping
-from contextlib import nullcontext
 from copy import deepcopy
 from datetime import timedelta
 from typing import Any
@@ -92,9 +91,13 @@ def begin(
 
 def launch(host: DatabaseHost, who: Author, *, defer: bool = False) -> Instance:
     run = host.root
-    if earlier := _insert(host.using, run):
+    if not (run.unique_key or run.idempotency_key):
+        host.adopt(run)  # Its row can wait until user code runs SQL, or else until the commit.
+    elif earlier := _insert(host.using, run):
         return earlier
-    play(host, Start(instance_id=run.mark_stored().id, by=who, defer=defer))
+    else:
+        run.mark_stored()
+    play(host, Start(instance_id=run.id, by=who, defer=defer))
     instance = rows.instance_of(run, host.using)
     instance.variables = deepcopy(run.variables)
     return instance
@@ -111,14 +114,13 @@ def commit_start(using: str, first_turn: Callable[[], Instance]) -> Instance:
 def _insert(using: str, run: Run) -> Instance | None:
     """Take the run's keys before any user code runs. Returns an earlier start of the same one."""
     columns = rows.run_columns(run)
-    keyed = run.unique_key or run.idempotency_key
     for tries_left in reversed(range(MAX_TRIES)):
         try:
-            with transaction.atomic(using=using) if keyed else nullcontext():
+            with transaction.atomic(using=using):
                 StatusTransitions(using).insert(Instance, [columns])
             break
         except IntegrityError:
-            if not keyed or not tries_left:
+            if not tries_left:
                 raise
         # If neither is found, the holder has finished since, and the key is free again.
         if earlier := _holder(using, "start_claim", columns):

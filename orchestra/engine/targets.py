@@ -8,7 +8,7 @@ from django.db.models import Model
 
 from orchestra.exceptions import InvalidInput, NotFound
 from orchestra.graph.problems import show
-from orchestra.models import Instance, Token
+from orchestra.store import loading
 from orchestra.store.database import alias, owns_transaction
 from orchestra.store.locks import Family, begin
 
@@ -26,27 +26,35 @@ class Target:
 
     def refresh(self) -> None:
         if self.given is not None:
-            self.given.refresh_from_db(using=self.using)
+            loading.refresh(self.using, self.given)
 
 
-def locate(model: type[Model], given: object) -> Target:
+def locate(model: type[Model], given: object, *, for_a_turn: bool = False) -> Target:
+    """A turn finds out under its lock that a row has gone, so it can trust a loaded object."""
     using, id = alias(), _id(model, given)
     if not owns_transaction(using):
         begin(using)
-    path = "" if model is Instance else "instance__"
-    token = "id" if model in (Instance, Token) else "token_id"
-    family = [f"{path}root_id", f"{path}root__subject_type_id", f"{path}root__subject_id"]
-    rows = model._base_manager.using(using).filter(pk=id).values_list(f"{path}id", token, *family)
-    for instance_id, token_id, *root in rows:
-        return Target(
-            using=using,
-            id=id,
-            instance_id=instance_id,
-            token_id=token_id,
-            family=Family(*root),
-            given=given if isinstance(given, model) else None,
-        )
-    raise NotFound(f"There is no {model._meta.model_name} with the id {id}.")
+    if not (found := (for_a_turn and _known(given, model)) or loading.lineage(using, model, id)):
+        raise NotFound(f"There is no {model._meta.model_name} with the id {id}.")
+    instance_id, token_id, root = found
+    return Target(
+        using=using,
+        id=id,
+        instance_id=instance_id,
+        token_id=token_id,
+        family=Family(root["id"], root["subject_type_id"], root["subject_id"]),
+        given=given if isinstance(given, model) else None,
+    )
+
+
+def _known(given: Any, model: type[Model]) -> tuple[UUID, UUID, dict[str, Any]] | None:
+    """Spare the queries if the caller has loaded the root already."""
+    if not isinstance(given, model) or given._state.adding:
+        return None
+    root = vars(given._state.fields_cache.get("instance", given))
+    if root.get("root_id") != root["id"] or not {"subject_type_id", "subject_id"} <= root.keys():
+        return None
+    return root["id"], getattr(given, "token_id", given.pk), root
 
 
 def _id(model: type[Model], given: object) -> UUID:

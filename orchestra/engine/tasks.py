@@ -91,7 +91,7 @@ def complete(
     reason: str = "",
 ) -> None:
     """Finish a task with an outcome, and run the instance on until it waits again."""
-    target, who = locate(Task, task), author(by, reason)
+    target, who = locate(Task, task, for_a_turn=True), author(by, reason)
 
     def prepare() -> Trigger:
         stored = _open_task(target)

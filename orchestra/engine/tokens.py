@@ -23,7 +23,7 @@ def signal(
     reason: str = "",
 ) -> None:
     """Answer the `wait` at which this token is parked."""
-    target = locate(Token, token)
+    target = locate(Token, token, for_a_turn=True)
     trigger = Signal(
         instance_id=target.instance_id,
         token_id=target.id,

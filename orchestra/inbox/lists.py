@@ -1,5 +1,7 @@
 """My tasks, and my requests."""
 
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from django.contrib.auth.mixins import LoginRequiredMixin
@@ -9,16 +11,17 @@ from django.views.generic import TemplateView
 
 from orchestra import tenancy
 from orchestra.models import Instance, Task
+from orchestra.models.task import TaskQuerySet
 from orchestra.narration.portrait import Portrait, load_subjects, whys
 from orchestra.store.database import alias
 
 PAGE = 25
 
 
-def tasks_of(request: Any) -> QuerySet[Task]:
-    tasks = tenancy.confine(Task.objects.using(alias()).actionable_by(request.user), request)
-    tasks = tasks.select_related("instance").defer("instance__variables", "instance__memo")
-    return tasks.order_by("pk")
+def tasks_of(request: Any) -> TaskQuerySet:
+    """List the tasks of the request's tenant."""
+    tasks = tenancy.confine(Task.objects.using(alias()).all(), request)
+    return tasks.select_related("instance").defer("instance__variables", "instance__memo")
 
 
 def requests_of(request: Any) -> QuerySet[Instance]:
@@ -27,11 +30,11 @@ def requests_of(request: Any) -> QuerySet[Instance]:
 
 
 class Paged(LoginRequiredMixin, TemplateView):
-    def page(self, rows: QuerySet[Any]) -> dict[str, Any]:
+    def page(self, first: Callable[[int], Any]) -> dict[str, Any]:
         """Page with no count, which a long list would make slow."""
         given = self.request.GET.get("page", "")
-        number = max(int(given), 1) if given.isdecimal() and len(given) < 7 else 1
-        found = list(rows[(number - 1) * PAGE : number * PAGE + 1])
+        number = max(int(given), 1) if given.isdecimal() and len(given) < 4 else 1
+        found = list(first(number * PAGE + 1)[(number - 1) * PAGE :])
         return {"rows": found[:PAGE], "previous": number - 1, "next": found[PAGE:] and number + 1}
 
 
@@ -39,7 +42,7 @@ class MyTasks(Paged):
     template_name = "orchestra/tasks.html"
 
     def get_context_data(self, **kwargs: Any) -> dict[str, Any]:
-        page = self.page(tasks_of(self.request))
+        page = self.page(partial(tasks_of(self.request)._first_actionable_by, self.request.user))
         load_subjects([task.instance for task in page["rows"]])
         return {"tasks": page.pop("rows"), **page}
 
@@ -48,7 +51,7 @@ class MyRequests(Paged):
     template_name = "orchestra/requests.html"
 
     def get_context_data(self, **kwargs: Any) -> dict[str, Any]:
-        page = self.page(requests_of(self.request))
+        page = self.page(lambda count: requests_of(self.request)[:count])
         load_subjects(page["rows"])
         return {"requests": whys(page.pop("rows")), **page}
 

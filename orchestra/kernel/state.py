@@ -37,6 +37,11 @@ class Row:
         self.stored = copy(self)
         return self
 
+    def __copy__(self) -> Self:
+        twin = object.__new__(type(self))  # Several times faster than the default way.
+        vars(twin).update(vars(self))
+        return twin
+
 
 @dataclass(kw_only=True, eq=False)
 class Run(Row):

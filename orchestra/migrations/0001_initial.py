@@ -218,103 +218,6 @@ class Migration(migrations.Migration):
             },
         ),
         migrations.CreateModel(
-            name="Task",
-            fields=[
-                ("id", models.UUIDField(primary_key=True, serialize=False)),
-                (
-                    "workflow",
-                    orchestra.models.fields.ExactField(max_length=200, verbose_name="workflow"),
-                ),
-                ("node", orchestra.models.fields.ExactField(max_length=200, verbose_name="node")),
-                (
-                    "status",
-                    models.CharField(
-                        choices=[
-                            ("open", "Open"),
-                            ("claimed", "Claimed"),
-                            ("completed", "Completed"),
-                            ("cancelled", "Cancelled"),
-                        ],
-                        max_length=16,
-                        verbose_name="status",
-                    ),
-                ),
-                (
-                    "outcomes",
-                    orchestra.models.fields.ValuesField(default=list, verbose_name="outcomes"),
-                ),
-                ("created_at", models.DateTimeField(verbose_name="opened")),
-                ("due_at", models.DateTimeField(null=True, verbose_name="due")),
-                (
-                    "outcome",
-                    orchestra.models.fields.ExactField(
-                        blank=True, max_length=200, verbose_name="outcome"
-                    ),
-                ),
-                ("data", orchestra.models.fields.ValuesField(default=dict, verbose_name="data")),
-                ("draft", orchestra.models.fields.ValuesField(default=dict, verbose_name="draft")),
-                ("completed_at", models.DateTimeField(null=True, verbose_name="completed")),
-                (
-                    "assignee",
-                    models.ForeignKey(
-                        blank=True,
-                        null=True,
-                        on_delete=django.db.models.deletion.SET_NULL,
-                        related_name="+",
-                        to=settings.AUTH_USER_MODEL,
-                    ),
-                ),
-                (
-                    "completed_by",
-                    models.ForeignKey(
-                        blank=True,
-                        null=True,
-                        on_delete=django.db.models.deletion.SET_NULL,
-                        related_name="+",
-                        to=settings.AUTH_USER_MODEL,
-                    ),
-                ),
-                (
-                    "instance",
-                    models.ForeignKey(
-                        on_delete=django.db.models.deletion.CASCADE,
-                        related_name="tasks",
-                        to="orchestra.instance",
-                    ),
-                ),
-            ],
-            options={
-                "verbose_name": "task",
-                "verbose_name_plural": "tasks",
-                "permissions": [("reassign_task", "Can reassign a task")],
-                "default_permissions": ("view",),
-            },
-        ),
-        migrations.CreateModel(
-            name="Candidate",
-            fields=[
-                (
-                    "id",
-                    models.BigAutoField(
-                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
-                    ),
-                ),
-                ("kind", models.CharField(max_length=16)),
-                ("value", models.CharField(blank=True, max_length=200)),
-                (
-                    "task",
-                    models.ForeignKey(
-                        on_delete=django.db.models.deletion.CASCADE,
-                        related_name="candidate_rows",
-                        to="orchestra.task",
-                    ),
-                ),
-            ],
-            options={
-                "default_permissions": (),
-            },
-        ),
-        migrations.CreateModel(
             name="Token",
             fields=[
                 ("id", models.UUIDField(primary_key=True, serialize=False)),
@@ -379,14 +282,86 @@ class Migration(migrations.Migration):
                 "default_permissions": ("view",),
             },
         ),
-        migrations.AddField(
-            model_name="task",
-            name="token",
-            field=models.ForeignKey(
-                on_delete=django.db.models.deletion.CASCADE,
-                related_name="tasks",
-                to="orchestra.token",
-            ),
+        migrations.CreateModel(
+            name="Task",
+            fields=[
+                ("id", models.UUIDField(primary_key=True, serialize=False)),
+                (
+                    "workflow",
+                    orchestra.models.fields.ExactField(max_length=200, verbose_name="workflow"),
+                ),
+                ("node", orchestra.models.fields.ExactField(max_length=200, verbose_name="node")),
+                (
+                    "status",
+                    models.CharField(
+                        choices=[
+                            ("open", "Open"),
+                            ("claimed", "Claimed"),
+                            ("completed", "Completed"),
+                            ("cancelled", "Cancelled"),
+                        ],
+                        max_length=16,
+                        verbose_name="status",
+                    ),
+                ),
+                (
+                    "outcomes",
+                    orchestra.models.fields.ValuesField(default=list, verbose_name="outcomes"),
+                ),
+                ("created_at", models.DateTimeField(verbose_name="opened")),
+                ("due_at", models.DateTimeField(null=True, verbose_name="due")),
+                (
+                    "outcome",
+                    orchestra.models.fields.ExactField(
+                        blank=True, max_length=200, verbose_name="outcome"
+                    ),
+                ),
+                ("data", orchestra.models.fields.ValuesField(default=dict, verbose_name="data")),
+                ("draft", orchestra.models.fields.ValuesField(default=dict, verbose_name="draft")),
+                ("completed_at", models.DateTimeField(null=True, verbose_name="completed")),
+                (
+                    "assignee",
+                    models.ForeignKey(
+                        blank=True,
+                        null=True,
+                        on_delete=django.db.models.deletion.SET_NULL,
+                        related_name="+",
+                        to=settings.AUTH_USER_MODEL,
+                    ),
+                ),
+                (
+                    "completed_by",
+                    models.ForeignKey(
+                        blank=True,
+                        null=True,
+                        on_delete=django.db.models.deletion.SET_NULL,
+                        related_name="+",
+                        to=settings.AUTH_USER_MODEL,
+                    ),
+                ),
+                (
+                    "instance",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="tasks",
+                        to="orchestra.instance",
+                    ),
+                ),
+                (
+                    "token",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="tasks",
+                        to="orchestra.token",
+                    ),
+                ),
+            ],
+            options={
+                "verbose_name": "task",
+                "verbose_name_plural": "tasks",
+                "permissions": [("reassign_task", "Can reassign a task")],
+                "default_permissions": ("view",),
+            },
         ),
         migrations.CreateModel(
             name="Incident",
@@ -755,6 +730,34 @@ class Migration(migrations.Migration):
                 ],
             },
         ),
+        migrations.CreateModel(
+            name="Candidate",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("kind", models.CharField(max_length=16)),
+                ("value", models.CharField(blank=True, max_length=200)),
+                ("live", models.BooleanField(default=True)),
+                (
+                    "task",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="candidate_rows",
+                        to="orchestra.task",
+                    ),
+                ),
+            ],
+            options={
+                "default_permissions": (),
+                "indexes": [
+                    models.Index(fields=["live", "kind", "value"], name="orchestra_candidate_live")
+                ],
+            },
+        ),
         migrations.AddIndex(
             model_name="token",
             index=models.Index(
@@ -812,6 +815,10 @@ class Migration(migrations.Migration):
             model_name="task",
             index=models.Index(fields=["status", "due_at"], name="orchestra_task_due"),
         ),
+        migrations.AddIndex(
+            model_name="task",
+            index=models.Index(fields=["status", "id"], name="orchestra_task_by_status"),
+        ),
         migrations.AddConstraint(
             model_name="task",
             constraint=models.CheckConstraint(
@@ -829,6 +836,10 @@ class Migration(migrations.Migration):
                 condition=models.Q(("status__in", ["open", "resolved"])),
                 name="orchestra_incident_status",
             ),
+        ),
+        migrations.AddIndex(
+            model_name="instance",
+            index=models.Index(fields=["unique_key"], name="orchestra_instance_key"),
         ),
         migrations.AddIndex(
             model_name="instance",

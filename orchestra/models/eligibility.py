@@ -11,7 +11,7 @@ from django.contrib.auth import get_user_model
 from django.contrib.auth.models import Permission
 from django.core.exceptions import ValidationError
 from django.db import models
-from django.db.models import Q, Value
+from django.db.models import F, Q, Value
 from django.db.models.functions import Concat
 
 from orchestra.kernel.host import Candidates
@@ -57,18 +57,23 @@ def users_named(using: str, names: Collection[str]) -> list[Any]:
     return found + list(users.filter(pk__in=_keys(tuple(others))))
 
 
-def names_user(user: Any) -> Q:
-    """Match the candidate rows that take in this user."""
+def names_user(user: Any, using: str | None = None) -> Q:
+    """Match the candidate rows that take in this user. With `using`, look their names up now."""
+
+    def names(column: Any) -> Any:
+        found = stored.annotate(orchestra_name=column).values_list("orchestra_name", flat=True)
+        return found if using is None else list(found.using(using))
+
     match = Q(kind="anyone") | Q(kind="users", value=str(user.pk))
     stored = get_user_model()._base_manager.filter(pk=user.pk).order_by()
     if _has("groups"):
-        match |= Q(kind="groups", value__in=stored.values("groups__name"))
+        match |= Q(kind="groups", value__in=names(F("groups__name")))
     if getattr(user, "is_superuser", False):
         return match | Q(kind="permission")
     if _has("user_permissions"):
         for path in ("user_permissions", "groups__permissions"):
             name = Concat(f"{path}__content_type__app_label", Value("."), f"{path}__codename")
-            match |= Q(kind="permission", value__in=stored.values(orchestra_permission=name))
+            match |= Q(kind="permission", value__in=names(name))
     return match
 
 

@@ -104,6 +104,7 @@ class Instance(models.Model):
         ]
         constraints = [status_constraint("instance", InstanceStatus)]
         indexes = [
+            models.Index(fields=["unique_key"], name="orchestra_instance_key"),
             models.Index(fields=["ended_at"], name="orchestra_instance_ended"),
             models.Index(fields=["check_at"], name="orchestra_instance_deadline"),
             models.Index(fields=["lane", "status", "ticket"], name="orchestra_instance_lane"),

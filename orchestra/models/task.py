@@ -28,15 +28,30 @@ class TaskQuerySet(models.QuerySet["Task"]):
             return self.none()
         rows = Candidate.objects.filter(task=OuterRef("pk"))
         offered = Q(assignee=None) & Exists(rows.filter(eligibility.names_user(user)))
-        excluded = Exists(rows.filter(kind="exclude", value=str(user.pk)))
-        return self.open().filter(Q(assignee=user.pk) | offered, ~excluded)
+        return self.open()._not_barring(user).filter(Q(assignee=user.pk) | offered)
+
+    def _first_actionable_by(self, user: Any, count: int) -> list["Task"]:
+        """Give the oldest of `actionable_by`, without reading all the open tasks."""
+        if not user.is_active:
+            return []
+        tasks = self.open()._not_barring(user).filter(token__paused=False)
+        names = eligibility.names_user(user, self.db)
+        offers = Candidate.objects.filter(names, live=models.Value(True)).values("task")
+        ways = [tasks.filter(assignee=user.pk), tasks.filter(assignee=None, pk__in=offers)]
+        found = [task for way in ways for task in way.order_by("pk")[:count]]
+        return sorted(found, key=lambda task: task.pk)[:count]
+
+    def _not_barring(self, user: Any) -> Self:
+        rows = Candidate.objects.filter(task=OuterRef("pk"), kind="exclude", value=str(user.pk))
+        return self.filter(~Exists(rows))
 
     def _known_to(self, user: Any) -> Self:
         """Keep the tasks that are or were this user's business, whoever has them now."""
         rows = Candidate.objects.filter(task=OuterRef("pk"))
-        excluded = Exists(rows.filter(kind="exclude", value=str(user.pk)))
         offered = Exists(rows.filter(eligibility.names_user(user)))
-        return self.filter(Q(assignee=user.pk) | Q(completed_by=user.pk) | offered, ~excluded)
+        return self._not_barring(user).filter(
+            Q(assignee=user.pk) | Q(completed_by=user.pk) | offered
+        )
 
 
 class Task(models.Model):
@@ -68,7 +83,10 @@ class Task(models.Model):
         default_permissions = ("view",)
         permissions = [("reassign_task", "Can reassign a task")]
         constraints = [status_constraint("task", TaskStatus)]
-        indexes = [models.Index(fields=["status", "due_at"], name="orchestra_task_due")]
+        indexes = [
+            models.Index(fields=["status", "due_at"], name="orchestra_task_due"),
+            models.Index(fields=["status", "id"], name="orchestra_task_by_status"),
+        ]
 
     def __str__(self) -> str:
         return self.label
@@ -102,9 +120,11 @@ class Candidate(models.Model):
     task = models.ForeignKey(Task, models.CASCADE, related_name="candidate_rows")
     kind = models.CharField(max_length=16)
     value = models.CharField(max_length=200, blank=True)
+    live = models.BooleanField(default=True)  # Its task may still be open.
 
     class Meta:
         default_permissions = ()
+        indexes = [models.Index(fields=["live", "kind", "value"], name="orchestra_candidate_live")]
 
     def __str__(self) -> str:
         return f"{self.kind}: {self.value}"

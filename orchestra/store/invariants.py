@@ -48,7 +48,7 @@ def idle_instances(using: str) -> QuerySet[Instance]:
 
 def leftovers(using: str) -> dict[str, QuerySet[Any]]:
     """Find what is still live on finished instances."""
-    over = ~Q(instance__status__in=LIVE_RUN)
+    over = ~Exists(Instance.objects.live().filter(pk=OuterRef("instance")))
     return {
         "a live token": Token.objects.using(using).live().filter(over).exclude(role=Role.ABANDONED),
         "a resource that is not being released": Resource.objects.using(using).filter(

@@ -6,7 +6,7 @@ from datetime import datetime
 from typing import Any
 from uuid import UUID
 
-from django.db.models import F, QuerySet
+from django.db.models import QuerySet
 from django.utils import timezone
 
 from orchestra import conf
@@ -14,6 +14,7 @@ from orchestra.kernel.vocabulary import Role, TokenStatus, Wait
 from orchestra.models import Token
 from orchestra.store import locks, rows
 from orchestra.store.database import transact
+from orchestra.store.sql import for_update, table
 from orchestra.store.transitions import StatusTransitions
 
 
@@ -23,6 +24,7 @@ class Lease:
     fence: int
     deadline: datetime | None  # The step's timeout, past which the lease is not extended.
     counted: bool  # Whether the claim used an attempt.
+    attempts: int  # With this one.
 
     def expiry(self, now: datetime) -> datetime:
         return min(filter(None, [now + conf.duration("LEASE"), self.deadline]))
@@ -36,22 +38,30 @@ def due(using: str, queue: str | None) -> QuerySet[Token]:
     return (jobs if queue is None else jobs.filter(queue=queue)).order_by("due_at")
 
 
+def grant(token: rows.Columns) -> tuple[Lease, rows.Columns]:
+    """Give a ready token's next lease, and the changes that take it."""
+    now, timeout = timezone.now(), token["memo"].get("timeout")
+    counted = token["waits_for"] == Wait.WORKER
+    fence, attempts = token["fence"] + 1, token["attempts"] + counted
+    lease = Lease(token["id"], fence, timeout and now + timeout, counted, attempts)
+    changes = {"status": TokenStatus.RUNNING, "fence": fence, "attempts": attempts}
+    return lease, changes | {"due_at": lease.expiry(now)}
+
+
 def claim(using: str, queue: str | None) -> tuple[Lease, rows.Columns] | None:
     """Lease the job that has been due longest and that no other worker is claiming."""
 
     def attempt() -> tuple[Lease, rows.Columns] | None:
         locks.begin(using)
-        jobs = locks.locking(due(using, queue), skip=True)
-        for columns in jobs.values("instance_id", *rows.TOKEN_COLUMNS)[:1]:
-            now, timeout = timezone.now(), columns["memo"].get("timeout")
-            counted = columns["waits_for"] == Wait.WORKER
-            lease = Lease(columns["id"], columns["fence"] + 1, timeout and now + timeout, counted)
-            changes = {
-                "status": TokenStatus.RUNNING,
-                "fence": lease.fence,
-                "attempts": columns["attempts"] + counted,
-                "due_at": lease.expiry(now),
-            }
+        wanted = {"status": TokenStatus.READY, "paused": False, "due_at__lte": timezone.now()}
+        for columns in table(Token, using).select(
+            ("instance_id", *rows.TOKEN_COLUMNS),
+            wanted | ({} if queue is None else {"queue": queue}),
+            order=["due_at"],
+            limit=1,
+            lock=for_update(using, skip=True),
+        ):
+            lease, changes = grant(columns)
             if StatusTransitions(using).move(
                 Token, [lease.token_id], [TokenStatus.READY], changes, fence=columns["fence"]
             ):
@@ -89,7 +99,7 @@ def give_back(using: str, lease: Lease) -> None:
     """Leave a job for another worker, at the cost of no attempt."""
     if Token.objects.using(using).filter(pk=lease.token_id, role=Role.ABANDONED).exists():
         return  # It is never run again.
-    attempts = F("attempts") - int(lease.counted)
+    attempts = lease.attempts - lease.counted
     _change(using, lease, status=TokenStatus.READY, due_at=timezone.now(), attempts=attempts)
 
 

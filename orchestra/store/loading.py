@@ -1,62 +1,96 @@
 """Reading the kernel's state from rows."""
 
 from collections.abc import Iterator
+from enum import Enum
 from operator import itemgetter
-from typing import Any
 from uuid import UUID
 
-from django.db.models import QuerySet
+from django.db.models import Model
 
 from orchestra import models
+from orchestra.exceptions import NotFound
 from orchestra.kernel.host import Where
 from orchestra.kernel.state import Run, Token
 from orchestra.store import rows
 from orchestra.store.database import chunks
-from orchestra.store.locks import locking
+from orchestra.store.sql import Columns, Table, for_update, table
 
 
 def load_run(using: str, id: UUID) -> Run:
-    return rows.run_from(models.Instance.objects.using(using).values(*rows.RUN_COLUMNS).get(pk=id))
+    for columns in table(models.Instance, using).select(rows.RUN_COLUMNS, {"pk": id}):
+        return rows.run_from(columns)
+    raise NotFound(f"{id} has been purged.")
 
 
 def load_tokens(using: str, run: Run, where: Where) -> list[Token]:
-    everything = models.Token.objects.using(using)
-    found = [
-        columns
-        for query in _queries(everything, run, where)
-        for columns in query.values(*(["id"] if where.lock else rows.TOKEN_COLUMNS))
-    ]
+    tokens = table(models.Token, using)
+    found = list(_select(tokens, ["id"] if where.lock else [*rows.TOKEN_COLUMNS], run, where))
     if where.lock:
         # By key alone: MariaDB would lock the entries of another index too, and so deadlock with
         # a claim. The filter is applied again, as a row may have changed in between.
         found = [
             columns
             for ids in chunks(columns["id"] for columns in found)
-            for columns in locking(everything.filter(pk__in=ids)).values(*rows.TOKEN_COLUMNS)
+            for columns in tokens.select(
+                rows.TOKEN_COLUMNS, {"pk__in": ids}, lock=for_update(using)
+            )
             if columns["status"] in where.statuses
         ]
     found.sort(key=itemgetter("due_at", "id") if where.due_by else itemgetter("id"))
     return [rows.token_from(run, columns) for columns in found]
 
 
-def _queries(everything: QuerySet[Any], run: Run, where: Where) -> Iterator[QuerySet[Any]]:
-    query = everything.filter(status__in=where.statuses)
-    if where.debt is not None:
-        query = query.filter(debt=where.debt)
-    if where.in_debt:
-        query = query.filter(debt__isnull=False)
-    if where.waits_for is not None:
-        query = query.filter(waits_for__in=where.waits_for)
-    if where.due_by is not None:
-        query = query.filter(due_at__lte=where.due_by).order_by("due_at", "id")
-    if where.ids is not None:
-        yield from (query.filter(pk__in=chunk) for chunk in chunks(where.ids))
-    elif where.clusters is not None:
-        yield from (query.filter(cluster__in=chunk) for chunk in chunks(where.clusters))
-    elif where.parent is not None:
-        position = {} if where.position is None else {"position": where.position}
-        yield query.filter(parent_id=where.parent, **position)
+def _select(tokens: Table, names: list[str], run: Run, where: Where) -> Iterator[Columns]:
+    asked = {
+        "status__in": where.statuses,
+        "debt": where.debt,
+        "debt__isnull": False if where.in_debt else None,
+        "waits_for__in": where.waits_for,
+        "due_at__lte": where.due_by,
+        "parent_id": where.parent,
+        "position": where.position,
+    }
+    wanted = {lookup: value for lookup, value in asked.items() if value is not None}
+    if where.ids is not None or where.clusters is not None:
+        lookup = "cluster__in" if where.ids is None else "pk__in"
+        for some in chunks(where.ids or where.clusters or ()):
+            yield from tokens.select(names, {lookup: some, **wanted})
     elif where.beside is not None:
-        yield query.filter(cluster=everything.filter(pk=where.beside).values("cluster")[:1])
+        (condition, values), (one, id) = tokens.where(wanted), tokens.where({"pk": where.beside})
+        cluster = tokens.listed(["cluster"])
+        beside = f"{cluster} = (SELECT {cluster} FROM {tokens.name} WHERE {one})"
+        yield from tokens.fetch(names, f"{beside} AND {condition}", id + values)
     else:
-        yield query.filter(instance=run.id)[: where.limit]
+        whose = {} if where.parent else {"instance_id": run.id}
+        order = ["due_at", "id"] if where.due_by else []
+        yield from tokens.select(names, whose | wanted, order=order, limit=where.limit)
+
+
+def refresh(using: str, row: Model) -> None:
+    """Do what `refresh_from_db` does."""
+    source = table(type(row), using)
+    for columns in source.select(list(source.fields), {"pk": row.pk}):
+        fill(using, row, columns)
+
+
+def fill(using: str, row: Model, columns: Columns) -> None:
+    vars(row).update({n: v.value if isinstance(v, Enum) else v for n, v in columns.items()})
+    vars(row).pop("_prefetched_objects_cache", None)
+    row._state.db, row._state.fields_cache = using, {}
+
+
+def lineage(using: str, model: type[Model], id: UUID) -> tuple[UUID, UUID, Columns] | None:
+    """Find a row's instance and token, and its family's root and subject."""
+    instances, about = (
+        table(models.Instance, using),
+        ["id", "root_id", "subject_type_id", "subject_id"],
+    )
+    own: Columns = {"instance_id": id}
+    if model is not models.Instance:
+        names = ["instance_id"] if model is models.Token else ["instance_id", "token_id"]
+        own = next(iter(table(model, using).select(names, {"pk": id})), {})
+    for found in instances.select(about, {"pk": own["instance_id"]}) if own else ():
+        if found["root_id"] != found["id"]:
+            [found] = instances.select(about, {"pk": found["root_id"]})
+        return own["instance_id"], own.get("token_id", id), found
+    return None

@@ -18,6 +18,7 @@ from orchestra.kernel.state import Run
 from orchestra.models import Instance
 from orchestra.store import rows
 from orchestra.store.database import passing_error
+from orchestra.store.sql import for_update, table
 from orchestra.store.transitions import StatusTransitions
 
 
@@ -56,8 +57,8 @@ def lock_family(using: str, family: Family, patience: Patience) -> tuple[Run, Mo
     with waiting(using, patience):
         begin(using)
         subject = lock_subject(using, family, patience)
-        root = Instance.objects.using(using).filter(pk=family.root_id)
-        found = list(locking(root, skip=patience is Patience.NONE).values(*rows.RUN_COLUMNS))
+        lock = for_update(using, skip=patience is Patience.NONE)
+        found = table(Instance, using).select(rows.RUN_COLUMNS, {"pk": family.root_id}, lock=lock)
     if not found:
         raise Busy if patience is Patience.NONE else NotFound(f"{family.root_id} has been purged.")
     return rows.run_from(found[0]), subject

@@ -1,6 +1,7 @@
 """The one table of legal moves. A status that is not a key here is final."""
 
 from collections.abc import Collection, Mapping
+from functools import cache
 
 from django.db.models import Model
 
@@ -49,6 +50,7 @@ class IllegalMove(Exception):
     """A bug in the engine: it asked for a move that the table does not have."""
 
 
+@cache
 def sources(model: type[Model], target: str) -> tuple[str, ...]:
     return tuple(source for source, targets in LEGAL[model].items() if target in targets)
 

@@ -3,7 +3,7 @@
 from datetime import datetime, timedelta
 from typing import Any
 
-from django.db.models import Exists, F, OuterRef, Q, QuerySet
+from django.db.models import Exists, OuterRef, Q, QuerySet
 from django.utils import timezone
 
 from orchestra import conf
@@ -31,15 +31,13 @@ def record(using: str, run: Run, kind: str, key: str) -> Resource:
 
 def report(using: str, row: Resource, handle: Any) -> None:
     """Store the handle that `acquire` gave, however late. The caller holds the family's lock."""
-    move, changes = (
-        StatusTransitions(using).move,
-        {"handle": handle, "generation": F("generation") + 1},
-    )
+    move, rows = StatusTransitions(using).move, Resource.objects.using(using)
+    changes = {"handle": handle, "generation": rows.get(pk=row.pk).generation + 1}
     if move(Resource, [row.pk], [Status.ACQUIRING], {**changes, "status": Status.HELD}):
         return
     if move(Resource, [row.pk], [Status.RELEASING], {**changes, "due_at": timezone.now()}):
         return
-    stored = Resource.objects.using(using).get(pk=row.pk)
+    stored = rows.get(pk=row.pk)
     if stored.status == Status.HELD and stored.handle == handle:
         return
     # It is released already, or a second attempt got another handle. Neither may be forgotten.

@@ -1,17 +1,18 @@
 """The kernel's state as columns, and back."""
 
 from dataclasses import fields
-from typing import Any
 
 from orchestra import models
 from orchestra.kernel.state import Run, Token
 from orchestra.kernel.vocabulary import Role, RunStatus, TokenStatus, Wait
 from orchestra.models.fields import digest
-
-Columns = dict[str, Any]
+from orchestra.store.sql import Columns as Columns
 
 RUN_COLUMNS = tuple(field.name for field in fields(Run) if field.name != "stored")
 TOKEN_COLUMNS = tuple(f.name for f in fields(Token) if f.name not in ("stored", "run", "keep"))
+
+
+_NO_COLUMNS = ("stored", "run", "keep")
 
 
 def run_from(columns: Columns) -> Run:
@@ -30,13 +31,17 @@ def token_from(run: Run, columns: Columns) -> Token:
 def run_columns(run: Run) -> Columns:
     columns = {name: getattr(run, name) for name in RUN_COLUMNS}
     columns["status"] = run.status.value
-    columns["live_claim"] = claim(run, run.unique_key) if run.live else None
+    columns["live_claim"] = live_claim(run)
     columns["start_claim"] = claim(run, run.idempotency_key)
     return columns
 
 
 def token_columns(token: Token) -> Columns:
     return {name: getattr(token, name) for name in TOKEN_COLUMNS}
+
+
+def live_claim(run: Run) -> str | None:
+    return claim(run, run.unique_key) if run.live else None
 
 
 def claim(run: Run, key: str) -> str | None:
@@ -50,10 +55,12 @@ def instance_of(run: Run, using: str) -> models.Instance:
     return instance
 
 
-def changed(before: Columns, after: Columns) -> Columns:
+def changed(row: Run | Token) -> Columns:
     """Dicts are compared by identity, as equality cannot tell 1 from True or from 1.0."""
+    before = vars(row.stored)
     return {
         name: value
-        for name, value in after.items()
-        if value is not before[name] and (isinstance(value, dict) or value != before[name])
+        for name, value in vars(row).items()
+        if value is not before[name] and name not in _NO_COLUMNS
+        if isinstance(value, dict) or value != before[name]
     }

@@ -2,9 +2,11 @@
 
 from collections.abc import Collection
 from typing import Any
+from uuid import UUID
 
-from django.db import connections
-from django.db.models import F, Model, QuerySet
+from django.db import DataError, connections
+from django.db.models import Model, QuerySet
+from django.db.transaction import mark_for_rollback_on_error
 
 from orchestra.exceptions import Conflict
 from orchestra.kernel.delta import Delta
@@ -12,6 +14,18 @@ from orchestra.models import Instance
 from orchestra.store import moves, writes
 from orchestra.store.database import chunks
 from orchestra.store.rows import Columns
+from orchestra.store.sql import table
+
+MISSED = "orchestra: another turn came first"
+
+
+def _check(model: type[Model], statuses: Collection[str], changes: Columns) -> None:
+    if "status" in changes:
+        moves.check(model, statuses, changes["status"])
+
+
+def _only_new(delta: Delta) -> bool:
+    return len(delta.events) < 200 and not any(run.stored for run in delta.runs.values())
 
 
 class GuardMissed(Conflict):
@@ -31,6 +45,9 @@ class StatusTransitions:
     def commit(self, delta: Delta) -> None:
         """Write a turn's whole delta. The caller's `atomic` undoes all of it if a guard misses."""
         assert connections[self.using].in_atomic_block
+        if connections[self.using].vendor == "postgresql" and _only_new(delta):
+            self.commit_alone(delta)
+            return
         for write in writes.plan(delta):
             if isinstance(write, writes.Insert):
                 self.insert(write.model, write.rows)
@@ -41,6 +58,31 @@ class StatusTransitions:
             if count != len(write.ids) and not write.may_miss:
                 name = write.model._meta.model_name
                 raise GuardMissed(f"Someone else changed the {name} first; nothing was written.")
+
+    def commit_alone(self, delta: Delta) -> None:
+        """On PostgreSQL, write a small delta as one statement, which needs no transaction."""
+        parts: list[str] = []
+        values, tests = [], ["TRUE"]
+        for write in writes.plan(delta):
+            target = table(write.model, self.using)
+            if isinstance(write, writes.Insert):
+                statements = list(target.inserts(write.rows)) if write.rows else []
+            else:
+                _check(write.model, write.statuses, write.changes)
+                where = {f"{write.key}__in": write.ids, "status__in": write.statuses, **write.guard}
+                statements = [target.update(write.changes, where)]
+                # These run in order, so the instance is locked first. The inserts come last.
+                test = f"(SELECT count(*) FROM w{len(parts)}) = {len(write.ids)}"
+                tests.append("TRUE" if write.may_miss else test)
+            for sql, given in statements:
+                parts.append(f"w{len(parts)} AS ({sql} RETURNING 1)")
+                values += given
+        # Only an error undoes a statement, so a miss makes a cast fail.
+        verdict = f"(CASE WHEN {' AND '.join(tests)} THEN '1' ELSE '{MISSED}' END)::int"
+        try:
+            self._write(f"WITH {', '.join(parts)} SELECT {verdict}", values)
+        except DataError as error:
+            raise GuardMissed(MISSED) if MISSED in str(error) else error from None
 
     def move(
         self,
@@ -53,16 +95,18 @@ class StatusTransitions:
         **guard: Any,
     ) -> int:
         """Change the rows that still have one of `statuses` and meet `guard`, and count them."""
-        if "status" in changes:
-            moves.check(model, statuses, changes["status"])
-        guarded = self._rows(model).filter(status__in=statuses, **guard)
+        _check(model, statuses, changes)
+        target = table(model, self.using)
+        if model in moves.LEGAL:
+            guard = {"status__in": statuses, **guard}
         return sum(
-            guarded.filter(**{f"{key}__in": chunk}).update(**changes) for chunk in chunks(ids)
+            self._write(*target.update(changes, {f"{key}__in": some, **guard}))
+            for some in chunks(ids)
         )
 
     def insert(self, model: type[Model], rows: list[Columns]) -> None:
-        if rows:
-            self._rows(model).bulk_create([model(**row) for row in rows], batch_size=2_000)
+        for statement in table(model, self.using).inserts(rows) if rows else ():
+            self._write(*statement)
 
     def note(self, model: type[Model], id: Any, changes: Columns) -> int:
         """Change a row of a table that has no status."""
@@ -79,7 +123,14 @@ class StatusTransitions:
     def reserve(self) -> None:
         """Take SQLite's write lock. A transaction that reads first fails if another one writes."""
         if connections[self.using].vendor == "sqlite":
-            self._rows(Instance).filter(id__lt="0" * 32).update(sequence=F("sequence"))
+            self._write(
+                *table(Instance, self.using).update({"sequence": 0}, {"id__lt": UUID(int=0)})
+            )
+
+    def _write(self, sql: str, values: list[Any]) -> int:
+        with mark_for_rollback_on_error(self.using), connections[self.using].cursor() as cursor:
+            cursor.execute(sql, values)
+            return int(cursor.rowcount)
 
     def _rows(self, model: type[Model]) -> QuerySet[Any]:
         return model._base_manager.using(self.using)

@@ -11,6 +11,7 @@ from orchestra.kernel.delta import Change, Changes, Delta
 from orchestra.kernel.host import Candidates
 from orchestra.kernel.state import Token
 from orchestra.kernel.vocabulary import (
+    LIVE_TASK,
     LIVE_TOKEN,
     IncidentStatus,
     Resolution,
@@ -67,7 +68,9 @@ def _needs_row(delta: Delta, token: Token) -> bool:
 def _runs(delta: Delta, touched: set[Any]) -> Iterator[Insert | Update]:
     for run in delta.runs.values():
         if stored := run.stored:
-            changes = rows.changed(rows.run_columns(stored), rows.run_columns(run))
+            changes = rows.changed(run)
+            if (stored.live, stored.unique_key) != (run.live, run.unique_key) and run.unique_key:
+                changes["live_claim"] = rows.live_claim(run)
             if changes or run.id in touched:
                 changes["sequence"] = run.sequence = max(run.sequence, stored.sequence + 1)
                 guard = {"sequence": stored.sequence}
@@ -79,7 +82,7 @@ def _runs(delta: Delta, touched: set[Any]) -> Iterator[Insert | Update]:
 def _token_update(token: Token) -> Update | None:
     if not (stored := token.stored):
         return None
-    if not (changes := rows.changed(rows.token_columns(stored), rows.token_columns(token))):
+    if not (changes := rows.changed(token)):
         return None
     if not stored.live:  # A withdrawn job has reported.
         return Update(models.Token, [token.id], [stored.status], changes, {"fence": stored.fence})
@@ -100,6 +103,9 @@ def _token_update(token: Token) -> Update | None:
 
 def _merged(updates: list[Update]) -> Iterator[Update]:
     """Make one statement of updates that differ only in their row."""
+    if len(updates) < 2:
+        yield from updates
+        return
     alike: dict[str, Update] = {}
     for update in updates:
         first = alike.setdefault(repr((update.statuses, update.changes, update.guard)), update)
@@ -156,14 +162,17 @@ def _resources(delta: Delta) -> Iterator[Update]:
 
 def _tasks(delta: Delta) -> Iterator[Insert | Update]:
     yield from _moves(models.Task, delta.tasks)
+    over = (TaskStatus.COMPLETED, TaskStatus.CANCELLED)
+    if closed := [c.id for c in delta.tasks.values() if not c.new and c.status in over]:
+        yield Update(Candidate, closed, (), {"live": False}, may_miss=True, key="task_id")
     opened = [change for change in delta.tasks.values() if change.new]
     tasks: list[Columns] = [_new_row(delta, c) | {"workflow": c.token.run.workflow} for c in opened]
-    offers = [row for task in tasks for row in _offers(task["id"], task.pop("candidates"))]
+    offers = [row for task in tasks for row in _offers(task, task.pop("candidates"))]
     yield Insert(models.Task, tasks)
     yield Insert(Candidate, offers)
 
 
-def _offers(task_id: Any, candidates: Candidates) -> Iterator[Columns]:
+def _offers(task: Columns, candidates: Candidates) -> Iterator[Columns]:
     named = {
         "anyone": [""] if candidates.anyone else [],
         "users": candidates.users,
@@ -173,7 +182,12 @@ def _offers(task_id: Any, candidates: Candidates) -> Iterator[Columns]:
     }
     for kind, values in named.items():
         for value in values:
-            yield {"task_id": task_id, "kind": kind, "value": value}
+            yield {
+                "task_id": task["id"],
+                "kind": kind,
+                "value": value,
+                "live": task["status"] in LIVE_TASK,
+            }
 
 
 def _incidents(delta: Delta) -> Iterator[Insert | Update]:

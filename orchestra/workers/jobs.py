@@ -1,44 +1,28 @@
 """One job, from its claim to its report."""
 
 import threading
-import time
 from collections import ChainMap
-from dataclasses import dataclass
 from typing import Any
 
-from django.db import InterfaceError, OperationalError, connections
+from django.db import connections
 from django.utils import timezone
 
-from orchestra import conf, log
+from orchestra import log
 from orchestra.engine import calls, resources
 from orchestra.engine.context import StepContext
 from orchestra.engine.requests import Inbox, queueing
-from orchestra.engine.targets import locate
-from orchestra.engine.turn import act_unattended, lost_a_race
+from orchestra.engine.turn import lost_a_race
 from orchestra.exceptions import Fatal
 from orchestra.kernel import clocks
 from orchestra.kernel.host import Call, Fault, Success
-from orchestra.kernel.state import Token
 from orchestra.kernel.triggers.base import Trigger
 from orchestra.kernel.triggers.handover import Continue
 from orchestra.kernel.triggers.jobs import Decline, Report
 from orchestra.kernel.vocabulary import IncidentKind, Role, Wait
-from orchestra.models import Instance
 from orchestra.store import leases, loading, rows, versions
-from orchestra.store.database import alias, owns_transaction
-from orchestra.store.leases import Lease
+from orchestra.store.database import alias
 from orchestra.workers.heartbeat import Heartbeat
-
-
-@dataclass(frozen=True)
-class Job:
-    using: str
-    lease: Lease
-    token: Token
-
-    @property
-    def overdue(self) -> bool:
-        return self.lease.deadline is not None and timezone.now() >= self.lease.deadline
+from orchestra.workers.reporting import Job, Reporter, Serves
 
 
 class JobContext(StepContext):
@@ -69,8 +53,8 @@ def claim(queue: str | None = None) -> Job | None:
     return Job(using, lease, rows.token_from(run, columns))
 
 
-def perform(job: Job, heartbeat: Heartbeat) -> None:
-    """Run a job and report. If that fails, its lease lapses and the job comes round again."""
+def perform(job: Job, heartbeat: Heartbeat, serves: Serves = lambda queue: False) -> Job | None:
+    """Run a job and report, which may claim another. If that fails, the lease lapses."""
     token = job.token
     names: dict[str, Any] = {
         "instance_id": token.run.id,
@@ -78,7 +62,9 @@ def perform(job: Job, heartbeat: Heartbeat) -> None:
         "fence": token.fence,
     }
     if not token.run.live and token.role is not Role.ABANDONED:
-        return
+        return None
+    if job.beside and token.due_at and token.due_at <= timezone.now():
+        return None  # What followed the commit that claimed it took the whole lease.
     try:
         with heartbeat.keeping(job.lease) as over:
             trigger: Trigger = Continue(**names)
@@ -88,12 +74,13 @@ def perform(job: Job, heartbeat: Heartbeat) -> None:
                 with queueing(Inbox(job.using, {token.run.root_id})) as requested:
                     outcome = _run_step(job, over)
                 trigger = Report(**names, outcome=outcome, requests=tuple(requested()))
-            _report(job, trigger)
+            return Reporter(job, serves).report(trigger)
     except KeyboardInterrupt:
         raise
     except BaseException as error:
         if not lost_a_race(error):  # A late result changes nothing.
             log.failure("job_failed", token.node, token.run.id, token.node)
+        return None
 
 
 def _past_a_deadline(job: Job) -> bool:
@@ -124,17 +111,3 @@ def _run_step(job: Job, over: threading.Event) -> Success | Fault:
         message = f"{token.node!r} ran past its timeout of {token.memo['timeout']}."
         return Fault(kind=IncidentKind.LEASE_LAPSED, message=message, retryable=True)
     return outcome
-
-
-def _report(job: Job, trigger: Trigger) -> None:
-    """Hold on to a result while the database restarts. The fence makes a repeat harmless."""
-    give_up = time.monotonic() + conf.get("LEASE")
-    while True:
-        try:
-            act_unattended(locate(Instance, trigger.instance_id), trigger)
-            return
-        except (InterfaceError, OperationalError):
-            if time.monotonic() > give_up or not owns_transaction(job.using):
-                raise
-            connections[job.using].close()
-            time.sleep(0.5)

@@ -135,7 +135,8 @@ def test_the_doctor_names_a_missing_handler_and_counts_who_needs_it(flow, capsys
     with pytest.raises(CommandError):
         call_command("orchestra_doctor", "--json")
     assert json.loads(capsys.readouterr().out)["errors"] == [
-        "w v1 has no handler for 'b', which 2 live instance(s) need."
+        "w v1 has no handler for 'b', which 2 live instance(s) need. "
+        "Bind one with flow.handler('b'), or migrate them."
     ]
     signal(past, "c")
     assert status(past) == "completed"

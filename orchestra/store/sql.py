@@ -1,0 +1,130 @@
+"""Statements on one table, built without the ORM, whose own work is most of a small turn's cost.
+
+Fields still prepare and convert every value. A condition is written as the ORM's lookups are, but
+can name only the table's own columns.
+"""
+
+import json
+from collections.abc import Iterator, Mapping, Sequence
+from functools import cache
+from typing import Any
+
+from django.db import connections
+from django.db.models import Model
+
+from orchestra.graph import codec
+from orchestra.models.fields import ValuesField
+
+Columns = dict[str, Any]
+Statement = tuple[str, list[Any]]
+_COMPARISONS = {"": "= %s", "lte": "<= %s", "lt": "< %s"}
+
+
+class Table:
+    def __init__(self, model: type[Model], using: str) -> None:
+        connection = connections[using]
+        self.using, self.name = using, connection.ops.quote_name(model._meta.db_table)
+        self.fields: dict[str, Any] = {f.attname: f for f in model._meta.concrete_fields}
+        self._names = {**self.fields, "pk": model._meta.pk}
+        self._columns = {
+            name: connection.ops.quote_name(f.column) for name, f in self._names.items()
+        }
+        self._converters = {}
+        for name, field in self.fields.items():
+            column = field.get_col(model._meta.db_table)
+            found = connection.ops.get_db_converters(column) + column.get_db_converters(connection)
+            self._converters[name] = [(convert, column) for convert in found]
+
+    def select(
+        self,
+        names: Sequence[str],
+        where: Columns,
+        *,
+        order: Sequence[str] = (),
+        limit: int | None = None,
+        lock: str = "",
+    ) -> list[Columns]:
+        condition, values = self.where(where)
+        tail = f" ORDER BY {self.listed(order)}" * bool(order) + (
+            f" LIMIT {limit:d}" if limit else ""
+        )
+        return self.fetch(names, f"{condition}{tail}{lock}", values)
+
+    def fetch(self, names: Sequence[str], condition: str, values: list[Any]) -> list[Columns]:
+        connection = connections[self.using]
+        with connection.cursor() as cursor:
+            cursor.execute(
+                f"SELECT {self.listed(names)} FROM {self.name} WHERE {condition}", values
+            )
+            rows = [dict(zip(names, row, strict=True)) for row in cursor.fetchall()]
+        for name in names if rows else ():
+            for convert, column in self._converters[name]:
+                for row in rows:
+                    row[name] = convert(row[name], column, connection)
+        return rows
+
+    def update(self, changes: Columns, where: Columns) -> Statement:
+        connection = connections[self.using]
+        settings = ", ".join(f"{self._columns[name]} = %s" for name in changes)
+        values = [self.fields[name].get_db_prep_save(v, connection) for name, v in changes.items()]
+        condition, guards = self.where(where)
+        return f"UPDATE {self.name} SET {settings} WHERE {condition}", values + guards
+
+    def inserts(self, rows: list[Columns]) -> Iterator[Statement]:
+        connection = connections[self.using]
+        fields = {name: field for name, field in self.fields.items() if not field.db_returning}
+        start = f"INSERT INTO {self.name} ({self.listed(fields)})"
+        rows = [
+            row | {n: fields[n].get_default() for n in fields.keys() - row.keys()} for row in rows
+        ]
+        if connection.vendor == "postgresql":  # One parameter costs far less than hundreds.
+            coded = [name for name, field in fields.items() if isinstance(field, ValuesField)]
+            source = (
+                f"SELECT {self.listed(fields)} FROM json_populate_recordset(NULL::{self.name}, %s)"
+            )
+            for some in _batches(rows, 2_000):
+                for row in some:
+                    row |= {name: codec.encode(row[name]) for name in coded}
+                yield f"{start} {source}", [json.dumps(some, default=str)]
+            return
+        one = f"({', '.join(['%s'] * len(fields))})"
+        for some in _batches(rows, min(2_000, 30_000 // len(fields))):
+            values = [
+                f.get_db_prep_save(row[n], connection) for row in some for n, f in fields.items()
+            ]
+            yield f"{start} VALUES {', '.join([one] * len(some))}", values
+
+    def where(self, lookups: Mapping[str, Any]) -> Statement:
+        connection, tests, values = connections[self.using], [], []
+        for lookup, value in lookups.items():
+            name, _, kind = lookup.partition("__")
+            if kind == "isnull" or value is None:
+                test, given = "IS NOT NULL" if value is False else "IS NULL", []
+            elif kind == "in":
+                test, given = f"IN ({', '.join(['%s'] * len(value)) or 'NULL'})", value
+            else:
+                test, given = _COMPARISONS[kind], [value]
+            tests.append(f"{self._columns[name]} {test}")
+            values += [self._names[name].get_db_prep_value(item, connection) for item in given]
+        return " AND ".join(tests), values
+
+    def listed(self, names: Any) -> str:
+        return ", ".join(self._columns[name] for name in names)
+
+
+@cache
+def table(model: type[Model], using: str) -> Table:
+    return Table(model, using)
+
+
+def for_update(using: str, *, skip: bool = False) -> str:
+    features = connections[using].features
+    if not features.has_select_for_update:
+        return ""
+    # On PostgreSQL the stronger lock would deadlock with inserts of rows that refer to these.
+    clause = " FOR NO KEY UPDATE" if features.has_select_for_no_key_update else " FOR UPDATE"
+    return clause + " SKIP LOCKED" * (skip and features.has_select_for_update_skip_locked)
+
+
+def _batches(rows: list[Columns], size: int) -> Iterator[list[Columns]]:
+    return (rows[start : start + size] for start in range(0, len(rows), size))

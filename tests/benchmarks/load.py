@@ -1,0 +1,147 @@
+"""Many timers, wide for-eaches, many threads, the delay before a step, and a worker's memory."""
+
+import os
+import sys
+import time
+from contextlib import contextmanager
+from statistics import median
+
+from django.conf import settings
+from django.db import transaction
+from django.db.models import Max, Min
+
+from orchestra import engine
+from orchestra.models import Event, Instance
+from orchestra.workers.worker import Worker
+from project.celery import app  # noqa: F401
+from tests.benchmarks.measuring import row, seconds
+from tests.crashes.servers import Process
+from tests.races.tools import wait_until
+
+WORKER = ("manage.py", "orchestra_worker")
+CELERY = ("-m", "celery", "-A", "project.celery", "worker", "--without-gossip", "--without-mingle")
+
+
+@contextmanager
+def running(*command, wake=""):
+    settings.ORCHESTRA = {"WAKE": wake or None}
+    settings.CACHES["default"] |= {
+        "BACKEND": "django_redis.cache.RedisCache",
+        "LOCATION": os.environ["REDIS_URL"],
+    }
+    process = Process(sys.executable, *command, env=os.environ | {"ORCHESTRA_WAKE": wake})
+    try:
+        engine.start("stamp")
+        finish(["stamp"])
+        yield process
+    finally:
+        process.kill()
+        settings.ORCHESTRA = {}
+
+
+def finish(names, watch=lambda: None):
+    live = Instance.objects.live().filter(workflow__in=names)
+    wait_until(lambda: time.sleep(0.25) or watch() or not live.exists(), 1800)
+
+
+def start(name, count):
+    with transaction.atomic():
+        return [engine.start(name).pk for _ in range(count)]
+
+
+def megabytes(process):
+    with open(f"/proc/{process.popen.pid}/statm") as file:
+        return int(file.read().split()[1]) * os.sysconf("SC_PAGE_SIZE") / 2**20
+
+
+def quarters(values):
+    return [values[(len(values) - 1) * n // 4] for n in range(1, 5)]
+
+
+def timers():
+    with running(*WORKER) as worker:
+        start("timer", 10_000)
+        sizes = []
+        finish(["timer"], lambda: sizes.append(megabytes(worker)))
+    times = sorted(Instance.objects.filter(workflow="timer").values_list("ended_at", flat=True))
+    rates = [2500 / (times[n + 2499] - times[n]).total_seconds() for n in range(0, 10_000, 2500)]
+    row("10,000 timers: a second, by quarter", *rates)
+    row("10,000 timers: MB, by quarter", *quarters(sizes))
+
+
+def for_each():
+    def run(name, n):
+        instance = engine.start(name, variables={"n": n})
+        Worker().drain()
+        assert len(Instance.objects.get(pk=instance.pk).variables["results"]) == n
+
+    for kind, name, rounds in (("inline", "each0", 3), ("background", "each1", 1)):
+        small, large = (
+            median(seconds(lambda n=n, name=name: run(name, n)) for _ in range(rounds))
+            for n in (1000, 10_000)
+        )
+        row(
+            f"For-each, {kind}: seconds for 1,000 and 10,000, and ratio",
+            small,
+            large,
+            large / small,
+        )
+
+
+def threads():
+    for label, command, wake in (
+        ("worker", WORKER, ""),
+        ("Celery", (*CELERY, "-P", "threads"), "celery"),
+    ):
+        rates = []
+        for count, jobs in ((1, 100), (16, 1600)):
+            with running(*command, "--concurrency", count, wake=wake):
+                ids = start("sleepy", jobs)
+                finish(["sleepy"])
+            ends = Event.objects.filter(instance__in=ids, kind="finished").aggregate(
+                a=Min("at"), b=Max("at")
+            )
+            rates.append((jobs - 1) / (ends["b"] - ends["a"]).total_seconds())
+        row(
+            f"50 ms steps a second, {label}: 1 and 16 threads, and ratio",
+            *rates,
+            rates[1] / rates[0],
+        )
+
+
+def delay():
+    for label, command, wake in (
+        ("polling", WORKER, ""),
+        ("Redis", WORKER, "redis"),
+        ("Celery", CELERY, "celery"),
+    ):
+        with running(*command, "--concurrency", 1, wake=wake):
+            commits = {}
+            for n in range(20):
+                time.sleep(n / 20)
+                with transaction.atomic():
+                    transaction.on_commit(lambda: commits.update({instance.pk: time.time()}))  # noqa: B023
+                    instance = engine.start("stamp")
+                finish(["stamp"])
+        delays = [Instance.objects.get(pk=id).variables["at"] - at for id, at in commits.items()]
+        row(
+            f"Commit to step, {label}: median and worst ms",
+            median(delays) * 1000,
+            max(delays) * 1000,
+        )
+
+
+def memory():
+    with running(*WORKER) as worker:
+        sizes = []
+        for _ in range(4):
+            start("background", 2500)
+            finish(["background"])
+            sizes.append(megabytes(worker))
+    row("An idle worker's MB after each 25,000 steps", *sizes)
+
+
+def run(options):
+    for measure in (timers, for_each, threads, delay, memory):
+        if options.only in measure.__name__:
+            measure()

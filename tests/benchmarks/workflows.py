@@ -1,0 +1,46 @@
+import time
+
+from orchestra import ForEach, Workflow
+
+
+def nothing(ctx):
+    pass
+
+
+def chain(name, length, function=nothing, **options):
+    node = (flow := Workflow(name)).begin
+    for n in range(length):
+        node = node.then(flow.step(function, id=f"s{n}", **options))
+    node.then(flow.end("done"))
+
+
+chain("chain", 10)
+chain("background", 10, background=True)
+chain("sleepy", 1, lambda ctx: time.sleep(0.05), background=True)
+chain("stamp", 1, lambda ctx: {"at": time.time()}, background=True)
+
+for width in (8, 1000):
+    fork = Workflow(f"fork{width}")
+    steps = [fork.step(nothing, id=f"s{n}") for n in range(width)]
+    fork.begin.then(fork.parallel("split")).then(*steps).then(fork.parallel("join")).then(
+        fork.end("done")
+    )
+
+for name in ("signal", "approval"):
+    flow = Workflow(name)
+    wait = flow.wait("wait") if name == "signal" else flow.task("wait", groups=["managers"])
+    gateway = (
+        flow.begin.then(flow.step(nothing, id="first")).then(wait).then(flow.choice("gateway"))
+    )
+    gateway.when("ok").then(flow.step(nothing, id="second")).then(flow.end("done"))
+    gateway.otherwise().then(flow.end("refused"))
+    if name == "approval":
+        wait.after("P30D")
+
+timer = Workflow("timer")
+timer.begin.then(timer.timer("timer", after="PT0S"))
+
+for background in (False, True):
+    each = Workflow(f"each{background:d}")
+    items = ForEach(lambda ctx: range(ctx.variables["n"]))
+    each.begin.then(each.step(nothing, for_each=items, into="results", background=background))

@@ -1,0 +1,62 @@
+"""A worker commits without reading again, and claims its next job in the same commit."""
+
+import pytest
+
+from orchestra import engine
+from orchestra.models import Instance
+from orchestra.store import leases
+from orchestra.workers import jobs
+from orchestra.workers.heartbeat import Heartbeat
+from tests.helpers import notes, noting, signal, status, waiting, writes_nothing
+from tests.races.tools import Racer, uncommitted
+
+pytestmark = pytest.mark.django_db(transaction=True)
+
+
+def perform(job):
+    return jobs.perform(job, Heartbeat(), lambda queue: queue == "default")
+
+
+@pytest.fixture
+def second(flow):
+    """The job of a second step, claimed by the commit of the first."""
+    a, b, c = (flow.step(lambda ctx, id=id: {id: 1}, id=id, background=True) for id in "abc")
+    flow.begin.then(a).then(b).then(c).then(noting(flow, "mail", background=True, queue="mail"))
+    engine.start(flow)
+    return perform(jobs.claim())
+
+
+def test_the_next_job_is_nobody_elses_and_stays_on_its_queue(second):
+    assert (second.token.node, second.token.attempts, jobs.claim()) == ("b", 1, None)
+    assert perform(perform(second)) is None
+    assert jobs.claim("mail").token.node == "mail"
+
+
+@pytest.mark.parametrize("verb", ["set_variables", "cancel", "suspend"])
+def test_a_turn_that_commits_first_is_seen(second, verb):
+    id, arguments = second.token.run.id, [{"person": 1}] * (verb == "set_variables")
+    with uncommitted(lambda: getattr(engine, verb)(id, *arguments)):
+        worker = Racer(lambda: perform(second)).until_blocked()
+    third, instance = worker.outcome(), Instance.objects.get()
+    if verb == "set_variables":
+        assert (third.token.node, instance.variables) == ("c", {"a": 1, "b": 1, "person": 1})
+    else:
+        assert (third, jobs.claim()) == (None, None)
+
+
+def test_a_result_from_a_lease_that_was_given_back_writes_nothing(second):
+    leases.give_back("default", second.lease)
+    assert jobs.claim().token.fence == second.token.fence + 1
+    with writes_nothing():
+        assert perform(second) is None
+
+
+def test_a_branch_that_arrived_meanwhile_is_joined(flow):
+    a, b = (noting(flow, id, background=True) for id in "ab")
+    join = flow.begin.then(a).then(b).then(flow.parallel("join"))
+    flow.begin.then(flow.wait("w")).then(join)
+    instance = engine.start(flow)
+    second = perform(jobs.claim())
+    signal(instance, "w")
+    perform(second)
+    assert (status(instance), waiting(instance), notes()) == ("completed", [], ["a", "b"])

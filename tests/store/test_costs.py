@@ -1,0 +1,58 @@
+"""The statements of each hot path. Their time is for the benchmarks."""
+
+import threading
+
+import pytest
+from django.db import connection
+
+from orchestra import engine
+from orchestra.models import Task
+from orchestra.workers.heartbeat import Heartbeat
+from orchestra.workers.slots import Slot
+from tests.helpers import status
+
+pytestmark = pytest.mark.django_db(transaction=True)
+
+
+def statements(work):
+    seen = []
+    with connection.execute_wrapper(lambda run, sql, *rest: seen.append(sql) or run(sql, *rest)):
+        work()
+    return sum(not sql.startswith("BEGIN") for sql in seen)
+
+
+def expected(postgresql, mysql, sqlite):
+    return locals()[connection.vendor]
+
+
+def steps(flow, count, **options):
+    return [flow.step(lambda ctx: None, id=f"s{n}", **options) for n in range(count)]
+
+
+@pytest.mark.parametrize("width", [8, 50])
+def test_a_start_that_forks_and_joins(flow, width):
+    flow.begin.then(*steps(flow, width)).then(flow.parallel("join"))
+    engine.start(flow)
+    assert statements(lambda: engine.start(flow)) == expected(1, 2, 3)
+
+
+def test_a_signal_and_a_completion(flow, manager):
+    flow.begin.then(flow.wait("w")).then(*steps(flow, 1))
+    flow.begin.then(flow.task("t", groups=["managers"]))
+    instance = engine.start(flow)
+    token, task = instance.tokens.get(node="w"), instance.tasks.get()
+    assert statements(lambda: list(Task.objects.actionable_by(manager))) == 1
+    assert statements(lambda: engine.signal(token)) == expected(5, 5, 6)
+    assert statements(lambda: engine.complete(task, by=manager)) == expected(10, 10, 11)
+
+
+def test_each_further_background_step_and_an_idle_poll(flow):
+    node = flow.begin
+    for step in steps(flow, 10, background=True):
+        node = node.then(step)
+    instance, slot = engine.start(flow), Slot([], Heartbeat(), threading.Event())
+    slot._serves = lambda queue: True  # However slow the machine.
+    claim_and_poll, each = expected(5, 5, 7), expected(1, 3, 3)
+    assert statements(lambda: slot.work(seconds=60)) == claim_and_poll + 10 * each
+    assert status(instance) == "completed"
+    assert statements(lambda: slot.work(seconds=60)) == expected(1, 1, 2)
