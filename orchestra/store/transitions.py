@@ -15,6 +15,7 @@ from orchestra.store import moves, writes
 from orchestra.store.database import chunks
 from orchestra.store.rows import Columns
 from orchestra.store.sql import table
+from orchestra.store.statements import Insert
 
 MISSED = "orchestra: another turn came first"
 
@@ -49,7 +50,7 @@ class StatusTransitions:
             self.commit_alone(delta)
             return
         for write in writes.plan(delta):
-            if isinstance(write, writes.Insert):
+            if isinstance(write, Insert):
                 self.insert(write.model, write.rows)
                 continue
             count = self.move(
@@ -65,7 +66,7 @@ class StatusTransitions:
         values, tests = [], ["TRUE"]
         for write in writes.plan(delta):
             target = table(write.model, self.using)
-            if isinstance(write, writes.Insert):
+            if isinstance(write, Insert):
                 statements = list(target.inserts(write.rows)) if write.rows else []
             else:
                 _check(write.model, write.statuses, write.changes)

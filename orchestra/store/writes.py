@@ -1,47 +1,20 @@
 """A delta as a list of inserts and guarded updates, in an order that constraints accept."""
 
-from collections.abc import Collection, Iterator
-from dataclasses import dataclass, field
+from collections.abc import Iterator
 from typing import Any
 
-from django.db.models import Model
-
 from orchestra import models
-from orchestra.kernel.delta import Change, Changes, Delta
-from orchestra.kernel.host import Candidates
+from orchestra.kernel.delta import Delta
 from orchestra.kernel.state import Token
 from orchestra.kernel.vocabulary import (
-    LIVE_TASK,
     LIVE_TOKEN,
-    IncidentStatus,
-    Resolution,
     Role,
     RunStatus,
-    TaskStatus,
     TokenStatus,
 )
-from orchestra.models.task import Candidate
-from orchestra.store import moves, rows
+from orchestra.store import rows, work_items
 from orchestra.store.rows import Columns
-
-
-@dataclass
-class Insert:
-    model: type[Model]
-    rows: list[Columns]
-
-
-@dataclass
-class Update:
-    """Set `changes` on all of `ids`, provided that each has one of `statuses` and meets `guard`."""
-
-    model: type[Model]
-    ids: list[Any]
-    statuses: Collection[str]
-    changes: Columns
-    guard: Columns = field(default_factory=dict)
-    may_miss: bool = False
-    key: str = "pk"  # The column that `ids` are values of.
+from orchestra.store.statements import Insert, Update, merged
 
 
 def plan(delta: Delta) -> Iterator[Insert | Update]:
@@ -49,11 +22,11 @@ def plan(delta: Delta) -> Iterator[Insert | Update]:
     moved = [(t, u) for t in delta.tokens.values() if (u := _token_update(t))]
     touched = {token.run.id for token in born} | {token.run.id for token, _ in moved}
     yield from _runs(delta, touched)
-    yield from _merged([update for _, update in moved])
+    yield from merged([update for _, update in moved])
     yield Insert(models.Token, [{**rows.token_columns(t), "instance_id": t.run.id} for t in born])
     yield from _resources(delta)
-    yield from _tasks(delta)
-    yield from _incidents(delta)
+    yield from work_items.tasks(delta)
+    yield from work_items.incidents(delta)
     yield Insert(models.Event, list(_events(delta)))
 
 
@@ -101,52 +74,6 @@ def _token_update(token: Token) -> Update | None:
     return Update(models.Token, [token.id], [stored.status], changes, guard)
 
 
-def _merged(updates: list[Update]) -> Iterator[Update]:
-    """Make one statement of updates that differ only in their row."""
-    if len(updates) < 2:
-        yield from updates
-        return
-    alike: dict[str, Update] = {}
-    for update in updates:
-        first = alike.setdefault(repr((update.statuses, update.changes, update.guard)), update)
-        if first is not update:
-            first.ids += update.ids
-    yield from alike.values()
-
-
-def _moves(model: type[Model], changes: Changes, **also: Any) -> Iterator[Update]:
-    return _merged(
-        [
-            Update(
-                model,
-                [c.id],
-                moves.sources(model, c.status) or tuple(moves.LEGAL[model]),
-                _columns(c) | (also if c.status else {}),
-                {},
-                _moot(c),
-            )
-            for c in changes.values()
-            if not c.new
-        ]
-    )
-
-
-def _moot(change: Change) -> bool:
-    """A task or an incident closed by hand must not keep its token from being withdrawn."""
-    withdrawn = change.fields.get("resolution") is Resolution.WITHDRAWN
-    return withdrawn or change.status is TaskStatus.CANCELLED
-
-
-def _columns(change: Change) -> Columns:
-    return {"status": change.status, **change.fields} if change.status else change.fields
-
-
-def _new_row(delta: Delta, change: Change) -> Columns:
-    token = change.token
-    place = {"instance_id": token.run.id, "token_id": token.id, "node": change.node}
-    return {"id": change.id, "created_at": delta.at, **place, **_columns(change)}
-
-
 def _resources(delta: Delta) -> Iterator[Update]:
     """Hand an ended instance's resources to its successor, or mark them for release."""
     status = models.Resource.Status
@@ -158,46 +85,6 @@ def _resources(delta: Delta) -> Iterator[Update]:
                 changes = {"instance_id": successors[run.id]}
             held = [status.ACQUIRING, status.HELD]
             yield Update(models.Resource, [run.id], held, changes, may_miss=True, key="instance_id")
-
-
-def _tasks(delta: Delta) -> Iterator[Insert | Update]:
-    yield from _moves(models.Task, delta.tasks)
-    over = (TaskStatus.COMPLETED, TaskStatus.CANCELLED)
-    if closed := [c.id for c in delta.tasks.values() if not c.new and c.status in over]:
-        yield Update(Candidate, closed, (), {"live": False}, may_miss=True, key="task_id")
-    opened = [change for change in delta.tasks.values() if change.new]
-    tasks: list[Columns] = [_new_row(delta, c) | {"workflow": c.token.run.workflow} for c in opened]
-    offers = [row for task in tasks for row in _offers(task, task.pop("candidates"))]
-    yield Insert(models.Task, tasks)
-    yield Insert(Candidate, offers)
-
-
-def _offers(task: Columns, candidates: Candidates) -> Iterator[Columns]:
-    named = {
-        "anyone": [""] if candidates.anyone else [],
-        "users": candidates.users,
-        "groups": candidates.groups,
-        "permission": [candidates.permission] if candidates.permission else [],
-        "exclude": candidates.exclude,
-    }
-    for kind, values in named.items():
-        for value in values:
-            yield {
-                "task_id": task["id"],
-                "kind": kind,
-                "value": value,
-                "live": task["status"] in LIVE_TASK,
-            }
-
-
-def _incidents(delta: Delta) -> Iterator[Insert | Update]:
-    yield from _moves(models.Incident, delta.incidents, open_claim=None)
-    opened = [
-        _new_row(delta, c) | {"open_claim": c.token.id if c.status is IncidentStatus.OPEN else None}
-        for c in delta.incidents.values()
-        if c.new
-    ]
-    yield Insert(models.Incident, opened)
 
 
 def _events(delta: Delta) -> Iterator[Columns]:

@@ -44,8 +44,9 @@ def some(rows, chance):
 
 def manager(chance):
     for task in some(Task.objects.open(), chance):
-        outcome = chance.choice([*task.outcomes[:1] * 3, *task.outcomes])
-        engine.complete(task, outcome, by=engine.SYSTEM)
+        outcome = chance.choice([*task.outcomes[:1] * 3, *task.outcomes] or [None])
+        answers = {"comment": "x", "purpose": "x", "total": 600}
+        engine.complete(task, outcome, data=answers, by=engine.SYSTEM)
 
 
 def operator(chance):

@@ -1,0 +1,81 @@
+"""Checks on the settings and the database."""
+
+from collections.abc import Iterator
+from importlib.util import find_spec
+from typing import Any
+
+from django.conf import settings
+from django.core import checks
+from django.core.checks import CheckMessage, Error
+from django.db import connections
+from django.utils.module_loading import import_string
+
+from orchestra import conf
+from orchestra.graph.problems import Mistake, show, suggest
+from orchestra.graph.workflow import registry
+from orchestra.store.database import alias
+from orchestra.store.retention import read_policy
+
+
+def check_settings(**kwargs: Any) -> list[CheckMessage]:
+    given = getattr(settings, "ORCHESTRA", {})
+    if not isinstance(given, dict):
+        return [Error("ORCHESTRA is not a dict.", hint="Write {'LEASE': 60}.", id="orchestra.E001")]
+    errors: list[CheckMessage] = []
+    for key, value in given.items():
+        if key not in conf.OPTIONS:
+            hint = suggest(str(key).upper(), conf.OPTIONS)
+            errors.append(Error(f"ORCHESTRA has no key {key!r}.", hint=hint, id="orchestra.E001"))
+        elif not conf.OPTIONS[key].accepts(value):
+            message, hint = f"ORCHESTRA[{key!r}] is {show(value)}.", conf.OPTIONS[key].expects
+            errors.append(Error(message, hint=f"Give {hint}.", id="orchestra.E002"))
+    if not errors:
+        errors.extend([*_check_extras(), *_check_values()])
+    if not settings.USE_TZ:
+        message = "Timers need times that are aware of their zone."
+        errors.append(Error(message, hint="Set USE_TZ = True.", id="orchestra.E003"))
+    return errors
+
+
+def _check_values() -> Iterator[CheckMessage]:
+    if conf.get("EMAIL") and not conf.get("SITE_URL"):
+        hint = "Set it to where the site is served, as in 'https://example.com'."
+        yield Error("ORCHESTRA['EMAIL'] needs a SITE_URL.", hint, id="orchestra.E002")
+    try:
+        for name in filter(None, read_policy(conf.get("RETENTION")).keys() - registry.keys()):
+            message = f"ORCHESTRA['RETENTION'] names {name!r}, which is not defined."
+            yield checks.Warning(message, suggest(name, registry), id="orchestra.W006")
+        if isinstance(resolver := conf.get("TENANT_RESOLVER"), str):
+            import_string(resolver)
+    except Mistake as mistake:
+        yield Error(f"ORCHESTRA['RETENTION']: {mistake}.", mistake.hint, id="orchestra.E002")
+    except ImportError as error:
+        yield Error(f"ORCHESTRA['TENANT_RESOLVER']: {error}", "Fix its path.", id="orchestra.E002")
+
+
+def _check_extras() -> Iterator[CheckMessage]:
+    if conf.get("WAKE") == "celery" and not find_spec("celery"):
+        yield Error("Celery is not installed.", "Install the 'celery' extra.", id="orchestra.E005")
+    if cache := conf.get("REDIS_CACHE") or (conf.get("WAKE") == "redis" and "default"):
+        backend = settings.CACHES[cache]["BACKEND"]
+        if backend.startswith("django.core.") or not find_spec("django_redis"):
+            hint = "Install the 'redis' extra, and name a django-redis cache in REDIS_CACHE."
+            yield Error(f"The cache {cache!r} is not django-redis.", hint, id="orchestra.E005")
+
+
+def check_isolation(databases: list[str] | None = None, **kwargs: Any) -> list[CheckMessage]:
+    """A turn must see what was committed while it waited for its lock."""
+    connection = connections[alias()]
+    level = connection.settings_dict["OPTIONS"].get("isolation_level", "read committed")
+    if connection.vendor == "sqlite":
+        return []
+    if connection.alias in (databases or ()) and connection.vendor == "postgresql":
+        with connection.cursor() as cursor:
+            cursor.execute("SHOW default_transaction_isolation")
+            if "isolation_level" not in connection.settings_dict["OPTIONS"]:
+                level = cursor.fetchone()[0]
+    name = str(getattr(level, "name", level)).lower().replace("_", " ")
+    if name == "read committed":
+        return []
+    message = f"The database {connection.alias!r} has the isolation level {name!r}."
+    return [Error(message, hint="Use READ COMMITTED, Django's default.", id="orchestra.E004")]
