@@ -1,0 +1,95 @@
+"""Who holds a lane's slot, and what a successor takes over."""
+
+import pytest
+from django.db import connection
+from django.utils import timezone
+
+from orchestra import Lane, Workflow, engine
+from orchestra.exceptions import Conflict
+from orchestra.models import Resource
+from orchestra.workers import jobs
+from orchestra.workers.heartbeat import Heartbeat
+from tests.engine.test_resources import box_fixture, release, taking  # noqa: F401
+from tests.helpers import DAY, HOUR, failing, fresh, signal, status, waiting, writes_nothing
+
+pytestmark = pytest.mark.django_db(transaction=True)
+
+
+@pytest.fixture
+def flow():
+    return Workflow("w", lane=Lane(1))
+
+
+def test_a_suspended_instance_keeps_its_slot(flow, workflows):
+    flow.begin.then(flow.wait("w"))
+    first, second = engine.start(flow), engine.start(flow)
+    engine.suspend(first)
+    workflows.advance(HOUR)
+    assert (status(first), status(second)) == ("suspended", "queued")
+
+
+def test_a_child_neither_waits_for_a_slot_nor_takes_one(flow):
+    parent = Workflow("parent")
+    flow.begin.then(flow.wait("w"))
+    parent.begin.then(parent.call("c", flow))
+    early = engine.start(parent).children.get()
+    holder = engine.start(flow)
+    late = engine.start(parent).children.get()
+    assert [status(i) for i in (early, holder, late)] == ["running"] * 3
+
+
+@pytest.mark.parametrize("stuck", [set(), {"a"}])
+def test_a_slot_is_free_after_one_attempt_at_each_release(flow, box, workflows, stuck):
+    flow.begin.then(taking(flow, box, "a", "b")).then(flow.wait("w"))
+    first, second = engine.start(flow), engine.start(flow)
+    workflows.drain()
+    box.stuck.update(stuck)
+    signal(first, "w")
+    assert (status(first), status(second), second.resources.count()) == ("completed", "queued", 0)
+    release()
+    assert (status(second), first.resources.unreleased().count()) == ("running", len(stuck))
+
+
+def test_a_resource_is_acquired_and_released_outside_any_transaction(flow, box, workflows):
+    seen = []
+    box.on_acquire = box.on_release = staticmethod(lambda: seen.append(connection.in_atomic_block))
+    flow.begin.then(taking(flow, box, "a"))
+    engine.start(flow)
+    workflows.drain()
+    assert (seen, Resource.objects.get().status) == ([False, False], "released")
+
+
+def test_continuing_as_new_keeps_the_slot_and_moves_to_the_newest_version(flow):
+    flow.begin.then(flow.wait("w")).then(flow.end("again", continue_as_new=True))
+    first, second = engine.start(flow), engine.start(flow)
+    newer = Workflow("w", lane=Lane(1), replace=True)
+    newer.begin.then(newer.wait("new"))
+    signal(first, "w")
+    successor = first.successor
+    assert (successor.version.number, waiting(successor), status(second)) == (2, ["new"], "queued")
+    signal(successor, "new")
+    assert status(second) == "running"
+
+
+def test_a_redrive_queues_and_starts_a_new_run_clock_with_the_same_allowance(flow, workflows):
+    divide = flow.step(lambda ctx: 1 / len(divisor), id="s", on_failure="fail")
+    flow.begin.then(divide).then(flow.wait("w"))
+    divisor = []
+    failed = engine.start(flow, timeout=DAY * 9, run_timeout=DAY, cleanup_allowance=HOUR)
+    divisor.append(1)
+    holder, ahead = engine.start(flow), engine.start(flow)
+    successor = engine.redrive(failed)
+    workflows.advance(DAY * 2)
+    signal(holder, "w")
+    assert (status(ahead), status(successor)) == ("running", "queued")
+    signal(ahead, "w")
+    successor, end = fresh(successor), timezone.now() + DAY
+    assert (waiting(successor), successor.check_at, successor.deadline) == (["w"], end - HOUR, end)
+
+
+def test_an_instance_that_held_a_resource_is_not_redriven(flow, box):
+    flow.begin.then(taking(flow, box, "a")).then(failing(flow, "s", on_failure="fail"))
+    instance = engine.start(flow)
+    jobs.perform(jobs.claim(), Heartbeat())
+    with writes_nothing(), pytest.raises(Conflict, match="resources"):
+        engine.redrive(instance)
