@@ -56,6 +56,20 @@ def waiters(using: str) -> QuerySet[Token]:
 
 
 def match(using: str, address: str, patience: Patience = Patience.FULL) -> bool:
+    """Deliver what is kept at an address, or else start instances with it. True if any was."""
+    met = _pair(using, address, patience)
+    suspended = Token.objects.using(using).filter(address=address, status="parked", paused=True)
+    for message in kept(using).filter(address=address).exclude(starts="").order_by("id"):
+        try:
+            if (message.addressee or not suspended.exists()) and start_for(using, message):
+                met = True
+                _pair(using, address, patience)  # The new instance may wait for the next one.
+        except OrchestraError:  # It is kept, and tried by each sweep until it expires.
+            log.failure("start_failed", f"{message.starts} on the message {message.pk}")
+    return met
+
+
+def _pair(using: str, address: str, patience: Patience) -> bool:
     """Pair the oldest message with the oldest token until either runs out. True if any met."""
     tokens = waiters(using).filter(address=address).order_by("id").values_list("id", flat=True)
     messages = kept(using).filter(address=address).order_by("id")
@@ -73,11 +87,6 @@ def match(using: str, address: str, patience: Patience = Patience.FULL) -> bool:
             continue
         except (Conflict, NotFound):
             passed.add(token_id)
-    for message in messages.exclude(starts=""):
-        try:
-            met |= start_for(using, message)
-        except OrchestraError:  # It is kept, and tried by each sweep until it expires.
-            log.failure("start_failed", f"{message.starts} on the message {message.pk}")
     return met
 
 

@@ -103,6 +103,7 @@ class TaskSpec(ActivitySpec):
     outcomes: Names = ()
     form: Function | None = None
     due: Span | None = None
+    due_at: Expr | None = None
     claim_timeout: Period | None = None
 
     @model_validator(mode="after")
@@ -126,6 +127,7 @@ class ReceiveSpec(ActivitySpec):
 class ScopeSpec(ActivitySpec):
     kind: Literal["scope"]
     private: bool = False  # Its branch variables, but for the outcome, end with it.
+    sealed: bool = False  # So does all that is set in it, unless an assignment passes it on.
 
 
 class CallSpec(ActivitySpec):

@@ -57,8 +57,7 @@ def pay_next(turn: Turn, run: Run) -> bool:
 
 def pay(turn: Turn, payer: Scope, debtor: Token) -> bool:
     """Start one compensation. A scope's own branch answers for all that is inside the scope."""
-    debtor.debt = None
-    payer.run.remember(paid=payer.run.memo.get("paid", 0) + 1)
+    forgive(debtor)
     covered = payer.memo.get("covered", [])
     if not set(covered).isdisjoint(debtor.memo["within"]):
         return False
@@ -72,6 +71,11 @@ def pay(turn: Turn, payer: Scope, debtor: Token) -> bool:
         token.remember(compensates=debtor.id, result=debtor.memo.get("owed"))
         turn.push(token, Wait.START)
     return True
+
+
+def forgive(debtor: Token) -> None:
+    debtor.debt = None
+    debtor.run.remember(paid=debtor.run.memo.get("paid", 0) + 1)
 
 
 def note_undoer(turn: Turn, token: Token) -> None:

@@ -14,7 +14,30 @@ from orchestra.kernel.vocabulary import EventKind, Role, RunStatus, Wait
 
 def catch(turn: Turn, token: Token, code: str, message: str = "", *, alias: str = "") -> bool:
     """Hand an error to the nearest catcher, if there is one."""
-    if not (found := nearest(turn, token, "error", [alias, code, None])):
+    # A code that starts with a colon, such as a transaction's cancel, is caught only by name.
+    codes: list[str | None] = [alias, code] if code.startswith(":") else [alias, code, None]
+    return _divert(turn, token, nearest(turn, token, "error", codes), code, message)
+
+
+def catch_above(turn: Turn, token: Token, code: str, message: str = "") -> bool:
+    """Hand an error to the nearest calling instance that has a catcher with its very code."""
+    return any(
+        _divert(turn, caller, nearest(turn, caller, "error", [code]), code, message)
+        for caller in callers(turn, token)
+    )
+
+
+def callers(turn: Turn, token: Token) -> Iterator[Token]:
+    while parent_id := token.run.parent_id:
+        if not (caller := turn.tree.token(turn.tree.run(parent_id), token.run.memo["caller"])):
+            return
+        yield (token := caller)
+
+
+def _divert(
+    turn: Turn, token: Token, found: tuple[Scope, BoundarySpec] | None, code: str, message: str
+) -> bool:
+    if not found:
         return False
     holder, catcher = found
     code = getattr(catcher, "code", None) or scrub(code, 200)

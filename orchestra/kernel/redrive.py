@@ -37,7 +37,7 @@ def restore(turn: Turn, run: Run) -> list[Token]:
     ready, pairs = [], deque([(turn.host.run(run.predecessor_id), run)])
     while pairs:
         old, new = pairs.popleft()
-        notes = ("ended", "anchors", "spent", "conditions", "interrupted")
+        notes = ("ended", "anchors", "spent", "conditions", "interrupted", "touched")
         new.remember(**{name: old.memo[name] for name in notes if name in old.memo})
         for token in _copies(turn, old, new):
             if token.waits_for is Wait.CHILD and (child := _child(turn, token)):

@@ -41,6 +41,7 @@ def check(turn: Turn, run: Run, variables: Variables) -> dict[str, int]:
 
 def write(turn: Turn, token: Token, variables: Variables) -> None:
     """Set variables for a token. A scope that has a use for its result notes them too."""
+    variables = variables and _keep_private(turn, token, variables)
     try:
         assign(turn, token.run, variables)
     except InvalidInput as error:
@@ -51,9 +52,27 @@ def write(turn: Turn, token: Token, variables: Variables) -> None:
             token.remember(written={**token.memo["written"], **variables})
 
 
+def _keep_private(turn: Turn, token: Token, variables: Variables) -> Variables:
+    """Set as branch variables those that a private scope has taken over, and give the rest."""
+    line = [token]
+    while parent := turn.tree.parent(line[-1]):
+        line.append(parent)
+    # An assignment is how a variable leaves the scope that it stands in.
+    first = 2 if len(line) > 1 and turn.node(token).kind == "assign" else 1
+    for depth, scope in enumerate(line[first:], first):
+        names = scope.memo.get("own", ())
+        if own := {name: v for name, v in variables.items() if name in names or "*" in names}:
+            variables = {name: v for name, v in variables.items() if name not in own}
+            for inner in line[:depth]:
+                inner.locals = {**inner.locals, **own}
+    return variables
+
+
 def assign(turn: Turn, run: Run, variables: Variables) -> None:
     if added := check(turn, run, variables):
         turn.sizes[run.id].update(added)
         run.variables = {**run.variables, **variables}
+        if "touched" in run.memo:
+            run.remember(touched=sorted({*run.memo["touched"], *variables}))
         if "conditions" in run.memo:
             turn.changed[run.id] = run

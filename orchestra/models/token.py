@@ -15,7 +15,7 @@ class TokenQuerySet(models.QuerySet["Token"]):
 
     def _lingering(self) -> Self:
         """Keep the jobs that were withdrawn while they ran, and are still waited for."""
-        return self.filter(status=TokenStatus.CANCELLED, due_at__isnull=False)
+        return self._unpaused(TokenStatus.CANCELLED).filter(due_at__isnull=False)
 
     def _unpaused(self, status: str) -> Self:
         # A bare False would become `NOT paused`, for which SQLite uses no index.

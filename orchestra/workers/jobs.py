@@ -61,14 +61,14 @@ def perform(job: Job, heartbeat: Heartbeat, serves: Serves = lambda queue: False
         "token_id": token.id,
         "fence": token.fence,
     }
-    if not token.run.live and token.role is not Role.ABANDONED:
+    if token.live and not token.run.live and token.role is not Role.ABANDONED:
         return None
     if job.beside and token.due_at and token.due_at <= timezone.now():
         return None  # What followed the commit that claimed it took the whole lease.
     try:
         with heartbeat.keeping(job.lease) as over:
             trigger: Trigger = Continue(**names)
-            if token.waits_for is Wait.WORKER and _past_a_deadline(job):
+            if token.waits_for is Wait.WORKER and (not token.live or _past_a_deadline(job)):
                 trigger = Decline(**names)
             elif token.waits_for is Wait.WORKER:
                 with queueing(Inbox(job.using, {token.run.root_id})) as requested:

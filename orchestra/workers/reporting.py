@@ -8,16 +8,17 @@ from django.db import InterfaceError, OperationalError, connections
 from django.utils import timezone
 
 from orchestra import conf
-from orchestra.engine import optimism
+from orchestra.engine import aftermath, optimism
 from orchestra.engine.targets import locate
 from orchestra.engine.turn import act_unattended
 from orchestra.kernel.delta import Delta
+from orchestra.kernel.host import Where
 from orchestra.kernel.state import Token
 from orchestra.kernel.triggers.base import Trigger
 from orchestra.kernel.triggers.jobs import Report
 from orchestra.kernel.vocabulary import Role, TokenStatus, Wait
 from orchestra.models import Instance
-from orchestra.store import leases
+from orchestra.store import leases, loading
 from orchestra.store.database import owns_transaction
 from orchestra.store.leases import Lease
 
@@ -36,6 +37,16 @@ class Job:
         return self.lease.deadline is not None and timezone.now() >= self.lease.deadline
 
 
+def _again(job: Job) -> Job:
+    """Look at a job afresh. What followed the commit, such as a kept message, may have ended it."""
+    run = loading.load_run(job.using, job.token.run.id)
+    [token] = loading.load_tokens(
+        job.using, run, Where(ids=[job.token.id], statuses=list(TokenStatus))
+    )
+    token.fence = job.lease.fence
+    return Job(job.using, job.lease, token)
+
+
 class Reporter:
     def __init__(self, job: Job, serves: Serves) -> None:
         self._job, self._serves = job, serves
@@ -46,8 +57,12 @@ class Reporter:
         give_up, using = time.monotonic() + conf.get("LEASE"), self._job.using
         while True:
             try:
+                turns = aftermath.turns_taken()
                 delta = self._turn(trigger)
-                return self._next[1] if self._next and self._next[0] is delta else None
+                if not self._next or self._next[0] is not delta:
+                    return None
+                job = self._next[1]
+                return job if aftermath.turns_taken() == turns + 1 else _again(job)
             except (InterfaceError, OperationalError):
                 if time.monotonic() > give_up or not owns_transaction(using):
                     raise

@@ -3,6 +3,7 @@
 import pytest
 
 from orchestra import ForEach, Workflow, engine
+from orchestra.engine.message_starts import start_for
 from orchestra.exceptions import StepError
 from orchestra.models import Instance, Message
 from orchestra.workers import jobs
@@ -129,3 +130,45 @@ def test_a_broadcast_is_heard_once_by_its_sender_and_by_others(flow, workflows):
     signal(first, "go")
     workflows.drain()
     assert notes() == ["heard", "heard"]
+
+
+def test_a_message_starts_nothing_while_a_new_or_suspended_instance_wants_it(flow, workflows):
+    flow.begin_on("m").then(flow.receive("second", "m")).then(flow.receive("third", "m"))
+    for _ in range(2):
+        engine.send("m")
+    workflows.drain()
+    engine.suspend(instance := Instance.objects.get())
+    engine.send("m")
+    workflows.drain()
+    engine.resume(instance)
+    workflows.drain()
+    assert Instance.objects.get().status == "completed"
+
+
+def test_two_deliveries_of_one_message_start_one_instance(flow):
+    flow.begin_on("m").then(flow.end("e"))
+    message = engine.send("m")
+    assert [start_for("default", message) for _ in range(2)] == [True, False]
+    assert Instance.objects.count() == 1
+
+
+def test_a_child_gives_back_only_what_it_set(flow):
+    child = Workflow("child")
+    child.begin.then(child.wait("w"))
+    flow.begin.then(flow.call("call", child, inputs="all", outputs="all"))
+    instance = engine.start(flow, variables={"paid": False})
+    engine.set_variables(instance, {"paid": True})
+    signal(instance.children.get(), "w", parcel=1)
+    assert fresh(instance).variables == {"paid": True, "parcel": 1}
+
+
+@pytest.mark.parametrize("by", ["step", "end"])
+def test_an_error_crosses_calls_to_a_catcher_that_names_it(flow, by):
+    inner, middle = Workflow("inner"), Workflow("middle")
+    inner.begin.then(
+        failing(inner, "s", StepError("x")) if by == "step" else inner.end("e", error="x")
+    )
+    middle.begin.then(middle.call("call", inner))
+    flow.begin.then(flow.call("call", middle)).on_error("x").then(flow.end("caught"))
+    assert engine.start(flow).end_node == "caught"
+    assert not Instance.objects.live().exists()

@@ -7,7 +7,7 @@ from orchestra.models import Instance
 from orchestra.store import leases
 from orchestra.workers import jobs
 from orchestra.workers.heartbeat import Heartbeat
-from tests.helpers import notes, noting, signal, status, waiting, writes_nothing
+from tests.helpers import fresh, notes, noting, signal, status, waiting, writes_nothing
 from tests.races.tools import Racer, uncommitted
 
 pytestmark = pytest.mark.django_db(transaction=True)
@@ -60,3 +60,14 @@ def test_a_branch_that_arrived_meanwhile_is_joined(flow):
     signal(instance, "w")
     perform(second)
     assert (status(instance), waiting(instance), notes()) == ("completed", [], ["a", "b"])
+
+
+def test_a_claimed_job_that_a_kept_message_withdraws_neither_runs_nor_is_undone(flow, workflows):
+    charge = noting(flow, "charge", background=True, compensate=lambda ctx: 1 / 0)
+    flow.begin.then(noting(flow, "first", background=True)).then(charge)
+    charge.on_message("stop").then(flow.wait("w"))
+    instance = engine.start(flow)
+    engine.send("stop")
+    workflows.drain()
+    engine.cancel(instance)
+    assert (notes(), fresh(instance).verdict) == (["first"], "Cancelled")

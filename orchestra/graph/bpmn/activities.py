@@ -33,6 +33,8 @@ def read(reader: Reader, element: Element) -> None:
     else:
         many = loop is not None and loop.tag.startswith("multi")
         around = loops.wrapper(reader, element, loop) if many and loop is not None else {}
+        if maps and node["kind"] != "scope" and elements.extensions(element, "zeebe:output"):
+            around["sealed"] = True
         whole = reader.add(element, scope, {"kind": "scope", "private": True, **around}, "all")
         before = mappings.before(reader, element, whole) if maps else []
         after = mappings.after(reader, element, whole) if maps else []

@@ -56,6 +56,8 @@ def _opening(reader: Reader, event: Element, definitions: list[Element]) -> Raw:
 
 
 def _cron(cycle: str) -> str | None:
+    if re.fullmatch(r"(\S+\s+){5}\S*\d\S*", cycle):  # Tools count its weekdays from 0 or from 1.
+        return None
     if len(fields := cycle.replace("?", "*").split()) == 5 or (
         len(fields) == 6 and fields[0] == "0"
     ):

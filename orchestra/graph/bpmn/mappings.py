@@ -17,13 +17,19 @@ def outputs(reader: Reader, element: Element) -> dict[str, str]:
 
 
 def before(reader: Reader, element: Element, scope: str | None) -> list[str]:
-    node = {"kind": "assign", "values": inputs(reader, element), "local": True}
-    return [reader.add(element, scope, node, "in")] if node["values"] else []
+    return _assignments(reader, element, scope, inputs(reader, element), "in")
 
 
 def after(reader: Reader, element: Element, scope: str | None) -> list[str]:
-    node = {"kind": "assign", "values": outputs(reader, element)}
-    return [reader.add(element, scope, node, "out")] if node["values"] else []
+    return _assignments(reader, element, scope, outputs(reader, element), "out")
+
+
+def _assignments(
+    reader: Reader, element: Element, scope: str | None, values: dict[str, str], way: str
+) -> list[str]:
+    """Make a node for each, since a later mapping may read an earlier one."""
+    nodes = [{"kind": "assign", "values": {n: v}, "local": way == "in"} for n, v in values.items()]
+    return [reader.add(element, scope, node, f"{way}{n}") for n, node in enumerate(nodes, 1)]
 
 
 def of_call(reader: Reader, element: Element) -> Raw:

@@ -31,7 +31,7 @@ def of_task(reader: Reader, task: Element) -> Raw:
     elif not node and (lane := _lane(reader, task)):
         node["groups"] = [lane]
     due = task.get("camunda:dueDate") or elements.setting(task, "zeebe:taskSchedule", "dueDate")
-    return node | {"due": due or None}
+    return node | {"due_at": value_of(due) if due else None}
 
 
 def _roles(reader: Reader, task: Element) -> dict[str, str]:

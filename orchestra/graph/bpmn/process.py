@@ -96,7 +96,11 @@ def _compensation(reader: Reader, association: Element) -> None:
     for event, handler in (ends, ends[::-1]):
         if event is None or handler not in reader.hosts or event.tag != "boundaryEvent":
             continue
-        if event in reader.exits and handler is not None and not reader.incoming[handler]:
+        if (
+            event in reader.exits
+            and handler is not None
+            and all(way.tag == "association" for way in reader.incoming[handler])
+        ):
             reader.chain(reader.exits[event], reader.entries[handler])
             reader.incoming[handler].append(association)
             # A boundary on each item lies within the activity's own scope. So must its handler.

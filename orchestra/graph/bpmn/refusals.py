@@ -32,9 +32,17 @@ def check(reader: Reader, element: Element) -> None:
     for code in elements.extensions(element, *_CODE):
         reader.complain(element, f"has a {code.tag}", "Make it a service task with a handler.")
     for part in (element, *(part for part in element if part.tag.endswith("EventDefinition"))):
+        if part is not element and elements.extensions(part, "camunda:in"):
+            reader.complain(element, "has a payload of camunda:in", "Send it from a handler.")
+        if elements.flag(part, "camunda:terminateAll"):
+            reader.complain(element, "terminates more than its scope", "Use an error end.")
         for name in _ATTRIBUTES:
             if part.get(f"camunda:{name}"):
                 reader.complain(element, f"has a camunda:{name}", "Set it from ctx in a handler.")
+    if any(
+        test.get("camunda:resource") for test in elements.children(element, "conditionExpression")
+    ):
+        reader.complain(element, "has a script file for a condition", "Write an expression.")
     for link in elements.children(element, "dataInputAssociation", "dataOutputAssociation"):
         if text(child(link, "transformation")) or text(child(child(link, "assignment"), "from")):
             reader.complain(element, "transforms its data", "Do that in a handler.")

@@ -69,7 +69,8 @@ def thrower(reader: Reader, event: Element, definition: Element) -> Raw:
             activity, parent = reader.find(definition.get("activityRef")), reader.parents[event]
             of = ref(definition.get("activityRef")) if activity is None else reader.id(activity)
             # In an event subprocess, it is about the scope that the subprocess watches.
-            outer = begin_of(reader.scope(parent)) if flag(parent, "triggeredByEvent") else None
+            watching = parent is not reader.process and flag(parent, "triggeredByEvent")
+            outer = begin_of(reader.scope(parent)) if watching else None
             return {"kind": "compensate", "of": of or outer}
         case "link":
             return PASSAGE

@@ -12,6 +12,8 @@ def start(turn: Turn, token: Token, node: AssignSpec) -> None:
     values = mapped(turn, token, node.values, "values")
     if node.local:
         token.locals = {**token.locals, **values}
+        if "own" in (scope := turn.tree.scope(token)).memo:
+            scope.remember(own=sorted({*scope.memo["own"], *values}))
     else:
         variables.write(turn, token, values)
     turn.push(token, Wait.ROUTE)

@@ -27,6 +27,8 @@ def start(turn: Turn, token: Token, node: CallSpec) -> None:
     child = turn.host.child(token.run, node.workflow, subject, turn.now)
     child.variables = {**child.variables, **inputs}
     child.remember(depth=depth, caller=token.id)
+    if node.all_outputs:  # What it only read must not undo the parent's changes meanwhile.
+        child.remember(touched=[])
     if token.run.may_use_resources:
         child.remember(guest=True)
     turn.tree.add_run(child)
@@ -57,7 +59,8 @@ def gather(turn: Turn, token: Token, node: CallSpec) -> None:
         reader = replace(token, run=replace(token.run, variables=child.variables), locals={})
         try:
             outputs = mapped(turn, reader, node.outputs, "outputs")
-            routing.finish(turn, token, (child.variables if node.all_outputs else {}) | outputs)
+            touched = {name: child.variables[name] for name in child.memo.get("touched", ())}
+            routing.finish(turn, token, touched | outputs)
         except Fault as fault:
             fault.message += " Outputs read the finished child: skip, giving the variables."
             raise
@@ -67,6 +70,8 @@ def gather(turn: Turn, token: Token, node: CallSpec) -> None:
         f"child_{ending}",
         f"The child {child.workflow!r} ({child.id}) is {child.status}.",
     )
-    if not errors.catch(turn, token, code, message, alias=child.memo.get("error", "")):
+    alias = child.memo.get("error", "")
+    caught = errors.catch(turn, token, code, message, alias=alias)
+    if not (caught or (alias and errors.catch_above(turn, token, alias, message))):
         token.waits_for = Wait.START  # A retry starts a new child.
         raise Fault(kind=IncidentKind.CHILD_FAILED, message=f"{code}: {message}", cause=code)

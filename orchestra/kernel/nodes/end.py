@@ -34,7 +34,7 @@ def _continue_as_new(turn: Turn, token: Token) -> None:
         run.lane,
         run.id,
     )
-    inherited = ("depth", "caller", "lane", "resources", "guest")
+    inherited = ("depth", "caller", "lane", "resources", "guest", "touched")
     successor.remember(**{name: run.memo[name] for name in inherited if name in run.memo})
     clocks.inherit(successor, run)
     clocks.start(successor, turn.now)

@@ -1,5 +1,7 @@
 """An escalation: news for the nearest catcher, in this instance or an ancestor. None need hear."""
 
+from itertools import chain
+
 from orchestra.graph.event_specs import EscalateSpec
 from orchestra.kernel import errors, watching
 from orchestra.kernel.state import Token
@@ -10,13 +12,9 @@ from orchestra.kernel.vocabulary import EventKind, Wait
 def start(turn: Turn, token: Token, node: EscalateSpec) -> None:
     turn.record(token, EventKind.ESCALATED, code=node.code)
     turn.push(token, Wait.ROUTE)
-    here: Token | None = token
-    while here:
+    for here in chain([token], errors.callers(turn, token)):
         if found := errors.nearest(turn, here, "escalation", [node.code, None]):
             holder, catcher = found
             how = {"interrupt": catcher.interrupt, "inside": catcher.inside}
             watching.divert(turn, holder, catcher.id, {}, **how)
             return
-        if not (parent_id := here.run.parent_id):
-            return
-        here = turn.tree.token(turn.tree.run(parent_id), here.run.memo["caller"])

@@ -10,6 +10,8 @@ from orchestra.kernel.vocabulary import TokenStatus, Wait
 
 def start(turn: Turn, token: Token, node: ScopeSpec) -> None:
     token.wait(TokenStatus.ACTIVE, Wait.SCOPE)
+    if node.private:
+        token.remember(own=["*"] if node.sealed else [])
     if node.into or node.for_each:
         token.remember(written={})
     turn.push(turn.spawn(token, begin_of(node.id)))

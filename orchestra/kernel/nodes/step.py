@@ -76,7 +76,8 @@ def fail(turn: Turn, token: Token, node: NodeSpec, fault: Fault) -> None:
             token.due_at = turn.now + PAUSE
         return
     if fault.code is not None and not undoing:
-        if not errors.catch(turn, token, fault.code, fault.cause):
+        error = turn, token, fault.code, fault.cause
+        if not (errors.catch(*error) or errors.catch_above(*error)):
             incidents.halt(turn, token, replace(fault, cause=fault.code))
         return
     retry = getattr(node, "retry", None) or (THRICE if background else ONCE)

@@ -10,7 +10,7 @@ from orchestra.graph.problems import show
 from orchestra.graph.specs import TaskSpec
 from orchestra.graph.values import scrub
 from orchestra.kernel.delta import ENGINE, Author
-from orchestra.kernel.evaluation import evaluate
+from orchestra.kernel.evaluation import evaluate, time_of
 from orchestra.kernel.host import Candidates, Fault
 from orchestra.kernel.state import Token
 from orchestra.kernel.turn import Turn
@@ -30,7 +30,9 @@ def start(turn: Turn, token: Token, node: TaskSpec) -> None:
     )
     if candidates != Candidates(anyone=True) and not turn.host.anyone_among(candidates):
         raise nobody(token, candidates)
-    id = turn.host.new_id()
+    id, due_at = turn.host.new_id(), None if node.due is None else turn.now + node.due
+    if node.due_at:
+        due_at = time_of(turn, token, node.due_at)
     token.wait(TokenStatus.PARKED, Wait.TASK)
     token.remember(task=id)
     if node.claim_timeout:
@@ -41,7 +43,7 @@ def start(turn: Turn, token: Token, node: TaskSpec) -> None:
         TaskStatus.OPEN,
         candidates=candidates,
         outcomes=list(node.outcomes),
-        due_at=None if node.due is None else turn.now + node.due,
+        due_at=due_at,
     )
     turn.record(token, EventKind.TASK_OPENED, task=id)
     if assignee and str(assignee.key) not in candidates.exclude:

@@ -55,14 +55,16 @@ class Report(JobTrigger):
 
 @dataclass(frozen=True, kw_only=True)
 class Decline(JobTrigger):
-    """A worker found a deadline passed before it began the step."""
+    """A worker found the step withdrawn, or a deadline passed, before it began."""
 
     def admit(self, turn: Turn, run: Run) -> None:
         pass
 
     def apply(self, turn: Turn, run: Run) -> None:
         token = self.token(turn, run)
-        if not token.live or token.role is Role.ABANDONED:
+        if not token.live:
+            if token.debt and token.fence == token.memo["compensable"] + 1:
+                compensation.forgive(token)
             _conclude_quietly(turn, token, None)
             return
         token.attempts -= 1
