@@ -4,6 +4,7 @@ import os
 import sys
 import time
 from contextlib import contextmanager
+from itertools import product
 from statistics import median
 
 from django.conf import settings
@@ -89,24 +90,20 @@ def for_each():
 
 
 def threads():
-    for label, command, wake in (
-        ("worker", WORKER, ""),
-        ("Celery", (*CELERY, "-P", "threads"), "celery"),
-    ):
+    ways = {"worker": (WORKER, ""), "Celery": ((*CELERY, "-P", "threads"), "celery")}
+    for (label, (command, wake)), length in product(ways.items(), (1, 5)):
         rates = []
-        for count, jobs in ((1, 100), (16, 1600)):
+        for count, steps in ((1, 100), (16, 1600)):
             with running(*command, "--concurrency", count, wake=wake):
-                ids = start("sleepy", jobs)
-                finish(["sleepy"])
-            ends = Event.objects.filter(instance__in=ids, kind="finished").aggregate(
-                a=Min("at"), b=Max("at")
-            )
-            rates.append((jobs - 1) / (ends["b"] - ends["a"]).total_seconds())
-        row(
-            f"50 ms steps a second, {label}: 1 and 16 threads, and ratio",
-            *rates,
-            rates[1] / rates[0],
+                ids = start(f"sleepy{length}", steps // length)
+                finish([f"sleepy{length}"])
+            done = Event.objects.filter(instance__in=ids, kind="step_completed")
+            span = done.aggregate(span=Max("at") - Min("at"))["span"]
+            rates.append((steps - 1) / span.total_seconds())
+        what = (
+            f"50 ms steps a second, {label}, {length} to an instance: 1 and 16 threads, and ratio"
         )
+        row(what, *rates, rates[1] / rates[0])
 
 
 def delay():

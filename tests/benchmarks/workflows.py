@@ -16,7 +16,8 @@ def chain(name, length, function=nothing, **options):
 
 chain("chain", 10)
 chain("background", 10, background=True)
-chain("sleepy", 1, lambda ctx: time.sleep(0.05), background=True)
+for length in (1, 5):
+    chain(f"sleepy{length}", length, lambda ctx: time.sleep(0.05), background=True)
 chain("stamp", 1, lambda ctx: {"at": time.time()}, background=True)
 
 for width in (8, 1000):

@@ -8,7 +8,7 @@ from orchestra.kernel.state import Run, Token
 from orchestra.kernel.triggers.base import Trigger
 from orchestra.kernel.triggers.jobs import JobTrigger
 from orchestra.kernel.turn import Turn
-from orchestra.kernel.vocabulary import STAGES, TokenStatus
+from orchestra.kernel.vocabulary import STAGES, Role, TokenStatus, Wait
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -38,7 +38,8 @@ def handed_over(turn: Turn, run: Run) -> list[Token]:
     ready = [TokenStatus.READY]
     where = Where(statuses=ready, waits_for=STAGES, due_by=turn.now, limit=turn.budget, lock=True)
     tokens = [token for token in turn.tree.load(run, where) if token.status is TokenStatus.READY]
-    turn.tree.load_clusters(run, {token.cluster for token in tokens})
+    alone = (Role.ITEM, Wait.START)  # An item that has not begun is all that its cluster has.
+    turn.tree.load_clusters(run, {t.cluster for t in tokens if (t.role, t.waits_for) != alone})
     return tokens
 
 
