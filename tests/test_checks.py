@@ -1,4 +1,5 @@
 import pytest
+from django.db import connection
 
 from orchestra import checks
 from orchestra.kernel import vocabulary
@@ -24,7 +25,7 @@ def test_time_zones_are_required(settings):
 @only_on("postgresql", "mysql")
 def test_read_committed_is_required(db, settings, monkeypatch):
     assert checks.check_isolation(databases=["default"]) == []
-    options = checks.connections["default"].settings_dict["OPTIONS"]
+    options = connection.settings_dict["OPTIONS"]
     monkeypatch.setitem(options, "isolation_level", "serializable")
     assert [error.id for error in checks.check_isolation()] == ["orchestra.E004"]
 

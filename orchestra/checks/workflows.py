@@ -43,7 +43,11 @@ def _check_handlers(definition: Definition) -> Iterator[CheckMessage]:
         if (node, role) not in definition.draft.bindings:
             arguments = repr(node) if role == "run" else f"{node!r}, role={role!r}"
             hint = f"Bind one with @flow.handler({arguments})."
-            yield Error(f"{node!r} has no function.", hint, definition.draft.name, "orchestra.E014")
+            label = f" ({name})" if (name := definition.draft.labels.get(node)) else ""
+            lack = "function" if role == "run" else f"Python for its {role}"
+            yield Error(
+                f"{node!r}{label} has no {lack}.", hint, definition.draft.name, "orchestra.E014"
+            )
 
 
 def _check_forms(definition: Definition) -> Iterator[CheckMessage]:

@@ -47,6 +47,8 @@ def why(instance: Instance, tokens: Sequence[Token], tasks: Sequence[Task]) -> s
 
 def _place(instance: Instance, token: Token, task: Task | None) -> str:
     about = {"node": node_label(instance.workflow, token.node), "name": token.memo.get("message")}
+    if key := token.memo.get("key"):
+        about["name"] = f"{about['name']}: {key}"
     if token.status == "error":
         return _("stopped on an incident at “%(node)s”") % about
     if token.status == "running":

@@ -127,3 +127,10 @@ def test_an_instance_is_found_by_the_name_that_it_is_shown_under(admin_client, f
     page = admin_client.get(f"{ROOT}instance/", {"q": str(instance)})
     assert list(page.context["cl"].result_list) == [instance]
     assert admin_client.get(f"{ROOT}instance/?workflow=%00").status_code == 400
+
+
+def test_a_wait_for_a_message_shows_its_key(admin_client, flow):
+    flow.begin.then(flow.receive("r", "payment", match="7"))
+    assert (
+        "“payment: 7”" in admin_client.get(f"{ROOT}instance/{engine.start(flow).pk}/change/").text
+    )

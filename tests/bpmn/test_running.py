@@ -33,6 +33,8 @@ def test_a_script_is_never_evaluated_and_an_unbound_task_fails_the_check():
     assert [(error.id, error.hint) for error in check_workflows()] == [
         ("orchestra.E014", "Bind one with @flow.handler('s').")
     ]
+    Workflow.from_bpmn(source.replace(b'id="s"', b'id="s" name="Add up"'), replace=True)
+    assert check_workflows()[0].msg == "'s' (Add up) has no function."
     flow = Workflow.from_bpmn(source, replace=True)
     flow.handler("s", into="n")(lambda ctx: 1)
     assert (check_workflows(), engine.start(flow).variables) == ([], {"n": 1})
