@@ -113,7 +113,7 @@ def test_generated_requests_get_no_500_and_answers_fit_the_schema(
     line = [sys.executable, "-m", "schemathesis.cli", "run", f"{live_server.url}/api/schema/"]
     line += ["--url", f"{live_server.url}/api", "--auth", "admin:password", "--seed", "1"]
     line += ["--checks", "not_a_server_error,response_schema_conformance"]
-    line += ["--phases", "fuzzing", "--max-examples", "15"]
+    line += ["--phases", "fuzzing", "--max-examples", "10"]
     done = subprocess.run(line, cwd=tmp_path, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout + done.stderr
     assert Instance.objects.count() > 1

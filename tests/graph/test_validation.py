@@ -21,7 +21,7 @@ def test_check_reports_every_mistake_at_once_each_with_a_hint(flow):
     review.after("5 days").then(flow.end("late"))
     flow.wait("island")
     with pytest.raises(SystemCheckError) as caught:
-        call_command("check")
+        call_command("check", tags=["orchestra"])
     report = str(caught.value)
     assert "'review' has no outcome 'aprove'." in report
     assert "HINT: Did you mean 'approve'?" in report
