@@ -1,5 +1,6 @@
 import time
-from collections import Counter
+from collections import Counter, defaultdict
+from threading import get_ident
 from unittest import mock
 
 import psycopg
@@ -13,16 +14,17 @@ def seconds(work):
 
 def traffic(work):
     """Count statements and commits at the driver, which all the engines share."""
-    counts, execute, commit = Counter(), psycopg.Cursor.execute, psycopg.Connection.commit
+    execute, commit = psycopg.Cursor.execute, psycopg.Connection.commit
+    by_thread = defaultdict(Counter)  # DBOS polls in threads of its own all the while.
 
     def counted_execute(cursor, sql, *arguments, **options):
-        counts["statements"] += 1
+        (counts := by_thread[get_ident()])["statements"] += 1
         alone = cursor.connection.autocommit and not cursor.connection.info.transaction_status
         counts["commits"] += alone and not str(sql).lstrip().startswith("SELECT")
         return execute(cursor, sql, *arguments, **options)
 
     def counted_commit(connection):
-        counts["commits"] += 1
+        by_thread[get_ident()]["commits"] += 1
         commit(connection)
 
     with (
@@ -30,7 +32,7 @@ def traffic(work):
         mock.patch.object(psycopg.Connection, "commit", counted_commit),
     ):
         work()
-    return counts["statements"], counts["commits"]
+    return by_thread[get_ident()]["statements"], by_thread[get_ident()]["commits"]
 
 
 def row(*cells):
