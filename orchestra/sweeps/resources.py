@@ -26,7 +26,8 @@ class Resources(Sweeper):
         self._releasing: set[UUID] = set()
 
     def candidates(self, using: str, now: datetime) -> QuerySet[Resource]:
-        return resources.releasable(using).filter(due_at__lte=now)
+        # Whether one is in use is left to `act`: that query is costly even to plan.
+        return Resource.objects.using(using).filter(status="releasing", due_at__lte=now)
 
     def act(self, using: str, item: Item, patience: Patience) -> bool:
         row = resources.releasable(using).filter(pk=item["id"], due_at=item["due_at"]).first()

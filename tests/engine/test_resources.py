@@ -164,7 +164,7 @@ def test_an_acquire_in_flight_is_released_whenever_it_reports(flow, box, reports
     step = Racer(lambda: jobs.perform(job, Heartbeat()))
     acquiring.until_reached()
     engine.terminate(instance)
-    assert release().seen == 0
+    assert (release().changed, box.released) == (0, [])
     if reports != "in time":
         for minutes in (2, 4):
             with time_machine.travel(timezone.now() + timedelta(minutes=minutes)):

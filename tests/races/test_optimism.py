@@ -71,3 +71,11 @@ def test_a_claimed_job_that_a_kept_message_withdraws_neither_runs_nor_is_undone(
     workflows.drain()
     engine.cancel(instance)
     assert (notes(), fresh(instance).verdict) == (["first"], "Cancelled")
+
+
+def test_no_job_is_claimed_by_a_turn_that_suspends_its_instance(flow):
+    hold = flow.step(lambda ctx: engine.suspend(ctx.instance), id="hold")
+    first, second = (noting(flow, id, background=True) for id in ("first", "second"))
+    flow.begin.then(first).then(second, hold)
+    instance = engine.start(flow)
+    assert (perform(jobs.claim()), status(instance)) == (None, "suspended")

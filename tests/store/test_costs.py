@@ -1,12 +1,15 @@
 """The statements of each hot path. Their time is for the benchmarks."""
 
+import re
 import threading
 
 import pytest
 from django.db import connection
+from django.test.utils import CaptureQueriesContext
 
 from orchestra import engine
 from orchestra.models import Task
+from orchestra.sweeps import SWEEPS, runner
 from orchestra.workers.heartbeat import Heartbeat
 from orchestra.workers.slots import Slot
 from tests.helpers import status
@@ -56,3 +59,9 @@ def test_each_further_background_step_and_an_idle_poll(flow):
     assert statements(lambda: slot.work(seconds=60)) == claim_and_poll + 10 * each
     assert status(instance) == "completed"
     assert statements(lambda: slot.work(seconds=60)) == expected(1, 1, 2)
+
+
+def test_an_idle_resources_sweep_reads_no_large_table():
+    with CaptureQueriesContext(connection) as queries:
+        runner.run(SWEEPS["resources"])
+    assert not [q for q in queries if re.search("orchestra_(token|instance)", q["sql"])]
