@@ -5,8 +5,6 @@ import random
 import time
 from datetime import timedelta
 
-from django.db.models import QuerySet
-
 from orchestra.graph.policies import RetrySpec
 from orchestra.graph.workflow import registry
 from orchestra.kernel.triggers.jobs import JobTrigger
@@ -70,8 +68,7 @@ if os.environ.get("CHAOS_WITHOUT") == "fence":
 
 if os.environ.get("CHAOS_WITHOUT") == "guard":
     # A claim is also covered by its row lock, so that goes with the guard.
-    lock, move = QuerySet.select_for_update, StatusTransitions.move
-    QuerySet.select_for_update = lambda q, **how: q if q.model is Token else lock(q, **how)
+    leases.for_update = lambda using, skip: ""
     StatusTransitions.move = lambda self, model, ids, statuses, changes, key="pk", **guard: (
         model.objects.filter(**{f"{key}__in": ids}).update(**changes)
     )
