@@ -10,6 +10,8 @@ INSTALLED_APPS = [*INSTALLED_APPS, "django_celery_beat", "tests.testapp"]
 PASSWORD_HASHERS = ["django.contrib.auth.hashers.MD5PasswordHasher"]
 
 _database = DATABASES["default"]
+# A connection that came of age in the middle of a test would reconnect there, with SQL of its own.
+_database["CONN_MAX_AGE"] = None
 if _database["ENGINE"].endswith("sqlite3"):
     # Races need a file. The other options are Django's defaults, as on a new site.
     _database["TEST"] = {"NAME": f"{tempfile.gettempdir()}/orchestra-{os.getpid()}.sqlite3"}

@@ -61,6 +61,11 @@ def test_each_further_background_step_and_an_idle_poll(flow):
     assert statements(lambda: slot.work(seconds=60)) == expected(1, 1, 2)
 
 
+def test_no_count_depends_on_how_long_the_suite_has_run():
+    connection.ensure_connection()
+    assert connection.close_at is None
+
+
 def test_an_idle_resources_sweep_reads_no_large_table():
     with CaptureQueriesContext(connection) as queries:
         runner.run(SWEEPS["resources"])
