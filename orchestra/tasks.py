@@ -23,7 +23,7 @@ def work(queue: str | None = None) -> None:
     if getattr(_local, "working", False):  # An eager hint. The loop below will find its job.
         return
     if queue is None:
-        due = leases.due(alias(), None).order_by().values_list("queue").annotate(Count("id"))
+        due = leases.due(alias(), None).values_list("queue").annotate(Count("id"))
         wake.celery_workers(dict(due))
     _local.working = True
     try:

@@ -15,7 +15,7 @@ LATE = timedelta(minutes=5)
 
 def backlog(using: str) -> dict[str, timedelta]:
     """Give, for each queue with a due job, how long the oldest has been due."""
-    oldest = leases.due(using, None).order_by().values_list("queue").annotate(Min("due_at"))
+    oldest = leases.due(using, None).values_list("queue").annotate(Min("due_at"))
     return {queue: timezone.now() - due for queue, due in oldest}
 
 

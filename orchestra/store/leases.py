@@ -6,7 +6,7 @@ from datetime import datetime
 from typing import Any
 from uuid import UUID
 
-from django.db.models import QuerySet
+from django.db.models import QuerySet, Value
 from django.utils import timezone
 
 from orchestra import conf
@@ -14,7 +14,7 @@ from orchestra.kernel.vocabulary import Role, TokenStatus, Wait
 from orchestra.models import Token
 from orchestra.store import locks, rows
 from orchestra.store.database import transact
-from orchestra.store.sql import for_update, table
+from orchestra.store.sql import table
 from orchestra.store.transitions import StatusTransitions
 
 
@@ -30,12 +30,14 @@ class Lease:
         return min(filter(None, [now + conf.duration("LEASE"), self.deadline]))
 
 
+def _due(queue: str | None) -> rows.Columns:
+    lookups = {"status": TokenStatus.READY, "paused": False, "due_at__lte": timezone.now()}
+    return lookups if queue is None else lookups | {"queue": queue}
+
+
 def due(using: str, queue: str | None) -> QuerySet[Token]:
-    jobs = (
-        Token.objects.using(using)._unpaused(TokenStatus.READY).filter(due_at__lte=timezone.now())
-    )
-    # The index gives this order. With any other, MariaDB would lock every candidate.
-    return (jobs if queue is None else jobs.filter(queue=queue)).order_by("due_at")
+    # The ORM would write a bare False as `NOT paused`, for which SQLite uses no index.
+    return Token.objects.using(using).filter(**_due(queue) | {"paused": Value(False)})
 
 
 def grant(token: rows.Columns) -> tuple[Lease, rows.Columns]:
@@ -53,13 +55,12 @@ def claim(using: str, queue: str | None) -> tuple[Lease, rows.Columns] | None:
 
     def attempt() -> tuple[Lease, rows.Columns] | None:
         locks.begin(using)
-        wanted = {"status": TokenStatus.READY, "paused": False, "due_at__lte": timezone.now()}
         for columns in table(Token, using).select(
             ("instance_id", *rows.TOKEN_COLUMNS),
-            wanted | ({} if queue is None else {"queue": queue}),
-            order=["due_at"],
+            _due(queue),
+            order=["due_at"],  # The index's order. With another, MariaDB locks every candidate.
             limit=1,
-            lock=for_update(using, skip=True),
+            lock=locks.for_update(using, skip=True),
         ):
             lease, changes = grant(columns)
             if StatusTransitions(using).move(

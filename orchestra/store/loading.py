@@ -13,7 +13,8 @@ from orchestra.kernel.host import Where
 from orchestra.kernel.state import Run, Token
 from orchestra.store import rows
 from orchestra.store.database import chunks
-from orchestra.store.sql import Columns, Table, for_update, table
+from orchestra.store.locks import for_update
+from orchestra.store.sql import Columns, Table, table
 
 
 def load_run(using: str, id: UUID) -> Run:

@@ -18,7 +18,7 @@ from orchestra.kernel.state import Run
 from orchestra.models import Instance
 from orchestra.store import rows
 from orchestra.store.database import passing_error
-from orchestra.store.sql import for_update, table
+from orchestra.store.sql import table
 from orchestra.store.transitions import StatusTransitions
 
 
@@ -39,13 +39,25 @@ class Family:
     subject_id: str = ""
 
 
-def locking(queryset: QuerySet[Any, Any], *, skip: bool = False) -> QuerySet[Any, Any]:
-    features = connections[queryset.db].features
-    return queryset.select_for_update(
+def _strength(using: str, skip: bool) -> dict[str, Any]:
+    features = connections[using].features
+    return {
         # On PostgreSQL the stronger lock would deadlock with inserts of rows that refer to these.
-        no_key=features.has_select_for_no_key_update,
-        skip_locked=skip and features.has_select_for_update_skip_locked,
-    )
+        "no_key": features.has_select_for_no_key_update,
+        "skip_locked": skip and features.has_select_for_update_skip_locked,
+    }
+
+
+def locking(queryset: QuerySet[Any, Any], *, skip: bool = False) -> QuerySet[Any, Any]:
+    return queryset.select_for_update(**_strength(queryset.db, skip))
+
+
+def for_update(using: str, *, skip: bool = False) -> str:
+    """Give the same lock as a clause of SQL."""
+    connection = connections[using]
+    if not connection.features.has_select_for_update:
+        return ""
+    return f" {connection.ops.for_update_sql(**_strength(using, skip))}"
 
 
 def begin(using: str) -> None:

@@ -8,11 +8,9 @@ from orchestra.kernel.vocabulary import Role, RunStatus, TokenStatus, Wait
 from orchestra.models.fields import digest
 from orchestra.store.sql import Columns as Columns
 
-RUN_COLUMNS = tuple(field.name for field in fields(Run) if field.name != "stored")
-TOKEN_COLUMNS = tuple(f.name for f in fields(Token) if f.name not in ("stored", "run", "keep"))
-
-
 _NO_COLUMNS = ("stored", "run", "keep")
+RUN_COLUMNS = tuple(field.name for field in fields(Run) if field.name not in _NO_COLUMNS)
+TOKEN_COLUMNS = tuple(field.name for field in fields(Token) if field.name not in _NO_COLUMNS)
 
 
 def run_from(columns: Columns) -> Run:

@@ -20,6 +20,10 @@ Statement = tuple[str, list[Any]]
 _COMPARISONS = {"": "= %s", "lte": "<= %s", "lt": "< %s"}
 
 
+class ByRow(dict[Any, Any]):
+    """In an update, a value for each primary key."""
+
+
 class Table:
     def __init__(self, model: type[Model], using: str) -> None:
         connection = connections[using]
@@ -64,11 +68,20 @@ class Table:
         return rows
 
     def update(self, changes: Columns, where: Columns) -> Statement:
-        connection = connections[self.using]
-        settings = ", ".join(f"{self._columns[name]} = %s" for name in changes)
-        values = [self.fields[name].get_db_prep_save(v, connection) for name, v in changes.items()]
+        connection, settings, values = connections[self.using], [], []
+        for name, value in changes.items():
+            column, prepare = self._columns[name], self.fields[name].get_db_prep_save
+            if isinstance(value, ByRow):
+                cases = " WHEN %s THEN %s" * len(value)
+                settings.append(f"{column} = CASE {self._columns['pk']}{cases} ELSE {column} END")
+                for id, own in value.items():
+                    key = self._names["pk"].get_db_prep_value(id, connection)
+                    values += [key, prepare(own, connection)]
+            else:
+                settings.append(f"{column} = %s")
+                values.append(prepare(value, connection))
         condition, guards = self.where(where)
-        return f"UPDATE {self.name} SET {settings} WHERE {condition}", values + guards
+        return f"UPDATE {self.name} SET {', '.join(settings)} WHERE {condition}", values + guards
 
     def inserts(self, rows: list[Columns]) -> Iterator[Statement]:
         connection = connections[self.using]
@@ -115,15 +128,6 @@ class Table:
 @cache
 def table(model: type[Model], using: str) -> Table:
     return Table(model, using)
-
-
-def for_update(using: str, *, skip: bool = False) -> str:
-    features = connections[using].features
-    if not features.has_select_for_update:
-        return ""
-    # On PostgreSQL the stronger lock would deadlock with inserts of rows that refer to these.
-    clause = " FOR NO KEY UPDATE" if features.has_select_for_no_key_update else " FOR UPDATE"
-    return clause + " SKIP LOCKED" * (skip and features.has_select_for_update_skip_locked)
 
 
 def _batches(rows: list[Columns], size: int) -> Iterator[list[Columns]]:

@@ -1,18 +1,26 @@
-"""An insert or a guarded update, before it is SQL."""
+"""An insert or a guarded update, and its SQL."""
 
-from collections.abc import Collection, Iterator
-from dataclasses import dataclass, field
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from django.db.models import Model
 
-from orchestra.store.rows import Columns
+from orchestra.store import moves
+from orchestra.store.database import chunks
+from orchestra.store.sql import ByRow, Columns, Statement, table
+
+MISSED = "orchestra: another turn came first"
 
 
 @dataclass
 class Insert:
     model: type[Model]
     rows: list[Columns]
+
+    def statements(self, using: str) -> Iterable[Statement]:
+        return table(self.model, using).inserts(self.rows) if self.rows else ()
 
 
 @dataclass
@@ -27,15 +35,49 @@ class Update:
     may_miss: bool = False
     key: str = "pk"  # The column that `ids` are values of.
 
+    def statements(self, using: str) -> Iterator[Statement]:
+        if "status" in self.changes:
+            moves.check(self.model, self.statuses, self.changes["status"])
+        status = {"status__in": self.statuses} if self.model in moves.LEGAL else {}
+        for some in chunks(self.ids):
+            where = {f"{self.key}__in": some, **status, **self.guard}
+            yield table(self.model, using).update(self.changes, where)
+
 
 def merged(updates: list[Update]) -> Iterator[Update]:
-    """Make one statement of updates that differ only in their row."""
+    """Make one statement of one-row updates that have the same guard and make the same move."""
     if len(updates) < 2:
         yield from updates
         return
-    alike: dict[str, Update] = {}
+    alike = defaultdict(list)
     for update in updates:
-        first = alike.setdefault(repr((update.statuses, update.changes, update.guard)), update)
-        if first is not update:
-            first.ids += update.ids
-    yield from alike.values()
+        move = (update.statuses, update.changes.get("status"), sorted(update.changes))
+        alike[repr((move, update.guard, update.may_miss))].append(update)
+    for group in alike.values():
+        yield from map(_as_one_update, chunks(group))
+
+
+def _as_one_update(updates: list[Update]) -> Update:
+    changes = dict(updates[0].changes)
+    for name in changes:
+        values = ByRow((update.ids[0], update.changes[name]) for update in updates)
+        if len(set(map(repr, values.values()))) > 1:  # Equality cannot tell 1 from True.
+            changes[name] = values
+    return replace(updates[0], ids=[update.ids[0] for update in updates], changes=changes)
+
+
+def as_one_statement(using: str, writes: Iterable[Insert | Update]) -> Statement:
+    """Join writes for PostgreSQL. Only an error undoes a statement, so a miss fails a cast."""
+    parts: list[str] = []
+    values, tests = [], ["TRUE"]
+    for write in writes:
+        counts = []
+        for sql, given in write.statements(using):
+            counts.append(f"(SELECT count(*) FROM w{len(parts)})")
+            parts.append(f"w{len(parts)} AS ({sql} RETURNING 1)")
+            values += given
+        # What is tested runs in order, so the instance is locked first. The rest comes last.
+        if isinstance(write, Update) and not write.may_miss:
+            tests.append(f"{' + '.join(counts)} = {len(write.ids)}")
+    verdict = f"(CASE WHEN {' AND '.join(tests)} THEN '1' ELSE '{MISSED}' END)::int"
+    return f"WITH {', '.join(parts)} SELECT {verdict}", values

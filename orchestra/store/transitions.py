@@ -12,17 +12,8 @@ from orchestra.exceptions import Conflict
 from orchestra.kernel.delta import Delta
 from orchestra.models import Instance
 from orchestra.store import moves, writes
-from orchestra.store.database import chunks
-from orchestra.store.rows import Columns
-from orchestra.store.sql import table
-from orchestra.store.statements import Insert
-
-MISSED = "orchestra: another turn came first"
-
-
-def _check(model: type[Model], statuses: Collection[str], changes: Columns) -> None:
-    if "status" in changes:
-        moves.check(model, statuses, changes["status"])
+from orchestra.store.sql import Columns, table
+from orchestra.store.statements import MISSED, Insert, Update, as_one_statement
 
 
 def _only_new(delta: Delta) -> bool:
@@ -50,38 +41,15 @@ class StatusTransitions:
             self.commit_alone(delta)
             return
         for write in writes.plan(delta):
-            if isinstance(write, Insert):
-                self.insert(write.model, write.rows)
-                continue
-            count = self.move(
-                write.model, write.ids, write.statuses, write.changes, write.key, **write.guard
-            )
-            if count != len(write.ids) and not write.may_miss:
+            count = self._apply(write)
+            if isinstance(write, Update) and count != len(write.ids) and not write.may_miss:
                 name = write.model._meta.model_name
                 raise GuardMissed(f"Someone else changed the {name} first; nothing was written.")
 
     def commit_alone(self, delta: Delta) -> None:
         """On PostgreSQL, write a small delta as one statement, which needs no transaction."""
-        parts: list[str] = []
-        values, tests = [], ["TRUE"]
-        for write in writes.plan(delta):
-            target = table(write.model, self.using)
-            if isinstance(write, Insert):
-                statements = list(target.inserts(write.rows)) if write.rows else []
-            else:
-                _check(write.model, write.statuses, write.changes)
-                where = {f"{write.key}__in": write.ids, "status__in": write.statuses, **write.guard}
-                statements = [target.update(write.changes, where)]
-                # These run in order, so the instance is locked first. The inserts come last.
-                test = f"(SELECT count(*) FROM w{len(parts)}) = {len(write.ids)}"
-                tests.append("TRUE" if write.may_miss else test)
-            for sql, given in statements:
-                parts.append(f"w{len(parts)} AS ({sql} RETURNING 1)")
-                values += given
-        # Only an error undoes a statement, so a miss makes a cast fail.
-        verdict = f"(CASE WHEN {' AND '.join(tests)} THEN '1' ELSE '{MISSED}' END)::int"
         try:
-            self._write(f"WITH {', '.join(parts)} SELECT {verdict}", values)
+            self._write(*as_one_statement(self.using, writes.plan(delta)))
         except DataError as error:
             raise GuardMissed(MISSED) if MISSED in str(error) else error from None
 
@@ -91,28 +59,19 @@ class StatusTransitions:
         ids: Collection[Any],
         statuses: Collection[str],
         changes: Columns,
-        key: str = "pk",
         /,
         **guard: Any,
     ) -> int:
         """Change the rows that still have one of `statuses` and meet `guard`, and count them."""
-        _check(model, statuses, changes)
-        target = table(model, self.using)
-        if model in moves.LEGAL:
-            guard = {"status__in": statuses, **guard}
-        return sum(
-            self._write(*target.update(changes, {f"{key}__in": some, **guard}))
-            for some in chunks(ids)
-        )
+        return self._apply(Update(model, list(ids), statuses, changes, guard))
 
     def insert(self, model: type[Model], rows: list[Columns]) -> None:
-        for statement in table(model, self.using).inserts(rows) if rows else ():
-            self._write(*statement)
+        self._apply(Insert(model, rows))
 
     def note(self, model: type[Model], id: Any, changes: Columns) -> int:
         """Change a row of a table that has no status."""
         assert model not in moves.LEGAL
-        return self._rows(model).filter(pk=id).update(**changes)
+        return model._base_manager.using(self.using).filter(pk=id).update(**changes)
 
     def erase(self, rows: QuerySet[Any], *, cascade: bool = False) -> int:
         """Delete rows in one statement, or with `cascade` as a site's own foreign keys ask."""
@@ -128,10 +87,10 @@ class StatusTransitions:
                 *table(Instance, self.using).update({"sequence": 0}, {"id__lt": UUID(int=0)})
             )
 
+    def _apply(self, write: Insert | Update) -> int:
+        return sum(self._write(*statement) for statement in write.statements(self.using))
+
     def _write(self, sql: str, values: list[Any]) -> int:
         with mark_for_rollback_on_error(self.using), connections[self.using].cursor() as cursor:
             cursor.execute(sql, values)
             return int(cursor.rowcount)
-
-    def _rows(self, model: type[Model]) -> QuerySet[Any]:
-        return model._base_manager.using(self.using)

@@ -7,6 +7,10 @@ def nothing(ctx):
     pass
 
 
+def echo(ctx):
+    return ctx.locals["item"]
+
+
 def chain(name, length, function=nothing, **options):
     node = (flow := Workflow(name)).begin
     for n in range(length):
@@ -44,4 +48,4 @@ timer.begin.then(timer.timer("timer", after="PT0S"))
 for background in (False, True):
     each = Workflow(f"each{background:d}")
     items = ForEach(lambda ctx: range(ctx.variables["n"]))
-    each.begin.then(each.step(nothing, for_each=items, into="results", background=background))
+    each.begin.then(each.step(echo, for_each=items, into="results", background=background))

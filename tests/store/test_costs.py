@@ -7,12 +7,13 @@ import pytest
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
-from orchestra import engine
+from orchestra import ForEach, Workflow, engine
 from orchestra.models import Task
 from orchestra.sweeps import SWEEPS, runner
+from orchestra.workers import jobs
 from orchestra.workers.heartbeat import Heartbeat
 from orchestra.workers.slots import Slot
-from tests.helpers import status
+from tests.helpers import fresh, status, waiting
 
 pytestmark = pytest.mark.django_db(transaction=True)
 
@@ -59,6 +60,41 @@ def test_each_further_background_step_and_an_idle_poll(flow):
     assert statements(lambda: slot.work(seconds=60)) == claim_and_poll + 10 * each
     assert status(instance) == "completed"
     assert statements(lambda: slot.work(seconds=60)) == expected(1, 1, 2)
+
+
+def statements_to_take_over(flow, monkeypatch, visits):
+    """Count a worker's turn on the tokens that the first turn had no visits left for."""
+    with monkeypatch.context() as patch:
+        patch.setattr("orchestra.kernel.turn.MAX_VISITS", visits)
+        instance = engine.start(flow)
+    job = jobs.claim()
+    return statements(lambda: jobs.perform(job, Heartbeat())), fresh(instance)
+
+
+def test_stored_items_keep_their_own_results_at_no_further_statement(monkeypatch):
+    counts = set()
+    for items in ([1, True, 1.0, None, "1"], [{"n": n} for n in range(60)]):
+        flow = Workflow(f"{len(items)} items")
+        each = ForEach(lambda ctx, items=items: items)
+        flow.begin.then(flow.step(lambda ctx: ctx.locals["item"], id="s", for_each=each))
+        count, instance = statements_to_take_over(flow, monkeypatch, 2)
+        rows = instance.tokens.filter(role="item").order_by("position")
+        assert [repr(row.memo["result"]) for row in rows] == [*map(repr, items)]
+        counts.add(count)
+    assert len(counts) == 1
+
+
+def test_stored_tokens_move_to_their_own_nodes_at_no_further_statement(monkeypatch):
+    counts = set()
+    for width in (5, 60):
+        flow = Workflow(f"{width} branches")
+        for n, step in enumerate(steps(flow, width)):
+            flow.begin.then(step).then(flow.step(print, id=f"job{n:02}", background=True))
+        count, instance = statements_to_take_over(flow, monkeypatch, 1)
+        assert waiting(instance) == [f"job{n:02}" for n in range(width)]
+        engine.cancel(instance)
+        counts.add(count)
+    assert len(counts) == 1
 
 
 def test_no_count_depends_on_how_long_the_suite_has_run():
