@@ -148,8 +148,8 @@ class Migration(migrations.Migration):
                 ("check_at", models.DateTimeField(null=True)),
                 ("lane", models.CharField(max_length=32, null=True)),
                 ("ticket", models.PositiveBigIntegerField(null=True)),
-                ("live_claim", models.CharField(max_length=32, null=True, unique=True)),
-                ("start_claim", models.CharField(max_length=32, null=True, unique=True)),
+                ("live_claim", models.CharField(max_length=32, null=True)),
+                ("start_claim", models.CharField(max_length=32, null=True)),
                 (
                     "parent",
                     models.ForeignKey(
@@ -633,7 +633,7 @@ class Migration(migrations.Migration):
                 ("address", models.CharField(max_length=56)),
                 ("addressee", models.UUIDField(null=True)),
                 ("starts", orchestra.models.fields.ExactField(blank=True, max_length=200)),
-                ("send_claim", models.CharField(max_length=32, null=True, unique=True)),
+                ("send_claim", models.CharField(max_length=32, null=True)),
                 (
                     "instance",
                     models.ForeignKey(
@@ -670,7 +670,10 @@ class Migration(migrations.Migration):
                     models.CheckConstraint(
                         condition=models.Q(("status__in", ["kept", "delivered", "expired"])),
                         name="orchestra_message_status",
-                    )
+                    ),
+                    models.UniqueConstraint(
+                        fields=("send_claim",), name="orchestra_message_send_claim"
+                    ),
                 ],
             },
         ),
@@ -888,6 +891,18 @@ class Migration(migrations.Migration):
                     )
                 ),
                 name="orchestra_instance_status",
+            ),
+        ),
+        migrations.AddConstraint(
+            model_name="instance",
+            constraint=models.UniqueConstraint(
+                fields=("live_claim",), name="orchestra_instance_live_claim"
+            ),
+        ),
+        migrations.AddConstraint(
+            model_name="instance",
+            constraint=models.UniqueConstraint(
+                fields=("start_claim",), name="orchestra_instance_start_claim"
             ),
         ),
     ]

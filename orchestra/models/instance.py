@@ -83,8 +83,8 @@ class Instance(models.Model):
     lane = models.CharField(max_length=32, null=True)  # noqa: DJ001
     ticket = models.PositiveBigIntegerField(null=True)
     # Hashes that are null when they claim nothing, since MariaDB has no conditional constraints.
-    live_claim = models.CharField(max_length=32, null=True, unique=True)  # noqa: DJ001
-    start_claim = models.CharField(max_length=32, null=True, unique=True)  # noqa: DJ001
+    live_claim = models.CharField(max_length=32, null=True)  # noqa: DJ001
+    start_claim = models.CharField(max_length=32, null=True)  # noqa: DJ001
 
     objects = InstanceQuerySet.as_manager()
 
@@ -102,7 +102,12 @@ class Instance(models.Model):
             ("terminate_instance", "Can terminate an instance"),
             ("start_instance", "Can start an instance through the API"),
         ]
-        constraints = [status_constraint("instance", InstanceStatus)]
+        constraints = [
+            status_constraint("instance", InstanceStatus),
+            # With unique=True, PostgreSQL would keep a second index of each, for LIKE.
+            models.UniqueConstraint(fields=["live_claim"], name="orchestra_instance_live_claim"),
+            models.UniqueConstraint(fields=["start_claim"], name="orchestra_instance_start_claim"),
+        ]
         indexes = [
             models.Index(fields=["unique_key"], name="orchestra_instance_key"),
             models.Index(fields=["ended_at"], name="orchestra_instance_ended"),

@@ -30,14 +30,17 @@ class Message(models.Model):
     # A broadcast is one row for each token that was waiting, which lasts until that one has it.
     addressee = models.UUIDField(null=True)
     starts = ExactField(max_length=200, blank=True)  # The workflow to start, if no token takes it.
-    send_claim = models.CharField(max_length=32, null=True, unique=True)  # noqa: DJ001
+    send_claim = models.CharField(max_length=32, null=True)  # noqa: DJ001
 
     class Meta:
         verbose_name = _("message")
         verbose_name_plural = _("messages")
         default_permissions = ("view",)
         permissions = [("send_message", "Can send a message through the API")]
-        constraints = [status_constraint("message", MessageStatus)]
+        constraints = [
+            status_constraint("message", MessageStatus),
+            models.UniqueConstraint(fields=["send_claim"], name="orchestra_message_send_claim"),
+        ]
         indexes = [
             models.Index(fields=["address", "status", "id"], name="orchestra_message_address"),
             models.Index(fields=["status", "id"], name="orchestra_message_by_status"),
