@@ -11,16 +11,34 @@ from orchestra import models
 from orchestra.exceptions import NotFound
 from orchestra.kernel.host import Where
 from orchestra.kernel.state import Run, Token
+from orchestra.kernel.vocabulary import LIVE_TOKEN
 from orchestra.store import rows
 from orchestra.store.database import chunks
 from orchestra.store.locks import for_update
-from orchestra.store.sql import Columns, Table, table
+from orchestra.store.sql import Columns, Table, query, table
 
 
 def load_run(using: str, id: UUID) -> Run:
     for columns in table(models.Instance, using).select(rows.RUN_COLUMNS, {"pk": id}):
         return rows.run_from(columns)
     raise NotFound(f"{id} has been purged.")
+
+
+def load_run_with_lone_token(using: str, id: UUID) -> tuple[Run, Token | None]:
+    """In one statement, load an instance and its top-level token, if it has only one."""
+    runs, tokens = table(models.Instance, using), table(models.Token, using)
+    one, key = runs.where({"pk": id})
+    live, cluster = tokens.where({"cluster": id, "status__in": LIVE_TOKEN})
+    sql = (
+        f"SELECT * FROM ({runs.selection(rows.RUN_COLUMNS, one)}) run"
+        f" JOIN ({tokens.selection(rows.TOKEN_COLUMNS, live)} LIMIT 2) token ON 1 = 1"
+    )
+    if not (found := query(using, sql, key + cluster)):
+        return load_run(using, id), None
+    width = len(rows.RUN_COLUMNS)
+    run = rows.run_from(*runs.read(rows.RUN_COLUMNS, [found[0][:width]]))
+    token = rows.token_from(run, *tokens.read(rows.TOKEN_COLUMNS, [found[0][width:]]))
+    return run, token if len(found) == 1 else None
 
 
 def load_tokens(using: str, run: Run, where: Where) -> list[Token]:

@@ -5,7 +5,7 @@ can name only the table's own columns.
 """
 
 import json
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cache
 from typing import Any
 
@@ -33,6 +33,9 @@ class Table:
         self._columns = {
             name: connection.ops.quote_name(f.column) for name, f in self._names.items()
         }
+        # Each parameter costs the driver time, and these are the engine's own words.
+        choices = getattr(self.fields.get("status"), "choices", ())
+        self._statuses = {word: f"'{word}'" for word, _ in choices}
         self._converters = {}
         for name, field in self.fields.items():
             column = field.get_col(model._meta.db_table)
@@ -49,18 +52,21 @@ class Table:
         lock: str = "",
     ) -> list[Columns]:
         condition, values = self.where(where)
-        tail = f" ORDER BY {self.listed(order)}" * bool(order) + (
-            f" LIMIT {limit:d}" if limit else ""
-        )
-        return self.fetch(names, f"{condition}{tail}{lock}", values)
+        if order:
+            condition += f" ORDER BY {self.listed(order)}"
+        if limit:
+            condition += f" LIMIT {limit:d}"
+        return self.fetch(names, condition + lock, values)
 
     def fetch(self, names: Sequence[str], condition: str, values: list[Any]) -> list[Columns]:
+        return self.read(names, query(self.using, self.selection(names, condition), values))
+
+    def selection(self, names: Sequence[str], condition: str) -> str:
+        return f"SELECT {self.listed(names)} FROM {self.name} WHERE {condition}"
+
+    def read(self, names: Sequence[str], found: Iterable[Sequence[Any]]) -> list[Columns]:
         connection = connections[self.using]
-        with connection.cursor() as cursor:
-            cursor.execute(
-                f"SELECT {self.listed(names)} FROM {self.name} WHERE {condition}", values
-            )
-            rows = [dict(zip(names, row, strict=True)) for row in cursor.fetchall()]
+        rows = [dict(zip(names, row, strict=True)) for row in found]
         for name in names if rows else ():
             for convert, column in self._converters[name]:
                 for row in rows:
@@ -111,8 +117,12 @@ class Table:
         connection, tests, values = connections[self.using], [], []
         for lookup, value in lookups.items():
             name, _, kind = lookup.partition("__")
+            given: Sequence[Any] = ()
             if kind == "isnull" or value is None:
-                test, given = "IS NOT NULL" if value is False else "IS NULL", []
+                test = "IS NOT NULL" if value is False else "IS NULL"
+            elif name == "status":
+                words = (self._statuses[word] for word in (value if kind else [value]))
+                test = f"IN ({', '.join(words)})"
             elif kind == "in":
                 test, given = f"IN ({', '.join(['%s'] * len(value)) or 'NULL'})", value
             else:
@@ -128,6 +138,13 @@ class Table:
 @cache
 def table(model: type[Model], using: str) -> Table:
     return Table(model, using)
+
+
+def query(using: str, sql: str, values: list[Any]) -> Sequence[Sequence[Any]]:
+    with connections[using].cursor() as cursor:
+        cursor.execute(sql, values)
+        rows: Sequence[Sequence[Any]] = cursor.fetchall()
+    return rows
 
 
 def _batches(rows: list[Columns], size: int) -> Iterator[list[Columns]]:

@@ -49,8 +49,12 @@ def claim(queue: str | None = None) -> Job | None:
     if not (claimed := leases.claim(using, queue)):
         return None
     lease, columns = claimed
-    run = loading.load_run(using, columns.pop("instance_id"))
-    return Job(using, lease, rows.token_from(run, columns))
+    id = columns.pop("instance_id")
+    if columns["cluster"] == id:
+        run, lone = loading.load_run_with_lone_token(using, id)
+    else:
+        run, lone = loading.load_run(using, id), None
+    return Job(using, lease, rows.token_from(run, columns), [lone] if lone else None)
 
 
 def perform(job: Job, heartbeat: Heartbeat, serves: Serves = lambda queue: False) -> Job | None:

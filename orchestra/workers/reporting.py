@@ -30,7 +30,7 @@ class Job:
     using: str
     lease: Lease
     token: Token
-    beside: list[Token] | None = None  # Its cluster, if the turn that claimed it saw that.
+    beside: list[Token] | None = None  # Its cluster, if that was seen together with its instance.
 
     @property
     def overdue(self) -> bool:

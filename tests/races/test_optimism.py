@@ -44,6 +44,21 @@ def test_a_turn_that_commits_first_is_seen(second, verb):
         assert (third, jobs.claim()) == (None, None)
 
 
+@pytest.mark.parametrize("verb", ["set_variables", "cancel", "suspend"])
+def test_so_is_one_that_commits_after_a_claim_read_the_instance(flow, verb):
+    flow.begin.then(flow.step(lambda ctx: {"a": 1}, id="a", background=True)).then(flow.wait("w"))
+    instance, job = engine.start(flow), jobs.claim()
+    assert [token.id for token in job.beside] == [job.token.id]
+    with uncommitted(lambda: getattr(engine, verb)(instance, *[{"b": 1}] * ("set" in verb))):
+        worker = Racer(lambda: perform(job)).until_blocked()
+    worker.outcome()
+    assert (status(instance), fresh(instance).variables) == {
+        "set_variables": ("running", {"a": 1, "b": 1}),
+        "cancel": ("cancelled", {}),
+        "suspend": ("suspended", {"a": 1}),
+    }[verb]
+
+
 def test_a_result_from_a_lease_that_was_given_back_writes_nothing(second):
     leases.give_back("default", second.lease)
     assert jobs.claim().token.fence == second.token.fence + 1

@@ -56,7 +56,7 @@ def test_each_further_background_step_and_an_idle_poll(flow):
         node = node.then(step)
     instance, slot = engine.start(flow), Slot([], Heartbeat(), threading.Event())
     slot._serves = lambda queue: True  # However slow the machine.
-    claim_and_poll, each = expected(5, 5, 7), expected(1, 3, 3)
+    claim_and_poll, each = expected(4, 4, 6), expected(1, 3, 3)
     assert statements(lambda: slot.work(seconds=60)) == claim_and_poll + 10 * each
     assert status(instance) == "completed"
     assert statements(lambda: slot.work(seconds=60)) == expected(1, 1, 2)
