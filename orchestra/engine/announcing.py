@@ -50,7 +50,9 @@ def write_log(using: str, delta: Delta) -> None:
 @aftermath.follower
 def send_signals(using: str, delta: Delta) -> None:
     def send(signal: Signal, model: type[Model], ids: Iterable[UUID]) -> None:
-        for some in chunks(ids) if signal.has_listeners(model) else ():
+        for some in chunks(ids):
+            if not signal.has_listeners(model):
+                return
             for row in model._base_manager.using(using).filter(pk__in=some).order_by("pk"):
                 signal.send_robust(model, **{model.__name__.lower(): row})
 

@@ -12,6 +12,7 @@ from orchestra.exceptions import InvalidInput, OrchestraError
 from orchestra.graph.document import BEGIN
 from orchestra.graph.limits import allowance_fault
 from orchestra.graph.problems import show
+from orchestra.graph.values import clean_variables
 from orchestra.graph.workflow import Definition, Workflow, find
 from orchestra.kernel import clocks
 from orchestra.kernel.host import Fault
@@ -24,11 +25,9 @@ from orchestra.store import locks, versions
 
 def new_run(definition: Definition, now: datetime, **fields: Any) -> Run:
     graph, id = definition.graph, new_id()
-    own: dict[str, Any] = {
-        "id": id,
-        "root_id": id,
-        "variables": graph.document.options.initial_variables(),
-    }
+    own: dict[str, Any] = {"id": id, "root_id": id}
+    if defaults := graph.document.options.initial_variables():
+        fields["variables"] = clean_variables(defaults | fields.get("variables", {}))
     if graph.first != BEGIN:
         own["memo"] = {"entry": graph.first}
     return Run(workflow=graph.name, version_id=graph.version, created_at=now, **(own | fields))

@@ -70,8 +70,6 @@ def begin(
 ) -> Instance:
     using = alias()
     owned, fields = owns_transaction(using), {**fields, "started_by_id": who.key}
-    if defaults := definition.graph.document.options.initial_variables():
-        fields["variables"] = clean_variables(defaults | fields["variables"])
 
     def first_turn() -> Instance:
         run = runs.new_run(definition, timezone.now(), **fields)

@@ -71,7 +71,7 @@ class StatusTransitions:
     def note(self, model: type[Model], id: Any, changes: Columns) -> int:
         """Change a row of a table that has no status."""
         assert model not in moves.LEGAL
-        return model._base_manager.using(self.using).filter(pk=id).update(**changes)
+        return self._apply(Update(model, [id], (), changes))
 
     def erase(self, rows: QuerySet[Any], *, cascade: bool = False) -> int:
         """Delete rows in one statement, or with `cascade` as a site's own foreign keys ask."""

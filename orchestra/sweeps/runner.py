@@ -4,6 +4,7 @@ import traceback
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
+from typing import Any
 
 from django.db import IntegrityError
 from django.utils import timezone
@@ -14,6 +15,7 @@ from orchestra.graph.values import scrub
 from orchestra.models import Sweep
 from orchestra.store.database import alias, transact
 from orchestra.store.locks import Busy, Patience
+from orchestra.store.sql import table
 from orchestra.store.transitions import StatusTransitions
 from orchestra.sweeps.base import Item, Sweeper
 
@@ -39,7 +41,7 @@ def run(
 ) -> Tally:
     """Go on from the stored cursor, so that items that cannot be fixed never starve the rest."""
     using, now, tally = alias(), timezone.now(), Tally()
-    cursor = _record(using, sweep.name).cursor
+    cursor = _cursor(using, sweep.name)
     may_wrap = cursor is not None
     for _ in range(max_batches):
         items = sweep.page(using, now, cursor, batch)
@@ -84,10 +86,9 @@ def _try(sweep: Sweeper, using: str, item: Item, patience: Patience, tally: Tall
     return True
 
 
-def _record(using: str, name: str) -> Sweep:
-    sweeps = Sweep.objects.using(using).filter(pk=name)
-    if record := sweeps.first():
-        return record
+def _cursor(using: str, name: str) -> Any:
+    for record in table(Sweep, using).select(["cursor"], {"pk": name}):
+        return record["cursor"]
     with suppress(IntegrityError):
         transact(using, lambda: StatusTransitions(using).insert(Sweep, [{"name": name}]))
-    return sweeps.get()
+    return None
