@@ -1,8 +1,10 @@
 """Walks the live instances, and recovers any that nothing will move."""
 
+from collections.abc import Callable, Iterator
 from datetime import datetime
 from functools import partial
 from typing import Any
+from uuid import UUID
 
 from django.db.models import QuerySet
 
@@ -10,12 +12,15 @@ from orchestra.engine.targets import locate
 from orchestra.engine.turn import act_unattended
 from orchestra.exceptions import Conflict
 from orchestra.kernel.delta import ENGINE
+from orchestra.kernel.triggers.base import Trigger
 from orchestra.kernel.triggers.recovery import Recover
-from orchestra.kernel.triggers.tasks import Restaff
+from orchestra.kernel.triggers.tasks import LoseSubject, Restaff
 from orchestra.models import Event, Instance, Task, Token
-from orchestra.store import invariants, staffing, strays
+from orchestra.store import invariants, staffing, strays, subjects
 from orchestra.store.locks import Patience
 from orchestra.sweeps.base import Item, Sweeper, merged_page
+
+Finder = Callable[[str, list[UUID]], Iterator[Task]]
 
 
 class Stalled(Sweeper):
@@ -39,20 +44,26 @@ class Stalled(Sweeper):
         ]
         for rows in signs:
             suspects.update(rows.filter(instance__in=ids).values_list("instance_id", flat=True))
-        idle = {task.instance_id for task in staffing.unstaffed(using, ids)}
-        return [{"id": id, "suspect": id in suspects, "unstaffed": id in idle} for id in ids]
+        unstaffed = {task.instance_id for task in staffing.unstaffed(using, ids)}
+        bereft = {task.instance_id for task in subjects.bereft(using, ids)}
+        found = {"suspect": suspects, "unstaffed": unstaffed, "bereft": bereft}
+        return [{"id": id, **{sign: id in some for sign, some in found.items()}} for id in ids]
 
     def act(self, using: str, item: Item, patience: Patience) -> bool:
         mended = item["suspect"] and self._recover(using, item, patience)
-        for task in staffing.unstaffed(using, [item["id"]]) if item["unstaffed"] else ():
-            act_unattended(locate(Task, task), partial(self._restaff, using, task), patience)
-            mended = True
+        for sign, find in (("bereft", subjects.bereft), ("unstaffed", staffing.unstaffed)):
+            for task in find(using, [item["id"]]) if item[sign] else ():
+                remedy = partial(self._remedy, using, task, find)
+                act_unattended(locate(Task, task), remedy, patience)
+                mended = True
         return bool(mended)
 
-    def _restaff(self, using: str, task: Task) -> Restaff:
-        if task not in staffing.unstaffed(using, [task.instance_id]):
-            raise Conflict("Someone can act on the task again.")
+    def _remedy(self, using: str, task: Task, find: Finder) -> Trigger:
+        if task not in find(using, [task.instance_id]):
+            raise Conflict("The task can be done again.")
         names = {"instance_id": task.instance_id, "token_id": task.token_id, "task_id": task.pk}
+        if find is subjects.bereft:
+            return LoseSubject(**names, by=ENGINE)
         return Restaff(**names, by=ENGINE, candidates=task._offer())
 
     def _recover(self, using: str, item: Item, patience: Patience) -> bool:

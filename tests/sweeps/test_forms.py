@@ -1,0 +1,80 @@
+"""A task whose form can no longer be filled in does not wait in silence."""
+
+import pytest
+from django.core.management import CommandError, call_command
+from django.db import connection
+from django.test.utils import CaptureQueriesContext
+
+from orchestra import Workflow, engine
+from orchestra.models import Incident, Task
+from orchestra.sweeps import SWEEPS, runner
+from project.expenses.forms import ExpenseForm
+from project.expenses.models import Expense
+from tests.factories import ExpenseFactory
+from tests.helpers import fresh, incident, writes_nothing
+from tests.races.tools import Racer, uncommitted
+
+pytestmark = pytest.mark.django_db
+
+
+def sweep():
+    return runner.run(SWEEPS["stalled"])
+
+
+@pytest.fixture
+def start():
+    flow = Workflow("w", subject=Expense)
+    flow.begin.then(flow.task("edit", form=ExpenseForm), flow.task("look"))
+    return lambda: engine.start(flow, subject=ExpenseFactory())
+
+
+def test_a_deleted_subject_is_an_incident_that_is_retried_once_it_is_back(start, user):
+    instance, other = start(), start()
+    expense = Expense.objects.get(pk=instance.subject_id)
+    Expense.objects.filter(pk=expense.pk).delete()
+    assert (sweep().changed, sweep().changed) == (1, 0)
+    found = Incident.objects.get()
+    assert (found.instance, found.node, found.kind) == (instance, "edit", "stalled")
+    assert found.message == "The subject of the task 'edit' has been deleted."
+    assert [i.tasks.actionable_by(user).count() for i in (instance, other)] == [1, 2]
+
+    expense.save()
+    engine.retry(incident(instance))
+    with writes_nothing():
+        sweep()
+    task = instance.tasks.open().get(node="edit")
+    engine.complete(task, data={"purpose": "Back", "total": 5}, by=user)
+    assert fresh(expense).purpose == "Back"
+
+
+def test_the_search_takes_a_fixed_number_of_queries(start):
+    counts = []
+    for more in (1, 20):
+        for _ in range(more):
+            start()
+        sweep()
+        with CaptureQueriesContext(connection) as queries:
+            sweep()
+        counts.append(len(queries))
+    assert counts[0] == counts[1]
+
+
+@pytest.mark.django_db(transaction=True)
+def test_a_subject_that_is_restored_during_the_sweep_keeps_its_task(start):
+    instance = start()
+    expense = Expense.objects.get()
+    Expense.objects.all().delete()
+    [item] = SWEEPS["stalled"].page("default", None, None, 10)
+    with uncommitted(lambda: (expense.save(), engine.set_variables(instance, {"back": True}))):
+        racer = Racer(sweep).until_blocked()
+    assert (item["bereft"], racer.outcome().changed, Task.objects.open().count()) == (True, 0, 2)
+
+
+def test_a_form_that_left_the_code_fails_the_doctor_and_keeps_its_task(start, capsys):
+    start()
+    Workflow("w", replace=True)
+    with writes_nothing():  # The sweep may be the one with old code, halfway through a deploy.
+        sweep()
+    with pytest.raises(CommandError):
+        call_command("orchestra_doctor")
+    assert "flow.handler('edit', role='form')" in "".join(capsys.readouterr())
