@@ -1,7 +1,7 @@
 """Which finished families are old enough to delete, and deleting them."""
 
-from collections.abc import Iterator
 from datetime import datetime, timedelta
+from functools import partial
 from typing import Any
 from uuid import UUID
 
@@ -63,19 +63,31 @@ def expired(using: str, policy: dict[str | None, Ages], now: datetime) -> QueryS
     )
 
 
+def old_messages(using: str, setting: dict[str, Any] | None, now: datetime) -> QuerySet[Message]:
+    """Find the expired messages that are past the general age. No family takes them along."""
+    messages = Message.objects.using(using).filter(status=Message.Status.EXPIRED)
+    age = (setting or {}).get("*")
+    return (
+        messages.none()
+        if age is None
+        else messages.filter(expires_at__lte=now - parse_duration(age))
+    )
+
+
 def purge(using: str, roots: list[UUID]) -> None:
-    """Delete in short transactions. The roots go last, so an interrupted purge is found again."""
-    transitions = StatusTransitions(using)
+    """The roots go last, so an interrupted purge is found again."""
     members = Instance.objects.using(using).filter(root__in=roots)
     for model in (Event, Candidate, Task, Incident, Token, Resource, Message):
         link = "task__instance__in" if model is Candidate else "instance__in"
-        for rows in _batches(model._base_manager.using(using).filter(**{link: members})):
-            transact(using, lambda: transitions.erase(rows))  # noqa: B023
+        erase(using, model._base_manager.using(using).filter(**{link: members}))
     for instances in (members.exclude(parent=None), members):
-        for rows in _batches(instances):
-            transact(using, lambda: transitions.erase(rows, cascade=True))  # noqa: B023
+        erase(using, instances, cascade=True)
 
 
-def _batches(rows: QuerySet[Any]) -> Iterator[QuerySet[Any]]:
+def erase(using: str, rows: QuerySet[Any], *, cascade: bool = False) -> int:
+    """Delete in short transactions."""
+    count = 0
     while ids := list(rows.order_by().values_list("pk", flat=True)[:CHUNK]):
-        yield rows.model._base_manager.using(rows.db).filter(pk__in=ids)
+        some = rows.model._base_manager.using(using).filter(pk__in=ids)
+        count += transact(using, partial(StatusTransitions(using).erase, some, cascade=cascade))
+    return count

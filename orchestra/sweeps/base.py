@@ -25,7 +25,11 @@ class Sweeper(ABC):
         """Deal with one candidate in its own transaction, and say whether anything changed."""
 
     def page(self, using: str, now: datetime, cursor: list[Any] | None, size: int) -> list[Item]:
-        query = self.candidates(using, now)
+        return self._page_of(self.candidates(using, now), cursor, size)
+
+    def _page_of(
+        self, query: QuerySet[Any, Any], cursor: list[Any] | None, size: int
+    ) -> list[Item]:
         if cursor and len(cursor) == len(self.order):
             after = Q()
             for index, column in enumerate(self.order):

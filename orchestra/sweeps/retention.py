@@ -1,11 +1,13 @@
-"""Deletes finished families that are older than the `RETENTION` setting allows."""
+"""Deletes finished families and expired messages that are older than `RETENTION` allows."""
 
 from datetime import datetime
+from operator import itemgetter
+from typing import Any
 
-from django.db.models import QuerySet
+from django.db.models import F, QuerySet
 
 from orchestra import conf
-from orchestra.models import Instance
+from orchestra.models import Instance, Message
 from orchestra.store import retention
 from orchestra.store.locks import Patience
 from orchestra.sweeps.base import Item, Sweeper
@@ -18,6 +20,14 @@ class Retention(Sweeper):
     def candidates(self, using: str, now: datetime) -> QuerySet[Instance]:
         return retention.expired(using, retention.read_policy(conf.get("RETENTION")), now)
 
+    def page(self, using: str, now: datetime, cursor: list[Any] | None, size: int) -> list[Item]:
+        old = retention.old_messages(using, conf.get("RETENTION"), now)
+        messages = self._page_of(old.annotate(ended_at=F("expires_at")), cursor, size)
+        items = super().page(using, now, cursor, size) + [m | {"message": True} for m in messages]
+        return sorted(items, key=itemgetter(*self.order))[:size]
+
     def act(self, using: str, item: Item, patience: Patience) -> bool:
+        if "message" in item:
+            return bool(retention.erase(using, Message.objects.using(using).filter(pk=item["id"])))
         retention.purge(using, [item["id"]])
         return True

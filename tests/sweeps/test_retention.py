@@ -5,11 +5,11 @@ from django.test.utils import CaptureQueriesContext
 
 from orchestra import ForEach, Workflow, engine
 from orchestra.checks import check_settings
-from orchestra.models import Event, Instance, Token
+from orchestra.models import Event, Instance, Message, Token
 from orchestra.store.database import CHUNK
 from orchestra.sweeps import SWEEPS, runner
 from tests.engine.test_resources import box_fixture, taking  # noqa: F401
-from tests.helpers import signal, tables
+from tests.helpers import DAY, signal, tables
 
 pytestmark = pytest.mark.django_db
 
@@ -62,6 +62,29 @@ def test_a_long_history_and_a_wide_for_each_are_purged_in_batches(flow, workflow
         call_command("orchestra_purge", older_than="PT0S", verbosity=0)
     assert sum(q["sql"].startswith("DELETE") for q in queries) > rows / CHUNK > 44
     assert not Event.objects.exists()
+
+
+def test_expired_messages_go_at_the_general_age_beside_instances(flow, workflows, settings):
+    flow.begin.then(flow.end("e"))
+    for days in (1, 1, 1, 4, 30):
+        engine.start(flow), engine.send(f"for {days}", ttl=DAY * days)
+    settings.ORCHESTRA = {"RETENTION": {"completed": "P20D"}}
+    assert (len(left_after(workflows, days=5)), Message.objects.count()) == (5, 5)
+    settings.ORCHESTRA = {"RETENTION": {"*": "P2D"}}
+    assert runner.run(SWEEPS["retention"], batch=2).changed == 8
+    left = sorted(Message.objects.values_list("name", "status"))
+    assert (left, Instance.objects.count()) == ([("for 30", "kept"), ("for 4", "expired")], 0)
+
+
+def test_the_command_purges_expired_messages_unless_it_is_narrowed(workflows, capsys):
+    engine.send("m", ttl=DAY)
+    workflows.advance(days=3)
+    for options in ({"dry_run": True}, {"status": ["failed"]}, {"older_than": "P3D"}):
+        call_command("orchestra_purge", **{"older_than": "P1D"} | options)
+    assert "Would purge 0 instance(s), with their children, and 1 exp" in capsys.readouterr().out
+    assert Message.objects.count() == 1
+    call_command("orchestra_purge", older_than="P1D")
+    assert Message.objects.count() == 0
 
 
 @pytest.mark.parametrize("policy", [{"running": "P1D"}, {"*": "soon"}, {"workflows": {"w": 1}}])

@@ -52,8 +52,11 @@ class Command(OrchestraCommand):
         ):
             retention.purge(alias(), ids)
             self.progress(f"{(count := count + len(ids)):,} purged")
+        narrowed = options["status"] or options["workflow"]
+        old = retention.old_messages(alias(), None if narrowed else setting, timezone.now())
+        messages = old.count() if dry_run else retention.erase(alias(), old)
         verb = "Would purge" if dry_run else "Purged"
         self.report(
-            {"purged": count, "dry_run": dry_run},
-            f"{verb} {count} instance(s), with their children.",
+            {"purged": count, "messages": messages, "dry_run": dry_run},
+            f"{verb} {count} instance(s), with their children, and {messages} expired message(s).",
         )
