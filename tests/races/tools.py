@@ -38,7 +38,7 @@ class Racer(threading.Thread):
             connections.close_all()
 
     def _watch(self, execute, sql, *rest):
-        self.writing = sql.startswith(("UPDATE", "INSERT"))
+        self.writing = sql.startswith(("UPDATE", "INSERT", "DELETE"))
         return execute(sql, *rest)
 
     def outcome(self):
