@@ -74,6 +74,9 @@ class VerbCommand(OrchestraCommand):
         self, verb: Callable[[Any], object], ids: Iterable[Any], *, dry_run: bool = False
     ) -> None:
         outcome = bulk.each(verb, ids, lambda so_far: self.progress(str(so_far)))
+        self.report_outcome(outcome, dry_run=dry_run)
+
+    def report_outcome(self, outcome: bulk.Outcome, *, dry_run: bool) -> None:
         causes = [f"{count} x {cause}" for cause, count in outcome.causes.most_common(10)]
         self.report(
             {**vars(outcome), "dry_run": dry_run}, "Dry run: " * dry_run + str(outcome), *causes

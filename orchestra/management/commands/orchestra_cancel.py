@@ -5,6 +5,7 @@ from django.core.management.base import CommandError, CommandParser
 
 from orchestra import engine
 from orchestra.engine.arguments import period
+from orchestra.engine.bulk import Outcome
 from orchestra.engine.instances import queued_first
 from orchestra.engine.targets import locate
 from orchestra.exceptions import Conflict
@@ -44,5 +45,6 @@ class Command(VerbCommand):
         )
         if len(ids) == 1:  # Then a refusal is an error, and not a count.
             verb(ids[0])
-            verb = lambda id: None  # noqa: E731
-        self.each(verb, found, dry_run=dry_run)
+            self.report_outcome(Outcome(done=1), dry_run=dry_run)
+        else:
+            self.each(verb, found, dry_run=dry_run)
