@@ -18,8 +18,8 @@ ALLOWED_HOSTS = os.environ.get("ALLOWED_HOSTS", "127.0.0.1,localhost").split(","
 
 
 def database(filename: str) -> dj_database_url.DBConfig:
-    config = dj_database_url.config(default=f"sqlite:///{LOCAL / filename}", conn_max_age=60)
-    config["CONN_HEALTH_CHECKS"] = True
+    url = os.environ.get("DATABASE_URL") or f"sqlite:///{LOCAL / filename}"
+    config = dj_database_url.parse(url, conn_max_age=60, conn_health_checks=True)
     if config["ENGINE"].endswith("sqlite3"):
         config["OPTIONS"] = {
             "transaction_mode": "IMMEDIATE",

@@ -13,7 +13,7 @@ from tests.races.tools import wait_until
 
 @pytest.fixture
 def environment(tmp_path):
-    kept = {k: v for k, v in os.environ.items() if k != "DATABASE_URL"}
+    kept = os.environ | {"DATABASE_URL": ""}  # An empty one means SQLite, as none does.
     return kept | {"SITE_DATA": str(tmp_path), "DJANGO_SETTINGS_MODULE": "project.demo.settings"}
 
 
