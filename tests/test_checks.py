@@ -32,7 +32,15 @@ def test_read_committed_is_required(db, settings, monkeypatch):
 
 @pytest.mark.parametrize(
     "name",
-    ["TokenStatus", "TaskStatus", "IncidentStatus", "IncidentKind", "Resolution", "EventKind"],
+    [
+        "TokenStatus",
+        "TaskStatus",
+        "IncidentStatus",
+        "IncidentKind",
+        "Resolution",
+        "EventKind",
+        "Wait",
+    ],
 )
 def test_the_models_have_a_label_for_each_of_the_kernels_words(name):
     assert set(getattr(choices, name).values) == set(getattr(vocabulary, name))

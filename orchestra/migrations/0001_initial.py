@@ -188,6 +188,7 @@ class Migration(migrations.Migration):
                         on_delete=django.db.models.deletion.SET_NULL,
                         related_name="+",
                         to=settings.AUTH_USER_MODEL,
+                        verbose_name="started by",
                     ),
                 ),
                 (
@@ -249,7 +250,33 @@ class Migration(migrations.Migration):
                 ("debt", models.PositiveIntegerField(null=True)),
                 ("address", models.CharField(blank=True, max_length=56)),
                 ("paused", models.BooleanField(default=False)),
-                ("waits_for", models.CharField(max_length=16, verbose_name="waits for")),
+                (
+                    "waits_for",
+                    models.CharField(
+                        choices=[
+                            ("arrival", "Its arrival"),
+                            ("arming", "Its timers to be set"),
+                            ("start", "Its start"),
+                            ("gather", "Its results to be gathered"),
+                            ("result", "Its result to be stored"),
+                            ("route", "A flow to be chosen"),
+                            ("worker", "A worker"),
+                            ("task", "A person"),
+                            ("signal", "A signal"),
+                            ("timer", "A timer"),
+                            ("message", "A message"),
+                            ("condition", "A condition"),
+                            ("join", "Other branches"),
+                            ("race", "A race"),
+                            ("scope", "Its scope"),
+                            ("child", "A child instance"),
+                            ("items", "Its items"),
+                            ("slot", "Its turn among the items"),
+                        ],
+                        max_length=16,
+                        verbose_name="waits for",
+                    ),
+                ),
                 (
                     "locals",
                     orchestra.models.fields.ValuesField(
@@ -268,6 +295,7 @@ class Migration(migrations.Migration):
                         on_delete=django.db.models.deletion.CASCADE,
                         related_name="tokens",
                         to="orchestra.instance",
+                        verbose_name="instance",
                     ),
                 ),
             ],
@@ -327,6 +355,7 @@ class Migration(migrations.Migration):
                         on_delete=django.db.models.deletion.SET_NULL,
                         related_name="+",
                         to=settings.AUTH_USER_MODEL,
+                        verbose_name="assignee",
                     ),
                 ),
                 (
@@ -337,6 +366,7 @@ class Migration(migrations.Migration):
                         on_delete=django.db.models.deletion.SET_NULL,
                         related_name="+",
                         to=settings.AUTH_USER_MODEL,
+                        verbose_name="completed by",
                     ),
                 ),
                 (
@@ -345,6 +375,7 @@ class Migration(migrations.Migration):
                         on_delete=django.db.models.deletion.CASCADE,
                         related_name="tasks",
                         to="orchestra.instance",
+                        verbose_name="instance",
                     ),
                 ),
                 (
@@ -427,6 +458,7 @@ class Migration(migrations.Migration):
                         on_delete=django.db.models.deletion.SET_NULL,
                         related_name="+",
                         to=settings.AUTH_USER_MODEL,
+                        verbose_name="resolved by",
                     ),
                 ),
                 (
@@ -435,6 +467,7 @@ class Migration(migrations.Migration):
                         on_delete=django.db.models.deletion.CASCADE,
                         related_name="incidents",
                         to="orchestra.instance",
+                        verbose_name="instance",
                     ),
                 ),
                 (
@@ -497,6 +530,7 @@ class Migration(migrations.Migration):
                 on_delete=django.db.models.deletion.PROTECT,
                 related_name="instances",
                 to="orchestra.workflowversion",
+                verbose_name="version",
             ),
         ),
         migrations.CreateModel(
@@ -569,6 +603,7 @@ class Migration(migrations.Migration):
                         on_delete=django.db.models.deletion.SET_NULL,
                         related_name="+",
                         to=settings.AUTH_USER_MODEL,
+                        verbose_name="actor",
                     ),
                 ),
                 (
@@ -652,6 +687,7 @@ class Migration(migrations.Migration):
                         on_delete=django.db.models.deletion.SET_NULL,
                         related_name="+",
                         to=settings.AUTH_USER_MODEL,
+                        verbose_name="sent by",
                     ),
                 ),
             ],
@@ -712,6 +748,7 @@ class Migration(migrations.Migration):
                         on_delete=django.db.models.deletion.PROTECT,
                         related_name="resources",
                         to="orchestra.instance",
+                        verbose_name="instance",
                     ),
                 ),
             ],

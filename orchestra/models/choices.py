@@ -28,6 +28,27 @@ class TokenStatus(TextChoices):
     CANCELLED = "cancelled", _("Cancelled")
 
 
+class Wait(TextChoices):
+    ARRIVAL = "arrival", _("Its arrival")
+    ARMING = "arming", _("Its timers to be set")
+    START = "start", _("Its start")
+    GATHER = "gather", _("Its results to be gathered")
+    RESULT = "result", _("Its result to be stored")
+    ROUTE = "route", _("A flow to be chosen")
+    WORKER = "worker", _("A worker")
+    TASK = "task", _("A person")
+    SIGNAL = "signal", _("A signal")
+    TIMER = "timer", _("A timer")
+    MESSAGE = "message", _("A message")
+    CONDITION = "condition", _("A condition")
+    JOIN = "join", _("Other branches")
+    RACE = "race", _("A race")
+    SCOPE = "scope", _("Its scope")
+    CHILD = "child", _("A child instance")
+    ITEMS = "items", _("Its items")
+    SLOT = "slot", _("Its turn among the items")
+
+
 class TaskStatus(TextChoices):
     OPEN = "open", _("Open")
     CLAIMED = "claimed", _("Claimed")

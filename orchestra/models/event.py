@@ -16,7 +16,7 @@ class Event(models.Model):
     kind = models.CharField(_("what"), max_length=32, choices=EventKind)
     node = ExactField(_("node"), max_length=200, blank=True)
     at = models.DateTimeField(_("when"))
-    actor = user_field()
+    actor = user_field(_("actor"))
     actor_name = models.CharField(_("who"), max_length=200, blank=True)
     data = ValuesField(_("details"), default=dict)
 

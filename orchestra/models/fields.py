@@ -14,6 +14,8 @@ from django.db import models
 from orchestra.graph import codec
 
 if TYPE_CHECKING:
+    from django_stubs_ext import StrOrPromise
+
     _CharField = models.CharField[str, str]
 else:
     _CharField = models.CharField
@@ -46,10 +48,15 @@ class ValuesField(models.JSONField):
         return codec.decode(value)
 
 
-def user_field() -> "models.ForeignKey[Any, Any]":
+def user_field(label: "StrOrPromise") -> "models.ForeignKey[Any, Any]":
     """A reference that outlives its user."""
     return models.ForeignKey(
-        settings.AUTH_USER_MODEL, models.SET_NULL, null=True, blank=True, related_name="+"
+        settings.AUTH_USER_MODEL,
+        models.SET_NULL,
+        null=True,
+        blank=True,
+        related_name="+",
+        verbose_name=label,
     )
 
 

@@ -22,7 +22,9 @@ class Incident(models.Model):
     Resolution = choices.Resolution
 
     id = models.UUIDField(primary_key=True)
-    instance = models.ForeignKey(Instance, models.CASCADE, related_name="incidents")
+    instance = models.ForeignKey(
+        Instance, models.CASCADE, related_name="incidents", verbose_name=_("instance")
+    )
     token = models.ForeignKey(Token, models.CASCADE, related_name="incidents")
     node = ExactField(_("node"), max_length=200)
     kind = models.CharField(_("kind"), max_length=32, choices=Kind)
@@ -34,7 +36,7 @@ class Incident(models.Model):
     created_at = models.DateTimeField(_("opened"))
     resolution = models.CharField(_("resolution"), max_length=16, choices=Resolution, blank=True)
     resolved_at = models.DateTimeField(_("resolved"), null=True)
-    resolved_by = user_field()
+    resolved_by = user_field(_("resolved by"))
     reason = models.TextField(_("reason"), blank=True)
     # The token's id while the incident is open, so that a token has one at most.
     open_claim = models.UUIDField(null=True, unique=True)

@@ -40,7 +40,11 @@ class Instance(models.Model):
     id = models.UUIDField(primary_key=True)
     workflow = ExactField(_("workflow"), max_length=200)
     version = models.ForeignKey(
-        WorkflowVersion, models.PROTECT, related_name="instances", db_index=False
+        WorkflowVersion,
+        models.PROTECT,
+        related_name="instances",
+        db_index=False,
+        verbose_name=_("version"),
     )
     status = models.CharField(_("status"), max_length=16, choices=InstanceStatus)
     variables = ValuesField(_("variables"), default=dict)
@@ -52,7 +56,7 @@ class Instance(models.Model):
     unique_key = ExactField(_("unique key"), max_length=255, blank=True)
     idempotency_key = ExactField(max_length=255, blank=True)
     tenant = ExactField(_("tenant"), max_length=200, blank=True)
-    started_by = user_field()
+    started_by = user_field(_("started by"))
     created_at = models.DateTimeField(_("started"))
     ended_at = models.DateTimeField(_("ended"), null=True)
     end_node = ExactField(_("last end reached"), max_length=200, blank=True)

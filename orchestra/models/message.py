@@ -19,7 +19,7 @@ class Message(models.Model):
     status = models.CharField(_("status"), max_length=16, choices=MessageStatus)
     created_at = models.DateTimeField(_("sent"))
     expires_at = models.DateTimeField(_("kept until"))
-    sent_by = user_field()
+    sent_by = user_field(_("sent by"))
     sender_name = models.CharField(max_length=200, blank=True)
     reason = models.TextField(_("reason"), blank=True)
     instance = models.ForeignKey(

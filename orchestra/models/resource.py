@@ -21,7 +21,9 @@ class Resource(models.Model):
     Status = ResourceStatus
 
     id = models.UUIDField(primary_key=True)
-    instance = models.ForeignKey(Instance, models.PROTECT, related_name="resources")
+    instance = models.ForeignKey(
+        Instance, models.PROTECT, related_name="resources", verbose_name=_("instance")
+    )
     kind = ExactField(_("kind"), max_length=100)
     key = ExactField(_("key"), max_length=255)
     handle = ValuesField(_("handle"), null=True)

@@ -60,19 +60,21 @@ class Task(models.Model):
     Status = TaskStatus
 
     id = models.UUIDField(primary_key=True)
-    instance = models.ForeignKey(Instance, models.CASCADE, related_name="tasks")
+    instance = models.ForeignKey(
+        Instance, models.CASCADE, related_name="tasks", verbose_name=_("instance")
+    )
     token = models.ForeignKey(Token, models.CASCADE, related_name="tasks")
     workflow = ExactField(_("workflow"), max_length=200)
     node = ExactField(_("node"), max_length=200)
     status = models.CharField(_("status"), max_length=16, choices=TaskStatus)
     outcomes = ValuesField(_("outcomes"), default=list)
-    assignee = user_field()
+    assignee = user_field(_("assignee"))
     created_at = models.DateTimeField(_("opened"))
     due_at = models.DateTimeField(_("due"), null=True)
     outcome = ExactField(_("outcome"), max_length=200, blank=True)
     data = ValuesField(_("data"), default=dict)
     draft = ValuesField(_("draft"), default=dict)
-    completed_by = user_field()
+    completed_by = user_field(_("completed by"))
     completed_at = models.DateTimeField(_("completed"), null=True)
 
     objects = TaskQuerySet.as_manager()

@@ -4,7 +4,7 @@ from django.db import models
 from django.utils.translation import gettext_lazy as _
 
 from orchestra.kernel.vocabulary import LIVE_TOKEN
-from orchestra.models.choices import TokenStatus
+from orchestra.models.choices import TokenStatus, Wait
 from orchestra.models.fields import ExactField, ValuesField, status_constraint
 from orchestra.models.instance import Instance
 
@@ -30,7 +30,12 @@ class Token(models.Model):
     id = models.UUIDField(primary_key=True)
     # With a constraint, InnoDB would make a claim or a heartbeat wait for the instance's lock.
     instance = models.ForeignKey(
-        Instance, models.CASCADE, related_name="tokens", db_index=False, db_constraint=False
+        Instance,
+        models.CASCADE,
+        related_name="tokens",
+        verbose_name=_("instance"),
+        db_index=False,
+        db_constraint=False,
     )
     node = ExactField(_("node"), max_length=200)
     status = models.CharField(_("status"), max_length=16, choices=TokenStatus)
@@ -46,7 +51,7 @@ class Token(models.Model):
     debt = models.PositiveIntegerField(null=True)
     address = models.CharField(max_length=56, blank=True)
     paused = models.BooleanField(default=False)
-    waits_for = models.CharField(_("waits for"), max_length=16)
+    waits_for = models.CharField(_("waits for"), max_length=16, choices=Wait)
     locals = ValuesField(_("branch variables"), default=dict)
     memo = ValuesField(default=dict)
     queue = ExactField(_("queue"), max_length=200)
@@ -78,4 +83,4 @@ class Token(models.Model):
         ]
 
     def __str__(self) -> str:
-        return f"{self.node} ({self.status})"
+        return f"{self.node} ({self.get_status_display()})"

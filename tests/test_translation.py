@@ -1,0 +1,80 @@
+"""A catalogue that brackets all it is asked for shows up the words that a page never asks about."""
+
+import re
+from html.parser import HTMLParser
+
+import pytest
+from django.utils.translation.trans_real import DjangoTranslation
+
+from orchestra import ForEach, Lane, Workflow, engine
+from orchestra.graph.workflow import registry
+from orchestra.models import Incident, Message, Task, Token
+from orchestra.sweeps import SWEEPS
+from tests.helpers import DAY, failing, token_at
+
+pytestmark = pytest.mark.django_db
+APPS = {"Expenses", "Orders", "Outages", "Products", "Reports"}
+THE_SITES_OWN = APPS | {"File", "an", "expense", "Log", "out"}
+
+
+@pytest.fixture(autouse=True)
+def _bracketing(monkeypatch):
+    def gettext(self, text):
+        return f"⟦{text.rpartition(chr(4))[2]}⟧"  # Before that character comes a context.
+
+    monkeypatch.setattr(DjangoTranslation, "gettext", gettext)
+    monkeypatch.setattr(DjangoTranslation, "ngettext", lambda s, one, many, n: gettext(s, many))
+
+
+class Prose(HTMLParser):
+    """Collects what a person reads or hears, less code and tracebacks."""
+
+    def __init__(self, page):
+        super().__init__()
+        self.text, self.hidden = "", 0
+        self.feed(page)
+
+    def handle_starttag(self, tag, attributes):
+        self.hidden += tag in ("code", "pre", "script")
+        spoken = (v for name, v in attributes if name in ("aria-label", "title", "placeholder"))
+        self.text += f" {' '.join(spoken)} "
+
+    def handle_endtag(self, tag):
+        self.hidden -= tag in ("code", "pre", "script")
+
+    def handle_data(self, data):
+        self.text += "" if self.hidden else f" {data} "
+
+
+def untranslated(page):
+    text = Prose(page).text
+    while (shorter := re.sub("⟦[^⟦⟧]*⟧", " ", text)) != text:
+        text = shorter
+    return {word for word in re.findall(r"[\w.@]+", text) if re.fullmatch("[A-Za-z_]{2,}.?", word)}
+
+
+def test_all_the_words_on_every_page_go_through_the_catalogue(admin_client, admin_user):
+    flow, child = Workflow("x1"), Workflow("x2", lane=Lane(1))
+    child.begin.then(child.wait("x3"))
+    task = flow.task("x4", outcomes=["x5", "x6"], due=DAY)
+    flow.begin.then(task, flow.call("x7", child, for_each=ForEach("x8")), flow.wait("x9"))
+    flow.begin.then(failing(flow, "x10", ValueError("x11")), flow.receive("x12", "x13"))
+    task.after(DAY, id="x14").then(flow.end("x15"))
+    engine.send("x16")
+    instance = engine.start(flow, variables={"x8": [1, 2]}, by=admin_user)
+
+    last = (model.objects.last() for model in (Incident, Message, Task, Token))
+    urls = [f"/admin/orchestra/{page}" for page in ("", "lane/", "resource/")]
+    for row in (instance, instance.version, *last):
+        listing = f"/admin/orchestra/{row._meta.model_name}/"
+        urls += [listing, f"{listing}{row.pk}/change/"]
+    for url in list(urls):
+        urls += re.findall(r'href="([^"]*/repair/[^"]*)"', admin_client.get(url).text)
+    urls += ["/inbox/", "/inbox/requests/", f"/inbox/requests/{instance.pk}/"]
+    urls += [f"/inbox/tasks/{Task.objects.get().pk}/", engine.link(token_at(instance, "x9"))]
+
+    pages = {url: admin_client.get(url) for url in urls}
+    assert ({page.status_code for page in pages.values()}, len(pages) > 30) == ({200}, True)
+    names = {*registry, *SWEEPS, "begin", "default", "admin", "ValueError"} | THE_SITES_OWN
+    found = {url: untranslated(page.text) - names for url, page in pages.items()}
+    assert {url: words for url, words in found.items() if words} == {}
