@@ -67,8 +67,6 @@ def perform(job: Job, heartbeat: Heartbeat, serves: Serves = lambda queue: False
     }
     if token.live and not token.run.live and token.role is not Role.ABANDONED:
         return None
-    if job.beside and token.due_at and token.due_at <= timezone.now():
-        return None  # What followed the commit that claimed it took the whole lease.
     try:
         with heartbeat.keeping(job.lease) as over:
             trigger: Trigger = Continue(**names)

@@ -62,6 +62,8 @@ class Reporter:
                 if not self._next or self._next[0] is not delta:
                     return None
                 job = self._next[1]
+                if job.token.due_at and job.token.due_at <= timezone.now():
+                    return None  # What followed the commit took the whole lease.
                 return job if aftermath.turns_taken() == turns + 1 else _again(job)
             except (InterfaceError, OperationalError):
                 if time.monotonic() > give_up or not owns_transaction(using):

@@ -1,13 +1,16 @@
 """A worker commits without reading again, and claims its next job in the same commit."""
 
 import pytest
+from django.db import transaction
+from django.utils import timezone
 
 from orchestra import engine
 from orchestra.models import Instance
 from orchestra.store import leases
+from orchestra.sweeps import SWEEPS, runner
 from orchestra.workers import jobs
 from orchestra.workers.heartbeat import Heartbeat
-from tests.helpers import fresh, notes, noting, signal, status, waiting, writes_nothing
+from tests.helpers import HOUR, fresh, notes, noting, signal, status, waiting, writes_nothing
 from tests.races.tools import Racer, uncommitted
 
 pytestmark = pytest.mark.django_db(transaction=True)
@@ -94,3 +97,21 @@ def test_no_job_is_claimed_by_a_turn_that_suspends_its_instance(flow):
     flow.begin.then(first).then(second, hold)
     instance = engine.start(flow)
     assert (perform(jobs.claim()), status(instance)) == (None, "suspended")
+
+
+@pytest.mark.parametrize("swept", [False, True])
+def test_a_next_job_whose_lease_ran_out_in_a_commit_hook_is_not_run(flow, time_machine, swept):
+    def slow_hook():
+        for _ in range(2):  # On SQLite, the first sweep gives it one more lease.
+            time_machine.shift(HOUR)
+            if swept:
+                runner.run(SWEEPS["leases"])
+
+    hook = flow.step(lambda ctx: transaction.on_commit(slow_hook), id="hook")
+    first, second = (noting(flow, id, background=True) for id in ("first", "second"))
+    flow.begin.then(first).then(hook).then(second)
+    time_machine.move_to(timezone.now())
+    engine.start(flow)
+    if following := perform(jobs.claim()):
+        perform(following)
+    assert notes() == ["first"]
