@@ -1,3 +1,5 @@
+from functools import cache
+
 import pytest
 from django.db import connection
 from django.db.backends.signals import connection_created
@@ -21,6 +23,13 @@ def _own_registry():
     kinds.update(resources)
 
 
+@cache
+def _invariants_as_sql():
+    """Building the queries takes far longer than running them."""
+    broken = invariants.broken(connection.alias)
+    return [(what, *ids.query.sql_with_params()) for what, ids in broken]
+
+
 @pytest.fixture(autouse=True)
 def _rules_hold(request):
     """After every test on the database: nothing stalls silently, and every write was guarded."""
@@ -32,7 +41,10 @@ def _rules_hold(request):
     yield
     assert sql_watch.offences == []
     if not request.node.get_closest_marker("leaves_damage"):
-        assert invariants.violations(connection.alias) == []
+        with connection.cursor() as cursor:
+            for what, sql, params in _invariants_as_sql():
+                cursor.execute(sql, params)
+                assert not cursor.fetchall(), f"Some instance: {what}."
 
 
 @pytest.fixture

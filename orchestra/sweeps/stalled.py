@@ -32,7 +32,8 @@ class Stalled(Sweeper):
     def page(self, using: str, now: datetime, cursor: list[Any] | None, size: int) -> list[Item]:
         statuses = (Instance.Status.RUNNING, Instance.Status.CLOSING)
         walks = [(self.candidates(using, now).filter(status=status), "id") for status in statuses]
-        ids = merged_page(walks, cursor, size)
+        if not (ids := merged_page(walks, cursor, size)):
+            return []
         suspects = set(
             invariants.idle_instances(using).filter(pk__in=ids).values_list("id", flat=True)
         )

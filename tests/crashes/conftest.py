@@ -31,7 +31,7 @@ def spawn(transactional_db):
 @pytest.fixture
 def worker(spawn):
     return lambda *arguments, **options: spawn(
-        "manage.py", "orchestra_worker", *arguments, **options
+        "manage.py", "orchestra_worker", "--skip-checks", *arguments, **options
     )
 
 

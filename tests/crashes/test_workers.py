@@ -1,3 +1,4 @@
+import os
 import signal
 import threading
 
@@ -20,10 +21,19 @@ def test_a_worker_that_is_killed_on_each_attempt_leaves_an_incident(world, worke
     assert len(set(world.marks(2))) == 1
 
 
+def freeze(process):
+    """Stop it at a moment when it holds no lock on SQLite's file, which would stop all others."""
+    with connection.cursor() as cursor:
+        cursor.execute("BEGIN EXCLUSIVE" if connection.vendor == "sqlite" else "BEGIN")
+        process.send(signal.SIGSTOP)
+        os.waitpid(process.popen.pid, os.WUNTRACED)
+        cursor.execute("ROLLBACK")
+
+
 def test_a_slow_worker_returns_after_a_takeover(world, worker):
     instance, slow = world.start("wait"), worker(settings={"LEASE": 3})
     wait_until(world.marks)
-    slow.send(signal.SIGSTOP)
+    freeze(slow)
     world.go()
     worker()
     wait_until(lambda: status(instance) == "completed")
@@ -34,7 +44,7 @@ def test_a_slow_worker_returns_after_a_takeover(world, worker):
 
 
 def test_a_graceful_shutdown_costs_no_attempt(world, worker):
-    instance, first = world.start("wait"), worker()
+    instance, first = world.start("wait"), worker(settings={"LEASE": 60})
     wait_until(world.marks)
     first.send(signal.SIGTERM)
     assert first.popen.wait(30) == 0
