@@ -1,6 +1,7 @@
 import shutil
 
 import pytest
+from django.db import connections
 from playwright.sync_api import sync_playwright
 
 from project.demo import people
@@ -36,3 +37,4 @@ def visit(live_server, transactional_db, settings, monkeypatch):
         browser = playwright.chromium.launch(executable_path=program, args=QUIET)
         yield Visitor(browser, live_server.url)
         browser.close()
+        connections.close_all()  # The event loop has its own, which nothing else would close.
