@@ -76,6 +76,12 @@ def transact(using: str, work: Callable[[], T]) -> T:
     raise AssertionError
 
 
+def write_alone(using: str, work: Callable[[], T]) -> T:
+    """Run one statement with no transaction, in which a process that froze would keep its lock."""
+    retried = connections[using].vendor == "sqlite"  # There, any other writer can make it fail.
+    return transact(using, work) if retried else work()
+
+
 def chunks(items: Iterable[T]) -> Iterator[list[T]]:
     iterator = iter(items)
     while chunk := list(islice(iterator, CHUNK)):

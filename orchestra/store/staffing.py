@@ -1,17 +1,18 @@
 """Finding open tasks on which nobody can act any more, in a few queries for many."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
 from functools import cache
-from uuid import UUID
+
+from django.db.models import QuerySet
 
 from orchestra.kernel.host import Candidates
 from orchestra.models import Task, eligibility
 from orchestra.store.database import chunks
 
 
-def unstaffed(using: str, instances: Collection[UUID]) -> Iterator[Task]:
-    open_tasks = Task.objects.using(using).open().filter(instance__in=instances)
+def unstaffed(open_tasks: QuerySet[Task]) -> Iterator[Task]:
+    using = open_tasks.db
     tasks = list(open_tasks.defer("data", "draft").prefetch_related("candidate_rows"))
     offers = {task: task._offer() for task in tasks}
     named = {key for offer in offers.values() for key in offer.users}

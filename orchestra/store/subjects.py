@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterator
 from uuid import UUID
 
 from django.db import router
-from django.db.models import Model
+from django.db.models import Model, QuerySet
 from django.forms import BaseModelForm
 
 from orchestra.graph.workflow import registry
@@ -14,19 +14,18 @@ from orchestra.store.database import chunks
 from orchestra.store.locks import subject_model
 
 
-def bereft(using: str, instances: Collection[UUID]) -> Iterator[Task]:
+def bereft(tasks: QuerySet[Task]) -> Iterator[Task]:
     editors = _nodes_with_a_model_form()
-    tasks = Task.objects.using(using).open().filter(instance__in=instances)
     rows = tasks.filter(node__in={node for _, node in editors}).values_list(
         "pk", "workflow", "node", "instance__subject_type", "instance__subject_id"
     )
     waiting: dict[type[Model], dict[str, list[UUID]]] = defaultdict(dict)
     for id, workflow, node, kind, key in rows:
-        if (workflow, node) in editors and (model := subject_model(using, kind)):
+        if (workflow, node) in editors and (model := subject_model(tasks.db, kind)):
             waiting[model].setdefault(key, []).append(id)
     for model, ids in waiting.items():
         for key in _deleted(model, ids):
-            yield from tasks.filter(pk__in=ids[key])
+            yield from (task for some in chunks(ids[key]) for task in tasks.filter(pk__in=some))
 
 
 def _nodes_with_a_model_form() -> set[tuple[str, str]]:

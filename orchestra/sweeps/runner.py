@@ -13,7 +13,7 @@ from orchestra import log, wake
 from orchestra.engine.turn import lost_a_race
 from orchestra.graph.values import scrub
 from orchestra.models import Sweep
-from orchestra.store.database import alias, transact
+from orchestra.store.database import alias, transact, write_alone
 from orchestra.store.locks import Busy, Patience
 from orchestra.store.sql import table
 from orchestra.store.transitions import StatusTransitions
@@ -31,6 +31,10 @@ class Tally:
     busy: int = 0
     error: str = ""
 
+    def fail(self, what: object, error: Exception) -> None:
+        self.failed += 1
+        self.error = scrub(f"{what}: {traceback.format_exception_only(error)[-1]}", 2_000)
+
 
 def run(
     sweep: Sweeper,
@@ -43,30 +47,40 @@ def run(
     using, now, tally = alias(), timezone.now(), Tally()
     cursor = _cursor(using, sweep.name)
     may_wrap = cursor is not None
-    for _ in range(max_batches):
-        items = sweep.page(using, now, cursor, batch)
-        if not items and may_wrap:
-            items, may_wrap = sweep.page(using, now, None, batch), False
-        tally.seen += len(items)
-        # A locked instance holds up no other, and is then waited for so that it is not starved.
-        locked = [item for item in items if not _try(sweep, using, item, Patience.NONE, tally)]
-        tally.busy += sum(not _try(sweep, using, item, Patience.BOUNDED, tally) for item in locked)
-        progress(tally)
-        cursor = [items[-1][column] for column in sweep.order] if len(items) == batch else None
-        if cursor is None and not may_wrap:
-            break
-        may_wrap = may_wrap and cursor is not None
-    changes = {"last_run_at": now, "cursor": cursor, "seen": tally.seen}
+    changes: dict[str, Any] = {}
+    try:
+        for _ in range(max_batches):
+            items = sweep.page(using, now, cursor, batch)
+            if not items and may_wrap:
+                items, may_wrap = sweep.page(using, now, None, batch), False
+            _act_on(sweep, using, items, tally)
+            progress(tally)
+            cursor = [items[-1][column] for column in sweep.order] if len(items) == batch else None
+            if cursor is None and not may_wrap:
+                break
+            may_wrap = may_wrap and cursor is not None
+        changes["last_run_at"] = now
+    except Exception as error:  # It has not run, which the doctor will say. The others still do.
+        log.failure("sweep_failed", f"{sweep.name} could not look for work")
+        tally.fail(sweep.name, error)
+    changes |= {"cursor": cursor, "seen": tally.seen}
     changes |= {"changed": tally.changed, "failed": tally.failed}
     if tally.error:
         changes |= {"last_error": tally.error, "last_error_at": now}
-    transact(using, lambda: StatusTransitions(using).note(Sweep, sweep.name, changes))
+    write_alone(using, lambda: StatusTransitions(using).note(Sweep, sweep.name, changes))
     return tally
 
 
 def run_unless_running(sweep: Sweeper) -> Tally:
     with wake.turn_to_sweep(sweep.name) as ours:
         return run(sweep) if ours else Tally()
+
+
+def _act_on(sweep: Sweeper, using: str, items: list[Item], tally: Tally) -> None:
+    tally.seen += len(items)
+    # A locked instance holds up no other, and is then waited for so that it is not starved.
+    locked = [item for item in items if not _try(sweep, using, item, Patience.NONE, tally)]
+    tally.busy += sum(not _try(sweep, using, item, Patience.BOUNDED, tally) for item in locked)
 
 
 def _try(sweep: Sweeper, using: str, item: Item, patience: Patience, tally: Tally) -> bool:
@@ -81,8 +95,7 @@ def _try(sweep: Sweeper, using: str, item: Item, patience: Patience, tally: Tall
         log.failure(
             "sweep_failed", f"{sweep.name} on {item['id']}", item.get("instance_id", item["id"])
         )
-        tally.failed += 1
-        tally.error = scrub(f"{item['id']}: {traceback.format_exception_only(error)[-1]}", 2_000)
+        tally.fail(item["id"], error)
     return True
 
 

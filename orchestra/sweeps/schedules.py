@@ -11,7 +11,7 @@ from orchestra import engine
 from orchestra.graph import schedules
 from orchestra.graph.workflow import registry
 from orchestra.models.sweep import ScheduleMark
-from orchestra.store.database import transact
+from orchestra.store.database import transact, write_alone
 from orchestra.store.locks import Patience
 from orchestra.store.transitions import StatusTransitions
 from orchestra.sweeps.base import Item, Sweeper
@@ -45,5 +45,5 @@ class Schedules(Sweeper):
             return False
         # The key makes it once for each slot, however many sweeps get here.
         engine.start(name, idempotency_key=f"schedule:{slot.isoformat()}")
-        transact(using, lambda: transitions.note(ScheduleMark, name, {"served_until": slot}))
+        write_alone(using, lambda: transitions.note(ScheduleMark, name, {"served_until": slot}))
         return True

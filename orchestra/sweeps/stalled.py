@@ -4,7 +4,6 @@ from collections.abc import Callable, Iterator
 from datetime import datetime
 from functools import partial
 from typing import Any
-from uuid import UUID
 
 from django.db.models import QuerySet
 
@@ -20,7 +19,7 @@ from orchestra.store import invariants, staffing, strays, subjects
 from orchestra.store.locks import Patience
 from orchestra.sweeps.base import Item, Sweeper, merged_page
 
-Finder = Callable[[str, list[UUID]], Iterator[Task]]
+Finder = Callable[[QuerySet[Task]], Iterator[Task]]
 
 
 class Stalled(Sweeper):
@@ -45,22 +44,27 @@ class Stalled(Sweeper):
         ]
         for rows in signs:
             suspects.update(rows.filter(instance__in=ids).values_list("instance_id", flat=True))
-        unstaffed = {task.instance_id for task in staffing.unstaffed(using, ids)}
-        bereft = {task.instance_id for task in subjects.bereft(using, ids)}
+        tasks = Task.objects.using(using).open().filter(instance__in=ids)
+        unstaffed = {task.instance_id for task in staffing.unstaffed(tasks)}
+        try:
+            bereft = {task.instance_id for task in subjects.bereft(tasks)}
+        except Exception:  # Those are the site's tables. `act` finds out whose lookup fails.
+            bereft = set(ids)
         found = {"suspect": suspects, "unstaffed": unstaffed, "bereft": bereft}
         return [{"id": id, **{sign: id in some for sign, some in found.items()}} for id in ids]
 
     def act(self, using: str, item: Item, patience: Patience) -> bool:
         mended = item["suspect"] and self._recover(using, item, patience)
+        tasks = Task.objects.using(using).open().filter(instance=item["id"])
         for sign, find in (("bereft", subjects.bereft), ("unstaffed", staffing.unstaffed)):
-            for task in find(using, [item["id"]]) if item[sign] else ():
+            for task in find(tasks) if item[sign] else ():
                 remedy = partial(self._remedy, using, task, find)
                 act_unattended(locate(Task, task), remedy, patience)
                 mended = True
         return bool(mended)
 
     def _remedy(self, using: str, task: Task, find: Finder) -> Trigger:
-        if task not in find(using, [task.instance_id]):
+        if task not in find(Task.objects.using(using).open().filter(pk=task.pk)):
             raise Conflict("The task can be done again.")
         names = {"instance_id": task.instance_id, "token_id": task.token_id, "task_id": task.pk}
         if find is subjects.bereft:

@@ -22,9 +22,13 @@ def test_a_worker_that_is_killed_on_each_attempt_leaves_an_incident(world, worke
 
 
 def freeze(process):
-    """Stop it at a moment when it holds no lock on SQLite's file, which would stop all others."""
+    """Stop it at a moment when it holds no lock on its token, or on SQLite's whole file."""
     with connection.cursor() as cursor:
-        cursor.execute("BEGIN EXCLUSIVE" if connection.vendor == "sqlite" else "BEGIN")
+        if connection.vendor == "sqlite":
+            cursor.execute("BEGIN EXCLUSIVE")
+        else:
+            cursor.execute("BEGIN")
+            cursor.execute("SELECT * FROM orchestra_token FOR UPDATE")
         process.send(signal.SIGSTOP)
         os.waitpid(process.popen.pid, os.WUNTRACED)
         cursor.execute("ROLLBACK")

@@ -31,3 +31,14 @@ def test_a_sweep_works_in_bounded_batches_and_records_its_run(flow):
 def test_bad_input_gets_one_clear_line(arguments, words):
     with pytest.raises(CommandError, match=words):
         call_command("orchestra_sweep", *arguments)
+
+
+@pytest.mark.django_db(transaction=True)
+def test_a_sweep_that_cannot_look_for_work_stops_no_other_and_no_job(flow, settings):
+    settings.ORCHESTRA = {"RETENTION": {"*": "soon"}}
+    flow.begin.then(flow.timer("t", after="PT0S")).then(noting(flow, "s", background=True))
+    instance = engine.start(flow)
+    call_command("orchestra_worker", "--drain", verbosity=0)
+    record = Sweep.objects.get(name="retention")
+    assert (status(instance), record.failed, record.last_run_at) == ("completed", 1, None)
+    assert "soon" in record.last_error

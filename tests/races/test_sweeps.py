@@ -6,13 +6,13 @@ from django.db import connection
 from django.utils import timezone
 
 from orchestra import Lane, Workflow, engine, signals
-from orchestra.models import Event, Incident, Instance, Task, Token
+from orchestra.models import Event, Incident, Instance, Resource, Task, Token
 from orchestra.sweeps import SWEEPS, runner
 from orchestra.workers import jobs
 from orchestra.workers.heartbeat import Heartbeat
 from tests.engine.test_resources import box_fixture, taking  # noqa: F401
-from tests.helpers import DAY, events, fresh, notes, noting, status
-from tests.races.tools import Gate, Racer, race
+from tests.helpers import DAY, events, fresh, notes, noting, only_on, status
+from tests.races.tools import Gate, Racer, race, wait_until
 
 pytestmark = pytest.mark.django_db(transaction=True)
 
@@ -106,4 +106,27 @@ def test_a_resource_is_released_once(flow, box):
     gate.until_reached()
     second = runner.run(type(sweep)())  # Another process knows nothing of this one's threads.
     gate.open()
+    wait_until(lambda: not Resource.objects.unreleased().exists())
     assert (first.outcome().changed, second.changed, box.released) == (1, 0, ["a"])
+
+
+@only_on("postgresql", "mysql")
+def test_a_sweep_that_freezes_as_it_records_its_run_holds_up_no_other():
+    gate = Gate()
+
+    def freeze(execute, sql, *rest):
+        result = execute(sql, *rest)
+        if sql.startswith("UPDATE"):
+            gate.pause()
+        return result
+
+    def sweep_and_freeze():
+        with connection.execute_wrapper(freeze):
+            runner.run(SWEEPS["leases"])
+
+    frozen = Racer(sweep_and_freeze)
+    gate.until_reached()
+    other = Racer(lambda: runner.run(SWEEPS["leases"])).until_blocked()
+    held_up = other.is_alive()
+    gate.open()
+    assert (held_up, frozen.outcome(), other.outcome().failed) == (False, None, 0)

@@ -3,10 +3,11 @@
 import pytest
 from django.core.management import CommandError, call_command
 from django.db import connection
+from django.db.models.signals import post_init
 from django.test.utils import CaptureQueriesContext
 
-from orchestra import Workflow, engine
-from orchestra.models import Incident, Task
+from orchestra import ForEach, Workflow, engine
+from orchestra.models import Incident, Instance, Task
 from orchestra.sweeps import SWEEPS, runner
 from project.expenses.forms import ExpenseForm
 from project.expenses.models import Expense
@@ -62,12 +63,15 @@ def test_the_search_takes_a_fixed_number_of_queries(start):
 @pytest.mark.django_db(transaction=True)
 def test_a_subject_that_is_restored_during_the_sweep_keeps_its_task(start):
     instance = start()
-    expense = Expense.objects.get()
+    expense, _ = Expense.objects.get(), sweep()  # Later sweeps read before they first write.
     Expense.objects.all().delete()
-    [item] = SWEEPS["stalled"].page("default", None, None, 10)
     with uncommitted(lambda: (expense.save(), engine.set_variables(instance, {"back": True}))):
         racer = Racer(sweep).until_blocked()
-    assert (item["bereft"], racer.outcome().changed, Task.objects.open().count()) == (True, 0, 2)
+    assert (racer.outcome().changed, racer.outcome().failed, Task.objects.open().count()) == (
+        0,
+        0,
+        2,
+    )
 
 
 def test_a_form_that_left_the_code_fails_the_doctor_and_keeps_its_task(start, capsys):
@@ -78,3 +82,24 @@ def test_a_form_that_left_the_code_fails_the_doctor_and_keeps_its_task(start, ca
     with pytest.raises(CommandError):
         call_command("orchestra_doctor")
     assert "flow.handler('edit', role='form')" in "".join(capsys.readouterr())
+
+
+def test_a_subject_that_cannot_be_looked_up_hides_no_other(start):
+    odd, bereft = start(), start()
+    Instance.objects.filter(pk=odd.pk).update(subject_id="from before the keys were numbers")
+    Expense.objects.filter(pk=bereft.subject_id).delete()
+    tally = sweep()
+    assert (tally.changed, tally.failed, str(odd.pk) in tally.error) == (1, 1, True)
+    assert Incident.objects.get().instance == bereft
+
+
+def test_each_task_of_a_for_each_is_loaded_a_fixed_number_of_times():
+    flow = Workflow("w", subject=Expense)
+    flow.begin.then(flow.task("edit", form=ExpenseForm, for_each=ForEach(lambda ctx: range(30))))
+    engine.start(flow, subject=ExpenseFactory())
+    Expense.objects.all().delete()
+    loaded = []
+    post_init.connect(count := lambda instance, **_: loaded.append(instance.pk), sender=Task)
+    sweep()
+    post_init.disconnect(count, sender=Task)
+    assert (Incident.objects.count(), len(loaded) <= 30 * 5) == (30, True)
