@@ -63,7 +63,8 @@ class Reporter:
                     return None
                 job = self._next[1]
                 if job.token.due_at and job.token.due_at <= timezone.now():
-                    return None  # What followed the commit took the whole lease.
+                    leases.give_back(using, job.lease)  # What followed the commit used it up.
+                    return None
                 return job if aftermath.turns_taken() == turns + 1 else _again(job)
             except (InterfaceError, OperationalError):
                 if time.monotonic() > give_up or not owns_transaction(using):

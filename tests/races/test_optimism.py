@@ -115,3 +115,5 @@ def test_a_next_job_whose_lease_ran_out_in_a_commit_hook_is_not_run(flow, time_m
     if following := perform(jobs.claim()):
         perform(following)
     assert notes() == ["first"]
+    if not swept:
+        assert jobs.claim().token.attempts == 1
