@@ -701,6 +701,9 @@ class Migration(migrations.Migration):
                         fields=["address", "status", "id"], name="orchestra_message_address"
                     ),
                     models.Index(fields=["status", "id"], name="orchestra_message_by_status"),
+                    models.Index(
+                        fields=["status", "expires_at", "id"], name="orchestra_message_expiry"
+                    ),
                 ],
                 "constraints": [
                     models.CheckConstraint(

@@ -44,6 +44,7 @@ class Message(models.Model):
         indexes = [
             models.Index(fields=["address", "status", "id"], name="orchestra_message_address"),
             models.Index(fields=["status", "id"], name="orchestra_message_by_status"),
+            models.Index(fields=["status", "expires_at", "id"], name="orchestra_message_expiry"),
         ]
 
     def __str__(self) -> str:

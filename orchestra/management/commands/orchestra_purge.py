@@ -19,7 +19,8 @@ def _kept_for_ever() -> dict[str, Any]:
 
 class Command(OrchestraCommand):
     help = (
-        "Delete finished instances and their history. Live families and unreleased resources stay."
+        "Delete finished instances with their history, and messages that expired undelivered."
+        " Live families and unreleased resources stay."
     )
 
     def add_arguments(self, parser: CommandParser) -> None:
