@@ -28,12 +28,16 @@ def unmasked(edited: Any, original: Any) -> Any:
 
 def _origin(edited: list[Any], at: int, originals: list[Any]) -> Any:
     """Find the item that an edited one came from. The list may have been cut or reordered."""
-    item, same_length = edited[at], len(edited) == len(originals)
+    item = edited[at]
     if MASK not in repr(item):
         return item
-    twins = [other for other in originals if masked(other) == item]
-    if same_length and (not twins or masked(originals[at]) == item):
-        return originals[at]
+    shown = masked(originals)
+    if len(edited) == len(originals):
+        changed = [n for n, other in enumerate(edited) if other != shown[n]]
+        if at not in changed or (changed == [at] and item not in shown):
+            return originals[at]
+    twins = [other for other, face in zip(originals, shown, strict=True) if face == item]
     if not twins or any(twin != twins[0] for twin in twins):
-        raise InvalidInput("It is not clear which masked value stays in the list. Type it out.")
+        hint = "Type it out, or change one item at a time."
+        raise InvalidInput(f"It is not clear which masked value stays in the list. {hint}")
     return twins[0]

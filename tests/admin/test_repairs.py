@@ -117,6 +117,20 @@ def test_a_masked_value_stays_with_its_item_when_a_list_is_cut(admin_client, ins
         assert fresh(instance).variables["hosts"] == expected
 
 
+def test_no_item_of_a_list_gets_anothers_masked_value(admin_client, instance):
+    hosts = [{"name": name, "password": name.upper()} for name in "ab"]
+    engine.set_variables(instance, {"hosts": hosts})
+
+    def edit(*items):
+        form = {"confirmed": "yes", "variables": json.dumps({"hosts": items})}
+        admin_client.post(repair_url(instance, "edit_variables"), form)
+        return [host["password"] for host in fresh(instance).variables["hosts"]]
+
+    assert edit({"name": "b2", "password": MASK}, {"name": "c", "password": "C"}) == ["A", "B"]
+    assert edit({"name": "a", "password": MASK}, {"name": "b2", "password": MASK}) == ["A", "B"]
+    assert fresh(instance).variables["hosts"][1]["name"] == "b2"
+
+
 def test_the_tally_tells_a_refusal_and_a_repeated_failure_from_success(admin_client, flow):
     flow.begin.then(failing(flow, "s"), flow.wait("w"))
     instance, form = engine.start(flow), {"confirmed": "yes"}
