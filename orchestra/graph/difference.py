@@ -32,7 +32,7 @@ def between(old: Raw, new: Raw) -> Iterator[Difference]:
 
 def _parts(document: Raw) -> dict[str, Raw]:
     options = dict(document.get("options", {}))
-    options["variables"] = masked(json.loads(options.get("variables", "{}")))
+    options["variables"] = json.loads(options.get("variables", "{}"))
     parts = {document["name"]: options}
     for node in document["nodes"]:
         parts[f"[{node['id']}]"] = {name: value for name, value in node.items() if name != "id"}
@@ -40,10 +40,14 @@ def _parts(document: Raw) -> dict[str, Raw]:
         id = flow_id(flow["source"], flow["target"], flow.get("ordinal", 1))
         conditions = {name: flow[name] for name in ("when", "on", "default") if name in flow}
         parts[id.replace("->", " → ")] = {"kind": "flow", **conditions}
+        if (source := parts.get(f"[{flow['source']}]", {})).get("split") == "first":
+            source.setdefault("tries", []).append(flow["target"])  # The first that holds wins.
     return parts
 
 
 def _words(options: Raw) -> str:
+    if "variables" in options:
+        options = options | {"variables": masked(options["variables"])}
     return ", ".join(
         f"{name}: {json.dumps(v, ensure_ascii=False)}" for name, v in sorted(options.items())
     )
