@@ -50,7 +50,7 @@ def untranslated(page):
     text = Prose(page).text
     while (shorter := re.sub("⟦[^⟦⟧]*⟧", " ", text)) != text:
         text = shorter
-    return {word for word in re.findall(r"[\w.@]+", text) if re.fullmatch("[A-Za-z_]{2,}.?", word)}
+    return set(re.findall(r"\b[A-Za-z_]{2,}\b", re.sub(r"\b[-0-9a-f]{8,}\b", "", text)))
 
 
 def test_all_the_words_on_every_page_go_through_the_catalogue(admin_client, admin_user):
