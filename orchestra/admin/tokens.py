@@ -38,8 +38,14 @@ REPAIRS = (
 @admin.register(Token)
 class TokenAdmin(RepairAdmin):
     repairs = REPAIRS
-    list_display = ["node", "instance", "status", "waits_for", "due_at", "attempts"]
+    list_display = ["node", "instance", "status", "awaited", "due_at", "attempts"]
     list_filter = ["status", Overdue]
     list_select_related = ["instance"]
     search_fields = ["pk", "instance"]
-    fields = ["instance", "node", "status", "waits_for", "due_at", "attempts", "queue"]
+    fields = ["instance", "node", "status", "awaited", "due_at", "attempts", "queue"]
+
+    @admin.display(description=_("waits for"))
+    def awaited(self, token: Token) -> str | None:
+        if token.status == Token.Status.ERROR:
+            return str(_("An operator"))
+        return token.get_waits_for_display() if token.status in LIVE_TOKEN else None

@@ -134,3 +134,10 @@ def test_a_wait_for_a_message_shows_its_key(admin_client, flow):
     assert (
         "“payment: 7”" in admin_client.get(f"{ROOT}instance/{engine.start(flow).pk}/change/").text
     )
+
+
+def test_only_a_live_token_is_said_to_wait(admin_client, flow):
+    flow.begin.then(flow.wait("done"), flow.wait("w"), failing(flow, "s"))
+    signal(engine.start(flow), "done")
+    shown = re.findall(r'field-awaited">([^<]*)', admin_client.get(f"{ROOT}token/").text)
+    assert sorted(shown) == ["-", "A signal", "An operator"]
