@@ -69,6 +69,20 @@ def test_a_result_from_a_lease_that_was_given_back_writes_nothing(second):
         assert perform(second) is None
 
 
+def test_an_old_lease_neither_extends_nor_gives_back_its_successor(second):
+    leases.give_back("default", second.lease)
+    jobs.claim()
+    with writes_nothing():
+        assert leases.extend("default", [second.lease]) == [second.lease]
+        leases.give_back("default", second.lease)
+
+
+def test_a_claim_does_not_take_one_of_two_tokens_for_all(flow):
+    flow.begin.then(noting(flow, "a", background=True), flow.wait("w"))
+    engine.start(flow)
+    assert jobs.claim().beside is None
+
+
 def test_a_branch_that_arrived_meanwhile_is_joined(flow):
     a, b = (noting(flow, id, background=True) for id in "ab")
     join = flow.begin.then(a).then(b).then(flow.parallel("join"))

@@ -73,7 +73,7 @@ def statements_to_take_over(flow, monkeypatch, visits):
 
 def test_stored_items_keep_their_own_results_at_no_further_statement(monkeypatch):
     counts = set()
-    for items in ([1, True, 1.0, None, "1"], [{"n": n} for n in range(60)]):
+    for items in ([1, True, 1.0, None, "1"], [1, True, 1.0] * 2, [{"n": n} for n in range(60)]):
         flow = Workflow(f"{len(items)} items")
         each = ForEach(lambda ctx, items=items: items)
         flow.begin.then(flow.step(lambda ctx: ctx.locals["item"], id="s", for_each=each))

@@ -7,6 +7,8 @@ from django.core.management import CommandError, call_command
 
 from orchestra import Workflow, engine
 from orchestra.models import Incident, Instance, Sweep, Task, Token
+from orchestra.workers import jobs
+from orchestra.workers.heartbeat import Heartbeat
 from tests.helpers import (
     DAY,
     failing,
@@ -140,3 +142,20 @@ def test_the_doctor_names_a_missing_handler_and_counts_who_needs_it(flow, capsys
     ]
     signal(past, "c")
     assert status(past) == "completed"
+
+
+def test_a_job_of_an_instance_that_was_finished_by_hand_is_not_run(flow):
+    flow.begin.then(noting(flow, "s", background=True))
+    engine.start(flow)
+    Instance.objects.update(status="cancelled")
+    jobs.perform(jobs.claim(), Heartbeat())
+    sweep("terminal_tokens")
+    assert notes() == []
+
+
+def test_a_task_whose_only_active_user_is_excluded_is_an_incident(flow, user, manager):
+    flow.begin.then(flow.task("t", users=lambda ctx: [user, manager], exclude=lambda ctx: [user]))
+    instance = engine.start(flow)
+    type(user).objects.filter(pk=manager.pk).update(is_active=False)
+    sweep("stalled")
+    assert incident(instance).kind == "no_candidates"
