@@ -8,8 +8,9 @@ from django.utils.translation.trans_real import DjangoTranslation
 
 from orchestra import ForEach, Lane, Workflow, engine
 from orchestra.graph.workflow import registry
-from orchestra.models import Incident, Message, Task, Token
+from orchestra.models import Task
 from orchestra.sweeps import SWEEPS
+from tests.admin.test_pages import pages as admin_pages
 from tests.helpers import DAY, failing, token_at
 
 pytestmark = pytest.mark.django_db
@@ -63,11 +64,7 @@ def test_all_the_words_on_every_page_go_through_the_catalogue(admin_client, admi
     engine.send("x16")
     instance = engine.start(flow, variables={"x8": [1, 2]}, by=admin_user)
 
-    last = (model.objects.last() for model in (Incident, Message, Task, Token))
-    urls = [f"/admin/orchestra/{page}" for page in ("", "lane/", "resource/")]
-    for row in (instance, instance.version, *last):
-        listing = f"/admin/orchestra/{row._meta.model_name}/"
-        urls += [listing, f"{listing}{row.pk}/change/"]
+    urls = admin_pages(instance)
     for url in list(urls):
         urls += re.findall(r'href="([^"]*/repair/[^"]*)"', admin_client.get(url).text)
     urls += ["/inbox/", "/inbox/requests/", f"/inbox/requests/{instance.pk}/"]

@@ -19,6 +19,7 @@ from orchestra.exceptions import InvalidInput
 from orchestra.graph.values import Variables, clean_variables
 from orchestra.graph.workflow import binding
 from orchestra.kernel.host import Fault
+from orchestra.kernel.nodes.task import no_subject
 from orchestra.kernel.triggers.base import Blocked
 from orchestra.models import Task
 from orchestra.store import locks, versions
@@ -87,7 +88,7 @@ def _subject(task: Task, model: Any, lock: bool) -> Model:
     rows = model._base_manager.using(using).filter(pk=task.instance.subject_id).order_by()
     for subject in locks.locking(rows) if lock and using == alias() else rows:
         return subject  # type: ignore[no-any-return]
-    raise Blocked(f"The subject of the task {task.node!r} has been deleted.")
+    raise Blocked(no_subject(task.node).message)
 
 
 def _as_posted(form: forms.BaseForm) -> None:

@@ -75,6 +75,11 @@ def nobody(token: Token, candidates: Candidates) -> Fault:
     return Fault(kind=IncidentKind.NO_CANDIDATES, message=message)
 
 
+def no_subject(node: str) -> Fault:
+    message = f"The subject of the task {node!r} has been deleted."
+    return Fault(kind=IncidentKind.STALLED, message=message)
+
+
 def _assignee(turn: Turn, token: Token, given: str | Function) -> Author | None:
     def name(person: Any) -> str | None:
         login = getattr(person, "get_username", lambda: person)

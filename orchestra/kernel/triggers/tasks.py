@@ -7,12 +7,12 @@ from orchestra.exceptions import Conflict
 from orchestra.graph.values import Variables
 from orchestra.kernel import incidents, teardown, variables
 from orchestra.kernel.delta import Author
-from orchestra.kernel.host import Candidates, Fault
+from orchestra.kernel.host import Candidates
 from orchestra.kernel.nodes import task, wait
 from orchestra.kernel.state import Run, Token
 from orchestra.kernel.triggers.base import TokenTrigger
 from orchestra.kernel.turn import Turn
-from orchestra.kernel.vocabulary import EventKind, IncidentKind, TaskStatus, TokenStatus, Wait
+from orchestra.kernel.vocabulary import EventKind, TaskStatus, TokenStatus, Wait
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -67,8 +67,7 @@ class LoseSubject(TaskTrigger):
     def apply(self, turn: Turn, run: Run) -> None:
         token = self.token(turn, run)
         teardown.close_task(turn, token)
-        message = f"The subject of the task {token.node!r} has been deleted."
-        incidents.halt(turn, token, Fault(kind=IncidentKind.STALLED, message=message))
+        incidents.halt(turn, token, task.no_subject(token.node))
 
 
 @dataclass(frozen=True, kw_only=True)
