@@ -4,6 +4,8 @@ import os
 import random
 import time
 from datetime import timedelta
+from types import SimpleNamespace
+from unittest.mock import patch
 
 from orchestra.graph.policies import RetrySpec
 from orchestra.graph.workflow import registry
@@ -68,7 +70,9 @@ if os.environ.get("CHAOS_WITHOUT") == "fence":
 
 if os.environ.get("CHAOS_WITHOUT") == "guard":
     # A claim is also covered by its row lock, so that goes with the guard.
-    leases.for_update = lambda using, skip: ""
+    # Unlike an assignment, these fail if what they replace has moved.
+    patch.object(leases, "locks", copy_of_locks := SimpleNamespace(**vars(leases.locks))).start()
+    patch.object(copy_of_locks, "for_update", lambda using, skip: "").start()
     StatusTransitions.move = lambda self, model, ids, statuses, changes, key="pk", **guard: (
         model.objects.filter(**{f"{key}__in": ids}).update(**changes)
     )
