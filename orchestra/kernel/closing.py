@@ -8,12 +8,20 @@ from datetime import datetime
 from typing import Any
 
 from orchestra.graph.document import CLEANUP
-from orchestra.kernel import clocks, compensation, teardown
+from orchestra.kernel import clocks, compensation, incidents, teardown
 from orchestra.kernel.delta import ENGINE, Author
 from orchestra.kernel.host import Fault
 from orchestra.kernel.state import Run
 from orchestra.kernel.turn import Disown, Settle, Turn
-from orchestra.kernel.vocabulary import CleanupOutcome, EventKind, Role, RunStatus
+from orchestra.kernel.vocabulary import (
+    CleanupOutcome,
+    EventKind,
+    Resolution,
+    Role,
+    RunStatus,
+    TokenStatus,
+    Wait,
+)
 
 CAUSES = {
     RunStatus.CANCELLED: "cancel",
@@ -37,6 +45,7 @@ def stop(
         run.remember(redrivable=True)
     teardown.clear(turn, run, spare_ready=ending is RunStatus.TIMED_OUT)
     due = _cleanup_due(turn, run)
+    _take_over_compensations(turn, run)
     run.status, run.check_at = RunStatus.CLOSING, clocks.earliest(limit, run.deadline)
     run.remember(closing={"ending": ending, "cause": CAUSES[ending], "why": why, "due": due})
     if due:
@@ -44,6 +53,21 @@ def stop(
             run, EventKind.CLEANUP_STARTED, by, cause=CAUSES[ending], until=run.check_at, **why
         )
     turn.closers[run.id] = by
+
+
+def _take_over_compensations(turn: Turn, run: Run) -> None:
+    """Have the compensations that have begun go on at once. The cleanup starts all the others."""
+    for payer in list(turn.tree.children(run, Role.BRANCH)):
+        for token in [payer, *turn.tree.under(payer)]:
+            if "over" in token.memo and "debts" in token.memo:
+                run.remember(covered=[*run.memo.get("covered", []), *token.memo.get("covered", [])])
+                token.remember(debts=[])
+            if token.status in (TokenStatus.READY, TokenStatus.ERROR):
+                incidents.resolve(turn, token, Resolution.WITHDRAWN)
+                incidents.try_again(turn, token)
+            elif token.waits_for is Wait.SCOPE:  # A suspension may have held it up.
+                turn.stir(token)
+        turn.changed[run.id] = run
 
 
 def fail(turn: Turn, run: Run, by: Author = ENGINE, /, **why: Any) -> None:
@@ -72,11 +96,15 @@ def close(
     turn: Turn, run: Run, status: RunStatus, by: Author = ENGINE, outcome: str = "", /, **why: Any
 ) -> None:
     """`outcome` is what became of the cleanup, and is kept if any was due."""
-    teardown.clear(turn, run)
+    was_compensating = is_compensating(turn, run)
+    teardown.clear(turn, run, force=True)
     plan = run.memo.get("closing")
-    if outcome and (plan["due"] if plan else _cleanup_due(turn, run)):
+    if outcome and (plan["due"] if plan else was_compensating or _cleanup_due(turn, run)):
         run.cleanup_outcome = outcome
-        why["cleanup_outcome"] = outcome
+    if "spoilt" in run.memo and run.cleanup_outcome in ("", CleanupOutcome.COMPLETED):
+        run.cleanup_outcome = CleanupOutcome.FAILED
+    if run.cleanup_outcome:
+        why["cleanup_outcome"] = run.cleanup_outcome
     if abandoned := [token.node for token in turn.tree.children(run, Role.ABANDONED)]:
         why["abandoned"] = abandoned
     run.status = status
@@ -159,9 +187,14 @@ def has_ended(run: Run) -> bool:
     return bool(run.memo.get("ended") or run.end_node)
 
 
+def is_compensating(turn: Turn, run: Run) -> bool:
+    return any(compensation.is_paying(turn, token) for token in teardown.live_tokens(turn, run))
+
+
 def _cleanup_due(turn: Turn, run: Run) -> bool:
-    began = run.status is not RunStatus.QUEUED
-    return began and (compensation.outstanding(run) or _has_branch(turn, run))
+    if run.status is RunStatus.QUEUED:
+        return False
+    return compensation.outstanding(run) or is_compensating(turn, run) or _has_branch(turn, run)
 
 
 def _has_branch(turn: Turn, run: Run) -> bool:

@@ -1,6 +1,8 @@
 """Undoing finished visits: newest first, each as a job or a branch of its own.
 
-A visit that can be compensated leaves its token's row behind, numbered, with its result.
+A visit that can be compensated leaves its token's row behind, numbered, with its result. Its debt
+is struck off when the compensation is made, so from then on that must not be lost: `teardown`
+spares it, and whatever drops it all the same calls `spoil`.
 """
 
 from math import inf
@@ -9,15 +11,24 @@ from uuid import UUID
 
 from orchestra.kernel.state import Run, Scope, Token
 from orchestra.kernel.turn import Turn
-from orchestra.kernel.vocabulary import EventKind, TokenStatus, Wait
+from orchestra.kernel.vocabulary import CleanupOutcome, EventKind, Role, TokenStatus, Wait
 
 
 def owe(turn: Turn, token: Token, result: Any) -> None:
     run = token.run
-    if token.debt is None and "closing" not in run.memo:
+    if "owed" in token.memo:  # It is owed once, however often its result is stored.
+        token.remember(owed=result)
+    elif "closing" not in run.memo:
         run.remember(debts=run.memo.get("debts", 0) + 1)
         token.debt, token.keep = run.memo["debts"], True
         token.remember(owed=result, within=list(scopes_around(turn, token).values()))
+
+
+def note_finished(turn: Turn, token: Token, result: Any) -> None:
+    """Owe the compensation of a visit that has had its effect, if its node has one."""
+    if turn.graph(token.run).compensable(token.node):
+        note_undoer(turn, token)
+        owe(turn, token, result)
 
 
 def scopes_around(turn: Turn, token: Token) -> dict[str, UUID]:
@@ -41,6 +52,29 @@ def acquit(token: Token) -> None:
 def in_doubt(token: Token) -> bool:
     """Say whether a worker took the job and never told what came of it."""
     return token.waits_for is Wait.WORKER and token.fence > token.memo.get("compensable", inf)
+
+
+def is_paying(turn: Turn, token: Token) -> bool:
+    """Say whether this is a `compensate` node's token, in the middle of its work."""
+    if not token.live or "debts" not in token.memo:
+        return False
+    return bool(token.memo["debts"]) or any(turn.tree.children(token, Role.BRANCH))
+
+
+def is_undoing(turn: Turn, token: Token) -> bool:
+    """Say whether the token is a part of a cleanup or of a compensation."""
+    if "closing" in token.run.memo or is_paying(turn, token):
+        return True
+    parent = turn.tree.parent(token)
+    return parent is not None and is_undoing(turn, parent)
+
+
+def spoil(run: Run) -> None:
+    """Note that a part of a cleanup or a compensation was left out, for the outcome to say."""
+    if plan := run.memo.get("closing"):
+        run.remember(closing={**plan, "spoilt": CleanupOutcome.FAILED})
+    else:
+        run.remember(spoilt=True)
 
 
 def pay_next(turn: Turn, run: Run) -> bool:

@@ -1,16 +1,16 @@
 """Dropping a token so that what surrounds it goes on without it."""
 
-from orchestra.kernel import foreach, teardown
+from orchestra.kernel import compensation, foreach, teardown
 from orchestra.kernel.state import Token
 from orchestra.kernel.turn import Turn
-from orchestra.kernel.vocabulary import CleanupOutcome, Role
+from orchestra.kernel.vocabulary import Role
 
 
 def drop(turn: Turn, token: Token) -> None:
     parent = turn.tree.parent(token)
-    if plan := token.run.memo.get("closing"):  # A cleanup with a part left out is not a clean one.
-        token.run.remember(closing={**plan, "spoilt": CleanupOutcome.FAILED})
-    teardown.withdraw(turn, [token])
+    if compensation.is_undoing(turn, token):
+        compensation.spoil(token.run)
+    teardown.withdraw(turn, [token], force=compensation.is_paying(turn, token))
     if token.role is Role.ITEM:
         foreach.item_gone(turn, token)
         return

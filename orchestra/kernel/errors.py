@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from orchestra.graph.document import begin_of
 from orchestra.graph.specs import BoundarySpec
 from orchestra.graph.values import scrub
-from orchestra.kernel import watching
+from orchestra.kernel import dropping, watching
 from orchestra.kernel.incidents import MAX_MESSAGE
 from orchestra.kernel.state import Scope, Token
 from orchestra.kernel.turn import Turn
@@ -45,6 +45,8 @@ def _divert(
     turn.record(holder if isinstance(holder, Token) else token, EventKind.ERROR_CAUGHT, **error)
     trail: dict[str, object] = {"error": error}
     watching.divert(turn, holder, catcher.id, trail, interrupt=True, inside=catcher.inside)
+    if token.live:  # It is a part of a compensation, which was spared but cannot go on from here.
+        dropping.drop(turn, token)
     return True
 
 

@@ -7,7 +7,14 @@ from orchestra.kernel.delta import ENGINE, Author
 from orchestra.kernel.host import Fault
 from orchestra.kernel.state import Token
 from orchestra.kernel.turn import Turn
-from orchestra.kernel.vocabulary import EventKind, IncidentStatus, Resolution, TokenStatus
+from orchestra.kernel.vocabulary import (
+    STAGES,
+    EventKind,
+    IncidentStatus,
+    Resolution,
+    TokenStatus,
+    Wait,
+)
 
 MAX_MESSAGE = 2_000
 MAX_TRACEBACK = 20_000
@@ -47,6 +54,19 @@ def resolve(turn: Turn, token: Token, resolution: Resolution, by: Author = ENGIN
             reason=by.reason,
         )
         turn.record(token, EventKind.INCIDENT_RESOLVED, by, incident=id, resolution=resolution)
+
+
+def try_again(turn: Turn, token: Token) -> None:
+    """Pick up at the stage that failed, so that work that was done is not done twice."""
+    token.attempts = 0
+    token.forget("lapses")
+    if token.waits_for is Wait.JOIN:
+        token.status = TokenStatus.JOINING
+        turn.stir(turn.tree.scope(token))
+    elif token.waits_for is Wait.WORKER:
+        token.wait(TokenStatus.READY, Wait.WORKER, turn.now)
+    else:
+        turn.push(token, token.waits_for if token.waits_for in STAGES else Wait.START)
 
 
 def summary(fault: Fault) -> str:

@@ -23,9 +23,8 @@ def finish(turn: Turn, token: Token, result: Any = None) -> None:
     teardown.disarm(turn, token)
     try:
         node = turn.node(token)
-        if "total" not in token.memo and turn.graph(token.run).compensable(node.id):
-            compensation.note_undoer(turn, token)
-            compensation.owe(turn, token, result)
+        if "total" not in token.memo:  # The items of a for-each are compensated one by one.
+            compensation.note_finished(turn, token, result)
         if token.role is Role.ITEM:
             token.remember(result=result)
         else:
@@ -39,6 +38,10 @@ def finish(turn: Turn, token: Token, result: Any = None) -> None:
 
 
 def leave(turn: Turn, token: Token) -> None:
+    if "over" in token.memo:  # Its branch has gone on without it.
+        turn.tree.remove(token, TokenStatus.CONSUMED)
+        turn.stir(turn.tree.scope(token))
+        return
     teardown.win(turn, token)
     graph, scope = turn.graph(token.run), turn.tree.scope(token)
     flows = choose(turn, token, graph.outgoing[token.node])
@@ -47,7 +50,7 @@ def leave(turn: Turn, token: Token) -> None:
         if isinstance(scope, Token):
             scope.remember(exit={**scope.memo.get("exit", {}), **token.locals})
     kinds = {graph.nodes[id].kind for id in (token.node, *(flow.target for flow in flows))}
-    remains = token.debt or "total" in token.memo or token.role is Role.WATCHER
+    remains = "owed" in token.memo or "total" in token.memo or token.role is Role.WATCHER
     if len(flows) == 1 and kinds <= _PASSED_THROUGH and not remains:
         token.node, token.flow = flows[0].target, flows[0].id
         token.attempts, token.visits, token.queue = 0, token.visits + 1, "default"

@@ -4,43 +4,83 @@ from collections.abc import Iterable
 
 from orchestra.kernel import compensation, incidents
 from orchestra.kernel.host import Where
-from orchestra.kernel.state import Run, Token
+from orchestra.kernel.state import Run, Scope, Token
 from orchestra.kernel.turn import Disown, Turn
 from orchestra.kernel.vocabulary import EventKind, Resolution, Role, TaskStatus, TokenStatus, Wait
 
 
-def withdraw(turn: Turn, tokens: Iterable[Token]) -> None:
-    """Cancel the tokens and all below them, with their tasks, timers and incidents."""
+def withdraw(turn: Turn, tokens: Iterable[Token], *, force: bool = False) -> None:
+    """Cancel the tokens and all below them, with their tasks, timers and incidents.
+
+    Without `force`, a compensation that has begun goes on, at the top level of its instance.
+    """
     tops = list(tokens)
     doomed = _with_all_below(turn, tops)
     if any(token.stored and token.memo.get("unfinished") for token in doomed):
         turn.tree.load_all(tops[0].run)  # Each item of a for-each is a cluster of its own.
         doomed = _with_all_below(turn, tops)
+    if not force:
+        doomed = _spare_compensations(turn, doomed)
     _pin(turn, [token for token in doomed if _effect_matters(token)])
     for token in doomed:
         if token.live:
             _cancel(turn, token)
 
 
-def clear(turn: Turn, run: Run, *, spare_ready: bool = False) -> None:
-    """Withdraw all of an instance's work, but for the steps that may be abandoned."""
+def _spare_compensations(turn: Turn, tokens: list[Token]) -> list[Token]:
+    """Detach each compensation that has begun, and give the other tokens. Parents come first."""
+    spared: set[Token] = set()
+    for token in tokens:
+        if token not in spared and compensation.is_paying(turn, token):
+            disarm(turn, token)
+            token.remember(over=True)
+            move_under(turn, token, token.run)
+            spared.update([token, *turn.tree.under(token)])
+    return [token for token in tokens if token not in spared]
+
+
+def move_under(turn: Turn, token: Token, parent: Scope) -> None:
+    """Make a token, with all below it, a branch of another scope."""
+    turn.tree.load_clusters(token.run, [parent.cluster])
+    moved = [token, *turn.tree.under(token)]
+    _pin(turn, [one for one in moved if one.status in (TokenStatus.READY, TokenStatus.RUNNING)])
+    was = token.cluster
+    for one in moved:
+        if one.cluster == was:  # The items of a for-each keep their own.
+            one.cluster = parent.cluster
+    turn.tree.reparent(token, parent.id if isinstance(parent, Token) else None, Role.BRANCH)
+
+
+def live_tokens(turn: Turn, run: Run) -> list[Token]:
+    """Load all of an instance's live tokens, with no query if they are in one cluster."""
     turn.tree.load_clusters(run, [run.cluster])
     tokens = list(turn.tree.under(run))
     if "abandoned" in run.memo or any(token.memo.get("unfinished") for token in tokens):
-        tokens = turn.tree.load_all(run)
-    _pin(turn, loose := [t for t in tokens if "abandon" in t.memo and t.waits_for is Wait.WORKER])
+        return turn.tree.load_all(run)
+    return tokens
+
+
+def clear(turn: Turn, run: Run, *, spare_ready: bool = False, force: bool = False) -> None:
+    """Withdraw all of an instance's work, but for the steps that may be abandoned."""
+    tokens = live_tokens(turn, run)
+    if not force:
+        tokens = _spare_compensations(turn, tokens)
+    loose = [t for t in tokens if "abandon" in t.memo and t.waits_for is Wait.WORKER]
+    if not force:  # Nothing could undo a step that was left to run on.
+        loose = [t for t in loose if "compensable" not in t.memo]
+    _pin(turn, loose)
     spared = [TokenStatus.RUNNING, *([TokenStatus.READY] if spare_ready else [])]
     for token in loose:
         if token.status in spared:
             disarm(turn, token)
             turn.tree.reparent(token, None, Role.ABANDONED)
             run.remember(abandoned=True)
-    doomed = [t for t in turn.tree.under(run) if not (t in loose and t.status in spared)]
+    doomed = [t for t in tokens if t.live and not (t in loose and t.status in spared)]
     if run.memo.get("redrivable") and "closing" not in run.memo:
         for token in doomed:  # A redrive starts from these rows.
             token.keep = True
             token.remember(stood={"status": token.status, "due_at": token.due_at})
-    withdraw(turn, [token for token in doomed if token.parent_id is None])
+    withdraw(turn, [token for token in doomed if token.parent_id is None], force=force)
 
 
 def _effect_matters(token: Token) -> bool:

@@ -101,7 +101,7 @@ def test_terminate_skips_the_cleanup_of_the_whole_family(flow):
 
 @pytest.mark.parametrize(
     ("verb", "outcome"),
-    [(engine.skip, "completed"), (engine.cancel_branch, "failed"), (engine.fail, "failed")],
+    [(engine.skip, "failed"), (engine.cancel_branch, "failed"), (engine.fail, "failed")],
 )
 def test_with_no_limit_a_failed_refund_waits_for_an_operator(flow, workflows, verb, outcome):
     flow.begin.then(noting(flow, "pay", compensate=lambda ctx: 1 / 0)).then(flow.wait("w"))

@@ -62,6 +62,7 @@ ARM: dict[str, Callable[[Turn, Scope, Any], None]] = {
 GATHER: dict[str, Behaviour] = {
     "call": call.gather,
     "compensate": compensate.gather,
+    "end": end.start,
     "scope": scope.gather,
     "send": send.gather,
 }

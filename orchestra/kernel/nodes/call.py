@@ -1,9 +1,10 @@
 """A call: a child instance, run in the same turns and under the same lock as its parent."""
 
+from contextlib import suppress
 from dataclasses import replace
 
 from orchestra.graph.specs import CallSpec
-from orchestra.kernel import clocks, errors, routing
+from orchestra.kernel import clocks, compensation, errors, routing
 from orchestra.kernel.evaluation import evaluate, mapped
 from orchestra.kernel.host import Fault
 from orchestra.kernel.state import Run, Token
@@ -49,6 +50,9 @@ def child_ended(turn: Turn, child: Run) -> None:
         turn.stir(parent)
     token = turn.tree.token(parent, child.memo["caller"])
     if token and token.status is TokenStatus.ACTIVE and token.memo["child"] == child.id:
+        if child.status is RunStatus.COMPLETED:  # Its work is done, even if its outputs fail.
+            with suppress(Fault):  # Gathering meets the same fault, and opens the incident.
+                compensation.note_finished(turn, token, None)
         turn.push(token, Wait.GATHER)
 
 

@@ -28,7 +28,27 @@ def start(turn: Turn, token: Token, node: CompensateSpec) -> None:
         if not target.scope or target.scope in graph.around(debtor.node)
     ]
     token.remember(debts=sorted(filter(None, debts)), ended=True)
-    gather(turn, token, node)
+    if not wait_for_detached(turn, token):
+        gather(turn, token, node)
+
+
+def wait_for_detached(turn: Turn, token: Token) -> bool:
+    """Have the token wait for the compensations that outlived their branches, if there are any."""
+    run = token.run
+    if not run.memo.get("debts"):
+        return False
+    turn.tree.load_clusters(run, [run.cluster])
+    around = compensation.scopes_around(turn, token).values()
+    detached = [
+        other
+        for other in turn.tree.children(run, Role.BRANCH)
+        if "over" in other.memo and "debts" in other.memo and other.id not in around
+    ]
+    for other in detached:
+        teardown.move_under(turn, other, token)
+        token.remember(ended=True)
+        token.wait(TokenStatus.ACTIVE, Wait.SCOPE)
+    return bool(detached)
 
 
 def gather(turn: Turn, token: Token, node: CompensateSpec) -> None:

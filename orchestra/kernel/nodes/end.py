@@ -2,6 +2,7 @@
 
 from orchestra.graph.specs import EndSpec
 from orchestra.kernel import clocks, closing, errors, teardown
+from orchestra.kernel.nodes import compensate
 from orchestra.kernel.state import Token
 from orchestra.kernel.turn import Turn
 from orchestra.kernel.vocabulary import EventKind, Role, RunStatus, TokenStatus, Wait
@@ -27,6 +28,11 @@ def start(turn: Turn, token: Token, node: EndSpec) -> None:
 
 def _continue_as_new(turn: Turn, token: Token) -> None:
     run = token.run
+    if closing.is_compensating(turn, run):  # No successor could finish that, so it comes first.
+        turn.tree.remove(token, TokenStatus.CONSUMED)
+        teardown.clear(turn, run)
+        compensate.wait_for_detached(turn, turn.spawn(run, token.node, like=token))
+        return
     successor = turn.host.successor(run, turn.now)
     successor.variables = {**successor.variables, **run.variables}
     successor.unique_key, successor.lane, successor.predecessor_id = (

@@ -5,14 +5,13 @@ from uuid import UUID
 
 from orchestra.exceptions import Conflict
 from orchestra.graph.values import Variables
-from orchestra.kernel import closing, dropping, incidents, joins, teardown, variables
+from orchestra.kernel import closing, compensation, dropping, incidents, joins, teardown, variables
 from orchestra.kernel.host import Fault
 from orchestra.kernel.rounds import open_rounds
 from orchestra.kernel.state import Run, Token
 from orchestra.kernel.triggers.base import TokenTrigger
 from orchestra.kernel.turn import Turn
 from orchestra.kernel.vocabulary import (
-    STAGES,
     EventKind,
     Resolution,
     Role,
@@ -51,17 +50,6 @@ class Repair(TokenTrigger):
             turn.record(token, EventKind.VARIABLES_SET, self.by, variables=self.variables)
 
 
-def _retry(turn: Turn, token: Token) -> None:
-    """Pick up at the stage that failed, so that work that was done is not done twice."""
-    token.attempts = 0
-    token.forget("lapses")
-    if token.waits_for is Wait.JOIN:
-        token.status = TokenStatus.JOINING
-        turn.stir(turn.tree.scope(token))
-    else:
-        turn.push(token, token.waits_for if token.waits_for in STAGES else Wait.START)
-
-
 def _skip(turn: Turn, token: Token) -> None:
     if token.waits_for is Wait.ARRIVAL and turn.graph(token.run).merges(token.node):
         token.wait(TokenStatus.JOINING, Wait.JOIN)  # It comes to the join, and counts for nothing.
@@ -71,6 +59,12 @@ def _skip(turn: Turn, token: Token) -> None:
         rounds = [round for round in open_rounds(turn, scope) if round.node.id == token.node]
         joins.fire(turn, scope, next(round for round in rounds if round.peers([token])))
     else:
+        work_done = token.waits_for in (Wait.RESULT, Wait.ROUTE)
+        if not work_done and compensation.is_undoing(turn, token):
+            compensation.spoil(token.run)
+        if compensation.in_doubt(token):
+            compensation.owe(turn, token, None)
+        token.forget("debts")
         if token.memo.get("unfinished"):
             turn.tree.load_all(token.run)
         teardown.withdraw(turn, turn.tree.under(token))
@@ -83,7 +77,7 @@ def _skip(turn: Turn, token: Token) -> None:
 
 
 _ACTIONS = {
-    Resolution.RETRY: _retry,
+    Resolution.RETRY: incidents.try_again,
     Resolution.SKIP: _skip,
     Resolution.CANCEL_BRANCH: dropping.drop,
 }

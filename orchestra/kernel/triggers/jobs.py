@@ -63,8 +63,6 @@ class Decline(JobTrigger):
     def apply(self, turn: Turn, run: Run) -> None:
         token = self.token(turn, run)
         if not token.live:
-            if token.debt and token.fence == token.memo["compensable"] + 1:
-                compensation.forgive(token)
             _conclude_quietly(turn, token, None)
             return
         token.attempts -= 1
@@ -146,7 +144,12 @@ def _conclude(turn: Turn, token: Token, outcome: Success | Fault) -> bool:
 
 
 def _conclude_quietly(turn: Turn, token: Token, outcome: Success | Fault | None) -> None:
-    if token.debt and isinstance(outcome, Success):
+    """Take the report of a step that is no longer wanted. With no outcome, it never began."""
+    undeployed = isinstance(outcome, Fault) and outcome.kind is IncidentKind.DEPLOYMENT
+    if token.debt and (outcome is None or undeployed):
+        if token.fence == token.memo["compensable"] + 1:  # No earlier claim is in doubt.
+            compensation.forgive(token)
+    elif token.debt and isinstance(outcome, Success):
         with suppress(InvalidInput):
             token.remember(owed=values.clean(outcome.result, "result"))
     turn.tree.remove(token, TokenStatus.CONSUMED if token.live else token.status)

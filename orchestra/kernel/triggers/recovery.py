@@ -82,5 +82,6 @@ class Reconcile(Trigger):
     def apply(self, turn: Turn, run: Run) -> None:
         turn.record(run, EventKind.RECONCILED)
         tokens = turn.tree.load(run, Where())
-        teardown.withdraw(turn, [token for token in tokens if token.role is not Role.ABANDONED])
+        leftovers = [token for token in tokens if token.role is not Role.ABANDONED]
+        teardown.withdraw(turn, leftovers, force=True)
         closing.let_go(turn, run)
