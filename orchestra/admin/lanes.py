@@ -12,13 +12,17 @@ from orchestra.models.lane import Lane
 
 @admin.register(Lane)
 class LaneAdmin(ReadOnlyAdmin):
-    list_display = ["name", "key", "limit", "running", "queued"]
+    list_display = ["name", "shown_key", "limit", "running", "queued"]
     list_display_links = None
-    fields = ["name", "key", "limit"]
+    fields = ["name", "shown_key", "limit"]
     ordering = ["name", "key"]
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Any]:
         return lanes_of(request)
+
+    @admin.display(description=_("key"))
+    def shown_key(self, lane: Lane) -> str:
+        return lane._shown_key
 
     @admin.display(description=_("running"))
     def running(self, lane: Any) -> int:

@@ -7,6 +7,7 @@ from django.utils.translation import gettext_lazy as _
 
 from orchestra.admin.repairs import Repair, RepairAdmin
 from orchestra.engine.resources import release_now
+from orchestra.graph.masking import masked
 from orchestra.models import Resource
 from orchestra.store.database import alias
 
@@ -46,7 +47,7 @@ class ResourceAdmin(RepairAdmin):
     fields = [
         "kind",
         "key",
-        "handle",
+        "shown_handle",
         "instance",
         "status",
         "created_at",
@@ -54,3 +55,7 @@ class ResourceAdmin(RepairAdmin):
         "due_at",
         "error",
     ]
+
+    @admin.display(description=_("handle"))
+    def shown_handle(self, resource: Resource) -> Any:
+        return masked(resource.handle)

@@ -5,11 +5,10 @@ from datetime import timedelta
 from django.utils.translation import gettext as _
 from django.utils.translation import ngettext
 
-from orchestra.graph import specs
+from orchestra.graph import bindings, specs
 from orchestra.graph.document import CLEANUP, Flow
 from orchestra.graph.event_specs import ConditionalSpec, EscalationSpec
 from orchestra.graph.graph import Graph
-from orchestra.graph.workflow import node_label
 
 
 def shape_of(graph: Graph, node: specs.NodeSpec) -> str:
@@ -21,7 +20,7 @@ def shape_of(graph: Graph, node: specs.NodeSpec) -> str:
 
 
 def node_caption(graph: Graph, node: specs.NodeSpec) -> str:
-    if (label := node_label(graph.name, node.id)) != node.id:
+    if (label := bindings.label(graph, node.id)) != node.id:
         return label
     if node.kind == "begin":
         watched = _("at any time") if graph.boundaries[node.id] else ""

@@ -5,29 +5,32 @@ from collections.abc import Callable
 from typing import Any
 
 from orchestra.exceptions import Fatal, StepError
-from orchestra.graph.workflow import binding, registry
+from orchestra.graph.bindings import binding, remedy
+from orchestra.graph.graph import Graph
+from orchestra.graph.workflow import registry
 from orchestra.kernel.host import Call, Fault
 from orchestra.kernel.vocabulary import IncidentKind
 from orchestra.store.database import passing_error
 
 
-def function_for(call: Call) -> Callable[[Any], Any]:
-    workflow, node = call.token.run.workflow, call.token.node
-    function: Callable[[Any], Any] | None = binding(workflow, node, call.role)
+def function_for(graph: Graph, call: Call) -> Callable[[Any], Any]:
+    workflow, node = graph.name, call.token.node
+    function: Callable[[Any], Any] | None = binding(graph, node, call.role)
     if function is not None:
         return function
     if workflow not in registry:
-        message = f"The workflow {workflow!r} is not defined here. Deploy it, then retry."
+        message = f"The workflow {workflow!r} is not defined here. Deploy it."
     else:
-        role = "" if call.role == "run" else f", role={call.role!r}"
         message = (
             f"{workflow!r} has no function for {node!r}, which this instance's version needs. "
-            f"Bind one with @flow.handler({node!r}{role}), then retry."
+            f"{remedy(graph, node, call.role, as_decorator=True)}."
         )
     raise Fault(kind=IncidentKind.DEPLOYMENT, message=message)
 
 
-def fault_from(call: Call, error: BaseException, since: BaseException | None = None) -> Fault:
+def fault_from(
+    graph: Graph, call: Call, error: BaseException, since: BaseException | None = None
+) -> Fault:
     name, text = type(error).__name__, _text(error)
     fault = Fault(
         kind=IncidentKind.STEP_FAILED
@@ -41,7 +44,7 @@ def fault_from(call: Call, error: BaseException, since: BaseException | None = N
         fault.kind = IncidentKind.UNCAUGHT_ERROR
         fault.code, fault.cause = _text(error.code), _text(error.message)
     elif not isinstance(error, Fatal):
-        kinds = binding(call.token.run.workflow, call.token.node, "retry_on") or BaseException
+        kinds = binding(graph, call.token.node, "retry_on") or BaseException
         fault.retryable = isinstance(error, kinds)
         fault.passing = passing_error(error, since) is not None
     return fault

@@ -16,8 +16,8 @@ from orchestra.engine.arguments import Id
 from orchestra.engine.submissions import Uploads, storable
 from orchestra.engine.targets import locate
 from orchestra.exceptions import InvalidInput
+from orchestra.graph.bindings import binding
 from orchestra.graph.values import Variables, clean_variables
-from orchestra.graph.workflow import binding
 from orchestra.kernel.host import Fault
 from orchestra.kernel.nodes.task import no_subject
 from orchestra.kernel.triggers.base import Blocked
@@ -71,13 +71,13 @@ def _form(
 
 
 def _form_class(task: Task) -> Any:
-    if kind := binding(task.workflow, task.node, "form"):
-        return kind
     try:
-        node = versions.load(alias(), task.instance.version_id).nodes.get(task.node)
+        graph = versions.load(alias(), task.instance.version_id)
     except Fault as fault:
         raise Blocked(fault.message) from None
-    if getattr(node, "form", None):
+    if kind := binding(graph, task.node, "form"):
+        return kind
+    if getattr(graph.nodes.get(task.node), "form", None):
         hint = f"Bind it with flow.handler({task.node!r}, role='form')."
         raise Blocked(f"{task.workflow!r} no longer has the form of {task.node!r}. {hint}")
     return None

@@ -19,14 +19,14 @@ from orchestra.engine.requests import Inbox, queueing
 from orchestra.engine.savepoints import LazySavepoint
 from orchestra.graph.expressions import EvaluationError
 from orchestra.graph.graph import Graph
-from orchestra.kernel.delta import Author
-from orchestra.kernel.host import Call, Candidates, Fault, Success, Where
+from orchestra.kernel.delta import Author, Listener
+from orchestra.kernel.host import Call, Candidates, Fault, Person, Success, Where
 from orchestra.kernel.state import Run, Token
 from orchestra.kernel.triggers.base import Trigger
 from orchestra.kernel.vocabulary import IncidentKind
 from orchestra.models import Instance, eligibility
 from orchestra.models.fields import new_id
-from orchestra.store import loading, rows, versions
+from orchestra.store import loading, messages, rows, versions
 from orchestra.store.transitions import StatusTransitions
 
 
@@ -41,7 +41,7 @@ class DatabaseHost:
         self._careful = careful
         self._staffed: set[Candidates] = set()
         self._unstored: list[Run] = []
-        self.inbox = Inbox(using, {root.id})
+        self.inbox = Inbox(using, {root.id}, turn_root=root.id)
         self.requests: deque[Callable[[Any], None]] = deque()
 
     @property
@@ -84,11 +84,18 @@ class DatabaseHost:
     def tokens(self, run: Run, where: Where) -> list[Token]:
         return loading.load_tokens(self.using, run, where)
 
+    def listeners(self, tenant: str, message: str) -> list[Listener]:
+        return messages.listeners(self.using, tenant, message)
+
     def graph(self, run: Run) -> Graph:
         return versions.load(self.using, run.version_id)
 
-    def users(self, names: Collection[str]) -> list[Author]:
-        return [author(user) for user in eligibility.users_named(self.using, names)]
+    def has_older_code(self, run: Run) -> bool:
+        return versions.newer_since(self.using, run.workflow, run.version_id) is not None
+
+    def users(self, people: Collection[Person], *, inactive_too: bool = False) -> list[Author]:
+        found = eligibility.users_named(self.using, people)
+        return [author(user) for user in found if inactive_too or user.is_active]
 
     def anyone_among(self, candidates: Candidates) -> bool:
         for text in (*candidates.users, *candidates.exclude):
@@ -109,7 +116,8 @@ class DatabaseHost:
         return trigger
 
     def call(self, call: Call) -> Success:
-        function, since = calls.function_for(call), sys.exception()
+        graph = self.graph(call.token.run)
+        function, since = calls.function_for(graph, call), sys.exception()
         ctx = StepContext(self.using, call, self._subject if call.token.run is self.root else None)
         savepoint = LazySavepoint(self.using, before=self._store_children)
         try:
@@ -123,7 +131,7 @@ class DatabaseHost:
         except (Fault, EvaluationError):
             raise
         except Exception as error:
-            fault = calls.fault_from(call, error, since)
+            fault = calls.fault_from(graph, call, error, since)
             # Only PostgreSQL can undo one step of someone else's transaction and carry on.
             repeatable = self._owned or connections[self.using].vendor != "postgresql"
             if savepoint.lost or (fault.passing and repeatable):

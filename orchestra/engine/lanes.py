@@ -1,5 +1,6 @@
 """Admission: a short transaction of its own under the lane's lock, with no user code."""
 
+from collections.abc import Collection, Iterator
 from contextlib import suppress
 from functools import partial
 from uuid import UUID
@@ -23,32 +24,59 @@ from orchestra.store.locks import Patience
 
 @aftermath.follower
 def admit_after(using: str, delta: Delta) -> None:
-    started = (e.run for e in delta.events if e.kind is EventKind.STARTED)
-    moved = [run.lane for run in started if run.status is RunStatus.QUEUED]
-    moved += [run.stored.lane for run in delta.ended if run.stored]
+    started = (event.run for event in delta.events if event.kind is EventKind.STARTED)
+    queued = [run for run in started if run.status is RunStatus.QUEUED]
+    moved = [run.lane for run in queued] + [run.stored.lane for run in delta.ended if run.stored]
     for lane in dict.fromkeys(filter(None, moved)):
-        admit_and_run(using, lane)
+        admit_and_run(using, lane, [run.id for run in queued if run.lane == lane])
 
 
-def admit_and_run(using: str, lane: str) -> None:
+def admit_and_run(using: str, lane: str, started: Collection[UUID] = ()) -> None:
+    """Admit one instance and those that the caller has `started`, and more within its budget."""
+    own = set(started) if aftermath.is_callers_own() else set()
     with suppress(locks.Busy):  # Whoever holds it admits next, or else the sweep does.
-        for id in admit(using, lane):
-            aftermath.after_commit(using, partial(_first_turn, using, id))
+        for id, admitted in _serve_queue(using, lane):
+            paid_for = id in own or aftermath.pay_for_a_turn()
+            own.discard(id)
+            if paid_for and admitted:  # Otherwise a worker takes its first turn.
+                aftermath.after_commit(using, partial(_first_turn, using, id))
+            elif not admitted and (paid_for or own):
+                _end_if_overdue(id)
+            if not (paid_for or own):
+                return
+    for id in own:  # An earlier start in the same transaction may have admitted it.
+        aftermath.after_commit(using, partial(_first_turn, using, id))
 
 
 def admit(using: str, lane: str) -> list[UUID]:
-    admitted: list[UUID] = []
+    """Fill all the free slots, and leave the first turns to workers."""
+    filled = []
+    for id, admitted in _serve_queue(using, lane):
+        if admitted:
+            filled.append(id)
+        else:
+            _end_if_overdue(id)
+    return filled
+
+
+def _serve_queue(using: str, lane: str) -> Iterator[tuple[UUID, bool]]:
+    """While there is a slot, yield the head of the queue: admitted, or else past its deadline."""
     while True:
         head: list[UUID] = []
         try:
             if not transact(using, partial(_admit_one, using, lane, head)):
-                return admitted
-            admitted.append(head[-1])
+                return
         except Overdue:
-            with suppress(Conflict):
-                act_unattended(locate(Instance, head[-1]), Enforce(instance_id=head[-1]))
+            yield head[-1], False
         except Conflict:
             continue  # It was cancelled just now.
+        else:
+            yield head[-1], True
+
+
+def _end_if_overdue(id: UUID) -> None:
+    with suppress(Conflict):
+        act_unattended(locate(Instance, id), Enforce(instance_id=id))
 
 
 def _admit_one(using: str, id: str, head: list[UUID]) -> bool:
@@ -70,6 +98,7 @@ def _admit_one(using: str, id: str, head: list[UUID]) -> bool:
 
 
 def _first_turn(using: str, id: UUID) -> None:
-    if not Instance.objects.using(using).values_list("memo", flat=True).get(pk=id).get("defer"):
+    status, memo = Instance.objects.using(using).values_list("status", "memo").get(pk=id)
+    if status == RunStatus.RUNNING and not memo.get("defer"):
         with suppress(Conflict):
             act_unattended(locate(Instance, id), FirstTurn(instance_id=id))

@@ -3,47 +3,78 @@
 It runs after a send commits and after a park commits. Whichever is later sees both, so they meet.
 """
 
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass, field
 from functools import partial
 from uuid import UUID
 
-from django.db.models import Q, QuerySet
+from django.db.models import QuerySet
 from django.utils import timezone
 
 from orchestra import log
 from orchestra.engine import aftermath
 from orchestra.engine.message_starts import start_for
 from orchestra.engine.targets import Target, locate
-from orchestra.engine.turn import act_unattended
-from orchestra.exceptions import Conflict, NotFound, OrchestraError
+from orchestra.engine.turn import act_unattended, lost_a_race
+from orchestra.exceptions import Conflict
 from orchestra.kernel.delta import Author, Delta
 from orchestra.kernel.triggers.waits import Deliver
 from orchestra.kernel.vocabulary import TokenStatus, Wait
 from orchestra.models import Message, Token
 from orchestra.store.database import chunks
-from orchestra.store.locks import Patience
+from orchestra.store.locks import Busy, Patience
 from orchestra.store.transitions import StatusTransitions
+
+PAGE = 100
 
 
 class Taken(Conflict):
     """Another token got the message first."""
 
 
+@dataclass
+class Own:
+    """The deliveries that a caller waits for. Any other is paid for from its budget."""
+
+    newest_message: UUID | None = None  # That which it sent last. Older ones must go first.
+    tokens: set[UUID] = field(default_factory=set)  # Those that it parked, for one message each.
+
+    def allows(self, message_id: UUID, token_id: UUID | None = None) -> bool:
+        sent = self.newest_message is not None and message_id <= self.newest_message
+        parked = token_id in self.tokens
+        if token_id:
+            self.tokens.discard(token_id)
+        return ((sent or parked) and aftermath.is_callers_own()) or aftermath.pay_for_a_turn()
+
+
 @aftermath.follower
 def match_parked(using: str, delta: Delta) -> None:
-    addresses = {
-        token.address
+    parked = [
+        token
         for token in delta.tokens.values()
         if token.waits_for is Wait.MESSAGE and token.status is TokenStatus.PARKED
-        if not token.stored or token.stored.waits_for is not Wait.MESSAGE or token.stored.paused
-    }
-    early = [
-        row
-        for some in chunks(addresses)
-        for row in kept(using).filter(address__in=some).values_list("id", "address")
+        if not token.stored
+        or token.stored.paused
+        or (token.stored.waits_for, token.stored.address) != (Wait.MESSAGE, token.address)
     ]
-    oldest_first = [address for _, address in sorted(early)]
-    for address in dict.fromkeys(oldest_first + delta.addresses):
-        match(using, address)
+    own = Own(max(delta.messages, default=None), {token.id for token in parked})
+    early = _with_a_message(using, {token.address for token in parked})
+    for address in dict.fromkeys([*early, *delta.messages.values()]):
+        match(using, address, own)
+
+
+def _with_a_message(using: str, addresses: Collection[str]) -> list[str]:
+    """Keep the addresses at which a message is kept, that with the oldest first."""
+    messages = kept(using)
+    if len(addresses) > 1:
+        found = (messages.filter(address__in=some) for some in chunks(addresses))
+        addresses = {a for some in found for a in some.values_list("address", flat=True).distinct()}
+    oldest = [
+        row
+        for address in addresses
+        for row in messages.filter(address=address).order_by("id").values_list("id", "address")[:1]
+    ]
+    return [address for _, address in sorted(oldest)]
 
 
 def kept(using: str) -> QuerySet[Message]:
@@ -55,52 +86,82 @@ def waiters(using: str) -> QuerySet[Token]:
     return Token.objects.using(using)._unpaused(TokenStatus.PARKED)
 
 
-def match(using: str, address: str, patience: Patience = Patience.FULL) -> bool:
+def match(using: str, address: str, own: Own, patience: Patience = Patience.FULL) -> bool:
     """Deliver what is kept at an address, or else start instances with it. True if any was."""
-    met = _pair(using, address, patience)
-    suspended = Token.objects.using(using).filter(address=address, status="parked", paused=True)
-    for message in kept(using).filter(address=address).exclude(starts="").order_by("id"):
-        try:
-            if (message.addressee or not suspended.exists()) and start_for(using, message):
-                met = True
-                _pair(using, address, patience)  # The new instance may wait for the next one.
-        except OrchestraError:  # It is kept, and tried by each sweep until it expires.
-            log.failure("start_failed", f"{message.starts} on the message {message.pk}")
+    met = _pair(using, address, own, patience)
+    # One that has failed to start anything is left to the sweep, so that no sender pays for it.
+    starters = kept(using).filter(address=address, error=None).exclude(starts="").order_by("id")
+    later = starters
+    while message := later.first():
+        later = starters.filter(pk__gt=message.pk)
+        if not may_start(using, message):
+            starters = starters.filter(addressee__isnull=False)  # Only a broadcast still can.
+            continue
+        if not own.allows(message.pk):
+            break
+        if start_for(using, message):
+            met = True
+            _pair(using, address, own, patience)  # The new instance may wait for the next one.
     return met
 
 
-def _pair(using: str, address: str, patience: Patience) -> bool:
+def may_start(using: str, message: Message) -> bool:
+    """A send starts nothing while a token waits for it, even in a suspended instance."""
+    waiting = Token.objects.using(using).filter(address=message.address, status=TokenStatus.PARKED)
+    return message.addressee is not None or not waiting.exists()
+
+
+def _pair(using: str, address: str, own: Own, patience: Patience) -> bool:
     """Pair the oldest message with the oldest token until either runs out. True if any met."""
     tokens = waiters(using).filter(address=address).order_by("id").values_list("id", flat=True)
-    messages = kept(using).filter(address=address).order_by("id")
-    for_any = Q(addressee=None) | Q(addressee__in=tokens.order_by())
     passed: set[UUID] = set()
     met = False
-    while message := messages.filter(for_any).exclude(addressee__in=passed).first():
-        if not (token_id := message.addressee or tokens.exclude(pk__in=passed).first()):
-            break
-        try:
-            target = locate(Token, token_id)
-            act_unattended(target, partial(_claim, target, message), patience)
-            met = True
-        except Taken:
-            continue
-        except (Conflict, NotFound):
-            passed.add(token_id)
+    for message_id, addressee in _deliverable(using, address):
+        while addressee not in passed:
+            token_id = addressee or tokens.exclude(pk__in=passed).first()
+            if token_id is None or not own.allows(message_id, token_id):
+                return met
+            try:
+                target = locate(Token, token_id)
+                act_unattended(target, partial(_claim, target, message_id), patience)
+            except Taken:
+                break
+            except Busy:
+                raise
+            except Exception as error:  # One token that cannot take it holds up no other.
+                if not lost_a_race(error):
+                    log.failure("delivery_failed", f"the message {message_id} to {token_id}")
+                passed.add(token_id)
+            else:
+                met = True
+                break
     return met
 
 
-def _claim(target: Target, message: Message) -> Deliver:
+def _deliverable(using: str, address: str) -> Iterator[tuple[UUID, UUID | None]]:
+    """Yield each kept message's id and addressee, unless that addressee is not waiting."""
+    messages = kept(using).filter(address=address).order_by("id").values_list("id", "addressee")
+    page = list(messages[:PAGE])
+    while page:
+        named = waiters(using).filter(pk__in=[addressee for _, addressee in page if addressee])
+        present = {None, *named.values_list("id", flat=True)}
+        yield from (row for row in page if row[1] in present)
+        page = list(messages.filter(pk__gt=page[-1][0])[:PAGE]) if len(page) == PAGE else []
+
+
+def _claim(target: Target, message_id: UUID) -> Deliver:
     transitions, status = StatusTransitions(target.using), Message.Status
-    delivered = {"status": status.DELIVERED, "instance_id": target.instance_id}
-    if not transitions.move(Message, [message.pk], [status.KEPT], delivered):
+    delivered = {"status": status.DELIVERED, "instance_id": target.instance_id, "error": None}
+    if not transitions.move(Message, [message_id], [status.KEPT], delivered):
         raise Taken
+    message = Message.objects.using(target.using).get(pk=message_id)
     if message.addressee:
-        transitions.erase(Message.objects.filter(pk=message.pk))
+        transitions.erase(Message.objects.filter(pk=message_id))
     return Deliver(
         instance_id=target.instance_id,
         token_id=target.id,
         by=Author(key=message.sent_by_id, name=message.sender_name, reason=message.reason),
-        message_id=message.pk,
+        message_id=message_id,
+        address=message.address,
         variables=message.variables,
     )

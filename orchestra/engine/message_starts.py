@@ -1,29 +1,49 @@
 """Starting an instance for a message, in the commit that claims the message."""
 
+from orchestra import log
 from orchestra.engine import runs, starting
+from orchestra.exceptions import NotFound, OrchestraError
+from orchestra.graph import masking
+from orchestra.graph.values import scrub
 from orchestra.graph.workflow import find
 from orchestra.kernel.delta import Author
+from orchestra.kernel.incidents import MAX_MESSAGE
 from orchestra.models import Message
 from orchestra.store import locks
-from orchestra.store.database import transact
+from orchestra.store.database import passing_error, transact
 from orchestra.store.transitions import StatusTransitions
+
+Status = Message.Status
 
 
 def start_for(using: str, message: Message) -> bool:
+    """Say whether it started one. If it cannot, the message is kept with the reason."""
+    try:
+        return transact(using, lambda: _claim_and_start(using, message))
+    except Exception as error:
+        if passing_error(error):
+            raise
+        kind = "" if isinstance(error, OrchestraError) else f"{type(error).__name__}: "
+        reason = scrub(masking.hide(f"{kind}{error}", message.variables), MAX_MESSAGE)
+        if reason != message.error:  # The sweep tries again each time, and says it once.
+            log.failure("start_failed", f"{message.starts} on the message {message.pk}")
+            move = StatusTransitions(using).move
+            transact(using, lambda: move(Message, [message.pk], [Status.KEPT], {"error": reason}))
+        return False
+
+
+def _claim_and_start(using: str, message: Message) -> bool:
     definition, move = find(message.starts), StatusTransitions(using).move
-    workflow, status = definition.workflow, Message.Status
+    workflow, entry = definition.workflow, definition.graph.starts.get(message.name)
+    if entry is None:
+        raise NotFound(f"{workflow.name!r} no longer begins on {message.name!r}.")
+    locks.begin(using)
+    if not move(Message, [message.pk], [Status.KEPT], {"status": Status.DELIVERED, "error": None}):
+        return False
+    subject = workflow.subject and runs.subject_by_key(using, workflow, message.key)
+    fields = runs.subject_fields(using, workflow, subject)
+    fields |= {"variables": message.variables, "tenant": message.tenant, "memo": {"entry": entry}}
     who = Author(key=message.sent_by_id, name=message.sender_name, reason=message.reason)
-
-    def claim_and_start() -> bool:
-        locks.begin(using)
-        if not move(Message, [message.pk], [status.KEPT], {"status": status.DELIVERED}):
-            return False
-        subject = workflow.subject and runs.subject_by_key(using, workflow, message.key)
-        fields = runs.subject_fields(using, workflow, subject)
-        fields |= {"variables": message.variables, "tenant": message.tenant}
-        fields["memo"] = {"entry": definition.graph.starts[message.name]}
-        instance = starting.begin(definition, who, runs.spans(definition), fields)
-        move(Message, [message.pk], [status.DELIVERED], {"instance_id": instance.pk})
-        return True
-
-    return transact(using, claim_and_start)
+    instance = starting.begin(definition, who, runs.spans(definition), fields)
+    move(Message, [message.pk], [Status.DELIVERED], {"instance_id": instance.pk})
+    return True

@@ -9,14 +9,18 @@ from django.utils import timezone
 
 from orchestra.engine import aftermath, arguments, matching
 from orchestra.engine.arguments import By, Key
+from orchestra.engine.requests import innermost_inbox
 from orchestra.exceptions import InvalidInput
 from orchestra.graph.fields import MAX_NAME
 from orchestra.graph.options import Duration
 from orchestra.graph.values import clean_variables
+from orchestra.kernel.delta import Sent
+from orchestra.kernel.triggers.waits import Broadcast
 from orchestra.models import Message
 from orchestra.models.fields import digest
+from orchestra.store import loading
 from orchestra.store.database import alias, transact
-from orchestra.store.messages import TTL, copies, single
+from orchestra.store.messages import TTL, copies, listeners, single
 from orchestra.store.rows import Columns
 from orchestra.store.transitions import StatusTransitions
 
@@ -44,8 +48,11 @@ def send(
         if not once:
             raise
         return messages.get(send_claim=row["send_claim"])
-    aftermath.after_commit(using, partial(matching.match, using, row["address"]))
-    return messages.get(pk=row["id"])
+    _deliver_after_commit(using, [row])
+    message = Message(**row)
+    aftermath.refresh(using, lambda: loading.refresh(using, message))
+    message._state.adding = False
+    return message
 
 
 def broadcast(
@@ -58,10 +65,20 @@ def broadcast(
 ) -> None:
     """Send a message to every token that waits for it now, whatever its key."""
     using, row = alias(), _row(name, variables, None, tenant, by, reason)
-    rows = copies(using, row)
+    if (inbox := innermost_inbox()) and inbox.turn_root:
+        who = arguments.author(by, reason)
+        sent = Sent(row["tenant"], row["name"], None, row["variables"], who)
+        inbox.post(Broadcast(instance_id=inbox.turn_root, sent=sent))
+        return
+    rows = copies(row, listeners(using, row["tenant"], row["name"]))
     transact(using, lambda: StatusTransitions(using).insert(Message, rows))
-    addresses = dict.fromkeys(copy["address"] for copy in rows)
-    aftermath.after_commit(using, *(partial(matching.match, using, where) for where in addresses))
+    _deliver_after_commit(using, rows)
+
+
+def _deliver_after_commit(using: str, rows: list[Columns]) -> None:
+    own = matching.Own(max((row["id"] for row in rows), default=None))
+    addresses = dict.fromkeys(row["address"] for row in rows)
+    aftermath.after_commit(using, *(partial(matching.match, using, a, own) for a in addresses))
 
 
 def _row(name: str, variables: object, ttl: object, tenant: str, by: By, reason: str) -> Columns:

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from contextlib import suppress
+from uuid import UUID
 
 from orchestra.engine.arguments import By, Id, author
 from orchestra.engine.requests import inbox_for
@@ -13,7 +14,7 @@ from orchestra.graph.problems import show, suggest
 from orchestra.graph.workflow import find
 from orchestra.kernel.host import Fault
 from orchestra.kernel.triggers.migration import Migrate, Rehearsed
-from orchestra.models import Instance, WorkflowVersion
+from orchestra.models import Event, Instance, Task, WorkflowVersion
 from orchestra.store import versions
 
 
@@ -46,11 +47,28 @@ def migrate(
         versions.store(using, graph)
         number = WorkflowVersion.objects.using(using).get(pk=graph.version).number
         return Migrate(
-            instance_id=target.id, by=who, to=graph, number=number, mapping=renames, dry_run=dry_run
+            instance_id=target.id,
+            by=who,
+            to=graph,
+            number=number,
+            mapping=renames,
+            claimed=_claimed(using, target.id),
+            dry_run=dry_run,
         )
 
     with suppress(Rehearsed):
         act(target, prepare)
+
+
+def _claimed(using: str, instance_id: UUID) -> set[UUID]:
+    """Find the open tasks that their holders took, rather than were given."""
+    held = Task.objects.using(using).filter(instance=instance_id, status=Task.Status.CLAIMED)
+    if not (ids := set(held.values_list("pk", flat=True))):
+        return set()
+    kinds = [Event.Kind.TASK_CLAIMED, Event.Kind.TASK_ASSIGNED]
+    events = Event.objects.using(using).filter(instance=instance_id, kind__in=kinds)
+    last = {data["task"]: kind for kind, data in events.values_list("kind", "data")}
+    return {id for id in ids if last.get(id) == Event.Kind.TASK_CLAIMED}
 
 
 def _stored(using: str, workflow: str, to: object) -> Graph:

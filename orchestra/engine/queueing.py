@@ -1,5 +1,7 @@
 """Putting a new instance in its lane's queue, with no lane lock. Admission follows the commit."""
 
+from django.utils import timezone
+
 from orchestra.engine import arguments
 from orchestra.engine.context import StepContext
 from orchestra.exceptions import InvalidInput
@@ -26,7 +28,8 @@ def _key(using: str, run: Run, lane: Lane) -> object:
         token = Token(id=run.id, run=run, node="", cluster=run.id)
         return lane.key(StepContext(using, Call(token=token, role="lane", variables=run.variables)))
     try:
-        return lane.key and parse(lane.key).value(Reading(run.variables, run.created_at))
+        reading = Reading(run.variables, run.created_at, timezone.get_default_timezone())
+        return lane.key and reading.evaluate(parse(lane.key))
     except EvaluationError as error:
         raise InvalidInput(
             f"{run.workflow}: the lane's key `{lane.key}` failed: {error}."

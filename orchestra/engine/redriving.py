@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from django.utils import timezone
 
+from orchestra.engine import aftermath
 from orchestra.engine.arguments import By, Id, author
 from orchestra.engine.host import DatabaseHost
 from orchestra.engine.queueing import enqueue
@@ -37,7 +38,7 @@ def redrive(instance: Instance | Id, *, by: By = None, reason: str = "") -> Inst
         return launch(DatabaseHost(using, new, subject, owned=owned), who)
 
     successor = commit_start(using, first_turn)
-    target.refresh()
+    aftermath.refresh(using, target.refresh)
     return successor
 
 

@@ -12,6 +12,7 @@ from asgiref.local import Local
 from django.db import connections, transaction
 
 from orchestra.kernel.triggers.base import Trigger
+from orchestra.store.database import CommitHook
 
 _local = Local()
 
@@ -20,6 +21,7 @@ _local = Local()
 class Inbox:
     using: str
     roots: set[UUID]
+    turn_root: UUID | None = None  # Set if the code runs inside a turn, and not in a job.
     triggers: list[Trigger] = field(default_factory=list)
 
     def post(self, trigger: Trigger) -> None:
@@ -37,13 +39,10 @@ class Inbox:
         return collected
 
 
-@dataclass(eq=False)
-class _Request:
-    inbox: Inbox
-    trigger: Trigger
-
-    def __call__(self) -> None:
-        self.inbox.triggers.append(self.trigger)
+class _Request(CommitHook):
+    def __init__(self, inbox: Inbox, trigger: Trigger) -> None:
+        super().__init__(lambda: inbox.triggers.append(trigger))
+        self.inbox = inbox
 
 
 @contextmanager
@@ -60,3 +59,8 @@ def queueing(inbox: Inbox) -> Iterator[Callable[[], list[Trigger]]]:
 def inbox_for(root_id: UUID) -> Inbox | None:
     innermost_first: Iterator[Inbox] = reversed(getattr(_local, "inboxes", ()))
     return next((inbox for inbox in innermost_first if root_id in inbox.roots), None)
+
+
+def innermost_inbox() -> Inbox | None:
+    inboxes: tuple[Inbox, ...] = getattr(_local, "inboxes", ())
+    return inboxes[-1] if inboxes else None

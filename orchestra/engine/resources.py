@@ -9,6 +9,7 @@ from orchestra.engine.targets import locate
 from orchestra.engine.turn import act_unattended
 from orchestra.exceptions import Conflict, InvalidInput, NotFound
 from orchestra.graph import resources as kinds
+from orchestra.graph.masking import hide
 from orchestra.graph.values import clean, scrub
 from orchestra.kernel.state import Token
 from orchestra.kernel.triggers.jobs import Acquire
@@ -41,19 +42,21 @@ def acquire(token: Token, kind: type, ordinal: int, params: dict[str, Any]) -> A
     return handle
 
 
-def release(using: str, row: Resource) -> bool:
-    """Make one attempt, outside any transaction. Returns whether it worked."""
+def claim(using: str, row: Resource) -> None:
     if not resources.claim(using, row):
         raise Conflict("Someone else is releasing the resource.")
+
+
+def release(using: str, row: Resource) -> bool:
+    """Make one attempt at a claimed row, outside any transaction. Returns whether it worked."""
     try:
         if row.kind not in kinds.kinds:
             raise NotFound(f"No @resource({row.kind!r}) is defined here.")
         kinds.kinds[row.kind]().release(row.key, row.handle)
     except Exception as error:
         log.failure("release_failed", f"{row.kind} {row.key}", row.instance_id)
-        resources.postpone(
-            using, row, scrub(traceback.format_exception_only(error)[-1].strip(), 2_000)
-        )
+        reason = traceback.format_exception_only(error)[-1].strip()
+        resources.postpone(using, row, scrub(hide(reason, {"handle": row.handle}), 2_000))
         worked = False
     else:
         worked = resources.released(using, row)
@@ -70,5 +73,6 @@ def release_now(using: str, id: Any) -> None:
         raise Conflict("The resource has been released already.")
     if not (row := resources.releasable(using).filter(pk=id).first()):
         raise InvalidInput("The resource may be in use. Cancel its instance to release it.")
+    claim(using, row)
     if not release(using, row):
         raise InvalidInput(f"The release failed: {Resource.objects.using(using).get(pk=id).error}")

@@ -105,7 +105,7 @@ def commit_start(using: str, first_turn: Callable[[], Instance]) -> Instance:
     turns = aftermath.turns_taken()
     instance = transact(using, first_turn)
     if aftermath.turns_taken() > turns + 1:  # A kept message, say, has moved it on since.
-        instance.refresh_from_db(using=using)
+        aftermath.refresh(using, lambda: instance.refresh_from_db(using=using))
     return instance
 
 

@@ -40,6 +40,10 @@ class Uploads:
         self._discard()
         return MultiValueDict({name: [*map(_rewound, some)] for name, some in self.given.items()})
 
+    def keep(self) -> None:
+        """The completion has committed, so its files stay whatever happens next."""
+        self._saved.clear()
+
     def save(self, file: File[Any]) -> str:
         wanted = default_storage.generate_filename(f"{self._folder}/{file.name}")
         self._saved.append((default_storage, name := default_storage.save(wanted, file)))

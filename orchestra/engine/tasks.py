@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from django.core.exceptions import PermissionDenied
+from django.db import transaction
 from django.utils.datastructures import MultiValueDict
 
 from orchestra.engine import forms
@@ -97,6 +98,7 @@ def complete(
         stored = _open_task(target)
         _authorize(stored, by)
         chosen = check_outcome(f"{stored.workflow}: {stored.node!r}", outcome, stored.outcomes)
+        transaction.on_commit(uploads.keep, using=target.using)
         cleaned = forms.submit(stored, data, chosen, uploads)
         return CompleteTask(**_names(target), by=who, outcome=chosen, data=cleaned)
 

@@ -30,7 +30,8 @@ Amend = Callable[[Delta], None] | None  # Lets a worker claim its next job in th
 def act(target: Target, trigger: Prepared, *, runs_code: bool = True) -> None:
     """Take a turn for a verb."""
     if inbox := inbox_for(target.family.root_id):
-        inbox.post(trigger if isinstance(trigger, Trigger) else trigger())
+        # A background step has no transaction, and preparing may lock rows and save a form.
+        inbox.post(trigger if isinstance(trigger, Trigger) else transact(target.using, trigger))
         return
     if not runs_code:
         target = replace(target, family=locks.Family(target.family.root_id))
@@ -40,7 +41,7 @@ def act(target: Target, trigger: Prepared, *, runs_code: bool = True) -> None:
     if token and target.given and not token.live and aftermath.turns_taken() == turns + 1:
         loading.fill(target.using, target.given, rows.token_columns(token))  # It cannot change now.
     else:
-        target.refresh()
+        aftermath.refresh(target.using, target.refresh)
 
 
 def act_unattended(

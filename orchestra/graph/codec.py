@@ -6,6 +6,7 @@ second one, so the two never meet. Plain JSON stays as it is, and so can be quer
 
 import json
 from collections.abc import Callable
+from dataclasses import dataclass
 from datetime import date, datetime, timedelta
 from decimal import Decimal
 from typing import Any
@@ -17,6 +18,23 @@ from orchestra.graph.values import clean_variables
 # Past this, PostgreSQL turns a float into an integer and MySQL an integer into a float.
 EXACT = 10**15
 
+_SHARED = "shared:"
+
+
+@dataclass(frozen=True)
+class HeldBy:
+    """Stands in a token's row for a large branch variable that another token's row holds.
+
+    It is stored as a malformed UUID, so that the first release fails on it rather than misreads it.
+    """
+
+    token_id: UUID
+
+
+def _read_uuid(text: str) -> UUID | HeldBy:
+    return HeldBy(UUID(text.removeprefix(_SHARED))) if text.startswith(_SHARED) else UUID(text)
+
+
 _READERS: dict[str, Callable[[Any], Any]] = {
     "$date": date.fromisoformat,
     "$datetime": datetime.fromisoformat,
@@ -24,7 +42,7 @@ _READERS: dict[str, Callable[[Any], Any]] = {
     "$float": float,
     "$int": int,
     "$timedelta": lambda text: timedelta(microseconds=int(text)),
-    "$uuid": UUID,
+    "$uuid": _read_uuid,
 }
 
 
@@ -49,6 +67,8 @@ def encode(value: Any) -> Any:
         return {"$decimal": str(value)}
     if isinstance(value, UUID):
         return {"$uuid": str(value)}
+    if isinstance(value, HeldBy):
+        return {"$uuid": f"{_SHARED}{value.token_id}"}
     raise TypeError(f"A value of type {type(value).__name__} cannot be stored.")
 
 

@@ -23,6 +23,8 @@ class Draft:
         self.scopes: dict[str, str | None] = {}
         self.labels: dict[str, Any] = {}
         self.bindings: dict[tuple[str, str], Any] = {}
+        self.numbered: set[str] = set()  # The ids that were made up from a position.
+        self.positional: set[tuple[str, str]] = set()  # The bindings that depend on a position.
         self.problems: list[Problem] = []
         self.replaceable: set[str] = set()  # Nodes of a file to which a handler may be bound.
         self.picture: Picture | None = None
@@ -55,6 +57,8 @@ class Draft:
         if not callable(value):
             return value
         self.bind_function(node, role, value)
+        if node in self.numbered or role.startswith("when:"):
+            self.positional.add((node, role))
         return Function(role=role)
 
     def bind_function(self, node: str, role: str, function: Callable[..., Any]) -> None:

@@ -37,11 +37,14 @@ def bind(draft: Draft, id: str, role: str, function: Any, options: Raw) -> None:
 def needed(document: Raw) -> Iterator[tuple[str, str]]:
     """Yield the node and the role of each function that a stored document refers to."""
     for node in document["nodes"]:
-        if node["kind"] == "step":
-            yield node["id"], "run"
-        yield from ((node["id"], role) for role in _roles(node))
+        yield from needed_by(node)
     for flow in document["flows"]:
         yield from ((flow["source"], role) for role in _roles(flow))
+
+
+def needed_by(node: Raw) -> list[tuple[str, str]]:
+    roles = ["run"] if node["kind"] == "step" else []
+    return [(node["id"], role) for role in (*roles, *_roles(node))]
 
 
 def _roles(part: Raw) -> Iterator[str]:

@@ -1,18 +1,46 @@
 """Hiding values whose names look secret, by the names that Django hides in its settings."""
 
 import re
+from collections.abc import Iterator, Mapping
 from typing import Any
+from urllib.parse import quote, quote_plus
 
 from orchestra.exceptions import InvalidInput
 
 MASK = "********************"
 SECRET = re.compile("API|AUTH|TOKEN|KEY|SECRET|PASS|SIGNATURE|HTTP_COOKIE", re.IGNORECASE)
+SHORTEST = 4  # Shorter values turn up in any text by chance, where a mask would give them away.
 
 
 def masked(value: Any) -> Any:
     if isinstance(value, dict):
-        return {name: MASK if SECRET.search(name) else masked(item) for name, item in value.items()}
+        return {
+            name: MASK if SECRET.search(str(name)) else masked(item) for name, item in value.items()
+        }
     return [masked(item) for item in value] if isinstance(value, list) else value
+
+
+def secrets_in(value: Any, *, secret: bool = False) -> Iterator[Any]:
+    """Yield each plain value that `masked` would hide."""
+    if isinstance(value, Mapping):
+        for name, item in value.items():
+            yield from secrets_in(item, secret=secret or bool(SECRET.search(name)))
+    elif isinstance(value, list):
+        for item in value:
+            yield from secrets_in(item, secret=secret)
+    elif secret and value is not None and not isinstance(value, bool):
+        yield value
+
+
+def hide(text: str, *variables: Mapping[str, Any]) -> str:
+    """Mask the variables' secrets in a message or a traceback, as they are or as Python quotes."""
+    spellings = set()
+    for secret in map(str, secrets_in(list(variables)) if text else ()):
+        if len(secret) >= SHORTEST:
+            spellings |= {secret, repr(secret)[1:-1], quote(secret, safe=""), quote_plus(secret)}
+    for spelling in sorted(spellings, key=len, reverse=True):
+        text = text.replace(spelling, MASK)
+    return text
 
 
 def unmasked(edited: Any, original: Any) -> Any:

@@ -49,7 +49,7 @@ class QuorumSpec(Frozen):
         elif self.n == "majority":
             needed = total // 2 + 1
         else:
-            needed = math.ceil(Fraction(self.n[:-1]) * total / 100)
+            needed = max(1, math.ceil(Fraction(self.n[:-1]) * total / 100))
         if hits >= needed:
             return "met"
         return "failed" if hits + still_to_come < needed else None

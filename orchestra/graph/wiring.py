@@ -142,7 +142,9 @@ class Watchable(Generic[Subject]):
         return self._watch("compensation", id or self._next_id("compensation"), label)
 
     def _next_id(self, kind: str) -> str:
-        return f"{self.id}:{kind}:{self._draft.next_ordinal(kind, self.id)}"
+        id = f"{self.id}:{kind}:{self._draft.next_ordinal(kind, self.id)}"
+        self._draft.numbered.add(id)
+        return id
 
     def _watch(self, kind: str, id: str, label: Label, **options: Any) -> "Node[Subject]":
         scope = self._draft.scopes[self.id]

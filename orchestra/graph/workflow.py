@@ -1,6 +1,7 @@
 """`Workflow`, and the registry of all that are defined."""
 
 from collections.abc import Callable, Mapping
+from datetime import UTC, datetime
 from functools import cached_property
 from os import PathLike
 from typing import Any, TypedDict, TypeVar, Unpack
@@ -14,6 +15,7 @@ from orchestra.graph.document import CLEANUP
 from orchestra.graph.draft import Draft
 from orchestra.graph.fields import MAX_NAME
 from orchestra.graph.graph import Graph
+from orchestra.graph.masking import SECRET
 from orchestra.graph.options import Duration, Lane, Schedule
 from orchestra.graph.problems import Problem, show, suggest
 from orchestra.graph.wiring import Label, Node
@@ -122,6 +124,7 @@ class Definition:
         lane: Lane | None,
         schedule: Schedule | None,
     ) -> None:
+        self.defined_at = datetime.now(UTC)
         self.lane = lane
         self.schedule = schedule
         self.workflow = workflow
@@ -138,6 +141,14 @@ class Definition:
             if self.workflow.subject:
                 self.draft.complain("", "A schedule has no subject to give.", "Remove one of them.")
         return compile_draft(self.draft, self._options)
+
+    @cached_property
+    def secret_messages(self) -> set[str]:
+        return {
+            node["message"]
+            for node in self.draft.nodes
+            if isinstance(key := node.get("match", node.get("key")), str) and SECRET.search(key)
+        }
 
     @property
     def problems(self) -> list[Problem]:
@@ -170,10 +181,17 @@ def started_by(message: str) -> list[str]:
     return sorted(name for name, found in registry.items() if message in found.sketch.starts)
 
 
-def binding(workflow: str, node: str, role: str) -> Any:
-    """Find what today's code binds to a node of any version, or None."""
-    definition = registry.get(workflow)
-    return definition.draft.bindings.get((node, role)) if definition else None
+def has_secret_key(message: str) -> bool:
+    """Say whether any workflow matches this message to a variable that is masked."""
+    return any(message in found.secret_messages for found in registry.values())
+
+
+def lane_has_secret_key(name: str) -> bool:
+    lanes = ((found.lane, workflow) for workflow, found in registry.items() if found.lane)
+    return any(
+        (lane.name or workflow) == name and isinstance(lane.key, str) and SECRET.search(lane.key)
+        for lane, workflow in lanes
+    )
 
 
 def node_label(workflow: str, node: str) -> str:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from orchestra.health import figures, handlers
+from orchestra.models import Message
 from orchestra.store import invariants
 
 
@@ -18,6 +19,9 @@ def warnings(using: str) -> Iterator[str]:
         if figures.is_stale(name, age):
             when = "has never run" if age is None else f"last ran {age.total_seconds():.0f} s ago"
             yield f"The {name} sweep {when}. Run orchestra_worker, or Celery beat."
+    stuck = Message.objects.using(using).filter(status=Message.Status.KEPT, error__isnull=False)
+    if message := stuck.order_by("id").first():
+        yield f"{stuck.count()} message(s) cannot start an instance. The oldest: {message.error}"
     for queue, wait in figures.backlog(using).items():
         if wait > figures.LATE:
             yield f"A job on the queue {queue!r} has been due for {wait.total_seconds():.0f} s."

@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator
 
-from django.db.models import Exists, OuterRef
+from django.db.models import Exists, OuterRef, Q
 
+from orchestra.graph.bindings import binding, remedy
 from orchestra.graph.document import CLEANUP
 from orchestra.graph.graph import Graph, closure
 from orchestra.graph.handlers import needed
-from orchestra.graph.workflow import binding
 from orchestra.kernel.host import Fault
 from orchestra.models import Instance, Token, WorkflowVersion
 from orchestra.store import versions
@@ -25,19 +25,20 @@ def missing(using: str) -> Iterator[str]:
             yield fault.message
             continue
         for node, role in needed(version.document):
-            if binding(version.name, node, role) is not None:
+            if binding(graph, node, role) is not None:
                 continue
             before = Token.objects.live().filter(
                 instance=OuterRef("pk"), node__in=_before(graph, node)
             )
             # Any instance may yet be cancelled, and so need its cleanup.
             in_cleanup = role == "compensate" or CLEANUP in _before(graph, node)
-            needy = live if in_cleanup else live.filter(Exists(before))
+            # One that is still queued has no token yet.
+            before_or_queued = Q(Exists(before)) | Q(status=Instance.Status.QUEUED)
+            needy = live if in_cleanup else live.filter(before_or_queued)
             if count := needy.filter(version=version).count():
-                what = f"{node!r}" if role == "run" else f"{node!r}, role={role!r}"
                 yield (
                     f"{version} has no handler for {node!r}, which {count} live instance(s) need. "
-                    f"Bind one with flow.handler({what}), or migrate them."
+                    f"{remedy(graph, node, role)}, or migrate them."
                 )
 
 

@@ -14,6 +14,20 @@ def set_up(
         _point(run, overall)
 
 
+def reset(
+    run: Run,
+    overall: datetime | None,
+    span: timedelta | None,
+    allowance: timedelta | None,
+    run_ends: datetime | None,
+) -> None:
+    """Give a live instance other clocks. `run_ends` is when its run clock of `span` runs out."""
+    run.forget("clocks")
+    if overall or span:
+        run.remember(clocks={"overall": overall, "run": span, "allowance": allowance})
+    _point(run, earliest(overall, run_ends))
+
+
 def inherit(run: Run, predecessor: Run) -> None:
     """Keep the overall deadline and the allowance. The run clock starts again."""
     run.forget("clocks")

@@ -30,11 +30,22 @@ class Event(NamedTuple):
     data: dict[str, Any]
 
 
+class Listener(NamedTuple):
+    """A token that waits for a message."""
+
+    token_id: UUID
+    address: str
+    instance_id: UUID
+    root_id: UUID
+
+
 class Sent(NamedTuple):
-    run: Run
+    tenant: str
     name: str
     key: str | None  # None for a broadcast.
     variables: dict[str, Any]
+    by: Author = ENGINE
+    addressees: tuple[Listener, ...] = ()  # Those who get a broadcast after the commit.
 
 
 @dataclass(kw_only=True)
@@ -72,7 +83,8 @@ class Delta:
     tokens: dict[UUID, Token] = field(default_factory=dict)
     events: list[Event] = field(default_factory=list)
     sent: list[Sent] = field(default_factory=list)
-    addresses: list[str] = field(default_factory=list)  # Of those, once they are stored.
+    messages: dict[UUID, str] = field(default_factory=dict)  # Their rows' ids, with addresses.
+    crowded: set[UUID] = field(default_factory=set)  # Clusters of which `tokens` has only a part.
     ended: list[Run] = field(default_factory=list)
     tasks: Changes = field(default_factory=Changes)
     incidents: Changes = field(default_factory=Changes)

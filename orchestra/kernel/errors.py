@@ -6,7 +6,7 @@ from orchestra.graph.document import begin_of
 from orchestra.graph.specs import BoundarySpec
 from orchestra.graph.values import scrub
 from orchestra.kernel import dropping, watching
-from orchestra.kernel.incidents import MAX_MESSAGE
+from orchestra.kernel.incidents import MAX_MESSAGE, printable
 from orchestra.kernel.state import Scope, Token
 from orchestra.kernel.turn import Turn
 from orchestra.kernel.vocabulary import EventKind, Role, RunStatus, Wait
@@ -42,7 +42,8 @@ def _divert(
     holder, catcher = found
     code = getattr(catcher, "code", None) or scrub(code, 200)
     error = {"code": code, "message": scrub(message, MAX_MESSAGE)}
-    turn.record(holder if isinstance(holder, Token) else token, EventKind.ERROR_CAUGHT, **error)
+    place = holder if isinstance(holder, Token) else token
+    turn.record(place, EventKind.ERROR_CAUGHT, code=code, message=printable(token, message))
     trail: dict[str, object] = {"error": error}
     watching.divert(turn, holder, catcher.id, trail, interrupt=True, inside=catcher.inside)
     if token.live:  # It is a part of a compensation, which was spared but cannot go on from here.

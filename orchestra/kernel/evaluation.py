@@ -28,7 +28,7 @@ def evaluate(
 ) -> Any:
     """Work out a value. `convert` refuses one of the wrong kind with `EvaluationError`."""
     variables = ChainMap(extra or {}, token.locals, token.run.variables)
-    reading = reading or Reading({}, turn.now)
+    reading = reading or Reading({}, turn.now, turn.host.zone)
     reading.variables = variables
 
     def accept(success: Success) -> Success:
@@ -39,12 +39,10 @@ def evaluate(
         if isinstance(expression, Function):
             call = Call(token=token, role=expression.role, variables=variables, accept=accept)
             return turn.host.call(call).result
-        return convert(parse(expression).value(reading))
+        return reading.evaluate(parse(expression), convert)
     except EvaluationError as error:
         read = f" It read {reading}." if reading.read else ""
-        message = (
-            f"At {token.node!r}, {spell(expression)} failed: {reading.redact(str(error))}.{read}"
-        )
+        message = f"At {token.node!r}, {spell(expression)} failed: {error}.{read}"
         raise Fault(kind=IncidentKind.BAD_EXPRESSION, message=message) from None
 
 

@@ -16,11 +16,13 @@ from orchestra.graph.specs import ActivitySpec
 from orchestra.kernel import joins, routing, teardown, variables
 from orchestra.kernel.evaluation import evaluate, holds, mapped
 from orchestra.kernel.host import Fault
-from orchestra.kernel.state import Token
+from orchestra.kernel.state import Shared, Token
 from orchestra.kernel.turn import Turn
 from orchestra.kernel.vocabulary import IncidentKind, Role, TokenStatus, Wait
 
 MAX_ITEMS = 50_000
+# A branch variable is stored once if it has so many bytes, and its copies would have so many.
+SHARED_SIZE, SHARED_TOTAL = 512, 128 * 1024
 
 
 def start(turn: Turn, token: Token, node: ActivitySpec, each: ForEachSpec) -> None:
@@ -35,12 +37,31 @@ def start(turn: Turn, token: Token, node: ActivitySpec, each: ForEachSpec) -> No
         return
     at_once = min(each.concurrency or len(items), len(items))
     token.remember(total=len(items), hits=0, unfinished=len(items), started=at_once)
+    _share_large_values(turn, token, len(items))
     children = [turn.spawn(token, node.id, role=Role.ITEM, position=i) for i in range(len(items))]
+    inherited = token.locals
+    if each.quorum and each.quorum.outcome and inherited.get("outcome") is not None:
+        inherited = {**inherited, "outcome": None}  # An earlier answer is no item's vote.
     for child, item in zip(children, items, strict=True):
-        child.locals = {**token.locals, each.item: item}
+        child.locals = {**inherited, each.item: item}
         child.wait(TokenStatus.PARKED, Wait.SLOT)
     for child in reversed(children[:at_once]):
         turn.push(child, Wait.START)
+
+
+def _share_large_values(turn: Turn, token: Token, copies: int) -> None:
+    """Have one row hold the branch variables that would be costly to store with every item."""
+    large = {
+        name: value
+        for name, value in token.locals.items()
+        if not token.holder_of(name, value)
+        if (size := values.size(name, value)) >= SHARED_SIZE and size * copies >= SHARED_TOTAL
+    }
+    if large:
+        holder = turn.spawn(token.run, token.node, keep=True)
+        holder.locals = large
+        turn.tree.remove(holder, TokenStatus.CONSUMED)
+        token.shared = token.shared | {name: Shared(holder.id, v) for name, v in large.items()}
 
 
 def _as_count(value: Any) -> list[Any]:
@@ -92,12 +113,19 @@ def item_finished(turn: Turn, item: Token) -> None:
 
 def item_gone(turn: Turn, item: Token, *, enough: bool = False) -> None:
     parent, _, each = _place(turn, item)
-    parent.remember(unfinished=(unfinished := parent.memo["unfinished"] - 1))
-    total, started = parent.memo["total"], parent.memo["started"]
+    parent.remember(unfinished=parent.memo["unfinished"] - 1)
+    go_on(turn, parent, each, enough=enough)
+
+
+def go_on(turn: Turn, parent: Token, each: ForEachSpec, *, enough: bool = False) -> None:
+    """Start the items for which there is room, and gather the results if it is time to."""
+    total, unfinished, started = (parent.memo[name] for name in ("total", "unfinished", "started"))
     decided = each.quorum and each.quorum.verdict(total, parent.memo["hits"], unfinished)
-    if started < total:
-        parent.remember(started=started + 1)
-        turn.push(turn.tree.unstarted_item(parent, started), Wait.START)
+    allowed = min(total, total - unfinished + (each.concurrency or total))
+    if started < allowed:
+        parent.remember(started=allowed)
+    for position in reversed(range(started, allowed)):
+        turn.push(turn.tree.unstarted_item(parent, position), Wait.START)
     if "over" in parent.memo:
         if not unfinished:
             turn.tree.remove(parent, TokenStatus.CONSUMED)

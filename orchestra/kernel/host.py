@@ -9,9 +9,9 @@ from uuid import UUID
 
 from orchestra.graph.graph import Graph
 from orchestra.graph.values import Variables
-from orchestra.kernel.delta import Author
+from orchestra.kernel.delta import Author, Listener
 from orchestra.kernel.state import Run, Token
-from orchestra.kernel.vocabulary import LIVE_TOKEN, IncidentKind, TokenStatus, Wait
+from orchestra.kernel.vocabulary import LIVE_TOKEN, IncidentKind, Role, TokenStatus, Wait
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -23,6 +23,7 @@ class Where:
     clusters: Collection[UUID] | None = None
     beside: UUID | None = None  # The cluster of this token.
     parent: UUID | None = None
+    role: Role | None = None
     position: int | None = None
     debt: int | None = None
     in_debt: bool = False
@@ -41,6 +42,14 @@ class Candidates:
     permission: str = ""
     exclude: tuple[str, ...] = ()
     anyone: bool = False
+
+
+@dataclass(frozen=True)
+class Person:
+    """Someone whom a value names. A user or a number gives a key, and text is a login first."""
+
+    name: str
+    is_key: bool = False
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -101,13 +110,19 @@ class Host(Protocol):
 
     def tokens(self, run: Run, where: Where) -> list[Token]: ...
 
+    def listeners(self, tenant: str, message: str) -> list[Listener]:
+        """Find the stored tokens, of any family, that wait for a message of this name."""
+
     def graph(self, run: Run) -> Graph:
         """Load the instance's version, or raise `Fault` if this deployment cannot read it."""
+
+    def has_older_code(self, run: Run) -> bool:
+        """Say whether the instance's version came after the one that this process defines."""
 
     def call(self, call: Call) -> Success:
         """Run user code. If it fails, undo its writes and raise `Fault`."""
 
-    def users(self, names: Collection[str]) -> list[Author]:
-        """Find the active users who have these login names, or else these keys."""
+    def users(self, people: Collection[Person], *, inactive_too: bool = False) -> list[Author]:
+        """Find the active users among these people."""
 
     def anyone_among(self, candidates: Candidates) -> bool: ...

@@ -1,7 +1,9 @@
 """Stopping a token on a fault, and closing the incident that says so."""
 
 import hashlib
+from datetime import timedelta
 
+from orchestra.graph import masking
 from orchestra.graph.values import scrub
 from orchestra.kernel.delta import ENGINE, Author
 from orchestra.kernel.host import Fault
@@ -10,6 +12,7 @@ from orchestra.kernel.turn import Turn
 from orchestra.kernel.vocabulary import (
     STAGES,
     EventKind,
+    IncidentKind,
     IncidentStatus,
     Resolution,
     TokenStatus,
@@ -19,12 +22,17 @@ from orchestra.kernel.vocabulary import (
 MAX_MESSAGE = 2_000
 MAX_TRACEBACK = 20_000
 
+ROLLOUT = timedelta(minutes=10)  # How long old and new code are expected to run side by side.
+SHORTEST_PAUSE, LONGEST_PAUSE = timedelta(seconds=2), timedelta(seconds=30)
+
 
 def halt(turn: Turn, token: Token, fault: Fault) -> None:
     """Leave the token at its stage: for a worker if the fault will pass, else for an operator."""
     if fault.passing:
-        token.wait(TokenStatus.READY, token.waits_for, turn.now)
-        turn.record(token, EventKind.STEP_POSTPONED, message=summary(fault))
+        token.wait(TokenStatus.READY, _stage_to_resume(token), turn.now)
+        turn.record(token, EventKind.STEP_POSTPONED, message=summary(token, fault))
+        return
+    if fault.kind is IncidentKind.DEPLOYMENT and _leave_for_newer_code(turn, token):
         return
     id = turn.host.new_id()
     token.wait(TokenStatus.ERROR, token.waits_for)
@@ -35,11 +43,30 @@ def halt(turn: Turn, token: Token, fault: Fault) -> None:
         token,
         IncidentStatus.OPEN,
         kind=fault.kind,
-        message=summary(fault),
-        traceback=scrub(fault.traceback, MAX_TRACEBACK),
+        message=summary(token, fault),
+        traceback=printable(token, fault.traceback, MAX_TRACEBACK),
         fingerprint=hashlib.sha256(likeness.encode()).hexdigest()[:32],
     )
-    turn.record(token, EventKind.INCIDENT_OPENED, incident=id, message=summary(fault))
+    turn.record(token, EventKind.INCIDENT_OPENED, incident=id, message=summary(token, fault))
+
+
+def _leave_for_newer_code(turn: Turn, token: Token) -> bool:
+    """In a rolling deploy, another process has what this one lacks. Offer it the token."""
+    since = token.memo.get("left_at", turn.now)
+    if turn.now - since >= ROLLOUT or not turn.host.has_older_code(token.run):
+        return False
+    if "left_at" not in token.memo:
+        token.remember(left_at=since)
+        turn.record(token, EventKind.STEP_POSTPONED, message="Left for a process with newer code.")
+    pause = min(max((turn.now - since) / 4, SHORTEST_PAUSE), LONGEST_PAUSE)
+    token.wait(TokenStatus.READY, _stage_to_resume(token), turn.now + pause)
+    return True
+
+
+def _stage_to_resume(token: Token) -> Wait:
+    if token.waits_for in (*STAGES, Wait.WORKER):
+        return token.waits_for
+    return Wait.ARRIVAL if token.waits_for is Wait.JOIN else Wait.START
 
 
 def resolve(turn: Turn, token: Token, resolution: Resolution, by: Author = ENGINE) -> None:
@@ -60,6 +87,7 @@ def try_again(turn: Turn, token: Token) -> None:
     """Pick up at the stage that failed, so that work that was done is not done twice."""
     token.attempts = 0
     token.forget("lapses")
+    token.forget("left_at")
     if token.waits_for is Wait.JOIN:
         token.status = TokenStatus.JOINING
         turn.stir(turn.tree.scope(token))
@@ -69,5 +97,10 @@ def try_again(turn: Turn, token: Token) -> None:
         turn.push(token, token.waits_for if token.waits_for in STAGES else Wait.START)
 
 
-def summary(fault: Fault) -> str:
-    return scrub(fault.message, MAX_MESSAGE)
+def summary(token: Token, fault: Fault) -> str:
+    return printable(token, fault.message)
+
+
+def printable(token: Token, text: str, limit: int = MAX_MESSAGE) -> str:
+    """Make text fit to be stored and shown, with none of the secrets that the token could read."""
+    return scrub(masking.hide(text, token.locals, token.run.variables), limit)

@@ -31,7 +31,7 @@ def _settle(turn: Turn, scope: Scope) -> None:
         call.child_ended(turn, scope)
     elif scope.run.status in (RunStatus.SUSPENDED, RunStatus.QUEUED):
         return  # Resuming settles every scope.
-    elif any(turn.tree.children(scope, Role.BRANCH)):
+    elif turn.tree.has_branch(scope):
         _decide_joins(turn, scope)
     elif isinstance(scope, Run):
         closing.run_dry(turn, scope)

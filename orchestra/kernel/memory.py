@@ -9,8 +9,8 @@ from typing import Any
 from uuid import UUID
 
 from orchestra.graph.graph import Graph
-from orchestra.kernel.delta import Author, Delta
-from orchestra.kernel.host import Call, Candidates, Success, Where
+from orchestra.kernel.delta import Author, Delta, Listener
+from orchestra.kernel.host import Call, Candidates, Person, Success, Where
 from orchestra.kernel.state import Run, Token
 
 _ids = count(1)
@@ -75,6 +75,7 @@ class MemoryHost:
             and (where.clusters is None or token.cluster in where.clusters)
             and (where.beside is None or (beside and token.cluster == beside.cluster))
             and where.parent in (None, token.parent_id)
+            and where.role in (None, token.role)
             and where.debt in (None, token.debt)
             and (token.debt or not where.in_debt)
             and where.position in (None, token.position)
@@ -87,14 +88,24 @@ class MemoryHost:
         found.sort(key=lambda token: (where.due_by and token.due_at, token.id))
         return found[: where.limit]
 
+    def listeners(self, tenant: str, message: str) -> list[Listener]:
+        return [
+            Listener(token.id, token.address, token.run.id, token.run.root_id)
+            for token in self.rows.values()
+            if token.live and token.address and token.memo["message"] == message
+        ]
+
     def graph(self, run: Run) -> Graph:
         return self.graphs[run.workflow]
+
+    def has_older_code(self, run: Run) -> bool:
+        return False
 
     def call(self, call: Call) -> Success:
         return call.accept(Success(result=self.code(call)))
 
-    def users(self, names: Collection[str]) -> list[Author]:
-        return [Author(key=name, name=name) for name in names]
+    def users(self, people: Collection[Person], *, inactive_too: bool = False) -> list[Author]:
+        return [Author(key=person.name, name=person.name) for person in people]
 
     def anyone_among(self, candidates: Candidates) -> bool:
         return True

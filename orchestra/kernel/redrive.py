@@ -7,7 +7,7 @@ from uuid import UUID
 
 from orchestra.kernel import clocks
 from orchestra.kernel.host import Where
-from orchestra.kernel.state import Run, Token
+from orchestra.kernel.state import Run, Shared, Token
 from orchestra.kernel.turn import Turn
 from orchestra.kernel.vocabulary import (
     FINAL_TOKEN,
@@ -55,6 +55,8 @@ def _copies(turn: Turn, old: Run, new: Run) -> list[Token]:
     rows = turn.host.tokens(old, Where(statuses=FINAL_TOKEN))
     stood = {token.id for token in rows if "stood" in token.memo}
     rows = [t for t in rows if t.id in stood or (t.role is Role.ITEM and t.parent_id in stood)]
+    if holders := {shared.holder_id for token in rows for shared in token.shared.values()}:
+        rows += turn.host.tokens(old, Where(ids=holders, statuses=FINAL_TOKEN))
     ids: dict[Any, UUID] = {old.id: new.id} | {t.id: turn.host.new_id() for t in rows}
     copies = []
     for token in rows:
@@ -64,6 +66,8 @@ def _copies(turn: Turn, old: Run, new: Run) -> list[Token]:
             "cluster": ids[token.cluster],
         }
         copy = replace(token, run=new, stored=None, attempts=0, fence=0, debt=None, **place)  # type: ignore[arg-type]
+        copy.keep = token.id in holders
+        copy.shared = {name: Shared(ids[id], value) for name, (id, value) in token.shared.items()}
         copy.remember(idempotency_key=token.idempotency_key)
         copy.forget("compensable")
         if was := copy.forget("stood"):

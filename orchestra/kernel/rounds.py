@@ -85,10 +85,9 @@ class Round:
 
 def open_rounds(turn: Turn, scope: Scope) -> list[Round]:
     arrivals: dict[tuple[str, str], dict[str, Token]] = defaultdict(dict)
-    for token in turn.tree.children(scope, Role.BRANCH):
-        if token.waits_for is Wait.JOIN:
-            marks = repr(sorted(token.trail.get("late", {}).items()))
-            arrivals[token.node, marks].setdefault(token.flow, token)
+    for token in turn.tree.at_joins(scope):
+        marks = repr(sorted(token.trail.get("late", {}).items()))
+        arrivals[token.node, marks].setdefault(token.flow, token)
     if not arrivals:
         return []
     graph = turn.graph(scope.run)

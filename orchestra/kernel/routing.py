@@ -21,6 +21,8 @@ def finish(turn: Turn, token: Token, result: Any = None) -> None:
     """End the node's work with a result. If that cannot be stored yet, it is kept for a retry."""
     teardown.win(turn, token)
     teardown.disarm(turn, token)
+    if token.waits_for is not Wait.RESULT:
+        token.forget("left_at")
     try:
         node = turn.node(token)
         if "total" not in token.memo:  # The items of a for-each are compensated one by one.
@@ -48,7 +50,9 @@ def leave(turn: Turn, token: Token) -> None:
     if not flows:
         scope.remember(ended=True)
         if isinstance(scope, Token):
-            scope.remember(exit={**scope.memo.get("exit", {}), **token.locals})
+            left = {**scope.memo.get("exit", {}), **token.locals}
+            # The scope has what it shares, so that need not be stored once more.
+            scope.remember(exit={k: v for k, v in left.items() if not scope.holder_of(k, v)})
     kinds = {graph.nodes[id].kind for id in (token.node, *(flow.target for flow in flows))}
     remains = "owed" in token.memo or "total" in token.memo or token.role is Role.WATCHER
     if len(flows) == 1 and kinds <= _PASSED_THROUGH and not remains:
@@ -68,7 +72,7 @@ def leave(turn: Turn, token: Token) -> None:
 def choose(turn: Turn, token: Token, flows: list[Flow]) -> list[Flow]:
     if not any(flow.conditional or flow.default for flow in flows):
         return flows[:1] if turn.node(token).split == "first" else flows
-    reading = Reading({}, turn.now)
+    reading = Reading({}, turn.now, turn.host.zone)
     taken = []
     try:
         for flow in flows:

@@ -9,7 +9,7 @@ from __future__ import annotations
 from copy import copy
 from dataclasses import dataclass, field
 from datetime import datetime
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 from uuid import UUID
 
 from orchestra.graph.document import BEGIN
@@ -95,6 +95,13 @@ class Run(Row):
         return {}
 
 
+class Shared(NamedTuple):
+    """A large branch variable that many tokens have, and that is stored once."""
+
+    holder_id: UUID  # A finished token, whose row never changes.
+    value: Any
+
+
 @dataclass(kw_only=True, eq=False)
 class Token(Row):
     run: Run = field(repr=False)
@@ -116,6 +123,15 @@ class Token(Row):
     fence: int = 0
     visits: int = 0
     keep: bool = False  # It needs a row even if it ends in the turn that made it.
+    shared: dict[str, Shared] = field(default_factory=dict)
+
+    def holder_of(self, name: str, value: Any) -> UUID | None:
+        """Find the token whose row has this branch variable with this very value."""
+        if (shared := self.shared.get(name)) is None:
+            return None
+        # A step works on a copy, and equality cannot tell 1 from True.
+        same = value is shared.value or repr(value) == repr(shared.value)
+        return shared.holder_id if same else None
 
     @property
     def live(self) -> bool:

@@ -110,18 +110,20 @@ def disarm(turn: Turn, token: Token) -> None:
     withdraw(turn, turn.tree.children(token, Role.WATCHER))
 
 
-def interrupt(turn: Turn, host: Token, boundary: str, **trail: object) -> None:
+def interrupt(turn: Turn, host: Token, boundary: str, **trail: object) -> Token:
     """Leave a node by one of its boundaries instead of by its flows."""
     win(turn, host)
-    branch_off(turn, host, boundary, **trail)
+    branch = branch_off(turn, host, boundary, **trail)
     withdraw(turn, [host])
+    return branch
 
 
-def branch_off(turn: Turn, host: Token, boundary: str, **trail: object) -> None:
+def branch_off(turn: Turn, host: Token, boundary: str, **trail: object) -> Token:
     branch = turn.spawn(turn.tree.scope(host), boundary, like=host)
     if trail:
         branch.remember(trail={**branch.trail, **trail})
     turn.push(branch)
+    return branch
 
 
 def close_task(turn: Turn, token: Token) -> None:

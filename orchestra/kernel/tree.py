@@ -1,13 +1,21 @@
-"""The part of a family's token tree that a turn has needed so far."""
+"""The part of a family's token tree that a turn has needed so far.
+
+Tokens are loaded a cluster at a time. A cluster of many, such as the side branches that hundreds of
+messages have started, is crowded: of that, only what is asked for is loaded.
+"""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from uuid import UUID
 
 from orchestra.kernel.delta import Delta
 from orchestra.kernel.host import Host, Where
 from orchestra.kernel.state import Run, Scope, Token
-from orchestra.kernel.vocabulary import FINAL_TOKEN, Role, TokenStatus
+from orchestra.kernel.vocabulary import FINAL_TOKEN, Role, TokenStatus, Wait
+
+CROWD = 32
+MOST_QUESTIONS = 8  # A turn that asks more of a crowd has use for all of it.
 
 
 class Tree:
@@ -19,6 +27,9 @@ class Tree:
         self._items: dict[UUID, dict[int, Token]] = defaultdict(dict)
         self._offspring: dict[UUID, list[UUID]] = {}
         self._clusters: set[UUID] = set()
+        self._crowded = delta.crowded
+        self.whole_clusters = False  # Set by a turn that is going to move many tokens.
+        self._asked: set[tuple[UUID, str]] = set()  # What has been loaded of those.
         self._whole: set[UUID] = set()  # Runs and for-each tokens of which all is loaded.
 
     def run(self, id: UUID) -> Run:
@@ -103,20 +114,63 @@ class Tree:
         return found
 
     def load_clusters(self, run: Run, clusters: Iterable[UUID]) -> None:
-        if run.id not in self._whole and (missing := set(clusters) - self._clusters):
+        missing = set() if run.id in self._whole else set(clusters) - self._clusters - self._crowded
+        if len(missing) == 1:
+            self._open(run, Where(clusters=missing))
+        elif missing:
             self.load(run, Where(clusters=missing))
-            self._clusters |= missing
+        self._clusters |= missing - self._crowded
+
+    def _open(self, run: Run, where: Where) -> None:
+        """Load one cluster, or find that it is crowded."""
+        limit = None if self.whole_clusters else CROWD + 1
+        found = self._host.tokens(run, replace(where, limit=limit))
+        if limit and len(found) >= limit and found[0].cluster not in self._clusters:
+            self._crowded.add(found[0].cluster)
+            return
+        for token in found:
+            self._clusters.add(token.cluster)
+            if token.id not in self._tokens:
+                self.add(token)
+        if found and found[0].cluster in self._crowded:
+            self._crowded.remove(found[0].cluster)
+            self._keep_in_order(found)
+
+    def _load_crowd(self, parent: Scope) -> None:
+        if parent.cluster in self._crowded and parent.stored:
+            self._keep_in_order(self.load(parent.run, Where(clusters=[parent.cluster])))
+            self._crowded.remove(parent.cluster)
+            self._clusters.add(parent.cluster)
+
+    def _load_from_crowd(self, parent: Scope, what: tuple[UUID, str], where: Where) -> None:
+        if parent.cluster not in self._crowded or not parent.stored or what in self._asked:
+            return
+        self._asked.add(what)
+        if len(self._asked) > MOST_QUESTIONS:
+            self._load_crowd(parent)
+        else:
+            self._keep_in_order(self.load(parent.run, where))
+
+    def _keep_in_order(self, loaded: list[Token]) -> None:
+        """Children are listed oldest first, though some were loaded before the others."""
+        for id in {token.parent_id or token.run.id for token in loaded}:
+            self._children[id] = dict(sorted(self._children[id].items()))
 
     def load_all(self, run: Run) -> list[Token]:
         if run.id not in self._whole:
-            self.load(run, Where())
+            loaded = self.load(run, Where())
+            if crowded := self._crowded & {token.cluster for token in loaded}:
+                self._keep_in_order(loaded)
+                self._crowded -= crowded
             self._whole.add(run.id)
         return list(self.under(run))
 
     def token(self, run: Run, id: UUID) -> Token | None:
         """Find a live token, loading its cluster with it."""
         if id not in self._tokens and run.id not in self._whole:
-            self._clusters.update(token.cluster for token in self.load(run, Where(beside=id)))
+            self._open(run, Where(beside=id))
+            if id not in self._tokens and self._crowded:
+                self.load(run, Where(ids=[id]))
         token = self._tokens.get(id)
         return token if token and token.live else None
 
@@ -133,10 +187,32 @@ class Tree:
         return self.parent(token) or token.run
 
     def children(self, parent: Scope, role: Role) -> Iterator[Token]:
+        if isinstance(parent, Token) and role is not Role.BRANCH:
+            self._load_from_crowd(parent, (parent.id, role), Where(parent=parent.id, role=role))
+        else:
+            self._load_crowd(parent)
+        return self._loaded_children(parent, role)
+
+    def _loaded_children(self, parent: Scope, role: Role) -> Iterator[Token]:
         return (child for child in self._children[parent.id].values() if child.role is role)
+
+    def has_branch(self, scope: Scope) -> bool:
+        if not any(self._loaded_children(scope, Role.BRANCH)):
+            some = Where(clusters=[scope.cluster], role=Role.BRANCH, limit=CROWD)
+            self._load_from_crowd(scope, (scope.cluster, "some branches"), some)
+        return any(self._loaded_children(scope, Role.BRANCH)) or any(
+            self.children(scope, Role.BRANCH)
+        )
+
+    def at_joins(self, scope: Scope) -> list[Token]:
+        waiting = Where(clusters=[scope.cluster], waits_for=[Wait.JOIN])
+        self._load_from_crowd(scope, (scope.cluster, "at joins"), waiting)
+        return [t for t in self._loaded_children(scope, Role.BRANCH) if t.waits_for is Wait.JOIN]
 
     def under(self, parent: Scope) -> Iterator[Token]:
         """Yield the live tokens below `parent` that are loaded, each before its children."""
+        if not (isinstance(parent, Token) and parent.role is Role.WATCHER):
+            self._load_crowd(parent)
         stack = list(reversed(self._children[parent.id].values()))
         while stack:
             token = stack.pop()

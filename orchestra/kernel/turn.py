@@ -70,6 +70,7 @@ class Turn:
             cluster=id if fields.get("role") is Role.ITEM else parent.cluster,
             parent_id=parent.id if isinstance(parent, Token) else None,
             locals=like.locals,
+            shared=like.shared if isinstance(like, Token) else {},
             memo={"trail": like.memo["trail"]} if "trail" in like.memo else {},
             **fields,
         )
@@ -86,7 +87,7 @@ class Turn:
 
     def stir(self, scope: Scope) -> None:
         """Note that a token in the scope moved or ended."""
-        if any(self.tree.children(scope, Role.BRANCH)):
+        if self.tree.has_branch(scope):
             self.unsettled[scope.id] = scope
         else:
             self.agenda.append(Settle(scope))

@@ -13,20 +13,20 @@ def watch(turn: Turn, holder: Scope, node: BoundarySpec) -> Token:
     return watcher
 
 
-def spring(turn: Turn, watcher: Token) -> None:
+def spring(turn: Turn, watcher: Token) -> Token:
     holder = turn.tree.parent(watcher) or watcher.run
     trail = {"task": holder.memo["task"]} if "task" in holder.memo else {}
     how = {"interrupt": watcher.memo["interrupt"], "inside": "inside" in watcher.memo}
-    divert(turn, holder, watcher.node, trail, **how)
+    return divert(turn, holder, watcher.node, trail, **how)
 
 
 def divert(
     turn: Turn, holder: Scope, node: str, trail: dict[str, object], *, interrupt: bool, inside: bool
-) -> None:
+) -> Token:
     """Start a boundary's branch: beside its host or instead of it, or else within its scope."""
     if isinstance(holder, Token) and not inside:
-        (teardown.interrupt if interrupt else teardown.branch_off)(turn, holder, node, **trail)
-        return
+        start = teardown.interrupt if interrupt else teardown.branch_off
+        return start(turn, holder, node, **trail)
     if interrupt:
         holder.remember(interrupted=True)  # Its other catchers are over too.
         others = [t for t in turn.tree.children(holder, Role.WATCHER) if "inside" in t.memo]
@@ -35,3 +35,4 @@ def divert(
     if trail:
         branch.remember(trail={**branch.trail, **trail})
     turn.push(branch)
+    return branch

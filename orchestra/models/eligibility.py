@@ -14,7 +14,7 @@ from django.db import models
 from django.db.models import F, Q, Value
 from django.db.models.functions import Concat
 
-from orchestra.kernel.host import Candidates
+from orchestra.kernel.host import Candidates, Person
 
 
 def _has(field: str) -> bool:
@@ -44,17 +44,20 @@ def users_among(candidates: Candidates) -> models.QuerySet[Any]:
     return users.filter(named)
 
 
-def users_named(using: str, names: Collection[str]) -> list[Any]:
-    """Find active users by login name, and by key those whom no login name matches."""
-    model, users = get_user_model(), active_users().using(using)
+def users_named(using: str, people: Collection[Person]) -> list[Any]:
+    """Find users, active or not. Text is read as a key only if it is nobody's login."""
+    model = get_user_model()
+    users = model._default_manager.using(using)
     field: Any = model._meta.get_field(model.USERNAME_FIELD)
-    logins = []
-    for name in names:
-        with suppress(ValidationError):
-            logins.append(field.to_python(name))
-    found = list(users.filter(**{f"{field.name}__in": logins}))
-    others = set(names) - {str(user.get_username()) for user in found}
-    return found + list(users.filter(pk__in=_keys(tuple(others))))
+    logins = {}
+    for person in people:
+        if not person.is_key:
+            with suppress(ValidationError):
+                logins[person] = field.to_python(person.name)
+    found = list(users.filter(**{f"{field.name}__in": logins.values()}))
+    taken = {user.get_username() for user in found}
+    keys = tuple(person.name for person in people if logins.get(person) not in taken)
+    return found + list(users.filter(pk__in=_keys(keys)))
 
 
 def names_user(user: Any, using: str | None = None) -> Q:

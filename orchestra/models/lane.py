@@ -1,6 +1,8 @@
 from django.db import models
 from django.utils.translation import gettext_lazy as _
 
+from orchestra.graph.masking import MASK
+from orchestra.graph.workflow import lane_has_secret_key
 from orchestra.models.fields import ExactField
 
 
@@ -19,4 +21,8 @@ class Lane(models.Model):
         default_permissions = ("view",)
 
     def __str__(self) -> str:
-        return f"{self.name} {self.key}".strip()
+        return f"{self.name} {self._shown_key}".strip()
+
+    @property
+    def _shown_key(self) -> str:
+        return MASK if self.key and lane_has_secret_key(self.name) else self.key

@@ -1,6 +1,8 @@
 from django.db import models
 from django.utils.translation import gettext_lazy as _
 
+from orchestra.graph.masking import MASK
+from orchestra.graph.workflow import has_secret_key
 from orchestra.models.choices import MessageStatus
 from orchestra.models.fields import ExactField, ValuesField, status_constraint, user_field
 from orchestra.models.instance import Instance
@@ -25,6 +27,7 @@ class Message(models.Model):
     instance = models.ForeignKey(
         Instance, models.SET_NULL, null=True, related_name="+", verbose_name=_("delivered to")
     )
+    error = models.TextField(_("why it has started nothing"), null=True)  # noqa: DJ001
 
     address = models.CharField(max_length=56)
     # A broadcast is one row for each token that was waiting, which lasts until that one has it.
@@ -48,4 +51,8 @@ class Message(models.Model):
         ]
 
     def __str__(self) -> str:
-        return f"{self.name} {self.key}".strip()
+        return f"{self.name} {self._shown_key}".strip()
+
+    @property
+    def _shown_key(self) -> str:
+        return MASK if self.key and has_secret_key(self.name) else self.key

@@ -3,6 +3,7 @@ from typing import Self
 from django.db import models
 from django.utils.translation import gettext_lazy as _
 
+from orchestra.graph.masking import masked
 from orchestra.models.choices import ResourceStatus
 from orchestra.models.fields import ExactField, ValuesField, status_constraint
 from orchestra.models.instance import Instance
@@ -49,4 +50,4 @@ class Resource(models.Model):
         indexes = [models.Index(fields=["status", "due_at"], name="orchestra_resource_due")]
 
     def __str__(self) -> str:
-        return f"{self.kind} {self.key if self.handle is None else self.handle}"
+        return f"{self.kind} {self.key if self.handle is None else masked(self.handle)}"

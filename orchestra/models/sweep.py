@@ -30,9 +30,22 @@ class ScheduleMark(models.Model):
 
     workflow = ExactField(max_length=200, primary_key=True)
     served_until = models.DateTimeField()
+    schedule = models.TextField(null=True)  # Its cron line and zone.  # noqa: DJ001
 
     class Meta:
         default_permissions = ()
 
     def __str__(self) -> str:
         return self.workflow
+
+
+class Purge(models.Model):
+    """A family that is being deleted. No verb acts on it, and a sweep finishes the deletion."""
+
+    root_id = models.UUIDField(primary_key=True)
+
+    class Meta:
+        default_permissions = ()
+
+    def __str__(self) -> str:
+        return str(self.root_id)

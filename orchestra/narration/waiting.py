@@ -8,9 +8,13 @@ from django.utils.text import capfirst
 from django.utils.timesince import timeuntil
 from django.utils.translation import gettext as _
 
+from orchestra.graph import masking
 from orchestra.graph.workflow import node_label
+from orchestra.kernel.host import Fault
 from orchestra.kernel.vocabulary import Role, Wait
 from orchestra.models import Instance, Task, Token
+from orchestra.store import versions
+from orchestra.store.database import alias
 
 _HOLDERS = (Wait.SCOPE, Wait.RACE, Wait.ITEMS, Wait.SLOT, Wait.JOIN)
 
@@ -47,7 +51,7 @@ def why(instance: Instance, tokens: Sequence[Token], tasks: Sequence[Task]) -> s
 
 def _place(instance: Instance, token: Token, task: Task | None) -> str:
     about = {"node": node_label(instance.workflow, token.node), "name": token.memo.get("message")}
-    if key := token.memo.get("key"):
+    if (key := token.memo.get("key")) and _may_show_key(instance, token):
         about["name"] = f"{about['name']}: {key}"
     if token.status == "error":
         return _("stopped on an incident at “%(node)s”") % about
@@ -69,6 +73,18 @@ def _place(instance: Instance, token: Token, task: Task | None) -> str:
         Wait.CHILD: _("waiting for its child at “%(node)s”"),
     }
     return sentences.get(token.waits_for, _("waiting for a worker to take “%(node)s”")) % about
+
+
+def _may_show_key(instance: Instance, token: Token) -> bool:
+    """Whoever knows a key can send its message, and a function may have read any secret."""
+    try:
+        node = versions.load(alias(), instance.version_id).nodes.get(token.node)
+    except Fault:
+        return False
+    match, key = getattr(node, "match", None), str(token.memo["key"])
+    if not isinstance(match, str) or masking.SECRET.search(match):
+        return False
+    return masking.hide(key, instance.variables) == key
 
 
 def holder(task: Task) -> str:

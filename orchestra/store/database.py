@@ -5,10 +5,11 @@ import sys
 import time
 from collections.abc import Callable, Iterable, Iterator
 from itertools import count, islice
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from django.db import DatabaseError, connections, router, transaction
 
+from orchestra import log
 from orchestra.models import Instance
 
 T = TypeVar("T")
@@ -55,19 +56,42 @@ def _passes(error: DatabaseError) -> bool:
     )
 
 
+class CommitHook:
+    """Logs its failure. Raised, that would pass for the commit's own and drop all later hooks."""
+
+    def __init__(self, function: Callable[[], object]) -> None:
+        self.function = function
+
+    def __call__(self) -> None:
+        try:
+            self.function()
+        except Exception:
+            name = getattr(self.function, "__qualname__", type(self.function).__name__)
+            log.failure("commit_hook_failed", name)
+
+
+def _guarding_hooks(using: str, work: Callable[[], T]) -> T:
+    """Do the work, and make a `CommitHook` of each hook that it adds."""
+    connection: Any = connections[using]
+    earlier = len(connection.run_on_commit)
+    result = work()
+    connection.run_on_commit[earlier:] = [
+        (savepoints, hook if isinstance(hook, CommitHook) else CommitHook(hook), robust)
+        for savepoints, hook, robust in connection.run_on_commit[earlier:]
+    ]
+    return result
+
+
 def transact(using: str, work: Callable[[], T]) -> T:
     """Do work atomically. If the transaction is the engine's own, a passing error repeats it."""
     owned, since = owns_transaction(using), sys.exception()
-    committed: list[bool] = []
     for tries in count(1):
         try:
             with transaction.atomic(using=using):
-                if owned:  # A later hook can raise too, and must not make us do the work twice.
-                    transaction.on_commit(lambda: committed.append(True), using=using)
-                return work()
+                return _guarding_hooks(using, work)
         except Exception as error:
             passing = passing_error(error, since)
-            if passing is None or committed:
+            if passing is None:
                 raise
             if not owned or tries == MAX_TRIES:
                 # InnoDB drops savepoints in a deadlock, and that error would hide this one.

@@ -1,4 +1,4 @@
-"""A lane's queue and slots. Everything here but `lock` needs the lane's lock."""
+"""A lane's queue and slots. `next_in_line` needs the lane's lock."""
 
 from uuid import UUID
 
@@ -47,6 +47,12 @@ def next_in_line(using: str, lane: Lane, limit: int) -> UUID | None:
     holders = members.filter(status__in=[s for s in RunStatus if s is not RunStatus.QUEUED])
     if holders.count() >= limit:
         return None
-    return (
-        queue.filter(ticket__isnull=False).order_by("ticket").values_list("id", flat=True).first()
-    )
+    ticketed = queue.filter(ticket__isnull=False).order_by("ticket").values_list("id", "ticket")
+    if (head := ticketed.first()) and head[1] == 0:  # All who came from other lanes have that one.
+        head = ticketed.filter(ticket=0).order_by("id").first()
+    return head[0] if head else None
+
+
+def put_first(using: str, id: UUID) -> None:
+    """Let an instance that comes from another lane go before those that were started later."""
+    StatusTransitions(using).move(Instance, [id], [RunStatus.QUEUED], {"ticket": 0})

@@ -37,7 +37,7 @@ def load_run_with_lone_token(using: str, id: UUID) -> tuple[Run, Token | None]:
         return load_run(using, id), None
     width = len(rows.RUN_COLUMNS)
     run = rows.run_from(*runs.read(rows.RUN_COLUMNS, [found[0][:width]]))
-    token = rows.token_from(run, *tokens.read(rows.TOKEN_COLUMNS, [found[0][width:]]))
+    token = rows.token_from(using, run, *tokens.read(rows.TOKEN_COLUMNS, [found[0][width:]]))
     return run, token if len(found) == 1 else None
 
 
@@ -56,7 +56,7 @@ def load_tokens(using: str, run: Run, where: Where) -> list[Token]:
             if columns["status"] in where.statuses
         ]
     found.sort(key=itemgetter("due_at", "id") if where.due_by else itemgetter("id"))
-    return [rows.token_from(run, columns) for columns in found]
+    return [rows.token_from(using, run, columns) for columns in found]
 
 
 def _select(tokens: Table, names: list[str], run: Run, where: Where) -> Iterator[Columns]:
@@ -67,18 +67,20 @@ def _select(tokens: Table, names: list[str], run: Run, where: Where) -> Iterator
         "waits_for__in": where.waits_for,
         "due_at__lte": where.due_by,
         "parent_id": where.parent,
+        "role": where.role,
         "position": where.position,
     }
     wanted = {lookup: value for lookup, value in asked.items() if value is not None}
     if where.ids is not None or where.clusters is not None:
         lookup = "cluster__in" if where.ids is None else "pk__in"
         for some in chunks(where.ids or where.clusters or ()):
-            yield from tokens.select(names, {lookup: some, **wanted})
+            yield from tokens.select(names, {lookup: some, **wanted}, limit=where.limit)
     elif where.beside is not None:
         (condition, values), (one, id) = tokens.where(wanted), tokens.where({"pk": where.beside})
         cluster = tokens.listed(["cluster"])
         beside = f"{cluster} = (SELECT {cluster} FROM {tokens.name} WHERE {one})"
-        yield from tokens.fetch(names, f"{beside} AND {condition}", id + values)
+        limit = f" LIMIT {where.limit:d}" if where.limit else ""
+        yield from tokens.fetch(names, f"{beside} AND {condition}{limit}", id + values)
     else:
         whose = {} if where.parent else {"instance_id": run.id}
         order = ["due_at", "id"] if where.due_by else []

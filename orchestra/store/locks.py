@@ -16,6 +16,7 @@ from orchestra import conf
 from orchestra.exceptions import NotFound
 from orchestra.kernel.state import Run
 from orchestra.models import Instance
+from orchestra.models.sweep import Purge
 from orchestra.store import rows
 from orchestra.store.database import passing_error
 from orchestra.store.sql import table
@@ -73,7 +74,10 @@ def lock_family(using: str, family: Family, patience: Patience) -> tuple[Run, Mo
         found = table(Instance, using).select(rows.RUN_COLUMNS, {"pk": family.root_id}, lock=lock)
     if not found:
         raise Busy if patience is Patience.NONE else NotFound(f"{family.root_id} has been purged.")
-    return rows.run_from(found[0]), subject
+    root = rows.run_from(found[0])
+    if not root.live and Purge.objects.using(using).filter(pk=root.id).exists():
+        raise NotFound(f"{root.id} is being purged.")
+    return root, subject
 
 
 def lock_subject(using: str, family: Family, patience: Patience = Patience.FULL) -> Model | None:

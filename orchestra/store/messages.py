@@ -1,10 +1,10 @@
 """Message rows. Storing one is all that a send does; it is delivered after the commit."""
 
+from collections.abc import Iterable
 from datetime import timedelta
-from uuid import UUID
 
 from orchestra.graph.workflow import started_by
-from orchestra.kernel.delta import Delta
+from orchestra.kernel.delta import Delta, Listener
 from orchestra.kernel.nodes.message import address, topic
 from orchestra.models import Message, Token
 from orchestra.models.fields import new_id
@@ -19,25 +19,35 @@ def single(row: Columns, key: str) -> Columns:
     return row | {"id": new_id(), "key": key, "address": where, "starts": "".join(starts[:1])}
 
 
-def copies(using: str, row: Columns, sparing: UUID | None = None) -> list[Columns]:
-    """Make a broadcast: a row for each token that waits now, and each workflow that it starts."""
-    prefix = topic(row["tenant"], row["name"])
+def listeners(using: str, tenant: str, name: str) -> list[Listener]:
+    prefix = topic(tenant, name)
     waiting = Token.objects.using(using).filter(
         address__gte=prefix, address__lte=prefix + "f" * 32, status=Token.Status.PARKED
     )
-    tokens = waiting.exclude(instance=sparing).order_by("id").values_list("id", "address")
-    return [row | {"id": new_id(), "addressee": id, "address": where} for id, where in tokens] + [
+    found = waiting.order_by("id").values_list("id", "address", "instance", "instance__root")
+    return [Listener(*row) for row in found]
+
+
+def copies(row: Columns, addressees: Iterable[Listener]) -> list[Columns]:
+    """Make a broadcast: a row for each token that waits, and each workflow that it starts."""
+    for_tokens = [
+        row | {"id": new_id(), "addressee": listener.token_id, "address": listener.address}
+        for listener in addressees
+    ]
+    for_workflows = [
         single(row, "") | {"addressee": new_id(), "starts": name}
         for name in started_by(row["name"])
     ]
+    return for_tokens + for_workflows
 
 
 def post(using: str, delta: Delta) -> None:
-    """Store what a turn's nodes have sent."""
+    """Store what a turn has sent."""
     rows: list[Columns] = []
-    for run, name, key, variables in delta.sent:
-        row = {"name": name, "tenant": run.tenant, "variables": variables, "created_at": delta.at}
-        row |= {"status": Message.Status.KEPT, "expires_at": delta.at + TTL}
-        rows += copies(using, row, run.id) if key is None else [single(row, key)]
+    for sent in delta.sent:
+        row: Columns = {"name": sent.name, "tenant": sent.tenant, "variables": sent.variables}
+        row |= {"status": Message.Status.KEPT, "created_at": delta.at, "expires_at": delta.at + TTL}
+        row |= {"sent_by_id": sent.by.key, "sender_name": sent.by.name, "reason": sent.by.reason}
+        rows += copies(row, sent.addressees) if sent.key is None else [single(row, sent.key)]
     StatusTransitions(using).insert(Message, rows)
-    delta.addresses += dict.fromkeys(row["address"] for row in rows)
+    delta.messages |= {row["id"]: row["address"] for row in rows}

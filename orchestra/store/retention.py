@@ -1,22 +1,46 @@
 """Which finished families are old enough to delete, and deleting them."""
 
+from collections.abc import Iterator
 from datetime import datetime, timedelta
 from functools import partial
 from typing import Any
 from uuid import UUID
 
-from django.db.models import Exists, OuterRef, Q, QuerySet
+from django.db.models import (
+    DO_NOTHING,
+    PROTECT,
+    RESTRICT,
+    Exists,
+    ManyToOneRel,
+    Model,
+    OuterRef,
+    Q,
+    QuerySet,
+)
 
 from orchestra.graph.durations import parse_duration
 from orchestra.graph.problems import Mistake, show, suggest
 from orchestra.kernel.vocabulary import LIVE_RUN, LIVE_TOKEN
 from orchestra.models import Event, Incident, Instance, Message, Resource, Task, Token
+from orchestra.models.sweep import Purge
 from orchestra.models.task import Candidate
+from orchestra.store import locks
 from orchestra.store.database import CHUNK, transact
 from orchestra.store.lanes import FINAL
 from orchestra.store.transitions import StatusTransitions
 
 Ages = dict[str, timedelta | None]
+
+# The tables that hold parts of an instance, in the order of deletion, each with its way to it.
+_PARTS: dict[type[Model], str] = {
+    Event: "instance",
+    Candidate: "task__instance",
+    Task: "instance",
+    Incident: "instance",
+    Token: "instance",
+    Resource: "instance",
+    Message: "instance",
+}
 
 
 def read_policy(setting: dict[str, Any] | None) -> dict[str | None, Ages]:
@@ -42,7 +66,7 @@ def _ages(given: object, inherited: Ages) -> Ages:
 
 
 def expired(using: str, policy: dict[str | None, Ages], now: datetime) -> QuerySet[Instance]:
-    """Find the roots that are past their age, and whose families need nothing more."""
+    """Find the roots of the families that are all past their ages, and need nothing more."""
     old = Q(pk__in=[])
     for workflow, ages in policy.items():
         whose = (
@@ -53,14 +77,36 @@ def expired(using: str, policy: dict[str | None, Ages], now: datetime) -> QueryS
                 old |= whose & Q(status=status, ended_at__lte=now - age)
     family = {"instance__root": OuterRef("pk")}
     needs = [
-        Instance.objects.filter(Q(root=OuterRef("pk")), status__in=LIVE_RUN),
+        Instance.objects.filter(root=OuterRef("pk")).exclude(old),
         Instance.objects.filter(predecessor=OuterRef("pk"), status__in=LIVE_RUN),
         Resource.objects.unreleased().filter(**family),
         Token.objects.filter(Q(status__in=LIVE_TOKEN) | Q(due_at__isnull=False), **family),
+        *_protectors(),
     ]
     return Instance.objects.using(using).filter(
         old, *(~Exists(rows) for rows in needs), parent=None
     )
+
+
+def _site_keys(model: type[Model]) -> list[Any]:
+    """Find the foreign keys that the site's own models have to one of ours."""
+    return [
+        relation.field
+        for relation in model._meta.get_fields(include_hidden=True)
+        if isinstance(relation, ManyToOneRel)
+        if relation.field.model._meta.app_label != "orchestra"
+    ]
+
+
+def _protectors() -> Iterator[QuerySet[Any]]:
+    """Yield the site's rows that would stop a family's deletion half way."""
+    roots: dict[type[Model], str] = {Instance: "root"}
+    roots |= {model: f"{link}__root" for model, link in _PARTS.items()}
+    for model, root in roots.items():
+        for key in _site_keys(model):
+            rule = key.remote_field.on_delete
+            if rule in (PROTECT, RESTRICT) or (rule is DO_NOTHING and key.db_constraint):
+                yield key.model._base_manager.filter(**{f"{key.name}__{root}": OuterRef("pk")})
 
 
 def old_messages(using: str, setting: dict[str, Any] | None, now: datetime) -> QuerySet[Message]:
@@ -74,14 +120,39 @@ def old_messages(using: str, setting: dict[str, Any] | None, now: datetime) -> Q
     )
 
 
-def purge(using: str, roots: list[UUID]) -> None:
-    """The roots go last, so an interrupted purge is found again."""
+def purge(using: str, roots: list[UUID], wanted: QuerySet[Instance]) -> int:
+    """Delete those of the families that are still `wanted` once they are locked, and count them."""
+    marked = transact(using, partial(_mark, using, roots, wanted))
+    finish(using, marked)
+    return len(marked)
+
+
+def _mark(using: str, roots: list[UUID], wanted: QuerySet[Instance]) -> list[UUID]:
+    """From this commit on, no verb finds the families. One that is locked is in use."""
+    locks.begin(using)
+    transitions, rows = StatusTransitions(using), Instance.objects.using(using).filter(pk__in=roots)
+    locked = list(locks.locking(rows, skip=True).values_list("pk", flat=True))
+    unmarked = wanted.filter(~Exists(Purge.objects.filter(pk=OuterRef("pk"))), pk__in=locked)
+    ids = list(unmarked.values_list("pk", flat=True))
+    transitions.insert(Purge, [{"root_id": id} for id in ids])
+    transitions.move(Instance, ids, FINAL, {"start_claim": None})
+    return ids
+
+
+def begun(using: str) -> list[UUID]:
+    """List some of the purges that have not finished."""
+    return list(Purge.objects.using(using).order_by("pk").values_list("pk", flat=True)[:CHUNK])
+
+
+def finish(using: str, roots: list[UUID]) -> None:
+    """Delete families that are marked. The marks go last, so an interrupted purge is taken up."""
     members = Instance.objects.using(using).filter(root__in=roots)
-    for model in (Event, Candidate, Task, Incident, Token, Resource, Message):
-        link = "task__instance__in" if model is Candidate else "instance__in"
-        erase(using, model._base_manager.using(using).filter(**{link: members}))
+    for model, link in _PARTS.items():
+        rows = model._base_manager.using(using).filter(**{f"{link}__in": members})
+        erase(using, rows, cascade=bool(_site_keys(model)))
     for instances in (members.exclude(parent=None), members):
         erase(using, instances, cascade=True)
+    erase(using, Purge.objects.using(using).filter(pk__in=roots))
 
 
 def erase(using: str, rows: QuerySet[Any], *, cascade: bool = False) -> int:

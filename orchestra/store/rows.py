@@ -1,14 +1,18 @@
 """The kernel's state as columns, and back."""
 
 from dataclasses import fields
+from functools import lru_cache
+from uuid import UUID
 
 from orchestra import models
-from orchestra.kernel.state import Run, Token
+from orchestra.graph.codec import HeldBy
+from orchestra.kernel.state import Run, Shared, Token
 from orchestra.kernel.vocabulary import Role, RunStatus, TokenStatus, Wait
 from orchestra.models.fields import digest
 from orchestra.store.sql import Columns as Columns
+from orchestra.store.sql import table
 
-_NO_COLUMNS = ("stored", "run", "keep")
+_NO_COLUMNS = ("stored", "run", "keep", "shared")
 RUN_COLUMNS = tuple(field.name for field in fields(Run) if field.name not in _NO_COLUMNS)
 TOKEN_COLUMNS = tuple(field.name for field in fields(Token) if field.name not in _NO_COLUMNS)
 
@@ -17,13 +21,35 @@ def run_from(columns: Columns) -> Run:
     return Run(**{**columns, "status": RunStatus(columns["status"])}).mark_stored()
 
 
-def token_from(run: Run, columns: Columns) -> Token:
+def token_from(using: str, run: Run, columns: Columns) -> Token:
     words: Columns = {
         "status": TokenStatus(columns["status"]),
         "waits_for": Wait(columns["waits_for"]),
         "role": Role(columns["role"]),
     }
-    return Token(run=run, **(columns | words)).mark_stored()
+    token = Token(run=run, **(columns | words))
+    token.shared = {
+        name: Shared(value.token_id, _held_by(using, value.token_id)[name])
+        for name, value in token.locals.items()
+        if isinstance(value, HeldBy)
+    }
+    if token.shared:
+        token.locals = token.locals | {name: found.value for name, found in token.shared.items()}
+    return token.mark_stored()
+
+
+@lru_cache(maxsize=16)
+def _held_by(using: str, token_id: UUID) -> Columns:
+    [holder] = table(models.Token, using).select(["locals"], {"pk": token_id})
+    values: Columns = holder["locals"]
+    return values
+
+
+def _stored_locals(token: Token) -> Columns:
+    if not token.shared:
+        return token.locals
+    holders = {name: token.holder_of(name, value) for name, value in token.locals.items()}
+    return token.locals | {name: HeldBy(id) for name, id in holders.items() if id}
 
 
 def run_columns(run: Run) -> Columns:
@@ -35,7 +61,9 @@ def run_columns(run: Run) -> Columns:
 
 
 def token_columns(token: Token) -> Columns:
-    return {name: getattr(token, name) for name in TOKEN_COLUMNS}
+    return {name: getattr(token, name) for name in TOKEN_COLUMNS} | {
+        "locals": _stored_locals(token)
+    }
 
 
 def live_claim(run: Run) -> str | None:
@@ -56,9 +84,12 @@ def instance_of(run: Run, using: str) -> models.Instance:
 def changed(row: Run | Token) -> Columns:
     """Dicts are compared by identity, as equality cannot tell 1 from True or from 1.0."""
     before = vars(row.stored)
-    return {
+    changes = {
         name: value
         for name, value in vars(row).items()
         if value is not before[name] and name not in _NO_COLUMNS
         if isinstance(value, dict) or value != before[name]
     }
+    if "locals" in changes and isinstance(row, Token):
+        changes["locals"] = _stored_locals(row)
+    return changes

@@ -17,6 +17,7 @@ from orchestra.models.fields import ValuesField
 
 Columns = dict[str, Any]
 Statement = tuple[str, list[Any]]
+_KEYS = ("pk", "cluster", "parent_id")
 _COMPARISONS = {"": "= %s", "lte": "<= %s", "lt": "< %s"}
 
 
@@ -115,6 +116,7 @@ class Table:
 
     def where(self, lookups: Mapping[str, Any]) -> Statement:
         connection, tests, values = connections[self.using], [], []
+        by_key = any(lookup.partition("__")[0] in _KEYS for lookup in lookups)
         for lookup, value in lookups.items():
             name, _, kind = lookup.partition("__")
             given: Sequence[Any] = ()
@@ -127,7 +129,10 @@ class Table:
                 test, given = f"IN ({', '.join(['%s'] * len(value)) or 'NULL'})", value
             else:
                 test, given = _COMPARISONS[kind], [value]
-            tests.append(f"{self._columns[name]} {test}")
+            test = f"{self._columns[name]} {test}"
+            # This keeps the planner from the index of statuses. With statistics from before a
+            # backlog it takes that for as good as the key, and reads the backlog for every row.
+            tests.append(f"({test}) IS TRUE" if by_key and name == "status" else test)
             values += [self._names[name].get_db_prep_value(item, connection) for item in given]
         return " AND ".join(tests), values
 

@@ -1,5 +1,6 @@
 """Storing a workflow's document at its first use, and reading old ones back."""
 
+from datetime import datetime
 from typing import Any
 
 from django.db import IntegrityError, connections, transaction
@@ -9,6 +10,7 @@ from pydantic import ValidationError
 
 from orchestra.graph.document import FORMAT, Document
 from orchestra.graph.graph import Graph
+from orchestra.graph.workflow import registry
 from orchestra.kernel.host import Fault
 from orchestra.kernel.vocabulary import IncidentKind
 from orchestra.models import WorkflowVersion
@@ -16,6 +18,7 @@ from orchestra.store.transitions import StatusTransitions
 
 _graphs: dict[str, Graph] = {}
 _committed: set[tuple[str, str]] = set()
+_older: set[tuple[str, str | None, str]] = set()  # An alias, our own version, and an older one.
 
 
 def store(using: str, graph: Graph) -> None:
@@ -63,7 +66,29 @@ def read(version: WorkflowVersion) -> Graph:
         raise Fault(kind=IncidentKind.DEPLOYMENT, message=message) from None
 
 
+def newer_since(using: str, workflow: str, version: str) -> datetime | None:
+    """If a version is newer than this process's own, give the time at which it was first used."""
+    definition = registry.get(workflow)
+    own = None if definition is None or definition.problems else definition.graph.version
+    if own == version or (using, own, version) in _older:
+        return None
+    rows = WorkflowVersion.objects.using(using).filter(pk__in=[version, own or version])
+    found = {hash: (n, at) for hash, n, at in rows.values_list("hash", "number", "created_at")}
+    number, first_used = found[version]
+    try:
+        load(using, version)
+    except Fault:
+        return first_used  # A newer release stored it.
+    # A version that has never been used here may be newer than all that have.
+    if own is None or (own in found and found[own][0] < number):
+        return first_used
+    if not connections[using].in_atomic_block:
+        _older.add((using, own, version))
+    return None
+
+
 def forget(**signal: Any) -> None:
     """A flush or a migration may have removed the rows."""
     _committed.clear()
+    _older.clear()
     _graphs.clear()

@@ -24,6 +24,9 @@ class Sweeper(ABC):
     def act(self, using: str, item: Item, patience: Patience) -> bool:
         """Deal with one candidate in its own transaction, and say whether anything changed."""
 
+    def finish(self) -> None:  # noqa: B027
+        """Do whatever comes after the last candidate of a run."""
+
     def page(self, using: str, now: datetime, cursor: list[Any] | None, size: int) -> list[Item]:
         return self._page_of(self.candidates(using, now), cursor, size)
 

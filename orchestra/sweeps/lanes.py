@@ -1,11 +1,11 @@
-"""Admits queued instances that a crash, or a raised limit, left a slot for."""
+"""Admits queued instances that a crash, or a change to their lane, left a slot for."""
 
 from datetime import datetime
 from typing import Any
 
 from django.db.models import QuerySet
 
-from orchestra.engine import lanes
+from orchestra.engine import lane_changes, lanes
 from orchestra.models import Instance
 from orchestra.store.locks import Patience
 from orchestra.sweeps.base import Item, Sweeper, merged_page
@@ -26,4 +26,5 @@ class Lanes(Sweeper):
 
     def act(self, using: str, item: Item, patience: Patience) -> bool:
         # The first turns are left to workers, so that a slow one holds up no other lane.
-        return bool(lanes.admit(using, item["id"]))
+        moved = lane_changes.follow(using, item["id"])
+        return bool(lanes.admit(using, item["id"])) or moved

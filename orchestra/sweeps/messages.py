@@ -1,4 +1,4 @@
-"""Delivers messages that a crash left beside their token, and expires old ones."""
+"""Delivers messages that a crash or a caller left beside their token, and expires old ones."""
 
 from datetime import datetime
 
@@ -7,6 +7,7 @@ from django.utils import timezone
 
 from orchestra import signals
 from orchestra.engine import aftermath, matching
+from orchestra.engine.message_starts import start_for
 from orchestra.models import Message, Token
 from orchestra.store.database import transact
 from orchestra.store.locks import Patience
@@ -26,11 +27,16 @@ class Messages(Sweeper):
     def act(self, using: str, item: Item, patience: Patience) -> bool:
         transitions = StatusTransitions(using)
         message = Message.objects.using(using).filter(pk=item["id"])
-        addressee = Token.objects.using(using).live().filter(pk=item["addressee"])
-        if item["addressee"] and not item["starts"] and not addressee.exists():
-            return bool(transact(using, lambda: transitions.erase(message)))
+        suspended = False
+        if item["addressee"] and not item["starts"]:
+            token = Token.objects.using(using).filter(
+                pk=item["addressee"], address=item["address"], status=Token.Status.PARKED
+            )
+            if (found := token.values("paused").first()) is None:
+                return bool(transact(using, lambda: transitions.erase(message)))
+            suspended = found["paused"]
         if item["expires_at"] > timezone.now():
-            return matching.match(using, item["address"], patience)
+            return not suspended and self._deliver(using, item, patience)
         expiry = {"status": Message.Status.EXPIRED}
         if not transact(using, lambda: transitions.move(Message, [item["id"]], ["kept"], expiry)):
             return False
@@ -38,3 +44,11 @@ class Messages(Sweeper):
             using, lambda: signals.message_expired.send_robust(Message, message=message.get())
         )
         return True
+
+    def _deliver(self, using: str, item: Item, patience: Patience) -> bool:
+        message = matching.kept(using).filter(pk=item["id"]).first()
+        if message is None:
+            return False
+        if message.error and matching.may_start(using, message):
+            return start_for(using, message)
+        return matching.match(using, message.address, matching.Own(message.pk), patience)

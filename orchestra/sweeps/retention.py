@@ -5,10 +5,12 @@ from operator import itemgetter
 from typing import Any
 
 from django.db.models import F, QuerySet
+from django.utils import timezone
 
 from orchestra import conf
 from orchestra.models import Instance, Message
 from orchestra.store import retention
+from orchestra.store.database import alias
 from orchestra.store.locks import Patience
 from orchestra.sweeps.base import Item, Sweeper
 
@@ -29,5 +31,9 @@ class Retention(Sweeper):
     def act(self, using: str, item: Item, patience: Patience) -> bool:
         if "message" in item:
             return bool(retention.erase(using, Message.objects.using(using).filter(pk=item["id"])))
-        retention.purge(using, [item["id"]])
-        return True
+        return bool(retention.purge(using, [item["id"]], self.candidates(using, timezone.now())))
+
+    def finish(self) -> None:
+        """Take up the purges that were interrupted, whatever `RETENTION` says by now."""
+        if roots := retention.begun(alias()):
+            retention.finish(alias(), roots)

@@ -10,6 +10,7 @@ from django.db import IntegrityError
 from django.utils import timezone
 
 from orchestra import log, wake
+from orchestra.engine import aftermath
 from orchestra.engine.turn import lost_a_race
 from orchestra.graph.values import scrub
 from orchestra.models import Sweep
@@ -21,6 +22,7 @@ from orchestra.sweeps.base import Item, Sweeper
 
 BATCH = 200
 MAX_BATCHES = 50
+FURTHER_TURNS = 200  # For each batch, so that an endless loop of messages holds up no other sweep.
 
 
 @dataclass
@@ -53,12 +55,14 @@ def run(
             items = sweep.page(using, now, cursor, batch)
             if not items and may_wrap:
                 items, may_wrap = sweep.page(using, now, None, batch), False
-            _act_on(sweep, using, items, tally)
+            with aftermath.shared_budget(FURTHER_TURNS):
+                _act_on(sweep, using, items, tally)
             progress(tally)
             cursor = [items[-1][column] for column in sweep.order] if len(items) == batch else None
             if cursor is None and not may_wrap:
                 break
             may_wrap = may_wrap and cursor is not None
+        sweep.finish()
         changes["last_run_at"] = now
     except Exception as error:  # It has not run, which the doctor will say. The others still do.
         log.failure("sweep_failed", f"{sweep.name} could not look for work")

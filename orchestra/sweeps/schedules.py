@@ -9,7 +9,10 @@ from django.db.models import QuerySet
 
 from orchestra import engine
 from orchestra.graph import schedules
+from orchestra.graph.options import Schedule
 from orchestra.graph.workflow import registry
+from orchestra.models import Instance
+from orchestra.models.fields import digest
 from orchestra.models.sweep import ScheduleMark
 from orchestra.store.database import transact, write_alone
 from orchestra.store.locks import Patience
@@ -27,23 +30,56 @@ class Schedules(Sweeper):
         return ScheduleMark.objects.using(using)
 
     def page(self, using: str, now: datetime, cursor: list[Any] | None, size: int) -> list[Item]:
-        names = sorted(name for name, found in registry.items() if found.schedule)
-        names = [name for name in names if not cursor or name > cursor[0]][:size]
-        marks = self.candidates(using, now).filter(pk__in=names)
-        served = dict(marks.values_list("workflow", "served_until"))
-        return [{"id": name, "served_until": served.get(name), "now": now} for name in names]
+        marks = self.candidates(using, now).in_bulk()
+        names = {name for name, found in registry.items() if found.schedule} | marks.keys()
+        rest = sorted(name for name in names if not cursor or name > cursor[0])
+        return [{"id": name, "mark": marks.get(name), "now": now} for name in rest[:size]]
 
     def act(self, using: str, item: Item, patience: Patience) -> bool:
-        name, transitions = item["id"], StatusTransitions(using)
-        if (since := item["served_until"]) is None:
-            since = item["now"] - FIRST_SIGHT
-            mark = {"workflow": name, "served_until": since}
-            with suppress(IntegrityError):
-                transact(using, lambda: transitions.insert(ScheduleMark, [mark]))
-        schedule = registry[name].schedule
-        if not schedule or not (slot := schedules.latest(schedule, since, item["now"])):
+        name, now, transitions = item["id"], item["now"], StatusTransitions(using)
+        schedule = registry[name].schedule if name in registry else None
+        if schedule is None:  # If it comes back, it is a new one.
+            write_alone(
+                using, lambda: transitions.erase(self.candidates(using, now).filter(pk=name))
+            )
+            return False
+        since = _served_until(using, name, schedule, item["mark"], now)
+        if not (slot := schedules.latest(schedule, since, now)):
             return False
         # The key makes it once for each slot, however many sweeps get here.
-        engine.start(name, idempotency_key=f"schedule:{slot.isoformat()}")
+        engine.start(name, idempotency_key=_key(slot))
         write_alone(using, lambda: transitions.note(ScheduleMark, name, {"served_until": slot}))
         return True
+
+
+def _served_until(
+    using: str, name: str, schedule: Schedule, mark: ScheduleMark | None, now: datetime
+) -> datetime:
+    """Give the time after which slots are due. A new or changed schedule has none in the past."""
+    transitions, wording = StatusTransitions(using), f"{schedule.cron} {schedule.zone}"
+    since = now - FIRST_SIGHT
+    if mark is None:
+        row = {"workflow": name, "served_until": since, "schedule": wording}
+        with suppress(IntegrityError):
+            transact(using, lambda: transitions.insert(ScheduleMark, [row]))
+        return since
+    if mark.schedule == wording:
+        return mark.served_until
+    changed = mark.schedule is not None or _served_another(using, schedule, mark)
+    since = max(since, mark.served_until) if changed else mark.served_until
+    changes = {"served_until": since, "schedule": wording}
+    write_alone(using, lambda: transitions.note(ScheduleMark, name, changes))
+    return since
+
+
+def _served_another(using: str, schedule: Schedule, mark: ScheduleMark) -> bool:
+    """The first release did not note the schedule, but its last slot may not be one of this."""
+    last = mark.served_until
+    if schedules.latest(schedule, last - timedelta(seconds=1), last):
+        return False
+    claim = digest(mark.workflow, "", _key(last))
+    return Instance.objects.using(using).filter(start_claim=claim).exists()
+
+
+def _key(slot: datetime) -> str:
+    return f"schedule:{slot.isoformat()}"

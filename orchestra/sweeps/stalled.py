@@ -7,14 +7,16 @@ from typing import Any
 
 from django.db.models import QuerySet
 
+from orchestra.engine import deployment
 from orchestra.engine.targets import locate
 from orchestra.engine.turn import act_unattended
 from orchestra.exceptions import Conflict
-from orchestra.kernel.delta import ENGINE
+from orchestra.kernel.delta import ENGINE, Author
 from orchestra.kernel.triggers.base import Trigger
+from orchestra.kernel.triggers.incidents import RetryAfterDeploy
 from orchestra.kernel.triggers.recovery import Recover
 from orchestra.kernel.triggers.tasks import LoseSubject, Restaff
-from orchestra.models import Event, Instance, Task, Token
+from orchestra.models import Event, Incident, Instance, Task, Token
 from orchestra.store import invariants, staffing, strays, subjects
 from orchestra.store.locks import Patience
 from orchestra.sweeps.base import Item, Sweeper, merged_page
@@ -50,7 +52,14 @@ class Stalled(Sweeper):
             bereft = {task.instance_id for task in subjects.bereft(tasks)}
         except Exception:  # Those are the site's tables. `act` finds out whose lookup fails.
             bereft = set(ids)
-        found = {"suspect": suspects, "unstaffed": unstaffed, "bereft": bereft}
+        incidents = Incident.objects.using(using).filter(instance__in=ids)
+        deployed = {incident.instance_id for incident in deployment.mendable(incidents)}
+        found = {
+            "suspect": suspects,
+            "unstaffed": unstaffed,
+            "bereft": bereft,
+            "deployed": deployed,
+        }
         return [{"id": id, **{sign: id in some for sign, some in found.items()}} for id in ids]
 
     def act(self, using: str, item: Item, patience: Patience) -> bool:
@@ -61,6 +70,16 @@ class Stalled(Sweeper):
                 remedy = partial(self._remedy, using, task, find)
                 act_unattended(locate(Task, task), remedy, patience)
                 mended = True
+        incidents = Incident.objects.using(using).filter(instance=item["id"])
+        for incident in deployment.mendable(incidents) if item["deployed"] else ():
+            retry = RetryAfterDeploy(
+                instance_id=incident.instance_id,
+                token_id=incident.token_id,
+                incident_id=incident.pk,
+                by=Author(reason="The missing code has been deployed."),
+            )
+            act_unattended(locate(Incident, incident), retry, patience)
+            mended = True
         return bool(mended)
 
     def _remedy(self, using: str, task: Task, find: Finder) -> Trigger:

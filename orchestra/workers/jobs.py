@@ -15,9 +15,10 @@ from orchestra.engine.turn import lost_a_race
 from orchestra.exceptions import Fatal
 from orchestra.kernel import clocks
 from orchestra.kernel.host import Call, Fault, Success
+from orchestra.kernel.incidents import ROLLOUT
 from orchestra.kernel.triggers.base import Trigger
 from orchestra.kernel.triggers.handover import Continue
-from orchestra.kernel.triggers.jobs import Decline, Report
+from orchestra.kernel.triggers.jobs import Decline, Leave, Report
 from orchestra.kernel.vocabulary import IncidentKind, Role, Wait
 from orchestra.store import leases, loading, rows, versions
 from orchestra.store.database import alias
@@ -54,7 +55,7 @@ def claim(queue: str | None = None) -> Job | None:
         run, lone = loading.load_run_with_lone_token(using, id)
     else:
         run, lone = loading.load_run(using, id), None
-    return Job(using, lease, rows.token_from(run, columns), [lone] if lone else None)
+    return Job(using, lease, rows.token_from(using, run, columns), [lone] if lone else None)
 
 
 def perform(job: Job, heartbeat: Heartbeat, serves: Serves = lambda queue: False) -> Job | None:
@@ -72,11 +73,13 @@ def perform(job: Job, heartbeat: Heartbeat, serves: Serves = lambda queue: False
             trigger: Trigger = Continue(**names)
             if token.waits_for is Wait.WORKER and (not token.live or _past_a_deadline(job)):
                 trigger = Decline(**names)
+            elif _is_for_newer_code(job):
+                trigger = Leave(**names)
             elif token.waits_for is Wait.WORKER:
                 with queueing(Inbox(job.using, {token.run.root_id})) as requested:
                     outcome = _run_step(job, over)
                 trigger = Report(**names, outcome=outcome, requests=tuple(requested()))
-            return Reporter(job, serves).report(trigger)
+            return Reporter(job, heartbeat, serves).report(trigger)
     except KeyboardInterrupt:
         raise
     except BaseException as error:
@@ -92,14 +95,22 @@ def _past_a_deadline(job: Job) -> bool:
     return clocks.overdue(run, now) and job.token.role is not Role.ABANDONED
 
 
+def _is_for_newer_code(job: Job) -> bool:
+    """An older function of the same name would do once the rollout is over: it was rolled back."""
+    run = job.token.run
+    since = versions.newer_since(job.using, run.workflow, run.version_id)
+    rolling_out = since is not None and timezone.now() < since + ROLLOUT
+    return rolling_out and job.token.role is not Role.ABANDONED
+
+
 def _run_step(job: Job, over: threading.Event) -> Success | Fault:
     token = job.token
     role = "compensate" if "compensates" in token.memo else "run"
     call = Call(token=token, role=role, variables=ChainMap(token.locals, token.run.variables))
     ctx = JobContext(job, call, over)
     try:
-        versions.load(job.using, token.run.version_id)
-        function = calls.function_for(call)
+        graph = versions.load(job.using, token.run.version_id)
+        function = calls.function_for(graph, call)
     except Fault as fault:
         return fault
     outcome: Success | Fault
@@ -108,7 +119,7 @@ def _run_step(job: Job, over: threading.Event) -> Success | Fault:
     except KeyboardInterrupt:
         raise
     except BaseException as error:
-        outcome = calls.fault_from(call, error)
+        outcome = calls.fault_from(graph, call, error)
     if job.overdue:
         message = f"{token.node!r} ran past its timeout of {token.memo['timeout']}."
         return Fault(kind=IncidentKind.LEASE_LAPSED, message=message, retryable=True)

@@ -2,7 +2,9 @@
 
 import time
 from collections.abc import Callable
+from contextlib import ExitStack
 from dataclasses import dataclass
+from typing import TypeVar
 
 from django.db import InterfaceError, OperationalError, connections
 from django.utils import timezone
@@ -15,12 +17,15 @@ from orchestra.kernel.delta import Delta
 from orchestra.kernel.host import Where
 from orchestra.kernel.state import Token
 from orchestra.kernel.triggers.base import Trigger
-from orchestra.kernel.triggers.jobs import Report
+from orchestra.kernel.triggers.jobs import Decline, Report
 from orchestra.kernel.vocabulary import Role, TokenStatus, Wait
 from orchestra.models import Instance
 from orchestra.store import leases, loading
 from orchestra.store.database import owns_transaction
 from orchestra.store.leases import Lease
+from orchestra.workers.heartbeat import Heartbeat
+
+T = TypeVar("T")
 
 Serves = Callable[[str], bool]  # Whether the worker would take another job from this queue now.
 
@@ -47,25 +52,40 @@ def _again(job: Job) -> Job:
     return Job(job.using, job.lease, token)
 
 
+def _decline(job: Job) -> None:
+    """Give back a job that has not begun, so that nobody takes it for one to compensate."""
+    run, token = job.token.run, job.token
+    trigger = Decline(instance_id=run.id, token_id=token.id, fence=job.lease.fence)
+    act_unattended(locate(Instance, run.id), trigger)
+
+
 class Reporter:
-    def __init__(self, job: Job, serves: Serves) -> None:
-        self._job, self._serves = job, serves
+    def __init__(self, job: Job, heartbeat: Heartbeat, serves: Serves) -> None:
+        self._job, self._heartbeat, self._serves = job, heartbeat, serves
         self._next: tuple[Delta, Job] | None = None
+        self._next_lease = ExitStack()
 
     def report(self, trigger: Trigger) -> Job | None:
-        """Hold on to a result while the database restarts. The fence makes a repeat harmless."""
+        """Commit the trigger, and give the job that was claimed with it, if any."""
+        turns = aftermath.turns_taken()
+        with self._next_lease:
+            delta = self._patiently(lambda: self._turn(trigger))
+        if not self._next or self._next[0] is not delta:
+            return None
+        job = self._next[1]
+        if job.token.due_at and job.token.due_at <= timezone.now():
+            self._patiently(lambda: _decline(job))  # What followed the commit used up its time.
+            return None
+        if aftermath.turns_taken() == turns + 1:
+            return job
+        return self._patiently(lambda: _again(job))
+
+    def _patiently(self, work: Callable[[], T]) -> T:
+        """Keep trying while the database restarts. The fence makes a repeat harmless."""
         give_up, using = time.monotonic() + conf.get("LEASE"), self._job.using
         while True:
             try:
-                turns = aftermath.turns_taken()
-                delta = self._turn(trigger)
-                if not self._next or self._next[0] is not delta:
-                    return None
-                job = self._next[1]
-                if job.token.due_at and job.token.due_at <= timezone.now():
-                    leases.give_back(using, job.lease)  # What followed the commit used it up.
-                    return None
-                return job if aftermath.turns_taken() == turns + 1 else _again(job)
+                return work()
             except (InterfaceError, OperationalError):
                 if time.monotonic() > give_up or not owns_transaction(using):
                     raise
@@ -88,11 +108,12 @@ class Reporter:
         if token := next((t for t in delta.tokens.values() if self._follows(t, delta)), None):
             lease, changes = leases.grant(vars(token))
             vars(token).update(changes)
+            # Commit hooks may be slow, and the job must not pass for lost while they run.
+            self._next_lease.close()
+            self._next_lease.enter_context(self._heartbeat.keeping(lease))
             beside = [t for t in delta.tokens.values() if t.live and t.cluster == token.cluster]
-            self._next = (
-                delta,
-                Job(self._job.using, lease, token, sorted(beside, key=lambda t: t.id)),
-            )
+            known = None if token.cluster in delta.crowded else sorted(beside, key=lambda t: t.id)
+            self._next = (delta, Job(self._job.using, lease, token, known))
 
     def _follows(self, token: Token, delta: Delta) -> bool:
         """Say whether this turn made the token a job, which no other worker can have seen yet."""

@@ -130,7 +130,7 @@ def test_a_missing_cleanup_handler_can_be_repaired_until_70(at):
     at(60)
     assert (ending(instance), incident(instance).kind) == (("closing", ""), "deployment")
     find("w").draft.bindings["tidy", "run"] = function
-    at(69)
+    at(69, drain=False)
     engine.retry(incident(instance))
     assert ending(instance) == ("timed_out", "completed")
 

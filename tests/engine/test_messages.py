@@ -88,12 +88,14 @@ def test_a_message_expires_and_says_so(start, workflows):
     assert (expired, fresh(usual).status) == ([short, usual], "expired")
 
 
-def test_each_round_of_a_loop_takes_its_own_message_without_recursing(flow):
+def test_each_round_of_a_loop_takes_its_own_message_without_recursing(flow, workflows):
     receive = flow.begin.then(flow.receive("r", "tick"))
     receive.then(receive)
     for _ in range(120):
         engine.send("tick")
-    assert len(events(engine.start(flow), "message_received")) == 120
+    instance = engine.start(flow)
+    workflows.drain()
+    assert len(events(instance, "message_received")) == 120
 
 
 def test_a_broadcast_reaches_all_who_wait_now_and_is_not_kept(flow):

@@ -1,3 +1,4 @@
+import threading
 from datetime import timedelta
 
 import pytest
@@ -196,3 +197,14 @@ def test_the_admin_lists_the_unreleased_and_releases_one_now(flow, box, workflow
     box.stuck.clear()
     admin_client.post(url, {"confirmed": "yes"})
     assert box.live == set()
+
+
+def test_releases_that_hang_are_waited_for_together(flow, box, settings):
+    settings.ORCHESTRA = {"LOCK_WAIT": 30}
+    flow.begin.then(taking(flow, box, *"abcdefgh"))
+    engine.start(flow)
+    jobs.perform(jobs.claim(), Heartbeat())
+    all_hanging = threading.Barrier(8)
+    box.on_release = staticmethod(lambda: all_hanging.wait(20))
+    runner.run(SWEEPS["resources"])
+    assert sorted(box.released) == [*"abcdefgh"]

@@ -125,3 +125,13 @@ def test_a_timeout_that_loops_back_does_not_fire_for_ever(flow, workflows, monke
     instance = engine.start(flow, variables={"when": timezone.now() - HOUR})
     workflows.advance(hours=2)
     assert (notes(), incident(instance).kind) == (["escalate"], "endless_loop")
+
+
+def test_the_date_of_now_is_that_of_the_zone_in_which_timers_run(flow, workflows, settings):
+    settings.TIME_ZONE = "Asia/Tokyo"
+    timer = flow.begin.then(flow.timer("t", until="day"))
+    timer.when("date(now()) == day").then(flow.end("on the day"))
+    timer.otherwise().then(flow.end("too early"))
+    instance = engine.start(flow, variables={"day": timezone.localdate() + 2 * DAY})
+    workflows.advance(days=2)
+    assert fresh(instance).end_node == "on the day"

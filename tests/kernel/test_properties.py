@@ -11,7 +11,7 @@ from hypothesis import HealthCheck, assume, given, settings
 from hypothesis import strategies as st
 
 from orchestra import engine, soundness
-from orchestra.graph.workflow import binding, find, registry
+from orchestra.graph.workflow import find, registry
 from orchestra.kernel.memory import MemoryHost
 from orchestra.kernel.triggers.base import decide
 from orchestra.kernel.triggers.instances import Start
@@ -37,7 +37,7 @@ def examples(count):
 
 
 def run_code(call):
-    function = binding(call.token.run.workflow, call.token.node, call.role)
+    function = find(call.token.run.workflow).draft.bindings[call.token.node, call.role]
     return function(SimpleNamespace(variables=call.variables))
 
 

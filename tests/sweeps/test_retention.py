@@ -2,14 +2,19 @@ import pytest
 from django.core.management import call_command
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
+from django.utils import timezone
 
-from orchestra import ForEach, Workflow, engine
+from orchestra import ForEach, Lane, Workflow, engine
 from orchestra.checks import check_settings
+from orchestra.exceptions import NotFound
+from orchestra.graph.workflow import find
 from orchestra.models import Event, Instance, Message, Token
 from orchestra.store.database import CHUNK
+from orchestra.store.locks import Patience
 from orchestra.sweeps import SWEEPS, runner
 from tests.engine.test_resources import box_fixture, taking  # noqa: F401
-from tests.helpers import DAY, signal, tables
+from tests.helpers import DAY, failing, signal, tables, writes_nothing
+from tests.testapp.models import Reference
 
 pytestmark = pytest.mark.django_db
 
@@ -103,3 +108,69 @@ def test_what_is_continued_or_kept_for_ever_is_spared(flow, settings):
     signal(engine.start(flow), "w")
     call_command("orchestra_purge", older_than="PT0S", verbosity=0)
     assert Instance.objects.count() == 3
+
+
+@pytest.mark.parametrize("how", ["sweep", "--older-than", "--workflow"])
+def test_a_family_lives_as_long_as_its_longest_age(flow, workflows, settings, how):
+    audit, slow = Workflow("audit"), Workflow("slow")
+    for child in (audit, slow):
+        child.begin.then(child.end("e"))
+    flow.begin.when("audited").then(flow.call("a", audit))
+    flow.begin.otherwise().then(flow.call("s", slow))
+    ages = {"audit": {"*": None}, "slow": {"*": "P5D"}}
+    settings.ORCHESTRA = {"RETENTION": {"*": "P1D", "workflows": ages}}
+    for audited in (True, False):
+        engine.start(flow, variables={"audited": audited})
+    assert len(left_after(workflows, days=2)) == 4
+    if how == "sweep":
+        workflows.advance(days=3)
+    else:
+        call_command(
+            "orchestra_purge", older_than="P1D", workflow="w" if how == "--workflow" else None
+        )
+    assert left_after(workflows) == [("audit", "completed"), ("w", "completed")]
+
+
+@pytest.fixture
+def failed(flow, settings):
+    settings.ORCHESTRA = {"RETENTION": {"*": "PT0S"}}
+    flow.begin.then(flow.wait("w")).then(failing(flow, "s", on_failure="fail"))
+    signal(instance := engine.start(flow, idempotency_key="once"), "w")
+    return instance
+
+
+def test_a_redrive_that_lands_after_the_sweep_has_looked_keeps_its_predecessor(failed):
+    sweep = SWEEPS["retention"]
+    [item] = sweep.page("default", timezone.now(), None, 10)
+    find("w").lane = Lane(1)
+    assert engine.redrive(failed).status == "queued"
+    sweep.act("default", item, Patience.FULL)
+    assert Instance.objects.count() == 2
+
+
+def test_an_interrupted_purge_takes_no_verb_and_is_finished_later(failed, settings):
+    def interrupt(execute, sql, *rest):
+        if sql.startswith("DELETE") and "orchestra_token" in sql:
+            raise KeyboardInterrupt
+        return execute(sql, *rest)
+
+    with connection.execute_wrapper(interrupt), pytest.raises(KeyboardInterrupt):
+        call_command("orchestra_purge")
+    with pytest.raises(NotFound, match="being purged"):
+        engine.redrive(failed)
+    again = engine.start("w", idempotency_key="once")
+    settings.ORCHESTRA = {}
+    runner.run(SWEEPS["retention"])
+    assert list(Instance.objects.all()) == [again]
+    assert again != failed
+
+
+def test_a_family_that_the_sites_own_rows_protect_is_left_whole(failed):
+    reference = Reference.objects.create(token=failed.tokens.first())
+    with writes_nothing():
+        assert runner.run(SWEEPS["retention"]).failed == 0
+    Reference.objects.create(event=failed.events.first())
+    reference.delete()
+    runner.run(SWEEPS["retention"])
+    assert not Instance.objects.exists()
+    assert not Reference.objects.exists()

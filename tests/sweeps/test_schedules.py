@@ -6,6 +6,8 @@ import time_machine
 
 from orchestra import Schedule, Workflow
 from orchestra.models import Instance
+from orchestra.models.sweep import ScheduleMark
+from orchestra.store.transitions import StatusTransitions
 from orchestra.sweeps import SWEEPS, runner
 from tests.races.tools import race
 
@@ -56,3 +58,38 @@ def test_two_sweeps_start_one_instance(transactional_db):
     with time_machine.travel(datetime(2030, 1, 2, 12, tzinfo=UTC)):
         tallies = race(sweep, sweep)
     assert (started(), [tally.failed for tally in tallies]) == (["02 13:00"], [0, 0])
+
+
+def reschedule(cron, zone="Europe/Berlin"):
+    flow = Workflow("nightly", schedule=cron and Schedule(cron, zone=zone), replace=True)
+    flow.begin.then(flow.end("done"))
+
+
+@pytest.mark.django_db
+@pytest.mark.parametrize("marked_by_release_1", [False, True])
+@pytest.mark.parametrize(
+    ("change", "next_run"), [(["40 2 * * *"], "02 02:40"), (["30 2 * * *", "UTC"], "02 03:30")]
+)
+def test_a_changed_schedule_starts_nothing_for_the_past(change, next_run, marked_by_release_1):
+    with time_machine.travel(
+        datetime(2030, 3, 1, 2, 30, tzinfo=BERLIN).timestamp(), tick=False
+    ) as clock:
+        sweep()
+        if marked_by_release_1:
+            StatusTransitions("default").note(ScheduleMark, "nightly", {"schedule": None})
+        clock.shift(timedelta(hours=15))
+        reschedule(*change)
+        for _ in range(12 * 6):
+            sweep()
+            clock.shift(timedelta(minutes=10))
+    assert started() == ["01 02:30", next_run]
+
+
+@pytest.mark.django_db
+def test_a_schedule_that_comes_back_starts_nothing_for_the_time_without_it():
+    with time_machine.travel(datetime(2030, 3, 1, 12, tzinfo=UTC), tick=False) as clock:
+        for cron in ("30 2 * * *", None, "30 2 * * *"):
+            reschedule(cron)
+            sweep()
+            clock.shift(timedelta(days=3))
+    assert started() == []

@@ -15,3 +15,13 @@ class Note(models.Model):
 class Memo(Note):
     class Meta:
         proxy = True
+
+
+class Reference(models.Model):
+    """A row of the site's own that points at the engine's."""
+
+    token = models.ForeignKey("orchestra.Token", models.PROTECT, null=True, related_name="+")
+    event = models.ForeignKey("orchestra.Event", models.CASCADE, null=True, related_name="+")
+
+    def __str__(self):
+        return str(self.token or self.event)

@@ -21,6 +21,7 @@ PREFIXES = {
     "http://www.omg.org/spec/DD/20100524/DC": "dc:",
     "http://www.omg.org/spec/DD/20100524/DI": "di:",
     "http://camunda.org/schema/1.0/bpmn": "camunda:",
+    "http://operaton.org/schema/1.0/bpmn": "camunda:",
     "http://activiti.org/bpmn": "camunda:",
     "http://flowable.org/bpmn": "camunda:",
     "http://camunda.org/schema/zeebe/1.0": "zeebe:",

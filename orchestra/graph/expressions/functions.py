@@ -1,7 +1,7 @@
 """The only functions that an expression can call."""
 
 from collections.abc import Callable
-from datetime import date, datetime, timedelta
+from datetime import UTC, date, datetime, timedelta, tzinfo
 from functools import reduce
 from typing import Any
 
@@ -12,8 +12,9 @@ from orchestra.graph.expressions.operators import (
     compare,
     contains,
     describe,
+    quoted,
 )
-from orchestra.graph.problems import Mistake
+from orchestra.graph.problems import Mistake, show
 
 
 def _length(value: Any) -> int:
@@ -45,10 +46,15 @@ def _extreme(sign: str) -> Callable[..., Any]:
     return pick
 
 
-def to_date(value: Any) -> date:
-    """Read ISO 8601 text as a date, or as a datetime if it has a time; cut a datetime to a date."""
+def to_date(value: Any, zone: tzinfo = UTC) -> date:
+    """Read ISO 8601 text as a date, or as a datetime if it has a time. Give a datetime's day."""
+    if isinstance(value, datetime):
+        try:
+            return (value.astimezone(zone) if value.tzinfo else value).date()
+        except OverflowError:
+            raise EvaluationError(f"{describe(value)} is out of range") from None
     if isinstance(value, date):
-        return value.date() if isinstance(value, datetime) else value
+        return value
     try:
         return datetime.fromisoformat(value) if len(value) > 10 else date.fromisoformat(value)
     except (TypeError, ValueError):
@@ -59,7 +65,7 @@ def to_duration(value: Any) -> timedelta:
     try:
         return parse_duration(value)
     except Mistake as mistake:
-        raise EvaluationError(str(mistake)) from None
+        raise EvaluationError(str(mistake).replace(show(value), quoted(value))) from None
 
 
 # Each with the number of arguments that it takes; None is one or more.

@@ -2,11 +2,13 @@
 
 import operator
 from collections.abc import Callable
+from contextvars import ContextVar
 from datetime import date, datetime, timedelta
 from decimal import Decimal
 from typing import Any
 from uuid import UUID
 
+from orchestra.graph.masking import MASK, masked
 from orchestra.graph.problems import show
 
 _KINDS: list[tuple[Any, str]] = [
@@ -44,8 +46,17 @@ def kind(value: object) -> str:
     return next((name for types, name in _KINDS if isinstance(value, types)), "object")
 
 
+# Says whether the expression that is being worked out has read a secret, of which any value that
+# an error quotes may be made.
+secret_was_read: ContextVar[Callable[[], bool]] = ContextVar("secret", default=lambda: False)
+
+
+def quoted(value: object) -> str:
+    return show(MASK if secret_was_read.get()() else masked(value))
+
+
 def describe(value: object) -> str:
-    return "null" if value is None else f"the {kind(value)} {show(value)}"
+    return "null" if value is None else f"the {kind(value)} {quoted(value)}"
 
 
 def truth(value: object) -> bool:

@@ -7,7 +7,7 @@ from typing import Any
 from lark import Lark, Token, Transformer, UnexpectedInput, v_args
 
 from orchestra.graph.expressions import terms
-from orchestra.graph.expressions.functions import FUNCTIONS
+from orchestra.graph.expressions.functions import FUNCTIONS, to_date
 from orchestra.graph.expressions.operators import calculate, compare, truth
 from orchestra.graph.expressions.terms import Reading, Term
 from orchestra.graph.problems import Mistake, show, suggest
@@ -134,6 +134,8 @@ class _Builder(Transformer[Token, Term]):
             raise Mistake(f"{name}() is given {len(arguments)} arguments", f"It takes {takes}.")
         if name == "now":
             return Term(lambda reading: reading.now)
+        if name == "date":
+            return terms.applied(to_date, *arguments, Term(lambda reading: reading.zone))
         if name == "defined":
             return terms.defined(*arguments)
         return terms.applied(FUNCTIONS[name][0], *arguments)

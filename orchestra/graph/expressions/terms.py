@@ -2,11 +2,18 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from datetime import datetime
+from datetime import UTC, datetime, tzinfo
 from typing import Any
 
-from orchestra.graph.expressions.operators import EvaluationError, UnknownName, describe, kind
-from orchestra.graph.masking import masked
+from orchestra.graph.expressions.operators import (
+    EvaluationError,
+    UnknownName,
+    describe,
+    kind,
+    quoted,
+    secret_was_read,
+)
+from orchestra.graph.masking import MASK, SECRET, masked
 from orchestra.graph.problems import Mistake, show
 
 MAX_DEPTH = 100
@@ -18,16 +25,26 @@ class Reading:
 
     variables: Mapping[str, Any]
     now: datetime
+    zone: tzinfo = UTC
     read: dict[str, Any] = field(default_factory=dict)
+    secret_paths: tuple[str, ...] = ()  # Those that are secret by an index, as in `a['token']`.
 
     def __str__(self) -> str:
-        return ", ".join(f"{name} = {show(value)}" for name, value in masked(self.read).items())
+        return ", ".join(f"{name} = {show(value)}" for name, value in self._shown().items())
 
-    def redact(self, message: str) -> str:
-        for name, safe in masked(self.read).items():
-            if safe != self.read[name]:
-                message = message.replace(show(self.read[name]), show(safe))
-        return message
+    def evaluate(self, term: "Term", convert: Callable[[Any], Any] = lambda value: value) -> Any:
+        """Work out a term. Once it has read a secret, its errors quote no value."""
+        reset = secret_was_read.set(lambda: self._shown() != self.read)
+        try:
+            return convert(term.value(self))
+        finally:
+            secret_was_read.reset(reset)
+
+    def _shown(self) -> dict[str, Any]:
+        return {
+            path: MASK if path.startswith(self.secret_paths) else value
+            for path, value in masked(self.read).items()
+        }
 
 
 class Term:
@@ -63,8 +80,12 @@ def member(whole: Term, key: Term, spelling: str) -> Term:
     path = whole.path + spelling if whole.path else ""
 
     def value(reading: Reading) -> Any:
-        found = _member(whole.value(reading), key.value(reading), whole.path or "the value")
+        container, index = whole.value(reading), key.value(reading)
+        written = spelling.startswith(".")
+        found = _member(container, index, whole.path or "the value", key_is_written=written)
         if path:
+            if isinstance(index, str) and SECRET.search(index):
+                reading.secret_paths += (path,)
             reading.read.pop(whole.path, None)
             reading.read[path] = found
         return found
@@ -83,11 +104,11 @@ def defined(term: Term) -> Term:
     return Term(value, term)
 
 
-def _member(whole: Any, key: Any, path: str) -> Any:
+def _member(whole: Any, key: Any, path: str, *, key_is_written: bool) -> Any:
     if isinstance(whole, dict) and isinstance(key, str) and key in whole:
         return whole[key]
     if isinstance(whole, list) and type(key) is int and -len(whole) <= key < len(whole):
         return whole[key]
     if kind(key) not in ("text", "number"):
         raise EvaluationError(f"{describe(key)} cannot be an index")
-    raise UnknownName(f"{path} has no {show(key)}")
+    raise UnknownName(f"{path} has no {show(key) if key_is_written else quoted(key)}")

@@ -11,10 +11,11 @@ from orchestra.graph.specs import ListenerSpec, ReceiveSpec
 from orchestra.graph.values import UNSTORABLE_TEXT, Variables
 from orchestra.kernel import variables, watching
 from orchestra.kernel.evaluation import evaluate
+from orchestra.kernel.host import Fault
 from orchestra.kernel.nodes import wait
 from orchestra.kernel.state import Scope, Token
 from orchestra.kernel.turn import Turn
-from orchestra.kernel.vocabulary import Role, TokenStatus, Wait
+from orchestra.kernel.vocabulary import EventKind, Role, TokenStatus, Wait
 
 MAX_KEY = 255
 
@@ -39,14 +40,26 @@ def arm(turn: Turn, holder: Scope, node: ListenerSpec) -> None:
     start(turn, watching.watch(turn, holder, node), node)
 
 
+def is_listening(token: Token) -> bool:
+    return token.status is TokenStatus.PARKED and token.waits_for is Wait.MESSAGE
+
+
 def deliver(turn: Turn, token: Token, payload: Variables) -> None:
     if token.role is not Role.WATCHER:
         wait.answer(turn, token, token.memo["message"], payload)
         return
-    variables.write(turn, token, payload)
+    stored = True
+    try:
+        variables.write(turn, token, payload)
+    except Fault:
+        stored = False
     if token.memo["interrupt"]:
         turn.tree.remove(token, TokenStatus.CONSUMED)
-    watching.spring(turn, token)
+    branch = watching.spring(turn, token)
+    if not stored:  # Its branch keeps the payload, and stops on an incident as a `receive` does.
+        turn.record(branch, EventKind.NODE_ENTERED, flow="")
+        branch.remember(result=payload)
+        branch.waits_for = Wait.RESULT
 
 
 def as_key(value: Any) -> str:

@@ -1,12 +1,13 @@
-"""Sending a message, which is stored with the turn. The sender hears its own broadcast at once."""
+"""Sending a message, which is stored with the turn. Its own family hears a broadcast at once."""
 
 from orchestra.graph.event_specs import SendSpec
-from orchestra.kernel.delta import Sent
+from orchestra.kernel import clocks
+from orchestra.kernel.delta import Listener, Sent
 from orchestra.kernel.evaluation import evaluate, mapped
 from orchestra.kernel.nodes import message
-from orchestra.kernel.state import Token
+from orchestra.kernel.state import Run, Token
 from orchestra.kernel.turn import Turn
-from orchestra.kernel.vocabulary import EventKind, TokenStatus, Wait
+from orchestra.kernel.vocabulary import EventKind, RunStatus, TokenStatus, Wait
 
 
 def start(turn: Turn, token: Token, node: SendSpec) -> None:
@@ -18,11 +19,33 @@ def start(turn: Turn, token: Token, node: SendSpec) -> None:
 def gather(turn: Turn, token: Token, node: SendSpec) -> None:
     key = "" if node.key is None else evaluate(turn, token, node.key, message.as_key)
     payload = mapped(turn, token, node.values, "variables")
-    turn.delta.sent.append(Sent(token.run, node.message, None if node.broadcast else key, payload))
     turn.record(token, EventKind.MESSAGE_SENT, name=node.message)
     turn.push(token, Wait.ROUTE)
-    for other in turn.tree.load_all(token.run) if node.broadcast else ():
-        listening = (other.status, other.waits_for) == (TokenStatus.PARKED, Wait.MESSAGE)
-        if listening and other.memo["message"] == node.message:
-            turn.record(other, EventKind.MESSAGE_RECEIVED, name=node.message)
-            message.deliver(turn, other, payload)
+    if node.broadcast:
+        broadcast(turn, token.run, Sent(token.run.tenant, node.message, None, payload))
+    else:
+        turn.delta.sent.append(Sent(token.run.tenant, node.message, key, payload))
+
+
+def broadcast(turn: Turn, sender: Run, sent: Sent) -> None:
+    """Reach those who wait now: in this turn if it holds their lock, and else after the commit."""
+    later = []
+    for stored in turn.host.listeners(sent.tenant, sent.name):
+        if stored.root_id == sender.root_id or stored.instance_id in turn.delta.runs:
+            turn.tree.token(turn.tree.run(stored.instance_id), stored.token_id)
+        else:
+            later.append(stored)
+    topic = message.topic(sent.tenant, sent.name)
+    at_hand = [
+        token
+        for token in turn.delta.tokens.values()
+        if message.is_listening(token) and token.address.startswith(topic)
+    ]
+    for token in sorted(at_hand, key=lambda token: token.id):
+        run = token.run
+        if run.status is RunStatus.SUSPENDED or clocks.overdue(run, turn.now):
+            later.append(Listener(token.id, token.address, run.id, run.root_id))
+        elif message.is_listening(token):  # An earlier delivery may have withdrawn it.
+            turn.record(token, EventKind.MESSAGE_RECEIVED, sent.by, name=sent.name)
+            message.deliver(turn, token, sent.variables)
+    turn.delta.sent.append(sent._replace(addressees=tuple(later)))

@@ -22,15 +22,7 @@ PAUSE = timedelta(seconds=1)
 def start(turn: Turn, token: Token, node: StepSpec) -> None:
     if node.background:
         token.wait(TokenStatus.READY, Wait.WORKER, turn.now)
-        token.queue = node.queue
-        if node.timeout:
-            token.remember(timeout=node.timeout)
-        if "compensable" not in token.memo and turn.graph(token.run).compensable(node.id):
-            compensation.note_undoer(turn, token)
-            # The number of claims that are known to have had no effect.
-            token.remember(compensable=token.fence)
-        if node.abandon:
-            token.remember(abandon=True)
+        note_job_options(turn, token, node, claims_without_effect=token.fence)
         return
     token.attempts += 1
     accept = partial(storable, turn, token, node)
@@ -41,6 +33,20 @@ def start(turn: Turn, token: Token, node: StepSpec) -> None:
         fail(turn, token, node, fault)
     else:
         succeed(turn, token, success)
+
+
+def note_job_options(turn: Turn, token: Token, node: StepSpec, claims_without_effect: int) -> None:
+    """Copy what a claim or a teardown must know about the job without reading its graph."""
+    token.queue = node.queue
+    token.forget("timeout")
+    token.forget("abandon")
+    if node.timeout:
+        token.remember(timeout=node.timeout)
+    if node.abandon:
+        token.remember(abandon=True)
+    if "compensable" not in token.memo and turn.graph(token.run).compensable(node.id):
+        compensation.note_undoer(turn, token)
+        token.remember(compensable=claims_without_effect)
 
 
 def storable(turn: Turn, token: Token, node: StepSpec, success: Success) -> Success:
@@ -81,7 +87,7 @@ def fail(turn: Turn, token: Token, node: NodeSpec, fault: Fault) -> None:
             incidents.halt(turn, token, replace(fault, cause=fault.code))
         return
     retry = getattr(node, "retry", None) or (THRICE if background else ONCE)
-    failure = {"attempt": token.attempts, "message": incidents.summary(fault)}
+    failure = {"attempt": token.attempts, "message": incidents.summary(token, fault)}
     if fault.retryable and token.attempts < retry.attempts:
         token.wait(TokenStatus.READY, token.waits_for, turn.now + retry.delay(token.attempts))
         turn.record(token, EventKind.STEP_FAILED, **failure, retry_at=token.due_at)

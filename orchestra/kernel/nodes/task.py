@@ -1,9 +1,12 @@
 """A task: parked until a person completes it."""
 
 from collections.abc import Iterable
+from decimal import Decimal
 from typing import Any
+from uuid import UUID
 
 from orchestra.graph.expressions import EvaluationError
+from orchestra.graph.expressions.operators import quoted
 from orchestra.graph.fields import MAX_NAME, Computed, Function
 from orchestra.graph.lowering import person_key
 from orchestra.graph.problems import show
@@ -11,7 +14,7 @@ from orchestra.graph.specs import TaskSpec
 from orchestra.graph.values import scrub
 from orchestra.kernel.delta import ENGINE, Author
 from orchestra.kernel.evaluation import evaluate, time_of
-from orchestra.kernel.host import Candidates, Fault
+from orchestra.kernel.host import Candidates, Fault, Person
 from orchestra.kernel.state import Token
 from orchestra.kernel.turn import Turn
 from orchestra.kernel.vocabulary import EventKind, IncidentKind, TaskStatus, TokenStatus, Wait
@@ -80,15 +83,22 @@ def no_subject(node: str) -> Fault:
     return Fault(kind=IncidentKind.STALLED, message=message)
 
 
-def _assignee(turn: Turn, token: Token, given: str | Function) -> Author | None:
-    def name(person: Any) -> str | None:
-        login = getattr(person, "get_username", lambda: person)
-        return None if person in (None, "") else scrub(str(login()), MAX_NAME)
+def _person(value: Any) -> Person | None:
+    if value is None or value == "":
+        return None
+    if hasattr(value, "get_username"):
+        return Person(str(value.pk), is_key=True)
+    if isinstance(value, float | Decimal) and value % 1 == 0:
+        value = int(value)
+    return Person(scrub(str(value), MAX_NAME), is_key=type(value) is int or isinstance(value, UUID))
 
-    if (wanted := evaluate(turn, token, given, name)) is None:
+
+def _assignee(turn: Turn, token: Token, given: str | Function) -> Author | None:
+    if (wanted := evaluate(turn, token, given, _person)) is None:
         return None
     if not (found := turn.host.users([wanted])):
-        message = f"The assignee of {token.node!r}, {show(wanted)}, is no active user."
+        who = f"with the key {wanted.name}" if wanted.is_key else show(wanted.name)
+        message = f"The assignee of {token.node!r}, {who}, is no active user."
         raise Fault(kind=IncidentKind.NO_CANDIDATES, message=message)
     return found[0]
 
@@ -98,19 +108,26 @@ def _people(
 ) -> tuple[str, ...]:
     def keys(people: Any) -> tuple[str, ...]:
         if isinstance(people, str | bytes) or not isinstance(people, Iterable):
-            raise EvaluationError(f"{role} must be a list, not {show(people)}")
+            raise EvaluationError(f"{role} must be a list, not {quoted(people)}")
         found = sorted({person_key(role, person) for person in people if person is not None})
         if bad := [key for key in found if len(key) > MAX_NAME or not key.isprintable()]:
-            raise EvaluationError(f"{show(bad[0])} in {role} is no key or name")
+            raise EvaluationError(f"{quoted(bad[0])} in {role} is no key or name")
         return tuple(found)
 
-    def listed(value: Any) -> tuple[str, ...]:
+    def listed(value: Any) -> list[Any]:
         if isinstance(value, str):
             value = [name.strip() for name in value.split(",")]
-        return keys(value if isinstance(value, list) else [value])
+        values = value if isinstance(value, list) else [value]
+        keys(values)
+        return values
 
     if isinstance(given, Computed):
-        names: tuple[str, ...] = evaluate(turn, token, given.expression, listed)
-        return names if role == "groups" else tuple(str(u.key) for u in turn.host.users(names))
+        named = evaluate(turn, token, given.expression, listed)
+        if role == "groups":
+            return keys(named)
+        wanted = {person for person in map(_person, named) if person}
+        # Someone who is excluded stays so if their account is made active again.
+        found = turn.host.users(wanted, inactive_too=role == "exclude")
+        return tuple(sorted({str(user.key) for user in found}))
     people = evaluate(turn, token, given, keys) if isinstance(given, Function) else given
     return people or ()

@@ -16,6 +16,7 @@ class Continue(JobTrigger):
     """A worker has claimed one."""
 
     def apply(self, turn: Turn, run: Run) -> None:
+        turn.tree.whole_clusters = True
         tokens = [self.token(turn, run)]
         if "streak" in tokens[0].memo:
             # The turn ran out of visits, so it may have left thousands. One turn takes them all.

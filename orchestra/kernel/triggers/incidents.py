@@ -50,6 +50,19 @@ class Repair(TokenTrigger):
             turn.record(token, EventKind.VARIABLES_SET, self.by, variables=self.variables)
 
 
+@dataclass(frozen=True, kw_only=True)
+class RetryAfterDeploy(Repair):
+    """A sweep has the code that was missing. It retries once; after that, an operator must."""
+
+    action: Resolution = Resolution.RETRY
+
+    def apply(self, turn: Turn, run: Run) -> None:
+        token = self.token(turn, run)
+        stage = token.waits_for
+        super().apply(turn, run)
+        token.remember(redeployed=stage)
+
+
 def _skip(turn: Turn, token: Token) -> None:
     if token.waits_for is Wait.ARRIVAL and turn.graph(token.run).merges(token.node):
         token.wait(TokenStatus.JOINING, Wait.JOIN)  # It comes to the join, and counts for nothing.

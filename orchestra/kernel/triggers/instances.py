@@ -3,14 +3,16 @@
 from collections.abc import Collection
 from dataclasses import dataclass
 from datetime import timedelta
+from typing import Any
 
-from orchestra.exceptions import Conflict
+from orchestra.exceptions import Conflict, NotFound
 from orchestra.graph.values import Variables
-from orchestra.kernel import clocks, closing, loop, redrive, variables
+from orchestra.kernel import clocks, closing, incidents, loop, redrive, variables
+from orchestra.kernel.host import Fault
 from orchestra.kernel.state import Run
 from orchestra.kernel.triggers.base import Trigger, name_of, overdue_in_line
 from orchestra.kernel.turn import Turn
-from orchestra.kernel.vocabulary import CleanupOutcome, EventKind, Role, RunStatus
+from orchestra.kernel.vocabulary import CleanupOutcome, EventKind, IncidentKind, Role, RunStatus
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -41,9 +43,30 @@ class Admit(Trigger):
         _launch(turn, run, defer=True)
 
 
+@dataclass(frozen=True, kw_only=True)
+class ChangeLane(Admit):
+    """Put an instance in another lane, or with None take it out of any, and so out of the queue."""
+
+    lane: str | None
+    place: dict[str, Any] | None
+
+    def apply(self, turn: Turn, run: Run) -> None:
+        run.lane = self.lane
+        if self.place:
+            run.remember(lane=self.place)
+        elif run.status is RunStatus.QUEUED:
+            super().apply(turn, run)
+
+
 def _launch(turn: Turn, run: Run, *, defer: bool) -> None:
     clocks.start(run, turn.now)
-    tokens = redrive.restore(turn, run) if run.predecessor_id else [turn.spawn(run, run.entry)]
+    try:
+        tokens = redrive.restore(turn, run) if run.predecessor_id else [turn.spawn(run, run.entry)]
+    except NotFound:
+        message = "The instance that this one redrives has been deleted. Retry starts it afresh."
+        fault = Fault(kind=IncidentKind.STALLED, message=message)
+        incidents.halt(turn, turn.spawn(run, run.entry), fault)
+        return
     for token in reversed(tokens):
         if defer:
             token.due_at = turn.now

@@ -72,6 +72,20 @@ class Decline(JobTrigger):
 
 
 @dataclass(frozen=True, kw_only=True)
+class Leave(JobTrigger):
+    """A worker has claimed a job of a version that is just being rolled out, and is behind."""
+
+    def apply(self, turn: Turn, run: Run) -> None:
+        token = self.token(turn, run)
+        message = "No worker with the code of this instance's version has taken the job."
+        fault = Fault(kind=IncidentKind.DEPLOYMENT, message=message)
+        if token.waits_for is Wait.WORKER:
+            _conclude(turn, token, fault)
+        elif token.live:
+            incidents.halt(turn, token, fault)
+
+
+@dataclass(frozen=True, kw_only=True)
 class Acquire(JobTrigger):
     """A step is about to acquire a resource, whose row commits with this turn."""
 

@@ -1,21 +1,24 @@
 """Moving an instance to another version of its workflow, wholly or not at all."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
+from uuid import UUID
 
 from orchestra.exceptions import Conflict, InvalidInput
 from orchestra.graph import specs
 from orchestra.graph.document import BEGIN, begin_of
+from orchestra.graph.event_specs import CompensateSpec
 from orchestra.graph.graph import Graph
 from orchestra.graph.problems import suggest
-from orchestra.kernel import compensation, teardown, variables
+from orchestra.graph.renaming import Renaming
+from orchestra.kernel import compensation, incidents, joins, routing, teardown, variables
 from orchestra.kernel.host import Fault, Where
 from orchestra.kernel.nodes import ARM
 from orchestra.kernel.state import Run, Scope, Token
 from orchestra.kernel.triggers.base import Trigger, name_of
-from orchestra.kernel.triggers.renaming import Renaming
+from orchestra.kernel.triggers.refreshing import Refresher, refusal
 from orchestra.kernel.turn import Turn
-from orchestra.kernel.vocabulary import EventKind, Role, RunStatus, TokenStatus, Wait
+from orchestra.kernel.vocabulary import EventKind, Resolution, Role, RunStatus, Wait
 
 _UNARMED = (Wait.ARRIVAL, Wait.ARMING, Wait.JOIN, Wait.RESULT, Wait.ROUTE)
 
@@ -29,6 +32,7 @@ class Migrate(Trigger):
     to: Graph
     number: int
     mapping: Mapping[str, str]
+    claimed: Collection[UUID] = ()
     dry_run: bool = False
 
     def apply(self, turn: Turn, run: Run) -> None:
@@ -36,17 +40,22 @@ class Migrate(Trigger):
             raise Conflict(f"{name_of(run)} is cleaning up.")
         if run.version_id == self.to.version:
             raise Conflict(f"{name_of(run)} is on that version already.")
+        if run.status is RunStatus.QUEUED and run.predecessor_id:
+            raise InvalidInput(
+                f"{name_of(run)} redrives another, and takes over its tokens when it leaves the "
+                "queue. Migrate it then."
+            )
         turn.tree.load(run, Where(lock=True))
         tokens = turn.tree.load_all(run)
         debtors = turn.tree.debtors(run) if run.memo.get("debts") else []
-        old = turn.graph(run)
-        plan = _Plan(turn, old, self.to, Renaming(old, self.to, self.mapping))
+        old, refresh = turn.graph(run), Refresher(turn, self.claimed)
+        plan = _Plan(turn, old, self.to, Renaming(old, self.to, self.mapping), refresh)
         variables.assign(turn, run, self.to.document.options.initial_variables() | run.variables)
         run.version_id = self.to.version
-        plan.rename_notes(run)
+        refresh.instance(run, old.document.options, self.to.document.options)
         plan.move_instance(run, tokens)
         for token in dict.fromkeys([*tokens, *debtors]):
-            if token.role is not Role.WATCHER:
+            if token.role is not Role.WATCHER and (token.live or token.debt):
                 plan.move(token)
         if self.dry_run:
             raise Rehearsed
@@ -61,60 +70,80 @@ class _Plan:
     old: Graph
     new: Graph
     name: Renaming
+    refresh: Refresher
 
     def move_instance(self, run: Run, tokens: list[Token]) -> None:
+        self._rename_notes(run)
         entry = self.name(run.entry)
         run.remember(entry=entry if entry in self.new.entries else self.new.first)
+        run.end_node = self.name(run.end_node)
         self.turn.changed[run.id] = run
-        if tokens and not any(token.node in self.old.entries for token in tokens):
+        if tokens and not any(self._is_unopened(token) for token in tokens if not token.parent_id):
             self._rearm(run, BEGIN, BEGIN)
 
     def move(self, token: Token) -> None:
         was, now = self.old.nodes[token.node], self._place(token)
-        token.node = now.id
-        if "undoer" in token.memo:
-            token.forget("undoer")
+        self._rename(token, now)
+        token.forget("undoer")
         if token.debt or "compensable" in token.memo:
             compensation.note_undoer(self.turn, token)
-        if not token.live:
-            return
-        if incident := token.memo.get("incident"):
-            self.turn.delta.incidents.move(incident, token, "", node=now.id)
+        try:
+            if token.live:
+                self._reconnect(token, was, now)
+            self.refresh.token(token, was, now)
+        except Fault as fault:
+            raise refusal(was, f"something that cannot be worked out. {fault.message}") from None
+
+    def _reconnect(self, token: Token, was: specs.NodeSpec, now: specs.NodeSpec) -> None:
         opened = next(self.turn.tree.children(token, Role.BRANCH), None)
-        if was.kind == "scope" and opened and opened.node != begin_of(was.id):
+        if was.kind == "scope" and opened and not self._is_unopened(opened):
             self._rearm(token, begin_of(was.id), begin_of(now.id))
-        self.rename_notes(token)
+        only_finishes = "over" in token.memo or "compensates" in token.memo
         if token.waits_for in (Wait.ARRIVAL, Wait.JOIN):
             self._reroute(token, was, now)
-        elif token.waits_for not in _UNARMED and token.role is not Role.ITEM:
+        elif token.waits_for not in _UNARMED and token.role is not Role.ITEM and not only_finishes:
             self._rearm(token, was.id, now.id)
-        if token.status is TokenStatus.PARKED:
-            self._refresh(token, now)
+        if token.waits_for is Wait.RACE:
+            self._change_rivals(token, was, now)
 
-    def rename_notes(self, holder: Run | Token) -> None:
+    def _is_unopened(self, token: Token) -> bool:
+        """Say whether the token is at a beginning, whose boundaries it has yet to arm."""
+        at_beginning = self.old.nodes[token.node].kind == "begin"
+        return at_beginning and token.waits_for in (Wait.ARRIVAL, Wait.ARMING)
+
+    def _rename(self, token: Token, now: specs.NodeSpec) -> None:
+        token.node = now.id
+        self._rename_notes(token)
+        if incident := token.memo.get("incident"):
+            self.turn.delta.incidents.move(incident, token, "", node=now.id)
+
+    def _rename_notes(self, holder: Run | Token) -> None:
         if "anchors" in holder.memo:
             holder.remember(
                 anchors={self.name(id): at for id, at in holder.memo["anchors"].items()}
             )
         if "spent" in holder.memo:
             holder.remember(spent=[self.name(id) for id in holder.memo["spent"]])
-        if late := holder.memo.get("trail", {}).get("late"):
-            marks = {
-                self.name(id): mark for id, mark in late.items() if self.name(id) in self.new.nodes
-            }
-            holder.remember(trail={**holder.memo["trail"], "late": marks})
+        for note in ("late", "undoing"):
+            if by_node := holder.memo.get("trail", {}).get(note):
+                renamed = {self.name(id): value for id, value in by_node.items()}
+                kept = {id: value for id, value in renamed.items() if id in self.new.nodes}
+                holder.remember(trail={**holder.memo["trail"], note: kept})
 
     def _place(self, token: Token) -> specs.NodeSpec:
         was, now = self.old.nodes[token.node], self.new.nodes.get(self.name(token.node))
         if now is None:
-            raise self._refusal(was, f"no such node. Map it. {suggest(was.id, self.new.nodes)}")
+            raise refusal(was, f"no such node. Map it. {suggest(was.id, self.new.nodes)}")
         if now.scope != (was.scope and self.name(was.scope)):
-            raise self._refusal(was, f"{now.id!r} in another scope.")
+            raise refusal(was, f"{now.id!r} in another scope.")
         shapes = [(node.kind, bool(getattr(node, "for_each", None))) for node in (was, now)]
         if token.waits_for not in (Wait.ARRIVAL, Wait.JOIN) and shapes[0] != shapes[1]:
-            raise self._refusal(was, f"another kind of node as {now.id!r}.")
+            raise refusal(was, f"another kind of node as {now.id!r}.")
         if token.debt and not self.new.compensable(now.id):
-            raise self._refusal(was, f"nothing to compensate {now.id!r} with.")
+            raise refusal(was, f"nothing to compensate {now.id!r} with.")
+        begun = isinstance(was, CompensateSpec) and "debts" in token.memo
+        if begun and self.name(getattr(was, "of", "")) != getattr(now, "of", ""):
+            raise refusal(was, f"something else for {now.id!r} to undo, which has begun.")
         return now
 
     def _reroute(self, token: Token, was: specs.NodeSpec, now: specs.NodeSpec) -> None:
@@ -124,10 +153,32 @@ class _Plan:
             flow.id for flow in self.new.incoming[now.id] if (flow.source, flow.ordinal) == source
         ]
         if self.new.merges(now.id) and not flows:
-            raise self._refusal(was, f"no flow into {now.id!r} from {came and came.source!r}.")
+            raise refusal(was, f"no flow into {now.id!r} from {came and came.source!r}.")
         token.flow = flows[0] if flows else ""
-        if token.status is TokenStatus.JOINING:
-            self.turn.stir(self.turn.tree.scope(token))
+        if token.waits_for is not Wait.JOIN:
+            return
+        if not self.new.merges(now.id):
+            incidents.resolve(self.turn, token, Resolution.WITHDRAWN)
+            self.turn.push(token, Wait.ARMING)
+            return
+        votes = [node.quorum and (node.quorum.outcome, node.quorum.when) for node in (was, now)]
+        if now.quorum and votes[0] != votes[1]:
+            token.remember(hit=joins.counts(self.turn, token, now.quorum))
+        self.turn.stir(self.turn.tree.scope(token))
+
+    def _change_rivals(self, race: Token, was: specs.NodeSpec, now: specs.NodeSpec) -> None:
+        """Start the rivals that are new, and withdraw those that no longer take part."""
+        before = {self.name(flow.target) for flow in self.old.outgoing[was.id]}
+        flows = self.new.outgoing[now.id]
+        targets = {flow.target for flow in flows}
+        rivals = list(self.turn.tree.children(race, Role.CONTENDER))
+        teardown.withdraw(self.turn, [t for t in rivals if self.name(t.node) not in targets])
+        for flow in reversed(routing.choose(self.turn, race, flows) if targets - before else []):
+            if flow.target not in before:
+                rival = self.turn.spawn(race, flow.target, role=Role.CONTENDER, flow=flow.id)
+                self.turn.push(rival)
+        if not any(self.turn.tree.children(race, Role.CONTENDER)):
+            raise refusal(was, f"no rival left in the race {now.id!r}.")
 
     def _rearm(self, token: Scope, was: str, now: str) -> None:
         """Keep pending due times, arm what is new, and leave what is spent."""
@@ -136,36 +187,22 @@ class _Plan:
             return
         known = {(self.name(b.id), b.kind) for b in self.old.boundaries[was]}
         boundaries = {(b.id, b.kind): b for b in self.new.boundaries[now]}
+        for boundary in self.old.boundaries[was]:
+            if boundary.id in self.name.ambiguous:
+                lack = f"several boundaries that {boundary.id!r} could be. Map it."
+                raise refusal(self.old.nodes[was], lack)
         watchers = self.turn.tree.children(token, Role.WATCHER)
-        for watcher in [t for t in watchers if ("inside" in t.memo) == inside]:
-            if kept := boundaries.get((self.name(watcher.node), self.old.nodes[watcher.node].kind)):
-                watcher.node = kept.id
-                watcher.remember(interrupt=kept.interrupt)
-                if isinstance(kept, specs.ListenerSpec) and kept.message != watcher.memo["message"]:
+        try:
+            for watcher in [t for t in watchers if ("inside" in t.memo) == inside]:
+                before = self.old.nodes[watcher.node]
+                if kept := boundaries.get((self.name(before.id), before.kind)):
+                    self._rename(watcher, kept)
+                    self.refresh.watcher(watcher, before, kept)
+                else:
                     teardown.withdraw(self.turn, [watcher])
-                    known.remove((kept.id, kept.kind))
-            else:
-                teardown.withdraw(self.turn, [watcher])
-        for key, boundary in boundaries.items():
-            if key not in known and boundary.kind in ARM:
-                try:
+            for key, boundary in boundaries.items():
+                if key not in known and boundary.kind in ARM:
                     ARM[boundary.kind](self.turn, token, boundary)
-                except Fault as fault:
-                    lack = f"a timeout that cannot be armed. {fault.message}"
-                    raise self._refusal(self.old.nodes[was], lack) from None
-
-    def _refresh(self, token: Token, now: specs.NodeSpec) -> None:
-        if isinstance(now, specs.TaskSpec) and token.waits_for is Wait.TASK:
-            self.turn.delta.tasks.move(
-                token.memo["task"], token, "", node=now.id, outcomes=list(now.outcomes)
-            )
-        elif isinstance(now, specs.WaitSpec) and token.waits_for is Wait.SIGNAL:
-            token.remember(outcomes=list(now.outcomes))
-        elif (
-            isinstance(now, specs.ReceiveSpec)
-            and token.memo.get("message", now.message) != now.message
-        ):
-            self.turn.push(token, Wait.START)
-
-    def _refusal(self, node: specs.NodeSpec, lack: str) -> InvalidInput:
-        return InvalidInput(f"A token is at {node.id!r}, and the target version has {lack}")
+        except Fault as fault:
+            lack = f"a timeout or a listener that cannot be armed. {fault.message}"
+            raise refusal(self.old.nodes[was], lack) from None

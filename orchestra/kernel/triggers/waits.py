@@ -6,9 +6,9 @@ from uuid import UUID
 from orchestra.exceptions import Conflict, InvalidInput
 from orchestra.graph.values import Variables
 from orchestra.kernel import loop, variables
-from orchestra.kernel.delta import ENGINE, Author
+from orchestra.kernel.delta import ENGINE, Author, Sent
 from orchestra.kernel.host import Where
-from orchestra.kernel.nodes import message, task, timeout, timer, wait
+from orchestra.kernel.nodes import message, send, task, timeout, timer, wait
 from orchestra.kernel.state import Run, Token
 from orchestra.kernel.triggers.base import TokenTrigger, Trigger
 from orchestra.kernel.turn import Turn
@@ -44,15 +44,29 @@ class Deliver(TokenTrigger):
     while_suspended = False
 
     message_id: UUID
+    address: str
     variables: Variables
 
     def apply(self, turn: Turn, run: Run) -> None:
         token = self.token(turn, run)
-        if token.waits_for is not Wait.MESSAGE or token.status is not TokenStatus.PARKED:
-            raise Conflict(f"{token.node!r} is not waiting for a message.")
+        if not message.is_listening(token) or token.address != self.address:
+            raise Conflict(f"{token.node!r} is not waiting for that message.")
         about = {"name": token.memo["message"], "message_id": self.message_id}
         turn.record(token, EventKind.MESSAGE_RECEIVED, self.by, **about)
         message.deliver(turn, token, self.variables)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Broadcast(Trigger):
+    """An inline step has called `engine.broadcast`, and only its turn knows who waits by now."""
+
+    sent: Sent
+
+    def admit(self, turn: Turn, run: Run) -> None:
+        """It goes out whatever has become of the sender."""
+
+    def apply(self, turn: Turn, run: Run) -> None:
+        send.broadcast(turn, run, self.sent)
 
 
 @dataclass(frozen=True, kw_only=True)

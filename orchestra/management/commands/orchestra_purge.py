@@ -1,19 +1,23 @@
 from typing import Any
 
 from django.core.management.base import CommandError, CommandParser
+from django.db.models import QuerySet
 from django.utils import timezone
 
 from orchestra import conf
 from orchestra.graph.problems import Mistake
 from orchestra.management.base import OrchestraCommand, instances_of, positive
+from orchestra.models import Instance
 from orchestra.store import retention
 from orchestra.store.database import CHUNK, alias
 
 
-def _kept_for_ever() -> dict[str, Any]:
+def _kept_for_ever(but_for: str | None) -> dict[str, Any]:
     special = (conf.get("RETENTION") or {}).get("workflows", {})
     return {
-        name: {s: None for s, age in ages.items() if age is None} for name, ages in special.items()
+        name: {s: None for s, age in ages.items() if age is None}
+        for name, ages in special.items()
+        if name != but_for
     }
 
 
@@ -34,8 +38,8 @@ class Command(OrchestraCommand):
 
     def handle(self, *, older_than: str | None, batch: int, dry_run: bool, **options: Any) -> None:
         setting = {"*": older_than} if older_than else conf.get("RETENTION")
-        if older_than and not options["workflow"]:
-            setting["workflows"] = _kept_for_ever()
+        if older_than:
+            setting["workflows"] = _kept_for_ever(but_for=options["workflow"])
         if not setting:
             raise CommandError("Give --older-than, or set ORCHESTRA['RETENTION'].")
         try:
@@ -47,12 +51,7 @@ class Command(OrchestraCommand):
             roots = roots.filter(status__in=options["status"])
         if options["workflow"]:
             roots &= instances_of(options["workflow"])
-        count = roots.count() if dry_run else 0
-        while not dry_run and (
-            ids := list(roots.values_list("pk", flat=True)[: min(batch, CHUNK)])
-        ):
-            retention.purge(alias(), ids)
-            self.progress(f"{(count := count + len(ids)):,} purged")
+        count = roots.count() if dry_run else self._purge(roots, min(batch, CHUNK))
         narrowed = options["status"] or options["workflow"]
         old = retention.old_messages(alias(), None if narrowed else setting, timezone.now())
         messages = old.count() if dry_run else retention.erase(alias(), old)
@@ -61,3 +60,15 @@ class Command(OrchestraCommand):
             {"purged": count, "messages": messages, "dry_run": dry_run},
             f"{verb} {count} instance(s), with their children, and {messages} expired message(s).",
         )
+
+    def _purge(self, roots: QuerySet[Instance], batch: int) -> int:
+        count = 0
+        while interrupted := retention.begun(alias()):
+            retention.finish(alias(), interrupted)
+            count += len(interrupted)
+        rest = roots
+        while ids := list(rest.order_by("pk").values_list("pk", flat=True)[:batch]):
+            count += retention.purge(alias(), ids, roots)
+            rest = roots.filter(pk__gt=ids[-1])
+            self.progress(f"{count:,} purged")
+        return count

@@ -1,0 +1,61 @@
+"""Finding the `deployment` incidents whose missing code this process has."""
+
+from collections.abc import Iterator
+
+from django.db.models import QuerySet
+
+from orchestra.graph import handlers
+from orchestra.graph.bindings import binding
+from orchestra.graph.document import begin_of
+from orchestra.graph.fields import Function
+from orchestra.graph.graph import Graph
+from orchestra.graph.specs import CallSpec, EndSpec
+from orchestra.graph.workflow import registry
+from orchestra.kernel.host import Fault
+from orchestra.kernel.vocabulary import Role, Wait
+from orchestra.models import Incident, Token
+from orchestra.store import versions
+
+
+def mendable(incidents: QuerySet[Incident]) -> Iterator[Incident]:
+    found = incidents.filter(status=Incident.Status.OPEN, kind=Incident.Kind.DEPLOYMENT)
+    for incident in found.select_related("token", "instance").defer("instance__variables"):
+        token = incident.token
+        if token.memo.get("redeployed") == token.waits_for:
+            continue  # It has had its one retry.
+        try:
+            graph = versions.load(incidents.db, incident.instance.version_id)
+        except Fault:
+            continue
+        functions = (binding(graph, node, role) for node, role in _functions(graph, token))
+        if _has_workflows(graph, token) and None not in functions:
+            yield incident
+
+
+def _has_workflows(graph: Graph, token: Token) -> bool:
+    node = graph.nodes[token.node]
+    if isinstance(node, CallSpec) and token.waits_for == Wait.START:
+        name = node.workflow
+    elif isinstance(node, EndSpec) and node.continue_as_new:
+        name = graph.name
+    else:
+        return True
+    return name in registry and not registry[name].problems
+
+
+def _functions(graph: Graph, token: Token) -> list[tuple[str, str]]:
+    """List the functions that the token needs at the stage at which it stopped."""
+    node = graph.nodes[token.node]
+    if "compensates" in token.memo:
+        return [(node.id, "compensate")]
+    if token.waits_for == Wait.WORKER:
+        return [(node.id, "run")]
+    if (token.waits_for == Wait.ROUTE and token.role != Role.ITEM) or node.kind == "race":
+        conditions = (flow.when for flow in graph.outgoing[node.id])
+        own = [(node.id, when.role) for when in conditions if isinstance(when, Function)]
+    else:
+        own = handlers.needed_by(node.model_dump(mode="json"))
+    if token.waits_for == Wait.ARMING:
+        boundaries = graph.boundaries[begin_of(node.scope) if node.kind == "begin" else node.id]
+        own = [need for b in boundaries for need in handlers.needed_by(b.model_dump(mode="json"))]
+    return [(id, role) for id, role in own if role not in ("compensate", "form")]

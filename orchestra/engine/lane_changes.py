@@ -1,0 +1,58 @@
+"""Instances that wait in a lane which their workflow has since left or renamed."""
+
+from contextlib import suppress
+from functools import partial
+from typing import Any
+from uuid import UUID
+
+from django.utils import timezone
+
+from orchestra.engine.host import DatabaseHost
+from orchestra.engine.turn import play
+from orchestra.exceptions import Conflict
+from orchestra.graph.options import Lane
+from orchestra.graph.workflow import registry
+from orchestra.kernel.incidents import ROLLOUT
+from orchestra.kernel.triggers.instances import ChangeLane
+from orchestra.models import Instance
+from orchestra.models.fields import digest
+from orchestra.store import lanes, locks
+from orchestra.store.database import CHUNK, transact
+
+FRONT = 20  # How much of a queue is looked at. The rest comes to the front in time.
+
+
+def follow(using: str, id: str) -> bool:
+    """Move a lane's members to where today's code would put them. Says whether any was moved."""
+    members = Instance.objects.using(using).live().filter(lane=id)
+    front = members.filter(status=Instance.Status.QUEUED).order_by("ticket")[:FRONT]
+    moved = False
+    for workflow, memo in dict(front.values_list("workflow", "memo")).items():
+        if (definition := registry.get(workflow)) is None:
+            continue
+        place = _place_today(workflow, definition.lane, memo["lane"]["key"])
+        if place and digest(place["name"], place["key"]) == id:
+            continue
+        # Newer code may have queued one that started after this process did.
+        known_until = max(definition.defined_at, timezone.now() - ROLLOUT)
+        rows = members.filter(workflow=workflow, created_at__lte=known_until).order_by("id")
+        for member in list(rows.values_list("id", flat=True)[:CHUNK]):
+            with suppress(Conflict, locks.Busy):
+                transact(using, partial(_move, using, member, place))
+                moved = True
+    return moved
+
+
+def _place_today(workflow: str, lane: Lane | None, key: str) -> dict[str, Any] | None:
+    """An instance keeps the key that it was given, since its variables may have changed."""
+    if lane is None:
+        return None
+    return {"name": lane.name or workflow, "key": key if lane.key else "", "limit": lane.limit}
+
+
+def _move(using: str, id: UUID, place: dict[str, Any] | None) -> None:
+    root, _ = locks.lock_family(using, locks.Family(id), locks.Patience.NONE)
+    lane = digest(place["name"], place["key"]) if place else None
+    trigger = ChangeLane(instance_id=id, lane=lane, place=place)
+    play(DatabaseHost(using, root, None, owned=True), trigger)
+    lanes.put_first(using, id)

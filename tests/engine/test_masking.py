@@ -1,0 +1,89 @@
+"""A value that is masked among the variables is shown nowhere else."""
+
+import pytest
+from django.template import Context, Template
+
+from orchestra import Lane, Retry, Workflow, engine
+from orchestra.exceptions import InvalidInput, StepError
+from orchestra.models import Message
+from tests.helpers import incident
+from tests.testapp.models import Note
+
+pytestmark = pytest.mark.django_db
+SECRET = "hunter2" * 20
+VARIABLES = {"password": SECRET, "pin_key": 90210, "config": {"auth": {"user": SECRET}}}
+
+
+def all_that_is_shown(instance, admin_client, caplog):
+    pages = [f"instance/{instance.pk}/change/", "instance/", "incident/", "message/", "lane/", ""]
+    pages += [f"incident/{one.pk}/change/" for one in instance.incidents.all()]
+    pages += [f"message/{one.pk}/change/" for one in Message.objects.all()]
+    responses = [admin_client.get(f"/admin/orchestra/{page}") for page in pages]
+    assert {response.status_code for response in responses} == {200}
+    stored = [*instance.incidents.values("message", "traceback"), *instance.events.values("data")]
+    return f"{[response.content for response in responses]}{stored}{caplog.text}"
+
+
+@pytest.mark.parametrize(
+    "expression",
+    [
+        "'Bearer ' + password > 3",
+        "[password, 1] > 3",
+        "pin_key + 1 > 'x'",
+        "config['auth'].user > 3",
+        "config['auth']['user'] == 'other'",
+        "config > 3",
+        "config[password]",
+        "duration(password + '!')",
+        "date(password)",
+    ],
+)
+def test_a_failing_expression_shows_no_secret(flow, admin_client, caplog, expression):
+    flow.begin.when(expression).then(flow.end("e"))
+    instance = engine.start(flow, variables=VARIABLES)
+    assert expression in incident(instance).message
+    shown = all_that_is_shown(instance, admin_client, caplog)
+    assert "hunter2" not in shown
+    assert " 9021" not in shown
+
+
+@pytest.mark.parametrize("error", [ValueError, lambda text: StepError("denied", text)])
+def test_a_steps_exception_shows_no_secret(flow, workflows, admin_client, caplog, error):
+    @flow.step(retry=Retry(2))
+    def log_in(ctx):
+        raise error(f"No access for {ctx.variables['password']}")
+
+    flow.begin.then(log_in)
+    instance = engine.start(flow, variables=VARIABLES)
+    workflows.advance(minutes=1)
+    assert "No access for ***" in incident(instance).message
+    assert "hunter2" not in all_that_is_shown(instance, admin_client, caplog)
+
+
+@pytest.mark.parametrize("match", ["password", lambda ctx: SECRET, "copy"])
+def test_a_secret_key_is_not_shown_to_whoever_asked(flow, rf, user, match):
+    flow.begin.then(flow.receive("r", "confirmed", match=match))
+    engine.start(
+        flow, subject=(note := Note.objects.create()), variables={**VARIABLES, "copy": SECRET}
+    )
+    (request := rf.get("/")).user = user
+    page = Template("{% load orchestra %}{% progress_of note as found %}{{ found }}")
+    shown = page.render(Context({"note": note, "request": request}))
+    assert "“confirmed”" in shown
+
+
+def test_the_admin_shows_no_secret_as_a_key_of_a_message_or_a_lane(workflows, admin_client, caplog):
+    flow = Workflow("w", lane=Lane(1, key="password"))
+    flow.begin.then(flow.receive("r", "confirmed", match="password")).then(flow.wait("w"))
+    instance = engine.start(flow, variables=VARIABLES)
+    engine.send("confirmed", key=SECRET)
+    workflows.drain()
+    assert "hunter2" not in all_that_is_shown(instance, admin_client, caplog)
+
+
+def test_a_failing_lane_key_shows_no_secret():
+    flow = Workflow("w", lane=Lane(1, key="password + 1"))
+    flow.begin.then(flow.end("e"))
+    with pytest.raises(InvalidInput) as raised:
+        engine.start(flow, variables=VARIABLES)
+    assert "hunter2" not in str(raised.value)

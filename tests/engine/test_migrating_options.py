@@ -1,0 +1,315 @@
+"""After a migration the new version decides everything, but for the due times that are pending."""
+
+import pytest
+from django.utils import timezone
+
+from orchestra import ForEach, Lane, Quorum, Workflow, engine
+from orchestra.exceptions import InvalidInput
+from orchestra.workers import jobs
+from orchestra.workers.heartbeat import Heartbeat
+from tests.helpers import (
+    DAY,
+    HOUR,
+    failing,
+    fresh,
+    incident,
+    notes,
+    noting,
+    signal,
+    signal_item,
+    status,
+    token_at,
+    waiting,
+    writes_nothing,
+)
+from tests.testapp.models import Note
+
+pytestmark = pytest.mark.usefixtures("workflows")
+
+
+def deploy(node, **options):
+    flow = Workflow("w", replace=True, **options)
+    flow.begin.then(node(flow))
+    return flow
+
+
+def migrated(before, after, **variables):
+    instance = engine.start(deploy(before), variables=variables)
+    deploy(after)
+    engine.migrate(instance)
+    return instance
+
+
+def refused(instance, why):
+    with pytest.raises(InvalidInput, match=why), writes_nothing():
+        engine.migrate(instance)
+
+
+def race(*rivals, others=()):
+    def node(flow):
+        start = flow.race("race")
+        for id in rivals:
+            rival = flow.timer(id, after=DAY) if id == "late" else flow.wait(id)
+            start.then(rival).then(flow.end(f"{id} won"))
+        for id in others:
+            rival.then(flow.wait(id))
+        return start
+
+    return node
+
+
+def test_a_new_rival_joins_a_race_that_is_on(workflows):
+    instance = migrated(race("a", "b"), race("a", "b", "late"))
+    workflows.advance(DAY)
+    assert fresh(instance).end_node == "late won"
+
+
+def test_a_node_that_is_no_longer_a_rival_leaves_the_race():
+    assert waiting(migrated(race("a", "b", "c"), race("a", "b", others=["c"]))) == ["a", "b"]
+
+
+def reminding(period, **options):
+    def node(flow):
+        wait = flow.wait("w")
+        wait.every(period, **options).then(noting(flow, "remind"))
+        return wait
+
+    return node
+
+
+def test_a_reminder_keeps_its_next_time_and_then_takes_the_new_period(workflows):
+    migrated(reminding(HOUR), reminding(DAY))
+    workflows.advance(DAY)
+    assert notes() == ["remind"]
+    workflows.advance(HOUR)
+    assert notes() == ["remind"] * 2
+
+
+@pytest.mark.parametrize(("times", "expected"), [(1, 2), (3, 3), (None, 12)])
+def test_reminders_that_were_sent_count_towards_the_new_number(workflows, times, expected):
+    instance = engine.start(deploy(reminding(HOUR, times=5)))
+    workflows.advance(2 * HOUR)
+    deploy(reminding(HOUR, times=times))
+    engine.migrate(instance)
+    workflows.advance(10 * HOUR)
+    assert len(notes()) == expected
+
+
+def job(**options):
+    return lambda flow: noting(flow, "s", **{"background": True, **options})
+
+
+def refund(ctx):
+    Note.objects.create(text="refund")
+
+
+def test_a_waiting_job_takes_the_new_queue_and_timeout():
+    migrated(job(queue="old", timeout=DAY), job(queue="new", timeout=HOUR))
+    assert jobs.claim("old") is None
+    assert jobs.claim("new").lease.deadline == timezone.now() + HOUR
+
+
+def test_a_job_that_has_become_inline_is_run(workflows):
+    instance = migrated(job(queue="old"), job(background=False))
+    assert token_at(instance, "s").queue == "default"
+    workflows.drain()
+    assert notes() == ["s"]
+
+
+def test_a_running_job_that_gains_a_compensation_is_undone_by_a_cancel(workflows):
+    instance = engine.start(deploy(job()))
+    claimed = jobs.claim()
+    deploy(job(compensate=refund))
+    engine.migrate(instance)
+    engine.cancel(instance)
+    jobs.perform(claimed, Heartbeat())
+    workflows.drain()
+    assert notes() == ["s", "refund"]
+
+
+def test_a_job_that_loses_its_compensation_is_refused_only_while_it_may_have_run():
+    running = engine.start(deploy(job(compensate=refund)))
+    jobs.claim()
+    unclaimed = engine.start("w")
+    deploy(job())
+    refused(running, "nothing to compensate")
+    engine.migrate(unclaimed)
+
+
+def test_a_compensation_goes_to_the_new_queue(workflows):
+    def paying(queue):
+        def node(flow):
+            (pay := job(queue=queue, compensate=refund)(flow)).then(flow.wait("w"))
+            return pay
+
+        return node
+
+    instance = engine.start(deploy(paying("old")))
+    workflows.drain()
+    deploy(paying("new"))
+    engine.migrate(instance)
+    engine.cancel(instance)
+    assert jobs.claim("new")
+
+
+@pytest.mark.parametrize("boundary", [False, True])
+def test_a_listener_takes_the_new_key_and_the_message_kept_for_it(workflows, boundary):
+    def listening(match):
+        def node(flow):
+            if not boundary:
+                return flow.receive("r", "paid", match=match)
+            (wait := flow.wait("w")).on_message("paid", match=match)
+            return wait
+
+        return node
+
+    engine.send("paid", key="second")
+    workflows.drain()
+    instance = migrated(listening("a"), listening("b"), a="first", b="second")
+    workflows._commit()
+    assert status(instance) == "completed"
+
+
+def task(**options):
+    return lambda flow: flow.task("t", **options)
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "expected"), [(None, DAY, DAY), (HOUR, DAY, HOUR), (HOUR, None, None)]
+)
+def test_a_tasks_due_time_and_claim_are_added_kept_or_removed(user, before, after, expected):
+    instance = engine.start(deploy(task(due=before, claim_timeout=before)))
+    engine.claim(instance.tasks.get(), by=user)
+    deploy(task(due=after, claim_timeout=after))
+    engine.migrate(instance)
+    assert instance.tasks.get().due_at == (expected and timezone.now() + expected)
+    assert token_at(instance, "t").due_at == (expected and timezone.now() + expected)
+
+
+def each(**options):
+    return lambda flow: flow.wait("w", for_each=ForEach(**{"over": "[1, 2, 3, 4]", **options}))
+
+
+def test_a_for_each_takes_a_higher_or_a_lower_concurrency():
+    instance = migrated(each(concurrency=1), each(concurrency=3))
+    assert len(waiting(instance)) == 3
+    deploy(each(concurrency=2))
+    engine.migrate(instance)
+    signal_item(instance, 0)
+    assert len(waiting(instance)) == 2
+    signal_item(instance, 1)
+    assert len(waiting(instance)) == 2
+
+
+def test_a_lower_quorum_is_met_by_the_votes_that_are_in():
+    instance = engine.start(deploy(each(until=Quorum(3, outcome="yes"))))
+    signal_item(instance, 0, "yes")
+    deploy(each(until=Quorum(3, outcome="no")))
+    refused(instance, "another way to count")
+    deploy(each(until=Quorum(1, outcome="yes")))
+    engine.migrate(instance)
+    assert status(instance) == "completed"
+
+
+def scope(**options):
+    def node(flow):
+        inner = flow.scope("s", **options)
+        inner.begin.then(inner.wait("w"))
+        return inner
+
+    return node
+
+
+def call(name):
+    def node(flow):
+        child = Workflow(name, replace=True)
+        child.begin.then(child.wait("w"))
+        return flow.call("c", child)
+
+    return node
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "why"),
+    [
+        (each(), each(item="line"), "another list"),
+        (scope(), scope(into="result"), "has not kept"),
+        (call("one"), call("two"), "another child"),
+    ],
+)
+def test_what_cannot_change_half_way_is_refused(before, after, why):
+    instance = engine.start(deploy(before))
+    deploy(after)
+    refused(instance, why)
+
+
+def joining(policy):
+    def node(flow):
+        fork, join = flow.parallel("fork"), flow.wait("join", join=policy)
+        fork.then(flow.wait("a"), flow.wait("b"), flow.wait("c")).then(join)
+        return fork
+
+    return node
+
+
+@pytest.mark.parametrize(
+    ("policy", "expected"),
+    [(Quorum(1, outcome="yes"), ["join"]), ("each", ["b", "c", "join"])],
+)
+def test_an_arrival_counts_by_the_new_rule_of_its_join(policy, expected):
+    instance = engine.start(deploy(joining("all")))
+    signal(instance, "a", "yes")
+    deploy(joining(policy))
+    engine.migrate(instance)
+    assert waiting(instance) == expected
+    assert token_at(instance, "join").waits_for == "signal"
+
+
+@pytest.mark.parametrize("clock", ["timeout", "run_timeout"])
+@pytest.mark.parametrize(
+    ("before", "after", "expected"), [(None, DAY, DAY), (HOUR, DAY, HOUR), (HOUR, None, None)]
+)
+def test_a_workflows_clock_is_added_kept_or_removed(clock, before, after, expected):
+    instance = engine.start(deploy(task(), **{clock: before}))
+    own = engine.start("w", **{clock: 2 * HOUR})
+    deploy(task(), **{clock: after})
+    engine.migrate(instance)
+    engine.migrate(own)
+    assert instance.deadline == (expected and timezone.now() + expected)
+    assert own.deadline == timezone.now() + 2 * HOUR
+
+
+def test_a_redriven_instance_is_not_migrated_while_it_is_queued(workflows):
+    def failing_at(id):
+        def node(flow):
+            (wait := flow.wait("w")).then(failing(flow, id))
+            return wait
+
+        return node
+
+    failed = engine.start(deploy(failing_at("old"), lane=Lane(1)))
+    workflows.drain()
+    signal(failed, "w")
+    engine.fail(incident(failed))
+    engine.start("w")
+    successor = engine.redrive(failed)
+    deploy(failing_at("new"), lane=Lane(1))
+    with pytest.raises(InvalidInput, match="Migrate it then"):
+        engine.migrate(successor, mapping={"old": "new"})
+
+
+def test_a_timeout_that_could_be_either_of_two_must_be_mapped():
+    def deadlines(count):
+        def node(flow):
+            wait, late = flow.wait("w"), flow.end("late")
+            for _ in range(count):
+                wait.at(lambda ctx: timezone.now() + DAY).then(late)
+            return wait
+
+        return node
+
+    instance = engine.start(deploy(deadlines(1)))
+    deploy(deadlines(2))
+    refused(instance, "Map it")
+    engine.migrate(instance, mapping={"w:at:1": "w:at:2"})
+    assert instance.tokens.live().filter(role="watcher").count() == 2
