@@ -1,14 +1,11 @@
-from functools import cache
-
 import pytest
-from django.db import connection
 from django.db.backends.signals import connection_created
 
 from orchestra import Workflow
 from orchestra.graph.resources import kinds
 from orchestra.graph.workflow import registry
-from orchestra.store import invariants
 from tests import factories, sql_watch
+from tests.helpers import assert_invariants_hold
 
 connection_created.connect(sql_watch.install)
 
@@ -23,13 +20,6 @@ def _own_registry():
     kinds.update(resources)
 
 
-@cache
-def _invariants_as_sql():
-    """Building the queries takes far longer than running them."""
-    broken = invariants.broken(connection.alias)
-    return [(what, *ids.query.sql_with_params()) for what, ids in broken]
-
-
 @pytest.fixture(autouse=True)
 def _rules_hold(request):
     """After every test on the database: nothing stalls silently, and every write was guarded."""
@@ -41,10 +31,7 @@ def _rules_hold(request):
     yield
     assert sql_watch.offences == []
     if not request.node.get_closest_marker("leaves_damage"):
-        with connection.cursor() as cursor:
-            for what, sql, params in _invariants_as_sql():
-                cursor.execute(sql, params)
-                assert not cursor.fetchall(), f"Some instance: {what}."
+        assert_invariants_hold()
 
 
 @pytest.fixture

@@ -3,6 +3,7 @@
 import os
 from contextlib import contextmanager
 from datetime import timedelta
+from functools import cache
 
 import pytest
 from django.apps import apps
@@ -11,6 +12,7 @@ from django.db.models import Q
 
 from orchestra import engine
 from orchestra.models import Instance, Token
+from orchestra.store import invariants
 from tests.testapp.models import Note
 
 HOUR, DAY = timedelta(hours=1), timedelta(days=1)
@@ -88,6 +90,20 @@ def writes_nothing():
     before = tables()
     yield
     assert tables() == before
+
+
+@cache
+def _invariants_as_sql():
+    """Building the queries takes far longer than running them."""
+    broken = invariants.broken(connection.alias)
+    return [(what, *ids.query.sql_with_params()) for what, ids in broken]
+
+
+def assert_invariants_hold():
+    with connection.cursor() as cursor:
+        for what, sql, params in _invariants_as_sql():
+            cursor.execute(sql, params)
+            assert not cursor.fetchall(), f"Some instance: {what}."
 
 
 def missing(what):

@@ -188,3 +188,12 @@ def test_a_step_that_may_be_abandoned_is_waited_for_if_it_must_be_undone(flow, b
     jobs.perform(job, Heartbeat())
     workflows.drain()
     assert notes() == ["pay", "undo pay"]
+
+
+def test_moving_a_token_out_of_a_branch_that_undoes_fails_the_cleanup(flow):
+    pay = noting(flow, "pay")
+    pay.on_compensation().then(flow.wait("refund"))
+    flow.begin.then(pay).then(flow.wait("w")).then(flow.end("e"))
+    engine.cancel(instance := engine.start(flow))
+    engine.move(token_at(instance, "refund"), "e")
+    assert ending(instance) == ("cancelled", "failed")

@@ -6,7 +6,7 @@ from orchestra.exceptions import InvalidInput
 from orchestra.graph.graph import Graph
 from orchestra.graph.problems import show, suggest
 from orchestra.graph.specs import BoundarySpec
-from orchestra.kernel import teardown
+from orchestra.kernel import compensation, teardown
 from orchestra.kernel.state import Run, Scope, Token
 from orchestra.kernel.triggers.base import TokenTrigger
 from orchestra.kernel.turn import Turn
@@ -40,6 +40,8 @@ class Move(TokenTrigger):
                 + suggest(self.to, known)
             )
         turn.record(token, EventKind.TOKEN_MOVED, self.by, to=self.to)
+        if "undoing" in token.trail:  # Nothing tells whether the undoing is still done.
+            compensation.spoil(token.run)
         teardown.win(turn, token)
         teardown.withdraw(turn, [token])
         scope = turn.tree.scope(token)

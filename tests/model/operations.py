@@ -1,0 +1,287 @@
+"""Everything that people, workers and time can do to a site, through its public verbs."""
+
+import logging
+import sys
+from collections import Counter
+from contextlib import ExitStack, suppress
+from datetime import UTC, datetime, timedelta
+from io import StringIO
+
+import time_machine
+from django.apps import apps
+from django.contrib.auth.models import User
+from django.core.exceptions import PermissionDenied
+from django.core.management import call_command
+from django.db import connection, transaction
+from django.utils import timezone
+from hypothesis import note
+from hypothesis import strategies as st
+from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, precondition, rule
+
+from orchestra import beat, engine
+from orchestra.exceptions import Conflict, InvalidInput, NotFound
+from orchestra.models import Incident, Instance, Message, Task, Token
+from orchestra.store import versions
+from orchestra.workers import jobs
+from orchestra.workers.heartbeat import Heartbeat
+from orchestra.workers.worker import Worker
+from tests.helpers import assert_invariants_hold
+from tests.model import audit
+from tests.model.plans import MESSAGES, Author
+from tests.model.site import Site
+from tests.testapp.models import Note
+
+picks = st.integers(0, 59)
+WAITS = ("signal", "task", "message", "timer", "condition")
+TROUBLES = ("fails", "refuses", "hook", "undo fails", "kills", None)
+
+
+def one_of(rows, pick):
+    rows = list(rows.order_by("pk")) if hasattr(rows, "order_by") else rows
+    return rows[pick % len(rows)] if rows else None
+
+
+def attempt(verb, row, *arguments, **options):
+    """A verb may refuse. It may not raise anything else."""
+    if row is not None:
+        note(f"  {verb.__name__} {row} {getattr(row, 'instance_id', '')} {arguments} {options}")
+        with suppress(Conflict, InvalidInput, NotFound, PermissionDenied):
+            return verb(row, *arguments, **options)
+    return None
+
+
+def parked(*waits_for):
+    return Token.objects.filter(status="parked", waits_for__in=waits_for)
+
+
+def answer(token):
+    """Do what the token waits for, and give any message that was sent."""
+    match token and token.waits_for:
+        case "signal":
+            attempt(engine.signal, token)
+        case "task":
+            attempt(engine.complete, token.tasks.open().first(), by=engine.SYSTEM)
+        case "message":
+            return engine.send(token.memo["message"])
+        case "timer":
+            attempt(engine.fire, token)
+        case "condition":
+            attempt(engine.set_variables, token.instance, {"go": True})
+    return None
+
+
+class Failures(logging.Handler):
+    """Collects the exceptions that the engine logged and went on from."""
+
+    def __init__(self):
+        super().__init__()
+        self.seen = []
+
+    def emit(self, record):
+        if record.exc_info and record.event != "commit_hook_failed":
+            self.seen.append(self.format(record))
+
+
+def empty_the_tables():
+    models = [*apps.get_app_config("orchestra").get_models(), Note]
+    with connection.constraint_checks_disabled(), transaction.atomic():
+        for model in models:
+            model.objects.all()._raw_delete(connection.alias)
+    versions.forget()
+
+
+class Operations(RuleBasedStateMachine):
+    def __init__(self):
+        super().__init__()
+        self.undo = ExitStack()
+        self.undo.callback(empty_the_tables)
+        start = datetime(2030, 1, 1, tzinfo=UTC)
+        self.clock = self.undo.enter_context(time_machine.travel(start, tick=False))
+        self.failures = Failures()
+        logging.getLogger("orchestra").addHandler(self.failures)
+        self.undo.callback(logging.getLogger("orchestra").removeHandler, self.failures)
+        self.user = User.objects.get_or_create(username="someone")[0]
+        self.site = Site()
+        self.plans = {}
+        self.claimed = []
+        self.lost_claims = Counter()
+        self.sent = set()
+
+    @initialize(random=st.randoms(use_true_random=False), defer=st.booleans())
+    def first_deploy(self, random, defer):
+        self.author = Author(random)
+        for name in ("child", "main"):
+            self._deploy(self.author.plan(name, calls=name == "main"))
+        self.start(defer)
+
+    def _deploy(self, plan):
+        note(f"  {plan}")
+        self.plans[plan.name] = plan
+        self.site.deploy(plan)
+
+    @rule(name=st.sampled_from(["main", "main", "child"]), migrate=st.sampled_from([False, True]))
+    def deploy(self, name, migrate):
+        self._deploy(self.author.edited(self.plans[name]))
+        for instance in Instance.objects.live().filter(workflow=name) if migrate else ():
+            attempt(engine.migrate, instance)
+
+    @rule(pick=picks, dry_run=st.booleans())
+    def migrate(self, pick, dry_run):
+        attempt(engine.migrate, one_of(Instance.objects.live(), pick), dry_run=dry_run)
+
+    @precondition(lambda self: Instance.objects.live().count() < 6)
+    @rule(defer=st.booleans())
+    def start(self, defer):
+        engine.start("main", defer=defer)
+
+    @rule(pick=picks, in_atomic=st.booleans())
+    def answer(self, pick, in_atomic):
+        with transaction.atomic() if in_atomic else ExitStack():
+            self._answer(one_of(parked(*WAITS), pick))
+
+    def _answer(self, token):
+        if message := answer(token):
+            self.sent.add(message.pk)
+
+    @rule(pick=picks, verb=st.sampled_from(["claim", "unclaim", "assign", "save_draft"]))
+    def handle_a_task(self, pick, verb):
+        arguments = {"assign": [self.user], "save_draft": [{"text": "x"}]}.get(verb, [])
+        attempt(getattr(engine, verb), one_of(Task.objects.open(), pick), *arguments, by=self.user)
+
+    @rule(name=st.sampled_from([*MESSAGES, "start main"]), to_all=st.booleans())
+    def send(self, name, to_all):
+        if not to_all:
+            self.sent.add(engine.send(name, ttl="PT2H").pk)
+            return
+        listening = parked("message").filter(paused=False, instance__root__check_at=None)
+        listening = listening.filter(instance__check_at=None, instance__parent=None)
+        before = {
+            t.instance_id: t.instance.sequence for t in listening if t.memo["message"] == name
+        }
+        engine.broadcast(name)
+        for id, sequence in before.items():
+            assert Instance.objects.get(pk=id).sequence > sequence, "It missed the broadcast."
+
+    @rule(pick=picks, go=st.booleans())
+    def set_variables(self, pick, go):
+        attempt(engine.set_variables, one_of(Instance.objects.live(), pick), {"go": go})
+
+    @rule(pick=picks, within=st.sampled_from([None, None, "PT2H"]))
+    def cancel(self, pick, within):
+        attempt(engine.cancel, one_of(Instance.objects.live(), pick), within=within)
+
+    @rule(pick=picks, verb=st.sampled_from(["suspend", "resume", "resume", "terminate"]))
+    def steer(self, pick, verb):
+        attempt(getattr(engine, verb), one_of(Instance.objects.live(), pick))
+
+    @rule(pick=picks)
+    def redrive_or_cancel_all(self, pick):
+        attempt(engine.redrive, one_of(Instance.objects.filter(status="failed"), pick))
+        if pick % 10 == 9:
+            engine.cancel_all("main")
+
+    @rule(pick=picks, to=picks)
+    def move(self, pick, to):
+        if token := one_of(Token.objects.live().filter(role__in=["branch", "contender"]), pick):
+            nodes = token.instance.version.document["nodes"]
+            [scope] = [node.get("scope") for node in nodes if node["id"] == token.node]
+            # An operator who sends a token to a step that undoes gets what was asked for.
+            places = [n["id"] for n in nodes if n.get("scope") == scope and "undo" not in n["id"]]
+            attempt(engine.move, token, one_of(places, to))
+
+    @rule(pick=picks, verb=st.sampled_from(["retry", "skip", "cancel_branch", "fail"]))
+    def repair(self, pick, verb):
+        attempt(getattr(engine, verb), one_of(Incident.objects.open(), pick))
+
+    @rule(pick=picks, trouble=st.sampled_from(TROUBLES))
+    def make_trouble(self, pick, trouble):
+        steps = [b.name for plan in self.plans.values() for b in plan.blocks() if b.kind == "step"]
+        for name in steps[pick % 3 :: 3]:
+            self.site.trouble[name] = trouble
+
+    @rule(seconds=st.sampled_from([30, 200, 3600, 6 * 3600, 26 * 3600]))
+    def let_time_pass(self, seconds):
+        self.clock.shift(timedelta(seconds=seconds))
+
+    @rule(name=st.sampled_from(list(beat.PERIODS)))
+    def sweep(self, name):
+        call_command("orchestra_sweep", name, stdout=StringIO())
+
+    @rule()
+    def claim_a_job(self):
+        if job := jobs.claim():
+            note(f"  claimed {job.token.node} of {job.token.run.id}")
+            self.claimed.append(job)
+            self.lost_claims[str(job.token.run.id), job.token.node] += 1
+
+    @rule(pick=picks)
+    def finish_a_job(self, pick):
+        """A worker that is past its lease is lost: nothing can promise to undo its effect."""
+        if not self.claimed:
+            self.claim_a_job()
+        if self.claimed:
+            job = self.claimed.pop(pick % len(self.claimed))
+            if job.token.due_at > timezone.now() and Token.objects.filter(pk=job.token.id).exists():
+                self.lost_claims[str(job.token.run.id), job.token.node] -= 1
+                with suppress(KeyboardInterrupt):
+                    jobs.perform(job, Heartbeat())
+
+    @rule()
+    def run_a_worker(self):
+        with suppress(KeyboardInterrupt):
+            Worker().drain()
+            audit.no_message_is_kept_beside_its_token()
+
+    @rule()
+    def purge(self):
+        self._audit()
+        delivered = Message.objects.exclude(status="kept").values_list("pk", flat=True)
+        self.sent -= set(delivered)
+        call_command("orchestra_purge", older_than="PT1H", stdout=StringIO())
+
+    @invariant()
+    def nothing_has_gone_wrong(self):
+        assert self.failures.seen == []
+        assert self.site.wrong_functions == []
+        assert_invariants_hold()
+
+    def _audit(self):
+        audit.nothing_is_undone_twice_or_in_vain(self.lost_claims)
+        audit.every_effect_is_undone_or_the_outcome_says_not()
+        audit.each_message_is_delivered_once_kept_or_expired(self.sent)
+        audit.the_sweeps_found_no_damage()
+        removed = {part.name for plan in self.plans.values() for part in plan.removed}
+        audit.a_function_is_missing_only_if_it_was_removed(removed)
+
+    def teardown(self):
+        with self.undo:
+            if self.plans and sys.exception() is None:
+                self._audit()
+                self._bring_all_to_an_end()
+                self.nothing_has_gone_wrong()
+                self._audit()
+                assert self.site.boxes == set()
+
+    def _bring_all_to_an_end(self):
+        """With the faults mended and all work answered, every instance ends."""
+        self.site.trouble.clear()
+        while self.claimed:
+            self.finish_a_job(0)
+        for _ in range(150):
+            for instance in Instance.objects.filter(status="suspended"):
+                attempt(engine.resume, instance)
+            for incident in Incident.objects.open().order_by("pk"):
+                mended = incident.kind in ("step_failed", "lease_lapsed")
+                again = Incident.objects.filter(token=incident.token_id).count() > 3
+                attempt(engine.retry if mended and not again else engine.skip, incident)
+            for token in parked(*WAITS).exclude(role="watcher").order_by("pk"):
+                if token.waits_for == "message":  # A listener that is older would take a send.
+                    engine.broadcast(token.memo["message"])
+                else:
+                    self._answer(token)
+            self.clock.shift(timedelta(seconds=70))
+            self.run_a_worker()
+            leased = Token.objects.filter(due_at__isnull=False)
+            if not (Instance.objects.live().exists() or leased.exists()):
+                return
+        raise AssertionError(f"These never end: {list(map(str, Token.objects.live()))}")
