@@ -45,6 +45,11 @@ def run(options, postgresql, redis, stack):
     restarts = {
         options.instances * n // 5: server for n, server in enumerate([postgresql, redis] * 2, 1)
     }
+    # Old and new workers run side by side for some sixty starts.
+    rollout = {
+        options.instances // 3 + 1 + 60 * n // len(workers): worker
+        for n, worker in enumerate(workers)
+    }
     while time.monotonic() < began + options.seconds:
         try:
             # Keeping the backlog short spreads the faults over the work.
@@ -58,6 +63,11 @@ def run(options, postgresql, redis, stack):
             connections.close_all()
             continue
         number += 1
+        if number == options.instances // 3:
+            import_module("tests.chaos.workflows").deploy()
+        if number in rollout:
+            rollout[number].restart()
+            faults["workers redeployed"] += 1
         if server := restarts.get(number):
             server.restart()
             faults[f"{type(server).__name__} restarts"] += 1

@@ -6,10 +6,10 @@ from django.conf import settings
 from django.db.models import Count, Sum
 
 from orchestra.health import doctor
-from orchestra.models import Event, Instance, Resource
+from orchestra.models import Event, Incident, Instance, Resource
 from project.expenses.models import Expense
 from project.orders.models import Line, Product
-from tests.chaos.models import Entry
+from tests.chaos.models import Booking, Entry
 from tests.chaos.people import STOCK
 
 
@@ -29,6 +29,9 @@ def findings(expected):
         .exclude(status="completed")
         .values_list("subject_id", flat=True)
     )
+    booked = set(Booking.objects.filter(undone=False).values_list("instance", "what"))
+    refunds = Booking.objects.filter(undone=True).values_list("instance", "what", "key").distinct()
+    undone = Counter((id, what) for id, what, key in refunds)
     return {
         "instances lost": expected - roots.count(),
         "instances stuck": Instance.objects.live().count(),
@@ -57,6 +60,10 @@ def findings(expected):
         ).count(),
         "resources leaked": Resource.objects.unreleased().count()
         + len(list(settings.SCRATCH_ROOT.glob("*"))),
+        "bookings never undone": len(booked - undone.keys()),
+        "bookings undone twice": sum(count > 1 for count in undone.values()),
+        "trips given another function": Instance.objects.filter(end_node="expired").count(),
+        "deployment incidents": Incident.objects.filter(kind="deployment").count(),
         "lane overruns": Entry.objects.filter(crowd__gt=2).count(),
         "doctor's errors": len(list(doctor.errors("default"))),
     }
@@ -67,5 +74,8 @@ def figures():
         "endings": dict(Counter(Instance.objects.values_list("status", flat=True))),
         "step runs": Entry.objects.count(),
         "failed attempts": Event.objects.filter(kind="step_failed").count(),
+        "jobs left for newer code": Event.objects.filter(
+            kind="step_postponed", data__message__icontains="newer code"
+        ).count(),
         "incidents": Event.objects.filter(kind="incident_opened").count(),
     }

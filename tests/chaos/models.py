@@ -13,3 +13,15 @@ class Entry(models.Model):
 
     def __str__(self):
         return f"{self.node} of {self.instance}"
+
+
+class Booking(models.Model):
+    """Something that a trip booked, or with `undone`, one run of its compensation."""
+
+    instance = models.UUIDField()
+    what = models.CharField(max_length=20)
+    key = models.CharField(max_length=100)
+    undone = models.BooleanField()
+
+    def __str__(self):
+        return f"{self.what} of {self.instance}"

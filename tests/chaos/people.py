@@ -27,6 +27,8 @@ def start(number, chance):
     if number % 10 == 0:
         workflow, subject = "report", Report.objects.create(title="x")
         options |= {"run_timeout": chance.choice(["PT3S", "PT60S"]), "cleanup_allowance": "PT2S"}
+    elif number % 10 in (3, 6):
+        workflow, subject = "trip", None
     elif number % 2:
         owner, total = User.objects.get(username="employee"), chance.choice([100, 900])
         workflow, subject = "expense", Expense.objects.create(owner=owner, purpose="x", total=total)
@@ -71,8 +73,25 @@ def canceller(chance):
             engine.cancel(instance)
 
 
+def trip_canceller(chance):
+    """Cancel trips while they undo their bookings."""
+    for token in some(Token.objects.live().filter(node="undo", instance__status="running"), chance):
+        if chance.random() < 0.3:
+            engine.cancel(token.instance_id)
+
+
 def sweeper(chance):
     runner.run(chance.choice(list(SWEEPS.values())), max_batches=1)
 
 
-EVERYONE = (manager, manager, operator, operator, webhooks, webhooks, canceller, sweeper)
+EVERYONE = (
+    manager,
+    manager,
+    operator,
+    operator,
+    webhooks,
+    webhooks,
+    canceller,
+    trip_canceller,
+    sweeper,
+)

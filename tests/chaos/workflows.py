@@ -7,12 +7,15 @@ from datetime import timedelta
 from types import SimpleNamespace
 from unittest.mock import patch
 
+from django.db import transaction
+
 from orchestra.graph.policies import RetrySpec
 from orchestra.graph.workflow import registry
 from orchestra.kernel.triggers.jobs import JobTrigger
 from orchestra.models import Instance, Token
 from orchestra.store import leases
 from orchestra.store.transitions import StatusTransitions
+from tests.chaos import trips
 from tests.chaos.models import Entry
 
 deaf = set()
@@ -29,6 +32,8 @@ def keeping_a_ledger(function, background):
         Entry.objects.create(**entry, background=background, fence=token.fence, crowd=crowd)
         if chance.random() < 0.03:
             raise ConnectionError("Chaos.")
+        if not background and chance.random() < 0.1:
+            transaction.on_commit(broker_is_down)
         if background and ctx.attempt == 1 and chance.random() < float(os.environ["CHAOS_DEAF"]):
             outlive_the_lease(token)
         elif background and ctx.attempt > 1:
@@ -48,11 +53,27 @@ def outlive_the_lease(token):
         time.sleep(0.05)
 
 
-for definition in registry.values():
+def broker_is_down():
+    raise ConnectionError("Chaos.")
+
+
+def wrap_steps(definition):
     for node in definition.graph.nodes.values():
         if node.kind == "step":
             bindings = definition.draft.bindings
             bindings[node.id, "run"] = keeping_a_ledger(bindings[node.id, "run"], node.background)
+
+
+def deploy():
+    """Give this process, and all that start from now on, the second release of the trip."""
+    trips.DEPLOYED.touch()
+    trips.define()
+    wrap_steps(registry["trip"])
+
+
+trips.define()
+for definition in registry.values():
+    wrap_steps(definition)
 
 extend = leases.extend
 leases.extend = lambda using, held: extend(
