@@ -107,12 +107,14 @@ class Operations(RuleBasedStateMachine):
         self.lost_claims = Counter()
         self.sent = set()
 
-    @initialize(random=st.randoms(use_true_random=False), defer=st.booleans())
-    def first_deploy(self, random, defer):
+    @initialize(random=st.randoms(use_true_random=False), defer=st.booleans(), edit=st.booleans())
+    def first_deploy(self, random, defer, edit):
         self.author = Author(random)
         for name in ("child", "main"):
             self._deploy(self.author.plan(name, calls=name == "main"))
         self.start(defer)
+        if edit:
+            self.deploy("main", migrate=False)
 
     def _deploy(self, plan):
         note(f"  {plan}")
@@ -169,6 +171,17 @@ class Operations(RuleBasedStateMachine):
     @rule(pick=picks, within=st.sampled_from([None, None, "PT2H"]))
     def cancel(self, pick, within):
         attempt(engine.cancel, one_of(Instance.objects.live(), pick), within=within)
+
+    @rule(pick=picks, verb=st.sampled_from(["cancel", "cancel", "suspend", "migrate"]))
+    def disturb_a_compensation(self, pick, verb):
+        """Work towards one first. They are soon over, so chance alone would seldom meet one."""
+        undoing = Instance.objects.filter(tokens__node__endswith="undoes", tokens__status="active")
+        for _ in range(6):
+            if not undoing.exists():
+                self.finish_a_job(pick)
+            if not undoing.exists():
+                self.answer(pick, in_atomic=False)
+        attempt(getattr(engine, verb), one_of(undoing, pick))
 
     @rule(pick=picks, verb=st.sampled_from(["suspend", "resume", "resume", "terminate"]))
     def steer(self, pick, verb):
