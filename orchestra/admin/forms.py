@@ -87,7 +87,7 @@ class SignalForm(RepairForm):
     variables = ObjectField(label=_("Variables"), help_text=_("JSON."), required=False)
 
     def tailor(self, row: Any) -> None:
-        if outcomes := row.memo.get("outcomes"):
+        if outcomes := row._notes.outcomes:
             choices = [(outcome, outcome) for outcome in outcomes]
             self.fields["outcome"] = forms.ChoiceField(label=_("Outcome"), choices=choices)
 

@@ -80,11 +80,11 @@ class StepContext:
 
     @property
     def result(self) -> Any:
-        return deepcopy(self._token.memo["result"]) if "compensates" in self._token.memo else None
+        return deepcopy(self._token.result) if self._token.compensates is not None else None
 
     @property
     def cause(self) -> Any:
-        return self._token.run.memo.get("closing", {}).get("cause")
+        return self._token.run.closing_cause
 
     def acquire(self, kind: type, /, **params: Any) -> Any:
         # Its row must commit before the resource exists, and a turn commits only at its end.
@@ -99,12 +99,12 @@ class StepContext:
 
     @cached_property
     def task(self) -> Task | None:
-        id = self._token.trail.get("task")
+        id = self._token.watched_task_id
         return Task.objects.using(self._using).get(pk=id) if id else None
 
     @property
     def error(self) -> StepError | None:
-        error = self._token.trail.get("error")
+        error = self._token.caught_error
         return StepError(**error) if error else None
 
     def touched_locals(self) -> Variables | None:

@@ -21,7 +21,7 @@ def mendable(incidents: QuerySet[Incident]) -> Iterator[Incident]:
     found = incidents.filter(status=Incident.Status.OPEN, kind=Incident.Kind.DEPLOYMENT)
     for incident in found.select_related("token", "instance").defer("instance__variables"):
         token = incident.token
-        if token.memo.get("redeployed") == token.waits_for:
+        if token._notes.retried_after_deploy_at == token.waits_for:
             continue  # It has had its one retry.
         try:
             graph = versions.load(incidents.db, incident.instance.version_id)
@@ -46,7 +46,7 @@ def _has_workflows(graph: Graph, token: Token) -> bool:
 def _functions(graph: Graph, token: Token) -> list[tuple[str, str]]:
     """List the functions that the token needs at the stage at which it stopped."""
     node = graph.nodes[token.node]
-    if "compensates" in token.memo:
+    if token._notes.compensates is not None:
         return [(node.id, "compensate")]
     if token.waits_for == Wait.WORKER:
         return [(node.id, "run")]

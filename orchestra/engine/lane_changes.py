@@ -2,7 +2,6 @@
 
 from contextlib import suppress
 from functools import partial
-from typing import Any
 from uuid import UUID
 
 from django.utils import timezone
@@ -13,9 +12,10 @@ from orchestra.exceptions import Conflict
 from orchestra.graph.options import Lane
 from orchestra.graph.workflow import registry
 from orchestra.kernel.incidents import ROLLOUT
+from orchestra.kernel.notes import InstanceNotes
+from orchestra.kernel.state import LanePlace
 from orchestra.kernel.triggers.instances import ChangeLane
 from orchestra.models import Instance
-from orchestra.models.fields import digest
 from orchestra.store import lanes, locks
 from orchestra.store.database import CHUNK, transact
 
@@ -30,8 +30,8 @@ def follow(using: str, id: str) -> bool:
     for workflow, memo in dict(front.values_list("workflow", "memo")).items():
         if (definition := registry.get(workflow)) is None:
             continue
-        place = _place_today(workflow, definition.lane, memo["lane"]["key"])
-        if place and digest(place["name"], place["key"]) == id:
+        place = _place_today(workflow, definition.lane, InstanceNotes(memo).lane_key)
+        if place and place.id == id:
             continue
         # Newer code may have queued one that started after this process did.
         known_until = max(definition.defined_at, timezone.now() - ROLLOUT)
@@ -43,16 +43,15 @@ def follow(using: str, id: str) -> bool:
     return moved
 
 
-def _place_today(workflow: str, lane: Lane | None, key: str) -> dict[str, Any] | None:
+def _place_today(workflow: str, lane: Lane | None, key: str) -> LanePlace | None:
     """An instance keeps the key that it was given, since its variables may have changed."""
     if lane is None:
         return None
-    return {"name": lane.name or workflow, "key": key if lane.key else "", "limit": lane.limit}
+    return lanes.place(lane.name or workflow, key if lane.key else "", lane.limit)
 
 
-def _move(using: str, id: UUID, place: dict[str, Any] | None) -> None:
+def _move(using: str, id: UUID, place: LanePlace | None) -> None:
     root, _ = locks.lock_family(using, locks.Family(id), locks.Patience.NONE)
-    lane = digest(place["name"], place["key"]) if place else None
-    trigger = ChangeLane(instance_id=id, lane=lane, place=place)
+    trigger = ChangeLane(instance_id=id, lane=place)
     play(DatabaseHost(using, root, None, owned=True), trigger)
     lanes.put_first(using, id)

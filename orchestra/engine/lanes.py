@@ -12,6 +12,8 @@ from orchestra.engine.turn import act_unattended, play
 from orchestra.exceptions import Conflict
 from orchestra.graph.workflow import registry
 from orchestra.kernel.delta import Delta
+from orchestra.kernel.notes import InstanceNotes
+from orchestra.kernel.state import LanePlace
 from orchestra.kernel.triggers.base import Overdue
 from orchestra.kernel.triggers.handover import FirstTurn
 from orchestra.kernel.triggers.instances import Admit, Enforce
@@ -84,11 +86,12 @@ def _admit_one(using: str, id: str, head: list[UUID]) -> bool:
     members = Instance.objects.using(using).filter(lane=id)
     if not (member := members.values("workflow", "memo").first()):
         return False
-    about = member["memo"]["lane"]
+    notes = InstanceNotes(member["memo"])
+    place = LanePlace(id, notes.lane_name, notes.lane_key, notes.lane_limit)
     # Today's limit counts. A workflow that has been removed keeps the one that it last had.
     today = registry[member["workflow"]].lane if member["workflow"] in registry else None
     with locks.waiting(using, Patience.BOUNDED):
-        lane = lanes.lock(using, id, about)
+        lane = lanes.lock(using, place)
         if not (next_id := lanes.next_in_line(using, lane, today.limit if today else lane.limit)):
             return False
         head.append(next_id)
@@ -99,6 +102,6 @@ def _admit_one(using: str, id: str, head: list[UUID]) -> bool:
 
 def _first_turn(using: str, id: UUID) -> None:
     status, memo = Instance.objects.using(using).values_list("status", "memo").get(pk=id)
-    if status == RunStatus.RUNNING and not memo.get("defer"):
+    if status == RunStatus.RUNNING and not InstanceNotes(memo).deferred:
         with suppress(Conflict):
             act_unattended(locate(Instance, id), FirstTurn(instance_id=id))

@@ -42,7 +42,7 @@ def _claim_and_start(using: str, message: Message) -> bool:
         return False
     subject = workflow.subject and runs.subject_by_key(using, workflow, message.key)
     fields = runs.subject_fields(using, workflow, subject)
-    fields |= {"variables": message.variables, "tenant": message.tenant, "memo": {"entry": entry}}
+    fields |= {"variables": message.variables, "tenant": message.tenant, "entry": entry}
     who = Author(key=message.sent_by_id, name=message.sender_name, reason=message.reason)
     instance = starting.begin(definition, who, runs.spans(definition), fields)
     move(Message, [message.pk], [Status.DELIVERED], {"instance_id": instance.pk})

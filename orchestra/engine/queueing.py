@@ -10,17 +10,14 @@ from orchestra.graph.options import Lane
 from orchestra.kernel.host import Call
 from orchestra.kernel.state import Run, Token
 from orchestra.kernel.vocabulary import RunStatus
-from orchestra.models.fields import digest
+from orchestra.store import lanes
 
 
 def enqueue(using: str, run: Run, lane: Lane | None) -> None:
     if lane:
-        name, key = (
-            lane.name or run.workflow,
-            arguments.key("The lane's key", _key(using, run, lane)),
-        )
-        run.status, run.lane = RunStatus.QUEUED, digest(name, key)
-        run.remember(lane={"name": name, "key": key, "limit": lane.limit})
+        key = arguments.key("The lane's key", _key(using, run, lane))
+        run.put_in_lane(lanes.place(lane.name or run.workflow, key, lane.limit))
+        run.status = RunStatus.QUEUED
 
 
 def _key(using: str, run: Run, lane: Lane) -> object:

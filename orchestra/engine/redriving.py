@@ -13,6 +13,7 @@ from orchestra.engine.targets import locate
 from orchestra.exceptions import Conflict
 from orchestra.graph.workflow import find
 from orchestra.kernel import clocks
+from orchestra.kernel.notes import InstanceNotes
 from orchestra.kernel.state import Run
 from orchestra.kernel.triggers.base import name_of
 from orchestra.kernel.vocabulary import RunStatus
@@ -46,17 +47,16 @@ def _refusal(using: str, run: Run) -> str | None:
     if run.status is not RunStatus.FAILED:
         return f"it is {run.status}, not failed"
     children = Instance.objects.using(using).filter(root=run.id, status=RunStatus.CANCELLED)
-    stopped_with_it = [
-        (outcome, memo)
-        for outcome, memo in children.values_list("cleanup_outcome", "memo")
-        if memo.get("redrivable")
-    ]
-    for outcome, memo in [(run.cleanup_outcome, run.memo), *stopped_with_it]:
-        if outcome or "resources" in memo:
+    stopped = [(run.cleanup_outcome, InstanceNotes(run.memo))]
+    for outcome, memo in children.values_list("cleanup_outcome", "memo"):
+        if (notes := InstanceNotes(memo)).redrivable:  # It was stopped by this failure.
+            stopped.append((outcome, notes))
+    for outcome, notes in stopped:
+        if outcome or notes.resource_lineage:
             return "it or a child has cleaned up after itself, or given up its resources"
-        if "abandoned" in memo:
+        if notes.abandoned_a_step:
             return "it or a child left a step running"
-    if (deadline := clocks.overall_deadline(run)) and deadline <= timezone.now():
+    if (deadline := run.overall_deadline) and deadline <= timezone.now():
         return "its overall deadline has passed"
     if Instance.objects.using(using).filter(predecessor=run.id).exists():
         return "it has a successor already"
@@ -77,7 +77,7 @@ def _successor(old: Run) -> Run:
         idempotency_key="",
         created_at=timezone.now(),
         ended_at=None,
-        end_node=old.end_node if old.memo.get("ended") else "",
+        end_node=old.end_node if old.branch_ended else "",
     )
     clocks.inherit(new, old)
     return new

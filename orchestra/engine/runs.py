@@ -23,14 +23,16 @@ from orchestra.models.instance import subject_key
 from orchestra.store import locks, versions
 
 
-def new_run(definition: Definition, now: datetime, **fields: Any) -> Run:
+def new_run(definition: Definition, now: datetime, entry: str = "", **fields: Any) -> Run:
+    """It begins at the node `entry`, or else where a start with no message does."""
     graph, id = definition.graph, new_id()
-    own: dict[str, Any] = {"id": id, "root_id": id}
+    fields.setdefault("root_id", id)
     if defaults := graph.document.options.initial_variables():
         fields["variables"] = clean_variables(defaults | fields.get("variables", {}))
-    if graph.first != BEGIN:
-        own["memo"] = {"entry": graph.first}
-    return Run(workflow=graph.name, version_id=graph.version, created_at=now, **(own | fields))
+    run = Run(id=id, workflow=graph.name, version_id=graph.version, created_at=now, **fields)
+    if entry or graph.first != BEGIN:
+        run.entry = entry or graph.first
+    return run
 
 
 def spans(definition: Definition, **given: Any) -> list[timedelta | None]:
@@ -67,7 +69,11 @@ def new_child(using: str, parent: Run, workflow: str, subject: Any, now: datetim
         about = _child_subject(using, definition.workflow, parent, subject)
     except InvalidInput as error:
         raise Fault(kind=IncidentKind.BAD_VALUE, message=str(error)) from None
-    family = {"root_id": parent.root_id, "parent_id": parent.id, "tenant": parent.tenant}
+    family: dict[str, Any] = {
+        "root_id": parent.root_id,
+        "parent_id": parent.id,
+        "tenant": parent.tenant,
+    }
     child = new_run(definition, now, started_by_id=parent.started_by_id, **family, **about)
     clocks.set_up(child, *times)
     return child

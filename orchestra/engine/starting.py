@@ -77,7 +77,7 @@ def begin(
         locks.begin(using)
         enqueue(using, run, definition.lane)
         if defer and run.lane:
-            run.remember(defer=True)
+            run.deferred = True
         locked = locks.lock_subject(
             using, locks.Family(run.id, run.subject_type_id, run.subject_id)
         )

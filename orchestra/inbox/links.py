@@ -23,7 +23,7 @@ def answer(request: HttpRequest, key: str) -> HttpResponse:
     context: dict[str, Any] = {}
     try:
         token = links.follow(key)
-        context = {"instance": token.instance, "outcomes": token.memo["outcomes"]}
+        context = {"instance": token.instance, "outcomes": token._notes.outcomes}
         context["label"] = node_label(token.instance.workflow, token.node)
         state, status = "open", 200
         if request.method == "POST":

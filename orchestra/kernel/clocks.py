@@ -1,4 +1,4 @@
-"""An instance's two hard clocks, and the work deadline that comes before them."""
+"""An instance's two hard deadlines, and the work deadline that comes before the earlier of them."""
 
 from datetime import datetime, timedelta
 
@@ -8,47 +8,38 @@ from orchestra.kernel.state import Run
 def set_up(
     run: Run, timeout: timedelta | None, run_timeout: timedelta | None, allowance: timedelta | None
 ) -> None:
-    if timeout or run_timeout:
-        overall = run.created_at + timeout if timeout else None
-        run.remember(clocks={"overall": overall, "run": run_timeout, "allowance": allowance})
-        _point(run, overall)
+    """Give a new instance its clocks. The run clock waits for `start`."""
+    overall = run.created_at + timeout if timeout else None
+    reset(run, overall, run_timeout, allowance, run_ends=None)
 
 
 def reset(
     run: Run,
     overall: datetime | None,
-    span: timedelta | None,
+    run_timeout: timedelta | None,
     allowance: timedelta | None,
     run_ends: datetime | None,
 ) -> None:
-    """Give a live instance other clocks. `run_ends` is when its run clock of `span` runs out."""
-    run.forget("clocks")
-    if overall or span:
-        run.remember(clocks={"overall": overall, "run": span, "allowance": allowance})
-    _point(run, earliest(overall, run_ends))
+    """Replace an instance's clocks. `run_ends` is when a run clock that has started ends."""
+    del run.clocks
+    if overall or run_timeout:
+        run.overall_deadline = overall
+        run.run_timeout = run_timeout
+        run.cleanup_allowance = allowance
+    _set_deadline(run, earliest(overall, run_ends))
 
 
 def inherit(run: Run, predecessor: Run) -> None:
     """Keep the overall deadline and the allowance. The run clock starts again."""
-    run.forget("clocks")
-    if clocks := predecessor.memo.get("clocks"):
-        run.remember(clocks=clocks)
-    _point(run, overall_deadline(run))
+    del run.clocks
+    run.copy_from(predecessor, Run.clocks)
+    _set_deadline(run, run.overall_deadline)
 
 
 def start(run: Run, now: datetime) -> None:
     """Start the run clock, as the instance leaves the queue."""
-    if span := run.memo.get("clocks", {}).get("run"):
-        _point(run, earliest(run.deadline, now + span))
-
-
-def overall_deadline(run: Run) -> datetime | None:
-    deadline: datetime | None = run.memo.get("clocks", {}).get("overall")
-    return deadline
-
-
-def allowance(run: Run) -> timedelta:
-    return run.memo.get("clocks", {}).get("allowance") or timedelta()
+    if run.run_timeout:
+        _set_deadline(run, earliest(run.deadline, now + run.run_timeout))
 
 
 def earliest(*times: datetime | None) -> datetime | None:
@@ -59,5 +50,6 @@ def overdue(run: Run, now: datetime) -> bool:
     return run.check_at is not None and run.check_at <= now
 
 
-def _point(run: Run, deadline: datetime | None) -> None:
-    run.deadline, run.check_at = deadline, deadline and deadline - allowance(run)
+def _set_deadline(run: Run, deadline: datetime | None) -> None:
+    run.deadline = deadline
+    run.check_at = deadline - (run.cleanup_allowance or timedelta()) if deadline else None

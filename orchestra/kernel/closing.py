@@ -42,12 +42,15 @@ def stop(
 ) -> None:
     turn.agenda.append(Settle(run))  # Below the children's stopping, which comes first.
     if ending is RunStatus.FAILED:
-        run.remember(redrivable=True)
+        run.redrivable = True
     teardown.clear(turn, run, spare_ready=ending is RunStatus.TIMED_OUT)
     due = _cleanup_due(turn, run)
     _take_over_compensations(turn, run)
     run.status, run.check_at = RunStatus.CLOSING, clocks.earliest(limit, run.deadline)
-    run.remember(closing={"ending": ending, "cause": CAUSES[ending], "why": why, "due": due})
+    run.closing_status = ending
+    run.closing_cause = CAUSES[ending]
+    run.closing_details = why
+    run.cleanup_due = due
     if due:
         turn.record(
             run, EventKind.CLEANUP_STARTED, by, cause=CAUSES[ending], until=run.check_at, **why
@@ -59,9 +62,9 @@ def _take_over_compensations(turn: Turn, run: Run) -> None:
     """Have the compensations that have begun go on at once. The cleanup starts all the others."""
     for payer in list(turn.tree.children(run, Role.BRANCH)):
         for token in [payer, *turn.tree.under(payer)]:
-            if "over" in token.memo and "debts" in token.memo:
-                run.remember(covered=[*run.memo.get("covered", []), *token.memo.get("covered", [])])
-                token.remember(debts=[])
+            if token.detached and token.debts_left is not None:
+                run.undone_whole = [*run.undone_whole, *token.undone_whole]
+                token.debts_left = []
             if token.status in (TokenStatus.READY, TokenStatus.ERROR):
                 incidents.resolve(turn, token, Resolution.WITHDRAWN)
                 incidents.try_again(turn, token)
@@ -79,16 +82,15 @@ def fail(turn: Turn, run: Run, by: Author = ENGINE, /, **why: Any) -> None:
 
 
 def proceed(turn: Turn, run: Run) -> None:
-    plan = run.memo["closing"]
     if any(turn.tree.live_children(run)) or compensation.pay_next(turn, run):
         return
-    if plan["due"] and "branch_begun" not in plan and _has_branch(turn, run):
-        run.remember(closing={**plan, "branch_begun": True})
+    if run.cleanup_due and not run.cleanup_branch_begun and _has_branch(turn, run):
+        run.cleanup_branch_begun = True
         turn.push(turn.spawn(run, CLEANUP))
-    elif plan["due"] and clocks.overdue(run, turn.host.now()):
+    elif run.cleanup_due and clocks.overdue(run, turn.host.now()):
         enforce(turn, run)
     else:
-        outcome = plan.get("spoilt", CleanupOutcome.COMPLETED)
+        outcome = run.cleanup_shortfall or CleanupOutcome.COMPLETED
         close(turn, run, ending_of(run), turn.closers.get(run.id, ENGINE), outcome)
 
 
@@ -98,19 +100,18 @@ def close(
     """`outcome` is what became of the cleanup, and is kept if any was due."""
     was_compensating = is_compensating(turn, run)
     teardown.clear(turn, run, force=True)
-    plan = run.memo.get("closing")
-    if outcome and (plan["due"] if plan else was_compensating or _cleanup_due(turn, run)):
-        run.cleanup_outcome = outcome
-    if "spoilt" in run.memo and run.cleanup_outcome in ("", CleanupOutcome.COMPLETED):
+    if outcome:
+        due = run.cleanup_due if run.was_stopped else was_compensating or _cleanup_due(turn, run)
+        if due:
+            run.cleanup_outcome = outcome
+    if run.compensation_dropped and run.cleanup_outcome in ("", CleanupOutcome.COMPLETED):
         run.cleanup_outcome = CleanupOutcome.FAILED
     if run.cleanup_outcome:
         why["cleanup_outcome"] = run.cleanup_outcome
     if abandoned := [token.node for token in turn.tree.children(run, Role.ABANDONED)]:
         why["abandoned"] = abandoned
     run.status = status
-    turn.record(
-        run, EventKind.FINISHED, by, status=status, **{**(plan or {}).get("why", {}), **why}
-    )
+    turn.record(run, EventKind.FINISHED, by, status=status, **(run.closing_details | why))
     let_go(turn, run)
     if run.cleanup_outcome not in ("", CleanupOutcome.COMPLETED):
         _spoil_ancestors(turn, run, run.cleanup_outcome)
@@ -120,7 +121,8 @@ def _spoil_ancestors(turn: Turn, run: Run, outcome: str) -> None:
     """A child's cleanup is a part of that of the parent that stopped it."""
     while run.parent_id and (run := turn.tree.run(run.parent_id)).status in _STOPPED:
         if run.live:
-            run.remember(closing={"spoilt": outcome, **run.memo["closing"], "due": True})
+            run.cleanup_shortfall = run.cleanup_shortfall or outcome
+            run.cleanup_due = True
             return
         run.cleanup_outcome = run.cleanup_outcome or outcome
 
@@ -129,7 +131,7 @@ def let_go(turn: Turn, run: Run) -> None:
     """The store frees the unique key, and marks the resources, of each run that this has seen."""
     run.ended_at, run.check_at = run.ended_at or turn.now, None
     turn.delta.ended.append(run)
-    if "resources" not in run.memo:
+    if run.resource_lineage is None:
         run.lane = None
     if run.parent_id:
         turn.agenda.append(Settle(run))
@@ -150,13 +152,13 @@ def enforce(turn: Turn, run: Run) -> None:
     """Act on the deadline that has passed."""
     if run.status is RunStatus.CLOSING:
         ending = ending_of(run)
-        hard = run.check_at == run.deadline and "disowned" not in run.memo
+        hard = run.check_at == run.deadline and not run.stopped_by_parent
         if hard and ending is not RunStatus.TIMED_OUT:
             close(turn, run, RunStatus.TIMED_OUT, ENGINE, CleanupOutcome.PREEMPTED)
         else:
             close(turn, run, ending, ENGINE, CleanupOutcome.EXPIRED)
         return
-    clock = "overall" if run.deadline == clocks.overall_deadline(run) else "run"
+    clock = "overall" if run.deadline == run.overall_deadline else "run"
     times = {"clock": clock, "work_deadline": run.check_at, "deadline": run.deadline}
     if run.deadline and turn.now < run.deadline:
         stop(turn, run, RunStatus.TIMED_OUT, **times, detected_at=turn.now)
@@ -173,18 +175,19 @@ def disown(turn: Turn, parent: Run, child: Run) -> None:
     elif parent.status in CAUSES:
         close(turn, child, ending_of(child), ENGINE, CleanupOutcome.EXPIRED)
     elif child.status is not RunStatus.CLOSING:
-        child.remember(disowned=True, redrivable="redrivable" in parent.memo)
+        child.stopped_by_parent = True
+        child.redrivable = parent.redrivable
         limit = parent.check_at if parent.status is RunStatus.CLOSING else parent.deadline
         stop(turn, child, RunStatus.CANCELLED, ENGINE, limit)
 
 
 def ending_of(run: Run) -> RunStatus:
-    return RunStatus(run.memo.get("closing", {}).get("ending", RunStatus.CANCELLED))
+    return RunStatus(run.closing_status)
 
 
 def has_ended(run: Run) -> bool:
     """Say whether any branch reached its end."""
-    return bool(run.memo.get("ended") or run.end_node)
+    return bool(run.branch_ended or run.end_node)
 
 
 def is_compensating(turn: Turn, run: Run) -> bool:

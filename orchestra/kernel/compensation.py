@@ -5,7 +5,6 @@ is struck off when the compensation is made, so from then on that must not be lo
 spares it, and whatever drops it all the same calls `spoil`.
 """
 
-from math import inf
 from typing import Any
 from uuid import UUID
 
@@ -16,12 +15,13 @@ from orchestra.kernel.vocabulary import CleanupOutcome, EventKind, Role, TokenSt
 
 def owe(turn: Turn, token: Token, result: Any) -> None:
     run = token.run
-    if "owed" in token.memo:  # It is owed once, however often its result is stored.
-        token.remember(owed=result)
-    elif "closing" not in run.memo:
-        run.remember(debts=run.memo.get("debts", 0) + 1)
-        token.debt, token.keep = run.memo["debts"], True
-        token.remember(owed=result, within=list(scopes_around(turn, token).values()))
+    if token.has(Token.result_to_undo):  # It is owed once, however often its result is stored.
+        token.result_to_undo = result
+    elif not run.was_stopped:
+        run.last_debt = run.last_debt + 1
+        token.debt, token.keep = run.last_debt, True
+        token.result_to_undo = result
+        token.enclosing_scopes = list(scopes_around(turn, token).values())
 
 
 def note_finished(turn: Turn, token: Token, result: Any) -> None:
@@ -40,30 +40,32 @@ def scopes_around(turn: Turn, token: Token) -> dict[str, UUID]:
 
 
 def outstanding(run: Run) -> bool:
-    return bool(run.memo.get("debts", 0) > run.memo.get("paid", 0))
+    return bool(run.last_debt > run.cleared_debts)
 
 
 def acquit(token: Token) -> None:
     """Note that a claim of a job ended with no effect to undo."""
-    if "compensable" in token.memo:
-        token.remember(compensable=token.memo["compensable"] + 1)
+    if token.claims_without_effect is not None:
+        token.claims_without_effect = token.claims_without_effect + 1
 
 
 def in_doubt(token: Token) -> bool:
     """Say whether a worker took the job and never told what came of it."""
-    return token.waits_for is Wait.WORKER and token.fence > token.memo.get("compensable", inf)
+    if token.waits_for is not Wait.WORKER or token.claims_without_effect is None:
+        return False
+    return token.fence > token.claims_without_effect
 
 
 def is_paying(turn: Turn, token: Token) -> bool:
     """Say whether this is a `compensate` node's token, in the middle of its work."""
-    if not token.live or "debts" not in token.memo:
+    if not token.live or token.debts_left is None:
         return False
-    return bool(token.memo["debts"]) or any(turn.tree.children(token, Role.BRANCH))
+    return bool(token.debts_left) or any(turn.tree.children(token, Role.BRANCH))
 
 
 def is_undoing(turn: Turn, token: Token) -> bool:
     """Say whether the token is a part of a cleanup or of a compensation."""
-    if "closing" in token.run.memo or is_paying(turn, token):
+    if token.run.was_stopped or is_paying(turn, token):
         return True
     parent = turn.tree.parent(token)
     return parent is not None and is_undoing(turn, parent)
@@ -71,19 +73,19 @@ def is_undoing(turn: Turn, token: Token) -> bool:
 
 def spoil(run: Run) -> None:
     """Note that a part of a cleanup or a compensation was left out, for the outcome to say."""
-    if plan := run.memo.get("closing"):
-        run.remember(closing={**plan, "spoilt": CleanupOutcome.FAILED})
+    if run.was_stopped:
+        run.cleanup_shortfall = CleanupOutcome.FAILED
     else:
-        run.remember(spoilt=True)
+        run.compensation_dropped = True
 
 
 def pay_next(turn: Turn, run: Run) -> bool:
     """Start the next compensation. Returns False if none is left."""
-    while number := run.memo.get("debts"):
+    while number := run.last_debt:
         debtor = turn.tree.debtor(run, number)
         if debtor and debtor.due_at:  # It was withdrawn while it ran, and has yet to report.
             return True
-        run.remember(debts=number - 1)
+        run.last_debt = number - 1
         if debtor and pay(turn, run, debtor):
             return True
     return False
@@ -92,29 +94,31 @@ def pay_next(turn: Turn, run: Run) -> bool:
 def pay(turn: Turn, payer: Scope, debtor: Token) -> bool:
     """Start one compensation. A scope's own branch answers for all that is inside the scope."""
     forgive(debtor)
-    covered = payer.memo.get("covered", [])
-    if not set(covered).isdisjoint(debtor.memo["within"]):
+    covered = payer.undone_whole
+    if not set(covered).isdisjoint(debtor.enclosing_scopes):
         return False
-    if "undoer" in debtor.memo:
-        payer.remember(covered=[*covered, debtor.id] if "ended" in debtor.memo else covered)
-        token = turn.spawn(payer, debtor.memo["undoer"], like=debtor)
-        token.remember(trail={"undoing": {debtor.node: debtor.id}})
+    if debtor.undo_branch is not None:
+        payer.undone_whole = [*covered, debtor.id] if debtor.branch_ended else covered
+        token = turn.spawn(payer, debtor.undo_branch, like=debtor)
+        del token.trail
+        token.undoing = {debtor.node: debtor.id}
         turn.push(token)
     else:
         token = turn.spawn(payer, debtor.node, like=debtor, queue=debtor.queue)
-        token.remember(compensates=debtor.id, result=debtor.memo.get("owed"))
+        token.compensates = debtor.id
+        token.result = debtor.result_to_undo
         turn.push(token, Wait.START)
     return True
 
 
 def forgive(debtor: Token) -> None:
     debtor.debt = None
-    debtor.run.remember(paid=debtor.run.memo.get("paid", 0) + 1)
+    debtor.run.cleared_debts = debtor.run.cleared_debts + 1
 
 
 def note_undoer(turn: Turn, token: Token) -> None:
     if undoer := turn.graph(token.run).undoer(token.node):
-        token.remember(undoer=undoer)
+        token.undo_branch = undoer
 
 
 def advance(turn: Turn, token: Token) -> None:

@@ -7,6 +7,7 @@ from orchestra.graph.specs import BoundarySpec
 from orchestra.graph.values import scrub
 from orchestra.kernel import dropping, watching
 from orchestra.kernel.incidents import MAX_MESSAGE, printable
+from orchestra.kernel.notes import CaughtError
 from orchestra.kernel.state import Scope, Token
 from orchestra.kernel.turn import Turn
 from orchestra.kernel.vocabulary import EventKind, Role, RunStatus, Wait
@@ -29,7 +30,7 @@ def catch_above(turn: Turn, token: Token, code: str, message: str = "") -> bool:
 
 def callers(turn: Turn, token: Token) -> Iterator[Token]:
     while parent_id := token.run.parent_id:
-        if not (caller := turn.tree.token(turn.tree.run(parent_id), token.run.memo["caller"])):
+        if not (caller := turn.tree.token(turn.tree.run(parent_id), token.run.caller_id)):
             return
         yield (token := caller)
 
@@ -41,11 +42,10 @@ def _divert(
         return False
     holder, catcher = found
     code = getattr(catcher, "code", None) or scrub(code, 200)
-    error = {"code": code, "message": scrub(message, MAX_MESSAGE)}
     place = holder if isinstance(holder, Token) else token
     turn.record(place, EventKind.ERROR_CAUGHT, code=code, message=printable(token, message))
-    trail: dict[str, object] = {"error": error}
-    watching.divert(turn, holder, catcher.id, trail, interrupt=True, inside=catcher.inside)
+    branch = watching.divert(turn, holder, catcher.id, interrupt=True, inside=catcher.inside)
+    branch.caught_error = CaughtError(code=code, message=scrub(message, MAX_MESSAGE))
     if token.live:  # It is a part of a compensation, which was spared but cannot go on from here.
         dropping.drop(turn, token)
     return True
@@ -67,10 +67,10 @@ def nearest(
 def _outwards(turn: Turn, token: Token) -> Iterator[tuple[Scope, str]]:
     here: Token | None = token
     while here:
-        if here.waits_for is Wait.SCOPE and "interrupted" not in here.memo:
+        if here.waits_for is Wait.SCOPE and not here.interrupted:
             yield here, begin_of(here.node)
-        if here.role is not Role.ITEM and "over" not in here.memo:
+        if here.role is not Role.ITEM and not here.detached:
             yield here, here.node
         here = turn.tree.parent(here)
-    if token.run.status is not RunStatus.CLOSING and "interrupted" not in token.run.memo:
+    if token.run.status is not RunStatus.CLOSING and not token.run.interrupted:
         yield token.run, begin_of(None)

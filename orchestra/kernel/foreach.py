@@ -32,11 +32,16 @@ def start(turn: Turn, token: Token, node: ActivitySpec, each: ForEachSpec) -> No
         raise Fault(kind=IncidentKind.NO_CANDIDATES, message=message)
     token.wait(TokenStatus.ACTIVE, Wait.ITEMS)
     if not items or (each.quorum and each.quorum.verdict(len(items), 0, len(items))):
-        token.remember(total=len(items), hits=0, unfinished=0)
+        token.item_count = len(items)
+        token.item_votes = 0
+        token.items_unfinished = 0
         turn.push(token, Wait.GATHER)
         return
     at_once = min(each.concurrency or len(items), len(items))
-    token.remember(total=len(items), hits=0, unfinished=len(items), started=at_once)
+    token.item_count = len(items)
+    token.item_votes = 0
+    token.items_unfinished = len(items)
+    token.items_started = at_once
     _share_large_values(turn, token, len(items))
     children = [turn.spawn(token, node.id, role=Role.ITEM, position=i) for i in range(len(items))]
     inherited = token.locals
@@ -84,49 +89,47 @@ def _as_list(value: Any) -> list[Any]:
 
 def item_finished(turn: Turn, item: Token) -> None:
     parent, node, each = _place(turn, item)
-    result = item.memo.get("result")
+    result = item.result
     hit = enough = False
-    if each.result is not None and "skipped" not in item.memo:
+    if each.result is not None and not item.skipped:
         reader = replace(
             item, locals={**item.locals, **(result if isinstance(result, dict) else {})}
         )
         result = mapped(turn, reader, {"result": each.result}, "for_each")["result"]
-    if "skipped" in item.memo:
+    if item.skipped:
         pass
     elif each.quorum:
         hit = joins.counts(
             turn, item, each.quorum, **variables.fields_of(node, result) | {"result": result}
         )
     elif each.until is not None:
-        done = {
-            other.position: other.memo.get("result") for other in turn.tree.finished_items(parent)
-        }
+        done = {other.position: other.result for other in turn.tree.finished_items(parent)}
         done[item.position] = result
         results = [done[position] for position in sorted(done, key=lambda at: at or 0)]
-        extra = {"results": results, "item_count": parent.memo["total"]}
+        extra = {"results": results, "item_count": parent.item_count}
         enough = holds(turn, item, each.until, extra=extra)
-    item.remember(result=result)
+    item.result = result
     turn.tree.remove(item, TokenStatus.CONSUMED)
-    parent.remember(hits=parent.memo["hits"] + hit)
+    parent.item_votes = parent.item_votes + hit
     item_gone(turn, item, enough=enough)
 
 
 def item_gone(turn: Turn, item: Token, *, enough: bool = False) -> None:
     parent, _, each = _place(turn, item)
-    parent.remember(unfinished=parent.memo["unfinished"] - 1)
+    parent.items_unfinished = parent.items_unfinished - 1
     go_on(turn, parent, each, enough=enough)
 
 
 def go_on(turn: Turn, parent: Token, each: ForEachSpec, *, enough: bool = False) -> None:
     """Start the items for which there is room, and gather the results if it is time to."""
-    total, unfinished, started = (parent.memo[name] for name in ("total", "unfinished", "started"))
-    decided = each.quorum and each.quorum.verdict(total, parent.memo["hits"], unfinished)
+    total, unfinished, started = parent.item_count, parent.items_unfinished, parent.items_started
+    decided = each.quorum and each.quorum.verdict(total, parent.item_votes, unfinished)
     allowed = min(total, total - unfinished + (each.concurrency or total))
     if started < allowed:
-        parent.remember(started=allowed)
+        parent.items_started = allowed
     for position in reversed(range(started, allowed)):
         turn.push(turn.tree.unstarted_item(parent, position), Wait.START)
-    if "over" in parent.memo:
+    if parent.detached:
         if not unfinished:
             turn.tree.remove(parent, TokenStatus.CONSUMED)
             turn.stir(turn.tree.scope(parent))
@@ -135,18 +138,18 @@ def go_on(turn: Turn, parent: Token, each: ForEachSpec, *, enough: bool = False)
 
 
 def gather(turn: Turn, token: Token, node: ActivitySpec, each: ForEachSpec) -> None:
-    rest_go_on = each.quorum and each.quorum.rest == "ignore" and token.memo["unfinished"]
-    if token.memo["unfinished"] and not rest_go_on:
+    rest_go_on = each.quorum and each.quorum.rest == "ignore" and token.items_unfinished
+    if token.items_unfinished and not rest_go_on:
         turn.tree.load_all(token.run)
         teardown.withdraw(turn, turn.tree.children(token, Role.ITEM))
-        token.remember(unfinished=0)
+        token.items_unfinished = 0
     results = _results(turn.tree.finished_items(token)) if node.into else None
     try:
         variables.check(turn, token.run, variables.written_by(node, results))
     except InvalidInput as error:
         raise Fault(kind=IncidentKind.BAD_VALUE, message=str(error)) from None
     if each.quorum:
-        outcome = each.quorum.verdict(token.memo["total"], token.memo["hits"], 0)
+        outcome = each.quorum.verdict(token.item_count, token.item_votes, 0)
         token.locals = {**token.locals, "outcome": outcome}
     routing.finish(turn, _stand_aside(turn, token) if rest_go_on else token, results)
 
@@ -156,14 +159,14 @@ def _stand_aside(turn: Turn, token: Token) -> Token:
     teardown.win(turn, token)
     teardown.disarm(turn, token)
     token.wait(TokenStatus.ACTIVE, Wait.ITEMS)
-    token.remember(over=True)
+    token.detached = True
     onward = turn.spawn(turn.tree.scope(token), token.node, like=token)
-    onward.remember(total=token.memo["total"])
+    onward.item_count = token.item_count
     return onward
 
 
 def _results(items: list[Token]) -> list[Any]:
-    return [item.memo.get("result") for item in items]
+    return [item.result for item in items]
 
 
 def _place(turn: Turn, item: Token) -> tuple[Token, ActivitySpec, ForEachSpec]:

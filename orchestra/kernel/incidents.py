@@ -36,7 +36,7 @@ def halt(turn: Turn, token: Token, fault: Fault) -> None:
         return
     id = turn.host.new_id()
     token.wait(TokenStatus.ERROR, token.waits_for)
-    token.remember(incident=id)
+    token.incident_id = id
     likeness = "\n".join([token.run.workflow, token.node, fault.kind, scrub(fault.cause, 500)])
     turn.delta.incidents.open(
         id,
@@ -52,11 +52,11 @@ def halt(turn: Turn, token: Token, fault: Fault) -> None:
 
 def _leave_for_newer_code(turn: Turn, token: Token) -> bool:
     """In a rolling deploy, another process has what this one lacks. Offer it the token."""
-    since = token.memo.get("left_at", turn.now)
+    since = token.left_for_newer_code_at or turn.now
     if turn.now - since >= ROLLOUT or not turn.host.has_older_code(token.run):
         return False
-    if "left_at" not in token.memo:
-        token.remember(left_at=since)
+    if token.left_for_newer_code_at is None:
+        token.left_for_newer_code_at = since
         turn.record(token, EventKind.STEP_POSTPONED, message="Left for a process with newer code.")
     pause = min(max((turn.now - since) / 4, SHORTEST_PAUSE), LONGEST_PAUSE)
     token.wait(TokenStatus.READY, _stage_to_resume(token), turn.now + pause)
@@ -70,7 +70,8 @@ def _stage_to_resume(token: Token) -> Wait:
 
 
 def resolve(turn: Turn, token: Token, resolution: Resolution, by: Author = ENGINE) -> None:
-    if id := token.forget("incident"):
+    if id := token.incident_id:
+        del token.incident_id
         turn.delta.incidents.move(
             id,
             token,
@@ -86,8 +87,8 @@ def resolve(turn: Turn, token: Token, resolution: Resolution, by: Author = ENGIN
 def try_again(turn: Turn, token: Token) -> None:
     """Pick up at the stage that failed, so that work that was done is not done twice."""
     token.attempts = 0
-    token.forget("lapses")
-    token.forget("left_at")
+    del token.lapses
+    del token.left_for_newer_code_at
     if token.waits_for is Wait.JOIN:
         token.status = TokenStatus.JOINING
         turn.stir(turn.tree.scope(token))

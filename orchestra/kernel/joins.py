@@ -16,16 +16,16 @@ from orchestra.kernel.vocabulary import IncidentKind, Resolution, Role, TokenSta
 def arrive(turn: Turn, token: Token, node: NodeSpec) -> bool:
     """Say whether the node's join holds the token."""
     graph = turn.graph(token.run)
-    if "late" in token.trail:
-        token.remember(trail={**token.trail, "late": marks_at(graph, token, node.id)})
+    if token.late_for:
+        token.late_for = marks_at(graph, token, node.id)
     if not graph.merges(node.id):
         return False
     scope = turn.tree.scope(token)
-    if node.id in token.trail.get("late", ()):
+    if node.id in token.late_for:
         turn.tree.remove(token, TokenStatus.CONSUMED)
     else:
         if node.quorum:
-            token.remember(hit=counts(turn, token, node.quorum))
+            token.counts_for_quorum = counts(turn, token, node.quorum)
             turn.agenda.append(Settle(scope))  # Before any other branch goes on.
         token.wait(TokenStatus.JOINING, Wait.JOIN)
     turn.stir(scope)
@@ -63,8 +63,9 @@ def fire(turn: Turn, scope: Scope, round: Round) -> None:
     if node.quorum:
         _dismiss_the_rest(turn, scope, round, node.quorum)
     merged = turn.spawn(scope, node.id)
-    trail = {**merged.trail, "late": round.first.trail.get("late")}
-    merged.remember(trail={name: note for name, note in trail.items() if note})
+    del merged.late_for
+    if round.first.late_for:
+        merged.late_for = round.first.late_for
     if node.quorum:
         merged.locals = {**merged.locals, "outcome": round.verdict([])}
     turn.push(merged, Wait.ARMING)
@@ -82,7 +83,7 @@ def _dismiss_the_rest(turn: Turn, scope: Scope, round: Round, quorum: QuorumSpec
             teardown.withdraw(turn, [token])
             continue
         for late in (token, *turn.tree.children(token, Role.CONTENDER)):
-            late.remember(trail={**late.trail, "late": {**late.trail.get("late", {}), join: mark}})
+            late.late_for = {**late.late_for, join: mark}
 
 
 def _report_stuck(turn: Turn, waiting: list[Round], movers: list[Token]) -> None:

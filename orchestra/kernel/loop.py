@@ -36,7 +36,7 @@ def _settle(turn: Turn, scope: Scope) -> None:
     elif isinstance(scope, Run):
         closing.run_dry(turn, scope)
     elif scope.status is TokenStatus.ACTIVE:
-        turn.push(scope, Wait.GATHER) if "ended" in scope.memo else dropping.drop(turn, scope)
+        turn.push(scope, Wait.GATHER) if scope.branch_ended else dropping.drop(turn, scope)
 
 
 def _decide_joins(turn: Turn, scope: Scope) -> None:

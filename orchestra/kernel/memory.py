@@ -92,7 +92,7 @@ class MemoryHost:
         return [
             Listener(token.id, token.address, token.run.id, token.run.root_id)
             for token in self.rows.values()
-            if token.live and token.address and token.memo["message"] == message
+            if token.live and token.address and token.message_name == message
         ]
 
     def graph(self, run: Run) -> Graph:

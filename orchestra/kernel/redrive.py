@@ -19,6 +19,14 @@ from orchestra.kernel.vocabulary import (
     Wait,
 )
 
+_CARRIED_OVER = (
+    Run.branch_ended,
+    Run.interrupted,
+    Run.timeout_anchors,
+    Run.spent_timeouts,
+    Run.has_conditions,
+    Run.set_variables,
+)
 _KEPT_WAITING = (
     Wait.SIGNAL,
     Wait.TIMER,
@@ -37,8 +45,7 @@ def restore(turn: Turn, run: Run) -> list[Token]:
     ready, pairs = [], deque([(turn.host.run(run.predecessor_id), run)])
     while pairs:
         old, new = pairs.popleft()
-        notes = ("ended", "anchors", "spent", "conditions", "interrupted", "touched")
-        new.remember(**{name: old.memo[name] for name in notes if name in old.memo})
+        new.copy_from(old, *_CARRIED_OVER)
         for token in _copies(turn, old, new):
             if token.waits_for is Wait.CHILD and (child := _child(turn, token)):
                 pairs.append(child)
@@ -53,7 +60,7 @@ def restore(turn: Turn, run: Run) -> list[Token]:
 
 def _copies(turn: Turn, old: Run, new: Run) -> list[Token]:
     rows = turn.host.tokens(old, Where(statuses=FINAL_TOKEN))
-    stood = {token.id for token in rows if "stood" in token.memo}
+    stood = {token.id for token in rows if token.at_failure}
     rows = [t for t in rows if t.id in stood or (t.role is Role.ITEM and t.parent_id in stood)]
     if holders := {shared.holder_id for token in rows for shared in token.shared.values()}:
         rows += turn.host.tokens(old, Where(ids=holders, statuses=FINAL_TOKEN))
@@ -68,10 +75,12 @@ def _copies(turn: Turn, old: Run, new: Run) -> list[Token]:
         copy = replace(token, run=new, stored=None, attempts=0, fence=0, debt=None, **place)  # type: ignore[arg-type]
         copy.keep = token.id in holders
         copy.shared = {name: Shared(ids[id], value) for name, (id, value) in token.shared.items()}
-        copy.remember(idempotency_key=token.idempotency_key)
-        copy.forget("compensable")
-        if was := copy.forget("stood"):
-            copy.status, copy.due_at = TokenStatus(was["status"]), was["due_at"]
+        copy.inherited_key = token.idempotency_key
+        del copy.claims_without_effect
+        if token.at_failure:
+            copy.status = TokenStatus(token.status_at_failure)
+            copy.due_at = token.due_at_failure
+            del copy.at_failure
         copies.append(turn.tree.add(copy))
     return copies
 
@@ -87,14 +96,14 @@ def _rearm(token: Token) -> bool:
 
 def _child(turn: Turn, caller: Token) -> tuple[Run, Run] | None:
     """Carry on a child that failed or was cancelled with its parent, if it undid nothing."""
-    old, parent = turn.host.run(caller.memo["child"]), caller.run
-    if not old.memo.get("redrivable") or old.cleanup_outcome or "resources" in old.memo:
+    old, parent = turn.host.run(caller.child_id), caller.run
+    if not old.redrivable or old.cleanup_outcome or old.resource_lineage is not None:
         return None
     new = replace(
         old,
         id=turn.host.new_id(),
         stored=None,
-        memo={"depth": old.memo["depth"], "caller": caller.id},
+        memo={},
         root_id=parent.root_id,
         parent_id=parent.id,
         predecessor_id=old.id,
@@ -103,9 +112,11 @@ def _child(turn: Turn, caller: Token) -> tuple[Run, Run] | None:
         ended_at=None,
         sequence=0,
     )
+    new.depth = old.depth
+    new.caller_id = caller.id
     clocks.inherit(new, old)
     clocks.start(new, turn.now)
-    caller.remember(child=new.id)
+    caller.child_id = new.id
     turn.host.adopt(new)
     turn.tree.add_run(new)
     turn.record(new, EventKind.STARTED, redrives=old.id)

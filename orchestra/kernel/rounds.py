@@ -18,7 +18,7 @@ Marks = dict[str, UUID]
 
 def marks_at(graph: Graph, token: Token, node: str) -> Marks:
     """Give those of the token's marks that would still count at `node`."""
-    marks: Marks = token.trail.get("late", {})
+    marks: Marks = token.late_for
     return {join: id for join, id in marks.items() if node in (join, *graph.branches_of(join))}
 
 
@@ -40,7 +40,7 @@ class Round:
 
     def peers(self, tokens: list[Token]) -> list[Token]:
         """Leave out the stragglers of other rounds."""
-        marks = self.first.trail.get("late", {})
+        marks = self.first.late_for
         return [token for token in tokens if marks_at(self.graph, token, self.node.id) == marks]
 
     def expected(self, tokens: list[Token]) -> list[Flow]:
@@ -51,7 +51,7 @@ class Round:
         barred = [] if self.node.join == "all" else [self.node.id]
         places: dict[tuple[str, ...], set[str]] = defaultdict(set)
         for token in tokens:  # A straggler goes no further than the quorum that it is late for.
-            late = token.trail.get("late", ())
+            late = token.late_for
             places[tuple(join for join in late if join != self.node.id)].add(token.node)
         reach: set[str] = set()
         for absorbers, nodes in places.items():
@@ -60,7 +60,7 @@ class Round:
 
     def verdict(self, tokens: list[Token]) -> str | None:
         assert self.node.quorum
-        hits = sum(token.memo.get("hit", False) for token in self.arrivals.values())
+        hits = sum(token.counts_for_quorum for token in self.arrivals.values())
         total = len(self.graph.incoming[self.node.id])
         return self.node.quorum.verdict(total, hits, len(self.expected(tokens)))
 
@@ -86,7 +86,7 @@ class Round:
 def open_rounds(turn: Turn, scope: Scope) -> list[Round]:
     arrivals: dict[tuple[str, str], dict[str, Token]] = defaultdict(dict)
     for token in turn.tree.at_joins(scope):
-        marks = repr(sorted(token.trail.get("late", {}).items()))
+        marks = repr(sorted(token.late_for.items()))
         arrivals[token.node, marks].setdefault(token.flow, token)
     if not arrivals:
         return []
@@ -96,4 +96,4 @@ def open_rounds(turn: Turn, scope: Scope) -> list[Round]:
 
 def branches(turn: Turn, scope: Scope) -> list[Token]:
     """List the scope's tokens that will leave their node by a flow."""
-    return [token for token in turn.tree.children(scope, Role.BRANCH) if "over" not in token.memo]
+    return [token for token in turn.tree.children(scope, Role.BRANCH) if not token.detached]

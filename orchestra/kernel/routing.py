@@ -22,17 +22,17 @@ def finish(turn: Turn, token: Token, result: Any = None) -> None:
     teardown.win(turn, token)
     teardown.disarm(turn, token)
     if token.waits_for is not Wait.RESULT:
-        token.forget("left_at")
+        del token.left_for_newer_code_at
     try:
         node = turn.node(token)
-        if "total" not in token.memo:  # The items of a for-each are compensated one by one.
+        if not token.is_for_each:  # The items of a for-each are compensated one by one.
             compensation.note_finished(turn, token, result)
         if token.role is Role.ITEM:
-            token.remember(result=result)
+            token.result = result
         else:
             variables.write(turn, token, variables.written_by(node, result))
     except Fault as fault:
-        token.remember(result=result)
+        token.result = result
         token.waits_for = Wait.RESULT
         incidents.halt(turn, token, fault)
     else:
@@ -40,7 +40,7 @@ def finish(turn: Turn, token: Token, result: Any = None) -> None:
 
 
 def leave(turn: Turn, token: Token) -> None:
-    if "over" in token.memo:  # Its branch has gone on without it.
+    if token.detached:  # Its branch has gone on without it.
         turn.tree.remove(token, TokenStatus.CONSUMED)
         turn.stir(turn.tree.scope(token))
         return
@@ -48,18 +48,18 @@ def leave(turn: Turn, token: Token) -> None:
     graph, scope = turn.graph(token.run), turn.tree.scope(token)
     flows = choose(turn, token, graph.outgoing[token.node])
     if not flows:
-        scope.remember(ended=True)
+        scope.branch_ended = True
         if isinstance(scope, Token):
-            left = {**scope.memo.get("exit", {}), **token.locals}
+            left = {**scope.final_locals, **token.locals}
             # The scope has what it shares, so that need not be stored once more.
-            scope.remember(exit={k: v for k, v in left.items() if not scope.holder_of(k, v)})
+            scope.final_locals = {k: v for k, v in left.items() if not scope.holder_of(k, v)}
     kinds = {graph.nodes[id].kind for id in (token.node, *(flow.target for flow in flows))}
-    remains = "owed" in token.memo or "total" in token.memo or token.role is Role.WATCHER
+    remains = token.has(Token.result_to_undo) or token.is_for_each or token.role is Role.WATCHER
     if len(flows) == 1 and kinds <= _PASSED_THROUGH and not remains:
         token.node, token.flow = flows[0].target, flows[0].id
         token.attempts, token.visits, token.queue = 0, token.visits + 1, "default"
         if token.memo:
-            token.memo = {"trail": token.trail} if token.trail else {}
+            token.keep_only_the_trail()
         turn.push(token)
     else:
         successors = [turn.spawn(scope, flow.target, like=token, flow=flow.id) for flow in flows]

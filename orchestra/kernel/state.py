@@ -12,25 +12,16 @@ from datetime import datetime
 from typing import Any, NamedTuple, Self
 from uuid import UUID
 
-from orchestra.graph.document import BEGIN
 from orchestra.graph.values import Variables
+from orchestra.kernel.notes import InstanceNotes, TokenNotes
 from orchestra.kernel.vocabulary import FINAL_TOKEN, LIVE_RUN, Role, RunStatus, TokenStatus, Wait
 
 
 @dataclass(kw_only=True, eq=False)
 class Row:
     id: UUID
-    memo: dict[str, Any] = field(default_factory=dict)  # The kernel's own bookkeeping.
+    memo: dict[str, Any] = field(default_factory=dict)  # Read and set through `notes`.
     stored: Self | None = field(default=None, repr=False)  # As it was loaded; None if it is new.
-
-    def remember(self, **notes: Any) -> None:
-        self.memo = {**self.memo, **notes}
-
-    def forget(self, name: str) -> Any:
-        found = self.memo.get(name)
-        if name in self.memo:
-            self.memo = {key: value for key, value in self.memo.items() if key != name}
-        return found
 
     def mark_stored(self) -> Self:
         self.stored = None
@@ -43,8 +34,15 @@ class Row:
         return twin
 
 
+class LanePlace(NamedTuple):
+    id: str  # A digest of the name and the key.
+    name: str
+    key: str
+    limit: int
+
+
 @dataclass(kw_only=True, eq=False)
-class Run(Row):
+class Run(Row, InstanceNotes):
     """An instance. It is also the scope of its top-level tokens."""
 
     workflow: str
@@ -73,14 +71,17 @@ class Run(Row):
     def live(self) -> bool:
         return self.status in LIVE_RUN
 
-    @property
-    def entry(self) -> str:
-        return str(self.memo.get("entry", BEGIN))
+    def put_in_lane(self, place: LanePlace | None) -> None:
+        self.lane = place.id if place else None
+        if place:
+            self.lane_name = place.name
+            self.lane_key = place.key
+            self.lane_limit = place.limit
 
     @property
     def may_use_resources(self) -> bool:
         """Its own, or those whose handles an ancestor can have passed down."""
-        return "resources" in self.memo or "guest" in self.memo
+        return self.resource_lineage is not None or self.borrows_resources
 
     @property
     def run(self) -> Run:
@@ -103,7 +104,7 @@ class Shared(NamedTuple):
 
 
 @dataclass(kw_only=True, eq=False)
-class Token(Row):
+class Token(Row, TokenNotes):
     run: Run = field(repr=False)
     node: str
     cluster: UUID  # Tokens of one cluster are loaded together.
@@ -138,14 +139,8 @@ class Token(Row):
         return self.status not in FINAL_TOKEN
 
     @property
-    def trail(self) -> dict[str, Any]:
-        """The notes that pass to its successors, such as the error that its branch caught."""
-        trail: dict[str, Any] = self.memo.get("trail", {})
-        return trail
-
-    @property
     def idempotency_key(self) -> str:
-        return str(self.memo.get("idempotency_key") or f"{self.id}-{self.visits}")
+        return str(self.inherited_key or f"{self.id}-{self.visits}")
 
     def wait(self, status: TokenStatus, reason: Wait, due_at: datetime | None = None) -> None:
         self.status, self.waits_for, self.due_at = status, reason, due_at

@@ -16,7 +16,7 @@ def withdraw(turn: Turn, tokens: Iterable[Token], *, force: bool = False) -> Non
     """
     tops = list(tokens)
     doomed = _with_all_below(turn, tops)
-    if any(token.stored and token.memo.get("unfinished") for token in doomed):
+    if any(token.stored and token.items_unfinished for token in doomed):
         turn.tree.load_all(tops[0].run)  # Each item of a for-each is a cluster of its own.
         doomed = _with_all_below(turn, tops)
     if not force:
@@ -33,7 +33,7 @@ def _spare_compensations(turn: Turn, tokens: list[Token]) -> list[Token]:
     for token in tokens:
         if token not in spared and compensation.is_paying(turn, token):
             disarm(turn, token)
-            token.remember(over=True)
+            token.detached = True
             move_under(turn, token, token.run)
             spared.update([token, *turn.tree.under(token)])
     return [token for token in tokens if token not in spared]
@@ -55,7 +55,7 @@ def live_tokens(turn: Turn, run: Run) -> list[Token]:
     """Load all of an instance's live tokens, with no query if they are in one cluster."""
     turn.tree.load_clusters(run, [run.cluster])
     tokens = list(turn.tree.under(run))
-    if "abandoned" in run.memo or any(token.memo.get("unfinished") for token in tokens):
+    if run.abandoned_a_step or any(token.items_unfinished for token in tokens):
         return turn.tree.load_all(run)
     return tokens
 
@@ -65,27 +65,28 @@ def clear(turn: Turn, run: Run, *, spare_ready: bool = False, force: bool = Fals
     tokens = live_tokens(turn, run)
     if not force:
         tokens = _spare_compensations(turn, tokens)
-    loose = [t for t in tokens if "abandon" in t.memo and t.waits_for is Wait.WORKER]
+    loose = [t for t in tokens if t.may_be_abandoned and t.waits_for is Wait.WORKER]
     if not force:  # Nothing could undo a step that was left to run on.
-        loose = [t for t in loose if "compensable" not in t.memo]
+        loose = [t for t in loose if t.claims_without_effect is None]
     _pin(turn, loose)
     spared = [TokenStatus.RUNNING, *([TokenStatus.READY] if spare_ready else [])]
     for token in loose:
         if token.status in spared:
             disarm(turn, token)
             turn.tree.reparent(token, None, Role.ABANDONED)
-            run.remember(abandoned=True)
+            run.abandoned_a_step = True
     doomed = [t for t in tokens if t.live and not (t in loose and t.status in spared)]
-    if run.memo.get("redrivable") and "closing" not in run.memo:
+    if run.redrivable and not run.was_stopped:
         for token in doomed:  # A redrive starts from these rows.
             token.keep = True
-            token.remember(stood={"status": token.status, "due_at": token.due_at})
+            token.status_at_failure = token.status
+            token.due_at_failure = token.due_at
     withdraw(turn, [token for token in doomed if token.parent_id is None], force=force)
 
 
 def _effect_matters(token: Token) -> bool:
     """A job that is running may yet have an effect to compensate, or be using a resource."""
-    cares = "compensable" in token.memo or token.run.may_use_resources
+    cares = token.claims_without_effect is not None or token.run.may_use_resources
     return cares and token.live and token.waits_for is Wait.WORKER
 
 
@@ -110,32 +111,16 @@ def disarm(turn: Turn, token: Token) -> None:
     withdraw(turn, turn.tree.children(token, Role.WATCHER))
 
 
-def interrupt(turn: Turn, host: Token, boundary: str, **trail: object) -> Token:
-    """Leave a node by one of its boundaries instead of by its flows."""
-    win(turn, host)
-    branch = branch_off(turn, host, boundary, **trail)
-    withdraw(turn, [host])
-    return branch
-
-
-def branch_off(turn: Turn, host: Token, boundary: str, **trail: object) -> Token:
-    branch = turn.spawn(turn.tree.scope(host), boundary, like=host)
-    if trail:
-        branch.remember(trail={**branch.trail, **trail})
-    turn.push(branch)
-    return branch
-
-
 def close_task(turn: Turn, token: Token) -> None:
     if token.waits_for is Wait.TASK and token.status is TokenStatus.PARKED:
-        turn.delta.tasks.move(token.memo["task"], token, TaskStatus.CANCELLED)
+        turn.delta.tasks.move(token.task_id, token, TaskStatus.CANCELLED)
 
 
 def _cancel(turn: Turn, token: Token) -> None:
     close_task(turn, token)
     incidents.resolve(turn, token, Resolution.WITHDRAWN)
     if token.waits_for is Wait.CHILD:
-        turn.agenda.append(Disown(token.run, token.memo["child"]))
+        turn.agenda.append(Disown(token.run, token.child_id))
     if token.role is not Role.WATCHER and token.waits_for not in (Wait.ARRIVAL, Wait.SLOT):
         turn.record(token, EventKind.NODE_WITHDRAWN)
     lease = token.due_at if token.status is TokenStatus.RUNNING and _effect_matters(token) else None

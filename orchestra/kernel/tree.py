@@ -42,7 +42,7 @@ class Tree:
         self._whole.add(run.id)
         if run.parent_id:
             self._child_ids(parent := self.run(run.parent_id)).append(run.id)
-            parent.remember(children=True)
+            parent.has_children = True
 
     def live_children(self, run: Run) -> Iterator[Run]:
         ids = self._child_ids(run)
@@ -52,9 +52,7 @@ class Tree:
 
     def _child_ids(self, run: Run) -> list[UUID]:
         if run.id not in self._offspring:
-            self._offspring[run.id] = (
-                self._host.live_children(run) if "children" in run.memo else []
-            )
+            self._offspring[run.id] = self._host.live_children(run) if run.has_children else []
         return self._offspring[run.id]
 
     def add(self, token: Token) -> Token:
@@ -180,7 +178,7 @@ class Tree:
         return self._tokens.get(token.parent_id) or self.token(token.run, token.parent_id)
 
     def scope(self, token: Token) -> Scope:
-        while token.role is not Role.BRANCH and "inside" not in token.memo:
+        while token.role is not Role.BRANCH and not token.watches_scope:
             if not (parent := self.parent(token)):
                 break
             token = parent

@@ -71,9 +71,10 @@ class Turn:
             parent_id=parent.id if isinstance(parent, Token) else None,
             locals=like.locals,
             shared=like.shared if isinstance(like, Token) else {},
-            memo={"trail": like.memo["trail"]} if "trail" in like.memo else {},
             **fields,
         )
+        if isinstance(like, Token) and like.trail:
+            token.trail = like.trail
         return self.tree.add(token)
 
     def push(self, token: Token, stage: Wait = Wait.ARRIVAL) -> None:
@@ -83,7 +84,8 @@ class Turn:
 
     def take_streak(self, token: Token) -> None:
         """Go on counting visits from where an earlier turn, which met no wait, left off."""
-        self.streaks[token.cluster] = max(self.streaks[token.cluster], token.forget("streak") or 0)
+        self.streaks[token.cluster] = max(self.streaks[token.cluster], token.streak)
+        del token.streak
 
     def stir(self, scope: Scope) -> None:
         """Note that a token in the scope moved or ended."""

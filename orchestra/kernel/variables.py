@@ -48,8 +48,8 @@ def write(turn: Turn, token: Token, variables: Variables) -> None:
         raise Fault(kind=IncidentKind.BAD_VALUE, message=str(error)) from None
     while variables and token.role is not Role.ITEM and (parent := turn.tree.parent(token)):
         token = parent
-        if "written" in token.memo:
-            token.remember(written={**token.memo["written"], **variables})
+        if token.written is not None:
+            token.written = {**token.written, **variables}
 
 
 def _keep_private(turn: Turn, token: Token, variables: Variables) -> Variables:
@@ -60,7 +60,7 @@ def _keep_private(turn: Turn, token: Token, variables: Variables) -> Variables:
     # An assignment is how a variable leaves the scope that it stands in.
     first = 2 if len(line) > 1 and turn.node(token).kind == "assign" else 1
     for depth, scope in enumerate(line[first:], first):
-        names = scope.memo.get("own", ())
+        names = scope.private_names or ()
         if own := {name: v for name, v in variables.items() if name in names or "*" in names}:
             variables = {name: v for name, v in variables.items() if name not in own}
             for inner in line[:depth]:
@@ -72,7 +72,7 @@ def assign(turn: Turn, run: Run, variables: Variables) -> None:
     if added := check(turn, run, variables):
         turn.sizes[run.id].update(added)
         run.variables = {**run.variables, **variables}
-        if "touched" in run.memo:
-            run.remember(touched=sorted({*run.memo["touched"], *variables}))
-        if "conditions" in run.memo:
+        if run.set_variables is not None:
+            run.set_variables = sorted({*run.set_variables, *variables})
+        if run.has_conditions:
             turn.changed[run.id] = run

@@ -16,12 +16,14 @@ def advance(turn: Turn, token: Token) -> None:
     try:
         if token.run.status is RunStatus.SUSPENDED:
             token.due_at = turn.now
-        elif "compensates" in token.memo:
+        elif token.compensates is not None:
             compensation.advance(turn, token)
         elif token.waits_for is Wait.ROUTE:
             (foreach.item_finished if token.role is Role.ITEM else routing.leave)(turn, token)
         elif token.waits_for is Wait.RESULT:
-            routing.finish(turn, token, token.forget("result"))
+            result = token.result
+            del token.result
+            routing.finish(turn, token, result)
         elif token.waits_for is Wait.GATHER:
             turn.take_streak(token)
             _work(turn, token)
@@ -29,13 +31,13 @@ def advance(turn: Turn, token: Token) -> None:
             _visit(turn, token)
         else:
             token.due_at = turn.now
-            token.remember(streak=turn.streaks[token.cluster])
+            token.streak = turn.streaks[token.cluster]
     except Fault as fault:
         if token.waits_for is Wait.ARMING:
             teardown.disarm(turn, token)
-            if token.node == token.run.memo.get("entry") or token.node.endswith(BEGIN):
+            if token.node == token.run.entry or token.node.endswith(BEGIN):
                 watchers = turn.tree.children(turn.tree.scope(token), Role.WATCHER)
-                teardown.withdraw(turn, [t for t in watchers if "inside" in t.memo])
+                teardown.withdraw(turn, [t for t in watchers if t.watches_scope])
         incidents.halt(turn, token, fault)
 
 

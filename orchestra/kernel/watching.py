@@ -8,31 +8,43 @@ from orchestra.kernel.vocabulary import Role
 
 
 def watch(turn: Turn, holder: Scope, node: BoundarySpec) -> Token:
+    """Make the token that waits for a boundary's event. The caller parks it."""
     watcher = turn.spawn(holder, node.id, role=Role.WATCHER)
-    watcher.remember(interrupt=node.interrupt, **{"inside": True} if node.inside else {})
+    watcher.interrupts = node.interrupt
+    if node.inside:
+        watcher.watches_scope = True
     return watcher
 
 
 def spring(turn: Turn, watcher: Token) -> Token:
+    """Start the branch of a boundary whose event has come, and give its token."""
     holder = turn.tree.parent(watcher) or watcher.run
-    trail = {"task": holder.memo["task"]} if "task" in holder.memo else {}
-    how = {"interrupt": watcher.memo["interrupt"], "inside": "inside" in watcher.memo}
-    return divert(turn, holder, watcher.node, trail, **how)
+    branch = divert(
+        turn, holder, watcher.node, interrupt=watcher.interrupts, inside=watcher.watches_scope
+    )
+    if isinstance(holder, Token) and holder.has(Token.task_id):
+        branch.watched_task_id = holder.task_id
+    return branch
 
 
-def divert(
-    turn: Turn, holder: Scope, node: str, trail: dict[str, object], *, interrupt: bool, inside: bool
-) -> Token:
+def divert(turn: Turn, holder: Scope, node: str, *, interrupt: bool, inside: bool) -> Token:
     """Start a boundary's branch: beside its host or instead of it, or else within its scope."""
-    if isinstance(holder, Token) and not inside:
-        start = teardown.interrupt if interrupt else teardown.branch_off
-        return start(turn, holder, node, **trail)
+    if inside or not isinstance(holder, Token):
+        return _start_within(turn, holder, node, interrupt=interrupt)
     if interrupt:
-        holder.remember(interrupted=True)  # Its other catchers are over too.
-        others = [t for t in turn.tree.children(holder, Role.WATCHER) if "inside" in t.memo]
-        teardown.withdraw(turn, [*turn.tree.children(holder, Role.BRANCH), *others])
-    branch = turn.spawn(holder, node)
-    if trail:
-        branch.remember(trail={**branch.trail, **trail})
+        teardown.win(turn, holder)
+    branch = turn.spawn(turn.tree.scope(holder), node, like=holder)
+    turn.push(branch)
+    if interrupt:
+        teardown.withdraw(turn, [holder])
+    return branch
+
+
+def _start_within(turn: Turn, scope: Scope, node: str, *, interrupt: bool) -> Token:
+    if interrupt:
+        scope.interrupted = True
+        watchers = [t for t in turn.tree.children(scope, Role.WATCHER) if t.watches_scope]
+        teardown.withdraw(turn, [*turn.tree.children(scope, Role.BRANCH), *watchers])
+    branch = turn.spawn(scope, node)
     turn.push(branch)
     return branch

@@ -3,6 +3,7 @@ from typing import Self
 from django.db import models
 from django.utils.translation import gettext_lazy as _
 
+from orchestra.kernel.notes import TokenNotes
 from orchestra.kernel.vocabulary import LIVE_TOKEN
 from orchestra.models.choices import TokenStatus, Wait
 from orchestra.models.fields import ExactField, ValuesField, status_constraint
@@ -84,3 +85,7 @@ class Token(models.Model):
 
     def __str__(self) -> str:
         return f"{self.node} ({self.get_status_display()})"
+
+    @property
+    def _notes(self) -> TokenNotes:
+        return TokenNotes(self.memo)

@@ -43,15 +43,15 @@ def why(instance: Instance, tokens: Sequence[Token], tasks: Sequence[Task]) -> s
             _("cleaning up"),
             *(clauses or [_("waiting for its children or a running step")]),
         ]
-    timeouts = [t.due_at for t in tokens if t.role == Role.WATCHER and t.memo.get("interrupt")]
+    timeouts = [t.due_at for t in tokens if t.role == Role.WATCHER and t._notes.interrupts]
     if soonest := min(filter(None, [*timeouts, instance.check_at]), default=None):
         clauses.append(_("times out %s") % _ahead(soonest))
     return capfirst("; ".join(clauses or [_("nothing is moving it")])) + "."
 
 
 def _place(instance: Instance, token: Token, task: Task | None) -> str:
-    about = {"node": node_label(instance.workflow, token.node), "name": token.memo.get("message")}
-    if (key := token.memo.get("key")) and _may_show_key(instance, token):
+    about = {"node": node_label(instance.workflow, token.node), "name": token._notes.message_name}
+    if (key := token._notes.message_key) and _may_show_key(instance, token):
         about["name"] = f"{about['name']}: {key}"
     if token.status == "error":
         return _("stopped on an incident at “%(node)s”") % about
@@ -81,7 +81,7 @@ def _may_show_key(instance: Instance, token: Token) -> bool:
         node = versions.load(alias(), instance.version_id).nodes.get(token.node)
     except Fault:
         return False
-    match, key = getattr(node, "match", None), str(token.memo["key"])
+    match, key = getattr(node, "match", None), str(token._notes.message_key)
     if not isinstance(match, str) or masking.SECRET.search(match):
         return False
     return masking.hide(key, instance.variables) == key

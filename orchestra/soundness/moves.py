@@ -75,7 +75,8 @@ class Moves:
             if token.waits_for is Wait.TIMER:
                 yield FireNow(**names)
             else:
-                for outcome in token.memo["outcomes"] or [None]:
+                outcomes: list[str | None] = [*token.outcomes] or [None]
+                for outcome in outcomes:
                     yield Signal(**names, outcome=outcome, variables={})
 
     def _play(self, state: State, trigger: Trigger) -> Iterator[tuple[State, Delta]]:

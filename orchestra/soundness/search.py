@@ -99,11 +99,11 @@ def _key(state: State) -> str:
     keys: dict[UUID | None, str] = {None: ""}
 
     def describe(token: Token) -> str:
-        late = token.trail.get("late", {})
+        late = token.late_for
         marks = [(join, rounds.setdefault(late[join], len(rounds))) for join in sorted(late)]
         flow = token.flow if token.waits_for in (Wait.ARRIVAL, Wait.JOIN) else ""
         outcome = token.locals.get("outcome") if token.waits_for is not Wait.JOIN else None
-        notes = (outcome, token.memo.get("hit"), "ended" in token.memo)
+        notes = (outcome, token.counts_for_quorum, token.branch_ended)
         return f"{keys[token.parent_id]}/{token.node, str(token.waits_for), flow, marks, notes}"
 
     for token in sorted(state.tokens.values(), key=lambda token: token.id):

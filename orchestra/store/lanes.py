@@ -5,22 +5,28 @@ from uuid import UUID
 from django.db import IntegrityError, transaction
 from django.db.models import Exists, OuterRef
 
+from orchestra.kernel.state import LanePlace
 from orchestra.kernel.vocabulary import LIVE_RUN, RunStatus
 from orchestra.models import Instance, Resource
+from orchestra.models.fields import digest
 from orchestra.models.lane import Lane
 from orchestra.store import locks
-from orchestra.store.rows import Columns
 from orchestra.store.transitions import StatusTransitions
 
 FINAL = [status for status in RunStatus if status not in LIVE_RUN]
 
 
-def lock(using: str, id: str, columns: Columns) -> Lane:
-    rows = locks.locking(Lane.objects.using(using).filter(pk=id))
+def place(name: str, key: str, limit: int) -> LanePlace:
+    return LanePlace(digest(name, key), name, key, limit)
+
+
+def lock(using: str, wanted: LanePlace) -> Lane:
+    """Lock a lane's row, which the first admission to it makes."""
+    rows = locks.locking(Lane.objects.using(using).filter(pk=wanted.id))
     if not rows.exists():
         try:
             with transaction.atomic(using=using):
-                StatusTransitions(using).insert(Lane, [{"id": id, **columns}])
+                StatusTransitions(using).insert(Lane, [wanted._asdict()])
         except IntegrityError:
             pass  # Another admission made it, and has committed.
     lane: Lane = rows.get()

@@ -10,6 +10,7 @@ from django.db.models import QuerySet, Value
 from django.utils import timezone
 
 from orchestra import conf
+from orchestra.kernel.notes import TokenNotes
 from orchestra.kernel.vocabulary import Role, TokenStatus, Wait
 from orchestra.models import Token
 from orchestra.store import locks, rows
@@ -42,10 +43,10 @@ def due(using: str, queue: str | None) -> QuerySet[Token]:
 
 def grant(token: rows.Columns) -> tuple[Lease, rows.Columns]:
     """Give a ready token's next lease, and the changes that take it."""
-    now, timeout = timezone.now(), token["memo"].get("timeout")
+    now, timeout = timezone.now(), TokenNotes(token["memo"]).timeout
     counted = token["waits_for"] == Wait.WORKER
     fence, attempts = token["fence"] + 1, token["attempts"] + counted
-    lease = Lease(token["id"], fence, timeout and now + timeout, counted, attempts)
+    lease = Lease(token["id"], fence, now + timeout if timeout else None, counted, attempts)
     changes = {"status": TokenStatus.RUNNING, "fence": fence, "attempts": attempts}
     return lease, changes | {"due_at": lease.expiry(now)}
 

@@ -22,7 +22,7 @@ def record(using: str, run: Run, kind: str, key: str) -> Resource:
     """Find or insert the row. The caller holds the family's lock."""
     rows = Resource.objects.using(using).filter(instance=run.id, key=key)
     if not rows.exists():
-        lineage = run.memo.get("resources", run.id)
+        lineage = run.resource_lineage or run.id
         _insert(
             using, instance_id=run.id, lineage=lineage, kind=kind, key=key, status=Status.ACQUIRING
         )
@@ -89,7 +89,7 @@ def postpone(using: str, row: Resource, error: str) -> datetime:
 
 
 def newest_handle(using: str, run: Run, kind: str) -> Any:
-    lineage = run.memo.get("resources", run.id)
+    lineage = run.resource_lineage or run.id
     rows = Resource.objects.using(using).filter(lineage=lineage, kind=kind, status=Status.HELD)
     return rows.order_by("id").values_list("handle", flat=True).last()
 

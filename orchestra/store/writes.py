@@ -33,7 +33,7 @@ def plan(delta: Delta) -> Iterator[Insert | Update]:
 def _needs_row(delta: Delta, token: Token) -> bool:
     if token.role is Role.ITEM and token.parent_id:
         parent = delta.tokens[token.parent_id]
-        if parent.live or "stood" in parent.memo:
+        if parent.live or parent.at_failure:
             return True  # It holds its result until all the items are in.
     return token.live or token.keep
 
@@ -79,7 +79,7 @@ def _resources(delta: Delta) -> Iterator[Update]:
     status = models.Resource.Status
     successors = {run.predecessor_id: run.id for run in delta.runs.values()}
     for run in delta.ended:
-        if "resources" in run.memo:
+        if run.resource_lineage is not None:
             changes: Columns = {"status": status.RELEASING, "due_at": delta.at}
             if run.status is RunStatus.CONTINUED and run.id in successors:
                 changes = {"instance_id": successors[run.id]}

@@ -105,7 +105,7 @@ def _is_for_newer_code(job: Job) -> bool:
 
 def _run_step(job: Job, over: threading.Event) -> Success | Fault:
     token = job.token
-    role = "compensate" if "compensates" in token.memo else "run"
+    role = "compensate" if token.compensates is not None else "run"
     call = Call(token=token, role=role, variables=ChainMap(token.locals, token.run.variables))
     ctx = JobContext(job, call, over)
     try:
@@ -121,6 +121,6 @@ def _run_step(job: Job, over: threading.Event) -> Success | Fault:
     except BaseException as error:
         outcome = calls.fault_from(graph, call, error)
     if job.overdue:
-        message = f"{token.node!r} ran past its timeout of {token.memo['timeout']}."
+        message = f"{token.node!r} ran past its timeout of {token.timeout}."
         return Fault(kind=IncidentKind.LEASE_LAPSED, message=message, retryable=True)
     return outcome

@@ -12,8 +12,9 @@ def start(turn: Turn, token: Token, node: AssignSpec) -> None:
     values = mapped(turn, token, node.values, "values")
     if node.local:
         token.locals = {**token.locals, **values}
-        if "own" in (scope := turn.tree.scope(token)).memo:
-            scope.remember(own=sorted({*scope.memo["own"], *values}))
+        scope = turn.tree.scope(token)
+        if isinstance(scope, Token) and scope.private_names is not None:
+            scope.private_names = sorted({*scope.private_names, *values})
     else:
         variables.write(turn, token, values)
     turn.push(token, Wait.ROUTE)

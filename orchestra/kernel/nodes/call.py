@@ -15,7 +15,7 @@ MAX_DEPTH = 50
 
 
 def start(turn: Turn, token: Token, node: CallSpec) -> None:
-    depth = token.run.memo.get("depth", 0) + 1
+    depth = token.run.depth + 1
     if depth > MAX_DEPTH:
         message = f"Calls would be nested more than the limit of {MAX_DEPTH} deep."
         raise Fault(kind=IncidentKind.ENDLESS_LOOP, message=message)
@@ -27,14 +27,15 @@ def start(turn: Turn, token: Token, node: CallSpec) -> None:
         raise Fault(kind=IncidentKind.BAD_VALUE, message=f"The subject of {node.id!r} is null.")
     child = turn.host.child(token.run, node.workflow, subject, turn.now)
     child.variables = {**child.variables, **inputs}
-    child.remember(depth=depth, caller=token.id)
+    child.depth = depth
+    child.caller_id = token.id
     if node.all_outputs:  # What it only read must not undo the parent's changes meanwhile.
-        child.remember(touched=[])
+        child.set_variables = []
     if token.run.may_use_resources:
-        child.remember(guest=True)
+        child.borrows_resources = True
     turn.tree.add_run(child)
     token.wait(TokenStatus.ACTIVE, Wait.CHILD)
-    token.remember(child=child.id)
+    token.child_id = child.id
     turn.record(token, EventKind.CHILD_STARTED, child=child.id, workflow=child.workflow)
     clocks.start(child, turn.now)
     turn.record(child, EventKind.STARTED)
@@ -48,8 +49,8 @@ def child_ended(turn: Turn, child: Run) -> None:
     if parent.status is RunStatus.CLOSING:
         turn.tree.load_clusters(parent, [parent.cluster])
         turn.stir(parent)
-    token = turn.tree.token(parent, child.memo["caller"])
-    if token and token.status is TokenStatus.ACTIVE and token.memo["child"] == child.id:
+    token = turn.tree.token(parent, child.caller_id)
+    if token and token.status is TokenStatus.ACTIVE and token.child_id == child.id:
         if child.status is RunStatus.COMPLETED:  # Its work is done, even if its outputs fail.
             with suppress(Fault):  # Gathering meets the same fault, and opens the incident.
                 compensation.note_finished(turn, token, None)
@@ -57,13 +58,13 @@ def child_ended(turn: Turn, child: Run) -> None:
 
 
 def gather(turn: Turn, token: Token, node: CallSpec) -> None:
-    child = turn.tree.run(token.memo["child"])
+    child = turn.tree.run(token.child_id)
     if child.status is RunStatus.COMPLETED:
         # Outputs see the child's variables, and none of the caller's.
         reader = replace(token, run=replace(token.run, variables=child.variables), locals={})
         try:
             outputs = mapped(turn, reader, node.outputs, "outputs")
-            touched = {name: child.variables[name] for name in child.memo.get("touched", ())}
+            touched = {name: child.variables[name] for name in (child.set_variables or ())}
             routing.finish(turn, token, touched | outputs)
         except Fault as fault:
             fault.message += " Outputs read the finished child: skip, giving the variables."
@@ -74,7 +75,7 @@ def gather(turn: Turn, token: Token, node: CallSpec) -> None:
         f"child_{ending}",
         f"The child {child.workflow!r} ({child.id}) is {child.status}.",
     )
-    alias = child.memo.get("error", "")
+    alias = child.error_code
     caught = errors.catch(turn, token, code, message, alias=alias)
     if not (caught or (alias and errors.catch_above(turn, token, alias, message))):
         token.waits_for = Wait.START  # A retry starts a new child.

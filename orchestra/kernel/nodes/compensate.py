@@ -19,15 +19,16 @@ def start(turn: Turn, token: Token, node: CompensateSpec) -> None:
     graph = turn.graph(token.run)
     target = graph.nodes[node.of or begin_of(node.scope)]  # A beginning stands for its scope.
     # Of a scope that runs several times, only this visit.
-    visits = {**token.trail.get("undoing", {}), **compensation.scopes_around(turn, token)}
+    visits = {**token.undoing, **compensation.scopes_around(turn, token)}
     debts = [
         debtor.debt
         for debtor in turn.tree.debtors(token.run)
         if target.kind == "begin" or target.id in graph.around(debtor.node)
-        if not target.scope or visits.get(target.scope) in (None, *debtor.memo["within"])
+        if not target.scope or visits.get(target.scope) in (None, *debtor.enclosing_scopes)
         if not target.scope or target.scope in graph.around(debtor.node)
     ]
-    token.remember(debts=sorted(filter(None, debts)), ended=True)
+    token.debts_left = sorted(filter(None, debts))
+    token.branch_ended = True
     if not wait_for_detached(turn, token):
         gather(turn, token, node)
 
@@ -35,29 +36,29 @@ def start(turn: Turn, token: Token, node: CompensateSpec) -> None:
 def wait_for_detached(turn: Turn, token: Token) -> bool:
     """Have the token wait for the compensations that outlived their branches, if there are any."""
     run = token.run
-    if not run.memo.get("debts"):
+    if not run.last_debt:
         return False
     turn.tree.load_clusters(run, [run.cluster])
     around = compensation.scopes_around(turn, token).values()
     detached = [
         other
         for other in turn.tree.children(run, Role.BRANCH)
-        if "over" in other.memo and "debts" in other.memo and other.id not in around
+        if other.detached and other.debts_left is not None and other.id not in around
     ]
     for other in detached:
         teardown.move_under(turn, other, token)
-        token.remember(ended=True)
+        token.branch_ended = True
         token.wait(TokenStatus.ACTIVE, Wait.SCOPE)
     return bool(detached)
 
 
 def gather(turn: Turn, token: Token, node: CompensateSpec) -> None:
-    while debts := token.memo["debts"]:
+    while debts := token.debts_left:
         debtor = turn.tree.debtor(token.run, debts[-1])
         if debtor and debtor.due_at:  # It was withdrawn while it ran, and has yet to report.
             token.wait(TokenStatus.READY, Wait.GATHER, turn.now + PAUSE)
             return
-        token.remember(debts=debts[:-1])
+        token.debts_left = debts[:-1]
         if debtor and compensation.pay(turn, token, debtor):
             token.wait(TokenStatus.ACTIVE, Wait.SCOPE)
             return

@@ -14,7 +14,7 @@ from orchestra.kernel.vocabulary import EventKind, Role, RunStatus, TokenStatus,
 def start(turn: Turn, token: Token, node: ConditionSpec | ConditionalSpec) -> None:
     _parked(turn, token.run)[token.id] = token
     token.wait(TokenStatus.PARKED, Wait.CONDITION)
-    token.run.remember(conditions=True)
+    token.run.has_conditions = True
     turn.changed[token.run.id] = token.run
 
 
@@ -43,9 +43,9 @@ def _read(turn: Turn, token: Token) -> None:
     node = turn.node(token)
     assert isinstance(node, ConditionSpec | ConditionalSpec)
     true = holds(turn, token, node.holds)
-    if true == token.memo.get("held", False):  # One that does not interrupt fires on each change.
+    if true == token.condition_held:  # One that does not interrupt fires on each change.
         return
-    token.remember(held=true)
+    token.condition_held = true
     if true:
         turn.record(token, EventKind.CONDITION_MET)
         (watching.spring if token.role is Role.WATCHER else routing.finish)(turn, token)
@@ -54,7 +54,7 @@ def _read(turn: Turn, token: Token) -> None:
 def _parked(turn: Turn, run: Run) -> dict[UUID, Token]:
     if run.id not in turn.conditions:
         where = Where(statuses=[TokenStatus.PARKED], waits_for=[Wait.CONDITION])
-        tokens = turn.tree.load(run, where) if "conditions" in run.memo else []
+        tokens = turn.tree.load(run, where) if run.has_conditions else []
         turn.tree.load_clusters(run, {token.cluster for token in tokens})
         turn.conditions[run.id] = {token.id: token for token in tokens}
     return turn.conditions[run.id]

@@ -3,9 +3,18 @@
 from orchestra.graph.specs import EndSpec
 from orchestra.kernel import clocks, closing, errors, teardown
 from orchestra.kernel.nodes import compensate
-from orchestra.kernel.state import Token
+from orchestra.kernel.state import Run, Token
 from orchestra.kernel.turn import Turn
 from orchestra.kernel.vocabulary import EventKind, Role, RunStatus, TokenStatus, Wait
+
+_INHERITED = (
+    Run.depth,
+    Run.caller_id,
+    Run.set_variables,
+    Run.lane_place,
+    Run.resource_lineage,
+    Run.borrows_resources,
+)
 
 
 def start(turn: Turn, token: Token, node: EndSpec) -> None:
@@ -14,7 +23,7 @@ def start(turn: Turn, token: Token, node: EndSpec) -> None:
     if node.error:
         if not errors.catch(turn, token, node.error):
             token.run.end_node = node.id
-            token.run.remember(error=node.error)
+            token.run.error_code = node.error
             closing.fail(turn, token.run, at=node.id, message=node.error)
         return
     if node.continue_as_new and token.run.status is not RunStatus.CLOSING:
@@ -35,19 +44,14 @@ def _continue_as_new(turn: Turn, token: Token) -> None:
         return
     successor = turn.host.successor(run, turn.now)
     successor.variables = {**successor.variables, **run.variables}
-    successor.unique_key, successor.lane, successor.predecessor_id = (
-        run.unique_key,
-        run.lane,
-        run.id,
-    )
-    inherited = ("depth", "caller", "lane", "resources", "guest", "touched")
-    successor.remember(**{name: run.memo[name] for name in inherited if name in run.memo})
+    successor.unique_key = run.unique_key
+    successor.lane = run.lane
+    successor.predecessor_id = run.id
+    successor.copy_from(run, *_INHERITED)
     clocks.inherit(successor, run)
     clocks.start(successor, turn.now)
-    if run.parent_id and (
-        caller := turn.tree.token(turn.tree.run(run.parent_id), run.memo["caller"])
-    ):
-        caller.remember(child=successor.id)
+    if run.parent_id and (caller := turn.tree.token(turn.tree.run(run.parent_id), run.caller_id)):
+        caller.child_id = successor.id
     turn.tree.remove(token, TokenStatus.CONSUMED)
     closing.close(turn, run, RunStatus.CONTINUED, successor=successor.id)
     run.lane = None

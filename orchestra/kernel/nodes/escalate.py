@@ -15,6 +15,7 @@ def start(turn: Turn, token: Token, node: EscalateSpec) -> None:
     for here in chain([token], errors.callers(turn, token)):
         if found := errors.nearest(turn, here, "escalation", [node.code, None]):
             holder, catcher = found
-            how = {"interrupt": catcher.interrupt, "inside": catcher.inside}
-            watching.divert(turn, holder, catcher.id, {}, **how)
+            watching.divert(
+                turn, holder, catcher.id, interrupt=catcher.interrupt, inside=catcher.inside
+            )
             return

@@ -33,7 +33,8 @@ def start(turn: Turn, token: Token, node: ReceiveSpec | ListenerSpec) -> None:
     key = "" if node.match is None else evaluate(turn, token, node.match, as_key)
     token.wait(TokenStatus.PARKED, Wait.MESSAGE)
     token.address = address(token.run.tenant, node.message, key)
-    token.remember(message=node.message, key=key)
+    token.message_name = node.message
+    token.message_key = key
 
 
 def arm(turn: Turn, holder: Scope, node: ListenerSpec) -> None:
@@ -46,19 +47,19 @@ def is_listening(token: Token) -> bool:
 
 def deliver(turn: Turn, token: Token, payload: Variables) -> None:
     if token.role is not Role.WATCHER:
-        wait.answer(turn, token, token.memo["message"], payload)
+        wait.answer(turn, token, token.message_name, payload)
         return
     stored = True
     try:
         variables.write(turn, token, payload)
     except Fault:
         stored = False
-    if token.memo["interrupt"]:
+    if token.interrupts:
         turn.tree.remove(token, TokenStatus.CONSUMED)
     branch = watching.spring(turn, token)
     if not stored:  # Its branch keeps the payload, and stops on an incident as a `receive` does.
         turn.record(branch, EventKind.NODE_ENTERED, flow="")
-        branch.remember(result=payload)
+        branch.result = payload
         branch.waits_for = Wait.RESULT
 
 

@@ -11,16 +11,17 @@ from orchestra.kernel.vocabulary import TokenStatus, Wait
 def start(turn: Turn, token: Token, node: ScopeSpec) -> None:
     token.wait(TokenStatus.ACTIVE, Wait.SCOPE)
     if node.private:
-        token.remember(own=["*"] if node.sealed else [])
+        token.private_names = ["*"] if node.sealed else []
     if node.into or node.for_each:
-        token.remember(written={})
+        token.written = {}
     turn.push(turn.spawn(token, begin_of(node.id)))
 
 
 def gather(turn: Turn, token: Token, node: ScopeSpec) -> None:
-    before, after = token.locals, token.forget("exit") or {}
+    before, after, written = token.locals, token.final_locals, token.written or {}
+    del token.final_locals, token.written
     changed = {name: v for name, v in after.items() if name not in before or before[name] != v}
     if node.private and not node.for_each:  # An item's end with it in any case.
         changed = {name: value for name, value in changed.items() if name == "outcome"}
     token.locals = {**before, **changed}
-    routing.finish(turn, token, {**(token.forget("written") or {}), **changed})
+    routing.finish(turn, token, {**written, **changed})

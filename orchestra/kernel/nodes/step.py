@@ -38,15 +38,15 @@ def start(turn: Turn, token: Token, node: StepSpec) -> None:
 def note_job_options(turn: Turn, token: Token, node: StepSpec, claims_without_effect: int) -> None:
     """Copy what a claim or a teardown must know about the job without reading its graph."""
     token.queue = node.queue
-    token.forget("timeout")
-    token.forget("abandon")
+    del token.timeout
+    del token.may_be_abandoned
     if node.timeout:
-        token.remember(timeout=node.timeout)
+        token.timeout = node.timeout
     if node.abandon:
-        token.remember(abandon=True)
-    if "compensable" not in token.memo and turn.graph(token.run).compensable(node.id):
+        token.may_be_abandoned = True
+    if token.claims_without_effect is None and turn.graph(token.run).compensable(node.id):
         compensation.note_undoer(turn, token)
-        token.remember(compensable=claims_without_effect)
+        token.claims_without_effect = claims_without_effect
 
 
 def storable(turn: Turn, token: Token, node: StepSpec, success: Success) -> Success:
@@ -74,7 +74,7 @@ def succeed(turn: Turn, token: Token, success: Success) -> None:
 
 def fail(turn: Turn, token: Token, node: NodeSpec, fault: Fault) -> None:
     """Deal with a failed attempt at a step, or at the compensation of any node."""
-    background, undoing = token.waits_for is Wait.WORKER, "compensates" in token.memo
+    background, undoing = token.waits_for is Wait.WORKER, token.compensates is not None
     if fault.passing or fault.kind is IncidentKind.DEPLOYMENT:
         token.attempts -= 1
         incidents.halt(turn, token, fault)

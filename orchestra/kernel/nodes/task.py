@@ -37,9 +37,9 @@ def start(turn: Turn, token: Token, node: TaskSpec) -> None:
     if node.due_at:
         due_at = time_of(turn, token, node.due_at)
     token.wait(TokenStatus.PARKED, Wait.TASK)
-    token.remember(task=id)
+    token.task_id = id
     if node.claim_timeout:
-        token.remember(claim_timeout=node.claim_timeout)
+        token.claim_timeout = node.claim_timeout
     turn.delta.tasks.open(
         id,
         token,
@@ -55,13 +55,13 @@ def start(turn: Turn, token: Token, node: TaskSpec) -> None:
 
 def hand(turn: Turn, token: Token, to: Author | None, by: Author = ENGINE) -> None:
     """Give the task to one user, or back to its candidates. The token is due as a claim lapses."""
-    id, token.due_at = token.memo["task"], None
+    id, token.due_at = token.task_id, None
     if to is None:
         turn.delta.tasks.move(id, token, TaskStatus.OPEN, assignee_id=None, draft={})
         turn.record(token, EventKind.TASK_UNCLAIMED, by, task=id)
         return
-    if to is by and "claim_timeout" in token.memo:
-        token.due_at = turn.now + token.memo["claim_timeout"]
+    if to is by and token.claim_timeout is not None:
+        token.due_at = turn.now + token.claim_timeout
     draft: dict[str, Any] = {} if to is by else {"draft": {}}
     turn.delta.tasks.move(id, token, TaskStatus.CLAIMED, assignee_id=to.key, **draft)
     kind = EventKind.TASK_CLAIMED if to is by else EventKind.TASK_ASSIGNED

@@ -16,13 +16,15 @@ from orchestra.kernel.vocabulary import TokenStatus
 
 def arm(turn: Turn, holder: Scope, node: TimeoutSpec) -> None:
     scope = turn.tree.scope(holder) if isinstance(holder, Token) and not node.inside else holder
-    if node.id in scope.memo.get("spent", ()):
+    if node.id in scope.spent_timeouts:
         return
     watcher = watching.watch(turn, holder, node)
     if node.every:
-        watcher.remember(every=node.every, times=node.times, count=0)
+        watcher.period = node.every
+        watcher.most_repeats = node.times
+        watcher.repeats = 0
     if node.anchor != "park":
-        watcher.remember(anchor=node.anchor)
+        watcher.anchor = node.anchor
     timer.park(turn, watcher, _due(turn, watcher, scope, node))
 
 
@@ -31,14 +33,14 @@ def _due(turn: Turn, watcher: Token, scope: Scope, node: TimeoutSpec) -> datetim
         return time_of(turn, watcher, node.at)
     since = watcher.run.created_at if node.anchor == "instance" else turn.now
     if node.anchor == "node":
-        scope.remember(anchors={node.id: since, **scope.memo.get("anchors", {})})
-        since = scope.memo["anchors"][node.id]
+        scope.timeout_anchors = {node.id: since, **scope.timeout_anchors}
+        since = scope.timeout_anchors[node.id]
     span = node.every or node.after
     return since + span if span else since
 
 
 def fire(turn: Turn, watcher: Token) -> None:
-    if "anchor" in watcher.memo:
+    if watcher.anchor is not None:
         _spend_anchor(turn.tree.scope(watcher), watcher)
     if not _rearm(turn, watcher):
         turn.tree.remove(watcher, TokenStatus.CONSUMED)
@@ -47,17 +49,17 @@ def fire(turn: Turn, watcher: Token) -> None:
 
 def _rearm(turn: Turn, watcher: Token) -> bool:
     """Keep to the schedule. Repeats missed in an outage all count, though they fire as one."""
-    if not (every := watcher.memo.get("every")) or watcher.due_at is None:
+    if not (every := watcher.period) or watcher.due_at is None:
         return False
     repeats = max(0, (turn.now - watcher.due_at) // every) + 1
-    watcher.remember(count=watcher.memo["count"] + repeats)
+    watcher.repeats = watcher.repeats + repeats
     watcher.due_at += repeats * every
-    return bool(watcher.memo["times"] is None or watcher.memo["count"] < watcher.memo["times"])
+    return bool(watcher.most_repeats is None or watcher.repeats < watcher.most_repeats)
 
 
 def _spend_anchor(scope: Scope, watcher: Token) -> None:
     """Keep a timeout that spans a loop from firing again as soon as the loop comes back."""
-    anchors = {id: at for id, at in scope.memo.get("anchors", {}).items() if id != watcher.node}
-    scope.remember(anchors=anchors)
-    if watcher.memo["anchor"] == "instance" or not watcher.memo["interrupt"]:
-        scope.remember(spent=[*scope.memo.get("spent", ()), watcher.node])
+    anchors = {id: at for id, at in scope.timeout_anchors.items() if id != watcher.node}
+    scope.timeout_anchors = anchors
+    if watcher.anchor == "instance" or not watcher.interrupts:
+        scope.spent_timeouts = [*scope.spent_timeouts, watcher.node]

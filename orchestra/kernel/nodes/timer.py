@@ -18,7 +18,7 @@ def start(turn: Turn, token: Token, node: TimerSpec) -> None:
 def park(turn: Turn, token: Token, due: datetime) -> None:
     token.wait(TokenStatus.PARKED, Wait.TIMER, due)
     if due < turn.now:  # That is no wait, so a loop through it can be endless.
-        token.remember(streak=turn.streaks[token.cluster])
+        token.streak = turn.streaks[token.cluster]
 
 
 def fire(turn: Turn, token: Token) -> None:

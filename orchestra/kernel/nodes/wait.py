@@ -14,7 +14,7 @@ from orchestra.kernel.vocabulary import TokenStatus, Wait
 
 def start(turn: Turn, token: Token, node: WaitSpec) -> None:
     token.wait(TokenStatus.PARKED, Wait.SIGNAL)
-    token.remember(outcomes=list(node.outcomes))
+    token.outcomes = list(node.outcomes)
 
 
 def answer(turn: Turn, token: Token, outcome: str | None, result: Any) -> None:

@@ -76,7 +76,7 @@ def decide(host: Host, trigger: Trigger, now: datetime, budget: int | None = Non
     for token in turn.delta.tokens.values():
         holds_work = token.status is TokenStatus.ACTIVE and turn.streaks[token.cluster]
         if holds_work and turn.visits >= turn.budget:  # It may be a loop around that work.
-            token.remember(streak=turn.streaks[token.cluster])
+            token.streak = turn.streaks[token.cluster]
         token.paused = token.live and token.run.status is RunStatus.SUSPENDED
     return turn.delta
 

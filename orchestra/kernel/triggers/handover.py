@@ -18,7 +18,7 @@ class Continue(JobTrigger):
     def apply(self, turn: Turn, run: Run) -> None:
         turn.tree.whole_clusters = True
         tokens = [self.token(turn, run)]
-        if "streak" in tokens[0].memo:
+        if tokens[0].has(Token.streak):
             # The turn ran out of visits, so it may have left thousands. One turn takes them all.
             tokens += handed_over(turn, run)
         take_on(turn, tokens)

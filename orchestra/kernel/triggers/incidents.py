@@ -28,7 +28,7 @@ class Repair(TokenTrigger):
 
     def apply(self, turn: Turn, run: Run) -> None:
         token = turn.tree.token(run, self.token_id)
-        if token is None or token.memo.get("incident") != self.incident_id:
+        if token is None or token.incident_id != self.incident_id:
             raise Conflict("The incident has been resolved already.")
         self._set_variables(turn, token)
         incidents.resolve(turn, token, self.action, self.by)
@@ -60,7 +60,7 @@ class RetryAfterDeploy(Repair):
         token = self.token(turn, run)
         stage = token.waits_for
         super().apply(turn, run)
-        token.remember(redeployed=stage)
+        token.retried_after_deploy_at = stage
 
 
 def _skip(turn: Turn, token: Token) -> None:
@@ -77,14 +77,14 @@ def _skip(turn: Turn, token: Token) -> None:
             compensation.spoil(token.run)
         if compensation.in_doubt(token):
             compensation.owe(turn, token, None)
-        token.forget("debts")
-        if token.memo.get("unfinished"):
+        del token.debts_left
+        if token.items_unfinished:
             turn.tree.load_all(token.run)
         teardown.withdraw(turn, turn.tree.under(token))
         if token.role is Role.ITEM:
-            token.remember(skipped=True)
+            token.skipped = True
         else:
-            token.forget("result")
+            del token.result
         # Past a race lie its rivals, of which still only one may win.
         turn.push(token, Wait.START if turn.node(token).kind == "race" else Wait.ROUTE)
 

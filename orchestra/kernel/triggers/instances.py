@@ -3,13 +3,12 @@
 from collections.abc import Collection
 from dataclasses import dataclass
 from datetime import timedelta
-from typing import Any
 
 from orchestra.exceptions import Conflict, NotFound
 from orchestra.graph.values import Variables
 from orchestra.kernel import clocks, closing, incidents, loop, redrive, variables
 from orchestra.kernel.host import Fault
-from orchestra.kernel.state import Run
+from orchestra.kernel.state import LanePlace, Run
 from orchestra.kernel.triggers.base import Trigger, name_of, overdue_in_line
 from orchestra.kernel.turn import Turn
 from orchestra.kernel.vocabulary import CleanupOutcome, EventKind, IncidentKind, Role, RunStatus
@@ -47,14 +46,11 @@ class Admit(Trigger):
 class ChangeLane(Admit):
     """Put an instance in another lane, or with None take it out of any, and so out of the queue."""
 
-    lane: str | None
-    place: dict[str, Any] | None
+    lane: LanePlace | None
 
     def apply(self, turn: Turn, run: Run) -> None:
-        run.lane = self.lane
-        if self.place:
-            run.remember(lane=self.place)
-        elif run.status is RunStatus.QUEUED:
+        run.put_in_lane(self.lane)
+        if self.lane is None and run.status is RunStatus.QUEUED:
             super().apply(turn, run)
 
 
@@ -93,8 +89,8 @@ class Cancel(Trigger):
             places = {t.node for t in turn.tree.load_all(run) if t.role is not Role.WATCHER}
             if places.isdisjoint(self.only_at):
                 raise Conflict(f"{name_of(run)} is at {sorted(places)}, not {list(self.only_at)}.")
-        if plan := run.memo.get("closing"):
-            turn.record(run, EventKind.CANCEL_REQUESTED, self.by, already_closing=plan["cause"])
+        if run.was_stopped:
+            turn.record(run, EventKind.CANCEL_REQUESTED, self.by, already_closing=run.closing_cause)
             return
         turn.record(run, EventKind.CANCEL_REQUESTED, self.by)
         limit = turn.now + self.within if self.within else None

@@ -96,7 +96,7 @@ class Acquire(JobTrigger):
         token = self.token(turn, run)
         if not token.live or token.role is Role.ABANDONED:
             raise Conflict("The step has been withdrawn, and may acquire nothing more.")
-        run.remember(resources=run.memo.get("resources", run.id))
+        run.resource_lineage = run.resource_lineage or run.id
         turn.record(token, EventKind.RESOURCE_RECORDED, resource=self.kind, key=self.key)
 
 
@@ -113,9 +113,10 @@ class Lapse(JobTrigger):
         if token.due_at != self.expiry:
             raise Conflict(f"The lease on {token.node!r} has been extended.")
         if self.grace:
-            if token.memo.get("doubted") != self.expiry:
-                token.remember(doubted=self.expiry, doubted_at=turn.now)
-            if turn.now < token.memo["doubted_at"] + self.grace:
+            if token.lapse_noticed_for != self.expiry:
+                token.lapse_noticed_for = self.expiry
+                token.lapse_noticed_at = turn.now
+            if turn.now < token.lapse_noticed_at + self.grace:
                 return
         message = f"The worker at {token.node!r} stopped, or passed the step's timeout."
         fault = Fault(kind=IncidentKind.LEASE_LAPSED, message=message, retryable=True)
@@ -124,8 +125,8 @@ class Lapse(JobTrigger):
             return
         # The lost turn was rolled back, so no step has used an attempt. One that kills every
         # worker must still come to an operator.
-        token.remember(lapses=token.memo.get("lapses", 0) + 1)
-        fault.passing = token.memo["lapses"] < MAX_LAPSES
+        token.lapses = token.lapses + 1
+        fault.passing = token.lapses < MAX_LAPSES
         incidents.halt(turn, token, fault)
 
 
@@ -146,7 +147,7 @@ def _conclude(turn: Turn, token: Token, outcome: Success | Fault) -> bool:
     try:
         if isinstance(outcome, Fault):
             raise outcome
-        if "compensates" in token.memo:
+        if token.compensates is not None:
             compensation.succeed(turn, token)
         else:
             assert isinstance(node, StepSpec)
@@ -161,11 +162,11 @@ def _conclude_quietly(turn: Turn, token: Token, outcome: Success | Fault | None)
     """Take the report of a step that is no longer wanted. With no outcome, it never began."""
     undeployed = isinstance(outcome, Fault) and outcome.kind is IncidentKind.DEPLOYMENT
     if token.debt and (outcome is None or undeployed):
-        if token.fence == token.memo["compensable"] + 1:  # No earlier claim is in doubt.
+        if token.claims_without_effect == token.fence - 1:  # No earlier claim is in doubt.
             compensation.forgive(token)
     elif token.debt and isinstance(outcome, Success):
         with suppress(InvalidInput):
-            token.remember(owed=values.clean(outcome.result, "result"))
+            token.result_to_undo = values.clean(outcome.result, "result")
     turn.tree.remove(token, TokenStatus.CONSUMED if token.live else token.status)
     if token.run.live:
         turn.tree.load_clusters(token.run, [token.run.cluster])

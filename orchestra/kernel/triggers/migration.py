@@ -47,7 +47,7 @@ class Migrate(Trigger):
             )
         turn.tree.load(run, Where(lock=True))
         tokens = turn.tree.load_all(run)
-        debtors = turn.tree.debtors(run) if run.memo.get("debts") else []
+        debtors = turn.tree.debtors(run) if run.last_debt else []
         old, refresh = turn.graph(run), Refresher(turn, self.claimed)
         plan = _Plan(turn, old, self.to, Renaming(old, self.to, self.mapping), refresh)
         variables.assign(turn, run, self.to.document.options.initial_variables() | run.variables)
@@ -75,7 +75,7 @@ class _Plan:
     def move_instance(self, run: Run, tokens: list[Token]) -> None:
         self._rename_notes(run)
         entry = self.name(run.entry)
-        run.remember(entry=entry if entry in self.new.entries else self.new.first)
+        run.entry = entry if entry in self.new.entries else self.new.first
         run.end_node = self.name(run.end_node)
         self.turn.changed[run.id] = run
         if tokens and not any(self._is_unopened(token) for token in tokens if not token.parent_id):
@@ -84,8 +84,8 @@ class _Plan:
     def move(self, token: Token) -> None:
         was, now = self.old.nodes[token.node], self._place(token)
         self._rename(token, now)
-        token.forget("undoer")
-        if token.debt or "compensable" in token.memo:
+        del token.undo_branch
+        if token.debt or token.claims_without_effect is not None:
             compensation.note_undoer(self.turn, token)
         try:
             if token.live:
@@ -98,7 +98,7 @@ class _Plan:
         opened = next(self.turn.tree.children(token, Role.BRANCH), None)
         if was.kind == "scope" and opened and not self._is_unopened(opened):
             self._rearm(token, begin_of(was.id), begin_of(now.id))
-        only_finishes = "over" in token.memo or "compensates" in token.memo
+        only_finishes = token.detached or token.compensates is not None
         if token.waits_for in (Wait.ARRIVAL, Wait.JOIN):
             self._reroute(token, was, now)
         elif token.waits_for not in _UNARMED and token.role is not Role.ITEM and not only_finishes:
@@ -114,21 +114,24 @@ class _Plan:
     def _rename(self, token: Token, now: specs.NodeSpec) -> None:
         token.node = now.id
         self._rename_notes(token)
-        if incident := token.memo.get("incident"):
+        if incident := token.incident_id:
             self.turn.delta.incidents.move(incident, token, "", node=now.id)
 
     def _rename_notes(self, holder: Run | Token) -> None:
-        if "anchors" in holder.memo:
-            holder.remember(
-                anchors={self.name(id): at for id, at in holder.memo["anchors"].items()}
-            )
-        if "spent" in holder.memo:
-            holder.remember(spent=[self.name(id) for id in holder.memo["spent"]])
-        for note in ("late", "undoing"):
-            if by_node := holder.memo.get("trail", {}).get(note):
-                renamed = {self.name(id): value for id, value in by_node.items()}
-                kept = {id: value for id, value in renamed.items() if id in self.new.nodes}
-                holder.remember(trail={**holder.memo["trail"], note: kept})
+        if holder.has(Token.timeout_anchors):
+            holder.timeout_anchors = {
+                self.name(id): at for id, at in holder.timeout_anchors.items()
+            }
+        if holder.has(Token.spent_timeouts):
+            holder.spent_timeouts = [self.name(id) for id in holder.spent_timeouts]
+        if isinstance(holder, Token) and holder.late_for:
+            holder.late_for = self._renamed(holder.late_for)
+        if isinstance(holder, Token) and holder.undoing:
+            holder.undoing = self._renamed(holder.undoing)
+
+    def _renamed(self, by_node: dict[str, UUID]) -> dict[str, UUID]:
+        renamed = {self.name(id): value for id, value in by_node.items()}
+        return {id: value for id, value in renamed.items() if id in self.new.nodes}
 
     def _place(self, token: Token) -> specs.NodeSpec:
         was, now = self.old.nodes[token.node], self.new.nodes.get(self.name(token.node))
@@ -141,7 +144,7 @@ class _Plan:
             raise refusal(was, f"another kind of node as {now.id!r}.")
         if token.debt and not self.new.compensable(now.id):
             raise refusal(was, f"nothing to compensate {now.id!r} with.")
-        begun = isinstance(was, CompensateSpec) and "debts" in token.memo
+        begun = isinstance(was, CompensateSpec) and token.debts_left is not None
         if begun and self.name(getattr(was, "of", "")) != getattr(now, "of", ""):
             raise refusal(was, f"something else for {now.id!r} to undo, which has begun.")
         return now
@@ -163,7 +166,7 @@ class _Plan:
             return
         votes = [node.quorum and (node.quorum.outcome, node.quorum.when) for node in (was, now)]
         if now.quorum and votes[0] != votes[1]:
-            token.remember(hit=joins.counts(self.turn, token, now.quorum))
+            token.counts_for_quorum = joins.counts(self.turn, token, now.quorum)
         self.turn.stir(self.turn.tree.scope(token))
 
     def _change_rivals(self, race: Token, was: specs.NodeSpec, now: specs.NodeSpec) -> None:
@@ -183,7 +186,7 @@ class _Plan:
     def _rearm(self, token: Scope, was: str, now: str) -> None:
         """Keep pending due times, arm what is new, and leave what is spent."""
         inside = self.old.nodes[was].kind == "begin"
-        if inside and "interrupted" in token.memo:
+        if inside and token.interrupted:
             return
         known = {(self.name(b.id), b.kind) for b in self.old.boundaries[was]}
         boundaries = {(b.id, b.kind): b for b in self.new.boundaries[now]}
@@ -193,7 +196,7 @@ class _Plan:
                 raise refusal(self.old.nodes[was], lack)
         watchers = self.turn.tree.children(token, Role.WATCHER)
         try:
-            for watcher in [t for t in watchers if ("inside" in t.memo) == inside]:
+            for watcher in [t for t in watchers if (t.watches_scope) == inside]:
                 before = self.old.nodes[watcher.node]
                 if kept := boundaries.get((self.name(before.id), before.kind)):
                     self._rename(watcher, kept)

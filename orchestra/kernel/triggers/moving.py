@@ -32,7 +32,7 @@ class Move(TokenTrigger):
             raise InvalidInput(
                 f"That is a timeout, a listener or an item. Move its parent, {token.parent_id}."
             )
-        if token.memo.keys() & {"over", "compensates"} or token.role is Role.ABANDONED:
+        if token.detached or token.compensates or token.role is Role.ABANDONED:
             raise InvalidInput(f"That token only finishes its work at {token.node!r}, and ends.")
         if self.to not in (known := destinations(turn.graph(run), token.node)):
             raise InvalidInput(
@@ -40,7 +40,7 @@ class Move(TokenTrigger):
                 + suggest(self.to, known)
             )
         turn.record(token, EventKind.TOKEN_MOVED, self.by, to=self.to)
-        if "undoing" in token.trail:  # Nothing tells whether the undoing is still done.
+        if token.undoing:  # Nothing tells whether the undoing is still done.
             compensation.spoil(token.run)
         teardown.win(turn, token)
         teardown.withdraw(turn, [token])

@@ -53,7 +53,7 @@ def _mend(turn: Turn, token: Token) -> None:
         token.due_at = turn.now
         turn.record(token, EventKind.RECONCILED)
     elif token.status is TokenStatus.ACTIVE and (
-        token.waits_for is Wait.CHILD or "ended" in token.memo
+        token.waits_for is Wait.CHILD or token.branch_ended
     ):
         turn.push(token, Wait.GATHER)
     else:
@@ -62,7 +62,7 @@ def _mend(turn: Turn, token: Token) -> None:
             teardown.disarm(turn, token)
             teardown.close_task(turn, token)
             token.waits_for = Wait.ARMING
-        token.forget("incident")
+        del token.incident_id
         _stalled(turn, token, "What this token was waiting for has gone.")
 
 

@@ -31,9 +31,9 @@ class Refresher:
     claimed: Collection[UUID]  # The tasks that their holders took for themselves.
 
     def token(self, token: Token, was: specs.NodeSpec, now: specs.NodeSpec) -> None:
-        if not token.live or "compensates" in token.memo:
+        if not token.live or token.compensates is not None:
             self._compensation(token, was, now)
-        elif "unfinished" in token.memo:
+        elif token.has(Token.items_unfinished):
             self._for_each(token, was, now)
         elif token.waits_for is Wait.WORKER and isinstance(now, specs.StepSpec):
             self._job(token, was, now)
@@ -43,18 +43,17 @@ class Refresher:
             _check_holder(token, was, now)
 
     def watcher(self, watcher: Token, was: specs.NodeSpec, now: specs.BoundarySpec) -> None:
-        watcher.remember(interrupt=now.interrupt)
+        watcher.interrupts = now.interrupt
         if isinstance(now, specs.TimeoutSpec):
             self._timeout(watcher, now)
         elif isinstance(now, specs.ListenerSpec) and _differ(was, now, "message", "match"):
             message.start(self.turn, watcher, now)
         elif isinstance(now, ConditionalSpec) and _differ(was, now, "holds"):
-            watcher.forget("held")
+            del watcher.condition_held
 
     def instance(self, run: Run, was: Options, now: Options) -> None:
         """Start the clocks that are new, and stop those that have gone. A start's own stay."""
-        own = run.memo.get("clocks", {})
-        overall, span, allowance = own.get("overall"), own.get("run"), own.get("allowance")
+        overall, span, allowance = run.overall_deadline, run.run_timeout, run.cleanup_allowance
         run_ends: datetime | None = None if run.deadline == overall else run.deadline
         if overall is None and now.timeout and not was.timeout:
             overall = self.turn.now + now.timeout
@@ -63,16 +62,16 @@ class Refresher:
             overall = None if inherited or overall == run.created_at + was.timeout else overall
         if span == was.run_timeout:
             span = now.run_timeout
-        if allowance == was.cleanup_allowance or not own:
+        if allowance == was.cleanup_allowance or not run.clocks:
             allowance = now.cleanup_allowance
         if span is None or run.status is RunStatus.QUEUED:
             run_ends = None
-        elif run_ends is None and (own.get("run") is None or overall is None):
+        elif run_ends is None and (run.run_timeout is None or overall is None):
             run_ends = self.turn.now + span
         clocks.reset(run, overall, span, allowance, run_ends)
 
     def _compensation(self, token: Token, was: specs.NodeSpec, now: specs.NodeSpec) -> None:
-        if "compensates" in token.memo and not getattr(now, "compensate", None):
+        if token.compensates is not None and not getattr(now, "compensate", None):
             raise refusal(was, f"no function for the compensation of {now.id!r} that has begun.")
         in_worker = isinstance(now, specs.StepSpec) and now.background
         token.queue = getattr(now, "queue", "default") if in_worker else "default"
@@ -82,7 +81,7 @@ class Refresher:
         if not self.turn.graph(token.run).compensable(now.id):
             if in_doubt:
                 raise refusal(was, f"nothing to compensate {now.id!r} with, which may have run.")
-            token.forget("compensable")
+            del token.claims_without_effect
         step.note_job_options(self.turn, token, now, claims_without_effect=token.fence - running)
         if not (now.background or running or in_doubt):
             token.waits_for, token.queue = Wait.START, "default"
@@ -91,12 +90,12 @@ class Refresher:
         if isinstance(now, specs.TaskSpec) and token.waits_for is Wait.TASK:
             self._task(token, was, now)
         elif isinstance(now, specs.WaitSpec) and token.waits_for is Wait.SIGNAL:
-            token.remember(outcomes=list(now.outcomes))
+            token.outcomes = list(now.outcomes)
         elif isinstance(now, specs.ReceiveSpec) and _differ(was, now, "message", "match"):
             message.start(self.turn, token, now)
 
     def _task(self, token: Token, was: specs.NodeSpec, now: specs.TaskSpec) -> None:
-        id, changes = token.memo["task"], {"node": now.id, "outcomes": list(now.outcomes)}
+        id, changes = token.task_id, {"node": now.id, "outcomes": list(now.outcomes)}
         was_due = isinstance(was, specs.TaskSpec) and (was.due is not None or was.due_at)
         due: dict[str, datetime | None] = {}
         if now.due is None and not now.due_at:
@@ -106,22 +105,23 @@ class Refresher:
         elif not was_due and now.due is not None:
             due["due_at"] = self.turn.now + now.due
         self.turn.delta.tasks.move(id, token, "", **changes, **due)
-        token.forget("claim_timeout")
+        del token.claim_timeout
         if now.claim_timeout is None:
             token.due_at = None
             return
-        token.remember(claim_timeout=now.claim_timeout)
+        token.claim_timeout = now.claim_timeout
         if id in self.claimed and token.due_at is None:
             token.due_at = self.turn.now + now.claim_timeout
 
     def _timeout(self, watcher: Token, now: specs.TimeoutSpec) -> None:
-        count = watcher.memo.get("count", 0)
-        for name in ("every", "times", "count", "anchor"):
-            watcher.forget(name)
+        count = watcher.repeats
+        del watcher.period, watcher.most_repeats, watcher.repeats, watcher.anchor
         if now.every:
-            watcher.remember(every=now.every, times=now.times, count=count)
+            watcher.period = now.every
+            watcher.most_repeats = now.times
+            watcher.repeats = count
         if now.anchor != "park":
-            watcher.remember(anchor=now.anchor)
+            watcher.anchor = now.anchor
         if now.times is not None and count >= now.times:
             teardown.withdraw(self.turn, [watcher])
 
@@ -129,11 +129,11 @@ class Refresher:
         before, after = _for_each_of(was), _for_each_of(now)
         if _differ(before, after, "over", "item", "counted"):
             raise refusal(was, f"another list for {now.id!r}, whose items have begun.")
-        some_finished = token.memo["unfinished"] < token.memo["total"]
+        some_finished = token.items_unfinished < token.item_count
         votes = [e.quorum and (e.quorum.outcome, e.quorum.when) for e in (before, after)]
         if some_finished and (votes[0] != votes[1] or before.result != after.result):
             raise refusal(was, f"another way to count the items of {now.id!r} that have finished.")
-        if token.status is TokenStatus.ACTIVE and "started" in token.memo:
+        if token.status is TokenStatus.ACTIVE and token.has(Token.items_started):
             foreach.go_on(self.turn, token, after)
 
 
@@ -142,7 +142,7 @@ def _check_holder(token: Token, was: specs.NodeSpec, now: specs.NodeSpec) -> Non
     if isinstance(now, specs.ScopeSpec):
         if _differ(was, now, "private", "sealed"):
             raise refusal(was, f"other rules for the variables of {now.id!r}, which has begun.")
-        if now.into and "written" not in token.memo:
+        if now.into and token.written is None:
             raise refusal(was, f"a result for {now.id!r}, which has not kept what was set in it.")
     elif isinstance(now, specs.CallSpec) and _differ(was, now, "workflow", "all_outputs"):
         raise refusal(was, f"another child or other outputs for {now.id!r}, which has begun.")

@@ -22,7 +22,7 @@ class TaskTrigger(TokenTrigger):
     def token(self, turn: Turn, run: Run) -> Token:
         token = super().token(turn, run)
         waiting = (token.status, token.waits_for) == (TokenStatus.PARKED, Wait.TASK)
-        if not waiting or token.memo["task"] != self.task_id:
+        if not waiting or token.task_id != self.task_id:
             raise Conflict(f"The task {token.node!r} is no longer open.")
         return token
 

@@ -31,7 +31,7 @@ class Signal(TokenTrigger):
             raise InvalidInput(f"{where} is a task. Use engine.complete.")
         if token.waits_for is not Wait.SIGNAL:
             raise Conflict(f"{where} is not waiting for a signal.")
-        outcome, declared = self.outcome, token.memo["outcomes"]
+        outcome, declared = self.outcome, token.outcomes
         if declared:
             outcome = wait.check_outcome(where, outcome, declared)
         variables.check(turn, run, self.variables)
@@ -51,7 +51,7 @@ class Deliver(TokenTrigger):
         token = self.token(turn, run)
         if not message.is_listening(token) or token.address != self.address:
             raise Conflict(f"{token.node!r} is not waiting for that message.")
-        about = {"name": token.memo["message"], "message_id": self.message_id}
+        about = {"name": token.message_name, "message_id": self.message_id}
         turn.record(token, EventKind.MESSAGE_RECEIVED, self.by, **about)
         message.deliver(turn, token, self.variables)
 

@@ -1,0 +1,282 @@
+"""The kernel's bookkeeping, which is stored as JSON in the `memo` column of instances and tokens.
+
+Each key is declared here, once, as an attribute with a type and a meaning. The keys are stored
+words that live rows hold, so they never change. The attributes' names may.
+"""
+
+from datetime import datetime, timedelta
+from typing import Any, Generic, Self, TypedDict, TypeVar, overload
+from uuid import UUID
+
+T = TypeVar("T")
+Memo = dict[str, Any]
+
+_REQUIRED: Any = object()
+
+
+class Note(Generic[T]):
+    """One key. If it is absent, reading it gives the default, or with none raises `KeyError`.
+
+    Setting or deleting it replaces the memo, which is never changed in place. Neither may its
+    value be. Null is a value like any other: ask `Notes.has` whether the key is there.
+    """
+
+    def __init__(self, key: str, default: T = _REQUIRED) -> None:
+        self._key = key
+        self._default = default
+
+    @overload
+    def __get__(self, row: None, owner: type) -> Self: ...
+    @overload
+    def __get__(self, row: "Notes", owner: type) -> T: ...
+    def __get__(self, row: "Notes | None", owner: type) -> Any:
+        if row is None:
+            return self
+        if (value := row.memo.get(self._key, self._default)) is _REQUIRED:
+            raise KeyError(self._key)
+        return value
+
+    def __set__(self, row: "Notes", value: T) -> None:
+        row.memo = {**row.memo, self._key: value}
+
+    def __delete__(self, row: "Notes") -> None:
+        if self._key in row.memo:
+            row.memo = {key: value for key, value in row.memo.items() if key != self._key}
+
+    def is_in(self, memo: Memo) -> bool:
+        return self._key in memo
+
+
+class Part(Note[T]):
+    """One key within a note that is itself a dict."""
+
+    def __init__(self, whole: Note[Memo], key: str, default: T = _REQUIRED) -> None:
+        super().__init__(key, default)
+        self._whole = whole
+
+    @overload
+    def __get__(self, row: None, owner: type) -> Self: ...
+    @overload
+    def __get__(self, row: "Notes", owner: type) -> T: ...
+    def __get__(self, row: "Notes | None", owner: type) -> Any:
+        if row is None:
+            return self
+        if (value := self._dict(row.memo).get(self._key, self._default)) is _REQUIRED:
+            raise KeyError(self._key)
+        return value
+
+    def __set__(self, row: "Notes", value: T) -> None:
+        self._whole.__set__(row, {**self._dict(row.memo), self._key: value})
+
+    def __delete__(self, row: "Notes") -> None:
+        if self.is_in(row.memo):
+            rest = {key: value for key, value in self._dict(row.memo).items() if key != self._key}
+            self._whole.__set__(row, rest)
+
+    def is_in(self, memo: Memo) -> bool:
+        return self._key in self._dict(memo)
+
+    def _dict(self, memo: Memo) -> Memo:
+        found: Memo = memo.get(self._whole._key, {})
+        return found
+
+
+class Notes:
+    """What both an instance and a token can note, since either can be a scope."""
+
+    def __init__(self, memo: Memo) -> None:
+        self.memo = memo
+
+    def has(self, note: Note[Any]) -> bool:
+        return note.is_in(self.memo)
+
+    def copy_from(self, other: "Notes", *notes: Note[Any]) -> None:
+        """Take over those of these notes that the other has."""
+        for note in notes:
+            if other.has(note):
+                note.__set__(self, note.__get__(other, type(other)))
+
+    # One of its branches has reached an end, so it completes once none is left.
+    branch_ended = Note[bool]("ended", False)
+    # A boundary that watches the whole scope has interrupted it, so no other may.
+    interrupted = Note[bool]("interrupted", False)
+    # When a token first came, for each timeout that counts across a loop.
+    timeout_anchors = Note[dict[str, datetime]]("anchors", {})
+    # The timeouts that have fired, and that a loop must not arm again.
+    spent_timeouts = Note[list[str]]("spent", [])
+    # The scope tokens whose own branch undoes them, which stands for all compensations inside.
+    undone_whole = Note[list[UUID]]("covered", [])
+
+
+class InstanceNotes(Notes):
+    # The node at which it begins, if that is not the plain beginning.
+    entry = Note[str]("entry", ":begin")
+    # A worker takes its first turn, even once it has left its lane's queue.
+    deferred = Note[bool]("defer", False)
+    # Some token has waited for a condition, so setting a variable must look for such tokens.
+    has_conditions = Note[bool]("conditions", False)
+    # The code of the error end that failed it.
+    error_code = Note[str]("error", "")
+
+    # Its lane, as it was when the instance started or was last moved to another.
+    lane_place = Note[Memo]("lane", {})
+    lane_name = Part[str](lane_place, "name")
+    lane_key = Part[str](lane_place, "key")
+    lane_limit = Part[int](lane_place, "limit")
+
+    # Its deadlines, which a successor inherits.
+    clocks = Note[Memo]("clocks", {})
+    overall_deadline = Part[datetime | None](clocks, "overall", None)
+    run_timeout = Part[timedelta | None](clocks, "run", None)
+    cleanup_allowance = Part[timedelta | None](clocks, "allowance", None)
+
+    # It has called another instance, so there may be children to look for.
+    has_children = Note[bool]("children", False)
+    # How many calls deep it is.
+    depth = Note[int]("depth", 0)
+    # Of a child: the parent's token that called it.
+    caller_id = Note[UUID]("caller")
+    # Of a child whose call takes all outputs: the names of the variables that it has set.
+    set_variables = Note[list[str] | None]("touched", None)
+    # Of a child: its parent stopped it.
+    stopped_by_parent = Note[bool]("disowned", False)
+
+    # It holds resources. This is the first of the instances that have, one continuing another.
+    resource_lineage = Note[UUID | None]("resources", None)
+    # An ancestor holds resources, whose handles it may have been given.
+    borrows_resources = Note[bool]("guest", False)
+
+    # The number of the newest debt that the cleanup has yet to look at, and how many are cleared.
+    last_debt = Note[int]("debts", 0)
+    cleared_debts = Note[int]("paid", 0)
+    # A compensation was dropped while the instance was still running.
+    compensation_dropped = Note[bool]("spoilt", False)
+
+    # It has been stopped, and this is how its cleanup stands. The note outlasts the cleanup.
+    closing = Note[Memo]("closing", {})
+    closing_status = Part[str](closing, "ending", "cancelled")  # The status in which it will end.
+    closing_cause = Part[str | None](closing, "cause", None)  # What `ctx.cause` gives.
+    closing_details = Part[dict[str, Any]](closing, "why", {})  # For its last event.
+    cleanup_due = Part[bool](closing, "due", False)  # There was something to run.
+    cleanup_branch_begun = Part[bool](closing, "branch_begun", False)
+    cleanup_shortfall = Part[str | None](closing, "spoilt", None)  # Its outcome, if not completed.
+
+    # It failed, or was stopped by a parent that did, so its tokens are kept for a redrive.
+    redrivable = Note[bool]("redrivable", False)
+    # It has left a step running.
+    abandoned_a_step = Note[bool]("abandoned", False)
+
+    @property
+    def was_stopped(self) -> bool:
+        """It is cleaning up, or has ended that way."""
+        return self.has(InstanceNotes.closing)
+
+
+class CaughtError(TypedDict):
+    code: str
+    message: str
+
+
+class TokenNotes(Notes):
+    # What passes from a token to all its successors.
+    trail = Note[Memo]("trail", {})
+    # The error that its branch caught.
+    caught_error = Part[CaughtError | None](trail, "error", None)
+    # The task whose timeout started its branch.
+    watched_task_id = Part[UUID | None](trail, "task", None)
+    # For each quorum that fired without its branch, a mark of the round that it is too late for.
+    late_for = Part[dict[str, UUID]](trail, "late", {})
+    # In a branch that undoes a visit: that node, and the token of the visit.
+    undoing = Part[dict[str, UUID]](trail, "undoing", {})
+
+    # Its open incident.
+    incident_id = Note[UUID | None]("incident", None)
+    # A result that is not yet stored; that of an item; or what a compensation is to undo.
+    result = Note[Any]("result", None)
+    # Its branch has gone on without it. It only finishes the work under it, and then ends.
+    detached = Note[bool]("over", False)
+    # The nodes visited with no wait, when an earlier turn left off.
+    streak = Note[int]("streak", 0)
+    # The key that a redrive took over from the failed instance.
+    inherited_key = Note[str]("idempotency_key", "")
+    # Where it stood when its instance failed, for a redrive to start from.
+    at_failure = Note[Memo]("stood", {})
+    status_at_failure = Part[str](at_failure, "status")
+    due_at_failure = Part[datetime | None](at_failure, "due_at")
+
+    # At a task: its row, and how long a claim lasts.
+    task_id = Note[UUID]("task")
+    claim_timeout = Note[timedelta | None]("claim_timeout", None)
+    # At a wait: the outcomes that it accepts, or none for any.
+    outcomes = Note[list[str]]("outcomes", [])
+    # At a receive or a listener: what it waits for.
+    message_name = Note[str]("message", "")
+    message_key = Note[str]("key", "")
+    # At a condition: whether it held when it was last read.
+    condition_held = Note[bool]("held", False)
+    # At a quorum: whether it counts towards it.
+    counts_for_quorum = Note[bool]("hit", False)
+    # At a call: the child instance.
+    child_id = Note[UUID]("child")
+
+    # At a scope that has a use for its result: the variables that were set inside.
+    written = Note[dict[str, Any] | None]("written", None)
+    # At a scope: the branch variables of its branches that have ended.
+    final_locals = Note[dict[str, Any]]("exit", {})
+    # At a private scope: the names that stay inside it, or "*" for all.
+    private_names = Note[list[str] | None]("own", None)
+
+    # At a for-each: how many items it has, and how many of them have begun, are not yet over,
+    # and count towards its quorum.
+    item_count = Note[int]("total")
+    items_started = Note[int]("started", 0)
+    items_unfinished = Note[int]("unfinished", 0)
+    item_votes = Note[int]("hits", 0)
+    # Of an item: an operator skipped it, so it has no result and no vote.
+    skipped = Note[bool]("skipped", False)
+
+    # Of a watcher: whether it withdraws its host, and whether it watches a whole scope.
+    interrupts = Note[bool]("interrupt", False)
+    watches_scope = Note[bool]("inside", False)
+    # Of a timeout that repeats: its period, its limit, and how often it has fired.
+    period = Note[timedelta | None]("every", None)
+    most_repeats = Note[int | None]("times", None)
+    repeats = Note[int]("count", 0)
+    # Of a timeout that does not count from its token's arrival: "node" or "instance".
+    anchor = Note[str | None]("anchor", None)
+
+    # Of a job: how long one attempt may take, and whether it may outlive its instance.
+    timeout = Note[timedelta | None]("timeout", None)
+    may_be_abandoned = Note[bool]("abandon", False)
+    # Of a turn that was left to a worker: how many workers were lost while they took it.
+    lapses = Note[int]("lapses", 0)
+    # On SQLite: the expiry of a lease that a sweep found lapsed, and when it first found so.
+    lapse_noticed_for = Note[datetime | None]("doubted", None)
+    lapse_noticed_at = Note[datetime]("doubted_at")
+    # When a process with older code first left it for another.
+    left_for_newer_code_at = Note[datetime | None]("left_at", None)
+    # The stage at which a sweep has retried its `deployment` incident.
+    retried_after_deploy_at = Note[str | None]("redeployed", None)
+
+    # Of a job that can be compensated: how many of its claims are known to have had no effect.
+    claims_without_effect = Note[int | None]("compensable", None)
+    # Of a visit that must be compensated: its result, and the scope tokens that it was in.
+    result_to_undo = Note[Any]("owed", None)
+    enclosing_scopes = Note[list[UUID]]("within")
+    # The beginning of the branch that undoes it, if no function does.
+    undo_branch = Note[str | None]("undoer", None)
+    # Of a compensation's job: the token of the visit that it undoes.
+    compensates = Note[UUID | None]("compensates", None)
+    # At a `compensate` node that has begun: the numbers of the debts that it has yet to take up.
+    debts_left = Note[list[int] | None]("debts", None)
+
+    @property
+    def is_for_each(self) -> bool:
+        """It is the token of a for-each that has begun, and not that of an item."""
+        return self.has(TokenNotes.item_count)
+
+    def keep_only_the_trail(self) -> None:
+        """Drop the notes of one visit, as the token moves on to the next node."""
+        trail, self.memo = self.trail, {}
+        if trail:
+            self.trail = trail
