@@ -2,8 +2,8 @@ import pytest
 from django.db.backends.signals import connection_created
 
 from orchestra import Workflow
-from orchestra.graph.resources import kinds
-from orchestra.graph.workflow import registry
+from orchestra.definition.registry import registry
+from orchestra.definition.resources import kinds
 from tests import factories, sql_watch
 from tests.helpers import assert_invariants_hold
 

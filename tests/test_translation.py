@@ -7,7 +7,7 @@ import pytest
 from django.utils.translation.trans_real import DjangoTranslation
 
 from orchestra import ForEach, Lane, Workflow, engine
-from orchestra.graph.workflow import registry
+from orchestra.definition.registry import registry
 from orchestra.models import Task
 from orchestra.sweeps import SWEEPS
 from tests.admin.test_pages import pages as admin_pages

@@ -9,11 +9,10 @@ from django.http import Http404, HttpRequest, HttpResponse
 from django.template.response import TemplateResponse
 from django.utils.translation import gettext_lazy as _
 
-from orchestra import diagram
+from orchestra import bpmn, diagram
+from orchestra.bpmn.xml import MAX_BYTES
+from orchestra.definition.registry import registry
 from orchestra.exceptions import DefinitionError
-from orchestra.graph import bpmn
-from orchestra.graph.bpmn.xml import MAX_BYTES
-from orchestra.graph.workflow import registry
 from orchestra.health.overview import Overview
 
 

@@ -9,16 +9,16 @@ from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 
 from orchestra import tenancy
+from orchestra.definition.registry import node_label
 from orchestra.engine.arguments import MAX_REASON
 from orchestra.exceptions import InvalidInput
-from orchestra.graph import codec
-from orchestra.graph.masking import masked, unmasked
-from orchestra.graph.workflow import node_label
 from orchestra.kernel.host import Fault
 from orchestra.kernel.triggers.moving import destinations
 from orchestra.models.eligibility import active_users
 from orchestra.store import versions
 from orchestra.store.database import alias
+from orchestra.values import codec
+from orchestra.values.masking import masked, unmasked
 
 LONGEST_SHOWN = 100_000
 

@@ -10,7 +10,7 @@ from orchestra.admin import instance_page
 from orchestra.admin.filters import AtNode, ByWorkflow
 from orchestra.admin.forms import MigrateForm, VariablesForm
 from orchestra.admin.repairs import Repair, RepairAdmin
-from orchestra.graph.workflow import registry
+from orchestra.definition.registry import registry
 from orchestra.models import Instance
 
 

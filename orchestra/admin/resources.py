@@ -7,9 +7,9 @@ from django.utils.translation import gettext_lazy as _
 
 from orchestra.admin.repairs import Repair, RepairAdmin
 from orchestra.engine.resources import release_now
-from orchestra.graph.masking import masked
 from orchestra.models import Resource
 from orchestra.store.database import alias
+from orchestra.values.masking import masked
 
 
 class Unreleased(admin.SimpleListFilter):

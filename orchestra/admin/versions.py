@@ -12,9 +12,9 @@ from django.utils.translation import gettext_lazy as _
 from orchestra import diagram, engine, tenancy
 from orchestra.admin import definitions
 from orchestra.admin.repairs import Repair, RepairAdmin
+from orchestra.definition.registry import registry
 from orchestra.engine.instances import queued_first
 from orchestra.graph import difference
-from orchestra.graph.workflow import registry
 from orchestra.health.overview import versions_of
 from orchestra.kernel.host import Fault
 from orchestra.models import Instance, Token, WorkflowVersion

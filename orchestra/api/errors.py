@@ -8,7 +8,7 @@ from rest_framework.response import Response
 from rest_framework.views import exception_handler
 
 from orchestra.exceptions import AlreadyRunning, Conflict, InvalidInput, NotFound
-from orchestra.graph.values import scrub
+from orchestra.values import scrub
 
 STATUSES = {InvalidInput: 400, django.PermissionDenied: 403, NotFound: 404, Conflict: 409}
 

@@ -8,10 +8,9 @@ from rest_framework import serializers
 
 from orchestra.engine.arguments import MAX_REASON
 from orchestra.exceptions import InvalidInput
-from orchestra.graph import codec
-from orchestra.graph.masking import masked
-from orchestra.graph.problems import suggest
-from orchestra.graph.values import scrub
+from orchestra.values import codec, scrub
+from orchestra.values.masking import masked
+from orchestra.values.mistakes import suggest
 
 
 @extend_schema_field(OpenApiTypes.OBJECT)

@@ -7,8 +7,8 @@ from rest_framework.response import Response
 from orchestra import engine
 from orchestra.api.base import Action, Detail, Listing, Route
 from orchestra.api.fields import Reason, Values, WithVariables, text
+from orchestra.definition.registry import find
 from orchestra.engine.runs import subject_by_key
-from orchestra.graph.workflow import find
 from orchestra.models import Instance, Token
 from orchestra.store.database import alias
 
@@ -72,7 +72,7 @@ class Instances(Listing):
         workflow = find(given.pop("workflow")).workflow
         if "subject" in given:
             given["subject"] = subject_by_key(alias(), workflow, given["subject"])
-        return self.answer(engine.start(workflow, **given))
+        return self.answer(engine.start(workflow.name, **given))
 
 
 class InstanceRoute(Route):

@@ -11,10 +11,10 @@ from django.db import connections
 from django.utils.module_loading import import_string
 
 from orchestra import conf
-from orchestra.graph.problems import Mistake, show, suggest
-from orchestra.graph.workflow import registry
+from orchestra.definition.registry import registry
 from orchestra.store.database import alias
 from orchestra.store.retention import read_policy
+from orchestra.values.mistakes import Mistake, show, suggest
 
 
 def check_settings(**kwargs: Any) -> list[CheckMessage]:

@@ -9,14 +9,14 @@ from django.db.models import Model
 from django.forms import BaseForm, BaseModelForm
 
 from orchestra import soundness
-from orchestra.graph import handlers
+from orchestra.definition.limits import allowance_fault
+from orchestra.definition.registry import Definition, registry
+from orchestra.graph import functions
 from orchestra.graph.document import CLEANUP
 from orchestra.graph.graph import Graph
-from orchestra.graph.limits import allowance_fault
-from orchestra.graph.problems import show, suggest
 from orchestra.graph.specs import CallSpec
 from orchestra.graph.validation import unrouted_outcomes
-from orchestra.graph.workflow import Definition, registry
+from orchestra.values.mistakes import show, suggest
 
 
 def check_workflows(**kwargs: Any) -> list[CheckMessage]:
@@ -39,7 +39,7 @@ def _check_workflow(definition: Definition) -> Iterator[CheckMessage]:
 
 
 def _check_handlers(definition: Definition) -> Iterator[CheckMessage]:
-    for node, role in handlers.needed(definition.graph.document.dump()):
+    for node, role in functions.needed(definition.graph.document.dump()):
         if (node, role) not in definition.draft.bindings:
             arguments = repr(node) if role == "run" else f"{node!r}, role={role!r}"
             hint = f"Bind one with @flow.handler({arguments})."

@@ -5,10 +5,11 @@ from datetime import timedelta
 from django.utils.translation import gettext as _
 from django.utils.translation import ngettext
 
-from orchestra.graph import bindings, specs
+from orchestra.definition import bindings
+from orchestra.graph import specs
 from orchestra.graph.document import CLEANUP, Flow
-from orchestra.graph.event_specs import ConditionalSpec, EscalationSpec
 from orchestra.graph.graph import Graph
+from orchestra.graph.specs import ConditionalSpec, EscalationSpec
 
 
 def shape_of(graph: Graph, node: specs.NodeSpec) -> str:

@@ -6,6 +6,7 @@ from xml.etree.ElementTree import Element, tostring
 from django.utils.safestring import SafeString, mark_safe
 from django.utils.translation import get_language
 
+from orchestra.definition.registry import registry
 from orchestra.diagram import picture
 from orchestra.diagram.captions import flow_caption, node_caption, shape_of
 from orchestra.diagram.geometry import LINE, Box, Layout, Point, lines_of
@@ -15,7 +16,6 @@ from orchestra.diagram.shapes import add, icon_of
 from orchestra.graph.graph import Graph
 from orchestra.graph.picture import Figure, Picture
 from orchestra.graph.specs import BoundarySpec, NodeSpec
-from orchestra.graph.workflow import registry
 
 
 def draw(graph: Graph, marks: Marks, drawn: Picture | None = None) -> SafeString:

@@ -9,10 +9,10 @@ from uuid import UUID
 from django.contrib.auth import get_user_model
 
 from orchestra.exceptions import InvalidInput
-from orchestra.graph.durations import parse_period
-from orchestra.graph.problems import Mistake, show
-from orchestra.graph.values import UNSTORABLE_TEXT, scrub
 from orchestra.kernel.delta import Author
+from orchestra.values import UNSTORABLE_TEXT, scrub
+from orchestra.values.durations import parse_period
+from orchestra.values.mistakes import Mistake, show
 
 MAX_REASON = 2_000
 

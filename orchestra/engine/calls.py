@@ -4,10 +4,10 @@ import traceback
 from collections.abc import Callable
 from typing import Any
 
+from orchestra.definition.bindings import binding, remedy
+from orchestra.definition.registry import registry
 from orchestra.exceptions import Fatal, StepError
-from orchestra.graph.bindings import binding, remedy
 from orchestra.graph.graph import Graph
-from orchestra.graph.workflow import registry
 from orchestra.kernel.host import Call, Fault
 from orchestra.kernel.vocabulary import IncidentKind
 from orchestra.store.database import passing_error

@@ -9,13 +9,13 @@ from django.core.exceptions import ObjectDoesNotExist
 from django.db import router
 from django.db.models import Model
 
+from orchestra.definition.registry import registry
+from orchestra.definition.resources import name_of
 from orchestra.exceptions import Fatal, StepError
-from orchestra.graph.resources import name_of
-from orchestra.graph.values import Variables
-from orchestra.graph.workflow import registry
 from orchestra.kernel.host import Call
 from orchestra.models import Instance, Task
 from orchestra.store import locks, resources, rows
+from orchestra.values import Variables
 
 
 class ReadOnly(Mapping[str, Any]):

@@ -4,13 +4,13 @@ from collections.abc import Iterator
 
 from django.db.models import QuerySet
 
-from orchestra.graph import handlers
-from orchestra.graph.bindings import binding
+from orchestra.definition.bindings import binding
+from orchestra.definition.registry import registry
+from orchestra.graph import functions
 from orchestra.graph.document import begin_of
 from orchestra.graph.fields import Function
 from orchestra.graph.graph import Graph
 from orchestra.graph.specs import CallSpec, EndSpec
-from orchestra.graph.workflow import registry
 from orchestra.kernel.host import Fault
 from orchestra.kernel.vocabulary import Role, Wait
 from orchestra.models import Incident, Token
@@ -27,8 +27,8 @@ def mendable(incidents: QuerySet[Incident]) -> Iterator[Incident]:
             graph = versions.load(incidents.db, incident.instance.version_id)
         except Fault:
             continue
-        functions = (binding(graph, node, role) for node, role in _functions(graph, token))
-        if _has_workflows(graph, token) and None not in functions:
+        bound = (binding(graph, node, role) for node, role in _functions(graph, token))
+        if _has_workflows(graph, token) and None not in bound:
             yield incident
 
 
@@ -54,8 +54,8 @@ def _functions(graph: Graph, token: Token) -> list[tuple[str, str]]:
         conditions = (flow.when for flow in graph.outgoing[node.id])
         own = [(node.id, when.role) for when in conditions if isinstance(when, Function)]
     else:
-        own = handlers.needed_by(node.model_dump(mode="json"))
+        own = functions.needed_by(node.model_dump(mode="json"))
     if token.waits_for == Wait.ARMING:
         boundaries = graph.boundaries[begin_of(node.scope) if node.kind == "begin" else node.id]
-        own = [need for b in boundaries for need in handlers.needed_by(b.model_dump(mode="json"))]
+        own = [need for b in boundaries for need in functions.needed_by(b.model_dump(mode="json"))]
     return [(id, role) for id, role in own if role not in ("compensate", "form")]

@@ -12,18 +12,18 @@ from django.db import router
 from django.db.models import Model
 from django.utils.datastructures import MultiValueDict
 
+from orchestra.definition.bindings import binding
 from orchestra.engine.arguments import Id
 from orchestra.engine.submissions import Uploads, storable
 from orchestra.engine.targets import locate
 from orchestra.exceptions import InvalidInput
-from orchestra.graph.bindings import binding
-from orchestra.graph.values import Variables, clean_variables
 from orchestra.kernel.host import Fault
 from orchestra.kernel.nodes.task import no_subject
 from orchestra.kernel.triggers.base import Blocked
 from orchestra.models import Task
 from orchestra.store import locks, versions
 from orchestra.store.database import alias
+from orchestra.values import Variables, clean_variables
 
 Given = Mapping[str, Any] | None
 

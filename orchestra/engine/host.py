@@ -17,7 +17,7 @@ from orchestra.engine.arguments import author
 from orchestra.engine.context import StepContext
 from orchestra.engine.requests import Inbox, queueing
 from orchestra.engine.savepoints import LazySavepoint
-from orchestra.graph.expressions import EvaluationError
+from orchestra.expressions import EvaluationError
 from orchestra.graph.graph import Graph
 from orchestra.kernel.delta import Author, Listener
 from orchestra.kernel.host import Call, Candidates, Fault, Person, Success, Where

@@ -6,10 +6,10 @@ from typing import Any
 from orchestra.engine.arguments import By, Id, author
 from orchestra.engine.targets import locate
 from orchestra.engine.turn import act
-from orchestra.graph.values import clean_variables
 from orchestra.kernel.triggers.incidents import Repair
 from orchestra.kernel.vocabulary import Resolution
 from orchestra.models import Incident
+from orchestra.values import clean_variables
 
 Given = Mapping[str, Any] | None
 

@@ -6,18 +6,19 @@ from typing import Any
 
 from django.db.models import Case, QuerySet, When
 
+from orchestra.definition.options import Duration
+from orchestra.definition.registry import find
+from orchestra.definition.wiring import Node
+from orchestra.definition.workflow import Workflow
 from orchestra.engine.arguments import By, Id, author, key, period
 from orchestra.engine.targets import locate
 from orchestra.engine.turn import act
 from orchestra.exceptions import Conflict, InvalidInput, NotFound
-from orchestra.graph.options import Duration
-from orchestra.graph.values import clean_variables
-from orchestra.graph.wiring import Node
-from orchestra.graph.workflow import Workflow, find
 from orchestra.kernel.triggers.instances import Cancel, SetVariables, Terminate
 from orchestra.kernel.triggers.suspension import Resume, Suspend
 from orchestra.models import Instance, WorkflowVersion
 from orchestra.store.database import alias
+from orchestra.values import clean_variables
 
 
 def set_variables(

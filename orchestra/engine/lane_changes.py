@@ -6,11 +6,11 @@ from uuid import UUID
 
 from django.utils import timezone
 
+from orchestra.definition.options import Lane
+from orchestra.definition.registry import registry
 from orchestra.engine.host import DatabaseHost
 from orchestra.engine.turn import play
 from orchestra.exceptions import Conflict
-from orchestra.graph.options import Lane
-from orchestra.graph.workflow import registry
 from orchestra.kernel.incidents import ROLLOUT
 from orchestra.kernel.notes import InstanceNotes
 from orchestra.kernel.state import LanePlace

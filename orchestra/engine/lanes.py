@@ -5,12 +5,12 @@ from contextlib import suppress
 from functools import partial
 from uuid import UUID
 
+from orchestra.definition.registry import registry
 from orchestra.engine import aftermath
 from orchestra.engine.host import DatabaseHost
 from orchestra.engine.targets import locate
 from orchestra.engine.turn import act_unattended, play
 from orchestra.exceptions import Conflict
-from orchestra.graph.workflow import registry
 from orchestra.kernel.delta import Delta
 from orchestra.kernel.notes import InstanceNotes
 from orchestra.kernel.state import LanePlace

@@ -6,10 +6,10 @@ from django.core import signing
 from django.urls import NoReverseMatch, reverse
 from django.utils import timezone
 
+from orchestra.definition.options import Duration
 from orchestra.engine.arguments import Id, period
 from orchestra.engine.targets import locate
 from orchestra.exceptions import Conflict, InvalidInput, NotFound
-from orchestra.graph.options import Duration
 from orchestra.kernel.vocabulary import Wait
 from orchestra.models import Token
 from orchestra.store.database import alias

@@ -1,17 +1,16 @@
 """Starting an instance for a message, in the commit that claims the message."""
 
 from orchestra import log
+from orchestra.definition.registry import find
 from orchestra.engine import runs, starting
 from orchestra.exceptions import NotFound, OrchestraError
-from orchestra.graph import masking
-from orchestra.graph.values import scrub
-from orchestra.graph.workflow import find
 from orchestra.kernel.delta import Author
 from orchestra.kernel.incidents import MAX_MESSAGE
 from orchestra.models import Message
 from orchestra.store import locks
 from orchestra.store.database import passing_error, transact
 from orchestra.store.transitions import StatusTransitions
+from orchestra.values import masking, scrub
 
 Status = Message.Status
 

@@ -7,13 +7,12 @@ from typing import Any
 from django.db import IntegrityError
 from django.utils import timezone
 
+from orchestra.definition.options import Duration
 from orchestra.engine import aftermath, arguments, matching
 from orchestra.engine.arguments import By, Key
 from orchestra.engine.requests import innermost_inbox
 from orchestra.exceptions import InvalidInput
 from orchestra.graph.fields import MAX_NAME
-from orchestra.graph.options import Duration
-from orchestra.graph.values import clean_variables
 from orchestra.kernel.delta import Sent
 from orchestra.kernel.triggers.waits import Broadcast
 from orchestra.models import Message
@@ -23,6 +22,7 @@ from orchestra.store.database import alias, transact
 from orchestra.store.messages import TTL, copies, listeners, single
 from orchestra.store.rows import Columns
 from orchestra.store.transitions import StatusTransitions
+from orchestra.values import clean_variables
 
 
 def send(

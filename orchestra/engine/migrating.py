@@ -4,18 +4,18 @@ from collections.abc import Mapping
 from contextlib import suppress
 from uuid import UUID
 
+from orchestra.definition.registry import find
 from orchestra.engine.arguments import By, Id, author
 from orchestra.engine.requests import inbox_for
 from orchestra.engine.targets import locate
 from orchestra.engine.turn import act
 from orchestra.exceptions import InvalidInput, NotFound
 from orchestra.graph.graph import Graph
-from orchestra.graph.problems import show, suggest
-from orchestra.graph.workflow import find
 from orchestra.kernel.host import Fault
 from orchestra.kernel.triggers.migration import Migrate, Rehearsed
 from orchestra.models import Event, Instance, Task, WorkflowVersion
 from orchestra.store import versions
+from orchestra.values.mistakes import show, suggest
 
 
 def migrate(

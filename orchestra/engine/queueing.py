@@ -2,11 +2,11 @@
 
 from django.utils import timezone
 
+from orchestra.definition.options import Lane
 from orchestra.engine import arguments
 from orchestra.engine.context import StepContext
 from orchestra.exceptions import InvalidInput
-from orchestra.graph.expressions import EvaluationError, Reading, parse
-from orchestra.graph.options import Lane
+from orchestra.expressions import EvaluationError, Reading, parse
 from orchestra.kernel.host import Call
 from orchestra.kernel.state import Run, Token
 from orchestra.kernel.vocabulary import RunStatus

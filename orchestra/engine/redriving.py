@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from django.utils import timezone
 
+from orchestra.definition.registry import find
 from orchestra.engine import aftermath
 from orchestra.engine.arguments import By, Id, author
 from orchestra.engine.host import DatabaseHost
@@ -11,7 +12,6 @@ from orchestra.engine.queueing import enqueue
 from orchestra.engine.starting import commit_start, launch
 from orchestra.engine.targets import locate
 from orchestra.exceptions import Conflict
-from orchestra.graph.workflow import find
 from orchestra.kernel import clocks
 from orchestra.kernel.notes import InstanceNotes
 from orchestra.kernel.state import Run

@@ -4,18 +4,18 @@ import traceback
 from typing import Any
 
 from orchestra import log
+from orchestra.definition import resources as kinds
 from orchestra.engine import aftermath, lanes
 from orchestra.engine.targets import locate
 from orchestra.engine.turn import act_unattended
 from orchestra.exceptions import Conflict, InvalidInput, NotFound
-from orchestra.graph import resources as kinds
-from orchestra.graph.masking import hide
-from orchestra.graph.values import clean, scrub
 from orchestra.kernel.state import Token
 from orchestra.kernel.triggers.jobs import Acquire
 from orchestra.models import Instance, Resource
 from orchestra.store import loading, locks, resources
 from orchestra.store.database import transact
+from orchestra.values import clean, scrub
+from orchestra.values.masking import hide
 
 
 def acquire(token: Token, kind: type, ordinal: int, params: dict[str, Any]) -> Any:

@@ -7,13 +7,11 @@ from django.contrib.contenttypes.models import ContentType
 from django.core.exceptions import ValidationError
 from django.db.models import Model
 
+from orchestra.definition.limits import allowance_fault
+from orchestra.definition.registry import Declared, Definition, find
 from orchestra.engine import arguments
 from orchestra.exceptions import InvalidInput, OrchestraError
 from orchestra.graph.document import BEGIN
-from orchestra.graph.limits import allowance_fault
-from orchestra.graph.problems import show
-from orchestra.graph.values import clean_variables
-from orchestra.graph.workflow import Definition, Workflow, find
 from orchestra.kernel import clocks
 from orchestra.kernel.host import Fault
 from orchestra.kernel.state import Run
@@ -21,6 +19,8 @@ from orchestra.kernel.vocabulary import IncidentKind
 from orchestra.models.fields import new_id
 from orchestra.models.instance import subject_key
 from orchestra.store import locks, versions
+from orchestra.values import clean_variables
+from orchestra.values.mistakes import show
 
 
 def new_run(definition: Definition, now: datetime, entry: str = "", **fields: Any) -> Run:
@@ -79,7 +79,7 @@ def new_child(using: str, parent: Run, workflow: str, subject: Any, now: datetim
     return child
 
 
-def subject_fields(using: str, workflow: Workflow[Any], subject: object) -> dict[str, Any]:
+def subject_fields(using: str, workflow: Declared, subject: object) -> dict[str, Any]:
     if subject is None and workflow.subject is None:
         return {}
     if not isinstance(subject, Model) or not isinstance(subject, workflow.subject or Model):
@@ -93,7 +93,7 @@ def subject_fields(using: str, workflow: Workflow[Any], subject: object) -> dict
     }
 
 
-def subject_by_key(using: str, workflow: Workflow[Any], key: object) -> Model:
+def subject_by_key(using: str, workflow: Declared, key: object) -> Model:
     if (model := workflow.subject) is None:
         raise InvalidInput(f"{workflow.name!r} names no subject model to look {show(key)} up in.")
     try:
@@ -103,7 +103,7 @@ def subject_by_key(using: str, workflow: Workflow[Any], key: object) -> Model:
     return subject
 
 
-def _child_subject(using: str, workflow: Workflow[Any], parent: Run, given: Any) -> dict[str, Any]:
+def _child_subject(using: str, workflow: Declared, parent: Run, given: Any) -> dict[str, Any]:
     if given is not None:
         subject = given if isinstance(given, Model) else subject_by_key(using, workflow, given)
         return subject_fields(using, workflow, subject)

@@ -9,15 +9,15 @@ from django.db import IntegrityError, transaction
 from django.db.models import Model
 from django.utils import timezone
 
+from orchestra.definition.options import Duration
+from orchestra.definition.registry import Definition, find
+from orchestra.definition.workflow import Workflow
 from orchestra.engine import aftermath, arguments, runs
 from orchestra.engine.arguments import By, Key
 from orchestra.engine.host import DatabaseHost
 from orchestra.engine.queueing import enqueue
 from orchestra.engine.turn import play
 from orchestra.exceptions import AlreadyRunning
-from orchestra.graph.options import Duration
-from orchestra.graph.values import clean_variables
-from orchestra.graph.workflow import Definition, Workflow, find
 from orchestra.kernel import clocks
 from orchestra.kernel.delta import Author
 from orchestra.kernel.state import Run
@@ -26,6 +26,7 @@ from orchestra.models import Instance
 from orchestra.store import locks, rows, versions
 from orchestra.store.database import MAX_TRIES, alias, owns_transaction, transact
 from orchestra.store.transitions import StatusTransitions
+from orchestra.values import clean_variables
 
 
 def start(

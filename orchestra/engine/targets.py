@@ -7,10 +7,10 @@ from uuid import UUID
 from django.db.models import Model
 
 from orchestra.exceptions import InvalidInput, NotFound
-from orchestra.graph.problems import show
 from orchestra.store import loading
 from orchestra.store.database import alias, owns_transaction
 from orchestra.store.locks import Family, begin
+from orchestra.values.mistakes import show
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -13,12 +13,12 @@ from orchestra.engine.submissions import Uploads
 from orchestra.engine.targets import Target, locate
 from orchestra.engine.turn import act
 from orchestra.exceptions import Conflict, InvalidInput
-from orchestra.graph.values import clean_variables
 from orchestra.kernel.nodes.wait import check_outcome
 from orchestra.kernel.triggers.base import Trigger
 from orchestra.kernel.triggers.tasks import CompleteTask, HandTask, SaveDraft
 from orchestra.kernel.vocabulary import LIVE_TASK
 from orchestra.models import Task
+from orchestra.values import clean_variables
 
 
 def claim(task: Task | Id, *, by: By, reason: str = "") -> None:

@@ -3,15 +3,15 @@
 from collections.abc import Mapping
 from typing import Any
 
+from orchestra.definition.wiring import Node
 from orchestra.engine.arguments import By, Id, author, text
 from orchestra.engine.targets import locate
 from orchestra.engine.turn import act
 from orchestra.graph.fields import MAX_NAME
-from orchestra.graph.values import clean_variables
-from orchestra.graph.wiring import Node
 from orchestra.kernel.triggers.moving import Move
 from orchestra.kernel.triggers.waits import FireNow, Signal
 from orchestra.models import Token
+from orchestra.values import clean_variables
 
 
 def signal(

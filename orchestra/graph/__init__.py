@@ -1,1 +1,1 @@
-"""Workflow definitions: the builder, the document it compiles to, and expressions."""
+"""The document that a workflow compiles to: its nodes and flows, and the checks on them."""

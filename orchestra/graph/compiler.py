@@ -9,11 +9,11 @@ from pydantic import TypeAdapter, ValidationError
 from orchestra.graph import validation
 from orchestra.graph.document import FORMAT, Document, Flow, Options
 from orchestra.graph.draft import Draft
-from orchestra.graph.event_specs import AnySpec
 from orchestra.graph.fields import Raw
 from orchestra.graph.graph import Graph
-from orchestra.graph.problems import Mistake, Problem, show
-from orchestra.graph.specs import BoundarySpec, NodeSpec
+from orchestra.graph.problems import Problem
+from orchestra.graph.specs import AnySpec, BoundarySpec, NodeSpec
+from orchestra.values.mistakes import Mistake, show
 
 _HINTS = {
     "extra_forbidden": "This kind of node has no such option.",

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from orchestra.graph.document import flow_id
 from orchestra.graph.fields import Raw
-from orchestra.graph.masking import masked
+from orchestra.values.masking import masked
 
 
 class Difference(NamedTuple):

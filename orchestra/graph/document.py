@@ -4,9 +4,9 @@ import hashlib
 import json
 from typing import Final, Literal
 
-from orchestra.graph import codec
-from orchestra.graph.event_specs import AnySpec
 from orchestra.graph.fields import EncodedVariables, Expr, Frozen, Name, Period, Raw, Span
+from orchestra.graph.specs import AnySpec
+from orchestra.values import codec
 
 FORMAT: Final = 1
 BEGIN = ":begin"

@@ -12,7 +12,8 @@ from orchestra.exceptions import DefinitionError
 from orchestra.graph.document import flow_id
 from orchestra.graph.fields import Function, Raw
 from orchestra.graph.picture import Picture
-from orchestra.graph.problems import Problem, show
+from orchestra.graph.problems import Problem
+from orchestra.values.mistakes import show
 
 
 class Draft:

@@ -6,10 +6,11 @@ from typing import Annotated, Any
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, PlainSerializer
 
+from orchestra import expressions, values
 from orchestra.exceptions import InvalidInput
-from orchestra.graph import codec, expressions, values
-from orchestra.graph.durations import parse_duration, parse_period
-from orchestra.graph.problems import Mistake, show
+from orchestra.values import codec
+from orchestra.values.durations import parse_duration, parse_period
+from orchestra.values.mistakes import Mistake, show
 
 MAX_NAME = 200
 
@@ -77,3 +78,8 @@ Period = Annotated[timedelta, BeforeValidator(parse_period), PlainSerializer(_se
 # Text, so that the order in which a database returns keys cannot change the hash.
 EncodedVariables = Annotated[str, BeforeValidator(_encoded)]
 Raw = dict[str, Any]
+
+
+def person_key(role: str, person: Any) -> str:
+    """Give a user's key, or a group's name, as text."""
+    return str(getattr(person, "name" if role == "groups" else "pk", person))

@@ -4,10 +4,17 @@ from collections.abc import Iterator
 
 from orchestra.graph import outcomes
 from orchestra.graph.document import BEGIN, CLEANUP, begin_of
-from orchestra.graph.event_specs import CompensateSpec
 from orchestra.graph.graph import Graph, closure
-from orchestra.graph.problems import Problem, suggest
-from orchestra.graph.specs import ActivitySpec, BoundarySpec, CatchSpec, StartSpec, StepSpec
+from orchestra.graph.problems import Problem
+from orchestra.graph.specs import (
+    ActivitySpec,
+    BoundarySpec,
+    CatchSpec,
+    CompensateSpec,
+    StartSpec,
+    StepSpec,
+)
+from orchestra.values.mistakes import suggest
 
 WAITING = ("task", "wait", "receive", "timer", "scope", "call", "step", "condition")
 

@@ -4,10 +4,10 @@ from collections.abc import Iterator
 
 from django.db.models import Exists, OuterRef, Q
 
-from orchestra.graph.bindings import binding, remedy
+from orchestra.definition.bindings import binding, remedy
 from orchestra.graph.document import CLEANUP
+from orchestra.graph.functions import needed
 from orchestra.graph.graph import Graph, closure
-from orchestra.graph.handlers import needed
 from orchestra.kernel.host import Fault
 from orchestra.models import Instance, Token, WorkflowVersion
 from orchestra.store import versions

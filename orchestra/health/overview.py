@@ -9,7 +9,7 @@ from django.http import HttpRequest
 from django.utils import timezone
 
 from orchestra import beat, tenancy
-from orchestra.graph.workflow import registry
+from orchestra.definition.registry import registry
 from orchestra.health import figures
 from orchestra.kernel.vocabulary import LIVE_RUN
 from orchestra.models import Incident, Instance, Message, Resource, Sweep, Task, WorkflowVersion

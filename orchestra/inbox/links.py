@@ -10,9 +10,9 @@ from django.views.decorators.csrf import csrf_exempt
 from django.views.decorators.http import require_http_methods
 
 from orchestra import engine
+from orchestra.definition.registry import node_label
 from orchestra.engine import links
 from orchestra.exceptions import Conflict, InvalidInput, NotFound
-from orchestra.graph.workflow import node_label
 
 
 @csrf_exempt  # The link is the only credential: no cookie lends a forger anything.

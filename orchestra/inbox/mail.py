@@ -12,8 +12,8 @@ from django.template.loader import render_to_string
 from django.urls import NoReverseMatch, reverse
 
 from orchestra import conf
+from orchestra.definition.context import Context
 from orchestra.engine import aftermath
-from orchestra.graph.context import Context
 from orchestra.kernel.delta import Delta
 from orchestra.kernel.vocabulary import EventKind
 from orchestra.models import Task

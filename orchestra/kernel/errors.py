@@ -4,13 +4,13 @@ from collections.abc import Iterator
 
 from orchestra.graph.document import begin_of
 from orchestra.graph.specs import BoundarySpec
-from orchestra.graph.values import scrub
 from orchestra.kernel import dropping, watching
 from orchestra.kernel.incidents import MAX_MESSAGE, printable
 from orchestra.kernel.notes import CaughtError
 from orchestra.kernel.state import Scope, Token
 from orchestra.kernel.turn import Turn
 from orchestra.kernel.vocabulary import EventKind, Role, RunStatus, Wait
+from orchestra.values import scrub
 
 
 def catch(turn: Turn, token: Token, code: str, message: str = "", *, alias: str = "") -> bool:

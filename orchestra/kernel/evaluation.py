@@ -6,15 +6,15 @@ from datetime import UTC, date, datetime, time, timedelta
 from typing import Any
 
 from orchestra.exceptions import InvalidInput
-from orchestra.graph.expressions import EvaluationError, Reading, parse
-from orchestra.graph.expressions.functions import to_date, to_duration
-from orchestra.graph.expressions.operators import describe, truth
+from orchestra.expressions import EvaluationError, Reading, parse
+from orchestra.expressions.functions import to_date, to_duration
+from orchestra.expressions.operators import describe, truth
 from orchestra.graph.fields import Function
-from orchestra.graph.values import Variables, clean_variables
 from orchestra.kernel.host import Call, Fault, Success
 from orchestra.kernel.state import Token
 from orchestra.kernel.turn import Turn
 from orchestra.kernel.vocabulary import IncidentKind
+from orchestra.values import Variables, clean_variables
 
 
 def evaluate(

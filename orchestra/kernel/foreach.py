@@ -7,12 +7,12 @@ that item, its parent and the next one to start, however many there are.
 from dataclasses import replace
 from typing import Any
 
+from orchestra import values
 from orchestra.exceptions import InvalidInput
-from orchestra.graph import values
-from orchestra.graph.expressions import EvaluationError
-from orchestra.graph.expressions.operators import describe
-from orchestra.graph.policies import ForEachSpec
+from orchestra.expressions import EvaluationError
+from orchestra.expressions.operators import describe
 from orchestra.graph.specs import ActivitySpec
+from orchestra.graph.specs.policies import ForEachSpec
 from orchestra.kernel import joins, routing, teardown, variables
 from orchestra.kernel.evaluation import evaluate, holds, mapped
 from orchestra.kernel.host import Fault

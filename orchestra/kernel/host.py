@@ -8,10 +8,10 @@ from typing import Any, Protocol
 from uuid import UUID
 
 from orchestra.graph.graph import Graph
-from orchestra.graph.values import Variables
 from orchestra.kernel.delta import Author, Listener
 from orchestra.kernel.state import Run, Token
 from orchestra.kernel.vocabulary import LIVE_TOKEN, IncidentKind, Role, TokenStatus, Wait
+from orchestra.values import Variables
 
 
 @dataclass(frozen=True, kw_only=True)

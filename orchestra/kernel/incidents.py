@@ -3,8 +3,6 @@
 import hashlib
 from datetime import timedelta
 
-from orchestra.graph import masking
-from orchestra.graph.values import scrub
 from orchestra.kernel.delta import ENGINE, Author
 from orchestra.kernel.host import Fault
 from orchestra.kernel.state import Token
@@ -18,6 +16,7 @@ from orchestra.kernel.vocabulary import (
     TokenStatus,
     Wait,
 )
+from orchestra.values import masking, scrub
 
 MAX_MESSAGE = 2_000
 MAX_TRACEBACK = 20_000

@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from orchestra.graph.policies import QuorumSpec
 from orchestra.graph.specs import NodeSpec
+from orchestra.graph.specs.policies import QuorumSpec
 from orchestra.kernel import incidents, teardown, variables
 from orchestra.kernel.evaluation import holds
 from orchestra.kernel.host import Fault

@@ -2,8 +2,8 @@
 
 from typing import Any
 
+from orchestra.expressions import Reading
 from orchestra.graph.document import Flow
-from orchestra.graph.expressions import Reading
 from orchestra.kernel import compensation, incidents, teardown, variables
 from orchestra.kernel.evaluation import holds, spell
 from orchestra.kernel.host import Fault

@@ -12,9 +12,9 @@ from datetime import datetime
 from typing import Any, NamedTuple, Self
 from uuid import UUID
 
-from orchestra.graph.values import Variables
 from orchestra.kernel.notes import InstanceNotes, TokenNotes
 from orchestra.kernel.vocabulary import FINAL_TOKEN, LIVE_RUN, Role, RunStatus, TokenStatus, Wait
+from orchestra.values import Variables
 
 
 @dataclass(kw_only=True, eq=False)

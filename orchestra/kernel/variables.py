@@ -2,14 +2,14 @@
 
 from typing import Any
 
+from orchestra import values
 from orchestra.exceptions import InvalidInput
-from orchestra.graph import values
 from orchestra.graph.specs import ActivitySpec, NodeSpec
-from orchestra.graph.values import Variables
 from orchestra.kernel.host import Fault
 from orchestra.kernel.state import Run, Token
 from orchestra.kernel.turn import Turn
 from orchestra.kernel.vocabulary import IncidentKind, Role
+from orchestra.values import Variables
 
 
 def written_by(node: NodeSpec, result: Any) -> Variables:

@@ -12,13 +12,13 @@ from django.core.management.base import BaseCommand, CommandError, CommandParser
 from django.core.serializers.json import DjangoJSONEncoder
 from django.db import OperationalError, ProgrammingError
 
+from orchestra.definition.registry import find
 from orchestra.engine import bulk
 from orchestra.exceptions import InvalidInput, OrchestraError
-from orchestra.graph import codec
-from orchestra.graph.workflow import find
 from orchestra.models import Instance, WorkflowVersion
 from orchestra.models.instance import InstanceQuerySet
 from orchestra.store.database import alias
+from orchestra.values import codec
 
 JSON_HELP = "JSON, the path of a file of it, or - for standard input."
 LONGEST_FILE = 32 * 1024 * 1024

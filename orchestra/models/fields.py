@@ -11,7 +11,7 @@ from uuid import UUID
 from django.conf import settings
 from django.db import models
 
-from orchestra.graph import codec
+from orchestra.values import codec
 
 if TYPE_CHECKING:
     from django_stubs_ext import StrOrPromise

@@ -6,7 +6,7 @@ from django.contrib.contenttypes.models import ContentType
 from django.db import models
 from django.utils.translation import gettext_lazy as _
 
-from orchestra.graph.workflow import registry
+from orchestra.definition.registry import registry
 from orchestra.kernel.vocabulary import LIVE_RUN
 from orchestra.models.choices import CleanupOutcome, InstanceStatus
 from orchestra.models.fields import ExactField, ValuesField, status_constraint, user_field

@@ -1,9 +1,9 @@
 from django.db import models
 from django.utils.translation import gettext_lazy as _
 
-from orchestra.graph.masking import MASK
-from orchestra.graph.workflow import lane_has_secret_key
+from orchestra.definition.registry import lane_has_secret_key
 from orchestra.models.fields import ExactField
+from orchestra.values.masking import MASK
 
 
 class Lane(models.Model):

@@ -3,10 +3,10 @@ from typing import Self
 from django.db import models
 from django.utils.translation import gettext_lazy as _
 
-from orchestra.graph.masking import masked
 from orchestra.models.choices import ResourceStatus
 from orchestra.models.fields import ExactField, ValuesField, status_constraint
 from orchestra.models.instance import Instance
+from orchestra.values.masking import masked
 
 UNRELEASED = (ResourceStatus.ACQUIRING, ResourceStatus.HELD, ResourceStatus.RELEASING)
 

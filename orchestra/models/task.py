@@ -4,7 +4,7 @@ from django.db import models
 from django.db.models import Exists, OuterRef, Q
 from django.utils.translation import gettext_lazy as _
 
-from orchestra.graph.workflow import node_label
+from orchestra.definition.registry import node_label
 from orchestra.kernel.host import Candidates
 from orchestra.kernel.vocabulary import LIVE_TASK
 from orchestra.models import eligibility

@@ -6,12 +6,12 @@ from typing import Any
 
 from django.db.models import Prefetch, prefetch_related_objects
 
-from orchestra.graph import codec
-from orchestra.graph.masking import masked
 from orchestra.models import Instance, Task, Token
 from orchestra.narration import waiting
 from orchestra.store.database import alias
 from orchestra.store.locks import subject_model
+from orchestra.values import codec
+from orchestra.values.masking import masked
 
 MOST = 50
 LONGEST_VALUE = 2_000

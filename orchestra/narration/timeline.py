@@ -5,9 +5,9 @@ from typing import Any
 
 from django.utils.translation import gettext as _
 
-from orchestra.graph.masking import masked
-from orchestra.graph.problems import show
 from orchestra.models import Event, Incident, Instance
+from orchestra.values.masking import masked
+from orchestra.values.mistakes import show
 
 
 def _sentences() -> dict[str, str]:

@@ -8,13 +8,13 @@ from django.utils.text import capfirst
 from django.utils.timesince import timeuntil
 from django.utils.translation import gettext as _
 
-from orchestra.graph import masking
-from orchestra.graph.workflow import node_label
+from orchestra.definition.registry import node_label
 from orchestra.kernel.host import Fault
 from orchestra.kernel.vocabulary import Role, Wait
 from orchestra.models import Instance, Task, Token
 from orchestra.store import versions
 from orchestra.store.database import alias
+from orchestra.values import masking
 
 _HOLDERS = (Wait.SCOPE, Wait.RACE, Wait.ITEMS, Wait.SLOT, Wait.JOIN)
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from datetime import timedelta
 
-from orchestra.graph.workflow import started_by
+from orchestra.definition.registry import started_by
 from orchestra.kernel.delta import Delta, Listener
 from orchestra.kernel.nodes.message import address, topic
 from orchestra.models import Message, Token

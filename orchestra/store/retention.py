@@ -18,8 +18,6 @@ from django.db.models import (
     QuerySet,
 )
 
-from orchestra.graph.durations import parse_duration
-from orchestra.graph.problems import Mistake, show, suggest
 from orchestra.kernel.vocabulary import LIVE_RUN, LIVE_TOKEN
 from orchestra.models import Event, Incident, Instance, Message, Resource, Task, Token
 from orchestra.models.sweep import Purge
@@ -28,6 +26,8 @@ from orchestra.store import locks
 from orchestra.store.database import CHUNK, transact
 from orchestra.store.lanes import FINAL
 from orchestra.store.transitions import StatusTransitions
+from orchestra.values.durations import parse_duration
+from orchestra.values.mistakes import Mistake, show, suggest
 
 Ages = dict[str, timedelta | None]
 

@@ -5,12 +5,12 @@ from functools import lru_cache
 from uuid import UUID
 
 from orchestra import models
-from orchestra.graph.codec import HeldBy
 from orchestra.kernel.state import Run, Shared, Token
 from orchestra.kernel.vocabulary import Role, RunStatus, TokenStatus, Wait
 from orchestra.models.fields import digest
 from orchestra.store.sql import Columns as Columns
 from orchestra.store.sql import table
+from orchestra.values.codec import HeldBy
 
 _NO_COLUMNS = ("stored", "run", "keep", "shared")
 RUN_COLUMNS = tuple(field.name for field in fields(Run) if field.name not in _NO_COLUMNS)

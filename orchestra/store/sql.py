@@ -12,8 +12,8 @@ from typing import Any
 from django.db import connections
 from django.db.models import Model
 
-from orchestra.graph import codec
 from orchestra.models.fields import ValuesField
+from orchestra.values import codec
 
 Columns = dict[str, Any]
 Statement = tuple[str, list[Any]]

@@ -8,7 +8,7 @@ from django.db import router
 from django.db.models import Model, QuerySet
 from django.forms import BaseModelForm
 
-from orchestra.graph.workflow import registry
+from orchestra.definition.registry import registry
 from orchestra.models import Task
 from orchestra.store.database import chunks
 from orchestra.store.locks import subject_model

@@ -8,9 +8,9 @@ from django.db.models import Max
 from django.utils import timezone
 from pydantic import ValidationError
 
+from orchestra.definition.registry import registry
 from orchestra.graph.document import FORMAT, Document
 from orchestra.graph.graph import Graph
-from orchestra.graph.workflow import registry
 from orchestra.kernel.host import Fault
 from orchestra.kernel.vocabulary import IncidentKind
 from orchestra.models import WorkflowVersion

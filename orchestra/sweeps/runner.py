@@ -12,13 +12,13 @@ from django.utils import timezone
 from orchestra import log, wake
 from orchestra.engine import aftermath
 from orchestra.engine.turn import lost_a_race
-from orchestra.graph.values import scrub
 from orchestra.models import Sweep
 from orchestra.store.database import alias, transact, write_alone
 from orchestra.store.locks import Busy, Patience
 from orchestra.store.sql import table
 from orchestra.store.transitions import StatusTransitions
 from orchestra.sweeps.base import Item, Sweeper
+from orchestra.values import scrub
 
 BATCH = 200
 MAX_BATCHES = 50

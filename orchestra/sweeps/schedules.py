@@ -8,9 +8,9 @@ from django.db import IntegrityError
 from django.db.models import QuerySet
 
 from orchestra import engine
-from orchestra.graph import schedules
-from orchestra.graph.options import Schedule
-from orchestra.graph.workflow import registry
+from orchestra.definition import schedules
+from orchestra.definition.options import Schedule
+from orchestra.definition.registry import registry
 from orchestra.models import Instance
 from orchestra.models.fields import digest
 from orchestra.models.sweep import ScheduleMark

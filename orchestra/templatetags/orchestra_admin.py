@@ -1,7 +1,7 @@
 from django import template
 from django.http import HttpRequest
 
-from orchestra.graph.workflow import node_label
+from orchestra.definition.registry import node_label
 from orchestra.health.overview import Overview
 
 register = template.Library()

@@ -11,9 +11,9 @@ from django.db import connections
 from django.db.models import Min, Q, QuerySet
 from django.utils import timezone
 
-from orchestra.graph.schedules import slots
-from orchestra.graph.wiring import Step
-from orchestra.graph.workflow import find, registry
+from orchestra.definition.registry import find, registry
+from orchestra.definition.schedules import slots
+from orchestra.definition.wiring import Step
 from orchestra.models import Event, Instance, Message, Resource, Token
 from orchestra.store import invariants
 from orchestra.store.database import alias

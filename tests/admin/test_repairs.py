@@ -4,7 +4,7 @@ import pytest
 
 from orchestra import Workflow, engine
 from orchestra.admin import instances, tasks, tokens
-from orchestra.graph.masking import MASK
+from orchestra.values.masking import MASK
 from tests.admin.test_incidents import repair_url
 from tests.helpers import DAY, failing, fresh, incident, status, token_at, waiting, writes_nothing
 

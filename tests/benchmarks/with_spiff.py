@@ -6,8 +6,8 @@ from SpiffWorkflow.bpmn import BpmnWorkflow
 from SpiffWorkflow.bpmn.parser import BpmnParser
 from SpiffWorkflow.bpmn.serializer import BpmnWorkflowSerializer
 
-from orchestra.graph.bpmn.xml import MODEL
-from orchestra.graph.workflow import find
+from orchestra.bpmn.xml import MODEL
+from orchestra.definition.registry import find
 
 TAGS = {"begin": "startEvent", "end": "endEvent", "step": "scriptTask", "wait": "userTask"}
 serializer = BpmnWorkflowSerializer()

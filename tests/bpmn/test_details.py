@@ -2,8 +2,7 @@
 
 import pytest
 
-from orchestra import Workflow, engine
-from orchestra.graph import bpmn
+from orchestra import Workflow, bpmn, engine
 from tests.bpmn.test_running import ext, file
 
 pytestmark = pytest.mark.django_db

@@ -10,13 +10,12 @@ from django.core.management import CommandError, call_command
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from orchestra import ForEach, Quorum, Retry, Workflow, diagram
-from orchestra.diagram.export import export
+from orchestra import ForEach, Quorum, Retry, Workflow, bpmn, diagram
+from orchestra.bpmn.elements import NODES
+from orchestra.bpmn.writing import export
+from orchestra.bpmn.xml import MODEL
+from orchestra.definition.registry import find, registry
 from orchestra.exceptions import DefinitionError
-from orchestra.graph import bpmn
-from orchestra.graph.bpmn.elements import NODES
-from orchestra.graph.bpmn.xml import MODEL
-from orchestra.graph.workflow import find, registry
 from tests.kernel.blocks import blocks, build
 
 PATH = Path("project/onboarding/onboarding.bpmn")

@@ -9,8 +9,8 @@ from unittest.mock import patch
 
 from django.db import transaction
 
-from orchestra.graph.policies import RetrySpec
-from orchestra.graph.workflow import registry
+from orchestra.definition.registry import registry
+from orchestra.graph.specs.policies import RetrySpec
 from orchestra.kernel.triggers.jobs import JobTrigger
 from orchestra.models import Instance, Token
 from orchestra.store import leases

@@ -9,7 +9,7 @@ from django.db import connection, transaction
 from django.db.migrations.executor import MigrationExecutor
 
 from orchestra import engine
-from orchestra.graph.workflow import find
+from orchestra.definition.registry import find
 from orchestra.models import Incident, Instance, Message, Task, Token, WorkflowVersion
 from orchestra.testing import Driver
 from tests.compatibility import stored

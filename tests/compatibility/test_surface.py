@@ -8,8 +8,8 @@ from django.core.management import get_commands, load_command_class
 from django.db.models import Model
 
 from orchestra import conf
-from orchestra.graph.builder import StepOptions
-from orchestra.graph.wiring import Source
+from orchestra.definition.builder import StepOptions
+from orchestra.definition.wiring import Source
 
 SNAPSHOT = Path(__file__).with_name("surface.txt")
 MODULES = ["", ".engine", ".models", ".exceptions", ".signals", ".testing", ".beat", ".admin"]

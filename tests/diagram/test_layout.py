@@ -3,8 +3,8 @@ from itertools import combinations, pairwise
 import pytest
 from hypothesis import given, settings
 
+from orchestra.definition.registry import find, registry
 from orchestra.diagram.layout import lay_out
-from orchestra.graph.workflow import find, registry
 from tests.kernel.blocks import blocks, build
 
 

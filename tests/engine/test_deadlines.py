@@ -7,8 +7,8 @@ from django.core.management import call_command
 from django.utils import timezone
 
 from orchestra import Retry, Workflow, checks, engine
+from orchestra.definition.registry import find
 from orchestra.exceptions import Conflict, InvalidInput
-from orchestra.graph.workflow import find
 from orchestra.workers import jobs
 from orchestra.workers.heartbeat import Heartbeat
 from tests.helpers import (

@@ -7,7 +7,7 @@ import pytest
 from django.utils import timezone
 
 from orchestra import Lane, Workflow, engine
-from orchestra.graph.workflow import registry
+from orchestra.definition.registry import registry
 from orchestra.health import doctor
 from orchestra.sweeps import SWEEPS, runner
 from tests.helpers import (

@@ -6,7 +6,7 @@ import time_machine
 from django.utils import timezone
 
 from orchestra import Lane, Workflow, engine, resource
-from orchestra.graph.workflow import registry
+from orchestra.definition.registry import registry
 from orchestra.models import Instance, Resource
 from orchestra.sweeps import SWEEPS, runner
 from orchestra.workers import jobs

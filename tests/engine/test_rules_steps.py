@@ -7,7 +7,7 @@ from django.db import connection
 from django.utils import timezone
 
 from orchestra import Retry, Workflow, engine
-from orchestra.graph.workflow import find
+from orchestra.definition.registry import find
 from orchestra.workers import jobs
 from orchestra.workers.heartbeat import Heartbeat
 from tests.helpers import HOUR, events, fresh, incident, noting, status, token_at

@@ -1,7 +1,7 @@
 from orchestra import Workflow
+from orchestra.definition.registry import find
 from orchestra.graph.difference import between
-from orchestra.graph.masking import MASK
-from orchestra.graph.workflow import find
+from orchestra.values.masking import MASK
 
 
 def document(order="ab", **options):

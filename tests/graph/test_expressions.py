@@ -3,8 +3,8 @@ from decimal import Decimal
 
 import pytest
 
-from orchestra.graph.expressions import EvaluationError, Reading, parse
-from orchestra.graph.problems import Mistake
+from orchestra.expressions import EvaluationError, Reading, parse
+from orchestra.values.mistakes import Mistake
 
 NOW = datetime(2030, 1, 2, tzinfo=UTC)
 DATA = {

@@ -3,9 +3,9 @@ from django.core.management import call_command
 from django.core.management.base import SystemCheckError
 
 from orchestra import ForEach, Quorum, Retry, Schedule, Workflow
+from orchestra.definition.registry import find
 from orchestra.exceptions import DefinitionError
 from orchestra.graph.document import Document
-from orchestra.graph.workflow import find
 from tests.helpers import DAY
 
 

@@ -11,7 +11,7 @@ from hypothesis import HealthCheck, assume, given, settings
 from hypothesis import strategies as st
 
 from orchestra import engine, soundness
-from orchestra.graph.workflow import find, registry
+from orchestra.definition.registry import find, registry
 from orchestra.kernel.memory import MemoryHost
 from orchestra.kernel.triggers.base import decide
 from orchestra.kernel.triggers.instances import Start

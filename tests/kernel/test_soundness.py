@@ -1,5 +1,5 @@
 from orchestra import Quorum, checks, soundness
-from orchestra.graph.workflow import find, registry
+from orchestra.definition.registry import find, registry
 from tests.helpers import DAY, noting
 
 

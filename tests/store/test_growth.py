@@ -7,9 +7,9 @@ from django.db import connection
 
 from orchestra import ForEach, Workflow, engine
 from orchestra.exceptions import Fatal
-from orchestra.graph import codec
 from orchestra.models import Instance, Token
 from orchestra.store import retention, rows
+from orchestra.values import codec
 from orchestra.workers.worker import Worker
 from tests.helpers import complete, fresh, incident, only_on, signal, status, waiting
 

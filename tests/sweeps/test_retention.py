@@ -6,8 +6,8 @@ from django.utils import timezone
 
 from orchestra import ForEach, Lane, Workflow, engine
 from orchestra.checks import check_settings
+from orchestra.definition.registry import find
 from orchestra.exceptions import NotFound
-from orchestra.graph.workflow import find
 from orchestra.models import Event, Instance, Message, Token
 from orchestra.store.database import CHUNK
 from orchestra.store.locks import Patience

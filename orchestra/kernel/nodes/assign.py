@@ -1,6 +1,6 @@
 """An assignment: sets variables, or branch variables, from expressions."""
 
-from orchestra.graph.event_specs import AssignSpec
+from orchestra.graph.specs import AssignSpec
 from orchestra.kernel import variables
 from orchestra.kernel.evaluation import mapped
 from orchestra.kernel.state import Token

@@ -3,7 +3,7 @@
 from datetime import timedelta
 
 from orchestra.graph.document import begin_of
-from orchestra.graph.event_specs import CompensateSpec
+from orchestra.graph.specs import CompensateSpec
 from orchestra.kernel import compensation, routing, teardown
 from orchestra.kernel.state import Token
 from orchestra.kernel.turn import Turn

@@ -2,7 +2,7 @@
 
 from uuid import UUID
 
-from orchestra.graph.event_specs import ConditionalSpec, ConditionSpec
+from orchestra.graph.specs import ConditionalSpec, ConditionSpec
 from orchestra.kernel import incidents, routing, watching
 from orchestra.kernel.evaluation import holds
 from orchestra.kernel.host import Fault, Where

@@ -2,7 +2,7 @@
 
 from itertools import chain
 
-from orchestra.graph.event_specs import EscalateSpec
+from orchestra.graph.specs import EscalateSpec
 from orchestra.kernel import errors, watching
 from orchestra.kernel.state import Token
 from orchestra.kernel.turn import Turn

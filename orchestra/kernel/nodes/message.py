@@ -5,10 +5,9 @@ from decimal import Decimal
 from typing import Any
 from uuid import UUID
 
-from orchestra.graph.expressions import EvaluationError
-from orchestra.graph.expressions.operators import describe
+from orchestra.expressions import EvaluationError
+from orchestra.expressions.operators import describe
 from orchestra.graph.specs import ListenerSpec, ReceiveSpec
-from orchestra.graph.values import UNSTORABLE_TEXT, Variables
 from orchestra.kernel import variables, watching
 from orchestra.kernel.evaluation import evaluate
 from orchestra.kernel.host import Fault
@@ -16,6 +15,7 @@ from orchestra.kernel.nodes import wait
 from orchestra.kernel.state import Scope, Token
 from orchestra.kernel.turn import Turn
 from orchestra.kernel.vocabulary import EventKind, Role, TokenStatus, Wait
+from orchestra.values import UNSTORABLE_TEXT, Variables
 
 MAX_KEY = 255
 

@@ -1,6 +1,6 @@
 """Sending a message, which is stored with the turn. Its own family hears a broadcast at once."""
 
-from orchestra.graph.event_specs import SendSpec
+from orchestra.graph.specs import SendSpec
 from orchestra.kernel import clocks
 from orchestra.kernel.delta import Listener, Sent
 from orchestra.kernel.evaluation import evaluate, mapped

@@ -4,10 +4,10 @@ from dataclasses import replace
 from datetime import timedelta
 from functools import partial
 
+from orchestra import values
 from orchestra.exceptions import InvalidInput
-from orchestra.graph import values
-from orchestra.graph.policies import RetrySpec
 from orchestra.graph.specs import NodeSpec, StepSpec
+from orchestra.graph.specs.policies import RetrySpec
 from orchestra.kernel import closing, compensation, errors, incidents, routing, variables
 from orchestra.kernel.host import Call, Fault, Success
 from orchestra.kernel.state import Token

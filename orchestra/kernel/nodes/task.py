@@ -5,19 +5,18 @@ from decimal import Decimal
 from typing import Any
 from uuid import UUID
 
-from orchestra.graph.expressions import EvaluationError
-from orchestra.graph.expressions.operators import quoted
-from orchestra.graph.fields import MAX_NAME, Computed, Function
-from orchestra.graph.lowering import person_key
-from orchestra.graph.problems import show
+from orchestra.expressions import EvaluationError
+from orchestra.expressions.operators import quoted
+from orchestra.graph.fields import MAX_NAME, Computed, Function, person_key
 from orchestra.graph.specs import TaskSpec
-from orchestra.graph.values import scrub
 from orchestra.kernel.delta import ENGINE, Author
 from orchestra.kernel.evaluation import evaluate, time_of
 from orchestra.kernel.host import Candidates, Fault, Person
 from orchestra.kernel.state import Token
 from orchestra.kernel.turn import Turn
 from orchestra.kernel.vocabulary import EventKind, IncidentKind, TaskStatus, TokenStatus, Wait
+from orchestra.values import scrub
+from orchestra.values.mistakes import show
 
 
 def start(turn: Turn, token: Token, node: TaskSpec) -> None:

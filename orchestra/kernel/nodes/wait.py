@@ -4,12 +4,12 @@ from collections.abc import Sequence
 from typing import Any
 
 from orchestra.exceptions import InvalidInput
-from orchestra.graph.problems import show, suggest
 from orchestra.graph.specs import WaitSpec
 from orchestra.kernel import routing
 from orchestra.kernel.state import Token
 from orchestra.kernel.turn import Turn
 from orchestra.kernel.vocabulary import TokenStatus, Wait
+from orchestra.values.mistakes import show, suggest
 
 
 def start(turn: Turn, token: Token, node: WaitSpec) -> None:

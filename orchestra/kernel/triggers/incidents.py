@@ -4,7 +4,6 @@ from dataclasses import dataclass, field
 from uuid import UUID
 
 from orchestra.exceptions import Conflict
-from orchestra.graph.values import Variables
 from orchestra.kernel import closing, compensation, dropping, incidents, joins, teardown, variables
 from orchestra.kernel.host import Fault
 from orchestra.kernel.rounds import open_rounds
@@ -18,6 +17,7 @@ from orchestra.kernel.vocabulary import (
     TokenStatus,
     Wait,
 )
+from orchestra.values import Variables
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -5,13 +5,13 @@ from dataclasses import dataclass
 from datetime import timedelta
 
 from orchestra.exceptions import Conflict, NotFound
-from orchestra.graph.values import Variables
 from orchestra.kernel import clocks, closing, incidents, loop, redrive, variables
 from orchestra.kernel.host import Fault
 from orchestra.kernel.state import LanePlace, Run
 from orchestra.kernel.triggers.base import Trigger, name_of, overdue_in_line
 from orchestra.kernel.turn import Turn
 from orchestra.kernel.vocabulary import CleanupOutcome, EventKind, IncidentKind, Role, RunStatus
+from orchestra.values import Variables
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -4,8 +4,8 @@ from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
+from orchestra import values
 from orchestra.exceptions import Conflict, InvalidInput
-from orchestra.graph import values
 from orchestra.graph.specs import StepSpec
 from orchestra.kernel import compensation, incidents
 from orchestra.kernel.host import Fault, Success, Where

@@ -7,10 +7,9 @@ from uuid import UUID
 from orchestra.exceptions import Conflict, InvalidInput
 from orchestra.graph import specs
 from orchestra.graph.document import BEGIN, begin_of
-from orchestra.graph.event_specs import CompensateSpec
 from orchestra.graph.graph import Graph
-from orchestra.graph.problems import suggest
 from orchestra.graph.renaming import Renaming
+from orchestra.graph.specs import CompensateSpec
 from orchestra.kernel import compensation, incidents, joins, routing, teardown, variables
 from orchestra.kernel.host import Fault, Where
 from orchestra.kernel.nodes import ARM
@@ -19,6 +18,7 @@ from orchestra.kernel.triggers.base import Trigger, name_of
 from orchestra.kernel.triggers.refreshing import Refresher, refusal
 from orchestra.kernel.turn import Turn
 from orchestra.kernel.vocabulary import EventKind, Resolution, Role, RunStatus, Wait
+from orchestra.values.mistakes import suggest
 
 _UNARMED = (Wait.ARRIVAL, Wait.ARMING, Wait.JOIN, Wait.RESULT, Wait.ROUTE)
 

@@ -4,13 +4,13 @@ from dataclasses import dataclass
 
 from orchestra.exceptions import InvalidInput
 from orchestra.graph.graph import Graph
-from orchestra.graph.problems import show, suggest
 from orchestra.graph.specs import BoundarySpec
 from orchestra.kernel import compensation, teardown
 from orchestra.kernel.state import Run, Scope, Token
 from orchestra.kernel.triggers.base import TokenTrigger
 from orchestra.kernel.turn import Turn
 from orchestra.kernel.vocabulary import EventKind, Role, Wait
+from orchestra.values.mistakes import show, suggest
 
 
 def destinations(graph: Graph, node: str) -> list[str]:

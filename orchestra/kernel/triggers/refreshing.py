@@ -11,8 +11,8 @@ from uuid import UUID
 from orchestra.exceptions import InvalidInput
 from orchestra.graph import specs
 from orchestra.graph.document import Options
-from orchestra.graph.event_specs import ConditionalSpec
-from orchestra.graph.policies import ForEachSpec
+from orchestra.graph.specs import ConditionalSpec
+from orchestra.graph.specs.policies import ForEachSpec
 from orchestra.kernel import clocks, compensation, foreach, teardown
 from orchestra.kernel.evaluation import time_of
 from orchestra.kernel.nodes import message, step

@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from uuid import UUID
 
 from orchestra.exceptions import Conflict
-from orchestra.graph.values import Variables
 from orchestra.kernel import incidents, teardown, variables
 from orchestra.kernel.delta import Author
 from orchestra.kernel.host import Candidates
@@ -13,6 +12,7 @@ from orchestra.kernel.state import Run, Token
 from orchestra.kernel.triggers.base import TokenTrigger
 from orchestra.kernel.turn import Turn
 from orchestra.kernel.vocabulary import EventKind, TaskStatus, TokenStatus, Wait
+from orchestra.values import Variables
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from uuid import UUID
 
 from orchestra.exceptions import Conflict, InvalidInput
-from orchestra.graph.values import Variables
 from orchestra.kernel import loop, variables
 from orchestra.kernel.delta import ENGINE, Author, Sent
 from orchestra.kernel.host import Where
@@ -13,6 +12,7 @@ from orchestra.kernel.state import Run, Token
 from orchestra.kernel.triggers.base import TokenTrigger, Trigger
 from orchestra.kernel.turn import Turn
 from orchestra.kernel.vocabulary import EventKind, Role, RunStatus, TokenStatus, Wait
+from orchestra.values import Variables
 
 TIMERS_A_TURN = 200
 

@@ -2,9 +2,9 @@ from typing import Any
 
 from django.core.management.base import CommandError, CommandParser
 
-from orchestra.diagram.export import export
-from orchestra.graph import bpmn
-from orchestra.graph.workflow import find
+from orchestra import bpmn
+from orchestra.bpmn.writing import export
+from orchestra.definition.registry import find
 from orchestra.management.base import OrchestraCommand
 
 

@@ -3,15 +3,15 @@ from typing import Any
 
 from django.core.management.base import CommandParser
 
+from orchestra.definition.registry import node_label
 from orchestra.engine.targets import locate
-from orchestra.graph import codec
-from orchestra.graph.masking import masked
-from orchestra.graph.workflow import node_label
 from orchestra.management.base import OrchestraCommand, positive
 from orchestra.models import Event, Incident, Instance
 from orchestra.narration import timeline
 from orchestra.narration.portrait import Portrait
 from orchestra.store.database import alias
+from orchestra.values import codec
+from orchestra.values.masking import masked
 
 INCIDENT = ("id", "node", "kind", "message", "traceback")
 

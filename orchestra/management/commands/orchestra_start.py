@@ -3,8 +3,8 @@ from typing import Any
 from django.core.management.base import CommandParser
 
 from orchestra import engine
+from orchestra.definition.registry import find
 from orchestra.engine.runs import subject_by_key
-from orchestra.graph.workflow import find
 from orchestra.management.base import JSON_HELP, VerbCommand, json_object
 from orchestra.narration.portrait import Portrait
 from orchestra.store.database import alias
@@ -36,7 +36,7 @@ class Command(VerbCommand):
     def handle(self, *, workflow: str, subject: str | None, **options: Any) -> None:
         flow = find(workflow).workflow
         instance = engine.start(
-            flow,
+            workflow,
             subject=None if subject is None else subject_by_key(alias(), flow, subject),
             variables=json_object(options["variables"]),
             defer=options["defer"],

@@ -1,0 +1,154 @@
+"""Start, intermediate, boundary and end events."""
+
+import re
+from xml.etree.ElementTree import Element
+
+from orchestra.bpmn import elements, mappings, triggers
+from orchestra.bpmn.elements import child, flag, text
+from orchestra.bpmn.reader import Reader
+from orchestra.bpmn.triggers import PASSAGE, kind_of
+from orchestra.graph.document import begin_of
+from orchestra.graph.fields import Raw
+
+
+def start(reader: Reader, event: Element) -> None:
+    scope, parent = reader.scope(event), reader.parents[event]
+    definitions = _one_of(reader, event)
+    if event.get("orchestra:id") == begin_of(scope):
+        reader.place(event, begin_of(scope))
+    elif flag(parent, "triggeredByEvent") and parent is not reader.process:
+        outer = reader.scope(parent)
+        nodes = _watchers(reader, event, definitions, flag(event, "isInterrupting", True))
+        for index, node in enumerate(nodes):
+            id = reader.add(event, outer, node | {"host": begin_of(outer)}, str(index or ""))
+            reader.chain(id, reader.entries[parent])
+        reader.place(event, begin_of(scope), *mappings.after(reader, event, scope))
+    elif not scope and definitions and {*map(kind_of, definitions)} <= {"message", "signal"}:
+        ids = [
+            begin_on(reader, event, definition, str(index or ""))
+            for index, definition in enumerate(definitions)
+        ]
+        _merge(reader, event, scope, ids)
+    else:
+        node = _opening(reader, event, definitions) if definitions else PASSAGE
+        nodes_ = [reader.add(event, scope, node), *mappings.after(reader, event, scope)]
+        reader.place(event, begin_of(scope), *nodes_)
+
+
+def begin_on(reader: Reader, element: Element, definition: Element, suffix: str) -> str:
+    name = triggers.message(reader, element, definition)["message"]
+    return reader.add(element, None, {"kind": "begin", "message": name}, suffix)
+
+
+def _opening(reader: Reader, event: Element, definitions: list[Element]) -> Raw:
+    kinds = [kind_of(definition) for definition in definitions]
+    if kinds == ["conditional"]:
+        return triggers.waiter(reader, event, definitions[0])
+    if kinds != ["timer"] or reader.scope(event):
+        reader.complain(event, f"cannot start on {' or '.join(kinds)} here", "Change its type.")
+    elif cron := _cron(text(child(definitions[0], "timeCycle"))):
+        reader.cron = cron
+    else:
+        hint = "Give it a cycle that is a cron line, or pass schedule= to from_bpmn."
+        reader.needs_schedule = reader.problem(event, "has a time that is no schedule", hint)
+    return PASSAGE
+
+
+def _cron(cycle: str) -> str | None:
+    if re.fullmatch(r"(\S+\s+){5}\S*\d\S*", cycle):  # Tools count its weekdays from 0 or from 1.
+        return None
+    if len(fields := cycle.replace("?", "*").split()) == 5 or (
+        len(fields) == 6 and fields[0] == "0"
+    ):
+        return " ".join(fields[-5:])
+    if (found := re.fullmatch(r"R/PT([1-9]\d?)([MH])", cycle)) is None:
+        return "0 0 * * *" if cycle == "R/P1D" else None
+    whole, line = (60, "*/{} * * * *") if found[2] == "M" else (24, "0 */{} * * *")
+    return None if whole % int(found[1]) else line.format(found[1])
+
+
+def boundary(reader: Reader, event: Element) -> None:
+    scope, host = reader.scope(event), reader.find(event.get("attachedToRef"))
+    if (
+        host is None
+        or host not in reader.hosts
+        or reader.parents[host] is not reader.parents[event]
+    ):
+        reader.complain(event, "is attached to no activity beside it", "Attach it again.")
+        reader.place(event, reader.add(event, scope, PASSAGE))
+        return
+    nodes = _watchers(reader, event, _one_of(reader, event), flag(event, "cancelActivity", True))
+    ids = []
+    for index, node in enumerate(nodes):
+        # Each item or round is compensated on its own; all else watches the whole.
+        on = reader.id(host) if node["kind"] == "compensation" else reader.hosts[host]
+        ids.append(
+            reader.add(event, reader.draft.scopes[on], node | {"host": on}, str(index or ""))
+        )
+    _merge(reader, event, scope, ids)
+
+
+def _watchers(reader: Reader, event: Element, found: list[Element], interrupt: bool) -> list[Raw]:
+    if not found:
+        reader.complain(event, "has nothing to catch", "Give it a type, such as a timer.")
+    nodes = [triggers.watcher(reader, event, definition, interrupt) for definition in found]
+    return nodes or [{"kind": "escalation"}]
+
+
+def _one_of(reader: Reader, event: Element) -> list[Element]:
+    if len(found := reader.definitions(event)) > 1 and flag(event, "parallelMultiple"):
+        reader.refuse(event, "it needs several events at once", "Wait at an intermediate event.")
+    return found
+
+
+def _merge(reader: Reader, event: Element, scope: str | None, ids: list[str]) -> None:
+    outputs = mappings.after(reader, event, scope)
+    if len(ids) > 1 or reader.incoming[event]:
+        merged = reader.add(event, scope, PASSAGE, "any")
+        for id in ids:
+            reader.chain(id, merged)
+        ids = [merged]
+    reader.place(event, *ids, *outputs)
+
+
+def catch(reader: Reader, event: Element) -> None:
+    scope = reader.scope(event)
+    nodes = [triggers.waiter(reader, event, definition) for definition in reader.definitions(event)]
+    if len(nodes) > 1:
+        id = reader.add(event, scope, {"kind": "scope"})
+        fork = reader.add(
+            event, id, PASSAGE if flag(event, "parallelMultiple") else {"kind": "race"}, "of"
+        )
+        reader.chain(begin_of(id), fork)
+        for index, node in enumerate(nodes, 1):
+            reader.chain(fork, reader.add(event, id, node, str(index)))
+    else:
+        id = reader.add(event, scope, nodes[0] if nodes else PASSAGE)
+    reader.place(event, id, *mappings.after(reader, event, scope))
+
+
+def throw(reader: Reader, event: Element) -> None:
+    scope, end = reader.scope(event), {"kind": "end"} if event.tag == "endEvent" else None
+    nodes: list[Raw] = []
+    for definition in reader.definitions(event):
+        if not end or (kind := kind_of(definition)) not in ("terminate", "error", "cancel"):
+            nodes.append(triggers.thrower(reader, event, definition))
+        elif kind == "terminate":
+            end = {**end, "terminate": True}  # type: ignore[dict-item]
+        else:
+            nodes += [{"kind": "compensate", "terminate": True}] * (kind == "cancel")
+            end = {**end, "error": triggers.code(reader, definition) or "error"}
+    nodes += [end] if end else [] if nodes else [PASSAGE]
+    # A handler is bound by the element's id; failing that, `end_node` should be that id.
+    own = next((node for node in nodes if node["kind"] == "step"), nodes[-1])
+    ids = [reader.add(event, scope, n, "" if n is own else str(i)) for i, n in enumerate(nodes, 1)]
+    if own["kind"] in ("step", "send"):
+        reader.draft.replaceable.add(reader.id(event))
+    before = mappings.before(reader, event, scope) if own["kind"] == "step" else []
+    after = mappings.after(reader, event, scope)
+    reader.place(event, *before, *(after + ids if end else ids + after))
+
+
+def link_name(reader: Reader, event: Element) -> str | None:
+    link = child(event, "linkEventDefinition")
+    return None if link is None else elements.name_of(link) or elements.name_of(event)

@@ -1,0 +1,86 @@
+"""Multi-instance activities, and standard loops."""
+
+import re
+from xml.etree.ElementTree import Element
+
+from orchestra.bpmn import elements, mappings
+from orchestra.bpmn.elements import child, expression, flag, text
+from orchestra.bpmn.reader import Reader
+from orchestra.graph.document import begin_of
+from orchestra.graph.fields import Raw
+
+_COUNTS = {"": "item_count", "Completed": "len(results)", "Active": "(item_count - len(results))"}
+
+
+def wrapper(reader: Reader, element: Element, loop: Element) -> Raw:
+    """Give the options of the scope that runs once for each item."""
+    into = _zeebe(loop, "outputCollection") or _data(reader, element, loop, "Output")
+    return {"for_each": for_each(reader, element, loop), "into": into or None}
+
+
+def for_each(reader: Reader, element: Element, loop: Element) -> Raw:
+    if (behavior := loop.get("behavior", "All")) != "All":
+        reader.refuse(element, f"the multi-instance behavior {behavior[:20]!r}", "Use All.")
+    over = _zeebe(loop, "inputCollection") or loop.get("camunda:collection", "")
+    over = over or _data(reader, element, loop, "Input")
+    count = text(child(loop, "loopCardinality"))
+    if not (over or count):
+        reader.complain(element, "repeats over nothing", "Give it a collection or a cardinality.")
+    elif count.startswith("-"):
+        reader.complain(element, "has a negative cardinality", "Give a number from 0.")
+    item = _zeebe(loop, "inputElement") or loop.get("camunda:elementVariable")
+    item = item or mappings.variable_name(reader, child(loop, "inputDataItem"))
+    result = _zeebe(loop, "outputElement") or mappings.variable_name(
+        reader, child(loop, "outputDataItem")
+    )
+    until = re.sub(
+        r"\b(?:nr|number)Of(Completed|Active|)Instances\b",
+        lambda found: _COUNTS[found[1]],
+        expression(text(child(loop, "completionCondition"))),
+    )
+    return {
+        "over": expression(over or count or "0"),
+        "counted": not over,
+        "item": item or ("item" if over else "loopCounter"),
+        "concurrency": 1 if flag(loop, "isSequential") else None,
+        "until": until or None,
+        "result": expression(result) or None,
+    }
+
+
+def repeat(
+    reader: Reader, element: Element, loop: Element, scope: str, first: str, last: str
+) -> None:
+    """Wire the nodes from `first` to `last` into a loop, which counts in `loopCounter`."""
+    condition, most = text(child(loop, "loopCondition")), loop.get("loopMaximum", "").strip()
+    if most and not re.fullmatch(r"[0-9]{1,9}", most):
+        reader.complain(element, f"has the loop maximum {most[:20]!r}", "Give a number from 0.")
+    elif not (most or condition):
+        reader.complain(element, "loops for ever", "Give it a condition or a maximum.")
+    tests = [f"loopCounter < {most}"] * bool(most) + [f"({expression(condition)})"] * bool(
+        condition
+    )
+
+    def count(suffix: str, value: str) -> str:
+        node = {"kind": "assign", "values": {"loopCounter": value}, "local": True}
+        return reader.add(element, scope, node, suffix)
+
+    test = reader.add(element, scope, {"kind": "gateway", "split": "first"}, "again")
+    reader.chain(begin_of(scope), count("zero", "0"), test if flag(loop, "testBefore") else first)
+    reader.chain(last, count("count", "loopCounter + 1"), test)
+    reader.draft.add_flow(test, first, when=" and ".join(tests) or "false")
+    reader.draft.add_flow(test, reader.add(element, scope, {"kind": "end"}, "done"), default=True)
+
+
+def _zeebe(loop: Element, name: str) -> str:
+    return elements.setting(loop, "zeebe:loopCharacteristics", name)
+
+
+def _data(reader: Reader, element: Element, loop: Element, way: str) -> str:
+    """Follow the loop's data reference, through any association, to a variable."""
+    reference = text(child(loop, f"loopData{way}Ref"))
+    near, far = ("targetRef", "sourceRef") if way == "Input" else ("sourceRef", "targetRef")
+    for association in elements.children(element, f"data{way}Association"):
+        if reference and text(child(association, near)) == reference:
+            reference = text(child(association, far))
+    return mappings.variable_name(reader, reader.find(reference)) or reference

@@ -1,0 +1,147 @@
+"""One process to a draft: its nodes, then the flows between them."""
+
+from xml.etree.ElementTree import Element
+
+from orchestra.bpmn import activities, drawing, elements, events, extras, mappings, refusals
+from orchestra.bpmn.elements import child, flag, text
+from orchestra.bpmn.reader import Reader
+from orchestra.graph.document import BEGIN, begin_of
+from orchestra.graph.fields import Raw
+
+_GATEWAYS: dict[str, Raw] = {
+    "exclusiveGateway": {"kind": "gateway", "split": "first"},
+    "parallelGateway": {"kind": "gateway", "join": "all"},
+    "inclusiveGateway": {"kind": "gateway", "join": "reachable"},
+    "complexGateway": {"kind": "gateway"},
+    "eventBasedGateway": {"kind": "race"},
+}
+_EVENTS = {
+    "startEvent": events.start,
+    "boundaryEvent": events.boundary,
+    "intermediateCatchEvent": events.catch,
+    "intermediateThrowEvent": events.throw,
+    "endEvent": events.throw,
+}
+
+
+def read(root: Element, process: Element) -> Reader:
+    reader = Reader(root, process)
+    reader.draft.add_node("begin", BEGIN)
+    for element in (process, *reader.parents):
+        refusals.check(reader, element)
+        if element.tag in ("dataObject", "property") and element.get("name", "_")[:1] != "_":
+            reader.options["variables"][mappings.variable_name(reader, element)] = None
+    nodes = [element for element in reader.parents if element.tag in elements.NODES]
+    for element in sorted(nodes, key=lambda element: element.tag in _EVENTS):
+        _node(reader, element)
+    for element in reader.parents:
+        if element.tag == "sequenceFlow":
+            _flow(reader, element)
+        elif element.tag == "association":
+            _compensation(reader, element)
+    _links(reader, nodes)
+    for container in (process, *(node for node in nodes if node.tag in elements.SCOPES)):
+        _beginning(reader, container)
+    extras.apply(reader)
+    drawing.read(reader)
+    return reader
+
+
+def _node(reader: Reader, element: Element) -> None:
+    sources = [reader.find(flow.get("sourceRef")) for flow in reader.incoming[element]]
+    opens = any(
+        source is not None and source.tag == "eventBasedGateway" and flag(source, "instantiate")
+        for source in sources
+    )
+    message = child(element, "messageEventDefinition", "signalEventDefinition")
+    if element.tag == "receiveTask":
+        opens, message = opens or flag(element, "instantiate"), element
+    if opens and message is not None and not reader.scope(element):
+        reader.exits[element] = events.begin_on(reader, element, message, "")
+        if reader.boundaries[element]:
+            reader.complain(element, "starts the process and has boundaries", "Use a start event.")
+    elif element.tag == "eventBasedGateway" and flag(element, "instantiate"):
+        pass  # The events that follow it are beginnings.
+    elif element.tag in _GATEWAYS:
+        reader.place(element, reader.add(element, reader.scope(element), _GATEWAYS[element.tag]))
+    else:
+        _EVENTS.get(element.tag, activities.read)(reader, element)
+
+
+def _flow(reader: Reader, flow: Element) -> None:
+    source, target = reader.find(flow.get("sourceRef")), reader.find(flow.get("targetRef"))
+    if (
+        source is None
+        or target is None
+        or not all(end in reader.parents and end.tag in elements.NODES for end in (source, target))
+    ):
+        reader.complain(flow, "does not join two nodes of this process", "Connect it again.")
+    elif target not in reader.entries:
+        if not (flag(source, "instantiate") or source.tag == "startEvent"):
+            reader.complain(flow, "leads into a start", "Lead it to the node that follows.")
+        elif source in reader.exits:
+            reader.chain(reader.exits[source], reader.exits.get(target, BEGIN))
+    elif source in reader.exits:
+        condition: Raw = {}
+        if reader.find(source.get("default")) is flow:
+            condition = {"default": True}
+        elif (when := text(child(flow, "conditionExpression"))) and source.tag != "parallelGateway":
+            condition = {"when": elements.expression(when)}
+        reader.draft.add_flow(reader.exits[source], reader.entries[target], **condition)
+        extras.apply_to_flow(reader, flow)
+
+
+def _compensation(reader: Reader, association: Element) -> None:
+    ends = [reader.find(association.get(end)) for end in ("sourceRef", "targetRef")]
+    for event, handler in (ends, ends[::-1]):
+        if event is None or handler not in reader.hosts or event.tag != "boundaryEvent":
+            continue
+        if (
+            event in reader.exits
+            and handler is not None
+            and all(way.tag == "association" for way in reader.incoming[handler])
+        ):
+            reader.chain(reader.exits[event], reader.entries[handler])
+            reader.incoming[handler].append(association)
+            # A boundary on each item lies within the activity's own scope. So must its handler.
+            inner = reader.draft.scopes[reader.exits[event]]
+            next(n for n in reader.draft.nodes if n["id"] == reader.entries[handler])["scope"] = (
+                inner
+            )
+
+
+def _links(reader: Reader, nodes: list[Element]) -> None:
+    links = {node: name for node in nodes if (name := events.link_name(reader, node)) is not None}
+    targets = {
+        (reader.parents[n], name): n
+        for n, name in links.items()
+        if n.tag == "intermediateCatchEvent"
+    }
+    for event, name in links.items():
+        if (target := targets.get((reader.parents[event], name))) is None:
+            reader.complain(
+                event, f"links to {name[:80]!r}, which nothing catches", "Add that link."
+            )
+        elif (
+            event.tag == "intermediateThrowEvent"
+            and event in reader.exits
+            and target in reader.entries
+        ):
+            reader.chain(reader.exits[event], reader.entries[target])
+
+
+def _beginning(reader: Reader, container: Element) -> None:
+    """With no start event, everything that nothing leads to starts."""
+    scope = None if container is reader.process else reader.id(container)
+    nodes = [element for element in container if element.tag in elements.NODES]
+    starts = [node for node in nodes if node.tag == "startEvent" or flag(node, "instantiate")]
+    plain = [node for node in starts if reader.entries.get(node) == BEGIN]
+    for extra in plain[1:]:
+        reader.complain(extra, "is a second start with no message", "Keep one, or give it one.")
+    for node in [] if starts else nodes:
+        aside = flag(node, "triggeredByEvent") or flag(node, "isForCompensation")
+        aside |= node.tag == "boundaryEvent" or events.link_name(reader, node) is not None
+        if not (aside or reader.incoming[node]):
+            reader.chain(begin_of(scope), reader.entries[node])
+    if not nodes:
+        reader.chain(begin_of(scope), reader.add(container, scope, {"kind": "gateway"}, "empty"))

@@ -1,0 +1,99 @@
+"""What is known while one process is read into a draft."""
+
+from collections import defaultdict
+from itertools import pairwise
+from typing import Any
+from xml.etree.ElementTree import Element
+
+from orchestra.bpmn import elements
+from orchestra.bpmn.elements import name_of, ref
+from orchestra.graph.document import begin_of
+from orchestra.graph.draft import Draft
+from orchestra.graph.fields import Raw
+from orchestra.graph.picture import Picture
+from orchestra.graph.problems import Problem
+
+
+class Reader:
+    def __init__(self, root: Element, process: Element) -> None:
+        self.root, self.process = root, process
+        self.name = process.get("orchestra:id") or process.get("id", "")
+        self.index = {e.get("id", "").strip(): e for e in root.iter() if ":" not in e.tag}
+        self.index.pop("", None)
+        self.draft = Draft(self.name)
+        self.draft.picture = self.picture = Picture()
+        self.options: Raw = {"variables": {}, "label": name_of(process) or None}
+        self.unsupported: list[Problem] = []
+        self.cron: str | None = None  # When its timer start event fires, in UTC.
+        self.needs_schedule: Problem | None = None
+        self.parents = dict(elements.contents(process))
+        self.incoming: dict[Element | None, list[Element]] = defaultdict(list)
+        self.outgoing: dict[Element | None, list[Element]] = defaultdict(list)
+        self.boundaries: dict[Element | None, list[Element]] = defaultdict(list)
+        for element in self.parents:
+            if element.tag == "sequenceFlow":
+                self.outgoing[self.find(element.get("sourceRef"))].append(element)
+                self.incoming[self.find(element.get("targetRef"))].append(element)
+            elif element.tag == "boundaryEvent":
+                self.boundaries[host := self.find(element.get("attachedToRef"))].append(element)
+                if host is self.parents[element] and host is not process:  # As some tools save it.
+                    self.parents[element] = self.parents[host]
+        self.lanes = {
+            elements.text(member): name_of(lane)
+            for lane in process.iter("lane")
+            for member in elements.children(lane, "flowNodeRef")
+            if name_of(lane)
+        }
+        # An element may become several nodes. Flows lead to the first, and leave the last.
+        self.entries: dict[Element, str] = {}
+        self.exits: dict[Element, str] = {}
+        self.hosts: dict[Element, str] = {}  # The node that its boundaries watch.
+
+    def find(self, reference: str | None) -> Element | None:
+        return self.index.get((reference or "").strip(), self.index.get(ref(reference)))
+
+    def id(self, element: Element) -> str:
+        return element.get("orchestra:id") or element.get("id", "").strip()
+
+    def scope(self, element: Element) -> str | None:
+        """Give the scope that an element stands in."""
+        parent = self.parents[element]
+        return None if parent is self.process else self.id(parent)
+
+    def add(self, element: Element, scope: str | None, node: Raw, suffix: str = "") -> str:
+        """Add the element's own node, or with a suffix one that helps it."""
+        id = self.id(element) + (suffix and f":{suffix}")
+        self.draft.add_node(id=id, label=name_of(element) or None, scope=scope, **node)
+        self.picture.origins[id] = element.get("id", "")
+        if node["kind"] == "scope":
+            self.draft.add_node("begin", begin_of(id), scope=id)
+        return id
+
+    def chain(self, *nodes: str) -> tuple[str, str]:
+        for source, target in pairwise(nodes):
+            self.draft.add_flow(source, target)
+        return nodes[0], nodes[-1]
+
+    def place(self, element: Element, *nodes: str) -> None:
+        self.entries[element], self.exits[element] = self.chain(*nodes)
+
+    def problem(self, element: Element, what: str, hint: str) -> Problem:
+        id = element.get("id", "")
+        return Problem(id, f"{id!r} {what}.", hint)
+
+    def complain(self, element: Element, what: str, hint: str) -> None:
+        self.draft.problems.append(self.problem(element, what, hint))
+
+    def refuse(self, element: Element, what: str, hint: str) -> None:
+        self.unsupported.append(self.problem(element, f"is unsupported: {what}", hint))
+
+    def definitions(self, event: Element) -> list[Element]:
+        found = [
+            self.find(elements.text(e)) for e in elements.children(event, "eventDefinitionRef")
+        ]
+        if None in found:
+            self.complain(
+                event, "refers to an event definition that is missing", "Choose it again."
+            )
+        every: list[Any] = [*event, *found]
+        return [e for e in every if e is not None and e.tag.endswith("EventDefinition")]

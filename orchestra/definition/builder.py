@@ -1,0 +1,227 @@
+"""The methods that add nodes to a workflow or to a scope in it."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any, Generic, Literal, TypedDict, Unpack, overload
+
+from orchestra.definition.context import Context, Expression, Subject
+from orchestra.definition.normalizing import lower
+from orchestra.definition.options import Duration, ForEach, Quorum, Retry
+from orchestra.definition.wiring import Label, Node, Result, Step, Watchable
+from orchestra.graph.document import begin_of
+from orchestra.graph.draft import Draft
+
+People = Iterable[Any] | Callable[[Context[Subject]], Iterable[Any]] | None
+Handler = Callable[[Context[Subject]], Result]
+Policy = Literal["all", "reachable"] | Quorum
+
+
+class ActivityOptions(TypedDict, total=False):
+    label: Label
+    join: Literal["each"] | Policy
+    split: Literal["all", "first"]
+    into: str | None
+    for_each: ForEach | None
+    compensate: Callable[[Context[Any]], object] | None
+
+
+class StepOptions(ActivityOptions, total=False):
+    background: bool
+    retry: Retry | None
+    queue: str
+    timeout: Duration | None
+    on_failure: Literal["incident", "fail"]
+    abandon: bool
+
+
+class Builder(Generic[Subject]):
+    def __init__(self, draft: Draft, scope: str | None) -> None:
+        self._draft = draft
+        self._scope = scope
+        self.begin = self._add("begin", begin_of(scope))
+        # Its timeouts and catchers cover this whole scope, and their branches run inside it.
+        self.during: Watchable[Subject] = Watchable(draft, self.begin.id)
+
+    @overload
+    def step(
+        self, fn: Handler[Subject, Result], *, id: str | None = None, **options: Unpack[StepOptions]
+    ) -> Step[Subject, Result]: ...
+    @overload
+    def step(
+        self, *, id: str | None = None, **options: Unpack[StepOptions]
+    ) -> Callable[[Handler[Subject, Result]], Step[Subject, Result]]: ...
+    def step(self, fn: Any = None, *, id: str | None = None, **options: Unpack[StepOptions]) -> Any:
+        """Run Python: inline in the caller's transaction, or in a worker if `background`."""
+        if fn is None:
+            return lambda function: self.step(function, id=id, **options)
+        id = id or str(getattr(fn, "__name__", fn))
+        self._draft.bind_function(id, "run", fn)
+        self._add("step", id, **options)
+        return Step(self._draft, id, fn)
+
+    def task(
+        self,
+        id: str,
+        *,
+        assignee: Expression[Subject] | None = None,
+        users: People[Subject] = None,
+        groups: People[Subject] = None,
+        permission: str | None = None,
+        exclude: People[Subject] = None,
+        outcomes: Sequence[str] | None = None,
+        form: type | None = None,
+        due: Duration | None = None,
+        claim_timeout: Duration | None = None,
+        **options: Unpack[ActivityOptions],
+    ) -> Node[Subject]:
+        """Wait for a person."""
+        who = {"users": users, "groups": groups, "permission": permission, "exclude": exclude}
+        who["assignee"] = assignee
+        times = {"due": due, "claim_timeout": claim_timeout}
+        return self._add("task", id, outcomes=outcomes, form=form, **times, **who, **options)
+
+    def wait(
+        self, id: str, *, outcomes: Sequence[str] | None = None, **options: Unpack[ActivityOptions]
+    ) -> Node[Subject]:
+        """Wait for `engine.signal`."""
+        return self._add("wait", id, outcomes=outcomes, **options)
+
+    def receive(
+        self,
+        id: str,
+        message: str,
+        *,
+        match: Expression[Subject] | None = None,
+        **options: Unpack[ActivityOptions],
+    ) -> Node[Subject]:
+        """Wait for a message whose key equals `match`."""
+        return self._add("receive", id, message=message, match=match, **options)
+
+    def timer(
+        self,
+        id: str,
+        *,
+        after: Duration | None = None,
+        until: Expression[Subject] | None = None,
+        label: Label = None,
+    ) -> Node[Subject]:
+        """Wait for a duration, or until the time that an expression gives."""
+        return self._add("timer", id, label=label, after=after, until=until)
+
+    def choice(self, id: str, *, label: Label = None) -> Node[Subject]:
+        """Take the first flow that holds."""
+        return self._add("gateway", id, label=label, join="each", split="first")
+
+    def parallel(self, id: str, *, label: Label = None) -> Node[Subject]:
+        """Wait for every incoming flow, then take every outgoing one that holds."""
+        return self.join(id, "all", label=label)
+
+    def inclusive(self, id: str, *, label: Label = None) -> Node[Subject]:
+        """Wait for every token that can still come, then take every flow that holds."""
+        return self.join(id, "reachable", label=label)
+
+    def join(
+        self,
+        id: str,
+        policy: Policy,
+        *,
+        collect: Mapping[str, str] | None = None,
+        label: Label = None,
+    ) -> Node[Subject]:
+        """Join branches. `collect={"outcome": "votes"}` gathers a branch variable into a list."""
+        return self._add("gateway", id, label=label, join=policy, collect=collect)
+
+    def race(self, id: str, *, label: Label = None) -> Node[Subject]:
+        """Start the waiting nodes that follow. The first to finish wins."""
+        return self._add("race", id, label=label)
+
+    def scope(self, id: str, **options: Unpack[ActivityOptions]) -> "Scope[Subject]":
+        """Embed a subflow, which has its own `begin` and all these methods."""
+        return Scope(self._draft, self._add("scope", id, **options).id)
+
+    def call(
+        self,
+        id: str,
+        workflow: "Builder[Any] | str",
+        *,
+        subject: Expression[Subject] | None = None,
+        inputs: Mapping[str, Expression[Subject]] | Literal["all"] | None = None,
+        outputs: Mapping[str, Expression[Any]] | Literal["all"] | None = None,
+        **options: Unpack[ActivityOptions],
+    ) -> Node[Subject]:
+        """Run a child instance. `inputs` read this instance's variables; `outputs`, the child's."""
+        name = getattr(workflow, "name", workflow)
+        maps = {"inputs": inputs, "outputs": outputs}
+        return self._add("call", id, workflow=name, subject=subject, **maps, **options)
+
+    def end(
+        self,
+        id: str,
+        *,
+        terminate: bool = False,
+        error: str | None = None,
+        continue_as_new: bool = False,
+        label: Label = None,
+    ) -> Node[Subject]:
+        """End the branch. `terminate` ends its whole scope, and `error` raises that code."""
+        how = {"terminate": terminate, "error": error, "continue_as_new": continue_as_new}
+        return self._add("end", id, label=label, **how)
+
+    def assign(
+        self,
+        id: str,
+        values: Mapping[str, Expression[Subject]],
+        *,
+        local: bool = False,
+        label: Label = None,
+    ) -> Node[Subject]:
+        """Set variables, or with `local` branch variables, from expressions."""
+        return self._add("assign", id, label=label, values=values, local=local)
+
+    def send(
+        self,
+        id: str,
+        message: str,
+        *,
+        key: Expression[Subject] | None = None,
+        variables: Mapping[str, Expression[Subject]] | None = None,
+        broadcast: bool = False,
+        label: Label = None,
+    ) -> Node[Subject]:
+        """Send a message, or broadcast it, in the same commit as the transition."""
+        what = {"message": message, "key": key, "values": variables, "broadcast": broadcast}
+        return self._add("send", id, label=label, **what)
+
+    def escalate(self, id: str, code: str, *, label: Label = None) -> Node[Subject]:
+        """Tell the nearest `on_escalation`, in this instance or a parent, and go on."""
+        return self._add("escalate", id, label=label, code=code)
+
+    def condition(
+        self, id: str, expression: Expression[Subject], *, label: Label = None
+    ) -> Node[Subject]:
+        """Wait until an expression holds. It is read again whenever a variable is set."""
+        return self._add("condition", id, label=label, holds=expression)
+
+    def compensate(
+        self,
+        id: str,
+        *,
+        of: Node[Any] | None = None,
+        terminate: bool = False,
+        label: Label = None,
+    ) -> Node[Subject]:
+        """Undo what has finished in this scope, or at one node, newest first, and go on."""
+        return self._add(
+            "compensate", id, label=label, of=getattr(of, "id", of), terminate=terminate
+        )
+
+    def _add(self, kind: str, id: str, /, **options: Any) -> Node[Subject]:
+        self._draft.add_node(kind, id, scope=self._scope, **lower(self._draft, id, options))
+        return Node(self._draft, id)
+
+
+class Scope(Node[Subject], Builder[Subject]):
+    """A node that holds a subflow."""
+
+    def __init__(self, draft: Draft, id: str) -> None:
+        Node.__init__(self, draft, id)
+        Builder.__init__(self, draft, id)

@@ -1,0 +1,38 @@
+"""Checks on a workflow's clocks and lane."""
+
+from collections.abc import Iterator
+from datetime import timedelta
+
+from orchestra import expressions
+from orchestra.definition.options import Lane
+from orchestra.graph.fields import MAX_NAME
+from orchestra.graph.problems import Problem
+from orchestra.values.mistakes import Mistake, show
+
+SECOND = timedelta(seconds=1)
+
+
+def allowance_fault(allowance: timedelta | None, *timeouts: timedelta | None) -> str | None:
+    if allowance is None:
+        return None
+    if allowance % SECOND or not SECOND <= allowance <= SECOND * 86_400:
+        return "cleanup_allowance must be 1 to 86,400 whole seconds."
+    if not any(timeouts):
+        return "cleanup_allowance needs a timeout or a run_timeout."
+    if any(timeout and allowance >= timeout for timeout in timeouts):
+        return "cleanup_allowance must be shorter than each timeout."
+    return None
+
+
+def check_lane(lane: object) -> Iterator[Problem]:
+    if not isinstance(lane, Lane) or type(lane.limit) is not int or lane.limit < 1:
+        yield Problem("", f"{show(lane)} is no lane.", "Give Lane(limit), with a limit above 0.")
+        return
+    name = lane.name or "lane"
+    if not (isinstance(name, str) and name.isprintable() and len(name) <= MAX_NAME):
+        yield Problem("", f"{show(name)} cannot name a lane.", "Give printable text.")
+    if lane.key is not None and not callable(lane.key):
+        try:
+            expressions.parse(str(lane.key))
+        except Mistake as mistake:
+            yield Problem("", f"The lane has a bad key: {mistake}.", mistake.hint)

@@ -1,0 +1,62 @@
+"""Options as users write them, to the plain data of a draft. Functions are bound on the way."""
+
+from collections.abc import Mapping
+from dataclasses import asdict
+from typing import Any
+
+from orchestra.definition.options import ForEach, Quorum, Retry
+from orchestra.graph.draft import Draft
+from orchestra.graph.fields import Function, Raw, person_key
+from orchestra.values.mistakes import show
+
+
+def lower(draft: Draft, id: str, options: Raw) -> Raw:
+    """Anything of the wrong type passes through, for the compiler to report."""
+    plain = dict(options)
+    for role in ("until", "match", "subject", "compensate", "assignee", "holds", "key"):
+        plain[role] = draft.expression(id, role, options.get(role))
+    if (form := options.get("form")) is not None:
+        draft.bind(id, "form", form)
+        plain["form"] = Function(role="form")
+    for role in ("users", "groups", "exclude"):
+        plain[role] = _people(draft, id, role, options.get(role))
+    for role in ("inputs", "outputs", "values"):
+        if (named := options.get(role)) == "all":
+            plain |= {role: None, f"all_{role}": True}
+        elif isinstance(named, Mapping):
+            plain[role] = {k: draft.expression(id, f"{role}:{k}", v) for k, v in named.items()}
+    if isinstance(join := options.get("join"), Quorum):
+        plain |= {"join": "quorum", "quorum": _quorum(draft, id, "quorum", join)}
+    if isinstance(for_each := options.get("for_each"), ForEach):
+        plain["for_each"] = _for_each(draft, id, for_each)
+    if isinstance(retry := options.get("retry"), Retry):
+        plain["retry"] = _retry(draft, id, retry)
+    return plain
+
+
+def _people(draft: Draft, id: str, role: str, given: Any) -> Any:
+    if isinstance(given, list | tuple | set | frozenset):
+        return sorted({person_key(role, person) for person in given})
+    return draft.expression(id, role, given)
+
+
+def _quorum(draft: Draft, id: str, role: str, quorum: Quorum) -> Raw:
+    return vars(quorum) | {"when": draft.expression(id, role, quorum.when)}
+
+
+def _for_each(draft: Draft, id: str, for_each: ForEach) -> Raw:
+    plain = vars(for_each) | {"over": draft.expression(id, "over", for_each.over)}
+    plain["result"] = draft.expression(id, "result", for_each.result)
+    if isinstance(until := plain.pop("until"), Quorum):
+        return plain | {"quorum": _quorum(draft, id, "until", until)}
+    return plain | {"until": draft.expression(id, "until", until)}
+
+
+def _retry(draft: Draft, id: str, retry: Retry) -> Raw:
+    policy = asdict(retry)
+    on = policy.pop("on")
+    kinds = tuple(on) if isinstance(on, tuple | list) else (on,)
+    if not all(isinstance(kind, type) and issubclass(kind, BaseException) for kind in kinds):
+        draft.complain(id, f"{id!r} retries on {show(on)}.", "Give exception classes.")
+    draft.bind(id, "retry_on", kinds)
+    return policy

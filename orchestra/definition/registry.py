@@ -1,0 +1,110 @@
+"""All the workflows that this process defines."""
+
+from datetime import UTC, datetime
+from functools import cached_property
+from typing import Any, Protocol
+
+from orchestra.definition import limits, schedules
+from orchestra.definition.options import Lane, Schedule
+from orchestra.definition.wiring import Label
+from orchestra.exceptions import DefinitionError, NotFound
+from orchestra.graph.compiler import compile_draft
+from orchestra.graph.draft import Draft
+from orchestra.graph.graph import Graph
+from orchestra.graph.problems import Problem
+from orchestra.values.masking import SECRET
+from orchestra.values.mistakes import show, suggest
+
+
+class Declared(Protocol):
+    """What the engine reads of a `Workflow`."""
+
+    name: str
+    subject: type[Any] | None
+    label: Label
+    _draft: Draft
+
+
+class Definition:
+    """The engine's view of a workflow: its graph, and the Python that is bound to it."""
+
+    def __init__(
+        self,
+        workflow: Declared,
+        options: dict[str, Any],
+        lane: Lane | None,
+        schedule: Schedule | None,
+    ) -> None:
+        self.defined_at = datetime.now(UTC)
+        self.lane = lane
+        self.schedule = schedule
+        self.workflow = workflow
+        self.draft = workflow._draft
+        self._options = {name: value for name, value in options.items() if value is not None}
+
+    @cached_property
+    def _compiled(self) -> tuple[Graph, list[Problem]]:
+        self.draft.frozen = True
+        if self.lane is not None:
+            self.draft.problems.extend(limits.check_lane(self.lane))
+        if self.schedule is not None:
+            self.draft.problems.extend(schedules.check(self.schedule))
+            if self.workflow.subject:
+                self.draft.complain("", "A schedule has no subject to give.", "Remove one of them.")
+        return compile_draft(self.draft, self._options)
+
+    @cached_property
+    def secret_messages(self) -> set[str]:
+        return {
+            node["message"]
+            for node in self.draft.nodes
+            if isinstance(key := node.get("match", node.get("key")), str) and SECRET.search(key)
+        }
+
+    @property
+    def problems(self) -> list[Problem]:
+        return self._compiled[1]
+
+    @property
+    def sketch(self) -> Graph:
+        """The graph, mistakes and all."""
+        return self._compiled[0]
+
+    @property
+    def graph(self) -> Graph:
+        graph, problems = self._compiled
+        if problems:
+            raise DefinitionError("\n".join(f"{self.draft.name}: {p}" for p in problems))
+        return graph
+
+
+registry: dict[str, Definition] = {}
+
+
+def find(workflow: Declared | str) -> Definition:
+    name = getattr(workflow, "name", workflow)
+    if not isinstance(name, str) or name not in registry:
+        raise NotFound(f"There is no workflow {show(name)}. {suggest(name, registry)}")
+    return registry[name]
+
+
+def started_by(message: str) -> list[str]:
+    return sorted(name for name, found in registry.items() if message in found.sketch.starts)
+
+
+def has_secret_key(message: str) -> bool:
+    """Say whether any workflow matches this message to a variable that is masked."""
+    return any(message in found.secret_messages for found in registry.values())
+
+
+def lane_has_secret_key(name: str) -> bool:
+    lanes = ((found.lane, workflow) for workflow, found in registry.items() if found.lane)
+    return any(
+        (lane.name or workflow) == name and isinstance(lane.key, str) and SECRET.search(lane.key)
+        for lane, workflow in lanes
+    )
+
+
+def node_label(workflow: str, node: str) -> str:
+    definition = registry.get(workflow)
+    return str(definition.draft.labels.get(node, node)) if definition else node

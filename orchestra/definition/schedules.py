@@ -1,0 +1,39 @@
+"""The times that a `Schedule` names."""
+
+from collections import deque
+from collections.abc import Iterator
+from datetime import UTC, datetime, tzinfo
+from itertools import takewhile
+from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
+
+from cronsim import CronSim, CronSimError
+
+from orchestra.definition.options import Schedule
+from orchestra.graph.problems import Problem
+from orchestra.values.mistakes import show
+
+
+def slots(schedule: Schedule, after: datetime) -> Iterator[datetime]:
+    zone = schedule.zone if isinstance(schedule.zone, tzinfo) else ZoneInfo(schedule.zone)
+    times = (slot.astimezone(UTC) for slot in CronSim(schedule.cron, after.astimezone(zone)))
+    # In the hour that a clock change repeats, a wall-clock time that is ahead can be in the past.
+    return (slot for slot in times if slot > after)
+
+
+def latest(schedule: Schedule, after: datetime, now: datetime) -> datetime | None:
+    passed = deque(takewhile(lambda slot: slot <= now, slots(schedule, after)), maxlen=1)
+    return passed[0] if passed else None
+
+
+def check(schedule: object) -> Iterator[Problem]:
+    if not isinstance(schedule, Schedule) or not isinstance(schedule.cron, str):
+        yield Problem("", f"{show(schedule)} is no schedule.", "Give Schedule(cron, zone=…).")
+        return
+    try:
+        slots(schedule, datetime.now(UTC))
+    except CronSimError as error:
+        message = f"The schedule {show(schedule.cron)} is not a cron line: {error}."
+        yield Problem("", message, "Write minute, hour, day, month and weekday: '30 2 * * *'.")
+    except (ZoneInfoNotFoundError, ValueError, TypeError, OSError):
+        message = f"The schedule's zone {show(schedule.zone)} is unknown."
+        yield Problem("", message, "Give a name such as 'Europe/Berlin'.")

@@ -1,0 +1,114 @@
+"""`Workflow`, with which a definition begins."""
+
+from collections.abc import Callable, Mapping
+from functools import cached_property
+from os import PathLike
+from typing import Any, TypedDict, TypeVar, Unpack
+
+from orchestra import bpmn
+from orchestra.definition import handlers
+from orchestra.definition.builder import Builder, StepOptions
+from orchestra.definition.context import Subject
+from orchestra.definition.options import Duration, Lane, Schedule
+from orchestra.definition.registry import Definition, registry
+from orchestra.definition.wiring import Label, Node
+from orchestra.exceptions import DefinitionError
+from orchestra.graph.document import CLEANUP
+from orchestra.graph.draft import Draft
+from orchestra.graph.fields import MAX_NAME
+from orchestra.values.mistakes import show
+
+Function = TypeVar("Function", bound=Callable[[Any], Any])
+
+
+class WorkflowOptions(TypedDict, total=False):
+    subject: type | None
+    label: Label
+    variables: Mapping[str, Any] | None
+    timeout: Duration | None
+    run_timeout: Duration | None
+    cleanup_allowance: Duration | None
+    lane: Lane | None
+    schedule: Schedule | None
+    replace: bool
+
+
+class Workflow(Builder[Subject]):
+    """A graph of nodes. It registers itself, and is compiled at its first use or system check."""
+
+    def __init__(
+        self,
+        name: str,
+        *,
+        subject: type[Subject] | None = None,
+        label: Label = None,
+        variables: Mapping[str, Any] | None = None,
+        timeout: Duration | None = None,
+        run_timeout: Duration | None = None,
+        cleanup_allowance: Duration | None = None,
+        lane: Lane | None = None,
+        schedule: Schedule | None = None,
+        replace: bool = False,
+    ) -> None:
+        if not (isinstance(name, str) and name.isprintable() and 0 < len(name) <= MAX_NAME):
+            raise DefinitionError(
+                f"{show(name)} cannot name a workflow. Give 1 to {MAX_NAME} printable characters."
+            )
+        if name in registry and not replace:
+            raise DefinitionError(
+                f"A workflow named {name!r} exists. Choose another name, or pass replace=True."
+            )
+        super().__init__(Draft(name), None)
+        self.name = name
+        self.subject: type[Subject] | None = subject
+        self.label: Label = label or name
+        options = {"variables": variables, "timeout": timeout, "run_timeout": run_timeout}
+        options["cleanup_allowance"] = cleanup_allowance
+        registry[name] = Definition(self, options, lane, schedule)
+
+    @cached_property
+    def cleanup(self) -> Node[Subject]:
+        """Where the branch starts that runs after a cancel, a failure or a work deadline."""
+        return self._add("begin", CLEANUP)
+
+    def begin_on(
+        self, message: str, *, id: str | None = None, label: Label = None
+    ) -> Node[Subject]:
+        """Where an instance starts when this message is sent and no token waits for it."""
+        return self._add("begin", id or f"{message}:start", message=message, label=label)
+
+    @classmethod
+    def from_bpmn(
+        cls,
+        source: str | PathLike[str] | bytes,
+        /,
+        *,
+        process: str | None = None,
+        name: str | None = None,
+        **options: Unpack[WorkflowOptions],
+    ) -> "Workflow[Any]":
+        """Read one process from a BPMN 2.0 file, given as its path or its bytes."""
+        found = bpmn.load(source, process)
+        declared = {**found.options.get("variables", {}), **(options.get("variables") or {})}
+        given: Any = {**found.options, **options, "variables": declared}
+        if found.cron:
+            given.setdefault("schedule", Schedule(found.cron, zone="UTC"))
+        if found.needs_schedule and not given.get("schedule"):
+            found.draft.problems.append(found.needs_schedule)
+        workflow: Workflow[Any] = cls(name or found.name, **given)
+        vars(workflow._draft).update(vars(found.draft) | {"name": workflow.name})
+        return workflow
+
+    def __repr__(self) -> str:
+        return f"<Workflow {self.name!r}>"
+
+    def handler(
+        self, id: str, *, role: str = "run", **options: Unpack[StepOptions]
+    ) -> Callable[[Function], Function]:
+        """Bind a function to an element of a BPMN file, or to a node of an older version."""
+
+        def bind(function: Function) -> Function:
+            handlers.bind(self._draft, id, role, function, dict(options))
+            return function
+
+        return bind

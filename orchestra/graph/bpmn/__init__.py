@@ -1,5 +1,0 @@
-"""BPMN 2.0 as a second way to write a document."""
-
-from orchestra.graph.bpmn.loading import load, sketches, survey
-
-__all__ = ["load", "sketches", "survey"]

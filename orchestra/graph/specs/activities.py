@@ -1,0 +1,85 @@
+"""Nodes that do work or wait for it, and have a result."""
+
+from typing import Literal, Self
+
+from pydantic import model_validator
+
+from orchestra.graph.fields import Expr, Function, Name, Names, People, Period, Span
+from orchestra.graph.specs.base import NodeSpec
+from orchestra.graph.specs.policies import ForEachSpec, RetrySpec
+from orchestra.values.mistakes import Mistake
+
+
+class ActivitySpec(NodeSpec):
+    """A node that has a result."""
+
+    into: Name | None = None
+    for_each: ForEachSpec | None = None
+    compensate: Function | None = None
+
+
+class StepSpec(ActivitySpec):
+    kind: Literal["step"]
+    background: bool = False
+    retry: RetrySpec | None = None
+    queue: Name = "default"
+    timeout: Period | None = None
+    on_failure: Literal["incident", "fail"] = "incident"
+    abandon: bool = False
+
+    @model_validator(mode="after")
+    def _can_be_timed(self) -> Self:
+        if self.timeout and not self.background:
+            raise Mistake("an inline step cannot have a timeout", "Add background=True.")
+        if self.abandon and not self.timeout:
+            raise Mistake(
+                "nothing would end an abandoned step", "Add background=True and timeout=."
+            )
+        return self
+
+
+class TaskSpec(ActivitySpec):
+    kind: Literal["task"]
+    assignee: Expr | None = None
+    users: People | None = None
+    groups: People | None = None
+    exclude: People | None = None
+    permission: Name | None = None
+    outcomes: Names = ()
+    form: Function | None = None
+    due: Span | None = None
+    due_at: Expr | None = None
+    claim_timeout: Period | None = None
+
+    @model_validator(mode="after")
+    def _names_an_app(self) -> Self:
+        if self.permission and "." not in self.permission:
+            raise Mistake(f"{self.permission!r} is not a permission", "Write 'app_label.codename'.")
+        return self
+
+
+class WaitSpec(ActivitySpec):
+    kind: Literal["wait"]
+    outcomes: Names = ()
+
+
+class ReceiveSpec(ActivitySpec):
+    kind: Literal["receive"]
+    message: Name
+    match: Expr | None = None
+
+
+class ScopeSpec(ActivitySpec):
+    kind: Literal["scope"]
+    private: bool = False  # Its branch variables, but for the outcome, end with it.
+    sealed: bool = False  # So does all that is set in it, unless an assignment passes it on.
+
+
+class CallSpec(ActivitySpec):
+    kind: Literal["call"]
+    workflow: Name
+    subject: Expr | None = None
+    inputs: dict[Name, Expr] = {}
+    outputs: dict[Name, Expr] = {}
+    all_inputs: bool = False
+    all_outputs: bool = False

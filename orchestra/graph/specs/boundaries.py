@@ -1,0 +1,61 @@
+"""Nodes that watch another node, or a whole scope, and start a branch when their event comes."""
+
+from typing import Literal, Self
+
+from pydantic import model_validator
+
+from orchestra.graph.fields import Count, Expr, Name, Period, Span
+from orchestra.graph.specs.base import NodeSpec
+from orchestra.values.mistakes import Mistake
+
+
+class BoundarySpec(NodeSpec):
+    """A node that watches its host for as long as a token is there."""
+
+    host: Name
+    interrupt: bool = True
+
+    @property
+    def inside(self) -> bool:
+        """On a scope's beginning, it watches the whole scope, and its branch runs within it."""
+        return self.host == f"{self.scope or ''}:begin"
+
+
+class TimeoutSpec(BoundarySpec):
+    kind: Literal["timeout"]
+    after: Span | None = None
+    at: Expr | None = None
+    every: Period | None = None
+    times: Count | None = None
+    anchor: Literal["park", "node", "instance"] = "park"
+
+    @model_validator(mode="after")
+    def _has_one_time(self) -> Self:
+        if [self.after, self.at, self.every].count(None) != 2:
+            raise Mistake("a timeout needs a time", "Give a duration or an expression.")
+        return self
+
+
+class CatchSpec(BoundarySpec):
+    kind: Literal["error"]
+    code: Name | None = None
+
+
+class ListenerSpec(BoundarySpec):
+    kind: Literal["message"]
+    message: Name
+    match: Expr | None = None
+
+
+class EscalationSpec(BoundarySpec):
+    kind: Literal["escalation"]
+    code: Name | None = None
+
+
+class ConditionalSpec(BoundarySpec):
+    kind: Literal["conditional"]
+    holds: Expr
+
+
+class CompensationSpec(BoundarySpec):
+    kind: Literal["compensation"]

@@ -1,0 +1,65 @@
+"""What a document says about retries, quorums and for-each."""
+
+import math
+import re
+from datetime import timedelta
+from fractions import Fraction
+from typing import Annotated, Literal
+
+from pydantic import BeforeValidator, Field
+
+from orchestra.graph.fields import Count, Expr, Frozen, Name, Span
+from orchestra.values.mistakes import Mistake, show
+
+
+class RetrySpec(Frozen):
+    attempts: Count
+    backoff: Span = timedelta(seconds=10)
+    factor: Annotated[float, Field(ge=1, le=1000)] = 2
+    max_backoff: Span = timedelta(hours=1)
+
+    def delay(self, failures: int) -> timedelta:
+        seconds = self.backoff.total_seconds()
+        try:
+            seconds *= self.factor ** (failures - 1)
+        except OverflowError:
+            return self.max_backoff if seconds else self.backoff
+        return timedelta(seconds=min(seconds, self.max_backoff.total_seconds()))
+
+
+def _share(n: object) -> object:
+    percent = isinstance(n, str) and re.fullmatch(r"[0-9]{1,3}(\.[0-9]{1,6})?%", n)
+    if n == "majority" or (type(n) is int and n > 0):
+        return n
+    if percent and 0 < float(percent[0][:-1]) <= 100:
+        return n
+    raise Mistake(f"{show(n)} is no quorum", "Give a number above 0, 'majority', or '60%'.")
+
+
+class QuorumSpec(Frozen):
+    n: Annotated[int | str, BeforeValidator(_share)]
+    outcome: Name | None = None
+    when: Expr | None = None
+    rest: Literal["cancel", "ignore"] = "cancel"
+
+    def verdict(self, total: int, hits: int, still_to_come: int) -> str | None:
+        """Give the outcome, as soon as it is certain."""
+        if isinstance(self.n, int):
+            needed = self.n
+        elif self.n == "majority":
+            needed = total // 2 + 1
+        else:
+            needed = max(1, math.ceil(Fraction(self.n[:-1]) * total / 100))
+        if hits >= needed:
+            return "met"
+        return "failed" if hits + still_to_come < needed else None
+
+
+class ForEachSpec(Frozen):
+    over: Expr
+    item: Name = "item"
+    concurrency: Count | None = None
+    until: Expr | None = None
+    quorum: QuorumSpec | None = None
+    result: Expr | None = None
+    counted: bool = False  # `over` gives a number, and the items count up to it from 0.

@@ -1,0 +1,37 @@
+"""Nodes at which tokens begin, part, meet and end."""
+
+from typing import Literal, Self
+
+from pydantic import model_validator
+
+from orchestra.graph.fields import Name
+from orchestra.graph.specs.base import NodeSpec
+from orchestra.values.mistakes import Mistake
+
+
+class StartSpec(NodeSpec):
+    kind: Literal["begin"]
+    message: Name | None = None
+
+
+class GatewaySpec(NodeSpec):
+    kind: Literal["gateway"]
+
+
+class EndSpec(NodeSpec):
+    kind: Literal["end"]
+    terminate: bool = False
+    error: Name | None = None
+    continue_as_new: bool = False
+
+    @model_validator(mode="after")
+    def _ends_one_way(self) -> Self:
+        if self.terminate + bool(self.error) + self.continue_as_new > 1:
+            raise Mistake(
+                "an end is of one kind", "Keep one of terminate, error and continue_as_new."
+            )
+        return self
+
+
+class RaceSpec(NodeSpec):
+    kind: Literal["race"]
