@@ -197,3 +197,14 @@ def test_moving_a_token_out_of_a_branch_that_undoes_fails_the_cleanup(flow):
     engine.cancel(instance := engine.start(flow))
     engine.move(token_at(instance, "refund"), "e")
     assert ending(instance) == ("cancelled", "failed")
+
+
+def test_a_token_that_is_moved_while_it_compensates_stays_in_its_scope(flow, bank, workflows):
+    trip = flow.begin.then(flow.scope("trip"))
+    trip.begin.then(bank.pay(trip)).then(trip.compensate("undo")).then(trip.wait("w"))
+    trip.then(noting(flow, "after the trip"))
+    instance = engine.start(flow)
+    engine.move(token_at(instance, "undo"), "w")
+    signal(instance, "w")
+    workflows.drain()
+    assert notes() == ["pay", "after the trip", "undo pay"]

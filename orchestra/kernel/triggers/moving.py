@@ -43,8 +43,8 @@ class Move(TokenTrigger):
         if token.undoing:  # Nothing tells whether the undoing is still done.
             compensation.spoil(token.run)
         teardown.win(turn, token)
+        scope = turn.tree.scope(token)  # A compensation that has begun is about to leave it.
         teardown.withdraw(turn, [token])
-        scope = turn.tree.scope(token)
         turn.push(turn.spawn(scope, self.to, like=token, flow=self._way_in(turn, scope, token)))
         turn.stir(scope)
 
