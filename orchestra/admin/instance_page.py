@@ -10,8 +10,9 @@ from django.http import HttpRequest
 from django.urls import NoReverseMatch
 
 from orchestra import diagram
-from orchestra.admin import incidents, tasks, tokens
+from orchestra.admin import definitions, incidents, tasks, tokens
 from orchestra.admin.repairs import buttons, row_url
+from orchestra.definition import bindings
 from orchestra.diagram.captions import node_caption
 from orchestra.graph.graph import Graph
 from orchestra.kernel.host import Fault
@@ -30,9 +31,12 @@ def context(request: HttpRequest, site: AdminSite, instance: Instance) -> dict[s
     graph = None
     with suppress(Fault):
         graph = versions.load(alias(), instance.version_id)
+    labels = bindings.labels(graph) if graph else {}
 
     def name(node: str) -> str:
-        return (graph and node in graph.nodes and node_caption(graph, graph.nodes[node])) or node
+        if graph is None or node not in graph.nodes:
+            return node
+        return node_caption(graph, labels, graph.nodes[node]) or node
 
     stopped = list(portrait.rows(Incident).open().order_by("pk")[:MOST])
     # The diagram shows where it has been, so the timeline keeps to what happened there.
@@ -42,7 +46,7 @@ def context(request: HttpRequest, site: AdminSite, instance: Instance) -> dict[s
         "portrait": portrait,
         "variables": portrait.variables,
         "subject": _subject(site, instance),
-        "diagram": graph and diagram.draw(graph, _marks(portrait, graph, stopped)),
+        "diagram": graph and definitions.draw(graph, _marks(portrait, graph, stopped)),
         "incidents": [(row, buttons(request, site, incidents.REPAIRS, row)) for row in stopped],
         "tokens": [
             (row, name(row.node), buttons(request, site, tokens.REPAIRS, row))

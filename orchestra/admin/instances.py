@@ -20,7 +20,7 @@ def _live(instance: Instance) -> bool:
 
 def _outdated(instance: Instance) -> bool:
     definition = registry.get(instance.workflow)
-    current = definition and not definition.problems and definition.graph.version
+    current = definition.version if definition else None
     return _live(instance) and current != instance.version_id
 
 

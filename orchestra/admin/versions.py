@@ -75,7 +75,7 @@ class VersionAdmin(RepairAdmin):
         if against:
             page["differences"] = list(difference.between(against.document, row.document))
         with suppress(Fault):
-            page["diagram"] = diagram.draw(
+            page["diagram"] = definitions.draw(
                 versions.load(alias(), row.pk), self._marks(request, row)
             )
         return page
@@ -102,9 +102,7 @@ class VersionAdmin(RepairAdmin):
     @admin.display(description=_("current"), boolean=True)
     def current(self, version: WorkflowVersion) -> bool:
         definition = registry.get(version.name)
-        return bool(
-            definition and not definition.problems and definition.graph.version == version.pk
-        )
+        return definition is not None and definition.version == version.pk
 
     @admin.display(description=_("live instances"))
     def live(self, version: Any) -> int:

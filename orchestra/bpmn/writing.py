@@ -11,10 +11,9 @@ from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from isodate import duration_isoformat
 
-from orchestra import bpmn
 from orchestra.bpmn import extras, xml
-from orchestra.definition.registry import Definition
-from orchestra.diagram.captions import node_caption
+from orchestra.bpmn.loading import load
+from orchestra.diagram.captions import Labels, node_caption
 from orchestra.diagram.layout import lay_out
 from orchestra.graph import specs
 from orchestra.graph.compiler import compile_draft
@@ -28,19 +27,13 @@ NAMESPACES = {
 NAMESPACES["xmlns:camunda"] = "http://camunda.org/schema/1.0/bpmn"
 NAMESPACES["xmlns:xsi"] = "http://www.w3.org/2001/XMLSchema-instance"
 
-_TAGS = {"step": "serviceTask", "task": "userTask", "wait": "receiveTask", "receive": "receiveTask"}
-_TAGS |= {"scope": "subProcess", "call": "callActivity", "assign": "scriptTask", "end": "endEvent"}
-_TAGS |= {"race": "eventBasedGateway", "timer": "intermediateCatchEvent"}
-_TAGS |= {"condition": "intermediateCatchEvent"}
-_TRIGGERS = {"timeout": "timer", "timer": "timer", "error": "error", "message": "message"}
-_TRIGGERS |= {"escalate": "escalation", "escalation": "escalation", "send": "message"}
-_TRIGGERS |= {"condition": "conditional", "conditional": "conditional"}
-_TRIGGERS |= {"compensate": "compensate", "compensation": "compensate"}
-
 
 class Exporter:
-    def __init__(self, graph: Graph, root: Element, process: Element, ids: dict[str, str]) -> None:
+    def __init__(
+        self, graph: Graph, labels: Labels, root: Element, process: Element, ids: dict[str, str]
+    ) -> None:
         self.graph, self.root, self.process, self.ids = graph, root, process, ids
+        self.labels = labels
         self._made: dict[str, Element] = {}
         self._named: dict[tuple[str, ...], str] = {}
 
@@ -50,7 +43,7 @@ class Exporter:
     def node(self, node: specs.NodeSpec) -> Element:
         if node.id not in self._made:
             attributes = {"id": self.ids[node.id], "orchestra:id": node.id}
-            if name := node_caption(self.graph, node):
+            if name := node_caption(self.graph, self.labels, node):
                 attributes["name"] = name
             element = SubElement(self.container(node.scope), self._tag(node), attributes)
             self._made[node.id] = element
@@ -66,11 +59,11 @@ class Exporter:
             return "boundaryEvent" if attachable else "intermediateThrowEvent"
         if isinstance(node, specs.StartSpec) and (node.message or node.id == begin_of(node.scope)):
             return "startEvent"
-        if node.kind == "gateway":
+        if isinstance(node, specs.GatewaySpec):
             conditional = any(f.conditional or f.default for f in self.graph.outgoing[node.id])
             plain = "parallel" if node.join == "all" and not conditional else "inclusive"
             return f"{'exclusive' if node.split == 'first' else plain}Gateway"
-        return _TAGS.get(node.kind, "intermediateThrowEvent")
+        return node.traits.bpmn_element
 
     def _describe(self, element: Element, node: Any) -> None:
         if element.tag == "boundaryEvent":
@@ -78,11 +71,11 @@ class Exporter:
             element.set("cancelActivity", str(node.interrupt).lower())
         if element.tag == "boundaryEvent" or not isinstance(node, specs.BoundarySpec):
             self._trigger(element, node)
-        if node.kind == "receive":
+        if isinstance(node, specs.ReceiveSpec):
             element.set("messageRef", self._name("message", node.message, node.match))
-        if node.kind == "call":
+        if isinstance(node, specs.CallSpec):
             element.set("calledElement", node.workflow)
-        if node.kind == "task" and isinstance(node.groups, tuple) and node.groups:
+        if isinstance(node, specs.TaskSpec) and isinstance(node.groups, tuple) and node.groups:
             element.set("camunda:candidateGroups", ",".join(node.groups))
         if each := getattr(node, "for_each", None):
             loop = SubElement(element, "multiInstanceLoopCharacteristics")
@@ -91,10 +84,10 @@ class Exporter:
             loop.set("camunda:elementVariable", each.item)
 
     def _trigger(self, element: Element, node: Any) -> None:
-        kind = _TRIGGERS.get(node.kind)
-        if node.kind == "end":
+        kind = node.traits.bpmn_event
+        if isinstance(node, specs.EndSpec):
             kind = "error" if node.error else "terminate" if node.terminate else None
-        elif node.kind in ("begin", "send") and node.message:
+        elif isinstance(node, specs.StartSpec | specs.SendSpec) and node.message:
             kind = "signal" if getattr(node, "broadcast", False) else "message"
         if kind is None:
             return
@@ -132,20 +125,19 @@ class Exporter:
         return self._named[about]
 
 
-def export(definition: Definition) -> bytes:
-    graph = definition.graph
+def export(graph: Graph, name: str, labels: Labels) -> bytes:
     root = Element("definitions", NAMESPACES, id="definitions", targetNamespace=xml.OURS)
     ids = _xml_ids(
         [":process", *graph.nodes, *(flow.id for flow in graph.document.flows)], graph.name
     )
     process = SubElement(root, "process", id=ids[":process"], isExecutable="true")
-    process.attrib |= {"name": str(definition.workflow.label), "orchestra:id": graph.name}
-    exporter = Exporter(graph, root, process, ids)
+    process.attrib |= {"name": name, "orchestra:id": graph.name}
+    exporter = Exporter(graph, labels, root, process, ids)
     nodes = {id: exporter.node(node) for id, node in graph.nodes.items()}
     flows = {flow.id: _flow(exporter, flow) for flow in graph.document.flows}
-    _diagram(root, graph, ids)
+    _diagram(root, graph, labels, ids)
 
-    read = compile_draft(bpmn.load(tostring(root), None).draft, {})[0]
+    read = compile_draft(load(tostring(root), None).draft, {})[0]
     read_flows = {flow.id: flow for flow in read.document.flows}
     for order, node in enumerate(graph.nodes.values()):
         _annotate(nodes[node.id], {"order": order} | _difference(read.nodes.get(node.id), node))
@@ -182,12 +174,12 @@ def _flow(exporter: Exporter, flow: Flow) -> Element:
     return element
 
 
-def _diagram(root: Element, graph: Graph, ids: dict[str, str]) -> None:
-    layout, diagram = lay_out(graph), SubElement(root, "bpmndi:BPMNDiagram", id="diagram")
+def _diagram(root: Element, graph: Graph, labels: Labels, ids: dict[str, str]) -> None:
+    layout, diagram = lay_out(graph, labels), SubElement(root, "bpmndi:BPMNDiagram", id="diagram")
     plane = SubElement(diagram, "bpmndi:BPMNPlane", id="plane", bpmnElement=ids[":process"])
     for id, box in layout.nodes.items():
         shape = SubElement(plane, "bpmndi:BPMNShape", id=f"{ids[id]}.shape", bpmnElement=ids[id])
-        if graph.nodes[id].kind == "scope":
+        if graph.nodes[id].traits.is_scope:
             shape.set("isExpanded", "true")
         SubElement(shape, "dc:Bounds", {name: str(round(n)) for name, n in box._asdict().items()})
     for id, way in layout.flows.items():

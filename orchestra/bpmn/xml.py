@@ -1,6 +1,6 @@
 """A file as people save it, to a tree whose names do not depend on its prefixes."""
 
-import codecs
+import json
 import re
 from os import PathLike
 from pathlib import Path
@@ -27,24 +27,15 @@ PREFIXES = {
     "http://camunda.org/schema/zeebe/1.0": "zeebe:",
     OURS: "orchestra:",
 }
-_SIGNS = [
-    ((codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE), "utf-32"),
-    ((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE), "utf-16"),
-    ((codecs.BOM_UTF8,), "utf-8-sig"),
-    ((b"<\0",), "utf-16-le"),
-    ((b"\0<",), "utf-16-be"),
-]
+_DECLARED = re.compile(rb"""\s*<\?xml[^>]*encoding\s*=\s*["']([\w.:-]+)""")
 
 Source = str | PathLike[str] | bytes
 
 
 def parse(source: Source) -> Element:
-    text = _decoded(_bytes(source))
-    # The declaration has done its work. Its line breaks stay, so that line numbers hold.
-    text = re.sub(r"\A\s*<\?xml\s[^>]*>", lambda found: "\n" * found[0].count("\n"), text)
     parser = DefusedXMLParser(target=_Builder(), forbid_dtd=True)
     try:
-        parser.feed(text)
+        parser.feed(_decoded(_bytes(source)).lstrip())
         root: Element = parser.close()
     except DefusedXmlException:
         raise DefinitionError("The file has a DTD, which is not allowed. Remove it.") from None
@@ -69,11 +60,15 @@ def _bytes(source: Source) -> bytes:
 
 
 def _decoded(data: bytes) -> str:
-    declared = re.match(rb"""\s*<\?xml[^>]*encoding\s*=\s*["']([\w.:-]+)""", data[:500])
-    encoding = declared[1].decode() if declared else "utf-8"
-    if re.match("utf-?(16|32)", encoding, re.IGNORECASE):  # We have just read it as ASCII.
-        encoding = "utf-8"
-    encoding = next((name for signs, name in _SIGNS if data.startswith(signs)), encoding)
+    """Decode the file here, since the parser would refuse or misread some that tools write.
+
+    It reads neither UTF-32 nor Shift JIS and the like. It also believes a declaration that an
+    editor has outdated by saving the file in another encoding.
+    """
+    encoding: str = json.detect_encoding(data)  # By its byte order mark or its first bytes.
+    declared = _DECLARED.match(data[:500]) if encoding == "utf-8" else None
+    if declared and not re.match(rb"utf-?(16|32)", declared[1], re.IGNORECASE):
+        encoding = declared[1].decode()
     try:
         return data.decode(encoding)
     except LookupError:

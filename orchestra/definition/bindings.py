@@ -3,9 +3,10 @@
 from functools import lru_cache
 from typing import Any
 
-from orchestra.definition.registry import Definition, registry
+from orchestra.definition.registry import registry
 from orchestra.graph.fields import Function
 from orchestra.graph.graph import Graph
+from orchestra.graph.picture import Picture
 from orchestra.graph.renaming import Renaming, is_numbered
 
 
@@ -14,7 +15,7 @@ def binding(graph: Graph, node: str, role: str) -> Any:
     if (definition := registry.get(graph.name)) is None:
         return None
     bound = definition.draft.bindings
-    if not _is_positional(graph, node, role) or _is_current(definition, graph):
+    if not _is_positional(graph, node, role) or definition.is_version(graph):
         return bound.get((node, role))
     if (counterpart := _counterpart(_renaming(graph, definition.sketch), node, role)) in bound:
         return bound[counterpart]
@@ -22,14 +23,22 @@ def binding(graph: Graph, node: str, role: str) -> Any:
     return None if (node, role) in definition.draft.positional else bound.get((node, role))
 
 
-def label(graph: Graph, node: str) -> str:
-    """Give today's label for a node of any version, or else its id."""
+def labels(graph: Graph) -> dict[str, str]:
+    """Give today's labels for those nodes of any version that have one."""
     if (definition := registry.get(graph.name)) is None:
-        return node
-    today = node
-    if is_numbered(graph.nodes.get(node)) and not _is_current(definition, graph):
-        today = _renaming(graph, definition.sketch)(node)
-    return str(definition.draft.labels.get(today, node))
+        return {}
+    today = {id: id for id in graph.nodes}
+    if not definition.is_version(graph):
+        renamed = _renaming(graph, definition.sketch)
+        today = {id: renamed(id) for id in graph.nodes}
+    known = definition.draft.labels
+    return {id: str(known[now]) for id, now in today.items() if now in known}
+
+
+def picture(graph: Graph) -> Picture | None:
+    """Give the drawing from today's BPMN file, if that is a drawing of this version."""
+    definition = registry.get(graph.name)
+    return definition.draft.picture if definition and definition.is_version(graph) else None
 
 
 def remedy(graph: Graph, node: str, role: str, *, as_decorator: bool = False) -> str:
@@ -51,12 +60,6 @@ def remedy(graph: Graph, node: str, role: str, *, as_decorator: bool = False) ->
 
 def _is_positional(graph: Graph, node: str, role: str) -> bool:
     return role.startswith("when:") or is_numbered(graph.nodes.get(node))
-
-
-def _is_current(definition: Definition, graph: Graph) -> bool:
-    if graph is definition.sketch:
-        return True
-    return not definition.problems and graph.version == definition.graph.version
 
 
 @lru_cache(maxsize=256)

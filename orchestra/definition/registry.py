@@ -62,6 +62,14 @@ class Definition:
         }
 
     @property
+    def version(self) -> str | None:
+        """The hash of today's graph, or None if it has mistakes."""
+        return None if self.problems else self.graph.version
+
+    def is_version(self, graph: Graph) -> bool:
+        return graph is self.sketch or (not self.problems and graph.version == self.version)
+
+    @property
     def problems(self) -> list[Problem]:
         return self._compiled[1]
 

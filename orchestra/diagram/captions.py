@@ -1,36 +1,36 @@
 """The words and the shape of each part of a diagram."""
 
+from collections.abc import Mapping
 from datetime import timedelta
 
 from django.utils.translation import gettext as _
 from django.utils.translation import ngettext
 
-from orchestra.definition import bindings
 from orchestra.graph import specs
 from orchestra.graph.document import CLEANUP, Flow
 from orchestra.graph.graph import Graph
 from orchestra.graph.specs import ConditionalSpec, EscalationSpec
 
+Labels = Mapping[str, str]  # By node id.
+
 
 def shape_of(graph: Graph, node: specs.NodeSpec) -> str:
-    if node.kind == "scope":
-        return "scope"
-    if isinstance(node, specs.ActivitySpec) or node.kind == "assign" or graph.boundaries[node.id]:
-        return "box"
-    return "diamond" if node.kind in ("gateway", "race") else "circle"
+    if graph.boundaries[node.id] and not node.traits.is_scope:
+        return "box"  # Its boundaries need an edge to sit on.
+    return node.traits.shape
 
 
-def node_caption(graph: Graph, node: specs.NodeSpec) -> str:
-    if (label := bindings.label(graph, node.id)) != node.id:
+def node_caption(graph: Graph, labels: Labels, node: specs.NodeSpec) -> str:
+    if (label := labels.get(node.id, node.id)) != node.id:
         return label
-    if node.kind == "begin":
+    if node.traits.is_beginning:
         watched = _("at any time") if graph.boundaries[node.id] else ""
         return _("cleanup") if node.id == CLEANUP else getattr(node, "message", "") or watched
     if isinstance(node, ConditionalSpec) and isinstance(node.holds, str):
         return node.holds
     if isinstance(node, EscalationSpec):
         return node.code or _("any escalation")
-    if node.kind == "compensation":
+    if isinstance(node, specs.CompensationSpec):
         return _("undo")
     if isinstance(node, specs.TimeoutSpec) and (span := node.every or node.after):
         return (_("every %s") if node.every else _("after %s")) % spell_duration(span)
@@ -39,14 +39,14 @@ def node_caption(graph: Graph, node: specs.NodeSpec) -> str:
     return node.message if isinstance(node, specs.ListenerSpec) else node.id.replace("_", " ")
 
 
-def flow_caption(graph: Graph, flow: Flow) -> str:
+def flow_caption(graph: Graph, labels: Labels, flow: Flow) -> str:
     if flow.default:
         return _("otherwise")
     if flow.when is not None:
         return flow.when if isinstance(flow.when, str) else _("if …")
     source = graph.nodes[flow.source]
     return flow.on or (
-        node_caption(graph, source) if isinstance(source, specs.BoundarySpec) else ""
+        node_caption(graph, labels, source) if isinstance(source, specs.BoundarySpec) else ""
     )
 
 

@@ -4,7 +4,7 @@ from collections import defaultdict
 from itertools import pairwise
 
 from orchestra.diagram import ranking
-from orchestra.diagram.captions import flow_caption, node_caption, shape_of
+from orchestra.diagram.captions import Labels, flow_caption, node_caption, shape_of
 from orchestra.diagram.geometry import LINE, Box, Layout, Point, lines_of, width_of
 from orchestra.diagram.grid import GAP, Cell, Grid
 from orchestra.graph.document import Flow
@@ -17,25 +17,28 @@ BOUNDARY, DROP, PAD, TITLE = 24, 18, 12, 20
 Turn = tuple[int, object, float]  # A channel, the track in it, and the height at which it leaves.
 
 
-def lay_out(graph: Graph) -> Layout:
+def lay_out(graph: Graph, labels: Labels) -> Layout:
     members: dict[str | None, list[str]] = defaultdict(list)
     for node in graph.nodes.values():
         if not isinstance(node, BoundarySpec):
             members[node.scope].append(node.id)
     scopes: list[str | None] = [None]
     for scope in scopes:
-        scopes += [id for id in members[scope] if graph.nodes[id].kind == "scope"]
+        scopes += [id for id in members[scope] if graph.nodes[id].traits.is_scope]
     done: dict[str | None, Layout] = {}
     for scope in reversed(scopes):
-        done[scope] = _Sheet(graph, members[scope], done).finish()
+        done[scope] = _Sheet(graph, labels, members[scope], done).finish()
     return done[None]
 
 
 class _Sheet:
     """One scope, whose inner scopes are laid out already."""
 
-    def __init__(self, graph: Graph, nodes: list[str], inner: dict[str | None, Layout]) -> None:
+    def __init__(
+        self, graph: Graph, labels: Labels, nodes: list[str], inner: dict[str | None, Layout]
+    ) -> None:
         self.graph, self.inner, self.grid = graph, inner, Grid()
+        self.labels = labels
         self.sizes = {id: self._size(id) for id in nodes}
         self.drops: dict[str, float] = {}  # How far below its host's line a boundary's flows run.
         self.captions: dict[str, Cell] = {}
@@ -70,7 +73,7 @@ class _Sheet:
         (width, height), node = self.sizes[id], self.graph.nodes[id]
         cell = Cell(column, width, above=height / 2 + 6, below=height / 2)
         if shape_of(self.graph, node) in ("circle", "diamond"):
-            lines = lines_of(node_caption(self.graph, node))
+            lines = lines_of(node_caption(self.graph, self.labels, node))
             cell.width, cell.below = max(width, width_of(lines)), cell.below + LINE * len(lines) + 2
         for index, boundary in enumerate(self.graph.boundaries[id], 1):
             cell.below = self.drops[boundary.id] = height / 2 + 8 + DROP * index
@@ -82,7 +85,7 @@ class _Sheet:
     def _chain(self, flow: Flow) -> list[Cell]:
         tail, head = self._tail(flow), self.cells[flow.target]
         chain = [self.grid.add(Cell(column)) for column in range(tail.column + 1, head.column)]
-        if lines := lines_of(flow_caption(self.graph, flow), 18, 2):
+        if lines := lines_of(flow_caption(self.graph, self.labels, flow), 18, 2):
             chain[0].width, chain[0].above = width_of(lines), LINE * len(lines) - GAP + 6
             self.captions[flow.id] = chain[0]
         for feeder, cell in pairwise([tail, *chain, head]):
@@ -102,7 +105,7 @@ class _Sheet:
     def _loop(self, flow: Flow) -> list[Turn]:
         """Go back over the top of everything."""
         tail, head = self._tail(flow), self.cells[flow.target]
-        lines = lines_of(flow_caption(self.graph, flow), 30, 1)
+        lines = lines_of(flow_caption(self.graph, self.labels, flow), 30, 1)
         lane, self.top = self.top - 8, self.top - 12 - LINE * len(lines)
         self.grid.reserve(tail.column, flow, self._start(flow), lane)
         self.grid.reserve(head.column - 1, head, lane, head.y)

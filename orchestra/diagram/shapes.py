@@ -29,11 +29,6 @@ ICONS = {
     "link": "M-6-2h6v-3l6 5l-6 5v-3h-6z",
     "items": "M-4-4v8M0-4v8M4-4v8",
 }
-_BY_KIND = {"task": "person", "wait": "signal", "call": "child", "race": "race", "error": "error"}
-_BY_KIND |= {"timer": "clock", "timeout": "clock", "receive": "envelope", "message": "envelope"}
-_BY_KIND |= {"send": "envelope", "escalate": "escalation", "escalation": "escalation"}
-_BY_KIND |= {"condition": "list", "conditional": "list", "assign": "code"}
-_BY_KIND |= {"compensate": "compensate", "compensation": "compensate"}
 
 
 def add(parent: Element, tag: str, css: str = "", **attributes: object) -> Element:
@@ -76,6 +71,6 @@ def icon_of(node: specs.NodeSpec) -> str | None:
     if isinstance(node, specs.EndSpec):
         kinds = {"terminate": node.terminate, "error": node.error, "again": node.continue_as_new}
         return next((name for name, applies in kinds.items() if applies), None)
-    if node.kind == "gateway":
+    if isinstance(node, specs.GatewaySpec):
         return "first" if node.join == "each" else node.join
-    return _BY_KIND.get(node.kind)
+    return node.traits.icon

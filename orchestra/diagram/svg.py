@@ -6,9 +6,8 @@ from xml.etree.ElementTree import Element, tostring
 from django.utils.safestring import SafeString, mark_safe
 from django.utils.translation import get_language
 
-from orchestra.definition.registry import registry
 from orchestra.diagram import picture
-from orchestra.diagram.captions import flow_caption, node_caption, shape_of
+from orchestra.diagram.captions import Labels, flow_caption, node_caption, shape_of
 from orchestra.diagram.geometry import LINE, Box, Layout, Point, lines_of
 from orchestra.diagram.layout import lay_out
 from orchestra.diagram.parts import Marks, add_flow, add_node, add_text, canvas
@@ -18,52 +17,51 @@ from orchestra.graph.picture import Figure, Picture
 from orchestra.graph.specs import BoundarySpec, NodeSpec
 
 
-def draw(graph: Graph, marks: Marks, drawn: Picture | None = None) -> SafeString:
-    today = registry.get(graph.name)
-    current = today and (
-        graph is today.sketch or (not today.problems and graph.version == today.graph.version)
-    )
-    drawn = today.draft.picture if today and current else drawn
+def draw(graph: Graph, marks: Marks, labels: Labels, drawn: Picture | None = None) -> SafeString:
     if drawn and drawn.figures:
         svg = picture.render(graph, drawn, marks)
     else:
-        svg = _render(graph, _layout(graph, today, get_language()), marks)
+        svg = _render(graph, labels, _layout(graph, tuple(labels.items()), get_language()), marks)
     return mark_safe(tostring(svg, encoding="unicode"))
 
 
 @lru_cache(maxsize=64)
-def _layout(graph: Graph, *what_the_labels_depend_on: object) -> Layout:
-    return lay_out(graph)
+def _layout(graph: Graph, labels: tuple[tuple[str, str], ...], language: str | None) -> Layout:
+    """The language is a part of the cache's key, since captions are translated."""
+    return lay_out(graph, dict(labels))
 
 
-def _render(graph: Graph, layout: Layout, marks: Marks) -> Element:
+def _render(graph: Graph, labels: Labels, layout: Layout, marks: Marks) -> Element:
     svg = canvas(graph.name, Box(0, 0, layout.width, layout.height))
     # Scopes lie under flows, and boundaries over their hosts.
     nodes = sorted(graph.nodes.values(), key=lambda node: isinstance(node, BoundarySpec))
-    for node in (node for node in nodes if node.kind == "scope"):
-        add_node(svg, _figure(graph, node, layout), marks)
+    for node in (node for node in nodes if node.traits.is_scope):
+        add_node(svg, _figure(graph, labels, node, layout), marks)
     for flow in sorted(graph.document.flows, key=lambda flow: flow.id in marks.visited):
         if not (way := layout.flows.get(flow.id)):
             continue
         group = add_flow(svg, flow.id, way, flow.id in marks.visited)
         if foot := layout.captions.get(flow.id):
-            add(group, "title").text = caption = flow_caption(graph, flow)
+            add(group, "title").text = caption = flow_caption(graph, labels, flow)
             lines = lines_of(caption, 30, 1) if way[-1].x < way[0].x else lines_of(caption, 18, 2)
             add_text(group, lines, Point(foot.x, foot.y - LINE * (len(lines) - 1)))
-    for node in (node for node in nodes if node.kind != "scope" and node.id in layout.nodes):
+    for node in (node for node in nodes if not node.traits.is_scope and node.id in layout.nodes):
         add_node(
-            svg, _figure(graph, node, layout), marks, captioned=not isinstance(node, BoundarySpec)
+            svg,
+            _figure(graph, labels, node, layout),
+            marks,
+            captioned=not isinstance(node, BoundarySpec),
         )
     return svg
 
 
-def _figure(graph: Graph, node: NodeSpec, layout: Layout) -> Figure:
+def _figure(graph: Graph, labels: Labels, node: NodeSpec, layout: Layout) -> Figure:
     return Figure(
         id=node.id,
         shape=shape_of(graph, node),
         kind=node.kind,
         bounds=layout.nodes[node.id],
-        name=node_caption(graph, node),
+        name=node_caption(graph, labels, node),
         icon=icon_of(node),
         aside=isinstance(node, BoundarySpec) and not node.interrupt,
         repeats=bool(getattr(node, "for_each", None)),

@@ -10,7 +10,7 @@ from orchestra.graph import functions
 from orchestra.graph.document import begin_of
 from orchestra.graph.fields import Function
 from orchestra.graph.graph import Graph
-from orchestra.graph.specs import CallSpec, EndSpec
+from orchestra.graph.specs import CallSpec, EndSpec, RaceSpec
 from orchestra.kernel.host import Fault
 from orchestra.kernel.vocabulary import Role, Wait
 from orchestra.models import Incident, Token
@@ -50,12 +50,12 @@ def _functions(graph: Graph, token: Token) -> list[tuple[str, str]]:
         return [(node.id, "compensate")]
     if token.waits_for == Wait.WORKER:
         return [(node.id, "run")]
-    if (token.waits_for == Wait.ROUTE and token.role != Role.ITEM) or node.kind == "race":
+    if (token.waits_for == Wait.ROUTE and token.role != Role.ITEM) or isinstance(node, RaceSpec):
         conditions = (flow.when for flow in graph.outgoing[node.id])
         own = [(node.id, when.role) for when in conditions if isinstance(when, Function)]
     else:
         own = functions.needed_by(node.model_dump(mode="json"))
     if token.waits_for == Wait.ARMING:
-        boundaries = graph.boundaries[begin_of(node.scope) if node.kind == "begin" else node.id]
+        boundaries = graph.boundaries[begin_of(node.scope) if node.traits.is_beginning else node.id]
         own = [need for b in boundaries for need in functions.needed_by(b.model_dump(mode="json"))]
     return [(id, role) for id, role in own if role not in ("compensate", "form")]

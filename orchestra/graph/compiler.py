@@ -1,10 +1,10 @@
 """A draft to a graph, collecting every mistake on the way."""
 
 from collections.abc import Iterator
-from functools import cache
-from typing import Any
+from functools import cache, lru_cache
+from typing import Any, get_args
 
-from pydantic import TypeAdapter, ValidationError
+from pydantic import TypeAdapter, ValidationError, create_model
 
 from orchestra.graph import validation
 from orchestra.graph.document import FORMAT, Document, Flow, Options
@@ -12,7 +12,7 @@ from orchestra.graph.draft import Draft
 from orchestra.graph.fields import Raw
 from orchestra.graph.graph import Graph
 from orchestra.graph.problems import Problem
-from orchestra.graph.specs import AnySpec, BoundarySpec, NodeSpec
+from orchestra.graph.specs import AnySpec, BoundarySpec, KnownSpec, NodeSpec
 from orchestra.values.mistakes import Mistake, show
 
 _HINTS = {
@@ -58,10 +58,20 @@ def _adapter(schema: Any) -> TypeAdapter[Any]:
 
 
 def _stand_in(raw: Raw) -> NodeSpec:
-    schema = BoundarySpec if "host" in raw else NodeSpec
+    """Make a node with the place and the traits of one that has a mistake, but no options."""
+    schema = _stand_in_class(str(raw["kind"]), BoundarySpec if "host" in raw else NodeSpec)
     place: Raw = {key: str(raw[key]) for key in ("kind", "id", "host", "scope") if raw.get(key)}
     place.setdefault("id", str(raw["id"]))
     return schema.model_construct(None, **place)
+
+
+@lru_cache(maxsize=64)
+def _stand_in_class(kind: str, base: type[NodeSpec]) -> type[NodeSpec]:
+    stand_in = create_model("StandIn", __base__=base)
+    for spec in get_args(KnownSpec):
+        if get_args(spec.model_fields["kind"].annotation) == (kind,):
+            stand_in.traits = spec.traits
+    return stand_in
 
 
 def _explain(error: ValidationError, raw: Raw, node: str, where: str) -> Iterator[Problem]:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property
 
 from orchestra.graph.document import BEGIN, Document, Flow, begin_of
-from orchestra.graph.specs import BoundarySpec, NodeSpec, StartSpec
+from orchestra.graph.specs import BoundarySpec, CompensationSpec, NodeSpec, StartSpec
 
 
 class Graph:
@@ -41,12 +41,16 @@ class Graph:
 
     @property
     def entries(self) -> list[str]:
-        return [id for id, node in self.nodes.items() if node.kind == "begin" and not node.scope]
+        return [
+            id for id, node in self.nodes.items() if node.traits.is_beginning and not node.scope
+        ]
 
     def undoer(self, node: str) -> str | None:
         """Find the beginning of the branch that compensates a node."""
         watchers = (*self.boundaries[node], *self.boundaries[begin_of(node)])
-        return next((watcher.id for watcher in watchers if watcher.kind == "compensation"), None)
+        return next(
+            (watcher.id for watcher in watchers if isinstance(watcher, CompensationSpec)), None
+        )
 
     def compensable(self, node: str) -> bool:
         return bool(getattr(self.nodes[node], "compensate", None) or self.undoer(node))
@@ -84,7 +88,7 @@ class Graph:
     def branches_of(self, join: str) -> set[str]:
         """Find the nodes between a join and its fork: the last node that all its paths share."""
         if join not in self._branches:
-            begin = min(id for id in self.upstream([join]) if self.nodes[id].kind == "begin")
+            begin = min(id for id in self.upstream([join]) if self.nodes[id].traits.is_beginning)
             sources = self.predecessors(join)
             for fork in self._path_back(join, begin):
                 between = self.upstream(sources, avoiding=[fork, join])

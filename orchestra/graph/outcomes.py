@@ -1,7 +1,7 @@
 """Which outcomes a token can have as it leaves a node."""
 
 from orchestra.graph.graph import Graph, closure
-from orchestra.graph.specs import ActivitySpec, NodeSpec, TaskSpec, WaitSpec
+from orchestra.graph.specs import ActivitySpec, GatewaySpec, NodeSpec, TaskSpec, WaitSpec
 
 VERDICTS = ("met", "failed")
 
@@ -11,7 +11,7 @@ def origins(graph: Graph, node: str) -> list[NodeSpec]:
 
     def passes_on(id: str) -> bool:
         spec = graph.nodes[id]
-        return spec.kind in ("gateway", "timer", "race") and not (spec.quorum or graph.merges(id))
+        return spec.traits.keeps_outcome and not (spec.quorum or graph.merges(id))
 
     found = closure([node], lambda id: graph.predecessors(id) if passes_on(id) else [])
     return [graph.nodes[id] for id in found if not passes_on(id)]
@@ -23,7 +23,7 @@ def declared(node: NodeSpec) -> tuple[str, ...] | None:
         return VERDICTS if node.for_each.quorum else ()
     if isinstance(node, TaskSpec) or (isinstance(node, WaitSpec) and node.outcomes):
         return node.outcomes
-    if node.kind == "gateway":
+    if isinstance(node, GatewaySpec):
         return VERDICTS if node.quorum else ()  # Branch variables end at a join.
     return None
 

@@ -10,7 +10,7 @@ from collections.abc import Callable, Mapping
 from orchestra.graph.document import Flow, begin_of
 from orchestra.graph.fields import Function
 from orchestra.graph.graph import Graph
-from orchestra.graph.specs import BoundarySpec
+from orchestra.graph.specs import BoundarySpec, ListenerSpec
 
 Likeness = Callable[[BoundarySpec, BoundarySpec], bool]
 
@@ -24,7 +24,7 @@ class Renaming:
         self.ambiguous: set[str] = set()
         self._names = dict(mapping)
         for node in old.nodes.values():
-            if node.kind == "begin" and node.scope:
+            if node.traits.is_beginning and node.scope:
                 self._names.setdefault(node.id, begin_of(self(node.scope)))
         for host, boundaries in list(old.boundaries.items()):
             self._pair(boundaries, self(host))
@@ -75,7 +75,7 @@ class Renaming:
     def _has_new_way(self, was: BoundarySpec, now: BoundarySpec) -> bool:
         if _terms(was) != _terms(now):
             return False
-        if was.kind == "message" or not _has_function(was):
+        if isinstance(was, ListenerSpec) or not _has_function(was):
             return True
         # Any two functions look alike, so the old way must still lie ahead, or be gone for good.
         ahead = self.new.downstream([now.id], avoiding=[now.host])

@@ -11,12 +11,14 @@ from orchestra.graph.specs import (
     BoundarySpec,
     CatchSpec,
     CompensateSpec,
+    CompensationSpec,
+    EndSpec,
+    GatewaySpec,
+    RaceSpec,
     StartSpec,
     StepSpec,
 )
 from orchestra.values.mistakes import suggest
-
-WAITING = ("task", "wait", "receive", "timer", "scope", "call", "step", "condition")
 
 
 def check(graph: Graph) -> Iterator[Problem]:
@@ -26,23 +28,27 @@ def check(graph: Graph) -> Iterator[Problem]:
 
 def _reachable(graph: Graph) -> Iterator[Problem]:
     def onward(id: str) -> list[str]:
-        return graph.successors(id) + ([begin_of(id)] if graph.nodes[id].kind == "scope" else [])
+        return graph.successors(id) + ([begin_of(id)] if graph.nodes[id].traits.is_scope else [])
 
     reached = closure(graph.entries, onward)
     for id, node in graph.nodes.items():
-        if node.kind == "begin" and not graph.outgoing[id] and not (id == BEGIN and graph.starts):
+        if (
+            node.traits.is_beginning
+            and not graph.outgoing[id]
+            and not (id == BEGIN and graph.starts)
+        ):
             whose = f"the beginning of {node.scope!r}" if node.scope else "its beginning"
             whose, hint = ("its cleanup", ".cleanup") if id == CLEANUP else (whose, ".begin")
             yield Problem(id, f"Nothing follows {whose}.", f"Write {hint}.then(…).")
-        elif id not in reached and node.kind != "begin" and not isinstance(node, BoundarySpec):
+        elif id not in reached and not node.traits.is_origin:
             yield Problem(id, f"{id!r} is unreachable.", "Lead a flow to it with .then(…).")
 
 
 def _flows(graph: Graph) -> Iterator[Problem]:
     for id, node in graph.nodes.items():
-        if node.kind == "end" and graph.outgoing[id]:
+        if isinstance(node, EndSpec) and graph.outgoing[id]:
             yield Problem(id, f"A flow leaves the end {id!r}.", "Start it from an earlier node.")
-        if (node.kind == "begin" or isinstance(node, BoundarySpec)) and graph.incoming[id]:
+        if node.traits.is_origin and graph.incoming[id]:
             yield Problem(id, f"A flow leads into {id!r}.", "Lead it to the node that follows.")
         if sum(flow.default for flow in graph.outgoing[id]) > 1 and node.split == "first":
             yield Problem(id, f"{id!r} has more than one otherwise().", "Keep one of them.")
@@ -65,7 +71,9 @@ def unrouted_outcomes(graph: Graph) -> Iterator[Problem]:
     for id, node in graph.nodes.items():
         each = node.for_each if isinstance(node, ActivitySpec) else None
         vote, flows = each.quorum if each else node.quorum, graph.outgoing[id]
-        blind = not any(f.conditional or graph.nodes[f.target].kind == "gateway" for f in flows)
+        blind = not any(
+            f.conditional or isinstance(graph.nodes[f.target], GatewaySpec) for f in flows
+        )
         if vote and (vote.outcome or vote.when) and flows and blind:
             message = f"{id!r} goes on the same way whether its quorum is met or has failed."
             yield Problem(id, message, "Wire .on('met') and .on('failed').")
@@ -105,12 +113,12 @@ def _boundaries(graph: Graph) -> Iterator[Problem]:
             continue
         host = graph.nodes[node.host]
         if node.inside:
-            if node.kind == "compensation" and not node.scope:
+            if isinstance(node, CompensationSpec) and not node.scope:
                 yield Problem(id, "A whole workflow is not compensated.", "Use flow.cleanup.")
-        elif host.kind not in (*WAITING, "race"):
+        elif not (host.traits.waits or isinstance(host, RaceSpec)):
             hint = "Put it on a step, or on a node that waits."
             yield Problem(id, f"{id!r} is on {host.id!r}, where no token stays.", hint)
-        elif isinstance(node, CatchSpec) and host.kind not in ("step", "scope", "call"):
+        elif isinstance(node, CatchSpec) and not host.traits.can_raise:
             hint = "Put on_error() on a step, a scope or a call."
             yield Problem(id, f"{host.id!r} raises no error for {id!r} to catch.", hint)
 
@@ -128,7 +136,7 @@ def _races(graph: Graph) -> Iterator[Problem]:
     for flow in graph.document.flows:
         target = graph.nodes[flow.target]
         inline = isinstance(target, StepSpec) and not target.background
-        unfit = target.kind not in WAITING or inline or target.join != "each"
-        if graph.nodes[flow.source].kind == "race" and unfit:
+        unfit = not target.traits.waits or inline or target.join != "each"
+        if isinstance(graph.nodes[flow.source], RaceSpec) and unfit:
             message = f"{target.id!r} cannot take part in the race {flow.source!r}."
             yield Problem(target.id, message, "Follow a race with nodes that wait and do not join.")

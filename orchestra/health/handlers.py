@@ -48,7 +48,7 @@ def _before(graph: Graph, node: str) -> set[str]:
     def earlier(id: str) -> list[str]:
         spec = graph.nodes[id]
         return graph.predecessors(id) + (
-            [spec.scope] if spec.kind == "begin" and spec.scope else []
+            [spec.scope] if spec.traits.is_beginning and spec.scope else []
         )
 
     return closure([node], earlier)

@@ -11,7 +11,7 @@ from orchestra import values
 from orchestra.exceptions import InvalidInput
 from orchestra.expressions import EvaluationError
 from orchestra.expressions.operators import describe
-from orchestra.graph.specs import ActivitySpec
+from orchestra.graph.specs import ActivitySpec, TaskSpec
 from orchestra.graph.specs.policies import ForEachSpec
 from orchestra.kernel import joins, routing, teardown, variables
 from orchestra.kernel.evaluation import evaluate, holds, mapped
@@ -27,7 +27,7 @@ SHARED_SIZE, SHARED_TOTAL = 512, 128 * 1024
 
 def start(turn: Turn, token: Token, node: ActivitySpec, each: ForEachSpec) -> None:
     items = evaluate(turn, token, each.over, _as_count if each.counted else _as_list)
-    if not items and node.kind == "task":
+    if not items and isinstance(node, TaskSpec):
         message = f"{node.id!r} has an empty list, so there is nobody to ask."
         raise Fault(kind=IncidentKind.NO_CANDIDATES, message=message)
     token.wait(TokenStatus.ACTIVE, Wait.ITEMS)

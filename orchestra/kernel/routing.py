@@ -4,17 +4,13 @@ from typing import Any
 
 from orchestra.expressions import Reading
 from orchestra.graph.document import Flow
+from orchestra.graph.graph import Graph
 from orchestra.kernel import compensation, incidents, teardown, variables
 from orchestra.kernel.evaluation import holds, spell
 from orchestra.kernel.host import Fault
 from orchestra.kernel.state import Token
 from orchestra.kernel.turn import Turn
 from orchestra.kernel.vocabulary import IncidentKind, Role, TokenStatus, Wait
-
-# A token moves on in place between these kinds, which spares a row. Every wait gets a new token,
-# so that an old id or link can never answer a later round. So does what follows a for-each, whose
-# items keep the id of their parent.
-_PASSED_THROUGH = frozenset({"begin", "gateway", "step", "end"})
 
 
 def finish(turn: Turn, token: Token, result: Any = None) -> None:
@@ -53,9 +49,7 @@ def leave(turn: Turn, token: Token) -> None:
             left = {**scope.final_locals, **token.locals}
             # The scope has what it shares, so that need not be stored once more.
             scope.final_locals = {k: v for k, v in left.items() if not scope.holder_of(k, v)}
-    kinds = {graph.nodes[id].kind for id in (token.node, *(flow.target for flow in flows))}
-    remains = token.has(Token.result_to_undo) or token.is_for_each or token.role is Role.WATCHER
-    if len(flows) == 1 and kinds <= _PASSED_THROUGH and not remains:
+    if len(flows) == 1 and _can_move_in_place(graph, token, flows[0]):
         token.node, token.flow = flows[0].target, flows[0].id
         token.attempts, token.visits, token.queue = 0, token.visits + 1, "default"
         if token.memo:
@@ -67,6 +61,16 @@ def leave(turn: Turn, token: Token) -> None:
         for successor in reversed(successors):
             turn.push(successor)
     turn.stir(scope)
+
+
+def _can_move_in_place(graph: Graph, token: Token, flow: Flow) -> bool:
+    """Moving in place spares a row. A wait gets a new token, so no old link can answer it."""
+    # The row of a debt stays behind, and the items of a for-each keep the id of their parent.
+    if token.has(Token.result_to_undo) or token.is_for_each or token.role is Role.WATCHER:
+        return False
+    return (
+        graph.nodes[token.node].traits.reuses_token and graph.nodes[flow.target].traits.reuses_token
+    )
 
 
 def choose(turn: Turn, token: Token, flows: list[Flow]) -> list[Flow]:

@@ -4,7 +4,7 @@ from typing import Any
 
 from orchestra import values
 from orchestra.exceptions import InvalidInput
-from orchestra.graph.specs import ActivitySpec, NodeSpec
+from orchestra.graph.specs import ActivitySpec, AssignSpec, NodeSpec, TaskSpec
 from orchestra.kernel.host import Fault
 from orchestra.kernel.state import Run, Token
 from orchestra.kernel.turn import Turn
@@ -16,11 +16,11 @@ def written_by(node: NodeSpec, result: Any) -> Variables:
     """Say which variables a node's result sets."""
     if isinstance(node, ActivitySpec) and node.into:
         return {node.into: result}
-    return {} if node.kind == "scope" else fields_of(node, result)
+    return {} if node.traits.is_scope else fields_of(node, result)
 
 
 def fields_of(node: NodeSpec, result: Any) -> Variables:
-    merged = result["data"] if node.kind == "task" and isinstance(result, dict) else result
+    merged = result["data"] if isinstance(node, TaskSpec) and isinstance(result, dict) else result
     return merged if isinstance(merged, dict) else {}
 
 
@@ -58,7 +58,7 @@ def _keep_private(turn: Turn, token: Token, variables: Variables) -> Variables:
     while parent := turn.tree.parent(line[-1]):
         line.append(parent)
     # An assignment is how a variable leaves the scope that it stands in.
-    first = 2 if len(line) > 1 and turn.node(token).kind == "assign" else 1
+    first = 2 if len(line) > 1 and isinstance(turn.node(token), AssignSpec) else 1
     for depth, scope in enumerate(line[first:], first):
         names = scope.private_names or ()
         if own := {name: v for name, v in variables.items() if name in names or "*" in names}:

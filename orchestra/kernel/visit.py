@@ -45,16 +45,16 @@ def _visit(turn: Turn, token: Token) -> None:
     node = turn.node(token)
     _count(turn, token)
     if token.waits_for is Wait.ARRIVAL:
-        if node.kind != "begin":
+        if not node.traits.is_beginning:
             turn.record(token, EventKind.NODE_ENTERED, flow=token.flow)
         if joins.arrive(turn, token, node):
             return
         token.waits_for = Wait.ARMING
     if token.waits_for is Wait.ARMING:
-        if node.kind in ("task", "wait", "receive"):
+        if node.traits.is_answered:
             # If it is skipped or times out, an earlier answer must not pass for its own.
             token.locals = {**token.locals, "outcome": None}
-        opens = node.kind == "begin" and node.id != CLEANUP
+        opens = node.traits.is_beginning and node.id != CLEANUP
         for boundary in turn.graph(token.run).boundaries[
             begin_of(node.scope) if opens else node.id
         ]:

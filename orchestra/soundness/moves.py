@@ -45,7 +45,7 @@ class Moves:
         # Otherwise branches cannot affect each other, and one order of events stands for all.
         self._order_matters = any(
             node.quorum
-            or (node.kind in ("scope", "begin") and graph.boundaries[node.id])
+            or ((node.traits.is_scope or node.traits.is_beginning) and graph.boundaries[node.id])
             or getattr(node, "terminate", None)
             or getattr(node, "error", None)
             or getattr(node, "continue_as_new", None)

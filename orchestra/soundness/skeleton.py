@@ -35,10 +35,10 @@ def _bare_nodes(graph: Graph, node: specs.NodeSpec, tested: set[str]) -> Iterato
     shared: dict[str, Any] = {"id": node.id, "scope": node.scope, "quorum": quorum}
     shared |= {"join": node.join, "split": node.split}
     if isinstance(node, specs.BoundarySpec):
-        if node.kind == "compensation":
+        if isinstance(node, specs.CompensationSpec):
             yield specs.GatewaySpec.model_construct(kind="gateway", **shared)
             return
-        if isinstance(node, specs.CatchSpec) and graph.nodes[node.host].kind == "scope":
+        if isinstance(node, specs.CatchSpec) and graph.nodes[node.host].traits.is_scope:
             yield node  # For the scope's error ends. Its steps get a twin that leads to it.
             if not _may_raise(graph, node.host):
                 return
@@ -50,9 +50,10 @@ def _bare_nodes(graph: Graph, node: specs.NodeSpec, tested: set[str]) -> Iterato
     elif isinstance(node, specs.EndSpec):
         ends_all = node.terminate or node.continue_as_new
         yield node.model_copy(update={"terminate": ends_all, "continue_as_new": False})
-    elif node.kind in ("begin", "gateway", "race", "scope"):
-        yield type(node).model_construct(kind=node.kind, **shared)
-    elif node.kind in ("assign", "escalate") or (
+    elif isinstance(node, specs.StartSpec | specs.GatewaySpec | specs.RaceSpec | specs.ScopeSpec):
+        shared["kind"] = node.kind
+        yield type(node).model_construct(**shared)
+    elif node.traits.is_instant or (
         isinstance(node, specs.StepSpec) and not _takes_time(graph, node)
     ):
         yield specs.GatewaySpec.model_construct(kind="gateway", **shared)
@@ -67,11 +68,12 @@ def _takes_time(graph: Graph, step: specs.StepSpec) -> bool:
 
 def _may_raise(graph: Graph, scope: str) -> bool:
     inside = closure([begin_of(scope)], lambda id: [*graph.successors(id), *_begins(graph, id)])
-    return any(graph.nodes[id].kind in ("step", "call") for id in inside)
+    nodes = [graph.nodes[id] for id in inside]
+    return any(node.traits.can_raise and not node.traits.is_scope for node in nodes)
 
 
 def _begins(graph: Graph, id: str) -> list[str]:
-    return [begin_of(id)] if graph.nodes[id].kind == "scope" else []
+    return [begin_of(id)] if graph.nodes[id].traits.is_scope else []
 
 
 def _bare_flow(graph: Graph, flow: Flow) -> Flow:
@@ -79,7 +81,7 @@ def _bare_flow(graph: Graph, flow: Flow) -> Flow:
         return flow.model_copy(update={"when": Function(role=flow.id)})
     if flow.on is not None:
         origins = outcomes.origins(graph, flow.source)
-        if not all(node.kind != "scope" and outcomes.declared(node) for node in origins):
+        if not all(not node.traits.is_scope and outcomes.declared(node) for node in origins):
             return flow.model_copy(
                 update={"on": None, "when": Function(role=STEP_OUTCOME + flow.on)}
             )

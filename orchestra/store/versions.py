@@ -69,7 +69,7 @@ def read(version: WorkflowVersion) -> Graph:
 def newer_since(using: str, workflow: str, version: str) -> datetime | None:
     """If a version is newer than this process's own, give the time at which it was first used."""
     definition = registry.get(workflow)
-    own = None if definition is None or definition.problems else definition.graph.version
+    own = definition.version if definition else None
     if own == version or (using, own, version) in _older:
         return None
     rows = WorkflowVersion.objects.using(using).filter(pk__in=[version, own or version])

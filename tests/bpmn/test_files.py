@@ -11,9 +11,11 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from orchestra import ForEach, Quorum, Retry, Workflow, bpmn, diagram
+from orchestra.admin.definitions import draw
+from orchestra.bpmn import writing
 from orchestra.bpmn.elements import NODES
-from orchestra.bpmn.writing import export
 from orchestra.bpmn.xml import MODEL
+from orchestra.definition import bindings
 from orchestra.definition.registry import find, registry
 from orchestra.exceptions import DefinitionError
 from tests.kernel.blocks import blocks, build
@@ -94,8 +96,13 @@ def test_the_command_counts_and_reports(tmp_path):
 
 
 def test_it_is_drawn_with_its_own_coordinates():
-    svg = diagram.draw(graph_of(SAVED["moved shapes"]), diagram.Marks(live={"plan_week": 1}))
+    svg = draw(graph_of(SAVED["moved shapes"]), diagram.Marks(live={"plan_week": 1}))
     assert re.search(r'live" data-node="plan_week">.*?<rect class="shape" x="1520.0" y="80.0"', svg)
+
+
+def export(definition):
+    graph = definition.graph
+    return writing.export(graph, str(definition.workflow.label), bindings.labels(graph))
 
 
 def assert_round_trip(name):
@@ -153,7 +160,7 @@ def read_and_draw(source):
     with suppress(DefinitionError):
         bpmn.survey(source)
         definition = find(Workflow.from_bpmn(source, name="w", replace=True))
-        diagram.draw(definition.sketch, diagram.Marks())
+        draw(definition.sketch, diagram.Marks())
 
 
 @fuzzing

@@ -3,6 +3,7 @@ from itertools import combinations, pairwise
 import pytest
 from hypothesis import given, settings
 
+from orchestra.definition import bindings
 from orchestra.definition.registry import find, registry
 from orchestra.diagram.layout import lay_out
 from tests.kernel.blocks import blocks, build
@@ -14,7 +15,7 @@ def meet(box, left, top, right, bottom):
 
 
 def assert_clear(graph):
-    layout = lay_out(graph)
+    layout = lay_out(graph, bindings.labels(graph))
 
     def around(id):
         """The node's host, and the scopes that it is in."""

@@ -48,6 +48,7 @@ __all__ = [
     "EscalateSpec",
     "EscalationSpec",
     "GatewaySpec",
+    "KnownSpec",
     "ListenerSpec",
     "NodeSpec",
     "RaceSpec",

@@ -1,11 +1,11 @@
 """Nodes that do work or wait for it, and have a result."""
 
-from typing import Literal, Self
+from typing import ClassVar, Literal, Self
 
 from pydantic import model_validator
 
 from orchestra.graph.fields import Expr, Function, Name, Names, People, Period, Span
-from orchestra.graph.specs.base import NodeSpec
+from orchestra.graph.specs.base import NodeSpec, Traits
 from orchestra.graph.specs.policies import ForEachSpec, RetrySpec
 from orchestra.values.mistakes import Mistake
 
@@ -19,6 +19,10 @@ class ActivitySpec(NodeSpec):
 
 
 class StepSpec(ActivitySpec):
+    traits: ClassVar[Traits] = Traits(
+        waits=True, can_raise=True, reuses_token=True, shape="box", bpmn_element="serviceTask"
+    )
+
     kind: Literal["step"]
     background: bool = False
     retry: RetrySpec | None = None
@@ -39,6 +43,10 @@ class StepSpec(ActivitySpec):
 
 
 class TaskSpec(ActivitySpec):
+    traits: ClassVar[Traits] = Traits(
+        waits=True, is_answered=True, shape="box", icon="person", bpmn_element="userTask"
+    )
+
     kind: Literal["task"]
     assignee: Expr | None = None
     users: People | None = None
@@ -59,23 +67,39 @@ class TaskSpec(ActivitySpec):
 
 
 class WaitSpec(ActivitySpec):
+    traits: ClassVar[Traits] = Traits(
+        waits=True, is_answered=True, shape="box", icon="signal", bpmn_element="receiveTask"
+    )
+
     kind: Literal["wait"]
     outcomes: Names = ()
 
 
 class ReceiveSpec(ActivitySpec):
+    traits: ClassVar[Traits] = Traits(
+        waits=True, is_answered=True, shape="box", icon="envelope", bpmn_element="receiveTask"
+    )
+
     kind: Literal["receive"]
     message: Name
     match: Expr | None = None
 
 
 class ScopeSpec(ActivitySpec):
+    traits: ClassVar[Traits] = Traits(
+        waits=True, can_raise=True, is_scope=True, shape="scope", bpmn_element="subProcess"
+    )
+
     kind: Literal["scope"]
     private: bool = False  # Its branch variables, but for the outcome, end with it.
     sealed: bool = False  # So does all that is set in it, unless an assignment passes it on.
 
 
 class CallSpec(ActivitySpec):
+    traits: ClassVar[Traits] = Traits(
+        waits=True, can_raise=True, shape="box", icon="child", bpmn_element="callActivity"
+    )
+
     kind: Literal["call"]
     workflow: Name
     subject: Expr | None = None

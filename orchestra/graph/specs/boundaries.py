@@ -1,11 +1,11 @@
 """Nodes that watch another node, or a whole scope, and start a branch when their event comes."""
 
-from typing import Literal, Self
+from typing import ClassVar, Literal, Self
 
 from pydantic import model_validator
 
 from orchestra.graph.fields import Count, Expr, Name, Period, Span
-from orchestra.graph.specs.base import NodeSpec
+from orchestra.graph.specs.base import NodeSpec, Traits
 from orchestra.values.mistakes import Mistake
 
 
@@ -22,6 +22,8 @@ class BoundarySpec(NodeSpec):
 
 
 class TimeoutSpec(BoundarySpec):
+    traits: ClassVar[Traits] = Traits(is_origin=True, icon="clock", bpmn_event="timer")
+
     kind: Literal["timeout"]
     after: Span | None = None
     at: Expr | None = None
@@ -37,25 +39,35 @@ class TimeoutSpec(BoundarySpec):
 
 
 class CatchSpec(BoundarySpec):
+    traits: ClassVar[Traits] = Traits(is_origin=True, icon="error", bpmn_event="error")
+
     kind: Literal["error"]
     code: Name | None = None
 
 
 class ListenerSpec(BoundarySpec):
+    traits: ClassVar[Traits] = Traits(is_origin=True, icon="envelope", bpmn_event="message")
+
     kind: Literal["message"]
     message: Name
     match: Expr | None = None
 
 
 class EscalationSpec(BoundarySpec):
+    traits: ClassVar[Traits] = Traits(is_origin=True, icon="escalation", bpmn_event="escalation")
+
     kind: Literal["escalation"]
     code: Name | None = None
 
 
 class ConditionalSpec(BoundarySpec):
+    traits: ClassVar[Traits] = Traits(is_origin=True, icon="list", bpmn_event="conditional")
+
     kind: Literal["conditional"]
     holds: Expr
 
 
 class CompensationSpec(BoundarySpec):
+    traits: ClassVar[Traits] = Traits(is_origin=True, icon="compensate", bpmn_event="compensate")
+
     kind: Literal["compensation"]

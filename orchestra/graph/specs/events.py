@@ -1,21 +1,27 @@
 """Nodes that wait for a time or a condition, raise an event, or set variables."""
 
-from typing import Literal, Self
+from typing import ClassVar, Literal, Self
 
 from pydantic import model_validator
 
 from orchestra.graph.fields import Expr, Name, Span
-from orchestra.graph.specs.base import NodeSpec
+from orchestra.graph.specs.base import NodeSpec, Traits
 from orchestra.values.mistakes import Mistake
 
 
 class AssignSpec(NodeSpec):
+    traits: ClassVar[Traits] = Traits(
+        is_instant=True, shape="box", icon="code", bpmn_element="scriptTask"
+    )
+
     kind: Literal["assign"]
     values: dict[Name, Expr]
     local: bool = False
 
 
 class SendSpec(NodeSpec):
+    traits: ClassVar[Traits] = Traits(icon="envelope", bpmn_event="message")
+
     kind: Literal["send"]
     message: Name
     key: Expr | None = None
@@ -24,22 +30,38 @@ class SendSpec(NodeSpec):
 
 
 class EscalateSpec(NodeSpec):
+    traits: ClassVar[Traits] = Traits(is_instant=True, icon="escalation", bpmn_event="escalation")
+
     kind: Literal["escalate"]
     code: Name
 
 
 class ConditionSpec(NodeSpec):
+    traits: ClassVar[Traits] = Traits(
+        waits=True, icon="list", bpmn_element="intermediateCatchEvent", bpmn_event="conditional"
+    )
+
     kind: Literal["condition"]
     holds: Expr
 
 
 class CompensateSpec(NodeSpec):
+    traits: ClassVar[Traits] = Traits(icon="compensate", bpmn_event="compensate")
+
     kind: Literal["compensate"]
     of: Name | None = None
     terminate: bool = False
 
 
 class TimerSpec(NodeSpec):
+    traits: ClassVar[Traits] = Traits(
+        waits=True,
+        keeps_outcome=True,
+        icon="clock",
+        bpmn_element="intermediateCatchEvent",
+        bpmn_event="timer",
+    )
+
     kind: Literal["timer"]
     after: Span | None = None
     until: Expr | None = None

@@ -1,24 +1,30 @@
 """Nodes at which tokens begin, part, meet and end."""
 
-from typing import Literal, Self
+from typing import ClassVar, Literal, Self
 
 from pydantic import model_validator
 
 from orchestra.graph.fields import Name
-from orchestra.graph.specs.base import NodeSpec
+from orchestra.graph.specs.base import NodeSpec, Traits
 from orchestra.values.mistakes import Mistake
 
 
 class StartSpec(NodeSpec):
+    traits: ClassVar[Traits] = Traits(is_origin=True, is_beginning=True, reuses_token=True)
+
     kind: Literal["begin"]
     message: Name | None = None
 
 
 class GatewaySpec(NodeSpec):
+    traits: ClassVar[Traits] = Traits(keeps_outcome=True, reuses_token=True, shape="diamond")
+
     kind: Literal["gateway"]
 
 
 class EndSpec(NodeSpec):
+    traits: ClassVar[Traits] = Traits(reuses_token=True, bpmn_element="endEvent")
+
     kind: Literal["end"]
     terminate: bool = False
     error: Name | None = None
@@ -34,4 +40,8 @@ class EndSpec(NodeSpec):
 
 
 class RaceSpec(NodeSpec):
+    traits: ClassVar[Traits] = Traits(
+        keeps_outcome=True, shape="diamond", icon="race", bpmn_element="eventBasedGateway"
+    )
+
     kind: Literal["race"]

@@ -23,7 +23,7 @@ def start(turn: Turn, token: Token, node: CompensateSpec) -> None:
     debts = [
         debtor.debt
         for debtor in turn.tree.debtors(token.run)
-        if target.kind == "begin" or target.id in graph.around(debtor.node)
+        if target.traits.is_beginning or target.id in graph.around(debtor.node)
         if not target.scope or visits.get(target.scope) in (None, *debtor.enclosing_scopes)
         if not target.scope or target.scope in graph.around(debtor.node)
     ]

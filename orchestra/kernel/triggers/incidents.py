@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from uuid import UUID
 
 from orchestra.exceptions import Conflict
+from orchestra.graph.specs import RaceSpec
 from orchestra.kernel import closing, compensation, dropping, incidents, joins, teardown, variables
 from orchestra.kernel.host import Fault
 from orchestra.kernel.rounds import open_rounds
@@ -86,7 +87,7 @@ def _skip(turn: Turn, token: Token) -> None:
         else:
             del token.result
         # Past a race lie its rivals, of which still only one may win.
-        turn.push(token, Wait.START if turn.node(token).kind == "race" else Wait.ROUTE)
+        turn.push(token, Wait.START if isinstance(turn.node(token), RaceSpec) else Wait.ROUTE)
 
 
 _ACTIONS = {

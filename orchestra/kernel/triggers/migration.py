@@ -96,7 +96,7 @@ class _Plan:
 
     def _reconnect(self, token: Token, was: specs.NodeSpec, now: specs.NodeSpec) -> None:
         opened = next(self.turn.tree.children(token, Role.BRANCH), None)
-        if was.kind == "scope" and opened and not self._is_unopened(opened):
+        if was.traits.is_scope and opened and not self._is_unopened(opened):
             self._rearm(token, begin_of(was.id), begin_of(now.id))
         only_finishes = token.detached or token.compensates is not None
         if token.waits_for in (Wait.ARRIVAL, Wait.JOIN):
@@ -108,7 +108,7 @@ class _Plan:
 
     def _is_unopened(self, token: Token) -> bool:
         """Say whether the token is at a beginning, whose boundaries it has yet to arm."""
-        at_beginning = self.old.nodes[token.node].kind == "begin"
+        at_beginning = self.old.nodes[token.node].traits.is_beginning
         return at_beginning and token.waits_for in (Wait.ARRIVAL, Wait.ARMING)
 
     def _rename(self, token: Token, now: specs.NodeSpec) -> None:
@@ -185,7 +185,7 @@ class _Plan:
 
     def _rearm(self, token: Scope, was: str, now: str) -> None:
         """Keep pending due times, arm what is new, and leave what is spent."""
-        inside = self.old.nodes[was].kind == "begin"
+        inside = self.old.nodes[was].traits.is_beginning
         if inside and token.interrupted:
             return
         known = {(self.name(b.id), b.kind) for b in self.old.boundaries[was]}

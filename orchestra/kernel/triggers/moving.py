@@ -4,7 +4,6 @@ from dataclasses import dataclass
 
 from orchestra.exceptions import InvalidInput
 from orchestra.graph.graph import Graph
-from orchestra.graph.specs import BoundarySpec
 from orchestra.kernel import compensation, teardown
 from orchestra.kernel.state import Run, Scope, Token
 from orchestra.kernel.triggers.base import TokenTrigger
@@ -17,8 +16,7 @@ def destinations(graph: Graph, node: str) -> list[str]:
     return [
         other.id
         for other in graph.nodes.values()
-        if other.scope == graph.nodes[node].scope
-        and not (other.kind == "begin" or isinstance(other, BoundarySpec))
+        if other.scope == graph.nodes[node].scope and not other.traits.is_origin
     ]
 
 

@@ -4,7 +4,8 @@ from django.core.management.base import CommandError, CommandParser
 
 from orchestra import bpmn
 from orchestra.bpmn.writing import export
-from orchestra.definition.registry import find
+from orchestra.definition import bindings
+from orchestra.definition.registry import Definition, find
 from orchestra.management.base import OrchestraCommand
 
 
@@ -18,11 +19,23 @@ class Command(OrchestraCommand):
 
     def handle(self, *, action: str, what: str, json: bool, **options: Any) -> None:
         if action == "export":
-            # In ASCII, it survives any terminal's encoding.
-            text = export(find(what)).decode().encode("ascii", "xmlcharrefreplace").decode()
-            self.report({"bpmn": text}) if json else self.stdout.write(text)
-            return
-        processes, lines = bpmn.survey(what), []
+            self._export(find(what), as_json=json)
+        else:
+            self._check(what)
+
+    def _export(self, definition: Definition, *, as_json: bool) -> None:
+        graph = definition.graph
+        file = export(graph, str(definition.workflow.label), bindings.labels(graph))
+        # In ASCII, it survives any terminal's encoding.
+        text = file.decode().encode("ascii", "xmlcharrefreplace").decode()
+        if as_json:
+            self.report({"bpmn": text})
+        else:
+            self.stdout.write(text)
+
+    def _check(self, path: str) -> None:
+        processes = bpmn.survey(path)
+        lines = []
         for process in processes:
             lines.append("{id}: {nodes} nodes, {flows} flows".format(**process))
             lines += [f"  {problem['message']}" for problem in process["problems"]]
