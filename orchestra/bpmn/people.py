@@ -8,12 +8,17 @@ from orchestra.bpmn.elements import child, is_expression, name_of, text, value_o
 from orchestra.bpmn.reader import Reader
 from orchestra.graph.fields import Raw
 
+_ASSIGNING = ("assignee", "candidateUsers", "candidateGroups")
+
 
 def of_task(reader: Reader, task: Element) -> Raw:
     def given(name: str) -> str:
         zeebe = elements.setting(task, "zeebe:assignmentDefinition", name)
         return zeebe or task.get(f"camunda:{name}", "").strip()
 
+    if namespace := _unknown_assignment(task):
+        hint = "Use Camunda's attributes, or the task would be open to everyone."
+        reader.refuse(task, f"it says who may act in the namespace {namespace[:100]!r}", hint)
     who = {
         "assignee": given("assignee"),
         "users": given("candidateUsers"),
@@ -32,6 +37,17 @@ def of_task(reader: Reader, task: Element) -> Raw:
         node["groups"] = [lane]
     due = task.get("camunda:dueDate") or elements.setting(task, "zeebe:taskSchedule", "dueDate")
     return node | {"due_at": value_of(due) if due else None}
+
+
+def _unknown_assignment(task: Element) -> str:
+    """Find a namespace that we do not read, in which the task names its people."""
+    for part in task.iter():
+        for attribute in part.attrib:
+            # Only the names of unknown namespaces still have the form {namespace}name.
+            qualified = attribute if attribute.startswith("{") else part.tag
+            if qualified.startswith("{") and attribute.rpartition("}")[2] in _ASSIGNING:
+                return qualified[1:].rpartition("}")[0]
+    return ""
 
 
 def _roles(reader: Reader, task: Element) -> dict[str, str]:

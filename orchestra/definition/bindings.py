@@ -3,7 +3,7 @@
 from functools import lru_cache
 from typing import Any
 
-from orchestra.definition.registry import registry
+from orchestra.definition.registry import Definition, registry
 from orchestra.graph.fields import Function
 from orchestra.graph.graph import Graph
 from orchestra.graph.picture import Picture
@@ -17,10 +17,28 @@ def binding(graph: Graph, node: str, role: str) -> Any:
     bound = definition.draft.bindings
     if not _is_positional(graph, node, role) or definition.is_version(graph):
         return bound.get((node, role))
-    if (counterpart := _counterpart(_renaming(graph, definition.sketch), node, role)) in bound:
-        return bound[counterpart]
-    # What today's code put in the same position is another function, unless it was named so.
-    return None if (node, role) in definition.draft.positional else bound.get((node, role))
+    if _is_bound_by_name(definition, node, role):
+        return bound[node, role]
+    # What today's code merely has in the same position is another function.
+    return _recognised(definition, graph, node, role)
+
+
+def is_overruled(graph: Graph, node: str, role: str) -> bool:
+    """Say whether a handler for a numbered node hides the function that would be found for it."""
+    definition = registry.get(graph.name)
+    if definition is None or definition.is_version(graph) or not _is_positional(graph, node, role):
+        return False
+    return _recognised(definition, graph, node, role) not in (None, binding(graph, node, role))
+
+
+def _is_bound_by_name(definition: Definition, node: str, role: str) -> bool:
+    draft = definition.draft
+    return (node, role) in draft.bindings and (node, role) not in draft.positional
+
+
+def _recognised(definition: Definition, graph: Graph, node: str, role: str) -> Any:
+    counterpart = _counterpart(_renaming(graph, definition.sketch), node, role)
+    return definition.draft.bindings.get(counterpart) if counterpart else None
 
 
 def labels(graph: Graph) -> dict[str, str]:

@@ -11,6 +11,7 @@ from orchestra.graph.graph import Graph
 from orchestra.kernel.host import Call, Fault
 from orchestra.kernel.vocabulary import IncidentKind
 from orchestra.store.database import passing_error
+from orchestra.values import Variables, masking
 
 
 def function_for(graph: Graph, call: Call) -> Callable[[Any], Any]:
@@ -47,6 +48,14 @@ def fault_from(
         kinds = binding(graph, call.token.node, "retry_on") or BaseException
         fault.retryable = isinstance(error, kinds)
         fault.passing = passing_error(error, since) is not None
+    return fault
+
+
+def without_secrets(fault: Fault, own_variables: Variables | None) -> Fault:
+    """Mask what a step that failed had just put in `ctx.locals`, which nothing else will see."""
+    if own_variables:
+        fault.message = masking.hide(fault.message, own_variables)
+        fault.traceback = masking.hide(fault.traceback, own_variables)
     return fault
 
 

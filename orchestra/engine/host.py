@@ -136,7 +136,7 @@ class DatabaseHost:
             repeatable = self._owned or connections[self.using].vendor != "postgresql"
             if savepoint.lost or (fault.passing and repeatable):
                 raise
-            raise fault from None
+            raise calls.without_secrets(fault, ctx.touched_locals()) from None
         finally:
             if savepoint.used:
                 self._subject = None

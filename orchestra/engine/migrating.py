@@ -13,6 +13,7 @@ from orchestra.exceptions import InvalidInput, NotFound
 from orchestra.graph.graph import Graph
 from orchestra.kernel.host import Fault
 from orchestra.kernel.triggers.migration import Migrate, Rehearsed
+from orchestra.kernel.triggers.refreshing import Holder
 from orchestra.models import Event, Instance, Task, WorkflowVersion
 from orchestra.store import versions
 from orchestra.values.mistakes import show, suggest
@@ -52,7 +53,7 @@ def migrate(
             to=graph,
             number=number,
             mapping=renames,
-            claimed=_claimed(using, target.id),
+            holders=_holders(using, target.id),
             dry_run=dry_run,
         )
 
@@ -60,15 +61,17 @@ def migrate(
         act(target, prepare)
 
 
-def _claimed(using: str, instance_id: UUID) -> set[UUID]:
-    """Find the open tasks that their holders took, rather than were given."""
+def _holders(using: str, instance_id: UUID) -> dict[UUID, Holder]:
     held = Task.objects.using(using).filter(instance=instance_id, status=Task.Status.CLAIMED)
-    if not (ids := set(held.values_list("pk", flat=True))):
-        return set()
+    if not (users := dict(held.values_list("pk", "assignee"))):
+        return {}
     kinds = [Event.Kind.TASK_CLAIMED, Event.Kind.TASK_ASSIGNED]
     events = Event.objects.using(using).filter(instance=instance_id, kind__in=kinds)
     last = {data["task"]: kind for kind, data in events.values_list("kind", "data")}
-    return {id for id in ids if last.get(id) == Event.Kind.TASK_CLAIMED}
+    return {
+        id: Holder(str(user), claimed=last.get(id) == Event.Kind.TASK_CLAIMED)
+        for id, user in users.items()
+    }
 
 
 def _stored(using: str, workflow: str, to: object) -> Graph:

@@ -58,7 +58,7 @@ def _refusal(using: str, run: Run) -> str | None:
             return "it or a child left a step running"
     if (deadline := run.overall_deadline) and deadline <= timezone.now():
         return "its overall deadline has passed"
-    if Instance.objects.using(using).filter(predecessor=run.id).exists():
+    if run.successor_purged or Instance.objects.using(using).filter(predecessor=run.id).exists():
         return "it has a successor already"
     return None
 

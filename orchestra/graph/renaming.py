@@ -47,6 +47,11 @@ class Renaming:
             for was in list(left):
                 if was in left and (candidates := [now for now in free if alike(was, now)]):
                     rivals = [other for other in left if alike(other, candidates[0])]
+                    if alike == self._has_new_way and _has_function(was):
+                        # Its way has changed, so any that has its terms could be it.
+                        candidates += [
+                            n for n in free if _terms(n) == _terms(was) and n not in candidates
+                        ]
                     if self._is_clear(was, len(rivals), len(candidates), alike):
                         self._names[was.id] = candidates[0].id
                         free.remove(candidates[0])

@@ -19,6 +19,7 @@ def warnings(using: str) -> Iterator[str]:
         if figures.is_stale(name, age):
             when = "has never run" if age is None else f"last ran {age.total_seconds():.0f} s ago"
             yield f"The {name} sweep {when}. Run orchestra_worker, or Celery beat."
+    yield from handlers.doubtful(using)
     stuck = Message.objects.using(using).filter(status=Message.Status.KEPT, error__isnull=False)
     if message := stuck.order_by("id").first():
         yield f"{stuck.count()} message(s) cannot start an instance. The oldest: {message.error}"

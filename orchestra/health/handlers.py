@@ -1,10 +1,11 @@
 """The Python that live instances can still reach, and that today's code does not bind."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 
-from django.db.models import Exists, OuterRef, Q
+from django.db.models import Exists, OuterRef, Q, QuerySet
 
-from orchestra.definition.bindings import binding, remedy
+from orchestra.definition.bindings import binding, is_overruled, remedy
 from orchestra.graph.document import CLEANUP
 from orchestra.graph.functions import needed
 from orchestra.graph.graph import Graph, closure
@@ -13,12 +14,27 @@ from orchestra.models import Instance, Token, WorkflowVersion
 from orchestra.store import versions
 
 
+def _versions_in_use(using: str) -> QuerySet[WorkflowVersion]:
+    live = Instance.objects.live().filter(version=OuterRef("pk"))
+    return WorkflowVersion.objects.using(using).filter(Exists(live)).order_by("name", "number")
+
+
+def doubtful(using: str) -> Iterator[str]:
+    """A handler for a number serves every version that has it, though it may be meant for one."""
+    for version in _versions_in_use(using):
+        with suppress(Fault):
+            graph = versions.load(using, version.pk)
+            for node, role in needed(version.document):
+                if is_overruled(graph, node, role):
+                    yield (
+                        f"{version} gets its function for {node!r} from flow.handler, though the "
+                        "node looks like one of today's. If it is that one, migrate its instances."
+                    )
+
+
 def missing(using: str) -> Iterator[str]:
     live = Instance.objects.using(using).live()
-    in_use = WorkflowVersion.objects.using(using).filter(
-        Exists(live.filter(version=OuterRef("pk")))
-    )
-    for version in in_use.order_by("name", "number"):
+    for version in _versions_in_use(using):
         try:
             graph = versions.read(version)
         except Fault as fault:

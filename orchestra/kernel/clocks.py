@@ -26,6 +26,8 @@ def reset(
         run.overall_deadline = overall
         run.run_timeout = run_timeout
         run.cleanup_allowance = allowance
+    if run_ends:
+        run.run_deadline = run_ends
     _set_deadline(run, earliest(overall, run_ends))
 
 
@@ -33,13 +35,15 @@ def inherit(run: Run, predecessor: Run) -> None:
     """Keep the overall deadline and the allowance. The run clock starts again."""
     del run.clocks
     run.copy_from(predecessor, Run.clocks)
+    del run.run_deadline
     _set_deadline(run, run.overall_deadline)
 
 
 def start(run: Run, now: datetime) -> None:
     """Start the run clock, as the instance leaves the queue."""
     if run.run_timeout:
-        _set_deadline(run, earliest(run.deadline, now + run.run_timeout))
+        run.run_deadline = now + run.run_timeout
+        _set_deadline(run, earliest(run.deadline, run.run_deadline))
 
 
 def earliest(*times: datetime | None) -> datetime | None:

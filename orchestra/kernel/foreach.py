@@ -21,8 +21,9 @@ from orchestra.kernel.turn import Turn
 from orchestra.kernel.vocabulary import IncidentKind, Role, TokenStatus, Wait
 
 MAX_ITEMS = 50_000
-# A branch variable is stored once if it has so many bytes, and its copies would have so many.
-SHARED_SIZE, SHARED_TOTAL = 512, 128 * 1024
+# Branch variables of at least this size are stored once, if their copies would reach this total.
+SHARED_SIZE = 128
+SHARED_TOTAL = 128 * 1024
 
 
 def start(turn: Turn, token: Token, node: ActivitySpec, each: ForEachSpec) -> None:
@@ -45,7 +46,7 @@ def start(turn: Turn, token: Token, node: ActivitySpec, each: ForEachSpec) -> No
     _share_large_values(turn, token, len(items))
     children = [turn.spawn(token, node.id, role=Role.ITEM, position=i) for i in range(len(items))]
     inherited = token.locals
-    if each.quorum and each.quorum.outcome and inherited.get("outcome") is not None:
+    if each.quorum and inherited.get("outcome") is not None:
         inherited = {**inherited, "outcome": None}  # An earlier answer is no item's vote.
     for child, item in zip(children, items, strict=True):
         child.locals = {**inherited, each.item: item}
@@ -56,13 +57,10 @@ def start(turn: Turn, token: Token, node: ActivitySpec, each: ForEachSpec) -> No
 
 def _share_large_values(turn: Turn, token: Token, copies: int) -> None:
     """Have one row hold the branch variables that would be costly to store with every item."""
-    large = {
-        name: value
-        for name, value in token.locals.items()
-        if not token.holder_of(name, value)
-        if (size := values.size(name, value)) >= SHARED_SIZE and size * copies >= SHARED_TOTAL
-    }
-    if large:
+    own = {name: value for name, value in token.locals.items() if not token.holder_of(name, value)}
+    sizes = {name: values.size(name, value) for name, value in own.items()}
+    large = {name: value for name, value in own.items() if sizes[name] >= SHARED_SIZE}
+    if sum(sizes[name] for name in large) * copies >= SHARED_TOTAL:
         holder = turn.spawn(token.run, token.node, keep=True)
         holder.locals = large
         turn.tree.remove(holder, TokenStatus.CONSUMED)

@@ -52,7 +52,10 @@ def halt(turn: Turn, token: Token, fault: Fault) -> None:
 def _leave_for_newer_code(turn: Turn, token: Token) -> bool:
     """In a rolling deploy, another process has what this one lacks. Offer it the token."""
     since = token.left_for_newer_code_at or turn.now
-    if turn.now - since >= ROLLOUT or not turn.host.has_older_code(token.run):
+    if turn.now - since >= ROLLOUT:
+        return False
+    # A sweep that retried it has the code, whatever the order of the versions.
+    if token.retried_after_deploy_at is None and not turn.host.has_older_code(token.run):
         return False
     if token.left_for_newer_code_at is None:
         token.left_for_newer_code_at = since

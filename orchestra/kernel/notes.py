@@ -128,6 +128,7 @@ class InstanceNotes(Notes):
     clocks = Note[Memo]("clocks", {})
     overall_deadline = Part[datetime | None](clocks, "overall", None)
     run_timeout = Part[timedelta | None](clocks, "run", None)
+    run_deadline = Part[datetime | None](clocks, "run_ends", None)  # Once that clock has started.
     cleanup_allowance = Part[timedelta | None](clocks, "allowance", None)
 
     # It has called another instance, so there may be children to look for.
@@ -163,6 +164,8 @@ class InstanceNotes(Notes):
 
     # It failed, or was stopped by a parent that did, so its tokens are kept for a redrive.
     redrivable = Note[bool]("redrivable", False)
+    # It was redriven, and that successor has been purged.
+    successor_purged = Note[bool]("redriven", False)
     # It has left a step running.
     abandoned_a_step = Note[bool]("abandoned", False)
 

@@ -18,6 +18,8 @@ from django.db.models import (
     QuerySet,
 )
 
+from orchestra import log
+from orchestra.kernel.notes import InstanceNotes
 from orchestra.kernel.vocabulary import LIVE_RUN, LIVE_TOKEN
 from orchestra.models import Event, Incident, Instance, Message, Resource, Task, Token
 from orchestra.models.sweep import Purge
@@ -30,6 +32,8 @@ from orchestra.values.durations import parse_duration
 from orchestra.values.mistakes import Mistake, show, suggest
 
 Ages = dict[str, timedelta | None]
+
+ROWS_A_FAMILY = 50  # What a usual family has in one table.
 
 # The tables that hold parts of an instance, in the order of deletion, each with its way to it.
 _PARTS: dict[type[Model], str] = {
@@ -122,9 +126,25 @@ def old_messages(using: str, setting: dict[str, Any] | None, now: datetime) -> Q
 
 def purge(using: str, roots: list[UUID], wanted: QuerySet[Instance]) -> int:
     """Delete those of the families that are still `wanted` once they are locked, and count them."""
+
+    def mark_and_delete() -> list[UUID]:
+        marked = _mark(using, roots, wanted)
+        finish(using, marked)
+        return marked
+
+    if _are_small(using, roots):  # Then a failure, as in a site's receiver, deletes nothing.
+        return len(transact(using, mark_and_delete))
     marked = transact(using, partial(_mark, using, roots, wanted))
     finish(using, marked)
     return len(marked)
+
+
+def _are_small(using: str, roots: list[UUID]) -> bool:
+    most = CHUNK + ROWS_A_FAMILY * len(roots)
+    parts = (Event.objects.using(using), Token.objects.using(using))
+    return not any(
+        rows.filter(instance__root__in=roots).order_by()[most:].exists() for rows in parts
+    )
 
 
 def _mark(using: str, roots: list[UUID], wanted: QuerySet[Instance]) -> list[UUID]:
@@ -136,12 +156,26 @@ def _mark(using: str, roots: list[UUID], wanted: QuerySet[Instance]) -> list[UUI
     ids = list(unmarked.values_list("pk", flat=True))
     transitions.insert(Purge, [{"root_id": id} for id in ids])
     transitions.move(Instance, ids, FINAL, {"start_claim": None})
+    redriven = Instance.objects.using(using).filter(
+        status=Instance.Status.FAILED, successor__in=ids
+    )
+    for id, memo in redriven.values_list("pk", "memo"):  # It must not be redriven a second time.
+        notes = InstanceNotes(memo)
+        notes.successor_purged = True
+        transitions.move(Instance, [id], [Instance.Status.FAILED], {"memo": notes.memo})
     return ids
 
 
-def begun(using: str) -> list[UUID]:
-    """List some of the purges that have not finished."""
-    return list(Purge.objects.using(using).order_by("pk").values_list("pk", flat=True)[:CHUNK])
+def finish_interrupted(using: str) -> int:
+    """Take up the purges that have not finished, each on its own, and count those that now have."""
+    count = 0
+    for root in list(Purge.objects.using(using).values_list("pk", flat=True)):
+        try:
+            finish(using, [root])
+            count += 1
+        except Exception:
+            log.failure("sweep_failed", f"retention on {root}", root)
+    return count
 
 
 def finish(using: str, roots: list[UUID]) -> None:

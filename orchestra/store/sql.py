@@ -90,6 +90,10 @@ class Table:
         condition, guards = self.where(where)
         return f"UPDATE {self.name} SET {', '.join(settings)} WHERE {condition}", values + guards
 
+    def delete(self, where: Columns) -> Statement:
+        condition, values = self.where(where)
+        return f"DELETE FROM {self.name} WHERE {condition}", values
+
     def inserts(self, rows: list[Columns]) -> Iterator[Statement]:
         connection = connections[self.using]
         fields = {name: field for name, field in self.fields.items() if not field.db_returning}

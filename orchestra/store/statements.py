@@ -24,6 +24,15 @@ class Insert:
 
 
 @dataclass
+class Delete:
+    model: type[Model]
+    where: Columns
+
+    def statements(self, using: str) -> Iterable[Statement]:
+        return [table(self.model, using).delete(self.where)]
+
+
+@dataclass
 class Update:
     """Set `changes` on all of `ids`, provided that each has one of `statuses` and meets `guard`."""
 
@@ -42,6 +51,9 @@ class Update:
         for some in chunks(self.ids):
             where = {f"{self.key}__in": some, **status, **self.guard}
             yield table(self.model, using).update(self.changes, where)
+
+
+Write = Insert | Update | Delete
 
 
 def merged(updates: list[Update]) -> Iterator[Update]:
@@ -66,7 +78,7 @@ def _as_one_update(updates: list[Update]) -> Update:
     return replace(updates[0], ids=[update.ids[0] for update in updates], changes=changes)
 
 
-def as_one_statement(using: str, writes: Iterable[Insert | Update]) -> Statement:
+def as_one_statement(using: str, writes: Iterable[Write]) -> Statement:
     """Join writes for PostgreSQL. Only an error undoes a statement, so a miss fails a cast."""
     parts: list[str] = []
     values, tests = [], ["TRUE"]

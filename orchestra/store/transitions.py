@@ -13,7 +13,7 @@ from orchestra.kernel.delta import Delta
 from orchestra.models import Instance
 from orchestra.store import moves, writes
 from orchestra.store.sql import Columns, table
-from orchestra.store.statements import MISSED, Insert, Update, as_one_statement
+from orchestra.store.statements import MISSED, Insert, Update, Write, as_one_statement
 
 
 def _only_new(delta: Delta) -> bool:
@@ -87,7 +87,7 @@ class StatusTransitions:
                 *table(Instance, self.using).update({"sequence": 0}, {"id__lt": UUID(int=0)})
             )
 
-    def _apply(self, write: Insert | Update) -> int:
+    def _apply(self, write: Write) -> int:
         return sum(self._write(*statement) for statement in write.statements(self.using))
 
     def _write(self, sql: str, values: list[Any]) -> int:

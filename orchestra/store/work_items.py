@@ -17,7 +17,7 @@ from orchestra.kernel.vocabulary import (
 from orchestra.models.task import Candidate
 from orchestra.store import moves
 from orchestra.store.rows import Columns
-from orchestra.store.statements import Insert, Update, merged
+from orchestra.store.statements import Delete, Insert, Update, Write, merged
 
 
 def _moves(model: type[Model], changes: Changes, **also: Any) -> Iterator[Update]:
@@ -53,7 +53,12 @@ def _new_row(delta: Delta, change: Change) -> Columns:
     return {"id": change.id, "created_at": delta.at, **place, **_columns(change)}
 
 
-def tasks(delta: Delta) -> Iterator[Insert | Update]:
+def tasks(delta: Delta) -> Iterator[Write]:
+    for change in delta.tasks.values():
+        if not change.new and "candidates" in change.fields:  # A migration has changed them.
+            task = {"id": change.id, "status": change.status or TaskStatus.OPEN}
+            yield Delete(Candidate, {"task_id": change.id})
+            yield Insert(Candidate, list(_offers(task, change.fields.pop("candidates"))))
     yield from _moves(models.Task, delta.tasks)
     over = (TaskStatus.COMPLETED, TaskStatus.CANCELLED)
     if closed := [c.id for c in delta.tasks.values() if not c.new and c.status in over]:
@@ -83,7 +88,7 @@ def _offers(task: Columns, candidates: Candidates) -> Iterator[Columns]:
             }
 
 
-def incidents(delta: Delta) -> Iterator[Insert | Update]:
+def incidents(delta: Delta) -> Iterator[Write]:
     yield from _moves(models.Incident, delta.incidents, open_claim=None)
     opened = [
         _new_row(delta, c) | {"open_claim": c.token.id if c.status is IncidentStatus.OPEN else None}

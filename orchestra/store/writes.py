@@ -14,10 +14,10 @@ from orchestra.kernel.vocabulary import (
 )
 from orchestra.store import rows, work_items
 from orchestra.store.rows import Columns
-from orchestra.store.statements import Insert, Update, merged
+from orchestra.store.statements import Insert, Update, Write, merged
 
 
-def plan(delta: Delta) -> Iterator[Insert | Update]:
+def plan(delta: Delta) -> Iterator[Write]:
     born = [t for t in delta.tokens.values() if not t.stored and _needs_row(delta, t)]
     moved = [(t, u) for t in delta.tokens.values() if (u := _token_update(t))]
     touched = {token.run.id for token in born} | {token.run.id for token, _ in moved}
@@ -38,7 +38,7 @@ def _needs_row(delta: Delta, token: Token) -> bool:
     return token.live or token.keep
 
 
-def _runs(delta: Delta, touched: set[Any]) -> Iterator[Insert | Update]:
+def _runs(delta: Delta, touched: set[Any]) -> Iterator[Write]:
     for run in delta.runs.values():
         if stored := run.stored:
             changes = rows.changed(run)

@@ -35,5 +35,4 @@ class Retention(Sweeper):
 
     def finish(self) -> None:
         """Take up the purges that were interrupted, whatever `RETENTION` says by now."""
-        if roots := retention.begun(alias()):
-            retention.finish(alias(), roots)
+        retention.finish_interrupted(alias())

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Mapping
+from itertools import takewhile
 from typing import Any
 from urllib.parse import quote, quote_plus
 
@@ -10,6 +11,7 @@ from orchestra.exceptions import InvalidInput
 MASK = "********************"
 SECRET = re.compile("API|AUTH|TOKEN|KEY|SECRET|PASS|SIGNATURE|HTTP_COOKIE", re.IGNORECASE)
 SHORTEST = 4  # Shorter values turn up in any text by chance, where a mask would give them away.
+TELLING = 12  # So many characters from the beginning of a value are taken for that value.
 
 
 def masked(value: Any) -> Any:
@@ -24,7 +26,7 @@ def secrets_in(value: Any, *, secret: bool = False) -> Iterator[Any]:
     """Yield each plain value that `masked` would hide."""
     if isinstance(value, Mapping):
         for name, item in value.items():
-            yield from secrets_in(item, secret=secret or bool(SECRET.search(name)))
+            yield from secrets_in(item, secret=secret or bool(SECRET.search(str(name))))
     elif isinstance(value, list):
         for item in value:
             yield from secrets_in(item, secret=secret)
@@ -40,6 +42,15 @@ def hide(text: str, *variables: Mapping[str, Any]) -> str:
             spellings |= {secret, repr(secret)[1:-1], quote(secret, safe=""), quote_plus(secret)}
     for spelling in sorted(spellings, key=len, reverse=True):
         text = text.replace(spelling, MASK)
+    for spelling in spellings:  # A message may quote only the beginning of a long value.
+        while (
+            len(spelling) > TELLING
+            and "*" not in spelling[:TELLING]
+            and (at := text.find(spelling[:TELLING])) >= 0
+        ):
+            pairs = zip(text[at:], spelling, strict=False)
+            length = sum(1 for _ in takewhile(lambda pair: pair[0] == pair[1], pairs))
+            text = text[:at] + MASK + text[at + length :]
     return text
 
 

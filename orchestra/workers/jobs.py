@@ -119,7 +119,7 @@ def _run_step(job: Job, over: threading.Event) -> Success | Fault:
     except KeyboardInterrupt:
         raise
     except BaseException as error:
-        outcome = calls.fault_from(graph, call, error)
+        outcome = calls.without_secrets(calls.fault_from(graph, call, error), ctx.touched_locals())
     if job.overdue:
         message = f"{token.node!r} ran past its timeout of {token.timeout}."
         return Fault(kind=IncidentKind.LEASE_LAPSED, message=message, retryable=True)

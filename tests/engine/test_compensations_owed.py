@@ -208,3 +208,26 @@ def test_a_token_that_is_moved_while_it_compensates_stays_in_its_scope(flow, ban
     signal(instance, "w")
     workflows.drain()
     assert notes() == ["pay", "after the trip", "undo pay"]
+
+
+def test_an_error_end_in_one_branch_that_undoes_drops_no_older_refund(flow, bank, workflows):
+    ship = noting(flow, "ship")
+    ship.on_compensation().then(flow.end("cannot", error="shipped"))
+    flow.begin.then(bank.pay(flow)).then(ship).then(flow.compensate("undo"))
+    instance = engine.start(flow)
+    workflows.drain()
+    assert undone() == ["pay"]
+    assert ending(instance) == ("failed", "failed")
+
+
+def test_a_withdrawn_childs_failed_refund_waits_for_an_operator(flow, bank, workflows):
+    child = Workflow("child")
+    child.begin.then(bank.pay(child, retry=Retry(1))).then(child.wait("w"))
+    flow.begin.then(flow.call("c", child)).after(HOUR).then(flow.end("late"))
+    bank.down = True
+    parent = engine.start(flow, timeout=30 * DAY)
+    workflows.advance(2 * HOUR)
+    bank.down = False
+    engine.retry(incident(parent.children.get()))
+    workflows.drain()
+    assert undone() == ["pay"]

@@ -68,8 +68,13 @@ def given_an_id(flow, review, reject):
 
 
 def step_put_before_the_rejection(flow, review, reject):
-    review.at(tomorrow).then(flow.end("escalated"))
+    review.at(tomorrow, interrupt=False)
     review.at(in_30_days).then(noting(flow, "warn")).then(reject)
+
+
+def lookalike_beside_its_handler(flow, review, reject):
+    review.at(tomorrow, id="sooner").then(reject)
+    flow.handler("review:at:1", role="at")(in_30_days)
 
 
 def removed_but_for_its_handler(flow, review, reject):
@@ -85,12 +90,15 @@ def removed_but_for_its_handler(flow, review, reject):
         given_an_id,
         step_put_before_the_rejection,
         removed_but_for_its_handler,
+        lookalike_beside_its_handler,
     ],
 )
 def test_a_timeout_with_no_id_keeps_its_function(workflows, edit):
     instance = engine.start(deploy(deadline))
     deploy(edit)
     assert errors() == []
+    doubts = [line for line in doctor.warnings("default") if "flow.handler" in line]
+    assert len(doubts) == (edit is lookalike_beside_its_handler)
     signal(instance, "draft")
     workflows.advance(days=29)
     assert waiting(instance) == ["review"]
@@ -107,13 +115,18 @@ def replaced_by_another(flow, review, reject):
     review.at(tomorrow).then(flow.end("escalated"))
 
 
-@pytest.mark.parametrize("edit", [twin_above, replaced_by_another])
+def both_lead_a_new_way(flow, review, reject):
+    review.at(tomorrow).then(flow.wait("second opinion")).then(reject)
+    review.at(in_30_days).then(flow.end("expired"))
+
+
+@pytest.mark.parametrize("edit", [twin_above, replaced_by_another, both_lead_a_new_way])
 def test_a_function_that_cannot_be_told_is_an_incident_that_the_doctor_foresees(workflows, edit):
     instance = engine.start(deploy(deadline))
     deploy(edit)
     [error] = errors()
     assert "'review:at:1'" in error
-    assert ("ambiguous" in error) == (edit is twin_above)
+    assert ("ambiguous" in error) == (edit is not replaced_by_another)
     signal(instance, "draft")
     workflows.advance(days=2)
     assert incident(instance).kind == "deployment"
@@ -250,8 +263,20 @@ def test_a_deployment_incident_is_retried_by_itself_only_once(workflows):
         bindings["a", "run"] = function
         runner.run(SWEEPS["stalled"])
         del bindings["a", "run"]
-        workflows.drain()
+        workflows.advance(minutes=11)
     assert instance.incidents.count() == 2
+
+
+def test_an_old_worker_whose_version_was_never_used_does_not_waste_the_retry(workflows):
+    unused = registry[chain("a", background=True).name]
+    instance = engine.start(chain("new", background=True))
+    with running(unused):
+        workflows.drain()
+    runner.run(SWEEPS["stalled"])
+    with running(unused):
+        workflows.drain()
+    workflows.advance(minutes=1)
+    assert status(instance) == "completed"
 
 
 def test_a_call_is_retried_once_its_child_is_deployed(flow, workflows):

@@ -87,3 +87,15 @@ def test_a_failing_lane_key_shows_no_secret():
     with pytest.raises(InvalidInput) as raised:
         engine.start(flow, variables=VARIABLES)
     assert "hunter2" not in str(raised.value)
+
+
+def test_neither_the_beginning_of_a_secret_nor_one_just_fetched_is_shown(flow):
+    @flow.step
+    def log_in(ctx):
+        ctx.locals["session_token"] = fetched = "swordfish".upper()
+        raise ValueError(f"Refused {ctx.variables['password'][:30]}… and {fetched}")
+
+    flow.begin.then(log_in)
+    found = incident(engine.start(flow, variables=VARIABLES))
+    assert "hunter2" not in found.message + found.traceback
+    assert "SWORDFISH" not in found.message + found.traceback

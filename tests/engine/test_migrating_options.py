@@ -5,6 +5,7 @@ from django.utils import timezone
 
 from orchestra import ForEach, Lane, Quorum, Workflow, engine
 from orchestra.exceptions import InvalidInput
+from orchestra.models import Task
 from orchestra.workers import jobs
 from orchestra.workers.heartbeat import Heartbeat
 from tests.helpers import (
@@ -313,3 +314,29 @@ def test_a_timeout_that_could_be_either_of_two_must_be_mapped():
     refused(instance, "Map it")
     engine.migrate(instance, mapping={"w:at:1": "w:at:2"})
     assert instance.tokens.live().filter(role="watcher").count() == 2
+
+
+def test_a_task_takes_its_new_candidates_and_leaves_a_holder_who_is_excluded(user, manager):
+    kept, taken = engine.start(deploy(task())), engine.start("w")
+    engine.claim(taken.tasks.get(), by=user)
+    deploy(task(groups=["managers"], exclude=[user]))
+    engine.migrate(kept)
+    engine.migrate(taken)
+    assert Task.objects.actionable_by(manager).count() == 2
+    assert not Task.objects.actionable_by(user).exists()
+    deploy(task(groups=["nobody"]))
+    refused(kept, "No active user")
+
+
+def test_an_allowance_that_would_take_all_of_a_starts_own_time_is_refused():
+    instance = engine.start(deploy(task()), timeout="PT30M")
+    deploy(task(), timeout=DAY, cleanup_allowance=HOUR)
+    refused(instance, "all its time")
+
+
+def test_a_run_clock_that_an_earlier_deadline_hid_keeps_its_time(workflows):
+    instance = engine.start(deploy(task(), timeout=2 * HOUR, run_timeout=DAY))
+    workflows.advance(HOUR)
+    deploy(task(), run_timeout=DAY)
+    engine.migrate(instance)
+    assert instance.deadline == instance.created_at + DAY

@@ -3,6 +3,7 @@
 import pytest
 
 from orchestra import ForEach, Quorum, Workflow, engine
+from orchestra.exceptions import DefinitionError
 from tests.bpmn.test_running import file
 from tests.factories import UserFactory
 from tests.helpers import complete, fresh, incident
@@ -24,9 +25,10 @@ def test_a_quorum_of_nobody_is_not_met(flow, n):
     assert engine.start(flow).end_node == "refused"
 
 
-def test_an_earlier_approval_is_no_items_vote(flow):
+@pytest.mark.parametrize("counts", [{"outcome": "approve"}, {"when": "outcome == 'approve'"}])
+def test_an_earlier_approval_is_no_items_vote(flow, counts):
     first = flow.begin.then(flow.task("first", outcomes=["approve"]))
-    first.then(voting(flow, "[1, 2]", Quorum(2, outcome="approve")))
+    first.then(voting(flow, "[1, 2]", Quorum(2, **counts)))
     complete(instance := engine.start(flow), "first")
     assert fresh(instance).end_node == "refused"
 
@@ -82,3 +84,9 @@ def test_an_operaton_file_restricts_its_task(user):
     )
     flow = Workflow.from_bpmn(file(f'<startEvent id="a"/>{task}', "a t"))
     assert list(engine.start(flow).tasks.get().candidates()) == [member]
+
+
+def test_a_file_that_names_people_in_an_unknown_namespace_is_refused():
+    task = '<userTask id="t" xmlns:other="urn:other" other:candidateGroups="finance"/>'
+    with pytest.raises(DefinitionError, match="urn:other"):
+        Workflow.from_bpmn(file(f'<startEvent id="a"/>{task}', "a t"))

@@ -1,13 +1,14 @@
 import pytest
-from django.core.management import call_command
+from django.core.management import CommandError, call_command
 from django.db import connection
+from django.db.models.signals import pre_delete
 from django.test.utils import CaptureQueriesContext
 from django.utils import timezone
 
 from orchestra import ForEach, Lane, Workflow, engine
 from orchestra.checks import check_settings
 from orchestra.definition.registry import find
-from orchestra.exceptions import NotFound
+from orchestra.exceptions import Conflict, NotFound
 from orchestra.models import Event, Instance, Message, Token
 from orchestra.store.database import CHUNK
 from orchestra.store.locks import Patience
@@ -149,6 +150,9 @@ def test_a_redrive_that_lands_after_the_sweep_has_looked_keeps_its_predecessor(f
 
 
 def test_an_interrupted_purge_takes_no_verb_and_is_finished_later(failed, settings):
+    for number in range(600):  # A small family would go in one transaction.
+        Event.objects.create(instance=failed, sequence=100 + number, at=timezone.now())
+
     def interrupt(execute, sql, *rest):
         if sql.startswith("DELETE") and "orchestra_token" in sql:
             raise KeyboardInterrupt
@@ -174,3 +178,29 @@ def test_a_family_that_the_sites_own_rows_protect_is_left_whole(failed):
     runner.run(SWEEPS["retention"])
     assert not Instance.objects.exists()
     assert not Reference.objects.exists()
+
+
+def test_a_failure_is_not_redriven_again_once_its_successor_is_purged(failed, settings):
+    settings.ORCHESTRA = {"RETENTION": {"completed": "PT0S"}}
+    find("w").draft.bindings["s", "run"] = lambda ctx: None
+    assert engine.redrive(failed).status == "completed"
+    call_command("orchestra_purge")
+    with pytest.raises(Conflict, match="has a successor"):
+        engine.redrive(failed)
+
+
+def test_a_family_that_the_site_refuses_to_delete_stays_whole_and_holds_up_no_other(failed):
+    def refuse(instance, **signal):
+        if instance == failed:
+            raise ValueError("It is on legal hold.")
+
+    engine.cancel(engine.start("w"))
+    history = failed.events.count()
+    pre_delete.connect(refuse, Instance)
+    try:
+        with pytest.raises(CommandError, match="legal hold"):
+            call_command("orchestra_purge")
+    finally:
+        pre_delete.disconnect(refuse, Instance)
+    assert list(Instance.objects.all()) == [failed]
+    assert failed.events.count() == history

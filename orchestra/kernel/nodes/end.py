@@ -1,7 +1,7 @@
 """An end: of the branch, of its whole scope, with an error, or to continue as a new instance."""
 
 from orchestra.graph.specs import EndSpec
-from orchestra.kernel import clocks, closing, errors, teardown
+from orchestra.kernel import clocks, closing, dropping, errors, teardown
 from orchestra.kernel.nodes import compensate
 from orchestra.kernel.state import Run, Token
 from orchestra.kernel.turn import Turn
@@ -21,10 +21,7 @@ def start(turn: Turn, token: Token, node: EndSpec) -> None:
     if node.scope is None:
         token.run.end_node = node.id
     if node.error:
-        if not errors.catch(turn, token, node.error):
-            token.run.end_node = node.id
-            token.run.error_code = node.error
-            closing.fail(turn, token.run, at=node.id, message=node.error)
+        _raise_error(turn, token, node.error)
         return
     if node.continue_as_new and token.run.status is not RunStatus.CLOSING:
         _continue_as_new(turn, token)
@@ -33,6 +30,18 @@ def start(turn: Turn, token: Token, node: EndSpec) -> None:
         others = turn.tree.children(turn.tree.scope(token), Role.BRANCH)
         teardown.withdraw(turn, [other for other in others if other is not token])
     turn.push(token, Wait.ROUTE)
+
+
+def _raise_error(turn: Turn, token: Token, code: str) -> None:
+    if errors.catch(turn, token, code):
+        return
+    run = token.run
+    if token.undoing and run.was_stopped:  # This undoing has failed. The others are still owed.
+        dropping.drop(turn, token)
+        return
+    run.end_node = token.node
+    run.error_code = code
+    closing.fail(turn, run, at=token.node, message=code)
 
 
 def _continue_as_new(turn: Turn, token: Token) -> None:

@@ -10,7 +10,7 @@ from orchestra.graph.specs import NodeSpec, StepSpec
 from orchestra.graph.specs.policies import RetrySpec
 from orchestra.kernel import closing, compensation, errors, incidents, routing, variables
 from orchestra.kernel.host import Call, Fault, Success
-from orchestra.kernel.state import Token
+from orchestra.kernel.state import Run, Token
 from orchestra.kernel.turn import Turn
 from orchestra.kernel.vocabulary import EventKind, IncidentKind, Role, RunStatus, TokenStatus, Wait
 
@@ -93,9 +93,18 @@ def fail(turn: Turn, token: Token, node: NodeSpec, fault: Fault) -> None:
         turn.record(token, EventKind.STEP_FAILED, **failure, retry_at=token.due_at)
         return
     turn.record(token, EventKind.STEP_FAILED, **failure)
-    # A cleanup with no limit waits for an operator, so that a refund is never dropped.
-    closing_down = token.run.status is RunStatus.CLOSING
-    if token.run.check_at if closing_down else getattr(node, "on_failure", None) == "fail":
+    if _fails_its_instance(turn, token.run, node):
         closing.fail(turn, token.run, at=node.id, message=failure["message"])
     else:
         incidents.halt(turn, token, fault)
+
+
+def _fails_its_instance(turn: Turn, run: Run, node: NodeSpec) -> bool:
+    """Say whether a step that has run out of attempts ends its instance, or opens an incident."""
+    if run.status is not RunStatus.CLOSING:
+        return getattr(node, "on_failure", None) == "fail"
+    # A parent that goes on would never show that its child's cleanup had failed.
+    if run.stopped_by_parent and run.parent_id and not turn.tree.run(run.parent_id).was_stopped:
+        return False
+    # A cleanup with no limit waits for an operator, so that a refund is never dropped.
+    return run.check_at is not None

@@ -20,18 +20,7 @@ from orchestra.values.mistakes import show
 
 
 def start(turn: Turn, token: Token, node: TaskSpec) -> None:
-    assignee = _assignee(turn, token, node.assignee) if node.assignee else None
-    named = (node.assignee, node.users, node.groups, node.permission)
-    candidates = Candidates(
-        users=_people(turn, token, "users", node.users)
-        + ((str(assignee.key),) if assignee else ()),
-        groups=_people(turn, token, "groups", node.groups),
-        exclude=_people(turn, token, "exclude", node.exclude),
-        permission=node.permission or "",
-        anyone=all(people is None for people in named),
-    )
-    if candidates != Candidates(anyone=True) and not turn.host.anyone_among(candidates):
-        raise nobody(token, candidates)
+    candidates, assignee = offer(turn, token, node)
     id, due_at = turn.host.new_id(), None if node.due is None else turn.now + node.due
     if node.due_at:
         due_at = time_of(turn, token, node.due_at)
@@ -48,8 +37,27 @@ def start(turn: Turn, token: Token, node: TaskSpec) -> None:
         due_at=due_at,
     )
     turn.record(token, EventKind.TASK_OPENED, task=id)
-    if assignee and str(assignee.key) not in candidates.exclude:
+    if assignee:
         hand(turn, token, assignee)
+
+
+def offer(turn: Turn, token: Token, node: TaskSpec) -> tuple[Candidates, Author | None]:
+    """Work out who may act on the task, and whose it is from the start."""
+    assignee = _assignee(turn, token, node.assignee) if node.assignee else None
+    named = (node.assignee, node.users, node.groups, node.permission)
+    candidates = Candidates(
+        users=_people(turn, token, "users", node.users)
+        + ((str(assignee.key),) if assignee else ()),
+        groups=_people(turn, token, "groups", node.groups),
+        exclude=_people(turn, token, "exclude", node.exclude),
+        permission=node.permission or "",
+        anyone=all(people is None for people in named),
+    )
+    if candidates != Candidates(anyone=True) and not turn.host.anyone_among(candidates):
+        raise nobody(token, candidates)
+    if assignee and str(assignee.key) in candidates.exclude:
+        return candidates, None
+    return candidates, assignee
 
 
 def hand(turn: Turn, token: Token, to: Author | None, by: Author = ENGINE) -> None:

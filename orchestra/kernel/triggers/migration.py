@@ -1,6 +1,6 @@
 """Moving an instance to another version of its workflow, wholly or not at all."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from uuid import UUID
 
@@ -15,7 +15,7 @@ from orchestra.kernel.host import Fault, Where
 from orchestra.kernel.nodes import ARM
 from orchestra.kernel.state import Run, Scope, Token
 from orchestra.kernel.triggers.base import Trigger, name_of
-from orchestra.kernel.triggers.refreshing import Refresher, refusal
+from orchestra.kernel.triggers.refreshing import Holder, Refresher, refusal
 from orchestra.kernel.turn import Turn
 from orchestra.kernel.vocabulary import EventKind, Resolution, Role, RunStatus, Wait
 from orchestra.values.mistakes import suggest
@@ -32,7 +32,7 @@ class Migrate(Trigger):
     to: Graph
     number: int
     mapping: Mapping[str, str]
-    claimed: Collection[UUID] = ()
+    holders: Mapping[UUID, Holder]
     dry_run: bool = False
 
     def apply(self, turn: Turn, run: Run) -> None:
@@ -48,7 +48,7 @@ class Migrate(Trigger):
         turn.tree.load(run, Where(lock=True))
         tokens = turn.tree.load_all(run)
         debtors = turn.tree.debtors(run) if run.last_debt else []
-        old, refresh = turn.graph(run), Refresher(turn, self.claimed)
+        old, refresh = turn.graph(run), Refresher(turn, dict(self.holders))
         plan = _Plan(turn, old, self.to, Renaming(old, self.to, self.mapping), refresh)
         variables.assign(turn, run, self.to.document.options.initial_variables() | run.variables)
         run.version_id = self.to.version

@@ -3,9 +3,9 @@
 Only due times that are pending stay. What cannot be changed half way is refused.
 """
 
-from collections.abc import Collection
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import datetime, timedelta
+from typing import NamedTuple
 from uuid import UUID
 
 from orchestra.exceptions import InvalidInput
@@ -15,10 +15,17 @@ from orchestra.graph.specs import ConditionalSpec
 from orchestra.graph.specs.policies import ForEachSpec
 from orchestra.kernel import clocks, compensation, foreach, teardown
 from orchestra.kernel.evaluation import time_of
-from orchestra.kernel.nodes import message, step
+from orchestra.kernel.nodes import message, step, task
 from orchestra.kernel.state import Run, Token
 from orchestra.kernel.turn import Turn
 from orchestra.kernel.vocabulary import RunStatus, TokenStatus, Wait
+
+
+class Holder(NamedTuple):
+    """The user who has a task."""
+
+    key: str
+    claimed: bool  # They took it themselves, so their claim can lapse.
 
 
 def refusal(node: specs.NodeSpec, lack: str) -> InvalidInput:
@@ -28,7 +35,7 @@ def refusal(node: specs.NodeSpec, lack: str) -> InvalidInput:
 @dataclass
 class Refresher:
     turn: Turn
-    claimed: Collection[UUID]  # The tasks that their holders took for themselves.
+    holders: dict[UUID, Holder]  # By task.
 
     def token(self, token: Token, was: specs.NodeSpec, now: specs.NodeSpec) -> None:
         if not token.live or token.compensates is not None:
@@ -54,7 +61,8 @@ class Refresher:
     def instance(self, run: Run, was: Options, now: Options) -> None:
         """Start the clocks that are new, and stop those that have gone. A start's own stay."""
         overall, span, allowance = run.overall_deadline, run.run_timeout, run.cleanup_allowance
-        run_ends: datetime | None = None if run.deadline == overall else run.deadline
+        # The first release kept the end of the run clock only if that was the earlier deadline.
+        run_ends = run.run_deadline or (None if run.deadline == overall else run.deadline)
         if overall is None and now.timeout and not was.timeout:
             overall = self.turn.now + now.timeout
         elif was.timeout and not now.timeout:
@@ -69,6 +77,8 @@ class Refresher:
         elif run_ends is None and (run.run_timeout is None or overall is None):
             run_ends = self.turn.now + span
         clocks.reset(run, overall, span, allowance, run_ends)
+        if clocks.overdue(run, self.turn.now):
+            raise InvalidInput("The target version's cleanup_allowance would take all its time.")
 
     def _compensation(self, token: Token, was: specs.NodeSpec, now: specs.NodeSpec) -> None:
         if token.compensates is not None and not getattr(now, "compensate", None):
@@ -105,13 +115,27 @@ class Refresher:
         elif not was_due and now.due is not None:
             due["due_at"] = self.turn.now + now.due
         self.turn.delta.tasks.move(id, token, "", **changes, **due)
+        if _differ(was, now, "assignee", "users", "groups", "permission", "exclude"):
+            self._offer_again(token, now)
         del token.claim_timeout
         if now.claim_timeout is None:
             token.due_at = None
             return
         token.claim_timeout = now.claim_timeout
-        if id in self.claimed and token.due_at is None:
+        holder = self.holders.get(id)
+        if holder and holder.claimed and token.due_at is None:
             token.due_at = self.turn.now + now.claim_timeout
+
+    def _offer_again(self, token: Token, now: specs.TaskSpec) -> None:
+        """Give the task its new candidates. Whoever holds it keeps it, unless now excluded."""
+        candidates, assignee = task.offer(self.turn, token, now)
+        self.turn.delta.tasks.move(token.task_id, token, "", candidates=candidates)
+        holder = self.holders.get(token.task_id)
+        if holder and holder.key not in candidates.exclude:
+            return
+        self.holders.pop(token.task_id, None)
+        if holder or assignee:
+            task.hand(self.turn, token, assignee)
 
     def _timeout(self, watcher: Token, now: specs.TimeoutSpec) -> None:
         count = watcher.repeats
@@ -122,6 +146,12 @@ class Refresher:
             watcher.repeats = count
         if now.anchor != "park":
             watcher.anchor = now.anchor
+        if (
+            now.anchor == "node" and watcher.due_at
+        ):  # A loop comes back to the time that is pending.
+            scope = self.turn.tree.scope(watcher)
+            since = watcher.due_at - (now.after or timedelta())
+            scope.timeout_anchors = {now.id: since, **scope.timeout_anchors}
         if now.times is not None and count >= now.times:
             teardown.withdraw(self.turn, [watcher])
 
@@ -131,7 +161,7 @@ class Refresher:
             raise refusal(was, f"another list for {now.id!r}, whose items have begun.")
         some_finished = token.items_unfinished < token.item_count
         votes = [e.quorum and (e.quorum.outcome, e.quorum.when) for e in (before, after)]
-        if some_finished and (votes[0] != votes[1] or before.result != after.result):
+        if some_finished and (votes[0] != votes[1] or _differ(before, after, "result", "until")):
             raise refusal(was, f"another way to count the items of {now.id!r} that have finished.")
         if token.status is TokenStatus.ACTIVE and token.has(Token.items_started):
             foreach.go_on(self.turn, token, after)

@@ -1,4 +1,5 @@
 from typing import Any
+from uuid import UUID
 
 from django.core.management.base import CommandError, CommandParser
 from django.db.models import QuerySet
@@ -51,6 +52,7 @@ class Command(OrchestraCommand):
             roots = roots.filter(status__in=options["status"])
         if options["workflow"]:
             roots &= instances_of(options["workflow"])
+        self._failures: list[str] = []
         count = roots.count() if dry_run else self._purge(roots, min(batch, CHUNK))
         narrowed = options["status"] or options["workflow"]
         old = retention.old_messages(alias(), None if narrowed else setting, timezone.now())
@@ -60,15 +62,24 @@ class Command(OrchestraCommand):
             {"purged": count, "messages": messages, "dry_run": dry_run},
             f"{verb} {count} instance(s), with their children, and {messages} expired message(s).",
         )
+        if self._failures:
+            raise CommandError(f"{len(self._failures)} could not be purged. {self._failures[0]}")
 
     def _purge(self, roots: QuerySet[Instance], batch: int) -> int:
-        count = 0
-        while interrupted := retention.begun(alias()):
-            retention.finish(alias(), interrupted)
-            count += len(interrupted)
+        count = retention.finish_interrupted(alias())
         rest = roots
         while ids := list(rest.order_by("pk").values_list("pk", flat=True)[:batch]):
-            count += retention.purge(alias(), ids, roots)
+            count += self._purge_some(ids, roots)
             rest = roots.filter(pk__gt=ids[-1])
             self.progress(f"{count:,} purged")
         return count
+
+    def _purge_some(self, ids: list[UUID], roots: QuerySet[Instance]) -> int:
+        """One family that cannot be deleted holds up no other."""
+        try:
+            return retention.purge(alias(), ids, roots)
+        except Exception as error:
+            if len(ids) > 1:
+                return sum(self._purge_some([id], roots) for id in ids)
+            self._failures.append(f"{ids[0]}: {error!r}")
+            return 0
