@@ -6,7 +6,7 @@ from django.utils.translation import gettext_lazy as _
 from orchestra import engine
 from orchestra.admin.forms import VariablesForm
 from orchestra.admin.repairs import Repair, RepairAdmin
-from orchestra.engine import bulk
+from orchestra.engine.verbs import bulk
 from orchestra.models import Incident
 
 

@@ -16,7 +16,7 @@ from django.urls import URLPattern, path, reverse
 
 from orchestra.admin.base import ReadOnlyAdmin
 from orchestra.admin.forms import RepairForm
-from orchestra.engine import bulk
+from orchestra.engine.verbs import bulk
 from orchestra.store.database import alias
 
 if TYPE_CHECKING:

@@ -6,7 +6,7 @@ from django.http import HttpRequest
 from django.utils.translation import gettext_lazy as _
 
 from orchestra.admin.repairs import Repair, RepairAdmin
-from orchestra.engine.resources import release_now
+from orchestra.engine.verbs.resources import release_now
 from orchestra.models import Resource
 from orchestra.store.database import alias
 from orchestra.values.masking import masked

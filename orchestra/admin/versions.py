@@ -13,7 +13,7 @@ from orchestra import diagram, engine, tenancy
 from orchestra.admin import definitions
 from orchestra.admin.repairs import Repair, RepairAdmin
 from orchestra.definition.registry import registry
-from orchestra.engine.instances import queued_first
+from orchestra.engine.verbs.instances import queued_first
 from orchestra.graph import difference
 from orchestra.health.overview import versions_of
 from orchestra.kernel.host import Fault

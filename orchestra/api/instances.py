@@ -8,7 +8,7 @@ from orchestra import engine
 from orchestra.api.base import Action, Detail, Listing, Route
 from orchestra.api.fields import Reason, Values, WithVariables, text
 from orchestra.definition.registry import find
-from orchestra.engine.runs import subject_by_key
+from orchestra.engine.turn.new_instances import subject_by_key
 from orchestra.models import Instance, Token
 from orchestra.store.database import alias
 

@@ -2,18 +2,25 @@
 that it was given.
 """
 
-from orchestra.engine import announcing, lanes  # noqa: F401  They follow every turn.
+from orchestra.engine.after_commit import admission, announcements
 from orchestra.engine.arguments import SYSTEM
-from orchestra.engine.forms import task_form
-from orchestra.engine.incidents import cancel_branch, fail, retry, skip
-from orchestra.engine.instances import cancel, cancel_all, resume, set_variables, suspend, terminate
-from orchestra.engine.links import link
-from orchestra.engine.messages import broadcast, send
-from orchestra.engine.migrating import migrate
-from orchestra.engine.redriving import redrive
-from orchestra.engine.starting import start
-from orchestra.engine.tasks import assign, claim, complete, save_draft, unclaim
-from orchestra.engine.tokens import fire, move, signal
+from orchestra.engine.forms.task_forms import task_form
+from orchestra.engine.verbs.incidents import cancel_branch, fail, retry, skip
+from orchestra.engine.verbs.instances import (
+    cancel,
+    cancel_all,
+    redrive,
+    resume,
+    set_variables,
+    start,
+    suspend,
+    terminate,
+)
+from orchestra.engine.verbs.links import link
+from orchestra.engine.verbs.messages import broadcast, send
+from orchestra.engine.verbs.tasks import assign, claim, complete, save_draft, unclaim
+from orchestra.engine.verbs.tokens import fire, move, signal
+from orchestra.engine.verbs.versions import migrate
 
 __all__ = [
     "SYSTEM",

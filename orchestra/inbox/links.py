@@ -11,7 +11,7 @@ from django.views.decorators.http import require_http_methods
 
 from orchestra import engine
 from orchestra.definition.registry import node_label
-from orchestra.engine import links
+from orchestra.engine.verbs import links
 from orchestra.exceptions import Conflict, InvalidInput, NotFound
 
 

@@ -13,7 +13,7 @@ from django.urls import NoReverseMatch, reverse
 
 from orchestra import conf
 from orchestra.definition.context import Context
-from orchestra.engine import aftermath
+from orchestra.engine.after_commit import queue
 from orchestra.kernel.delta import Delta
 from orchestra.kernel.vocabulary import EventKind
 from orchestra.models import Task
@@ -22,7 +22,7 @@ from orchestra.store.database import alias, chunks
 MOST_RECIPIENTS = 100
 
 
-@aftermath.follower
+@queue.follower
 def announce(using: str, delta: Delta) -> None:
     kinds = (EventKind.TASK_OPENED, EventKind.TASK_ASSIGNED)
     if conf.get("EMAIL"):
@@ -35,7 +35,7 @@ def remind(ctx: Context[Any]) -> None:
     tasks = Task.objects.using(alias()).filter(instance=ctx.instance.pk)
     send = partial(_send, tasks.filter(pk=ctx.task.pk) if ctx.task else tasks, "reminder")
     if transaction.get_connection(alias()).in_atomic_block:
-        aftermath.after_commit(alias(), send)
+        queue.after_commit(alias(), send)
     else:
         send()  # In a background step, so that a failure is tried again.
 

@@ -13,7 +13,7 @@ from django.core.serializers.json import DjangoJSONEncoder
 from django.db import OperationalError, ProgrammingError
 
 from orchestra.definition.registry import find
-from orchestra.engine import bulk
+from orchestra.engine.verbs import bulk
 from orchestra.exceptions import InvalidInput, OrchestraError
 from orchestra.models import Instance, WorkflowVersion
 from orchestra.models.instance import InstanceQuerySet

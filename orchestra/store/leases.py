@@ -15,7 +15,7 @@ from orchestra.kernel.vocabulary import Role, TokenStatus, Wait
 from orchestra.models import Token
 from orchestra.store import locks, rows
 from orchestra.store.database import transact
-from orchestra.store.sql import table
+from orchestra.store.sql.table import table
 from orchestra.store.transitions import StatusTransitions
 
 

@@ -15,7 +15,7 @@ from orchestra.kernel.vocabulary import LIVE_TOKEN
 from orchestra.store import rows
 from orchestra.store.database import chunks
 from orchestra.store.locks import for_update
-from orchestra.store.sql import Columns, Table, query, table
+from orchestra.store.sql.table import Columns, Table, query, table
 
 
 def load_run(using: str, id: UUID) -> Run:

@@ -19,7 +19,7 @@ from orchestra.models import Instance
 from orchestra.models.sweep import Purge
 from orchestra.store import rows
 from orchestra.store.database import passing_error
-from orchestra.store.sql import table
+from orchestra.store.sql.table import table
 from orchestra.store.transitions import StatusTransitions
 
 

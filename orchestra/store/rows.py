@@ -8,8 +8,8 @@ from orchestra import models
 from orchestra.kernel.state import Run, Shared, Token
 from orchestra.kernel.vocabulary import Role, RunStatus, TokenStatus, Wait
 from orchestra.models.fields import digest
-from orchestra.store.sql import Columns as Columns
-from orchestra.store.sql import table
+from orchestra.store.sql.table import Columns as Columns
+from orchestra.store.sql.table import table
 from orchestra.values.codec import HeldBy
 
 _NO_COLUMNS = ("stored", "run", "keep", "shared")

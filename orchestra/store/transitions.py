@@ -11,9 +11,9 @@ from django.db.transaction import mark_for_rollback_on_error
 from orchestra.exceptions import Conflict
 from orchestra.kernel.delta import Delta
 from orchestra.models import Instance
-from orchestra.store import moves, writes
-from orchestra.store.sql import Columns, table
-from orchestra.store.statements import MISSED, Insert, Update, Write, as_one_statement
+from orchestra.store import legal_moves, plan
+from orchestra.store.sql.statements import MISSED, Insert, Update, Write, as_one_statement
+from orchestra.store.sql.table import Columns, table
 
 
 def _only_new(delta: Delta) -> bool:
@@ -40,7 +40,7 @@ class StatusTransitions:
         if connections[self.using].vendor == "postgresql" and _only_new(delta):
             self.commit_alone(delta)
             return
-        for write in writes.plan(delta):
+        for write in plan.plan(delta):
             count = self._apply(write)
             if isinstance(write, Update) and count != len(write.ids) and not write.may_miss:
                 name = write.model._meta.model_name
@@ -49,7 +49,7 @@ class StatusTransitions:
     def commit_alone(self, delta: Delta) -> None:
         """On PostgreSQL, write a small delta as one statement, which needs no transaction."""
         try:
-            self._write(*as_one_statement(self.using, writes.plan(delta)))
+            self._write(*as_one_statement(self.using, plan.plan(delta)))
         except DataError as error:
             raise GuardMissed(MISSED) if MISSED in str(error) else error from None
 
@@ -70,7 +70,7 @@ class StatusTransitions:
 
     def note(self, model: type[Model], id: Any, changes: Columns) -> int:
         """Change a row of a table that has no status."""
-        assert model not in moves.LEGAL
+        assert model not in legal_moves.LEGAL
         return self._apply(Update(model, [id], (), changes))
 
     def erase(self, rows: QuerySet[Any], *, cascade: bool = False) -> int:

@@ -15,9 +15,9 @@ from orchestra.kernel.vocabulary import (
     TaskStatus,
 )
 from orchestra.models.task import Candidate
-from orchestra.store import moves
+from orchestra.store import legal_moves
 from orchestra.store.rows import Columns
-from orchestra.store.statements import Delete, Insert, Update, Write, merged
+from orchestra.store.sql.statements import Delete, Insert, Update, Write, merged
 
 
 def _moves(model: type[Model], changes: Changes, **also: Any) -> Iterator[Update]:
@@ -26,7 +26,7 @@ def _moves(model: type[Model], changes: Changes, **also: Any) -> Iterator[Update
             Update(
                 model,
                 [c.id],
-                moves.sources(model, c.status) or tuple(moves.LEGAL[model]),
+                legal_moves.sources(model, c.status) or tuple(legal_moves.LEGAL[model]),
                 _columns(c) | (also if c.status else {}),
                 {},
                 _moot(c),

@@ -4,8 +4,8 @@ from datetime import datetime
 
 from django.db.models import QuerySet
 
-from orchestra.engine.targets import locate
-from orchestra.engine.turn import act_unattended
+from orchestra.engine.turn.locked import act_unattended
+from orchestra.engine.turn.targets import locate
 from orchestra.kernel.triggers.instances import Enforce
 from orchestra.models import Instance
 from orchestra.store.locks import Patience

@@ -5,7 +5,7 @@ from typing import Any
 
 from django.db.models import QuerySet
 
-from orchestra.engine import lane_changes, lanes
+from orchestra.engine.after_commit import admission, lane_changes
 from orchestra.models import Instance
 from orchestra.store.locks import Patience
 from orchestra.sweeps.base import Item, Sweeper, merged_page
@@ -27,4 +27,4 @@ class Lanes(Sweeper):
     def act(self, using: str, item: Item, patience: Patience) -> bool:
         # The first turns are left to workers, so that a slow one holds up no other lane.
         moved = lane_changes.follow(using, item["id"])
-        return bool(lanes.admit(using, item["id"])) or moved
+        return bool(admission.admit(using, item["id"])) or moved

@@ -6,8 +6,8 @@ from django.db import connections
 from django.db.models import QuerySet
 
 from orchestra import conf
-from orchestra.engine.targets import locate
-from orchestra.engine.turn import act_unattended
+from orchestra.engine.turn.locked import act_unattended
+from orchestra.engine.turn.targets import locate
 from orchestra.kernel.triggers.jobs import Lapse
 from orchestra.models import Token
 from orchestra.store.locks import Patience

@@ -6,8 +6,8 @@ from django.db.models import Exists, OuterRef, Q, QuerySet
 from django.utils import timezone
 
 from orchestra import signals
-from orchestra.engine import aftermath, matching
-from orchestra.engine.message_starts import start_for
+from orchestra.engine.after_commit import matching, queue
+from orchestra.engine.after_commit.message_starts import start_for
 from orchestra.models import Message, Token
 from orchestra.store.database import transact
 from orchestra.store.locks import Patience
@@ -40,7 +40,7 @@ class Messages(Sweeper):
         expiry = {"status": Message.Status.EXPIRED}
         if not transact(using, lambda: transitions.move(Message, [item["id"]], ["kept"], expiry)):
             return False
-        aftermath.after_commit(
+        queue.after_commit(
             using, lambda: signals.message_expired.send_robust(Message, message=message.get())
         )
         return True

@@ -8,7 +8,7 @@ from django.db import connections
 from django.db.models import QuerySet
 
 from orchestra import conf
-from orchestra.engine.resources import claim, release
+from orchestra.engine.verbs.resources import claim, release
 from orchestra.models import Resource
 from orchestra.store import resources
 from orchestra.store.database import owns_transaction

@@ -10,12 +10,12 @@ from django.db import IntegrityError
 from django.utils import timezone
 
 from orchestra import log, wake
-from orchestra.engine import aftermath
-from orchestra.engine.turn import lost_a_race
+from orchestra.engine.after_commit import queue
+from orchestra.engine.turn.locked import lost_a_race
 from orchestra.models import Sweep
 from orchestra.store.database import alias, transact, write_alone
 from orchestra.store.locks import Busy, Patience
-from orchestra.store.sql import table
+from orchestra.store.sql.table import table
 from orchestra.store.transitions import StatusTransitions
 from orchestra.sweeps.base import Item, Sweeper
 from orchestra.values import scrub
@@ -55,7 +55,7 @@ def run(
             items = sweep.page(using, now, cursor, batch)
             if not items and may_wrap:
                 items, may_wrap = sweep.page(using, now, None, batch), False
-            with aftermath.shared_budget(FURTHER_TURNS):
+            with queue.shared_budget(FURTHER_TURNS):
                 _act_on(sweep, using, items, tally)
             progress(tally)
             cursor = [items[-1][column] for column in sweep.order] if len(items) == batch else None

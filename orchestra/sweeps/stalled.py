@@ -7,9 +7,9 @@ from typing import Any
 
 from django.db.models import QuerySet
 
-from orchestra.engine import deployment
-from orchestra.engine.targets import locate
-from orchestra.engine.turn import act_unattended
+from orchestra.engine.steps import missing_code
+from orchestra.engine.turn.locked import act_unattended
+from orchestra.engine.turn.targets import locate
 from orchestra.exceptions import Conflict
 from orchestra.kernel.delta import ENGINE, Author
 from orchestra.kernel.triggers.base import Trigger
@@ -53,7 +53,7 @@ class Stalled(Sweeper):
         except Exception:  # Those are the site's tables. `act` finds out whose lookup fails.
             bereft = set(ids)
         incidents = Incident.objects.using(using).filter(instance__in=ids)
-        deployed = {incident.instance_id for incident in deployment.mendable(incidents)}
+        deployed = {incident.instance_id for incident in missing_code.mendable(incidents)}
         found = {
             "suspect": suspects,
             "unstaffed": unstaffed,
@@ -71,7 +71,7 @@ class Stalled(Sweeper):
                 act_unattended(locate(Task, task), remedy, patience)
                 mended = True
         incidents = Incident.objects.using(using).filter(instance=item["id"])
-        for incident in deployment.mendable(incidents) if item["deployed"] else ():
+        for incident in missing_code.mendable(incidents) if item["deployed"] else ():
             retry = RetryAfterDeploy(
                 instance_id=incident.instance_id,
                 token_id=incident.token_id,

@@ -5,8 +5,8 @@ from typing import Any
 
 from django.db.models import QuerySet
 
-from orchestra.engine.targets import locate
-from orchestra.engine.turn import act_unattended
+from orchestra.engine.turn.locked import act_unattended
+from orchestra.engine.turn.targets import locate
 from orchestra.kernel.triggers.recovery import Reconcile
 from orchestra.models import Instance
 from orchestra.store import invariants, strays

@@ -8,10 +8,11 @@ from django.db import connections
 from django.utils import timezone
 
 from orchestra import log
-from orchestra.engine import calls, resources
-from orchestra.engine.context import StepContext
-from orchestra.engine.requests import Inbox, queueing
-from orchestra.engine.turn import lost_a_race
+from orchestra.engine.steps import calls
+from orchestra.engine.steps.context import StepContext
+from orchestra.engine.turn.deferred import Inbox, queueing
+from orchestra.engine.turn.locked import lost_a_race
+from orchestra.engine.verbs import resources
 from orchestra.exceptions import Fatal
 from orchestra.kernel import clocks
 from orchestra.kernel.host import Call, Fault, Success

@@ -10,9 +10,10 @@ from django.db import InterfaceError, OperationalError, connections
 from django.utils import timezone
 
 from orchestra import conf
-from orchestra.engine import aftermath, optimism
-from orchestra.engine.targets import locate
-from orchestra.engine.turn import act_unattended
+from orchestra.engine.after_commit import queue
+from orchestra.engine.turn import optimistic
+from orchestra.engine.turn.locked import act_unattended
+from orchestra.engine.turn.targets import locate
 from orchestra.kernel.delta import Delta
 from orchestra.kernel.host import Where
 from orchestra.kernel.state import Token
@@ -67,7 +68,7 @@ class Reporter:
 
     def report(self, trigger: Trigger) -> Job | None:
         """Commit the trigger, and give the job that was claimed with it, if any."""
-        turns = aftermath.turns_taken()
+        turns = queue.turns_taken()
         with self._next_lease:
             delta = self._patiently(lambda: self._turn(trigger))
         if not self._next or self._next[0] is not delta:
@@ -76,7 +77,7 @@ class Reporter:
         if job.token.due_at and job.token.due_at <= timezone.now():
             self._patiently(lambda: _decline(job))  # What followed the commit used up its time.
             return None
-        if aftermath.turns_taken() == turns + 1:
+        if queue.turns_taken() == turns + 1:
             return job
         return self._patiently(lambda: _again(job))
 
@@ -99,7 +100,7 @@ class Reporter:
         if (
             simple
             and run.root_id == run.id == job.token.cluster
-            and (delta := optimism.attempt(job.using, run, job.beside, trigger, self._claim_next))
+            and (delta := optimistic.attempt(job.using, run, job.beside, trigger, self._claim_next))
         ):
             return delta
         return act_unattended(locate(Instance, run.id), trigger, amend=self._claim_next)

@@ -3,7 +3,7 @@
 import pytest
 
 from orchestra import ForEach, Workflow, engine
-from orchestra.engine.message_starts import start_for
+from orchestra.engine.after_commit.message_starts import start_for
 from orchestra.exceptions import StepError
 from orchestra.models import Instance, Message
 from orchestra.workers import jobs

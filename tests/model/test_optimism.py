@@ -11,7 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from orchestra import engine
-from orchestra.engine import optimism
+from orchestra.engine.turn import optimistic
 from orchestra.store import versions
 from orchestra.workers import jobs
 from orchestra.workers.heartbeat import Heartbeat
@@ -53,7 +53,7 @@ def perform_both_ways(job):
 
 
 def test_both_kinds_of_turn_store_the_same_rows(workflows, monkeypatch):
-    attempts, attempt = [], optimism.attempt
+    attempts, attempt = [], optimistic.attempt
 
     def counted(*arguments):
         attempts.append(delta := attempt(*arguments))

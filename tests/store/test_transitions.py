@@ -8,12 +8,12 @@ from django.utils import timezone
 
 import orchestra
 from orchestra import Workflow, engine
-from orchestra.engine.host import DatabaseHost
+from orchestra.engine.turn.host import DatabaseHost
 from orchestra.exceptions import Conflict
 from orchestra.kernel.triggers.base import decide
 from orchestra.kernel.triggers.waits import FireTimers
 from orchestra.models import Instance, Token
-from orchestra.store import invariants, loading, moves
+from orchestra.store import invariants, legal_moves, loading
 from orchestra.store.transitions import StatusTransitions
 from tests import sql_watch
 from tests.helpers import DAY, fresh, token_at, writes_nothing
@@ -78,7 +78,7 @@ def test_the_invariant_check_notices(flow):
 
 
 def test_a_final_status_never_changes():
-    with pytest.raises(moves.IllegalMove):
+    with pytest.raises(legal_moves.IllegalMove):
         StatusTransitions("default").move(Token, [], ["consumed"], {"status": "ready"})
 
 

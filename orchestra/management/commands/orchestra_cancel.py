@@ -5,9 +5,9 @@ from django.core.management.base import CommandError, CommandParser
 
 from orchestra import engine
 from orchestra.engine.arguments import period
-from orchestra.engine.bulk import Outcome
-from orchestra.engine.instances import queued_first
-from orchestra.engine.targets import locate
+from orchestra.engine.turn.targets import locate
+from orchestra.engine.verbs.bulk import Outcome
+from orchestra.engine.verbs.instances import queued_first
 from orchestra.exceptions import Conflict
 from orchestra.management.base import VerbCommand, instances_of
 from orchestra.models import Instance

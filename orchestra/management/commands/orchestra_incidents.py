@@ -4,8 +4,8 @@ from typing import Any
 from django.core.management.base import CommandError, CommandParser
 
 from orchestra import engine
-from orchestra.engine import bulk
-from orchestra.engine.targets import locate
+from orchestra.engine.turn.targets import locate
+from orchestra.engine.verbs import bulk
 from orchestra.management.base import JSON_HELP, VerbCommand, instances_of, json_object
 from orchestra.models import Incident
 from orchestra.store.database import alias

@@ -5,7 +5,7 @@ from django.core.management.base import CommandError, CommandParser
 
 from orchestra import engine
 from orchestra.definition.registry import find
-from orchestra.engine.targets import locate
+from orchestra.engine.turn.targets import locate
 from orchestra.management.base import JSON_HELP, VerbCommand, instances_of, json_object, positive
 from orchestra.models import Instance, WorkflowVersion
 from orchestra.store.database import alias

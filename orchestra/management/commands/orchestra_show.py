@@ -4,7 +4,7 @@ from typing import Any
 from django.core.management.base import CommandParser
 
 from orchestra.definition.registry import node_label
-from orchestra.engine.targets import locate
+from orchestra.engine.turn.targets import locate
 from orchestra.management.base import OrchestraCommand, positive
 from orchestra.models import Event, Incident, Instance
 from orchestra.narration import timeline

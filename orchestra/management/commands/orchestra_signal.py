@@ -3,7 +3,7 @@ from typing import Any
 from django.core.management.base import CommandParser
 
 from orchestra import engine
-from orchestra.engine.targets import locate
+from orchestra.engine.turn.targets import locate
 from orchestra.management.base import JSON_HELP, VerbCommand, json_object
 from orchestra.models import Instance, Token
 from orchestra.narration.portrait import Portrait

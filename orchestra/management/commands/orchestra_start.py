@@ -4,7 +4,7 @@ from django.core.management.base import CommandParser
 
 from orchestra import engine
 from orchestra.definition.registry import find
-from orchestra.engine.runs import subject_by_key
+from orchestra.engine.turn.new_instances import subject_by_key
 from orchestra.management.base import JSON_HELP, VerbCommand, json_object
 from orchestra.narration.portrait import Portrait
 from orchestra.store.database import alias

@@ -9,7 +9,7 @@ from django.core.exceptions import PermissionDenied
 from django.utils.translation import gettext as _
 
 from orchestra import log
-from orchestra.engine import incidents
+from orchestra.engine.verbs import incidents
 from orchestra.exceptions import Conflict, NotFound, OrchestraError
 from orchestra.kernel.triggers.base import Blocked
 from orchestra.models import Incident

@@ -11,9 +11,9 @@ from typing import Any, NoReturn
 from django.db import DatabaseError, connections
 from django.utils import timezone
 
-from orchestra.engine import aftermath
-from orchestra.engine.host import DatabaseHost
-from orchestra.engine.turn import commit
+from orchestra.engine.after_commit import queue
+from orchestra.engine.turn.host import DatabaseHost
+from orchestra.engine.turn.locked import commit
 from orchestra.kernel.delta import Delta
 from orchestra.kernel.host import Where
 from orchestra.kernel.state import Run, Token
@@ -69,7 +69,7 @@ def attempt(
     try:
         if _fits_one_statement(using, delta):
             StatusTransitions(using).commit_alone(delta)
-            aftermath.follow(using, delta)
+            queue.follow(using, delta)
         else:
             transact(using, lambda: commit(using, delta))
     except (GuardMissed, DatabaseError) as error:

@@ -8,7 +8,7 @@ from django.utils import timezone
 
 from orchestra.definition.options import Duration
 from orchestra.engine.arguments import Id, period
-from orchestra.engine.targets import locate
+from orchestra.engine.turn.targets import locate
 from orchestra.exceptions import Conflict, InvalidInput, NotFound
 from orchestra.kernel.vocabulary import Wait
 from orchestra.models import Token

@@ -12,10 +12,10 @@ from django.db.models import QuerySet
 from django.utils import timezone
 
 from orchestra import log
-from orchestra.engine import aftermath
-from orchestra.engine.message_starts import start_for
-from orchestra.engine.targets import Target, locate
-from orchestra.engine.turn import act_unattended, lost_a_race
+from orchestra.engine.after_commit import queue
+from orchestra.engine.after_commit.message_starts import start_for
+from orchestra.engine.turn.locked import act_unattended, lost_a_race
+from orchestra.engine.turn.targets import Target, locate
 from orchestra.exceptions import Conflict
 from orchestra.kernel.delta import Author, Delta
 from orchestra.kernel.triggers.waits import Deliver
@@ -44,10 +44,10 @@ class Own:
         parked = token_id in self.tokens
         if token_id:
             self.tokens.discard(token_id)
-        return ((sent or parked) and aftermath.is_callers_own()) or aftermath.pay_for_a_turn()
+        return ((sent or parked) and queue.is_callers_own()) or queue.pay_for_a_turn()
 
 
-@aftermath.follower
+@queue.follower
 def match_parked(using: str, delta: Delta) -> None:
     parked = [
         token

@@ -14,7 +14,7 @@ from orchestra.kernel.vocabulary import (
 )
 from orchestra.store import rows, work_items
 from orchestra.store.rows import Columns
-from orchestra.store.statements import Insert, Update, Write, merged
+from orchestra.store.sql.statements import Insert, Update, Write, merged
 
 
 def plan(delta: Delta) -> Iterator[Write]:

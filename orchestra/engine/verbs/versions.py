@@ -6,9 +6,9 @@ from uuid import UUID
 
 from orchestra.definition.registry import find
 from orchestra.engine.arguments import By, Id, author
-from orchestra.engine.requests import inbox_for
-from orchestra.engine.targets import locate
-from orchestra.engine.turn import act
+from orchestra.engine.turn.deferred import inbox_for
+from orchestra.engine.turn.locked import act
+from orchestra.engine.turn.targets import locate
 from orchestra.exceptions import InvalidInput, NotFound
 from orchestra.graph.graph import Graph
 from orchestra.kernel.host import Fault

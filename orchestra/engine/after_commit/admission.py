@@ -6,10 +6,10 @@ from functools import partial
 from uuid import UUID
 
 from orchestra.definition.registry import registry
-from orchestra.engine import aftermath
-from orchestra.engine.host import DatabaseHost
-from orchestra.engine.targets import locate
-from orchestra.engine.turn import act_unattended, play
+from orchestra.engine.after_commit import queue
+from orchestra.engine.turn.host import DatabaseHost
+from orchestra.engine.turn.locked import act_unattended, play
+from orchestra.engine.turn.targets import locate
 from orchestra.exceptions import Conflict
 from orchestra.kernel.delta import Delta
 from orchestra.kernel.notes import InstanceNotes
@@ -24,7 +24,7 @@ from orchestra.store.database import transact
 from orchestra.store.locks import Patience
 
 
-@aftermath.follower
+@queue.follower
 def admit_after(using: str, delta: Delta) -> None:
     started = (event.run for event in delta.events if event.kind is EventKind.STARTED)
     queued = [run for run in started if run.status is RunStatus.QUEUED]
@@ -35,19 +35,19 @@ def admit_after(using: str, delta: Delta) -> None:
 
 def admit_and_run(using: str, lane: str, started: Collection[UUID] = ()) -> None:
     """Admit one instance and those that the caller has `started`, and more within its budget."""
-    own = set(started) if aftermath.is_callers_own() else set()
+    own = set(started) if queue.is_callers_own() else set()
     with suppress(locks.Busy):  # Whoever holds it admits next, or else the sweep does.
         for id, admitted in _serve_queue(using, lane):
-            paid_for = id in own or aftermath.pay_for_a_turn()
+            paid_for = id in own or queue.pay_for_a_turn()
             own.discard(id)
             if paid_for and admitted:  # Otherwise a worker takes its first turn.
-                aftermath.after_commit(using, partial(_first_turn, using, id))
+                queue.after_commit(using, partial(_first_turn, using, id))
             elif not admitted and (paid_for or own):
                 _end_if_overdue(id)
             if not (paid_for or own):
                 return
     for id in own:  # An earlier start in the same transaction may have admitted it.
-        aftermath.after_commit(using, partial(_first_turn, using, id))
+        queue.after_commit(using, partial(_first_turn, using, id))
 
 
 def admit(using: str, lane: str) -> list[UUID]:

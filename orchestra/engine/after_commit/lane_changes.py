@@ -8,8 +8,8 @@ from django.utils import timezone
 
 from orchestra.definition.options import Lane
 from orchestra.definition.registry import registry
-from orchestra.engine.host import DatabaseHost
-from orchestra.engine.turn import play
+from orchestra.engine.turn.host import DatabaseHost
+from orchestra.engine.turn.locked import play
 from orchestra.exceptions import Conflict
 from orchestra.kernel.incidents import ROLLOUT
 from orchestra.kernel.notes import InstanceNotes

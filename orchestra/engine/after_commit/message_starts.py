@@ -2,7 +2,7 @@
 
 from orchestra import log
 from orchestra.definition.registry import find
-from orchestra.engine import runs, starting
+from orchestra.engine.turn import first, new_instances
 from orchestra.exceptions import NotFound, OrchestraError
 from orchestra.kernel.delta import Author
 from orchestra.kernel.incidents import MAX_MESSAGE
@@ -39,10 +39,10 @@ def _claim_and_start(using: str, message: Message) -> bool:
     locks.begin(using)
     if not move(Message, [message.pk], [Status.KEPT], {"status": Status.DELIVERED, "error": None}):
         return False
-    subject = workflow.subject and runs.subject_by_key(using, workflow, message.key)
-    fields = runs.subject_fields(using, workflow, subject)
+    subject = workflow.subject and new_instances.subject_by_key(using, workflow, message.key)
+    fields = new_instances.subject_fields(using, workflow, subject)
     fields |= {"variables": message.variables, "tenant": message.tenant, "entry": entry}
     who = Author(key=message.sent_by_id, name=message.sender_name, reason=message.reason)
-    instance = starting.begin(definition, who, runs.spans(definition), fields)
+    instance = first.begin(definition, who, new_instances.spans(definition), fields)
     move(Message, [message.pk], [Status.DELIVERED], {"instance_id": instance.pk})
     return True

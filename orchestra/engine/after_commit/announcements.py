@@ -9,7 +9,7 @@ from django.db.models import Model
 from django.dispatch import Signal
 
 from orchestra import log, signals, wake
-from orchestra.engine import aftermath
+from orchestra.engine.after_commit import queue
 from orchestra.kernel.delta import Delta
 from orchestra.kernel.vocabulary import LIVE_TASK, EventKind, IncidentStatus, TokenStatus
 from orchestra.models import Incident, Instance, Task
@@ -23,7 +23,7 @@ _LEVELS = {
 }
 
 
-@aftermath.follower
+@queue.follower
 def wake_workers(using: str, delta: Delta) -> None:
     due = Counter(
         token.queue
@@ -36,7 +36,7 @@ def wake_workers(using: str, delta: Delta) -> None:
         wake.workers(due)
 
 
-@aftermath.follower
+@queue.follower
 def write_log(using: str, delta: Delta) -> None:
     for run, _, kind, node, _, data in delta.events:
         if log.logger.isEnabledFor(level := _LEVELS.get(kind, logging.INFO)):
@@ -47,7 +47,7 @@ def write_log(using: str, delta: Delta) -> None:
             )
 
 
-@aftermath.follower
+@queue.follower
 def send_signals(using: str, delta: Delta) -> None:
     def send(signal: Signal, model: type[Model], ids: Iterable[UUID]) -> None:
         for some in chunks(ids):

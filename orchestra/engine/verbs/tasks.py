@@ -7,11 +7,11 @@ from django.core.exceptions import PermissionDenied
 from django.db import transaction
 from django.utils.datastructures import MultiValueDict
 
-from orchestra.engine import forms
 from orchestra.engine.arguments import SYSTEM, By, Id, author
-from orchestra.engine.submissions import Uploads
-from orchestra.engine.targets import Target, locate
-from orchestra.engine.turn import act
+from orchestra.engine.forms import task_forms
+from orchestra.engine.forms.uploads import Uploads
+from orchestra.engine.turn.locked import act
+from orchestra.engine.turn.targets import Target, locate
 from orchestra.exceptions import Conflict, InvalidInput
 from orchestra.kernel.nodes.wait import check_outcome
 from orchestra.kernel.triggers.base import Trigger
@@ -99,7 +99,7 @@ def complete(
         _authorize(stored, by)
         chosen = check_outcome(f"{stored.workflow}: {stored.node!r}", outcome, stored.outcomes)
         transaction.on_commit(uploads.keep, using=target.using)
-        cleaned = forms.submit(stored, data, chosen, uploads)
+        cleaned = task_forms.submit(stored, data, chosen, uploads)
         return CompleteTask(**_names(target), by=who, outcome=chosen, data=cleaned)
 
     with Uploads(f"orchestra/{target.id}", files) as uploads:

@@ -7,10 +7,10 @@ from dataclasses import replace
 from django.db import IntegrityError
 from django.utils import timezone
 
-from orchestra.engine import aftermath
-from orchestra.engine.host import DatabaseHost
-from orchestra.engine.requests import inbox_for
-from orchestra.engine.targets import Target
+from orchestra.engine.after_commit import queue
+from orchestra.engine.turn.deferred import inbox_for
+from orchestra.engine.turn.host import DatabaseHost
+from orchestra.engine.turn.targets import Target
 from orchestra.exceptions import Conflict, NotFound
 from orchestra.kernel.delta import Delta
 from orchestra.kernel.triggers.base import Overdue, Trigger, decide
@@ -35,13 +35,13 @@ def act(target: Target, trigger: Prepared, *, runs_code: bool = True) -> None:
         return
     if not runs_code:
         target = replace(target, family=locks.Family(target.family.root_id))
-    turns = aftermath.turns_taken()
+    turns = queue.turns_taken()
     delta = _take(target, trigger, Patience.FULL)
     token = delta.tokens.get(target.id)
-    if token and target.given and not token.live and aftermath.turns_taken() == turns + 1:
+    if token and target.given and not token.live and queue.turns_taken() == turns + 1:
         loading.fill(target.using, target.given, rows.token_columns(token))  # It cannot change now.
     else:
-        aftermath.refresh(target.using, target.refresh)
+        queue.refresh(target.using, target.refresh)
 
 
 def act_unattended(
@@ -93,4 +93,4 @@ def play(host: DatabaseHost, trigger: Trigger, amend: Amend = None) -> Delta:
 def commit(using: str, delta: Delta) -> None:
     StatusTransitions(using).commit(delta)
     messages.post(using, delta)
-    aftermath.follow(using, delta)
+    queue.follow(using, delta)

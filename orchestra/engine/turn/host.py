@@ -12,11 +12,12 @@ from django.db import connections
 from django.db.models import Model
 from django.utils import timezone
 
-from orchestra.engine import calls, runs
 from orchestra.engine.arguments import author
-from orchestra.engine.context import StepContext
-from orchestra.engine.requests import Inbox, queueing
-from orchestra.engine.savepoints import LazySavepoint
+from orchestra.engine.steps import calls
+from orchestra.engine.steps.context import StepContext
+from orchestra.engine.steps.savepoints import LazySavepoint
+from orchestra.engine.turn import new_instances
+from orchestra.engine.turn.deferred import Inbox, queueing
 from orchestra.expressions import EvaluationError
 from orchestra.graph.graph import Graph
 from orchestra.kernel.delta import Author, Listener
@@ -55,11 +56,11 @@ class DatabaseHost:
         return self.root if id == self.root.id else loading.load_run(self.using, id)
 
     def child(self, parent: Run, workflow: str, subject: Any, now: datetime) -> Run:
-        self.adopt(child := runs.new_child(self.using, parent, workflow, subject, now))
+        self.adopt(child := new_instances.new_child(self.using, parent, workflow, subject, now))
         return child
 
     def successor(self, run: Run, now: datetime) -> Run:
-        self.adopt(successor := runs.new_successor(self.using, run, now))
+        self.adopt(successor := new_instances.new_successor(self.using, run, now))
         return successor
 
     def adopt(self, run: Run) -> None:

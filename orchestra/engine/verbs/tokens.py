@@ -5,8 +5,8 @@ from typing import Any
 
 from orchestra.definition.wiring import Node
 from orchestra.engine.arguments import By, Id, author, text
-from orchestra.engine.targets import locate
-from orchestra.engine.turn import act
+from orchestra.engine.turn.locked import act
+from orchestra.engine.turn.targets import locate
 from orchestra.graph.fields import MAX_NAME
 from orchestra.kernel.triggers.moving import Move
 from orchestra.kernel.triggers.waits import FireNow, Signal

@@ -6,19 +6,23 @@ from typing import Any
 from django.contrib.contenttypes.models import ContentType
 from django.core.exceptions import ValidationError
 from django.db.models import Model
+from django.utils import timezone
 
 from orchestra.definition.limits import allowance_fault
+from orchestra.definition.options import Lane
 from orchestra.definition.registry import Declared, Definition, find
 from orchestra.engine import arguments
+from orchestra.engine.steps.context import StepContext
 from orchestra.exceptions import InvalidInput, OrchestraError
+from orchestra.expressions import EvaluationError, Reading, parse
 from orchestra.graph.document import BEGIN
 from orchestra.kernel import clocks
-from orchestra.kernel.host import Fault
-from orchestra.kernel.state import Run
-from orchestra.kernel.vocabulary import IncidentKind
+from orchestra.kernel.host import Call, Fault
+from orchestra.kernel.state import Run, Token
+from orchestra.kernel.vocabulary import IncidentKind, RunStatus
 from orchestra.models.fields import new_id
 from orchestra.models.instance import subject_key
-from orchestra.store import locks, versions
+from orchestra.store import lanes, locks, versions
 from orchestra.values import clean_variables
 from orchestra.values.mistakes import show
 
@@ -114,3 +118,23 @@ def _child_subject(using: str, workflow: Declared, parent: Run, given: Any) -> d
         wanted = workflow.subject.__name__
         raise InvalidInput(f"The subject of {workflow.name!r} is {wanted}. Give the call subject=.")
     return {"subject_type_id": parent.subject_type_id, "subject_id": parent.subject_id}
+
+
+def enqueue(using: str, run: Run, lane: Lane | None) -> None:
+    if lane:
+        key = arguments.key("The lane's key", _key(using, run, lane))
+        run.put_in_lane(lanes.place(lane.name or run.workflow, key, lane.limit))
+        run.status = RunStatus.QUEUED
+
+
+def _key(using: str, run: Run, lane: Lane) -> object:
+    if callable(lane.key):
+        token = Token(id=run.id, run=run, node="", cluster=run.id)
+        return lane.key(StepContext(using, Call(token=token, role="lane", variables=run.variables)))
+    try:
+        reading = Reading(run.variables, run.created_at, timezone.get_default_timezone())
+        return lane.key and reading.evaluate(parse(lane.key))
+    except EvaluationError as error:
+        raise InvalidInput(
+            f"{run.workflow}: the lane's key `{lane.key}` failed: {error}."
+        ) from None

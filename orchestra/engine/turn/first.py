@@ -1,22 +1,19 @@
 """Starting an instance."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from copy import deepcopy
 from datetime import timedelta
 from typing import Any
 
 from django.db import IntegrityError, transaction
-from django.db.models import Model
 from django.utils import timezone
 
-from orchestra.definition.options import Duration
-from orchestra.definition.registry import Definition, find
-from orchestra.definition.workflow import Workflow
-from orchestra.engine import aftermath, arguments, runs
-from orchestra.engine.arguments import By, Key
-from orchestra.engine.host import DatabaseHost
-from orchestra.engine.queueing import enqueue
-from orchestra.engine.turn import play
+from orchestra.definition.registry import Definition
+from orchestra.engine.after_commit import queue
+from orchestra.engine.turn import new_instances
+from orchestra.engine.turn.host import DatabaseHost
+from orchestra.engine.turn.locked import play
+from orchestra.engine.turn.new_instances import enqueue
 from orchestra.exceptions import AlreadyRunning
 from orchestra.kernel import clocks
 from orchestra.kernel.delta import Author
@@ -26,39 +23,6 @@ from orchestra.models import Instance
 from orchestra.store import locks, rows, versions
 from orchestra.store.database import MAX_TRIES, alias, owns_transaction, transact
 from orchestra.store.transitions import StatusTransitions
-from orchestra.values import clean_variables
-
-
-def start(
-    workflow: Workflow[Any] | str,
-    *,
-    subject: Model | None = None,
-    variables: Mapping[str, Any] | None = None,
-    unique_key: Key = None,
-    idempotency_key: Key = None,
-    tenant: str = "",
-    defer: bool = False,
-    timeout: Duration | None = None,
-    run_timeout: Duration | None = None,
-    cleanup_allowance: Duration | None = None,
-    by: By = None,
-    reason: str = "",
-) -> Instance:
-    """Start an instance and run it until it waits. With `defer`, a worker does that."""
-    definition, using, who = find(workflow), alias(), arguments.author(by, reason)
-    if not owns_transaction(using):
-        locks.begin(using)
-    spans = runs.spans(
-        definition, timeout=timeout, run_timeout=run_timeout, cleanup_allowance=cleanup_allowance
-    )
-    fields: dict[str, Any] = {
-        "variables": clean_variables(variables),
-        "unique_key": arguments.key("unique_key", unique_key),
-        "idempotency_key": arguments.key("idempotency_key", idempotency_key),
-        "tenant": arguments.key("tenant", tenant, 200),
-        **runs.subject_fields(using, definition.workflow, subject),
-    }
-    return begin(definition, who, spans, fields, defer=defer)
 
 
 def begin(
@@ -73,7 +37,7 @@ def begin(
     owned, fields = owns_transaction(using), {**fields, "started_by_id": who.key}
 
     def first_turn() -> Instance:
-        run = runs.new_run(definition, timezone.now(), **fields)
+        run = new_instances.new_run(definition, timezone.now(), **fields)
         clocks.set_up(run, *spans)
         locks.begin(using)
         enqueue(using, run, definition.lane)
@@ -103,10 +67,10 @@ def launch(host: DatabaseHost, who: Author, *, defer: bool = False) -> Instance:
 
 
 def commit_start(using: str, first_turn: Callable[[], Instance]) -> Instance:
-    turns = aftermath.turns_taken()
+    turns = queue.turns_taken()
     instance = transact(using, first_turn)
-    if aftermath.turns_taken() > turns + 1:  # A kept message, say, has moved it on since.
-        aftermath.refresh(using, lambda: instance.refresh_from_db(using=using))
+    if queue.turns_taken() > turns + 1:  # A kept message, say, has moved it on since.
+        queue.refresh(using, lambda: instance.refresh_from_db(using=using))
     return instance
 
 

@@ -14,8 +14,8 @@ from django.utils.datastructures import MultiValueDict
 
 from orchestra.definition.bindings import binding
 from orchestra.engine.arguments import Id
-from orchestra.engine.submissions import Uploads, storable
-from orchestra.engine.targets import locate
+from orchestra.engine.forms.uploads import Uploads, storable
+from orchestra.engine.turn.targets import locate
 from orchestra.exceptions import InvalidInput
 from orchestra.kernel.host import Fault
 from orchestra.kernel.nodes.task import no_subject

@@ -5,9 +5,9 @@ from typing import Any
 
 from orchestra import log
 from orchestra.definition import resources as kinds
-from orchestra.engine import aftermath, lanes
-from orchestra.engine.targets import locate
-from orchestra.engine.turn import act_unattended
+from orchestra.engine.after_commit import admission, queue
+from orchestra.engine.turn.locked import act_unattended
+from orchestra.engine.turn.targets import locate
 from orchestra.exceptions import Conflict, InvalidInput, NotFound
 from orchestra.kernel.state import Token
 from orchestra.kernel.triggers.jobs import Acquire
@@ -62,7 +62,7 @@ def release(using: str, row: Resource) -> bool:
         worked = resources.released(using, row)
     owner = Instance.objects.using(using).filter(pk=row.instance_id)
     if lane := owner.values_list("lane", flat=True).first():
-        aftermath.after_commit(using, lambda: lanes.admit_and_run(using, lane))
+        queue.after_commit(using, lambda: admission.admit_and_run(using, lane))
     return worked
 
 

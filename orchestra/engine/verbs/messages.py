@@ -8,9 +8,10 @@ from django.db import IntegrityError
 from django.utils import timezone
 
 from orchestra.definition.options import Duration
-from orchestra.engine import aftermath, arguments, matching
+from orchestra.engine import arguments
+from orchestra.engine.after_commit import matching, queue
 from orchestra.engine.arguments import By, Key
-from orchestra.engine.requests import innermost_inbox
+from orchestra.engine.turn.deferred import innermost_inbox
 from orchestra.exceptions import InvalidInput
 from orchestra.graph.fields import MAX_NAME
 from orchestra.kernel.delta import Sent
@@ -50,7 +51,7 @@ def send(
         return messages.get(send_claim=row["send_claim"])
     _deliver_after_commit(using, [row])
     message = Message(**row)
-    aftermath.refresh(using, lambda: loading.refresh(using, message))
+    queue.refresh(using, lambda: loading.refresh(using, message))
     message._state.adding = False
     return message
 
@@ -78,7 +79,7 @@ def broadcast(
 def _deliver_after_commit(using: str, rows: list[Columns]) -> None:
     own = matching.Own(max((row["id"] for row in rows), default=None))
     addresses = dict.fromkeys(row["address"] for row in rows)
-    aftermath.after_commit(using, *(partial(matching.match, using, a, own) for a in addresses))
+    queue.after_commit(using, *(partial(matching.match, using, a, own) for a in addresses))
 
 
 def _row(name: str, variables: object, ttl: object, tenant: str, by: By, reason: str) -> Columns:

@@ -7,9 +7,9 @@ from typing import Any
 
 from django.db.models import Model
 
-from orchestra.store import moves
+from orchestra.store import legal_moves
 from orchestra.store.database import chunks
-from orchestra.store.sql import ByRow, Columns, Statement, table
+from orchestra.store.sql.table import ByRow, Columns, Statement, table
 
 MISSED = "orchestra: another turn came first"
 
@@ -46,8 +46,8 @@ class Update:
 
     def statements(self, using: str) -> Iterator[Statement]:
         if "status" in self.changes:
-            moves.check(self.model, self.statuses, self.changes["status"])
-        status = {"status__in": self.statuses} if self.model in moves.LEGAL else {}
+            legal_moves.check(self.model, self.statuses, self.changes["status"])
+        status = {"status__in": self.statuses} if self.model in legal_moves.LEGAL else {}
         for some in chunks(self.ids):
             where = {f"{self.key}__in": some, **status, **self.guard}
             yield table(self.model, using).update(self.changes, where)

@@ -1,0 +1,1 @@
+"""A task's form, and the files that come with it."""

@@ -1,0 +1,1 @@
+"""Running the code that a workflow binds to its nodes."""

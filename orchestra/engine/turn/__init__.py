@@ -1,0 +1,1 @@
+"""Taking one turn: lock a family, let the kernel decide, and write what it decided."""

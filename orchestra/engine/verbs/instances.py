@@ -1,0 +1,198 @@
+"""Verbs on a whole instance."""
+
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any
+
+from django.db.models import Case, Model, QuerySet, When
+from django.utils import timezone
+
+from orchestra.definition.options import Duration
+from orchestra.definition.registry import find
+from orchestra.definition.wiring import Node
+from orchestra.definition.workflow import Workflow
+from orchestra.engine import arguments
+from orchestra.engine.after_commit import queue
+from orchestra.engine.arguments import By, Id, Key, author, key, period
+from orchestra.engine.turn import new_instances
+from orchestra.engine.turn.first import commit_start, launch
+from orchestra.engine.turn.host import DatabaseHost
+from orchestra.engine.turn.locked import act
+from orchestra.engine.turn.new_instances import enqueue
+from orchestra.engine.turn.targets import locate
+from orchestra.exceptions import Conflict, InvalidInput, NotFound
+from orchestra.kernel import clocks
+from orchestra.kernel.notes import InstanceNotes
+from orchestra.kernel.state import Run
+from orchestra.kernel.triggers.base import name_of
+from orchestra.kernel.triggers.instances import Cancel, SetVariables, Terminate
+from orchestra.kernel.triggers.suspension import Resume, Suspend
+from orchestra.kernel.vocabulary import RunStatus
+from orchestra.models import Instance, WorkflowVersion
+from orchestra.models.fields import new_id
+from orchestra.store import locks
+from orchestra.store.database import alias, owns_transaction
+from orchestra.values import clean_variables
+
+
+def set_variables(
+    instance: Instance | Id, variables: Mapping[str, Any], *, by: By = None, reason: str = ""
+) -> None:
+    """Set these variables, and leave the others as they are."""
+    target = locate(Instance, instance)
+    trigger = SetVariables(
+        instance_id=target.id, by=author(by, reason), variables=clean_variables(variables)
+    )
+    act(target, trigger)
+
+
+def cancel(
+    instance: Instance | Id,
+    *,
+    within: Duration | None = None,
+    only_at: Iterable[Node[Any] | str] | None = None,
+    by: By = None,
+    reason: str = "",
+) -> None:
+    """Stop an instance and run its cleanup, within a time if given, and only if it is at a node."""
+    if isinstance(only_at, str | Node):
+        raise InvalidInput(f"only_at is a list. Write [{only_at!r}].")
+    target = locate(Instance, instance)
+    trigger = Cancel(
+        instance_id=target.id,
+        by=author(by, reason),
+        within=None if within is None else period("within", within),
+        only_at=None if only_at is None else [n.id if isinstance(n, Node) else n for n in only_at],
+    )
+    act(target, trigger)
+
+
+def cancel_all(workflow: Workflow[Any] | str, *, by: By = None, reason: str = "") -> int:
+    """Cancel a workflow's instances, each in its own transaction, and count them."""
+    name = key("workflow", workflow.name if isinstance(workflow, Workflow) else workflow)
+    if not WorkflowVersion.objects.using(alias()).filter(name=name).exists():
+        find(name)  # A workflow that has been removed can still be cancelled.
+    instances = queued_first(Instance.objects.using(alias()).filter(workflow=name))
+    count = 0
+    for id in list(instances.values_list("pk", flat=True)):
+        with suppress(Conflict, NotFound):
+            cancel(id, by=by, reason=reason)
+            count += 1
+    return count
+
+
+def queued_first(instances: QuerySet[Instance]) -> QuerySet[Instance]:
+    """Order instances for cancelling, or each slot that came free would start another."""
+    stoppable = instances.filter(status__in=["queued", "running", "suspended"])
+    return stoppable.order_by(Case(When(status="queued", then=0), default=1), "pk")
+
+
+def terminate(instance: Instance | Id, *, by: By = None, reason: str = "") -> None:
+    """End an instance and its children at once, with no cleanup. Resources are still released."""
+    target = locate(Instance, instance)
+    act(target, Terminate(instance_id=target.id, by=author(by, reason)))
+
+
+def suspend(instance: Instance | Id, *, by: By = None, reason: str = "") -> None:
+    """Hold an instance: no step is claimed, no timer fires, and no answer is taken."""
+    target = locate(Instance, instance)
+    act(target, Suspend(instance_id=target.id, by=author(by, reason)), runs_code=False)
+
+
+def resume(instance: Instance | Id, *, by: By = None, reason: str = "") -> None:
+    """Let a suspended instance go on."""
+    target = locate(Instance, instance)
+    act(target, Resume(instance_id=target.id, by=author(by, reason)))
+
+
+def start(
+    workflow: Workflow[Any] | str,
+    *,
+    subject: Model | None = None,
+    variables: Mapping[str, Any] | None = None,
+    unique_key: Key = None,
+    idempotency_key: Key = None,
+    tenant: str = "",
+    defer: bool = False,
+    timeout: Duration | None = None,
+    run_timeout: Duration | None = None,
+    cleanup_allowance: Duration | None = None,
+    by: By = None,
+    reason: str = "",
+) -> Instance:
+    """Start an instance and run it until it waits. With `defer`, a worker does that."""
+    definition, using, who = find(workflow), alias(), arguments.author(by, reason)
+    if not owns_transaction(using):
+        locks.begin(using)
+    spans = new_instances.spans(
+        definition, timeout=timeout, run_timeout=run_timeout, cleanup_allowance=cleanup_allowance
+    )
+    fields: dict[str, Any] = {
+        "variables": clean_variables(variables),
+        "unique_key": arguments.key("unique_key", unique_key),
+        "idempotency_key": arguments.key("idempotency_key", idempotency_key),
+        "tenant": arguments.key("tenant", tenant, 200),
+        **new_instances.subject_fields(using, definition.workflow, subject),
+    }
+    return begin(definition, who, spans, fields, defer=defer)
+
+
+def redrive(instance: Instance | Id, *, by: By = None, reason: str = "") -> Instance:
+    """Start the one successor of a failed instance. It repeats no step that finished."""
+    target, who = locate(Instance, instance), author(by, reason)
+    using, owned = target.using, owns_transaction(target.using)
+    if target.id != target.family.root_id:
+        raise Conflict("A child is not redriven. Retry the incident on its parent.")
+
+    def first_turn() -> Instance:
+        old, subject = locks.lock_family(using, target.family, locks.Patience.FULL)
+        if refusal := _refusal(using, old):
+            raise Conflict(f"{name_of(old)} cannot be redriven: {refusal}.")
+        new = _successor(old)
+        enqueue(using, new, find(old.workflow).lane)
+        return launch(DatabaseHost(using, new, subject, owned=owned), who)
+
+    successor = commit_start(using, first_turn)
+    queue.refresh(using, target.refresh)
+    return successor
+
+
+def _refusal(using: str, run: Run) -> str | None:
+    if run.status is not RunStatus.FAILED:
+        return f"it is {run.status}, not failed"
+    children = Instance.objects.using(using).filter(root=run.id, status=RunStatus.CANCELLED)
+    stopped = [(run.cleanup_outcome, InstanceNotes(run.memo))]
+    for outcome, memo in children.values_list("cleanup_outcome", "memo"):
+        if (notes := InstanceNotes(memo)).redrivable:  # It was stopped by this failure.
+            stopped.append((outcome, notes))
+    for outcome, notes in stopped:
+        if outcome or notes.resource_lineage:
+            return "it or a child has cleaned up after itself, or given up its resources"
+        if notes.abandoned_a_step:
+            return "it or a child left a step running"
+    if (deadline := run.overall_deadline) and deadline <= timezone.now():
+        return "its overall deadline has passed"
+    if run.successor_purged or Instance.objects.using(using).filter(predecessor=run.id).exists():
+        return "it has a successor already"
+    return None
+
+
+def _successor(old: Run) -> Run:
+    id = new_id()
+    new = replace(
+        old,
+        id=id,
+        root_id=id,
+        predecessor_id=old.id,
+        stored=None,
+        memo={},
+        status=RunStatus.RUNNING,
+        sequence=0,
+        idempotency_key="",
+        created_at=timezone.now(),
+        ended_at=None,
+        end_node=old.end_node if old.branch_ended else "",
+    )
+    clocks.inherit(new, old)
+    return new

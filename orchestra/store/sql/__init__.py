@@ -1,0 +1,1 @@
+"""The SQL that the store writes, and all that differs between databases."""
