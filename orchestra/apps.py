@@ -22,7 +22,6 @@ class OrchestraConfig(AppConfig):
         for check in CHECKS:
             checks.register(check, "orchestra")
         post_migrate.connect(versions.forget, sender=self)
-        import_module("orchestra.inbox.mail")
         autodiscover_modules("workflows")
         with suppress(AttributeError, ImportError):  # The system check explains either.
             if conf.get("WAKE") == "celery":

@@ -37,7 +37,10 @@ def _writer():
     frame = sys._getframe(2)
     while frame:
         module = frame.f_globals.get("__name__", "")
-        wrapper = "execute" in frame.f_code.co_varnames[: frame.f_code.co_argcount]
+        wrapper = (
+            module.endswith("django_internals")
+            or "execute" in frame.f_code.co_varnames[: frame.f_code.co_argcount]
+        )
         if module.startswith(("orchestra.", "tests.", "project.")) and not wrapper:
             return module
         frame = frame.f_back

@@ -26,7 +26,7 @@ REPAIRS = (
     Repair(
         "skip",
         _("Skip"),
-        _("The instance moves past the node without doing its work."),
+        _("The instance moves past the node. Its work, or the undoing of it, is left out."),
         engine.skip,
         _is_open,
         VariablesForm,

@@ -16,7 +16,7 @@ from orchestra.definition import bindings
 from orchestra.diagram.captions import node_caption
 from orchestra.graph.graph import Graph
 from orchestra.kernel.host import Fault
-from orchestra.models import Event, Incident, Instance, Resource, Token
+from orchestra.models import Event, Incident, Instance, Token
 from orchestra.narration import timeline, waiting
 from orchestra.narration.portrait import MOST, Portrait
 from orchestra.store import versions
@@ -61,7 +61,7 @@ def context(request: HttpRequest, site: AdminSite, instance: Instance) -> dict[s
             for row in portrait.tasks
         ],
         "children": list(portrait.rows(Instance, "parent").order_by("-pk")[:MOST]),
-        "resources": list(portrait.rows(Resource).order_by("-pk")[:MOST]),
+        "resources": list(instance.resources.order_by("-pk")[:MOST]),
         "successor": instance.successor,
         "page": page,
         "timeline": timeline.tell(instance, page, name),

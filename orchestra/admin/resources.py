@@ -9,7 +9,6 @@ from orchestra.admin.repairs import Repair, RepairAdmin
 from orchestra.engine.verbs.resources import release_now
 from orchestra.models import Resource
 from orchestra.store.database import alias
-from orchestra.values.masking import masked
 
 
 class Unreleased(admin.SimpleListFilter):
@@ -57,5 +56,5 @@ class ResourceAdmin(RepairAdmin):
     ]
 
     @admin.display(description=_("handle"))
-    def shown_handle(self, resource: Resource) -> Any:
-        return masked(resource.handle)
+    def shown_handle(self, resource: Resource) -> str | None:
+        return None if resource.handle is None else resource._shown_handle

@@ -7,13 +7,13 @@ from typing import Any
 from django.conf import settings
 from django.core import checks
 from django.core.checks import CheckMessage, Error
-from django.db import connections
 from django.utils.module_loading import import_string
 
 from orchestra import conf
 from orchestra.definition.registry import registry
 from orchestra.store.database import alias
 from orchestra.store.retention import read_policy
+from orchestra.store.sql import vendors
 from orchestra.values.mistakes import Mistake, show, suggest
 
 
@@ -65,17 +65,9 @@ def _check_extras() -> Iterator[CheckMessage]:
 
 def check_isolation(databases: list[str] | None = None, **kwargs: Any) -> list[CheckMessage]:
     """A turn must see what was committed while it waited for its lock."""
-    connection = connections[alias()]
-    level = connection.settings_dict["OPTIONS"].get("isolation_level", "read committed")
-    if connection.vendor == "sqlite":
+    using = alias()
+    level = vendors.isolation_level(using, may_query=using in (databases or ()))
+    if level in (None, "read committed"):
         return []
-    if connection.alias in (databases or ()) and connection.vendor == "postgresql":
-        with connection.cursor() as cursor:
-            cursor.execute("SHOW default_transaction_isolation")
-            if "isolation_level" not in connection.settings_dict["OPTIONS"]:
-                level = cursor.fetchone()[0]
-    name = str(getattr(level, "name", level)).lower().replace("_", " ")
-    if name == "read committed":
-        return []
-    message = f"The database {connection.alias!r} has the isolation level {name!r}."
+    message = f"The database {using!r} has the isolation level {level!r}."
     return [Error(message, hint="Use READ COMMITTED, Django's default.", id="orchestra.E004")]

@@ -2,9 +2,7 @@
 that it was given.
 """
 
-from orchestra.engine.after_commit import admission, announcements
 from orchestra.engine.arguments import SYSTEM
-from orchestra.engine.forms.task_forms import task_form
 from orchestra.engine.verbs.incidents import cancel_branch, fail, retry, skip
 from orchestra.engine.verbs.instances import (
     cancel,
@@ -18,7 +16,7 @@ from orchestra.engine.verbs.instances import (
 )
 from orchestra.engine.verbs.links import link
 from orchestra.engine.verbs.messages import broadcast, send
-from orchestra.engine.verbs.tasks import assign, claim, complete, save_draft, unclaim
+from orchestra.engine.verbs.tasks import assign, claim, complete, save_draft, task_form, unclaim
 from orchestra.engine.verbs.tokens import fire, move, signal
 from orchestra.engine.verbs.versions import migrate
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from orchestra.health import figures, handlers
-from orchestra.models import Message
+from orchestra.models import Message, Resource
 from orchestra.store import invariants
 
 
@@ -22,7 +22,18 @@ def warnings(using: str) -> Iterator[str]:
     yield from handlers.doubtful(using)
     stuck = Message.objects.using(using).filter(status=Message.Status.KEPT, error__isnull=False)
     if message := stuck.order_by("id").first():
-        yield f"{stuck.count()} message(s) cannot start an instance. The oldest: {message.error}"
+        yield (
+            f"{stuck.count()} message(s) cannot start an instance, and are tried until they "
+            f"expire. The oldest is {message.name!r}, for {message.starts!r}: {message.error}"
+        )
+    failing = Resource.objects.using(using).filter(
+        status=Resource.Status.RELEASING, attempts__gte=3
+    )
+    if resource := failing.order_by("id").first():
+        yield f"{failing.count()} resource(s) cannot be released. The oldest: {resource.error}"
     for queue, wait in figures.backlog(using).items():
         if wait > figures.LATE:
-            yield f"A job on the queue {queue!r} has been due for {wait.total_seconds():.0f} s."
+            yield (
+                f"A job on the queue {queue!r} has been due for {wait.total_seconds():.0f} s. "
+                "Run a worker on that queue, or if it was renamed, migrate its instances."
+            )

@@ -101,7 +101,8 @@ def try_again(turn: Turn, token: Token) -> None:
 
 
 def summary(token: Token, fault: Fault) -> str:
-    return printable(token, fault.message)
+    prefix = "Undoing it failed: " if token.compensates else ""
+    return printable(token, prefix + fault.message)
 
 
 def printable(token: Token, text: str, limit: int = MAX_MESSAGE) -> str:

@@ -108,6 +108,7 @@ def instances_of(workflow: str) -> InstanceQuerySet:
 
 def printable(text: str) -> str:
     """Keep users' text from steering the terminal."""
+    text = text.replace("\N{NO-BREAK SPACE}", " ")  # Django writes "3 days" with one.
     return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
 
 

@@ -6,7 +6,7 @@ from django.utils.translation import gettext_lazy as _
 from orchestra.models.choices import ResourceStatus
 from orchestra.models.fields import ExactField, ValuesField, status_constraint
 from orchestra.models.instance import Instance
-from orchestra.values.masking import masked
+from orchestra.values.masking import hide, masked
 
 UNRELEASED = (ResourceStatus.ACQUIRING, ResourceStatus.HELD, ResourceStatus.RELEASING)
 
@@ -50,4 +50,8 @@ class Resource(models.Model):
         indexes = [models.Index(fields=["status", "due_at"], name="orchestra_resource_due")]
 
     def __str__(self) -> str:
-        return f"{self.kind} {self.key if self.handle is None else masked(self.handle)}"
+        return f"{self.kind} {self.key if self.handle is None else self._shown_handle}"
+
+    @property
+    def _shown_handle(self) -> str:
+        return hide(str(masked(self.handle)), self.instance.variables)

@@ -1,1 +1,15 @@
-"""Locking, loading and writing rows. Every write goes through `transitions.StatusTransitions`."""
+"""Locking, loading and writing rows. Every write goes through `transitions.StatusTransitions`.
+
+A turn's changes are written together, as `plan` lays them out and `legal_moves` allows. Each change
+that is made outside a turn has a name and a guard, in the file for its table:
+
+    instances   insert, insert_with_keys, free_unique_key
+    leases      claim, extend, give_back
+    messages    keep, mark_delivered, note_receiver, note_error, expire, discard
+    resources   record, report, claim, released, postpone
+    lanes       lock, next_in_line, put_first
+    strays      close
+    retention   purge, finish, erase
+    versions    store
+    sweeps      cursor, record_run, and the marks of schedules
+"""

@@ -5,7 +5,7 @@ from uuid import UUID
 from django.db import IntegrityError, transaction
 from django.db.models import Exists, OuterRef
 
-from orchestra.kernel.state import LanePlace
+from orchestra.kernel.state import LanePlace, Run
 from orchestra.kernel.vocabulary import LIVE_RUN, RunStatus
 from orchestra.models import Instance, Resource
 from orchestra.models.fields import digest
@@ -62,3 +62,14 @@ def next_in_line(using: str, lane: Lane, limit: int) -> UUID | None:
 def put_first(using: str, id: UUID) -> None:
     """Let an instance that comes from another lane go before those that were started later."""
     StatusTransitions(using).move(Instance, [id], [RunStatus.QUEUED], {"ticket": 0})
+
+
+def superseded_by(using: str, run: Run) -> list[str]:
+    """If an instance's lane is new, find the older lanes that its workflow is still in."""
+    rows = Lane.objects.using(using)
+    if rows.filter(pk=run.lane).exists():
+        return []
+    if run.lane_key:  # Other keys of the same name are lanes of their own.
+        rows = rows.exclude(name=run.lane_name)
+    members = Instance.objects.live().filter(lane=OuterRef("pk"), workflow=run.workflow)
+    return list(rows.filter(Exists(members)).values_list("pk", flat=True))

@@ -15,6 +15,7 @@ from orchestra.kernel.vocabulary import Role, TokenStatus, Wait
 from orchestra.models import Token
 from orchestra.store import locks, rows
 from orchestra.store.database import transact
+from orchestra.store.sql import vendors
 from orchestra.store.sql.table import table
 from orchestra.store.transitions import StatusTransitions
 
@@ -61,7 +62,7 @@ def claim(using: str, queue: str | None) -> tuple[Lease, rows.Columns] | None:
             _due(queue),
             order=["due_at"],  # The index's order. With another, MariaDB locks every candidate.
             limit=1,
-            lock=locks.for_update(using, skip=True),
+            lock=vendors.for_update(using, skip=True),
         ):
             lease, changes = grant(columns)
             if StatusTransitions(using).move(

@@ -12,9 +12,9 @@ from orchestra.exceptions import NotFound
 from orchestra.kernel.host import Where
 from orchestra.kernel.state import Run, Token
 from orchestra.kernel.vocabulary import LIVE_TOKEN
-from orchestra.store import rows
+from orchestra.store import django_internals, rows
 from orchestra.store.database import chunks
-from orchestra.store.locks import for_update
+from orchestra.store.sql import vendors
 from orchestra.store.sql.table import Columns, Table, query, table
 
 
@@ -51,7 +51,7 @@ def load_tokens(using: str, run: Run, where: Where) -> list[Token]:
             columns
             for ids in chunks(columns["id"] for columns in found)
             for columns in tokens.select(
-                rows.TOKEN_COLUMNS, {"pk__in": ids}, lock=for_update(using)
+                rows.TOKEN_COLUMNS, {"pk__in": ids}, lock=vendors.for_update(using)
             )
             if columns["status"] in where.statuses
         ]
@@ -96,8 +96,8 @@ def refresh(using: str, row: Model) -> None:
 
 def fill(using: str, row: Model, columns: Columns) -> None:
     vars(row).update({n: v.value if isinstance(v, Enum) else v for n, v in columns.items()})
-    vars(row).pop("_prefetched_objects_cache", None)
-    row._state.db, row._state.fields_cache = using, {}
+    django_internals.forget_relations(row)
+    row._state.db = using
 
 
 def lineage(using: str, model: type[Model], id: UUID) -> tuple[UUID, UUID, Columns] | None:

@@ -1,6 +1,5 @@
 """The lock that orders a family's turns: the root's subject, then the root, then its tokens."""
 
-import math
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -9,7 +8,7 @@ from typing import Any
 from uuid import UUID
 
 from django.contrib.contenttypes.models import ContentType
-from django.db import DatabaseError, connections, router
+from django.db import DatabaseError, router
 from django.db.models import Model, QuerySet
 
 from orchestra import conf
@@ -19,6 +18,7 @@ from orchestra.models import Instance
 from orchestra.models.sweep import Purge
 from orchestra.store import rows
 from orchestra.store.database import passing_error
+from orchestra.store.sql import vendors
 from orchestra.store.sql.table import table
 from orchestra.store.transitions import StatusTransitions
 
@@ -40,25 +40,8 @@ class Family:
     subject_id: str = ""
 
 
-def _strength(using: str, skip: bool) -> dict[str, Any]:
-    features = connections[using].features
-    return {
-        # On PostgreSQL the stronger lock would deadlock with inserts of rows that refer to these.
-        "no_key": features.has_select_for_no_key_update,
-        "skip_locked": skip and features.has_select_for_update_skip_locked,
-    }
-
-
 def locking(queryset: QuerySet[Any, Any], *, skip: bool = False) -> QuerySet[Any, Any]:
-    return queryset.select_for_update(**_strength(queryset.db, skip))
-
-
-def for_update(using: str, *, skip: bool = False) -> str:
-    """Give the same lock as a clause of SQL."""
-    connection = connections[using]
-    if not connection.features.has_select_for_update:
-        return ""
-    return f" {connection.ops.for_update_sql(**_strength(using, skip))}"
+    return queryset.select_for_update(**vendors.lock_options(queryset.db, skip=skip))
 
 
 def begin(using: str) -> None:
@@ -70,7 +53,7 @@ def lock_family(using: str, family: Family, patience: Patience) -> tuple[Run, Mo
     with waiting(using, patience):
         begin(using)
         subject = lock_subject(using, family, patience)
-        lock = for_update(using, skip=patience is Patience.NONE)
+        lock = vendors.for_update(using, skip=patience is Patience.NONE)
         found = table(Instance, using).select(rows.RUN_COLUMNS, {"pk": family.root_id}, lock=lock)
     if not found:
         raise Busy if patience is Patience.NONE else NotFound(f"{family.root_id} has been purged.")
@@ -101,30 +84,13 @@ def subject_model(using: str, subject_type_id: int | None) -> type[Model] | None
 @contextmanager
 def waiting(using: str, patience: Patience) -> Iterator[None]:
     """Limit the wait for the locks that are taken inside, and for no others."""
-    connection = connections[using]
-    if patience is not Patience.BOUNDED or connection.vendor == "sqlite":
+    if patience is not Patience.BOUNDED or vendors.has_one_writer(using):
         yield
         return
-    seconds, postgresql = conf.get("LOCK_WAIT"), connection.vendor == "postgresql"
-    read, write, limit = (
-        ("SHOW lock_timeout", "SELECT set_config('lock_timeout', %s, true)", f"{seconds}s")
-        if postgresql
-        else (
-            "SELECT @@innodb_lock_wait_timeout",
-            "SET innodb_lock_wait_timeout = %s",
-            math.ceil(seconds),
-        )
-    )
-    with connection.cursor() as cursor:
-        cursor.execute(read)
-        before = cursor.fetchone()[0]
-        cursor.execute(write, [limit])
-        try:
+    try:
+        with vendors.lock_timeout(using, conf.get("LOCK_WAIT")):
             yield
-        except DatabaseError as error:
-            if not postgresql:  # There, the rollback restores it.
-                cursor.execute(write, [before])
-            if passing_error(error):
-                raise Busy from None
-            raise
-        cursor.execute(write, [before])
+    except DatabaseError as error:
+        if passing_error(error):
+            raise Busy from None
+        raise

@@ -2,14 +2,18 @@
 
 from collections.abc import Iterable
 from datetime import timedelta
+from uuid import UUID
 
 from orchestra.definition.registry import started_by
 from orchestra.kernel.delta import Delta, Listener
 from orchestra.kernel.nodes.message import address, topic
 from orchestra.models import Message, Token
 from orchestra.models.fields import new_id
+from orchestra.store.database import transact
 from orchestra.store.rows import Columns
 from orchestra.store.transitions import StatusTransitions
+
+Status = Message.Status
 
 TTL = timedelta(days=7)
 
@@ -28,7 +32,7 @@ def listeners(using: str, tenant: str, name: str) -> list[Listener]:
     return [Listener(*row) for row in found]
 
 
-def copies(row: Columns, addressees: Iterable[Listener]) -> list[Columns]:
+def copies(row: Columns, addressees: Iterable[Listener], *, starting: bool) -> list[Columns]:
     """Make a broadcast: a row for each token that waits, and each workflow that it starts."""
     for_tokens = [
         row | {"id": new_id(), "addressee": listener.token_id, "address": listener.address}
@@ -36,7 +40,7 @@ def copies(row: Columns, addressees: Iterable[Listener]) -> list[Columns]:
     ]
     for_workflows = [
         single(row, "") | {"addressee": new_id(), "starts": name}
-        for name in started_by(row["name"])
+        for name in (started_by(row["name"]) if starting else ())
     ]
     return for_tokens + for_workflows
 
@@ -46,8 +50,43 @@ def post(using: str, delta: Delta) -> None:
     rows: list[Columns] = []
     for sent in delta.sent:
         row: Columns = {"name": sent.name, "tenant": sent.tenant, "variables": sent.variables}
-        row |= {"status": Message.Status.KEPT, "created_at": delta.at, "expires_at": delta.at + TTL}
+        row |= {"status": Status.KEPT, "created_at": delta.at, "expires_at": delta.at + TTL}
         row |= {"sent_by_id": sent.by.key, "sender_name": sent.by.name, "reason": sent.by.reason}
-        rows += copies(row, sent.addressees) if sent.key is None else [single(row, sent.key)]
-    StatusTransitions(using).insert(Message, rows)
+        if sent.key is None:
+            rows += copies(row, sent.addressees, starting=not sent.family_only)
+        else:
+            rows.append(single(row, sent.key))
+    keep(using, rows)
     delta.messages |= {row["id"]: row["address"] for row in rows}
+
+
+def keep(using: str, rows: list[Columns]) -> None:
+    StatusTransitions(using).insert(Message, rows)
+
+
+def mark_delivered(using: str, id: UUID, instance_id: UUID | None = None) -> bool:
+    """Take a kept message, in the transaction that delivers it. Of two takers, one gets False."""
+    changes = {"status": Status.DELIVERED, "instance_id": instance_id, "error": None}
+    return bool(StatusTransitions(using).move(Message, [id], [Status.KEPT], changes))
+
+
+def note_receiver(using: str, id: UUID, instance_id: UUID) -> None:
+    """Name the instance that a message has just started."""
+    StatusTransitions(using).move(Message, [id], [Status.DELIVERED], {"instance_id": instance_id})
+
+
+def note_error(using: str, id: UUID, error: str) -> None:
+    """Say why a message that is still kept has started nothing."""
+    move = StatusTransitions(using).move
+    transact(using, lambda: move(Message, [id], [Status.KEPT], {"error": error}))
+
+
+def expire(using: str, id: UUID) -> bool:
+    move = StatusTransitions(using).move
+    changes = {"status": Status.EXPIRED}
+    return bool(transact(using, lambda: move(Message, [id], [Status.KEPT], changes)))
+
+
+def discard(using: str, id: UUID) -> bool:
+    """Delete one token's copy of a broadcast, which it has had or can no longer have."""
+    return bool(StatusTransitions(using).erase(Message.objects.filter(pk=id)))

@@ -6,22 +6,18 @@ from uuid import UUID
 
 from django.db import DataError, connections
 from django.db.models import Model, QuerySet
-from django.db.transaction import mark_for_rollback_on_error
 
-from orchestra.exceptions import Conflict
 from orchestra.kernel.delta import Delta
 from orchestra.models import Instance
-from orchestra.store import legal_moves, plan
+from orchestra.store import django_internals, legal_moves, plan
+from orchestra.store.database import GuardMissed
+from orchestra.store.sql import vendors
 from orchestra.store.sql.statements import MISSED, Insert, Update, Write, as_one_statement
 from orchestra.store.sql.table import Columns, table
 
 
 def _only_new(delta: Delta) -> bool:
     return len(delta.events) < 200 and not any(run.stored for run in delta.runs.values())
-
-
-class GuardMissed(Conflict):
-    """A row changed under the lock. Unlike a lost race, that is worth a line in the log."""
 
 
 class StatusTransitions:
@@ -36,11 +32,11 @@ class StatusTransitions:
 
     def commit(self, delta: Delta) -> None:
         """Write a turn's whole delta. The caller's `atomic` undoes all of it if a guard misses."""
-        assert connections[self.using].in_atomic_block
-        if connections[self.using].vendor == "postgresql" and _only_new(delta):
+        assert django_internals.is_in_transaction(self.using)
+        if vendors.can_join_writes(self.using) and _only_new(delta):
             self.commit_alone(delta)
             return
-        for write in plan.plan(delta):
+        for write in plan.writes_for(delta):
             count = self._apply(write)
             if isinstance(write, Update) and count != len(write.ids) and not write.may_miss:
                 name = write.model._meta.model_name
@@ -49,7 +45,7 @@ class StatusTransitions:
     def commit_alone(self, delta: Delta) -> None:
         """On PostgreSQL, write a small delta as one statement, which needs no transaction."""
         try:
-            self._write(*as_one_statement(self.using, plan.plan(delta)))
+            self._write(*as_one_statement(self.using, plan.writes_for(delta)))
         except DataError as error:
             raise GuardMissed(MISSED) if MISSED in str(error) else error from None
 
@@ -78,11 +74,11 @@ class StatusTransitions:
         if cascade:
             self.reserve()
             return rows.using(self.using).delete()[0]
-        return int(rows._raw_delete(self.using))
+        return django_internals.delete_in_one_statement(rows, self.using)
 
     def reserve(self) -> None:
         """Take SQLite's write lock. A transaction that reads first fails if another one writes."""
-        if connections[self.using].vendor == "sqlite":
+        if vendors.has_one_writer(self.using):
             self._write(
                 *table(Instance, self.using).update({"sequence": 0}, {"id__lt": UUID(int=0)})
             )
@@ -91,6 +87,9 @@ class StatusTransitions:
         return sum(self._write(*statement) for statement in write.statements(self.using))
 
     def _write(self, sql: str, values: list[Any]) -> int:
-        with mark_for_rollback_on_error(self.using), connections[self.using].cursor() as cursor:
+        with (
+            django_internals.marking_for_rollback(self.using),
+            connections[self.using].cursor() as cursor,
+        ):
             cursor.execute(sql, values)
             return int(cursor.rowcount)

@@ -3,7 +3,7 @@
 from datetime import datetime
 from typing import Any
 
-from django.db import IntegrityError, connections, transaction
+from django.db import IntegrityError, transaction
 from django.db.models import Max
 from django.utils import timezone
 from pydantic import ValidationError
@@ -14,6 +14,7 @@ from orchestra.graph.graph import Graph
 from orchestra.kernel.host import Fault
 from orchestra.kernel.vocabulary import IncidentKind
 from orchestra.models import WorkflowVersion
+from orchestra.store import django_internals
 from orchestra.store.transitions import StatusTransitions
 
 _graphs: dict[str, Graph] = {}
@@ -43,7 +44,7 @@ def store(using: str, graph: Graph) -> None:
 
     def remember() -> None:
         # A test may run commit hooks inside a transaction that it then rolls back.
-        if not connections[using].in_atomic_block:
+        if not django_internals.is_in_transaction(using):
             _committed.add((using, graph.version))
 
     transaction.on_commit(remember, using=using)
@@ -82,7 +83,7 @@ def newer_since(using: str, workflow: str, version: str) -> datetime | None:
     # A version that has never been used here may be newer than all that have.
     if own is None or (own in found and found[own][0] < number):
         return first_used
-    if not connections[using].in_atomic_block:
+    if not django_internals.is_in_transaction(using):
         _older.add((using, own, version))
     return None
 

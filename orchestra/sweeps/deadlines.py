@@ -4,7 +4,7 @@ from datetime import datetime
 
 from django.db.models import QuerySet
 
-from orchestra.engine.turn.locked import act_unattended
+from orchestra.engine.acting import act_unattended
 from orchestra.engine.turn.targets import locate
 from orchestra.kernel.triggers.instances import Enforce
 from orchestra.models import Instance

@@ -5,7 +5,7 @@ from typing import Any
 
 from django.db.models import QuerySet
 
-from orchestra.engine.after_commit import admission, lane_changes
+from orchestra.engine.after_commit import admission, lane_changes, queue
 from orchestra.models import Instance
 from orchestra.store.locks import Patience
 from orchestra.sweeps.base import Item, Sweeper, merged_page
@@ -26,5 +26,6 @@ class Lanes(Sweeper):
 
     def act(self, using: str, item: Item, patience: Patience) -> bool:
         # The first turns are left to workers, so that a slow one holds up no other lane.
-        moved = lane_changes.follow(using, item["id"])
-        return bool(admission.admit(using, item["id"])) or moved
+        moved = queue.follow_each(lane_changes.move_members(using, item["id"]))
+        admitted = queue.follow_each(result for _, result in admission.admit(using, item["id"]))
+        return bool(moved or admitted)

@@ -2,15 +2,15 @@
 
 from datetime import datetime
 
-from django.db import connections
 from django.db.models import QuerySet
 
 from orchestra import conf
-from orchestra.engine.turn.locked import act_unattended
+from orchestra.engine.acting import act_unattended
 from orchestra.engine.turn.targets import locate
 from orchestra.kernel.triggers.jobs import Lapse
 from orchestra.models import Token
 from orchestra.store.locks import Patience
+from orchestra.store.sql import vendors
 from orchestra.sweeps.base import Item, Sweeper
 
 
@@ -27,13 +27,13 @@ class Leases(Sweeper):
     def act(self, using: str, item: Item, patience: Patience) -> bool:
         target = locate(Token, item["id"])
         # SQLite has one writer, so a healthy heartbeat may just be queued behind a slow one.
-        sqlite = connections[using].vendor == "sqlite"
+        may_be_queued = vendors.has_one_writer(using)
         trigger = Lapse(
             instance_id=target.instance_id,
             token_id=target.id,
             fence=item["fence"],
             expiry=item["due_at"],
-            grace=conf.duration("LEASE") if sqlite else None,
+            grace=conf.duration("LEASE") if may_be_queued else None,
         )
-        token = act_unattended(target, trigger, patience).tokens[target.id]
+        token = act_unattended(target, trigger, patience).delta.tokens[target.id]
         return bool(token.due_at != item["due_at"])

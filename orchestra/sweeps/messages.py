@@ -1,6 +1,8 @@
 """Delivers messages that a crash or a caller left beside their token, and expires old ones."""
 
+from collections.abc import Iterator
 from datetime import datetime
+from uuid import UUID
 
 from django.db.models import Exists, OuterRef, Q, QuerySet
 from django.utils import timezone
@@ -8,10 +10,11 @@ from django.utils import timezone
 from orchestra import signals
 from orchestra.engine.after_commit import matching, queue
 from orchestra.engine.after_commit.message_starts import start_for
+from orchestra.engine.turn.result import TurnResult
 from orchestra.models import Message, Token
+from orchestra.store import messages
 from orchestra.store.database import transact
 from orchestra.store.locks import Patience
-from orchestra.store.transitions import StatusTransitions
 from orchestra.sweeps.base import Item, Sweeper
 
 
@@ -25,30 +28,37 @@ class Messages(Sweeper):
         return Message.objects.using(using).filter(due, status=Message.Status.KEPT)
 
     def act(self, using: str, item: Item, patience: Patience) -> bool:
-        transitions = StatusTransitions(using)
-        message = Message.objects.using(using).filter(pk=item["id"])
-        suspended = False
+        addressee_is_suspended = False
         if item["addressee"] and not item["starts"]:
             token = Token.objects.using(using).filter(
                 pk=item["addressee"], address=item["address"], status=Token.Status.PARKED
             )
             if (found := token.values("paused").first()) is None:
-                return bool(transact(using, lambda: transitions.erase(message)))
-            suspended = found["paused"]
-        if item["expires_at"] > timezone.now():
-            return not suspended and self._deliver(using, item, patience)
-        expiry = {"status": Message.Status.EXPIRED}
-        if not transact(using, lambda: transitions.move(Message, [item["id"]], ["kept"], expiry)):
+                return transact(using, lambda: messages.discard(using, item["id"]))
+            addressee_is_suspended = found["paused"]
+        if item["expires_at"] <= timezone.now():
+            return _expire(using, item["id"])
+        if addressee_is_suspended:
             return False
-        queue.after_commit(
-            using, lambda: signals.message_expired.send_robust(Message, message=message.get())
-        )
-        return True
+        return bool(queue.follow_each(_deliver(using, item["id"], patience)))
 
-    def _deliver(self, using: str, item: Item, patience: Patience) -> bool:
-        message = matching.kept(using).filter(pk=item["id"]).first()
-        if message is None:
-            return False
-        if message.error and matching.may_start(using, message):
-            return start_for(using, message)
-        return matching.match(using, message.address, matching.Own(message.pk), patience)
+
+def _deliver(using: str, id: UUID, patience: Patience) -> Iterator[TurnResult]:
+    message = matching.kept(using).filter(pk=id).first()
+    if message is None:
+        return
+    if not (message.error and matching.may_start(using, message)):
+        yield from matching.match(using, message.address, matching.Own({id}), patience)
+    elif result := start_for(using, message):
+        yield result
+
+
+def _expire(using: str, id: UUID) -> bool:
+    def announce() -> None:
+        message = Message.objects.using(using).get(pk=id)
+        signals.message_expired.send_robust(Message, message=message)
+
+    expired = messages.expire(using, id)
+    if expired:
+        queue.after_commit(using, announce)
+    return expired

@@ -2,21 +2,17 @@
 
 import traceback
 from collections.abc import Callable
-from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
-from django.db import IntegrityError
 from django.utils import timezone
 
 from orchestra import log, wake
-from orchestra.engine.after_commit import queue
+from orchestra.engine.after_commit import budget
 from orchestra.engine.turn.locked import lost_a_race
-from orchestra.models import Sweep
-from orchestra.store.database import alias, transact, write_alone
+from orchestra.store import sweeps as records
+from orchestra.store.database import alias
 from orchestra.store.locks import Busy, Patience
-from orchestra.store.sql.table import table
-from orchestra.store.transitions import StatusTransitions
 from orchestra.sweeps.base import Item, Sweeper
 from orchestra.values import scrub
 
@@ -47,7 +43,7 @@ def run(
 ) -> Tally:
     """Go on from the stored cursor, so that items that cannot be fixed never starve the rest."""
     using, now, tally = alias(), timezone.now(), Tally()
-    cursor = _cursor(using, sweep.name)
+    cursor = records.cursor(using, sweep.name)
     may_wrap = cursor is not None
     changes: dict[str, Any] = {}
     try:
@@ -55,7 +51,7 @@ def run(
             items = sweep.page(using, now, cursor, batch)
             if not items and may_wrap:
                 items, may_wrap = sweep.page(using, now, None, batch), False
-            with queue.shared_budget(FURTHER_TURNS):
+            with budget.shared(FURTHER_TURNS):
                 _act_on(sweep, using, items, tally)
             progress(tally)
             cursor = [items[-1][column] for column in sweep.order] if len(items) == batch else None
@@ -71,7 +67,7 @@ def run(
     changes |= {"changed": tally.changed, "failed": tally.failed}
     if tally.error:
         changes |= {"last_error": tally.error, "last_error_at": now}
-    write_alone(using, lambda: StatusTransitions(using).note(Sweep, sweep.name, changes))
+    records.record_run(using, sweep.name, changes)
     return tally
 
 
@@ -101,11 +97,3 @@ def _try(sweep: Sweeper, using: str, item: Item, patience: Patience, tally: Tall
         )
         tally.fail(item["id"], error)
     return True
-
-
-def _cursor(using: str, name: str) -> Any:
-    for record in table(Sweep, using).select(["cursor"], {"pk": name}):
-        return record["cursor"]
-    with suppress(IntegrityError):
-        transact(using, lambda: StatusTransitions(using).insert(Sweep, [{"name": name}]))
-    return None

@@ -1,10 +1,8 @@
 """Starts scheduled workflows. Of the slots that an outage missed, the latest is started."""
 
-from contextlib import suppress
 from datetime import datetime, timedelta
 from typing import Any
 
-from django.db import IntegrityError
 from django.db.models import QuerySet
 
 from orchestra import engine
@@ -14,9 +12,8 @@ from orchestra.definition.registry import registry
 from orchestra.models import Instance
 from orchestra.models.fields import digest
 from orchestra.models.sweep import ScheduleMark
-from orchestra.store.database import transact, write_alone
+from orchestra.store import sweeps as records
 from orchestra.store.locks import Patience
-from orchestra.store.transitions import StatusTransitions
 from orchestra.sweeps.base import Item, Sweeper
 
 # A schedule is served from when a sweep first sees it, and cron may run that a little late.
@@ -36,19 +33,17 @@ class Schedules(Sweeper):
         return [{"id": name, "mark": marks.get(name), "now": now} for name in rest[:size]]
 
     def act(self, using: str, item: Item, patience: Patience) -> bool:
-        name, now, transitions = item["id"], item["now"], StatusTransitions(using)
+        name, now = item["id"], item["now"]
         schedule = registry[name].schedule if name in registry else None
         if schedule is None:  # If it comes back, it is a new one.
-            write_alone(
-                using, lambda: transitions.erase(self.candidates(using, now).filter(pk=name))
-            )
+            records.forget_schedule(using, name)
             return False
         since = _served_until(using, name, schedule, item["mark"], now)
         if not (slot := schedules.latest(schedule, since, now)):
             return False
         # The key makes it once for each slot, however many sweeps get here.
         engine.start(name, idempotency_key=_key(slot))
-        write_alone(using, lambda: transitions.note(ScheduleMark, name, {"served_until": slot}))
+        records.mark_served(using, name, _wording(schedule), slot)
         return True
 
 
@@ -56,20 +51,20 @@ def _served_until(
     using: str, name: str, schedule: Schedule, mark: ScheduleMark | None, now: datetime
 ) -> datetime:
     """Give the time after which slots are due. A new or changed schedule has none in the past."""
-    transitions, wording = StatusTransitions(using), f"{schedule.cron} {schedule.zone}"
     since = now - FIRST_SIGHT
     if mark is None:
-        row = {"workflow": name, "served_until": since, "schedule": wording}
-        with suppress(IntegrityError):
-            transact(using, lambda: transitions.insert(ScheduleMark, [row]))
+        records.add_schedule(using, name, _wording(schedule), since)
         return since
-    if mark.schedule == wording:
+    if mark.schedule == _wording(schedule):
         return mark.served_until
     changed = mark.schedule is not None or _served_another(using, schedule, mark)
     since = max(since, mark.served_until) if changed else mark.served_until
-    changes = {"served_until": since, "schedule": wording}
-    write_alone(using, lambda: transitions.note(ScheduleMark, name, changes))
+    records.mark_served(using, name, _wording(schedule), since)
     return since
+
+
+def _wording(schedule: Schedule) -> str:
+    return f"{schedule.cron} {schedule.zone}"
 
 
 def _served_another(using: str, schedule: Schedule, mark: ScheduleMark) -> bool:

@@ -7,8 +7,8 @@ from typing import Any
 
 from django.db.models import QuerySet
 
+from orchestra.engine.acting import act_unattended
 from orchestra.engine.steps import missing_code
-from orchestra.engine.turn.locked import act_unattended
 from orchestra.engine.turn.targets import locate
 from orchestra.exceptions import Conflict
 from orchestra.kernel.delta import ENGINE, Author
@@ -103,4 +103,4 @@ class Stalled(Sweeper):
                 last_node=visits.values_list("node", flat=True).last() or "",
             )
 
-        return bool(act_unattended(target, look_again, patience).events)
+        return bool(act_unattended(target, look_again, patience).delta.events)

@@ -5,14 +5,12 @@ from typing import Any
 
 from django.db.models import QuerySet
 
-from orchestra.engine.turn.locked import act_unattended
+from orchestra.engine.acting import act_unattended
 from orchestra.engine.turn.targets import locate
 from orchestra.kernel.triggers.recovery import Reconcile
 from orchestra.models import Instance
-from orchestra.store import invariants, strays
-from orchestra.store.lanes import FINAL
+from orchestra.store import instances, invariants, strays
 from orchestra.store.locks import Patience
-from orchestra.store.transitions import StatusTransitions
 from orchestra.sweeps.base import Item, Sweeper, merged_page
 
 
@@ -41,7 +39,7 @@ class TerminalTokens(Sweeper):
 
         def tidy() -> Reconcile:
             strays.close(using, target.id)
-            StatusTransitions(using).move(Instance, [target.id], FINAL, {"live_claim": None})
+            instances.free_unique_key(using, target.id)
             return Reconcile(instance_id=target.id)
 
         act_unattended(target, tidy, patience)

@@ -7,7 +7,6 @@ from typing import Any, Self
 from unittest import TestCase, mock
 
 import time_machine
-from django.db import connections
 from django.db.models import Min, Q, QuerySet
 from django.utils import timezone
 
@@ -15,7 +14,7 @@ from orchestra.definition.registry import find, registry
 from orchestra.definition.schedules import slots
 from orchestra.definition.wiring import Step
 from orchestra.models import Event, Instance, Message, Resource, Token
-from orchestra.store import invariants
+from orchestra.store import django_internals, invariants
 from orchestra.store.database import alias
 from orchestra.workers.worker import Worker
 
@@ -28,7 +27,7 @@ class Driver:
     def __enter__(self) -> Self:
         self._undo = ExitStack()
         self._clock = self._undo.enter_context(time_machine.travel(timezone.now(), tick=False))
-        self._hooks = len(connections[alias()].run_on_commit)
+        self._hooks = django_internals.count_commit_hooks(alias())
         return self
 
     def __exit__(self, *error: object) -> None:
@@ -40,9 +39,7 @@ class Driver:
 
     def _commit(self) -> None:
         """Nothing commits inside a test, so do what a commit would have set off."""
-        connection = connections[alias()]
-        while len(connection.run_on_commit) > self._hooks:
-            connection.run_on_commit.pop(self._hooks)[1]()
+        django_internals.run_commit_hooks(alias(), since=self._hooks)
 
     def advance(self, span: timedelta = timedelta(), /, **units: float) -> None:
         """Move the clock, as in `advance(days=3)`, stopping to drain at each time that is due."""

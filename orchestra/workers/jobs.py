@@ -4,13 +4,12 @@ import threading
 from collections import ChainMap
 from typing import Any
 
-from django.db import connections
 from django.utils import timezone
 
 from orchestra import log
 from orchestra.engine.steps import calls
 from orchestra.engine.steps.context import StepContext
-from orchestra.engine.turn.deferred import Inbox, queueing
+from orchestra.engine.turn.deferred import DeferredVerbs
 from orchestra.engine.turn.locked import lost_a_race
 from orchestra.engine.verbs import resources
 from orchestra.exceptions import Fatal
@@ -21,7 +20,7 @@ from orchestra.kernel.triggers.base import Trigger
 from orchestra.kernel.triggers.handover import Continue
 from orchestra.kernel.triggers.jobs import Decline, Leave, Report
 from orchestra.kernel.vocabulary import IncidentKind, Role, Wait
-from orchestra.store import leases, loading, rows, versions
+from orchestra.store import django_internals, leases, loading, rows, versions
 from orchestra.store.database import alias
 from orchestra.workers.heartbeat import Heartbeat
 from orchestra.workers.reporting import Job, Reporter, Serves
@@ -33,10 +32,10 @@ class JobContext(StepContext):
         self._job = job
         self._over = over
         self._acquired = 0
-        self._depth = len(connections[job.using].atomic_blocks)
+        self._depth = django_internals.atomic_depth(job.using)
 
     def acquire(self, kind: type, /, **params: Any) -> Any:
-        if len(connections[self._using].atomic_blocks) > self._depth:
+        if django_internals.atomic_depth(self._using) > self._depth:
             raise Fatal("Call ctx.acquire outside atomic(): a rollback would lose the record.")
         self._acquired += 1
         return resources.acquire(self._token, kind, self._acquired, params)
@@ -77,9 +76,9 @@ def perform(job: Job, heartbeat: Heartbeat, serves: Serves = lambda queue: False
             elif _is_for_newer_code(job):
                 trigger = Leave(**names)
             elif token.waits_for is Wait.WORKER:
-                with queueing(Inbox(job.using, {token.run.root_id})) as requested:
+                with DeferredVerbs(job.using, token.run.root_id, in_a_turn=False) as verbs:
                     outcome = _run_step(job, over)
-                trigger = Report(**names, outcome=outcome, requests=tuple(requested()))
+                trigger = Report(**names, outcome=outcome, requests=tuple(verbs.take()))
             return Reporter(job, heartbeat, serves).report(trigger)
     except KeyboardInterrupt:
         raise

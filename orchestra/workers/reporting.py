@@ -10,9 +10,10 @@ from django.db import InterfaceError, OperationalError, connections
 from django.utils import timezone
 
 from orchestra import conf
+from orchestra.engine.acting import act_unattended
 from orchestra.engine.after_commit import queue
 from orchestra.engine.turn import optimistic
-from orchestra.engine.turn.locked import act_unattended
+from orchestra.engine.turn.result import TurnResult
 from orchestra.engine.turn.targets import locate
 from orchestra.kernel.delta import Delta
 from orchestra.kernel.host import Where
@@ -43,7 +44,7 @@ class Job:
         return self.lease.deadline is not None and timezone.now() >= self.lease.deadline
 
 
-def _again(job: Job) -> Job:
+def _reloaded(job: Job) -> Job:
     """Look at a job afresh. What followed the commit, such as a kept message, may have ended it."""
     run = loading.load_run(job.using, job.token.run.id)
     [token] = loading.load_tokens(
@@ -63,23 +64,19 @@ def _decline(job: Job) -> None:
 class Reporter:
     def __init__(self, job: Job, heartbeat: Heartbeat, serves: Serves) -> None:
         self._job, self._heartbeat, self._serves = job, heartbeat, serves
-        self._next: tuple[Delta, Job] | None = None
         self._next_lease = ExitStack()
 
     def report(self, trigger: Trigger) -> Job | None:
         """Commit the trigger, and give the job that was claimed with it, if any."""
-        turns = queue.turns_taken()
         with self._next_lease:
-            delta = self._patiently(lambda: self._turn(trigger))
-        if not self._next or self._next[0] is not delta:
+            result = self._patiently(lambda: self._take_turn(trigger))
+        if result.claimed is None:
             return None
-        job = self._next[1]
+        job = _claimed_job(result, result.claimed)
         if job.token.due_at and job.token.due_at <= timezone.now():
             self._patiently(lambda: _decline(job))  # What followed the commit used up its time.
             return None
-        if queue.turns_taken() == turns + 1:
-            return job
-        return self._patiently(lambda: _again(job))
+        return self._patiently(lambda: _reloaded(job)) if result.outdated else job
 
     def _patiently(self, work: Callable[[], T]) -> T:
         """Keep trying while the database restarts. The fence makes a repeat harmless."""
@@ -93,41 +90,47 @@ class Reporter:
                 connections[using].close()
                 time.sleep(0.5)
 
-    def _turn(self, trigger: Trigger) -> Delta:
-        job, run = self._job, self._job.token.run
-        # The items of a for-each finish side by side, so optimism would mostly be wasted on them.
-        simple = isinstance(trigger, Report) and not trigger.requests
-        if (
-            simple
-            and run.root_id == run.id == job.token.cluster
-            and (delta := optimistic.attempt(job.using, run, job.beside, trigger, self._claim_next))
-        ):
-            return delta
-        return act_unattended(locate(Instance, run.id), trigger, amend=self._claim_next)
+    def _take_turn(self, trigger: Trigger) -> TurnResult:
+        job = self._job
+        run = job.token.run
+        if _may_skip_the_lock(job, trigger):
+            result = optimistic.attempt(job.using, run, job.beside, trigger, self._claim_next)
+            if result:
+                return queue.follow(result)
+        target = locate(Instance, run.id)
+        return act_unattended(target, trigger, claim_next=self._claim_next)
 
-    def _claim_next(self, delta: Delta) -> None:
-        if token := next((t for t in delta.tokens.values() if self._follows(t, delta)), None):
-            lease, changes = leases.grant(vars(token))
-            vars(token).update(changes)
-            # Commit hooks may be slow, and the job must not pass for lost while they run.
-            self._next_lease.close()
-            self._next_lease.enter_context(self._heartbeat.keeping(lease))
-            beside = [t for t in delta.tokens.values() if t.live and t.cluster == token.cluster]
-            known = None if token.cluster in delta.crowded else sorted(beside, key=lambda t: t.id)
-            self._next = (delta, Job(self._job.using, lease, token, known))
+    def _claim_next(self, delta: Delta) -> Lease | None:
+        token = next((t for t in delta.tokens.values() if self._may_claim(t, delta)), None)
+        if token is None:
+            return None
+        lease, changes = leases.grant(vars(token))
+        vars(token).update(changes)
+        # Commit hooks may be slow, and the job must not pass for lost while they run.
+        self._next_lease.close()
+        self._next_lease.enter_context(self._heartbeat.keeping(lease))
+        return lease
 
-    def _follows(self, token: Token, delta: Delta) -> bool:
+    def _may_claim(self, token: Token, delta: Delta) -> bool:
         """Say whether this turn made the token a job, which no other worker can have seen yet."""
-        ready = (token.status, token.waits_for, token.due_at) == (
-            TokenStatus.READY,
-            Wait.WORKER,
-            delta.at,
-        )
-        new = token.stored is None or (token.id == self._job.token.id and token.attempts == 0)
-        return (
-            ready
-            and new
-            and not token.paused
-            and token.role is not Role.ABANDONED
-            and self._serves(token.queue)
-        )
+        is_job = token.status is TokenStatus.READY and token.waits_for is Wait.WORKER
+        if not is_job or token.due_at != delta.at or token.paused or token.role is Role.ABANDONED:
+            return False
+        moved_on_in_place = token.id == self._job.token.id and token.attempts == 0
+        return (token.stored is None or moved_on_in_place) and self._serves(token.queue)
+
+
+def _may_skip_the_lock(job: Job, trigger: Trigger) -> bool:
+    """The items of a for-each finish side by side, so optimism would mostly be wasted on them."""
+    run = job.token.run
+    at_top_of_root = run.root_id == run.id == job.token.cluster
+    return at_top_of_root and isinstance(trigger, Report) and not trigger.requests
+
+
+def _claimed_job(result: TurnResult, lease: Lease) -> Job:
+    tokens = result.delta.tokens
+    token = tokens[lease.token_id]
+    if token.cluster in result.delta.crowded:
+        return Job(result.using, lease, token)
+    cluster = [other for other in tokens.values() if other.live and other.cluster == token.cluster]
+    return Job(result.using, lease, token, sorted(cluster, key=lambda other: other.id))

@@ -5,8 +5,9 @@ import time
 from collections import deque
 from collections.abc import Sequence
 
-from django.db import close_old_connections, connections
+from django.db import close_old_connections
 
+from orchestra.store import django_internals
 from orchestra.store.database import alias, owns_transaction
 from orchestra.workers import jobs
 from orchestra.workers.heartbeat import Heartbeat
@@ -50,7 +51,7 @@ class Slot:
         return willing and (None in self._queues or queue in self._queues)
 
     def _tidy(self) -> None:
-        troubled = any(c.errors_occurred for c in connections.all(initialized_only=True))
+        troubled = django_internals.any_connection_had_errors()
         if troubled or time.monotonic() > self._tidied_at + STINT:
             tidy_connections()
             self._tidied_at = time.monotonic()

@@ -92,8 +92,8 @@ if os.environ.get("CHAOS_WITHOUT") == "fence":
 if os.environ.get("CHAOS_WITHOUT") == "guard":
     # A claim is also covered by its row lock, so that goes with the guard.
     # Unlike an assignment, these fail if what they replace has moved.
-    patch.object(leases, "locks", copy_of_locks := SimpleNamespace(**vars(leases.locks))).start()
-    patch.object(copy_of_locks, "for_update", lambda using, skip: "").start()
+    patch.object(leases, "vendors", copy := SimpleNamespace(**vars(leases.vendors))).start()
+    patch.object(copy, "for_update", lambda using, skip: "").start()
     StatusTransitions.move = lambda self, model, ids, statuses, changes, key="pk", **guard: (
         model.objects.filter(**{f"{key}__in": ids}).update(**changes)
     )

@@ -60,6 +60,7 @@ def test_a_failing_hook_is_logged_and_all_that_follows_still_runs(flow, caplog, 
     [record] = [record for record in caplog.records if record.exc_info]
     assert record.event == "commit_hook_failed"
     assert record.exc_info[0] is ConnectionError
+    assert f"'notify' of {instance.pk}" in record.getMessage()
 
 
 def exits():
@@ -139,12 +140,13 @@ def test_a_verb_returns_though_the_database_goes_away_after_its_commit(flow):
     assert status(instance) == "completed"
 
 
-def test_a_background_step_completes_a_model_form_of_its_own_family(flow):
-    class Edit(forms.ModelForm):
-        class Meta:
-            model = Note
-            fields = ["text"]
+class Edit(forms.ModelForm):
+    class Meta:
+        model = Note
+        fields = ["text"]
 
+
+def test_a_background_step_completes_a_model_form_of_its_own_family(flow):
     @flow.step(background=True)
     def answer(ctx):
         engine.complete(ctx.instance.tasks.get(), data={"text": "edited"}, by=engine.SYSTEM)
@@ -154,3 +156,16 @@ def test_a_background_step_completes_a_model_form_of_its_own_family(flow):
     Worker().drain()
     assert notes() == ["edited"]
     assert status(instance) == "completed"
+
+
+def test_a_model_form_is_not_saved_for_a_background_step_that_then_fails(flow):
+    @flow.step(background=True, retry=Retry(1))
+    def answer(ctx):
+        engine.complete(ctx.instance.tasks.get(), data={"text": "edited"}, by=engine.SYSTEM)
+        raise ConnectionError
+
+    flow.begin.then(flow.task("edit", form=Edit), answer)
+    instance = engine.start(flow, subject=Note.objects.create(text="draft"))
+    Worker().drain()
+    assert notes() == ["draft"]
+    assert instance.tasks.get().status == "open"

@@ -151,3 +151,39 @@ def test_a_callers_own_starts_are_all_admitted_and_run():
     with transaction.atomic():
         instances = [engine.start(flow) for _ in range(30)]
     assert [waiting(instance) for instance in instances] == [["w"]] * 30
+
+
+def test_a_steps_broadcast_reaches_those_who_wait_at_the_call_and_goes_before_its_send(flow):
+    other = Workflow("other")
+    other.begin.then(other.receive("r", "stop"))
+    early, late = engine.start(other), []
+
+    @flow.step
+    def throw(ctx):
+        engine.broadcast("stop", variables={"by": "broadcast"})
+        late.append(engine.start(other))
+        engine.send("stop", variables={"by": "send"})
+
+    flow.begin.then(throw)
+    engine.start(flow)
+    assert fresh(early).variables == {"by": "broadcast"}
+    assert fresh(late[0]).variables == {"by": "send"}
+
+
+def test_the_starter_hears_the_broadcast_of_an_instance_that_its_step_starts(flow):
+    other = Workflow("other")
+    other.begin.then(throwing(other, "verb"))
+    flow.begin.then(
+        flow.receive("r", "stop"), flow.step(lambda ctx: engine.start(other).pk, id="s")
+    )
+    assert engine.start(flow).status == "completed"
+
+
+def test_a_send_does_not_pay_for_the_backlog_before_it(flow):
+    receive = flow.begin.then(flow.receive("r", "tick"))
+    receive.then(receive)
+    for _ in range(60):
+        engine.send("tick")
+    instance = engine.start(flow)
+    engine.send("tick")
+    assert len(events(instance, "message_received")) <= 22

@@ -308,9 +308,11 @@ def test_removing_a_lane_lets_its_queue_go(workflows):
     assert [waiting(instance) for instance in instances] == [["w"]] * 3
 
 
-def test_a_renamed_lane_keeps_its_limit_and_its_order(workflows):
+@pytest.mark.parametrize("swept_first", [True, False])
+def test_a_renamed_lane_keeps_its_limit_and_its_order(workflows, swept_first):
     flow, instances = queue_of_three(workflows, Lane(2, name="shared"))
-    workflows.drain()
+    if swept_first:
+        workflows.drain()
     instances.append(engine.start(flow))
     workflows.drain()
     assert list(map(status, instances)) == ["running", "running", "queued", "queued"]

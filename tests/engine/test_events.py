@@ -148,7 +148,7 @@ def test_a_message_starts_nothing_while_a_new_or_suspended_instance_wants_it(flo
 def test_two_deliveries_of_one_message_start_one_instance(flow):
     flow.begin_on("m").then(flow.end("e"))
     message = engine.send("m")
-    assert [start_for("default", message) for _ in range(2)] == [True, False]
+    assert [bool(start_for("default", message)) for _ in range(2)] == [True, False]
     assert Instance.objects.count() == 1
 
 

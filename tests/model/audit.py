@@ -89,5 +89,9 @@ def the_sweeps_found_no_damage():
 
 def a_function_is_missing_only_if_it_was_removed(removed):
     for incident in Incident.objects.filter(kind="deployment", status="open"):
+        events = incident.instance.events.filter(kind__in=["incident_opened", "migrated"])
+        opened = next(event for event in events if event.data.get("incident") == incident.pk)
+        if events.filter(kind="migrated", sequence__gt=opened.sequence).exists():
+            continue  # It is about the version before, and a sweep will retry it.
         nodes = {node["id"] for node in incident.instance.version.document["nodes"]}
         assert nodes & removed, incident.message

@@ -6,7 +6,7 @@ from dataclasses import replace
 from unittest import mock
 
 import pytest
-from django.db import connection, transaction
+from django.db import transaction
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -43,13 +43,18 @@ def perform(job):
 
 
 def perform_both_ways(job):
-    with transaction.atomic(), mock.patch.object(optimism, "attempt", return_value=None):
+    with transaction.atomic(), mock.patch.object(optimistic, "attempt", return_value=None):
         perform(job)
         locked = stored()
         transaction.set_rollback(True)
     following = perform(job)
     assert stored() == locked
     return following
+
+
+def fits_one_statement(using, delta, fits=optimistic._fits_one_statement):
+    with mock.patch.object(optimistic, "owns_transaction", return_value=True):
+        return fits(using, delta)
 
 
 def test_both_kinds_of_turn_store_the_same_rows(workflows, monkeypatch):
@@ -59,11 +64,9 @@ def test_both_kinds_of_turn_store_the_same_rows(workflows, monkeypatch):
         attempts.append(delta := attempt(*arguments))
         return delta
 
-    monkeypatch.setattr(optimism, "attempt", counted)
+    monkeypatch.setattr(optimistic, "attempt", counted)
     # Outside a transaction, PostgreSQL takes a small turn as one statement.
-    monkeypatch.setattr(
-        optimism, "owns_transaction", lambda using: connection.vendor == "postgresql"
-    )
+    monkeypatch.setattr(optimistic, "_fits_one_statement", fits_one_statement)
 
     @examples(150)
     @given(st.randoms(use_true_random=False))

@@ -8,7 +8,7 @@ from django.utils import timezone
 
 import orchestra
 from orchestra import Workflow, engine
-from orchestra.engine.turn.host import DatabaseHost
+from orchestra.engine.turn.host import LockedHost
 from orchestra.exceptions import Conflict
 from orchestra.kernel.triggers.base import decide
 from orchestra.kernel.triggers.waits import FireTimers
@@ -28,6 +28,7 @@ ORM_WRITES = {
     "update_or_create",
     "delete",
     "_raw_delete",
+    "delete_in_one_statement",
 }
 
 
@@ -42,7 +43,7 @@ def test_no_other_module_has_a_write_in_its_source():
         if call.func.attr in ORM_WRITES or (call.func.attr == "update" and call.keywords)
         if ast.unparse(call.func) != "storage.delete"  # A file, and no row.
     }
-    assert writers == {"store/transitions.py"}
+    assert writers == {"store/transitions.py", "store/django_internals.py"}
 
 
 @pytest.mark.parametrize(
@@ -95,7 +96,7 @@ def test_a_final_status_never_changes():
 def test_a_missed_guard_undoes_the_whole_delta(flow, meddle):
     flow.begin.then(flow.timer("t", after=DAY)).then(flow.task("next"))
     instance = engine.start(flow)
-    host = DatabaseHost("default", loading.load_run("default", instance.pk), None, owned=False)
+    host = LockedHost("default", loading.load_run("default", instance.pk), None, owned=False)
     delta = decide(host, FireTimers(instance_id=instance.pk), timezone.now() + DAY)
     meddle(instance)
     with writes_nothing(), pytest.raises(Conflict), transaction.atomic():

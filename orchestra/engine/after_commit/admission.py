@@ -1,14 +1,16 @@
-"""Admission: a short transaction of its own under the lane's lock, with no user code."""
+"""Letting instances out of a lane's queue, each in a short transaction with no user code."""
 
 from collections.abc import Collection, Iterator
 from contextlib import suppress
 from functools import partial
 from uuid import UUID
 
+from orchestra import log
 from orchestra.definition.registry import registry
-from orchestra.engine.after_commit import queue
-from orchestra.engine.turn.host import DatabaseHost
-from orchestra.engine.turn.locked import act_unattended, play
+from orchestra.engine.after_commit import budget, lane_changes
+from orchestra.engine.turn import locked
+from orchestra.engine.turn.host import LockedHost
+from orchestra.engine.turn.result import TurnResult
 from orchestra.engine.turn.targets import locate
 from orchestra.exceptions import Conflict
 from orchestra.kernel.delta import Delta
@@ -20,88 +22,92 @@ from orchestra.kernel.triggers.instances import Admit, Enforce
 from orchestra.kernel.vocabulary import EventKind, RunStatus
 from orchestra.models import Instance
 from orchestra.store import lanes, locks
-from orchestra.store.database import transact
+from orchestra.store.database import owns_transaction, transact
 from orchestra.store.locks import Patience
 
 
-@queue.follower
-def admit_after(using: str, delta: Delta) -> None:
+class PastDeadline(Exception):
+    """The instance at the head of a queue must time out, and that takes a turn of its own."""
+
+    def __init__(self, instance_id: UUID) -> None:
+        self.instance_id = instance_id
+
+
+def admit_after(using: str, delta: Delta) -> Iterator[TurnResult]:
+    """Look at each lane in which the turn has queued an instance, or ended one."""
     started = (event.run for event in delta.events if event.kind is EventKind.STARTED)
     queued = [run for run in started if run.status is RunStatus.QUEUED]
+    for run in queued:
+        yield from lane_changes.gather_into(using, run)
     moved = [run.lane for run in queued] + [run.stored.lane for run in delta.ended if run.stored]
     for lane in dict.fromkeys(filter(None, moved)):
-        admit_and_run(using, lane, [run.id for run in queued if run.lane == lane])
+        yield from admit_and_run(using, lane, [run.id for run in queued if run.lane == lane])
 
 
-def admit_and_run(using: str, lane: str, started: Collection[UUID] = ()) -> None:
+def admit_and_run(using: str, lane: str, started: Collection[UUID] = ()) -> Iterator[TurnResult]:
     """Admit one instance and those that the caller has `started`, and more within its budget."""
-    own = set(started) if queue.is_callers_own() else set()
-    with suppress(locks.Busy):  # Whoever holds it admits next, or else the sweep does.
-        for id, admitted in _serve_queue(using, lane):
-            paid_for = id in own or queue.pay_for_a_turn()
-            own.discard(id)
-            if paid_for and admitted:  # Otherwise a worker takes its first turn.
-                queue.after_commit(using, partial(_first_turn, using, id))
-            elif not admitted and (paid_for or own):
-                _end_if_overdue(id)
-            if not (paid_for or own):
-                return
-    for id in own:  # An earlier start in the same transaction may have admitted it.
-        queue.after_commit(using, partial(_first_turn, using, id))
+    own = set(started) if budget.is_callers_own() else set()
+    to_run = []
+    with suppress(locks.Busy):  # Whoever holds the lock admits next, or else the sweep does.
+        for id, result in admit(using, lane):
+            yield result
+            if id in own or budget.pay_for_a_turn():
+                to_run.append(id)
+                own.discard(id)
+            elif not own:
+                break  # A worker takes its first turn.
+    # An earlier start in the same transaction may have admitted those that are left of its own.
+    for id in [*to_run, *own]:
+        yield from _first_turn(using, id)
 
 
-def admit(using: str, lane: str) -> list[UUID]:
-    """Fill all the free slots, and leave the first turns to workers."""
-    filled = []
-    for id, admitted in _serve_queue(using, lane):
-        if admitted:
-            filled.append(id)
-        else:
-            _end_if_overdue(id)
-    return filled
-
-
-def _serve_queue(using: str, lane: str) -> Iterator[tuple[UUID, bool]]:
-    """While there is a slot, yield the head of the queue: admitted, or else past its deadline."""
+def admit(using: str, lane: str) -> Iterator[tuple[UUID, TurnResult]]:
+    """While there is a slot, admit the head of the queue, or time it out, and yield that turn."""
+    owned = owns_transaction(using)
     while True:
-        head: list[UUID] = []
         try:
-            if not transact(using, partial(_admit_one, using, lane, head)):
-                return
-        except Overdue:
-            yield head[-1], False
+            admitted = transact(using, partial(_admit_next, using, lane, owned=owned))
+        except PastDeadline as late:
+            id = late.instance_id
+            with suppress(Conflict):
+                for result in locked.take_unattended(locate(Instance, id), Enforce(instance_id=id)):
+                    yield id, result
         except Conflict:
             continue  # It was cancelled just now.
         else:
-            yield head[-1], True
+            if admitted is None:
+                return
+            yield admitted
 
 
-def _end_if_overdue(id: UUID) -> None:
-    with suppress(Conflict):
-        act_unattended(locate(Instance, id), Enforce(instance_id=id))
-
-
-def _admit_one(using: str, id: str, head: list[UUID]) -> bool:
+def _admit_next(using: str, lane_id: str, *, owned: bool) -> tuple[UUID, TurnResult] | None:
     locks.begin(using)
-    members = Instance.objects.using(using).filter(lane=id)
-    if not (member := members.values("workflow", "memo").first()):
-        return False
+    member = Instance.objects.using(using).filter(lane=lane_id).values("workflow", "memo").first()
+    if member is None:
+        return None
     notes = InstanceNotes(member["memo"])
-    place = LanePlace(id, notes.lane_name, notes.lane_key, notes.lane_limit)
     # Today's limit counts. A workflow that has been removed keeps the one that it last had.
     today = registry[member["workflow"]].lane if member["workflow"] in registry else None
     with locks.waiting(using, Patience.BOUNDED):
-        lane = lanes.lock(using, place)
-        if not (next_id := lanes.next_in_line(using, lane, today.limit if today else lane.limit)):
-            return False
-        head.append(next_id)
-        root, _ = locks.lock_family(using, locks.Family(next_id), Patience.FULL)
-    play(DatabaseHost(using, root, None, owned=True), Admit(instance_id=next_id))
-    return True
+        lane = lanes.lock(
+            using, LanePlace(lane_id, notes.lane_name, notes.lane_key, notes.lane_limit)
+        )
+        id = lanes.next_in_line(using, lane, today.limit if today else lane.limit)
+        if id is None:
+            return None
+        root, _ = locks.lock_family(using, locks.Family(id), Patience.FULL)
+    try:
+        return id, locked.play(LockedHost(using, root, None, owned=owned), Admit(instance_id=id))
+    except Overdue:
+        raise PastDeadline(id) from None
 
 
-def _first_turn(using: str, id: UUID) -> None:
+def _first_turn(using: str, id: UUID) -> Iterator[TurnResult]:
     status, memo = Instance.objects.using(using).values_list("status", "memo").get(pk=id)
-    if status == RunStatus.RUNNING and not InstanceNotes(memo).deferred:
-        with suppress(Conflict):
-            act_unattended(locate(Instance, id), FirstTurn(instance_id=id))
+    if status != RunStatus.RUNNING or InstanceNotes(memo).deferred:
+        return
+    try:
+        yield from locked.take_unattended(locate(Instance, id), FirstTurn(instance_id=id))
+    except Exception as error:  # It holds up no other, and its token is left for a worker.
+        if not locked.lost_a_race(error):
+            log.failure("aftermath_failed", "a first turn", id)

@@ -9,7 +9,6 @@ from django.db.models import Model
 from django.dispatch import Signal
 
 from orchestra import log, signals, wake
-from orchestra.engine.after_commit import queue
 from orchestra.kernel.delta import Delta
 from orchestra.kernel.vocabulary import LIVE_TASK, EventKind, IncidentStatus, TokenStatus
 from orchestra.models import Incident, Instance, Task
@@ -23,7 +22,6 @@ _LEVELS = {
 }
 
 
-@queue.follower
 def wake_workers(using: str, delta: Delta) -> None:
     due = Counter(
         token.queue
@@ -36,7 +34,6 @@ def wake_workers(using: str, delta: Delta) -> None:
         wake.workers(due)
 
 
-@queue.follower
 def write_log(using: str, delta: Delta) -> None:
     for run, _, kind, node, _, data in delta.events:
         if log.logger.isEnabledFor(level := _LEVELS.get(kind, logging.INFO)):
@@ -47,7 +44,6 @@ def write_log(using: str, delta: Delta) -> None:
             )
 
 
-@queue.follower
 def send_signals(using: str, delta: Delta) -> None:
     def send(signal: Signal, model: type[Model], ids: Iterable[UUID]) -> None:
         for some in chunks(ids):

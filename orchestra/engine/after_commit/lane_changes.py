@@ -1,46 +1,53 @@
-"""Instances that wait in a lane which their workflow has since left or renamed."""
+"""Instances that are in a lane which their workflow has since left or renamed."""
 
+from collections.abc import Iterator
 from contextlib import suppress
-from functools import partial
 from uuid import UUID
 
 from django.utils import timezone
 
 from orchestra.definition.options import Lane
 from orchestra.definition.registry import registry
-from orchestra.engine.turn.host import DatabaseHost
-from orchestra.engine.turn.locked import play
+from orchestra.engine.turn import locked
+from orchestra.engine.turn.host import LockedHost
+from orchestra.engine.turn.result import TurnResult
 from orchestra.exceptions import Conflict
 from orchestra.kernel.incidents import ROLLOUT
 from orchestra.kernel.notes import InstanceNotes
-from orchestra.kernel.state import LanePlace
+from orchestra.kernel.state import LanePlace, Run
 from orchestra.kernel.triggers.instances import ChangeLane
 from orchestra.models import Instance
 from orchestra.store import lanes, locks
-from orchestra.store.database import CHUNK, transact
+from orchestra.store.database import CHUNK, owns_transaction, transact
 
-FRONT = 20  # How much of a queue is looked at. The rest comes to the front in time.
+FRONT = 20  # How much of a lane is looked at. The rest comes to the front in time.
 
 
-def follow(using: str, id: str) -> bool:
-    """Move a lane's members to where today's code would put them. Says whether any was moved."""
-    members = Instance.objects.using(using).live().filter(lane=id)
+def gather_into(using: str, run: Run) -> Iterator[TurnResult]:
+    """The first instance of a new lane brings its workflow's others from a lane's old name."""
+    for old in lanes.superseded_by(using, run):
+        yield from move_members(using, old)
+
+
+def move_members(using: str, lane_id: str) -> Iterator[TurnResult]:
+    """Move a lane's instances to where today's code would put them."""
+    members = Instance.objects.using(using).live().filter(lane=lane_id)
     front = members.filter(status=Instance.Status.QUEUED).order_by("ticket")[:FRONT]
-    moved = False
-    for workflow, memo in dict(front.values_list("workflow", "memo")).items():
+    notes = dict(
+        front.values_list("workflow", "memo") or members.values_list("workflow", "memo")[:FRONT]
+    )
+    for workflow, memo in notes.items():
         if (definition := registry.get(workflow)) is None:
             continue
         place = _place_today(workflow, definition.lane, InstanceNotes(memo).lane_key)
-        if place and place.id == id:
+        if place and place.id == lane_id:
             continue
         # Newer code may have queued one that started after this process did.
         known_until = max(definition.defined_at, timezone.now() - ROLLOUT)
         rows = members.filter(workflow=workflow, created_at__lte=known_until).order_by("id")
-        for member in list(rows.values_list("id", flat=True)[:CHUNK]):
+        for id in list(rows.values_list("id", flat=True)[:CHUNK]):
             with suppress(Conflict, locks.Busy):
-                transact(using, partial(_move, using, member, place))
-                moved = True
-    return moved
+                yield _move(using, id, place)
 
 
 def _place_today(workflow: str, lane: Lane | None, key: str) -> LanePlace | None:
@@ -50,8 +57,14 @@ def _place_today(workflow: str, lane: Lane | None, key: str) -> LanePlace | None
     return lanes.place(lane.name or workflow, key if lane.key else "", lane.limit)
 
 
-def _move(using: str, id: UUID, place: LanePlace | None) -> None:
-    root, _ = locks.lock_family(using, locks.Family(id), locks.Patience.NONE)
-    trigger = ChangeLane(instance_id=id, lane=place)
-    play(DatabaseHost(using, root, None, owned=True), trigger)
-    lanes.put_first(using, id)
+def _move(using: str, id: UUID, place: LanePlace | None) -> TurnResult:
+    owned = owns_transaction(using)
+
+    def turn() -> TurnResult:
+        root, _ = locks.lock_family(using, locks.Family(id), locks.Patience.NONE)
+        host = LockedHost(using, root, None, owned=owned)
+        result = locked.play(host, ChangeLane(instance_id=id, lane=place))
+        lanes.put_first(using, id)
+        return result
+
+    return transact(using, turn)

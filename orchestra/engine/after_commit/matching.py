@@ -12,18 +12,19 @@ from django.db.models import QuerySet
 from django.utils import timezone
 
 from orchestra import log
-from orchestra.engine.after_commit import queue
+from orchestra.engine.after_commit import budget
 from orchestra.engine.after_commit.message_starts import start_for
-from orchestra.engine.turn.locked import act_unattended, lost_a_race
+from orchestra.engine.turn.locked import lost_a_race, take_unattended
+from orchestra.engine.turn.result import TurnResult
 from orchestra.engine.turn.targets import Target, locate
 from orchestra.exceptions import Conflict
 from orchestra.kernel.delta import Author, Delta
 from orchestra.kernel.triggers.waits import Deliver
 from orchestra.kernel.vocabulary import TokenStatus, Wait
 from orchestra.models import Message, Token
+from orchestra.store import messages as stored_messages
 from orchestra.store.database import chunks
 from orchestra.store.locks import Busy, Patience
-from orchestra.store.transitions import StatusTransitions
 
 PAGE = 100
 
@@ -36,19 +37,18 @@ class Taken(Conflict):
 class Own:
     """The deliveries that a caller waits for. Any other is paid for from its budget."""
 
-    newest_message: UUID | None = None  # That which it sent last. Older ones must go first.
+    messages: Collection[UUID] = ()  # Those that it sent.
     tokens: set[UUID] = field(default_factory=set)  # Those that it parked, for one message each.
 
     def allows(self, message_id: UUID, token_id: UUID | None = None) -> bool:
-        sent = self.newest_message is not None and message_id <= self.newest_message
-        parked = token_id in self.tokens
+        is_own = message_id in self.messages or token_id in self.tokens
         if token_id:
             self.tokens.discard(token_id)
-        return ((sent or parked) and queue.is_callers_own()) or queue.pay_for_a_turn()
+        return (is_own and budget.is_callers_own()) or budget.pay_for_a_turn()
 
 
-@queue.follower
-def match_parked(using: str, delta: Delta) -> None:
+def deliver_after(using: str, delta: Delta) -> Iterator[TurnResult]:
+    """Deliver what the turn has sent, and what was kept for the tokens that it has parked."""
     parked = [
         token
         for token in delta.tokens.values()
@@ -57,10 +57,10 @@ def match_parked(using: str, delta: Delta) -> None:
         or token.stored.paused
         or (token.stored.waits_for, token.stored.address) != (Wait.MESSAGE, token.address)
     ]
-    own = Own(max(delta.messages, default=None), {token.id for token in parked})
+    own = Own(delta.messages, {token.id for token in parked})
     early = _with_a_message(using, {token.address for token in parked})
     for address in dict.fromkeys([*early, *delta.messages.values()]):
-        match(using, address, own)
+        yield from match(using, address, own)
 
 
 def _with_a_message(using: str, addresses: Collection[str]) -> list[str]:
@@ -86,9 +86,11 @@ def waiters(using: str) -> QuerySet[Token]:
     return Token.objects.using(using)._unpaused(TokenStatus.PARKED)
 
 
-def match(using: str, address: str, own: Own, patience: Patience = Patience.FULL) -> bool:
-    """Deliver what is kept at an address, or else start instances with it. True if any was."""
-    met = _pair(using, address, own, patience)
+def match(
+    using: str, address: str, own: Own, patience: Patience = Patience.FULL
+) -> Iterator[TurnResult]:
+    """Deliver what is kept at an address, or else start instances with it."""
+    yield from _pair(using, address, own, patience)
     # One that has failed to start anything is left to the sweep, so that no sender pays for it.
     starters = kept(using).filter(address=address, error=None).exclude(starts="").order_by("id")
     later = starters
@@ -99,10 +101,9 @@ def match(using: str, address: str, own: Own, patience: Patience = Patience.FULL
             continue
         if not own.allows(message.pk):
             break
-        if start_for(using, message):
-            met = True
-            _pair(using, address, own, patience)  # The new instance may wait for the next one.
-    return met
+        if result := start_for(using, message):
+            yield result
+            yield from _pair(using, address, own, patience)  # It may wait for the next one.
 
 
 def may_start(using: str, message: Message) -> bool:
@@ -111,19 +112,19 @@ def may_start(using: str, message: Message) -> bool:
     return message.addressee is not None or not waiting.exists()
 
 
-def _pair(using: str, address: str, own: Own, patience: Patience) -> bool:
-    """Pair the oldest message with the oldest token until either runs out. True if any met."""
+def _pair(using: str, address: str, own: Own, patience: Patience) -> Iterator[TurnResult]:
+    """Pair the oldest message with the oldest token, until either runs out."""
     tokens = waiters(using).filter(address=address).order_by("id").values_list("id", flat=True)
-    passed: set[UUID] = set()
-    met = False
+    passed_over: set[UUID] = set()
     for message_id, addressee in _deliverable(using, address):
-        while addressee not in passed:
-            token_id = addressee or tokens.exclude(pk__in=passed).first()
+        while addressee not in passed_over:
+            token_id = addressee or tokens.exclude(pk__in=passed_over).first()
             if token_id is None or not own.allows(message_id, token_id):
-                return met
+                return
             try:
                 target = locate(Token, token_id)
-                act_unattended(target, partial(_claim, target, message_id), patience)
+                yield from take_unattended(target, partial(_claim, target, message_id), patience)
+                break
             except Taken:
                 break
             except Busy:
@@ -131,11 +132,7 @@ def _pair(using: str, address: str, own: Own, patience: Patience) -> bool:
             except Exception as error:  # One token that cannot take it holds up no other.
                 if not lost_a_race(error):
                     log.failure("delivery_failed", f"the message {message_id} to {token_id}")
-                passed.add(token_id)
-            else:
-                met = True
-                break
-    return met
+                passed_over.add(token_id)
 
 
 def _deliverable(using: str, address: str) -> Iterator[tuple[UUID, UUID | None]]:
@@ -150,13 +147,12 @@ def _deliverable(using: str, address: str) -> Iterator[tuple[UUID, UUID | None]]
 
 
 def _claim(target: Target, message_id: UUID) -> Deliver:
-    transitions, status = StatusTransitions(target.using), Message.Status
-    delivered = {"status": status.DELIVERED, "instance_id": target.instance_id, "error": None}
-    if not transitions.move(Message, [message_id], [status.KEPT], delivered):
+    """Take the message, under the lock of the token's family."""
+    if not stored_messages.mark_delivered(target.using, message_id, target.instance_id):
         raise Taken
     message = Message.objects.using(target.using).get(pk=message_id)
     if message.addressee:
-        transitions.erase(Message.objects.filter(pk=message_id))
+        stored_messages.discard(target.using, message_id)
     return Deliver(
         instance_id=target.instance_id,
         token_id=target.id,

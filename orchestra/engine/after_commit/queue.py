@@ -1,121 +1,86 @@
-"""Work that follows a commit, in the calling thread. If it fails, the sweeps finish it.
-
-A caller's own work is what follows its own turn: delivering what it sent, admitting what it
-started. That always runs. It may cause further work, without end in a loop of messages, so each
-further turn is paid for from a budget, and what that does not cover is left to workers.
-"""
+"""The work that follows a commit, in the calling thread. If it fails, the sweeps finish it."""
 
 from collections import deque
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
 from functools import partial
 
 from asgiref.local import Local
 from django.db import transaction
 
 from orchestra import log
+from orchestra.engine.after_commit import admission, announcements, budget, mail, matching
+from orchestra.engine.turn.result import TurnResult
 from orchestra.kernel.delta import Delta
 from orchestra.store.database import owns_transaction
 
-FURTHER_TURNS = 10
+# A piece of work yields the result of each turn that it takes, and those are followed in turn.
+Work = Callable[[], Iterable[TurnResult] | None]
 
-Follower = Callable[[str, Delta], None]
+FOLLOW_UPS: tuple[Callable[[str, Delta], Iterable[TurnResult] | None], ...] = (
+    announcements.wake_workers,
+    announcements.write_log,
+    announcements.send_signals,
+    admission.admit_after,
+    matching.deliver_after,
+    mail.announce_tasks,
+)
 
-_followers: list[Follower] = []
 _local = Local()
 
 
-@dataclass
-class _Budget:
-    turns: int
+def follow(result: TurnResult) -> TurnResult:
+    """Do what follows a turn, now or else at the caller's commit, and note if that outdated it."""
+    work = [partial(function, result.using, result.delta) for function in FOLLOW_UPS]
+    if not result.committed:
+        after_commit(result.using, *work)
+        return result
+    caused_more = _work_off(work, budget.account_for_new_work())
+    return replace(result, outdated=True) if caused_more else result
 
 
-@dataclass(frozen=True)
-class _Work:
-    function: Callable[[], object]
-    budget: _Budget
-    own: bool
+def follow_each(results: Iterable[TurnResult]) -> int:
+    """Take some turns, follow each, and count them."""
+    count = 0
+    for result in results:
+        follow(result)
+        count += 1
+    return count
 
 
-def follower(function: Follower) -> Follower:
-    """Have a function see each committed delta. It may take turns, so the turn cannot import it."""
-    _followers.append(function)
-    return function
-
-
-def turns_taken() -> int:
-    """Count this thread's turns."""
-    return getattr(_local, "turns", 0)
-
-
-def follow(using: str, delta: Delta) -> None:
-    _local.turns = turns_taken() + 1
-    after_commit(using, *(partial(function, using, delta) for function in _followers))
-
-
-def after_commit(using: str, *functions: Callable[[], object]) -> None:
-    budget, own = _budget() or _Budget(FURTHER_TURNS), _running() is None
-    work = [_Work(function, budget, own) for function in functions]
-    transaction.on_commit(lambda: _run(work), using=using)
-
-
-def is_callers_own() -> bool:
-    """Say whether what is running now is a caller's own work, rather than further work."""
-    work = _running()
-    return work is None or work.own
-
-
-def pay_for_a_turn() -> bool:
-    """Take one further turn out of the budget. Returns False if none is left."""
-    budget = _budget()
-    if budget is None or budget.turns == 0:
-        return False
-    budget.turns -= 1
-    return True
-
-
-@contextmanager
-def shared_budget(turns: int) -> Iterator[None]:
-    """Have all the turns in the block share one budget for further work."""
-    outer, _local.budget = getattr(_local, "budget", None), _Budget(turns)
-    try:
-        yield
-    finally:
-        _local.budget = outer
-
-
-def refresh(using: str, read: Callable[[], None]) -> None:
-    """Bring a caller's object up to date. Once its verb has committed, that cannot fail it."""
-    try:
-        read()
-    except Exception:
-        if not owns_transaction(using):
-            raise
-        log.failure("aftermath_failed", "the caller's object could not be refreshed")
-
-
-def _running() -> _Work | None:
-    return getattr(_local, "running", None)
-
-
-def _budget() -> _Budget | None:
-    work = _running()
-    return work.budget if work else getattr(_local, "budget", None)
-
-
-def _run(work: list[_Work]) -> None:
-    # Work that causes more is queued, so that a long chain of deliveries does not recurse.
-    if _running():
-        _local.queue.extend(work)
+def after_commit(using: str, *work: Work) -> None:
+    """Do work once the open transaction has committed, or with none open, now."""
+    account = budget.account_for_new_work()
+    if owns_transaction(using):
+        _work_off(work, account)
         return
-    queue = _local.queue = deque(work)
+    # With autocommit off, Django takes a hook only within such a block.
+    with transaction.atomic(using=using, savepoint=False):
+        transaction.on_commit(lambda: _work_off(work, account), using=using)
+
+
+def _work_off(work: Sequence[Work], account: budget.Account) -> bool:
+    """Do the work and all that it causes, and say whether it caused any."""
+    charged = [(piece, account) for piece in work]
+    # What is caused joins the queue, so that a long chain does not recurse.
+    if (running := getattr(_local, "queue", None)) is not None:
+        running.extend(charged)
+        return False
+    queue = _local.queue = deque(charged)
+    done = 0
     try:
         while queue:
-            _local.running = queue.popleft()
-            try:
-                _local.running.function()
-            except Exception:
-                log.failure("aftermath_failed", "work that follows a commit")
+            piece, account = queue.popleft()
+            done += 1
+            with budget.charging(account):
+                _do(piece)
     finally:
-        _local.running = _local.queue = None
+        _local.queue = None
+    return done > len(work)
+
+
+def _do(piece: Work) -> None:
+    try:
+        follow_each(piece() or ())
+    except Exception:
+        log.failure("aftermath_failed", "work that follows a commit")

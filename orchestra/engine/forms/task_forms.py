@@ -13,9 +13,7 @@ from django.db.models import Model
 from django.utils.datastructures import MultiValueDict
 
 from orchestra.definition.bindings import binding
-from orchestra.engine.arguments import Id
 from orchestra.engine.forms.uploads import Uploads, storable
-from orchestra.engine.turn.targets import locate
 from orchestra.exceptions import InvalidInput
 from orchestra.kernel.host import Fault
 from orchestra.kernel.nodes.task import no_subject
@@ -28,19 +26,11 @@ from orchestra.values import Variables, clean_variables
 Given = Mapping[str, Any] | None
 
 
-def task_form(
-    task: Task | Id, data: Given = None, files: Given = None, *, outcome: str | None = None
-) -> forms.BaseForm | None:
-    """Make the task's form, or None if it has none. Unbound, it starts from the draft."""
-    stored = Task.objects.using(alias()).select_related("instance").get(pk=locate(Task, task).id)
-    return _form(stored, data, files, outcome, lock=False)
-
-
 def submit(task: Task, data: Given, outcome: str | None, uploads: Uploads) -> Variables:
     """Validate under the lock, save the subject and any files, and give the task's data."""
     if data is not None and not isinstance(data, Mapping):
         raise InvalidInput(f"data must be a dict, not {type(data).__name__}.")
-    form = _form(task, data or {}, uploads.fresh(), outcome, lock=True)
+    form = make(task, data or {}, uploads.fresh(), outcome, lock=True)
     if form is None:
         if uploads.given:
             raise InvalidInput(f"The task {task.node!r} has no form, and so takes no files.")
@@ -54,9 +44,10 @@ def submit(task: Task, data: Given, outcome: str | None, uploads: Uploads) -> Va
     return clean_variables(storable(cleaned, uploads), "data")
 
 
-def _form(
+def make(
     task: Task, data: Given, files: Given, outcome: str | None, *, lock: bool
 ) -> forms.BaseForm | None:
+    """Make the task's form, if it has one. `lock` is for the subject of a `ModelForm`."""
     if (kind := _form_class(task)) is None:
         return None
     arguments: dict[str, Any] = {"data": data, "files": files, "initial": task.draft}

@@ -16,6 +16,7 @@ from django.forms import BaseModelForm
 from django.utils.datastructures import MultiValueDict
 
 from orchestra.exceptions import InvalidInput
+from orchestra.store import django_internals
 
 
 class Uploads:
@@ -51,13 +52,18 @@ class Uploads:
 
     def save_subject(self, form: BaseModelForm[Any]) -> dict[str, Any]:
         """Save the form, and give the stored name of each of its files."""
-        found = {name: getattr(form.instance, name, None) for name in self.given}
-        new = [name for name, f in found.items() if not getattr(f, "_committed", True)]
+        assigned = {name: getattr(form.instance, name, None) for name in self.given}
+        new = [
+            name
+            for name, file in assigned.items()
+            if isinstance(file, FieldFile) and not django_internals.is_in_storage(file)
+        ]
         try:
             form.save()
         finally:
             files = {name: getattr(form.instance, name) for name in new}
-            self._saved += [(f.storage, f.name) for f in files.values() if f and f._committed]
+            stored = [f for f in files.values() if f and django_internals.is_in_storage(f)]
+            self._saved += [(file.storage, file.name) for file in stored]
         return files
 
     def _discard(self) -> None:

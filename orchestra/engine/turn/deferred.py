@@ -1,66 +1,52 @@
-"""Verbs that user code calls on the family whose turn, or step, it is running in.
+"""Verbs that user code calls on the very family whose turn, or job, it is running in.
 
-They cannot take a turn of their own, so they are queued and applied after the step.
+They cannot take a turn of their own, so they are collected and applied after the step.
 """
 
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass, field
+from typing import Self
 from uuid import UUID
 
 from asgiref.local import Local
-from django.db import connections, transaction
 
 from orchestra.kernel.triggers.base import Trigger
-from orchestra.store.database import CommitHook
+from orchestra.store import django_internals
+from orchestra.store.django_internals import RollbackWitness
 
 _local = Local()
 
 
-@dataclass(eq=False)
-class Inbox:
-    using: str
-    roots: set[UUID]
-    turn_root: UUID | None = None  # Set if the code runs inside a turn, and not in a job.
-    triggers: list[Trigger] = field(default_factory=list)
+class DeferredVerbs:
+    def __init__(self, using: str, root_id: UUID, *, in_a_turn: bool) -> None:
+        self.using = using
+        self.root_id = root_id
+        self.roots = {root_id}  # With those of the successors that the turn has made.
+        self.in_a_turn = in_a_turn  # Otherwise the code is a background step, and holds no lock.
+        self._posted: dict[RollbackWitness, Trigger] = {}
 
     def post(self, trigger: Trigger) -> None:
-        # As a commit hook, it is dropped with any savepoint that is rolled back around it.
-        transaction.on_commit(_Request(self, trigger), using=self.using)
+        self._posted[RollbackWitness(self.using)] = trigger
 
-    def collect(self, since: int) -> list[Trigger]:
-        """Take the requests out of the hooks that were added to the open transaction."""
-        hooks = connections[self.using].run_on_commit
-        mine = [h for h in hooks[since:] if isinstance(h[1], _Request) and h[1].inbox is self]
-        hooks[since:] = [hook for hook in hooks[since:] if hook not in mine]
-        for hook in mine:
-            hook[1]()
-        collected, self.triggers = self.triggers, []
-        return collected
+    def take(self) -> list[Trigger]:
+        """Give what has been posted, but for what the code then rolled back with a savepoint."""
+        if not self._posted:
+            return []
+        posted, self._posted = self._posted, {}
+        standing = django_internals.not_rolled_back(self.using, posted)
+        return [trigger for witness, trigger in posted.items() if witness in standing]
 
+    def __enter__(self) -> Self:
+        """Collect the verbs that are called on these families, until the block ends."""
+        _local.collecting = (*collecting(), self)
+        return self
 
-class _Request(CommitHook):
-    def __init__(self, inbox: Inbox, trigger: Trigger) -> None:
-        super().__init__(lambda: inbox.triggers.append(trigger))
-        self.inbox = inbox
-
-
-@contextmanager
-def queueing(inbox: Inbox) -> Iterator[Callable[[], list[Trigger]]]:
-    """Queue verbs on the inbox's families. Yields a function that takes those queued so far."""
-    outer, since = getattr(_local, "inboxes", ()), len(connections[inbox.using].run_on_commit)
-    _local.inboxes = (*outer, inbox)
-    try:
-        yield lambda: inbox.collect(since)
-    finally:
-        _local.inboxes = outer
+    def __exit__(self, *error: object) -> None:
+        _local.collecting = collecting()[:-1]
 
 
-def inbox_for(root_id: UUID) -> Inbox | None:
-    innermost_first: Iterator[Inbox] = reversed(getattr(_local, "inboxes", ()))
-    return next((inbox for inbox in innermost_first if root_id in inbox.roots), None)
+def collecting() -> tuple[DeferredVerbs, ...]:
+    """List the collectors that are at work. A step may start a workflow, so they can nest."""
+    return getattr(_local, "collecting", ())
 
 
-def innermost_inbox() -> Inbox | None:
-    inboxes: tuple[Inbox, ...] = getattr(_local, "inboxes", ())
-    return inboxes[-1] if inboxes else None
+def collector_for(root_id: UUID) -> DeferredVerbs | None:
+    return next((verbs for verbs in reversed(collecting()) if root_id in verbs.roots), None)

@@ -1,8 +1,9 @@
-"""The kernel's host: the locked family's rows, and user code run in the turn's transaction."""
+"""The kernel's host: a family's rows, and user code run in the turn's transaction."""
 
 import sys
 from collections import deque
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from datetime import datetime, tzinfo
 from typing import Any
@@ -17,8 +18,8 @@ from orchestra.engine.steps import calls
 from orchestra.engine.steps.context import StepContext
 from orchestra.engine.steps.savepoints import LazySavepoint
 from orchestra.engine.turn import new_instances
-from orchestra.engine.turn.deferred import Inbox, queueing
-from orchestra.expressions import EvaluationError
+from orchestra.engine.turn.deferred import DeferredVerbs
+from orchestra.expressions.operators import EvaluationError
 from orchestra.graph.graph import Graph
 from orchestra.kernel.delta import Author, Listener
 from orchestra.kernel.host import Call, Candidates, Fault, Person, Success, Where
@@ -27,23 +28,18 @@ from orchestra.kernel.triggers.base import Trigger
 from orchestra.kernel.vocabulary import IncidentKind
 from orchestra.models import Instance, eligibility
 from orchestra.models.fields import new_id
-from orchestra.store import loading, messages, rows, versions
-from orchestra.store.transitions import StatusTransitions
+from orchestra.store import django_internals, instances, loading, messages, versions
+from orchestra.store.sql import vendors
 
 
-class DatabaseHost:
-    def __init__(
-        self, using: str, root: Run, subject: Model | None, *, owned: bool, careful: bool = False
-    ) -> None:
+class ReadingHost:
+    """The part of a host that only reads, and so needs no lock."""
+
+    def __init__(self, using: str, root: Run) -> None:
         self.using = using
         self.root = root
-        self._subject = subject  # As it was locked. Any SQL from user code may outdate it.
-        self._owned = owned
-        self._careful = careful
-        self._staffed: set[Candidates] = set()
-        self._unstored: list[Run] = []
-        self.inbox = Inbox(using, {root.id}, turn_root=root.id)
         self.requests: deque[Callable[[Any], None]] = deque()
+        self._staffed: set[Candidates] = set()
 
     @property
     def zone(self) -> tzinfo:
@@ -52,41 +48,11 @@ class DatabaseHost:
     def new_id(self) -> UUID:
         return new_id()
 
-    def run(self, id: UUID) -> Run:
-        return self.root if id == self.root.id else loading.load_run(self.using, id)
-
-    def child(self, parent: Run, workflow: str, subject: Any, now: datetime) -> Run:
-        self.adopt(child := new_instances.new_child(self.using, parent, workflow, subject, now))
-        return child
-
-    def successor(self, run: Run, now: datetime) -> Run:
-        self.adopt(successor := new_instances.new_successor(self.using, run, now))
-        return successor
-
-    def adopt(self, run: Run) -> None:
-        self._unstored.append(run)
-        self.inbox.roots.add(run.root_id)
-
-    def live_children(self, run: Run) -> list[UUID]:
-        children = Instance.objects.using(self.using).live().filter(parent=run.id)
-        return list(children.order_by("id").values_list("id", flat=True))
-
     def now(self) -> datetime:
         return timezone.now()
 
-    def _store_children(self) -> None:
-        """Give `ctx.instance` a row before user code can look for it or refer to it."""
-        children, self._unstored = self._unstored, []
-        for child in children:  # A predecessor has the unique key until the turn commits.
-            child.stored = replace(child, unique_key="")
-        columns = [rows.run_columns(child.stored) for child in children if child.stored]
-        StatusTransitions(self.using).insert(Instance, columns)
-
     def tokens(self, run: Run, where: Where) -> list[Token]:
         return loading.load_tokens(self.using, run, where)
-
-    def listeners(self, tenant: str, message: str) -> list[Listener]:
-        return messages.listeners(self.using, tenant, message)
 
     def graph(self, run: Run) -> Graph:
         return versions.load(self.using, run.version_id)
@@ -108,36 +74,89 @@ class DatabaseHost:
             self._staffed.add(candidates)
         return candidates in self._staffed
 
+
+class LockedHost(ReadingHost):
+    """For a turn that holds the lock of its family."""
+
+    def __init__(
+        self, using: str, root: Run, subject: Model | None, *, owned: bool, careful: bool = False
+    ) -> None:
+        super().__init__(using, root)
+        self.owned = owned  # The transaction is the engine's own, so the turn can be repeated.
+        self.added_commit_hooks = False
+        self._subject = subject  # As it was locked. Any SQL from user code may outdate it.
+        self._careful = careful  # Deferred constraints are checked after each step.
+        self._unstored: list[Run] = []
+        self._deferred = DeferredVerbs(using, root.id, in_a_turn=True)
+
+    def run(self, id: UUID) -> Run:
+        return self.root if id == self.root.id else loading.load_run(self.using, id)
+
+    def child(self, parent: Run, workflow: str, subject: Any, now: datetime) -> Run:
+        self.adopt(child := new_instances.new_child(self.using, parent, workflow, subject, now))
+        return child
+
+    def successor(self, run: Run, now: datetime) -> Run:
+        self.adopt(successor := new_instances.new_successor(self.using, run, now))
+        return successor
+
+    def adopt(self, run: Run) -> None:
+        self._unstored.append(run)
+        self._deferred.roots.add(run.root_id)
+
+    def live_children(self, run: Run) -> list[UUID]:
+        children = Instance.objects.using(self.using).live().filter(parent=run.id)
+        return list(children.order_by("id").values_list("id", flat=True))
+
+    def listeners(self, tenant: str, message: str) -> list[Listener]:
+        return messages.listeners(self.using, tenant, message)
+
     def prepare(self, make: Callable[[], Trigger]) -> Trigger:
         """Make the turn's trigger with code that may save the subject, and so call verbs."""
-        with queueing(self.inbox) as requested:
+        with self._running_user_code():
             trigger = make()
         self._subject = None
-        self.requests.extend(request.as_request for request in requested())
         return trigger
 
     def call(self, call: Call) -> Success:
-        graph = self.graph(call.token.run)
-        function, since = calls.function_for(graph, call), sys.exception()
-        ctx = StepContext(self.using, call, self._subject if call.token.run is self.root else None)
-        savepoint = LazySavepoint(self.using, before=self._store_children)
+        token = call.token
+        graph = self.graph(token.run)
+        function = calls.function_for(graph, call)
+        handling = sys.exception()
+        ctx = StepContext(self.using, call, self._subject if token.run is self.root else None)
+        savepoint = LazySavepoint(self.using, before=self._store_new_instances)
         try:
-            with queueing(self.inbox) as requested, savepoint:
+            with self._running_user_code(token.run.id, token.node), savepoint:
                 result = function(ctx)
                 if self._careful and savepoint.used:
                     connections[self.using].check_constraints()
-                success = call.accept(Success(result=result, locals=ctx.touched_locals()))
-            self.requests.extend(trigger.as_request for trigger in requested())
-            return success
+                return call.accept(Success(result=result, locals=ctx.touched_locals()))
         except (Fault, EvaluationError):
             raise
         except Exception as error:
-            fault = calls.fault_from(graph, call, error, since)
-            # Only PostgreSQL can undo one step of someone else's transaction and carry on.
-            repeatable = self._owned or connections[self.using].vendor != "postgresql"
-            if savepoint.lost or (fault.passing and repeatable):
+            fault = calls.fault_from(graph, call, error, handling)
+            whole_turn_fails = self.owned or not vendors.survives_a_deadlock(self.using)
+            if savepoint.lost or (fault.passing and whole_turn_fails):
                 raise
             raise calls.without_secrets(fault, ctx.touched_locals()) from None
         finally:
             if savepoint.used:
                 self._subject = None
+
+    @contextmanager
+    def _running_user_code(self, instance_id: UUID | str = "", node: str = "") -> Iterator[None]:
+        """If the block succeeds, take over the verbs and the commit hooks that it has left."""
+        earlier_hooks = django_internals.count_commit_hooks(self.using)
+        with self._deferred:
+            yield
+        if django_internals.count_commit_hooks(self.using) > earlier_hooks:
+            django_internals.guard_commit_hooks(self.using, earlier_hooks, instance_id, node)
+            self.added_commit_hooks = True
+        self.requests.extend(trigger.as_request for trigger in self._deferred.take())
+
+    def _store_new_instances(self) -> None:
+        """Give `ctx.instance` a row before user code can look for it or refer to it."""
+        new, self._unstored = self._unstored, []
+        for run in new:  # A predecessor has the unique key until the turn commits.
+            run.stored = replace(run, unique_key="")
+        instances.insert(self.using, [run.stored for run in new if run.stored])

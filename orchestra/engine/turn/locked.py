@@ -1,62 +1,85 @@
-"""A turn: take one lock, decide in memory, commit one delta."""
+"""The ordinary turn: take the family's lock, decide in memory, write one delta."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import dataclass
 
+from django.core.exceptions import PermissionDenied, ValidationError
 from django.db import IntegrityError
 from django.utils import timezone
 
-from orchestra.engine.after_commit import queue
-from orchestra.engine.turn.deferred import inbox_for
-from orchestra.engine.turn.host import DatabaseHost
+from orchestra.engine.turn.host import LockedHost
+from orchestra.engine.turn.result import ClaimNext, TurnResult
 from orchestra.engine.turn.targets import Target
 from orchestra.exceptions import Conflict, NotFound
 from orchestra.kernel.delta import Delta
+from orchestra.kernel.state import Run
 from orchestra.kernel.triggers.base import Overdue, Trigger, decide
 from orchestra.kernel.triggers.instances import Enforce
-from orchestra.store import loading, locks, messages, rows
-from orchestra.store.database import owns_transaction, transact
+from orchestra.kernel.turn import Turn
+from orchestra.store import locks, messages
+from orchestra.store.database import GuardMissed, owns_transaction, transact
 from orchestra.store.locks import Patience
-from orchestra.store.transitions import GuardMissed, StatusTransitions
+from orchestra.store.transitions import StatusTransitions
 
 # A function is called under the lock, for checks and writes that must hold when the turn commits.
 Prepared = Trigger | Callable[[], Trigger]
 
 
-Amend = Callable[[Delta], None] | None  # Lets a worker claim its next job in the same commit.
+def take(
+    target: Target,
+    trigger: Prepared,
+    patience: Patience = Patience.FULL,
+    claim_next: ClaimNext | None = None,
+    *,
+    careful: bool = False,
+) -> TurnResult:
+    """Take a turn in a transaction of its own, or else in a savepoint of the caller's."""
+    using = target.using
+    owned = owns_transaction(using)
+
+    def turn() -> TurnResult:
+        root, subject = locks.lock_family(using, target.family, patience)
+        host = LockedHost(using, root, subject, owned=owned, careful=careful)
+        ready = trigger if isinstance(trigger, Trigger) else host.prepare(trigger)
+        return play(host, ready, claim_next)
+
+    return transact(using, turn)
 
 
-def act(target: Target, trigger: Prepared, *, runs_code: bool = True) -> None:
-    """Take a turn for a verb."""
-    if inbox := inbox_for(target.family.root_id):
-        # A background step has no transaction, and preparing may lock rows and save a form.
-        inbox.post(trigger if isinstance(trigger, Trigger) else transact(target.using, trigger))
-        return
-    if not runs_code:
-        target = replace(target, family=locks.Family(target.family.root_id))
-    turns = queue.turns_taken()
-    delta = _take(target, trigger, Patience.FULL)
-    token = delta.tokens.get(target.id)
-    if token and target.given and not token.live and queue.turns_taken() == turns + 1:
-        loading.fill(target.using, target.given, rows.token_columns(token))  # It cannot change now.
-    else:
-        queue.refresh(target.using, target.refresh)
+def take_unattended(
+    target: Target,
+    trigger: Prepared,
+    patience: Patience = Patience.FULL,
+    claim_next: ClaimNext | None = None,
+) -> Iterator[TurnResult]:
+    """Take a turn for a worker or a sweep, which have no caller to pass a failure to.
 
-
-def act_unattended(
-    target: Target, trigger: Prepared, patience: Patience = Patience.FULL, amend: Amend = None
-) -> Delta:
-    """Take a turn for a worker or a sweep, which have no caller to pass a failed commit to."""
+    The trigger's turn comes last. Before it may come one in which a deadline takes effect.
+    """
     try:
-        return _take(target, trigger, patience, amend)
+        yield take(target, trigger, patience, claim_next)
     except Overdue:
         with suppress(Conflict):
-            _take(target, Enforce(instance_id=target.instance_id), patience)
-        return _take(target, trigger, patience)
+            yield take(target, Enforce(instance_id=target.instance_id), patience)
+        yield take(target, trigger, patience)
     except IntegrityError:
         # Checking deferred constraints after each step finds the one to open an incident on.
-        return _take(target, trigger, patience, careful=True)
+        yield take(target, trigger, patience, careful=True)
+
+
+def play(host: LockedHost, trigger: Trigger, claim_next: ClaimNext | None = None) -> TurnResult:
+    """Decide and write. The caller has the lock, and commits before it uses the result."""
+    delta = decide(host, trigger, timezone.now())
+    claimed = claim_next(delta) if claim_next else None
+    write(host.using, delta)
+    outdated = host.owned and host.added_commit_hooks
+    return TurnResult(host.using, delta, committed=host.owned, outdated=outdated, claimed=claimed)
+
+
+def write(using: str, delta: Delta) -> None:
+    StatusTransitions(using).commit(delta)
+    messages.post(using, delta)
 
 
 def lost_a_race(error: BaseException) -> bool:
@@ -64,33 +87,16 @@ def lost_a_race(error: BaseException) -> bool:
     return isinstance(error, Conflict | NotFound) and not isinstance(error, GuardMissed)
 
 
-def _take(
-    target: Target,
-    trigger: Prepared,
-    patience: Patience,
-    amend: Amend = None,
-    careful: bool = False,
-) -> Delta:
-    using = target.using
-    owned = owns_transaction(using)
+@dataclass(frozen=True, kw_only=True)
+class PreparedLater(Trigger):
+    """A background step's verb whose preparation writes, and so waits for the step's report."""
 
-    def turn() -> Delta:
-        root, subject = locks.lock_family(using, target.family, patience)
-        host = DatabaseHost(using, root, subject, owned=owned, careful=careful)
-        return play(host, trigger if isinstance(trigger, Trigger) else host.prepare(trigger), amend)
+    prepare: Callable[[], Trigger]
 
-    return transact(using, turn)
-
-
-def play(host: DatabaseHost, trigger: Trigger, amend: Amend = None) -> Delta:
-    delta = decide(host, trigger, timezone.now())
-    if amend:
-        amend(delta)
-    commit(host.using, delta)
-    return delta
-
-
-def commit(using: str, delta: Delta) -> None:
-    StatusTransitions(using).commit(delta)
-    messages.post(using, delta)
-    queue.follow(using, delta)
+    def apply(self, turn: Turn, run: Run) -> None:
+        host = turn.host
+        assert isinstance(host, LockedHost)
+        try:
+            transact(host.using, lambda: host.prepare(self.prepare)(turn))
+        except (PermissionDenied, ValidationError) as error:
+            raise Conflict(str(error)) from None

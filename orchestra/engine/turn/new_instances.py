@@ -1,7 +1,8 @@
 """Making a new instance of a workflow's current version."""
 
+from dataclasses import replace
 from datetime import datetime, timedelta
-from typing import Any
+from typing import Any, NamedTuple
 
 from django.contrib.contenttypes.models import ContentType
 from django.core.exceptions import ValidationError
@@ -39,16 +40,22 @@ def new_run(definition: Definition, now: datetime, entry: str = "", **fields: An
     return run
 
 
-def spans(definition: Definition, **given: Any) -> list[timedelta | None]:
-    """Give the timeout, run timeout and cleanup allowance of one start."""
+class Spans(NamedTuple):
+    timeout: timedelta | None
+    run_timeout: timedelta | None
+    cleanup_allowance: timedelta | None
+
+
+def spans(definition: Definition, **given: Any) -> Spans:
+    """Give the spans of one start: those that it is given, or else its workflow's."""
     options = definition.graph.document.options
     timeout, run_timeout, allowance = (
         getattr(options, name) if given.get(name) is None else arguments.period(name, given[name])
-        for name in ("timeout", "run_timeout", "cleanup_allowance")
+        for name in Spans._fields
     )
     if fault := allowance_fault(allowance, timeout, run_timeout):
         raise InvalidInput(f"{definition.workflow.name}: {fault}")
-    return [timeout, run_timeout, allowance]
+    return Spans(timeout, run_timeout, allowance)
 
 
 def _deployed(using: str, workflow: str) -> Definition:
@@ -64,6 +71,27 @@ def new_successor(using: str, run: Run, now: datetime) -> Run:
     same = ("subject_type_id", "subject_id", "tenant", "started_by_id", "parent_id")
     kept = {name: getattr(run, name) for name in (*same, *(["root_id"] if run.parent_id else []))}
     return new_run(_deployed(using, run.workflow), now, **kept)
+
+
+def new_redrive(old: Run) -> Run:
+    """Make the successor of a failed instance, on the same version."""
+    id = new_id()
+    new = replace(
+        old,
+        id=id,
+        root_id=id,
+        predecessor_id=old.id,
+        stored=None,
+        memo={},
+        status=RunStatus.RUNNING,
+        sequence=0,
+        idempotency_key="",
+        created_at=timezone.now(),
+        ended_at=None,
+        end_node=old.end_node if old.branch_ended else "",
+    )
+    clocks.inherit(new, old)
+    return new
 
 
 def new_child(using: str, parent: Run, workflow: str, subject: Any, now: datetime) -> Run:
@@ -121,13 +149,14 @@ def _child_subject(using: str, workflow: Declared, parent: Run, given: Any) -> d
 
 
 def enqueue(using: str, run: Run, lane: Lane | None) -> None:
+    """Put a new instance in its lane's queue, with no lock. Admission follows the commit."""
     if lane:
-        key = arguments.key("The lane's key", _key(using, run, lane))
+        key = arguments.key("The lane's key", _lane_key(using, run, lane))
         run.put_in_lane(lanes.place(lane.name or run.workflow, key, lane.limit))
         run.status = RunStatus.QUEUED
 
 
-def _key(using: str, run: Run, lane: Lane) -> object:
+def _lane_key(using: str, run: Run, lane: Lane) -> object:
     if callable(lane.key):
         token = Token(id=run.id, run=run, node="", cluster=run.id)
         return lane.key(StepContext(using, Call(token=token, role="lane", variables=run.variables)))

@@ -4,34 +4,42 @@ Every turn raises the instance's sequence number, and a commit begins with an up
 on it. That one statement locks the row, and proves that all that was read is still true.
 """
 
-from collections.abc import Callable
 from copy import copy
 from typing import Any, NoReturn
+from uuid import UUID
 
-from django.db import DatabaseError, connections
+from django.db import DatabaseError
 from django.utils import timezone
 
-from orchestra.engine.after_commit import queue
-from orchestra.engine.turn.host import DatabaseHost
-from orchestra.engine.turn.locked import commit
+from orchestra.engine.turn import locked
+from orchestra.engine.turn.host import ReadingHost
+from orchestra.engine.turn.result import ClaimNext, TurnResult
+from orchestra.exceptions import Conflict
 from orchestra.kernel.delta import Delta
 from orchestra.kernel.host import Where
 from orchestra.kernel.state import Run, Token
 from orchestra.kernel.triggers.base import Trigger, decide
-from orchestra.store.database import owns_transaction, passing_error, transact
-from orchestra.store.transitions import GuardMissed, StatusTransitions
+from orchestra.store import loading
+from orchestra.store.database import GuardMissed, owns_transaction, passing_error, transact
+from orchestra.store.sql import vendors
+from orchestra.store.transitions import StatusTransitions
 
 
 class NeedsLock(Exception):
-    pass
+    """The turn has come to something that only a locked turn can do."""
 
 
-class UnlockedHost(DatabaseHost):
+class UnlockedHost(ReadingHost):
     """Knows one root, and perhaps its top-level tokens. User code and other instances need more."""
 
     def __init__(self, using: str, root: Run, known: list[Token] | None) -> None:
-        super().__init__(using, copy(root).mark_stored(), None, owned=False)
+        super().__init__(using, copy(root).mark_stored())
         self._known = known
+
+    def run(self, id: UUID) -> Run:
+        if id != self.root.id:
+            raise NeedsLock
+        return self.root
 
     def tokens(self, run: Run, where: Where) -> list[Token]:
         if where.lock:
@@ -43,44 +51,45 @@ class UnlockedHost(DatabaseHost):
             token.run = run
         return [token.mark_stored() for token in tokens]
 
-    def _refuse(self, *arguments: Any) -> NoReturn:
+    def _needs_lock(self, *arguments: Any, **options: Any) -> NoReturn:
         raise NeedsLock
 
-    call = child = successor = live_children = _refuse  # type: ignore[assignment]
+    call = child = successor = adopt = live_children = listeners = _needs_lock
 
 
 def attempt(
-    using: str,
-    root: Run,
-    known: list[Token] | None,
-    trigger: Trigger,
-    amend: Callable[[Delta], None],
-) -> Delta | None:
-    """Return None, having written nothing, if it takes a full turn."""
+    using: str, root: Run, known: list[Token] | None, trigger: Trigger, claim_next: ClaimNext
+) -> TurnResult | None:
+    """Return None, having written nothing, if it takes a locked turn."""
     try:
         delta = decide(UnlockedHost(using, root, known), trigger, timezone.now())
+    except (NeedsLock, Conflict):
+        return None
     except DatabaseError:
         raise
-    except Exception:  # What it read may have been torn by another turn.
+    except Exception:
+        if loading.load_run(using, root.id).sequence == root.sequence:
+            raise  # No other turn came between its reads, so this is a bug.
         return None
-    if delta.runs.keys() != {root.id} or not delta.events:
+    if not delta.events:
         return None
-    amend(delta)
+    claimed = claim_next(delta)
     try:
         if _fits_one_statement(using, delta):
             StatusTransitions(using).commit_alone(delta)
-            queue.follow(using, delta)
         else:
-            transact(using, lambda: commit(using, delta))
-    except (GuardMissed, DatabaseError) as error:
-        if isinstance(error, DatabaseError) and not passing_error(error):
-            raise
+            transact(using, lambda: locked.write(using, delta))
+    except GuardMissed:
         return None
-    return delta
+    except DatabaseError as error:
+        if passing_error(error):
+            return None
+        raise
+    return TurnResult(using, delta, committed=owns_transaction(using), claimed=claimed)
 
 
 def _fits_one_statement(using: str, delta: Delta) -> bool:
     """The server logs a miss as an error, so this is for a lone token, which seldom has one."""
     lone = sum(token.stored is not None for token in delta.tokens.values()) == 1
     plain = lone and not (delta.tasks or delta.incidents or delta.sent)
-    return plain and connections[using].vendor == "postgresql" and owns_transaction(using)
+    return plain and vendors.can_join_writes(using) and owns_transaction(using)

@@ -7,7 +7,7 @@ from uuid import UUID
 from django.db.models import Model
 
 from orchestra.exceptions import InvalidInput, NotFound
-from orchestra.store import loading
+from orchestra.store import django_internals, loading
 from orchestra.store.database import alias, owns_transaction
 from orchestra.store.locks import Family, begin
 from orchestra.values.mistakes import show
@@ -23,10 +23,6 @@ class Target:
     token_id: Any
     family: Family
     given: Model | None
-
-    def refresh(self) -> None:
-        if self.given is not None:
-            loading.refresh(self.using, self.given)
 
 
 def locate(model: type[Model], given: object, *, for_a_turn: bool = False) -> Target:
@@ -51,7 +47,7 @@ def _known(given: Any, model: type[Model]) -> tuple[UUID, UUID, dict[str, Any]] 
     """Spare the queries if the caller has loaded the root already."""
     if not isinstance(given, model) or given._state.adding:
         return None
-    root = vars(given._state.fields_cache.get("instance", given))
+    root = vars(django_internals.loaded_relation(given, "instance") or given)
     if root.get("root_id") != root["id"] or not {"subject_type_id", "subject_id"} <= root.keys():
         return None
     return root["id"], getattr(given, "token_id", given.pk), root

@@ -3,8 +3,8 @@
 from collections.abc import Mapping
 from typing import Any
 
+from orchestra.engine.acting import act
 from orchestra.engine.arguments import By, Id, author
-from orchestra.engine.turn.locked import act
 from orchestra.engine.turn.targets import locate
 from orchestra.kernel.triggers.incidents import Repair
 from orchestra.kernel.vocabulary import Resolution

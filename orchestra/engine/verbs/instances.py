@@ -1,8 +1,8 @@
 """Verbs on a whole instance."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
-from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from django.db.models import Case, Model, QuerySet, When
@@ -12,17 +12,14 @@ from orchestra.definition.options import Duration
 from orchestra.definition.registry import find
 from orchestra.definition.wiring import Node
 from orchestra.definition.workflow import Workflow
-from orchestra.engine import arguments
+from orchestra.engine.acting import act, refresh
 from orchestra.engine.after_commit import queue
 from orchestra.engine.arguments import By, Id, Key, author, key, period
-from orchestra.engine.turn import new_instances
-from orchestra.engine.turn.first import commit_start, launch
-from orchestra.engine.turn.host import DatabaseHost
-from orchestra.engine.turn.locked import act
-from orchestra.engine.turn.new_instances import enqueue
+from orchestra.engine.turn import first, new_instances
+from orchestra.engine.turn.first import Started
+from orchestra.engine.turn.host import LockedHost
 from orchestra.engine.turn.targets import locate
 from orchestra.exceptions import Conflict, InvalidInput, NotFound
-from orchestra.kernel import clocks
 from orchestra.kernel.notes import InstanceNotes
 from orchestra.kernel.state import Run
 from orchestra.kernel.triggers.base import name_of
@@ -30,10 +27,50 @@ from orchestra.kernel.triggers.instances import Cancel, SetVariables, Terminate
 from orchestra.kernel.triggers.suspension import Resume, Suspend
 from orchestra.kernel.vocabulary import RunStatus
 from orchestra.models import Instance, WorkflowVersion
-from orchestra.models.fields import new_id
 from orchestra.store import locks
-from orchestra.store.database import alias, owns_transaction
+from orchestra.store.database import alias, owns_transaction, transact
 from orchestra.values import clean_variables
+
+
+def start(
+    workflow: Workflow[Any] | str,
+    *,
+    subject: Model | None = None,
+    variables: Mapping[str, Any] | None = None,
+    unique_key: Key = None,
+    idempotency_key: Key = None,
+    tenant: str = "",
+    defer: bool = False,
+    timeout: Duration | None = None,
+    run_timeout: Duration | None = None,
+    cleanup_allowance: Duration | None = None,
+    by: By = None,
+    reason: str = "",
+) -> Instance:
+    """Start an instance and run it until it waits. With `defer`, a worker does that."""
+    definition, using, who = find(workflow), alias(), author(by, reason)
+    if not owns_transaction(using):
+        locks.begin(using)
+    spans = new_instances.spans(
+        definition, timeout=timeout, run_timeout=run_timeout, cleanup_allowance=cleanup_allowance
+    )
+    fields: dict[str, Any] = {
+        "variables": clean_variables(variables),
+        "unique_key": key("unique_key", unique_key),
+        "idempotency_key": key("idempotency_key", idempotency_key),
+        "tenant": key("tenant", tenant, 200),
+        **new_instances.subject_fields(using, definition.workflow, subject),
+    }
+    owned = owns_transaction(using)
+    begin = partial(first.begin, using, definition, who, spans, fields, owned=owned, defer=defer)
+    return _commit_start(using, begin)
+
+
+def _commit_start(using: str, first_turn: Callable[[], Started]) -> Instance:
+    instance, result = transact(using, first_turn)
+    if result and queue.follow(result).outdated:  # A kept message, say, has moved it on since.
+        refresh(using, instance)
+    return instance
 
 
 def set_variables(
@@ -106,38 +143,6 @@ def resume(instance: Instance | Id, *, by: By = None, reason: str = "") -> None:
     act(target, Resume(instance_id=target.id, by=author(by, reason)))
 
 
-def start(
-    workflow: Workflow[Any] | str,
-    *,
-    subject: Model | None = None,
-    variables: Mapping[str, Any] | None = None,
-    unique_key: Key = None,
-    idempotency_key: Key = None,
-    tenant: str = "",
-    defer: bool = False,
-    timeout: Duration | None = None,
-    run_timeout: Duration | None = None,
-    cleanup_allowance: Duration | None = None,
-    by: By = None,
-    reason: str = "",
-) -> Instance:
-    """Start an instance and run it until it waits. With `defer`, a worker does that."""
-    definition, using, who = find(workflow), alias(), arguments.author(by, reason)
-    if not owns_transaction(using):
-        locks.begin(using)
-    spans = new_instances.spans(
-        definition, timeout=timeout, run_timeout=run_timeout, cleanup_allowance=cleanup_allowance
-    )
-    fields: dict[str, Any] = {
-        "variables": clean_variables(variables),
-        "unique_key": arguments.key("unique_key", unique_key),
-        "idempotency_key": arguments.key("idempotency_key", idempotency_key),
-        "tenant": arguments.key("tenant", tenant, 200),
-        **new_instances.subject_fields(using, definition.workflow, subject),
-    }
-    return begin(definition, who, spans, fields, defer=defer)
-
-
 def redrive(instance: Instance | Id, *, by: By = None, reason: str = "") -> Instance:
     """Start the one successor of a failed instance. It repeats no step that finished."""
     target, who = locate(Instance, instance), author(by, reason)
@@ -145,20 +150,20 @@ def redrive(instance: Instance | Id, *, by: By = None, reason: str = "") -> Inst
     if target.id != target.family.root_id:
         raise Conflict("A child is not redriven. Retry the incident on its parent.")
 
-    def first_turn() -> Instance:
+    def first_turn() -> Started:
         old, subject = locks.lock_family(using, target.family, locks.Patience.FULL)
-        if refusal := _refusal(using, old):
+        if refusal := _why_not_redrivable(using, old):
             raise Conflict(f"{name_of(old)} cannot be redriven: {refusal}.")
-        new = _successor(old)
-        enqueue(using, new, find(old.workflow).lane)
-        return launch(DatabaseHost(using, new, subject, owned=owned), who)
+        new = new_instances.new_redrive(old)
+        new_instances.enqueue(using, new, find(old.workflow).lane)
+        return first.launch(LockedHost(using, new, subject, owned=owned), who)
 
-    successor = commit_start(using, first_turn)
-    queue.refresh(using, target.refresh)
+    successor = _commit_start(using, first_turn)
+    refresh(using, target.given)
     return successor
 
 
-def _refusal(using: str, run: Run) -> str | None:
+def _why_not_redrivable(using: str, run: Run) -> str | None:
     if run.status is not RunStatus.FAILED:
         return f"it is {run.status}, not failed"
     children = Instance.objects.using(using).filter(root=run.id, status=RunStatus.CANCELLED)
@@ -176,23 +181,3 @@ def _refusal(using: str, run: Run) -> str | None:
     if run.successor_purged or Instance.objects.using(using).filter(predecessor=run.id).exists():
         return "it has a successor already"
     return None
-
-
-def _successor(old: Run) -> Run:
-    id = new_id()
-    new = replace(
-        old,
-        id=id,
-        root_id=id,
-        predecessor_id=old.id,
-        stored=None,
-        memo={},
-        status=RunStatus.RUNNING,
-        sequence=0,
-        idempotency_key="",
-        created_at=timezone.now(),
-        ended_at=None,
-        end_node=old.end_node if old.branch_ended else "",
-    )
-    clocks.inherit(new, old)
-    return new

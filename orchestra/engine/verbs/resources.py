@@ -1,45 +1,39 @@
-"""Acquiring a resource for a step, and releasing one."""
+"""Acquiring a resource for a step, and releasing one for a sweep or an operator."""
 
-import traceback
+from functools import partial
 from typing import Any
 
-from orchestra import log
 from orchestra.definition import resources as kinds
+from orchestra.engine.acting import act_unattended
 from orchestra.engine.after_commit import admission, queue
-from orchestra.engine.turn.locked import act_unattended
+from orchestra.engine.steps import resources as user_code
 from orchestra.engine.turn.targets import locate
-from orchestra.exceptions import Conflict, InvalidInput, NotFound
+from orchestra.exceptions import Conflict, InvalidInput
 from orchestra.kernel.state import Token
 from orchestra.kernel.triggers.jobs import Acquire
 from orchestra.models import Instance, Resource
-from orchestra.store import loading, locks, resources
-from orchestra.store.database import transact
-from orchestra.values import clean, scrub
-from orchestra.values.masking import hide
+from orchestra.store import loading, resources
 
 
 def acquire(token: Token, kind: type, ordinal: int, params: dict[str, Any]) -> Any:
-    name, target = kinds.name_of(kind), locate(Instance, token.run.id)
-    using, key = target.using, f"{token.idempotency_key}-{name}-{ordinal}"
-    rows = []
+    """Record the resource in a turn, and only then acquire it. `ordinal` counts a step's calls."""
+    name = kinds.name_of(kind)
+    target = locate(Instance, token.run.id)
+    using = target.using
+    key = f"{token.idempotency_key}-{name}-{ordinal}"
+    recorded = []
 
     def record() -> Acquire:
-        rows.append(resources.record(using, loading.load_run(using, target.id), name, key))
+        recorded.append(resources.record(using, loading.load_run(using, target.id), name, key))
         return Acquire(
             instance_id=target.id, token_id=token.id, fence=token.fence, kind=name, key=key
         )
 
     act_unattended(target, record)
-    if rows[-1].status == Resource.Status.HELD:
-        return rows[-1].handle
-    handle = clean(kind().acquire(key, **params), "The handle")
-
-    def report() -> None:
-        locks.lock_family(using, locks.Family(target.family.root_id), locks.Patience.FULL)
-        resources.report(using, rows[-1], handle)
-
-    transact(using, report)
-    return handle
+    row = recorded[-1]  # The turn may have been repeated.
+    if row.status == Resource.Status.HELD:
+        return row.handle
+    return user_code.acquire(using, target.family.root_id, row, kind, params)
 
 
 def claim(using: str, row: Resource) -> None:
@@ -48,21 +42,11 @@ def claim(using: str, row: Resource) -> None:
 
 
 def release(using: str, row: Resource) -> bool:
-    """Make one attempt at a claimed row, outside any transaction. Returns whether it worked."""
-    try:
-        if row.kind not in kinds.kinds:
-            raise NotFound(f"No @resource({row.kind!r}) is defined here.")
-        kinds.kinds[row.kind]().release(row.key, row.handle)
-    except Exception as error:
-        log.failure("release_failed", f"{row.kind} {row.key}", row.instance_id)
-        reason = traceback.format_exception_only(error)[-1].strip()
-        resources.postpone(using, row, scrub(hide(reason, {"handle": row.handle}), 2_000))
-        worked = False
-    else:
-        worked = resources.released(using, row)
+    """Make one attempt at a claimed row. After that its instance needs no slot in a lane."""
+    worked = user_code.release(using, row)
     owner = Instance.objects.using(using).filter(pk=row.instance_id)
     if lane := owner.values_list("lane", flat=True).first():
-        queue.after_commit(using, lambda: admission.admit_and_run(using, lane))
+        queue.after_commit(using, partial(admission.admit_and_run, using, lane))
     return worked
 
 

@@ -5,12 +5,13 @@ from typing import Any
 
 from django.core.exceptions import PermissionDenied
 from django.db import transaction
+from django.forms import BaseForm
 from django.utils.datastructures import MultiValueDict
 
+from orchestra.engine.acting import act
 from orchestra.engine.arguments import SYSTEM, By, Id, author
 from orchestra.engine.forms import task_forms
 from orchestra.engine.forms.uploads import Uploads
-from orchestra.engine.turn.locked import act
 from orchestra.engine.turn.targets import Target, locate
 from orchestra.exceptions import Conflict, InvalidInput
 from orchestra.kernel.nodes.wait import check_outcome
@@ -18,6 +19,7 @@ from orchestra.kernel.triggers.base import Trigger
 from orchestra.kernel.triggers.tasks import CompleteTask, HandTask, SaveDraft
 from orchestra.kernel.vocabulary import LIVE_TASK
 from orchestra.models import Task
+from orchestra.store.database import alias
 from orchestra.values import clean_variables
 
 
@@ -82,6 +84,18 @@ def save_draft(task: Task | Id, data: Mapping[str, Any], *, by: By, reason: str 
     act(target, prepare, runs_code=False)
 
 
+def task_form(
+    task: Task | Id,
+    data: Mapping[str, Any] | None = None,
+    files: Mapping[str, Any] | None = None,
+    *,
+    outcome: str | None = None,
+) -> BaseForm | None:
+    """Make the task's form, or None if it has none. Unbound, it starts from the draft."""
+    stored = Task.objects.using(alias()).select_related("instance").get(pk=locate(Task, task).id)
+    return task_forms.make(stored, data, files, outcome, lock=False)
+
+
 def complete(
     task: Task | Id,
     outcome: str | None = None,
@@ -103,7 +117,7 @@ def complete(
         return CompleteTask(**_names(target), by=who, outcome=chosen, data=cleaned)
 
     with Uploads(f"orchestra/{target.id}", files) as uploads:
-        act(target, prepare)
+        act(target, prepare, prepare_again=not uploads.given)
 
 
 def _names(target: Target) -> dict[str, Any]:

@@ -4,8 +4,8 @@ from collections.abc import Mapping
 from typing import Any
 
 from orchestra.definition.wiring import Node
+from orchestra.engine.acting import act
 from orchestra.engine.arguments import By, Id, author, text
-from orchestra.engine.turn.locked import act
 from orchestra.engine.turn.targets import locate
 from orchestra.graph.fields import MAX_NAME
 from orchestra.kernel.triggers.moving import Move

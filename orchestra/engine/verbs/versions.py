@@ -5,9 +5,9 @@ from contextlib import suppress
 from uuid import UUID
 
 from orchestra.definition.registry import find
+from orchestra.engine.acting import act
 from orchestra.engine.arguments import By, Id, author
-from orchestra.engine.turn.deferred import inbox_for
-from orchestra.engine.turn.locked import act
+from orchestra.engine.turn.deferred import collector_for
 from orchestra.engine.turn.targets import locate
 from orchestra.exceptions import InvalidInput, NotFound
 from orchestra.graph.graph import Graph
@@ -33,7 +33,7 @@ def migrate(
     using = target.using
     workflow = Instance.objects.using(using).values_list("workflow", flat=True).get(pk=target.id)
     graph = find(workflow).graph if to is None else _stored(using, workflow, to)
-    if inbox_for(target.family.root_id):
+    if collector_for(target.family.root_id):
         raise InvalidInput("A step cannot migrate its own family.")
     renames = {} if mapping is None else mapping
     if not isinstance(renames, Mapping) or not all(

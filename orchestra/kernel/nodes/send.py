@@ -33,7 +33,7 @@ def broadcast(turn: Turn, sender: Run, sent: Sent) -> None:
     for stored in turn.host.listeners(sent.tenant, sent.name):
         if stored.root_id == sender.root_id or stored.instance_id in turn.delta.runs:
             turn.tree.token(turn.tree.run(stored.instance_id), stored.token_id)
-        else:
+        elif not sent.family_only:
             later.append(stored)
     topic = message.topic(sent.tenant, sent.name)
     at_hand = [

@@ -58,7 +58,7 @@ class Deliver(TokenTrigger):
 
 @dataclass(frozen=True, kw_only=True)
 class Broadcast(Trigger):
-    """An inline step has called `engine.broadcast`, and only its turn knows who waits by now."""
+    """An inline step has broadcast, and only its turn knows who in its family waits by now."""
 
     sent: Sent
 

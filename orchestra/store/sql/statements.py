@@ -29,7 +29,7 @@ class Delete:
     where: Columns
 
     def statements(self, using: str) -> Iterable[Statement]:
-        return [table(self.model, using).delete(self.where)]
+        return [table(self.model, using).deletion(self.where)]
 
 
 @dataclass

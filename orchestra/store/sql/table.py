@@ -13,6 +13,8 @@ from django.db import connections
 from django.db.models import Model
 
 from orchestra.models.fields import ValuesField
+from orchestra.store import django_internals
+from orchestra.store.sql import vendors
 from orchestra.values import codec
 
 Columns = dict[str, Any]
@@ -37,11 +39,9 @@ class Table:
         # Each parameter costs the driver time, and these are the engine's own words.
         choices = getattr(self.fields.get("status"), "choices", ())
         self._statuses = {word: f"'{word}'" for word, _ in choices}
-        self._converters = {}
-        for name, field in self.fields.items():
-            column = field.get_col(model._meta.db_table)
-            found = connection.ops.get_db_converters(column) + column.get_db_converters(connection)
-            self._converters[name] = [(convert, column) for convert in found]
+        self._converters = {
+            name: django_internals.converters(field, using) for name, field in self.fields.items()
+        }
 
     def select(
         self,
@@ -90,7 +90,7 @@ class Table:
         condition, guards = self.where(where)
         return f"UPDATE {self.name} SET {', '.join(settings)} WHERE {condition}", values + guards
 
-    def delete(self, where: Columns) -> Statement:
+    def deletion(self, where: Columns) -> Statement:
         condition, values = self.where(where)
         return f"DELETE FROM {self.name} WHERE {condition}", values
 
@@ -101,7 +101,7 @@ class Table:
         rows = [
             row | {n: fields[n].get_default() for n in fields.keys() - row.keys()} for row in rows
         ]
-        if connection.vendor == "postgresql":  # One parameter costs far less than hundreds.
+        if vendors.can_insert_from_json(self.using):  # One parameter costs far less than hundreds.
             coded = [name for name, field in fields.items() if isinstance(field, ValuesField)]
             source = (
                 f"SELECT {self.listed(fields)} FROM json_populate_recordset(NULL::{self.name}, %s)"

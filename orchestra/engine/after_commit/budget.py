@@ -1,0 +1,78 @@
+"""How much a caller's thread does after its commit.
+
+Its own work is what follows its own turn: delivering what it sent, admitting what it started. That
+always runs. It may cause further work, without end in a loop of messages, so each further turn is
+paid for from a budget. What that does not cover is left to workers.
+"""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+from asgiref.local import Local
+
+FURTHER_TURNS = 10
+
+_local = Local()
+
+
+@dataclass
+class Budget:
+    turns: int
+
+
+@dataclass(frozen=True)
+class Account:
+    """Who pays for one piece of work."""
+
+    budget: Budget
+    is_own: bool
+
+
+def account_for_new_work() -> Account:
+    """Work that a caller's turn causes is its own. What that work causes is further work."""
+    return Account(_current_budget() or Budget(FURTHER_TURNS), is_own=_current_account() is None)
+
+
+@contextmanager
+def charging(account: Account) -> Iterator[None]:
+    _local.account = account
+    try:
+        yield
+    finally:
+        _local.account = None
+
+
+@contextmanager
+def shared(turns: int) -> Iterator[None]:
+    """Have all the turns in the block share one budget, as those of a sweep do."""
+    outer = getattr(_local, "shared", None)
+    _local.shared = Budget(turns)
+    try:
+        yield
+    finally:
+        _local.shared = outer
+
+
+def is_callers_own() -> bool:
+    """Say whether what is running now is a caller's own work."""
+    account = _current_account()
+    return account is None or account.is_own
+
+
+def pay_for_a_turn() -> bool:
+    """Take one further turn out of the budget. Returns False if none is left."""
+    budget = _current_budget()
+    if budget is None or budget.turns == 0:
+        return False
+    budget.turns -= 1
+    return True
+
+
+def _current_account() -> Account | None:
+    return getattr(_local, "account", None)
+
+
+def _current_budget() -> Budget | None:
+    account = _current_account()
+    return account.budget if account else getattr(_local, "shared", None)

@@ -1,0 +1,48 @@
+"""Writes to an instance's row that come before its first turn, or after its last."""
+
+from uuid import UUID
+
+from django.db import IntegrityError, transaction
+
+from orchestra.exceptions import AlreadyRunning
+from orchestra.kernel.state import Run
+from orchestra.models import Instance
+from orchestra.store import rows
+from orchestra.store.database import MAX_TRIES
+from orchestra.store.lanes import FINAL
+from orchestra.store.transitions import StatusTransitions
+
+
+def insert(using: str, runs: list[Run]) -> None:
+    StatusTransitions(using).insert(Instance, [rows.run_columns(run) for run in runs])
+
+
+def insert_with_keys(using: str, run: Run) -> Instance | None:
+    """Insert an instance, which takes its keys. If it has been started before, give that one."""
+    columns = rows.run_columns(run)
+    for tries_left in reversed(range(MAX_TRIES)):
+        try:
+            with transaction.atomic(using=using):
+                insert(using, [run])
+            break
+        except IntegrityError:
+            if not tries_left:
+                raise
+        # If neither is found, the holder has finished since, and the key is free again.
+        if earlier := _holder(using, "start_claim", columns):
+            return earlier
+        if holder := _holder(using, "live_claim", columns):
+            message = f"Instance {holder.id} of {run.workflow!r} has the key {run.unique_key!r}."
+            raise AlreadyRunning(message, holder)
+    return None
+
+
+def _holder(using: str, claim: str, columns: rows.Columns) -> Instance | None:
+    if columns[claim] is None:
+        return None
+    return Instance.objects.using(using).filter(**{claim: columns[claim]}).first()
+
+
+def free_unique_key(using: str, id: UUID) -> None:
+    """Let others have the key of an instance that has finished."""
+    StatusTransitions(using).move(Instance, [id], FINAL, {"live_claim": None})

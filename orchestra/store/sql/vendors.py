@@ -1,0 +1,109 @@
+"""All that the store does differently on PostgreSQL, MariaDB and SQLite.
+
+The one exception is a collation, which is a part of a column's type: see `models.fields`.
+"""
+
+import math
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from django.db import DatabaseError, connections
+
+from orchestra.store import django_internals
+
+_POSTGRESQL_TRANSIENT = ("40001", "40P01", "55P03")  # Serialization, deadlock, lock not available.
+_MYSQL_LOCK_TIMEOUT = 1205
+_MYSQL_DEADLOCK = 1213
+
+
+def _is(vendor: str, using: str) -> bool:
+    return connections[using].vendor == vendor
+
+
+def has_one_writer(using: str) -> bool:
+    """SQLite locks the whole database for a write, and has no locks on rows."""
+    return _is("sqlite", using)
+
+
+def can_join_writes(using: str) -> bool:
+    """PostgreSQL can run several inserts and updates as one statement."""
+    return _is("postgresql", using)
+
+
+def can_insert_from_json(using: str) -> bool:
+    return _is("postgresql", using)
+
+
+def survives_a_deadlock(using: str) -> bool:
+    """PostgreSQL can roll back to a savepoint after a deadlock, and go on."""
+    return _is("postgresql", using)
+
+
+def is_transient(error: DatabaseError) -> bool:
+    """Say whether it is a deadlock, a serialization failure or a lock timeout."""
+    driver = error.__cause__
+    state = getattr(driver, "sqlstate", None) or getattr(driver, "pgcode", None)
+    return (
+        state in _POSTGRESQL_TRANSIENT
+        or error.args[:1] in ((_MYSQL_LOCK_TIMEOUT,), (_MYSQL_DEADLOCK,))
+        or getattr(driver, "sqlite_errorname", "").startswith(("SQLITE_BUSY", "SQLITE_LOCKED"))
+    )
+
+
+def undid_the_transaction(using: str, error: DatabaseError) -> bool:
+    """InnoDB rolls back the whole transaction in a deadlock, savepoints and all."""
+    return _is("mysql", using) and error.args[:1] == (_MYSQL_DEADLOCK,)
+
+
+def lock_options(using: str, *, skip: bool) -> dict[str, Any]:
+    """Give the arguments of `select_for_update`."""
+    features = connections[using].features
+    return {
+        # On PostgreSQL the stronger lock would deadlock with inserts of rows that refer to these.
+        "no_key": features.has_select_for_no_key_update,
+        "skip_locked": skip and features.has_select_for_update_skip_locked,
+    }
+
+
+def for_update(using: str, *, skip: bool = False) -> str:
+    """Give the same lock as a clause of SQL."""
+    if not connections[using].features.has_select_for_update:
+        return ""
+    return " " + django_internals.for_update_clause(using, **lock_options(using, skip=skip))
+
+
+@contextmanager
+def lock_timeout(using: str, seconds: float) -> Iterator[None]:
+    """Limit the wait for the locks that are taken in the block. SQLite has its own timeout."""
+    if _is("postgresql", using):
+        with connections[using].cursor() as cursor:
+            cursor.execute("SHOW lock_timeout")
+            [before] = cursor.fetchone()
+            cursor.execute("SELECT set_config('lock_timeout', %s, true)", [f"{seconds}s"])
+            yield  # After an error, the rollback restores it.
+            cursor.execute("SELECT set_config('lock_timeout', %s, true)", [before])
+    elif _is("mysql", using):
+        with connections[using].cursor() as cursor:
+            cursor.execute("SELECT @@innodb_lock_wait_timeout")
+            [before] = cursor.fetchone()
+            cursor.execute("SET innodb_lock_wait_timeout = %s", [math.ceil(seconds)])
+            try:
+                yield
+            finally:
+                cursor.execute("SET innodb_lock_wait_timeout = %s", [before])
+    else:
+        yield
+
+
+def isolation_level(using: str, *, may_query: bool) -> str | None:
+    """Give the level in words, as in "read committed", or None if the database has no choice."""
+    if _is("sqlite", using):
+        return None
+    options = connections[using].settings_dict["OPTIONS"]
+    level = options.get("isolation_level", "read committed")
+    if may_query and _is("postgresql", using) and "isolation_level" not in options:
+        with connections[using].cursor() as cursor:
+            cursor.execute("SHOW default_transaction_isolation")
+            [level] = cursor.fetchone()
+    return str(getattr(level, "name", level)).lower().replace("_", " ")
