@@ -57,7 +57,10 @@ class Grid:
     def reserve(self, channel: int, key: object, start: float, end: float) -> None:
         if start != end:
             known = self._runs[channel].get(key, (start, end))
-            self._runs[channel][key] = known[0], max(known[1], end, key=lambda y: abs(y - known[0]))
+            self._runs[channel][key] = (
+                known[0],
+                max(known[1], end, key=lambda y: abs(y - known[0])),
+            )
 
     def spread(self) -> None:
         x = 0.0
@@ -70,7 +73,8 @@ class Grid:
             # Nested like brackets, runs in one direction do not cross.
             runs = self._runs[index]
             for key in sorted(
-                runs, key=lambda k: runs[k][0] * (-1 if runs[k][1] > runs[k][0] else 1)
+                runs,
+                key=lambda k: runs[k][0] * (-1 if runs[k][1] > runs[k][0] else 1),
             ):
                 self._tracks[index, key] = x
                 x += TRACK

@@ -25,9 +25,10 @@ def overdue_timers(using: str, by: timedelta = timedelta()) -> QuerySet[Token]:
 
 
 def sweep_ages(using: str) -> dict[str, timedelta | None]:
-    runs = dict(Sweep.objects.using(using).values_list("name", "last_run_at"))
+    last_runs = dict(Sweep.objects.using(using).values_list("name", "last_run_at"))
     return {
-        name: timezone.now() - last if (last := runs.get(name)) else None for name in beat.PERIODS
+        name: timezone.now() - last if (last := last_runs.get(name)) else None
+        for name in beat.PERIODS
     }
 
 

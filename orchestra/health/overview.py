@@ -11,7 +11,7 @@ from django.utils import timezone
 from orchestra import beat, tenancy
 from orchestra.definition.registry import registry
 from orchestra.health import figures
-from orchestra.kernel.vocabulary import LIVE_RUN
+from orchestra.kernel.vocabulary import LIVE_INSTANCE
 from orchestra.models import Incident, Instance, Message, Resource, Sweep, Task, WorkflowVersion
 from orchestra.models.lane import Lane
 from orchestra.store import leases
@@ -31,7 +31,9 @@ def lanes_of(request: HttpRequest) -> QuerySet[Any]:
     lanes: QuerySet[Any] = Lane.objects.using(alias()).all()
     if tenancy.tenant_of(request) != tenancy.ALL:
         lanes = lanes.filter(Exists(members))
-    counted: QuerySet[Any] = lanes.annotate(running=count(*LIVE_RUN[1:]), queued=count("queued"))
+    counted: QuerySet[Any] = lanes.annotate(
+        running=count(*LIVE_INSTANCE[1:]), queued=count("queued")
+    )
     return counted
 
 

@@ -11,197 +11,224 @@ from orchestra.graph.document import CLEANUP
 from orchestra.kernel import clocks, compensation, incidents, teardown
 from orchestra.kernel.delta import ENGINE, Author
 from orchestra.kernel.host import Fault
-from orchestra.kernel.state import Run
+from orchestra.kernel.state import InstanceState
 from orchestra.kernel.turn import Disown, Settle, Turn
 from orchestra.kernel.vocabulary import (
     CleanupOutcome,
     EventKind,
+    InstanceStatus,
     Resolution,
     Role,
-    RunStatus,
     TokenStatus,
     Wait,
 )
 
 CAUSES = {
-    RunStatus.CANCELLED: "cancel",
-    RunStatus.FAILED: "failure",
-    RunStatus.TIMED_OUT: "timeout",
+    InstanceStatus.CANCELLED: "cancel",
+    InstanceStatus.FAILED: "failure",
+    InstanceStatus.TIMED_OUT: "timeout",
 }
-_STOPPED = (*CAUSES, RunStatus.CLOSING, RunStatus.TERMINATED)
+_STOPPED = (*CAUSES, InstanceStatus.CLOSING, InstanceStatus.TERMINATED)
 
 
 def stop(
     turn: Turn,
-    run: Run,
-    ending: RunStatus,
+    instance: InstanceState,
+    ending: InstanceStatus,
     by: Author = ENGINE,
     limit: datetime | None = None,
     /,
     **why: Any,
 ) -> None:
-    turn.agenda.append(Settle(run))  # Below the children's stopping, which comes first.
-    if ending is RunStatus.FAILED:
-        run.redrivable = True
-    teardown.clear(turn, run, spare_ready=ending is RunStatus.TIMED_OUT)
-    due = _cleanup_due(turn, run)
-    _take_over_compensations(turn, run)
-    run.status, run.check_at = RunStatus.CLOSING, clocks.earliest(limit, run.deadline)
-    run.closing_status = ending
-    run.closing_cause = CAUSES[ending]
-    run.closing_details = why
-    run.cleanup_due = due
+    turn.agenda.append(Settle(instance))  # Below the children's stopping, which comes first.
+    if ending is InstanceStatus.FAILED:
+        instance.redrivable = True
+    teardown.clear(turn, instance, spare_ready=ending is InstanceStatus.TIMED_OUT)
+    due = _cleanup_due(turn, instance)
+    _take_over_compensations(turn, instance)
+    instance.status, instance.check_at = (
+        InstanceStatus.CLOSING,
+        clocks.earliest(limit, instance.deadline),
+    )
+    instance.closing_status = ending
+    instance.closing_cause = CAUSES[ending]
+    instance.closing_details = why
+    instance.cleanup_due = due
     if due:
         turn.record(
-            run, EventKind.CLEANUP_STARTED, by, cause=CAUSES[ending], until=run.check_at, **why
+            instance,
+            EventKind.CLEANUP_STARTED,
+            by,
+            cause=CAUSES[ending],
+            until=instance.check_at,
+            **why,
         )
-    turn.closers[run.id] = by
+    turn.closers[instance.id] = by
 
 
-def _take_over_compensations(turn: Turn, run: Run) -> None:
+def _take_over_compensations(turn: Turn, instance: InstanceState) -> None:
     """Have the compensations that have begun go on at once. The cleanup starts all the others."""
-    for payer in list(turn.tree.children(run, Role.BRANCH)):
+    for payer in list(turn.tree.children(instance, Role.BRANCH)):
         for token in [payer, *turn.tree.under(payer)]:
             if token.detached and token.debts_left is not None:
-                run.undone_whole = [*run.undone_whole, *token.undone_whole]
+                instance.undone_whole = [*instance.undone_whole, *token.undone_whole]
                 token.debts_left = []
             if token.status in (TokenStatus.READY, TokenStatus.ERROR):
                 incidents.resolve(turn, token, Resolution.WITHDRAWN)
                 incidents.try_again(turn, token)
             elif token.waits_for is Wait.SCOPE:  # A suspension may have held it up.
                 turn.stir(token)
-        turn.changed[run.id] = run
+        turn.changed[instance.id] = instance
 
 
-def fail(turn: Turn, run: Run, by: Author = ENGINE, /, **why: Any) -> None:
-    if run.status is RunStatus.CLOSING:
-        failure = {**why, "sequence": run.sequence}
-        close(turn, run, ending_of(run), by, CleanupOutcome.FAILED, failure=failure)
+def fail(turn: Turn, instance: InstanceState, by: Author = ENGINE, /, **why: Any) -> None:
+    if instance.status is InstanceStatus.CLOSING:
+        failure = {**why, "sequence": instance.sequence}
+        close(turn, instance, ending_of(instance), by, CleanupOutcome.FAILED, failure=failure)
     else:
-        stop(turn, run, RunStatus.FAILED, by, **why)
+        stop(turn, instance, InstanceStatus.FAILED, by, **why)
 
 
-def proceed(turn: Turn, run: Run) -> None:
-    if any(turn.tree.live_children(run)) or compensation.pay_next(turn, run):
+def proceed(turn: Turn, instance: InstanceState) -> None:
+    if any(turn.tree.live_children(instance)) or compensation.pay_next(turn, instance):
         return
-    if run.cleanup_due and not run.cleanup_branch_begun and _has_branch(turn, run):
-        run.cleanup_branch_begun = True
-        turn.push(turn.spawn(run, CLEANUP))
-    elif run.cleanup_due and clocks.overdue(run, turn.host.now()):
-        enforce(turn, run)
+    if instance.cleanup_due and not instance.cleanup_branch_begun and _has_branch(turn, instance):
+        instance.cleanup_branch_begun = True
+        turn.push(turn.spawn(instance, CLEANUP))
+    elif instance.cleanup_due and clocks.overdue(instance, turn.host.now()):
+        enforce(turn, instance)
     else:
-        outcome = run.cleanup_shortfall or CleanupOutcome.COMPLETED
-        close(turn, run, ending_of(run), turn.closers.get(run.id, ENGINE), outcome)
+        outcome = instance.cleanup_shortfall or CleanupOutcome.COMPLETED
+        close(turn, instance, ending_of(instance), turn.closers.get(instance.id, ENGINE), outcome)
 
 
 def close(
-    turn: Turn, run: Run, status: RunStatus, by: Author = ENGINE, outcome: str = "", /, **why: Any
+    turn: Turn,
+    instance: InstanceState,
+    status: InstanceStatus,
+    by: Author = ENGINE,
+    outcome: str = "",
+    /,
+    **why: Any,
 ) -> None:
     """`outcome` is what became of the cleanup, and is kept if any was due."""
-    was_compensating = is_compensating(turn, run)
-    teardown.clear(turn, run, force=True)
+    was_compensating = is_compensating(turn, instance)
+    teardown.clear(turn, instance, force=True)
     if outcome:
-        due = run.cleanup_due if run.was_stopped else was_compensating or _cleanup_due(turn, run)
+        due = (
+            instance.cleanup_due
+            if instance.was_stopped
+            else was_compensating or _cleanup_due(turn, instance)
+        )
         if due:
-            run.cleanup_outcome = outcome
-    if run.compensation_dropped and run.cleanup_outcome in ("", CleanupOutcome.COMPLETED):
-        run.cleanup_outcome = CleanupOutcome.FAILED
-    if run.cleanup_outcome:
-        why["cleanup_outcome"] = run.cleanup_outcome
-    if abandoned := [token.node for token in turn.tree.children(run, Role.ABANDONED)]:
+            instance.cleanup_outcome = outcome
+    if instance.compensation_dropped and instance.cleanup_outcome in ("", CleanupOutcome.COMPLETED):
+        instance.cleanup_outcome = CleanupOutcome.FAILED
+    if instance.cleanup_outcome:
+        why["cleanup_outcome"] = instance.cleanup_outcome
+    if abandoned := [token.node for token in turn.tree.children(instance, Role.ABANDONED)]:
         why["abandoned"] = abandoned
-    run.status = status
-    turn.record(run, EventKind.FINISHED, by, status=status, **(run.closing_details | why))
-    let_go(turn, run)
-    if run.cleanup_outcome not in ("", CleanupOutcome.COMPLETED):
-        _spoil_ancestors(turn, run, run.cleanup_outcome)
+    instance.status = status
+    turn.record(instance, EventKind.FINISHED, by, status=status, **(instance.closing_details | why))
+    let_go(turn, instance)
+    if instance.cleanup_outcome not in ("", CleanupOutcome.COMPLETED):
+        _spoil_ancestors(turn, instance, instance.cleanup_outcome)
 
 
-def _spoil_ancestors(turn: Turn, run: Run, outcome: str) -> None:
+def _spoil_ancestors(turn: Turn, instance: InstanceState, outcome: str) -> None:
     """A child's cleanup is a part of that of the parent that stopped it."""
-    while run.parent_id and (run := turn.tree.run(run.parent_id)).status in _STOPPED:
-        if run.live:
-            run.cleanup_shortfall = run.cleanup_shortfall or outcome
-            run.cleanup_due = True
+    while (
+        instance.parent_id
+        and (instance := turn.tree.instance(instance.parent_id)).status in _STOPPED
+    ):
+        if instance.live:
+            instance.cleanup_shortfall = instance.cleanup_shortfall or outcome
+            instance.cleanup_due = True
             return
-        run.cleanup_outcome = run.cleanup_outcome or outcome
+        instance.cleanup_outcome = instance.cleanup_outcome or outcome
 
 
-def let_go(turn: Turn, run: Run) -> None:
+def let_go(turn: Turn, instance: InstanceState) -> None:
     """The store frees the unique key, and marks the resources, of each run that this has seen."""
-    run.ended_at, run.check_at = run.ended_at or turn.now, None
-    turn.delta.ended.append(run)
-    if run.resource_lineage is None:
-        run.lane = None
-    if run.parent_id:
-        turn.agenda.append(Settle(run))
-    turn.agenda.extend(Disown(run, child.id) for child in turn.tree.live_children(run))
+    instance.ended_at, instance.check_at = instance.ended_at or turn.now, None
+    turn.delta.ended.append(instance)
+    if instance.resource_lineage is None:
+        instance.lane = None
+    if instance.parent_id:
+        turn.agenda.append(Settle(instance))
+    turn.agenda.extend(Disown(instance, child.id) for child in turn.tree.live_children(instance))
 
 
-def run_dry(turn: Turn, run: Run) -> None:
+def run_dry(turn: Turn, instance: InstanceState) -> None:
     """Go on with an instance that has no branch left."""
-    if run.status is RunStatus.CLOSING:
-        proceed(turn, run)
-    elif has_ended(run):
-        close(turn, run, RunStatus.COMPLETED)
+    if instance.status is InstanceStatus.CLOSING:
+        proceed(turn, instance)
+    elif has_ended(instance):
+        close(turn, instance, InstanceStatus.COMPLETED)
     else:
-        stop(turn, run, RunStatus.CANCELLED)
+        stop(turn, instance, InstanceStatus.CANCELLED)
 
 
-def enforce(turn: Turn, run: Run) -> None:
+def enforce(turn: Turn, instance: InstanceState) -> None:
     """Act on the deadline that has passed."""
-    if run.status is RunStatus.CLOSING:
-        ending = ending_of(run)
-        hard = run.check_at == run.deadline and not run.stopped_by_parent
-        if hard and ending is not RunStatus.TIMED_OUT:
-            close(turn, run, RunStatus.TIMED_OUT, ENGINE, CleanupOutcome.PREEMPTED)
+    if instance.status is InstanceStatus.CLOSING:
+        ending = ending_of(instance)
+        hard = instance.check_at == instance.deadline and not instance.stopped_by_parent
+        if hard and ending is not InstanceStatus.TIMED_OUT:
+            close(turn, instance, InstanceStatus.TIMED_OUT, ENGINE, CleanupOutcome.PREEMPTED)
         else:
-            close(turn, run, ending, ENGINE, CleanupOutcome.EXPIRED)
+            close(turn, instance, ending, ENGINE, CleanupOutcome.EXPIRED)
         return
-    clock = "overall" if run.deadline == run.overall_deadline else "run"
-    times = {"clock": clock, "work_deadline": run.check_at, "deadline": run.deadline}
-    if run.deadline and turn.now < run.deadline:
-        stop(turn, run, RunStatus.TIMED_OUT, **times, detected_at=turn.now)
+    clock = "overall" if instance.deadline == instance.overall_deadline else "run"
+    times = {"clock": clock, "work_deadline": instance.check_at, "deadline": instance.deadline}
+    if instance.deadline and turn.now < instance.deadline:
+        stop(turn, instance, InstanceStatus.TIMED_OUT, **times, detected_at=turn.now)
     else:
-        close(turn, run, RunStatus.TIMED_OUT, ENGINE, CleanupOutcome.EXPIRED, **times)
+        close(turn, instance, InstanceStatus.TIMED_OUT, ENGINE, CleanupOutcome.EXPIRED, **times)
 
 
-def disown(turn: Turn, parent: Run, child: Run) -> None:
+def disown(turn: Turn, parent: InstanceState, child: InstanceState) -> None:
     """Stop a child that its parent no longer waits for, within the parent's time."""
     if not child.live:
         return
-    if parent.status is RunStatus.TERMINATED:
-        close(turn, child, RunStatus.TERMINATED, ENGINE, CleanupOutcome.PREEMPTED)
+    if parent.status is InstanceStatus.TERMINATED:
+        close(turn, child, InstanceStatus.TERMINATED, ENGINE, CleanupOutcome.PREEMPTED)
     elif parent.status in CAUSES:
         close(turn, child, ending_of(child), ENGINE, CleanupOutcome.EXPIRED)
-    elif child.status is not RunStatus.CLOSING:
+    elif child.status is not InstanceStatus.CLOSING:
         child.stopped_by_parent = True
         child.redrivable = parent.redrivable
-        limit = parent.check_at if parent.status is RunStatus.CLOSING else parent.deadline
-        stop(turn, child, RunStatus.CANCELLED, ENGINE, limit)
+        limit = parent.check_at if parent.status is InstanceStatus.CLOSING else parent.deadline
+        stop(turn, child, InstanceStatus.CANCELLED, ENGINE, limit)
 
 
-def ending_of(run: Run) -> RunStatus:
-    return RunStatus(run.closing_status)
+def ending_of(instance: InstanceState) -> InstanceStatus:
+    return InstanceStatus(instance.closing_status)
 
 
-def has_ended(run: Run) -> bool:
+def has_ended(instance: InstanceState) -> bool:
     """Say whether any branch reached its end."""
-    return bool(run.branch_ended or run.end_node)
+    return bool(instance.branch_ended or instance.end_node)
 
 
-def is_compensating(turn: Turn, run: Run) -> bool:
-    return any(compensation.is_paying(turn, token) for token in teardown.live_tokens(turn, run))
+def is_compensating(turn: Turn, instance: InstanceState) -> bool:
+    return any(
+        compensation.is_paying(turn, token) for token in teardown.live_tokens(turn, instance)
+    )
 
 
-def _cleanup_due(turn: Turn, run: Run) -> bool:
-    if run.status is RunStatus.QUEUED:
+def _cleanup_due(turn: Turn, instance: InstanceState) -> bool:
+    if instance.status is InstanceStatus.QUEUED:
         return False
-    return compensation.outstanding(run) or is_compensating(turn, run) or _has_branch(turn, run)
+    return (
+        compensation.outstanding(instance)
+        or is_compensating(turn, instance)
+        or _has_branch(turn, instance)
+    )
 
 
-def _has_branch(turn: Turn, run: Run) -> bool:
+def _has_branch(turn: Turn, instance: InstanceState) -> bool:
     try:
-        return CLEANUP in turn.graph(run).nodes
+        return CLEANUP in turn.graph(instance).nodes
     except Fault:
         return True  # It may have one. Its token then opens the incident.

@@ -8,30 +8,30 @@ spares it, and whatever drops it all the same calls `spoil`.
 from typing import Any
 from uuid import UUID
 
-from orchestra.kernel.state import Run, Scope, Token
+from orchestra.kernel.state import InstanceState, Scope, TokenState
 from orchestra.kernel.turn import Turn
 from orchestra.kernel.vocabulary import CleanupOutcome, EventKind, Role, TokenStatus, Wait
 
 
-def owe(turn: Turn, token: Token, result: Any) -> None:
-    run = token.run
-    if token.has(Token.result_to_undo):  # It is owed once, however often its result is stored.
+def owe(turn: Turn, token: TokenState, result: Any) -> None:
+    instance = token.instance
+    if token.has(TokenState.result_to_undo):  # It is owed once, however often its result is stored.
         token.result_to_undo = result
-    elif not run.was_stopped:
-        run.last_debt = run.last_debt + 1
-        token.debt, token.keep = run.last_debt, True
+    elif not instance.was_stopped:
+        instance.last_debt = instance.last_debt + 1
+        token.debt, token.keep = instance.last_debt, True
         token.result_to_undo = result
         token.enclosing_scopes = list(scopes_around(turn, token).values())
 
 
-def note_finished(turn: Turn, token: Token, result: Any) -> None:
+def note_finished(turn: Turn, token: TokenState, result: Any) -> None:
     """Owe the compensation of a visit that has had its effect, if its node has one."""
-    if turn.graph(token.run).compensable(token.node):
+    if turn.graph(token.instance).compensable(token.node):
         note_undoer(turn, token)
         owe(turn, token, result)
 
 
-def scopes_around(turn: Turn, token: Token) -> dict[str, UUID]:
+def scopes_around(turn: Turn, token: TokenState) -> dict[str, UUID]:
     """Give the token of each scope that this one is in."""
     found: dict[str, UUID] = {}
     while parent := turn.tree.parent(token):
@@ -39,59 +39,59 @@ def scopes_around(turn: Turn, token: Token) -> dict[str, UUID]:
     return found
 
 
-def outstanding(run: Run) -> bool:
-    return bool(run.last_debt > run.cleared_debts)
+def outstanding(instance: InstanceState) -> bool:
+    return bool(instance.last_debt > instance.cleared_debts)
 
 
-def acquit(token: Token) -> None:
+def acquit(token: TokenState) -> None:
     """Note that a claim of a job ended with no effect to undo."""
     if token.claims_without_effect is not None:
         token.claims_without_effect = token.claims_without_effect + 1
 
 
-def in_doubt(token: Token) -> bool:
+def in_doubt(token: TokenState) -> bool:
     """Say whether a worker took the job and never told what came of it."""
     if token.waits_for is not Wait.WORKER or token.claims_without_effect is None:
         return False
     return token.fence > token.claims_without_effect
 
 
-def is_paying(turn: Turn, token: Token) -> bool:
+def is_paying(turn: Turn, token: TokenState) -> bool:
     """Say whether this is a `compensate` node's token, in the middle of its work."""
     if not token.live or token.debts_left is None:
         return False
     return bool(token.debts_left) or any(turn.tree.children(token, Role.BRANCH))
 
 
-def is_undoing(turn: Turn, token: Token) -> bool:
+def is_undoing(turn: Turn, token: TokenState) -> bool:
     """Say whether the token is a part of a cleanup or of a compensation."""
-    if token.run.was_stopped or is_paying(turn, token):
+    if token.instance.was_stopped or is_paying(turn, token):
         return True
     parent = turn.tree.parent(token)
     return parent is not None and is_undoing(turn, parent)
 
 
-def spoil(run: Run) -> None:
+def spoil(instance: InstanceState) -> None:
     """Note that a part of a cleanup or a compensation was left out, for the outcome to say."""
-    if run.was_stopped:
-        run.cleanup_shortfall = CleanupOutcome.FAILED
+    if instance.was_stopped:
+        instance.cleanup_shortfall = CleanupOutcome.FAILED
     else:
-        run.compensation_dropped = True
+        instance.compensation_dropped = True
 
 
-def pay_next(turn: Turn, run: Run) -> bool:
+def pay_next(turn: Turn, instance: InstanceState) -> bool:
     """Start the next compensation. Returns False if none is left."""
-    while number := run.last_debt:
-        debtor = turn.tree.debtor(run, number)
+    while number := instance.last_debt:
+        debtor = turn.tree.debtor(instance, number)
         if debtor and debtor.due_at:  # It was withdrawn while it ran, and has yet to report.
             return True
-        run.last_debt = number - 1
-        if debtor and pay(turn, run, debtor):
+        instance.last_debt = number - 1
+        if debtor and pay(turn, instance, debtor):
             return True
     return False
 
 
-def pay(turn: Turn, payer: Scope, debtor: Token) -> bool:
+def pay(turn: Turn, payer: Scope, debtor: TokenState) -> bool:
     """Start one compensation. A scope's own branch answers for all that is inside the scope."""
     forgive(debtor)
     covered = payer.undone_whole
@@ -111,17 +111,17 @@ def pay(turn: Turn, payer: Scope, debtor: Token) -> bool:
     return True
 
 
-def forgive(debtor: Token) -> None:
+def forgive(debtor: TokenState) -> None:
     debtor.debt = None
-    debtor.run.cleared_debts = debtor.run.cleared_debts + 1
+    debtor.instance.cleared_debts = debtor.instance.cleared_debts + 1
 
 
-def note_undoer(turn: Turn, token: Token) -> None:
-    if undoer := turn.graph(token.run).undoer(token.node):
+def note_undoer(turn: Turn, token: TokenState) -> None:
+    if undoer := turn.graph(token.instance).undoer(token.node):
         token.undo_branch = undoer
 
 
-def advance(turn: Turn, token: Token) -> None:
+def advance(turn: Turn, token: TokenState) -> None:
     if token.waits_for is Wait.ROUTE:
         turn.tree.remove(token, TokenStatus.CONSUMED)
         turn.stir(turn.tree.scope(token))
@@ -129,6 +129,6 @@ def advance(turn: Turn, token: Token) -> None:
         token.wait(TokenStatus.READY, Wait.WORKER, turn.now)
 
 
-def succeed(turn: Turn, token: Token) -> None:
+def succeed(turn: Turn, token: TokenState) -> None:
     turn.record(token, EventKind.COMPENSATED, attempt=token.attempts)
     turn.push(token, Wait.ROUTE)

@@ -5,7 +5,7 @@ from datetime import datetime
 from typing import Any, NamedTuple
 from uuid import UUID
 
-from orchestra.kernel.state import Run, Token
+from orchestra.kernel.state import InstanceState, TokenState
 from orchestra.kernel.vocabulary import EventKind
 
 
@@ -22,7 +22,7 @@ ENGINE = Author()
 
 
 class Event(NamedTuple):
-    run: Run
+    instance: InstanceState
     sequence: int
     kind: EventKind
     node: str
@@ -54,7 +54,7 @@ class Change:
     """A task or an incident that is opened or moved on."""
 
     id: UUID
-    token: Token
+    token: TokenState
     node: str
     status: str  # Empty if it stays as it is.
     new: bool
@@ -62,13 +62,13 @@ class Change:
 
 
 class Changes(dict[UUID, Change]):
-    def open(self, id: UUID, token: Token, status: str, **fields: Any) -> None:
+    def open(self, id: UUID, token: TokenState, status: str, **fields: Any) -> None:
         token.keep = True
         self[id] = Change(
             id=id, token=token, node=token.node, status=status, new=True, fields=fields
         )
 
-    def move(self, id: UUID, token: Token, status: str, **fields: Any) -> None:
+    def move(self, id: UUID, token: TokenState, status: str, **fields: Any) -> None:
         blank = Change(id=id, token=token, node=token.node, status=status, new=False, fields={})
         change = self.setdefault(id, blank)
         change.status = status or change.status
@@ -80,12 +80,12 @@ class Delta:
     """Runs and tokens are all that the turn held; each differs from its `stored` or does not."""
 
     at: datetime
-    runs: dict[UUID, Run] = field(default_factory=dict)
-    tokens: dict[UUID, Token] = field(default_factory=dict)
+    instances: dict[UUID, InstanceState] = field(default_factory=dict)
+    tokens: dict[UUID, TokenState] = field(default_factory=dict)
     events: list[Event] = field(default_factory=list)
     sent: list[Sent] = field(default_factory=list)
     messages: dict[UUID, str] = field(default_factory=dict)  # Their rows' ids, with addresses.
     crowded: set[UUID] = field(default_factory=set)  # Clusters of which `tokens` has only a part.
-    ended: list[Run] = field(default_factory=list)
+    ended: list[InstanceState] = field(default_factory=list)
     tasks: Changes = field(default_factory=Changes)
     incidents: Changes = field(default_factory=Changes)

@@ -1,15 +1,15 @@
 """Dropping a token so that what surrounds it goes on without it."""
 
 from orchestra.kernel import compensation, foreach, teardown
-from orchestra.kernel.state import Token
+from orchestra.kernel.state import TokenState
 from orchestra.kernel.turn import Turn
 from orchestra.kernel.vocabulary import Role
 
 
-def drop(turn: Turn, token: Token) -> None:
+def drop(turn: Turn, token: TokenState) -> None:
     parent = turn.tree.parent(token)
     if compensation.is_undoing(turn, token):
-        compensation.spoil(token.run)
+        compensation.spoil(token.instance)
     teardown.withdraw(turn, [token], force=compensation.is_paying(turn, token))
     if token.role is Role.ITEM:
         foreach.item_gone(turn, token)

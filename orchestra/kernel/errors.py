@@ -7,20 +7,20 @@ from orchestra.graph.specs import BoundarySpec
 from orchestra.kernel import dropping, watching
 from orchestra.kernel.incidents import MAX_MESSAGE, printable
 from orchestra.kernel.notes import CaughtError
-from orchestra.kernel.state import Scope, Token
+from orchestra.kernel.state import Scope, TokenState
 from orchestra.kernel.turn import Turn
-from orchestra.kernel.vocabulary import EventKind, Role, RunStatus, Wait
+from orchestra.kernel.vocabulary import EventKind, InstanceStatus, Role, Wait
 from orchestra.values import scrub
 
 
-def catch(turn: Turn, token: Token, code: str, message: str = "", *, alias: str = "") -> bool:
+def catch(turn: Turn, token: TokenState, code: str, message: str = "", *, alias: str = "") -> bool:
     """Hand an error to the nearest catcher, if there is one."""
     # A code that starts with a colon, such as a transaction's cancel, is caught only by name.
     codes: list[str | None] = [alias, code] if code.startswith(":") else [alias, code, None]
     return _divert(turn, token, nearest(turn, token, "error", codes), code, message)
 
 
-def catch_above(turn: Turn, token: Token, code: str, message: str = "") -> bool:
+def catch_above(turn: Turn, token: TokenState, code: str, message: str = "") -> bool:
     """Hand an error to the nearest calling instance that has a catcher with its very code."""
     return any(
         _divert(turn, caller, nearest(turn, caller, "error", [code]), code, message)
@@ -28,21 +28,21 @@ def catch_above(turn: Turn, token: Token, code: str, message: str = "") -> bool:
     )
 
 
-def callers(turn: Turn, token: Token) -> Iterator[Token]:
-    while parent_id := token.run.parent_id:
-        if not (caller := turn.tree.token(turn.tree.run(parent_id), token.run.caller_id)):
+def callers(turn: Turn, token: TokenState) -> Iterator[TokenState]:
+    while parent_id := token.instance.parent_id:
+        if not (caller := turn.tree.token(turn.tree.instance(parent_id), token.instance.caller_id)):
             return
         yield (token := caller)
 
 
 def _divert(
-    turn: Turn, token: Token, found: tuple[Scope, BoundarySpec] | None, code: str, message: str
+    turn: Turn, token: TokenState, found: tuple[Scope, BoundarySpec] | None, code: str, message: str
 ) -> bool:
     if not found:
         return False
     holder, catcher = found
     code = getattr(catcher, "code", None) or scrub(code, 200)
-    place = holder if isinstance(holder, Token) else token
+    place = holder if isinstance(holder, TokenState) else token
     turn.record(place, EventKind.ERROR_CAUGHT, code=code, message=printable(token, message))
     branch = watching.divert(turn, holder, catcher.id, interrupt=True, inside=catcher.inside)
     branch.caught_error = CaughtError(code=code, message=scrub(message, MAX_MESSAGE))
@@ -52,11 +52,11 @@ def _divert(
 
 
 def nearest(
-    turn: Turn, token: Token, kind: str, codes: list[str | None]
+    turn: Turn, token: TokenState, kind: str, codes: list[str | None]
 ) -> tuple[Scope, BoundarySpec] | None:
     """Of the catchers on one host, that with the earliest of the codes goes first."""
     for holder, host in _outwards(turn, token):
-        boundaries = [b for b in turn.graph(token.run).boundaries[host] if b.kind == kind]
+        boundaries = [b for b in turn.graph(token.instance).boundaries[host] if b.kind == kind]
         for code in codes:
             for boundary in boundaries:
                 if getattr(boundary, "code", None) == code:
@@ -64,13 +64,13 @@ def nearest(
     return None
 
 
-def _outwards(turn: Turn, token: Token) -> Iterator[tuple[Scope, str]]:
-    here: Token | None = token
+def _outwards(turn: Turn, token: TokenState) -> Iterator[tuple[Scope, str]]:
+    here: TokenState | None = token
     while here:
         if here.waits_for is Wait.SCOPE and not here.interrupted:
             yield here, begin_of(here.node)
         if here.role is not Role.ITEM and not here.detached:
             yield here, here.node
         here = turn.tree.parent(here)
-    if token.run.status is not RunStatus.CLOSING and not token.run.interrupted:
-        yield token.run, begin_of(None)
+    if token.instance.status is not InstanceStatus.CLOSING and not token.instance.interrupted:
+        yield token.instance, begin_of(None)

@@ -11,7 +11,7 @@ from orchestra.expressions.functions import to_date, to_duration
 from orchestra.expressions.operators import describe, truth
 from orchestra.graph.fields import Function
 from orchestra.kernel.host import Call, Fault, Success
-from orchestra.kernel.state import Token
+from orchestra.kernel.state import TokenState
 from orchestra.kernel.turn import Turn
 from orchestra.kernel.vocabulary import IncidentKind
 from orchestra.values import Variables, clean_variables
@@ -19,7 +19,7 @@ from orchestra.values import Variables, clean_variables
 
 def evaluate(
     turn: Turn,
-    token: Token,
+    token: TokenState,
     expression: str | Function,
     convert: Callable[[Any], Any] = lambda value: value,
     *,
@@ -27,7 +27,7 @@ def evaluate(
     extra: dict[str, Any] | None = None,
 ) -> Any:
     """Work out a value. `convert` refuses one of the wrong kind with `EvaluationError`."""
-    variables = ChainMap(extra or {}, token.locals, token.run.variables)
+    variables = ChainMap(extra or {}, token.locals, token.instance.variables)
     reading = reading or Reading({}, turn.now, turn.host.zone)
     reading.variables = variables
 
@@ -46,12 +46,12 @@ def evaluate(
         raise Fault(kind=IncidentKind.BAD_EXPRESSION, message=message) from None
 
 
-def holds(turn: Turn, token: Token, condition: str | Function, **options: Any) -> bool:
+def holds(turn: Turn, token: TokenState, condition: str | Function, **options: Any) -> bool:
     convert = bool if isinstance(condition, Function) else truth
     return bool(evaluate(turn, token, condition, convert, **options))
 
 
-def time_of(turn: Turn, token: Token, expression: str | Function) -> datetime:
+def time_of(turn: Turn, token: TokenState, expression: str | Function) -> datetime:
     def convert(value: Any) -> datetime:
         moment = value
         if isinstance(value, str):
@@ -70,7 +70,9 @@ def time_of(turn: Turn, token: Token, expression: str | Function) -> datetime:
     return moment
 
 
-def mapped(turn: Turn, token: Token, named: Mapping[str, str | Function], path: str) -> Variables:
+def mapped(
+    turn: Turn, token: TokenState, named: Mapping[str, str | Function], path: str
+) -> Variables:
     found = {name: evaluate(turn, token, expression) for name, expression in named.items()}
     try:
         return clean_variables(found, path)

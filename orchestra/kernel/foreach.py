@@ -16,7 +16,7 @@ from orchestra.graph.specs.policies import ForEachSpec
 from orchestra.kernel import joins, routing, teardown, variables
 from orchestra.kernel.evaluation import evaluate, holds, mapped
 from orchestra.kernel.host import Fault
-from orchestra.kernel.state import Shared, Token
+from orchestra.kernel.state import Shared, TokenState
 from orchestra.kernel.turn import Turn
 from orchestra.kernel.vocabulary import IncidentKind, Role, TokenStatus, Wait
 
@@ -26,7 +26,7 @@ SHARED_SIZE = 128
 SHARED_TOTAL = 128 * 1024
 
 
-def start(turn: Turn, token: Token, node: ActivitySpec, each: ForEachSpec) -> None:
+def start(turn: Turn, token: TokenState, node: ActivitySpec, each: ForEachSpec) -> None:
     items = evaluate(turn, token, each.over, _as_count if each.counted else _as_list)
     if not items and isinstance(node, TaskSpec):
         message = f"{node.id!r} has an empty list, so there is nobody to ask."
@@ -55,13 +55,13 @@ def start(turn: Turn, token: Token, node: ActivitySpec, each: ForEachSpec) -> No
         turn.push(child, Wait.START)
 
 
-def _share_large_values(turn: Turn, token: Token, copies: int) -> None:
+def _share_large_values(turn: Turn, token: TokenState, copies: int) -> None:
     """Have one row hold the branch variables that would be costly to store with every item."""
     own = {name: value for name, value in token.locals.items() if not token.holder_of(name, value)}
     sizes = {name: values.size(name, value) for name, value in own.items()}
     large = {name: value for name, value in own.items() if sizes[name] >= SHARED_SIZE}
     if sum(sizes[name] for name in large) * copies >= SHARED_TOTAL:
-        holder = turn.spawn(token.run, token.node, keep=True)
+        holder = turn.spawn(token.instance, token.node, keep=True)
         holder.locals = large
         turn.tree.remove(holder, TokenStatus.CONSUMED)
         token.shared = token.shared | {name: Shared(holder.id, v) for name, v in large.items()}
@@ -85,7 +85,7 @@ def _as_list(value: Any) -> list[Any]:
     return items
 
 
-def item_finished(turn: Turn, item: Token) -> None:
+def item_finished(turn: Turn, item: TokenState) -> None:
     parent, node, each = _place(turn, item)
     result = item.result
     hit = enough = False
@@ -112,13 +112,13 @@ def item_finished(turn: Turn, item: Token) -> None:
     item_gone(turn, item, enough=enough)
 
 
-def item_gone(turn: Turn, item: Token, *, enough: bool = False) -> None:
+def item_gone(turn: Turn, item: TokenState, *, enough: bool = False) -> None:
     parent, _, each = _place(turn, item)
     parent.items_unfinished = parent.items_unfinished - 1
     go_on(turn, parent, each, enough=enough)
 
 
-def go_on(turn: Turn, parent: Token, each: ForEachSpec, *, enough: bool = False) -> None:
+def go_on(turn: Turn, parent: TokenState, each: ForEachSpec, *, enough: bool = False) -> None:
     """Start the items for which there is room, and gather the results if it is time to."""
     total, unfinished, started = parent.item_count, parent.items_unfinished, parent.items_started
     decided = each.quorum and each.quorum.verdict(total, parent.item_votes, unfinished)
@@ -135,15 +135,15 @@ def go_on(turn: Turn, parent: Token, each: ForEachSpec, *, enough: bool = False)
         turn.push(parent, Wait.GATHER)
 
 
-def gather(turn: Turn, token: Token, node: ActivitySpec, each: ForEachSpec) -> None:
+def gather(turn: Turn, token: TokenState, node: ActivitySpec, each: ForEachSpec) -> None:
     rest_go_on = each.quorum and each.quorum.rest == "ignore" and token.items_unfinished
     if token.items_unfinished and not rest_go_on:
-        turn.tree.load_all(token.run)
+        turn.tree.load_all(token.instance)
         teardown.withdraw(turn, turn.tree.children(token, Role.ITEM))
         token.items_unfinished = 0
     results = _results(turn.tree.finished_items(token)) if node.into else None
     try:
-        variables.check(turn, token.run, variables.written_by(node, results))
+        variables.check(turn, token.instance, variables.written_by(node, results))
     except InvalidInput as error:
         raise Fault(kind=IncidentKind.BAD_VALUE, message=str(error)) from None
     if each.quorum:
@@ -152,7 +152,7 @@ def gather(turn: Turn, token: Token, node: ActivitySpec, each: ForEachSpec) -> N
     routing.finish(turn, _stand_aside(turn, token) if rest_go_on else token, results)
 
 
-def _stand_aside(turn: Turn, token: Token) -> Token:
+def _stand_aside(turn: Turn, token: TokenState) -> TokenState:
     """Keep the token for the items that are left to finish, and make another to go on."""
     teardown.win(turn, token)
     teardown.disarm(turn, token)
@@ -163,11 +163,11 @@ def _stand_aside(turn: Turn, token: Token) -> Token:
     return onward
 
 
-def _results(items: list[Token]) -> list[Any]:
+def _results(items: list[TokenState]) -> list[Any]:
     return [item.result for item in items]
 
 
-def _place(turn: Turn, item: Token) -> tuple[Token, ActivitySpec, ForEachSpec]:
+def _place(turn: Turn, item: TokenState) -> tuple[TokenState, ActivitySpec, ForEachSpec]:
     parent, node = turn.tree.parent(item), turn.node(item)
     assert parent and isinstance(node, ActivitySpec) and node.for_each  # noqa: PT018
     return parent, node, node.for_each

@@ -9,7 +9,7 @@ from uuid import UUID
 
 from orchestra.graph.graph import Graph
 from orchestra.kernel.delta import Author, Listener
-from orchestra.kernel.state import Run, Token
+from orchestra.kernel.state import InstanceState, TokenState
 from orchestra.kernel.vocabulary import LIVE_TOKEN, IncidentKind, Role, TokenStatus, Wait
 from orchestra.values import Variables
 
@@ -73,7 +73,7 @@ class Fault(Exception):
 
 @dataclass(frozen=True, kw_only=True)
 class Call:
-    token: Token
+    token: TokenState
     role: str
     variables: Mapping[str, Any]
     # Runs before the call's writes are kept, so that a result that cannot be stored undoes them.
@@ -94,29 +94,31 @@ class Host(Protocol):
     def new_id(self) -> UUID:
         """Make an id that sorts after all earlier ones."""
 
-    def run(self, id: UUID) -> Run:
+    def instance(self, id: UUID) -> InstanceState:
         """Load an instance of the locked family."""
 
-    def child(self, parent: Run, workflow: str, subject: Any, now: datetime) -> Run:
+    def child(
+        self, parent: InstanceState, workflow: str, subject: Any, now: datetime
+    ) -> InstanceState:
         """Make an instance of a workflow's current version, or raise `Fault`."""
 
-    def successor(self, run: Run, now: datetime) -> Run:
+    def successor(self, instance: InstanceState, now: datetime) -> InstanceState:
         """Make the instance that continues this one on the current version, or raise `Fault`."""
 
-    def adopt(self, run: Run) -> None:
+    def adopt(self, instance: InstanceState) -> None:
         """See that a new instance has its row before any user code can look for it."""
 
-    def live_children(self, run: Run) -> list[UUID]: ...
+    def live_children(self, instance: InstanceState) -> list[UUID]: ...
 
-    def tokens(self, run: Run, where: Where) -> list[Token]: ...
+    def tokens(self, instance: InstanceState, where: Where) -> list[TokenState]: ...
 
     def listeners(self, tenant: str, message: str) -> list[Listener]:
         """Find the stored tokens, of any family, that wait for a message of this name."""
 
-    def graph(self, run: Run) -> Graph:
+    def graph(self, instance: InstanceState) -> Graph:
         """Load the instance's version, or raise `Fault` if this deployment cannot read it."""
 
-    def has_older_code(self, run: Run) -> bool:
+    def has_older_code(self, instance: InstanceState) -> bool:
         """Say whether the instance's version came after the one that this process defines."""
 
     def call(self, call: Call) -> Success:

@@ -5,7 +5,7 @@ from datetime import timedelta
 
 from orchestra.kernel.delta import ENGINE, Author
 from orchestra.kernel.host import Fault
-from orchestra.kernel.state import Token
+from orchestra.kernel.state import TokenState
 from orchestra.kernel.turn import Turn
 from orchestra.kernel.vocabulary import (
     STAGES,
@@ -25,7 +25,7 @@ ROLLOUT = timedelta(minutes=10)  # How long old and new code are expected to run
 SHORTEST_PAUSE, LONGEST_PAUSE = timedelta(seconds=2), timedelta(seconds=30)
 
 
-def halt(turn: Turn, token: Token, fault: Fault) -> None:
+def halt(turn: Turn, token: TokenState, fault: Fault) -> None:
     """Leave the token at its stage: for a worker if the fault will pass, else for an operator."""
     if fault.passing:
         token.wait(TokenStatus.READY, _stage_to_resume(token), turn.now)
@@ -36,7 +36,7 @@ def halt(turn: Turn, token: Token, fault: Fault) -> None:
     id = turn.host.new_id()
     token.wait(TokenStatus.ERROR, token.waits_for)
     token.incident_id = id
-    likeness = "\n".join([token.run.workflow, token.node, fault.kind, scrub(fault.cause, 500)])
+    likeness = "\n".join([token.instance.workflow, token.node, fault.kind, scrub(fault.cause, 500)])
     turn.delta.incidents.open(
         id,
         token,
@@ -49,13 +49,13 @@ def halt(turn: Turn, token: Token, fault: Fault) -> None:
     turn.record(token, EventKind.INCIDENT_OPENED, incident=id, message=summary(token, fault))
 
 
-def _leave_for_newer_code(turn: Turn, token: Token) -> bool:
+def _leave_for_newer_code(turn: Turn, token: TokenState) -> bool:
     """In a rolling deploy, another process has what this one lacks. Offer it the token."""
     since = token.left_for_newer_code_at or turn.now
     if turn.now - since >= ROLLOUT:
         return False
     # A sweep that retried it has the code, whatever the order of the versions.
-    if token.retried_after_deploy_at is None and not turn.host.has_older_code(token.run):
+    if token.retried_after_deploy_at is None and not turn.host.has_older_code(token.instance):
         return False
     if token.left_for_newer_code_at is None:
         token.left_for_newer_code_at = since
@@ -65,13 +65,13 @@ def _leave_for_newer_code(turn: Turn, token: Token) -> bool:
     return True
 
 
-def _stage_to_resume(token: Token) -> Wait:
+def _stage_to_resume(token: TokenState) -> Wait:
     if token.waits_for in (*STAGES, Wait.WORKER):
         return token.waits_for
     return Wait.ARRIVAL if token.waits_for is Wait.JOIN else Wait.START
 
 
-def resolve(turn: Turn, token: Token, resolution: Resolution, by: Author = ENGINE) -> None:
+def resolve(turn: Turn, token: TokenState, resolution: Resolution, by: Author = ENGINE) -> None:
     if id := token.incident_id:
         del token.incident_id
         turn.delta.incidents.move(
@@ -86,7 +86,7 @@ def resolve(turn: Turn, token: Token, resolution: Resolution, by: Author = ENGIN
         turn.record(token, EventKind.INCIDENT_RESOLVED, by, incident=id, resolution=resolution)
 
 
-def try_again(turn: Turn, token: Token) -> None:
+def try_again(turn: Turn, token: TokenState) -> None:
     """Pick up at the stage that failed, so that work that was done is not done twice."""
     token.attempts = 0
     del token.lapses
@@ -100,11 +100,11 @@ def try_again(turn: Turn, token: Token) -> None:
         turn.push(token, token.waits_for if token.waits_for in STAGES else Wait.START)
 
 
-def summary(token: Token, fault: Fault) -> str:
+def summary(token: TokenState, fault: Fault) -> str:
     prefix = "Undoing it failed: " if token.compensates else ""
     return printable(token, prefix + fault.message)
 
 
-def printable(token: Token, text: str, limit: int = MAX_MESSAGE) -> str:
+def printable(token: TokenState, text: str, limit: int = MAX_MESSAGE) -> str:
     """Make text fit to be stored and shown, with none of the secrets that the token could read."""
-    return scrub(masking.hide(text, token.locals, token.run.variables), limit)
+    return scrub(masking.hide(text, token.locals, token.instance.variables), limit)

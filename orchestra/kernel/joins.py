@@ -8,14 +8,14 @@ from orchestra.kernel import incidents, teardown, variables
 from orchestra.kernel.evaluation import holds
 from orchestra.kernel.host import Fault
 from orchestra.kernel.rounds import Round, branches, marks_at, open_rounds
-from orchestra.kernel.state import Scope, Token
+from orchestra.kernel.state import Scope, TokenState
 from orchestra.kernel.turn import Settle, Turn
 from orchestra.kernel.vocabulary import IncidentKind, Resolution, Role, TokenStatus, Wait
 
 
-def arrive(turn: Turn, token: Token, node: NodeSpec) -> bool:
+def arrive(turn: Turn, token: TokenState, node: NodeSpec) -> bool:
     """Say whether the node's join holds the token."""
-    graph = turn.graph(token.run)
+    graph = turn.graph(token.instance)
     if token.late_for:
         token.late_for = marks_at(graph, token, node.id)
     if not graph.merges(node.id):
@@ -32,7 +32,7 @@ def arrive(turn: Turn, token: Token, node: NodeSpec) -> bool:
     return True
 
 
-def counts(turn: Turn, token: Token, quorum: QuorumSpec, **extra: Any) -> bool:
+def counts(turn: Turn, token: TokenState, quorum: QuorumSpec, **extra: Any) -> bool:
     if quorum.outcome is not None and token.locals.get("outcome") != quorum.outcome:
         return False
     return quorum.when is None or holds(turn, token, quorum.when, extra=extra)
@@ -86,7 +86,7 @@ def _dismiss_the_rest(turn: Turn, scope: Scope, round: Round, quorum: QuorumSpec
             late.late_for = {**late.late_for, join: mark}
 
 
-def _report_stuck(turn: Turn, waiting: list[Round], movers: list[Token]) -> None:
+def _report_stuck(turn: Turn, waiting: list[Round], movers: list[TokenState]) -> None:
     """Open one incident on each join that nothing can complete, but not on those behind it."""
     while waiting:
         # A join that may fire, or that an operator may skip, can feed the others.
@@ -106,7 +106,7 @@ def _blame(round: Round) -> tuple[bool, int]:
     return round.node.join == "all", len(round.graph.downstream([round.node.id]))
 
 
-def _open_incident(turn: Turn, round: Round, movers: list[Token]) -> None:
+def _open_incident(turn: Turn, round: Round, movers: list[TokenState]) -> None:
     expected = round.expected(movers)
     sources = ", ".join(repr(flow.source) for flow in round.missing if flow not in expected)
     message = f"{round.node.id!r} never gets a token from {sources}."

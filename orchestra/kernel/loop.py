@@ -3,9 +3,9 @@
 from orchestra.kernel import closing, dropping, incidents, joins, visit
 from orchestra.kernel.host import Fault
 from orchestra.kernel.nodes import call, condition
-from orchestra.kernel.state import Run, Scope, Token
+from orchestra.kernel.state import InstanceState, Scope, TokenState
 from orchestra.kernel.turn import Disown, Turn
-from orchestra.kernel.vocabulary import Role, RunStatus, TokenStatus, Wait
+from orchestra.kernel.vocabulary import InstanceStatus, Role, TokenStatus, Wait
 
 
 def drain(turn: Turn) -> None:
@@ -17,23 +17,23 @@ def drain(turn: Turn) -> None:
             condition.reconsider(turn, turn.changed.popitem()[1])
         elif not turn.agenda:
             _settle(turn, turn.unsettled.popitem()[1])
-        elif isinstance(work := turn.agenda.pop(), Token):
+        elif isinstance(work := turn.agenda.pop(), TokenState):
             if work.status is TokenStatus.READY and work.due_at is None:
                 visit.advance(turn, work)
         elif isinstance(work, Disown):
-            closing.disown(turn, work.parent, turn.tree.run(work.child_id))
+            closing.disown(turn, work.parent, turn.tree.instance(work.child_id))
         else:
             _settle(turn, work.scope)
 
 
 def _settle(turn: Turn, scope: Scope) -> None:
-    if isinstance(scope, Run) and not scope.live:
+    if isinstance(scope, InstanceState) and not scope.live:
         call.child_ended(turn, scope)
-    elif scope.run.status in (RunStatus.SUSPENDED, RunStatus.QUEUED):
+    elif scope.instance.status in (InstanceStatus.SUSPENDED, InstanceStatus.QUEUED):
         return  # Resuming settles every scope.
     elif turn.tree.has_branch(scope):
         _decide_joins(turn, scope)
-    elif isinstance(scope, Run):
+    elif isinstance(scope, InstanceState):
         closing.run_dry(turn, scope)
     elif scope.status is TokenStatus.ACTIVE:
         turn.push(scope, Wait.GATHER) if scope.branch_ended else dropping.drop(turn, scope)

@@ -11,7 +11,7 @@ from uuid import UUID
 from orchestra.graph.graph import Graph
 from orchestra.kernel.delta import Author, Delta, Listener
 from orchestra.kernel.host import Call, Candidates, Person, Success, Where
-from orchestra.kernel.state import Run, Token
+from orchestra.kernel.state import InstanceState, TokenState
 
 _ids = count(1)
 
@@ -23,18 +23,18 @@ class MemoryHost:
         self.graphs = graphs
         self.code = code
         self.requests: deque[Callable[[Any], None]] = deque()
-        self.runs: dict[UUID, Run] = {}
-        self.rows: dict[UUID, Token] = {}
+        self.instances: dict[UUID, InstanceState] = {}
+        self.rows: dict[UUID, TokenState] = {}
 
-    def new_run(self, workflow: str, now: datetime, **fields: Any) -> Run:
+    def new_instance(self, workflow: str, now: datetime, **fields: Any) -> InstanceState:
         id = self.new_id()
         fields = {"root_id": id, "version_id": workflow, **fields}
-        return Run(id=id, workflow=workflow, created_at=now, **fields)
+        return InstanceState(id=id, workflow=workflow, created_at=now, **fields)
 
     def commit(self, delta: Delta) -> None:
         """Stored rows are never changed in place, so old dicts of them serve as snapshots."""
         tokens = {**self.rows, **delta.tokens}
-        self.runs = {**self.runs, **delta.runs}
+        self.instances = {**self.instances, **delta.instances}
         self.rows = {
             id: token
             for id, token in tokens.items()
@@ -46,30 +46,38 @@ class MemoryHost:
     def new_id(self) -> UUID:
         return UUID(int=next(_ids))
 
-    def run(self, id: UUID) -> Run:
-        return copy(self.runs[id]).mark_stored()
+    def instance(self, id: UUID) -> InstanceState:
+        return copy(self.instances[id]).mark_stored()
 
-    def child(self, parent: Run, workflow: str, subject: Any, now: datetime) -> Run:
-        return self.new_run(workflow, now, root_id=parent.root_id, parent_id=parent.id)
+    def child(
+        self, parent: InstanceState, workflow: str, subject: Any, now: datetime
+    ) -> InstanceState:
+        return self.new_instance(workflow, now, root_id=parent.root_id, parent_id=parent.id)
 
-    def successor(self, run: Run, now: datetime) -> Run:
-        return self.new_run(run.workflow, now, root_id=run.root_id, parent_id=run.parent_id)
+    def successor(self, instance: InstanceState, now: datetime) -> InstanceState:
+        return self.new_instance(
+            instance.workflow, now, root_id=instance.root_id, parent_id=instance.parent_id
+        )
 
-    def adopt(self, run: Run) -> None:
+    def adopt(self, instance: InstanceState) -> None:
         pass
 
-    def live_children(self, run: Run) -> list[UUID]:
-        return [id for id, other in self.runs.items() if other.parent_id == run.id and other.live]
+    def live_children(self, instance: InstanceState) -> list[UUID]:
+        return [
+            id
+            for id, other in self.instances.items()
+            if other.parent_id == instance.id and other.live
+        ]
 
     def now(self) -> datetime:
         return datetime.min.replace(tzinfo=UTC)
 
-    def tokens(self, run: Run, where: Where) -> list[Token]:
+    def tokens(self, instance: InstanceState, where: Where) -> list[TokenState]:
         beside = where.beside and self.rows.get(where.beside)
         found = [
             copy(token)
             for token in self.rows.values()
-            if token.run.id == run.id
+            if token.instance.id == instance.id
             and token.status in where.statuses
             and (where.ids is None or token.id in where.ids)
             and (where.clusters is None or token.cluster in where.clusters)
@@ -83,22 +91,22 @@ class MemoryHost:
             and (where.due_by is None or (token.due_at and token.due_at <= where.due_by))
         ]
         for token in found:
-            token.run = run
+            token.instance = instance
             token.mark_stored()
         found.sort(key=lambda token: (where.due_by and token.due_at, token.id))
         return found[: where.limit]
 
     def listeners(self, tenant: str, message: str) -> list[Listener]:
         return [
-            Listener(token.id, token.address, token.run.id, token.run.root_id)
+            Listener(token.id, token.address, token.instance.id, token.instance.root_id)
             for token in self.rows.values()
             if token.live and token.address and token.message_name == message
         ]
 
-    def graph(self, run: Run) -> Graph:
-        return self.graphs[run.workflow]
+    def graph(self, instance: InstanceState) -> Graph:
+        return self.graphs[instance.workflow]
 
-    def has_older_code(self, run: Run) -> bool:
+    def has_older_code(self, instance: InstanceState) -> bool:
         return False
 
     def call(self, call: Call) -> Success:

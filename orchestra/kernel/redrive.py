@@ -7,25 +7,25 @@ from uuid import UUID
 
 from orchestra.kernel import clocks
 from orchestra.kernel.host import Where
-from orchestra.kernel.state import Run, Shared, Token
+from orchestra.kernel.state import InstanceState, Shared, TokenState
 from orchestra.kernel.turn import Turn
 from orchestra.kernel.vocabulary import (
     FINAL_TOKEN,
     STAGES,
     EventKind,
+    InstanceStatus,
     Role,
-    RunStatus,
     TokenStatus,
     Wait,
 )
 
 _CARRIED_OVER = (
-    Run.branch_ended,
-    Run.interrupted,
-    Run.timeout_anchors,
-    Run.spent_timeouts,
-    Run.has_conditions,
-    Run.set_variables,
+    InstanceState.branch_ended,
+    InstanceState.interrupted,
+    InstanceState.timeout_anchors,
+    InstanceState.spent_timeouts,
+    InstanceState.has_conditions,
+    InstanceState.set_variables,
 )
 _KEPT_WAITING = (
     Wait.SIGNAL,
@@ -39,10 +39,10 @@ _KEPT_WAITING = (
 )
 
 
-def restore(turn: Turn, run: Run) -> list[Token]:
+def restore(turn: Turn, instance: InstanceState) -> list[TokenState]:
     """Copy the predecessor's tokens, and its children's. Returns those that are ready to go on."""
-    assert run.predecessor_id
-    ready, pairs = [], deque([(turn.host.run(run.predecessor_id), run)])
+    assert instance.predecessor_id
+    ready, pairs = [], deque([(turn.host.instance(instance.predecessor_id), instance)])
     while pairs:
         old, new = pairs.popleft()
         new.copy_from(old, *_CARRIED_OVER)
@@ -58,7 +58,7 @@ def restore(turn: Turn, run: Run) -> list[Token]:
     return ready
 
 
-def _copies(turn: Turn, old: Run, new: Run) -> list[Token]:
+def _copies(turn: Turn, old: InstanceState, new: InstanceState) -> list[TokenState]:
     rows = turn.host.tokens(old, Where(statuses=FINAL_TOKEN))
     stood = {token.id for token in rows if token.at_failure}
     rows = [t for t in rows if t.id in stood or (t.role is Role.ITEM and t.parent_id in stood)]
@@ -72,7 +72,7 @@ def _copies(turn: Turn, old: Run, new: Run) -> list[Token]:
             "parent_id": ids.get(token.parent_id),
             "cluster": ids[token.cluster],
         }
-        copy = replace(token, run=new, stored=None, attempts=0, fence=0, debt=None, **place)  # type: ignore[arg-type]
+        copy = replace(token, instance=new, stored=None, attempts=0, fence=0, debt=None, **place)  # type: ignore[arg-type]
         copy.keep = token.id in holders
         copy.shared = {name: Shared(ids[id], value) for name, (id, value) in token.shared.items()}
         copy.inherited_key = token.idempotency_key
@@ -85,7 +85,7 @@ def _copies(turn: Turn, old: Run, new: Run) -> list[Token]:
     return copies
 
 
-def _rearm(token: Token) -> bool:
+def _rearm(token: TokenState) -> bool:
     """Say whether the token has work to do again, rather than something to go on waiting for."""
     if token.waits_for is Wait.JOIN:
         token.status = TokenStatus.JOINING
@@ -94,9 +94,9 @@ def _rearm(token: Token) -> bool:
     return token.status is TokenStatus.READY
 
 
-def _child(turn: Turn, caller: Token) -> tuple[Run, Run] | None:
+def _child(turn: Turn, caller: TokenState) -> tuple[InstanceState, InstanceState] | None:
     """Carry on a child that failed or was cancelled with its parent, if it undid nothing."""
-    old, parent = turn.host.run(caller.child_id), caller.run
+    old, parent = turn.host.instance(caller.child_id), caller.instance
     if not old.redrivable or old.cleanup_outcome or old.resource_lineage is not None:
         return None
     new = replace(
@@ -107,7 +107,7 @@ def _child(turn: Turn, caller: Token) -> tuple[Run, Run] | None:
         root_id=parent.root_id,
         parent_id=parent.id,
         predecessor_id=old.id,
-        status=RunStatus.RUNNING,
+        status=InstanceStatus.RUNNING,
         created_at=turn.now,
         ended_at=None,
         sequence=0,
@@ -118,6 +118,6 @@ def _child(turn: Turn, caller: Token) -> tuple[Run, Run] | None:
     clocks.start(new, turn.now)
     caller.child_id = new.id
     turn.host.adopt(new)
-    turn.tree.add_run(new)
+    turn.tree.add_instance(new)
     turn.record(new, EventKind.STARTED, redrives=old.id)
     return old, new

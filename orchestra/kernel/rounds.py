@@ -8,7 +8,7 @@ from uuid import UUID
 from orchestra.graph.document import Flow
 from orchestra.graph.graph import Graph
 from orchestra.graph.specs import NodeSpec
-from orchestra.kernel.state import Scope, Token
+from orchestra.kernel.state import Scope, TokenState
 from orchestra.kernel.turn import Turn
 from orchestra.kernel.vocabulary import Role, Wait
 
@@ -16,7 +16,7 @@ from orchestra.kernel.vocabulary import Role, Wait
 Marks = dict[str, UUID]
 
 
-def marks_at(graph: Graph, token: Token, node: str) -> Marks:
+def marks_at(graph: Graph, token: TokenState, node: str) -> Marks:
     """Give those of the token's marks that would still count at `node`."""
     marks: Marks = token.late_for
     return {join: id for join, id in marks.items() if node in (join, *graph.branches_of(join))}
@@ -28,22 +28,22 @@ class Round:
 
     graph: Graph
     node: NodeSpec
-    arrivals: dict[str, Token]
+    arrivals: dict[str, TokenState]
 
     @property
-    def first(self) -> Token:
+    def first(self) -> TokenState:
         return next(iter(self.arrivals.values()))
 
     @cached_property
     def missing(self) -> list[Flow]:
         return [flow for flow in self.graph.incoming[self.node.id] if flow.id not in self.arrivals]
 
-    def peers(self, tokens: list[Token]) -> list[Token]:
+    def peers(self, tokens: list[TokenState]) -> list[TokenState]:
         """Leave out the stragglers of other rounds."""
         marks = self.first.late_for
         return [token for token in tokens if marks_at(self.graph, token, self.node.id) == marks]
 
-    def expected(self, tokens: list[Token]) -> list[Flow]:
+    def expected(self, tokens: list[TokenState]) -> list[Flow]:
         """List the missing flows that one of the tokens can still come down."""
         tokens = self.peers(tokens)
         coming = {token.flow for token in tokens if token.waits_for is Wait.ARRIVAL}
@@ -58,24 +58,24 @@ class Round:
             reach |= self.graph.downstream(nodes, avoiding=[*barred, *absorbers])
         return [flow for flow in self.missing if flow.source in reach or flow.id in coming]
 
-    def verdict(self, tokens: list[Token]) -> str | None:
+    def verdict(self, tokens: list[TokenState]) -> str | None:
         assert self.node.quorum
         hits = sum(token.counts_for_quorum for token in self.arrivals.values())
         total = len(self.graph.incoming[self.node.id])
         return self.node.quorum.verdict(total, hits, len(self.expected(tokens)))
 
-    def fires(self, tokens: list[Token]) -> bool:
+    def fires(self, tokens: list[TokenState]) -> bool:
         if self.node.quorum:
             return self.verdict(tokens) is not None
         return not self.missing or (self.node.join == "reachable" and not self._awaits(tokens))
 
-    def may_fire(self, movers: list[Token]) -> bool:
+    def may_fire(self, movers: list[TokenState]) -> bool:
         """Say whether what the movers do can still decide a round that is undecided now."""
         if self.node.join == "all":
             return self.expected(movers) == self.missing
         return bool(self.expected(movers)) if self.node.quorum else self._awaits(movers)
 
-    def _awaits(self, tokens: list[Token]) -> bool:
+    def _awaits(self, tokens: list[TokenState]) -> bool:
         """BPMN's rule: wait for a token that can reach an empty flow, but no filled one."""
         incoming = self.graph.incoming[self.node.id]
         filled = [flow.source for flow in incoming if flow.id in self.arrivals]
@@ -84,16 +84,16 @@ class Round:
 
 
 def open_rounds(turn: Turn, scope: Scope) -> list[Round]:
-    arrivals: dict[tuple[str, str], dict[str, Token]] = defaultdict(dict)
+    arrivals: dict[tuple[str, str], dict[str, TokenState]] = defaultdict(dict)
     for token in turn.tree.at_joins(scope):
         marks = repr(sorted(token.late_for.items()))
         arrivals[token.node, marks].setdefault(token.flow, token)
     if not arrivals:
         return []
-    graph = turn.graph(scope.run)
+    graph = turn.graph(scope.instance)
     return [Round(graph, graph.nodes[node], came) for (node, _), came in arrivals.items()]
 
 
-def branches(turn: Turn, scope: Scope) -> list[Token]:
+def branches(turn: Turn, scope: Scope) -> list[TokenState]:
     """List the scope's tokens that will leave their node by a flow."""
     return [token for token in turn.tree.children(scope, Role.BRANCH) if not token.detached]

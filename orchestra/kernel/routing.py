@@ -8,12 +8,12 @@ from orchestra.graph.graph import Graph
 from orchestra.kernel import compensation, incidents, teardown, variables
 from orchestra.kernel.evaluation import holds, spell
 from orchestra.kernel.host import Fault
-from orchestra.kernel.state import Token
+from orchestra.kernel.state import TokenState
 from orchestra.kernel.turn import Turn
 from orchestra.kernel.vocabulary import IncidentKind, Role, TokenStatus, Wait
 
 
-def finish(turn: Turn, token: Token, result: Any = None) -> None:
+def finish(turn: Turn, token: TokenState, result: Any = None) -> None:
     """End the node's work with a result. If that cannot be stored yet, it is kept for a retry."""
     teardown.win(turn, token)
     teardown.disarm(turn, token)
@@ -35,17 +35,17 @@ def finish(turn: Turn, token: Token, result: Any = None) -> None:
         turn.push(token, Wait.ROUTE)
 
 
-def leave(turn: Turn, token: Token) -> None:
+def leave(turn: Turn, token: TokenState) -> None:
     if token.detached:  # Its branch has gone on without it.
         turn.tree.remove(token, TokenStatus.CONSUMED)
         turn.stir(turn.tree.scope(token))
         return
     teardown.win(turn, token)
-    graph, scope = turn.graph(token.run), turn.tree.scope(token)
+    graph, scope = turn.graph(token.instance), turn.tree.scope(token)
     flows = choose(turn, token, graph.outgoing[token.node])
     if not flows:
         scope.branch_ended = True
-        if isinstance(scope, Token):
+        if isinstance(scope, TokenState):
             left = {**scope.final_locals, **token.locals}
             # The scope has what it shares, so that need not be stored once more.
             scope.final_locals = {k: v for k, v in left.items() if not scope.holder_of(k, v)}
@@ -63,17 +63,17 @@ def leave(turn: Turn, token: Token) -> None:
     turn.stir(scope)
 
 
-def _can_move_in_place(graph: Graph, token: Token, flow: Flow) -> bool:
+def _can_move_in_place(graph: Graph, token: TokenState, flow: Flow) -> bool:
     """Moving in place spares a row. A wait gets a new token, so no old link can answer it."""
     # The row of a debt stays behind, and the items of a for-each keep the id of their parent.
-    if token.has(Token.result_to_undo) or token.is_for_each or token.role is Role.WATCHER:
+    if token.has(TokenState.result_to_undo) or token.is_for_each or token.role is Role.WATCHER:
         return False
     return (
         graph.nodes[token.node].traits.reuses_token and graph.nodes[flow.target].traits.reuses_token
     )
 
 
-def choose(turn: Turn, token: Token, flows: list[Flow]) -> list[Flow]:
+def choose(turn: Turn, token: TokenState, flows: list[Flow]) -> list[Flow]:
     if not any(flow.conditional or flow.default for flow in flows):
         return flows[:1] if turn.node(token).split == "first" else flows
     reading = Reading({}, turn.now, turn.host.zone)
@@ -96,7 +96,7 @@ def choose(turn: Turn, token: Token, flows: list[Flow]) -> list[Flow]:
     return taken
 
 
-def _is_open(turn: Turn, token: Token, flow: Flow, reading: Reading) -> bool:
+def _is_open(turn: Turn, token: TokenState, flow: Flow, reading: Reading) -> bool:
     if flow.when is not None:
         return holds(turn, token, flow.when, reading=reading)
     return flow.on is None or holds(turn, token, f"outcome == {flow.on!r}", reading=reading)

@@ -13,7 +13,14 @@ from typing import Any, NamedTuple, Self
 from uuid import UUID
 
 from orchestra.kernel.notes import InstanceNotes, TokenNotes
-from orchestra.kernel.vocabulary import FINAL_TOKEN, LIVE_RUN, Role, RunStatus, TokenStatus, Wait
+from orchestra.kernel.vocabulary import (
+    FINAL_TOKEN,
+    LIVE_INSTANCE,
+    InstanceStatus,
+    Role,
+    TokenStatus,
+    Wait,
+)
 from orchestra.values import Variables
 
 
@@ -42,7 +49,7 @@ class LanePlace(NamedTuple):
 
 
 @dataclass(kw_only=True, eq=False)
-class Run(Row, InstanceNotes):
+class InstanceState(Row, InstanceNotes):
     """An instance. It is also the scope of its top-level tokens."""
 
     workflow: str
@@ -50,7 +57,7 @@ class Run(Row, InstanceNotes):
     root_id: UUID
     created_at: datetime
     parent_id: UUID | None = None
-    status: RunStatus = RunStatus.RUNNING
+    status: InstanceStatus = InstanceStatus.RUNNING
     variables: Variables = field(default_factory=dict)
     sequence: int = 0
     tenant: str = ""
@@ -69,7 +76,7 @@ class Run(Row, InstanceNotes):
 
     @property
     def live(self) -> bool:
-        return self.status in LIVE_RUN
+        return self.status in LIVE_INSTANCE
 
     def put_in_lane(self, place: LanePlace | None) -> None:
         self.lane = place.id if place else None
@@ -84,7 +91,7 @@ class Run(Row, InstanceNotes):
         return self.resource_lineage is not None or self.borrows_resources
 
     @property
-    def run(self) -> Run:
+    def instance(self) -> InstanceState:
         return self
 
     @property
@@ -104,8 +111,8 @@ class Shared(NamedTuple):
 
 
 @dataclass(kw_only=True, eq=False)
-class Token(Row, TokenNotes):
-    run: Run = field(repr=False)
+class TokenState(Row, TokenNotes):
+    instance: InstanceState = field(repr=False)
     node: str
     cluster: UUID  # Tokens of one cluster are loaded together.
     flow: str = ""
@@ -146,4 +153,4 @@ class Token(Row, TokenNotes):
         self.status, self.waits_for, self.due_at = status, reason, due_at
 
 
-Scope = Run | Token
+Scope = InstanceState | TokenState

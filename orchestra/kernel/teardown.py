@@ -4,12 +4,12 @@ from collections.abc import Iterable
 
 from orchestra.kernel import compensation, incidents
 from orchestra.kernel.host import Where
-from orchestra.kernel.state import Run, Scope, Token
+from orchestra.kernel.state import InstanceState, Scope, TokenState
 from orchestra.kernel.turn import Disown, Turn
 from orchestra.kernel.vocabulary import EventKind, Resolution, Role, TaskStatus, TokenStatus, Wait
 
 
-def withdraw(turn: Turn, tokens: Iterable[Token], *, force: bool = False) -> None:
+def withdraw(turn: Turn, tokens: Iterable[TokenState], *, force: bool = False) -> None:
     """Cancel the tokens and all below them, with their tasks, timers and incidents.
 
     Without `force`, a compensation that has begun goes on, at the top level of its instance.
@@ -17,7 +17,7 @@ def withdraw(turn: Turn, tokens: Iterable[Token], *, force: bool = False) -> Non
     tops = list(tokens)
     doomed = _with_all_below(turn, tops)
     if any(token.stored and token.items_unfinished for token in doomed):
-        turn.tree.load_all(tops[0].run)  # Each item of a for-each is a cluster of its own.
+        turn.tree.load_all(tops[0].instance)  # Each item of a for-each is a cluster of its own.
         doomed = _with_all_below(turn, tops)
     if not force:
         doomed = _spare_compensations(turn, doomed)
@@ -27,42 +27,44 @@ def withdraw(turn: Turn, tokens: Iterable[Token], *, force: bool = False) -> Non
             _cancel(turn, token)
 
 
-def _spare_compensations(turn: Turn, tokens: list[Token]) -> list[Token]:
+def _spare_compensations(turn: Turn, tokens: list[TokenState]) -> list[TokenState]:
     """Detach each compensation that has begun, and give the other tokens. Parents come first."""
-    spared: set[Token] = set()
+    spared: set[TokenState] = set()
     for token in tokens:
         if token not in spared and compensation.is_paying(turn, token):
             disarm(turn, token)
             token.detached = True
-            move_under(turn, token, token.run)
+            move_under(turn, token, token.instance)
             spared.update([token, *turn.tree.under(token)])
     return [token for token in tokens if token not in spared]
 
 
-def move_under(turn: Turn, token: Token, parent: Scope) -> None:
+def move_under(turn: Turn, token: TokenState, parent: Scope) -> None:
     """Make a token, with all below it, a branch of another scope."""
-    turn.tree.load_clusters(token.run, [parent.cluster])
+    turn.tree.load_clusters(token.instance, [parent.cluster])
     moved = [token, *turn.tree.under(token)]
     _pin(turn, [one for one in moved if one.status in (TokenStatus.READY, TokenStatus.RUNNING)])
     was = token.cluster
     for one in moved:
         if one.cluster == was:  # The items of a for-each keep their own.
             one.cluster = parent.cluster
-    turn.tree.reparent(token, parent.id if isinstance(parent, Token) else None, Role.BRANCH)
+    turn.tree.reparent(token, parent.id if isinstance(parent, TokenState) else None, Role.BRANCH)
 
 
-def live_tokens(turn: Turn, run: Run) -> list[Token]:
+def live_tokens(turn: Turn, instance: InstanceState) -> list[TokenState]:
     """Load all of an instance's live tokens, with no query if they are in one cluster."""
-    turn.tree.load_clusters(run, [run.cluster])
-    tokens = list(turn.tree.under(run))
-    if run.abandoned_a_step or any(token.items_unfinished for token in tokens):
-        return turn.tree.load_all(run)
+    turn.tree.load_clusters(instance, [instance.cluster])
+    tokens = list(turn.tree.under(instance))
+    if instance.abandoned_a_step or any(token.items_unfinished for token in tokens):
+        return turn.tree.load_all(instance)
     return tokens
 
 
-def clear(turn: Turn, run: Run, *, spare_ready: bool = False, force: bool = False) -> None:
+def clear(
+    turn: Turn, instance: InstanceState, *, spare_ready: bool = False, force: bool = False
+) -> None:
     """Withdraw all of an instance's work, but for the steps that may be abandoned."""
-    tokens = live_tokens(turn, run)
+    tokens = live_tokens(turn, instance)
     if not force:
         tokens = _spare_compensations(turn, tokens)
     loose = [t for t in tokens if t.may_be_abandoned and t.waits_for is Wait.WORKER]
@@ -74,9 +76,9 @@ def clear(turn: Turn, run: Run, *, spare_ready: bool = False, force: bool = Fals
         if token.status in spared:
             disarm(turn, token)
             turn.tree.reparent(token, None, Role.ABANDONED)
-            run.abandoned_a_step = True
+            instance.abandoned_a_step = True
     doomed = [t for t in tokens if t.live and not (t in loose and t.status in spared)]
-    if run.redrivable and not run.was_stopped:
+    if instance.redrivable and not instance.was_stopped:
         for token in doomed:  # A redrive starts from these rows.
             token.keep = True
             token.status_at_failure = token.status
@@ -84,22 +86,22 @@ def clear(turn: Turn, run: Run, *, spare_ready: bool = False, force: bool = Fals
     withdraw(turn, [token for token in doomed if token.parent_id is None], force=force)
 
 
-def _effect_matters(token: Token) -> bool:
+def _effect_matters(token: TokenState) -> bool:
     """A job that is running may yet have an effect to compensate, or be using a resource."""
-    cares = token.claims_without_effect is not None or token.run.may_use_resources
+    cares = token.claims_without_effect is not None or token.instance.may_use_resources
     return cares and token.live and token.waits_for is Wait.WORKER
 
 
-def _pin(turn: Turn, jobs: list[Token]) -> None:
+def _pin(turn: Turn, jobs: list[TokenState]) -> None:
     if stored := [token.id for token in jobs if token.stored]:
-        turn.tree.load(jobs[0].run, Where(ids=stored, lock=True))
+        turn.tree.load(jobs[0].instance, Where(ids=stored, lock=True))
 
 
-def _with_all_below(turn: Turn, tops: list[Token]) -> list[Token]:
+def _with_all_below(turn: Turn, tops: list[TokenState]) -> list[TokenState]:
     return [token for top in tops for token in (top, *turn.tree.under(top))]
 
 
-def win(turn: Turn, token: Token) -> None:
+def win(turn: Turn, token: TokenState) -> None:
     """If the token is in a race, withdraw its rivals and make it an ordinary branch."""
     if token.role is Role.CONTENDER and (race := turn.tree.parent(token)):
         withdraw(turn, [t for t in turn.tree.children(race, Role.CONTENDER) if t is not token])
@@ -107,20 +109,20 @@ def win(turn: Turn, token: Token) -> None:
         turn.tree.promote(token, race)
 
 
-def disarm(turn: Turn, token: Token) -> None:
+def disarm(turn: Turn, token: TokenState) -> None:
     withdraw(turn, turn.tree.children(token, Role.WATCHER))
 
 
-def close_task(turn: Turn, token: Token) -> None:
+def close_task(turn: Turn, token: TokenState) -> None:
     if token.waits_for is Wait.TASK and token.status is TokenStatus.PARKED:
         turn.delta.tasks.move(token.task_id, token, TaskStatus.CANCELLED)
 
 
-def _cancel(turn: Turn, token: Token) -> None:
+def _cancel(turn: Turn, token: TokenState) -> None:
     close_task(turn, token)
     incidents.resolve(turn, token, Resolution.WITHDRAWN)
     if token.waits_for is Wait.CHILD:
-        turn.agenda.append(Disown(token.run, token.child_id))
+        turn.agenda.append(Disown(token.instance, token.child_id))
     if token.role is not Role.WATCHER and token.waits_for not in (Wait.ARRIVAL, Wait.SLOT):
         turn.record(token, EventKind.NODE_WITHDRAWN)
     lease = token.due_at if token.status is TokenStatus.RUNNING and _effect_matters(token) else None

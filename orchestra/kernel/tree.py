@@ -11,7 +11,7 @@ from uuid import UUID
 
 from orchestra.kernel.delta import Delta
 from orchestra.kernel.host import Host, Where
-from orchestra.kernel.state import Run, Scope, Token
+from orchestra.kernel.state import InstanceState, Scope, TokenState
 from orchestra.kernel.vocabulary import FINAL_TOKEN, Role, TokenStatus, Wait
 
 CROWD = 32
@@ -21,10 +21,10 @@ MOST_QUESTIONS = 8  # A turn that asks more of a crowd has use for all of it.
 class Tree:
     def __init__(self, host: Host, delta: Delta) -> None:
         self._host = host
-        self._runs = delta.runs
+        self._instances = delta.instances
         self._tokens = delta.tokens
-        self._children: dict[UUID, dict[UUID, Token]] = defaultdict(dict)
-        self._items: dict[UUID, dict[int, Token]] = defaultdict(dict)
+        self._children: dict[UUID, dict[UUID, TokenState]] = defaultdict(dict)
+        self._items: dict[UUID, dict[int, TokenState]] = defaultdict(dict)
         self._offspring: dict[UUID, list[UUID]] = {}
         self._clusters: set[UUID] = set()
         self._crowded = delta.crowded
@@ -32,97 +32,103 @@ class Tree:
         self._asked: set[tuple[UUID, str]] = set()  # What has been loaded of those.
         self._whole: set[UUID] = set()  # Runs and for-each tokens of which all is loaded.
 
-    def run(self, id: UUID) -> Run:
-        if id not in self._runs:
-            self._runs[id] = self._host.run(id)
-        return self._runs[id]
+    def instance(self, id: UUID) -> InstanceState:
+        if id not in self._instances:
+            self._instances[id] = self._host.instance(id)
+        return self._instances[id]
 
-    def add_run(self, run: Run) -> None:
-        self._runs[run.id] = run
-        self._whole.add(run.id)
-        if run.parent_id:
-            self._child_ids(parent := self.run(run.parent_id)).append(run.id)
+    def add_instance(self, instance: InstanceState) -> None:
+        self._instances[instance.id] = instance
+        self._whole.add(instance.id)
+        if instance.parent_id:
+            self._child_ids(parent := self.instance(instance.parent_id)).append(instance.id)
             parent.has_children = True
 
-    def live_children(self, run: Run) -> Iterator[Run]:
-        ids = self._child_ids(run)
-        while ids and not self.run(ids[-1]).live:
+    def live_children(self, instance: InstanceState) -> Iterator[InstanceState]:
+        ids = self._child_ids(instance)
+        while ids and not self.instance(ids[-1]).live:
             ids.pop()
-        return (child for child in map(self.run, reversed(ids)) if child.live)
+        return (child for child in map(self.instance, reversed(ids)) if child.live)
 
-    def _child_ids(self, run: Run) -> list[UUID]:
-        if run.id not in self._offspring:
-            self._offspring[run.id] = self._host.live_children(run) if run.has_children else []
-        return self._offspring[run.id]
+    def _child_ids(self, instance: InstanceState) -> list[UUID]:
+        if instance.id not in self._offspring:
+            self._offspring[instance.id] = (
+                self._host.live_children(instance) if instance.has_children else []
+            )
+        return self._offspring[instance.id]
 
-    def add(self, token: Token) -> Token:
+    def add(self, token: TokenState) -> TokenState:
         self._tokens[token.id] = token
         if token.parent_id and token.position is not None:
             self._items[token.parent_id][token.position] = token
         if token.stored is None and token.cluster == token.id:
             self._clusters.add(token.id)
         if token.live:
-            self._children[token.parent_id or token.run.id][token.id] = token
+            self._children[token.parent_id or token.instance.id][token.id] = token
         return token
 
-    def remove(self, token: Token, status: TokenStatus) -> None:
+    def remove(self, token: TokenState, status: TokenStatus) -> None:
         token.status, token.due_at = status, None
-        self._children[token.parent_id or token.run.id].pop(token.id, None)
+        self._children[token.parent_id or token.instance.id].pop(token.id, None)
 
-    def promote(self, token: Token, parent: Token) -> None:
+    def promote(self, token: TokenState, parent: TokenState) -> None:
         """Put a token in its parent's place."""
         self.remove(parent, TokenStatus.CONSUMED)
         self.reparent(token, parent.parent_id, parent.role)
 
-    def reparent(self, token: Token, parent_id: UUID | None, role: Role) -> None:
-        del self._children[token.parent_id or token.run.id][token.id]
+    def reparent(self, token: TokenState, parent_id: UUID | None, role: Role) -> None:
+        del self._children[token.parent_id or token.instance.id][token.id]
         token.parent_id, token.role = parent_id, role
         self.add(token)
 
-    def debtor(self, run: Run, number: int) -> Token | None:
-        held = (t for t in self._tokens.values() if t.run is run and t.debt == number)
+    def debtor(self, instance: InstanceState, number: int) -> TokenState | None:
+        held = (t for t in self._tokens.values() if t.instance is instance and t.debt == number)
         stored = Where(debt=number, statuses=FINAL_TOKEN)
-        return next(held, None) or next(iter(self.load(run, stored)), None)
+        return next(held, None) or next(iter(self.load(instance, stored)), None)
 
-    def debtors(self, run: Run) -> list[Token]:
-        self.load(run, Where(in_debt=True, statuses=FINAL_TOKEN))
-        return [token for token in self._tokens.values() if token.run is run and token.debt]
+    def debtors(self, instance: InstanceState) -> list[TokenState]:
+        self.load(instance, Where(in_debt=True, statuses=FINAL_TOKEN))
+        return [
+            token for token in self._tokens.values() if token.instance is instance and token.debt
+        ]
 
-    def unstarted_item(self, parent: Token, position: int) -> Token:
+    def unstarted_item(self, parent: TokenState, position: int) -> TokenState:
         if position not in self._items[parent.id]:
-            [item] = self.load(parent.run, Where(parent=parent.id, position=position))
+            [item] = self.load(parent.instance, Where(parent=parent.id, position=position))
             self._clusters.add(item.id)
         return self._items[parent.id][position]
 
-    def finished_items(self, parent: Token) -> list[Token]:
+    def finished_items(self, parent: TokenState) -> list[TokenState]:
         if parent.stored and parent.id not in self._whole:
-            self.load(parent.run, Where(parent=parent.id, statuses=[TokenStatus.CONSUMED]))
+            self.load(parent.instance, Where(parent=parent.id, statuses=[TokenStatus.CONSUMED]))
             self._whole.add(parent.id)
         items = self._items[parent.id]
         return [items[i] for i in sorted(items) if items[i].status is TokenStatus.CONSUMED]
 
-    def load(self, run: Run, where: Where) -> list[Token]:
+    def load(self, instance: InstanceState, where: Where) -> list[TokenState]:
         """Load tokens. One that the turn holds already is returned as the turn has it."""
         found = []
-        for loaded in self._host.tokens(run, where):
+        for loaded in self._host.tokens(instance, where):
             token = self._tokens.get(loaded.id) or self.add(loaded)
             if where.lock and token is not loaded:
                 _catch_up(token, loaded)
             found.append(token)
         return found
 
-    def load_clusters(self, run: Run, clusters: Iterable[UUID]) -> None:
-        missing = set() if run.id in self._whole else set(clusters) - self._clusters - self._crowded
+    def load_clusters(self, instance: InstanceState, clusters: Iterable[UUID]) -> None:
+        missing = (
+            set() if instance.id in self._whole else set(clusters) - self._clusters - self._crowded
+        )
         if len(missing) == 1:
-            self._open(run, Where(clusters=missing))
+            self._open(instance, Where(clusters=missing))
         elif missing:
-            self.load(run, Where(clusters=missing))
+            self.load(instance, Where(clusters=missing))
         self._clusters |= missing - self._crowded
 
-    def _open(self, run: Run, where: Where) -> None:
+    def _open(self, instance: InstanceState, where: Where) -> None:
         """Load one cluster, or find that it is crowded."""
         limit = None if self.whole_clusters else CROWD + 1
-        found = self._host.tokens(run, replace(where, limit=limit))
+        found = self._host.tokens(instance, replace(where, limit=limit))
         if limit and len(found) >= limit and found[0].cluster not in self._clusters:
             self._crowded.add(found[0].cluster)
             return
@@ -136,7 +142,7 @@ class Tree:
 
     def _load_crowd(self, parent: Scope) -> None:
         if parent.cluster in self._crowded and parent.stored:
-            self._keep_in_order(self.load(parent.run, Where(clusters=[parent.cluster])))
+            self._keep_in_order(self.load(parent.instance, Where(clusters=[parent.cluster])))
             self._crowded.remove(parent.cluster)
             self._clusters.add(parent.cluster)
 
@@ -147,51 +153,51 @@ class Tree:
         if len(self._asked) > MOST_QUESTIONS:
             self._load_crowd(parent)
         else:
-            self._keep_in_order(self.load(parent.run, where))
+            self._keep_in_order(self.load(parent.instance, where))
 
-    def _keep_in_order(self, loaded: list[Token]) -> None:
+    def _keep_in_order(self, loaded: list[TokenState]) -> None:
         """Children are listed oldest first, though some were loaded before the others."""
-        for id in {token.parent_id or token.run.id for token in loaded}:
+        for id in {token.parent_id or token.instance.id for token in loaded}:
             self._children[id] = dict(sorted(self._children[id].items()))
 
-    def load_all(self, run: Run) -> list[Token]:
-        if run.id not in self._whole:
-            loaded = self.load(run, Where())
+    def load_all(self, instance: InstanceState) -> list[TokenState]:
+        if instance.id not in self._whole:
+            loaded = self.load(instance, Where())
             if crowded := self._crowded & {token.cluster for token in loaded}:
                 self._keep_in_order(loaded)
                 self._crowded -= crowded
-            self._whole.add(run.id)
-        return list(self.under(run))
+            self._whole.add(instance.id)
+        return list(self.under(instance))
 
-    def token(self, run: Run, id: UUID) -> Token | None:
+    def token(self, instance: InstanceState, id: UUID) -> TokenState | None:
         """Find a live token, loading its cluster with it."""
-        if id not in self._tokens and run.id not in self._whole:
-            self._open(run, Where(beside=id))
+        if id not in self._tokens and instance.id not in self._whole:
+            self._open(instance, Where(beside=id))
             if id not in self._tokens and self._crowded:
-                self.load(run, Where(ids=[id]))
+                self.load(instance, Where(ids=[id]))
         token = self._tokens.get(id)
         return token if token and token.live else None
 
-    def parent(self, token: Token) -> Token | None:
+    def parent(self, token: TokenState) -> TokenState | None:
         if token.parent_id is None:
             return None
-        return self._tokens.get(token.parent_id) or self.token(token.run, token.parent_id)
+        return self._tokens.get(token.parent_id) or self.token(token.instance, token.parent_id)
 
-    def scope(self, token: Token) -> Scope:
+    def scope(self, token: TokenState) -> Scope:
         while token.role is not Role.BRANCH and not token.watches_scope:
             if not (parent := self.parent(token)):
                 break
             token = parent
-        return self.parent(token) or token.run
+        return self.parent(token) or token.instance
 
-    def children(self, parent: Scope, role: Role) -> Iterator[Token]:
-        if isinstance(parent, Token) and role is not Role.BRANCH:
+    def children(self, parent: Scope, role: Role) -> Iterator[TokenState]:
+        if isinstance(parent, TokenState) and role is not Role.BRANCH:
             self._load_from_crowd(parent, (parent.id, role), Where(parent=parent.id, role=role))
         else:
             self._load_crowd(parent)
         return self._loaded_children(parent, role)
 
-    def _loaded_children(self, parent: Scope, role: Role) -> Iterator[Token]:
+    def _loaded_children(self, parent: Scope, role: Role) -> Iterator[TokenState]:
         return (child for child in self._children[parent.id].values() if child.role is role)
 
     def has_branch(self, scope: Scope) -> bool:
@@ -202,14 +208,14 @@ class Tree:
             self.children(scope, Role.BRANCH)
         )
 
-    def at_joins(self, scope: Scope) -> list[Token]:
+    def at_joins(self, scope: Scope) -> list[TokenState]:
         waiting = Where(clusters=[scope.cluster], waits_for=[Wait.JOIN])
         self._load_from_crowd(scope, (scope.cluster, "at joins"), waiting)
         return [t for t in self._loaded_children(scope, Role.BRANCH) if t.waits_for is Wait.JOIN]
 
-    def under(self, parent: Scope) -> Iterator[Token]:
+    def under(self, parent: Scope) -> Iterator[TokenState]:
         """Yield the live tokens below `parent` that are loaded, each before its children."""
-        if not (isinstance(parent, Token) and parent.role is Role.WATCHER):
+        if not (isinstance(parent, TokenState) and parent.role is Role.WATCHER):
             self._load_crowd(parent)
         stack = list(reversed(self._children[parent.id].values()))
         while stack:
@@ -218,7 +224,7 @@ class Tree:
             yield token
 
 
-def _catch_up(token: Token, locked: Token) -> None:
+def _catch_up(token: TokenState, locked: TokenState) -> None:
     """Take in a claim or a heartbeat that came between loading a token and locking it."""
     stored = token.stored
     if stored and (token.status, token.fence) == (stored.status, stored.fence):

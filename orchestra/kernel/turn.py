@@ -11,7 +11,7 @@ from orchestra.graph.graph import Graph
 from orchestra.graph.specs import NodeSpec
 from orchestra.kernel.delta import ENGINE, Author, Delta, Event
 from orchestra.kernel.host import Host
-from orchestra.kernel.state import Run, Scope, Token
+from orchestra.kernel.state import InstanceState, Scope, TokenState
 from orchestra.kernel.tree import Tree
 from orchestra.kernel.vocabulary import EventKind, Role, TokenStatus, Wait
 
@@ -29,7 +29,7 @@ class Settle:
 class Disown:
     """Work on the agenda: stop a child whose calling token has been withdrawn."""
 
-    parent: Run
+    parent: InstanceState
     child_id: UUID
 
 
@@ -41,48 +41,52 @@ class Turn:
         self.delta = Delta(at=now)
         self.tree = Tree(host, self.delta)
         # A stack, so that each branch runs until it waits, in the order of declaration.
-        self.agenda: list[Token | Settle | Disown] = []
+        self.agenda: list[TokenState | Settle | Disown] = []
         self.unsettled: dict[UUID, Scope] = {}
-        self.changed: dict[UUID, Run] = {}  # Instances whose conditions must be read again.
-        self.conditions: dict[UUID, dict[UUID, Token]] = {}  # Their tokens, once loaded.
+        self.changed: dict[
+            UUID, InstanceState
+        ] = {}  # Instances whose conditions must be read again.
+        self.conditions: dict[UUID, dict[UUID, TokenState]] = {}  # Their tokens, once loaded.
         self.closers: dict[UUID, Author] = {}  # Who stopped each instance, for its last event.
         self.visits = 0
         self.streaks: Counter[UUID] = Counter()  # Visits with no wait, by cluster.
         self.sizes: dict[UUID, dict[str, int]] = {}  # Bytes in each variable, by instance.
 
-    def graph(self, run: Run) -> Graph:
-        return self.host.graph(run)
+    def graph(self, instance: InstanceState) -> Graph:
+        return self.host.graph(instance)
 
-    def node(self, token: Token) -> NodeSpec:
-        return self.host.graph(token.run).nodes[token.node]
+    def node(self, token: TokenState) -> NodeSpec:
+        return self.host.graph(token.instance).nodes[token.node]
 
-    def variables(self, token: Token) -> Mapping[str, Any]:
-        return ChainMap(token.locals, token.run.variables)
+    def variables(self, token: TokenState) -> Mapping[str, Any]:
+        return ChainMap(token.locals, token.instance.variables)
 
-    def spawn(self, parent: Scope, node: str, *, like: Scope | None = None, **fields: Any) -> Token:
+    def spawn(
+        self, parent: Scope, node: str, *, like: Scope | None = None, **fields: Any
+    ) -> TokenState:
         """Make a token under `parent`, with the branch variables and the trail of `like`."""
         like = like or parent
         id = self.host.new_id()
-        token = Token(
+        token = TokenState(
             id=id,
-            run=parent.run,
+            instance=parent.instance,
             node=node,
             cluster=id if fields.get("role") is Role.ITEM else parent.cluster,
-            parent_id=parent.id if isinstance(parent, Token) else None,
+            parent_id=parent.id if isinstance(parent, TokenState) else None,
             locals=like.locals,
-            shared=like.shared if isinstance(like, Token) else {},
+            shared=like.shared if isinstance(like, TokenState) else {},
             **fields,
         )
-        if isinstance(like, Token) and like.trail:
+        if isinstance(like, TokenState) and like.trail:
             token.trail = like.trail
         return self.tree.add(token)
 
-    def push(self, token: Token, stage: Wait = Wait.ARRIVAL) -> None:
+    def push(self, token: TokenState, stage: Wait = Wait.ARRIVAL) -> None:
         """Have this turn take the token on from a stage of its visit."""
         token.wait(TokenStatus.READY, stage)
         self.agenda.append(token)
 
-    def take_streak(self, token: Token) -> None:
+    def take_streak(self, token: TokenState) -> None:
         """Go on counting visits from where an earlier turn, which met no wait, left off."""
         self.streaks[token.cluster] = max(self.streaks[token.cluster], token.streak)
         del token.streak
@@ -95,9 +99,9 @@ class Turn:
             self.agenda.append(Settle(scope))
 
     def record(self, about: Scope, kind: EventKind, by: Author = ENGINE, /, **data: Any) -> None:
-        run = about.run
-        run.sequence += 1
-        node = about.node if isinstance(about, Token) else ""
-        if isinstance(about, Token) and about.position is not None:
+        instance = about.instance
+        instance.sequence += 1
+        node = about.node if isinstance(about, TokenState) else ""
+        if isinstance(about, TokenState) and about.position is not None:
             data["item"] = about.position
-        self.delta.events.append(Event(run, run.sequence, kind, node, by, data))
+        self.delta.events.append(Event(instance, instance.sequence, kind, node, by, data))

@@ -6,7 +6,7 @@ from orchestra import values
 from orchestra.exceptions import InvalidInput
 from orchestra.graph.specs import ActivitySpec, AssignSpec, NodeSpec, TaskSpec
 from orchestra.kernel.host import Fault
-from orchestra.kernel.state import Run, Token
+from orchestra.kernel.state import InstanceState, TokenState
 from orchestra.kernel.turn import Turn
 from orchestra.kernel.vocabulary import IncidentKind, Role
 from orchestra.values import Variables
@@ -24,13 +24,15 @@ def fields_of(node: NodeSpec, result: Any) -> Variables:
     return merged if isinstance(merged, dict) else {}
 
 
-def check(turn: Turn, run: Run, variables: Variables) -> dict[str, int]:
+def check(turn: Turn, instance: InstanceState, variables: Variables) -> dict[str, int]:
     """Refuse variables that would take the instance past a limit; else return the new sizes."""
     if not variables:
         return {}
-    if run.id not in turn.sizes:
-        turn.sizes[run.id] = {name: values.size(name, v) for name, v in run.variables.items()}
-    sizes = turn.sizes[run.id]
+    if instance.id not in turn.sizes:
+        turn.sizes[instance.id] = {
+            name: values.size(name, v) for name, v in instance.variables.items()
+        }
+    sizes = turn.sizes[instance.id]
     added = {name: values.size(name, value) for name, value in variables.items()}
     freed = sum(sizes.get(name, 0) for name in added)
     if sum(sizes.values()) - freed + sum(added.values()) > values.MAX_BYTES:
@@ -39,11 +41,11 @@ def check(turn: Turn, run: Run, variables: Variables) -> dict[str, int]:
     return added
 
 
-def write(turn: Turn, token: Token, variables: Variables) -> None:
+def write(turn: Turn, token: TokenState, variables: Variables) -> None:
     """Set variables for a token. A scope that has a use for its result notes them too."""
     variables = variables and _keep_private(turn, token, variables)
     try:
-        assign(turn, token.run, variables)
+        assign(turn, token.instance, variables)
     except InvalidInput as error:
         raise Fault(kind=IncidentKind.BAD_VALUE, message=str(error)) from None
     while variables and token.role is not Role.ITEM and (parent := turn.tree.parent(token)):
@@ -52,7 +54,7 @@ def write(turn: Turn, token: Token, variables: Variables) -> None:
             token.written = {**token.written, **variables}
 
 
-def _keep_private(turn: Turn, token: Token, variables: Variables) -> Variables:
+def _keep_private(turn: Turn, token: TokenState, variables: Variables) -> Variables:
     """Set as branch variables those that a private scope has taken over, and give the rest."""
     line = [token]
     while parent := turn.tree.parent(line[-1]):
@@ -68,11 +70,11 @@ def _keep_private(turn: Turn, token: Token, variables: Variables) -> Variables:
     return variables
 
 
-def assign(turn: Turn, run: Run, variables: Variables) -> None:
-    if added := check(turn, run, variables):
-        turn.sizes[run.id].update(added)
-        run.variables = {**run.variables, **variables}
-        if run.set_variables is not None:
-            run.set_variables = sorted({*run.set_variables, *variables})
-        if run.has_conditions:
-            turn.changed[run.id] = run
+def assign(turn: Turn, instance: InstanceState, variables: Variables) -> None:
+    if added := check(turn, instance, variables):
+        turn.sizes[instance.id].update(added)
+        instance.variables = {**instance.variables, **variables}
+        if instance.set_variables is not None:
+            instance.set_variables = sorted({*instance.set_variables, *variables})
+        if instance.has_conditions:
+            turn.changed[instance.id] = instance

@@ -5,16 +5,16 @@ from orchestra.graph.specs import ActivitySpec
 from orchestra.kernel import compensation, foreach, incidents, joins, routing, teardown
 from orchestra.kernel.host import Fault
 from orchestra.kernel.nodes import ARM, GATHER, START
-from orchestra.kernel.state import Token
+from orchestra.kernel.state import TokenState
 from orchestra.kernel.turn import Turn
-from orchestra.kernel.vocabulary import EventKind, IncidentKind, Role, RunStatus, Wait
+from orchestra.kernel.vocabulary import EventKind, IncidentKind, InstanceStatus, Role, Wait
 
 MAX_STREAK = 100_000
 
 
-def advance(turn: Turn, token: Token) -> None:
+def advance(turn: Turn, token: TokenState) -> None:
     try:
-        if token.run.status is RunStatus.SUSPENDED:
+        if token.instance.status is InstanceStatus.SUSPENDED:
             token.due_at = turn.now
         elif token.compensates is not None:
             compensation.advance(turn, token)
@@ -35,13 +35,13 @@ def advance(turn: Turn, token: Token) -> None:
     except Fault as fault:
         if token.waits_for is Wait.ARMING:
             teardown.disarm(turn, token)
-            if token.node == token.run.entry or token.node.endswith(BEGIN):
+            if token.node == token.instance.entry or token.node.endswith(BEGIN):
                 watchers = turn.tree.children(turn.tree.scope(token), Role.WATCHER)
                 teardown.withdraw(turn, [t for t in watchers if t.watches_scope])
         incidents.halt(turn, token, fault)
 
 
-def _visit(turn: Turn, token: Token) -> None:
+def _visit(turn: Turn, token: TokenState) -> None:
     node = turn.node(token)
     _count(turn, token)
     if token.waits_for is Wait.ARRIVAL:
@@ -55,7 +55,7 @@ def _visit(turn: Turn, token: Token) -> None:
             # If it is skipped or times out, an earlier answer must not pass for its own.
             token.locals = {**token.locals, "outcome": None}
         opens = node.traits.is_beginning and node.id != CLEANUP
-        for boundary in turn.graph(token.run).boundaries[
+        for boundary in turn.graph(token.instance).boundaries[
             begin_of(node.scope) if opens else node.id
         ]:
             if boundary.kind in ARM:
@@ -64,7 +64,7 @@ def _visit(turn: Turn, token: Token) -> None:
     _work(turn, token)
 
 
-def _work(turn: Turn, token: Token) -> None:
+def _work(turn: Turn, token: TokenState) -> None:
     node, starting = turn.node(token), token.waits_for is Wait.START
     if isinstance(node, ActivitySpec) and node.for_each and token.role is not Role.ITEM:
         (foreach.start if starting else foreach.gather)(turn, token, node, node.for_each)
@@ -72,7 +72,7 @@ def _work(turn: Turn, token: Token) -> None:
         (START if starting else GATHER)[node.kind](turn, token, node)
 
 
-def _count(turn: Turn, token: Token) -> None:
+def _count(turn: Turn, token: TokenState) -> None:
     turn.visits += 1
     turn.streaks[token.cluster] += 1
     if turn.streaks[token.cluster] > MAX_STREAK:

@@ -3,7 +3,7 @@
 from enum import StrEnum, auto
 
 
-class RunStatus(StrEnum):
+class InstanceStatus(StrEnum):
     QUEUED = auto()
     RUNNING = auto()
     SUSPENDED = auto()
@@ -39,7 +39,12 @@ class IncidentStatus(StrEnum):
     RESOLVED = auto()
 
 
-LIVE_RUN = (RunStatus.QUEUED, RunStatus.RUNNING, RunStatus.SUSPENDED, RunStatus.CLOSING)
+LIVE_INSTANCE = (
+    InstanceStatus.QUEUED,
+    InstanceStatus.RUNNING,
+    InstanceStatus.SUSPENDED,
+    InstanceStatus.CLOSING,
+)
 FINAL_TOKEN = (TokenStatus.CONSUMED, TokenStatus.CANCELLED)
 LIVE_TOKEN = tuple(status for status in TokenStatus if status not in FINAL_TOKEN)
 LIVE_TASK = (TaskStatus.OPEN, TaskStatus.CLAIMED)

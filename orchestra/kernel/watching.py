@@ -2,12 +2,12 @@
 
 from orchestra.graph.specs import BoundarySpec
 from orchestra.kernel import teardown
-from orchestra.kernel.state import Scope, Token
+from orchestra.kernel.state import Scope, TokenState
 from orchestra.kernel.turn import Turn
 from orchestra.kernel.vocabulary import Role
 
 
-def watch(turn: Turn, holder: Scope, node: BoundarySpec) -> Token:
+def watch(turn: Turn, holder: Scope, node: BoundarySpec) -> TokenState:
     """Make the token that waits for a boundary's event. The caller parks it."""
     watcher = turn.spawn(holder, node.id, role=Role.WATCHER)
     watcher.interrupts = node.interrupt
@@ -16,20 +16,20 @@ def watch(turn: Turn, holder: Scope, node: BoundarySpec) -> Token:
     return watcher
 
 
-def spring(turn: Turn, watcher: Token) -> Token:
+def spring(turn: Turn, watcher: TokenState) -> TokenState:
     """Start the branch of a boundary whose event has come, and give its token."""
-    holder = turn.tree.parent(watcher) or watcher.run
+    holder = turn.tree.parent(watcher) or watcher.instance
     branch = divert(
         turn, holder, watcher.node, interrupt=watcher.interrupts, inside=watcher.watches_scope
     )
-    if isinstance(holder, Token) and holder.has(Token.task_id):
+    if isinstance(holder, TokenState) and holder.has(TokenState.task_id):
         branch.watched_task_id = holder.task_id
     return branch
 
 
-def divert(turn: Turn, holder: Scope, node: str, *, interrupt: bool, inside: bool) -> Token:
+def divert(turn: Turn, holder: Scope, node: str, *, interrupt: bool, inside: bool) -> TokenState:
     """Start a boundary's branch: beside its host or instead of it, or else within its scope."""
-    if inside or not isinstance(holder, Token):
+    if inside or not isinstance(holder, TokenState):
         return _start_within(turn, holder, node, interrupt=interrupt)
     if interrupt:
         teardown.win(turn, holder)
@@ -40,7 +40,7 @@ def divert(turn: Turn, holder: Scope, node: str, *, interrupt: bool, inside: boo
     return branch
 
 
-def _start_within(turn: Turn, scope: Scope, node: str, *, interrupt: bool) -> Token:
+def _start_within(turn: Turn, scope: Scope, node: str, *, interrupt: bool) -> TokenState:
     if interrupt:
         scope.interrupted = True
         watchers = [t for t in turn.tree.children(scope, Role.WATCHER) if t.watches_scope]

@@ -7,7 +7,7 @@ from django.db import models
 from django.utils.translation import gettext_lazy as _
 
 from orchestra.definition.registry import registry
-from orchestra.kernel.vocabulary import LIVE_RUN
+from orchestra.kernel.vocabulary import LIVE_INSTANCE
 from orchestra.models.choices import CleanupOutcome, InstanceStatus
 from orchestra.models.fields import ExactField, ValuesField, status_constraint, user_field
 from orchestra.models.version import WorkflowVersion
@@ -15,7 +15,7 @@ from orchestra.models.version import WorkflowVersion
 
 class InstanceQuerySet(models.QuerySet["Instance"]):
     def live(self) -> Self:
-        return self.filter(status__in=LIVE_RUN)
+        return self.filter(status__in=LIVE_INSTANCE)
 
     def _nicknamed(self, text: str) -> Self:
         """Find by the end of the id, which is how an instance is shown. No index serves this."""

@@ -10,7 +10,7 @@ from orchestra.graph.graph import Graph
 from orchestra.kernel.delta import Delta
 from orchestra.kernel.host import Call
 from orchestra.kernel.memory import MemoryHost
-from orchestra.kernel.state import Run, Token
+from orchestra.kernel.state import InstanceState, TokenState
 from orchestra.kernel.triggers.base import TokenTrigger, Trigger, decide
 from orchestra.kernel.triggers.handover import take_on
 from orchestra.kernel.triggers.instances import Start
@@ -24,14 +24,14 @@ NOW = datetime(2000, 1, 1, tzinfo=UTC)
 
 @dataclass(frozen=True)
 class State:
-    run: Run
-    tokens: dict[UUID, Token]
+    instance: InstanceState
+    tokens: dict[UUID, TokenState]
 
 
 @dataclass(frozen=True, kw_only=True)
 class Proceed(TokenTrigger):
-    def apply(self, turn: Turn, run: Run) -> None:
-        take_on(turn, [self.token(turn, run)])
+    def apply(self, turn: Turn, instance: InstanceState) -> None:
+        take_on(turn, [self.token(turn, instance)])
 
 
 class Moves:
@@ -53,8 +53,8 @@ class Moves:
         )
 
     def first(self) -> State:
-        state = State(self._host.new_run(self.graph.name, NOW), {})
-        return next(self._play(state, Start(instance_id=state.run.id, defer=True)))[0]
+        state = State(self._host.new_instance(self.graph.name, NOW), {})
+        return next(self._play(state, Start(instance_id=state.instance.id, defer=True)))[0]
 
     def after(self, state: State) -> Iterator[tuple[State, Delta, list[str]]]:
         """Yield each next state, with the choices that lead to it in words."""
@@ -65,13 +65,13 @@ class Moves:
     def _triggers(self, state: State) -> Iterator[TokenTrigger]:
         tokens = list(state.tokens.values())
         if ready := [token for token in tokens if token.status is TokenStatus.READY]:
-            yield Proceed(instance_id=state.run.id, token_id=ready[-1].id)
+            yield Proceed(instance_id=state.instance.id, token_id=ready[-1].id)
             return
         parked = [token for token in tokens if token.status is TokenStatus.PARKED]
         if parked and not self._order_matters:
             parked = [t for t in parked if _top(state, t) is _top(state, parked[-1])]
         for token in parked:
-            names: dict[str, Any] = {"instance_id": state.run.id, "token_id": token.id}
+            names: dict[str, Any] = {"instance_id": state.instance.id, "token_id": token.id}
             if token.waits_for is Wait.TIMER:
                 yield FireNow(**names)
             else:
@@ -83,10 +83,13 @@ class Moves:
         """Take one visit again and again, until its conditions have had every set of answers."""
         answers: list[bool] = []
         while True:
-            self._host.runs, self._host.rows = {state.run.id: state.run}, state.tokens
+            self._host.instances, self._host.rows = (
+                {state.instance.id: state.instance},
+                state.tokens,
+            )
             self._answers, self._asked, self._outcome = answers, 0, ""
             self._host.commit(delta := decide(self._host, trigger, NOW, budget=1))
-            yield State(self._host.runs[state.run.id], self._host.rows), delta
+            yield State(self._host.instances[state.instance.id], self._host.rows), delta
             while answers and not answers[-1]:
                 answers.pop()
             if not answers:
@@ -104,7 +107,7 @@ class Moves:
             self._outcome = call.role
         return self._answers[self._asked - 1]
 
-    def _words(self, token: Token, delta: Delta) -> list[str]:
+    def _words(self, token: TokenState, delta: Delta) -> list[str]:
         if token.role is Role.WATCHER:
             node = self.graph.nodes[token.node.removesuffix("!")]
             what = {"timeout": "times out", "error": "raises an error", "message": "gets a message"}
@@ -125,7 +128,7 @@ class Moves:
         return words
 
 
-def _top(state: State, token: Token) -> Token:
+def _top(state: State, token: TokenState) -> TokenState:
     while token.role is not Role.BRANCH and token.parent_id:
         token = state.tokens[token.parent_id]
     return token

@@ -6,7 +6,7 @@ from uuid import UUID
 
 from orchestra.graph.graph import Graph, closure
 from orchestra.graph.problems import Problem
-from orchestra.kernel.state import Token
+from orchestra.kernel.state import TokenState
 from orchestra.kernel.vocabulary import IncidentKind, Wait
 from orchestra.soundness.moves import Moves, State
 
@@ -98,7 +98,7 @@ def _key(state: State) -> str:
     rounds: dict[UUID, int] = {}
     keys: dict[UUID | None, str] = {None: ""}
 
-    def describe(token: Token) -> str:
+    def describe(token: TokenState) -> str:
         late = token.late_for
         marks = [(join, rounds.setdefault(late[join], len(rounds))) for join in sorted(late)]
         flow = token.flow if token.waits_for in (Wait.ARRIVAL, Wait.JOIN) else ""

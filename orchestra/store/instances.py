@@ -5,7 +5,7 @@ from uuid import UUID
 from django.db import IntegrityError, transaction
 
 from orchestra.exceptions import AlreadyRunning
-from orchestra.kernel.state import Run
+from orchestra.kernel.state import InstanceState
 from orchestra.models import Instance
 from orchestra.store import rows
 from orchestra.store.database import MAX_TRIES
@@ -13,17 +13,19 @@ from orchestra.store.lanes import FINAL
 from orchestra.store.transitions import StatusTransitions
 
 
-def insert(using: str, runs: list[Run]) -> None:
-    StatusTransitions(using).insert(Instance, [rows.run_columns(run) for run in runs])
+def insert(using: str, instances: list[InstanceState]) -> None:
+    StatusTransitions(using).insert(
+        Instance, [rows.instance_columns(instance) for instance in instances]
+    )
 
 
-def insert_with_keys(using: str, run: Run) -> Instance | None:
+def insert_with_keys(using: str, instance: InstanceState) -> Instance | None:
     """Insert an instance, which takes its keys. If it has been started before, give that one."""
-    columns = rows.run_columns(run)
+    columns = rows.instance_columns(instance)
     for tries_left in reversed(range(MAX_TRIES)):
         try:
             with transaction.atomic(using=using):
-                insert(using, [run])
+                insert(using, [instance])
             break
         except IntegrityError:
             if not tries_left:
@@ -32,7 +34,8 @@ def insert_with_keys(using: str, run: Run) -> Instance | None:
         if earlier := _holder(using, "start_claim", columns):
             return earlier
         if holder := _holder(using, "live_claim", columns):
-            message = f"Instance {holder.id} of {run.workflow!r} has the key {run.unique_key!r}."
+            key = instance.unique_key
+            message = f"Instance {holder.id} of {instance.workflow!r} has the key {key!r}."
             raise AlreadyRunning(message, holder)
     return None
 

@@ -5,7 +5,7 @@ from typing import Any
 
 from django.db.models import Exists, OuterRef, Q, QuerySet
 
-from orchestra.kernel.vocabulary import LIVE_RUN, Role, RunStatus, TokenStatus, Wait
+from orchestra.kernel.vocabulary import LIVE_INSTANCE, InstanceStatus, Role, TokenStatus, Wait
 from orchestra.models import Incident, Instance, Resource, Task, Token
 
 
@@ -40,7 +40,7 @@ def idle_instances(using: str) -> QuerySet[Instance]:
     )
     awaited = Exists(Token.objects.all()._lingering().filter(instance=OuterRef("pk")))
     awaited |= Exists(Instance.objects.live().filter(parent=OuterRef("pk")))  # type: ignore[assignment]
-    moving = Q(status=RunStatus.RUNNING) | Q(~awaited, status=RunStatus.CLOSING)
+    moving = Q(status=InstanceStatus.RUNNING) | Q(~awaited, status=InstanceStatus.CLOSING)
     return Instance.objects.using(using).filter(
         ~Exists(movers.exclude(role=Role.ABANDONED)), moving
     )
@@ -60,7 +60,9 @@ def leftovers(using: str) -> dict[str, QuerySet[Any]]:
 
 
 def key_holders(using: str) -> QuerySet[Instance]:
-    return Instance.objects.using(using).filter(~Q(status__in=LIVE_RUN), live_claim__isnull=False)
+    return Instance.objects.using(using).filter(
+        ~Q(status__in=LIVE_INSTANCE), live_claim__isnull=False
+    )
 
 
 def stray_tasks(using: str) -> QuerySet[Task]:

@@ -5,15 +5,15 @@ from uuid import UUID
 from django.db import IntegrityError, transaction
 from django.db.models import Exists, OuterRef
 
-from orchestra.kernel.state import LanePlace, Run
-from orchestra.kernel.vocabulary import LIVE_RUN, RunStatus
+from orchestra.kernel.state import InstanceState, LanePlace
+from orchestra.kernel.vocabulary import LIVE_INSTANCE, InstanceStatus
 from orchestra.models import Instance, Resource
 from orchestra.models.fields import digest
 from orchestra.models.lane import Lane
 from orchestra.store import locks
 from orchestra.store.transitions import StatusTransitions
 
-FINAL = [status for status in RunStatus if status not in LIVE_RUN]
+FINAL = [status for status in InstanceStatus if status not in LIVE_INSTANCE]
 
 
 def place(name: str, key: str, limit: int) -> LanePlace:
@@ -39,18 +39,20 @@ def next_in_line(using: str, lane: Lane, limit: int) -> UUID | None:
         StatusTransitions(using),
         Instance.objects.using(using).filter(lane=lane.pk),
     )
-    queue = members.filter(status=RunStatus.QUEUED)
+    queue = members.filter(status=InstanceStatus.QUEUED)
     tickets = lane.tickets
     for id in list(queue.filter(ticket=None).order_by("id").values_list("id", flat=True)):
         tickets += 1
-        transitions.move(Instance, [id], [RunStatus.QUEUED], {"ticket": tickets})
+        transitions.move(Instance, [id], [InstanceStatus.QUEUED], {"ticket": tickets})
     if (tickets, limit) != (lane.tickets, lane.limit):
         transitions.note(Lane, lane.pk, {"tickets": tickets, "limit": limit})
 
     untried = Resource.objects.unreleased().filter(instance=OuterRef("pk"), attempts=0)
     done = members.filter(~Exists(untried), status__in=FINAL).values_list("id", flat=True)
     transitions.move(Instance, list(done), FINAL, {"lane": None})
-    holders = members.filter(status__in=[s for s in RunStatus if s is not RunStatus.QUEUED])
+    holders = members.filter(
+        status__in=[s for s in InstanceStatus if s is not InstanceStatus.QUEUED]
+    )
     if holders.count() >= limit:
         return None
     ticketed = queue.filter(ticket__isnull=False).order_by("ticket").values_list("id", "ticket")
@@ -61,15 +63,15 @@ def next_in_line(using: str, lane: Lane, limit: int) -> UUID | None:
 
 def put_first(using: str, id: UUID) -> None:
     """Let an instance that comes from another lane go before those that were started later."""
-    StatusTransitions(using).move(Instance, [id], [RunStatus.QUEUED], {"ticket": 0})
+    StatusTransitions(using).move(Instance, [id], [InstanceStatus.QUEUED], {"ticket": 0})
 
 
-def superseded_by(using: str, run: Run) -> list[str]:
+def superseded_by(using: str, instance: InstanceState) -> list[str]:
     """If an instance's lane is new, find the older lanes that its workflow is still in."""
     rows = Lane.objects.using(using)
-    if rows.filter(pk=run.lane).exists():
+    if rows.filter(pk=instance.lane).exists():
         return []
-    if run.lane_key:  # Other keys of the same name are lanes of their own.
-        rows = rows.exclude(name=run.lane_name)
-    members = Instance.objects.live().filter(lane=OuterRef("pk"), workflow=run.workflow)
+    if instance.lane_key:  # Other keys of the same name are lanes of their own.
+        rows = rows.exclude(name=instance.lane_name)
+    members = Instance.objects.live().filter(lane=OuterRef("pk"), workflow=instance.workflow)
     return list(rows.filter(Exists(members)).values_list("pk", flat=True))

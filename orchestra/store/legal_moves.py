@@ -6,10 +6,10 @@ from functools import cache
 from django.db.models import Model
 
 from orchestra.kernel.vocabulary import (
-    LIVE_RUN,
+    LIVE_INSTANCE,
     LIVE_TOKEN,
     IncidentStatus,
-    RunStatus,
+    InstanceStatus,
     TaskStatus,
     TokenStatus,
 )
@@ -20,15 +20,16 @@ _ANY_BUT_LEASED = set(TokenStatus) - {TokenStatus.RUNNING}
 
 LEGAL: dict[type[Model], Mapping[str, Collection[str]]] = {
     Instance: {
-        RunStatus.QUEUED: {
-            RunStatus.RUNNING,
-            RunStatus.CANCELLED,
-            RunStatus.TERMINATED,
-            RunStatus.TIMED_OUT,
+        InstanceStatus.QUEUED: {
+            InstanceStatus.RUNNING,
+            InstanceStatus.CANCELLED,
+            InstanceStatus.TERMINATED,
+            InstanceStatus.TIMED_OUT,
         },
-        RunStatus.CLOSING: set(RunStatus) - {*LIVE_RUN, RunStatus.COMPLETED, RunStatus.CONTINUED},
-        RunStatus.RUNNING: set(RunStatus) - {RunStatus.QUEUED},
-        RunStatus.SUSPENDED: set(RunStatus) - {RunStatus.QUEUED},
+        InstanceStatus.CLOSING: set(InstanceStatus)
+        - {*LIVE_INSTANCE, InstanceStatus.COMPLETED, InstanceStatus.CONTINUED},
+        InstanceStatus.RUNNING: set(InstanceStatus) - {InstanceStatus.QUEUED},
+        InstanceStatus.SUSPENDED: set(InstanceStatus) - {InstanceStatus.QUEUED},
     },
     Resource: {
         Resource.Status.ACQUIRING: {Resource.Status.HELD, Resource.Status.RELEASING},

@@ -10,7 +10,7 @@ from django.db.models import Model
 from orchestra import models
 from orchestra.exceptions import NotFound
 from orchestra.kernel.host import Where
-from orchestra.kernel.state import Run, Token
+from orchestra.kernel.state import InstanceState, TokenState
 from orchestra.kernel.vocabulary import LIVE_TOKEN
 from orchestra.store import django_internals, rows
 from orchestra.store.database import chunks
@@ -18,32 +18,32 @@ from orchestra.store.sql import vendors
 from orchestra.store.sql.table import Columns, Table, query, table
 
 
-def load_run(using: str, id: UUID) -> Run:
-    for columns in table(models.Instance, using).select(rows.RUN_COLUMNS, {"pk": id}):
-        return rows.run_from(columns)
+def load_instance(using: str, id: UUID) -> InstanceState:
+    for columns in table(models.Instance, using).select(rows.INSTANCE_COLUMNS, {"pk": id}):
+        return rows.instance_from(columns)
     raise NotFound(f"{id} has been purged.")
 
 
-def load_run_with_lone_token(using: str, id: UUID) -> tuple[Run, Token | None]:
+def load_instance_with_lone_token(using: str, id: UUID) -> tuple[InstanceState, TokenState | None]:
     """In one statement, load an instance and its top-level token, if it has only one."""
-    runs, tokens = table(models.Instance, using), table(models.Token, using)
-    one, key = runs.where({"pk": id})
+    instances, tokens = table(models.Instance, using), table(models.Token, using)
+    one, key = instances.where({"pk": id})
     live, cluster = tokens.where({"cluster": id, "status__in": LIVE_TOKEN})
     sql = (
-        f"SELECT * FROM ({runs.selection(rows.RUN_COLUMNS, one)}) run"
+        f"SELECT * FROM ({instances.selection(rows.INSTANCE_COLUMNS, one)}) one"
         f" JOIN ({tokens.selection(rows.TOKEN_COLUMNS, live)} LIMIT 2) token ON 1 = 1"
     )
     if not (found := query(using, sql, key + cluster)):
-        return load_run(using, id), None
-    width = len(rows.RUN_COLUMNS)
-    run = rows.run_from(*runs.read(rows.RUN_COLUMNS, [found[0][:width]]))
-    token = rows.token_from(using, run, *tokens.read(rows.TOKEN_COLUMNS, [found[0][width:]]))
-    return run, token if len(found) == 1 else None
+        return load_instance(using, id), None
+    width = len(rows.INSTANCE_COLUMNS)
+    instance = rows.instance_from(*instances.read(rows.INSTANCE_COLUMNS, [found[0][:width]]))
+    token = rows.token_from(using, instance, *tokens.read(rows.TOKEN_COLUMNS, [found[0][width:]]))
+    return instance, token if len(found) == 1 else None
 
 
-def load_tokens(using: str, run: Run, where: Where) -> list[Token]:
+def load_tokens(using: str, instance: InstanceState, where: Where) -> list[TokenState]:
     tokens = table(models.Token, using)
-    found = list(_select(tokens, ["id"] if where.lock else [*rows.TOKEN_COLUMNS], run, where))
+    found = list(_select(tokens, ["id"] if where.lock else [*rows.TOKEN_COLUMNS], instance, where))
     if where.lock:
         # By key alone: MariaDB would lock the entries of another index too, and so deadlock with
         # a claim. The filter is applied again, as a row may have changed in between.
@@ -56,10 +56,12 @@ def load_tokens(using: str, run: Run, where: Where) -> list[Token]:
             if columns["status"] in where.statuses
         ]
     found.sort(key=itemgetter("due_at", "id") if where.due_by else itemgetter("id"))
-    return [rows.token_from(using, run, columns) for columns in found]
+    return [rows.token_from(using, instance, columns) for columns in found]
 
 
-def _select(tokens: Table, names: list[str], run: Run, where: Where) -> Iterator[Columns]:
+def _select(
+    tokens: Table, names: list[str], instance: InstanceState, where: Where
+) -> Iterator[Columns]:
     asked = {
         "status__in": where.statuses,
         "debt": where.debt,
@@ -82,7 +84,7 @@ def _select(tokens: Table, names: list[str], run: Run, where: Where) -> Iterator
         limit = f" LIMIT {where.limit:d}" if where.limit else ""
         yield from tokens.fetch(names, f"{beside} AND {condition}{limit}", id + values)
     else:
-        whose = {} if where.parent else {"instance_id": run.id}
+        whose = {} if where.parent else {"instance_id": instance.id}
         order = ["due_at", "id"] if where.due_by else []
         yield from tokens.select(names, whose | wanted, order=order, limit=where.limit)
 

@@ -13,7 +13,7 @@ from django.db.models import Model, QuerySet
 
 from orchestra import conf
 from orchestra.exceptions import NotFound
-from orchestra.kernel.state import Run
+from orchestra.kernel.state import InstanceState
 from orchestra.models import Instance
 from orchestra.models.sweep import Purge
 from orchestra.store import rows
@@ -49,15 +49,19 @@ def begin(using: str) -> None:
     StatusTransitions(using).reserve()
 
 
-def lock_family(using: str, family: Family, patience: Patience) -> tuple[Run, Model | None]:
+def lock_family(
+    using: str, family: Family, patience: Patience
+) -> tuple[InstanceState, Model | None]:
     with waiting(using, patience):
         begin(using)
         subject = lock_subject(using, family, patience)
         lock = vendors.for_update(using, skip=patience is Patience.NONE)
-        found = table(Instance, using).select(rows.RUN_COLUMNS, {"pk": family.root_id}, lock=lock)
+        found = table(Instance, using).select(
+            rows.INSTANCE_COLUMNS, {"pk": family.root_id}, lock=lock
+        )
     if not found:
         raise Busy if patience is Patience.NONE else NotFound(f"{family.root_id} has been purged.")
-    root = rows.run_from(found[0])
+    root = rows.instance_from(found[0])
     if not root.live and Purge.objects.using(using).filter(pk=root.id).exists():
         raise NotFound(f"{root.id} is being purged.")
     return root, subject

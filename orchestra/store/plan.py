@@ -8,14 +8,14 @@ from django.db.models import Model
 from orchestra import models
 from orchestra.kernel.delta import Change, Changes, Delta
 from orchestra.kernel.host import Candidates
-from orchestra.kernel.state import Token
+from orchestra.kernel.state import TokenState
 from orchestra.kernel.vocabulary import (
     LIVE_TASK,
     LIVE_TOKEN,
     IncidentStatus,
+    InstanceStatus,
     Resolution,
     Role,
-    RunStatus,
     TaskStatus,
     TokenStatus,
 )
@@ -28,17 +28,19 @@ from orchestra.store.sql.statements import Delete, Insert, Update, Write, merged
 def writes_for(delta: Delta) -> Iterator[Write]:
     born = [t for t in delta.tokens.values() if not t.stored and _needs_row(delta, t)]
     moved = [(t, u) for t in delta.tokens.values() if (u := _token_update(t))]
-    touched = {token.run.id for token in born} | {token.run.id for token, _ in moved}
-    yield from _runs(delta, touched)
+    touched = {token.instance.id for token in born} | {token.instance.id for token, _ in moved}
+    yield from _instances(delta, touched)
     yield from merged([update for _, update in moved])
-    yield Insert(models.Token, [{**rows.token_columns(t), "instance_id": t.run.id} for t in born])
+    yield Insert(
+        models.Token, [{**rows.token_columns(t), "instance_id": t.instance.id} for t in born]
+    )
     yield from _resources(delta)
     yield from _tasks(delta)
     yield from _incidents(delta)
     yield Insert(models.Event, list(_events(delta)))
 
 
-def _needs_row(delta: Delta, token: Token) -> bool:
+def _needs_row(delta: Delta, token: TokenState) -> bool:
     if token.role is Role.ITEM and token.parent_id:
         parent = delta.tokens[token.parent_id]
         if parent.live or parent.at_failure:
@@ -46,21 +48,30 @@ def _needs_row(delta: Delta, token: Token) -> bool:
     return token.live or token.keep
 
 
-def _runs(delta: Delta, touched: set[Any]) -> Iterator[Write]:
-    for run in delta.runs.values():
-        if stored := run.stored:
-            changes = rows.changed(run)
-            if (stored.live, stored.unique_key) != (run.live, run.unique_key) and run.unique_key:
-                changes["live_claim"] = rows.live_claim(run)
-            if changes or run.id in touched:
-                changes["sequence"] = run.sequence = max(run.sequence, stored.sequence + 1)
+def _instances(delta: Delta, touched: set[Any]) -> Iterator[Write]:
+    for instance in delta.instances.values():
+        if stored := instance.stored:
+            changes = rows.changed(instance)
+            if (stored.live, stored.unique_key) != (
+                instance.live,
+                instance.unique_key,
+            ) and instance.unique_key:
+                changes["live_claim"] = rows.live_claim(instance)
+            if changes or instance.id in touched:
+                changes["sequence"] = instance.sequence = max(
+                    instance.sequence, stored.sequence + 1
+                )
                 guard = {"sequence": stored.sequence}
-                yield Update(models.Instance, [run.id], [stored.status], changes, guard)
-    new = [rows.run_columns(run) for run in delta.runs.values() if not run.stored]
+                yield Update(models.Instance, [instance.id], [stored.status], changes, guard)
+    new = [
+        rows.instance_columns(instance)
+        for instance in delta.instances.values()
+        if not instance.stored
+    ]
     yield Insert(models.Instance, new)
 
 
-def _token_update(token: Token) -> Update | None:
+def _token_update(token: TokenState) -> Update | None:
     if not (stored := token.stored):
         return None
     if not (changes := rows.changed(token)):
@@ -85,20 +96,22 @@ def _token_update(token: Token) -> Update | None:
 def _resources(delta: Delta) -> Iterator[Update]:
     """Hand an ended instance's resources to its successor, or mark them for release."""
     status = models.Resource.Status
-    successors = {run.predecessor_id: run.id for run in delta.runs.values()}
-    for run in delta.ended:
-        if run.resource_lineage is not None:
+    successors = {instance.predecessor_id: instance.id for instance in delta.instances.values()}
+    for instance in delta.ended:
+        if instance.resource_lineage is not None:
             changes: Columns = {"status": status.RELEASING, "due_at": delta.at}
-            if run.status is RunStatus.CONTINUED and run.id in successors:
-                changes = {"instance_id": successors[run.id]}
+            if instance.status is InstanceStatus.CONTINUED and instance.id in successors:
+                changes = {"instance_id": successors[instance.id]}
             held = [status.ACQUIRING, status.HELD]
-            yield Update(models.Resource, [run.id], held, changes, may_miss=True, key="instance_id")
+            yield Update(
+                models.Resource, [instance.id], held, changes, may_miss=True, key="instance_id"
+            )
 
 
 def _events(delta: Delta) -> Iterator[Columns]:
-    for run, sequence, kind, node, by, data in delta.events:
+    for instance, sequence, kind, node, by, data in delta.events:
         yield {
-            "instance_id": run.id,
+            "instance_id": instance.id,
             "sequence": sequence,
             "kind": kind,
             "node": node,
@@ -138,7 +151,7 @@ def _columns(change: Change) -> Columns:
 
 def _new_row(delta: Delta, change: Change) -> Columns:
     token = change.token
-    place = {"instance_id": token.run.id, "token_id": token.id, "node": change.node}
+    place = {"instance_id": token.instance.id, "token_id": token.id, "node": change.node}
     return {"id": change.id, "created_at": delta.at, **place, **_columns(change)}
 
 
@@ -153,7 +166,9 @@ def _tasks(delta: Delta) -> Iterator[Write]:
     if closed := [c.id for c in delta.tasks.values() if not c.new and c.status in over]:
         yield Update(Candidate, closed, (), {"live": False}, may_miss=True, key="task_id")
     opened = [change for change in delta.tasks.values() if change.new]
-    new: list[Columns] = [_new_row(delta, c) | {"workflow": c.token.run.workflow} for c in opened]
+    new: list[Columns] = [
+        _new_row(delta, c) | {"workflow": c.token.instance.workflow} for c in opened
+    ]
     offers = [row for task in new for row in _offers(task, task.pop("candidates"))]
     yield Insert(models.Task, new)
     yield Insert(Candidate, offers)

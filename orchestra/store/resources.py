@@ -7,7 +7,7 @@ from django.db.models import Exists, OuterRef, Q, QuerySet
 from django.utils import timezone
 
 from orchestra import conf
-from orchestra.kernel.state import Run
+from orchestra.kernel.state import InstanceState
 from orchestra.kernel.vocabulary import Role
 from orchestra.models import Instance, Resource, Token
 from orchestra.models.fields import new_id
@@ -18,13 +18,18 @@ Status = Resource.Status
 FIRST_PAUSE, LONGEST_PAUSE = timedelta(seconds=10), timedelta(hours=1)
 
 
-def record(using: str, run: Run, kind: str, key: str) -> Resource:
+def record(using: str, instance: InstanceState, kind: str, key: str) -> Resource:
     """Find or insert the row. The caller holds the family's lock."""
-    rows = Resource.objects.using(using).filter(instance=run.id, key=key)
+    rows = Resource.objects.using(using).filter(instance=instance.id, key=key)
     if not rows.exists():
-        lineage = run.resource_lineage or run.id
+        lineage = instance.resource_lineage or instance.id
         _insert(
-            using, instance_id=run.id, lineage=lineage, kind=kind, key=key, status=Status.ACQUIRING
+            using,
+            instance_id=instance.id,
+            lineage=lineage,
+            kind=kind,
+            key=key,
+            status=Status.ACQUIRING,
         )
     return rows.earliest("id")
 
@@ -88,8 +93,8 @@ def postpone(using: str, row: Resource, error: str) -> datetime:
     return due_at
 
 
-def newest_handle(using: str, run: Run, kind: str) -> Any:
-    lineage = run.resource_lineage or run.id
+def newest_handle(using: str, instance: InstanceState, kind: str) -> Any:
+    lineage = instance.resource_lineage or instance.id
     rows = Resource.objects.using(using).filter(lineage=lineage, kind=kind, status=Status.HELD)
     return rows.order_by("id").values_list("handle", flat=True).last()
 

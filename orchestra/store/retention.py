@@ -20,7 +20,7 @@ from django.db.models import (
 
 from orchestra import log
 from orchestra.kernel.notes import InstanceNotes
-from orchestra.kernel.vocabulary import LIVE_RUN, LIVE_TOKEN
+from orchestra.kernel.vocabulary import LIVE_INSTANCE, LIVE_TOKEN
 from orchestra.models import Event, Incident, Instance, Message, Resource, Task, Token
 from orchestra.models.sweep import Purge
 from orchestra.models.task import Candidate
@@ -82,7 +82,7 @@ def expired(using: str, policy: dict[str | None, Ages], now: datetime) -> QueryS
     family = {"instance__root": OuterRef("pk")}
     needs = [
         Instance.objects.filter(root=OuterRef("pk")).exclude(old),
-        Instance.objects.filter(predecessor=OuterRef("pk"), status__in=LIVE_RUN),
+        Instance.objects.filter(predecessor=OuterRef("pk"), status__in=LIVE_INSTANCE),
         Resource.objects.unreleased().filter(**family),
         Token.objects.filter(Q(status__in=LIVE_TOKEN) | Q(due_at__isnull=False), **family),
         *_protectors(),

@@ -17,7 +17,9 @@ from orchestra.store.sql.table import Columns, table
 
 
 def _only_new(delta: Delta) -> bool:
-    return len(delta.events) < 200 and not any(run.stored for run in delta.runs.values())
+    return len(delta.events) < 200 and not any(
+        instance.stored for instance in delta.instances.values()
+    )
 
 
 class StatusTransitions:

@@ -52,21 +52,21 @@ def claim(queue: str | None = None) -> Job | None:
     lease, columns = claimed
     id = columns.pop("instance_id")
     if columns["cluster"] == id:
-        run, lone = loading.load_run_with_lone_token(using, id)
+        instance, lone = loading.load_instance_with_lone_token(using, id)
     else:
-        run, lone = loading.load_run(using, id), None
-    return Job(using, lease, rows.token_from(using, run, columns), [lone] if lone else None)
+        instance, lone = loading.load_instance(using, id), None
+    return Job(using, lease, rows.token_from(using, instance, columns), [lone] if lone else None)
 
 
 def perform(job: Job, heartbeat: Heartbeat, serves: Serves = lambda queue: False) -> Job | None:
     """Run a job and report, which may claim another. If that fails, the lease lapses."""
     token = job.token
     names: dict[str, Any] = {
-        "instance_id": token.run.id,
+        "instance_id": token.instance.id,
         "token_id": token.id,
         "fence": token.fence,
     }
-    if token.live and not token.run.live and token.role is not Role.ABANDONED:
+    if token.live and not token.instance.live and token.role is not Role.ABANDONED:
         return None
     try:
         with heartbeat.keeping(job.lease) as over:
@@ -76,7 +76,7 @@ def perform(job: Job, heartbeat: Heartbeat, serves: Serves = lambda queue: False
             elif _is_for_newer_code(job):
                 trigger = Leave(**names)
             elif token.waits_for is Wait.WORKER:
-                with DeferredVerbs(job.using, token.run.root_id, in_a_turn=False) as verbs:
+                with DeferredVerbs(job.using, token.instance.root_id, in_a_turn=False) as verbs:
                     outcome = _run_step(job, over)
                 trigger = Report(**names, outcome=outcome, requests=tuple(verbs.take()))
             return Reporter(job, heartbeat, serves).report(trigger)
@@ -84,21 +84,21 @@ def perform(job: Job, heartbeat: Heartbeat, serves: Serves = lambda queue: False
         raise
     except BaseException as error:
         if not lost_a_race(error):  # A late result changes nothing.
-            log.failure("job_failed", token.node, token.run.id, token.node)
+            log.failure("job_failed", token.node, token.instance.id, token.node)
         return None
 
 
 def _past_a_deadline(job: Job) -> bool:
-    run, now = job.token.run, timezone.now()
-    while not clocks.overdue(run, now) and run.parent_id:
-        run = loading.load_run(job.using, run.parent_id)
-    return clocks.overdue(run, now) and job.token.role is not Role.ABANDONED
+    instance, now = job.token.instance, timezone.now()
+    while not clocks.overdue(instance, now) and instance.parent_id:
+        instance = loading.load_instance(job.using, instance.parent_id)
+    return clocks.overdue(instance, now) and job.token.role is not Role.ABANDONED
 
 
 def _is_for_newer_code(job: Job) -> bool:
     """An older function of the same name would do once the rollout is over: it was rolled back."""
-    run = job.token.run
-    since = versions.newer_since(job.using, run.workflow, run.version_id)
+    instance = job.token.instance
+    since = versions.newer_since(job.using, instance.workflow, instance.version_id)
     rolling_out = since is not None and timezone.now() < since + ROLLOUT
     return rolling_out and job.token.role is not Role.ABANDONED
 
@@ -106,10 +106,10 @@ def _is_for_newer_code(job: Job) -> bool:
 def _run_step(job: Job, over: threading.Event) -> Success | Fault:
     token = job.token
     role = "compensate" if token.compensates is not None else "run"
-    call = Call(token=token, role=role, variables=ChainMap(token.locals, token.run.variables))
+    call = Call(token=token, role=role, variables=ChainMap(token.locals, token.instance.variables))
     ctx = JobContext(job, call, over)
     try:
-        graph = versions.load(job.using, token.run.version_id)
+        graph = versions.load(job.using, token.instance.version_id)
         function = calls.function_for(graph, call)
     except Fault as fault:
         return fault

@@ -17,7 +17,7 @@ from orchestra.engine.turn.result import TurnResult
 from orchestra.engine.turn.targets import locate
 from orchestra.kernel.delta import Delta
 from orchestra.kernel.host import Where
-from orchestra.kernel.state import Token
+from orchestra.kernel.state import TokenState
 from orchestra.kernel.triggers.base import Trigger
 from orchestra.kernel.triggers.jobs import Decline, Report
 from orchestra.kernel.vocabulary import Role, TokenStatus, Wait
@@ -36,8 +36,10 @@ Serves = Callable[[str], bool]  # Whether the worker would take another job from
 class Job:
     using: str
     lease: Lease
-    token: Token
-    beside: list[Token] | None = None  # Its cluster, if that was seen together with its instance.
+    token: TokenState
+    beside: list[TokenState] | None = (
+        None  # Its cluster, if that was seen together with its instance.
+    )
 
     @property
     def overdue(self) -> bool:
@@ -46,9 +48,9 @@ class Job:
 
 def _reloaded(job: Job) -> Job:
     """Look at a job afresh. What followed the commit, such as a kept message, may have ended it."""
-    run = loading.load_run(job.using, job.token.run.id)
+    instance = loading.load_instance(job.using, job.token.instance.id)
     [token] = loading.load_tokens(
-        job.using, run, Where(ids=[job.token.id], statuses=list(TokenStatus))
+        job.using, instance, Where(ids=[job.token.id], statuses=list(TokenStatus))
     )
     token.fence = job.lease.fence
     return Job(job.using, job.lease, token)
@@ -56,9 +58,9 @@ def _reloaded(job: Job) -> Job:
 
 def _decline(job: Job) -> None:
     """Give back a job that has not begun, so that nobody takes it for one to compensate."""
-    run, token = job.token.run, job.token
-    trigger = Decline(instance_id=run.id, token_id=token.id, fence=job.lease.fence)
-    act_unattended(locate(Instance, run.id), trigger)
+    instance, token = job.token.instance, job.token
+    trigger = Decline(instance_id=instance.id, token_id=token.id, fence=job.lease.fence)
+    act_unattended(locate(Instance, instance.id), trigger)
 
 
 class Reporter:
@@ -92,12 +94,12 @@ class Reporter:
 
     def _take_turn(self, trigger: Trigger) -> TurnResult:
         job = self._job
-        run = job.token.run
+        instance = job.token.instance
         if _may_skip_the_lock(job, trigger):
-            result = optimistic.attempt(job.using, run, job.beside, trigger, self._claim_next)
+            result = optimistic.attempt(job.using, instance, job.beside, trigger, self._claim_next)
             if result:
                 return queue.follow(result)
-        target = locate(Instance, run.id)
+        target = locate(Instance, instance.id)
         return act_unattended(target, trigger, claim_next=self._claim_next)
 
     def _claim_next(self, delta: Delta) -> Lease | None:
@@ -111,7 +113,7 @@ class Reporter:
         self._next_lease.enter_context(self._heartbeat.keeping(lease))
         return lease
 
-    def _may_claim(self, token: Token, delta: Delta) -> bool:
+    def _may_claim(self, token: TokenState, delta: Delta) -> bool:
         """Say whether this turn made the token a job, which no other worker can have seen yet."""
         is_job = token.status is TokenStatus.READY and token.waits_for is Wait.WORKER
         if not is_job or token.due_at != delta.at or token.paused or token.role is Role.ABANDONED:
@@ -122,8 +124,8 @@ class Reporter:
 
 def _may_skip_the_lock(job: Job, trigger: Trigger) -> bool:
     """The items of a for-each finish side by side, so optimism would mostly be wasted on them."""
-    run = job.token.run
-    at_top_of_root = run.root_id == run.id == job.token.cluster
+    instance = job.token.instance
+    at_top_of_root = instance.root_id == instance.id == job.token.cluster
     return at_top_of_root and isinstance(trigger, Report) and not trigger.requests
 
 

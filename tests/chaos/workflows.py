@@ -25,7 +25,7 @@ chance = random.Random(os.environ["CHAOS_SEED"])
 def keeping_a_ledger(function, background):
     def step(ctx):
         token = ctx._token
-        entry = {"instance": token.run.id, "node": token.node, "key": ctx.idempotency_key}
+        entry = {"instance": token.instance.id, "node": token.node, "key": ctx.idempotency_key}
         crowd = Instance.objects.filter(
             lane__isnull=False, status__in=["running", "closing"]
         ).count()
@@ -83,9 +83,9 @@ RetrySpec.delay = lambda self, failures: timedelta(seconds=0.2)
 
 if os.environ.get("CHAOS_WITHOUT") == "fence":
 
-    def any_lease(self, turn, run):
-        token = turn.tree.token(run, self.token_id)
-        return token if token and token.status == "running" else fenced(self, turn, run)
+    def any_lease(self, turn, instance):
+        token = turn.tree.token(instance, self.token_id)
+        return token if token and token.status == "running" else fenced(self, turn, instance)
 
     fenced, JobTrigger.token = JobTrigger.token, any_lease
 

@@ -37,7 +37,7 @@ def examples(count):
 
 
 def run_code(call):
-    function = find(call.token.run.workflow).draft.bindings[call.token.node, call.role]
+    function = find(call.token.instance.workflow).draft.bindings[call.token.node, call.role]
     return function(SimpleNamespace(variables=call.variables))
 
 
@@ -47,9 +47,9 @@ def test_the_kernel_does_what_the_reference_does_and_ends(block, picks):
     trace, reference = [], Reference(block)
     build(block, trace=trace)
     host = MemoryHost({name: found.graph for name, found in registry.items()}, run_code)
-    run = host.new_run("w", NOW)
-    host.runs[run.id] = run
-    trigger = Start(instance_id=run.id)
+    instance = host.new_instance("w", NOW)
+    host.instances[instance.id] = instance
+    trigger = Start(instance_id=instance.id)
     for turn in range(5_000):
         host.commit(delta := decide(host, trigger, NOW))
         parked = [t for t in host.rows.values() if t.status == "parked" and t.waits_for != "slot"]
@@ -61,11 +61,11 @@ def test_the_kernel_does_what_the_reference_does_and_ends(block, picks):
             break
         index = picks[turn % len(picks)] % len(parked)
         reference.answer(index)
-        names = {"instance_id": parked[index].run.id, "token_id": parked[index].id}
+        names = {"instance_id": parked[index].instance.id, "token_id": parked[index].id}
         timer = parked[index].waits_for == "timer"
         trigger = FireNow(**names) if timer else Signal(**names, outcome=None, variables={})
-    assert (host.runs[run.id].status, reference.finished) == ("completed", True)
-    assert not any(other.live for other in host.runs.values())
+    assert (host.instances[instance.id].status, reference.finished) == ("completed", True)
+    assert not any(other.live for other in host.instances.values())
 
 
 @examples(60)

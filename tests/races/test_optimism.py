@@ -37,7 +37,7 @@ def test_the_next_job_is_nobody_elses_and_stays_on_its_queue(second):
 
 @pytest.mark.parametrize("verb", ["set_variables", "cancel", "suspend"])
 def test_a_turn_that_commits_first_is_seen(second, verb):
-    id, arguments = second.token.run.id, [{"person": 1}] * (verb == "set_variables")
+    id, arguments = second.token.instance.id, [{"person": 1}] * (verb == "set_variables")
     with uncommitted(lambda: getattr(engine, verb)(id, *arguments)):
         worker = Racer(lambda: perform(second)).until_blocked()
     third, instance = worker.outcome(), Instance.objects.get()

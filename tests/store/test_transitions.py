@@ -96,7 +96,7 @@ def test_a_final_status_never_changes():
 def test_a_missed_guard_undoes_the_whole_delta(flow, meddle):
     flow.begin.then(flow.timer("t", after=DAY)).then(flow.task("next"))
     instance = engine.start(flow)
-    host = LockedHost("default", loading.load_run("default", instance.pk), None, owned=False)
+    host = LockedHost("default", loading.load_instance("default", instance.pk), None, owned=False)
     delta = decide(host, FireTimers(instance_id=instance.pk), timezone.now() + DAY)
     meddle(instance)
     with writes_nothing(), pytest.raises(Conflict), transaction.atomic():

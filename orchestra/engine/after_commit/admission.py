@@ -19,7 +19,7 @@ from orchestra.kernel.state import LanePlace
 from orchestra.kernel.triggers.base import Overdue
 from orchestra.kernel.triggers.handover import FirstTurn
 from orchestra.kernel.triggers.instances import Admit, Enforce
-from orchestra.kernel.vocabulary import EventKind, RunStatus
+from orchestra.kernel.vocabulary import EventKind, InstanceStatus
 from orchestra.models import Instance
 from orchestra.store import lanes, locks
 from orchestra.store.database import owns_transaction, transact
@@ -35,13 +35,17 @@ class PastDeadline(Exception):
 
 def admit_after(using: str, delta: Delta) -> Iterator[TurnResult]:
     """Look at each lane in which the turn has queued an instance, or ended one."""
-    started = (event.run for event in delta.events if event.kind is EventKind.STARTED)
-    queued = [run for run in started if run.status is RunStatus.QUEUED]
-    for run in queued:
-        yield from lane_changes.gather_into(using, run)
-    moved = [run.lane for run in queued] + [run.stored.lane for run in delta.ended if run.stored]
+    started = (event.instance for event in delta.events if event.kind is EventKind.STARTED)
+    queued = [instance for instance in started if instance.status is InstanceStatus.QUEUED]
+    for instance in queued:
+        yield from lane_changes.gather_into(using, instance)
+    moved = [instance.lane for instance in queued] + [
+        instance.stored.lane for instance in delta.ended if instance.stored
+    ]
     for lane in dict.fromkeys(filter(None, moved)):
-        yield from admit_and_run(using, lane, [run.id for run in queued if run.lane == lane])
+        yield from admit_and_run(
+            using, lane, [instance.id for instance in queued if instance.lane == lane]
+        )
 
 
 def admit_and_run(using: str, lane: str, started: Collection[UUID] = ()) -> Iterator[TurnResult]:
@@ -104,7 +108,7 @@ def _admit_next(using: str, lane_id: str, *, owned: bool) -> tuple[UUID, TurnRes
 
 def _first_turn(using: str, id: UUID) -> Iterator[TurnResult]:
     status, memo = Instance.objects.using(using).values_list("status", "memo").get(pk=id)
-    if status != RunStatus.RUNNING or InstanceNotes(memo).deferred:
+    if status != InstanceStatus.RUNNING or InstanceNotes(memo).deferred:
         return
     try:
         yield from locked.take_unattended(locate(Instance, id), FirstTurn(instance_id=id))

@@ -35,12 +35,19 @@ def wake_workers(using: str, delta: Delta) -> None:
 
 
 def write_log(using: str, delta: Delta) -> None:
-    for run, _, kind, node, _, data in delta.events:
+    for instance, _, kind, node, _, data in delta.events:
         if log.logger.isEnabledFor(level := _LEVELS.get(kind, logging.INFO)):
             detail = f" {data['message']!r}" if "message" in data else ""
-            extra = log.extra(kind, run.id, run.workflow, node)
+            extra = log.extra(kind, instance.id, instance.workflow, node)
             log.logger.log(
-                level, "%s: %s %s %s%s", kind, run.workflow, run.id, node, detail, extra=extra
+                level,
+                "%s: %s %s %s%s",
+                kind,
+                instance.workflow,
+                instance.id,
+                node,
+                detail,
+                extra=extra,
             )
 
 
@@ -62,5 +69,5 @@ def send_signals(using: str, delta: Delta) -> None:
     send(signals.incident_resolved, Incident, (c.id for c in incidents if not c.new))
     still_open = (c.id for c in incidents if c.status is IncidentStatus.OPEN)
     send(signals.incident_opened, Incident, still_open)
-    ended = (event.run.id for event in delta.events if event.kind is EventKind.FINISHED)
+    ended = (event.instance.id for event in delta.events if event.kind is EventKind.FINISHED)
     send(signals.instance_finished, Instance, ended)

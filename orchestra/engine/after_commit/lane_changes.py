@@ -14,7 +14,7 @@ from orchestra.engine.turn.result import TurnResult
 from orchestra.exceptions import Conflict
 from orchestra.kernel.incidents import ROLLOUT
 from orchestra.kernel.notes import InstanceNotes
-from orchestra.kernel.state import LanePlace, Run
+from orchestra.kernel.state import InstanceState, LanePlace
 from orchestra.kernel.triggers.instances import ChangeLane
 from orchestra.models import Instance
 from orchestra.store import lanes, locks
@@ -23,9 +23,9 @@ from orchestra.store.database import CHUNK, owns_transaction, transact
 FRONT = 20  # How much of a lane is looked at. The rest comes to the front in time.
 
 
-def gather_into(using: str, run: Run) -> Iterator[TurnResult]:
+def gather_into(using: str, instance: InstanceState) -> Iterator[TurnResult]:
     """The first instance of a new lane brings its workflow's others from a lane's old name."""
-    for old in lanes.superseded_by(using, run):
+    for old in lanes.superseded_by(using, instance):
         yield from move_members(using, old)
 
 

@@ -52,23 +52,23 @@ class StepContext:
 
     @cached_property
     def instance(self) -> Instance:
-        instance = rows.instance_of(self._token.run, self._using)
+        instance = rows.model_of(self._token.instance, self._using)
         instance.variables = deepcopy(instance.variables)
         return instance
 
     @cached_property
     def subject(self) -> Any:
-        run = self._token.run
-        if not run.subject_id:
+        instance = self._token.instance
+        if not instance.subject_id:
             return None
-        if (model := locks.subject_model(self._using, run.subject_type_id)) is None:
+        if (model := locks.subject_model(self._using, instance.subject_type_id)) is None:
             raise ObjectDoesNotExist("The model of the instance's subject has been removed.")
-        declared = registry[run.workflow].workflow.subject
+        declared = registry[instance.workflow].workflow.subject
         if declared and declared._meta.concrete_model is model:
             model = declared  # It may be a proxy.
         if type(self._subject) is model:
             return deepcopy(self._subject)
-        return model._base_manager.using(router.db_for_write(model)).get(pk=run.subject_id)
+        return model._base_manager.using(router.db_for_write(model)).get(pk=instance.subject_id)
 
     @cached_property
     def locals(self) -> Variables:
@@ -84,14 +84,14 @@ class StepContext:
 
     @property
     def cause(self) -> Any:
-        return self._token.run.closing_cause
+        return self._token.instance.closing_cause
 
     def acquire(self, kind: type, /, **params: Any) -> Any:
         # Its row must commit before the resource exists, and a turn commits only at its end.
         raise Fatal("Only a background step can acquire a resource. Add background=True.")
 
     def held(self, kind: type, /) -> Any:
-        return resources.newest_handle(self._using, self._token.run, name_of(kind))
+        return resources.newest_handle(self._using, self._token.instance, name_of(kind))
 
     @property
     def cancelled(self) -> bool:

@@ -34,27 +34,31 @@ def begin(
     defer: bool = False,
 ) -> Started:
     """Make an instance and take its first turn, in the transaction that the caller has open."""
-    run = new_instances.new_run(definition, timezone.now(), started_by_id=who.key, **fields)
-    clocks.set_up(run, *spans)
+    instance = new_instances.new_instance(
+        definition, timezone.now(), started_by_id=who.key, **fields
+    )
+    clocks.set_up(instance, *spans)
     locks.begin(using)
-    new_instances.enqueue(using, run, definition.lane)
-    if defer and run.lane:
-        run.deferred = True
-    subject = locks.lock_subject(using, locks.Family(run.id, run.subject_type_id, run.subject_id))
+    new_instances.enqueue(using, instance, definition.lane)
+    if defer and instance.lane:
+        instance.deferred = True
+    subject = locks.lock_subject(
+        using, locks.Family(instance.id, instance.subject_type_id, instance.subject_id)
+    )
     versions.store(using, definition.graph)
-    return launch(LockedHost(using, run, subject, owned=owned), who, defer=defer)
+    return launch(LockedHost(using, instance, subject, owned=owned), who, defer=defer)
 
 
 def launch(host: LockedHost, who: Author, *, defer: bool = False) -> Started:
     """Take the first turn of the host's new root. Its keys are taken before any user code runs."""
-    run = host.root
-    if not (run.unique_key or run.idempotency_key):
-        host.adopt(run)  # Its row can wait until user code runs SQL, or else until the commit.
-    elif earlier := instances.insert_with_keys(host.using, run):
+    instance = host.root
+    if not (instance.unique_key or instance.idempotency_key):
+        host.adopt(instance)  # Its row can wait until user code runs SQL, or else until the commit.
+    elif earlier := instances.insert_with_keys(host.using, instance):
         return Started(earlier, None)
     else:
-        run.mark_stored()
-    result = play(host, Start(instance_id=run.id, by=who, defer=defer))
-    instance = rows.instance_of(run, host.using)
-    instance.variables = deepcopy(run.variables)
-    return Started(instance, result)
+        instance.mark_stored()
+    result = play(host, Start(instance_id=instance.id, by=who, defer=defer))
+    model = rows.model_of(instance, host.using)
+    model.variables = deepcopy(instance.variables)
+    return Started(model, result)

@@ -23,7 +23,7 @@ from orchestra.expressions.operators import EvaluationError
 from orchestra.graph.graph import Graph
 from orchestra.kernel.delta import Author, Listener
 from orchestra.kernel.host import Call, Candidates, Fault, Person, Success, Where
-from orchestra.kernel.state import Run, Token
+from orchestra.kernel.state import InstanceState, TokenState
 from orchestra.kernel.triggers.base import Trigger
 from orchestra.kernel.vocabulary import IncidentKind
 from orchestra.models import Instance, eligibility
@@ -35,7 +35,7 @@ from orchestra.store.sql import vendors
 class ReadingHost:
     """The part of a host that only reads, and so needs no lock."""
 
-    def __init__(self, using: str, root: Run) -> None:
+    def __init__(self, using: str, root: InstanceState) -> None:
         self.using = using
         self.root = root
         self.requests: deque[Callable[[Any], None]] = deque()
@@ -51,14 +51,14 @@ class ReadingHost:
     def now(self) -> datetime:
         return timezone.now()
 
-    def tokens(self, run: Run, where: Where) -> list[Token]:
-        return loading.load_tokens(self.using, run, where)
+    def tokens(self, instance: InstanceState, where: Where) -> list[TokenState]:
+        return loading.load_tokens(self.using, instance, where)
 
-    def graph(self, run: Run) -> Graph:
-        return versions.load(self.using, run.version_id)
+    def graph(self, instance: InstanceState) -> Graph:
+        return versions.load(self.using, instance.version_id)
 
-    def has_older_code(self, run: Run) -> bool:
-        return versions.newer_since(self.using, run.workflow, run.version_id) is not None
+    def has_older_code(self, instance: InstanceState) -> bool:
+        return versions.newer_since(self.using, instance.workflow, instance.version_id) is not None
 
     def users(self, people: Collection[Person], *, inactive_too: bool = False) -> list[Author]:
         found = eligibility.users_named(self.using, people)
@@ -79,33 +79,41 @@ class LockedHost(ReadingHost):
     """For a turn that holds the lock of its family."""
 
     def __init__(
-        self, using: str, root: Run, subject: Model | None, *, owned: bool, careful: bool = False
+        self,
+        using: str,
+        root: InstanceState,
+        subject: Model | None,
+        *,
+        owned: bool,
+        careful: bool = False,
     ) -> None:
         super().__init__(using, root)
         self.owned = owned  # The transaction is the engine's own, so the turn can be repeated.
         self.added_commit_hooks = False
         self._subject = subject  # As it was locked. Any SQL from user code may outdate it.
         self._careful = careful  # Deferred constraints are checked after each step.
-        self._unstored: list[Run] = []
+        self._unstored: list[InstanceState] = []
         self._deferred = DeferredVerbs(using, root.id, in_a_turn=True)
 
-    def run(self, id: UUID) -> Run:
-        return self.root if id == self.root.id else loading.load_run(self.using, id)
+    def instance(self, id: UUID) -> InstanceState:
+        return self.root if id == self.root.id else loading.load_instance(self.using, id)
 
-    def child(self, parent: Run, workflow: str, subject: Any, now: datetime) -> Run:
+    def child(
+        self, parent: InstanceState, workflow: str, subject: Any, now: datetime
+    ) -> InstanceState:
         self.adopt(child := new_instances.new_child(self.using, parent, workflow, subject, now))
         return child
 
-    def successor(self, run: Run, now: datetime) -> Run:
-        self.adopt(successor := new_instances.new_successor(self.using, run, now))
+    def successor(self, instance: InstanceState, now: datetime) -> InstanceState:
+        self.adopt(successor := new_instances.new_successor(self.using, instance, now))
         return successor
 
-    def adopt(self, run: Run) -> None:
-        self._unstored.append(run)
-        self._deferred.roots.add(run.root_id)
+    def adopt(self, instance: InstanceState) -> None:
+        self._unstored.append(instance)
+        self._deferred.roots.add(instance.root_id)
 
-    def live_children(self, run: Run) -> list[UUID]:
-        children = Instance.objects.using(self.using).live().filter(parent=run.id)
+    def live_children(self, instance: InstanceState) -> list[UUID]:
+        children = Instance.objects.using(self.using).live().filter(parent=instance.id)
         return list(children.order_by("id").values_list("id", flat=True))
 
     def listeners(self, tenant: str, message: str) -> list[Listener]:
@@ -120,13 +128,13 @@ class LockedHost(ReadingHost):
 
     def call(self, call: Call) -> Success:
         token = call.token
-        graph = self.graph(token.run)
+        graph = self.graph(token.instance)
         function = calls.function_for(graph, call)
         handling = sys.exception()
-        ctx = StepContext(self.using, call, self._subject if token.run is self.root else None)
+        ctx = StepContext(self.using, call, self._subject if token.instance is self.root else None)
         savepoint = LazySavepoint(self.using, before=self._store_new_instances)
         try:
-            with self._running_user_code(token.run.id, token.node), savepoint:
+            with self._running_user_code(token.instance.id, token.node), savepoint:
                 result = function(ctx)
                 if self._careful and savepoint.used:
                     connections[self.using].check_constraints()
@@ -157,6 +165,6 @@ class LockedHost(ReadingHost):
     def _store_new_instances(self) -> None:
         """Give `ctx.instance` a row before user code can look for it or refer to it."""
         new, self._unstored = self._unstored, []
-        for run in new:  # A predecessor has the unique key until the turn commits.
-            run.stored = replace(run, unique_key="")
-        instances.insert(self.using, [run.stored for run in new if run.stored])
+        for instance in new:  # A predecessor has the unique key until the turn commits.
+            instance.stored = replace(instance, unique_key="")
+        instances.insert(self.using, [instance.stored for instance in new if instance.stored])

@@ -13,7 +13,7 @@ from orchestra.engine.turn.result import ClaimNext, TurnResult
 from orchestra.engine.turn.targets import Target
 from orchestra.exceptions import Conflict, NotFound
 from orchestra.kernel.delta import Delta
-from orchestra.kernel.state import Run
+from orchestra.kernel.state import InstanceState
 from orchestra.kernel.triggers.base import Overdue, Trigger, decide
 from orchestra.kernel.triggers.instances import Enforce
 from orchestra.kernel.turn import Turn
@@ -93,7 +93,7 @@ class PreparedLater(Trigger):
 
     prepare: Callable[[], Trigger]
 
-    def apply(self, turn: Turn, run: Run) -> None:
+    def apply(self, turn: Turn, instance: InstanceState) -> None:
         host = turn.host
         assert isinstance(host, LockedHost)
         try:

@@ -19,8 +19,8 @@ from orchestra.expressions import EvaluationError, Reading, parse
 from orchestra.graph.document import BEGIN
 from orchestra.kernel import clocks
 from orchestra.kernel.host import Call, Fault
-from orchestra.kernel.state import Run, Token
-from orchestra.kernel.vocabulary import IncidentKind, RunStatus
+from orchestra.kernel.state import InstanceState, TokenState
+from orchestra.kernel.vocabulary import IncidentKind, InstanceStatus
 from orchestra.models.fields import new_id
 from orchestra.models.instance import subject_key
 from orchestra.store import lanes, locks, versions
@@ -28,16 +28,20 @@ from orchestra.values import clean_variables
 from orchestra.values.mistakes import show
 
 
-def new_run(definition: Definition, now: datetime, entry: str = "", **fields: Any) -> Run:
+def new_instance(
+    definition: Definition, now: datetime, entry: str = "", **fields: Any
+) -> InstanceState:
     """It begins at the node `entry`, or else where a start with no message does."""
     graph, id = definition.graph, new_id()
     fields.setdefault("root_id", id)
     if defaults := graph.document.options.initial_variables():
         fields["variables"] = clean_variables(defaults | fields.get("variables", {}))
-    run = Run(id=id, workflow=graph.name, version_id=graph.version, created_at=now, **fields)
+    instance = InstanceState(
+        id=id, workflow=graph.name, version_id=graph.version, created_at=now, **fields
+    )
     if entry or graph.first != BEGIN:
-        run.entry = entry or graph.first
-    return run
+        instance.entry = entry or graph.first
+    return instance
 
 
 class Spans(NamedTuple):
@@ -67,13 +71,16 @@ def _deployed(using: str, workflow: str) -> Definition:
     return definition
 
 
-def new_successor(using: str, run: Run, now: datetime) -> Run:
+def new_successor(using: str, instance: InstanceState, now: datetime) -> InstanceState:
     same = ("subject_type_id", "subject_id", "tenant", "started_by_id", "parent_id")
-    kept = {name: getattr(run, name) for name in (*same, *(["root_id"] if run.parent_id else []))}
-    return new_run(_deployed(using, run.workflow), now, **kept)
+    kept = {
+        name: getattr(instance, name)
+        for name in (*same, *(["root_id"] if instance.parent_id else []))
+    }
+    return new_instance(_deployed(using, instance.workflow), now, **kept)
 
 
-def new_redrive(old: Run) -> Run:
+def new_redrive(old: InstanceState) -> InstanceState:
     """Make the successor of a failed instance, on the same version."""
     id = new_id()
     new = replace(
@@ -83,7 +90,7 @@ def new_redrive(old: Run) -> Run:
         predecessor_id=old.id,
         stored=None,
         memo={},
-        status=RunStatus.RUNNING,
+        status=InstanceStatus.RUNNING,
         sequence=0,
         idempotency_key="",
         created_at=timezone.now(),
@@ -94,7 +101,9 @@ def new_redrive(old: Run) -> Run:
     return new
 
 
-def new_child(using: str, parent: Run, workflow: str, subject: Any, now: datetime) -> Run:
+def new_child(
+    using: str, parent: InstanceState, workflow: str, subject: Any, now: datetime
+) -> InstanceState:
     definition = _deployed(using, workflow)
     try:
         times = spans(definition)
@@ -106,7 +115,7 @@ def new_child(using: str, parent: Run, workflow: str, subject: Any, now: datetim
         "parent_id": parent.id,
         "tenant": parent.tenant,
     }
-    child = new_run(definition, now, started_by_id=parent.started_by_id, **family, **about)
+    child = new_instance(definition, now, started_by_id=parent.started_by_id, **family, **about)
     clocks.set_up(child, *times)
     return child
 
@@ -135,7 +144,9 @@ def subject_by_key(using: str, workflow: Declared, key: object) -> Model:
     return subject
 
 
-def _child_subject(using: str, workflow: Declared, parent: Run, given: Any) -> dict[str, Any]:
+def _child_subject(
+    using: str, workflow: Declared, parent: InstanceState, given: Any
+) -> dict[str, Any]:
     if given is not None:
         subject = given if isinstance(given, Model) else subject_by_key(using, workflow, given)
         return subject_fields(using, workflow, subject)
@@ -148,22 +159,24 @@ def _child_subject(using: str, workflow: Declared, parent: Run, given: Any) -> d
     return {"subject_type_id": parent.subject_type_id, "subject_id": parent.subject_id}
 
 
-def enqueue(using: str, run: Run, lane: Lane | None) -> None:
+def enqueue(using: str, instance: InstanceState, lane: Lane | None) -> None:
     """Put a new instance in its lane's queue, with no lock. Admission follows the commit."""
     if lane:
-        key = arguments.key("The lane's key", _lane_key(using, run, lane))
-        run.put_in_lane(lanes.place(lane.name or run.workflow, key, lane.limit))
-        run.status = RunStatus.QUEUED
+        key = arguments.key("The lane's key", _lane_key(using, instance, lane))
+        instance.put_in_lane(lanes.place(lane.name or instance.workflow, key, lane.limit))
+        instance.status = InstanceStatus.QUEUED
 
 
-def _lane_key(using: str, run: Run, lane: Lane) -> object:
+def _lane_key(using: str, instance: InstanceState, lane: Lane) -> object:
     if callable(lane.key):
-        token = Token(id=run.id, run=run, node="", cluster=run.id)
-        return lane.key(StepContext(using, Call(token=token, role="lane", variables=run.variables)))
+        token = TokenState(id=instance.id, instance=instance, node="", cluster=instance.id)
+        return lane.key(
+            StepContext(using, Call(token=token, role="lane", variables=instance.variables))
+        )
     try:
-        reading = Reading(run.variables, run.created_at, timezone.get_default_timezone())
+        reading = Reading(instance.variables, instance.created_at, timezone.get_default_timezone())
         return lane.key and reading.evaluate(parse(lane.key))
     except EvaluationError as error:
         raise InvalidInput(
-            f"{run.workflow}: the lane's key `{lane.key}` failed: {error}."
+            f"{instance.workflow}: the lane's key `{lane.key}` failed: {error}."
         ) from None

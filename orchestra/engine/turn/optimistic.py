@@ -17,7 +17,7 @@ from orchestra.engine.turn.result import ClaimNext, TurnResult
 from orchestra.exceptions import Conflict
 from orchestra.kernel.delta import Delta
 from orchestra.kernel.host import Where
-from orchestra.kernel.state import Run, Token
+from orchestra.kernel.state import InstanceState, TokenState
 from orchestra.kernel.triggers.base import Trigger, decide
 from orchestra.store import loading
 from orchestra.store.database import GuardMissed, owns_transaction, passing_error, transact
@@ -32,23 +32,23 @@ class NeedsLock(Exception):
 class UnlockedHost(ReadingHost):
     """Knows one root, and perhaps its top-level tokens. User code and other instances need more."""
 
-    def __init__(self, using: str, root: Run, known: list[Token] | None) -> None:
+    def __init__(self, using: str, root: InstanceState, known: list[TokenState] | None) -> None:
         super().__init__(using, copy(root).mark_stored())
         self._known = known
 
-    def run(self, id: UUID) -> Run:
+    def instance(self, id: UUID) -> InstanceState:
         if id != self.root.id:
             raise NeedsLock
         return self.root
 
-    def tokens(self, run: Run, where: Where) -> list[Token]:
+    def tokens(self, instance: InstanceState, where: Where) -> list[TokenState]:
         if where.lock:
             raise NeedsLock
         if self._known is None or not any(token.id == where.beside for token in self._known):
-            return super().tokens(run, where)
+            return super().tokens(instance, where)
         tokens = [copy(token) for token in self._known]
         for token in tokens:
-            token.run = run
+            token.instance = instance
         return [token.mark_stored() for token in tokens]
 
     def _needs_lock(self, *arguments: Any, **options: Any) -> NoReturn:
@@ -58,7 +58,11 @@ class UnlockedHost(ReadingHost):
 
 
 def attempt(
-    using: str, root: Run, known: list[Token] | None, trigger: Trigger, claim_next: ClaimNext
+    using: str,
+    root: InstanceState,
+    known: list[TokenState] | None,
+    trigger: Trigger,
+    claim_next: ClaimNext,
 ) -> TurnResult | None:
     """Return None, having written nothing, if it takes a locked turn."""
     try:
@@ -68,7 +72,7 @@ def attempt(
     except DatabaseError:
         raise
     except Exception:
-        if loading.load_run(using, root.id).sequence == root.sequence:
+        if loading.load_instance(using, root.id).sequence == root.sequence:
             raise  # No other turn came between its reads, so this is a bug.
         return None
     if not delta.events:

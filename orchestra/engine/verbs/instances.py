@@ -21,11 +21,11 @@ from orchestra.engine.turn.host import LockedHost
 from orchestra.engine.turn.targets import locate
 from orchestra.exceptions import Conflict, InvalidInput, NotFound
 from orchestra.kernel.notes import InstanceNotes
-from orchestra.kernel.state import Run
+from orchestra.kernel.state import InstanceState
 from orchestra.kernel.triggers.base import name_of
 from orchestra.kernel.triggers.instances import Cancel, SetVariables, Terminate
 from orchestra.kernel.triggers.suspension import Resume, Suspend
-from orchestra.kernel.vocabulary import RunStatus
+from orchestra.kernel.vocabulary import InstanceStatus
 from orchestra.models import Instance, WorkflowVersion
 from orchestra.store import locks
 from orchestra.store.database import alias, owns_transaction, transact
@@ -163,11 +163,13 @@ def redrive(instance: Instance | Id, *, by: By = None, reason: str = "") -> Inst
     return successor
 
 
-def _why_not_redrivable(using: str, run: Run) -> str | None:
-    if run.status is not RunStatus.FAILED:
-        return f"it is {run.status}, not failed"
-    children = Instance.objects.using(using).filter(root=run.id, status=RunStatus.CANCELLED)
-    stopped = [(run.cleanup_outcome, InstanceNotes(run.memo))]
+def _why_not_redrivable(using: str, instance: InstanceState) -> str | None:
+    if instance.status is not InstanceStatus.FAILED:
+        return f"it is {instance.status}, not failed"
+    children = Instance.objects.using(using).filter(
+        root=instance.id, status=InstanceStatus.CANCELLED
+    )
+    stopped = [(instance.cleanup_outcome, InstanceNotes(instance.memo))]
     for outcome, memo in children.values_list("cleanup_outcome", "memo"):
         if (notes := InstanceNotes(memo)).redrivable:  # It was stopped by this failure.
             stopped.append((outcome, notes))
@@ -176,8 +178,11 @@ def _why_not_redrivable(using: str, run: Run) -> str | None:
             return "it or a child has cleaned up after itself, or given up its resources"
         if notes.abandoned_a_step:
             return "it or a child left a step running"
-    if (deadline := run.overall_deadline) and deadline <= timezone.now():
+    if (deadline := instance.overall_deadline) and deadline <= timezone.now():
         return "its overall deadline has passed"
-    if run.successor_purged or Instance.objects.using(using).filter(predecessor=run.id).exists():
+    if (
+        instance.successor_purged
+        or Instance.objects.using(using).filter(predecessor=instance.id).exists()
+    ):
         return "it has a successor already"
     return None

@@ -9,22 +9,22 @@ from orchestra.engine.after_commit import admission, queue
 from orchestra.engine.steps import resources as user_code
 from orchestra.engine.turn.targets import locate
 from orchestra.exceptions import Conflict, InvalidInput
-from orchestra.kernel.state import Token
+from orchestra.kernel.state import TokenState
 from orchestra.kernel.triggers.jobs import Acquire
 from orchestra.models import Instance, Resource
 from orchestra.store import loading, resources
 
 
-def acquire(token: Token, kind: type, ordinal: int, params: dict[str, Any]) -> Any:
+def acquire(token: TokenState, kind: type, ordinal: int, params: dict[str, Any]) -> Any:
     """Record the resource in a turn, and only then acquire it. `ordinal` counts a step's calls."""
     name = kinds.name_of(kind)
-    target = locate(Instance, token.run.id)
+    target = locate(Instance, token.instance.id)
     using = target.using
     key = f"{token.idempotency_key}-{name}-{ordinal}"
     recorded = []
 
     def record() -> Acquire:
-        recorded.append(resources.record(using, loading.load_run(using, target.id), name, key))
+        recorded.append(resources.record(using, loading.load_instance(using, target.id), name, key))
         return Acquire(
             instance_id=target.id, token_id=token.id, fence=token.fence, kind=name, key=key
         )

@@ -21,10 +21,10 @@ from orchestra.kernel.nodes import (
     timer,
     wait,
 )
-from orchestra.kernel.state import Scope, Token
+from orchestra.kernel.state import Scope, TokenState
 from orchestra.kernel.turn import Turn
 
-Behaviour = Callable[[Turn, Token, Any], None]
+Behaviour = Callable[[Turn, TokenState, Any], None]
 
 START: dict[str, Behaviour] = {
     "assign": assign.start,

@@ -3,17 +3,17 @@
 from orchestra.graph.specs import AssignSpec
 from orchestra.kernel import variables
 from orchestra.kernel.evaluation import mapped
-from orchestra.kernel.state import Token
+from orchestra.kernel.state import TokenState
 from orchestra.kernel.turn import Turn
 from orchestra.kernel.vocabulary import Wait
 
 
-def start(turn: Turn, token: Token, node: AssignSpec) -> None:
+def start(turn: Turn, token: TokenState, node: AssignSpec) -> None:
     values = mapped(turn, token, node.values, "values")
     if node.local:
         token.locals = {**token.locals, **values}
         scope = turn.tree.scope(token)
-        if isinstance(scope, Token) and scope.private_names is not None:
+        if isinstance(scope, TokenState) and scope.private_names is not None:
             scope.private_names = sorted({*scope.private_names, *values})
     else:
         variables.write(turn, token, values)

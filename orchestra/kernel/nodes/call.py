@@ -7,15 +7,15 @@ from orchestra.graph.specs import CallSpec
 from orchestra.kernel import clocks, compensation, errors, routing
 from orchestra.kernel.evaluation import evaluate, mapped
 from orchestra.kernel.host import Fault
-from orchestra.kernel.state import Run, Token
+from orchestra.kernel.state import InstanceState, TokenState
 from orchestra.kernel.turn import Turn
-from orchestra.kernel.vocabulary import EventKind, IncidentKind, RunStatus, TokenStatus, Wait
+from orchestra.kernel.vocabulary import EventKind, IncidentKind, InstanceStatus, TokenStatus, Wait
 
 MAX_DEPTH = 50
 
 
-def start(turn: Turn, token: Token, node: CallSpec) -> None:
-    depth = token.run.depth + 1
+def start(turn: Turn, token: TokenState, node: CallSpec) -> None:
+    depth = token.instance.depth + 1
     if depth > MAX_DEPTH:
         message = f"Calls would be nested more than the limit of {MAX_DEPTH} deep."
         raise Fault(kind=IncidentKind.ENDLESS_LOOP, message=message)
@@ -25,15 +25,15 @@ def start(turn: Turn, token: Token, node: CallSpec) -> None:
     subject = node.subject and evaluate(turn, token, node.subject)
     if node.subject and subject is None:
         raise Fault(kind=IncidentKind.BAD_VALUE, message=f"The subject of {node.id!r} is null.")
-    child = turn.host.child(token.run, node.workflow, subject, turn.now)
+    child = turn.host.child(token.instance, node.workflow, subject, turn.now)
     child.variables = {**child.variables, **inputs}
     child.depth = depth
     child.caller_id = token.id
     if node.all_outputs:  # What it only read must not undo the parent's changes meanwhile.
         child.set_variables = []
-    if token.run.may_use_resources:
+    if token.instance.may_use_resources:
         child.borrows_resources = True
-    turn.tree.add_run(child)
+    turn.tree.add_instance(child)
     token.wait(TokenStatus.ACTIVE, Wait.CHILD)
     token.child_id = child.id
     turn.record(token, EventKind.CHILD_STARTED, child=child.id, workflow=child.workflow)
@@ -42,26 +42,28 @@ def start(turn: Turn, token: Token, node: CallSpec) -> None:
     turn.push(turn.spawn(child, child.entry))
 
 
-def child_ended(turn: Turn, child: Run) -> None:
+def child_ended(turn: Turn, child: InstanceState) -> None:
     if child.parent_id is None:
         return
-    parent = turn.tree.run(child.parent_id)
-    if parent.status is RunStatus.CLOSING:
+    parent = turn.tree.instance(child.parent_id)
+    if parent.status is InstanceStatus.CLOSING:
         turn.tree.load_clusters(parent, [parent.cluster])
         turn.stir(parent)
     token = turn.tree.token(parent, child.caller_id)
     if token and token.status is TokenStatus.ACTIVE and token.child_id == child.id:
-        if child.status is RunStatus.COMPLETED:  # Its work is done, even if its outputs fail.
+        if child.status is InstanceStatus.COMPLETED:  # Its work is done, even if its outputs fail.
             with suppress(Fault):  # Gathering meets the same fault, and opens the incident.
                 compensation.note_finished(turn, token, None)
         turn.push(token, Wait.GATHER)
 
 
-def gather(turn: Turn, token: Token, node: CallSpec) -> None:
-    child = turn.tree.run(token.child_id)
-    if child.status is RunStatus.COMPLETED:
+def gather(turn: Turn, token: TokenState, node: CallSpec) -> None:
+    child = turn.tree.instance(token.child_id)
+    if child.status is InstanceStatus.COMPLETED:
         # Outputs see the child's variables, and none of the caller's.
-        reader = replace(token, run=replace(token.run, variables=child.variables), locals={})
+        reader = replace(
+            token, instance=replace(token.instance, variables=child.variables), locals={}
+        )
         try:
             outputs = mapped(turn, reader, node.outputs, "outputs")
             touched = {name: child.variables[name] for name in (child.set_variables or ())}
@@ -70,7 +72,7 @@ def gather(turn: Turn, token: Token, node: CallSpec) -> None:
             fault.message += " Outputs read the finished child: skip, giving the variables."
             raise
         return
-    ending = RunStatus.CANCELLED if child.status is RunStatus.TERMINATED else child.status
+    ending = InstanceStatus.CANCELLED if child.status is InstanceStatus.TERMINATED else child.status
     code, message = (
         f"child_{ending}",
         f"The child {child.workflow!r} ({child.id}) is {child.status}.",

@@ -5,24 +5,24 @@ from datetime import timedelta
 from orchestra.graph.document import begin_of
 from orchestra.graph.specs import CompensateSpec
 from orchestra.kernel import compensation, routing, teardown
-from orchestra.kernel.state import Token
+from orchestra.kernel.state import TokenState
 from orchestra.kernel.turn import Turn
 from orchestra.kernel.vocabulary import Role, TokenStatus, Wait
 
 PAUSE = timedelta(seconds=5)
 
 
-def start(turn: Turn, token: Token, node: CompensateSpec) -> None:
+def start(turn: Turn, token: TokenState, node: CompensateSpec) -> None:
     if node.terminate:
         others = turn.tree.children(turn.tree.scope(token), Role.BRANCH)
         teardown.withdraw(turn, [other for other in others if other is not token])
-    graph = turn.graph(token.run)
+    graph = turn.graph(token.instance)
     target = graph.nodes[node.of or begin_of(node.scope)]  # A beginning stands for its scope.
     # Of a scope that runs several times, only this visit.
     visits = {**token.undoing, **compensation.scopes_around(turn, token)}
     debts = [
         debtor.debt
-        for debtor in turn.tree.debtors(token.run)
+        for debtor in turn.tree.debtors(token.instance)
         if target.traits.is_beginning or target.id in graph.around(debtor.node)
         if not target.scope or visits.get(target.scope) in (None, *debtor.enclosing_scopes)
         if not target.scope or target.scope in graph.around(debtor.node)
@@ -33,16 +33,16 @@ def start(turn: Turn, token: Token, node: CompensateSpec) -> None:
         gather(turn, token, node)
 
 
-def wait_for_detached(turn: Turn, token: Token) -> bool:
+def wait_for_detached(turn: Turn, token: TokenState) -> bool:
     """Have the token wait for the compensations that outlived their branches, if there are any."""
-    run = token.run
-    if not run.last_debt:
+    instance = token.instance
+    if not instance.last_debt:
         return False
-    turn.tree.load_clusters(run, [run.cluster])
+    turn.tree.load_clusters(instance, [instance.cluster])
     around = compensation.scopes_around(turn, token).values()
     detached = [
         other
-        for other in turn.tree.children(run, Role.BRANCH)
+        for other in turn.tree.children(instance, Role.BRANCH)
         if other.detached and other.debts_left is not None and other.id not in around
     ]
     for other in detached:
@@ -52,9 +52,9 @@ def wait_for_detached(turn: Turn, token: Token) -> bool:
     return bool(detached)
 
 
-def gather(turn: Turn, token: Token, node: CompensateSpec) -> None:
+def gather(turn: Turn, token: TokenState, node: CompensateSpec) -> None:
     while debts := token.debts_left:
-        debtor = turn.tree.debtor(token.run, debts[-1])
+        debtor = turn.tree.debtor(token.instance, debts[-1])
         if debtor and debtor.due_at:  # It was withdrawn while it ran, and has yet to report.
             token.wait(TokenStatus.READY, Wait.GATHER, turn.now + PAUSE)
             return

@@ -4,12 +4,12 @@ from itertools import chain
 
 from orchestra.graph.specs import EscalateSpec
 from orchestra.kernel import errors, watching
-from orchestra.kernel.state import Token
+from orchestra.kernel.state import TokenState
 from orchestra.kernel.turn import Turn
 from orchestra.kernel.vocabulary import EventKind, Wait
 
 
-def start(turn: Turn, token: Token, node: EscalateSpec) -> None:
+def start(turn: Turn, token: TokenState, node: EscalateSpec) -> None:
     turn.record(token, EventKind.ESCALATED, code=node.code)
     turn.push(token, Wait.ROUTE)
     for here in chain([token], errors.callers(turn, token)):

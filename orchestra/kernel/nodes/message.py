@@ -12,7 +12,7 @@ from orchestra.kernel import variables, watching
 from orchestra.kernel.evaluation import evaluate
 from orchestra.kernel.host import Fault
 from orchestra.kernel.nodes import wait
-from orchestra.kernel.state import Scope, Token
+from orchestra.kernel.state import Scope, TokenState
 from orchestra.kernel.turn import Turn
 from orchestra.kernel.vocabulary import EventKind, Role, TokenStatus, Wait
 from orchestra.values import UNSTORABLE_TEXT, Variables
@@ -29,10 +29,10 @@ def address(tenant: str, name: str, key: str) -> str:
     return topic(tenant, name) + hashlib.sha256(key.encode()).hexdigest()[:32]
 
 
-def start(turn: Turn, token: Token, node: ReceiveSpec | ListenerSpec) -> None:
+def start(turn: Turn, token: TokenState, node: ReceiveSpec | ListenerSpec) -> None:
     key = "" if node.match is None else evaluate(turn, token, node.match, as_key)
     token.wait(TokenStatus.PARKED, Wait.MESSAGE)
-    token.address = address(token.run.tenant, node.message, key)
+    token.address = address(token.instance.tenant, node.message, key)
     token.message_name = node.message
     token.message_key = key
 
@@ -41,11 +41,11 @@ def arm(turn: Turn, holder: Scope, node: ListenerSpec) -> None:
     start(turn, watching.watch(turn, holder, node), node)
 
 
-def is_listening(token: Token) -> bool:
+def is_listening(token: TokenState) -> bool:
     return token.status is TokenStatus.PARKED and token.waits_for is Wait.MESSAGE
 
 
-def deliver(turn: Turn, token: Token, payload: Variables) -> None:
+def deliver(turn: Turn, token: TokenState, payload: Variables) -> None:
     if token.role is not Role.WATCHER:
         wait.answer(turn, token, token.message_name, payload)
         return

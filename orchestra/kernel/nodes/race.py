@@ -2,13 +2,13 @@
 
 from orchestra.graph.specs import RaceSpec
 from orchestra.kernel import routing
-from orchestra.kernel.state import Token
+from orchestra.kernel.state import TokenState
 from orchestra.kernel.turn import Turn
 from orchestra.kernel.vocabulary import Role, TokenStatus, Wait
 
 
-def start(turn: Turn, token: Token, node: RaceSpec) -> None:
-    if not (flows := routing.choose(turn, token, turn.graph(token.run).outgoing[node.id])):
+def start(turn: Turn, token: TokenState, node: RaceSpec) -> None:
+    if not (flows := routing.choose(turn, token, turn.graph(token.instance).outgoing[node.id])):
         turn.push(token, Wait.ROUTE)
         return
     token.wait(TokenStatus.ACTIVE, Wait.RACE)

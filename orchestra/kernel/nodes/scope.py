@@ -3,12 +3,12 @@
 from orchestra.graph.document import begin_of
 from orchestra.graph.specs import ScopeSpec
 from orchestra.kernel import routing
-from orchestra.kernel.state import Token
+from orchestra.kernel.state import TokenState
 from orchestra.kernel.turn import Turn
 from orchestra.kernel.vocabulary import TokenStatus, Wait
 
 
-def start(turn: Turn, token: Token, node: ScopeSpec) -> None:
+def start(turn: Turn, token: TokenState, node: ScopeSpec) -> None:
     token.wait(TokenStatus.ACTIVE, Wait.SCOPE)
     if node.private:
         token.private_names = ["*"] if node.sealed else []
@@ -17,7 +17,7 @@ def start(turn: Turn, token: Token, node: ScopeSpec) -> None:
     turn.push(turn.spawn(token, begin_of(node.id)))
 
 
-def gather(turn: Turn, token: Token, node: ScopeSpec) -> None:
+def gather(turn: Turn, token: TokenState, node: ScopeSpec) -> None:
     before, after, written = token.locals, token.final_locals, token.written or {}
     del token.final_locals, token.written
     changed = {name: v for name, v in after.items() if name not in before or before[name] != v}

@@ -5,34 +5,34 @@ from orchestra.kernel import clocks
 from orchestra.kernel.delta import Listener, Sent
 from orchestra.kernel.evaluation import evaluate, mapped
 from orchestra.kernel.nodes import message
-from orchestra.kernel.state import Run, Token
+from orchestra.kernel.state import InstanceState, TokenState
 from orchestra.kernel.turn import Turn
-from orchestra.kernel.vocabulary import EventKind, RunStatus, TokenStatus, Wait
+from orchestra.kernel.vocabulary import EventKind, InstanceStatus, TokenStatus, Wait
 
 
-def start(turn: Turn, token: Token, node: SendSpec) -> None:
+def start(turn: Turn, token: TokenState, node: SendSpec) -> None:
     """Go last, so that the branches beside this one are listening by then."""
     token.wait(TokenStatus.READY, Wait.GATHER)
     turn.agenda.insert(0, token)
 
 
-def gather(turn: Turn, token: Token, node: SendSpec) -> None:
+def gather(turn: Turn, token: TokenState, node: SendSpec) -> None:
     key = "" if node.key is None else evaluate(turn, token, node.key, message.as_key)
     payload = mapped(turn, token, node.values, "variables")
     turn.record(token, EventKind.MESSAGE_SENT, name=node.message)
     turn.push(token, Wait.ROUTE)
     if node.broadcast:
-        broadcast(turn, token.run, Sent(token.run.tenant, node.message, None, payload))
+        broadcast(turn, token.instance, Sent(token.instance.tenant, node.message, None, payload))
     else:
-        turn.delta.sent.append(Sent(token.run.tenant, node.message, key, payload))
+        turn.delta.sent.append(Sent(token.instance.tenant, node.message, key, payload))
 
 
-def broadcast(turn: Turn, sender: Run, sent: Sent) -> None:
+def broadcast(turn: Turn, sender: InstanceState, sent: Sent) -> None:
     """Reach those who wait now: in this turn if it holds their lock, and else after the commit."""
     later = []
     for stored in turn.host.listeners(sent.tenant, sent.name):
-        if stored.root_id == sender.root_id or stored.instance_id in turn.delta.runs:
-            turn.tree.token(turn.tree.run(stored.instance_id), stored.token_id)
+        if stored.root_id == sender.root_id or stored.instance_id in turn.delta.instances:
+            turn.tree.token(turn.tree.instance(stored.instance_id), stored.token_id)
         elif not sent.family_only:
             later.append(stored)
     topic = message.topic(sent.tenant, sent.name)
@@ -42,9 +42,9 @@ def broadcast(turn: Turn, sender: Run, sent: Sent) -> None:
         if message.is_listening(token) and token.address.startswith(topic)
     ]
     for token in sorted(at_hand, key=lambda token: token.id):
-        run = token.run
-        if run.status is RunStatus.SUSPENDED or clocks.overdue(run, turn.now):
-            later.append(Listener(token.id, token.address, run.id, run.root_id))
+        instance = token.instance
+        if instance.status is InstanceStatus.SUSPENDED or clocks.overdue(instance, turn.now):
+            later.append(Listener(token.id, token.address, instance.id, instance.root_id))
         elif message.is_listening(token):  # An earlier delivery may have withdrawn it.
             turn.record(token, EventKind.MESSAGE_RECEIVED, sent.by, name=sent.name)
             message.deliver(turn, token, sent.variables)

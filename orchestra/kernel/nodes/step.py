@@ -10,16 +10,23 @@ from orchestra.graph.specs import NodeSpec, StepSpec
 from orchestra.graph.specs.policies import RetrySpec
 from orchestra.kernel import closing, compensation, errors, incidents, routing, variables
 from orchestra.kernel.host import Call, Fault, Success
-from orchestra.kernel.state import Run, Token
+from orchestra.kernel.state import InstanceState, TokenState
 from orchestra.kernel.turn import Turn
-from orchestra.kernel.vocabulary import EventKind, IncidentKind, Role, RunStatus, TokenStatus, Wait
+from orchestra.kernel.vocabulary import (
+    EventKind,
+    IncidentKind,
+    InstanceStatus,
+    Role,
+    TokenStatus,
+    Wait,
+)
 
 ONCE = RetrySpec(attempts=1)
 THRICE = RetrySpec(attempts=3)
 PAUSE = timedelta(seconds=1)
 
 
-def start(turn: Turn, token: Token, node: StepSpec) -> None:
+def start(turn: Turn, token: TokenState, node: StepSpec) -> None:
     if node.background:
         token.wait(TokenStatus.READY, Wait.WORKER, turn.now)
         note_job_options(turn, token, node, claims_without_effect=token.fence)
@@ -35,7 +42,9 @@ def start(turn: Turn, token: Token, node: StepSpec) -> None:
         succeed(turn, token, success)
 
 
-def note_job_options(turn: Turn, token: Token, node: StepSpec, claims_without_effect: int) -> None:
+def note_job_options(
+    turn: Turn, token: TokenState, node: StepSpec, claims_without_effect: int
+) -> None:
     """Copy what a claim or a teardown must know about the job without reading its graph."""
     token.queue = node.queue
     del token.timeout
@@ -44,17 +53,17 @@ def note_job_options(turn: Turn, token: Token, node: StepSpec, claims_without_ef
         token.timeout = node.timeout
     if node.abandon:
         token.may_be_abandoned = True
-    if token.claims_without_effect is None and turn.graph(token.run).compensable(node.id):
+    if token.claims_without_effect is None and turn.graph(token.instance).compensable(node.id):
         compensation.note_undoer(turn, token)
         token.claims_without_effect = claims_without_effect
 
 
-def storable(turn: Turn, token: Token, node: StepSpec, success: Success) -> Success:
+def storable(turn: Turn, token: TokenState, node: StepSpec, success: Success) -> Success:
     """Copy what a step gave back, or refuse it. Running the step again would not help."""
     try:
         result = values.clean(success.result, "result")
         if token.role is not Role.ITEM:
-            variables.check(turn, token.run, variables.written_by(node, result))
+            variables.check(turn, token.instance, variables.written_by(node, result))
         if success.locals is None:
             return replace(success, result=result)
         return replace(
@@ -65,14 +74,14 @@ def storable(turn: Turn, token: Token, node: StepSpec, success: Success) -> Succ
         raise Fault(kind=IncidentKind.BAD_VALUE, message=message) from None
 
 
-def succeed(turn: Turn, token: Token, success: Success) -> None:
+def succeed(turn: Turn, token: TokenState, success: Success) -> None:
     if success.locals is not None:
         token.locals = success.locals
     turn.record(token, EventKind.STEP_COMPLETED, attempt=token.attempts)
     routing.finish(turn, token, success.result)
 
 
-def fail(turn: Turn, token: Token, node: NodeSpec, fault: Fault) -> None:
+def fail(turn: Turn, token: TokenState, node: NodeSpec, fault: Fault) -> None:
     """Deal with a failed attempt at a step, or at the compensation of any node."""
     background, undoing = token.waits_for is Wait.WORKER, token.compensates is not None
     if fault.passing or fault.kind is IncidentKind.DEPLOYMENT:
@@ -93,18 +102,22 @@ def fail(turn: Turn, token: Token, node: NodeSpec, fault: Fault) -> None:
         turn.record(token, EventKind.STEP_FAILED, **failure, retry_at=token.due_at)
         return
     turn.record(token, EventKind.STEP_FAILED, **failure)
-    if _fails_its_instance(turn, token.run, node):
-        closing.fail(turn, token.run, at=node.id, message=failure["message"])
+    if _fails_its_instance(turn, token.instance, node):
+        closing.fail(turn, token.instance, at=node.id, message=failure["message"])
     else:
         incidents.halt(turn, token, fault)
 
 
-def _fails_its_instance(turn: Turn, run: Run, node: NodeSpec) -> bool:
+def _fails_its_instance(turn: Turn, instance: InstanceState, node: NodeSpec) -> bool:
     """Say whether a step that has run out of attempts ends its instance, or opens an incident."""
-    if run.status is not RunStatus.CLOSING:
+    if instance.status is not InstanceStatus.CLOSING:
         return getattr(node, "on_failure", None) == "fail"
     # A parent that goes on would never show that its child's cleanup had failed.
-    if run.stopped_by_parent and run.parent_id and not turn.tree.run(run.parent_id).was_stopped:
+    if (
+        instance.stopped_by_parent
+        and instance.parent_id
+        and not turn.tree.instance(instance.parent_id).was_stopped
+    ):
         return False
     # A cleanup with no limit waits for an operator, so that a refund is never dropped.
-    return run.check_at is not None
+    return instance.check_at is not None

@@ -12,14 +12,14 @@ from orchestra.graph.specs import TaskSpec
 from orchestra.kernel.delta import ENGINE, Author
 from orchestra.kernel.evaluation import evaluate, time_of
 from orchestra.kernel.host import Candidates, Fault, Person
-from orchestra.kernel.state import Token
+from orchestra.kernel.state import TokenState
 from orchestra.kernel.turn import Turn
 from orchestra.kernel.vocabulary import EventKind, IncidentKind, TaskStatus, TokenStatus, Wait
 from orchestra.values import scrub
 from orchestra.values.mistakes import show
 
 
-def start(turn: Turn, token: Token, node: TaskSpec) -> None:
+def start(turn: Turn, token: TokenState, node: TaskSpec) -> None:
     candidates, assignee = offer(turn, token, node)
     id, due_at = turn.host.new_id(), None if node.due is None else turn.now + node.due
     if node.due_at:
@@ -41,7 +41,7 @@ def start(turn: Turn, token: Token, node: TaskSpec) -> None:
         hand(turn, token, assignee)
 
 
-def offer(turn: Turn, token: Token, node: TaskSpec) -> tuple[Candidates, Author | None]:
+def offer(turn: Turn, token: TokenState, node: TaskSpec) -> tuple[Candidates, Author | None]:
     """Work out who may act on the task, and whose it is from the start."""
     assignee = _assignee(turn, token, node.assignee) if node.assignee else None
     named = (node.assignee, node.users, node.groups, node.permission)
@@ -60,7 +60,7 @@ def offer(turn: Turn, token: Token, node: TaskSpec) -> tuple[Candidates, Author 
     return candidates, assignee
 
 
-def hand(turn: Turn, token: Token, to: Author | None, by: Author = ENGINE) -> None:
+def hand(turn: Turn, token: TokenState, to: Author | None, by: Author = ENGINE) -> None:
     """Give the task to one user, or back to its candidates. The token is due as a claim lapses."""
     id, token.due_at = token.task_id, None
     if to is None:
@@ -75,7 +75,7 @@ def hand(turn: Turn, token: Token, to: Author | None, by: Author = ENGINE) -> No
     turn.record(token, kind, by, task=id, assignee=to.name)
 
 
-def nobody(token: Token, candidates: Candidates) -> Fault:
+def nobody(token: TokenState, candidates: Candidates) -> Fault:
     named = ", ".join(
         f"{role} {show(list(value) if isinstance(value, tuple) else value)}"
         for role in ("users", "groups", "permission", "exclude")
@@ -100,7 +100,7 @@ def _person(value: Any) -> Person | None:
     return Person(scrub(str(value), MAX_NAME), is_key=type(value) is int or isinstance(value, UUID))
 
 
-def _assignee(turn: Turn, token: Token, given: str | Function) -> Author | None:
+def _assignee(turn: Turn, token: TokenState, given: str | Function) -> Author | None:
     if (wanted := evaluate(turn, token, given, _person)) is None:
         return None
     if not (found := turn.host.users([wanted])):
@@ -111,7 +111,7 @@ def _assignee(turn: Turn, token: Token, given: str | Function) -> Author | None:
 
 
 def _people(
-    turn: Turn, token: Token, role: str, given: tuple[str, ...] | Function | Computed | None
+    turn: Turn, token: TokenState, role: str, given: tuple[str, ...] | Function | Computed | None
 ) -> tuple[str, ...]:
     def keys(people: Any) -> tuple[str, ...]:
         if isinstance(people, str | bytes) or not isinstance(people, Iterable):

@@ -9,13 +9,15 @@ from orchestra.graph.specs import TimeoutSpec
 from orchestra.kernel import watching
 from orchestra.kernel.evaluation import time_of
 from orchestra.kernel.nodes import timer
-from orchestra.kernel.state import Scope, Token
+from orchestra.kernel.state import Scope, TokenState
 from orchestra.kernel.turn import Turn
 from orchestra.kernel.vocabulary import TokenStatus
 
 
 def arm(turn: Turn, holder: Scope, node: TimeoutSpec) -> None:
-    scope = turn.tree.scope(holder) if isinstance(holder, Token) and not node.inside else holder
+    scope = (
+        turn.tree.scope(holder) if isinstance(holder, TokenState) and not node.inside else holder
+    )
     if node.id in scope.spent_timeouts:
         return
     watcher = watching.watch(turn, holder, node)
@@ -28,10 +30,10 @@ def arm(turn: Turn, holder: Scope, node: TimeoutSpec) -> None:
     timer.park(turn, watcher, _due(turn, watcher, scope, node))
 
 
-def _due(turn: Turn, watcher: Token, scope: Scope, node: TimeoutSpec) -> datetime:
+def _due(turn: Turn, watcher: TokenState, scope: Scope, node: TimeoutSpec) -> datetime:
     if node.at is not None:
         return time_of(turn, watcher, node.at)
-    since = watcher.run.created_at if node.anchor == "instance" else turn.now
+    since = watcher.instance.created_at if node.anchor == "instance" else turn.now
     if node.anchor == "node":
         scope.timeout_anchors = {node.id: since, **scope.timeout_anchors}
         since = scope.timeout_anchors[node.id]
@@ -39,7 +41,7 @@ def _due(turn: Turn, watcher: Token, scope: Scope, node: TimeoutSpec) -> datetim
     return since + span if span else since
 
 
-def fire(turn: Turn, watcher: Token) -> None:
+def fire(turn: Turn, watcher: TokenState) -> None:
     if watcher.anchor is not None:
         _spend_anchor(turn.tree.scope(watcher), watcher)
     if not _rearm(turn, watcher):
@@ -47,7 +49,7 @@ def fire(turn: Turn, watcher: Token) -> None:
     watching.spring(turn, watcher)
 
 
-def _rearm(turn: Turn, watcher: Token) -> bool:
+def _rearm(turn: Turn, watcher: TokenState) -> bool:
     """Keep to the schedule. Repeats missed in an outage all count, though they fire as one."""
     if not (every := watcher.period) or watcher.due_at is None:
         return False
@@ -57,7 +59,7 @@ def _rearm(turn: Turn, watcher: Token) -> bool:
     return bool(watcher.most_repeats is None or watcher.repeats < watcher.most_repeats)
 
 
-def _spend_anchor(scope: Scope, watcher: Token) -> None:
+def _spend_anchor(scope: Scope, watcher: TokenState) -> None:
     """Keep a timeout that spans a loop from firing again as soon as the loop comes back."""
     anchors = {id: at for id, at in scope.timeout_anchors.items() if id != watcher.node}
     scope.timeout_anchors = anchors

@@ -5,21 +5,21 @@ from datetime import datetime, timedelta
 from orchestra.graph.specs import TimerSpec
 from orchestra.kernel import routing
 from orchestra.kernel.evaluation import time_of
-from orchestra.kernel.state import Token
+from orchestra.kernel.state import TokenState
 from orchestra.kernel.turn import Turn
 from orchestra.kernel.vocabulary import TokenStatus, Wait
 
 
-def start(turn: Turn, token: Token, node: TimerSpec) -> None:
+def start(turn: Turn, token: TokenState, node: TimerSpec) -> None:
     due = time_of(turn, token, node.until) if node.until else turn.now + (node.after or timedelta())
     park(turn, token, due)
 
 
-def park(turn: Turn, token: Token, due: datetime) -> None:
+def park(turn: Turn, token: TokenState, due: datetime) -> None:
     token.wait(TokenStatus.PARKED, Wait.TIMER, due)
     if due < turn.now:  # That is no wait, so a loop through it can be endless.
         token.streak = turn.streaks[token.cluster]
 
 
-def fire(turn: Turn, token: Token) -> None:
+def fire(turn: Turn, token: TokenState) -> None:
     routing.finish(turn, token)

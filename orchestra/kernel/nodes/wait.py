@@ -6,18 +6,18 @@ from typing import Any
 from orchestra.exceptions import InvalidInput
 from orchestra.graph.specs import WaitSpec
 from orchestra.kernel import routing
-from orchestra.kernel.state import Token
+from orchestra.kernel.state import TokenState
 from orchestra.kernel.turn import Turn
 from orchestra.kernel.vocabulary import TokenStatus, Wait
 from orchestra.values.mistakes import show, suggest
 
 
-def start(turn: Turn, token: Token, node: WaitSpec) -> None:
+def start(turn: Turn, token: TokenState, node: WaitSpec) -> None:
     token.wait(TokenStatus.PARKED, Wait.SIGNAL)
     token.outcomes = list(node.outcomes)
 
 
-def answer(turn: Turn, token: Token, outcome: str | None, result: Any) -> None:
+def answer(turn: Turn, token: TokenState, outcome: str | None, result: Any) -> None:
     token.locals = {**token.locals, "outcome": outcome}
     routing.finish(turn, token, result)
 

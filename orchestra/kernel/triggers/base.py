@@ -10,9 +10,9 @@ from orchestra.exceptions import Conflict, OrchestraError
 from orchestra.kernel import clocks, loop
 from orchestra.kernel.delta import ENGINE, Author, Delta
 from orchestra.kernel.host import Fault, Host
-from orchestra.kernel.state import Run, Token
+from orchestra.kernel.state import InstanceState, TokenState
 from orchestra.kernel.turn import Turn
-from orchestra.kernel.vocabulary import EventKind, RunStatus, TokenStatus
+from orchestra.kernel.vocabulary import EventKind, InstanceStatus, TokenStatus
 
 
 class Blocked(Conflict):
@@ -29,10 +29,10 @@ class Trigger(ABC):
     by: Author = ENGINE
 
     def __call__(self, turn: Turn) -> None:
-        run = turn.tree.run(self.instance_id)
-        self.admit(turn, run)
+        instance = turn.tree.instance(self.instance_id)
+        self.admit(turn, instance)
         try:
-            self.apply(turn, run)
+            self.apply(turn, instance)
         except Fault as fault:
             raise Blocked(fault.message) from None
 
@@ -41,31 +41,31 @@ class Trigger(ABC):
         try:
             self(turn)
         except OrchestraError as error:
-            run = turn.tree.run(self.instance_id)
-            turn.record(run, EventKind.REQUEST_REFUSED, self.by, message=str(error))
+            instance = turn.tree.instance(self.instance_id)
+            turn.record(instance, EventKind.REQUEST_REFUSED, self.by, message=str(error))
 
     # Whether it may act on a suspended instance.
     while_suspended: ClassVar[bool] = True
 
-    def admit(self, turn: Turn, run: Run) -> None:
-        if late := overdue_in_line(turn, run):
+    def admit(self, turn: Turn, instance: InstanceState) -> None:
+        if late := overdue_in_line(turn, instance):
             raise Overdue(f"{name_of(late[0])} is past its deadline.")
-        if run.status is RunStatus.SUSPENDED and not self.while_suspended:
-            raise Blocked(f"{name_of(run)} is suspended.")
-        if not run.live:
-            raise Conflict(f"{name_of(run)} has finished: it is {run.status}.")
+        if instance.status is InstanceStatus.SUSPENDED and not self.while_suspended:
+            raise Blocked(f"{name_of(instance)} is suspended.")
+        if not instance.live:
+            raise Conflict(f"{name_of(instance)} has finished: it is {instance.status}.")
 
     @abstractmethod
-    def apply(self, turn: Turn, run: Run) -> None: ...
+    def apply(self, turn: Turn, instance: InstanceState) -> None: ...
 
 
 @dataclass(frozen=True, kw_only=True)
 class TokenTrigger(Trigger):
     token_id: UUID
 
-    def token(self, turn: Turn, run: Run) -> Token:
-        if (token := turn.tree.token(run, self.token_id)) is None:
-            raise Conflict(f"{name_of(run)} has moved on: the token is no longer there.")
+    def token(self, turn: Turn, instance: InstanceState) -> TokenState:
+        if (token := turn.tree.token(instance, self.token_id)) is None:
+            raise Conflict(f"{name_of(instance)} has moved on: the token is no longer there.")
         return token
 
 
@@ -77,17 +77,17 @@ def decide(host: Host, trigger: Trigger, now: datetime, budget: int | None = Non
         holds_work = token.status is TokenStatus.ACTIVE and turn.streaks[token.cluster]
         if holds_work and turn.visits >= turn.budget:  # It may be a loop around that work.
             token.streak = turn.streaks[token.cluster]
-        token.paused = token.live and token.run.status is RunStatus.SUSPENDED
+        token.paused = token.live and token.instance.status is InstanceStatus.SUSPENDED
     return turn.delta
 
 
-def overdue_in_line(turn: Turn, run: Run) -> list[Run]:
+def overdue_in_line(turn: Turn, instance: InstanceState) -> list[InstanceState]:
     """List those of an instance and its ancestors that are past a deadline, from the root down."""
-    line = [run]
+    line = [instance]
     while parent_id := line[-1].parent_id:
-        line.append(turn.tree.run(parent_id))
+        line.append(turn.tree.instance(parent_id))
     return [one for one in reversed(line) if one.live and clocks.overdue(one, turn.now)]
 
 
-def name_of(run: Run) -> str:
-    return f"Instance {run.id} of {run.workflow!r}"
+def name_of(instance: InstanceState) -> str:
+    return f"Instance {instance.id} of {instance.workflow!r}"

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from orchestra.exceptions import Conflict
 from orchestra.kernel.host import Where
-from orchestra.kernel.state import Run, Token
+from orchestra.kernel.state import InstanceState, TokenState
 from orchestra.kernel.triggers.base import Trigger
 from orchestra.kernel.triggers.jobs import JobTrigger
 from orchestra.kernel.turn import Turn
@@ -15,12 +15,12 @@ from orchestra.kernel.vocabulary import STAGES, Role, TokenStatus, Wait
 class Continue(JobTrigger):
     """A worker has claimed one."""
 
-    def apply(self, turn: Turn, run: Run) -> None:
+    def apply(self, turn: Turn, instance: InstanceState) -> None:
         turn.tree.whole_clusters = True
-        tokens = [self.token(turn, run)]
-        if tokens[0].has(Token.streak):
+        tokens = [self.token(turn, instance)]
+        if tokens[0].has(TokenState.streak):
             # The turn ran out of visits, so it may have left thousands. One turn takes them all.
-            tokens += handed_over(turn, run)
+            tokens += handed_over(turn, instance)
         take_on(turn, tokens)
 
 
@@ -28,23 +28,25 @@ class Continue(JobTrigger):
 class FirstTurn(Trigger):
     """The thread that admitted an instance takes its first turn, unless a worker is there first."""
 
-    def apply(self, turn: Turn, run: Run) -> None:
-        if not (tokens := handed_over(turn, run)):
+    def apply(self, turn: Turn, instance: InstanceState) -> None:
+        if not (tokens := handed_over(turn, instance)):
             raise Conflict("A worker has the first turn.")
         take_on(turn, tokens)
 
 
-def handed_over(turn: Turn, run: Run) -> list[Token]:
+def handed_over(turn: Turn, instance: InstanceState) -> list[TokenState]:
     """Load the tokens that earlier turns left ready, out of any worker's reach."""
     ready = [TokenStatus.READY]
     where = Where(statuses=ready, waits_for=STAGES, due_by=turn.now, limit=turn.budget, lock=True)
-    tokens = [token for token in turn.tree.load(run, where) if token.status is TokenStatus.READY]
+    tokens = [
+        token for token in turn.tree.load(instance, where) if token.status is TokenStatus.READY
+    ]
     alone = (Role.ITEM, Wait.START)  # An item that has not begun is all that its cluster has.
-    turn.tree.load_clusters(run, {t.cluster for t in tokens if (t.role, t.waits_for) != alone})
+    turn.tree.load_clusters(instance, {t.cluster for t in tokens if (t.role, t.waits_for) != alone})
     return tokens
 
 
-def take_on(turn: Turn, tokens: list[Token]) -> None:
+def take_on(turn: Turn, tokens: list[TokenState]) -> None:
     for token in sorted(tokens, key=lambda token: token.id, reverse=True):
         turn.take_streak(token)
         turn.push(token, token.waits_for)

@@ -8,7 +8,7 @@ from orchestra.graph.specs import RaceSpec
 from orchestra.kernel import closing, compensation, dropping, incidents, joins, teardown, variables
 from orchestra.kernel.host import Fault
 from orchestra.kernel.rounds import open_rounds
-from orchestra.kernel.state import Run, Token
+from orchestra.kernel.state import InstanceState, TokenState
 from orchestra.kernel.triggers.base import TokenTrigger
 from orchestra.kernel.turn import Turn
 from orchestra.kernel.vocabulary import (
@@ -27,25 +27,25 @@ class Repair(TokenTrigger):
     action: Resolution
     variables: Variables = field(default_factory=dict)
 
-    def apply(self, turn: Turn, run: Run) -> None:
-        token = turn.tree.token(run, self.token_id)
+    def apply(self, turn: Turn, instance: InstanceState) -> None:
+        token = turn.tree.token(instance, self.token_id)
         if token is None or token.incident_id != self.incident_id:
             raise Conflict("The incident has been resolved already.")
         self._set_variables(turn, token)
         incidents.resolve(turn, token, self.action, self.by)
         if self.action is Resolution.FAIL:
-            closing.fail(turn, run, self.by, at=token.node)
+            closing.fail(turn, instance, self.by, at=token.node)
             return
         try:
             _ACTIONS[self.action](turn, token)
         except Fault as fault:
             incidents.halt(turn, token, fault)
 
-    def _set_variables(self, turn: Turn, token: Token) -> None:
+    def _set_variables(self, turn: Turn, token: TokenState) -> None:
         """Set each where the token will read it: a branch variable would hide the instance's."""
         own = {k: v for k, v in self.variables.items() if k in token.locals or k == "outcome"}
         shared = {name: value for name, value in self.variables.items() if name not in own}
-        variables.assign(turn, token.run, shared)
+        variables.assign(turn, token.instance, shared)
         if self.variables:
             token.locals = {**token.locals, **own}
             turn.record(token, EventKind.VARIABLES_SET, self.by, variables=self.variables)
@@ -57,15 +57,15 @@ class RetryAfterDeploy(Repair):
 
     action: Resolution = Resolution.RETRY
 
-    def apply(self, turn: Turn, run: Run) -> None:
-        token = self.token(turn, run)
+    def apply(self, turn: Turn, instance: InstanceState) -> None:
+        token = self.token(turn, instance)
         stage = token.waits_for
-        super().apply(turn, run)
+        super().apply(turn, instance)
         token.retried_after_deploy_at = stage
 
 
-def _skip(turn: Turn, token: Token) -> None:
-    if token.waits_for is Wait.ARRIVAL and turn.graph(token.run).merges(token.node):
+def _skip(turn: Turn, token: TokenState) -> None:
+    if token.waits_for is Wait.ARRIVAL and turn.graph(token.instance).merges(token.node):
         token.wait(TokenStatus.JOINING, Wait.JOIN)  # It comes to the join, and counts for nothing.
         turn.stir(turn.tree.scope(token))
     elif token.waits_for is Wait.JOIN:
@@ -75,12 +75,12 @@ def _skip(turn: Turn, token: Token) -> None:
     else:
         work_done = token.waits_for in (Wait.RESULT, Wait.ROUTE)
         if not work_done and compensation.is_undoing(turn, token):
-            compensation.spoil(token.run)
+            compensation.spoil(token.instance)
         if compensation.in_doubt(token):
             compensation.owe(turn, token, None)
         del token.debts_left
         if token.items_unfinished:
-            turn.tree.load_all(token.run)
+            turn.tree.load_all(token.instance)
         teardown.withdraw(turn, turn.tree.under(token))
         if token.role is Role.ITEM:
             token.skipped = True

@@ -7,10 +7,16 @@ from datetime import timedelta
 from orchestra.exceptions import Conflict, NotFound
 from orchestra.kernel import clocks, closing, incidents, loop, redrive, variables
 from orchestra.kernel.host import Fault
-from orchestra.kernel.state import LanePlace, Run
+from orchestra.kernel.state import InstanceState, LanePlace
 from orchestra.kernel.triggers.base import Trigger, name_of, overdue_in_line
 from orchestra.kernel.turn import Turn
-from orchestra.kernel.vocabulary import CleanupOutcome, EventKind, IncidentKind, Role, RunStatus
+from orchestra.kernel.vocabulary import (
+    CleanupOutcome,
+    EventKind,
+    IncidentKind,
+    InstanceStatus,
+    Role,
+)
 from orchestra.values import Variables
 
 
@@ -18,28 +24,28 @@ from orchestra.values import Variables
 class Start(Trigger):
     defer: bool = False
 
-    def admit(self, turn: Turn, run: Run) -> None:
+    def admit(self, turn: Turn, instance: InstanceState) -> None:
         """A new instance is past no deadline that its next turn or a sweep will not see to."""
 
-    def apply(self, turn: Turn, run: Run) -> None:
-        turn.tree.add_run(run)
-        about = {"redrives": run.predecessor_id} if run.predecessor_id else {}
-        turn.record(run, EventKind.STARTED, self.by, **about)
-        if run.status is not RunStatus.QUEUED:
-            _launch(turn, run, defer=self.defer)
+    def apply(self, turn: Turn, instance: InstanceState) -> None:
+        turn.tree.add_instance(instance)
+        about = {"redrives": instance.predecessor_id} if instance.predecessor_id else {}
+        turn.record(instance, EventKind.STARTED, self.by, **about)
+        if instance.status is not InstanceStatus.QUEUED:
+            _launch(turn, instance, defer=self.defer)
 
 
 @dataclass(frozen=True, kw_only=True)
 class Admit(Trigger):
     """Let an instance out of its lane's queue. No user code runs under the lane's lock."""
 
-    def apply(self, turn: Turn, run: Run) -> None:
-        if run.status is not RunStatus.QUEUED:
-            raise Conflict(f"{name_of(run)} has left the queue.")
-        run.status = RunStatus.RUNNING
-        turn.tree.add_run(run)
-        turn.record(run, EventKind.ADMITTED)
-        _launch(turn, run, defer=True)
+    def apply(self, turn: Turn, instance: InstanceState) -> None:
+        if instance.status is not InstanceStatus.QUEUED:
+            raise Conflict(f"{name_of(instance)} has left the queue.")
+        instance.status = InstanceStatus.RUNNING
+        turn.tree.add_instance(instance)
+        turn.record(instance, EventKind.ADMITTED)
+        _launch(turn, instance, defer=True)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -48,20 +54,24 @@ class ChangeLane(Admit):
 
     lane: LanePlace | None
 
-    def apply(self, turn: Turn, run: Run) -> None:
-        run.put_in_lane(self.lane)
-        if self.lane is None and run.status is RunStatus.QUEUED:
-            super().apply(turn, run)
+    def apply(self, turn: Turn, instance: InstanceState) -> None:
+        instance.put_in_lane(self.lane)
+        if self.lane is None and instance.status is InstanceStatus.QUEUED:
+            super().apply(turn, instance)
 
 
-def _launch(turn: Turn, run: Run, *, defer: bool) -> None:
-    clocks.start(run, turn.now)
+def _launch(turn: Turn, instance: InstanceState, *, defer: bool) -> None:
+    clocks.start(instance, turn.now)
     try:
-        tokens = redrive.restore(turn, run) if run.predecessor_id else [turn.spawn(run, run.entry)]
+        tokens = (
+            redrive.restore(turn, instance)
+            if instance.predecessor_id
+            else [turn.spawn(instance, instance.entry)]
+        )
     except NotFound:
         message = "The instance that this one redrives has been deleted. Retry starts it afresh."
         fault = Fault(kind=IncidentKind.STALLED, message=message)
-        incidents.halt(turn, turn.spawn(run, run.entry), fault)
+        incidents.halt(turn, turn.spawn(instance, instance.entry), fault)
         return
     for token in reversed(tokens):
         if defer:
@@ -74,9 +84,9 @@ def _launch(turn: Turn, run: Run, *, defer: bool) -> None:
 class SetVariables(Trigger):
     variables: Variables
 
-    def apply(self, turn: Turn, run: Run) -> None:
-        variables.assign(turn, run, self.variables)
-        turn.record(run, EventKind.VARIABLES_SET, self.by, variables=self.variables)
+    def apply(self, turn: Turn, instance: InstanceState) -> None:
+        variables.assign(turn, instance, self.variables)
+        turn.record(instance, EventKind.VARIABLES_SET, self.by, variables=self.variables)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -84,34 +94,41 @@ class Cancel(Trigger):
     within: timedelta | None = None
     only_at: Collection[str] | None = None
 
-    def apply(self, turn: Turn, run: Run) -> None:
+    def apply(self, turn: Turn, instance: InstanceState) -> None:
         if self.only_at is not None:
-            places = {t.node for t in turn.tree.load_all(run) if t.role is not Role.WATCHER}
+            places = {t.node for t in turn.tree.load_all(instance) if t.role is not Role.WATCHER}
             if places.isdisjoint(self.only_at):
-                raise Conflict(f"{name_of(run)} is at {sorted(places)}, not {list(self.only_at)}.")
-        if run.was_stopped:
-            turn.record(run, EventKind.CANCEL_REQUESTED, self.by, already_closing=run.closing_cause)
+                raise Conflict(
+                    f"{name_of(instance)} is at {sorted(places)}, not {list(self.only_at)}."
+                )
+        if instance.was_stopped:
+            turn.record(
+                instance,
+                EventKind.CANCEL_REQUESTED,
+                self.by,
+                already_closing=instance.closing_cause,
+            )
             return
-        turn.record(run, EventKind.CANCEL_REQUESTED, self.by)
+        turn.record(instance, EventKind.CANCEL_REQUESTED, self.by)
         limit = turn.now + self.within if self.within else None
-        closing.stop(turn, run, RunStatus.CANCELLED, self.by, limit)
+        closing.stop(turn, instance, InstanceStatus.CANCELLED, self.by, limit)
 
 
 @dataclass(frozen=True, kw_only=True)
 class Terminate(Trigger):
-    def apply(self, turn: Turn, run: Run) -> None:
-        closing.close(turn, run, RunStatus.TERMINATED, self.by, CleanupOutcome.PREEMPTED)
+    def apply(self, turn: Turn, instance: InstanceState) -> None:
+        closing.close(turn, instance, InstanceStatus.TERMINATED, self.by, CleanupOutcome.PREEMPTED)
 
 
 @dataclass(frozen=True, kw_only=True)
 class Enforce(Trigger):
     """Make the deadlines that have passed take effect, on an instance and its ancestors."""
 
-    def admit(self, turn: Turn, run: Run) -> None:
-        if not overdue_in_line(turn, run):
+    def admit(self, turn: Turn, instance: InstanceState) -> None:
+        if not overdue_in_line(turn, instance):
             raise Conflict("No deadline has passed.")
 
-    def apply(self, turn: Turn, run: Run) -> None:
-        while late := overdue_in_line(turn, run):
+    def apply(self, turn: Turn, instance: InstanceState) -> None:
+        while late := overdue_in_line(turn, instance):
             closing.enforce(turn, late[0])
             loop.drain(turn)

@@ -10,7 +10,7 @@ from orchestra.graph.specs import StepSpec
 from orchestra.kernel import compensation, incidents
 from orchestra.kernel.host import Fault, Success, Where
 from orchestra.kernel.nodes import step
-from orchestra.kernel.state import Run, Token
+from orchestra.kernel.state import InstanceState, TokenState
 from orchestra.kernel.triggers.base import TokenTrigger, Trigger
 from orchestra.kernel.triggers.instances import Enforce
 from orchestra.kernel.turn import Turn
@@ -23,20 +23,20 @@ MAX_LAPSES = 3
 class JobTrigger(TokenTrigger):
     fence: int
 
-    def admit(self, turn: Turn, run: Run) -> None:
-        if run.live:  # A job may outlast its instance.
-            super().admit(turn, run)
+    def admit(self, turn: Turn, instance: InstanceState) -> None:
+        if instance.live:  # A job may outlast its instance.
+            super().admit(turn, instance)
 
-    def token(self, turn: Turn, run: Run) -> Token:
+    def token(self, turn: Turn, instance: InstanceState) -> TokenState:
         """Find the token while this lease is on it, even if it has been withdrawn since."""
         withdrawn = Where(ids=[self.token_id], statuses=[TokenStatus.CANCELLED])
-        token = turn.tree.token(run, self.token_id) or next(
-            iter(turn.tree.load(run, withdrawn)), None
+        token = turn.tree.token(instance, self.token_id) or next(
+            iter(turn.tree.load(instance, withdrawn)), None
         )
         leased = token and (token.status is TokenStatus.RUNNING if token.live else token.due_at)
         if not token or not leased or token.fence != self.fence:
             raise Conflict("The lease is over.")
-        if token.live and not run.live and token.role is not Role.ABANDONED:
+        if token.live and not instance.live and token.role is not Role.ABANDONED:
             raise Conflict("The instance has finished.")
         return token
 
@@ -48,8 +48,8 @@ class Report(JobTrigger):
     outcome: Success | Fault
     requests: tuple[Trigger, ...] = ()  # Verbs that the step called on its own family.
 
-    def apply(self, turn: Turn, run: Run) -> None:
-        if _conclude(turn, self.token(turn, run), self.outcome):
+    def apply(self, turn: Turn, instance: InstanceState) -> None:
+        if _conclude(turn, self.token(turn, instance), self.outcome):
             turn.host.requests.extend(request.as_request for request in self.requests)
 
 
@@ -57,26 +57,26 @@ class Report(JobTrigger):
 class Decline(JobTrigger):
     """A worker found the step withdrawn, or a deadline passed, before it began."""
 
-    def admit(self, turn: Turn, run: Run) -> None:
+    def admit(self, turn: Turn, instance: InstanceState) -> None:
         pass
 
-    def apply(self, turn: Turn, run: Run) -> None:
-        token = self.token(turn, run)
+    def apply(self, turn: Turn, instance: InstanceState) -> None:
+        token = self.token(turn, instance)
         if not token.live:
             _conclude_quietly(turn, token, None)
             return
         token.attempts -= 1
         token.wait(TokenStatus.READY, Wait.WORKER, turn.now)
         compensation.acquit(token)
-        Enforce(instance_id=run.id).apply(turn, run)
+        Enforce(instance_id=instance.id).apply(turn, instance)
 
 
 @dataclass(frozen=True, kw_only=True)
 class Leave(JobTrigger):
     """A worker has claimed a job of a version that is just being rolled out, and is behind."""
 
-    def apply(self, turn: Turn, run: Run) -> None:
-        token = self.token(turn, run)
+    def apply(self, turn: Turn, instance: InstanceState) -> None:
+        token = self.token(turn, instance)
         message = "No worker with the code of this instance's version has taken the job."
         fault = Fault(kind=IncidentKind.DEPLOYMENT, message=message)
         if token.waits_for is Wait.WORKER:
@@ -92,11 +92,11 @@ class Acquire(JobTrigger):
     kind: str
     key: str
 
-    def apply(self, turn: Turn, run: Run) -> None:
-        token = self.token(turn, run)
+    def apply(self, turn: Turn, instance: InstanceState) -> None:
+        token = self.token(turn, instance)
         if not token.live or token.role is Role.ABANDONED:
             raise Conflict("The step has been withdrawn, and may acquire nothing more.")
-        run.resource_lineage = run.resource_lineage or run.id
+        instance.resource_lineage = instance.resource_lineage or instance.id
         turn.record(token, EventKind.RESOURCE_RECORDED, resource=self.kind, key=self.key)
 
 
@@ -107,9 +107,9 @@ class Lapse(JobTrigger):
     expiry: datetime
     grace: timedelta | None = None  # How long it must stay so after it is first noticed.
 
-    def apply(self, turn: Turn, run: Run) -> None:
-        token = self.token(turn, run)
-        turn.tree.load(run, Where(ids=[token.id], statuses=[token.status], lock=True))
+    def apply(self, turn: Turn, instance: InstanceState) -> None:
+        token = self.token(turn, instance)
+        turn.tree.load(instance, Where(ids=[token.id], statuses=[token.status], lock=True))
         if token.due_at != self.expiry:
             raise Conflict(f"The lease on {token.node!r} has been extended.")
         if self.grace:
@@ -130,7 +130,7 @@ class Lapse(JobTrigger):
         incidents.halt(turn, token, fault)
 
 
-def _conclude(turn: Turn, token: Token, outcome: Success | Fault) -> bool:
+def _conclude(turn: Turn, token: TokenState, outcome: Success | Fault) -> bool:
     """Say whether the step succeeded, and its result was taken."""
     if not token.live or token.role is Role.ABANDONED:
         _conclude_quietly(turn, token, outcome)
@@ -158,7 +158,7 @@ def _conclude(turn: Turn, token: Token, outcome: Success | Fault) -> bool:
     return True
 
 
-def _conclude_quietly(turn: Turn, token: Token, outcome: Success | Fault | None) -> None:
+def _conclude_quietly(turn: Turn, token: TokenState, outcome: Success | Fault | None) -> None:
     """Take the report of a step that is no longer wanted. With no outcome, it never began."""
     undeployed = isinstance(outcome, Fault) and outcome.kind is IncidentKind.DEPLOYMENT
     if token.debt and (outcome is None or undeployed):
@@ -168,6 +168,6 @@ def _conclude_quietly(turn: Turn, token: Token, outcome: Success | Fault | None)
         with suppress(InvalidInput):
             token.result_to_undo = values.clean(outcome.result, "result")
     turn.tree.remove(token, TokenStatus.CONSUMED if token.live else token.status)
-    if token.run.live:
-        turn.tree.load_clusters(token.run, [token.run.cluster])
-        turn.stir(token.run)
+    if token.instance.live:
+        turn.tree.load_clusters(token.instance, [token.instance.cluster])
+        turn.stir(token.instance)

@@ -13,11 +13,11 @@ from orchestra.graph.specs import CompensateSpec
 from orchestra.kernel import compensation, incidents, joins, routing, teardown, variables
 from orchestra.kernel.host import Fault, Where
 from orchestra.kernel.nodes import ARM
-from orchestra.kernel.state import Run, Scope, Token
+from orchestra.kernel.state import InstanceState, Scope, TokenState
 from orchestra.kernel.triggers.base import Trigger, name_of
 from orchestra.kernel.triggers.refreshing import Holder, Refresher, refusal
 from orchestra.kernel.turn import Turn
-from orchestra.kernel.vocabulary import EventKind, Resolution, Role, RunStatus, Wait
+from orchestra.kernel.vocabulary import EventKind, InstanceStatus, Resolution, Role, Wait
 from orchestra.values.mistakes import suggest
 
 _UNARMED = (Wait.ARRIVAL, Wait.ARMING, Wait.JOIN, Wait.RESULT, Wait.ROUTE)
@@ -35,32 +35,34 @@ class Migrate(Trigger):
     holders: Mapping[UUID, Holder]
     dry_run: bool = False
 
-    def apply(self, turn: Turn, run: Run) -> None:
-        if run.status is RunStatus.CLOSING:
-            raise Conflict(f"{name_of(run)} is cleaning up.")
-        if run.version_id == self.to.version:
-            raise Conflict(f"{name_of(run)} is on that version already.")
-        if run.status is RunStatus.QUEUED and run.predecessor_id:
+    def apply(self, turn: Turn, instance: InstanceState) -> None:
+        if instance.status is InstanceStatus.CLOSING:
+            raise Conflict(f"{name_of(instance)} is cleaning up.")
+        if instance.version_id == self.to.version:
+            raise Conflict(f"{name_of(instance)} is on that version already.")
+        if instance.status is InstanceStatus.QUEUED and instance.predecessor_id:
             raise InvalidInput(
-                f"{name_of(run)} redrives another, and takes over its tokens when it leaves the "
-                "queue. Migrate it then."
+                f"{name_of(instance)} redrives another, and takes over its tokens when it leaves "
+                "the queue. Migrate it then."
             )
-        turn.tree.load(run, Where(lock=True))
-        tokens = turn.tree.load_all(run)
-        debtors = turn.tree.debtors(run) if run.last_debt else []
-        old, refresh = turn.graph(run), Refresher(turn, dict(self.holders))
+        turn.tree.load(instance, Where(lock=True))
+        tokens = turn.tree.load_all(instance)
+        debtors = turn.tree.debtors(instance) if instance.last_debt else []
+        old, refresh = turn.graph(instance), Refresher(turn, dict(self.holders))
         plan = _Plan(turn, old, self.to, Renaming(old, self.to, self.mapping), refresh)
-        variables.assign(turn, run, self.to.document.options.initial_variables() | run.variables)
-        run.version_id = self.to.version
-        refresh.instance(run, old.document.options, self.to.document.options)
-        plan.move_instance(run, tokens)
+        variables.assign(
+            turn, instance, self.to.document.options.initial_variables() | instance.variables
+        )
+        instance.version_id = self.to.version
+        refresh.instance(instance, old.document.options, self.to.document.options)
+        plan.move_instance(instance, tokens)
         for token in dict.fromkeys([*tokens, *debtors]):
             if token.role is not Role.WATCHER and (token.live or token.debt):
                 plan.move(token)
         if self.dry_run:
             raise Rehearsed
         turn.record(
-            run, EventKind.MIGRATED, self.by, number=self.number, mapping=dict(self.mapping)
+            instance, EventKind.MIGRATED, self.by, number=self.number, mapping=dict(self.mapping)
         )
 
 
@@ -72,16 +74,16 @@ class _Plan:
     name: Renaming
     refresh: Refresher
 
-    def move_instance(self, run: Run, tokens: list[Token]) -> None:
-        self._rename_notes(run)
-        entry = self.name(run.entry)
-        run.entry = entry if entry in self.new.entries else self.new.first
-        run.end_node = self.name(run.end_node)
-        self.turn.changed[run.id] = run
+    def move_instance(self, instance: InstanceState, tokens: list[TokenState]) -> None:
+        self._rename_notes(instance)
+        entry = self.name(instance.entry)
+        instance.entry = entry if entry in self.new.entries else self.new.first
+        instance.end_node = self.name(instance.end_node)
+        self.turn.changed[instance.id] = instance
         if tokens and not any(self._is_unopened(token) for token in tokens if not token.parent_id):
-            self._rearm(run, BEGIN, BEGIN)
+            self._rearm(instance, BEGIN, BEGIN)
 
-    def move(self, token: Token) -> None:
+    def move(self, token: TokenState) -> None:
         was, now = self.old.nodes[token.node], self._place(token)
         self._rename(token, now)
         del token.undo_branch
@@ -94,7 +96,7 @@ class _Plan:
         except Fault as fault:
             raise refusal(was, f"something that cannot be worked out. {fault.message}") from None
 
-    def _reconnect(self, token: Token, was: specs.NodeSpec, now: specs.NodeSpec) -> None:
+    def _reconnect(self, token: TokenState, was: specs.NodeSpec, now: specs.NodeSpec) -> None:
         opened = next(self.turn.tree.children(token, Role.BRANCH), None)
         if was.traits.is_scope and opened and not self._is_unopened(opened):
             self._rearm(token, begin_of(was.id), begin_of(now.id))
@@ -106,34 +108,34 @@ class _Plan:
         if token.waits_for is Wait.RACE:
             self._change_rivals(token, was, now)
 
-    def _is_unopened(self, token: Token) -> bool:
+    def _is_unopened(self, token: TokenState) -> bool:
         """Say whether the token is at a beginning, whose boundaries it has yet to arm."""
         at_beginning = self.old.nodes[token.node].traits.is_beginning
         return at_beginning and token.waits_for in (Wait.ARRIVAL, Wait.ARMING)
 
-    def _rename(self, token: Token, now: specs.NodeSpec) -> None:
+    def _rename(self, token: TokenState, now: specs.NodeSpec) -> None:
         token.node = now.id
         self._rename_notes(token)
         if incident := token.incident_id:
             self.turn.delta.incidents.move(incident, token, "", node=now.id)
 
-    def _rename_notes(self, holder: Run | Token) -> None:
-        if holder.has(Token.timeout_anchors):
+    def _rename_notes(self, holder: InstanceState | TokenState) -> None:
+        if holder.has(TokenState.timeout_anchors):
             holder.timeout_anchors = {
                 self.name(id): at for id, at in holder.timeout_anchors.items()
             }
-        if holder.has(Token.spent_timeouts):
+        if holder.has(TokenState.spent_timeouts):
             holder.spent_timeouts = [self.name(id) for id in holder.spent_timeouts]
-        if isinstance(holder, Token) and holder.late_for:
+        if isinstance(holder, TokenState) and holder.late_for:
             holder.late_for = self._renamed(holder.late_for)
-        if isinstance(holder, Token) and holder.undoing:
+        if isinstance(holder, TokenState) and holder.undoing:
             holder.undoing = self._renamed(holder.undoing)
 
     def _renamed(self, by_node: dict[str, UUID]) -> dict[str, UUID]:
         renamed = {self.name(id): value for id, value in by_node.items()}
         return {id: value for id, value in renamed.items() if id in self.new.nodes}
 
-    def _place(self, token: Token) -> specs.NodeSpec:
+    def _place(self, token: TokenState) -> specs.NodeSpec:
         was, now = self.old.nodes[token.node], self.new.nodes.get(self.name(token.node))
         if now is None:
             raise refusal(was, f"no such node. Map it. {suggest(was.id, self.new.nodes)}")
@@ -149,7 +151,7 @@ class _Plan:
             raise refusal(was, f"something else for {now.id!r} to undo, which has begun.")
         return now
 
-    def _reroute(self, token: Token, was: specs.NodeSpec, now: specs.NodeSpec) -> None:
+    def _reroute(self, token: TokenState, was: specs.NodeSpec, now: specs.NodeSpec) -> None:
         came = next((flow for flow in self.old.incoming[was.id] if flow.id == token.flow), None)
         source = came and (self.name(came.source), came.ordinal)
         flows = [
@@ -169,7 +171,7 @@ class _Plan:
             token.counts_for_quorum = joins.counts(self.turn, token, now.quorum)
         self.turn.stir(self.turn.tree.scope(token))
 
-    def _change_rivals(self, race: Token, was: specs.NodeSpec, now: specs.NodeSpec) -> None:
+    def _change_rivals(self, race: TokenState, was: specs.NodeSpec, now: specs.NodeSpec) -> None:
         """Start the rivals that are new, and withdraw those that no longer take part."""
         before = {self.name(flow.target) for flow in self.old.outgoing[was.id]}
         flows = self.new.outgoing[now.id]

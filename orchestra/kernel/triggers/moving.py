@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from orchestra.exceptions import InvalidInput
 from orchestra.graph.graph import Graph
 from orchestra.kernel import compensation, teardown
-from orchestra.kernel.state import Run, Scope, Token
+from orchestra.kernel.state import InstanceState, Scope, TokenState
 from orchestra.kernel.triggers.base import TokenTrigger
 from orchestra.kernel.turn import Turn
 from orchestra.kernel.vocabulary import EventKind, Role, Wait
@@ -24,31 +24,31 @@ def destinations(graph: Graph, node: str) -> list[str]:
 class Move(TokenTrigger):
     to: str
 
-    def apply(self, turn: Turn, run: Run) -> None:
-        token = self.token(turn, run)
+    def apply(self, turn: Turn, instance: InstanceState) -> None:
+        token = self.token(turn, instance)
         if token.role in (Role.WATCHER, Role.ITEM):
             raise InvalidInput(
                 f"That is a timeout, a listener or an item. Move its parent, {token.parent_id}."
             )
         if token.detached or token.compensates or token.role is Role.ABANDONED:
             raise InvalidInput(f"That token only finishes its work at {token.node!r}, and ends.")
-        if self.to not in (known := destinations(turn.graph(run), token.node)):
+        if self.to not in (known := destinations(turn.graph(instance), token.node)):
             raise InvalidInput(
-                f"{run.workflow}: {show(self.to)} is no node in the scope of {token.node!r}. "
+                f"{instance.workflow}: {show(self.to)} is no node in the scope of {token.node!r}. "
                 + suggest(self.to, known)
             )
         turn.record(token, EventKind.TOKEN_MOVED, self.by, to=self.to)
         if token.undoing:  # Nothing tells whether the undoing is still done.
-            compensation.spoil(token.run)
+            compensation.spoil(token.instance)
         teardown.win(turn, token)
         scope = turn.tree.scope(token)  # A compensation that has begun is about to leave it.
         teardown.withdraw(turn, [token])
         turn.push(turn.spawn(scope, self.to, like=token, flow=self._way_in(turn, scope, token)))
         turn.stir(scope)
 
-    def _way_in(self, turn: Turn, scope: Scope, token: Token) -> str:
+    def _way_in(self, turn: Turn, scope: Scope, token: TokenState) -> str:
         """At a join, stand in for an empty flow, and by preference for the token's own."""
-        graph = turn.graph(token.run)
+        graph = turn.graph(token.instance)
         if graph.nodes[self.to].join == "each" or not graph.incoming[self.to]:
             return ""
         filled = {

@@ -8,10 +8,17 @@ from orchestra.exceptions import Conflict
 from orchestra.graph.document import BEGIN
 from orchestra.kernel import closing, incidents, teardown
 from orchestra.kernel.host import Fault, Where
-from orchestra.kernel.state import Run, Token
+from orchestra.kernel.state import InstanceState, TokenState
 from orchestra.kernel.triggers.base import Trigger
 from orchestra.kernel.turn import Turn
-from orchestra.kernel.vocabulary import EventKind, IncidentKind, Role, RunStatus, TokenStatus, Wait
+from orchestra.kernel.vocabulary import (
+    EventKind,
+    IncidentKind,
+    InstanceStatus,
+    Role,
+    TokenStatus,
+    Wait,
+)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -23,9 +30,9 @@ class Recover(Trigger):
     stranded: Collection[UUID]
     last_node: str
 
-    def apply(self, turn: Turn, run: Run) -> None:
-        loaded = turn.tree.load(run, Where())
-        rooted = turn.tree.load_all(run)
+    def apply(self, turn: Turn, instance: InstanceState) -> None:
+        loaded = turn.tree.load(instance, Where())
+        rooted = turn.tree.load_all(instance)
         if orphans := set(loaded) - set(rooted):
             teardown.withdraw(turn, [token for token in loaded if token in orphans])
         for token in rooted:
@@ -33,22 +40,24 @@ class Recover(Trigger):
                 _mend(turn, token)
             elif token.waits_for is Wait.JOIN:
                 turn.stir(turn.tree.scope(token))
-        if run.status is RunStatus.CLOSING or (not rooted and closing.has_ended(run)):
-            turn.stir(run)
+        if instance.status is InstanceStatus.CLOSING or (
+            not rooted and closing.has_ended(instance)
+        ):
+            turn.stir(instance)
         elif not rooted:
-            self._stand_in(turn, run)
+            self._stand_in(turn, instance)
 
-    def _stand_in(self, turn: Turn, run: Run) -> None:
+    def _stand_in(self, turn: Turn, instance: InstanceState) -> None:
         """Put a token where the instance was last seen, for an operator to retry, skip or move."""
-        nodes = turn.graph(run).nodes
+        nodes = turn.graph(instance).nodes
         node = nodes.get(self.last_node, nodes[BEGIN])
         while node.scope:
             node = nodes[node.scope]
-        token = turn.spawn(run, node.id, waits_for=Wait.ARMING)
+        token = turn.spawn(instance, node.id, waits_for=Wait.ARMING)
         _stalled(turn, token, "The instance has no token left, and no branch reached its end.")
 
 
-def _mend(turn: Turn, token: Token) -> None:
+def _mend(turn: Turn, token: TokenState) -> None:
     if token.status in (TokenStatus.READY, TokenStatus.RUNNING):
         token.due_at = turn.now
         turn.record(token, EventKind.RECONCILED)
@@ -66,7 +75,7 @@ def _mend(turn: Turn, token: Token) -> None:
         _stalled(turn, token, "What this token was waiting for has gone.")
 
 
-def _stalled(turn: Turn, token: Token, finding: str) -> None:
+def _stalled(turn: Turn, token: TokenState, finding: str) -> None:
     message = f"{finding} Retry runs {token.node!r} again, and Skip moves past it."
     incidents.halt(turn, token, Fault(kind=IncidentKind.STALLED, message=message))
 
@@ -75,13 +84,13 @@ def _stalled(turn: Turn, token: Token, finding: str) -> None:
 class Reconcile(Trigger):
     """Finish the closing of an instance that is marked as finished."""
 
-    def admit(self, turn: Turn, run: Run) -> None:
-        if run.live:
+    def admit(self, turn: Turn, instance: InstanceState) -> None:
+        if instance.live:
             raise Conflict("The instance is live.")
 
-    def apply(self, turn: Turn, run: Run) -> None:
-        turn.record(run, EventKind.RECONCILED)
-        tokens = turn.tree.load(run, Where())
+    def apply(self, turn: Turn, instance: InstanceState) -> None:
+        turn.record(instance, EventKind.RECONCILED)
+        tokens = turn.tree.load(instance, Where())
         leftovers = [token for token in tokens if token.role is not Role.ABANDONED]
         teardown.withdraw(turn, leftovers, force=True)
-        closing.let_go(turn, run)
+        closing.let_go(turn, instance)

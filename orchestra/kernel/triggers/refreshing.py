@@ -16,9 +16,9 @@ from orchestra.graph.specs.policies import ForEachSpec
 from orchestra.kernel import clocks, compensation, foreach, teardown
 from orchestra.kernel.evaluation import time_of
 from orchestra.kernel.nodes import message, step, task
-from orchestra.kernel.state import Run, Token
+from orchestra.kernel.state import InstanceState, TokenState
 from orchestra.kernel.turn import Turn
-from orchestra.kernel.vocabulary import RunStatus, TokenStatus, Wait
+from orchestra.kernel.vocabulary import InstanceStatus, TokenStatus, Wait
 
 
 class Holder(NamedTuple):
@@ -37,10 +37,10 @@ class Refresher:
     turn: Turn
     holders: dict[UUID, Holder]  # By task.
 
-    def token(self, token: Token, was: specs.NodeSpec, now: specs.NodeSpec) -> None:
+    def token(self, token: TokenState, was: specs.NodeSpec, now: specs.NodeSpec) -> None:
         if not token.live or token.compensates is not None:
             self._compensation(token, was, now)
-        elif token.has(Token.items_unfinished):
+        elif token.has(TokenState.items_unfinished):
             self._for_each(token, was, now)
         elif token.waits_for is Wait.WORKER and isinstance(now, specs.StepSpec):
             self._job(token, was, now)
@@ -49,7 +49,7 @@ class Refresher:
         elif token.waits_for in (Wait.SCOPE, Wait.CHILD, Wait.GATHER):
             _check_holder(token, was, now)
 
-    def watcher(self, watcher: Token, was: specs.NodeSpec, now: specs.BoundarySpec) -> None:
+    def watcher(self, watcher: TokenState, was: specs.NodeSpec, now: specs.BoundarySpec) -> None:
         watcher.interrupts = now.interrupt
         if isinstance(now, specs.TimeoutSpec):
             self._timeout(watcher, now)
@@ -58,37 +58,43 @@ class Refresher:
         elif isinstance(now, ConditionalSpec) and _differ(was, now, "holds"):
             del watcher.condition_held
 
-    def instance(self, run: Run, was: Options, now: Options) -> None:
+    def instance(self, instance: InstanceState, was: Options, now: Options) -> None:
         """Start the clocks that are new, and stop those that have gone. A start's own stay."""
-        overall, span, allowance = run.overall_deadline, run.run_timeout, run.cleanup_allowance
+        overall, span, allowance = (
+            instance.overall_deadline,
+            instance.run_timeout,
+            instance.cleanup_allowance,
+        )
         # The first release kept the end of the run clock only if that was the earlier deadline.
-        run_ends = run.run_deadline or (None if run.deadline == overall else run.deadline)
+        run_ends = instance.run_deadline or (
+            None if instance.deadline == overall else instance.deadline
+        )
         if overall is None and now.timeout and not was.timeout:
             overall = self.turn.now + now.timeout
         elif was.timeout and not now.timeout:
-            inherited = run.predecessor_id is not None
-            overall = None if inherited or overall == run.created_at + was.timeout else overall
+            inherited = instance.predecessor_id is not None
+            overall = None if inherited or overall == instance.created_at + was.timeout else overall
         if span == was.run_timeout:
             span = now.run_timeout
-        if allowance == was.cleanup_allowance or not run.clocks:
+        if allowance == was.cleanup_allowance or not instance.clocks:
             allowance = now.cleanup_allowance
-        if span is None or run.status is RunStatus.QUEUED:
+        if span is None or instance.status is InstanceStatus.QUEUED:
             run_ends = None
-        elif run_ends is None and (run.run_timeout is None or overall is None):
+        elif run_ends is None and (instance.run_timeout is None or overall is None):
             run_ends = self.turn.now + span
-        clocks.reset(run, overall, span, allowance, run_ends)
-        if clocks.overdue(run, self.turn.now):
+        clocks.reset(instance, overall, span, allowance, run_ends)
+        if clocks.overdue(instance, self.turn.now):
             raise InvalidInput("The target version's cleanup_allowance would take all its time.")
 
-    def _compensation(self, token: Token, was: specs.NodeSpec, now: specs.NodeSpec) -> None:
+    def _compensation(self, token: TokenState, was: specs.NodeSpec, now: specs.NodeSpec) -> None:
         if token.compensates is not None and not getattr(now, "compensate", None):
             raise refusal(was, f"no function for the compensation of {now.id!r} that has begun.")
         in_worker = isinstance(now, specs.StepSpec) and now.background
         token.queue = getattr(now, "queue", "default") if in_worker else "default"
 
-    def _job(self, token: Token, was: specs.NodeSpec, now: specs.StepSpec) -> None:
+    def _job(self, token: TokenState, was: specs.NodeSpec, now: specs.StepSpec) -> None:
         in_doubt, running = compensation.in_doubt(token), token.status is TokenStatus.RUNNING
-        if not self.turn.graph(token.run).compensable(now.id):
+        if not self.turn.graph(token.instance).compensable(now.id):
             if in_doubt:
                 raise refusal(was, f"nothing to compensate {now.id!r} with, which may have run.")
             del token.claims_without_effect
@@ -96,7 +102,7 @@ class Refresher:
         if not (now.background or running or in_doubt):
             token.waits_for, token.queue = Wait.START, "default"
 
-    def _wait(self, token: Token, was: specs.NodeSpec, now: specs.NodeSpec) -> None:
+    def _wait(self, token: TokenState, was: specs.NodeSpec, now: specs.NodeSpec) -> None:
         if isinstance(now, specs.TaskSpec) and token.waits_for is Wait.TASK:
             self._task(token, was, now)
         elif isinstance(now, specs.WaitSpec) and token.waits_for is Wait.SIGNAL:
@@ -104,7 +110,7 @@ class Refresher:
         elif isinstance(now, specs.ReceiveSpec) and _differ(was, now, "message", "match"):
             message.start(self.turn, token, now)
 
-    def _task(self, token: Token, was: specs.NodeSpec, now: specs.TaskSpec) -> None:
+    def _task(self, token: TokenState, was: specs.NodeSpec, now: specs.TaskSpec) -> None:
         id, changes = token.task_id, {"node": now.id, "outcomes": list(now.outcomes)}
         was_due = isinstance(was, specs.TaskSpec) and (was.due is not None or was.due_at)
         due: dict[str, datetime | None] = {}
@@ -126,7 +132,7 @@ class Refresher:
         if holder and holder.claimed and token.due_at is None:
             token.due_at = self.turn.now + now.claim_timeout
 
-    def _offer_again(self, token: Token, now: specs.TaskSpec) -> None:
+    def _offer_again(self, token: TokenState, now: specs.TaskSpec) -> None:
         """Give the task its new candidates. Whoever holds it keeps it, unless now excluded."""
         candidates, assignee = task.offer(self.turn, token, now)
         self.turn.delta.tasks.move(token.task_id, token, "", candidates=candidates)
@@ -137,7 +143,7 @@ class Refresher:
         if holder or assignee:
             task.hand(self.turn, token, assignee)
 
-    def _timeout(self, watcher: Token, now: specs.TimeoutSpec) -> None:
+    def _timeout(self, watcher: TokenState, now: specs.TimeoutSpec) -> None:
         count = watcher.repeats
         del watcher.period, watcher.most_repeats, watcher.repeats, watcher.anchor
         if now.every:
@@ -155,7 +161,7 @@ class Refresher:
         if now.times is not None and count >= now.times:
             teardown.withdraw(self.turn, [watcher])
 
-    def _for_each(self, token: Token, was: specs.NodeSpec, now: specs.NodeSpec) -> None:
+    def _for_each(self, token: TokenState, was: specs.NodeSpec, now: specs.NodeSpec) -> None:
         before, after = _for_each_of(was), _for_each_of(now)
         if _differ(before, after, "over", "item", "counted"):
             raise refusal(was, f"another list for {now.id!r}, whose items have begun.")
@@ -163,11 +169,11 @@ class Refresher:
         votes = [e.quorum and (e.quorum.outcome, e.quorum.when) for e in (before, after)]
         if some_finished and (votes[0] != votes[1] or _differ(before, after, "result", "until")):
             raise refusal(was, f"another way to count the items of {now.id!r} that have finished.")
-        if token.status is TokenStatus.ACTIVE and token.has(Token.items_started):
+        if token.status is TokenStatus.ACTIVE and token.has(TokenState.items_started):
             foreach.go_on(self.turn, token, after)
 
 
-def _check_holder(token: Token, was: specs.NodeSpec, now: specs.NodeSpec) -> None:
+def _check_holder(token: TokenState, was: specs.NodeSpec, now: specs.NodeSpec) -> None:
     """Refuse what the work under a token would have had to know from its beginning."""
     if isinstance(now, specs.ScopeSpec):
         if _differ(was, now, "private", "sealed"):

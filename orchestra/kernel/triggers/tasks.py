@@ -8,7 +8,7 @@ from orchestra.kernel import incidents, teardown, variables
 from orchestra.kernel.delta import Author
 from orchestra.kernel.host import Candidates
 from orchestra.kernel.nodes import task, wait
-from orchestra.kernel.state import Run, Token
+from orchestra.kernel.state import InstanceState, TokenState
 from orchestra.kernel.triggers.base import TokenTrigger
 from orchestra.kernel.turn import Turn
 from orchestra.kernel.vocabulary import EventKind, TaskStatus, TokenStatus, Wait
@@ -19,8 +19,8 @@ from orchestra.values import Variables
 class TaskTrigger(TokenTrigger):
     task_id: UUID
 
-    def token(self, turn: Turn, run: Run) -> Token:
-        token = super().token(turn, run)
+    def token(self, turn: Turn, instance: InstanceState) -> TokenState:
+        token = super().token(turn, instance)
         waiting = (token.status, token.waits_for) == (TokenStatus.PARKED, Wait.TASK)
         if not waiting or token.task_id != self.task_id:
             raise Conflict(f"The task {token.node!r} is no longer open.")
@@ -33,16 +33,16 @@ class HandTask(TaskTrigger):
 
     to: Author | None
 
-    def apply(self, turn: Turn, run: Run) -> None:
-        task.hand(turn, self.token(turn, run), self.to, self.by)
+    def apply(self, turn: Turn, instance: InstanceState) -> None:
+        task.hand(turn, self.token(turn, instance), self.to, self.by)
 
 
 @dataclass(frozen=True, kw_only=True)
 class SaveDraft(TaskTrigger):
     data: Variables
 
-    def apply(self, turn: Turn, run: Run) -> None:
-        turn.delta.tasks.move(self.task_id, self.token(turn, run), "", draft=self.data)
+    def apply(self, turn: Turn, instance: InstanceState) -> None:
+        turn.delta.tasks.move(self.task_id, self.token(turn, instance), "", draft=self.data)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -51,8 +51,8 @@ class Restaff(TaskTrigger):
 
     candidates: Candidates
 
-    def apply(self, turn: Turn, run: Run) -> None:
-        token = self.token(turn, run)
+    def apply(self, turn: Turn, instance: InstanceState) -> None:
+        token = self.token(turn, instance)
         if turn.host.anyone_among(self.candidates):
             task.hand(turn, token, None)
         else:
@@ -64,8 +64,8 @@ class Restaff(TaskTrigger):
 class LoseSubject(TaskTrigger):
     """The subject that a task's form edits has been deleted."""
 
-    def apply(self, turn: Turn, run: Run) -> None:
-        token = self.token(turn, run)
+    def apply(self, turn: Turn, instance: InstanceState) -> None:
+        token = self.token(turn, instance)
         teardown.close_task(turn, token)
         incidents.halt(turn, token, task.no_subject(token.node))
 
@@ -77,9 +77,9 @@ class CompleteTask(TaskTrigger):
     outcome: str | None
     data: Variables
 
-    def apply(self, turn: Turn, run: Run) -> None:
-        token = self.token(turn, run)
-        variables.check(turn, run, self.data)
+    def apply(self, turn: Turn, instance: InstanceState) -> None:
+        token = self.token(turn, instance)
+        variables.check(turn, instance, self.data)
         turn.delta.tasks.move(
             self.task_id,
             token,

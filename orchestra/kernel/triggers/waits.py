@@ -8,10 +8,10 @@ from orchestra.kernel import loop, variables
 from orchestra.kernel.delta import ENGINE, Author, Sent
 from orchestra.kernel.host import Where
 from orchestra.kernel.nodes import message, send, task, timeout, timer, wait
-from orchestra.kernel.state import Run, Token
+from orchestra.kernel.state import InstanceState, TokenState
 from orchestra.kernel.triggers.base import TokenTrigger, Trigger
 from orchestra.kernel.turn import Turn
-from orchestra.kernel.vocabulary import EventKind, Role, RunStatus, TokenStatus, Wait
+from orchestra.kernel.vocabulary import EventKind, InstanceStatus, Role, TokenStatus, Wait
 from orchestra.values import Variables
 
 TIMERS_A_TURN = 200
@@ -24,9 +24,9 @@ class Signal(TokenTrigger):
     outcome: str | None
     variables: Variables
 
-    def apply(self, turn: Turn, run: Run) -> None:
-        token = self.token(turn, run)
-        where = f"{run.workflow}: {token.node!r}"
+    def apply(self, turn: Turn, instance: InstanceState) -> None:
+        token = self.token(turn, instance)
+        where = f"{instance.workflow}: {token.node!r}"
         if token.waits_for is Wait.TASK:
             raise InvalidInput(f"{where} is a task. Use engine.complete.")
         if token.waits_for is not Wait.SIGNAL:
@@ -34,7 +34,7 @@ class Signal(TokenTrigger):
         outcome, declared = self.outcome, token.outcomes
         if declared:
             outcome = wait.check_outcome(where, outcome, declared)
-        variables.check(turn, run, self.variables)
+        variables.check(turn, instance, self.variables)
         turn.record(token, EventKind.SIGNALLED, self.by, outcome=outcome)
         wait.answer(turn, token, outcome, self.variables)
 
@@ -47,8 +47,8 @@ class Deliver(TokenTrigger):
     address: str
     variables: Variables
 
-    def apply(self, turn: Turn, run: Run) -> None:
-        token = self.token(turn, run)
+    def apply(self, turn: Turn, instance: InstanceState) -> None:
+        token = self.token(turn, instance)
         if not message.is_listening(token) or token.address != self.address:
             raise Conflict(f"{token.node!r} is not waiting for that message.")
         about = {"name": token.message_name, "message_id": self.message_id}
@@ -62,21 +62,21 @@ class Broadcast(Trigger):
 
     sent: Sent
 
-    def admit(self, turn: Turn, run: Run) -> None:
+    def admit(self, turn: Turn, instance: InstanceState) -> None:
         """It goes out whatever has become of the sender."""
 
-    def apply(self, turn: Turn, run: Run) -> None:
-        send.broadcast(turn, run, self.sent)
+    def apply(self, turn: Turn, instance: InstanceState) -> None:
+        send.broadcast(turn, instance, self.sent)
 
 
 @dataclass(frozen=True, kw_only=True)
 class FireNow(TokenTrigger):
     while_suspended = False
 
-    def apply(self, turn: Turn, run: Run) -> None:
-        token = self.token(turn, run)
+    def apply(self, turn: Turn, instance: InstanceState) -> None:
+        token = self.token(turn, instance)
         if token.waits_for is not Wait.TIMER or token.status is not TokenStatus.PARKED:
-            raise InvalidInput(f"{run.workflow}: {token.node!r} is not waiting for a time.")
+            raise InvalidInput(f"{instance.workflow}: {token.node!r} is not waiting for a time.")
         fire(turn, token, self.by)
 
 
@@ -86,18 +86,21 @@ class FireTimers(Trigger):
 
     while_suspended = False
 
-    def apply(self, turn: Turn, run: Run) -> None:
+    def apply(self, turn: Turn, instance: InstanceState) -> None:
         due = Where(
             statuses=[TokenStatus.PARKED],
             waits_for=[Wait.TIMER, Wait.TASK],
             due_by=turn.now,
             limit=TIMERS_A_TURN,
         )
-        if not (timers := turn.tree.load(run, due)):
+        if not (timers := turn.tree.load(instance, due)):
             raise Conflict("No timer is due any more.")
-        turn.tree.load_clusters(run, {token.cluster for token in timers})
+        turn.tree.load_clusters(instance, {token.cluster for token in timers})
         for token in timers:
-            if token.status is not TokenStatus.PARKED or run.status is RunStatus.SUSPENDED:
+            if (
+                token.status is not TokenStatus.PARKED
+                or instance.status is InstanceStatus.SUSPENDED
+            ):
                 continue
             if token.waits_for is Wait.TASK:
                 task.hand(turn, token, None, Author(reason="The claim lapsed."))
@@ -106,7 +109,7 @@ class FireTimers(Trigger):
                 loop.drain(turn)
 
 
-def fire(turn: Turn, token: Token, by: Author = ENGINE) -> None:
+def fire(turn: Turn, token: TokenState, by: Author = ENGINE) -> None:
     turn.take_streak(token)
     turn.record(token, EventKind.TIMER_FIRED, by, due_at=token.due_at)
     (timeout.fire if token.role is Role.WATCHER else timer.fire)(turn, token)
