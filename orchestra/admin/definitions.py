@@ -33,7 +33,7 @@ def defined(admin: "ModelAdmin[Any]", request: HttpRequest, name: str) -> HttpRe
     if name not in Overview(request).defined():
         raise Http404
     found = registry[name]
-    drawings = [("", found.problems, draw(found.sketch, diagram.Marks()))]
+    drawings = [("", found.problems, draw(found.graph_as_written, diagram.Marks()))]
     context |= {"title": found.workflow.label, "drawings": drawings}
     return TemplateResponse(request, "admin/orchestra/definition.html", context)
 
@@ -46,7 +46,7 @@ def preview(admin: "ModelAdmin[Any]", request: HttpRequest) -> HttpResponse:
             content = form.cleaned_data["file"].read(MAX_BYTES + 1)
             context["drawings"] = [
                 (reader.name, problems, diagram.draw(graph, diagram.Marks(), {}, reader.picture))
-                for reader, graph, problems in bpmn.sketches(content)
+                for reader, graph, problems in bpmn.read_all(content)
             ]
     except DefinitionError as error:
         form.add_error("file", str(error))

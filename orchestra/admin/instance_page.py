@@ -18,7 +18,7 @@ from orchestra.graph.graph import Graph
 from orchestra.kernel.host import Fault
 from orchestra.models import Event, Incident, Instance, Token
 from orchestra.narration import timeline, waiting
-from orchestra.narration.portrait import MOST, Portrait
+from orchestra.narration.summary import MOST, Summary
 from orchestra.store import versions
 from orchestra.store.database import alias
 
@@ -27,7 +27,7 @@ VISITS_DRAWN = 2_000
 
 
 def context(request: HttpRequest, site: AdminSite, instance: Instance) -> dict[str, Any]:
-    portrait = Portrait(instance)
+    summary = Summary(instance)
     graph = None
     with suppress(Fault):
         graph = versions.load(alias(), instance.version_id)
@@ -38,19 +38,19 @@ def context(request: HttpRequest, site: AdminSite, instance: Instance) -> dict[s
             return node
         return node_caption(graph, labels, graph.nodes[node]) or node
 
-    stopped = list(portrait.rows(Incident).open().order_by("pk")[:MOST])
+    stopped = list(summary.rows(Incident).open().order_by("pk")[:MOST])
     # The diagram shows where it has been, so the timeline keeps to what happened there.
-    history = portrait.rows(Event).exclude(kind="node_entered").order_by("-sequence")
+    history = summary.rows(Event).exclude(kind="node_entered").order_by("-sequence")
     page = Paginator(history, EVENTS_A_PAGE).get_page(request.GET.get("page"))
     return {
-        "portrait": portrait,
-        "variables": portrait.variables,
+        "summary": summary,
+        "variables": summary.variables,
         "subject": _subject(site, instance),
-        "diagram": graph and definitions.draw(graph, _marks(portrait, graph, stopped)),
+        "diagram": graph and definitions.draw(graph, _marks(summary, graph, stopped)),
         "incidents": [(row, buttons(request, site, incidents.REPAIRS, row)) for row in stopped],
         "tokens": [
             (row, name(row.node), buttons(request, site, tokens.REPAIRS, row))
-            for row in portrait.tokens
+            for row in summary.tokens
         ],
         "tasks": [
             (
@@ -58,25 +58,25 @@ def context(request: HttpRequest, site: AdminSite, instance: Instance) -> dict[s
                 row.completed_by or waiting.holder(row),
                 buttons(request, site, tasks.REPAIRS, row),
             )
-            for row in portrait.tasks
+            for row in summary.tasks
         ],
-        "children": list(portrait.rows(Instance, "parent").order_by("-pk")[:MOST]),
+        "children": list(summary.rows(Instance, "parent").order_by("-pk")[:MOST]),
         "resources": list(instance.resources.order_by("-pk")[:MOST]),
         "successor": instance.successor,
         "page": page,
-        "timeline": timeline.tell(instance, page, name),
+        "timeline": timeline.describe(instance, page, name),
     }
 
 
-def _marks(portrait: Portrait, graph: Graph, stopped: list[Incident]) -> diagram.Marks:
-    visits = portrait.rows(Event).filter(kind="node_entered").order_by("-sequence")
+def _marks(summary: Summary, graph: Graph, stopped: list[Incident]) -> diagram.Marks:
+    visits = summary.rows(Event).filter(kind="node_entered").order_by("-sequence")
     visited = {
         id
         for node, data in visits.values_list("node", "data")[:VISITS_DRAWN]
         for id in (node, data["flow"])
     }
     visited |= {flow.source for flow in graph.document.flows if flow.id in visited}
-    here = portrait.rows(Token).live().exclude(role="watcher").exclude(waits_for="items")
+    here = summary.rows(Token).live().exclude(role="watcher").exclude(waits_for="items")
     live = dict(here.values_list("node").annotate(Count("pk")))
     return diagram.Marks(visited=visited, live=live, stopped={row.node for row in stopped})
 

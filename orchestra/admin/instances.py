@@ -98,7 +98,7 @@ class InstanceAdmin(RepairAdmin):
 
     def get_search_results(self, request: HttpRequest, rows: Any, term: str) -> Any:
         found, _ = super().get_search_results(request, rows, term)
-        return found if found.exists() else rows._nicknamed(term), False
+        return found if found.exists() else rows._by_short_id(term), False
 
     def page(self, request: HttpRequest, row: Instance) -> dict[str, Any]:
         return instance_page.context(request, self.admin_site, row)

@@ -6,7 +6,7 @@ from django.utils.translation import gettext_lazy as _
 
 from orchestra.admin.repairs import RepairAdmin
 from orchestra.models import Message
-from orchestra.narration.portrait import shown
+from orchestra.narration.summary import shown
 
 
 @admin.register(Message)

@@ -6,7 +6,7 @@ from django.http import HttpRequest
 
 from orchestra import tenancy
 from orchestra.models import Instance
-from orchestra.narration.portrait import whys
+from orchestra.narration.summary import with_explanations
 from orchestra.store.database import alias
 
 MOST = 20
@@ -20,7 +20,7 @@ class WorkflowAdminMixin:
         if context["original"] and request.user.has_perm("orchestra.view_instance"):
             instances = Instance.objects.using(alias()).for_subject(context["original"])
             newest = list(tenancy.confine(instances, request).order_by("-pk")[:MOST])
-            response.context_data["orchestra_instances"] = whys(newest)
+            response.context_data["orchestra_instances"] = with_explanations(newest)
             response.context_data["orchestra_page"] = response.resolve_template(
                 response.template_name
             )

@@ -8,7 +8,7 @@ from rest_framework.response import Response
 from rest_framework.views import exception_handler
 
 from orchestra.exceptions import AlreadyRunning, Conflict, InvalidInput, NotFound
-from orchestra.values import scrub
+from orchestra.values import storable_text
 
 STATUSES = {InvalidInput: 400, django.PermissionDenied: 403, NotFound: 404, Conflict: 409}
 
@@ -31,5 +31,5 @@ def respond(error: Exception, context: Any) -> Response | None:
     for kind, status in STATUSES.items():
         if isinstance(error, kind):
             holder = {"instance": error.instance.pk} if isinstance(error, AlreadyRunning) else {}
-            return Response({"detail": scrub(str(error), 2_000), **holder}, status)
+            return Response({"detail": storable_text(str(error), 2_000), **holder}, status)
     return exception_handler(error, context)

@@ -8,7 +8,7 @@ from rest_framework import serializers
 
 from orchestra.engine.arguments import MAX_REASON
 from orchestra.exceptions import InvalidInput
-from orchestra.values import codec, scrub
+from orchestra.values import codec, storable_text
 from orchestra.values.masking import masked
 from orchestra.values.mistakes import suggest
 
@@ -21,7 +21,7 @@ class Values(serializers.Field):
         try:
             return codec.decode_object(data)
         except InvalidInput as error:
-            raise serializers.ValidationError(scrub(str(error), 2_000)) from None
+            raise serializers.ValidationError(storable_text(str(error), 2_000)) from None
 
     def to_representation(self, value: Any) -> Any:
         return codec.encode(masked(value))
@@ -38,7 +38,9 @@ class Strict(serializers.Serializer):
     def validate(self, data: Any) -> Any:
         for name in self.initial_data:
             if name not in self.fields:
-                raise serializers.ValidationError({scrub(name, 200): suggest(name, self.fields)})
+                raise serializers.ValidationError(
+                    {storable_text(name, 200): suggest(name, self.fields)}
+                )
         return data
 
 

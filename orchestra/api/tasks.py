@@ -10,7 +10,7 @@ from orchestra.api.base import Action, Detail, Listing, Route
 from orchestra.api.fields import Reason, Values, text
 from orchestra.kernel.vocabulary import LIVE_TASK
 from orchestra.models import Task
-from orchestra.narration.portrait import load_subjects
+from orchestra.narration.summary import load_subjects
 
 
 class TaskOut(serializers.ModelSerializer):

@@ -6,7 +6,7 @@ from xml.etree.ElementTree import Element
 from orchestra.bpmn import elements, mappings, triggers
 from orchestra.bpmn.elements import child, flag, text
 from orchestra.bpmn.reader import Reader
-from orchestra.bpmn.triggers import PASSAGE, kind_of
+from orchestra.bpmn.triggers import PASS_THROUGH, kind_of
 from orchestra.graph.document import begin_of
 from orchestra.graph.fields import Raw
 
@@ -30,7 +30,7 @@ def start(reader: Reader, event: Element) -> None:
         ]
         _merge(reader, event, scope, ids)
     else:
-        node = _opening(reader, event, definitions) if definitions else PASSAGE
+        node = _opening(reader, event, definitions) if definitions else PASS_THROUGH
         nodes_ = [reader.add(event, scope, node), *mappings.after(reader, event, scope)]
         reader.place(event, begin_of(scope), *nodes_)
 
@@ -51,7 +51,7 @@ def _opening(reader: Reader, event: Element, definitions: list[Element]) -> Raw:
     else:
         hint = "Give it a cycle that is a cron line, or pass schedule= to from_bpmn."
         reader.needs_schedule = reader.problem(event, "has a time that is no schedule", hint)
-    return PASSAGE
+    return PASS_THROUGH
 
 
 def _cron(cycle: str) -> str | None:
@@ -75,7 +75,7 @@ def boundary(reader: Reader, event: Element) -> None:
         or reader.parents[host] is not reader.parents[event]
     ):
         reader.complain(event, "is attached to no activity beside it", "Attach it again.")
-        reader.place(event, reader.add(event, scope, PASSAGE))
+        reader.place(event, reader.add(event, scope, PASS_THROUGH))
         return
     nodes = _watchers(reader, event, _one_of(reader, event), flag(event, "cancelActivity", True))
     ids = []
@@ -104,7 +104,7 @@ def _one_of(reader: Reader, event: Element) -> list[Element]:
 def _merge(reader: Reader, event: Element, scope: str | None, ids: list[str]) -> None:
     outputs = mappings.after(reader, event, scope)
     if len(ids) > 1 or reader.incoming[event]:
-        merged = reader.add(event, scope, PASSAGE, "any")
+        merged = reader.add(event, scope, PASS_THROUGH, "any")
         for id in ids:
             reader.chain(id, merged)
         ids = [merged]
@@ -117,13 +117,13 @@ def catch(reader: Reader, event: Element) -> None:
     if len(nodes) > 1:
         id = reader.add(event, scope, {"kind": "scope"})
         fork = reader.add(
-            event, id, PASSAGE if flag(event, "parallelMultiple") else {"kind": "race"}, "of"
+            event, id, PASS_THROUGH if flag(event, "parallelMultiple") else {"kind": "race"}, "of"
         )
         reader.chain(begin_of(id), fork)
         for index, node in enumerate(nodes, 1):
             reader.chain(fork, reader.add(event, id, node, str(index)))
     else:
-        id = reader.add(event, scope, nodes[0] if nodes else PASSAGE)
+        id = reader.add(event, scope, nodes[0] if nodes else PASS_THROUGH)
     reader.place(event, id, *mappings.after(reader, event, scope))
 
 
@@ -138,7 +138,7 @@ def throw(reader: Reader, event: Element) -> None:
         else:
             nodes += [{"kind": "compensate", "terminate": True}] * (kind == "cancel")
             end = {**end, "error": triggers.code(reader, definition) or "error"}
-    nodes += [end] if end else [] if nodes else [PASSAGE]
+    nodes += [end] if end else [] if nodes else [PASS_THROUGH]
     # A handler is bound by the element's id; failing that, `end_node` should be that id.
     own = next((node for node in nodes if node["kind"] == "step"), nodes[-1])
     ids = [reader.add(event, scope, n, "" if n is own else str(i)) for i, n in enumerate(nodes, 1)]

@@ -23,7 +23,7 @@ def load(source: xml.Source, wanted: str | None) -> Reader:
     return reader
 
 
-def sketches(source: xml.Source) -> Iterator[tuple[Reader, Graph, list[Problem]]]:
+def read_all(source: xml.Source) -> Iterator[tuple[Reader, Graph, list[Problem]]]:
     """Read every process as far as it can be read, and register none."""
     root = xml.parse(source)
     for reader in (process.read(root, found) for found in _processes(root)):
@@ -34,7 +34,7 @@ def sketches(source: xml.Source) -> Iterator[tuple[Reader, Graph, list[Problem]]
 
 def survey(source: xml.Source) -> list[Raw]:
     reports = []
-    for reader, _, problems in sketches(source):
+    for reader, _, problems in read_all(source):
         origins = reader.picture.origins
         reports.append(
             {

@@ -10,7 +10,7 @@ from orchestra.graph.document import begin_of
 from orchestra.graph.fields import Raw
 
 CANCEL = ":cancel"  # The error with which a cancelled transaction ends.
-PASSAGE: Raw = {"kind": "gateway"}
+PASS_THROUGH: Raw = {"kind": "gateway"}
 _WAITS = {"timeout": "timer", "message": "receive", "conditional": "condition"}
 
 
@@ -43,11 +43,11 @@ def watcher(reader: Reader, event: Element, definition: Element, interrupt: bool
 
 def waiter(reader: Reader, event: Element, definition: Element) -> Raw:
     if kind_of(definition) == "link":
-        return PASSAGE
+        return PASS_THROUGH
     node = watcher(reader, event, definition, interrupt=False)
     if node["kind"] not in _WAITS:
         reader.complain(event, f"cannot wait for a {kind_of(definition)} event", "Use a boundary.")
-        return PASSAGE
+        return PASS_THROUGH
     if "every" in node:
         if node.pop("times") != 1:
             reader.refuse(event, "a cycle on an intermediate timer", "Use a duration in a loop.")
@@ -73,9 +73,9 @@ def thrower(reader: Reader, event: Element, definition: Element) -> Raw:
             outer = begin_of(reader.scope(parent)) if watching else None
             return {"kind": "compensate", "of": of or outer}
         case "link":
-            return PASSAGE
+            return PASS_THROUGH
     reader.complain(event, f"cannot throw a {kind} event here", "Change its type.")
-    return PASSAGE
+    return PASS_THROUGH
 
 
 def sender(reader: Reader, element: Element, definition: Element) -> Raw:

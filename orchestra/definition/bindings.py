@@ -37,7 +37,7 @@ def _is_bound_by_name(definition: Definition, node: str, role: str) -> bool:
 
 
 def _recognised(definition: Definition, graph: Graph, node: str, role: str) -> Any:
-    counterpart = _counterpart(_renaming(graph, definition.sketch), node, role)
+    counterpart = _counterpart(_renaming(graph, definition.graph_as_written), node, role)
     return definition.draft.bindings.get(counterpart) if counterpart else None
 
 
@@ -47,7 +47,7 @@ def labels(graph: Graph) -> dict[str, str]:
         return {}
     today = {id: id for id in graph.nodes}
     if not definition.is_version(graph):
-        renamed = _renaming(graph, definition.sketch)
+        renamed = _renaming(graph, definition.graph_as_written)
         today = {id: renamed(id) for id in graph.nodes}
     known = definition.draft.labels
     return {id: str(known[now]) for id, now in today.items() if now in known}
@@ -67,7 +67,7 @@ def remedy(graph: Graph, node: str, role: str, *, as_decorator: bool = False) ->
     if definition is None or not _is_positional(graph, node, role):
         return advice
     doubt = ""
-    if node in _renaming(graph, definition.sketch).ambiguous:
+    if node in _renaming(graph, definition.graph_as_written).ambiguous:
         doubt = "It is ambiguous which of today's functions it is. "
     if (node, role) not in definition.draft.positional:
         return doubt + advice

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, Generic, Literal, TypedDict, Unpack, overload
 
 from orchestra.definition.context import Context, Expression, Subject
-from orchestra.definition.normalizing import lower
+from orchestra.definition.normalizing import normalize
 from orchestra.definition.options import Duration, ForEach, Quorum, Retry
 from orchestra.definition.wiring import Label, Node, Result, Step, Watchable
 from orchestra.graph.document import begin_of
@@ -215,7 +215,7 @@ class Builder(Generic[Subject]):
         )
 
     def _add(self, kind: str, id: str, /, **options: Any) -> Node[Subject]:
-        self._draft.add_node(kind, id, scope=self._scope, **lower(self._draft, id, options))
+        self._draft.add_node(kind, id, scope=self._scope, **normalize(self._draft, id, options))
         return Node(self._draft, id)
 
 

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from orchestra.definition.normalizing import lower
+from orchestra.definition.normalizing import normalize
 from orchestra.graph.draft import Draft
 from orchestra.graph.fields import Raw
 
@@ -17,7 +17,7 @@ def bind(draft: Draft, id: str, role: str, function: Any, options: Raw) -> None:
         if node["kind"] != "step":
             for name in node.keys() - _PLACE:
                 del node[name]
-        given = {name: v for name, v in lower(draft, id, options).items() if v is not None}
+        given = {name: v for name, v in normalize(draft, id, options).items() if v is not None}
         if label := given.pop("label", None):
             draft.labels[id] = label
         node |= {**given, "kind": "step"}

@@ -10,7 +10,7 @@ from orchestra.graph.fields import Function, Raw, person_key
 from orchestra.values.mistakes import show
 
 
-def lower(draft: Draft, id: str, options: Raw) -> Raw:
+def normalize(draft: Draft, id: str, options: Raw) -> Raw:
     """Anything of the wrong type passes through, for the compiler to report."""
     plain = dict(options)
     for role in ("until", "match", "subject", "compensate", "assignee", "holds", "key"):

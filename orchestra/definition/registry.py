@@ -67,14 +67,16 @@ class Definition:
         return None if self.problems else self.graph.version
 
     def is_version(self, graph: Graph) -> bool:
-        return graph is self.sketch or (not self.problems and graph.version == self.version)
+        return graph is self.graph_as_written or (
+            not self.problems and graph.version == self.version
+        )
 
     @property
     def problems(self) -> list[Problem]:
         return self._compiled[1]
 
     @property
-    def sketch(self) -> Graph:
+    def graph_as_written(self) -> Graph:
         """The graph, mistakes and all."""
         return self._compiled[0]
 
@@ -97,7 +99,9 @@ def find(workflow: Declared | str) -> Definition:
 
 
 def started_by(message: str) -> list[str]:
-    return sorted(name for name, found in registry.items() if message in found.sketch.starts)
+    return sorted(
+        name for name, found in registry.items() if message in found.graph_as_written.starts
+    )
 
 
 def has_secret_key(message: str) -> bool:

@@ -14,7 +14,7 @@ from orchestra.engine.turn.targets import Target
 from orchestra.kernel.triggers.base import Trigger
 from orchestra.store import loading, locks, rows
 from orchestra.store.database import owns_transaction, transact
-from orchestra.store.locks import Patience
+from orchestra.store.locks import LockWait
 
 
 def act(
@@ -59,11 +59,11 @@ def _for_later(target: Target, trigger: Prepared, *, rehearse: bool) -> Trigger:
 def act_unattended(
     target: Target,
     trigger: Prepared,
-    patience: Patience = Patience.FULL,
+    lock_wait: LockWait = LockWait.FULL,
     claim_next: ClaimNext | None = None,
 ) -> TurnResult:
     """Take a turn for a worker or a sweep."""
-    turns = locked.take_unattended(target, trigger, patience, claim_next)
+    turns = locked.take_unattended(target, trigger, lock_wait, claim_next)
     results = [queue.follow(result) for result in turns]
     return results[-1]
 

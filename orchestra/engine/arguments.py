@@ -10,7 +10,7 @@ from django.contrib.auth import get_user_model
 
 from orchestra.exceptions import InvalidInput
 from orchestra.kernel.delta import Author
-from orchestra.values import UNSTORABLE_TEXT, scrub
+from orchestra.values import UNSTORABLE_TEXT, storable_text
 from orchestra.values.durations import parse_period
 from orchestra.values.mistakes import Mistake, show
 
@@ -38,7 +38,7 @@ def author(by: By, reason: str = "") -> Author:
         return Author(reason=reason)
     if not isinstance(by, get_user_model()) or by.pk is None:
         raise InvalidInput(f"Expected a saved user or engine.SYSTEM, but got {show(by)}.")
-    return Author(key=by.pk, name=scrub(str(by), 200), reason=reason)
+    return Author(key=by.pk, name=storable_text(str(by), 200), reason=reason)
 
 
 def text(name: str, value: object, limit: int) -> str:

@@ -45,7 +45,7 @@ class Graph:
             id for id, node in self.nodes.items() if node.traits.is_beginning and not node.scope
         ]
 
-    def undoer(self, node: str) -> str | None:
+    def undo_branch(self, node: str) -> str | None:
         """Find the beginning of the branch that compensates a node."""
         watchers = (*self.boundaries[node], *self.boundaries[begin_of(node)])
         return next(
@@ -53,7 +53,7 @@ class Graph:
         )
 
     def compensable(self, node: str) -> bool:
-        return bool(getattr(self.nodes[node], "compensate", None) or self.undoer(node))
+        return bool(getattr(self.nodes[node], "compensate", None) or self.undo_branch(node))
 
     def around(self, node: str) -> Iterator[str]:
         """Yield the node, and each scope that it is in."""

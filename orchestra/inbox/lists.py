@@ -12,7 +12,7 @@ from django.views.generic import TemplateView
 from orchestra import tenancy
 from orchestra.models import Instance, Task
 from orchestra.models.task import TaskQuerySet
-from orchestra.narration.portrait import Portrait, load_subjects, whys
+from orchestra.narration.summary import Summary, load_subjects, with_explanations
 from orchestra.store.database import alias
 
 PAGE = 25
@@ -53,13 +53,13 @@ class MyRequests(Paged):
     def get_context_data(self, **kwargs: Any) -> dict[str, Any]:
         page = self.page(lambda count: requests_of(self.request)[:count])
         load_subjects(page["rows"])
-        return {"requests": whys(page.pop("rows")), **page}
+        return {"requests": with_explanations(page.pop("rows")), **page}
 
 
 class MyRequest(LoginRequiredMixin, TemplateView):
     template_name = "orchestra/request.html"
 
     def get_context_data(self, **kwargs: Any) -> dict[str, Any]:
-        portrait = Portrait(get_object_or_404(requests_of(self.request), pk=kwargs["pk"]))
-        load_subjects([portrait.instance])
-        return {"instance": portrait.instance, "why": portrait.why, "tasks": portrait.tasks[::-1]}
+        summary = Summary(get_object_or_404(requests_of(self.request), pk=kwargs["pk"]))
+        load_subjects([summary.instance])
+        return {"instance": summary.instance, "why": summary.why, "tasks": summary.tasks[::-1]}

@@ -16,7 +16,7 @@ from orchestra import engine, log, tenancy
 from orchestra.exceptions import Conflict, InvalidInput
 from orchestra.kernel.triggers.base import Blocked
 from orchestra.models import Task
-from orchestra.narration.portrait import load_subjects
+from orchestra.narration.summary import load_subjects
 from orchestra.store.database import alias
 
 

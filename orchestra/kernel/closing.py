@@ -12,7 +12,7 @@ from orchestra.kernel import clocks, compensation, incidents, teardown
 from orchestra.kernel.delta import ENGINE, Author
 from orchestra.kernel.host import Fault
 from orchestra.kernel.state import InstanceState
-from orchestra.kernel.turn import Disown, Settle, Turn
+from orchestra.kernel.turn import Settle, StopChild, Turn
 from orchestra.kernel.vocabulary import (
     CleanupOutcome,
     EventKind,
@@ -38,7 +38,7 @@ def stop(
     by: Author = ENGINE,
     limit: datetime | None = None,
     /,
-    **why: Any,
+    **details: Any,
 ) -> None:
     turn.agenda.append(Settle(instance))  # Below the children's stopping, which comes first.
     if ending is InstanceStatus.FAILED:
@@ -52,7 +52,7 @@ def stop(
     )
     instance.closing_status = ending
     instance.closing_cause = CAUSES[ending]
-    instance.closing_details = why
+    instance.closing_details = details
     instance.cleanup_due = due
     if due:
         turn.record(
@@ -61,15 +61,15 @@ def stop(
             by,
             cause=CAUSES[ending],
             until=instance.check_at,
-            **why,
+            **details,
         )
     turn.closers[instance.id] = by
 
 
 def _take_over_compensations(turn: Turn, instance: InstanceState) -> None:
     """Have the compensations that have begun go on at once. The cleanup starts all the others."""
-    for payer in list(turn.tree.children(instance, Role.BRANCH)):
-        for token in [payer, *turn.tree.under(payer)]:
+    for parent in list(turn.tree.children(instance, Role.BRANCH)):
+        for token in [parent, *turn.tree.under(parent)]:
             if token.detached and token.debts_left is not None:
                 instance.undone_whole = [*instance.undone_whole, *token.undone_whole]
                 token.debts_left = []
@@ -77,26 +77,26 @@ def _take_over_compensations(turn: Turn, instance: InstanceState) -> None:
                 incidents.resolve(turn, token, Resolution.WITHDRAWN)
                 incidents.try_again(turn, token)
             elif token.waits_for is Wait.SCOPE:  # A suspension may have held it up.
-                turn.stir(token)
+                turn.settle_later(token)
         turn.changed[instance.id] = instance
 
 
-def fail(turn: Turn, instance: InstanceState, by: Author = ENGINE, /, **why: Any) -> None:
+def fail(turn: Turn, instance: InstanceState, by: Author = ENGINE, /, **details: Any) -> None:
     if instance.status is InstanceStatus.CLOSING:
-        failure = {**why, "sequence": instance.sequence}
+        failure = {**details, "sequence": instance.sequence}
         close(turn, instance, ending_of(instance), by, CleanupOutcome.FAILED, failure=failure)
     else:
-        stop(turn, instance, InstanceStatus.FAILED, by, **why)
+        stop(turn, instance, InstanceStatus.FAILED, by, **details)
 
 
-def proceed(turn: Turn, instance: InstanceState) -> None:
-    if any(turn.tree.live_children(instance)) or compensation.pay_next(turn, instance):
+def continue_cleanup(turn: Turn, instance: InstanceState) -> None:
+    if any(turn.tree.live_children(instance)) or compensation.start_next(turn, instance):
         return
     if instance.cleanup_due and not instance.cleanup_branch_begun and _has_branch(turn, instance):
         instance.cleanup_branch_begun = True
         turn.push(turn.spawn(instance, CLEANUP))
     elif instance.cleanup_due and clocks.overdue(instance, turn.host.now()):
-        enforce(turn, instance)
+        enforce_deadline(turn, instance)
     else:
         outcome = instance.cleanup_shortfall or CleanupOutcome.COMPLETED
         close(turn, instance, ending_of(instance), turn.closers.get(instance.id, ENGINE), outcome)
@@ -109,7 +109,7 @@ def close(
     by: Author = ENGINE,
     outcome: str = "",
     /,
-    **why: Any,
+    **details: Any,
 ) -> None:
     """`outcome` is what became of the cleanup, and is kept if any was due."""
     was_compensating = is_compensating(turn, instance)
@@ -125,17 +125,19 @@ def close(
     if instance.compensation_dropped and instance.cleanup_outcome in ("", CleanupOutcome.COMPLETED):
         instance.cleanup_outcome = CleanupOutcome.FAILED
     if instance.cleanup_outcome:
-        why["cleanup_outcome"] = instance.cleanup_outcome
+        details["cleanup_outcome"] = instance.cleanup_outcome
     if abandoned := [token.node for token in turn.tree.children(instance, Role.ABANDONED)]:
-        why["abandoned"] = abandoned
+        details["abandoned"] = abandoned
     instance.status = status
-    turn.record(instance, EventKind.FINISHED, by, status=status, **(instance.closing_details | why))
-    let_go(turn, instance)
+    turn.record(
+        instance, EventKind.FINISHED, by, status=status, **(instance.closing_details | details)
+    )
+    mark_ended(turn, instance)
     if instance.cleanup_outcome not in ("", CleanupOutcome.COMPLETED):
-        _spoil_ancestors(turn, instance, instance.cleanup_outcome)
+        _pass_shortfall_to_ancestors(turn, instance, instance.cleanup_outcome)
 
 
-def _spoil_ancestors(turn: Turn, instance: InstanceState, outcome: str) -> None:
+def _pass_shortfall_to_ancestors(turn: Turn, instance: InstanceState, outcome: str) -> None:
     """A child's cleanup is a part of that of the parent that stopped it."""
     while (
         instance.parent_id
@@ -148,7 +150,7 @@ def _spoil_ancestors(turn: Turn, instance: InstanceState, outcome: str) -> None:
         instance.cleanup_outcome = instance.cleanup_outcome or outcome
 
 
-def let_go(turn: Turn, instance: InstanceState) -> None:
+def mark_ended(turn: Turn, instance: InstanceState) -> None:
     """The store frees the unique key, and marks the resources, of each run that this has seen."""
     instance.ended_at, instance.check_at = instance.ended_at or turn.now, None
     turn.delta.ended.append(instance)
@@ -156,20 +158,20 @@ def let_go(turn: Turn, instance: InstanceState) -> None:
         instance.lane = None
     if instance.parent_id:
         turn.agenda.append(Settle(instance))
-    turn.agenda.extend(Disown(instance, child.id) for child in turn.tree.live_children(instance))
+    turn.agenda.extend(StopChild(instance, child.id) for child in turn.tree.live_children(instance))
 
 
-def run_dry(turn: Turn, instance: InstanceState) -> None:
+def after_last_branch(turn: Turn, instance: InstanceState) -> None:
     """Go on with an instance that has no branch left."""
     if instance.status is InstanceStatus.CLOSING:
-        proceed(turn, instance)
+        continue_cleanup(turn, instance)
     elif has_ended(instance):
         close(turn, instance, InstanceStatus.COMPLETED)
     else:
         stop(turn, instance, InstanceStatus.CANCELLED)
 
 
-def enforce(turn: Turn, instance: InstanceState) -> None:
+def enforce_deadline(turn: Turn, instance: InstanceState) -> None:
     """Act on the deadline that has passed."""
     if instance.status is InstanceStatus.CLOSING:
         ending = ending_of(instance)
@@ -187,7 +189,7 @@ def enforce(turn: Turn, instance: InstanceState) -> None:
         close(turn, instance, InstanceStatus.TIMED_OUT, ENGINE, CleanupOutcome.EXPIRED, **times)
 
 
-def disown(turn: Turn, parent: InstanceState, child: InstanceState) -> None:
+def stop_child(turn: Turn, parent: InstanceState, child: InstanceState) -> None:
     """Stop a child that its parent no longer waits for, within the parent's time."""
     if not child.live:
         return
@@ -213,7 +215,7 @@ def has_ended(instance: InstanceState) -> bool:
 
 def is_compensating(turn: Turn, instance: InstanceState) -> bool:
     return any(
-        compensation.is_paying(turn, token) for token in teardown.live_tokens(turn, instance)
+        compensation.is_under_way(turn, token) for token in teardown.live_tokens(turn, instance)
     )
 
 
@@ -221,7 +223,7 @@ def _cleanup_due(turn: Turn, instance: InstanceState) -> bool:
     if instance.status is InstanceStatus.QUEUED:
         return False
     return (
-        compensation.outstanding(instance)
+        compensation.has_debts(instance)
         or is_compensating(turn, instance)
         or _has_branch(turn, instance)
     )

@@ -13,7 +13,7 @@ from orchestra.kernel.turn import Turn
 from orchestra.kernel.vocabulary import CleanupOutcome, EventKind, Role, TokenStatus, Wait
 
 
-def owe(turn: Turn, token: TokenState, result: Any) -> None:
+def add_debt(turn: Turn, token: TokenState, result: Any) -> None:
     instance = token.instance
     if token.has(TokenState.result_to_undo):  # It is owed once, however often its result is stored.
         token.result_to_undo = result
@@ -27,8 +27,8 @@ def owe(turn: Turn, token: TokenState, result: Any) -> None:
 def note_finished(turn: Turn, token: TokenState, result: Any) -> None:
     """Owe the compensation of a visit that has had its effect, if its node has one."""
     if turn.graph(token.instance).compensable(token.node):
-        note_undoer(turn, token)
-        owe(turn, token, result)
+        note_undo_branch(turn, token)
+        add_debt(turn, token, result)
 
 
 def scopes_around(turn: Turn, token: TokenState) -> dict[str, UUID]:
@@ -39,24 +39,24 @@ def scopes_around(turn: Turn, token: TokenState) -> dict[str, UUID]:
     return found
 
 
-def outstanding(instance: InstanceState) -> bool:
+def has_debts(instance: InstanceState) -> bool:
     return bool(instance.last_debt > instance.cleared_debts)
 
 
-def acquit(token: TokenState) -> None:
+def note_no_effect(token: TokenState) -> None:
     """Note that a claim of a job ended with no effect to undo."""
     if token.claims_without_effect is not None:
         token.claims_without_effect = token.claims_without_effect + 1
 
 
-def in_doubt(token: TokenState) -> bool:
+def may_have_run(token: TokenState) -> bool:
     """Say whether a worker took the job and never told what came of it."""
     if token.waits_for is not Wait.WORKER or token.claims_without_effect is None:
         return False
     return token.fence > token.claims_without_effect
 
 
-def is_paying(turn: Turn, token: TokenState) -> bool:
+def is_under_way(turn: Turn, token: TokenState) -> bool:
     """Say whether this is a `compensate` node's token, in the middle of its work."""
     if not token.live or token.debts_left is None:
         return False
@@ -65,13 +65,13 @@ def is_paying(turn: Turn, token: TokenState) -> bool:
 
 def is_undoing(turn: Turn, token: TokenState) -> bool:
     """Say whether the token is a part of a cleanup or of a compensation."""
-    if token.instance.was_stopped or is_paying(turn, token):
+    if token.instance.was_stopped or is_under_way(turn, token):
         return True
     parent = turn.tree.parent(token)
     return parent is not None and is_undoing(turn, parent)
 
 
-def spoil(instance: InstanceState) -> None:
+def note_left_out(instance: InstanceState) -> None:
     """Note that a part of a cleanup or a compensation was left out, for the outcome to say."""
     if instance.was_stopped:
         instance.cleanup_shortfall = CleanupOutcome.FAILED
@@ -79,52 +79,52 @@ def spoil(instance: InstanceState) -> None:
         instance.compensation_dropped = True
 
 
-def pay_next(turn: Turn, instance: InstanceState) -> bool:
+def start_next(turn: Turn, instance: InstanceState) -> bool:
     """Start the next compensation. Returns False if none is left."""
     while number := instance.last_debt:
-        debtor = turn.tree.debtor(instance, number)
-        if debtor and debtor.due_at:  # It was withdrawn while it ran, and has yet to report.
+        visit = turn.tree.visit_to_undo(instance, number)
+        if visit and visit.due_at:  # It was withdrawn while it ran, and has yet to report.
             return True
         instance.last_debt = number - 1
-        if debtor and pay(turn, instance, debtor):
+        if visit and start_undoing(turn, instance, visit):
             return True
     return False
 
 
-def pay(turn: Turn, payer: Scope, debtor: TokenState) -> bool:
+def start_undoing(turn: Turn, parent: Scope, visit: TokenState) -> bool:
     """Start one compensation. A scope's own branch answers for all that is inside the scope."""
-    forgive(debtor)
-    covered = payer.undone_whole
-    if not set(covered).isdisjoint(debtor.enclosing_scopes):
+    clear_debt(visit)
+    covered = parent.undone_whole
+    if not set(covered).isdisjoint(visit.enclosing_scopes):
         return False
-    if debtor.undo_branch is not None:
-        payer.undone_whole = [*covered, debtor.id] if debtor.branch_ended else covered
-        token = turn.spawn(payer, debtor.undo_branch, like=debtor)
+    if visit.undo_branch is not None:
+        parent.undone_whole = [*covered, visit.id] if visit.branch_ended else covered
+        token = turn.spawn(parent, visit.undo_branch, like=visit)
         del token.trail
-        token.undoing = {debtor.node: debtor.id}
+        token.undoing = {visit.node: visit.id}
         turn.push(token)
     else:
-        token = turn.spawn(payer, debtor.node, like=debtor, queue=debtor.queue)
-        token.compensates = debtor.id
-        token.result = debtor.result_to_undo
+        token = turn.spawn(parent, visit.node, like=visit, queue=visit.queue)
+        token.compensates = visit.id
+        token.result = visit.result_to_undo
         turn.push(token, Wait.START)
     return True
 
 
-def forgive(debtor: TokenState) -> None:
-    debtor.debt = None
-    debtor.instance.cleared_debts = debtor.instance.cleared_debts + 1
+def clear_debt(visit: TokenState) -> None:
+    visit.debt = None
+    visit.instance.cleared_debts = visit.instance.cleared_debts + 1
 
 
-def note_undoer(turn: Turn, token: TokenState) -> None:
-    if undoer := turn.graph(token.instance).undoer(token.node):
-        token.undo_branch = undoer
+def note_undo_branch(turn: Turn, token: TokenState) -> None:
+    if undo_branch := turn.graph(token.instance).undo_branch(token.node):
+        token.undo_branch = undo_branch
 
 
 def advance(turn: Turn, token: TokenState) -> None:
     if token.waits_for is Wait.ROUTE:
         turn.tree.remove(token, TokenStatus.CONSUMED)
-        turn.stir(turn.tree.scope(token))
+        turn.settle_later(turn.tree.scope(token))
     else:
         token.wait(TokenStatus.READY, Wait.WORKER, turn.now)
 

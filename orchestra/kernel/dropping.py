@@ -9,11 +9,11 @@ from orchestra.kernel.vocabulary import Role
 def drop(turn: Turn, token: TokenState) -> None:
     parent = turn.tree.parent(token)
     if compensation.is_undoing(turn, token):
-        compensation.spoil(token.instance)
-    teardown.withdraw(turn, [token], force=compensation.is_paying(turn, token))
+        compensation.note_left_out(token.instance)
+    teardown.withdraw(turn, [token], force=compensation.is_under_way(turn, token))
     if token.role is Role.ITEM:
         foreach.item_gone(turn, token)
         return
     if parent and token.role is Role.CONTENDER and not any(turn.tree.children(parent, token.role)):
         teardown.withdraw(turn, [parent])
-    turn.stir(turn.tree.scope(token))
+    turn.settle_later(turn.tree.scope(token))

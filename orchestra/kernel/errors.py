@@ -10,20 +10,20 @@ from orchestra.kernel.notes import CaughtError
 from orchestra.kernel.state import Scope, TokenState
 from orchestra.kernel.turn import Turn
 from orchestra.kernel.vocabulary import EventKind, InstanceStatus, Role, Wait
-from orchestra.values import scrub
+from orchestra.values import storable_text
 
 
 def catch(turn: Turn, token: TokenState, code: str, message: str = "", *, alias: str = "") -> bool:
     """Hand an error to the nearest catcher, if there is one."""
     # A code that starts with a colon, such as a transaction's cancel, is caught only by name.
     codes: list[str | None] = [alias, code] if code.startswith(":") else [alias, code, None]
-    return _divert(turn, token, nearest(turn, token, "error", codes), code, message)
+    return _start_catcher(turn, token, nearest(turn, token, "error", codes), code, message)
 
 
 def catch_above(turn: Turn, token: TokenState, code: str, message: str = "") -> bool:
     """Hand an error to the nearest calling instance that has a catcher with its very code."""
     return any(
-        _divert(turn, caller, nearest(turn, caller, "error", [code]), code, message)
+        _start_catcher(turn, caller, nearest(turn, caller, "error", [code]), code, message)
         for caller in callers(turn, token)
     )
 
@@ -35,17 +35,17 @@ def callers(turn: Turn, token: TokenState) -> Iterator[TokenState]:
         yield (token := caller)
 
 
-def _divert(
+def _start_catcher(
     turn: Turn, token: TokenState, found: tuple[Scope, BoundarySpec] | None, code: str, message: str
 ) -> bool:
     if not found:
         return False
     holder, catcher = found
-    code = getattr(catcher, "code", None) or scrub(code, 200)
+    code = getattr(catcher, "code", None) or storable_text(code, 200)
     place = holder if isinstance(holder, TokenState) else token
     turn.record(place, EventKind.ERROR_CAUGHT, code=code, message=printable(token, message))
-    branch = watching.divert(turn, holder, catcher.id, interrupt=True, inside=catcher.inside)
-    branch.caught_error = CaughtError(code=code, message=scrub(message, MAX_MESSAGE))
+    branch = watching.start_branch(turn, holder, catcher.id, interrupt=True, inside=catcher.inside)
+    branch.caught_error = CaughtError(code=code, message=storable_text(message, MAX_MESSAGE))
     if token.live:  # It is a part of a compensation, which was spared but cannot go on from here.
         dropping.drop(turn, token)
     return True

@@ -42,7 +42,7 @@ def evaluate(
         return reading.evaluate(parse(expression), convert)
     except EvaluationError as error:
         read = f" It read {reading}." if reading.read else ""
-        message = f"At {token.node!r}, {spell(expression)} failed: {error}.{read}"
+        message = f"At {token.node!r}, {quote(expression)} failed: {error}.{read}"
         raise Fault(kind=IncidentKind.BAD_EXPRESSION, message=message) from None
 
 
@@ -80,5 +80,5 @@ def mapped(
         raise Fault(kind=IncidentKind.BAD_VALUE, message=str(error)) from None
 
 
-def spell(expression: str | Function) -> str:
+def quote(expression: str | Function) -> str:
     return "its function" if isinstance(expression, Function) else f"`{expression}`"

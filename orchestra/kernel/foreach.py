@@ -130,7 +130,7 @@ def go_on(turn: Turn, parent: TokenState, each: ForEachSpec, *, enough: bool = F
     if parent.detached:
         if not unfinished:
             turn.tree.remove(parent, TokenStatus.CONSUMED)
-            turn.stir(turn.tree.scope(parent))
+            turn.settle_later(turn.tree.scope(parent))
     elif parent.status is TokenStatus.ACTIVE and (enough or decided or not unfinished):
         turn.push(parent, Wait.GATHER)
 
@@ -149,12 +149,12 @@ def gather(turn: Turn, token: TokenState, node: ActivitySpec, each: ForEachSpec)
     if each.quorum:
         outcome = each.quorum.verdict(token.item_count, token.item_votes, 0)
         token.locals = {**token.locals, "outcome": outcome}
-    routing.finish(turn, _stand_aside(turn, token) if rest_go_on else token, results)
+    routing.finish(turn, _leave_the_rest_running(turn, token) if rest_go_on else token, results)
 
 
-def _stand_aside(turn: Turn, token: TokenState) -> TokenState:
+def _leave_the_rest_running(turn: Turn, token: TokenState) -> TokenState:
     """Keep the token for the items that are left to finish, and make another to go on."""
-    teardown.win(turn, token)
+    teardown.win_race(turn, token)
     teardown.disarm(turn, token)
     token.wait(TokenStatus.ACTIVE, Wait.ITEMS)
     token.detached = True

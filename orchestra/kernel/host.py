@@ -15,13 +15,13 @@ from orchestra.values import Variables
 
 
 @dataclass(frozen=True, kw_only=True)
-class Where:
+class TokenFilter:
     """Which of an instance's tokens to load. Those with `due_by` come in due order."""
 
     statuses: Collection[TokenStatus] = LIVE_TOKEN
     ids: Collection[UUID] | None = None
     clusters: Collection[UUID] | None = None
-    beside: UUID | None = None  # The cluster of this token.
+    cluster_of: UUID | None = None  # The cluster of this token.
     parent: UUID | None = None
     role: Role | None = None
     position: int | None = None
@@ -68,7 +68,7 @@ class Fault(Exception):
     cause: str = ""  # What like incidents have in common, such as the type of the exception.
     code: str | None = None  # Of a business error.
     retryable: bool = False
-    passing: bool = False  # A deadlock or the like: nobody's failure, so it is tried again.
+    transient: bool = False  # A deadlock or the like: nobody's failure, so it is tried again.
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -105,12 +105,12 @@ class Host(Protocol):
     def successor(self, instance: InstanceState, now: datetime) -> InstanceState:
         """Make the instance that continues this one on the current version, or raise `Fault`."""
 
-    def adopt(self, instance: InstanceState) -> None:
+    def insert_when_needed(self, instance: InstanceState) -> None:
         """See that a new instance has its row before any user code can look for it."""
 
     def live_children(self, instance: InstanceState) -> list[UUID]: ...
 
-    def tokens(self, instance: InstanceState, where: Where) -> list[TokenState]: ...
+    def tokens(self, instance: InstanceState, where: TokenFilter) -> list[TokenState]: ...
 
     def listeners(self, tenant: str, message: str) -> list[Listener]:
         """Find the stored tokens, of any family, that wait for a message of this name."""

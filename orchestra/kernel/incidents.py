@@ -16,7 +16,7 @@ from orchestra.kernel.vocabulary import (
     TokenStatus,
     Wait,
 )
-from orchestra.values import masking, scrub
+from orchestra.values import masking, storable_text
 
 MAX_MESSAGE = 2_000
 MAX_TRACEBACK = 20_000
@@ -27,7 +27,7 @@ SHORTEST_PAUSE, LONGEST_PAUSE = timedelta(seconds=2), timedelta(seconds=30)
 
 def halt(turn: Turn, token: TokenState, fault: Fault) -> None:
     """Leave the token at its stage: for a worker if the fault will pass, else for an operator."""
-    if fault.passing:
+    if fault.transient:
         token.wait(TokenStatus.READY, _stage_to_resume(token), turn.now)
         turn.record(token, EventKind.STEP_POSTPONED, message=summary(token, fault))
         return
@@ -36,7 +36,9 @@ def halt(turn: Turn, token: TokenState, fault: Fault) -> None:
     id = turn.host.new_id()
     token.wait(TokenStatus.ERROR, token.waits_for)
     token.incident_id = id
-    likeness = "\n".join([token.instance.workflow, token.node, fault.kind, scrub(fault.cause, 500)])
+    likeness = "\n".join(
+        [token.instance.workflow, token.node, fault.kind, storable_text(fault.cause, 500)]
+    )
     turn.delta.incidents.open(
         id,
         token,
@@ -93,7 +95,7 @@ def try_again(turn: Turn, token: TokenState) -> None:
     del token.left_for_newer_code_at
     if token.waits_for is Wait.JOIN:
         token.status = TokenStatus.JOINING
-        turn.stir(turn.tree.scope(token))
+        turn.settle_later(turn.tree.scope(token))
     elif token.waits_for is Wait.WORKER:
         token.wait(TokenStatus.READY, Wait.WORKER, turn.now)
     else:
@@ -107,4 +109,4 @@ def summary(token: TokenState, fault: Fault) -> str:
 
 def printable(token: TokenState, text: str, limit: int = MAX_MESSAGE) -> str:
     """Make text fit to be stored and shown, with none of the secrets that the token could read."""
-    return scrub(masking.hide(text, token.locals, token.instance.variables), limit)
+    return storable_text(masking.hide(text, token.locals, token.instance.variables), limit)

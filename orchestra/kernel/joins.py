@@ -28,7 +28,7 @@ def arrive(turn: Turn, token: TokenState, node: NodeSpec) -> bool:
             token.counts_for_quorum = counts(turn, token, node.quorum)
             turn.agenda.append(Settle(scope))  # Before any other branch goes on.
         token.wait(TokenStatus.JOINING, Wait.JOIN)
-    turn.stir(scope)
+    turn.settle_later(scope)
     return True
 
 
@@ -38,7 +38,7 @@ def counts(turn: Turn, token: TokenState, quorum: QuorumSpec, **extra: Any) -> b
     return quorum.when is None or holds(turn, token, quorum.when, extra=extra)
 
 
-def decide(turn: Turn, scope: Scope) -> None:
+def fire_or_report(turn: Turn, scope: Scope) -> None:
     if not (waiting := open_rounds(turn, scope)):
         return
     tokens = branches(turn, scope)
@@ -69,7 +69,7 @@ def fire(turn: Turn, scope: Scope, round: Round) -> None:
     if node.quorum:
         merged.locals = {**merged.locals, "outcome": round.verdict([])}
     turn.push(merged, Wait.ARMING)
-    turn.stir(scope)
+    turn.settle_later(scope)
 
 
 def _dismiss_the_rest(turn: Turn, scope: Scope, round: Round, quorum: QuorumSpec) -> None:
@@ -86,28 +86,28 @@ def _dismiss_the_rest(turn: Turn, scope: Scope, round: Round, quorum: QuorumSpec
             late.late_for = {**late.late_for, join: mark}
 
 
-def _report_stuck(turn: Turn, waiting: list[Round], movers: list[TokenState]) -> None:
+def _report_stuck(turn: Turn, waiting: list[Round], others: list[TokenState]) -> None:
     """Open one incident on each join that nothing can complete, but not on those behind it."""
     while waiting:
         # A join that may fire, or that an operator may skip, can feed the others.
-        hopeful = [round for round in waiting if _reported(round) or round.may_fire(movers)]
-        if not hopeful:
-            hopeful = [max(waiting, key=_blame)]
-            _open_incident(turn, hopeful[0], movers)
-        movers += [round.first for round in hopeful]
-        waiting = [round for round in waiting if round not in hopeful]
+        may_go_on = [round for round in waiting if _reported(round) or round.may_fire(others)]
+        if not may_go_on:
+            may_go_on = [max(waiting, key=_likely_cause)]
+            _open_incident(turn, may_go_on[0], others)
+        others += [round.first for round in may_go_on]
+        waiting = [round for round in waiting if round not in may_go_on]
 
 
 def _reported(round: Round) -> bool:
     return any(token.status is TokenStatus.ERROR for token in round.arrivals.values())
 
 
-def _blame(round: Round) -> tuple[bool, int]:
+def _likely_cause(round: Round) -> tuple[bool, int]:
     return round.node.join == "all", len(round.graph.downstream([round.node.id]))
 
 
-def _open_incident(turn: Turn, round: Round, movers: list[TokenState]) -> None:
-    expected = round.expected(movers)
+def _open_incident(turn: Turn, round: Round, others: list[TokenState]) -> None:
+    expected = round.expected(others)
     sources = ", ".join(repr(flow.source) for flow in round.missing if flow not in expected)
     message = f"{round.node.id!r} never gets a token from {sources}."
     incidents.halt(turn, round.first, Fault(kind=IncidentKind.STUCK_JOIN, message=message))

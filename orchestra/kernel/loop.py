@@ -4,7 +4,7 @@ from orchestra.kernel import closing, dropping, incidents, joins, visit
 from orchestra.kernel.host import Fault
 from orchestra.kernel.nodes import call, condition
 from orchestra.kernel.state import InstanceState, Scope, TokenState
-from orchestra.kernel.turn import Disown, Turn
+from orchestra.kernel.turn import StopChild, Turn
 from orchestra.kernel.vocabulary import InstanceStatus, Role, TokenStatus, Wait
 
 
@@ -20,8 +20,8 @@ def drain(turn: Turn) -> None:
         elif isinstance(work := turn.agenda.pop(), TokenState):
             if work.status is TokenStatus.READY and work.due_at is None:
                 visit.advance(turn, work)
-        elif isinstance(work, Disown):
-            closing.disown(turn, work.parent, turn.tree.instance(work.child_id))
+        elif isinstance(work, StopChild):
+            closing.stop_child(turn, work.parent, turn.tree.instance(work.child_id))
         else:
             _settle(turn, work.scope)
 
@@ -34,14 +34,14 @@ def _settle(turn: Turn, scope: Scope) -> None:
     elif turn.tree.has_branch(scope):
         _decide_joins(turn, scope)
     elif isinstance(scope, InstanceState):
-        closing.run_dry(turn, scope)
+        closing.after_last_branch(turn, scope)
     elif scope.status is TokenStatus.ACTIVE:
         turn.push(scope, Wait.GATHER) if scope.branch_ended else dropping.drop(turn, scope)
 
 
 def _decide_joins(turn: Turn, scope: Scope) -> None:
     try:
-        joins.decide(turn, scope)
+        joins.fire_or_report(turn, scope)
     except Fault as fault:
         for token in turn.tree.children(scope, Role.BRANCH):
             if token.status is TokenStatus.JOINING:

@@ -10,7 +10,7 @@ from uuid import UUID
 
 from orchestra.graph.graph import Graph
 from orchestra.kernel.delta import Author, Delta, Listener
-from orchestra.kernel.host import Call, Candidates, Person, Success, Where
+from orchestra.kernel.host import Call, Candidates, Person, Success, TokenFilter
 from orchestra.kernel.state import InstanceState, TokenState
 
 _ids = count(1)
@@ -59,7 +59,7 @@ class MemoryHost:
             instance.workflow, now, root_id=instance.root_id, parent_id=instance.parent_id
         )
 
-    def adopt(self, instance: InstanceState) -> None:
+    def insert_when_needed(self, instance: InstanceState) -> None:
         pass
 
     def live_children(self, instance: InstanceState) -> list[UUID]:
@@ -72,8 +72,8 @@ class MemoryHost:
     def now(self) -> datetime:
         return datetime.min.replace(tzinfo=UTC)
 
-    def tokens(self, instance: InstanceState, where: Where) -> list[TokenState]:
-        beside = where.beside and self.rows.get(where.beside)
+    def tokens(self, instance: InstanceState, where: TokenFilter) -> list[TokenState]:
+        cluster_of = where.cluster_of and self.rows.get(where.cluster_of)
         found = [
             copy(token)
             for token in self.rows.values()
@@ -81,7 +81,7 @@ class MemoryHost:
             and token.status in where.statuses
             and (where.ids is None or token.id in where.ids)
             and (where.clusters is None or token.cluster in where.clusters)
-            and (where.beside is None or (beside and token.cluster == beside.cluster))
+            and (where.cluster_of is None or (cluster_of and token.cluster == cluster_of.cluster))
             and where.parent in (None, token.parent_id)
             and where.role in (None, token.role)
             and where.debt in (None, token.debt)

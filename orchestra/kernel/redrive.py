@@ -6,7 +6,7 @@ from typing import Any
 from uuid import UUID
 
 from orchestra.kernel import clocks
-from orchestra.kernel.host import Where
+from orchestra.kernel.host import TokenFilter
 from orchestra.kernel.state import InstanceState, Shared, TokenState
 from orchestra.kernel.turn import Turn
 from orchestra.kernel.vocabulary import (
@@ -54,16 +54,16 @@ def restore(turn: Turn, instance: InstanceState) -> list[TokenState]:
             elif token.waits_for is Wait.CONDITION:
                 turn.conditions.setdefault(new.id, {})[token.id] = token
             elif token.waits_for is Wait.JOIN:
-                turn.stir(turn.tree.scope(token))
+                turn.settle_later(turn.tree.scope(token))
     return ready
 
 
 def _copies(turn: Turn, old: InstanceState, new: InstanceState) -> list[TokenState]:
-    rows = turn.host.tokens(old, Where(statuses=FINAL_TOKEN))
+    rows = turn.host.tokens(old, TokenFilter(statuses=FINAL_TOKEN))
     stood = {token.id for token in rows if token.at_failure}
     rows = [t for t in rows if t.id in stood or (t.role is Role.ITEM and t.parent_id in stood)]
     if holders := {shared.holder_id for token in rows for shared in token.shared.values()}:
-        rows += turn.host.tokens(old, Where(ids=holders, statuses=FINAL_TOKEN))
+        rows += turn.host.tokens(old, TokenFilter(ids=holders, statuses=FINAL_TOKEN))
     ids: dict[Any, UUID] = {old.id: new.id} | {t.id: turn.host.new_id() for t in rows}
     copies = []
     for token in rows:
@@ -117,7 +117,7 @@ def _child(turn: Turn, caller: TokenState) -> tuple[InstanceState, InstanceState
     clocks.inherit(new, old)
     clocks.start(new, turn.now)
     caller.child_id = new.id
-    turn.host.adopt(new)
+    turn.host.insert_when_needed(new)
     turn.tree.add_instance(new)
     turn.record(new, EventKind.STARTED, redrives=old.id)
     return old, new

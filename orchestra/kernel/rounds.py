@@ -69,11 +69,11 @@ class Round:
             return self.verdict(tokens) is not None
         return not self.missing or (self.node.join == "reachable" and not self._awaits(tokens))
 
-    def may_fire(self, movers: list[TokenState]) -> bool:
+    def may_fire(self, others: list[TokenState]) -> bool:
         """Say whether what the movers do can still decide a round that is undecided now."""
         if self.node.join == "all":
-            return self.expected(movers) == self.missing
-        return bool(self.expected(movers)) if self.node.quorum else self._awaits(movers)
+            return self.expected(others) == self.missing
+        return bool(self.expected(others)) if self.node.quorum else self._awaits(others)
 
     def _awaits(self, tokens: list[TokenState]) -> bool:
         """BPMN's rule: wait for a token that can reach an empty flow, but no filled one."""

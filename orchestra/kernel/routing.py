@@ -6,7 +6,7 @@ from orchestra.expressions import Reading
 from orchestra.graph.document import Flow
 from orchestra.graph.graph import Graph
 from orchestra.kernel import compensation, incidents, teardown, variables
-from orchestra.kernel.evaluation import holds, spell
+from orchestra.kernel.evaluation import holds, quote
 from orchestra.kernel.host import Fault
 from orchestra.kernel.state import TokenState
 from orchestra.kernel.turn import Turn
@@ -15,7 +15,7 @@ from orchestra.kernel.vocabulary import IncidentKind, Role, TokenStatus, Wait
 
 def finish(turn: Turn, token: TokenState, result: Any = None) -> None:
     """End the node's work with a result. If that cannot be stored yet, it is kept for a retry."""
-    teardown.win(turn, token)
+    teardown.win_race(turn, token)
     teardown.disarm(turn, token)
     if token.waits_for is not Wait.RESULT:
         del token.left_for_newer_code_at
@@ -38,9 +38,9 @@ def finish(turn: Turn, token: TokenState, result: Any = None) -> None:
 def leave(turn: Turn, token: TokenState) -> None:
     if token.detached:  # Its branch has gone on without it.
         turn.tree.remove(token, TokenStatus.CONSUMED)
-        turn.stir(turn.tree.scope(token))
+        turn.settle_later(turn.tree.scope(token))
         return
-    teardown.win(turn, token)
+    teardown.win_race(turn, token)
     graph, scope = turn.graph(token.instance), turn.tree.scope(token)
     flows = choose(turn, token, graph.outgoing[token.node])
     if not flows:
@@ -60,7 +60,7 @@ def leave(turn: Turn, token: TokenState) -> None:
         turn.tree.remove(token, TokenStatus.CONSUMED)
         for successor in reversed(successors):
             turn.push(successor)
-    turn.stir(scope)
+    turn.settle_later(scope)
 
 
 def _can_move_in_place(graph: Graph, token: TokenState, flow: Flow) -> bool:
@@ -104,7 +104,7 @@ def _is_open(turn: Turn, token: TokenState, flow: Flow, reading: Reading) -> boo
 
 def _conditions(flows: list[Flow]) -> str:
     return "; ".join(
-        f"to {flow.target!r} " + (f"if {spell(flow.when)}" if flow.when else f"on {flow.on!r}")
+        f"to {flow.target!r} " + (f"if {quote(flow.when)}" if flow.when else f"on {flow.on!r}")
         for flow in flows
         if flow.conditional
     )

@@ -3,9 +3,9 @@
 from collections.abc import Iterable
 
 from orchestra.kernel import compensation, incidents
-from orchestra.kernel.host import Where
+from orchestra.kernel.host import TokenFilter
 from orchestra.kernel.state import InstanceState, Scope, TokenState
-from orchestra.kernel.turn import Disown, Turn
+from orchestra.kernel.turn import StopChild, Turn
 from orchestra.kernel.vocabulary import EventKind, Resolution, Role, TaskStatus, TokenStatus, Wait
 
 
@@ -15,14 +15,14 @@ def withdraw(turn: Turn, tokens: Iterable[TokenState], *, force: bool = False) -
     Without `force`, a compensation that has begun goes on, at the top level of its instance.
     """
     tops = list(tokens)
-    doomed = _with_all_below(turn, tops)
-    if any(token.stored and token.items_unfinished for token in doomed):
+    to_cancel = _with_all_below(turn, tops)
+    if any(token.stored and token.items_unfinished for token in to_cancel):
         turn.tree.load_all(tops[0].instance)  # Each item of a for-each is a cluster of its own.
-        doomed = _with_all_below(turn, tops)
+        to_cancel = _with_all_below(turn, tops)
     if not force:
-        doomed = _spare_compensations(turn, doomed)
-    _pin(turn, [token for token in doomed if _effect_matters(token)])
-    for token in doomed:
+        to_cancel = _spare_compensations(turn, to_cancel)
+    _lock_jobs(turn, [token for token in to_cancel if _effect_matters(token)])
+    for token in to_cancel:
         if token.live:
             _cancel(turn, token)
 
@@ -31,7 +31,7 @@ def _spare_compensations(turn: Turn, tokens: list[TokenState]) -> list[TokenStat
     """Detach each compensation that has begun, and give the other tokens. Parents come first."""
     spared: set[TokenState] = set()
     for token in tokens:
-        if token not in spared and compensation.is_paying(turn, token):
+        if token not in spared and compensation.is_under_way(turn, token):
             disarm(turn, token)
             token.detached = True
             move_under(turn, token, token.instance)
@@ -43,7 +43,9 @@ def move_under(turn: Turn, token: TokenState, parent: Scope) -> None:
     """Make a token, with all below it, a branch of another scope."""
     turn.tree.load_clusters(token.instance, [parent.cluster])
     moved = [token, *turn.tree.under(token)]
-    _pin(turn, [one for one in moved if one.status in (TokenStatus.READY, TokenStatus.RUNNING)])
+    _lock_jobs(
+        turn, [one for one in moved if one.status in (TokenStatus.READY, TokenStatus.RUNNING)]
+    )
     was = token.cluster
     for one in moved:
         if one.cluster == was:  # The items of a for-each keep their own.
@@ -67,23 +69,23 @@ def clear(
     tokens = live_tokens(turn, instance)
     if not force:
         tokens = _spare_compensations(turn, tokens)
-    loose = [t for t in tokens if t.may_be_abandoned and t.waits_for is Wait.WORKER]
+    abandonable = [t for t in tokens if t.may_be_abandoned and t.waits_for is Wait.WORKER]
     if not force:  # Nothing could undo a step that was left to run on.
-        loose = [t for t in loose if t.claims_without_effect is None]
-    _pin(turn, loose)
+        abandonable = [t for t in abandonable if t.claims_without_effect is None]
+    _lock_jobs(turn, abandonable)
     spared = [TokenStatus.RUNNING, *([TokenStatus.READY] if spare_ready else [])]
-    for token in loose:
+    for token in abandonable:
         if token.status in spared:
             disarm(turn, token)
             turn.tree.reparent(token, None, Role.ABANDONED)
             instance.abandoned_a_step = True
-    doomed = [t for t in tokens if t.live and not (t in loose and t.status in spared)]
+    to_cancel = [t for t in tokens if t.live and not (t in abandonable and t.status in spared)]
     if instance.redrivable and not instance.was_stopped:
-        for token in doomed:  # A redrive starts from these rows.
+        for token in to_cancel:  # A redrive starts from these rows.
             token.keep = True
             token.status_at_failure = token.status
             token.due_at_failure = token.due_at
-    withdraw(turn, [token for token in doomed if token.parent_id is None], force=force)
+    withdraw(turn, [token for token in to_cancel if token.parent_id is None], force=force)
 
 
 def _effect_matters(token: TokenState) -> bool:
@@ -92,16 +94,16 @@ def _effect_matters(token: TokenState) -> bool:
     return cares and token.live and token.waits_for is Wait.WORKER
 
 
-def _pin(turn: Turn, jobs: list[TokenState]) -> None:
+def _lock_jobs(turn: Turn, jobs: list[TokenState]) -> None:
     if stored := [token.id for token in jobs if token.stored]:
-        turn.tree.load(jobs[0].instance, Where(ids=stored, lock=True))
+        turn.tree.load(jobs[0].instance, TokenFilter(ids=stored, lock=True))
 
 
 def _with_all_below(turn: Turn, tops: list[TokenState]) -> list[TokenState]:
     return [token for top in tops for token in (top, *turn.tree.under(top))]
 
 
-def win(turn: Turn, token: TokenState) -> None:
+def win_race(turn: Turn, token: TokenState) -> None:
     """If the token is in a race, withdraw its rivals and make it an ordinary branch."""
     if token.role is Role.CONTENDER and (race := turn.tree.parent(token)):
         withdraw(turn, [t for t in turn.tree.children(race, Role.CONTENDER) if t is not token])
@@ -122,12 +124,12 @@ def _cancel(turn: Turn, token: TokenState) -> None:
     close_task(turn, token)
     incidents.resolve(turn, token, Resolution.WITHDRAWN)
     if token.waits_for is Wait.CHILD:
-        turn.agenda.append(Disown(token.instance, token.child_id))
+        turn.agenda.append(StopChild(token.instance, token.child_id))
     if token.role is not Role.WATCHER and token.waits_for not in (Wait.ARRIVAL, Wait.SLOT):
         turn.record(token, EventKind.NODE_WITHDRAWN)
     lease = token.due_at if token.status is TokenStatus.RUNNING and _effect_matters(token) else None
     turn.tree.remove(token, TokenStatus.CANCELLED)
     if lease:  # It keeps its lease, and so is waited for, until it reports or that lapses.
         token.due_at = lease
-    if compensation.in_doubt(token):
-        compensation.owe(turn, token, None)
+    if compensation.may_have_run(token):
+        compensation.add_debt(turn, token, None)

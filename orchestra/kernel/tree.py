@@ -10,7 +10,7 @@ from dataclasses import replace
 from uuid import UUID
 
 from orchestra.kernel.delta import Delta
-from orchestra.kernel.host import Host, Where
+from orchestra.kernel.host import Host, TokenFilter
 from orchestra.kernel.state import InstanceState, Scope, TokenState
 from orchestra.kernel.vocabulary import FINAL_TOKEN, Role, TokenStatus, Wait
 
@@ -25,7 +25,7 @@ class Tree:
         self._tokens = delta.tokens
         self._children: dict[UUID, dict[UUID, TokenState]] = defaultdict(dict)
         self._items: dict[UUID, dict[int, TokenState]] = defaultdict(dict)
-        self._offspring: dict[UUID, list[UUID]] = {}
+        self._child_instances: dict[UUID, list[UUID]] = {}
         self._clusters: set[UUID] = set()
         self._crowded = delta.crowded
         self.whole_clusters = False  # Set by a turn that is going to move many tokens.
@@ -51,11 +51,11 @@ class Tree:
         return (child for child in map(self.instance, reversed(ids)) if child.live)
 
     def _child_ids(self, instance: InstanceState) -> list[UUID]:
-        if instance.id not in self._offspring:
-            self._offspring[instance.id] = (
+        if instance.id not in self._child_instances:
+            self._child_instances[instance.id] = (
                 self._host.live_children(instance) if instance.has_children else []
             )
-        return self._offspring[instance.id]
+        return self._child_instances[instance.id]
 
     def add(self, token: TokenState) -> TokenState:
         self._tokens[token.id] = token
@@ -81,31 +81,33 @@ class Tree:
         token.parent_id, token.role = parent_id, role
         self.add(token)
 
-    def debtor(self, instance: InstanceState, number: int) -> TokenState | None:
+    def visit_to_undo(self, instance: InstanceState, number: int) -> TokenState | None:
         held = (t for t in self._tokens.values() if t.instance is instance and t.debt == number)
-        stored = Where(debt=number, statuses=FINAL_TOKEN)
+        stored = TokenFilter(debt=number, statuses=FINAL_TOKEN)
         return next(held, None) or next(iter(self.load(instance, stored)), None)
 
-    def debtors(self, instance: InstanceState) -> list[TokenState]:
-        self.load(instance, Where(in_debt=True, statuses=FINAL_TOKEN))
+    def visits_to_undo(self, instance: InstanceState) -> list[TokenState]:
+        self.load(instance, TokenFilter(in_debt=True, statuses=FINAL_TOKEN))
         return [
             token for token in self._tokens.values() if token.instance is instance and token.debt
         ]
 
     def unstarted_item(self, parent: TokenState, position: int) -> TokenState:
         if position not in self._items[parent.id]:
-            [item] = self.load(parent.instance, Where(parent=parent.id, position=position))
+            [item] = self.load(parent.instance, TokenFilter(parent=parent.id, position=position))
             self._clusters.add(item.id)
         return self._items[parent.id][position]
 
     def finished_items(self, parent: TokenState) -> list[TokenState]:
         if parent.stored and parent.id not in self._whole:
-            self.load(parent.instance, Where(parent=parent.id, statuses=[TokenStatus.CONSUMED]))
+            self.load(
+                parent.instance, TokenFilter(parent=parent.id, statuses=[TokenStatus.CONSUMED])
+            )
             self._whole.add(parent.id)
         items = self._items[parent.id]
         return [items[i] for i in sorted(items) if items[i].status is TokenStatus.CONSUMED]
 
-    def load(self, instance: InstanceState, where: Where) -> list[TokenState]:
+    def load(self, instance: InstanceState, where: TokenFilter) -> list[TokenState]:
         """Load tokens. One that the turn holds already is returned as the turn has it."""
         found = []
         for loaded in self._host.tokens(instance, where):
@@ -120,12 +122,12 @@ class Tree:
             set() if instance.id in self._whole else set(clusters) - self._clusters - self._crowded
         )
         if len(missing) == 1:
-            self._open(instance, Where(clusters=missing))
+            self._open(instance, TokenFilter(clusters=missing))
         elif missing:
-            self.load(instance, Where(clusters=missing))
+            self.load(instance, TokenFilter(clusters=missing))
         self._clusters |= missing - self._crowded
 
-    def _open(self, instance: InstanceState, where: Where) -> None:
+    def _open(self, instance: InstanceState, where: TokenFilter) -> None:
         """Load one cluster, or find that it is crowded."""
         limit = None if self.whole_clusters else CROWD + 1
         found = self._host.tokens(instance, replace(where, limit=limit))
@@ -142,11 +144,11 @@ class Tree:
 
     def _load_crowd(self, parent: Scope) -> None:
         if parent.cluster in self._crowded and parent.stored:
-            self._keep_in_order(self.load(parent.instance, Where(clusters=[parent.cluster])))
+            self._keep_in_order(self.load(parent.instance, TokenFilter(clusters=[parent.cluster])))
             self._crowded.remove(parent.cluster)
             self._clusters.add(parent.cluster)
 
-    def _load_from_crowd(self, parent: Scope, what: tuple[UUID, str], where: Where) -> None:
+    def _load_from_crowd(self, parent: Scope, what: tuple[UUID, str], where: TokenFilter) -> None:
         if parent.cluster not in self._crowded or not parent.stored or what in self._asked:
             return
         self._asked.add(what)
@@ -162,7 +164,7 @@ class Tree:
 
     def load_all(self, instance: InstanceState) -> list[TokenState]:
         if instance.id not in self._whole:
-            loaded = self.load(instance, Where())
+            loaded = self.load(instance, TokenFilter())
             if crowded := self._crowded & {token.cluster for token in loaded}:
                 self._keep_in_order(loaded)
                 self._crowded -= crowded
@@ -172,9 +174,9 @@ class Tree:
     def token(self, instance: InstanceState, id: UUID) -> TokenState | None:
         """Find a live token, loading its cluster with it."""
         if id not in self._tokens and instance.id not in self._whole:
-            self._open(instance, Where(beside=id))
+            self._open(instance, TokenFilter(cluster_of=id))
             if id not in self._tokens and self._crowded:
-                self.load(instance, Where(ids=[id]))
+                self.load(instance, TokenFilter(ids=[id]))
         token = self._tokens.get(id)
         return token if token and token.live else None
 
@@ -192,7 +194,9 @@ class Tree:
 
     def children(self, parent: Scope, role: Role) -> Iterator[TokenState]:
         if isinstance(parent, TokenState) and role is not Role.BRANCH:
-            self._load_from_crowd(parent, (parent.id, role), Where(parent=parent.id, role=role))
+            self._load_from_crowd(
+                parent, (parent.id, role), TokenFilter(parent=parent.id, role=role)
+            )
         else:
             self._load_crowd(parent)
         return self._loaded_children(parent, role)
@@ -202,14 +206,14 @@ class Tree:
 
     def has_branch(self, scope: Scope) -> bool:
         if not any(self._loaded_children(scope, Role.BRANCH)):
-            some = Where(clusters=[scope.cluster], role=Role.BRANCH, limit=CROWD)
+            some = TokenFilter(clusters=[scope.cluster], role=Role.BRANCH, limit=CROWD)
             self._load_from_crowd(scope, (scope.cluster, "some branches"), some)
         return any(self._loaded_children(scope, Role.BRANCH)) or any(
             self.children(scope, Role.BRANCH)
         )
 
     def at_joins(self, scope: Scope) -> list[TokenState]:
-        waiting = Where(clusters=[scope.cluster], waits_for=[Wait.JOIN])
+        waiting = TokenFilter(clusters=[scope.cluster], waits_for=[Wait.JOIN])
         self._load_from_crowd(scope, (scope.cluster, "at joins"), waiting)
         return [t for t in self._loaded_children(scope, Role.BRANCH) if t.waits_for is Wait.JOIN]
 

@@ -26,7 +26,7 @@ class Settle:
 
 
 @dataclass(frozen=True)
-class Disown:
+class StopChild:
     """Work on the agenda: stop a child whose calling token has been withdrawn."""
 
     parent: InstanceState
@@ -41,7 +41,7 @@ class Turn:
         self.delta = Delta(at=now)
         self.tree = Tree(host, self.delta)
         # A stack, so that each branch runs until it waits, in the order of declaration.
-        self.agenda: list[TokenState | Settle | Disown] = []
+        self.agenda: list[TokenState | Settle | StopChild] = []
         self.unsettled: dict[UUID, Scope] = {}
         self.changed: dict[
             UUID, InstanceState
@@ -91,7 +91,7 @@ class Turn:
         self.streaks[token.cluster] = max(self.streaks[token.cluster], token.streak)
         del token.streak
 
-    def stir(self, scope: Scope) -> None:
+    def settle_later(self, scope: Scope) -> None:
         """Note that a token in the scope moved or ended."""
         if self.tree.has_branch(scope):
             self.unsettled[scope.id] = scope

@@ -16,10 +16,10 @@ def watch(turn: Turn, holder: Scope, node: BoundarySpec) -> TokenState:
     return watcher
 
 
-def spring(turn: Turn, watcher: TokenState) -> TokenState:
+def fire_boundary(turn: Turn, watcher: TokenState) -> TokenState:
     """Start the branch of a boundary whose event has come, and give its token."""
     holder = turn.tree.parent(watcher) or watcher.instance
-    branch = divert(
+    branch = start_branch(
         turn, holder, watcher.node, interrupt=watcher.interrupts, inside=watcher.watches_scope
     )
     if isinstance(holder, TokenState) and holder.has(TokenState.task_id):
@@ -27,12 +27,14 @@ def spring(turn: Turn, watcher: TokenState) -> TokenState:
     return branch
 
 
-def divert(turn: Turn, holder: Scope, node: str, *, interrupt: bool, inside: bool) -> TokenState:
+def start_branch(
+    turn: Turn, holder: Scope, node: str, *, interrupt: bool, inside: bool
+) -> TokenState:
     """Start a boundary's branch: beside its host or instead of it, or else within its scope."""
     if inside or not isinstance(holder, TokenState):
         return _start_within(turn, holder, node, interrupt=interrupt)
     if interrupt:
-        teardown.win(turn, holder)
+        teardown.win_race(turn, holder)
     branch = turn.spawn(turn.tree.scope(holder), node, like=holder)
     turn.push(branch)
     if interrupt:

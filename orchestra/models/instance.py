@@ -17,7 +17,7 @@ class InstanceQuerySet(models.QuerySet["Instance"]):
     def live(self) -> Self:
         return self.filter(status__in=LIVE_INSTANCE)
 
-    def _nicknamed(self, text: str) -> Self:
+    def _by_short_id(self, text: str) -> Self:
         """Find by the end of the id, which is how an instance is shown. No index serves this."""
         short = re.search(r"(?:^|\s)([0-9a-f]{8})\s*$", text)
         return self.filter(id__endswith=short[1]) if short else self.none()

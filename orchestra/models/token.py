@@ -14,7 +14,7 @@ class TokenQuerySet(models.QuerySet["Token"]):
     def live(self) -> Self:
         return self.filter(status__in=LIVE_TOKEN)
 
-    def _lingering(self) -> Self:
+    def _withdrawn_but_running(self) -> Self:
         """Keep the jobs that were withdrawn while they ran, and are still waited for."""
         return self._unpaused(TokenStatus.CANCELLED).filter(due_at__isnull=False)
 

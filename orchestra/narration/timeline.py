@@ -49,7 +49,7 @@ def _sentences() -> dict[str, str]:
     }
 
 
-def tell(instance: Instance, events: Any, name: Callable[[str], str]) -> list[dict[str, Any]]:
+def describe(instance: Instance, events: Any, name: Callable[[str], str]) -> list[dict[str, Any]]:
     sentences = _sentences()
     return [
         {

@@ -7,12 +7,13 @@ from typing import Any
 from uuid import UUID
 
 from orchestra.graph.graph import Graph
+from orchestra.kernel.decide import decide
 from orchestra.kernel.delta import Delta
 from orchestra.kernel.host import Call
 from orchestra.kernel.memory import MemoryHost
 from orchestra.kernel.state import InstanceState, TokenState
-from orchestra.kernel.triggers.base import TokenTrigger, Trigger, decide
-from orchestra.kernel.triggers.handover import take_on
+from orchestra.kernel.triggers.base import TokenTrigger, Trigger
+from orchestra.kernel.triggers.handover import resume_tokens
 from orchestra.kernel.triggers.instances import Start
 from orchestra.kernel.triggers.waits import FireNow, Signal
 from orchestra.kernel.turn import Turn
@@ -31,7 +32,7 @@ class State:
 @dataclass(frozen=True, kw_only=True)
 class Proceed(TokenTrigger):
     def apply(self, turn: Turn, instance: InstanceState) -> None:
-        take_on(turn, [self.token(turn, instance)])
+        resume_tokens(turn, [self.token(turn, instance)])
 
 
 class Moves:

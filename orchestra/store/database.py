@@ -30,7 +30,7 @@ def owns_transaction(using: str) -> bool:
     return not django_internals.is_in_transaction(using) and connections[using].get_autocommit()
 
 
-def passing_error(
+def transient_error(
     error: BaseException | None, since: BaseException | None = None
 ) -> DatabaseError | None:
     """Find a deadlock, serialization failure or lock timeout among an exception's causes.
@@ -57,12 +57,12 @@ def transact(using: str, work: Callable[[], T]) -> T:
                 django_internals.guard_commit_hooks(using, since=earlier_hooks)
                 return result
         except Exception as error:
-            passing = passing_error(error, since)
-            if passing is None:
+            transient = transient_error(error, since)
+            if transient is None:
                 raise
             if not owned or tries == MAX_TRIES:
                 # InnoDB drops savepoints in a deadlock, and that error would hide this one.
-                raise passing from passing.__cause__
+                raise transient from transient.__cause__
         time.sleep(random.uniform(0, 0.01 * 2**tries))
     raise AssertionError
 

@@ -38,7 +38,7 @@ def idle_instances(using: str) -> QuerySet[Instance]:
     movers = Token.objects.live().filter(
         ~passive | Q(status=TokenStatus.ERROR), instance=OuterRef("pk")
     )
-    awaited = Exists(Token.objects.all()._lingering().filter(instance=OuterRef("pk")))
+    awaited = Exists(Token.objects.all()._withdrawn_but_running().filter(instance=OuterRef("pk")))
     awaited |= Exists(Instance.objects.live().filter(parent=OuterRef("pk")))  # type: ignore[assignment]
     moving = Q(status=InstanceStatus.RUNNING) | Q(~awaited, status=InstanceStatus.CLOSING)
     return Instance.objects.using(using).filter(

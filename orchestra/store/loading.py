@@ -9,7 +9,7 @@ from django.db.models import Model
 
 from orchestra import models
 from orchestra.exceptions import NotFound
-from orchestra.kernel.host import Where
+from orchestra.kernel.host import TokenFilter
 from orchestra.kernel.state import InstanceState, TokenState
 from orchestra.kernel.vocabulary import LIVE_TOKEN
 from orchestra.store import django_internals, rows
@@ -41,7 +41,7 @@ def load_instance_with_lone_token(using: str, id: UUID) -> tuple[InstanceState, 
     return instance, token if len(found) == 1 else None
 
 
-def load_tokens(using: str, instance: InstanceState, where: Where) -> list[TokenState]:
+def load_tokens(using: str, instance: InstanceState, where: TokenFilter) -> list[TokenState]:
     tokens = table(models.Token, using)
     found = list(_select(tokens, ["id"] if where.lock else [*rows.TOKEN_COLUMNS], instance, where))
     if where.lock:
@@ -60,7 +60,7 @@ def load_tokens(using: str, instance: InstanceState, where: Where) -> list[Token
 
 
 def _select(
-    tokens: Table, names: list[str], instance: InstanceState, where: Where
+    tokens: Table, names: list[str], instance: InstanceState, where: TokenFilter
 ) -> Iterator[Columns]:
     asked = {
         "status__in": where.statuses,
@@ -77,12 +77,15 @@ def _select(
         lookup = "cluster__in" if where.ids is None else "pk__in"
         for some in chunks(where.ids or where.clusters or ()):
             yield from tokens.select(names, {lookup: some, **wanted}, limit=where.limit)
-    elif where.beside is not None:
-        (condition, values), (one, id) = tokens.where(wanted), tokens.where({"pk": where.beside})
+    elif where.cluster_of is not None:
+        (condition, values), (one, id) = (
+            tokens.where(wanted),
+            tokens.where({"pk": where.cluster_of}),
+        )
         cluster = tokens.listed(["cluster"])
-        beside = f"{cluster} = (SELECT {cluster} FROM {tokens.name} WHERE {one})"
+        cluster_of = f"{cluster} = (SELECT {cluster} FROM {tokens.name} WHERE {one})"
         limit = f" LIMIT {where.limit:d}" if where.limit else ""
-        yield from tokens.fetch(names, f"{beside} AND {condition}{limit}", id + values)
+        yield from tokens.fetch(names, f"{cluster_of} AND {condition}{limit}", id + values)
     else:
         whose = {} if where.parent else {"instance_id": instance.id}
         order = ["due_at", "id"] if where.due_by else []
@@ -102,7 +105,7 @@ def fill(using: str, row: Model, columns: Columns) -> None:
     row._state.db = using
 
 
-def lineage(using: str, model: type[Model], id: UUID) -> tuple[UUID, UUID, Columns] | None:
+def find_family(using: str, model: type[Model], id: UUID) -> tuple[UUID, UUID, Columns] | None:
     """Find a row's instance and token, and its family's root and subject."""
     instances, about = (
         table(models.Instance, using),

@@ -17,13 +17,13 @@ from orchestra.kernel.state import InstanceState
 from orchestra.models import Instance
 from orchestra.models.sweep import Purge
 from orchestra.store import rows
-from orchestra.store.database import passing_error
+from orchestra.store.database import transient_error
 from orchestra.store.sql import vendors
 from orchestra.store.sql.table import table
 from orchestra.store.transitions import StatusTransitions
 
 
-class Patience(Enum):
+class LockWait(Enum):
     NONE = auto()
     BOUNDED = auto()
     FULL = auto()
@@ -50,31 +50,31 @@ def begin(using: str) -> None:
 
 
 def lock_family(
-    using: str, family: Family, patience: Patience
+    using: str, family: Family, lock_wait: LockWait
 ) -> tuple[InstanceState, Model | None]:
-    with waiting(using, patience):
+    with waiting(using, lock_wait):
         begin(using)
-        subject = lock_subject(using, family, patience)
-        lock = vendors.for_update(using, skip=patience is Patience.NONE)
+        subject = lock_subject(using, family, lock_wait)
+        lock = vendors.for_update(using, skip=lock_wait is LockWait.NONE)
         found = table(Instance, using).select(
             rows.INSTANCE_COLUMNS, {"pk": family.root_id}, lock=lock
         )
     if not found:
-        raise Busy if patience is Patience.NONE else NotFound(f"{family.root_id} has been purged.")
+        raise Busy if lock_wait is LockWait.NONE else NotFound(f"{family.root_id} has been purged.")
     root = rows.instance_from(found[0])
     if not root.live and Purge.objects.using(using).filter(pk=root.id).exists():
         raise NotFound(f"{root.id} is being purged.")
     return root, subject
 
 
-def lock_subject(using: str, family: Family, patience: Patience = Patience.FULL) -> Model | None:
+def lock_subject(using: str, family: Family, lock_wait: LockWait = LockWait.FULL) -> Model | None:
     """A view that saves the subject and then calls a verb locks in this order, so turns must."""
     model = subject_model(using, family.subject_type_id)
     if model is None or router.db_for_write(model) != using:
         return None
     subject = model._base_manager.using(using).filter(pk=family.subject_id).order_by()
-    found = list(locking(subject, skip=patience is Patience.NONE))
-    if not found and patience is Patience.NONE:
+    found = list(locking(subject, skip=lock_wait is LockWait.NONE))
+    if not found and lock_wait is LockWait.NONE:
         raise Busy
     return found[0] if found else None
 
@@ -86,15 +86,15 @@ def subject_model(using: str, subject_type_id: int | None) -> type[Model] | None
 
 
 @contextmanager
-def waiting(using: str, patience: Patience) -> Iterator[None]:
+def waiting(using: str, lock_wait: LockWait) -> Iterator[None]:
     """Limit the wait for the locks that are taken inside, and for no others."""
-    if patience is not Patience.BOUNDED or vendors.has_one_writer(using):
+    if lock_wait is not LockWait.BOUNDED or vendors.has_one_writer(using):
         yield
         return
     try:
         with vendors.lock_timeout(using, conf.get("LOCK_WAIT")):
             yield
     except DatabaseError as error:
-        if passing_error(error):
+        if transient_error(error):
             raise Busy from None
         raise

@@ -131,7 +131,7 @@ def _moves(model: type[Model], changes: Changes, **also: Any) -> Iterator[Update
                 legal_moves.sources(model, c.status) or tuple(legal_moves.LEGAL[model]),
                 _columns(c) | (also if c.status else {}),
                 {},
-                _moot(c),
+                _may_miss(c),
             )
             for c in changes.values()
             if not c.new
@@ -139,7 +139,7 @@ def _moves(model: type[Model], changes: Changes, **also: Any) -> Iterator[Update
     )
 
 
-def _moot(change: Change) -> bool:
+def _may_miss(change: Change) -> bool:
     """A task or an incident closed by hand must not keep its token from being withdrawn."""
     withdrawn = change.fields.get("resolution") is Resolution.WITHDRAWN
     return withdrawn or change.status is TaskStatus.CANCELLED

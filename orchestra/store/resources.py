@@ -71,7 +71,9 @@ def releasable(using: str) -> QuerySet[Resource]:
         instance__root__lt=OuterRef("instance"),
     )
     abandoned = Token.objects.filter(status=Token.Status.RUNNING, role=Role.ABANDONED)
-    in_use = (Token.objects.all()._lingering() | abandoned).filter(family | predecessors)
+    in_use = (Token.objects.all()._withdrawn_but_running() | abandoned).filter(
+        family | predecessors
+    )
     return Resource.objects.using(using).filter(~Exists(in_use), status=Status.RELEASING)
 
 

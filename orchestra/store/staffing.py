@@ -11,7 +11,7 @@ from orchestra.models import Task, eligibility
 from orchestra.store.database import chunks
 
 
-def unstaffed(open_tasks: QuerySet[Task]) -> Iterator[Task]:
+def with_nobody_to_act(open_tasks: QuerySet[Task]) -> Iterator[Task]:
     using = open_tasks.db
     tasks = list(open_tasks.defer("data", "draft").prefetch_related("candidate_rows"))
     offers = {task: task._offer() for task in tasks}

@@ -14,7 +14,7 @@ from orchestra.store.database import chunks
 from orchestra.store.locks import subject_model
 
 
-def bereft(tasks: QuerySet[Task]) -> Iterator[Task]:
+def with_deleted_subject(tasks: QuerySet[Task]) -> Iterator[Task]:
     editors = _nodes_with_a_model_form()
     rows = tasks.filter(node__in={node for _, node in editors}).values_list(
         "pk", "workflow", "node", "instance__subject_type", "instance__subject_id"

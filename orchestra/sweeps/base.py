@@ -6,7 +6,7 @@ from typing import Any
 
 from django.db.models import Q, QuerySet
 
-from orchestra.store.locks import Patience
+from orchestra.store.locks import LockWait
 
 Item = dict[str, Any]
 
@@ -21,7 +21,7 @@ class Sweeper(ABC):
         """Query with no lock. The action must not trust what it finds."""
 
     @abstractmethod
-    def act(self, using: str, item: Item, patience: Patience) -> bool:
+    def act(self, using: str, item: Item, lock_wait: LockWait) -> bool:
         """Deal with one candidate in its own transaction, and say whether anything changed."""
 
     def finish(self) -> None:  # noqa: B027

@@ -6,9 +6,9 @@ from django.db.models import QuerySet
 
 from orchestra.engine.acting import act_unattended
 from orchestra.engine.turn.targets import locate
-from orchestra.kernel.triggers.instances import Enforce
+from orchestra.kernel.triggers.instances import EnforceDeadlines
 from orchestra.models import Instance
-from orchestra.store.locks import Patience
+from orchestra.store.locks import LockWait
 from orchestra.sweeps.base import Item, Sweeper
 
 
@@ -19,6 +19,8 @@ class Deadlines(Sweeper):
     def candidates(self, using: str, now: datetime) -> QuerySet[Instance]:
         return Instance.objects.using(using).filter(check_at__lte=now)
 
-    def act(self, using: str, item: Item, patience: Patience) -> bool:
-        act_unattended(locate(Instance, item["id"]), Enforce(instance_id=item["id"]), patience)
+    def act(self, using: str, item: Item, lock_wait: LockWait) -> bool:
+        act_unattended(
+            locate(Instance, item["id"]), EnforceDeadlines(instance_id=item["id"]), lock_wait
+        )
         return True

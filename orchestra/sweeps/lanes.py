@@ -7,7 +7,7 @@ from django.db.models import QuerySet
 
 from orchestra.engine.after_commit import admission, lane_changes, queue
 from orchestra.models import Instance
-from orchestra.store.locks import Patience
+from orchestra.store.locks import LockWait
 from orchestra.sweeps.base import Item, Sweeper, merged_page
 
 
@@ -24,7 +24,7 @@ class Lanes(Sweeper):
             {"id": id} for id in merged_page([(self.candidates(using, now), "lane")], cursor, size)
         ]
 
-    def act(self, using: str, item: Item, patience: Patience) -> bool:
+    def act(self, using: str, item: Item, lock_wait: LockWait) -> bool:
         # The first turns are left to workers, so that a slow one holds up no other lane.
         moved = queue.follow_each(lane_changes.move_members(using, item["id"]))
         admitted = queue.follow_each(result for _, result in admission.admit(using, item["id"]))

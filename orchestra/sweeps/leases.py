@@ -7,9 +7,9 @@ from django.db.models import QuerySet
 from orchestra import conf
 from orchestra.engine.acting import act_unattended
 from orchestra.engine.turn.targets import locate
-from orchestra.kernel.triggers.jobs import Lapse
+from orchestra.kernel.triggers.jobs import ExpireLease
 from orchestra.models import Token
-from orchestra.store.locks import Patience
+from orchestra.store.locks import LockWait
 from orchestra.store.sql import vendors
 from orchestra.sweeps.base import Item, Sweeper
 
@@ -24,16 +24,16 @@ class Leases(Sweeper):
         tokens = Token.objects.using(using)
         return tokens.filter(status__in=leased, paused__in=[False, True], due_at__lte=now)
 
-    def act(self, using: str, item: Item, patience: Patience) -> bool:
+    def act(self, using: str, item: Item, lock_wait: LockWait) -> bool:
         target = locate(Token, item["id"])
         # SQLite has one writer, so a healthy heartbeat may just be queued behind a slow one.
         may_be_queued = vendors.has_one_writer(using)
-        trigger = Lapse(
+        trigger = ExpireLease(
             instance_id=target.instance_id,
             token_id=target.id,
             fence=item["fence"],
             expiry=item["due_at"],
             grace=conf.duration("LEASE") if may_be_queued else None,
         )
-        token = act_unattended(target, trigger, patience).delta.tokens[target.id]
+        token = act_unattended(target, trigger, lock_wait).delta.tokens[target.id]
         return bool(token.due_at != item["due_at"])

@@ -14,7 +14,7 @@ from orchestra.engine.turn.result import TurnResult
 from orchestra.models import Message, Token
 from orchestra.store import messages
 from orchestra.store.database import transact
-from orchestra.store.locks import Patience
+from orchestra.store.locks import LockWait
 from orchestra.sweeps.base import Item, Sweeper
 
 
@@ -27,7 +27,7 @@ class Messages(Sweeper):
         due = awaited | Q(expires_at__lte=now) | Q(addressee__isnull=False) | ~Q(starts="")
         return Message.objects.using(using).filter(due, status=Message.Status.KEPT)
 
-    def act(self, using: str, item: Item, patience: Patience) -> bool:
+    def act(self, using: str, item: Item, lock_wait: LockWait) -> bool:
         addressee_is_suspended = False
         if item["addressee"] and not item["starts"]:
             token = Token.objects.using(using).filter(
@@ -40,15 +40,15 @@ class Messages(Sweeper):
             return _expire(using, item["id"])
         if addressee_is_suspended:
             return False
-        return bool(queue.follow_each(_deliver(using, item["id"], patience)))
+        return bool(queue.follow_each(_deliver(using, item["id"], lock_wait)))
 
 
-def _deliver(using: str, id: UUID, patience: Patience) -> Iterator[TurnResult]:
+def _deliver(using: str, id: UUID, lock_wait: LockWait) -> Iterator[TurnResult]:
     message = matching.kept(using).filter(pk=id).first()
     if message is None:
         return
     if not (message.error and matching.may_start(using, message)):
-        yield from matching.match(using, message.address, matching.Own({id}), patience)
+        yield from matching.match(using, message.address, matching.OwnDeliveries({id}), lock_wait)
     elif result := start_for(using, message):
         yield result
 

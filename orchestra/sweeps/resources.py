@@ -12,7 +12,7 @@ from orchestra.engine.verbs.resources import claim, release
 from orchestra.models import Resource
 from orchestra.store import resources
 from orchestra.store.database import owns_transaction
-from orchestra.store.locks import Patience
+from orchestra.store.locks import LockWait
 from orchestra.sweeps.base import Item, Sweeper
 
 # Most releases take no longer, and so go one by one. Each that does keeps a thread of its own.
@@ -32,7 +32,7 @@ class Resources(Sweeper):
         # Whether one is in use is left to `act`: that query is costly even to plan.
         return Resource.objects.using(using).filter(status="releasing", due_at__lte=now)
 
-    def act(self, using: str, item: Item, patience: Patience) -> bool:
+    def act(self, using: str, item: Item, lock_wait: LockWait) -> bool:
         row = resources.releasable(using).filter(pk=item["id"], due_at=item["due_at"]).first()
         if row is None or row.pk in self._releasing:
             return False

@@ -11,7 +11,7 @@ from orchestra import conf
 from orchestra.models import Instance, Message
 from orchestra.store import retention
 from orchestra.store.database import alias
-from orchestra.store.locks import Patience
+from orchestra.store.locks import LockWait
 from orchestra.sweeps.base import Item, Sweeper
 
 
@@ -28,7 +28,7 @@ class Retention(Sweeper):
         items = super().page(using, now, cursor, size) + [m | {"message": True} for m in messages]
         return sorted(items, key=itemgetter(*self.order))[:size]
 
-    def act(self, using: str, item: Item, patience: Patience) -> bool:
+    def act(self, using: str, item: Item, lock_wait: LockWait) -> bool:
         if "message" in item:
             return bool(retention.erase(using, Message.objects.using(using).filter(pk=item["id"])))
         return bool(retention.purge(using, [item["id"]], self.candidates(using, timezone.now())))

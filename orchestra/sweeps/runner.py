@@ -12,9 +12,9 @@ from orchestra.engine.after_commit import budget
 from orchestra.engine.turn.locked import lost_a_race
 from orchestra.store import sweeps as records
 from orchestra.store.database import alias
-from orchestra.store.locks import Busy, Patience
+from orchestra.store.locks import Busy, LockWait
 from orchestra.sweeps.base import Item, Sweeper
-from orchestra.values import scrub
+from orchestra.values import storable_text
 
 BATCH = 200
 MAX_BATCHES = 50
@@ -31,7 +31,7 @@ class Tally:
 
     def fail(self, what: object, error: Exception) -> None:
         self.failed += 1
-        self.error = scrub(f"{what}: {traceback.format_exception_only(error)[-1]}", 2_000)
+        self.error = storable_text(f"{what}: {traceback.format_exception_only(error)[-1]}", 2_000)
 
 
 def run(
@@ -79,14 +79,14 @@ def run_unless_running(sweep: Sweeper) -> Tally:
 def _act_on(sweep: Sweeper, using: str, items: list[Item], tally: Tally) -> None:
     tally.seen += len(items)
     # A locked instance holds up no other, and is then waited for so that it is not starved.
-    locked = [item for item in items if not _try(sweep, using, item, Patience.NONE, tally)]
-    tally.busy += sum(not _try(sweep, using, item, Patience.BOUNDED, tally) for item in locked)
+    locked = [item for item in items if not _try(sweep, using, item, LockWait.NONE, tally)]
+    tally.busy += sum(not _try(sweep, using, item, LockWait.BOUNDED, tally) for item in locked)
 
 
-def _try(sweep: Sweeper, using: str, item: Item, patience: Patience, tally: Tally) -> bool:
+def _try(sweep: Sweeper, using: str, item: Item, lock_wait: LockWait, tally: Tally) -> bool:
     """Return False if the item was locked."""
     try:
-        tally.changed += sweep.act(using, item, patience)
+        tally.changed += sweep.act(using, item, lock_wait)
     except Busy:
         return False
     except Exception as error:

@@ -13,7 +13,7 @@ from orchestra.models import Instance
 from orchestra.models.fields import digest
 from orchestra.models.sweep import ScheduleMark
 from orchestra.store import sweeps as records
-from orchestra.store.locks import Patience
+from orchestra.store.locks import LockWait
 from orchestra.sweeps.base import Item, Sweeper
 
 # A schedule is served from when a sweep first sees it, and cron may run that a little late.
@@ -32,7 +32,7 @@ class Schedules(Sweeper):
         rest = sorted(name for name in names if not cursor or name > cursor[0])
         return [{"id": name, "mark": marks.get(name), "now": now} for name in rest[:size]]
 
-    def act(self, using: str, item: Item, patience: Patience) -> bool:
+    def act(self, using: str, item: Item, lock_wait: LockWait) -> bool:
         name, now = item["id"], item["now"]
         schedule = registry[name].schedule if name in registry else None
         if schedule is None:  # If it comes back, it is a new one.

@@ -15,10 +15,10 @@ from orchestra.kernel.delta import ENGINE, Author
 from orchestra.kernel.triggers.base import Trigger
 from orchestra.kernel.triggers.incidents import RetryAfterDeploy
 from orchestra.kernel.triggers.recovery import Recover
-from orchestra.kernel.triggers.tasks import LoseSubject, Restaff
+from orchestra.kernel.triggers.tasks import LoseSubject, OfferAgain
 from orchestra.models import Event, Incident, Instance, Task, Token
 from orchestra.store import invariants, staffing, strays, subjects
-from orchestra.store.locks import Patience
+from orchestra.store.locks import LockWait
 from orchestra.sweeps.base import Item, Sweeper, merged_page
 
 Finder = Callable[[QuerySet[Task]], Iterator[Task]]
@@ -47,13 +47,13 @@ class Stalled(Sweeper):
         for rows in signs:
             suspects.update(rows.filter(instance__in=ids).values_list("instance_id", flat=True))
         tasks = Task.objects.using(using).open().filter(instance__in=ids)
-        unstaffed = {task.instance_id for task in staffing.unstaffed(tasks)}
+        unstaffed = {task.instance_id for task in staffing.with_nobody_to_act(tasks)}
         try:
-            bereft = {task.instance_id for task in subjects.bereft(tasks)}
+            bereft = {task.instance_id for task in subjects.with_deleted_subject(tasks)}
         except Exception:  # Those are the site's tables. `act` finds out whose lookup fails.
             bereft = set(ids)
         incidents = Incident.objects.using(using).filter(instance__in=ids)
-        deployed = {incident.instance_id for incident in missing_code.mendable(incidents)}
+        deployed = {incident.instance_id for incident in missing_code.fixed_by_deploy(incidents)}
         found = {
             "suspect": suspects,
             "unstaffed": unstaffed,
@@ -62,23 +62,26 @@ class Stalled(Sweeper):
         }
         return [{"id": id, **{sign: id in some for sign, some in found.items()}} for id in ids]
 
-    def act(self, using: str, item: Item, patience: Patience) -> bool:
-        mended = item["suspect"] and self._recover(using, item, patience)
+    def act(self, using: str, item: Item, lock_wait: LockWait) -> bool:
+        mended = item["suspect"] and self._recover(using, item, lock_wait)
         tasks = Task.objects.using(using).open().filter(instance=item["id"])
-        for sign, find in (("bereft", subjects.bereft), ("unstaffed", staffing.unstaffed)):
+        for sign, find in (
+            ("bereft", subjects.with_deleted_subject),
+            ("unstaffed", staffing.with_nobody_to_act),
+        ):
             for task in find(tasks) if item[sign] else ():
                 remedy = partial(self._remedy, using, task, find)
-                act_unattended(locate(Task, task), remedy, patience)
+                act_unattended(locate(Task, task), remedy, lock_wait)
                 mended = True
         incidents = Incident.objects.using(using).filter(instance=item["id"])
-        for incident in missing_code.mendable(incidents) if item["deployed"] else ():
+        for incident in missing_code.fixed_by_deploy(incidents) if item["deployed"] else ():
             retry = RetryAfterDeploy(
                 instance_id=incident.instance_id,
                 token_id=incident.token_id,
                 incident_id=incident.pk,
                 by=Author(reason="The missing code has been deployed."),
             )
-            act_unattended(locate(Incident, incident), retry, patience)
+            act_unattended(locate(Incident, incident), retry, lock_wait)
             mended = True
         return bool(mended)
 
@@ -86,11 +89,11 @@ class Stalled(Sweeper):
         if task not in find(Task.objects.using(using).open().filter(pk=task.pk)):
             raise Conflict("The task can be done again.")
         names = {"instance_id": task.instance_id, "token_id": task.token_id, "task_id": task.pk}
-        if find is subjects.bereft:
+        if find is subjects.with_deleted_subject:
             return LoseSubject(**names, by=ENGINE)
-        return Restaff(**names, by=ENGINE, candidates=task._offer())
+        return OfferAgain(**names, by=ENGINE, candidates=task._offer())
 
-    def _recover(self, using: str, item: Item, patience: Patience) -> bool:
+    def _recover(self, using: str, item: Item, lock_wait: LockWait) -> bool:
         target = locate(Instance, item["id"])
 
         def look_again() -> Recover:
@@ -103,4 +106,4 @@ class Stalled(Sweeper):
                 last_node=visits.values_list("node", flat=True).last() or "",
             )
 
-        return bool(act_unattended(target, look_again, patience).delta.events)
+        return bool(act_unattended(target, look_again, lock_wait).delta.events)

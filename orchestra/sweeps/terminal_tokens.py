@@ -10,7 +10,7 @@ from orchestra.engine.turn.targets import locate
 from orchestra.kernel.triggers.recovery import Reconcile
 from orchestra.models import Instance
 from orchestra.store import instances, invariants, strays
-from orchestra.store.locks import Patience
+from orchestra.store.locks import LockWait
 from orchestra.sweeps.base import Item, Sweeper, merged_page
 
 
@@ -32,7 +32,7 @@ class TerminalTokens(Sweeper):
         damaged = set(merged_page(walks, cursor, size))
         return [{"id": id, "damaged": id in damaged} for id in sorted({*pace, *damaged})[:size]]
 
-    def act(self, using: str, item: Item, patience: Patience) -> bool:
+    def act(self, using: str, item: Item, lock_wait: LockWait) -> bool:
         if not item["damaged"]:
             return False
         target = locate(Instance, item["id"])
@@ -42,5 +42,5 @@ class TerminalTokens(Sweeper):
             instances.free_unique_key(using, target.id)
             return Reconcile(instance_id=target.id)
 
-        act_unattended(target, tidy, patience)
+        act_unattended(target, tidy, lock_wait)
         return True

@@ -10,7 +10,7 @@ from django.utils.translation import gettext
 from orchestra import tenancy
 from orchestra.inbox.lists import tasks_of
 from orchestra.models import Instance, Task
-from orchestra.narration.portrait import whys
+from orchestra.narration.summary import with_explanations
 from orchestra.store.database import alias
 
 register = template.Library()
@@ -29,7 +29,7 @@ def my_tasks(context: Any, subject: Model | None = None) -> QuerySet[Task]:
 def progress_of(context: Any, subject: Model) -> list[tuple[Instance, str]]:
     """List an object's newest instances, each with a sentence on where it is."""
     instances = Instance.objects.using(alias()).for_subject(subject).order_by("-pk")
-    return whys(list(tenancy.confine(instances, context["request"])[:20]))
+    return with_explanations(list(tenancy.confine(instances, context["request"])[:20]))
 
 
 @register.filter

@@ -40,7 +40,7 @@ def size(name: str, value: Any) -> int:
     return cleaner.bytes
 
 
-def scrub(text: str, limit: int) -> str:
+def storable_text(text: str, limit: int) -> str:
     """Make any text storable. Its middle is cut, since both ends of a traceback matter."""
     if len(text) > limit:
         half = (limit - 3) // 2

@@ -11,7 +11,7 @@ from orchestra.exceptions import InvalidInput
 MASK = "********************"
 SECRET = re.compile("API|AUTH|TOKEN|KEY|SECRET|PASS|SIGNATURE|HTTP_COOKIE", re.IGNORECASE)
 SHORTEST = 4  # Shorter values turn up in any text by chance, where a mask would give them away.
-TELLING = 12  # So many characters from the beginning of a value are taken for that value.
+SHORTEST_PREFIX = 12  # So many characters from the beginning of a value are taken for that value.
 
 
 def masked(value: Any) -> Any:
@@ -44,9 +44,9 @@ def hide(text: str, *variables: Mapping[str, Any]) -> str:
         text = text.replace(spelling, MASK)
     for spelling in spellings:  # A message may quote only the beginning of a long value.
         while (
-            len(spelling) > TELLING
-            and "*" not in spelling[:TELLING]
-            and (at := text.find(spelling[:TELLING])) >= 0
+            len(spelling) > SHORTEST_PREFIX
+            and "*" not in spelling[:SHORTEST_PREFIX]
+            and (at := text.find(spelling[:SHORTEST_PREFIX])) >= 0
         ):
             pairs = zip(text[at:], spelling, strict=False)
             length = sum(1 for _ in takewhile(lambda pair: pair[0] == pair[1], pairs))

@@ -18,7 +18,7 @@ from orchestra.kernel.host import Call, Fault, Success
 from orchestra.kernel.incidents import ROLLOUT
 from orchestra.kernel.triggers.base import Trigger
 from orchestra.kernel.triggers.handover import Continue
-from orchestra.kernel.triggers.jobs import Decline, Leave, Report
+from orchestra.kernel.triggers.jobs import Decline, LeaveForNewerCode, Report
 from orchestra.kernel.vocabulary import IncidentKind, Role, Wait
 from orchestra.store import django_internals, leases, loading, rows, versions
 from orchestra.store.database import alias
@@ -74,7 +74,7 @@ def perform(job: Job, heartbeat: Heartbeat, serves: Serves = lambda queue: False
             if token.waits_for is Wait.WORKER and (not token.live or _past_a_deadline(job)):
                 trigger = Decline(**names)
             elif _is_for_newer_code(job):
-                trigger = Leave(**names)
+                trigger = LeaveForNewerCode(**names)
             elif token.waits_for is Wait.WORKER:
                 with DeferredVerbs(job.using, token.instance.root_id, in_a_turn=False) as verbs:
                     outcome = _run_step(job, over)

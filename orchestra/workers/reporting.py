@@ -16,7 +16,7 @@ from orchestra.engine.turn import optimistic
 from orchestra.engine.turn.result import TurnResult
 from orchestra.engine.turn.targets import locate
 from orchestra.kernel.delta import Delta
-from orchestra.kernel.host import Where
+from orchestra.kernel.host import TokenFilter
 from orchestra.kernel.state import TokenState
 from orchestra.kernel.triggers.base import Trigger
 from orchestra.kernel.triggers.jobs import Decline, Report
@@ -37,7 +37,7 @@ class Job:
     using: str
     lease: Lease
     token: TokenState
-    beside: list[TokenState] | None = (
+    cluster: list[TokenState] | None = (
         None  # Its cluster, if that was seen together with its instance.
     )
 
@@ -50,7 +50,7 @@ def _reloaded(job: Job) -> Job:
     """Look at a job afresh. What followed the commit, such as a kept message, may have ended it."""
     instance = loading.load_instance(job.using, job.token.instance.id)
     [token] = loading.load_tokens(
-        job.using, instance, Where(ids=[job.token.id], statuses=list(TokenStatus))
+        job.using, instance, TokenFilter(ids=[job.token.id], statuses=list(TokenStatus))
     )
     token.fence = job.lease.fence
     return Job(job.using, job.lease, token)
@@ -71,16 +71,18 @@ class Reporter:
     def report(self, trigger: Trigger) -> Job | None:
         """Commit the trigger, and give the job that was claimed with it, if any."""
         with self._next_lease:
-            result = self._patiently(lambda: self._take_turn(trigger))
+            result = self._through_a_restart(lambda: self._take_turn(trigger))
         if result.claimed is None:
             return None
         job = _claimed_job(result, result.claimed)
         if job.token.due_at and job.token.due_at <= timezone.now():
-            self._patiently(lambda: _decline(job))  # What followed the commit used up its time.
+            self._through_a_restart(
+                lambda: _decline(job)
+            )  # What followed the commit used up its time.
             return None
-        return self._patiently(lambda: _reloaded(job)) if result.outdated else job
+        return self._through_a_restart(lambda: _reloaded(job)) if result.outdated else job
 
-    def _patiently(self, work: Callable[[], T]) -> T:
+    def _through_a_restart(self, work: Callable[[], T]) -> T:
         """Keep trying while the database restarts. The fence makes a repeat harmless."""
         give_up, using = time.monotonic() + conf.get("LEASE"), self._job.using
         while True:
@@ -96,7 +98,7 @@ class Reporter:
         job = self._job
         instance = job.token.instance
         if _may_skip_the_lock(job, trigger):
-            result = optimistic.attempt(job.using, instance, job.beside, trigger, self._claim_next)
+            result = optimistic.attempt(job.using, instance, job.cluster, trigger, self._claim_next)
             if result:
                 return queue.follow(result)
         target = locate(Instance, instance.id)

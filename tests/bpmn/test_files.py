@@ -160,7 +160,7 @@ def read_and_draw(source):
     with suppress(DefinitionError):
         bpmn.survey(source)
         definition = find(Workflow.from_bpmn(source, name="w", replace=True))
-        draw(definition.sketch, diagram.Marks())
+        draw(definition.graph_as_written, diagram.Marks())
 
 
 @fuzzing

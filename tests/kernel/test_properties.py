@@ -12,8 +12,8 @@ from hypothesis import strategies as st
 
 from orchestra import engine, soundness
 from orchestra.definition.registry import find, registry
+from orchestra.kernel.decide import decide
 from orchestra.kernel.memory import MemoryHost
-from orchestra.kernel.triggers.base import decide
 from orchestra.kernel.triggers.instances import Start
 from orchestra.kernel.triggers.waits import FireNow, Signal
 from orchestra.models import Instance, Token

@@ -10,7 +10,7 @@ import orchestra
 from orchestra import Workflow, engine
 from orchestra.engine.turn.host import LockedHost
 from orchestra.exceptions import Conflict
-from orchestra.kernel.triggers.base import decide
+from orchestra.kernel.decide import decide
 from orchestra.kernel.triggers.waits import FireTimers
 from orchestra.models import Instance, Token
 from orchestra.store import invariants, legal_moves, loading

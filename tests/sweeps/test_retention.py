@@ -11,7 +11,7 @@ from orchestra.definition.registry import find
 from orchestra.exceptions import Conflict, NotFound
 from orchestra.models import Event, Instance, Message, Token
 from orchestra.store.database import CHUNK
-from orchestra.store.locks import Patience
+from orchestra.store.locks import LockWait
 from orchestra.sweeps import SWEEPS, runner
 from tests.engine.test_resources import box_fixture, taking  # noqa: F401
 from tests.helpers import DAY, failing, signal, tables, writes_nothing
@@ -145,7 +145,7 @@ def test_a_redrive_that_lands_after_the_sweep_has_looked_keeps_its_predecessor(f
     [item] = sweep.page("default", timezone.now(), None, 10)
     find("w").lane = Lane(1)
     assert engine.redrive(failed).status == "queued"
-    sweep.act("default", item, Patience.FULL)
+    sweep.act("default", item, LockWait.FULL)
     assert Instance.objects.count() == 2
 
 

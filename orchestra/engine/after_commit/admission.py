@@ -18,12 +18,12 @@ from orchestra.kernel.notes import InstanceNotes
 from orchestra.kernel.state import LanePlace
 from orchestra.kernel.triggers.base import Overdue
 from orchestra.kernel.triggers.handover import FirstTurn
-from orchestra.kernel.triggers.instances import Admit, Enforce
+from orchestra.kernel.triggers.instances import Admit, EnforceDeadlines
 from orchestra.kernel.vocabulary import EventKind, InstanceStatus
 from orchestra.models import Instance
 from orchestra.store import lanes, locks
 from orchestra.store.database import owns_transaction, transact
-from orchestra.store.locks import Patience
+from orchestra.store.locks import LockWait
 
 
 class PastDeadline(Exception):
@@ -38,7 +38,7 @@ def admit_after(using: str, delta: Delta) -> Iterator[TurnResult]:
     started = (event.instance for event in delta.events if event.kind is EventKind.STARTED)
     queued = [instance for instance in started if instance.status is InstanceStatus.QUEUED]
     for instance in queued:
-        yield from lane_changes.gather_into(using, instance)
+        yield from lane_changes.bring_from_old_lanes(using, instance)
     moved = [instance.lane for instance in queued] + [
         instance.stored.lane for instance in delta.ended if instance.stored
     ]
@@ -55,7 +55,7 @@ def admit_and_run(using: str, lane: str, started: Collection[UUID] = ()) -> Iter
     with suppress(locks.Busy):  # Whoever holds the lock admits next, or else the sweep does.
         for id, result in admit(using, lane):
             yield result
-            if id in own or budget.pay_for_a_turn():
+            if id in own or budget.use_a_turn():
                 to_run.append(id)
                 own.discard(id)
             elif not own:
@@ -74,7 +74,9 @@ def admit(using: str, lane: str) -> Iterator[tuple[UUID, TurnResult]]:
         except PastDeadline as late:
             id = late.instance_id
             with suppress(Conflict):
-                for result in locked.take_unattended(locate(Instance, id), Enforce(instance_id=id)):
+                for result in locked.take_unattended(
+                    locate(Instance, id), EnforceDeadlines(instance_id=id)
+                ):
                     yield id, result
         except Conflict:
             continue  # It was cancelled just now.
@@ -92,16 +94,18 @@ def _admit_next(using: str, lane_id: str, *, owned: bool) -> tuple[UUID, TurnRes
     notes = InstanceNotes(member["memo"])
     # Today's limit counts. A workflow that has been removed keeps the one that it last had.
     today = registry[member["workflow"]].lane if member["workflow"] in registry else None
-    with locks.waiting(using, Patience.BOUNDED):
+    with locks.waiting(using, LockWait.BOUNDED):
         lane = lanes.lock(
             using, LanePlace(lane_id, notes.lane_name, notes.lane_key, notes.lane_limit)
         )
         id = lanes.next_in_line(using, lane, today.limit if today else lane.limit)
         if id is None:
             return None
-        root, _ = locks.lock_family(using, locks.Family(id), Patience.FULL)
+        root, _ = locks.lock_family(using, locks.Family(id), LockWait.FULL)
     try:
-        return id, locked.play(LockedHost(using, root, None, owned=owned), Admit(instance_id=id))
+        return id, locked.decide_and_write(
+            LockedHost(using, root, None, owned=owned), Admit(instance_id=id)
+        )
     except Overdue:
         raise PastDeadline(id) from None
 

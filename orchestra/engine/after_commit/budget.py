@@ -60,7 +60,7 @@ def is_callers_own() -> bool:
     return account is None or account.is_own
 
 
-def pay_for_a_turn() -> bool:
+def use_a_turn() -> bool:
     """Take one further turn out of the budget. Returns False if none is left."""
     budget = _current_budget()
     if budget is None or budget.turns == 0:

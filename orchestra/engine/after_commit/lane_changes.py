@@ -23,7 +23,7 @@ from orchestra.store.database import CHUNK, owns_transaction, transact
 FRONT = 20  # How much of a lane is looked at. The rest comes to the front in time.
 
 
-def gather_into(using: str, instance: InstanceState) -> Iterator[TurnResult]:
+def bring_from_old_lanes(using: str, instance: InstanceState) -> Iterator[TurnResult]:
     """The first instance of a new lane brings its workflow's others from a lane's old name."""
     for old in lanes.superseded_by(using, instance):
         yield from move_members(using, old)
@@ -61,9 +61,9 @@ def _move(using: str, id: UUID, place: LanePlace | None) -> TurnResult:
     owned = owns_transaction(using)
 
     def turn() -> TurnResult:
-        root, _ = locks.lock_family(using, locks.Family(id), locks.Patience.NONE)
+        root, _ = locks.lock_family(using, locks.Family(id), locks.LockWait.NONE)
         host = LockedHost(using, root, None, owned=owned)
-        result = locked.play(host, ChangeLane(instance_id=id, lane=place))
+        result = locked.decide_and_write(host, ChangeLane(instance_id=id, lane=place))
         lanes.put_first(using, id)
         return result
 

@@ -24,7 +24,7 @@ from orchestra.kernel.vocabulary import TokenStatus, Wait
 from orchestra.models import Message, Token
 from orchestra.store import messages as stored_messages
 from orchestra.store.database import chunks
-from orchestra.store.locks import Busy, Patience
+from orchestra.store.locks import Busy, LockWait
 
 PAGE = 100
 
@@ -34,7 +34,7 @@ class Taken(Conflict):
 
 
 @dataclass
-class Own:
+class OwnDeliveries:
     """The deliveries that a caller waits for. Any other is paid for from its budget."""
 
     messages: Collection[UUID] = ()  # Those that it sent.
@@ -44,7 +44,7 @@ class Own:
         is_own = message_id in self.messages or token_id in self.tokens
         if token_id:
             self.tokens.discard(token_id)
-        return (is_own and budget.is_callers_own()) or budget.pay_for_a_turn()
+        return (is_own and budget.is_callers_own()) or budget.use_a_turn()
 
 
 def deliver_after(using: str, delta: Delta) -> Iterator[TurnResult]:
@@ -57,7 +57,7 @@ def deliver_after(using: str, delta: Delta) -> Iterator[TurnResult]:
         or token.stored.paused
         or (token.stored.waits_for, token.stored.address) != (Wait.MESSAGE, token.address)
     ]
-    own = Own(delta.messages, {token.id for token in parked})
+    own = OwnDeliveries(delta.messages, {token.id for token in parked})
     early = _with_a_message(using, {token.address for token in parked})
     for address in dict.fromkeys([*early, *delta.messages.values()]):
         yield from match(using, address, own)
@@ -87,10 +87,10 @@ def waiters(using: str) -> QuerySet[Token]:
 
 
 def match(
-    using: str, address: str, own: Own, patience: Patience = Patience.FULL
+    using: str, address: str, own: OwnDeliveries, lock_wait: LockWait = LockWait.FULL
 ) -> Iterator[TurnResult]:
     """Deliver what is kept at an address, or else start instances with it."""
-    yield from _pair(using, address, own, patience)
+    yield from _pair(using, address, own, lock_wait)
     # One that has failed to start anything is left to the sweep, so that no sender pays for it.
     starters = kept(using).filter(address=address, error=None).exclude(starts="").order_by("id")
     later = starters
@@ -103,7 +103,7 @@ def match(
             break
         if result := start_for(using, message):
             yield result
-            yield from _pair(using, address, own, patience)  # It may wait for the next one.
+            yield from _pair(using, address, own, lock_wait)  # It may wait for the next one.
 
 
 def may_start(using: str, message: Message) -> bool:
@@ -112,7 +112,9 @@ def may_start(using: str, message: Message) -> bool:
     return message.addressee is not None or not waiting.exists()
 
 
-def _pair(using: str, address: str, own: Own, patience: Patience) -> Iterator[TurnResult]:
+def _pair(
+    using: str, address: str, own: OwnDeliveries, lock_wait: LockWait
+) -> Iterator[TurnResult]:
     """Pair the oldest message with the oldest token, until either runs out."""
     tokens = waiters(using).filter(address=address).order_by("id").values_list("id", flat=True)
     passed_over: set[UUID] = set()
@@ -123,7 +125,7 @@ def _pair(using: str, address: str, own: Own, patience: Patience) -> Iterator[Tu
                 return
             try:
                 target = locate(Token, token_id)
-                yield from take_unattended(target, partial(_claim, target, message_id), patience)
+                yield from take_unattended(target, partial(_claim, target, message_id), lock_wait)
                 break
             except Taken:
                 break

@@ -11,8 +11,8 @@ from orchestra.kernel.delta import Author
 from orchestra.kernel.incidents import MAX_MESSAGE
 from orchestra.models import Message
 from orchestra.store import locks, messages
-from orchestra.store.database import owns_transaction, passing_error, transact
-from orchestra.values import masking, scrub
+from orchestra.store.database import owns_transaction, transact, transient_error
+from orchestra.values import masking, storable_text
 
 
 def start_for(using: str, message: Message) -> TurnResult | None:
@@ -20,10 +20,10 @@ def start_for(using: str, message: Message) -> TurnResult | None:
     try:
         return transact(using, partial(_take_and_start, using, message, owns_transaction(using)))
     except Exception as error:
-        if passing_error(error):
+        if transient_error(error):
             raise
         kind = "" if isinstance(error, OrchestraError) else f"{type(error).__name__}: "
-        reason = scrub(masking.hide(f"{kind}{error}", message.variables), MAX_MESSAGE)
+        reason = storable_text(masking.hide(f"{kind}{error}", message.variables), MAX_MESSAGE)
         if reason != message.error:  # The sweep tries again each time, and says it once.
             log.failure("start_failed", f"{message.starts} on the message {message.pk}")
             messages.note_error(using, message.pk, reason)
@@ -42,7 +42,7 @@ def _take_and_start(using: str, message: Message, owned: bool) -> TurnResult | N
     fields = new_instances.subject_fields(using, workflow, subject)
     fields |= {"variables": message.variables, "tenant": message.tenant, "entry": entry}
     who = Author(key=message.sent_by_id, name=message.sender_name, reason=message.reason)
-    spans = new_instances.spans(definition)
-    started = first.begin(using, definition, who, spans, fields, owned=owned)
+    time_limits = new_instances.time_limits(definition)
+    started = first.begin(using, definition, who, time_limits, fields, owned=owned)
     messages.note_receiver(using, message.pk, started.instance.pk)
     return started.result

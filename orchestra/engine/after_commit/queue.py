@@ -35,7 +35,7 @@ def follow(result: TurnResult) -> TurnResult:
     if not result.committed:
         after_commit(result.using, *work)
         return result
-    caused_more = _work_off(work, budget.account_for_new_work())
+    caused_more = _run_all(work, budget.account_for_new_work())
     return replace(result, outdated=True) if caused_more else result
 
 
@@ -52,14 +52,14 @@ def after_commit(using: str, *work: Work) -> None:
     """Do work once the open transaction has committed, or with none open, now."""
     account = budget.account_for_new_work()
     if owns_transaction(using):
-        _work_off(work, account)
+        _run_all(work, account)
         return
     # With autocommit off, Django takes a hook only within such a block.
     with transaction.atomic(using=using, savepoint=False):
-        transaction.on_commit(lambda: _work_off(work, account), using=using)
+        transaction.on_commit(lambda: _run_all(work, account), using=using)
 
 
-def _work_off(work: Sequence[Work], account: budget.Account) -> bool:
+def _run_all(work: Sequence[Work], account: budget.Account) -> bool:
     """Do the work and all that it causes, and say whether it caused any."""
     charged = [(piece, account) for piece in work]
     # What is caused joins the queue, so that a long chain does not recurse.

@@ -10,7 +10,7 @@ from orchestra.exceptions import Fatal, StepError
 from orchestra.graph.graph import Graph
 from orchestra.kernel.host import Call, Fault
 from orchestra.kernel.vocabulary import IncidentKind
-from orchestra.store.database import passing_error
+from orchestra.store.database import transient_error
 from orchestra.values import Variables, masking
 
 
@@ -47,7 +47,7 @@ def fault_from(
     elif not isinstance(error, Fatal):
         kinds = binding(graph, call.token.node, "retry_on") or BaseException
         fault.retryable = isinstance(error, kinds)
-        fault.passing = passing_error(error, since) is not None
+        fault.transient = transient_error(error, since) is not None
     return fault
 
 

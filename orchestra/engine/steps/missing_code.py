@@ -17,7 +17,7 @@ from orchestra.models import Incident, Token
 from orchestra.store import versions
 
 
-def mendable(incidents: QuerySet[Incident]) -> Iterator[Incident]:
+def fixed_by_deploy(incidents: QuerySet[Incident]) -> Iterator[Incident]:
     found = incidents.filter(status=Incident.Status.OPEN, kind=Incident.Kind.DEPLOYMENT)
     for incident in found.select_related("token", "instance").defer("instance__variables"):
         token = incident.token

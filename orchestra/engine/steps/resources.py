@@ -11,7 +11,7 @@ from orchestra.kernel.incidents import MAX_MESSAGE
 from orchestra.models import Resource
 from orchestra.store import locks, resources
 from orchestra.store.database import transact
-from orchestra.values import clean, scrub
+from orchestra.values import clean, storable_text
 from orchestra.values.masking import hide
 
 
@@ -20,7 +20,7 @@ def acquire(using: str, root_id: UUID, row: Resource, kind: type, params: dict[s
     handle = clean(kind().acquire(row.key, **params), "The handle")
 
     def report() -> None:
-        locks.lock_family(using, locks.Family(root_id), locks.Patience.FULL)
+        locks.lock_family(using, locks.Family(root_id), locks.LockWait.FULL)
         resources.report(using, row, handle)
 
     transact(using, report)
@@ -37,6 +37,6 @@ def release(using: str, row: Resource) -> bool:
         log.failure("release_failed", f"{row.kind} {row.key}", row.instance_id)
         reason = traceback.format_exception_only(error)[-1].strip()
         reason = hide(reason, {"handle": row.handle}, row.instance.variables)
-        resources.postpone(using, row, scrub(reason, MAX_MESSAGE))
+        resources.postpone(using, row, storable_text(reason, MAX_MESSAGE))
         return False
     return resources.released(using, row)

@@ -9,7 +9,7 @@ from django.db import DatabaseError, connections, transaction
 from django.db.transaction import TransactionManagementError
 
 from orchestra.store import django_internals
-from orchestra.store.database import passing_error
+from orchestra.store.database import transient_error
 from orchestra.store.sql import vendors
 
 
@@ -65,7 +65,7 @@ class LazySavepoint:
     def _keep(self) -> None:
         if transaction.get_rollback(self._using):
             cause = django_internals.rollback_cause(self._using)
-            raise passing_error(cause) or TransactionManagementError(
+            raise transient_error(cause) or TransactionManagementError(
                 f"The step went on after a database error ({cause}). "
                 "Put the query that may fail in its own transaction.atomic()."
             )

@@ -8,8 +8,8 @@ from django.utils import timezone
 from orchestra.definition.registry import Definition
 from orchestra.engine.turn import new_instances
 from orchestra.engine.turn.host import LockedHost
-from orchestra.engine.turn.locked import play
-from orchestra.engine.turn.new_instances import Spans
+from orchestra.engine.turn.locked import decide_and_write
+from orchestra.engine.turn.new_instances import TimeLimits
 from orchestra.engine.turn.result import TurnResult
 from orchestra.kernel import clocks
 from orchestra.kernel.delta import Author
@@ -27,7 +27,7 @@ def begin(
     using: str,
     definition: Definition,
     who: Author,
-    spans: Spans,
+    time_limits: TimeLimits,
     fields: dict[str, Any],
     *,
     owned: bool,
@@ -37,7 +37,7 @@ def begin(
     instance = new_instances.new_instance(
         definition, timezone.now(), started_by_id=who.key, **fields
     )
-    clocks.set_up(instance, *spans)
+    clocks.set_up(instance, *time_limits)
     locks.begin(using)
     new_instances.enqueue(using, instance, definition.lane)
     if defer and instance.lane:
@@ -53,12 +53,14 @@ def launch(host: LockedHost, who: Author, *, defer: bool = False) -> Started:
     """Take the first turn of the host's new root. Its keys are taken before any user code runs."""
     instance = host.root
     if not (instance.unique_key or instance.idempotency_key):
-        host.adopt(instance)  # Its row can wait until user code runs SQL, or else until the commit.
+        host.insert_when_needed(
+            instance
+        )  # Its row can wait until user code runs SQL, or else until the commit.
     elif earlier := instances.insert_with_keys(host.using, instance):
         return Started(earlier, None)
     else:
         instance.mark_stored()
-    result = play(host, Start(instance_id=instance.id, by=who, defer=defer))
+    result = decide_and_write(host, Start(instance_id=instance.id, by=who, defer=defer))
     model = rows.model_of(instance, host.using)
     model.variables = deepcopy(instance.variables)
     return Started(model, result)

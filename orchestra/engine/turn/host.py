@@ -22,7 +22,7 @@ from orchestra.engine.turn.deferred import DeferredVerbs
 from orchestra.expressions.operators import EvaluationError
 from orchestra.graph.graph import Graph
 from orchestra.kernel.delta import Author, Listener
-from orchestra.kernel.host import Call, Candidates, Fault, Person, Success, Where
+from orchestra.kernel.host import Call, Candidates, Fault, Person, Success, TokenFilter
 from orchestra.kernel.state import InstanceState, TokenState
 from orchestra.kernel.triggers.base import Trigger
 from orchestra.kernel.vocabulary import IncidentKind
@@ -51,7 +51,7 @@ class ReadingHost:
     def now(self) -> datetime:
         return timezone.now()
 
-    def tokens(self, instance: InstanceState, where: Where) -> list[TokenState]:
+    def tokens(self, instance: InstanceState, where: TokenFilter) -> list[TokenState]:
         return loading.load_tokens(self.using, instance, where)
 
     def graph(self, instance: InstanceState) -> Graph:
@@ -85,13 +85,15 @@ class LockedHost(ReadingHost):
         subject: Model | None,
         *,
         owned: bool,
-        careful: bool = False,
+        check_constraints: bool = False,
     ) -> None:
         super().__init__(using, root)
         self.owned = owned  # The transaction is the engine's own, so the turn can be repeated.
         self.added_commit_hooks = False
         self._subject = subject  # As it was locked. Any SQL from user code may outdate it.
-        self._careful = careful  # Deferred constraints are checked after each step.
+        self._check_constraints = (
+            check_constraints  # Deferred constraints are checked after each step.
+        )
         self._unstored: list[InstanceState] = []
         self._deferred = DeferredVerbs(using, root.id, in_a_turn=True)
 
@@ -101,14 +103,16 @@ class LockedHost(ReadingHost):
     def child(
         self, parent: InstanceState, workflow: str, subject: Any, now: datetime
     ) -> InstanceState:
-        self.adopt(child := new_instances.new_child(self.using, parent, workflow, subject, now))
+        self.insert_when_needed(
+            child := new_instances.new_child(self.using, parent, workflow, subject, now)
+        )
         return child
 
     def successor(self, instance: InstanceState, now: datetime) -> InstanceState:
-        self.adopt(successor := new_instances.new_successor(self.using, instance, now))
+        self.insert_when_needed(successor := new_instances.new_successor(self.using, instance, now))
         return successor
 
-    def adopt(self, instance: InstanceState) -> None:
+    def insert_when_needed(self, instance: InstanceState) -> None:
         self._unstored.append(instance)
         self._deferred.roots.add(instance.root_id)
 
@@ -136,7 +140,7 @@ class LockedHost(ReadingHost):
         try:
             with self._running_user_code(token.instance.id, token.node), savepoint:
                 result = function(ctx)
-                if self._careful and savepoint.used:
+                if self._check_constraints and savepoint.used:
                     connections[self.using].check_constraints()
                 return call.accept(Success(result=result, locals=ctx.touched_locals()))
         except (Fault, EvaluationError):
@@ -144,7 +148,7 @@ class LockedHost(ReadingHost):
         except Exception as error:
             fault = calls.fault_from(graph, call, error, handling)
             whole_turn_fails = self.owned or not vendors.survives_a_deadlock(self.using)
-            if savepoint.lost or (fault.passing and whole_turn_fails):
+            if savepoint.lost or (fault.transient and whole_turn_fails):
                 raise
             raise calls.without_secrets(fault, ctx.touched_locals()) from None
         finally:

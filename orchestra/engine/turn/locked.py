@@ -12,14 +12,15 @@ from orchestra.engine.turn.host import LockedHost
 from orchestra.engine.turn.result import ClaimNext, TurnResult
 from orchestra.engine.turn.targets import Target
 from orchestra.exceptions import Conflict, NotFound
+from orchestra.kernel.decide import decide
 from orchestra.kernel.delta import Delta
 from orchestra.kernel.state import InstanceState
-from orchestra.kernel.triggers.base import Overdue, Trigger, decide
-from orchestra.kernel.triggers.instances import Enforce
+from orchestra.kernel.triggers.base import Overdue, Trigger
+from orchestra.kernel.triggers.instances import EnforceDeadlines
 from orchestra.kernel.turn import Turn
 from orchestra.store import locks, messages
 from orchestra.store.database import GuardMissed, owns_transaction, transact
-from orchestra.store.locks import Patience
+from orchestra.store.locks import LockWait
 from orchestra.store.transitions import StatusTransitions
 
 # A function is called under the lock, for checks and writes that must hold when the turn commits.
@@ -29,20 +30,20 @@ Prepared = Trigger | Callable[[], Trigger]
 def take(
     target: Target,
     trigger: Prepared,
-    patience: Patience = Patience.FULL,
+    lock_wait: LockWait = LockWait.FULL,
     claim_next: ClaimNext | None = None,
     *,
-    careful: bool = False,
+    check_constraints: bool = False,
 ) -> TurnResult:
     """Take a turn in a transaction of its own, or else in a savepoint of the caller's."""
     using = target.using
     owned = owns_transaction(using)
 
     def turn() -> TurnResult:
-        root, subject = locks.lock_family(using, target.family, patience)
-        host = LockedHost(using, root, subject, owned=owned, careful=careful)
+        root, subject = locks.lock_family(using, target.family, lock_wait)
+        host = LockedHost(using, root, subject, owned=owned, check_constraints=check_constraints)
         ready = trigger if isinstance(trigger, Trigger) else host.prepare(trigger)
-        return play(host, ready, claim_next)
+        return decide_and_write(host, ready, claim_next)
 
     return transact(using, turn)
 
@@ -50,7 +51,7 @@ def take(
 def take_unattended(
     target: Target,
     trigger: Prepared,
-    patience: Patience = Patience.FULL,
+    lock_wait: LockWait = LockWait.FULL,
     claim_next: ClaimNext | None = None,
 ) -> Iterator[TurnResult]:
     """Take a turn for a worker or a sweep, which have no caller to pass a failure to.
@@ -58,17 +59,19 @@ def take_unattended(
     The trigger's turn comes last. Before it may come one in which a deadline takes effect.
     """
     try:
-        yield take(target, trigger, patience, claim_next)
+        yield take(target, trigger, lock_wait, claim_next)
     except Overdue:
         with suppress(Conflict):
-            yield take(target, Enforce(instance_id=target.instance_id), patience)
-        yield take(target, trigger, patience)
+            yield take(target, EnforceDeadlines(instance_id=target.instance_id), lock_wait)
+        yield take(target, trigger, lock_wait)
     except IntegrityError:
         # Checking deferred constraints after each step finds the one to open an incident on.
-        yield take(target, trigger, patience, careful=True)
+        yield take(target, trigger, lock_wait, check_constraints=True)
 
 
-def play(host: LockedHost, trigger: Trigger, claim_next: ClaimNext | None = None) -> TurnResult:
+def decide_and_write(
+    host: LockedHost, trigger: Trigger, claim_next: ClaimNext | None = None
+) -> TurnResult:
     """Decide and write. The caller has the lock, and commits before it uses the result."""
     delta = decide(host, trigger, timezone.now())
     claimed = claim_next(delta) if claim_next else None

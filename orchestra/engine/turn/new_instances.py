@@ -44,22 +44,22 @@ def new_instance(
     return instance
 
 
-class Spans(NamedTuple):
+class TimeLimits(NamedTuple):
     timeout: timedelta | None
     run_timeout: timedelta | None
     cleanup_allowance: timedelta | None
 
 
-def spans(definition: Definition, **given: Any) -> Spans:
+def time_limits(definition: Definition, **given: Any) -> TimeLimits:
     """Give the spans of one start: those that it is given, or else its workflow's."""
     options = definition.graph.document.options
     timeout, run_timeout, allowance = (
         getattr(options, name) if given.get(name) is None else arguments.period(name, given[name])
-        for name in Spans._fields
+        for name in TimeLimits._fields
     )
     if fault := allowance_fault(allowance, timeout, run_timeout):
         raise InvalidInput(f"{definition.workflow.name}: {fault}")
-    return Spans(timeout, run_timeout, allowance)
+    return TimeLimits(timeout, run_timeout, allowance)
 
 
 def _deployed(using: str, workflow: str) -> Definition:
@@ -106,7 +106,7 @@ def new_child(
 ) -> InstanceState:
     definition = _deployed(using, workflow)
     try:
-        times = spans(definition)
+        times = time_limits(definition)
         about = _child_subject(using, definition.workflow, parent, subject)
     except InvalidInput as error:
         raise Fault(kind=IncidentKind.BAD_VALUE, message=str(error)) from None

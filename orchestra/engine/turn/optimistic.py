@@ -15,12 +15,13 @@ from orchestra.engine.turn import locked
 from orchestra.engine.turn.host import ReadingHost
 from orchestra.engine.turn.result import ClaimNext, TurnResult
 from orchestra.exceptions import Conflict
+from orchestra.kernel.decide import decide
 from orchestra.kernel.delta import Delta
-from orchestra.kernel.host import Where
+from orchestra.kernel.host import TokenFilter
 from orchestra.kernel.state import InstanceState, TokenState
-from orchestra.kernel.triggers.base import Trigger, decide
+from orchestra.kernel.triggers.base import Trigger
 from orchestra.store import loading
-from orchestra.store.database import GuardMissed, owns_transaction, passing_error, transact
+from orchestra.store.database import GuardMissed, owns_transaction, transact, transient_error
 from orchestra.store.sql import vendors
 from orchestra.store.transitions import StatusTransitions
 
@@ -41,10 +42,10 @@ class UnlockedHost(ReadingHost):
             raise NeedsLock
         return self.root
 
-    def tokens(self, instance: InstanceState, where: Where) -> list[TokenState]:
+    def tokens(self, instance: InstanceState, where: TokenFilter) -> list[TokenState]:
         if where.lock:
             raise NeedsLock
-        if self._known is None or not any(token.id == where.beside for token in self._known):
+        if self._known is None or not any(token.id == where.cluster_of for token in self._known):
             return super().tokens(instance, where)
         tokens = [copy(token) for token in self._known]
         for token in tokens:
@@ -54,7 +55,7 @@ class UnlockedHost(ReadingHost):
     def _needs_lock(self, *arguments: Any, **options: Any) -> NoReturn:
         raise NeedsLock
 
-    call = child = successor = adopt = live_children = listeners = _needs_lock
+    call = child = successor = insert_when_needed = live_children = listeners = _needs_lock
 
 
 def attempt(
@@ -86,7 +87,7 @@ def attempt(
     except GuardMissed:
         return None
     except DatabaseError as error:
-        if passing_error(error):
+        if transient_error(error):
             return None
         raise
     return TurnResult(using, delta, committed=owns_transaction(using), claimed=claimed)

@@ -30,7 +30,9 @@ def locate(model: type[Model], given: object, *, for_a_turn: bool = False) -> Ta
     using, id = alias(), _id(model, given)
     if not owns_transaction(using):
         begin(using)
-    if not (found := (for_a_turn and _known(given, model)) or loading.lineage(using, model, id)):
+    if not (
+        found := (for_a_turn and _known(given, model)) or loading.find_family(using, model, id)
+    ):
         raise NotFound(f"There is no {model._meta.model_name} with the id {id}.")
     instance_id, token_id, root = found
     return Target(

@@ -51,7 +51,7 @@ def start(
     definition, using, who = find(workflow), alias(), author(by, reason)
     if not owns_transaction(using):
         locks.begin(using)
-    spans = new_instances.spans(
+    time_limits = new_instances.time_limits(
         definition, timeout=timeout, run_timeout=run_timeout, cleanup_allowance=cleanup_allowance
     )
     fields: dict[str, Any] = {
@@ -62,7 +62,9 @@ def start(
         **new_instances.subject_fields(using, definition.workflow, subject),
     }
     owned = owns_transaction(using)
-    begin = partial(first.begin, using, definition, who, spans, fields, owned=owned, defer=defer)
+    begin = partial(
+        first.begin, using, definition, who, time_limits, fields, owned=owned, defer=defer
+    )
     return _commit_start(using, begin)
 
 
@@ -151,7 +153,7 @@ def redrive(instance: Instance | Id, *, by: By = None, reason: str = "") -> Inst
         raise Conflict("A child is not redriven. Retry the incident on its parent.")
 
     def first_turn() -> Started:
-        old, subject = locks.lock_family(using, target.family, locks.Patience.FULL)
+        old, subject = locks.lock_family(using, target.family, locks.LockWait.FULL)
         if refusal := _why_not_redrivable(using, old):
             raise Conflict(f"{name_of(old)} cannot be redriven: {refusal}.")
         new = new_instances.new_redrive(old)

@@ -80,7 +80,7 @@ def broadcast(
 
 def _keep_and_deliver(using: str, rows: list[Columns]) -> None:
     transact(using, lambda: messages.keep(using, rows))
-    own = matching.Own({row["id"] for row in rows})
+    own = matching.OwnDeliveries({row["id"] for row in rows})
     addresses = dict.fromkeys(row["address"] for row in rows)
     queue.after_commit(using, *(partial(matching.match, using, where, own) for where in addresses))
 

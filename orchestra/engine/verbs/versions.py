@@ -12,7 +12,7 @@ from orchestra.engine.turn.targets import locate
 from orchestra.exceptions import InvalidInput, NotFound
 from orchestra.graph.graph import Graph
 from orchestra.kernel.host import Fault
-from orchestra.kernel.triggers.migration import Migrate, Rehearsed
+from orchestra.kernel.triggers.migration import DryRunPassed, Migrate
 from orchestra.kernel.triggers.refreshing import Holder
 from orchestra.models import Event, Instance, Task, WorkflowVersion
 from orchestra.store import versions
@@ -57,7 +57,7 @@ def migrate(
             dry_run=dry_run,
         )
 
-    with suppress(Rehearsed):
+    with suppress(DryRunPassed):
         act(target, prepare)
 
 

@@ -48,7 +48,7 @@ def child_ended(turn: Turn, child: InstanceState) -> None:
     parent = turn.tree.instance(child.parent_id)
     if parent.status is InstanceStatus.CLOSING:
         turn.tree.load_clusters(parent, [parent.cluster])
-        turn.stir(parent)
+        turn.settle_later(parent)
     token = turn.tree.token(parent, child.caller_id)
     if token and token.status is TokenStatus.ACTIVE and token.child_id == child.id:
         if child.status is InstanceStatus.COMPLETED:  # Its work is done, even if its outputs fail.

@@ -21,11 +21,11 @@ def start(turn: Turn, token: TokenState, node: CompensateSpec) -> None:
     # Of a scope that runs several times, only this visit.
     visits = {**token.undoing, **compensation.scopes_around(turn, token)}
     debts = [
-        debtor.debt
-        for debtor in turn.tree.debtors(token.instance)
-        if target.traits.is_beginning or target.id in graph.around(debtor.node)
-        if not target.scope or visits.get(target.scope) in (None, *debtor.enclosing_scopes)
-        if not target.scope or target.scope in graph.around(debtor.node)
+        visit.debt
+        for visit in turn.tree.visits_to_undo(token.instance)
+        if target.traits.is_beginning or target.id in graph.around(visit.node)
+        if not target.scope or visits.get(target.scope) in (None, *visit.enclosing_scopes)
+        if not target.scope or target.scope in graph.around(visit.node)
     ]
     token.debts_left = sorted(filter(None, debts))
     token.branch_ended = True
@@ -54,12 +54,12 @@ def wait_for_detached(turn: Turn, token: TokenState) -> bool:
 
 def gather(turn: Turn, token: TokenState, node: CompensateSpec) -> None:
     while debts := token.debts_left:
-        debtor = turn.tree.debtor(token.instance, debts[-1])
-        if debtor and debtor.due_at:  # It was withdrawn while it ran, and has yet to report.
+        visit = turn.tree.visit_to_undo(token.instance, debts[-1])
+        if visit and visit.due_at:  # It was withdrawn while it ran, and has yet to report.
             token.wait(TokenStatus.READY, Wait.GATHER, turn.now + PAUSE)
             return
         token.debts_left = debts[:-1]
-        if debtor and compensation.pay(turn, token, debtor):
+        if visit and compensation.start_undoing(turn, token, visit):
             token.wait(TokenStatus.ACTIVE, Wait.SCOPE)
             return
     routing.finish(turn, token)

@@ -5,7 +5,7 @@ from uuid import UUID
 from orchestra.graph.specs import ConditionalSpec, ConditionSpec
 from orchestra.kernel import incidents, routing, watching
 from orchestra.kernel.evaluation import holds
-from orchestra.kernel.host import Fault, Where
+from orchestra.kernel.host import Fault, TokenFilter
 from orchestra.kernel.state import InstanceState, Scope, TokenState
 from orchestra.kernel.turn import Turn
 from orchestra.kernel.vocabulary import EventKind, InstanceStatus, Role, TokenStatus, Wait
@@ -48,12 +48,12 @@ def _read(turn: Turn, token: TokenState) -> None:
     token.condition_held = true
     if true:
         turn.record(token, EventKind.CONDITION_MET)
-        (watching.spring if token.role is Role.WATCHER else routing.finish)(turn, token)
+        (watching.fire_boundary if token.role is Role.WATCHER else routing.finish)(turn, token)
 
 
 def _parked(turn: Turn, instance: InstanceState) -> dict[UUID, TokenState]:
     if instance.id not in turn.conditions:
-        where = Where(statuses=[TokenStatus.PARKED], waits_for=[Wait.CONDITION])
+        where = TokenFilter(statuses=[TokenStatus.PARKED], waits_for=[Wait.CONDITION])
         tokens = turn.tree.load(instance, where) if instance.has_conditions else []
         turn.tree.load_clusters(instance, {token.cluster for token in tokens})
         turn.conditions[instance.id] = {token.id: token for token in tokens}

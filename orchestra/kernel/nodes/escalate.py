@@ -15,7 +15,7 @@ def start(turn: Turn, token: TokenState, node: EscalateSpec) -> None:
     for here in chain([token], errors.callers(turn, token)):
         if found := errors.nearest(turn, here, "escalation", [node.code, None]):
             holder, catcher = found
-            watching.divert(
+            watching.start_branch(
                 turn, holder, catcher.id, interrupt=catcher.interrupt, inside=catcher.inside
             )
             return

@@ -56,7 +56,7 @@ def deliver(turn: Turn, token: TokenState, payload: Variables) -> None:
         stored = False
     if token.interrupts:
         turn.tree.remove(token, TokenStatus.CONSUMED)
-    branch = watching.spring(turn, token)
+    branch = watching.fire_boundary(turn, token)
     if not stored:  # Its branch keeps the payload, and stops on an incident as a `receive` does.
         turn.record(branch, EventKind.NODE_ENTERED, flow="")
         branch.result = payload

@@ -54,7 +54,7 @@ def note_job_options(
     if node.abandon:
         token.may_be_abandoned = True
     if token.claims_without_effect is None and turn.graph(token.instance).compensable(node.id):
-        compensation.note_undoer(turn, token)
+        compensation.note_undo_branch(turn, token)
         token.claims_without_effect = claims_without_effect
 
 
@@ -84,10 +84,10 @@ def succeed(turn: Turn, token: TokenState, success: Success) -> None:
 def fail(turn: Turn, token: TokenState, node: NodeSpec, fault: Fault) -> None:
     """Deal with a failed attempt at a step, or at the compensation of any node."""
     background, undoing = token.waits_for is Wait.WORKER, token.compensates is not None
-    if fault.passing or fault.kind is IncidentKind.DEPLOYMENT:
+    if fault.transient or fault.kind is IncidentKind.DEPLOYMENT:
         token.attempts -= 1
         incidents.halt(turn, token, fault)
-        if fault.passing and background:
+        if fault.transient and background:
             token.due_at = turn.now + PAUSE
         return
     if fault.code is not None and not undoing:

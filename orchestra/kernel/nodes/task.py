@@ -15,7 +15,7 @@ from orchestra.kernel.host import Candidates, Fault, Person
 from orchestra.kernel.state import TokenState
 from orchestra.kernel.turn import Turn
 from orchestra.kernel.vocabulary import EventKind, IncidentKind, TaskStatus, TokenStatus, Wait
-from orchestra.values import scrub
+from orchestra.values import storable_text
 from orchestra.values.mistakes import show
 
 
@@ -38,7 +38,7 @@ def start(turn: Turn, token: TokenState, node: TaskSpec) -> None:
     )
     turn.record(token, EventKind.TASK_OPENED, task=id)
     if assignee:
-        hand(turn, token, assignee)
+        give(turn, token, assignee)
 
 
 def offer(turn: Turn, token: TokenState, node: TaskSpec) -> tuple[Candidates, Author | None]:
@@ -60,7 +60,7 @@ def offer(turn: Turn, token: TokenState, node: TaskSpec) -> tuple[Candidates, Au
     return candidates, assignee
 
 
-def hand(turn: Turn, token: TokenState, to: Author | None, by: Author = ENGINE) -> None:
+def give(turn: Turn, token: TokenState, to: Author | None, by: Author = ENGINE) -> None:
     """Give the task to one user, or back to its candidates. The token is due as a claim lapses."""
     id, token.due_at = token.task_id, None
     if to is None:
@@ -97,7 +97,9 @@ def _person(value: Any) -> Person | None:
         return Person(str(value.pk), is_key=True)
     if isinstance(value, float | Decimal) and value % 1 == 0:
         value = int(value)
-    return Person(scrub(str(value), MAX_NAME), is_key=type(value) is int or isinstance(value, UUID))
+    return Person(
+        storable_text(str(value), MAX_NAME), is_key=type(value) is int or isinstance(value, UUID)
+    )
 
 
 def _assignee(turn: Turn, token: TokenState, given: str | Function) -> Author | None:

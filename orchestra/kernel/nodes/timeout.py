@@ -46,7 +46,7 @@ def fire(turn: Turn, watcher: TokenState) -> None:
         _spend_anchor(turn.tree.scope(watcher), watcher)
     if not _rearm(turn, watcher):
         turn.tree.remove(watcher, TokenStatus.CONSUMED)
-    watching.spring(turn, watcher)
+    watching.fire_boundary(turn, watcher)
 
 
 def _rearm(turn: Turn, watcher: TokenState) -> bool:

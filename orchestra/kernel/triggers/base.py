@@ -2,17 +2,16 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from datetime import datetime
 from typing import ClassVar
 from uuid import UUID
 
 from orchestra.exceptions import Conflict, OrchestraError
-from orchestra.kernel import clocks, loop
-from orchestra.kernel.delta import ENGINE, Author, Delta
-from orchestra.kernel.host import Fault, Host
+from orchestra.kernel import clocks
+from orchestra.kernel.delta import ENGINE, Author
+from orchestra.kernel.host import Fault
 from orchestra.kernel.state import InstanceState, TokenState
 from orchestra.kernel.turn import Turn
-from orchestra.kernel.vocabulary import EventKind, InstanceStatus, TokenStatus
+from orchestra.kernel.vocabulary import EventKind, InstanceStatus
 
 
 class Blocked(Conflict):
@@ -48,7 +47,7 @@ class Trigger(ABC):
     while_suspended: ClassVar[bool] = True
 
     def admit(self, turn: Turn, instance: InstanceState) -> None:
-        if late := overdue_in_line(turn, instance):
+        if late := overdue_with_ancestors(turn, instance):
             raise Overdue(f"{name_of(late[0])} is past its deadline.")
         if instance.status is InstanceStatus.SUSPENDED and not self.while_suspended:
             raise Blocked(f"{name_of(instance)} is suspended.")
@@ -69,19 +68,7 @@ class TokenTrigger(Trigger):
         return token
 
 
-def decide(host: Host, trigger: Trigger, now: datetime, budget: int | None = None) -> Delta:
-    turn = Turn(host, now, budget)
-    trigger(turn)
-    loop.drain(turn)
-    for token in turn.delta.tokens.values():
-        holds_work = token.status is TokenStatus.ACTIVE and turn.streaks[token.cluster]
-        if holds_work and turn.visits >= turn.budget:  # It may be a loop around that work.
-            token.streak = turn.streaks[token.cluster]
-        token.paused = token.live and token.instance.status is InstanceStatus.SUSPENDED
-    return turn.delta
-
-
-def overdue_in_line(turn: Turn, instance: InstanceState) -> list[InstanceState]:
+def overdue_with_ancestors(turn: Turn, instance: InstanceState) -> list[InstanceState]:
     """List those of an instance and its ancestors that are past a deadline, from the root down."""
     line = [instance]
     while parent_id := line[-1].parent_id:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from orchestra.exceptions import Conflict
-from orchestra.kernel.host import Where
+from orchestra.kernel.host import TokenFilter
 from orchestra.kernel.state import InstanceState, TokenState
 from orchestra.kernel.triggers.base import Trigger
 from orchestra.kernel.triggers.jobs import JobTrigger
@@ -20,8 +20,8 @@ class Continue(JobTrigger):
         tokens = [self.token(turn, instance)]
         if tokens[0].has(TokenState.streak):
             # The turn ran out of visits, so it may have left thousands. One turn takes them all.
-            tokens += handed_over(turn, instance)
-        take_on(turn, tokens)
+            tokens += left_ready(turn, instance)
+        resume_tokens(turn, tokens)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -29,15 +29,17 @@ class FirstTurn(Trigger):
     """The thread that admitted an instance takes its first turn, unless a worker is there first."""
 
     def apply(self, turn: Turn, instance: InstanceState) -> None:
-        if not (tokens := handed_over(turn, instance)):
+        if not (tokens := left_ready(turn, instance)):
             raise Conflict("A worker has the first turn.")
-        take_on(turn, tokens)
+        resume_tokens(turn, tokens)
 
 
-def handed_over(turn: Turn, instance: InstanceState) -> list[TokenState]:
+def left_ready(turn: Turn, instance: InstanceState) -> list[TokenState]:
     """Load the tokens that earlier turns left ready, out of any worker's reach."""
     ready = [TokenStatus.READY]
-    where = Where(statuses=ready, waits_for=STAGES, due_by=turn.now, limit=turn.budget, lock=True)
+    where = TokenFilter(
+        statuses=ready, waits_for=STAGES, due_by=turn.now, limit=turn.budget, lock=True
+    )
     tokens = [
         token for token in turn.tree.load(instance, where) if token.status is TokenStatus.READY
     ]
@@ -46,7 +48,7 @@ def handed_over(turn: Turn, instance: InstanceState) -> list[TokenState]:
     return tokens
 
 
-def take_on(turn: Turn, tokens: list[TokenState]) -> None:
+def resume_tokens(turn: Turn, tokens: list[TokenState]) -> None:
     for token in sorted(tokens, key=lambda token: token.id, reverse=True):
         turn.take_streak(token)
         turn.push(token, token.waits_for)

@@ -67,7 +67,7 @@ class RetryAfterDeploy(Repair):
 def _skip(turn: Turn, token: TokenState) -> None:
     if token.waits_for is Wait.ARRIVAL and turn.graph(token.instance).merges(token.node):
         token.wait(TokenStatus.JOINING, Wait.JOIN)  # It comes to the join, and counts for nothing.
-        turn.stir(turn.tree.scope(token))
+        turn.settle_later(turn.tree.scope(token))
     elif token.waits_for is Wait.JOIN:
         scope = turn.tree.scope(token)
         rounds = [round for round in open_rounds(turn, scope) if round.node.id == token.node]
@@ -75,9 +75,9 @@ def _skip(turn: Turn, token: TokenState) -> None:
     else:
         work_done = token.waits_for in (Wait.RESULT, Wait.ROUTE)
         if not work_done and compensation.is_undoing(turn, token):
-            compensation.spoil(token.instance)
-        if compensation.in_doubt(token):
-            compensation.owe(turn, token, None)
+            compensation.note_left_out(token.instance)
+        if compensation.may_have_run(token):
+            compensation.add_debt(turn, token, None)
         del token.debts_left
         if token.items_unfinished:
             turn.tree.load_all(token.instance)

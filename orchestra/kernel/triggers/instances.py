@@ -8,7 +8,7 @@ from orchestra.exceptions import Conflict, NotFound
 from orchestra.kernel import clocks, closing, incidents, loop, redrive, variables
 from orchestra.kernel.host import Fault
 from orchestra.kernel.state import InstanceState, LanePlace
-from orchestra.kernel.triggers.base import Trigger, name_of, overdue_in_line
+from orchestra.kernel.triggers.base import Trigger, name_of, overdue_with_ancestors
 from orchestra.kernel.turn import Turn
 from orchestra.kernel.vocabulary import (
     CleanupOutcome,
@@ -121,14 +121,14 @@ class Terminate(Trigger):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Enforce(Trigger):
+class EnforceDeadlines(Trigger):
     """Make the deadlines that have passed take effect, on an instance and its ancestors."""
 
     def admit(self, turn: Turn, instance: InstanceState) -> None:
-        if not overdue_in_line(turn, instance):
+        if not overdue_with_ancestors(turn, instance):
             raise Conflict("No deadline has passed.")
 
     def apply(self, turn: Turn, instance: InstanceState) -> None:
-        while late := overdue_in_line(turn, instance):
-            closing.enforce(turn, late[0])
+        while late := overdue_with_ancestors(turn, instance):
+            closing.enforce_deadline(turn, late[0])
             loop.drain(turn)

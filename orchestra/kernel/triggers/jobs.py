@@ -8,11 +8,11 @@ from orchestra import values
 from orchestra.exceptions import Conflict, InvalidInput
 from orchestra.graph.specs import StepSpec
 from orchestra.kernel import compensation, incidents
-from orchestra.kernel.host import Fault, Success, Where
+from orchestra.kernel.host import Fault, Success, TokenFilter
 from orchestra.kernel.nodes import step
 from orchestra.kernel.state import InstanceState, TokenState
 from orchestra.kernel.triggers.base import TokenTrigger, Trigger
-from orchestra.kernel.triggers.instances import Enforce
+from orchestra.kernel.triggers.instances import EnforceDeadlines
 from orchestra.kernel.turn import Turn
 from orchestra.kernel.vocabulary import EventKind, IncidentKind, Role, TokenStatus, Wait
 
@@ -29,7 +29,7 @@ class JobTrigger(TokenTrigger):
 
     def token(self, turn: Turn, instance: InstanceState) -> TokenState:
         """Find the token while this lease is on it, even if it has been withdrawn since."""
-        withdrawn = Where(ids=[self.token_id], statuses=[TokenStatus.CANCELLED])
+        withdrawn = TokenFilter(ids=[self.token_id], statuses=[TokenStatus.CANCELLED])
         token = turn.tree.token(instance, self.token_id) or next(
             iter(turn.tree.load(instance, withdrawn)), None
         )
@@ -49,7 +49,7 @@ class Report(JobTrigger):
     requests: tuple[Trigger, ...] = ()  # Verbs that the step called on its own family.
 
     def apply(self, turn: Turn, instance: InstanceState) -> None:
-        if _conclude(turn, self.token(turn, instance), self.outcome):
+        if _take_result(turn, self.token(turn, instance), self.outcome):
             turn.host.requests.extend(request.as_request for request in self.requests)
 
 
@@ -63,16 +63,16 @@ class Decline(JobTrigger):
     def apply(self, turn: Turn, instance: InstanceState) -> None:
         token = self.token(turn, instance)
         if not token.live:
-            _conclude_quietly(turn, token, None)
+            _take_unwanted_result(turn, token, None)
             return
         token.attempts -= 1
         token.wait(TokenStatus.READY, Wait.WORKER, turn.now)
-        compensation.acquit(token)
-        Enforce(instance_id=instance.id).apply(turn, instance)
+        compensation.note_no_effect(token)
+        EnforceDeadlines(instance_id=instance.id).apply(turn, instance)
 
 
 @dataclass(frozen=True, kw_only=True)
-class Leave(JobTrigger):
+class LeaveForNewerCode(JobTrigger):
     """A worker has claimed a job of a version that is just being rolled out, and is behind."""
 
     def apply(self, turn: Turn, instance: InstanceState) -> None:
@@ -80,7 +80,7 @@ class Leave(JobTrigger):
         message = "No worker with the code of this instance's version has taken the job."
         fault = Fault(kind=IncidentKind.DEPLOYMENT, message=message)
         if token.waits_for is Wait.WORKER:
-            _conclude(turn, token, fault)
+            _take_result(turn, token, fault)
         elif token.live:
             incidents.halt(turn, token, fault)
 
@@ -101,7 +101,7 @@ class Acquire(JobTrigger):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Lapse(JobTrigger):
+class ExpireLease(JobTrigger):
     """A lease ran out at `expiry`, and has not been extended since."""
 
     expiry: datetime
@@ -109,7 +109,7 @@ class Lapse(JobTrigger):
 
     def apply(self, turn: Turn, instance: InstanceState) -> None:
         token = self.token(turn, instance)
-        turn.tree.load(instance, Where(ids=[token.id], statuses=[token.status], lock=True))
+        turn.tree.load(instance, TokenFilter(ids=[token.id], statuses=[token.status], lock=True))
         if token.due_at != self.expiry:
             raise Conflict(f"The lease on {token.node!r} has been extended.")
         if self.grace:
@@ -121,23 +121,23 @@ class Lapse(JobTrigger):
         message = f"The worker at {token.node!r} stopped, or passed the step's timeout."
         fault = Fault(kind=IncidentKind.LEASE_LAPSED, message=message, retryable=True)
         if token.waits_for is Wait.WORKER:
-            _conclude(turn, token, fault)
+            _take_result(turn, token, fault)
             return
         # The lost turn was rolled back, so no step has used an attempt. One that kills every
         # worker must still come to an operator.
         token.lapses = token.lapses + 1
-        fault.passing = token.lapses < MAX_LAPSES
+        fault.transient = token.lapses < MAX_LAPSES
         incidents.halt(turn, token, fault)
 
 
-def _conclude(turn: Turn, token: TokenState, outcome: Success | Fault) -> bool:
+def _take_result(turn: Turn, token: TokenState, outcome: Success | Fault) -> bool:
     """Say whether the step succeeded, and its result was taken."""
     if not token.live or token.role is Role.ABANDONED:
-        _conclude_quietly(turn, token, outcome)
+        _take_unwanted_result(turn, token, outcome)
         return False
     token.wait(TokenStatus.READY, Wait.WORKER)  # It is no longer running, whatever follows.
     if isinstance(outcome, Fault) and outcome.kind is not IncidentKind.LEASE_LAPSED:
-        compensation.acquit(token)
+        compensation.note_no_effect(token)
     try:
         node = turn.node(token)
     except Fault as fault:
@@ -158,16 +158,16 @@ def _conclude(turn: Turn, token: TokenState, outcome: Success | Fault) -> bool:
     return True
 
 
-def _conclude_quietly(turn: Turn, token: TokenState, outcome: Success | Fault | None) -> None:
+def _take_unwanted_result(turn: Turn, token: TokenState, outcome: Success | Fault | None) -> None:
     """Take the report of a step that is no longer wanted. With no outcome, it never began."""
     undeployed = isinstance(outcome, Fault) and outcome.kind is IncidentKind.DEPLOYMENT
     if token.debt and (outcome is None or undeployed):
         if token.claims_without_effect == token.fence - 1:  # No earlier claim is in doubt.
-            compensation.forgive(token)
+            compensation.clear_debt(token)
     elif token.debt and isinstance(outcome, Success):
         with suppress(InvalidInput):
             token.result_to_undo = values.clean(outcome.result, "result")
     turn.tree.remove(token, TokenStatus.CONSUMED if token.live else token.status)
     if token.instance.live:
         turn.tree.load_clusters(token.instance, [token.instance.cluster])
-        turn.stir(token.instance)
+        turn.settle_later(token.instance)

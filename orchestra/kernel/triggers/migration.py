@@ -11,7 +11,7 @@ from orchestra.graph.graph import Graph
 from orchestra.graph.renaming import Renaming
 from orchestra.graph.specs import CompensateSpec
 from orchestra.kernel import compensation, incidents, joins, routing, teardown, variables
-from orchestra.kernel.host import Fault, Where
+from orchestra.kernel.host import Fault, TokenFilter
 from orchestra.kernel.nodes import ARM
 from orchestra.kernel.state import InstanceState, Scope, TokenState
 from orchestra.kernel.triggers.base import Trigger, name_of
@@ -23,7 +23,7 @@ from orchestra.values.mistakes import suggest
 _UNARMED = (Wait.ARRIVAL, Wait.ARMING, Wait.JOIN, Wait.RESULT, Wait.ROUTE)
 
 
-class Rehearsed(Exception):
+class DryRunPassed(Exception):
     """A dry run has passed every check, and must now be undone."""
 
 
@@ -45,9 +45,9 @@ class Migrate(Trigger):
                 f"{name_of(instance)} redrives another, and takes over its tokens when it leaves "
                 "the queue. Migrate it then."
             )
-        turn.tree.load(instance, Where(lock=True))
+        turn.tree.load(instance, TokenFilter(lock=True))
         tokens = turn.tree.load_all(instance)
-        debtors = turn.tree.debtors(instance) if instance.last_debt else []
+        visits_to_undo = turn.tree.visits_to_undo(instance) if instance.last_debt else []
         old, refresh = turn.graph(instance), Refresher(turn, dict(self.holders))
         plan = _Plan(turn, old, self.to, Renaming(old, self.to, self.mapping), refresh)
         variables.assign(
@@ -56,11 +56,11 @@ class Migrate(Trigger):
         instance.version_id = self.to.version
         refresh.instance(instance, old.document.options, self.to.document.options)
         plan.move_instance(instance, tokens)
-        for token in dict.fromkeys([*tokens, *debtors]):
+        for token in dict.fromkeys([*tokens, *visits_to_undo]):
             if token.role is not Role.WATCHER and (token.live or token.debt):
                 plan.move(token)
         if self.dry_run:
-            raise Rehearsed
+            raise DryRunPassed
         turn.record(
             instance, EventKind.MIGRATED, self.by, number=self.number, mapping=dict(self.mapping)
         )
@@ -88,7 +88,7 @@ class _Plan:
         self._rename(token, now)
         del token.undo_branch
         if token.debt or token.claims_without_effect is not None:
-            compensation.note_undoer(self.turn, token)
+            compensation.note_undo_branch(self.turn, token)
         try:
             if token.live:
                 self._reconnect(token, was, now)
@@ -169,7 +169,7 @@ class _Plan:
         votes = [node.quorum and (node.quorum.outcome, node.quorum.when) for node in (was, now)]
         if now.quorum and votes[0] != votes[1]:
             token.counts_for_quorum = joins.counts(self.turn, token, now.quorum)
-        self.turn.stir(self.turn.tree.scope(token))
+        self.turn.settle_later(self.turn.tree.scope(token))
 
     def _change_rivals(self, race: TokenState, was: specs.NodeSpec, now: specs.NodeSpec) -> None:
         """Start the rivals that are new, and withdraw those that no longer take part."""

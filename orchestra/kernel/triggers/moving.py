@@ -39,12 +39,12 @@ class Move(TokenTrigger):
             )
         turn.record(token, EventKind.TOKEN_MOVED, self.by, to=self.to)
         if token.undoing:  # Nothing tells whether the undoing is still done.
-            compensation.spoil(token.instance)
-        teardown.win(turn, token)
+            compensation.note_left_out(token.instance)
+        teardown.win_race(turn, token)
         scope = turn.tree.scope(token)  # A compensation that has begun is about to leave it.
         teardown.withdraw(turn, [token])
         turn.push(turn.spawn(scope, self.to, like=token, flow=self._way_in(turn, scope, token)))
-        turn.stir(scope)
+        turn.settle_later(scope)
 
     def _way_in(self, turn: Turn, scope: Scope, token: TokenState) -> str:
         """At a join, stand in for an empty flow, and by preference for the token's own."""

@@ -7,7 +7,7 @@ from uuid import UUID
 from orchestra.exceptions import Conflict
 from orchestra.graph.document import BEGIN
 from orchestra.kernel import closing, incidents, teardown
-from orchestra.kernel.host import Fault, Where
+from orchestra.kernel.host import Fault, TokenFilter
 from orchestra.kernel.state import InstanceState, TokenState
 from orchestra.kernel.triggers.base import Trigger
 from orchestra.kernel.turn import Turn
@@ -31,19 +31,19 @@ class Recover(Trigger):
     last_node: str
 
     def apply(self, turn: Turn, instance: InstanceState) -> None:
-        loaded = turn.tree.load(instance, Where())
+        loaded = turn.tree.load(instance, TokenFilter())
         rooted = turn.tree.load_all(instance)
         if orphans := set(loaded) - set(rooted):
             teardown.withdraw(turn, [token for token in loaded if token in orphans])
         for token in rooted:
             if token.id in self.stranded:
-                _mend(turn, token)
+                _repair(turn, token)
             elif token.waits_for is Wait.JOIN:
-                turn.stir(turn.tree.scope(token))
+                turn.settle_later(turn.tree.scope(token))
         if instance.status is InstanceStatus.CLOSING or (
             not rooted and closing.has_ended(instance)
         ):
-            turn.stir(instance)
+            turn.settle_later(instance)
         elif not rooted:
             self._stand_in(turn, instance)
 
@@ -57,7 +57,7 @@ class Recover(Trigger):
         _stalled(turn, token, "The instance has no token left, and no branch reached its end.")
 
 
-def _mend(turn: Turn, token: TokenState) -> None:
+def _repair(turn: Turn, token: TokenState) -> None:
     if token.status in (TokenStatus.READY, TokenStatus.RUNNING):
         token.due_at = turn.now
         turn.record(token, EventKind.RECONCILED)
@@ -90,7 +90,7 @@ class Reconcile(Trigger):
 
     def apply(self, turn: Turn, instance: InstanceState) -> None:
         turn.record(instance, EventKind.RECONCILED)
-        tokens = turn.tree.load(instance, Where())
+        tokens = turn.tree.load(instance, TokenFilter())
         leftovers = [token for token in tokens if token.role is not Role.ABANDONED]
         teardown.withdraw(turn, leftovers, force=True)
-        closing.let_go(turn, instance)
+        closing.mark_ended(turn, instance)

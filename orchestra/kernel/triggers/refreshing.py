@@ -93,13 +93,16 @@ class Refresher:
         token.queue = getattr(now, "queue", "default") if in_worker else "default"
 
     def _job(self, token: TokenState, was: specs.NodeSpec, now: specs.StepSpec) -> None:
-        in_doubt, running = compensation.in_doubt(token), token.status is TokenStatus.RUNNING
+        may_have_run, running = (
+            compensation.may_have_run(token),
+            token.status is TokenStatus.RUNNING,
+        )
         if not self.turn.graph(token.instance).compensable(now.id):
-            if in_doubt:
+            if may_have_run:
                 raise refusal(was, f"nothing to compensate {now.id!r} with, which may have run.")
             del token.claims_without_effect
         step.note_job_options(self.turn, token, now, claims_without_effect=token.fence - running)
-        if not (now.background or running or in_doubt):
+        if not (now.background or running or may_have_run):
             token.waits_for, token.queue = Wait.START, "default"
 
     def _wait(self, token: TokenState, was: specs.NodeSpec, now: specs.NodeSpec) -> None:
@@ -141,7 +144,7 @@ class Refresher:
             return
         self.holders.pop(token.task_id, None)
         if holder or assignee:
-            task.hand(self.turn, token, assignee)
+            task.give(self.turn, token, assignee)
 
     def _timeout(self, watcher: TokenState, now: specs.TimeoutSpec) -> None:
         count = watcher.repeats

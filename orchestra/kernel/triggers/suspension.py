@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from orchestra.exceptions import Conflict
 from orchestra.kernel.state import InstanceState
 from orchestra.kernel.triggers.base import Trigger, name_of
-from orchestra.kernel.triggers.handover import handed_over, take_on
+from orchestra.kernel.triggers.handover import left_ready, resume_tokens
 from orchestra.kernel.turn import Turn
 from orchestra.kernel.vocabulary import EventKind, InstanceStatus, Wait
 
@@ -32,7 +32,7 @@ class Resume(Trigger):
         for scope in [
             token for token in turn.tree.load_all(instance) if token.waits_for is Wait.SCOPE
         ]:
-            turn.stir(scope)
-        turn.stir(instance)
+            turn.settle_later(scope)
+        turn.settle_later(instance)
         turn.changed[instance.id] = instance
-        take_on(turn, handed_over(turn, instance))
+        resume_tokens(turn, left_ready(turn, instance))

@@ -34,7 +34,7 @@ class HandTask(TaskTrigger):
     to: Author | None
 
     def apply(self, turn: Turn, instance: InstanceState) -> None:
-        task.hand(turn, self.token(turn, instance), self.to, self.by)
+        task.give(turn, self.token(turn, instance), self.to, self.by)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -46,7 +46,7 @@ class SaveDraft(TaskTrigger):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Restaff(TaskTrigger):
+class OfferAgain(TaskTrigger):
     """Nobody can act on a task any more: its holder, or its last candidate, has gone."""
 
     candidates: Candidates
@@ -54,7 +54,7 @@ class Restaff(TaskTrigger):
     def apply(self, turn: Turn, instance: InstanceState) -> None:
         token = self.token(turn, instance)
         if turn.host.anyone_among(self.candidates):
-            task.hand(turn, token, None)
+            task.give(turn, token, None)
         else:
             teardown.close_task(turn, token)
             incidents.halt(turn, token, task.nobody(token, self.candidates))

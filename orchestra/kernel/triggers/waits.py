@@ -6,7 +6,7 @@ from uuid import UUID
 from orchestra.exceptions import Conflict, InvalidInput
 from orchestra.kernel import loop, variables
 from orchestra.kernel.delta import ENGINE, Author, Sent
-from orchestra.kernel.host import Where
+from orchestra.kernel.host import TokenFilter
 from orchestra.kernel.nodes import message, send, task, timeout, timer, wait
 from orchestra.kernel.state import InstanceState, TokenState
 from orchestra.kernel.triggers.base import TokenTrigger, Trigger
@@ -87,7 +87,7 @@ class FireTimers(Trigger):
     while_suspended = False
 
     def apply(self, turn: Turn, instance: InstanceState) -> None:
-        due = Where(
+        due = TokenFilter(
             statuses=[TokenStatus.PARKED],
             waits_for=[Wait.TIMER, Wait.TASK],
             due_by=turn.now,
@@ -103,7 +103,7 @@ class FireTimers(Trigger):
             ):
                 continue
             if token.waits_for is Wait.TASK:
-                task.hand(turn, token, None, Author(reason="The claim lapsed."))
+                task.give(turn, token, None, Author(reason="The claim lapsed."))
             else:
                 fire(turn, token)
                 loop.drain(turn)

@@ -8,7 +8,7 @@ from orchestra.engine.turn.targets import locate
 from orchestra.management.base import OrchestraCommand, positive
 from orchestra.models import Event, Incident, Instance
 from orchestra.narration import timeline
-from orchestra.narration.portrait import Portrait
+from orchestra.narration.summary import Summary
 from orchestra.store.database import alias
 from orchestra.values import codec
 from orchestra.values.masking import masked
@@ -24,24 +24,24 @@ class Command(OrchestraCommand):
         parser.add_argument("--events", type=positive, default=50, metavar="N", help="The last N.")
 
     def handle(self, *, instance: str, events: int, **options: Any) -> None:
-        nicknamed = Instance.objects.using(alias())._nicknamed(instance).order_by("pk").last()
-        target = locate(Instance, nicknamed or instance)
+        by_short_id = Instance.objects.using(alias())._by_short_id(instance).order_by("pk").last()
+        target = locate(Instance, by_short_id or instance)
         row = Instance.objects.using(target.using).get(pk=target.id)
-        portrait = Portrait(row)
-        last = list(portrait.rows(Event).order_by("-sequence")[:events])[::-1]
-        history = timeline.tell(row, last, partial(node_label, row.workflow))
+        summary = Summary(row)
+        last = list(summary.rows(Event).order_by("-sequence")[:events])[::-1]
+        history = timeline.describe(row, last, partial(node_label, row.workflow))
         tokens = [
             {"id": t.pk, "node": t.node, "status": t.status, "due_at": t.due_at}
-            for t in portrait.tokens
+            for t in summary.tokens
         ]
-        incidents = list(portrait.rows(Incident).open().values(*INCIDENT))
+        incidents = list(summary.rows(Incident).open().values(*INCIDENT))
         data = {
             name: getattr(row, name)
             for name in ("id", "workflow", "status", "cleanup_outcome", "end_node")
         }
         data |= {
             "version": row.version.number,
-            "why": portrait.why,
+            "why": summary.why,
             "tokens": tokens,
             "incidents": incidents,
         }
@@ -49,10 +49,10 @@ class Command(OrchestraCommand):
         self.report(
             data,
             f"{row.pk} {row.version}: {row.verdict}",
-            portrait.why,
+            summary.why,
             *(f"token {t['id']} {t['node']} {t['status']} {t['due_at'] or ''}" for t in tokens),
             *(line for incident in incidents for line in _incident(incident)),
-            *(f"variable {name} = {value}" for name, value in portrait.variables),
+            *(f"variable {name} = {value}" for name, value in summary.variables),
             *map(_event, history),
         )
 

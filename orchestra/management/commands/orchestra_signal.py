@@ -6,7 +6,7 @@ from orchestra import engine
 from orchestra.engine.turn.targets import locate
 from orchestra.management.base import JSON_HELP, VerbCommand, json_object
 from orchestra.models import Instance, Token
-from orchestra.narration.portrait import Portrait
+from orchestra.narration.summary import Summary
 
 
 class Command(VerbCommand):
@@ -24,4 +24,4 @@ class Command(VerbCommand):
             token, outcome, variables=json_object(options["variables"]), **self.author(options)
         )
         instance = Instance.objects.using(target.using).get(pk=target.instance_id)
-        self.report({"id": instance.pk, "status": instance.status}, Portrait(instance).why)
+        self.report({"id": instance.pk, "status": instance.status}, Summary(instance).why)

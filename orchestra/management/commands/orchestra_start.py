@@ -6,7 +6,7 @@ from orchestra import engine
 from orchestra.definition.registry import find
 from orchestra.engine.turn.new_instances import subject_by_key
 from orchestra.management.base import JSON_HELP, VerbCommand, json_object
-from orchestra.narration.portrait import Portrait
+from orchestra.narration.summary import Summary
 from orchestra.store.database import alias
 
 PASSED_ON = (
@@ -45,5 +45,5 @@ class Command(VerbCommand):
         )
         self.report(
             {"id": instance.pk, "status": instance.status},
-            f"{instance.pk} {Portrait(instance).why}",
+            f"{instance.pk} {Summary(instance).why}",
         )

@@ -17,7 +17,7 @@ MOST = 50
 LONGEST_VALUE = 2_000
 
 
-class Portrait:
+class Summary:
     def __init__(self, instance: Instance) -> None:
         self.instance = instance
 
@@ -44,7 +44,7 @@ class Portrait:
         return shown(self.instance.variables)
 
 
-def whys(instances: list[Instance]) -> list[tuple[Instance, str]]:
+def with_explanations(instances: list[Instance]) -> list[tuple[Instance, str]]:
     """Say why each of several instances waits, in as few queries as for one."""
     using = instances[0]._state.db if instances else None
     tokens = Token.objects.using(using).live().exclude(waits_for="slot").order_by("pk")
