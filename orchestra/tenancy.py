@@ -26,7 +26,8 @@ def shares_tenant(request: HttpRequest, user: Any) -> bool:
     """Say whether the user, making the same request, would see its tenant."""
     theirs = copy(request)
     theirs.user = user
-    return (tenant := tenant_of(request)) == ALL or tenant_of(theirs) in (tenant, ALL)
+    tenant = tenant_of(request)
+    return tenant == ALL or tenant_of(theirs) in (tenant, ALL)
 
 
 def confine(rows: Rows, request: HttpRequest) -> Rows:

@@ -35,7 +35,8 @@ class AtNode(admin.SimpleListFilter):
     parameter_name = "at"
 
     def lookups(self, request: HttpRequest, model_admin: Any) -> list[tuple[str, str]]:
-        return [(node, node)] if (node := self.value()) else []
+        node = self.value()
+        return [(node, node)] if node else []
 
     def queryset(self, request: HttpRequest, queryset: Any) -> Any:
         there = Token.objects.live().filter(instance=OuterRef("pk"), node=self.value())

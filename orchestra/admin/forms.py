@@ -74,7 +74,8 @@ class VariablesForm(RepairForm):
 
     def clean(self) -> dict[str, Any]:
         data = self.cleaned_data
-        shown, edited = data.pop("shown", {}), data.get("variables", {})
+        shown = data.pop("shown", {})
+        edited = data.get("variables", {})
         changed = {k: v for k, v in edited.items() if k not in shown or repr(v) != repr(shown[k])}
         try:
             return {**data, "variables": unmasked(changed, self._current())}

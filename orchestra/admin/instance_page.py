@@ -84,10 +84,9 @@ def _marks(summary: Summary, graph: Graph, stopped: list[Incident]) -> diagram.M
 def _subject(site: AdminSite, instance: Instance) -> tuple[str, str] | None:
     if not instance.subject_id:
         return None
-    if (
-        not (instance.subject_type and instance.subject_type.model_class())
-        or (subject := instance.subject) is None
-    ):
+    has_model = instance.subject_type and instance.subject_type.model_class()
+    subject = instance.subject if has_model else None
+    if subject is None:
         return instance.subject_id, ""
     try:
         return str(subject), row_url(site, subject)

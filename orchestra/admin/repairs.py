@@ -98,11 +98,13 @@ class RepairAdmin(ReadOnlyAdmin):
     def _confirm(
         self, request: HttpRequest, repair: Repair, rows: QuerySet[Any], row: Any = None
     ) -> HttpResponse | None:
-        rows, confirmed = self.targets(request, rows), "confirmed" in request.POST
+        rows = self.targets(request, rows)
+        confirmed = "confirmed" in request.POST
         form = repair.form(
             request.POST if confirmed or "preview" in request.POST else None, row, request
         )
-        ids, preview = rows.values_list("pk", flat=True), None
+        ids = rows.values_list("pk", flat=True)
+        preview = None
 
         def apply(ids: Iterable[Any], **arguments: Any) -> bulk.Outcome:
             return bulk.each(lambda id: repair.verb(id, by=request.user, **arguments), ids)

@@ -22,7 +22,8 @@ from orchestra.store.database import alias
 
 class Permitted(BasePermission):
     def has_permission(self, request: Any, view: Any) -> bool:
-        user, needs = request.user, view.needs.get("POST" if request.method == "POST" else "GET")
+        user = request.user
+        needs = view.needs.get("POST" if request.method == "POST" else "GET")
         if not (user and user.is_authenticated and user.is_active):
             return False
         if needs and not user.has_perm(f"orchestra.{needs}"):
@@ -32,7 +33,9 @@ class Permitted(BasePermission):
 
 class Cursor(CursorPagination):
     ordering = "-id"
-    page_size, page_size_query_param, max_page_size = 50, "limit", 200
+    page_size = 50
+    page_size_query_param = "limit"
+    max_page_size = 200
 
 
 class Route(GenericAPIView):
@@ -62,7 +65,8 @@ class Route(GenericAPIView):
 
     def creation(self) -> dict[str, Any]:
         """The same for a verb that makes a row, in the request's tenant and at most once."""
-        given, tenant = self.given(), tenancy.tenant_of(self.request)
+        given = self.given()
+        tenant = tenancy.tenant_of(self.request)
         if tenant != tenancy.ALL and given.setdefault("tenant", tenant) != tenant:
             raise exceptions.PermissionDenied("That is not your tenant.")
         if key := self.request.headers.get("Idempotency-Key"):
@@ -93,5 +97,6 @@ class Action(Route):
     verb: Callable[..., object]
 
     def post(self, request: Request, id: Any) -> Response:
-        type(self).verb(row := self.get_object(), **self.given())
+        row = self.get_object()
+        type(self).verb(row, **self.given())
         return self.answer(row)

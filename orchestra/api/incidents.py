@@ -8,18 +8,22 @@ from orchestra.models import Incident
 
 class IncidentOut(serializers.ModelSerializer):
     class Meta:
-        model, ref_name = Incident, "OrchestraIncident"
+        model = Incident
+        ref_name = "OrchestraIncident"
         fields = ["id", "instance", "node", "kind", "message", "status", "resolution", "created_at"]
 
 
 class IncidentFilter(serializers.Serializer):
-    workflow, node = text(source="instance__workflow"), text()
+    workflow = text(source="instance__workflow")
+    node = text()
     instance = serializers.UUIDField(required=False)
     status = serializers.ChoiceField(Incident.Status.values, required=False)
 
 
 class IncidentRoute(Route):
-    model, serializer_class, needs = Incident, IncidentOut, {"GET": "view_incident"}
+    model = Incident
+    serializer_class = IncidentOut
+    needs = {"GET": "view_incident"}
 
 
 class Incidents(IncidentRoute, Listing):
@@ -35,22 +39,28 @@ class OneIncident(IncidentRoute, Detail):
 class Retry(IncidentRoute, Action):
     """Try what failed again."""
 
-    needs, takes, verb = {"POST": "retry_incident"}, WithVariables, engine.retry
+    needs = {"POST": "retry_incident"}
+    takes = WithVariables
+    verb = engine.retry
 
 
 class Skip(IncidentRoute, Action):
     """Move past the node."""
 
-    needs, takes, verb = {"POST": "skip_incident"}, WithVariables, engine.skip
+    needs = {"POST": "skip_incident"}
+    takes = WithVariables
+    verb = engine.skip
 
 
 class Drop(IncidentRoute, Action):
     """Cancel the incident's branch."""
 
-    needs, verb = {"POST": "cancel_branch_incident"}, engine.cancel_branch
+    needs = {"POST": "cancel_branch_incident"}
+    verb = engine.cancel_branch
 
 
 class Fail(IncidentRoute, Action):
     """Fail the incident's instance."""
 
-    needs, verb = {"POST": "fail_incident"}, engine.fail
+    needs = {"POST": "fail_incident"}
+    verb = engine.fail

@@ -17,14 +17,17 @@ MOST_TOKENS = 200
 
 class TokenOut(serializers.ModelSerializer):
     class Meta:
-        model, fields, ref_name = Token, ["id", "node", "status", "due_at"], "OrchestraToken"
+        model = Token
+        fields = ["id", "node", "status", "due_at"]
+        ref_name = "OrchestraToken"
 
 
 class InstanceOut(serializers.ModelSerializer):
     subject = serializers.CharField(source="subject_id")
 
     class Meta:
-        model, ref_name = Instance, "OrchestraInstance"
+        model = Instance
+        ref_name = "OrchestraInstance"
         fields = ["id", "workflow", "status", "subject", "unique_key", "tenant", "parent"]
         fields += ["created_at", "ended_at", "end_node", "cleanup_outcome", "deadline"]
 
@@ -44,15 +47,21 @@ class InstanceInFull(InstanceOut):
 
 
 class InstanceFilter(serializers.Serializer):
-    workflow, unique_key, subject = text(), text(255), text(255, source="subject_id")
+    workflow = text()
+    unique_key = text(255)
+    subject = text(255, source="subject_id")
     status = serializers.ChoiceField(Instance.Status.values, required=False)
 
 
 class StartIn(WithVariables):
     workflow = text(required=True, allow_blank=False)
-    subject, unique_key, tenant = text(255), text(255), text()
+    subject = text(255)
+    unique_key = text(255)
+    tenant = text()
     defer = serializers.BooleanField(required=False)
-    timeout, run_timeout, cleanup_allowance = text(), text(), text()
+    timeout = text()
+    run_timeout = text()
+    cleanup_allowance = text()
 
 
 class CancelIn(Reason):
@@ -63,7 +72,10 @@ class CancelIn(Reason):
 class Instances(Listing):
     """List instances, or start one."""
 
-    model, filters, takes, creates = Instance, InstanceFilter, StartIn, True
+    model = Instance
+    filters = InstanceFilter
+    takes = StartIn
+    creates = True
     serializer_class = InstanceOut
     needs = {"GET": "view_instance", "POST": "start_instance"}
 
@@ -76,16 +88,20 @@ class Instances(Listing):
 
 
 class InstanceRoute(Route):
-    model, serializer_class = Instance, InstanceOut
+    model = Instance
+    serializer_class = InstanceOut
 
 
 class OneInstance(InstanceRoute, Detail):
     """Read an instance, with its variables and live tokens."""
 
-    needs, serializer_class = {"GET": "view_instance"}, InstanceInFull
+    needs = {"GET": "view_instance"}
+    serializer_class = InstanceInFull
 
 
 class Cancel(InstanceRoute, Action):
     """Cancel an instance."""
 
-    needs, takes, verb = {"POST": "cancel_instance"}, CancelIn, engine.cancel
+    needs = {"POST": "cancel_instance"}
+    takes = CancelIn
+    verb = engine.cancel

@@ -19,7 +19,8 @@ class TaskOut(serializers.ModelSerializer):
     outcomes = serializers.ListField(child=serializers.CharField())
 
     class Meta:
-        model, ref_name = Task, "OrchestraTask"
+        model = Task
+        ref_name = "OrchestraTask"
         fields = ["id", "instance", "workflow", "node", "label", "subject", "status", "outcomes"]
         fields += ["assignee", "created_at", "due_at", "outcome"]
 
@@ -29,7 +30,8 @@ class TaskInFull(TaskOut):
     form = serializers.SerializerMethodField(help_text="The names that `data` takes.")
 
     class Meta(TaskOut.Meta):
-        fields, ref_name = [*TaskOut.Meta.fields, "about", "form"], "OrchestraTaskInFull"
+        fields = [*TaskOut.Meta.fields, "about", "form"]
+        ref_name = "OrchestraTaskInFull"
 
     def get_about(self, task: Task) -> str:
         load_subjects([task.instance])
@@ -41,7 +43,8 @@ class TaskInFull(TaskOut):
 
 
 class TaskFilter(serializers.Serializer):
-    workflow, node = text(), text()
+    workflow = text()
+    node = text()
     instance = serializers.UUIDField(required=False)
 
 
@@ -51,7 +54,8 @@ class CompleteIn(Reason):
 
 
 class TaskRoute(Route):
-    model, serializer_class = Task, TaskOut
+    model = Task
+    serializer_class = TaskOut
 
     def get_queryset(self) -> Any:
         tasks: Any = super().get_queryset().select_related("instance")
@@ -88,7 +92,9 @@ class Unclaim(TaskRoute, Action):
 class Complete(TaskRoute, Action):
     """Complete a task. To send files, post `outcome` and the form's fields as multipart."""
 
-    takes, verb, parser_classes = CompleteIn, engine.complete, [JSONParser, MultiPartParser]
+    takes = CompleteIn
+    verb = engine.complete
+    parser_classes = [JSONParser, MultiPartParser]
 
     def given(self) -> dict[str, Any]:
         request = self.request

@@ -15,27 +15,36 @@ class SignalIn(WithVariables):
 
 class SendIn(WithVariables):
     name = text(required=True, allow_blank=False)
-    key, ttl, tenant = text(255), text(), text()
+    key = text(255)
+    ttl = text()
+    tenant = text()
 
 
 class MessageOut(serializers.ModelSerializer):
     class Meta:
-        model, ref_name = Message, "OrchestraMessage"
+        model = Message
+        ref_name = "OrchestraMessage"
         fields = ["id", "name", "key", "status", "expires_at"]
 
 
 class Signal(Action):
     """Answer a wait."""
 
-    model, serializer_class = Token, TokenOut
-    needs, takes, verb = {"POST": "signal_token"}, SignalIn, engine.signal
+    model = Token
+    serializer_class = TokenOut
+    needs = {"POST": "signal_token"}
+    takes = SignalIn
+    verb = engine.signal
 
 
 class Send(Route):
     """Send a message."""
 
-    model, serializer_class = Message, MessageOut
-    needs, takes, creates = {"POST": "send_message"}, SendIn, True
+    model = Message
+    serializer_class = MessageOut
+    needs = {"POST": "send_message"}
+    takes = SendIn
+    creates = True
 
     def post(self, request: Request) -> Response:
         return self.answer(engine.send(**self.creation()))

@@ -20,14 +20,16 @@ def nothing(ctx: object) -> None:
 
 
 def read(reader: Reader, element: Element) -> None:
-    scope, node = reader.scope(element), _work(reader, element)
+    scope = reader.scope(element)
+    node = _work(reader, element)
     loop = child(element, "multiInstanceLoopCharacteristics", "standardLoopCharacteristics")
     maps = node["kind"] not in ("call", "send") and elements.extensions(
         element, "zeebe:input", "zeebe:output", "camunda:inputParameter", "camunda:outputParameter"
     )
     exported = "orchestra:id" in element.attrib  # Its options say exactly how it repeats.
     if exported and loop is not None and loop.tag.startswith("multi"):
-        node, loop = node | {"for_each": loops.for_each(reader, element, loop)}, None
+        node = node | {"for_each": loops.for_each(reader, element, loop)}
+        loop = None
     if loop is None and not maps and not (node["kind"] == "send" and reader.boundaries[element]):
         whole = reader.add(element, scope, node)
     else:
@@ -48,7 +50,8 @@ def read(reader: Reader, element: Element) -> None:
 
 
 def _work(reader: Reader, element: Element) -> Raw:
-    tag, id = element.tag, reader.id(element)
+    tag = element.tag
+    id = reader.id(element)
     called = elements.setting(element, "zeebe:calledElement", "processId") or element.get(
         "calledElement", ""
     )

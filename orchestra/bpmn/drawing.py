@@ -24,7 +24,8 @@ _KINDS = {"startEvent": "begin", "endEvent": "end", "callActivity": "call"}
 
 def read(reader: Reader) -> None:
     """Stack the planes that show this process. With a top-level node missing, draw nothing."""
-    picture, floor = reader.picture, 0.0
+    picture = reader.picture
+    floor = 0.0
     drawn: set[Element] = set()
     for plane in reader.root.iter("bpmndi:BPMNPlane"):
         shown = {
@@ -71,17 +72,18 @@ def _figure(
     shown: dict[Element, Element],
 ) -> Figure:
     tag = element.tag
-    shape = "circle" if tag in elements.EVENTS else "diamond" if tag in elements.GATEWAYS else "box"
-    if tag == "lane" or any(inner in shown for inner in element):
-        shape = "lane" if tag == "lane" else "scope"
-    trigger = next(
-        (
-            e.tag.removesuffix("EventDefinition")
-            for e in element
-            if e.tag.endswith("EventDefinition")
-        ),
-        None,
-    )
+    if tag == "lane":
+        shape = "lane"
+    elif any(inner in shown for inner in element):
+        shape = "scope"
+    elif tag in elements.EVENTS:
+        shape = "circle"
+    elif tag in elements.GATEWAYS:
+        shape = "diamond"
+    else:
+        shape = "box"
+    definitions = [inner.tag for inner in element if inner.tag.endswith("EventDefinition")]
+    trigger = definitions[0].removesuffix("EventDefinition") if definitions else None
     return Figure(
         id=element.get("id", ""),
         shape=shape,

@@ -12,7 +12,8 @@ from orchestra.graph.fields import Raw
 
 
 def start(reader: Reader, event: Element) -> None:
-    scope, parent = reader.scope(event), reader.parents[event]
+    scope = reader.scope(event)
+    parent = reader.parents[event]
     definitions = _one_of(reader, event)
     if event.get("orchestra:id") == begin_of(scope):
         reader.place(event, begin_of(scope))
@@ -31,8 +32,8 @@ def start(reader: Reader, event: Element) -> None:
         _merge(reader, event, scope, ids)
     else:
         node = _opening(reader, event, definitions) if definitions else PASS_THROUGH
-        nodes_ = [reader.add(event, scope, node), *mappings.after(reader, event, scope)]
-        reader.place(event, begin_of(scope), *nodes_)
+        opening = reader.add(event, scope, node)
+        reader.place(event, begin_of(scope), opening, *mappings.after(reader, event, scope))
 
 
 def begin_on(reader: Reader, element: Element, definition: Element, suffix: str) -> str:
@@ -57,9 +58,9 @@ def _opening(reader: Reader, event: Element, definitions: list[Element]) -> Raw:
 def _cron(cycle: str) -> str | None:
     if re.fullmatch(r"(\S+\s+){5}\S*\d\S*", cycle):  # Tools count its weekdays from 0 or from 1.
         return None
-    if len(fields := cycle.replace("?", "*").split()) == 5 or (
-        len(fields) == 6 and fields[0] == "0"
-    ):
+    fields = cycle.replace("?", "*").split()
+    at_second_zero = len(fields) == 6 and fields[0] == "0"
+    if len(fields) == 5 or at_second_zero:
         return " ".join(fields[-5:])
     if (found := re.fullmatch(r"R/PT([1-9]\d?)([MH])", cycle)) is None:
         return "0 0 * * *" if cycle == "R/P1D" else None
@@ -68,12 +69,10 @@ def _cron(cycle: str) -> str | None:
 
 
 def boundary(reader: Reader, event: Element) -> None:
-    scope, host = reader.scope(event), reader.find(event.get("attachedToRef"))
-    if (
-        host is None
-        or host not in reader.hosts
-        or reader.parents[host] is not reader.parents[event]
-    ):
+    scope = reader.scope(event)
+    host = reader.find(event.get("attachedToRef"))
+    is_beside = host is not None and reader.parents.get(host) is reader.parents[event]
+    if host is None or host not in reader.hosts or not is_beside:
         reader.complain(event, "is attached to no activity beside it", "Attach it again.")
         reader.place(event, reader.add(event, scope, PASS_THROUGH))
         return
@@ -96,7 +95,8 @@ def _watchers(reader: Reader, event: Element, found: list[Element], interrupt: b
 
 
 def _one_of(reader: Reader, event: Element) -> list[Element]:
-    if len(found := reader.definitions(event)) > 1 and flag(event, "parallelMultiple"):
+    found = reader.definitions(event)
+    if len(found) > 1 and flag(event, "parallelMultiple"):
         reader.refuse(event, "it needs several events at once", "Wait at an intermediate event.")
     return found
 
@@ -128,7 +128,8 @@ def catch(reader: Reader, event: Element) -> None:
 
 
 def throw(reader: Reader, event: Element) -> None:
-    scope, end = reader.scope(event), {"kind": "end"} if event.tag == "endEvent" else None
+    scope = reader.scope(event)
+    end = {"kind": "end"} if event.tag == "endEvent" else None
     nodes: list[Raw] = []
     for definition in reader.definitions(event):
         if not end or (kind := kind_of(definition)) not in ("terminate", "error", "cancel"):
@@ -136,9 +137,13 @@ def throw(reader: Reader, event: Element) -> None:
         elif kind == "terminate":
             end = {**end, "terminate": True}  # type: ignore[dict-item]
         else:
-            nodes += [{"kind": "compensate", "terminate": True}] * (kind == "cancel")
+            if kind == "cancel":
+                nodes.append({"kind": "compensate", "terminate": True})
             end = {**end, "error": triggers.code(reader, definition) or "error"}
-    nodes += [end] if end else [] if nodes else [PASS_THROUGH]
+    if end:
+        nodes.append(end)
+    elif not nodes:
+        nodes.append(PASS_THROUGH)
     # A handler is bound by the element's id; failing that, `end_node` should be that id.
     own = next((node for node in nodes if node["kind"] == "step"), nodes[-1])
     ids = [reader.add(event, scope, n, "" if n is own else str(i)) for i, n in enumerate(nodes, 1)]

@@ -52,14 +52,15 @@ def _overlay(reader: Reader, element: Element, raw: Raw) -> None:
     options = _options(reader, element)
     if type(options.get("order")) is not int:
         options.pop("order", None)
-    if not isinstance(options.get("kind", ""), str) or "scope" in (
-        options.get("kind"),
-        raw.get("kind"),
-    ):
+    kind = options.get("kind", "")
+    if not isinstance(kind, str) or "scope" in (kind, raw.get("kind")):
         options.pop("kind", None)
     for name, value in options.items():
         if name not in _STRUCTURE:
-            raw.pop(name, None) if value is None else raw.update({name: value})
+            if value is None:
+                raw.pop(name, None)
+            else:
+                raw.update({name: value})
 
 
 def _options(reader: Reader, element: Element) -> Raw:

@@ -52,14 +52,17 @@ def repeat(
     reader: Reader, element: Element, loop: Element, scope: str, first: str, last: str
 ) -> None:
     """Wire the nodes from `first` to `last` into a loop, which counts in `loopCounter`."""
-    condition, most = text(child(loop, "loopCondition")), loop.get("loopMaximum", "").strip()
+    condition = text(child(loop, "loopCondition"))
+    most = loop.get("loopMaximum", "").strip()
     if most and not re.fullmatch(r"[0-9]{1,9}", most):
         reader.complain(element, f"has the loop maximum {most[:20]!r}", "Give a number from 0.")
     elif not (most or condition):
         reader.complain(element, "loops for ever", "Give it a condition or a maximum.")
-    tests = [f"loopCounter < {most}"] * bool(most) + [f"({expression(condition)})"] * bool(
-        condition
-    )
+    tests = []
+    if most:
+        tests.append(f"loopCounter < {most}")
+    if condition:
+        tests.append(f"({expression(condition)})")
 
     def count(suffix: str, value: str) -> str:
         node = {"kind": "assign", "values": {"loopCounter": value}, "local": True}

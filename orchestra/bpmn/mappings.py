@@ -59,7 +59,8 @@ def variable_name(reader: Reader, element: Element | None) -> str:
 def _mapping(reader: Reader, element: Element, *tags: str) -> dict[str, str]:
     found = {}
     for item in extensions(element, *tags):
-        name, source = item.get("target") or item.get("name", ""), item.get("source") or text(item)
+        name = item.get("target") or item.get("name", "")
+        source = item.get("source") or text(item)
         if len(item) or "." in name:
             reader.complain(element, f"maps {name[:80]!r} in a nested way", "Do that in a handler.")
         else:

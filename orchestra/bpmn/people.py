@@ -57,8 +57,9 @@ def _roles(reader: Reader, task: Element) -> dict[str, str]:
             child(role, "resourceAssignmentExpression"), "formalExpression", "expression"
         )
         names = text(formal) or name_of(reader.find(text(child(role, "resourceRef"))))
-        for name in [names] if is_expression(names) else names.split(","):
-            marked = re.fullmatch(r"(user|group)\((.*)\)", name := name.strip())
+        listed = [names] if is_expression(names) else names.split(",")
+        for name in map(str.strip, listed):
+            marked = re.fullmatch(r"(user|group)\((.*)\)", name)
             plain = "assignee" if role.tag == "humanPerformer" and text(formal) else "groups"
             found[f"{marked[1]}s" if marked else plain].append(marked[2] if marked else name)
     return {kind: ",".join(filter(None, names)) for kind, names in found.items()}

@@ -55,7 +55,8 @@ def _node(reader: Reader, element: Element) -> None:
     )
     message = child(element, "messageEventDefinition", "signalEventDefinition")
     if element.tag == "receiveTask":
-        opens, message = opens or flag(element, "instantiate"), element
+        opens = opens or flag(element, "instantiate")
+        message = element
     if opens and message is not None and not reader.scope(element):
         reader.exits[element] = events.begin_on(reader, element, message, "")
         if reader.boundaries[element]:
@@ -69,12 +70,11 @@ def _node(reader: Reader, element: Element) -> None:
 
 
 def _flow(reader: Reader, flow: Element) -> None:
-    source, target = reader.find(flow.get("sourceRef")), reader.find(flow.get("targetRef"))
-    if (
-        source is None
-        or target is None
-        or not all(end in reader.parents and end.tag in elements.NODES for end in (source, target))
-    ):
+    source = reader.find(flow.get("sourceRef"))
+    target = reader.find(flow.get("targetRef"))
+    ends = (source, target)
+    joins_nodes = all(end in reader.parents and end.tag in elements.NODES for end in ends)
+    if source is None or target is None or not joins_nodes:
         reader.complain(flow, "does not join two nodes of this process", "Connect it again.")
     elif target not in reader.entries:
         if not (flag(source, "instantiate") or source.tag == "startEvent"):
@@ -96,18 +96,14 @@ def _compensation(reader: Reader, association: Element) -> None:
     for event, handler in (ends, ends[::-1]):
         if event is None or handler not in reader.hosts or event.tag != "boundaryEvent":
             continue
-        if (
-            event in reader.exits
-            and handler is not None
-            and all(way.tag == "association" for way in reader.incoming[handler])
-        ):
+        has_no_flow = all(way.tag == "association" for way in reader.incoming[handler])
+        if event in reader.exits and handler is not None and has_no_flow:
             reader.chain(reader.exits[event], reader.entries[handler])
             reader.incoming[handler].append(association)
             # A boundary on each item lies within the activity's own scope. So must its handler.
             inner = reader.draft.scopes[reader.exits[event]]
-            next(n for n in reader.draft.nodes if n["id"] == reader.entries[handler])["scope"] = (
-                inner
-            )
+            entry = next(n for n in reader.draft.nodes if n["id"] == reader.entries[handler])
+            entry["scope"] = inner
 
 
 def _links(reader: Reader, nodes: list[Element]) -> None:
@@ -138,7 +134,9 @@ def _beginning(reader: Reader, container: Element) -> None:
     plain = [node for node in starts if reader.entries.get(node) == BEGIN]
     for extra in plain[1:]:
         reader.complain(extra, "is a second start with no message", "Keep one, or give it one.")
-    for node in [] if starts else nodes:
+    if starts:
+        return
+    for node in nodes:
         aside = flag(node, "triggeredByEvent") or flag(node, "isForCompensation")
         aside |= node.tag == "boundaryEvent" or events.link_name(reader, node) is not None
         if not (aside or reader.incoming[node]):

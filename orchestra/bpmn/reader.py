@@ -16,7 +16,8 @@ from orchestra.graph.problems import Problem
 
 class Reader:
     def __init__(self, root: Element, process: Element) -> None:
-        self.root, self.process = root, process
+        self.root = root
+        self.process = process
         self.name = process.get("orchestra:id") or process.get("id", "")
         self.index = {e.get("id", "").strip(): e for e in root.iter() if ":" not in e.tag}
         self.index.pop("", None)
@@ -35,7 +36,8 @@ class Reader:
                 self.outgoing[self.find(element.get("sourceRef"))].append(element)
                 self.incoming[self.find(element.get("targetRef"))].append(element)
             elif element.tag == "boundaryEvent":
-                self.boundaries[host := self.find(element.get("attachedToRef"))].append(element)
+                host = self.find(element.get("attachedToRef"))
+                self.boundaries[host].append(element)
                 if host is self.parents[element] and host is not process:  # As some tools save it.
                     self.parents[element] = self.parents[host]
         self.lanes = {

@@ -12,10 +12,21 @@ _UNSUPPORTED = {
     "implicitThrowEvent": ("an implicit throw event", "Use an intermediate event."),
     "correlationSubscription": ("a correlation subscription", "Give the message a key."),
 }
-_CODE = ("camunda:executionListener", "camunda:taskListener", "camunda:errorEventDefinition")
-_CODE += ("zeebe:executionListener", "zeebe:taskListener")  # type: ignore[assignment]
-_ATTRIBUTES = ("errorCodeVariable", "errorMessageVariable", "escalationCodeVariable")
-_ATTRIBUTES += ("skipExpression", "variableMappingClass", "initiator")  # type: ignore[assignment]
+_CODE = (
+    "camunda:executionListener",
+    "camunda:taskListener",
+    "camunda:errorEventDefinition",
+    "zeebe:executionListener",
+    "zeebe:taskListener",
+)
+_ATTRIBUTES = (
+    "errorCodeVariable",
+    "errorMessageVariable",
+    "escalationCodeVariable",
+    "skipExpression",
+    "variableMappingClass",
+    "initiator",
+)
 
 
 def check(reader: Reader, element: Element) -> None:
@@ -39,9 +50,8 @@ def check(reader: Reader, element: Element) -> None:
         for name in _ATTRIBUTES:
             if part.get(f"camunda:{name}"):
                 reader.complain(element, f"has a camunda:{name}", "Set it from ctx in a handler.")
-    if any(
-        test.get("camunda:resource") for test in elements.children(element, "conditionExpression")
-    ):
+    conditions = elements.children(element, "conditionExpression")
+    if any(condition.get("camunda:resource") for condition in conditions):
         reader.complain(element, "has a script file for a condition", "Write an expression.")
     for link in elements.children(element, "dataInputAssociation", "dataOutputAssociation"):
         if text(child(link, "transformation")) or text(child(child(link, "assignment"), "from")):

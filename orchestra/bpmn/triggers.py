@@ -19,7 +19,8 @@ def kind_of(definition: Element) -> str:
 
 
 def watcher(reader: Reader, event: Element, definition: Element, interrupt: bool) -> Raw:
-    match kind := kind_of(definition):
+    kind = kind_of(definition)
+    match kind:
         case "timer":
             return {
                 "kind": "timeout",
@@ -58,7 +59,8 @@ def waiter(reader: Reader, event: Element, definition: Element) -> Raw:
 
 
 def thrower(reader: Reader, event: Element, definition: Element) -> Raw:
-    match kind := kind_of(definition):
+    kind = kind_of(definition)
+    match kind:
         case "message" | "signal":
             return sender(reader, event, definition)
         case "escalation":
@@ -66,7 +68,8 @@ def thrower(reader: Reader, event: Element, definition: Element) -> Raw:
         case "compensate":
             if not flag(definition, "waitForCompletion", True):
                 reader.refuse(event, "compensation that is not waited for", "Put it on a branch.")
-            activity, parent = reader.find(definition.get("activityRef")), reader.parents[event]
+            activity = reader.find(definition.get("activityRef"))
+            parent = reader.parents[event]
             of = ref(definition.get("activityRef")) if activity is None else reader.id(activity)
             # In an event subprocess, it is about the scope that the subprocess watches.
             watching = parent is not reader.process and flag(parent, "triggeredByEvent")
@@ -105,7 +108,8 @@ def message(reader: Reader, element: Element, definition: Element) -> Raw:
 def code(reader: Reader, definition: Element) -> str | None:
     if (kind := kind_of(definition)) == "cancel":
         return CANCEL
-    found = reader.find(reference := definition.get(f"{kind}Ref"))
+    reference = definition.get(f"{kind}Ref")
+    found = reader.find(reference)
     given = "" if found is None else found.get(f"{kind}Code", "").strip()
     if is_expression(given):
         reader.complain(definition, "has a code that is computed", "Give it a fixed code.")

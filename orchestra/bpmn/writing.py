@@ -32,7 +32,10 @@ class Exporter:
     def __init__(
         self, graph: Graph, labels: Labels, root: Element, process: Element, ids: dict[str, str]
     ) -> None:
-        self.graph, self.root, self.process, self.ids = graph, root, process, ids
+        self.graph = graph
+        self.root = root
+        self.process = process
+        self.ids = ids
         self.labels = labels
         self._made: dict[str, Element] = {}
         self._named: dict[tuple[str, ...], str] = {}
@@ -85,8 +88,10 @@ class Exporter:
 
     def _trigger(self, element: Element, node: Any) -> None:
         kind = node.traits.bpmn_event
-        if isinstance(node, specs.EndSpec):
-            kind = "error" if node.error else "terminate" if node.terminate else None
+        if isinstance(node, specs.EndSpec) and node.error:
+            kind = "error"
+        elif isinstance(node, specs.EndSpec) and node.terminate:
+            kind = "terminate"
         elif isinstance(node, specs.StartSpec | specs.SendSpec) and node.message:
             kind = "signal" if getattr(node, "broadcast", False) else "message"
         if kind is None:
@@ -116,7 +121,8 @@ class Exporter:
         about = (tag, name, key if isinstance(key, str) else "")
         if about not in self._named:
             self._named[about] = id = f"{tag}.{len(self._named) + 1}"
-            self.root.insert(0, element := Element(tag, id=id, name=name))
+            element = Element(tag, id=id, name=name)
+            self.root.insert(0, element)
             if tag in ("error", "escalation"):
                 element.set(f"{tag}Code", name)
             elif about[2]:
@@ -154,7 +160,8 @@ def _xml_ids(ids: list[str], name: str) -> dict[str, str]:
     taken = {"definitions", "diagram", "plane"}
     for id in ids:
         wanted = re.sub(r"[^A-Za-z0-9_]+", "_", name if id == ":process" else id)
-        wanted = "_" * wanted[0].isdigit() + wanted
+        if wanted[0].isdigit():
+            wanted = "_" + wanted
         while wanted in taken:
             wanted += "_"
         taken.add(found.setdefault(id, wanted))
@@ -162,7 +169,8 @@ def _xml_ids(ids: list[str], name: str) -> dict[str, str]:
 
 
 def _flow(exporter: Exporter, flow: Flow) -> Element:
-    ids, scope = exporter.ids, exporter.graph.nodes[flow.source].scope
+    ids = exporter.ids
+    scope = exporter.graph.nodes[flow.source].scope
     ends = {"id": ids[flow.id], "sourceRef": ids[flow.source], "targetRef": ids[flow.target]}
     element = SubElement(exporter.container(scope), "sequenceFlow", ends)
     if flow.default:
@@ -175,7 +183,8 @@ def _flow(exporter: Exporter, flow: Flow) -> Element:
 
 
 def _diagram(root: Element, graph: Graph, labels: Labels, ids: dict[str, str]) -> None:
-    layout, diagram = lay_out(graph, labels), SubElement(root, "bpmndi:BPMNDiagram", id="diagram")
+    layout = lay_out(graph, labels)
+    diagram = SubElement(root, "bpmndi:BPMNDiagram", id="diagram")
     plane = SubElement(diagram, "bpmndi:BPMNPlane", id="plane", bpmnElement=ids[":process"])
     for id, box in layout.nodes.items():
         shape = SubElement(plane, "bpmndi:BPMNShape", id=f"{ids[id]}.shape", bpmnElement=ids[id])

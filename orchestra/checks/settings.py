@@ -27,7 +27,8 @@ def check_settings(**kwargs: Any) -> list[CheckMessage]:
             hint = suggest(str(key).upper(), conf.OPTIONS)
             errors.append(Error(f"ORCHESTRA has no key {key!r}.", hint=hint, id="orchestra.E001"))
         elif not conf.OPTIONS[key].accepts(value):
-            message, hint = f"ORCHESTRA[{key!r}] is {show(value)}.", conf.OPTIONS[key].expects
+            message = f"ORCHESTRA[{key!r}] is {show(value)}."
+            hint = conf.OPTIONS[key].expects
             errors.append(Error(message, hint=f"Give {hint}.", id="orchestra.E002"))
     if not errors:
         errors.extend([*_check_extras(), *_check_values()])
@@ -45,7 +46,8 @@ def _check_values() -> Iterator[CheckMessage]:
         for name in filter(None, read_policy(conf.get("RETENTION")).keys() - registry.keys()):
             message = f"ORCHESTRA['RETENTION'] names {name!r}, which is not defined."
             yield checks.Warning(message, suggest(name, registry), id="orchestra.W006")
-        if isinstance(resolver := conf.get("TENANT_RESOLVER"), str):
+        resolver = conf.get("TENANT_RESOLVER")
+        if isinstance(resolver, str):
             import_string(resolver)
     except Mistake as mistake:
         yield Error(f"ORCHESTRA['RETENTION']: {mistake}.", mistake.hint, id="orchestra.E002")

@@ -24,7 +24,8 @@ def check_workflows(**kwargs: Any) -> list[CheckMessage]:
 
 
 def _check_workflow(definition: Definition) -> Iterator[CheckMessage]:
-    name, subject = definition.workflow.name, definition.workflow.subject
+    name = definition.workflow.name
+    subject = definition.workflow.subject
     for problem in definition.problems:
         yield Error(problem.message, hint=problem.hint, obj=name, id="orchestra.E010")
     if not definition.problems:
@@ -43,7 +44,8 @@ def _check_handlers(definition: Definition) -> Iterator[CheckMessage]:
         if (node, role) not in definition.draft.bindings:
             arguments = repr(node) if role == "run" else f"{node!r}, role={role!r}"
             hint = f"Bind one with @flow.handler({arguments})."
-            label = f" ({name})" if (name := definition.draft.labels.get(node)) else ""
+            name = definition.draft.labels.get(node)
+            label = f" ({name})" if name else ""
             lack = "function" if role == "run" else f"Python for its {role}"
             yield Error(
                 f"{node!r}{label} has no {lack}.", hint, definition.draft.name, "orchestra.E014"
@@ -51,7 +53,8 @@ def _check_handlers(definition: Definition) -> Iterator[CheckMessage]:
 
 
 def _check_forms(definition: Definition) -> Iterator[CheckMessage]:
-    name, subject = definition.workflow.name, definition.workflow.subject
+    name = definition.workflow.name
+    subject = definition.workflow.subject
     for (node, role), form in definition.draft.bindings.items():
         if role != "form":
             continue
@@ -74,7 +77,8 @@ def _check_calls(name: str, graph: Graph) -> Iterator[CheckMessage]:
 
 def _check_clocks(name: str, graph: Graph) -> Iterator[CheckMessage]:
     options = graph.document.options
-    allowance, timeouts = options.cleanup_allowance, (options.timeout, options.run_timeout)
+    allowance = options.cleanup_allowance
+    timeouts = (options.timeout, options.run_timeout)
     cleans = CLEANUP in graph.nodes or any(map(graph.compensable, graph.nodes))
     if fault := allowance_fault(allowance, *timeouts):
         yield checks.Warning(fault, "Fix it here, or in each start().", name, "orchestra.W004")

@@ -25,11 +25,14 @@ def normalize(draft: Draft, id: str, options: Raw) -> Raw:
             plain |= {role: None, f"all_{role}": True}
         elif isinstance(named, Mapping):
             plain[role] = {k: draft.expression(id, f"{role}:{k}", v) for k, v in named.items()}
-    if isinstance(join := options.get("join"), Quorum):
+    join = options.get("join")
+    if isinstance(join, Quorum):
         plain |= {"join": "quorum", "quorum": _quorum(draft, id, "quorum", join)}
-    if isinstance(for_each := options.get("for_each"), ForEach):
+    for_each = options.get("for_each")
+    if isinstance(for_each, ForEach):
         plain["for_each"] = _for_each(draft, id, for_each)
-    if isinstance(retry := options.get("retry"), Retry):
+    retry = options.get("retry")
+    if isinstance(retry, Retry):
         plain["retry"] = _retry(draft, id, retry)
     return plain
 
@@ -47,7 +50,8 @@ def _quorum(draft: Draft, id: str, role: str, quorum: Quorum) -> Raw:
 def _for_each(draft: Draft, id: str, for_each: ForEach) -> Raw:
     plain = vars(for_each) | {"over": draft.expression(id, "over", for_each.over)}
     plain["result"] = draft.expression(id, "result", for_each.result)
-    if isinstance(until := plain.pop("until"), Quorum):
+    until = plain.pop("until")
+    if isinstance(until, Quorum):
         return plain | {"quorum": _quorum(draft, id, "until", until)}
     return plain | {"until": draft.expression(id, "until", until)}
 

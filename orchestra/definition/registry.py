@@ -55,11 +55,13 @@ class Definition:
 
     @cached_property
     def secret_messages(self) -> set[str]:
-        return {
-            node["message"]
-            for node in self.draft.nodes
-            if isinstance(key := node.get("match", node.get("key")), str) and SECRET.search(key)
-        }
+        """The messages whose key is read from a variable that is masked."""
+        names = set()
+        for node in self.draft.nodes:
+            key = node.get("match", node.get("key"))
+            if isinstance(key, str) and SECRET.search(key):
+                names.add(node["message"])
+        return names
 
     @property
     def version(self) -> str | None:

@@ -48,6 +48,8 @@ def lines_of(text: str, columns: int = 16, most: int = 3) -> list[str]:
 
 def width_of(lines: list[str]) -> float:
     def advance(char: str) -> float:
-        return 12 if unicodedata.east_asian_width(char) in "WF" else 8 if char.isupper() else 6.4
+        if unicodedata.east_asian_width(char) in "WF":
+            return 12
+        return 8 if char.isupper() else 6.4
 
     return max((sum(map(advance, line)) for line in lines), default=0)

@@ -7,7 +7,9 @@ it crosses. So no wire can pass through a node.
 from collections import defaultdict
 from dataclasses import dataclass, field
 
-GAP, TRACK, CHANNEL = 18, 9, 11
+GAP = 18
+TRACK = 9
+CHANNEL = 11
 
 
 @dataclass(eq=False)
@@ -72,10 +74,8 @@ class Grid:
             x += width + CHANNEL
             # Nested like brackets, runs in one direction do not cross.
             runs = self._runs[index]
-            for key in sorted(
-                runs,
-                key=lambda k: runs[k][0] * (-1 if runs[k][1] > runs[k][0] else 1),
-            ):
+            order = {key: -start if end > start else start for key, (start, end) in runs.items()}
+            for key in sorted(runs, key=order.__getitem__):
                 self._tracks[index, key] = x
                 x += TRACK
             x += 6 if runs else 0

@@ -12,7 +12,10 @@ from orchestra.graph.graph import Graph
 from orchestra.graph.specs import BoundarySpec
 
 SIZES = {"box": (116, 62), "diamond": (40, 40), "circle": (32, 32)}
-BOUNDARY, DROP, PAD, TITLE = 24, 18, 12, 20
+BOUNDARY = 24
+DROP = 18
+PAD = 12
+TITLE = 20
 
 Turn = tuple[int, object, float]  # A channel, the track in it, and the height at which it leaves.
 
@@ -37,7 +40,9 @@ class _Sheet:
     def __init__(
         self, graph: Graph, labels: Labels, nodes: list[str], inner: dict[str | None, Layout]
     ) -> None:
-        self.graph, self.inner, self.grid = graph, inner, Grid()
+        self.graph = graph
+        self.inner = inner
+        self.grid = Grid()
         self.labels = labels
         self.sizes = {id: self._size(id) for id in nodes}
         self.drops: dict[str, float] = {}  # How far below its host's line a boundary's flows run.
@@ -50,9 +55,11 @@ class _Sheet:
         chains = {flow: self._chain(flow) for flow in onward}
         self.grid.stack()
         for flow, chain in sorted(chains.items(), key=lambda pair: -pair[1][-2].y):
-            start = [] if self._tail(flow).feeders else [self._tail(flow)]
-            alone = start * (len(ranking.flows_from(graph, flow.source)) == 1)
-            self.grid.level([*alone, *chain[:-1]], max(cell.y for cell in chain))
+            tail = self._tail(flow)
+            cells = chain[:-1]
+            if not tail.feeders and len(ranking.flows_from(graph, flow.source)) == 1:
+                cells = [tail, *cells]  # Nothing else holds it at its height.
+            self.grid.level(cells, max(cell.y for cell in chain))
         self.top = min(
             cell.y - cell.above for cells in self.grid.columns.values() for cell in cells
         )
@@ -65,16 +72,19 @@ class _Sheet:
         shape = shape_of(self.graph, self.graph.nodes[id])
         inner = self.inner.get(id)
         width, height = (inner.width, inner.height + TITLE + 6) if inner else SIZES[shape]
-        return max(
-            width, len(self.graph.boundaries[id]) * (BOUNDARY + 4) + 52 * (shape == "box")
-        ), height
+        for_boundaries = len(self.graph.boundaries[id]) * (BOUNDARY + 4)
+        if shape == "box":
+            for_boundaries += 52
+        return max(width, for_boundaries), height
 
     def _cell(self, id: str, column: int) -> Cell:
-        (width, height), node = self.sizes[id], self.graph.nodes[id]
+        (width, height) = self.sizes[id]
+        node = self.graph.nodes[id]
         cell = Cell(column, width, above=height / 2 + 6, below=height / 2)
         if shape_of(self.graph, node) in ("circle", "diamond"):
             lines = lines_of(node_caption(self.graph, self.labels, node))
-            cell.width, cell.below = max(width, width_of(lines)), cell.below + LINE * len(lines) + 2
+            cell.width = max(width, width_of(lines))
+            cell.below = cell.below + LINE * len(lines) + 2
         for index, boundary in enumerate(self.graph.boundaries[id], 1):
             cell.below = self.drops[boundary.id] = height / 2 + 8 + DROP * index
         return self.grid.add(cell)
@@ -83,10 +93,12 @@ class _Sheet:
         return self.cells[ranking.tail_of(self.graph, flow)]
 
     def _chain(self, flow: Flow) -> list[Cell]:
-        tail, head = self._tail(flow), self.cells[flow.target]
+        tail = self._tail(flow)
+        head = self.cells[flow.target]
         chain = [self.grid.add(Cell(column)) for column in range(tail.column + 1, head.column)]
         if lines := lines_of(flow_caption(self.graph, self.labels, flow), 18, 2):
-            chain[0].width, chain[0].above = width_of(lines), LINE * len(lines) - GAP + 6
+            chain[0].width = width_of(lines)
+            chain[0].above = LINE * len(lines) - GAP + 6
             self.captions[flow.id] = chain[0]
         for feeder, cell in pairwise([tail, *chain, head]):
             cell.feeders.append((feeder, self.drops.get(flow.source, 0) if feeder is tail else 0))
@@ -99,14 +111,17 @@ class _Sheet:
             # Flows share a track where they fork from one node, or meet at one.
             key = flow.source if cell is chain[0] else cell
             self.grid.reserve(cell.column - 1, key, y, cell.y)
-            turns.append((cell.column - 1, key, y := cell.y))
+            y = cell.y
+            turns.append((cell.column - 1, key, y))
         return turns
 
     def _loop(self, flow: Flow) -> list[Turn]:
         """Go back over the top of everything."""
-        tail, head = self._tail(flow), self.cells[flow.target]
+        tail = self._tail(flow)
+        head = self.cells[flow.target]
         lines = lines_of(flow_caption(self.graph, self.labels, flow), 30, 1)
-        lane, self.top = self.top - 8, self.top - 12 - LINE * len(lines)
+        lane = self.top - 8
+        self.top = self.top - 12 - LINE * len(lines)
         self.grid.reserve(tail.column, flow, self._start(flow), lane)
         self.grid.reserve(head.column - 1, head, lane, head.y)
         if lines:
@@ -134,11 +149,13 @@ class _Sheet:
         return whole
 
     def _way(self, flow: Flow, sheet: Layout) -> list[Point]:
-        source, y = sheet.nodes[flow.source], self._start(flow)
+        source = sheet.nodes[flow.source]
+        y = self._start(flow)
         way = [Point(source.x + source.width, y)]
         if flow.source in self.drops:
             way = [Point(source.centre.x, source.y + source.height), Point(source.centre.x, y)]
         for channel, key, to in self.turns[flow]:
             if to != y and (x := self.grid.track(channel, key)) is not None:
-                way += [Point(x, y), Point(x, y := to)]
+                way += [Point(x, y), Point(x, to)]
+                y = to
         return [*way, Point(sheet.nodes[flow.target].x, y)]

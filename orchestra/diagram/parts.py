@@ -23,9 +23,8 @@ class Marks:
 
 def canvas(name: str, box: Box) -> Element:
     x, y, width, height = map(round, box)
-    svg = Element(
-        "svg", {"class": "orchestra-diagram" + " fits" * (width <= FITS), "role": "group"}
-    )
+    css = "orchestra-diagram fits" if width <= FITS else "orchestra-diagram"
+    svg = Element("svg", {"class": css, "role": "group"})
     svg.attrib |= {
         "viewBox": f"{x} {y} {width} {height}",
         "width": str(width),
@@ -43,7 +42,7 @@ def canvas(name: str, box: Box) -> Element:
 
 
 def add_flow(svg: Element, id: str, way: list[Point], taken: bool) -> Element:
-    group = add(svg, "g", "flow" + " taken" * taken, **{"data-flow": id})
+    group = add(svg, "g", "flow taken" if taken else "flow", **{"data-flow": id})
     arrow = f"url(#orchestra-{'taken' if taken else 'flow'})"
     points = " ".join(f"{x:.1f},{y:.1f}" for x, y in way)
     add(group, "polyline", points=points, **{"marker-end": arrow})
@@ -51,10 +50,14 @@ def add_flow(svg: Element, id: str, way: list[Point], taken: bool) -> Element:
 
 
 def add_node(svg: Element, figure: Figure, marks: Marks, *, captioned: bool = True) -> None:
-    id, caption, box = figure.id, figure.name, Box(*figure.bounds)
+    id = figure.id
+    caption = figure.name
+    box = Box(*figure.bounds)
     states = {"visited": marks.visited, "live": marks.live, "stopped": marks.stopped}
     css = ["node", f"is-{figure.kind}", *(name for name, ids in states.items() if id in ids)]
-    group = add(svg, "g", " ".join(css + ["aside"] * figure.aside), **{"data-node": id})
+    if figure.aside:
+        css.append("aside")
+    group = add(svg, "g", " ".join(css), **{"data-node": id})
     if id in marks.links:
         group = add(group, "a", href=marks.links[id])
     add(group, "title").text = f"{caption} ({id})" if caption not in ("", id) else id
@@ -72,7 +75,8 @@ def add_node(svg: Element, figure: Figure, marks: Marks, *, captioned: bool = Tr
     elif captioned:
         add_text(group, lines_of(caption), Point(box.centre.x, box.y + box.height + LINE))
     if count := marks.live.get(id):
-        width, right = 12 + 7 * len(str(count)), box.x + box.width + 6
+        width = 12 + 7 * len(str(count))
+        right = box.x + box.width + 6
         add(group, "rect", "badge", x=right - width, y=box.y - 8, width=width, height=18, rx=9)
         add(group, "text", "count", x=right - width / 2, y=box.y + 5).text = str(count)
 

@@ -15,8 +15,10 @@ MARGIN = 50
 def render(graph: Graph, picture: Picture, marks: Marks) -> Element:
     boxes = [Box(*figure.bounds) for figure in picture.figures]
     boxes += [Box(x, y, 0, 0) for stroke in picture.strokes for x, y in stroke.points]
-    left, top = min(b.x for b in boxes) - MARGIN, min(b.y for b in boxes) - MARGIN / 2
-    right, bottom = max(b.x + b.width for b in boxes), max(b.y + b.height for b in boxes)
+    left = min(b.x for b in boxes) - MARGIN
+    top = min(b.y for b in boxes) - MARGIN / 2
+    right = max(b.x + b.width for b in boxes)
+    bottom = max(b.y + b.height for b in boxes)
     svg = canvas(graph.name, Box(left, top, right - left + MARGIN, bottom - top + MARGIN))
 
     def origin(node: str) -> str:
@@ -28,7 +30,10 @@ def render(graph: Graph, picture: Picture, marks: Marks) -> Element:
     marks = _by_figure(picture, marks)
     large_first = sorted(picture.figures, key=lambda figure: -figure.bounds[2] * figure.bounds[3])
     for figure in (figure for figure in large_first if figure.shape in ("lane", "scope")):
-        _lane(svg, figure) if figure.shape == "lane" else add_node(svg, figure, marks)
+        if figure.shape == "lane":
+            _lane(svg, figure)
+        else:
+            add_node(svg, figure, marks)
     for stroke in picture.strokes:
         ends = stroke.source, stroke.target
         group = add_flow(svg, "->".join(ends), [Point(*p) for p in stroke.points], ends in taken)
@@ -66,9 +71,12 @@ def _caption(
 
 
 def _lane(svg: Element, figure: Figure) -> None:
-    box, group = Box(*figure.bounds), add(svg, "g", "lane")
+    box = Box(*figure.bounds)
+    group = add(svg, "g", "lane")
     add(group, "rect", x=box.x, y=box.y, width=box.width, height=box.height)
-    x, y, lying = box.x + 18, box.centre.y, box.width >= box.height
+    x = box.x + 18
+    y = box.centre.y
+    lying = box.width >= box.height
     place = (
         f"translate({x} {y}) rotate(-90)" if lying else f"translate({box.centre.x} {box.y + 18})"
     )

@@ -15,7 +15,8 @@ def flows_from(graph: Graph, node: str) -> list[Flow]:
     sources = [node, *(boundary.id for boundary in graph.boundaries[node])]
     flows = [flow for source in sources for flow in graph.outgoing[source]]
     # A faulty workflow is drawn too, less the flows that could not be taken.
-    scope, nodes = graph.nodes[node].scope, graph.nodes
+    scope = graph.nodes[node].scope
+    nodes = graph.nodes
     return [
         f
         for f in flows
@@ -40,7 +41,8 @@ def rank(graph: Graph, nodes: list[str]) -> tuple[dict[str, int], list[Flow]]:
             elif flow.target not in seen:
                 seen.add(flow.target)
                 path[flow.target] = iter(flows_from(graph, flow.target))
-    ranks, loops = dict.fromkeys(nodes, 0), set(back)
+    ranks = dict.fromkeys(nodes, 0)
+    loops = set(back)
     for node in reversed(finished):
         for flow in flows_from(graph, node):
             if flow not in loops:

@@ -37,7 +37,8 @@ def add(parent: Element, tag: str, css: str = "", **attributes: object) -> Eleme
 
 
 def draw_shape(group: Element, figure: Figure) -> None:
-    shape, box = figure.shape, Box(*figure.bounds)
+    shape = figure.shape
+    box = Box(*figure.bounds)
     x, y = box.centre
     if shape == "circle":
         add(group, "circle", "shape", cx=x, cy=y, r=box.width / 2)

@@ -89,7 +89,8 @@ class _Builder(Transformer[Token, Term]):
 
     def comparison(self, *parts: Any) -> Term:
         spelt = [" ".join(sign.split()) for sign in parts[1::2]]
-        signs, sides = [_SIGNS.get(sign, sign) for sign in spelt], parts[::2]
+        signs = [_SIGNS.get(sign, sign) for sign in spelt]
+        sides = parts[::2]
 
         def value(reading: Reading) -> bool:
             values = [side.value(reading) for side in sides]

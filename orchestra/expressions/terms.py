@@ -80,7 +80,8 @@ def member(whole: Term, key: Term, spelling: str) -> Term:
     path = whole.path + spelling if whole.path else ""
 
     def value(reading: Reading) -> Any:
-        container, index = whole.value(reading), key.value(reading)
+        container = whole.value(reading)
+        index = key.value(reading)
         written = spelling.startswith(".")
         found = _member(container, index, whole.path or "the value", key_is_written=written)
         if path:

@@ -17,9 +17,11 @@ class Difference(NamedTuple):
 
 def between(old: Raw, new: Raw) -> Iterator[Difference]:
     """Compare two stored documents."""
-    before, after = _parts(old), _parts(new)
+    before = _parts(old)
+    after = _parts(new)
     for part in {**before, **after}:
-        was, now = before.get(part), after.get(part)
+        was = before.get(part)
+        now = after.get(part)
         if was is None or now is None:
             yield Difference(
                 part, *(_words(side) if side is not None else "" for side in (was, now))
@@ -40,7 +42,8 @@ def _parts(document: Raw) -> dict[str, Raw]:
         id = flow_id(flow["source"], flow["target"], flow.get("ordinal", 1))
         conditions = {name: flow[name] for name in ("when", "on", "default") if name in flow}
         parts[id.replace("->", " → ")] = {"kind": "flow", **conditions}
-        if (source := parts.get(f"[{flow['source']}]", {})).get("split") == "first":
+        source = parts.get(f"[{flow['source']}]", {})
+        if source.get("split") == "first":
             source.setdefault("tries", []).append(flow["target"])  # The first that holds wins.
     return parts
 

@@ -98,14 +98,17 @@ class Graph:
         return self._branches[join]
 
     def _path_back(self, node: str, begin: str) -> Iterator[str]:
-        came_from, frontier = {begin: begin}, deque([begin])
+        came_from = {begin: begin}
+        frontier = deque([begin])
         while node not in came_from:
-            for successor in self.successors(here := frontier.popleft()):
+            here = frontier.popleft()
+            for successor in self.successors(here):
                 if successor not in came_from:
                     came_from[successor] = here
                     frontier.append(successor)
         while node != begin:
-            yield (node := came_from[node])
+            node = came_from[node]
+            yield node
 
 
 def closure(

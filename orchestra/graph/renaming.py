@@ -19,7 +19,8 @@ class Renaming:
     """Call it with an old id. It gives "" for a numbered boundary that has no counterpart."""
 
     def __init__(self, old: Graph, new: Graph, mapping: Mapping[str, str]) -> None:
-        self.old, self.new = old, new
+        self.old = old
+        self.new = new
         # Boundaries with a function of their own, which could be any of several new ones.
         self.ambiguous: set[str] = set()
         self._names = dict(mapping)

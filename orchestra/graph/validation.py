@@ -32,14 +32,13 @@ def _reachable(graph: Graph) -> Iterator[Problem]:
 
     reached = closure(graph.entries, onward)
     for id, node in graph.nodes.items():
-        if (
-            node.traits.is_beginning
-            and not graph.outgoing[id]
-            and not (id == BEGIN and graph.starts)
-        ):
-            whose = f"the beginning of {node.scope!r}" if node.scope else "its beginning"
-            whose, hint = ("its cleanup", ".cleanup") if id == CLEANUP else (whose, ".begin")
-            yield Problem(id, f"Nothing follows {whose}.", f"Write {hint}.then(…).")
+        starts_on_messages = id == BEGIN and graph.starts
+        if node.traits.is_beginning and not graph.outgoing[id] and not starts_on_messages:
+            if id == CLEANUP:
+                yield Problem(id, "Nothing follows its cleanup.", "Write .cleanup.then(…).")
+            else:
+                whose = f"the beginning of {node.scope!r}" if node.scope else "its beginning"
+                yield Problem(id, f"Nothing follows {whose}.", "Write .begin.then(…).")
         elif id not in reached and not node.traits.is_origin:
             yield Problem(id, f"{id!r} is unreachable.", "Lead a flow to it with .then(…).")
 
@@ -70,7 +69,8 @@ def unrouted_outcomes(graph: Graph) -> Iterator[Problem]:
     """These are no mistake in the graph's shape, but are hardly ever meant."""
     for id, node in graph.nodes.items():
         each = node.for_each if isinstance(node, ActivitySpec) else None
-        vote, flows = each.quorum if each else node.quorum, graph.outgoing[id]
+        vote = each.quorum if each else node.quorum
+        flows = graph.outgoing[id]
         blind = not any(
             f.conditional or isinstance(graph.nodes[f.target], GatewaySpec) for f in flows
         )

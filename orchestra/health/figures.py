@@ -25,11 +25,10 @@ def overdue_timers(using: str, by: timedelta = timedelta()) -> QuerySet[Token]:
 
 
 def sweep_ages(using: str) -> dict[str, timedelta | None]:
-    last_runs = dict(Sweep.objects.using(using).values_list("name", "last_run_at"))
-    return {
-        name: timezone.now() - last if (last := last_runs.get(name)) else None
-        for name in beat.PERIODS
-    }
+    """Give the time since each sweep last ran, or None if it never has."""
+    ran = Sweep.objects.using(using).values_list("name", "last_run_at")
+    ages = {name: timezone.now() - last for name, last in ran if last}
+    return {name: ages.get(name) for name in beat.PERIODS}
 
 
 def is_stale(name: str, age: timedelta | None) -> bool:

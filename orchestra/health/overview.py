@@ -67,7 +67,8 @@ class Overview:
         """Count by workflow and status. Of each status, only the newest are counted."""
         names = dict(versions_of(self._request).values_list("hash", "name"))
         counts: dict[str, dict[str, int]] = {name: {} for name in sorted(set(names.values()))}
-        statuses, capped = [], set()
+        statuses = []
+        capped = set()
         for status in Instance.Status:
             rows = self._rows(Instance.objects.filter(status=status)).order_by("-pk")
             for edge in rows.values_list("pk", flat=True)[CAP : CAP + 1]:
@@ -118,7 +119,8 @@ class Overview:
     def sweeps(self) -> list[tuple[Sweep, bool]]:
         if tenancy.tenant_of(self._request) != tenancy.ALL:
             return []  # Their counts and errors are about every tenant.
-        stored, ages = Sweep.objects.using(alias()).in_bulk(), figures.sweep_ages(alias())
+        stored = Sweep.objects.using(alias()).in_bulk()
+        ages = figures.sweep_ages(alias())
         return [(stored.get(n, Sweep(name=n)), figures.is_stale(n, ages[n])) for n in beat.PERIODS]
 
     def _count(self, rows: QuerySet[Any]) -> int:

@@ -25,17 +25,21 @@ def answer(request: HttpRequest, key: str) -> HttpResponse:
         token = links.follow(key)
         context = {"instance": token.instance, "outcomes": token._notes.outcomes}
         context["label"] = node_label(token.instance.workflow, token.node)
-        state, status = "open", 200
+        state = "open"
+        status = 200
         if request.method == "POST":
             outcome = request.POST.get("outcome") if context["outcomes"] else None
             engine.signal(token, outcome, reason="By a signed link.")
             state = "answered"
     except InvalidInput:
-        state, status = "open", 400
+        state = "open"
+        status = 400
     except Conflict:
-        state, status = "spent", 410
+        state = "spent"
+        status = 410
     except NotFound:
-        state, status = "invalid", 404
+        state = "invalid"
+        status = 404
     headers = {"Referrer-Policy": "no-referrer", "X-Robots-Tag": "noindex"}
     context["state"] = state
     return TemplateResponse(request, "orchestra/link.html", context, status=status, headers=headers)

@@ -55,7 +55,8 @@ class TaskMixin(LoginRequiredMixin):
         return resolve_url(self.success_url)
 
     def get_context_data(self, **context: Any) -> dict[str, Any]:
-        load_subjects([instance := self.task.instance])
+        instance = self.task.instance
+        load_subjects([instance])
         return {"task": self.task, "instance": instance, "subject": instance.subject, **context}
 
     def get_template_names(self) -> list[str]:
@@ -70,7 +71,8 @@ class TaskMixin(LoginRequiredMixin):
             raise Conflict
 
     def _act(self, action: str) -> HttpResponse:
-        task, user = self.task, self.request.user
+        task = self.task
+        user = self.request.user
         if action == "unclaim":
             engine.unclaim(task, by=user)
             return HttpResponseRedirect(self.get_success_url())

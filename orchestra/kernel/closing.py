@@ -1,7 +1,7 @@
 """The one way that an instance ends.
 
-`stop` withdraws its work and begins cleanup; `proceed` takes cleanup on whenever nothing is
-running; `close` is the last act of every ending.
+`stop` withdraws its work and begins its cleanup. `continue_cleanup` starts the next part of that
+whenever nothing is running. `close` is the last act of every ending.
 """
 
 from datetime import datetime
@@ -40,16 +40,19 @@ def stop(
     /,
     **details: Any,
 ) -> None:
-    turn.agenda.append(Settle(instance))  # Below the children's stopping, which comes first.
+    """Withdraw an instance's work and begin its cleanup, which may take until `limit`.
+
+    It then ends with the status `ending`. The `details` go into its history.
+    """
+    # The agenda is a stack, so the children that `clear` adds to it are stopped before this.
+    turn.agenda.append(Settle(instance))
     if ending is InstanceStatus.FAILED:
         instance.redrivable = True
     teardown.clear(turn, instance, spare_ready=ending is InstanceStatus.TIMED_OUT)
     due = _cleanup_due(turn, instance)
     _take_over_compensations(turn, instance)
-    instance.status, instance.check_at = (
-        InstanceStatus.CLOSING,
-        clocks.earliest(limit, instance.deadline),
-    )
+    instance.status = InstanceStatus.CLOSING
+    instance.check_at = clocks.earliest(limit, instance.deadline)
     instance.closing_status = ending
     instance.closing_cause = CAUSES[ending]
     instance.closing_details = details
@@ -82,6 +85,7 @@ def _take_over_compensations(turn: Turn, instance: InstanceState) -> None:
 
 
 def fail(turn: Turn, instance: InstanceState, by: Author = ENGINE, /, **details: Any) -> None:
+    """Stop an instance as failed. If it is cleaning up already, end that cleanup as failed."""
     if instance.status is InstanceStatus.CLOSING:
         failure = {**details, "sequence": instance.sequence}
         close(turn, instance, ending_of(instance), by, CleanupOutcome.FAILED, failure=failure)
@@ -90,6 +94,7 @@ def fail(turn: Turn, instance: InstanceState, by: Author = ENGINE, /, **details:
 
 
 def continue_cleanup(turn: Turn, instance: InstanceState) -> None:
+    """Do the next part of a cleanup: children, compensations, the cleanup branch, then close."""
     if any(turn.tree.live_children(instance)) or compensation.start_next(turn, instance):
         return
     if instance.cleanup_due and not instance.cleanup_branch_begun and _has_branch(turn, instance):
@@ -111,15 +116,14 @@ def close(
     /,
     **details: Any,
 ) -> None:
-    """`outcome` is what became of the cleanup, and is kept if any was due."""
+    """End an instance now. `outcome` is what became of its cleanup, and is kept if any was due."""
     was_compensating = is_compensating(turn, instance)
     teardown.clear(turn, instance, force=True)
     if outcome:
-        due = (
-            instance.cleanup_due
-            if instance.was_stopped
-            else was_compensating or _cleanup_due(turn, instance)
-        )
+        if instance.was_stopped:
+            due = instance.cleanup_due
+        else:
+            due = was_compensating or _cleanup_due(turn, instance)
         if due:
             instance.cleanup_outcome = outcome
     if instance.compensation_dropped and instance.cleanup_outcome in ("", CleanupOutcome.COMPLETED):
@@ -139,10 +143,10 @@ def close(
 
 def _pass_shortfall_to_ancestors(turn: Turn, instance: InstanceState, outcome: str) -> None:
     """A child's cleanup is a part of that of the parent that stopped it."""
-    while (
-        instance.parent_id
-        and (instance := turn.tree.instance(instance.parent_id)).status in _STOPPED
-    ):
+    while instance.parent_id:
+        instance = turn.tree.instance(instance.parent_id)
+        if instance.status not in _STOPPED:
+            return
         if instance.live:
             instance.cleanup_shortfall = instance.cleanup_shortfall or outcome
             instance.cleanup_due = True
@@ -151,8 +155,12 @@ def _pass_shortfall_to_ancestors(turn: Turn, instance: InstanceState, outcome: s
 
 
 def mark_ended(turn: Turn, instance: InstanceState) -> None:
-    """The store frees the unique key, and marks the resources, of each run that this has seen."""
-    instance.ended_at, instance.check_at = instance.ended_at or turn.now, None
+    """List an instance in the delta as ended, and tell its parent and its children.
+
+    The store then frees its unique key and marks its resources for release.
+    """
+    instance.ended_at = instance.ended_at or turn.now
+    instance.check_at = None
     turn.delta.ended.append(instance)
     if instance.resource_lineage is None:
         instance.lane = None
@@ -209,7 +217,7 @@ def ending_of(instance: InstanceState) -> InstanceStatus:
 
 
 def has_ended(instance: InstanceState) -> bool:
-    """Say whether any branch reached its end."""
+    """Say whether any branch reached its end, as opposed to being dropped."""
     return bool(instance.branch_ended or instance.end_node)
 
 

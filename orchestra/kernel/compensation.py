@@ -1,8 +1,8 @@
 """Undoing finished visits: newest first, each as a job or a branch of its own.
 
-A visit that can be compensated leaves its token's row behind, numbered, with its result. Its debt
-is struck off when the compensation is made, so from then on that must not be lost: `teardown`
-spares it, and whatever drops it all the same calls `spoil`.
+A finished visit that can be compensated is a debt: its token's row stays behind, numbered, with its
+result. The debt is cleared when its compensation starts, so from then on that must not be lost.
+`teardown` spares it, and whatever drops it all the same calls `note_left_out`.
 """
 
 from typing import Any
@@ -14,18 +14,20 @@ from orchestra.kernel.vocabulary import CleanupOutcome, EventKind, Role, TokenSt
 
 
 def add_debt(turn: Turn, token: TokenState, result: Any) -> None:
+    """Keep the token's row as a visit to undo, with the result that its compensation is given."""
     instance = token.instance
-    if token.has(TokenState.result_to_undo):  # It is owed once, however often its result is stored.
+    if token.has(TokenState.result_to_undo):  # Storing its result again adds no second debt.
         token.result_to_undo = result
     elif not instance.was_stopped:
-        instance.last_debt = instance.last_debt + 1
-        token.debt, token.keep = instance.last_debt, True
+        instance.last_debt += 1
+        token.debt = instance.last_debt
+        token.keep = True
         token.result_to_undo = result
         token.enclosing_scopes = list(scopes_around(turn, token).values())
 
 
 def note_finished(turn: Turn, token: TokenState, result: Any) -> None:
-    """Owe the compensation of a visit that has had its effect, if its node has one."""
+    """Add a debt for a visit that has had its effect, if its node can be compensated."""
     if turn.graph(token.instance).compensable(token.node):
         note_undo_branch(turn, token)
         add_debt(turn, token, result)
@@ -35,7 +37,8 @@ def scopes_around(turn: Turn, token: TokenState) -> dict[str, UUID]:
     """Give the token of each scope that this one is in."""
     found: dict[str, UUID] = {}
     while parent := turn.tree.parent(token):
-        found.setdefault((token := parent).node, token.id)
+        found.setdefault(parent.node, parent.id)
+        token = parent
     return found
 
 
@@ -46,7 +49,7 @@ def has_debts(instance: InstanceState) -> bool:
 def note_no_effect(token: TokenState) -> None:
     """Note that a claim of a job ended with no effect to undo."""
     if token.claims_without_effect is not None:
-        token.claims_without_effect = token.claims_without_effect + 1
+        token.claims_without_effect += 1
 
 
 def may_have_run(token: TokenState) -> bool:
@@ -92,13 +95,18 @@ def start_next(turn: Turn, instance: InstanceState) -> bool:
 
 
 def start_undoing(turn: Turn, parent: Scope, visit: TokenState) -> bool:
-    """Start one compensation. A scope's own branch answers for all that is inside the scope."""
+    """Start one visit's compensation under `parent`, and say whether there was anything to start.
+
+    There is not if a scope around the visit has been undone as a whole, by its own branch.
+    """
     clear_debt(visit)
     covered = parent.undone_whole
     if not set(covered).isdisjoint(visit.enclosing_scopes):
         return False
     if visit.undo_branch is not None:
-        parent.undone_whole = [*covered, visit.id] if visit.branch_ended else covered
+        if visit.branch_ended:  # It was a scope.
+            covered = [*covered, visit.id]
+        parent.undone_whole = covered
         token = turn.spawn(parent, visit.undo_branch, like=visit)
         del token.trail
         token.undoing = {visit.node: visit.id}
@@ -113,7 +121,7 @@ def start_undoing(turn: Turn, parent: Scope, visit: TokenState) -> bool:
 
 def clear_debt(visit: TokenState) -> None:
     visit.debt = None
-    visit.instance.cleared_debts = visit.instance.cleared_debts + 1
+    visit.instance.cleared_debts += 1
 
 
 def note_undo_branch(turn: Turn, token: TokenState) -> None:
@@ -122,6 +130,7 @@ def note_undo_branch(turn: Turn, token: TokenState) -> None:
 
 
 def advance(turn: Turn, token: TokenState) -> None:
+    """Move the token of a compensating function: to a worker, or once that is done, to its end."""
     if token.waits_for is Wait.ROUTE:
         turn.tree.remove(token, TokenStatus.CONSUMED)
         turn.settle_later(turn.tree.scope(token))

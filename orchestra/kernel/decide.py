@@ -11,12 +11,17 @@ from orchestra.kernel.vocabulary import InstanceStatus, TokenStatus
 
 
 def decide(host: Host, trigger: Trigger, now: datetime, budget: int | None = None) -> Delta:
+    """Apply a trigger, move tokens until all of them wait, and return what has changed.
+
+    After `budget` visits to nodes, the rest is left for a worker.
+    """
     turn = Turn(host, now, budget)
     trigger(turn)
     loop.drain(turn)
     for token in turn.delta.tokens.values():
-        holds_work = token.status is TokenStatus.ACTIVE and turn.streaks[token.cluster]
-        if holds_work and turn.visits >= turn.budget:  # It may be a loop around that work.
-            token.streak = turn.streaks[token.cluster]
+        streak = turn.streaks[token.cluster]
+        if token.status is TokenStatus.ACTIVE and streak and turn.visits >= turn.budget:
+            # The work under it may be part of an endless loop, so the count must carry on.
+            token.streak = streak
         token.paused = token.live and token.instance.status is InstanceStatus.SUSPENDED
     return turn.delta

@@ -40,6 +40,8 @@ class Listener(NamedTuple):
 
 
 class Sent(NamedTuple):
+    """A message that a turn has sent."""
+
     tenant: str
     name: str
     key: str | None  # None for a broadcast.
@@ -62,6 +64,8 @@ class Change:
 
 
 class Changes(dict[UUID, Change]):
+    """A turn's changes to tasks, or to incidents, by the id of the row."""
+
     def open(self, id: UUID, token: TokenState, status: str, **fields: Any) -> None:
         token.keep = True
         self[id] = Change(
@@ -77,7 +81,7 @@ class Changes(dict[UUID, Change]):
 
 @dataclass(kw_only=True)
 class Delta:
-    """Runs and tokens are all that the turn held; each differs from its `stored` or does not."""
+    """What a turn decided. `instances` and `tokens` are all that it held, changed or not."""
 
     at: datetime
     instances: dict[UUID, InstanceState] = field(default_factory=dict)

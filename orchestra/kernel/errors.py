@@ -14,7 +14,10 @@ from orchestra.values import storable_text
 
 
 def catch(turn: Turn, token: TokenState, code: str, message: str = "", *, alias: str = "") -> bool:
-    """Hand an error to the nearest catcher, if there is one."""
+    """Hand an error to the nearest catcher, and say whether there was one.
+
+    A failed child's error has two codes. The catcher for `alias`, the child's own, goes first.
+    """
     # A code that starts with a colon, such as a transaction's cancel, is caught only by name.
     codes: list[str | None] = [alias, code] if code.startswith(":") else [alias, code, None]
     return _start_catcher(turn, token, nearest(turn, token, "error", codes), code, message)
@@ -29,10 +32,12 @@ def catch_above(turn: Turn, token: TokenState, code: str, message: str = "") -> 
 
 
 def callers(turn: Turn, token: TokenState) -> Iterator[TokenState]:
+    """Yield the token that called this one's instance, then its caller, up to the root."""
     while parent_id := token.instance.parent_id:
         if not (caller := turn.tree.token(turn.tree.instance(parent_id), token.instance.caller_id)):
             return
-        yield (token := caller)
+        yield caller
+        token = caller
 
 
 def _start_catcher(
@@ -54,7 +59,10 @@ def _start_catcher(
 def nearest(
     turn: Turn, token: TokenState, kind: str, codes: list[str | None]
 ) -> tuple[Scope, BoundarySpec] | None:
-    """Of the catchers on one host, that with the earliest of the codes goes first."""
+    """Find the closest boundary of a kind that takes one of the codes, and whose it is.
+
+    Of those on one node, the one with the earliest of the codes wins. None stands for any code.
+    """
     for holder, host in _outwards(turn, token):
         boundaries = [b for b in turn.graph(token.instance).boundaries[host] if b.kind == kind]
         for code in codes:
@@ -65,6 +73,7 @@ def nearest(
 
 
 def _outwards(turn: Turn, token: TokenState) -> Iterator[tuple[Scope, str]]:
+    """Yield each place from the token outwards, with the node whose boundaries watch it."""
     here: TokenState | None = token
     while here:
         if here.waits_for is Wait.SCOPE and not here.interrupted:

@@ -52,6 +52,8 @@ def holds(turn: Turn, token: TokenState, condition: str | Function, **options: A
 
 
 def time_of(turn: Turn, token: TokenState, expression: str | Function) -> datetime:
+    """Work out a time. A duration counts from now, and a date means its midnight."""
+
     def convert(value: Any) -> datetime:
         moment = value
         if isinstance(value, str):
@@ -73,6 +75,7 @@ def time_of(turn: Turn, token: TokenState, expression: str | Function) -> dateti
 def mapped(
     turn: Turn, token: TokenState, named: Mapping[str, str | Function], path: str
 ) -> Variables:
+    """Work out a dict of expressions, as values that can be stored. `path` names it in errors."""
     found = {name: evaluate(turn, token, expression) for name, expression in named.items()}
     try:
         return clean_variables(found, path)

@@ -86,21 +86,20 @@ def _as_list(value: Any) -> list[Any]:
 
 
 def item_finished(turn: Turn, item: TokenState) -> None:
+    """Keep an item's result, count its vote, and see whether the for-each has had enough."""
     parent, node, each = _place(turn, item)
     result = item.result
-    hit = enough = False
+    counts = False
+    enough = False
     if each.result is not None and not item.skipped:
         reader = replace(
             item, locals={**item.locals, **(result if isinstance(result, dict) else {})}
         )
         result = mapped(turn, reader, {"result": each.result}, "for_each")["result"]
-    if item.skipped:
-        pass
-    elif each.quorum:
-        hit = joins.counts(
-            turn, item, each.quorum, **variables.fields_of(node, result) | {"result": result}
-        )
-    elif each.until is not None:
+    if each.quorum and not item.skipped:
+        readable = variables.fields_of(node, result) | {"result": result}
+        counts = joins.counts(turn, item, each.quorum, **readable)
+    elif each.until is not None and not item.skipped:
         done = {other.position: other.result for other in turn.tree.finished_items(parent)}
         done[item.position] = result
         results = [done[position] for position in sorted(done, key=lambda at: at or 0)]
@@ -108,19 +107,21 @@ def item_finished(turn: Turn, item: TokenState) -> None:
         enough = holds(turn, item, each.until, extra=extra)
     item.result = result
     turn.tree.remove(item, TokenStatus.CONSUMED)
-    parent.item_votes = parent.item_votes + hit
+    parent.item_votes += int(counts)
     item_gone(turn, item, enough=enough)
 
 
 def item_gone(turn: Turn, item: TokenState, *, enough: bool = False) -> None:
     parent, _, each = _place(turn, item)
-    parent.items_unfinished = parent.items_unfinished - 1
+    parent.items_unfinished -= 1
     go_on(turn, parent, each, enough=enough)
 
 
 def go_on(turn: Turn, parent: TokenState, each: ForEachSpec, *, enough: bool = False) -> None:
     """Start the items for which there is room, and gather the results if it is time to."""
-    total, unfinished, started = parent.item_count, parent.items_unfinished, parent.items_started
+    total = parent.item_count
+    unfinished = parent.items_unfinished
+    started = parent.items_started
     decided = each.quorum and each.quorum.verdict(total, parent.item_votes, unfinished)
     allowed = min(total, total - unfinished + (each.concurrency or total))
     if started < allowed:
@@ -136,6 +137,7 @@ def go_on(turn: Turn, parent: TokenState, each: ForEachSpec, *, enough: bool = F
 
 
 def gather(turn: Turn, token: TokenState, node: ActivitySpec, each: ForEachSpec) -> None:
+    """Finish a for-each: withdraw the items that are left, and store the results."""
     rest_go_on = each.quorum and each.quorum.rest == "ignore" and token.items_unfinished
     if token.items_unfinished and not rest_go_on:
         turn.tree.load_all(token.instance)
@@ -168,6 +170,10 @@ def _results(items: list[TokenState]) -> list[Any]:
 
 
 def _place(turn: Turn, item: TokenState) -> tuple[TokenState, ActivitySpec, ForEachSpec]:
-    parent, node = turn.tree.parent(item), turn.node(item)
-    assert parent and isinstance(node, ActivitySpec) and node.for_each  # noqa: PT018
+    """Give an item's parent token, its node, and that node's for-each."""
+    parent = turn.tree.parent(item)
+    node = turn.node(item)
+    assert parent
+    assert isinstance(node, ActivitySpec)
+    assert node.for_each
     return parent, node, node.for_each

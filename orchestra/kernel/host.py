@@ -68,11 +68,13 @@ class Fault(Exception):
     cause: str = ""  # What like incidents have in common, such as the type of the exception.
     code: str | None = None  # Of a business error.
     retryable: bool = False
-    transient: bool = False  # A deadlock or the like: nobody's failure, so it is tried again.
+    transient: bool = False  # A deadlock or the like. It costs no attempt.
 
 
 @dataclass(frozen=True, kw_only=True)
 class Call:
+    """One call of user code: the function that is bound to the token's node in this role."""
+
     token: TokenState
     role: str
     variables: Mapping[str, Any]
@@ -106,7 +108,7 @@ class Host(Protocol):
         """Make the instance that continues this one on the current version, or raise `Fault`."""
 
     def insert_when_needed(self, instance: InstanceState) -> None:
-        """See that a new instance has its row before any user code can look for it."""
+        """Give a new instance its row before user code runs any SQL, or else at the commit."""
 
     def live_children(self, instance: InstanceState) -> list[UUID]: ...
 

@@ -22,11 +22,12 @@ MAX_MESSAGE = 2_000
 MAX_TRACEBACK = 20_000
 
 ROLLOUT = timedelta(minutes=10)  # How long old and new code are expected to run side by side.
-SHORTEST_PAUSE, LONGEST_PAUSE = timedelta(seconds=2), timedelta(seconds=30)
+SHORTEST_PAUSE = timedelta(seconds=2)
+LONGEST_PAUSE = timedelta(seconds=30)
 
 
 def halt(turn: Turn, token: TokenState, fault: Fault) -> None:
-    """Leave the token at its stage: for a worker if the fault will pass, else for an operator."""
+    """Stop a token at its stage. A worker tries a transient fault again; others open incidents."""
     if fault.transient:
         token.wait(TokenStatus.READY, _stage_to_resume(token), turn.now)
         turn.record(token, EventKind.STEP_POSTPONED, message=summary(token, fault))
@@ -52,7 +53,7 @@ def halt(turn: Turn, token: TokenState, fault: Fault) -> None:
 
 
 def _leave_for_newer_code(turn: Turn, token: TokenState) -> bool:
-    """In a rolling deploy, another process has what this one lacks. Offer it the token."""
+    """In a rolling deploy, leave the token for a process that has the code. Say if it was left."""
     since = token.left_for_newer_code_at or turn.now
     if turn.now - since >= ROLLOUT:
         return False

@@ -14,7 +14,7 @@ from orchestra.kernel.vocabulary import IncidentKind, Resolution, Role, TokenSta
 
 
 def arrive(turn: Turn, token: TokenState, node: NodeSpec) -> bool:
-    """Say whether the node's join holds the token."""
+    """Bring a token to its node's join, if it has one, and say whether the token stops there."""
     graph = turn.graph(token.instance)
     if token.late_for:
         token.late_for = marks_at(graph, token, node.id)
@@ -39,6 +39,7 @@ def counts(turn: Turn, token: TokenState, quorum: QuorumSpec, **extra: Any) -> b
 
 
 def fire_or_report(turn: Turn, scope: Scope) -> None:
+    """Fire one join of the scope that is ready, or else look for joins that never can be."""
     if not (waiting := open_rounds(turn, scope)):
         return
     tokens = branches(turn, scope)
@@ -50,7 +51,8 @@ def fire_or_report(turn: Turn, scope: Scope) -> None:
 
 def fire(turn: Turn, scope: Scope, round: Round) -> None:
     """Merge a round's tokens into one. Their branch variables end here, unless collected."""
-    node, incoming = round.node, round.graph.incoming[round.node.id]
+    node = round.node
+    incoming = round.graph.incoming[round.node.id]
     came = [round.arrivals[flow.id] for flow in incoming if flow.id in round.arrivals]
     collected = {
         into: [token.locals[name] for token in came if name in token.locals]
@@ -73,7 +75,9 @@ def fire(turn: Turn, scope: Scope, round: Round) -> None:
 
 
 def _dismiss_the_rest(turn: Turn, scope: Scope, round: Round, quorum: QuorumSpec) -> None:
-    join, mark = round.node.id, turn.host.new_id()
+    """Withdraw the branches that a quorum did not wait for, or mark them as late for it."""
+    join = round.node.id
+    mark = turn.host.new_id()
     between = round.graph.branches_of(join)
     for token in round.peers(branches(turn, scope)):
         at_join = token.node == join and token.waits_for in (Wait.ARRIVAL, Wait.JOIN)
@@ -103,6 +107,7 @@ def _reported(round: Round) -> bool:
 
 
 def _likely_cause(round: Round) -> tuple[bool, int]:
+    """Rank joins that block each other: the earliest that needs all its branches is blamed."""
     return round.node.join == "all", len(round.graph.downstream([round.node.id]))
 
 

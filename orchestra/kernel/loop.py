@@ -4,7 +4,7 @@ from orchestra.kernel import closing, dropping, incidents, joins, visit
 from orchestra.kernel.host import Fault
 from orchestra.kernel.nodes import call, condition
 from orchestra.kernel.state import InstanceState, Scope, TokenState
-from orchestra.kernel.turn import StopChild, Turn
+from orchestra.kernel.turn import Settle, StopChild, Turn
 from orchestra.kernel.vocabulary import InstanceStatus, Role, TokenStatus, Wait
 
 
@@ -12,21 +12,29 @@ def drain(turn: Turn) -> None:
     """Work until every token waits for something outside this turn."""
     while turn.host.requests or turn.changed or turn.agenda or turn.unsettled:
         if turn.host.requests:
-            turn.host.requests.popleft()(turn)
+            request = turn.host.requests.popleft()
+            request(turn)
         elif turn.changed:
-            condition.reconsider(turn, turn.changed.popitem()[1])
-        elif not turn.agenda:
-            _settle(turn, turn.unsettled.popitem()[1])
-        elif isinstance(work := turn.agenda.pop(), TokenState):
-            if work.status is TokenStatus.READY and work.due_at is None:
-                visit.advance(turn, work)
-        elif isinstance(work, StopChild):
-            closing.stop_child(turn, work.parent, turn.tree.instance(work.child_id))
+            _, instance = turn.changed.popitem()
+            condition.reconsider(turn, instance)
+        elif turn.agenda:
+            _do(turn, turn.agenda.pop())
         else:
-            _settle(turn, work.scope)
+            _, scope = turn.unsettled.popitem()
+            _settle(turn, scope)
+
+
+def _do(turn: Turn, work: TokenState | Settle | StopChild) -> None:
+    if isinstance(work, Settle):
+        _settle(turn, work.scope)
+    elif isinstance(work, StopChild):
+        closing.stop_child(turn, work.parent, turn.tree.instance(work.child_id))
+    elif work.status is TokenStatus.READY and work.due_at is None:  # Else it was withdrawn since.
+        visit.advance(turn, work)
 
 
 def _settle(turn: Turn, scope: Scope) -> None:
+    """Go on with a scope in which tokens have moved: fire its joins, or end it if it is empty."""
     if isinstance(scope, InstanceState) and not scope.live:
         call.child_ended(turn, scope)
     elif scope.instance.status in (InstanceStatus.SUSPENDED, InstanceStatus.QUEUED):
@@ -36,7 +44,10 @@ def _settle(turn: Turn, scope: Scope) -> None:
     elif isinstance(scope, InstanceState):
         closing.after_last_branch(turn, scope)
     elif scope.status is TokenStatus.ACTIVE:
-        turn.push(scope, Wait.GATHER) if scope.branch_ended else dropping.drop(turn, scope)
+        if scope.branch_ended:
+            turn.push(scope, Wait.GATHER)
+        else:
+            dropping.drop(turn, scope)
 
 
 def _decide_joins(turn: Turn, scope: Scope) -> None:

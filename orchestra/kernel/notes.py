@@ -280,6 +280,7 @@ class TokenNotes(Notes):
 
     def keep_only_the_trail(self) -> None:
         """Drop the notes of one visit, as the token moves on to the next node."""
-        trail, self.memo = self.trail, {}
+        trail = self.trail
+        self.memo = {}
         if trail:
             self.trail = trail

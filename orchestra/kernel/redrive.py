@@ -1,4 +1,4 @@
-"""Standing a successor's tokens where those of a failed instance stood."""
+"""Putting a successor's tokens where those of a failed instance were."""
 
 from collections import deque
 from dataclasses import replace
@@ -42,7 +42,8 @@ _KEPT_WAITING = (
 def restore(turn: Turn, instance: InstanceState) -> list[TokenState]:
     """Copy the predecessor's tokens, and its children's. Returns those that are ready to go on."""
     assert instance.predecessor_id
-    ready, pairs = [], deque([(turn.host.instance(instance.predecessor_id), instance)])
+    ready = []
+    pairs = deque([(turn.host.instance(instance.predecessor_id), instance)])
     while pairs:
         old, new = pairs.popleft()
         new.copy_from(old, *_CARRIED_OVER)
@@ -96,7 +97,8 @@ def _rearm(token: TokenState) -> bool:
 
 def _child(turn: Turn, caller: TokenState) -> tuple[InstanceState, InstanceState] | None:
     """Carry on a child that failed or was cancelled with its parent, if it undid nothing."""
-    old, parent = turn.host.instance(caller.child_id), caller.instance
+    old = turn.host.instance(caller.child_id)
+    parent = caller.instance
     if not old.redrivable or old.cleanup_outcome or old.resource_lineage is not None:
         return None
     new = replace(

@@ -12,7 +12,8 @@ from orchestra.kernel.state import Scope, TokenState
 from orchestra.kernel.turn import Turn
 from orchestra.kernel.vocabulary import Role, Wait
 
-# Which round of which quorum a straggler is too late for. Marks keep rounds apart in a loop.
+# A straggler is a token whose quorum has fired without it. It carries a mark for that round of that
+# quorum, so that in a loop it is not counted towards the next.
 Marks = dict[str, UUID]
 
 
@@ -24,7 +25,7 @@ def marks_at(graph: Graph, token: TokenState, node: str) -> Marks:
 
 @dataclass(eq=False)
 class Round:
-    """The oldest token on each flow into one join. Later ones are spares for the next round."""
+    """The oldest token on each flow into one join. Later ones wait for the next round."""
 
     graph: Graph
     node: NodeSpec
@@ -47,7 +48,7 @@ class Round:
         """List the missing flows that one of the tokens can still come down."""
         tokens = self.peers(tokens)
         coming = {token.flow for token in tokens if token.waits_for is Wait.ARRIVAL}
-        # A spare at an `all` join can be met by a token that fires it first and loops back.
+        # At an `all` join, a token may pass through in an earlier round and loop back for this one.
         barred = [] if self.node.join == "all" else [self.node.id]
         places: dict[tuple[str, ...], set[str]] = defaultdict(set)
         for token in tokens:  # A straggler goes no further than the quorum that it is late for.
@@ -70,7 +71,7 @@ class Round:
         return not self.missing or (self.node.join == "reachable" and not self._awaits(tokens))
 
     def may_fire(self, others: list[TokenState]) -> bool:
-        """Say whether what the movers do can still decide a round that is undecided now."""
+        """Say whether the other tokens can still decide a round that is undecided now."""
         if self.node.join == "all":
             return self.expected(others) == self.missing
         return bool(self.expected(others)) if self.node.quorum else self._awaits(others)
@@ -84,6 +85,7 @@ class Round:
 
 
 def open_rounds(turn: Turn, scope: Scope) -> list[Round]:
+    """Group the scope's tokens that wait at joins into rounds."""
     arrivals: dict[tuple[str, str], dict[str, TokenState]] = defaultdict(dict)
     for token in turn.tree.at_joins(scope):
         marks = repr(sorted(token.late_for.items()))

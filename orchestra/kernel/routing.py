@@ -36,12 +36,14 @@ def finish(turn: Turn, token: TokenState, result: Any = None) -> None:
 
 
 def leave(turn: Turn, token: TokenState) -> None:
+    """Follow the flows that hold, or with none end the branch."""
     if token.detached:  # Its branch has gone on without it.
         turn.tree.remove(token, TokenStatus.CONSUMED)
         turn.settle_later(turn.tree.scope(token))
         return
     teardown.win_race(turn, token)
-    graph, scope = turn.graph(token.instance), turn.tree.scope(token)
+    graph = turn.graph(token.instance)
+    scope = turn.tree.scope(token)
     flows = choose(turn, token, graph.outgoing[token.node])
     if not flows:
         scope.branch_ended = True
@@ -50,8 +52,11 @@ def leave(turn: Turn, token: TokenState) -> None:
             # The scope has what it shares, so that need not be stored once more.
             scope.final_locals = {k: v for k, v in left.items() if not scope.holder_of(k, v)}
     if len(flows) == 1 and _can_move_in_place(graph, token, flows[0]):
-        token.node, token.flow = flows[0].target, flows[0].id
-        token.attempts, token.visits, token.queue = 0, token.visits + 1, "default"
+        token.node = flows[0].target
+        token.flow = flows[0].id
+        token.attempts = 0
+        token.visits += 1
+        token.queue = "default"
         if token.memo:
             token.keep_only_the_trail()
         turn.push(token)
@@ -74,6 +79,7 @@ def _can_move_in_place(graph: Graph, token: TokenState, flow: Flow) -> bool:
 
 
 def choose(turn: Turn, token: TokenState, flows: list[Flow]) -> list[Flow]:
+    """Give the flows to take. If there are conditions and none can be taken, that is a fault."""
     if not any(flow.conditional or flow.default for flow in flows):
         return flows[:1] if turn.node(token).split == "first" else flows
     reading = Reading({}, turn.now, turn.host.zone)

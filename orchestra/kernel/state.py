@@ -112,6 +112,8 @@ class Shared(NamedTuple):
 
 @dataclass(kw_only=True, eq=False)
 class TokenState(Row, TokenNotes):
+    """A place in the graph where an instance is."""
+
     instance: InstanceState = field(repr=False)
     node: str
     cluster: UUID  # Tokens of one cluster are loaded together.
@@ -128,8 +130,8 @@ class TokenState(Row, TokenNotes):
     due_at: datetime | None = None
     queue: str = "default"
     attempts: int = 0
-    fence: int = 0
-    visits: int = 0
+    fence: int = 0  # Raised by each claim, so that a late worker's report is refused.
+    visits: int = 0  # How often it has moved on to another node in the same row.
     keep: bool = False  # It needs a row even if it ends in the turn that made it.
     shared: dict[str, Shared] = field(default_factory=dict)
 
@@ -150,7 +152,9 @@ class TokenState(Row, TokenNotes):
         return str(self.inherited_key or f"{self.id}-{self.visits}")
 
     def wait(self, status: TokenStatus, reason: Wait, due_at: datetime | None = None) -> None:
-        self.status, self.waits_for, self.due_at = status, reason, due_at
+        self.status = status
+        self.waits_for = reason
+        self.due_at = due_at
 
 
 Scope = InstanceState | TokenState

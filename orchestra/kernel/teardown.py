@@ -65,7 +65,10 @@ def live_tokens(turn: Turn, instance: InstanceState) -> list[TokenState]:
 def clear(
     turn: Turn, instance: InstanceState, *, spare_ready: bool = False, force: bool = False
 ) -> None:
-    """Withdraw all of an instance's work, but for the steps that may be abandoned."""
+    """Withdraw all of an instance's work, but for running steps that may be abandoned.
+
+    With `spare_ready`, such steps are also left to run if they have not begun.
+    """
     tokens = live_tokens(turn, instance)
     if not force:
         tokens = _spare_compensations(turn, tokens)
@@ -95,6 +98,7 @@ def _effect_matters(token: TokenState) -> bool:
 
 
 def _lock_jobs(turn: Turn, jobs: list[TokenState]) -> None:
+    """Lock the jobs' rows, so that no worker claims one while the turn decides about it."""
     if stored := [token.id for token in jobs if token.stored]:
         turn.tree.load(jobs[0].instance, TokenFilter(ids=stored, lock=True))
 
@@ -112,6 +116,7 @@ def win_race(turn: Turn, token: TokenState) -> None:
 
 
 def disarm(turn: Turn, token: TokenState) -> None:
+    """Withdraw the token's timeouts and other watchers."""
     withdraw(turn, turn.tree.children(token, Role.WATCHER))
 
 

@@ -14,8 +14,8 @@ from orchestra.kernel.host import Host, TokenFilter
 from orchestra.kernel.state import InstanceState, Scope, TokenState
 from orchestra.kernel.vocabulary import FINAL_TOKEN, Role, TokenStatus, Wait
 
-CROWD = 32
-MOST_QUESTIONS = 8  # A turn that asks more of a crowd has use for all of it.
+CROWD = 32  # A cluster with more live tokens than this is crowded.
+MOST_PARTIAL_LOADS = 8  # After so many, the turn loads the whole of a crowded cluster.
 
 
 class Tree:
@@ -29,8 +29,8 @@ class Tree:
         self._clusters: set[UUID] = set()
         self._crowded = delta.crowded
         self.whole_clusters = False  # Set by a turn that is going to move many tokens.
-        self._asked: set[tuple[UUID, str]] = set()  # What has been loaded of those.
-        self._whole: set[UUID] = set()  # Runs and for-each tokens of which all is loaded.
+        self._asked: set[tuple[UUID, str]] = set()  # The partial loads that have been made.
+        self._whole: set[UUID] = set()  # Instances and for-each tokens that are fully loaded.
 
     def instance(self, id: UUID) -> InstanceState:
         if id not in self._instances:
@@ -41,7 +41,8 @@ class Tree:
         self._instances[instance.id] = instance
         self._whole.add(instance.id)
         if instance.parent_id:
-            self._child_ids(parent := self.instance(instance.parent_id)).append(instance.id)
+            parent = self.instance(instance.parent_id)
+            self._child_ids(parent).append(instance.id)
             parent.has_children = True
 
     def live_children(self, instance: InstanceState) -> Iterator[InstanceState]:
@@ -68,7 +69,8 @@ class Tree:
         return token
 
     def remove(self, token: TokenState, status: TokenStatus) -> None:
-        token.status, token.due_at = status, None
+        token.status = status
+        token.due_at = None
         self._children[token.parent_id or token.instance.id].pop(token.id, None)
 
     def promote(self, token: TokenState, parent: TokenState) -> None:
@@ -78,10 +80,12 @@ class Tree:
 
     def reparent(self, token: TokenState, parent_id: UUID | None, role: Role) -> None:
         del self._children[token.parent_id or token.instance.id][token.id]
-        token.parent_id, token.role = parent_id, role
+        token.parent_id = parent_id
+        token.role = role
         self.add(token)
 
     def visit_to_undo(self, instance: InstanceState, number: int) -> TokenState | None:
+        """Find the finished token that has this debt's number."""
         held = (t for t in self._tokens.values() if t.instance is instance and t.debt == number)
         stored = TokenFilter(debt=number, statuses=FINAL_TOKEN)
         return next(held, None) or next(iter(self.load(instance, stored)), None)
@@ -149,10 +153,11 @@ class Tree:
             self._clusters.add(parent.cluster)
 
     def _load_from_crowd(self, parent: Scope, what: tuple[UUID, str], where: TokenFilter) -> None:
+        """Load a part of a crowded cluster, once. `what` names the part."""
         if parent.cluster not in self._crowded or not parent.stored or what in self._asked:
             return
         self._asked.add(what)
-        if len(self._asked) > MOST_QUESTIONS:
+        if len(self._asked) > MOST_PARTIAL_LOADS:
             self._load_crowd(parent)
         else:
             self._keep_in_order(self.load(parent.instance, where))
@@ -186,6 +191,7 @@ class Tree:
         return self._tokens.get(token.parent_id) or self.token(token.instance, token.parent_id)
 
     def scope(self, token: TokenState) -> Scope:
+        """Give the scope token, or else the instance, in which the token's branch runs."""
         while token.role is not Role.BRANCH and not token.watches_scope:
             if not (parent := self.parent(token)):
                 break

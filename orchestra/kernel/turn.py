@@ -42,10 +42,10 @@ class Turn:
         self.tree = Tree(host, self.delta)
         # A stack, so that each branch runs until it waits, in the order of declaration.
         self.agenda: list[TokenState | Settle | StopChild] = []
+        # Scopes to settle once the agenda is empty, so that a join sees all who are coming.
         self.unsettled: dict[UUID, Scope] = {}
-        self.changed: dict[
-            UUID, InstanceState
-        ] = {}  # Instances whose conditions must be read again.
+        # Instances whose variables have changed, so that their conditions must be read again.
+        self.changed: dict[UUID, InstanceState] = {}
         self.conditions: dict[UUID, dict[UUID, TokenState]] = {}  # Their tokens, once loaded.
         self.closers: dict[UUID, Author] = {}  # Who stopped each instance, for its last event.
         self.visits = 0
@@ -92,13 +92,14 @@ class Turn:
         del token.streak
 
     def settle_later(self, scope: Scope) -> None:
-        """Note that a token in the scope moved or ended."""
+        """Note that a token in the scope has moved or ended, so that the loop looks at it."""
         if self.tree.has_branch(scope):
             self.unsettled[scope.id] = scope
         else:
             self.agenda.append(Settle(scope))
 
     def record(self, about: Scope, kind: EventKind, by: Author = ENGINE, /, **data: Any) -> None:
+        """Add an event to the history of an instance, or of a token's."""
         instance = about.instance
         instance.sequence += 1
         node = about.node if isinstance(about, TokenState) else ""

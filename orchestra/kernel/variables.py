@@ -71,6 +71,7 @@ def _keep_private(turn: Turn, token: TokenState, variables: Variables) -> Variab
 
 
 def assign(turn: Turn, instance: InstanceState, variables: Variables) -> None:
+    """Set an instance's variables, and have its conditions read again."""
     if added := check(turn, instance, variables):
         turn.sizes[instance.id].update(added)
         instance.variables = {**instance.variables, **variables}

@@ -1,7 +1,7 @@
 """Taking one token through the stages of its visit to a node."""
 
 from orchestra.graph.document import BEGIN, CLEANUP, begin_of
-from orchestra.graph.specs import ActivitySpec
+from orchestra.graph.specs import ActivitySpec, NodeSpec
 from orchestra.kernel import compensation, foreach, incidents, joins, routing, teardown
 from orchestra.kernel.host import Fault
 from orchestra.kernel.nodes import ARM, GATHER, START
@@ -13,13 +13,17 @@ MAX_STREAK = 100_000
 
 
 def advance(turn: Turn, token: TokenState) -> None:
+    """Do the stage of its visit that a ready token is at. A fault stops the token there."""
     try:
         if token.instance.status is InstanceStatus.SUSPENDED:
             token.due_at = turn.now
         elif token.compensates is not None:
             compensation.advance(turn, token)
         elif token.waits_for is Wait.ROUTE:
-            (foreach.item_finished if token.role is Role.ITEM else routing.leave)(turn, token)
+            if token.role is Role.ITEM:
+                foreach.item_finished(turn, token)
+            else:
+                routing.leave(turn, token)
         elif token.waits_for is Wait.RESULT:
             result = token.result
             del token.result
@@ -54,22 +58,32 @@ def _visit(turn: Turn, token: TokenState) -> None:
         if node.traits.is_answered:
             # If it is skipped or times out, an earlier answer must not pass for its own.
             token.locals = {**token.locals, "outcome": None}
-        opens = node.traits.is_beginning and node.id != CLEANUP
-        for boundary in turn.graph(token.instance).boundaries[
-            begin_of(node.scope) if opens else node.id
-        ]:
-            if boundary.kind in ARM:
-                ARM[boundary.kind](turn, turn.tree.scope(token) if opens else token, boundary)
+        _arm(turn, token, node)
         token.waits_for = Wait.START
     _work(turn, token)
 
 
+def _arm(turn: Turn, token: TokenState, node: NodeSpec) -> None:
+    """Start the node's watchers. Those of a beginning watch its whole scope."""
+    opens_scope = node.traits.is_beginning and node.id != CLEANUP
+    host = begin_of(node.scope) if opens_scope else node.id
+    for boundary in turn.graph(token.instance).boundaries[host]:
+        if boundary.kind in ARM:
+            ARM[boundary.kind](turn, turn.tree.scope(token) if opens_scope else token, boundary)
+
+
 def _work(turn: Turn, token: TokenState) -> None:
-    node, starting = turn.node(token), token.waits_for is Wait.START
+    """Have the node's own kind start its work, or gather the result of the work under it."""
+    node = turn.node(token)
+    starting = token.waits_for is Wait.START
     if isinstance(node, ActivitySpec) and node.for_each and token.role is not Role.ITEM:
-        (foreach.start if starting else foreach.gather)(turn, token, node, node.for_each)
+        if starting:
+            foreach.start(turn, token, node, node.for_each)
+        else:
+            foreach.gather(turn, token, node, node.for_each)
     else:
-        (START if starting else GATHER)[node.kind](turn, token, node)
+        behaviours = START if starting else GATHER
+        behaviours[node.kind](turn, token, node)
 
 
 def _count(turn: Turn, token: TokenState) -> None:

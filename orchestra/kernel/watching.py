@@ -30,7 +30,7 @@ def fire_boundary(turn: Turn, watcher: TokenState) -> TokenState:
 def start_branch(
     turn: Turn, holder: Scope, node: str, *, interrupt: bool, inside: bool
 ) -> TokenState:
-    """Start a boundary's branch: beside its host or instead of it, or else within its scope."""
+    """Start a boundary's branch: beside its host, instead of it, or within the scope watched."""
     if inside or not isinstance(holder, TokenState):
         return _start_within(turn, holder, node, interrupt=interrupt)
     if interrupt:

@@ -64,7 +64,8 @@ class VerbCommand(OrchestraCommand):
         parser.add_argument("--reason", default="", help="For the history.")
 
     def author(self, options: dict[str, Any]) -> dict[str, Any]:
-        model, name = get_user_model(), options["by"]
+        model = get_user_model()
+        name = options["by"]
         user = name and model._default_manager.filter(**{model.USERNAME_FIELD: name}).first()
         if name and not user:
             raise CommandError(f"There is no user {name!r}.")
@@ -78,9 +79,8 @@ class VerbCommand(OrchestraCommand):
 
     def report_outcome(self, outcome: bulk.Outcome, *, dry_run: bool) -> None:
         causes = [f"{count} x {cause}" for cause, count in outcome.causes.most_common(10)]
-        self.report(
-            {**vars(outcome), "dry_run": dry_run}, "Dry run: " * dry_run + str(outcome), *causes
-        )
+        heading = f"Dry run: {outcome}" if dry_run else str(outcome)
+        self.report({**vars(outcome), "dry_run": dry_run}, heading, *causes)
         if outcome.refused or outcome.again:
             raise CommandError(f"{outcome.refused + outcome.again} refused, or failed again.")
 

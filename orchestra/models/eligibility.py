@@ -84,7 +84,8 @@ def key_from(text: str) -> Any:
     """Read a user's key, or give None if no user could have it."""
     field = get_user_model()._meta.pk
     try:
-        field.run_validators(key := field.to_python(text))
+        key = field.to_python(text)
+        field.run_validators(key)
     except ValidationError:
         return None
     return key if str(key) == text else None

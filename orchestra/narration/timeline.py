@@ -65,7 +65,8 @@ def describe(instance: Instance, events: Any, name: Callable[[str], str]) -> lis
 
 
 def _parts(instance: Instance, event: Event, name: Callable[[str], str]) -> dict[str, Any]:
-    data, node = event.data, f"“{name(event.node)}”"
+    data = event.data
+    node = f"“{name(event.node)}”"
     if "item" in data:
         node = _("item %(number)d of %(node)s") % {"number": data["item"] + 1, "node": node}
     values = masked(data.get("variables", {}))

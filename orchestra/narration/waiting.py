@@ -81,7 +81,8 @@ def _may_show_key(instance: Instance, token: Token) -> bool:
         node = versions.load(alias(), instance.version_id).nodes.get(token.node)
     except Fault:
         return False
-    match, key = getattr(node, "match", None), str(token._notes.message_key)
+    match = getattr(node, "match", None)
+    key = str(token._notes.message_key)
     if not isinstance(match, str) or masking.SECRET.search(match):
         return False
     return masking.hide(key, instance.variables) == key
@@ -103,8 +104,13 @@ def _ahead(moment: datetime) -> str:
 
 
 def _day(moment: datetime) -> str:
-    local, today = timezone.localtime(moment), timezone.localdate()
+    local = timezone.localtime(moment)
+    today = timezone.localdate()
     days = (today - local.date()).days
-    return formats.date_format(
-        local, "TIME_FORMAT" if days == 0 else "l" if days < 7 else "DATE_FORMAT"
-    ).rstrip(".")
+    if days == 0:
+        pattern = "TIME_FORMAT"
+    elif days < 7:
+        pattern = "l"  # The day of the week.
+    else:
+        pattern = "DATE_FORMAT"
+    return formats.date_format(local, pattern).rstrip(".")

@@ -84,12 +84,13 @@ class Moves:
         """Take one visit again and again, until its conditions have had every set of answers."""
         answers: list[bool] = []
         while True:
-            self._host.instances, self._host.rows = (
-                {state.instance.id: state.instance},
-                state.tokens,
-            )
-            self._answers, self._asked, self._outcome = answers, 0, ""
-            self._host.commit(delta := decide(self._host, trigger, NOW, budget=1))
+            self._host.instances = {state.instance.id: state.instance}
+            self._host.rows = state.tokens
+            self._answers = answers
+            self._asked = 0
+            self._outcome = ""
+            delta = decide(self._host, trigger, NOW, budget=1)
+            self._host.commit(delta)
             yield State(self._host.instances[state.instance.id], self._host.rows), delta
             while answers and not answers[-1]:
                 answers.pop()

@@ -46,18 +46,21 @@ def _search(graph: Graph, moves: Moves, report: Report) -> None:
         exits.add(key)
         leads_on = stuck = False
         for successor, delta, words in moves.after(state):
-            if (work := work + 10 + len(successor.tokens)) > MAX_WORK:
+            work += 10 + len(successor.tokens)
+            if work > MAX_WORK:
                 report.gave_up = True
                 return
             for incident in delta.incidents.values():
                 if incident.fields["kind"] is IncidentKind.STUCK_JOIN:
-                    stuck, message = True, _tell(paths[key] + words, incident.fields["message"])
+                    stuck = True
+                    message = _tell(paths[key] + words, incident.fields["message"])
                     problem = Problem(incident.node, message, JOIN_HINT)
                     report.stuck_joins.setdefault(incident.node, problem)
             if delta.incidents:  # Or a dead end, which only the data can rule out.
                 continue
             leads_on = True
-            before[following := _key(successor)].append(key)
+            following = _key(successor)
+            before[following].append(key)
             if following not in paths:
                 paths[following] = paths[key] + words
                 queue.append((following, successor))

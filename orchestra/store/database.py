@@ -1,4 +1,4 @@
-"""The engine's database, its transactions, and the errors that pass."""
+"""The engine's database, its transactions, and transient errors."""
 
 import random
 import sys
@@ -47,8 +47,9 @@ def transient_error(
 
 
 def transact(using: str, work: Callable[[], T]) -> T:
-    """Do work atomically. If the transaction is the engine's own, a passing error repeats it."""
-    owned, since = owns_transaction(using), sys.exception()
+    """Do work atomically. If the transaction is the engine's own, a deadlock repeats it."""
+    owned = owns_transaction(using)
+    since = sys.exception()
     for tries in count(1):
         try:
             with transaction.atomic(using=using):

@@ -39,7 +39,8 @@ def any_connection_had_errors() -> bool:
 def before_each_cursor(using: str, callback: Callable[[], None]) -> Iterator[None]:
     """Call back whenever a cursor is asked for. Execute wrappers miss `copy` and `callproc`."""
     connection = connections[using]
-    outer, open_cursor = vars(connection).get("cursor"), connection.cursor
+    outer = vars(connection).get("cursor")
+    open_cursor = connection.cursor
 
     def cursor() -> Any:
         callback()

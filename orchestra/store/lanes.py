@@ -34,11 +34,9 @@ def lock(using: str, wanted: LanePlace) -> Lane:
 
 
 def next_in_line(using: str, lane: Lane, limit: int) -> UUID | None:
-    """Give the instance to admit, if there is a slot for one."""
-    transitions, members = (
-        StatusTransitions(using),
-        Instance.objects.using(using).filter(lane=lane.pk),
-    )
+    """Number the newcomers, free finished slots, and give the instance to admit, if any."""
+    transitions = StatusTransitions(using)
+    members = Instance.objects.using(using).filter(lane=lane.pk)
     queue = members.filter(status=InstanceStatus.QUEUED)
     tickets = lane.tickets
     for id in list(queue.filter(ticket=None).order_by("id").values_list("id", flat=True)):

@@ -44,9 +44,11 @@ def due(using: str, queue: str | None) -> QuerySet[Token]:
 
 def grant(token: rows.Columns) -> tuple[Lease, rows.Columns]:
     """Give a ready token's next lease, and the changes that take it."""
-    now, timeout = timezone.now(), TokenNotes(token["memo"]).timeout
+    now = timezone.now()
+    timeout = TokenNotes(token["memo"]).timeout
     counted = token["waits_for"] == Wait.WORKER
-    fence, attempts = token["fence"] + 1, token["attempts"] + counted
+    fence = token["fence"] + 1
+    attempts = token["attempts"] + counted
     lease = Lease(token["id"], fence, now + timeout if timeout else None, counted, attempts)
     changes = {"status": TokenStatus.RUNNING, "fence": fence, "attempts": attempts}
     return lease, changes | {"due_at": lease.expiry(now)}

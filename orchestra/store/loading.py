@@ -26,7 +26,8 @@ def load_instance(using: str, id: UUID) -> InstanceState:
 
 def load_instance_with_lone_token(using: str, id: UUID) -> tuple[InstanceState, TokenState | None]:
     """In one statement, load an instance and its top-level token, if it has only one."""
-    instances, tokens = table(models.Instance, using), table(models.Token, using)
+    instances = table(models.Instance, using)
+    tokens = table(models.Token, using)
     one, key = instances.where({"pk": id})
     live, cluster = tokens.where({"cluster": id, "status__in": LIVE_TOKEN})
     sql = (
@@ -78,10 +79,8 @@ def _select(
         for some in chunks(where.ids or where.clusters or ()):
             yield from tokens.select(names, {lookup: some, **wanted}, limit=where.limit)
     elif where.cluster_of is not None:
-        (condition, values), (one, id) = (
-            tokens.where(wanted),
-            tokens.where({"pk": where.cluster_of}),
-        )
+        (condition, values) = tokens.where(wanted)
+        (one, id) = tokens.where({"pk": where.cluster_of})
         cluster = tokens.listed(["cluster"])
         cluster_of = f"{cluster} = (SELECT {cluster} FROM {tokens.name} WHERE {one})"
         limit = f" LIMIT {where.limit:d}" if where.limit else ""
@@ -106,17 +105,18 @@ def fill(using: str, row: Model, columns: Columns) -> None:
 
 
 def find_family(using: str, model: type[Model], id: UUID) -> tuple[UUID, UUID, Columns] | None:
-    """Find a row's instance and token, and its family's root and subject."""
-    instances, about = (
-        table(models.Instance, using),
-        ["id", "root_id", "subject_type_id", "subject_id"],
-    )
+    """Give the ids of a row's instance and token, and the id and subject of its family's root."""
     own: Columns = {"instance_id": id}
     if model is not models.Instance:
         names = ["instance_id"] if model is models.Token else ["instance_id", "token_id"]
-        own = next(iter(table(model, using).select(names, {"pk": id})), {})
-    for found in instances.select(about, {"pk": own["instance_id"]}) if own else ():
-        if found["root_id"] != found["id"]:
-            [found] = instances.select(about, {"pk": found["root_id"]})
-        return own["instance_id"], own.get("token_id", id), found
-    return None
+        if not (found := table(model, using).select(names, {"pk": id})):
+            return None
+        [own] = found
+    instances = table(models.Instance, using)
+    about = ["id", "root_id", "subject_type_id", "subject_id"]
+    if not (found := instances.select(about, {"pk": own["instance_id"]})):
+        return None
+    [root] = found
+    if root["root_id"] != root["id"]:
+        [root] = instances.select(about, {"pk": root["root_id"]})
+    return own["instance_id"], own.get("token_id", id), root

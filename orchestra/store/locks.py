@@ -24,6 +24,8 @@ from orchestra.store.transitions import StatusTransitions
 
 
 class LockWait(Enum):
+    """How long to wait for a lock: not at all, for the setting `LOCK_WAIT`, or without end."""
+
     NONE = auto()
     BOUNDED = auto()
     FULL = auto()
@@ -35,6 +37,8 @@ class Busy(Exception):
 
 @dataclass(frozen=True)
 class Family:
+    """A root instance with all that it has called. These name the rows of its lock."""
+
     root_id: UUID
     subject_type_id: int | None = None
     subject_id: str = ""
@@ -52,6 +56,7 @@ def begin(using: str) -> None:
 def lock_family(
     using: str, family: Family, lock_wait: LockWait
 ) -> tuple[InstanceState, Model | None]:
+    """Lock a family, and give its root and its subject as they now are."""
     with waiting(using, lock_wait):
         begin(using)
         subject = lock_subject(using, family, lock_wait)
@@ -68,7 +73,7 @@ def lock_family(
 
 
 def lock_subject(using: str, family: Family, lock_wait: LockWait = LockWait.FULL) -> Model | None:
-    """A view that saves the subject and then calls a verb locks in this order, so turns must."""
+    """Lock the subject. It comes first, as it does in a view that saves it and calls a verb."""
     model = subject_model(using, family.subject_type_id)
     if model is None or router.db_for_write(model) != using:
         return None

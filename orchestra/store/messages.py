@@ -19,7 +19,9 @@ TTL = timedelta(days=7)
 
 
 def single(row: Columns, key: str) -> Columns:
-    where, starts = address(row["tenant"], row["name"], key), started_by(row["name"])
+    """Address a message's row to whoever waits for its key."""
+    where = address(row["tenant"], row["name"], key)
+    starts = started_by(row["name"])
     return row | {"id": new_id(), "key": key, "address": where, "starts": "".join(starts[:1])}
 
 

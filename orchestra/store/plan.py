@@ -52,15 +52,12 @@ def _instances(delta: Delta, touched: set[Any]) -> Iterator[Write]:
     for instance in delta.instances.values():
         if stored := instance.stored:
             changes = rows.changed(instance)
-            if (stored.live, stored.unique_key) != (
-                instance.live,
-                instance.unique_key,
-            ) and instance.unique_key:
+            same_claim = stored.live == instance.live and stored.unique_key == instance.unique_key
+            if instance.unique_key and not same_claim:
                 changes["live_claim"] = rows.live_claim(instance)
             if changes or instance.id in touched:
-                changes["sequence"] = instance.sequence = max(
-                    instance.sequence, stored.sequence + 1
-                )
+                instance.sequence = max(instance.sequence, stored.sequence + 1)
+                changes["sequence"] = instance.sequence
                 guard = {"sequence": stored.sequence}
                 yield Update(models.Instance, [instance.id], [stored.status], changes, guard)
     new = [

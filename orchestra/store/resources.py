@@ -15,7 +15,8 @@ from orchestra.store.database import transact
 from orchestra.store.transitions import StatusTransitions
 
 Status = Resource.Status
-FIRST_PAUSE, LONGEST_PAUSE = timedelta(seconds=10), timedelta(hours=1)
+FIRST_PAUSE = timedelta(seconds=10)
+LONGEST_PAUSE = timedelta(hours=1)
 
 
 def record(using: str, instance: InstanceState, kind: str, key: str) -> Resource:
@@ -36,7 +37,8 @@ def record(using: str, instance: InstanceState, kind: str, key: str) -> Resource
 
 def report(using: str, row: Resource, handle: Any) -> None:
     """Store the handle that `acquire` gave, however late. The caller holds the family's lock."""
-    move, rows = StatusTransitions(using).move, Resource.objects.using(using)
+    move = StatusTransitions(using).move
+    rows = Resource.objects.using(using)
     changes = {"handle": handle, "generation": rows.get(pk=row.pk).generation + 1}
     if move(Resource, [row.pk], [Status.ACQUIRING], {**changes, "status": Status.HELD}):
         return
@@ -62,7 +64,7 @@ def report(using: str, row: Resource, handle: Any) -> None:
 
 
 def releasable(using: str) -> QuerySet[Resource]:
-    """A step that was withdrawn or abandoned while it ran may still be using a resource."""
+    """List the resources to release, but for those that a step which runs on may be using."""
     family = Q(instance__root=OuterRef("instance__root"))
     predecessors = Q(
         instance__root__status=Instance.Status.CONTINUED,

@@ -150,7 +150,8 @@ def _are_small(using: str, roots: list[UUID]) -> bool:
 def _mark(using: str, roots: list[UUID], wanted: QuerySet[Instance]) -> list[UUID]:
     """From this commit on, no verb finds the families. One that is locked is in use."""
     locks.begin(using)
-    transitions, rows = StatusTransitions(using), Instance.objects.using(using).filter(pk__in=roots)
+    transitions = StatusTransitions(using)
+    rows = Instance.objects.using(using).filter(pk__in=roots)
     locked = list(locks.locking(rows, skip=True).values_list("pk", flat=True))
     unmarked = wanted.filter(~Exists(Purge.objects.filter(pk=OuterRef("pk"))), pk__in=locked)
     ids = list(unmarked.values_list("pk", flat=True))

@@ -73,6 +73,7 @@ def live_claim(instance: InstanceState) -> str | None:
 
 
 def claim(instance: InstanceState, key: str) -> str | None:
+    """Give the digest with which a unique index holds a key for one workflow and tenant."""
     return digest(instance.workflow, instance.tenant, key) if key else None
 
 

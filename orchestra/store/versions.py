@@ -23,6 +23,7 @@ _older: set[tuple[str, str | None, str]] = set()  # An alias, our own version, a
 
 
 def store(using: str, graph: Graph) -> None:
+    """Insert a version's row if it has none, with the next number of its workflow."""
     _graphs.setdefault(graph.version, graph)
     if (using, graph.version) in _committed:
         return

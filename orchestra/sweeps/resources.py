@@ -52,7 +52,8 @@ class Resources(Sweeper):
 
     def finish(self) -> None:
         """Wait once for all the slow releases, as a command may be about to exit."""
-        slow, self._slow = self._slow, []
+        slow = self._slow
+        self._slow = []
         for attempt in wait(slow, conf.get("LOCK_WAIT")).done:
             attempt.result()
 

@@ -42,7 +42,9 @@ def run(
     progress: Callable[[Tally], None] = lambda tally: None,
 ) -> Tally:
     """Go on from the stored cursor, so that items that cannot be fixed never starve the rest."""
-    using, now, tally = alias(), timezone.now(), Tally()
+    using = alias()
+    now = timezone.now()
+    tally = Tally()
     cursor = records.cursor(using, sweep.name)
     may_wrap = cursor is not None
     changes: dict[str, Any] = {}
@@ -50,7 +52,8 @@ def run(
         for _ in range(max_batches):
             items = sweep.page(using, now, cursor, batch)
             if not items and may_wrap:
-                items, may_wrap = sweep.page(using, now, None, batch), False
+                items = sweep.page(using, now, None, batch)
+                may_wrap = False
             with budget.shared(FURTHER_TURNS):
                 _act_on(sweep, using, items, tally)
             progress(tally)
@@ -79,8 +82,13 @@ def run_unless_running(sweep: Sweeper) -> Tally:
 def _act_on(sweep: Sweeper, using: str, items: list[Item], tally: Tally) -> None:
     tally.seen += len(items)
     # A locked instance holds up no other, and is then waited for so that it is not starved.
-    locked = [item for item in items if not _try(sweep, using, item, LockWait.NONE, tally)]
-    tally.busy += sum(not _try(sweep, using, item, LockWait.BOUNDED, tally) for item in locked)
+    locked = []
+    for item in items:
+        if not _try(sweep, using, item, LockWait.NONE, tally):
+            locked.append(item)
+    for item in locked:
+        if not _try(sweep, using, item, LockWait.BOUNDED, tally):
+            tally.busy += 1
 
 
 def _try(sweep: Sweeper, using: str, item: Item, lock_wait: LockWait, tally: Tally) -> bool:

@@ -33,7 +33,8 @@ class Schedules(Sweeper):
         return [{"id": name, "mark": marks.get(name), "now": now} for name in rest[:size]]
 
     def act(self, using: str, item: Item, lock_wait: LockWait) -> bool:
-        name, now = item["id"], item["now"]
+        name = item["id"]
+        now = item["now"]
         schedule = registry[name].schedule if name in registry else None
         if schedule is None:  # If it comes back, it is a new one.
             records.forget_schedule(using, name)

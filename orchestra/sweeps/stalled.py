@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator
 from datetime import datetime
 from functools import partial
 from typing import Any
+from uuid import UUID
 
 from django.db.models import QuerySet
 
@@ -31,50 +32,48 @@ class Stalled(Sweeper):
         return Instance.objects.using(using)
 
     def page(self, using: str, now: datetime, cursor: list[Any] | None, size: int) -> list[Item]:
+        """Give a page of live instances, each with what may be wrong with it."""
         statuses = (Instance.Status.RUNNING, Instance.Status.CLOSING)
         walks = [(self.candidates(using, now).filter(status=status), "id") for status in statuses]
         if not (ids := merged_page(walks, cursor, size)):
             return []
-        suspects = set(
-            invariants.idle_instances(using).filter(pk__in=ids).values_list("id", flat=True)
-        )
-        signs: list[QuerySet[Any]] = [
-            invariants.stranded_tokens(using),
-            invariants.stray_tasks(using),
-            invariants.stray_incidents(using),
-            Token.objects.using(using).filter(status=Token.Status.JOINING),
-        ]
-        for rows in signs:
-            suspects.update(rows.filter(instance__in=ids).values_list("instance_id", flat=True))
         tasks = Task.objects.using(using).open().filter(instance__in=ids)
-        unstaffed = {task.instance_id for task in staffing.with_nobody_to_act(tasks)}
         try:
-            bereft = {task.instance_id for task in subjects.with_deleted_subject(tasks)}
+            no_subject = {task.instance_id for task in subjects.with_deleted_subject(tasks)}
         except Exception:  # Those are the site's tables. `act` finds out whose lookup fails.
-            bereft = set(ids)
+            no_subject = set(ids)
         incidents = Incident.objects.using(using).filter(instance__in=ids)
-        deployed = {incident.instance_id for incident in missing_code.fixed_by_deploy(incidents)}
         found = {
-            "suspect": suspects,
-            "unstaffed": unstaffed,
-            "bereft": bereft,
-            "deployed": deployed,
+            "may_be_stalled": _suspects(using, ids),
+            "nobody_to_act": {task.instance_id for task in staffing.with_nobody_to_act(tasks)},
+            "no_subject": no_subject,
+            "deployed": {row.instance_id for row in missing_code.fixed_by_deploy(incidents)},
         }
         return [{"id": id, **{sign: id in some for sign, some in found.items()}} for id in ids]
 
     def act(self, using: str, item: Item, lock_wait: LockWait) -> bool:
-        mended = item["suspect"] and self._recover(using, item, lock_wait)
-        tasks = Task.objects.using(using).open().filter(instance=item["id"])
-        for sign, find in (
-            ("bereft", subjects.with_deleted_subject),
-            ("unstaffed", staffing.with_nobody_to_act),
-        ):
-            for task in find(tasks) if item[sign] else ():
-                remedy = partial(self._remedy, using, task, find)
-                act_unattended(locate(Task, task), remedy, lock_wait)
-                mended = True
+        changed = False
+        if item["may_be_stalled"]:
+            changed |= self._recover(using, item, lock_wait)
+        if item["no_subject"]:
+            changed |= self._fix_tasks(using, item, subjects.with_deleted_subject, lock_wait)
+        if item["nobody_to_act"]:
+            changed |= self._fix_tasks(using, item, staffing.with_nobody_to_act, lock_wait)
+        if item["deployed"]:
+            changed |= self._retry_after_deploy(using, item, lock_wait)
+        return changed
+
+    def _fix_tasks(self, using: str, item: Item, find: Finder, lock_wait: LockWait) -> bool:
+        tasks = list(find(Task.objects.using(using).open().filter(instance=item["id"])))
+        for task in tasks:
+            remedy = partial(self._remedy, using, task, find)
+            act_unattended(locate(Task, task), remedy, lock_wait)
+        return bool(tasks)
+
+    def _retry_after_deploy(self, using: str, item: Item, lock_wait: LockWait) -> bool:
         incidents = Incident.objects.using(using).filter(instance=item["id"])
-        for incident in missing_code.fixed_by_deploy(incidents) if item["deployed"] else ():
+        fixed = list(missing_code.fixed_by_deploy(incidents))
+        for incident in fixed:
             retry = RetryAfterDeploy(
                 instance_id=incident.instance_id,
                 token_id=incident.token_id,
@@ -82,8 +81,7 @@ class Stalled(Sweeper):
                 by=Author(reason="The missing code has been deployed."),
             )
             act_unattended(locate(Incident, incident), retry, lock_wait)
-            mended = True
-        return bool(mended)
+        return bool(fixed)
 
     def _remedy(self, using: str, task: Task, find: Finder) -> Trigger:
         if task not in find(Task.objects.using(using).open().filter(pk=task.pk)):
@@ -107,3 +105,18 @@ class Stalled(Sweeper):
             )
 
         return bool(act_unattended(target, look_again, lock_wait).delta.events)
+
+
+def _suspects(using: str, ids: list[UUID]) -> set[UUID]:
+    """Keep the instances that break an invariant, or wait at a join that may be stuck."""
+    idle = invariants.idle_instances(using).filter(pk__in=ids)
+    suspects = set(idle.values_list("id", flat=True))
+    signs: list[QuerySet[Any]] = [
+        invariants.stranded_tokens(using),
+        invariants.stray_tasks(using),
+        invariants.stray_incidents(using),
+        Token.objects.using(using).filter(status=Token.Status.JOINING),
+    ]
+    for rows in signs:
+        suspects.update(rows.filter(instance__in=ids).values_list("instance_id", flat=True))
+    return suspects

@@ -23,14 +23,14 @@ class TerminalTokens(Sweeper):
     def page(self, using: str, now: datetime, cursor: list[Any] | None, size: int) -> list[Item]:
         walks = [(rows, "instance_id") for rows in invariants.leftovers(using).values()]
         walks.append((self.candidates(using, now), "id"))
-        # Running instances set the pace, so a page reads only the live rows of so many.
+        # Page by running instance, so that each query reads the live rows of one batch only.
         running = Instance.objects.using(using).filter(status=Instance.Status.RUNNING)
-        pace = merged_page([(running, "id")], cursor, size)
-        if len(pace) < size:
+        batch = merged_page([(running, "id")], cursor, size)
+        if len(batch) < size:
             return [{"id": id, "damaged": True} for id in merged_page(walks, cursor, size)]
-        walks = [(rows.filter(**{f"{column}__lte": pace[-1]}), column) for rows, column in walks]
+        walks = [(rows.filter(**{f"{column}__lte": batch[-1]}), column) for rows, column in walks]
         damaged = set(merged_page(walks, cursor, size))
-        return [{"id": id, "damaged": id in damaged} for id in sorted({*pace, *damaged})[:size]]
+        return [{"id": id, "damaged": id in damaged} for id in sorted({*batch, *damaged})[:size]]
 
     def act(self, using: str, item: Item, lock_wait: LockWait) -> bool:
         if not item["damaged"]:

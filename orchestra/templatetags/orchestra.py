@@ -19,7 +19,8 @@ register = template.Library()
 @register.simple_tag(takes_context=True)
 def my_tasks(context: Any, subject: Model | None = None) -> QuerySet[Task]:
     """List the tasks that the request's user can act on, perhaps only those about one object."""
-    tasks = tasks_of(request := context["request"]).actionable_by(request.user).order_by("pk")
+    request = context["request"]
+    tasks = tasks_of(request).actionable_by(request.user).order_by("pk")
     if subject is None:
         return tasks
     return tasks.filter(instance__in=Instance.objects.using(alias()).for_subject(subject))

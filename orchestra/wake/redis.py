@@ -53,7 +53,8 @@ def listen(heard: Callable[[str], None], stop: threading.Event) -> None:
 class SweepLock:
     def __init__(self, name: str) -> None:
         self._name = f"sweep:{name}"
-        self.wanted, self.held = True, False
+        self.wanted = True
+        self.held = False
 
     def acquire(self) -> bool:
         client, key = _server(self._name)

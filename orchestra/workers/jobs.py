@@ -54,7 +54,8 @@ def claim(queue: str | None = None) -> Job | None:
     if columns["cluster"] == id:
         instance, lone = loading.load_instance_with_lone_token(using, id)
     else:
-        instance, lone = loading.load_instance(using, id), None
+        instance = loading.load_instance(using, id)
+        lone = None
     return Job(using, lease, rows.token_from(using, instance, columns), [lone] if lone else None)
 
 
@@ -89,7 +90,8 @@ def perform(job: Job, heartbeat: Heartbeat, serves: Serves = lambda queue: False
 
 
 def _past_a_deadline(job: Job) -> bool:
-    instance, now = job.token.instance, timezone.now()
+    instance = job.token.instance
+    now = timezone.now()
     while not clocks.overdue(instance, now) and instance.parent_id:
         instance = loading.load_instance(job.using, instance.parent_id)
     return clocks.overdue(instance, now) and job.token.role is not Role.ABANDONED

@@ -15,7 +15,10 @@ class Pool:
     def __init__(
         self, size: int, queues: Sequence[str], heartbeat: Heartbeat, stop: threading.Event
     ) -> None:
-        self._size, self._queues, self._heartbeat, self._stop = size, queues, heartbeat, stop
+        self._size = size
+        self._queues = queues
+        self._heartbeat = heartbeat
+        self._stop = stop
         self._threads: dict[Slot, threading.Thread] = {}
         self._written_off: set[Slot] = set()
         self._alarms: dict[Slot, threading.Event] = {}

@@ -37,9 +37,8 @@ class Job:
     using: str
     lease: Lease
     token: TokenState
-    cluster: list[TokenState] | None = (
-        None  # Its cluster, if that was seen together with its instance.
-    )
+    # The live tokens of its cluster, if they were read together with its instance.
+    cluster: list[TokenState] | None = None
 
     @property
     def overdue(self) -> bool:
@@ -58,14 +57,17 @@ def _reloaded(job: Job) -> Job:
 
 def _decline(job: Job) -> None:
     """Give back a job that has not begun, so that nobody takes it for one to compensate."""
-    instance, token = job.token.instance, job.token
+    instance = job.token.instance
+    token = job.token
     trigger = Decline(instance_id=instance.id, token_id=token.id, fence=job.lease.fence)
     act_unattended(locate(Instance, instance.id), trigger)
 
 
 class Reporter:
     def __init__(self, job: Job, heartbeat: Heartbeat, serves: Serves) -> None:
-        self._job, self._heartbeat, self._serves = job, heartbeat, serves
+        self._job = job
+        self._heartbeat = heartbeat
+        self._serves = serves
         self._next_lease = ExitStack()
 
     def report(self, trigger: Trigger) -> Job | None:
@@ -76,15 +78,15 @@ class Reporter:
             return None
         job = _claimed_job(result, result.claimed)
         if job.token.due_at and job.token.due_at <= timezone.now():
-            self._through_a_restart(
-                lambda: _decline(job)
-            )  # What followed the commit used up its time.
+            # What followed the commit has used up its lease.
+            self._through_a_restart(lambda: _decline(job))
             return None
         return self._through_a_restart(lambda: _reloaded(job)) if result.outdated else job
 
     def _through_a_restart(self, work: Callable[[], T]) -> T:
         """Keep trying while the database restarts. The fence makes a repeat harmless."""
-        give_up, using = time.monotonic() + conf.get("LEASE"), self._job.using
+        give_up = time.monotonic() + conf.get("LEASE")
+        using = self._job.using
         while True:
             try:
                 return work()

@@ -30,7 +30,8 @@ class Slot:
         """Run jobs until none is due or the time is up. Returns False if none is due."""
         until = time.monotonic() + seconds
         while not self._stop.is_set() and (job := self._claim()):
-            self.job, self._claimed_at = job, time.monotonic()
+            self.job = job
+            self._claimed_at = time.monotonic()
             while self.job:
                 self.job = jobs.perform(self.job, self._heartbeat, self._serves)
                 self.done += 1

@@ -54,7 +54,8 @@ class Worker:
 
     def _supervise(self, pool: Pool, drain: bool) -> None:
         while not self.stopping.is_set():
-            done, was_idle = pool.done, pool.idle
+            done = pool.done
+            was_idle = pool.idle
             try:
                 swept = self._sweep(runner.run if drain else runner.run_unless_running)
                 due = self._jobs_due()

@@ -223,9 +223,9 @@ class Operations(RuleBasedStateMachine):
     @rule()
     def claim_a_job(self):
         if job := jobs.claim():
-            note(f"  claimed {job.token.node} of {job.token.run.id}")
+            note(f"  claimed {job.token.node} of {job.token.instance.id}")
             self.claimed.append(job)
-            self.lost_claims[str(job.token.run.id), job.token.node] += 1
+            self.lost_claims[str(job.token.instance.id), job.token.node] += 1
 
     @rule(pick=picks)
     def finish_a_job(self, pick):
@@ -235,9 +235,13 @@ class Operations(RuleBasedStateMachine):
         if self.claimed:
             job = self.claimed.pop(pick % len(self.claimed))
             if job.token.due_at > timezone.now() and Token.objects.filter(pk=job.token.id).exists():
-                self.lost_claims[str(job.token.run.id), job.token.node] -= 1
+                withdrawn = Token.objects.get(pk=job.token.id).status == "cancelled"
+                entries = Note.objects.count()
                 with suppress(KeyboardInterrupt):
                     jobs.perform(job, Heartbeat())
+                # A withdrawn step that raises may have stopped half way, so it is undone too.
+                if not withdrawn or Note.objects.count() > entries:
+                    self.lost_claims[str(job.token.instance.id), job.token.node] -= 1
 
     @rule()
     def run_a_worker(self):

@@ -49,7 +49,10 @@ def admit_after(using: str, delta: Delta) -> Iterator[TurnResult]:
 
 
 def admit_and_run(using: str, lane: str, started: Collection[UUID] = ()) -> Iterator[TurnResult]:
-    """Admit one instance and those that the caller has `started`, and more within its budget."""
+    """Admit instances while the lane has slots, and take their first turns.
+
+    Those that the caller has `started` always get theirs. Others come out of its budget.
+    """
     own = set(started) if budget.is_callers_own() else set()
     to_run = []
     with suppress(locks.Busy):  # Whoever holds the lock admits next, or else the sweep does.

@@ -36,7 +36,8 @@ def wake_workers(using: str, delta: Delta) -> None:
 
 def write_log(using: str, delta: Delta) -> None:
     for instance, _, kind, node, _, data in delta.events:
-        if log.logger.isEnabledFor(level := _LEVELS.get(kind, logging.INFO)):
+        level = _LEVELS.get(kind, logging.INFO)
+        if log.logger.isEnabledFor(level):
             detail = f" {data['message']!r}" if "message" in data else ""
             extra = log.extra(kind, instance.id, instance.workflow, node)
             log.logger.log(
@@ -59,7 +60,8 @@ def send_signals(using: str, delta: Delta) -> None:
             for row in model._base_manager.using(using).filter(pk__in=some).order_by("pk"):
                 signal.send_robust(model, **{model.__name__.lower(): row})
 
-    tasks, incidents = delta.tasks.values(), delta.incidents.values()
+    tasks = delta.tasks.values()
+    incidents = delta.incidents.values()
     send(
         signals.task_closed,
         Task,

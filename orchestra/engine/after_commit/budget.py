@@ -1,8 +1,8 @@
 """How much a caller's thread does after its commit.
 
-Its own work is what follows its own turn: delivering what it sent, admitting what it started. That
-always runs. It may cause further work, without end in a loop of messages, so each further turn is
-paid for from a budget. What that does not cover is left to workers.
+Its own work is what follows its own turn: delivering what it sent, and admitting what it started.
+That always runs. It may cause further work, without end in a loop of messages, so each further turn
+comes out of a budget. What the budget does not cover is left to workers.
 """
 
 from collections.abc import Iterator
@@ -23,7 +23,7 @@ class Budget:
 
 @dataclass(frozen=True)
 class Account:
-    """Who pays for one piece of work."""
+    """The budget of one piece of work, and whether that is the caller's own."""
 
     budget: Budget
     is_own: bool

@@ -24,7 +24,7 @@ FRONT = 20  # How much of a lane is looked at. The rest comes to the front in ti
 
 
 def bring_from_old_lanes(using: str, instance: InstanceState) -> Iterator[TurnResult]:
-    """The first instance of a new lane brings its workflow's others from a lane's old name."""
+    """If this is the first instance in a renamed lane, move its workflow's others there too."""
     for old in lanes.superseded_by(using, instance):
         yield from move_members(using, old)
 

@@ -40,7 +40,8 @@ def send(tasks: Any, template: str) -> None:
 def _recipients(task: Task) -> Iterable[Any]:
     if task.assignee:
         return [task.assignee]
-    offer, users = task._offer(), task.candidates().order_by("pk")
+    offer = task._offer()
+    users = task.candidates().order_by("pk")
     # Only a request tells a user's tenant, and a group may span several.
     if offer.anyone or conf.get("TENANT_RESOLVER"):
         users = users.filter(pk__in=offer.users)

@@ -35,7 +35,7 @@ class Taken(Conflict):
 
 @dataclass
 class OwnDeliveries:
-    """The deliveries that a caller waits for. Any other is paid for from its budget."""
+    """The deliveries that a caller waits for. Any other comes out of its budget."""
 
     messages: Collection[UUID] = ()  # Those that it sent.
     tokens: set[UUID] = field(default_factory=set)  # Those that it parked, for one message each.

@@ -56,7 +56,9 @@ def make(
     if issubclass(kind, forms.BaseModelForm):
         arguments["instance"] = _subject(task, kind._meta.model, lock)
     form: Any = kind.__new__(kind)
-    form.task, form.outcome = task, outcome  # Before `__init__`, which may want them.
+    # Before `__init__`, which may want them.
+    form.task = task
+    form.outcome = outcome
     form.__init__(**arguments)
     return form  # type: ignore[no-any-return]
 
@@ -77,7 +79,9 @@ def _form_class(task: Task) -> Any:
 def _subject(task: Task, model: Any, lock: bool) -> Model:
     using = router.db_for_write(model)
     rows = model._base_manager.using(using).filter(pk=task.instance.subject_id).order_by()
-    for subject in locks.locking(rows) if lock and using == alias() else rows:
+    if lock and using == alias():
+        rows = locks.locking(rows)
+    for subject in rows:
         return subject  # type: ignore[no-any-return]
     raise Blocked(no_subject(task.node).message)
 

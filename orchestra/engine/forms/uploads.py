@@ -47,7 +47,8 @@ class Uploads:
 
     def save(self, file: File[Any]) -> str:
         wanted = default_storage.generate_filename(f"{self._folder}/{file.name}")
-        self._saved.append((default_storage, name := default_storage.save(wanted, file)))
+        name = default_storage.save(wanted, file)
+        self._saved.append((default_storage, name))
         return name
 
     def save_subject(self, form: BaseModelForm[Any]) -> dict[str, Any]:

@@ -15,7 +15,8 @@ from orchestra.values import Variables, masking
 
 
 def function_for(graph: Graph, call: Call) -> Callable[[Any], Any]:
-    workflow, node = graph.name, call.token.node
+    workflow = graph.name
+    node = call.token.node
     function: Callable[[Any], Any] | None = binding(graph, node, call.role)
     if function is not None:
         return function
@@ -32,7 +33,8 @@ def function_for(graph: Graph, call: Call) -> Callable[[Any], Any]:
 def fault_from(
     graph: Graph, call: Call, error: BaseException, since: BaseException | None = None
 ) -> Fault:
-    name, text = type(error).__name__, _text(error)
+    name = type(error).__name__
+    text = _text(error)
     fault = Fault(
         kind=IncidentKind.STEP_FAILED
         if call.role in ("run", "compensate")
@@ -43,7 +45,8 @@ def fault_from(
     )
     if isinstance(error, StepError) and call.role == "run":
         fault.kind = IncidentKind.UNCAUGHT_ERROR
-        fault.code, fault.cause = _text(error.code), _text(error.message)
+        fault.code = _text(error.code)
+        fault.cause = _text(error.message)
     elif not isinstance(error, Fatal):
         kinds = binding(graph, call.token.node, "retry_on") or BaseException
         fault.retryable = isinstance(error, kinds)

@@ -30,7 +30,8 @@ class DeferredVerbs:
         """Give what has been posted, but for what the code then rolled back with a savepoint."""
         if not self._posted:
             return []
-        posted, self._posted = self._posted, {}
+        posted = self._posted
+        self._posted = {}
         standing = django_internals.not_rolled_back(self.using, posted)
         return [trigger for witness, trigger in posted.items() if witness in standing]
 

@@ -53,9 +53,7 @@ def launch(host: LockedHost, who: Author, *, defer: bool = False) -> Started:
     """Take the first turn of the host's new root. Its keys are taken before any user code runs."""
     instance = host.root
     if not (instance.unique_key or instance.idempotency_key):
-        host.insert_when_needed(
-            instance
-        )  # Its row can wait until user code runs SQL, or else until the commit.
+        host.insert_when_needed(instance)
     elif earlier := instances.insert_with_keys(host.using, instance):
         return Started(earlier, None)
     else:

@@ -103,13 +103,13 @@ class LockedHost(ReadingHost):
     def child(
         self, parent: InstanceState, workflow: str, subject: Any, now: datetime
     ) -> InstanceState:
-        self.insert_when_needed(
-            child := new_instances.new_child(self.using, parent, workflow, subject, now)
-        )
+        child = new_instances.new_child(self.using, parent, workflow, subject, now)
+        self.insert_when_needed(child)
         return child
 
     def successor(self, instance: InstanceState, now: datetime) -> InstanceState:
-        self.insert_when_needed(successor := new_instances.new_successor(self.using, instance, now))
+        successor = new_instances.new_successor(self.using, instance, now)
+        self.insert_when_needed(successor)
         return successor
 
     def insert_when_needed(self, instance: InstanceState) -> None:
@@ -168,7 +168,8 @@ class LockedHost(ReadingHost):
 
     def _store_new_instances(self) -> None:
         """Give `ctx.instance` a row before user code can look for it or refer to it."""
-        new, self._unstored = self._unstored, []
+        new = self._unstored
+        self._unstored = []
         for instance in new:  # A predecessor has the unique key until the turn commits.
             instance.stored = replace(instance, unique_key="")
         instances.insert(self.using, [instance.stored for instance in new if instance.stored])

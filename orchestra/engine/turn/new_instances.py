@@ -32,7 +32,8 @@ def new_instance(
     definition: Definition, now: datetime, entry: str = "", **fields: Any
 ) -> InstanceState:
     """It begins at the node `entry`, or else where a start with no message does."""
-    graph, id = definition.graph, new_id()
+    graph = definition.graph
+    id = new_id()
     fields.setdefault("root_id", id)
     if defaults := graph.document.options.initial_variables():
         fields["variables"] = clean_variables(defaults | fields.get("variables", {}))
@@ -72,11 +73,11 @@ def _deployed(using: str, workflow: str) -> Definition:
 
 
 def new_successor(using: str, instance: InstanceState, now: datetime) -> InstanceState:
-    same = ("subject_type_id", "subject_id", "tenant", "started_by_id", "parent_id")
-    kept = {
-        name: getattr(instance, name)
-        for name in (*same, *(["root_id"] if instance.parent_id else []))
-    }
+    """Make the instance that continues this one. A root's successor is a new family."""
+    same = ["subject_type_id", "subject_id", "tenant", "started_by_id", "parent_id"]
+    if instance.parent_id:
+        same.append("root_id")
+    kept = {name: getattr(instance, name) for name in same}
     return new_instance(_deployed(using, instance.workflow), now, **kept)
 
 
@@ -151,11 +152,10 @@ def _child_subject(
         subject = given if isinstance(given, Model) else subject_by_key(using, workflow, given)
         return subject_fields(using, workflow, subject)
     model = locks.subject_model(using, parent.subject_type_id)
-    if workflow.subject and not (
-        model and issubclass(workflow.subject._meta.concrete_model, model)
-    ):
-        wanted = workflow.subject.__name__
-        raise InvalidInput(f"The subject of {workflow.name!r} is {wanted}. Give the call subject=.")
+    wanted = workflow.subject
+    if wanted and not (model and issubclass(wanted._meta.concrete_model, model)):
+        message = f"The subject of {workflow.name!r} is {wanted.__name__}. Give the call subject=."
+        raise InvalidInput(message)
     return {"subject_type_id": parent.subject_type_id, "subject_id": parent.subject_id}
 
 

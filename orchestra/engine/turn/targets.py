@@ -26,13 +26,18 @@ class Target:
 
 
 def locate(model: type[Model], given: object, *, for_a_turn: bool = False) -> Target:
-    """A turn finds out under its lock that a row has gone, so it can trust a loaded object."""
-    using, id = alias(), _id(model, given)
+    """Find a row from its object or id, or raise `NotFound`.
+
+    With `for_a_turn`, an object that the caller has loaded is trusted: the turn finds out under
+    its lock if the row has gone.
+    """
+    using = alias()
+    id = _id(model, given)
     if not owns_transaction(using):
         begin(using)
-    if not (
-        found := (for_a_turn and _known(given, model)) or loading.find_family(using, model, id)
-    ):
+    found = _known(given, model) if for_a_turn else None
+    found = found or loading.find_family(using, model, id)
+    if not found:
         raise NotFound(f"There is no {model._meta.model_name} with the id {id}.")
     instance_id, token_id, root = found
     return Target(

@@ -18,10 +18,12 @@ from orchestra.store.database import alias
 
 @dataclass
 class Outcome:
+    """How many rows a verb was done to, had been dealt with already, or refused it."""
+
     done: int = 0
     handled: int = 0
     refused: int = 0
-    again: int = 0  # Of those done.
+    again: int = 0  # Retries that were done, and failed again.
     causes: Counter[str] = field(default_factory=Counter)
 
     def __str__(self) -> str:
@@ -52,7 +54,8 @@ def each(
         except Exception as error:
             outcome.causes[str(error)] += 1
             if isinstance(error, Recurred):
-                outcome.done, outcome.again = outcome.done + 1, outcome.again + 1
+                outcome.done += 1
+                outcome.again += 1
             elif isinstance(error, Conflict | NotFound) and not isinstance(error, Blocked):
                 outcome.handled += 1
             else:

@@ -48,7 +48,9 @@ def start(
     reason: str = "",
 ) -> Instance:
     """Start an instance and run it until it waits. With `defer`, a worker does that."""
-    definition, using, who = find(workflow), alias(), author(by, reason)
+    definition = find(workflow)
+    using = alias()
+    who = author(by, reason)
     if not owns_transaction(using):
         locks.begin(using)
     time_limits = new_instances.time_limits(
@@ -147,8 +149,10 @@ def resume(instance: Instance | Id, *, by: By = None, reason: str = "") -> None:
 
 def redrive(instance: Instance | Id, *, by: By = None, reason: str = "") -> Instance:
     """Start the one successor of a failed instance. It repeats no step that finished."""
-    target, who = locate(Instance, instance), author(by, reason)
-    using, owned = target.using, owns_transaction(target.using)
+    target = locate(Instance, instance)
+    who = author(by, reason)
+    using = target.using
+    owned = owns_transaction(target.using)
     if target.id != target.family.root_id:
         raise Conflict("A child is not redriven. Retry the incident on its parent.")
 
@@ -173,7 +177,8 @@ def _why_not_redrivable(using: str, instance: InstanceState) -> str | None:
     )
     stopped = [(instance.cleanup_outcome, InstanceNotes(instance.memo))]
     for outcome, memo in children.values_list("cleanup_outcome", "memo"):
-        if (notes := InstanceNotes(memo)).redrivable:  # It was stopped by this failure.
+        notes = InstanceNotes(memo)
+        if notes.redrivable:  # It was stopped by this failure.
             stopped.append((outcome, notes))
     for outcome, notes in stopped:
         if outcome or notes.resource_lineage:
@@ -182,9 +187,7 @@ def _why_not_redrivable(using: str, instance: InstanceState) -> str | None:
             return "it or a child left a step running"
     if (deadline := instance.overall_deadline) and deadline <= timezone.now():
         return "its overall deadline has passed"
-    if (
-        instance.successor_purged
-        or Instance.objects.using(using).filter(predecessor=instance.id).exists()
-    ):
+    successors = Instance.objects.using(using).filter(predecessor=instance.id)
+    if instance.successor_purged or successors.exists():
         return "it has a successor already"
     return None

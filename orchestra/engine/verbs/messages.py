@@ -64,7 +64,8 @@ def broadcast(
     reason: str = "",
 ) -> None:
     """Send a message to every token that waits for it now, whatever its key."""
-    using, who = alias(), arguments.author(by, reason)
+    using = alias()
+    who = arguments.author(by, reason)
     row = _row(name, variables, None, tenant, who)
     # If an inline step is calling, its family's rows are out of date. Its turn knows better.
     in_turns: set[UUID] = set()

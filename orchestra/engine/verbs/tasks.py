@@ -25,7 +25,8 @@ from orchestra.values import clean_variables
 
 def claim(task: Task | Id, *, by: By, reason: str = "") -> None:
     """Take a task, so that it is `by`'s alone."""
-    target, who = locate(Task, task), author(by, reason)
+    target = locate(Task, task)
+    who = author(by, reason)
     if by is SYSTEM:
         raise InvalidInput("Only a user can claim a task.")
 
@@ -41,7 +42,8 @@ def claim(task: Task | Id, *, by: By, reason: str = "") -> None:
 
 def unclaim(task: Task | Id, *, by: By, reason: str = "") -> None:
     """Give a claimed task back to its candidates."""
-    target, who = locate(Task, task), author(by, reason)
+    target = locate(Task, task)
+    who = author(by, reason)
 
     def prepare() -> Trigger:
         stored = _open_task(target)
@@ -55,7 +57,9 @@ def unclaim(task: Task | Id, *, by: By, reason: str = "") -> None:
 
 def assign(task: Task | Id, user: Any, *, by: By, reason: str = "") -> None:
     """Give a task to a user, who need not be a candidate. `by` may act on it, or may reassign."""
-    target, who, to = locate(Task, task), author(by, reason), author(user)
+    target = locate(Task, task)
+    who = author(by, reason)
+    to = author(user)
     if to.key is None or not user.is_active:
         raise InvalidInput("A task is assigned to an active user.")
 
@@ -72,7 +76,8 @@ def assign(task: Task | Id, user: Any, *, by: By, reason: str = "") -> None:
 
 def save_draft(task: Task | Id, data: Mapping[str, Any], *, by: By, reason: str = "") -> None:
     """Keep unfinished answers, unvalidated, for the task's form to start from."""
-    target, who = locate(Task, task), author(by, reason)
+    target = locate(Task, task)
+    who = author(by, reason)
     if isinstance(data, MultiValueDict):
         data = {name: some[0] if len(some) == 1 else some for name, some in data.lists()}
     draft = clean_variables(data, "data")
@@ -106,7 +111,8 @@ def complete(
     reason: str = "",
 ) -> None:
     """Finish a task with an outcome, and run the instance on until it waits again."""
-    target, who = locate(Task, task, for_a_turn=True), author(by, reason)
+    target = locate(Task, task, for_a_turn=True)
+    who = author(by, reason)
 
     def prepare() -> Trigger:
         stored = _open_task(target)

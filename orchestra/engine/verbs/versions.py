@@ -29,7 +29,8 @@ def migrate(
     reason: str = "",
 ) -> None:
     """Move an instance to a version, by default the current one. `mapping` renames nodes."""
-    target, who = locate(Instance, instance), author(by, reason)
+    target = locate(Instance, instance)
+    who = author(by, reason)
     using = target.using
     workflow = Instance.objects.using(using).values_list("workflow", flat=True).get(pk=target.id)
     graph = find(workflow).graph if to is None else _stored(using, workflow, to)
@@ -75,11 +76,14 @@ def _holders(using: str, instance_id: UUID) -> dict[UUID, Holder]:
 
 
 def _stored(using: str, workflow: str, to: object) -> Graph:
-    wanted = {"pk": to.pk} if isinstance(to, WorkflowVersion) else {"number": to}
-    known = isinstance(to, WorkflowVersion | int)
-    if not known or not (
-        version := WorkflowVersion.objects.using(using).filter(name=workflow, **wanted).first()
-    ):
+    """Read the version that a `WorkflowVersion` or a number names."""
+    stored = WorkflowVersion.objects.using(using).filter(name=workflow)
+    version = None
+    if isinstance(to, WorkflowVersion):
+        version = stored.filter(pk=to.pk).first()
+    elif isinstance(to, int):
+        version = stored.filter(number=to).first()
+    if version is None:
         raise NotFound(f"{workflow!r} has no version {show(to)}.")
     try:
         return versions.read(version)

@@ -73,10 +73,8 @@ def gather(turn: Turn, token: TokenState, node: CallSpec) -> None:
             raise
         return
     ending = InstanceStatus.CANCELLED if child.status is InstanceStatus.TERMINATED else child.status
-    code, message = (
-        f"child_{ending}",
-        f"The child {child.workflow!r} ({child.id}) is {child.status}.",
-    )
+    code = f"child_{ending}"
+    message = f"The child {child.workflow!r} ({child.id}) is {child.status}."
     alias = child.error_code
     caught = errors.catch(turn, token, code, message, alias=alias)
     if not (caught or (alias and errors.catch_above(turn, token, alias, message))):

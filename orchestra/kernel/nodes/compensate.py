@@ -1,4 +1,4 @@
-"""Compensating in the middle of a run: the debts are paid one by one, under this token."""
+"""A `compensate` node: its token undoes the finished visits one by one, and then goes on."""
 
 from datetime import timedelta
 
@@ -53,6 +53,7 @@ def wait_for_detached(turn: Turn, token: TokenState) -> bool:
 
 
 def gather(turn: Turn, token: TokenState, node: CompensateSpec) -> None:
+    """Start the next compensation, or with none left, leave the node."""
     while debts := token.debts_left:
         visit = turn.tree.visit_to_undo(token.instance, debts[-1])
         if visit and visit.due_at:  # It was withdrawn while it ran, and has yet to report.

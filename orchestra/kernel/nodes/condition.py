@@ -24,10 +24,14 @@ def arm(turn: Turn, holder: Scope, node: ConditionalSpec) -> None:
 
 def pass_or_rearm(turn: Turn, token: TokenState, node: ConditionalSpec) -> None:
     """A branch passes through the boundary. Its watcher comes here only on a retry."""
-    start(turn, token, node) if token.role is Role.WATCHER else turn.push(token, Wait.ROUTE)
+    if token.role is Role.WATCHER:
+        start(turn, token, node)
+    else:
+        turn.push(token, Wait.ROUTE)
 
 
 def reconsider(turn: Turn, instance: InstanceState) -> None:
+    """Read each condition of the instance again, and go on from those that have come true."""
     parked = _parked(turn, instance)
     for token in list(parked.values()):
         if (token.status, token.waits_for) != (TokenStatus.PARKED, Wait.CONDITION):
@@ -48,7 +52,10 @@ def _read(turn: Turn, token: TokenState) -> None:
     token.condition_held = true
     if true:
         turn.record(token, EventKind.CONDITION_MET)
-        (watching.fire_boundary if token.role is Role.WATCHER else routing.finish)(turn, token)
+        if token.role is Role.WATCHER:
+            watching.fire_boundary(turn, token)
+        else:
+            routing.finish(turn, token)
 
 
 def _parked(turn: Turn, instance: InstanceState) -> dict[UUID, TokenState]:

@@ -36,9 +36,8 @@ def _raise_error(turn: Turn, token: TokenState, code: str) -> None:
     if errors.catch(turn, token, code):
         return
     instance = token.instance
-    if (
-        token.undoing and instance.was_stopped
-    ):  # This undoing has failed. The others are still owed.
+    if token.undoing and instance.was_stopped:
+        # This compensation has failed. The cleanup goes on with the others.
         dropping.drop(turn, token)
         return
     instance.end_node = token.node
@@ -48,9 +47,8 @@ def _raise_error(turn: Turn, token: TokenState, code: str) -> None:
 
 def _continue_as_new(turn: Turn, token: TokenState) -> None:
     instance = token.instance
-    if closing.is_compensating(
-        turn, instance
-    ):  # No successor could finish that, so it comes first.
+    if closing.is_compensating(turn, instance):
+        # No successor could finish the compensation, so a token waits here until it is over.
         turn.tree.remove(token, TokenStatus.CONSUMED)
         teardown.clear(turn, instance)
         compensate.wait_for_detached(turn, turn.spawn(instance, token.node, like=token))
@@ -63,10 +61,10 @@ def _continue_as_new(turn: Turn, token: TokenState) -> None:
     successor.copy_from(instance, *_INHERITED)
     clocks.inherit(successor, instance)
     clocks.start(successor, turn.now)
-    if instance.parent_id and (
-        caller := turn.tree.token(turn.tree.instance(instance.parent_id), instance.caller_id)
-    ):
-        caller.child_id = successor.id
+    if instance.parent_id:
+        parent = turn.tree.instance(instance.parent_id)
+        if caller := turn.tree.token(parent, instance.caller_id):
+            caller.child_id = successor.id
     turn.tree.remove(token, TokenStatus.CONSUMED)
     closing.close(turn, instance, InstanceStatus.CONTINUED, successor=successor.id)
     instance.lane = None

@@ -1,4 +1,4 @@
-"""An escalation: news for the nearest catcher, in this instance or an ancestor. None need hear."""
+"""An escalation: tells the nearest catcher, here or in an ancestor. There need not be one."""
 
 from itertools import chain
 

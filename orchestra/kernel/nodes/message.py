@@ -26,6 +26,7 @@ def topic(tenant: str, name: str) -> str:
 
 
 def address(tenant: str, name: str, key: str) -> str:
+    """Give the indexed digest at which a message and the tokens that wait for it meet."""
     return topic(tenant, name) + hashlib.sha256(key.encode()).hexdigest()[:32]
 
 

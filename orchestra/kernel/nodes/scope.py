@@ -18,7 +18,9 @@ def start(turn: Turn, token: TokenState, node: ScopeSpec) -> None:
 
 
 def gather(turn: Turn, token: TokenState, node: ScopeSpec) -> None:
-    before, after, written = token.locals, token.final_locals, token.written or {}
+    before = token.locals
+    after = token.final_locals
+    written = token.written or {}
     del token.final_locals, token.written
     changed = {name: v for name, v in after.items() if name not in before or before[name] != v}
     if node.private and not node.for_each:  # An item's end with it in any case.

@@ -11,7 +11,7 @@ from orchestra.kernel.vocabulary import EventKind, InstanceStatus, TokenStatus, 
 
 
 def start(turn: Turn, token: TokenState, node: SendSpec) -> None:
-    """Go last, so that the branches beside this one are listening by then."""
+    """Go to the bottom of the agenda, so that the other branches are listening by `gather`."""
     token.wait(TokenStatus.READY, Wait.GATHER)
     turn.agenda.insert(0, token)
 

@@ -21,9 +21,9 @@ from orchestra.kernel.vocabulary import (
     Wait,
 )
 
-ONCE = RetrySpec(attempts=1)
-THRICE = RetrySpec(attempts=3)
-PAUSE = timedelta(seconds=1)
+INLINE_RETRY = RetrySpec(attempts=1)
+BACKGROUND_RETRY = RetrySpec(attempts=3)
+PAUSE = timedelta(seconds=1)  # Before a job is tried again after a transient error.
 
 
 def start(turn: Turn, token: TokenState, node: StepSpec) -> None:
@@ -83,7 +83,8 @@ def succeed(turn: Turn, token: TokenState, success: Success) -> None:
 
 def fail(turn: Turn, token: TokenState, node: NodeSpec, fault: Fault) -> None:
     """Deal with a failed attempt at a step, or at the compensation of any node."""
-    background, undoing = token.waits_for is Wait.WORKER, token.compensates is not None
+    background = token.waits_for is Wait.WORKER
+    undoing = token.compensates is not None
     if fault.transient or fault.kind is IncidentKind.DEPLOYMENT:
         token.attempts -= 1
         incidents.halt(turn, token, fault)
@@ -91,11 +92,11 @@ def fail(turn: Turn, token: TokenState, node: NodeSpec, fault: Fault) -> None:
             token.due_at = turn.now + PAUSE
         return
     if fault.code is not None and not undoing:
-        error = turn, token, fault.code, fault.cause
-        if not (errors.catch(*error) or errors.catch_above(*error)):
+        caught = errors.catch(turn, token, fault.code, fault.cause)
+        if not caught and not errors.catch_above(turn, token, fault.code, fault.cause):
             incidents.halt(turn, token, replace(fault, cause=fault.code))
         return
-    retry = getattr(node, "retry", None) or (THRICE if background else ONCE)
+    retry = getattr(node, "retry", None) or (BACKGROUND_RETRY if background else INLINE_RETRY)
     failure = {"attempt": token.attempts, "message": incidents.summary(token, fault)}
     if fault.retryable and token.attempts < retry.attempts:
         token.wait(TokenStatus.READY, token.waits_for, turn.now + retry.delay(token.attempts))
@@ -113,11 +114,9 @@ def _fails_its_instance(turn: Turn, instance: InstanceState, node: NodeSpec) -> 
     if instance.status is not InstanceStatus.CLOSING:
         return getattr(node, "on_failure", None) == "fail"
     # A parent that goes on would never show that its child's cleanup had failed.
-    if (
-        instance.stopped_by_parent
-        and instance.parent_id
-        and not turn.tree.instance(instance.parent_id).was_stopped
-    ):
-        return False
+    if instance.stopped_by_parent and instance.parent_id:
+        parent = turn.tree.instance(instance.parent_id)
+        if not parent.was_stopped:
+            return False
     # A cleanup with no limit waits for an operator, so that a refund is never dropped.
     return instance.check_at is not None

@@ -21,7 +21,8 @@ from orchestra.values.mistakes import show
 
 def start(turn: Turn, token: TokenState, node: TaskSpec) -> None:
     candidates, assignee = offer(turn, token, node)
-    id, due_at = turn.host.new_id(), None if node.due is None else turn.now + node.due
+    id = turn.host.new_id()
+    due_at = None if node.due is None else turn.now + node.due
     if node.due_at:
         due_at = time_of(turn, token, node.due_at)
     token.wait(TokenStatus.PARKED, Wait.TASK)
@@ -61,8 +62,12 @@ def offer(turn: Turn, token: TokenState, node: TaskSpec) -> tuple[Candidates, Au
 
 
 def give(turn: Turn, token: TokenState, to: Author | None, by: Author = ENGINE) -> None:
-    """Give the task to one user, or back to its candidates. The token is due as a claim lapses."""
-    id, token.due_at = token.task_id, None
+    """Give the task to one user, or with None back to its candidates.
+
+    If `to` is `by` it is a claim, and the token comes due when that claim lapses.
+    """
+    id = token.task_id
+    token.due_at = None
     if to is None:
         turn.delta.tasks.move(id, token, TaskStatus.OPEN, assignee_id=None, draft={})
         turn.record(token, EventKind.TASK_UNCLAIMED, by, task=id)
@@ -115,6 +120,8 @@ def _assignee(turn: Turn, token: TokenState, given: str | Function) -> Author | 
 def _people(
     turn: Turn, token: TokenState, role: str, given: tuple[str, ...] | Function | Computed | None
 ) -> tuple[str, ...]:
+    """Work out a task's users, groups or exclusions, as keys or names."""
+
     def keys(people: Any) -> tuple[str, ...]:
         if isinstance(people, str | bytes) or not isinstance(people, Iterable):
             raise EvaluationError(f"{role} must be a list, not {quoted(people)}")

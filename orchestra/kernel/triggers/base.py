@@ -1,4 +1,4 @@
-"""What all triggers share, and the kernel's entry point."""
+"""What all triggers share."""
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
@@ -15,7 +15,7 @@ from orchestra.kernel.vocabulary import EventKind, InstanceStatus
 
 
 class Blocked(Conflict):
-    """Nobody else has done it: it cannot be done in this state."""
+    """A conflict that is no lost race: the instance is in a state in which this cannot be done."""
 
 
 class Overdue(Blocked):
@@ -24,6 +24,8 @@ class Overdue(Blocked):
 
 @dataclass(frozen=True, kw_only=True)
 class Trigger(ABC):
+    """What sets a turn off. `admit` refuses it if the instance cannot take it; `apply` does it."""
+
     instance_id: UUID
     by: Author = ENGINE
 
@@ -36,7 +38,7 @@ class Trigger(ABC):
             raise Blocked(fault.message) from None
 
     def as_request(self, turn: Turn) -> None:
-        """Apply it after the step that asked, which is past being told of a refusal."""
+        """Apply a verb that a step called. The step has returned, so a refusal is only recorded."""
         try:
             self(turn)
         except OrchestraError as error:

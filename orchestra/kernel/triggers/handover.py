@@ -1,4 +1,4 @@
-"""Taking on tokens that an earlier turn left ready."""
+"""Going on with tokens that an earlier turn left ready."""
 
 from dataclasses import dataclass
 
@@ -13,7 +13,7 @@ from orchestra.kernel.vocabulary import STAGES, Role, TokenStatus, Wait
 
 @dataclass(frozen=True, kw_only=True)
 class Continue(JobTrigger):
-    """A worker has claimed one."""
+    """A worker has claimed such a token."""
 
     def apply(self, turn: Turn, instance: InstanceState) -> None:
         turn.tree.whole_clusters = True
@@ -35,7 +35,7 @@ class FirstTurn(Trigger):
 
 
 def left_ready(turn: Turn, instance: InstanceState) -> list[TokenState]:
-    """Load the tokens that earlier turns left ready, out of any worker's reach."""
+    """Load the tokens that earlier turns left ready, locked so that no worker claims them."""
     ready = [TokenStatus.READY]
     where = TokenFilter(
         statuses=ready, waits_for=STAGES, due_by=turn.now, limit=turn.budget, lock=True
@@ -49,6 +49,7 @@ def left_ready(turn: Turn, instance: InstanceState) -> list[TokenState]:
 
 
 def resume_tokens(turn: Turn, tokens: list[TokenState]) -> None:
+    """Put the tokens on the agenda, each at the stage where it stopped, the oldest on top."""
     for token in sorted(tokens, key=lambda token: token.id, reverse=True):
         turn.take_streak(token)
         turn.push(token, token.waits_for)

@@ -65,6 +65,7 @@ class RetryAfterDeploy(Repair):
 
 
 def _skip(turn: Turn, token: TokenState) -> None:
+    """Move a token that is stopped on an incident past its node, with no result."""
     if token.waits_for is Wait.ARRIVAL and turn.graph(token.instance).merges(token.node):
         token.wait(TokenStatus.JOINING, Wait.JOIN)  # It comes to the join, and counts for nothing.
         turn.settle_later(turn.tree.scope(token))

@@ -25,7 +25,7 @@ class Start(Trigger):
     defer: bool = False
 
     def admit(self, turn: Turn, instance: InstanceState) -> None:
-        """A new instance is past no deadline that its next turn or a sweep will not see to."""
+        """Never refuse. If a deadline has passed already, the next turn or a sweep enforces it."""
 
     def apply(self, turn: Turn, instance: InstanceState) -> None:
         turn.tree.add_instance(instance)
@@ -61,6 +61,7 @@ class ChangeLane(Admit):
 
 
 def _launch(turn: Turn, instance: InstanceState, *, defer: bool) -> None:
+    """Make an instance's first tokens, for this turn, or with `defer` for a worker."""
     clocks.start(instance, turn.now)
     try:
         tokens = (

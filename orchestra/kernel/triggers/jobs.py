@@ -125,13 +125,13 @@ class ExpireLease(JobTrigger):
             return
         # The lost turn was rolled back, so no step has used an attempt. One that kills every
         # worker must still come to an operator.
-        token.lapses = token.lapses + 1
+        token.lapses += 1
         fault.transient = token.lapses < MAX_LAPSES
         incidents.halt(turn, token, fault)
 
 
 def _take_result(turn: Turn, token: TokenState, outcome: Success | Fault) -> bool:
-    """Say whether the step succeeded, and its result was taken."""
+    """Go on from a job's outcome. Returns whether it succeeded and was still wanted."""
     if not token.live or token.role is Role.ABANDONED:
         _take_unwanted_result(turn, token, outcome)
         return False

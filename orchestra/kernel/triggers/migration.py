@@ -48,7 +48,8 @@ class Migrate(Trigger):
         turn.tree.load(instance, TokenFilter(lock=True))
         tokens = turn.tree.load_all(instance)
         visits_to_undo = turn.tree.visits_to_undo(instance) if instance.last_debt else []
-        old, refresh = turn.graph(instance), Refresher(turn, dict(self.holders))
+        old = turn.graph(instance)
+        refresh = Refresher(turn, dict(self.holders))
         plan = _Plan(turn, old, self.to, Renaming(old, self.to, self.mapping), refresh)
         variables.assign(
             turn, instance, self.to.document.options.initial_variables() | instance.variables
@@ -68,6 +69,8 @@ class Migrate(Trigger):
 
 @dataclass
 class _Plan:
+    """Moves one instance's tokens. `was` is a node of the old version, and `now` of the new."""
+
     turn: Turn
     old: Graph
     new: Graph
@@ -84,7 +87,8 @@ class _Plan:
             self._rearm(instance, BEGIN, BEGIN)
 
     def move(self, token: TokenState) -> None:
-        was, now = self.old.nodes[token.node], self._place(token)
+        was = self.old.nodes[token.node]
+        now = self._place(token)
         self._rename(token, now)
         del token.undo_branch
         if token.debt or token.claims_without_effect is not None:
@@ -97,6 +101,7 @@ class _Plan:
             raise refusal(was, f"something that cannot be worked out. {fault.message}") from None
 
     def _reconnect(self, token: TokenState, was: specs.NodeSpec, now: specs.NodeSpec) -> None:
+        """Fit a live token to the flows, boundaries and rivals that its new node has."""
         opened = next(self.turn.tree.children(token, Role.BRANCH), None)
         if was.traits.is_scope and opened and not self._is_unopened(opened):
             self._rearm(token, begin_of(was.id), begin_of(now.id))
@@ -136,7 +141,9 @@ class _Plan:
         return {id: value for id, value in renamed.items() if id in self.new.nodes}
 
     def _place(self, token: TokenState) -> specs.NodeSpec:
-        was, now = self.old.nodes[token.node], self.new.nodes.get(self.name(token.node))
+        """Find the token's node in the new version, or refuse the migration."""
+        was = self.old.nodes[token.node]
+        now = self.new.nodes.get(self.name(token.node))
         if now is None:
             raise refusal(was, f"no such node. Map it. {suggest(was.id, self.new.nodes)}")
         if now.scope != (was.scope and self.name(was.scope)):
@@ -152,6 +159,7 @@ class _Plan:
         return now
 
     def _reroute(self, token: TokenState, was: specs.NodeSpec, now: specs.NodeSpec) -> None:
+        """Name the flow by which a token came as the new version does, and look at its join."""
         came = next((flow for flow in self.old.incoming[was.id] if flow.id == token.flow), None)
         source = came and (self.name(came.source), came.ordinal)
         flows = [
@@ -186,7 +194,7 @@ class _Plan:
             raise refusal(was, f"no rival left in the race {now.id!r}.")
 
     def _rearm(self, token: Scope, was: str, now: str) -> None:
-        """Keep pending due times, arm what is new, and leave what is spent."""
+        """Keep the watchers that both versions have, withdraw the others, and arm the new ones."""
         inside = self.old.nodes[was].traits.is_beginning
         if inside and token.interrupted:
             return
@@ -198,7 +206,7 @@ class _Plan:
                 raise refusal(self.old.nodes[was], lack)
         watchers = self.turn.tree.children(token, Role.WATCHER)
         try:
-            for watcher in [t for t in watchers if (t.watches_scope) == inside]:
+            for watcher in [t for t in watchers if t.watches_scope == inside]:
                 before = self.old.nodes[watcher.node]
                 if kept := boundaries.get((self.name(before.id), before.kind)):
                     self._rename(watcher, kept)

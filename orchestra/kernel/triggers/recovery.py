@@ -1,4 +1,4 @@
-"""Mending damage that the lock should prevent: a restore, hand-written SQL, a bug."""
+"""Repairing damage that the lock should prevent, as from a restore, hand-written SQL or a bug."""
 
 from collections.abc import Collection
 from dataclasses import dataclass
@@ -40,9 +40,8 @@ class Recover(Trigger):
                 _repair(turn, token)
             elif token.waits_for is Wait.JOIN:
                 turn.settle_later(turn.tree.scope(token))
-        if instance.status is InstanceStatus.CLOSING or (
-            not rooted and closing.has_ended(instance)
-        ):
+        only_has_to_close = not rooted and closing.has_ended(instance)
+        if instance.status is InstanceStatus.CLOSING or only_has_to_close:
             turn.settle_later(instance)
         elif not rooted:
             self._stand_in(turn, instance)
@@ -58,12 +57,12 @@ class Recover(Trigger):
 
 
 def _repair(turn: Turn, token: TokenState) -> None:
+    """Get a stranded token going again, or else open an incident on it."""
+    can_gather = token.waits_for is Wait.CHILD or token.branch_ended
     if token.status in (TokenStatus.READY, TokenStatus.RUNNING):
         token.due_at = turn.now
         turn.record(token, EventKind.RECONCILED)
-    elif token.status is TokenStatus.ACTIVE and (
-        token.waits_for is Wait.CHILD or token.branch_ended
-    ):
+    elif token.status is TokenStatus.ACTIVE and can_gather:
         turn.push(token, Wait.GATHER)
     else:
         if token.role is Role.WATCHER and (host := turn.tree.parent(token)):

@@ -1,6 +1,7 @@
-"""What a token copied from its node, taken afresh from the node that it has been migrated to.
+"""Bringing a migrated token up to date with its new node.
 
-Only due times that are pending stay. What cannot be changed half way is refused.
+A token copies options from its node when it arrives, and here they are copied again. Due times that
+are pending stay. A change that cannot be made half way through a visit refuses the migration.
 """
 
 from dataclasses import dataclass
@@ -59,12 +60,10 @@ class Refresher:
             del watcher.condition_held
 
     def instance(self, instance: InstanceState, was: Options, now: Options) -> None:
-        """Start the clocks that are new, and stop those that have gone. A start's own stay."""
-        overall, span, allowance = (
-            instance.overall_deadline,
-            instance.run_timeout,
-            instance.cleanup_allowance,
-        )
+        """Start new clocks and stop those that have gone. Keep any that `start` was given."""
+        overall = instance.overall_deadline
+        span = instance.run_timeout
+        allowance = instance.cleanup_allowance
         # The first release kept the end of the run clock only if that was the earlier deadline.
         run_ends = instance.run_deadline or (
             None if instance.deadline == overall else instance.deadline
@@ -93,17 +92,16 @@ class Refresher:
         token.queue = getattr(now, "queue", "default") if in_worker else "default"
 
     def _job(self, token: TokenState, was: specs.NodeSpec, now: specs.StepSpec) -> None:
-        may_have_run, running = (
-            compensation.may_have_run(token),
-            token.status is TokenStatus.RUNNING,
-        )
+        may_have_run = compensation.may_have_run(token)
+        running = token.status is TokenStatus.RUNNING
         if not self.turn.graph(token.instance).compensable(now.id):
             if may_have_run:
                 raise refusal(was, f"nothing to compensate {now.id!r} with, which may have run.")
             del token.claims_without_effect
         step.note_job_options(self.turn, token, now, claims_without_effect=token.fence - running)
         if not (now.background or running or may_have_run):
-            token.waits_for, token.queue = Wait.START, "default"
+            token.waits_for = Wait.START
+            token.queue = "default"
 
     def _wait(self, token: TokenState, was: specs.NodeSpec, now: specs.NodeSpec) -> None:
         if isinstance(now, specs.TaskSpec) and token.waits_for is Wait.TASK:
@@ -114,7 +112,8 @@ class Refresher:
             message.start(self.turn, token, now)
 
     def _task(self, token: TokenState, was: specs.NodeSpec, now: specs.TaskSpec) -> None:
-        id, changes = token.task_id, {"node": now.id, "outcomes": list(now.outcomes)}
+        id = token.task_id
+        changes = {"node": now.id, "outcomes": list(now.outcomes)}
         was_due = isinstance(was, specs.TaskSpec) and (was.due is not None or was.due_at)
         due: dict[str, datetime | None] = {}
         if now.due is None and not now.due_at:
@@ -155,9 +154,8 @@ class Refresher:
             watcher.repeats = count
         if now.anchor != "park":
             watcher.anchor = now.anchor
-        if (
-            now.anchor == "node" and watcher.due_at
-        ):  # A loop comes back to the time that is pending.
+        if now.anchor == "node" and watcher.due_at:
+            # If a loop comes back to the node, the time that is pending now still holds.
             scope = self.turn.tree.scope(watcher)
             since = watcher.due_at - (now.after or timedelta())
             scope.timeout_anchors = {now.id: since, **scope.timeout_anchors}
@@ -165,7 +163,8 @@ class Refresher:
             teardown.withdraw(self.turn, [watcher])
 
     def _for_each(self, token: TokenState, was: specs.NodeSpec, now: specs.NodeSpec) -> None:
-        before, after = _for_each_of(was), _for_each_of(now)
+        before = _for_each_of(was)
+        after = _for_each_of(now)
         if _differ(before, after, "over", "item", "counted"):
             raise refusal(was, f"another list for {now.id!r}, whose items have begun.")
         some_finished = token.items_unfinished < token.item_count

@@ -15,9 +15,8 @@ class Suspend(Trigger):
     def apply(self, turn: Turn, instance: InstanceState) -> None:
         if instance.status is not InstanceStatus.RUNNING:
             raise Conflict(f"{name_of(instance)} is {instance.status}, not running.")
-        turn.tree.load_all(
-            instance
-        )  # Each is marked, as a worker's claim cannot look at the instance.
+        # `decide` marks each loaded token as paused, since a worker's claim sees only tokens.
+        turn.tree.load_all(instance)
         instance.status = InstanceStatus.SUSPENDED
         turn.record(instance, EventKind.SUSPENDED, self.by)
 
@@ -29,10 +28,9 @@ class Resume(Trigger):
             raise Conflict(f"{name_of(instance)} is {instance.status}, not suspended.")
         instance.status = InstanceStatus.RUNNING
         turn.record(instance, EventKind.RESUMED, self.by)
-        for scope in [
-            token for token in turn.tree.load_all(instance) if token.waits_for is Wait.SCOPE
-        ]:
-            turn.settle_later(scope)
+        for token in turn.tree.load_all(instance):
+            if token.waits_for is Wait.SCOPE:
+                turn.settle_later(token)
         turn.settle_later(instance)
         turn.changed[instance.id] = instance
         resume_tokens(turn, left_ready(turn, instance))

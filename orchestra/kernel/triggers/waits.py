@@ -31,7 +31,8 @@ class Signal(TokenTrigger):
             raise InvalidInput(f"{where} is a task. Use engine.complete.")
         if token.waits_for is not Wait.SIGNAL:
             raise Conflict(f"{where} is not waiting for a signal.")
-        outcome, declared = self.outcome, token.outcomes
+        outcome = self.outcome
+        declared = token.outcomes
         if declared:
             outcome = wait.check_outcome(where, outcome, declared)
         variables.check(turn, instance, self.variables)
@@ -97,10 +98,9 @@ class FireTimers(Trigger):
             raise Conflict("No timer is due any more.")
         turn.tree.load_clusters(instance, {token.cluster for token in timers})
         for token in timers:
-            if (
-                token.status is not TokenStatus.PARKED
-                or instance.status is InstanceStatus.SUSPENDED
-            ):
+            if instance.status is InstanceStatus.SUSPENDED:
+                break  # A step that an earlier timer led to has suspended it.
+            if token.status is not TokenStatus.PARKED:
                 continue
             if token.waits_for is Wait.TASK:
                 task.give(turn, token, None, Author(reason="The claim lapsed."))
@@ -110,6 +110,10 @@ class FireTimers(Trigger):
 
 
 def fire(turn: Turn, token: TokenState, by: Author = ENGINE) -> None:
+    """Fire a timer or a timeout."""
     turn.take_streak(token)
     turn.record(token, EventKind.TIMER_FIRED, by, due_at=token.due_at)
-    (timeout.fire if token.role is Role.WATCHER else timer.fire)(turn, token)
+    if token.role is Role.WATCHER:
+        timeout.fire(turn, token)
+    else:
+        timer.fire(turn, token)

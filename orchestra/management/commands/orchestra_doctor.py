@@ -15,7 +15,8 @@ class Command(OrchestraCommand):
         parser.add_argument("--strict", action="store_true", help="Exit 1 on a warning too.")
 
     def handle(self, *, strict: bool, **options: Any) -> None:
-        errors, warnings = list(doctor.errors(alias())), list(doctor.warnings(alias()))
+        errors = list(doctor.errors(alias()))
+        warnings = list(doctor.warnings(alias()))
         healthy = not errors and not (strict and warnings)
         lines = [f"error: {text}" for text in errors] + [f"warning: {text}" for text in warnings]
         count = Incident.objects.using(alias()).open().count()

@@ -30,17 +30,14 @@ class Command(VerbCommand):
     def handle(
         self, *, workflow: str, ids: list[str], to: int | None, dry_run: bool, **options: Any
     ) -> None:
-        instances, mapping = instances_of(workflow).live(), json_object(options["mapping"])
-        if (
-            to
-            and not WorkflowVersion.objects.using(alias()).filter(name=workflow, number=to).exists()
-        ):
-            raise CommandError(f"{workflow!r} has no version {to}.")
-        instances = (
-            instances.exclude(version__number=to)
-            if to
-            else instances.exclude(version=find(workflow).graph.version)
-        )
+        instances = instances_of(workflow).live()
+        mapping = json_object(options["mapping"])
+        if to:
+            if not WorkflowVersion.objects.using(alias()).filter(name=workflow, number=to).exists():
+                raise CommandError(f"{workflow!r} has no version {to}.")
+            instances = instances.exclude(version__number=to)
+        else:
+            instances = instances.exclude(version=find(workflow).graph.version)
         if options["source"]:
             instances = instances.filter(version__number=options["source"])
         if ids:

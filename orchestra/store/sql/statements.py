@@ -81,7 +81,8 @@ def _as_one_update(updates: list[Update]) -> Update:
 def as_one_statement(using: str, writes: Iterable[Write]) -> Statement:
     """Join writes for PostgreSQL. Only an error undoes a statement, so a miss fails a cast."""
     parts: list[str] = []
-    values, tests = [], ["TRUE"]
+    values = []
+    tests = ["TRUE"]
     for write in writes:
         counts = []
         for sql, given in write.statements(using):

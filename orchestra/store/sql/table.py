@@ -30,7 +30,8 @@ class ByRow(dict[Any, Any]):
 class Table:
     def __init__(self, model: type[Model], using: str) -> None:
         connection = connections[using]
-        self.using, self.name = using, connection.ops.quote_name(model._meta.db_table)
+        self.using = using
+        self.name = connection.ops.quote_name(model._meta.db_table)
         self.fields: dict[str, Any] = {f.attname: f for f in model._meta.concrete_fields}
         self._names = {**self.fields, "pk": model._meta.pk}
         self._columns = {
@@ -68,16 +69,21 @@ class Table:
     def read(self, names: Sequence[str], found: Iterable[Sequence[Any]]) -> list[Columns]:
         connection = connections[self.using]
         rows = [dict(zip(names, row, strict=True)) for row in found]
-        for name in names if rows else ():
+        if not rows:
+            return []
+        for name in names:
             for convert, column in self._converters[name]:
                 for row in rows:
                     row[name] = convert(row[name], column, connection)
         return rows
 
     def update(self, changes: Columns, where: Columns) -> Statement:
-        connection, settings, values = connections[self.using], [], []
+        connection = connections[self.using]
+        settings = []
+        values = []
         for name, value in changes.items():
-            column, prepare = self._columns[name], self.fields[name].get_db_prep_save
+            column = self._columns[name]
+            prepare = self.fields[name].get_db_prep_save
             if isinstance(value, ByRow):
                 cases = " WHEN %s THEN %s" * len(value)
                 settings.append(f"{column} = CASE {self._columns['pk']}{cases} ELSE {column} END")
@@ -119,7 +125,9 @@ class Table:
             yield f"{start} VALUES {', '.join([one] * len(some))}", values
 
     def where(self, lookups: Mapping[str, Any]) -> Statement:
-        connection, tests, values = connections[self.using], [], []
+        connection = connections[self.using]
+        tests = []
+        values = []
         by_key = any(lookup.partition("__")[0] in _KEYS for lookup in lookups)
         for lookup, value in lookups.items():
             name, _, kind = lookup.partition("__")
@@ -130,9 +138,11 @@ class Table:
                 words = (self._statuses[word] for word in (value if kind else [value]))
                 test = f"IN ({', '.join(words)})"
             elif kind == "in":
-                test, given = f"IN ({', '.join(['%s'] * len(value)) or 'NULL'})", value
+                test = f"IN ({', '.join(['%s'] * len(value)) or 'NULL'})"
+                given = value
             else:
-                test, given = _COMPARISONS[kind], [value]
+                test = _COMPARISONS[kind]
+                given = [value]
             test = f"{self._columns[name]} {test}"
             # This keeps the planner from the index of statuses. With statistics from before a
             # backlog it takes that for as good as the key, and reads the backlog for every row.
