@@ -5,6 +5,7 @@ from orchestra import Workflow
 from orchestra.definition.registry import registry
 from orchestra.definition.resources import kinds
 from tests import factories, sql_watch
+from tests.boxes import box_fixture  # noqa: F401
 from tests.helpers import assert_invariants_hold
 
 connection_created.connect(sql_watch.install)

@@ -116,3 +116,8 @@ def missing(what):
 def only_on(*vendors):
     reason = f"About {' and '.join(vendors)} alone; point DATABASE_URL at such a server to run it."
     return pytest.mark.skipif(connection.vendor not in vendors, reason=reason)
+
+
+def ending(instance):
+    instance = fresh(instance)
+    return instance.status, instance.cleanup_outcome

@@ -9,7 +9,7 @@ from orchestra import Lane, Workflow, engine
 from orchestra.api.urls import urlpatterns
 from orchestra.models import Instance, Message, Resource
 from orchestra.models.lane import Lane as LaneRow
-from tests.engine.test_resources import box_fixture, taking  # noqa: F401
+from tests.boxes import taking
 from tests.factories import UserFactory
 from tests.helpers import failing, incident, writes_nothing
 

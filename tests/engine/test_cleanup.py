@@ -1,7 +1,7 @@
 import pytest
 from django.core.management import call_command
 
-from orchestra import ForEach, Workflow, engine
+from orchestra import ForEach, Lane, Workflow, engine
 from orchestra.exceptions import AlreadyRunning, Conflict
 from orchestra.models import Instance
 from orchestra.workers import jobs
@@ -10,6 +10,7 @@ from tests.helpers import (
     DAY,
     HOUR,
     complete,
+    ending,
     events,
     failing,
     fresh,
@@ -219,3 +220,79 @@ def test_a_redrive_is_refused(flow, workflows, why):
     workflows.advance(DAY * 2)
     with writes_nothing(), pytest.raises(Conflict, match=why):
         engine.redrive(instance)
+
+
+def test_no_compensation_runs_until_the_children_have_finished(flow, workflows):
+    child = Workflow("child")
+    child.begin.then(child.wait("w"))
+    child.cleanup.then(child.wait("slow"))
+    pay = noting(flow, "pay", compensate=lambda ctx: Note.objects.create(text="refund").pk)
+    flow.begin.then(pay).then(flow.call("c", child))
+    flow.cleanup.then(noting(flow, "tidy"))
+    engine.cancel(parent := engine.start(flow))
+    workflows.advance(DAY)
+    assert (status(parent), notes()) == ("closing", ["pay"])
+    signal(parent.children.get(), "slow")
+    workflows.drain()
+    assert (status(parent), notes()) == ("cancelled", ["pay", "refund", "tidy"])
+
+
+def test_each_compensation_keeps_a_key_of_its_own_through_its_retries(flow, workflows):
+    done, undone = [], []
+
+    def undo(ctx):
+        undone.append(ctx.idempotency_key)
+        return 1 / (ctx.attempt - 1)
+
+    @flow.step(for_each=ForEach("[1, 2]"), compensate=undo)
+    def pay(ctx):
+        done.append(ctx.idempotency_key)
+
+    flow.begin.then(pay).then(flow.wait("w"))
+    engine.cancel(instance := engine.start(flow))
+    workflows.advance(HOUR)
+    assert (undone[::2], len(undone), len({*done, *undone})) == (undone[1::2], 4, 4)
+    assert ending(instance) == ("cancelled", "completed")
+
+
+def test_a_failing_step_ends_a_cleanup_that_the_cancel_limited(flow):
+    flow.begin.then(flow.wait("w"))
+    flow.cleanup.then(failing(flow, "tidy"))
+    engine.cancel(instance := engine.start(flow), within=HOUR)
+    assert (ending(instance), instance.incidents.open().count()) == (("cancelled", "failed"), 0)
+
+
+def test_a_cancel_cannot_pass_itself_off_as_a_timeout(flow):
+    flow.begin.then(flow.wait("w"))
+    flow.cleanup.then(flow.step(lambda ctx: ctx.cause, id="why", into="seen"))
+    instance = engine.start(flow, variables={"cause": "timeout"})
+    engine.cancel(instance, reason="timeout")
+    assert (status(instance), fresh(instance).variables["seen"]) == ("cancelled", "cancel")
+
+
+@pytest.mark.parametrize(
+    ("stop", "expected"),
+    [(engine.cancel, "cancelled"), (engine.terminate, "terminated"), (None, "timed_out")],
+)
+def test_a_queued_instance_ends_with_no_cleanup(workflows, stop, expected):
+    flow = Workflow("w", lane=Lane(1))
+    flow.begin.then(flow.wait("w"))
+    flow.cleanup.then(noting(flow, "tidy"))
+    engine.start(flow)
+    queued = engine.start(flow, timeout="PT70S", cleanup_allowance="PT10S")
+    workflows.drain()
+    stop(queued) if stop else workflows.advance(seconds=70)
+    assert (ending(queued), notes(), events(queued, "cleanup_started")) == ((expected, ""), [], [])
+
+
+def test_the_cleanups_outcome_is_shown_beside_the_status(flow, admin_client, capsys):
+    flow.begin.then(flow.wait("w"))
+    flow.cleanup.then(failing(flow, "tidy"))
+    engine.cancel(instance := engine.start(flow), within=HOUR)
+    call_command("orchestra_show", str(instance.pk))
+    url = "/admin/orchestra/instance/"
+    pages = [admin_client.get(u, follow=True).text for u in (url, f"{url}{instance.pk}/change/")]
+    for text in (capsys.readouterr().out, *pages):
+        assert "Cancelled, cleanup failed" in text
+    read = admin_client.get(f"/api/instances/{instance.pk}/").json()
+    assert (read["status"], read["cleanup_outcome"]) == ("cancelled", "failed")

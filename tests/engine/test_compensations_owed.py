@@ -5,7 +5,18 @@ import pytest
 from orchestra import ForEach, Retry, Workflow, engine
 from orchestra.workers import jobs
 from orchestra.workers.heartbeat import Heartbeat
-from tests.helpers import DAY, HOUR, fresh, incident, notes, noting, signal, status, token_at
+from tests.helpers import (
+    DAY,
+    HOUR,
+    ending,
+    fresh,
+    incident,
+    notes,
+    noting,
+    signal,
+    status,
+    token_at,
+)
 from tests.testapp.models import Note
 
 pytestmark = pytest.mark.usefixtures("workflows")
@@ -27,10 +38,6 @@ class Bank:
 @pytest.fixture
 def bank():
     return Bank()
-
-
-def ending(instance):
-    return status(instance), fresh(instance).cleanup_outcome
 
 
 def undone():

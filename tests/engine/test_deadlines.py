@@ -12,6 +12,7 @@ from orchestra.exceptions import Conflict, InvalidInput
 from orchestra.workers import jobs
 from orchestra.workers.heartbeat import Heartbeat
 from tests.helpers import (
+    ending,
     events,
     failing,
     fresh,
@@ -47,11 +48,6 @@ def start(cleanup=lambda flow: flow.wait("tidy"), **clocks):
     flow.begin.then(flow.wait("work")).then(flow.end("again", continue_as_new=True))
     flow.cleanup.then(flow.step(lambda ctx: ctx.cause, id="why", into="cause")).then(cleanup(flow))
     return engine.start(flow)
-
-
-def ending(instance):
-    instance = fresh(instance)
-    return instance.status, instance.cleanup_outcome
 
 
 def test_cleanup_starts_at_60_and_is_done_at_65(at):

@@ -8,7 +8,7 @@ from orchestra.exceptions import Conflict
 from orchestra.store import leases
 from orchestra.workers import jobs
 from orchestra.workers.heartbeat import Heartbeat
-from tests.engine.test_resources import box_fixture, taking  # noqa: F401
+from tests.boxes import taking
 from tests.helpers import HOUR, failing, fresh, notes, noting, signal, status
 from tests.testapp.models import Note
 

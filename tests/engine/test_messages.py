@@ -174,3 +174,13 @@ def test_a_delivery_made_by_a_step_that_then_fails_keeps_its_own_verbs(flow, wor
     instance = engine.start(flow)
     workflows.drain()
     assert fresh(instance).variables == {"v": 1}
+
+
+def test_a_message_is_kept_for_seven_days_and_then_listed_as_expired(workflows, admin_client):
+    message = engine.send("paid", key=1)
+    workflows.advance(days=7, seconds=-1)
+    assert fresh(message).status == "kept"
+    engine.send("paid", key=2)
+    workflows.advance(seconds=2)
+    page = admin_client.get("/admin/orchestra/message/?status__exact=expired")
+    assert list(page.context["cl"].result_list) == [message]

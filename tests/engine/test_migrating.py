@@ -129,3 +129,18 @@ def test_catchers_incidents_and_starting_variables_follow(workflows):
     engine.send("new")
     workflows.drain()
     assert fresh(instance).end_node == "heard"
+
+
+def test_an_arrival_at_a_join_follows_its_renamed_source_in_a_migration():
+    def define(name):
+        flow = Workflow("w", replace=True)
+        join = flow.begin.then(flow.wait(name), flow.wait("other")).then(flow.parallel("join"))
+        join.then(noting(flow, "after"))
+        return flow
+
+    instance = engine.start(define("old"))
+    signal(instance, "old")
+    define("new")
+    engine.migrate(instance, mapping={"old": "new"})
+    signal(instance, "other")
+    assert (status(instance), notes()) == ("completed", ["after"])

@@ -3,57 +3,30 @@ from datetime import timedelta
 
 import pytest
 import time_machine
+from django.db import connection
 from django.utils import timezone
 
-from orchestra import Lane, Workflow, engine, resource
+from orchestra import Lane, Workflow, engine
 from orchestra.definition.registry import registry
+from orchestra.exceptions import Conflict
 from orchestra.models import Instance, Resource
 from orchestra.sweeps import SWEEPS, runner
 from orchestra.workers import jobs
 from orchestra.workers.heartbeat import Heartbeat
 from orchestra.workers.worker import Worker
-from tests.helpers import DAY, fresh, incident, signal, status
+from tests.boxes import release, taking
+from tests.helpers import (
+    DAY,
+    failing,
+    fresh,
+    incident,
+    signal,
+    status,
+    writes_nothing,
+)
 from tests.races.tools import Gate, Racer
 
 pytestmark = pytest.mark.django_db(transaction=True)
-
-
-@pytest.fixture(name="box")
-def box_fixture():
-    @resource("box")
-    class Box:
-        live, stuck, released = set(), set(), []
-        on_acquire = on_release = staticmethod(lambda: None)
-
-        def acquire(self, key, name="box"):
-            assert Resource.objects.filter(key=key).exists()
-            self.on_acquire()
-            self.live.add(key)
-            if name == "broken":
-                raise OSError("halfway")
-            return name
-
-        def release(self, key, handle):
-            self.on_release()
-            if handle in self.stuck:
-                raise OSError("stuck")
-            self.released.append(handle)
-            self.live.discard(key)
-
-    return Box
-
-
-def taking(flow, box, *names, **options):
-    return flow.step(
-        lambda ctx: [ctx.acquire(box, name=name) for name in names],
-        id="take",
-        background=True,
-        **options,
-    )
-
-
-def release():
-    return runner.run(SWEEPS["resources"])
 
 
 @pytest.mark.parametrize(
@@ -208,3 +181,20 @@ def test_releases_that_hang_are_waited_for_together(flow, box, settings):
     box.on_release = staticmethod(lambda: all_hanging.wait(20))
     runner.run(SWEEPS["resources"])
     assert sorted(box.released) == [*"abcdefgh"]
+
+
+def test_a_resource_is_acquired_and_released_outside_any_transaction(flow, box, workflows):
+    seen = []
+    box.on_acquire = box.on_release = staticmethod(lambda: seen.append(connection.in_atomic_block))
+    flow.begin.then(taking(flow, box, "a"))
+    engine.start(flow)
+    workflows.drain()
+    assert (seen, Resource.objects.get().status) == ([False, False], "released")
+
+
+def test_an_instance_that_held_a_resource_is_not_redriven(flow, box):
+    flow.begin.then(taking(flow, box, "a")).then(failing(flow, "s", on_failure="fail"))
+    instance = engine.start(flow)
+    jobs.perform(jobs.claim(), Heartbeat())
+    with writes_nothing(), pytest.raises(Conflict, match="resources"):
+        engine.redrive(instance)

@@ -5,7 +5,18 @@ from orchestra.exceptions import StepError
 from orchestra.models import Instance
 from project.expenses.models import Expense
 from tests.factories import ExpenseFactory
-from tests.helpers import DAY, failing, fresh, incident, notes, noting, signal, status, waiting
+from tests.helpers import (
+    DAY,
+    HOUR,
+    failing,
+    fresh,
+    incident,
+    notes,
+    noting,
+    signal,
+    status,
+    waiting,
+)
 from tests.testapp.models import Note
 
 pytestmark = pytest.mark.django_db
@@ -151,3 +162,18 @@ def test_calls_nest_at_most_50_deep(flow):
     engine.start(flow)
     deepest = Instance.objects.get(incidents__status="open")
     assert (Instance.objects.count(), "limit of 50" in incident(deepest).message) == (51, True)
+
+
+@pytest.mark.parametrize("caught", [False, True])
+def test_a_child_that_runs_out_of_its_own_time_raises_at_the_call(flow, workflows, caught):
+    child = Workflow("child", timeout=HOUR)
+    child.begin.then(child.wait("w"))
+    call = flow.begin.then(flow.call("c", child))
+    call.on_error("child_timed_out" if caught else "child_failed").then(flow.wait("caught"))
+    parent = engine.start(flow)
+    workflows.advance(HOUR)
+    assert (parent.children.get().status, waiting(parent)) == (
+        "timed_out",
+        ["caught" if caught else "c"],
+    )
+    assert caught or incident(parent).message.startswith("child_timed_out")

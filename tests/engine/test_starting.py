@@ -155,3 +155,10 @@ def test_each_step_sees_the_subject_as_it_is_stored(flow):
         flow.step(lambda ctx: str(ctx.subject), id="s", into="s")
     )
     assert engine.start(flow, subject=ExpenseFactory()).variables == {"s": "New (100.00)"}
+
+
+def test_a_unique_key_is_not_shared_between_workflows(flow):
+    other = Workflow("other")
+    for each in (flow, other):
+        each.begin.then(each.wait("w"))
+    assert [engine.start(each, unique_key="k").status for each in (flow, other)] == ["running"] * 2

@@ -10,6 +10,7 @@ from orchestra import engine
 from tests.helpers import (
     DAY,
     HOUR,
+    complete,
     fresh,
     incident,
     notes,
@@ -135,3 +136,22 @@ def test_the_date_of_now_is_that_of_the_zone_in_which_timers_run(flow, workflows
     instance = engine.start(flow, variables={"day": timezone.localdate() + 2 * DAY})
     workflows.advance(days=2)
     assert fresh(instance).end_node == "on the day"
+
+
+def test_a_side_branch_outlives_the_task_that_set_it_off(flow, workflows):
+    task = flow.begin.then(flow.task("t"))
+    task.after(HOUR, interrupt=False).then(flow.wait("chase"))
+    instance = engine.start(flow)
+    workflows.advance(HOUR)
+    complete(instance, "t")
+    assert (status(instance), waiting(instance)) == ("running", ["chase"])
+    signal(instance, "chase")
+    assert status(instance) == "completed"
+
+
+def test_a_day_is_24_hours_when_the_clocks_change(flow, settings):
+    settings.TIME_ZONE = "Europe/Berlin"
+    flow.begin.then(flow.timer("t", after="P1D"))
+    with time_machine.travel(noon := datetime(2030, 3, 30, 11, tzinfo=UTC), tick=False):
+        instance = engine.start(flow)
+    assert token_at(instance, "t").due_at == noon + DAY

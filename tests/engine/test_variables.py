@@ -8,7 +8,18 @@ import pytest
 from orchestra import engine
 from orchestra.exceptions import InvalidInput
 from orchestra.models import Instance
-from tests.helpers import complete, events, fresh, incident, signal, token_at, writes_nothing
+from orchestra.workers import jobs
+from orchestra.workers.heartbeat import Heartbeat
+from tests.helpers import (
+    complete,
+    events,
+    fresh,
+    incident,
+    noting,
+    signal,
+    token_at,
+    writes_nothing,
+)
 
 pytestmark = pytest.mark.django_db
 
@@ -100,3 +111,13 @@ def test_a_step_cannot_change_variables_in_place(flow):
     instance = engine.start(flow, variables={"list": [1]})
     assert fresh(instance).variables == {"list": [1], "other": 1}
     assert "TypeError" in incident(instance).message
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_of_two_steps_that_set_one_variable_the_later_to_commit_wins(flow, order):
+    flow.begin.then(*(noting(flow, id, {"last": id, id: 1}, background=True) for id in "ab"))
+    instance = engine.start(flow)
+    claimed = [jobs.claim(), jobs.claim()][::order]
+    for job in claimed:
+        jobs.perform(job, Heartbeat())
+    assert fresh(instance).variables == {"a": 1, "b": 1, "last": claimed[-1].token.node}

@@ -5,7 +5,16 @@ from django.core.exceptions import PermissionDenied
 from orchestra import engine
 from orchestra.exceptions import Conflict, InvalidInput
 from tests.factories import UserFactory
-from tests.helpers import failing, incident, signal, token_at, waiting, writes_nothing
+from tests.helpers import (
+    failing,
+    incident,
+    notes,
+    noting,
+    signal,
+    token_at,
+    waiting,
+    writes_nothing,
+)
 
 pytestmark = pytest.mark.django_db
 
@@ -102,3 +111,11 @@ def test_an_earlier_answer_never_passes_for_a_later_tasks(flow, workflows, how):
 def test_badly_named_people_are_an_incident(flow, user, people, words):
     flow.begin.then(flow.task("t", **people))
     assert words in incident(engine.start(flow)).message
+
+
+def test_a_signal_moves_one_token_of_two_at_the_same_node(flow):
+    wait = flow.wait("w")
+    flow.begin.then(flow.choice("a"), flow.choice("b")).then(wait).then(noting(flow, "after"))
+    instance = engine.start(flow)
+    signal(instance, "w")
+    assert (waiting(instance), notes()) == (["w"], ["after"])

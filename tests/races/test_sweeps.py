@@ -10,7 +10,7 @@ from orchestra.models import Event, Incident, Instance, Resource, Task, Token
 from orchestra.sweeps import SWEEPS, runner
 from orchestra.workers import jobs
 from orchestra.workers.heartbeat import Heartbeat
-from tests.engine.test_resources import box_fixture, taking  # noqa: F401
+from tests.boxes import taking
 from tests.helpers import DAY, events, fresh, notes, noting, only_on, status
 from tests.races.tools import Gate, Racer, race, wait_until
 

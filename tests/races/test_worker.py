@@ -8,7 +8,7 @@ import pytest
 from orchestra import Retry, Workflow, engine
 from orchestra.models import Resource
 from orchestra.workers.worker import Worker
-from tests.engine.test_resources import box_fixture, taking  # noqa: F401
+from tests.boxes import taking
 from tests.helpers import failing, incident, noting, status
 from tests.races.tools import Gate, Racer, wait_until
 

@@ -13,7 +13,7 @@ from orchestra.models import Event, Instance, Message, Token
 from orchestra.store.database import CHUNK
 from orchestra.store.locks import LockWait
 from orchestra.sweeps import SWEEPS, runner
-from tests.engine.test_resources import box_fixture, taking  # noqa: F401
+from tests.boxes import taking
 from tests.helpers import DAY, failing, signal, tables, writes_nothing
 from tests.testapp.models import Reference
 

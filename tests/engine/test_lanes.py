@@ -1,16 +1,11 @@
 """Who holds a lane's slot, and what a successor takes over."""
 
 import pytest
-from django.db import connection
 from django.utils import timezone
 
 from orchestra import Lane, Workflow, engine
-from orchestra.exceptions import Conflict
-from orchestra.models import Resource
-from orchestra.workers import jobs
-from orchestra.workers.heartbeat import Heartbeat
-from tests.engine.test_resources import box_fixture, release, taking  # noqa: F401
-from tests.helpers import DAY, HOUR, failing, fresh, signal, status, waiting, writes_nothing
+from tests.boxes import release, taking
+from tests.helpers import DAY, HOUR, fresh, signal, status, waiting
 
 pytestmark = pytest.mark.django_db(transaction=True)
 
@@ -50,15 +45,6 @@ def test_a_slot_is_free_after_one_attempt_at_each_release(flow, box, workflows, 
     assert (status(second), first.resources.unreleased().count()) == ("running", len(stuck))
 
 
-def test_a_resource_is_acquired_and_released_outside_any_transaction(flow, box, workflows):
-    seen = []
-    box.on_acquire = box.on_release = staticmethod(lambda: seen.append(connection.in_atomic_block))
-    flow.begin.then(taking(flow, box, "a"))
-    engine.start(flow)
-    workflows.drain()
-    assert (seen, Resource.objects.get().status) == ([False, False], "released")
-
-
 def test_continuing_as_new_keeps_the_slot_and_moves_to_the_newest_version(flow):
     flow.begin.then(flow.wait("w")).then(flow.end("again", continue_as_new=True))
     first, second = engine.start(flow), engine.start(flow)
@@ -85,11 +71,3 @@ def test_a_redrive_queues_and_starts_a_new_run_clock_with_the_same_allowance(flo
     signal(ahead, "w")
     successor, end = fresh(successor), timezone.now() + DAY
     assert (waiting(successor), successor.check_at, successor.deadline) == (["w"], end - HOUR, end)
-
-
-def test_an_instance_that_held_a_resource_is_not_redriven(flow, box):
-    flow.begin.then(taking(flow, box, "a")).then(failing(flow, "s", on_failure="fail"))
-    instance = engine.start(flow)
-    jobs.perform(jobs.claim(), Heartbeat())
-    with writes_nothing(), pytest.raises(Conflict, match="resources"):
-        engine.redrive(instance)
