@@ -39,11 +39,9 @@ def test_4_5_6_7(flow, kind, both):
     split, join = getattr(flow, kind)("split"), getattr(flow, kind)("join")
     flow.begin.then(split).when("n > 1").then(flow.wait("a")).then(join).then(flow.wait("z"))
     split.when("n > 0").then(flow.wait("b")).then(join)
-    assert (play(flow, n=2), play(flow, *both.split(), n=2), play(flow, "b", n=1)) == (
-        both,
-        "z",
-        "z",
-    )
+    assert play(flow, n=2) == both
+    assert play(flow, *both.split(), n=2) == "z"
+    assert play(flow, "b", n=1) == "z"
 
 
 def test_8(flow):
@@ -78,7 +76,8 @@ def test_12(flow):
     flow.begin.then(
         flow.step(lambda ctx: engine.start(other).pk, id="s", for_each=ForEach("[1, 2]"))
     )
-    assert (play(flow), Instance.objects.live().count()) == ("completed", 2)
+    assert play(flow) == "completed"
+    assert Instance.objects.live().count() == 2
 
 
 @pytest.mark.parametrize("over", ["[1, 2]", "items"])
@@ -101,7 +100,9 @@ def test_16(flow):
     a, b = waits(flow, "ab")
     flow.begin.then(flow.race("race")).then(a, b)
     b.then(flow.wait("z"))
-    assert (play(flow), play(flow, "a"), play(flow, "b")) == ("a b", "completed", "z")
+    assert play(flow) == "a b"
+    assert play(flow, "a") == "completed"
+    assert play(flow, "b") == "z"
 
 
 def test_18_23(flow, workflows):
@@ -133,14 +134,16 @@ def test_20_43(flow):
     flow.begin.then(flow.wait("a")).then(flow.end("end", terminate=True))
     flow.begin.then(flow.wait("b"))
     engine.cancel(cancelled := engine.start(flow))
-    assert (play(flow, "a"), cancelled.status) == ("completed", "cancelled")
+    assert play(flow, "a") == "completed"
+    assert cancelled.status == "cancelled"
 
 
 def test_22(flow):
     choice = flow.begin.then(flow.choice("deeper"))
     choice.when("n > 0").then(flow.call("again", flow, inputs={"n": "n - 1"}))
     choice.otherwise().then(flow.end("end"))
-    assert (play(flow, n=3), Instance.objects.count()) == ("completed", 4)
+    assert play(flow, n=3) == "completed"
+    assert Instance.objects.count() == 4
 
 
 def test_33_42(flow):
@@ -148,7 +151,8 @@ def test_33_42(flow):
     flow.begin.then(a, a, b, b)
     join = a.then(flow.parallel("join"))
     b.then(join).then(flow.wait("z"))
-    assert (play(flow, *"aab"), play(flow, *"aabb")) == ("b join z", "z z")
+    assert play(flow, *"aab") == "b join z"
+    assert play(flow, *"aabb") == "z z"
 
 
 @pytest.mark.parametrize(("rest", "left"), [("ignore", "a z"), ("cancel", "z")])

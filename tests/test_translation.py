@@ -71,7 +71,8 @@ def test_all_the_words_on_every_page_go_through_the_catalogue(admin_client, admi
     urls += [f"/inbox/tasks/{Task.objects.get().pk}/", engine.link(token_at(instance, "x9"))]
 
     pages = {url: admin_client.get(url) for url in urls}
-    assert ({page.status_code for page in pages.values()}, len(pages) > 30) == ({200}, True)
+    assert {page.status_code for page in pages.values()} == {200}
+    assert len(pages) > 30
     names = {*registry, *SWEEPS, "begin", "default", "admin", "ValueError"} | THE_SITES_OWN
     found = {url: untranslated(page.text) - names for url, page in pages.items()}
     assert {url: words for url, words in found.items() if words} == {}

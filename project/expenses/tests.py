@@ -83,7 +83,8 @@ def test_a_bank_that_stays_down_is_an_incident(workflows):
     bank = workflows.stub(pay, raises=ConnectionError)
     instance = file(100)
     workflows.advance(hours=1)
-    assert (bank.call_count, instance.incidents.open().get().node) == (3, "pay")
+    assert bank.call_count == 3
+    assert instance.incidents.open().get().node == "pay"
 
 
 def test_a_vote_is_not_handed_to_the_owner_or_to_another_voter(workflows):

@@ -37,7 +37,8 @@ class FulfilmentTests(WorkflowTestMixin, TestCase):
         instance = self.place(kettle=1)
         self.workflows.advance(days=3)
         instance.refresh_from_db()
-        assert (instance.status, instance.end_node) == ("failed", "given_up")
+        assert instance.status == "failed"
+        assert instance.end_node == "given_up"
         assert self.stock() == {"kettle": 10}
 
     def test_a_cancelled_order_is_refunded_and_its_stock_returned(self):
@@ -45,12 +46,11 @@ class FulfilmentTests(WorkflowTestMixin, TestCase):
         self.pay()
         engine.cancel(instance)
         self.workflows.drain()
-        assert (self.stock(), Order.objects.get().refund) == (
-            {"kettle": 10, "mug": 10},
-            "Refund of CH-1",
-        )
+        assert self.stock() == {"kettle": 10, "mug": 10}
+        assert Order.objects.get().refund == "Refund of CH-1"
 
     def test_a_line_that_is_out_of_stock_returns_those_before_it(self):
         self.place(kettle=1, mug=11)
         self.workflows.drain()
-        assert (self.stock(), Order.objects.get().refund) == ({"kettle": 10, "mug": 10}, "")
+        assert self.stock() == {"kettle": 10, "mug": 10}
+        assert Order.objects.get().refund == ""

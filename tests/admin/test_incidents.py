@@ -60,7 +60,9 @@ def test_each_action_is_confirmed_and_needs_its_own_permission(client, broken, n
         assert client.get(url).status_code == 200
     response = client.post(url, {"confirmed": "yes", "reason": "It is fixed"}, follow=True)
     found.refresh_from_db()
-    assert (status(broken[0]), found.resolved_by, found.reason) == (ending, user, "It is fixed")
+    assert status(broken[0]) == ending
+    assert found.resolved_by == user
+    assert found.reason == "It is fixed"
     assert "It is fixed" in response.text
 
 

@@ -37,7 +37,8 @@ def test_a_script_is_never_evaluated_and_an_unbound_task_fails_the_check():
     assert check_workflows()[0].msg == "'s' (Add up) has no function."
     flow = Workflow.from_bpmn(source, replace=True)
     flow.handler("s", into="n")(lambda ctx: 1)
-    assert (check_workflows(), engine.start(flow).variables) == ([], {"n": 1})
+    assert check_workflows() == []
+    assert engine.start(flow).variables == {"n": 1}
 
 
 def test_all_that_is_unsupported_is_refused_in_one_report():
@@ -97,7 +98,8 @@ def test_links_a_correlation_key_and_a_call(workflows):
     engine.send("paid", key=8, variables={"paid": 1})
     engine.send("paid", key=7, variables={"paid": 2})
     workflows.drain()
-    assert (status(instance), fresh(instance).variables["total"]) == ("completed", 4)
+    assert status(instance) == "completed"
+    assert fresh(instance).variables["total"] == 4
 
 
 def test_a_timer_start_is_a_schedule(workflows):

@@ -22,6 +22,7 @@ def test_a_file_is_read_whole_and_drawn(path, admin_client):
         ours = [element for element in process.iter() if element.tag.startswith(f"{{{MODEL}}}")]
         nodes = [element for element in ours if element.tag.endswith(ENDINGS)]
         flows = [element for element in ours if element.tag.endswith("}sequenceFlow")]
-        assert (report["nodes"], report["flows"]) == (len(nodes), len(flows))
+        assert report["nodes"] == len(nodes)
+        assert report["flows"] == len(flows)
         for node in (node for node in nodes if node in list(process)):
             assert f'data-node="{node.get("id")}"' in page

@@ -45,10 +45,8 @@ def test_a_real_worker_and_beat_run_a_step_and_a_timer(world, spawn, redis, sche
     spawn(*celery, "beat", "-S", scheduler, "-s", tmp_path / "beat", **env)
     instance = world.start("return", "timed")  # This process sends no hint, so beat must find it.
     wait_until(lambda: status(instance) == "completed", 90)
-    assert (world.marks(), Sweep.objects.filter(name="timeouts").exists()) == (
-        ["started"] * 2,
-        True,
-    )
+    assert world.marks() == ["started"] * 2
+    assert Sweep.objects.filter(name="timeouts").exists() is True
 
 
 def test_beat_has_a_job_for_each_sweep():
@@ -97,7 +95,8 @@ def test_requests_and_sweeps_go_on_without_the_broker(
     assert wake.breaker.resting_until > 0
     tasks.sweep("timeouts")
     tasks.work()
-    assert (status(instance), notes()) == ("completed", ["a", "b"])
+    assert status(instance) == "completed"
+    assert notes() == ["a", "b"]
 
 
 def test_redis_wakes_a_worker_that_would_not_poll(redis, settings, flow, transactional_db):
@@ -123,7 +122,8 @@ def test_the_sweep_lock_spares_a_duplicate_and_expires(redis, settings, db):
     server = Redis.from_url(redis.url)
     with wake.turn_to_sweep("timeouts") as ours:
         runner.run_unless_running(SWEEPS["timeouts"])
-        assert (ours, Sweep.objects.count()) == (True, 0)
+        assert ours is True
+        assert Sweep.objects.count() == 0
         assert 0 < server.ttl(*server.keys()) <= 30
     runner.run_unless_running(SWEEPS["timeouts"])
     assert Sweep.objects.count() == 1

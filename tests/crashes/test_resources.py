@@ -28,4 +28,5 @@ def test_a_directory_is_named_by_a_row_until_it_is_gone(worker, tmp_path, moment
         engine.cancel(instance)
     worker(SCRATCH=str(tmp_path))
     wait_until(lambda: not Resource.objects.unreleased().exists())
-    assert (list(tmp_path.iterdir()), Resource.objects.count()) == ([], 1)
+    assert list(tmp_path.iterdir()) == []
+    assert Resource.objects.count() == 1

@@ -17,7 +17,8 @@ def test_a_worker_that_is_killed_on_each_attempt_leaves_an_incident(world, worke
         assert worker().popen.wait(30) == -signal.SIGKILL
     worker()
     wait_until(instance.incidents.exists)
-    assert (incident(instance).kind, world.marks(1)) == ("lease_lapsed", ["1", "2", "3"])
+    assert incident(instance).kind == "lease_lapsed"
+    assert world.marks(1) == ["1", "2", "3"]
     assert len(set(world.marks(2))) == 1
 
 
@@ -44,7 +45,8 @@ def test_a_slow_worker_returns_after_a_takeover(world, worker):
     slow.send(signal.SIGCONT)
     slow.send(signal.SIGTERM)
     assert slow.popen.wait(30) == 0
-    assert (fresh(instance).variables["attempt"], len(events(instance, "step_completed"))) == (2, 1)
+    assert fresh(instance).variables["attempt"] == 2
+    assert len(events(instance, "step_completed")) == 1
 
 
 def test_a_graceful_shutdown_costs_no_attempt(world, worker):
@@ -54,7 +56,8 @@ def test_a_graceful_shutdown_costs_no_attempt(world, worker):
     assert first.popen.wait(30) == 0
     world.go()
     assert worker("--drain").popen.wait(30) == 0
-    assert (status(instance), fresh(instance).variables["attempt"]) == ("completed", 1)
+    assert status(instance) == "completed"
+    assert fresh(instance).variables["attempt"] == 1
 
 
 def test_nothing_comes_back_to_life_after_a_cancel_and_a_restart(world, worker, flow):
@@ -124,4 +127,6 @@ def test_a_step_that_hangs_past_its_timeout_holds_up_no_other(flow, transactiona
     gate.open()
     wait_until(lambda: told)
     running.stopping.set()
-    assert (racer.outcome(), told, fresh(instance).variables) == (None, [True], {"attempt": 2})
+    assert racer.outcome() is None
+    assert told == [True]
+    assert fresh(instance).variables == {"attempt": 2}

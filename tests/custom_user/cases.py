@@ -35,7 +35,8 @@ class CustomUserTests(WorkflowTestMixin, TestCase):
             self.client.post(f"/inbox/tasks/{task.pk}/")
             instance.refresh_from_db()
             assert instance.variables["one"]["by"] == self.first.pk
-            assert (instance.subject, instance.variables["read"]) == (subject, str(subject))
+            assert instance.subject == subject
+            assert instance.variables["read"] == str(subject)
             self.client.force_login(self.owner)
             url = f"/admin/orchestra/task/{instance.tasks.open().get().pk}/repair/reassign/"
             page = self.client.post(url, {"confirmed": 1, "user": "2@example.com"}, follow=True)

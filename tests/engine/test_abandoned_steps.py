@@ -47,8 +47,10 @@ def test_a_running_abandoned_step_holds_up_no_cleanup_and_finishes_later(flow, w
     workflows.advance(seconds=61)
     meanwhile = ending(instance), waiting(instance)
     gate.open()
-    assert (worker.outcome(), meanwhile) == (None, (("timed_out", "completed"), ["upload"]))
-    assert (notes(), waiting(instance)) == (["tidy", "upload"], [])
+    assert worker.outcome() is None
+    assert meanwhile == (("timed_out", "completed"), ["upload"])
+    assert notes() == ["tidy", "upload"]
+    assert waiting(instance) == []
 
 
 @pytest.mark.parametrize("order", ["sweep claim begin", "claim begin sweep", "claim sweep begin"])
@@ -66,7 +68,8 @@ def test_an_abandoned_step_that_has_not_begun_by_the_work_deadline_runs_during_c
             "begin": lambda: jobs.perform(claimed.pop(), Heartbeat()),
         }[act]()
     workflows.drain()
-    assert (status(instance), notes()) == ("closing", ["upload"])
+    assert status(instance) == "closing"
+    assert notes() == ["upload"]
 
 
 def test_an_abandoned_step_whose_worker_is_lost_is_not_run_again(flow, workflows):
@@ -75,4 +78,6 @@ def test_an_abandoned_step_whose_worker_is_lost_is_not_run_again(flow, workflows
     workflows.advance(seconds=20)
     history = instance.events.count()
     workflows.advance(DAY)
-    assert (notes(), waiting(instance), instance.events.count()) == ([], [], history)
+    assert notes() == []
+    assert waiting(instance) == []
+    assert instance.events.count() == history

@@ -61,7 +61,8 @@ def test_children_then_compensations_newest_first_then_the_branch(
     assert status(instance) == "closing"
     workflows.drain()
     assert notes() == [*(f"undo {n} for {cause}" for n in (2, 1, 0)), f"w {cause}"]
-    assert (status(instance), fresh(instance).cleanup_outcome) == (ending, "completed")
+    assert status(instance) == ending
+    assert fresh(instance).cleanup_outcome == "completed"
 
 
 @pytest.mark.parametrize(("tidied", "outcome"), [(True, "completed"), (False, "expired")])
@@ -77,7 +78,9 @@ def test_a_child_inside_a_scope_is_cancelled_and_waited_for(flow, workflows, tid
     parent = engine.start(flow, timeout=DAY, cleanup_allowance=HOUR)
     born = parent.children.get()
     workflows.advance(DAY - HOUR)
-    assert (status(parent), status(born), notes()) == ("closing", "closing", [])
+    assert status(parent) == "closing"
+    assert status(born) == "closing"
+    assert notes() == []
     signal(born, "slow") if tidied else workflows.advance(HOUR)
     assert list(Instance.objects.order_by("pk").values_list("status", "cleanup_outcome")) == [
         ("timed_out", outcome),
@@ -110,13 +113,12 @@ def test_with_no_limit_a_failed_refund_waits_for_an_operator(flow, workflows, ve
     workflows.advance(DAY)
     engine.retry(incident(instance))
     workflows.advance(DAY)
-    assert (status(instance), len(events(instance, "step_failed")), notes()) == (
-        "closing",
-        6,
-        ["pay"],
-    )
+    assert status(instance) == "closing"
+    assert len(events(instance, "step_failed")) == 6
+    assert notes() == ["pay"]
     verb(incident(instance))
-    assert (status(instance), fresh(instance).cleanup_outcome) == ("cancelled", outcome)
+    assert status(instance) == "cancelled"
+    assert fresh(instance).cleanup_outcome == outcome
 
 
 def test_only_at(flow):
@@ -125,7 +127,8 @@ def test_only_at(flow):
     with writes_nothing(), pytest.raises(Conflict, match="is at"):
         engine.cancel(instance, only_at=["b"])
     engine.cancel(instance, only_at=["a", "b"])
-    assert (instance.status, instance.cleanup_outcome) == ("cancelled", "")
+    assert instance.status == "cancelled"
+    assert instance.cleanup_outcome == ""
 
 
 def test_a_withdrawn_step_that_never_reports_is_compensated_with_no_result(flow, workflows):
@@ -136,7 +139,8 @@ def test_a_withdrawn_step_that_never_reports_is_compensated_with_no_result(flow,
     workflows.advance(seconds=30)
     assert notes() == []
     workflows.advance(minutes=5)
-    assert (notes(), status(instance)) == (["undo None for cancel"], "cancelled")
+    assert notes() == ["undo None for cancel"]
+    assert status(instance) == "cancelled"
 
 
 def test_an_abandoned_step_is_listed_and_finishes_quietly(flow, workflows):
@@ -147,19 +151,15 @@ def test_an_abandoned_step_is_listed_and_finishes_quietly(flow, workflows):
     workflows.advance(seconds=30)
     call_command("orchestra_sweep", verbosity=0)
     history = instance.events.count()
-    assert (status(instance), waiting(instance), instance.events.last().data["abandoned"]) == (
-        "timed_out",
-        ["upload"],
-        ["upload"],
-    )
+    assert status(instance) == "timed_out"
+    assert waiting(instance) == ["upload"]
+    assert instance.events.last().data["abandoned"] == ["upload"]
     jobs.perform(job, Heartbeat())
     workflows.advance(DAY)
-    assert (waiting(instance), instance.events.count(), instance.incidents.count(), notes()) == (
-        [],
-        history,
-        0,
-        [],
-    )
+    assert waiting(instance) == []
+    assert instance.events.count() == history
+    assert instance.incidents.count() == 0
+    assert notes() == []
 
 
 def test_a_successor_has_the_variables_the_key_and_the_current_version(flow):
@@ -173,12 +173,15 @@ def test_a_successor_has_the_variables_the_key_and_the_current_version(flow):
     last = first.successor.successor
     with pytest.raises(AlreadyRunning) as caught:
         engine.start(child, unique_key="k")
-    assert (caught.value.instance, last.variables, last.successor) == (last, {"n": 3}, None)
+    assert caught.value.instance == last
+    assert last.variables == {"n": 3}
+    assert last.successor is None
 
     flow.begin.then(flow.call("c", child, outputs={"n": "n"}))
     parent = engine.start(flow)
     signal(parent.children.live().get(), "w")
-    assert (status(parent), fresh(parent).variables) == ("completed", {"n": 3})
+    assert status(parent) == "completed"
+    assert fresh(parent).variables == {"n": 3}
 
 
 def test_a_redrive_resumes_everywhere_and_repeats_no_finished_step(flow, workflows):
@@ -203,11 +206,14 @@ def test_a_redrive_resumes_everywhere_and_repeats_no_finished_step(flow, workflo
     successor = engine.redrive(failed)
     with writes_nothing(), pytest.raises(Conflict, match="has a successor"):
         engine.redrive(failed)
-    assert (failed.successor, successor.deadline, keys[0]) == (successor, failed.deadline, keys[1])
+    assert failed.successor == successor
+    assert successor.deadline == failed.deadline
+    assert keys[0] == keys[1]
     complete(successor, "task")
     signal_item(successor, 1, n=1)
     signal(successor.children.get(), "w")
-    assert (status(successor), notes()) == ("completed", ["done", "in child"])
+    assert status(successor) == "completed"
+    assert notes() == ["done", "in child"]
     assert fresh(successor).variables == {"results": [{"n": 0}, {"n": 1}]}
 
 
@@ -231,10 +237,12 @@ def test_no_compensation_runs_until_the_children_have_finished(flow, workflows):
     flow.cleanup.then(noting(flow, "tidy"))
     engine.cancel(parent := engine.start(flow))
     workflows.advance(DAY)
-    assert (status(parent), notes()) == ("closing", ["pay"])
+    assert status(parent) == "closing"
+    assert notes() == ["pay"]
     signal(parent.children.get(), "slow")
     workflows.drain()
-    assert (status(parent), notes()) == ("cancelled", ["pay", "refund", "tidy"])
+    assert status(parent) == "cancelled"
+    assert notes() == ["pay", "refund", "tidy"]
 
 
 def test_each_compensation_keeps_a_key_of_its_own_through_its_retries(flow, workflows):
@@ -251,7 +259,9 @@ def test_each_compensation_keeps_a_key_of_its_own_through_its_retries(flow, work
     flow.begin.then(pay).then(flow.wait("w"))
     engine.cancel(instance := engine.start(flow))
     workflows.advance(HOUR)
-    assert (undone[::2], len(undone), len({*done, *undone})) == (undone[1::2], 4, 4)
+    assert undone[::2] == undone[1::2]
+    assert len(undone) == 4
+    assert len({*done, *undone}) == 4
     assert ending(instance) == ("cancelled", "completed")
 
 
@@ -259,7 +269,8 @@ def test_a_failing_step_ends_a_cleanup_that_the_cancel_limited(flow):
     flow.begin.then(flow.wait("w"))
     flow.cleanup.then(failing(flow, "tidy"))
     engine.cancel(instance := engine.start(flow), within=HOUR)
-    assert (ending(instance), instance.incidents.open().count()) == (("cancelled", "failed"), 0)
+    assert ending(instance) == ("cancelled", "failed")
+    assert instance.incidents.open().count() == 0
 
 
 def test_a_cancel_cannot_pass_itself_off_as_a_timeout(flow):
@@ -267,7 +278,8 @@ def test_a_cancel_cannot_pass_itself_off_as_a_timeout(flow):
     flow.cleanup.then(flow.step(lambda ctx: ctx.cause, id="why", into="seen"))
     instance = engine.start(flow, variables={"cause": "timeout"})
     engine.cancel(instance, reason="timeout")
-    assert (status(instance), fresh(instance).variables["seen"]) == ("cancelled", "cancel")
+    assert status(instance) == "cancelled"
+    assert fresh(instance).variables["seen"] == "cancel"
 
 
 @pytest.mark.parametrize(
@@ -282,7 +294,9 @@ def test_a_queued_instance_ends_with_no_cleanup(workflows, stop, expected):
     queued = engine.start(flow, timeout="PT70S", cleanup_allowance="PT10S")
     workflows.drain()
     stop(queued) if stop else workflows.advance(seconds=70)
-    assert (ending(queued), notes(), events(queued, "cleanup_started")) == ((expected, ""), [], [])
+    assert ending(queued) == (expected, "")
+    assert notes() == []
+    assert events(queued, "cleanup_started") == []
 
 
 def test_the_cleanups_outcome_is_shown_beside_the_status(flow, admin_client, capsys):
@@ -295,4 +309,5 @@ def test_the_cleanups_outcome_is_shown_beside_the_status(flow, admin_client, cap
     for text in (capsys.readouterr().out, *pages):
         assert "Cancelled, cleanup failed" in text
     read = admin_client.get(f"/api/instances/{instance.pk}/").json()
-    assert (read["status"], read["cleanup_outcome"]) == ("cancelled", "failed")
+    assert read["status"] == "cancelled"
+    assert read["cleanup_outcome"] == "failed"

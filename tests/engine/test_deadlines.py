@@ -55,27 +55,25 @@ def test_cleanup_starts_at_60_and_is_done_at_65(at):
     at(59.9)
     assert waiting(instance) == ["work"]
     noticed = at(60)
-    assert (ending(instance), fresh(instance).variables) == (("closing", ""), {"cause": "timeout"})
+    assert ending(instance) == ("closing", "")
+    assert fresh(instance).variables == {"cause": "timeout"}
     with writes_nothing():
         at(65)
     signal(instance, "tidy")
     [started] = events(instance, "cleanup_started")
     times = [started.data[name] for name in ("work_deadline", "deadline", "detected_at")]
-    assert (started.data["clock"], times) == (
-        "overall",
-        [instance.deadline - seconds(10), instance.deadline, noticed],
-    )
-    assert (ending(instance), fresh(instance).verdict) == (
-        ("timed_out", "completed"),
-        "Timed out, cleanup completed",
-    )
+    assert started.data["clock"] == "overall"
+    assert times == [instance.deadline - seconds(10), instance.deadline, noticed]
+    assert ending(instance) == ("timed_out", "completed")
+    assert fresh(instance).verdict == "Timed out, cleanup completed"
 
 
 def test_a_cleanup_step_runs_out_of_attempts_at_62(at):
     instance = start(lambda flow: failing(flow, "tidy", retry=Retry(2, backoff="PT2S")))
     at(60), at(62)
     failure = events(instance, "finished")[0].data["failure"]
-    assert (ending(instance), failure["at"]) == (("timed_out", "failed"), "tidy")
+    assert ending(instance) == ("timed_out", "failed")
+    assert failure["at"] == "tidy"
     assert instance.events.get(sequence=failure["sequence"]).kind == "step_failed"
     assert len(events(instance, "cleanup_started")) == 1
 
@@ -101,7 +99,8 @@ def test_an_inline_cleanup_that_runs_past_70_has_expired(at):
 def test_first_noticed_at_75(at):
     instance = start()
     at(75)
-    assert (ending(instance), events(instance, "cleanup_started")) == (("timed_out", "expired"), [])
+    assert ending(instance) == ("timed_out", "expired")
+    assert events(instance, "cleanup_started") == []
 
 
 def test_a_replaced_worker_changes_no_deadline(at, settings):
@@ -113,10 +112,8 @@ def test_a_replaced_worker_changes_no_deadline(at, settings):
     call_command("orchestra_sweep", "deadlines", verbosity=0)
     jobs.claim()
     at(62), at(64)
-    assert (ending(instance), len(events(instance, "cleanup_started"))) == (
-        ("timed_out", "completed"),
-        1,
-    )
+    assert ending(instance) == ("timed_out", "completed")
+    assert len(events(instance, "cleanup_started")) == 1
     assert fresh(instance).deadline == instance.deadline
 
 
@@ -124,7 +121,8 @@ def test_a_missing_cleanup_handler_can_be_repaired_until_70(at):
     instance = start(lambda flow: noting(flow, "tidy"))
     function = find("w").draft.bindings.pop(("tidy", "run"))
     at(60)
-    assert (ending(instance), incident(instance).kind) == (("closing", ""), "deployment")
+    assert ending(instance) == ("closing", "")
+    assert incident(instance).kind == "deployment"
     find("w").draft.bindings["tidy", "run"] = function
     at(69, drain=False)
     engine.retry(incident(instance))
@@ -136,10 +134,8 @@ def test_terminate_and_cancel_at_63(at):
     at(60), at(63)
     engine.cancel(instance, within="PT1S")
     at(65)
-    assert (waiting(instance), events(instance, "cancel_requested")[0].data) == (
-        ["tidy"],
-        {"already_closing": "timeout"},
-    )
+    assert waiting(instance) == ["tidy"]
+    assert events(instance, "cancel_requested")[0].data == {"already_closing": "timeout"}
     engine.terminate(instance)
     assert ending(instance) == ("terminated", "preempted")
 
@@ -152,7 +148,8 @@ def test_cancel_at_20_and_still_unfinished(at, within, expected):
     at(20)
     engine.cancel(instance, within=seconds(within))
     at(49), at(60), at(70)
-    assert (ending(instance), len(events(instance, "cleanup_started"))) == (expected, 1)
+    assert ending(instance) == expected
+    assert len(events(instance, "cleanup_started")) == 1
     assert fresh(instance).variables == {"cause": "cancel"}
 
 
@@ -168,7 +165,8 @@ def test_continue_as_new_at_30(at, clocks, deadlines):
     assert [
         round((t - zero).total_seconds()) for t in (successor.check_at, successor.deadline)
     ] == deadlines
-    assert (ending(instance), waiting(successor)) == (("continued", ""), ["work"])
+    assert ending(instance) == ("continued", "")
+    assert waiting(successor) == ["work"]
 
 
 def test_a_run_timeout_of_40_as_well(at):
@@ -193,7 +191,8 @@ def test_a_verb_past_a_deadline_writes_nothing_and_a_suspended_instance_still_ti
 def test_without_an_allowance_no_cleanup_runs_and_the_check_warns(at):
     instance = start(lambda flow: noting(flow, "tidy"), cleanup_allowance=None)
     at(70)
-    assert (ending(instance), notes()) == (("timed_out", "expired"), [])
+    assert ending(instance) == ("timed_out", "expired")
+    assert notes() == []
     assert [message.id for message in checks.check_workflows()] == ["orchestra.W005"]
 
 

@@ -29,7 +29,8 @@ def test_a_step_that_is_claimed_past_a_deadline_does_not_run(flow, workflows, in
     instance = engine.start(flow, **CLOCKS)
     workflows._move_to(timezone.now() + HOUR)
     jobs.perform(jobs.claim(), Heartbeat())
-    assert (notes(), fresh(instance).verdict) == ([], "Timed out")
+    assert notes() == []
+    assert fresh(instance).verdict == "Timed out"
 
 
 @pytest.mark.parametrize("how", ["lapse", "shutdown"])
@@ -61,7 +62,8 @@ def test_a_childs_bad_cleanup_shows_on_its_parent(flow, workflows, how, outcome)
     flow.begin.then(flow.call("call", child))
     instance = engine.start(flow, **CLOCKS)
     workflows.advance(seconds=80)
-    assert (status(instance), fresh(instance).cleanup_outcome) == ("timed_out", outcome)
+    assert status(instance) == "timed_out"
+    assert fresh(instance).cleanup_outcome == outcome
 
 
 def test_a_redrive_keeps_items_that_finished_in_the_failing_turn(flow):

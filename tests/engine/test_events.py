@@ -28,7 +28,8 @@ def test_during_runs_beside_a_scopes_work_or_instead_of_it(flow, workflows, nest
     workflows.advance(days=2)
     assert waiting(instance) == ["stopping"]
     signal(instance, "stopping")
-    assert (status(instance), notes()) == ("completed", ["daily", "daily", *["after"] * nested])
+    assert status(instance) == "completed"
+    assert notes() == ["daily", "daily", *["after"] * nested]
 
 
 def test_during_catches_an_error_but_not_that_of_its_own_branch(flow):
@@ -56,7 +57,8 @@ def test_an_escalation_reaches_a_parent(flow, interrupt):
     call.on_escalation("other").then(noting(flow, "wrong"))
     call.on_escalation(interrupt=interrupt).then(noting(flow, "heard"))
     child_status = status(engine.start(flow).children.get())
-    assert (notes(), child_status) == (["heard"], "cancelled" if interrupt else "running")
+    assert notes() == ["heard"]
+    assert child_status == ("cancelled" if interrupt else "running")
 
 
 def test_conditions_are_read_again_when_a_variable_is_set(flow):
@@ -67,7 +69,8 @@ def test_conditions_are_read_again_when_a_variable_is_set(flow):
         engine.set_variables(instance, {"n": n})
     engine.suspend(instance)
     engine.set_variables(instance, {"n": 10})
-    assert (notes(), waiting(instance)) == (["odd", "odd"], ["enough"])
+    assert notes() == ["odd", "odd"]
+    assert waiting(instance) == ["enough"]
     engine.resume(instance)
     assert status(instance) == "completed"
 
@@ -105,7 +108,8 @@ def test_compensating_waits_for_a_step_that_it_withdrew(flow, workflows):
     signal(instance, "w")
     jobs.perform(job, Heartbeat())
     workflows.advance(minutes=1)
-    assert (notes(), fresh(instance).verdict) == (["pay", "refund"], "Completed")
+    assert notes() == ["pay", "refund"]
+    assert fresh(instance).verdict == "Completed"
 
 
 def test_a_message_goes_to_a_waiting_token_or_else_starts_an_instance_once(flow, workflows):
@@ -118,7 +122,8 @@ def test_a_message_goes_to_a_waiting_token_or_else_starts_an_instance_once(flow,
     engine.start(sender)
     workflows.drain()
     instance = Instance.objects.get(workflow="w")
-    assert (instance.status, instance.variables) == ("completed", {"n": 2})
+    assert instance.status == "completed"
+    assert instance.variables == {"n": 2}
     assert set(Message.objects.values_list("status", "instance")) == {("delivered", instance.pk)}
 
 

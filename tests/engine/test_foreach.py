@@ -35,7 +35,8 @@ def test_results_come_in_item_order_and_are_not_merged(flow, workflows, kind, co
         flow.begin.then(flow.step(double, background=kind == "background", **each))
     instance = engine.start(flow, variables={"items": items})
     workflows.drain()
-    assert (results(instance), status(instance)) == ([{"d": n * 2} for n in items], "completed")
+    assert results(instance) == [{"d": n * 2} for n in items]
+    assert status(instance) == "completed"
     assert kind == "scope" or "d" not in fresh(instance).variables
 
 
@@ -70,7 +71,8 @@ def test_two_of_three_directors_over_three_rounds(flow):
     ]:
         for director, ballot in zip(directors, ballots.split(), strict=False):
             engine.complete(Task.objects.actionable_by(director).get(), ballot, by=director)
-        assert (waiting(instance), Task.objects.open().count()) == ([verdict], 0)
+        assert waiting(instance) == [verdict]
+        assert Task.objects.open().count() == 0
         assert [result["outcome"] for result in results(instance)] == ballots.split()
         signal(instance, verdict)
 
@@ -84,7 +86,8 @@ def test_until_stops_before_the_rest_start(flow, until):
             lambda ctx: ran.append(1) or ctx.locals["item"], id="s", for_each=each, into="results"
         )
     )
-    assert (results(engine.start(flow)), len(ran)) == ([1, 2], 2)
+    assert results(engine.start(flow)) == [1, 2]
+    assert len(ran) == 2
 
 
 def test_the_rest_can_be_left_to_finish(flow):
@@ -96,7 +99,8 @@ def test_the_rest_can_be_left_to_finish(flow):
     signal(instance, "after")
     for position in (0, 2):
         signal_item(instance, position, n=0)
-    assert (results(instance), status(instance)) == ([{"n": 1}], "completed")
+    assert results(instance) == [{"n": 1}]
+    assert status(instance) == "completed"
 
 
 def test_a_timeout_or_an_error_covers_all_the_items(flow, workflows):
@@ -109,7 +113,8 @@ def test_a_timeout_or_an_error_covers_all_the_items(flow, workflows):
     step.on_error().then(flow.wait("caught"))
     instance = engine.start(flow)
     workflows.advance(DAY)
-    assert (waiting(instance), Task.objects.open().count()) == (["caught", "late"], 0)
+    assert waiting(instance) == ["caught", "late"]
+    assert Task.objects.open().count() == 0
 
 
 @pytest.mark.parametrize(
@@ -143,7 +148,8 @@ def test_items_past_one_turns_visits_are_handed_over_in_bulk(flow, workflows, mo
     )
     instance = engine.start(flow, variables={"items": list(range(350))})
     workflows.drain()
-    assert (results(instance), instance.tokens.filter(fence__gt=0).count()) == (list(range(350)), 3)
+    assert results(instance) == list(range(350))
+    assert instance.tokens.filter(fence__gt=0).count() == 3
 
 
 def rows_to_finish_one(width, concurrency, monkeypatch):

@@ -33,7 +33,8 @@ def task(flow):
 
 def test_zero_is_no_and_a_date_is_a_date(task, user):
     engine.complete(task, data={"agreed": 0, "day": date(2030, 1, 2)}, by=user)
-    assert (task.data["agreed"], task.data["day"]) == (False, date(2030, 1, 2))
+    assert task.data["agreed"] is False
+    assert task.data["day"] == date(2030, 1, 2)
 
 
 @pytest.mark.parametrize("data", [{"day": Decimal(1)}, {"hour": date.min}, {"moment_0": 1}])
@@ -57,7 +58,8 @@ def test_a_claim_does_not_freeze_the_subjects_fields(admin_client):
     admin_client.post(url, {"_action": "claim", "purpose": "Mine", "total": "100"})
     Expense.objects.update(total=77)
     form = admin_client.get(url).context["form"]
-    assert (form["purpose"].value(), form["total"].value()) == ("Mine", 77)
+    assert form["purpose"].value() == "Mine"
+    assert form["total"].value() == 77
 
 
 def test_a_task_that_cannot_be_done_says_so_or_is_not_listed(admin_client, admin_user, task):

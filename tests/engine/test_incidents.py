@@ -29,15 +29,19 @@ def broken(flow):
 def test_retry_sets_variables_and_records_who_and_why(broken, user):
     first = incident(broken)
     engine.retry(first, by=user, reason="Try again")
-    assert (first.status, first.resolution, first.resolved_by) == ("resolved", "retry", user)
+    assert first.status == "resolved"
+    assert first.resolution == "retry"
+    assert first.resolved_by == user
     assert incident(broken).fingerprint == first.fingerprint
     engine.retry(incident(broken), variables={"n": 2})
-    assert (waiting(broken), fresh(broken).variables["ratio"]) == (["after", "aside"], 0.5)
+    assert waiting(broken) == ["after", "aside"]
+    assert fresh(broken).variables["ratio"] == 0.5
 
 
 def test_skip_moves_past_the_node(broken):
     engine.skip(incident(broken), variables={"ratio": 0})
-    assert (waiting(broken), broken.tokens.live().count()) == (["after", "aside"], 2)
+    assert waiting(broken) == ["after", "aside"]
+    assert broken.tokens.live().count() == 2
 
 
 def test_cancel_branch_lets_the_others_finish(broken):
@@ -55,7 +59,8 @@ def test_an_instance_in_which_no_branch_ended_is_cancelled(flow):
 
 def test_a_timeout_still_fires_and_resolves_the_incident(broken, workflows):
     workflows.advance(days=2)
-    assert (waiting(broken), broken.incidents.get().resolution) == (["aside", "late"], "withdrawn")
+    assert waiting(broken) == ["aside", "late"]
+    assert broken.incidents.get().resolution == "withdrawn"
 
 
 @pytest.mark.parametrize("verb", [engine.retry, engine.skip, engine.cancel_branch, engine.fail])
@@ -77,7 +82,9 @@ def test_an_incident_is_resolved_once(broken, verb):
 def test_a_finished_instance_keeps_nothing_and_refuses_every_verb(broken, ending, end):
     token, open_incident = token_at(broken, "aside"), incident(broken)
     end(broken)
-    assert (status(broken), waiting(broken), broken.incidents.open().count()) == (ending, [], 0)
+    assert status(broken) == ending
+    assert waiting(broken) == []
+    assert broken.incidents.open().count() == 0
     for verb in (
         lambda: engine.cancel(broken),
         lambda: engine.terminate(broken),

@@ -55,10 +55,8 @@ def test_a_quorum_fires_once_a_round_when_it_is_met_or_cannot_be(flow, n):
     for ballots, verdict in [("yes yes", "met"), ("no no", "failed"), ("yes no yes", "met")]:
         for voter, ballot in zip("abc", ballots.split(), strict=False):
             signal(instance, voter, ballot)
-        assert (waiting(instance), fresh(instance).variables["votes"]) == (
-            [verdict],
-            ballots.split(),
-        )
+        assert waiting(instance) == [verdict]
+        assert fresh(instance).variables["votes"] == ballots.split()
         signal(instance, verdict)
 
 
@@ -89,7 +87,8 @@ def test_a_quorum_leaves_other_branches_alone(flow):
     fork = flow.parallel("fork")
     flow.begin.then(fork, flow.wait("unrelated"))
     fork.then(noting(flow, "first"), noting(flow, "second")).then(flow.join("join", Quorum(1)))
-    assert (waiting(engine.start(flow)), notes()) == (["unrelated"], ["first"])
+    assert waiting(engine.start(flow)) == ["unrelated"]
+    assert notes() == ["first"]
 
 
 @pytest.mark.parametrize("winner", ["task", "timer", "timeout"])
@@ -103,7 +102,8 @@ def test_the_first_in_a_race_wins_and_the_others_are_withdrawn(flow, workflows, 
     if winner == "task":
         engine.complete(instance.tasks.get(), by=engine.SYSTEM)
     workflows.advance(days=9)
-    assert (notes(), status(instance)) == ([f"after {winner}"], "completed")
+    assert notes() == [f"after {winner}"]
+    assert status(instance) == "completed"
 
 
 def test_skipping_an_incident_at_a_quorum_does_not_pass_the_join(flow):
@@ -129,4 +129,5 @@ def test_a_race_has_one_winner_after_a_skip_and_within_one_turn(flow):
     instance = engine.start(flow)
     engine.skip(incident(instance))
     signal(instance, "go")
-    assert (notes(), fresh(instance).variables) == (["pay"], {"winner": "a"})
+    assert notes() == ["pay"]
+    assert fresh(instance).variables == {"winner": "a"}

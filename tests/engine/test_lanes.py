@@ -20,7 +20,8 @@ def test_a_suspended_instance_keeps_its_slot(flow, workflows):
     first, second = engine.start(flow), engine.start(flow)
     engine.suspend(first)
     workflows.advance(HOUR)
-    assert (status(first), status(second)) == ("suspended", "queued")
+    assert status(first) == "suspended"
+    assert status(second) == "queued"
 
 
 def test_a_child_neither_waits_for_a_slot_nor_takes_one(flow):
@@ -40,9 +41,12 @@ def test_a_slot_is_free_after_one_attempt_at_each_release(flow, box, workflows, 
     workflows.drain()
     box.stuck.update(stuck)
     signal(first, "w")
-    assert (status(first), status(second), second.resources.count()) == ("completed", "queued", 0)
+    assert status(first) == "completed"
+    assert status(second) == "queued"
+    assert second.resources.count() == 0
     release()
-    assert (status(second), first.resources.unreleased().count()) == ("running", len(stuck))
+    assert status(second) == "running"
+    assert first.resources.unreleased().count() == len(stuck)
 
 
 def test_continuing_as_new_keeps_the_slot_and_moves_to_the_newest_version(flow):
@@ -52,7 +56,9 @@ def test_continuing_as_new_keeps_the_slot_and_moves_to_the_newest_version(flow):
     newer.begin.then(newer.wait("new"))
     signal(first, "w")
     successor = first.successor
-    assert (successor.version.number, waiting(successor), status(second)) == (2, ["new"], "queued")
+    assert successor.version.number == 2
+    assert waiting(successor) == ["new"]
+    assert status(second) == "queued"
     signal(successor, "new")
     assert status(second) == "running"
 
@@ -67,7 +73,10 @@ def test_a_redrive_queues_and_starts_a_new_run_clock_with_the_same_allowance(flo
     successor = engine.redrive(failed)
     workflows.advance(DAY * 2)
     signal(holder, "w")
-    assert (status(ahead), status(successor)) == ("running", "queued")
+    assert status(ahead) == "running"
+    assert status(successor) == "queued"
     signal(ahead, "w")
     successor, end = fresh(successor), timezone.now() + DAY
-    assert (waiting(successor), successor.check_at, successor.deadline) == (["w"], end - HOUR, end)
+    assert waiting(successor) == ["w"]
+    assert successor.check_at == end - HOUR
+    assert successor.deadline == end

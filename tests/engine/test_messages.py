@@ -30,8 +30,11 @@ def start(flow):
 def test_a_message_goes_to_the_token_that_has_waited_longest(start, user):
     first, second = start(), start()
     message = engine.send("paid", key="42", variables={"sum": 5}, by=user)
-    assert (message.status, status(first), status(second)) == ("delivered", "completed", "running")
-    assert (fresh(first).variables["sum"], events(first, "message_received")[0].actor) == (5, user)
+    assert message.status == "delivered"
+    assert status(first) == "completed"
+    assert status(second) == "running"
+    assert fresh(first).variables["sum"] == 5
+    assert events(first, "message_received")[0].actor == user
 
 
 @pytest.mark.parametrize(
@@ -39,14 +42,16 @@ def test_a_message_goes_to_the_token_that_has_waited_longest(start, user):
 )
 def test_keys_and_tenants_are_compared_exactly(start, other):
     instance = start("a")
-    assert (engine.send("paid", **other).status, status(instance)) == ("kept", "running")
+    assert engine.send("paid", **other).status == "kept"
+    assert status(instance) == "running"
 
 
 def test_an_early_reply_is_kept_and_a_repeat_is_the_same_message(start):
     early = engine.send("paid", key=42, idempotency_key="id")
     assert start().status == "completed"
     assert engine.send("paid", key=42, idempotency_key="id") == early
-    assert (start().status, Message.objects.get().status) == ("running", "delivered")
+    assert start().status == "running"
+    assert Message.objects.get().status == "delivered"
 
 
 @both_orders
@@ -83,9 +88,11 @@ def test_a_message_expires_and_says_so(start, workflows):
     signals.message_expired.connect(receiver)
     short, usual = engine.send("paid", key=1, ttl=DAY), engine.send("paid", key=2)
     workflows.advance(days=6)
-    assert (expired, start(1).status) == ([short], "running")
+    assert expired == [short]
+    assert start(1).status == "running"
     workflows.advance(days=2)
-    assert (expired, fresh(usual).status) == ([short, usual], "expired")
+    assert expired == [short, usual]
+    assert fresh(usual).status == "expired"
 
 
 def test_each_round_of_a_loop_takes_its_own_message_without_recursing(flow, workflows):
@@ -104,7 +111,8 @@ def test_a_broadcast_reaches_all_who_wait_now_and_is_not_kept(flow):
     engine.start(flow), engine.start(flow), engine.start(flow, tenant="other")
     engine.broadcast("go")
     engine.start(flow)
-    assert (notes(), Message.objects.count()) == (["round"] * 2, 0)
+    assert notes() == ["round"] * 2
+    assert Message.objects.count() == 0
 
 
 def test_a_boundary_can_listen_again_and_again_or_interrupt(flow):
@@ -114,11 +122,9 @@ def test_a_boundary_can_listen_again_and_again_or_interrupt(flow):
     instance = engine.start(flow)
     for name, key in [("note", ""), ("note", ""), ("stop", 7), ("note", "")]:
         engine.send(name, key=key, variables={"last": name})
-    assert (notes(), waiting(instance), fresh(instance).variables) == (
-        ["noted"] * 2,
-        ["stopped"],
-        {"last": "stop"},
-    )
+    assert notes() == ["noted"] * 2
+    assert waiting(instance) == ["stopped"]
+    assert fresh(instance).variables == {"last": "stop"}
     signal(instance, "stopped")
 
 
@@ -128,10 +134,12 @@ def test_messages_are_kept_for_a_suspended_instance(start):
     engine.send("paid", key=1)
     engine.suspend(other)
     engine.broadcast("paid")
-    assert (status(one), status(other)) == ("suspended", "suspended")
+    assert status(one) == "suspended"
+    assert status(other) == "suspended"
     engine.resume(one)
     engine.resume(other)
-    assert (one.status, other.status) == ("completed", "completed")
+    assert one.status == "completed"
+    assert other.status == "completed"
 
 
 def test_a_key_that_is_no_key_is_an_incident_or_refused(start):

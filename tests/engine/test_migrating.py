@@ -35,7 +35,8 @@ def test_an_instance_finishes_on_its_own_graph_and_the_doctor_names_what_it_need
     deploy("B", "C", "A")
     deploy("B2", "C", "A")
     signal(first, "B")
-    assert (status(first), notes()) == ("completed", ["A", "A", "C"])
+    assert status(first) == "completed"
+    assert notes() == ["A", "A", "C"]
     deploy("B2", "A")
     with pytest.raises(CommandError):
         call_command("orchestra_doctor")
@@ -57,7 +58,8 @@ def test_a_token_with_no_place_refuses_the_instance_until_it_is_mapped():
     engine.migrate(instance, to=1, mapping={"B2": "B"})
     engine.migrate(instance, to=2, mapping={"B": "B2"})
     signal(instance, "B2")
-    assert (status(instance), notes()) == ("completed", ["D"])
+    assert status(instance) == "completed"
+    assert notes() == ["D"]
 
 
 def test_assignees_arrivals_and_due_times_are_kept_and_only_new_timers_armed(workflows, user):
@@ -78,11 +80,13 @@ def test_assignees_arrivals_and_due_times_are_kept_and_only_new_timers_armed(wor
     due = token_at(instance, "old:after:2").due_at
     define("renamed", DAY * 9, HOUR)
     engine.migrate(instance, mapping={"old": "renamed"})
-    assert (fresh(task).node, fresh(task).assignee) == ("renamed", user)
+    assert fresh(task).node == "renamed"
+    assert fresh(task).assignee == user
     assert token_at(instance, "renamed:after:2").due_at == due
     workflows.advance(hours=3)
     complete(instance, "renamed")
-    assert (status(instance), notes()) == ("completed", ["nudge", "new"])
+    assert status(instance) == "completed"
+    assert notes() == ["nudge", "new"]
 
 
 @both_orders
@@ -143,4 +147,5 @@ def test_an_arrival_at_a_join_follows_its_renamed_source_in_a_migration():
     define("new")
     engine.migrate(instance, mapping={"old": "new"})
     signal(instance, "other")
-    assert (status(instance), notes()) == ("completed", ["after"])
+    assert status(instance) == "completed"
+    assert notes() == ["after"]

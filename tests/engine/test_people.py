@@ -116,10 +116,8 @@ def test_an_excluded_user_cannot_act_or_be_assigned_but_the_system_can_act(
 def test_a_task_whose_assignee_is_excluded_is_an_incident(flow, user):
     flow.begin.then(flow.task("t", assignee=lambda ctx: user, exclude=lambda ctx: [user]))
     instance = engine.start(flow)
-    assert (incident(instance).kind, Task.objects.actionable_by(user).count()) == (
-        "no_candidates",
-        0,
-    )
+    assert incident(instance).kind == "no_candidates"
+    assert Task.objects.actionable_by(user).count() == 0
 
 
 def test_a_superuser_cannot_complete_a_task_that_another_has_claimed(flow, manager):

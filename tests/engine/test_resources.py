@@ -50,15 +50,14 @@ def test_each_is_released_however_it_ends_and_a_failed_release_is_retried(
     }[way]()
     workflows.advance(minutes=10)
     stuck = Resource.objects.unreleased().get()
-    assert (stuck.handle, stuck.error, stuck.attempts, box.released) == (
-        "a",
-        "OSError: stuck",
-        6,
-        ["b"],
-    )
+    assert stuck.handle == "a"
+    assert stuck.error == "OSError: stuck"
+    assert stuck.attempts == 6
+    assert box.released == ["b"]
     box.stuck.clear()
     workflows.advance(hours=1)
-    assert (box.live, Resource.objects.unreleased().count()) == (set(), 0)
+    assert box.live == set()
+    assert Resource.objects.unreleased().count() == 0
 
 
 def test_a_retry_gets_the_same_handle_and_a_successor_keeps_it(flow, box, workflows):
@@ -72,7 +71,8 @@ def test_a_retry_gets_the_same_handle_and_a_successor_keeps_it(flow, box, workfl
     choice.otherwise().then(take).then(flow.end("again", continue_as_new=True))
     instance = engine.start(flow)
     workflows.advance(minutes=1)
-    assert (acquired, instance.successor.resources.get().status) == ([1], "held")
+    assert acquired == [1]
+    assert instance.successor.resources.get().status == "held"
     signal(instance.successor, "w")
     workflows.drain()
     assert box.released == ["box"]
@@ -95,7 +95,8 @@ def test_starts_at_once_own_their_resources_and_a_failed_acquire_wedges_nothing(
     instances = [racer.outcome() for racer in racers]
     workflows.advance(minutes=5)
     assert [(status(i), i.resources.count()) for i in instances] == [("failed", 2)] * 2
-    assert (box.live, box.released.count(None)) == (set(), 2)
+    assert box.live == set()
+    assert box.released.count(None) == 2
 
 
 def test_a_payment_succeeds_just_after_its_instance_was_cancelled(flow, box):
@@ -111,14 +112,14 @@ def test_a_payment_succeeds_just_after_its_instance_was_cancelled(flow, box):
     gate.until_reached()
     engine.cancel(instance)
     Worker().drain()
-    assert (status(instance), refunds, box.released) == ("closing", [], [])
+    assert status(instance) == "closing"
+    assert refunds == []
+    assert box.released == []
     gate.open()
-    assert (worker.outcome(), refunds, box.released, fresh(instance).cleanup_outcome) == (
-        None,
-        ["paid"],
-        ["box"],
-        "completed",
-    )
+    assert worker.outcome() is None
+    assert refunds == ["paid"]
+    assert box.released == ["box"]
+    assert fresh(instance).cleanup_outcome == "completed"
 
 
 def test_a_step_that_was_withdrawn_can_record_no_resource(flow, box):
@@ -126,7 +127,8 @@ def test_a_step_that_was_withdrawn_can_record_no_resource(flow, box):
     instance, job = engine.start(flow), jobs.claim()
     engine.cancel(instance)
     jobs.perform(job, Heartbeat())
-    assert (Resource.objects.count(), box.live) == (0, set())
+    assert Resource.objects.count() == 0
+    assert box.live == set()
 
 
 @pytest.mark.parametrize("reports", ["in time", "during the release", "after the release"])
@@ -138,7 +140,8 @@ def test_an_acquire_in_flight_is_released_whenever_it_reports(flow, box, reports
     step = Racer(lambda: jobs.perform(job, Heartbeat()))
     acquiring.until_reached()
     engine.terminate(instance)
-    assert (release().changed, box.released) == (0, [])
+    assert release().changed == 0
+    assert box.released == []
     if reports != "in time":
         for minutes in (2, 4):
             with time_machine.travel(timezone.now() + timedelta(minutes=minutes)):
@@ -154,7 +157,9 @@ def test_an_acquire_in_flight_is_released_whenever_it_reports(flow, box, reports
     if reports != "in time":
         sweep.outcome()
     release()
-    assert (box.released[-1], box.live, Resource.objects.unreleased().count()) == ("a", set(), 0)
+    assert box.released[-1] == "a"
+    assert box.live == set()
+    assert Resource.objects.unreleased().count() == 0
     assert Resource.objects.count() == (2 if reports == "after the release" else 1)
 
 
@@ -164,7 +169,8 @@ def test_the_admin_lists_the_unreleased_and_releases_one_now(flow, box, workflow
     engine.start(flow)
     workflows.drain()
     page = admin_client.get("/admin/orchestra/resource/").text
-    assert ("box sticky" in page, "box other" in page) == (True, False)
+    assert "box sticky" in page
+    assert "box other" not in page
     url = f"/admin/orchestra/resource/{Resource.objects.unreleased().get().pk}/repair/release/"
     assert "OSError: stuck" in admin_client.post(url, {"confirmed": "yes"}, follow=True).text
     box.stuck.clear()
@@ -189,7 +195,8 @@ def test_a_resource_is_acquired_and_released_outside_any_transaction(flow, box, 
     flow.begin.then(taking(flow, box, "a"))
     engine.start(flow)
     workflows.drain()
-    assert (seen, Resource.objects.get().status) == ([False, False], "released")
+    assert seen == [False, False]
+    assert Resource.objects.get().status == "released"
 
 
 def test_an_instance_that_held_a_resource_is_not_redriven(flow, box):

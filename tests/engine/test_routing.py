@@ -37,7 +37,8 @@ def test_a_node_that_can_take_no_flow_opens_an_incident(flow, variables, kind, w
     assert found.kind == kind
     assert all(part in found.message for part in (words, "`n < 0`", "`n > 9`"))
     engine.retry(found, variables={"n": 10})
-    assert (status(instance), notes()) == ("completed", ["s"])
+    assert status(instance) == "completed"
+    assert notes() == ["s"]
 
 
 @pytest.mark.parametrize("order", list(permutations(range(3))))
@@ -51,7 +52,8 @@ def test_a_join_waits_for_the_slow_branch(flow, order):
     instance = engine.start(flow)
     assert notes() == ["fast"]
     signal(instance, "slow")
-    assert (notes(), status(instance)) == (["fast", "after"], "completed")
+    assert notes() == ["fast", "after"]
+    assert status(instance) == "completed"
 
 
 def test_three_rounds_of_two_reviews(flow):
@@ -71,7 +73,8 @@ def test_three_rounds_of_two_reviews(flow):
         assert waiting(instance) == sorted([second, "join"])
         complete(instance, second)
         signal(instance, "decide", verdict)
-    assert (len(events(instance, "signalled")), instance.tasks.count()) == (3, 6)
+    assert len(events(instance, "signalled")) == 3
+    assert instance.tasks.count() == 6
     assert status(instance) == "completed"
 
 
@@ -85,7 +88,8 @@ def test_a_spare_arrival_stays_for_the_next_round(flow):
     signal(instance, "other")
     assert notes() == ["after"]
     signal(instance, "other")
-    assert (notes(), status(instance)) == (["after", "after"], "completed")
+    assert notes() == ["after", "after"]
+    assert status(instance) == "completed"
 
 
 @pytest.fixture
@@ -102,7 +106,8 @@ def test_a_join_that_can_never_fire_opens_one_incident_at_the_cause(stuck):
     assert incident(stuck).message == "'join' never gets a token from 'never'."
     signal(stuck, "aside")
     engine.retry(incident(stuck))
-    assert (incident(stuck).kind, stuck.incidents.count()) == ("stuck_join", 2)
+    assert incident(stuck).kind == "stuck_join"
+    assert stuck.incidents.count() == 2
 
 
 def test_skipping_a_stuck_join_fires_it_with_what_came(stuck):

@@ -28,11 +28,9 @@ def test_a_scope_times_out_while_a_token_waits_at_a_join_inside_it(flow, workflo
     scope.after(DAY).then(noting(flow, "late"))
     instance = engine.start(flow)
     workflows.advance(days=3)
-    assert (notes(), status(instance), instance.tasks.get().status) == (
-        ["fast", "late"],
-        "completed",
-        "cancelled",
-    )
+    assert notes() == ["fast", "late"]
+    assert status(instance) == "completed"
+    assert instance.tasks.get().status == "cancelled"
 
 
 def test_a_terminating_end_ends_its_own_scope(flow):
@@ -61,7 +59,8 @@ def test_an_error_climbs_to_the_nearest_catcher(flow, thrower):
 def test_an_uncaught_error_end_fails_the_instance(flow):
     flow.begin.then(flow.wait("w"), flow.end("bad", error="x"))
     instance = engine.start(flow)
-    assert (instance.status, instance.end_node) == ("failed", "bad")
+    assert instance.status == "failed"
+    assert instance.end_node == "bad"
 
 
 def test_a_scope_whose_only_branch_is_dropped_is_dropped(flow):
@@ -70,7 +69,8 @@ def test_a_scope_whose_only_branch_is_dropped_is_dropped(flow):
     scope.then(noting(flow, "after"))
     instance = engine.start(flow)
     engine.cancel_branch(incident(instance))
-    assert (status(instance), notes()) == ("cancelled", [])
+    assert status(instance) == "cancelled"
+    assert notes() == []
 
 
 def test_scopes_nest_deeper_than_pythons_stack(flow):
@@ -96,9 +96,12 @@ def test_a_child_gets_its_inputs_and_gives_its_outputs(flow, child):
     flow.begin.then(flow.call("c", child, inputs={"n": "a + 1"}, outputs={"b": "n * m"}))
     parent = engine.start(flow, variables={"a": 1}, subject=Note.objects.create(), tenant="t")
     born = parent.children.get()
-    assert (born.variables, born.subject, born.tenant) == ({"own": 1, "n": 2}, parent.subject, "t")
+    assert born.variables == {"own": 1, "n": 2}
+    assert born.subject == parent.subject
+    assert born.tenant == "t"
     signal(born, "w", "ok", m=5)
-    assert (status(parent), fresh(parent).variables) == ("completed", {"a": 1, "b": 10})
+    assert status(parent) == "completed"
+    assert fresh(parent).variables == {"a": 1, "b": 10}
 
 
 @pytest.mark.parametrize(
@@ -118,7 +121,8 @@ def test_a_child_that_does_not_complete_is_an_incident_whose_retry_starts_anothe
     assert incident(parent).message.startswith(code)
     engine.retry(incident(parent))
     signal(parent.children.live().get(), "w", "ok")
-    assert (status(parent), parent.children.count()) == ("completed", 2)
+    assert status(parent) == "completed"
+    assert parent.children.count() == 2
 
 
 @pytest.mark.parametrize("code", ["child_failed", "bad"])
@@ -161,7 +165,8 @@ def test_calls_nest_at_most_50_deep(flow):
     flow.begin.then(flow.call("c", flow))
     engine.start(flow)
     deepest = Instance.objects.get(incidents__status="open")
-    assert (Instance.objects.count(), "limit of 50" in incident(deepest).message) == (51, True)
+    assert Instance.objects.count() == 51
+    assert "limit of 50" in incident(deepest).message
 
 
 @pytest.mark.parametrize("caught", [False, True])
@@ -172,8 +177,6 @@ def test_a_child_that_runs_out_of_its_own_time_raises_at_the_call(flow, workflow
     call.on_error("child_timed_out" if caught else "child_failed").then(flow.wait("caught"))
     parent = engine.start(flow)
     workflows.advance(HOUR)
-    assert (parent.children.get().status, waiting(parent)) == (
-        "timed_out",
-        ["caught" if caught else "c"],
-    )
+    assert parent.children.get().status == "timed_out"
+    assert waiting(parent) == ["caught" if caught else "c"]
     assert caught or incident(parent).message.startswith("child_timed_out")

@@ -46,7 +46,8 @@ def test_a_whole_approval(workflows, user, manager):
     workflows.drain()
 
     instance.refresh_from_db()
-    assert (instance.status, instance.end_node) == ("completed", "paid")
+    assert instance.status == "completed"
+    assert instance.end_node == "paid"
     assert instance.variables == {"amount": Decimal(600), "payout": "paid 600.00"}
     assert Instance.objects.for_subject(form.instance).get().subject == form.instance
     workflows.assert_path(instance, "price", "size", "review", "pay", "paid")
@@ -106,9 +107,11 @@ def test_an_idempotency_key_returns_the_same_instance_even_once_finished(flow):
 def test_defer_leaves_the_first_turn_to_a_worker(flow, workflows):
     flow.begin.then(noting(flow, "a"))
     instance = engine.start(flow, defer=True)
-    assert (notes(), instance.status) == ([], "running")
+    assert notes() == []
+    assert instance.status == "running"
     workflows.drain()
-    assert (notes(), status(instance)) == (["a"], "completed")
+    assert notes() == ["a"]
+    assert status(instance) == "completed"
 
 
 def test_variables_start_from_the_workflows_own():
@@ -122,7 +125,8 @@ def test_an_instance_keeps_its_version_and_a_missing_handler_is_an_incident(flow
     instance = engine.start(flow)
     newer = Workflow("w", replace=True)
     newer.begin.then(newer.wait("other"))
-    assert (instance.version.number, engine.start("w").version.number) == (1, 2)
+    assert instance.version.number == 1
+    assert engine.start("w").version.number == 2
     signal(instance, "w")
     assert "@flow.handler('old')" in incident(instance).message
 
@@ -130,7 +134,8 @@ def test_an_instance_keeps_its_version_and_a_missing_handler_is_an_incident(flow
     newest.begin.then(newest.wait("other"))
     newest.handler("old")(lambda ctx: {"attempt": ctx.attempt})
     engine.retry(incident(instance))
-    assert (status(instance), fresh(instance).variables) == ("completed", {"attempt": 1})
+    assert status(instance) == "completed"
+    assert fresh(instance).variables == {"attempt": 1}
 
 
 def test_a_newer_format_is_an_incident_that_loses_no_answer(flow, monkeypatch):
@@ -143,7 +148,8 @@ def test_a_newer_format_is_an_incident_that_loses_no_answer(flow, monkeypatch):
     assert "format 99" in incident(instance).message
     WorkflowVersion.objects.update(document=document)
     engine.retry(incident(instance))
-    assert (waiting(instance), fresh(instance).variables) == (["next"], {"answer": 1})
+    assert waiting(instance) == ["next"]
+    assert fresh(instance).variables == {"answer": 1}
 
 
 def test_each_step_sees_the_subject_as_it_is_stored(flow):

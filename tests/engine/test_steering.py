@@ -52,9 +52,12 @@ def test_a_step_that_was_running_keeps_its_result_until_the_resume(flow):
     instance, job = engine.start(flow), jobs.claim()
     engine.suspend(instance)
     jobs.perform(job, Heartbeat())
-    assert (notes(), fresh(instance).variables, jobs.claim()) == (["job"], {"a": 1}, None)
+    assert notes() == ["job"]
+    assert fresh(instance).variables == {"a": 1}
+    assert jobs.claim() is None
     engine.resume(instance)
-    assert (notes(), instance.status) == (["job", "next"], "completed")
+    assert notes() == ["job", "next"]
+    assert instance.status == "completed"
 
 
 def test_a_token_is_moved_within_its_scope(flow, user):
@@ -66,7 +69,8 @@ def test_a_token_is_moved_within_its_scope(flow, user):
         engine.move(token_at(instance, "t"), "inner")
     engine.move(token_at(instance, "t"), join, by=user)
     signal(instance, "inner")
-    assert (waiting(instance), instance.tasks.get().status) == (["after"], "cancelled")
+    assert waiting(instance) == ["after"]
+    assert instance.tasks.get().status == "cancelled"
     assert events(instance, "token_moved")[0].actor == user
 
 
@@ -117,4 +121,5 @@ def test_a_model_signal_in_a_childs_step_can_answer_the_parent(flow):
     post_save.connect(receiver, sender=Note)
     signal(parent.children.get(), "w")
     post_save.disconnect(receiver, sender=Note)
-    assert (status(parent), len(events(parent, "request_refused"))) == ("completed", 1)
+    assert status(parent) == "completed"
+    assert len(events(parent, "request_refused")) == 1

@@ -59,9 +59,12 @@ def test_a_failed_inline_step_leaves_no_row_and_no_hook(
     flow.begin.then(noting(flow, "before")).then(flow.step(write))
     with django_capture_on_commit_callbacks(execute=True):
         instance = engine.start(flow)
-        assert (notes(), incident(instance).kind) == (["before"], "step_failed")
+        assert notes() == ["before"]
+        assert incident(instance).kind == "step_failed"
         engine.retry(incident(instance))
-    assert (notes(), hooks, status(instance)) == (["before", "row"], ["ran"], "completed")
+    assert notes() == ["before", "row"]
+    assert hooks == ["ran"]
+    assert status(instance) == "completed"
 
 
 class Unprintable(Exception):
@@ -147,13 +150,15 @@ def test_how_many_attempts_a_step_gets(flow, workflows, options, error, attempts
     flow.begin.then(failing(flow, "s", error, **options))
     instance = engine.start(flow)
     workflows.advance(timedelta(hours=1))
-    assert (len(events(instance, "step_failed")), incident(instance).node) == (attempts, "s")
+    assert len(events(instance, "step_failed")) == attempts
+    assert incident(instance).node == "s"
 
 
 def test_on_failure_can_fail_the_instance(flow):
     flow.begin.then(flow.task("t"), failing(flow, "s", on_failure="fail"))
     instance = engine.start(flow)
-    assert (instance.status, instance.tasks.get().status) == ("failed", "cancelled")
+    assert instance.status == "failed"
+    assert instance.tasks.get().status == "cancelled"
 
 
 @either_way
@@ -184,7 +189,8 @@ def test_a_long_turn_is_handed_to_a_worker_and_an_endless_one_stopped(flow, work
     instance = engine.start(flow)
     assert len(events(instance, "node_entered")) == 49
     workflows.drain()
-    assert (incident(instance).kind, waiting(instance)) == ("endless_loop", ["other", "spin"])
+    assert incident(instance).kind == "endless_loop"
+    assert waiting(instance) == ["other", "spin"]
 
 
 def test_an_error_that_the_caller_is_handling_is_not_the_steps(flow):
@@ -212,7 +218,8 @@ def test_a_failed_steps_copy_is_undone(flow):
         raise RuntimeError
 
     flow.begin.then(flow.step(load))
-    assert (incident(engine.start(flow)).node, notes()) == ("load", [])
+    assert incident(engine.start(flow)).node == "load"
+    assert notes() == []
 
 
 @pytest.mark.django_db(transaction=True)
@@ -252,11 +259,9 @@ def test_a_missing_handler_costs_no_attempt_and_never_fails_the_instance(flow, w
     instance = engine.start(flow)
     function = find("w").draft.bindings.pop(("s", "run"))
     workflows.advance(HOUR)
-    assert (status(instance), incident(instance).kind, token_at(instance, "s").attempts) == (
-        "running",
-        "deployment",
-        0,
-    )
+    assert status(instance) == "running"
+    assert incident(instance).kind == "deployment"
+    assert token_at(instance, "s").attempts == 0
     find("w").draft.bindings["s", "run"] = function
     engine.retry(incident(instance))
     workflows.drain()

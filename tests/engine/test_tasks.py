@@ -106,7 +106,8 @@ def test_the_loser_of_a_race_leaves_no_write_of_its_form(editing, user, rival, o
 
     rivals = {"timeout": lambda: engine.fire(timer), "cancel": lambda: engine.cancel(editing.pk)}
     won, lost = race(answer("approve"), rivals.get(rival, answer("reject")), order)
-    assert (won, type(lost)) == (None, Conflict)
+    assert won is None
+    assert type(lost) is Conflict
     expected = "approve" if order == 1 else "Travel" if rival in rivals else "reject"
     assert fresh(editing.subject).purpose == expected
 
@@ -119,7 +120,8 @@ def test_a_claim_lapses_and_an_assignment_does_not(flow, workflows, manager, use
     workflows.advance(minutes=59)
     assert fresh(task).assignee == manager
     workflows.advance(minutes=1)
-    assert (fresh(task).status, fresh(task).assignee) == ("open", None)
+    assert fresh(task).status == "open"
+    assert fresh(task).assignee is None
     engine.claim(task, by=manager)
     engine.assign(task, user, by=manager)
     workflows.advance(days=1)

@@ -36,7 +36,8 @@ def chased(flow, workflows):
 def test_a_nudge_reminders_and_an_expiry_then_silence(chased, workflows):
     workflows.advance(days=30)
     assert notes() == ["nudge", "remind", "remind", "remind", "expire"]
-    assert (status(chased), chased.tasks.get().status) == ("completed", "cancelled")
+    assert status(chased) == "completed"
+    assert chased.tasks.get().status == "cancelled"
 
 
 @pytest.mark.parametrize(
@@ -114,7 +115,8 @@ def test_a_bad_time_is_an_incident_and_a_retry_arms_each_timeout_once(flow):
     instance = engine.start(flow, variables={"when": 5})
     assert "expected a time, but got the number 5" in incident(instance).message
     engine.retry(incident(instance), variables={"when": DAY})
-    assert (waiting(instance), instance.tokens.live().count()) == (["w"], 3)
+    assert waiting(instance) == ["w"]
+    assert instance.tokens.live().count() == 3
 
 
 def test_a_timeout_that_loops_back_does_not_fire_for_ever(flow, workflows, monkeypatch):
@@ -125,7 +127,8 @@ def test_a_timeout_that_loops_back_does_not_fire_for_ever(flow, workflows, monke
     fixed.at("when").then(fixed)
     instance = engine.start(flow, variables={"when": timezone.now() - HOUR})
     workflows.advance(hours=2)
-    assert (notes(), incident(instance).kind) == (["escalate"], "endless_loop")
+    assert notes() == ["escalate"]
+    assert incident(instance).kind == "endless_loop"
 
 
 def test_the_date_of_now_is_that_of_the_zone_in_which_timers_run(flow, workflows, settings):
@@ -144,7 +147,8 @@ def test_a_side_branch_outlives_the_task_that_set_it_off(flow, workflows):
     instance = engine.start(flow)
     workflows.advance(HOUR)
     complete(instance, "t")
-    assert (status(instance), waiting(instance)) == ("running", ["chase"])
+    assert status(instance) == "running"
+    assert waiting(instance) == ["chase"]
     signal(instance, "chase")
     assert status(instance) == "completed"
 

@@ -81,7 +81,8 @@ def test_the_size_limit_is_on_all_variables_together(instance):
 def test_history_has_the_actor_and_the_reason(instance, user):
     engine.set_variables(instance, {"a": 1}, by=user, reason="A typo")
     [event] = events(instance, "variables_set")
-    assert (event.actor, event.data) == (user, {"variables": {"a": 1}, "reason": "A typo"})
+    assert event.actor == user
+    assert event.data == {"variables": {"a": 1}, "reason": "A typo"}
     assert instance.variables == {"a": 1}
 
 

@@ -47,14 +47,17 @@ def test_only_a_candidate_may_act(task, user):
 def test_a_claimed_task_is_its_holders_alone(task, manager):
     other = UserFactory(groups=["managers"])
     engine.claim(task, by=manager)
-    assert (task.status, task.assignee) == ("claimed", manager)
+    assert task.status == "claimed"
+    assert task.assignee == manager
     with pytest.raises(Conflict, match="claimed"):
         engine.claim(task, by=other)
     with pytest.raises(PermissionDenied, match="someone else holds"):
         engine.complete(task, "approve", by=other)
     engine.unclaim(task, by=manager)
     engine.complete(task, "approve", by=other)
-    assert (task.status, task.outcome, task.completed_by) == ("completed", "approve", other)
+    assert task.status == "completed"
+    assert task.outcome == "approve"
+    assert task.completed_by == other
 
 
 def test_an_approval_survives_a_later_steps_bug_and_is_given_once(task, manager):
@@ -74,7 +77,8 @@ def test_an_old_token_cannot_answer_a_later_round(flow):
     engine.signal(old, "again")
     with writes_nothing(), pytest.raises(Conflict):
         engine.signal(old, "again")
-    assert (old.status, waiting(instance)) == ("consumed", ["w"])
+    assert old.status == "consumed"
+    assert waiting(instance) == ["w"]
 
 
 def test_a_later_gateway_can_test_the_outcome(flow):
@@ -118,4 +122,5 @@ def test_a_signal_moves_one_token_of_two_at_the_same_node(flow):
     flow.begin.then(flow.choice("a"), flow.choice("b")).then(wait).then(noting(flow, "after"))
     instance = engine.start(flow)
     signal(instance, "w")
-    assert (waiting(instance), notes()) == (["w"], ["after"])
+    assert waiting(instance) == ["w"]
+    assert notes() == ["after"]

@@ -94,7 +94,9 @@ def test_a_step_can_still_be_called(flow):
         """Doubles."""
         return ctx * 2
 
-    assert (double(2), double.id, double.__doc__) == (4, "double", "Doubles.")
+    assert double(2) == 4
+    assert double.id == "double"
+    assert double.__doc__ == "Doubles."
 
 
 def graph_of(label=None, days=1):

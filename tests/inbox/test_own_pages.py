@@ -43,7 +43,8 @@ def test_it_works_with_none_of_the_inboxs_urls(client, task, manager):
     with writes_nothing():
         assert "Say why." in client.post(url, {"outcome": "reject"}).text
     assert client.post(url, {"outcome": "approve"}, follow=True).text == "Home"
-    assert (fresh(task).outcome, fresh(task).completed_by) == ("approve", manager)
+    assert fresh(task).outcome == "approve"
+    assert fresh(task).completed_by == manager
     with writes_nothing():
         assert "not waiting for you now" in client.post(url, {"outcome": "reject"}).text
 

@@ -29,7 +29,8 @@ def test_a_task_is_drafted_refused_and_completed(client, task, manager):
     url = f"/inbox/tasks/{task.pk}/"
     assert url in client.get("/inbox/").text
     page = client.post(url, {"_action": "draft", "comment": "Half a thought"}, follow=True).text
-    assert ("Half a thought" in page, "<b>Trip" in page) == (True, False)
+    assert "Half a thought" in page
+    assert "<b>Trip" not in page
     assert fresh(task).assignee == manager
     with writes_nothing():
         assert "Say why." in client.post(url, {"outcome": "reject"}).text

@@ -55,7 +55,8 @@ def test_the_kernel_does_what_the_reference_does_and_ends(block, picks):
         parked = [t for t in host.rows.values() if t.status == "parked" and t.waits_for != "slot"]
         parked.sort(key=lambda token: (token.node, token.id))
         # Within one event, parallel branches may run in any order.
-        assert (Counter(trace), delta.incidents) == (Counter(reference.trace), {})
+        assert Counter(trace) == Counter(reference.trace)
+        assert delta.incidents == {}
         assert [token.node for token in parked] == [wait[0] for wait in reference.waiting()]
         if not parked:
             break
@@ -64,7 +65,8 @@ def test_the_kernel_does_what_the_reference_does_and_ends(block, picks):
         names = {"instance_id": parked[index].instance.id, "token_id": parked[index].id}
         timer = parked[index].waits_for == "timer"
         trigger = FireNow(**names) if timer else Signal(**names, outcome=None, variables={})
-    assert (host.instances[instance.id].status, reference.finished) == ("completed", True)
+    assert host.instances[instance.id].status == "completed"
+    assert reference.finished is True
     assert not any(other.live for other in host.instances.values())
 
 
@@ -72,7 +74,8 @@ def test_the_kernel_does_what_the_reference_does_and_ends(block, picks):
 @given(blocks)
 def test_the_deadlock_check_raises_no_false_alarm(block):
     report = soundness.explore(find(build(block)).graph)
-    assert (report.stuck_joins, report.endless_loop) == ({}, None)
+    assert report.stuck_joins == {}
+    assert report.endless_loop is None
 
 
 def play(flow, picks, disturbed):

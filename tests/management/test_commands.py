@@ -14,7 +14,8 @@ def test_drain_runs_what_is_due_and_exits(flow, capsys):
     flow.begin.then(flow.timer("t", after="PT0S")).then(noting(flow, "a", background=True))
     instance = engine.start(flow)
     call_command("orchestra_worker", "--drain", "--json")
-    assert (json.loads(capsys.readouterr().out)["jobs"], status(instance)) == (1, "completed")
+    assert json.loads(capsys.readouterr().out)["jobs"] == 1
+    assert status(instance) == "completed"
 
 
 def test_a_sweep_works_in_bounded_batches_and_records_its_run(flow):
@@ -40,5 +41,7 @@ def test_a_sweep_that_cannot_look_for_work_stops_no_other_and_no_job(flow, setti
     instance = engine.start(flow)
     call_command("orchestra_worker", "--drain", verbosity=0)
     record = Sweep.objects.get(name="retention")
-    assert (status(instance), record.failed, record.last_run_at) == ("completed", 1, None)
+    assert status(instance) == "completed"
+    assert record.failed == 1
+    assert record.last_run_at is None
     assert "soon" in record.last_error

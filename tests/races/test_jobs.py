@@ -42,7 +42,8 @@ def test_a_step_finishes_after_its_instance_was_cancelled(slow, gate):
     engine.cancel(slow)
     gate.open()
     assert worker.outcome() is None
-    assert (status(slow), fresh(slow).variables) == ("cancelled", {})
+    assert status(slow) == "cancelled"
+    assert fresh(slow).variables == {}
     assert list(slow.tokens.values_list("status", flat=True)) == ["cancelled"]
 
 
@@ -51,7 +52,8 @@ def test_a_slow_step_and_a_person_each_set_a_variable(slow, gate):
     gate.until_reached()
     engine.set_variables(slow, {"person": 2})
     gate.open()
-    assert (worker.outcome(), fresh(slow).variables) == (None, {"step": 1, "person": 2})
+    assert worker.outcome() is None
+    assert fresh(slow).variables == {"step": 1, "person": 2}
 
 
 def test_one_step_is_handed_to_two_workers_and_again_once_finished(flow):
@@ -62,10 +64,8 @@ def test_one_step_is_handed_to_two_workers_and_again_once_finished(flow):
     jobs.perform(job, Heartbeat())
     assert jobs.claim().token.id == job.token.id
     jobs.perform(job, Heartbeat())
-    assert ([e.node for e in events(instance, "step_completed")], waiting(instance)) == (
-        ["a"],
-        ["b"],
-    )
+    assert [e.node for e in events(instance, "step_completed")] == ["a"]
+    assert waiting(instance) == ["b"]
 
 
 def test_a_result_after_a_takeover_is_dropped(slow, gate):
@@ -87,7 +87,8 @@ def test_a_heartbeat_keeps_a_long_step_alive(slow, gate, settings):
     first = slow.tokens.get().due_at
     wait_until(lambda: slow.tokens.get().due_at > first + timedelta(seconds=0.3))
     gate.open()
-    assert (worker.outcome(), waiting(slow)) == (None, ["next"])
+    assert worker.outcome() is None
+    assert waiting(slow) == ["next"]
 
 
 @only_on("postgresql", "mysql")
@@ -101,7 +102,8 @@ def test_a_claim_does_not_make_a_cancel_miss(slow):
 
     with connection.execute_wrapper(claim_first):
         engine.cancel(slow)
-    assert (status(slow), slow.tokens.get().status) == ("cancelled", "cancelled")
+    assert status(slow) == "cancelled"
+    assert slow.tokens.get().status == "cancelled"
 
 
 @only_on("postgresql", "mysql")
@@ -131,7 +133,9 @@ def test_a_heartbeat_beats_a_sweep_that_read_the_old_expiry(slow):
         _, tally = race(
             lambda: leases.extend("default", [job.lease]), lambda: runner.run(SWEEPS["leases"])
         )
-    assert (tally.seen, tally.changed, slow.tokens.get().status) == (1, 0, "running")
+    assert tally.seen == 1
+    assert tally.changed == 0
+    assert slow.tokens.get().status == "running"
 
 
 @only_on("sqlite")
@@ -142,4 +146,5 @@ def test_on_sqlite_only_an_expiry_that_stays_for_another_lease_is_reaped(slow):
     reap(20)
     assert slow.tokens.get().status == "running"
     reap(21.1)
-    assert (slow.tokens.get().status, notes()) == ("ready", [])
+    assert slow.tokens.get().status == "ready"
+    assert notes() == []

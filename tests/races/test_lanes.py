@@ -25,9 +25,12 @@ def test_first_in_first_out_by_commit_and_queued_inside_a_transaction(admin_clie
     third = engine.start(flow)
     assert [i.status for i in (first, second, third)] == ["running", "queued", "queued"]
     lane = admin_client.get("/admin/orchestra/lane/").context["cl"].result_list[0]
-    assert (lane.running, lane.queued) == (1, 2)
+    assert lane.running == 1
+    assert lane.queued == 2
     signal(first, "w")
-    assert (status(second), status(third), notes()) == ("running", "queued", ["began"] * 2)
+    assert status(second) == "running"
+    assert status(third) == "queued"
+    assert notes() == ["began"] * 2
 
 
 @only_on("postgresql", "mysql")
@@ -37,7 +40,8 @@ def test_a_start_takes_no_lane_lock_and_its_place_is_that_of_its_commit():
     with uncommitted(lambda: engine.start(flow)) as slow:
         quick = Racer(lambda: engine.start(flow)).outcome()
     signal(first, "w")
-    assert (status(quick), status(slow.outcome())) == ("running", "queued")
+    assert status(quick) == "running"
+    assert status(slow.outcome()) == "queued"
 
 
 def test_lanes_are_shared_by_name_and_split_by_key():
@@ -61,7 +65,8 @@ def test_an_incident_keeps_its_slot_and_cancel_all_starts_nothing():
     flow.begin.then(noting(flow, "began")).then(failing(flow, "s"))
     instances = [engine.start(flow) for _ in range(3)]
     assert engine.cancel_all(flow) == 3
-    assert ({status(i) for i in instances}, notes()) == ({"cancelled"}, ["began"])
+    assert {status(i) for i in instances} == {"cancelled"}
+    assert notes() == ["began"]
 
 
 def test_lowering_the_limit_stops_nothing_and_raising_it_is_swept():
@@ -81,7 +86,8 @@ def test_only_the_overall_clock_runs_in_the_queue(workflows):
     )
     workflows.advance(DAY * 2)
     signal(first, "w")
-    assert (status(overall), status(run)) == ("timed_out", "running")
+    assert status(overall) == "timed_out"
+    assert status(run) == "running"
 
 
 def test_200_starts_from_8_connections_never_exceed_3_and_keep_their_order():
@@ -100,7 +106,8 @@ def test_200_starts_from_8_connections_never_exceed_3_and_keep_their_order():
     admitted = (
         Event.objects.filter(kind="admitted").order_by("pk").values_list("instance", flat=True)
     )
-    assert (len(most), max(most) <= 3) == (201, True)
+    assert len(most) == 201
+    assert max(most) <= 3
     assert [tickets[id] for id in admitted] == list(range(1, 202))
     assert all(racer.outcome() == sorted(racer.outcome(), key=tickets.get) for racer in racers)
 

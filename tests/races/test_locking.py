@@ -37,7 +37,8 @@ def test_a_caller_that_catches_conflict_commits_none_of_the_turn(flow):
         with pytest.raises(Conflict):
             signal(instance, "w")
         Note.objects.create(text="caller")
-    assert (notes(), waiting(instance)) == (["caller"], ["w"])
+    assert notes() == ["caller"]
+    assert waiting(instance) == ["w"]
 
 
 @servers
@@ -52,12 +53,10 @@ def test_a_view_that_saves_the_subject_first_does_not_deadlock_with_a_step_that_
     with uncommitted(subject.save, then=lambda: complete(instance, "b")) as view:
         turn = Racer(lambda: complete(instance, "a")).until_blocked()
         assert runs == []
-    assert (view.outcome(), turn.outcome(), runs, status(instance)) == (
-        None,
-        None,
-        [1],
-        "completed",
-    )
+    assert view.outcome() is None
+    assert turn.outcome() is None
+    assert runs == [1]
+    assert status(instance) == "completed"
 
 
 @pytest.fixture
@@ -101,7 +100,9 @@ def deadlock(flow):
 @servers
 def test_a_deadlock_in_the_engines_own_transaction_repeats_the_turn(deadlock):
     instance, outcome, attempts = deadlock(lambda instance: signal(instance, "w"))
-    assert (outcome, attempts, status(instance)) == (None, [1, 1], "completed")
+    assert outcome is None
+    assert attempts == [1, 1]
+    assert status(instance) == "completed"
 
 
 @servers
@@ -110,15 +111,15 @@ def test_a_deadlock_in_the_callers_transaction_is_no_failure_of_the_step(deadloc
         transaction.atomic(lambda instance: signal(instance, "w"))
     )
     if connection.vendor == "mysql":
-        assert (type(outcome), outcome.args[0], waiting(instance)) == (
-            OperationalError,
-            1213,
-            ["w"],
-        )
+        assert type(outcome) is OperationalError
+        assert outcome.args[0] == 1213
+        assert waiting(instance) == ["w"]
     else:
-        assert (outcome, waiting(instance)) == (None, ["cross"])
+        assert outcome is None
+        assert waiting(instance) == ["cross"]
         Worker().drain()
-        assert (attempts, status(instance)) == ([1, 1], "completed")
+        assert attempts == [1, 1]
+        assert status(instance) == "completed"
     assert not instance.incidents.exists()
 
 
@@ -132,10 +133,12 @@ def test_a_sweep_passes_a_locked_instance_and_comes_back_with_a_bounded_wait(
     busy, free = engine.start(flow), engine.start(flow)
     with uncommitted(lambda: engine.set_variables(busy, {})):
         sweep = Racer(lambda: runner.run(SWEEPS["timeouts"])).until_blocked()
-        assert (status(busy), status(free)) == ("running", "completed")
+        assert status(busy) == "running"
+        assert status(free) == "completed"
         if not released:
             assert sweep.outcome().busy == 1
-    assert (sweep.outcome().failed, status(busy)) == (0, "completed" if released else "running")
+    assert sweep.outcome().failed == 0
+    assert status(busy) == ("completed" if released else "running")
 
 
 def test_two_new_versions_do_not_take_one_number():
@@ -160,7 +163,8 @@ def test_a_deferred_constraint_reaches_the_caller_or_else_an_operator(flow, defe
     if defer:
         instance = engine.start(flow, defer=True)
         Worker().drain()
-        assert (incident(instance).node, notes()) == ("dangle", ["a"])
+        assert incident(instance).node == "dangle"
+        assert notes() == ["a"]
     else:
         with pytest.raises(IntegrityError):
             engine.start(flow)

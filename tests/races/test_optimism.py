@@ -30,7 +30,9 @@ def second(flow):
 
 
 def test_the_next_job_is_nobody_elses_and_stays_on_its_queue(second):
-    assert (second.token.node, second.token.attempts, jobs.claim()) == ("b", 1, None)
+    assert second.token.node == "b"
+    assert second.token.attempts == 1
+    assert jobs.claim() is None
     assert perform(perform(second)) is None
     assert jobs.claim("mail").token.node == "mail"
 
@@ -42,9 +44,11 @@ def test_a_turn_that_commits_first_is_seen(second, verb):
         worker = Racer(lambda: perform(second)).until_blocked()
     third, instance = worker.outcome(), Instance.objects.get()
     if verb == "set_variables":
-        assert (third.token.node, instance.variables) == ("c", {"a": 1, "b": 1, "person": 1})
+        assert third.token.node == "c"
+        assert instance.variables == {"a": 1, "b": 1, "person": 1}
     else:
-        assert (third, jobs.claim()) == (None, None)
+        assert third is None
+        assert jobs.claim() is None
 
 
 @pytest.mark.parametrize("verb", ["set_variables", "cancel", "suspend"])
@@ -91,7 +95,9 @@ def test_a_branch_that_arrived_meanwhile_is_joined(flow):
     second = perform(jobs.claim())
     signal(instance, "w")
     perform(second)
-    assert (status(instance), waiting(instance), notes()) == ("completed", [], ["a", "b"])
+    assert status(instance) == "completed"
+    assert waiting(instance) == []
+    assert notes() == ["a", "b"]
 
 
 def test_a_claimed_job_that_a_kept_message_withdraws_neither_runs_nor_is_undone(flow, workflows):
@@ -102,7 +108,8 @@ def test_a_claimed_job_that_a_kept_message_withdraws_neither_runs_nor_is_undone(
     engine.send("stop")
     workflows.drain()
     engine.cancel(instance)
-    assert (notes(), fresh(instance).verdict) == (["first"], "Cancelled")
+    assert notes() == ["first"]
+    assert fresh(instance).verdict == "Cancelled"
 
 
 def test_no_job_is_claimed_by_a_turn_that_suspends_its_instance(flow):
@@ -110,7 +117,8 @@ def test_no_job_is_claimed_by_a_turn_that_suspends_its_instance(flow):
     first, second = (noting(flow, id, background=True) for id in ("first", "second"))
     flow.begin.then(first).then(second, hold)
     instance = engine.start(flow)
-    assert (perform(jobs.claim()), status(instance)) == (None, "suspended")
+    assert perform(jobs.claim()) is None
+    assert status(instance) == "suspended"
 
 
 @pytest.mark.parametrize("swept", [False, True])

@@ -26,7 +26,10 @@ def _each_has_its_record():
 def twice(name, later=DAY * 0):
     with time_machine.travel(timezone.now() + later):
         first, second = race(*[lambda: runner.run(SWEEPS[name])] * 2)
-    assert (first.changed, first.failed, second.seen, second.failed) == (1, 0, 1, 0)
+    assert first.changed == 1
+    assert first.failed == 0
+    assert second.seen == 1
+    assert second.failed == 0
 
 
 def test_a_deadline_starts_one_cleanup():
@@ -35,7 +38,8 @@ def test_a_deadline_starts_one_cleanup():
     flow.cleanup.then(noting(flow, "tidy")).then(flow.wait("more"))
     instance = engine.start(flow)
     twice("deadlines", DAY * 1.5)
-    assert (len(events(instance, "cleanup_started")), notes()) == (1, ["tidy"])
+    assert len(events(instance, "cleanup_started")) == 1
+    assert notes() == ["tidy"]
 
 
 def test_a_lapsed_lease_costs_one_attempt(flow):
@@ -46,7 +50,9 @@ def test_a_lapsed_lease_costs_one_attempt(flow):
             runner.run(SWEEPS["leases"])
     twice("leases", DAY * 2)
     token = instance.tokens.get()
-    assert (token.status, token.attempts, len(events(instance, "step_failed"))) == ("ready", 1, 1)
+    assert token.status == "ready"
+    assert token.attempts == 1
+    assert len(events(instance, "step_failed")) == 1
 
 
 def test_a_lost_token_is_one_incident(flow):
@@ -54,7 +60,8 @@ def test_a_lost_token_is_one_incident(flow):
     engine.start(flow)
     Token.objects.all().delete()
     twice("stalled")
-    assert (Incident.objects.count(), Token.objects.count()) == (1, 1)
+    assert Incident.objects.count() == 1
+    assert Token.objects.count() == 1
 
 
 def test_a_leftover_is_closed_once(flow):
@@ -62,7 +69,8 @@ def test_a_leftover_is_closed_once(flow):
     instance = engine.start(flow)
     Instance.objects.update(status="cancelled")
     twice("terminal_tokens")
-    assert (Task.objects.get().status, len(events(instance, "node_withdrawn"))) == ("cancelled", 1)
+    assert Task.objects.get().status == "cancelled"
+    assert len(events(instance, "node_withdrawn")) == 1
 
 
 def test_a_raised_limit_admits_one_more(flow):
@@ -84,7 +92,8 @@ def test_a_message_expires_once():
     message = engine.send("m", ttl=DAY)
     twice("messages", DAY * 2)
     signals.message_expired.disconnect(listener)
-    assert (heard, fresh(message).status) == ([message], "expired")
+    assert heard == [message]
+    assert fresh(message).status == "expired"
 
 
 def test_a_family_is_purged_once(flow, settings):
@@ -92,7 +101,8 @@ def test_a_family_is_purged_once(flow, settings):
     flow.begin.then(flow.end("e"))
     engine.start(flow)
     twice("retention", DAY * 2)
-    assert (Instance.objects.count(), Event.objects.count()) == (0, 0)
+    assert Instance.objects.count() == 0
+    assert Event.objects.count() == 0
 
 
 def test_a_resource_is_released_once(flow, box):
@@ -107,7 +117,9 @@ def test_a_resource_is_released_once(flow, box):
     second = runner.run(type(sweep)())  # Another process knows nothing of this one's threads.
     gate.open()
     wait_until(lambda: not Resource.objects.unreleased().exists())
-    assert (first.outcome().changed, second.changed, box.released) == (1, 0, ["a"])
+    assert first.outcome().changed == 1
+    assert second.changed == 0
+    assert box.released == ["a"]
 
 
 @only_on("postgresql", "mysql")
@@ -129,4 +141,6 @@ def test_a_sweep_that_freezes_as_it_records_its_run_holds_up_no_other():
     other = Racer(lambda: runner.run(SWEEPS["leases"])).until_blocked()
     held_up = other.is_alive()
     gate.open()
-    assert (held_up, frozen.outcome(), other.outcome().failed) == (False, None, 0)
+    assert held_up is False
+    assert frozen.outcome() is None
+    assert other.outcome().failed == 0

@@ -23,7 +23,8 @@ def test_two_branches_reach_a_join_together(flow, order):
     flow.begin.then(flow.task("a"), flow.task("b")).then(flow.parallel("j")).then(flow.task("next"))
     instance = engine.start(flow)
     outcomes = race(lambda: complete(instance, "a"), lambda: complete(instance, "b"), order)
-    assert (outcomes, waiting(instance)) == ((None, None), ["next"])
+    assert outcomes == (None, None)
+    assert waiting(instance) == ["next"]
 
 
 @pytest.fixture
@@ -42,14 +43,16 @@ def answer(task, outcome):
 @both_orders
 def test_approve_and_reject_at_once(task, order):
     won, lost = race(answer(task, "approve"), answer(task, "reject"), order)
-    assert (won, type(lost)) == (None, Conflict)
+    assert won is None
+    assert type(lost) is Conflict
     assert notes() == ["approve" if order == 1 else "reject"]
 
 
 @both_orders
 def test_completion_against_cancel(task, order):
     won, lost = race(answer(task, "approve"), lambda: engine.cancel(task.instance_id), order)
-    assert (won, type(lost)) == (None, Conflict)
+    assert won is None
+    assert type(lost) is Conflict
     assert (status(task.instance), notes()) == (
         ("completed", ["approve"]) if order == 1 else ("cancelled", [])
     )
@@ -60,9 +63,12 @@ def test_completion_against_its_timeout(task, order):
     with time_machine.travel(timezone.now() + DAY * 2):
         _, lost = race(answer(task, "approve"), sweep, order)
     if order == 1:
-        assert (notes(), lost.changed, lost.failed) == (["approve"], 0, 0)
+        assert notes() == ["approve"]
+        assert lost.changed == 0
+        assert lost.failed == 0
     else:
-        assert (notes(), type(lost)) == (["late"], Conflict)
+        assert notes() == ["late"]
+        assert type(lost) is Conflict
 
 
 @pytest.fixture
@@ -79,7 +85,9 @@ def test_two_operators_retry_one_incident(broken):
         engine.retry(broken.pk, variables={"fix": "ran"})
 
     won, lost = race(retry, retry)
-    assert (won, type(lost), notes()) == (None, Conflict, ["ran"])
+    assert won is None
+    assert type(lost) is Conflict
+    assert notes() == ["ran"]
 
 
 @both_orders
@@ -89,7 +97,8 @@ def test_retry_against_cancel(broken, order):
         lambda: engine.cancel(broken.instance_id),
         order,
     )
-    assert (status(broken.instance), broken.instance.incidents.open().count()) == ("cancelled", 0)
+    assert status(broken.instance) == "cancelled"
+    assert broken.instance.incidents.open().count() == 0
     assert notes() == (["ran"] if order == 1 else [])
 
 
@@ -100,7 +109,10 @@ def test_two_sweeps_see_one_due_timer(flow, kind):
     instance = engine.start(flow)
     with time_machine.travel(timezone.now() + DAY * 1.5):
         first, second = race(sweep, sweep)
-    assert (first.changed, second.seen, second.changed, notes()) == (1, 1, 0, ["fired"])
+    assert first.changed == 1
+    assert second.seen == 1
+    assert second.changed == 0
+    assert notes() == ["fired"]
     armed = list(instance.tokens.live().filter(node="t").values_list("due_at", flat=True))
     assert [(due - instance.created_at).days for due in armed] == ([2] if kind == "every" else [])
 
@@ -108,8 +120,10 @@ def test_two_sweeps_see_one_due_timer(flow, kind):
 def test_a_start_is_not_published_before_it_commits(flow):
     flow.begin.then(noting(flow, "a")).then(noting(flow, "b", background=True))
     with uncommitted(lambda: engine.start(flow)):
-        assert (Token.objects.count(), notes()) == (0, [])
-    assert (Token.objects.count(), notes()) == (1, ["a"])
+        assert Token.objects.count() == 0
+        assert notes() == []
+    assert Token.objects.count() == 1
+    assert notes() == ["a"]
 
 
 def test_nothing_remains_of_a_start_that_is_rolled_back(flow):
@@ -117,7 +131,9 @@ def test_nothing_remains_of_a_start_that_is_rolled_back(flow):
     with transaction.atomic():
         engine.start(flow)
         transaction.set_rollback(True)
-    assert (Instance.objects.count(), Token.objects.count(), notes()) == (0, 0, [])
+    assert Instance.objects.count() == 0
+    assert Token.objects.count() == 0
+    assert notes() == []
     assert engine.start(flow).version.number == 1
 
 
@@ -135,7 +151,9 @@ def test_two_webhooks_start_the_same_key(flow, key):
                 return error.instance
 
     winner, loser = race(webhook, webhook)
-    assert (winner, Instance.objects.count(), notes()) == (loser, 2, ["a", "a"])
+    assert winner == loser
+    assert Instance.objects.count() == 2
+    assert notes() == ["a", "a"]
 
 
 @pytest.mark.skipif(connection.vendor == "sqlite", reason="SQLite has one writer at a time.")
@@ -159,8 +177,7 @@ def test_a_parent_is_cancelled_as_its_child_finishes(flow, order):
     born = parent.children.get()
     task = born.tasks.get()
     first, second = race(answer(task, None), lambda: engine.cancel(parent.pk), order)
-    assert (first, type(second)) == (None, type(None) if order == 1 else Conflict)
-    assert (status(parent), status(born)) == (
-        "cancelled",
-        "completed" if order == 1 else "cancelled",
-    )
+    assert first is None
+    assert type(second) == (type(None) if order == 1 else Conflict)
+    assert status(parent) == "cancelled"
+    assert status(born) == ("completed" if order == 1 else "cancelled")

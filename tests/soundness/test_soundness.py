@@ -42,10 +42,8 @@ def test_a_loop_with_no_way_out(flow):
     flow.begin.then(choice).otherwise().then(flow.end("done"))
     choice.when("a").then(poll).then(flow.timer("pause", after=DAY)).then(poll)
     [(id, message)] = warnings(flow)
-    assert (id, message[:48]) == (
-        "orchestra.W002",
-        "choice takes its flow to poll, so the loop throu",
-    )
+    assert id == "orchestra.W002"
+    assert message[:48] == "choice takes its flow to poll, so the loop throu"
 
 
 def test_a_loop_that_only_a_scopes_timeout_ends_is_sound(flow):

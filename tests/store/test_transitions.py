@@ -134,5 +134,6 @@ def test_the_ten_thousandth_round_of_a_loop_loads_no_more_than_the_first(flow, w
             engine.signal(token)
         costs.append(len(queries))
         workflows.drain()
-    assert (costs[0], fresh(instance).variables["n"]) == (costs[2], 10_001)
+    assert costs[0] == costs[2]
+    assert fresh(instance).variables["n"] == 10_001
     assert instance.tokens.count() < 10

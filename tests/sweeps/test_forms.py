@@ -33,9 +33,12 @@ def test_a_deleted_subject_is_an_incident_that_is_retried_once_it_is_back(start,
     instance, other = start(), start()
     expense = Expense.objects.get(pk=instance.subject_id)
     Expense.objects.filter(pk=expense.pk).delete()
-    assert (sweep().changed, sweep().changed) == (1, 0)
+    assert sweep().changed == 1
+    assert sweep().changed == 0
     found = Incident.objects.get()
-    assert (found.instance, found.node, found.kind) == (instance, "edit", "stalled")
+    assert found.instance == instance
+    assert found.node == "edit"
+    assert found.kind == "stalled"
     assert found.message == "The subject of the task 'edit' has been deleted."
     assert [i.tasks.actionable_by(user).count() for i in (instance, other)] == [1, 2]
 
@@ -67,11 +70,9 @@ def test_a_subject_that_is_restored_during_the_sweep_keeps_its_task(start):
     Expense.objects.all().delete()
     with uncommitted(lambda: (expense.save(), engine.set_variables(instance, {"back": True}))):
         racer = Racer(sweep).until_blocked()
-    assert (racer.outcome().changed, racer.outcome().failed, Task.objects.open().count()) == (
-        0,
-        0,
-        2,
-    )
+    assert racer.outcome().changed == 0
+    assert racer.outcome().failed == 0
+    assert Task.objects.open().count() == 2
 
 
 def test_a_form_that_left_the_code_fails_the_doctor_and_keeps_its_task(start, capsys):
@@ -89,7 +90,9 @@ def test_a_subject_that_cannot_be_looked_up_hides_no_other(start):
     Instance.objects.filter(pk=odd.pk).update(subject_id="from before the keys were numbers")
     Expense.objects.filter(pk=bereft.subject_id).delete()
     tally = sweep()
-    assert (tally.changed, tally.failed, str(odd.pk) in tally.error) == (1, 1, True)
+    assert tally.changed == 1
+    assert tally.failed == 1
+    assert str(odd.pk) in tally.error
     assert Incident.objects.get().instance == bereft
 
 
@@ -102,4 +105,5 @@ def test_each_task_of_a_for_each_is_loaded_a_fixed_number_of_times():
     post_init.connect(count := lambda instance, **_: loaded.append(instance.pk), sender=Task)
     sweep()
     post_init.disconnect(count, sender=Task)
-    assert (Incident.objects.count(), len(loaded) <= 30 * 5) == (30, True)
+    assert Incident.objects.count() == 30
+    assert len(loaded) <= 30 * 5

@@ -57,9 +57,11 @@ def test_a_lost_token_or_task_is_one_incident_that_can_be_retried(flow, damage):
     instance = engine.start(flow)
     damage()
     sweep("stalled"), sweep("stalled")
-    assert (incident(instance).kind, Task.objects.open().count()) == ("stalled", 0)
+    assert incident(instance).kind == "stalled"
+    assert Task.objects.open().count() == 0
     engine.retry(incident(instance))
-    assert (Task.objects.open().count(), instance.tokens.live().count()) == (1, 2)
+    assert Task.objects.open().count() == 1
+    assert instance.tokens.live().count() == 2
 
 
 def test_an_incident_that_was_closed_by_hand_is_opened_again(busy):
@@ -96,11 +98,9 @@ def test_the_cursor_gets_past_instances_that_cannot_be_fixed(flow, monkeypatch):
         assert status(fixable) == "running"
         sweep("stalled", "--batch=2", "--max-batches=1")
     record = Sweep.objects.get()
-    assert (status(fixable), record.failed, str(hopeless[-1].pk) in record.last_error) == (
-        "completed",
-        1,
-        True,
-    )
+    assert status(fixable) == "completed"
+    assert record.failed == 1
+    assert str(hopeless[-1].pk) in record.last_error
     sweep("stalled", "--batch=2", "--max-batches=1")
     assert Sweep.objects.get().cursor == [hopeless[1].pk]
 
@@ -110,11 +110,9 @@ def test_the_closing_of_an_instance_marked_as_finished_is_finished(busy, flow):
     with pytest.raises(CommandError):
         call_command("orchestra_doctor", verbosity=0)
     sweep("terminal_tokens")
-    assert (waiting(busy), Task.objects.open().count(), Incident.objects.open().count()) == (
-        [],
-        0,
-        0,
-    )
+    assert waiting(busy) == []
+    assert Task.objects.open().count() == 0
+    assert Incident.objects.open().count() == 0
     call_command("orchestra_doctor", verbosity=0)
     assert engine.start(flow, unique_key="k") != busy
 

@@ -75,11 +75,13 @@ def test_expired_messages_go_at_the_general_age_beside_instances(flow, workflows
     for days in (1, 1, 1, 4, 30):
         engine.start(flow), engine.send(f"for {days}", ttl=DAY * days)
     settings.ORCHESTRA = {"RETENTION": {"completed": "P20D"}}
-    assert (len(left_after(workflows, days=5)), Message.objects.count()) == (5, 5)
+    assert len(left_after(workflows, days=5)) == 5
+    assert Message.objects.count() == 5
     settings.ORCHESTRA = {"RETENTION": {"*": "P2D"}}
     assert runner.run(SWEEPS["retention"], batch=2).changed == 8
     left = sorted(Message.objects.values_list("name", "status"))
-    assert (left, Instance.objects.count()) == ([("for 30", "kept"), ("for 4", "expired")], 0)
+    assert left == [("for 30", "kept"), ("for 4", "expired")]
+    assert Instance.objects.count() == 0
 
 
 def test_the_command_purges_expired_messages_unless_it_is_narrowed(workflows, capsys):

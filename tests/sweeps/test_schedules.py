@@ -57,7 +57,8 @@ def test_two_sweeps_start_one_instance(transactional_db):
         sweep()
     with time_machine.travel(datetime(2030, 1, 2, 12, tzinfo=UTC)):
         tallies = race(sweep, sweep)
-    assert (started(), [tally.failed for tally in tallies]) == (["02 13:00"], [0, 0])
+    assert started() == ["02 13:00"]
+    assert [tally.failed for tally in tallies] == [0, 0]
 
 
 def reschedule(cron, zone="Europe/Berlin"):

@@ -61,15 +61,11 @@ def test_metrics(flow, workflows):
     registry.register(OrchestraCollector())
     read = registry.get_sample_value
     assert round(read("orchestra_backlog_age_seconds", {"queue": "default"})) == 90
-    assert (
-        read("orchestra_open_incidents", {"workflow": "w"}),
-        read("orchestra_overdue_timers"),
-    ) == (1, 1)
+    assert read("orchestra_open_incidents", {"workflow": "w"}) == 1
+    assert read("orchestra_overdue_timers") == 1
     workflows.drain()
-    assert (
-        read("orchestra_sweep_age_seconds", {"sweep": "leases"}),
-        read("orchestra_overdue_timers"),
-    ) == (0, 0)
+    assert read("orchestra_sweep_age_seconds", {"sweep": "leases"}) == 0
+    assert read("orchestra_overdue_timers") == 0
 
 
 class ReadsGoAstray:
@@ -94,4 +90,5 @@ def test_the_engine_never_reads_from_a_replica(settings):
     engine.cancel(instance)
     Worker().drain()
     settings.DATABASE_ROUTERS = []
-    assert (status(instance), Sweep.objects.exclude(last_error="").count()) == ("cancelled", 0)
+    assert status(instance) == "cancelled"
+    assert Sweep.objects.exclude(last_error="").count() == 0
