@@ -18,15 +18,21 @@ from orchestra.store.locks import LockWait
 
 
 def act(
-    target: Target, trigger: Prepared, *, runs_code: bool = True, prepare_again: bool = False
+    target: Target,
+    trigger: Prepared,
+    *,
+    runs_code: bool = True,
+    prepare_is_repeatable: bool = False,
 ) -> None:
     """Take a turn for a verb, and bring the object that the verb was given up to date.
 
     Without `runs_code`, the turn runs no user code, and so need not lock the subject. With
-    `prepare_again`, preparing the trigger writes rows, and can be done more than once.
+    `prepare_is_repeatable`, preparing the trigger writes rows, and can be done more than once.
     """
     if verbs := deferred.collector_for(target.family.root_id):
-        verbs.post(_for_later(target, trigger, rehearse=prepare_again and not verbs.in_a_turn))
+        verbs.post(
+            _for_later(target, trigger, try_first=prepare_is_repeatable and not verbs.in_a_turn)
+        )
         return
     if not runs_code:
         target = replace(target, family=locks.Family(target.family.root_id))
@@ -39,20 +45,20 @@ def act(
         refresh(target.using, target.given)
 
 
-def _for_later(target: Target, trigger: Prepared, *, rehearse: bool) -> Trigger:
+def _for_later(target: Target, trigger: Prepared, *, try_first: bool) -> Trigger:
     """Prepare a step's verb on its own family now, so that the step hears of a refusal."""
     if isinstance(trigger, Trigger):
         return trigger
     using = target.using
-    if not rehearse:
+    if not try_first:
         return transact(using, trigger)
 
-    def rehearsal() -> None:
+    def try_and_roll_back() -> None:
         # A background step's writes would commit at once, though the verb may yet be dropped.
         trigger()
         transaction.set_rollback(True, using)
 
-    transact(using, rehearsal)
+    transact(using, try_and_roll_back)
     return PreparedLater(instance_id=target.instance_id, prepare=trigger)
 
 

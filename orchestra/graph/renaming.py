@@ -40,18 +40,24 @@ class Renaming:
         return after[before.index(old)] if len(before) == len(after) else None
 
     def _pair(self, boundaries: list[BoundarySpec], host: str) -> None:
+        """Match one host's numbered boundaries with new ones, by the strictest likeness first."""
         left = [b for b in boundaries if is_numbered(b) and b.id not in self._names]
         taken = {self(b.id) for b in boundaries if b not in left}
         free = [b for b in self.new.boundaries[host] if b.id not in taken]
-        likenesses = [self._is_twin, self._has_new_terms, self._has_new_way, self._kept_its_id]
+        likenesses = [
+            self._is_twin,
+            self._same_targets_other_options,
+            self._same_options_other_targets,
+            self._kept_its_id,
+        ]
         for alike in likenesses:
             for was in list(left):
                 if was in left and (candidates := [now for now in free if alike(was, now)]):
                     rivals = [other for other in left if alike(other, candidates[0])]
-                    if alike == self._has_new_way and _has_function(was):
-                        # Its way has changed, so any that has its terms could be it.
+                    if alike == self._same_options_other_targets and _has_function(was):
+                        # It leads elsewhere now, so any with its options could be it.
                         candidates += [
-                            n for n in free if _terms(n) == _terms(was) and n not in candidates
+                            n for n in free if _options(n) == _options(was) and n not in candidates
                         ]
                     if self._is_clear(was, len(rivals), len(candidates), alike):
                         self._names[was.id] = candidates[0].id
@@ -71,28 +77,30 @@ class Renaming:
         return old == new and (old == 1 or alike == self._is_twin)
 
     def _is_twin(self, was: BoundarySpec, now: BoundarySpec) -> bool:
-        return self._same_way(was, now) and _terms(was) == _terms(now)
+        return self._same_targets(was, now) and _options(was) == _options(now)
 
-    def _has_new_terms(self, was: BoundarySpec, now: BoundarySpec) -> bool:
+    def _same_targets_other_options(self, was: BoundarySpec, now: BoundarySpec) -> bool:
         if _has_function(was):
-            return self._same_way(was, now) and _terms(was, "interrupt") == _terms(now, "interrupt")
-        return self._same_way(was, now) and _purpose(was) == _purpose(now)
+            return self._same_targets(was, now) and _options(was, "interrupt") == _options(
+                now, "interrupt"
+            )
+        return self._same_targets(was, now) and _purpose(was) == _purpose(now)
 
-    def _has_new_way(self, was: BoundarySpec, now: BoundarySpec) -> bool:
-        if _terms(was) != _terms(now):
+    def _same_options_other_targets(self, was: BoundarySpec, now: BoundarySpec) -> bool:
+        if _options(was) != _options(now):
             return False
         if isinstance(was, ListenerSpec) or not _has_function(was):
             return True
-        # Any two functions look alike, so the old way must still lie ahead, or be gone for good.
+        # Functions cannot be compared, so each old target that still exists must be reachable.
         ahead = self.new.downstream([now.id], avoiding=[now.host])
         targets = {self(flow.target) for flow in self.old.outgoing[was.id]}
-        return targets & self.new.nodes.keys() <= ahead
+        return (targets & self.new.nodes.keys()) <= ahead
 
     def _kept_its_id(self, was: BoundarySpec, now: BoundarySpec) -> bool:
         same_place = now.id == now.host + was.id.removeprefix(was.host)
         return same_place and _purpose(was) == _purpose(now) and not _has_function(was)
 
-    def _same_way(self, was: BoundarySpec, now: BoundarySpec) -> bool:
+    def _same_targets(self, was: BoundarySpec, now: BoundarySpec) -> bool:
         before = {self(flow.target) for flow in self.old.outgoing[was.id]}
         return before == {flow.target for flow in self.new.outgoing[now.id]}
 
@@ -116,5 +124,5 @@ def _purpose(boundary: BoundarySpec) -> object:
     return boundary.kind, boundary.interrupt, bool(getattr(boundary, "every", None))
 
 
-def _terms(boundary: BoundarySpec, *but_for: str) -> object:
+def _options(boundary: BoundarySpec, *but_for: str) -> object:
     return boundary.model_dump(exclude={"id", "host", "scope", *but_for})

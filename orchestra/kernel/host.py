@@ -84,7 +84,7 @@ class Call:
 
 class Host(Protocol):
     # Triggers from verbs that user code called on this family. The loop applies them in turn.
-    requests: deque[Callable[[Any], None]]
+    deferred_verbs: deque[Callable[[Any], None]]
 
     @property
     def zone(self) -> tzinfo:

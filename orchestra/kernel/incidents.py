@@ -58,7 +58,7 @@ def _leave_for_newer_code(turn: Turn, token: TokenState) -> bool:
     if turn.now - since >= ROLLOUT:
         return False
     # A sweep that retried it has the code, whatever the order of the versions.
-    if token.retried_after_deploy_at is None and not turn.host.has_older_code(token.instance):
+    if token.stage_retried_after_deploy is None and not turn.host.has_older_code(token.instance):
         return False
     if token.left_for_newer_code_at is None:
         token.left_for_newer_code_at = since

@@ -10,9 +10,9 @@ from orchestra.kernel.vocabulary import InstanceStatus, Role, TokenStatus, Wait
 
 def drain(turn: Turn) -> None:
     """Work until every token waits for something outside this turn."""
-    while turn.host.requests or turn.changed or turn.agenda or turn.unsettled:
-        if turn.host.requests:
-            request = turn.host.requests.popleft()
+    while turn.host.deferred_verbs or turn.changed or turn.agenda or turn.unsettled:
+        if turn.host.deferred_verbs:
+            request = turn.host.deferred_verbs.popleft()
             request(turn)
         elif turn.changed:
             _, instance = turn.changed.popitem()

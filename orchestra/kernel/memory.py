@@ -22,7 +22,7 @@ class MemoryHost:
     def __init__(self, graphs: dict[str, Graph], code: Callable[[Call], Any]) -> None:
         self.graphs = graphs
         self.code = code
-        self.requests: deque[Callable[[Any], None]] = deque()
+        self.deferred_verbs: deque[Callable[[Any], None]] = deque()
         self.instances: dict[UUID, InstanceState] = {}
         self.rows: dict[UUID, TokenState] = {}
 

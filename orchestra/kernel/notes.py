@@ -259,7 +259,7 @@ class TokenNotes(Notes):
     # When a process with older code first left it for another.
     left_for_newer_code_at = Note[datetime | None]("left_at", None)
     # The stage at which a sweep has retried its `deployment` incident.
-    retried_after_deploy_at = Note[str | None]("redeployed", None)
+    stage_retried_after_deploy = Note[str | None]("redeployed", None)
 
     # Of a job that can be compensated: how many of its claims are known to have had no effect.
     claims_without_effect = Note[int | None]("compensable", None)

@@ -55,17 +55,20 @@ def write(turn: Turn, token: TokenState, variables: Variables) -> None:
 
 
 def _keep_private(turn: Turn, token: TokenState, variables: Variables) -> Variables:
-    """Set as branch variables those that a private scope has taken over, and give the rest."""
-    line = [token]
-    while parent := turn.tree.parent(line[-1]):
-        line.append(parent)
-    # An assignment is how a variable leaves the scope that it stands in.
-    first = 2 if len(line) > 1 and isinstance(turn.node(token), AssignSpec) else 1
-    for depth, scope in enumerate(line[first:], first):
+    """Set as branch variables those that are private to a scope around the token.
+
+    Returns the others, which are for the instance.
+    """
+    ancestry = [token]
+    while parent := turn.tree.parent(ancestry[-1]):
+        ancestry.append(parent)
+    # An `assign` node skips its own scope: that is how a variable is passed out of one.
+    first = 2 if len(ancestry) > 1 and isinstance(turn.node(token), AssignSpec) else 1
+    for depth, scope in enumerate(ancestry[first:], first):
         names = scope.private_names or ()
         if own := {name: v for name, v in variables.items() if name in names or "*" in names}:
             variables = {name: v for name, v in variables.items() if name not in own}
-            for inner in line[:depth]:
+            for inner in ancestry[:depth]:
                 inner.locals = {**inner.locals, **own}
     return variables
 

@@ -77,6 +77,7 @@ def _begins(graph: Graph, id: str) -> list[str]:
 
 
 def _bare_flow(graph: Graph, flow: Flow) -> Flow:
+    """Replace a condition with a free choice. `on=` stays if all the outcomes are declared."""
     if flow.when is not None:
         return flow.model_copy(update={"when": Function(role=flow.id)})
     if flow.on is not None:

@@ -69,7 +69,7 @@ def transact(using: str, work: Callable[[], T]) -> T:
 
 
 def write_alone(using: str, work: Callable[[], T]) -> T:
-    """Run one statement with no transaction, in which a process that froze would keep its lock."""
+    """Run one statement outside a transaction, so that a frozen process cannot keep its lock."""
     if vendors.has_one_writer(using):  # Any other writer can make it fail, so it needs the retries.
         return transact(using, work)
     return work()

@@ -89,7 +89,8 @@ def extend(using: str, leases: Collection[Lease]) -> list[Lease]:
             for lease in leases
             if lease.token_id in free and not _change(using, lease, due_at=lease.expiry(now))
         ]
-        for lease in over:  # If it was withdrawn and is waited for, it is still alive.
+        # A cleanup waits for a withdrawn job that is still running, so its lease is extended too.
+        for lease in over:
             guard = {"fence": lease.fence, "due_at__isnull": False}
             changes = {"due_at": lease.expiry(now)}
             StatusTransitions(using).move(

@@ -190,6 +190,7 @@ def _offers(task: Columns, candidates: Candidates) -> Iterator[Columns]:
 
 
 def _incidents(delta: Delta) -> Iterator[Write]:
+    """`open_claim` is unique, and is set while open, so that a token has one open incident."""
     yield from _moves(models.Incident, delta.incidents, open_claim=None)
     opened = [
         _new_row(delta, c) | {"open_claim": c.token.id if c.status is IncidentStatus.OPEN else None}

@@ -79,7 +79,7 @@ def perform(job: Job, heartbeat: Heartbeat, serves: Serves = lambda queue: False
             elif token.waits_for is Wait.WORKER:
                 with DeferredVerbs(job.using, token.instance.root_id, in_a_turn=False) as verbs:
                     outcome = _run_step(job, over)
-                trigger = Report(**names, outcome=outcome, requests=tuple(verbs.take()))
+                trigger = Report(**names, outcome=outcome, deferred_verbs=tuple(verbs.take()))
             return Reporter(job, heartbeat, serves).report(trigger)
     except KeyboardInterrupt:
         raise
@@ -98,7 +98,10 @@ def _past_a_deadline(job: Job) -> bool:
 
 
 def _is_for_newer_code(job: Job) -> bool:
-    """An older function of the same name would do once the rollout is over: it was rolled back."""
+    """Say whether the job's version is newer than this process's, and is still rolling out.
+
+    After `ROLLOUT` that deploy is taken to have been rolled back, and the job is run here.
+    """
     instance = job.token.instance
     since = versions.newer_since(job.using, instance.workflow, instance.version_id)
     rolling_out = since is not None and timezone.now() < since + ROLLOUT

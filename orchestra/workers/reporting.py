@@ -130,7 +130,7 @@ def _may_skip_the_lock(job: Job, trigger: Trigger) -> bool:
     """The items of a for-each finish side by side, so optimism would mostly be wasted on them."""
     instance = job.token.instance
     at_top_of_root = instance.root_id == instance.id == job.token.cluster
-    return at_top_of_root and isinstance(trigger, Report) and not trigger.requests
+    return at_top_of_root and isinstance(trigger, Report) and not trigger.deferred_verbs
 
 
 def _claimed_job(result: TurnResult, lease: Lease) -> Job:

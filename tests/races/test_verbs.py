@@ -178,6 +178,6 @@ def test_a_parent_is_cancelled_as_its_child_finishes(flow, order):
     task = born.tasks.get()
     first, second = race(answer(task, None), lambda: engine.cancel(parent.pk), order)
     assert first is None
-    assert type(second) == (type(None) if order == 1 else Conflict)
+    assert type(second) is (type(None) if order == 1 else Conflict)
     assert status(parent) == "cancelled"
     assert status(born) == ("completed" if order == 1 else "cancelled")

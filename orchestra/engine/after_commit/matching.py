@@ -19,6 +19,7 @@ from orchestra.engine.turn.result import TurnResult
 from orchestra.engine.turn.targets import Target, locate
 from orchestra.exceptions import Conflict
 from orchestra.kernel.delta import Author, Delta
+from orchestra.kernel.state import TokenState
 from orchestra.kernel.triggers.waits import Deliver
 from orchestra.kernel.vocabulary import TokenStatus, Wait
 from orchestra.models import Message, Token
@@ -49,18 +50,21 @@ class OwnDeliveries:
 
 def deliver_after(using: str, delta: Delta) -> Iterator[TurnResult]:
     """Deliver what the turn has sent, and what was kept for the tokens that it has parked."""
-    parked = [
-        token
-        for token in delta.tokens.values()
-        if token.waits_for is Wait.MESSAGE and token.status is TokenStatus.PARKED
-        if not token.stored
-        or token.stored.paused
-        or (token.stored.waits_for, token.stored.address) != (Wait.MESSAGE, token.address)
-    ]
+    parked = [token for token in delta.tokens.values() if _began_listening(token)]
     own = OwnDeliveries(delta.messages, {token.id for token in parked})
-    early = _with_a_message(using, {token.address for token in parked})
-    for address in dict.fromkeys([*early, *delta.messages.values()]):
+    with_backlog = _with_a_message(using, {token.address for token in parked})
+    for address in dict.fromkeys([*with_backlog, *delta.messages.values()]):
         yield from match(using, address, own)
+
+
+def _began_listening(token: TokenState) -> bool:
+    """Say whether it waits for a message and is new, was resumed, or has a new address."""
+    if token.waits_for is not Wait.MESSAGE or token.status is not TokenStatus.PARKED:
+        return False
+    before = token.stored
+    if before is None or before.paused:
+        return True
+    return before.waits_for is not Wait.MESSAGE or before.address != token.address
 
 
 def _with_a_message(using: str, addresses: Collection[str]) -> list[str]:

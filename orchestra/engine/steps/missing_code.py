@@ -21,7 +21,7 @@ def fixed_by_deploy(incidents: QuerySet[Incident]) -> Iterator[Incident]:
     found = incidents.filter(status=Incident.Status.OPEN, kind=Incident.Kind.DEPLOYMENT)
     for incident in found.select_related("token", "instance").defer("instance__variables"):
         token = incident.token
-        if token._notes.retried_after_deploy_at == token.waits_for:
+        if token._notes.stage_retried_after_deploy == token.waits_for:
             continue  # It has had its one retry.
         try:
             graph = versions.load(incidents.db, incident.instance.version_id)

@@ -38,8 +38,8 @@ class ReadingHost:
     def __init__(self, using: str, root: InstanceState) -> None:
         self.using = using
         self.root = root
-        self.requests: deque[Callable[[Any], None]] = deque()
-        self._staffed: set[Candidates] = set()
+        self.deferred_verbs: deque[Callable[[Any], None]] = deque()
+        self._candidates_with_a_user: set[Candidates] = set()
 
     @property
     def zone(self) -> tzinfo:
@@ -70,9 +70,9 @@ class ReadingHost:
                 message = f"{text!r} is not the key of a user. Give users or their primary keys."
                 raise Fault(kind=IncidentKind.BAD_VALUE, message=message)
         users = eligibility.users_among(candidates).using(self.using)
-        if candidates in self._staffed or users.exists():
-            self._staffed.add(candidates)
-        return candidates in self._staffed
+        if candidates in self._candidates_with_a_user or users.exists():
+            self._candidates_with_a_user.add(candidates)
+        return candidates in self._candidates_with_a_user
 
 
 class LockedHost(ReadingHost):
@@ -164,7 +164,7 @@ class LockedHost(ReadingHost):
         if django_internals.count_commit_hooks(self.using) > earlier_hooks:
             django_internals.guard_commit_hooks(self.using, earlier_hooks, instance_id, node)
             self.added_commit_hooks = True
-        self.requests.extend(trigger.as_request for trigger in self._deferred.take())
+        self.deferred_verbs.extend(trigger.as_deferred_verb for trigger in self._deferred.take())
 
     def _store_new_instances(self) -> None:
         """Give `ctx.instance` a row before user code can look for it or refer to it."""

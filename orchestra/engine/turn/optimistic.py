@@ -94,7 +94,11 @@ def attempt(
 
 
 def _fits_one_statement(using: str, delta: Delta) -> bool:
-    """The server logs a miss as an error, so this is for a lone token, which seldom has one."""
+    """Say whether to write the delta as one statement, with no transaction.
+
+    A missed guard is then an error in the server's log, so this is only for an instance with one
+    token, where that is rare.
+    """
     lone = sum(token.stored is not None for token in delta.tokens.values()) == 1
     plain = lone and not (delta.tasks or delta.incidents or delta.sent)
     return plain and vendors.can_join_writes(using) and owns_transaction(using)

@@ -67,7 +67,7 @@ def broadcast(
     using = alias()
     who = arguments.author(by, reason)
     row = _row(name, variables, None, tenant, who)
-    # If an inline step is calling, its family's rows are out of date. Its turn knows better.
+    # If an inline step is calling, its family's rows are out of date, so its turn delivers to them.
     in_turns: set[UUID] = set()
     for verbs in deferred.collecting():
         if verbs.in_a_turn:

@@ -123,7 +123,7 @@ def complete(
         return CompleteTask(**_names(target), by=who, outcome=chosen, data=cleaned)
 
     with Uploads(f"orchestra/{target.id}", files) as uploads:
-        act(target, prepare, prepare_again=not uploads.given)
+        act(target, prepare, prepare_is_repeatable=not uploads.given)
 
 
 def _names(target: Target) -> dict[str, Any]:

@@ -12,6 +12,8 @@ def start(turn: Turn, token: TokenState, node: RaceSpec) -> None:
         turn.push(token, Wait.ROUTE)
         return
     token.wait(TokenStatus.ACTIVE, Wait.RACE)
-    rivals = [turn.spawn(token, flow.target, role=Role.CONTENDER, flow=flow.id) for flow in flows]
-    for rival in reversed(rivals):
-        turn.push(rival)
+    contenders = [
+        turn.spawn(token, flow.target, role=Role.CONTENDER, flow=flow.id) for flow in flows
+    ]
+    for contender in reversed(contenders):
+        turn.push(contender)

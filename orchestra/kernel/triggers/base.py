@@ -37,7 +37,7 @@ class Trigger(ABC):
         except Fault as fault:
             raise Blocked(fault.message) from None
 
-    def as_request(self, turn: Turn) -> None:
+    def as_deferred_verb(self, turn: Turn) -> None:
         """Apply a verb that a step called. The step has returned, so a refusal is only recorded."""
         try:
             self(turn)
@@ -72,10 +72,10 @@ class TokenTrigger(Trigger):
 
 def overdue_with_ancestors(turn: Turn, instance: InstanceState) -> list[InstanceState]:
     """List those of an instance and its ancestors that are past a deadline, from the root down."""
-    line = [instance]
-    while parent_id := line[-1].parent_id:
-        line.append(turn.tree.instance(parent_id))
-    return [one for one in reversed(line) if one.live and clocks.overdue(one, turn.now)]
+    ancestry = [instance]
+    while parent_id := ancestry[-1].parent_id:
+        ancestry.append(turn.tree.instance(parent_id))
+    return [one for one in reversed(ancestry) if one.live and clocks.overdue(one, turn.now)]
 
 
 def name_of(instance: InstanceState) -> str:

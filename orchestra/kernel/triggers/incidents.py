@@ -61,7 +61,7 @@ class RetryAfterDeploy(Repair):
         token = self.token(turn, instance)
         stage = token.waits_for
         super().apply(turn, instance)
-        token.retried_after_deploy_at = stage
+        token.stage_retried_after_deploy = stage
 
 
 def _skip(turn: Turn, token: TokenState) -> None:

@@ -46,11 +46,11 @@ class Report(JobTrigger):
     """A background step has returned or raised."""
 
     outcome: Success | Fault
-    requests: tuple[Trigger, ...] = ()  # Verbs that the step called on its own family.
+    deferred_verbs: tuple[Trigger, ...] = ()  # Verbs that the step called on its own family.
 
     def apply(self, turn: Turn, instance: InstanceState) -> None:
         if _take_result(turn, self.token(turn, instance), self.outcome):
-            turn.host.requests.extend(request.as_request for request in self.requests)
+            turn.host.deferred_verbs.extend(verb.as_deferred_verb for verb in self.deferred_verbs)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -74,14 +74,14 @@ class _Plan:
     turn: Turn
     old: Graph
     new: Graph
-    name: Renaming
+    new_id: Renaming
     refresh: Refresher
 
     def move_instance(self, instance: InstanceState, tokens: list[TokenState]) -> None:
         self._rename_notes(instance)
-        entry = self.name(instance.entry)
+        entry = self.new_id(instance.entry)
         instance.entry = entry if entry in self.new.entries else self.new.first
-        instance.end_node = self.name(instance.end_node)
+        instance.end_node = self.new_id(instance.end_node)
         self.turn.changed[instance.id] = instance
         if tokens and not any(self._is_unopened(token) for token in tokens if not token.parent_id):
             self._rearm(instance, BEGIN, BEGIN)
@@ -111,7 +111,7 @@ class _Plan:
         elif token.waits_for not in _UNARMED and token.role is not Role.ITEM and not only_finishes:
             self._rearm(token, was.id, now.id)
         if token.waits_for is Wait.RACE:
-            self._change_rivals(token, was, now)
+            self._update_contenders(token, was, now)
 
     def _is_unopened(self, token: TokenState) -> bool:
         """Say whether the token is at a beginning, whose boundaries it has yet to arm."""
@@ -127,26 +127,26 @@ class _Plan:
     def _rename_notes(self, holder: InstanceState | TokenState) -> None:
         if holder.has(TokenState.timeout_anchors):
             holder.timeout_anchors = {
-                self.name(id): at for id, at in holder.timeout_anchors.items()
+                self.new_id(id): at for id, at in holder.timeout_anchors.items()
             }
         if holder.has(TokenState.spent_timeouts):
-            holder.spent_timeouts = [self.name(id) for id in holder.spent_timeouts]
+            holder.spent_timeouts = [self.new_id(id) for id in holder.spent_timeouts]
         if isinstance(holder, TokenState) and holder.late_for:
             holder.late_for = self._renamed(holder.late_for)
         if isinstance(holder, TokenState) and holder.undoing:
             holder.undoing = self._renamed(holder.undoing)
 
     def _renamed(self, by_node: dict[str, UUID]) -> dict[str, UUID]:
-        renamed = {self.name(id): value for id, value in by_node.items()}
+        renamed = {self.new_id(id): value for id, value in by_node.items()}
         return {id: value for id, value in renamed.items() if id in self.new.nodes}
 
     def _place(self, token: TokenState) -> specs.NodeSpec:
         """Find the token's node in the new version, or refuse the migration."""
         was = self.old.nodes[token.node]
-        now = self.new.nodes.get(self.name(token.node))
+        now = self.new.nodes.get(self.new_id(token.node))
         if now is None:
             raise refusal(was, f"no such node. Map it. {suggest(was.id, self.new.nodes)}")
-        if now.scope != (was.scope and self.name(was.scope)):
+        if now.scope != (was.scope and self.new_id(was.scope)):
             raise refusal(was, f"{now.id!r} in another scope.")
         shapes = [(node.kind, bool(getattr(node, "for_each", None))) for node in (was, now)]
         if token.waits_for not in (Wait.ARRIVAL, Wait.JOIN) and shapes[0] != shapes[1]:
@@ -154,14 +154,14 @@ class _Plan:
         if token.debt and not self.new.compensable(now.id):
             raise refusal(was, f"nothing to compensate {now.id!r} with.")
         begun = isinstance(was, CompensateSpec) and token.debts_left is not None
-        if begun and self.name(getattr(was, "of", "")) != getattr(now, "of", ""):
+        if begun and self.new_id(getattr(was, "of", "")) != getattr(now, "of", ""):
             raise refusal(was, f"something else for {now.id!r} to undo, which has begun.")
         return now
 
     def _reroute(self, token: TokenState, was: specs.NodeSpec, now: specs.NodeSpec) -> None:
         """Name the flow by which a token came as the new version does, and look at its join."""
         came = next((flow for flow in self.old.incoming[was.id] if flow.id == token.flow), None)
-        source = came and (self.name(came.source), came.ordinal)
+        source = came and (self.new_id(came.source), came.ordinal)
         flows = [
             flow.id for flow in self.new.incoming[now.id] if (flow.source, flow.ordinal) == source
         ]
@@ -179,17 +179,19 @@ class _Plan:
             token.counts_for_quorum = joins.counts(self.turn, token, now.quorum)
         self.turn.settle_later(self.turn.tree.scope(token))
 
-    def _change_rivals(self, race: TokenState, was: specs.NodeSpec, now: specs.NodeSpec) -> None:
+    def _update_contenders(
+        self, race: TokenState, was: specs.NodeSpec, now: specs.NodeSpec
+    ) -> None:
         """Start the rivals that are new, and withdraw those that no longer take part."""
-        before = {self.name(flow.target) for flow in self.old.outgoing[was.id]}
+        before = {self.new_id(flow.target) for flow in self.old.outgoing[was.id]}
         flows = self.new.outgoing[now.id]
         targets = {flow.target for flow in flows}
-        rivals = list(self.turn.tree.children(race, Role.CONTENDER))
-        teardown.withdraw(self.turn, [t for t in rivals if self.name(t.node) not in targets])
+        contenders = list(self.turn.tree.children(race, Role.CONTENDER))
+        teardown.withdraw(self.turn, [t for t in contenders if self.new_id(t.node) not in targets])
         for flow in reversed(routing.choose(self.turn, race, flows) if targets - before else []):
             if flow.target not in before:
-                rival = self.turn.spawn(race, flow.target, role=Role.CONTENDER, flow=flow.id)
-                self.turn.push(rival)
+                contender = self.turn.spawn(race, flow.target, role=Role.CONTENDER, flow=flow.id)
+                self.turn.push(contender)
         if not any(self.turn.tree.children(race, Role.CONTENDER)):
             raise refusal(was, f"no rival left in the race {now.id!r}.")
 
@@ -198,17 +200,17 @@ class _Plan:
         inside = self.old.nodes[was].traits.is_beginning
         if inside and token.interrupted:
             return
-        known = {(self.name(b.id), b.kind) for b in self.old.boundaries[was]}
+        known = {(self.new_id(b.id), b.kind) for b in self.old.boundaries[was]}
         boundaries = {(b.id, b.kind): b for b in self.new.boundaries[now]}
         for boundary in self.old.boundaries[was]:
-            if boundary.id in self.name.ambiguous:
+            if boundary.id in self.new_id.ambiguous:
                 lack = f"several boundaries that {boundary.id!r} could be. Map it."
                 raise refusal(self.old.nodes[was], lack)
         watchers = self.turn.tree.children(token, Role.WATCHER)
         try:
             for watcher in [t for t in watchers if t.watches_scope == inside]:
                 before = self.old.nodes[watcher.node]
-                if kept := boundaries.get((self.name(before.id), before.kind)):
+                if kept := boundaries.get((self.new_id(before.id), before.kind)):
                     self._rename(watcher, kept)
                     self.refresh.watcher(watcher, before, kept)
                 else:

@@ -29,8 +29,9 @@ class Holder(NamedTuple):
     claimed: bool  # They took it themselves, so their claim can lapse.
 
 
-def refusal(node: specs.NodeSpec, lack: str) -> InvalidInput:
-    return InvalidInput(f"A token is at {node.id!r}, and the target version has {lack}")
+def refusal(node: specs.NodeSpec, problem: str) -> InvalidInput:
+    """Make the error for a migration. `problem` ends "the target version has …"."""
+    return InvalidInput(f"A token is at {node.id!r}, and the target version has {problem}")
 
 
 @dataclass
@@ -48,7 +49,7 @@ class Refresher:
         elif token.status is TokenStatus.PARKED and token.waits_for is not Wait.SLOT:
             self._wait(token, was, now)
         elif token.waits_for in (Wait.SCOPE, Wait.CHILD, Wait.GATHER):
-            _check_holder(token, was, now)
+            _check_work_under(token, was, now)
 
     def watcher(self, watcher: TokenState, was: specs.NodeSpec, now: specs.BoundarySpec) -> None:
         watcher.interrupts = now.interrupt
@@ -175,7 +176,7 @@ class Refresher:
             foreach.go_on(self.turn, token, after)
 
 
-def _check_holder(token: TokenState, was: specs.NodeSpec, now: specs.NodeSpec) -> None:
+def _check_work_under(token: TokenState, was: specs.NodeSpec, now: specs.NodeSpec) -> None:
     """Refuse what the work under a token would have had to know from its beginning."""
     if isinstance(now, specs.ScopeSpec):
         if _differ(was, now, "private", "sealed"):

@@ -44,7 +44,7 @@ class Command(OrchestraCommand):
         if not setting:
             raise CommandError("Give --older-than, or set ORCHESTRA['RETENTION'].")
         try:
-            retention.read_policy(dict.fromkeys(options["status"] or ()))
+            retention.read_policy(dict.fromkeys(options["status"] or ()))  # Refuses a bad status.
             roots = retention.expired(alias(), retention.read_policy(setting), timezone.now())
         except Mistake as mistake:
             raise CommandError(f"{mistake}. {mistake.hint}") from None
