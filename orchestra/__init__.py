@@ -6,8 +6,10 @@ from orchestra.definition.options import ForEach, Lane, Quorum, Retry, Schedule
 from orchestra.definition.resources import resource
 from orchestra.definition.wiring import Node, Step
 from orchestra.definition.workflow import Workflow
+from orchestra.values.calendars import Calendar
 
 __all__ = [
+    "Calendar",
     "Context",
     "ForEach",
     "Lane",

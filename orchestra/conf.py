@@ -6,6 +6,7 @@ from datetime import timedelta
 from typing import Any
 
 from django.conf import settings
+from django.utils.module_loading import import_string
 
 
 @dataclass(frozen=True)
@@ -34,6 +35,11 @@ OPTIONS = {
         "a function of the request, or its dotted path",
         lambda v: callable(v) or isinstance(v, str | None),
     ),
+    "TENANT_USERS": Option(
+        None,
+        "a function of a tenant, or its dotted path",
+        lambda v: callable(v) or isinstance(v, str | None),
+    ),
     "EMAIL": Option(False, "True or False", lambda v: isinstance(v, bool)),
     "SITE_URL": Option("", "a URL that starts with http", lambda v: str(v).startswith("http")),
     "WAKE": Option(None, "None, 'celery' or 'redis'", lambda v: v in (None, "celery", "redis")),
@@ -47,3 +53,10 @@ def get(name: str) -> Any:
 
 def duration(name: str) -> timedelta:
     return timedelta(seconds=get(name))
+
+
+def function(name: str) -> Callable[..., Any] | None:
+    """Give a setting that is a function or its dotted path."""
+    given = get(name)
+    found: Callable[..., Any] | None = import_string(given) if isinstance(given, str) else given
+    return found

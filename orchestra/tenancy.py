@@ -5,7 +5,6 @@ from typing import Any, TypeVar
 
 from django.db.models import QuerySet
 from django.http import HttpRequest
-from django.utils.module_loading import import_string
 
 from orchestra import conf
 
@@ -16,15 +15,21 @@ Rows = TypeVar("Rows", bound=QuerySet[Any, Any])
 
 def tenant_of(request: HttpRequest) -> str | None:
     """Give the request's tenant, `ALL`, or None if it has none and may see nothing."""
-    if (resolver := conf.get("TENANT_RESOLVER")) is None:
+    if (resolver := conf.function("TENANT_RESOLVER")) is None:
         return ALL
-    tenant = (import_string(resolver) if isinstance(resolver, str) else resolver)(request)
+    tenant = resolver(request)
     return None if tenant is None else str(tenant)
+
+
+def sole_tenant(request: HttpRequest) -> str | None:
+    """Give the tenant of all that the request can see, if there is just one."""
+    tenant = tenant_of(request)
+    return None if tenant == ALL else tenant
 
 
 def shares_tenant(request: HttpRequest, user: Any) -> bool:
     """Say whether the user, making the same request, would see its tenant."""
-    theirs = copy(request)
+    theirs = copy(getattr(request, "_request", request))  # Past the REST framework's wrapper.
     theirs.user = user
     tenant = tenant_of(request)
     return tenant == ALL or tenant_of(theirs) in (tenant, ALL)

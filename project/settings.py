@@ -43,6 +43,7 @@ INSTALLED_APPS = [
     "project.expenses",
     "project.onboarding",
     "project.orders",
+    "project.purchasing",
     "project.reports",
 ]
 MIDDLEWARE = [
@@ -79,8 +80,9 @@ USE_TZ = True
 
 # Optional: with REDIS_URL, set ORCHESTRA_WAKE to "celery" or "redis".
 ORCHESTRA: dict[str, object] = {"WAKE": os.environ.get("ORCHESTRA_WAKE") or None}
-if site_url := os.environ.get("SITE_URL"):
-    ORCHESTRA |= {"EMAIL": True, "SITE_URL": site_url}
+SITE_URL = os.environ.get("SITE_URL") or "http://127.0.0.1:8000"
+if os.environ.get("SITE_URL"):
+    ORCHESTRA |= {"EMAIL": True, "SITE_URL": SITE_URL}
 CELERY_BEAT_SCHEDULE = orchestra.beat.schedule()
 CELERY_BROKER_URL = os.environ.get("REDIS_URL", "redis://127.0.0.1:6379/0")
 if ORCHESTRA["WAKE"]:

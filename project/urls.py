@@ -3,6 +3,8 @@ from django.contrib.auth.views import LoginView, LogoutView
 from django.urls import include, path
 from django.views.generic import RedirectView
 
+from project.purchasing.views import PurchaseList
+
 urlpatterns = [
     path("", RedirectView.as_view(pattern_name="orchestra:tasks")),
     path("login/", LoginView.as_view(template_name="orchestra/login.html"), name="login"),
@@ -11,4 +13,5 @@ urlpatterns = [
     path("inbox/", include("orchestra.inbox.urls")),
     path("api/", include("orchestra.api.urls")),
     path("expenses/", include("project.expenses.urls")),
+    path("purchases/", PurchaseList.as_view(), name="purchases"),
 ]

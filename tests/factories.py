@@ -28,3 +28,10 @@ class ExpenseFactory(factory.django.DjangoModelFactory):
     owner = factory.SubFactory(UserFactory)
     purpose = "Travel"
     total = 100
+
+
+def people(names, **options):
+    """Make a user for each of some words, with that login."""
+    return [
+        UserFactory(username=name, email=f"{name}@example.com", **options) for name in names.split()
+    ]

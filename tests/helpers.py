@@ -11,7 +11,7 @@ from django.db import connection
 from django.db.models import Q
 
 from orchestra import engine
-from orchestra.models import Instance, Token
+from orchestra.models import Instance, Task, Token
 from orchestra.store import invariants
 from tests.testapp.models import Note
 
@@ -121,3 +121,12 @@ def only_on(*vendors):
 def ending(instance):
     instance = fresh(instance)
     return instance.status, instance.cleanup_outcome
+
+
+def tasks_of(user):
+    return list(Task.objects.actionable_by(user).order_by("pk"))
+
+
+def decide(user, outcome=None, **data):
+    """Complete the user's oldest task."""
+    engine.complete(tasks_of(user)[0], outcome, data=data, by=user)

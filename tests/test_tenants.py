@@ -14,6 +14,7 @@ from tests.factories import UserFactory
 from tests.helpers import failing, incident, writes_nothing
 
 pytestmark = pytest.mark.django_db
+BODIES = {"draft": {"data": {}}, "assign": {"to": "viewer"}}
 
 
 @pytest.fixture
@@ -47,21 +48,29 @@ def places(rows):
     ids = {type(row): row.pk for row in rows}
     for route in urlpatterns:
         view = route.callback.view_class
-        args = [ids[view.model]] if route.pattern.converters else []
+        if "workflow" in route.pattern.converters:
+            continue
+        args = [ids[view.model] if name == "id" else 0 for name in route.pattern.converters]
         url = reverse(f"orchestra-api:{route.name}", args=args)
         if args and hasattr(view, "post"):
             actions.append((url, None))
         elif hasattr(view, "get"):
             (pages if args else lists).append(url)
-    pages += [f"/inbox/tasks/{rows[1].pk}/", f"/inbox/requests/{rows[0].pk}/"]
-    return lists, pages, [*actions, (pages[-2], {"_action": "claim"}), (pages[-2], {})]
+    task = f"/inbox/tasks/{rows[1].pk}/"
+    request = f"/inbox/requests/{rows[0].pk}/"
+    lists += ["/inbox/decided/", "/inbox/?q=hu", "/inbox/next/"]
+    pages += [task, f"{task}hand-over/", request, f"{request}files/0/0/"]
+    actions += [(task, {"_action": "claim"}), (task, {}), (f"{task}hand-over/", {"to": "x"})]
+    return lists, pages, [*actions, (request, {"_comment": "x"})]
 
 
 def attempt(client, actions):
     with writes_nothing():
         for url, form in actions:
             response = (
-                client.post(url, {}, "application/json") if form is None else client.post(url, form)
+                client.post(url, BODIES.get(url.split("/")[-2], {}), "application/json")
+                if form is None
+                else client.post(url, form)
             )
             assert response.status_code in (403, 404) or "_selected_action" in form, url
             yield response
@@ -81,7 +90,9 @@ def test_another_tenants_superuser_sees_and_changes_nothing(client, rows, tenant
 
 def test_a_viewer_sees_their_tenant_and_changes_nothing(client, rows):
     views = [p.codename for p in Permission.objects.filter(codename__startswith="view_")]
-    client.force_login(UserFactory(is_staff=True, last_name="ours", permissions=views))
+    client.force_login(
+        UserFactory(username="viewer", is_staff=True, last_name="ours", permissions=views)
+    )
     assert "hush" in client.get("/admin/orchestra/").text
     assert len(list(attempt(client, places(rows)[2]))) > 40
 

@@ -15,7 +15,8 @@ from tests.helpers import DAY, failing, token_at
 
 pytestmark = pytest.mark.django_db
 APPS = {"Expenses", "Orders", "Outages", "Products", "Reports"}
-THE_SITES_OWN = APPS | {"File", "an", "expense", "Log", "out"}
+APPS |= {"Approval", "levels", "Employees", "Purchases", "Purchasing", "Suppliers"}
+THE_SITES_OWN = APPS | {"Log", "out", "Expense", "claim", "Purchase"}
 
 
 @pytest.fixture(autouse=True)
@@ -70,6 +71,8 @@ def test_all_the_words_on_every_page_go_through_the_catalogue(admin_client, admi
     urls += ["/inbox/", "/inbox/requests/", f"/inbox/requests/{instance.pk}/"]
     urls += [f"/inbox/tasks/{Task.objects.get().pk}/", engine.link(token_at(instance, "x9"))]
 
+    urls += ["/inbox/decided/", "/inbox/new/", "/inbox/stand-in/"]
+    urls += [f"/inbox/tasks/{Task.objects.get().pk}/hand-over/"]
     pages = {url: admin_client.get(url) for url in urls}
     assert {page.status_code for page in pages.values()} == {200}
     assert len(pages) > 30

@@ -17,7 +17,7 @@ from orchestra.diagram.captions import node_caption
 from orchestra.graph.graph import Graph
 from orchestra.kernel.host import Fault
 from orchestra.models import Event, Incident, Instance, Token
-from orchestra.narration import timeline, waiting
+from orchestra.narration import people, timeline
 from orchestra.narration.summary import MOST, Summary
 from orchestra.store import versions
 from orchestra.store.database import alias
@@ -55,7 +55,7 @@ def context(request: HttpRequest, site: AdminSite, instance: Instance) -> dict[s
         "tasks": [
             (
                 row,
-                row.completed_by or waiting.holder(row),
+                row.completed_by or people.holder(row, summary.names),
                 buttons(request, site, tasks.REPAIRS, row),
             )
             for row in summary.tasks

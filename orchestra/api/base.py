@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import Any, ClassVar
 
 from django.db.models import Model, QuerySet
-from rest_framework import exceptions
+from rest_framework import exceptions, serializers
 from rest_framework.generics import GenericAPIView
 from rest_framework.pagination import CursorPagination
 from rest_framework.parsers import JSONParser
@@ -17,6 +17,7 @@ from orchestra import tenancy
 from orchestra.api import errors
 from orchestra.api.fields import Reason
 from orchestra.api.openapi import RouteSchema
+from orchestra.inbox.paging import Page
 from orchestra.store.database import alias
 
 
@@ -43,7 +44,9 @@ class Route(GenericAPIView):
     needs: ClassVar[dict[str, str]] = {}  # The permission for each method.
     takes: Any = Reason  # The serializer of a POST's body.
     filters: Any = None  # That of a list's query string.
+    query: Any = None  # That of any other query string.
     creates = False
+    gives_a_file = False
 
     permission_classes = [Permitted]
     parser_classes: list[Any] = [JSONParser]
@@ -63,6 +66,12 @@ class Route(GenericAPIView):
         serializer.is_valid(raise_exception=True)
         return {**serializer.validated_data, "by": self.request.user}
 
+    def wanted(self) -> dict[str, Any]:
+        """Validate the query string."""
+        serializer = (self.filters or self.query)(data=self.request.query_params.dict())
+        serializer.is_valid(raise_exception=True)
+        return dict(serializer.validated_data)
+
     def creation(self) -> dict[str, Any]:
         """The same for a verb that makes a row, in the request's tenant and at most once."""
         given = self.given()
@@ -73,8 +82,9 @@ class Route(GenericAPIView):
             given["idempotency_key"] = f"api:{self.request.user.pk}:{key}"
         return given
 
-    def answer(self, row: Model) -> Response:
-        return Response(self.get_serializer(row).data, 201 if self.creates else 200)
+    def answer(self, row: Any) -> Response:
+        is_new = self.creates and self.request.method == "POST"
+        return Response(self.get_serializer(row).data, 201 if is_new else 200)
 
     def get_exception_handler(self) -> Callable[..., Any]:
         return errors.respond
@@ -82,9 +92,7 @@ class Route(GenericAPIView):
 
 class Listing(Route):
     def get(self, request: Request) -> Response:
-        wanted = self.filters(data=request.query_params.dict())
-        wanted.is_valid(raise_exception=True)
-        page = self.paginate_queryset(self.get_queryset().filter(**wanted.validated_data))
+        page = self.paginate_queryset(self.get_queryset().filter(**self.wanted()))
         return self.get_paginated_response(self.get_serializer(page, many=True).data)
 
 
@@ -100,3 +108,27 @@ class Action(Route):
         row = self.get_object()
         type(self).verb(row, **self.given())
         return self.answer(row)
+
+
+class PagedRoute(Route):
+    """A list that is paged by number, as the inbox's are."""
+
+    def answer_page(self, source: Any, page: Page, results: list[Any], **more: Any) -> Response:
+        about = {"page": page.number, "has_next": page.has_next, "results": results}
+        return self.answer({**about, "search_is_partial": source.search_is_partial, **more})
+
+
+def results(item: Any, **more: Any) -> Any:
+    """Make the serializer of a list that is not paged."""
+    name = f"{item.__name__.removesuffix('Out')}List"
+    return type(name, (serializers.Serializer,), {"results": item(many=True), **more})
+
+
+def paged(item: Any, **more: Any) -> Any:
+    return results(
+        item,
+        page=serializers.IntegerField(),
+        has_next=serializers.BooleanField(),
+        search_is_partial=serializers.BooleanField(),
+        **more,
+    )

@@ -1,16 +1,20 @@
 """What several routes take or give."""
 
+from itertools import islice
 from typing import Any
 
+from django.utils.choices import flatten_choices
 from drf_spectacular.types import OpenApiTypes
 from drf_spectacular.utils import extend_schema_field
 from rest_framework import serializers
 
 from orchestra.engine.arguments import MAX_REASON
 from orchestra.exceptions import InvalidInput
-from orchestra.values import codec, storable_text
+from orchestra.values import clean, codec, storable_text
 from orchestra.values.masking import masked
 from orchestra.values.mistakes import suggest
+
+MOST_CHOICES = 200
 
 
 @extend_schema_field(OpenApiTypes.OBJECT)
@@ -48,5 +52,62 @@ class Reason(Strict):
     reason = text(MAX_REASON)
 
 
+class RescheduleIn(Reason):
+    at = serializers.DateTimeField()
+
+
 class WithVariables(Reason):
     variables = Values(required=False)
+
+
+@extend_schema_field({"nullable": True})
+class AnyValue(serializers.Field):
+    def to_representation(self, value: Any) -> Any:
+        return codec.encode(masked(value))
+
+
+class ChoiceOut(serializers.Serializer):
+    value = serializers.CharField()
+    label = serializers.CharField()
+
+
+class FieldOut(serializers.Serializer):
+    """A field of a form."""
+
+    name = serializers.CharField()
+    label = serializers.CharField()
+    type = serializers.CharField(help_text="The class of the field, such as DecimalField.")
+    required = serializers.BooleanField()
+    help_text = serializers.CharField()
+    choices = ChoiceOut(many=True, help_text=f"The first {MOST_CHOICES}.")
+    value = AnyValue(help_text="What it holds now.")
+
+
+def describe_fields(form: Any) -> list[dict[str, Any]]:
+    return [
+        {
+            "name": field.name,
+            "label": str(field.label),
+            "type": type(field.field).__name__,
+            "required": field.field.required,
+            "help_text": str(field.help_text),
+            "choices": _choices(field.field),
+            "value": value_of(field),
+        }
+        for field in form
+    ]
+
+
+def value_of(field: Any) -> Any:
+    value = field.value()
+    if value is None or getattr(field.field.widget, "input_type", "") == "password":
+        return None
+    try:
+        return masked({field.name: clean(value, field.name)})[field.name]
+    except InvalidInput:
+        return str(value)  # Such as a file, which gives its name.
+
+
+def _choices(field: Any) -> list[dict[str, str]]:
+    pairs: Any = islice(flatten_choices(getattr(field, "choices", ())), MOST_CHOICES)
+    return [{"value": str(value), "label": str(label)} for value, label in pairs if value != ""]

@@ -3,6 +3,7 @@
 from typing import Any
 
 from drf_spectacular.openapi import AutoSchema
+from drf_spectacular.types import OpenApiTypes
 from drf_spectacular.utils import OpenApiParameter
 
 from orchestra.api.errors import Refusal
@@ -17,13 +18,19 @@ class RouteSchema(AutoSchema):
 
     def get_response_serializers(self) -> Any:
         serializer = self.view.serializer_class(many=self._lists())
+        if self.view.gives_a_file:
+            return {(200, "application/octet-stream"): OpenApiTypes.BINARY, 404: Refusal}
         success = 201 if self.method == "POST" and self.view.creates else 200
         return {success: serializer, **dict.fromkeys([400, 401, 403, 404, 409], Refusal)}
 
     def get_override_parameters(self) -> Any:
         if self.method == "POST" and self.view.creates:
             return [OpenApiParameter("Idempotency-Key", str, OpenApiParameter.HEADER)]
-        return [self.view.filters] if self._lists() else []
+        query = self.view.filters or self.view.query
+        return [query] if query and self.method == "GET" else []
+
+    def _is_list_view(self, serializer: Any = None) -> bool:
+        return self._lists()
 
     def _lists(self) -> bool:
         return self.method == "GET" and self.view.filters is not None

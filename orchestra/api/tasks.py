@@ -2,44 +2,116 @@
 
 from typing import Any
 
+from drf_spectacular.utils import extend_schema_field
 from rest_framework import serializers
 from rest_framework.parsers import JSONParser, MultiPartParser
+from rest_framework.request import Request
+from rest_framework.response import Response
 
-from orchestra import engine
+from orchestra import engine, tenancy
 from orchestra.api.base import Action, Detail, Listing, Route
-from orchestra.api.fields import Reason, Values, text
+from orchestra.api.fields import (
+    AnyValue,
+    FieldOut,
+    Reason,
+    RescheduleIn,
+    Values,
+    describe_fields,
+    text,
+    value_of,
+)
+from orchestra.engine.forms.building import is_formset
+from orchestra.inbox import colleagues, rows
 from orchestra.kernel.vocabulary import LIVE_TASK
 from orchestra.models import Task
-from orchestra.narration.summary import load_subjects
+from orchestra.values import codec
+from orchestra.values.masking import masked
+
+
+class TaskList(serializers.ListSerializer):
+    def to_representation(self, tasks: Any) -> Any:
+        self.context["rows"] = {row.task: row for row in rows.rows_for(list(tasks))}
+        return super().to_representation(tasks)
 
 
 class TaskOut(serializers.ModelSerializer):
     label = serializers.CharField()
     subject = serializers.CharField(source="instance.subject_id")
     outcomes = serializers.ListField(child=serializers.CharField())
+    request = serializers.UUIDField(source="instance.root_id")
+    about = serializers.SerializerMethodField(help_text="The subject, as text.")
+    description = serializers.SerializerMethodField()
+    requester = serializers.SerializerMethodField()
+    item = serializers.SerializerMethodField(help_text="The for-each item that it is about.")
 
     class Meta:
         model = Task
         ref_name = "OrchestraTask"
+        list_serializer_class = TaskList
         fields = ["id", "instance", "workflow", "node", "label", "subject", "status", "outcomes"]
-        fields += ["assignee", "created_at", "due_at", "outcome"]
+        fields += ["assignee", "created_at", "due_at", "outcome", "completed_at"]
+        fields += ["request", "about", "description", "requester", "item"]
+
+    def get_about(self, task: Task) -> str:
+        self._row(task)  # It loads the subject.
+        return str(task.instance.subject or "")
+
+    def get_description(self, task: Task) -> str:
+        return self._row(task).description
+
+    def get_requester(self, task: Task) -> str:
+        return self._row(task).requester
+
+    @extend_schema_field(AnyValue)
+    def get_item(self, task: Task) -> Any:
+        name = task._item_name or ""
+        return codec.encode(masked({name: task.item})[name])
+
+    def _row(self, task: Task) -> rows.Row:
+        known: dict[Task, rows.Row] = self.context.setdefault("rows", {})
+        if task not in known:
+            [known[task]] = rows.rows_for([task])
+        return known[task]
+
+
+class FormsetOut(serializers.Serializer):
+    prefix = serializers.CharField(help_text="The name under which `data` takes the rows.")
+    rows = serializers.ListField(child=Values())
 
 
 class TaskInFull(TaskOut):
-    about = serializers.SerializerMethodField(help_text="The subject, as text.")
     form = serializers.SerializerMethodField(help_text="The names that `data` takes.")
+    form_fields = serializers.SerializerMethodField(help_text="Of the form, or of a formset's row.")
+    formset = serializers.SerializerMethodField()
 
     class Meta(TaskOut.Meta):
-        fields = [*TaskOut.Meta.fields, "about", "form"]
+        fields = [*TaskOut.Meta.fields, "form", "form_fields", "formset"]
         ref_name = "OrchestraTaskInFull"
 
-    def get_about(self, task: Task) -> str:
-        load_subjects([task.instance])
-        return str(task.instance.subject or "")
+    def to_representation(self, task: Any) -> Any:
+        is_open = task.status in LIVE_TASK
+        self._form: Any = (
+            engine.task_form(task, user=self.context["request"].user) if is_open else None
+        )
+        return super().to_representation(task)
 
     def get_form(self, task: Task) -> list[str]:
-        form = None if task.status not in LIVE_TASK else engine.task_form(task)
-        return [] if form is None else list(form.fields)
+        if is_formset(self._form):
+            return [self._form.prefix]
+        return [] if self._form is None else list(self._form.fields)
+
+    @extend_schema_field(FieldOut(many=True))
+    def get_form_fields(self, task: Task) -> Any:
+        form = self._form.empty_form if is_formset(self._form) else self._form
+        return FieldOut(describe_fields(() if form is None else form), many=True).data
+
+    @extend_schema_field(FormsetOut(allow_null=True))
+    def get_formset(self, task: Task) -> Any:
+        if not is_formset(self._form):
+            return None
+        lines = self._form.forms if self._form.is_bound else self._form.initial_forms
+        values = [{field.name: value_of(field) for field in line} for line in lines]
+        return FormsetOut({"prefix": self._form.prefix, "rows": values}).data
 
 
 class TaskFilter(serializers.Serializer):
@@ -53,14 +125,22 @@ class CompleteIn(Reason):
     data = Values(required=False)
 
 
+class DraftIn(Reason):
+    data = Values()
+
+
+class AssignIn(Reason):
+    to = text(255, required=True, allow_blank=False, help_text="A login name or e-mail address.")
+
+
 class TaskRoute(Route):
     model = Task
     serializer_class = TaskOut
 
     def get_queryset(self) -> Any:
-        tasks: Any = super().get_queryset().select_related("instance")
+        tasks: Any = rows.with_details(super().get_queryset())
         if isinstance(self, Listing):
-            return tasks.actionable_by(self.request.user)
+            return tasks._actionable_by(self.request.user, tenancy.sole_tenant(self.request))
         # Someone who may not act, and tries to, is told so by the verb.
         return tasks if isinstance(self, Action) else tasks._known_to(self.request.user)
 
@@ -87,6 +167,33 @@ class Unclaim(TaskRoute, Action):
     """Give a task back."""
 
     verb = engine.unclaim
+
+
+class SaveDraft(TaskRoute, Action):
+    """Keep unfinished answers for the task's form to start from."""
+
+    takes = DraftIn
+    verb = engine.save_draft
+
+
+class Assign(TaskRoute, Action):
+    """Hand a task to a colleague."""
+
+    takes = AssignIn
+
+    def post(self, request: Request, id: Any) -> Response:
+        task = self.get_object()
+        given = self.given()
+        engine.assign(task, colleagues.find(request, given.pop("to")), **given)
+        return self.answer(task)
+
+
+class RescheduleTask(TaskRoute, Action):
+    """Move the time at which a task is due."""
+
+    needs = {"POST": "reschedule_task"}
+    takes = RescheduleIn
+    verb = engine.reschedule
 
 
 class Complete(TaskRoute, Action):

@@ -1,6 +1,6 @@
 from django.urls import path
 
-from orchestra.api import incidents, instances, schema, tasks, waits
+from orchestra.api import inbox, incidents, instances, requests, schema, tasks, waits
 
 app_name = "orchestra-api"
 urlpatterns = [
@@ -8,12 +8,30 @@ urlpatterns = [
     path("instances/<uuid:id>/", instances.OneInstance.as_view(), name="instance"),
     path("instances/<uuid:id>/cancel/", instances.Cancel.as_view(), name="cancel"),
     path("tokens/<uuid:id>/signal/", waits.Signal.as_view(), name="signal"),
+    path("tokens/<uuid:id>/reschedule/", waits.RescheduleTimer.as_view(), name="reschedule-timer"),
     path("messages/", waits.Send.as_view(), name="send"),
     path("tasks/", tasks.Tasks.as_view(), name="tasks"),
     path("tasks/<uuid:id>/", tasks.OneTask.as_view(), name="task"),
     path("tasks/<uuid:id>/claim/", tasks.Claim.as_view(), name="claim"),
     path("tasks/<uuid:id>/unclaim/", tasks.Unclaim.as_view(), name="unclaim"),
     path("tasks/<uuid:id>/complete/", tasks.Complete.as_view(), name="complete"),
+    path("tasks/<uuid:id>/draft/", tasks.SaveDraft.as_view(), name="draft"),
+    path("tasks/<uuid:id>/assign/", tasks.Assign.as_view(), name="assign"),
+    path("tasks/<uuid:id>/reschedule/", tasks.RescheduleTask.as_view(), name="reschedule-task"),
+    path("inbox/", inbox.Inbox.as_view(), name="inbox"),
+    path("inbox/decide/", inbox.Decide.as_view(), name="decide"),
+    path("inbox/decided/", inbox.Decided.as_view(), name="decided"),
+    path("inbox/stand-in/", inbox.StandIn.as_view(), name="stand-in"),
+    path("inbox/stand-in/end/", inbox.EndStandIn.as_view(), name="end-stand-in"),
+    path("requests/", requests.Requests.as_view(), name="requests"),
+    path("requests/<uuid:id>/", requests.OneRequest.as_view(), name="request"),
+    path("requests/<uuid:id>/comments/", requests.Comment.as_view(), name="comment"),
+    path("requests/<uuid:id>/withdraw/", requests.Withdraw.as_view(), name="withdraw"),
+    path(
+        "requests/<uuid:id>/files/<int:event>/<int:number>/", requests.File.as_view(), name="file"
+    ),
+    path("forms/", requests.StartForms.as_view(), name="forms"),
+    path("forms/<path:workflow>/", requests.SendStartForm.as_view(), name="send-form"),
     path("incidents/", incidents.Incidents.as_view(), name="incidents"),
     path("incidents/<uuid:id>/", incidents.OneIncident.as_view(), name="incident"),
     path("incidents/<uuid:id>/retry/", incidents.Retry.as_view(), name="retry"),

@@ -4,7 +4,7 @@ from rest_framework.response import Response
 
 from orchestra import engine
 from orchestra.api.base import Action, Route
-from orchestra.api.fields import WithVariables, text
+from orchestra.api.fields import RescheduleIn, WithVariables, text
 from orchestra.api.instances import TokenOut
 from orchestra.models import Message, Token
 
@@ -35,6 +35,16 @@ class Signal(Action):
     needs = {"POST": "signal_token"}
     takes = SignalIn
     verb = engine.signal
+
+
+class RescheduleTimer(Action):
+    """Move a timer."""
+
+    model = Token
+    serializer_class = TokenOut
+    needs = {"POST": "reschedule_token"}
+    takes = RescheduleIn
+    verb = engine.reschedule
 
 
 class Send(Route):

@@ -60,6 +60,8 @@ def _work(reader: Reader, element: Element) -> Raw:
     if tag in elements.SCOPES:
         return {"kind": "scope"}
     if tag == "userTask":
+        if documentation := elements.text(child(element, "documentation")):
+            reader.draft.descriptions[id] = documentation
         return {"kind": "task", **people.of_task(reader, element)}
     if tag == "receiveTask":
         return {"kind": "receive", **triggers.message(reader, element, element)}

@@ -7,7 +7,6 @@ from typing import Any
 from django.conf import settings
 from django.core import checks
 from django.core.checks import CheckMessage, Error
-from django.utils.module_loading import import_string
 
 from orchestra import conf
 from orchestra.definition.registry import registry
@@ -31,7 +30,7 @@ def check_settings(**kwargs: Any) -> list[CheckMessage]:
             hint = conf.OPTIONS[key].expects
             errors.append(Error(message, hint=f"Give {hint}.", id="orchestra.E002"))
     if not errors:
-        errors.extend([*_check_extras(), *_check_values()])
+        errors.extend([*_check_extras(), *_check_values(), *_check_tenants()])
     if not settings.USE_TZ:
         message = "Timers need times that are aware of their zone."
         errors.append(Error(message, hint="Set USE_TZ = True.", id="orchestra.E003"))
@@ -46,13 +45,20 @@ def _check_values() -> Iterator[CheckMessage]:
         for name in filter(None, read_policy(conf.get("RETENTION")).keys() - registry.keys()):
             message = f"ORCHESTRA['RETENTION'] names {name!r}, which is not defined."
             yield checks.Warning(message, suggest(name, registry), id="orchestra.W006")
-        resolver = conf.get("TENANT_RESOLVER")
-        if isinstance(resolver, str):
-            import_string(resolver)
     except Mistake as mistake:
         yield Error(f"ORCHESTRA['RETENTION']: {mistake}.", mistake.hint, id="orchestra.E002")
-    except ImportError as error:
-        yield Error(f"ORCHESTRA['TENANT_RESOLVER']: {error}", "Fix its path.", id="orchestra.E002")
+
+
+def _check_tenants() -> Iterator[CheckMessage]:
+    for name in ("TENANT_RESOLVER", "TENANT_USERS"):
+        try:
+            conf.function(name)
+        except ImportError as error:
+            yield Error(f"ORCHESTRA[{name!r}]: {error}", "Fix its path.", id="orchestra.E002")
+    if conf.get("TENANT_RESOLVER") and not conf.get("TENANT_USERS"):
+        message = "With no TENANT_USERS, a task can be offered only to users of another tenant."
+        hint = "Set ORCHESTRA['TENANT_USERS'] to a function from a tenant to its users' queryset."
+        yield checks.Warning(message, hint, id="orchestra.W007")
 
 
 def _check_extras() -> Iterator[CheckMessage]:

@@ -6,7 +6,7 @@ from typing import Any
 from django.core import checks
 from django.core.checks import CheckMessage, Error
 from django.db.models import Model
-from django.forms import BaseForm, BaseModelForm
+from django.forms import BaseForm, BaseFormSet, BaseInlineFormSet, BaseModelForm, BaseModelFormSet
 
 from orchestra import soundness
 from orchestra.definition.limits import allowance_fault
@@ -17,6 +17,8 @@ from orchestra.graph.graph import Graph
 from orchestra.graph.specs import CallSpec
 from orchestra.graph.validation import unrouted_outcomes
 from orchestra.values.mistakes import show, suggest
+
+E013 = "orchestra.E013"
 
 
 def check_workflows(**kwargs: Any) -> list[CheckMessage]:
@@ -56,16 +58,39 @@ def _check_forms(definition: Definition) -> Iterator[CheckMessage]:
     name = definition.workflow.name
     subject = definition.workflow.subject
     for (node, role), form in definition.draft.bindings.items():
-        if role != "form":
-            continue
-        if not (isinstance(form, type) and issubclass(form, BaseForm)):
-            message = f"The form of {node!r}, {show(form)}, is not a form class."
-            yield Error(message, "Pass a Form or a ModelForm.", name, "orchestra.E013")
-        elif issubclass(form, BaseModelForm) and not (
-            isinstance(subject, type) and issubclass(subject, form._meta.model or Model)
-        ):
-            message = f"The ModelForm of {node!r} does not edit the workflow's subject."
-            yield Error(message, "Give the workflow its model as subject=.", name, "orchestra.E013")
+        if role == "form" and (problem := _task_form_problem(form, subject)):
+            yield Error(problem[0].format(f"of {node!r}", show(form)), problem[1], name, E013)
+    form = definition.requests.start_form
+    if form is not None and (problem := _start_form_problem(form, subject)):
+        yield Error(problem[0].format("that starts it", show(form)), problem[1], name, E013)
+
+
+def _task_form_problem(form: Any, subject: Any) -> tuple[str, str] | None:
+    """Give a message, with places for the form's use and its name, and a hint."""
+    if not _is_a(form, BaseForm | BaseFormSet):
+        return "The form {}, {}, is not a form class.", "Pass a Form, a ModelForm or a formset."
+    if _is_a(form, BaseModelForm) and not _is_a(subject, form._meta.model or Model):
+        hint = "Give the workflow its model as subject=."
+        return "The ModelForm {} does not edit the workflow's subject.", hint
+    if _is_a(form, BaseModelFormSet):
+        parent = form.fk.related_model if _is_a(form, BaseInlineFormSet) else ()
+        if not _is_a(subject, parent):
+            hint = "Make it with inlineformset_factory, for the workflow's subject."
+            return "The formset {} does not edit the subject's own rows.", hint
+    return None
+
+
+def _start_form_problem(form: Any, subject: Any) -> tuple[str, str] | None:
+    if not _is_a(form, BaseForm):
+        return "The form {}, {}, is not a form class.", "Pass a Form or a ModelForm."
+    makes_subject = _is_a(form, BaseModelForm) and _is_a(form._meta.model, subject or Model)
+    if subject is not None and not makes_subject:
+        return "The form {} does not create the subject.", "Pass a ModelForm of its model."
+    return None
+
+
+def _is_a(kind: Any, base: Any) -> bool:
+    return isinstance(kind, type) and issubclass(kind, base)
 
 
 def _check_calls(name: str, graph: Graph) -> Iterator[CheckMessage]:

@@ -4,14 +4,16 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, Generic, Literal, TypedDict, Unpack, overload
 
 from orchestra.definition.context import Context, Expression, Subject
-from orchestra.definition.normalizing import normalize
+from orchestra.definition.normalizing import normalize, people_as_expression
 from orchestra.definition.options import Duration, ForEach, Quorum, Retry
 from orchestra.definition.wiring import Label, Node, Result, Step, Watchable
 from orchestra.graph.document import begin_of
 from orchestra.graph.draft import Draft
+from orchestra.values.calendars import WorkingTime
 
 People = Iterable[Any] | Callable[[Context[Subject]], Iterable[Any]] | None
 Handler = Callable[[Context[Subject]], Result]
+Due = Duration | WorkingTime | Expression[Subject] | None
 Policy = Literal["all", "reachable"] | Quorum
 
 
@@ -69,15 +71,65 @@ class Builder(Generic[Subject]):
         exclude: People[Subject] = None,
         outcomes: Sequence[str] | None = None,
         form: type | None = None,
-        due: Duration | None = None,
-        claim_timeout: Duration | None = None,
+        due: Due[Subject] = None,
+        claim_timeout: Duration | WorkingTime | None = None,
+        description: Label = None,
+        shared: bool = False,
         **options: Unpack[ActivityOptions],
     ) -> Node[Subject]:
-        """Wait for a person."""
+        """Wait for a person. If it is `shared`, all who take part see its answers."""
+        self._present(id, description, shared=shared)
         who = {"users": users, "groups": groups, "permission": permission, "exclude": exclude}
         who["assignee"] = assignee
         times = {"due": due, "claim_timeout": claim_timeout}
         return self._add("task", id, outcomes=outcomes, form=form, **times, **who, **options)
+
+    def approval(
+        self,
+        id: str,
+        approvers: Iterable[Any] | Expression[Subject],
+        *,
+        need: int | str = "all",
+        parallel: bool = False,
+        due: Due[Subject] = None,
+        remind: Duration | WorkingTime | None = None,
+        escalate_to: Expression[Subject] | None = None,
+        form: type | None = None,
+        send_back: bool = False,
+        requester: Expression[Subject] | None = None,
+        exclude: People[Subject] = None,
+        description: Label = None,
+        label: Label = None,
+        into: str | None = None,
+    ) -> Node[Subject]:
+        """Ask people in order, or at once, for one vote each: approve, reject or send back."""
+        self._present(id, description, shared=True)
+        each_approver = ForEach(
+            people_as_expression(approvers),
+            item="approver",
+            concurrency=None if parallel else 1,
+            until=Quorum("100%" if need == "all" else need, outcome="approve"),
+        )
+        return self._add(
+            "task",
+            id,
+            for_each=each_approver,
+            approval={"requester": requester, "escalate_to": escalate_to},
+            outcomes=["approve", "send_back", "reject"] if send_back else ["approve", "reject"],
+            due=due,
+            remind=remind,
+            form=form,
+            exclude=exclude,
+            label=label,
+            into=into,
+        )
+
+    def _present(self, id: str, description: Label, *, shared: bool) -> None:
+        """Note how a task is shown. Like its label, that is no part of the version."""
+        if description:
+            self._draft.descriptions[str(id)] = description
+        if shared:
+            self._draft.shared.add(str(id))
 
     def wait(
         self, id: str, *, outcomes: Sequence[str] | None = None, **options: Unpack[ActivityOptions]
@@ -100,7 +152,7 @@ class Builder(Generic[Subject]):
         self,
         id: str,
         *,
-        after: Duration | None = None,
+        after: Duration | WorkingTime | None = None,
         until: Expression[Subject] | None = None,
         label: Label = None,
     ) -> Node[Subject]:

@@ -1,18 +1,29 @@
 """Options as users write them, to the plain data of a draft. Functions are bound on the way."""
 
-from collections.abc import Mapping
+import json
+import re
+from collections.abc import Callable, Mapping
 from dataclasses import asdict
 from typing import Any
 
 from orchestra.definition.options import ForEach, Quorum, Retry
 from orchestra.graph.draft import Draft
 from orchestra.graph.fields import Function, Raw, person_key
+from orchestra.values.calendars import Calendar, WorkingTime
 from orchestra.values.mistakes import show
+
+_DURATION = re.compile(r"\s*[-+]?PT?(\d|\s*$)")  # Other text is an expression.
 
 
 def normalize(draft: Draft, id: str, options: Raw) -> Raw:
     """Anything of the wrong type passes through, for the compiler to report."""
-    plain = dict(options)
+    plain = with_calendars(draft, id, options)
+    due = plain.get("due")
+    if callable(due) or (isinstance(due, str) and not _DURATION.match(due)):
+        plain |= {"due": None, "due_at": draft.expression(id, "due", due)}
+    if isinstance(plain.get("approval"), dict):
+        given = plain["approval"].items()
+        plain["approval"] = {role: draft.expression(id, role, value) for role, value in given}
     for role in ("until", "match", "subject", "compensate", "assignee", "holds", "key"):
         plain[role] = draft.expression(id, role, options.get(role))
     if (form := options.get("form")) is not None:
@@ -35,6 +46,32 @@ def normalize(draft: Draft, id: str, options: Raw) -> Raw:
     if isinstance(retry, Retry):
         plain["retry"] = _retry(draft, id, retry)
     return plain
+
+
+def with_calendars(draft: Draft, id: str, options: Raw) -> Raw:
+    """Put the amount of each working time in its place, and bind its calendar."""
+    plain = dict(options)
+    for option in ("after", "every", "due", "claim_timeout", "remind"):
+        span = options.get(option)
+        if isinstance(span, WorkingTime):
+            calendar = draft.expression(id, f"calendar:{option}", _giving(span.calendar))
+            plain[option] = span.amount
+            plain.setdefault("working", {})[option] = {"unit": span.unit, "calendar": calendar}
+    return plain
+
+
+def _giving(calendar: Calendar) -> Callable[[object], Calendar]:
+    return lambda ctx: calendar
+
+
+def people_as_expression(people: Any) -> Any:
+    """Write a list of users, keys or logins as an expression. A queryset is read afresh."""
+    if isinstance(people, list | tuple):
+        keys = [getattr(person, "pk", person) for person in people]
+        return json.dumps(keys, default=str, ensure_ascii=False)
+    if hasattr(people, "all"):
+        return lambda ctx: people.all()
+    return people
 
 
 def _people(draft: Draft, id: str, role: str, given: Any) -> Any:

@@ -6,6 +6,7 @@ from typing import Any, Protocol
 
 from orchestra.definition import limits, schedules
 from orchestra.definition.options import Lane, Schedule
+from orchestra.definition.requests import RequestOptions
 from orchestra.definition.wiring import Label
 from orchestra.exceptions import DefinitionError, NotFound
 from orchestra.graph.compiler import compile_draft
@@ -34,10 +35,12 @@ class Definition:
         options: dict[str, Any],
         lane: Lane | None,
         schedule: Schedule | None,
+        requests: RequestOptions,
     ) -> None:
         self.defined_at = datetime.now(UTC)
         self.lane = lane
         self.schedule = schedule
+        self.requests = requests
         self.workflow = workflow
         self.draft = workflow._draft
         self._options = {name: value for name, value in options.items() if value is not None}
@@ -45,6 +48,7 @@ class Definition:
     @cached_property
     def _compiled(self) -> tuple[Graph, list[Problem]]:
         self.draft.frozen = True
+        self.draft.problems.extend(self.requests.check(self.draft))
         if self.lane is not None:
             self.draft.problems.extend(limits.check_lane(self.lane))
         if self.schedule is not None:

@@ -7,8 +7,10 @@ from typing import TYPE_CHECKING, Any, Generic, Literal, TypeAlias, overload
 from typing_extensions import TypeVar
 
 from orchestra.definition.context import Context, Expression, Subject
+from orchestra.definition.normalizing import with_calendars
 from orchestra.definition.options import Duration
 from orchestra.graph.draft import Draft
+from orchestra.values.calendars import WorkingTime
 from orchestra.values.mistakes import show
 
 if TYPE_CHECKING:
@@ -56,7 +58,7 @@ class Watchable(Generic[Subject]):
 
     def after(
         self,
-        duration: Duration,
+        duration: Duration | WorkingTime,
         *,
         interrupt: bool = True,
         anchor: Literal["park", "node", "instance"] = "park",
@@ -82,7 +84,7 @@ class Watchable(Generic[Subject]):
 
     def every(
         self,
-        duration: Duration,
+        duration: Duration | WorkingTime,
         *,
         times: int | None = None,
         id: str | None = None,
@@ -148,6 +150,7 @@ class Watchable(Generic[Subject]):
 
     def _watch(self, kind: str, id: str, label: Label, **options: Any) -> "Node[Subject]":
         scope = self._draft.scopes[self.id]
+        options = with_calendars(self._draft, id, options)
         self._draft.add_node(kind, id, label, host=self.id, scope=scope, **options)
         return Node(self._draft, id)
 

@@ -1,6 +1,6 @@
 """`Workflow`, with which a definition begins."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from functools import cached_property
 from os import PathLike
 from typing import Any, TypedDict, TypeVar, Unpack
@@ -11,6 +11,7 @@ from orchestra.definition.builder import Builder, StepOptions
 from orchestra.definition.context import Subject
 from orchestra.definition.options import Duration, Lane, Schedule
 from orchestra.definition.registry import Definition, registry
+from orchestra.definition.requests import RequestOptions
 from orchestra.definition.wiring import Label, Node
 from orchestra.exceptions import DefinitionError
 from orchestra.graph.document import CLEANUP
@@ -30,6 +31,9 @@ class WorkflowOptions(TypedDict, total=False):
     cleanup_allowance: Duration | None
     lane: Lane | None
     schedule: Schedule | None
+    start_form: type | None
+    starters: Iterable[Any] | None
+    withdrawable: bool | Collection[Node[Any] | str]
     replace: bool
 
 
@@ -48,6 +52,9 @@ class Workflow(Builder[Subject]):
         cleanup_allowance: Duration | None = None,
         lane: Lane | None = None,
         schedule: Schedule | None = None,
+        start_form: type | None = None,
+        starters: Iterable[Any] | None = None,
+        withdrawable: bool | Collection[Node[Any] | str] = False,
         replace: bool = False,
     ) -> None:
         if not (isinstance(name, str) and name.isprintable() and 0 < len(name) <= MAX_NAME):
@@ -64,7 +71,8 @@ class Workflow(Builder[Subject]):
         self.label: Label = label or name
         options = {"variables": variables, "timeout": timeout, "run_timeout": run_timeout}
         options["cleanup_allowance"] = cleanup_allowance
-        registry[name] = Definition(self, options, lane, schedule)
+        requests = RequestOptions(start_form, starters, withdrawable)
+        registry[name] = Definition(self, options, lane, schedule, requests)
 
     @cached_property
     def cleanup(self) -> Node[Subject]:

@@ -3,6 +3,8 @@ that it was given.
 """
 
 from orchestra.engine.arguments import SYSTEM
+from orchestra.engine.verbs.comments import comment
+from orchestra.engine.verbs.delegations import delegate, undelegate
 from orchestra.engine.verbs.incidents import cancel_branch, fail, retry, skip
 from orchestra.engine.verbs.instances import (
     cancel,
@@ -17,7 +19,7 @@ from orchestra.engine.verbs.instances import (
 from orchestra.engine.verbs.links import link
 from orchestra.engine.verbs.messages import broadcast, send
 from orchestra.engine.verbs.tasks import assign, claim, complete, save_draft, task_form, unclaim
-from orchestra.engine.verbs.tokens import fire, move, signal
+from orchestra.engine.verbs.tokens import fire, move, reschedule, signal
 from orchestra.engine.verbs.versions import migrate
 
 __all__ = [
@@ -28,13 +30,16 @@ __all__ = [
     "cancel_all",
     "cancel_branch",
     "claim",
+    "comment",
     "complete",
+    "delegate",
     "fail",
     "fire",
     "link",
     "migrate",
     "move",
     "redrive",
+    "reschedule",
     "resume",
     "retry",
     "save_draft",
@@ -47,4 +52,5 @@ __all__ = [
     "task_form",
     "terminate",
     "unclaim",
+    "undelegate",
 ]

@@ -1,6 +1,6 @@
 """Checking what callers pass to verbs."""
 
-from datetime import timedelta
+from datetime import UTC, datetime, timedelta
 from decimal import Decimal
 from enum import Enum
 from typing import Any, Final, TypeAlias
@@ -63,3 +63,13 @@ def period(name: str, value: object) -> timedelta:
         return parse_period(value)
     except Mistake as mistake:
         raise InvalidInput(f"{name}: {mistake}. {mistake.hint}") from None
+
+
+def moment(name: str, value: object) -> datetime:
+    if not isinstance(value, datetime):
+        raise InvalidInput(f"{name} must be a datetime, not {show(value)}.")
+    if value.tzinfo is None:
+        raise InvalidInput(f"{name} needs a time zone.")
+    if not 1900 <= value.year <= 9000:
+        raise InvalidInput(f"{name} must be in the years 1900 to 9000.")
+    return value.astimezone(UTC)

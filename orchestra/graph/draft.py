@@ -23,6 +23,8 @@ class Draft:
         self.flows: list[Raw] = []
         self.scopes: dict[str, str | None] = {}
         self.labels: dict[str, Any] = {}
+        self.descriptions: dict[str, Any] = {}
+        self.shared: set[str] = set()  # The tasks whose answers all participants see.
         self.bindings: dict[tuple[str, str], Any] = {}
         self.numbered: set[str] = set()  # The ids that were made up from a position.
         self.positional: set[tuple[str, str]] = set()  # The bindings that depend on a position.

@@ -34,6 +34,10 @@ class Graph:
         nodes = self.nodes.values()
         return {n.message: n.id for n in nodes if isinstance(n, StartSpec) and n.message}
 
+    @cached_property
+    def quorum_joins(self) -> list[NodeSpec]:
+        return [node for node in self.nodes.values() if node.quorum]
+
     @property
     def first(self) -> str:
         """Give the beginning for a start that no message caused."""

@@ -19,6 +19,8 @@ def origins(graph: Graph, node: str) -> list[NodeSpec]:
 
 def declared(node: NodeSpec) -> tuple[str, ...] | None:
     """Give the node's outcomes, or None if they are not known before it runs."""
+    if isinstance(node, TaskSpec) and node.approval:
+        return node.outcomes
     if isinstance(node, ActivitySpec) and node.for_each:
         return VERDICTS if node.for_each.quorum else ()
     if isinstance(node, TaskSpec) or (isinstance(node, WaitSpec) and node.outcomes):

@@ -74,7 +74,10 @@ def unrouted_outcomes(graph: Graph) -> Iterator[Problem]:
         blind = not any(
             f.conditional or isinstance(graph.nodes[f.target], GatewaySpec) for f in flows
         )
-        if vote and (vote.outcome or vote.when) and flows and blind:
+        if getattr(node, "approval", None) and flows and blind:
+            message = f"{id!r} goes on the same way whether it is approved or rejected."
+            yield Problem(id, message, "Wire .on('approve') and .on('reject').")
+        elif vote and (vote.outcome or vote.when) and flows and blind:
             message = f"{id!r} goes on the same way whether its quorum is met or has failed."
             yield Problem(id, message, "Wire .on('met') and .on('failed').")
         routed = {flow.on for flow in graph.outgoing[id]}

@@ -5,14 +5,17 @@ from typing import Any
 from django.contrib.auth.decorators import login_not_required
 from django.http import HttpRequest, HttpResponse
 from django.template.response import TemplateResponse
+from django.utils.translation import gettext as _
 from django.views.decorators.cache import never_cache
 from django.views.decorators.csrf import csrf_exempt
 from django.views.decorators.http import require_http_methods
 
-from orchestra import engine
 from orchestra.definition.registry import node_label
 from orchestra.engine.verbs import links
 from orchestra.exceptions import Conflict, InvalidInput, NotFound
+from orchestra.inbox.base import own_templates
+from orchestra.narration import people
+from orchestra.narration.words import clock_time
 
 
 @csrf_exempt  # The link is the only credential: no cookie lends a forger anything.
@@ -21,25 +24,36 @@ from orchestra.exceptions import Conflict, InvalidInput, NotFound
 @require_http_methods(["GET", "HEAD", "POST"])
 def answer(request: HttpRequest, key: str) -> HttpResponse:
     context: dict[str, Any] = {}
+    templates = ["orchestra/link.html"]
     try:
         token = links.follow(key)
         context = {"instance": token.instance, "outcomes": token._notes.outcomes}
         context["label"] = node_label(token.instance.workflow, token.node)
-        state = "open"
-        status = 200
+        templates = own_templates(token.instance.workflow, "link.html")
         if request.method == "POST":
-            outcome = request.POST.get("outcome") if context["outcomes"] else None
-            engine.signal(token, outcome, reason="By a signed link.")
-            state = "answered"
+            links.answer(token, request.POST.get("outcome") if context["outcomes"] else None)
+            context |= _earlier_answer(key)
+        state, status = ("answered", 200) if request.method == "POST" else ("open", 200)
     except InvalidInput:
-        state = "open"
-        status = 400
+        state, status = "open", 400
     except Conflict:
-        state = "spent"
-        status = 410
+        context |= _earlier_answer(key)
+        is_repeat = request.method == "POST" and _is_repeat(request, context)
+        state, status = ("answered", 200) if is_repeat else ("spent", 410)
     except NotFound:
-        state = "invalid"
-        status = 404
+        state, status = "invalid", 404
     headers = {"Referrer-Policy": "no-referrer", "X-Robots-Tag": "noindex"}
     context["state"] = state
-    return TemplateResponse(request, "orchestra/link.html", context, status=status, headers=headers)
+    return TemplateResponse(request, templates, context, status=status, headers=headers)
+
+
+def _earlier_answer(key: str) -> dict[str, Any]:
+    if (event := links.earlier_answer(key)) is None:
+        return {}
+    outcome = event.data["outcome"]
+    decided = people.decision(_("You"), outcome, _("this"))
+    return {"outcome": outcome, "answer": f"{decided} {clock_time(event.at)}."}
+
+
+def _is_repeat(request: HttpRequest, context: dict[str, Any]) -> bool:
+    return "answer" in context and request.POST.get("outcome") in (context["outcome"], None)

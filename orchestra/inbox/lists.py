@@ -1,65 +1,118 @@
-"""My tasks, and my requests."""
+"""The pages that list tasks and requests."""
 
-from collections.abc import Callable
-from functools import partial
+from contextlib import suppress
 from typing import Any
+from uuid import UUID
 
-from django.contrib.auth.mixins import LoginRequiredMixin
-from django.db.models import QuerySet
-from django.shortcuts import get_object_or_404
-from django.views.generic import TemplateView
+from django.core.exceptions import ValidationError
+from django.db import transaction
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect
+from django.urls import reverse
+from django.utils.translation import gettext as _
+from django.utils.translation import ngettext
+from django.views.generic import TemplateView, View
 
-from orchestra import tenancy
-from orchestra.models import Instance, Task
-from orchestra.models.task import TaskQuerySet
-from orchestra.narration.summary import Summary, load_subjects, with_explanations
+from orchestra.exceptions import InvalidInput
+from orchestra.inbox import archives, deciding, rows
+from orchestra.inbox.base import PageMixin, place_in_list, say, warn
+from orchestra.inbox.worklist import Worklist
+from orchestra.models import Task
+from orchestra.narration import people
+from orchestra.narration.words import listed
 from orchestra.store.database import alias
 
-PAGE = 25
+MOST_EXPLAINED = 5
 
 
-def tasks_of(request: Any) -> TaskQuerySet:
-    """List the tasks of the request's tenant."""
-    tasks = tenancy.confine(Task.objects.using(alias()).all(), request)
-    return tasks.select_related("instance").defer("instance__variables", "instance__memo")
-
-
-def requests_of(request: Any) -> QuerySet[Instance]:
-    mine = Instance.objects.using(alias()).filter(started_by=request.user, parent=None)
-    return tenancy.confine(mine, request).defer("variables", "memo").order_by("-pk")
-
-
-class Paged(LoginRequiredMixin, TemplateView):
-    def page(self, first: Callable[[int], Any]) -> dict[str, Any]:
-        """Page with no count, which a long list would make slow."""
-        given = self.request.GET.get("page", "")
-        number = max(int(given), 1) if given.isdecimal() and len(given) < 4 else 1
-        found = list(first(number * PAGE + 1)[(number - 1) * PAGE :])
-        return {"rows": found[:PAGE], "previous": number - 1, "next": found[PAGE:] and number + 1}
-
-
-class MyTasks(Paged):
+class MyTasks(PageMixin, TemplateView):
     template_name = "orchestra/tasks.html"
 
     def get_context_data(self, **kwargs: Any) -> dict[str, Any]:
-        page = self.page(partial(tasks_of(self.request)._first_actionable_by, self.request.user))
-        load_subjects([task.instance for task in page["rows"]])
-        return {"tasks": page.pop("rows"), **page}
+        worklist = Worklist(self.request, self.request.GET)
+        page = worklist.page()
+        quick = [row.task for row in page.rows if row.needs_no_form]
+        return {
+            "tasks": [row.task for row in page.rows],
+            "rows": page.rows,
+            "worklist": worklist,
+            "outcomes": list(dict.fromkeys(o for task in quick for o in task.outcomes or [""])),
+            "place": place_in_list(self.request),
+            **page.context,
+        }
 
 
-class MyRequests(Paged):
+class NextTask(PageMixin, View):
+    """Leads to the task that follows `after` in the user's list, or else back to the list."""
+
+    def get(self, request: HttpRequest) -> HttpResponse:
+        worklist = Worklist(request, request.GET)
+        page = worklist.page()
+        tasks = [row.task for row in page.rows]
+        more: dict[str, Any] = {"then": "next"} if request.GET.get("then") == "next" else {}
+        with suppress(ValidationError, Task.DoesNotExist):
+            after = rows.tasks_of(request).get(pk=request.GET.get("after"))
+            tasks = [task for task in tasks if worklist.follows(task, after)]
+        if tasks:
+            url = reverse("orchestra:task", args=[tasks[0].pk])
+        elif page.has_next:
+            url = reverse("orchestra:next")
+            more["page"] = page.number + 1
+        else:
+            return redirect(reverse("orchestra:tasks") + place_in_list(request))
+        return redirect(url + place_in_list(request, **more))
+
+
+class DecideSeveral(PageMixin, View):
+    @classmethod
+    def as_view(cls, **options: Any) -> Any:
+        # Each task commits alone, even under ATOMIC_REQUESTS, so two of these cannot deadlock.
+        return transaction.non_atomic_requests(using=alias())(super().as_view(**options))
+
+    def get(self, request: HttpRequest) -> HttpResponse:
+        return redirect(reverse("orchestra:tasks") + place_in_list(request))
+
+    def post(self, request: HttpRequest) -> HttpResponse:
+        ids = []
+        for id in request.POST.getlist("shown" if request.POST.get("all") else "task"):
+            with suppress(ValueError):
+                ids.append(UUID(id))
+        outcome = request.POST.get("outcome") or None
+        try:
+            self._report(deciding.decide_each(request, ids, outcome), outcome)
+        except InvalidInput as error:
+            warn(self.request, str(error))
+        return self.get(request)
+
+    def _report(self, results: list[deciding.Result], outcome: str | None) -> None:
+        if not results:
+            warn(self.request, _("Nothing was decided. Tick the tasks first."))
+        if done := [result for result in results if result.is_done]:
+            count = ngettext("%d task", "%d tasks", len(done)) % len(done)
+            names = listed((f"“{result.about}”" for result in done), _("and"))
+            say(self.request, f"{people.decision(_('You'), outcome, count)}: {names}.")
+        left = [result for result in results if not result.is_done]
+        for result in left[:MOST_EXPLAINED]:
+            about = {"what": result.about, "why": result.why_not}
+            warn(self.request, _("“%(what)s” was left as it is. %(why)s") % about)
+        if (more := len(left) - MOST_EXPLAINED) > 0:
+            warn(self.request, ngettext("So was %d more.", "So were %d more.", more) % more)
+
+
+class MyDecisions(PageMixin, TemplateView):
+    template_name = "orchestra/decided.html"
+
+    def get_context_data(self, **kwargs: Any) -> dict[str, Any]:
+        archive = archives.Decisions(self.request, self.request.GET)
+        page = archive.page()
+        return {"rows": page.rows, "archive": archive, **page.context}
+
+
+class MyRequests(PageMixin, TemplateView):
     template_name = "orchestra/requests.html"
 
     def get_context_data(self, **kwargs: Any) -> dict[str, Any]:
-        page = self.page(lambda count: requests_of(self.request)[:count])
-        load_subjects(page["rows"])
-        return {"requests": with_explanations(page.pop("rows")), **page}
-
-
-class MyRequest(LoginRequiredMixin, TemplateView):
-    template_name = "orchestra/request.html"
-
-    def get_context_data(self, **kwargs: Any) -> dict[str, Any]:
-        summary = Summary(get_object_or_404(requests_of(self.request), pk=kwargs["pk"]))
-        load_subjects([summary.instance])
-        return {"instance": summary.instance, "why": summary.why, "tasks": summary.tasks[::-1]}
+        archive = archives.Requests(self.request, self.request.GET)
+        page = archive.page()
+        pairs = [(row.standing.instance, row.standing.sentence) for row in page.rows]
+        return {"requests": pairs, "rows": page.rows, "archive": archive, **page.context}

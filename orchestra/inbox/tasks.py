@@ -2,25 +2,34 @@
 
 from typing import Any
 
-from django.contrib import messages
-from django.contrib.auth.mixins import LoginRequiredMixin
 from django.core.exceptions import PermissionDenied, ValidationError
-from django.forms import BaseForm, FileField
-from django.http import HttpRequest, HttpResponse, HttpResponseRedirect
-from django.shortcuts import get_object_or_404, resolve_url
+from django.http import Http404, HttpRequest, HttpResponse, HttpResponseRedirect
+from django.shortcuts import resolve_url
 from django.template.response import TemplateResponse
+from django.utils.datastructures import MultiValueDict
 from django.utils.translation import gettext as _
-from django.views.generic import View
+from django.views import View
 
-from orchestra import engine, log, tenancy
+from orchestra import engine, log
+from orchestra.engine.forms import building, task_forms
+from orchestra.engine.forms.building import AnyForm
+from orchestra.engine.verbs.tasks import keep_typing
 from orchestra.exceptions import Conflict, InvalidInput
+from orchestra.inbox import deciding, drafts, rows, task_page
+from orchestra.inbox.base import PageMixin, place_in_list, say, url_or_blank, warn
+from orchestra.inbox.requests import send_comment
 from orchestra.kernel.triggers.base import Blocked
 from orchestra.models import Task
-from orchestra.narration.summary import load_subjects
-from orchestra.store.database import alias
+from orchestra.narration import subjects
+from orchestra.narration.fates import fate_of
+from orchestra.narration.words import listed
 
 
-class TaskMixin(LoginRequiredMixin):
+class Refused(Exception):
+    """Nothing was done. The page comes back as it was posted, with this message."""
+
+
+class TaskMixin(PageMixin):
     """Makes a `View` show and complete the task whose id is `pk` in its URL."""
 
     template_name: str | None = None
@@ -31,33 +40,31 @@ class TaskMixin(LoginRequiredMixin):
     def get(self, request: HttpRequest, pk: Any, **kwargs: Any) -> HttpResponse:
         try:
             self._find(pk)
-            return self._page(engine.task_form(self.task))
+            return self._page(engine.task_form(self.task, user=request.user))
         except Conflict as error:
             return self._gone(error)
 
     def post(self, request: HttpRequest, pk: Any, **kwargs: Any) -> HttpResponse:
+        action = request.POST.get("_action")
         outcome = request.POST.get("outcome") or None
         try:
             self._find(pk)
-            if action := request.POST.get("_action"):
-                return self._act(action)
-            has_form = engine.task_form(self.task) is not None
-            answers = {"data": request.POST, "files": request.FILES} if has_form else {}
-            engine.complete(self.task, outcome, by=request.user, **answers)  # type: ignore[arg-type]
+            try:
+                return self._act(action) if action else self._complete(outcome)
+            except (InvalidInput, ValidationError, Refused) as error:
+                return self._again(outcome, error)
         except (Conflict, PermissionDenied) as error:
-            return self._gone(error)
-        except (InvalidInput, ValidationError) as error:
-            return self._again(outcome, error)
-        messages.success(request, _("Done: %s.") % self.task.label, fail_silently=True)
-        return HttpResponseRedirect(self.get_success_url())
+            return self._too_late(action, outcome, error)
 
     def get_success_url(self) -> str:
-        return resolve_url(self.success_url)
+        if self.success_url != TaskMixin.success_url:
+            return resolve_url(self.success_url)
+        if self.request.POST.get("_then") == "next" and (url := url_or_blank("next")):
+            return url + place_in_list(self.request, then="next", after=self.task.pk)
+        return resolve_url(self.success_url) + place_in_list(self.request)
 
     def get_context_data(self, **context: Any) -> dict[str, Any]:
-        instance = self.task.instance
-        load_subjects([instance])
-        return {"task": self.task, "instance": instance, "subject": instance.subject, **context}
+        return task_page.context(self.request, self.task) | context
 
     def get_template_names(self) -> list[str]:
         own = f"orchestra/{self.task.workflow}"
@@ -65,49 +72,150 @@ class TaskMixin(LoginRequiredMixin):
         return [self.template_name] if self.template_name else names
 
     def _find(self, pk: Any) -> None:
-        tasks = tenancy.confine(Task.objects.using(alias()).filter(pk=pk), self.request)
-        self.task = get_object_or_404(tasks._known_to(self.request.user).select_related("instance"))
-        if not tasks.actionable_by(self.request.user).exists():
+        tasks = rows.tasks_of(self.request).filter(pk=pk)
+        known = tasks._known_to(self.request.user).select_related("instance", "token")
+        if (task := known.first()) is None:
+            raise Http404
+        self.task = task
+        if not tasks._actionable_by(self.request.user, task.instance.tenant).exists():
             raise Conflict
 
+    def _complete(self, outcome: str | None) -> HttpResponse:
+        self._refuse_to_drop_a_comment()
+        [row] = rows.rows_for([self.task])
+        answers: dict[str, Any] = {}
+        if task_forms.form_class(self.task) is not None:
+            answers = {"data": self.request.POST, "files": self._own_files()}
+        engine.complete(self.task, outcome, by=self.request.user, **answers)
+        say(self.request, deciding.confirmation(row, self.task.outcome))
+        return HttpResponseRedirect(self.get_success_url())
+
     def _act(self, action: str) -> HttpResponse:
-        task = self.task
-        user = self.request.user
+        form = self._posted_form()
+        if action == "add_row" and building.is_formset(form):
+            more = drafts.with_another_row(form, self.request.POST)
+            form = engine.task_form(self.task, more, user=self.request.user)
+            return self._page(building.without_errors(form))
+        if action != "comment":
+            self._refuse_to_drop_a_comment()
+        typed = drafts.typed_into(form)
+        is_stale = self._check_for_a_newer_draft(action, typed)
+        if action in ("claim", "draft") and self.task.assignee_id is None:
+            engine.claim(self.task, by=self.request.user)  # A draft is its holder's.
+        if action == "comment" and (error := send_comment(self.request, self.task)):
+            raise Refused(error)
+        is_news = action == "draft" or typed != task_forms.draft_of(self.task, self.request.user)
+        if form is not None and is_news and not is_stale:
+            keep_typing(self.task, typed, by=self.request.user)
+        if names := drafts.file_names(self._own_files()):
+            files = listed((f"“{name}”" for name in names), _("and"))
+            warn(self.request, _("A draft keeps no files. Please choose %s again.") % files)
+        return self._finish(action)
+
+    def _finish(self, action: str) -> HttpResponse:
+        """Do what is left of an action once the typing is safe, and say what was done."""
+        here = self.request.get_full_path()
+        if action == "hand_over" and (url := url_or_blank("hand-over", self.task.pk)):
+            return HttpResponseRedirect(url + place_in_list(self.request))
         if action == "unclaim":
-            engine.unclaim(task, by=user)
-            return HttpResponseRedirect(self.get_success_url())
-        if task.assignee_id is None:  # A draft is its holder's.
-            engine.claim(task, by=user)
-        if form := engine.task_form(task, self.request.POST):
-            typed = [field for field in form if not isinstance(field.field, FileField)]
-            changed = {
-                f.name: f.field.bound_data(f.data, f.initial)
-                for f in typed
-                if f.name in form.changed_data
-            }
-            engine.save_draft(task, changed, by=user)
-        if action == "draft":
-            messages.success(self.request, _("Your draft is saved."), fail_silently=True)
-        return HttpResponseRedirect(self.request.path)
+            if self.task.assignee_id is not None:
+                engine.unclaim(self.task, by=self.request.user)
+            return self._given_back()
+        confirmations = {
+            "claim": _("You have claimed this task."),
+            "draft": _("Your draft is saved."),
+            "comment": _("Your comment has been sent."),
+        }
+        if action in confirmations:
+            say(self.request, confirmations[action])
+        return HttpResponseRedirect(here)
+
+    def _given_back(self) -> HttpResponse:
+        [row] = rows.rows_for([self.task])
+        about = {"task": row.label, "what": row.about}
+        say(
+            self.request,
+            _("%(task)s: You gave “%(what)s” back. What you typed is kept for you.") % about,
+        )
+        return HttpResponseRedirect(self.get_success_url())
+
+    def _check_for_a_newer_draft(self, action: str, typed: dict[str, Any]) -> bool:
+        """Say whether a draft was saved after this page was made. Refuse to write over it."""
+        draft = task_forms.draft_of(self.task, self.request.user)
+        current = drafts.version_of(draft)
+        seen = self.request.POST.get("_draft", current if action == "draft" else "")
+        if not draft or current in (seen, drafts.version_of(typed)):
+            return False
+        if typed:
+            raise Refused(
+                _(
+                    "Another draft was saved after you opened this page. "
+                    "Try again to replace it with what is here."
+                )
+            )
+        return True
+
+    def _refuse_to_drop_a_comment(self) -> None:
+        if self.request.POST.get("_comment", "").strip() or "_files" in self.request.FILES:
+            raise Refused(_("You have a comment that is not sent yet. Send or clear it first."))
+
+    def _own_files(self) -> MultiValueDict[str, Any]:
+        files = drafts.rewound(self.request.FILES)
+        return MultiValueDict({name: some for name, some in files.lists() if name != "_files"})
+
+    def _posted_form(self, outcome: str | None = None) -> AnyForm | None:
+        data = self.request.POST
+        user = self.request.user
+        try:
+            return engine.task_form(self.task, data, self._own_files(), outcome=outcome, user=user)
+        except InvalidInput:  # It was not posted from the formset's own page.
+            return None
 
     def _again(self, outcome: str | None, error: Exception) -> HttpResponse:
-        for file in self.request.FILES.values():
-            file.seek(0)  # type: ignore[union-attr]
-        form = engine.task_form(self.task, self.request.POST, self.request.FILES, outcome=outcome)
-        explained = isinstance(error, ValidationError) and form is not None and form.errors
-        return self._page(form, error="" if explained else str(error))
+        form = self._posted_form(outcome)
+        if form is None:
+            return self._page(engine.task_form(self.task, user=self.request.user), str(error))
+        if not isinstance(error, ValidationError):
+            return self._page(building.without_errors(form), str(error))
+        return self._page(form, " ".join(error.messages) if form.is_valid() else "", invalid=True)
 
-    def _page(self, form: BaseForm | None, error: str = "") -> HttpResponse:
-        context = self.get_context_data(form=form, error=error)
+    def _page(self, form: AnyForm | None, error: str = "", invalid: bool = False) -> HttpResponse:
+        context = self.get_context_data(
+            form=form,
+            error=error,
+            has_errors=invalid and not error,
+            is_formset=building.is_formset(form),
+            dropped_files=drafts.file_names(self.request.FILES),
+        )
         status = 400 if error else 200
         return TemplateResponse(self.request, self.get_template_names(), context, status=status)
 
+    def _too_late(self, action: str | None, outcome: str | None, error: Exception) -> HttpResponse:
+        """Answer a post that could not be done. If it is a repeat, it has been."""
+        user = self.request.user
+        self.task.refresh_from_db()
+        if not action and deciding.is_repeat(self.task, user, outcome):
+            [row] = rows.rows_for([self.task])
+            say(self.request, f"{row.label}, “{row.about}”: {fate_of(self.task, user)}")
+            return HttpResponseRedirect(self.get_success_url())
+        last = self.task.instance.events.filter(kind="task_unclaimed", node=self.task.node).last()
+        if action == "unclaim" and last and last.actor_id == user.pk:
+            return self._given_back()
+        if action == "claim" and self.task.assignee_id == user.pk:
+            return self._finish(action)
+        return self._gone(error)
+
     def _gone(self, error: Exception) -> HttpResponse:
-        if blocked := isinstance(error, Blocked):
+        context = task_page.summary(self.request, self.task)
+        is_blocked = isinstance(error, Blocked) and not subjects.is_deleted(self.task.instance)
+        if is_blocked:
             log.failure("task_blocked", str(error), self.task.instance_id, self.task.node)
-        return TemplateResponse(
-            self.request, "orchestra/gone.html", {"task": self.task, "blocked": blocked}, status=409
-        )
+        context |= {
+            "blocked": is_blocked,
+            "fate": deciding.why_refused(self.task, self.request.user, error),
+            "typed": task_page.typed_text(self.request),
+        }
+        return TemplateResponse(self.request, "orchestra/gone.html", context, status=409)
 
 
 class TaskView(TaskMixin, View):

@@ -16,9 +16,21 @@ class Author:
     key: Any = None
     name: str = ""
     reason: str = ""
+    stands_in_for: "Author | None" = None
 
 
 ENGINE = Author()
+
+
+@dataclass(frozen=True, kw_only=True)
+class Candidates:
+    """Who may act on a task. With nobody and nothing named, any active user may."""
+
+    users: tuple[str, ...] = ()
+    groups: tuple[str, ...] = ()
+    permission: str = ""
+    exclude: tuple[str, ...] = ()
+    anyone: bool = False
 
 
 class Event(NamedTuple):
@@ -61,22 +73,27 @@ class Change:
     status: str  # Empty if it stays as it is.
     new: bool
     fields: dict[str, Any]
+    # Of a task: its new candidates, and what changes in the other rows that name people.
+    candidates: Candidates | None = None
+    named: list[tuple[str, str]] = field(default_factory=list)  # Each a kind, and a user's key.
+    changed_hands: bool = False
 
 
 class Changes(dict[UUID, Change]):
     """A turn's changes to tasks, or to incidents, by the id of the row."""
 
-    def open(self, id: UUID, token: TokenState, status: str, **fields: Any) -> None:
+    def open(self, id: UUID, token: TokenState, status: str, **fields: Any) -> Change:
         token.keep = True
-        self[id] = Change(
-            id=id, token=token, node=token.node, status=status, new=True, fields=fields
-        )
+        change = Change(id=id, token=token, node=token.node, status=status, new=True, fields=fields)
+        self[id] = change
+        return change
 
-    def move(self, id: UUID, token: TokenState, status: str, **fields: Any) -> None:
+    def move(self, id: UUID, token: TokenState, status: str, **fields: Any) -> Change:
         blank = Change(id=id, token=token, node=token.node, status=status, new=False, fields={})
         change = self.setdefault(id, blank)
         change.status = status or change.status
         change.fields.update(fields)
+        return change
 
 
 @dataclass(kw_only=True)

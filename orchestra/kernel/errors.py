@@ -27,17 +27,8 @@ def catch_above(turn: Turn, token: TokenState, code: str, message: str = "") -> 
     """Hand an error to the nearest calling instance that has a catcher with its very code."""
     return any(
         _start_catcher(turn, caller, nearest(turn, caller, "error", [code]), code, message)
-        for caller in callers(turn, token)
+        for caller in turn.tree.callers(token)
     )
-
-
-def callers(turn: Turn, token: TokenState) -> Iterator[TokenState]:
-    """Yield the token that called this one's instance, then its caller, up to the root."""
-    while parent_id := token.instance.parent_id:
-        if not (caller := turn.tree.token(turn.tree.instance(parent_id), token.instance.caller_id)):
-            return
-        yield caller
-        token = caller
 
 
 def _start_catcher(

@@ -3,6 +3,7 @@
 from collections import ChainMap
 from collections.abc import Callable, Mapping
 from datetime import UTC, date, datetime, time, timedelta
+from functools import partial
 from typing import Any
 
 from orchestra.exceptions import InvalidInput
@@ -15,6 +16,7 @@ from orchestra.kernel.state import TokenState
 from orchestra.kernel.turn import Turn
 from orchestra.kernel.vocabulary import IncidentKind
 from orchestra.values import Variables, clean_variables
+from orchestra.values.calendars import WorkingTime
 
 
 def evaluate(
@@ -53,23 +55,25 @@ def holds(turn: Turn, token: TokenState, condition: str | Function, **options: A
 
 def time_of(turn: Turn, token: TokenState, expression: str | Function) -> datetime:
     """Work out a time. A duration counts from now, and a date means its midnight."""
-
-    def convert(value: Any) -> datetime:
-        moment = value
-        if isinstance(value, str):
-            moment = to_duration(value) if value.startswith("P") else to_date(value)
-        try:
-            if isinstance(moment, timedelta):
-                return turn.now + moment
-            if isinstance(moment, date):
-                exact = moment if isinstance(moment, datetime) else datetime.combine(moment, time())
-                return exact.replace(tzinfo=exact.tzinfo or turn.host.zone).astimezone(UTC)
-        except OverflowError:
-            pass
-        raise EvaluationError(f"expected a time, but got {describe(value)}")
-
-    moment: datetime = evaluate(turn, token, expression, convert)
+    moment: datetime = evaluate(turn, token, expression, partial(as_time, turn))
     return moment
+
+
+def as_time(turn: Turn, value: Any) -> datetime:
+    moment = value
+    if isinstance(value, str):
+        moment = to_duration(value) if value.startswith("P") else to_date(value)
+    try:
+        if isinstance(moment, WorkingTime):
+            return moment.after(turn.now, turn.host.zone)
+        if isinstance(moment, timedelta):
+            return turn.now + moment
+        if isinstance(moment, date):
+            exact = moment if isinstance(moment, datetime) else datetime.combine(moment, time())
+            return exact.replace(tzinfo=exact.tzinfo or turn.host.zone).astimezone(UTC)
+    except OverflowError:
+        pass
+    raise EvaluationError(f"expected a time, but got {describe(value)}")
 
 
 def mapped(

@@ -13,7 +13,7 @@ from orchestra.expressions import EvaluationError
 from orchestra.expressions.operators import describe
 from orchestra.graph.specs import ActivitySpec, TaskSpec
 from orchestra.graph.specs.policies import ForEachSpec
-from orchestra.kernel import joins, routing, teardown, variables
+from orchestra.kernel import approvals, joins, routing, teardown, variables
 from orchestra.kernel.evaluation import evaluate, holds, mapped
 from orchestra.kernel.host import Fault
 from orchestra.kernel.state import Shared, TokenState
@@ -27,7 +27,10 @@ SHARED_TOTAL = 128 * 1024
 
 
 def start(turn: Turn, token: TokenState, node: ActivitySpec, each: ForEachSpec) -> None:
-    items = evaluate(turn, token, each.over, _as_count if each.counted else _as_list)
+    if isinstance(node, TaskSpec) and node.approval:
+        items = approvals.begin(turn, token, node)
+    else:
+        items = evaluate(turn, token, each.over, _as_count if each.counted else _as_list)
     if not items and isinstance(node, TaskSpec):
         message = f"{node.id!r} has an empty list, so there is nobody to ask."
         raise Fault(kind=IncidentKind.NO_CANDIDATES, message=message)
@@ -108,7 +111,10 @@ def item_finished(turn: Turn, item: TokenState) -> None:
     item.result = result
     turn.tree.remove(item, TokenStatus.CONSUMED)
     parent.item_votes += int(counts)
-    item_gone(turn, item, enough=enough)
+    is_approval = parent.requester is not None
+    item_gone(turn, item, enough=enough or (is_approval and approvals.sends_back(result)))
+    if is_approval and parent.status is TokenStatus.ACTIVE:
+        approvals.after_an_answer(turn, parent)
 
 
 def item_gone(turn: Turn, item: TokenState, *, enough: bool = False) -> None:
@@ -150,6 +156,8 @@ def gather(turn: Turn, token: TokenState, node: ActivitySpec, each: ForEachSpec)
         raise Fault(kind=IncidentKind.BAD_VALUE, message=str(error)) from None
     if each.quorum:
         outcome = each.quorum.verdict(token.item_count, token.item_votes, 0)
+        if token.requester is not None:
+            outcome = approvals.outcome(_results(turn.tree.finished_items(token)), outcome)
         token.locals = {**token.locals, "outcome": outcome}
     routing.finish(turn, _leave_the_rest_running(turn, token) if rest_go_on else token, results)
 

@@ -8,7 +8,7 @@ from typing import Any, Protocol
 from uuid import UUID
 
 from orchestra.graph.graph import Graph
-from orchestra.kernel.delta import Author, Listener
+from orchestra.kernel.delta import Author, Candidates, Listener
 from orchestra.kernel.state import InstanceState, TokenState
 from orchestra.kernel.vocabulary import LIVE_TOKEN, IncidentKind, Role, TokenStatus, Wait
 from orchestra.values import Variables
@@ -31,17 +31,6 @@ class TokenFilter:
     due_by: datetime | None = None
     limit: int | None = None
     lock: bool = False  # Keep a worker's claim or heartbeat from changing them in this turn.
-
-
-@dataclass(frozen=True, kw_only=True)
-class Candidates:
-    """Who may act on a task. With nobody and nothing named, any active user may."""
-
-    users: tuple[str, ...] = ()
-    groups: tuple[str, ...] = ()
-    permission: str = ""
-    exclude: tuple[str, ...] = ()
-    anyone: bool = False
 
 
 @dataclass(frozen=True)
@@ -90,6 +79,10 @@ class Host(Protocol):
     def zone(self) -> tzinfo:
         """The zone of a time that is given without one."""
 
+    @property
+    def confines_to_tenants(self) -> bool:
+        """Whether a task's people are looked for in its tenant alone."""
+
     def now(self) -> datetime:
         """Read the clock again, as inline steps may have taken long."""
 
@@ -126,7 +119,10 @@ class Host(Protocol):
     def call(self, call: Call) -> Success:
         """Run user code. If it fails, undo its writes and raise `Fault`."""
 
-    def users(self, people: Collection[Person], *, inactive_too: bool = False) -> list[Author]:
-        """Find the active users among these people."""
+    def users(self, people: Collection[Person], tenant: str | None) -> list[Author]:
+        """Find those who are active users in the tenant. With None, find any user at all."""
 
-    def anyone_among(self, candidates: Candidates) -> bool: ...
+    def anyone_among(self, candidates: Candidates, tenant: str) -> bool:
+        """Say whether any active user in the tenant is among the candidates."""
+
+    def subject_is_gone(self, instance: InstanceState) -> bool: ...

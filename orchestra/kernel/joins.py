@@ -4,7 +4,7 @@ from typing import Any
 
 from orchestra.graph.specs import NodeSpec
 from orchestra.graph.specs.policies import QuorumSpec
-from orchestra.kernel import incidents, teardown, variables
+from orchestra.kernel import ballots, incidents, teardown, variables
 from orchestra.kernel.evaluation import holds
 from orchestra.kernel.host import Fault
 from orchestra.kernel.rounds import Round, branches, marks_at, open_rounds
@@ -64,6 +64,7 @@ def fire(turn: Turn, scope: Scope, round: Round) -> None:
         turn.tree.remove(token, TokenStatus.CONSUMED)
     if node.quorum:
         _dismiss_the_rest(turn, scope, round, node.quorum)
+        ballots.end_round(scope, node.id)
     merged = turn.spawn(scope, node.id)
     del merged.late_for
     if round.first.late_for:

@@ -9,8 +9,8 @@ from typing import Any
 from uuid import UUID
 
 from orchestra.graph.graph import Graph
-from orchestra.kernel.delta import Author, Delta, Listener
-from orchestra.kernel.host import Call, Candidates, Person, Success, TokenFilter
+from orchestra.kernel.delta import Author, Candidates, Delta, Listener
+from orchestra.kernel.host import Call, Person, Success, TokenFilter
 from orchestra.kernel.state import InstanceState, TokenState
 
 _ids = count(1)
@@ -18,6 +18,7 @@ _ids = count(1)
 
 class MemoryHost:
     zone: tzinfo = UTC
+    confines_to_tenants = False
 
     def __init__(self, graphs: dict[str, Graph], code: Callable[[Call], Any]) -> None:
         self.graphs = graphs
@@ -112,8 +113,11 @@ class MemoryHost:
     def call(self, call: Call) -> Success:
         return call.accept(Success(result=self.code(call)))
 
-    def users(self, people: Collection[Person], *, inactive_too: bool = False) -> list[Author]:
+    def users(self, people: Collection[Person], tenant: str | None) -> list[Author]:
         return [Author(key=person.name, name=person.name) for person in people]
 
-    def anyone_among(self, candidates: Candidates) -> bool:
+    def anyone_among(self, candidates: Candidates, tenant: str) -> bool:
         return True
+
+    def subject_is_gone(self, instance: InstanceState) -> bool:
+        return False

@@ -106,6 +106,9 @@ class Notes:
     spent_timeouts = Note[list[str]]("spent", [])
     # The scope tokens whose own branch undoes them, which stands for all compensations inside.
     undone_whole = Note[list[UUID]]("covered", [])
+    # Who has voted in this round of each quorum join, or under "" in a for-each. True bars that
+    # user from voting again at all, and False only from doing so through a stand-in or as one.
+    voters = Note[dict[str, dict[str, bool]]]("voters", {})
 
 
 class InstanceNotes(Notes):
@@ -210,6 +213,16 @@ class TokenNotes(Notes):
     # At a task: its row, and how long a claim lasts.
     task_id = Note[UUID]("task")
     claim_timeout = Note[timedelta | None]("claim_timeout", None)
+    # At a task: the key of the user whose it is, and the draft that each user last saved.
+    holder = Note[str | None]("holder", None)
+    drafts = Note[dict[str, dict[str, Any]]]("drafts", {})
+    # At an approval: who asked for it. At one of its tasks: when that is due.
+    requester = Note[str | None]("requester", None)
+    task_due_at = Note[datetime | None]("task_due_at", None)
+    # Of a watcher under an approval's task: "remind", "escalate", or "alert" for an incident.
+    duty = Note[str | None]("duty", None)
+    # Its period, or its claim's timeout, counts working time.
+    follows_calendar = Note[bool]("calendar", False)
     # At a wait: the outcomes that it accepts, or none for any.
     outcomes = Note[list[str]]("outcomes", [])
     # At a receive or a listener: what it waits for.
@@ -277,6 +290,11 @@ class TokenNotes(Notes):
     def is_for_each(self) -> bool:
         """It is the token of a for-each that has begun, and not that of an item."""
         return self.has(TokenNotes.item_count)
+
+    @property
+    def asks_an_approver(self) -> bool:
+        """It is at one of an approval's tasks."""
+        return self.has(TokenNotes.task_due_at)
 
     def keep_only_the_trail(self) -> None:
         """Drop the notes of one visit, as the token moves on to the next node."""

@@ -24,6 +24,7 @@ _CARRIED_OVER = (
     InstanceState.interrupted,
     InstanceState.timeout_anchors,
     InstanceState.spent_timeouts,
+    InstanceState.voters,
     InstanceState.has_conditions,
     InstanceState.set_variables,
 )

@@ -123,6 +123,7 @@ def disarm(turn: Turn, token: TokenState) -> None:
 def close_task(turn: Turn, token: TokenState) -> None:
     if token.waits_for is Wait.TASK and token.status is TokenStatus.PARKED:
         turn.delta.tasks.move(token.task_id, token, TaskStatus.CANCELLED)
+        del token.drafts
 
 
 def _cancel(turn: Turn, token: TokenState) -> None:

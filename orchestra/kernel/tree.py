@@ -190,6 +190,14 @@ class Tree:
             return None
         return self._tokens.get(token.parent_id) or self.token(token.instance, token.parent_id)
 
+    def callers(self, token: TokenState) -> Iterator[TokenState]:
+        """Yield the token that called this one's instance, then its caller, up to the root."""
+        while parent_id := token.instance.parent_id:
+            if not (caller := self.token(self.instance(parent_id), token.instance.caller_id)):
+                return
+            yield caller
+            token = caller
+
     def scope(self, token: TokenState) -> Scope:
         """Give the scope token, or else the instance, in which the token's branch runs."""
         while token.role is not Role.BRANCH and not token.watches_scope:

@@ -2,7 +2,7 @@
 
 from orchestra.graph.document import BEGIN, CLEANUP, begin_of
 from orchestra.graph.specs import ActivitySpec, NodeSpec
-from orchestra.kernel import compensation, foreach, incidents, joins, routing, teardown
+from orchestra.kernel import approvals, compensation, foreach, incidents, joins, routing, teardown
 from orchestra.kernel.host import Fault
 from orchestra.kernel.nodes import ARM, GATHER, START
 from orchestra.kernel.state import TokenState
@@ -17,6 +17,8 @@ def advance(turn: Turn, token: TokenState) -> None:
     try:
         if token.instance.status is InstanceStatus.SUSPENDED:
             token.due_at = turn.now
+        elif token.duty:
+            approvals.do_duty(turn, token)
         elif token.compensates is not None:
             compensation.advance(turn, token)
         elif token.waits_for is Wait.ROUTE:

@@ -1,20 +1,19 @@
-"""Who may act on a task: one rule, asked from the user's side and from the task's.
+"""Finding users: those of a tenant, those whom a task names, and the rows that name a user."""
 
-Candidates are the named users, the members of the named groups and the holders of the permission.
-"""
-
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from contextlib import suppress
 from typing import Any
 
 from django.contrib.auth import get_user_model
 from django.contrib.auth.models import Permission
-from django.core.exceptions import ValidationError
+from django.core.exceptions import ObjectDoesNotExist, ValidationError
 from django.db import models
 from django.db.models import F, Q, Value
 from django.db.models.functions import Concat
 
-from orchestra.kernel.host import Candidates, Person
+from orchestra import conf
+from orchestra.kernel.delta import Candidates
+from orchestra.kernel.host import Person
 
 
 def _has(field: str) -> bool:
@@ -22,17 +21,30 @@ def _has(field: str) -> bool:
     return any(found.name == field for found in get_user_model()._meta.get_fields())
 
 
-def active_users() -> models.QuerySet[Any]:
+def confines_to_tenants() -> bool:
+    return conf.get("TENANT_USERS") is not None
+
+
+def active_users(tenant: str | None = None) -> models.QuerySet[Any]:
+    """List the active users: all of them, or with `TENANT_USERS` those of a tenant."""
     users = get_user_model()._default_manager.all()
-    return users.filter(is_active=True) if _has("is_active") else users
+    if _has("is_active"):
+        users = users.filter(is_active=True)
+    of_tenant = conf.function("TENANT_USERS")
+    if tenant is None or of_tenant is None:
+        return users
+    try:
+        return users.filter(pk__in=of_tenant(tenant).order_by().values("pk"))
+    except (ObjectDoesNotExist, ValidationError, ValueError):
+        return users.none()  # The site knows no such tenant, as when a start gave none.
 
 
-def users_among(candidates: Candidates) -> models.QuerySet[Any]:
-    users = active_users().exclude(pk__in=_keys(candidates.exclude))
+def users_among(candidates: Candidates, tenant: str | None) -> models.QuerySet[Any]:
+    users = active_users(tenant).exclude(pk__in=keys_from(candidates.exclude))
     if candidates.anyone:
         return users
     everyone = get_user_model()._base_manager
-    named = Q(pk__in=_keys(candidates.users))
+    named = Q(pk__in=keys_from(candidates.users))
     if candidates.groups and _has("groups"):
         named |= Q(pk__in=everyone.filter(groups__name__in=candidates.groups).values("pk"))
     if candidates.permission and _has("user_permissions"):
@@ -57,22 +69,31 @@ def users_named(using: str, people: Collection[Person]) -> list[Any]:
     found = list(users.filter(**{f"{field.name}__in": logins.values()}))
     taken = {user.get_username() for user in found}
     keys = tuple(person.name for person in people if logins.get(person) not in taken)
-    return found + list(users.filter(pk__in=_keys(keys)))
+    return found + list(users.filter(pk__in=keys_from(keys)))
 
 
-def names_user(user: Any, using: str | None = None) -> Q:
-    """Match the candidate rows that take in this user. With `using`, look their names up now."""
+def names_user(user: Any) -> Q:
+    """Match the candidate rows that take in this user."""
+    match = names_people([str(user.pk)], get_user_model()._base_manager.filter(pk=user.pk))
+    return match | Q(kind="permission") if getattr(user, "is_superuser", False) else match
+
+
+def names_people(keys: list[Any], users: models.QuerySet[Any], using: str | None = None) -> Q:
+    """Match the candidate rows that take in any of some users, other than as superusers.
+
+    With `using`, their groups and permissions are looked up now, so that an index can serve.
+    """
 
     def names(column: Any) -> Any:
-        found = stored.annotate(orchestra_name=column).values_list("orchestra_name", flat=True)
+        named = users.order_by().annotate(orchestra_name=column)
+        found = named.values_list("orchestra_name", flat=True)
         return found if using is None else list(found.using(using))
 
-    match = Q(kind="anyone") | Q(kind="users", value=str(user.pk))
-    stored = get_user_model()._base_manager.filter(pk=user.pk).order_by()
+    match = Q(kind="anyone")
+    for key in keys:
+        match |= Q(kind="users", value=key)
     if _has("groups"):
         match |= Q(kind="groups", value__in=names(F("groups__name")))
-    if getattr(user, "is_superuser", False):
-        return match | Q(kind="permission")
     if _has("user_permissions"):
         for path in ("user_permissions", "groups__permissions"):
             name = Concat(f"{path}__content_type__app_label", Value("."), f"{path}__codename")
@@ -91,5 +112,5 @@ def key_from(text: str) -> Any:
     return key if str(key) == text else None
 
 
-def _keys(texts: tuple[str, ...]) -> list[Any]:
+def keys_from(texts: Iterable[str]) -> list[Any]:
     return [key for key in map(key_from, texts) if key is not None]

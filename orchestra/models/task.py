@@ -1,17 +1,19 @@
 from typing import Any, Self
 
 from django.db import models
-from django.db.models import Exists, OuterRef, Q
 from django.utils.translation import gettext_lazy as _
 
 from orchestra.definition.registry import node_label
-from orchestra.kernel.host import Candidates
+from orchestra.kernel.delta import Candidates
 from orchestra.kernel.vocabulary import LIVE_TASK
 from orchestra.models import eligibility
+from orchestra.models.access import Access
 from orchestra.models.choices import TaskStatus
 from orchestra.models.fields import ExactField, ValuesField, status_constraint, user_field
 from orchestra.models.instance import Instance
 from orchestra.models.token import Token
+from orchestra.models.version import nodes_of
+from orchestra.values.codec import HeldBy
 
 
 class TaskQuerySet(models.QuerySet["Task"]):
@@ -20,38 +22,42 @@ class TaskQuerySet(models.QuerySet["Task"]):
 
     def actionable_by(self, user: Any) -> Self:
         """Keep the tasks that this user may claim or complete now. The verbs ask the same."""
-        return self._allowed(user).filter(token__paused=False)
+        return self._actionable_by(user, None)
 
-    def _allowed(self, user: Any) -> Self:
-        """The same, with those of suspended instances, for which `complete` raises `Conflict`."""
-        if user is None or not (user.is_authenticated and user.is_active):
+    def completed_by(self, user: Any) -> Self:
+        """Keep the tasks that this user has completed, for themselves or as a stand-in."""
+        if user is None or user.pk is None:
             return self.none()
-        rows = Candidate.objects.filter(task=OuterRef("pk"))
-        offered = Q(assignee=None) & Exists(rows.filter(eligibility.names_user(user)))
-        return self.open()._not_barring(user).filter(Q(assignee=user.pk) | offered)
+        return self.filter(completed_by=user.pk)
 
-    def _first_actionable_by(self, user: Any, count: int) -> list["Task"]:
-        """Give the oldest of `actionable_by`, without reading all the open tasks."""
-        if not user.is_active:
-            return []
-        tasks = self.open()._not_barring(user).filter(token__paused=False)
-        names = eligibility.names_user(user, self.db)
-        offers = Candidate.objects.filter(names, live=models.Value(True)).values("task")
-        ways = [tasks.filter(assignee=user.pk), tasks.filter(assignee=None, pk__in=offers)]
-        found = [task for way in ways for task in way.order_by("pk")[:count]]
-        return sorted(found, key=lambda task: task.pk)[:count]
-
-    def _not_barring(self, user: Any) -> Self:
-        rows = Candidate.objects.filter(task=OuterRef("pk"), kind="exclude", value=str(user.pk))
-        return self.filter(~Exists(rows))
+    def _actionable_by(self, user: Any, tenant: str | None) -> Self:
+        if not can_have_tasks(user):
+            return self.none()
+        tasks = self.open()
+        return tasks.filter(tasks._access(user, tenant).may_act(), token__paused=False)
 
     def _known_to(self, user: Any) -> Self:
         """Keep the tasks that are or were this user's business, whoever has them now."""
-        rows = Candidate.objects.filter(task=OuterRef("pk"))
-        offered = Exists(rows.filter(eligibility.names_user(user)))
-        return self._not_barring(user).filter(
-            Q(assignee=user.pk) | Q(completed_by=user.pk) | offered
-        )
+        return self.filter(self._access(user).knows())
+
+    def _access(self, user: Any, tenant: str | None = None) -> Access:
+        """Give the user's rights over these tasks. Naming their one tenant spares queries."""
+        if not eligibility.confines_to_tenants():
+            return Access(user, None)
+        if tenant is not None:
+            return Access(user, [tenant])
+        near = self.filter(Access(user, None).knows()).order_by()
+        tenants = near.values_list("instance__tenant", flat=True).distinct()
+        own = [t for t in tenants if _is_member(user, t, self.db)]
+        return Access(user, own)
+
+
+def can_have_tasks(user: Any) -> bool:
+    return user is not None and user.is_authenticated and user.is_active
+
+
+def _is_member(user: Any, tenant: str, using: str) -> bool:
+    return eligibility.active_users(tenant).using(using).filter(pk=user.pk).exists()
 
 
 class Task(models.Model):
@@ -83,11 +89,17 @@ class Task(models.Model):
         verbose_name = _("task")
         verbose_name_plural = _("tasks")
         default_permissions = ("view",)
-        permissions = [("reassign_task", "Can reassign a task")]
+        permissions = [
+            ("reassign_task", "Can reassign a task"),
+            ("delegate_task", "Can name a stand-in for any user"),
+            ("reschedule_task", "Can move a task's due time"),
+        ]
         constraints = [status_constraint("task", TaskStatus)]
         indexes = [
             models.Index(fields=["status", "due_at"], name="orchestra_task_due"),
             models.Index(fields=["status", "id"], name="orchestra_task_by_status"),
+            models.Index(fields=["assignee", "status", "id"], name="orchestra_task_held"),
+            models.Index(fields=["completed_by", "completed_at"], name="orchestra_task_decided"),
         ]
 
     def __str__(self) -> str:
@@ -97,9 +109,37 @@ class Task(models.Model):
     def label(self) -> str:
         return node_label(self.workflow, self.node)
 
+    @property
+    def item(self) -> Any:
+        """The item that it is about, if it is a for-each or is inside one, and else None."""
+        name = self._item_name
+        value = self.token.locals.get(name) if name else None
+        if isinstance(value, HeldBy):
+            return Token.objects.using(self._state.db).get(pk=value.token_id).locals[name]
+        return value
+
+    @property
+    def _item_name(self) -> str | None:
+        nodes = nodes_of(self._state.db, self.instance.version_id)
+        node = nodes.get(self.node)
+        while node and "for_each" not in node:
+            node = nodes.get(node.get("scope", ""))
+        return node["for_each"].get("item", "item") if node else None
+
+    @property
+    def _is_approval(self) -> bool:
+        return self.token._notes.asks_an_approver
+
     def candidates(self) -> models.QuerySet[Any]:
         """List the users to whom the task is offered while nobody holds it."""
-        return eligibility.users_among(self._offer()).using(self._state.db)
+        tenant = self.instance.tenant if eligibility.confines_to_tenants() else None
+        return eligibility.users_among(self._offer(), tenant).using(self._state.db)
+
+    def _held_for(self) -> str | None:
+        """Give the key of the user for whom a stand-in has claimed it."""
+        return next(
+            (row.value for row in self.candidate_rows.all() if row.kind == "held_for"), None
+        )
 
     def _offer(self) -> Candidates:
         rows = list(self.candidate_rows.all())
@@ -114,19 +154,3 @@ class Task(models.Model):
             permission="".join(named("permission")),
             anyone=bool(named("anyone")),
         )
-
-
-class Candidate(models.Model):
-    """One user, group or permission that a task is offered to, or one user it is kept from."""
-
-    task = models.ForeignKey(Task, models.CASCADE, related_name="candidate_rows")
-    kind = models.CharField(max_length=16)
-    value = models.CharField(max_length=200, blank=True)
-    live = models.BooleanField(default=True)  # Its task may still be open.
-
-    class Meta:
-        default_permissions = ()
-        indexes = [models.Index(fields=["live", "kind", "value"], name="orchestra_candidate_live")]
-
-    def __str__(self) -> str:
-        return f"{self.kind}: {self.value}"

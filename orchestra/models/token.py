@@ -69,6 +69,7 @@ class Token(models.Model):
             ("signal_token", "Can answer a wait"),
             ("fire_token", "Can fire a timer"),
             ("move_token", "Can move a token"),
+            ("reschedule_token", "Can move a timer"),
         ]
         constraints = [status_constraint("token", TokenStatus)]
         indexes = [

@@ -1,3 +1,6 @@
+from functools import lru_cache
+from typing import Any
+
 from django.db import models
 from django.utils.translation import gettext_lazy as _
 
@@ -25,3 +28,10 @@ class WorkflowVersion(models.Model):
 
     def __str__(self) -> str:
         return f"{self.name} v{self.number}"
+
+
+@lru_cache(maxsize=256)
+def nodes_of(using: str | None, version: str) -> dict[str, Any]:
+    """Give the nodes of a stored document, by id. It need not be one that this release can run."""
+    document = WorkflowVersion.objects.using(using).get(pk=version).document
+    return {node["id"]: node for node in document["nodes"]}

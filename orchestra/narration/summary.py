@@ -7,9 +7,7 @@ from typing import Any
 from django.db.models import Prefetch, prefetch_related_objects
 
 from orchestra.models import Instance, Task, Token
-from orchestra.narration import waiting
-from orchestra.store.database import alias
-from orchestra.store.locks import subject_model
+from orchestra.narration import people, waiting
 from orchestra.values import codec
 from orchestra.values.masking import masked
 
@@ -33,11 +31,14 @@ class Summary:
         tasks = self.rows(Task).select_related("assignee", "completed_by").order_by("-pk")
         return list(tasks.prefetch_related("candidate_rows")[:MOST])
 
+    @cached_property
+    def names(self) -> people.Names:
+        return people.names_on(self.tasks)
+
     @property
     def why(self) -> str:
-        return waiting.why(
-            self.instance, self.tokens, [t for t in self.tasks if not t.completed_at]
-        )
+        open_tasks = [task for task in self.tasks if not task.completed_at]
+        return waiting.why(self.instance, self.tokens, open_tasks, self.names)
 
     @property
     def variables(self) -> list[tuple[str, str]]:
@@ -54,15 +55,11 @@ def with_explanations(instances: list[Instance]) -> list[tuple[Instance, str]]:
         Prefetch("tokens", tokens[:MOST], "shown_tokens"),
         Prefetch("tasks", tasks.prefetch_related("candidate_rows")[:MOST], "shown_tasks"),
     )
-    return [(i, waiting.why(i, vars(i)["shown_tokens"], vars(i)["shown_tasks"])) for i in instances]
-
-
-def load_subjects(instances: list[Instance]) -> None:
-    """Prefetch the subjects. One whose model has been removed reads as None."""
-    for instance in instances:
-        if not subject_model(alias(), instance.subject_type_id):
-            instance.subject_type_id = None
-    prefetch_related_objects(instances, "subject")
+    names = people.names_on(task for one in instances for task in vars(one)["shown_tasks"])
+    return [
+        (one, waiting.why(one, vars(one)["shown_tokens"], vars(one)["shown_tasks"], names))
+        for one in instances
+    ]
 
 
 def shown(variables: dict[str, Any]) -> list[tuple[str, str]]:

@@ -6,6 +6,7 @@ from typing import Any
 from django.utils.translation import gettext as _
 
 from orchestra.models import Event, Incident, Instance
+from orchestra.narration.words import in_words
 from orchestra.values.masking import masked
 from orchestra.values.mistakes import show
 
@@ -44,6 +45,9 @@ def _sentences() -> dict[str, str]:
         "task_assigned": _("Assigned %(node)s to %(assignee)s"),
         "task_unclaimed": _("Gave %(node)s back"),
         "task_completed": _("Completed %(node)s%(outcome)s"),
+        "task_reminded": _("Sent a reminder of %(node)s"),
+        "commented": _("Commented"),
+        "rescheduled": _("Moved the time of %(node)s to %(at)s"),
         "incident_opened": _("Stopped on an incident at %(node)s"),
         "incident_resolved": _("Incident at %(node)s: %(resolution)s"),
     }
@@ -56,12 +60,19 @@ def describe(instance: Instance, events: Any, name: Callable[[str], str]) -> lis
             "at": event.at,
             "kind": event.kind,
             "text": sentences.get(event.kind, event.kind) % _parts(instance, event, name),
-            "who": event.actor_name,
+            "who": _who(event),
             "reason": event.data.get("reason", ""),
-            "detail": event.data.get("failure", event.data).get("message", ""),
+            "detail": event.data.get("text")
+            or event.data.get("failure", event.data).get("message", ""),
         }
         for event in events
     ]
+
+
+def _who(event: Event) -> str:
+    if other := event.data.get("on_behalf_of"):
+        return _("%(user)s for %(other)s") % {"user": event.actor_name, "other": other}
+    return event.actor_name
 
 
 def _parts(instance: Instance, event: Event, name: Callable[[str], str]) -> dict[str, Any]:
@@ -73,6 +84,7 @@ def _parts(instance: Instance, event: Event, name: Callable[[str], str]) -> dict
     return {
         **data,
         "node": node,
+        "at": in_words(data.get("at")),
         "verdict": instance.verdict.lower(),
         "outcome": f": {data['outcome']}" if data.get("outcome") else "",
         "variables": ", ".join(f"{name} = {show(v, 40)}" for name, v in list(values.items())[:8]),

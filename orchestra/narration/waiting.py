@@ -1,17 +1,17 @@
-"""One sentence on why an instance is where it is."""
+"""One sentence for an operator on why an instance is where it is."""
 
 from collections.abc import Sequence
-from datetime import datetime, timedelta
 
-from django.utils import formats, timezone
+from django.utils import timezone
 from django.utils.text import capfirst
-from django.utils.timesince import timeuntil
 from django.utils.translation import gettext as _
 
 from orchestra.definition.registry import node_label
 from orchestra.kernel.host import Fault
 from orchestra.kernel.vocabulary import Role, Wait
 from orchestra.models import Instance, Task, Token
+from orchestra.narration.people import Names, holder
+from orchestra.narration.words import ahead, since
 from orchestra.store import versions
 from orchestra.store.database import alias
 from orchestra.values import masking
@@ -19,7 +19,7 @@ from orchestra.values import masking
 _HOLDERS = (Wait.SCOPE, Wait.RACE, Wait.ITEMS, Wait.SLOT, Wait.JOIN)
 
 
-def why(instance: Instance, tokens: Sequence[Token], tasks: Sequence[Task]) -> str:
+def why(instance: Instance, tokens: Sequence[Token], tasks: Sequence[Task], names: Names) -> str:
     """`tokens` are its live ones, and `tasks` its open ones with their candidate rows."""
     if instance.ended_at:
         end = f" ({node_label(instance.workflow, instance.end_node)})" if instance.end_node else ""
@@ -35,7 +35,7 @@ def why(instance: Instance, tokens: Sequence[Token], tasks: Sequence[Task]) -> s
     ]
     places.sort(key=lambda token: token.status != "error")
     by_token = {task.token_id: task for task in tasks}
-    clauses = [_place(instance, token, by_token.get(token.pk)) for token in places[:1]]
+    clauses = [_place(instance, token, by_token.get(token.pk), names) for token in places[:1]]
     if len(places) > 1:
         clauses[0] += _(", and %d more") % (len(places) - 1)
     if instance.status == Instance.Status.CLOSING:
@@ -45,11 +45,11 @@ def why(instance: Instance, tokens: Sequence[Token], tasks: Sequence[Task]) -> s
         ]
     timeouts = [t.due_at for t in tokens if t.role == Role.WATCHER and t._notes.interrupts]
     if soonest := min(filter(None, [*timeouts, instance.check_at]), default=None):
-        clauses.append(_("times out %s") % _ahead(soonest))
+        clauses.append(_("times out %s") % ahead(soonest))
     return capfirst("; ".join(clauses or [_("nothing is moving it")])) + "."
 
 
-def _place(instance: Instance, token: Token, task: Task | None) -> str:
+def _place(instance: Instance, token: Token, task: Task | None, names: Names) -> str:
     about = {"node": node_label(instance.workflow, token.node), "name": token._notes.message_name}
     if (key := token._notes.message_key) and _may_show_key(instance, token):
         about["name"] = f"{about['name']}: {key}"
@@ -58,15 +58,16 @@ def _place(instance: Instance, token: Token, task: Task | None) -> str:
     if token.status == "running":
         return _("a worker is running “%(node)s”") % about
     if task:
-        about |= {"who": holder(task), "since": _day(task.created_at)}
+        about |= {"who": holder(task, names), "since": since(task.created_at)}
         return _("waiting for %(who)s at “%(node)s” since %(since)s") % about
     if token.due_at and token.due_at > timezone.now():
-        about["when"] = _ahead(token.due_at)
+        about["when"] = ahead(token.due_at)
         timer = token.waits_for == Wait.TIMER
         return (
             _("“%(node)s” is over %(when)s") if timer else _("trying “%(node)s” again %(when)s")
         ) % about
     sentences: dict[str, str] = {
+        Wait.TIMER: _("“%(node)s” is over, and waiting for a sweep"),
         Wait.SIGNAL: _("waiting for an answer to “%(node)s”"),
         Wait.MESSAGE: _("waiting for the message “%(name)s”"),
         Wait.CONDITION: _("waiting for the condition of “%(node)s”"),
@@ -86,31 +87,3 @@ def _may_show_key(instance: Instance, token: Token) -> bool:
     if not isinstance(match, str) or masking.SECRET.search(match):
         return False
     return masking.hide(key, instance.variables) == key
-
-
-def holder(task: Task) -> str:
-    if task.assignee:
-        return str(task.assignee)
-    groups = [row.value for row in task.candidate_rows.all() if row.kind == "groups"]
-    return _(" or ").join(groups) or _("a person")
-
-
-def _ahead(moment: datetime) -> str:
-    if moment < timezone.now() + timedelta(minutes=1):
-        return _("any moment now")
-    # Half an hour short of five days reads better as five days than as four.
-    rounded = moment + (moment - timezone.now()) * 0.02
-    return _("in %s") % timeuntil(rounded, timezone.now(), depth=1)
-
-
-def _day(moment: datetime) -> str:
-    local = timezone.localtime(moment)
-    today = timezone.localdate()
-    days = (today - local.date()).days
-    if days == 0:
-        pattern = "TIME_FORMAT"
-    elif days < 7:
-        pattern = "l"  # The day of the week.
-    else:
-        pattern = "DATE_FORMAT"
-    return formats.date_format(local, pattern).rstrip(".")

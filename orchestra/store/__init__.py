@@ -8,6 +8,7 @@ that is made outside a turn has a name and a guard, in the file for its table:
     messages    keep, mark_delivered, note_receiver, note_error, expire, discard
     resources   record, report, claim, released, postpone
     lanes       lock, next_in_line, put_first
+    delegations replace, revoke
     strays      close
     retention   purge, finish, erase
     versions    store

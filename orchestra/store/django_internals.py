@@ -155,3 +155,8 @@ def for_update_clause(using: str, *, no_key: bool, skip_locked: bool) -> str:
 def is_in_storage(file: FieldFile) -> bool:
     """Say whether a model's file has been saved, and is not just an upload assigned to it."""
     return bool(getattr(file, "_committed"))  # noqa: B009
+
+
+def fetched_rows(rows: QuerySet[Any]) -> list[Any]:
+    """Give a queryset's rows only if that takes no query."""
+    return list(rows._result_cache or ())

@@ -6,11 +6,9 @@ from typing import Any
 from django.db.models import Model
 
 from orchestra import models
-from orchestra.kernel.delta import Change, Changes, Delta
-from orchestra.kernel.host import Candidates
+from orchestra.kernel.delta import Author, Change, Changes, Delta
 from orchestra.kernel.state import TokenState
 from orchestra.kernel.vocabulary import (
-    LIVE_TASK,
     LIVE_TOKEN,
     IncidentStatus,
     InstanceStatus,
@@ -19,7 +17,7 @@ from orchestra.kernel.vocabulary import (
     TaskStatus,
     TokenStatus,
 )
-from orchestra.models.task import Candidate
+from orchestra.models.candidate import Candidate
 from orchestra.store import legal_moves, rows
 from orchestra.store.rows import Columns
 from orchestra.store.sql.statements import Delete, Insert, Update, Write, merged
@@ -115,8 +113,16 @@ def _events(delta: Delta) -> Iterator[Columns]:
             "at": delta.at,
             "actor_id": by.key,
             "actor_name": by.name,
-            "data": {**data, "reason": by.reason} if by.reason else data,
+            "data": _with_author(data, by),
         }
+
+
+def _with_author(data: Columns, by: Author) -> Columns:
+    if by.reason:
+        data = {**data, "reason": by.reason}
+    if other := by.stands_in_for:
+        data = {**data, "on_behalf_of": other.name, "on_behalf_of_id": other.key}
+    return data
 
 
 def _moves(model: type[Model], changes: Changes, **also: Any) -> Iterator[Update]:
@@ -131,7 +137,7 @@ def _moves(model: type[Model], changes: Changes, **also: Any) -> Iterator[Update
                 _may_miss(c),
             )
             for c in changes.values()
-            if not c.new
+            if not c.new and _columns(c)
         ]
     )
 
@@ -153,40 +159,37 @@ def _new_row(delta: Delta, change: Change) -> Columns:
 
 
 def _tasks(delta: Delta) -> Iterator[Write]:
-    for change in delta.tasks.values():
-        if not change.new and "candidates" in change.fields:  # A migration has changed them.
-            task = {"id": change.id, "status": change.status or TaskStatus.OPEN}
-            yield Delete(Candidate, {"task_id": change.id})
-            yield Insert(Candidate, list(_offers(task, change.fields.pop("candidates"))))
+    changes = delta.tasks.values()
+    stored = [change for change in changes if not change.new]
+    for change in stored:
+        if change.candidates:  # A migration has changed them.
+            yield Delete(Candidate, {"task_id": change.id, "kind__in": Candidate.OFFER_KINDS})
+        if change.changed_hands:
+            yield Delete(Candidate, {"task_id": change.id, "kind": "held_for"})
     yield from _moves(models.Task, delta.tasks)
-    over = (TaskStatus.COMPLETED, TaskStatus.CANCELLED)
-    if closed := [c.id for c in delta.tasks.values() if not c.new and c.status in over]:
+    if closed := [change.id for change in stored if _is_closed(change)]:
         yield Update(Candidate, closed, (), {"live": False}, may_miss=True, key="task_id")
-    opened = [change for change in delta.tasks.values() if change.new]
-    new: list[Columns] = [
-        _new_row(delta, c) | {"workflow": c.token.instance.workflow} for c in opened
-    ]
-    offers = [row for task in new for row in _offers(task, task.pop("candidates"))]
+    new = [_new_row(delta, c) | {"workflow": c.token.instance.workflow} for c in changes if c.new]
     yield Insert(models.Task, new)
-    yield Insert(Candidate, offers)
+    yield Insert(Candidate, [row for change in changes for row in _people_rows(change)])
 
 
-def _offers(task: Columns, candidates: Candidates) -> Iterator[Columns]:
-    named = {
-        "anyone": [""] if candidates.anyone else [],
-        "users": candidates.users,
-        "groups": candidates.groups,
-        "permission": [candidates.permission] if candidates.permission else [],
-        "exclude": candidates.exclude,
-    }
-    for kind, values in named.items():
-        for value in values:
-            yield {
-                "task_id": task["id"],
-                "kind": kind,
-                "value": value,
-                "live": task["status"] in LIVE_TASK,
-            }
+def _is_closed(change: Change) -> bool:
+    return change.status in (TaskStatus.COMPLETED, TaskStatus.CANCELLED)
+
+
+def _people_rows(change: Change) -> Iterator[Columns]:
+    named = list(change.named)
+    if candidates := change.candidates:
+        named += [("users", key) for key in candidates.users]
+        named += [("groups", name) for name in candidates.groups]
+        named += [("exclude", key) for key in candidates.exclude]
+        if candidates.permission:
+            named.append(("permission", candidates.permission))
+        if candidates.anyone:
+            named.append(("anyone", ""))
+    for kind, value in named:
+        yield {"task_id": change.id, "kind": kind, "value": value, "live": not _is_closed(change)}
 
 
 def _incidents(delta: Delta) -> Iterator[Write]:

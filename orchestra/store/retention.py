@@ -22,8 +22,8 @@ from orchestra import log
 from orchestra.kernel.notes import InstanceNotes
 from orchestra.kernel.vocabulary import LIVE_INSTANCE, LIVE_TOKEN
 from orchestra.models import Event, Incident, Instance, Message, Resource, Task, Token
+from orchestra.models.candidate import Candidate
 from orchestra.models.sweep import Purge
-from orchestra.models.task import Candidate
 from orchestra.store import locks
 from orchestra.store.database import CHUNK, transact
 from orchestra.store.lanes import FINAL

@@ -1,26 +1,36 @@
 """Finding open tasks on which nobody can act any more, in a few queries for many."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import cache
 
-from django.db.models import QuerySet
+from django.db.models import Exists, F, OuterRef, QuerySet
 
-from orchestra.kernel.host import Candidates
-from orchestra.models import Task, eligibility
+from orchestra.kernel.delta import Candidates
+from orchestra.models import Task, Token, eligibility
 from orchestra.store.database import chunks
 
 
 def with_nobody_to_act(open_tasks: QuerySet[Task]) -> Iterator[Task]:
-    using = open_tasks.db
-    tasks = list(open_tasks.defer("data", "draft").prefetch_related("candidate_rows"))
+    # An approval's task stays open beside its incident.
+    alerts = Token.objects.filter(parent_id=OuterRef("token"), status=Token.Status.ERROR)
+    tasks = open_tasks.filter(~Exists(alerts)).annotate(tenant=F("instance__tenant"))
+    by_tenant: dict[str | None, list[Task]] = defaultdict(list)
+    for task in tasks.defer("data", "draft").prefetch_related("candidate_rows"):
+        by_tenant[task.tenant if eligibility.confines_to_tenants() else None].append(task)
+    for tenant, some in by_tenant.items():
+        yield from _of_one_tenant(open_tasks.db, tenant, some)
+
+
+def _of_one_tenant(using: str, tenant: str | None, tasks: list[Task]) -> Iterator[Task]:
     offers = {task: task._offer() for task in tasks}
     named = {key for offer in offers.values() for key in offer.users}
-    named |= {str(task.assignee_id) for task in tasks if task.assignee_id is not None}
+    named |= {key for task in tasks for key in _holders(task)}
 
     @cache
     def members(offer: Candidates, most: int) -> set[str]:
-        users = eligibility.users_among(offer).using(using)
+        users = eligibility.users_among(offer, tenant).using(using)
         return set(map(str, users.values_list("pk", flat=True)[:most]))
 
     active = {
@@ -29,9 +39,17 @@ def with_nobody_to_act(open_tasks: QuerySet[Task]) -> Iterator[Task]:
     for task, offer in offers.items():
         barred = set(offer.exclude)
         if task.status == Task.Status.CLAIMED:
-            if str(task.assignee_id) not in active:
+            if not _holders(task) or not _holders(task) <= active - barred:
                 yield task
         elif not active.intersection(offer.users) - barred:
-            pool = members(replace(offer, users=(), exclude=()), len(barred) + 1)
-            if offer != Candidates(anyone=True) and not pool - barred:
+            if tenant is None and offer == Candidates(anyone=True):
+                continue
+            if not members(replace(offer, users=(), exclude=()), len(barred) + 1) - barred:
                 yield task
+
+
+def _holders(task: Task) -> set[str]:
+    """Give the key of its holder, and of whoever they have claimed it for."""
+    if task.assignee_id is None:
+        return set()
+    return {str(task.assignee_id), *filter(None, [task._held_for()])}

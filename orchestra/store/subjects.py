@@ -1,4 +1,4 @@
-"""Finding open tasks whose form edits a subject that has been deleted."""
+"""Finding open tasks that need a subject which has been deleted: to approve it, or edit it."""
 
 from collections import defaultdict
 from collections.abc import Collection, Iterator
@@ -6,16 +6,18 @@ from uuid import UUID
 
 from django.db import router
 from django.db.models import Model, QuerySet
-from django.forms import BaseModelForm
+from django.forms import BaseInlineFormSet, BaseModelForm
 
 from orchestra.definition.registry import registry
 from orchestra.models import Task
 from orchestra.store.database import chunks
 from orchestra.store.locks import subject_model
 
+_EDITORS = (BaseModelForm, BaseInlineFormSet)
+
 
 def with_deleted_subject(tasks: QuerySet[Task]) -> Iterator[Task]:
-    editors = _nodes_with_a_model_form()
+    editors = _nodes_that_need_the_subject()
     rows = tasks.filter(node__in={node for _, node in editors}).values_list(
         "pk", "workflow", "node", "instance__subject_type", "instance__subject_id"
     )
@@ -28,13 +30,22 @@ def with_deleted_subject(tasks: QuerySet[Task]) -> Iterator[Task]:
             yield from (task for some in chunks(ids[key]) for task in tasks.filter(pk__in=some))
 
 
-def _nodes_with_a_model_form() -> set[tuple[str, str]]:
-    return {
-        (name, node)
-        for name, definition in registry.items()
-        for (node, role), form in definition.draft.bindings.items()
-        if role == "form" and isinstance(form, type) and issubclass(form, BaseModelForm)
-    }
+def _nodes_that_need_the_subject() -> set[tuple[str, str]]:
+    nodes = set()
+    for name, definition in registry.items():
+        nodes |= {(name, node["id"]) for node in definition.draft.nodes if "approval" in node}
+        for (node, role), form in definition.draft.bindings.items():
+            if role == "form" and isinstance(form, type) and issubclass(form, _EDITORS):
+                nodes.add((name, node))
+    return nodes
+
+
+def is_gone(using: str, subject_type_id: int | None, key: str) -> bool:
+    """Say whether an instance has a subject that has been deleted."""
+    if not key:
+        return False
+    model = subject_model(using, subject_type_id)
+    return model is None or any(_deleted(model, [key]))
 
 
 def _deleted(model: type[Model], keys: Collection[str]) -> Iterator[str]:

@@ -3,15 +3,16 @@
 from typing import Any
 
 from django import template
+from django.core.paginator import Page
 from django.db.models import Model, QuerySet
-from django.utils.text import capfirst
-from django.utils.translation import gettext
 
 from orchestra import tenancy
-from orchestra.inbox.lists import tasks_of
+from orchestra.inbox import progress
+from orchestra.inbox.rows import tasks_of
 from orchestra.models import Instance, Task
-from orchestra.narration.summary import with_explanations
-from orchestra.store.database import alias
+from orchestra.narration.words import spoken
+from orchestra.store import django_internals
+from orchestra.store.database import CHUNK, alias
 
 register = template.Library()
 
@@ -20,7 +21,9 @@ register = template.Library()
 def my_tasks(context: Any, subject: Model | None = None) -> QuerySet[Task]:
     """List the tasks that the request's user can act on, perhaps only those about one object."""
     request = context["request"]
-    tasks = tasks_of(request).actionable_by(request.user).order_by("pk")
+    tasks = tasks_of(request)._actionable_by(request.user, tenancy.sole_tenant(request))
+    tasks = tasks.select_related("instance").defer("instance__variables", "instance__memo")
+    tasks = tasks.order_by("pk")
     if subject is None:
         return tasks
     return tasks.filter(instance__in=Instance.objects.using(alias()).for_subject(subject))
@@ -28,11 +31,29 @@ def my_tasks(context: Any, subject: Model | None = None) -> QuerySet[Task]:
 
 @register.simple_tag(takes_context=True)
 def progress_of(context: Any, subject: Model) -> list[tuple[Instance, str]]:
-    """List an object's newest instances, each with a sentence on where it is."""
-    instances = Instance.objects.using(alias()).for_subject(subject).order_by("-pk")
-    return with_explanations(list(tenancy.confine(instances, context["request"])[:20]))
+    """List an object's newest instances, each with a sentence on where it is.
+
+    In a loop over a list from the context, the first call looks up all of that list.
+    """
+    known = context.render_context.dicts[0].setdefault("orchestra_progress", {})
+    if subject not in known:
+        known.update(progress.of_subjects(context["request"], _list_with(context, subject)))
+    return list(known[subject])
 
 
-@register.filter
-def spoken(name: str) -> str:
-    return str(capfirst(gettext(str(name)).replace("_", " "))) if name else ""
+def _list_with(context: Any, subject: Model) -> list[Model]:
+    """Find the list in the context that has this very object, and give it from there on."""
+    for value in context.flatten().values():
+        # `isinstance` would make a lazy object, such as the user, load itself.
+        if issubclass(type(value), Page):
+            value = value.object_list
+        if issubclass(type(value), QuerySet):
+            value = django_internals.fetched_rows(value)
+        if type(value) in (list, tuple):
+            for place, row in enumerate(value):
+                if row is subject:
+                    return [one for one in value[place:][:CHUNK] if type(one) is type(subject)]
+    return [subject]
+
+
+register.filter("spoken", spoken)

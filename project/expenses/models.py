@@ -20,7 +20,7 @@ class Expense(models.Model):
     state = models.CharField(max_length=16, choices=State, default=State.FILED)
 
     def __str__(self) -> str:
-        return f"{self.purpose} ({self.total})"
+        return f"{self.purpose} (€{Decimal(self.total):,.2f})"
 
 
 class Transfer(models.Model):

@@ -32,12 +32,14 @@ def test_a_small_claim_is_paid_with_no_review(workflows):
     workflows.assert_path(instance, "price", "size", "pay", "paid")
 
 
-def test_a_claim_that_is_sent_back_is_corrected_and_priced_again(workflows):
+def test_a_claim_that_is_sent_back_is_corrected_and_reviewed_again(workflows):
     manager, instance = person("manager", "managers"), file(900)
     with pytest.raises(ValidationError, match="Say why"):
         answer(manager, "send_back")
     answer(manager, "send_back", comment="Not the minibar")
     answer(instance.started_by, purpose="Trip", total=450)
+    workflows.assert_waiting_at(instance, "review")
+    answer(manager, "approve")
     workflows.drain()
     assert Expense.objects.values_list("total", "state").get() == (450, "paid")
 
@@ -73,7 +75,7 @@ def test_whoever_holds_the_task_is_reminded_daily(workflows, mailoutbox):
     holder, _ = person("holder", "managers"), person("other", "managers")
     task = file(900).tasks.get()
     workflows.advance(days=1)
-    engine.claim(task, by=holder)
+    engine.assign(task, holder, by=holder)
     workflows.advance(days=2)
     names = [mail.to[0].partition("@")[0] for mail in mailoutbox]
     assert names == ["holder", "other", "holder", "holder"]
@@ -92,3 +94,18 @@ def test_a_vote_is_not_handed_to_the_owner_or_to_another_voter(workflows):
     for stand_in in (file(9000).started_by, second):
         with pytest.raises(PermissionDenied):
             engine.assign(Task.objects.actionable_by(first).get(), stand_in, by=first)
+
+
+def test_a_claim_on_a_review_lapses(workflows):
+    holder = person("holder", "managers")
+    task = file(900).tasks.get()
+    engine.claim(task, by=holder)
+    workflows.advance(hours=4)
+    assert Task.objects.get().assignee is None
+
+
+def test_a_deleted_claim_is_not_approved(workflows):
+    manager = person("manager", "managers")
+    file(900).subject.delete()
+    with pytest.raises(ValidationError, match="deleted"):
+        answer(manager, "approve")

@@ -1,5 +1,9 @@
 from django.urls import path
+from django.views.generic import RedirectView
 
-from project.expenses import views
+to_the_form = RedirectView.as_view(pattern_name="orchestra:start")
 
-urlpatterns = [path("new/", views.file_expense, name="file-expense")]
+urlpatterns = [
+    path("", RedirectView.as_view(pattern_name="orchestra:requests")),
+    path("new/", to_the_form, {"workflow": "expense"}, name="file-expense"),
+]

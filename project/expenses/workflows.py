@@ -3,13 +3,19 @@ from datetime import timedelta
 from django.contrib.auth.models import User
 from django.template.loader import render_to_string
 
-from orchestra import Context, ForEach, Quorum, Retry, Workflow
+from orchestra import Context, Retry, Workflow
 from orchestra.inbox import remind
 from project.expenses import bank
 from project.expenses.forms import ExpenseForm, ReviewForm
 from project.expenses.models import Expense
 
-flow = Workflow("expense", subject=Expense, label="Expense claim")
+flow = Workflow(
+    "expense",
+    subject=Expense,
+    label="Expense claim",
+    start_form=ExpenseForm,
+    withdrawable=["review", "vote", "correct"],
+)
 
 
 def owner(ctx: Context[Expense]) -> list[int]:
@@ -21,7 +27,7 @@ def directors(ctx: Context[Expense]) -> list[int]:
     return list(board.exclude(pk__in=owner(ctx)).order_by("pk").values_list("pk", flat=True))
 
 
-@flow.step(label="Read the amount")
+@flow.step
 def price(ctx: Context[Expense]) -> dict[str, object]:
     return {"amount": ctx.subject.total}
 
@@ -33,7 +39,7 @@ def pay(ctx: Context[Expense]) -> dict[str, object]:
     return {"payout": payout}
 
 
-@flow.step(background=True, label="Say why not")
+@flow.step(background=True, label="Tell the claimant")
 def reject(ctx: Context[Expense]) -> None:
     Expense.objects.filter(pk=ctx.subject.pk).update(state=Expense.State.REJECTED)
     answers = ctx.instance.tasks.filter(node__in=["review", "vote"], status="completed")
@@ -50,34 +56,40 @@ review = flow.task(
     outcomes=["approve", "send_back", "reject"],
     form=ReviewForm,
     into="review",
+    shared=True,
     due=timedelta(days=2),
+    claim_timeout=timedelta(hours=4),
 )
-vote = flow.task(
+vote = flow.approval(
     "vote",
+    directors,
     label="Vote on the claim",
-    for_each=ForEach(directors, item="director", until=Quorum(2, outcome="approve")),
-    users=lambda ctx: [ctx.locals["director"]],
-    # Even if it is reassigned: not the owner, and no director twice.
-    exclude=lambda ctx: {*owner(ctx), *directors(ctx)} - {ctx.locals["director"]},
-    outcomes=["approve", "reject"],
+    need=2,
+    parallel=True,
+    requester=lambda ctx: ctx.subject.owner_id,
+    # No director is handed another's vote, or stands in for another.
+    exclude=lambda ctx: set(directors(ctx)) - {ctx.locals["approver"]},
+    remind=timedelta(days=1),
     form=ReviewForm,
     into="votes",
 )
-correct = flow.task("correct", label="Correct the claim", users=owner, form=ExpenseForm, into="fix")
+correct = flow.task(
+    "correct", label="Correct the claim", users=owner, form=ExpenseForm, into="fix", shared=True
+)
 size = flow.choice("size", label="How much?")
 reminder = flow.step(remind, background=True, label="Remind")
 
 flow.begin.then(price).then(size)
 size.when("amount > 5000").then(vote)
-size.when("amount > 500").then(review)
+# A claim that was sent back returns to its reviewers, however small it has become.
+size.when("amount > 500 or defined(review)").then(review)
 size.otherwise().then(pay)
 review.on("approve").then(pay)
 review.on("send_back").then(correct).then(price)
 review.on("reject").then(reject)
 review.after(timedelta(days=5)).then(reject)
-vote.on("met").then(pay)
-vote.on("failed").then(reject)
-for task in (review, vote):
-    task.every(timedelta(days=1)).then(reminder)
+vote.on("approve").then(pay)
+vote.on("reject").then(reject)
+review.every(timedelta(days=1)).then(reminder)
 pay.then(flow.end("paid", label="Paid"))
 reject.then(flow.end("rejected", label="Rejected"))

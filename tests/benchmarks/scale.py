@@ -11,7 +11,7 @@ from django.test.utils import CaptureQueriesContext
 
 from orchestra import engine
 from orchestra.models import Event, Incident, Instance, Task, Token
-from orchestra.models.task import Candidate
+from orchestra.models.candidate import Candidate
 from orchestra.sweeps import SWEEPS, runner
 from orchestra.workers.heartbeat import Heartbeat
 from orchestra.workers.slots import Slot
@@ -93,9 +93,12 @@ def operations(people, examples):
     pages = [
         ("operator", url) for url in ("/admin/", admin, *(admin + url for url in lists + details))
     ]
+    inbox = ["", "?sort=due", "?show=overdue", "?q=approval", "decided/", "requests/"]
     pages += [
-        (who, url) for who in ("manager", "newcomer") for url in ("/inbox/", "/inbox/requests/")
+        (who, f"/inbox/{url}") for who in ("manager", "stand-in", "newcomer") for url in inbox
     ]
+    pages += [("stand-in", f"/inbox/tasks/{waiting.tasks.get().pk}/")]
+    pages += [("manager", f"/inbox/requests/{waiting.pk}/")]
     for who, url in pages:
         (client := Client()).force_login(people[who])
         assert client.get(url).status_code == 200
@@ -124,9 +127,10 @@ def scans(work):
 def run(options):
     people = {
         name: User.objects.create(username=name, is_staff=True, is_superuser=name == "operator")
-        for name in ("operator", "manager", "newcomer")
+        for name in ("operator", "manager", "stand-in", "newcomer")
     }
     people["manager"].groups.add(Group.objects.create(name="managers"))
+    engine.delegate(people["manager"], people["stand-in"], by=engine.SYSTEM)
     (broken := Workflow("broken")).begin.when("missing").then(broken.end("never"))
     engine.start(broken)
     examples = [engine.start("approval", by=people["manager"]) for _ in range(2)]
@@ -146,7 +150,7 @@ def run(options):
     row("Operation", *(f"ms at {size:,}" for size in options.sizes), "Ratio", "Tables scanned")
     lists = [on(database, list, operations(people, examples)) for database in (small, large)]
     for (name, first, rounds), (_, second, _) in zip(*lists, strict=True):
-        if options.only in name:
+        if re.search(options.only, name):
             turns = [(on(small, seconds, first), on(large, seconds, second)) for _ in range(rounds)]
             times = [median(column) * 1000 for column in zip(*turns, strict=True)]
             row(re.sub("[-0-9a-f]{36,}", "…", name), *times, times[1] / times[0], scans(second))

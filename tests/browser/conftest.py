@@ -1,6 +1,7 @@
 import shutil
 
 import pytest
+from axe_playwright_python.sync_playwright import Axe
 from django.db import connections
 from playwright.sync_api import sync_playwright
 
@@ -8,6 +9,20 @@ from project.demo import people
 from tests.helpers import missing
 
 QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync"]
+
+
+def check_page(page):
+    """Check that a page fits its window, and that axe-core finds nothing serious in any theme."""
+    assert page.evaluate("document.documentElement.scrollWidth <= innerWidth"), page.url
+    for theme in ("dark", "light"):
+        page.emulate_media(color_scheme=theme)
+        found = Axe().run(page).response["violations"]
+        serious = [
+            (one["id"], one["nodes"][0]["html"])
+            for one in found
+            if one["impact"] in ("serious", "critical")
+        ]
+        assert serious == [], page.url
 
 
 class Visitor:

@@ -1,40 +1,162 @@
+"""Three people's day. The one who asks has a phone with no JavaScript."""
+
+import re
+
+import pytest
 from playwright.sync_api import expect
 
-from project.demo import stage
+from orchestra import engine
+from orchestra.models import Instance, Task
+from project.demo import expenses, people, purchasing, stage
 from project.expenses.models import Expense
+from tests.browser.conftest import check_page
 
-PHONE = {"viewport": {"width": 360, "height": 720}, "java_script_enabled": False}
+PHONE = {"viewport": {"width": 360, "height": 720}}
+PLAIN_PHONE = {**PHONE, "java_script_enabled": False}
+PDF = {"name": "quote.pdf", "mimeType": "application/pdf", "buffer": b"%PDF"}
 
 
-def test_an_expense_is_filed_sent_back_corrected_and_approved(visit):
-    employee, manager = visit("employee", "/expenses/new/", **PHONE), visit("manager", "/inbox/")
-    employee.get_by_label("Purpose").fill("Hotel")
-    employee.get_by_label("Total").fill("900")
-    employee.get_by_role("button", name="File it").click()
-    expect(employee.get_by_text("Waiting for managers")).to_be_visible()
+def press(page, name):
+    page.get_by_role("button", name=name, exact=True).click()
+
+
+def go(page, name):
+    page.get_by_role("link", name=name).first.click()
+
+
+def sees(page, text):
+    expect(page.get_by_text(text).first).to_be_visible()
+
+
+def test_a_purchase_goes_from_its_requester_through_two_approvers_to_the_supplier(
+    visit, mailoutbox
+):
+    purchasing.seed()
+    asker = visit("employee", "/inbox/new/", **PLAIN_PHONE)
+    go(asker, re.compile("^Purchase$"))
+    asker.get_by_label("What for").fill("Desks")
+    asker.get_by_label("Supplier:").select_option(label="Office Supplies")
+    asker.get_by_label("quote").set_input_files(PDF)
+    press(asker, "Go on to the items")
+    press(asker, "Add a row")
+    for row, line in ((0, ("Desk", "4", "400")), (2, ("Lamp", "1", "50"))):
+        for label, value in zip(("Item", "Quantity", "Price"), line, strict=True):
+            asker.get_by_role("group").nth(row).get_by_label(label).fill(value)
+    press(asker, "Save a draft")
+    press(asker, "Done")
+    go(asker, "My requests")
+    sees(asker, "Waiting for Engineering Manager")
+
+    manager = visit("manager", "/inbox/")
+    go(manager, "Desks (€1,650.00)")
+    with manager.expect_download() as download:
+        go(manager, "quote.pdf")
+    assert download.value.path().read_bytes() == b"%PDF"
+    manager.get_by_label("Comment").fill("Three will do.")
+    manager.get_by_label("Ask a question").fill("Do they adjust?")
+    press(manager, "Send")
+    expect(manager.get_by_label("Comment")).to_have_value("Three will do.")
+    manager.get_by_label("Comment").focus()
+    for key in ("Tab", "Tab", "Enter"):
+        manager.keyboard.press(key)
+    sees(manager, "You sent “Desks (€1,650.00)” back")
+
+    go(asker, "Desks")
+    sees(asker, "Three will do.")
+    asker.get_by_label("Reply").fill("They do.")
+    press(asker, "Send")
+    go(asker, "Revise the request")
+    press(asker, "Done")
+    go(asker, "Desks")
+    asker.get_by_label("Quantity").first.fill("3")
+    press(asker, "Done")
 
     manager.reload()
-    manager.get_by_role("link", name="Hotel").click()
-    manager.get_by_label("Comment").fill("Leave out the minibar, and add the receipt.")
-    manager.keyboard.press("Tab")
-    manager.keyboard.press("Tab")
-    manager.keyboard.press("Enter")
-    expect(manager.get_by_text("Nothing is waiting")).to_be_visible()
+    go(manager, "Desks (€1,250.00)")
+    sees(manager, "Desk: Quantity")
+    manager.get_by_role("button", name="Approve").dblclick()
+    sees(manager, "You approved")
 
-    employee.get_by_role("link", name="My tasks").click()
-    employee.get_by_role("link", name="Correct the claim").click()
-    expect(employee.get_by_text("Leave out the minibar")).to_be_visible()
-    receipt = {"name": "receipt.txt", "mimeType": "text/plain", "buffer": b"850"}
-    employee.get_by_label("Receipt").set_input_files(receipt)
-    employee.get_by_label("Total").fill("850")
-    employee.get_by_role("button", name="Done").click()
-    expect(employee.get_by_text("Nothing is waiting")).to_be_visible()
+    finance = visit("finance", "/inbox/stand-in/")
+    finance.get_by_label("Stand-in", exact=True).fill("demo-designer")
+    press(finance, "Save")
+    cover = visit("designer", "/inbox/")
+    go(cover, "Desks")
+    press(cover, "Approve")
+    sees(cover, "You approved")
 
-    manager.reload()
-    manager.get_by_role("link", name="Hotel (850.00)").click()
-    manager.get_by_role("button", name="Approve").click()
-    expect(manager.get_by_text("Nothing is waiting")).to_be_visible()
     stage.work()
-    employee.get_by_role("link", name="My requests").click()
-    expect(employee.get_by_text("Completed (Paid)")).to_be_visible()
-    assert Expense.objects.get().receipt.read() == b"850"
+    [order] = [mail for mail in mailoutbox if mail.to == ["office@example.com"]]
+    supplier = visit.browser.new_context(base_url=visit.site, **PHONE).new_page()
+    supplier.goto(re.search(r"/inbox/links/\S+", order.body)[0])
+    check_page(supplier)
+    supplier.get_by_role("button", name="Accept").dblclick()
+    sees(supplier, "You accepted this at")
+
+    go(asker, "My requests")
+    go(asker, "Desks")
+    sees(asker, "Product Designer, standing in for Head of Finance, approved")
+    sees(asker, "Finished: Ordered")
+
+
+def test_a_double_click_and_back_file_one_claim_which_is_then_withdrawn(visit):
+    asker = visit("employee", "/inbox/new/")
+    go(asker, "Expense claim")
+    for _ in range(2):
+        asker.get_by_label("Purpose").fill("Hotel")
+        asker.get_by_label("Total").fill("900")
+        asker.get_by_role("button", name="Send the request").dblclick()
+        sees(asker, "You sent “Hotel (€900.00)”")
+        asker.go_back()
+    assert Expense.objects.count() == 1
+    go(asker, "My requests")
+    go(asker, "Hotel")
+    asker.get_by_text("Withdraw this request").click()
+    press(asker, "Withdraw it for good")
+    sees(asker, "You withdrew")
+
+
+def test_a_manager_works_through_a_list(visit):
+    expenses.play(lambda line: None)
+    manager = visit("manager", "/inbox/")
+    manager.get_by_label("Search").fill("account executive")
+    manager.keyboard.press("Enter")
+    expect(manager.get_by_role("listitem")).to_have_count(2)
+    manager.get_by_label("All on this page").check()
+    press(manager, "Approve")
+    sees(manager, "You approved 2 tasks")
+    go(manager, "Show them all")
+    go(manager, "Design conference")
+    manager.get_by_label("Then open my next task").check()
+    press(manager, "Approve")
+    sees(manager, "Training course")
+    press(manager, "Hand it to a colleague")
+    manager.get_by_label("Colleague").fill("demo-sales-manager")
+    press(manager, "Hand it over")
+    sees(manager, "to Sales Manager")
+    go(manager, "Decided")
+    sees(manager, "Dinner with a customer")
+
+
+@pytest.mark.parametrize("window", [{}, PHONE], ids=["desktop", "phone"])
+def test_every_page_fits_and_has_no_serious_accessibility_fault(visit, window):
+    purchasing.play(lambda line: None)
+    expenses.play(lambda line: None)
+    employee = people.get("employee")
+    engine.delegate(people.get("manager"), employee, by=engine.SYSTEM)
+    revise = Task.objects.open().get(node="revise")
+    engine.complete(
+        revise,
+        data={"title": "Keyboard", "supplier": revise.instance.subject.supplier_id},
+        by=employee,
+    )
+    paths = ["", "decided/", "requests/", "new/", "new/purchase/", "stand-in/", "nothing/"]
+    tasks = {task.node: task for task in Task.objects.actionable_by(employee)}
+    paths += [f"tasks/{task.pk}/" for task in (*tasks.values(), revise)]
+    paths += [f"tasks/{tasks['items'].pk}/hand-over/"]
+    paths += [f"requests/{one.pk}/" for one in Instance.objects.live().filter(started_by=employee)]
+    page = visit("employee", "/purchases/", **window)
+    check_page(page)
+    for path in paths:
+        page.goto(f"/inbox/{path}")
+        check_page(page)

@@ -42,10 +42,12 @@ def test_a_task_is_drafted_refused_and_completed(client, task, manager):
 
 def test_only_its_people_see_a_task_or_a_request(client, task):
     pages = [f"/inbox/tasks/{task.pk}/", f"/inbox/requests/{task.instance_id}/"]
-    assert [client.get(page).status_code for page in pages] == [200, 404]
+    assert [client.get(page).status_code for page in pages] == [200, 200]
     client.force_login(task.instance.started_by)
     assert [client.get(page).status_code for page in pages] == [404, 200]
     assert "Waiting for managers" in client.get("/inbox/requests/").text
+    client.force_login(UserFactory())
+    assert [client.get(page).status_code for page in pages] == [404, 404]
     client.logout()
     assert {client.get(page).status_code for page in ["/inbox/", *pages]} == {302}
 
@@ -119,3 +121,13 @@ def test_a_subject_whose_model_was_removed_breaks_no_page(client, task):
     Instance.objects.update(subject_type=ContentType.objects.create(app_label="a", model="b"))
     assert "Review the claim" in client.get("/inbox/").text
     assert client.get(f"/inbox/tasks/{task.pk}/").status_code == 200
+
+
+def test_a_double_click_on_a_link_says_what_the_first_did(client, asked):
+    url = engine.link(token_at(asked, "ask"))
+    client.post(url, {"outcome": "again"})
+    with writes_nothing():
+        page = client.post(url, {"outcome": "again"})
+    assert page.status_code == 200
+    assert "You answered “Again” to this at " in page.text
+    assert "That answer stands" in client.get(url).text

@@ -1,55 +1,106 @@
-"""E-mail about tasks. It is sent after the commit, so nobody hears of what was rolled back."""
+"""E-mail to people. It is sent after the commit, so nobody hears of what was rolled back."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from typing import Any
 
 from django.contrib.auth import get_user_model
-from django.core.mail import send_mass_mail
+from django.core.mail import EmailMessage, get_connection
 from django.template.loader import render_to_string
 from django.urls import NoReverseMatch, reverse
 
 from orchestra import conf
 from orchestra.kernel.delta import Delta
 from orchestra.kernel.vocabulary import EventKind
-from orchestra.models import Task
+from orchestra.models import Instance, Task
+from orchestra.narration import story, subjects
+from orchestra.narration.words import name_of
+from orchestra.store import participants
 from orchestra.store.database import chunks
-
-MOST_RECIPIENTS = 100
 
 
 def announce_tasks(using: str, delta: Delta) -> None:
-    kinds = (EventKind.TASK_OPENED, EventKind.TASK_ASSIGNED)
     if conf.get("EMAIL"):
-        for some in chunks({event.data["task"] for event in delta.events if event.kind in kinds}):
-            send(Task.objects.using(using).filter(pk__in=some), "assigned")
+        _about_tasks_in(using, delta, (EventKind.TASK_OPENED, EventKind.TASK_ASSIGNED), "assigned")
+
+
+def send_reminders(using: str, delta: Delta) -> None:
+    """Like the step `remind`, an approval's reminders need no setting."""
+    _about_tasks_in(using, delta, (EventKind.TASK_REMINDED,), "reminder")
+
+
+def announce_comments(using: str, delta: Delta) -> None:
+    for event in delta.events:
+        if event.kind is EventKind.COMMENTED and conf.get("EMAIL"):
+            request = Instance.objects.using(using).get(pk=event.instance.id)
+            everyone = participants.of_request(request)
+            author = next((user for user in everyone if user.pk == event.by.key), None)
+            context = _about(request) | {
+                "author": name_of(author) if author else event.by.name,
+                "text": event.data["text"],
+                "files": len(event.data["files"]),
+                "url": _url("orchestra:request", request.pk),
+            }
+            others = [user for user in everyone if user != author]
+            _deliver(list(_mails("comment", context, others)))
+
+
+def _about_tasks_in(using: str, delta: Delta, kinds: tuple[EventKind, ...], template: str) -> None:
+    for some in chunks({event.data["task"] for event in delta.events if event.kind in kinds}):
+        send(Task.objects.using(using).filter(pk__in=some), template)
 
 
 def send(tasks: Any, template: str) -> None:
-    mails = []
-    for task in tasks.open().select_related("instance", "assignee"):
-        context = {"task": task, "subject": task.instance.subject, "url": _url(task)}
-        for user in _recipients(task):
-            if address := getattr(user, get_user_model().get_email_field_name(), None):
-                text = render_to_string(f"orchestra/mail/{template}.txt", context | {"user": user})
-                title, _, body = text.strip().partition("\n")
-                mails.append((" ".join(title.split()), body.strip(), None, [address]))
-    send_mass_mail(mails)
+    """Write to whoever has each of these tasks that is still open."""
+    found = tasks.open().select_related("instance", "token").prefetch_related("candidate_rows")
+    mails: list[EmailMessage] = []
+    for task, description in subjects.descriptions_of(list(found.order_by("pk"))).items():
+        context = _about(task.instance) | {
+            "task": task,
+            "item": subjects.item_of(task),
+            "description": description,
+            "last_word": story.last_word(task.instance.root),
+            "url": _url("orchestra:task", task.pk),
+        }
+        mails += _mails(template, context, participants.of_task(task))
+    _deliver(mails)
 
 
-def _recipients(task: Task) -> Iterable[Any]:
-    if task.assignee:
-        return [task.assignee]
-    offer = task._offer()
-    users = task.candidates().order_by("pk")
-    # Only a request tells a user's tenant, and a group may span several.
-    if offer.anyone or conf.get("TENANT_RESOLVER"):
-        users = users.filter(pk__in=offer.users)
-    return users[:MOST_RECIPIENTS]
+def _about(instance: Instance) -> dict[str, Any]:
+    subjects.load_subjects([instance])
+    return {
+        "instance": instance,
+        "subject": instance.subject,
+        "title": " ".join(subjects.title_of(instance).split()),
+        "requester": name_of(instance.started_by) if instance.started_by else "",
+    }
 
 
-def _url(task: Task) -> str:
+def _mails(template: str, context: dict[str, Any], users: Iterable[Any]) -> Iterator[EmailMessage]:
+    for user in users:
+        if address := getattr(user, get_user_model().get_email_field_name(), None):
+            text = render_to_string(f"orchestra/mail/{template}.txt", context | {"user": user})
+            title, _, body = text.strip().partition("\n")
+            yield EmailMessage(" ".join(title.split()), body.strip(), to=[address])
+
+
+def _deliver(mails: list[EmailMessage]) -> None:
+    """An address that is refused holds up no other. Its error is raised at the end."""
+    if not mails:
+        return
+    failure = None
+    with get_connection() as connection:
+        for mail in mails:
+            try:
+                connection.send_messages([mail])
+            except (OSError, ValueError) as error:
+                failure = failure or error
+    if failure:
+        raise failure
+
+
+def _url(name: str, id: Any) -> str:
     with suppress(NoReverseMatch):
         if site := conf.get("SITE_URL"):
-            return f"{site.rstrip('/')}{reverse('orchestra:task', args=[task.pk])}"
+            return f"{site.rstrip('/')}{reverse(name, args=[id])}"
     return ""

@@ -24,6 +24,8 @@ FOLLOW_UPS: tuple[Callable[[str, Delta], Iterable[TurnResult] | None], ...] = (
     admission.admit_after,
     matching.deliver_after,
     mail.announce_tasks,
+    mail.send_reminders,
+    mail.announce_comments,
 )
 
 _local = Local()

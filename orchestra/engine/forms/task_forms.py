@@ -1,10 +1,8 @@
 """A task's form: making it, and turning what it cleaned into the task's data."""
 
-from collections.abc import Mapping
-from datetime import date, time, timedelta
-from decimal import Decimal
-from typing import Any
-from uuid import UUID
+from collections.abc import Callable, Mapping
+from functools import partial
+from typing import Any, NamedTuple
 
 from django import forms
 from django.core.exceptions import ValidationError
@@ -13,10 +11,12 @@ from django.db.models import Model
 from django.utils.datastructures import MultiValueDict
 
 from orchestra.definition.bindings import binding
-from orchestra.engine.forms.uploads import Uploads, storable
+from orchestra.engine.forms import answers, building
+from orchestra.engine.forms.building import AnyForm, is_formset
+from orchestra.engine.forms.uploads import Uploads, as_lists, storable
 from orchestra.exceptions import InvalidInput
 from orchestra.kernel.host import Fault
-from orchestra.kernel.nodes.task import no_subject
+from orchestra.kernel.tasks import no_subject
 from orchestra.kernel.triggers.base import Blocked
 from orchestra.models import Task
 from orchestra.store import locks, versions
@@ -26,44 +26,100 @@ from orchestra.values import Variables, clean_variables
 Given = Mapping[str, Any] | None
 
 
-def submit(task: Task, data: Given, outcome: str | None, uploads: Uploads) -> Variables:
+class Submitted(NamedTuple):
+    data: Variables
+    answers: list[answers.Answer] | None  # None if there is no form.
+
+
+def submit(task: Task, data: Any, outcome: str | None, user: Any, uploads: Uploads) -> Submitted:
     """Validate under the lock, save the subject and any files, and give the task's data."""
-    if data is not None and not isinstance(data, Mapping):
+    kind = form_class(task)
+    takes_rows = kind is not None and issubclass(kind, forms.BaseFormSet)
+    if not (data is None or isinstance(data, Mapping) or (takes_rows and isinstance(data, list))):
         raise InvalidInput(f"data must be a dict, not {type(data).__name__}.")
-    form = make(task, data or {}, uploads.fresh(), outcome, lock=True)
-    if form is None:
+    if kind is None:
         if uploads.given:
             raise InvalidInput(f"The task {task.node!r} has no form, and so takes no files.")
-        return clean_variables(data, "data")
-    _as_posted(form)
-    if not form.is_valid():
-        raise ValidationError(form.errors.as_data())
+        return Submitted(clean_variables(data, "data"), None)
+    form = make(task, data or {}, uploads.fresh(), outcome, user, lock=True)
+    return save(form, uploads, as_edits=isinstance(form, forms.BaseModelForm))
+
+
+def save(form: AnyForm, uploads: Uploads, *, as_edits: bool) -> Submitted:
+    """Validate a bound form, and save what it edits and any files."""
+    if not is_formset(form):
+        form.data = building.as_posted(form, form.data)
+    building.validate(form)
+    cleaned = _save_rows(form, uploads) if is_formset(form) else _save_fields(form, uploads)
+    stored = clean_variables(storable(cleaned, uploads), "data")
+    return Submitted(stored, answers.of_form(form, stored, as_edits=as_edits))
+
+
+def _save_fields(form: AnyForm, uploads: Uploads) -> dict[str, Any]:
     cleaned = dict(form.cleaned_data)
     if isinstance(form, forms.BaseModelForm):
-        cleaned |= uploads.save_subject(form)
-    return clean_variables(storable(cleaned, uploads), "data")
+        with uploads.noting_files(form):
+            form.save()
+        cleaned |= uploads.files_of(form)
+    return cleaned
+
+
+def _save_rows(formset: AnyForm, uploads: Uploads) -> dict[str, Any]:
+    kept = answers.kept_rows(formset)
+    rows = [
+        {name: value for name, value in row.cleaned_data.items() if name not in ("DELETE", "ORDER")}
+        for row in kept
+    ]
+    if isinstance(formset, forms.BaseModelFormSet):
+        with uploads.noting_files(*kept):
+            formset.save()
+        for row, form in zip(rows, kept, strict=True):
+            row |= uploads.files_of(form) | {formset.model._meta.pk.name: form.instance.pk}
+    return {formset.prefix: rows}
 
 
 def make(
-    task: Task, data: Given, files: Given, outcome: str | None, *, lock: bool
-) -> forms.BaseForm | None:
-    """Make the task's form, if it has one. `lock` is for the subject of a `ModelForm`."""
-    if (kind := _form_class(task)) is None:
+    task: Task, data: Any, files: Given, outcome: str | None, user: Any, *, lock: bool
+) -> AnyForm | None:
+    """Make the task's form, if it has one. `lock` is for the subject that it edits."""
+    if (kind := form_class(task)) is None:
         return None
-    arguments: dict[str, Any] = {"data": data, "files": files, "initial": task.draft}
-    if data is not None or files is not None:
-        del arguments["initial"]  # `changed_data` is then about the subject, and not the draft.
+    attributes = {"task": task, "outcome": outcome, "user": user}
+    arguments: dict[str, Any] = {}
     if issubclass(kind, forms.BaseModelForm):
         arguments["instance"] = _subject(task, kind._meta.model, lock)
-    form: Any = kind.__new__(kind)
-    # Before `__init__`, which may want them.
-    form.task = task
-    form.outcome = outcome
-    form.__init__(**arguments)
-    return form  # type: ignore[no-any-return]
+    elif issubclass(kind, forms.BaseInlineFormSet):
+        arguments["instance"] = _subject(task, kind.fk.related_model, lock)
+    new = partial(building.build, kind, attributes, **arguments)
+    if issubclass(kind, forms.BaseFormSet):
+        return _make_formset(new, data, files, draft_of(task, user))
+    if data is None and files is None:
+        return new(data=None, files=None, initial=draft_of(task, user))
+    return new(data=data, files=files)  # `changed_data` is then about the subject, not the draft.
 
 
-def _form_class(task: Task) -> Any:
+def _make_formset(new: Callable[..., AnyForm], data: Any, files: Given, draft: Any) -> AnyForm:
+    if data is not None or files is not None:
+        return new(data=building.rows_as_posted(new(), data or {}), files=files)
+    if not draft:
+        return new()
+    # A formset's `initial` cannot hold edits and new rows together, so its draft is bound.
+    try:
+        formset = new(data=MultiValueDict(as_lists(building.rows_as_posted(new(), draft))))
+    except (InvalidInput, ValidationError):
+        return new()  # It names a row that has gone.
+    return building.without_errors(formset)
+
+
+def draft_of(task: Task, user: Any) -> Variables:
+    """Give the task's draft, or else the one that this user saved before it changed hands."""
+    if task.draft or user is None:
+        draft: Variables = task.draft
+        return draft
+    return task.token._notes.drafts.get(str(user.pk), {})
+
+
+def form_class(task: Task) -> Any:
     try:
         graph = versions.load(alias(), task.instance.version_id)
     except Fault as fault:
@@ -84,22 +140,3 @@ def _subject(task: Task, model: Any, lock: bool) -> Model:
     for subject in rows:
         return subject  # type: ignore[no-any-return]
     raise Blocked(no_subject(task.node).message)
-
-
-def _as_posted(form: forms.BaseForm) -> None:
-    """Fields expect what a browser sends, and may crash on other shapes from JSON or a shell."""
-    if isinstance(form.data, MultiValueDict):
-        return
-    form.data = data = dict(form.data)
-    for name, value in data.items():
-        field = form.fields.get(name)
-        if isinstance(field, forms.JSONField | forms.BooleanField):
-            continue
-        if isinstance(value, bool):
-            data[name] = str(value).lower()
-        elif isinstance(value, int | float | Decimal | date | time | timedelta | UUID):
-            data[name] = str(value)
-        elif isinstance(value, list | dict) and not (field and hasattr(field.widget, "choices")):
-            if field:
-                raise ValidationError({name: ValidationError("Give one value.", code="invalid")})
-            data[name] = str(value)  # It may be one part of a field, such as a date and a time.

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from datetime import time
 from enum import Enum
 from typing import Any, Self
@@ -20,7 +21,7 @@ from orchestra.store import django_internals
 
 
 class Uploads:
-    """The files of one completion. Storage has no rollback, so a failure deletes them again."""
+    """The files of one submission. Storage has no rollback, so a failure deletes them again."""
 
     def __init__(self, folder: str, given: Mapping[str, Any] | None) -> None:
         self._folder = folder
@@ -42,7 +43,7 @@ class Uploads:
         return MultiValueDict({name: [*map(_rewound, some)] for name, some in self.given.items()})
 
     def keep(self) -> None:
-        """The completion has committed, so its files stay whatever happens next."""
+        """It has committed, so its files stay whatever happens next."""
         self._saved.clear()
 
     def save(self, file: File[Any]) -> str:
@@ -51,21 +52,28 @@ class Uploads:
         self._saved.append((default_storage, name))
         return name
 
-    def save_subject(self, form: BaseModelForm[Any]) -> dict[str, Any]:
-        """Save the form, and give the stored name of each of its files."""
-        assigned = {name: getattr(form.instance, name, None) for name in self.given}
+    @contextmanager
+    def noting_files(self, *forms: BaseModelForm[Any]) -> Iterator[None]:
+        """Note the files that the block stores when it saves these forms' objects."""
         new = [
-            name
-            for name, file in assigned.items()
-            if isinstance(file, FieldFile) and not django_internals.is_in_storage(file)
+            (form.instance, name)
+            for form in forms
+            for name, file in self.files_of(form).items()
+            if not django_internals.is_in_storage(file)
         ]
         try:
-            form.save()
+            yield
         finally:
-            files = {name: getattr(form.instance, name) for name in new}
-            stored = [f for f in files.values() if f and django_internals.is_in_storage(f)]
-            self._saved += [(file.storage, file.name) for file in stored]
-        return files
+            for instance, name in new:
+                file = getattr(instance, name)
+                if file and django_internals.is_in_storage(file):
+                    self._saved.append((file.storage, file.name))
+
+    def files_of(self, form: BaseModelForm[Any]) -> dict[str, FieldFile]:
+        """Give those of the form's files that were uploaded to a field of its object."""
+        uploaded = [name for name in form.fields if form.add_prefix(name) in self.given]
+        assigned = {name: getattr(form.instance, name, None) for name in uploaded}
+        return {name: file for name, file in assigned.items() if isinstance(file, FieldFile)}
 
     def _discard(self) -> None:
         while self._saved:

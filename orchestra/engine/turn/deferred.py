@@ -3,16 +3,15 @@
 They cannot take a turn of their own, so they are collected and applied after the step.
 """
 
+from contextvars import ContextVar
 from typing import Self
 from uuid import UUID
-
-from asgiref.local import Local
 
 from orchestra.kernel.triggers.base import Trigger
 from orchestra.store import django_internals
 from orchestra.store.django_internals import RollbackWitness
 
-_local = Local()
+_collecting: ContextVar[tuple["DeferredVerbs", ...]] = ContextVar("collecting", default=())
 
 
 class DeferredVerbs:
@@ -37,16 +36,16 @@ class DeferredVerbs:
 
     def __enter__(self) -> Self:
         """Collect the verbs that are called on these families, until the block ends."""
-        _local.collecting = (*collecting(), self)
+        _collecting.set((*collecting(), self))
         return self
 
     def __exit__(self, *error: object) -> None:
-        _local.collecting = collecting()[:-1]
+        _collecting.set(collecting()[:-1])
 
 
 def collecting() -> tuple[DeferredVerbs, ...]:
     """List the collectors that are at work. A step may start a workflow, so they can nest."""
-    return getattr(_local, "collecting", ())
+    return _collecting.get()
 
 
 def collector_for(root_id: UUID) -> DeferredVerbs | None:

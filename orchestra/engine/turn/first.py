@@ -32,6 +32,7 @@ def begin(
     *,
     owned: bool,
     defer: bool = False,
+    form: dict[str, Any] | None = None,
 ) -> Started:
     """Make an instance and take its first turn, in the transaction that the caller has open."""
     instance = new_instances.new_instance(
@@ -46,10 +47,12 @@ def begin(
         using, locks.Family(instance.id, instance.subject_type_id, instance.subject_id)
     )
     versions.store(using, definition.graph)
-    return launch(LockedHost(using, instance, subject, owned=owned), who, defer=defer)
+    return launch(LockedHost(using, instance, subject, owned=owned), who, defer=defer, form=form)
 
 
-def launch(host: LockedHost, who: Author, *, defer: bool = False) -> Started:
+def launch(
+    host: LockedHost, who: Author, *, defer: bool = False, form: dict[str, Any] | None = None
+) -> Started:
     """Take the first turn of the host's new root. Its keys are taken before any user code runs."""
     instance = host.root
     if not (instance.unique_key or instance.idempotency_key):
@@ -58,7 +61,9 @@ def launch(host: LockedHost, who: Author, *, defer: bool = False) -> Started:
         return Started(earlier, None)
     else:
         instance.mark_stored()
-    result = decide_and_write(host, Start(instance_id=instance.id, by=who, defer=defer))
+    result = decide_and_write(
+        host, Start(instance_id=instance.id, by=who, defer=defer, form=form or {})
+    )
     model = rows.model_of(instance, host.using)
     model.variables = deepcopy(instance.variables)
     return Started(model, result)

@@ -21,14 +21,14 @@ from orchestra.engine.turn import new_instances
 from orchestra.engine.turn.deferred import DeferredVerbs
 from orchestra.expressions.operators import EvaluationError
 from orchestra.graph.graph import Graph
-from orchestra.kernel.delta import Author, Listener
-from orchestra.kernel.host import Call, Candidates, Fault, Person, Success, TokenFilter
+from orchestra.kernel.delta import Author, Candidates, Listener
+from orchestra.kernel.host import Call, Fault, Person, Success, TokenFilter
 from orchestra.kernel.state import InstanceState, TokenState
 from orchestra.kernel.triggers.base import Trigger
 from orchestra.kernel.vocabulary import IncidentKind
 from orchestra.models import Instance, eligibility
 from orchestra.models.fields import new_id
-from orchestra.store import django_internals, instances, loading, messages, versions
+from orchestra.store import django_internals, instances, loading, messages, subjects, versions
 from orchestra.store.sql import vendors
 
 
@@ -39,11 +39,15 @@ class ReadingHost:
         self.using = using
         self.root = root
         self.deferred_verbs: deque[Callable[[Any], None]] = deque()
-        self._candidates_with_a_user: set[Candidates] = set()
+        self._candidates_with_a_user: set[tuple[Candidates, str]] = set()
 
     @property
     def zone(self) -> tzinfo:
         return timezone.get_default_timezone()
+
+    @property
+    def confines_to_tenants(self) -> bool:
+        return eligibility.confines_to_tenants()
 
     def new_id(self) -> UUID:
         return new_id()
@@ -60,19 +64,30 @@ class ReadingHost:
     def has_older_code(self, instance: InstanceState) -> bool:
         return versions.newer_since(self.using, instance.workflow, instance.version_id) is not None
 
-    def users(self, people: Collection[Person], *, inactive_too: bool = False) -> list[Author]:
+    def users(self, people: Collection[Person], tenant: str | None) -> list[Author]:
         found = eligibility.users_named(self.using, people)
-        return [author(user) for user in found if inactive_too or user.is_active]
+        if tenant is not None:
+            found = [user for user in found if user.is_active]
+        if tenant is not None and self.confines_to_tenants:
+            members = eligibility.active_users(tenant).using(self.using)
+            found = list(members.filter(pk__in=[user.pk for user in found]))
+        return [author(user) for user in found]
 
-    def anyone_among(self, candidates: Candidates) -> bool:
+    def anyone_among(self, candidates: Candidates, tenant: str) -> bool:
+        if candidates == Candidates(anyone=True) and not self.confines_to_tenants:
+            return True
         for text in (*candidates.users, *candidates.exclude):
             if eligibility.key_from(text) is None:  # In `exclude`, it would quietly bar nobody.
                 message = f"{text!r} is not the key of a user. Give users or their primary keys."
                 raise Fault(kind=IncidentKind.BAD_VALUE, message=message)
-        users = eligibility.users_among(candidates).using(self.using)
-        if candidates in self._candidates_with_a_user or users.exists():
-            self._candidates_with_a_user.add(candidates)
-        return candidates in self._candidates_with_a_user
+        if (candidates, tenant) not in self._candidates_with_a_user:
+            if not eligibility.users_among(candidates, tenant).using(self.using).exists():
+                return False
+            self._candidates_with_a_user.add((candidates, tenant))
+        return True
+
+    def subject_is_gone(self, instance: InstanceState) -> bool:
+        return subjects.is_gone(self.using, instance.subject_type_id, instance.subject_id)
 
 
 class LockedHost(ReadingHost):

@@ -1,5 +1,6 @@
 """Finding the stored row that a verb acts on, and the family whose lock covers it."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 from uuid import UUID
@@ -48,6 +49,17 @@ def locate(model: type[Model], given: object, *, for_a_turn: bool = False) -> Ta
         family=Family(root["id"], root["subject_type_id"], root["subject_id"]),
         given=given if isinstance(given, model) else None,
     )
+
+
+def locate_either(first: type[Model], second: type[Model], given: object) -> Target:
+    """Find a row of one of two models. A bare id is looked for in both."""
+    if isinstance(given, Model):
+        return locate(second if isinstance(given, second) else first, given)
+    for model in (first, second):
+        with suppress(NotFound):
+            return locate(model, given)
+    names = f"{first._meta.model_name} or {second._meta.model_name}"
+    raise NotFound(f"There is no {names} with the id {show(str(given))}.")
 
 
 def _known(given: Any, model: type[Model]) -> tuple[UUID, UUID, dict[str, Any]] | None:

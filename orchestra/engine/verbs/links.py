@@ -7,11 +7,15 @@ from django.urls import NoReverseMatch, reverse
 from django.utils import timezone
 
 from orchestra.definition.options import Duration
-from orchestra.engine.arguments import Id, period
+from orchestra.engine.acting import act
+from orchestra.engine.arguments import Id, period, text
 from orchestra.engine.turn.targets import locate
 from orchestra.exceptions import Conflict, InvalidInput, NotFound
+from orchestra.graph.fields import MAX_NAME
+from orchestra.kernel.delta import Author
+from orchestra.kernel.triggers.waits import Signal
 from orchestra.kernel.vocabulary import Wait
-from orchestra.models import Token
+from orchestra.models import Event, Token
 from orchestra.store.database import alias
 
 SALT = "orchestra.link"
@@ -38,12 +42,41 @@ def link(token: Token | Id, *, expires: Duration | datetime | None = None) -> st
 
 def follow(key: str) -> Token:
     """Find a link's token. Raises `NotFound` if it was altered, and `Conflict` if it is spent."""
+    token = _token_of(key)
+    if token.status != Token.Status.PARKED or token.waits_for != Wait.SIGNAL:
+        raise Conflict("The link has been used.")
+    return token
+
+
+def answer(token: Token, outcome: str | None) -> None:
+    target = locate(Token, token, for_a_turn=True)
+    trigger = Signal(
+        instance_id=target.instance_id,
+        token_id=target.id,
+        by=Author(reason="By a signed link."),
+        outcome=None if outcome is None else text("outcome", outcome, MAX_NAME),
+        variables={},
+        by_link=True,
+    )
+    act(target, trigger)
+
+
+def earlier_answer(key: str) -> Event | None:
+    """Find the answer that was given through a link, until the link expires."""
+    try:
+        token = _token_of(key)
+    except Conflict:
+        return None
+    answers = Event.objects.using(alias()).filter(instance=token.instance_id, kind="signalled")
+    return next((event for event in answers if event.data.get("link") == token.pk), None)
+
+
+def _token_of(key: str) -> Token:
     try:
         id, expires = signing.Signer(salt=SALT, sep=".").unsign(key).split(".")
     except signing.BadSignature:
         raise NotFound("The link is not valid.") from None
-    waiting = Token.objects.using(alias()).filter(status=Token.Status.PARKED, waits_for=Wait.SIGNAL)
-    token = waiting.select_related("instance").filter(pk=id).first()
+    token = Token.objects.using(alias()).select_related("instance").filter(pk=id).first()
     if token is None or datetime.fromtimestamp(int(expires), UTC) <= timezone.now():
-        raise Conflict("The link has been used, or has expired.")
+        raise Conflict("The link has expired.")
     return token

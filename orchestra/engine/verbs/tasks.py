@@ -1,11 +1,11 @@
 """Verbs on a task. Who may act is checked under the lock, so a claim cannot slip in between."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 from django.core.exceptions import PermissionDenied
 from django.db import transaction
-from django.forms import BaseForm
 from django.utils.datastructures import MultiValueDict
 
 from orchestra.engine.acting import act
@@ -14,11 +14,21 @@ from orchestra.engine.forms import task_forms
 from orchestra.engine.forms.uploads import Uploads
 from orchestra.engine.turn.targets import Target, locate
 from orchestra.exceptions import Conflict, InvalidInput
+from orchestra.kernel.ballots import NoVote
+from orchestra.kernel.delta import Author
 from orchestra.kernel.nodes.wait import check_outcome
 from orchestra.kernel.triggers.base import Trigger
-from orchestra.kernel.triggers.tasks import CompleteTask, HandTask, SaveDraft
+from orchestra.kernel.triggers.tasks import (
+    AssignTask,
+    ClaimTask,
+    CompleteTask,
+    SaveDraft,
+    UnclaimTask,
+)
 from orchestra.kernel.vocabulary import LIVE_TASK
-from orchestra.models import Task
+from orchestra.models import Task, eligibility
+from orchestra.models.delegation import Delegation
+from orchestra.models.task import can_have_tasks
 from orchestra.store.database import alias
 from orchestra.values import clean_variables
 
@@ -32,10 +42,9 @@ def claim(task: Task | Id, *, by: By, reason: str = "") -> None:
 
     def prepare() -> Trigger:
         stored = _open_task(target)
-        if stored.assignee_id is not None and _is_candidate(stored, by):
+        if _is_taken(stored, by):
             raise Conflict(f"The task {stored.node!r} has been claimed already.")
-        _authorize(stored, by)
-        return HandTask(**_names(target), by=who, to=who)
+        return ClaimTask(**_names(target), by=_authorized(stored, by, who))
 
     act(target, prepare, runs_code=False)
 
@@ -47,10 +56,12 @@ def unclaim(task: Task | Id, *, by: By, reason: str = "") -> None:
 
     def prepare() -> Trigger:
         stored = _open_task(target)
-        _authorize(stored, by)
+        actor = _authorized(stored, by, who)
+        if actor.stands_in_for and stored.assignee_id != actor.key:
+            raise PermissionDenied("A stand-in gives back only what they have claimed.")
         if stored.status != Task.Status.CLAIMED:
             raise Conflict(f"Nobody has claimed the task {stored.node!r}.")
-        return HandTask(**_names(target), by=who, to=None)
+        return UnclaimTask(**_names(target), by=actor)
 
     act(target, prepare, runs_code=False)
 
@@ -65,11 +76,16 @@ def assign(task: Task | Id, user: Any, *, by: By, reason: str = "") -> None:
 
     def prepare() -> Trigger:
         stored = _open_task(target)
-        if not (hasattr(by, "has_perm") and by.has_perm("orchestra.reassign_task")):
-            _authorize(stored, by)
+        may_reassign = hasattr(by, "has_perm") and by.has_perm("orchestra.reassign_task")
+        if not may_reassign and _authorized(stored, by, who).stands_in_for:
+            raise PermissionDenied("A stand-in may not hand a task on.")
         if str(to.key) in stored._offer().exclude:
             raise PermissionDenied(f"{user} is excluded from the task {stored.node!r}.")
-        return HandTask(**_names(target), by=who, to=to)
+        if eligibility.confines_to_tenants():
+            members = eligibility.active_users(stored.instance.tenant).using(target.using)
+            if not members.filter(pk=to.key).exists():
+                raise PermissionDenied(f"{user} is not in the tenant of the task {stored.node!r}.")
+        return AssignTask(**_names(target), by=who, to=to)
 
     act(target, prepare, runs_code=False)
 
@@ -83,8 +99,21 @@ def save_draft(task: Task | Id, data: Mapping[str, Any], *, by: By, reason: str 
     draft = clean_variables(data, "data")
 
     def prepare() -> Trigger:
-        _authorize(_open_task(target), by)
-        return SaveDraft(**_names(target), by=who, data=draft)
+        actor = _authorized(_open_task(target), by, who)
+        return SaveDraft(**_names(target), by=actor, data=draft)
+
+    act(target, prepare, runs_code=False)
+
+
+def keep_typing(task: Task, data: Mapping[str, Any], *, by: By) -> None:
+    """Keep what a user has typed: as the draft of a task that is held, or else for them alone."""
+    target = locate(Task, task)
+    draft = clean_variables(data, "data")
+
+    def prepare() -> Trigger:
+        stored = _open_task(target)
+        actor = _authorized(stored, by, author(by))
+        return SaveDraft(**_names(target), by=actor, data=draft, private=stored.assignee_id is None)
 
     act(target, prepare, runs_code=False)
 
@@ -95,17 +124,19 @@ def task_form(
     files: Mapping[str, Any] | None = None,
     *,
     outcome: str | None = None,
-) -> BaseForm | None:
-    """Make the task's form, or None if it has none. Unbound, it starts from the draft."""
-    stored = Task.objects.using(alias()).select_related("instance").get(pk=locate(Task, task).id)
-    return task_forms.make(stored, data, files, outcome, lock=False)
+    user: By = None,
+) -> Any:
+    """Make the task's form or formset, or None. Unbound, it starts from the draft."""
+    tasks = Task.objects.using(alias()).select_related("instance", "token")
+    stored = tasks.get(pk=locate(Task, task).id)
+    return task_forms.make(stored, data, files, outcome, _user(user), lock=False)
 
 
 def complete(
     task: Task | Id,
     outcome: str | None = None,
     *,
-    data: Mapping[str, Any] | None = None,
+    data: Mapping[str, Any] | list[Any] | None = None,
     files: Mapping[str, Any] | None = None,
     by: By,
     reason: str = "",
@@ -116,14 +147,17 @@ def complete(
 
     def prepare() -> Trigger:
         stored = _open_task(target)
-        _authorize(stored, by)
+        actor = _authorized(stored, by, who)
         chosen = check_outcome(f"{stored.workflow}: {stored.node!r}", outcome, stored.outcomes)
         transaction.on_commit(uploads.keep, using=target.using)
-        cleaned = task_forms.submit(stored, data, chosen, uploads)
-        return CompleteTask(**_names(target), by=who, outcome=chosen, data=cleaned)
+        cleaned, shown = task_forms.submit(stored, data, chosen, _user(by), uploads)
+        return CompleteTask(**_names(target), by=actor, outcome=chosen, data=cleaned, shown=shown)
 
     with Uploads(f"orchestra/{target.id}", files) as uploads:
-        act(target, prepare, prepare_is_repeatable=not uploads.given)
+        try:
+            act(target, prepare, prepare_is_repeatable=not uploads.given)
+        except NoVote as refusal:
+            raise PermissionDenied(str(refusal)) from None
 
 
 def _names(target: Target) -> dict[str, Any]:
@@ -138,12 +172,36 @@ def _open_task(target: Target) -> Task:
     return task
 
 
-def _is_candidate(task: Task, by: By) -> bool:
-    return by is not None and task.candidates().filter(pk=by.pk).exists()
+def _user(by: By) -> Any:
+    return None if by is SYSTEM else by
 
 
-def _authorize(task: Task, by: By) -> None:
+def _is_taken(task: Task, by: By) -> bool:
+    """Say whether a claim is too late. A stand-in and their user may claim from each other."""
+    if task.assignee_id is None or not can_have_tasks(by):
+        return False
     tasks = Task.objects.using(task._state.db).filter(pk=task.pk)
-    if by is not SYSTEM and not tasks._allowed(by).exists():
-        held = ", which someone else holds" if task.assignee_id is not None else ""
-        raise PermissionDenied(f"{by or 'Nobody'} may not act on the task {task.node!r}{held}.")
+    access = tasks._access(by, task.instance.tenant)
+    if task.assignee_id == by.pk:
+        return task._held_for() is not None or task.candidates().filter(pk=by.pk).exists()
+    if tasks.filter(access.may_act()).exists():
+        return False
+    is_candidate = task.candidates().filter(pk=by.pk).exists()
+    return is_candidate or tasks.filter(access.is_offered_as_a_stand_in()).exists()
+
+
+def _authorized(task: Task, by: By, who: Author) -> Author:
+    """Refuse a user who may not act. Of a stand-in, add whom they act for."""
+    if by is SYSTEM:
+        return who
+    if can_have_tasks(by):
+        tasks = Task.objects.using(task._state.db).filter(pk=task.pk)
+        access = tasks._access(by, task.instance.tenant)
+        if tasks.filter(access.may_act_alone()).exists():
+            return who
+        delegations = Delegation.objects.using(tasks.db).not_over().filter(to=by.pk)
+        for delegation in delegations.order_by("pk"):
+            if tasks.filter(access.may_act_for(delegation)).exists():
+                return replace(who, stands_in_for=author(delegation.user))
+    held = ", which someone else holds" if task.assignee_id is not None else ""
+    raise PermissionDenied(f"{by or 'Nobody'} may not act on the task {task.node!r}{held}.")

@@ -1,16 +1,18 @@
 """Verbs on one token."""
 
 from collections.abc import Mapping
+from datetime import datetime
 from typing import Any
 
 from orchestra.definition.wiring import Node
 from orchestra.engine.acting import act
-from orchestra.engine.arguments import By, Id, author, text
-from orchestra.engine.turn.targets import locate
+from orchestra.engine.arguments import By, Id, author, moment, text
+from orchestra.engine.turn.targets import locate, locate_either
 from orchestra.graph.fields import MAX_NAME
 from orchestra.kernel.triggers.moving import Move
-from orchestra.kernel.triggers.waits import FireNow, Signal
-from orchestra.models import Token
+from orchestra.kernel.triggers.tasks import MoveDueTime
+from orchestra.kernel.triggers.waits import FireNow, MoveTimer, Signal
+from orchestra.models import Task, Token
 from orchestra.values import clean_variables
 
 
@@ -46,3 +48,20 @@ def move(token: Token | Id, to: Node[Any] | str, *, by: By = None, reason: str =
     node = text("to", to.id if isinstance(to, Node) else to, MAX_NAME)
     who = author(by, reason)
     act(target, Move(instance_id=target.instance_id, token_id=target.id, by=who, to=node))
+
+
+def reschedule(
+    token_or_task: Token | Task | Id, at: datetime, *, by: By = None, reason: str = ""
+) -> None:
+    """Move an armed timer, or the time at which a task is due."""
+    who = author(by, reason)
+    when = moment("at", at)
+    target = locate_either(Token, Task, token_or_task)
+    names: dict[str, Any] = {"instance_id": target.instance_id, "token_id": target.token_id}
+
+    def move_due_time() -> MoveDueTime:
+        was = Task.objects.using(target.using).values_list("due_at", flat=True).get(pk=target.id)
+        return MoveDueTime(**names, task_id=target.id, by=who, was=was, at=when)
+
+    is_token = target.id == target.token_id
+    act(target, MoveTimer(**names, by=who, at=when) if is_token else move_due_time, runs_code=False)

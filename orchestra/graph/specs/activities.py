@@ -6,7 +6,7 @@ from pydantic import model_validator
 
 from orchestra.graph.fields import Expr, Function, Name, Names, People, Period, Span
 from orchestra.graph.specs.base import NodeSpec, Traits
-from orchestra.graph.specs.policies import ForEachSpec, RetrySpec
+from orchestra.graph.specs.policies import ApprovalSpec, ForEachSpec, RetrySpec, WorkingSpec
 from orchestra.values.mistakes import Mistake
 
 
@@ -58,11 +58,22 @@ class TaskSpec(ActivitySpec):
     due: Span | None = None
     due_at: Expr | None = None
     claim_timeout: Period | None = None
+    approval: ApprovalSpec | None = None
+    remind: Period | None = None  # Of an approval.
+    working: dict[Name, WorkingSpec] = {}  # By the name of the option.
 
     @model_validator(mode="after")
     def _names_an_app(self) -> Self:
         if self.permission and "." not in self.permission:
             raise Mistake(f"{self.permission!r} is not a permission", "Write 'app_label.codename'.")
+        return self
+
+    @model_validator(mode="after")
+    def _has_what_an_approval_needs(self) -> Self:
+        if self.approval and not (self.for_each and self.for_each.quorum):
+            raise Mistake("an approval needs approvers", "Make it with flow.approval().")
+        if self.approval and self.approval.escalate_to and self.due is None and not self.due_at:
+            raise Mistake("it would never be escalated", "Give due= with escalate_to=.")
         return self
 
 

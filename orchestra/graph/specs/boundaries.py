@@ -6,6 +6,7 @@ from pydantic import model_validator
 
 from orchestra.graph.fields import Count, Expr, Name, Period, Span
 from orchestra.graph.specs.base import NodeSpec, Traits
+from orchestra.graph.specs.policies import WorkingSpec
 from orchestra.values.mistakes import Mistake
 
 
@@ -30,6 +31,7 @@ class TimeoutSpec(BoundarySpec):
     every: Period | None = None
     times: Count | None = None
     anchor: Literal["park", "node", "instance"] = "park"
+    working: dict[Name, WorkingSpec] = {}  # By the name of the option.
 
     @model_validator(mode="after")
     def _has_one_time(self) -> Self:

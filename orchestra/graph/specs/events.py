@@ -6,6 +6,7 @@ from pydantic import model_validator
 
 from orchestra.graph.fields import Expr, Name, Span
 from orchestra.graph.specs.base import NodeSpec, Traits
+from orchestra.graph.specs.policies import WorkingSpec
 from orchestra.values.mistakes import Mistake
 
 
@@ -65,6 +66,7 @@ class TimerSpec(NodeSpec):
     kind: Literal["timer"]
     after: Span | None = None
     until: Expr | None = None
+    working: dict[Name, WorkingSpec] = {}  # By the name of the option.
 
     @model_validator(mode="after")
     def _has_one_time(self) -> Self:

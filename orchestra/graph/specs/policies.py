@@ -1,4 +1,4 @@
-"""What a document says about retries, quorums and for-each."""
+"""What a document says about retries, quorums, for-each, working time and approvals."""
 
 import math
 import re
@@ -8,7 +8,7 @@ from typing import Annotated, Literal
 
 from pydantic import BeforeValidator, Field
 
-from orchestra.graph.fields import Count, Expr, Frozen, Name, Span
+from orchestra.graph.fields import Count, Expr, Frozen, Function, Name, Span
 from orchestra.values.mistakes import Mistake, show
 
 
@@ -42,14 +42,16 @@ class QuorumSpec(Frozen):
     when: Expr | None = None
     rest: Literal["cancel", "ignore"] = "cancel"
 
+    def needed(self, total: int) -> int:
+        if isinstance(self.n, int):
+            return self.n
+        if self.n == "majority":
+            return total // 2 + 1
+        return max(1, math.ceil(Fraction(self.n[:-1]) * total / 100))
+
     def verdict(self, total: int, hits: int, still_to_come: int) -> str | None:
         """Give the outcome, as soon as it is certain."""
-        if isinstance(self.n, int):
-            needed = self.n
-        elif self.n == "majority":
-            needed = total // 2 + 1
-        else:
-            needed = max(1, math.ceil(Fraction(self.n[:-1]) * total / 100))
+        needed = self.needed(total)
         if hits >= needed:
             return "met"
         return "failed" if hits + still_to_come < needed else None
@@ -63,3 +65,17 @@ class ForEachSpec(Frozen):
     quorum: QuorumSpec | None = None
     result: Expr | None = None
     counted: bool = False  # `over` gives a number, and the items count up to it from 0.
+
+
+class WorkingSpec(Frozen):
+    """Says that a duration counts working time. The calendar is bound as a function is."""
+
+    unit: Literal["hours", "days"]
+    calendar: Function
+
+
+class ApprovalSpec(Frozen):
+    """Makes a task's for-each one over people, each of whom has one vote."""
+
+    requester: Expr | None = None
+    escalate_to: Expr | None = None

@@ -46,7 +46,7 @@ START: dict[str, Behaviour] = {
     "send": send.start,
     "step": step.start,
     "task": task.start,
-    "timeout": pass_through.start,
+    "timeout": timeout.pass_or_rearm,
     "timer": timer.start,
     "wait": wait.start,
 }

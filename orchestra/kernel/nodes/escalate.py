@@ -12,7 +12,7 @@ from orchestra.kernel.vocabulary import EventKind, Wait
 def start(turn: Turn, token: TokenState, node: EscalateSpec) -> None:
     turn.record(token, EventKind.ESCALATED, code=node.code)
     turn.push(token, Wait.ROUTE)
-    for here in chain([token], errors.callers(turn, token)):
+    for here in chain([token], turn.tree.callers(token)):
         if found := errors.nearest(turn, here, "escalation", [node.code, None]):
             holder, catcher = found
             watching.start_branch(

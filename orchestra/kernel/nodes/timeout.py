@@ -1,17 +1,19 @@
 """`.after`, `.at` and `.every`: a timer token that is parked under the token it watches.
 
-The watcher carries all that firing needs, so a timer fires whatever has been deployed since.
+The watcher carries all that firing needs, so a timer fires whatever has been deployed since. Only
+the next repeat in working time needs code: its calendar.
 """
 
 from datetime import datetime
 
 from orchestra.graph.specs import TimeoutSpec
-from orchestra.kernel import watching
+from orchestra.kernel import incidents, times, watching
 from orchestra.kernel.evaluation import time_of
+from orchestra.kernel.host import Fault
 from orchestra.kernel.nodes import timer
 from orchestra.kernel.state import Scope, TokenState
 from orchestra.kernel.turn import Turn
-from orchestra.kernel.vocabulary import TokenStatus
+from orchestra.kernel.vocabulary import Role, TokenStatus, Wait
 
 
 def arm(turn: Turn, holder: Scope, node: TimeoutSpec) -> None:
@@ -22,12 +24,26 @@ def arm(turn: Turn, holder: Scope, node: TimeoutSpec) -> None:
         return
     watcher = watching.watch(turn, holder, node)
     if node.every:
-        watcher.period = node.every
-        watcher.most_repeats = node.times
+        note_period(watcher, node)
         watcher.repeats = 0
     if node.anchor != "park":
         watcher.anchor = node.anchor
     timer.park(turn, watcher, _due(turn, watcher, scope, node))
+
+
+def note_period(watcher: TokenState, node: TimeoutSpec) -> None:
+    watcher.period = node.every
+    watcher.most_repeats = node.times
+    if node.working:
+        watcher.follows_calendar = True
+
+
+def pass_or_rearm(turn: Turn, token: TokenState, node: TimeoutSpec) -> None:
+    """A branch passes through the boundary. Its watcher comes here only on a retry."""
+    if token.role is Role.WATCHER:
+        timer.park(turn, token, times.later(turn, token, node, "every", turn.now))
+    else:
+        turn.push(token, Wait.ROUTE)
 
 
 def _due(turn: Turn, watcher: TokenState, scope: Scope, node: TimeoutSpec) -> datetime:
@@ -37,15 +53,18 @@ def _due(turn: Turn, watcher: TokenState, scope: Scope, node: TimeoutSpec) -> da
     if node.anchor == "node":
         scope.timeout_anchors = {node.id: since, **scope.timeout_anchors}
         since = scope.timeout_anchors[node.id]
-    span = node.every or node.after
-    return since + span if span else since
+    return times.later(turn, watcher, node, "every" if node.every else "after", since)
 
 
 def fire(turn: Turn, watcher: TokenState) -> None:
     if watcher.anchor is not None:
         _spend_anchor(turn.tree.scope(watcher), watcher)
-    if not _rearm(turn, watcher):
-        turn.tree.remove(watcher, TokenStatus.CONSUMED)
+    try:
+        if not _rearm(turn, watcher):
+            turn.tree.remove(watcher, TokenStatus.CONSUMED)
+    except Fault as fault:  # Its calendar has failed. This repeat fires all the same.
+        watcher.repeats += 1
+        incidents.halt(turn, watcher, fault)
     watching.fire_boundary(turn, watcher)
 
 
@@ -53,9 +72,12 @@ def _rearm(turn: Turn, watcher: TokenState) -> bool:
     """Keep to the schedule. Repeats missed in an outage all count, though they fire as one."""
     if not (every := watcher.period) or watcher.due_at is None:
         return False
-    repeats = max(0, (turn.now - watcher.due_at) // every) + 1
-    watcher.repeats = watcher.repeats + repeats
-    watcher.due_at += repeats * every
+    if watcher.follows_calendar:
+        repeats, due = times.next_repeat(turn, watcher, turn.node(watcher), "every", watcher.due_at)
+    else:
+        repeats, due = times.next_elapsed(turn, every, watcher.due_at)
+    watcher.repeats += repeats
+    watcher.due_at = due
     return bool(watcher.most_repeats is None or watcher.repeats < watcher.most_repeats)
 
 

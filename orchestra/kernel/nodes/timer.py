@@ -1,9 +1,9 @@
 """A timer: parked until its time."""
 
-from datetime import datetime, timedelta
+from datetime import datetime
 
 from orchestra.graph.specs import TimerSpec
-from orchestra.kernel import routing
+from orchestra.kernel import routing, times
 from orchestra.kernel.evaluation import time_of
 from orchestra.kernel.state import TokenState
 from orchestra.kernel.turn import Turn
@@ -11,8 +11,10 @@ from orchestra.kernel.vocabulary import TokenStatus, Wait
 
 
 def start(turn: Turn, token: TokenState, node: TimerSpec) -> None:
-    due = time_of(turn, token, node.until) if node.until else turn.now + (node.after or timedelta())
-    park(turn, token, due)
+    if node.until:
+        park(turn, token, time_of(turn, token, node.until))
+    else:
+        park(turn, token, times.later(turn, token, node, "after", turn.now))
 
 
 def park(turn: Turn, token: TokenState, due: datetime) -> None:

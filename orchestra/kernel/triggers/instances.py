@@ -1,7 +1,7 @@
 """Triggers that act on a whole instance."""
 
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import timedelta
 
 from orchestra.exceptions import Conflict, NotFound
@@ -23,6 +23,7 @@ from orchestra.values import Variables
 @dataclass(frozen=True, kw_only=True)
 class Start(Trigger):
     defer: bool = False
+    form: Variables = field(default_factory=dict)  # What the history keeps of a start form.
 
     def admit(self, turn: Turn, instance: InstanceState) -> None:
         """Never refuse. If a deadline has passed already, the next turn or a sweep enforces it."""
@@ -30,7 +31,7 @@ class Start(Trigger):
     def apply(self, turn: Turn, instance: InstanceState) -> None:
         turn.tree.add_instance(instance)
         about = {"redrives": instance.predecessor_id} if instance.predecessor_id else {}
-        turn.record(instance, EventKind.STARTED, self.by, **about)
+        turn.record(instance, EventKind.STARTED, self.by, **about, **self.form)
         if instance.status is not InstanceStatus.QUEUED:
             _launch(turn, instance, defer=self.defer)
 
@@ -88,6 +89,17 @@ class SetVariables(Trigger):
     def apply(self, turn: Turn, instance: InstanceState) -> None:
         variables.assign(turn, instance, self.variables)
         turn.record(instance, EventKind.VARIABLES_SET, self.by, variables=self.variables)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Comment(Trigger):
+    details: Variables
+
+    def admit(self, turn: Turn, instance: InstanceState) -> None:
+        """Never refuse. People go on talking about a request that is over."""
+
+    def apply(self, turn: Turn, instance: InstanceState) -> None:
+        turn.record(instance, EventKind.COMMENTED, self.by, **self.details)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -90,6 +90,9 @@ class _Plan:
         was = self.old.nodes[token.node]
         now = self._place(token)
         self._rename(token, now)
+        if token.asks_an_approver:
+            for watcher in self.turn.tree.children(token, Role.WATCHER):
+                self._rename(watcher, now)
         del token.undo_branch
         if token.debt or token.claims_without_effect is not None:
             compensation.note_undo_branch(self.turn, token)
@@ -131,6 +134,8 @@ class _Plan:
             }
         if holder.has(TokenState.spent_timeouts):
             holder.spent_timeouts = [self.new_id(id) for id in holder.spent_timeouts]
+        if holder.voters:
+            holder.voters = {self.new_id(id): some for id, some in holder.voters.items()}
         if isinstance(holder, TokenState) and holder.late_for:
             holder.late_for = self._renamed(holder.late_for)
         if isinstance(holder, TokenState) and holder.undoing:
@@ -148,8 +153,7 @@ class _Plan:
             raise refusal(was, f"no such node. Map it. {suggest(was.id, self.new.nodes)}")
         if now.scope != (was.scope and self.new_id(was.scope)):
             raise refusal(was, f"{now.id!r} in another scope.")
-        shapes = [(node.kind, bool(getattr(node, "for_each", None))) for node in (was, now)]
-        if token.waits_for not in (Wait.ARRIVAL, Wait.JOIN) and shapes[0] != shapes[1]:
+        if token.waits_for not in (Wait.ARRIVAL, Wait.JOIN) and _shape(was) != _shape(now):
             raise refusal(was, f"another kind of node as {now.id!r}.")
         if token.debt and not self.new.compensable(now.id):
             raise refusal(was, f"nothing to compensate {now.id!r} with.")
@@ -221,3 +225,8 @@ class _Plan:
         except Fault as fault:
             lack = f"a timeout or a listener that cannot be armed. {fault.message}"
             raise refusal(self.old.nodes[was], lack) from None
+
+
+def _shape(node: specs.NodeSpec) -> tuple[str, bool, bool]:
+    """Give what cannot change about a node while a token is at work there."""
+    return node.kind, bool(getattr(node, "for_each", None)), bool(getattr(node, "approval", None))

@@ -5,7 +5,7 @@ are pending stay. A change that cannot be made half way through a visit refuses 
 """
 
 from dataclasses import dataclass
-from datetime import datetime, timedelta
+from datetime import timedelta
 from typing import NamedTuple
 from uuid import UUID
 
@@ -14,9 +14,8 @@ from orchestra.graph import specs
 from orchestra.graph.document import Options
 from orchestra.graph.specs import ConditionalSpec
 from orchestra.graph.specs.policies import ForEachSpec
-from orchestra.kernel import clocks, compensation, foreach, teardown
-from orchestra.kernel.evaluation import time_of
-from orchestra.kernel.nodes import message, step, task
+from orchestra.kernel import approvals, clocks, compensation, foreach, tasks, teardown
+from orchestra.kernel.nodes import message, step, timeout
 from orchestra.kernel.state import InstanceState, TokenState
 from orchestra.kernel.turn import Turn
 from orchestra.kernel.vocabulary import InstanceStatus, TokenStatus, Wait
@@ -113,45 +112,50 @@ class Refresher:
             message.start(self.turn, token, now)
 
     def _task(self, token: TokenState, was: specs.NodeSpec, now: specs.TaskSpec) -> None:
-        id = token.task_id
-        changes = {"node": now.id, "outcomes": list(now.outcomes)}
-        was_due = isinstance(was, specs.TaskSpec) and (was.due is not None or was.due_at)
-        due: dict[str, datetime | None] = {}
-        if now.due is None and not now.due_at:
-            due["due_at"] = None
-        elif not was_due and now.due_at:
-            due["due_at"] = time_of(self.turn, token, now.due_at)
-        elif not was_due and now.due is not None:
-            due["due_at"] = self.turn.now + now.due
-        self.turn.delta.tasks.move(id, token, "", **changes, **due)
+        assert isinstance(was, specs.TaskSpec)
+        change = self.turn.delta.tasks.move(
+            token.task_id, token, "", node=now.id, outcomes=list(now.outcomes)
+        )
+        if _has_due_time(was) != _has_due_time(now):
+            change.fields["due_at"] = tasks.due_time(self.turn, token, now)
+            if now.approval:
+                approvals.move_due_time(self.turn, token, change.fields["due_at"])
+        if now.approval:
+            approvals.update_duties(self.turn, token, was, now)
         if _differ(was, now, "assignee", "users", "groups", "permission", "exclude"):
             self._offer_again(token, now)
-        del token.claim_timeout
+        tasks.note_claim_timeout(token, now)
+        holder = self.holders.get(token.task_id)
         if now.claim_timeout is None:
             token.due_at = None
-            return
-        token.claim_timeout = now.claim_timeout
-        holder = self.holders.get(id)
-        if holder and holder.claimed and token.due_at is None:
-            token.due_at = self.turn.now + now.claim_timeout
+        elif holder and holder.claimed and token.due_at is None:
+            token.due_at = tasks.claim_lapses_at(self.turn, token)
 
     def _offer_again(self, token: TokenState, now: specs.TaskSpec) -> None:
         """Give the task its new candidates. Whoever holds it keeps it, unless now excluded."""
-        candidates, assignee = task.offer(self.turn, token, now)
-        self.turn.delta.tasks.move(token.task_id, token, "", candidates=candidates)
+        if now.approval:
+            candidates = approvals.candidates_for(self.turn, token, now)
+            assignee = None
+        else:
+            candidates, assignee = tasks.offer(self.turn, token, now)
+        self.turn.delta.tasks.move(token.task_id, token, "").candidates = candidates
         holder = self.holders.get(token.task_id)
         if holder and holder.key not in candidates.exclude:
             return
         self.holders.pop(token.task_id, None)
-        if holder or assignee:
-            task.give(self.turn, token, assignee)
+        if now.approval:
+            approvals.find_a_holder(self.turn, token)
+        elif assignee:
+            tasks.assign(self.turn, token, assignee)
+        elif holder:
+            tasks.give_back(self.turn, token)
 
     def _timeout(self, watcher: TokenState, now: specs.TimeoutSpec) -> None:
         count = watcher.repeats
         del watcher.period, watcher.most_repeats, watcher.repeats, watcher.anchor
+        del watcher.follows_calendar
         if now.every:
-            watcher.period = now.every
-            watcher.most_repeats = now.times
+            timeout.note_period(watcher, now)
             watcher.repeats = count
         if now.anchor != "park":
             watcher.anchor = now.anchor
@@ -185,6 +189,10 @@ def _check_work_under(token: TokenState, was: specs.NodeSpec, now: specs.NodeSpe
             raise refusal(was, f"a result for {now.id!r}, which has not kept what was set in it.")
     elif isinstance(now, specs.CallSpec) and _differ(was, now, "workflow", "all_outputs"):
         raise refusal(was, f"another child or other outputs for {now.id!r}, which has begun.")
+
+
+def _has_due_time(node: specs.TaskSpec) -> bool:
+    return node.due is not None or node.due_at is not None
 
 
 def _for_each_of(node: specs.NodeSpec) -> ForEachSpec:

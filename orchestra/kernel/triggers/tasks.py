@@ -1,17 +1,17 @@
 """Triggers that act on a task. The engine has checked, under the lock, that their author may."""
 
 from dataclasses import dataclass
+from datetime import datetime
 from uuid import UUID
 
 from orchestra.exceptions import Conflict
-from orchestra.kernel import incidents, teardown, variables
-from orchestra.kernel.delta import Author
-from orchestra.kernel.host import Candidates
-from orchestra.kernel.nodes import task, wait
+from orchestra.kernel import approvals, ballots, incidents, tasks, teardown, variables
+from orchestra.kernel.delta import Author, Candidates
+from orchestra.kernel.nodes import wait
 from orchestra.kernel.state import InstanceState, TokenState
 from orchestra.kernel.triggers.base import TokenTrigger
 from orchestra.kernel.turn import Turn
-from orchestra.kernel.vocabulary import EventKind, TaskStatus, TokenStatus, Wait
+from orchestra.kernel.vocabulary import EventKind, TaskStatus
 from orchestra.values import Variables
 
 
@@ -21,28 +21,64 @@ class TaskTrigger(TokenTrigger):
 
     def token(self, turn: Turn, instance: InstanceState) -> TokenState:
         token = super().token(turn, instance)
-        waiting = (token.status, token.waits_for) == (TokenStatus.PARKED, Wait.TASK)
-        if not waiting or token.task_id != self.task_id:
+        if not tasks.is_open(token) or token.task_id != self.task_id:
             raise Conflict(f"The task {token.node!r} is no longer open.")
         return token
 
 
 @dataclass(frozen=True, kw_only=True)
-class HandTask(TaskTrigger):
-    """Give a task to one user, or with None, back to its candidates."""
+class ClaimTask(TaskTrigger):
+    def apply(self, turn: Turn, instance: InstanceState) -> None:
+        tasks.claim(turn, self.token(turn, instance), self.by)
 
-    to: Author | None
+
+@dataclass(frozen=True, kw_only=True)
+class UnclaimTask(TaskTrigger):
+    def apply(self, turn: Turn, instance: InstanceState) -> None:
+        token = self.token(turn, instance)
+        was_handed_on = token.asks_an_approver and token.holder != str(token.locals["approver"])
+        tasks.give_back(turn, token, self.by)
+        if was_handed_on:
+            approvals.find_a_holder(turn, token)
+
+
+@dataclass(frozen=True, kw_only=True)
+class AssignTask(TaskTrigger):
+    to: Author
 
     def apply(self, turn: Turn, instance: InstanceState) -> None:
-        task.give(turn, self.token(turn, instance), self.to, self.by)
+        token = self.token(turn, instance)
+        tasks.assign(turn, token, self.to, self.by)
+        if token.asks_an_approver:
+            approvals.after_a_handover(turn, token)
+
+
+@dataclass(frozen=True, kw_only=True)
+class MoveDueTime(TaskTrigger):
+    was: datetime | None
+    at: datetime
+
+    def apply(self, turn: Turn, instance: InstanceState) -> None:
+        token = self.token(turn, instance)
+        turn.delta.tasks.move(self.task_id, token, "", due_at=self.at)
+        turn.record(
+            token, EventKind.RESCHEDULED, self.by, task=self.task_id, was=self.was, at=self.at
+        )
+        if token.asks_an_approver:
+            approvals.move_due_time(turn, token, self.at)
 
 
 @dataclass(frozen=True, kw_only=True)
 class SaveDraft(TaskTrigger):
     data: Variables
+    private: bool = False  # Only its author gets it back.
 
     def apply(self, turn: Turn, instance: InstanceState) -> None:
-        turn.delta.tasks.move(self.task_id, self.token(turn, instance), "", draft=self.data)
+        token = self.token(turn, instance)
+        if not self.private:
+            turn.delta.tasks.move(self.task_id, token, "", draft=self.data)
+        if self.by.key is not None:  # The task's own is cleared when it changes hands.
+            token.drafts = {**token.drafts, str(self.by.key): self.data}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -53,21 +89,23 @@ class OfferAgain(TaskTrigger):
 
     def apply(self, turn: Turn, instance: InstanceState) -> None:
         token = self.token(turn, instance)
-        if turn.host.anyone_among(self.candidates):
-            task.give(turn, token, None)
+        if token.asks_an_approver:
+            approvals.find_a_holder(turn, token)
+        elif turn.host.anyone_among(self.candidates, instance.tenant):
+            tasks.give_back(turn, token)
         else:
             teardown.close_task(turn, token)
-            incidents.halt(turn, token, task.nobody(token, self.candidates))
+            incidents.halt(turn, token, tasks.nobody(turn, token, self.candidates))
 
 
 @dataclass(frozen=True, kw_only=True)
 class LoseSubject(TaskTrigger):
-    """The subject that a task's form edits has been deleted."""
+    """The subject of an approval, or that which a task's form edits, has been deleted."""
 
     def apply(self, turn: Turn, instance: InstanceState) -> None:
         token = self.token(turn, instance)
         teardown.close_task(turn, token)
-        incidents.halt(turn, token, task.no_subject(token.node))
+        incidents.halt(turn, token, tasks.no_subject(token.node))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -76,11 +114,16 @@ class CompleteTask(TaskTrigger):
 
     outcome: str | None
     data: Variables
+    shown: list[Variables] | None  # Its form's answers in words, for the request's story.
 
     def apply(self, turn: Turn, instance: InstanceState) -> None:
         token = self.token(turn, instance)
         variables.check(turn, instance, self.data)
-        turn.delta.tasks.move(
+        if token.asks_an_approver and turn.host.subject_is_gone(instance):
+            raise tasks.no_subject(token.node)
+        ballots.cast(turn, token, self.by)
+        del token.drafts
+        change = turn.delta.tasks.move(
             self.task_id,
             token,
             TaskStatus.COMPLETED,
@@ -90,8 +133,12 @@ class CompleteTask(TaskTrigger):
             completed_by_id=self.by.key,
             completed_at=turn.now,
         )
-        turn.record(
-            token, EventKind.TASK_COMPLETED, self.by, task=self.task_id, outcome=self.outcome
-        )
+        about: Variables = {"task": self.task_id, "outcome": self.outcome}
+        if self.shown is not None:
+            about["answers"] = self.shown
+        turn.record(token, EventKind.TASK_COMPLETED, self.by, **about)
         result = {"outcome": self.outcome, "by": self.by.key, "at": turn.now, "data": self.data}
+        if self.by.stands_in_for:
+            result["on_behalf_of"] = self.by.stands_in_for.key
+            change.named.append(("held", str(self.by.stands_in_for.key)))
         wait.answer(turn, token, self.outcome, result)

@@ -1,13 +1,14 @@
 """Triggers that end a wait: a signal, a message, and time."""
 
 from dataclasses import dataclass
+from datetime import datetime
 from uuid import UUID
 
 from orchestra.exceptions import Conflict, InvalidInput
-from orchestra.kernel import loop, variables
+from orchestra.kernel import approvals, loop, tasks, variables
 from orchestra.kernel.delta import ENGINE, Author, Sent
 from orchestra.kernel.host import TokenFilter
-from orchestra.kernel.nodes import message, send, task, timeout, timer, wait
+from orchestra.kernel.nodes import message, send, timeout, timer, wait
 from orchestra.kernel.state import InstanceState, TokenState
 from orchestra.kernel.triggers.base import TokenTrigger, Trigger
 from orchestra.kernel.turn import Turn
@@ -23,6 +24,7 @@ class Signal(TokenTrigger):
 
     outcome: str | None
     variables: Variables
+    by_link: bool = False  # Then the history names the token, for a second click to find.
 
     def apply(self, turn: Turn, instance: InstanceState) -> None:
         token = self.token(turn, instance)
@@ -36,7 +38,8 @@ class Signal(TokenTrigger):
         if declared:
             outcome = wait.check_outcome(where, outcome, declared)
         variables.check(turn, instance, self.variables)
-        turn.record(token, EventKind.SIGNALLED, self.by, outcome=outcome)
+        link = {"link": token.id} if self.by_link else {}
+        turn.record(token, EventKind.SIGNALLED, self.by, outcome=outcome, **link)
         wait.answer(turn, token, outcome, self.variables)
 
 
@@ -82,6 +85,18 @@ class FireNow(TokenTrigger):
 
 
 @dataclass(frozen=True, kw_only=True)
+class MoveTimer(TokenTrigger):
+    at: datetime
+
+    def apply(self, turn: Turn, instance: InstanceState) -> None:
+        token = self.token(turn, instance)
+        if token.waits_for is not Wait.TIMER or token.status is not TokenStatus.PARKED:
+            raise InvalidInput(f"{instance.workflow}: {token.node!r} is not waiting for a time.")
+        turn.record(token, EventKind.RESCHEDULED, self.by, was=token.due_at, at=self.at)
+        token.due_at = self.at
+
+
+@dataclass(frozen=True, kw_only=True)
 class FireTimers(Trigger):
     """Fire an instance's due timers in due order, each with all that follows from it."""
 
@@ -103,7 +118,7 @@ class FireTimers(Trigger):
             if token.status is not TokenStatus.PARKED:
                 continue
             if token.waits_for is Wait.TASK:
-                task.give(turn, token, None, Author(reason="The claim lapsed."))
+                tasks.give_back(turn, token, Author(reason="The claim lapsed."))
             else:
                 fire(turn, token)
                 loop.drain(turn)
@@ -111,6 +126,9 @@ class FireTimers(Trigger):
 
 def fire(turn: Turn, token: TokenState, by: Author = ENGINE) -> None:
     """Fire a timer or a timeout."""
+    if token.duty:
+        approvals.do_duty(turn, token)
+        return
     turn.take_streak(token)
     turn.record(token, EventKind.TIMER_FIRED, by, due_at=token.due_at)
     if token.role is Role.WATCHER:

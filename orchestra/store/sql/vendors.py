@@ -9,6 +9,8 @@ from contextlib import contextmanager
 from typing import Any
 
 from django.db import DatabaseError, connections
+from django.db.models import CharField, UUIDField, Value
+from django.db.models.functions import Cast, Concat, Substr
 
 from orchestra.store import django_internals
 
@@ -32,6 +34,11 @@ def can_join_writes(using: str) -> bool:
 
 
 def can_insert_from_json(using: str) -> bool:
+    return _is("postgresql", using)
+
+
+def indexes_online_on_request(using: str) -> bool:
+    """PostgreSQL blocks writes while it builds an index, unless asked not to. InnoDB never does."""
     return _is("postgresql", using)
 
 
@@ -107,3 +114,16 @@ def isolation_level(using: str, *, may_query: bool) -> str | None:
             cursor.execute("SHOW default_transaction_isolation")
             [level] = cursor.fetchone()
     return str(getattr(level, "name", level)).lower().replace("_", " ")
+
+
+def key_as_text(using: str, field: Any, key: Any) -> Any:
+    """Spell a primary key in SQL as `str` does. Some databases keep a UUID with no dashes."""
+    while field.is_relation:
+        field = field.target_field
+    text = Cast(key, CharField())
+    if not isinstance(field, UUIDField) or connections[using].features.has_native_uuid_field:
+        return text
+    parts: list[Any] = []
+    for start, length in ((1, 8), (9, 4), (13, 4), (17, 4), (21, 12)):
+        parts += [Value("-"), Substr(text, start, length)]
+    return Concat(*parts[1:], output_field=CharField())

@@ -6,13 +6,14 @@ from collections.abc import Iterable
 from contextlib import suppress
 from typing import Any
 
+from django.conf import settings
 from django.contrib.staticfiles.handlers import StaticFilesHandler
 from django.core.management import call_command
 from django.core.management.base import BaseCommand, CommandError, CommandParser
 from django.core.servers.basehttp import ThreadedWSGIServer, WSGIRequestHandler
 from django.core.wsgi import get_wsgi_application
 
-from project.demo import expenses, onboarding, orders, people, reports
+from project.demo import expenses, onboarding, orders, people, purchasing, reports
 
 
 class Command(BaseCommand):
@@ -25,7 +26,7 @@ class Command(BaseCommand):
     def handle(self, *, no_serve: bool, port: int | None, **options: Any) -> None:
         call_command("migrate", verbosity=0)
         people.seed()
-        for story in (expenses, orders, reports, onboarding):
+        for story in (purchasing, expenses, orders, reports, onboarding):
             story.play(self.stdout.write)
         if not no_serve:
             self._serve(_listen(range(8000, 8100) if port is None else [port]))
@@ -34,12 +35,14 @@ class Command(BaseCommand):
         server.set_app(StaticFilesHandler(get_wsgi_application()))
         signal.signal(signal.SIGTERM, signal.default_int_handler)
         command = [sys.executable, os.path.abspath(sys.argv[0]), "orchestra_worker"]
-        with subprocess.Popen(command, stdout=subprocess.DEVNULL) as worker:
-            site = f"http://127.0.0.1:{server.server_port}"
+        site = f"http://127.0.0.1:{server.server_port}"
+        environment = os.environ | {"SITE_URL": site}  # For the links in its mail.
+        with subprocess.Popen(command, stdout=subprocess.DEVNULL, env=environment) as worker:
             self.stdout.write(
                 f"\nRetry the incident at {site}/admin/orchestra/\n"
                 f"Log in as demo-operator with the password {people.password()}\n"
-                f"or see {site}/inbox/ as demo-employee, demo-manager or demo-director-1.\n"
+                f"or see {site}/inbox/ as demo-employee, demo-manager or demo-finance.\n"
+                f"Mail is saved in {settings.EMAIL_FILE_PATH}\n"
                 "Stop with Ctrl-C."
             )
             self.stdout.flush()

@@ -1,0 +1,145 @@
+"""The caller's own inbox: their list, their past decisions and their stand-in."""
+
+from typing import Any
+
+from django.db import transaction
+from rest_framework import serializers
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from orchestra import engine
+from orchestra.api.base import PagedRoute, Route, paged, results
+from orchestra.api.fields import Reason, Strict, text
+from orchestra.api.tasks import TaskOut
+from orchestra.inbox import archives, colleagues, deciding, worklist
+from orchestra.inbox.stand_ins import MOST_SHOWN, delegations_about
+from orchestra.store.database import alias
+
+
+class SearchFilter(serializers.Serializer):
+    q = text()
+    page = serializers.IntegerField(min_value=1, max_value=999, required=False)
+
+
+class InboxFilter(SearchFilter):
+    workflow = text()
+    show = serializers.ChoiceField(worklist.SHOWS, required=False)
+    sort = serializers.ChoiceField(worklist.SORTS, required=False)
+
+
+class CountsOut(serializers.Serializer):
+    all = serializers.IntegerField()
+    overdue = serializers.IntegerField()
+    mine = serializers.IntegerField()
+    by_workflow = serializers.DictField(child=serializers.IntegerField())
+    are_partial = serializers.BooleanField(help_text="There are more tasks than were counted.")
+
+
+class DecidedTaskOut(TaskOut):
+    class Meta(TaskOut.Meta):
+        ref_name = "OrchestraDecidedTask"
+
+
+class DecideIn(Strict):
+    tasks = serializers.ListField(child=serializers.UUIDField(), max_length=deciding.MOST_AT_ONCE)
+    outcome = text(allow_null=True)
+
+
+class DecisionOut(serializers.Serializer):
+    id = serializers.UUIDField()
+    is_done = serializers.BooleanField()
+    why_not = serializers.CharField()
+
+
+class WhoseStandIn(Reason):
+    user = text(255, help_text="A login name. By default, the caller.")
+
+
+class StandInIn(WhoseStandIn):
+    to = text(255, required=True, allow_blank=False)
+    start = serializers.DateTimeField(required=False, allow_null=True)
+    end = serializers.DateTimeField(required=False, allow_null=True)
+
+
+class StandInOut(serializers.Serializer):
+    user = serializers.CharField(source="user.get_username")
+    to = serializers.CharField(source="to.get_username")
+    start = serializers.DateTimeField()
+    end = serializers.DateTimeField(allow_null=True)
+
+
+class Inbox(PagedRoute):
+    """Search, filter, sort and count the tasks that you can act on."""
+
+    serializer_class = paged(TaskOut, counts=CountsOut())
+    query = InboxFilter
+
+    def get(self, request: Request) -> Response:
+        tasks = worklist.Worklist(request, self.wanted())
+        page = tasks.page()
+        return self.answer_page(tasks, page, [row.task for row in page.rows], counts=tasks.counts)
+
+
+class Decided(PagedRoute):
+    """List the tasks that you have completed, the latest first."""
+
+    serializer_class = paged(DecidedTaskOut)
+    query = SearchFilter
+
+    def get(self, request: Request) -> Response:
+        archive = archives.Decisions(request, self.wanted())
+        page = archive.page()
+        return self.answer_page(archive, page, [row.task for row in page.rows])
+
+
+class Decide(Route):
+    """Complete several tasks whose forms need no filling in. Each succeeds or not on its own."""
+
+    serializer_class = results(DecisionOut)
+    takes = DecideIn
+
+    @classmethod
+    def as_view(cls, **options: Any) -> Any:
+        return transaction.non_atomic_requests(using=alias())(super().as_view(**options))
+
+    def post(self, request: Request) -> Response:
+        given = self.given()
+        decided = deciding.decide_each(request, given["tasks"], given.get("outcome") or None)
+        return self.answer({"results": decided})
+
+
+class StandInRoute(Route):
+    serializer_class = results(StandInOut)
+
+    def show(self) -> Response:
+        current = delegations_about(self.request.user).not_over()[:MOST_SHOWN]
+        return self.answer({"results": list(current)})
+
+    def whose(self, given: dict[str, Any]) -> Any:
+        name = given.pop("user", "")
+        return colleagues.find(self.request, name) if name else self.request.user
+
+
+class StandIn(StandInRoute):
+    """List the stand-ins that concern you, or name one."""
+
+    takes = StandInIn
+
+    def get(self, request: Request) -> Response:
+        return self.show()
+
+    def post(self, request: Request) -> Response:
+        given = self.given()
+        engine.delegate(self.whose(given), colleagues.find(request, given.pop("to")), **given)
+        return self.show()
+
+
+class EndStandIn(StandInRoute):
+    """End a stand-in."""
+
+    takes = WhoseStandIn
+
+    def post(self, request: Request) -> Response:
+        given = self.given()
+        engine.undelegate(self.whose(given), **given)
+        return self.show()

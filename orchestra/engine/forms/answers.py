@@ -1,0 +1,132 @@
+"""What a form was answered with, in words, for the story of a request.
+
+Each answer is a dict with a `label` and a `value`. An edit also has the `old` value, and `files`
+lists stored files. Secrets are masked here, so the history never holds them.
+"""
+
+from typing import Any
+
+from django import forms
+from django.core.exceptions import ValidationError
+from django.db.models import Model
+from django.db.models.fields.files import FieldFile
+from django.utils.choices import flatten_choices
+from django.utils.translation import gettext as _
+
+from orchestra.engine.forms.building import AnyForm, is_formset
+from orchestra.narration.words import in_words
+from orchestra.values import storable_text
+from orchestra.values.masking import MASK, SECRET
+
+Answer = dict[str, Any]
+LONGEST = 10_000
+MOST = 200
+
+
+def of_form(form: AnyForm, stored: dict[str, Any], *, as_edits: bool) -> list[Answer]:
+    """Describe a valid form. `stored` is its data as it is kept, with the names of its files."""
+    if is_formset(form):
+        answers = _of_rows(form, stored[form.prefix])
+    else:
+        answers = _of_fields(form, stored, as_edits=as_edits)
+    if len(answers) > MOST:
+        answers[MOST:] = [{"label": "…", "value": _("and %d more") % (len(answers) - MOST)}]
+    return answers
+
+
+def of_subject(form: forms.BaseForm) -> list[Answer]:
+    """Describe what an unbound `ModelForm` shows of its object now."""
+    answers = []
+    for field in _shown_fields(form):
+        answer: Answer = {"label": str(field.label), "value": _old_words(field)}
+        if isinstance(field.initial, FieldFile) and field.initial and not _is_secret(field):
+            answer |= {"value": "", "files": [_reference(field, field.initial.name or "")]}
+        if answer["value"] or "files" in answer:
+            answers.append(answer)
+    return answers
+
+
+def _of_fields(form: forms.BaseForm, stored: dict[str, Any], *, as_edits: bool) -> list[Answer]:
+    answers = []
+    for field in _shown_fields(form):
+        if as_edits and field.name not in form.changed_data:
+            continue
+        value = _words(field, form.cleaned_data.get(field.name))
+        answer: Answer = {"label": storable_text(str(field.label), 200), "value": value}
+        if as_edits:
+            answer["old"] = _old_words(field)
+        if isinstance(field.field, forms.FileField) and value and not _is_secret(field):
+            names = stored.get(field.name)
+            names = names if isinstance(names, list) else [names]
+            answer |= {"value": "", "files": [_reference(field, name) for name in names if name]}
+        if value or as_edits:
+            answers.append(answer)
+    return answers
+
+
+def _of_rows(formset: AnyForm, stored: list[dict[str, Any]]) -> list[Answer]:
+    answers: list[Answer] = []
+    for row in formset.deleted_forms:
+        if row in formset.initial_forms:
+            old = " · ".join(filter(None, map(_old_words, _shown_fields(row))))
+            answers.append({"label": _("Removed"), "value": "", "old": old})
+    for row, data in zip(kept_rows(formset), stored, strict=True):
+        if row in formset.initial_forms:
+            name = next(map(_old_words, _shown_fields(row)), "")[:60]
+            for edit in _of_fields(row, data, as_edits=True):
+                answers.append(edit | {"label": f"{name}: {edit['label']}"})
+        else:
+            fields = _of_fields(row, data, as_edits=False)
+            value = " · ".join(f"{f['label']}: {f['value']}" for f in fields if f["value"])
+            files = [file for field in fields for file in field.get("files", ())]
+            answers.append({"label": _("Added"), "value": value, "files": files})
+    return answers
+
+
+def kept_rows(formset: AnyForm) -> list[Any]:
+    """List a valid formset's rows, less those that are blank or to be deleted."""
+    rows = formset.ordered_forms if formset.can_order else formset.forms
+    deleted = set(formset.deleted_forms)
+    return [row for row in rows if row.cleaned_data and row not in deleted]
+
+
+def _shown_fields(form: forms.BaseForm) -> list[forms.BoundField]:
+    return [field for field in form.visible_fields() if field.name not in ("DELETE", "ORDER")]
+
+
+def _is_secret(field: forms.BoundField) -> bool:
+    return bool(SECRET.search(field.name)) or isinstance(field.field.widget, forms.PasswordInput)
+
+
+def _reference(field: forms.BoundField, name: str) -> dict[str, str]:
+    """Say where a file is: in the default storage, or in that of a model's field."""
+    subject = getattr(field.form, "instance", None)
+    if isinstance(subject, Model) and isinstance(getattr(subject, field.name, None), FieldFile):
+        return {"name": name, "field": f"{subject._meta.label}.{field.name}"}
+    return {"name": name}
+
+
+def _old_words(field: forms.BoundField) -> str:
+    old = field.initial
+    is_choice = isinstance(field.field, forms.ModelChoiceField)
+    if is_choice and old is not None and not isinstance(old, Model | list):
+        try:
+            old = field.field.to_python(old)
+        except ValidationError:
+            return str(old)  # It is no longer among the choices.
+    return _words(field, old)
+
+
+def _words(field: forms.BoundField, value: Any) -> str:
+    if isinstance(field.field, forms.FileField) and not value:
+        return ""
+    if value is None or value == "":
+        return ""
+    if _is_secret(field):
+        return MASK
+    labels = {}
+    choices: Any = getattr(field.field, "choices", None)
+    if choices is not None and not isinstance(field.field, forms.ModelChoiceField):
+        pairs: Any = flatten_choices(choices)
+        labels = {str(key): str(label) for key, label in pairs}
+    return storable_text(in_words(value, labels), LONGEST)

@@ -1,0 +1,72 @@
+"""Naming a stand-in."""
+
+from datetime import date, datetime, time, timedelta
+from typing import Any
+
+from django.core.exceptions import PermissionDenied
+from django.utils import timezone
+
+from orchestra.engine.arguments import SYSTEM, By, author, moment
+from orchestra.exceptions import InvalidInput
+from orchestra.kernel.delta import Author
+from orchestra.models.delegation import stand_ins_are_possible
+from orchestra.models.task import can_have_tasks
+from orchestra.store import delegations
+from orchestra.store.database import alias, transact
+
+
+def delegate(
+    user: Any,
+    to: Any,
+    start: datetime | date | None = None,
+    end: datetime | date | None = None,
+    *,
+    by: By,
+    reason: str = "",
+) -> None:
+    """Let `to` act on `user`'s tasks too, in place of any earlier stand-in. A date counts whole."""
+    who = _authorized(user, by, reason)
+    if author(to).key is None or not to.is_active:
+        raise InvalidInput("A stand-in is an active user.")
+    if to.pk == user.pk:
+        raise InvalidInput("Nobody can stand in for themselves.")
+    if not stand_ins_are_possible():
+        raise InvalidInput("With a TENANT_RESOLVER, stand-ins need ORCHESTRA['TENANT_USERS'].")
+    begins = _time("start", start, days_later=0) or timezone.now()
+    ends = _time("end", end, days_later=1)
+    if ends and ends <= max(begins, timezone.now()):
+        raise InvalidInput("The end must be in the future, and after the start.")
+    using = alias()
+    transact(using, lambda: delegations.replace(using, user.pk, to.pk, begins, ends, who))
+
+
+def undelegate(user: Any, *, by: By, reason: str = "") -> None:
+    """End a user's delegation, if there is one. What the stand-in had claimed is the user's."""
+    who = _authorized(user, by, reason)
+    using = alias()
+    transact(using, lambda: delegations.revoke(using, user.pk, who))
+
+
+def _authorized(user: Any, by: By, reason: str) -> Author:
+    who = author(by, reason)
+    if author(user).key is None:
+        raise InvalidInput("Only a user can have a stand-in.")
+    if by is SYSTEM:
+        return who
+    if can_have_tasks(by) and (by.pk == user.pk or may_delegate_for_others(by)):
+        return who
+    raise PermissionDenied(f"{by or 'Nobody'} may not name a stand-in for {user}.")
+
+
+def may_delegate_for_others(user: Any) -> bool:
+    return hasattr(user, "has_perm") and bool(user.has_perm("orchestra.delegate_task"))
+
+
+def _time(name: str, given: datetime | date | None, *, days_later: int) -> datetime | None:
+    if given is None:
+        return None
+    if isinstance(given, datetime) or not isinstance(given, date):
+        return moment(name, given)
+    midnight = datetime.combine(given, time(), timezone.get_current_timezone())
+    moment(name, midnight)
+    return midnight + timedelta(days=days_later)

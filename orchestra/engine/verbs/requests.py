@@ -1,0 +1,145 @@
+"""What the inbox and the API let a person do with a request: send its form, or withdraw it."""
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+from django import forms
+from django.core.exceptions import PermissionDenied, ValidationError
+from django.db import IntegrityError, transaction
+from django.utils.crypto import salted_hmac
+
+from orchestra.definition.registry import Definition, registry
+from orchestra.engine import arguments
+from orchestra.engine.after_commit import queue
+from orchestra.engine.forms import building, task_forms
+from orchestra.engine.forms.uploads import Uploads, as_lists
+from orchestra.engine.turn import first, new_instances
+from orchestra.engine.verbs.instances import cancel
+from orchestra.kernel.vocabulary import InstanceStatus
+from orchestra.models import Event, Instance, Token, eligibility
+from orchestra.models.fields import digest, new_id
+from orchestra.models.task import can_have_tasks
+from orchestra.store import locks
+from orchestra.store.database import alias, owns_transaction, transact
+
+_STOPPABLE = (InstanceStatus.QUEUED, InstanceStatus.RUNNING, InstanceStatus.SUSPENDED)
+
+
+class Sent(NamedTuple):
+    instance: Instance
+    is_new: bool  # If not, this rendering of the form had been sent before.
+    is_the_same: bool  # It was sent with these very answers.
+
+
+class SentBefore(Exception):
+    """Another transaction has started an instance from the same rendering of the form."""
+
+
+def startable_by(user: Any, tenant: str) -> list[Definition]:
+    """List the workflows whose start form the user may send."""
+    offered = [found for found in registry.values() if found.requests.start_form is not None]
+    if not offered or not can_have_tasks(user):
+        return []
+    members = eligibility.active_users(tenant).using(alias())
+    if eligibility.confines_to_tenants() and not members.filter(pk=user.pk).exists():
+        return []
+    groups = set(user.groups.values_list("name", flat=True)) if hasattr(user, "groups") else set()
+    return [
+        found
+        for found in offered
+        if found.requests.starter_groups is None or found.requests.starter_groups & groups
+    ]
+
+
+def start_form(definition: Definition, user: Any, **arguments: Any) -> Any:
+    attributes = {"task": None, "outcome": None, "user": user}
+    return building.build(definition.requests.start_form, attributes, **arguments)
+
+
+def send_form(
+    definition: Definition,
+    user: Any,
+    tenant: str,
+    data: Mapping[str, Any],
+    files: Mapping[str, Any] | None,
+    once: str,
+) -> Sent:
+    """Validate a start form, save its subject and start an instance, all or nothing.
+
+    `once` tells one rendering of the form from another. Each starts one instance at most.
+    """
+    using = alias()
+    owned = owns_transaction(using)
+    who = arguments.author(user)
+    key = f"form:{digest(str(user.pk), once)}" if once else ""
+    uploads = Uploads(f"orchestra/{new_id()}", files)
+    fingerprint = _fingerprint(data, uploads)
+
+    def save_and_start() -> first.Started:
+        locks.begin(using)
+        if _earlier(definition, tenant, key):
+            raise SentBefore
+        transaction.on_commit(uploads.keep, using=using)
+        form = start_form(definition, user, data=data, files=uploads.fresh())
+        variables, answers = task_forms.save(form, uploads, as_edits=False)
+        subject = form.instance if isinstance(form, forms.BaseModelForm) else None
+        fields = new_instances.subject_fields(using, definition.workflow, subject)
+        fields |= {"variables": variables, "tenant": tenant, "idempotency_key": key}
+        limits = new_instances.time_limits(definition)
+        about = {"answers": answers, "form": fingerprint}
+        started = first.begin(using, definition, who, limits, fields, owned=owned, form=about)
+        if started.result is None:
+            raise SentBefore  # The subject that was just saved is rolled back.
+        return started
+
+    try:
+        with uploads:
+            instance, result = transact(using, save_and_start)
+    except (SentBefore, IntegrityError, ValidationError):
+        # The last two are what a unique field of the subject makes of a double click.
+        if (earlier := _earlier(definition, tenant, key)) is None:
+            raise
+        began = Event.objects.using(using).filter(instance=earlier, kind="started").get()
+        return Sent(earlier, is_new=False, is_the_same=began.data.get("form") == fingerprint)
+    assert result
+    queue.follow(result)
+    return Sent(instance, is_new=True, is_the_same=True)
+
+
+def _earlier(definition: Definition, tenant: str, key: str) -> Instance | None:
+    if not key:
+        return None
+    claim = digest(definition.workflow.name, tenant, key)
+    return Instance.objects.using(alias()).filter(start_claim=claim).first()
+
+
+def _fingerprint(data: Mapping[str, Any], uploads: Uploads) -> str:
+    """Sum up the answers. It is keyed, so that a secret among them cannot be guessed from it."""
+    typed = {k: v for k, v in as_lists(data).items() if k not in ("csrfmiddlewaretoken", "_once")}
+    files = {name: [(f.name, f.size) for f in some] for name, some in uploads.given.items()}
+    text = repr([sorted(typed.items()), sorted(files.items())])
+    return salted_hmac("orchestra.start_form", text).hexdigest()
+
+
+def may_withdraw(request: Instance, user: Any) -> bool:
+    """Say whether the user could withdraw a root instance now."""
+    if not _offers_withdrawal(request, user) or request.status not in _STOPPABLE:
+        return False
+    nodes = registry[request.workflow].requests.withdrawable_at
+    if nodes is None:
+        return True
+    tokens = Token.objects.using(alias()).live().filter(instance=request.pk, node__in=nodes)
+    return tokens.exclude(role="watcher").exists()
+
+
+def withdraw(request: Instance, user: Any, reason: str) -> None:
+    if not _offers_withdrawal(request, user):
+        raise PermissionDenied("Only its starter may withdraw a request, if its workflow allows.")
+    nodes = registry[request.workflow].requests.withdrawable_at
+    cancel(request, only_at=nodes, by=user, reason=reason)
+
+
+def _offers_withdrawal(request: Instance, user: Any) -> bool:
+    if request.workflow not in registry or request.parent_id or request.started_by_id != user.pk:
+        return False
+    return bool(registry[request.workflow].requests.withdrawable)

@@ -1,0 +1,84 @@
+"""Deciding tasks from a page or the API, and saying what came of it."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+from uuid import UUID
+
+from django.core.exceptions import PermissionDenied, ValidationError
+from django.utils.translation import gettext as _
+
+from orchestra import engine
+from orchestra.exceptions import Conflict, InvalidInput, NotFound
+from orchestra.inbox import rows
+from orchestra.models import Task
+from orchestra.narration import people, subjects
+from orchestra.narration.fates import fate_of
+from orchestra.narration.words import spoken
+
+MOST_AT_ONCE = 100
+
+
+class Result(NamedTuple):
+    id: UUID
+    is_done: bool  # The user has decided it that way, now or before.
+    about: str
+    why_not: str = ""
+
+
+def confirmation(row: rows.Row, outcome: str | None) -> str:
+    """Say what the user has just decided about what."""
+    return f"{row.label}: {people.decision(_('You'), outcome, f'“{row.about}”')}."
+
+
+def is_repeat(task: Task, user: Any, outcome: str | None) -> bool:
+    """Say whether the user has completed the task with this very outcome."""
+    if task.completed_by_id is None or task.completed_by_id != user.pk:
+        return False
+    return task.outcome == (outcome or "") or (not outcome and len(task.outcomes) == 1)
+
+
+def decide_each(request: Any, ids: Sequence[UUID], outcome: str | None) -> list[Result]:
+    """Complete tasks whose forms need no filling in, each in a transaction of its own."""
+    if len(ids) > MOST_AT_ONCE:
+        raise InvalidInput(_("Choose no more than %d tasks at once.") % MOST_AT_ONCE)
+    known = rows.tasks_of(request).filter(pk__in=ids)._known_to(request.user)
+    found = {row.task.pk: row for row in rows.rows_for(list(rows.with_details(known)))}
+    results = []
+    for id in dict.fromkeys(ids):
+        if row := found.get(id):
+            why_not = _decide(row.task, request.user, outcome)
+            results.append(Result(id, not why_not, row.about, why_not))
+        else:
+            results.append(Result(id, False, _("A task"), _("It is not one of yours.")))
+    return results
+
+
+def _decide(task: Task, user: Any, outcome: str | None) -> str:
+    """Complete one task, or say why not."""
+    if task.status in (Task.Status.OPEN, Task.Status.CLAIMED):
+        if (outcome or "") not in (task.outcomes or [""]):
+            return _("It has no “%s”.") % (spoken(outcome) or _("Done"))
+        if not rows.needs_no_form(task):
+            return _("Open it to fill in its form.")
+    try:
+        engine.complete(task, outcome, by=user)
+    except ValidationError as error:
+        return _("Open it to fill in its form: %s") % " ".join(error.messages)
+    except NotFound:
+        return _("It is not one of yours.")
+    except (Conflict, PermissionDenied) as error:
+        task.refresh_from_db()
+        return "" if is_repeat(task, user, outcome) else why_refused(task, user, error)
+    return ""
+
+
+def why_refused(task: Task, user: Any, error: Exception) -> str:
+    """Explain a refusal. The task should have been read again since."""
+    if not Task.objects.using(task._state.db).filter(pk=task.pk).actionable_by(user).exists():
+        return fate_of(task, user)
+    if isinstance(error, PermissionDenied):
+        return str(error)
+    subjects.load_subjects([task.instance])
+    if subjects.is_deleted(task.instance):
+        return _("What this was about has been deleted.")
+    return _("This task cannot be done just now.")

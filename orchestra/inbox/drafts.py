@@ -1,0 +1,61 @@
+"""What someone has typed into a form and not yet sent."""
+
+import json
+from typing import Any
+
+from django.forms import FileField
+from django.http import QueryDict
+from django.utils.datastructures import MultiValueDict
+
+from orchestra.engine.forms.building import AnyForm, is_formset
+from orchestra.models.fields import digest
+
+
+def typed_into(form: AnyForm | None) -> dict[str, Any]:
+    """Give the draft of a bound form. It is empty if nothing has been changed."""
+    if form is None:
+        return {}
+    if is_formset(form):
+        return _rows(form) if form.has_changed() else {}
+    return {
+        field.name: field.field.bound_data(field.data, field.initial)
+        for field in form
+        if field.name in form.changed_data and not isinstance(field.field, FileField)
+    }
+
+
+def _rows(formset: AnyForm) -> dict[str, Any]:
+    return {
+        name: values[0] if len(values) == 1 else values
+        for name, values in formset.data.lists()
+        if name.startswith(f"{formset.prefix}-")
+    }
+
+
+def version_of(draft: dict[str, Any]) -> str:
+    """Sum up a draft, so that a page can say which one it was made from."""
+    return digest(json.dumps(draft, sort_keys=True, default=str))
+
+
+def with_another_row(formset: AnyForm, posted: QueryDict) -> QueryDict:
+    data = posted.copy()
+    count = min(formset.total_form_count() + 1, formset.max_num)
+    data[f"{formset.prefix}-TOTAL_FORMS"] = str(count)
+    # A field that is not posted would read as cleared, and the new row as one that was filled in.
+    for field in formset.empty_form:
+        name = field.html_name.replace("__prefix__", str(count - 1))
+        if name not in data and field.value() is not None:
+            data[name] = str(field.value())
+    return data
+
+
+def file_names(files: MultiValueDict[str, Any]) -> list[str]:
+    """A page cannot put a file back in its form, so it names them for the user to choose again."""
+    return [str(file.name) for _, some in files.lists() for file in some]
+
+
+def rewound(files: MultiValueDict[str, Any]) -> MultiValueDict[str, Any]:
+    for _, some in files.lists():
+        for file in some:
+            file.seek(0)
+    return files

@@ -1,0 +1,89 @@
+"""The page on which a task is handed to a colleague."""
+
+from typing import Any
+
+from django import forms
+from django.core.exceptions import PermissionDenied
+from django.http import Http404, HttpRequest, HttpResponse
+from django.shortcuts import redirect
+from django.template.response import TemplateResponse
+from django.urls import reverse
+from django.utils.translation import gettext as _
+from django.utils.translation import gettext_lazy
+from django.views import View
+
+from orchestra import engine
+from orchestra.engine.verbs.comments import MAX_TEXT
+from orchestra.exceptions import Conflict
+from orchestra.inbox import colleagues, rows
+from orchestra.inbox.base import PageMixin, place_in_list, rendering_of, say
+from orchestra.models import Task
+from orchestra.models.fields import digest
+from orchestra.narration.words import name_of
+from orchestra.store import participants
+from orchestra.store.database import alias, transact
+
+
+class HandOverForm(colleagues.ColleagueForm):
+    to = colleagues.ColleagueField(
+        label=gettext_lazy("Colleague"), help_text=gettext_lazy("A login name or e-mail address.")
+    )
+    note = forms.CharField(
+        label=gettext_lazy("Note"),
+        help_text=gettext_lazy("Optional. Everyone who takes part in the request sees it."),
+        required=False,
+        max_length=MAX_TEXT,
+        widget=forms.Textarea({"rows": 3}),
+    )
+
+
+def hand_over(task: Task, to: Any, note: str, by: Any, once: str) -> None:
+    """Assign a task, and add the note to the thread, both or neither."""
+
+    def both() -> None:
+        # Whoever hands on a task that is open to anyone is no participant, until they claim it.
+        if note and not participants.includes(task.instance.root, by):
+            engine.claim(task, by=by)
+        if note:
+            engine.comment(task, note, idempotency_key=digest(once, note) if once else None, by=by)
+        engine.assign(task, to, by=by)
+
+    transact(alias(), both)
+
+
+class HandOver(PageMixin, View):
+    def get(self, request: HttpRequest, pk: Any) -> HttpResponse:
+        return self._page(self._find(pk), HandOverForm(request))
+
+    def post(self, request: HttpRequest, pk: Any) -> HttpResponse:
+        row = self._find(pk)
+        form = HandOverForm(request, request.POST)
+        if not form.is_valid():
+            return self._page(row, form)
+        to = form.cleaned_data["to"]
+        try:
+            if row.task.assignee_id != to.pk:
+                note = form.cleaned_data["note"]
+                hand_over(row.task, to, note, request.user, rendering_of(request))
+        except (Conflict, PermissionDenied):
+            if self._find(pk).task.assignee_id != to.pk:
+                form.add_error("to", _("%s may not be given this task.") % name_of(to))
+                return self._page(row, form)
+        about = {"task": row.label, "what": row.about, "to": name_of(to)}
+        say(self.request, _("%(task)s: You handed “%(what)s” to %(to)s.") % about)
+        return redirect(reverse("orchestra:tasks") + place_in_list(request))
+
+    def _find(self, pk: Any) -> rows.Row:
+        tasks = rows.tasks_of(self.request).filter(pk=pk)._known_to(self.request.user)
+        if not (found := list(rows.with_details(tasks))):
+            raise Http404
+        return rows.rows_for(found)[0]
+
+    def _page(self, row: rows.Row, form: HandOverForm) -> HttpResponse:
+        task_url = reverse("orchestra:task", args=[row.task.pk]) + place_in_list(self.request)
+        tasks = rows.tasks_of(self.request).filter(pk=row.task.pk)
+        if not tasks.actionable_by(self.request.user).exists():
+            return redirect(task_url)  # Its own page says what has become of it.
+        context = {"row": row, "task": row.task, "form": form, "task_url": task_url}
+        context["colleagues"] = colleagues.suggestions(self.request)
+        return TemplateResponse(self.request, "orchestra/hand_over.html", context)

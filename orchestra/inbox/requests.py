@@ -1,0 +1,105 @@
+"""The page of one request, and what can be done from it."""
+
+from typing import Any
+
+from django.core.exceptions import PermissionDenied
+from django.http import HttpRequest, HttpResponse
+from django.http.response import HttpResponseBase
+from django.shortcuts import redirect
+from django.template.response import TemplateResponse
+from django.utils.translation import gettext as _
+from django.views import View
+
+from orchestra import engine
+from orchestra.engine.verbs import requests
+from orchestra.exceptions import Conflict, InvalidInput
+from orchestra.inbox import threads
+from orchestra.inbox.base import PageMixin, new_rendering, own_templates, rendering_of, say
+from orchestra.models import Instance, Task
+from orchestra.models.fields import digest
+from orchestra.narration import outlook, story, subjects
+from orchestra.narration.standing import standings
+from orchestra.narration.summary import Summary
+
+
+def thread_context(request: HttpRequest, root: Instance) -> dict[str, Any]:
+    """Give what both a task's page and a request's show to a participant."""
+    before = request.GET.get("before", "")
+    is_id = before.isdecimal() and len(before) < 18
+    return {
+        "root": root,
+        "details": threads.details_of(root, request.user),
+        "stages": outlook.stages(root),
+        "story": story.story_of(root, request.user, int(before) if is_id else None),
+        "once": new_rendering(),
+        "unsent_comment": request.POST.get("_comment", ""),
+    }
+
+
+def send_comment(request: HttpRequest, about: Instance | Task) -> str:
+    """Send the comment that was posted, or say what is wrong with it."""
+    text = request.POST.get("_comment", "").replace("\r\n", "\n")
+    files = request.FILES.getlist("_files")
+    if not text.strip() and not files:
+        return _("Write a comment or choose a file first.")
+    # Back, and a second comment from the same rendering, is another comment.
+    content = digest(rendering_of(request), text, *(str(file.name) for file in files))
+    try:
+        engine.comment(about, text, files, idempotency_key=content, by=request.user)
+    except (InvalidInput, PermissionDenied) as error:
+        return str(error)
+    return ""
+
+
+class MyRequest(PageMixin, View):
+    def get(self, request: HttpRequest, pk: Any) -> HttpResponse:
+        return self._page(threads.find(request, pk))
+
+    def post(self, request: HttpRequest, pk: Any) -> HttpResponse:
+        instance = threads.find(request, pk)
+        if request.POST.get("_action") == "withdraw":
+            error = self._withdraw(instance)
+        elif not (error := send_comment(request, instance)):
+            say(self.request, _("Your comment has been sent."))
+        if error:
+            return self._page(threads.find(request, pk), error)
+        return redirect("orchestra:request", pk)
+
+    def _withdraw(self, instance: Instance) -> str:
+        user = self.request.user
+        title = subjects.title_of(instance)
+        withdrawals = instance.events.filter(kind="cancel_requested", actor=user.pk)
+        try:
+            if not withdrawals.exists():
+                requests.withdraw(instance, user, self.request.POST.get("_reason", ""))
+        except InvalidInput as error:
+            return str(error)
+        except (Conflict, PermissionDenied):
+            if not withdrawals.exists():
+                return _("This request can no longer be withdrawn.")
+        say(self.request, _("You withdrew “%s”.") % title)
+        return ""
+
+    def _page(self, instance: Instance, error: str = "") -> HttpResponse:
+        user = self.request.user
+        [standing] = standings([instance], user, instance.tenant)
+        context = {
+            "instance": instance,
+            "subject": instance.subject,
+            "title": subjects.title_of(instance),
+            "about_templates": own_templates(instance.workflow, "about.html"),
+            "why": standing.sentence,
+            "standing": standing,
+            "last_word": story.last_word(instance) if standing.own_tasks else None,
+            "tasks": Summary(instance).tasks[::-1],
+            "may_withdraw": requests.may_withdraw(instance, user),
+            "error": error,
+            **thread_context(self.request, instance),
+        }
+        templates = own_templates(instance.workflow, "request.html")
+        return TemplateResponse(self.request, templates, context, status=400 if error else 200)
+
+
+class Download(PageMixin, View):
+    def get(self, request: HttpRequest, pk: Any, event: int, number: int) -> HttpResponseBase:
+        return threads.download(threads.find(request, pk), request.user, event, number)

@@ -1,0 +1,52 @@
+"""Showing, in a site's own list of subjects, how far each has come."""
+
+from typing import Any, TypeVar
+
+from django.contrib.contenttypes.models import ContentType
+from django.db.models import Case, F, OuterRef, Q, QuerySet, Subquery, When
+from django.db.models.functions import Coalesce
+
+from orchestra.definition.workflow import Workflow
+from orchestra.kernel.vocabulary import Role, Wait
+from orchestra.models import Instance, Token
+from orchestra.models.fields import ExactField
+from orchestra.store.sql import vendors
+
+Subjects = TypeVar("Subjects", bound=QuerySet[Any, Any])
+_OUTSIDE = (Wait.SIGNAL, Wait.MESSAGE, Wait.TIMER, Wait.CONDITION, Wait.CHILD)
+
+
+def with_stage(queryset: Subjects, workflow: Workflow[Any] | str | None = None) -> Subjects:
+    """Annotate each subject with the `workflow_status` and `workflow_node` of its latest instance.
+
+    The node is where that waits, or the end that it reached. With no instance, both are null.
+    """
+    meta = queryset.model._meta.concrete_model._meta
+    kind = ContentType.objects.filter(app_label=meta.app_label, model=meta.model_name).values("pk")
+    key = vendors.key_as_text(queryset.db, meta.pk, OuterRef("pk"))
+    instances = Instance.objects.filter(subject_type=Subquery(kind[:1]), subject_id=key)
+    if workflow is None:
+        # A child that is about its parent's subject is a part of that one's progress.
+        same_subject = Q(parent__subject_type=F("subject_type"), parent__subject_id=F("subject_id"))
+        instances = instances.filter(Q(parent=None) | ~same_subject)
+    else:
+        instances = instances.filter(workflow=getattr(workflow, "name", workflow))
+    latest = instances.order_by("-created_at", "-pk")
+    node = Coalesce(_waiting_node(), "end_node", output_field=ExactField())
+    return queryset.annotate(
+        workflow_status=Subquery(latest.values("status")[:1]),
+        workflow_node=Subquery(latest.annotate(node=node).values("node")[:1]),
+    )
+
+
+def _waiting_node() -> Subquery:
+    """A person's task goes first, so that a reminder that is being sent does not hide it."""
+    tokens = Token.objects.live().filter(instance=OuterRef("pk"))
+    rank = Case(
+        When(waits_for=Wait.TASK, then=0),
+        When(waits_for__in=_OUTSIDE, then=1),
+        When(waits_for__in=[Wait.SCOPE, Wait.RACE, Wait.JOIN], then=3),
+        default=2,
+    )
+    places = tokens.exclude(role__in=[Role.WATCHER, Role.ABANDONED]).order_by(rank, "pk")
+    return Subquery(places.values("node")[:1])

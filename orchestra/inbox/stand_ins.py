@@ -1,0 +1,112 @@
+"""The page on which someone names a stand-in."""
+
+from datetime import timedelta
+from typing import Any
+
+from django import forms
+from django.core.exceptions import PermissionDenied, ValidationError
+from django.db.models import Q
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect
+from django.template.response import TemplateResponse
+from django.utils.translation import gettext as _
+from django.utils.translation import gettext_lazy
+from django.views import View
+
+from orchestra import engine
+from orchestra.engine.verbs.delegations import may_delegate_for_others
+from orchestra.exceptions import InvalidInput
+from orchestra.inbox import colleagues
+from orchestra.inbox.base import PageMixin, say, warn
+from orchestra.models.delegation import Delegation, DelegationQuerySet, stand_ins_are_possible
+from orchestra.narration.words import name_of
+from orchestra.store.database import alias
+
+MOST_SHOWN = 20
+
+
+def _day(label: Any, help_text: Any) -> forms.DateField:
+    widget = forms.DateInput({"type": "date"}, format="%Y-%m-%d")
+    return forms.DateField(label=label, help_text=help_text, required=False, widget=widget)
+
+
+class StandInForm(colleagues.ColleagueForm):
+    to = colleagues.ColleagueField(
+        label=gettext_lazy("Stand-in"), help_text=gettext_lazy("A login name or e-mail address.")
+    )
+    start = _day(gettext_lazy("First day"), gettext_lazy("Leave it empty to begin now."))
+    end = _day(gettext_lazy("Last day"), gettext_lazy("Leave it empty to end it yourself."))
+    user = colleagues.ColleagueField(
+        label=gettext_lazy("For someone else"),
+        help_text=gettext_lazy("Leave it empty if it is for you."),
+        required=False,
+    )
+
+    def __init__(self, request: Any, data: Any = None) -> None:
+        super().__init__(request, data)
+        if not may_delegate_for_others(request.user):
+            del self.fields["user"]
+
+
+def delegations_about(user: Any) -> DelegationQuerySet:
+    """List those that are from the user, to them, or were made by them, newest first."""
+    about = Q(user=user.pk) | Q(to=user.pk) | Q(created_by=user.pk)
+    found = Delegation.objects.using(alias()).filter(about)
+    return found.select_related("user", "to", "created_by").order_by("-pk")
+
+
+class StandIn(PageMixin, View):
+    def get(self, request: HttpRequest) -> HttpResponse:
+        return self._page(StandInForm(request))
+
+    def post(self, request: HttpRequest) -> HttpResponse:
+        if "end_for" in request.POST:
+            return self._end(request.POST["end_for"])
+        form = StandInForm(request, request.POST)
+        if not form.is_valid():
+            return self._page(form)
+        given = form.cleaned_data
+        user = given.get("user") or request.user
+        try:
+            engine.delegate(user, given["to"], given["start"], given["end"], by=request.user)
+        except (InvalidInput, PermissionDenied) as error:
+            form.add_error(None, ValidationError(str(error)))
+            return self._page(form)
+        about = {"to": name_of(given["to"]), "user": name_of(user)}
+        say(self.request, _("%(to)s is now the stand-in for %(user)s.") % about)
+        return redirect("orchestra:stand-in")
+
+    def _end(self, key: str) -> HttpResponse:
+        me = self.request.user
+        if delegation := delegations_about(me).filter(user_key=key.replace("\0", "")).first():
+            try:
+                engine.undelegate(delegation.user, by=me)
+                say(self.request, _("%s has no stand-in now.") % name_of(delegation.user))
+            except PermissionDenied as error:
+                warn(self.request, str(error))
+        return redirect("orchestra:stand-in")
+
+    def _page(self, form: StandInForm) -> HttpResponse:
+        me = self.request.user
+        current = list(delegations_about(me).not_over()[:MOST_SHOWN])
+        past = delegations_about(me).exclude(pk__in=[one.pk for one in current])[:MOST_SHOWN]
+        context = {
+            "form": form,
+            "current": [_shown(one, me) for one in current],
+            "past": [_shown(one, me) for one in past],
+            "is_possible": stand_ins_are_possible(),
+            "colleagues": colleagues.suggestions(self.request),
+        }
+        return TemplateResponse(self.request, "orchestra/stand_in.html", context)
+
+
+def _shown(delegation: Delegation, me: Any) -> dict[str, Any]:
+    end = min(filter(None, [delegation.end, delegation.revoked_at]), default=None)
+    return {
+        "user": name_of(delegation.user),
+        "to": name_of(delegation.to),
+        "key": delegation.user_key,
+        "start": delegation.start,
+        "last_moment": end and end - timedelta(microseconds=1),  # So that it is on its last day.
+        "may_end": delegation.user_id == me.pk or may_delegate_for_others(me),
+    }

@@ -1,0 +1,117 @@
+"""The pages from which a request is made."""
+
+from typing import Any
+
+from django.core.exceptions import ValidationError
+from django.http import Http404, HttpRequest, HttpResponse
+from django.shortcuts import redirect
+from django.template.response import TemplateResponse
+from django.utils.translation import gettext as _
+from django.views.generic import TemplateView, View
+
+from orchestra import tenancy
+from orchestra.definition.registry import Definition
+from orchestra.engine.forms import building
+from orchestra.engine.verbs import requests
+from orchestra.exceptions import Conflict, InvalidInput
+from orchestra.inbox import drafts
+from orchestra.inbox.base import PageMixin, new_rendering, own_templates, rendering_of, say
+from orchestra.models import Instance, Task
+from orchestra.narration import subjects
+from orchestra.narration.words import clock_time, spoken
+from orchestra.store.database import alias
+
+
+def offered(request: Any) -> dict[str, Definition]:
+    """Give the workflows that the request's user may start, by name."""
+    if tenancy.tenant_of(request) is None:
+        return {}
+    found = requests.startable_by(request.user, tenant_for(request))
+    return {
+        one.workflow.name: one for one in sorted(found, key=lambda one: str(one.workflow.label))
+    }
+
+
+def tenant_for(request: Any) -> str:
+    return tenancy.sole_tenant(request) or ""
+
+
+class NewRequest(PageMixin, TemplateView):
+    template_name = "orchestra/new.html"
+
+    def get_context_data(self, **kwargs: Any) -> dict[str, Any]:
+        found = offered(self.request).items()
+        # The token is in the link, so that it is the same if Back loads the form again.
+        links = [(name, spoken(one.workflow.label), new_rendering()) for name, one in found]
+        return {"workflows": links}
+
+
+class StartRequest(PageMixin, View):
+    definition: Definition
+
+    def get(self, request: HttpRequest, workflow: str) -> HttpResponse:
+        self._find(workflow)
+        form = requests.start_form(self.definition, request.user)
+        return self._page(form, request.GET.get("once", "")[:40] or new_rendering())
+
+    def post(self, request: HttpRequest, workflow: str) -> HttpResponse:
+        self._find(workflow)
+        once = rendering_of(request)
+        try:
+            sent = requests.send_form(
+                self.definition,
+                request.user,
+                tenant_for(request),
+                request.POST,
+                request.FILES,
+                once,
+            )
+        except ValidationError as error:
+            form = self._as_posted()
+            return self._page(form, once, error="" if form.errors else " ".join(error.messages))
+        except (Conflict, InvalidInput) as error:
+            return self._page(self._as_posted(), once, error=str(error))
+        subjects.load_subjects([sent.instance])
+        about = {
+            "what": subjects.title_of(sent.instance),
+            "when": clock_time(sent.instance.created_at),
+        }
+        if not sent.is_the_same:
+            error_text = _(
+                "You sent this form as “%(what)s” %(when)s, and that request stands. "
+                "Send it again to make a second one."
+            )
+            form = building.without_errors(self._as_posted())
+            return self._page(form, new_rendering(), error=error_text % about)
+        say(self.request, _("You sent “%(what)s” %(when)s.") % about)
+        return self._onward(sent.instance)
+
+    def _find(self, workflow: str) -> None:
+        if (definition := offered(self.request).get(workflow)) is None:
+            raise Http404
+        self.definition = definition
+
+    def _as_posted(self) -> Any:
+        files = drafts.rewound(self.request.FILES)
+        user = self.request.user
+        return requests.start_form(self.definition, user, data=self.request.POST, files=files)
+
+    def _onward(self, instance: Instance) -> HttpResponse:
+        """Go straight to a task that the request has opened for its own starter."""
+        own = Task.objects.using(alias()).filter(instance=instance, assignee=self.request.user.pk)
+        if task := own.open().order_by("pk").first():
+            return redirect("orchestra:task", task.pk)
+        return redirect("orchestra:request", instance.pk)
+
+    def _page(self, form: Any, once: str, error: str = "") -> HttpResponse:
+        workflow = self.definition.workflow
+        context = {
+            "label": spoken(workflow.label),
+            "form": form,
+            "once": once,
+            "error": error,
+            "has_errors": form.is_bound and bool(form.errors),
+            "dropped_files": drafts.file_names(self.request.FILES),
+        }
+        templates = own_templates(workflow.name, "start.html")
+        return TemplateResponse(self.request, templates, context, status=400 if error else 200)

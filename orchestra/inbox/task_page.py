@@ -1,0 +1,84 @@
+"""What the page of a task shows besides its form."""
+
+from pathlib import Path
+from typing import Any
+
+from django.http import HttpRequest
+from django.template.loader import get_template
+
+from orchestra.engine.forms import task_forms
+from orchestra.inbox import drafts, rows
+from orchestra.inbox.base import own_templates, place_in_list, url_or_blank
+from orchestra.inbox.requests import thread_context
+from orchestra.models import Task
+from orchestra.narration import story, subjects
+from orchestra.store import participants
+
+_OUR_TEMPLATES = Path(__file__).parents[1] / "templates"
+_LONG = 40  # Characters that would be a pity to type again.
+
+
+def summary(request: HttpRequest, task: Task) -> dict[str, Any]:
+    """Give what is shown of a task whether or not it is still the user's."""
+    [row] = rows.rows_for([task])
+    instance = task.instance
+    root = instance if instance.root_id == instance.pk else instance.root
+    takes_part = participants.includes(root, request.user)
+    return {
+        "task": task,
+        "instance": instance,
+        "subject": instance.subject,
+        "row": row,
+        "root": root,
+        "request_url": url_or_blank("request", root.pk) if takes_part else "",
+        "place": place_in_list(request),
+    }
+
+
+def context(request: HttpRequest, task: Task) -> dict[str, Any]:
+    user: Any = request.user
+    shown = summary(request, task)
+    tasks = Task.objects.using(task._state.db)
+    access = tasks._access(user, task.instance.tenant)
+    is_own = tasks.filter(access.may_act_alone(), pk=task.pk).exists()
+    is_shared = rows.is_offered_to_several(task)
+    holds = task.assignee_id == user.pk
+    shown |= {
+        "about_templates": own_templates(task.workflow, "about.html"),
+        "subject_is_deleted": subjects.is_deleted(task.instance),
+        "is_standing_in": not is_own,
+        "draft_version": drafts.version_of(task_forms.draft_of(task, user)),
+        "hide_claim": not is_shared,
+        "hide_give_back": not holds or (not is_shared and str(user.pk) in task._offer().users),
+        "holds_it_alone": holds and is_shared,
+        "claim_lapses_at": task.token.due_at,
+        "can_hand_over": is_own and bool(url_or_blank("hand-over", task.pk)),
+        "next_url": url_or_blank("next") and _next_url(request, task),
+        "then_next": "next" in (request.GET.get("then"), request.POST.get("_then")),
+        "has_our_form": _uses_our_task_form(),
+    }
+    if task._is_approval and not is_own:
+        siblings = tasks.open().filter(token__parent_id=task.token.parent_id, assignee=user.pk)
+        shown["own_vote"] = siblings.exclude(pk=task.pk).first()
+    if shown["request_url"]:
+        subjects.load_subjects([shown["root"]])
+        shown |= thread_context(request, shown["root"])
+        shown["last_word"] = story.last_word(shown["root"])
+    return shown
+
+
+def typed_text(request: HttpRequest) -> list[str]:
+    """Give the longer things that were posted, for the user to copy if the task has gone."""
+    ours = ("csrfmiddlewaretoken", "_draft", "_once", "outcome", "_action")
+    texts = [text for name, text in request.POST.items() if name not in ours]
+    return [text for text in texts if isinstance(text, str) and (" " in text or len(text) > _LONG)]
+
+
+def _next_url(request: HttpRequest, task: Task) -> str:
+    return url_or_blank("next") + place_in_list(request, after=task.pk)
+
+
+def _uses_our_task_form() -> bool:
+    """The comment box joins our form, so that neither loses what was typed in the other."""
+    template: Any = get_template("orchestra/task_form.html")
+    return Path(template.origin.name).is_relative_to(_OUR_TEMPLATES)

@@ -1,0 +1,88 @@
+"""What a participant may read of a request: its details, its story and its files."""
+
+from pathlib import PurePosixPath
+from typing import Any
+
+from django import forms
+from django.apps import apps
+from django.core.files.storage import default_storage
+from django.http import FileResponse, Http404
+
+from orchestra.definition.registry import registry
+from orchestra.engine.forms import answers
+from orchestra.engine.verbs import requests
+from orchestra.inbox.archives import visible_requests
+from orchestra.models import Instance
+from orchestra.narration import story, subjects
+from orchestra.store import participants
+
+DETAILS = 0  # Stands for an event's id, in the address of a file that the subject has now.
+
+
+def find(request: Any, id: Any) -> Instance:
+    """Find a request in which the user takes part. Any other is not found."""
+    found = visible_requests(request).select_related("started_by").filter(pk=id).first()
+    if found is None or not participants.includes(found, request.user):
+        raise Http404
+    subjects.load_subjects([found])
+    return found
+
+
+def details_of(instance: Instance, user: Any) -> list[story.Answer]:
+    """Give the answers of a request's start form: as they are now, if it made the subject."""
+    shown = []
+    number = 0
+    for answer in _details(instance, user):
+        files = []
+        for file in answer.get("files", ()):
+            files.append(story.Attachment(PurePosixPath(file["name"]).name, DETAILS, number))
+            number += 1
+        shown.append(story.Answer(answer["label"], answer["value"], files=files))
+    return shown
+
+
+def _details(instance: Instance, user: Any) -> list[answers.Answer]:
+    definition = registry.get(instance.workflow)
+    kind = definition.requests.start_form if definition else None
+    if definition is None or kind is None:
+        return []
+    if not issubclass(kind, forms.BaseModelForm):
+        started = story.events_of(instance).filter(instance=instance, kind="started").first()
+        return list(started.data.get("answers", ())) if started else []
+    if not isinstance(instance.subject, kind._meta.model._meta.concrete_model):
+        return []
+    form = requests.start_form(definition, instance.started_by or user, instance=instance.subject)
+    return answers.of_subject(form)
+
+
+def download(instance: Instance, user: Any, event_id: int, number: int) -> FileResponse:
+    """Serve a file as an attachment, so that no browser runs it as a page of this site."""
+    if event_id == DETAILS:
+        files = [file for answer in _details(instance, user) for file in answer.get("files", ())]
+    else:
+        event = story.events_of(instance).filter(pk=event_id).first()
+        files = story.files_of(event) if event and story.is_shown(event, user) else []
+    if number >= len(files):
+        raise Http404
+    name = files[number]["name"]
+    try:
+        content = _storage(files[number]).open(name)
+    except (LookupError, FileNotFoundError):
+        raise Http404 from None
+    response = FileResponse(
+        content,
+        as_attachment=True,
+        filename=PurePosixPath(name).name,
+        content_type="application/octet-stream",
+    )
+    response["X-Content-Type-Options"] = "nosniff"
+    response["Cache-Control"] = "private, no-store"
+    return response
+
+
+def _storage(file: dict[str, str]) -> Any:
+    if "field" not in file:
+        return default_storage
+    model, _, name = file["field"].rpartition(".")
+    fields = {field.name: field for field in apps.get_model(model)._meta.fields}
+    return fields[name].storage

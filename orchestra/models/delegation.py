@@ -1,0 +1,71 @@
+from typing import Any, Self
+
+from django.conf import settings
+from django.db import models
+from django.db.models import Q
+from django.utils import timezone
+from django.utils.translation import gettext_lazy as _
+
+from orchestra import conf
+from orchestra.models import eligibility
+
+
+def stand_ins_are_possible() -> bool:
+    """With tenants, only `TENANT_USERS` can keep a stand-in within one."""
+    return eligibility.confines_to_tenants() or not conf.get("TENANT_RESOLVER")
+
+
+class DelegationQuerySet(models.QuerySet["Delegation"]):
+    def not_over(self) -> Self:
+        return self.filter(Q(end=None) | Q(end__gt=timezone.now()), revoked_at=None)
+
+    def in_force(self, users: models.QuerySet[Any]) -> Self:
+        """Keep those that have begun and not ended, between two of these users."""
+        if not stand_ins_are_possible():
+            return self.none()
+        return self.not_over().filter(
+            models.Exists(users.filter(pk=models.OuterRef("user"))),
+            models.Exists(users.filter(pk=models.OuterRef("to"))),
+            start__lte=timezone.now(),
+        )
+
+
+def _user(on_delete: Any, **options: Any) -> "models.ForeignKey[Any, Any]":
+    # With a constraint, a process of the first release could not delete the user.
+    return models.ForeignKey(
+        settings.AUTH_USER_MODEL, on_delete, related_name="+", db_constraint=False, **options
+    )
+
+
+class Delegation(models.Model):
+    """One user standing in for another. The row stays when it is over, as the history of that."""
+
+    id = models.UUIDField(primary_key=True)
+    user = _user(models.CASCADE, verbose_name=_("user"))
+    to = _user(models.CASCADE, verbose_name=_("stand-in"))
+    start = models.DateTimeField(_("from"))
+    end = models.DateTimeField(_("until"), null=True)
+    created_at = models.DateTimeField(_("named"))
+    created_by = _user(models.SET_NULL, null=True, verbose_name=_("named by"))
+    reason = models.TextField(_("reason"), blank=True)
+    revoked_at = models.DateTimeField(_("revoked"), null=True)
+    revoked_by = _user(models.SET_NULL, null=True, verbose_name=_("revoked by"))
+    revoke_reason = models.TextField(_("reason for revoking"), blank=True)
+
+    # The user's key as candidate rows have it. Databases differ in how they spell a UUID.
+    user_key = models.CharField(max_length=200)
+    # The same until it is revoked, so that a user has one stand-in at most.
+    live_claim = models.CharField(max_length=200, null=True)  # noqa: DJ001
+
+    objects = DelegationQuerySet.as_manager()
+
+    class Meta:
+        verbose_name = _("stand-in")
+        verbose_name_plural = _("stand-ins")
+        default_permissions = ()
+        constraints = [
+            models.UniqueConstraint(fields=["live_claim"], name="orchestra_delegation_live_claim")
+        ]
+
+    def __str__(self) -> str:
+        return f"{self.user} → {self.to}"

@@ -1,0 +1,73 @@
+"""Who has a task, and what someone decided, in words."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from django.contrib.auth import get_user_model
+from django.utils.translation import gettext as _
+
+from orchestra.models import Task, eligibility
+from orchestra.narration.words import listed, name_of, spoken
+from orchestra.store.database import alias, chunks
+
+Names = dict[str, str]  # By each user's key, as text.
+MOST_NAMED = 20  # Of one task's candidates.
+
+
+def names_by_key(keys: Iterable[Any]) -> Names:
+    users = get_user_model()._base_manager.using(alias())
+    wanted = eligibility.keys_from({str(key) for key in keys if key is not None})
+    return {
+        str(user.pk): name_of(user) for some in chunks(wanted) for user in users.filter(pk__in=some)
+    }
+
+
+def names_on(tasks: Iterable[Task]) -> Names:
+    """Look up all whom these tasks name. Their candidate rows should be prefetched."""
+    keys: list[Any] = []
+    for task in tasks:
+        keys += [task.assignee_id, task.completed_by_id, task._held_for()]
+        keys += task._offer().users[:MOST_NAMED]
+    return names_by_key(keys)
+
+
+def offered_to(task: Task, names: Names) -> list[str]:
+    offer = task._offer()
+    users = [names[key] for key in offer.users if key in names and key not in offer.exclude]
+    return [*users, *offer.groups]
+
+
+def holder(task: Task, names: Names) -> str:
+    """Name whoever has the task, or else those to whom it is offered."""
+    if name := names.get(str(task.assignee_id)):
+        return name
+    return listed(offered_to(task, names), _("or")) or _("a person")
+
+
+def decision(who: str, outcome: str | None, what: str) -> str:
+    sentences = {
+        "": _("%(who)s completed %(what)s"),
+        "approve": _("%(who)s approved %(what)s"),
+        "reject": _("%(who)s rejected %(what)s"),
+        "send_back": _("%(who)s sent %(what)s back"),
+        "accept": _("%(who)s accepted %(what)s"),
+        "decline": _("%(who)s declined %(what)s"),
+    }
+    sentence = sentences.get(outcome or "", _("%(who)s answered “%(outcome)s” to %(what)s"))
+    return sentence % {"who": who, "outcome": spoken(outcome), "what": what}
+
+
+def past_tense(outcome: str) -> str:
+    words = {
+        "": _("Done"),
+        "approve": _("Approved"),
+        "reject": _("Rejected"),
+        "send_back": _("Sent back"),
+        "accept": _("Accepted"),
+        "decline": _("Declined"),
+    }
+    return words.get(outcome) or spoken(outcome)
+
+
+def tone_of(outcome: str | None) -> str:
+    return "stopped" if outcome in ("reject", "decline", "send_back") else "done"

@@ -1,0 +1,77 @@
+"""What a request, or one of its tasks, is about."""
+
+import re
+from collections.abc import Sequence
+from typing import Any
+
+from django.db.models import prefetch_related_objects
+from django.utils import timezone
+from django.utils.translation import gettext as _
+
+from orchestra.definition.registry import registry
+from orchestra.expressions import EvaluationError, Reading, parse
+from orchestra.models import Instance, Task
+from orchestra.narration.words import in_words, spoken
+from orchestra.store.database import alias
+from orchestra.store.locks import subject_model
+from orchestra.values.masking import MASK, SECRET, masked
+from orchestra.values.mistakes import Mistake
+
+_PLACEHOLDER = re.compile(r"\$\{[^{}]*\}")
+
+
+def load_subjects(instances: Sequence[Instance]) -> None:
+    """Prefetch the subjects. One whose model has been removed reads as None."""
+    for instance in instances:
+        if not subject_model(alias(), instance.subject_type_id):
+            instance.subject_type_id = None
+    prefetch_related_objects(instances, "subject")
+
+
+def is_deleted(instance: Instance) -> bool:
+    return bool(instance.subject_id) and instance.subject is None
+
+
+def title_of(instance: Instance) -> str:
+    """Name a request by its subject, which should be loaded, or else by its workflow."""
+    if is_deleted(instance):
+        return _("%s (deleted)") % spoken(instance.label)
+    return spoken(instance.label) if instance.subject is None else str(instance.subject)
+
+
+def item_of(task: Task) -> str:
+    """Show the for-each item that a task is about. That of an approval is only its approver."""
+    if task._is_approval or (name := task._item_name) is None:
+        return ""
+    return MASK if SECRET.search(name) else in_words(masked(task.item))
+
+
+def descriptions_of(tasks: Sequence[Task]) -> dict[Task, str]:
+    """Give each task's instructions, with what any `${…}` in them reads now."""
+    texts = {task: _description(task) for task in tasks}
+    reading = {task.instance_id for task, text in texts.items() if _PLACEHOLDER.search(text)}
+    if not reading:
+        return texts
+    instances = Instance.objects.using(alias()).filter(pk__in=reading)
+    variables = dict(instances.values_list("pk", "variables"))
+    for task, text in texts.items():
+        if task.instance_id in variables:
+            texts[task] = _filled_in(text, variables[task.instance_id] | task.token.locals)
+    return texts
+
+
+def _description(task: Task) -> str:
+    definition = registry.get(task.workflow)
+    return str(definition.draft.descriptions.get(task.node, "")) if definition else ""
+
+
+def _filled_in(text: str, variables: dict[str, Any]) -> str:
+    reading = Reading(masked(variables), timezone.now(), timezone.get_current_timezone())
+
+    def value(placeholder: re.Match[str]) -> str:
+        try:
+            return in_words(reading.evaluate(parse(placeholder[0])))
+        except (EvaluationError, Mistake):
+            return placeholder[0]
+
+    return _PLACEHOLDER.sub(value, text)

@@ -1,0 +1,46 @@
+from typing import Any
+
+from django import forms
+
+from project.purchasing.models import Line, Purchase
+
+
+class PurchaseForm(forms.ModelForm):  # type: ignore[type-arg]
+    user: Any  # Set by orchestra.
+
+    class Meta:
+        model = Purchase
+        fields = ["title", "supplier", "reason", "quote"]
+        widgets = {"reason": forms.Textarea({"rows": 3}), "quote": forms.FileInput}
+
+    def save(self, commit: bool = True) -> Any:
+        if self.instance.pk is None:
+            self.instance.requester = self.user
+        return super().save(commit)
+
+
+LineFormSet = forms.inlineformset_factory(
+    Purchase,
+    Line,
+    fields=["item", "quantity", "price"],
+    extra=1,
+    min_num=1,
+    validate_min=True,
+    max_num=50,
+    validate_max=True,
+)
+
+
+class DecisionForm(forms.Form):
+    outcome: str  # Set by orchestra.
+
+    comment = forms.CharField(
+        required=False,
+        help_text="Needed unless you approve.",
+        widget=forms.Textarea({"rows": 3}),
+    )
+
+    def clean_comment(self) -> Any:
+        if self.outcome != "approve" and not self.cleaned_data["comment"]:
+            raise forms.ValidationError("Say why.")
+        return self.cleaned_data["comment"]

@@ -1,0 +1,88 @@
+"""Two things that one person, or two, do at the same moment."""
+
+import pytest
+from django.core.exceptions import PermissionDenied
+from django.core.files.uploadedfile import SimpleUploadedFile
+
+from orchestra import engine
+from orchestra.definition.registry import find
+from orchestra.engine.verbs import requests
+from orchestra.exceptions import Conflict
+from orchestra.models import Instance
+from orchestra.models.delegation import Delegation
+from project.expenses.models import Expense
+from tests.factories import people
+from tests.helpers import DAY, events, status
+from tests.races.tools import race
+
+pytestmark = pytest.mark.django_db(transaction=True)
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_one_stand_in_answers_two_votes_at_once(flow, order):
+    asker, a, b, cover = people("asker a b cover")
+    flow.begin.then(flow.approval("ok", [a, b], parallel=True))
+    instance = engine.start(flow, by=asker)
+    for user in (a, b):
+        engine.delegate(user, cover, by=user)
+    answers = [
+        lambda task=task: engine.complete(task.pk, "approve", by=cover)
+        for task in instance.tasks.all()
+    ]
+    first, second = race(*answers, order)
+    assert first is None
+    assert type(second) is PermissionDenied
+    assert status(instance) == "running"
+
+
+@pytest.mark.parametrize(("order", "refusal"), [(1, Conflict), (-1, PermissionDenied)])
+def test_an_answer_races_its_escalation(flow, order, refusal):
+    asker, a, _ = people("asker a boss")
+    flow.begin.then(flow.approval("ok", [a], due=DAY, escalate_to="'boss'"))
+    instance = engine.start(flow, by=asker)
+    task = instance.tasks.get().pk
+    escalation = instance.tokens.get(role="watcher").pk
+    first, second = race(
+        lambda: engine.complete(task, "approve", by=a), lambda: engine.fire(escalation), order
+    )
+    assert first is None
+    assert type(second) is refusal
+
+
+def test_a_start_form_is_sent_twice_at_once(settings):
+    [owner] = people("owner")
+
+    def send():
+        files = {"receipt": SimpleUploadedFile("r.pdf", b"%PDF")}
+        data = {"purpose": "Taxi", "total": 45}
+        return requests.send_form(find("expense"), owner, "", data, files, "once")
+
+    first, second = race(send, send)
+    assert first.instance == second.instance == Instance.objects.get()
+    assert second.is_the_same
+    assert Expense.objects.count() == 1
+    assert len(list((settings.MEDIA_ROOT / "receipts").iterdir())) == 1
+
+
+def test_a_comment_is_sent_twice_at_once(flow):
+    [owner] = people("owner")
+    flow.begin.then(flow.wait("w"))
+    instance = engine.start(flow, by=owner)
+
+    def send():
+        engine.comment(instance.pk, "Hello", idempotency_key="once", by=owner)
+
+    assert race(send, send) == (None, None)
+    assert len(events(instance, "commented")) == 1
+
+
+@pytest.mark.parametrize("had_one", [False, True])
+def test_two_stand_ins_are_named_at_once(had_one):
+    user, a, b, c = people("user a b c")
+    if had_one:
+        engine.delegate(user, c, by=user)
+    outcomes = race(
+        lambda: engine.delegate(user, a, by=user), lambda: engine.delegate(user, b, by=user)
+    )
+    assert outcomes == (None, None)
+    assert Delegation.objects.not_over().get().to == b
