@@ -1,10 +1,11 @@
 """Every private Django API that orchestra uses. Each has a test that fails if Django changes it."""
 
-from collections.abc import Callable, Collection, Iterator
-from contextlib import AbstractContextManager, contextmanager
+from collections.abc import Callable, Collection
+from contextlib import AbstractContextManager
 from typing import Any
 
 from django.db import connections, transaction
+from django.db.backends.base.base import BaseDatabaseWrapper
 from django.db.models import Field, Model, QuerySet
 from django.db.models.fields.files import FieldFile
 
@@ -35,24 +36,37 @@ def any_connection_had_errors() -> bool:
     return any(connection.errors_occurred for connection in connections.all(initialized_only=True))
 
 
-@contextmanager
-def before_each_cursor(using: str, callback: Callable[[], None]) -> Iterator[None]:
-    """Call back whenever a cursor is asked for. Execute wrappers miss `copy` and `callproc`."""
-    connection = connections[using]
-    outer = vars(connection).get("cursor")
-    open_cursor = connection.cursor
+class ConnectionWatch:
+    """While it is entered, sees each cursor that is asked for and wraps each statement.
 
-    def cursor() -> Any:
-        callback()
-        return open_cursor()
+    Execute wrappers alone would miss `copy` and `callproc`.
+    """
 
-    vars(connection)["cursor"] = cursor
-    try:
-        yield
-    finally:
-        del vars(connection)["cursor"]
-        if outer:
-            vars(connection)["cursor"] = outer
+    def __init__(
+        self,
+        connection: BaseDatabaseWrapper,
+        before_cursor: Callable[[], None],
+        execute: Callable[..., Any],
+    ) -> None:
+        self._connection = connection
+        self._before_cursor = before_cursor
+        self._execute = execute
+
+    def __enter__(self) -> None:
+        self._outer = vars(self._connection).get("cursor")
+        self._open_cursor = self._connection.cursor
+        vars(self._connection)["cursor"] = self._cursor
+        self._connection.execute_wrappers.append(self._execute)
+
+    def _cursor(self) -> Any:
+        self._before_cursor()
+        return self._open_cursor()
+
+    def __exit__(self, *error: object) -> None:
+        self._connection.execute_wrappers.remove(self._execute)
+        del vars(self._connection)["cursor"]
+        if self._outer:
+            vars(self._connection)["cursor"] = self._outer
 
 
 class GuardedHook:
@@ -101,11 +115,13 @@ def count_commit_hooks(using: str) -> int:
     return len(_hooks(using))
 
 
-def guard_commit_hooks(using: str, since: int, instance: Any = "", node: str = "") -> None:
+def guard_commit_hooks(using: str, since: int, instance: Any = "", node: str = "") -> bool:
+    """Have the hooks from a position on log their failures. Returns whether there are any."""
     hooks = _hooks(using)
     for position, (savepoints, hook, robust) in enumerate(hooks[since:], since):
         if not isinstance(hook, GuardedHook):
             hooks[position] = (savepoints, GuardedHook(hook, instance, node), robust)
+    return len(hooks) > since
 
 
 def drop_commit_hooks(using: str, since: int) -> None:

@@ -55,7 +55,7 @@ def test_a_turn_that_commits_first_is_seen(second, verb):
 def test_so_is_one_that_commits_after_a_claim_read_the_instance(flow, verb):
     flow.begin.then(flow.step(lambda ctx: {"a": 1}, id="a", background=True)).then(flow.wait("w"))
     instance, job = engine.start(flow), jobs.claim()
-    assert [token.id for token in job.beside] == [job.token.id]
+    assert [token.id for token in job.cluster] == [job.token.id]
     with uncommitted(lambda: getattr(engine, verb)(instance, *[{"b": 1}] * ("set" in verb))):
         worker = Racer(lambda: perform(job)).until_blocked()
     worker.outcome()
@@ -84,7 +84,7 @@ def test_an_old_lease_neither_extends_nor_gives_back_its_successor(second):
 def test_a_claim_does_not_take_one_of_two_tokens_for_all(flow):
     flow.begin.then(noting(flow, "a", background=True), flow.wait("w"))
     engine.start(flow)
-    assert jobs.claim().beside is None
+    assert jobs.claim().cluster is None
 
 
 def test_a_branch_that_arrived_meanwhile_is_joined(flow):

@@ -5,7 +5,7 @@ from uuid import uuid4
 
 import pytest
 from django.core.files.base import ContentFile
-from django.db import DatabaseError, connection, transaction
+from django.db import DatabaseError, connection, connections, transaction
 from django.db.models import FileField, prefetch_related_objects
 from django.db.models.signals import pre_delete
 
@@ -42,14 +42,23 @@ def test_a_connection_remembers_an_error_of_the_database():
     assert internals.any_connection_had_errors()
 
 
-def test_every_query_asks_the_connection_for_a_cursor():
-    asked = []
-    with internals.before_each_cursor(DB, lambda: asked.append("outer")):
-        with internals.before_each_cursor(DB, lambda: asked.append("inner")):
+def test_every_query_asks_the_connection_for_a_cursor_and_passes_its_wrappers():
+    seen = []
+
+    def watch(name):
+        def execute(run, *statement):
+            seen.append(f"{name} statement")
+            return run(*statement)
+
+        return internals.ConnectionWatch(connections[DB], lambda: seen.append(name), execute)
+
+    with watch("outer"):
+        with watch("inner"):
             Note.objects.count()
+        assert seen == ["inner", "outer", "outer statement", "inner statement"]
         Note.objects.count()
     Note.objects.count()
-    assert asked == ["inner", "outer", "outer"]
+    assert seen[4:] == ["outer", "outer statement"]
 
 
 def test_hooks_are_counted_dropped_and_run_from_a_position():
@@ -133,3 +142,13 @@ def test_a_file_says_whether_it_is_in_storage():
     assert not internals.is_in_storage(holder.receipt)
     holder.receipt.save("receipt.txt", holder.receipt.file, save=False)
     assert internals.is_in_storage(holder.receipt)
+
+
+def test_a_querysets_rows_are_known_only_once_it_has_been_read(django_assert_num_queries):
+    note = Note.objects.create(text="a")
+    notes = Note.objects.all()
+    with django_assert_num_queries(0):
+        assert internals.fetched_rows(notes) == []
+    list(notes)
+    with django_assert_num_queries(0):
+        assert internals.fetched_rows(notes) == [note]

@@ -5,15 +5,14 @@ That always runs. It may cause further work, without end in a loop of messages, 
 comes out of a budget. What the budget does not cover is left to workers.
 """
 
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 
-from asgiref.local import Local
-
 FURTHER_TURNS = 10
 
-_local = Local()
+_local = threading.local()
 
 
 @dataclass
@@ -34,13 +33,9 @@ def account_for_new_work() -> Account:
     return Account(_current_budget() or Budget(FURTHER_TURNS), is_own=_current_account() is None)
 
 
-@contextmanager
-def charging(account: Account) -> Iterator[None]:
+def charge_to(account: Account | None) -> None:
+    """Say whose work this thread does from now on."""
     _local.account = account
-    try:
-        yield
-    finally:
-        _local.account = None
 
 
 @contextmanager

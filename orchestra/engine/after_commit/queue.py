@@ -1,11 +1,11 @@
 """The work that follows a commit, in the calling thread. If it fails, the sweeps finish it."""
 
+import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from functools import partial
 
-from asgiref.local import Local
 from django.db import transaction
 
 from orchestra import log
@@ -28,7 +28,7 @@ FOLLOW_UPS: tuple[Callable[[str, Delta], Iterable[TurnResult] | None], ...] = (
     mail.announce_comments,
 )
 
-_local = Local()
+_local = threading.local()
 
 
 def follow(result: TurnResult) -> TurnResult:
@@ -74,9 +74,10 @@ def _run_all(work: Sequence[Work], account: budget.Account) -> bool:
         while queue:
             piece, account = queue.popleft()
             done += 1
-            with budget.charging(account):
-                _do(piece)
+            budget.charge_to(account)
+            _do(piece)
     finally:
+        budget.charge_to(None)
         _local.queue = None
     return done > len(work)
 

@@ -1,7 +1,6 @@
 """Undoing what one piece of user code did, and no more."""
 
 from collections.abc import Callable
-from contextlib import ExitStack
 from types import TracebackType
 from typing import Any, Self
 
@@ -16,26 +15,26 @@ from orchestra.store.sql import vendors
 class LazySavepoint:
     """Like `atomic`, but with no SQL of its own unless the code inside runs some."""
 
-    def __init__(self, using: str, before: Callable[[], None]) -> None:
+    def __init__(self, using: str, earlier_hooks: int, before: Callable[[], None]) -> None:
         self.used = False
         self.lost = False  # The transaction around it is gone too.
         self._using = using
+        self._connection = connections[using]
         self._before = before  # Called just ahead of the savepoint, if one is needed.
         self._id: str | None = None
         self._deadlock: DatabaseError | None = None
-        self._watching = ExitStack()
+        self._earlier_hooks = earlier_hooks
+        self._watch = django_internals.ConnectionWatch(self._connection, self._begin, self._execute)
 
     def __enter__(self) -> Self:
-        self._earlier_hooks = django_internals.count_commit_hooks(self._using)
-        self._watching.enter_context(connections[self._using].execute_wrapper(self._execute))
-        self._watching.enter_context(django_internals.before_each_cursor(self._using, self._begin))
+        self._watch.__enter__()
         return self
 
     def _begin(self) -> None:
         if not self.used:
             self.used = True
             self._before()
-            self._id = connections[self._using].savepoint()
+            self._id = self._connection.savepoint()
 
     def _execute(self, execute: Callable[..., Any], *statement: Any) -> Any:
         self._begin()
@@ -49,7 +48,7 @@ class LazySavepoint:
     def __exit__(
         self, kind: object, error: BaseException | None, traceback: TracebackType | None
     ) -> None:
-        self._watching.close()
+        self._watch.__exit__()
         if self._deadlock:  # The whole turn is undone, even if the code caught the error.
             self.lost = True
             raise self._deadlock
@@ -63,7 +62,7 @@ class LazySavepoint:
             raise
 
     def _keep(self) -> None:
-        if transaction.get_rollback(self._using):
+        if self._connection.get_rollback():
             cause = django_internals.rollback_cause(self._using)
             raise transient_error(cause) or TransactionManagementError(
                 f"The step went on after a database error ({cause}). "

@@ -2,8 +2,7 @@
 
 import sys
 from collections import deque
-from collections.abc import Callable, Collection, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Collection
 from dataclasses import replace
 from datetime import datetime, tzinfo
 from typing import Any
@@ -140,8 +139,10 @@ class LockedHost(ReadingHost):
 
     def prepare(self, make: Callable[[], Trigger]) -> Trigger:
         """Make the turn's trigger with code that may save the subject, and so call verbs."""
-        with self._running_user_code():
+        earlier_hooks = django_internals.count_commit_hooks(self.using)
+        with self._deferred:
             trigger = make()
+        self._take_over_from_user_code(earlier_hooks)
         self._subject = None
         return trigger
 
@@ -151,13 +152,14 @@ class LockedHost(ReadingHost):
         function = calls.function_for(graph, call)
         handling = sys.exception()
         ctx = StepContext(self.using, call, self._subject if token.instance is self.root else None)
-        savepoint = LazySavepoint(self.using, before=self._store_new_instances)
+        earlier_hooks = django_internals.count_commit_hooks(self.using)
+        savepoint = LazySavepoint(self.using, earlier_hooks, before=self._store_new_instances)
         try:
-            with self._running_user_code(token.instance.id, token.node), savepoint:
+            with self._deferred, savepoint:
                 result = function(ctx)
                 if self._check_constraints and savepoint.used:
                     connections[self.using].check_constraints()
-                return call.accept(Success(result=result, locals=ctx.touched_locals()))
+                success = call.accept(Success(result=result, locals=ctx.touched_locals()))
         except (Fault, EvaluationError):
             raise
         except Exception as error:
@@ -169,17 +171,17 @@ class LockedHost(ReadingHost):
         finally:
             if savepoint.used:
                 self._subject = None
+        self._take_over_from_user_code(earlier_hooks, token.instance.id, token.node)
+        return success
 
-    @contextmanager
-    def _running_user_code(self, instance_id: UUID | str = "", node: str = "") -> Iterator[None]:
-        """If the block succeeds, take over the verbs and the commit hooks that it has left."""
-        earlier_hooks = django_internals.count_commit_hooks(self.using)
-        with self._deferred:
-            yield
-        if django_internals.count_commit_hooks(self.using) > earlier_hooks:
-            django_internals.guard_commit_hooks(self.using, earlier_hooks, instance_id, node)
+    def _take_over_from_user_code(
+        self, earlier_hooks: int, instance_id: UUID | str = "", node: str = ""
+    ) -> None:
+        """Take the commit hooks and the verbs that code has left, now that it has succeeded."""
+        if django_internals.guard_commit_hooks(self.using, earlier_hooks, instance_id, node):
             self.added_commit_hooks = True
-        self.deferred_verbs.extend(trigger.as_deferred_verb for trigger in self._deferred.take())
+        for trigger in self._deferred.take():
+            self.deferred_verbs.append(trigger.as_deferred_verb)
 
     def _store_new_instances(self) -> None:
         """Give `ctx.instance` a row before user code can look for it or refer to it."""
