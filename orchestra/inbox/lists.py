@@ -51,7 +51,7 @@ class NextTask(PageMixin, View):
         tasks = [row.task for row in page.rows]
         more: dict[str, Any] = {"then": "next"} if request.GET.get("then") == "next" else {}
         with suppress(ValidationError, Task.DoesNotExist):
-            after = rows.tasks_of(request).get(pk=request.GET.get("after"))
+            after = rows.tasks_of(request).get(pk=request.GET.get("after", ""))
             tasks = [task for task in tasks if worklist.follows(task, after)]
         if tasks:
             url = reverse("orchestra:task", args=[tasks[0].pk])

@@ -7,8 +7,7 @@ from datetime import datetime
 from functools import cached_property
 from typing import Any
 
-from django.contrib.auth import get_user_model
-from django.db.models import Q, QuerySet, Value
+from django.db.models import QuerySet
 from django.utils import timezone
 from django.utils.translation import gettext
 
@@ -17,7 +16,6 @@ from orchestra.definition.registry import registry
 from orchestra.inbox import rows
 from orchestra.inbox.paging import MOST_SEARCHED, Page, page_of
 from orchestra.models import Task, eligibility
-from orchestra.models.candidate import Candidate
 from orchestra.models.delegation import Delegation
 from orchestra.models.task import can_have_tasks
 from orchestra.narration import people
@@ -110,22 +108,8 @@ class Worklist:
         """Each finds a part of the tasks by an index, as one query for them all could not."""
         if not can_have_tasks(self._user):
             return []
-        ids = [self._user.pk, *(delegation.user_id for delegation in self.delegations)]
-        keys = list(map(str, ids))
-        users = get_user_model()._base_manager.filter(pk__in=ids)
-        names = eligibility.names_people(keys, users, alias())
-        if getattr(self._user, "is_superuser", False):
-            names |= Q(kind="permission")
-        # A bare True would be written with no comparison, for which SQLite uses no index.
-        live = Candidate.objects.filter(live=Value(True))
-        held_for = live.filter(kind="held_for", value__in=keys)
-        claimed = self._tasks.filter(status=Task.Status.CLAIMED)
-        ways = [
-            claimed.filter(assignee__in=ids),
-            claimed.filter(pk__in=held_for.values("task")),
-            self._tasks.filter(status=Task.Status.OPEN, pk__in=live.filter(names).values("task")),
-        ]
-        return [way.filter(self._access.may_act()) for way in ways]
+        absent = [delegation.user_id for delegation in self.delegations]
+        return [self._tasks.filter(part) for part in self._access.may_act_in_parts(absent, alias())]
 
     def _first(self, count: int) -> list[Any]:
         found: set[tuple[datetime | None, Any]] = set()

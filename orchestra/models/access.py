@@ -1,10 +1,10 @@
 """Who may act on a task, as conditions on tasks. Lists and verbs use these, and so agree."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 from django.contrib.auth import get_user_model
-from django.db.models import Exists, OuterRef, Q, QuerySet
+from django.db.models import Exists, OuterRef, Q, QuerySet, Value
 
 from orchestra.models import eligibility
 from orchestra.models.candidate import Candidate
@@ -25,8 +25,47 @@ class Access:
     def may_act(self) -> Q:
         return self._allowed(lambda users: self._own() | self._standing_in(users))
 
+    def may_act_in_parts(self, absent: Sequence[Any], using: str) -> list[Q]:
+        """Split `may_act` into three conditions, each of which an index can serve.
+
+        `absent` are the keys of those for whom the user stands in now.
+        """
+        me = self.user.pk
+        names = eligibility.names_each([me, *absent], using)
+        if getattr(self.user, "is_superuser", False):
+            names[me] |= Q(kind="permission")
+        tenants = self._tenants_of_each([me, *absent], using)
+        holds = Q(assignee=me)
+        held_for = Q(kind="held_for", value=self._key)
+        offered = names[me]
+        for id in absent:
+            excluded = _live_rows(kind="exclude", value=str(id))
+            theirs = ~Q(pk__in=excluded)
+            row_is_theirs = ~Q(task__in=excluded)
+            if not tenants[me] <= tenants[id]:
+                theirs &= Q(instance__tenant__in=tenants[id])
+                row_is_theirs &= Q(task__instance__tenant__in=tenants[id])
+            holds |= Q(assignee=id) & theirs
+            held_for |= Q(kind="held_for", value=str(id)) & row_is_theirs
+            offered |= names[id] & row_is_theirs
+        allowed = ~self._barred()
+        if self._users is not None:
+            allowed &= Q(instance__tenant__in=tenants[me])
+        return [
+            allowed & holds & Q(~_has_row(kind="held_for"), status="claimed"),
+            allowed & Q(status="claimed", pk__in=_live_rows(held_for)),
+            allowed & Q(status="open", pk__in=_live_rows(offered)),
+        ]
+
+    def _tenants_of_each(self, ids: Sequence[Any], using: str) -> dict[Any, set[str]]:
+        found: dict[Any, set[str]] = {id: set() for id in ids}
+        for tenant, users in (self._users or {}).items():
+            for id in users.using(using).filter(pk__in=ids).values_list("pk", flat=True):
+                found[id].add(tenant)
+        return found
+
     def may_act_alone(self) -> Q:
-        """The same, in their own right."""
+        """They may act in their own right."""
         return self._allowed(lambda users: self._own())
 
     def may_act_for(self, delegation: Delegation) -> Q:
@@ -115,3 +154,8 @@ def _outer_task_has_row(*conditions: Q, **lookups: Any) -> Exists:
     """The same, from within a subquery on delegations."""
     task = OuterRef(OuterRef("pk"))
     return Exists(Candidate.objects.filter(*conditions, task=task, **lookups))
+
+
+def _live_rows(*conditions: Q, **lookups: Any) -> QuerySet[Any, Any]:
+    # A bare True would be written with no comparison, for which SQLite uses no index.
+    return Candidate.objects.filter(*conditions, live=Value(True), **lookups).values("task")

@@ -1,6 +1,7 @@
 """Finding users: those of a tenant, those whom a task names, and the rows that name a user."""
 
-from collections.abc import Collection, Iterable
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
 from typing import Any
 
@@ -78,27 +79,38 @@ def names_user(user: Any) -> Q:
     return match | Q(kind="permission") if getattr(user, "is_superuser", False) else match
 
 
-def names_people(keys: list[Any], users: models.QuerySet[Any], using: str | None = None) -> Q:
-    """Match the candidate rows that take in any of some users, other than as superusers.
-
-    With `using`, their groups and permissions are looked up now, so that an index can serve.
-    """
-
-    def names(column: Any) -> Any:
-        named = users.order_by().annotate(orchestra_name=column)
-        found = named.values_list("orchestra_name", flat=True)
-        return found if using is None else list(found.using(using))
-
+def names_people(keys: list[Any], users: models.QuerySet[Any]) -> Q:
+    """Match the candidate rows that take in any of some users, other than as superusers."""
     match = Q(kind="anyone")
     for key in keys:
         match |= Q(kind="users", value=key)
+    for kind, named in _memberships(users):
+        match |= Q(kind=kind, value__in=named.values("orchestra_name"))
+    return match
+
+
+def names_each(ids: Collection[Any], using: str) -> dict[Any, Q]:
+    """Give the same for each user. Groups and permissions are read now, so an index can serve."""
+    matches = {id: Q(kind="anyone") | Q(kind="users", value=str(id)) for id in ids}
+    users = get_user_model()._base_manager.using(using).filter(pk__in=ids)
+    for kind, named in _memberships(users):
+        names = defaultdict(set)
+        for id, name in named.values_list("pk", "orchestra_name"):
+            names[id].add(name)
+        for id in ids:
+            matches[id] |= Q(kind=kind, value__in=names[id])
+    return matches
+
+
+def _memberships(users: models.QuerySet[Any]) -> Iterator[tuple[str, models.QuerySet[Any]]]:
+    """Yield the users once for each group and permission, which is their `orchestra_name`."""
+    users = users.order_by()
     if _has("groups"):
-        match |= Q(kind="groups", value__in=names(F("groups__name")))
+        yield "groups", users.annotate(orchestra_name=F("groups__name"))
     if _has("user_permissions"):
         for path in ("user_permissions", "groups__permissions"):
             name = Concat(f"{path}__content_type__app_label", Value("."), f"{path}__codename")
-            match |= Q(kind="permission", value__in=names(name))
-    return match
+            yield "permission", users.annotate(orchestra_name=name)
 
 
 def key_from(text: str) -> Any:

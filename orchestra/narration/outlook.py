@@ -16,7 +16,7 @@ from orchestra.kernel.vocabulary import LIVE_TASK, Role, Wait
 from orchestra.models import Instance, Task, Token
 from orchestra.narration import people
 from orchestra.narration.subjects import item_of
-from orchestra.narration.words import clock_time, listed, spoken
+from orchestra.narration.words import by_when, listed, spoken
 from orchestra.store import versions
 from orchestra.store.database import alias
 
@@ -120,7 +120,7 @@ class _Outlook:
         sentences = []
         for watcher in sorted(watchers, key=lambda watcher: (watcher.due_at, watcher.pk)):
             assert watcher.due_at
-            about = {"when": clock_time(watcher.due_at)}
+            about = {"when": by_when(watcher.due_at)}
             if watcher._notes.duty == "escalate":
                 sentences.append(_("If there is no answer %(when)s, it is escalated.") % about)
             elif watcher._notes.interrupts:

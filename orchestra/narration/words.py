@@ -72,6 +72,15 @@ def clock_time(moment: datetime) -> str:
     return _("on %(day)s at %(time)s") % {"day": day(moment), "time": clock}
 
 
+def by_when(moment: datetime) -> str:
+    """Give a deadline, with the date unless it is today."""
+    local = timezone.localtime(moment)
+    clock = formats.date_format(local, "H:i")
+    if local.date() == timezone.localdate():
+        return _("by %s") % clock
+    return _("by %(day)s at %(time)s") % {"day": day(moment), "time": clock}
+
+
 def ahead(moment: datetime) -> str:
     if moment < timezone.now() + timedelta(minutes=1):
         return _("any moment now")

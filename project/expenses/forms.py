@@ -16,7 +16,7 @@ class ExpenseForm(forms.ModelForm):  # type: ignore[type-arg]
         widgets = {"receipt": forms.FileInput}
 
     def save(self, commit: bool = True) -> Any:
-        if self.instance.pk is None:
+        if self.instance.owner_id is None:
             self.instance.owner = self.user
         return super().save(commit)
 

@@ -19,7 +19,7 @@ class PurchaseForm(forms.ModelForm):  # type: ignore[type-arg]
         return super().save(commit)
 
 
-LineFormSet = forms.inlineformset_factory(
+LineFormSet: Any = forms.inlineformset_factory(
     Purchase,
     Line,
     fields=["item", "quantity", "price"],

@@ -154,7 +154,7 @@ def test_a_childs_step_can_find_its_own_row_and_has_the_given_subject(flow):
     child.begin.then(child.step(lambda ctx: {"seen": str(fresh(ctx.instance).subject)}, id="s"))
     flow.begin.then(flow.call("c", child, subject="id", outputs={"seen": "seen"}))
     expense = ExpenseFactory()
-    assert engine.start(flow, variables={"id": expense.pk}).variables["seen"] == "Travel (100.00)"
+    assert engine.start(flow, variables={"id": expense.pk}).variables["seen"] == "Travel (€100.00)"
     assert (
         "is null" in incident(engine.start(flow, variables={"id": None}, subject=expense)).message
     )

@@ -160,7 +160,7 @@ def test_each_step_sees_the_subject_as_it_is_stored(flow):
     flow.begin.then(flow.step(rename)).then(
         flow.step(lambda ctx: str(ctx.subject), id="s", into="s")
     )
-    assert engine.start(flow, subject=ExpenseFactory()).variables == {"s": "New (100.00)"}
+    assert engine.start(flow, subject=ExpenseFactory()).variables == {"s": "New (€100.00)"}
 
 
 def test_a_unique_key_is_not_shared_between_workflows(flow):

@@ -6,7 +6,6 @@ from collections.abc import Iterable
 from contextlib import suppress
 from typing import Any
 
-from django.conf import settings
 from django.contrib.staticfiles.handlers import StaticFilesHandler
 from django.core.management import call_command
 from django.core.management.base import BaseCommand, CommandError, CommandParser
@@ -14,6 +13,7 @@ from django.core.servers.basehttp import ThreadedWSGIServer, WSGIRequestHandler
 from django.core.wsgi import get_wsgi_application
 
 from project.demo import expenses, onboarding, orders, people, purchasing, reports
+from project.demo.settings import EMAIL_FILE_PATH
 
 
 class Command(BaseCommand):
@@ -42,7 +42,7 @@ class Command(BaseCommand):
                 f"\nRetry the incident at {site}/admin/orchestra/\n"
                 f"Log in as demo-operator with the password {people.password()}\n"
                 f"or see {site}/inbox/ as demo-employee, demo-manager or demo-finance.\n"
-                f"Mail is saved in {settings.EMAIL_FILE_PATH}\n"
+                f"Mail is saved in {EMAIL_FILE_PATH}\n"
                 "Stop with Ctrl-C."
             )
             self.stdout.flush()
