@@ -103,7 +103,7 @@ class Builder(Generic[Subject]):
         into: str | None = None,
     ) -> Node[Subject]:
         """Ask people in order, or at once, for one vote each: approve, reject or send back."""
-        self._present(id, description, shared=True)
+        self._present(id, description, shared=False)  # Its answers say that they are shared.
         each_approver = ForEach(
             people_as_expression(approvers),
             item="approver",

@@ -57,6 +57,7 @@ class Requests(Archive):
     def page(self) -> Page:
         user = self._request.user
         mine = visible_requests(self._request).filter(started_by=user).order_by("-pk")
+        mine = mine.exclude(status=Instance.Status.FAILED, successor__isnull=False)  # Redriven.
         if self.show in ("open", "finished"):
             mine = mine.filter(ended_at__isnull=self.show == "open")
         page = self._page(mine, self._search)

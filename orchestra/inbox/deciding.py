@@ -8,9 +8,10 @@ from django.core.exceptions import PermissionDenied, ValidationError
 from django.utils.translation import gettext as _
 
 from orchestra import engine
+from orchestra.engine.forms import task_forms
 from orchestra.exceptions import Conflict, InvalidInput, NotFound
 from orchestra.inbox import rows
-from orchestra.models import Task
+from orchestra.models import Task, Token
 from orchestra.narration import people, subjects
 from orchestra.narration.fates import fate_of
 from orchestra.narration.words import spoken
@@ -58,8 +59,10 @@ def _decide(task: Task, user: Any, outcome: str | None) -> str:
     if task.status in (Task.Status.OPEN, Task.Status.CLAIMED):
         if (outcome or "") not in (task.outcomes or [""]):
             return _("It has no “%s”.") % (spoken(outcome) or _("Done"))
-        if not rows.needs_no_form(task):
+        if not rows.needs_no_form(task) or _starts_with_answers(task, user):
             return _("Open it to fill in its form.")
+        if own_seat(task, user):
+            return _("You have a vote of your own on it, and one person has one vote.")
     try:
         engine.complete(task, outcome, by=user)
     except ValidationError as error:
@@ -70,6 +73,30 @@ def _decide(task: Task, user: Any, outcome: str | None) -> str:
         task.refresh_from_db()
         return "" if is_repeat(task, user, outcome) else why_refused(task, user, error)
     return ""
+
+
+def _starts_with_answers(task: Task, user: Any) -> bool:
+    """A form may fill itself in as it is made. Sent blank, it would erase those values."""
+    try:
+        form = engine.task_form(task, user=user)
+    except Conflict:
+        return False  # Completing it will say why.
+    return any(field.value() not in (None, "", False, []) for field in form or ())
+
+
+def own_seat(task: Task, user: Any) -> Token | None:
+    """In an approval's task that is someone else's, find the user's own, asked yet or not."""
+    if not task._is_approval or task.token.locals["approver"] == user.pk:
+        return None
+    seats = Token.objects.using(task._state.db).live().filter(parent_id=task.token.parent_id)
+    return next((seat for seat in seats if seat.locals.get("approver") == user.pk), None)
+
+
+def has_other_answers(task: Task, data: Any, files: Any) -> bool:
+    """Say whether a task was completed from a form with other answers than these."""
+    completions = task.instance.events.filter(kind="task_completed", node=task.node)
+    sent = next((e.data.get("form") for e in completions if e.data["task"] == task.pk), None)
+    return sent not in (None, task_forms.fingerprint(data, files))
 
 
 def why_refused(task: Task, user: Any, error: Exception) -> str:

@@ -16,7 +16,7 @@ from orchestra import engine
 from orchestra.engine.verbs.comments import MAX_TEXT
 from orchestra.exceptions import Conflict
 from orchestra.inbox import colleagues, rows
-from orchestra.inbox.base import PageMixin, place_in_list, rendering_of, say
+from orchestra.inbox.base import PageMixin, place_in_list, rendering_of, say, warn
 from orchestra.models import Task
 from orchestra.models.fields import digest
 from orchestra.narration.words import name_of
@@ -51,6 +51,12 @@ def hand_over(task: Task, to: Any, note: str, by: Any, once: str) -> None:
     transact(alias(), both)
 
 
+def _has_handed_over(task: Task, by: Any, to: Any) -> bool:
+    assignments = task.instance.events.filter(kind="task_assigned", node=task.node, actor=by.pk)
+    is_theirs = any(event.data["task"] == task.pk for event in assignments)
+    return is_theirs and task.assignee_id == to.pk
+
+
 class HandOver(PageMixin, View):
     def get(self, request: HttpRequest, pk: Any) -> HttpResponse:
         return self._page(self._find(pk), HandOverForm(request))
@@ -61,12 +67,12 @@ class HandOver(PageMixin, View):
         if not form.is_valid():
             return self._page(row, form)
         to = form.cleaned_data["to"]
+        note = form.cleaned_data["note"]
         try:
-            if row.task.assignee_id != to.pk:
-                note = form.cleaned_data["note"]
+            if not _has_handed_over(row.task, request.user, to):
                 hand_over(row.task, to, note, request.user, rendering_of(request))
         except (Conflict, PermissionDenied):
-            if self._find(pk).task.assignee_id != to.pk:
+            if not _has_handed_over(self._find(pk).task, request.user, to):
                 form.add_error("to", _("%s may not be given this task.") % name_of(to))
                 return self._page(row, form)
         about = {"task": row.label, "what": row.about, "to": name_of(to)}
@@ -83,6 +89,10 @@ class HandOver(PageMixin, View):
         task_url = reverse("orchestra:task", args=[row.task.pk]) + place_in_list(self.request)
         tasks = rows.tasks_of(self.request).filter(pk=row.task.pk)
         if not tasks.actionable_by(self.request.user).exists():
+            if form.is_bound:
+                note = form.data.get("note", "").strip()
+                unsent = " " + _("Your note was not sent: %s") % note if note else ""
+                warn(self.request, _("The task was not handed over.") + unsent)
             return redirect(task_url)  # Its own page says what has become of it.
         context = {"row": row, "task": row.task, "form": form, "task_url": task_url}
         context["colleagues"] = colleagues.suggestions(self.request)

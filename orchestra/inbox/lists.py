@@ -57,7 +57,7 @@ class NextTask(PageMixin, View):
             url = reverse("orchestra:task", args=[tasks[0].pk])
         elif page.has_next:
             url = reverse("orchestra:next")
-            more["page"] = page.number + 1
+            more |= {"page": page.number + 1, "after": request.GET.get("after", "")}
         else:
             return redirect(reverse("orchestra:tasks") + place_in_list(request))
         return redirect(url + place_in_list(request, **more))

@@ -53,7 +53,10 @@ def send_comment(request: HttpRequest, about: Instance | Task) -> str:
 
 class MyRequest(PageMixin, View):
     def get(self, request: HttpRequest, pk: Any) -> HttpResponse:
-        return self._page(threads.find(request, pk))
+        instance = threads.find(request, pk)
+        if instance.status == Instance.Status.FAILED and (successor := instance.successor):
+            return redirect("orchestra:request", successor.pk)
+        return self._page(instance)
 
     def post(self, request: HttpRequest, pk: Any) -> HttpResponse:
         instance = threads.find(request, pk)

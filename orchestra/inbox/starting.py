@@ -1,11 +1,13 @@
 """The pages from which a request is made."""
 
+from datetime import timedelta
 from typing import Any
 
 from django.core.exceptions import ValidationError
 from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import redirect
 from django.template.response import TemplateResponse
+from django.utils import timezone
 from django.utils.translation import gettext as _
 from django.views.generic import TemplateView, View
 
@@ -20,6 +22,8 @@ from orchestra.models import Instance, Task
 from orchestra.narration import subjects
 from orchestra.narration.words import clock_time, spoken
 from orchestra.store.database import alias
+
+REPEATED_WITHIN = timedelta(minutes=10)
 
 
 def offered(request: Any) -> dict[str, Definition]:
@@ -76,7 +80,8 @@ class StartRequest(PageMixin, View):
             "what": subjects.title_of(sent.instance),
             "when": clock_time(sent.instance.created_at),
         }
-        if not sent.is_the_same:
+        # A bookmark can bring an old rendering back, and then it is no double click.
+        if not sent.is_the_same or timezone.now() - sent.instance.created_at > REPEATED_WITHIN:
             error_text = _(
                 "You sent this form as “%(what)s” %(when)s, and that request stands. "
                 "Send it again to make a second one."

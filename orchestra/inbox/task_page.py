@@ -7,7 +7,7 @@ from django.http import HttpRequest
 from django.template.loader import get_template
 
 from orchestra.engine.forms import task_forms
-from orchestra.inbox import drafts, rows
+from orchestra.inbox import deciding, drafts, rows
 from orchestra.inbox.base import own_templates, place_in_list, url_or_blank
 from orchestra.inbox.requests import thread_context
 from orchestra.models import Task
@@ -57,9 +57,9 @@ def context(request: HttpRequest, task: Task) -> dict[str, Any]:
         "then_next": "next" in (request.GET.get("then"), request.POST.get("_then")),
         "has_our_form": _uses_our_task_form(),
     }
-    if task._is_approval and not is_own:
-        siblings = tasks.open().filter(token__parent_id=task.token.parent_id, assignee=user.pk)
-        shown["own_vote"] = siblings.exclude(pk=task.pk).first()
+    if seat := deciding.own_seat(task, user):
+        shown["has_own_vote"] = True
+        shown["own_vote"] = tasks.open().filter(token=seat, assignee=user.pk).first()
     if shown["request_url"]:
         subjects.load_subjects([shown["root"]])
         shown |= thread_context(request, shown["root"])

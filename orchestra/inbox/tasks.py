@@ -195,10 +195,14 @@ class TaskMixin(PageMixin):
         user = self.request.user
         self.task.refresh_from_db()
         if not action and deciding.is_repeat(self.task, user, outcome):
+            if deciding.has_other_answers(self.task, self.request.POST, self._own_files()):
+                warn(self.request, _("Your earlier answers stand. These were not saved."))
+                return self._gone(error)
             [row] = rows.rows_for([self.task])
             say(self.request, f"{row.label}, “{row.about}”: {fate_of(self.task, user)}")
             return HttpResponseRedirect(self.get_success_url())
-        last = self.task.instance.events.filter(kind="task_unclaimed", node=self.task.node).last()
+        handovers = self.task.instance.events.filter(kind__in=["task_unclaimed", "task_assigned"])
+        last = handovers.filter(node=self.task.node).last()
         if action == "unclaim" and last and last.actor_id == user.pk:
             return self._given_back()
         if action == "claim" and self.task.assignee_id == user.pk:

@@ -15,6 +15,7 @@ from orchestra.inbox.archives import visible_requests
 from orchestra.models import Instance
 from orchestra.narration import story, subjects
 from orchestra.store import participants
+from orchestra.store.database import alias
 
 DETAILS = 0  # Stands for an event's id, in the address of a file that the subject has now.
 
@@ -29,7 +30,7 @@ def find(request: Any, id: Any) -> Instance:
 
 
 def details_of(instance: Instance, user: Any) -> list[story.Answer]:
-    """Give the answers of a request's start form: as they are now, if it made the subject."""
+    """Give the answers of a request's start form: as they are now."""
     shown = []
     number = 0
     for answer in _details(instance, user):
@@ -47,8 +48,9 @@ def _details(instance: Instance, user: Any) -> list[answers.Answer]:
     if definition is None or kind is None:
         return []
     if not issubclass(kind, forms.BaseModelForm):
-        started = story.events_of(instance).filter(instance=instance, kind="started").first()
-        return list(started.data.get("answers", ())) if started else []
+        variables = Instance.objects.using(alias()).get(pk=instance.pk).variables
+        starter = instance.started_by or user
+        return answers.of_subject(requests.start_form(definition, starter, initial=variables))
     if not isinstance(instance.subject, kind._meta.model._meta.concrete_model):
         return []
     form = requests.start_form(definition, instance.started_by or user, instance=instance.subject)

@@ -48,12 +48,14 @@ class Worklist:
         self._page = given.get("page", "")
         self._user = request.user
         self._tasks = rows.tasks_of(request).filter(token__paused=False)
-        self._access = self._tasks.open()._access(self._user, tenancy.sole_tenant(request))
+        self._tenant = tenancy.sole_tenant(request)
+        self._access = self._tasks.open()._access(self._user, self._tenant)
 
     @cached_property
     def delegations(self) -> list[Delegation]:
         """Those in which the user is standing in now."""
-        in_force = Delegation.objects.using(alias()).in_force(eligibility.active_users())
+        users = eligibility.active_users(self._tenant)
+        in_force = Delegation.objects.using(alias()).in_force(users)
         return list(in_force.filter(to=self._user.pk).select_related("user").order_by("pk"))
 
     @cached_property

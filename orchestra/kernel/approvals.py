@@ -74,11 +74,10 @@ def _as_people(value: Any) -> list[Person]:
 def ask(turn: Turn, token: TokenState, node: TaskSpec) -> None:
     """Open one approver's task."""
     _check_subject(turn, token)
-    key = str(token.locals["approver"])
     candidates = candidates_for(turn, token, node)
     due_at = tasks.due_time(turn, token, node)
     remind_at = times.later(turn, token, node, "remind", turn.now) if node.remind else None
-    approver = None if key in candidates.exclude else _find(turn, token, key)
+    approver = _next_holder(turn, token, candidates.exclude)
     teardown.disarm(turn, token)  # After a retry or a redrive, it has those of its last task.
     tasks.open(turn, token, node, candidates, approver, due_at)
     token.task_due_at = due_at
@@ -118,7 +117,7 @@ def after_an_answer(turn: Turn, approval: TokenState) -> None:
 
 def find_a_holder(turn: Turn, token: TokenState) -> None:
     """Return a task to its own approver, or if they cannot answer it, open an incident."""
-    if approver := _eligible(turn, token, str(token.locals["approver"])):
+    if approver := _next_holder(turn, token, _excluded(turn, token)):
         tasks.assign(turn, token, approver)
     else:
         alert(turn, token)
@@ -153,6 +152,16 @@ def move_due_time(turn: Turn, token: TokenState, due_at: datetime | None) -> Non
                 _watch(turn, token, "escalate", due_at)
 
 
+def why_not_migrate(token: TokenState, was: TaskSpec, now: TaskSpec) -> str | None:
+    """Say what a version has that an approval which has begun could not honour."""
+    approval, quorum = _options(now)
+    if quorum.needed(token.item_count) > token.item_count:
+        return f"a need for more approvals than the {token.item_count} who are asked."
+    if approval.requester != _options(was)[0].requester:
+        return f"another requester for {now.id!r}, which has begun."
+    return None
+
+
 def update_duties(turn: Turn, token: TokenState, was: TaskSpec, now: TaskSpec) -> None:
     """After a migration, start the duties that are new and withdraw those that have gone."""
     escalates = _options(now)[0].escalate_to is not None
@@ -168,8 +177,12 @@ def update_duties(turn: Turn, token: TokenState, was: TaskSpec, now: TaskSpec) -
 def do_duty(turn: Turn, watcher: TokenState) -> None:
     """Act for a watcher whose time has come, or whose incident is being retried or skipped."""
     token = turn.tree.parent(watcher)
+    is_skipped = watcher.waits_for is Wait.ROUTE
+    if token and is_skipped and watcher.duty == "alert":
+        _go_on_without(turn, watcher, token)
+        return
     try:
-        if token and tasks.is_open(token) and watcher.waits_for is not Wait.ROUTE:
+        if token and tasks.is_open(token) and not is_skipped:
             if watcher.duty == "remind":
                 _remind(turn, watcher, token)
                 return
@@ -181,6 +194,16 @@ def do_duty(turn: Turn, watcher: TokenState) -> None:
         incidents.halt(turn, watcher, fault)
     else:
         turn.tree.remove(watcher, TokenStatus.CONSUMED)
+
+
+def _go_on_without(turn: Turn, watcher: TokenState, token: TokenState) -> None:
+    """Withdraw a task that nobody can answer. It counts as no approval."""
+    turn.tree.remove(watcher, TokenStatus.CONSUMED)
+    teardown.disarm(turn, token)
+    teardown.close_task(turn, token)
+    turn.record(token, EventKind.NODE_WITHDRAWN)
+    token.skipped = True
+    turn.push(token, Wait.ROUTE)
 
 
 def _remind(turn: Turn, watcher: TokenState, token: TokenState) -> None:
@@ -208,9 +231,10 @@ def _escalate(turn: Turn, watcher: TokenState, token: TokenState) -> None:
 
 
 def _check_again(turn: Turn, token: TokenState) -> None:
-    if token.holder and _eligible(turn, token, token.holder):
+    excluded = _excluded(turn, token)
+    if token.holder and token.holder not in excluded and _find(turn, token, token.holder):
         return
-    if not (approver := _eligible(turn, token, str(token.locals["approver"]))):
+    if not (approver := _next_holder(turn, token, excluded)):
         raise _unanswerable(turn, token)
     tasks.assign(turn, token, approver)
 
@@ -223,10 +247,23 @@ def _watch(turn: Turn, token: TokenState, duty: str, due_at: datetime | None) ->
     return watcher
 
 
-def _eligible(turn: Turn, token: TokenState, key: str) -> Author | None:
+def _excluded(turn: Turn, token: TokenState) -> tuple[str, ...]:
     node = turn.node(token)
     assert isinstance(node, TaskSpec)
-    return None if key in tasks.excluded(turn, token, node) else _find(turn, token, key)
+    return tasks.excluded(turn, token, node)
+
+
+def _next_holder(turn: Turn, token: TokenState, excluded: tuple[str, ...]) -> Author | None:
+    """Find the task's own approver. One who has answered a colleague's task swaps with them."""
+    key = str(token.locals["approver"])
+    approval = turn.tree.parent(token)
+    assert approval
+    if key in ballots.barred(turn, token):
+        for item in turn.tree.finished_items(approval):
+            if isinstance(item.result, dict) and str(item.result["by"]) == key:
+                key = str(item.locals["approver"])
+                break
+    return None if key in excluded else _find(turn, token, key)
 
 
 def _find(turn: Turn, token: TokenState, key: str) -> Author | None:

@@ -216,6 +216,8 @@ class TokenNotes(Notes):
     # At a task: the key of the user whose it is, and the draft that each user last saved.
     holder = Note[str | None]("holder", None)
     drafts = Note[dict[str, dict[str, Any]]]("drafts", {})
+    # At a task that a stand-in has claimed from its holder: the key of that holder.
+    returns_to = Note[str | None]("returns_to", None)
     # At an approval: who asked for it. At one of its tasks: when that is due.
     requester = Note[str | None]("requester", None)
     task_due_at = Note[datetime | None]("task_due_at", None)

@@ -31,7 +31,7 @@ def open(
 ) -> None:
     token.wait(TokenStatus.PARKED, Wait.TASK)
     token.task_id = turn.host.new_id()
-    del token.holder
+    del token.holder, token.returns_to
     note_claim_timeout(token, node)
     fields = {"outcomes": list(node.outcomes), "due_at": due_at}
     change = turn.delta.tasks.open(token.task_id, token, TaskStatus.OPEN, **fields)
@@ -99,11 +99,14 @@ def excluded(turn: Turn, token: TokenState, node: TaskSpec) -> tuple[str, ...]:
 def claim(turn: Turn, token: TokenState, by: Author) -> None:
     """Make the task `by`'s. Its token comes due when the claim lapses."""
     lapses_at = claim_lapses_at(turn, token)
+    holder = token.holder
     change = _change_hands(turn, token, by)
     token.due_at = lapses_at
     if by.stands_in_for:  # It stays that user's too, and is theirs alone once they are back.
         token.holder = str(by.stands_in_for.key)
         change.named.append(("held_for", token.holder))
+        if holder == token.holder:
+            token.returns_to = holder
     turn.record(token, EventKind.TASK_CLAIMED, by, task=token.task_id, assignee=by.name)
 
 
@@ -114,7 +117,12 @@ def assign(turn: Turn, token: TokenState, to: Author, by: Author = ENGINE, **det
 
 
 def give_back(turn: Turn, token: TokenState, by: Author = ENGINE) -> None:
-    """Offer the task to its candidates again."""
+    """Offer the task to its candidates again, or return it to whom a stand-in had it from."""
+    if token.returns_to not in (None, str(by.key)):
+        person = Person(str(token.returns_to), is_key=True)
+        if found := turn.host.users([person], token.instance.tenant):
+            assign(turn, token, found[0], by)
+            return
     _change_hands(turn, token, None).fields["draft"] = {}
     turn.record(token, EventKind.TASK_UNCLAIMED, by, task=token.task_id)
 
@@ -122,6 +130,7 @@ def give_back(turn: Turn, token: TokenState, by: Author = ENGINE) -> None:
 def _change_hands(turn: Turn, token: TokenState, to: Author | None) -> Change:
     token.due_at = None
     token.holder = str(to.key) if to else None
+    del token.returns_to
     status = TaskStatus.CLAIMED if to else TaskStatus.OPEN
     change = turn.delta.tasks.move(token.task_id, token, status, assignee_id=to and to.key)
     change.changed_hands = True

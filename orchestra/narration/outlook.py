@@ -9,6 +9,7 @@ from typing import Any
 from django.utils.translation import gettext as _
 
 from orchestra.definition import bindings
+from orchestra.definition.registry import is_shared
 from orchestra.graph import specs
 from orchestra.graph.graph import Graph, closure
 from orchestra.kernel.host import Fault
@@ -97,23 +98,28 @@ class _Outlook:
                 stage.seats.append(self._seat(task))
             elif getattr(node, "approval", None):
                 who = self._names.get(str(seat.locals.get("approver")), _("a person"))
-                stage.seats.append(Seat(who, _("Not asked yet"), "waiting"))
+                stage.seats.append(_seat_with_no_task(seat, who))
         if node.for_each and node.for_each.quorum and token._notes.is_for_each:
             counts = {"total": token._notes.item_count, "so_far": token._notes.item_votes}
             counts["needed"] = node.for_each.quorum.needed(counts["total"])
             stage.needs = _("%(needed)d of %(total)d needed, %(so_far)d so far") % counts
-        stage.next = [*_ways_on(graph, node.id), *self._deadlines(graph, [token, *seats])]
+        stage.next = [
+            *_ways_on(graph, node.id, is_a_vote=len(seats) > 1),
+            *self._deadlines(graph, [token, *seats]),
+        ]
         return stage
 
     def _seat(self, task: Task) -> Seat:
         who = people.holder(task, self._names)
+        item = item_of(task) if is_shared(task.workflow, task.node) else ""
+        if task.status in LIVE_TASK and people.has_nobody(task):
+            return Seat(_("Nobody yet"), _("Needs an approver"), "stopped")
         if task.status in LIVE_TASK:
-            return Seat(who, _("Asked"), "yours", item_of(task), task.due_at)
+            return Seat(who, _("Asked"), "yours", item, task.due_at)
         if task.status == Task.Status.CANCELLED:
-            return Seat(who, _("Not needed"), "waiting", item_of(task))
-        tone = people.tone_of(task.outcome)
+            return Seat(who, _("Not needed"), "waiting", item)
         who = self._names.get(str(task.completed_by_id), who)
-        return Seat(who, people.past_tense(task.outcome), tone, item_of(task))
+        return Seat(who, people.past_tense(task.outcome), people.tone_of(task.outcome), item)
 
     def _deadlines(self, graph: Graph, tokens: list[Token]) -> list[str]:
         watchers = {watcher for token in tokens for watcher in self._watchers[token.pk]}
@@ -129,9 +135,15 @@ class _Outlook:
         return list(dict.fromkeys(sentences))
 
 
-def _ways_on(graph: Graph, node: str) -> list[str]:
+def _seat_with_no_task(seat: Token, who: str) -> Seat:
+    if isinstance(result := seat._notes.result, dict):  # It was answered before a redrive.
+        return Seat(who, people.past_tense(result["outcome"]), people.tone_of(result["outcome"]))
+    return Seat(who, _("Not asked yet"), "waiting")
+
+
+def _ways_on(graph: Graph, node: str, *, is_a_vote: bool) -> list[str]:
     conditions = {
-        "approve": _("If approved"),
+        "approve": _("Once enough have approved") if is_a_vote else _("If approved"),
         "reject": _("If rejected"),
         "send_back": _("If sent back"),
         "accept": _("If accepted"),
@@ -172,7 +184,8 @@ def _labels_from(graph: Graph, nodes: list[str]) -> str:
     for id, node in graph.nodes.items():
         if id in reached and matters(id):
             is_the_end = isinstance(node, specs.EndSpec) and not node.scope
-            names.append(_("it ends") if is_the_end else f"“{_label(graph, id)}”")
+            name = f"“{_label(graph, id)}”"
+            names.append(_("it ends as %s") % name if is_the_end else name)
     return listed(names, _("or"))
 
 

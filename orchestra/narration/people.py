@@ -31,15 +31,27 @@ def names_on(tasks: Iterable[Task]) -> Names:
     return names_by_key(keys)
 
 
-def offered_to(task: Task, names: Names) -> list[str]:
+def offered_to(task: Task, names: Names, *, at_first: bool = False) -> list[str]:
+    """With `at_first`, an approver who has lost their vote since is named too."""
     offer = task._offer()
-    users = [names[key] for key in offer.users if key in names and key not in offer.exclude]
+    left_out = () if at_first and len(offer.users) == 1 else offer.exclude
+    users = [names[key] for key in offer.users if key in names and key not in left_out]
     return [*users, *offer.groups]
+
+
+def has_nobody(task: Task) -> bool:
+    """Say whether it is an approval's task that its approver cannot answer."""
+    offer = task._offer()
+    if task.assignee_id is not None:
+        return str(task.assignee_id) in offer.exclude
+    return not (
+        offer.anyone or offer.groups or offer.permission or {*offer.users} - {*offer.exclude}
+    )
 
 
 def holder(task: Task, names: Names) -> str:
     """Name whoever has the task, or else those to whom it is offered."""
-    if name := names.get(str(task.assignee_id)):
+    if name := names.get(task._held_for() or str(task.assignee_id)):
         return name
     return listed(offered_to(task, names), _("or")) or _("a person")
 
@@ -53,7 +65,7 @@ def decision(who: str, outcome: str | None, what: str) -> str:
         "accept": _("%(who)s accepted %(what)s"),
         "decline": _("%(who)s declined %(what)s"),
     }
-    sentence = sentences.get(outcome or "", _("%(who)s answered “%(outcome)s” to %(what)s"))
+    sentence = sentences.get(outcome or "", _("%(who)s chose “%(outcome)s” for %(what)s"))
     return sentence % {"who": who, "outcome": spoken(outcome), "what": what}
 
 

@@ -46,7 +46,7 @@ def standings(instances: Sequence[Instance], viewer: Any, tenant: str | None) ->
     return [
         _standing(one, tokens[one.pk], tasks[one.pk], own[one.pk], names)
         if not one.ended_at
-        else _ending(one)
+        else ending(one)
         for one in instances
     ]
 
@@ -69,7 +69,7 @@ def first_of_each(
     return numbered.filter(place__lte=most).order_by(order)
 
 
-def _ending(instance: Instance) -> Standing:
+def ending(instance: Instance) -> Standing:
     status = instance.get_status_display()
     tone = "over" if instance.status == Instance.Status.COMPLETED else "stopped"
     if not instance.end_node or instance.status not in ("completed", "failed"):
@@ -110,6 +110,9 @@ def _work_in_hand(
     def label(token: Token) -> str:
         return spoken(node_label(instance.workflow, token.node))
 
+    if unanswerable := [task for task in tasks if people.has_nobody(task)]:
+        sentence = _("Delayed until an operator finds someone for “%s”.")
+        return _("Delayed"), sentence % spoken(unanswerable[0].label)
     if tasks:
         alike = [task for task in tasks if task.node == tasks[0].node]
         about = {

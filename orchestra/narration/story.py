@@ -11,15 +11,14 @@ from django.db.models import QuerySet
 from django.utils.translation import gettext as _
 
 from orchestra.definition import bindings
-from orchestra.definition.registry import node_label, registry
+from orchestra.definition.registry import is_shared, node_label
 from orchestra.graph import specs
 from orchestra.graph.graph import Graph
 from orchestra.kernel.host import Fault
 from orchestra.models import Event, Instance, Task
-from orchestra.models.version import nodes_of
 from orchestra.narration import people
 from orchestra.narration.words import clock_time, in_words, listed, name_of, spoken
-from orchestra.store import versions
+from orchestra.store import participants, versions
 from orchestra.store.database import alias
 from orchestra.values.masking import masked
 
@@ -63,7 +62,7 @@ class Story:
 
 
 def events_of(request: Instance) -> QuerySet[Event]:
-    events = Event.objects.using(alias()).filter(instance__root=request.pk)
+    events = Event.objects.using(alias()).filter(instance__root__in=participants.runs_of(request))
     return events.select_related("instance", "actor").defer("instance__variables", "instance__memo")
 
 
@@ -90,10 +89,7 @@ def is_shown(event: Event, viewer: Any) -> bool:
         return event.kind in ("started", "commented")
     if viewer is not None and event.actor_id == viewer.pk:
         return True
-    definition = registry.get(event.instance.workflow)
-    if definition and event.node in definition.draft.shared:
-        return True
-    return "approval" in nodes_of(alias(), event.instance.version_id).get(event.node, {})
+    return bool(event.data.get("shared")) or is_shared(event.instance.workflow, event.node)
 
 
 def files_of(event: Event) -> list[dict[str, str]]:
@@ -142,7 +138,9 @@ class _Teller:
         return self._entries
 
     def _started(self, event: Event) -> None:
-        if event.instance_id == self._request.pk:
+        if "redrives" in event.data and event.instance.parent_id is None:
+            self._add(event, _("Taken up again after a problem"))
+        elif event.instance.parent_id is None:
             text = (
                 _("%s made this request") % self._who(event) if event.actor_name else _("Started")
             )
@@ -155,7 +153,7 @@ class _Teller:
 
     def _task_opened(self, event: Event) -> None:
         task = self._tasks.get(event.data["task"])
-        asked = people.offered_to(task, self._names) if task else []
+        asked = people.offered_to(task, self._names, at_first="item" in event.data) if task else []
         last = self._entries[-1] if self._entries else None
         if last and last.kind == event.kind and last.at == event.at and event.data.get("item"):
             entry = last  # The items of a for-each that opened together are one line.

@@ -10,6 +10,7 @@ from django.utils.translation import gettext as _
 
 from orchestra.definition.registry import registry
 from orchestra.expressions import EvaluationError, Reading, parse
+from orchestra.kernel.vocabulary import LIVE_TASK
 from orchestra.models import Instance, Task
 from orchestra.narration.words import in_words, spoken
 from orchestra.store.database import alias
@@ -56,7 +57,9 @@ def descriptions_of(tasks: Sequence[Task]) -> dict[Task, str]:
     variables = dict(instances.values_list("pk", "variables"))
     for task, text in texts.items():
         if task.instance_id in variables:
-            texts[task] = _filled_in(text, variables[task.instance_id] | task.token.locals)
+            # Those who may see a task that is over must not follow later changes through it.
+            current = variables[task.instance_id] if task.status in LIVE_TASK else {}
+            texts[task] = _filled_in(text, current | task.token.locals)
     return texts
 
 
@@ -72,6 +75,6 @@ def _filled_in(text: str, variables: dict[str, Any]) -> str:
         try:
             return in_words(reading.evaluate(parse(placeholder[0])))
         except (EvaluationError, Mistake):
-            return placeholder[0]
+            return "…"
 
     return _PLACEHOLDER.sub(value, text)

@@ -7,6 +7,7 @@ their stand-ins. Only users of its tenant count.
 from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any
+from uuid import UUID
 
 from django.db.models import Q, QuerySet
 
@@ -18,6 +19,20 @@ from orchestra.models.delegation import Delegation
 from orchestra.models.task import can_have_tasks
 
 MOST = 100  # Who are told of one thing.
+MOST_RUNS = 20
+
+
+def runs_of(request: Instance) -> list[UUID]:
+    """List the roots that a request has had, newest first. A redrive gives it another."""
+    runs = [request.pk]
+    earlier = request.predecessor_id
+    failed = Instance.objects.using(request._state.db).filter(status=Instance.Status.FAILED)
+    while earlier and len(runs) < MOST_RUNS:
+        if not (found := list(failed.filter(pk=earlier).values_list("predecessor", flat=True))):
+            break
+        runs.append(earlier)
+        [earlier] = found
+    return runs
 
 
 def includes(request: Instance, user: Any) -> bool:
@@ -39,25 +54,31 @@ def of_request(request: Instance) -> list[Any]:
     found = list(_users(request).filter(pk__in=list(keys - {None})[:MOST]).order_by("pk"))
     for task in tasks.open().select_related("instance", "assignee").order_by("pk")[:MOST]:
         found += of_task(task)
+        if task.assignee_id is not None:
+            found += _with_stand_ins(task, _named_on(task))
     return list(dict.fromkeys(found))[:MOST]
 
 
 def of_task(task: Task) -> list[Any]:
     """List those to tell of an open task: its holder or named candidates, and their stand-ins."""
-    offer = task._offer()
-    users = _users(task.instance)
-    if task.assignee_id is not None:
-        holders = [task.assignee_id, *eligibility.keys_from([task._held_for() or ""])]
-        named = users.filter(pk__in=holders)
-    else:
-        offer = replace(offer, anyone=False)
-        if conf.get("TENANT_RESOLVER") and not eligibility.confines_to_tenants():
-            offer = replace(offer, groups=(), permission="")  # They may span several tenants.
-        named = eligibility.users_among(offer, task.instance.tenant).using(users.db)
-    people = list(named.order_by("pk")[:MOST])
-    absent = [task._held_for()] if task._held_for() else [str(user.pk) for user in people]
-    people += _stand_ins(users, absent)
-    return [user for user in dict.fromkeys(people) if str(user.pk) not in offer.exclude]
+    if task.assignee_id is None:
+        return _with_stand_ins(task, _named_on(task))
+    holder = eligibility.keys_from([task._held_for() or str(task.assignee_id)])
+    return _with_stand_ins(task, _users(task.instance).filter(pk__in=holder))
+
+
+def _named_on(task: Task) -> QuerySet[Any]:
+    offer = replace(task._offer(), anyone=False)
+    if conf.get("TENANT_RESOLVER") and not eligibility.confines_to_tenants():
+        offer = replace(offer, groups=(), permission="")  # They may span several tenants.
+    return eligibility.users_among(offer, task.instance.tenant).using(task._state.db)
+
+
+def _with_stand_ins(task: Task, users: QuerySet[Any]) -> list[Any]:
+    people = list(users.order_by("pk")[:MOST])
+    people += _stand_ins(_users(task.instance), [str(user.pk) for user in people])
+    excluded = task._offer().exclude
+    return [user for user in dict.fromkeys(people) if str(user.pk) not in excluded]
 
 
 def _stand_ins(users: QuerySet[Any], keys: Iterable[Any]) -> list[Any]:
@@ -70,4 +91,4 @@ def _users(instance: Instance) -> QuerySet[Any]:
 
 
 def _tasks(request: Instance) -> Any:
-    return Task.objects.using(request._state.db).filter(instance__root=request.pk)
+    return Task.objects.using(request._state.db).filter(instance__root__in=runs_of(request))

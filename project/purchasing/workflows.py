@@ -53,11 +53,11 @@ def approvers(ctx: Context[Purchase]) -> list[int | None]:
 
 
 def next_manager(ctx: Context[Purchase]) -> int | None:
-    """Go up from whoever has the task, past anyone who has a say of their own."""
+    """Go up from the approver, past anyone who has a say of their own."""
     assert ctx.task
     passed_over = {requester(ctx), *approvers(ctx)}
     seen = set()
-    manager = manager_of(ctx.task.assignee_id or ctx.task.item)
+    manager = manager_of(ctx.task.item)
     while manager in passed_over and manager not in seen:
         seen.add(manager)
         manager = manager_of(manager)

@@ -293,3 +293,44 @@ def test_a_redrive_keeps_the_votes_and_has_one_of_each_watcher(flow):
 
 def test_escalation_needs_a_due_time():
     assert "Give due=" in str(find(define(escalate_to="'boss'")).problems[0])
+
+
+@pytest.mark.parametrize("parallel", [False, True])
+def test_an_approver_who_answers_a_colleagues_task_swaps_with_them(parallel):
+    instance = start([a, b], parallel=parallel)
+    engine.assign(first := task_for(a), b, by=a)
+    engine.complete(first, "approve", by=b)
+    assert holders() == [a]
+    decide(a, "approve")
+    assert fresh(instance).end_node == "approve"
+
+
+def test_skipping_an_approver_who_has_left_counts_as_no_approval(workflows):
+    instance = start(need=2)
+    deactivate(a)
+    workflows.drain()
+    engine.skip(incident(instance))
+    decide(b, "approve")
+    assert holders() == [c]
+    decide(c, "approve")
+    assert fresh(instance).end_node == "approve"
+
+
+@pytest.mark.parametrize("change", [{"need": 4}, {"requester": "'a'"}])
+def test_a_migration_that_an_approval_could_not_honour_is_refused(change):
+    def everyone(ctx):
+        return [a, b, c]
+
+    instance = start(everyone)
+    define(everyone, **change)
+    with writes_nothing(), pytest.raises(InvalidInput, match="target version"):
+        engine.migrate(instance)
+
+
+def test_a_task_that_a_stand_in_gives_back_returns_to_its_holder(flow):
+    flow.begin.then(flow.task("t", users=[a]))
+    engine.assign(task := engine.start(flow).tasks.get(), boss, by=a)
+    engine.delegate(boss, c, by=boss)
+    engine.claim(task, by=c)
+    engine.unclaim(task, by=c)
+    assert holders() == [boss]

@@ -129,5 +129,5 @@ def test_a_double_click_on_a_link_says_what_the_first_did(client, asked):
     with writes_nothing():
         page = client.post(url, {"outcome": "again"})
     assert page.status_code == 200
-    assert "You answered “Again” to this at " in page.text
+    assert "You chose “Again” for this at " in page.text
     assert "That answer stands" in client.get(url).text

@@ -8,12 +8,14 @@ from django.contrib.auth import get_user_model
 from django.core.mail import EmailMessage, get_connection
 from django.template.loader import render_to_string
 from django.urls import NoReverseMatch, reverse
+from django.utils import timezone
 
 from orchestra import conf
+from orchestra.definition.registry import registry
 from orchestra.kernel.delta import Delta
 from orchestra.kernel.vocabulary import EventKind
 from orchestra.models import Instance, Task
-from orchestra.narration import story, subjects
+from orchestra.narration import standing, story, subjects
 from orchestra.narration.words import name_of
 from orchestra.store import participants
 from orchestra.store.database import chunks
@@ -45,6 +47,23 @@ def announce_comments(using: str, delta: Delta) -> None:
             _deliver(list(_mails("comment", context, others)))
 
 
+def announce_endings(using: str, delta: Delta) -> None:
+    """Tell whoever sent a start form what has come of it."""
+    for ended in delta.ended if conf.get("EMAIL") else ():
+        definition = registry.get(ended.workflow)
+        if ended.parent_id or not (definition and definition.requests.start_form):
+            continue
+        request = Instance.objects.using(using).get(pk=ended.id)
+        starter = request.started_by
+        if request.status != "continued" and participants.includes(request, starter):
+            context = _about(request) | {
+                "result": standing.ending(request).state,
+                "last_word": story.last_word(request),
+                "url": _url("orchestra:request", request.pk),
+            }
+            _deliver(list(_mails("finished", context, [starter])))
+
+
 def _about_tasks_in(using: str, delta: Delta, kinds: tuple[EventKind, ...], template: str) -> None:
     for some in chunks({event.data["task"] for event in delta.events if event.kind in kinds}):
         send(Task.objects.using(using).filter(pk__in=some), template)
@@ -58,6 +77,8 @@ def send(tasks: Any, template: str) -> None:
         context = _about(task.instance) | {
             "task": task,
             "item": subjects.item_of(task),
+            "is_overdue": task.due_at is not None
+            and task.created_at < task.due_at <= timezone.now(),
             "description": description,
             "last_word": story.last_word(task.instance.root),
             "url": _url("orchestra:task", task.pk),

@@ -26,6 +26,7 @@ FOLLOW_UPS: tuple[Callable[[str, Delta], Iterable[TurnResult] | None], ...] = (
     mail.announce_tasks,
     mail.send_reminders,
     mail.announce_comments,
+    mail.announce_endings,
 )
 
 _local = threading.local()

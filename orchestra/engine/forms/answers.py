@@ -4,6 +4,7 @@ Each answer is a dict with a `label` and a `value`. An edit also has the `old` v
 lists stored files. Secrets are masked here, so the history never holds them.
 """
 
+from pathlib import PurePosixPath
 from typing import Any
 
 from django import forms
@@ -35,12 +36,13 @@ def of_form(form: AnyForm, stored: dict[str, Any], *, as_edits: bool) -> list[An
 
 
 def of_subject(form: forms.BaseForm) -> list[Answer]:
-    """Describe what an unbound `ModelForm` shows of its object now."""
+    """Describe what an unbound form starts from: its object, or its `initial`."""
     answers = []
     for field in _shown_fields(form):
         answer: Answer = {"label": str(field.label), "value": _old_words(field)}
-        if isinstance(field.initial, FieldFile) and field.initial and not _is_secret(field):
-            answer |= {"value": "", "files": [_reference(field, field.initial.name or "")]}
+        if isinstance(field.field, forms.FileField) and field.initial and not _is_secret(field):
+            names = field.initial if isinstance(field.initial, list) else [field.initial]
+            answer |= {"value": "", "files": [_reference(field, str(name)) for name in names]}
         if answer["value"] or "files" in answer:
             answers.append(answer)
     return answers
@@ -108,6 +110,8 @@ def _reference(field: forms.BoundField, name: str) -> dict[str, str]:
 
 def _old_words(field: forms.BoundField) -> str:
     old = field.initial
+    if isinstance(field.field, forms.FileField) and isinstance(old, str):
+        old = PurePosixPath(old).name
     is_choice = isinstance(field.field, forms.ModelChoiceField)
     if is_choice and old is not None and not isinstance(old, Model | list):
         try:

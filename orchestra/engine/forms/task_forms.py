@@ -8,9 +8,11 @@ from django import forms
 from django.core.exceptions import ValidationError
 from django.db import router
 from django.db.models import Model
+from django.utils.crypto import salted_hmac
 from django.utils.datastructures import MultiValueDict
 
 from orchestra.definition.bindings import binding
+from orchestra.definition.registry import registry
 from orchestra.engine.forms import answers, building
 from orchestra.engine.forms.building import AnyForm, is_formset
 from orchestra.engine.forms.uploads import Uploads, as_lists, storable
@@ -24,6 +26,9 @@ from orchestra.store.database import alias
 from orchestra.values import Variables, clean_variables
 
 Given = Mapping[str, Any] | None
+
+
+_NO_ANSWERS = ("csrfmiddlewaretoken", "outcome", "_once", "_draft", "_then", "_comment")
 
 
 class Submitted(NamedTuple):
@@ -42,7 +47,7 @@ def submit(task: Task, data: Any, outcome: str | None, user: Any, uploads: Uploa
             raise InvalidInput(f"The task {task.node!r} has no form, and so takes no files.")
         return Submitted(clean_variables(data, "data"), None)
     form = make(task, data or {}, uploads.fresh(), outcome, user, lock=True)
-    return save(form, uploads, as_edits=isinstance(form, forms.BaseModelForm))
+    return save(form, uploads, as_edits=isinstance(form, forms.BaseModelForm) or corrects(task))
 
 
 def save(form: AnyForm, uploads: Uploads, *, as_edits: bool) -> Submitted:
@@ -93,9 +98,12 @@ def make(
     new = partial(building.build, kind, attributes, **arguments)
     if issubclass(kind, forms.BaseFormSet):
         return _make_formset(new, data, files, draft_of(task, user))
+    is_plain = not issubclass(kind, forms.BaseModelForm)
+    current = task.instance.variables if is_plain and corrects(task) else {}
     if data is None and files is None:
-        return new(data=None, files=None, initial=draft_of(task, user))
-    return new(data=data, files=files)  # `changed_data` is then about the subject, not the draft.
+        return new(data=None, files=None, initial=current | draft_of(task, user))
+    # `changed_data` is then about what is stored, and not about the draft.
+    return new(data=data, files=files, **({"initial": current} if current else {}))
 
 
 def _make_formset(new: Callable[..., AnyForm], data: Any, files: Given, draft: Any) -> AnyForm:
@@ -111,12 +119,34 @@ def _make_formset(new: Callable[..., AnyForm], data: Any, files: Given, draft: A
     return building.without_errors(formset)
 
 
+def corrects(task: Task) -> bool:
+    """Say whether the task's form is that with which its request was made."""
+    definition = registry.get(task.workflow)
+    start_form = definition.requests.start_form if definition else None
+    return start_form is not None and start_form is form_class(task)
+
+
 def draft_of(task: Task, user: Any) -> Variables:
     """Give the task's draft, or else the one that this user saved before it changed hands."""
-    if task.draft or user is None:
-        draft: Variables = task.draft
+    draft: Variables = task.draft
+    if user is None or (draft and _may_read_the_draft(task, user)):
         return draft
     return task.token._notes.drafts.get(str(user.pk), {})
+
+
+def _may_read_the_draft(task: Task, user: Any) -> bool:
+    if task.assignee_id in (None, user.pk):
+        return True
+    tasks = Task.objects.using(task._state.db).filter(pk=task.pk)
+    return tasks.filter(tasks._access(user, task.instance.tenant).may_act()).exists()
+
+
+def fingerprint(data: Mapping[str, Any], files: Mapping[str, Any]) -> str:
+    """Sum up what was sent. It is keyed, so that a secret in it cannot be guessed from it."""
+    typed = {name: some for name, some in as_lists(data).items() if name not in _NO_ANSWERS}
+    sizes = {name: [(f.name, f.size) for f in some] for name, some in as_lists(files).items()}
+    text = repr([sorted(typed.items()), sorted(sizes.items())])
+    return salted_hmac("orchestra.form", text).hexdigest()
 
 
 def form_class(task: Task) -> Any:

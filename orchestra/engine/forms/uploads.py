@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from datetime import time
 from enum import Enum
+from pathlib import PurePosixPath
 from typing import Any, Self
 
 from django.core.files import File
@@ -83,7 +84,15 @@ class Uploads:
 
 def _rewound(file: File[Any]) -> UploadedFile:
     file.seek(0)
-    return UploadedFile(file.file, file.name, getattr(file, "content_type", None), file.size)
+    content_type = getattr(file, "content_type", None)
+    return UploadedFile(file.file, _storable_name(str(file.name)), content_type, file.size)
+
+
+def _storable_name(name: str) -> str:
+    """A file system takes 255 bytes, and storage drops all that is not a letter or a digit."""
+    path = PurePosixPath(name)
+    stem = path.stem.encode()[:200].decode(errors="ignore")
+    return (stem if any(map(str.isalnum, name)) else "file") + path.suffix[:12]
 
 
 def as_lists(given: Mapping[str, Any]) -> dict[str, list[Any]]:

@@ -6,13 +6,12 @@ from typing import Any, NamedTuple
 from django import forms
 from django.core.exceptions import PermissionDenied, ValidationError
 from django.db import IntegrityError, transaction
-from django.utils.crypto import salted_hmac
 
 from orchestra.definition.registry import Definition, registry
 from orchestra.engine import arguments
 from orchestra.engine.after_commit import queue
 from orchestra.engine.forms import building, task_forms
-from orchestra.engine.forms.uploads import Uploads, as_lists
+from orchestra.engine.forms.uploads import Uploads
 from orchestra.engine.turn import first, new_instances
 from orchestra.engine.verbs.instances import cancel
 from orchestra.kernel.vocabulary import InstanceStatus
@@ -73,7 +72,7 @@ def send_form(
     who = arguments.author(user)
     key = f"form:{digest(str(user.pk), once)}" if once else ""
     uploads = Uploads(f"orchestra/{new_id()}", files)
-    fingerprint = _fingerprint(data, uploads)
+    fingerprint = task_forms.fingerprint(data, uploads.given)
 
     def save_and_start() -> first.Started:
         locks.begin(using)
@@ -111,14 +110,6 @@ def _earlier(definition: Definition, tenant: str, key: str) -> Instance | None:
         return None
     claim = digest(definition.workflow.name, tenant, key)
     return Instance.objects.using(alias()).filter(start_claim=claim).first()
-
-
-def _fingerprint(data: Mapping[str, Any], uploads: Uploads) -> str:
-    """Sum up the answers. It is keyed, so that a secret among them cannot be guessed from it."""
-    typed = {k: v for k, v in as_lists(data).items() if k not in ("csrfmiddlewaretoken", "_once")}
-    files = {name: [(f.name, f.size) for f in some] for name, some in uploads.given.items()}
-    text = repr([sorted(typed.items()), sorted(files.items())])
-    return salted_hmac("orchestra.start_form", text).hexdigest()
 
 
 def may_withdraw(request: Instance, user: Any) -> bool:

@@ -151,7 +151,14 @@ def complete(
         chosen = check_outcome(f"{stored.workflow}: {stored.node!r}", outcome, stored.outcomes)
         transaction.on_commit(uploads.keep, using=target.using)
         cleaned, shown = task_forms.submit(stored, data, chosen, _user(by), uploads)
-        return CompleteTask(**_names(target), by=actor, outcome=chosen, data=cleaned, shown=shown)
+        story: dict[str, Any] = {} if shown is None else {"answers": shown}
+        if shown is not None and isinstance(data, MultiValueDict):
+            story["form"] = task_forms.fingerprint(data, uploads.given)
+        if task_forms.corrects(stored):
+            story["shared"] = True
+        return CompleteTask(
+            **_names(target), by=actor, outcome=chosen, data=cleaned, for_the_story=story
+        )
 
     with Uploads(f"orchestra/{target.id}", files) as uploads:
         try:

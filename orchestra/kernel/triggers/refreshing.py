@@ -172,6 +172,11 @@ class Refresher:
         after = _for_each_of(now)
         if _differ(before, after, "over", "item", "counted"):
             raise refusal(was, f"another list for {now.id!r}, whose items have begun.")
+        if token.requester is not None:
+            assert isinstance(was, specs.TaskSpec)
+            assert isinstance(now, specs.TaskSpec)
+            if problem := approvals.why_not_migrate(token, was, now):
+                raise refusal(was, problem)
         some_finished = token.items_unfinished < token.item_count
         votes = [e.quorum and (e.quorum.outcome, e.quorum.when) for e in (before, after)]
         if some_finished and (votes[0] != votes[1] or _differ(before, after, "result", "until")):

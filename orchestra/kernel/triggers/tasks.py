@@ -38,7 +38,7 @@ class UnclaimTask(TaskTrigger):
         token = self.token(turn, instance)
         was_handed_on = token.asks_an_approver and token.holder != str(token.locals["approver"])
         tasks.give_back(turn, token, self.by)
-        if was_handed_on:
+        if was_handed_on and token.holder is None:
             approvals.find_a_holder(turn, token)
 
 
@@ -114,7 +114,7 @@ class CompleteTask(TaskTrigger):
 
     outcome: str | None
     data: Variables
-    shown: list[Variables] | None  # Its form's answers in words, for the request's story.
+    for_the_story: Variables  # What the history keeps of its form.
 
     def apply(self, turn: Turn, instance: InstanceState) -> None:
         token = self.token(turn, instance)
@@ -133,9 +133,9 @@ class CompleteTask(TaskTrigger):
             completed_by_id=self.by.key,
             completed_at=turn.now,
         )
-        about: Variables = {"task": self.task_id, "outcome": self.outcome}
-        if self.shown is not None:
-            about["answers"] = self.shown
+        about = {"task": self.task_id, "outcome": self.outcome, **self.for_the_story}
+        if token.asks_an_approver:
+            about["shared"] = True
         turn.record(token, EventKind.TASK_COMPLETED, self.by, **about)
         result = {"outcome": self.outcome, "by": self.by.key, "at": turn.now, "data": self.data}
         if self.by.stands_in_for:
