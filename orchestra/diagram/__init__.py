@@ -1,6 +1,6 @@
 """A workflow drawn as SVG, in BPMN's shapes."""
 
-from orchestra.diagram.parts import Marks
-from orchestra.diagram.svg import draw
+from orchestra.diagram.parts import HOTTEST, Heat, Marks
+from orchestra.diagram.svg import draw, from_left_to_right
 
-__all__ = ["Marks", "draw"]
+__all__ = ["HOTTEST", "Heat", "Marks", "draw", "from_left_to_right"]

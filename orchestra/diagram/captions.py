@@ -1,5 +1,6 @@
 """The words and the shape of each part of a diagram."""
 
+import math
 from collections.abc import Mapping
 from datetime import timedelta
 
@@ -33,9 +34,12 @@ def node_caption(graph: Graph, labels: Labels, node: specs.NodeSpec) -> str:
     if isinstance(node, specs.CompensationSpec):
         return _("undo")
     if isinstance(node, specs.TimeoutSpec) and (span := node.every or node.after):
-        return (_("every %s") if node.every else _("after %s")) % spell_duration(span)
+        unit = next((working.unit for working in node.working.values()), None)
+        return (_("every %s") if node.every else _("after %s")) % spell_duration(span, unit)
+    if isinstance(node, specs.TimeoutSpec):
+        return _("at %s") % node.at if isinstance(node.at, str) else _("at a set time")
     if isinstance(node, specs.CatchSpec):
-        return node.code or _("any error")
+        return (node.code or "").replace("_", " ") or _("any error")
     return node.message if isinstance(node, specs.ListenerSpec) else node.id.replace("_", " ")
 
 
@@ -45,12 +49,18 @@ def flow_caption(graph: Graph, labels: Labels, flow: Flow) -> str:
     if flow.when is not None:
         return flow.when if isinstance(flow.when, str) else _("if …")
     source = graph.nodes[flow.source]
-    return flow.on or (
+    return (flow.on or "").replace("_", " ") or (
         node_caption(graph, labels, source) if isinstance(source, specs.BoundarySpec) else ""
     )
 
 
-def spell_duration(span: timedelta) -> str:
+def spell_duration(span: timedelta, working_unit: str | None = None) -> str:
+    if working_unit == "days":
+        days = span / timedelta(days=1)
+        return ngettext("%g working day", "%g working days", math.ceil(days)) % days
+    if working_unit == "hours":
+        hours = span / timedelta(hours=1)
+        return ngettext("%g working hour", "%g working hours", math.ceil(hours)) % hours
     seconds = round(span.total_seconds())
     if seconds and seconds % 86_400 == 0:
         return ngettext("%d day", "%d days", seconds // 86_400) % (seconds // 86_400)

@@ -1,23 +1,26 @@
-"""A layered layout, from left to right. Nodes take the even columns, and captions the odd."""
+"""A layered layout, from left to right. Nodes take the even columns, and captions the odd.
 
+Each flow has a port of its own wherever a node has room, so that it can be followed by eye.
+"""
+
+import math
 from collections import defaultdict
-from itertools import pairwise
 
-from orchestra.diagram import ranking
+from orchestra.diagram import ordering, ranking, stacking, tracks
 from orchestra.diagram.captions import Labels, flow_caption, node_caption, shape_of
 from orchestra.diagram.geometry import LINE, Box, Layout, Point, lines_of, width_of
-from orchestra.diagram.grid import GAP, Cell, Grid
+from orchestra.diagram.grid import SPACING, Cell, Grid, Link, Port
 from orchestra.graph.document import Flow
 from orchestra.graph.graph import Graph
 from orchestra.graph.specs import BoundarySpec
 
 SIZES = {"box": (116, 62), "diamond": (40, 40), "circle": (32, 32)}
+# Past so many, flows that are all taken together share a port, and so do flows that come in.
+MOST_PORTS_OUT = {"box": 5, "scope": 5, "diamond": 4, "circle": 2}
+MOST_PORTS_IN = {"box": 5, "scope": 5, "diamond": 3, "circle": 1}
 BOUNDARY = 24
-DROP = 18
 PAD = 12
 TITLE = 20
-
-Turn = tuple[int, object, float]  # A channel, the track in it, and the height at which it leaves.
 
 
 def lay_out(graph: Graph, labels: Labels) -> Layout:
@@ -41,95 +44,89 @@ class _Sheet:
         self, graph: Graph, labels: Labels, nodes: list[str], inner: dict[str | None, Layout]
     ) -> None:
         self.graph = graph
+        self.labels = labels
         self.inner = inner
         self.grid = Grid()
-        self.labels = labels
-        self.sizes = {id: self._size(id) for id in nodes}
-        self.drops: dict[str, float] = {}  # How far below its host's line a boundary's flows run.
+        self.shapes = {id: shape_of(graph, graph.nodes[id]) for id in nodes}
+        self.sizes: dict[str, tuple[float, float]] = {}
         self.captions: dict[str, Cell] = {}
+        self.shared_ports: dict[tuple[str, bool], Port] = {}
         ranks, loops = ranking.rank(graph, nodes)
-        self.cells = {id: self._cell(id, 2 * ranks[id]) for id in nodes}
-        onward = [
-            flow for id in nodes for flow in ranking.flows_from(graph, id) if flow not in loops
-        ]
-        chains = {flow: self._chain(flow) for flow in onward}
-        self.grid.stack()
-        for flow, chain in sorted(chains.items(), key=lambda pair: -pair[1][-2].y):
-            tail = self._tail(flow)
-            cells = chain[:-1]
-            if not tail.feeders and len(ranking.flows_from(graph, flow.source)) == 1:
-                cells = [tail, *cells]  # Nothing else holds it at its height.
-            self.grid.level(cells, max(cell.y for cell in chain))
-        self.top = min(
-            cell.y - cell.above for cells in self.grid.columns.values() for cell in cells
-        )
-        self.turns = {flow: self._turns(flow, chain) for flow, chain in chains.items()}
-        for flow in sorted(loops, key=lambda f: self._tail(f).column - self.cells[f.target].column):
-            self.turns[flow] = self._loop(flow)
-        self.grid.spread()
+        self.cells = {id: self.grid.add(Cell(2 * ranks[id], is_node=True)) for id in nodes}
+        flows = [flow for id in nodes for flow in ranking.flows_from(graph, id)]
+        self.links = {flow: self._thread(flow, goes_back=flow in loops) for flow in flows}
+        ordering.arrange(self.grid)
+        for id in nodes:
+            self._measure(id)
+        stacking.stack(self.grid)
+        self.width = tracks.spread(self.grid)
 
-    def _size(self, id: str) -> tuple[float, float]:
-        shape = shape_of(self.graph, self.graph.nodes[id])
+    def _thread(self, flow: Flow, *, goes_back: bool) -> list[Link]:
+        """Lead a flow through a cell in each column on its way. A loop passes its own ends too."""
+        port = self._port_out(flow)
+        first = port.cell.column
+        last = self.cells[flow.target].column
+        columns = range(first, last - 1, -1) if goes_back else range(first + 1, last)
+        cells = [self.grid.add(Cell(column)) for column in columns]
+        if lines := lines_of(flow_caption(self.graph, self.labels, flow), 18, 2):
+            cells[0].width = width_of(lines)
+            cells[0].above = LINE * len(lines)
+            self.captions[flow.id] = cells[0]
+        links = []
+        for cell in cells:
+            links.append(self.grid.connect(port, cell.add_port(on_the_right=goes_back)))
+            port = cell.add_port(on_the_right=not goes_back)
+        return [*links, self.grid.connect(port, self._port_in(flow))]
+
+    def _port_out(self, flow: Flow) -> Port:
+        node = ranking.tail_of(self.graph, flow)
+        if node != flow.source:
+            return self._shared_port(flow.source, node, on_the_right=True)
+        is_crowded = len(self.graph.outgoing[node]) > MOST_PORTS_OUT[self.shapes[node]]
+        if is_crowded and not (flow.conditional or flow.default):
+            return self._shared_port(node, node, on_the_right=True)
+        return self.cells[node].add_port(on_the_right=True)
+
+    def _port_in(self, flow: Flow) -> Port:
+        node = flow.target
+        if len(self.graph.incoming[node]) > MOST_PORTS_IN[self.shapes[node]]:
+            return self._shared_port(node, node, on_the_right=False)
+        return self.cells[node].add_port(on_the_right=False)
+
+    def _shared_port(self, owner: str, node: str, *, on_the_right: bool) -> Port:
+        """Give the one port of a node's side, or that of one of its boundaries."""
+        if (owner, on_the_right) not in self.shared_ports:
+            port = self.cells[node].add_port(on_the_right=on_the_right, is_boundary=owner != node)
+            self.shared_ports[owner, on_the_right] = port
+        return self.shared_ports[owner, on_the_right]
+
+    def _measure(self, id: str) -> None:
+        """Size a node to its ports and boundaries, and space the ports out."""
+        cell = self.cells[id]
+        sides = (cell.left, [port for port in cell.right if not port.is_boundary])
+        for ports in sides:
+            for number, port in enumerate(ports):
+                port.offset = SPACING * (number - (len(ports) - 1) / 2)
+        width, height = self.sizes[id] = self._size(id, SPACING * (max(map(len, sides)) - 1))
+        cell.width = width
+        cell.above = height / 2 + 6
+        cell.below = height / 2 + (BOUNDARY / 2 if self.graph.boundaries[id] else 0)
+        if self.shapes[id] in ("circle", "diamond"):
+            lines = lines_of(node_caption(self.graph, self.labels, self.graph.nodes[id]))
+            cell.width = max(width, width_of(lines))
+            cell.below += LINE * len(lines) + 2
+        for number, port in enumerate(port for port in cell.right if port.is_boundary):
+            cell.below = port.offset = height / 2 + BOUNDARY + SPACING * number
+
+    def _size(self, id: str, span_of_ports: float) -> tuple[float, float]:
+        shape = self.shapes[id]
         inner = self.inner.get(id)
         width, height = (inner.width, inner.height + TITLE + 6) if inner else SIZES[shape]
-        for_boundaries = len(self.graph.boundaries[id]) * (BOUNDARY + 4)
-        if shape == "box":
-            for_boundaries += 52
-        return max(width, for_boundaries), height
-
-    def _cell(self, id: str, column: int) -> Cell:
-        (width, height) = self.sizes[id]
-        node = self.graph.nodes[id]
-        cell = Cell(column, width, above=height / 2 + 6, below=height / 2)
-        if shape_of(self.graph, node) in ("circle", "diamond"):
-            lines = lines_of(node_caption(self.graph, self.labels, node))
-            cell.width = max(width, width_of(lines))
-            cell.below = cell.below + LINE * len(lines) + 2
-        for index, boundary in enumerate(self.graph.boundaries[id], 1):
-            cell.below = self.drops[boundary.id] = height / 2 + 8 + DROP * index
-        return self.grid.add(cell)
-
-    def _tail(self, flow: Flow) -> Cell:
-        return self.cells[ranking.tail_of(self.graph, flow)]
-
-    def _chain(self, flow: Flow) -> list[Cell]:
-        tail = self._tail(flow)
-        head = self.cells[flow.target]
-        chain = [self.grid.add(Cell(column)) for column in range(tail.column + 1, head.column)]
-        if lines := lines_of(flow_caption(self.graph, self.labels, flow), 18, 2):
-            chain[0].width = width_of(lines)
-            chain[0].above = LINE * len(lines) - GAP + 6
-            self.captions[flow.id] = chain[0]
-        for feeder, cell in pairwise([tail, *chain, head]):
-            cell.feeders.append((feeder, self.drops.get(flow.source, 0) if feeder is tail else 0))
-        return [*chain, head]
-
-    def _turns(self, flow: Flow, chain: list[Cell]) -> list[Turn]:
-        turns: list[Turn] = []
-        y = self._start(flow)
-        for cell in chain:
-            # Flows share a track where they fork from one node, or meet at one.
-            key = flow.source if cell is chain[0] else cell
-            self.grid.reserve(cell.column - 1, key, y, cell.y)
-            y = cell.y
-            turns.append((cell.column - 1, key, y))
-        return turns
-
-    def _loop(self, flow: Flow) -> list[Turn]:
-        """Go back over the top of everything."""
-        tail = self._tail(flow)
-        head = self.cells[flow.target]
-        lines = lines_of(flow_caption(self.graph, self.labels, flow), 30, 1)
-        lane = self.top - 8
-        self.top = self.top - 12 - LINE * len(lines)
-        self.grid.reserve(tail.column, flow, self._start(flow), lane)
-        self.grid.reserve(head.column - 1, head, lane, head.y)
-        if lines:
-            self.captions[flow.id] = self.grid.add(Cell(tail.column, y=lane))
-        return [(tail.column, flow, lane), (head.column - 1, head, head.y)]
-
-    def _start(self, flow: Flow) -> float:
-        return self._tail(flow).y + self.drops.get(flow.source, 0)
+        if shape in ("circle", "diamond"):
+            side = max(width, span_of_ports + 12)
+            return side, side
+        for_boundaries = len(self.graph.boundaries[id]) * (BOUNDARY + 4) + 52
+        return max(width, for_boundaries), max(height, span_of_ports + 22)
 
     def finish(self) -> Layout:
         sheet = Layout()
@@ -138,24 +135,37 @@ class _Sheet:
             box = sheet.nodes[id] = Box(cell.x - width / 2, cell.y - height / 2, width, height)
             if id in self.inner:
                 sheet.include(self.inner[id], box.x, box.y + TITLE)
-            for index, boundary in enumerate(self.graph.boundaries[id], 1):
-                x, y = box.x + width - (BOUNDARY + 4) * index - 2, box.y + height - BOUNDARY / 2
-                sheet.nodes[boundary.id] = Box(x, y, BOUNDARY, BOUNDARY)
-        sheet.flows |= {flow.id: self._way(flow, sheet) for flow in self.turns}
+            for number, boundary in enumerate(self._boundaries_from_the_right(id), 1):
+                x = box.x + width - (BOUNDARY + 4) * number - 2
+                sheet.nodes[boundary] = Box(x, box.y + height - BOUNDARY / 2, BOUNDARY, BOUNDARY)
+        sheet.flows |= {flow.id: self._way(flow, sheet) for flow in self.links}
         sheet.captions |= {id: Point(cell.x, cell.y - 4) for id, cell in self.captions.items()}
-        bottom = max(cell.y + cell.below for cells in self.grid.columns.values() for cell in cells)
-        whole = Layout(self.grid.width + PAD, bottom - self.top + 2 * PAD)
-        whole.include(sheet, PAD / 2, PAD - self.top)
+        heights = [
+            y for cell in self.grid.cells for y in (cell.y - cell.above, cell.y + cell.below)
+        ]
+        heights += [point.y for way in sheet.flows.values() for point in way]
+        whole = Layout(self.width + PAD, max(heights) - min(heights) + 2 * PAD)
+        whole.include(sheet, PAD / 2, PAD - min(heights))
         return whole
 
+    def _boundaries_from_the_right(self, id: str) -> list[str]:
+        """The flow of each runs below those of all that are to its right."""
+        drops = {}
+        for boundary in self.graph.boundaries[id]:
+            port = self.shared_ports.get((boundary.id, True))
+            drops[boundary.id] = port.offset if port else math.inf
+        return sorted(drops, key=drops.__getitem__)
+
     def _way(self, flow: Flow, sheet: Layout) -> list[Point]:
-        source = sheet.nodes[flow.source]
-        y = self._start(flow)
-        way = [Point(source.x + source.width, y)]
-        if flow.source in self.drops:
-            way = [Point(source.centre.x, source.y + source.height), Point(source.centre.x, y)]
-        for channel, key, to in self.turns[flow]:
-            if to != y and (x := self.grid.track(channel, key)) is not None:
-                way += [Point(x, y), Point(x, to)]
-                y = to
-        return [*way, Point(sheet.nodes[flow.target].x, y)]
+        links = self.links[flow]
+        start = links[0].start
+        if start.is_boundary:
+            box = sheet.nodes[flow.source]
+            way = [Point(box.centre.x, box.y + box.height), Point(box.centre.x, start.y)]
+        else:
+            way = [Point(start.cell.x + self.sizes[flow.source][0] / 2, start.y)]
+        for x, y in (turn for link in links for turn in link.turns):
+            if y != way[-1].y:
+                way += [Point(x, way[-1].y), Point(x, y)]
+        end = links[-1].end
+        return [*way, Point(end.cell.x - self.sizes[flow.target][0] / 2, way[-1].y)]

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
+from typing import NamedTuple
 from xml.etree.ElementTree import Element
 
 from django.utils.translation import gettext as _
@@ -10,15 +11,26 @@ from orchestra.diagram.geometry import LINE, Box, Point, lines_of
 from orchestra.diagram.shapes import add, draw_shape
 from orchestra.graph.picture import Figure
 
+HOTTEST = 4
 FITS = 1500  # A wider diagram scrolls, since shrinking it would make it unreadable.
+
+
+class Heat(NamedTuple):
+    level: int  # From 0 to `HOTTEST`.
+    figure: str
 
 
 @dataclass(frozen=True, kw_only=True)
 class Marks:
+    """What is drawn over a workflow. All but `visited` are by node."""
+
     visited: Collection[str] = ()  # Nodes and flows.
-    live: Mapping[str, int] = field(default_factory=dict)
-    stopped: Collection[str] = ()
+    live: Mapping[str, int] = field(default_factory=dict)  # How many are there, stopped or not.
+    stopped: Mapping[str, int] = field(default_factory=dict)
     links: Mapping[str, str] = field(default_factory=dict)
+    links_to_stopped: Mapping[str, str] = field(default_factory=dict)
+    heat: Mapping[str, Heat] = field(default_factory=dict)
+    captions: Mapping[str, str] = field(default_factory=dict)  # Of boundaries, in place of theirs.
 
 
 def canvas(name: str, box: Box) -> Element:
@@ -51,16 +63,18 @@ def add_flow(svg: Element, id: str, way: list[Point], taken: bool) -> Element:
 
 def add_node(svg: Element, figure: Figure, marks: Marks, *, captioned: bool = True) -> None:
     id = figure.id
-    caption = figure.name
+    caption = marks.captions.get(id, figure.name)
     box = Box(*figure.bounds)
     states = {"visited": marks.visited, "live": marks.live, "stopped": marks.stopped}
     css = ["node", f"is-{figure.kind}", *(name for name, ids in states.items() if id in ids)]
     if figure.aside:
         css.append("aside")
-    group = add(svg, "g", " ".join(css), **{"data-node": id})
+    if id in marks.heat:
+        css.append(f"heat-{marks.heat[id].level}")
+    whole = group = add(svg, "g", " ".join(css), **{"data-node": id})
     if id in marks.links:
         group = add(group, "a", href=marks.links[id])
-    add(group, "title").text = f"{caption} ({id})" if caption not in ("", id) else id
+    add(group, "title").text = caption or _("Beginning")
     draw_shape(group, figure)
     if figure.shape == "scope":
         lines = lines_of(caption, max(int(box.width / 7), 4), 1)
@@ -74,11 +88,27 @@ def add_node(svg: Element, figure: Figure, marks: Marks, *, captioned: bool = Tr
         )
     elif captioned:
         add_text(group, lines_of(caption), Point(box.centre.x, box.y + box.height + LINE))
-    if count := marks.live.get(id):
-        width = 12 + 7 * len(str(count))
-        right = box.x + box.width + 6
-        add(group, "rect", "badge", x=right - width, y=box.y - 8, width=width, height=18, rx=9)
-        add(group, "text", "count", x=right - width / 2, y=box.y + 5).text = str(count)
+    right = box.x + box.width + 6
+    if stopped := marks.stopped.get(id):
+        link = marks.links_to_stopped.get(id) or marks.links.get(id)
+        holder = add(whole, "a", href=link) if link else whole
+        right = _add_badge(
+            holder, str(stopped), "of-stopped", right, box.y, _("Stopped on an incident")
+        )
+    if (live := marks.live.get(id)) and live != stopped:
+        _add_badge(group, str(live), "of-live", right, box.y, _("Here in all"))
+    if id in marks.heat:
+        _add_badge(group, marks.heat[id].figure, "of-heat", right, box.y, caption)
+
+
+def _add_badge(parent: Element, text: str, css: str, right: float, y: float, title: str) -> float:
+    """Returns where one beside it would end."""
+    width = 12 + 7 * len(text)
+    badge = add(parent, "g", css)
+    add(badge, "title").text = title
+    add(badge, "rect", "badge", x=right - width, y=y - 10, width=width, height=18, rx=9)
+    add(badge, "text", "count", x=right - width / 2, y=y + 3).text = text
+    return right - width - 3
 
 
 def add_text(parent: Element, lines: list[str], first: Point, css: str = "") -> None:

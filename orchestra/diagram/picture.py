@@ -1,6 +1,7 @@
 """An imported workflow, drawn where its author put things."""
 
-from collections import Counter
+from collections.abc import Mapping
+from typing import Any
 from xml.etree.ElementTree import Element
 
 from orchestra.diagram.geometry import LINE, Box, Point, lines_of
@@ -44,18 +45,26 @@ def render(graph: Graph, picture: Picture, marks: Marks) -> Element:
 
 
 def _by_figure(picture: Picture, marks: Marks) -> Marks:
+    """One figure may stand for several nodes. It shows the greatest of their marks."""
+
     def figure(node: str) -> str:
         element = picture.origins.get(node, node)
         return picture.hidden_in.get(element, element)
 
-    live: Counter[str] = Counter()
-    for node, count in marks.live.items():
-        live[figure(node)] = max(live[figure(node)], count)
+    def greatest(by_node: Mapping[str, Any]) -> dict[str, Any]:
+        return {figure(node): by_node[node] for node in sorted(by_node, key=by_node.__getitem__)}
+
+    def link_of_greatest(links: Mapping[str, str], by_node: Mapping[str, Any]) -> dict[str, str]:
+        nodes = [*links, *sorted(links.keys() & by_node, key=by_node.__getitem__)]
+        return {figure(node): links[node] for node in nodes}
+
     return Marks(
         visited=set(map(figure, marks.visited)),
-        live=live,
-        stopped=set(map(figure, marks.stopped)),
-        links={figure(node): link for node, link in marks.links.items()},
+        live=greatest(marks.live),
+        stopped=greatest(marks.stopped),
+        heat=greatest(marks.heat),
+        links=link_of_greatest(marks.links, marks.heat or marks.live),
+        links_to_stopped=link_of_greatest(marks.links_to_stopped, marks.stopped),
     )
 
 

@@ -1,5 +1,6 @@
 """A graph as SVG: with its file's coordinates if it has them, else laid out."""
 
+import math
 from functools import lru_cache
 from xml.etree.ElementTree import Element, tostring
 
@@ -40,10 +41,16 @@ def _render(graph: Graph, labels: Labels, layout: Layout, marks: Marks) -> Eleme
     for flow in sorted(graph.document.flows, key=lambda flow: flow.id in marks.visited):
         if not (way := layout.flows.get(flow.id)):
             continue
-        group = add_flow(svg, flow.id, way, flow.id in marks.visited)
+        start = _on_the_outline(graph, layout, flow.source, way[0])
+        end = _on_the_outline(graph, layout, flow.target, way[-1])
+        group = add_flow(svg, flow.id, [start, *way[1:-1], end], flow.id in marks.visited)
+        caption = marks.captions.get(flow.source) or flow_caption(graph, labels, flow)
+        ends = [node_caption(graph, labels, graph.nodes[id]) for id in (flow.source, flow.target)]
+        add(group, "title").text = " → ".join(
+            filter(None, dict.fromkeys([ends[0], caption, ends[1]]))
+        )
         if foot := layout.captions.get(flow.id):
-            add(group, "title").text = caption = flow_caption(graph, labels, flow)
-            lines = lines_of(caption, 30, 1) if way[-1].x < way[0].x else lines_of(caption, 18, 2)
+            lines = lines_of(caption, 18, 2)
             add_text(group, lines, Point(foot.x, foot.y - LINE * (len(lines) - 1)))
     for node in (node for node in nodes if not node.traits.is_scope and node.id in layout.nodes):
         add_node(
@@ -53,6 +60,18 @@ def _render(graph: Graph, labels: Labels, layout: Layout, marks: Marks) -> Eleme
             captioned=not isinstance(node, BoundarySpec),
         )
     return svg
+
+
+def _on_the_outline(graph: Graph, layout: Layout, id: str, point: Point) -> Point:
+    """A flow ends at a node's bounds. Lead it on to where it meets a circle or a diamond."""
+    box = layout.nodes[id]
+    shape = shape_of(graph, graph.nodes[id])
+    if shape not in ("circle", "diamond") or point.x == box.centre.x:
+        return point
+    half = box.width / 2
+    offset = abs(point.y - box.centre.y)
+    reach = half - offset if shape == "diamond" else math.sqrt(half**2 - offset**2)
+    return Point(box.centre.x + math.copysign(reach, point.x - box.centre.x), point.y)
 
 
 def _figure(graph: Graph, labels: Labels, node: NodeSpec, layout: Layout) -> Figure:
@@ -66,3 +85,8 @@ def _figure(graph: Graph, labels: Labels, node: NodeSpec, layout: Layout) -> Fig
         aside=isinstance(node, BoundarySpec) and not node.interrupt,
         repeats=bool(getattr(node, "for_each", None)),
     )
+
+
+def from_left_to_right(graph: Graph, labels: Labels) -> list[str]:
+    boxes = _layout(graph, tuple(labels.items()), get_language()).nodes
+    return sorted(boxes, key=lambda id: (boxes[id].centre.x, boxes[id].centre.y))
