@@ -15,6 +15,7 @@ PERIODS = {
     "lanes": 0,
     "messages": 0,
     "schedules": 0,
+    "batches": 0,
     "retention": 60,
 }
 

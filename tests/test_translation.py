@@ -71,11 +71,14 @@ def test_all_the_words_on_every_page_go_through_the_catalogue(admin_client, admi
     urls += ["/inbox/", "/inbox/requests/", f"/inbox/requests/{instance.pk}/"]
     urls += [f"/inbox/tasks/{Task.objects.get().pk}/", engine.link(token_at(instance, "x9"))]
 
+    urls += [f"/admin/orchestra/{url}/" for url in ("instance/insight/x1", "message/send", "batch")]
+    urls += ["/admin/orchestra/instance/start/?workflow=x1"]
     urls += ["/inbox/decided/", "/inbox/new/", "/inbox/stand-in/"]
     urls += [f"/inbox/tasks/{Task.objects.get().pk}/hand-over/"]
     pages = {url: admin_client.get(url) for url in urls}
     assert {page.status_code for page in pages.values()} == {200}
     assert len(pages) > 30
-    names = {*registry, *SWEEPS, "begin", "default", "admin", "ValueError"} | THE_SITES_OWN
+    labels = {word for found in registry.values() for word in str(found.workflow.label).split()}
+    names = {*registry, *labels, *SWEEPS, "begin", "default", "admin", "ValueError"} | THE_SITES_OWN
     found = {url: untranslated(page.text) - names for url, page in pages.items()}
     assert {url: words for url, words in found.items() if words} == {}

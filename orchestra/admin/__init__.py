@@ -1,6 +1,7 @@
 """The operator's console. Rows are read-only here; every change is a verb."""
 
 from orchestra.admin import (  # noqa: F401
+    batches,
     incidents,
     instances,
     lanes,

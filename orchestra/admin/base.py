@@ -1,20 +1,30 @@
 """What all of orchestra's admin classes share."""
 
-from contextlib import suppress
 from functools import cached_property
 from typing import Any
 
-from django.contrib import admin
-from django.core.exceptions import BadRequest, ValidationError
+from django.contrib import admin, messages
+from django.contrib.admin.utils import quote
+from django.contrib.admin.views.main import ChangeList
+from django.core.exceptions import BadRequest
 from django.core.paginator import Paginator
-from django.db.models import QuerySet
-from django.http import HttpRequest
+from django.db.models import Model, Q, QuerySet
+from django.http import HttpRequest, HttpResponse
+from django.template.response import TemplateResponse
+from django.urls import reverse
+from django.utils.html import format_html
+from django.utils.http import urlencode
+from django.utils.translation import gettext_lazy as _
 
 from orchestra import tenancy
+from orchestra.admin import finding
+from orchestra.models import Instance
+from orchestra.narration import subjects
 from orchestra.store.database import alias
 
 MAX_COUNT = 10_000
-VALUES = ("variables", "locals", "memo", "data", "draft", "document")
+LONGEST_TERM = 300
+VALUES = ("variables", "locals", "memo", "data", "draft", "document", "arguments")
 
 
 class CappedPaginator(Paginator):  # type: ignore[type-arg]
@@ -26,6 +36,15 @@ class CappedPaginator(Paginator):  # type: ignore[type-arg]
         return int(rows.order_by().values("pk")[:MAX_COUNT].count())
 
 
+class PreparedChangeList(ChangeList):
+    def get_results(self, request: HttpRequest) -> None:
+        super().get_results(request)
+        admin: Any = self.model_admin
+        self.result_list = list(self.result_list)
+        admin.prepare(self.result_list)
+        self.is_capped = self.result_count >= MAX_COUNT
+
+
 class ReadOnlyAdmin(admin.ModelAdmin):  # type: ignore[type-arg]
     """The admin's own save would write every column with no guard."""
 
@@ -34,9 +53,11 @@ class ReadOnlyAdmin(admin.ModelAdmin):  # type: ignore[type-arg]
     show_facets = admin.ShowFacets.NEVER
     ordering = ["-pk"]
     list_per_page = 50
+    change_list_template = "admin/orchestra/list.html"
 
     class Media:
         css = {"all": ["orchestra/admin.css", "orchestra/diagram.css"]}
+        js = ["orchestra/diagram.js"]
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Any]:
         return tenancy.confine(super().get_queryset(request).using(alias()), request)
@@ -49,15 +70,48 @@ class ReadOnlyAdmin(admin.ModelAdmin):  # type: ignore[type-arg]
             raise BadRequest("A filter contains NUL.")
         return super().changelist_view(request, *args, **kwargs)
 
+    def get_changelist(self, request: HttpRequest, **kwargs: Any) -> type[ChangeList]:
+        return PreparedChangeList
+
+    def prepare(self, rows: list[Any]) -> None:
+        """Load, for all the rows of a page at once, what its columns show."""
+        subjects.load_subjects([instance for row in rows if (instance := instance_of(row))])
+
+    @admin.display(description=_("about"))
+    def about(self, row: Any) -> str | None:
+        """Name a row's subject, with its instance below."""
+        if (instance := instance_of(row)) is None:
+            return None
+        url = row_url(self.admin_site, instance)
+        return format_html(
+            '{}<small><a href="{}">{}</a></small>', subject_of(instance), url, instance
+        )
+
     def get_search_results(self, request: HttpRequest, rows: Any, term: str) -> Any:
-        """Search by exact ids and keys alone, which indexes serve."""
-        if not (term := term.strip()):
+        if not (term := term.replace("\0", "").strip()[:LONGEST_TERM]):
             return rows, False
-        found = rows.none()
-        for name in self.search_fields:
-            with suppress(ValidationError, ValueError):
-                found |= rows.filter(**{name: term.replace("\0", "")})
+        if (id := finding.as_id(term)) and rows.filter(pk=id).exists():
+            return rows.filter(pk=id), False
+        search = finding.Search(request, self.admin_site, term)
+        own = [id for way in self.ways_to_find(rows, term) for id in search.capped(way)]
+        link = "pk__in" if self.model is Instance else "instance__in"
+        found = rows.filter(Q(pk__in=own) | Q(**{link: search.instance_ids()}))
+        if search.is_partial and request.method == "GET":
+            note = _(
+                "So much matches that only the newest were looked at. Add a word to narrow it."
+            )
+            self.message_user(request, note, messages.WARNING)
         return found, False
+
+    def ways_to_find(self, rows: QuerySet[Any], term: str) -> list[QuerySet[Any, Any]]:
+        """Give the ids of the rows that match by a column of their own."""
+        return []
+
+    def page_response(self, request: HttpRequest, template: str, **context: Any) -> HttpResponse:
+        """Render a page of the console's own."""
+        request.current_app = self.admin_site.name
+        shared = {**self.admin_site.each_context(request), "opts": self.opts, "media": self.media}
+        return TemplateResponse(request, f"admin/orchestra/{template}.html", shared | context)
 
     def lookup_allowed(self, lookup: str, value: str, request: Any = None) -> bool:
         """A filter on stored values would let a viewer guess one that is masked."""
@@ -72,3 +126,24 @@ class ReadOnlyAdmin(admin.ModelAdmin):  # type: ignore[type-arg]
 
     def has_delete_permission(self, request: HttpRequest, obj: Any = None) -> bool:
         return False
+
+
+def instance_of(row: Any) -> Instance | None:
+    return row if isinstance(row, Instance) else getattr(row, "instance", None)
+
+
+def subject_of(row: Any) -> str:
+    """Name the subject of a row's instance, which should be loaded, or else its unique key."""
+    if (instance := instance_of(row)) is None:
+        return ""
+    return subjects.title_of(instance) if instance.subject_id else instance.unique_key
+
+
+def admin_url(site: admin.AdminSite, name: str, *arguments: Any, **query: Any) -> str:
+    url = reverse(f"admin:orchestra_{name}", args=arguments, current_app=site.name)
+    return f"{url}?{urlencode(query)}" if query else url
+
+
+def row_url(site: admin.AdminSite, row: Model) -> str:
+    name = f"admin:{row._meta.app_label}_{row._meta.model_name}_change"
+    return reverse(name, args=[quote(row.pk)], current_app=site.name)

@@ -3,20 +3,20 @@
 from typing import Any
 
 from django import forms
-from django.contrib.admin import ModelAdmin
 from django.core.exceptions import PermissionDenied
 from django.http import Http404, HttpRequest, HttpResponse
-from django.template.response import TemplateResponse
 from django.utils.safestring import SafeString
 from django.utils.translation import gettext_lazy as _
 
 from orchestra import bpmn, diagram
+from orchestra.admin.base import ReadOnlyAdmin
 from orchestra.bpmn.xml import MAX_BYTES
 from orchestra.definition import bindings
 from orchestra.definition.registry import registry
 from orchestra.exceptions import DefinitionError
 from orchestra.graph.graph import Graph
 from orchestra.health.overview import Overview
+from orchestra.narration import changes
 
 
 class PreviewForm(forms.Form):
@@ -28,18 +28,31 @@ def draw(graph: Graph, marks: diagram.Marks) -> SafeString:
     return diagram.draw(graph, marks, bindings.labels(graph), bindings.picture(graph))
 
 
-def defined(admin: "ModelAdmin[Any]", request: HttpRequest, name: str) -> HttpResponse:
-    context = _context(admin, request)
+def defined(admin: ReadOnlyAdmin, request: HttpRequest, name: str) -> HttpResponse:
+    _check_permission(admin, request)
     if name not in Overview(request).defined():
         raise Http404
     found = registry[name]
-    drawings = [("", found.problems, draw(found.graph_as_written, diagram.Marks()))]
-    context |= {"title": found.workflow.label, "drawings": drawings}
-    return TemplateResponse(request, "admin/orchestra/definition.html", context)
+    stored = list(admin.get_queryset(request).filter(name=name).order_by("-number"))
+    older = [version for version in stored if version.pk != found.version]
+    is_new = len(older) == len(stored)
+    # Those that instances are still on matter most. With none, it is compared with the last.
+    compared = [version for version in older if version.live] or (older[:1] if is_new else [])
+    today = changes.in_the_code(found)
+    return admin.page_response(
+        request,
+        "definition",
+        title=found.workflow.label,
+        workflow=name,
+        is_new=is_new and bool(stored),
+        drawings=[("", found.problems, draw(found.graph_as_written, diagram.Marks()))],
+        comparisons=[(old, changes.between(changes.stored(old), today)) for old in compared[:5]],
+    )
 
 
-def preview(admin: "ModelAdmin[Any]", request: HttpRequest) -> HttpResponse:
-    context = _context(admin, request) | {"title": _("Check a BPMN file")}
+def preview(admin: ReadOnlyAdmin, request: HttpRequest) -> HttpResponse:
+    _check_permission(admin, request)
+    context: dict[str, Any] = {"title": _("Check a BPMN file")}
     context["form"] = form = PreviewForm(files=request.FILES or None)
     try:
         if form.is_valid():
@@ -50,10 +63,9 @@ def preview(admin: "ModelAdmin[Any]", request: HttpRequest) -> HttpResponse:
             ]
     except DefinitionError as error:
         form.add_error("file", str(error))
-    return TemplateResponse(request, "admin/orchestra/definition.html", context)
+    return admin.page_response(request, "definition", **context)
 
 
-def _context(admin: "ModelAdmin[Any]", request: HttpRequest) -> dict[str, Any]:
+def _check_permission(admin: ReadOnlyAdmin, request: HttpRequest) -> None:
     if not admin.has_view_permission(request):
         raise PermissionDenied
-    return {**admin.admin_site.each_context(request), "media": admin.media}

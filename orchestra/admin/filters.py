@@ -1,15 +1,23 @@
-"""List filters that cost no query of a large table."""
+"""The filters of the lists. Each that a figure links to finds exactly what that figure counts."""
 
+from datetime import timedelta
 from typing import Any
 
 from django.contrib import admin
-from django.db.models import Exists, OuterRef
+from django.contrib.admin.options import IncorrectLookupParameters
+from django.db.models import Exists, OuterRef, Q
 from django.http import HttpRequest
-from django.utils import timezone
+from django.utils import formats
 from django.utils.translation import gettext_lazy as _
 
-from orchestra.health.overview import versions_of
-from orchestra.models import Token
+from orchestra.definition.registry import node_label, workflow_label
+from orchestra.health import figures
+from orchestra.health.overview import OVERDUE, versions_of
+from orchestra.insight import conditions
+from orchestra.insight.periods import Period
+from orchestra.models import Task, Token, WorkflowVersion
+from orchestra.narration.words import length_of, spoken
+from orchestra.store.database import alias
 
 
 class ByWorkflow(admin.SimpleListFilter):
@@ -18,29 +26,20 @@ class ByWorkflow(admin.SimpleListFilter):
 
     def lookups(self, request: HttpRequest, model_admin: Any) -> list[tuple[str, str]]:
         names = versions_of(request).order_by("name").values_list("name", flat=True).distinct()
-        return [(name, name) for name in names]
+        # Django passes over a filter that has no choices, and would list every row.
+        choices = {name: workflow_label(name) for name in names}
+        if chosen := self.value():
+            choices.setdefault(chosen, chosen)
+        return list(choices.items())
 
     def queryset(self, request: HttpRequest, queryset: Any) -> Any:
         if not self.value():
             return queryset
+        if hasattr(queryset.model, "version") and {"started", "finished"} & request.GET.keys():
+            return queryset.filter(workflow=self.value())  # With a period, an index serves this.
         versions = list(versions_of(request).filter(name=self.value()).values_list("pk", flat=True))
         path = "version__in" if hasattr(queryset.model, "version") else "instance__version__in"
-        return queryset.filter(**{path: versions})  # An index serves these, and none the name.
-
-
-class AtNode(admin.SimpleListFilter):
-    """Only a diagram's links set it."""
-
-    title = _("node")
-    parameter_name = "at"
-
-    def lookups(self, request: HttpRequest, model_admin: Any) -> list[tuple[str, str]]:
-        node = self.value()
-        return [(node, node)] if node else []
-
-    def queryset(self, request: HttpRequest, queryset: Any) -> Any:
-        there = Token.objects.live().filter(instance=OuterRef("pk"), node=self.value())
-        return queryset.filter(Exists(there)) if self.value() else queryset
+        return queryset.filter(**{path: versions})
 
 
 class Overdue(admin.SimpleListFilter):
@@ -51,9 +50,136 @@ class Overdue(admin.SimpleListFilter):
         return [("yes", _("Overdue"))]
 
     def queryset(self, request: HttpRequest, queryset: Any) -> Any:
-        waiting = ("parked", "open", "claimed")
-        return (
-            queryset.filter(status__in=waiting, due_at__lte=timezone.now())
-            if self.value()
-            else queryset
-        )
+        if not self.value():
+            return queryset
+        if queryset.model is Task:
+            return queryset & figures.overdue_tasks(alias())
+        return queryset & figures.overdue_timers(alias(), OVERDUE)
+
+
+class Failing(admin.SimpleListFilter):
+    title = _("attempts")
+    parameter_name = "failing"
+
+    def lookups(self, request: HttpRequest, model_admin: Any) -> list[tuple[str, Any]]:
+        return [("yes", _("Failing, and being retried"))]
+
+    def queryset(self, request: HttpRequest, queryset: Any) -> Any:
+        return queryset & figures.failing_steps(alias()) if self.value() else queryset
+
+
+class LinkedFilter(admin.SimpleListFilter):
+    """Only a link sets it, so it is shown only while it is set."""
+
+    def lookups(self, request: HttpRequest, model_admin: Any) -> list[tuple[str, str]]:
+        versions = WorkflowVersion.objects.using(alias()).values_list("name", flat=True)
+        self.workflow = request.GET.get("workflow", "")
+        if (value := self.value()) is None:
+            return []
+        if "version" in request.GET:
+            self.workflow = versions.filter(pk=request.GET["version"]).first() or ""
+        try:
+            self._condition = self.condition(value)
+            return [(value, self.describe(value))]
+        except (ValueError, OverflowError) as error:
+            raise IncorrectLookupParameters(error) from None
+
+    def queryset(self, request: HttpRequest, queryset: Any) -> Any:
+        return queryset.filter(self._condition)
+
+    def condition(self, value: str) -> Q:
+        raise NotImplementedError
+
+    def describe(self, value: str) -> str:
+        return spoken(node_label(self.workflow, value))
+
+
+class AtNode(LinkedFilter):
+    title = _("node")
+    parameter_name = "at"
+
+    def condition(self, value: str) -> Q:
+        return Q(Exists(Token.objects.live().filter(instance=OuterRef("pk"), node=value)))
+
+
+class StoppedAt(LinkedFilter):
+    title = _("incident at")
+    parameter_name = "stopped_at"
+
+    def condition(self, value: str) -> Q:
+        return Q(Exists(Token.objects.filter(instance=OuterRef("pk"), node=value, status="error")))
+
+
+class Visited(LinkedFilter):
+    title = _("visit to")
+    parameter_name = "visited"
+
+    def condition(self, value: str) -> Q:
+        return conditions.visited(value)
+
+
+class Reworked(LinkedFilter):
+    title = _("second visit to")
+    parameter_name = "reworked"
+
+    def condition(self, value: str) -> Q:
+        return conditions.visited(value, times=2)
+
+
+class FailedAt(LinkedFilter):
+    title = _("failure at")
+    parameter_name = "failed_at"
+
+    def condition(self, value: str) -> Q:
+        return conditions.failed_at(value)
+
+
+class Started(LinkedFilter):
+    title = _("start")
+    parameter_name = "started"
+
+    def condition(self, value: str) -> Q:
+        return conditions.started_in(Period.parse(value))
+
+    def describe(self, value: str) -> str:
+        return days_of(Period.parse(value))
+
+
+class Finished(Started):
+    title = _("end")
+    parameter_name = "finished"
+
+    def condition(self, value: str) -> Q:
+        return conditions.finished_in(Period.parse(value))
+
+
+class Took(LinkedFilter):
+    title = _("duration")
+    parameter_name = "took"
+
+    def condition(self, value: str) -> Q:
+        if not 0 <= float(value) < 10**10:
+            raise ValueError(value)
+        return conditions.took_at_least(timedelta(seconds=float(value)))
+
+    def describe(self, value: str) -> str:
+        return _("At least %s") % length_of(timedelta(seconds=float(value)))
+
+
+class Late(LinkedFilter):
+    title = _("lateness")
+    parameter_name = "late"
+
+    def condition(self, value: str) -> Q:
+        return conditions.was_late(self.workflow)
+
+    def describe(self, value: str) -> str:
+        return str(_("Late"))
+
+
+BEHIND_FIGURES = [AtNode, StoppedAt, Started, Finished, Took, Late, Visited, FailedAt, Reworked]
+
+
+def days_of(period: Period) -> str:
+    first, last = (formats.date_format(day) for day in (period.first, period.last))
+    return first if first == last else _("%(first)s to %(last)s") % {"first": first, "last": last}

@@ -1,26 +1,39 @@
-"""What each repair asks for. Cleaned data become the verb's arguments."""
+"""What each repair asks for."""
 
 import json
+from collections.abc import Iterable
+from contextlib import suppress
+from functools import partial
 from typing import Any
 
 from django import forms
 from django.contrib.auth import get_user_model
+from django.utils import timezone
+from django.utils.text import capfirst
 from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 
 from orchestra import tenancy
-from orchestra.definition.registry import node_label
+from orchestra.definition.registry import registry
 from orchestra.engine.arguments import MAX_REASON
 from orchestra.exceptions import InvalidInput
+from orchestra.graph import outcomes
+from orchestra.graph.graph import Graph
 from orchestra.kernel.host import Fault
 from orchestra.kernel.triggers.moving import destinations
+from orchestra.kernel.vocabulary import Role, Wait
+from orchestra.models import Token, WorkflowVersion
 from orchestra.models.eligibility import active_users
-from orchestra.store import versions
-from orchestra.store.database import alias
+from orchestra.models.fields import digest
+from orchestra.narration import changes
+from orchestra.narration.words import spoken
+from orchestra.store import locks, versions
+from orchestra.store.database import alias, transact
 from orchestra.values import codec
-from orchestra.values.masking import masked, unmasked
+from orchestra.values.masking import MASK, masked, unmasked
 
 LONGEST_SHOWN = 100_000
+NO_CHOICE = ("", "---------")
 
 
 class ObjectField(forms.CharField):
@@ -33,8 +46,12 @@ class ObjectField(forms.CharField):
             raise forms.ValidationError(str(error)) from None
 
 
-class RepairForm(forms.Form):
-    reason = forms.CharField(
+def as_json(variables: dict[str, Any]) -> str:
+    return json.dumps(codec.encode(masked(variables)), indent=2, ensure_ascii=False)
+
+
+def reason_field() -> forms.CharField:
+    return forms.CharField(
         label=_("Reason"),
         help_text=_("It is kept in the history."),
         max_length=MAX_REASON,
@@ -42,32 +59,61 @@ class RepairForm(forms.Form):
         widget=forms.Textarea({"rows": 2}),
     )
 
-    def __init__(self, data: Any, row: Any, request: Any) -> None:
-        super().__init__(data)
-        self.request = request
-        self.row = row  # None in bulk.
-        self.fields["reason"] = self.fields.pop("reason")
-        if row is not None:
-            self.tailor(row)
 
-    def tailor(self, row: Any) -> None:
-        pass
+def _graph_of(row: Any) -> Graph | None:
+    with suppress(Fault):
+        return versions.load(alias(), row.instance.version_id)
+    return None
+
+
+def _common(lists: Iterable[Iterable[str]]) -> list[str]:
+    """Keep what is in all of the lists, in the order of the first."""
+    first, *others = [list(one) for one in lists] or [[]]
+    return [item for item in first if all(item in other for other in others)]
+
+
+class RepairForm(forms.Form):
+    in_bulk = True
+    reason = reason_field()
+
+    def __init__(self, data: Any, rows: list[Any], request: Any) -> None:
+        """`rows` are those that it is for, or of very many, the first."""
+        super().__init__(data, label_suffix="")
+        self.request = request
+        self.rows = rows
+        self.row = rows[0] if len(rows) == 1 else None
+        self.tailor()
+        self.fields["reason"] = self.fields.pop("reason")
+
+    def tailor(self) -> None:
+        """Fit the fields to the rows."""
+
+    def before_acting(self) -> None:
+        """Store what the arguments refer to."""
+
+    def arguments(self) -> dict[str, Any]:
+        """Give the verb's arguments, as values that can be stored."""
+        return {name: value for name, value in self.cleaned_data.items() if name != "reason"}
 
 
 class VariablesForm(RepairForm):
     variables = ObjectField(
-        label=_("Variables"),
-        help_text=_("JSON. Only those that you change or add are set."),
-        required=False,
+        label=_("Variables"), help_text=_("JSON. Those that you name are set."), required=False
+    )
+    remove = forms.CharField(
+        label=_("Variables to remove"), help_text=_("Names, with commas between."), required=False
     )
     # What the operator was shown, so that a value that a step has changed since is not put back.
     shown = ObjectField(required=False, widget=forms.HiddenInput)
 
-    def tailor(self, row: Any) -> None:
-        text = json.dumps(codec.encode(masked(self._current())), indent=2, ensure_ascii=False)
-        self.initial = dict.fromkeys(
-            ["variables", "shown"], text if len(text) < LONGEST_SHOWN else "{}"
-        )
+    def tailor(self) -> None:
+        text = as_json(self._current())
+        if self.row and len(text) < LONGEST_SHOWN:
+            self.initial = {"variables": text, "shown": text}
+            self.fields["remove"].widget = forms.HiddenInput()
+            self.fields["variables"].help_text = _(
+                "JSON. Those that you change or add are set, and those that you delete are removed."
+            )
 
     def _current(self) -> Any:
         return getattr(self.row, "instance", self.row).variables if self.row else {}
@@ -75,54 +121,183 @@ class VariablesForm(RepairForm):
     def clean(self) -> dict[str, Any]:
         data = self.cleaned_data
         shown = data.pop("shown", {})
-        edited = data.get("variables", {})
+        if "variables" not in data:
+            return data
+        if shown and not self.data.get("variables", "").strip():
+            raise forms.ValidationError({"variables": gettext("To remove them all, write {}.")})
+        edited = data["variables"]
         changed = {k: v for k, v in edited.items() if k not in shown or repr(v) != repr(shown[k])}
+        named = [name.strip() for name in data.get("remove", "").split(",") if name.strip()]
+        data["remove"] = [*named, *(name for name in shown if name not in edited)]
         try:
             return {**data, "variables": unmasked(changed, self._current())}
         except InvalidInput as error:
             raise forms.ValidationError({"variables": str(error)}) from None
 
 
-class SignalForm(RepairForm):
-    outcome = forms.CharField(label=_("Outcome"), required=False, empty_value=None)
+class SkipForm(VariablesForm):
+    """A task that is skipped has no outcome of its own, and its flows may need one."""
+
+    def tailor(self) -> None:
+        super().tailor()
+        tokens = Token.objects.using(alias()).in_bulk([row.token_id for row in self.rows])
+        each = [_outcomes_past(_graph_of(row), tokens[row.token_id]) for row in self.rows]
+        if names := _common(each):
+            self.fields["outcome"] = forms.ChoiceField(
+                label=_("Outcome"),
+                help_text=_("It goes on as if this had been the answer."),
+                choices=[NO_CHOICE, *((name, spoken(name)) for name in names)],
+                required=False,
+            )
+            self.order_fields(["outcome"])
+
+    def clean(self) -> dict[str, Any]:
+        data = super().clean()
+        if "outcome" in data and "variables" in data:
+            if outcome := data.pop("outcome"):
+                data["variables"]["outcome"] = outcome
+            elif "outcome" not in data["variables"]:
+                self.add_error("outcome", gettext("Choose the way on."))
+        return data
+
+
+def _outcomes_past(graph: Graph | None, token: Token) -> Iterable[str]:
+    is_past = token.waits_for in (Wait.RESULT, Wait.ROUTE) or token._notes.compensates is not None
+    if graph is None or is_past or token.role not in (Role.BRANCH, Role.CONTENDER):
+        return ()
+    tested = [flow.on for flow in graph.outgoing[token.node] if flow.on]
+    node = graph.nodes[token.node]
+    return (node.traits.is_answered and outcomes.declared(node)) or dict.fromkeys(tested)
+
+
+class PayloadForm(RepairForm):
     variables = ObjectField(label=_("Variables"), help_text=_("JSON."), required=False)
 
-    def tailor(self, row: Any) -> None:
-        if outcomes := row._notes.outcomes:
-            choices = [(outcome, outcome) for outcome in outcomes]
+
+class SignalForm(PayloadForm):
+    outcome = forms.CharField(label=_("Outcome"), required=False, empty_value=None)
+    field_order = ["outcome"]
+
+    def tailor(self) -> None:
+        if names := _common(row._notes.outcomes for row in self.rows):
+            choices = [NO_CHOICE, *((name, spoken(name)) for name in names)]
             self.fields["outcome"] = forms.ChoiceField(label=_("Outcome"), choices=choices)
 
 
 class MoveForm(RepairForm):
     to = forms.CharField(label=_("To the node"))
 
-    def tailor(self, row: Any) -> None:
-        try:
-            graph = versions.load(alias(), row.instance.version_id)
-            choices = [(id, node_label(graph.name, id)) for id in destinations(graph, row.node)]
-        except (Fault, KeyError):
-            return
-        self.fields["to"] = forms.ChoiceField(label=_("To the node"), choices=choices)
+    def tailor(self) -> None:
+        places = [(_graph_of(row), row.node) for row in self.rows]
+        if ids := _common(destinations(graph, node) if graph else () for graph, node in places):
+            name = self.rows[0].instance._node_name
+            choices = [NO_CHOICE, *((id, capfirst(name(id))) for id in ids)]
+            self.fields["to"] = forms.ChoiceField(label=_("To the node"), choices=choices)
+
+
+class RescheduleForm(RepairForm):
+    at = forms.DateTimeField(
+        label=_("New time"),
+        widget=forms.DateTimeInput({"type": "datetime-local"}, format="%Y-%m-%dT%H:%M"),
+    )
+
+    def tailor(self) -> None:
+        self.fields["at"].help_text = (
+            gettext("In the zone %s.") % timezone.get_current_timezone_name()
+        )
+        self.initial = {"at": self.row.due_at} if self.row else {}
 
 
 class ReassignForm(RepairForm):
     user = forms.CharField(label=_("To the user"), help_text=_("The name that they log in with."))
 
-    def clean_user(self) -> Any:
+    def clean_user(self) -> str:
         name = {get_user_model().USERNAME_FIELD: self.cleaned_data["user"]}
-        user = active_users().filter(**name).first()
+        user = active_users().using(alias()).filter(**name).first()
         if user is None or not tenancy.shares_tenant(self.request, user):
             raise forms.ValidationError(gettext("No active user has that name."))
-        return user
+        return str(user.pk)
+
+
+class CorrectionForm(RepairForm):
+    in_bulk = False
+    name = forms.CharField(label=_("Name"), max_length=200)
+    key = forms.CharField(label=_("Key"), max_length=255, required=False)
+    variables = ObjectField(label=_("Variables"), help_text=_("JSON."), required=False)
+
+    def tailor(self) -> None:
+        if row := self.row:
+            self.initial = {
+                "name": row.name,
+                "key": row._shown_key,
+                "variables": as_json(row.variables),
+            }
+
+    def clean_key(self) -> Any:
+        key = self.cleaned_data["key"]
+        return self.row.key if self.row and key == MASK else key
+
+    def clean_variables(self) -> Any:
+        try:
+            return unmasked(self.cleaned_data["variables"], self.row.variables if self.row else {})
+        except InvalidInput as error:
+            raise forms.ValidationError(str(error)) from None
 
 
 class MigrateForm(RepairForm):
     to = forms.IntegerField(
         label=_("To version"),
-        help_text=_("Leave it empty for the current one."),
+        help_text=_("A version's number. Leave it empty for today's code."),
         min_value=1,
+        max_value=10**9,
         required=False,
     )
     mapping = ObjectField(
         label=_("Renamed nodes"), help_text=_('JSON, such as {"old id": "new id"}.'), required=False
     )
+    previewed = forms.CharField(required=False, widget=forms.HiddenInput)
+
+    def tailor(self) -> None:
+        names = sorted(registry.keys() & {row.workflow for row in self.rows})
+        self._current = {
+            name: found.graph for name in names if not (found := registry[name]).problems
+        }
+        code = digest(*(graph.version for graph in self._current.values()))
+        self._is_stale = self.data.get("previewed", code) != code and "confirmed" in self.data
+        self.initial = {"previewed": code}
+        if self.is_bound:
+            self.data = {**self.request.POST.dict(), "previewed": code}
+
+    def clean(self) -> dict[str, Any]:
+        if self._is_stale and not self.cleaned_data.get("to"):
+            raise forms.ValidationError(gettext("Other code has been deployed. Preview it again."))
+        return self.cleaned_data
+
+    def before_acting(self) -> None:
+        for graph in () if self.cleaned_data["to"] else self._current.values():
+            transact(alias(), partial(_store, graph))
+
+    def arguments(self) -> dict[str, Any]:
+        given = getattr(self, "cleaned_data", {})
+        pinned = {name: graph.version for name, graph in self._current.items()}
+        return {"to": given.get("to"), "mapping": given.get("mapping", {}), "pinned": pinned}
+
+    def comparisons(self) -> list[tuple[WorkflowVersion, list[changes.Change]]]:
+        """Give what would change for the instances on each version."""
+        stored = WorkflowVersion.objects.using(alias())
+        number = self.arguments()["to"]
+        found = []
+        for old in stored.filter(pk__in={row.version_id for row in self.rows}).order_by("-number")[
+            :3
+        ]:
+            if number and (new := stored.filter(name=old.name, number=number).first()):
+                found.append((old, changes.between(changes.stored(old), changes.stored(new))))
+            elif not number and old.name in self._current:
+                today = changes.in_the_code(registry[old.name])
+                found.append((old, changes.between(changes.stored(old), today)))
+        return [(old, differences) for old, differences in found if differences]
+
+
+def _store(graph: Graph) -> None:
+    locks.begin(alias())
+    versions.store(alias(), graph)

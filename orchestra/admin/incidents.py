@@ -1,60 +1,63 @@
+from typing import Any
+
 from django.contrib import admin
+from django.db.models import Q, QuerySet
+from django.http import HttpRequest
 from django.utils.html import format_html
 from django.utils.text import Truncator
 from django.utils.translation import gettext_lazy as _
 
-from orchestra import engine
-from orchestra.admin.forms import VariablesForm
-from orchestra.admin.repairs import Repair, RepairAdmin
-from orchestra.engine.verbs import bulk
+from orchestra.admin.filters import ByWorkflow
+from orchestra.admin.forms import SkipForm, VariablesForm
+from orchestra.admin.offers import Repair
+from orchestra.admin.repairs import RepairAdmin
 from orchestra.models import Incident
-
-
-def _is_open(incident: Incident) -> bool:
-    return incident.status == Incident.Status.OPEN
-
 
 REPAIRS = (
     Repair(
         "retry",
+        "incident",
         _("Retry"),
         _("What failed is tried again with fresh attempts. If it fails, a new incident opens."),
-        bulk.retry,
-        _is_open,
         VariablesForm,
     ),
     Repair(
         "skip",
+        "incident",
         _("Skip"),
         _("The instance moves past the node. Its work, or the undoing of it, is left out."),
-        engine.skip,
-        _is_open,
-        VariablesForm,
+        SkipForm,
     ),
     Repair(
         "cancel_branch",
+        "incident",
         _("Cancel branch"),
         _("This branch is dropped and the others go on. With no others, the instance ends."),
-        engine.cancel_branch,
-        _is_open,
         drastic=True,
     ),
-    Repair("fail", _("Fail"), _("The whole instance fails."), engine.fail, _is_open, drastic=True),
+    Repair("fail", "incident", _("Fail"), _("The whole instance fails."), drastic=True),
 )
 
 
 @admin.register(Incident)
 class IncidentAdmin(RepairAdmin):
     repairs = REPAIRS
-    list_display = ["__str__", "instance", "summary", "status", "created_at"]
-    list_filter = ["status", "kind"]
-    search_fields = ["pk", "instance", "node"]
-    list_select_related = ["instance"]
+    list_display = ["__str__", "about", "summary", "status", "created_at"]
+    list_filter = ["status", "kind", ByWorkflow]
+    search_fields = ["pk"]
+    search_help_text = _("A subject, an id, a key, a person, or words in an open one's message.")
     fieldsets = [
-        (None, {"fields": ["instance", "node", "kind", "message", "status", "created_at"]}),
+        (None, {"fields": ["about", "kind", "message", "status", "created_at"]}),
         (_("Details"), {"fields": ["trace"]}),
         (_("Resolution"), {"fields": ["resolution", "resolved_by", "resolved_at", "reason"]}),
     ]
+
+    def get_queryset(self, request: HttpRequest) -> QuerySet[Any]:
+        return super().get_queryset(request).select_related("instance").defer("instance__variables")
+
+    def ways_to_find(self, rows: QuerySet[Any], term: str) -> list[QuerySet[Any, Any]]:
+        found = rows.filter(Q(node=term) | Q(message__icontains=term), status="open")
+        return [found.order_by("-pk").values_list("pk", flat=True)]
 
     @admin.display(description=_("message"))
     def summary(self, incident: Incident) -> str:

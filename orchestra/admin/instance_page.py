@@ -1,24 +1,27 @@
-"""What the page of one instance shows."""
+"""What the page of one instance shows. With `?node=`, its lists keep to one node."""
 
 from contextlib import suppress
 from typing import Any
 
 from django.contrib.admin import AdminSite
 from django.core.paginator import Paginator
-from django.db.models import Count
+from django.db.models import Count, Min, QuerySet
 from django.http import HttpRequest
 from django.urls import NoReverseMatch
+from django.utils import formats, timezone
+from django.utils.http import urlencode
+from django.utils.translation import gettext as _
 
 from orchestra import diagram
-from orchestra.admin import definitions, incidents, tasks, tokens
-from orchestra.admin.repairs import buttons, row_url
-from orchestra.definition import bindings
-from orchestra.diagram.captions import node_caption
+from orchestra.admin import definitions, incidents, offers, tasks, tokens
+from orchestra.admin.base import row_url
 from orchestra.graph.graph import Graph
 from orchestra.kernel.host import Fault
-from orchestra.models import Event, Incident, Instance, Token
-from orchestra.narration import people, timeline
+from orchestra.models import Event, Instance, Token, WorkflowVersion
+from orchestra.models.version import nodes_of
+from orchestra.narration import people, subjects, timeline
 from orchestra.narration.summary import MOST, Summary
+from orchestra.narration.words import spoken
 from orchestra.store import versions
 from orchestra.store.database import alias
 
@@ -28,67 +31,130 @@ VISITS_DRAWN = 2_000
 
 def context(request: HttpRequest, site: AdminSite, instance: Instance) -> dict[str, Any]:
     summary = Summary(instance)
-    graph = None
-    with suppress(Fault):
-        graph = versions.load(alias(), instance.version_id)
-    labels = bindings.labels(graph) if graph else {}
-
-    def name(node: str) -> str:
-        if graph is None or node not in graph.nodes:
-            return node
-        return node_caption(graph, labels, graph.nodes[node]) or node
-
-    stopped = list(summary.rows(Incident).open().order_by("pk")[:MOST])
+    names = _Names(instance)
+    node = request.GET.get("node", "").replace("\0", "")
+    there = {"node": node} if node else {}
+    stopped = list(instance.incidents.open().order_by("pk")[:MOST])
+    live = list(
+        instance.tokens.live().filter(**there).exclude(waits_for="slot").order_by("pk")[:MOST]
+    )
+    asked = instance.tasks.filter(**there).prefetch_related("candidate_rows").order_by("-pk")
+    shown_tasks = list(asked[:MOST])
+    holders = people.names_on(shown_tasks)
+    history = instance.events.order_by("-sequence")
     # The diagram shows where it has been, so the timeline keeps to what happened there.
-    history = summary.rows(Event).exclude(kind="node_entered").order_by("-sequence")
+    history = (
+        history.filter(node__in=names.all_ids_of(node))
+        if node
+        else history.exclude(kind="node_entered")
+    )
     page = Paginator(history, EVENTS_A_PAGE).get_page(request.GET.get("page"))
     return {
         "summary": summary,
+        "end": instance.end_node and names(instance.end_node),
         "variables": summary.variables,
         "subject": _subject(site, instance),
-        "diagram": graph and definitions.draw(graph, _marks(summary, graph, stopped)),
-        "incidents": [(row, buttons(request, site, incidents.REPAIRS, row)) for row in stopped],
+        "diagram": _draw(instance, names),
+        "node": node and names(node),
+        "incidents": offers.buttons(request, site, incidents.REPAIRS, stopped).items(),
         "tokens": [
-            (row, name(row.node), buttons(request, site, tokens.REPAIRS, row))
-            for row in summary.tokens
+            (row, tokens.name_of(row), tokens.awaited_by(row), buttons)
+            for row, buttons in offers.buttons(request, site, tokens.REPAIRS, live).items()
         ],
         "tasks": [
-            (
-                row,
-                row.completed_by or people.holder(row, summary.names),
-                buttons(request, site, tasks.REPAIRS, row),
-            )
-            for row in summary.tasks
+            (row, spoken(row.outcome), people.last_with(row, holders), buttons)
+            for row, buttons in offers.buttons(request, site, tasks.REPAIRS, shown_tasks).items()
         ],
-        "children": list(summary.rows(Instance, "parent").order_by("-pk")[:MOST]),
+        "children": _children(instance, history if node else None),
         "resources": list(instance.resources.order_by("-pk")[:MOST]),
         "successor": instance.successor,
         "page": page,
-        "timeline": timeline.describe(instance, page, name),
+        "timeline": timeline.describe(instance, page, names),
     }
 
 
-def _marks(summary: Summary, graph: Graph, stopped: list[Incident]) -> diagram.Marks:
-    visits = summary.rows(Event).filter(kind="node_entered").order_by("-sequence")
-    visited = {
-        id
-        for node, data in visits.values_list("node", "data")[:VISITS_DRAWN]
-        for id in (node, data["flow"])
-    }
+class _Names:
+    """Names the nodes in an instance's history, some of which may be of its earlier versions."""
+
+    def __init__(self, instance: Instance) -> None:
+        self._instance = instance
+        self._nodes = nodes_of(alias(), instance.version_id)
+        self._renamed: dict[str, str] = {}
+        self._old_labels: dict[str, str] = {}
+        moves = instance.events.filter(kind=Event.Kind.MIGRATED).values_list("data", flat=True)
+        for data in moves:
+            mapping = data["mapping"]
+            self._renamed = mapping | {
+                old: mapping.get(new, new) for old, new in self._renamed.items()
+            }
+        if moves:
+            stored = WorkflowVersion.objects.using(alias()).filter(name=instance.workflow)
+            for labels in stored.order_by("number").values_list("labels", flat=True):
+                self._old_labels |= labels or {}
+
+    def __call__(self, id: str) -> str:
+        if id in self._nodes or id not in self._old_labels:
+            return self._instance._node_name(self.current_id(id))
+        return self._old_labels[id]
+
+    def current_id(self, id: str) -> str:
+        return id if id in self._nodes else self._renamed.get(id, id)
+
+    def all_ids_of(self, node: str) -> list[str]:
+        return [node, *(old for old in self._renamed if self.current_id(old) == node)]
+
+
+def _children(instance: Instance, events: QuerySet[Event] | None) -> list[Instance]:
+    children = Instance.objects.using(alias()).filter(parent=instance).defer("variables", "memo")
+    if events is not None:
+        calls = events.filter(kind=Event.Kind.CHILD_STARTED).values_list("data", flat=True)
+        children = children.filter(pk__in=[data["child"] for data in calls[:MOST]])
+    return list(children.order_by("-pk")[:MOST])
+
+
+def _draw(instance: Instance, names: _Names) -> str:
+    with suppress(Fault):
+        graph = versions.load(alias(), instance.version_id)
+        return definitions.draw(graph, _marks(instance, graph, names))
+    return ""
+
+
+def _marks(instance: Instance, graph: Graph, names: _Names) -> diagram.Marks:
+    entries = instance.events.filter(kind="node_entered").order_by("-sequence")
+    visited = set()
+    for node, data in entries.values_list("node", "data")[:VISITS_DRAWN]:
+        visited |= {names.current_id(node), data["flow"]}
     visited |= {flow.source for flow in graph.document.flows if flow.id in visited}
-    here = summary.rows(Token).live().exclude(role="watcher").exclude(waits_for="items")
+    alive = instance.tokens.live()
+    here = alive.exclude(role="watcher").exclude(waits_for="items")
     live = dict(here.values_list("node").annotate(Count("pk")))
-    return diagram.Marks(visited=visited, live=live, stopped={row.node for row in stopped})
+    stopped = dict(alive.filter(status="error").values_list("node").annotate(Count("pk")))
+    timers = alive.filter(role="watcher", waits_for="timer", status=Token.Status.PARKED)
+    return diagram.Marks(
+        visited=visited,
+        live=live,
+        stopped=stopped,
+        links={
+            id: f"?{urlencode({'node': id})}#details"
+            for id, node in graph.nodes.items()
+            if (id in visited or id in live or id in stopped) and not node.traits.is_beginning
+        },
+        # After a migration or a change by hand, a timer is not due when its node says.
+        captions={
+            node: _("due %s") % formats.date_format(timezone.localtime(due), "M j, H:i")
+            for node, due in timers.values_list("node").annotate(Min("due_at"))
+            if due and getattr(graph.nodes.get(node), "kind", "") == "timeout"
+        },
+    )
 
 
 def _subject(site: AdminSite, instance: Instance) -> tuple[str, str] | None:
     if not instance.subject_id:
         return None
-    has_model = instance.subject_type and instance.subject_type.model_class()
-    subject = instance.subject if has_model else None
-    if subject is None:
-        return instance.subject_id, ""
+    subjects.load_subjects([instance])
+    if instance.subject is None:
+        return _("Deleted (its key was %s)") % instance.subject_id, ""
     try:
-        return str(subject), row_url(site, subject)
+        return str(instance.subject), row_url(site, instance.subject)
     except NoReverseMatch:
-        return str(subject), ""
+        return str(instance.subject), ""

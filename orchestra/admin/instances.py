@@ -1,82 +1,80 @@
 from typing import Any
 
 from django.contrib import admin
+from django.db.models import Case, QuerySet, When
 from django.http import HttpRequest
+from django.urls import URLPattern
 from django.utils.html import format_html
 from django.utils.translation import gettext_lazy as _
 
-from orchestra import engine
-from orchestra.admin import instance_page
-from orchestra.admin.filters import AtNode, ByWorkflow
+from orchestra import tenancy
+from orchestra.admin import filters, insight, instance_page, messages, starting
+from orchestra.admin.base import admin_url, subject_of
 from orchestra.admin.forms import MigrateForm, VariablesForm
-from orchestra.admin.repairs import Repair, RepairAdmin
+from orchestra.admin.offers import Repair
+from orchestra.admin.repairs import RepairAdmin
 from orchestra.definition.registry import registry
-from orchestra.models import Instance
+from orchestra.engine.verbs.instances import why_not_redrivable
+from orchestra.models import Instance, Message
+from orchestra.store import loading
+from orchestra.store.database import alias
 
 
-def _live(instance: Instance) -> bool:
-    return instance.ended_at is None
-
-
-def _outdated(instance: Instance) -> bool:
+def _is_outdated(instance: Instance) -> bool:
     definition = registry.get(instance.workflow)
-    current = definition.version if definition else None
-    return _live(instance) and current != instance.version_id
+    return definition is None or definition.version != instance.version_id
+
+
+def _is_redrivable(instance: Instance) -> bool:
+    return not why_not_redrivable(alias(), loading.load_instance(alias(), instance.pk))
 
 
 REPAIRS = (
     Repair(
         "edit_variables",
+        "instance",
         _("Edit variables"),
         _("Later steps and conditions see the new values."),
-        engine.set_variables,
-        _live,
         VariablesForm,
     ),
     Repair(
         "suspend",
+        "instance",
         _("Suspend"),
         _("No step starts and no timer fires until it is resumed. Its deadlines still run."),
-        engine.suspend,
-        lambda instance: instance.status == "running",
     ),
-    Repair(
-        "resume",
-        _("Resume"),
-        _("It goes on from where it was suspended."),
-        engine.resume,
-        lambda instance: instance.status == "suspended",
-    ),
+    Repair("resume", "instance", _("Resume"), _("It goes on from where it was suspended.")),
     Repair(
         "migrate",
+        "instance",
         _("Migrate"),
-        _("Each instance moves to the version wholly, or is refused and stays as it is."),
-        engine.migrate,
-        _outdated,
+        _(
+            "Each instance moves to the version wholly, or is refused and stays as it is. "
+            "A timer that is already set keeps its due time."
+        ),
         MigrateForm,
         previews=True,
+        applies=_is_outdated,
     ),
     Repair(
         "redrive",
+        "instance",
         _("Redrive"),
         _("A successor resumes where it failed, and repeats no finished step."),
-        engine.redrive,
-        lambda instance: instance.status == "failed" and not instance.cleanup_outcome,
+        applies=_is_redrivable,
     ),
     Repair(
         "cancel",
+        "instance",
         _("Cancel"),
         _("Its work is withdrawn, and its compensations and cleanup run."),
-        engine.cancel,
-        _live,
         drastic=True,
     ),
     Repair(
         "terminate",
+        "instance",
         _("Terminate"),
         _("It ends at once with its children. No compensation or cleanup runs."),
-        engine.terminate,
-        _live,
         drastic=True,
     ),
 )
@@ -86,22 +84,51 @@ REPAIRS = (
 class InstanceAdmin(RepairAdmin):
     repairs = REPAIRS
     change_form_template = "admin/orchestra/instance.html"
-    list_display = ["__str__", "verdict", "version", "unique_key", "created_at"]
-    list_filter = ["status", ByWorkflow, AtNode]
-    list_select_related = ["version"]
-    search_fields = ["pk", "unique_key"]
-    search_help_text = _("An id or a unique key.")
+    list_display = ["__str__", "subject_name", "verdict", "started_by", "created_at", "number"]
+    list_filter = ["status", filters.ByWorkflow, *filters.BEHIND_FIGURES]
+    list_select_related = ["version", "started_by"]
+    search_fields = ["pk"]
+    search_help_text = _("A subject's words or key, any id, a unique key or a person.")
     fields = ["workflow"]
 
     def get_queryset(self, request: HttpRequest) -> Any:
         return super().get_queryset(request).defer("variables", "memo")
 
+    def get_urls(self) -> list[URLPattern]:
+        return [
+            self.own_page("start/", starting.start, "start"),
+            self.own_page("insight/<path:workflow>/", insight.page, "insight"),
+            *super().get_urls(),
+        ]
+
     def get_search_results(self, request: HttpRequest, rows: Any, term: str) -> Any:
-        found, _ = super().get_search_results(request, rows, term)
-        return found if found.exists() else rows._by_short_id(term), False
+        """The overview's search box leads here. A message that is kept has no instance to find."""
+        if (
+            term.strip()
+            and request.method == "GET"
+            and request.user.has_perm("orchestra.view_message")
+        ):
+            visible = tenancy.confine(Message.objects.using(alias()).all(), request)
+            if any(way.exists() for way in messages.ways_to_find(visible, term.strip())):
+                url = admin_url(self.admin_site, "message_changelist", q=term)
+                link = format_html('<a href="{}">{}</a>', url, _("Some messages match too."))
+                self.message_user(request, link)
+        return super().get_search_results(request, rows, term)
+
+    def targets(self, request: HttpRequest, rows: QuerySet[Any]) -> QuerySet[Any]:
+        """The queued go first. Otherwise each slot that a cancel frees would start another."""
+        return rows.order_by(Case(When(status="queued", then=0), default=1), "pk")
 
     def page(self, request: HttpRequest, row: Instance) -> dict[str, Any]:
         return instance_page.context(request, self.admin_site, row)
+
+    @admin.display(description=_("about"))
+    def subject_name(self, instance: Instance) -> str | None:
+        return subject_of(instance) or None
+
+    @admin.display(description=_("version"))
+    def number(self, instance: Instance) -> int:
+        return instance.version.number
 
     @admin.display(description=_("status"))
     def verdict(self, instance: Instance) -> str:

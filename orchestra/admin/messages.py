@@ -1,33 +1,156 @@
 from typing import Any
 
+from django import forms
 from django.contrib import admin
-from django.http import HttpRequest
+from django.core.exceptions import PermissionDenied
+from django.db.models import Q, QuerySet
+from django.http import HttpRequest, HttpResponse, HttpResponseRedirect
+from django.urls import URLPattern
 from django.utils.translation import gettext_lazy as _
 
+from orchestra import engine
+from orchestra.admin import finding
+from orchestra.admin.base import admin_url, row_url
+from orchestra.admin.creating import CreationForm
+from orchestra.admin.forms import CorrectionForm
+from orchestra.admin.offers import Repair
 from orchestra.admin.repairs import RepairAdmin
+from orchestra.definition.registry import registry
+from orchestra.exceptions import InvalidInput
 from orchestra.models import Message
 from orchestra.narration.summary import shown
+
+REPAIRS = (
+    Repair(
+        "correct",
+        "message",
+        _("Correct"),
+        _("This message is discarded, and one with what you write here is sent in its place."),
+        CorrectionForm,
+    ),
+    Repair(
+        "discard",
+        "message",
+        _("Discard"),
+        _("It will not be delivered, and is no longer counted as a problem."),
+        drastic=True,
+    ),
+)
+
+
+def known_names() -> list[str]:
+    """List the messages that today's workflows send or wait for."""
+    nodes = (node for found in registry.values() for node in found.draft.nodes)
+    return sorted({str(node["message"]) for node in nodes if node.get("message")})
+
+
+def ways_to_find(rows: QuerySet[Any], term: str) -> list[QuerySet[Any, Any]]:
+    names = {term, *(name for name in known_names() if term.casefold() in name.casefold())}
+    ways = [Q(name=name) for name in names] + [Q(key=term)]
+    if id := finding.as_id(term):
+        ways.append(Q(pk=id))
+    return [rows.filter(way).order_by("-pk").values_list("pk", flat=True) for way in ways]
+
+
+class SendForm(CreationForm):
+    name = forms.CharField(
+        label=_("Name"), max_length=200, widget=forms.TextInput({"list": "orchestra-suggestions"})
+    )
+    key = forms.CharField(
+        label=_("Key"),
+        help_text=_("What the waiting token matches, such as an order's number."),
+        max_length=255,
+        required=False,
+    )
+    field_order = ["name", "key"]
+
+
+def send(admin: RepairAdmin, request: HttpRequest) -> HttpResponse:
+    if not request.user.has_perm("orchestra.send_message"):
+        raise PermissionDenied
+    form = SendForm(request)
+    if form.is_valid():
+        try:
+            message = engine.send(**form.arguments())
+        except InvalidInput as error:
+            form.add_error(None, str(error))
+        else:
+            return _sent(admin, request, message)
+    return admin.page_response(
+        request,
+        "create",
+        title=_("Send a message"),
+        explanation=_("It goes to the token that has waited longest for it, or is kept for one."),
+        form=form,
+        suggestions=known_names(),
+        button=_("Send"),
+    )
+
+
+def _sent(admin: RepairAdmin, request: HttpRequest, message: Message) -> HttpResponse:
+    message.refresh_from_db()
+    if message.instance:
+        admin.message_user(request, _("It was delivered to %s.") % message.instance, "success")
+    else:
+        text = _("No token has taken it yet, so it is kept. Check its name and key.")
+        admin.message_user(request, text, "warning")
+    if admin.has_view_permission(request):
+        return HttpResponseRedirect(row_url(admin.admin_site, message))
+    return HttpResponseRedirect(admin_url(admin.admin_site, "send"))
+
+
+class ByState(admin.SimpleListFilter):
+    """A message that was discarded is stored as expired, and is not listed as that."""
+
+    title = _("status")
+    parameter_name = "status__exact"
+
+    def lookups(self, request: HttpRequest, model_admin: Any) -> list[tuple[str, Any]]:
+        return [*Message.Status.choices, ("discarded", _("Discarded"))]
+
+    def queryset(self, request: HttpRequest, queryset: Any) -> Any:
+        if self.value() == "discarded":
+            return queryset.filter(status=Message.Status.EXPIRED, discarded_by__isnull=False)
+        return queryset.filter(status=self.value(), discarded_by=None) if self.value() else queryset
 
 
 @admin.register(Message)
 class MessageAdmin(RepairAdmin):
-    list_display = ["name", "shown_key", "status", "created_at", "expires_at", "error"]
-    list_filter = ["status", ("error", admin.EmptyFieldListFilter)]
-    search_fields = ["pk", "key"]
-    fields = [
-        "name",
-        "shown_key",
-        "status",
-        "created_at",
-        "expires_at",
-        "sent_by",
-        "instance",
-        "error",
-    ]
+    repairs = REPAIRS
+    list_display = ["name", "shown_key", "state", "receiver", "created_at", "error"]
+    list_filter = [ByState, ("error", admin.EmptyFieldListFilter)]
+    search_fields = ["pk"]
+    search_help_text = _("A name, a key, an id, or what it was delivered to.")
+
+    def get_queryset(self, request: HttpRequest) -> QuerySet[Any]:
+        rows = super().get_queryset(request).select_related("instance")
+        return rows.defer("variables", "instance__variables")
+
+    def get_urls(self) -> list[URLPattern]:
+        return [self.own_page("send/", send, "send"), *super().get_urls()]
+
+    def get_fields(self, request: HttpRequest, obj: Any = None) -> list[Any]:
+        fields = ["name", "shown_key", "state", "created_at", "sent_by", "reason"]
+        if obj and obj.discarded_by is not None:
+            return [*fields, "discarded_by", "discard_reason"]
+        return (
+            [*fields, "receiver"] if obj and obj.instance_id else [*fields, "expires_at", "error"]
+        )
+
+    def ways_to_find(self, rows: QuerySet[Any], term: str) -> list[QuerySet[Any, Any]]:
+        return ways_to_find(rows, term)
 
     @admin.display(description=_("key"))
     def shown_key(self, message: Message) -> str:
         return message._shown_key
+
+    @admin.display(description=_("status"))
+    def state(self, message: Message) -> str:
+        return message.get_status_display() if message.discarded_by is None else str(_("Discarded"))
+
+    @admin.display(description=_("delivered to"))
+    def receiver(self, message: Message) -> str | None:
+        return self.about(message)
 
     def page(self, request: HttpRequest, row: Message) -> dict[str, Any]:
         return {"variables": shown(row.variables)}

@@ -5,10 +5,18 @@ from django.db.models import QuerySet
 from django.http import HttpRequest
 from django.utils.translation import gettext_lazy as _
 
-from orchestra.admin.repairs import Repair, RepairAdmin
-from orchestra.engine.verbs.resources import release_now
+from orchestra.admin.offers import Repair
+from orchestra.admin.repairs import RepairAdmin
 from orchestra.models import Resource
-from orchestra.store.database import alias
+
+REPAIRS = (
+    Repair(
+        "release",
+        "resource",
+        _("Release now"),
+        _("The release is tried at once, without waiting for its next attempt."),
+    ),
+)
 
 
 class Unreleased(admin.SimpleListFilter):
@@ -31,23 +39,16 @@ class Unreleased(admin.SimpleListFilter):
 
 @admin.register(Resource)
 class ResourceAdmin(RepairAdmin):
-    repairs = (
-        Repair(
-            "release",
-            _("Release now"),
-            _("The release is tried at once, without waiting for its next attempt."),
-            lambda id, **author: release_now(alias(), id),
-            lambda resource: resource.status == Resource.Status.RELEASING,
-        ),
-    )
-    list_display = ["__str__", "instance", "status", "attempts", "due_at", "error"]
+    repairs = REPAIRS
+    list_display = ["__str__", "about", "status", "attempts", "due_at", "error"]
     list_filter = [Unreleased]
     list_select_related = ["instance"]
+    search_fields = ["pk"]
     fields = [
         "kind",
         "key",
         "shown_handle",
-        "instance",
+        "about",
         "status",
         "created_at",
         "attempts",
@@ -56,5 +57,5 @@ class ResourceAdmin(RepairAdmin):
     ]
 
     @admin.display(description=_("handle"))
-    def shown_handle(self, resource: Resource) -> str | None:
-        return None if resource.handle is None else resource._shown_handle
+    def shown_handle(self, resource: Resource) -> str:
+        return self.get_empty_value_display() if resource.handle is None else resource._shown_handle

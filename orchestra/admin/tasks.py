@@ -1,21 +1,32 @@
+from typing import Any
+
 from django.contrib import admin
+from django.db.models import QuerySet, prefetch_related_objects
+from django.http import HttpRequest
 from django.utils.translation import gettext_lazy as _
 
-from orchestra import engine
 from orchestra.admin.filters import ByWorkflow, Overdue
-from orchestra.admin.forms import ReassignForm
-from orchestra.admin.repairs import Repair, RepairAdmin
-from orchestra.kernel.vocabulary import LIVE_TASK
+from orchestra.admin.forms import ReassignForm, RescheduleForm
+from orchestra.admin.offers import Repair
+from orchestra.admin.repairs import RepairAdmin
 from orchestra.models import Task
+from orchestra.narration import people
+from orchestra.narration.words import spoken
 
 REPAIRS = (
     Repair(
         "reassign",
+        "task",
         _("Reassign"),
         _("The task becomes this user's alone, unless the workflow excludes them."),
-        engine.assign,
-        lambda task: task.status in LIVE_TASK,
         ReassignForm,
+    ),
+    Repair(
+        "reschedule",
+        "task",
+        _("Move the due time"),
+        _("The task is due then, and an approval is escalated then. Its timeouts do not move."),
+        RescheduleForm,
     ),
 )
 
@@ -23,17 +34,30 @@ REPAIRS = (
 @admin.register(Task)
 class TaskAdmin(RepairAdmin):
     repairs = REPAIRS
-    list_display = ["__str__", "instance", "status", "assignee", "due_at", "outcome"]
+    list_display = ["__str__", "about", "status", "who", "due_at", "result"]
     list_filter = ["status", Overdue, ByWorkflow]
-    list_select_related = ["instance", "assignee"]
-    search_fields = ["pk", "instance"]
-    fields = [
-        "instance",
-        "status",
-        "assignee",
-        "created_at",
-        "due_at",
-        "outcome",
-        "completed_by",
-        "completed_at",
-    ]
+    search_fields = ["pk"]
+    search_help_text = _("A subject's words or key, any id, a unique key or a person.")
+    fields = ["about", "status", "who", "created_at", "due_at", "result", "completed_at"]
+
+    def get_queryset(self, request: HttpRequest) -> QuerySet[Any]:
+        return super().get_queryset(request).select_related("instance").defer("instance__variables")
+
+    def prepare(self, rows: list[Any]) -> None:
+        super().prepare(rows)
+        prefetch_related_objects(rows, "candidate_rows")
+        names = people.names_on(rows)
+        for task in rows:
+            task.who = people.last_with(task, names)
+
+    def page(self, request: HttpRequest, row: Task) -> dict[str, Any]:
+        self.prepare([row])
+        return {}
+
+    @admin.display(description=_("with"))
+    def who(self, task: Any) -> str:
+        return str(task.who)
+
+    @admin.display(description=_("outcome"))
+    def result(self, task: Task) -> str:
+        return spoken(task.outcome) or self.get_empty_value_display()

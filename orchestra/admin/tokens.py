@@ -1,51 +1,85 @@
+from typing import Any
+
 from django.contrib import admin
+from django.db.models import QuerySet
+from django.http import HttpRequest
+from django.utils.text import capfirst
 from django.utils.translation import gettext_lazy as _
 
-from orchestra import engine
-from orchestra.admin.filters import Overdue
-from orchestra.admin.forms import MoveForm, SignalForm
-from orchestra.admin.repairs import Repair, RepairAdmin
+from orchestra.admin.filters import ByWorkflow, Failing, Overdue
+from orchestra.admin.forms import MoveForm, PayloadForm, RescheduleForm, SignalForm
+from orchestra.admin.offers import Repair
+from orchestra.admin.repairs import RepairAdmin
 from orchestra.kernel.vocabulary import LIVE_TOKEN
 from orchestra.models import Token
 
 REPAIRS = (
     Repair(
         "signal",
+        "token",
         _("Signal"),
         _("The wait is answered, and the instance goes on."),
-        engine.signal,
-        lambda token: (token.status, token.waits_for) == ("parked", "signal"),
         SignalForm,
     ),
     Repair(
-        "fire",
-        _("Fire now"),
-        _("The timer fires now, as if its time had come."),
-        engine.fire,
-        lambda token: (token.status, token.waits_for) == ("parked", "timer"),
+        "send",
+        "token",
+        _("Send its message"),
+        _("This token gets the message that it waits for, and no other token does."),
+        PayloadForm,
+        permission="send_message",
+    ),
+    Repair("fire", "token", _("Fire now"), _("The timer fires now, as if its time had come.")),
+    Repair(
+        "reschedule",
+        "token",
+        _("Change the time"),
+        _("The timer fires at the new time. If it repeats, it goes on from there."),
+        RescheduleForm,
     ),
     Repair(
         "move",
+        "token",
         _("Move"),
         _("The token is withdrawn, with its task and timers, and another starts at the node."),
-        engine.move,
-        lambda token: token.status in LIVE_TOKEN and token.role in ("branch", "contender"),
         MoveForm,
+        applies=lambda token: not (token._notes.detached or token._notes.compensates),
     ),
 )
+
+
+def name_of(token: Token) -> str:
+    name = capfirst(token.instance._node_name(token.node))
+    duties = {"remind": _("%s: reminder"), "escalate": _("%s: escalation")}
+    if token._notes.duty in duties:
+        return duties[str(token._notes.duty)] % name
+    if token.position is not None:
+        return _("%(name)s, item %(number)d") % {"name": name, "number": token.position + 1}
+    return str(name)
+
+
+def awaited_by(token: Token) -> str | None:
+    if token.status == Token.Status.ERROR:
+        return str(_("An operator"))
+    return token.get_waits_for_display() if token.status in LIVE_TOKEN else None
 
 
 @admin.register(Token)
 class TokenAdmin(RepairAdmin):
     repairs = REPAIRS
-    list_display = ["node", "instance", "status", "awaited", "due_at", "attempts"]
-    list_filter = ["status", Overdue]
-    list_select_related = ["instance"]
-    search_fields = ["pk", "instance"]
-    fields = ["instance", "node", "status", "awaited", "due_at", "attempts", "queue"]
+    list_display = ["place", "about", "status", "awaited", "due_at", "attempts"]
+    list_filter = ["status", Overdue, Failing, ByWorkflow]
+    search_fields = ["pk"]
+    search_help_text = _("A subject's words or key, any id, a unique key or a person.")
+    fields = ["about", "place", "status", "awaited", "due_at", "attempts", "queue"]
+
+    def get_queryset(self, request: HttpRequest) -> QuerySet[Any]:
+        return super().get_queryset(request).select_related("instance").defer("instance__variables")
+
+    @admin.display(description=_("node"))
+    def place(self, token: Token) -> str:
+        return name_of(token)
 
     @admin.display(description=_("waits for"))
-    def awaited(self, token: Token) -> str | None:
-        if token.status == Token.Status.ERROR:
-            return str(_("An operator"))
-        return token.get_waits_for_display() if token.status in LIVE_TOKEN else None
+    def awaited(self, token: Token) -> str:
+        return awaited_by(token) or self.get_empty_value_display()

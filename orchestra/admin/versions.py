@@ -1,43 +1,44 @@
 from contextlib import suppress
-from functools import partial
 from typing import Any
 
 from django.contrib import admin
 from django.db.models import Count, Exists, OuterRef, QuerySet, Subquery
 from django.http import HttpRequest
-from django.urls import URLPattern, path, reverse
-from django.utils.http import urlencode
+from django.urls import URLPattern
 from django.utils.translation import gettext_lazy as _
 
-from orchestra import diagram, engine, tenancy
+from orchestra import diagram, tenancy
 from orchestra.admin import definitions
-from orchestra.admin.repairs import Repair, RepairAdmin
-from orchestra.definition.registry import registry
+from orchestra.admin.base import admin_url
+from orchestra.admin.offers import Buttons, Repair
+from orchestra.admin.repairs import RepairAdmin
+from orchestra.definition.registry import registry, workflow_label
 from orchestra.engine.verbs.instances import queued_first
-from orchestra.graph import difference
 from orchestra.health.overview import versions_of
 from orchestra.kernel.host import Fault
 from orchestra.models import Instance, Token, WorkflowVersion
+from orchestra.narration import changes
 from orchestra.store import versions
 from orchestra.store.database import alias
 
 COUNTED = 5_000
+REPAIRS = (
+    Repair(
+        "cancel_all",
+        "workflowversion",
+        _("Cancel all"),
+        _("Every live instance of the workflow is cancelled, on any version."),
+        drastic=True,
+    ),
+)
 
 
 @admin.register(WorkflowVersion)
 class VersionAdmin(RepairAdmin):
-    repairs = (
-        Repair(
-            "cancel_all",
-            _("Cancel all"),
-            _("Every live instance of the workflow is cancelled, on any version."),
-            engine.cancel,
-            lambda version: True,
-            drastic=True,
-        ),
-    )
+    repairs = REPAIRS
+    change_list_template = "admin/orchestra/versions.html"
     change_form_template = "admin/orchestra/version.html"
-    list_display = ["__str__", "current", "live", "created_at"]
+    list_display = ["title", "current", "live", "created_at"]
     ordering = ["name", "-number"]
     fields = ["name"]
 
@@ -47,15 +48,31 @@ class VersionAdmin(RepairAdmin):
         return versions_of(request).annotate(live=Subquery(counted))
 
     def get_urls(self) -> list[URLPattern]:
-        defined, preview = (
-            self.admin_site.admin_view(partial(view, self))
-            for view in (definitions.defined, definitions.preview)
-        )
         return [
-            path("defined/<path:name>/", defined, name="orchestra_definition"),
-            path("preview/", preview, name="orchestra_preview"),
+            self.own_page("defined/<path:name>/", definitions.defined, "definition"),
+            self.own_page("preview/", definitions.preview, "preview"),
             *super().get_urls(),
         ]
+
+    def changelist_view(self, request: HttpRequest, extra_context: Any = None) -> Any:
+        """Name the workflows whose code has changed, though nothing has started on it yet."""
+        stored = dict(versions_of(request).values_list("pk", "name"))
+        names = sorted(registry.keys() & set(stored.values()))
+        unused = [name for name in names if registry[name].version not in stored]
+        return super().changelist_view(request, {**(extra_context or {}), "unused": unused})
+
+    def prepare(self, rows: list[Any]) -> None:
+        pass
+
+    def buttons(self, request: HttpRequest, row: WorkflowVersion) -> Buttons:
+        live = self.targets(request, WorkflowVersion.objects.using(alias()).filter(pk=row.pk))
+        allowed = [repair for repair in self.repairs if repair.allowed(request)]
+        return [(repair, repair.url(self.admin_site, row)) for repair in allowed if live.exists()]
+
+    @admin.display(description=_("version"))
+    def title(self, version: WorkflowVersion) -> str:
+        about = {"workflow": workflow_label(version.name), "number": version.number}
+        return _("%(workflow)s, version %(number)d") % about
 
     def targets(self, request: HttpRequest, rows: QuerySet[Any]) -> QuerySet[Any]:
         names = list(rows.values_list("name", flat=True))
@@ -71,9 +88,13 @@ class VersionAdmin(RepairAdmin):
         against = next(
             iter(wanted or [other for other in others if other.number < row.number]), None
         )
-        page: dict[str, Any] = {"others": others, "against": against}
+        page: dict[str, Any] = {"title": self.title(row), "others": others, "against": against}
         if against:
-            page["differences"] = list(difference.between(against.document, row.document))
+            page["differences"] = changes.between(changes.stored(against), changes.stored(row))
+        if row.name in registry and not self.current(row):
+            page["coming"] = changes.between(
+                changes.stored(row), changes.in_the_code(registry[row.name])
+            )
         with suppress(Fault):
             page["diagram"] = definitions.draw(
                 versions.load(alias(), row.pk), self._marks(request, row)
@@ -81,22 +102,24 @@ class VersionAdmin(RepairAdmin):
         return page
 
     def _marks(self, request: HttpRequest, version: WorkflowVersion) -> diagram.Marks:
-        own = tenancy.confine(version.instances.all(), request).filter(pk=OuterRef("instance"))
-        tokens = Token.objects.using(alias()).live().filter(Exists(own)).exclude(role="watcher")
+        instances = tenancy.confine(version.instances.all(), request)
+        own = Exists(instances.filter(pk=OuterRef("instance")))
+        tokens = Token.objects.using(alias()).live().filter(own)
         counted = tokens.values_list("node").annotate(Count("instance", distinct=True))
         stopped = dict(counted.filter(status="error"))
-        running = tenancy.confine(version.instances.filter(status="running"), request)
-        for edge in running.order_by("-pk").values_list("pk", flat=True)[COUNTED : COUNTED + 1]:
+        running = instances.filter(status="running").order_by("-pk")
+        for edge in running.values_list("pk", flat=True)[COUNTED : COUNTED + 1]:
             counted = counted.filter(instance__gt=edge)
-        counts = stopped | dict(counted)
-        instances = reverse("admin:orchestra_instance_changelist", current_app=self.admin_site.name)
+        live = dict(counted.exclude(role="watcher"))
+
+        def link(**where: str) -> str:
+            return admin_url(self.admin_site, "instance_changelist", version=version.pk, **where)
+
         return diagram.Marks(
-            live=counts,
+            live=live,
             stopped=stopped,
-            links={
-                node: f"{instances}?{urlencode({'version': version.pk, 'at': node})}"
-                for node in counts
-            },
+            links={node: link(at=node) for node in live | stopped},
+            links_to_stopped={node: link(stopped_at=node) for node in stopped},
         )
 
     @admin.display(description=_("current"), boolean=True)

@@ -131,3 +131,8 @@ def node_label(workflow: str, node: str) -> str:
 def is_shared(workflow: str, node: str) -> bool:
     """Say whether today's code shows a task's answers to the other participants."""
     return workflow in registry and node in registry[workflow].draft.shared
+
+
+def workflow_label(workflow: str) -> str:
+    definition = registry.get(workflow)
+    return str(definition.workflow.label) if definition else workflow

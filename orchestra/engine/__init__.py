@@ -15,6 +15,7 @@ from orchestra.engine.verbs.instances import (
     start,
     suspend,
     terminate,
+    unset_variables,
 )
 from orchestra.engine.verbs.links import link
 from orchestra.engine.verbs.messages import broadcast, send
@@ -53,4 +54,5 @@ __all__ = [
     "terminate",
     "unclaim",
     "undelegate",
+    "unset_variables",
 ]

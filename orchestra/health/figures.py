@@ -2,11 +2,11 @@
 
 from datetime import timedelta
 
-from django.db.models import Min, QuerySet
+from django.db.models import Min, Q, QuerySet
 from django.utils import timezone
 
 from orchestra import beat
-from orchestra.models import Sweep, Token
+from orchestra.models import Sweep, Task, Token
 from orchestra.store import leases
 
 # Cron runs once a minute at best.
@@ -33,3 +33,15 @@ def sweep_ages(using: str) -> dict[str, timedelta | None]:
 
 def is_stale(name: str, age: timedelta | None) -> bool:
     return age is None or age > LATE + timedelta(seconds=beat.PERIODS[name])
+
+
+def overdue_tasks(using: str) -> QuerySet[Task]:
+    return Task.objects.using(using).open().filter(due_at__lte=timezone.now())
+
+
+def failing_steps(using: str) -> QuerySet[Token]:
+    """List the steps whose last attempt failed, and that have more to come."""
+    steps = Token.objects.using(using).filter(waits_for__in=["worker", "start"])
+    is_next = Q(status="ready") | Q(status="running", waits_for="start")
+    failing = (is_next & Q(attempts__gte=1)) | Q(status="running", attempts__gte=2)
+    return steps.filter(failing, status__in=["ready", "running"])

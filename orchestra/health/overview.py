@@ -1,5 +1,6 @@
 """The figures on the admin's overview, for one request's tenant."""
 
+from dataclasses import dataclass
 from datetime import timedelta
 from typing import Any
 
@@ -12,13 +13,35 @@ from orchestra import beat, tenancy
 from orchestra.definition.registry import registry
 from orchestra.health import figures
 from orchestra.kernel.vocabulary import LIVE_INSTANCE
-from orchestra.models import Incident, Instance, Message, Resource, Sweep, Task, WorkflowVersion
+from orchestra.models import Incident, Instance, Message, Resource, Sweep, WorkflowVersion
+from orchestra.models.batch import Batch
 from orchestra.models.lane import Lane
+from orchestra.models.version import node_name
 from orchestra.store import leases
 from orchestra.store.database import alias
 
 CAP = 10_000
 OVERDUE = timedelta(minutes=1)
+
+
+@dataclass(frozen=True)
+class Counted:
+    """A count that stops just past `CAP`, and then says so."""
+
+    count: int
+
+    def __bool__(self) -> bool:
+        return self.count > 0
+
+    def __str__(self) -> str:
+        return f"{CAP}+" if self.count > CAP else str(self.count)
+
+
+def batches_of(request: HttpRequest) -> QuerySet[Batch]:
+    batches = tenancy.confine(Batch.objects.using(alias()).defer("arguments"), request)
+    if request.user.has_perm("orchestra.view_instance"):
+        return batches
+    return batches.filter(created_by=request.user.pk)
 
 
 def lanes_of(request: HttpRequest) -> QuerySet[Any]:
@@ -85,7 +108,12 @@ class Overview:
         return {"statuses": [status.label for status in statuses], "rows": table.items()}
 
     def defined(self) -> list[str]:
-        return sorted(registry) if tenancy.tenant_of(self._request) == tenancy.ALL else []
+        """List today's workflows. A tenant is told only of those that it has used."""
+        if tenancy.tenant_of(self._request) == tenancy.ALL:
+            return sorted(registry)
+        return sorted(
+            registry.keys() & set(versions_of(self._request).values_list("name", flat=True))
+        )
 
     def causes(self) -> list[dict[str, Any]]:
         groups = self._rows(Incident.objects.open()).values(
@@ -95,23 +123,28 @@ class Overview:
             "count": Count("pk"),
             "since": Min("created_at"),
             "sample": Max(Left("message", 200)),
+            "version": Max("instance__version"),
         }
-        return list(groups.annotate(**totals).order_by("-count")[:20])
+        causes = list(groups.annotate(**totals).order_by("-count")[:20])
+        for cause in causes:
+            workflow = cause["instance__workflow"]
+            cause["name"] = node_name(alias(), workflow, cause["version"], cause["node"])
+        return causes
 
-    def overdue_timers(self) -> int:
+    def overdue_timers(self) -> Counted:
         return self._count(figures.overdue_timers(alias(), OVERDUE))
 
-    def overdue_tasks(self) -> int:
-        return self._count(Task.objects.open().filter(due_at__lte=timezone.now()))
+    def overdue_tasks(self) -> Counted:
+        return self._count(figures.overdue_tasks(alias()))
 
-    def unreleased(self) -> int:
+    def unreleased(self) -> Counted:
         return self._count(Resource.objects.unreleased())
 
-    def kept_messages(self) -> int:
+    def kept_messages(self) -> Counted:
         return self._count(Message.objects.filter(status=Message.Status.KEPT))
 
-    def expired_messages(self) -> int:
-        return self._count(Message.objects.filter(status=Message.Status.EXPIRED))
+    def expired_messages(self) -> Counted:
+        return self._count(Message.objects.filter(status=Message.Status.EXPIRED, discarded_by=None))
 
     def lanes(self) -> list[Any]:
         return list(lanes_of(self._request).order_by("-queued", "-running", "name")[:10])
@@ -123,5 +156,13 @@ class Overview:
         ages = figures.sweep_ages(alias())
         return [(stored.get(n, Sweep(name=n)), figures.is_stale(n, ages[n])) for n in beat.PERIODS]
 
-    def _count(self, rows: QuerySet[Any]) -> int:
-        return int(self._rows(rows).values("pk")[:CAP].count())
+    def failing_steps(self) -> Counted:
+        return self._count(figures.failing_steps(alias()))
+
+    def batches(self) -> list[Batch]:
+        """List the bulk actions that are under way."""
+        unfinished = batches_of(self._request).filter(finished_at=None)
+        return list(unfinished.select_related("created_by").order_by("created_at")[:10])
+
+    def _count(self, rows: QuerySet[Any]) -> Counted:
+        return Counted(self._rows(rows).values("pk")[: CAP + 1].count())

@@ -1,5 +1,6 @@
 """Writing an instance's variables."""
 
+from collections.abc import Collection
 from typing import Any
 
 from orchestra import values
@@ -82,3 +83,12 @@ def assign(turn: Turn, instance: InstanceState, variables: Variables) -> None:
             instance.set_variables = sorted({*instance.set_variables, *variables})
         if instance.has_conditions:
             turn.changed[instance.id] = instance
+
+
+def remove(turn: Turn, instance: InstanceState, names: Collection[str]) -> None:
+    instance.variables = {name: v for name, v in instance.variables.items() if name not in names}
+    turn.sizes.pop(instance.id, None)
+    if instance.set_variables is not None:
+        instance.set_variables = [name for name in instance.set_variables if name not in names]
+    if instance.has_conditions:
+        turn.changed[instance.id] = instance

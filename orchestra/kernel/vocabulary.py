@@ -153,6 +153,7 @@ class EventKind(StrEnum):
     TASK_REMINDED = auto()
     COMMENTED = auto()
     RESCHEDULED = auto()
+    RELEASE_REQUESTED = auto()
     SIGNALLED = auto()
     TIMER_FIRED = auto()
     INCIDENT_OPENED = auto()

@@ -2,14 +2,72 @@ import django.db.models.deletion
 from django.conf import settings
 from django.db import migrations, models
 
+import orchestra.models.fields
+
 
 class Migration(migrations.Migration):
     dependencies = [
+        ("contenttypes", "0002_remove_content_type_name"),
         ("orchestra", "0001_initial"),
         migrations.swappable_dependency(settings.AUTH_USER_MODEL),
     ]
 
     operations = [
+        migrations.CreateModel(
+            name="Batch",
+            fields=[
+                ("id", models.UUIDField(primary_key=True, serialize=False)),
+                ("action", models.CharField(max_length=64, verbose_name="action")),
+                ("arguments", orchestra.models.fields.ValuesField(default=dict)),
+                ("total", models.PositiveIntegerField(verbose_name="rows")),
+                (
+                    "tenant",
+                    orchestra.models.fields.ExactField(
+                        blank=True, max_length=200, verbose_name="tenant"
+                    ),
+                ),
+                ("reason", models.TextField(blank=True, verbose_name="reason")),
+                ("created_at", models.DateTimeField(verbose_name="confirmed")),
+                ("finished_at", models.DateTimeField(null=True, verbose_name="finished")),
+            ],
+            options={
+                "verbose_name": "bulk action",
+                "verbose_name_plural": "bulk actions",
+                "default_permissions": (),
+            },
+        ),
+        migrations.CreateModel(
+            name="BatchItem",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("target", models.UUIDField()),
+                ("stamp", models.CharField(blank=True, max_length=8)),
+                (
+                    "result",
+                    models.CharField(
+                        choices=[
+                            ("pending", "Not yet begun"),
+                            ("done", "Done"),
+                            ("again", "Failed again"),
+                            ("handled", "Already handled"),
+                            ("refused", "Refused"),
+                            ("stopped", "Left out"),
+                        ],
+                        default="pending",
+                        max_length=8,
+                    ),
+                ),
+                ("cause", models.CharField(blank=True, max_length=300)),
+            ],
+            options={
+                "default_permissions": (),
+            },
+        ),
         migrations.CreateModel(
             name="Delegation",
             fields=[
@@ -36,6 +94,37 @@ class Migration(migrations.Migration):
             ],
             options={
                 "default_permissions": (),
+            },
+        ),
+        migrations.AlterModelOptions(
+            name="instance",
+            options={
+                "default_permissions": ("view",),
+                "permissions": [
+                    ("edit_variables_instance", "Can edit an instance's variables"),
+                    ("suspend_instance", "Can suspend an instance"),
+                    ("resume_instance", "Can resume an instance"),
+                    ("migrate_instance", "Can migrate an instance"),
+                    ("redrive_instance", "Can redrive an instance"),
+                    ("cancel_instance", "Can cancel an instance"),
+                    ("terminate_instance", "Can terminate an instance"),
+                    ("start_instance", "Can start an instance"),
+                ],
+                "verbose_name": "instance",
+                "verbose_name_plural": "instances",
+            },
+        ),
+        migrations.AlterModelOptions(
+            name="message",
+            options={
+                "default_permissions": ("view",),
+                "permissions": [
+                    ("send_message", "Can send a message"),
+                    ("correct_message", "Can correct a message that was not delivered"),
+                    ("discard_message", "Can discard a message that was not delivered"),
+                ],
+                "verbose_name": "message",
+                "verbose_name_plural": "messages",
             },
         ),
         migrations.AlterModelOptions(
@@ -67,6 +156,16 @@ class Migration(migrations.Migration):
         ),
         migrations.AddField(
             model_name="message",
+            name="discard_reason",
+            field=models.TextField(null=True, verbose_name="why it was discarded"),
+        ),
+        migrations.AddField(
+            model_name="message",
+            name="discarded_by",
+            field=models.CharField(max_length=200, null=True, verbose_name="discarded by"),
+        ),
+        migrations.AddField(
+            model_name="message",
             name="error",
             field=models.TextField(null=True, verbose_name="why it has started nothing"),
         ),
@@ -74,6 +173,11 @@ class Migration(migrations.Migration):
             model_name="schedulemark",
             name="schedule",
             field=models.TextField(null=True),
+        ),
+        migrations.AddField(
+            model_name="workflowversion",
+            name="labels",
+            field=models.JSONField(null=True),
         ),
         migrations.AlterField(
             model_name="event",
@@ -113,6 +217,7 @@ class Migration(migrations.Migration):
                     ("task_reminded", "Reminder sent"),
                     ("commented", "Commented"),
                     ("rescheduled", "Rescheduled"),
+                    ("release_requested", "Release requested"),
                     ("signalled", "Signalled"),
                     ("timer_fired", "Timer fired"),
                     ("incident_opened", "Incident opened"),
@@ -120,6 +225,28 @@ class Migration(migrations.Migration):
                 ],
                 max_length=32,
                 verbose_name="what",
+            ),
+        ),
+        migrations.AddField(
+            model_name="batch",
+            name="created_by",
+            field=models.ForeignKey(
+                db_constraint=False,
+                null=True,
+                on_delete=django.db.models.deletion.SET_NULL,
+                related_name="+",
+                to=settings.AUTH_USER_MODEL,
+                verbose_name="confirmed by",
+            ),
+        ),
+        migrations.AddField(
+            model_name="batchitem",
+            name="batch",
+            field=models.ForeignKey(
+                db_index=False,
+                on_delete=django.db.models.deletion.CASCADE,
+                related_name="items",
+                to="orchestra.batch",
             ),
         ),
         migrations.AddField(
@@ -167,6 +294,14 @@ class Migration(migrations.Migration):
                 to=settings.AUTH_USER_MODEL,
                 verbose_name="user",
             ),
+        ),
+        migrations.AddIndex(
+            model_name="batch",
+            index=models.Index(fields=["finished_at"], name="orchestra_batch_finished"),
+        ),
+        migrations.AddIndex(
+            model_name="batchitem",
+            index=models.Index(fields=["batch", "result", "id"], name="orchestra_batch_item"),
         ),
         migrations.AddConstraint(
             model_name="delegation",

@@ -23,3 +23,19 @@ class AddIndexOnline(migrations.AddIndex):
             schema_editor.add_index(model, self.index, concurrently=True)
         else:
             schema_editor.add_index(model, self.index)
+
+
+def add_short_id_index() -> migrations.RunPython:
+    """Django's models cannot declare it: MariaDB has no index on an expression."""
+
+    def run(schema_editor: Any, *, forwards: bool) -> None:
+        using = schema_editor.connection.alias
+        build, drop = vendors.short_id_index(using, "orchestra_instance_short_id")
+        for statement in build if forwards else drop:
+            schema_editor.execute(statement)
+
+    return migrations.RunPython(
+        lambda apps, schema_editor: run(schema_editor, forwards=True),
+        lambda apps, schema_editor: run(schema_editor, forwards=False),
+        hints={"model_name": "instance"},
+    )

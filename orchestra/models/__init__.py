@@ -1,5 +1,6 @@
 """Rows to read. They are written by the verbs of `orchestra.engine`, never by `save()`."""
 
+from orchestra.models.batch import Batch  # noqa: F401
 from orchestra.models.event import Event
 from orchestra.models.incident import Incident
 from orchestra.models.instance import Instance

@@ -138,6 +138,7 @@ class EventKind(TextChoices):
     TASK_REMINDED = "task_reminded", _("Reminder sent")
     COMMENTED = "commented", _("Commented")
     RESCHEDULED = "rescheduled", _("Rescheduled")
+    RELEASE_REQUESTED = "release_requested", _("Release requested")
     SIGNALLED = "signalled", _("Signalled")
     TIMER_FIRED = "timer_fired", _("Timer fired")
     INCIDENT_OPENED = "incident_opened", _("Incident opened")

@@ -1,6 +1,5 @@
 from typing import Any, Self
 
-from django.conf import settings
 from django.db import models
 from django.db.models import Q
 from django.utils import timezone
@@ -8,6 +7,7 @@ from django.utils.translation import gettext_lazy as _
 
 from orchestra import conf
 from orchestra.models import eligibility
+from orchestra.models.fields import loose_user_field
 
 
 def stand_ins_are_possible() -> bool:
@@ -30,26 +30,19 @@ class DelegationQuerySet(models.QuerySet["Delegation"]):
         )
 
 
-def _user(on_delete: Any, **options: Any) -> "models.ForeignKey[Any, Any]":
-    # With a constraint, a process of the first release could not delete the user.
-    return models.ForeignKey(
-        settings.AUTH_USER_MODEL, on_delete, related_name="+", db_constraint=False, **options
-    )
-
-
 class Delegation(models.Model):
     """One user standing in for another. The row stays when it is over, as the history of that."""
 
     id = models.UUIDField(primary_key=True)
-    user = _user(models.CASCADE, verbose_name=_("user"))
-    to = _user(models.CASCADE, verbose_name=_("stand-in"))
+    user = loose_user_field(models.CASCADE, verbose_name=_("user"))
+    to = loose_user_field(models.CASCADE, verbose_name=_("stand-in"))
     start = models.DateTimeField(_("from"))
     end = models.DateTimeField(_("until"), null=True)
     created_at = models.DateTimeField(_("named"))
-    created_by = _user(models.SET_NULL, null=True, verbose_name=_("named by"))
+    created_by = loose_user_field(models.SET_NULL, null=True, verbose_name=_("named by"))
     reason = models.TextField(_("reason"), blank=True)
     revoked_at = models.DateTimeField(_("revoked"), null=True)
-    revoked_by = _user(models.SET_NULL, null=True, verbose_name=_("revoked by"))
+    revoked_by = loose_user_field(models.SET_NULL, null=True, verbose_name=_("revoked by"))
     revoke_reason = models.TextField(_("reason for revoking"), blank=True)
 
     # The user's key as candidate rows have it. Databases differ in how they spell a UUID.

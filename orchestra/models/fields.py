@@ -60,6 +60,13 @@ def user_field(label: "StrOrPromise") -> "models.ForeignKey[Any, Any]":
     )
 
 
+def loose_user_field(on_delete: Any, **options: Any) -> "models.ForeignKey[Any, Any]":
+    """For a later table. With a constraint, the first release could not delete the user."""
+    return models.ForeignKey(
+        settings.AUTH_USER_MODEL, on_delete, related_name="+", db_constraint=False, **options
+    )
+
+
 def status_constraint(model: str, statuses: type[models.TextChoices]) -> models.CheckConstraint:
     condition = models.Q(status__in=statuses.values)
     return models.CheckConstraint(condition=condition, name=f"orchestra_{model}_status")

@@ -57,4 +57,5 @@ class Incident(models.Model):
         indexes = [models.Index(fields=["status", "fingerprint"], name="orchestra_incident_cause")]
 
     def __str__(self) -> str:
-        return _("%(kind)s at %(node)s") % {"kind": self.get_kind_display(), "node": self.node}
+        about = {"kind": self.get_kind_display(), "node": self.instance._node_name(self.node)}
+        return _("%(kind)s at %(node)s") % about

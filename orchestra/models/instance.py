@@ -1,4 +1,3 @@
-import re
 from typing import Self
 
 from django.contrib.contenttypes.fields import GenericForeignKey
@@ -6,21 +5,16 @@ from django.contrib.contenttypes.models import ContentType
 from django.db import models
 from django.utils.translation import gettext_lazy as _
 
-from orchestra.definition.registry import registry
+from orchestra.definition.registry import workflow_label
 from orchestra.kernel.vocabulary import LIVE_INSTANCE
 from orchestra.models.choices import CleanupOutcome, InstanceStatus
 from orchestra.models.fields import ExactField, ValuesField, status_constraint, user_field
-from orchestra.models.version import WorkflowVersion
+from orchestra.models.version import WorkflowVersion, node_name
 
 
 class InstanceQuerySet(models.QuerySet["Instance"]):
     def live(self) -> Self:
         return self.filter(status__in=LIVE_INSTANCE)
-
-    def _by_short_id(self, text: str) -> Self:
-        """Find by the end of the id, which is how an instance is shown. No index serves this."""
-        short = re.search(r"(?:^|\s)([0-9a-f]{8})\s*$", text)
-        return self.filter(id__endswith=short[1]) if short else self.none()
 
     def for_subject(self, subject: models.Model) -> Self:
         kind = ContentType.objects.db_manager(self.db).get_for_model(subject)
@@ -104,7 +98,7 @@ class Instance(models.Model):
             ("redrive_instance", "Can redrive an instance"),
             ("cancel_instance", "Can cancel an instance"),
             ("terminate_instance", "Can terminate an instance"),
-            ("start_instance", "Can start an instance through the API"),
+            ("start_instance", "Can start an instance"),
         ]
         constraints = [
             status_constraint("instance", InstanceStatus),
@@ -120,6 +114,10 @@ class Instance(models.Model):
             models.Index(fields=["status", "id"], name="orchestra_instance_by_status"),
             models.Index(fields=["version", "status"], name="orchestra_instance_version"),
             models.Index(fields=["subject_type", "subject_id"], name="orchestra_instance_subject"),
+            models.Index(
+                fields=["workflow", "created_at", "tenant"], name="orchestra_instance_period"
+            ),
+            # A migration adds one more, on the short id, which each database spells in its own way.
         ]
 
     def __str__(self) -> str:
@@ -138,5 +136,7 @@ class Instance(models.Model):
 
     @property
     def label(self) -> str:
-        definition = registry.get(self.workflow)
-        return str(definition.workflow.label) if definition else self.workflow
+        return workflow_label(self.workflow)
+
+    def _node_name(self, node: str) -> str:
+        return node_name(self._state.db, self.workflow, self.version_id, node)

@@ -29,6 +29,10 @@ class Message(models.Model):
     )
     error = models.TextField(_("why it has started nothing"), null=True)  # noqa: DJ001
 
+    # A message that an operator has discarded, or replaced with a correction, is expired.
+    discarded_by = models.CharField(_("discarded by"), max_length=200, null=True)  # noqa: DJ001
+    discard_reason = models.TextField(_("why it was discarded"), null=True)  # noqa: DJ001
+
     address = models.CharField(max_length=56)
     # A broadcast is one row for each token that was waiting, which lasts until that one has it.
     addressee = models.UUIDField(null=True)
@@ -39,7 +43,11 @@ class Message(models.Model):
         verbose_name = _("message")
         verbose_name_plural = _("messages")
         default_permissions = ("view",)
-        permissions = [("send_message", "Can send a message through the API")]
+        permissions = [
+            ("send_message", "Can send a message"),
+            ("correct_message", "Can correct a message that was not delivered"),
+            ("discard_message", "Can discard a message that was not delivered"),
+        ]
         constraints = [
             status_constraint("message", MessageStatus),
             models.UniqueConstraint(fields=["send_claim"], name="orchestra_message_send_claim"),
@@ -47,6 +55,8 @@ class Message(models.Model):
         indexes = [
             models.Index(fields=["address", "status", "id"], name="orchestra_message_address"),
             models.Index(fields=["status", "id"], name="orchestra_message_by_status"),
+            models.Index(fields=["name", "id"], name="orchestra_message_name"),
+            models.Index(fields=["key"], name="orchestra_message_key"),
             models.Index(fields=["status", "expires_at", "id"], name="orchestra_message_expiry"),
         ]
 

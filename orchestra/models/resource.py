@@ -54,4 +54,7 @@ class Resource(models.Model):
 
     @property
     def _shown_handle(self) -> str:
-        return hide(str(masked(self.handle)), self.instance.variables)
+        handle = masked(self.handle)
+        if isinstance(handle, dict):
+            handle = ", ".join(f"{name}: {value}" for name, value in handle.items())
+        return hide(str(handle), self.instance.variables)

@@ -85,7 +85,7 @@ class Token(models.Model):
         ]
 
     def __str__(self) -> str:
-        return f"{self.node} ({self.get_status_display()})"
+        return f"{self.instance._node_name(self.node)} ({self.get_status_display()})"
 
     @property
     def _notes(self) -> TokenNotes:

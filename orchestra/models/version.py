@@ -4,6 +4,8 @@ from typing import Any
 from django.db import models
 from django.utils.translation import gettext_lazy as _
 
+from orchestra.definition.names import name_of_node
+from orchestra.definition.registry import node_label
 from orchestra.models.fields import ExactField
 
 
@@ -15,6 +17,8 @@ class WorkflowVersion(models.Model):
     name = ExactField(_("workflow"), max_length=200)
     number = models.PositiveIntegerField(_("number"))
     document = models.JSONField(_("document"))
+    # Its nodes' labels when it was first used, for those that later code no longer has.
+    labels = models.JSONField(null=True)
     created_at = models.DateTimeField(_("first used"))
 
     class Meta:
@@ -29,9 +33,25 @@ class WorkflowVersion(models.Model):
     def __str__(self) -> str:
         return f"{self.name} v{self.number}"
 
+    def _node_name(self, node: str) -> str:
+        return node_name(self._state.db, self.name, self.pk, node)
+
 
 @lru_cache(maxsize=256)
 def nodes_of(using: str | None, version: str) -> dict[str, Any]:
     """Give the nodes of a stored document, by id. It need not be one that this release can run."""
     document = WorkflowVersion.objects.using(using).get(pk=version).document
     return {node["id"]: node for node in document["nodes"]}
+
+
+@lru_cache(maxsize=256)
+def labels_of(using: str | None, version: str) -> dict[str, str]:
+    found = WorkflowVersion.objects.using(using).values_list("labels", flat=True).get(pk=version)
+    return found or {}
+
+
+def node_name(using: str | None, workflow: str, version: str, node: str) -> str:
+    """Name a node of a version in words, even if it has since left the code."""
+    if ":" not in node and (label := node_label(workflow, node)) != node:
+        return label
+    return name_of_node(workflow, node, nodes_of(using, version), labels_of(using, version))

@@ -53,7 +53,17 @@ def holder(task: Task, names: Names) -> str:
     """Name whoever has the task, or else those to whom it is offered."""
     if name := names.get(task._held_for() or str(task.assignee_id)):
         return name
-    return listed(offered_to(task, names), _("or")) or _("a person")
+    offered = offered_to(task, names)
+    if permission := task._offer().permission:
+        offered.append(_("whoever may %s") % permission.partition(".")[2].replace("_", " "))
+    return listed(offered, _("or")) or _("a person")
+
+
+def last_with(task: Task, names: Names) -> str:
+    """Name whoever completed the task, or else has it or is offered it."""
+    if task.completed_at:
+        return names.get(str(task.completed_by_id), _("The system"))
+    return _("anyone") if task.assignee_id is None and task._offer().anyone else holder(task, names)
 
 
 def decision(who: str, outcome: str | None, what: str) -> str:

@@ -1,6 +1,7 @@
 """All that is shown of one instance, read in a fixed number of queries."""
 
 import json
+from datetime import timedelta
 from functools import cached_property
 from typing import Any
 
@@ -8,7 +9,7 @@ from django.db.models import Prefetch, prefetch_related_objects
 
 from orchestra.models import Instance, Task, Token
 from orchestra.narration import people, waiting
-from orchestra.values import codec
+from orchestra.narration.words import in_words
 from orchestra.values.masking import masked
 
 MOST = 50
@@ -28,7 +29,7 @@ class Summary:
 
     @cached_property
     def tasks(self) -> list[Task]:
-        tasks = self.rows(Task).select_related("assignee", "completed_by").order_by("-pk")
+        tasks = self.instance.tasks.select_related("assignee", "completed_by").order_by("-pk")
         return list(tasks.prefetch_related("candidate_rows")[:MOST])
 
     @cached_property
@@ -67,7 +68,9 @@ def shown(variables: dict[str, Any]) -> list[tuple[str, str]]:
 
 
 def _shown(value: Any) -> str:
+    if isinstance(value, timedelta):
+        return in_words(value)
     if not isinstance(value, str | int | float | list | dict | None):
         return str(value)
-    text = json.dumps(codec.encode(value), ensure_ascii=False, default=str)
+    text = json.dumps(value, ensure_ascii=False, default=str)
     return text if len(text) <= LONGEST_VALUE else text[:LONGEST_VALUE] + "…"

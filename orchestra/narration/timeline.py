@@ -3,12 +3,13 @@
 from collections.abc import Callable
 from typing import Any
 
+from django.utils.text import Truncator
 from django.utils.translation import gettext as _
 
+from orchestra.definition.registry import workflow_label
 from orchestra.models import Event, Incident, Instance
-from orchestra.narration.words import in_words
+from orchestra.narration.words import in_words, spoken
 from orchestra.values.masking import masked
-from orchestra.values.mistakes import show
 
 
 def _sentences() -> dict[str, str]:
@@ -47,6 +48,7 @@ def _sentences() -> dict[str, str]:
         "task_completed": _("Completed %(node)s%(outcome)s"),
         "task_reminded": _("Sent a reminder of %(node)s"),
         "commented": _("Commented"),
+        "release_requested": _("Had a resource released at once: %(resource)s"),
         "rescheduled": _("Moved the time of %(node)s to %(at)s"),
         "incident_opened": _("Stopped on an incident at %(node)s"),
         "incident_resolved": _("Incident at %(node)s: %(resolution)s"),
@@ -59,7 +61,7 @@ def describe(instance: Instance, events: Any, name: Callable[[str], str]) -> lis
         {
             "at": event.at,
             "kind": event.kind,
-            "text": sentences.get(event.kind, event.kind) % _parts(instance, event, name),
+            "text": _sentence(sentences, event) % _parts(instance, event, name),
             "who": _who(event),
             "reason": event.data.get("reason", ""),
             "detail": event.data.get("text")
@@ -67,6 +69,12 @@ def describe(instance: Instance, events: Any, name: Callable[[str], str]) -> lis
         }
         for event in events
     ]
+
+
+def _sentence(sentences: dict[str, str], event: Event) -> str:
+    if "removed" in event.data:
+        return _("Removed %(removed)s")
+    return sentences.get(event.kind, event.kind)
 
 
 def _who(event: Event) -> str:
@@ -86,9 +94,17 @@ def _parts(instance: Instance, event: Event, name: Callable[[str], str]) -> dict
         "node": node,
         "at": in_words(data.get("at")),
         "verdict": instance.verdict.lower(),
-        "outcome": f": {data['outcome']}" if data.get("outcome") else "",
-        "variables": ", ".join(f"{name} = {show(v, 40)}" for name, v in list(values.items())[:8]),
+        "to": name(data["to"]) if "to" in data else "",
+        "workflow": workflow_label(data.get("workflow", "")),
+        "removed": ", ".join(data.get("removed", ())),
+        "outcome": f": {spoken(data['outcome'])}" if data.get("outcome") else "",
+        "variables": ", ".join(f"{key} = {_value(v)}" for key, v in list(values.items())[:8]),
         "resolution": str(
             dict(Incident.Resolution.choices).get(data.get("resolution"), "")
         ).lower(),
     }
+
+
+def _value(value: Any) -> str:
+    words = Truncator(in_words(value)).chars(60)
+    return f"“{words}”" if isinstance(value, str) else words or _("nothing")

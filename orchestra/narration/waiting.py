@@ -6,7 +6,6 @@ from django.utils import timezone
 from django.utils.text import capfirst
 from django.utils.translation import gettext as _
 
-from orchestra.definition.registry import node_label
 from orchestra.kernel.host import Fault
 from orchestra.kernel.vocabulary import Role, Wait
 from orchestra.models import Instance, Task, Token
@@ -22,7 +21,7 @@ _HOLDERS = (Wait.SCOPE, Wait.RACE, Wait.ITEMS, Wait.SLOT, Wait.JOIN)
 def why(instance: Instance, tokens: Sequence[Token], tasks: Sequence[Task], names: Names) -> str:
     """`tokens` are its live ones, and `tasks` its open ones with their candidate rows."""
     if instance.ended_at:
-        end = f" ({node_label(instance.workflow, instance.end_node)})" if instance.end_node else ""
+        end = f" ({instance._node_name(instance.end_node)})" if instance.end_node else ""
         return f"{instance.verdict}{end}."
     if instance.status == Instance.Status.QUEUED:
         return _("Waiting for a free slot in its lane.")
@@ -50,7 +49,7 @@ def why(instance: Instance, tokens: Sequence[Token], tasks: Sequence[Task], name
 
 
 def _place(instance: Instance, token: Token, task: Task | None, names: Names) -> str:
-    about = {"node": node_label(instance.workflow, token.node), "name": token._notes.message_name}
+    about = {"node": instance._node_name(token.node), "name": token._notes.message_name}
     if (key := token._notes.message_key) and _may_show_key(instance, token):
         about["name"] = f"{about['name']}: {key}"
     if token.status == "error":

@@ -12,6 +12,7 @@ from django.utils.timesince import timeuntil
 from django.utils.translation import gettext as _
 from django.utils.translation import ngettext
 
+from orchestra.diagram.captions import spell_duration
 from orchestra.values.masking import masked
 
 MOST_NAMES = 4
@@ -31,6 +32,8 @@ def in_words(value: Any, labels: Mapping[str, str] | None = None) -> str:
         return labels[str(value)]
     if isinstance(value, bool):
         return _("Yes") if value else _("No")
+    if isinstance(value, timedelta):
+        return spell_duration(value)
     if isinstance(value, Decimal):
         return formats.number_format(value, force_grouping=True)
     if isinstance(value, datetime) and timezone.is_aware(value):
@@ -96,3 +99,15 @@ def since(moment: datetime) -> str:
     if days == 0:
         return formats.date_format(local, "H:i")
     return formats.date_format(local, "l") if days < 7 else day(moment).rstrip(".")
+
+
+def length_of(duration: timedelta | None) -> str:
+    """Give a duration in its largest unit, and in short, as in "2.5 d"."""
+    if duration is None:
+        return ""
+    seconds = duration.total_seconds()
+    for size, text in ((86_400, _("%s d")), (3_600, _("%s h")), (60, _("%s min")), (1, _("%s s"))):
+        if seconds >= size or size == 1:
+            amount = round(seconds / size, 1 if seconds < 10 * size else 0)
+            return text % formats.number_format(int(amount) if amount % 1 == 0 else amount)
+    raise AssertionError

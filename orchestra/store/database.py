@@ -9,7 +9,7 @@ from typing import TypeVar
 
 from django.db import DatabaseError, connections, router, transaction
 
-from orchestra.exceptions import Conflict
+from orchestra.exceptions import Conflict, NotFound
 from orchestra.models import Instance
 from orchestra.store import django_internals
 from orchestra.store.sql import vendors
@@ -83,3 +83,7 @@ def chunks(items: Iterable[T]) -> Iterator[list[T]]:
 
 class GuardMissed(Conflict):
     """A row changed under the lock. Unlike a lost race, that is worth a line in the log."""
+
+
+class RowGone(NotFound):
+    """The row that a verb was given is not there, unlike a workflow or a version that it names."""

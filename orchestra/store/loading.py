@@ -1,11 +1,12 @@
 """Reading the kernel's state from rows."""
 
+import re
 from collections.abc import Iterator
 from enum import Enum
 from operator import itemgetter
 from uuid import UUID
 
-from django.db.models import Model
+from django.db.models import Model, QuerySet
 
 from orchestra import models
 from orchestra.exceptions import NotFound
@@ -120,3 +121,10 @@ def find_family(using: str, model: type[Model], id: UUID) -> tuple[UUID, UUID, C
     if root["root_id"] != root["id"]:
         [root] = instances.select(about, {"pk": root["root_id"]})
     return own["instance_id"], own.get("token_id", id), root
+
+
+def by_short_id(instances: QuerySet[models.Instance], text: str) -> QuerySet[models.Instance]:
+    """Find instances by the end of their id, alone or after a label, as they are shown."""
+    if not (short := re.search(r"(?:^|\s)([0-9a-f]{8})\s*$", text.lower())):
+        return instances.none()
+    return instances.alias(short=vendors.short_id(instances.db)).filter(short=short[1])

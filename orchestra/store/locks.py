@@ -12,12 +12,11 @@ from django.db import DatabaseError, router
 from django.db.models import Model, QuerySet
 
 from orchestra import conf
-from orchestra.exceptions import NotFound
 from orchestra.kernel.state import InstanceState
 from orchestra.models import Instance
 from orchestra.models.sweep import Purge
 from orchestra.store import rows
-from orchestra.store.database import transient_error
+from orchestra.store.database import RowGone, transient_error
 from orchestra.store.sql import vendors
 from orchestra.store.sql.table import table
 from orchestra.store.transitions import StatusTransitions
@@ -65,10 +64,10 @@ def lock_family(
             rows.INSTANCE_COLUMNS, {"pk": family.root_id}, lock=lock
         )
     if not found:
-        raise Busy if lock_wait is LockWait.NONE else NotFound(f"{family.root_id} has been purged.")
+        raise Busy if lock_wait is LockWait.NONE else RowGone(f"{family.root_id} has been purged.")
     root = rows.instance_from(found[0])
     if not root.live and Purge.objects.using(using).filter(pk=root.id).exists():
-        raise NotFound(f"{root.id} is being purged.")
+        raise RowGone(f"{root.id} is being purged.")
     return root, subject
 
 

@@ -4,8 +4,10 @@ from collections.abc import Iterable
 from datetime import timedelta
 from uuid import UUID
 
+from django.utils import timezone
+
 from orchestra.definition.registry import started_by
-from orchestra.kernel.delta import Delta, Listener
+from orchestra.kernel.delta import Author, Delta, Listener
 from orchestra.kernel.nodes.message import address, topic
 from orchestra.models import Message, Token
 from orchestra.models.fields import new_id
@@ -87,6 +89,16 @@ def expire(using: str, id: UUID) -> bool:
     move = StatusTransitions(using).move
     changes = {"status": Status.EXPIRED}
     return bool(transact(using, lambda: move(Message, [id], [Status.KEPT], changes)))
+
+
+def mark_discarded(using: str, id: UUID, by: Author) -> bool:
+    """Have a message that is kept, or has expired, be nobody's concern any more."""
+    move = StatusTransitions(using).move
+    changes = {"discarded_by": by.name, "discard_reason": by.reason, "error": None}
+    expiry = {"status": Status.EXPIRED, "expires_at": timezone.now()}
+    if move(Message, [id], [Status.KEPT], changes | expiry):
+        return True
+    return bool(move(Message, [id], [Status.EXPIRED], changes, discarded_by=None))
 
 
 def discard(using: str, id: UUID) -> bool:

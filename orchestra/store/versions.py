@@ -3,11 +3,13 @@
 from datetime import datetime
 from typing import Any
 
+from django.conf import settings
 from django.db import IntegrityError, transaction
 from django.db.models import Max
-from django.utils import timezone
+from django.utils import timezone, translation
 from pydantic import ValidationError
 
+from orchestra.definition import bindings
 from orchestra.definition.registry import registry
 from orchestra.graph.document import FORMAT, Document
 from orchestra.graph.graph import Graph
@@ -32,6 +34,8 @@ def store(using: str, graph: Graph) -> None:
         last = versions.filter(name=graph.name).aggregate(last=Max("number"))["last"] or 0
         row = {"hash": graph.version, "name": graph.name, "number": last + 1}
         row |= {"document": graph.document.dump(), "created_at": timezone.now()}
+        with translation.override(settings.LANGUAGE_CODE):
+            row["labels"] = bindings.labels(graph)
         try:
             with transaction.atomic(using=using):
                 StatusTransitions(using).insert(WorkflowVersion, [row])

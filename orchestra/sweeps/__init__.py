@@ -1,6 +1,7 @@
 """Background rounds that look for what is due or damaged. Each is one file of one shape."""
 
 from orchestra.sweeps.base import Sweeper
+from orchestra.sweeps.batches import Batches
 from orchestra.sweeps.deadlines import Deadlines
 from orchestra.sweeps.lanes import Lanes
 from orchestra.sweeps.leases import Leases
@@ -24,6 +25,7 @@ SWEEPS: dict[str, Sweeper] = {
         Lanes(),
         Messages(),
         Schedules(),
+        Batches(),
         Retention(),
     )
 }

@@ -1,12 +1,22 @@
 from django import template
 from django.http import HttpRequest
 
-from orchestra.definition.registry import node_label
+from orchestra.admin.batches import title_of
+from orchestra.definition.registry import workflow_label
 from orchestra.health.overview import Overview
+from orchestra.models import Instance
+from orchestra.narration.words import spoken
 
 register = template.Library()
 
-register.filter("node_label", node_label)
+register.filter("workflow_label", workflow_label)
+register.filter("batch_title", title_of)
+register.filter("in_words", spoken)
+
+
+@register.filter
+def end_name(instance: Instance) -> str:
+    return instance._node_name(instance.end_node)
 
 
 @register.simple_tag

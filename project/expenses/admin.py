@@ -7,6 +7,7 @@ from project.expenses.models import Expense, Outage
 @admin.register(Expense)
 class ExpenseAdmin(WorkflowAdminMixin, admin.ModelAdmin):  # type: ignore[type-arg]
     list_display = ["purpose", "owner", "total", "state"]
+    search_fields = ["purpose"]
     readonly_fields = ["state"]
 
 

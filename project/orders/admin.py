@@ -12,6 +12,7 @@ class LineInline(admin.TabularInline):  # type: ignore[type-arg]
 @admin.register(Order)
 class OrderAdmin(WorkflowAdminMixin, admin.ModelAdmin):  # type: ignore[type-arg]
     inlines = [LineInline]
+    search_fields = ["parcel", "lines__product__name"]
 
 
 admin.site.register(Product, list_display=["name", "stock"])

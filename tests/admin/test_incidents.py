@@ -1,8 +1,8 @@
 import pytest
-from django.urls import reverse
 
 from orchestra import engine
 from orchestra.models import Incident
+from tests.admin.console import repair_url
 from tests.factories import UserFactory
 from tests.helpers import incident, status, writes_nothing
 
@@ -21,10 +21,6 @@ def broken(flow):
 
     flow.begin.then(flaky)
     return [engine.start(flow) for _ in range(3)]
-
-
-def repair_url(row, name):
-    return reverse(f"admin:orchestra_{row._meta.model_name}_repair", args=[row.pk, name])
 
 
 def log_in(client, *permissions):

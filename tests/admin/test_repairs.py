@@ -5,13 +5,13 @@ import pytest
 from orchestra import Workflow, engine
 from orchestra.admin import instances, tasks, tokens
 from orchestra.values.masking import MASK
-from tests.admin.test_incidents import repair_url
+from tests.admin.console import repair_url
 from tests.helpers import DAY, failing, fresh, incident, status, token_at, waiting, writes_nothing
 
 pytestmark = pytest.mark.django_db
 ALL = {
-    f"{repair.name}_{model}"
-    for model, module in {"instance": instances, "task": tasks, "token": tokens}.items()
+    repair.permission or repair.key
+    for module in (instances, tasks, tokens)
     for repair in module.REPAIRS
 } | {"cancel_all_workflowversion"}
 

@@ -34,7 +34,7 @@ def copy(instance, numbers):
         ):
             fields = [field for field in model._meta.concrete_fields if not field.db_returning]
             sources = [
-                f"(lpad(to_hex(n), 12, '0') || right(replace({f.column}::text, '-', ''), 20))::uuid"
+                f"(lpad(to_hex(n), 12, '0') || left(md5({f.column}::text || n), 20))::uuid"
                 if f.db_type(connection) == "uuid"
                 else f'"{f.column}"'
                 for f in fields
@@ -83,6 +83,10 @@ def operations(people, examples):
         "instance/?status__exact=running",
         "instance/?workflow=broken",
         "instance/?q=key",
+        f"instance/?q={waiting.pk.hex[-8:]}",
+        "instance/?q=manager",
+        "incident/?q=newcomer",
+        "instance/insight/approval/",
         "task/?overdue=yes",
         "token/?overdue=yes",
         "token/?status__exact=error",

@@ -122,3 +122,13 @@ def test_of_two_steps_that_set_one_variable_the_later_to_commit_wins(flow, order
     for job in claimed:
         jobs.perform(job, Heartbeat())
     assert fresh(instance).variables == {"a": 1, "b": 1, "last": claimed[-1].token.node}
+
+
+def test_unset_variables_removes_them_and_has_conditions_read_again(flow):
+    flow.begin.then(flow.condition("c", "not defined(hold)")).then(flow.wait("w"))
+    instance = engine.start(flow, variables={"hold": True, "kept": 1})
+    engine.unset_variables(instance, ["hold", "never set"])
+    assert instance.variables == {"kept": 1}
+    assert instance.tokens.live().get().node == "w"
+    with pytest.raises(InvalidInput, match="is a list"):
+        engine.unset_variables(instance, "kept")

@@ -9,7 +9,7 @@ from django.db.models import Model
 
 from orchestra.exceptions import InvalidInput, NotFound
 from orchestra.store import django_internals, loading
-from orchestra.store.database import alias, owns_transaction
+from orchestra.store.database import RowGone, alias, owns_transaction
 from orchestra.store.locks import Family, begin
 from orchestra.values.mistakes import show
 
@@ -39,7 +39,7 @@ def locate(model: type[Model], given: object, *, for_a_turn: bool = False) -> Ta
     found = _known(given, model) if for_a_turn else None
     found = found or loading.find_family(using, model, id)
     if not found:
-        raise NotFound(f"There is no {model._meta.model_name} with the id {id}.")
+        raise RowGone(f"There is no {model._meta.model_name} with the id {id}.")
     instance_id, token_id, root = found
     return Target(
         using=using,

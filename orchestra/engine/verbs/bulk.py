@@ -1,5 +1,6 @@
 """One verb on many rows, each in its own transaction."""
 
+import re
 from collections import Counter
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
@@ -10,10 +11,14 @@ from django.utils.translation import gettext as _
 
 from orchestra import log
 from orchestra.engine.verbs import incidents
-from orchestra.exceptions import Conflict, NotFound, OrchestraError
+from orchestra.exceptions import AlreadyRunning, Conflict, OrchestraError
 from orchestra.kernel.triggers.base import Blocked
 from orchestra.models import Incident
-from orchestra.store.database import alias
+from orchestra.models.batch import BatchItem
+from orchestra.store.database import RowGone, alias
+from orchestra.values import storable_text
+
+Result = BatchItem.Result
 
 
 @dataclass
@@ -26,6 +31,14 @@ class Outcome:
     again: int = 0  # Retries that were done, and failed again.
     causes: Counter[str] = field(default_factory=Counter)
 
+    def add(self, result: str, cause: str = "", count: int = 1) -> None:
+        self.done += count * (result in (Result.DONE, Result.AGAIN))
+        self.again += count * (result == Result.AGAIN)
+        self.handled += count * (result == Result.HANDLED)
+        self.refused += count * (result == Result.REFUSED)
+        if cause:
+            self.causes[cause] += count
+
     def __str__(self) -> str:
         tally = _("%(done)d done, %(handled)d already handled, %(refused)d refused.") % vars(self)
         return f"{tally} {_('%d failed again:') % self.again}" if self.again else tally
@@ -37,8 +50,30 @@ class Recurred(Exception):
 
 def retry(id: Any, **arguments: Any) -> None:
     incidents.retry(id, **arguments)
-    if new := Incident.objects.using(alias()).open().filter(token__incidents=id).first():
+    raise_if_it_recurred(id)
+
+
+def raise_if_it_recurred(incident: Any) -> None:
+    if new := Incident.objects.using(alias()).open().filter(token__incidents=incident).first():
         raise Recurred(new.message[:200])
+
+
+def result_of(error: Exception, id: Any) -> str:
+    if isinstance(error, Recurred):
+        return Result.AGAIN
+    if isinstance(error, Conflict | RowGone) and not isinstance(error, Blocked | AlreadyRunning):
+        return Result.HANDLED
+    if not isinstance(error, OrchestraError | PermissionDenied):
+        log.failure("repair_failed", str(id))
+    return Result.REFUSED
+
+
+def cause_of(error: Exception) -> str:
+    """Leave out which instance it was, so that like causes are counted together."""
+    cause = re.sub(
+        r"^Instance [-0-9a-f]{36} of '.*?' (?=is|has|cannot)", "The instance ", str(error)
+    )
+    return storable_text(cause, 300)
 
 
 def each(
@@ -50,17 +85,8 @@ def each(
     for id in list(ids):
         try:
             verb(id)
-            outcome.done += 1
+            outcome.add(Result.DONE)
         except Exception as error:
-            outcome.causes[str(error)] += 1
-            if isinstance(error, Recurred):
-                outcome.done += 1
-                outcome.again += 1
-            elif isinstance(error, Conflict | NotFound) and not isinstance(error, Blocked):
-                outcome.handled += 1
-            else:
-                outcome.refused += 1
-                if not isinstance(error, OrchestraError | PermissionDenied):
-                    log.failure("repair_failed", str(id))
+            outcome.add(result_of(error, id), cause_of(error))
         progress(outcome)
     return outcome

@@ -14,7 +14,8 @@ from orchestra.engine.arguments import SYSTEM, By, Id, Key
 from orchestra.engine.forms.uploads import Uploads, as_lists
 from orchestra.engine.turn.targets import locate_either
 from orchestra.exceptions import InvalidInput
-from orchestra.kernel.triggers.instances import Comment
+from orchestra.kernel.triggers.instances import AddToHistory
+from orchestra.kernel.vocabulary import EventKind
 from orchestra.models import Event, Instance, Task
 from orchestra.models.fields import digest, new_id
 from orchestra.store import participants
@@ -49,7 +50,7 @@ def comment(
     if key := arguments.key("idempotency_key", idempotency_key):
         details["once"] = digest(str(who.key), key)
 
-    def prepare() -> Comment:
+    def prepare() -> AddToHistory:
         request = Instance.objects.using(target.using).defer("variables", "memo").get(pk=root_id)
         if by is not SYSTEM and not participants.includes(request, by):
             raise PermissionDenied(f"{by or 'Nobody'} takes no part in this request.")
@@ -58,7 +59,12 @@ def comment(
             raise Repeated
         transaction.on_commit(uploads.keep, using=target.using)
         stored = [{"name": uploads.save(file)} for file in uploads.fresh().getlist("files")]
-        return Comment(instance_id=root_id, by=who, details={**details, "files": stored})
+        return AddToHistory(
+            instance_id=root_id,
+            by=who,
+            kind=EventKind.COMMENTED,
+            details={**details, "files": stored},
+        )
 
     uploads = Uploads(f"orchestra/{new_id()}", {"files": attached})
     with suppress(Repeated), uploads:

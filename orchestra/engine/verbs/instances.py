@@ -14,7 +14,7 @@ from orchestra.definition.wiring import Node
 from orchestra.definition.workflow import Workflow
 from orchestra.engine.acting import act, refresh
 from orchestra.engine.after_commit import queue
-from orchestra.engine.arguments import By, Id, Key, author, key, period
+from orchestra.engine.arguments import By, Id, Key, author, key, period, text
 from orchestra.engine.turn import first, new_instances
 from orchestra.engine.turn.first import Started
 from orchestra.engine.turn.host import LockedHost
@@ -22,14 +22,15 @@ from orchestra.engine.turn.targets import locate
 from orchestra.exceptions import Conflict, InvalidInput, NotFound
 from orchestra.kernel.notes import InstanceNotes
 from orchestra.kernel.state import InstanceState
-from orchestra.kernel.triggers.base import name_of
-from orchestra.kernel.triggers.instances import Cancel, SetVariables, Terminate
+from orchestra.kernel.triggers.base import Blocked, name_of
+from orchestra.kernel.triggers.instances import Cancel, SetVariables, Terminate, UnsetVariables
 from orchestra.kernel.triggers.suspension import Resume, Suspend
 from orchestra.kernel.vocabulary import InstanceStatus
 from orchestra.models import Instance, WorkflowVersion
 from orchestra.store import locks
 from orchestra.store.database import alias, owns_transaction, transact
-from orchestra.values import clean_variables
+from orchestra.values import MAX_BYTES, clean_variables
+from orchestra.values.mistakes import show
 
 
 def start(
@@ -86,6 +87,17 @@ def set_variables(
         instance_id=target.id, by=author(by, reason), variables=clean_variables(variables)
     )
     act(target, trigger)
+
+
+def unset_variables(
+    instance: Instance | Id, names: Iterable[str], *, by: By = None, reason: str = ""
+) -> None:
+    """Remove these variables. A name that the instance does not have is passed over."""
+    if isinstance(names, str) or not isinstance(names, Iterable):
+        raise InvalidInput(f"names is a list. Write [{show(names)}].")
+    wanted = {text("A variable's name", name, MAX_BYTES) for name in names}
+    target = locate(Instance, instance)
+    act(target, UnsetVariables(instance_id=target.id, by=author(by, reason), names=wanted))
 
 
 def cancel(
@@ -154,12 +166,15 @@ def redrive(instance: Instance | Id, *, by: By = None, reason: str = "") -> Inst
     using = target.using
     owned = owns_transaction(target.using)
     if target.id != target.family.root_id:
-        raise Conflict("A child is not redriven. Retry the incident on its parent.")
+        raise Blocked("A child is not redriven. Retry the incident on its parent.")
 
     def first_turn() -> Started:
         old, subject = locks.lock_family(using, target.family, locks.LockWait.FULL)
-        if refusal := _why_not_redrivable(using, old):
-            raise Conflict(f"{name_of(old)} cannot be redriven: {refusal}.")
+        successors = Instance.objects.using(using).filter(predecessor=old.id)
+        if old.status is InstanceStatus.FAILED and (old.successor_purged or successors.exists()):
+            raise Conflict(f"{name_of(old)} cannot be redriven: it has a successor already.")
+        if refusal := why_not_redrivable(using, old):
+            raise Blocked(f"{name_of(old)} cannot be redriven: {refusal}.")
         new = new_instances.new_redrive(old)
         new_instances.enqueue(using, new, find(old.workflow).lane)
         return first.launch(LockedHost(using, new, subject, owned=owned), who)
@@ -169,7 +184,7 @@ def redrive(instance: Instance | Id, *, by: By = None, reason: str = "") -> Inst
     return successor
 
 
-def _why_not_redrivable(using: str, instance: InstanceState) -> str | None:
+def why_not_redrivable(using: str, instance: InstanceState) -> str | None:
     if instance.status is not InstanceStatus.FAILED:
         return f"it is {instance.status}, not failed"
     children = Instance.objects.using(using).filter(
@@ -187,7 +202,6 @@ def _why_not_redrivable(using: str, instance: InstanceState) -> str | None:
             return "it or a child left a step running"
     if (deadline := instance.overall_deadline) and deadline <= timezone.now():
         return "its overall deadline has passed"
-    successors = Instance.objects.using(using).filter(predecessor=instance.id)
-    if instance.successor_purged or successors.exists():
-        return "it has a successor already"
+    if instance.successor_purged:
+        return "it has had a successor already"
     return None

@@ -10,15 +10,18 @@ from django.utils import timezone
 
 from orchestra.definition.options import Duration
 from orchestra.engine import arguments
-from orchestra.engine.acting import refresh
+from orchestra.engine.acting import act, refresh
 from orchestra.engine.after_commit import matching, queue
-from orchestra.engine.arguments import By, Key
+from orchestra.engine.arguments import By, Id, Key
 from orchestra.engine.turn import deferred
-from orchestra.exceptions import InvalidInput
+from orchestra.engine.turn.targets import locate
+from orchestra.exceptions import Conflict, InvalidInput
 from orchestra.graph.fields import MAX_NAME
 from orchestra.kernel.delta import Author, Sent
-from orchestra.kernel.triggers.waits import Broadcast
-from orchestra.models import Message
+from orchestra.kernel.triggers.base import Blocked
+from orchestra.kernel.triggers.waits import Broadcast, Deliver
+from orchestra.kernel.vocabulary import LIVE_TOKEN, TokenStatus, Wait
+from orchestra.models import Message, Token
 from orchestra.models.fields import digest
 from orchestra.store import messages
 from orchestra.store.database import alias, transact
@@ -77,6 +80,58 @@ def broadcast(
     listeners = messages.listeners(using, row["tenant"], row["name"])
     others = [listener for listener in listeners if listener.root_id not in in_turns]
     _keep_and_deliver(using, messages.copies(row, others, starting=True))
+
+
+def send_to_token(
+    token: Token | Id,
+    *,
+    variables: Mapping[str, Any] | None = None,
+    by: By = None,
+    reason: str = "",
+) -> None:
+    """Give one token the message that it waits for, though others may have waited longer."""
+    target = locate(Token, token)
+    who = arguments.author(by, reason)
+
+    def store_as_delivered() -> Deliver:
+        stored = Token.objects.using(target.using).select_related("instance").get(pk=target.id)
+        if stored.status not in LIVE_TOKEN:
+            raise Conflict("The token no longer waits.")
+        if (stored.status, stored.waits_for) != (TokenStatus.PARKED, Wait.MESSAGE):
+            raise Blocked("The token is not waiting for a message.")
+        row = _row(stored._notes.message_name, variables, None, stored.instance.tenant, who)
+        row = messages.single(row, stored._notes.message_key)
+        delivered = {"status": Message.Status.DELIVERED, "instance_id": target.instance_id}
+        messages.keep(target.using, [row | delivered])
+        return Deliver(
+            instance_id=target.instance_id,
+            token_id=target.id,
+            by=who,
+            message_id=row["id"],
+            address=stored.address,
+            variables=row["variables"],
+        )
+
+    act(target, store_as_delivered)
+
+
+def discard(id: UUID, *, by: By = None, reason: str = "") -> None:
+    """Give up a message that was not delivered. Its row stays, and with it its idempotency key."""
+    if not messages.mark_discarded(alias(), id, arguments.author(by, reason)):
+        raise Conflict("The message has been delivered or discarded already.")
+
+
+def correct(
+    id: UUID, *, name: str, key: str, variables: Mapping[str, Any], by: By = None, reason: str = ""
+) -> None:
+    """Discard a message that was not delivered, and send another in its place."""
+
+    def both() -> None:
+        discard(id, by=by, reason=reason)
+        tenant = Message.objects.using(alias()).get(pk=id).tenant
+        send(name, key=key, variables=variables, tenant=tenant, by=by, reason=reason)
+
+    transact(alias(), both)
 
 
 def _keep_and_deliver(using: str, rows: list[Columns]) -> None:

@@ -4,15 +4,20 @@ from functools import partial
 from typing import Any
 
 from orchestra.definition import resources as kinds
-from orchestra.engine.acting import act_unattended
+from orchestra.engine.acting import act, act_unattended
 from orchestra.engine.after_commit import admission, queue
+from orchestra.engine.arguments import By, author
 from orchestra.engine.steps import resources as user_code
 from orchestra.engine.turn.targets import locate
+from orchestra.engine.verbs.bulk import Recurred
 from orchestra.exceptions import Conflict, InvalidInput
 from orchestra.kernel.state import TokenState
+from orchestra.kernel.triggers.instances import AddToHistory
 from orchestra.kernel.triggers.jobs import Acquire
+from orchestra.kernel.vocabulary import EventKind
 from orchestra.models import Instance, Resource
 from orchestra.store import loading, resources
+from orchestra.store.database import RowGone, alias
 
 
 def acquire(token: TokenState, kind: type, ordinal: int, params: dict[str, Any]) -> Any:
@@ -50,13 +55,29 @@ def release(using: str, row: Resource) -> bool:
     return worked
 
 
-def release_now(using: str, id: Any) -> None:
-    """For an operator, who need not wait for the backoff."""
-    stored = Resource.objects.using(using).get(pk=id)
-    if stored.status == Resource.Status.RELEASED:
-        raise Conflict("The resource has been released already.")
-    if not (row := resources.releasable(using).filter(pk=id).first()):
-        raise InvalidInput("The resource may be in use. Cancel its instance to release it.")
-    claim(using, row)
-    if not release(using, row):
-        raise InvalidInput(f"The release failed: {Resource.objects.using(using).get(pk=id).error}")
+def request_release(id: Any, *, by: By, reason: str = "") -> None:
+    """Claim a resource for `release_now`, which an operator need not wait for."""
+    using = alias()
+    if (stored := Resource.objects.using(using).filter(pk=id).first()) is None:
+        raise RowGone("The resource has been purged.")
+
+    def claim_and_record() -> AddToHistory:
+        if Resource.objects.using(using).get(pk=id).status == Resource.Status.RELEASED:
+            raise Conflict("The resource has been released already.")
+        if not (row := resources.releasable(using).filter(pk=id).first()):
+            raise InvalidInput("The resource may be in use. Cancel its instance to release it.")
+        claim(using, row)
+        return AddToHistory(
+            instance_id=row.instance_id,
+            by=author(by, reason),
+            kind=EventKind.RELEASE_REQUESTED,
+            details={"resource": row.kind, "key": row.key},
+        )
+
+    act(locate(Instance, stored.instance_id), claim_and_record, runs_code=False)
+
+
+def release_now(id: Any) -> None:
+    using = alias()
+    if not release(using, Resource.objects.using(using).get(pk=id)):
+        raise Recurred(Resource.objects.using(using).get(pk=id).error)

@@ -8,7 +8,7 @@ from orchestra.exceptions import Conflict, NotFound
 from orchestra.kernel import clocks, closing, incidents, loop, redrive, variables
 from orchestra.kernel.host import Fault
 from orchestra.kernel.state import InstanceState, LanePlace
-from orchestra.kernel.triggers.base import Trigger, name_of, overdue_with_ancestors
+from orchestra.kernel.triggers.base import Blocked, Trigger, name_of, overdue_with_ancestors
 from orchestra.kernel.turn import Turn
 from orchestra.kernel.vocabulary import (
     CleanupOutcome,
@@ -92,14 +92,27 @@ class SetVariables(Trigger):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Comment(Trigger):
+class UnsetVariables(Trigger):
+    names: Collection[str]
+
+    def apply(self, turn: Turn, instance: InstanceState) -> None:
+        if removed := sorted(instance.variables.keys() & self.names):
+            variables.remove(turn, instance, removed)
+            turn.record(instance, EventKind.VARIABLES_SET, self.by, variables={}, removed=removed)
+
+
+@dataclass(frozen=True, kw_only=True)
+class AddToHistory(Trigger):
+    """Record what moves no token, such as a comment."""
+
+    kind: EventKind
     details: Variables
 
     def admit(self, turn: Turn, instance: InstanceState) -> None:
         """Never refuse. People go on talking about a request that is over."""
 
     def apply(self, turn: Turn, instance: InstanceState) -> None:
-        turn.record(instance, EventKind.COMMENTED, self.by, **self.details)
+        turn.record(instance, self.kind, self.by, **self.details)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -111,7 +124,7 @@ class Cancel(Trigger):
         if self.only_at is not None:
             places = {t.node for t in turn.tree.load_all(instance) if t.role is not Role.WATCHER}
             if places.isdisjoint(self.only_at):
-                raise Conflict(
+                raise Blocked(
                     f"{name_of(instance)} is at {sorted(places)}, not {list(self.only_at)}."
                 )
         if instance.was_stopped:

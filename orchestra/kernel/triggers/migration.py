@@ -14,7 +14,7 @@ from orchestra.kernel import compensation, incidents, joins, routing, teardown, 
 from orchestra.kernel.host import Fault, TokenFilter
 from orchestra.kernel.nodes import ARM
 from orchestra.kernel.state import InstanceState, Scope, TokenState
-from orchestra.kernel.triggers.base import Trigger, name_of
+from orchestra.kernel.triggers.base import Blocked, Trigger, name_of
 from orchestra.kernel.triggers.refreshing import Holder, Refresher, refusal
 from orchestra.kernel.turn import Turn
 from orchestra.kernel.vocabulary import EventKind, InstanceStatus, Resolution, Role, Wait
@@ -37,7 +37,7 @@ class Migrate(Trigger):
 
     def apply(self, turn: Turn, instance: InstanceState) -> None:
         if instance.status is InstanceStatus.CLOSING:
-            raise Conflict(f"{name_of(instance)} is cleaning up.")
+            raise Blocked(f"{name_of(instance)} is cleaning up.")
         if instance.version_id == self.to.version:
             raise Conflict(f"{name_of(instance)} is on that version already.")
         if instance.status is InstanceStatus.QUEUED and instance.predecessor_id:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from orchestra.exceptions import Conflict
 from orchestra.kernel.state import InstanceState
-from orchestra.kernel.triggers.base import Trigger, name_of
+from orchestra.kernel.triggers.base import Blocked, Trigger, name_of
 from orchestra.kernel.triggers.handover import left_ready, resume_tokens
 from orchestra.kernel.turn import Turn
 from orchestra.kernel.vocabulary import EventKind, InstanceStatus, Wait
@@ -14,7 +14,8 @@ from orchestra.kernel.vocabulary import EventKind, InstanceStatus, Wait
 class Suspend(Trigger):
     def apply(self, turn: Turn, instance: InstanceState) -> None:
         if instance.status is not InstanceStatus.RUNNING:
-            raise Conflict(f"{name_of(instance)} is {instance.status}, not running.")
+            refusal = Conflict if instance.status is InstanceStatus.SUSPENDED else Blocked
+            raise refusal(f"{name_of(instance)} is {instance.status}, not running.")
         # `decide` marks each loaded token as paused, since a worker's claim sees only tokens.
         turn.tree.load_all(instance)
         instance.status = InstanceStatus.SUSPENDED

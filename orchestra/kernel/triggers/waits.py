@@ -10,7 +10,7 @@ from orchestra.kernel.delta import ENGINE, Author, Sent
 from orchestra.kernel.host import TokenFilter
 from orchestra.kernel.nodes import message, send, timeout, timer, wait
 from orchestra.kernel.state import InstanceState, TokenState
-from orchestra.kernel.triggers.base import TokenTrigger, Trigger
+from orchestra.kernel.triggers.base import Blocked, TokenTrigger, Trigger
 from orchestra.kernel.turn import Turn
 from orchestra.kernel.vocabulary import EventKind, InstanceStatus, Role, TokenStatus, Wait
 from orchestra.values import Variables
@@ -32,7 +32,7 @@ class Signal(TokenTrigger):
         if token.waits_for is Wait.TASK:
             raise InvalidInput(f"{where} is a task. Use engine.complete.")
         if token.waits_for is not Wait.SIGNAL:
-            raise Conflict(f"{where} is not waiting for a signal.")
+            raise Blocked(f"{where} is not waiting for a signal.")
         outcome = self.outcome
         declared = token.outcomes
         if declared:

@@ -1,14 +1,13 @@
-from functools import partial
 from typing import Any
 
 from django.core.management.base import CommandParser
 
-from orchestra.definition.registry import node_label
 from orchestra.engine.turn.targets import locate
 from orchestra.management.base import OrchestraCommand, positive
 from orchestra.models import Event, Incident, Instance
 from orchestra.narration import timeline
 from orchestra.narration.summary import Summary
+from orchestra.store import loading
 from orchestra.store.database import alias
 from orchestra.values import codec
 from orchestra.values.masking import masked
@@ -24,12 +23,14 @@ class Command(OrchestraCommand):
         parser.add_argument("--events", type=positive, default=50, metavar="N", help="The last N.")
 
     def handle(self, *, instance: str, events: int, **options: Any) -> None:
-        by_short_id = Instance.objects.using(alias())._by_short_id(instance).order_by("pk").last()
+        by_short_id = (
+            loading.by_short_id(Instance.objects.using(alias()), instance).order_by("pk").last()
+        )
         target = locate(Instance, by_short_id or instance)
         row = Instance.objects.using(target.using).get(pk=target.id)
         summary = Summary(row)
         last = list(summary.rows(Event).order_by("-sequence")[:events])[::-1]
-        history = timeline.describe(row, last, partial(node_label, row.workflow))
+        history = timeline.describe(row, last, row._node_name)
         tokens = [
             {"id": t.pk, "node": t.node, "status": t.status, "due_at": t.due_at}
             for t in summary.tokens

@@ -10,6 +10,7 @@ from typing import Any
 
 from django.db import DatabaseError, connections
 from django.db.models import CharField, UUIDField, Value
+from django.db.models.expressions import RawSQL
 from django.db.models.functions import Cast, Concat, Substr
 
 from orchestra.store import django_internals
@@ -127,3 +128,34 @@ def key_as_text(using: str, field: Any, key: Any) -> Any:
     for start, length in ((1, 8), (9, 4), (13, 4), (17, 4), (21, 12)):
         parts += [Value("-"), Substr(text, start, length)]
     return Concat(*parts[1:], output_field=CharField())
+
+
+def short_id(using: str) -> RawSQL:
+    """Give the last eight digits of an instance's id, spelt as their index is."""
+    if _is("mysql", using):
+        return RawSQL("orchestra_instance.short_id", [], CharField())
+    sql = (
+        "right(orchestra_instance.id::text, 8)"
+        if _is("postgresql", using)
+        else "substr(orchestra_instance.id, -8)"
+    )
+    return RawSQL(sql, [], CharField())
+
+
+def short_id_index(using: str, name: str) -> tuple[list[str], list[str]]:
+    """Give the statements that build that index without blocking writes, and those that drop it."""
+    table = "orchestra_instance"
+    if _is("postgresql", using):
+        drop = f"DROP INDEX CONCURRENTLY IF EXISTS {name}"
+        return [drop, f"CREATE INDEX CONCURRENTLY {name} ON {table} (right(id::text, 8))"], [drop]
+    if _is("sqlite", using):
+        return [f"CREATE INDEX {name} ON {table} (substr(id, -8))"], [
+            f"DROP INDEX IF EXISTS {name}"
+        ]
+    # MariaDB indexes no expression, but it does a column that is computed and takes no space.
+    column = "short_id CHAR(8) AS (RIGHT(id, 8)) VIRTUAL INVISIBLE"
+    build = [
+        f"ALTER TABLE {table} ADD COLUMN {column}",
+        f"CREATE INDEX {name} ON {table} (short_id)",
+    ]
+    return build, [f"DROP INDEX {name} ON {table}", f"ALTER TABLE {table} DROP COLUMN short_id"]

@@ -12,7 +12,7 @@ from django.core.management.base import BaseCommand, CommandError, CommandParser
 from django.core.servers.basehttp import ThreadedWSGIServer, WSGIRequestHandler
 from django.core.wsgi import get_wsgi_application
 
-from project.demo import expenses, onboarding, orders, people, purchasing, reports
+from project.demo import expenses, history, onboarding, orders, people, purchasing, reports
 from project.demo.settings import EMAIL_FILE_PATH
 
 
@@ -26,7 +26,7 @@ class Command(BaseCommand):
     def handle(self, *, no_serve: bool, port: int | None, **options: Any) -> None:
         call_command("migrate", verbosity=0)
         people.seed()
-        for story in (purchasing, expenses, orders, reports, onboarding):
+        for story in (history, purchasing, expenses, orders, reports, onboarding):
             story.play(self.stdout.write)
         if not no_serve:
             self._serve(_listen(range(8000, 8100) if port is None else [port]))

@@ -1,0 +1,132 @@
+"""The progress of a bulk action, and what came of each of its rows."""
+
+from typing import Any
+
+from django.contrib import admin
+from django.core.exceptions import PermissionDenied
+from django.db import transaction
+from django.db.models import QuerySet
+from django.http import Http404, HttpRequest, HttpResponse, HttpResponseRedirect
+from django.urls import URLPattern
+from django.utils.translation import gettext_lazy as _
+
+from orchestra.admin import (
+    finding,
+    incidents,
+    instances,
+    messages,
+    resources,
+    tasks,
+    tokens,
+    versions,
+)
+from orchestra.admin.base import instance_of, row_url, subject_of
+from orchestra.admin.confirming import SECONDS_FOR_FEW
+from orchestra.admin.repairs import RepairAdmin
+from orchestra.engine.verbs import batches
+from orchestra.health import figures
+from orchestra.health.overview import OVERDUE, batches_of
+from orchestra.models.batch import Batch, BatchItem
+from orchestra.narration import subjects
+from orchestra.store import batches as stored_batches
+from orchestra.store.database import alias
+
+LISTED = 100
+_MODULES = (incidents, instances, messages, resources, tasks, tokens, versions)
+REPAIRS = {repair.key: repair for module in _MODULES for repair in module.REPAIRS}
+
+
+def title_of(batch: Batch) -> str:
+    repair = REPAIRS[batch.action]
+    meta = repair.action.model._meta
+    noun = meta.verbose_name if batch.total == 1 else meta.verbose_name_plural
+    return f"{repair.label}: {batch.total} {noun}"
+
+
+def _may_steer(request: HttpRequest, batch: Batch) -> bool:
+    return batch.finished_at is None and REPAIRS[batch.action].allowed(request)
+
+
+def steer(admin: RepairAdmin, request: HttpRequest, id: Any) -> HttpResponse:
+    """Stop a batch, or go on with it here, where no worker does."""
+    if (batch := batches_of(request).filter(pk=id).first()) is None:
+        raise Http404
+    if not REPAIRS[batch.action].allowed(request):
+        raise PermissionDenied
+    if request.method == "POST" and batch.finished_at is None:
+        if "stop" in request.POST:
+            stored_batches.stop(alias(), batch)
+        else:
+            batches.work_on(alias(), Batch.objects.using(alias()).get(pk=id), SECONDS_FOR_FEW)
+    return HttpResponseRedirect(row_url(admin.admin_site, batch))
+
+
+@admin.register(Batch)
+class BatchAdmin(RepairAdmin):
+    change_form_template = "admin/orchestra/batch.html"
+    list_display = ["title", "created_by", "reason", "created_at", "finished_at"]
+    list_select_related = ["created_by"]
+    ordering = ["-created_at"]
+    fields = ["reason"]
+
+    def get_queryset(self, request: HttpRequest) -> QuerySet[Any]:
+        return batches_of(request).exclude(total=1, finished_at__isnull=False)
+
+    def get_object(self, request: HttpRequest, object_id: str, *args: Any, **kwargs: Any) -> Any:
+        id = finding.as_id(object_id)
+        return batches_of(request).filter(pk=id).first() if id else None
+
+    def has_view_permission(self, request: HttpRequest, obj: Any = None) -> bool:
+        may_repair = any(repair.allowed(request) for repair in REPAIRS.values())
+        return may_repair or request.user.has_perm("orchestra.view_instance")
+
+    def get_urls(self) -> list[URLPattern]:
+        page = self.own_page("<uuid:id>/steer/", steer, "batch_steer")
+        transaction.non_atomic_requests(using=alias())(page.callback)
+        return [page, *super().get_urls()]
+
+    def prepare(self, rows: list[Any]) -> None:
+        pass
+
+    @admin.display(description=_("action"))
+    def title(self, batch: Batch) -> str:
+        return title_of(batch)
+
+    def page(self, request: HttpRequest, row: Batch) -> dict[str, Any]:
+        outcome, counts = batches.outcome_of(alias(), row)
+        age = figures.sweep_ages(alias())["batches"]
+        return {
+            "title": title_of(row),
+            "counts": [
+                (result.label, counts[result]) for result in BatchItem.Result if counts[result]
+            ],
+            "over": row.total - counts["pending"],
+            "causes": outcome.causes.most_common(10),
+            "troubled": self._troubled(row),
+            "listed": LISTED,
+            "has_no_worker": age is None or age > OVERDUE,
+            "may_steer": _may_steer(request, row),
+        }
+
+    def _troubled(self, batch: Batch) -> list[dict[str, Any]]:
+        """List the first of the rows that were refused or failed again."""
+        found = BatchItem.objects.using(alias()).filter(
+            batch=batch, result__in=["refused", "again"]
+        )
+        items = list(found.order_by("pk")[:LISTED])
+        model = REPAIRS[batch.action].action.model
+        stored = model._base_manager.using(alias()).all()
+        if hasattr(model, "instance"):
+            stored = stored.select_related("instance")
+        rows = stored.in_bulk([item.target for item in items])
+        subjects.load_subjects([one for row in rows.values() if (one := instance_of(row))])
+        return [
+            {
+                "row": row,
+                "url": row_url(self.admin_site, row),
+                "about": subject_of(row),
+                "cause": item.cause,
+            }
+            for item in items
+            if (row := rows.get(item.target))
+        ]

@@ -1,0 +1,166 @@
+"""The page that confirms a repair, and what its submission does."""
+
+import random
+import time
+from dataclasses import dataclass
+from itertools import takewhile
+from typing import Any
+from uuid import UUID
+
+from django.contrib import messages
+from django.contrib.admin.helpers import ACTION_CHECKBOX_NAME
+from django.db.models import QuerySet
+from django.http import HttpRequest, HttpResponse, HttpResponseRedirect
+from django.utils.html import format_html
+from django.utils.translation import gettext as _
+
+from orchestra import tenancy
+from orchestra.admin import selections
+from orchestra.admin.base import ReadOnlyAdmin, admin_url, instance_of, subject_of
+from orchestra.admin.offers import Repair
+from orchestra.admin.selections import Selection
+from orchestra.engine.verbs import batches, bulk
+from orchestra.models.fields import digest
+from orchestra.narration import subjects
+from orchestra.store import batches as stored_batches
+from orchestra.store.database import alias
+
+LISTED = 10
+SAMPLED = 200  # The rows that a form is fitted to.
+# So many rows are worth waiting for, for so long. A larger action shows its progress at once.
+FEW = 1_000
+SECONDS_FOR_FEW = 20
+SECONDS_FOR_MANY = 1
+
+
+@dataclass(frozen=True)
+class Preview:
+    outcome: bulk.Outcome
+    tried: int
+    is_a_sample: bool
+
+    @property
+    def causes(self) -> list[tuple[str, int]]:
+        return self.outcome.causes.most_common(5)
+
+
+class Confirmation:
+    def __init__(
+        self,
+        admin: ReadOnlyAdmin,
+        request: HttpRequest,
+        repair: Repair,
+        rows: QuerySet[Any],
+        back: str,
+    ) -> None:
+        self._admin = admin
+        self._request = request
+        self._repair = repair
+        self._chosen = rows
+        self._back = back
+        self._is_confirmed = "confirmed" in request.POST
+        # A program may post with no page. Then the verb says why a row is refused.
+        offered = rows if self._is_confirmed else rows.filter(repair.action.possible)
+        posted = Selection.posted(request, repair.key)
+        self._selection = posted or Selection.of(offered, repair.action)
+        self._is_new = posted is None
+        self._rows = self._load(self._selection.ids[:SAMPLED])
+
+    def respond(self) -> HttpResponse:
+        request = self._request
+        is_posted = self._is_confirmed or "preview" in request.POST
+        form = self._repair.form(request.POST if is_posted else None, self._rows, request)
+        if form.is_valid() and self._is_confirmed:
+            form.before_acting()
+            return self._act(form.arguments(), form.cleaned_data["reason"])
+        previews = self._repair.previews and (form.is_valid() or not form.is_bound)
+        return self._page(form, self._preview(form.arguments()) if previews else None)
+
+    def _load(self, ids: list[UUID]) -> list[Any]:
+        model = self._repair.action.model
+        rows = model._base_manager.using(alias()).all()
+        if hasattr(model, "instance"):
+            rows = rows.select_related("instance")
+        if len(ids) > 1:
+            large = "instance__variables" if hasattr(model, "instance") else "variables"
+            rows = rows.defer(large)
+        found = rows.in_bulk(ids)
+        return [found[id] for id in ids if id in found]
+
+    def _act(self, arguments: dict[str, Any], reason: str) -> HttpResponse:
+        request = self._request
+        using = alias()
+        if not self._selection.targets:
+            self._admin.message_user(request, _("Nothing was done."), messages.WARNING)
+            return HttpResponseRedirect(self._back)
+        columns = {
+            # Going back, changing the form and sending it again is another action.
+            "id": UUID(digest(self._selection.nonce, repr(arguments))),
+            "action": self._repair.key,
+            "arguments": arguments,
+            "tenant": tenancy.tenant_of(request),
+            "created_by_id": request.user.pk,
+            "reason": reason,
+        }
+        batch = stored_batches.create(using, columns, self._selection.targets)
+        batches.work_on(using, batch, SECONDS_FOR_FEW if batch.total <= FEW else SECONDS_FOR_MANY)
+        outcome, counts = batches.outcome_of(using, batch)
+        page = admin_url(self._admin.admin_site, "batch_change", batch.pk)
+        if self._selection.has_more:
+            note = _("More were chosen than one action takes. Repeat it for the rest.")
+            self._admin.message_user(request, note, messages.WARNING)
+        if counts["pending"]:
+            return HttpResponseRedirect(page)
+        text = " ".join([f"{self._repair.label}: {outcome}", *list(outcome.causes)[:3]])
+        if outcome.causes and batch.total > 1:
+            text = format_html('{} <a href="{}">{}</a>', text, page, _("See which"))
+        self._admin.message_user(
+            request, text, messages.WARNING if outcome.causes else messages.SUCCESS
+        )
+        return HttpResponseRedirect(self._back)
+
+    def _preview(self, arguments: dict[str, Any]) -> Preview:
+        """Try them all if there is time, and else as many as there is time for, at random."""
+        ids = self._selection.ids
+        until = time.monotonic() + SECONDS_FOR_FEW
+        outcome = bulk.Outcome()
+        tried = 0
+        order = random.Random(0).sample(ids, len(ids) if len(ids) <= FEW else SAMPLED)
+        for id in takewhile(lambda id: time.monotonic() < until, order):
+            tried += 1
+            try:
+                self._repair.action.verb(id, by=self._request.user, dry_run=True, **arguments)
+                outcome.add(bulk.Result.DONE)
+            except Exception as error:
+                outcome.add(bulk.result_of(error, id), bulk.cause_of(error))
+        return Preview(outcome, tried, is_a_sample=tried < len(ids))
+
+    def _page(self, form: Any, preview: Preview | None) -> HttpResponse:
+        request = self._request
+        count = len(self._selection.targets)
+        meta = self._repair.action.model._meta
+        listed = self._rows[:LISTED]
+        instances = [instance_of(row) for row in listed]
+        subjects.load_subjects([instance for instance in instances if instance])
+        impossible = self._chosen.exclude(self._repair.action.possible)
+        return self._admin.page_response(
+            request,
+            "confirm",
+            title=self._repair.label,
+            repair=self._repair,
+            form=form,
+            preview=preview,
+            count=count,
+            noun=meta.verbose_name if count == 1 else meta.verbose_name_plural,
+            rows=[
+                (row, subject_of(row), instance if instance is not row else None)
+                for row, instance in zip(listed, instances, strict=True)
+            ],
+            more=max(0, count - len(listed)),
+            has_more=self._selection.has_more,
+            left_out=impossible.count() if self._is_new and self._repair.chooses_rows else 0,
+            shown=(selections.FIELD, self._selection.signed(request, self._repair.key)),
+            selected=request.POST.getlist(ACTION_CHECKBOX_NAME),
+            select_across=request.POST.get("select_across", "0"),
+            back=self._back,
+        )

@@ -1,0 +1,41 @@
+"""What the forms that start an instance or send a message share."""
+
+import secrets
+from typing import Any
+
+from django import forms
+from django.core.exceptions import PermissionDenied
+from django.http import HttpRequest
+from django.utils.translation import gettext_lazy as _
+
+from orchestra import conf, tenancy
+from orchestra.admin.forms import ObjectField, reason_field
+from orchestra.models.fields import digest
+
+
+class CreationForm(forms.Form):
+    variables = ObjectField(label=_("Variables"), help_text=_("JSON."), required=False)
+    tenant = forms.CharField(label=_("Tenant"), max_length=200, required=False)
+    reason = reason_field()
+    once = forms.CharField(widget=forms.HiddenInput, required=False, max_length=40)
+
+    def __init__(self, request: HttpRequest) -> None:
+        data = request.POST if request.method == "POST" else None
+        super().__init__(data, initial={"once": secrets.token_hex(16)}, label_suffix="")
+        self.request = request
+        self._tenant = tenancy.tenant_of(request)
+        if self._tenant is None:
+            raise PermissionDenied
+        has_tenants = conf.get("TENANT_RESOLVER") or conf.get("TENANT_USERS")
+        if self._tenant != tenancy.ALL or not has_tenants:
+            del self.fields["tenant"]
+
+    def arguments(self) -> dict[str, Any]:
+        """Give the verb's. One showing of the form, sent twice with the same values, acts once."""
+        given = dict(self.cleaned_data)
+        if self._tenant != tenancy.ALL:
+            given["tenant"] = self._tenant
+        if once := given.pop("once"):
+            values = {name: getattr(value, "pk", value) for name, value in given.items()}
+            given["idempotency_key"] = f"admin:{digest(once, repr(values))}"
+        return given | {"by": self.request.user}

@@ -1,0 +1,155 @@
+"""Finding instances by what someone knows of them: an id, a key, a subject or a person."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import Any
+from uuid import UUID
+
+from django.apps import apps
+from django.contrib.admin import AdminSite, ModelAdmin
+from django.contrib.auth import get_user_model
+from django.contrib.contenttypes.models import ContentType
+from django.core.exceptions import ValidationError
+from django.db.models import Case, Model, OuterRef, Q, QuerySet, Subquery, When
+from django.http import HttpRequest
+
+from orchestra import tenancy
+from orchestra.models import Incident, Instance, Message, Resource, Task, Token
+from orchestra.models.candidate import Candidate
+from orchestra.store import loading
+from orchestra.store.database import alias
+
+MOST = 200  # From each way of finding them.
+MOST_PEOPLE = 20
+
+
+class Search:
+    """Each query on the engine's own tables is served by an index."""
+
+    def __init__(self, request: HttpRequest, site: AdminSite, term: str) -> None:
+        self._request = request
+        self._site = site
+        self._term = term
+        self._instances = self._visible(Instance)
+        self.is_partial = False  # There were more than are listed.
+
+    def instance_ids(self) -> set[UUID]:
+        if id := as_id(self._term):
+            ways = [self._by_id(id), self._by_key(), self._by_subject()]
+        else:
+            ways = [self._by_short_id(), self._by_key(), self._by_subject(), self._by_person()]
+        return {id for way in ways for ids in way for id in self.capped(ids) if id}
+
+    def capped(self, rows: QuerySet[Any, Any], most: int = MOST) -> list[Any]:
+        found = list(rows[: most + 1])
+        self.is_partial |= len(found) > most
+        return found[:most]
+
+    def _visible(self, model: Any) -> QuerySet[Any]:
+        rows: QuerySet[Any] = tenancy.confine(model.objects.using(alias()).all(), self._request)
+        return rows
+
+    def _by_id(self, id: UUID) -> Iterator[QuerySet[Any, Any]]:
+        yield _ids(self._instances.filter(pk=id))
+        for model in (Task, Token, Incident, Resource, Message):
+            yield self._visible(model).filter(pk=id).values_list("instance", flat=True)
+
+    def _by_short_id(self) -> Iterator[QuerySet[Any, Any]]:
+        yield _ids(loading.by_short_id(self._instances, self._term))
+
+    def _by_key(self) -> Iterator[QuerySet[Any, Any]]:
+        yield _ids(self._instances.filter(unique_key=self._term))
+
+    def _by_subject(self) -> Iterator[QuerySet[Any, Any]]:
+        for kind in _subject_types():
+            if (model := kind.model_class()) is None:
+                continue
+            subjects = subjects_matching(self._request, self._site, model, self._term)
+            if keys := self.capped(subjects.values_list("pk", flat=True)):
+                about = self._instances.filter(subject_type=kind, subject_id__in=map(str, keys))
+                yield _ids(about)
+
+    def _by_person(self) -> Iterator[QuerySet[Any, Any]]:
+        """Find what they have started, have now, are asked for by name, or have decided."""
+        if not (people := self.capped(_people_matching(self._term), MOST_PEOPLE)):
+            return
+        yield (
+            self._instances.filter(started_by__in=people)
+            .values_list("pk", flat=True)
+            .order_by("-pk")
+        )
+        tasks = self._visible(Task).values_list("instance", flat=True)
+        named = Candidate.objects.filter(live=True, kind="users", value__in=map(str, people))
+        yield tasks.filter(assignee__in=people, status=Task.Status.CLAIMED).order_by("-pk")
+        yield tasks.filter(pk__in=named.values("task"), status=Task.Status.OPEN).order_by("-pk")
+        for person in people:
+            yield tasks.filter(completed_by=person).order_by("-completed_at")
+
+
+def as_id(text: str) -> UUID | None:
+    try:
+        return UUID(text)
+    except ValueError:
+        return None
+
+
+def _ids(instances: QuerySet[Instance]) -> QuerySet[Any, Any]:
+    return instances.order_by("-created_at").values_list("pk", flat=True)
+
+
+def _subject_types() -> QuerySet[ContentType]:
+    about = Instance.objects.filter(subject_type=OuterRef("pk")).order_by("subject_id")
+    kinds = ContentType.objects.using(alias()).alias(one=Subquery(about.values("subject_id")[:1]))
+    return kinds.filter(one__isnull=False)
+
+
+def admin_of(site: AdminSite, model: type[Model]) -> "ModelAdmin[Any] | None":
+    """Find the admin of a model, or else that of one of its proxies."""
+    concrete = model._meta.concrete_model
+    same_table = [found for found in apps.get_models() if found._meta.concrete_model is concrete]
+    registered = [found for found in (model, *same_table) if site.is_registered(found)]
+    return site.get_model_admin(registered[0]) if registered else None
+
+
+def visible_subjects(request: HttpRequest, site: AdminSite, model: type[Model]) -> QuerySet[Any]:
+    """List the objects that the model's own admin would show to this user, newest first."""
+    if (admin := admin_of(site, model)) is None:
+        return model._default_manager.order_by("-pk")
+    rows = admin.get_queryset(request).order_by("-pk")
+    return rows if admin.has_view_or_change_permission(request) else rows.none()
+
+
+def subjects_matching(
+    request: HttpRequest, site: AdminSite, model: type[Model], term: str
+) -> QuerySet[Any]:
+    """Search by key, as in "7" or "Order 7", or by the `search_fields` of the model's admin."""
+    rows = visible_subjects(request, site, model)
+    by_key = rows.none()
+    name, _, key = term.rpartition(" ")
+    if name.casefold() in ("", str(model._meta.verbose_name).casefold()):
+        with suppress(ValidationError, ValueError, OverflowError):
+            by_key = rows.filter(pk=model._meta.pk.to_python(key.removeprefix("#")))
+    admin = admin_of(site, model)
+    if admin is None or not admin.get_search_fields(request):
+        return by_key
+    by_words, _ = admin.get_search_results(request, rows, term)
+    keys = [
+        *by_key.values_list("pk", flat=True),
+        *by_words.values_list("pk", flat=True)[: MOST + 1],
+    ]
+    # One that has the very key goes first, so that the cap never hides it.
+    return rows.filter(pk__in=keys).order_by(Case(When(pk__in=keys[:1], then=0), default=1), "-pk")
+
+
+def _people_matching(term: str) -> QuerySet[Any, Any]:
+    model = get_user_model()
+    fields = {field.name for field in model._meta.fields}
+    match = Q()
+    for name in {model.USERNAME_FIELD, model.get_email_field_name()} & fields:
+        match |= Q(**{f"{name}__iexact": term})
+    if {"first_name", "last_name"} <= fields:
+        words = term.split()[:10]
+        match |= Q(*(Q(first_name__icontains=w) | Q(last_name__icontains=w) for w in words))
+    return (
+        model._base_manager.using(alias()).filter(match).order_by("pk").values_list("pk", flat=True)
+    )

@@ -1,0 +1,284 @@
+"""The page of a workflow's figures, and the same figures as CSV."""
+
+import csv
+from collections.abc import Iterator
+from contextlib import suppress
+from datetime import timedelta
+from typing import Any
+
+from django import forms
+from django.core.exceptions import PermissionDenied
+from django.core.validators import MaxValueValidator, MinValueValidator
+from django.http import Http404, HttpRequest, HttpResponse
+from django.utils import formats
+from django.utils.http import content_disposition_header, urlencode
+from django.utils.text import capfirst, slugify
+from django.utils.translation import gettext
+from django.utils.translation import gettext_lazy as _
+
+from orchestra import diagram, tenancy
+from orchestra.admin import charts, definitions
+from orchestra.admin.base import ReadOnlyAdmin, admin_url
+from orchestra.admin.filters import days_of
+from orchestra.definition import bindings
+from orchestra.definition.registry import registry, workflow_label
+from orchestra.health.overview import versions_of
+from orchestra.insight import periods, sampling
+from orchestra.insight.figures import Ending, Insight, NodeFigures
+from orchestra.insight.periods import Period
+from orchestra.kernel.host import Fault
+from orchestra.models import Instance, WorkflowVersion
+from orchestra.models.version import nodes_of
+from orchestra.narration.spreadsheets import as_text
+from orchestra.narration.words import length_of
+from orchestra.store import versions
+from orchestra.store.database import alias
+
+PRESETS = (7, 30, 90, 365)
+# What the heat map can show: its label, the figure, and the filter that finds the instances.
+HEATS = {
+    "wait": (_("Waiting time"), "median_wait", "visited"),
+    "visits": (_("Visits"), "visits", "visited"),
+    "failures": (_("Failures"), "failures", "failed_at"),
+    "rework": (_("Rework"), "rework", "reworked"),
+}
+
+
+def _day(label: Any) -> forms.DateField:
+    widget = forms.DateInput({"type": "date"}, format="%Y-%m-%d")
+    limits = [MinValueValidator(periods.EARLIEST), MaxValueValidator(periods.LATEST)]
+    return forms.DateField(label=label, widget=widget, validators=limits)
+
+
+class PeriodForm(forms.Form):
+    first = _day(_("From"))
+    last = _day(_("To"))
+
+    def clean(self) -> dict[str, Any]:
+        data = self.cleaned_data
+        if len(data) == 2 and not timedelta() <= data["last"] - data["first"] <= periods.LONGEST:
+            raise forms.ValidationError(gettext("A period ends after it begins, within ten years."))
+        return data
+
+
+def page(admin: ReadOnlyAdmin, request: HttpRequest, workflow: str) -> HttpResponse:
+    if not admin.has_view_permission(request):
+        raise PermissionDenied
+    if not (stored := list(versions_of(request).filter(name=workflow).order_by("-number")[:20])):
+        raise Http404
+    period = Period.ending_today(30)
+    is_given = bool({"first", "last"} & request.GET.keys())
+    form = PeriodForm(request.GET if is_given else None, initial=vars(period), label_suffix="")
+    context = {
+        "title": _("Insight: %s") % workflow_label(workflow),
+        "form": form,
+        "presets": [(days, Period.ending_today(days)) for days in PRESETS],
+    }
+    if is_given and not form.is_valid():
+        return admin.page_response(request, "insight", **context)
+    visible = tenancy.confine(Instance.objects.using(alias()).all(), request)
+    figures = Insight(visible, workflow, Period(**form.cleaned_data) if is_given else period)
+    report = Report(admin, figures, stored, request.GET.get("heat", ""))
+    if request.GET.get("format") == "csv":
+        return report.as_csv()
+    return admin.page_response(request, "insight", **context, report=report, figures=figures)
+
+
+class Report:
+    """The figures with their words and their links."""
+
+    sample_size = sampling.SIZE
+
+    def __init__(
+        self, admin: ReadOnlyAdmin, figures: Insight, stored: list[WorkflowVersion], heat: str
+    ) -> None:
+        self._list = admin_url(admin.admin_site, "instance_changelist")
+        self._figures = figures
+        self._stored = stored
+        definition = registry.get(figures.workflow)
+        current = [one for one in stored if definition and one.pk == definition.version]
+        self._drawn = (current or stored)[0]
+        self.heat = heat if heat in HEATS else "wait"
+        self.heats = [(name, label) for name, (label, *_) in HEATS.items()]
+        self.days = days_of(figures.period)
+
+    def link(self, **filters: Any) -> str:
+        return f"{self._list}?{urlencode({'workflow': self._figures.workflow, **filters})}"
+
+    def headlines(self) -> list[tuple[str, Any, str]]:
+        figures = self._figures
+        finished = {"finished": figures.period}
+
+        def duration(label: Any, value: timedelta | None) -> tuple[str, Any, str]:
+            took = {} if value is None else {"took": value.total_seconds()}
+            return length_of(value) or "·", label, self.link(**finished, **took)
+
+        late = "·" if figures.late_share is None else _percent(figures.late_share)
+        return [
+            (
+                _number(figures.started, figures.starts_are_exact),
+                _("Started"),
+                self.link(started=figures.period),
+            ),
+            (
+                _number(figures.finished, figures.ends_are_exact),
+                _("Finished"),
+                self.link(**finished),
+            ),
+            duration(_("Median duration"), figures.median),
+            duration(_("Nine in ten within"), figures.slow),
+            (late, _("Were late"), self.link(**finished, late="yes")),
+        ]
+
+    def throughput(self) -> str:
+        parts = self._figures.parts
+        started = [self._bar(p.started, _("%s started"), started=p.period) for p in parts]
+        finished = [self._bar(p.finished, _("%s finished"), finished=p.period) for p in parts]
+        title = gettext("Started and finished")
+        return charts.columns(
+            title, self._part_labels(), [started, finished], lambda n: _number(round(n))
+        )
+
+    def durations(self) -> str:
+        medians = [(part.median or timedelta()).total_seconds() for part in self._figures.parts]
+        unit = next((size for size in (86_400, 3_600, 60) if max(medians) >= size), 1)
+        bars = [
+            charts.Bar(
+                seconds / unit,
+                f"{days_of(part.period)}: {length_of(part.median)}",
+                self.link(finished=part.period),
+            )
+            for part, seconds in zip(self._figures.parts, medians, strict=True)
+        ]
+
+        def spell(amount: float) -> str:
+            return length_of(timedelta(seconds=amount * unit)) if amount else "0"
+
+        return charts.columns(gettext("Median duration"), self._part_labels(), [bars], spell)
+
+    def outcomes(self) -> str:
+        bars = []
+        for ending in self._figures.endings:
+            name = self._ending_name(ending)
+            figure = (
+                f"{_number(ending.count, self._figures.ends_are_exact)} · {_percent(ending.share)}"
+            )
+            at = {} if ending.end_node is None else {"end_node": ending.end_node}
+            url = self.link(finished=self._figures.period, status__exact=ending.status, **at)
+            bars.append((name, figure, charts.Bar(ending.count, f"{name}: {figure}", url)))
+        return charts.rows(gettext("Outcomes"), bars) if bars else ""
+
+    def heat_map(self) -> str:
+        _, column, filter = HEATS[self.heat]
+        values = {
+            id: value for id, node in self._nodes().items() if (value := getattr(node, column))
+        }
+        if self.heat == "wait":
+            values = {id: value for id, value in values.items() if value >= timedelta(seconds=1)}
+        most = max(values.values(), default=1)
+        spell = length_of if self.heat == "wait" else _number
+        marks = diagram.Marks(
+            heat={
+                id: diagram.Heat(max(1, round(value / most * diagram.HOTTEST)), spell(value))
+                for id, value in values.items()
+            },
+            links={id: self.link(started=self._figures.period, **{filter: id}) for id in values},
+        )
+        with suppress(Fault):
+            return definitions.draw(versions.load(alias(), self._drawn.pk), marks)
+        return ""
+
+    def table(self) -> list[tuple[str, list[tuple[str, str]]]]:
+        """Give each node's name, and its figures with their links. A zero has none."""
+        exact = self._figures.nodes_are_exact
+
+        def cell(text: str, value: Any, **filters: str) -> tuple[str, str]:
+            return text, self.link(started=self._figures.period, **filters) if value else ""
+
+        return [
+            (
+                self._name(id),
+                [
+                    cell(_number(node.visits, exact), node.visits, visited=id),
+                    cell(length_of(node.median_wait), node.median_wait, visited=id),
+                    cell(length_of(node.slow_wait), node.slow_wait, visited=id),
+                    cell(_number(node.failures, exact), node.failures, failed_at=id),
+                    cell(_number(node.rework, exact), node.rework, reworked=id),
+                ],
+            )
+            for id, node in self._nodes().items()
+        ]
+
+    def as_csv(self) -> HttpResponse:
+        figures = self._figures
+        period = figures.period
+        name = f"{slugify(figures.workflow) or 'insight'}-{period.first}-{period.last}.csv"
+        headers = {"Content-Disposition": content_disposition_header(True, name) or ""}
+        response = HttpResponse(content_type="text/csv; charset=utf-8", headers=headers)
+        response.write("\ufeff")  # Without it, Excel misreads all that is not ASCII.
+        writer = csv.writer(response)
+        writer.writerow(["section", "name", "figure", "value", "exact"])
+        for section, part, figure, value, is_exact in self._csv_rows():
+            value = value.total_seconds() if isinstance(value, timedelta) else value
+            writer.writerow([section, as_text(part), figure, value, "yes" if is_exact else "no"])
+        return response
+
+    def _csv_rows(self) -> Iterator[tuple[str, str, str, Any, bool]]:
+        figures = self._figures
+        whole = str(figures.period)
+        ends = figures.ends_are_exact
+        yield "period", whole, "started", figures.started, figures.starts_are_exact
+        yield "period", whole, "finished", figures.finished, ends
+        yield "period", whole, "median_seconds", figures.median, ends
+        yield "period", whole, "p90_seconds", figures.slow, ends
+        yield "period", whole, "late_share", figures.late_share, ends
+        for part in figures.parts:
+            place = (figures.period.unit, str(part.period.first))
+            yield *place, "started", part.started, figures.starts_are_exact
+            yield *place, "finished", part.finished, ends
+            yield *place, "median_seconds", part.median, ends
+        for ending in figures.endings:
+            yield "outcome", self._ending_name(ending), "finished", ending.count, ends
+        for id, node in self._nodes().items():
+            values = {"visits": node.visits, "failures": node.failures, "rework": node.rework}
+            waits = {"median_wait_seconds": node.median_wait, "p90_wait_seconds": node.slow_wait}
+            for figure, value in {**values, **waits}.items():
+                yield "node", self._name(id), figure, value, figures.nodes_are_exact
+
+    def _nodes(self) -> dict[str, NodeFigures]:
+        """Order them as the diagram does. Those of other versions come last."""
+        found = self._figures.nodes
+        order = []
+        with suppress(Fault):
+            graph = versions.load(alias(), self._drawn.pk)
+            order = diagram.from_left_to_right(graph, bindings.labels(graph))
+        return {id: found[id] for id in [*order, *sorted(found)] if id in found}
+
+    def _name(self, node: str) -> str:
+        having = (one for one in [self._drawn, *self._stored] if node in nodes_of(alias(), one.pk))
+        return str(capfirst(next(having, self._drawn)._node_name(node)))
+
+    def _ending_name(self, ending: Ending) -> str:
+        status = str(Instance.Status(ending.status).label)
+        if not ending.end_node:
+            return status
+        name = self._name(ending.end_node)
+        return name if ending.status == "completed" else f"{status}: {name}"
+
+    def _part_labels(self) -> list[str]:
+        style = "M Y" if self._figures.period.unit == "month" else "M j"
+        return [formats.date_format(part.period.first, style) for part in self._figures.parts]
+
+    def _bar(self, count: int, title: Any, **period: Period) -> charts.Bar:
+        [days] = period.values()
+        return charts.Bar(count, f"{days_of(days)}: {title % _number(count)}", self.link(**period))
+
+
+def _number(count: int, is_exact: bool = True) -> str:
+    text = str(formats.number_format(count, force_grouping=True))
+    return text if is_exact or not count else f"≈{text}"
+
+
+def _percent(share: float) -> str:
+    places = 1 if 0 < share < 0.1 or 0.99 < share < 1 else 0
+    return gettext("%s%%") % formats.number_format(round(share * 100, places), places)

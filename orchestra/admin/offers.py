@@ -1,0 +1,73 @@
+"""How the console offers each repair, and to whom."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+from django.contrib.admin import AdminSite
+from django.db.models import Case, When
+from django.http import HttpRequest
+
+from orchestra.admin.base import admin_url
+from orchestra.admin.forms import RepairForm
+from orchestra.engine.verbs.repairs import ACTIONS, Action
+from orchestra.store.database import alias
+
+if TYPE_CHECKING:
+    from django_stubs_ext import StrOrPromise
+
+Buttons = list[tuple["Repair", str]]  # Each with its URL.
+
+
+@dataclass(frozen=True)
+class Repair:
+    name: str
+    model_name: str  # Of the pages that offer it.
+    label: "StrOrPromise"
+    explanation: "StrOrPromise"
+    form: type[RepairForm] = RepairForm
+    drastic: bool = False
+    previews: bool = False  # The verb takes `dry_run`.
+    permission: str = ""  # If it is not that of its own name.
+    # What else must hold for a row to have its button, where a query cannot tell.
+    applies: Callable[[Any], bool] = lambda row: True
+
+    @property
+    def key(self) -> str:
+        return f"{self.name}_{self.model_name}"
+
+    @property
+    def action(self) -> Action:
+        return ACTIONS[self.key]
+
+    @property
+    def chooses_rows(self) -> bool:
+        """It acts on the rows that are chosen, and not on others that they stand for."""
+        return self.action.model._meta.model_name == self.model_name
+
+    def allowed(self, request: HttpRequest) -> bool:
+        return request.user.has_perm(f"orchestra.{self.permission or self.key}")
+
+    def url(self, site: AdminSite, row: Any) -> str:
+        return admin_url(site, f"{self.model_name}_repair", row.pk, self.name)
+
+
+def buttons(
+    request: HttpRequest, site: AdminSite, repairs: Iterable[Repair], rows: Sequence[Any]
+) -> dict[Any, Buttons]:
+    """Give each row the repairs that this user could make to it now, in one query."""
+    found: dict[Any, Buttons] = {row: [] for row in rows}
+    allowed = [repair for repair in repairs if repair.allowed(request)]
+    if not allowed or not rows:
+        return found
+    by_id = {row.pk: row for row in rows}
+    tests = [Case(When(repair.action.possible, then=1), default=0) for repair in allowed]
+    stored = allowed[0].action.model._base_manager.using(alias()).filter(pk__in=by_id)
+    for id, *answers in stored.values_list("pk", *tests):
+        row = by_id[id]
+        found[row] = [
+            (repair, repair.url(site, row))
+            for repair, is_possible in zip(allowed, answers, strict=True)
+            if is_possible and repair.applies(row)
+        ]
+    return found

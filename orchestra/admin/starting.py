@@ -1,0 +1,80 @@
+"""The page from which an operator starts an instance."""
+
+from typing import Any
+
+from django import forms
+from django.core.exceptions import PermissionDenied
+from django.db.models import QuerySet
+from django.http import HttpRequest, HttpResponse, HttpResponseRedirect
+from django.utils.text import capfirst
+from django.utils.translation import gettext_lazy as _
+
+from orchestra import engine
+from orchestra.admin import finding
+from orchestra.admin.base import ReadOnlyAdmin, admin_url, row_url
+from orchestra.admin.creating import CreationForm
+from orchestra.definition.registry import Definition, registry
+from orchestra.exceptions import AlreadyRunning, OrchestraError
+
+OFFERED = 10
+
+
+class StartForm(CreationForm):
+    unique_key = forms.CharField(
+        label=_("Unique key"),
+        help_text=_("Optional. Only one live instance can have it."),
+        max_length=255,
+        required=False,
+    )
+
+    def offer_subjects(self, allowed: QuerySet[Any], offered: QuerySet[Any]) -> None:
+        label = capfirst(allowed.model._meta.verbose_name)
+        field = forms.ModelChoiceField(allowed, label=label, widget=forms.RadioSelect)
+        field.widget.choices = [(str(subject.pk), str(subject)) for subject in offered[:OFFERED]]
+        self.fields["subject"] = field
+        self.order_fields(["subject", "variables", "unique_key"])
+
+
+def start(admin: ReadOnlyAdmin, request: HttpRequest) -> HttpResponse:
+    if not request.user.has_perm("orchestra.start_instance"):
+        raise PermissionDenied
+    form = StartForm(request)
+    startable = {name: found for name, found in sorted(registry.items()) if not found.problems}
+    if (definition := startable.get(request.GET.get("workflow", ""))) is None:
+        return admin.page_response(
+            request, "start", title=_("Start a workflow"), workflows=startable
+        )
+    if model := definition.workflow.subject:
+        allowed = finding.visible_subjects(request, admin.admin_site, model)
+        term = request.GET.get("q", "").strip()
+        matching = (
+            finding.subjects_matching(request, admin.admin_site, model, term) if term else allowed
+        )
+        form.offer_subjects(allowed, matching)
+    if form.is_valid() and (response := _start(admin, request, definition, form)):
+        return response
+    return admin.page_response(
+        request,
+        "create",
+        title=_("Start “%s”") % definition.workflow.label,
+        subjects=model and model._meta.verbose_name_plural,
+        form=form,
+        button=_("Start"),
+    )
+
+
+def _start(
+    admin: ReadOnlyAdmin, request: HttpRequest, definition: Definition, form: StartForm
+) -> HttpResponse | None:
+    try:
+        instance = engine.start(definition.workflow.name, **form.arguments())
+    except AlreadyRunning as error:
+        form.add_error("unique_key", _("%s has that key.") % error.instance)
+        return None
+    except OrchestraError as error:
+        form.add_error(None, str(error))
+        return None
+    admin.message_user(request, _("%s has been started.") % instance, "success")
+    if admin.has_view_permission(request):
+        return HttpResponseRedirect(row_url(admin.admin_site, instance))
+    return HttpResponseRedirect(admin_url(admin.admin_site, "start"))

@@ -1,0 +1,78 @@
+"""Working through a batch. Any process can go on with one, and each item is done once."""
+
+import time
+from functools import partial
+
+from django.db.models import Count
+
+from orchestra.engine.arguments import SYSTEM
+from orchestra.engine.turn.targets import locate
+from orchestra.engine.verbs import bulk
+from orchestra.engine.verbs.repairs import ACTIONS, Action, stamp
+from orchestra.exceptions import Conflict
+from orchestra.models.batch import Batch, BatchItem
+from orchestra.store import batches, locks
+from orchestra.store.database import transact
+
+Result = BatchItem.Result
+PAGE = 50
+
+
+def work_on(using: str, batch: Batch, seconds: float) -> int:
+    """Do items until none is left or the time is up, and count them."""
+    until = time.monotonic() + seconds
+    pending = BatchItem.objects.using(using).filter(batch=batch, result=Result.PENDING)
+    count = 0
+    while items := list(pending.order_by("pk")[:PAGE]):
+        for item in items:
+            if count and time.monotonic() > until:
+                return count
+            _do(using, batch, item)
+            count += 1
+    batches.finish(using, batch)
+    return count
+
+
+def outcome_of(using: str, batch: Batch) -> tuple[bulk.Outcome, dict[str, int]]:
+    """Give the tally so far, and the number of items that have each result."""
+    outcome = bulk.Outcome()
+    counts = dict.fromkeys(Result.values, 0)
+    groups = BatchItem.objects.using(using).filter(batch=batch).values_list("result", "cause")
+    for result, cause, count in groups.annotate(Count("pk")).order_by():
+        outcome.add(result, cause, count)
+        counts[result] += count
+    return outcome, counts
+
+
+def _do(using: str, batch: Batch, item: BatchItem) -> None:
+    action = ACTIONS[batch.action]
+    stored: str = Result.PENDING
+    try:
+        if transact(using, partial(_take_and_act, using, batch, item)) and action.afterwards:
+            stored = Result.DONE
+            action.afterwards(item.target)
+    except Exception as error:
+        result = _result_of(using, action, item, error)
+        note = partial(batches.note_result, using, item, stored, result, bulk.cause_of(error))
+        transact(using, note)
+
+
+def _take_and_act(using: str, batch: Batch, item: BatchItem) -> bool:
+    if not batches.note_result(using, item, Result.PENDING, Result.DONE):
+        return False
+    action = ACTIONS[batch.action]
+    if item.stamp:
+        locks.lock_family(using, locate(action.model, item.target).family, locks.LockWait.FULL)
+        rows = action.model._base_manager.using(using).filter(pk=item.target)
+        if stamp(rows.values_list(*action.stamped).get()) != item.stamp:
+            raise Conflict("It has fired or moved since it was shown.")
+    action.verb(item.target, by=batch.created_by or SYSTEM, reason=batch.reason, **batch.arguments)
+    return True
+
+
+def _result_of(using: str, action: Action, item: BatchItem, error: Exception) -> str:
+    result = bulk.result_of(error, item.target)
+    if result != Result.HANDLED or action.already is None:
+        return result
+    rows = action.model._base_manager.using(using).filter(pk=item.target)
+    return Result.HANDLED if rows.filter(action.already).exists() else Result.REFUSED

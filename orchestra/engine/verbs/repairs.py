@@ -1,0 +1,126 @@
+"""What an operator can do to a row: the verb, and the rows to which it can be done."""
+
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from django.contrib.auth import get_user_model
+from django.db.models import Model, Q
+
+from orchestra.engine.verbs import bulk, incidents, instances, messages, resources, tasks, tokens
+from orchestra.engine.verbs.versions import migrate
+from orchestra.exceptions import InvalidInput
+from orchestra.kernel.vocabulary import FINAL_TOKEN, LIVE_INSTANCE, LIVE_TASK, LIVE_TOKEN
+from orchestra.models import Incident, Instance, Message, Resource, Task, Token, WorkflowVersion
+from orchestra.models.fields import digest
+from orchestra.store.database import alias
+
+
+@dataclass(frozen=True)
+class Action:
+    model: type[Model]
+    verb: Callable[..., object]  # It takes an id, `by`, `reason`, and values that can be stored.
+    possible: Q
+    # The rows for which a conflict means that it has been done. With None, any that lost a race.
+    already: Q | None = None
+    # A token can move on or fire again under one id. These columns tell whether it has.
+    stamped: tuple[str, ...] = ()
+    # Runs once the verb has committed, and may raise `Recurred`.
+    afterwards: Callable[[Any], None] | None = None
+
+
+def stamp(values: Iterable[Any]) -> str:
+    texts = [str(value) for value in values]
+    return digest(*texts)[:8] if texts else ""
+
+
+def _edit_variables(id: Any, *, variables: Any, remove: list[str], **author: Any) -> None:
+    if variables:
+        instances.set_variables(id, variables, **author)
+    if remove:
+        instances.unset_variables(id, remove, **author)
+
+
+def _with_removals(verb: Callable[..., None]) -> Callable[..., None]:
+    def remove_and_repair(id: Any, *, variables: Any, remove: list[str], **author: Any) -> None:
+        incident = Incident.objects.using(alias()).open().filter(pk=id).first()
+        if remove and incident:
+            instances.unset_variables(incident.instance_id, remove, **author)
+        verb(id, variables=variables, **author)
+
+    return remove_and_repair
+
+
+def _migrate(id: Any, *, to: int | None, pinned: Mapping[str, str], **options: Any) -> None:
+    """`pinned` has the version that was current when this was confirmed, for each workflow."""
+    workflows = Instance.objects.using(alias()).filter(pk=id).values_list("workflow", flat=True)
+    versions = WorkflowVersion.objects.using(alias())
+    version = to or versions.filter(pk=pinned.get(workflows.first() or "")).first()
+    migrate(id, to=version, **options)
+
+
+def _reassign(id: Any, *, user: str, **author: Any) -> None:
+    if (found := get_user_model()._base_manager.using(alias()).filter(pk=user).first()) is None:
+        raise InvalidInput("The user has been deleted.")
+    tasks.assign(id, found, **author)
+
+
+_NONE = Q(pk__in=[])
+_LIVE = Q(status__in=LIVE_INSTANCE)
+_STOPPABLE = Q(status__in=["queued", "running", "suspended"])
+_OPEN = Q(status="open")
+_WAITING = Q(status="parked", paused=False)
+_OVER = Q(status__in=FINAL_TOKEN)
+_UNDELIVERED = Q(status__in=["kept", "expired"], discarded_by=None)
+
+# By the action's name and that of the model on whose pages it is offered.
+ACTIONS = {
+    "retry_incident": Action(
+        Incident, _with_removals(incidents.retry), _OPEN, afterwards=bulk.raise_if_it_recurred
+    ),
+    "skip_incident": Action(Incident, _with_removals(incidents.skip), _OPEN),
+    "cancel_branch_incident": Action(Incident, incidents.cancel_branch, _OPEN),
+    "fail_incident": Action(Incident, incidents.fail, _OPEN),
+    "edit_variables_instance": Action(Instance, _edit_variables, _LIVE, _NONE),
+    "suspend_instance": Action(
+        Instance, instances.suspend, Q(status="running"), Q(status="suspended")
+    ),
+    "resume_instance": Action(
+        Instance, instances.resume, Q(status="suspended"), Q(status="running")
+    ),
+    "migrate_instance": Action(Instance, _migrate, _STOPPABLE, _LIVE),
+    "redrive_instance": Action(
+        Instance,
+        instances.redrive,
+        Q(status="failed", cleanup_outcome="", parent=None, successor=None),
+    ),
+    "cancel_instance": Action(Instance, instances.cancel, _STOPPABLE),
+    "terminate_instance": Action(Instance, instances.terminate, _LIVE),
+    "cancel_all_workflowversion": Action(Instance, instances.cancel, _STOPPABLE),
+    "signal_token": Action(Token, tokens.signal, _WAITING & Q(waits_for="signal")),
+    "send_token": Action(Token, messages.send_to_token, _WAITING & Q(waits_for="message")),
+    "fire_token": Action(
+        Token, tokens.fire, _WAITING & Q(waits_for="timer"), stamped=("visits", "due_at")
+    ),
+    "reschedule_token": Action(
+        Token,
+        tokens.reschedule,
+        Q(status="parked", waits_for="timer"),
+        _NONE,
+        stamped=("visits", "due_at"),
+    ),
+    "move_token": Action(
+        Token,
+        tokens.move,
+        Q(status__in=LIVE_TOKEN, role__in=["branch", "contender"]),
+        _OVER,
+        stamped=("visits",),
+    ),
+    "reassign_task": Action(Task, _reassign, Q(status__in=LIVE_TASK), _NONE),
+    "reschedule_task": Action(Task, tokens.reschedule, Q(status__in=LIVE_TASK), _NONE),
+    "release_resource": Action(
+        Resource, resources.request_release, Q(status="releasing"), afterwards=resources.release_now
+    ),
+    "correct_message": Action(Message, messages.correct, _UNDELIVERED & Q(addressee=None), _NONE),
+    "discard_message": Action(Message, messages.discard, _UNDELIVERED),
+}

@@ -1,0 +1,65 @@
+"""A span of whole days, in the current time zone."""
+
+from dataclasses import dataclass
+from datetime import date, datetime, time, timedelta
+from typing import Literal, Self
+
+from django.utils import timezone
+
+DAY = timedelta(days=1)
+EARLIEST = date(1970, 1, 2)
+LATEST = date(2999, 12, 31)
+LONGEST = timedelta(days=3_660)
+
+
+@dataclass(frozen=True)
+class Period:
+    first: date
+    last: date
+
+    @classmethod
+    def ending_today(cls, days: int) -> Self:
+        today = timezone.localdate()
+        return cls(today - DAY * (days - 1), today)
+
+    @classmethod
+    def parse(cls, text: str) -> Self:
+        """Read what `str` gives, or raise `ValueError`."""
+        first, last = map(date.fromisoformat, text.split(".."))
+        if not EARLIEST <= first <= last <= LATEST:
+            raise ValueError(text)
+        return cls(first, last)
+
+    def __str__(self) -> str:
+        return f"{self.first}..{self.last}"
+
+    @property
+    def start(self) -> datetime:
+        return datetime.combine(self.first, time(), timezone.get_current_timezone())
+
+    @property
+    def end(self) -> datetime:
+        """The first moment after it."""
+        return datetime.combine(self.last + DAY, time(), timezone.get_current_timezone())
+
+    @property
+    def unit(self) -> Literal["day", "week", "month"]:
+        days = (self.last - self.first).days + 1
+        if days <= 45:
+            return "day"
+        return "week" if days <= 300 else "month"
+
+    def parts(self) -> list[Self]:
+        """Cut it into days, weeks or months, of which the first and the last may be partial."""
+        parts = []
+        day = self.first
+        while day <= self.last:
+            following = self._next_part(day)
+            parts.append(type(self)(day, min(following - DAY, self.last)))
+            day = following
+        return parts
+
+    def _next_part(self, day: date) -> date:
+        if self.unit == "month":
+            return (day.replace(day=1) + DAY * 32).replace(day=1)
+        return day + DAY * (7 - day.weekday() if self.unit == "week" else 1)

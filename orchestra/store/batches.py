@@ -1,0 +1,56 @@
+"""The rows of an operator's bulk action."""
+
+from collections.abc import Iterable
+from contextlib import suppress
+from uuid import UUID
+
+from django.db import IntegrityError
+from django.utils import timezone
+
+from orchestra.models.batch import Batch, BatchItem
+from orchestra.store import retention
+from orchestra.store.database import transact
+from orchestra.store.rows import Columns
+from orchestra.store.transitions import StatusTransitions
+
+Result = BatchItem.Result
+
+
+def create(using: str, batch: Columns, targets: Iterable[tuple[UUID, str]]) -> Batch:
+    """Store a batch, unless the same confirmation has been sent before. Give it either way."""
+    items = [{"batch_id": batch["id"], "target": id, "stamp": stamp} for id, stamp in targets]
+
+    def insert() -> None:
+        transitions = StatusTransitions(using)
+        transitions.insert(Batch, [batch | {"total": len(items), "created_at": timezone.now()}])
+        transitions.insert(BatchItem, items)
+
+    with suppress(IntegrityError):
+        transact(using, insert)
+    return Batch.objects.using(using).get(pk=batch["id"])
+
+
+def note_result(using: str, item: BatchItem, was: str, result: str, cause: str = "") -> bool:
+    """Of two processes that come to one item, only the first gets True."""
+    changes = {"result": result, "cause": cause}
+    return bool(StatusTransitions(using).move(BatchItem, [item.pk], (), changes, result=was))
+
+
+def stop(using: str, batch: Batch) -> None:
+    """Leave out the items that have not begun."""
+    pending = BatchItem.objects.using(using).filter(batch=batch, result=Result.PENDING)
+    ids = list(pending.values_list("pk", flat=True))
+    move = StatusTransitions(using).move
+    transact(using, lambda: move(BatchItem, ids, (), {"result": Result.STOPPED}, result="pending"))
+    finish(using, batch)
+
+
+def finish(using: str, batch: Batch) -> None:
+    changes = {"finished_at": timezone.now(), "arguments": {}}
+    move = StatusTransitions(using).move
+    transact(using, lambda: move(Batch, [batch.pk], (), changes, finished_at=None))
+
+
+def erase(using: str, id: UUID) -> None:
+    retention.erase(using, BatchItem.objects.using(using).filter(batch=id))
+    retention.erase(using, Batch.objects.using(using).filter(pk=id))
