@@ -18,13 +18,13 @@ from django.utils.translation import gettext_lazy as _
 
 from orchestra import tenancy
 from orchestra.admin import finding
-from orchestra.models import Instance
+from orchestra.models import Instance, Task
 from orchestra.narration import subjects
 from orchestra.store.database import alias
 
 MAX_COUNT = 10_000
 LONGEST_TERM = 300
-VALUES = ("variables", "locals", "memo", "data", "draft", "document", "arguments")
+VALUES = ("variables", "locals", "memo", "data", "draft", "document", "arguments", "key", "handle")
 
 
 class CappedPaginator(Paginator):  # type: ignore[type-arg]
@@ -88,14 +88,17 @@ class ReadOnlyAdmin(admin.ModelAdmin):  # type: ignore[type-arg]
         )
 
     def get_search_results(self, request: HttpRequest, rows: Any, term: str) -> Any:
-        if not (term := term.replace("\0", "").strip()[:LONGEST_TERM]):
+        if not (term := term.replace("\0", "").strip()[:LONGEST_TERM]) or not self.search_fields:
             return rows, False
         if (id := finding.as_id(term)) and rows.filter(pk=id).exists():
             return rows.filter(pk=id), False
         search = finding.Search(request, self.admin_site, term)
-        own = [id for way in self.ways_to_find(rows, term) for id in search.capped(way)]
+        ways = search.tasks_by_person() if self.model is Task else self.ways_to_find(rows, term)
+        own = [id for way in ways for id in search.capped(way.values_list("pk", flat=True))]
         link = "pk__in" if self.model is Instance else "instance__in"
-        found = rows.filter(Q(pk__in=own) | Q(**{link: search.instance_ids()}))
+        found = rows.filter(
+            Q(pk__in=own) | Q(**{link: search.instance_ids(by_person=self.model is not Task)})
+        )
         if search.is_partial and request.method == "GET":
             note = _(
                 "So much matches that only the newest were looked at. Add a word to narrow it."

@@ -4,7 +4,6 @@ from typing import Any
 
 from django.contrib import admin
 from django.core.exceptions import PermissionDenied
-from django.db import transaction
 from django.db.models import QuerySet
 from django.http import Http404, HttpRequest, HttpResponse, HttpResponseRedirect
 from django.urls import URLPattern
@@ -81,9 +80,7 @@ class BatchAdmin(RepairAdmin):
         return may_repair or request.user.has_perm("orchestra.view_instance")
 
     def get_urls(self) -> list[URLPattern]:
-        page = self.own_page("<uuid:id>/steer/", steer, "batch_steer")
-        transaction.non_atomic_requests(using=alias())(page.callback)
-        return [page, *super().get_urls()]
+        return [self.own_page("<uuid:id>/steer/", steer, "batch_steer"), *super().get_urls()]
 
     def prepare(self, rows: list[Any]) -> None:
         pass

@@ -20,6 +20,7 @@ from orchestra.admin.base import ReadOnlyAdmin, admin_url, instance_of, subject_
 from orchestra.admin.offers import Repair
 from orchestra.admin.selections import Selection
 from orchestra.engine.verbs import batches, bulk
+from orchestra.models.batch import Batch
 from orchestra.models.fields import digest
 from orchestra.narration import subjects
 from orchestra.store import batches as stored_batches
@@ -51,13 +52,16 @@ class Confirmation:
         request: HttpRequest,
         repair: Repair,
         rows: QuerySet[Any],
+        *,
         back: str,
+        post_to: str,
     ) -> None:
         self._admin = admin
         self._request = request
         self._repair = repair
         self._chosen = rows
         self._back = back
+        self._post_to = post_to
         self._is_confirmed = "confirmed" in request.POST
         # A program may post with no page. Then the verb says why a row is refused.
         offered = rows if self._is_confirmed else rows.filter(repair.action.possible)
@@ -93,16 +97,19 @@ class Confirmation:
         if not self._selection.targets:
             self._admin.message_user(request, _("Nothing was done."), messages.WARNING)
             return HttpResponseRedirect(self._back)
-        columns = {
+        columns: dict[str, Any] = {
             # Going back, changing the form and sending it again is another action.
-            "id": UUID(digest(self._selection.nonce, repr(arguments))),
+            "id": UUID(digest(self._selection.nonce, repr(arguments)), version=4),
             "action": self._repair.key,
             "arguments": arguments,
             "tenant": tenancy.tenant_of(request),
             "created_by_id": request.user.pk,
             "reason": reason,
         }
-        batch = stored_batches.create(using, columns, self._selection.targets)
+        if not stored_batches.record(using, columns, self._selection.targets):
+            note = _("This had been sent before, and is not done again. What came of it then:")
+            self._admin.message_user(request, note, messages.WARNING)
+        batch = Batch.objects.using(using).get(pk=columns["id"])
         batches.work_on(using, batch, SECONDS_FOR_FEW if batch.total <= FEW else SECONDS_FOR_MANY)
         outcome, counts = batches.outcome_of(using, batch)
         page = admin_url(self._admin.admin_site, "batch_change", batch.pk)
@@ -163,4 +170,5 @@ class Confirmation:
             selected=request.POST.getlist(ACTION_CHECKBOX_NAME),
             select_across=request.POST.get("select_across", "0"),
             back=self._back,
+            post_to=self._post_to,
         )

@@ -1,7 +1,9 @@
 """Finding instances by what someone knows of them: an id, a key, a subject or a person."""
 
+import re
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import cached_property
 from typing import Any
 from uuid import UUID
 
@@ -33,11 +35,11 @@ class Search:
         self._instances = self._visible(Instance)
         self.is_partial = False  # There were more than are listed.
 
-    def instance_ids(self) -> set[UUID]:
-        if id := as_id(self._term):
-            ways = [self._by_id(id), self._by_key(), self._by_subject()]
-        else:
-            ways = [self._by_short_id(), self._by_key(), self._by_subject(), self._by_person()]
+    def instance_ids(self, *, by_person: bool = True) -> set[UUID]:
+        id = as_id(self._term)
+        ways = [self._by_id(id) if id else self._by_short_id(), self._by_key(), self._by_subject()]
+        if by_person and not id:
+            ways.append(self._by_person())
         return {id for way in ways for ids in way for id in self.capped(ids) if id}
 
     def capped(self, rows: QuerySet[Any, Any], most: int = MOST) -> list[Any]:
@@ -70,20 +72,26 @@ class Search:
                 yield _ids(about)
 
     def _by_person(self) -> Iterator[QuerySet[Any, Any]]:
-        """Find what they have started, have now, are asked for by name, or have decided."""
-        if not (people := self.capped(_people_matching(self._term), MOST_PEOPLE)):
+        if self._people:
+            started = self._instances.filter(started_by__in=self._people)
+            yield started.values_list("pk", flat=True).order_by("-pk")
+        for tasks in self.tasks_by_person():
+            yield tasks.values_list("instance", flat=True)
+
+    def tasks_by_person(self) -> Iterator[QuerySet[Any, Any]]:
+        """Find those that they have now, are asked for by name, or have decided."""
+        if not (people := self._people):
             return
-        yield (
-            self._instances.filter(started_by__in=people)
-            .values_list("pk", flat=True)
-            .order_by("-pk")
-        )
-        tasks = self._visible(Task).values_list("instance", flat=True)
+        tasks = self._visible(Task)
         named = Candidate.objects.filter(live=True, kind="users", value__in=map(str, people))
         yield tasks.filter(assignee__in=people, status=Task.Status.CLAIMED).order_by("-pk")
         yield tasks.filter(pk__in=named.values("task"), status=Task.Status.OPEN).order_by("-pk")
         for person in people:
             yield tasks.filter(completed_by=person).order_by("-completed_at")
+
+    @cached_property
+    def _people(self) -> list[Any]:
+        return self.capped(_people_matching(self._term), MOST_PEOPLE)
 
 
 def as_id(text: str) -> UUID | None:
@@ -132,7 +140,9 @@ def subjects_matching(
     admin = admin_of(site, model)
     if admin is None or not admin.get_search_fields(request):
         return by_key
-    by_words, _ = admin.get_search_results(request, rows, term)
+    # A name that is pasted from a list may end in a detail, as in "Laptop (€900.00)".
+    words = re.sub(r"(?<=\S) \(.*\)$", "", term)
+    by_words, _ = admin.get_search_results(request, rows, words)
     keys = [
         *by_key.values_list("pk", flat=True),
         *by_words.values_list("pk", flat=True)[: MOST + 1],

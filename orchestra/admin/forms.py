@@ -14,7 +14,7 @@ from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 
 from orchestra import tenancy
-from orchestra.definition.registry import registry
+from orchestra.definition.registry import has_secret_key, registry
 from orchestra.engine.arguments import MAX_REASON
 from orchestra.exceptions import InvalidInput
 from orchestra.graph import outcomes
@@ -48,6 +48,14 @@ class ObjectField(forms.CharField):
 
 def as_json(variables: dict[str, Any]) -> str:
     return json.dumps(codec.encode(masked(variables)), indent=2, ensure_ascii=False)
+
+
+def _restored(edited: dict[str, Any], original: dict[str, Any]) -> Any:
+    """Put back what was left masked. Under a new name, nothing says what a mask stood for."""
+    restored = unmasked(edited, original)
+    if MASK in repr(restored) and MASK not in repr(original):
+        raise InvalidInput(gettext("A masked value cannot be moved. Type it in its new place."))
+    return restored
 
 
 def reason_field() -> forms.CharField:
@@ -129,8 +137,15 @@ class VariablesForm(RepairForm):
         changed = {k: v for k, v in edited.items() if k not in shown or repr(v) != repr(shown[k])}
         named = [name.strip() for name in data.get("remove", "").split(",") if name.strip()]
         data["remove"] = [*named, *(name for name in shown if name not in edited)]
+        now = codec.read_object(as_json(self._current())) if shown else {}
+        touched = shown.keys() & {*changed, *data["remove"]}
+        if stale := [
+            k for k in touched if repr(now.get(k)) not in (repr(shown[k]), repr(edited.get(k)))
+        ]:
+            message = gettext("“%s” has changed since you opened this page. Open it again.")
+            raise forms.ValidationError({"variables": message % min(stale)})
         try:
-            return {**data, "variables": unmasked(changed, self._current())}
+            return {**data, "variables": _restored(changed, self._current())}
         except InvalidInput as error:
             raise forms.ValidationError({"variables": str(error)}) from None
 
@@ -235,11 +250,15 @@ class CorrectionForm(RepairForm):
 
     def clean_key(self) -> Any:
         key = self.cleaned_data["key"]
-        return self.row.key if self.row and key == MASK else key
+        if not (self.row and key == MASK):
+            return key
+        if not has_secret_key(self.cleaned_data.get("name", "")):
+            raise forms.ValidationError(gettext("Under that name the key is not masked. Type it."))
+        return self.row.key
 
     def clean_variables(self) -> Any:
         try:
-            return unmasked(self.cleaned_data["variables"], self.row.variables if self.row else {})
+            return _restored(self.cleaned_data["variables"], self.row.variables if self.row else {})
         except InvalidInput as error:
             raise forms.ValidationError(str(error)) from None
 

@@ -57,7 +57,7 @@ class PeriodForm(forms.Form):
     def clean(self) -> dict[str, Any]:
         data = self.cleaned_data
         if len(data) == 2 and not timedelta() <= data["last"] - data["first"] <= periods.LONGEST:
-            raise forms.ValidationError(gettext("A period ends after it begins, within ten years."))
+            raise forms.ValidationError(gettext("Give a last day up to ten years after the first."))
         return data
 
 
@@ -204,6 +204,7 @@ class Report:
                     cell(length_of(node.slow_wait), node.slow_wait, visited=id),
                     cell(_number(node.failures, exact), node.failures, failed_at=id),
                     cell(_number(node.rework, exact), node.rework, reworked=id),
+                    cell(_number(node.waiting, exact), node.waiting, at=id),
                 ],
             )
             for id, node in self._nodes().items()
@@ -241,6 +242,7 @@ class Report:
             yield "outcome", self._ending_name(ending), "finished", ending.count, ends
         for id, node in self._nodes().items():
             values = {"visits": node.visits, "failures": node.failures, "rework": node.rework}
+            values["still_waiting"] = node.waiting
             waits = {"median_wait_seconds": node.median_wait, "p90_wait_seconds": node.slow_wait}
             for figure, value in {**values, **waits}.items():
                 yield "node", self._name(id), figure, value, figures.nodes_are_exact

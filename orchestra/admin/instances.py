@@ -5,6 +5,7 @@ from django.db.models import Case, QuerySet, When
 from django.http import HttpRequest
 from django.urls import URLPattern
 from django.utils.html import format_html
+from django.utils.text import capfirst
 from django.utils.translation import gettext_lazy as _
 
 from orchestra import tenancy
@@ -16,6 +17,7 @@ from orchestra.admin.repairs import RepairAdmin
 from orchestra.definition.registry import registry
 from orchestra.engine.verbs.instances import why_not_redrivable
 from orchestra.models import Instance, Message
+from orchestra.narration.words import length_of
 from orchestra.store import loading
 from orchestra.store.database import alias
 
@@ -84,7 +86,15 @@ REPAIRS = (
 class InstanceAdmin(RepairAdmin):
     repairs = REPAIRS
     change_form_template = "admin/orchestra/instance.html"
-    list_display = ["__str__", "subject_name", "verdict", "started_by", "created_at", "number"]
+    list_display = [
+        "__str__",
+        "subject_name",
+        "verdict",
+        "started_by",
+        "created_at",
+        "took",
+        "number",
+    ]
     list_filter = ["status", filters.ByWorkflow, *filters.BEHIND_FIGURES]
     list_select_related = ["version", "started_by"]
     search_fields = ["pk"]
@@ -133,4 +143,14 @@ class InstanceAdmin(RepairAdmin):
     @admin.display(description=_("status"))
     def verdict(self, instance: Instance) -> str:
         css = f"{instance.status} cleanup-{instance.cleanup_outcome}"
-        return format_html('<span class="orchestra-status {}">{}</span>', css, instance.verdict)
+        end = (
+            instance._node_name(instance.end_node)
+            if instance.ended_at and instance.end_node
+            else ""
+        )
+        tag = '<span class="orchestra-status {}">{}</span><small>{}</small>'
+        return format_html(tag, css, instance.verdict, capfirst(end))
+
+    @admin.display(description=_("took"))
+    def took(self, instance: Instance) -> str | None:
+        return length_of(instance.ended_at - instance.created_at) if instance.ended_at else None

@@ -27,6 +27,7 @@ REPAIRS = (
         _("Correct"),
         _("This message is discarded, and one with what you write here is sent in its place."),
         CorrectionForm,
+        replaces=True,
     ),
     Repair(
         "discard",
@@ -133,9 +134,9 @@ class MessageAdmin(RepairAdmin):
         fields = ["name", "shown_key", "state", "created_at", "sent_by", "reason"]
         if obj and obj.discarded_by is not None:
             return [*fields, "discarded_by", "discard_reason"]
-        return (
-            [*fields, "receiver"] if obj and obj.instance_id else [*fields, "expires_at", "error"]
-        )
+        if obj and obj.instance_id:
+            return [*fields, "receiver"]
+        return [*fields, "expires_at", "error"] if obj and obj.error else [*fields, "expires_at"]
 
     def ways_to_find(self, rows: QuerySet[Any], term: str) -> list[QuerySet[Any, Any]]:
         return ways_to_find(rows, term)
@@ -153,4 +154,4 @@ class MessageAdmin(RepairAdmin):
         return self.about(message)
 
     def page(self, request: HttpRequest, row: Message) -> dict[str, Any]:
-        return {"variables": shown(row.variables)}
+        return {"title": str(row), "variables": shown(row.variables)}

@@ -28,6 +28,7 @@ class Repair:
     form: type[RepairForm] = RepairForm
     drastic: bool = False
     previews: bool = False  # The verb takes `dry_run`.
+    replaces: bool = False  # It makes another row, which the list then shows.
     permission: str = ""  # If it is not that of its own name.
     # What else must hold for a row to have its button, where a query cannot tell.
     applies: Callable[[Any], bool] = lambda row: True

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 from django.contrib import admin
+from django.contrib.admin.views.main import PAGE_VAR
 from django.core.exceptions import BadRequest, PermissionDenied
 from django.db import transaction
 from django.db.models import Model, QuerySet
@@ -12,7 +13,7 @@ from django.urls import URLPattern, path
 from django.utils.text import capfirst
 
 from orchestra.admin import offers
-from orchestra.admin.base import ReadOnlyAdmin, instance_of, row_url
+from orchestra.admin.base import ReadOnlyAdmin, admin_url, instance_of, row_url
 from orchestra.admin.confirming import Confirmation
 from orchestra.admin.offers import Repair
 from orchestra.store.database import alias
@@ -29,7 +30,11 @@ class RepairAdmin(ReadOnlyAdmin):
     def _action(self, repair: Repair) -> Callable[..., HttpResponse]:
         def action(_: Any, request: HttpRequest, rows: QuerySet[Any]) -> HttpResponse:
             targets = self.targets(request, rows)
-            return Confirmation(self, request, repair, targets, request.get_full_path()).respond()
+            # Its page of the list may be gone by then, and Django would drop the action with it.
+            query = request.GET.copy()
+            query.pop(PAGE_VAR, None)
+            here = f"{request.path}?{query.urlencode()}".removesuffix("?")
+            return Confirmation(self, request, repair, targets, back=here, post_to=here).respond()
 
         action.__name__ = repair.name
         setattr(self, f"has_{repair.name}_permission", repair.allowed)
@@ -51,7 +56,11 @@ class RepairAdmin(ReadOnlyAdmin):
                 raise BadRequest("The address contains NUL.")
             return view(self, request, **arguments)
 
-        return path(route, self.admin_site.admin_view(page), name=f"orchestra_{name}")
+        # Each says what has come of its verb, which it knows only once that has committed.
+        committing = transaction.non_atomic_requests(using=alias())(
+            self.admin_site.admin_view(page)
+        )
+        return path(route, committing, name=f"orchestra_{name}")
 
     def render_change_form(self, request: HttpRequest, context: Any, *args: Any, **kw: Any) -> Any:
         row = context["original"]
@@ -80,4 +89,8 @@ class RepairAdmin(ReadOnlyAdmin):
             raise Http404
         targets = self.targets(request, self.get_queryset(request).filter(pk=row.pk))
         home = row_url(self.admin_site, (sees_instance and instance_of(row)) or row)
-        return Confirmation(self, request, repair, targets, home).respond()
+        if repair.replaces and self.has_view_permission(request):
+            home = admin_url(self.admin_site, f"{self.opts.model_name}_changelist")
+        return Confirmation(
+            self, request, repair, targets, back=home, post_to=request.path
+        ).respond()

@@ -3,18 +3,22 @@
 from typing import Any
 
 from django import forms
+from django.contrib.contenttypes.models import ContentType
 from django.core.exceptions import PermissionDenied
 from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse, HttpResponseRedirect
 from django.utils.text import capfirst
 from django.utils.translation import gettext_lazy as _
 
-from orchestra import engine
+from orchestra import engine, tenancy
 from orchestra.admin import finding
 from orchestra.admin.base import ReadOnlyAdmin, admin_url, row_url
 from orchestra.admin.creating import CreationForm
 from orchestra.definition.registry import Definition, registry
 from orchestra.exceptions import AlreadyRunning, OrchestraError
+from orchestra.models import Instance
+from orchestra.models.instance import subject_key
+from orchestra.store.database import alias
 
 OFFERED = 10
 
@@ -27,11 +31,28 @@ class StartForm(CreationForm):
         required=False,
     )
 
-    def offer_subjects(self, allowed: QuerySet[Any], offered: QuerySet[Any]) -> None:
+    def offer_subjects(
+        self, allowed: QuerySet[Any], offered: QuerySet[Any], definition: Definition
+    ) -> None:
+        """Each says if the workflow has been run on it before, since it may pay or order again."""
+        subjects = list(offered[:OFFERED])
+        kind = ContentType.objects.db_manager(alias()).get_for_model(allowed.model)
+        runs = tenancy.confine(Instance.objects.using(alias()).all(), self.request).filter(
+            workflow=definition.workflow.name,
+            subject_type=kind,
+            subject_id__in=[subject_key(subject) for subject in subjects],
+        )
+        last = {run.subject_id: run for run in runs.defer("variables", "memo").order_by("pk")}
+        choices = []
+        for subject in subjects:
+            run = last.get(subject_key(subject))
+            note = " · " + _("already has an instance: %s") % run.verdict.lower() if run else ""
+            choices.append((str(subject.pk), f"{subject}{note}"))
         label = capfirst(allowed.model._meta.verbose_name)
-        field = forms.ModelChoiceField(allowed, label=label, widget=forms.RadioSelect)
-        field.widget.choices = [(str(subject.pk), str(subject)) for subject in offered[:OFFERED]]
-        self.fields["subject"] = field
+        self.fields["subject"] = forms.ModelChoiceField(
+            allowed, label=label, widget=forms.RadioSelect
+        )
+        self.fields["subject"].widget.choices = choices
         self.order_fields(["subject", "variables", "unique_key"])
 
 
@@ -45,12 +66,12 @@ def start(admin: ReadOnlyAdmin, request: HttpRequest) -> HttpResponse:
             request, "start", title=_("Start a workflow"), workflows=startable
         )
     if model := definition.workflow.subject:
-        allowed = finding.visible_subjects(request, admin.admin_site, model)
+        allowed = _subjects_to_offer(admin, request, model)
         term = request.GET.get("q", "").strip()
         matching = (
             finding.subjects_matching(request, admin.admin_site, model, term) if term else allowed
         )
-        form.offer_subjects(allowed, matching)
+        form.offer_subjects(allowed, matching if allowed.exists() else allowed, definition)
     if form.is_valid() and (response := _start(admin, request, definition, form)):
         return response
     return admin.page_response(
@@ -61,6 +82,15 @@ def start(admin: ReadOnlyAdmin, request: HttpRequest) -> HttpResponse:
         form=form,
         button=_("Start"),
     )
+
+
+def _subjects_to_offer(admin: ReadOnlyAdmin, request: HttpRequest, model: Any) -> QuerySet[Any]:
+    """With no admin of its own, nothing says which of a model's rows are a tenant's."""
+    rows = finding.visible_subjects(request, admin.admin_site, model)
+    if finding.admin_of(admin.admin_site, model):
+        return rows
+    may_view = request.user.has_perm(f"{model._meta.app_label}.view_{model._meta.model_name}")
+    return rows if may_view and tenancy.tenant_of(request) == tenancy.ALL else rows.none()
 
 
 def _start(

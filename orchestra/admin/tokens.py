@@ -3,7 +3,8 @@ from typing import Any
 from django.contrib import admin
 from django.db.models import QuerySet
 from django.http import HttpRequest
-from django.utils.text import capfirst
+from django.utils.html import format_html
+from django.utils.text import Truncator, capfirst
 from django.utils.translation import gettext_lazy as _
 
 from orchestra.admin.filters import ByWorkflow, Failing, Overdue
@@ -11,7 +12,8 @@ from orchestra.admin.forms import MoveForm, PayloadForm, RescheduleForm, SignalF
 from orchestra.admin.offers import Repair
 from orchestra.admin.repairs import RepairAdmin
 from orchestra.kernel.vocabulary import LIVE_TOKEN
-from orchestra.models import Token
+from orchestra.models import Event, Token
+from orchestra.store.database import alias
 
 REPAIRS = (
     Repair(
@@ -76,10 +78,25 @@ class TokenAdmin(RepairAdmin):
     def get_queryset(self, request: HttpRequest) -> QuerySet[Any]:
         return super().get_queryset(request).select_related("instance").defer("instance__variables")
 
+    def prepare(self, rows: list[Any]) -> None:
+        super().prepare(rows)
+        failing = [token for token in rows if token.attempts and token.status == "ready"]
+        failures = Event.objects.using(alias()).filter(
+            instance__in={token.instance_id for token in failing}, kind=Event.Kind.STEP_FAILED
+        )
+        found = failures.values_list("instance", "node", "data").order_by("-sequence")[:1_000]
+        last = {(instance, node): data["message"] for instance, node, data in reversed(found)}
+        for token in failing:
+            token.last_failure = last.get((token.instance_id, token.node))
+
     @admin.display(description=_("node"))
     def place(self, token: Token) -> str:
         return name_of(token)
 
     @admin.display(description=_("waits for"))
     def awaited(self, token: Token) -> str:
+        if failure := getattr(token, "last_failure", None):
+            return format_html(
+                "{}<small>{}</small>", _("Another attempt"), Truncator(failure).chars(100)
+            )
         return awaited_by(token) or self.get_empty_value_display()

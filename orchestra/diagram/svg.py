@@ -45,7 +45,10 @@ def _render(graph: Graph, labels: Labels, layout: Layout, marks: Marks) -> Eleme
         end = _on_the_outline(graph, layout, flow.target, way[-1])
         group = add_flow(svg, flow.id, [start, *way[1:-1], end], flow.id in marks.visited)
         caption = marks.captions.get(flow.source) or flow_caption(graph, labels, flow)
-        ends = [node_caption(graph, labels, graph.nodes[id]) for id in (flow.source, flow.target)]
+        ends = [
+            marks.captions.get(id) or node_caption(graph, labels, graph.nodes[id])
+            for id in (flow.source, flow.target)
+        ]
         add(group, "title").text = " → ".join(
             filter(None, dict.fromkeys([ends[0], caption, ends[1]]))
         )

@@ -11,8 +11,9 @@ from operator import itemgetter
 from statistics import median
 from typing import Any
 
-from django.db.models import QuerySet
+from django.db.models import QuerySet, TextField
 from django.db.models.fields.json import KT
+from django.db.models.functions import Cast
 
 from orchestra.insight import conditions, sampling, visits
 from orchestra.insight.periods import Period
@@ -48,6 +49,7 @@ class NodeFigures:
     visits: int
     median_wait: timedelta | None
     slow_wait: timedelta | None
+    waiting: int
     failures: int
     rework: int
 
@@ -139,6 +141,7 @@ class Insight:
                 visits=round(tally.visits * weight),
                 median_wait=_median(tally.waits),
                 slow_wait=_ninetieth_percentile(tally.waits),
+                waiting=round(tally.waiting * weight),
                 failures=round(tally.failures * weight),
                 rework=round(tally.rework * weight),
             )
@@ -149,7 +152,16 @@ class Insight:
         """Add some instances' histories to the tallies, and count their events."""
         about = {id: (version, status) for _, id, version, status in rows}
         events = Event.objects.using(self._using).filter(instance__in=about, kind__in=visits.KINDS)
-        columns = ("instance_id", "kind", "node", "at", KT("data__flow"), KT("data__item"))
+        columns = (
+            "instance_id",
+            "kind",
+            "node",
+            "at",
+            KT("data__flow"),
+            KT("data__item"),
+            "mapping",
+        )
+        events = events.annotate(mapping=Cast(KT("data__mapping"), TextField()))
         found = list(events.values_list(*columns)[:most])
         histories = [(id, list(lines)) for id, lines in groupby(found, itemgetter(0))]
         if len(found) == most:

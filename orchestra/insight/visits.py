@@ -1,5 +1,6 @@
 """Reading histories into figures for each node."""
 
+import json
 from collections import Counter, defaultdict, deque
 from collections.abc import Iterable
 from dataclasses import dataclass, field
@@ -11,7 +12,7 @@ from orchestra.graph.graph import Graph
 from orchestra.insight.conditions import FAILURES
 
 _ANSWERS = ("step_completed", "task_completed", "signalled", "timer_fired", "message_received")
-KINDS = ("node_entered", "node_withdrawn", "condition_met", *_ANSWERS, *FAILURES)
+KINDS = ("migrated", "node_entered", "node_withdrawn", "condition_met", *_ANSWERS, *FAILURES)
 
 
 class Line(NamedTuple):
@@ -22,12 +23,14 @@ class Line(NamedTuple):
     at: datetime
     flow: str | None
     item: str | None
+    mapping: str | None  # Of a migration, as JSON.
 
 
 @dataclass
 class Tally:
     visits: int = 0
     waits: list[timedelta] = field(default_factory=list)  # Of the visits that are over.
+    waiting: int = 0  # The visits that are not.
     failures: int = 0
     rework: int = 0
 
@@ -41,7 +44,8 @@ class History:
     def __init__(self, graph: Graph, tallies: Tallies) -> None:
         self._graph = graph
         self._tallies = tallies
-        self._arrivals: dict[str, deque[datetime]] = defaultdict(deque)  # Of the open visits.
+        # The open visits: when each began, and the id that its node had then.
+        self._arrivals: dict[str, deque[tuple[datetime, str]]] = defaultdict(deque)
         self._answered: dict[str, datetime] = {}
         self._left_by: dict[str, tuple[datetime, set[str]]] = {}  # Its last departure's flows.
         self._visits: Counter[str] = Counter()
@@ -51,6 +55,8 @@ class History:
         for line in lines:
             if line.kind == "node_entered":
                 self._enter(line)
+            elif line.kind == "migrated":
+                self._rename(json.loads(line.mapping or "{}"))
             elif line.kind in FAILURES:
                 # The last attempt and the incident that it opens are one failure.
                 is_its_incident = line.kind == "incident_opened" and previous == (
@@ -64,8 +70,19 @@ class History:
             elif line.kind == "node_withdrawn" or self._ends_its_branch(line.node):
                 self._close(line.node, line.at)
             previous = line[:3]
-        for node, at in self._answered.items() if is_over else ():
-            self._close(node, at)  # A for-each that no flow leaves is over with its last item.
+        if is_over:
+            for node, at in self._answered.items():
+                self._close(node, at)  # A for-each that no flow leaves is over with its last item.
+            return
+        for node, arrivals in self._arrivals.items():
+            if arrivals and node in self._graph.nodes and self._graph.nodes[node].traits.waits:
+                self._tallies[node].waiting += len(arrivals)
+
+    def _rename(self, mapping: dict[str, str]) -> None:
+        before = self._arrivals
+        self._arrivals = defaultdict(deque)
+        for node, arrivals in before.items():
+            self._arrivals[mapping.get(node, node)].extend(arrivals)
 
     def _enter(self, line: Line) -> None:
         if line.flow:
@@ -73,7 +90,7 @@ class History:
         is_known = line.node in self._graph.nodes
         if is_known and self._graph.merges(line.node) and self._arrivals[line.node]:
             return  # Another branch has come to a join that is waiting.
-        self._arrivals[line.node].append(line.at)
+        self._arrivals[line.node].append((line.at, line.node))
         self._visits[line.node] += 1
         tally = self._tallies[line.node]
         tally.visits += 1
@@ -91,7 +108,8 @@ class History:
 
     def _close(self, node: str, at: datetime) -> None:
         if self._arrivals[node]:
-            self._tallies[node].waits.append(at - self._arrivals[node].popleft())
+            since, entered_as = self._arrivals[node].popleft()
+            self._tallies[entered_as].waits.append(at - since)
 
     def _ends_its_branch(self, node: str) -> bool:
         return node in self._graph.nodes and not self._graph.outgoing[node]

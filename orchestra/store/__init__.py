@@ -6,7 +6,7 @@ that is made outside a turn has a name and a guard, in the file for its table:
     instances   insert, insert_with_keys, free_unique_key
     leases      claim, extend, give_back
     messages    keep, mark_delivered, note_receiver, note_error, expire, mark_discarded, discard
-    batches     create, note_result, stop, finish, erase
+    batches     record, note_result, stop, finish, erase
     resources   record, report, claim, released, postpone
     lanes       lock, next_in_line, put_first
     delegations replace, revoke

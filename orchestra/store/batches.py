@@ -1,7 +1,6 @@
 """The rows of an operator's bulk action."""
 
 from collections.abc import Iterable
-from contextlib import suppress
 from uuid import UUID
 
 from django.db import IntegrityError
@@ -16,8 +15,8 @@ from orchestra.store.transitions import StatusTransitions
 Result = BatchItem.Result
 
 
-def create(using: str, batch: Columns, targets: Iterable[tuple[UUID, str]]) -> Batch:
-    """Store a batch, unless the same confirmation has been sent before. Give it either way."""
+def record(using: str, batch: Columns, targets: Iterable[tuple[UUID, str]]) -> bool:
+    """Store a batch. Returns False if the same confirmation has been sent before."""
     items = [{"batch_id": batch["id"], "target": id, "stamp": stamp} for id, stamp in targets]
 
     def insert() -> None:
@@ -25,9 +24,11 @@ def create(using: str, batch: Columns, targets: Iterable[tuple[UUID, str]]) -> B
         transitions.insert(Batch, [batch | {"total": len(items), "created_at": timezone.now()}])
         transitions.insert(BatchItem, items)
 
-    with suppress(IntegrityError):
+    try:
         transact(using, insert)
-    return Batch.objects.using(using).get(pk=batch["id"])
+    except IntegrityError:
+        return False
+    return True
 
 
 def note_result(using: str, item: BatchItem, was: str, result: str, cause: str = "") -> bool:

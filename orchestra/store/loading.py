@@ -125,6 +125,6 @@ def find_family(using: str, model: type[Model], id: UUID) -> tuple[UUID, UUID, C
 
 def by_short_id(instances: QuerySet[models.Instance], text: str) -> QuerySet[models.Instance]:
     """Find instances by the end of their id, alone or after a label, as they are shown."""
-    if not (short := re.search(r"(?:^|\s)([0-9a-f]{8})\s*$", text.lower())):
+    if not (short := re.search(r"(?:^|[\s#])([0-9a-f]{8})\s*$", text.lower())):
         return instances.none()
     return instances.alias(short=vendors.short_id(instances.db)).filter(short=short[1])

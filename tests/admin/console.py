@@ -34,7 +34,7 @@ def choose_all(client, url, action):
 
 def confirm(client, page, **fields):
     """Press the button of a confirmation page, and give the words of the page that follows."""
-    url = page.wsgi_request.get_full_path()
+    url = html.unescape(re.search(r'action="([^"]*)" class="orchestra-confirm"', page.text)[1])
     form = hidden_fields(page) | {"confirmed": "yes", **fields}
     return words(client.post(url, form, follow=True))
 

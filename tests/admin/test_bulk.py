@@ -55,7 +55,7 @@ def test_a_repeating_timer_fires_once_for_one_page_or_two(admin_client, flow):
     url = repair_url(token_at(instance, "daily"), "fire")
     page, other_tab = admin_client.get(url), admin_client.get(url)
     assert "1 done" in confirm(admin_client, page)
-    assert "1 done" in confirm(admin_client, page)
+    assert "is not done again" in confirm(admin_client, page)
     assert "1 already handled" in confirm(admin_client, other_tab)
     assert len(events(instance, "timer_fired")) == 1
 
@@ -120,7 +120,8 @@ def two_versions(old, new):
     return started
 
 
-def test_a_preview_tries_every_instance(admin_client):
+def test_a_preview_tries_every_instance(admin_client, monkeypatch):
+    monkeypatch.setattr(confirming, "SECONDS_FOR_FEW", 600)  # However slow the machine.
     two_versions(30, 203)
     with writes_nothing():
         page = choose_all(admin_client, LIST, "migrate")
@@ -153,3 +154,12 @@ def test_the_refused_are_listed_with_their_cause(admin_client):
     page = admin_client.get(page_of(Batch.objects.get()))
     assert page_of(refused) in page.text
     assert status(refused) == "running"
+
+
+def test_an_action_outlasts_the_page_of_the_list_that_it_was_chosen_on(admin_client, start):
+    chosen, *others = start(101)
+    form = {"action": "terminate", "_selected_action": chosen.pk, "index": 0}
+    page = admin_client.post(f"{LIST}?status__exact=running&p=3", form)
+    engine.cancel(others[0])
+    confirm(admin_client, page)
+    assert status(chosen) == "terminated"

@@ -3,12 +3,14 @@
 import pytest
 from django.utils import timezone
 
-from orchestra import engine
+from orchestra import Workflow, engine
 from orchestra.models import Instance, Message
+from orchestra.values.masking import MASK
 from tests.admin.console import ROOT, confirm, hidden_fields, listed, repair_url
 from tests.factories import ExpenseFactory
 from tests.helpers import DAY, fresh, status, token_at, writes_nothing
 from tests.inbox.visiting import words
+from tests.testapp.models import Note
 
 pytestmark = pytest.mark.usefixtures("db", "workflows")
 START = f"{ROOT}instance/start/?workflow=expense"
@@ -112,3 +114,24 @@ def test_a_timer_or_a_due_time_is_moved(client, log_in, flow, model):
     log_in("view_instance", f"reschedule_{model}")
     confirm(client, client.get(repair_url(row, "reschedule")), at="2040-05-06T07:08")
     assert f"{timezone.localtime(fresh(row).due_at):%F %R}" == "2040-05-06 07:08"
+
+
+def test_a_tenant_is_offered_no_subject_that_has_no_admin(admin_client, settings):
+    flow = Workflow("n", subject=Note)
+    flow.begin.then(flow.wait("w"))
+    note = Note.objects.create(text="theirs")
+    engine.start(flow, subject=note)
+    url = f"{ROOT}instance/start/?workflow=n"
+    assert "already has an instance: running" in words(admin_client.get(url))
+    settings.ORCHESTRA = {"TENANT_RESOLVER": lambda request: "ours"}
+    assert 'type="radio"' not in admin_client.get(f"{url}&q={note.pk}").text
+    with writes_nothing():
+        admin_client.post(url, {"subject": note.pk})
+
+
+def test_a_masked_key_is_revealed_by_neither_a_correction_nor_a_filter(admin_client, flow):
+    flow.begin.then(flow.receive("r", "verify", match="reset_token"))
+    page = admin_client.get(repair_url(engine.send("verify", key="s3cret"), "correct"))
+    with writes_nothing():
+        assert "Type it" in confirm(admin_client, page, name="other", key=MASK)
+    assert admin_client.get(f"{ROOT}message/?key__startswith=s3").status_code == 400

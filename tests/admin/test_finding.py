@@ -101,3 +101,12 @@ def test_a_tenant_finds_only_its_own(admin_client, settings, start):
 @pytest.mark.parametrize("term", ["9" * 40, "'\"%_\\", "x " * 500, "expense -1", "#"])
 def test_an_odd_search_finds_nothing(admin_client, start, term):
     assert found(admin_client, term) == set()
+
+
+def test_a_person_finds_their_own_tasks_and_a_pasted_name_its_subject(admin_client, flow):
+    first, second = people("first second")
+    flow.begin.then(flow.task("a", users=[first]), flow.task("b", users=[second]))
+    instance = engine.start(flow, subject=ExpenseFactory(purpose="Train fare"))
+    assert found(admin_client, "first", "task") == {instance.tasks.get(node="a")}
+    assert found(admin_client, str(instance.subject)) == {instance}
+    assert found(admin_client, "x", "workflowversion") == {instance.version}

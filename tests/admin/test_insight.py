@@ -7,7 +7,7 @@ from datetime import UTC, date, datetime, timedelta
 import pytest
 import time_machine
 
-from orchestra import ForEach, engine
+from orchestra import ForEach, Workflow, engine
 from orchestra.insight import figures as figures_module
 from orchestra.insight import sampling
 from orchestra.insight.figures import Insight
@@ -100,7 +100,8 @@ def test_each_figure_leads_to_its_instances(admin_client, history):
     report = admin_client.get(URL).context["report"]
 
     def names(url):
-        return {name for name, run in history.items() if run in listed(admin_client, url)}
+        found = listed(admin_client, url)
+        return {name for name, run in history.items() if run in found}
 
     started, finished, median, slow, late = (names(url) for *_, url in report.headlines())
     assert started == history.keys() - {"early"}
@@ -188,3 +189,17 @@ def test_a_long_period_is_cut_into_weeks_or_months(days, parts):
     found = period.parts()
     assert len(found) == parts
     assert sum((part.last - part.first).days + 1 for part in found) == days
+
+
+def test_a_wait_is_followed_through_a_migration(flow):
+    flow.begin.then(flow.wait("old")).then(flow.wait("last"))
+    with at(0):
+        instance = engine.start(flow)
+    renamed = Workflow("w", replace=True)
+    renamed.begin.then(renamed.wait("new")).then(renamed.wait("last"))
+    with at(3):
+        engine.migrate(instance, mapping={"old": "new"})
+        signal(instance, "new")
+    nodes = insight().nodes
+    assert nodes["old"].median_wait == HOUR * 3
+    assert (nodes["old"].waiting, nodes["last"].waiting) == (0, 1)

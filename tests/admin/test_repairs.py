@@ -96,7 +96,8 @@ def test_editing_sets_only_what_changed_and_keeps_a_masked_value(admin_client, i
     assert fresh(instance).variables == {"n": 5, "api_key": "s3cret", "new": True}
 
 
-def test_five_hundred_are_retried_across_pages_with_a_variable(admin_client, flow):
+def test_five_hundred_are_retried_across_pages_with_a_variable(admin_client, flow, monkeypatch):
+    monkeypatch.setattr("orchestra.admin.confirming.SECONDS_FOR_FEW", 600)  # However slow it is.
     flow.begin.then(flow.choice("c")).when("ready").then(flow.end("done"))
     started = [engine.start(flow) for _ in range(500)]
     one = incident(started[0])

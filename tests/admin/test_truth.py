@@ -51,6 +51,9 @@ def test_steps_that_fail_again_after_a_retry_have_a_figure(admin_client, flow, w
     confirm(admin_client, choose_all(admin_client, f"{ROOT}incident/", "retry"))
     workflows.drain()
     assert figures(admin_client)["Failing steps, being retried"] == 1
+    assert "Another attempt RuntimeError: boom" in words(
+        admin_client.get(f"{ROOT}token/?failing=yes")
+    )
 
 
 def test_a_suspended_instance_has_no_overdue_timer_and_none_to_fire(admin_client, flow):
@@ -187,3 +190,15 @@ def test_a_node_leads_to_its_own_tokens_children_and_history(admin_client, flow)
     assert [token.node for token, *_ in shown["tokens"]] == ["two"]
     assert [one.pk for one in shown["children"]] == [token_at(instance, "two")._notes.child_id]
     assert [line["kind"] for line in shown["timeline"]] == ["child_started", "node_entered"]
+
+
+def test_an_edit_loses_neither_a_secret_nor_someone_elses_change(admin_client, flow):
+    flow.begin.then(flow.wait("w"))
+    instance = engine.start(flow, variables={"n": 1, "api_key": "s3cret"})
+    page = admin_client.get(repair_url(instance, "edit_variables"))
+    text = page.context["form"].initial["variables"]
+    renamed = text.replace("api_key", "api_token")
+    assert "cannot be moved" in confirm(admin_client, page, variables=renamed)
+    engine.set_variables(instance, {"n": 2})
+    assert "has changed since" in confirm(admin_client, page, variables=text.replace("1", "3"))
+    assert fresh(instance).variables == {"n": 2, "api_key": "s3cret"}

@@ -45,6 +45,8 @@ def test_a_connection_remembers_an_error_of_the_database():
 def test_every_query_asks_the_connection_for_a_cursor_and_passes_its_wrappers():
     seen = []
 
+    Note.objects.count()  # A first query may ask the server about itself.
+
     def watch(name):
         def execute(run, *statement):
             seen.append(f"{name} statement")
@@ -122,7 +124,9 @@ def test_loaded_relations_are_found_and_forgotten():
 
 def test_converters_read_what_a_field_wrote():
     field, id = Token._meta.get_field("cluster"), uuid4()
-    value = field.get_db_prep_save(id, connection)
+    with connection.cursor() as cursor:
+        cursor.execute("SELECT %s", [field.get_db_prep_save(id, connection)])
+        [value] = cursor.fetchone()
     for convert, column in internals.converters(field, DB):
         value = convert(value, column, connection)
     assert value == id

@@ -12,7 +12,7 @@ from orchestra.engine.verbs.repairs import ACTIONS, Action, stamp
 from orchestra.exceptions import Conflict
 from orchestra.models.batch import Batch, BatchItem
 from orchestra.store import batches, locks
-from orchestra.store.database import transact
+from orchestra.store.database import transact, transient_error
 
 Result = BatchItem.Result
 PAGE = 50
@@ -23,13 +23,15 @@ def work_on(using: str, batch: Batch, seconds: float) -> int:
     until = time.monotonic() + seconds
     pending = BatchItem.objects.using(using).filter(batch=batch, result=Result.PENDING)
     count = 0
-    while items := list(pending.order_by("pk")[:PAGE]):
+    last = 0
+    while items := list(pending.filter(pk__gt=last).order_by("pk")[:PAGE]):
         for item in items:
-            if count and time.monotonic() > until:
+            if last and time.monotonic() > until:
                 return count
-            _do(using, batch, item)
-            count += 1
-    batches.finish(using, batch)
+            count += _do(using, batch, item)
+            last = item.pk
+    if not pending.exists():
+        batches.finish(using, batch)
     return count
 
 
@@ -44,7 +46,8 @@ def outcome_of(using: str, batch: Batch) -> tuple[bulk.Outcome, dict[str, int]]:
     return outcome, counts
 
 
-def _do(using: str, batch: Batch, item: BatchItem) -> None:
+def _do(using: str, batch: Batch, item: BatchItem) -> bool:
+    """Returns False if a lock was in the way. Then it is left for the next run."""
     action = ACTIONS[batch.action]
     stored: str = Result.PENDING
     try:
@@ -52,9 +55,12 @@ def _do(using: str, batch: Batch, item: BatchItem) -> None:
             stored = Result.DONE
             action.afterwards(item.target)
     except Exception as error:
+        if stored == Result.PENDING and transient_error(error):
+            return False
         result = _result_of(using, action, item, error)
         note = partial(batches.note_result, using, item, stored, result, bulk.cause_of(error))
         transact(using, note)
+    return True
 
 
 def _take_and_act(using: str, batch: Batch, item: BatchItem) -> bool:
