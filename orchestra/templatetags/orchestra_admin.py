@@ -1,22 +1,29 @@
 from django import template
 from django.http import HttpRequest
 
-from orchestra.admin.batches import title_of
 from orchestra.definition.registry import workflow_label
 from orchestra.health.overview import Overview
 from orchestra.models import Instance
+from orchestra.models.batch import Batch
 from orchestra.narration.words import spoken
 
 register = template.Library()
 
 register.filter("workflow_label", workflow_label)
-register.filter("batch_title", title_of)
 register.filter("in_words", spoken)
 
 
 @register.filter
 def end_name(instance: Instance) -> str:
     return instance._node_name(instance.end_node)
+
+
+@register.filter
+def batch_title(batch: Batch) -> str:
+    # Django loads this module in sites that have no admin too.
+    from orchestra.admin.batches import title_of  # noqa: PLC0415
+
+    return title_of(batch)
 
 
 @register.simple_tag
