@@ -42,7 +42,11 @@ OPTIONS = {
     ),
     "EMAIL": Option(False, "True or False", lambda v: isinstance(v, bool)),
     "SITE_URL": Option("", "a URL that starts with http", lambda v: str(v).startswith("http")),
-    "WAKE": Option(None, "None, 'celery' or 'redis'", lambda v: v in (None, "celery", "redis")),
+    "WAKE": Option(
+        None,
+        "None, 'celery', 'redis' or 'postgres'",
+        lambda v: v in (None, "celery", "redis", "postgres"),
+    ),
     "REDIS_CACHE": Option(None, "an alias in CACHES", lambda v: v in (None, *settings.CACHES)),
 }
 

@@ -1,8 +1,10 @@
 """Celery tasks. Each is a hint to look at the database, so losing or repeating one is harmless."""
 
 import threading
+from typing import Any
 
 from celery import shared_task
+from celery.signals import worker_init
 from django.db.models import Count
 
 from orchestra import wake
@@ -15,6 +17,20 @@ from orchestra.workers.slots import Slot
 SECONDS_A_TASK = 10
 
 _local = threading.local()
+_limited_workers: list[object] = []
+
+
+@worker_init.connect  # type: ignore[untyped-decorator]
+def _note_limits(sender: Any, **signal: Any) -> None:
+    """A limit that is given on the command line is not in the app's settings."""
+    if sender.soft_time_limit or sender.time_limit:
+        _limited_workers.append(sender)
+
+
+def _has_a_time_limit() -> bool:
+    own = (work.soft_time_limit, work.time_limit, *(work.request.timelimit or ()))
+    configured = (work.app.conf.task_soft_time_limit, work.app.conf.task_time_limit)
+    return not work.request.is_eager and any((*own, *configured, *_limited_workers))
 
 
 @shared_task(name="orchestra.tasks.work", ignore_result=True)  # type: ignore[untyped-decorator]
@@ -29,7 +45,8 @@ def work(queue: str | None = None) -> None:
     try:
         with Heartbeat() as heartbeat:
             slot = Slot([queue or "default"], heartbeat, threading.Event())
-            more = slot.work(seconds=SECONDS_A_TASK)
+            # With a time limit, a second step would get only what the first had left of it.
+            more = slot.work_once() if _has_a_time_limit() else slot.work(seconds=SECONDS_A_TASK)
     finally:
         _local.working = False
     if more:

@@ -78,14 +78,14 @@ STATIC_URL = "static/"
 TIME_ZONE = "UTC"
 USE_TZ = True
 
-# Optional: with REDIS_URL, set ORCHESTRA_WAKE to "celery" or "redis".
+# Optional: with REDIS_URL, set ORCHESTRA_WAKE to "celery" or "redis". Or to "postgres".
 ORCHESTRA: dict[str, object] = {"WAKE": os.environ.get("ORCHESTRA_WAKE") or None}
 SITE_URL = os.environ.get("SITE_URL") or "http://127.0.0.1:8000"
 if os.environ.get("SITE_URL"):
     ORCHESTRA |= {"EMAIL": True, "SITE_URL": SITE_URL}
 CELERY_BEAT_SCHEDULE = orchestra.beat.schedule()
 CELERY_BROKER_URL = os.environ.get("REDIS_URL", "redis://127.0.0.1:6379/0")
-if ORCHESTRA["WAKE"]:
+if ORCHESTRA["WAKE"] in ("celery", "redis"):
     CACHES = {
         "default": {"BACKEND": "django_redis.cache.RedisCache", "LOCATION": CELERY_BROKER_URL}
     }

@@ -24,6 +24,8 @@ else:
 # A process that a test starts works on that test's database.
 if name := os.environ.get("ORCHESTRA_TEST_DATABASE"):
     _database["NAME"] = name
+    if size := int(os.environ.get("ORCHESTRA_TEST_POOL", 0)):
+        _database |= {"CONN_MAX_AGE": 0, "OPTIONS": {"pool": {"min_size": size, "max_size": size}}}
     ORCHESTRA = {**ORCHESTRA, "LEASE": 1, "POLL": 0.1, "SHUTDOWN_GRACE": 1}  # noqa: F405
     ORCHESTRA |= json.loads(os.environ.get("ORCHESTRA_TEST_SETTINGS", "{}"))
     CELERY_BEAT_SCHEDULE = orchestra.beat.schedule(every=0.5)  # noqa: F405

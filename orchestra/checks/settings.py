@@ -64,6 +64,11 @@ def _check_tenants() -> Iterator[CheckMessage]:
 def _check_extras() -> Iterator[CheckMessage]:
     if conf.get("WAKE") == "celery" and not find_spec("celery"):
         yield Error("Celery is not installed.", "Install the 'celery' extra.", id="orchestra.E005")
+    if conf.get("WAKE") == "postgres" and not (
+        vendors.can_notify(alias()) and find_spec("psycopg")
+    ):
+        message = "WAKE='postgres' needs PostgreSQL, with psycopg 3."
+        yield Error(message, "Choose 'redis', or leave it out to poll.", id="orchestra.E005")
     if cache := conf.get("REDIS_CACHE") or (conf.get("WAKE") == "redis" and "default"):
         backend = settings.CACHES[cache]["BACKEND"]
         if backend.startswith("django.core.") or not find_spec("django_redis"):

@@ -24,6 +24,9 @@ class Context(Protocol[Subject_co]):
     def subject(self) -> Subject_co:
         """The model object that the instance is about, as it is stored now."""
 
+    async def asubject(self) -> Subject_co:
+        """Load the subject in an `async def` step."""
+
     @property
     def variables(self) -> Mapping[str, Any]:
         """The instance's variables under this branch's own. Return a dict to change them."""

@@ -48,6 +48,7 @@ class Definition:
     @cached_property
     def _compiled(self) -> tuple[Graph, list[Problem]]:
         self.draft.frozen = True
+        self.draft.check_async_functions()
         self.draft.problems.extend(self.requests.check(self.draft))
         if self.lane is not None:
             self.draft.problems.extend(limits.check_lane(self.lane))

@@ -21,11 +21,42 @@ from orchestra.engine.verbs.links import link
 from orchestra.engine.verbs.messages import broadcast, send
 from orchestra.engine.verbs.tasks import assign, claim, complete, save_draft, task_form, unclaim
 from orchestra.engine.verbs.tokens import fire, move, reschedule, signal
+from orchestra.engine.verbs.twins import twin_of
 from orchestra.engine.verbs.versions import migrate
 
 __all__ = [
     "SYSTEM",
+    "aassign",
+    "abroadcast",
+    "acancel",
+    "acancel_all",
+    "acancel_branch",
+    "aclaim",
+    "acomment",
+    "acomplete",
+    "adelegate",
+    "afail",
+    "afire",
+    "alink",
+    "amigrate",
+    "amove",
+    "aredrive",
+    "areschedule",
+    "aresume",
+    "aretry",
+    "asave_draft",
+    "asend",
+    "aset_variables",
+    "asignal",
+    "askip",
     "assign",
+    "astart",
+    "asuspend",
+    "atask_form",
+    "aterminate",
+    "aunclaim",
+    "aundelegate",
+    "aunset_variables",
     "broadcast",
     "cancel",
     "cancel_all",
@@ -56,3 +87,34 @@ __all__ = [
     "undelegate",
     "unset_variables",
 ]
+
+aassign = twin_of(assign)
+abroadcast = twin_of(broadcast)
+acancel = twin_of(cancel)
+acancel_all = twin_of(cancel_all)
+acancel_branch = twin_of(cancel_branch)
+aclaim = twin_of(claim)
+acomment = twin_of(comment)
+acomplete = twin_of(complete)
+adelegate = twin_of(delegate)
+afail = twin_of(fail)
+afire = twin_of(fire)
+alink = twin_of(link)
+amigrate = twin_of(migrate)
+amove = twin_of(move)
+aredrive = twin_of(redrive)
+areschedule = twin_of(reschedule)
+aresume = twin_of(resume)
+aretry = twin_of(retry)
+asave_draft = twin_of(save_draft)
+asend = twin_of(send)
+aset_variables = twin_of(set_variables)
+asignal = twin_of(signal)
+askip = twin_of(skip)
+astart = twin_of(start)
+asuspend = twin_of(suspend)
+atask_form = twin_of(task_form)
+aterminate = twin_of(terminate)
+aunclaim = twin_of(unclaim)
+aundelegate = twin_of(undelegate)
+aunset_variables = twin_of(unset_variables)

@@ -67,9 +67,8 @@ class Draft:
     def bind_function(self, node: str, role: str, function: Callable[..., Any]) -> None:
         if not callable(function):
             self.complain(node, f"{node!r} is given {show(function)} to run.", "Pass a function.")
-        elif inspect.iscoroutinefunction(function) or inspect.isgeneratorfunction(function):
-            hint = "Write a plain function; wrap async code in asgiref's async_to_sync."
-            self.complain(node, f"{node!r} is given an async or generator function.", hint)
+        elif inspect.isgeneratorfunction(function) or inspect.isasyncgenfunction(function):
+            self.complain(node, f"{node!r} is given a generator function.", "Return a value.")
         elif not _takes_one_argument(function):
             hint = "Give it one argument: the Context."
             self.complain(node, f"The function of {node!r} cannot be called with a context.", hint)
@@ -78,6 +77,15 @@ class Draft:
     def bind(self, node: str, role: str, value: Any) -> None:
         self.check_open()
         self.bindings[str(node), role] = value
+
+    def check_async_functions(self) -> None:
+        """Only a job can await. Anything else runs within a turn, which holds a lock."""
+        inline = {node["id"] for node in self.nodes if not node.get("background")}
+        for (node, role), function in self.bindings.items():
+            is_job = role == "compensate" or (role == "run" and node not in inline)
+            if inspect.iscoroutinefunction(function) and not is_job:
+                hint = "Add background=True." if role == "run" else "Write a plain function."
+                self.complain(node, f"{node!r} is given an async function to run inline.", hint)
 
     def complain(self, node: str, message: str, hint: str) -> None:
         self.problems.append(Problem(node, message, hint))

@@ -2,9 +2,12 @@
 
 from collections.abc import Iterator
 
+from django.utils import timezone
+
 from orchestra.health import figures, handlers
-from orchestra.models import Message, Resource
+from orchestra.models import Instance, Message, Resource, Sweep, Token
 from orchestra.store import invariants
+from orchestra.store.sql import vendors
 
 
 def errors(using: str) -> Iterator[str]:
@@ -19,6 +22,7 @@ def warnings(using: str) -> Iterator[str]:
         if figures.is_stale(name, age):
             when = "has never run" if age is None else f"last ran {age.total_seconds():.0f} s ago"
             yield f"The {name} sweep {when}. Run orchestra_worker, or Celery beat."
+    yield from _held_up(using)
     yield from handlers.doubtful(using)
     stuck = Message.objects.using(using).filter(status=Message.Status.KEPT, error__isnull=False)
     if message := stuck.order_by("id").first():
@@ -37,3 +41,30 @@ def warnings(using: str) -> Iterator[str]:
                 f"A job on the queue {queue!r} has been due for {wait.total_seconds():.0f} s. "
                 "Run a worker on that queue, or if it was renamed, migrate its instances."
             )
+
+
+def _held_up(using: str) -> Iterator[str]:
+    """Find what shows that something is stuck, although the sweeps run."""
+    long_ago = timezone.now() - figures.LATE
+    leased = Token.objects.using(using).filter(
+        status=Token.Status.RUNNING, paused__in=[False, True]
+    )
+    overdue = {
+        "timer(s) have not fired": figures.overdue_timers(using, figures.LATE),
+        "lapsed lease(s) have not been taken back": leased.filter(due_at__lte=long_ago),
+    }
+    for what, tokens in overdue.items():
+        if token := tokens.order_by("due_at").first():
+            yield (
+                f"{tokens.count()} {what}, such as one of instance {token.instance_id}, "
+                f"due at {token.due_at:%Y-%m-%d %H:%M} UTC. It may be locked."
+            )
+    if late := Instance.objects.using(using).filter(check_at__lte=long_ago).first():
+        yield f"The deadline of instance {late.pk} has not taken effect. It may be locked."
+    for sweep in Sweep.objects.using(using).filter(failed__gt=0).order_by("name"):
+        yield f"The {sweep.name} sweep failed in its last run: {sweep.last_error}"
+    if (lock := vendors.oldest_lock_on_instances(using)) and lock[1] <= long_ago:
+        yield (
+            f"The database's process {lock[0]} has held a lock on instances since "
+            f"{lock[1]:%Y-%m-%d %H:%M} UTC. Its worker may be frozen, or a step may hang."
+        )

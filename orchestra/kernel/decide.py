@@ -10,12 +10,21 @@ from orchestra.kernel.turn import Turn
 from orchestra.kernel.vocabulary import InstanceStatus, TokenStatus
 
 
-def decide(host: Host, trigger: Trigger, now: datetime, budget: int | None = None) -> Delta:
+def decide(
+    host: Host,
+    trigger: Trigger,
+    now: datetime,
+    budget: int | None = None,
+    *,
+    hands_over: bool = False,
+) -> Delta:
     """Apply a trigger, move tokens until all of them wait, and return what has changed.
 
-    After `budget` visits to nodes, the rest is left for a worker.
+    After `budget` visits to nodes, the rest is left for a worker. With `hands_over`, all is
+    that follows from the trigger itself.
     """
     turn = Turn(host, now, budget)
+    turn.hands_over = hands_over
     trigger(turn)
     loop.drain(turn)
     for token in turn.delta.tokens.values():

@@ -1,5 +1,6 @@
 """All that one turn decided."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any, NamedTuple
@@ -110,3 +111,16 @@ class Delta:
     ended: list[InstanceState] = field(default_factory=list)
     tasks: Changes = field(default_factory=Changes)
     incidents: Changes = field(default_factory=Changes)
+
+
+def together(deltas: Sequence[Delta]) -> Delta:
+    """Join the deltas of different families, which were decided at one time, to write as one."""
+    whole = Delta(at=deltas[0].at)
+    for delta in deltas:
+        whole.instances |= delta.instances
+        whole.tokens |= delta.tokens
+        whole.events += delta.events
+        whole.ended += delta.ended
+        whole.tasks.update(delta.tasks)
+        whole.incidents.update(delta.incidents)
+    return whole

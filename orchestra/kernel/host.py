@@ -2,6 +2,7 @@
 
 from collections import deque
 from collections.abc import Callable, Collection, Mapping
+from copy import copy
 from dataclasses import dataclass, field
 from datetime import datetime, tzinfo
 from typing import Any, Protocol
@@ -31,6 +32,31 @@ class TokenFilter:
     due_by: datetime | None = None
     limit: int | None = None
     lock: bool = False  # Keep a worker's claim or heartbeat from changing them in this turn.
+
+    def apply_to(self, tokens: Collection[TokenState], instance: InstanceState) -> list[TokenState]:
+        """Do in memory what a query would: give fresh copies of the tokens that match."""
+        clusters = self.clusters
+        if self.cluster_of:
+            clusters = [token.cluster for token in tokens if token.id == self.cluster_of]
+        found = [
+            copy(token)
+            for token in tokens
+            if token.status in self.statuses
+            and (self.ids is None or token.id in self.ids)
+            and (clusters is None or token.cluster in clusters)
+            and self.parent in (None, token.parent_id)
+            and self.role in (None, token.role)
+            and self.debt in (None, token.debt)
+            and (token.debt or not self.in_debt)
+            and self.position in (None, token.position)
+            and (self.waits_for is None or token.waits_for in self.waits_for)
+            and (self.due_by is None or (token.due_at and token.due_at <= self.due_by))
+        ]
+        for token in found:
+            token.instance = instance
+            token.mark_stored()
+        found.sort(key=lambda token: (self.due_by and token.due_at, token.id))
+        return found[: self.limit]
 
 
 @dataclass(frozen=True)

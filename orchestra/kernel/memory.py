@@ -74,28 +74,8 @@ class MemoryHost:
         return datetime.min.replace(tzinfo=UTC)
 
     def tokens(self, instance: InstanceState, where: TokenFilter) -> list[TokenState]:
-        cluster_of = where.cluster_of and self.rows.get(where.cluster_of)
-        found = [
-            copy(token)
-            for token in self.rows.values()
-            if token.instance.id == instance.id
-            and token.status in where.statuses
-            and (where.ids is None or token.id in where.ids)
-            and (where.clusters is None or token.cluster in where.clusters)
-            and (where.cluster_of is None or (cluster_of and token.cluster == cluster_of.cluster))
-            and where.parent in (None, token.parent_id)
-            and where.role in (None, token.role)
-            and where.debt in (None, token.debt)
-            and (token.debt or not where.in_debt)
-            and where.position in (None, token.position)
-            and (where.waits_for is None or token.waits_for in where.waits_for)
-            and (where.due_by is None or (token.due_at and token.due_at <= where.due_by))
-        ]
-        for token in found:
-            token.instance = instance
-            token.mark_stored()
-        found.sort(key=lambda token: (where.due_by and token.due_at, token.id))
-        return found[: where.limit]
+        own = [token for token in self.rows.values() if token.instance.id == instance.id]
+        return where.apply_to(own, instance)
 
     def listeners(self, tenant: str, message: str) -> list[Listener]:
         return [

@@ -266,7 +266,7 @@ class TokenNotes(Notes):
     # Of a job: how long one attempt may take, and whether it may outlive its instance.
     timeout = Note[timedelta | None]("timeout", None)
     may_be_abandoned = Note[bool]("abandon", False)
-    # Of a turn that was left to a worker: how many workers were lost while they took it.
+    # Of a job: how many workers were lost while they had it.
     lapses = Note[int]("lapses", 0)
     # On SQLite: the expiry of a lease that a sweep found lapsed, and when it first found so.
     lapse_noticed_for = Note[datetime | None]("doubted", None)

@@ -1,6 +1,7 @@
 """Taking one token through the stages of its visit to a node."""
 
 from orchestra.graph.document import BEGIN, CLEANUP, begin_of
+from orchestra.graph.fields import Function
 from orchestra.graph.specs import ActivitySpec, NodeSpec
 from orchestra.kernel import approvals, compensation, foreach, incidents, joins, routing, teardown
 from orchestra.kernel.host import Fault
@@ -19,6 +20,8 @@ def advance(turn: Turn, token: TokenState) -> None:
             token.due_at = turn.now
         elif token.duty:
             approvals.do_duty(turn, token)
+        elif turn.hands_over and not _only_passes(turn, token):
+            _leave_for_a_worker(turn, token)
         elif token.compensates is not None:
             compensation.advance(turn, token)
         elif token.waits_for is Wait.ROUTE:
@@ -36,8 +39,7 @@ def advance(turn: Turn, token: TokenState) -> None:
         elif turn.visits < turn.budget:
             _visit(turn, token)
         else:
-            token.due_at = turn.now
-            token.streak = turn.streaks[token.cluster]
+            _leave_for_a_worker(turn, token)
     except Fault as fault:
         if token.waits_for is Wait.ARMING:
             teardown.disarm(turn, token)
@@ -45,6 +47,31 @@ def advance(turn: Turn, token: TokenState) -> None:
                 watchers = turn.tree.children(turn.tree.scope(token), Role.WATCHER)
                 teardown.withdraw(turn, [t for t in watchers if t.watches_scope])
         incidents.halt(turn, token, fault)
+
+
+def _leave_for_a_worker(turn: Turn, token: TokenState) -> None:
+    token.due_at = turn.now
+    token.streak = max(token.streak, turn.streaks[token.cluster])
+
+
+def _only_passes(turn: Turn, token: TokenState) -> bool:
+    """Say whether a token's stage runs no code, and just takes it to the next node.
+
+    That much is done before a hand-over, so that an incident names the node that is to blame.
+    """
+    if token.role is not Role.BRANCH or token.compensates is not None:
+        return False
+    if token.waits_for is Wait.ROUTE:
+        flows = turn.graph(token.instance).outgoing[token.node]
+        return not any(isinstance(flow.when, Function) for flow in flows)
+    return (
+        token.waits_for is Wait.ARRIVAL
+        and turn.node(token).traits.is_origin
+        and not (
+            turn.graph(token.instance).boundaries[token.node]
+            or turn.node(token).traits.is_beginning
+        )
+    )
 
 
 def _visit(turn: Turn, token: TokenState) -> None:

@@ -176,3 +176,7 @@ def is_in_storage(file: FieldFile) -> bool:
 def fetched_rows(rows: QuerySet[Any]) -> list[Any]:
     """Give a queryset's rows only if that takes no query."""
     return list(rows._result_cache or ())
+
+
+def was_closed_in_its_transaction(connection: BaseDatabaseWrapper) -> bool:
+    return bool(connection.closed_in_transaction)

@@ -1,7 +1,7 @@
 """Reading the kernel's state from rows."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from enum import Enum
 from operator import itemgetter
 from uuid import UUID
@@ -18,11 +18,40 @@ from orchestra.store.database import chunks
 from orchestra.store.sql import vendors
 from orchestra.store.sql.table import Columns, Table, query, table
 
+USUAL_TOKENS = 8
+
 
 def load_instance(using: str, id: UUID) -> InstanceState:
     for columns in table(models.Instance, using).select(rows.INSTANCE_COLUMNS, {"pk": id}):
         return rows.instance_from(columns)
     raise NotFound(f"{id} has been purged.")
+
+
+def load_instances(using: str, ids: Collection[UUID]) -> dict[UUID, InstanceState]:
+    instances = table(models.Instance, using)
+    return {
+        columns["id"]: rows.instance_from(columns)
+        for some in chunks(ids)
+        for columns in instances.select(rows.INSTANCE_COLUMNS, {"pk__in": some})
+    }
+
+
+def load_live_tokens(
+    using: str, instances: Collection[InstanceState]
+) -> dict[UUID, list[TokenState]]:
+    """Load all that some instances have, by instance. If that is very many, give none at all."""
+    by_id = {instance.id: instance for instance in instances}
+    most = USUAL_TOKENS * len(by_id)
+    where = {"instance_id__in": list(by_id), "status__in": LIVE_TOKEN}
+    names = ("instance_id", *rows.TOKEN_COLUMNS)
+    found = table(models.Token, using).select(names, where, limit=most + 1) if by_id else []
+    if len(found) > most:
+        return {}
+    tokens: dict[UUID, list[TokenState]] = {id: [] for id in by_id}
+    for columns in found:
+        instance = by_id[columns.pop("instance_id")]
+        tokens[instance.id].append(rows.token_from(using, instance, columns))
+    return tokens
 
 
 def load_instance_with_lone_token(using: str, id: UUID) -> tuple[InstanceState, TokenState | None]:

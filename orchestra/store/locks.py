@@ -1,6 +1,6 @@
 """The lock that orders a family's turns: the root's subject, then the root, then its tokens."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from enum import Enum, auto
@@ -16,7 +16,7 @@ from orchestra.kernel.state import InstanceState
 from orchestra.models import Instance
 from orchestra.models.sweep import Purge
 from orchestra.store import rows
-from orchestra.store.database import RowGone, transient_error
+from orchestra.store.database import RowGone, chunks, transient_error
 from orchestra.store.sql import vendors
 from orchestra.store.sql.table import table
 from orchestra.store.transitions import StatusTransitions
@@ -102,3 +102,17 @@ def waiting(using: str, lock_wait: LockWait) -> Iterator[None]:
         if transient_error(error):
             raise Busy from None
         raise
+
+
+def lock_free_roots(using: str, ids: Collection[UUID]) -> dict[UUID, int]:
+    """Lock those of some roots that nobody holds, and give their sequence numbers.
+
+    Their subjects are not locked, so no user code may run.
+    """
+    begin(using)
+    lock = vendors.for_update(using, skip=True)
+    return {
+        row["id"]: row["sequence"]
+        for some in chunks(ids)
+        for row in table(Instance, using).select(["id", "sequence"], {"pk__in": some}, lock=lock)
+    }

@@ -47,6 +47,7 @@ def _needs_row(delta: Delta, token: TokenState) -> bool:
 
 
 def _instances(delta: Delta, touched: set[Any]) -> Iterator[Write]:
+    updates = []
     for instance in delta.instances.values():
         if stored := instance.stored:
             changes = rows.changed(instance)
@@ -57,7 +58,10 @@ def _instances(delta: Delta, touched: set[Any]) -> Iterator[Write]:
                 instance.sequence = max(instance.sequence, stored.sequence + 1)
                 changes["sequence"] = instance.sequence
                 guard = {"sequence": stored.sequence}
-                yield Update(models.Instance, [instance.id], [stored.status], changes, guard)
+                updates.append(
+                    Update(models.Instance, [instance.id], [stored.status], changes, guard)
+                )
+    yield from merged(updates)
     new = [
         rows.instance_columns(instance)
         for instance in delta.instances.values()

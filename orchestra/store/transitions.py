@@ -1,18 +1,18 @@
 """The one place that writes the engine's tables."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from typing import Any
 from uuid import UUID
 
 from django.db import DataError, connections
 from django.db.models import Model, QuerySet
 
-from orchestra.kernel.delta import Delta
+from orchestra.kernel.delta import Delta, together
 from orchestra.models import Instance
 from orchestra.store import django_internals, legal_moves, plan
 from orchestra.store.database import GuardMissed
 from orchestra.store.sql import vendors
-from orchestra.store.sql.statements import MISSED, Insert, Update, Write, as_one_statement
+from orchestra.store.sql.statements import MISSED, Insert, Update, Write, as_one_statement, merged
 from orchestra.store.sql.table import Columns, table
 
 
@@ -44,12 +44,24 @@ class StatusTransitions:
                 name = write.model._meta.model_name
                 raise GuardMissed(f"Someone else changed the {name} first; nothing was written.")
 
-    def commit_alone(self, delta: Delta) -> None:
+    def commit_alone(self, delta: Delta, unless_locked: UUID | None = None) -> None:
         """On PostgreSQL, write a small delta as one statement, which needs no transaction."""
         try:
-            self._write(*as_one_statement(self.using, plan.writes_for(delta)))
+            self._write(*as_one_statement(self.using, plan.writes_for(delta), unless_locked))
         except DataError as error:
             raise GuardMissed(MISSED) if MISSED in str(error) else error from None
+
+    def commit_together(self, deltas: Sequence[Delta]) -> None:
+        """Write several families' turns, with at most one statement for each kind of change."""
+        whole = together(deltas)
+        if vendors.can_join_writes(self.using) and not (whole.tasks or whole.incidents):
+            self.commit_alone(whole)
+        else:
+            self.commit(whole)
+
+    def move_each(self, updates: list[Update]) -> int:
+        """Make one-row changes in as few statements as they allow, and count those made."""
+        return sum(map(self._apply, merged(updates)))
 
     def move(
         self,

@@ -24,6 +24,10 @@ class Sweeper(ABC):
     def act(self, using: str, item: Item, lock_wait: LockWait) -> bool:
         """Deal with one candidate in its own transaction, and say whether anything changed."""
 
+    def act_together(self, using: str, items: list[Item]) -> list[Item]:
+        """Deal with as many of a page as one transaction can, and give those that are left."""
+        return items
+
     def finish(self) -> None:  # noqa: B027
         """Do whatever comes after the last candidate of a run."""
 

@@ -81,9 +81,11 @@ def run_unless_running(sweep: Sweeper) -> Tally:
 
 def _act_on(sweep: Sweeper, using: str, items: list[Item], tally: Tally) -> None:
     tally.seen += len(items)
+    left = sweep.act_together(using, items) if items else []
+    tally.changed += len(items) - len(left)
     # A locked instance holds up no other, and is then waited for so that it is not starved.
     locked = []
-    for item in items:
+    for item in left:
         if not _try(sweep, using, item, LockWait.NONE, tally):
             locked.append(item)
     for item in locked:

@@ -2,10 +2,14 @@
 
 from datetime import datetime
 
+from django.db import DatabaseError
 from django.db.models import QuerySet
 
 from orchestra.engine.acting import act_unattended
+from orchestra.engine.after_commit import queue
+from orchestra.engine.turn import handover, together
 from orchestra.engine.turn.targets import locate
+from orchestra.exceptions import Conflict
 from orchestra.kernel.triggers.waits import FireTimers
 from orchestra.models import Instance, Token
 from orchestra.store.locks import LockWait
@@ -15,10 +19,27 @@ from orchestra.sweeps.base import Item, Sweeper
 class Timeouts(Sweeper):
     name = "timeouts"
     order = ("due_at", "id")
-    columns = ("instance_id",)
+    columns = ("instance_id", "instance__root")
 
     def candidates(self, using: str, now: datetime) -> QuerySet[Token]:
         return Token.objects.using(using)._unpaused(Token.Status.PARKED).filter(due_at__lte=now)
+
+    def act_together(self, using: str, items: list[Item]) -> list[Item]:
+        instances = {item["instance__root"]: item["instance_id"] for item in reversed(items)}
+        families = {
+            root: together.Wanted(FireTimers(instance_id=id)) for root, id in instances.items()
+        }
+        if len(families) < 2 and not handover.is_on():
+            return items
+        try:
+            results = together.take(using, families, may_hand_over=handover.is_on())
+        except (Conflict, DatabaseError):
+            return (
+                items  # Each takes a turn of its own, so that the one to blame holds up no other.
+            )
+        queue.follow_each(results.values())
+        fired = {instances[root] for root in results}
+        return [item for item in items if item["instance_id"] not in fired]
 
     def act(self, using: str, item: Item, lock_wait: LockWait) -> bool:
         target = locate(Instance, item["instance_id"])

@@ -9,17 +9,24 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 
 from orchestra import conf
+from orchestra.wake import postgres
 from orchestra.wake.breaker import Breaker
 
 MOST_HINTS = 8  # For one queue at once. Each worker that wakes goes on until the queue is empty.
 
 breaker = Breaker()
+_in_this_process: list[Callable[[str], None]] = []
 
 
 def workers(jobs: Mapping[str, int]) -> None:
     """Say how many jobs have become due on each queue."""
+    for heard in list(_in_this_process):
+        for queue in jobs:
+            heard(queue)
     if conf.get("WAKE") == "celery":
         celery_workers(jobs)
+    elif conf.get("WAKE") == "postgres":
+        postgres.notify(list(jobs))
     elif conf.get("WAKE") == "redis":
         from orchestra.wake import redis
 
@@ -32,12 +39,20 @@ def celery_workers(jobs: Mapping[str, int]) -> None:
     celery.send([q for q, count in jobs.items() for _ in range(min(count, MOST_HINTS))], breaker)
 
 
-def listen(heard: Callable[[str], None], stop: threading.Event) -> None:
-    """Have a thread call `heard` with the queue of each hint."""
+@contextmanager
+def listening(heard: Callable[[str], None], stop: threading.Event) -> Iterator[None]:
+    """Have `heard` called with the queue of each hint, from this process or another."""
     if conf.get("WAKE") == "redis":
         from orchestra.wake import redis
 
         threading.Thread(target=redis.listen, args=(heard, stop), daemon=True).start()
+    elif conf.get("WAKE") == "postgres":
+        threading.Thread(target=postgres.listen, args=(heard, stop), daemon=True).start()
+    _in_this_process.append(heard)
+    try:
+        yield
+    finally:
+        _in_this_process.remove(heard)
 
 
 @contextmanager

@@ -1,7 +1,7 @@
 """Keeps the leases of running jobs alive."""
 
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Self
 
@@ -9,17 +9,37 @@ from django.db import connections
 
 from orchestra import conf, log
 from orchestra.store import leases
+from orchestra.store.connections import keep_outside_the_pool
 from orchestra.store.database import alias, owns_transaction
 from orchestra.store.leases import Lease
 
 LONGEST_GAP = 5.0
 
 
+class Over:
+    """Tells a step that its lease has ended."""
+
+    def __init__(self) -> None:
+        self.is_set = False
+        self._callback: Callable[[], None] | None = None
+
+    def set(self) -> None:
+        was_set = self.is_set
+        self.is_set = True
+        if self._callback and not was_set:
+            self._callback()
+
+    def then(self, callback: Callable[[], None]) -> None:
+        self._callback = callback
+        if self.is_set:
+            callback()
+
+
 class Heartbeat:
     """One thread, with its own connection, for all the jobs of a process."""
 
     def __init__(self) -> None:
-        self.held: dict[Lease, threading.Event] = {}
+        self.held: dict[Lease, Over] = {}
         self._stopped = threading.Event()
         self._thread = threading.Thread(target=self._run, name="orchestra-heartbeat", daemon=True)
 
@@ -34,14 +54,19 @@ class Heartbeat:
         if self._thread.is_alive():
             self._thread.join()
 
+    def keep(self, lease: Lease) -> Over:
+        """Extend a lease until it is dropped. What this gives is set if it is found to be over."""
+        return self.held.setdefault(lease, Over())
+
+    def drop(self, lease: Lease) -> None:
+        self.held.pop(lease, None)
+
     @contextmanager
-    def keeping(self, lease: Lease) -> Iterator[threading.Event]:
-        """Extend a lease while the block runs. The event is set if it is found to be over."""
-        over = self.held[lease] = threading.Event()
+    def keeping(self, lease: Lease) -> Iterator[Over]:
         try:
-            yield over
+            yield self.keep(lease)
         finally:
-            del self.held[lease]
+            self.drop(lease)
 
     def beat(self) -> None:
         if held := dict(self.held):
@@ -55,6 +80,7 @@ class Heartbeat:
             over.set()
 
     def _run(self) -> None:
+        keep_outside_the_pool(alias())
         while not self._stopped.wait(min(conf.get("LEASE") / 3, LONGEST_GAP)):
             try:
                 self.beat()

@@ -1,10 +1,11 @@
 """Committing what came of a job, and claiming the instance's next job in the same commit."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from contextlib import ExitStack
 from dataclasses import dataclass
-from typing import TypeVar
+from typing import Any, TypeVar
+from uuid import UUID
 
 from django.db import InterfaceError, OperationalError, connections
 from django.utils import timezone
@@ -12,7 +13,7 @@ from django.utils import timezone
 from orchestra import conf
 from orchestra.engine.acting import act_unattended
 from orchestra.engine.after_commit import queue
-from orchestra.engine.turn import optimistic
+from orchestra.engine.turn import handover, optimistic
 from orchestra.engine.turn.result import TurnResult
 from orchestra.engine.turn.targets import locate
 from orchestra.kernel.delta import Delta
@@ -20,7 +21,7 @@ from orchestra.kernel.host import TokenFilter
 from orchestra.kernel.state import TokenState
 from orchestra.kernel.triggers.base import Trigger
 from orchestra.kernel.triggers.jobs import Decline, Report
-from orchestra.kernel.vocabulary import Role, TokenStatus, Wait
+from orchestra.kernel.vocabulary import STAGES, Role, TokenStatus, Wait
 from orchestra.models import Instance
 from orchestra.store import leases, loading
 from orchestra.store.database import owns_transaction
@@ -41,6 +42,12 @@ class Job:
     cluster: list[TokenState] | None = None
 
     @property
+    def names(self) -> dict[str, Any]:
+        """What each trigger about it is given."""
+        token = self.token
+        return {"instance_id": token.instance.id, "token_id": token.id, "fence": self.lease.fence}
+
+    @property
     def overdue(self) -> bool:
         return self.lease.deadline is not None and timezone.now() >= self.lease.deadline
 
@@ -57,10 +64,7 @@ def _reloaded(job: Job) -> Job:
 
 def _decline(job: Job) -> None:
     """Give back a job that has not begun, so that nobody takes it for one to compensate."""
-    instance = job.token.instance
-    token = job.token
-    trigger = Decline(instance_id=instance.id, token_id=token.id, fence=job.lease.fence)
-    act_unattended(locate(Instance, instance.id), trigger)
+    act_unattended(locate(Instance, job.token.instance.id), Decline(**job.names))
 
 
 class Reporter:
@@ -76,7 +80,7 @@ class Reporter:
             result = self._through_a_restart(lambda: self._take_turn(trigger))
         if result.claimed is None:
             return None
-        job = _claimed_job(result, result.claimed)
+        job = claimed_job(result, result.claimed)
         if job.token.due_at and job.token.due_at <= timezone.now():
             # What followed the commit has used up its lease.
             self._through_a_restart(lambda: _decline(job))
@@ -99,7 +103,7 @@ class Reporter:
     def _take_turn(self, trigger: Trigger) -> TurnResult:
         job = self._job
         instance = job.token.instance
-        if _may_skip_the_lock(job, trigger):
+        if may_skip_the_lock(job, trigger) and not handover.is_on():
             result = optimistic.attempt(job.using, instance, job.cluster, trigger, self._claim_next)
             if result:
                 return queue.follow(result)
@@ -107,33 +111,47 @@ class Reporter:
         return act_unattended(target, trigger, claim_next=self._claim_next)
 
     def _claim_next(self, delta: Delta) -> Lease | None:
-        token = next((t for t in delta.tokens.values() if self._may_claim(t, delta)), None)
+        token = next_job(delta, [self._job.token.id], self._serves)
         if token is None:
             return None
-        lease, changes = leases.grant(vars(token))
-        vars(token).update(changes)
+        lease = lease_in_passing(token)
         # Commit hooks may be slow, and the job must not pass for lost while they run.
         self._next_lease.close()
         self._next_lease.enter_context(self._heartbeat.keeping(lease))
         return lease
 
-    def _may_claim(self, token: TokenState, delta: Delta) -> bool:
-        """Say whether this turn made the token a job, which no other worker can have seen yet."""
-        is_job = token.status is TokenStatus.READY and token.waits_for is Wait.WORKER
-        if not is_job or token.due_at != delta.at or token.paused or token.role is Role.ABANDONED:
-            return False
-        moved_on_in_place = token.id == self._job.token.id and token.attempts == 0
-        return (token.stored is None or moved_on_in_place) and self._serves(token.queue)
+
+def next_job(
+    delta: Delta, reported: Collection[UUID], serves: Serves, *, or_a_turn: bool = False
+) -> TokenState | None:
+    """Find a token that this turn has made a job, which no other worker can have seen yet."""
+    for token in delta.tokens.values():
+        if token.status is not TokenStatus.READY or token.due_at != delta.at:
+            continue
+        is_job = token.waits_for is Wait.WORKER or (or_a_turn and token.waits_for in STAGES)
+        moved_on_in_place = token.id in reported and token.attempts == 0
+        is_unseen = token.stored is None or moved_on_in_place
+        is_free = not token.paused and token.role is not Role.ABANDONED
+        if is_job and is_unseen and is_free and serves(token.queue):
+            return token
+    return None
 
 
-def _may_skip_the_lock(job: Job, trigger: Trigger) -> bool:
+def lease_in_passing(token: TokenState) -> Lease:
+    """Claim a token in a delta that has yet to be written."""
+    lease, changes = leases.grant(vars(token), timezone.now())
+    vars(token).update(changes)
+    return lease
+
+
+def may_skip_the_lock(job: Job, trigger: Trigger) -> bool:
     """The items of a for-each finish side by side, so optimism would mostly be wasted on them."""
     instance = job.token.instance
     at_top_of_root = instance.root_id == instance.id == job.token.cluster
     return at_top_of_root and isinstance(trigger, Report) and not trigger.deferred_verbs
 
 
-def _claimed_job(result: TurnResult, lease: Lease) -> Job:
+def claimed_job(result: TurnResult, lease: Lease) -> Job:
     tokens = result.delta.tokens
     token = tokens[lease.token_id]
     if token.cluster in result.delta.crowded:

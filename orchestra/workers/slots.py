@@ -1,4 +1,4 @@
-"""A slot runs one job at a time."""
+"""Running jobs one at a time in the caller's own thread, as a Celery task or a test does."""
 
 import threading
 import time
@@ -39,6 +39,12 @@ class Slot:
             if time.monotonic() > until:
                 return True
         return False
+
+    def work_once(self) -> bool:
+        """Run one job, and claim no other. Returns False if none is due."""
+        if job := self._claim():
+            jobs.perform(job, self._heartbeat)
+        return job is not None
 
     def _claim(self) -> Job | None:
         for _ in range(len(self._queues)):

@@ -4,16 +4,17 @@ import threading
 import time
 from collections.abc import Callable, Sequence
 
-from django.db import connections
-
-from orchestra import beat, conf, log, wake
+from orchestra import beat, conf, wake
 from orchestra.store import leases
+from orchestra.store.connections import return_to_the_pool
 from orchestra.store.database import alias, owns_transaction
 from orchestra.sweeps import SWEEPS, runner
 from orchestra.sweeps.base import Sweeper
+from orchestra.workers.dispatcher import Dispatcher
 from orchestra.workers.heartbeat import Heartbeat
-from orchestra.workers.pool import Pool
-from orchestra.workers.slots import Slot, tidy_connections
+from orchestra.workers.places import Places
+from orchestra.workers.slots import Slot
+from orchestra.workers.sweeping import SweepThreads
 
 
 class Worker:
@@ -26,19 +27,21 @@ class Worker:
         self._next_runs = dict.fromkeys(SWEEPS, 0.0)
 
     def run(self, *, drain: bool = False) -> None:
-        """Sweep in this thread and run jobs in others, until stopped or, with `drain`, idle."""
+        """Have other threads sweep and run jobs, until stopped or, with `drain`, idle."""
         if drain and not owns_transaction(alias()):
-            return self.drain()
+            self.drain()
+            return
         with Heartbeat() as heartbeat:
-            pool = Pool(self.concurrency, self.queues, heartbeat, self.stopping)
-            wake.listen(pool.wake, self.stopping)
+            dispatcher = Dispatcher(self.concurrency, self.queues, heartbeat)
+            sweeper = SweepThreads(dispatcher.committer.follow_elsewhere, drain=drain)
             try:
-                self._supervise(pool, drain)
+                with wake.listening(dispatcher.wake, self.stopping):
+                    self._supervise(dispatcher, sweeper, drain)
             finally:
                 self.stopping.set()
-                pool.close()
-                self.jobs = pool.done
-        return None
+                sweeper.close()
+                dispatcher.close()
+                self.jobs = dispatcher.places.done
 
     def drain(self, between: Callable[[], None] = lambda: None) -> None:
         """Work in this thread alone, as inside a test's transaction, until nothing is due."""
@@ -52,31 +55,38 @@ class Worker:
                     return
                 self.jobs = slot.done
 
-    def _supervise(self, pool: Pool, drain: bool) -> None:
+    def _supervise(self, dispatcher: Dispatcher, sweeper: SweepThreads, drain: bool) -> None:
+        places = dispatcher.places
+        # The sweeps that walk all live instances would slow down the backlog that a new worker
+        # often finds. So their first run waits for a lull, though no longer than their period.
+        began = time.monotonic()
+        self._next_runs = {name: began + beat.PERIODS[name] for name in SWEEPS}
+        had_a_lull = False
         while not self.stopping.is_set():
-            done = pool.done
-            was_idle = pool.idle
-            try:
-                swept = self._sweep(runner.run if drain else runner.run_unless_running)
-                due = self._jobs_due()
-                tidy_connections()
-            except Exception:
-                if drain:
-                    raise
-                log.failure("sweep_failed", "the sweeps could not run")
-                connections.close_all()
-                swept = due = False
-            if drain and was_idle and pool.idle and not (swept or due) and pool.done == done:
+            done = places.done
+            was_idle = places.is_idle
+            if was_idle and not had_a_lull and not places.expects_jobs:
+                had_a_lull = True
+                self._next_runs = dict.fromkeys(SWEEPS, 0.0)
+            swept = self._sweep(sweeper.run)
+            is_quiet = had_a_lull and was_idle and not swept and sweeper.is_idle
+            if (
+                drain
+                and is_quiet
+                and not self._jobs_due()
+                and places.is_idle
+                and places.done == done
+            ):
                 return
-            pool.staff()
-            if due:
-                pool.wake()
-            self._pause(pool, drain)
+            places.write_off_the_overdue()
+            dispatcher.committer.helpers.replace_the_stuck()
+            dispatcher.wake()
+            self._pause(places, drain)
 
-    def _pause(self, pool: Pool, drain: bool) -> None:
+    def _pause(self, places: Places, drain: bool) -> None:
         until = time.monotonic() + conf.get("POLL")
         while not self.stopping.wait(0.02 if drain else conf.get("POLL")):
-            if not drain or pool.idle or time.monotonic() > until:
+            if not drain or places.is_idle or time.monotonic() > until:
                 return
 
     def _sweep(self, run: Callable[[Sweeper], runner.Tally]) -> bool:
@@ -89,4 +99,6 @@ class Worker:
 
     def _jobs_due(self) -> bool:
         queues: list[str | None] = [*self.queues] or [None]
-        return any(leases.due(alias(), queue).exists() for queue in queues)
+        is_due = any(leases.due(alias(), queue).exists() for queue in queues)
+        return_to_the_pool()
+        return is_due

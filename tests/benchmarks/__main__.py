@@ -11,7 +11,7 @@ from django.core.management import call_command
 
 from tests.crashes.servers import PostgreSQL, Redis
 
-PARTS = ["peers", "load", "scale"]
+PARTS = ["peers", "draining", "load", "scale"]
 
 
 def main():

@@ -110,6 +110,7 @@ def delay():
     for label, command, wake in (
         ("polling", WORKER, ""),
         ("Redis", WORKER, "redis"),
+        ("PostgreSQL", WORKER, "postgres"),
         ("Celery", CELERY, "celery"),
     ):
         with running(*command, "--concurrency", 1, wake=wake):

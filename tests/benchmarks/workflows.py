@@ -1,3 +1,4 @@
+import asyncio
 import time
 
 from orchestra import ForEach, Workflow
@@ -22,6 +23,16 @@ chain("chain", 10)
 chain("background", 10, background=True)
 for length in (1, 5):
     chain(f"sleepy{length}", length, lambda ctx: time.sleep(0.05), background=True)
+
+
+async def asleep(ctx):
+    began = time.time()
+    await asyncio.sleep(1)
+    return {"at": began}
+
+
+chain("asleep", 1, asleep, background=True)
+chain("one", 1, background=True)
 chain("stamp", 1, lambda ctx: {"at": time.time()}, background=True)
 
 for width in (8, 1000):

@@ -2,12 +2,15 @@
 
 import os
 import random
+import sys
+import threading
 import time
 from datetime import timedelta
 from types import SimpleNamespace
 from unittest.mock import patch
 
-from django.db import transaction
+from asgiref.sync import sync_to_async
+from django.db import connections, transaction
 
 from orchestra.definition.registry import registry
 from orchestra.graph.specs.policies import RetrySpec
@@ -22,7 +25,7 @@ deaf = set()
 chance = random.Random(os.environ["CHAOS_SEED"])
 
 
-def keeping_a_ledger(function, background):
+def keeping_a_ledger(function, background, is_async):
     def step(ctx):
         token = ctx._token
         entry = {"instance": token.instance.id, "node": token.node, "key": ctx.idempotency_key}
@@ -32,8 +35,16 @@ def keeping_a_ledger(function, background):
         Entry.objects.create(**entry, background=background, fence=token.fence, crowd=crowd)
         if chance.random() < 0.03:
             raise ConnectionError("Chaos.")
+        if (
+            not background
+            and threading.current_thread().name == "orchestra-slot"
+            and chance.random() < 0.02
+        ):
+            sys.exit("Chaos.")
         if not background and chance.random() < 0.1:
             transaction.on_commit(broker_is_down)
+        if background and chance.random() < 0.01:
+            misbehave()
         if background and ctx.attempt == 1 and chance.random() < float(os.environ["CHAOS_DEAF"]):
             outlive_the_lease(token)
         elif background and ctx.attempt > 1:
@@ -41,7 +52,22 @@ def keeping_a_ledger(function, background):
         result = function(ctx)
         return {**(result or {}), f"attempt:{token.node}": ctx.attempt} if background else result
 
-    return step
+    async def async_step(ctx):
+        return await sync_to_async(in_a_thread_of_its_own, thread_sensitive=False)(ctx)
+
+    def in_a_thread_of_its_own(ctx):
+        try:
+            return step(ctx)
+        finally:
+            connections.close_all()
+
+    return async_step if is_async else step
+
+
+def misbehave():
+    if chance.random() < 0.5 and threading.current_thread().name == "orchestra-slot":
+        transaction.set_autocommit(False)
+    sys.exit("Chaos.")
 
 
 def outlive_the_lease(token):
@@ -61,7 +87,10 @@ def wrap_steps(definition):
     for node in definition.graph.nodes.values():
         if node.kind == "step":
             bindings = definition.draft.bindings
-            bindings[node.id, "run"] = keeping_a_ledger(bindings[node.id, "run"], node.background)
+            is_async = node.background and definition.draft.name == "expense"
+            bindings[node.id, "run"] = keeping_a_ledger(
+                bindings[node.id, "run"], node.background, is_async
+            )
 
 
 def deploy():
@@ -94,6 +123,10 @@ if os.environ.get("CHAOS_WITHOUT") == "guard":
     # Unlike an assignment, these fail if what they replace has moved.
     patch.object(leases, "vendors", copy := SimpleNamespace(**vars(leases.vendors))).start()
     patch.object(copy, "for_update", lambda using, skip: "").start()
-    StatusTransitions.move = lambda self, model, ids, statuses, changes, key="pk", **guard: (
-        model.objects.filter(**{f"{key}__in": ids}).update(**changes)
-    )
+    patch.object(
+        StatusTransitions,
+        "move_each",
+        lambda self, updates: sum(
+            one.model.objects.filter(pk__in=one.ids).update(**one.changes) for one in updates
+        ),
+    ).start()

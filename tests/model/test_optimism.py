@@ -1,6 +1,7 @@
-"""A worker's turn with no lock stores the very rows that a locked turn would."""
+"""A worker's turns with no lock, or many in one transaction, store what locked turns would."""
 
 import re
+from collections import defaultdict
 from copy import copy
 from dataclasses import replace
 from unittest import mock
@@ -11,10 +12,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from orchestra import engine
-from orchestra.engine.turn import optimistic
+from orchestra.engine.acting import act_unattended
+from orchestra.engine.turn import optimistic, together
+from orchestra.engine.turn.targets import locate
+from orchestra.models import Instance
 from orchestra.store import versions
-from orchestra.workers import jobs
-from orchestra.workers.heartbeat import Heartbeat
+from orchestra.workers import committer, jobs, steps
+from orchestra.workers.committer import Result
+from orchestra.workers.heartbeat import Heartbeat, Over
 from tests.helpers import tables
 from tests.kernel.test_properties import examples
 from tests.model.operations import WAITS, answer, one_of, parked
@@ -57,6 +62,70 @@ def fits_one_statement(using, delta, fits=optimistic._fits_one_statement):
         return fits(using, delta)
 
 
+def deploy_with_background_steps(random):
+    author, site = Author(random), Site()
+    for name in ("child", "main"):
+        plan = author.plan(name, calls=name == "main")
+        for step in (block for block in plan.blocks() if block.kind == "step"):
+            step.options["background"] = True
+            site.trouble[step.name] = author.pick(None, None, None, "fails", "refuses")
+        site.deploy(plan)
+    return author
+
+
+def by_instance():
+    """Give each table's rows with no ids, which turns that go together make in another order."""
+    found = tables()
+    for row in (row for rows in found.values() for row in rows):
+        row.pop("id", None)
+    return {name: sorted(ID.sub("#", repr(row)) for row in rows) for name, rows in found.items()}
+
+
+def test_turns_that_go_together_store_the_same_rows(workflows):
+    batched = []
+
+    def report_alone(reports):
+        for report in reports:
+            act_unattended(locate(Instance, report.instance_id), report)
+
+    def report_both_ways(claimed):
+        families = defaultdict(list)
+        for job in claimed:
+            if trigger := jobs.instead_of_a_step(job):
+                attempt_verb(report_alone, [trigger])
+            elif not (report := steps.run(job, Over())).deferred_verbs:
+                families[job.token.instance.root_id].append(Result(job, report))
+        wanted = {root: committer.turn_for(root, results) for root, results in families.items()}
+        with transaction.atomic():
+            taken = together.take("default", wanted, may_hand_over=False)
+            batch = by_instance()
+            transaction.set_rollback(True)
+        batched.extend(len(families[root]) for root in taken)
+        for root in taken:
+            report_alone(result.report for result in families.pop(root))
+        assert by_instance() == batch
+        for results in families.values():
+            for result in results:
+                attempt_verb(report_alone, [result.report])
+
+    @examples(50)
+    @given(st.randoms(use_true_random=False))
+    def check(random):
+        deploy_with_background_steps(random)
+        with transaction.atomic():
+            for _ in range(3):
+                engine.start("main")
+            for _ in range(6):
+                report_both_ways(jobs.claim_several(None, 16))
+                answer(one_of(parked(*WAITS), random.randrange(9)))
+            transaction.set_rollback(True)
+        versions.forget()
+
+    check()
+    assert len(batched) > 50
+    assert max(batched) > 1
+
+
 def test_both_kinds_of_turn_store_the_same_rows(workflows, monkeypatch):
     attempts, attempt = [], optimistic.attempt
 
@@ -71,13 +140,7 @@ def test_both_kinds_of_turn_store_the_same_rows(workflows, monkeypatch):
     @examples(150)
     @given(st.randoms(use_true_random=False))
     def check(random):
-        author, site = Author(random), Site()
-        for name in ("child", "main"):
-            plan = author.plan(name, calls=name == "main")
-            for step in (block for block in plan.blocks() if block.kind == "step"):
-                step.options["background"] = True
-                site.trouble[step.name] = author.pick(None, None, None, "fails", "refuses")
-            site.deploy(plan)
+        author = deploy_with_background_steps(random)
         with transaction.atomic():
             instance = engine.start("main")
             for _ in range(12):

@@ -1,23 +1,25 @@
 """Nothing that one step or one release does may hold up the rest of a worker."""
 
 import asyncio
-from contextlib import contextmanager
+import sys
+from contextlib import ExitStack, contextmanager
 
 import pytest
+from django.db import transaction
 
-from orchestra import Retry, Workflow, engine
-from orchestra.models import Resource
+from orchestra import ForEach, Retry, Workflow, engine, signals
+from orchestra.models import Instance, Resource
 from orchestra.workers.worker import Worker
 from tests.boxes import taking
-from tests.helpers import failing, incident, noting, status
+from tests.helpers import failing, fresh, incident, notes, noting, only_on, status
 from tests.races.tools import Gate, Racer, wait_until
 
 pytestmark = pytest.mark.django_db(transaction=True)
 
 
 @contextmanager
-def working(settings):
-    settings.ORCHESTRA = {"POLL": 0.05, "LOCK_WAIT": 0.1}
+def working(settings, **more):
+    settings.ORCHESTRA = {"POLL": 0.05, "LOCK_WAIT": 0.1, **more}
     racer = Racer((worker := Worker()).run)
     try:
         yield
@@ -48,3 +50,78 @@ def test_a_release_that_hangs_holds_up_no_sweep(flow, box, settings):
         wait_until(lambda: status(timed) == "completed", 10)
         gate.open()
         wait_until(lambda: not Resource.objects.unreleased().exists())
+
+
+@pytest.mark.parametrize("raises", [True, False])
+def test_a_step_that_leaves_a_transaction_open_fails_and_spoils_no_other(flow, raises):
+    @flow.step(background=True, retry=Retry(1))
+    def careless(ctx):
+        transaction.set_autocommit(False)
+        if raises:
+            raise RuntimeError("boom")
+
+    flow.begin.then(careless)
+    other = Workflow("other")
+    other.begin.then(noting(other, "s", background=True))
+    broken, _ = engine.start(flow), engine.start(other)
+    Worker().run(drain=True)
+    assert "left a transaction open" in incident(broken).message
+    assert notes() == ["s"]
+
+
+def test_a_receiver_that_hangs_or_exits_holds_up_no_job_and_no_timer(flow, settings):
+    gate, calls = Gate(), []
+
+    def receiver(instance, **signal):
+        calls.append(instance)
+        if len(calls) == 1:
+            gate.pause()
+        sys.exit(1)
+
+    flow.begin.then(noting(flow, "s", background=True)).then(flow.timer("t", after="PT0S"))
+    signals.instance_finished.connect(receiver)
+    try:
+        engine.start(flow)
+        with working(settings):
+            gate.until_reached()
+            later = [engine.start(flow) for _ in range(3)]
+            wait_until(lambda: len(calls) == 4, 20)
+            gate.open()
+    finally:
+        signals.instance_finished.disconnect(receiver)
+    assert {status(instance) for instance in later} == {"completed"}
+
+
+@only_on("postgresql", "mysql")
+def test_a_locked_family_holds_up_no_other_result(flow, settings):
+    flow.begin.then(noting(flow, "s", background=True))
+    locked, *others = (engine.start(flow) for _ in range(4))
+    with ExitStack() as stack:
+        with transaction.atomic():
+            Instance.objects.select_for_update().get(pk=locked.pk)
+            stack.enter_context(working(settings))
+            wait_until(lambda: {status(other) for other in others} == {"completed"}, 20)
+        wait_until(lambda: status(locked) == "completed")
+
+
+def test_a_timer_does_not_fire_before_what_an_earlier_one_leads_to(flow):
+    first = flow.timer("first", after="PT0S")
+    second = flow.timer("second", after="PT0.001S")
+    flow.begin.then(first, second)
+    first.then(noting(flow, "s")).then(flow.end("over", terminate=True))
+    second.then(noting(flow, "never"))
+    instance = engine.start(flow)
+    Worker(concurrency=4).run(drain=True)
+    assert status(instance) == "completed"
+    assert notes() == ["s"]
+
+
+def test_the_items_of_a_wide_for_each_each_keep_their_result(flow):
+    items = ForEach(lambda ctx: range(150))
+    step = flow.step(
+        lambda ctx: ctx.locals["item"], id="s", background=True, for_each=items, into="r"
+    )
+    flow.begin.then(step)
+    instance = engine.start(flow)
+    Worker(concurrency=16).run(drain=True)
+    assert fresh(instance).variables["r"] == list(range(150))

@@ -3,8 +3,11 @@
 import os
 import shutil
 import signal
+import sys
 import time
 from pathlib import Path
+
+from django.db import connection
 
 from orchestra import Retry, Workflow, resource
 
@@ -69,3 +72,45 @@ scratch = Workflow("scratch")
 scratch.begin.then(
     scratch.step(lambda ctx: ctx.acquire(Directory), id="take", background=True, retry=quick)
 )
+
+
+def misbehave(ctx):
+    mark(ctx, "inline")
+    how = ctx.variables["inline"]
+    if how == "exit":
+        sys.exit(3)
+    if how == "crash":
+        os.kill(os.getpid(), signal.SIGKILL)
+    if how == "close":
+        connection.close()
+    while how == "hang" and not Path(ctx.variables["log"] + ".go").exists():
+        time.sleep(0.02)
+
+
+after_timer = Workflow("after timer")
+after_timer.begin.then(after_timer.timer("t", after="PT0S")).then(after_timer.step(misbehave))
+
+after_job = Workflow("after job")
+after_job.begin.then(after_job.step(act, background=True)).then(after_job.step(misbehave))
+
+just_a_timer = Workflow("just a timer")
+just_a_timer.begin.then(just_a_timer.timer("t", after="PT0S"))
+
+
+def take_a_while(ctx):
+    mark(ctx, "started")
+    time.sleep(ctx.variables["then"])
+
+
+slow = Workflow("slow")
+slow.begin.then(slow.step(take_a_while, background=True, retry=quick))
+
+
+def hold_a_connection(ctx):
+    mark(ctx, "started")
+    with connection.cursor() as cursor:
+        cursor.execute("SELECT pg_sleep(3)")  # Three leases long.
+
+
+pooled = Workflow("pooled")
+pooled.begin.then(pooled.step(hold_a_connection, background=True, retry=quick))

@@ -13,6 +13,7 @@ from django.utils import timezone
 from orchestra import conf
 from orchestra.definition.registry import registry
 from orchestra.kernel.delta import Delta
+from orchestra.kernel.state import InstanceState
 from orchestra.kernel.vocabulary import EventKind
 from orchestra.models import Instance, Task
 from orchestra.narration import standing, story, subjects
@@ -47,12 +48,15 @@ def announce_comments(using: str, delta: Delta) -> None:
             _deliver(list(_mails("comment", context, others)))
 
 
+def is_told_of_its_end(instance: InstanceState) -> bool:
+    definition = registry.get(instance.workflow)
+    has_a_form = definition is not None and definition.requests.start_form is not None
+    return has_a_form and instance.parent_id is None and bool(conf.get("EMAIL"))
+
+
 def announce_endings(using: str, delta: Delta) -> None:
     """Tell whoever sent a start form what has come of it."""
-    for ended in delta.ended if conf.get("EMAIL") else ():
-        definition = registry.get(ended.workflow)
-        if ended.parent_id or not (definition and definition.requests.start_form):
-            continue
+    for ended in filter(is_told_of_its_end, delta.ended):
         request = Instance.objects.using(using).get(pk=ended.id)
         starter = request.started_by
         if request.status != "continued" and participants.includes(request, starter):

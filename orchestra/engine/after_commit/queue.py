@@ -8,10 +8,13 @@ from functools import partial
 
 from django.db import transaction
 
-from orchestra import log
+from orchestra import log, signals
 from orchestra.engine.after_commit import admission, announcements, budget, mail, matching
+from orchestra.engine.turn import handover
 from orchestra.engine.turn.result import TurnResult
 from orchestra.kernel.delta import Delta
+from orchestra.kernel.vocabulary import EventKind, Wait
+from orchestra.models import Instance
 from orchestra.store.database import owns_transaction
 
 # A piece of work yields the result of each turn that it takes, and those are followed in turn.
@@ -29,17 +32,39 @@ FOLLOW_UPS: tuple[Callable[[str, Delta], Iterable[TurnResult] | None], ...] = (
     mail.announce_endings,
 )
 
+_MAILED = (EventKind.TASK_REMINDED, EventKind.COMMENTED)
+
 _local = threading.local()
 
 
 def follow(result: TurnResult) -> TurnResult:
     """Do what follows a turn, now or else at the caller's commit, and note if that outdated it."""
+    if result.committed and is_quiet(result.delta):
+        for function in (announcements.wake_workers, announcements.write_log):
+            _do(partial(function, result.using, result.delta))
+        return result
+    if result.committed and (elsewhere := handover.runner()):
+        elsewhere(partial(follow, result))
+        return replace(result, outdated=True)
     work = [partial(function, result.using, result.delta) for function in FOLLOW_UPS]
     if not result.committed:
         after_commit(result.using, *work)
         return result
     caused_more = _run_all(work, budget.account_for_new_work())
     return replace(result, outdated=True) if caused_more else result
+
+
+def is_quiet(delta: Delta) -> bool:
+    """Say whether a turn needs only the first two follow-ups, which run no code of the site's."""
+    if delta.tasks or delta.incidents or delta.sent or any(e.kind in _MAILED for e in delta.events):
+        return False
+    if delta.ended and signals.instance_finished.has_listeners(Instance):
+        return False
+    if any(map(mail.is_told_of_its_end, delta.ended)):
+        return False
+    if any(instance.lane_place for instance in delta.instances.values()):
+        return False
+    return not any(token.waits_for is Wait.MESSAGE for token in delta.tokens.values())
 
 
 def follow_each(results: Iterable[TurnResult]) -> int:

@@ -5,6 +5,7 @@ from copy import deepcopy
 from functools import cached_property
 from typing import Any
 
+from asgiref.sync import sync_to_async
 from django.core.exceptions import ObjectDoesNotExist
 from django.db import router
 from django.db.models import Model
@@ -69,6 +70,9 @@ class StepContext:
         if type(self._subject) is model:
             return deepcopy(self._subject)
         return model._base_manager.using(router.db_for_write(model)).get(pk=instance.subject_id)
+
+    async def asubject(self) -> Any:
+        return await sync_to_async(lambda: self.subject)()
 
     @cached_property
     def locals(self) -> Variables:

@@ -30,6 +30,10 @@ class LazySavepoint:
         self._watch.__enter__()
         return self
 
+    @property
+    def was_closed(self) -> bool:
+        return django_internals.was_closed_in_its_transaction(self._connection)
+
     def _begin(self) -> None:
         if not self.used:
             self.used = True

@@ -31,6 +31,13 @@ from orchestra.store import django_internals, instances, loading, messages, subj
 from orchestra.store.sql import vendors
 
 
+class ConnectionClosed(Exception):
+    """An inline step has closed the connection, and with it undone its whole turn."""
+
+    def __init__(self, node: str) -> None:
+        super().__init__(f"{node!r} closed the database connection in the middle of a turn.")
+
+
 class ReadingHost:
     """The part of a host that only reads, and so needs no lock."""
 
@@ -59,6 +66,10 @@ class ReadingHost:
 
     def graph(self, instance: InstanceState) -> Graph:
         return versions.load(self.using, instance.version_id)
+
+    def live_children(self, instance: InstanceState) -> list[UUID]:
+        children = Instance.objects.using(self.using).live().filter(parent=instance.id)
+        return list(children.order_by("id").values_list("id", flat=True))
 
     def has_older_code(self, instance: InstanceState) -> bool:
         return versions.newer_since(self.using, instance.workflow, instance.version_id) is not None
@@ -100,10 +111,12 @@ class LockedHost(ReadingHost):
         *,
         owned: bool,
         check_constraints: bool = False,
+        is_unattended: bool = False,
     ) -> None:
         super().__init__(using, root)
         self.owned = owned  # The transaction is the engine's own, so the turn can be repeated.
         self.added_commit_hooks = False
+        self._is_unattended = is_unattended
         self._subject = subject  # As it was locked. Any SQL from user code may outdate it.
         self._check_constraints = (
             check_constraints  # Deferred constraints are checked after each step.
@@ -129,10 +142,6 @@ class LockedHost(ReadingHost):
     def insert_when_needed(self, instance: InstanceState) -> None:
         self._unstored.append(instance)
         self._deferred.roots.add(instance.root_id)
-
-    def live_children(self, instance: InstanceState) -> list[UUID]:
-        children = Instance.objects.using(self.using).live().filter(parent=instance.id)
-        return list(children.order_by("id").values_list("id", flat=True))
 
     def listeners(self, tenant: str, message: str) -> list[Listener]:
         return messages.listeners(self.using, tenant, message)
@@ -162,9 +171,15 @@ class LockedHost(ReadingHost):
                 success = call.accept(Success(result=result, locals=ctx.touched_locals()))
         except (Fault, EvaluationError):
             raise
-        except Exception as error:
+        except BaseException as error:
+            # In a caller's thread, an exit may be its server's way of ending a request.
+            is_the_steps = self._is_unattended and not isinstance(error, KeyboardInterrupt)
+            if not (isinstance(error, Exception) or is_the_steps):
+                raise
             fault = calls.fault_from(graph, call, error, handling)
             whole_turn_fails = self.owned or not vendors.survives_a_deadlock(self.using)
+            if savepoint.was_closed:
+                raise ConnectionClosed(token.node) from error
             if savepoint.lost or (fault.transient and whole_turn_fails):
                 raise
             raise calls.without_secrets(fault, ctx.touched_locals()) from None

@@ -3,11 +3,13 @@
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 
 from django.core.exceptions import PermissionDenied, ValidationError
 from django.db import IntegrityError
 from django.utils import timezone
 
+from orchestra.engine.turn import handover
 from orchestra.engine.turn.host import LockedHost
 from orchestra.engine.turn.result import ClaimNext, TurnResult
 from orchestra.engine.turn.targets import Target
@@ -34,6 +36,7 @@ def take(
     claim_next: ClaimNext | None = None,
     *,
     check_constraints: bool = False,
+    is_unattended: bool = False,
 ) -> TurnResult:
     """Take a turn in a transaction of its own, or else in a savepoint of the caller's."""
     using = target.using
@@ -41,7 +44,14 @@ def take(
 
     def turn() -> TurnResult:
         root, subject = locks.lock_family(using, target.family, lock_wait)
-        host = LockedHost(using, root, subject, owned=owned, check_constraints=check_constraints)
+        host = LockedHost(
+            using,
+            root,
+            subject,
+            owned=owned,
+            check_constraints=check_constraints,
+            is_unattended=is_unattended,
+        )
         ready = trigger if isinstance(trigger, Trigger) else host.prepare(trigger)
         return decide_and_write(host, ready, claim_next)
 
@@ -58,22 +68,23 @@ def take_unattended(
 
     The trigger's turn comes last. Before it may come one in which a deadline takes effect.
     """
+    turn = partial(take, target, lock_wait=lock_wait, is_unattended=True)
     try:
-        yield take(target, trigger, lock_wait, claim_next)
+        yield turn(trigger, claim_next=claim_next)
     except Overdue:
         with suppress(Conflict):
-            yield take(target, EnforceDeadlines(instance_id=target.instance_id), lock_wait)
-        yield take(target, trigger, lock_wait)
+            yield turn(EnforceDeadlines(instance_id=target.instance_id))
+        yield turn(trigger)
     except IntegrityError:
         # Checking deferred constraints after each step finds the one to open an incident on.
-        yield take(target, trigger, lock_wait, check_constraints=True)
+        yield turn(trigger, check_constraints=True)
 
 
 def decide_and_write(
     host: LockedHost, trigger: Trigger, claim_next: ClaimNext | None = None
 ) -> TurnResult:
     """Decide and write. The caller has the lock, and commits before it uses the result."""
-    delta = decide(host, trigger, timezone.now())
+    delta = decide(host, trigger, timezone.now(), hands_over=handover.is_on())
     claimed = claim_next(delta) if claim_next else None
     write(host.using, delta)
     outdated = host.owned and host.added_commit_hooks

@@ -47,10 +47,7 @@ class UnlockedHost(ReadingHost):
             raise NeedsLock
         if self._known is None or not any(token.id == where.cluster_of for token in self._known):
             return super().tokens(instance, where)
-        tokens = [copy(token) for token in self._known]
-        for token in tokens:
-            token.instance = instance
-        return [token.mark_stored() for token in tokens]
+        return where.apply_to(self._known, instance)
 
     def _needs_lock(self, *arguments: Any, **options: Any) -> NoReturn:
         raise NeedsLock
@@ -64,8 +61,10 @@ def attempt(
     known: list[TokenState] | None,
     trigger: Trigger,
     claim_next: ClaimNext,
+    *,
+    may_wait: bool = True,
 ) -> TurnResult | None:
-    """Return None, having written nothing, if it takes a locked turn."""
+    """Return None, having written nothing, if it takes a locked turn or a forbidden wait."""
     try:
         delta = decide(UnlockedHost(using, root, known), trigger, timezone.now())
     except (NeedsLock, Conflict):
@@ -76,12 +75,13 @@ def attempt(
         if loading.load_instance(using, root.id).sequence == root.sequence:
             raise  # No other turn came between its reads, so this is a bug.
         return None
-    if not delta.events:
+    is_small = _fits_one_statement(using, delta)
+    if not delta.events or not (is_small or may_wait):
         return None
     claimed = claim_next(delta)
     try:
-        if _fits_one_statement(using, delta):
-            StatusTransitions(using).commit_alone(delta)
+        if is_small:
+            StatusTransitions(using).commit_alone(delta, None if may_wait else root.id)
         else:
             transact(using, lambda: locked.write(using, delta))
     except GuardMissed:

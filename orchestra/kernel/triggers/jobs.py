@@ -1,13 +1,15 @@
 """What becomes of a token that a worker has claimed. The fence tells a late worker apart."""
 
+from collections.abc import Collection, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime, timedelta
+from uuid import UUID
 
 from orchestra import values
 from orchestra.exceptions import Conflict, InvalidInput
 from orchestra.graph.specs import StepSpec
-from orchestra.kernel import compensation, incidents
+from orchestra.kernel import compensation, incidents, loop
 from orchestra.kernel.host import Fault, Success, TokenFilter
 from orchestra.kernel.nodes import step
 from orchestra.kernel.state import InstanceState, TokenState
@@ -51,6 +53,23 @@ class Report(JobTrigger):
     def apply(self, turn: Turn, instance: InstanceState) -> None:
         if _take_result(turn, self.token(turn, instance), self.outcome):
             turn.host.deferred_verbs.extend(verb.as_deferred_verb for verb in self.deferred_verbs)
+
+
+@dataclass(frozen=True, kw_only=True)
+class SeveralReports(Trigger):
+    """Steps of one family that have reported together. It goes as it would in a turn for each."""
+
+    reports: Sequence[Report]
+    clusters: Collection[UUID]  # Of those that are items of the root, to load in one query.
+
+    def admit(self, turn: Turn, instance: InstanceState) -> None:
+        """Each report is admitted on its own."""
+
+    def apply(self, turn: Turn, instance: InstanceState) -> None:
+        turn.tree.load_clusters(instance, self.clusters)
+        for report in self.reports:
+            report(turn)
+            loop.drain(turn)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -120,12 +139,15 @@ class ExpireLease(JobTrigger):
                 return
         message = f"The worker at {token.node!r} stopped, or passed the step's timeout."
         fault = Fault(kind=IncidentKind.LEASE_LAPSED, message=message, retryable=True)
+        token.lapses += 1
         if token.waits_for is Wait.WORKER:
             _take_result(turn, token, fault)
             return
         # The lost turn was rolled back, so no step has used an attempt. One that kills every
         # worker must still come to an operator.
-        token.lapses += 1
+        fault.message = (
+            f"Each worker that went on from {token.node!r} stopped, or lost its connection."
+        )
         fault.transient = token.lapses < MAX_LAPSES
         incidents.halt(turn, token, fault)
 

@@ -12,7 +12,7 @@ from orchestra.kernel.nodes import message, send, timeout, timer, wait
 from orchestra.kernel.state import InstanceState, TokenState
 from orchestra.kernel.triggers.base import Blocked, TokenTrigger, Trigger
 from orchestra.kernel.turn import Turn
-from orchestra.kernel.vocabulary import EventKind, InstanceStatus, Role, TokenStatus, Wait
+from orchestra.kernel.vocabulary import STAGES, EventKind, InstanceStatus, Role, TokenStatus, Wait
 from orchestra.values import Variables
 
 TIMERS_A_TURN = 200
@@ -112,16 +112,31 @@ class FireTimers(Trigger):
         if not (timers := turn.tree.load(instance, due)):
             raise Conflict("No timer is due any more.")
         turn.tree.load_clusters(instance, {token.cluster for token in timers})
+        # What an earlier timer leads to may withdraw a later one, so that must happen first.
+        held_up = _clusters_in_hand(turn) if turn.hands_over else set()
         for token in timers:
             if instance.status is InstanceStatus.SUSPENDED:
                 break  # A step that an earlier timer led to has suspended it.
-            if token.status is not TokenStatus.PARKED:
+            if token.status is not TokenStatus.PARKED or token.cluster in held_up:
                 continue
             if token.waits_for is Wait.TASK:
                 tasks.give_back(turn, token, Author(reason="The claim lapsed."))
             else:
                 fire(turn, token)
                 loop.drain(turn)
+                if turn.hands_over:
+                    held_up.add(token.cluster)
+
+
+def _clusters_in_hand(turn: Turn) -> set[UUID]:
+    """Find the clusters in which a turn was handed over, and is about to go on."""
+    return {
+        token.cluster
+        for token in turn.delta.tokens.values()
+        if token.has(TokenState.streak) and token.waits_for in STAGES and not token.attempts
+        if token.status is TokenStatus.RUNNING
+        or (token.status is TokenStatus.READY and token.due_at and token.due_at <= turn.now)
+    }
 
 
 def fire(turn: Turn, token: TokenState, by: Author = ENGINE) -> None:

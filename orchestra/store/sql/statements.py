@@ -7,8 +7,10 @@ from typing import Any
 
 from django.db.models import Model
 
+from orchestra.models import Instance
 from orchestra.store import legal_moves
 from orchestra.store.database import chunks
+from orchestra.store.sql import vendors
 from orchestra.store.sql.table import ByRow, Columns, Statement, table
 
 MISSED = "orchestra: another turn came first"
@@ -57,32 +59,49 @@ Write = Insert | Update | Delete
 
 
 def merged(updates: list[Update]) -> Iterator[Update]:
-    """Make one statement of one-row updates that have the same guard and make the same move."""
+    """Make one statement of one-row updates that guard the same columns and make the same move."""
     if len(updates) < 2:
         yield from updates
         return
     alike = defaultdict(list)
     for update in updates:
-        move = (update.statuses, update.changes.get("status"), sorted(update.changes))
-        alike[repr((move, update.guard, update.may_miss))].append(update)
+        move = (tuple(update.statuses), update.changes.get("status"), frozenset(update.changes))
+        alike[move, tuple(update.guard), update.may_miss].append(update)
     for group in alike.values():
         yield from map(_as_one_update, chunks(group))
 
 
 def _as_one_update(updates: list[Update]) -> Update:
-    changes = dict(updates[0].changes)
-    for name in changes:
-        values = ByRow((update.ids[0], update.changes[name]) for update in updates)
-        if len(set(map(repr, values.values()))) > 1:  # Equality cannot tell 1 from True.
-            changes[name] = values
-    return replace(updates[0], ids=[update.ids[0] for update in updates], changes=changes)
+    ids = [update.ids[0] for update in updates]
+    changes = _combined(ids, [update.changes for update in updates])
+    guard = _combined(ids, [update.guard for update in updates])
+    return replace(updates[0], ids=ids, changes=changes, guard=guard)
 
 
-def as_one_statement(using: str, writes: Iterable[Write]) -> Statement:
-    """Join writes for PostgreSQL. Only an error undoes a statement, so a miss fails a cast."""
+def _combined(ids: list[Any], each: list[Columns]) -> Columns:
+    """Give each column's one value, or else its value for each row."""
+    combined = {}
+    for name, first in each[0].items():
+        values = [columns[name] for columns in each]
+        # Within JSON, equality cannot tell 1 from True.
+        is_plain = not isinstance(first, dict | list) or not first
+        is_same = all(value is first or (is_plain and value == first) for value in values)
+        combined[name] = first if is_same else ByRow(zip(ids, values, strict=True))
+    return combined
+
+
+def as_one_statement(using: str, writes: Iterable[Write], unless_locked: Any = None) -> Statement:
+    """Join writes for PostgreSQL. Only an error undoes a statement, so a miss fails a cast.
+
+    With the id of an instance as `unless_locked`, it misses rather than waits for that row.
+    """
     parts: list[str] = []
     values = []
     tests = ["TRUE"]
+    if unless_locked:
+        instances = table(Instance, using)
+        row = instances.selection(["id"], instances.where({"pk": unless_locked})[0])
+        tests.append(f"EXISTS ({row}{vendors.for_update(using, skip=True)})")
     for write in writes:
         counts = []
         for sql, given in write.statements(using):
@@ -93,4 +112,6 @@ def as_one_statement(using: str, writes: Iterable[Write]) -> Statement:
         if isinstance(write, Update) and not write.may_miss:
             tests.append(f"{' + '.join(counts)} = {len(write.ids)}")
     verdict = f"(CASE WHEN {' AND '.join(tests)} THEN '1' ELSE '{MISSED}' END)::int"
+    if unless_locked:
+        values.append(unless_locked)
     return f"WITH {', '.join(parts)} SELECT {verdict}", values

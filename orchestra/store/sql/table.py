@@ -24,7 +24,7 @@ _COMPARISONS = {"": "= %s", "lte": "<= %s", "lt": "< %s"}
 
 
 class ByRow(dict[Any, Any]):
-    """In an update, a value for each primary key."""
+    """In an update or its guard, a value for each primary key."""
 
 
 class Table:
@@ -37,6 +37,7 @@ class Table:
         self._columns = {
             name: connection.ops.quote_name(f.column) for name, f in self._names.items()
         }
+        self._types = {name: field.db_type(connection) for name, field in self._names.items()}
         # Each parameter costs the driver time, and these are the engine's own words.
         choices = getattr(self.fields.get("status"), "choices", ())
         self._statuses = {word: f"'{word}'" for word, _ in choices}
@@ -78,23 +79,58 @@ class Table:
         return rows
 
     def update(self, changes: Columns, where: Columns) -> Statement:
+        own = {name: value for name, value in changes.items() if isinstance(value, ByRow)}
+        guards = {name: value for name, value in where.items() if isinstance(value, ByRow)}
+        if (own or guards) and vendors.can_insert_from_json(self.using):
+            return self._update_from_json(changes, where, own, guards)
+        settings = [self._equals(name, value) for name, value in changes.items()]
+        tests = [self.where({name: value for name, value in where.items() if name not in guards})]
+        tests += [self._equals(name, value) for name, value in guards.items()]
+        sql = f"UPDATE {self.name} SET {', '.join(text for text, _ in settings)}"
+        sql += f" WHERE {' AND '.join(text for text, _ in tests)}"
+        return sql, [value for _, values in settings + tests for value in values]
+
+    def _equals(self, name: str, value: Any) -> Statement:
         connection = connections[self.using]
-        settings = []
+        column = self._columns[name]
+        prepare = self.fields[name].get_db_prep_save
+        if not isinstance(value, ByRow):
+            return f"{column} = %s", [prepare(value, connection)]
         values = []
-        for name, value in changes.items():
-            column = self._columns[name]
-            prepare = self.fields[name].get_db_prep_save
-            if isinstance(value, ByRow):
-                cases = " WHEN %s THEN %s" * len(value)
-                settings.append(f"{column} = CASE {self._columns['pk']}{cases} ELSE {column} END")
-                for id, own in value.items():
-                    key = self._names["pk"].get_db_prep_value(id, connection)
-                    values += [key, prepare(own, connection)]
-            else:
-                settings.append(f"{column} = %s")
-                values.append(prepare(value, connection))
-        condition, guards = self.where(where)
-        return f"UPDATE {self.name} SET {', '.join(settings)} WHERE {condition}", values + guards
+        for id, own in value.items():
+            values += [
+                self._names["pk"].get_db_prep_value(id, connection),
+                prepare(own, connection),
+            ]
+        cases = " WHEN %s THEN %s" * len(value)
+        return f"{column} = CASE {self._columns['pk']}{cases} ELSE {column} END", values
+
+    def _update_from_json(
+        self, changes: Columns, where: Columns, own: Columns, guards: Columns
+    ) -> Statement:
+        """Pass all that differs between the rows as one parameter."""
+        ids = where["pk__in"]
+        records: list[Columns] = [{"row_id": id} for id in ids]
+        types = [f"row_id {self._types['pk']}"]
+        for prefix, by_name in (("new", own), ("old", guards)):
+            for name, by_row in by_name.items():
+                key = f"{prefix}_{name}"
+                types.append(f"{key} {self._types[name]}")
+                is_coded = isinstance(self.fields[name], ValuesField)
+                for record, id in zip(records, ids, strict=True):
+                    record[key] = codec.encode(by_row[id]) if is_coded else by_row[id]
+        same = [self._equals(name, value) for name, value in changes.items() if name not in own]
+        settings = [text for text, _ in same] + [
+            f"{self._columns[name]} = new_{name}" for name in own
+        ]
+        condition, values = self.where({n: value for n, value in where.items() if n not in guards})
+        tests = [f"{self._columns['pk']} = row_id", condition]
+        tests += [f"({self._columns[name]} = old_{name}) IS TRUE" for name in guards]
+        sql = (
+            f"UPDATE {self.name} SET {', '.join(settings)}"
+            f" FROM json_to_recordset(%s) AS given({', '.join(types)}) WHERE {' AND '.join(tests)}"
+        )
+        return sql, [*(value for _, [value] in same), json.dumps(records, default=str), *values]
 
     def deletion(self, where: Columns) -> Statement:
         condition, values = self.where(where)
@@ -129,6 +165,7 @@ class Table:
         tests = []
         values = []
         by_key = any(lookup.partition("__")[0] in _KEYS for lookup in lookups)
+        by_key = by_key or "instance_id__in" in lookups
         for lookup, value in lookups.items():
             name, _, kind = lookup.partition("__")
             given: Sequence[Any] = ()
@@ -137,6 +174,9 @@ class Table:
             elif name == "status":
                 words = (self._statuses[word] for word in (value if kind else [value]))
                 test = f"IN ({', '.join(words)})"
+            elif kind == "in" and len(value) > 1 and self._takes_an_array(name):
+                test = "= ANY(%s::uuid[])"  # One parameter costs far less than many.
+                values.append(f"{{{','.join(map(str, value))}}}")
             elif kind == "in":
                 test = f"IN ({', '.join(['%s'] * len(value)) or 'NULL'})"
                 given = value
@@ -149,6 +189,9 @@ class Table:
             tests.append(f"({test}) IS TRUE" if by_key and name == "status" else test)
             values += [self._names[name].get_db_prep_value(item, connection) for item in given]
         return " AND ".join(tests), values
+
+    def _takes_an_array(self, name: str) -> bool:
+        return self._types[name] == "uuid" and vendors.can_insert_from_json(self.using)
 
     def listed(self, names: Any) -> str:
         return ", ".join(self._columns[name] for name in names)

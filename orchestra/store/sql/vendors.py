@@ -6,6 +6,7 @@ The one exception is a collation, which is a part of a column's type: see `model
 import math
 from collections.abc import Iterator
 from contextlib import contextmanager
+from datetime import datetime
 from typing import Any
 
 from django.db import DatabaseError, connections
@@ -159,3 +160,25 @@ def short_id_index(using: str, name: str) -> tuple[list[str], list[str]]:
         f"CREATE INDEX {name} ON {table} (short_id)",
     ]
     return build, [f"DROP INDEX {name} ON {table}", f"ALTER TABLE {table} DROP COLUMN short_id"]
+
+
+def can_notify(using: str) -> bool:
+    return _is("postgresql", using)
+
+
+def oldest_lock_on_instances(using: str) -> tuple[int, datetime] | None:
+    """Give the process and the start of the oldest other transaction that has locked an instance.
+
+    Only PostgreSQL tells that to an ordinary user.
+    """
+    if not _is("postgresql", using):
+        return None
+    with connections[using].cursor() as cursor:
+        cursor.execute(
+            "SELECT pid, xact_start FROM pg_stat_activity JOIN pg_locks USING (pid)"
+            " WHERE relation = 'orchestra_instance'::regclass AND datname = current_database()"
+            " AND mode IN ('RowShareLock', 'RowExclusiveLock') AND granted"
+            " AND xact_start IS NOT NULL AND pid <> pg_backend_pid() ORDER BY xact_start LIMIT 1"
+        )
+        found: tuple[int, datetime] | None = cursor.fetchone()
+    return found

@@ -1,0 +1,41 @@
+"""The connections of a worker's threads, which live far longer than a request's."""
+
+from contextlib import suppress
+
+from django.db import Error, connections
+
+from orchestra.store import django_internals
+
+
+def keep_outside_the_pool(using: str) -> None:
+    """Give this thread a connection of its own, so that steps cannot leave it without one."""
+    if connections[using].settings_dict["OPTIONS"].get("pool"):
+        own = connections[using].copy()
+        del own.settings_dict["OPTIONS"]["pool"]
+        connections[using] = own
+
+
+def return_to_the_pool() -> None:
+    for connection in connections.all(initialized_only=True):
+        if connection.settings_dict["OPTIONS"].get("pool"):
+            connection.close()
+
+
+def in_a_transaction() -> set[str]:
+    """List this thread's connections on which a write would not commit by itself."""
+    return {
+        connection.alias
+        for connection in connections.all(initialized_only=True)
+        if django_internals.is_in_transaction(connection.alias)
+        or (
+            connection.connection
+            and connection.autocommit != connection.settings_dict["AUTOCOMMIT"]
+        )
+    }
+
+
+def discard(using: str) -> None:
+    """Close a connection, and forget all that Django knew of it."""
+    with suppress(Error):
+        connections[using].close()
+    del connections[using]

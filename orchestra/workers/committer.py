@@ -1,0 +1,160 @@
+"""The thread that commits results. It takes all that have gathered, and never waits for more."""
+
+import threading
+from collections import defaultdict
+from collections.abc import Callable
+from functools import partial
+from queue import SimpleQueue
+from typing import NamedTuple
+from uuid import UUID
+
+from django.db import connections
+
+from orchestra.engine.after_commit import queue
+from orchestra.engine.turn import handover, optimistic, together
+from orchestra.engine.turn.result import TurnResult
+from orchestra.kernel.delta import Delta
+from orchestra.kernel.triggers.base import Trigger
+from orchestra.kernel.triggers.jobs import Report, SeveralReports
+from orchestra.store.connections import keep_outside_the_pool
+from orchestra.store.database import alias
+from orchestra.store.leases import Lease
+from orchestra.workers import jobs, reporting
+from orchestra.workers.heartbeat import Heartbeat
+from orchestra.workers.places import Places
+from orchestra.workers.reporting import Job, Reporter, Serves
+from orchestra.workers.threads import Threads
+
+MOST = 200  # In one transaction.
+HELPERS = 3
+
+
+class Result(NamedTuple):
+    job: Job
+    report: Report
+
+
+def turn_for(root: UUID, results: list[Result]) -> together.Wanted:
+    """Make one turn of the results that a family has."""
+    tokens = [result.job.token for result in results]
+    state = next((token.instance for token in tokens if token.instance.id == root), None)
+    if len(results) == 1:
+        [(job, report)] = results
+        return together.Wanted(report, state, job.cluster if state else None)
+    items = {token.cluster for token in tokens if token.instance.id == root} - {root}
+    reports = [result.report for result in results]
+    return together.Wanted(SeveralReports(instance_id=root, reports=reports, clusters=items), state)
+
+
+class Committer:
+    def __init__(
+        self, places: Places, heartbeat: Heartbeat, serves: Serves, start: Callable[[Job], None]
+    ) -> None:
+        """`start` is given each job that a commit has claimed in passing."""
+        self._places = places
+        self._heartbeat = heartbeat
+        self._serves = serves
+        self._start = start
+        self._results: SimpleQueue[Result | None] = SimpleQueue()
+        self._reserved = 0
+        # For all that may wait for a lock, or run the site's signal receivers.
+        self.helpers = Threads("orchestra-helper", HELPERS)
+        self._thread = threading.Thread(target=self._run, name="orchestra-committer", daemon=True)
+        self._thread.start()
+
+    def hand_over(self, job: Job, report: Report) -> None:
+        self._places.leave_the_slot(job)
+        self._results.put(Result(job, report))
+
+    def follow_elsewhere(self, work: Callable[[], object]) -> None:
+        self._places.begin()
+        self.helpers.run(partial(self._help, work))
+
+    def close(self) -> None:
+        self._results.put(None)
+        self._thread.join(1)
+        self.helpers.close()
+
+    def _help(self, work: Callable[[], object]) -> None:
+        try:
+            with handover.handing_over():
+                work()
+        finally:
+            self._places.finish()
+
+    def _run(self) -> None:
+        keep_outside_the_pool(alias())
+        is_closing = False
+        while not is_closing:
+            gathered = [self._results.get()]
+            while len(gathered) < MOST and not self._results.empty():
+                gathered.append(self._results.get())
+            is_closing = None in gathered
+            self._commit([result for result in gathered if result])
+        connections.close_all()
+
+    def _commit(self, results: list[Result]) -> None:
+        families = defaultdict(list)
+        for result in results:
+            if result.report.deferred_verbs:
+                self._leave_to_a_helper(result)
+            else:
+                families[result.job.token.instance.root_id].append(result)
+        self._reserved = 0
+        try:
+            turns = self._take_turns(families)
+        except Exception:
+            # Each takes a turn of its own, which loses no other, and logs what is wrong with it.
+            turns = {}
+            connections[alias()].close_if_unusable_or_obsolete()
+        next_jobs = [
+            reporting.claimed_job(turn, turn.claimed) for turn in turns.values() if turn.claimed
+        ]
+        self._places.fill(self._reserved, next_jobs)
+        for job in next_jobs:
+            self._start(job)
+        with handover.handing_over(self.follow_elsewhere):
+            queue.follow_each(turns.values())
+        for root, own in families.items():
+            for result in own:
+                if root in turns:
+                    self._heartbeat.drop(result.job.lease)
+                else:
+                    self._leave_to_a_helper(result)
+        self._places.finish(sum(len(families[root]) for root in turns))
+
+    def _take_turns(self, families: dict[UUID, list[Result]]) -> dict[UUID, TurnResult]:
+        if [len(results) for results in families.values()] == [1]:
+            [(root, [(job, report)])] = families.items()
+            claim_next = partial(self._claim_next, [job.token.id])
+            if reporting.may_skip_the_lock(job, report) and (
+                turn := optimistic.attempt(
+                    job.using, job.token.instance, job.cluster, report, claim_next, may_wait=False
+                )
+            ):
+                return {root: turn}
+        wanted = {}
+        for root, results in families.items():
+            wanted[root] = turn_for(root, results)
+            wanted[root].claim_next = partial(
+                self._claim_next, [one.job.token.id for one in results]
+            )
+        return together.take(alias(), wanted, may_hand_over=True) if wanted else {}
+
+    def _claim_next(self, reported: list[UUID], delta: Delta) -> Lease | None:
+        """None is claimed if what follows the commit, such as a kept message, could end it."""
+        token = reporting.next_job(delta, reported, self._serves, or_a_turn=True)
+        if token is None or not queue.is_quiet(delta) or not self._places.reserve_one():
+            return None
+        self._reserved += 1
+        return reporting.lease_in_passing(token)
+
+    def _leave_to_a_helper(self, result: Result) -> None:
+        self.helpers.run(partial(self._help, partial(self._report_alone, *result)))
+
+    def _report_alone(self, job: Job, trigger: Trigger) -> None:
+        try:
+            with jobs.logging_a_failure(job):
+                Reporter(job, self._heartbeat, lambda queue: False).report(trigger)
+        finally:
+            self._heartbeat.drop(job.lease)

@@ -1,0 +1,125 @@
+"""The thread that claims as many jobs as there are free slots, and gives each to a slot."""
+
+import threading
+from collections import deque
+from collections.abc import Sequence
+from functools import partial
+
+from django.db import connections
+
+from orchestra import conf, log
+from orchestra.kernel.triggers.base import Trigger
+from orchestra.store.connections import keep_outside_the_pool
+from orchestra.store.database import alias
+from orchestra.store.leases import NeedsQuiet
+from orchestra.workers import jobs
+from orchestra.workers.committer import Committer
+from orchestra.workers.event_loop import EventLoop
+from orchestra.workers.heartbeat import Heartbeat
+from orchestra.workers.places import Places
+from orchestra.workers.reporting import Job, Reporter
+from orchestra.workers.steps import Attempt
+from orchestra.workers.threads import Threads
+
+FLUSH = 5.0  # How long results may take to commit, once the steps' own time to stop is over.
+
+
+class Dispatcher:
+    """It never claims ahead: a claimed job counts as begun, and loses an attempt in a crash."""
+
+    def __init__(self, size: int, queues: Sequence[str], heartbeat: Heartbeat) -> None:
+        self.places = Places(size)
+        self.committer = Committer(self.places, heartbeat, self.serves, self._start)
+        self._served = frozenset(queues)
+        self._queues: deque[str | None] = deque(queues) if queues else deque([None])
+        self._heartbeat = heartbeat
+        self._slots = Threads("orchestra-slot")
+        self._loop = EventLoop()
+        self._thread = threading.Thread(target=self._run, name="orchestra-dispatcher", daemon=True)
+        self._thread.start()
+
+    def serves(self, queue: str) -> bool:
+        return not self._served or queue in self._served
+
+    def wake(self, queue: str | None = None) -> None:
+        if queue is None or self.serves(queue):
+            self.places.wake()
+
+    def close(self) -> None:
+        """Let running steps finish for a while, then give their jobs back."""
+        self.places.close()
+        self.places.wait_until_idle(conf.get("SHUTDOWN_GRACE"))
+        self.places.wait_until_idle(FLUSH, but_for_steps=True)
+        self._heartbeat.give_back()
+        self._thread.join(1)
+        for part in (self.committer, self._slots, self._loop):
+            part.close()
+
+    def _run(self) -> None:
+        keep_outside_the_pool(alias())
+        while True:
+            count, alone = self.places.reserve_for_a_claim()
+            if not count:
+                break
+            claimed: list[Job] = []
+            needs_quiet = False
+            try:
+                claimed = self._claim(count, alone=alone)
+            except NeedsQuiet:
+                needs_quiet = True
+            except Exception:
+                log.failure("claim_failed", "no job could be claimed")
+                connections.close_all()
+            self.places.ask_for_quiet(wanted=needs_quiet)
+            self.places.fill(count, claimed, more_may_be_due=bool(claimed) or needs_quiet)
+            for job in claimed:
+                self._start(job)
+        connections.close_all()
+
+    def _claim(self, count: int, *, alone: bool) -> list[Job]:
+        for _ in range(len(self._queues)):
+            self._queues.rotate(-1)  # A busy queue starves no other.
+            if claimed := jobs.claim_several(self._queues[-1], count, alone=alone):
+                return claimed
+        return []
+
+    def _start(self, job: Job) -> None:
+        over = self._heartbeat.keep(job.lease)
+        with jobs.logging_a_failure(job):
+            if jobs.is_void(job):
+                self._end(job)
+            elif trigger := jobs.instead_of_a_step(job):
+                self._slots.run(partial(self._take_turn, job, trigger))
+            elif (attempt := Attempt(job, over)).is_async:
+                self._loop.run(partial(self._await_step, job, attempt))
+            else:
+                self._slots.run(partial(self._run_step, job, attempt))
+            return
+        self._end(job)
+
+    def _run_step(self, job: Job, attempt: Attempt) -> None:
+        try:
+            report = attempt.run()
+        except BaseException:
+            self._end(job)
+            raise
+        self.committer.hand_over(job, report)
+
+    async def _await_step(self, job: Job, attempt: Attempt) -> None:
+        with jobs.logging_a_failure(job):
+            self.committer.hand_over(job, await attempt.arun())
+            return
+        self._end(job)
+
+    def _take_turn(self, job: Job, trigger: Trigger) -> None:
+        """Run inline steps. They hold their family's lock, so their own slot commits them."""
+        try:
+            with jobs.logging_a_failure(job):
+                Reporter(job, self._heartbeat, lambda queue: False).report(trigger)
+        finally:
+            self._end(job)
+
+    def _end(self, job: Job) -> None:
+        self._heartbeat.drop(job.lease)
+        self.places.leave_the_slot(job)
+        self.places.finish()

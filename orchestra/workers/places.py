@@ -1,0 +1,142 @@
+"""How many jobs a worker holds, and whether it may claim more."""
+
+import threading
+import time
+
+from orchestra import conf
+from orchestra.store import leases
+from orchestra.store.leases import Lease
+from orchestra.workers.reporting import Job
+
+GATHERING = 0.002  # How long a claim waits for more slots, while some are free and others busy.
+
+
+class Places:
+    """A slot is free once its step has handed over a result. That still takes a place of its own
+    until it has committed, and so does whatever follows the commit.
+    """
+
+    def __init__(self, size: int) -> None:
+        self._size = size
+        self._changed = threading.Condition(threading.Lock())
+        self._running: dict[Lease, Job] = {}
+        self._reserved = 0  # Slots for which a claim is under way.
+        self._unfinished = 0
+        self._may_be_due = True
+        self._is_closed = False
+        # A job that may kill its worker runs alone. The others wait for that, for a lease at most.
+        self._quiet_until = 0.0
+        self._suspect: Lease | None = None
+        self.done = 0
+
+    @property
+    def is_idle(self) -> bool:
+        return not (self._running or self._reserved or self._unfinished)
+
+    @property
+    def expects_jobs(self) -> bool:
+        """Whether a claim is under way, or about to be."""
+        return self._may_be_due or bool(self._reserved)
+
+    def wake(self) -> None:
+        """Note that jobs may be due."""
+        with self._changed:
+            self._may_be_due = True
+            self._changed.notify_all()
+
+    def close(self) -> None:
+        with self._changed:
+            self._is_closed = True
+            self._changed.notify_all()
+
+    def reserve_for_a_claim(self) -> tuple[int, bool]:
+        """Wait until jobs may be due and slots are free. Gives how many, which is 0 at the end, and
+        whether a job that must run alone may be among them.
+        """
+        with self._changed:
+            self._changed.wait_for(
+                lambda: self._is_closed or (self._may_be_due and self._free() > 0)
+            )
+            # A claim for many costs little more than a claim for one.
+            self._changed.wait_for(lambda: self._is_closed or not self._running, GATHERING)
+            if self._is_closed:
+                return 0, False
+            alone = self.is_idle or (
+                0 < self._quiet_until <= time.monotonic() and not self._suspect
+            )
+            count = max(1, self._free())
+            self._reserved += count
+            self._may_be_due = False
+            return count, alone
+
+    def reserve_one(self) -> bool:
+        """Take a slot for a job that a commit claims in passing, if one is free."""
+        with self._changed:
+            is_free = len(self._running) + self._reserved < self._size
+            if is_free and not (self._is_closed or self._quiet_until):
+                self._reserved += 1
+                return True
+            return False
+
+    def fill(self, reserved: int, jobs: list[Job], *, more_may_be_due: bool = False) -> None:
+        """Put jobs in slots that were reserved, and free the rest of those."""
+        with self._changed:
+            self._reserved -= reserved
+            self._running |= {job.lease: job for job in jobs}
+            self._may_be_due |= more_may_be_due
+            if len(jobs) == 1 and leases.is_suspect(jobs[0].token.memo):
+                self._suspect = jobs[0].lease
+                self._quiet_until = time.monotonic() + conf.get("LEASE")
+            if len(jobs) < reserved:
+                self._changed.notify_all()
+
+    def ask_for_quiet(self, *, wanted: bool) -> None:
+        with self._changed:
+            if not self._suspect:
+                until = self._quiet_until or time.monotonic() + conf.get("LEASE")
+                self._quiet_until = until if wanted else 0
+
+    def leave_the_slot(self, job: Job) -> None:
+        """Its result takes a place until `finish`."""
+        with self._changed:
+            self._running.pop(job.lease, None)
+            self._unfinished += 1
+            self.done += 1
+            if job.lease == self._suspect:
+                self._suspect = None
+                self._quiet_until = 0
+            if self._may_be_due or self._is_closed:
+                self._changed.notify_all()
+
+    def begin(self) -> None:
+        """Take a place for work that follows a commit."""
+        with self._changed:
+            self._unfinished += 1
+
+    def finish(self, count: int = 1) -> None:
+        with self._changed:
+            self._unfinished -= count
+            if self._may_be_due or self._is_closed:
+                self._changed.notify_all()
+
+    def write_off_the_overdue(self) -> None:
+        """Python cannot stop a step that hangs, so one that is past its timeout loses its slot."""
+        with self._changed:
+            self._running = {lease: job for lease, job in self._running.items() if not job.overdue}
+            if self._suspect and self._quiet_until <= time.monotonic():
+                self._suspect = None
+                self._quiet_until = 0
+
+    def wait_until_idle(self, seconds: float, *, but_for_steps: bool = False) -> None:
+        def is_enough() -> bool:
+            return not (self._reserved or self._unfinished) if but_for_steps else self.is_idle
+
+        with self._changed:
+            self._changed.wait_for(is_enough, seconds)
+
+    def _free(self) -> int:
+        must_wait = self._quiet_until > time.monotonic() and not self.is_idle
+        # One more than the slots, so that one piece of work that hangs never stops a lone slot.
+        if must_wait or self._unfinished > self._size:
+            return 0
+        return self._size - len(self._running) - self._reserved

@@ -1,0 +1,146 @@
+"""Running the function of a background step, plain or `async def`, and making its report."""
+
+import asyncio
+from collections import ChainMap
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any
+
+from asgiref.sync import async_to_sync, iscoroutinefunction
+from django.utils import timezone
+
+from orchestra.engine.steps import calls
+from orchestra.engine.steps.context import StepContext
+from orchestra.engine.turn.deferred import DeferredVerbs
+from orchestra.engine.verbs import resources
+from orchestra.exceptions import Fatal
+from orchestra.kernel.host import Call, Fault, Success
+from orchestra.kernel.triggers.jobs import Report
+from orchestra.kernel.vocabulary import IncidentKind
+from orchestra.store import connections, django_internals, versions
+from orchestra.workers.heartbeat import Over
+from orchestra.workers.reporting import Job
+
+
+class JobContext(StepContext):
+    def __init__(self, job: Job, call: Call, over: Over) -> None:
+        super().__init__(job.using, call)
+        self._job = job
+        self._over = over
+        self._acquired = 0
+        self._depth = 0  # Of the `atomic` blocks that are open around the step, as in a test.
+
+    def acquire(self, kind: type, /, **params: Any) -> Any:
+        if django_internals.atomic_depth(self._using) > self._depth:
+            raise Fatal("Call ctx.acquire outside atomic(): a rollback would lose the record.")
+        self._acquired += 1
+        return resources.acquire(self._token, kind, self._acquired, params)
+
+    @property
+    def cancelled(self) -> bool:
+        return self._over.is_set or self._job.overdue
+
+
+def run(job: Job, over: Over) -> Report:
+    return Attempt(job, over).run()
+
+
+class Attempt:
+    """Making one reads what it needs from the database. Running it reads nothing."""
+
+    def __init__(self, job: Job, over: Over) -> None:
+        token = job.token
+        role = "compensate" if token.compensates is not None else "run"
+        variables = ChainMap(token.locals, token.instance.variables)
+        self._job = job
+        self._over = over
+        self._call = Call(token=token, role=role, variables=variables)
+        self._ctx = JobContext(job, self._call, over)
+        self._verbs = DeferredVerbs(job.using, token.instance.root_id, in_a_turn=False)
+        self._missing: Fault | None = None
+        try:
+            self._graph = versions.load(job.using, token.instance.version_id)
+            self._function: Callable[[Any], Any] = calls.function_for(self._graph, self._call)
+        except Fault as fault:
+            self._missing = fault
+        self.is_async = not self._missing and iscoroutinefunction(self._function)
+
+    def run(self) -> Report:
+        """Run it in this thread, which waits for one that is async."""
+        if self._missing:
+            return self._report(self._missing)
+        already_open = connections.in_a_transaction()
+        if self._job.using in already_open:
+            self._ctx._depth = django_internals.atomic_depth(self._job.using)
+        with self._verbs:
+            outcome = async_to_sync(self._await)() if self.is_async else self._call_plainly()
+        for using in connections.in_a_transaction() - already_open:
+            connections.discard(using)
+            outcome = self._left_open(using, outcome)
+        return self._report(outcome)
+
+    async def arun(self) -> Report:
+        with self._verbs:
+            return self._report(await self._await())
+
+    def _call_plainly(self) -> Success | Fault:
+        try:
+            return Success(result=self._function(self._ctx), locals=self._ctx.touched_locals())
+        except KeyboardInterrupt:
+            raise
+        except BaseException as error:
+            return self._fault(error)
+
+    async def _await(self) -> Success | Fault:
+        """Its timeout, or the end of its lease, cancels it where it awaits."""
+        loop = asyncio.get_running_loop()
+        task = asyncio.current_task()
+        assert task
+        is_running = True
+
+        def cancel() -> None:
+            if is_running:
+                task.cancel()
+
+        def cancel_from_another_thread() -> None:
+            with suppress(RuntimeError):  # The loop has closed.
+                loop.call_soon_threadsafe(cancel)
+
+        deadline = self._job.lease.deadline
+        timer = deadline and loop.call_later((deadline - timezone.now()).total_seconds(), cancel)
+        self._over.then(cancel_from_another_thread)
+        try:
+            result = await self._function(self._ctx)
+            return Success(result=result, locals=self._ctx.touched_locals())
+        except BaseException as error:
+            # Nothing tells how far a step that we cancelled had come, so it may have had an effect.
+            return self._lapse() if task.cancelling() else self._fault(error)
+        finally:
+            is_running = False
+            if timer:
+                timer.cancel()
+
+    def _fault(self, error: BaseException) -> Fault:
+        fault = calls.fault_from(self._graph, self._call, error)
+        return calls.without_secrets(fault, self._ctx.touched_locals())
+
+    def _lapse(self) -> Fault:
+        token = self._job.token
+        message = f"{token.node!r} ran past its timeout of {token.timeout}."
+        if not token.timeout:
+            message = f"{token.node!r} was cancelled while it ran."
+        return Fault(kind=IncidentKind.LEASE_LAPSED, message=message, retryable=True)
+
+    def _left_open(self, using: str, outcome: Success | Fault) -> Fault:
+        why = f"It left a transaction open on the database {using!r}, which was rolled back."
+        if isinstance(outcome, Fault):
+            outcome.message += f" {why}"
+            return outcome
+        return Fault(
+            kind=IncidentKind.STEP_FAILED, message=why, cause="transaction", retryable=True
+        )
+
+    def _report(self, outcome: Success | Fault) -> Report:
+        if self._job.overdue and not self._missing:
+            outcome = self._lapse()
+        return Report(**self._job.names, outcome=outcome, deferred_verbs=tuple(self._verbs.take()))

@@ -1,0 +1,55 @@
+"""Running a worker's sweeps one after another, but never waiting long for any."""
+
+from concurrent.futures import Future, wait
+from functools import partial
+
+from django.db import connections
+
+from orchestra import conf, log
+from orchestra.engine.turn import handover
+from orchestra.sweeps import runner
+from orchestra.sweeps.base import Sweeper
+from orchestra.workers.threads import Threads
+
+PATIENCE = 1.0
+
+
+class SweepThreads:
+    """A sweep that is slow goes on in its thread, and is not started again until it is over."""
+
+    def __init__(self, follow_elsewhere: handover.Runner, *, drain: bool) -> None:
+        self._follow_elsewhere = follow_elsewhere
+        self._drain = drain
+        self._threads = Threads("orchestra-sweep")
+        self._unread: dict[str, Future[runner.Tally]] = {}
+
+    @property
+    def is_idle(self) -> bool:
+        return not self._unread
+
+    def run(self, sweep: Sweeper) -> runner.Tally:
+        """Give the tally of a run that has ended: this one, or a slow one from before."""
+        if sweep.name not in self._unread:
+            run: Future[runner.Tally] = Future()
+            self._unread[sweep.name] = run
+            self._threads.run(partial(self._run, sweep, run))
+            wait([run], PATIENCE)
+        if not self._unread[sweep.name].done():
+            return runner.Tally()
+        return self._unread.pop(sweep.name).result()
+
+    def close(self) -> None:
+        wait(self._unread.values(), conf.get("LOCK_WAIT"))
+        self._threads.close()
+
+    def _run(self, sweep: Sweeper, run: Future[runner.Tally]) -> None:
+        try:
+            with handover.handing_over(self._follow_elsewhere):
+                run.set_result((runner.run if self._drain else runner.run_unless_running)(sweep))
+        except BaseException as error:
+            connections.close_all()
+            if self._drain:
+                run.set_exception(error)
+            else:
+                log.failure("sweep_failed", f"{sweep.name} could not run")
+                run.set_result(runner.Tally())

@@ -1,0 +1,102 @@
+"""Threads that come when there is work for them, and go when there is none."""
+
+import threading
+import time
+from collections import deque
+from collections.abc import Callable
+from queue import Empty, SimpleQueue
+
+from django.db import close_old_connections, connections
+
+from orchestra import log
+from orchestra.store import django_internals
+from orchestra.store.connections import return_to_the_pool
+
+Work = Callable[[], object]
+
+IDLE = 5.0  # After so many seconds, a thread closes its connections and ends.
+STUCK = 2.0  # After so many seconds on one piece of work, it no longer counts towards the limit.
+TIDY_EVERY = 1.0
+
+
+class Threads:
+    """Python cannot stop a thread, so these are daemons, and one that hangs is just replaced."""
+
+    def __init__(self, name: str, limit: int | None = None) -> None:
+        self._name = name
+        self._limit = limit
+        self._lock = threading.Lock()
+        self._waiting: deque[Work] = deque()
+        self._idle: list[SimpleQueue[Work | None]] = []  # The last was the last to work.
+        self._busy_since: dict[SimpleQueue[Work | None], float] = {}
+        self._started: list[threading.Thread] = []
+
+    def run(self, work: Work) -> None:
+        with self._lock:
+            self._waiting.append(work)
+            self._share_out()
+
+    def replace_the_stuck(self) -> None:
+        with self._lock:
+            self._share_out()
+
+    def close(self) -> None:
+        """End the threads that are idle, and wait until they have closed their connections."""
+        with self._lock:
+            idle = self._idle
+            self._idle = []
+        for inbox in idle:
+            inbox.put(None)
+        until = time.monotonic() + 1
+        for thread in self._started if not self._busy_since else ():
+            thread.join(max(0, until - time.monotonic()))
+
+    def _share_out(self) -> None:
+        while self._waiting and self._has_room():
+            if self._idle:
+                inbox = self._idle.pop()
+            else:
+                inbox = SimpleQueue()
+                thread = threading.Thread(
+                    target=self._serve, args=[inbox], name=self._name, daemon=True
+                )
+                thread.start()
+                self._started = [*filter(threading.Thread.is_alive, self._started), thread]
+            self._busy_since[inbox] = time.monotonic()
+            inbox.put(self._waiting.popleft())
+
+    def _has_room(self) -> bool:
+        if self._limit is None:
+            return True
+        recently = time.monotonic() - STUCK
+        return sum(since > recently for since in self._busy_since.values()) < self._limit
+
+    def _serve(self, inbox: SimpleQueue[Work | None]) -> None:
+        tidied_at = time.monotonic()
+        while work := self._next(inbox):
+            try:
+                try:
+                    work()
+                finally:
+                    return_to_the_pool()
+                    is_time = time.monotonic() > tidied_at + TIDY_EVERY
+                    if is_time or django_internals.any_connection_had_errors():
+                        close_old_connections()
+                        tidied_at = time.monotonic()
+            except BaseException:
+                log.failure("job_failed", f"work in the thread {self._name}")
+            with self._lock:
+                del self._busy_since[inbox]
+                self._idle.append(inbox)
+                self._share_out()
+        connections.close_all()
+
+    def _next(self, inbox: SimpleQueue[Work | None]) -> Work | None:
+        try:
+            return inbox.get(timeout=IDLE)
+        except Empty:
+            with self._lock:
+                if inbox in self._idle:
+                    self._idle.remove(inbox)
+                    return None
+            return inbox.get()  # Work was given to it just then.
