@@ -50,6 +50,7 @@ def test_one_file_uses_djangos_private_names():
         "atomic_blocks",
         "in_atomic_block",
         "needs_rollback",
+        "closed_in_transaction",
         "execute_wrappers",
         "errors_occurred",
         "fields_cache",

@@ -16,15 +16,15 @@ def decide(
     now: datetime,
     budget: int | None = None,
     *,
-    hands_over: bool = False,
+    hands_over_to: str | None = None,
 ) -> Delta:
     """Apply a trigger, move tokens until all of them wait, and return what has changed.
 
-    After `budget` visits to nodes, the rest is left for a worker. With `hands_over`, all is
-    that follows from the trigger itself.
+    After `budget` visits to nodes, the rest is left for a worker. With `hands_over_to`, all
+    that follows from the trigger is left on that queue.
     """
     turn = Turn(host, now, budget)
-    turn.hands_over = hands_over
+    turn.hands_over_to = hands_over_to
     trigger(turn)
     loop.drain(turn)
     for token in turn.delta.tokens.values():

@@ -20,7 +20,8 @@ def advance(turn: Turn, token: TokenState) -> None:
             token.due_at = turn.now
         elif token.duty:
             approvals.do_duty(turn, token)
-        elif turn.hands_over and not _only_passes(turn, token):
+        elif turn.hands_over_to and not _only_passes(turn, token):
+            token.queue = turn.hands_over_to
             _leave_for_a_worker(turn, token)
         elif token.compensates is not None:
             compensation.advance(turn, token)

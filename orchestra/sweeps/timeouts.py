@@ -32,11 +32,10 @@ class Timeouts(Sweeper):
         if len(families) < 2 and not handover.is_on():
             return items
         try:
-            results = together.take(using, families, may_hand_over=handover.is_on())
+            results = together.take(using, families, hands_over_to=handover.queue())
         except (Conflict, DatabaseError):
-            return (
-                items  # Each takes a turn of its own, so that the one to blame holds up no other.
-            )
+            # Each takes a turn of its own, so that the one to blame holds up no other.
+            return items
         queue.follow_each(results.values())
         fired = {instances[root] for root in results}
         return [item for item in items if item["instance_id"] not in fired]

@@ -29,7 +29,9 @@ class Dispatcher:
 
     def __init__(self, size: int, queues: Sequence[str], heartbeat: Heartbeat) -> None:
         self.places = Places(size)
-        self.committer = Committer(self.places, heartbeat, self.serves, self._start)
+        # Where inline steps are left for a slot.
+        self.own_queue = queues[0] if queues and "default" not in queues else "default"
+        self.committer = Committer(self.places, heartbeat, self.serves, self._start, self.own_queue)
         self._served = frozenset(queues)
         self._queues: deque[str | None] = deque(queues) if queues else deque([None])
         self._heartbeat = heartbeat

@@ -33,7 +33,9 @@ class Worker:
             return
         with Heartbeat() as heartbeat:
             dispatcher = Dispatcher(self.concurrency, self.queues, heartbeat)
-            sweeper = SweepThreads(dispatcher.committer.follow_elsewhere, drain=drain)
+            sweeper = SweepThreads(
+                dispatcher.own_queue, dispatcher.committer.follow_elsewhere, drain=drain
+            )
             try:
                 with wake.listening(dispatcher.wake, self.stopping):
                     self._supervise(dispatcher, sweeper, drain)

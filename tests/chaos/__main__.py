@@ -18,6 +18,9 @@ from django.db import connections
 
 from tests.crashes.servers import PostgreSQL, Process, Redis
 
+# What the audit must find when a defence is taken away.
+WITHOUT = {"guard": "steps run twice on one lease", "fence": "results taken from a lapsed lease"}
+
 
 def repeat(action, chance, stop):
     while not stop.wait(chance.uniform(0.05, 0.3)):
@@ -89,7 +92,10 @@ def main():
     parser.add_argument("--kills", type=float, default=0.01, help="Chance of a kill at each start.")
     parser.add_argument("--deaf", default="0.02", help="Chance that a step outlives its lease.")
     parser.add_argument(
-        "--without", choices=["guard", "fence"], default="", help="Remove a defence."
+        "--without",
+        choices=WITHOUT,
+        default="",
+        help="Remove a defence; pass if the audit tells.",
     )
     options = parser.parse_args()
     with ExitStack() as stack:
@@ -109,6 +115,8 @@ def main():
         call_command("migrate", run_syncdb=True, verbosity=0)
         report, findings = run(options, postgresql, redis, stack)
     print(json.dumps({**report, **findings}, indent=2))
+    if options.without:
+        sys.exit(not findings[WITHOUT[options.without]])
     sys.exit(any(findings.values()))
 
 

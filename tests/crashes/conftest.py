@@ -6,7 +6,7 @@ import pytest
 from django.db import connection
 
 from orchestra import engine, wake
-from tests.crashes.servers import Process, Redis
+from tests.crashes.servers import ROOT, Process, Redis
 from tests.helpers import missing
 
 
@@ -15,11 +15,11 @@ def spawn(transactional_db):
     """Start `python ARGUMENTS` on this test's database."""
     started = []
 
-    def spawn(*arguments, settings=None, **variables):
+    def spawn(*arguments, settings=None, cwd=ROOT, **variables):
         variables["ORCHESTRA_TEST_DATABASE"] = connection.settings_dict["NAME"]
         variables["ORCHESTRA_TEST_SETTINGS"] = json.dumps(settings or {})
         variables["DJANGO_SETTINGS_MODULE"] = "tests.settings"
-        started.append(Process(sys.executable, *arguments, env=os.environ | variables))
+        started.append(Process(sys.executable, *arguments, cwd=cwd, env=os.environ | variables))
         return started[-1]
 
     yield spawn

@@ -49,6 +49,16 @@ def test_a_real_worker_and_beat_run_a_step_and_a_timer(world, spawn, redis, sche
     assert Sweep.objects.filter(name="timeouts").exists() is True
 
 
+def test_under_a_time_limit_each_step_has_the_whole_of_it(world, spawn, redis):
+    instances = [world.start(2, "slow") for _ in range(3)]
+    celery = ("-m", "celery", "-A", "project.celery")
+    env = {"REDIS_URL": redis.url, "ORCHESTRA_WAKE": "celery", "settings": {"LEASE": 30}}
+    spawn(*celery, "worker", "-c", "1", "--soft-time-limit", "5", "--without-mingle", **env)
+    spawn(*celery, "call", "orchestra.tasks.work", **env)
+    wait_until(lambda: {status(instance) for instance in instances} == {"completed"}, 90)
+    assert world.marks(1) == ["1"] * 3
+
+
 def test_beat_has_a_job_for_each_sweep():
     assert [entry["args"] for entry in beat.schedule().values()] == [
         [],

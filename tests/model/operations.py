@@ -19,6 +19,7 @@ from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, precondition, rule
 
 from orchestra import beat, engine
+from orchestra.engine.turn import handover
 from orchestra.exceptions import Conflict, InvalidInput, NotFound
 from orchestra.models import Incident, Instance, Message, Task, Token
 from orchestra.store import versions
@@ -216,9 +217,10 @@ class Operations(RuleBasedStateMachine):
     def let_time_pass(self, seconds):
         self.clock.shift(timedelta(seconds=seconds))
 
-    @rule(name=st.sampled_from(list(beat.PERIODS)))
-    def sweep(self, name):
-        call_command("orchestra_sweep", name, stdout=StringIO())
+    @rule(name=st.sampled_from(list(beat.PERIODS)), in_a_worker=st.booleans())
+    def sweep(self, name, in_a_worker):
+        with handover.handing_over("default") if in_a_worker else ExitStack():
+            call_command("orchestra_sweep", name, stdout=StringIO())
 
     @rule()
     def claim_a_job(self):
@@ -242,6 +244,12 @@ class Operations(RuleBasedStateMachine):
                 # A withdrawn step that raises may have stopped half way, so it is undone too.
                 if not withdrawn or Note.objects.count() > entries:
                     self.lost_claims[str(job.token.instance.id), job.token.node] -= 1
+
+    @rule(slots=st.sampled_from([1, 4]))
+    def run_a_worker_with_threads(self, slots):
+        """The site's killed steps are left out, since they would stop one thread and not all."""
+        if "kills" not in self.site.trouble.values():
+            Worker(concurrency=slots).run(drain=True)
 
     @rule()
     def run_a_worker(self):

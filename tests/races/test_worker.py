@@ -8,7 +8,8 @@ import pytest
 from django.db import transaction
 
 from orchestra import ForEach, Retry, Workflow, engine, signals
-from orchestra.models import Instance, Resource
+from orchestra.models import Instance, Resource, Sweep
+from orchestra.sweeps import SWEEPS
 from orchestra.workers.worker import Worker
 from tests.boxes import taking
 from tests.helpers import failing, fresh, incident, notes, noting, only_on, status
@@ -125,3 +126,21 @@ def test_the_items_of_a_wide_for_each_each_keep_their_result(flow):
     instance = engine.start(flow)
     Worker(concurrency=16).run(drain=True)
     assert fresh(instance).variables["r"] == list(range(150))
+
+
+def test_a_worker_on_one_queue_still_runs_the_inline_steps_that_it_comes_to(flow):
+    mail = noting(flow, "mail", background=True, queue="mail")
+    flow.begin.then(flow.timer("t", after="PT0S")).then(noting(flow, "before")).then(mail)
+    mail.then(noting(flow, "after"))
+    instance = engine.start(flow)
+    Worker(queues=["mail"]).run(drain=True)
+    assert notes() == ["before", "mail", "after"]
+    assert status(instance) == "completed"
+
+
+def test_a_drain_walks_the_live_instances_though_it_began_with_a_backlog(flow):
+    flow.begin.then(noting(flow, "s", background=True))
+    for _ in range(20):
+        engine.start(flow)
+    Worker().run(drain=True)
+    assert set(Sweep.objects.values_list("name", flat=True)) == set(SWEEPS)

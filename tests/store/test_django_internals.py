@@ -156,3 +156,10 @@ def test_a_querysets_rows_are_known_only_once_it_has_been_read(django_assert_num
     list(notes)
     with django_assert_num_queries(0):
         assert internals.fetched_rows(notes) == [note]
+
+
+def test_a_connection_says_that_it_was_closed_inside_a_transaction():
+    with transaction.atomic():
+        assert not internals.was_closed_in_its_transaction(connection)
+        connection.close()
+        assert internals.was_closed_in_its_transaction(connection)
