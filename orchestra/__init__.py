@@ -2,7 +2,7 @@
 
 from orchestra import beat
 from orchestra.definition.context import Context
-from orchestra.definition.options import ForEach, Lane, Quorum, Retry, Schedule
+from orchestra.definition.options import ForEach, Lane, Limit, Quorum, Retry, Schedule
 from orchestra.definition.resources import resource
 from orchestra.definition.wiring import Node, Step
 from orchestra.definition.workflow import Workflow
@@ -13,6 +13,7 @@ __all__ = [
     "Context",
     "ForEach",
     "Lane",
+    "Limit",
     "Node",
     "Quorum",
     "Retry",

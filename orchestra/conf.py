@@ -40,6 +40,11 @@ OPTIONS = {
         "a function of a tenant, or its dotted path",
         lambda v: callable(v) or isinstance(v, str | None),
     ),
+    "STEP_WRAPPERS": Option(
+        (),
+        "a list of the dotted paths of context managers",
+        lambda v: isinstance(v, list | tuple) and all(isinstance(path, str) for path in v),
+    ),
     "EMAIL": Option(False, "True or False", lambda v: isinstance(v, bool)),
     "SITE_URL": Option("", "a URL that starts with http", lambda v: str(v).startswith("http")),
     "WAKE": Option(

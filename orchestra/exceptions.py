@@ -1,5 +1,6 @@
 """What the engine raises, and what a step raises to steer it."""
 
+from datetime import datetime, timedelta
 from typing import Any
 
 __all__ = [
@@ -10,6 +11,7 @@ __all__ = [
     "InvalidInput",
     "NotFound",
     "OrchestraError",
+    "RetryLater",
     "StepError",
 ]
 
@@ -56,3 +58,12 @@ class StepError(Exception):
 
 class Fatal(Exception):
     """Raised by a step to skip its remaining retries."""
+
+
+class RetryLater(Exception):
+    """Raised by a step to run again after a duration, or at a time. It uses no attempt."""
+
+    def __init__(self, after: timedelta | str | float | datetime) -> None:
+        """A number counts seconds, as the header `Retry-After` does."""
+        super().__init__(after)
+        self.after = after

@@ -6,8 +6,9 @@ from django.db.models import Count
 from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
 
-from orchestra.health import figures
+from orchestra.health import backlogs, figures
 from orchestra.models import Incident
+from orchestra.store import leases
 from orchestra.store.database import alias
 from orchestra.workers.slots import tidy_connections
 
@@ -21,10 +22,7 @@ class OrchestraCollector(Collector):
     def collect(self) -> Iterator[GaugeMetricFamily]:
         using = alias()
         tidy_connections()
-        backlog = {queue: age.total_seconds() for queue, age in figures.backlog(using).items()}
-        yield _gauge(
-            "backlog_age_seconds", "Age of the oldest due job.", "queue", {"default": 0} | backlog
-        )
+        yield from _backlog_gauges(backlogs.of(leases.due(using)))
         incidents = Incident.objects.using(using).open().values_list("instance__workflow")
         yield _gauge(
             "open_incidents", "Open incidents.", "workflow", dict(incidents.annotate(Count("id")))
@@ -36,6 +34,16 @@ class OrchestraCollector(Collector):
             for name, age in figures.sweep_ages(using).items()
         }
         yield _gauge("sweep_age_seconds", "Time since each sweep last ran.", "sweep", ages)
+
+
+def _backlog_gauges(found: list[backlogs.Backlog]) -> Iterator[GaugeMetricFamily]:
+    for kind, prefix in (("queue", ""), ("topic", "topic_"), ("limit", "limit_")):
+        own = [backlog for backlog in found if backlog.kind == kind]
+        always = {"default": 0} if kind == "queue" else {}
+        counts = always | {backlog.name: backlog.count for backlog in own}
+        ages = always | {backlog.name: backlog.age.total_seconds() for backlog in own}
+        yield _gauge(f"{prefix}backlog_jobs", "Jobs that are due.", kind, counts)
+        yield _gauge(f"{prefix}backlog_age_seconds", "Age of the oldest due job.", kind, ages)
 
 
 def _gauge(name: str, help: str, label: str, values: Mapping[str, float]) -> GaugeMetricFamily:

@@ -39,7 +39,7 @@ def work(queue: str | None = None) -> None:
     if getattr(_local, "working", False):  # An eager hint. The loop below will find its job.
         return
     if queue is None:
-        due = leases.due(alias(), None).values_list("queue").annotate(Count("id"))
+        due = leases.due_here(alias()).values_list("queue").annotate(Count("id"))
         wake.celery_workers(dict(due))
     _local.working = True
     try:
@@ -47,6 +47,7 @@ def work(queue: str | None = None) -> None:
             slot = Slot([queue or "default"], heartbeat, threading.Event())
             # With a time limit, a second step would get only what the first had left of it.
             more = slot.work_once() if _has_a_time_limit() else slot.work(seconds=SECONDS_A_TASK)
+            more = more or (not work.request.is_eager and slot.wait_for_a_limit())
     finally:
         _local.working = False
     if more:

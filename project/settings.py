@@ -40,6 +40,7 @@ INSTALLED_APPS = [
     "django.contrib.sessions",
     "django.contrib.staticfiles",
     "orchestra",
+    "project.dunning",
     "project.expenses",
     "project.onboarding",
     "project.orders",

@@ -16,7 +16,16 @@ from tests.helpers import DAY, failing, token_at
 pytestmark = pytest.mark.django_db
 APPS = {"Expenses", "Orders", "Outages", "Products", "Reports"}
 APPS |= {"Approval", "levels", "Employees", "Purchases", "Purchasing", "Suppliers"}
-THE_SITES_OWN = APPS | {"Log", "out", "Expense", "claim", "Purchase"}
+THE_SITES_OWN = APPS | {
+    "Log",
+    "out",
+    "Expense",
+    "claim",
+    "Purchase",
+    "Dunning",
+    "Cards",
+    "Invoices",
+}
 
 
 @pytest.fixture(autouse=True)

@@ -13,6 +13,7 @@ from orchestra.admin.offers import Repair
 from orchestra.admin.repairs import RepairAdmin
 from orchestra.kernel.vocabulary import LIVE_TOKEN
 from orchestra.models import Event, Token
+from orchestra.narration import jobs
 from orchestra.store.database import alias
 
 REPAIRS = (
@@ -63,7 +64,11 @@ def name_of(token: Token) -> str:
 def awaited_by(token: Token) -> str | None:
     if token.status == Token.Status.ERROR:
         return str(_("An operator"))
-    return token.get_waits_for_display() if token.status in LIVE_TOKEN else None
+    if token.status not in LIVE_TOKEN:
+        return None
+    if detail := jobs.progress(token) or ", ".join(jobs.rules(token)):
+        return format_html("{}<small>{}</small>", token.get_waits_for_display(), capfirst(detail))
+    return token.get_waits_for_display()
 
 
 @admin.register(Token)

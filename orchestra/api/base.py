@@ -47,6 +47,8 @@ class Route(GenericAPIView):
     query: Any = None  # That of any other query string.
     creates = False
     gives_a_file = False
+    gives_a_list = False  # To a POST, and whole.
+    gives_nothing = False
 
     permission_classes = [Permitted]
     parser_classes: list[Any] = [JSONParser]

@@ -26,10 +26,17 @@ def respond(error: Exception, context: Any) -> Response | None:
         error = InvalidInput("The JSON is nested too deeply.")
     if isinstance(error, exceptions.ValidationError):
         causes = error.detail if isinstance(error.detail, dict) else {"body": error.detail}
-        detail = " ".join(f"{name}: {' '.join(map(str, why))}" for name, why in causes.items())
+        detail = " ".join(f"{name}: {_in_words(why)}" for name, why in causes.items())
         return Response({"detail": detail, "errors": causes}, 400)
     for kind, status in STATUSES.items():
         if isinstance(error, kind):
             holder = {"instance": error.instance.pk} if isinstance(error, AlreadyRunning) else {}
             return Response({"detail": storable_text(str(error), 2_000), **holder}, status)
     return exception_handler(error, context)
+
+
+def _in_words(why: Any) -> str:
+    """Flatten the errors of a field, which may itself have fields or items."""
+    if isinstance(why, dict):
+        return " ".join(f"{name}: {_in_words(inner)}" for name, inner in why.items())
+    return " ".join(map(_in_words, why)) if isinstance(why, list) else str(why)

@@ -15,10 +15,21 @@ from orchestra.store.database import alias
 MOST_TOKENS = 200
 
 
+class ProgressOut(serializers.Serializer):
+    done = serializers.FloatField()
+    total = serializers.FloatField(allow_null=True)
+    message = serializers.CharField(allow_blank=True)
+
+    class Meta:
+        ref_name = "OrchestraProgress"
+
+
 class TokenOut(serializers.ModelSerializer):
+    progress = ProgressOut(source="_progress", allow_null=True)
+
     class Meta:
         model = Token
-        fields = ["id", "node", "status", "due_at"]
+        fields = ["id", "node", "status", "due_at", "progress"]
         ref_name = "OrchestraToken"
 
 
@@ -58,6 +69,7 @@ class StartIn(WithVariables):
     subject = text(255)
     unique_key = text(255)
     tenant = text()
+    priority = serializers.IntegerField(required=False, min_value=-100, max_value=100)
     defer = serializers.BooleanField(required=False)
     timeout = text()
     run_timeout = text()

@@ -17,11 +17,14 @@ class RouteSchema(AutoSchema):
         return self.view.takes
 
     def get_response_serializers(self) -> Any:
-        serializer = self.view.serializer_class(many=self._lists())
+        serializer = self.view.serializer_class(many=self._lists() or self.view.gives_a_list)
         if self.view.gives_a_file:
             return {(200, "application/octet-stream"): OpenApiTypes.BINARY, 404: Refusal}
+        refusals = dict.fromkeys([400, 401, 403, 404, 409], Refusal)
+        if self.view.gives_nothing:
+            return {204: None, **refusals}
         success = 201 if self.method == "POST" and self.view.creates else 200
-        return {success: serializer, **dict.fromkeys([400, 401, 403, 404, 409], Refusal)}
+        return {success: serializer, **refusals}
 
     def get_override_parameters(self) -> Any:
         if self.method == "POST" and self.view.creates:

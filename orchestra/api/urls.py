@@ -1,6 +1,9 @@
 from django.urls import path
 
-from orchestra.api import inbox, incidents, instances, requests, schema, tasks, waits
+from orchestra.api import external, inbox, incidents, instances, requests, schema, tasks, waits
+
+# The clients of these routes add no slash at the end.
+_TASK = "external-task/<uuid:id>_<int:fence>"
 
 app_name = "orchestra-api"
 urlpatterns = [
@@ -38,5 +41,12 @@ urlpatterns = [
     path("incidents/<uuid:id>/skip/", incidents.Skip.as_view(), name="skip"),
     path("incidents/<uuid:id>/cancel-branch/", incidents.Drop.as_view(), name="cancel-branch"),
     path("incidents/<uuid:id>/fail/", incidents.Fail.as_view(), name="fail"),
+    path("external-task/fetchAndLock", external.FetchAndLock.as_view(), name="external-fetch"),
+    path(f"{_TASK}/complete", external.CompleteExternal.as_view(), name="external-complete"),
+    path(f"{_TASK}/failure", external.FailExternal.as_view(), name="external-failure"),
+    path(f"{_TASK}/bpmnError", external.RaiseError.as_view(), name="external-error"),
+    path(f"{_TASK}/extendLock", external.ExtendLock.as_view(), name="external-extend"),
+    path(f"{_TASK}/lock", external.Relock.as_view(), name="external-lock"),
+    path(f"{_TASK}/unlock", external.Unlock.as_view(), name="external-unlock"),
     path("schema/", schema.Schema.as_view(), name="schema"),
 ]

@@ -1,12 +1,14 @@
+from django.shortcuts import get_object_or_404
 from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from orchestra import engine
+from orchestra import engine, tenancy
 from orchestra.api.base import Action, Route
 from orchestra.api.fields import RescheduleIn, WithVariables, text
 from orchestra.api.instances import TokenOut
-from orchestra.models import Message, Token
+from orchestra.models import Instance, Message, Token
+from orchestra.store.database import alias
 
 
 class SignalIn(WithVariables):
@@ -18,6 +20,7 @@ class SendIn(WithVariables):
     key = text(255)
     ttl = text()
     tenant = text()
+    to = serializers.UUIDField(required=False, help_text="An instance whose family waits for it.")
 
 
 class MessageOut(serializers.ModelSerializer):
@@ -57,4 +60,8 @@ class Send(Route):
     creates = True
 
     def post(self, request: Request) -> Response:
-        return self.answer(engine.send(**self.creation()))
+        given = self.creation()
+        if "to" in given:
+            instances = tenancy.confine(Instance.objects.using(alias()), request)
+            get_object_or_404(instances.only("pk"), pk=given["to"])
+        return self.answer(engine.send(**given))

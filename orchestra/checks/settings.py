@@ -7,6 +7,7 @@ from typing import Any
 from django.conf import settings
 from django.core import checks
 from django.core.checks import CheckMessage, Error
+from django.utils.module_loading import import_string
 
 from orchestra import conf
 from orchestra.definition.registry import registry
@@ -41,6 +42,13 @@ def _check_values() -> Iterator[CheckMessage]:
     if conf.get("EMAIL") and not conf.get("SITE_URL"):
         hint = "Set it to where the site is served, as in 'https://example.com'."
         yield Error("ORCHESTRA['EMAIL'] needs a SITE_URL.", hint, id="orchestra.E002")
+    for path in conf.get("STEP_WRAPPERS"):
+        try:
+            import_string(path)
+        except ImportError as error:
+            yield Error(
+                f"ORCHESTRA['STEP_WRAPPERS']: {error}", "Fix its path.", id="orchestra.E002"
+            )
     try:
         for name in filter(None, read_policy(conf.get("RETENTION")).keys() - registry.keys()):
             message = f"ORCHESTRA['RETENTION'] names {name!r}, which is not defined."

@@ -14,7 +14,7 @@ from orchestra.definition.registry import Definition, registry
 from orchestra.graph import functions
 from orchestra.graph.document import CLEANUP
 from orchestra.graph.graph import Graph
-from orchestra.graph.specs import CallSpec
+from orchestra.graph.specs import CallSpec, StepSpec
 from orchestra.graph.validation import unrouted_outcomes
 from orchestra.values.mistakes import show, suggest
 
@@ -22,7 +22,22 @@ E013 = "orchestra.E013"
 
 
 def check_workflows(**kwargs: Any) -> list[CheckMessage]:
-    return [message for name in sorted(registry) for message in _check_workflow(registry[name])]
+    own = [message for name in sorted(registry) for message in _check_workflow(registry[name])]
+    return [*own, *_check_shared_limits()]
+
+
+def _check_shared_limits() -> Iterator[CheckMessage]:
+    first_uses: dict[str, tuple[str, object]] = {}
+    for name, definition in sorted(registry.items()):
+        for node in () if definition.problems else definition.graph.nodes.values():
+            if isinstance(node, StepSpec) and (limit := node.limit) and limit.name:
+                numbers = (limit.concurrency, limit.rate, limit.per, limit.key is None)
+                where, first = first_uses.setdefault(limit.name, (f"{name}.{node.id}", numbers))
+                if numbers != first:
+                    message = (
+                        f"The limit {limit.name!r} of {node.id!r} differs from that of {where}."
+                    )
+                    yield Error(message, "Give both steps the same Limit.", name, "orchestra.E015")
 
 
 def _check_workflow(definition: Definition) -> Iterator[CheckMessage]:

@@ -5,7 +5,7 @@ from typing import Any, Generic, Literal, TypedDict, Unpack, overload
 
 from orchestra.definition.context import Context, Expression, Subject
 from orchestra.definition.normalizing import normalize, people_as_expression
-from orchestra.definition.options import Duration, ForEach, Quorum, Retry
+from orchestra.definition.options import Duration, ForEach, Limit, Quorum, Retry
 from orchestra.definition.wiring import Label, Node, Result, Step, Watchable
 from orchestra.graph.document import begin_of
 from orchestra.graph.draft import Draft
@@ -33,6 +33,7 @@ class StepOptions(ActivityOptions, total=False):
     timeout: Duration | None
     on_failure: Literal["incident", "fail"]
     abandon: bool
+    limit: Limit | None
 
 
 class Builder(Generic[Subject]):
@@ -59,6 +60,23 @@ class Builder(Generic[Subject]):
         self._draft.bind_function(id, "run", fn)
         self._add("step", id, **options)
         return Step(self._draft, id, fn)
+
+    def external(
+        self,
+        id: str,
+        topic: str,
+        *,
+        inputs: Mapping[str, Expression[Subject]] | Literal["all"] | None = None,
+        retry: Retry | None = None,
+        timeout: Duration | None = None,
+        limit: Limit | None = None,
+        on_failure: Literal["incident", "fail"] = "incident",
+        **options: Unpack[ActivityOptions],
+    ) -> Node[Subject]:
+        """Have a worker in any language fetch the step over HTTP. It sees only `inputs`."""
+        job = {"retry": retry, "timeout": timeout, "limit": limit, "on_failure": on_failure}
+        topic = topic or ""  # Empty text fails validation, where None would make a plain step.
+        return self._add("step", id, background=True, topic=topic, inputs=inputs, **job, **options)
 
     def task(
         self,

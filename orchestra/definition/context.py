@@ -61,6 +61,12 @@ class Context(Protocol[Subject_co]):
     def cancelled(self) -> bool:
         """True once a background step's result is no longer wanted. A long step polls it."""
 
+    def progress(self, done: float, total: float | None = None, message: str = "") -> None:
+        """In a background step: show people how far it has come. It makes no history."""
+
+    async def aprogress(self, done: float, total: float | None = None, message: str = "") -> None:
+        """The same, in an `async def` step."""
+
     @property
     def task(self) -> "Task | None":
         """On a branch from a task's timer: that task."""

@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import asdict
 from typing import Any
 
-from orchestra.definition.options import ForEach, Quorum, Retry
+from orchestra.definition.options import ForEach, Limit, Quorum, Retry
 from orchestra.graph.draft import Draft
 from orchestra.graph.fields import Function, Raw, person_key
 from orchestra.values.calendars import Calendar, WorkingTime
@@ -45,6 +45,9 @@ def normalize(draft: Draft, id: str, options: Raw) -> Raw:
     retry = options.get("retry")
     if isinstance(retry, Retry):
         plain["retry"] = _retry(draft, id, retry)
+    limit = options.get("limit")
+    if isinstance(limit, Limit):
+        plain["limit"] = vars(limit) | {"key": draft.expression(id, "limit", limit.key)}
     return plain
 
 

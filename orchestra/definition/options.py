@@ -19,6 +19,21 @@ class Retry:
     factor: float = 2
     max_backoff: Duration = timedelta(hours=1)
     on: type[BaseException] | tuple[type[BaseException], ...] = Exception
+    jitter: float = 0  # Each wait is longer or shorter by up to this share of it.
+
+
+@dataclass(frozen=True, kw_only=True)
+class Limit:
+    """Across all workers, run at most `concurrency` attempts at once, and `rate` in any `per`.
+
+    Steps share a limit by `name`. Each value of `key` has a limit of its own.
+    """
+
+    concurrency: int | None = None
+    rate: int | None = None
+    per: Duration = "PT1S"
+    key: Expression[Any] | None = None
+    name: str | None = None
 
 
 @dataclass(frozen=True)

@@ -80,10 +80,14 @@ class Workflow(Builder[Subject]):
         return self._add("begin", CLEANUP)
 
     def begin_on(
-        self, message: str, *, id: str | None = None, label: Label = None
+        self, message: str, *, id: str | None = None, label: Label = None, unique: bool = False
     ) -> Node[Subject]:
-        """Where an instance starts when this message is sent and no token waits for it."""
-        return self._add("begin", id or f"{message}:start", message=message, label=label)
+        """Where an instance starts when this message is sent and no token waits for it.
+
+        With `unique`, a key has one live instance at most, and later messages are kept for that.
+        """
+        id = id or f"{message}:start"
+        return self._add("begin", id, message=message, label=label, unique=unique)
 
     @classmethod
     def from_bpmn(

@@ -12,13 +12,13 @@ from orchestra.engine.verbs.instances import (
     redrive,
     resume,
     set_variables,
-    start,
     suspend,
     terminate,
     unset_variables,
 )
 from orchestra.engine.verbs.links import link
 from orchestra.engine.verbs.messages import broadcast, send
+from orchestra.engine.verbs.starts import start, start_many
 from orchestra.engine.verbs.tasks import assign, claim, complete, save_draft, task_form, unclaim
 from orchestra.engine.verbs.tokens import fire, move, reschedule, signal
 from orchestra.engine.verbs.twins import twin_of
@@ -51,6 +51,7 @@ __all__ = [
     "askip",
     "assign",
     "astart",
+    "astart_many",
     "asuspend",
     "atask_form",
     "aterminate",
@@ -80,6 +81,7 @@ __all__ = [
     "signal",
     "skip",
     "start",
+    "start_many",
     "suspend",
     "task_form",
     "terminate",
@@ -112,6 +114,7 @@ aset_variables = twin_of(set_variables)
 asignal = twin_of(signal)
 askip = twin_of(skip)
 astart = twin_of(start)
+astart_many = twin_of(start_many)
 asuspend = twin_of(suspend)
 atask_form = twin_of(task_form)
 aterminate = twin_of(terminate)

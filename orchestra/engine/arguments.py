@@ -10,6 +10,7 @@ from django.contrib.auth import get_user_model
 
 from orchestra.exceptions import InvalidInput
 from orchestra.kernel.delta import Author
+from orchestra.kernel.lines import HIGHEST_PRIORITY
 from orchestra.values import UNSTORABLE_TEXT, storable_text
 from orchestra.values.durations import parse_period
 from orchestra.values.mistakes import Mistake, show
@@ -56,6 +57,13 @@ def key(name: str, value: object, limit: int = 255) -> str:
     if isinstance(value, int | Decimal | UUID) and not isinstance(value, bool):
         value = str(value)
     return text(name, "" if value is None else value, limit)
+
+
+def priority(value: object) -> int:
+    if isinstance(value, bool) or not isinstance(value, int) or abs(value) > HIGHEST_PRIORITY:
+        span = f"-{HIGHEST_PRIORITY} to {HIGHEST_PRIORITY}"
+        raise InvalidInput(f"priority is a whole number from {span}, not {show(value)}.")
+    return int(value)
 
 
 def period(name: str, value: object) -> timedelta:

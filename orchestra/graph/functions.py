@@ -16,7 +16,7 @@ def needed(document: Raw) -> Iterator[tuple[str, str]]:
 
 
 def needed_by(node: Raw) -> list[tuple[str, str]]:
-    roles = ["run"] if node["kind"] == "step" else []
+    roles = ["run"] if node["kind"] == "step" and not node.get("topic") else []
     return [(node["id"], role) for role in (*roles, *_roles(node))]
 
 

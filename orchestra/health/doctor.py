@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from django.utils import timezone
 
-from orchestra.health import figures, handlers
+from orchestra.health import backlogs, figures, handlers
 from orchestra.models import Instance, Message, Resource, Sweep, Token
 from orchestra.store import invariants
 from orchestra.store.sql import vendors
@@ -35,12 +35,12 @@ def warnings(using: str) -> Iterator[str]:
     )
     if resource := failing.order_by("id").first():
         yield f"{failing.count()} resource(s) cannot be released. The oldest: {resource.error}"
-    for queue, wait in figures.backlog(using).items():
-        if wait > figures.LATE:
-            yield (
-                f"A job on the queue {queue!r} has been due for {wait.total_seconds():.0f} s. "
-                "Run a worker on that queue, or if it was renamed, migrate its instances."
-            )
+    for backlog in backlogs.neglected(using, figures.LATE):
+        yield (
+            f"A job on the {backlog.kind} {backlog.name!r} has been due for "
+            f"{backlog.age.total_seconds():.0f} s. "
+            f"Run a worker on that {backlog.kind}, or if it was renamed, migrate its instances."
+        )
 
 
 def _held_up(using: str) -> Iterator[str]:

@@ -2,21 +2,14 @@
 
 from datetime import timedelta
 
-from django.db.models import Min, Q, QuerySet
+from django.db.models import Q, QuerySet
 from django.utils import timezone
 
 from orchestra import beat
 from orchestra.models import Sweep, Task, Token
-from orchestra.store import leases
 
 # Cron runs once a minute at best.
 LATE = timedelta(minutes=5)
-
-
-def backlog(using: str) -> dict[str, timedelta]:
-    """Give, for each queue with a due job, how long the oldest has been due."""
-    oldest = leases.due(using, None).values_list("queue").annotate(Min("due_at"))
-    return {queue: timezone.now() - due for queue, due in oldest}
 
 
 def overdue_timers(using: str, by: timedelta = timedelta()) -> QuerySet[Token]:

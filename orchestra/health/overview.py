@@ -11,7 +11,8 @@ from django.utils import timezone
 
 from orchestra import beat, tenancy
 from orchestra.definition.registry import registry
-from orchestra.health import figures
+from orchestra.health import backlogs, figures
+from orchestra.health.backlogs import Backlog
 from orchestra.kernel.vocabulary import LIVE_INSTANCE
 from orchestra.models import Incident, Instance, Message, Resource, Sweep, WorkflowVersion
 from orchestra.models.batch import Batch
@@ -80,7 +81,7 @@ class Overview:
 
     def unattended(self) -> bool:
         """Say whether work has been due for a while, which it is not if anything is running."""
-        late = leases.due(alias(), None).filter(due_at__lte=timezone.now() - OVERDUE)
+        late = leases.due_here(alias()).filter(due_at__lte=timezone.now() - OVERDUE)
         deadlines = Instance.objects.filter(check_at__lte=timezone.now() - OVERDUE)
         due = (late, figures.overdue_timers(alias(), OVERDUE), deadlines)
         swept = figures.sweep_ages(alias())["timeouts"]
@@ -145,6 +146,9 @@ class Overview:
 
     def expired_messages(self) -> Counted:
         return self._count(Message.objects.filter(status=Message.Status.EXPIRED, discarded_by=None))
+
+    def backlogs(self) -> list[Backlog]:
+        return backlogs.of(self._rows(leases.due(alias())))
 
     def lanes(self) -> list[Any]:
         return list(lanes_of(self._request).order_by("-queued", "-running", "name")[:10])

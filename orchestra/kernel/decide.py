@@ -2,7 +2,7 @@
 
 from datetime import datetime
 
-from orchestra.kernel import loop
+from orchestra.kernel import lines, loop
 from orchestra.kernel.delta import Delta
 from orchestra.kernel.host import Host
 from orchestra.kernel.triggers.base import Trigger
@@ -32,5 +32,7 @@ def decide(
         if token.status is TokenStatus.ACTIVE and streak and turn.visits >= turn.budget:
             # The work under it may be part of an endless loop, so the count must carry on.
             token.streak = streak
+        if token.status is TokenStatus.READY:
+            token.line = lines.line_of(token)
         token.paused = token.live and token.instance.status is InstanceStatus.SUSPENDED
     return turn.delta

@@ -11,6 +11,7 @@ from orchestra.expressions import EvaluationError, Reading, parse
 from orchestra.expressions.functions import to_date, to_duration
 from orchestra.expressions.operators import describe, truth
 from orchestra.graph.fields import Function
+from orchestra.graph.specs import CallSpec, StepSpec
 from orchestra.kernel.host import Call, Fault, Success
 from orchestra.kernel.state import TokenState
 from orchestra.kernel.turn import Turn
@@ -85,6 +86,13 @@ def mapped(
         return clean_variables(found, path)
     except InvalidInput as error:
         raise Fault(kind=IncidentKind.BAD_VALUE, message=str(error)) from None
+
+
+def inputs_of(turn: Turn, token: TokenState, node: CallSpec | StepSpec) -> Variables:
+    """Work out what a child, or an external worker, is given."""
+    inputs = dict(turn.variables(token)) if node.all_inputs else {}
+    inputs.pop("outcome", None)
+    return inputs | mapped(turn, token, node.inputs, "inputs")
 
 
 def quote(expression: str | Function) -> str:

@@ -4,7 +4,7 @@ from collections import deque
 from collections.abc import Callable, Collection, Mapping
 from copy import copy
 from dataclasses import dataclass, field
-from datetime import datetime, tzinfo
+from datetime import datetime, timedelta, tzinfo
 from typing import Any, Protocol
 from uuid import UUID
 
@@ -84,6 +84,10 @@ class Fault(Exception):
     code: str | None = None  # Of a business error.
     retryable: bool = False
     transient: bool = False  # A deadlock or the like. It costs no attempt.
+    # When the step has asked to run again, which costs no attempt either.
+    again_at: datetime | None = None
+    # How long an external worker wants to wait for its next attempt, whatever the policy says.
+    backoff: timedelta | None = None
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -93,6 +93,7 @@ def try_again(turn: Turn, token: TokenState) -> None:
     """Pick up at the stage that failed, so that work that was done is not done twice."""
     token.attempts = 0
     del token.lapses
+    del token.retries_left
     del token.left_for_newer_code_at
     if token.waits_for is Wait.JOIN:
         token.status = TokenStatus.JOINING

@@ -121,6 +121,11 @@ class InstanceNotes(Notes):
     # The code of the error end that failed it.
     error_code = Note[str]("error", "")
 
+    # Its jobs are claimed before those of any lower number.
+    priority = Note[int]("priority", 0)
+    # The span in which it was started, as a W3C `traceparent`.
+    trace = Note[str]("trace", "")
+
     # Its lane, as it was when the instance started or was last moved to another.
     lane_place = Note[Memo]("lane", {})
     lane_name = Part[str](lane_place, "name")
@@ -172,6 +177,10 @@ class InstanceNotes(Notes):
     # It has left a step running.
     abandoned_a_step = Note[bool]("abandoned", False)
 
+    def inherit_from(self, other: "InstanceNotes") -> None:
+        """Take what every child and every successor has of the instance that it comes from."""
+        self.copy_from(other, InstanceNotes.priority, InstanceNotes.trace)
+
     @property
     def was_stopped(self) -> bool:
         """It is cleaning up, or has ended that way."""
@@ -181,6 +190,15 @@ class InstanceNotes(Notes):
 class CaughtError(TypedDict):
     code: str
     message: str
+
+
+class JobLimit(TypedDict):
+    name: str
+    key: str  # As it may be shown.
+    key_digest: str  # Empty if the limit has no key.
+    concurrency: int | None
+    rate: int | None
+    per: timedelta
 
 
 class TokenNotes(Notes):
@@ -266,6 +284,12 @@ class TokenNotes(Notes):
     # Of a job: how long one attempt may take, and whether it may outlive its instance.
     timeout = Note[timedelta | None]("timeout", None)
     may_be_abandoned = Note[bool]("abandon", False)
+    # Of a job: the limit that it counts towards.
+    limit = Note[JobLimit | None]("limit", None)
+    # Of an external job: its topic, what its worker is given, and that worker's count of retries.
+    topic = Note[str | None]("topic", None)
+    inputs = Note[dict[str, Any]]("inputs", {})
+    retries_left = Note[int | None]("retries", None)
     # Of a job: how many workers were lost while they had it.
     lapses = Note[int]("lapses", 0)
     # On SQLite: the expiry of a lease that a sweep found lapsed, and when it first found so.

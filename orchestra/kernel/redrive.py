@@ -116,6 +116,7 @@ def _child(turn: Turn, caller: TokenState) -> tuple[InstanceState, InstanceState
         sequence=0,
     )
     new.depth = old.depth
+    new.inherit_from(old)
     new.caller_id = caller.id
     clocks.inherit(new, old)
     clocks.start(new, turn.now)

@@ -129,6 +129,7 @@ class TokenState(Row, TokenNotes):
     locals: Variables = field(default_factory=dict)
     due_at: datetime | None = None
     queue: str = "default"
+    line: str | None = None  # Where a job waits to be claimed: see `lines`.
     attempts: int = 0
     fence: int = 0  # Raised by each claim, so that a late worker's report is refused.
     visits: int = 0  # How often it has moved on to another node in the same row.

@@ -92,8 +92,11 @@ def clear(
 
 
 def _effect_matters(token: TokenState) -> bool:
-    """A job that is running may yet have an effect to compensate, or be using a resource."""
+    """A job that is running may yet have an effect to compensate, be using a resource, or fill
+    a place in its limit.
+    """
     cares = token.claims_without_effect is not None or token.instance.may_use_resources
+    cares = cares or token.limit is not None
     return cares and token.live and token.waits_for is Wait.WORKER
 
 

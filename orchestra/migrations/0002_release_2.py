@@ -149,6 +149,7 @@ class Migration(migrations.Migration):
                     ("fire_token", "Can fire a timer"),
                     ("move_token", "Can move a token"),
                     ("reschedule_token", "Can move a timer"),
+                    ("work_external_token", "Can fetch and answer external steps"),
                 ],
                 "verbose_name": "token",
                 "verbose_name_plural": "tokens",
@@ -308,5 +309,23 @@ class Migration(migrations.Migration):
             constraint=models.UniqueConstraint(
                 fields=("live_claim",), name="orchestra_delegation_live_claim"
             ),
+        ),
+        migrations.AddField(
+            model_name="token", name="line", field=models.CharField(max_length=64, null=True)
+        ),
+        migrations.AddField(
+            model_name="token",
+            name="lease_notes",
+            field=orchestra.models.fields.ValuesField(null=True),
+        ),
+        migrations.CreateModel(
+            name="LimitUse",
+            fields=[
+                ("id", models.CharField(max_length=32, primary_key=True, serialize=False)),
+                ("leases", models.JSONField(default=list)),
+                ("claims", models.JSONField(default=list)),
+                ("expires_at", models.DateTimeField()),
+            ],
+            options={"default_permissions": ()},
         ),
     ]

@@ -31,4 +31,17 @@ class Migration(migrations.Migration):
                 fields=["completed_by", "completed_at"], name="orchestra_task_decided"
             ),
         ),
+        AddIndexOnline(
+            model_name="token",
+            index=models.Index(
+                fields=["status", "paused", "line", "due_at"], name="orchestra_token_line"
+            ),
+        ),
+        AddIndexOnline(
+            model_name="token",
+            index=models.Index(
+                fields=["queue", "status", "paused", "line", "due_at"],
+                name="orchestra_token_queue_line",
+            ),
+        ),
     ]

@@ -5,6 +5,7 @@ from orchestra.models.event import Event
 from orchestra.models.incident import Incident
 from orchestra.models.instance import Instance
 from orchestra.models.lane import Lane  # noqa: F401
+from orchestra.models.limit import LimitUse  # noqa: F401
 from orchestra.models.message import Message
 from orchestra.models.resource import Resource
 from orchestra.models.sweep import Sweep

@@ -1,4 +1,5 @@
-from typing import Self
+from datetime import datetime
+from typing import Self, TypedDict
 
 from django.db import models
 from django.utils.translation import gettext_lazy as _
@@ -8,6 +9,20 @@ from orchestra.kernel.vocabulary import LIVE_TOKEN
 from orchestra.models.choices import TokenStatus, Wait
 from orchestra.models.fields import ExactField, ValuesField, status_constraint
 from orchestra.models.instance import Instance
+
+
+class Progress(TypedDict):
+    done: float
+    total: float | None
+    message: str
+
+
+class LeaseNotes(TypedDict, total=False):
+    fence: int
+    progress: Progress
+    # Of an external worker: the name that it gave, and when the step's timeout ends its lock.
+    worker: str
+    deadline: datetime | None
 
 
 class TokenQuerySet(models.QuerySet["Token"]):
@@ -56,6 +71,9 @@ class Token(models.Model):
     locals = ValuesField(_("branch variables"), default=dict)
     memo = ValuesField(default=dict)
     queue = ExactField(_("queue"), max_length=200)
+    line = models.CharField(max_length=64, null=True)  # noqa: DJ001
+    # What is known of the latest lease. It is written with no lock, so it is not in the memo.
+    lease_notes = ValuesField(null=True)
     fence = models.PositiveIntegerField(default=0)
     visits = models.PositiveBigIntegerField(default=0)
 
@@ -70,6 +88,7 @@ class Token(models.Model):
             ("fire_token", "Can fire a timer"),
             ("move_token", "Can move a token"),
             ("reschedule_token", "Can move a timer"),
+            ("work_external_token", "Can fetch and answer external steps"),
         ]
         constraints = [status_constraint("token", TokenStatus)]
         indexes = [
@@ -82,6 +101,13 @@ class Token(models.Model):
             models.Index(
                 fields=["queue", "status", "paused", "due_at"], name="orchestra_token_queue"
             ),
+            models.Index(
+                fields=["status", "paused", "line", "due_at"], name="orchestra_token_line"
+            ),
+            models.Index(
+                fields=["queue", "status", "paused", "line", "due_at"],
+                name="orchestra_token_queue_line",
+            ),
         ]
 
     def __str__(self) -> str:
@@ -90,3 +116,13 @@ class Token(models.Model):
     @property
     def _notes(self) -> TokenNotes:
         return TokenNotes(self.memo)
+
+    @property
+    def _lease_notes(self) -> LeaseNotes:
+        """Those of an earlier lease say nothing about this one."""
+        notes: LeaseNotes | None = self.lease_notes
+        return notes if notes and notes["fence"] == self.fence else {}
+
+    @property
+    def _progress(self) -> Progress | None:
+        return self._lease_notes.get("progress") if self.status == TokenStatus.RUNNING else None

@@ -12,7 +12,7 @@ from django.utils.translation import gettext as _
 from orchestra.definition.registry import node_label
 from orchestra.kernel.vocabulary import Role, Wait
 from orchestra.models import Instance, Task, Token
-from orchestra.narration import people
+from orchestra.narration import jobs, people
 from orchestra.narration.words import ahead, listed, since, spoken
 from orchestra.store.database import alias
 
@@ -124,6 +124,9 @@ def _work_in_hand(
     if stopped := [token for token in tokens if token.status == Token.Status.ERROR]:
         return _("Delayed"), _("Delayed by a technical problem at “%s”.") % label(stopped[0])
     places = [t for t in tokens if t.role != Role.WATCHER and t.waits_for not in _HOLDING_OTHERS]
+    if busy := [token for token in places if token._progress]:
+        about = {"what": label(busy[0]), "progress": jobs.progress(busy[0])}
+        return _("In progress"), _("“%(what)s” is under way (%(progress)s).") % about
     waits = [token for token in places if token.waits_for in _OUTSIDE_WAITS]
     if waits and waits[0].waits_for == Wait.MESSAGE:
         return _("In progress"), _("Waiting for the message “%s”.") % waits[0]._notes.message_name

@@ -9,6 +9,7 @@ from django.utils.translation import gettext as _
 from orchestra.kernel.host import Fault
 from orchestra.kernel.vocabulary import Role, Wait
 from orchestra.models import Instance, Task, Token
+from orchestra.narration import jobs
 from orchestra.narration.people import Names, holder
 from orchestra.narration.words import ahead, since
 from orchestra.store import versions
@@ -55,7 +56,8 @@ def _place(instance: Instance, token: Token, task: Task | None, names: Names) ->
     if token.status == "error":
         return _("stopped on an incident at “%(node)s”") % about
     if token.status == "running":
-        return _("a worker is running “%(node)s”") % about
+        running = _("a worker is running “%(node)s”") % about
+        return f"{running} ({progress})" if (progress := jobs.progress(token)) else running
     if task:
         about |= {"who": holder(task, names), "since": since(task.created_at)}
         return _("waiting for %(who)s at “%(node)s” since %(since)s") % about
@@ -72,7 +74,11 @@ def _place(instance: Instance, token: Token, task: Task | None, names: Names) ->
         Wait.CONDITION: _("waiting for the condition of “%(node)s”"),
         Wait.CHILD: _("waiting for its child at “%(node)s”"),
     }
-    return sentences.get(token.waits_for, _("waiting for a worker to take “%(node)s”")) % about
+    if token.waits_for in sentences:
+        return sentences[token.waits_for] % about
+    return ", ".join(
+        [_("waiting for a worker to take “%(node)s”") % about, *jobs.hindrances(token)]
+    )
 
 
 def _may_show_key(instance: Instance, token: Token) -> bool:

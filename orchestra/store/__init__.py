@@ -4,7 +4,9 @@ A turn's changes are written together, as `plan` lays them out and `legal_moves`
 that is made outside a turn has a name and a guard, in the file for its table:
 
     instances   insert, insert_with_keys, free_unique_key
-    leases      claim, extend, give_back
+    claims      claim
+    leases      extend, extend_by, note_progress, give_back
+    limits      lock, save, forget_unused
     messages    keep, mark_delivered, note_receiver, note_error, expire, mark_discarded, discard
     batches     record, note_result, stop, finish, erase
     resources   record, report, claim, released, postpone

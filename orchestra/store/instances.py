@@ -10,6 +10,7 @@ from orchestra.models import Instance
 from orchestra.store import rows
 from orchestra.store.database import MAX_TRIES
 from orchestra.store.lanes import FINAL
+from orchestra.store.sql.table import table
 from orchestra.store.transitions import StatusTransitions
 
 
@@ -44,6 +45,11 @@ def _holder(using: str, claim: str, columns: rows.Columns) -> Instance | None:
     if columns[claim] is None:
         return None
     return Instance.objects.using(using).filter(**{claim: columns[claim]}).first()
+
+
+def used_start_claims(using: str, claims: list[str]) -> set[str]:
+    found = table(Instance, using).select(["start_claim"], {"start_claim__in": claims})
+    return {row["start_claim"] for row in found}
 
 
 def free_unique_key(using: str, id: UUID) -> None:

@@ -1,21 +1,22 @@
-"""Claims and heartbeats. They take no family lock, so they update tokens and insert nothing."""
+"""Leases on jobs. No change to one takes its family's lock, so none writes any history."""
 
 from collections.abc import Collection
 from dataclasses import dataclass
-from datetime import datetime
-from itertools import takewhile
+from datetime import datetime, timedelta
 from typing import Any
 from uuid import UUID
 
-from django.db.models import QuerySet, Value
+from django.db.models import Q, QuerySet
 from django.utils import timezone
 
 from orchestra import conf
+from orchestra.kernel import lines
 from orchestra.kernel.notes import Memo, TokenNotes
 from orchestra.kernel.vocabulary import Role, TokenStatus, Wait
 from orchestra.models import Token
+from orchestra.models.token import Progress
 from orchestra.store import locks, rows
-from orchestra.store.database import CHUNK, GuardMissed, chunks, transact
+from orchestra.store.database import chunks, transact
 from orchestra.store.sql import vendors
 from orchestra.store.sql.statements import Update
 from orchestra.store.sql.table import table
@@ -30,25 +31,25 @@ class Lease:
     counted: bool  # Whether the claim used an attempt.
     attempts: int  # With this one.
 
-    def expiry(self, now: datetime) -> datetime:
-        return min(filter(None, [now + conf.duration("LEASE"), self.deadline]))
+    def expiry(self, now: datetime, length: timedelta | None = None) -> datetime:
+        return min(filter(None, [now + (length or conf.duration("LEASE")), self.deadline]))
 
 
-class NeedsQuiet(Exception):
-    """The next job must run alone, and the worker has others."""
+def due(using: str) -> QuerySet[Token]:
+    """List the jobs that are due, external ones and those that a limit holds back included."""
+    return (
+        Token.objects.using(using)._unpaused(TokenStatus.READY).filter(due_at__lte=timezone.now())
+    )
 
 
-def _due(queue: str | None) -> rows.Columns:
-    lookups = {"status": TokenStatus.READY, "paused": False, "due_at__lte": timezone.now()}
-    return lookups if queue is None else lookups | {"queue": queue}
+def due_here(using: str) -> QuerySet[Token]:
+    """Keep those that the site's own workers run."""
+    return due(using).filter(Q(line=None) | Q(line__lt=lines.EXTERNAL))
 
 
-def due(using: str, queue: str | None) -> QuerySet[Token]:
-    # The ORM would write a bare False as `NOT paused`, for which SQLite uses no index.
-    return Token.objects.using(using).filter(**_due(queue) | {"paused": Value(False)})
-
-
-def grant(token: rows.Columns, now: datetime) -> tuple[Lease, rows.Columns]:
+def grant(
+    token: rows.Columns, now: datetime, length: timedelta | None = None
+) -> tuple[Lease, rows.Columns]:
     """Give a ready token's next lease, and the changes that take it."""
     timeout = TokenNotes(token["memo"]).timeout
     counted = token["waits_for"] == Wait.WORKER
@@ -56,50 +57,12 @@ def grant(token: rows.Columns, now: datetime) -> tuple[Lease, rows.Columns]:
     attempts = token["attempts"] + counted
     lease = Lease(token["id"], fence, now + timeout if timeout else None, counted, attempts)
     changes = {"status": TokenStatus.RUNNING, "fence": fence, "attempts": attempts}
-    return lease, changes | {"due_at": lease.expiry(now)}
+    return lease, changes | {"due_at": lease.expiry(now, length)}
 
 
 def is_suspect(memo: Memo) -> bool:
     """A job that has lapsed twice may be what kills its workers, so it is run alone."""
     return TokenNotes(memo).lapses >= 2
-
-
-def claim(
-    using: str, queue: str | None, most: int = 1, *, alone: bool = True
-) -> list[tuple[Lease, rows.Columns]]:
-    """Lease the jobs that have been due longest and that no other worker is claiming.
-
-    A suspect is taken only on its own. Unless the caller is `alone`, that raises `NeedsQuiet`.
-    """
-
-    def attempt() -> list[tuple[Lease, rows.Columns]]:
-        locks.begin(using)
-        found = table(Token, using).select(
-            ("instance_id", *rows.TOKEN_COLUMNS),
-            _due(queue),
-            order=["due_at"],  # The index's order. With another, MariaDB locks every candidate.
-            limit=min(most, CHUNK),
-            lock=vendors.for_update(using, skip=True),
-        )
-        harmless = list(takewhile(lambda columns: not is_suspect(columns["memo"]), found))
-        if found and not harmless and not alone:
-            raise NeedsQuiet
-        now = timezone.now()
-        claimed = []
-        updates = []
-        for columns in harmless or found[:1]:
-            lease, changes = grant(columns, now)
-            claimed.append((lease, columns | changes))
-            guard = {"fence": columns["fence"]}
-            updates.append(Update(Token, [lease.token_id], [TokenStatus.READY], changes, guard))
-        if StatusTransitions(using).move_each(updates) < len(updates):
-            raise GuardMissed("Another worker has claimed one of the jobs.")
-        return claimed
-
-    try:
-        return transact(using, attempt)
-    except GuardMissed:
-        return []
 
 
 def extend(using: str, leases: Collection[Lease]) -> list[Lease]:
@@ -132,6 +95,29 @@ def extend(using: str, leases: Collection[Lease]) -> list[Lease]:
                 updates.append(Update(Token, [lease.token_id], [row["status"]], changes, guard))
         StatusTransitions(using).move_each(updates)
         return over
+
+    return transact(using, attempt)
+
+
+def extend_by(using: str, lease: Lease, length: timedelta) -> bool:
+    """Extend an external worker's lock, unless it has lapsed, and say whether it was."""
+    now = timezone.now()
+    changes = {"due_at": lease.expiry(now, length)}
+    move = StatusTransitions(using).move
+    guard = {"fence": lease.fence, "due_at__gt": now}
+    return bool(move(Token, [lease.token_id], [TokenStatus.RUNNING], changes, **guard))
+
+
+def note_progress(using: str, lease: Lease, progress: Progress) -> bool:
+    """Returns False if the row is locked just now, since no step should wait for a turn."""
+
+    def attempt() -> bool:
+        locks.begin(using)
+        lock = vendors.for_update(using, skip=True)
+        if not table(Token, using).select(["id"], {"pk": lease.token_id}, lock=lock):
+            return False
+        _change(using, lease, lease_notes={"fence": lease.fence, "progress": progress})
+        return True
 
     return transact(using, attempt)
 

@@ -27,11 +27,13 @@ def single(row: Columns, key: str) -> Columns:
     return row | {"id": new_id(), "key": key, "address": where, "starts": "".join(starts[:1])}
 
 
-def listeners(using: str, tenant: str, name: str) -> list[Listener]:
+def listeners(using: str, tenant: str, name: str, root_id: UUID | None = None) -> list[Listener]:
     prefix = topic(tenant, name)
     waiting = Token.objects.using(using).filter(
         address__gte=prefix, address__lte=prefix + "f" * 32, status=Token.Status.PARKED
     )
+    if root_id:
+        waiting = waiting.filter(instance__root=root_id)
     found = waiting.order_by("id").values_list("id", "address", "instance", "instance__root")
     return [Listener(*row) for row in found]
 

@@ -81,7 +81,7 @@ def _token_update(token: TokenState) -> Update | None:
     # teardown miss, nor a note that leaves the token where it is.
     if token.status is TokenStatus.CANCELLED:
         return Update(models.Token, [token.id], LIVE_TOKEN, changes | {"due_at": token.due_at})
-    if changes.keys() <= {"memo", "locals", "paused"}:
+    if changes.keys() <= {"memo", "locals", "paused", "line"}:
         return Update(models.Token, [token.id], LIVE_TOKEN, changes)
     guard: Columns = {}
     if stored.status in (TokenStatus.READY, TokenStatus.RUNNING):

@@ -9,7 +9,7 @@ from django.utils import timezone
 
 from orchestra import conf
 from orchestra.models import Instance, Message
-from orchestra.store import retention
+from orchestra.store import limits, retention
 from orchestra.store.database import alias
 from orchestra.store.locks import LockWait
 from orchestra.sweeps.base import Item, Sweeper
@@ -36,3 +36,4 @@ class Retention(Sweeper):
     def finish(self) -> None:
         """Take up the purges that were interrupted, whatever `RETENTION` says by now."""
         retention.finish_interrupted(alias())
+        limits.forget_unused(alias())

@@ -1,6 +1,7 @@
 """The driver behind the `workflows` fixture and `WorkflowTestMixin`."""
 
-from collections.abc import Callable
+import sys
+from collections.abc import Callable, Mapping
 from contextlib import ExitStack
 from datetime import datetime, timedelta
 from typing import Any, Self
@@ -13,9 +14,13 @@ from django.utils import timezone
 from orchestra.definition.registry import find, registry
 from orchestra.definition.schedules import slots
 from orchestra.definition.wiring import Step
+from orchestra.exceptions import Fatal, StepError
 from orchestra.models import Event, Instance, Message, Resource, Token
-from orchestra.store import django_internals, invariants
+from orchestra.store import claims, django_internals, invariants
+from orchestra.store.claims import Wanted
 from orchestra.store.database import alias
+from orchestra.values import clean_variables
+from orchestra.workers import external
 from orchestra.workers.worker import Worker
 
 __tracebackhide__ = __unittest = True  # Both runners then point at the line in the test.
@@ -69,6 +74,32 @@ class Driver:
             self._undo.enter_context(mock.patch.dict(find(name).draft.bindings, {key: stand_in}))
         return stand_in
 
+    def answer(
+        self,
+        topic: str,
+        *,
+        returns: Mapping[str, Any] | None = None,
+        raises: Exception | None = None,
+    ) -> dict[str, Any]:
+        """Do the next external step on a topic, as its worker would. Returns its inputs.
+
+        It can raise a `StepError`, a `Fatal`, or else a failure to be retried.
+        """
+        self.drain()
+        external.check_topic(topic)
+        if not (jobs := external.fetch(Wanted(topic=topic, worker="test"))):
+            raise AssertionError(f"No job on the topic {topic!r} can be fetched now.")
+        token = jobs[0].token
+        lock = external.Lock(Token.objects.using(alias()).get(pk=token.id))
+        if raises is None:
+            lock.complete(clean_variables(returns), {})
+        elif isinstance(raises, StepError):
+            lock.raise_error(raises.code, raises.message, {})
+        else:
+            lock.fail(str(raises), "", 0 if isinstance(raises, Fatal) else sys.maxsize, None)
+        self.drain()
+        return token.inputs
+
     def assert_waiting_at(self, instance: Instance, *nodes: Any) -> None:
         """Check which nodes hold the instance's tokens, in any order.
 
@@ -111,7 +142,8 @@ class Driver:
             for rows, column in columns
         ]
         times += [next(slots(d.schedule, now), None) for d in registry.values() if d.schedule]
-        return [time for time in times if time]
+        times.append(claims.next_chance(alias(), None))
+        return [time for time in times if time and time > now]
 
 
 def _ids(nodes: tuple[Any, ...]) -> list[str]:

@@ -16,6 +16,7 @@ from orchestra.engine.turn.result import TurnResult
 from orchestra.kernel.delta import Delta
 from orchestra.kernel.triggers.base import Trigger
 from orchestra.kernel.triggers.jobs import Report, SeveralReports
+from orchestra.kernel.vocabulary import Wait
 from orchestra.store.connections import keep_outside_the_pool
 from orchestra.store.database import alias
 from orchestra.store.leases import Lease
@@ -150,7 +151,10 @@ class Committer:
     def _claim_next(self, reported: list[UUID], delta: Delta) -> Lease | None:
         """None is claimed if what follows the commit, such as a kept message, could end it."""
         token = reporting.next_job(delta, reported, self._serves, or_a_turn=True)
-        if token is None or not queue.is_quiet(delta) or not self._places.reserve_one():
+        if token is None or not queue.is_quiet(delta):
+            return None
+        # Inline steps that follow a result are the rest of that job's work.
+        if not self._places.reserve_one(goes_first=token.waits_for is not Wait.WORKER):
             return None
         self._reserved += 1
         return reporting.lease_in_passing(token)

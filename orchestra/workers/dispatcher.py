@@ -6,12 +6,14 @@ from collections.abc import Sequence
 from functools import partial
 
 from django.db import connections
+from django.utils import timezone
 
 from orchestra import conf, log
 from orchestra.kernel.triggers.base import Trigger
+from orchestra.store import claims
+from orchestra.store.claims import NeedsQuiet, Wanted
 from orchestra.store.connections import keep_outside_the_pool
 from orchestra.store.database import alias
-from orchestra.store.leases import NeedsQuiet
 from orchestra.workers import jobs
 from orchestra.workers.committer import Committer
 from orchestra.workers.event_loop import EventLoop
@@ -81,8 +83,11 @@ class Dispatcher:
     def _claim(self, count: int, *, alone: bool) -> list[Job]:
         for _ in range(len(self._queues)):
             self._queues.rotate(-1)  # A busy queue starves no other.
-            if claimed := jobs.claim_several(self._queues[-1], count, alone=alone):
-                return claimed
+            claimed = claims.claim(alias(), Wanted(self._queues[-1], count, alone))
+            if claimed.again_at:
+                self.places.wake_in((claimed.again_at - timezone.now()).total_seconds())
+            if claimed.jobs:
+                return jobs.jobs_of(claimed)
         return []
 
     def _start(self, job: Job) -> None:

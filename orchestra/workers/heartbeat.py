@@ -1,6 +1,7 @@
 """Keeps the leases of running jobs alive."""
 
 import threading
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Self
@@ -12,15 +13,18 @@ from orchestra.store import leases
 from orchestra.store.connections import keep_outside_the_pool
 from orchestra.store.database import alias, owns_transaction
 from orchestra.store.leases import Lease
+from orchestra.workers import progress
+from orchestra.workers.progress import ProgressWriter
 
 LONGEST_GAP = 5.0
 
 
 class Over:
-    """Tells a step that its lease has ended."""
+    """Tells a step that its lease has ended, and takes the step's progress the other way."""
 
     def __init__(self) -> None:
         self.is_set = False
+        self.progress = ProgressWriter()
         self._callback: Callable[[], None] | None = None
 
     def set(self) -> None:
@@ -81,9 +85,15 @@ class Heartbeat:
 
     def _run(self) -> None:
         keep_outside_the_pool(alias())
-        while not self._stopped.wait(min(conf.get("LEASE") / 3, LONGEST_GAP)):
+        gap = min(conf.get("LEASE") / 3, LONGEST_GAP)
+        next_beat = time.monotonic() + gap
+        while not self._stopped.wait(min(next_beat - time.monotonic(), progress.EVERY)):
             try:
-                self.beat()
+                if time.monotonic() >= next_beat:
+                    next_beat = time.monotonic() + gap
+                    self.beat()
+                for lease, over in dict(self.held).items():
+                    over.progress.write(alias(), lease)
             except Exception:
                 log.failure("heartbeat_failed", "the leases could not be extended")
                 connections.close_all()

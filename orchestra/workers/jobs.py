@@ -14,7 +14,8 @@ from orchestra.kernel.triggers.base import Trigger
 from orchestra.kernel.triggers.handover import Continue
 from orchestra.kernel.triggers.jobs import Decline, LeaveForNewerCode
 from orchestra.kernel.vocabulary import Role, TokenStatus, Wait
-from orchestra.store import leases, loading, rows, versions
+from orchestra.store import claims, loading, rows, versions
+from orchestra.store.claims import Claimed, Wanted
 from orchestra.store.database import alias
 from orchestra.workers import steps
 from orchestra.workers.heartbeat import Heartbeat
@@ -22,12 +23,13 @@ from orchestra.workers.reporting import Job, Reporter, Serves
 
 
 def claim(queue: str | None = None) -> Job | None:
-    return next(iter(claim_several(queue, 1)), None)
+    return next(iter(jobs_of(claims.claim(alias(), Wanted(queue)))), None)
 
 
-def claim_several(queue: str | None, most: int, *, alone: bool = True) -> list[Job]:
+def jobs_of(claim: Claimed) -> list[Job]:
+    """Load what is needed to run the jobs that have been claimed."""
     using = alias()
-    claimed = leases.claim(using, queue, most, alone=alone)
+    claimed = claim.jobs
     ids = [columns.pop("instance_id") for _, columns in claimed]
     if len(claimed) == 1 and claimed[0][1]["cluster"] == ids[0]:
         [(lease, columns)] = claimed

@@ -23,6 +23,7 @@ class Places:
         self._reserved = 0  # Slots for which a claim is under way.
         self._unfinished = 0
         self._may_be_due = True
+        self._wake_at: float | None = None
         self._is_closed = False
         # A job that may kill its worker runs alone. The others wait for that, for a lease at most.
         self._quiet_until = 0.0
@@ -44,6 +45,11 @@ class Places:
             self._may_be_due = True
             self._changed.notify_all()
 
+    def wake_in(self, seconds: float) -> None:
+        """Note when a limit may let a job go. Only the thread that claims calls this."""
+        moment = time.monotonic() + min(seconds, conf.get("POLL"))
+        self._wake_at = min(moment, self._wake_at or moment)
+
     def close(self) -> None:
         with self._changed:
             self._is_closed = True
@@ -54,9 +60,12 @@ class Places:
         whether a job that must run alone may be among them.
         """
         with self._changed:
-            self._changed.wait_for(
-                lambda: self._is_closed or (self._may_be_due and self._free() > 0)
-            )
+            while not self._changed.wait_for(
+                lambda: self._is_closed or (self._may_be_due and self._free() > 0),
+                self._wake_at and max(0, self._wake_at - time.monotonic()),
+            ):
+                self._may_be_due = True
+                self._wake_at = None
             # A claim for many costs little more than a claim for one.
             self._changed.wait_for(lambda: self._is_closed or not self._running, GATHERING)
             if self._is_closed:
@@ -69,11 +78,15 @@ class Places:
             self._may_be_due = False
             return count, alone
 
-    def reserve_one(self) -> bool:
-        """Take a slot for a job that a commit claims in passing, if one is free."""
+    def reserve_one(self, *, goes_first: bool) -> bool:
+        """Take a slot for a job that a commit claims in passing, if one is free.
+
+        Unless it `goes_first`, it passes no job that may be due, since that may outrank it.
+        """
         with self._changed:
             is_free = len(self._running) + self._reserved < self._size
-            if is_free and not (self._is_closed or self._quiet_until):
+            is_its_turn = goes_first or not self._may_be_due
+            if is_free and is_its_turn and not (self._is_closed or self._quiet_until):
                 self._reserved += 1
                 return True
             return False

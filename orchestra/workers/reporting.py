@@ -132,7 +132,9 @@ def next_job(
         moved_on_in_place = token.id in reported and token.attempts == 0
         is_unseen = token.stored is None or moved_on_in_place
         is_free = not token.paused and token.role is not Role.ABANDONED
-        if is_job and is_unseen and is_free and serves(token.queue):
+        # Only a claim counts a limit's places, and an external job is another worker's.
+        is_anyones = not (token.waits_for is Wait.WORKER and (token.limit or token.topic))
+        if is_job and is_unseen and is_free and is_anyones and serves(token.queue):
             return token
     return None
 

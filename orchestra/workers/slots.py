@@ -4,10 +4,13 @@ import threading
 import time
 from collections import deque
 from collections.abc import Sequence
+from datetime import datetime
 
 from django.db import close_old_connections
+from django.utils import timezone
 
-from orchestra.store import django_internals
+from orchestra.store import claims, django_internals
+from orchestra.store.claims import Wanted
 from orchestra.store.database import alias, owns_transaction
 from orchestra.workers import jobs
 from orchestra.workers.heartbeat import Heartbeat
@@ -23,6 +26,8 @@ class Slot:
         self._heartbeat = heartbeat
         self._stop = stop
         self._claimed_at = self._tidied_at = 0.0
+        self._is_plain = True
+        self._again_at: datetime | None = None
         self.job: Job | None = None
         self.done = 0
 
@@ -40,6 +45,20 @@ class Slot:
                 return True
         return False
 
+    @property
+    def met_a_limit(self) -> bool:
+        """Its last claim may not have looked at all of that limit's keys."""
+        return self._again_at is not None
+
+    def wait_for_a_limit(self) -> bool:
+        """If a limit is about to let a job go, wait for that. Returns whether it has waited."""
+        if self._again_at is None:
+            return False
+        seconds = (self._again_at - timezone.now()).total_seconds()
+        if seconds <= STINT:
+            self._stop.wait(max(0, seconds))
+        return seconds <= STINT
+
     def work_once(self) -> bool:
         """Run one job, and claim no other. Returns False if none is due."""
         if job := self._claim():
@@ -47,15 +66,20 @@ class Slot:
         return job is not None
 
     def _claim(self) -> Job | None:
+        self._again_at = None
         for _ in range(len(self._queues)):
             self._queues.rotate(-1)  # A busy queue starves no other.
-            if job := jobs.claim(self._queues[-1]):
-                return job
+            claimed = claims.claim(alias(), Wanted(self._queues[-1]))
+            self._is_plain = claimed.is_plain
+            self._again_at = claimed.again_at or self._again_at
+            if claimed.jobs:
+                return jobs.jobs_of(claimed)[0]
         return None
 
     def _serves(self, queue: str) -> bool:
         willing = not self._stop.is_set() and time.monotonic() < self._claimed_at + STINT
-        return willing and (None in self._queues or queue in self._queues)
+        # Where there are priorities, tenants or limits, only a claim knows whose turn it is.
+        return willing and self._is_plain and (None in self._queues or queue in self._queues)
 
     def _tidy(self) -> None:
         troubled = django_internals.any_connection_had_errors()

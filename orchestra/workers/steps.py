@@ -6,10 +6,11 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
-from asgiref.sync import async_to_sync, iscoroutinefunction
+from asgiref.sync import async_to_sync, iscoroutinefunction, sync_to_async
+from django.db import Error
 from django.utils import timezone
 
-from orchestra.engine.steps import calls
+from orchestra.engine.steps import calls, wrapping
 from orchestra.engine.steps.context import StepContext
 from orchestra.engine.turn.deferred import DeferredVerbs
 from orchestra.engine.verbs import resources
@@ -36,9 +37,32 @@ class JobContext(StepContext):
         self._acquired += 1
         return resources.acquire(self._token, kind, self._acquired, params)
 
+    def progress(self, done: float, total: float | None = None, message: str = "") -> None:
+        is_time = self._over.progress.note(self._read_progress(done, total, message))
+        # In the step's own transaction nobody would see it, and on the event loop it would block.
+        in_atomic = django_internals.atomic_depth(self._using) > self._depth
+        if is_time and not in_atomic and not _is_on_an_event_loop():
+            self._write_progress()
+
+    async def aprogress(self, done: float, total: float | None = None, message: str = "") -> None:
+        if self._over.progress.note(self._read_progress(done, total, message)):
+            await sync_to_async(self._write_progress)()
+
+    def _write_progress(self) -> None:
+        with suppress(Error):  # The step's work matters more, and the heartbeat tries again.
+            self._over.progress.write(self._using, self._job.lease)
+
     @property
     def cancelled(self) -> bool:
         return self._over.is_set or self._job.overdue
+
+
+def _is_on_an_event_loop() -> bool:
+    try:
+        asyncio.get_running_loop()
+    except RuntimeError:
+        return False
+    return True
 
 
 def run(job: Job, over: Over) -> Report:
@@ -85,7 +109,9 @@ class Attempt:
 
     def _call_plainly(self) -> Success | Fault:
         try:
-            return Success(result=self._function(self._ctx), locals=self._ctx.touched_locals())
+            with wrapping.around(self._ctx, self._call):
+                result = self._function(self._ctx)
+            return Success(result=result, locals=self._ctx.touched_locals())
         except KeyboardInterrupt:
             raise
         except BaseException as error:
@@ -110,7 +136,8 @@ class Attempt:
         timer = deadline and loop.call_later((deadline - timezone.now()).total_seconds(), cancel)
         self._over.then(cancel_from_another_thread)
         try:
-            result = await self._function(self._ctx)
+            with wrapping.around(self._ctx, self._call):
+                result = await self._function(self._ctx)
             return Success(result=result, locals=self._ctx.touched_locals())
         except BaseException as error:
             # Nothing tells how far a step that we cancelled had come, so it may have had an effect.

@@ -3,9 +3,12 @@
 import threading
 import time
 from collections.abc import Callable, Sequence
+from datetime import timedelta
+
+from django.utils import timezone
 
 from orchestra import beat, conf, wake
-from orchestra.store import leases
+from orchestra.store import claims
 from orchestra.store.connections import return_to_the_pool
 from orchestra.store.database import alias, owns_transaction
 from orchestra.sweeps import SWEEPS, runner
@@ -15,6 +18,9 @@ from orchestra.workers.heartbeat import Heartbeat
 from orchestra.workers.places import Places
 from orchestra.workers.slots import Slot
 from orchestra.workers.sweeping import SweepThreads
+
+# A drain waits so long for a rate limit. A job that is held for longer is left to the next.
+WORTH_THE_WAIT = timedelta(seconds=10)
 
 
 class Worker:
@@ -53,7 +59,11 @@ class Worker:
                 between()
                 swept = self._sweep(runner.run)
                 slot.work(seconds=conf.get("POLL"))
-                if not swept and slot.done == self.jobs:
+                if (
+                    not swept
+                    and slot.done == self.jobs
+                    and not (slot.met_a_limit and self._jobs_due())
+                ):
                     return
                 self.jobs = slot.done
 
@@ -75,7 +85,7 @@ class Worker:
             if (
                 drain
                 and is_quiet
-                and not self._jobs_due()
+                and not self._jobs_due(WORTH_THE_WAIT)
                 and places.is_idle
                 and places.done == done
             ):
@@ -83,12 +93,12 @@ class Worker:
             places.write_off_the_overdue()
             dispatcher.committer.helpers.replace_the_stuck()
             dispatcher.wake()
-            self._pause(places, drain)
+            self._pause(places, until_idle=drain or not had_a_lull)
 
-    def _pause(self, places: Places, drain: bool) -> None:
+    def _pause(self, places: Places, *, until_idle: bool) -> None:
         until = time.monotonic() + conf.get("POLL")
-        while not self.stopping.wait(0.02 if drain else conf.get("POLL")):
-            if not drain or places.is_idle or time.monotonic() > until:
+        while not self.stopping.wait(0.02 if until_idle else conf.get("POLL")):
+            if not until_idle or places.is_idle or time.monotonic() > until:
                 return
 
     def _sweep(self, run: Callable[[Sweeper], runner.Tally]) -> bool:
@@ -99,8 +109,9 @@ class Worker:
                 self.swept += run(sweep).changed
         return self.swept > before
 
-    def _jobs_due(self) -> bool:
+    def _jobs_due(self, within: timedelta = timedelta()) -> bool:
+        """Say whether a job can be claimed, or whether its limit will soon let it be."""
         queues: list[str | None] = [*self.queues] or [None]
-        is_due = any(leases.due(alias(), queue).exists() for queue in queues)
+        chances = [claims.next_chance(alias(), queue) for queue in queues]
         return_to_the_pool()
-        return is_due
+        return any(chance and chance <= timezone.now() + within for chance in chances)

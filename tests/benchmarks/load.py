@@ -50,8 +50,8 @@ def start(name, count):
         return [engine.start(name).pk for _ in range(count)]
 
 
-def megabytes(process):
-    with open(f"/proc/{process.popen.pid}/statm") as file:
+def megabytes(pid):
+    with open(f"/proc/{pid}/statm") as file:
         return int(file.read().split()[1]) * os.sysconf("SC_PAGE_SIZE") / 2**20
 
 
@@ -61,10 +61,10 @@ def quarters(values):
 
 def timers():
     with running(*WORKER) as worker:
-        start("timer", 10_000)
+        ids = start("timer", 10_000)
         sizes = []
-        finish(["timer"], lambda: sizes.append(megabytes(worker)))
-    times = sorted(Instance.objects.filter(workflow="timer").values_list("ended_at", flat=True))
+        finish(["timer"], lambda: sizes.append(megabytes(worker.popen.pid)))
+    times = sorted(Instance.objects.filter(pk__in=ids).values_list("ended_at", flat=True))
     rates = [2500 / (times[n + 2499] - times[n]).total_seconds() for n in range(0, 10_000, 2500)]
     row("10,000 timers: a second, by quarter", *rates)
     row("10,000 timers: MB, by quarter", *quarters(sizes))
@@ -129,17 +129,36 @@ def delay():
         )
 
 
+def bulk_starts():
+    def starts(count):
+        return ({"idempotency_key": f"{count} {n}", "variables": {"n": n}} for n in range(count))
+
+    def watched(many):
+        for number, one in enumerate(many, 1):
+            yield one
+            if number % 12_500 == 0:
+                sizes.append(megabytes(os.getpid()))
+
+    sizes = []
+    loop = 2_000 / seconds(
+        lambda: [engine.start("one", defer=True, **one) for one in starts(2_000)]
+    )
+    bulk = 50_000 / seconds(lambda: engine.start_many("one", watched(starts(50_000))))
+    row("Starts a second: a loop, start_many, and ratio", loop, bulk, bulk / loop)
+    row("start_many: MB, by quarter", *sizes)
+
+
 def memory():
     with running(*WORKER) as worker:
         sizes = []
         for _ in range(4):
             start("background", 2500)
             finish(["background"])
-            sizes.append(megabytes(worker))
+            sizes.append(megabytes(worker.popen.pid))
     row("An idle worker's MB after each 25,000 steps", *sizes)
 
 
 def run(options):
-    for measure in (timers, for_each, threads, delay, memory):
+    for measure in (timers, for_each, threads, delay, memory, bulk_starts):
         if options.only in measure.__name__:
             measure()

@@ -64,7 +64,7 @@ def findings(expected):
         "bookings undone twice": sum(count > 1 for count in undone.values()),
         "trips given another function": Instance.objects.filter(end_node="expired").count(),
         "deployment incidents": Incident.objects.filter(kind="deployment").count(),
-        "lane overruns": Entry.objects.filter(crowd__gt=2).count(),
+        "lane or limit overruns": Entry.objects.filter(crowd__gt=2).count(),
         "doctor's errors": len(list(doctor.errors("default"))),
     }
 

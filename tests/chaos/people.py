@@ -23,7 +23,7 @@ def seed():
 def start(number, chance):
     if Instance.objects.filter(idempotency_key=number).exists():
         return
-    options = {"defer": chance.random() < 0.3}
+    options = {"defer": chance.random() < 0.3, "priority": chance.choice([0, 0, 0, 1])}
     if number % 10 == 0:
         workflow, subject = "report", Report.objects.create(title="x")
         options |= {"run_timeout": chance.choice(["PT3S", "PT60S"]), "cleanup_allowance": "PT2S"}

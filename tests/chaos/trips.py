@@ -6,11 +6,12 @@ from pathlib import Path
 
 from django.utils import timezone
 
-from orchestra import Workflow
+from orchestra import Limit, Workflow
 from tests.chaos.models import Booking
 
 # A process that starts once this file exists has the second release.
 DEPLOYED = Path(os.environ["SITE_DATA"]) / "deployed"
+AIRLINE = Limit(concurrency=2, rate=20)
 
 
 def book(flow, what, **options):
@@ -26,7 +27,7 @@ def book(flow, what, **options):
 def define():
     second = DEPLOYED.exists()
     flow = Workflow("trip", replace=True)
-    last = flow.begin.then(book(flow, "flight", background=True))
+    last = flow.begin.then(book(flow, "flight", background=True, limit=AIRLINE))
     if second:
         last = last.then(book(flow, "insurance")).then(book(flow, "visa", background=True))
     pause = last.then(book(flow, "hotel")).then(flow.timer("pause", after="PT1S"))

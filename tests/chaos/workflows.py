@@ -13,10 +13,12 @@ from asgiref.sync import sync_to_async
 from django.db import connections, transaction
 
 from orchestra.definition.registry import registry
+from orchestra.exceptions import RetryLater
 from orchestra.graph.specs.policies import RetrySpec
+from orchestra.kernel import lines
 from orchestra.kernel.triggers.jobs import JobTrigger
 from orchestra.models import Instance, Token
-from orchestra.store import leases
+from orchestra.store import claims, leases
 from orchestra.store.transitions import StatusTransitions
 from tests.chaos import trips
 from tests.chaos.models import Entry
@@ -32,6 +34,10 @@ def keeping_a_ledger(function, background, is_async):
         crowd = Instance.objects.filter(
             lane__isnull=False, status__in=["running", "closing"]
         ).count()
+        if token.limit:
+            leased = Token.objects.filter(status__in=["running", "cancelled"], due_at__isnull=False)
+            crowd = leased.filter(node=token.node, waits_for="worker").exclude(line=None)
+            crowd = sum(map(lines.is_limited, crowd.values_list("line", flat=True)))
         Entry.objects.create(**entry, background=background, fence=token.fence, crowd=crowd)
         if chance.random() < 0.03:
             raise ConnectionError("Chaos.")
@@ -43,6 +49,8 @@ def keeping_a_ledger(function, background, is_async):
             sys.exit("Chaos.")
         if not background and chance.random() < 0.1:
             transaction.on_commit(broker_is_down)
+        if chance.random() < 0.02:
+            raise RetryLater(0.2)
         if background and chance.random() < 0.01:
             misbehave()
         if background and ctx.attempt == 1 and chance.random() < float(os.environ["CHAOS_DEAF"]):
@@ -121,7 +129,7 @@ if os.environ.get("CHAOS_WITHOUT") == "fence":
 if os.environ.get("CHAOS_WITHOUT") == "guard":
     # A claim is also covered by its row lock, so that goes with the guard.
     # Unlike an assignment, these fail if what they replace has moved.
-    patch.object(leases, "vendors", copy := SimpleNamespace(**vars(leases.vendors))).start()
+    patch.object(claims, "vendors", copy := SimpleNamespace(**vars(claims.vendors))).start()
     patch.object(copy, "for_update", lambda using, skip: "").start()
     patch.object(
         StatusTransitions,

@@ -50,7 +50,7 @@ def test_a_real_worker_and_beat_run_a_step_and_a_timer(world, spawn, redis, sche
 
 
 def test_under_a_time_limit_each_step_has_the_whole_of_it(world, spawn, redis):
-    instances = [world.start(2, "slow") for _ in range(3)]
+    instances = [world.start(2, "takes a while") for _ in range(3)]
     celery = ("-m", "celery", "-A", "project.celery")
     env = {"REDIS_URL": redis.url, "ORCHESTRA_WAKE": "celery", "settings": {"LEASE": 30}}
     spawn(*celery, "worker", "-c", "1", "--soft-time-limit", "5", "--without-mingle", **env)
@@ -109,11 +109,12 @@ def test_requests_and_sweeps_go_on_without_the_broker(
     assert notes() == ["a", "b"]
 
 
-def test_redis_wakes_a_worker_that_would_not_poll(redis, settings, flow, transactional_db):
+def test_redis_wakes_a_worker_that_would_not_poll(redis, settings, flow, transactional_db, request):
     settings.ORCHESTRA = {"WAKE": "redis", "POLL": 3600}
     flow.begin.then(noting(flow, "a", background=True))
     running = Worker()
     racer = Racer(running.run)
+    request.addfinalizer(running.stopping.set)
     wait_until(
         lambda: (
             Redis.from_url(redis.url).pubsub_channels()

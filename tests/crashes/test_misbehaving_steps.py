@@ -79,7 +79,7 @@ def test_the_doctor_finds_a_worker_that_is_frozen_inside_a_turn(world, worker):
 
 
 def test_a_step_that_kills_its_workers_stops_costing_its_neighbours(world, worker):
-    neighbours = [world.start(0.5, "slow") for _ in range(2)]
+    neighbours = [world.start(0.5, "takes a while") for _ in range(2)]
     killer = world.start("die")
 
     def is_done():

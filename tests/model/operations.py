@@ -21,6 +21,7 @@ from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, pr
 from orchestra import beat, engine
 from orchestra.engine.turn import handover
 from orchestra.exceptions import Conflict, InvalidInput, NotFound
+from orchestra.kernel import lines
 from orchestra.models import Incident, Instance, Message, Task, Token
 from orchestra.store import versions
 from orchestra.workers import jobs
@@ -29,12 +30,12 @@ from orchestra.workers.worker import Worker
 from tests.helpers import assert_invariants_hold
 from tests.model import audit
 from tests.model.plans import MESSAGES, Author
-from tests.model.site import Site
+from tests.model.site import LIMIT, Site
 from tests.testapp.models import Note
 
 picks = st.integers(0, 59)
 WAITS = ("signal", "task", "message", "timer", "condition")
-TROUBLES = ("fails", "refuses", "hook", "undo fails", "kills", None)
+TROUBLES = ("fails", "busy", "refuses", "hook", "undo fails", "kills", None)
 
 
 def one_of(rows, pick):
@@ -133,9 +134,9 @@ class Operations(RuleBasedStateMachine):
         attempt(engine.migrate, one_of(Instance.objects.live(), pick), dry_run=dry_run)
 
     @precondition(lambda self: Instance.objects.live().count() < 6)
-    @rule(defer=st.booleans())
-    def start(self, defer):
-        engine.start("main", defer=defer)
+    @rule(defer=st.booleans(), priority=st.sampled_from([0, 0, 5, -5]))
+    def start(self, defer, priority=0):
+        engine.start("main", defer=defer, priority=priority)
 
     @rule(pick=picks, in_atomic=st.booleans())
     def answer(self, pick, in_atomic):
@@ -269,6 +270,9 @@ class Operations(RuleBasedStateMachine):
         assert self.failures.seen == []
         assert self.site.wrong_functions == []
         assert_invariants_hold()
+        leased = Token.objects.filter(status__in=["running", "cancelled"], due_at__isnull=False)
+        lines_held = leased.exclude(line=None).values_list("line", flat=True)
+        assert sum(map(lines.is_limited, lines_held)) <= LIMIT.concurrency
 
     def _audit(self):
         audit.nothing_is_undone_twice_or_in_vain(self.lost_claims)

@@ -121,6 +121,7 @@ class Author:
             "resource": background and self.one_in(4),
             "abandon": background and self.one_in(6),
             "queue": "default",
+            "limited": self.one_in(4),
             **self.for_each(),
         }
         return Block(self.name("n"), "step", options, boundaries=self.boundaries("error", rarity=4))
@@ -213,6 +214,7 @@ class Author:
         for options in (block.options for block in plan.blocks() if self.one_in(2)):
             if "queue" in options:
                 options["queue"] = self.pick("default", "other")
+                options["limited"] = self.one_in(4)
                 needs_a_worker = options["resource"] or options["abandon"]
                 options["background"] = needs_a_worker or self.pick(False, True)
             if "concurrency" in options:

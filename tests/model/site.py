@@ -6,12 +6,13 @@ from datetime import timedelta
 from django.db import transaction
 from django.utils import timezone
 
-from orchestra import ForEach, Lane, Quorum, Retry, Workflow, resource
-from orchestra.exceptions import StepError
+from orchestra import ForEach, Lane, Limit, Quorum, Retry, Workflow, resource
+from orchestra.exceptions import RetryLater, StepError
 from tests.model.plans import Boundary
 from tests.testapp.models import Note
 
 HOUR = timedelta(hours=1)
+LIMIT = Limit(concurrency=2, rate=20, per="PT1M", name="service")
 
 
 def ledger():
@@ -31,7 +32,7 @@ def broker_is_down():
 
 class Site:
     def __init__(self):
-        self.trouble = {}  # By step: "fails", "refuses", "hook", "undo fails" or "kills".
+        self.trouble = {}  # By step: one of the operations' `TROUBLES`.
         self.wrong_functions = []
         self.boxes = boxes = set()
 
@@ -89,6 +90,8 @@ class Site:
                 ctx.acquire(self.Box)
             if trouble == "fails":
                 raise ConnectionError("The service is down.")
+            if trouble == "busy":
+                raise RetryLater("PT1M")
             if trouble == "refuses":
                 raise StepError("refused")
             in_a_job = not transaction.get_connection().in_atomic_block
@@ -187,7 +190,8 @@ class Site:
             id=block.name,
             background=options["background"],
             queue=options["queue"],
-            retry=Retry(options["attempts"]),
+            retry=Retry(options["attempts"], jitter=0.2),
+            limit=LIMIT if options["limited"] and options["background"] else None,
             on_failure=options["on_failure"],
             compensate=self.undo(block.name) if options["undo"] == "function" else None,
             **({"abandon": True, "timeout": HOUR} if options["abandon"] else {}),

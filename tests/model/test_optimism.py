@@ -16,7 +16,7 @@ from orchestra.engine.acting import act_unattended
 from orchestra.engine.turn import optimistic, together
 from orchestra.engine.turn.targets import locate
 from orchestra.models import Instance
-from orchestra.store import versions
+from orchestra.store import claims, versions
 from orchestra.workers import committer, jobs, steps
 from orchestra.workers.committer import Result
 from orchestra.workers.heartbeat import Heartbeat, Over
@@ -116,7 +116,7 @@ def test_turns_that_go_together_store_the_same_rows(workflows):
             for _ in range(3):
                 engine.start("main")
             for _ in range(6):
-                report_both_ways(jobs.claim_several(None, 16))
+                report_both_ways(jobs.jobs_of(claims.claim("default", claims.Wanted(most=16))))
                 answer(one_of(parked(*WAITS), random.randrange(9)))
             transaction.set_rollback(True)
         versions.forget()

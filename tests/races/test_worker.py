@@ -144,3 +144,31 @@ def test_a_drain_walks_the_live_instances_though_it_began_with_a_backlog(flow):
         engine.start(flow)
     Worker().run(drain=True)
     assert set(Sweep.objects.values_list("name", flat=True)) == set(SWEEPS)
+
+
+def test_the_last_progress_is_written_though_it_was_throttled(flow, settings):
+    gate = Gate()
+
+    def work(ctx):
+        for done in range(100):
+            ctx.progress(done)
+        gate.pause()
+
+    flow.begin.then(flow.step(work, background=True))
+    instance = engine.start(flow)
+    with working(settings):
+        gate.until_reached()
+        wait_until(lambda: instance.tokens.get()._progress["done"] == 99)
+        gate.open()
+
+
+def test_an_instances_next_step_does_not_pass_a_job_of_a_higher_priority(flow):
+    urgent = Workflow("urgent")
+    urgent.begin.then(noting(urgent, "urgent", background=True))
+    first = flow.step(
+        lambda ctx: engine.start(urgent, priority=1) and None, id="a", background=True
+    )
+    flow.begin.then(first).then(noting(flow, "next", background=True))
+    engine.start(flow)
+    Worker().run(drain=True)
+    assert notes() == ["urgent", "next"]

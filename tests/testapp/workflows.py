@@ -9,7 +9,7 @@ from pathlib import Path
 
 from django.db import connection
 
-from orchestra import Retry, Workflow, resource
+from orchestra import Limit, Retry, Workflow, resource
 
 quick = Retry(3, backoff="PT0S")
 
@@ -102,7 +102,7 @@ def take_a_while(ctx):
     time.sleep(ctx.variables["then"])
 
 
-slow = Workflow("slow")
+slow = Workflow("takes a while")
 slow.begin.then(slow.step(take_a_while, background=True, retry=quick))
 
 
@@ -114,3 +114,21 @@ def hold_a_connection(ctx):
 
 pooled = Workflow("pooled")
 pooled.begin.then(pooled.step(hold_a_connection, background=True, retry=quick))
+
+
+def note_the_time(ctx):
+    """Mark when it began, and wait until the test lets this one instance go on."""
+    mark(ctx, f"{os.getpid()}:{ctx.instance.pk}:{time.time()}")
+    while ctx.variables["then"] == "wait" and not Path(f"{ctx.variables['log']}.go").exists():
+        if Path(f"{ctx.variables['log']}.{ctx.instance.pk}").exists():
+            return
+        time.sleep(0.02)
+
+
+three_at_once = Workflow("three at once")
+three_at_once.begin.then(
+    three_at_once.step(note_the_time, background=True, retry=quick, limit=Limit(concurrency=3))
+)
+
+five_a_second = Workflow("five a second")
+five_a_second.begin.then(five_a_second.step(note_the_time, background=True, limit=Limit(rate=5)))

@@ -9,6 +9,7 @@ from django.db.models import Model
 from django.dispatch import Signal
 
 from orchestra import log, signals, wake
+from orchestra.kernel import lines
 from orchestra.kernel.delta import Delta
 from orchestra.kernel.vocabulary import LIVE_TASK, EventKind, IncidentStatus, TokenStatus
 from orchestra.models import Incident, Instance, Task
@@ -27,8 +28,16 @@ def wake_workers(using: str, delta: Delta) -> None:
         token.queue
         for token in delta.tokens.values()
         if token.status is TokenStatus.READY and not token.paused
-        if token.due_at and token.due_at <= delta.at
+        if token.due_at and token.due_at <= delta.at and not lines.is_external(token.line)
         if not token.stored or (token.stored.due_at, token.stored.paused) != (token.due_at, False)
+    )
+    # A step that has ended leaves a place in its limit to another.
+    due.update(
+        before.queue
+        for token in delta.tokens.values()
+        if (before := token.stored) and before.limit and not before.topic
+        if before.status in (TokenStatus.RUNNING, TokenStatus.CANCELLED)
+        if before.due_at != token.due_at
     )
     if due:
         wake.workers(due)

@@ -13,7 +13,7 @@ from django.utils import timezone
 
 from orchestra import log
 from orchestra.engine.after_commit import budget
-from orchestra.engine.after_commit.message_starts import start_for
+from orchestra.engine.after_commit.message_starts import has_its_instance, start_for
 from orchestra.engine.turn.locked import lost_a_race, take_unattended
 from orchestra.engine.turn.result import TurnResult
 from orchestra.engine.turn.targets import Target, locate
@@ -113,7 +113,9 @@ def match(
 def may_start(using: str, message: Message) -> bool:
     """A send starts nothing while a token waits for it, even in a suspended instance."""
     waiting = Token.objects.using(using).filter(address=message.address, status=TokenStatus.PARKED)
-    return message.addressee is not None or not waiting.exists()
+    if message.addressee is not None:
+        return True
+    return not (waiting.exists() or has_its_instance(using, message))
 
 
 def _pair(

@@ -3,13 +3,15 @@
 from functools import partial
 
 from orchestra import log
-from orchestra.definition.registry import find
+from orchestra.definition.registry import Definition, find, registry
 from orchestra.engine.turn import first, new_instances
 from orchestra.engine.turn.result import TurnResult
-from orchestra.exceptions import NotFound, OrchestraError
+from orchestra.exceptions import AlreadyRunning, NotFound, OrchestraError
+from orchestra.graph.specs import StartSpec
 from orchestra.kernel.delta import Author
 from orchestra.kernel.incidents import MAX_MESSAGE
-from orchestra.models import Message
+from orchestra.models import Instance, Message
+from orchestra.models.fields import digest
 from orchestra.store import locks, messages
 from orchestra.store.database import owns_transaction, transact, transient_error
 from orchestra.values import masking, storable_text
@@ -19,6 +21,8 @@ def start_for(using: str, message: Message) -> TurnResult | None:
     """Give the new instance's first turn. If it cannot start, keep the message with the reason."""
     try:
         return transact(using, partial(_take_and_start, using, message, owns_transaction(using)))
+    except AlreadyRunning:  # It is kept for the instance that has its key.
+        return None
     except Exception as error:
         if transient_error(error):
             raise
@@ -28,6 +32,21 @@ def start_for(using: str, message: Message) -> TurnResult | None:
             log.failure("start_failed", f"{message.starts} on the message {message.pk}")
             messages.note_error(using, message.pk, reason)
         return None
+
+
+def has_its_instance(using: str, message: Message) -> bool:
+    """Say whether the one instance that a message's key may have is live."""
+    definition = registry.get(message.starts)
+    if not (definition and not definition.problems and (key := _unique_key(definition, message))):
+        return False
+    claim = digest(message.starts, message.tenant, key)
+    return Instance.objects.using(using).live().filter(live_claim=claim).exists()
+
+
+def _unique_key(definition: Definition, message: Message) -> str:
+    node = definition.graph.nodes.get(definition.graph.starts.get(message.name, ""))
+    is_unique = isinstance(node, StartSpec) and node.unique
+    return (message.key or message.name) if is_unique else ""
 
 
 def _take_and_start(using: str, message: Message, owned: bool) -> TurnResult | None:
@@ -41,6 +60,7 @@ def _take_and_start(using: str, message: Message, owned: bool) -> TurnResult | N
     subject = workflow.subject and new_instances.subject_by_key(using, workflow, message.key)
     fields = new_instances.subject_fields(using, workflow, subject)
     fields |= {"variables": message.variables, "tenant": message.tenant, "entry": entry}
+    fields["unique_key"] = _unique_key(definition, message)
     who = Author(key=message.sent_by_id, name=message.sender_name, reason=message.reason)
     time_limits = new_instances.time_limits(definition)
     started = first.begin(using, definition, who, time_limits, fields, owned=owned)

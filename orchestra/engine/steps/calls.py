@@ -2,16 +2,22 @@
 
 import traceback
 from collections.abc import Callable
+from datetime import datetime, timedelta
 from typing import Any
+
+from django.utils import timezone
 
 from orchestra.definition.bindings import binding, remedy
 from orchestra.definition.registry import registry
-from orchestra.exceptions import Fatal, StepError
+from orchestra.engine import arguments
+from orchestra.exceptions import Fatal, InvalidInput, RetryLater, StepError
 from orchestra.graph.graph import Graph
 from orchestra.kernel.host import Call, Fault
 from orchestra.kernel.vocabulary import IncidentKind
 from orchestra.store.database import transient_error
 from orchestra.values import Variables, masking
+from orchestra.values.durations import LONGEST, parse_duration
+from orchestra.values.mistakes import Mistake
 
 
 def function_for(graph: Graph, call: Call) -> Callable[[Any], Any]:
@@ -47,11 +53,30 @@ def fault_from(
         fault.kind = IncidentKind.UNCAUGHT_ERROR
         fault.code = _text(error.code)
         fault.cause = _text(error.message)
+    elif isinstance(error, RetryLater) and call.role in ("run", "compensate"):
+        try:
+            fault.again_at = _time_asked_for(error.after)
+            fault.message = "The step has asked to be run again later."
+        except InvalidInput as mistake:
+            fault.message = str(mistake)
     elif not isinstance(error, Fatal):
         kinds = binding(graph, call.token.node, "retry_on") or BaseException
         fault.retryable = isinstance(error, kinds)
         fault.transient = transient_error(error, since) is not None
     return fault
+
+
+def _time_asked_for(after: object) -> datetime:
+    if isinstance(after, datetime):
+        return arguments.moment("The time of RetryLater", after)
+    if isinstance(after, str) and after.strip().isdecimal():
+        after = float(after)
+    if isinstance(after, int | float) and 0 <= after <= LONGEST.total_seconds():
+        after = timedelta(seconds=after)
+    try:
+        return timezone.now() + parse_duration(after)
+    except Mistake as mistake:
+        raise InvalidInput(f"RetryLater: {mistake}. {mistake.hint}") from None
 
 
 def without_secrets(fault: Fault, own_variables: Variables | None) -> Fault:

@@ -12,11 +12,16 @@ from django.db.models import Model
 
 from orchestra.definition.registry import registry
 from orchestra.definition.resources import name_of
-from orchestra.exceptions import Fatal, StepError
+from orchestra.exceptions import Fatal, InvalidInput, StepError
+from orchestra.kernel import incidents
 from orchestra.kernel.host import Call
 from orchestra.models import Instance, Task
+from orchestra.models.token import Progress
 from orchestra.store import locks, resources, rows
 from orchestra.values import Variables
+from orchestra.values.mistakes import show
+
+MAX_PROGRESS_MESSAGE = 200
 
 
 class ReadOnly(Mapping[str, Any]):
@@ -96,6 +101,20 @@ class StepContext:
 
     def held(self, kind: type, /) -> Any:
         return resources.newest_handle(self._using, self._token.instance, name_of(kind))
+
+    def progress(self, done: float, total: float | None = None, message: str = "") -> None:
+        """Nobody can see an inline step before it has ended."""
+        self._read_progress(done, total, message)
+
+    async def aprogress(self, done: float, total: float | None = None, message: str = "") -> None:
+        self.progress(done, total, message)
+
+    def _read_progress(self, done: float, total: float | None, message: str) -> Progress:
+        for number in (done, 0 if total is None else total):
+            if not isinstance(number, int | float) or not 0 <= number < 10**15:
+                raise InvalidInput(f"Progress is a number from 0 up, not {show(number)}.")
+        shown = incidents.printable(self._token, str(message), MAX_PROGRESS_MESSAGE)
+        return {"done": done, "total": total, "message": shown}
 
     @property
     def cancelled(self) -> bool:

@@ -1,10 +1,13 @@
 """The first turn of an instance, which has no row to lock yet."""
 
+from collections.abc import Iterable
 from copy import deepcopy
+from datetime import datetime
 from typing import Any, NamedTuple
 
 from django.utils import timezone
 
+from orchestra import tracing
 from orchestra.definition.registry import Definition
 from orchestra.engine.turn import new_instances
 from orchestra.engine.turn.host import LockedHost
@@ -12,10 +15,21 @@ from orchestra.engine.turn.locked import decide_and_write
 from orchestra.engine.turn.new_instances import TimeLimits
 from orchestra.engine.turn.result import TurnResult
 from orchestra.kernel import clocks
-from orchestra.kernel.delta import Author
+from orchestra.kernel.decide import decide
+from orchestra.kernel.delta import Author, together
+from orchestra.kernel.state import InstanceState
 from orchestra.kernel.triggers.instances import Start
 from orchestra.models import Instance
 from orchestra.store import instances, locks, rows, versions
+from orchestra.store.transitions import StatusTransitions
+
+
+class Request(NamedTuple):
+    """The arguments of one start, once they have been checked."""
+
+    who: Author
+    time_limits: TimeLimits
+    fields: dict[str, Any]
 
 
 class Started(NamedTuple):
@@ -35,19 +49,58 @@ def begin(
     form: dict[str, Any] | None = None,
 ) -> Started:
     """Make an instance and take its first turn, in the transaction that the caller has open."""
-    instance = new_instances.new_instance(
-        definition, timezone.now(), started_by_id=who.key, **fields
-    )
-    clocks.set_up(instance, *time_limits)
     locks.begin(using)
-    new_instances.enqueue(using, instance, definition.lane)
-    if defer and instance.lane:
-        instance.deferred = True
+    instance = make(using, definition, who, time_limits, fields, timezone.now(), defer=defer)
     subject = locks.lock_subject(
         using, locks.Family(instance.id, instance.subject_type_id, instance.subject_id)
     )
     versions.store(using, definition.graph)
     return launch(LockedHost(using, instance, subject, owned=owned), who, defer=defer, form=form)
+
+
+def begin_together(
+    using: str, definition: Definition, requests: Iterable[Request], *, owned: bool
+) -> list[TurnResult]:
+    """Write many deferred starts as one turn. A key that is taken raises `IntegrityError`."""
+    locks.begin(using)
+    versions.store(using, definition.graph)
+    now = timezone.now()
+    made = [(make(using, definition, *one, now, defer=True), one.who) for one in requests]
+    claims = [rows.claim(instance, instance.idempotency_key) for instance, _ in made]
+    used = instances.used_start_claims(using, list(filter(None, claims)))
+    deltas = []
+    for (instance, who), claim in zip(made, claims, strict=True):
+        if claim in used:
+            continue
+        if claim:
+            used.add(claim)
+        host = LockedHost(using, instance, None, owned=owned)
+        deltas.append(decide(host, Start(instance_id=instance.id, by=who, defer=True), now))
+    if not deltas:
+        return []
+    StatusTransitions(using).commit_together(deltas)
+    return [TurnResult(using, together(deltas), committed=owned)]
+
+
+def make(
+    using: str,
+    definition: Definition,
+    who: Author,
+    time_limits: TimeLimits,
+    fields: dict[str, Any],
+    now: datetime,
+    *,
+    defer: bool,
+) -> InstanceState:
+    """Make the root of a new family, and store nothing."""
+    instance = new_instances.new_instance(definition, now, started_by_id=who.key, **fields)
+    clocks.set_up(instance, *time_limits)
+    new_instances.enqueue(using, instance, definition.lane)
+    if defer and instance.lane:
+        instance.deferred = True
+    if trace := tracing.current():
+        instance.trace = trace
+    return instance
 
 
 def launch(

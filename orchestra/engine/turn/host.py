@@ -13,7 +13,7 @@ from django.db.models import Model
 from django.utils import timezone
 
 from orchestra.engine.arguments import author
-from orchestra.engine.steps import calls
+from orchestra.engine.steps import calls, wrapping
 from orchestra.engine.steps.context import StepContext
 from orchestra.engine.steps.savepoints import LazySavepoint
 from orchestra.engine.turn import new_instances
@@ -165,7 +165,8 @@ class LockedHost(ReadingHost):
         savepoint = LazySavepoint(self.using, earlier_hooks, before=self._store_new_instances)
         try:
             with self._deferred, savepoint:
-                result = function(ctx)
+                with wrapping.around(ctx, call):
+                    result = function(ctx)
                 if self._check_constraints and savepoint.used:
                     connections[self.using].check_constraints()
                 success = call.accept(Success(result=result, locals=ctx.touched_locals()))

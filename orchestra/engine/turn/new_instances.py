@@ -29,7 +29,7 @@ from orchestra.values.mistakes import show
 
 
 def new_instance(
-    definition: Definition, now: datetime, entry: str = "", **fields: Any
+    definition: Definition, now: datetime, entry: str = "", priority: int = 0, **fields: Any
 ) -> InstanceState:
     """It begins at the node `entry`, or else where a start with no message does."""
     graph = definition.graph
@@ -42,6 +42,8 @@ def new_instance(
     )
     if entry or graph.first != BEGIN:
         instance.entry = entry or graph.first
+    if priority:
+        instance.priority = priority
     return instance
 
 
@@ -98,6 +100,7 @@ def new_redrive(old: InstanceState) -> InstanceState:
         ended_at=None,
         end_node=old.end_node if old.branch_ended else "",
     )
+    new.inherit_from(old)
     clocks.inherit(new, old)
     return new
 

@@ -19,6 +19,7 @@ from orchestra.kernel.vocabulary import EventKind
 from orchestra.models import Event, Instance, Task
 from orchestra.models.fields import digest, new_id
 from orchestra.store import participants
+from orchestra.tracing import traced
 
 MAX_TEXT = 10_000
 MAX_FILES = 10
@@ -28,6 +29,7 @@ class Repeated(Exception):
     """The comment's idempotency key has been used."""
 
 
+@traced
 def comment(
     instance_or_task: Instance | Task | Id,
     text: str,

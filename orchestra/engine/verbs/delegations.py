@@ -13,8 +13,10 @@ from orchestra.models.delegation import stand_ins_are_possible
 from orchestra.models.task import can_have_tasks
 from orchestra.store import delegations
 from orchestra.store.database import alias, transact
+from orchestra.tracing import traced
 
 
+@traced
 def delegate(
     user: Any,
     to: Any,
@@ -40,6 +42,7 @@ def delegate(
     transact(using, lambda: delegations.replace(using, user.pk, to.pk, begins, ends, who))
 
 
+@traced
 def undelegate(user: Any, *, by: By, reason: str = "") -> None:
     """End a user's delegation, if there is one. What the stand-in had claimed is the user's."""
     who = _authorized(user, by, reason)

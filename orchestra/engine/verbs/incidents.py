@@ -9,11 +9,13 @@ from orchestra.engine.turn.targets import locate
 from orchestra.kernel.triggers.incidents import Repair
 from orchestra.kernel.vocabulary import Resolution
 from orchestra.models import Incident
+from orchestra.tracing import traced
 from orchestra.values import clean_variables
 
 Given = Mapping[str, Any] | None
 
 
+@traced
 def retry(
     incident: Incident | Id, *, variables: Given = None, by: By = None, reason: str = ""
 ) -> None:
@@ -21,6 +23,7 @@ def retry(
     _repair(incident, Resolution.RETRY, variables, by, reason)
 
 
+@traced
 def skip(
     incident: Incident | Id, *, variables: Given = None, by: By = None, reason: str = ""
 ) -> None:
@@ -28,11 +31,13 @@ def skip(
     _repair(incident, Resolution.SKIP, variables, by, reason)
 
 
+@traced
 def cancel_branch(incident: Incident | Id, *, by: By = None, reason: str = "") -> None:
     """Drop the incident's token, and let the other branches go on."""
     _repair(incident, Resolution.CANCEL_BRANCH, None, by, reason)
 
 
+@traced
 def fail(incident: Incident | Id, *, by: By = None, reason: str = "") -> None:
     """Fail the incident's instance."""
     _repair(incident, Resolution.FAIL, None, by, reason)

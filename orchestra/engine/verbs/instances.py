@@ -1,11 +1,10 @@
 """Verbs on a whole instance."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
-from functools import partial
 from typing import Any
 
-from django.db.models import Case, Model, QuerySet, When
+from django.db.models import Case, QuerySet, When
 from django.utils import timezone
 
 from orchestra.definition.options import Duration
@@ -13,12 +12,12 @@ from orchestra.definition.registry import find
 from orchestra.definition.wiring import Node
 from orchestra.definition.workflow import Workflow
 from orchestra.engine.acting import act, refresh
-from orchestra.engine.after_commit import queue
-from orchestra.engine.arguments import By, Id, Key, author, key, period, text
+from orchestra.engine.arguments import By, Id, author, key, period, text
 from orchestra.engine.turn import first, new_instances
 from orchestra.engine.turn.first import Started
 from orchestra.engine.turn.host import LockedHost
 from orchestra.engine.turn.targets import locate
+from orchestra.engine.verbs.starts import commit_start
 from orchestra.exceptions import Conflict, InvalidInput, NotFound
 from orchestra.kernel.notes import InstanceNotes
 from orchestra.kernel.state import InstanceState
@@ -28,56 +27,13 @@ from orchestra.kernel.triggers.suspension import Resume, Suspend
 from orchestra.kernel.vocabulary import InstanceStatus
 from orchestra.models import Instance, WorkflowVersion
 from orchestra.store import locks
-from orchestra.store.database import alias, owns_transaction, transact
+from orchestra.store.database import alias, owns_transaction
+from orchestra.tracing import traced
 from orchestra.values import MAX_BYTES, clean_variables
 from orchestra.values.mistakes import show
 
 
-def start(
-    workflow: Workflow[Any] | str,
-    *,
-    subject: Model | None = None,
-    variables: Mapping[str, Any] | None = None,
-    unique_key: Key = None,
-    idempotency_key: Key = None,
-    tenant: str = "",
-    defer: bool = False,
-    timeout: Duration | None = None,
-    run_timeout: Duration | None = None,
-    cleanup_allowance: Duration | None = None,
-    by: By = None,
-    reason: str = "",
-) -> Instance:
-    """Start an instance and run it until it waits. With `defer`, a worker does that."""
-    definition = find(workflow)
-    using = alias()
-    who = author(by, reason)
-    if not owns_transaction(using):
-        locks.begin(using)
-    time_limits = new_instances.time_limits(
-        definition, timeout=timeout, run_timeout=run_timeout, cleanup_allowance=cleanup_allowance
-    )
-    fields: dict[str, Any] = {
-        "variables": clean_variables(variables),
-        "unique_key": key("unique_key", unique_key),
-        "idempotency_key": key("idempotency_key", idempotency_key),
-        "tenant": key("tenant", tenant, 200),
-        **new_instances.subject_fields(using, definition.workflow, subject),
-    }
-    owned = owns_transaction(using)
-    begin = partial(
-        first.begin, using, definition, who, time_limits, fields, owned=owned, defer=defer
-    )
-    return _commit_start(using, begin)
-
-
-def _commit_start(using: str, first_turn: Callable[[], Started]) -> Instance:
-    instance, result = transact(using, first_turn)
-    if result and queue.follow(result).outdated:  # A kept message, say, has moved it on since.
-        refresh(using, instance)
-    return instance
-
-
+@traced
 def set_variables(
     instance: Instance | Id, variables: Mapping[str, Any], *, by: By = None, reason: str = ""
 ) -> None:
@@ -89,6 +45,7 @@ def set_variables(
     act(target, trigger)
 
 
+@traced
 def unset_variables(
     instance: Instance | Id, names: Iterable[str], *, by: By = None, reason: str = ""
 ) -> None:
@@ -100,6 +57,7 @@ def unset_variables(
     act(target, UnsetVariables(instance_id=target.id, by=author(by, reason), names=wanted))
 
 
+@traced
 def cancel(
     instance: Instance | Id,
     *,
@@ -121,6 +79,7 @@ def cancel(
     act(target, trigger)
 
 
+@traced
 def cancel_all(workflow: Workflow[Any] | str, *, by: By = None, reason: str = "") -> int:
     """Cancel a workflow's instances, each in its own transaction, and count them."""
     name = key("workflow", workflow.name if isinstance(workflow, Workflow) else workflow)
@@ -141,24 +100,28 @@ def queued_first(instances: QuerySet[Instance]) -> QuerySet[Instance]:
     return stoppable.order_by(Case(When(status="queued", then=0), default=1), "pk")
 
 
+@traced
 def terminate(instance: Instance | Id, *, by: By = None, reason: str = "") -> None:
     """End an instance and its children at once, with no cleanup. Resources are still released."""
     target = locate(Instance, instance)
     act(target, Terminate(instance_id=target.id, by=author(by, reason)))
 
 
+@traced
 def suspend(instance: Instance | Id, *, by: By = None, reason: str = "") -> None:
     """Hold an instance: no step is claimed, no timer fires, and no answer is taken."""
     target = locate(Instance, instance)
     act(target, Suspend(instance_id=target.id, by=author(by, reason)), runs_code=False)
 
 
+@traced
 def resume(instance: Instance | Id, *, by: By = None, reason: str = "") -> None:
     """Let a suspended instance go on."""
     target = locate(Instance, instance)
     act(target, Resume(instance_id=target.id, by=author(by, reason)))
 
 
+@traced
 def redrive(instance: Instance | Id, *, by: By = None, reason: str = "") -> Instance:
     """Start the one successor of a failed instance. It repeats no step that finished."""
     target = locate(Instance, instance)
@@ -179,7 +142,7 @@ def redrive(instance: Instance | Id, *, by: By = None, reason: str = "") -> Inst
         new_instances.enqueue(using, new, find(old.workflow).lane)
         return first.launch(LockedHost(using, new, subject, owned=owned), who)
 
-    successor = _commit_start(using, first_turn)
+    successor = commit_start(using, first_turn)
     refresh(using, target.given)
     return successor
 

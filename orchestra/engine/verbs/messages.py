@@ -1,6 +1,7 @@
 """Sending messages. A send only stores a row; `matching` delivers it after the commit."""
 
 from collections.abc import Mapping
+from dataclasses import dataclass
 from functools import partial
 from typing import Any
 from uuid import UUID
@@ -14,21 +15,27 @@ from orchestra.engine.acting import act, refresh
 from orchestra.engine.after_commit import matching, queue
 from orchestra.engine.arguments import By, Id, Key
 from orchestra.engine.turn import deferred
-from orchestra.engine.turn.targets import locate
+from orchestra.engine.turn.targets import Target, locate
 from orchestra.exceptions import Conflict, InvalidInput
 from orchestra.graph.fields import MAX_NAME
 from orchestra.kernel.delta import Author, Sent
-from orchestra.kernel.triggers.base import Blocked
+from orchestra.kernel.nodes.message import is_listening
+from orchestra.kernel.state import InstanceState, TokenState
+from orchestra.kernel.triggers.base import Blocked, Trigger, name_of
 from orchestra.kernel.triggers.waits import Broadcast, Deliver
+from orchestra.kernel.turn import Turn
 from orchestra.kernel.vocabulary import LIVE_TOKEN, TokenStatus, Wait
-from orchestra.models import Message, Token
+from orchestra.models import Instance, Message, Token
 from orchestra.models.fields import digest
-from orchestra.store import messages
+from orchestra.store import loading, messages
 from orchestra.store.database import alias, transact
 from orchestra.store.sql.table import Columns
+from orchestra.tracing import traced
 from orchestra.values import clean_variables
+from orchestra.values.mistakes import show
 
 
+@traced
 def send(
     name: str,
     *,
@@ -37,27 +44,94 @@ def send(
     idempotency_key: Key = None,
     ttl: Duration | None = None,
     tenant: str = "",
+    to: Instance | Id | None = None,
     by: By = None,
     reason: str = "",
 ) -> Message:
-    """Send a message to the token that has waited longest for it, or to the first that will."""
+    """Send a message to the token that has waited longest for it, or to the first that will.
+
+    With `to`, it goes at once to the one token of that instance's family that waits for it.
+    """
     using = alias()
-    row = _row(name, variables, ttl, tenant, arguments.author(by, reason))
-    row = messages.single(row, arguments.key("key", key))
+    who = arguments.author(by, reason)
+    target = None if to is None else locate(Instance, to)
+    if target:
+        tenant = _tenant_of(target, tenant)
+    row = messages.single(_row(name, variables, ttl, tenant, who), arguments.key("key", key))
     if once := arguments.key("idempotency_key", idempotency_key):
         row["send_claim"] = digest(row["tenant"], row["name"], once)
     try:
-        _keep_and_deliver(using, [row])
-    except IntegrityError:
-        if not once:
-            raise
-        return Message.objects.using(using).get(send_claim=row["send_claim"])
+        if target:
+            act(target, SendToFamily(instance_id=target.family.root_id, by=who, row=row))
+        else:
+            _keep_and_deliver(using, [row])
+    except (Conflict, IntegrityError):
+        if earlier := _sent_before(using, row):
+            return earlier
+        raise
     message = Message(**row)
     message._state.adding = False
     refresh(using, message)
     return message
 
 
+def _tenant_of(target: Target, given: object) -> str:
+    tenant = loading.load_instance(target.using, target.id).tenant
+    if arguments.key("tenant", given, MAX_NAME) not in ("", tenant):
+        raise InvalidInput(f"The instance is not one of the tenant {show(given)}.")
+    return tenant
+
+
+def _sent_before(using: str, row: Columns) -> Message | None:
+    if "send_claim" not in row:
+        return None
+    return Message.objects.using(using).filter(send_claim=row["send_claim"]).first()
+
+
+@dataclass(frozen=True, kw_only=True)
+class SendToFamily(Trigger):
+    """It stores the message within the turn, since only the turn knows who waits by then."""
+
+    row: Columns
+
+    def apply(self, turn: Turn, instance: InstanceState) -> None:
+        using = alias()
+        if _sent_before(using, self.row):
+            raise Conflict("The message has been sent before.")
+        token = self._waiter(turn, instance)
+        deliver = Deliver(
+            instance_id=token.instance.id,
+            token_id=token.id,
+            by=self.by,
+            message_id=self.row["id"],
+            address=token.address,
+            variables=self.row["variables"],
+        )
+        deliver.admit(turn, token.instance)
+        receiver = token.instance if token.instance.stored else instance
+        delivered = {"status": Message.Status.DELIVERED, "instance_id": receiver.id, "starts": ""}
+        place = {"key": token.message_key, "address": token.address}
+        messages.keep(using, [self.row | place | delivered])
+        deliver(turn)
+
+    def _waiter(self, turn: Turn, root: InstanceState) -> TokenState:
+        name = self.row["name"]
+        for stored in messages.listeners(alias(), root.tenant, name, root_id=root.id):
+            turn.tree.token(turn.tree.instance(stored.instance_id), stored.token_id)
+        tokens = turn.delta.tokens.values()
+        waiters = [one for one in tokens if is_listening(one) and one.message_name == name]
+        if not waiters:
+            raise Blocked(f"{name_of(root)} is not waiting for the message {name!r}.")
+        keyed = [one for one in waiters if one.message_key == self.row["key"]]
+        if len(waiters) > 1 and len(keyed) != 1:
+            raise Blocked(
+                f"{name_of(root)} waits for {name!r} at {len(waiters)} places. "
+                "Give the key= of just one of them."
+            )
+        return waiters[0] if len(waiters) == 1 else keyed[0]
+
+
+@traced
 def broadcast(
     name: str,
     *,

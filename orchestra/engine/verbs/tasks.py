@@ -30,9 +30,11 @@ from orchestra.models import Task, eligibility
 from orchestra.models.delegation import Delegation
 from orchestra.models.task import can_have_tasks
 from orchestra.store.database import alias
+from orchestra.tracing import traced
 from orchestra.values import clean_variables
 
 
+@traced
 def claim(task: Task | Id, *, by: By, reason: str = "") -> None:
     """Take a task, so that it is `by`'s alone."""
     target = locate(Task, task)
@@ -49,6 +51,7 @@ def claim(task: Task | Id, *, by: By, reason: str = "") -> None:
     act(target, prepare, runs_code=False)
 
 
+@traced
 def unclaim(task: Task | Id, *, by: By, reason: str = "") -> None:
     """Give a claimed task back to its candidates."""
     target = locate(Task, task)
@@ -66,6 +69,7 @@ def unclaim(task: Task | Id, *, by: By, reason: str = "") -> None:
     act(target, prepare, runs_code=False)
 
 
+@traced
 def assign(task: Task | Id, user: Any, *, by: By, reason: str = "") -> None:
     """Give a task to a user, who need not be a candidate. `by` may act on it, or may reassign."""
     target = locate(Task, task)
@@ -90,6 +94,7 @@ def assign(task: Task | Id, user: Any, *, by: By, reason: str = "") -> None:
     act(target, prepare, runs_code=False)
 
 
+@traced
 def save_draft(task: Task | Id, data: Mapping[str, Any], *, by: By, reason: str = "") -> None:
     """Keep unfinished answers, unvalidated, for the task's form to start from."""
     target = locate(Task, task)
@@ -132,6 +137,7 @@ def task_form(
     return task_forms.make(stored, data, files, outcome, _user(user), lock=False)
 
 
+@traced
 def complete(
     task: Task | Id,
     outcome: str | None = None,

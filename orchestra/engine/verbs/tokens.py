@@ -13,9 +13,11 @@ from orchestra.kernel.triggers.moving import Move
 from orchestra.kernel.triggers.tasks import MoveDueTime
 from orchestra.kernel.triggers.waits import FireNow, MoveTimer, Signal
 from orchestra.models import Task, Token
+from orchestra.tracing import traced
 from orchestra.values import clean_variables
 
 
+@traced
 def signal(
     token: Token | Id,
     outcome: str | None = None,
@@ -36,12 +38,14 @@ def signal(
     act(target, trigger)
 
 
+@traced
 def fire(token: Token | Id, *, by: By = None, reason: str = "") -> None:
     """Fire a timer or a timeout now."""
     target = locate(Token, token)
     act(target, FireNow(instance_id=target.instance_id, token_id=target.id, by=author(by, reason)))
 
 
+@traced
 def move(token: Token | Id, to: Node[Any] | str, *, by: By = None, reason: str = "") -> None:
     """Withdraw a token, and start another at a node of the same scope."""
     target = locate(Token, token)
@@ -50,6 +54,7 @@ def move(token: Token | Id, to: Node[Any] | str, *, by: By = None, reason: str =
     act(target, Move(instance_id=target.instance_id, token_id=target.id, by=who, to=node))
 
 
+@traced
 def reschedule(
     token_or_task: Token | Task | Id, at: datetime, *, by: By = None, reason: str = ""
 ) -> None:

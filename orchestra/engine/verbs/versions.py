@@ -16,9 +16,11 @@ from orchestra.kernel.triggers.migration import DryRunPassed, Migrate
 from orchestra.kernel.triggers.refreshing import Holder
 from orchestra.models import Event, Instance, Task, WorkflowVersion
 from orchestra.store import versions
+from orchestra.tracing import traced
 from orchestra.values.mistakes import show, suggest
 
 
+@traced
 def migrate(
     instance: Instance | Id,
     *,

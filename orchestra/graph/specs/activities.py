@@ -6,7 +6,13 @@ from pydantic import model_validator
 
 from orchestra.graph.fields import Expr, Function, Name, Names, People, Period, Span
 from orchestra.graph.specs.base import NodeSpec, Traits
-from orchestra.graph.specs.policies import ApprovalSpec, ForEachSpec, RetrySpec, WorkingSpec
+from orchestra.graph.specs.policies import (
+    ApprovalSpec,
+    ForEachSpec,
+    LimitSpec,
+    RetrySpec,
+    WorkingSpec,
+)
 from orchestra.values.mistakes import Mistake
 
 
@@ -30,6 +36,19 @@ class StepSpec(ActivitySpec):
     timeout: Period | None = None
     on_failure: Literal["incident", "fail"] = "incident"
     abandon: bool = False
+    limit: LimitSpec | None = None
+    # With a topic it is external: it has no function, and a worker fetches it over HTTP.
+    topic: Name | None = None
+    inputs: dict[Name, Expr] = {}
+    all_inputs: bool = False
+
+    @model_validator(mode="after")
+    def _is_a_job_if_it_must_be(self) -> Self:
+        if self.limit and not self.background:
+            raise Mistake("an inline step cannot have a limit", "Add background=True.")
+        if (self.inputs or self.all_inputs) and not self.topic:
+            raise Mistake("only an external step has inputs", "Use flow.external().")
+        return self
 
     @model_validator(mode="after")
     def _can_be_timed(self) -> Self:

@@ -1,14 +1,15 @@
-"""What a document says about retries, quorums, for-each, working time and approvals."""
+"""What a document says about retries, limits, quorums, for-each, working time and approvals."""
 
 import math
 import re
 from datetime import timedelta
 from fractions import Fraction
-from typing import Annotated, Literal
+from random import Random
+from typing import Annotated, Literal, Self
 
-from pydantic import BeforeValidator, Field
+from pydantic import BeforeValidator, Field, model_validator
 
-from orchestra.graph.fields import Count, Expr, Frozen, Function, Name, Span
+from orchestra.graph.fields import Count, Expr, Frozen, Function, Name, Period, Span
 from orchestra.values.mistakes import Mistake, show
 
 
@@ -17,6 +18,7 @@ class RetrySpec(Frozen):
     backoff: Span = timedelta(seconds=10)
     factor: Annotated[float, Field(ge=1, le=1000)] = 2
     max_backoff: Span = timedelta(hours=1)
+    jitter: Annotated[float, Field(ge=0, le=1)] = 0
 
     def delay(self, failures: int) -> timedelta:
         seconds = self.backoff.total_seconds()
@@ -25,6 +27,28 @@ class RetrySpec(Frozen):
         except OverflowError:
             return self.max_backoff if seconds else self.backoff
         return timedelta(seconds=min(seconds, self.max_backoff.total_seconds()))
+
+    def spread(self, seed: str) -> float:
+        """Give what to multiply one delay by. The same seed always gives the same."""
+        return 1 + Random(seed).uniform(-self.jitter, self.jitter)
+
+
+# A limit's row lists its leases and its latest claims, and each claim rewrites that row.
+Places = Annotated[int, Field(ge=1, le=10_000, strict=True)]
+
+
+class LimitSpec(Frozen):
+    concurrency: Places | None = None
+    rate: Places | None = None
+    per: Period = timedelta(seconds=1)
+    key: Expr | None = None
+    name: Name | None = None
+
+    @model_validator(mode="after")
+    def _limits_something(self) -> Self:
+        if self.concurrency is None and self.rate is None:
+            raise Mistake("the limit would hold nothing back", "Give it concurrency= or rate=.")
+        return self
 
 
 def _share(n: object) -> object:

@@ -14,6 +14,7 @@ class StartSpec(NodeSpec):
 
     kind: Literal["begin"]
     message: Name | None = None
+    unique: bool = False  # The message's key is the instance's unique key.
 
 
 class GatewaySpec(NodeSpec):

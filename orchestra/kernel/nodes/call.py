@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from orchestra.graph.specs import CallSpec
 from orchestra.kernel import clocks, compensation, errors, routing
-from orchestra.kernel.evaluation import evaluate, mapped
+from orchestra.kernel.evaluation import evaluate, inputs_of, mapped
 from orchestra.kernel.host import Fault
 from orchestra.kernel.state import InstanceState, TokenState
 from orchestra.kernel.turn import Turn
@@ -19,15 +19,14 @@ def start(turn: Turn, token: TokenState, node: CallSpec) -> None:
     if depth > MAX_DEPTH:
         message = f"Calls would be nested more than the limit of {MAX_DEPTH} deep."
         raise Fault(kind=IncidentKind.ENDLESS_LOOP, message=message)
-    inputs = dict(turn.variables(token)) if node.all_inputs else {}
-    inputs.pop("outcome", None)
-    inputs |= mapped(turn, token, node.inputs, "inputs")
+    inputs = inputs_of(turn, token, node)
     subject = node.subject and evaluate(turn, token, node.subject)
     if node.subject and subject is None:
         raise Fault(kind=IncidentKind.BAD_VALUE, message=f"The subject of {node.id!r} is null.")
     child = turn.host.child(token.instance, node.workflow, subject, turn.now)
     child.variables = {**child.variables, **inputs}
     child.depth = depth
+    child.inherit_from(token.instance)
     child.caller_id = token.id
     if node.all_outputs:  # What it only read must not undo the parent's changes meanwhile.
         child.set_variables = []

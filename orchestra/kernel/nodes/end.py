@@ -59,6 +59,7 @@ def _continue_as_new(turn: Turn, token: TokenState) -> None:
     successor.lane = instance.lane
     successor.predecessor_id = instance.id
     successor.copy_from(instance, *_INHERITED)
+    successor.inherit_from(instance)
     clocks.inherit(successor, instance)
     clocks.start(successor, turn.now)
     if instance.parent_id:

@@ -1,5 +1,6 @@
 """A step: Python that runs in this turn, or as a job for a worker."""
 
+import hashlib
 from dataclasses import replace
 from datetime import timedelta
 from functools import partial
@@ -7,9 +8,12 @@ from functools import partial
 from orchestra import values
 from orchestra.exceptions import InvalidInput
 from orchestra.graph.specs import NodeSpec, StepSpec
-from orchestra.graph.specs.policies import RetrySpec
+from orchestra.graph.specs.policies import LimitSpec, RetrySpec
 from orchestra.kernel import closing, compensation, errors, incidents, routing, variables
+from orchestra.kernel.evaluation import evaluate, inputs_of
 from orchestra.kernel.host import Call, Fault, Success
+from orchestra.kernel.nodes.message import as_key
+from orchestra.kernel.notes import JobLimit
 from orchestra.kernel.state import InstanceState, TokenState
 from orchestra.kernel.turn import Turn
 from orchestra.kernel.vocabulary import (
@@ -20,6 +24,7 @@ from orchestra.kernel.vocabulary import (
     TokenStatus,
     Wait,
 )
+from orchestra.values import masking
 
 INLINE_RETRY = RetrySpec(attempts=1)
 BACKGROUND_RETRY = RetrySpec(attempts=3)
@@ -28,8 +33,9 @@ PAUSE = timedelta(seconds=1)  # Before a job is tried again after a transient er
 
 def start(turn: Turn, token: TokenState, node: StepSpec) -> None:
     if node.background:
-        token.wait(TokenStatus.READY, Wait.WORKER, turn.now)
+        # If an expression fails here, a retry must come back here, and not go straight to a worker.
         note_job_options(turn, token, node, claims_without_effect=token.fence)
+        token.wait(TokenStatus.READY, Wait.WORKER, turn.now)
         return
     token.attempts += 1
     accept = partial(storable, turn, token, node)
@@ -46,9 +52,19 @@ def note_job_options(
     turn: Turn, token: TokenState, node: StepSpec, claims_without_effect: int
 ) -> None:
     """Copy what a claim or a teardown must know about the job without reading its graph."""
+    limit = node.limit and _job_limit(turn, token, node.limit)
+    inputs = inputs_of(turn, token, node) if node.topic else {}
     token.queue = node.queue
     del token.timeout
     del token.may_be_abandoned
+    del token.limit
+    del token.topic
+    del token.inputs
+    if limit:
+        token.limit = limit
+    if node.topic:
+        token.topic = node.topic
+        token.inputs = inputs
     if node.timeout:
         token.timeout = node.timeout
     if node.abandon:
@@ -56,6 +72,24 @@ def note_job_options(
     if token.claims_without_effect is None and turn.graph(token.instance).compensable(node.id):
         compensation.note_undo_branch(turn, token)
         token.claims_without_effect = claims_without_effect
+
+
+def _job_limit(turn: Turn, token: TokenState, limit: LimitSpec) -> JobLimit:
+    key = digest = ""
+    if limit.key is not None:
+        key = evaluate(turn, token, limit.key, as_key)
+        digest = hashlib.sha256(key.encode()).hexdigest()[:32]
+        # A function may have read any secret.
+        is_secret = not isinstance(limit.key, str) or masking.SECRET.search(limit.key)
+        key = masking.MASK if is_secret else incidents.printable(token, key)
+    return {
+        "name": limit.name or f"{token.instance.workflow}.{token.node}",
+        "key": key,
+        "key_digest": digest,
+        "concurrency": limit.concurrency,
+        "rate": limit.rate,
+        "per": limit.per,
+    }
 
 
 def storable(turn: Turn, token: TokenState, node: StepSpec, success: Success) -> Success:
@@ -85,6 +119,11 @@ def fail(turn: Turn, token: TokenState, node: NodeSpec, fault: Fault) -> None:
     """Deal with a failed attempt at a step, or at the compensation of any node."""
     background = token.waits_for is Wait.WORKER
     undoing = token.compensates is not None
+    if fault.again_at:
+        token.attempts -= 1
+        token.wait(TokenStatus.READY, token.waits_for, max(fault.again_at, turn.now))
+        turn.record(token, EventKind.STEP_POSTPONED, message=fault.message, retry_at=token.due_at)
+        return
     if fault.transient or fault.kind is IncidentKind.DEPLOYMENT:
         token.attempts -= 1
         incidents.halt(turn, token, fault)
@@ -99,7 +138,10 @@ def fail(turn: Turn, token: TokenState, node: NodeSpec, fault: Fault) -> None:
     retry = getattr(node, "retry", None) or (BACKGROUND_RETRY if background else INLINE_RETRY)
     failure = {"attempt": token.attempts, "message": incidents.summary(token, fault)}
     if fault.retryable and token.attempts < retry.attempts:
-        token.wait(TokenStatus.READY, token.waits_for, turn.now + retry.delay(token.attempts))
+        backoff = fault.backoff
+        if backoff is None:
+            backoff = retry.delay(token.attempts) * retry.spread(f"{token.id} {token.attempts}")
+        token.wait(TokenStatus.READY, token.waits_for, turn.now + backoff)
         turn.record(token, EventKind.STEP_FAILED, **failure, retry_at=token.due_at)
         return
     turn.record(token, EventKind.STEP_FAILED, **failure)

@@ -2,14 +2,14 @@
 
 from collections.abc import Collection, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from uuid import UUID
 
 from orchestra import values
 from orchestra.exceptions import Conflict, InvalidInput
 from orchestra.graph.specs import StepSpec
-from orchestra.kernel import compensation, incidents, loop
+from orchestra.kernel import compensation, incidents, loop, variables
 from orchestra.kernel.host import Fault, Success, TokenFilter
 from orchestra.kernel.nodes import step
 from orchestra.kernel.state import InstanceState, TokenState
@@ -17,6 +17,7 @@ from orchestra.kernel.triggers.base import TokenTrigger, Trigger
 from orchestra.kernel.triggers.instances import EnforceDeadlines
 from orchestra.kernel.turn import Turn
 from orchestra.kernel.vocabulary import EventKind, IncidentKind, Role, TokenStatus, Wait
+from orchestra.values import Variables
 
 MAX_LAPSES = 3
 
@@ -53,6 +54,29 @@ class Report(JobTrigger):
     def apply(self, turn: Turn, instance: InstanceState) -> None:
         if _take_result(turn, self.token(turn, instance), self.outcome):
             turn.host.deferred_verbs.extend(verb.as_deferred_verb for verb in self.deferred_verbs)
+
+
+@dataclass(frozen=True, kw_only=True)
+class ExternalReport(JobTrigger):
+    """A worker has answered over HTTP."""
+
+    outcome: Success | Fault
+    variables: Variables  # To set beside an error.
+    retries: int | None = None  # How many more attempts the worker wants after a failure.
+
+    def apply(self, turn: Turn, instance: InstanceState) -> None:
+        token = self.token(turn, instance)
+        if token.due_at and token.due_at <= turn.now:
+            raise Conflict("The lock has lapsed.")
+        if token.live:
+            variables.write(turn, token, self.variables)
+        if token.live and self.retries is not None:
+            retry = getattr(turn.node(token), "retry", None) or step.BACKGROUND_RETRY
+            token.retries_left = min(self.retries, retry.attempts - token.attempts)
+        outcome = self.outcome
+        if isinstance(outcome, Success) and outcome.locals:  # The worker has not seen the others.
+            outcome = replace(outcome, locals=token.locals | outcome.locals)
+        _take_result(turn, token, outcome)
 
 
 @dataclass(frozen=True, kw_only=True)

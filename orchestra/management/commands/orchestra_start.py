@@ -1,14 +1,17 @@
+from collections.abc import Iterator
 from typing import Any
 
-from django.core.management.base import CommandParser
+from django.core.management.base import CommandError, CommandParser
 
 from orchestra import engine
 from orchestra.definition.registry import find
 from orchestra.engine.turn.new_instances import subject_by_key
 from orchestra.management.base import JSON_HELP, VerbCommand, json_object
+from orchestra.management.start_file import StartFile
 from orchestra.narration.summary import Summary
 from orchestra.store.database import alias
 
+BAR = 30
 PASSED_ON = (
     "unique_key",
     "idempotency_key",
@@ -20,7 +23,7 @@ PASSED_ON = (
 
 
 class Command(VerbCommand):
-    help = "Start an instance."
+    help = "Start an instance, or one for each line of a file."
 
     def add_arguments(self, parser: CommandParser) -> None:
         super().add_arguments(parser)
@@ -30,20 +33,47 @@ class Command(VerbCommand):
         parser.add_argument(
             "--defer", action="store_true", help="Leave the first turn to a worker."
         )
+        parser.add_argument("--priority", type=int, help="From -100 to 100.")
+        parser.add_argument(
+            "--file", help="JSON Lines: on each, start's arguments, with an idempotency_key."
+        )
         for name in PASSED_ON:
             parser.add_argument("--" + name.replace("_", "-"))
 
     def handle(self, *, workflow: str, subject: str | None, **options: Any) -> None:
         flow = find(workflow).workflow
+        given = {
+            name: options[name] for name in (*PASSED_ON, "priority") if options[name] is not None
+        }
+        given |= self.author(options)
+        if options["file"] is not None:
+            if subject or options["variables"] or given.keys() & {"unique_key", "idempotency_key"}:
+                raise CommandError("With --file, give subjects, variables and keys in the file.")
+            self._start_many(StartFile(options["file"], workflow, given))
+            return
         instance = engine.start(
             workflow,
             subject=None if subject is None else subject_by_key(alias(), flow, subject),
             variables=json_object(options["variables"]),
             defer=options["defer"],
-            **{name: options[name] for name in PASSED_ON if options[name] is not None},
-            **self.author(options),
+            **given,
         )
         self.report(
             {"id": instance.pk, "status": instance.status},
             f"{instance.pk} {Summary(instance).why}",
         )
+
+    def _start_many(self, file: StartFile) -> None:
+        self.progress("Checking the file")
+        total = file.check()
+        count = engine.start_many(file.workflow, self._with_a_bar(file.starts(), total))
+        self.report(
+            {"started": count, "started_before": total - count},
+            f"Started: {count:,}. Started before: {total - count:,}.",
+        )
+
+    def _with_a_bar(self, starts: Iterator[dict[str, Any]], total: int) -> Iterator[dict[str, Any]]:
+        for done, start in enumerate(starts):
+            if done % 100 == 0:
+                self.progress(f"[{'#' * (BAR * done // total):{BAR}}] {done:,} of {total:,}")
+            yield start

@@ -10,7 +10,7 @@ from functools import cache
 from typing import Any
 
 from django.db import connections
-from django.db.models import Model
+from django.db.models import JSONField, Model
 
 from orchestra.models.fields import ValuesField
 from orchestra.store import django_internals
@@ -20,7 +20,7 @@ from orchestra.values import codec
 Columns = dict[str, Any]
 Statement = tuple[str, list[Any]]
 _KEYS = ("pk", "cluster", "parent_id")
-_COMPARISONS = {"": "= %s", "lte": "<= %s", "lt": "< %s"}
+_COMPARISONS = {"": "= %s", "lte": "<= %s", "lt": "< %s", "gte": ">= %s", "gt": "> %s"}
 
 
 class ByRow(dict[Any, Any]):
@@ -53,19 +53,22 @@ class Table:
         order: Sequence[str] = (),
         limit: int | None = None,
         lock: str = "",
+        index: str = "",
     ) -> list[Columns]:
         condition, values = self.where(where)
         if order:
             condition += f" ORDER BY {self.listed(order)}"
         if limit:
             condition += f" LIMIT {limit:d}"
-        return self.fetch(names, condition + lock, values)
+        hint = vendors.index_hint(self.using, index) if index else ""
+        sql = self.selection(names, condition + lock, hint)
+        return self.read(names, query(self.using, sql, values))
 
     def fetch(self, names: Sequence[str], condition: str, values: list[Any]) -> list[Columns]:
         return self.read(names, query(self.using, self.selection(names, condition), values))
 
-    def selection(self, names: Sequence[str], condition: str) -> str:
-        return f"SELECT {self.listed(names)} FROM {self.name} WHERE {condition}"
+    def selection(self, names: Sequence[str], condition: str, hint: str = "") -> str:
+        return f"SELECT {self.listed(names)} FROM {self.name}{hint} WHERE {condition}"
 
     def read(self, names: Sequence[str], found: Iterable[Sequence[Any]]) -> list[Columns]:
         connection = connections[self.using]
@@ -79,10 +82,7 @@ class Table:
         return rows
 
     def update(self, changes: Columns, where: Columns) -> Statement:
-        own = {name: value for name, value in changes.items() if isinstance(value, ByRow)}
         guards = {name: value for name, value in where.items() if isinstance(value, ByRow)}
-        if (own or guards) and vendors.can_insert_from_json(self.using):
-            return self._update_from_json(changes, where, own, guards)
         settings = [self._equals(name, value) for name, value in changes.items()]
         tests = [self.where({name: value for name, value in where.items() if name not in guards})]
         tests += [self._equals(name, value) for name, value in guards.items()]
@@ -96,6 +96,9 @@ class Table:
         prepare = self.fields[name].get_db_prep_save
         if not isinstance(value, ByRow):
             return f"{column} = %s", [prepare(value, connection)]
+        if vendors.can_insert_from_json(self.using):
+            lookup, parameters = self._from_json(name, value)
+            return f"{column} = {lookup}", parameters
         values = []
         for id, own in value.items():
             values += [
@@ -105,32 +108,16 @@ class Table:
         cases = " WHEN %s THEN %s" * len(value)
         return f"{column} = CASE {self._columns['pk']}{cases} ELSE {column} END", values
 
-    def _update_from_json(
-        self, changes: Columns, where: Columns, own: Columns, guards: Columns
-    ) -> Statement:
-        """Pass all that differs between the rows as one parameter."""
-        ids = where["pk__in"]
-        records: list[Columns] = [{"row_id": id} for id in ids]
-        types = [f"row_id {self._types['pk']}"]
-        for prefix, by_name in (("new", own), ("old", guards)):
-            for name, by_row in by_name.items():
-                key = f"{prefix}_{name}"
-                types.append(f"{key} {self._types[name]}")
-                is_coded = isinstance(self.fields[name], ValuesField)
-                for record, id in zip(records, ids, strict=True):
-                    record[key] = codec.encode(by_row[id]) if is_coded else by_row[id]
-        same = [self._equals(name, value) for name, value in changes.items() if name not in own]
-        settings = [text for text, _ in same] + [
-            f"{self._columns[name]} = new_{name}" for name in own
-        ]
-        condition, values = self.where({n: value for n, value in where.items() if n not in guards})
-        tests = [f"{self._columns['pk']} = row_id", condition]
-        tests += [f"({self._columns[name]} = old_{name}) IS TRUE" for name in guards]
-        sql = (
-            f"UPDATE {self.name} SET {', '.join(settings)}"
-            f" FROM json_to_recordset(%s) AS given({', '.join(types)}) WHERE {' AND '.join(tests)}"
-        )
-        return sql, [*(value for _, [value] in same), json.dumps(records, default=str), *values]
+    def _from_json(self, name: str, by_row: ByRow) -> Statement:
+        """Look each row's value up in one parameter. A join would be at the planner's mercy."""
+        field = self.fields[name]
+        key = f"{self._columns['pk']}::text"
+        encode = codec.encode if isinstance(field, ValuesField) else lambda value: value
+        values = json.dumps({str(id): encode(own) for id, own in by_row.items()}, default=str)
+        if isinstance(field, JSONField):
+            return f"NULLIF(%s::jsonb -> {key}, 'null')", [values]
+        # With its length, a cast would cut text short that the column should refuse.
+        return f"(%s::jsonb ->> {key})::{self._types[name].partition('(')[0]}", [values]
 
     def deletion(self, where: Columns) -> Statement:
         condition, values = self.where(where)

@@ -39,6 +39,19 @@ def can_insert_from_json(using: str) -> bool:
     return _is("postgresql", using)
 
 
+def index_hint(using: str, name: str) -> str:
+    """MariaDB picks among indexes that begin alike by guesswork, and locks all that it reads."""
+    return f" FORCE INDEX ({name})" if _is("mysql", using) else ""
+
+
+def orders_by_a_null_column(using: str) -> bool:
+    """Say whether `ORDER BY` must name a column that is asked to be null, to use its index.
+
+    PostgreSQL sorts the rows if it is left out, and MariaDB if it is there.
+    """
+    return not _is("mysql", using)
+
+
 def indexes_online_on_request(using: str) -> bool:
     """PostgreSQL blocks writes while it builds an index, unless asked not to. InnoDB never does."""
     return _is("postgresql", using)

@@ -1,0 +1,43 @@
+"""What goes around every step: its span, and the site's `STEP_WRAPPERS`."""
+
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
+
+from django.utils.module_loading import import_string
+
+from orchestra import conf, tracing
+from orchestra.engine.steps.context import StepContext
+from orchestra.kernel.host import Call
+
+
+def around(ctx: StepContext, call: Call) -> AbstractContextManager[None]:
+    is_step = call.role in ("run", "compensate")
+    if is_step and (conf.get("STEP_WRAPPERS") or tracing.is_on()):
+        return _around(ctx, call)
+    return nullcontext()
+
+
+@contextmanager
+def _around(ctx: StepContext, call: Call) -> Iterator[None]:
+    instance = call.token.instance
+    about: dict[str, str | int] = {
+        "workflow": instance.workflow,
+        "instance": str(instance.id),
+        "node": call.token.node,
+        "attempt": ctx.attempt,
+    }
+    name = (
+        f"{'undo' if call.role == 'compensate' else 'step'} {instance.workflow}.{call.token.node}"
+    )
+    failure = None
+    with tracing.span(name, about, linked_to=instance.trace):
+        with ExitStack() as wrappers:
+            for path in conf.get("STEP_WRAPPERS"):
+                wrappers.enter_context(import_string(path)(ctx))
+            try:
+                yield
+            except BaseException as error:
+                failure = error
+                raise
+        if failure:  # A wrapper has swallowed it, but the step has still not done its work.
+            raise failure

@@ -1,0 +1,155 @@
+"""Starting one instance, or very many."""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from functools import partial
+from inspect import signature
+from itertools import islice
+from typing import Any
+
+from django.db import IntegrityError
+from django.db.models import Model
+
+from orchestra.definition.options import Duration
+from orchestra.definition.registry import Definition, find
+from orchestra.definition.workflow import Workflow
+from orchestra.engine import arguments
+from orchestra.engine.acting import refresh
+from orchestra.engine.after_commit import queue
+from orchestra.engine.arguments import By, Key
+from orchestra.engine.turn import first, new_instances
+from orchestra.engine.turn.first import Started
+from orchestra.engine.turn.new_instances import TimeLimits
+from orchestra.engine.turn.result import TurnResult
+from orchestra.exceptions import InvalidInput, OrchestraError
+from orchestra.models import Instance
+from orchestra.store import locks
+from orchestra.store.database import CHUNK, alias, owns_transaction, transact
+from orchestra.tracing import traced
+from orchestra.values import clean_variables
+from orchestra.values.mistakes import show, suggest
+
+
+@traced
+def start(
+    workflow: Workflow[Any] | str,
+    *,
+    subject: Model | None = None,
+    variables: Mapping[str, Any] | None = None,
+    unique_key: Key = None,
+    idempotency_key: Key = None,
+    tenant: str = "",
+    priority: int = 0,
+    defer: bool = False,
+    timeout: Duration | None = None,
+    run_timeout: Duration | None = None,
+    cleanup_allowance: Duration | None = None,
+    by: By = None,
+    reason: str = "",
+) -> Instance:
+    """Start an instance and run it until it waits. With `defer`, a worker does that."""
+    definition = find(workflow)
+    using = alias()
+    owned = owns_transaction(using)
+    if not owned:
+        locks.begin(using)
+    given = {
+        "subject": subject,
+        "variables": variables,
+        "unique_key": unique_key,
+        "idempotency_key": idempotency_key,
+        "tenant": tenant,
+        "priority": priority,
+        "timeout": timeout,
+        "run_timeout": run_timeout,
+        "cleanup_allowance": cleanup_allowance,
+        "by": by,
+        "reason": reason,
+    }
+    request = read_start(using, definition, given)
+    begin = partial(first.begin, using, definition, *request, owned=owned, defer=defer)
+    return commit_start(using, begin)
+
+
+_ARGUMENTS = signature(start).parameters.keys() - {"workflow"}
+
+
+def commit_start(using: str, first_turn: Callable[[], Started]) -> Instance:
+    instance, result = transact(using, first_turn)
+    if result and queue.follow(result).outdated:  # A kept message, say, has moved it on since.
+        refresh(using, instance)
+    return instance
+
+
+def read_start(using: str, definition: Definition, given: object) -> first.Request:
+    """Check a dict of `start`'s arguments."""
+    if not isinstance(given, Mapping):
+        raise InvalidInput(f"A start is a dict of start's arguments, not {show(given)}.")
+    for name in given.keys() - _ARGUMENTS:
+        raise InvalidInput(f"start takes no {show(name)}. {suggest(str(name), _ARGUMENTS)}")
+    who = arguments.author(given.get("by"), given.get("reason", ""))
+    spans = {name: given.get(name) for name in TimeLimits._fields}
+    time_limits = new_instances.time_limits(definition, **spans)
+    fields: dict[str, Any] = {
+        "variables": clean_variables(given.get("variables")),
+        "unique_key": arguments.key("unique_key", given.get("unique_key")),
+        "idempotency_key": arguments.key("idempotency_key", given.get("idempotency_key")),
+        "tenant": arguments.key("tenant", given.get("tenant"), 200),
+        "priority": arguments.priority(given.get("priority", 0)),
+        **new_instances.subject_fields(using, definition.workflow, given.get("subject")),
+    }
+    return first.Request(who, time_limits, fields)
+
+
+@traced
+def start_many(workflow: Workflow[Any] | str, starts: Iterable[Mapping[str, Any]]) -> int:
+    """Start an instance for each dict of `start`'s arguments, and count those that are new.
+
+    They are committed in batches, and workers take their first turns. If one is refused, its batch
+    is not written and no later one is read.
+    """
+    definition = find(workflow)
+    using = alias()
+    if isinstance(starts, Mapping | str) or not isinstance(starts, Iterable):
+        raise InvalidInput(f"starts is a list or a generator of dicts, not {show(starts)}.")
+    if not owns_transaction(using):
+        locks.begin(using)
+    numbered = enumerate(starts, 1)
+    count = 0
+    while batch := list(islice(numbered, CHUNK)):
+        requests = {}
+        for number, given in batch:
+            with _naming_the_start(number, count):
+                requests[number] = read_start(using, definition, given)
+        results = _start_batch(using, definition, requests, count)
+        queue.follow_each(results)
+        count += sum(len(result.delta.instances) for result in results)
+    return count
+
+
+def _start_batch(
+    using: str, definition: Definition, requests: dict[int, first.Request], count: int
+) -> list[TurnResult]:
+    owned = owns_transaction(using)
+
+    def one_by_one() -> list[TurnResult]:
+        results = []
+        for number, request in requests.items():
+            with _naming_the_start(number, count):
+                results.append(first.begin(using, definition, *request, owned=owned, defer=True))
+        return [started.result for started in results if started.result]
+
+    together = partial(first.begin_together, using, definition, requests.values(), owned=owned)
+    try:
+        return transact(using, together)
+    except (IntegrityError, InvalidInput):  # A key is taken, or a lane's is bad. Find out whose.
+        return transact(using, one_by_one)
+
+
+@contextmanager
+def _naming_the_start(number: int, count: int) -> Iterator[None]:
+    try:
+        yield
+    except OrchestraError as error:
+        error.args = (f"Start number {number:,}: {error} Instances started before: {count:,}.",)
+        raise

@@ -1,0 +1,19 @@
+from django.db import models
+
+
+class LimitUse(models.Model):
+    """What a limit has let through, for one key. A claim locks this row while it counts."""
+
+    id = models.CharField(max_length=32, primary_key=True)
+    # The token and the fence of each lease that may still be live.
+    leases = models.JSONField(default=list)
+    # When its latest attempts were claimed, in microseconds since 1970, the oldest first.
+    claims = models.JSONField(default=list)
+    # From when those claims no longer count.
+    expires_at = models.DateTimeField()
+
+    class Meta:
+        default_permissions = ()
+
+    def __str__(self) -> str:
+        return self.id

@@ -1,0 +1,126 @@
+"""Jobs that a worker in another language runs. It holds a lease as any worker does."""
+
+from dataclasses import dataclass
+from datetime import timedelta
+
+from django.utils import timezone
+
+from orchestra.definition.registry import registry
+from orchestra.engine.acting import act_unattended
+from orchestra.engine.turn.targets import locate
+from orchestra.exceptions import Conflict, InvalidInput
+from orchestra.graph.specs import StepSpec
+from orchestra.kernel import lines
+from orchestra.kernel.host import Fault, Success
+from orchestra.kernel.triggers.jobs import Decline, ExternalReport
+from orchestra.kernel.vocabulary import IncidentKind
+from orchestra.models import Instance, Token
+from orchestra.store import claims, leases
+from orchestra.store.claims import Wanted
+from orchestra.store.database import alias, transact
+from orchestra.store.leases import Lease
+from orchestra.values import Variables
+from orchestra.values.mistakes import show, suggest
+from orchestra.workers import jobs
+from orchestra.workers.reporting import Job
+
+
+def check_topic(topic: str) -> None:
+    """A topic is known if today's code has it, or if a job of an older version is on it."""
+    topics = {
+        node.topic
+        for definition in registry.values()
+        if not definition.problems
+        for node in definition.graph.nodes.values()
+        if isinstance(node, StepSpec) and node.topic
+    }
+    beginning = lines.topic_part(topic)
+    waiting = Token.objects.using(alias()).filter(
+        status__in=[Token.Status.READY, Token.Status.RUNNING],
+        paused__in=[False, True],
+        line__range=(beginning, beginning + lines.END),
+    )
+    if topic not in topics and not waiting.exists():
+        raise InvalidInput(f"No workflow has the topic {show(topic)}. {suggest(topic, topics)}")
+
+
+def fetch(wanted: Wanted) -> list[Job]:
+    fetched = []
+    for job in jobs.jobs_of(claims.claim(alias(), wanted)):
+        if isinstance(trigger := jobs.instead_of_a_step(job), Decline):
+            with jobs.logging_a_failure(job):
+                act_unattended(locate(Instance, trigger.instance_id), trigger)
+        elif not jobs.is_void(job):
+            fetched.append(job)
+    return fetched
+
+
+@dataclass(frozen=True)
+class Lock:
+    """The lease of an external worker, with the ways in which that can answer."""
+
+    token: Token
+
+    @classmethod
+    def find(cls, token: Token, fence: int, worker: str | None) -> "Lock":
+        holder = token._lease_notes.get("worker")
+        if token.fence != fence or holder is None:
+            raise Conflict("The lock is over.")
+        if worker not in (None, holder):
+            raise Conflict(f"The task is locked by another worker than {show(worker)}.")
+        return cls(token)
+
+    def complete(self, variables: Variables, own_variables: Variables) -> None:
+        self._report(Success(result=variables, locals=own_variables or None))
+
+    def fail(self, message: str, details: str, retries: int, backoff: timedelta | None) -> None:
+        fault = Fault(
+            kind=IncidentKind.STEP_FAILED,
+            message=message or "The worker reported a failure.",
+            traceback=details,
+            cause="external",
+            retryable=retries > 0,
+            backoff=backoff,
+        )
+        self._report(fault, retries=retries)
+
+    def raise_error(self, code: str, message: str, variables: Variables) -> None:
+        text = f"{code}: {message}" if message else code
+        fault = Fault(kind=IncidentKind.UNCAUGHT_ERROR, message=text, code=code, cause=message)
+        self._report(fault, variables=variables)
+
+    def extend(self, length: timedelta) -> None:
+        if not transact(alias(), lambda: leases.extend_by(alias(), self._lease, length)):
+            raise Conflict("The lock is over.")
+
+    def unlock(self) -> None:
+        """Leave the job for another worker, at the cost of no attempt."""
+        token = self.token
+        if not token.due_at or token.due_at <= timezone.now():
+            raise Conflict("The lock is over.")
+        decline = Decline(instance_id=token.instance_id, token_id=token.pk, fence=token.fence)
+        act_unattended(locate(Instance, token.instance_id), decline)
+
+    @property
+    def _lease(self) -> Lease:
+        token = self.token
+        return Lease(
+            token.pk, token.fence, token._lease_notes.get("deadline"), True, token.attempts
+        )
+
+    def _report(
+        self,
+        outcome: Success | Fault,
+        variables: Variables | None = None,
+        retries: int | None = None,
+    ) -> None:
+        token = self.token
+        report = ExternalReport(
+            instance_id=token.instance_id,
+            token_id=token.pk,
+            fence=token.fence,
+            outcome=outcome,
+            variables=variables or {},
+            retries=retries,
+        )
+        act_unattended(locate(Instance, token.instance_id), report)
