@@ -6,6 +6,7 @@ from typing import Any
 from celery import shared_task
 from celery.signals import worker_init
 from django.db.models import Count
+from django.utils import timezone
 
 from orchestra import wake
 from orchestra.store import leases
@@ -47,11 +48,16 @@ def work(queue: str | None = None) -> None:
             slot = Slot([queue or "default"], heartbeat, threading.Event())
             # With a time limit, a second step would get only what the first had left of it.
             more = slot.work_once() if _has_a_time_limit() else slot.work(seconds=SECONDS_A_TASK)
-            more = more or (not work.request.is_eager and slot.wait_for_a_limit())
+
     finally:
         _local.working = False
     if more:
         wake.celery_workers({queue or "default": 1})
+    elif slot.again_at and slot.done and not work.request.is_eager:
+        # Only a task that has run a job comes back for a rate, or beat's would pile up.
+        wait = (slot.again_at - timezone.now()).total_seconds()
+        if wait < SECONDS_A_TASK:
+            wake.celery_workers({queue or "default": 1}, after=max(wait, 0))
 
 
 @shared_task(name="orchestra.tasks.sweep", ignore_result=True)  # type: ignore[untyped-decorator]

@@ -16,15 +16,15 @@ def decide(
     now: datetime,
     budget: int | None = None,
     *,
-    hands_over_to: str | None = None,
+    hands_over: bool = False,
 ) -> Delta:
     """Apply a trigger, move tokens until all of them wait, and return what has changed.
 
-    After `budget` visits to nodes, the rest is left for a worker. With `hands_over_to`, all
-    that follows from the trigger is left on that queue.
+    After `budget` visits to nodes, the rest is left for a worker. With `hands_over`, so is all
+    that follows from the trigger.
     """
     turn = Turn(host, now, budget)
-    turn.hands_over_to = hands_over_to
+    turn.hands_over = hands_over
     trigger(turn)
     loop.drain(turn)
     for token in turn.delta.tokens.values():

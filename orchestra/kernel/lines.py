@@ -47,11 +47,16 @@ def _name(topic: str | None, priority: int, limit: str, tenant: str, key: str) -
 
 # That of a job with none of these. It is stored as null, as for each job of the first release.
 PLAIN = _name(None, 0, "", "", "")
+# That of a turn which a worker has begun and handed over. Every worker takes these first, whatever
+# its queues, as the rest of the timer or the result that led to them.
+HANDED_OVER = "0" * KEY
 
 
 def line_of(token: TokenState) -> str | None:
     instance = token.instance
     is_step = token.waits_for is Wait.WORKER
+    if token.line == HANDED_OVER and not is_step:
+        return HANDED_OVER
     topic = token.topic if is_step else None
     limit = token.limit if is_step else None
     if not (topic or limit or instance.priority or instance.tenant):
@@ -66,3 +71,7 @@ def is_limited(line: str) -> bool:
 
 def is_external(line: str | None) -> bool:
     return line is not None and line.startswith(EXTERNAL)
+
+
+def priority_of(line: str | None) -> int:
+    return 0 if line in (None, HANDED_OVER) else HIGHEST_PRIORITY - int(str(line)[TOPIC:PRIORITY])

@@ -48,9 +48,8 @@ class Turn:
         self.changed: dict[UUID, InstanceState] = {}
         self.conditions: dict[UUID, dict[UUID, TokenState]] = {}  # Their tokens, once loaded.
         self.closers: dict[UUID, Author] = {}  # Who stopped each instance, for its last event.
-        # If this names a queue, the turn may run no step. It leaves there, as a job, each token
-        # that it sets moving.
-        self.hands_over_to: str | None = None
+        # It may run no step, so it leaves each token that it sets moving to a worker.
+        self.hands_over = False
         self.visits = 0
         self.streaks: Counter[UUID] = Counter()  # Visits with no wait, by cluster.
         self.sizes: dict[UUID, dict[str, int]] = {}  # Bytes in each variable, by instance.

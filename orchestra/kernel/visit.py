@@ -3,7 +3,16 @@
 from orchestra.graph.document import BEGIN, CLEANUP, begin_of
 from orchestra.graph.fields import Function
 from orchestra.graph.specs import ActivitySpec, NodeSpec
-from orchestra.kernel import approvals, compensation, foreach, incidents, joins, routing, teardown
+from orchestra.kernel import (
+    approvals,
+    compensation,
+    foreach,
+    incidents,
+    joins,
+    lines,
+    routing,
+    teardown,
+)
 from orchestra.kernel.host import Fault
 from orchestra.kernel.nodes import ARM, GATHER, START
 from orchestra.kernel.state import TokenState
@@ -20,8 +29,8 @@ def advance(turn: Turn, token: TokenState) -> None:
             token.due_at = turn.now
         elif token.duty:
             approvals.do_duty(turn, token)
-        elif turn.hands_over_to and not _only_passes(turn, token):
-            token.queue = turn.hands_over_to
+        elif turn.hands_over and not _only_passes(turn, token):
+            token.line = lines.HANDED_OVER
             _leave_for_a_worker(turn, token)
         elif token.compensates is not None:
             compensation.advance(turn, token)

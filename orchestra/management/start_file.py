@@ -12,6 +12,7 @@ from orchestra.exceptions import InvalidInput
 from orchestra.management.base import LONGEST_FILE
 from orchestra.store.database import alias
 from orchestra.values import codec
+from orchestra.values.mistakes import show
 
 
 @dataclass(frozen=True)
@@ -24,7 +25,12 @@ class StartFile:
         """Refuse the first bad line, or else count the starts."""
         if Path(self.path).exists() and not Path(self.path).is_file():
             raise InvalidInput(f"{self.path} is not a plain file, and so cannot be read twice.")
-        return sum(1 for _ in self.starts())
+        seen: set[str] = set()
+        for start in self.starts():
+            if (key := str(start["idempotency_key"])) in seen:
+                raise InvalidInput(f"{self.path}: two lines have the idempotency_key {show(key)}.")
+            seen.add(key)
+        return len(seen)
 
     def starts(self) -> Iterator[dict[str, Any]]:
         try:

@@ -29,12 +29,21 @@ def progress(token: Token) -> str:
 
 
 def rules(token: Token) -> list[str]:
-    """Name a job's topic and limit. It takes no query, so a list can show it for each row."""
-    if token.waits_for != "worker":
+    """Name a job's queue or topic, and its limit. It takes no query, so a list can show it."""
+    if token.status not in ("ready", "running"):
         return []
     notes = token._notes
-    found = [_("on the topic “%s”") % notes.topic] if notes.topic else []
-    if limit := notes.limit:
+    is_step = token.waits_for == "worker"
+    found = []
+    if is_step and notes.topic:
+        found.append(_("on the topic “%s”") % notes.topic)
+    elif token.line != lines.HANDED_OVER and (token.queue != "default" or not is_step):
+        found.append(_("on the queue “%s”") % token.queue)
+    if token.status == "running" and (worker := token._lease_notes.get("worker")):
+        found.append(_("locked by “%s”") % worker)
+    if priority := lines.priority_of(token.line):
+        found.append(_("at priority %d") % priority)
+    if is_step and (limit := notes.limit):
         found.append(_("under the limit %s") % _describe(limit))
     return found
 

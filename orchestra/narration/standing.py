@@ -7,6 +7,7 @@ from typing import Any
 
 from django.db.models import F, QuerySet, Window
 from django.db.models.functions import RowNumber
+from django.utils import timezone
 from django.utils.translation import gettext as _
 
 from orchestra.definition.registry import node_label
@@ -136,5 +137,11 @@ def _work_in_hand(
     if waits:
         return _("In progress"), _("Waiting for “%s”.") % label(waits[0])
     if places and not places[0].node.startswith(":"):
+        due_at = places[0].due_at if places[0].status == Token.Status.READY else None
+        if due_at and due_at > timezone.now():
+            about = {"what": label(places[0]), "when": ahead(due_at)}
+            return _("In progress"), _("“%(what)s” goes on %(when)s.") % about
+        if due_at and places[0]._notes.limit:
+            return _("In progress"), _("“%s” is waiting its turn.") % label(places[0])
         return _("In progress"), _("“%s” is under way.") % label(places[0])
     return _("In progress"), _("Under way.")

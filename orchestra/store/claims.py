@@ -25,6 +25,7 @@ from orchestra.store.transitions import StatusTransitions
 
 SHARERS = 4  # So many tenants, say, share one claim. Each more would cost it several statements.
 MOST_PASSED = 32  # A claim gives up on a limit after so many of its keys or tenants had no room.
+FEW = 8
 SOON = timedelta(milliseconds=50)
 
 _NEXT_PART = {lines.PRIORITY: lines.LIMIT, lines.LIMIT: lines.TENANT, lines.TENANT: lines.KEY}
@@ -61,12 +62,14 @@ def claim(using: str, wanted: Wanted) -> Claimed:
         return Claimed()
 
 
-def next_chance(using: str, queue: str | None, topic: str | None = None) -> datetime | None:
+def next_chance(using: str, queue: str | None) -> datetime | None:
     """Say when one of the due jobs can be claimed. With None, a running step must end first."""
     now = timezone.now()
     due = Lines(using, queue, now)
+    if Lines(using, None, now).has_a_due_job(lines.HANDED_OVER):
+        return now
     chances = []
-    for line in due.in_order(lines.topic_part(topic)):
+    for line in due.in_order(lines.topic_part(None)):
         for job in due.due_in(line, ("memo",), 1):
             if (limit := _limit_of(line, job)) is None:
                 return now
@@ -95,10 +98,13 @@ class _Claim:
 
     def make(self) -> Claimed:
         locks.begin(self._using)
-        for priority in self._lines.in_order(lines.topic_part(self._wanted.topic), lines.PRIORITY):
+        is_for_all = self._wanted.queue is None
+        everywhere = self._lines if is_for_all else Lines(self._using, None, timezone.now())
+        if not self._wanted.topic and everywhere.has_a_due_job(lines.HANDED_OVER):
+            self._take(everywhere, lines.HANDED_OVER, self._room)
+        priorities = self._lines.in_order(lines.topic_part(self._wanted.topic), lines.PRIORITY)
+        while self._room and (priority := next(priorities, None)):
             self._share_out(priority, self._room)
-            if not self._room:
-                break
         for use in self._changed_uses.values():
             limits.save(self._using, use)
         self._claimed.is_plain = self._lines.are_all_plain
@@ -107,7 +113,7 @@ class _Claim:
     def _share_out(self, beginning: str, most: int) -> int:
         """Take jobs from the lines that begin so, each in its turn, and count them."""
         if len(beginning) == lines.KEY:
-            return self._take(beginning, most)
+            return self._take(self._lines, beginning, most)
         if len(beginning) == lines.LIMIT and self._wanted.tenant is not None:
             return self._share_out(beginning + lines.tenant_part(self._wanted.tenant), most)
         parts = self._lines.in_turn(beginning, _NEXT_PART[len(beginning)])
@@ -138,14 +144,14 @@ class _Claim:
     def _may_go_on(self, beginning: str, left: int) -> bool:
         return left > 0 and self._room > 0 and beginning not in self._held
 
-    def _take(self, line: str, most: int) -> int:
+    def _take(self, source: Lines, line: str, most: int) -> int:
         lock = vendors.for_update(self._using, skip=True)
-        found = self._lines.due_in(line, ("instance_id", *rows.TOKEN_COLUMNS), most, lock)
+        found = source.due_in(line, ("instance_id", *rows.TOKEN_COLUMNS), most, lock)
         now = timezone.now()
         updates: list[Update] = []
         for job in found:
             limit = _limit_of(line, job)
-            use = limit and self._use_with_room(line, limit, found[len(updates) :], now)
+            use = limit and self._use_with_room(line, limit, now, is_first=not updates)
             if (limit and not use) or not self._may_join(job):
                 break
             lease, changes = leases.grant(job, now, self._wanted.lock_for)
@@ -179,7 +185,7 @@ class _Claim:
         return True
 
     def _use_with_room(
-        self, line: str, limit: JobLimit, waiting: list[rows.Columns], now: datetime
+        self, line: str, limit: JobLimit, now: datetime, *, is_first: bool
     ) -> limits.Use | None:
         """Lock the limit's row, and give it if the limit lets one more attempt begin."""
         id = limits.id_of(limit)
@@ -190,8 +196,8 @@ class _Claim:
             self._look_again_at(now + SOON)
         elif (allowed_at := use.rate_allows_at(limit)) > now:
             self._look_again_at(allowed_at)
-            if self._lines_held >= MOST_PASSED // 4:
-                self._put_off(waiting, allowed_at)
+            if is_first and self._lines_held >= FEW:
+                self._put_off(line, allowed_at)
         elif use.has_a_place(limit):
             return use
         self._lines_held += 1
@@ -199,8 +205,12 @@ class _Claim:
             self._held.add(line[: lines.LIMIT])
         return None
 
-    def _put_off(self, jobs: list[rows.Columns], until: datetime) -> None:
-        """Where many keys are held back, keep later claims from visiting each of them again."""
+    def _put_off(self, line: str, until: datetime) -> None:
+        """Where very many keys each hold a few jobs back, keep later claims from visiting them."""
+        lock = vendors.for_update(self._using, skip=True)
+        jobs = self._lines.due_in(line, ("id", "fence"), FEW + 1, lock)
+        if not 0 < len(jobs) <= FEW:
+            return
         StatusTransitions(self._using).move_each(
             [
                 _update(job, {"due_at": until + timedelta(microseconds=place)})

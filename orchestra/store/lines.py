@@ -33,6 +33,9 @@ class Lines:
         self._gaps: list[tuple[str, str]] = []  # No line between these two has a due job.
         self.are_all_plain = True  # So far.
 
+    def has_a_due_job(self, line: str) -> bool:
+        return self._next_stored(line[:-1]) == line
+
     def in_order(self, beginning: str, width: int = KEY) -> Iterator[str]:
         """Yield each way in which names with this beginning go on, up to `width` digits."""
         return self._between(beginning, beginning + END, width)

@@ -32,7 +32,7 @@ class Timeouts(Sweeper):
         if len(families) < 2 and not handover.is_on():
             return items
         try:
-            results = together.take(using, families, hands_over_to=handover.queue())
+            results = together.take(using, families, may_hand_over=handover.is_on())
         except (Conflict, DatabaseError):
             # Each takes a turn of its own, so that the one to blame holds up no other.
             return items

@@ -33,10 +33,11 @@ def workers(jobs: Mapping[str, int]) -> None:
         breaker.call(redis.publisher(list(jobs)))
 
 
-def celery_workers(jobs: Mapping[str, int]) -> None:
+def celery_workers(jobs: Mapping[str, int], after: float | None = None) -> None:
     from orchestra.wake import celery
 
-    celery.send([q for q, count in jobs.items() for _ in range(min(count, MOST_HINTS))], breaker)
+    hints = [queue for queue, count in jobs.items() for _ in range(min(count, MOST_HINTS))]
+    celery.send(hints, breaker, after)
 
 
 @contextmanager

@@ -8,7 +8,7 @@ from orchestra.wake.breaker import SOCKET_TIMEOUT, Breaker
 TASK = "orchestra.tasks.work"
 
 
-def send(queues: list[str], breaker: Breaker) -> None:
+def send(queues: list[str], breaker: Breaker, after: float | None = None) -> None:
     app = current_app._get_current_object()  # The proxy would name another app in another thread.
     if app.conf.task_always_eager:
         for queue in dict.fromkeys(queues):
@@ -24,6 +24,6 @@ def send(queues: list[str], breaker: Breaker) -> None:
             for queue in queues:
                 route = {} if queue == "default" else {"queue": queue}
                 options = {"retry": False, "ignore_result": True, "expires": 600, **route}
-                app.send_task(TASK, [queue], producer=producer, **options)
+                app.send_task(TASK, [queue], producer=producer, countdown=after, **options)
 
     breaker.call(publish)

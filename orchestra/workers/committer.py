@@ -49,19 +49,13 @@ def turn_for(root: UUID, results: list[Result]) -> together.Wanted:
 
 class Committer:
     def __init__(
-        self,
-        places: Places,
-        heartbeat: Heartbeat,
-        serves: Serves,
-        start: Callable[[Job], None],
-        own_queue: str,
+        self, places: Places, heartbeat: Heartbeat, serves: Serves, start: Callable[[Job], None]
     ) -> None:
         """`start` is given each job that a commit has claimed in passing."""
         self._places = places
         self._heartbeat = heartbeat
         self._serves = serves
         self._start = start
-        self._own_queue = own_queue
         self._results: SimpleQueue[Result | None] = SimpleQueue()
         self._reserved = 0
         # For all that may wait for a lock, or run the site's signal receivers.
@@ -84,9 +78,11 @@ class Committer:
 
     def _help(self, work: Callable[[], object]) -> None:
         try:
-            with handover.handing_over(self._own_queue):
+            with handover.handing_over():
                 work()
         finally:
+            if not self._serves("default"):  # It would not hear of a turn that was handed over.
+                self._places.wake()
             self._places.finish()
 
     def _run(self) -> None:
@@ -120,7 +116,7 @@ class Committer:
         self._places.fill(self._reserved, next_jobs)
         for job in next_jobs:
             self._start(job)
-        with handover.handing_over(self._own_queue, self.follow_elsewhere):
+        with handover.handing_over(self.follow_elsewhere):
             queue.follow_each(turns.values())
         for root, own in families.items():
             for result in own:
@@ -146,7 +142,7 @@ class Committer:
             wanted[root].claim_next = partial(
                 self._claim_next, [one.job.token.id for one in results]
             )
-        return together.take(alias(), wanted, hands_over_to=self._own_queue) if wanted else {}
+        return together.take(alias(), wanted, may_hand_over=True) if wanted else {}
 
     def _claim_next(self, reported: list[UUID], delta: Delta) -> Lease | None:
         """None is claimed if what follows the commit, such as a kept message, could end it."""

@@ -10,6 +10,7 @@ from django.utils import timezone
 
 from orchestra import conf, log
 from orchestra.kernel.triggers.base import Trigger
+from orchestra.kernel.triggers.jobs import Report
 from orchestra.store import claims
 from orchestra.store.claims import NeedsQuiet, Wanted
 from orchestra.store.connections import keep_outside_the_pool
@@ -20,7 +21,7 @@ from orchestra.workers.event_loop import EventLoop
 from orchestra.workers.heartbeat import Heartbeat
 from orchestra.workers.places import Places
 from orchestra.workers.reporting import Job, Reporter
-from orchestra.workers.steps import Attempt
+from orchestra.workers.steps import Attempt, lapse_of
 from orchestra.workers.threads import Threads
 
 FLUSH = 5.0  # How long results may take to commit, once the steps' own time to stop is over.
@@ -31,9 +32,7 @@ class Dispatcher:
 
     def __init__(self, size: int, queues: Sequence[str], heartbeat: Heartbeat) -> None:
         self.places = Places(size)
-        # Where inline steps are left for a slot.
-        self.own_queue = queues[0] if queues and "default" not in queues else "default"
-        self.committer = Committer(self.places, heartbeat, self.serves, self._start, self.own_queue)
+        self.committer = Committer(self.places, heartbeat, self.serves, self._start)
         self._served = frozenset(queues)
         self._queues: deque[str | None] = deque(queues) if queues else deque([None])
         self._heartbeat = heartbeat
@@ -48,6 +47,16 @@ class Dispatcher:
     def wake(self, queue: str | None = None) -> None:
         if queue is None or self.serves(queue):
             self.places.wake()
+
+    def tend(self) -> None:
+        """Deal with whatever hangs, and look for jobs. It is called at each poll."""
+        for job in self.places.overdue():
+            # Python cannot stop a step that hangs, so one that is past its timeout loses its slot.
+            self.committer.hand_over(job, Report(**job.names, outcome=lapse_of(job)))
+        self.places.reconsider_the_quiet()
+        self.committer.helpers.replace_the_stuck()
+        self._loop.queries.replace_the_stuck()
+        self.wake()
 
     def close(self) -> None:
         """Let running steps finish for a while, then give their jobs back."""

@@ -2,15 +2,11 @@
 
 import asyncio
 import threading
-import time
 from collections.abc import Callable, Coroutine
 from contextlib import suppress
 from typing import Any
 
-from asgiref.sync import sync_to_async
-from django.db import close_old_connections, connections
-
-from orchestra.workers.threads import TIDY_EVERY
+from orchestra.workers.query_thread import QueryThread
 
 
 class EventLoop:
@@ -20,7 +16,7 @@ class EventLoop:
         self._loop: asyncio.AbstractEventLoop | None = None
         self._lock = threading.Lock()
         self._tasks: set[asyncio.Task[None]] = set()  # A loop keeps only weak references.
-        self._tidied_at = time.monotonic()
+        self.queries = QueryThread()
 
     def run(self, work: Callable[[], Coroutine[Any, Any, None]]) -> None:
         with self._lock:
@@ -33,9 +29,7 @@ class EventLoop:
 
     def close(self) -> None:
         if self._loop:
-            closing = asyncio.run_coroutine_threadsafe(self._close_connections(), self._loop)
-            with suppress(TimeoutError):
-                closing.result(timeout=1)
+            self.queries.close()
             self._loop.call_soon_threadsafe(self._loop.stop)
             self._loop = None
 
@@ -48,17 +42,9 @@ class EventLoop:
         loop.close()
 
     def _start(self, work: Callable[[], Coroutine[Any, Any, None]]) -> None:
-        coroutines = [work()]
-        if time.monotonic() > self._tidied_at + TIDY_EVERY:
-            self._tidied_at = time.monotonic()
-            coroutines.insert(0, self._tidy())
-        for coroutine in coroutines:
-            self._tasks.add(task := asyncio.create_task(coroutine))
-            task.add_done_callback(self._tasks.discard)
+        self._tasks.add(task := asyncio.create_task(self._do(work)))
+        task.add_done_callback(self._tasks.discard)
 
-    async def _tidy(self) -> None:
-        """Django runs the queries of all coroutines in one thread, which has one connection."""
-        await sync_to_async(close_old_connections)()
-
-    async def _close_connections(self) -> None:
-        await sync_to_async(connections.close_all)()
+    async def _do(self, work: Callable[[], Coroutine[Any, Any, None]]) -> None:
+        with self.queries.serving_this_task():
+            await work()

@@ -28,6 +28,7 @@ class Places:
         # A job that may kill its worker runs alone. The others wait for that, for a lease at most.
         self._quiet_until = 0.0
         self._suspect: Lease | None = None
+        self._may_look_again = False  # At whether that job is still there.
         self.done = 0
 
     @property
@@ -76,6 +77,7 @@ class Places:
             count = max(1, self._free())
             self._reserved += count
             self._may_be_due = False
+            self._may_look_again = False
             return count, alone
 
     def reserve_one(self, *, goes_first: bool) -> bool:
@@ -112,9 +114,9 @@ class Places:
     def leave_the_slot(self, job: Job) -> None:
         """Its result takes a place until `finish`."""
         with self._changed:
-            self._running.pop(job.lease, None)
+            if self._running.pop(job.lease, None):
+                self.done += 1
             self._unfinished += 1
-            self.done += 1
             if job.lease == self._suspect:
                 self._suspect = None
                 self._quiet_until = 0
@@ -132,10 +134,14 @@ class Places:
             if self._may_be_due or self._is_closed:
                 self._changed.notify_all()
 
-    def write_off_the_overdue(self) -> None:
-        """Python cannot stop a step that hangs, so one that is past its timeout loses its slot."""
+    def overdue(self) -> list[Job]:
         with self._changed:
-            self._running = {lease: job for lease, job in self._running.items() if not job.overdue}
+            return [job for job in self._running.values() if job.overdue]
+
+    def reconsider_the_quiet(self) -> None:
+        """The suspect may have run for long enough, or have been cancelled or taken by another."""
+        with self._changed:
+            self._may_look_again = True
             if self._suspect and self._quiet_until <= time.monotonic():
                 self._suspect = None
                 self._quiet_until = 0
@@ -149,6 +155,8 @@ class Places:
 
     def _free(self) -> int:
         must_wait = self._quiet_until > time.monotonic() and not self.is_idle
+        if self._may_look_again and not self._suspect:
+            must_wait = False
         # One more than the slots, so that one piece of work that hangs never stops a lone slot.
         if must_wait or self._unfinished > self._size:
             return 0

@@ -16,6 +16,7 @@ from orchestra.engine.after_commit import queue
 from orchestra.engine.turn import handover, optimistic
 from orchestra.engine.turn.result import TurnResult
 from orchestra.engine.turn.targets import locate
+from orchestra.kernel import lines
 from orchestra.kernel.delta import Delta
 from orchestra.kernel.host import TokenFilter
 from orchestra.kernel.state import TokenState
@@ -134,7 +135,8 @@ def next_job(
         is_free = not token.paused and token.role is not Role.ABANDONED
         # Only a claim counts a limit's places, and an external job is another worker's.
         is_anyones = not (token.waits_for is Wait.WORKER and (token.limit or token.topic))
-        if is_job and is_unseen and is_free and is_anyones and serves(token.queue):
+        is_served = token.line == lines.HANDED_OVER or serves(token.queue)
+        if is_job and is_unseen and is_free and is_anyones and is_served:
             return token
     return None
 

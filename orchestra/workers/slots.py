@@ -7,7 +7,6 @@ from collections.abc import Sequence
 from datetime import datetime
 
 from django.db import close_old_connections
-from django.utils import timezone
 
 from orchestra.store import claims, django_internals
 from orchestra.store.claims import Wanted
@@ -27,7 +26,7 @@ class Slot:
         self._stop = stop
         self._claimed_at = self._tidied_at = 0.0
         self._is_plain = True
-        self._again_at: datetime | None = None
+        self.again_at: datetime | None = None  # When a limit may let another job go.
         self.job: Job | None = None
         self.done = 0
 
@@ -45,20 +44,6 @@ class Slot:
                 return True
         return False
 
-    @property
-    def met_a_limit(self) -> bool:
-        """Its last claim may not have looked at all of that limit's keys."""
-        return self._again_at is not None
-
-    def wait_for_a_limit(self) -> bool:
-        """If a limit is about to let a job go, wait for that. Returns whether it has waited."""
-        if self._again_at is None:
-            return False
-        seconds = (self._again_at - timezone.now()).total_seconds()
-        if seconds <= STINT:
-            self._stop.wait(max(0, seconds))
-        return seconds <= STINT
-
     def work_once(self) -> bool:
         """Run one job, and claim no other. Returns False if none is due."""
         if job := self._claim():
@@ -66,12 +51,12 @@ class Slot:
         return job is not None
 
     def _claim(self) -> Job | None:
-        self._again_at = None
+        self.again_at = None
         for _ in range(len(self._queues)):
             self._queues.rotate(-1)  # A busy queue starves no other.
             claimed = claims.claim(alias(), Wanted(self._queues[-1]))
             self._is_plain = claimed.is_plain
-            self._again_at = claimed.again_at or self._again_at
+            self.again_at = claimed.again_at or self.again_at
             if claimed.jobs:
                 return jobs.jobs_of(claimed)[0]
         return None

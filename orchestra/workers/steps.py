@@ -4,6 +4,7 @@ import asyncio
 from collections import ChainMap
 from collections.abc import Callable
 from contextlib import suppress
+from functools import cached_property
 from typing import Any
 
 from asgiref.sync import async_to_sync, iscoroutinefunction, sync_to_async
@@ -37,6 +38,12 @@ class JobContext(StepContext):
         self._acquired += 1
         return resources.acquire(self._token, kind, self._acquired, params)
 
+    @cached_property
+    def subject(self) -> Any:
+        if self._token.instance.subject_id and _is_on_an_event_loop():
+            raise Fatal("In an async step, load the subject with `await ctx.asubject()`.")
+        return super().subject
+
     def progress(self, done: float, total: float | None = None, message: str = "") -> None:
         is_time = self._over.progress.note(self._read_progress(done, total, message))
         # In the step's own transaction nobody would see it, and on the event loop it would block.
@@ -67,6 +74,21 @@ def _is_on_an_event_loop() -> bool:
 
 def run(job: Job, over: Over) -> Report:
     return Attempt(job, over).run()
+
+
+def lapse_of(job: Job) -> Fault:
+    token = job.token
+    message = f"{token.node!r} ran past its timeout of {token.timeout}."
+    if not token.timeout:
+        message = f"{token.node!r} was cancelled while it ran."
+    return Fault(kind=IncidentKind.LEASE_LAPSED, message=message, retryable=True)
+
+
+def _sole_error(error: BaseException) -> BaseException:
+    """A `TaskGroup` wraps the error of its task, which would hide a `RetryLater`, say."""
+    while isinstance(error, BaseExceptionGroup) and len(error.exceptions) == 1:
+        error = error.exceptions[0]
+    return error
 
 
 class Attempt:
@@ -123,9 +145,12 @@ class Attempt:
         task = asyncio.current_task()
         assert task
         is_running = True
+        we_cancelled = False
 
         def cancel() -> None:
+            nonlocal we_cancelled
             if is_running:
+                we_cancelled = True
                 task.cancel()
 
         def cancel_from_another_thread() -> None:
@@ -141,7 +166,7 @@ class Attempt:
             return Success(result=result, locals=self._ctx.touched_locals())
         except BaseException as error:
             # Nothing tells how far a step that we cancelled had come, so it may have had an effect.
-            return self._lapse() if task.cancelling() else self._fault(error)
+            return lapse_of(self._job) if we_cancelled else self._fault(_sole_error(error))
         finally:
             is_running = False
             if timer:
@@ -150,13 +175,6 @@ class Attempt:
     def _fault(self, error: BaseException) -> Fault:
         fault = calls.fault_from(self._graph, self._call, error)
         return calls.without_secrets(fault, self._ctx.touched_locals())
-
-    def _lapse(self) -> Fault:
-        token = self._job.token
-        message = f"{token.node!r} ran past its timeout of {token.timeout}."
-        if not token.timeout:
-            message = f"{token.node!r} was cancelled while it ran."
-        return Fault(kind=IncidentKind.LEASE_LAPSED, message=message, retryable=True)
 
     def _left_open(self, using: str, outcome: Success | Fault) -> Fault:
         why = f"It left a transaction open on the database {using!r}, which was rolled back."
@@ -169,5 +187,5 @@ class Attempt:
 
     def _report(self, outcome: Success | Fault) -> Report:
         if self._job.overdue and not self._missing:
-            outcome = self._lapse()
+            outcome = lapse_of(self._job)
         return Report(**self._job.names, outcome=outcome, deferred_verbs=tuple(self._verbs.take()))

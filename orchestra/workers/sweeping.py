@@ -17,8 +17,7 @@ PATIENCE = 1.0
 class SweepThreads:
     """A sweep that is slow goes on in its thread, and is not started again until it is over."""
 
-    def __init__(self, own_queue: str, follow_elsewhere: handover.Runner, *, drain: bool) -> None:
-        self._own_queue = own_queue
+    def __init__(self, follow_elsewhere: handover.Runner, *, drain: bool) -> None:
         self._follow_elsewhere = follow_elsewhere
         self._drain = drain
         self._threads = Threads("orchestra-sweep")
@@ -45,7 +44,7 @@ class SweepThreads:
 
     def _run(self, sweep: Sweeper, run: Future[runner.Tally]) -> None:
         try:
-            with handover.handing_over(self._own_queue, self._follow_elsewhere):
+            with handover.handing_over(self._follow_elsewhere):
                 run.set_result((runner.run if self._drain else runner.run_unless_running)(sweep))
         except BaseException as error:
             connections.close_all()

@@ -4,6 +4,7 @@ import threading
 import time
 from collections import deque
 from collections.abc import Callable
+from contextlib import suppress
 from queue import Empty, SimpleQueue
 
 from django.db import close_old_connections, connections
@@ -22,7 +23,11 @@ TIDY_EVERY = 1.0
 class Threads:
     """Python cannot stop a thread, so these are daemons, and one that hangs is just replaced."""
 
-    def __init__(self, name: str, limit: int | None = None) -> None:
+    def __init__(
+        self, name: str, limit: int | None = None, is_in_use: Callable[[], bool] = lambda: False
+    ) -> None:
+        """While it `is_in_use`, a healthy connection is kept between pieces of work."""
+        self._is_in_use = is_in_use
         self._name = name
         self._limit = limit
         self._lock = threading.Lock()
@@ -78,8 +83,10 @@ class Threads:
                 try:
                     work()
                 finally:
-                    return_to_the_pool()
-                    is_time = time.monotonic() > tidied_at + TIDY_EVERY
+                    is_free = not self._is_in_use()
+                    if is_free:
+                        return_to_the_pool()
+                    is_time = is_free and time.monotonic() > tidied_at + TIDY_EVERY
                     if is_time or django_internals.any_connection_had_errors():
                         close_old_connections()
                         tidied_at = time.monotonic()
@@ -92,11 +99,11 @@ class Threads:
         connections.close_all()
 
     def _next(self, inbox: SimpleQueue[Work | None]) -> Work | None:
-        try:
-            return inbox.get(timeout=IDLE)
-        except Empty:
+        while True:
+            with suppress(Empty):
+                return inbox.get(timeout=IDLE)
             with self._lock:
-                if inbox in self._idle:
+                # If it is not idle, work was given to it just then.
+                if inbox in self._idle and not (self._is_in_use() and inbox is self._idle[-1]):
                     self._idle.remove(inbox)
                     return None
-            return inbox.get()  # Work was given to it just then.

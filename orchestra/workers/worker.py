@@ -39,9 +39,7 @@ class Worker:
             return
         with Heartbeat() as heartbeat:
             dispatcher = Dispatcher(self.concurrency, self.queues, heartbeat)
-            sweeper = SweepThreads(
-                dispatcher.own_queue, dispatcher.committer.follow_elsewhere, drain=drain
-            )
+            sweeper = SweepThreads(dispatcher.committer.follow_elsewhere, drain=drain)
             try:
                 with wake.listening(dispatcher.wake, self.stopping):
                     self._supervise(dispatcher, sweeper, drain)
@@ -59,11 +57,9 @@ class Worker:
                 between()
                 swept = self._sweep(runner.run)
                 slot.work(seconds=conf.get("POLL"))
-                if (
-                    not swept
-                    and slot.done == self.jobs
-                    and not (slot.met_a_limit and self._jobs_due())
-                ):
+                # A claim that met a limit may not have looked at all of that limit's keys.
+                is_more = slot.again_at and self._jobs_due()
+                if not swept and slot.done == self.jobs and not is_more:
                     return
                 self.jobs = slot.done
 
@@ -74,7 +70,10 @@ class Worker:
         began = time.monotonic()
         self._next_runs = {name: began + beat.PERIODS[name] for name in SWEEPS}
         had_a_lull = False
+        last_busy = began
+        done = 0
         while not self.stopping.is_set():
+            last_done = done
             done = places.done
             was_idle = places.is_idle
             if was_idle and not had_a_lull and not places.expects_jobs:
@@ -82,17 +81,14 @@ class Worker:
                 self._next_runs = dict.fromkeys(SWEEPS, 0.0)
             swept = self._sweep(sweeper.run)
             is_quiet = had_a_lull and was_idle and not swept and sweeper.is_idle
-            if (
-                drain
-                and is_quiet
-                and not self._jobs_due(WORTH_THE_WAIT)
-                and places.is_idle
-                and places.done == done
-            ):
-                return
-            places.write_off_the_overdue()
-            dispatcher.committer.helpers.replace_the_stuck()
-            dispatcher.wake()
+            if swept or done != last_done:
+                last_busy = time.monotonic()
+            if drain and is_quiet:
+                if self._expects_a_job(last_busy):
+                    self.stopping.wait(0.1)  # Or it would do nothing but sweep while a limit holds.
+                elif places.is_idle and places.done == done:
+                    return
+            dispatcher.tend()
             self._pause(places, until_idle=drain or not had_a_lull)
 
     def _pause(self, places: Places, *, until_idle: bool) -> None:
@@ -108,6 +104,11 @@ class Worker:
                 self._next_runs[name] = time.monotonic() + beat.PERIODS[name]
                 self.swept += run(sweep).changed
         return self.swept > before
+
+    def _expects_a_job(self, last_busy: float) -> bool:
+        """The wait is counted by the real clock, since a test may have stopped the other."""
+        patience = WORTH_THE_WAIT - timedelta(seconds=time.monotonic() - last_busy)
+        return self._jobs_due(max(patience, timedelta()))
 
     def _jobs_due(self, within: timedelta = timedelta()) -> bool:
         """Say whether a job can be claimed, or whether its limit will soon let it be."""

@@ -107,8 +107,10 @@ def test_the_retry_policy_caps_the_clients_count(flow, fetch, post):
         post(f"{tasks[0]['id']}/failure", retries=50, retryTimeout=0, errorMessage="No paper")
     assert counts == [None, 2, 1]
     assert incident(instance).message == "No paper"
-    engine.retry(incident(instance))
-    assert fetch()[0]["retries"] is None
+    engine.retry(incident(instance), variables={"how": "mended"})
+    [task] = fetch()
+    assert task["retries"] is None
+    assert task["variables"]["how"]["value"] == "mended"
 
 
 def test_a_lock_is_extended_no_further_than_the_timeout(flow, fetch, post, workflows):

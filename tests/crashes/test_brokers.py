@@ -5,7 +5,7 @@ from celery import Celery
 from django.db import transaction
 from redis import Redis
 
-from orchestra import beat, engine, tasks, wake
+from orchestra import Limit, beat, engine, tasks, wake
 from orchestra.models import Sweep
 from orchestra.sweeps import SWEEPS, runner
 from orchestra.wake import redis as wake_redis
@@ -57,6 +57,18 @@ def test_under_a_time_limit_each_step_has_the_whole_of_it(world, spawn, redis):
     spawn(*celery, "call", "orchestra.tasks.work", **env)
     wait_until(lambda: {status(instance) for instance in instances} == {"completed"}, 90)
     assert world.marks(1) == ["1"] * 3
+
+
+def test_tasks_do_not_pile_up_behind_a_rate(app, redis, flow, transactional_db, settings):
+    settings.ORCHESTRA = {}
+    flow.begin.then(noting(flow, "s", background=True, limit=Limit(rate=1, per="PT9S")))
+    for _ in range(5):
+        engine.start(flow)
+    for _ in range(3):
+        tasks.work("default")
+    assert notes() == ["s"]
+    wait_until(lambda: Redis.from_url(redis.url).llen("celery"))
+    assert Redis.from_url(redis.url).llen("celery") == 1
 
 
 def test_beat_has_a_job_for_each_sweep():

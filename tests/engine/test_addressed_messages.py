@@ -54,6 +54,9 @@ def test_a_repeat_gives_the_first_message_even_after_the_end(flow):
         with writes_nothing():
             assert engine.send("paid", to=instance, idempotency_key=key) == first
     assert status(instance) == "completed"
+    other = engine.start(flow)
+    engine.send("paid", to=other, idempotency_key=1)
+    assert waiting(other) == ["b"]
 
 
 @pytest.mark.parametrize("background", [False, True])

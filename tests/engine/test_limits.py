@@ -107,6 +107,16 @@ def test_very_many_keys_that_are_held_back_keep_no_other_waiting(flow, workflows
     assert len(claim()) == 1
 
 
+def test_a_long_line_that_is_held_back_is_left_as_it_is(flow, workflows):
+    limited(flow, rate=1, per="P1D", key="n")
+    for key in range(12):
+        start(flow, 12, variables={"n": key})
+    workflows.drain()
+    with writes_nothing():
+        assert claims.claim("default", Wanted(most=16)).again_at > timezone.now()
+    assert Token.objects.filter(due_at__lte=timezone.now()).count() == 12 * 11
+
+
 def test_a_migration_brings_a_waiting_job_under_the_new_limit(flow):
     flow.begin.then(noting(flow, "s", background=True))
     instances = start(flow, 3)

@@ -101,3 +101,8 @@ def test_a_bad_line_is_named_and_nothing_is_started(tmp_path, line, cause):
     good = "".join(f'{{"idempotency_key": {n}}}\n' for n in range(600))
     with writes_nothing(), pytest.raises(CommandError, match=f"line 601: .*{cause}"):
         run_file(tmp_path / "starts.jsonl", good + line)
+
+
+def test_a_key_that_is_twice_in_a_file_is_refused(tmp_path):
+    with writes_nothing(), pytest.raises(CommandError, match="two lines have the idempotency_key"):
+        run_file(tmp_path / "starts.jsonl", '{"idempotency_key": 1}\n{"idempotency_key": "1"}')

@@ -220,7 +220,7 @@ class Operations(RuleBasedStateMachine):
 
     @rule(name=st.sampled_from(list(beat.PERIODS)), in_a_worker=st.booleans())
     def sweep(self, name, in_a_worker):
-        with handover.handing_over("default") if in_a_worker else ExitStack():
+        with handover.handing_over() if in_a_worker else ExitStack():
             call_command("orchestra_sweep", name, stdout=StringIO())
 
     @rule()

@@ -3,15 +3,18 @@ import inspect
 import threading
 
 import pytest
-from asgiref.sync import async_to_sync
+from asgiref.sync import async_to_sync, sync_to_async
+from django.db import transaction
 
-from orchestra import Retry, engine
+from orchestra import Retry, Workflow, engine
 from orchestra.definition.registry import find
+from orchestra.exceptions import StepError
 from orchestra.workers.worker import Worker
 from tests.factories import ExpenseFactory
-from tests.helpers import fresh, incident, status
+from tests.helpers import fresh, incident, notes, status
 from tests.races.test_worker import working
-from tests.races.tools import wait_until
+from tests.races.tools import Gate, wait_until
+from tests.testapp.models import Note
 
 pytestmark = pytest.mark.django_db(transaction=True)
 
@@ -107,3 +110,59 @@ def test_an_inline_one_fails_the_check(flow):
 def test_every_verb_has_a_twin():
     twins = {name for name in engine.__all__ if inspect.iscoroutinefunction(getattr(engine, name))}
     assert twins == {f"a{name}" for name in {*engine.__all__} - twins - {"SYSTEM"}}
+
+
+def writer():
+    async def write(ctx):
+        await Note.objects.acreate(text="written")
+
+    flow = Workflow("writer")
+    flow.begin.then(flow.step(write, background=True, timeout="PT15S", retry=Retry(1)))
+    return flow
+
+
+def test_one_that_leaves_a_transaction_open_loses_no_others_write(flow):
+    @flow.step(background=True, retry=Retry(1))
+    async def spoil(ctx):
+        await sync_to_async(transaction.set_autocommit)(False)
+
+    flow.begin.then(spoil)
+    spoiler = engine.start(flow)
+    engine.start(writer())
+    Worker().run(drain=True)
+    assert "left a transaction open" in incident(spoiler).message
+    assert notes() == ["written"]
+
+
+def test_one_that_hangs_in_sync_code_stops_no_others_queries(flow, settings):
+    gate = Gate()
+
+    @flow.step(background=True, timeout="PT0.5S", retry=Retry(1))
+    async def hang(ctx):
+        await sync_to_async(gate.pause)()
+
+    flow.begin.then(hang)
+    engine.start(flow)
+    healthy = writer()
+    with working(settings):
+        gate.until_reached()
+        instance = engine.start(healthy)
+        wait_until(lambda: status(instance) == "completed", 12)
+        gate.open()
+
+
+@pytest.mark.parametrize("error", [ValueError("It said 500."), StepError("refused")])
+def test_the_error_of_a_task_group_is_the_steps_own(flow, error):
+    async def fail():
+        await asyncio.sleep(0.01)
+        raise error
+
+    @flow.step(background=True, timeout="PT10M", retry=Retry(1))
+    async def fan_out(ctx):
+        async with asyncio.TaskGroup() as group:
+            group.create_task(fail())
+
+    flow.begin.then(fan_out)
+    instance = engine.start(flow)
+    Worker().run(drain=True)
+    assert incident(instance).message == f"{type(error).__name__}: {error}"

@@ -3,25 +3,30 @@
 import asyncio
 import sys
 from contextlib import ExitStack, contextmanager
+from datetime import timedelta
 
 import pytest
 from django.db import transaction
+from django.utils import timezone
 
 from orchestra import ForEach, Retry, Workflow, engine, signals
+from orchestra.engine.turn import handover
 from orchestra.models import Instance, Resource, Sweep
-from orchestra.sweeps import SWEEPS
+from orchestra.sweeps import SWEEPS, runner
+from orchestra.workers import jobs
+from orchestra.workers.heartbeat import Heartbeat
 from orchestra.workers.worker import Worker
 from tests.boxes import taking
-from tests.helpers import failing, fresh, incident, notes, noting, only_on, status
+from tests.helpers import events, failing, fresh, incident, notes, noting, only_on, status
 from tests.races.tools import Gate, Racer, wait_until
 
 pytestmark = pytest.mark.django_db(transaction=True)
 
 
 @contextmanager
-def working(settings, **more):
+def working(settings, slots=1, **more):
     settings.ORCHESTRA = {"POLL": 0.05, "LOCK_WAIT": 0.1, **more}
-    racer = Racer((worker := Worker()).run)
+    racer = Racer((worker := Worker(concurrency=slots)).run)
     try:
         yield
     finally:
@@ -172,3 +177,43 @@ def test_an_instances_next_step_does_not_pass_a_job_of_a_higher_priority(flow):
     engine.start(flow)
     Worker().run(drain=True)
     assert notes() == ["urgent", "next"]
+
+
+def test_any_worker_takes_a_turn_that_another_has_handed_over(flow):
+    flow.begin.then(flow.timer("t", after="PT0S")).then(noting(flow, "inline"))
+    engine.start(flow)
+    with handover.handing_over():
+        runner.run(SWEEPS["timeouts"])
+    assert notes() == []
+    jobs.perform(jobs.claim("any other queue"), Heartbeat())
+    assert notes() == ["inline"]
+
+
+def test_a_worker_goes_on_once_the_suspect_that_it_waited_for_has_gone(flow, settings):
+    gate, other = Gate(), Workflow("other")
+    flow.begin.then(flow.step(lambda ctx: gate.pause(), id="long", background=True))
+    other.begin.then(noting(other, "s", background=True))
+    engine.start(flow)
+    with working(settings, slots=4):
+        gate.until_reached()
+        with transaction.atomic():
+            suspect = engine.start(other)
+            suspect.tokens.update(memo={"lapses": 2})
+        later = timezone.now() + timedelta(seconds=0.5)
+        wait_until(lambda: Sweep.objects.filter(name="leases", last_run_at__gt=later).exists())
+        assert notes() == []
+        engine.cancel(suspect)
+        healthy = engine.start(other)
+        wait_until(lambda: status(healthy) == "completed", 10)
+        gate.open()
+
+
+def test_a_step_that_passes_its_timeout_is_no_suspect(flow, settings):
+    gate = Gate()
+    options = {"background": True, "timeout": "PT0.2S", "retry": Retry(2, backoff="PT1H")}
+    flow.begin.then(flow.step(lambda ctx: gate.pause(), id="hang", **options))
+    instance = engine.start(flow)
+    with working(settings):
+        wait_until(lambda: events(instance, "step_failed"))
+        wait_until(lambda: instance.tokens.get()._notes.lapses == 0, 10)
+        gate.open()

@@ -35,7 +35,8 @@ def wake_workers(using: str, delta: Delta) -> None:
     due.update(
         before.queue
         for token in delta.tokens.values()
-        if (before := token.stored) and before.limit and not before.topic
+        if (before := token.stored) and not before.topic
+        if before.limit and before.limit["concurrency"]
         if before.status in (TokenStatus.RUNNING, TokenStatus.CANCELLED)
         if before.due_at != token.due_at
     )

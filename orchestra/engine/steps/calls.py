@@ -2,10 +2,11 @@
 
 import traceback
 from collections.abc import Callable
-from datetime import datetime, timedelta
+from datetime import UTC, datetime, timedelta
 from typing import Any
 
 from django.utils import timezone
+from django.utils.http import parse_http_date_safe
 
 from orchestra.definition.bindings import binding, remedy
 from orchestra.definition.registry import registry
@@ -69,6 +70,8 @@ def fault_from(
 def _time_asked_for(after: object) -> datetime:
     if isinstance(after, datetime):
         return arguments.moment("The time of RetryLater", after)
+    if isinstance(after, str) and (seconds := parse_http_date_safe(after)) is not None:
+        return datetime.fromtimestamp(seconds, UTC)
     if isinstance(after, str) and after.strip().isdecimal():
         after = float(after)
     if isinstance(after, int | float) and 0 <= after <= LONGEST.total_seconds():
@@ -76,7 +79,8 @@ def _time_asked_for(after: object) -> datetime:
     try:
         return timezone.now() + parse_duration(after)
     except Mistake as mistake:
-        raise InvalidInput(f"RetryLater: {mistake}. {mistake.hint}") from None
+        hint = "Give a duration, a number of seconds, or a time."
+        raise InvalidInput(f"RetryLater: {mistake}. {hint}") from None
 
 
 def without_secrets(fault: Fault, own_variables: Variables | None) -> Fault:

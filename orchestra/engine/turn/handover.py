@@ -14,26 +14,19 @@ _local = threading.local()
 
 
 @contextmanager
-def handing_over(queue: str, follow_elsewhere: Runner | None = None) -> Iterator[None]:
-    """Leave those jobs on a queue that this worker serves, since no other worker may exist.
-
-    With `follow_elsewhere`, that gets the work that follows each commit.
-    """
-    _local.queue = queue
+def handing_over(follow_elsewhere: Runner | None = None) -> Iterator[None]:
+    """With `follow_elsewhere`, that also gets the work that follows each commit."""
+    _local.is_on = True
     _local.runner = follow_elsewhere
     try:
         yield
     finally:
-        _local.queue = None
+        _local.is_on = False
         _local.runner = None
 
 
-def queue() -> str | None:
-    return getattr(_local, "queue", None)
-
-
 def is_on() -> bool:
-    return queue() is not None
+    return getattr(_local, "is_on", False)
 
 
 def runner() -> Runner | None:

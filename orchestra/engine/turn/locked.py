@@ -84,7 +84,7 @@ def decide_and_write(
     host: LockedHost, trigger: Trigger, claim_next: ClaimNext | None = None
 ) -> TurnResult:
     """Decide and write. The caller has the lock, and commits before it uses the result."""
-    delta = decide(host, trigger, timezone.now(), hands_over_to=handover.queue())
+    delta = decide(host, trigger, timezone.now(), hands_over=handover.is_on())
     claimed = claim_next(delta) if claim_next else None
     write(host.using, delta)
     outdated = host.owned and host.added_commit_hooks

@@ -71,12 +71,12 @@ class CodelessHost(ReadingHost):
 
 
 def take(
-    using: str, families: dict[UUID, Wanted], *, hands_over_to: str | None
+    using: str, families: dict[UUID, Wanted], *, may_hand_over: bool
 ) -> dict[UUID, TurnResult]:
     """Commit the turns that can go together, by the ids of their roots.
 
-    With `hands_over_to`, one that comes to user code commits its trigger, and leaves the rest as a
-    job on that queue. If this raises, nothing has been written.
+    With `may_hand_over`, one that comes to user code commits its trigger, and leaves the rest as a
+    job. If this raises, nothing has been written.
     """
     committed = owns_transaction(using)
 
@@ -86,7 +86,7 @@ def take(
         results = {}
         for id, host in hosts.items():
             wanted = families[id]
-            if delta := _decide(host, wanted.trigger, now, hands_over_to=hands_over_to):
+            if delta := _decide(host, wanted.trigger, now, may_hand_over=may_hand_over):
                 claimed = wanted.claim_next(delta) if wanted.claim_next else None
                 results[id] = TurnResult(using, delta, committed, claimed=claimed)
         if deltas := [result.delta for result in results.values()]:
@@ -118,15 +118,15 @@ def _lock(using: str, families: dict[UUID, Wanted]) -> dict[UUID, Callable[[], C
 
 
 def _decide(
-    host: Callable[[], CodelessHost], trigger: Trigger, now: datetime, *, hands_over_to: str | None
+    host: Callable[[], CodelessHost], trigger: Trigger, now: datetime, *, may_hand_over: bool
 ) -> Delta | None:
     try:
         try:
             delta = decide(host(), trigger, now)
         except NeedsCode:
-            if not hands_over_to:
+            if not may_hand_over:
                 raise
-            delta = decide(host(), trigger, now, hands_over_to=hands_over_to)
+            delta = decide(host(), trigger, now, hands_over=True)
     except DatabaseError:
         raise
     except Exception:

@@ -59,7 +59,8 @@ def send(
         tenant = _tenant_of(target, tenant)
     row = messages.single(_row(name, variables, ttl, tenant, who), arguments.key("key", key))
     if once := arguments.key("idempotency_key", idempotency_key):
-        row["send_claim"] = digest(row["tenant"], row["name"], once)
+        whose = [str(target.family.root_id)] if target else []
+        row["send_claim"] = digest(row["tenant"], row["name"], once, *whose)
     try:
         if target:
             act(target, SendToFamily(instance_id=target.family.root_id, by=who, row=row))

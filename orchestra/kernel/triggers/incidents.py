@@ -4,9 +4,10 @@ from dataclasses import dataclass, field
 from uuid import UUID
 
 from orchestra.exceptions import Conflict
-from orchestra.graph.specs import RaceSpec
+from orchestra.graph.specs import RaceSpec, StepSpec
 from orchestra.kernel import closing, compensation, dropping, incidents, joins, teardown, variables
 from orchestra.kernel.host import Fault
+from orchestra.kernel.nodes import step
 from orchestra.kernel.rounds import open_rounds
 from orchestra.kernel.state import InstanceState, TokenState
 from orchestra.kernel.triggers.base import TokenTrigger
@@ -64,6 +65,14 @@ class RetryAfterDeploy(Repair):
         token.stage_retried_after_deploy = stage
 
 
+def _retry(turn: Turn, token: TokenState) -> None:
+    """The operator may have mended what a job's inputs, or its limit's key, were read from."""
+    is_step = token.waits_for is Wait.WORKER and token.compensates is None
+    if is_step and (token.topic or token.limit) and isinstance(node := turn.node(token), StepSpec):
+        step.note_job_options(turn, token, node, claims_without_effect=token.fence)
+    incidents.try_again(turn, token)
+
+
 def _skip(turn: Turn, token: TokenState) -> None:
     """Move a token that is stopped on an incident past its node, with no result."""
     if token.waits_for is Wait.ARRIVAL and turn.graph(token.instance).merges(token.node):
@@ -92,7 +101,7 @@ def _skip(turn: Turn, token: TokenState) -> None:
 
 
 _ACTIONS = {
-    Resolution.RETRY: incidents.try_again,
+    Resolution.RETRY: _retry,
     Resolution.SKIP: _skip,
     Resolution.CANCEL_BRANCH: dropping.drop,
 }

@@ -52,8 +52,25 @@ class Report(JobTrigger):
     deferred_verbs: tuple[Trigger, ...] = ()  # Verbs that the step called on its own family.
 
     def apply(self, turn: Turn, instance: InstanceState) -> None:
+        if self._comes_after_the_sweep(turn, instance):
+            return
         if _take_result(turn, self.token(turn, instance), self.outcome):
             turn.host.deferred_verbs.extend(verb.as_deferred_verb for verb in self.deferred_verbs)
+
+    def _comes_after_the_sweep(self, turn: Turn, instance: InstanceState) -> bool:
+        """A sweep takes a step's timeout for a lost worker. This report shows that none was."""
+        if not (isinstance(self.outcome, Fault) and self.outcome.kind is IncidentKind.LEASE_LAPSED):
+            return False
+        token = turn.tree.token(instance, self.token_id)
+        if (
+            token
+            and token.status is TokenStatus.READY
+            and token.fence == self.fence
+            and token.lapses
+        ):
+            token.lapses -= 1
+            return True
+        return False
 
 
 @dataclass(frozen=True, kw_only=True)

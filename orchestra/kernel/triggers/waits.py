@@ -113,7 +113,7 @@ class FireTimers(Trigger):
             raise Conflict("No timer is due any more.")
         turn.tree.load_clusters(instance, {token.cluster for token in timers})
         # What an earlier timer leads to may withdraw a later one, so that must happen first.
-        held_up = _clusters_in_hand(turn) if turn.hands_over_to else set()
+        held_up = _clusters_in_hand(turn) if turn.hands_over else set()
         for token in timers:
             if instance.status is InstanceStatus.SUSPENDED:
                 break  # A step that an earlier timer led to has suspended it.
@@ -124,7 +124,7 @@ class FireTimers(Trigger):
             else:
                 fire(turn, token)
                 loop.drain(turn)
-                if turn.hands_over_to:
+                if turn.hands_over:
                     held_up.add(token.cluster)
 
 

@@ -1,0 +1,77 @@
+"""Where async steps run their queries, and whatever else they give to `sync_to_async`."""
+
+from collections.abc import Callable, Iterator
+from concurrent.futures import Executor, Future
+from contextlib import contextmanager
+from functools import partial
+from typing import Any
+
+from orchestra.store import connections, django_internals
+from orchestra.workers.threads import Threads
+
+
+class QueryThread:
+    """They share one thread and one connection. Unlike Django's own, it is replaced if stuck."""
+
+    def __init__(self) -> None:
+        self._users: set[Executor] = set()
+        # A step may be in the middle of `aiterator`, so the connection stays while any uses it.
+        self._threads = Threads("orchestra-query", 1, is_in_use=lambda: bool(self._users))
+
+    @contextmanager
+    def serving_this_task(self) -> Iterator[None]:
+        executor = _StepExecutor(self._threads, self._users)
+        try:
+            with django_internals.running_sync_code_on(executor):
+                yield
+        finally:
+            was_used = executor in self._users
+            self._users.discard(executor)
+            executor.users = set()  # A task that the step has left behind keeps nothing open.
+            if was_used and not self._users:
+                self._threads.run(lambda: None)  # After any work, the thread tidies up.
+
+    def replace_the_stuck(self) -> None:
+        self._threads.replace_the_stuck()
+
+    def close(self) -> None:
+        self._threads.close()
+
+
+class _StepExecutor(Executor):
+    def __init__(self, threads: Threads, users: set[Executor]) -> None:
+        self._threads = threads
+        self.users = users
+
+    def submit(
+        self, function: Callable[..., Any], /, *arguments: Any, **options: Any
+    ) -> Future[Any]:
+        future: Future[Any] = Future()
+        self.users.add(self)
+        self._threads.run(partial(_call, partial(function, *arguments, **options), future))
+        return future
+
+
+def _call(function: Callable[[], Any], future: Future[Any]) -> None:
+    if not future.set_running_or_notify_cancel():
+        return
+    try:
+        try:
+            result = function()
+        finally:
+            _refuse_an_open_transaction()
+    except BaseException as error:
+        future.set_exception(error)
+    else:
+        future.set_result(result)
+
+
+def _refuse_an_open_transaction() -> None:
+    """The next step's writes would be a part of it, and be lost with it."""
+    if left_open := connections.in_a_transaction():
+        for using in left_open:
+            connections.discard(using)
+        raise RuntimeError(
+            "It left a transaction open, which was rolled back. "
+            "Begin and end one within a single call of sync_to_async."
+        )
