@@ -73,6 +73,8 @@ def timers():
 def for_each():
     def run(name, n):
         instance = engine.start(name, variables={"n": n})
+        if name == "each1":
+            Worker(concurrency=16).run(drain=True)
         Worker().drain()
         assert len(Instance.objects.get(pk=instance.pk).variables["results"]) == n
 

@@ -7,9 +7,9 @@ from collections import Counter
 
 import pytest
 
+from orchestra import engine
 from orchestra.engine.turn import handover
 from orchestra.models import Instance
-from orchestra.sweeps import SWEEPS, runner
 from orchestra.workers import jobs
 from orchestra.workers.heartbeat import Heartbeat
 from tests.crashes.servers import ROOT
@@ -67,7 +67,7 @@ def test_the_old_one_goes_on_with_a_turn_that_the_new_one_handed_over(world, old
     instance = world.start("return", "timed")
     jobs.perform(jobs.claim(), Heartbeat())
     with handover.handing_over():
-        wait_until(lambda: runner.run(SWEEPS["timeouts"]).changed)
+        engine.fire(instance.tokens.live().get())
     assert instance.tokens.live().get().waits_for != "worker"
     old_worker()
     wait_until(all_have_completed, 60)

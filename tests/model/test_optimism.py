@@ -8,7 +8,7 @@ from unittest import mock
 
 import pytest
 from django.db import transaction
-from hypothesis import given
+from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 
 from orchestra import engine
@@ -17,6 +17,7 @@ from orchestra.engine.turn import optimistic, together
 from orchestra.engine.turn.targets import locate
 from orchestra.models import Instance
 from orchestra.store import claims, versions
+from orchestra.store.transitions import StatusTransitions
 from orchestra.workers import committer, jobs, steps
 from orchestra.workers.committer import Result
 from orchestra.workers.heartbeat import Heartbeat, Over
@@ -53,7 +54,8 @@ def perform_both_ways(job):
         locked = stored()
         transaction.set_rollback(True)
     following = perform(job)
-    assert stored() == locked
+    for row, wanted in zip(stored(), locked, strict=True):
+        assert row == wanted
     return following
 
 
@@ -108,7 +110,7 @@ def test_turns_that_go_together_store_the_same_rows(workflows):
             for result in results:
                 attempt_verb(report_alone, [result.report])
 
-    @examples(50)
+    @settings(examples(50), phases=[Phase.generate])
     @given(st.randoms(use_true_random=False))
     def check(random):
         deploy_with_background_steps(random)
@@ -136,8 +138,11 @@ def test_both_kinds_of_turn_store_the_same_rows(workflows, monkeypatch):
     monkeypatch.setattr(optimistic, "attempt", counted)
     # Outside a transaction, PostgreSQL takes a small turn as one statement.
     monkeypatch.setattr(optimistic, "_fits_one_statement", fits_one_statement)
+    # There, a guard that misses undoes only that statement.
+    alone = transaction.atomic(StatusTransitions.commit_alone)
+    monkeypatch.setattr(StatusTransitions, "commit_alone", alone)
 
-    @examples(150)
+    @settings(examples(150), phases=[Phase.generate])
     @given(st.randoms(use_true_random=False))
     def check(random):
         author = deploy_with_background_steps(random)

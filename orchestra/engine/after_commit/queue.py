@@ -39,7 +39,9 @@ _local = threading.local()
 
 def follow(result: TurnResult) -> TurnResult:
     """Do what follows a turn, now or else at the caller's commit, and note if that outdated it."""
-    if result.committed and is_quiet(result.delta):
+    # A turn that other work has caused joins its queue, which so learns that it caused one.
+    is_caused = getattr(_local, "queue", None) is not None
+    if result.committed and not is_caused and is_quiet(result.delta):
         for function in (announcements.wake_workers, announcements.write_log):
             _do(partial(function, result.using, result.delta))
         return result
