@@ -104,13 +104,13 @@ def waiting(using: str, lock_wait: LockWait) -> Iterator[None]:
         raise
 
 
-def lock_free_roots(using: str, ids: Collection[UUID]) -> dict[UUID, int]:
-    """Lock those of some roots that nobody holds, and give their sequence numbers.
+def lock_roots(using: str, ids: Collection[UUID], *, may_wait: bool) -> dict[UUID, int]:
+    """Lock some roots, or those of them that nobody holds, and give their sequence numbers.
 
     Their subjects are not locked, so no user code may run.
     """
     begin(using)
-    lock = vendors.for_update(using, skip=True)
+    lock = vendors.for_update(using, skip=not may_wait)
     return {
         row["id"]: row["sequence"]
         for some in chunks(ids)

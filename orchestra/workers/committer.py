@@ -3,6 +3,7 @@
 import threading
 from collections import defaultdict
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 from queue import SimpleQueue
 from typing import NamedTuple
@@ -34,6 +35,10 @@ class Result(NamedTuple):
     job: Job
     report: Report
 
+    @property
+    def root_id(self) -> UUID:
+        return self.job.token.instance.root_id
+
 
 def turn_for(root: UUID, results: list[Result]) -> together.Wanted:
     """Make one turn of the results that a family has."""
@@ -58,6 +63,9 @@ class Committer:
         self._start = start
         self._results: SimpleQueue[Result | None] = SimpleQueue()
         self._reserved = 0
+        # The results of each family that a helper is dealing with, which it has yet to come to.
+        self._for_helpers: dict[UUID, list[Result]] = {}
+        self._for_helpers_lock = threading.Lock()
         # For all that may wait for a lock, or run the site's signal receivers.
         self.helpers = Threads("orchestra-helper", HELPERS)
         self._thread = threading.Thread(target=self._run, name="orchestra-committer", daemon=True)
@@ -81,9 +89,12 @@ class Committer:
             with handover.handing_over():
                 work()
         finally:
-            if not self._serves("default"):  # It would not hear of a turn that was handed over.
-                self._places.wake()
-            self._places.finish()
+            self._finish_helping(1)
+
+    def _finish_helping(self, places: int) -> None:
+        if not self._serves("default"):  # It would not hear of a turn that was handed over.
+            self._places.wake()
+        self._places.finish(places)
 
     def _run(self) -> None:
         keep_outside_the_pool(alias())
@@ -99,10 +110,10 @@ class Committer:
     def _commit(self, results: list[Result]) -> None:
         families = defaultdict(list)
         for result in results:
-            if result.report.deferred_verbs:
+            if result.report.deferred_verbs or result.root_id in self._for_helpers:
                 self._leave_to_a_helper(result)
             else:
-                families[result.job.token.instance.root_id].append(result)
+                families[result.root_id].append(result)
         self._reserved = 0
         try:
             turns = self._take_turns(families)
@@ -156,11 +167,41 @@ class Committer:
         return reporting.lease_in_passing(token)
 
     def _leave_to_a_helper(self, result: Result) -> None:
-        self.helpers.run(partial(self._help, partial(self._report_alone, *result)))
+        """One helper has a family. Several would keep it locked against the committer for good."""
+        with self._for_helpers_lock:
+            has_a_helper = result.root_id in self._for_helpers
+            self._for_helpers.setdefault(result.root_id, []).append(result)
+        if not has_a_helper:
+            self.helpers.run(partial(self._commit_for, result.root_id))
+
+    def _commit_for(self, root: UUID) -> None:
+        while results := self._take_results_of(root):
+            try:
+                with handover.handing_over(self.follow_elsewhere):
+                    self._commit_when_free(root, results)
+            finally:
+                for result in results:
+                    self._heartbeat.drop(result.job.lease)
+                self._finish_helping(len(results))
+
+    def _take_results_of(self, root: UUID) -> list[Result]:
+        with self._for_helpers_lock:
+            if results := self._for_helpers.pop(root):
+                self._for_helpers[root] = []
+            return results
+
+    def _commit_when_free(self, root: UUID, results: list[Result]) -> None:
+        turns = {}
+        if not any(result.report.deferred_verbs for result in results):
+            with suppress(Exception):  # As in the committer's own thread.
+                wanted = {root: turn_for(root, results)}
+                turns = together.take(alias(), wanted, may_hand_over=True, may_wait=True)
+        if turns:
+            queue.follow(turns[root])
+        else:
+            for result in results:
+                self._report_alone(*result)
 
     def _report_alone(self, job: Job, trigger: Trigger) -> None:
-        try:
-            with jobs.logging_a_failure(job):
-                Reporter(job, self._heartbeat, lambda queue: False).report(trigger)
-        finally:
-            self._heartbeat.drop(job.lease)
+        with jobs.logging_a_failure(job):
+            Reporter(job, self._heartbeat, lambda queue: False).report(trigger)

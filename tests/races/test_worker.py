@@ -18,7 +18,7 @@ from orchestra.workers.heartbeat import Heartbeat
 from orchestra.workers.worker import Worker
 from tests.boxes import taking
 from tests.helpers import events, failing, fresh, incident, notes, noting, only_on, status
-from tests.races.tools import Gate, Racer, wait_until
+from tests.races.tools import Gate, Racer, uncommitted, wait_until
 
 pytestmark = pytest.mark.django_db(transaction=True)
 
@@ -217,3 +217,23 @@ def test_a_step_that_passes_its_timeout_is_no_suspect(flow, settings):
         wait_until(lambda: events(instance, "step_failed"))
         wait_until(lambda: instance.tokens.get()._notes.lapses == 0, 10)
         gate.open()
+
+
+@only_on("postgresql", "mysql")
+def test_results_that_waited_for_their_familys_lock_are_committed_together(flow, settings):
+    gate, begun, ended = Gate(), [], []
+
+    def item(ctx):
+        begun.append(ctx.locals["item"])
+        gate.pause()
+        ended.append(ctx.locals["item"])
+
+    flow.begin.then(flow.step(item, background=True, for_each=ForEach(lambda ctx: range(12))))
+    instance = engine.start(flow)
+    with working(settings, slots=12):
+        wait_until(lambda: len(begun) == 12)
+        with uncommitted(lambda: engine.set_variables(instance, {"held": True})):
+            gate.open()
+            wait_until(lambda: len(ended) == 12)
+        wait_until(lambda: status(instance) == "completed")
+    assert len({event.at for event in events(instance, "step_completed")}) <= 3

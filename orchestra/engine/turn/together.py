@@ -1,6 +1,7 @@
 """The turns of several families in one transaction, which costs little more than one of them.
 
-It waits for no lock and runs no user code. A family that needs either takes a turn of its own.
+It waits for no lock while it holds another, and runs no user code. A family that needs either
+takes a turn of its own.
 """
 
 from collections.abc import Callable
@@ -71,17 +72,18 @@ class CodelessHost(ReadingHost):
 
 
 def take(
-    using: str, families: dict[UUID, Wanted], *, may_hand_over: bool
+    using: str, families: dict[UUID, Wanted], *, may_hand_over: bool, may_wait: bool = False
 ) -> dict[UUID, TurnResult]:
     """Commit the turns that can go together, by the ids of their roots.
 
     With `may_hand_over`, one that comes to user code commits its trigger, and leaves the rest as a
-    job. If this raises, nothing has been written.
+    job. With `may_wait`, which is for one family alone, its lock is waited for. If this raises,
+    nothing has been written.
     """
     committed = owns_transaction(using)
 
     def turns() -> dict[UUID, TurnResult]:
-        hosts = _lock(using, families)
+        hosts = _lock(using, families, may_wait=may_wait)
         now = timezone.now()
         results = {}
         for id, host in hosts.items():
@@ -99,11 +101,13 @@ def take(
     return transact(using, turns)
 
 
-def _lock(using: str, families: dict[UUID, Wanted]) -> dict[UUID, Callable[[], CodelessHost]]:
+def _lock(
+    using: str, families: dict[UUID, Wanted], *, may_wait: bool
+) -> dict[UUID, Callable[[], CodelessHost]]:
     """Give a way to make a host for each family that is free. What has changed is read again."""
     hosts: dict[UUID, Callable[[], CodelessHost]] = {}
     unread = []
-    for id, sequence in locks.lock_free_roots(using, families).items():
+    for id, sequence in locks.lock_roots(using, families, may_wait=may_wait).items():
         root = families[id].root
         if root and root.sequence == sequence and root.live:
             hosts[id] = partial(CodelessHost, using, root, families[id].cluster, are_all=False)
