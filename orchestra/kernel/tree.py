@@ -88,7 +88,10 @@ class Tree:
         """Find the finished token that has this debt's number."""
         held = (t for t in self._tokens.values() if t.instance is instance and t.debt == number)
         stored = TokenFilter(debt=number, statuses=FINAL_TOKEN)
-        return next(held, None) or next(iter(self.load(instance, stored)), None)
+        if visit := next(held, None):
+            return visit
+        # Its row still has the number if this very turn has cleared the debt.
+        return next((one for one in self.load(instance, stored) if one.debt == number), None)
 
     def visits_to_undo(self, instance: InstanceState) -> list[TokenState]:
         self.load(instance, TokenFilter(in_debt=True, statuses=FINAL_TOKEN))

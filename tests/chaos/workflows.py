@@ -93,7 +93,7 @@ def broker_is_down():
 
 def wrap_steps(definition):
     for node in definition.graph.nodes.values():
-        if node.kind == "step":
+        if node.kind == "step" and not node.topic:
             bindings = definition.draft.bindings
             is_async = node.background and definition.draft.name == "expense"
             bindings[node.id, "run"] = keeping_a_ledger(

@@ -3,8 +3,9 @@
 import pytest
 
 from orchestra import ForEach, Retry, Workflow, engine
-from orchestra.workers import jobs
-from orchestra.workers.heartbeat import Heartbeat
+from orchestra.engine.turn import together
+from orchestra.workers import committer, jobs, steps
+from orchestra.workers.heartbeat import Heartbeat, Over
 from tests.helpers import (
     DAY,
     HOUR,
@@ -238,3 +239,28 @@ def test_a_withdrawn_childs_failed_refund_waits_for_an_operator(flow, bank, work
     engine.retry(incident(parent.children.get()))
     workflows.drain()
     assert undone() == ["pay"]
+
+
+def test_two_compensate_nodes_that_begin_in_one_turn_undo_a_visit_once(flow, workflows):
+    undone = []
+    charge = flow.step(lambda ctx: "charged", id="charge", compensate=undone.append)
+    flow.begin.then(charge).then(flow.wait("w")).then(flow.compensate("a"), flow.compensate("b"))
+    instance = engine.start(flow)
+    engine.signal(instance.tokens.live().get())
+    workflows.drain()
+    assert len(undone) == 1
+
+
+def test_two_that_go_on_in_one_turn_do_so_too(flow, workflows):
+    undone = []
+    last = flow.begin
+    for id in "xyz":
+        last = last.then(flow.step(lambda ctx, id=id: id, id=id, compensate=undone.append))
+    last.then(flow.compensate("a"), flow.compensate("b"))
+    instance = engine.start(flow)
+    claimed = [jobs.claim(), jobs.claim()]
+    results = [committer.Result(job, steps.run(job, Over())) for job in claimed]
+    wanted = {instance.pk: committer.turn_for(instance.pk, results)}
+    assert together.take("default", wanted, may_hand_over=True)
+    workflows.drain()
+    assert sorted(ctx.result for ctx in undone) == ["x", "y", "z"]

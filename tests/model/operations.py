@@ -16,7 +16,7 @@ from django.db import connection, transaction
 from django.utils import timezone
 from hypothesis import note
 from hypothesis import strategies as st
-from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, precondition, rule
+from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, rule
 
 from orchestra import beat, engine
 from orchestra.engine.turn import handover
@@ -133,10 +133,11 @@ class Operations(RuleBasedStateMachine):
     def migrate(self, pick, dry_run):
         attempt(engine.migrate, one_of(Instance.objects.live(), pick), dry_run=dry_run)
 
-    @precondition(lambda self: Instance.objects.live().count() < 6)
     @rule(defer=st.booleans(), priority=st.sampled_from([0, 0, 5, -5]))
     def start(self, defer, priority=0):
-        engine.start("main", defer=defer, priority=priority)
+        # As a precondition, this would make what is drawn depend on the order of threads.
+        if Instance.objects.live().count() < 6:
+            engine.start("main", defer=defer, priority=priority)
 
     @rule(pick=picks, in_atomic=st.booleans())
     def answer(self, pick, in_atomic):

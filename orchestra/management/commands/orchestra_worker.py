@@ -38,9 +38,13 @@ class Command(OrchestraCommand):
 
 @contextmanager
 def _stopping_on_signals(worker: Worker) -> Iterator[None]:
+    def stop(*signalled: object) -> None:
+        # The signal may have interrupted this thread just as it held the event's lock.
+        threading.Thread(target=worker.stopping.set).start()
+
     main = threading.current_thread() is threading.main_thread()
     numbers = (signal.SIGINT, signal.SIGTERM) if main else ()
-    before = {number: signal.signal(number, lambda *_: worker.stopping.set()) for number in numbers}
+    before = {number: signal.signal(number, stop) for number in numbers}
     try:
         yield
     finally:
