@@ -4,6 +4,7 @@ A higher priority goes first. Within one, limits take turns, within those tenant
 the limit's keys. In each line, the job that has been due longest goes first.
 """
 
+from contextlib import nullcontext
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from itertools import islice
@@ -56,8 +57,14 @@ class Claimed:
 
 def claim(using: str, wanted: Wanted) -> Claimed:
     """A suspect is taken only on its own. Unless the worker is alone, that raises `NeedsQuiet`."""
+
+    def attempt() -> Claimed:
+        # For one queue, the planner would be tempted by the index that has no lines.
+        with vendors.reading_in_index_order(using) if wanted.queue else nullcontext():
+            return _Claim(using, wanted).make()
+
     try:
-        return transact(using, lambda: _Claim(using, wanted).make())
+        return transact(using, attempt)
     except GuardMissed:
         return Claimed()
 

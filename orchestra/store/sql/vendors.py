@@ -44,6 +44,21 @@ def index_hint(using: str, name: str) -> str:
     return f" FORCE INDEX ({name})" if _is("mysql", using) else ""
 
 
+@contextmanager
+def reading_in_index_order(using: str) -> Iterator[None]:
+    """Keep PostgreSQL from sorting, within a transaction. It has no hint for an index.
+
+    With statistics from before a backlog it expects one row, and so would gladly sort them all.
+    """
+    if not _is("postgresql", using):
+        yield
+        return
+    with connections[using].cursor() as cursor:
+        cursor.execute("SET LOCAL enable_sort = off")
+        yield
+        cursor.execute("SET LOCAL enable_sort TO DEFAULT")
+
+
 def orders_by_a_null_column(using: str) -> bool:
     """Say whether `ORDER BY` must name a column that is asked to be null, to use its index.
 
