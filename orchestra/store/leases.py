@@ -65,6 +65,11 @@ def is_suspect(memo: Memo) -> bool:
     return TokenNotes(memo).lapses >= 2
 
 
+def is_live(token: rows.Columns) -> bool:
+    """A job that was withdrawn while it ran keeps its lease until it reports or that lapses."""
+    return token["status"] in (TokenStatus.RUNNING, TokenStatus.CANCELLED) and bool(token["due_at"])
+
+
 def extend(using: str, leases: Collection[Lease]) -> list[Lease]:
     """Extend leases and return those that are over. A row that is locked just now is neither."""
 
@@ -86,10 +91,7 @@ def extend(using: str, leases: Collection[Lease]) -> list[Lease]:
             if (row["status"], row["fence"]) != (TokenStatus.RUNNING, lease.fence):
                 over.append(lease)
             # A cleanup waits for a withdrawn job that is still running, so its lease goes on too.
-            is_leased = (
-                row["status"] in (TokenStatus.RUNNING, TokenStatus.CANCELLED) and row["due_at"]
-            )
-            if is_leased and row["fence"] == lease.fence:
+            if is_live(row) and row["fence"] == lease.fence:
                 changes = {"due_at": lease.expiry(now)}
                 guard = {"fence": lease.fence}
                 updates.append(Update(Token, [lease.token_id], [row["status"]], changes, guard))

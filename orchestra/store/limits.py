@@ -9,12 +9,12 @@ from django.db import IntegrityError, transaction
 from django.utils import timezone
 
 from orchestra.kernel.notes import JobLimit
-from orchestra.kernel.vocabulary import TokenStatus
 from orchestra.models import Token
 from orchestra.models.fields import digest
 from orchestra.models.limit import LimitUse
 from orchestra.store import locks
 from orchestra.store.database import CHUNK, chunks, transact
+from orchestra.store.leases import is_live
 from orchestra.store.sql import vendors
 from orchestra.store.sql.table import table
 from orchestra.store.transitions import StatusTransitions
@@ -105,12 +105,11 @@ def _load(using: str, id: str, lock: str = "") -> Use | None:
 
 
 def _still_live(using: str, leases: set[tuple[UUID, int]]) -> list[tuple[UUID, int]]:
-    """A step that was withdrawn while it ran keeps its place until it reports or lapses."""
     tokens = table(Token, using)
     return [
         (row["id"], row["fence"])
         for ids in chunks(id for id, _ in leases)
         for row in tokens.select(["id", "fence", "status", "due_at"], {"pk__in": ids})
         if (row["id"], row["fence"]) in leases
-        if row["status"] in (TokenStatus.RUNNING, TokenStatus.CANCELLED) and row["due_at"]
+        if is_live(row)
     ]

@@ -27,17 +27,15 @@ class Slot:
         self._claimed_at = self._tidied_at = 0.0
         self._is_plain = True
         self.again_at: datetime | None = None  # When a limit may let another job go.
-        self.job: Job | None = None
         self.done = 0
 
     def work(self, seconds: float) -> bool:
         """Run jobs until none is due or the time is up. Returns False if none is due."""
         until = time.monotonic() + seconds
         while not self._stop.is_set() and (job := self._claim()):
-            self.job = job
             self._claimed_at = time.monotonic()
-            while self.job:
-                self.job = jobs.perform(self.job, self._heartbeat, self._serves)
+            while job:
+                job = jobs.perform(job, self._heartbeat, self._serves)
                 self.done += 1
                 self._tidy()
             if time.monotonic() > until:

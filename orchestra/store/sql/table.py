@@ -61,11 +61,12 @@ class Table:
         if limit:
             condition += f" LIMIT {limit:d}"
         hint = vendors.index_hint(self.using, index) if index else ""
-        sql = self.selection(names, condition + lock, hint)
-        return self.read(names, query(self.using, sql, values))
+        return self.fetch(names, condition + lock, values, hint)
 
-    def fetch(self, names: Sequence[str], condition: str, values: list[Any]) -> list[Columns]:
-        return self.read(names, query(self.using, self.selection(names, condition), values))
+    def fetch(
+        self, names: Sequence[str], condition: str, values: list[Any], hint: str = ""
+    ) -> list[Columns]:
+        return self.read(names, query(self.using, self.selection(names, condition, hint), values))
 
     def selection(self, names: Sequence[str], condition: str, hint: str = "") -> str:
         return f"SELECT {self.listed(names)} FROM {self.name}{hint} WHERE {condition}"
