@@ -5,9 +5,11 @@ from typing import Any
 
 from orchestra.definition.registry import Definition, registry
 from orchestra.graph.fields import Function
+from orchestra.graph.fingerprints import class_name
 from orchestra.graph.graph import Graph
 from orchestra.graph.picture import Picture
 from orchestra.graph.renaming import Renaming, is_numbered
+from orchestra.graph.specs import NodeSpec
 
 
 def binding(graph: Graph, node: str, role: str) -> Any:
@@ -15,12 +17,53 @@ def binding(graph: Graph, node: str, role: str) -> Any:
     if (definition := registry.get(graph.name)) is None:
         return None
     bound = definition.draft.bindings
-    if not _is_positional(graph, node, role) or definition.is_version(graph):
+    if definition.is_version(graph):
+        return bound.get((node, role))
+    if role == "until" and _until_has_another_meaning(definition, graph, node):
+        return None
+    if not _is_positional(graph, node, role):
         return bound.get((node, role))
     if _is_bound_by_name(definition, node, role):
         return bound[node, role]
     # What today's code merely has in the same position is another function.
     return _recognised(definition, graph, node, role)
+
+
+def _until_has_another_meaning(definition: Definition, graph: Graph, node: str) -> bool:
+    """One role serves a timer's time, a for-each's condition and the test of one of its votes."""
+    today = definition.graph_as_written.nodes.get(node)
+    return _use_of_until(today) not in (None, _use_of_until(graph.nodes.get(node)))
+
+
+def _use_of_until(node: NodeSpec | None) -> str | None:
+    each = getattr(node, "for_each", None)
+    uses = {
+        "time": getattr(node, "until", None),
+        "condition": each and each.until,
+        "vote": each and each.quorum and each.quorum.when,
+    }
+    return next((use for use, value in uses.items() if isinstance(value, Function)), None)
+
+
+def is_retried(graph: Graph, node: str, error: BaseException) -> bool:
+    """Say whether `Retry(on=)` covers an error: today's, or else that which the version had."""
+    if kinds := binding(graph, node, "retry_on"):
+        return isinstance(error, kinds)
+    if names := graph.fingerprint(node, "retry_on"):
+        return any(class_name(kind) in names.split() for kind in type(error).__mro__)
+    return True
+
+
+def has_other_code(graph: Graph, node: str, role: str) -> bool:
+    """Say whether another version is known to have had a function that this process lacks."""
+    definition = registry.get(graph.name)
+    if definition is None or definition.is_version(graph):
+        return False
+    today = definition.graph_as_written
+    place = (node, role)
+    if _is_positional(graph, node, role):
+        place = _counterpart(_renaming(graph, today), node, role) or place
+    return graph.fingerprint(node, role) not in (None, today.fingerprint(*place))
 
 
 def is_overruled(graph: Graph, node: str, role: str) -> bool:
@@ -64,6 +107,8 @@ def remedy(graph: Graph, node: str, role: str, *, as_decorator: bool = False) ->
     arguments = repr(node) if role == "run" else f"{node!r}, role={role!r}"
     advice = f"Bind one with {'@' if as_decorator else ''}flow.handler({arguments})"
     definition = registry.get(graph.name)
+    if definition and role == "until" and _until_has_another_meaning(definition, graph, node):
+        return f"Today's {node!r} has a function for another purpose: give it a new id. {advice}"
     if definition is None or not _is_positional(graph, node, role):
         return advice
     doubt = ""

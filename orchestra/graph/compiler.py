@@ -6,7 +6,7 @@ from typing import Any, get_args
 
 from pydantic import TypeAdapter, ValidationError, create_model
 
-from orchestra.graph import validation
+from orchestra.graph import fingerprints, validation
 from orchestra.graph.document import FORMAT, Document, Flow, Options
 from orchestra.graph.draft import Draft
 from orchestra.graph.fields import Raw
@@ -47,7 +47,8 @@ def compile_draft(draft: Draft, options: Raw) -> tuple[Graph, list[Problem]]:
 
     # A faulty part has a stand-in, so that the shape of the rest can still be checked.
     parts: Raw = {"options": settings, "nodes": tuple(nodes.values()), "flows": tuple(flows)}
-    graph = Graph(Document.model_construct(format=FORMAT, name=draft.name, **parts))
+    document = Document.model_construct(format=FORMAT, name=draft.name, **parts)
+    graph = Graph(document, fingerprints.of_bindings(draft.bindings))
     is_drawn = draft.picture is not None
     problems += (
         validation.of_a_drawing(graph, passing=False) if is_drawn else validation.check(graph)

@@ -5,12 +5,14 @@ from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property
 
 from orchestra.graph.document import BEGIN, Document, Flow, begin_of
+from orchestra.graph.fingerprints import Fingerprints
 from orchestra.graph.specs import BoundarySpec, CompensationSpec, NodeSpec, StartSpec
 
 
 class Graph:
-    def __init__(self, document: Document) -> None:
+    def __init__(self, document: Document, fingerprints: Fingerprints | None = None) -> None:
         self.document = document
+        self.fingerprints = fingerprints or {}  # Releases before 1.2 stored none.
         self.name = document.name
         self.nodes: dict[str, NodeSpec] = {node.id: node for node in document.nodes}
         self.outgoing: dict[str, list[Flow]] = defaultdict(list)
@@ -48,6 +50,9 @@ class Graph:
         return [
             id for id, node in self.nodes.items() if node.traits.is_beginning and not node.scope
         ]
+
+    def fingerprint(self, node: str, role: str) -> str | None:
+        return self.fingerprints.get(node, {}).get(role)
 
     def undo_branch(self, node: str) -> str | None:
         """Find the beginning of the branch that compensates a node."""

@@ -1,7 +1,8 @@
 """What each node of one version is called in another.
 
 A boundary with no `id=` is numbered by its position, so its id shifts when another is added or
-removed. It is recognised instead by what it is and where it leads.
+removed. It is recognised instead by what it is and where it leads. If either has changed and the
+boundary has a function, the fingerprint of that function must show that it is the same one.
 """
 
 import re
@@ -10,7 +11,7 @@ from collections.abc import Callable, Mapping
 from orchestra.graph.document import Flow, begin_of
 from orchestra.graph.fields import Function
 from orchestra.graph.graph import Graph
-from orchestra.graph.specs import BoundarySpec, ListenerSpec
+from orchestra.graph.specs import BoundarySpec, ListenerSpec, TimeoutSpec
 
 Likeness = Callable[[BoundarySpec, BoundarySpec], bool]
 
@@ -59,22 +60,36 @@ class Renaming:
                         candidates += [
                             n for n in free if _options(n) == _options(was) and n not in candidates
                         ]
-                    if self._is_clear(was, len(rivals), len(candidates), alike):
+                    is_same = self._is_same(was, candidates[0], len(rivals), len(candidates), alike)
+                    if is_same:
                         self._names[was.id] = candidates[0].id
                         free.remove(candidates[0])
                         left.remove(was)
-                    else:
+                    elif is_same is None:
                         self.ambiguous.update(rival.id for rival in rivals)
                         self._names |= {rival.id: "" for rival in rivals}
                         left = [other for other in left if other not in rivals]
         self._names |= {boundary.id: "" for boundary in left}
 
-    def _is_clear(self, was: BoundarySpec, old: int, new: int, alike: Likeness) -> bool:
-        """Say whether so many old and new boundaries that look alike may be paired in order."""
+    def _is_same(
+        self, was: BoundarySpec, now: BoundarySpec, old: int, new: int, alike: Likeness
+    ) -> bool | None:
+        """Say whether the first of so many old and new boundaries that look alike are one.
+
+        Return None if that cannot be told.
+        """
         conditions = [flow.when for flow in self.old.outgoing[was.id]]
         if not (_has_function(was) or any(isinstance(when, Function) for when in conditions)):
             return True  # The document holds all that there is to it.
-        return old == new and (old == 1 or alike == self._is_twin)
+        if alike == self._is_twin:
+            return old == new or None
+        if (old, new) != (1, 1):
+            return None
+        if not _has_function(was) or isinstance(was, ListenerSpec):
+            return True  # A listener is known by the name of its message.
+        if not (before := _fingerprints(self.old, was)):
+            return None
+        return before == _fingerprints(self.new, now)
 
     def _is_twin(self, was: BoundarySpec, now: BoundarySpec) -> bool:
         return self._same_targets(was, now) and _options(was) == _options(now)
@@ -91,12 +106,14 @@ class Renaming:
             return False
         if isinstance(was, ListenerSpec) or not _has_function(was):
             return True
-        # Functions cannot be compared, so each old target that still exists must be reachable.
+        # Each old target that still exists must be reachable.
         ahead = self.new.downstream([now.id], avoiding=[now.host])
         targets = {self(flow.target) for flow in self.old.outgoing[was.id]}
         return (targets & self.new.nodes.keys()) <= ahead
 
     def _kept_its_id(self, was: BoundarySpec, now: BoundarySpec) -> bool:
+        if isinstance(was, TimeoutSpec):
+            return False  # With another time and another target, it is another timeout.
         same_place = now.id == now.host + was.id.removeprefix(was.host)
         return same_place and _purpose(was) == _purpose(now) and not _has_function(was)
 
@@ -118,6 +135,11 @@ def _function_flows(graph: Graph, source: str, target: str) -> list[Flow]:
 
 def _has_function(boundary: BoundarySpec) -> bool:
     return any(isinstance(value, Function) for value in vars(boundary).values())
+
+
+def _fingerprints(graph: Graph, boundary: BoundarySpec) -> list[str]:
+    roles = (value.role for value in vars(boundary).values() if isinstance(value, Function))
+    return [found for role in roles if (found := graph.fingerprint(boundary.id, role))]
 
 
 def _purpose(boundary: BoundarySpec) -> object:

@@ -6,9 +6,11 @@ from contextlib import suppress
 from django.db.models import Exists, OuterRef, Q, QuerySet
 
 from orchestra.definition.bindings import binding, is_overruled, remedy
-from orchestra.graph.document import CLEANUP
+from orchestra.definition.registry import registry
+from orchestra.graph.document import BEGIN, CLEANUP
 from orchestra.graph.functions import needed
 from orchestra.graph.graph import Graph, closure
+from orchestra.graph.specs import BoundarySpec, CallSpec, CompensationSpec, NodeSpec
 from orchestra.kernel.host import Fault
 from orchestra.models import Instance, Token, WorkflowVersion
 from orchestra.store import versions
@@ -33,29 +35,52 @@ def doubtful(using: str) -> Iterator[str]:
 
 
 def missing(using: str) -> Iterator[str]:
-    live = Instance.objects.using(using).live()
     for version in _versions_in_use(using):
         try:
             graph = versions.read(version)
         except Fault as fault:
             yield fault.message
             continue
-        for node, role in needed(version.document):
-            if binding(graph, node, role) is not None:
-                continue
-            before = Token.objects.live().filter(
-                instance=OuterRef("pk"), node__in=_before(graph, node)
-            )
-            # Any instance may yet be cancelled, and so need its cleanup.
-            in_cleanup = role == "compensate" or CLEANUP in _before(graph, node)
-            # One that is still queued has no token yet.
-            before_or_queued = Q(Exists(before)) | Q(status=Instance.Status.QUEUED)
-            needy = live if in_cleanup else live.filter(before_or_queued)
-            if count := needy.filter(version=version).count():
+        live = Instance.objects.using(using).live().filter(version=version)
+        for node, role in _unbound(using, version, graph):
+            needy = live if role == "compensate" else _yet_to_pass(live, graph, node)
+            if count := needy.count():
                 yield (
                     f"{version} has no handler for {node!r}, which {count} live instance(s) need. "
                     f"{remedy(graph, node, role)}, or migrate them."
                 )
+        for call in (node for node in graph.nodes.values() if isinstance(node, CallSpec)):
+            is_lost = not call.chooses and call.workflow not in registry
+            if is_lost and (count := _yet_to_pass(live, graph, call.id).count()):
+                yield (
+                    f"{version} calls {call.workflow!r} at {call.id!r}, which {count} live "
+                    "instance(s) need. Define that workflow, or migrate them."
+                )
+
+
+def _unbound(using: str, version: WorkflowVersion, graph: Graph) -> Iterator[tuple[str, str]]:
+    for node, role in needed(version.document):
+        if role != "form" and binding(graph, node, role) is None:
+            yield node, role
+    for node in graph.nodes:
+        if binding(graph, node, "form") is None and versions.needs_a_form(using, graph, node):
+            yield node, "form"
+
+
+def _yet_to_pass(live: QuerySet[Instance], graph: Graph, node: str) -> QuerySet[Instance]:
+    """Keep the instances that are at a node, or may yet come to it."""
+    before = _before(graph, node)
+    if any(_begins_at_any_time(graph.nodes[id]) for id in before):
+        return live
+    tokens = Token.objects.live().filter(instance=OuterRef("pk"), node__in=before)
+    # An instance that is still queued has no token yet.
+    return live.filter(Q(Exists(tokens)) | Q(status=Instance.Status.QUEUED))
+
+
+def _begins_at_any_time(node: NodeSpec) -> bool:
+    """Say whether a branch can begin at the node, wherever the instance's tokens are."""
+    watches_everything = isinstance(node, BoundarySpec) and node.host == BEGIN
+    return node.id == CLEANUP or isinstance(node, CompensationSpec) or watches_everything
 
 
 def _before(graph: Graph, node: str) -> set[str]:

@@ -38,6 +38,7 @@ class Message(EngineModel):
     # A broadcast is one row for each token that was waiting, which lasts until that one has it.
     addressee = models.UUIDField(null=True)
     starts = ExactField(max_length=200, blank=True)  # The workflow to start, if no token takes it.
+    held_for = models.UUIDField(null=True)  # The suspended instance that keeps it from expiring.
     send_claim = models.CharField(max_length=32, null=True)  # noqa: DJ001
 
     class Meta:

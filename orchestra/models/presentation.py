@@ -34,8 +34,8 @@ def to_store(graph: Graph) -> dict[str, InTheInbox]:
     for id, node in stored.items():
         if id in draft.descriptions:
             node["description"] = str(draft.descriptions[id])
-        if id in draft.shared:
-            node["shared"] = True
+        if graph.nodes[id].kind == "task":
+            node["shared"] = id in draft.shared
     for id in stored.keys() & (definition.requests.withdrawable_at or ()):
         stored[id]["withdrawable"] = True
     return stored
@@ -73,6 +73,11 @@ def is_shared(workflow: str, node: str) -> bool:
     if is_in_the_code(workflow, node):
         return node in registry[workflow].draft.shared
     return _former(workflow).in_the_inbox.get(node, {}).get("shared", False)
+
+
+def was_made_private(workflow: str, node: str) -> bool:
+    """Say whether a task that has left the code is known not to have been shared by then."""
+    return _former(workflow).in_the_inbox.get(node, {}).get("shared") is False
 
 
 def withdrawable_at(workflow: str) -> list[str] | None:

@@ -75,6 +75,7 @@ class Token(EngineModel):
     line = models.CharField(max_length=64, null=True)  # noqa: DJ001
     # What is known of the latest lease. It is written with no lock, so it is not in the memo.
     lease_notes = ValuesField(null=True)
+    claimed_at = models.DateTimeField(null=True)  # When its latest lease began.
     fence = models.PositiveIntegerField(default=0)
     visits = models.PositiveBigIntegerField(default=0)
 

@@ -11,17 +11,19 @@ from orchestra.models.fields import ExactField
 
 
 class WorkflowVersion(EngineModel):
-    """A workflow's document as it was at one time. It never changes."""
+    """A workflow's document as it was at one time. The document never changes."""
 
     # As the key, the hash lets a graph be cached with no fear of a rolled-back or reused id.
     hash = models.CharField(_("hash"), max_length=64, primary_key=True)
     name = ExactField(_("workflow"), max_length=200)
     number = models.PositiveIntegerField(_("number"))
     document = models.JSONField(_("document"))
-    # Its nodes' labels when it was first used, for those that later code no longer has.
+    # Its nodes' labels when it was last deployed, for those that later code no longer has.
     labels = models.JSONField(null=True)
     # Likewise, for each node, a `presentation.InTheInbox`.
     in_the_inbox = models.JSONField(null=True)
+    # The fingerprints of its functions and forms: see `graph.fingerprints`.
+    bindings = models.JSONField(null=True)
     created_at = models.DateTimeField(_("first used"))
 
     class Meta:

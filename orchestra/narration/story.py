@@ -91,7 +91,8 @@ def is_shown(event: Event, viewer: Any) -> bool:
         return True
     if presentation.is_in_the_code(event.instance.workflow, event.node):
         return presentation.is_shared(event.instance.workflow, event.node)
-    return bool(event.data.get("was_shared"))
+    is_private = presentation.was_made_private(event.instance.workflow, event.node)
+    return bool(event.data.get("was_shared")) and not is_private
 
 
 def files_of(event: Event) -> list[dict[str, str]]:

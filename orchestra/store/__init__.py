@@ -16,6 +16,6 @@ that is made outside a turn has a name and a guard, in the file for its table:
     retention   purge, finish, erase
     uploads     record, release, drop_records, delete_released
     erasure     the methods of Erasure
-    versions    store
+    versions    store, describe_deployed
     sweeps      cursor, record_run, and the marks of schedules
 """

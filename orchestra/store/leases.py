@@ -57,7 +57,7 @@ def grant(
     attempts = token["attempts"] + counted
     lease = Lease(token["id"], fence, now + timeout if timeout else None, counted, attempts)
     changes = {"status": TokenStatus.RUNNING, "fence": fence, "attempts": attempts}
-    return lease, changes | {"due_at": lease.expiry(now, length)}
+    return lease, changes | {"claimed_at": now, "due_at": lease.expiry(now, length)}
 
 
 def is_suspect(memo: Memo) -> bool:

@@ -1,6 +1,7 @@
 """Storing a workflow's document at its first use, and reading old ones back."""
 
 from datetime import datetime
+from functools import partial
 from typing import Any
 
 from django.conf import settings
@@ -10,18 +11,24 @@ from django.utils import timezone, translation
 from pydantic import ValidationError
 
 from orchestra.definition import bindings
-from orchestra.definition.registry import registry
+from orchestra.definition.registry import Definition, registry
 from orchestra.graph.document import FORMAT, Document
+from orchestra.graph.fingerprints import Fingerprints
 from orchestra.graph.graph import Graph
+from orchestra.graph.specs import TaskSpec
 from orchestra.kernel.host import Fault
+from orchestra.kernel.incidents import ROLLOUT
 from orchestra.kernel.vocabulary import IncidentKind
 from orchestra.models import WorkflowVersion, presentation
 from orchestra.store import django_internals
+from orchestra.store.database import chunks, write_alone
+from orchestra.store.sql.table import Columns
 from orchestra.store.transitions import StatusTransitions
 
 _graphs: dict[str, Graph] = {}
 _committed: set[tuple[str, str]] = set()
 _older: set[tuple[str, str | None, str]] = set()  # An alias, our own version, and an older one.
+_described: set[tuple[str, Definition]] = set()
 
 
 def store(using: str, graph: Graph) -> None:
@@ -34,9 +41,7 @@ def store(using: str, graph: Graph) -> None:
         last = versions.filter(name=graph.name).aggregate(last=Max("number"))["last"] or 0
         row = {"hash": graph.version, "name": graph.name, "number": last + 1}
         row |= {"document": graph.document.dump(), "created_at": timezone.now()}
-        with translation.override(settings.LANGUAGE_CODE):
-            row["labels"] = bindings.labels(graph)
-            row["in_the_inbox"] = presentation.to_store(graph)
+        row |= _description(graph)
         try:
             with transaction.atomic(using=using):
                 StatusTransitions(using).insert(WorkflowVersion, [row])
@@ -56,6 +61,71 @@ def store(using: str, graph: Graph) -> None:
     transaction.on_commit(remember, using=using)
 
 
+def _description(graph: Graph) -> Columns:
+    """Return what is stored of today's code beside the document, for when that code has gone."""
+    with translation.override(settings.LANGUAGE_CODE):
+        shown = {"labels": bindings.labels(graph), "in_the_inbox": presentation.to_store(graph)}
+    return shown | {"bindings": graph.fingerprints}
+
+
+def describe_deployed(using: str) -> None:
+    """Bring the rows of this process's own versions up to date with its code, once.
+
+    Labels, sharing, forms and functions can all change with no new version.
+    """
+    pending = {
+        definition.graph.version: definition
+        for definition in registry.values()
+        if not definition.problems and (using, definition) not in _described
+    }
+    rows = WorkflowVersion.objects.using(using).values("pk", "labels", "in_the_inbox", "bindings")
+    for row in (row for some in chunks(pending) for row in rows.filter(pk__in=some)):
+        version = row["pk"]
+        definition = pending[version]
+        today = _description(definition.graph)
+        today["bindings"] = _with_unloaded_forms(definition, row["bindings"] or {})
+        if today | {"pk": version} != row:
+            write_alone(
+                using, partial(StatusTransitions(using).note, WorkflowVersion, version, today)
+            )
+        if not django_internals.is_in_transaction(using):
+            _described.add((using, definition))
+
+
+def _with_unloaded_forms(definition: Definition, stored: Fingerprints) -> Fingerprints:
+    """Return today's fingerprints, and those of forms that the file names and failed to load."""
+    found = dict(definition.graph.fingerprints)
+    for node, role in definition.draft.from_a_file.gaps:
+        if role == "form" and role in stored.get(node, {}):
+            found[node] = found.get(node, {}) | {role: stored[node][role]}
+    return found
+
+
+def needs_a_form(using: str, graph: Graph, node: str) -> bool:
+    """Say whether a task for which today's code binds no form had one in its version.
+
+    The form of a task in a BPMN file is not in the document, so the version's row is asked.
+    """
+    task = graph.nodes.get(node)
+    if not isinstance(task, TaskSpec):
+        return False
+    if task.form:
+        return True
+    definition = registry.get(graph.name)
+    is_unloaded = definition is not None and (node, "form") in definition.draft.from_a_file.gaps
+    if definition and definition.is_version(graph) and not is_unloaded:
+        return False
+    rows = WorkflowVersion.objects.using(using).filter(pk=graph.version)
+    if (stored := rows.values_list("bindings", flat=True).get()) is not None:
+        return "form" in stored.get(node, {})
+    # An earlier release stored the version. Any task that may have come from a file is in doubt.
+    if definition is None:
+        return not task.outcomes
+    draft = definition.draft
+    has_forms = any(role == "form" for _, role in draft.bindings)
+    return draft.picture is not None and has_forms and node not in draft.scopes
+
+
 def load(using: str, version: str) -> Graph:
     if version not in _graphs:
         _graphs[version] = read(WorkflowVersion.objects.using(using).get(pk=version))
@@ -64,7 +134,7 @@ def load(using: str, version: str) -> Graph:
 
 def read(version: WorkflowVersion) -> Graph:
     try:
-        return Graph(Document.model_validate(version.document))
+        return Graph(Document.model_validate(version.document), version.bindings)
     except ValidationError:
         message = (
             f"{version} was stored by a newer orchestra, in format "
@@ -94,9 +164,19 @@ def newer_since(using: str, workflow: str, version: str) -> datetime | None:
     return None
 
 
+def is_rolling_out(using: str, workflow: str, version: str) -> bool:
+    """Say whether a version is newer than this process's, and has only just come into use.
+
+    After `ROLLOUT` that deploy is taken to have been rolled back.
+    """
+    since = newer_since(using, workflow, version)
+    return since is not None and timezone.now() < since + ROLLOUT
+
+
 def forget(**signal: Any) -> None:
     """A flush or a migration may have removed the rows."""
     _committed.clear()
     _older.clear()
+    _described.clear()
     _graphs.clear()
     presentation.forget()

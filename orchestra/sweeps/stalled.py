@@ -18,7 +18,8 @@ from orchestra.kernel.triggers.incidents import RetryAfterDeploy
 from orchestra.kernel.triggers.recovery import Recover
 from orchestra.kernel.triggers.tasks import LoseSubject, OfferAgain
 from orchestra.models import Event, Incident, Instance, Task, Token
-from orchestra.store import invariants, staffing, strays, subjects
+from orchestra.store import invariants, staffing, strays, subjects, versions
+from orchestra.store.database import alias
 from orchestra.store.locks import LockWait
 from orchestra.sweeps.base import Item, Sweeper, merged_page
 
@@ -62,6 +63,9 @@ class Stalled(Sweeper):
         if item["deployed"]:
             changed |= self._retry_after_deploy(using, item, lock_wait)
         return changed
+
+    def finish(self) -> None:
+        versions.describe_deployed(alias())
 
     def _fix_tasks(self, using: str, item: Item, find: Finder, lock_wait: LockWait) -> bool:
         tasks = list(find(Task.objects.using(using).open().filter(instance=item["id"])))

@@ -8,7 +8,6 @@ from django.utils import timezone
 from orchestra import log
 from orchestra.engine.turn.locked import lost_a_race
 from orchestra.kernel import clocks
-from orchestra.kernel.incidents import ROLLOUT
 from orchestra.kernel.state import TokenState
 from orchestra.kernel.triggers.base import Trigger
 from orchestra.kernel.triggers.handover import Continue
@@ -104,11 +103,6 @@ def _past_a_deadline(job: Job) -> bool:
 
 
 def _is_for_newer_code(job: Job) -> bool:
-    """Say whether the job's version is newer than this process's, and is still rolling out.
-
-    After `ROLLOUT` that deploy is taken to have been rolled back, and the job is run here.
-    """
     instance = job.token.instance
-    since = versions.newer_since(job.using, instance.workflow, instance.version_id)
-    rolling_out = since is not None and timezone.now() < since + ROLLOUT
+    rolling_out = versions.is_rolling_out(job.using, instance.workflow, instance.version_id)
     return rolling_out and job.token.role is not Role.ABANDONED

@@ -93,3 +93,11 @@ def test_it_can_still_be_withdrawn(instance, owner):
 def test_unless_the_workflow_no_longer_allows_that(instance):
     rename(withdrawable=False)
     assert "Withdraw this request" not in page(instance)
+
+
+def test_sharing_that_was_taken_back_does_not_return_with_a_new_name(instance, reviewer, workflows):
+    pack(instance, reviewer)
+    deploy(shared=False)
+    workflows.advance(minutes=1)
+    rename(shared=False)
+    assert "Dented lid" not in page(instance)

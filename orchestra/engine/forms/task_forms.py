@@ -181,7 +181,7 @@ def form_class(task: Task) -> Any:
         raise Blocked(fault.message) from None
     if kind := binding(graph, task.node, "form"):
         return kind
-    if getattr(graph.nodes.get(task.node), "form", None):
+    if versions.needs_a_form(alias(), graph, task.node):
         hint = f"Bind it with flow.handler({task.node!r}, role='form')."
         raise Blocked(f"{task.workflow!r} no longer has the form of {task.node!r}. {hint}")
     return None

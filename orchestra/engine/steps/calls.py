@@ -10,7 +10,7 @@ from django.db.models import QuerySet
 from django.utils import timezone
 from django.utils.http import parse_http_date_safe
 
-from orchestra.definition.bindings import binding, remedy
+from orchestra.definition.bindings import binding, is_retried, remedy
 from orchestra.definition.registry import registry
 from orchestra.engine import arguments
 from orchestra.exceptions import Fatal, InvalidInput, RetryLater, StepError
@@ -72,8 +72,7 @@ def fault_from(
         except InvalidInput as mistake:
             fault.message = str(mistake)
     elif not isinstance(error, Fatal):
-        kinds = binding(graph, call.token.node, "retry_on") or BaseException
-        fault.retryable = isinstance(error, kinds)
+        fault.retryable = is_retried(graph, call.token.node, error)
         fault.transient = transient_error(error, since) is not None
     return fault
 

@@ -1,20 +1,28 @@
-"""Finding the `deployment` incidents whose missing code this process has."""
+"""Code that a process lacks: when to stop for it, and which `deployment` incidents to retry."""
 
 from collections.abc import Iterator
 
 from django.db.models import QuerySet
 
-from orchestra.definition.bindings import binding
+from orchestra.definition.bindings import binding, has_other_code
 from orchestra.definition.registry import registry
 from orchestra.graph import functions
 from orchestra.graph.document import begin_of
 from orchestra.graph.fields import Function
 from orchestra.graph.graph import Graph
 from orchestra.graph.specs import CallSpec, EndSpec, RaceSpec
-from orchestra.kernel.host import Fault
-from orchestra.kernel.vocabulary import Role, Wait
+from orchestra.kernel.host import Call, Fault
+from orchestra.kernel.vocabulary import IncidentKind, Role, Wait
 from orchestra.models import Incident, Token
 from orchestra.store import versions
+
+
+def refuse_outdated(using: str, graph: Graph, call: Call) -> None:
+    """In a rolling deploy, keep old code from running within a turn of the new version."""
+    has_changed = has_other_code(graph, call.token.node, call.role)
+    if has_changed and versions.is_rolling_out(using, graph.name, graph.version):
+        message = "No process with the code of this instance's version has taken the turn."
+        raise Fault(kind=IncidentKind.DEPLOYMENT, message=message)
 
 
 def fixed_by_deploy(incidents: QuerySet[Incident]) -> Iterator[Incident]:

@@ -13,7 +13,7 @@ from django.db.models import Model
 from django.utils import timezone
 
 from orchestra.engine.arguments import author
-from orchestra.engine.steps import calls, wrapping
+from orchestra.engine.steps import calls, missing_code, wrapping
 from orchestra.engine.steps.context import StepContext
 from orchestra.engine.steps.savepoints import LazySavepoint
 from orchestra.engine.turn import new_instances
@@ -160,6 +160,7 @@ class LockedHost(ReadingHost):
         token = call.token
         graph = self.graph(token.instance)
         function = calls.function_for(graph, call)
+        missing_code.refuse_outdated(self.using, graph, call)
         handling = sys.exception()
         ctx = StepContext(self.using, call, self._subject if token.instance is self.root else None)
         earlier_hooks = django_internals.count_commit_hooks(self.using)
