@@ -1,20 +1,108 @@
-"""Log records. Each has the attributes `event`, `instance`, `workflow` and `node`."""
+"""Log records. Each has the attributes `event`, `instance`, `workflow` and `node`.
+
+Secrets are masked here, in every record. Code that handles variables only has to name them, with
+`hiding` or `hide`.
+"""
 
 import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import Any
 
+from orchestra.values import masking
+
 logger = logging.getLogger("orchestra")
+
+
+class SecretSources:
+    """The variables that some work has handled. They are searched only if it logs a record."""
+
+    def __init__(self) -> None:
+        self._by_id: dict[int, object] = {}
+
+    def __iter__(self) -> Iterator[object]:
+        return iter(list(self._by_id.values()))
+
+    def __reduce__(self) -> tuple[type, tuple[()]]:
+        return SecretSources, ()  # An exception that is pickled must not take secrets along.
+
+    def add(self, *variables: object) -> None:
+        self._by_id.update((id(each), each) for each in variables if each)
+
+
+_sources: ContextVar[SecretSources | None] = ContextVar("secret_sources", default=None)
+_ON_ERROR = "_orchestra_secret_sources"
+
+
+@contextmanager
+def hiding(*variables: object) -> Iterator[None]:
+    """Mask these variables' secrets in the block's records, and in any exception that leaves it."""
+    sources = secret_sources()
+    sources.add(*variables)
+    reset = _sources.set(sources)
+    try:
+        yield
+    except BaseException as error:
+        vars(error).setdefault(_ON_ERROR, SecretSources()).add(*sources)
+        raise
+    finally:
+        _sources.reset(reset)
+
+
+def hide(*variables: object) -> None:
+    """Add variables to the `hiding` block that is open."""
+    secret_sources().add(*variables)
+
+
+def secret_sources() -> SecretSources:
+    """Return the open block's variables, for work that runs after the block has ended."""
+    return _sources.get() or SecretSources()
+
+
+def masked(text: str, error: BaseException | None = None) -> str:
+    """Return text as a record of this exception would show it."""
+    return masking.hide(text, *_sources_for(error))
+
+
+def _sources_for(error: BaseException | None) -> list[object]:
+    sources = list(secret_sources())
+    seen = set()
+    while error is not None and id(error) not in seen:
+        seen.add(id(error))
+        sources += vars(error).get(_ON_ERROR, ())
+        error = error.__cause__ or error.__context__
+    return sources
+
+
+def _mask(record: logging.LogRecord) -> bool:
+    error = record.exc_info[1] if record.exc_info else None
+    if record.levelno < logging.WARNING or not (sources := _sources_for(error)):
+        return True
+    secrets = masking.Secrets(masking.secrets_in(sources))
+
+    def mask(argument: object) -> object:
+        if isinstance(argument, BaseException):
+            return masking.hide_in_error(argument, secrets)
+        return masking.hide(argument, secrets) if isinstance(argument, str) else argument
+
+    if isinstance(record.args, tuple):
+        record.args = tuple(map(mask, record.args))
+    if error and (shown := masking.hide_in_error(error, secrets)) is not error:
+        record.exc_info = (type(shown), shown, shown.__traceback__)
+    return True
+
+
+logger.addFilter(_mask)
+# Django itself logs the exception of a receiver of our signals.
+logging.getLogger("django.dispatch").addFilter(_mask)
 
 
 def extra(event: str, instance: Any = "", workflow: str = "", node: str = "") -> dict[str, str]:
     return {"event": str(event), "instance": str(instance), "workflow": workflow, "node": node}
 
 
-def failure(
-    event: str, about: str, instance: Any = "", node: str = "", error: BaseException | None = None
-) -> None:
-    """Log an exception: `error`, or else the one that is being handled."""
+def failure(event: str, about: str, instance: Any = "", node: str = "") -> None:
+    """Log the exception that is being handled."""
     # Handlers such as Sentry's group records by their template, so the event is a part of it.
-    logger.error(
-        f"{event}: %s", about, exc_info=error or True, extra=extra(event, instance, node=node)
-    )
+    logger.error(f"{event}: %s", about, exc_info=True, extra=extra(event, instance, node=node))

@@ -30,7 +30,7 @@ from orchestra.narration.words import spoken
 from orchestra.store import locks, versions
 from orchestra.store.database import alias, transact
 from orchestra.values import codec
-from orchestra.values.masking import MASK, masked, unmasked
+from orchestra.values.masking import MASK, masked, refuse_masks, unmasked
 
 LONGEST_SHOWN = 100_000
 NO_CHOICE = ("", "---------")
@@ -38,12 +38,22 @@ NO_CHOICE = ("", "---------")
 
 class ObjectField(forms.CharField):
     widget = forms.Textarea({"rows": 8, "class": "orchestra-json", "spellcheck": "false"})
+    takes_masks = False
 
     def clean(self, value: Any) -> Any:
         try:
-            return codec.read_object(super().clean(value) or "{}")
+            values = codec.read_object(super().clean(value) or "{}")
+            if not self.takes_masks:
+                refuse_masks(values)
+            return values
         except InvalidInput as error:
             raise forms.ValidationError(str(error)) from None
+
+
+class EditedObjectField(ObjectField):
+    """For variables that were shown with masks, which its form puts back."""
+
+    takes_masks = True
 
 
 def as_json(variables: dict[str, Any]) -> str:
@@ -105,14 +115,14 @@ class RepairForm(forms.Form):
 
 
 class VariablesForm(RepairForm):
-    variables = ObjectField(
+    variables = EditedObjectField(
         label=_("Variables"), help_text=_("JSON. Those that you name are set."), required=False
     )
     remove = forms.CharField(
         label=_("Variables to remove"), help_text=_("Names, with commas between."), required=False
     )
     # What the operator was shown, so that a value that a step has changed since is not put back.
-    shown = ObjectField(required=False, widget=forms.HiddenInput)
+    shown = EditedObjectField(required=False, widget=forms.HiddenInput)
 
     def tailor(self) -> None:
         text = as_json(self._current())
@@ -238,7 +248,7 @@ class CorrectionForm(RepairForm):
     in_bulk = False
     name = forms.CharField(label=_("Name"), max_length=200)
     key = forms.CharField(label=_("Key"), max_length=255, required=False)
-    variables = ObjectField(label=_("Variables"), help_text=_("JSON."), required=False)
+    variables = EditedObjectField(label=_("Variables"), help_text=_("JSON."), required=False)
 
     def tailor(self) -> None:
         if row := self.row:

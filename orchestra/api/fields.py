@@ -10,10 +10,11 @@ from drf_spectacular.utils import extend_schema_field
 from rest_framework import serializers
 
 from orchestra.engine.arguments import MAX_REASON
+from orchestra.engine.forms.masking import shown_value
 from orchestra.exceptions import InvalidInput
 from orchestra.formfiles import AnalystsForm
 from orchestra.values import clean, codec, storable_text
-from orchestra.values.masking import masked
+from orchestra.values.masking import masked, refuse_masks
 from orchestra.values.mistakes import suggest
 
 MOST_CHOICES = 200
@@ -25,7 +26,10 @@ class Values(serializers.Field):
 
     def to_internal_value(self, data: Any) -> Any:
         try:
-            return codec.decode_object(data)
+            values = codec.decode_object(data)
+            if self.field_name != "data":  # That is for a form, which knows what its masks hide.
+                refuse_masks(values)
+            return values
         except InvalidInput as error:
             raise serializers.ValidationError(storable_text(str(error), 2_000)) from None
 
@@ -113,11 +117,9 @@ def _describe(field: Any, *, is_hidden: bool) -> dict[str, Any]:
 
 
 def value_of(field: Any) -> Any:
-    value = field.value()
-    if value is None or getattr(field.field.widget, "input_type", "") == "password":
-        return None
+    value = shown_value(field)
     try:
-        return masked({field.name: clean(value, field.name)})[field.name]
+        return clean(value, field.name)
     except InvalidInput:
         return str(value)  # Such as a file, which gives its name.
 

@@ -24,8 +24,8 @@ from orchestra.engine.forms.building import is_formset
 from orchestra.inbox import colleagues, rows
 from orchestra.kernel.vocabulary import LIVE_TASK
 from orchestra.models import Task
+from orchestra.narration.subjects import shown_item
 from orchestra.values import codec
-from orchestra.values.masking import masked
 
 
 class TaskList(serializers.ListSerializer):
@@ -64,8 +64,7 @@ class TaskOut(serializers.ModelSerializer):
 
     @extend_schema_field(AnyValue)
     def get_item(self, task: Task) -> Any:
-        name = task._item_name or ""
-        return codec.encode(masked({name: task.item})[name])
+        return codec.encode(shown_item(task))
 
     def _row(self, task: Task) -> rows.Row:
         known: dict[Task, rows.Row] = self.context.setdefault("rows", {})

@@ -45,7 +45,9 @@ class AnalystsForm(forms.Form):
         super().__init__(data, files, **options)
         self.variables = variables or {}
         self.fault = " ".join(self.problems)  # Why it can be neither shown nor sent.
-        self._submission = Submission(self.data if self.is_bound else initial or {}, self.files)
+        self._submission = Submission(
+            self.data if self.is_bound else initial or {}, self.files, draft=initial
+        )
         # From here on, these hold only the answers that count, as a browser would send them.
         self.data, self.files = {}, MultiValueDict()
         self._timer = Timer()
@@ -165,7 +167,7 @@ class AnalystsForm(forms.Form):
                 self._add_field(placed, placed.component, row)
             self._add_fields(placed.children, row)
             for position, inner in enumerate(placed.rows.values(), 1):
-                label = placed.component.label(placed.place.scope) or placed.name
+                label = placed.component.label(placed.place.scope.for_show()) or placed.name
                 self._add_fields(inner, f"{row}{label} {position}: ")
 
     def _add_field(self, placed: Placed, component: Input, row: str) -> None:
@@ -194,8 +196,9 @@ class AnalystsForm(forms.Form):
     def _field(self, placed: Placed, component: Input) -> forms.Field:
         scope = placed.place.scope
         field = Converter(component, scope).field()
-        field.label = component.label(scope) or component.key[-1]
-        field.help_text = escape(component.description(scope))  # Django takes it for HTML.
+        field.label = component.label(scope.for_show()) or component.key[-1]
+        # Django takes a help text for HTML.
+        field.help_text = escape(component.description(scope.for_show()))
         field.disabled = placed.place.is_locked
         if not field.disabled:
             field.required = component.rules.required

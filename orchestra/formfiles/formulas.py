@@ -11,6 +11,7 @@ from django.utils import timezone
 from orchestra import expressions, feel
 from orchestra.formfiles.conversions import as_text
 from orchestra.formfiles.limits import MAX_DEPTH, MAX_TEXT, Timer, Unworkable
+from orchestra.values.masking import masked
 from orchestra.values.mistakes import Mistake, show
 
 
@@ -24,6 +25,10 @@ class Scope:
     outer: "Scope | None" = None
     positions: tuple[int, ...] = ()
     now: datetime = field(default_factory=lambda: datetime.now(timezone.get_current_timezone()))
+    is_for_show: bool = False  # What is worked out is only displayed, so secrets read as masks.
+
+    def for_show(self) -> Self:
+        return replace(self, is_for_show=True)
 
     def in_row(self, row: dict[str, Any], position: int) -> Self:
         return replace(self, this=row, outer=self, positions=(*self.positions, position))
@@ -39,12 +44,33 @@ class Scope:
         self.timer.check()
         parent = self.outer._as_parent() if self.outer else None
         special = {"this": self.this, "parent": parent, "i": list(self.positions)}
-        return special | self.values | {f"_{name}_": value for name, value in special.items()}
+        second_names = {f"_{name}_": value for name, value in special.items()}
+        return self.readable(special | self.values | second_names)
+
+    def readable(self, values: Mapping[str, Any]) -> Mapping[str, Any]:
+        return _Masked(values) if self.is_for_show else values
 
     def _as_parent(self) -> dict[str, Any]:
         members = self.this if isinstance(self.this, dict) else {}
         parent = self.outer._as_parent() if self.outer else None
         return {"this": self.this, "parent": parent} | members
+
+
+class _Masked(Mapping[str, Any]):
+    """Masks a variable as it is read. A condition can still tell whether a secret is set."""
+
+    def __init__(self, values: Mapping[str, Any]) -> None:
+        self._values = values
+
+    def __getitem__(self, name: str) -> Any:
+        value = self._values[name]
+        return value if not value or value is True else masked({name: value})[name]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._values)
+
+    def __len__(self) -> int:
+        return len(self._values)
 
 
 Formula = Callable[[Scope], Any]
@@ -80,7 +106,8 @@ def from_juel(source: str) -> Formula:
     term = expressions.parse(expressions.JUEL + source)
 
     def evaluate(scope: Scope) -> Any:
-        reading = expressions.Reading(scope.values, scope.now, timezone.get_current_timezone())
+        zone = timezone.get_current_timezone()
+        reading = expressions.Reading(scope.readable(scope.values), scope.now, zone)
         try:
             return reading.evaluate(term)
         except expressions.EvaluationError:

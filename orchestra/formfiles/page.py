@@ -24,6 +24,7 @@ from orchestra.formfiles.formulas import Scope
 from orchestra.formfiles.limits import MAX_ROWS
 from orchestra.formfiles.settling import Placed
 from orchestra.formfiles.submissions import html_name
+from orchestra.values.masking import is_secret
 
 Part = dict[str, Any]
 
@@ -38,7 +39,7 @@ def parts_of(form: forms.BaseForm, tree: list[Placed]) -> list[Part]:
 
 
 def _part(form: forms.BaseForm, placed: Placed) -> Part | None:
-    component, scope = placed.component, placed.place.scope
+    component, scope = placed.component, placed.place.scope.for_show()
     label = component.label(scope)
     match component:
         case Input():
@@ -61,7 +62,7 @@ def _part(form: forms.BaseForm, placed: Placed) -> Part | None:
 
 
 def _input(field: forms.BoundField, component: Input, label: str, placed: Placed) -> Part:
-    scope = placed.place.scope
+    scope = placed.place.scope.for_show()
     part = {
         "kind": "input",
         "label": label or component.key[-1],
@@ -72,7 +73,7 @@ def _input(field: forms.BoundField, component: Input, label: str, placed: Placed
     }
     # While this stays the same, the script leaves the input alone, with what is typed in it.
     choices = list(getattr(field.field, "choices", ()))
-    fixed_value = [field.initial] if field.field.disabled else []
+    fixed_value = [field.initial] if field.field.disabled and not is_secret(field.name) else []
     look = [part, field.field.help_text, choices, field.field.widget.attrs, fixed_value]
     return part | {"field": field, "look": sha256(ascii(look).encode()).hexdigest()[:16]}
 

@@ -182,7 +182,8 @@ class _Settler:
                 placed.answer = files
                 placed.value = names if converter.takes_many_files else names[-1]
             return
-        answer = self.submission.answer(placed.name, converter.component.kind)
+        is_stored = placed.start not in (None, "")
+        answer = self.submission.answer(placed.name, converter.component.kind, is_stored=is_stored)
         if answer is MISSING:
             return
         placed.value = converter.as_variable(None)

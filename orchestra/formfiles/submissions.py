@@ -10,6 +10,7 @@ from django.utils.datastructures import MultiValueDict
 from orchestra.formfiles.components import Kind
 from orchestra.formfiles.conversions import MISSING, value_at
 from orchestra.formfiles.limits import MAX_ROWS, Unworkable
+from orchestra.values.masking import MASK, is_secret
 
 SHOWN = "_shown"  # Lists the fields that could be filled in on the page that was posted.
 UPDATE = "_update"  # Asks for the page again, perhaps with a row added or removed.
@@ -29,7 +30,13 @@ class Submission:
     JSON may use those names, or be nested as the variables are.
     """
 
-    def __init__(self, data: Mapping[str, Any], files: Mapping[str, Any]) -> None:
+    def __init__(
+        self,
+        data: Mapping[str, Any],
+        files: Mapping[str, Any],
+        draft: Mapping[str, Any] | None = None,
+    ) -> None:
+        self._draft = draft or {}
         self._data = data
         self._files = files
         self._posted = data if isinstance(data, MultiValueDict) else None
@@ -37,8 +44,16 @@ class Submission:
         self.update: str | None = self._posted.get(UPDATE) if self._posted else None
         self._positions: dict[str, dict[int, int]] = {}  # Of the rows of JSON lists, by number.
 
-    def answer(self, name: str, kind: Kind) -> Any:
+    def answer(self, name: str, kind: Kind, *, is_stored: bool = False) -> Any:
         """Give what was sent for a field, or `MISSING` if it was left as it is."""
+        sent = self._sent(name, kind)
+        if sent in (MASK, [MASK]) and (is_secret(name) or kind is Kind.PASSWORD):
+            drafted = Submission(self._draft, {})._sent(name, kind)
+            # A mask that stands for nothing is left for its field to refuse.
+            return sent if drafted is MISSING and not is_stored else drafted
+        return sent
+
+    def _sent(self, name: str, kind: Kind) -> Any:
         if self._posted is None:
             return self._from_json(name)
         if kind is Kind.CHECKLIST and html_name(name) in self._posted:

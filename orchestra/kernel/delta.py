@@ -113,6 +113,11 @@ class Delta:
     tasks: Changes = field(default_factory=Changes)
     incidents: Changes = field(default_factory=Changes)
 
+    def variables(self) -> list[dict[str, Any]]:
+        """Return the variables of its instances and of its tokens."""
+        of_tokens = [token.locals for token in self.tokens.values()]
+        return [instance.variables for instance in self.instances.values()] + of_tokens
+
 
 def together(deltas: Sequence[Delta]) -> Delta:
     """Join the deltas of different families, which were decided at one time, to write as one."""

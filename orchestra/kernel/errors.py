@@ -1,34 +1,51 @@
 """Business errors and escalations, and the boundaries that catch them."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 
 from orchestra.graph.document import begin_of
 from orchestra.graph.specs import BoundarySpec
 from orchestra.kernel import dropping, watching
-from orchestra.kernel.incidents import MAX_MESSAGE, printable
+from orchestra.kernel.incidents import MAX_MESSAGE, printable, secret_sources
 from orchestra.kernel.notes import CaughtError
 from orchestra.kernel.state import Scope, TokenState
 from orchestra.kernel.turn import Turn
 from orchestra.kernel.vocabulary import EventKind, InstanceStatus, Role, Wait
-from orchestra.values import storable_text
+from orchestra.values import masking, storable_text
 
 
-def catch(turn: Turn, token: TokenState, code: str, message: str = "", *, alias: str = "") -> bool:
+def catch(
+    turn: Turn,
+    token: TokenState,
+    code: str,
+    message: str = "",
+    *,
+    alias: str = "",
+    secrets: Collection[str] = (),
+) -> bool:
     """Hand an error to the nearest catcher, and say whether there was one.
 
     A failed child's error has two codes. The catcher for `alias`, the child's own, goes first.
     """
     # A code that starts with a colon, such as a transaction's cancel, is caught only by name.
     codes: list[str | None] = [alias, code] if code.startswith(":") else [alias, code, None]
-    return _start_catcher(turn, token, nearest(turn, token, "error", codes), code, message, token)
+    found = nearest(turn, token, "error", codes)
+    return _start_catcher(turn, token, found, code, message, _secrets_of(token, message, secrets))
 
 
-def catch_above(turn: Turn, token: TokenState, code: str, message: str = "") -> bool:
+def catch_above(
+    turn: Turn, token: TokenState, code: str, message: str = "", secrets: Collection[str] = ()
+) -> bool:
     """Hand an error to the nearest calling instance that has a catcher with its very code."""
+    quoted = _secrets_of(token, message, secrets)
     return any(
-        _start_catcher(turn, caller, nearest(turn, caller, "error", [code]), code, message, token)
+        _start_catcher(turn, caller, nearest(turn, caller, "error", [code]), code, message, quoted)
         for caller in turn.tree.callers(token)
     )
+
+
+def _secrets_of(thrower: TokenState, message: str, more: Collection[str]) -> masking.Secrets:
+    """Return the secrets that an error's message quotes. Its catcher may have none of them."""
+    return masking.quoted_in(message, *secret_sources(thrower), masking.Secrets(more))
 
 
 def _start_catcher(
@@ -37,21 +54,22 @@ def _start_catcher(
     found: tuple[Scope, BoundarySpec] | None,
     code: str,
     message: str,
-    thrower: TokenState,
+    secrets: masking.Secrets,
 ) -> bool:
     if not found:
         return False
     holder, catcher = found
     code = getattr(catcher, "code", None) or storable_text(code, 200)
     place = holder if isinstance(holder, TokenState) else token
-    shown = printable(token, printable(thrower, message))
+    shown = printable(token, masking.hide(message, secrets))
     turn.record(place, EventKind.ERROR_CAUGHT, code=code, message=shown)
     branch = watching.start_branch(turn, holder, catcher.id, interrupt=True, inside=catcher.inside)
     branch.caught_error = CaughtError(code=code, message=storable_text(message, MAX_MESSAGE))
     if shown != branch.caught_error["message"]:
         branch.masked_error = shown
+        branch.error_secrets = list(secrets)
     else:  # The branch may have caught another error before.
-        del branch.masked_error
+        del branch.masked_error, branch.error_secrets
     if token.live:  # It is a part of a compensation, which was spared but cannot go on from here.
         dropping.drop(turn, token)
     return True

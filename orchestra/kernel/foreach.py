@@ -11,14 +11,16 @@ from orchestra import values
 from orchestra.exceptions import InvalidInput
 from orchestra.expressions import EvaluationError
 from orchestra.expressions.operators import describe
+from orchestra.graph.fields import Function
 from orchestra.graph.specs import ActivitySpec, TaskSpec
 from orchestra.graph.specs.policies import ForEachSpec
-from orchestra.kernel import approvals, joins, routing, teardown, variables
+from orchestra.kernel import approvals, incidents, joins, routing, teardown, variables
 from orchestra.kernel.evaluation import evaluate, holds, mapped
 from orchestra.kernel.host import Fault
 from orchestra.kernel.state import Shared, TokenState
 from orchestra.kernel.turn import Turn
 from orchestra.kernel.vocabulary import IncidentKind, Role, TokenStatus, Wait
+from orchestra.values import masking
 
 MAX_ITEMS = 50_000
 # Branch variables of at least this size are stored once, if their copies would reach this total.
@@ -55,6 +57,9 @@ def start(turn: Turn, token: TokenState, node: ActivitySpec, each: ForEachSpec) 
         numbers = {name: first + position for name, first in each.counters.items()}
         child.locals = {**inherited, each.item: item, **numbers}
         child.wait(TokenStatus.PARKED, Wait.SLOT)
+    if isinstance(each.over, Function):  # An expression says by its names what it reads.
+        for position in masking.copies_among(items, *incidents.secret_sources(token)):
+            children[position].secret_items = [*token.secret_items, each.item]
     for child in reversed(children[:at_once]):
         turn.push(child, Wait.START)
 

@@ -84,6 +84,7 @@ class Fault(Exception):
     error: BaseException | None = None  # What user code raised, for the log.
     cause: str = ""  # What like incidents have in common, such as the type of the exception.
     code: str | None = None  # Of a business error.
+    secrets: Collection[str] = ()  # Those in a business error's message that no variable holds.
     retryable: bool = False
     transient: bool = False  # A deadlock or the like. It costs no attempt.
     # When the step has asked to run again, which costs no attempt either.

@@ -59,7 +59,7 @@ def record_failure(
     """Add a fault to the history, and leave its exception with the event for the log."""
     turn.record(token, kind, message=summary(token, fault), **data)
     if fault.error:
-        error = masking.hide_in_error(fault.error, token.locals, token.instance.variables)
+        error = masking.hide_in_error(fault.error, *secret_sources(token))
         turn.delta.events[-1] = turn.delta.events[-1]._replace(error=error)
 
 
@@ -122,4 +122,9 @@ def summary(token: TokenState, fault: Fault) -> str:
 
 def printable(token: TokenState, text: str, limit: int = MAX_MESSAGE) -> str:
     """Make text fit to be stored and shown, with none of the secrets that the token could read."""
-    return storable_text(masking.hide(text, token.locals, token.instance.variables), limit)
+    return storable_text(masking.hide(text, *secret_sources(token)), limit)
+
+
+def secret_sources(token: TokenState) -> tuple[object, ...]:
+    """Return all that a token can read which may hold a secret."""
+    return token.locals, token.instance.variables, masking.Secrets(token.error_secrets)

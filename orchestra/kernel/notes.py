@@ -208,6 +208,10 @@ class TokenNotes(Notes):
     caught_error = Part[CaughtError | None](trail, "error", None)
     # That error's message with its secrets masked, if it had any.
     masked_error = Part[str | None](trail, "masked_error", None)
+    # Those secrets, so that a handler that quotes the message does not give them away.
+    error_secrets = Part[list[str]](trail, "error_secrets", [])
+    # The names of the for-each items around it that a function has taken from a secret variable.
+    secret_items = Part[list[str]](trail, "secret_items", [])
     # The task whose timeout started its branch.
     watched_task_id = Part[UUID | None](trail, "task", None)
     # For each quorum that fired without its branch, a mark of the round that it is too late for.

@@ -19,6 +19,7 @@ from orchestra.models import Instance, WorkflowVersion
 from orchestra.models.instance import InstanceQuerySet
 from orchestra.store.database import alias
 from orchestra.values import codec
+from orchestra.values.masking import refuse_masks
 
 JSON_HELP = "JSON, the path of a file of it, or - for standard input."
 LONGEST_FILE = 32 * 1024 * 1024
@@ -88,6 +89,11 @@ class VerbCommand(OrchestraCommand):
 
 def json_object(source: str | None) -> dict[str, Any]:
     """Read an option that is JSON, the path of a file of it, or - for standard input."""
+    refuse_masks(values := _read_json_option(source))
+    return values
+
+
+def _read_json_option(source: str | None) -> dict[str, Any]:
     if source is None or source.lstrip().startswith(("{", "[")):
         return codec.read_object(source or "{}")
     path = source.removeprefix("@")

@@ -12,6 +12,7 @@ from orchestra.exceptions import InvalidInput
 from orchestra.management.base import LONGEST_FILE
 from orchestra.store.database import alias
 from orchestra.values import codec
+from orchestra.values.masking import refuse_masks
 from orchestra.values.mistakes import show
 
 
@@ -49,6 +50,7 @@ class StartFile:
             if len(line) == LONGEST_FILE:
                 raise InvalidInput("This is longer than the limit of 32 MiB.")
             start = self.defaults | codec.read_object(line.strip())
+            refuse_masks(start)
             if start.get("idempotency_key") in (None, ""):
                 raise InvalidInput("It needs an idempotency_key, so that it is safe to repeat.")
             if start.get("subject") is not None:

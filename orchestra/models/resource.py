@@ -7,7 +7,7 @@ from orchestra.models.base import EngineModel, EngineQuerySet
 from orchestra.models.choices import ResourceStatus
 from orchestra.models.fields import ExactField, ValuesField, status_constraint
 from orchestra.models.instance import Instance
-from orchestra.values.masking import hide, masked
+from orchestra.values.masking import Secrets, hide, masked
 
 UNRELEASED = (ResourceStatus.ACQUIRING, ResourceStatus.HELD, ResourceStatus.RELEASING)
 
@@ -39,6 +39,8 @@ class Resource(EngineModel):
     lineage = models.UUIDField(db_index=True)
     # Raised by each report from `acquire`, so that a release that missed the handle is repeated.
     generation = models.PositiveIntegerField(default=0)
+    # The secrets that went into the handle, which the instance's variables may not have.
+    secrets = ValuesField(null=True)
 
     objects = ResourceQuerySet.as_manager()  # type: ignore[misc]
 
@@ -58,4 +60,4 @@ class Resource(EngineModel):
         handle = masked(self.handle)
         if isinstance(handle, dict):
             handle = ", ".join(f"{name}: {value}" for name, value in handle.items())
-        return hide(str(handle), self.instance.variables)
+        return hide(str(handle), self.instance.variables, Secrets(self.secrets or ()))

@@ -13,6 +13,7 @@ from django.utils.translation import gettext as _
 from orchestra.expressions import EvaluationError, Reading, parse
 from orchestra.kernel.vocabulary import LIVE_TASK
 from orchestra.models import Instance, Task, presentation
+from orchestra.models.version import nodes_of
 from orchestra.narration.words import in_words, spoken
 from orchestra.store.database import alias
 from orchestra.store.locks import subject_model
@@ -48,9 +49,34 @@ def title_of(instance: Instance) -> str:
 
 def item_of(task: Task) -> str:
     """Show the for-each item that a task is about. That of an approval is only its approver."""
-    if task._is_approval or (name := task._item_name) is None:
-        return ""
-    return MASK if is_secret(name) else in_words(masked(task.item))
+    return "" if task._is_approval else in_words(shown_item(task))
+
+
+def shown_item(task: Task) -> Any:
+    """Return a task's for-each item, with its secrets masked."""
+    if (name := task._item_name) is None:
+        return None
+    return MASK if name in _secret_items(task) else masked(task.item)
+
+
+def _secret_items(task: Task) -> set[str]:
+    """Return the names of the items around a task that are secret, or come from a secret list."""
+    nodes = nodes_of(task._state.db, task.instance.version_id)
+    loops = []
+    node = nodes.get(task.node)
+    while node:
+        loops += [node["for_each"]] if "for_each" in node else []
+        node = nodes.get(node.get("scope", ""))
+    names: set[str] = set()
+    for loop in reversed(loops):
+        name = loop.get("item", "item")
+        over = loop["over"]
+        reads_one = isinstance(over, str) and (
+            is_secret(over) or not names.isdisjoint(re.findall(r"\w+", over))
+        )
+        if reads_one or is_secret(name) or name in task.token._notes.secret_items:
+            names.add(name)
+    return names
 
 
 def descriptions_of(tasks: Sequence[Task]) -> dict[Task, str]:
@@ -65,7 +91,8 @@ def descriptions_of(tasks: Sequence[Task]) -> dict[Task, str]:
         if task.instance_id in variables:
             # Those who may see a task that is over must not follow later changes through it.
             current = variables[task.instance_id] if task.status in LIVE_TASK else {}
-            texts[task] = _filled_in(text, current | task.token.locals)
+            hidden = dict.fromkeys(_secret_items(task), MASK)
+            texts[task] = _filled_in(text, current | task.token.locals | hidden)
     return texts
 
 

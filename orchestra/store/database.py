@@ -9,6 +9,7 @@ from typing import TypeVar
 
 from django.db import DatabaseError, connections, router, transaction
 
+from orchestra import log
 from orchestra.exceptions import Conflict, NotFound
 from orchestra.models import Instance
 from orchestra.store import django_internals
@@ -52,7 +53,7 @@ def transact(using: str, work: Callable[[], T]) -> T:
     since = sys.exception()
     for tries in count(1):
         try:
-            with transaction.atomic(using=using):
+            with log.hiding(), transaction.atomic(using=using):
                 earlier_hooks = django_internals.count_commit_hooks(using)
                 result = work()
                 django_internals.guard_commit_hooks(using, since=earlier_hooks)

@@ -87,10 +87,12 @@ class GuardedHook:
         self._function = function
         self._instance = instance
         self._node = node
+        self._secret_sources = log.secret_sources()
 
     def __call__(self) -> None:
         try:
-            self._function()
+            with log.hiding(*self._secret_sources):
+                self._function()
         except Exception:
             about = getattr(self._function, "__qualname__", type(self._function).__name__)
             if self._node:

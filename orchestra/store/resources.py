@@ -35,11 +35,12 @@ def record(using: str, instance: InstanceState, kind: str, key: str) -> Resource
     return rows.earliest("id")
 
 
-def report(using: str, row: Resource, handle: Any) -> None:
+def report(using: str, row: Resource, handle: Any, secrets: list[str]) -> None:
     """Store the handle that `acquire` gave, however late. The caller holds the family's lock."""
     move = StatusTransitions(using).move
     rows = Resource.objects.using(using)
-    changes = {"handle": handle, "generation": rows.get(pk=row.pk).generation + 1}
+    generation = rows.get(pk=row.pk).generation + 1
+    changes = {"handle": handle, "secrets": secrets, "generation": generation}
     if move(Resource, [row.pk], [Status.ACQUIRING], {**changes, "status": Status.HELD}):
         return
     if move(Resource, [row.pk], [Status.RELEASING], {**changes, "due_at": timezone.now()}):
@@ -59,6 +60,7 @@ def report(using: str, row: Resource, handle: Any) -> None:
         using,
         **same,
         handle=handle,
+        secrets=secrets,
         **{"status": Status.HELD} if stored.status == Status.HELD else due,
     )
 

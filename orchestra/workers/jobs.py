@@ -8,6 +8,7 @@ from django.utils import timezone
 from orchestra import log
 from orchestra.engine.turn.locked import lost_a_race
 from orchestra.kernel import clocks
+from orchestra.kernel.incidents import secret_sources
 from orchestra.kernel.state import TokenState
 from orchestra.kernel.triggers.base import Trigger
 from orchestra.kernel.triggers.handover import Continue
@@ -71,7 +72,8 @@ def perform(job: Job, heartbeat: Heartbeat, serves: Serves = lambda queue: False
 def logging_a_failure(job: Job) -> Iterator[None]:
     """If a job cannot be reported, its lease lapses."""
     try:
-        yield
+        with log.hiding(*secret_sources(job.token)):
+            yield
     except KeyboardInterrupt:
         raise
     except BaseException as error:

@@ -36,7 +36,7 @@ class JobContext(StepContext):
         if django_internals.atomic_depth(self._using) > self._depth:
             raise Fatal("Call ctx.acquire outside atomic(): a rollback would lose the record.")
         self._acquired += 1
-        return resources.acquire(self._token, kind, self._acquired, params)
+        return resources.acquire(self._token, kind, self._acquired, params, self.touched_locals())
 
     @cached_property
     def subject(self) -> Any:

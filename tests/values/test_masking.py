@@ -3,11 +3,13 @@
 import pytest
 from django.template import Context, Template
 
-from orchestra import Lane, Retry, Workflow, checks, engine
+from orchestra import ForEach, Lane, Retry, Workflow, checks, engine
 from orchestra.exceptions import InvalidInput, StepError
 from orchestra.models import Message
-from orchestra.values.masking import MASK, is_secret, masked
+from orchestra.values.masking import MASK, hide, is_secret, masked
+from tests.factories import people
 from tests.helpers import incident
+from tests.inbox.visiting import as_user
 from tests.testapp.models import Note
 
 pytestmark = pytest.mark.django_db
@@ -126,3 +128,64 @@ def test_an_anchored_pattern_finds_a_name_within_an_expression(settings):
     settings.ORCHESTRA = {"MASK": "^iban$"}
     assert is_secret("customer.iban")
     assert not is_secret("iban_country")
+
+
+@pytest.mark.parametrize(
+    "name",
+    ["signature_date", "key_terms", "keyAccountManager", "authorized_by", "token_count", "bypass"],
+)
+def test_a_fact_about_a_secret_is_no_secret(name):
+    assert not is_secret(name)
+
+
+@pytest.mark.parametrize(
+    "name",
+    ["signature", "key_prod", "key_account_password", "secret_date", "api_token + signature_date"],
+)
+def test_a_name_that_only_resembles_such_a_fact_is_secret(name):
+    assert is_secret(name)
+
+
+def test_a_secret_of_three_characters_is_masked_where_it_is_a_whole_word():
+    assert hide("Bad code 731 in order 17310", {"card_secret": 731}) == (
+        f"Bad code {MASK} in order 17310"
+    )
+
+
+def test_a_handler_reads_the_real_message_of_an_error_and_does_not_leak_it(flow, caplog):
+    read = []
+
+    @flow.step
+    def log_in(ctx):
+        ctx.locals["session_token"] = SECRET
+        raise StepError("denied", f"Refused {SECRET}")
+
+    @flow.step
+    def report(ctx):
+        read.append(ctx.error.message)
+        raise ValueError(ctx.error.message)
+
+    flow.begin.then(log_in)
+    log_in.on_error("denied").then(report)
+    instance = engine.start(flow)
+    assert read == [f"Refused {SECRET}"]
+    assert "hunter2" not in incident(instance).message + incident(instance).traceback
+    assert "hunter2" not in f"{list(instance.events.values('data'))}{caplog.text}"
+
+
+@pytest.mark.parametrize(
+    "over", ["api_tokens", "config.auth", lambda ctx: ctx.variables["api_tokens"]]
+)
+def test_the_items_of_a_secret_list_are_neither_mailed_nor_shown(
+    flow, settings, mailoutbox, django_capture_on_commit_callbacks, over
+):
+    settings.ORCHESTRA = {"EMAIL": True}
+    [user] = people("reviewer")
+    task = flow.task("t", users=[user], for_each=ForEach(over), description="Rotate ${item}")
+    flow.begin.then(task)
+    with django_capture_on_commit_callbacks(execute=True):
+        engine.start(flow, variables={"api_tokens": [SECRET], "config": {"auth": [SECRET]}})
+    [mail] = mailoutbox
+    assert "hunter2" not in mail.subject + mail.body
+    assert "hunter2" not in as_user(user).get("/inbox/").text
+    assert "hunter2" not in as_user(user).get("/api/tasks/").text

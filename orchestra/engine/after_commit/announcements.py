@@ -58,11 +58,17 @@ def write_log(using: str, delta: Delta) -> None:
 
 
 def send_signals(using: str, delta: Delta) -> None:
+    with log.hiding(*delta.variables()):
+        _send_signals(using, delta)
+
+
+def _send_signals(using: str, delta: Delta) -> None:
     def send(signal: Signal, model: type[Model], ids: Iterable[UUID]) -> None:
         for some in chunks(ids):
             if not signal.has_listeners(model):
                 return
             for row in model._base_manager.using(using).filter(pk__in=some).order_by("pk"):
+                log.hide(vars(row).get("data"))
                 signal.send_robust(model, **{model.__name__.lower(): row})
 
     tasks = delta.tasks.values()

@@ -14,20 +14,22 @@ from orchestra.models import Instance, Message
 from orchestra.models.fields import digest
 from orchestra.store import locks, messages
 from orchestra.store.database import owns_transaction, transact, transient_error
-from orchestra.values import masking, storable_text
+from orchestra.values import storable_text
 
 
 def start_for(using: str, message: Message) -> TurnResult | None:
     """Give the new instance's first turn. If it cannot start, keep the message with the reason."""
     try:
-        return transact(using, partial(_take_and_start, using, message, owns_transaction(using)))
+        with log.hiding(message.variables):
+            start = partial(_take_and_start, using, message, owns_transaction(using))
+            return transact(using, start)
     except AlreadyRunning:  # It is kept for the instance that has its key.
         return None
     except Exception as error:
         if transient_error(error):
             raise
         kind = "" if isinstance(error, OrchestraError) else f"{type(error).__name__}: "
-        reason = storable_text(masking.hide(f"{kind}{error}", message.variables), MAX_MESSAGE)
+        reason = storable_text(log.masked(f"{kind}{error}", error), MAX_MESSAGE)
         if reason != message.error:  # The sweep tries again each time, and says it once.
             log.failure("start_failed", f"{message.starts} on the message {message.pk}")
             messages.note_error(using, message.pk, reason)
@@ -52,6 +54,7 @@ def _unique_key(definition: Definition, message: Message) -> str:
 def _take_and_start(using: str, message: Message, owned: bool) -> TurnResult | None:
     definition = find(message.starts)
     workflow = definition.workflow
+    log.hide(definition.graph.document.options.initial_variables())
     if (entry := definition.graph.starts.get(message.name)) is None:
         raise NotFound(f"{workflow.name!r} no longer begins on {message.name!r}.")
     locks.begin(using)

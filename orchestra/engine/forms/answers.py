@@ -15,9 +15,10 @@ from django.utils.choices import flatten_choices
 from django.utils.translation import gettext as _
 
 from orchestra.engine.forms.building import AnyForm, is_formset
+from orchestra.engine.forms.masking import is_secret_field
 from orchestra.narration.words import in_words
 from orchestra.values import storable_text
-from orchestra.values.masking import MASK, is_secret
+from orchestra.values.masking import MASK
 
 Answer = dict[str, Any]
 LONGEST = 10_000
@@ -40,7 +41,11 @@ def of_subject(form: forms.BaseForm) -> list[Answer]:
     answers = []
     for field in _shown_fields(form):
         answer: Answer = {"label": str(field.label), "value": _old_words(field)}
-        if isinstance(field.field, forms.FileField) and field.initial and not _is_secret(field):
+        if (
+            isinstance(field.field, forms.FileField)
+            and field.initial
+            and not is_secret_field(field)
+        ):
             names = field.initial if isinstance(field.initial, list) else [field.initial]
             answer |= {"value": "", "files": [_reference(field, str(name)) for name in names]}
         if answer["value"] or "files" in answer:
@@ -57,7 +62,7 @@ def _of_fields(form: forms.BaseForm, stored: dict[str, Any], *, as_edits: bool) 
         answer: Answer = {"label": storable_text(str(field.label), 200), "value": value}
         if as_edits:
             answer["old"] = _old_words(field)
-        if isinstance(field.field, forms.FileField) and value and not _is_secret(field):
+        if isinstance(field.field, forms.FileField) and value and not is_secret_field(field):
             names = stored.get(field.name)
             names = names if isinstance(names, list) else [names]
             answer |= {"value": "", "files": [_reference(field, name) for name in names if name]}
@@ -96,10 +101,6 @@ def _shown_fields(form: forms.BaseForm) -> list[forms.BoundField]:
     return [field for field in form.visible_fields() if field.name not in ("DELETE", "ORDER")]
 
 
-def _is_secret(field: forms.BoundField) -> bool:
-    return is_secret(field.name) or isinstance(field.field.widget, forms.PasswordInput)
-
-
 def _reference(field: forms.BoundField, name: str) -> dict[str, str]:
     """Say where a file is: in the default storage, or in that of a model's field."""
     subject = getattr(field.form, "instance", None)
@@ -126,7 +127,7 @@ def _words(field: forms.BoundField, value: Any) -> str:
         return ""
     if value is None or value == "":
         return ""
-    if _is_secret(field):
+    if is_secret_field(field):
         return MASK
     labels = {}
     choices: Any = getattr(field.field, "choices", None)

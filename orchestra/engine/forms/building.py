@@ -1,6 +1,8 @@
 """Making a form or a formset, and giving it data in the shape that a browser sends."""
 
+import json
 from collections.abc import Mapping
+from contextlib import suppress
 from datetime import date, time, timedelta
 from decimal import Decimal
 from typing import Any
@@ -59,6 +61,16 @@ def without_errors(form: AnyForm) -> AnyForm:
         form.non_form_errors().clear()
     for row in rows_of(form):
         row.errors.clear()
+    return form
+
+
+def starting_from(form: forms.BaseForm, draft: Mapping[str, Any]) -> forms.BaseForm:
+    """Read the JSON that a draft from the API holds as text. Its field would quote it again."""
+    for name, value in draft.items():
+        if isinstance(form.fields.get(name), forms.JSONField) and isinstance(value, str):
+            with suppress(ValueError, RecursionError):
+                if isinstance(parsed := json.loads(value), dict | list):
+                    form.initial[name] = parsed
     return form
 
 

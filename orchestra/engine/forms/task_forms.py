@@ -11,9 +11,10 @@ from django.db.models import Model
 from django.utils.crypto import salted_hmac
 from django.utils.datastructures import MultiValueDict
 
+from orchestra import log
 from orchestra.definition.bindings import binding
 from orchestra.definition.registry import registry
-from orchestra.engine.forms import answers, building
+from orchestra.engine.forms import answers, building, masking
 from orchestra.engine.forms.building import AnyForm, is_formset
 from orchestra.engine.forms.uploads import Uploads, as_lists, storable
 from orchestra.exceptions import InvalidInput
@@ -26,6 +27,7 @@ from orchestra.store import locks, versions
 from orchestra.store.database import alias
 from orchestra.values import Variables, clean_variables
 from orchestra.values.codec import HeldBy
+from orchestra.values.masking import has_mask, refuse_masks
 
 Given = Mapping[str, Any] | None
 
@@ -47,7 +49,8 @@ def submit(task: Task, data: Any, outcome: str | None, user: Any, uploads: Uploa
     if kind is None:
         if uploads.given:
             raise InvalidInput(f"The task {task.node!r} has no form, and so takes no files.")
-        return Submitted(clean_variables(data, "data"), None)
+        refuse_masks(stored := clean_variables(data, "data"))
+        return Submitted(stored, None)
     form = make(task, data or {}, uploads.fresh(), outcome, user, lock=True)
     return save(form, uploads, as_edits=isinstance(form, forms.BaseModelForm) or corrects(task))
 
@@ -59,6 +62,7 @@ def save(form: AnyForm, uploads: Uploads, *, as_edits: bool) -> Submitted:
     if not is_formset(form):
         form.data = building.as_posted(form, form.data)
     building.validate(form)
+    log.hide(*(row.cleaned_data for row in building.rows_of(form)))
     cleaned = _save_rows(form, uploads) if is_formset(form) else _save_fields(form, uploads)
     stored = clean_variables(storable(cleaned, uploads), "data")
     return Submitted(stored, answers.of_form(form, stored, as_edits=as_edits))
@@ -108,17 +112,20 @@ def make(
     elif issubclass(kind, forms.BaseInlineFormSet):
         arguments["instance"] = _subject(task, kind.fk.related_model, lock)
     new = partial(building.build, kind, attributes, **arguments)
+    draft = draft_of(task, user)
     if issubclass(kind, forms.BaseFormSet):
-        return _make_formset(new, data, files, draft_of(task, user))
+        return _make_formset(new, data, files, draft)
     if issubclass(kind, AnalystsForm):
-        draft = draft_of(task, user) if data is None and files is None else None
-        return new(data=data, files=files, initial=draft, variables=_variables_at(task))
+        form = new(data=data, files=files, initial=draft, variables=_variables_at(task))
+        return masking.protect(form, draft)
     is_plain = not issubclass(kind, forms.BaseModelForm)
     current = task.instance.variables if is_plain and corrects(task) else {}
     if data is None and files is None:
-        return new(data=None, files=None, initial=current | draft_of(task, user))
+        form = new(data=None, files=None, initial=current | draft)
+        return masking.protect(building.starting_from(form, draft), draft)
     # `changed_data` is then about what is stored, and not about the draft.
-    return new(data=data, files=files, **({"initial": current} if current else {}))
+    form = new(data=data, files=files, **({"initial": current} if current else {}))
+    return masking.protect(form, draft)
 
 
 def _variables_at(task: Task) -> Variables:
@@ -132,16 +139,18 @@ def _variables_at(task: Task) -> Variables:
 
 
 def _make_formset(new: Callable[..., AnyForm], data: Any, files: Given, draft: Any) -> AnyForm:
-    if data is not None or files is not None:
-        return new(data=building.rows_as_posted(new(), data or {}), files=files)
-    if not draft:
-        return new()
-    # A formset's `initial` cannot hold edits and new rows together, so its draft is bound.
     try:
-        formset = new(data=MultiValueDict(as_lists(building.rows_as_posted(new(), draft))))
+        drafted = building.rows_as_posted(new(), draft) if draft else {}
     except (InvalidInput, ValidationError):
-        return new()  # It names a row that has gone.
-    return building.without_errors(formset)
+        drafted = {}  # It names a row that has gone.
+    if data is not None or files is not None:
+        formset = new(data=building.rows_as_posted(new(), data or {}), files=files)
+        return masking.protect(formset, drafted)
+    if not drafted:
+        return masking.protect(new(), {})
+    # A formset's `initial` cannot hold edits and new rows together, so its draft is bound.
+    formset = new(data=MultiValueDict(as_lists(drafted)))
+    return building.without_errors(masking.protect(formset, drafted))
 
 
 def corrects(task: Task) -> bool:
@@ -157,6 +166,14 @@ def draft_of(task: Task, user: Any) -> Variables:
     if user is None or (draft and _may_read_the_draft(task, user)):
         return draft
     return task.token._notes.drafts.get(str(user.pk), {})
+
+
+def without_masks(task: Task, draft: Variables, user: Any) -> Variables:
+    """Return a new draft with the secrets that it has left masked put back."""
+    if not has_mask(draft, within_text=True):
+        return draft
+    shown = make(task, None, None, None, user, lock=False)
+    return clean_variables(masking.restored_draft(draft, shown), "data")
 
 
 def _may_read_the_draft(task: Task, user: Any) -> bool:

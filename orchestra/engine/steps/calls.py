@@ -97,7 +97,10 @@ def without_secrets(fault: Fault, own_variables: Variables | None) -> Fault:
     """Mask what a step that failed had just put in `ctx.locals`, which nothing else will see."""
     if own_variables:
         fault.message = masking.hide(fault.message, own_variables)
-        fault.cause = masking.hide(fault.cause, own_variables)
+        if fault.code is None:
+            fault.cause = masking.hide(fault.cause, own_variables)
+        else:  # The cause is a business error's message, which its handler reads as it was raised.
+            fault.secrets = masking.quoted_in(fault.cause, own_variables)
         fault.traceback = masking.hide(fault.traceback, own_variables)
         fault.error = fault.error and masking.hide_in_error(fault.error, own_variables)
     return fault

@@ -8,20 +8,27 @@ from orchestra import log
 from orchestra.definition import resources as kinds
 from orchestra.exceptions import NotFound
 from orchestra.kernel.incidents import MAX_MESSAGE
-from orchestra.models import Resource
+from orchestra.models import Resource, Token
 from orchestra.store import locks, resources
 from orchestra.store.database import transact
 from orchestra.values import clean, storable_text
-from orchestra.values.masking import hide, hide_in_error
+from orchestra.values.masking import Secrets, quoted_in
+
+MOST_TOKENS = 100  # Whose branch variables are searched for secrets when a release fails.
 
 
-def acquire(using: str, root_id: UUID, row: Resource, kind: type, params: dict[str, Any]) -> Any:
-    """Get the handle for a row that has been committed."""
+def acquire(
+    using: str, root_id: UUID, row: Resource, kind: type, params: dict[str, Any], *variables: object
+) -> Any:
+    """Get the handle for a row that has been committed. `variables` are what the step can read."""
     handle = clean(kind().acquire(row.key, **params), "The handle")
+    secrets = sorted(
+        {*quoted_in(repr(handle), params), *quoted_in(f"{handle} {params}", variables)}
+    )
 
     def report() -> None:
         locks.lock_family(using, locks.Family(root_id), locks.LockWait.FULL)
-        resources.report(using, row, handle)
+        resources.report(using, row, handle, secrets)
 
     transact(using, report)
     return handle
@@ -34,10 +41,16 @@ def release(using: str, row: Resource) -> bool:
             raise NotFound(f"No @resource({row.kind!r}) is defined here.")
         kinds.kinds[row.kind]().release(row.key, row.handle)
     except Exception as error:
-        shown = hide_in_error(error, {"handle": row.handle}, row.instance.variables)
-        log.failure("release_failed", f"{row.kind} {row.key}", row.instance_id, error=shown)
-        reason = traceback.format_exception_only(error)[-1].strip()
-        reason = hide(reason, {"handle": row.handle}, row.instance.variables)
+        with log.hiding(*_secret_sources(using, row)):
+            log.failure("release_failed", f"{row.kind} {row.key}", row.instance_id)
+            reason = log.masked(traceback.format_exception_only(error)[-1].strip())
         resources.postpone(using, row, storable_text(reason, MAX_MESSAGE))
         return False
     return resources.released(using, row)
+
+
+def _secret_sources(using: str, row: Resource) -> list[object]:
+    tokens = Token.objects.using(using).filter(instance=row.instance_id)
+    newest = list(tokens.order_by("-pk").values_list("pk", flat=True)[:MOST_TOKENS])
+    branch_variables = tokens.filter(pk__in=newest).order_by().values_list("locals", flat=True)
+    return [row.handle, Secrets(row.secrets or ()), row.instance.variables, *branch_variables]

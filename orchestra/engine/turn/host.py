@@ -12,6 +12,7 @@ from django.db import connections
 from django.db.models import Model
 from django.utils import timezone
 
+from orchestra import log
 from orchestra.engine.arguments import author
 from orchestra.engine.steps import calls, missing_code, wrapping
 from orchestra.engine.steps.context import StepContext
@@ -22,6 +23,7 @@ from orchestra.expressions.operators import EvaluationError
 from orchestra.graph.graph import Graph
 from orchestra.kernel.delta import Author, Candidates, Listener
 from orchestra.kernel.host import Call, Fault, Person, Success, TokenFilter
+from orchestra.kernel.incidents import secret_sources
 from orchestra.kernel.state import InstanceState, TokenState
 from orchestra.kernel.triggers.base import Trigger
 from orchestra.kernel.vocabulary import IncidentKind
@@ -46,6 +48,7 @@ class ReadingHost:
         self.root = root
         self.deferred_verbs: deque[Callable[[Any], None]] = deque()
         self._candidates_with_a_user: set[tuple[Candidates, str]] = set()
+        log.hide(root.variables)
 
     @property
     def zone(self) -> tzinfo:
@@ -162,6 +165,7 @@ class LockedHost(ReadingHost):
         function = calls.function_for(graph, call)
         missing_code.refuse_outdated(self.using, graph, call)
         handling = sys.exception()
+        log.hide(*secret_sources(token))
         ctx = StepContext(self.using, call, self._subject if token.instance is self.root else None)
         earlier_hooks = django_internals.count_commit_hooks(self.using)
         savepoint = LazySavepoint(self.using, earlier_hooks, before=self._store_new_instances)
@@ -169,6 +173,7 @@ class LockedHost(ReadingHost):
             with self._deferred, savepoint:
                 with wrapping.around(ctx, call):
                     result = calls.from_the_write_database(function(ctx))
+                log.hide(result if isinstance(result, dict) else None)
                 if self._check_constraints and savepoint.used:
                     connections[self.using].check_constraints()
                 success = call.accept(Success(result=result, locals=ctx.touched_locals()))
@@ -187,6 +192,7 @@ class LockedHost(ReadingHost):
                 raise
             raise calls.without_secrets(fault, ctx.touched_locals()) from None
         finally:
+            log.hide(ctx.touched_locals())
             if savepoint.used:
                 self._subject = None
         self._take_over_from_user_code(earlier_hooks, token.instance.id, token.node)

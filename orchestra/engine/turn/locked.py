@@ -9,6 +9,7 @@ from django.core.exceptions import PermissionDenied, ValidationError
 from django.db import IntegrityError
 from django.utils import timezone
 
+from orchestra import log
 from orchestra.engine.turn import handover
 from orchestra.engine.turn.host import LockedHost
 from orchestra.engine.turn.result import ClaimNext, TurnResult
@@ -92,6 +93,7 @@ def decide_and_write(
 
 
 def write(using: str, delta: Delta) -> None:
+    log.hide(*delta.variables())
     StatusTransitions(using).commit(delta)
     messages.post(using, delta)
 

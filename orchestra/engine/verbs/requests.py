@@ -10,7 +10,7 @@ from django.db import IntegrityError, transaction
 from orchestra.definition.registry import Definition, registry
 from orchestra.engine import arguments
 from orchestra.engine.after_commit import queue
-from orchestra.engine.forms import building, task_forms
+from orchestra.engine.forms import building, masking, task_forms
 from orchestra.engine.forms.uploads import Uploads
 from orchestra.engine.turn import first, new_instances
 from orchestra.engine.verbs.instances import cancel
@@ -50,7 +50,8 @@ def startable_by(user: Any, tenant: str) -> list[Definition]:
 
 def start_form(definition: Definition, user: Any, **arguments: Any) -> Any:
     attributes = {"task": None, "outcome": None, "user": user}
-    return building.build(definition.requests.start_form, attributes, **arguments)
+    form = building.build(definition.requests.start_form, attributes, **arguments)
+    return masking.protect(form, {})
 
 
 def send_form(

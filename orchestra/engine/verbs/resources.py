@@ -11,6 +11,7 @@ from orchestra.engine.steps import resources as user_code
 from orchestra.engine.turn.targets import locate
 from orchestra.engine.verbs.bulk import Recurred
 from orchestra.exceptions import Conflict, InvalidInput
+from orchestra.kernel.incidents import secret_sources
 from orchestra.kernel.state import TokenState
 from orchestra.kernel.triggers.instances import AddToHistory
 from orchestra.kernel.triggers.jobs import Acquire
@@ -18,9 +19,12 @@ from orchestra.kernel.vocabulary import EventKind
 from orchestra.models import Instance, Resource
 from orchestra.store import loading, resources
 from orchestra.store.database import RowGone, alias
+from orchestra.values import Variables
 
 
-def acquire(token: TokenState, kind: type, ordinal: int, params: dict[str, Any]) -> Any:
+def acquire(
+    token: TokenState, kind: type, ordinal: int, params: dict[str, Any], locals: Variables | None
+) -> Any:
     """Record the resource in a turn, and only then acquire it. `ordinal` counts a step's calls."""
     name = kinds.name_of(kind)
     target = locate(Instance, token.instance.id)
@@ -38,7 +42,8 @@ def acquire(token: TokenState, kind: type, ordinal: int, params: dict[str, Any])
     row = recorded[-1]  # The turn may have been repeated.
     if row.status == Resource.Status.HELD:
         return row.handle
-    return user_code.acquire(using, target.family.root_id, row, kind, params)
+    readable = (*secret_sources(token), locals)
+    return user_code.acquire(using, target.family.root_id, row, kind, params, *readable)
 
 
 def claim(using: str, row: Resource) -> None:

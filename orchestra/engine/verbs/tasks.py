@@ -104,8 +104,10 @@ def save_draft(task: Task | Id, data: Mapping[str, Any], *, by: By, reason: str 
     draft = clean_variables(data, "data")
 
     def prepare() -> Trigger:
-        actor = _authorized(_open_task(target), by, who)
-        return SaveDraft(**_names(target), by=actor, data=draft)
+        stored = _open_task(target)
+        actor = _authorized(stored, by, who)
+        kept = task_forms.without_masks(stored, draft, _user(by))
+        return SaveDraft(**_names(target), by=actor, data=kept)
 
     act(target, prepare, runs_code=False)
 
@@ -118,7 +120,8 @@ def keep_typing(task: Task, data: Mapping[str, Any], *, by: By) -> None:
     def prepare() -> Trigger:
         stored = _open_task(target)
         actor = _authorized(stored, by, author(by))
-        return SaveDraft(**_names(target), by=actor, data=draft, private=stored.assignee_id is None)
+        kept = task_forms.without_masks(stored, draft, _user(by))
+        return SaveDraft(**_names(target), by=actor, data=kept, private=stored.assignee_id is None)
 
     act(target, prepare, runs_code=False)
 

@@ -134,8 +134,10 @@ def fail(turn: Turn, token: TokenState, node: NodeSpec, fault: Fault) -> None:
             token.due_at = turn.now + PAUSE
         return
     if fault.code is not None and not undoing:
-        caught = errors.catch(turn, token, fault.code, fault.cause)
-        if not caught and not errors.catch_above(turn, token, fault.code, fault.cause):
+        caught = errors.catch(turn, token, fault.code, fault.cause, secrets=fault.secrets)
+        if not caught and not errors.catch_above(
+            turn, token, fault.code, fault.cause, fault.secrets
+        ):
             incidents.halt(turn, token, replace(fault, cause=fault.code))
         return
     retry = getattr(node, "retry", None) or (BACKGROUND_RETRY if background else INLINE_RETRY)

@@ -1,0 +1,156 @@
+"""A form shows a mask in place of a stored secret, and reads that mask back as the secret."""
+
+import json
+from collections.abc import Mapping
+from contextlib import suppress
+from functools import cache
+from typing import Any
+
+from django import forms
+from django.forms import widgets
+from django.utils.translation import gettext as _
+
+from orchestra.engine.forms.building import AnyForm, is_formset, rows_of
+from orchestra.exceptions import InvalidInput
+from orchestra.values.masking import MASK, has_mask, is_secret, masked, refuse_masks, unmasked
+
+
+def is_secret_field(field: forms.BoundField) -> bool:
+    return is_secret(field.name) or isinstance(field.field.widget, forms.PasswordInput)
+
+
+def protect(form: AnyForm, draft: Mapping[str, Any]) -> AnyForm:
+    """Mask a new form's or formset's secrets. `draft` is keyed by the names that a page posts."""
+    for row in rows_of(form):
+        for name, field in row.fields.items():
+            if not isinstance(field, forms.FileField):
+                # Not `row[name]`, which would keep a bound field that the site's form may outdate.
+                _protect_field(field.get_bound_field(row, name), draft)
+    return form
+
+
+def shown_value(field: forms.BoundField) -> Any:
+    """Return what a field holds, with its secrets masked."""
+    value = field.value()
+    if is_secret_field(field):
+        return value if value in (None, "") else MASK
+    if isinstance(field.field, forms.JSONField):
+        with suppress(TypeError, ValueError):
+            if (shown := masked(parsed := json.loads(value))) != parsed:
+                return json.dumps(shown, ensure_ascii=False)
+    return masked(value)
+
+
+def restored_draft(draft: dict[str, Any], form: AnyForm) -> dict[str, Any]:
+    """Put back what a draft has left masked, from the form as it was shown."""
+    shown: dict[str, Any] = {}
+    for row in rows_of(form) if form is not None else ():
+        shown |= {field.html_name: _held(field) for field in row}
+    if is_formset(form):
+        shown[form.prefix] = [{f.name: _held(f) for f in row} for row in form.forms]
+    restored = {name: _restored(value, shown.get(name)) for name, value in draft.items()}
+    refuse_masks(restored)
+    return restored
+
+
+def _held(field: forms.BoundField) -> Any:
+    return field.data if field.form.is_bound else field.initial
+
+
+def _restored(posted: Any, kept: Any) -> Any:
+    """Return what was posted, with each mask replaced by the part of `kept` that it stood for."""
+    if kept in (None, "") or not has_mask(posted, within_text=True):
+        return posted
+    if isinstance(posted, str) and posted != MASK:  # It may be the text of a JSON field.
+        with suppress(TypeError, ValueError):
+            original = json.loads(kept) if isinstance(kept, str) else kept
+            return json.dumps(unmasked(json.loads(posted), original), ensure_ascii=False)
+    return unmasked(posted, kept)
+
+
+def _protect_field(bound: forms.BoundField, draft: Mapping[str, Any]) -> None:
+    field = bound.field
+    is_json = isinstance(field, forms.JSONField)
+    if not (is_json or is_secret_field(bound)):
+        return
+    field.validators = [*field.validators, _refuse_a_mask]
+    if callable(field.initial) and bound.name not in bound.form.initial:
+        return  # The value is made anew for each form, so none is stored.
+    kept = draft.get(bound.html_name, MASK)
+    if kept == MASK:
+        kept = bound.initial
+    if kept in (None, ""):
+        return
+    field.show_hidden_initial = False
+    widget: Any = field.widget
+    if _needs_a_text_box(widget) and is_secret_field(bound):
+        widget = forms.TextInput()
+        widget.is_required = field.required
+        widget.is_localized = field.localize
+    if isinstance(widget, forms.PasswordInput):
+        widget.render_value = True
+    widget.__class__ = _masking_kind(widget.__class__)  # Each form has its own copy of a widget.
+    widget.masking = (bound, kept)
+    field.widget = widget
+
+
+@cache
+def _masking_kind(kind: Any) -> Any:
+    return type(kind)(kind.__name__, (_Masking, kind), {})
+
+
+def _needs_a_text_box(widget: forms.Widget) -> bool:
+    """Say whether a browser would drop or refuse a mask in this input, as in one for a number."""
+    if isinstance(widget, forms.CheckboxInput) or not isinstance(widget, widgets.Input):
+        return False
+    return widget.input_type not in ("text", "password", "hidden") or "pattern" in widget.attrs
+
+
+def _refuse_a_mask(value: Any) -> None:
+    if has_mask(value):
+        message = _("This mask stands for no stored value. Type the value.")
+        raise forms.ValidationError(message, code="masked")
+
+
+class _Masking(forms.Widget):
+    """Mixed into the widget of a field that holds a secret."""
+
+    masking: tuple[forms.BoundField, Any]  # The field, and the value that its mask stands for.
+
+    def value_from_datadict(self, data: Any, files: Any, name: str) -> Any:
+        bound, kept = self.masking
+        is_json = isinstance(bound.field, forms.JSONField)
+        if is_secret_field(bound) and data.get(name) in (MASK, [MASK]):
+            if isinstance(self, forms.MultiWidget) and not isinstance(kept, list):
+                return self.decompress(kept)
+            is_typed = isinstance(kept, str) and kept != bound.initial
+            value = kept if is_json and is_typed else bound.field.prepare_value(kept)
+            return value if isinstance(value, str | bool | list) else str(value)
+        posted = super().value_from_datadict(data, files, name)
+        with suppress(InvalidInput):  # The field's validator refuses a mask that is left.
+            return _restored(posted, kept) if is_json else posted
+        return posted
+
+    def get_context(self, name: str, value: Any, attrs: Any) -> dict[str, Any]:
+        bound, kept = self.masking
+        if not is_secret_field(bound):
+            value = self._with_members_masked(value, kept)
+        elif isinstance(self, forms.CheckboxInput | widgets.ChoiceWidget | forms.MultiWidget):
+            pass  # These have no place for a mask.
+        elif str(value) in (str(kept), str(bound.field.prepare_value(kept))):
+            value = MASK
+            attrs = (attrs or {}) | {"maxlength": False, "minlength": False}
+        elif isinstance(self, forms.PasswordInput):
+            value = None  # As in Django, a password that was typed is never sent back.
+        return super().get_context(name, value, attrs)
+
+    @staticmethod
+    def _with_members_masked(text: Any, kept: Any) -> Any:
+        """Mask the stored secrets in JSON. One that was only just typed has no copy to restore."""
+        with suppress(TypeError, ValueError):
+            original = json.loads(kept) if isinstance(kept, str) else kept
+            value = json.loads(text)
+            shown = masked(value)
+            if shown != value and unmasked(shown, original) == value:
+                return json.dumps(shown, ensure_ascii=False)
+        return text
