@@ -10,7 +10,7 @@ from typing import NamedTuple
 from uuid import UUID
 
 from orchestra.exceptions import InvalidInput
-from orchestra.expressions import untagged
+from orchestra.expressions.equivalence import mean_the_same
 from orchestra.graph import specs
 from orchestra.graph.document import Options
 from orchestra.graph.specs import ConditionalSpec
@@ -202,7 +202,9 @@ def _check_work_under(token: TokenState, was: specs.NodeSpec, now: specs.NodeSpe
             raise refusal(was, f"other rules for the variables of {now.id!r}, which has begun.")
         if now.into and token.written is None:
             raise refusal(was, f"a result for {now.id!r}, which has not kept what was set in it.")
-    elif isinstance(now, specs.CallSpec) and _differ(was, now, "workflow", "all_outputs"):
+    elif isinstance(now, specs.CallSpec) and (
+        _differ(was, now, "workflow", "all_outputs") or _reads_otherwise(was, now, "chooses")
+    ):
         raise refusal(was, f"another child or other outputs for {now.id!r}, which has begun.")
 
 
@@ -220,11 +222,5 @@ def _differ(was: object, now: object, *options: str) -> bool:
     return any(getattr(was, option, None) != getattr(now, option) for option in options)
 
 
-def _reads_otherwise(was: ForEachSpec, now: ForEachSpec, *options: str) -> bool:
-    """Compare expressions without their language, which the first release did not store."""
-
-    def texts(each: ForEachSpec) -> list[object]:
-        found = [getattr(each, option) for option in options]
-        return [untagged(one) if isinstance(one, str) else one for one in found]
-
-    return texts(was) != texts(now)
+def _reads_otherwise(was: object, now: object, *options: str) -> bool:
+    return not all(mean_the_same(getattr(was, name), getattr(now, name)) for name in options)
