@@ -8,6 +8,7 @@ from typing import Any
 
 from django import forms
 from django.contrib.auth import get_user_model
+from django.core.exceptions import PermissionDenied
 from django.utils import timezone
 from django.utils.text import capfirst
 from django.utils.translation import gettext
@@ -16,12 +17,11 @@ from django.utils.translation import gettext_lazy as _
 from orchestra import tenancy
 from orchestra.definition.registry import has_secret_key, registry
 from orchestra.engine.arguments import MAX_REASON
+from orchestra.engine.verbs.repairs import EDIT_VARIABLES, outcomes_past
 from orchestra.exceptions import InvalidInput
-from orchestra.graph import outcomes
 from orchestra.graph.graph import Graph
 from orchestra.kernel.host import Fault
 from orchestra.kernel.triggers.moving import destinations
-from orchestra.kernel.vocabulary import Role, Wait
 from orchestra.models import Token, WorkflowVersion
 from orchestra.models.eligibility import active_users
 from orchestra.models.fields import digest
@@ -125,19 +125,32 @@ class VariablesForm(RepairForm):
     shown = EditedObjectField(required=False, widget=forms.HiddenInput)
 
     def tailor(self) -> None:
+        user = self.request.user
+        if not user.has_perm(f"orchestra.{EDIT_VARIABLES}"):
+            self._leave_out_the_variables()
+            return
         text = as_json(self._current())
-        if self.row and len(text) < LONGEST_SHOWN:
+        if self.row and user.has_perm("orchestra.view_instance") and len(text) < LONGEST_SHOWN:
             self.initial = {"variables": text, "shown": text}
             self.fields["remove"].widget = forms.HiddenInput()
             self.fields["variables"].help_text = _(
                 "JSON. Those that you change or add are set, and those that you delete are removed."
             )
 
+    def _leave_out_the_variables(self) -> None:
+        """An edit that is posted all the same is refused, so that it is not dropped in silence."""
+        for name in ("variables", "remove", "shown"):
+            del self.fields[name]
+            if self.data.get(name, "").strip() not in ("", "{}"):
+                raise PermissionDenied(f"That needs the permission orchestra.{EDIT_VARIABLES}.")
+
     def _current(self) -> Any:
         return getattr(self.row, "instance", self.row).variables if self.row else {}
 
     def clean(self) -> dict[str, Any]:
         data = self.cleaned_data
+        if "variables" not in self.fields:
+            return {**data, "variables": {}, "remove": []}
         shown = data.pop("shown", {})
         if "variables" not in data:
             return data
@@ -147,6 +160,8 @@ class VariablesForm(RepairForm):
         changed = {k: v for k, v in edited.items() if k not in shown or repr(v) != repr(shown[k])}
         named = [name.strip() for name in data.get("remove", "").split(",") if name.strip()]
         data["remove"] = [*named, *(name for name in shown if name not in edited)]
+        if shown and not self.request.user.has_perm("orchestra.view_instance"):
+            raise PermissionDenied  # They were shown nothing, and could test guesses at values.
         now = codec.read_object(as_json(self._current())) if shown else {}
         touched = shown.keys() & {*changed, *data["remove"]}
         if stale := [
@@ -166,7 +181,7 @@ class SkipForm(VariablesForm):
     def tailor(self) -> None:
         super().tailor()
         tokens = Token.objects.using(alias()).in_bulk([row.token_id for row in self.rows])
-        each = [_outcomes_past(_graph_of(row), tokens[row.token_id]) for row in self.rows]
+        each = [outcomes_past(_graph_of(row), tokens[row.token_id]) for row in self.rows]
         if names := _common(each):
             self.fields["outcome"] = forms.ChoiceField(
                 label=_("Outcome"),
@@ -184,15 +199,6 @@ class SkipForm(VariablesForm):
             elif "outcome" not in data["variables"]:
                 self.add_error("outcome", gettext("Choose the way on."))
         return data
-
-
-def _outcomes_past(graph: Graph | None, token: Token) -> Iterable[str]:
-    is_past = token.waits_for in (Wait.RESULT, Wait.ROUTE) or token._notes.compensates is not None
-    if graph is None or is_past or token.role not in (Role.BRANCH, Role.CONTENDER):
-        return ()
-    tested = [flow.on for flow in graph.outgoing[token.node] if flow.on]
-    node = graph.nodes[token.node]
-    return (node.traits.is_answered and outcomes.declared(node)) or dict.fromkeys(tested)
 
 
 class PayloadForm(RepairForm):

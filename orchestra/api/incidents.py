@@ -1,9 +1,15 @@
-from rest_framework import serializers
+from typing import Any
+
+from rest_framework import exceptions, serializers
 
 from orchestra import engine
 from orchestra.api.base import Action, Detail, Listing, Route
 from orchestra.api.fields import WithVariables, text
+from orchestra.engine.verbs.repairs import EDIT_VARIABLES, outcomes_past
+from orchestra.kernel.host import Fault
 from orchestra.models import Incident
+from orchestra.store import versions
+from orchestra.store.database import alias
 
 
 class IncidentOut(serializers.ModelSerializer):
@@ -36,20 +42,44 @@ class OneIncident(IncidentRoute, Detail):
     """Read an incident."""
 
 
-class Retry(IncidentRoute, Action):
+class RepairWithVariables(IncidentRoute, Action):
+    takes = WithVariables
+
+    def given(self) -> dict[str, Any]:
+        given = super().given()
+        may_edit = self.request.user.has_perm(f"orchestra.{EDIT_VARIABLES}")
+        if not may_edit and self.is_an_edit(given.get("variables", {})):
+            message = f"Setting variables needs the permission orchestra.{EDIT_VARIABLES}."
+            raise exceptions.PermissionDenied(message)
+        return given
+
+    def is_an_edit(self, variables: dict[str, Any]) -> bool:
+        return bool(variables)
+
+
+class Retry(RepairWithVariables):
     """Try what failed again."""
 
     needs = {"POST": "retry_incident"}
-    takes = WithVariables
     verb = engine.retry
 
 
-class Skip(IncidentRoute, Action):
+class Skip(RepairWithVariables):
     """Move past the node."""
 
     needs = {"POST": "skip_incident"}
-    takes = WithVariables
     verb = engine.skip
+
+    def is_an_edit(self, variables: dict[str, Any]) -> bool:
+        """Choosing one of the node's outcomes is a part of skipping it."""
+        if variables.keys() != {"outcome"}:
+            return bool(variables)
+        incident = self.get_object()
+        try:
+            graph = versions.load(alias(), incident.instance.version_id)
+        except Fault:
+            return True
+        return variables["outcome"] not in list(outcomes_past(graph, incident.token))
 
 
 class Drop(IncidentRoute, Action):

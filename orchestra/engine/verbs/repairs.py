@@ -10,16 +10,23 @@ from django.db.models import Model, Q
 from orchestra.engine.verbs import bulk, incidents, instances, messages, resources, tasks, tokens
 from orchestra.engine.verbs.versions import migrate
 from orchestra.exceptions import InvalidInput
+from orchestra.graph import outcomes
+from orchestra.graph.graph import Graph
 from orchestra.kernel.vocabulary import (
     FINAL_TOKEN,
     LIVE_INSTANCE,
     LIVE_TASK,
     LIVE_TOKEN,
     STOPPABLE_INSTANCE,
+    Role,
+    Wait,
 )
 from orchestra.models import Incident, Instance, Message, Resource, Task, Token, WorkflowVersion
 from orchestra.models.fields import digest
 from orchestra.store.database import alias
+
+# The permission without which no repair sets or removes a variable, apart from a skip's outcome.
+EDIT_VARIABLES = "edit_variables_instance"
 
 
 @dataclass(frozen=True)
@@ -38,6 +45,16 @@ class Action:
 def stamp(values: Iterable[Any]) -> str:
     texts = [str(value) for value in values]
     return digest(*texts)[:8] if texts else ""
+
+
+def outcomes_past(graph: Graph | None, token: Token) -> Iterable[str]:
+    """List the outcomes with which an operator may skip the node at which a token has stopped."""
+    is_past = token.waits_for in (Wait.RESULT, Wait.ROUTE) or token._notes.compensates is not None
+    if graph is None or is_past or token.role not in (Role.BRANCH, Role.CONTENDER):
+        return ()
+    tested = [flow.on for flow in graph.outgoing[token.node] if flow.on]
+    node = graph.nodes[token.node]
+    return (node.traits.is_answered and outcomes.declared(node)) or dict.fromkeys(tested)
 
 
 def _edit_variables(id: Any, *, variables: Any, remove: list[str], **author: Any) -> None:
