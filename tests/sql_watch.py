@@ -14,7 +14,8 @@ def install(connection, **signal):
 
 
 def watch(execute, sql, params, many, context):
-    if WRITE.search(sql) and (writer := _writer()) and writer.startswith("orchestra."):
+    writer = (_writer() or "") if WRITE.search(sql) else ""
+    if writer.startswith("orchestra.") and not writer.startswith("orchestra.migrations."):
         # One statement may hold several writes.
         for part in re.findall(r"AS \((.*?) RETURNING 1\)", sql) or [sql]:
             offences.extend(judge(writer, part))

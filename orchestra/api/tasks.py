@@ -21,10 +21,11 @@ from orchestra.api.fields import (
     value_of,
 )
 from orchestra.engine.forms.building import is_formset
+from orchestra.engine.verbs.tasks import complete_untrusted, keep_typing
 from orchestra.inbox import colleagues, rows
-from orchestra.kernel.vocabulary import LIVE_TASK
 from orchestra.models import Task
 from orchestra.narration.subjects import shown_item
+from orchestra.store.database import alias
 from orchestra.values import codec
 
 
@@ -88,10 +89,12 @@ class TaskInFull(TaskOut):
         ref_name = "OrchestraTaskInFull"
 
     def to_representation(self, task: Any) -> Any:
-        is_open = task.status in LIVE_TASK
-        self._form: Any = (
-            engine.task_form(task, user=self.context["request"].user) if is_open else None
-        )
+        # A form shows current values, which someone who once had the task must not follow.
+        user = self.context["request"].user
+        tasks = Task.objects.using(alias()).open().filter(pk=task.pk)
+        access = tasks._access(user, task.instance.tenant)
+        is_asked = tasks.filter(access.may_act() | access.is_offered()).exists()
+        self._form: Any = engine.task_form(task, user=user) if is_asked else None
         return super().to_representation(task)
 
     def get_form(self, task: Task) -> list[str]:
@@ -139,7 +142,7 @@ class TaskRoute(Route):
     def get_queryset(self) -> Any:
         tasks: Any = rows.with_details(super().get_queryset())
         if isinstance(self, Listing):
-            return tasks._actionable_by(self.request.user, tenancy.sole_tenant(self.request))
+            return tasks._all_actionable_by(self.request.user, tenancy.sole_tenant(self.request))
         # Someone who may not act, and tries to, is told so by the verb.
         return tasks if isinstance(self, Action) else tasks._known_to(self.request.user)
 
@@ -172,7 +175,7 @@ class SaveDraft(TaskRoute, Action):
     """Keep unfinished answers for the task's form to start from."""
 
     takes = DraftIn
-    verb = engine.save_draft
+    verb = keep_typing
 
 
 class Assign(TaskRoute, Action):
@@ -199,7 +202,7 @@ class Complete(TaskRoute, Action):
     """Complete a task. To send files, post `outcome` and the form's fields as multipart."""
 
     takes = CompleteIn
-    verb = engine.complete
+    verb = complete_untrusted
     parser_classes = [JSONParser, MultiPartParser]
 
     def given(self) -> dict[str, Any]:
@@ -208,4 +211,5 @@ class Complete(TaskRoute, Action):
             return super().given()
         data = request.POST.copy()
         outcome = data.pop("outcome", [None])[-1] or None
+        data.pop("csrfmiddlewaretoken", None)
         return {"outcome": outcome, "data": data, "files": request.FILES, "by": request.user}

@@ -4,12 +4,12 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from django.db.models import QuerySet
+from django.db.models import OuterRef, QuerySet, Subquery
 
 from orchestra import tenancy
 from orchestra.inbox import rows
 from orchestra.inbox.paging import MOST_SEARCHED, Page, matches, page_of
-from orchestra.models import Event, Instance
+from orchestra.models import Event, Instance, eligibility
 from orchestra.narration import subjects
 from orchestra.narration.standing import Standing, standings
 from orchestra.narration.words import name_of, spoken
@@ -34,6 +34,16 @@ class Archive:
         self._request = request
         self._number = str(wanted.get("page", ""))
 
+    def _in_own_tenants(self, found: QuerySet[Any], column: str) -> QuerySet[Any]:
+        """Leave out the rows of tenants that the user has left."""
+        if not eligibility.confines_to_tenants():
+            return found
+        tenant = tenancy.sole_tenant(self._request)
+        all_tenants = found.order_by().values_list(column, flat=True).distinct()
+        tenants = all_tenants if tenant is None else [tenant]
+        own = eligibility.tenants_with(self._request.user, tenants, alias())
+        return found.filter(**{f"{column}__in": own})
+
     def _page(self, found: QuerySet[Any], search: Callable[[list[Any]], list[Any]]) -> Page:
         if not self.query:
             return page_of(lambda count: list(found[:count]), self._number)
@@ -46,6 +56,7 @@ class Archive:
 class Decisions(Archive):
     def page(self) -> Page:
         tasks = rows.tasks_of(self._request).completed_by(self._request.user)
+        tasks = self._in_own_tenants(tasks, "instance__tenant")
         page = self._page(rows.with_details(tasks).order_by("-completed_at"), self._search)
         return page._replace(rows=rows.rows_for(page.rows))
 
@@ -60,7 +71,7 @@ class Requests(Archive):
         mine = mine.exclude(status=Instance.Status.FAILED, successor__isnull=False)  # Redriven.
         if self.show in ("open", "finished"):
             mine = mine.filter(ended_at__isnull=self.show == "open")
-        page = self._page(mine, self._search)
+        page = self._page(self._in_own_tenants(mine, "tenant"), self._search)
         subjects.load_subjects(page.rows)
         commenters = _last_commenters([one for one in page.rows if not one.ended_at], user)
         shown = [
@@ -86,10 +97,12 @@ def visible_requests(request: Any) -> QuerySet[Instance]:
 
 
 def _last_commenters(instances: list[Instance], user: Any) -> dict[Any, str]:
-    comments = Event.objects.using(alias()).filter(instance__in=instances, kind="commented")
-    last = {e.instance_id: e for e in comments.select_related("actor").defer("data")}
+    comments = Event.objects.filter(instance=OuterRef("pk"), kind="commented").order_by("-sequence")
+    requests = Instance.objects.using(alias()).filter(pk__in=[one.pk for one in instances])
+    ids = requests.annotate(last=Subquery(comments.values("pk")[:1])).values_list("last", flat=True)
+    last = Event.objects.using(alias()).filter(pk__in=[id for id in ids if id is not None])
     return {
-        id: name_of(event.actor) if event.actor else event.actor_name
-        for id, event in last.items()
+        event.instance_id: name_of(event.actor) if event.actor else event.actor_name
+        for event in last.select_related("actor").defer("data")
         if event.actor_id != user.pk
     }

@@ -21,6 +21,9 @@ class PageMixin(LoginRequiredMixin):
     request: HttpRequest
 
     def dispatch(self, request: HttpRequest, *arguments: Any, **options: Any) -> Any:
+        # Some authentication backends keep the session of a user who has been deactivated.
+        if request.user.is_authenticated and not request.user.is_active:
+            return self.handle_no_permission()
         try:
             return super().dispatch(request, *arguments, **options)
         except Http404:

@@ -101,7 +101,8 @@ def has_other_answers(task: Task, data: Any, files: Any) -> bool:
 
 def why_refused(task: Task, user: Any, error: Exception) -> str:
     """Explain a refusal. The task should have been read again since."""
-    if not Task.objects.using(task._state.db).filter(pk=task.pk).actionable_by(user).exists():
+    tasks = Task.objects.using(task._state.db).filter(pk=task.pk)
+    if not tasks._actionable_by(user, task.instance.tenant).exists():
         return fate_of(task, user)
     if isinstance(error, PermissionDenied):
         return str(error)

@@ -88,7 +88,7 @@ class HandOver(PageMixin, View):
     def _page(self, row: rows.Row, form: HandOverForm) -> HttpResponse:
         task_url = reverse("orchestra:task", args=[row.task.pk]) + place_in_list(self.request)
         tasks = rows.tasks_of(self.request).filter(pk=row.task.pk)
-        if not tasks.actionable_by(self.request.user).exists():
+        if not tasks._actionable_by(self.request.user, row.task.instance.tenant).exists():
             if form.is_bound:
                 note = form.data.get("note", "").strip()
                 unsent = " " + _("Your note was not sent: %s") % note if note else ""

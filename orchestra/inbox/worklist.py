@@ -110,8 +110,7 @@ class Worklist:
         """Each finds a part of the tasks by an index, as one query for them all could not."""
         if not can_have_tasks(self._user):
             return []
-        absent = [delegation.user_id for delegation in self.delegations]
-        return [self._tasks.filter(part) for part in self._access.may_act_in_parts(absent, alias())]
+        return [self._tasks.filter(part) for part in self._access.may_act_in_parts()]
 
     def _first(self, count: int) -> list[Any]:
         found: set[tuple[datetime | None, Any]] = set()

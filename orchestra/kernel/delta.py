@@ -79,6 +79,7 @@ class Change:
     candidates: Candidates | None = None
     named: list[tuple[str, str]] = field(default_factory=list)  # Each a kind, and a user's key.
     changed_hands: bool = False
+    keeps_claim: bool = False  # It has only passed between its holder and their stand-in.
 
 
 class Changes(dict[UUID, Change]):

@@ -122,6 +122,7 @@ def give_back(turn: Turn, token: TokenState, by: Author = ENGINE) -> None:
         person = Person(str(token.returns_to), is_key=True)
         if found := turn.host.users([person], token.instance.tenant):
             assign(turn, token, found[0], by)
+            turn.delta.tasks[token.task_id].keeps_claim = True
             return
     _change_hands(turn, token, None).fields["draft"] = {}
     turn.record(token, EventKind.TASK_UNCLAIMED, by, task=token.task_id)

@@ -1,6 +1,7 @@
 """Who may act on a task, as conditions on tasks. Lists and verbs use these, and so agree."""
 
 from collections.abc import Callable, Iterable, Sequence
+from functools import cached_property
 from typing import Any
 
 from django.contrib.auth import get_user_model
@@ -17,27 +18,41 @@ Users = QuerySet[Any]
 class Access:
     """One user's rights. None of the conditions asks whether a task is open."""
 
-    def __init__(self, user: Any, tenants: Iterable[str] | None) -> None:
-        """With `tenants`, only their tasks count, and only where the user is one of theirs."""
+    def __init__(self, user: Any, tenants: Iterable[str] | None, using: str | None) -> None:
+        """With `tenants`, only their tasks count, and only where the user is one of theirs.
+
+        With `using`, it first asks that database whom the user stands in for. Most stand in for
+        nobody, and their conditions are then a fraction of the size.
+        """
         self.user = user
+        self._using = using
         self._key = str(user.pk)
         self._users = None if tenants is None else {t: eligibility.active_users(t) for t in tenants}
+
+    @cached_property
+    def _absent(self) -> list[Any]:
+        """The keys of those for whom the user stands in now, in any tenant."""
+        delegations = Delegation.objects.using(self._using).in_force(eligibility.active_users())
+        return list(delegations.filter(to=self.user.pk).values_list("user", flat=True))
+
+    @property
+    def _stands_in_for_nobody(self) -> bool:
+        return self._using is not None and not self._absent
 
     def may_act(self) -> Q:
         return self._allowed(lambda users: self._own() | self._standing_in(users))
 
-    def may_act_in_parts(self, absent: Sequence[Any], using: str) -> list[Q]:
-        """Split `may_act` into three conditions, each of which an index can serve.
-
-        `absent` are the keys of those for whom the user stands in now.
-        """
-        me = self.user.pk
+    def may_act_in_parts(self) -> list[Q]:
+        """Split `may_act` into three conditions, each of which an index can serve."""
+        assert self._using
+        me, absent, using = self.user.pk, self._absent, self._using
         names = eligibility.names_each([me, *absent], using)
         if getattr(self.user, "is_superuser", False):
             names[me] |= Q(kind="permission")
         tenants = self._tenants_of_each([me, *absent], using)
-        holds = Q(assignee=me)
-        held_for = Q(kind="held_for", value=self._key)
+        lapsed = _lapsed_claims(me, names[me])
+        holds = Q(~Q(pk__in=lapsed), assignee=me)
+        held_for = Q(~Q(task__in=lapsed), kind="held_for", value=self._key)
         offered = names[me]
         for id in absent:
             excluded = _live_rows(kind="exclude", value=str(id))
@@ -46,8 +61,10 @@ class Access:
             if not tenants[me] <= tenants[id]:
                 theirs &= Q(instance__tenant__in=tenants[id])
                 row_is_theirs &= Q(task__instance__tenant__in=tenants[id])
-            holds |= Q(assignee=id) & theirs
-            held_for |= Q(kind="held_for", value=str(id)) & row_is_theirs
+            as_superuser = Q(kind="permission") & eligibility.is_superuser(id)
+            lapsed = _lapsed_claims(id, names[id] | as_superuser)
+            holds |= Q(~Q(pk__in=lapsed), assignee=id) & theirs
+            held_for |= Q(~Q(task__in=lapsed), kind="held_for", value=str(id)) & row_is_theirs
             offered |= names[id] & row_is_theirs
         allowed = ~self._excluded()
         if self._users is not None:
@@ -72,17 +89,16 @@ class Access:
     def may_act_for(self, delegation: Delegation) -> Q:
         return self._allowed(lambda users: self._standing_in(users, pk=delegation.pk))
 
-    def is_offered_as_a_stand_in(self) -> Q:
-        """Someone whom they stand in for is a candidate, whoever holds the task."""
-        return self._allowed(self._named_through_a_delegation)
+    def is_offered(self) -> Q:
+        """They, or someone whom they stand in for, are a candidate, whoever holds the task."""
+        return self._allowed(lambda users: self._named() | self._named_through_a_delegation(users))
 
     def knows(self) -> Q:
         """The task is or was their business, whoever has it now."""
 
         def rule(users: Users) -> Q:
-            offered = Q(_has_row(eligibility.names_user(self.user)))
-            offered |= self._named_through_a_delegation(users)
-            return self._had() | (~self._excluded() & (offered | self._standing_in(users)))
+            offered = self._named() | self._named_through_a_delegation(users)
+            return self._had() | (~self._excluded() & (offered | self._held_by_absent(users)))
 
         return self._within_tenants(rule)
 
@@ -90,10 +106,9 @@ class Access:
         """The task makes them a participant: they have or had it, or are named on it while open."""
 
         def rule(users: Users) -> Q:
-            by_name = ~Q(kind="anyone")
-            named = Q(_has_row(eligibility.names_user(self.user), by_name))
-            named |= self._named_through_a_delegation(users, by_name)
-            named |= Q(assignee__isnull=False) & self._standing_in(users)
+            named = self._named(~Q(kind="anyone"))
+            named |= self._named_through_a_delegation(users, by_name=True)
+            named |= self._held_by_absent(users)
             return self._had() | (is_open & ~self._excluded() & named)
 
         return self._within_tenants(rule)
@@ -117,29 +132,39 @@ class Access:
         held = _has_row(kind__in=Candidate.HOLDER_KINDS, value=self._key)
         return Q(assignee=self.user.pk) | Q(completed_by=self.user.pk) | Q(held)
 
+    def _named(self, *kinds: Q) -> Q:
+        return Q(_has_row(eligibility.names_user(self.user), *kinds))
+
     def _own(self) -> Q:
         # What they claimed as a stand-in is theirs only while that lasts.
         holds = Q(~_has_row(kind="held_for"), assignee=self.user.pk)
-        held_for_them = Q(_has_row(kind="held_for", value=self._key))
-        offered = Q(_has_row(eligibility.names_user(self.user)), assignee=None)
-        return holds | held_for_them | offered
+        holds |= Q(_has_row(kind="held_for", value=self._key))
+        # Only an assignment gives a task to someone who is not, or no longer, a candidate.
+        is_assigned = holds & Q(~_has_row(kind="claimant", value=self._key))
+        return is_assigned | ((holds | Q(assignee=None)) & self._named())
 
     def _standing_in(self, users: Users, **which: Any) -> Q:
         """The same as `_own`, for anyone whom they stand in for."""
-        delegations = self._delegations(users).filter(**which)
-        holds = Exists(delegations.filter(user=OuterRef("assignee")))
-        held_for = _outer_task_has_row(kind="held_for", value=AsGiven(OuterRef("user_key")))
-        return (
-            Q(holds, ~_has_row(kind="held_for"))
-            | Q(Exists(delegations.filter(held_for)))
-            | Q(self._named_through_a_delegation(users, **which), assignee=None)
-        )
+        offered = Q(assignee=None) & self._named_through_a_delegation(users, **which)
+        return offered | self._held_by_absent(users, **which)
 
-    def _named_through_a_delegation(self, users: Users, *kinds: Q, **which: Any) -> Q:
-        absent = get_user_model()._base_manager.filter(pk=OuterRef(OuterRef("user")))
-        names = eligibility.names_people([AsGiven(OuterRef("user_key"))], absent)
-        delegations = self._delegations(users).filter(**which)
-        return Q(Exists(delegations.filter(_outer_task_has_row(names, *kinds))))
+    def _held_by_absent(self, users: Users, **which: Any) -> Q:
+        """Someone whom they stand in for has the task, by an assignment or a claim that stands."""
+        if self._stands_in_for_nobody:
+            return Q(pk__in=[])
+        key = AsGiven(OuterRef("user_key"))
+        holds = Q(~_outer_task_has_row(kind="held_for"), user=OuterRef("assignee"))
+        holds |= Q(_outer_task_has_row(kind="held_for", value=key))
+        stands = Q(~_outer_task_has_row(kind="claimant", value=key)) | _names_the_absent_user()
+        as_superuser = eligibility.is_superuser(OuterRef("user"))
+        stands |= Q(_outer_task_has_row(kind="permission")) & as_superuser
+        return Q(Exists(self._delegations(users).filter(holds, stands, **which)))
+
+    def _named_through_a_delegation(self, users: Users, by_name: bool = False, **which: Any) -> Q:
+        if self._stands_in_for_nobody:
+            return Q(pk__in=[])
+        named = _names_the_absent_user(by_name=by_name)
+        return Q(Exists(self._delegations(users).filter(named, **which)))
 
     def _delegations(self, users: Users) -> QuerySet[Delegation]:
         """List those to the user from someone whom the task does not exclude."""
@@ -155,6 +180,28 @@ def _outer_task_has_row(*conditions: Q, **lookups: Any) -> Exists:
     """The same, from within a subquery on delegations."""
     task = OuterRef(OuterRef("pk"))
     return Exists(Candidate.objects.filter(*conditions, task=task, **lookups))
+
+
+def _names_the_absent_user(*, by_name: bool = False) -> Q:
+    """Match the delegations whose user is a candidate of the outer task, but not as a superuser.
+
+    It looks for a row for each of the user's groups. Asked the other way round, PostgreSQL expects
+    to read those groups again for each row, and compiles the query at great length.
+    """
+    directly = Q(kind="users", value=AsGiven(OuterRef("user_key")))
+    match = Q(_outer_task_has_row(directly if by_name else directly | Q(kind="anyone")))
+    absent = get_user_model()._base_manager.filter(pk=OuterRef("user"))
+    task = OuterRef(OuterRef(OuterRef("pk")))
+    for kind, named in eligibility.memberships(absent):
+        rows = Candidate.objects.filter(task=task, kind=kind, value=OuterRef("orchestra_name"))
+        match |= Q(Exists(named.filter(Exists(rows))))
+    return match
+
+
+def _lapsed_claims(id: Any, names_them: Q) -> QuerySet[Any, Any]:
+    """List the open tasks that a user has claimed, and that are no longer offered to them."""
+    still_offered = Exists(Candidate.objects.filter(names_them, task=OuterRef("task")))
+    return _live_rows(Q(~still_offered), kind="claimant", value=str(id))
 
 
 def _live_rows(*conditions: Q, **lookups: Any) -> QuerySet[Any, Any]:

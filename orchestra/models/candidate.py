@@ -10,6 +10,7 @@ class Candidate(EngineModel):
     OFFER_KINDS = ("users", "groups", "permission", "anyone", "exclude")
     # "held": a user who has or had it. "held_for": the user for whom a stand-in has claimed it.
     HOLDER_KINDS = ("held", "held_for")
+    # "claimant": the user whose task it is by a claim, and so only while it is offered to them.
 
     task = models.ForeignKey("orchestra.Task", models.CASCADE, related_name="candidate_rows")
     kind = models.CharField(max_length=16)

@@ -42,6 +42,11 @@ def active_users(tenant: str | None = None) -> models.QuerySet[Any]:
         return users.none()  # The site knows no such tenant, as when a start gave none.
 
 
+def tenants_with(user: Any, tenants: Iterable[str], using: str) -> list[str]:
+    """Keep the tenants of which the user is an active member."""
+    return [one for one in tenants if active_users(one).using(using).filter(pk=user.pk).exists()]
+
+
 def users_among(candidates: Candidates, tenant: str | None) -> models.QuerySet[Any]:
     users = active_users(tenant).exclude(pk__in=keys_from(candidates.exclude))
     if candidates.anyone:
@@ -100,25 +105,27 @@ def login_that_is_anothers_key(
 
 def names_user(user: Any) -> Q:
     """Match the candidate rows that take in this user."""
-    match = names_people([str(user.pk)], get_user_model()._base_manager.filter(pk=user.pk))
+    match = Q(kind="anyone") | Q(kind="users", value=str(user.pk))
+    for kind, named in memberships(get_user_model()._base_manager.filter(pk=user.pk)):
+        match |= Q(kind=kind, value__in=named.values("orchestra_name"))
     return match | Q(kind="permission") if getattr(user, "is_superuser", False) else match
 
 
-def names_people(keys: list[Any], users: models.QuerySet[Any]) -> Q:
-    """Match the candidate rows that take in any of some users, other than as superusers."""
-    match = Q(kind="anyone")
-    for key in keys:
-        match |= Q(kind="users", value=key)
-    for kind, named in _memberships(users):
-        match |= Q(kind=kind, value__in=named.values("orchestra_name"))
-    return match
+def is_superuser(id: Any) -> Q:
+    """Match everything if the user with this key is a superuser, and else nothing."""
+    if not users_have("is_superuser"):
+        return Q(pk__in=[])
+    return Q(models.Exists(get_user_model()._base_manager.filter(pk=id, is_superuser=True)))
 
 
 def names_each(ids: Collection[Any], using: str) -> dict[Any, Q]:
-    """Give the same for each user. Groups and permissions are read now, so an index can serve."""
+    """Match the candidate rows that take in each user, other than as a superuser.
+
+    Groups and permissions are read now, so that an index can serve.
+    """
     matches = {id: Q(kind="anyone") | Q(kind="users", value=str(id)) for id in ids}
     users = get_user_model()._base_manager.using(using).filter(pk__in=ids)
-    for kind, named in _memberships(users):
+    for kind, named in memberships(users):
         names = defaultdict(set)
         for id, name in named.values_list("pk", "orchestra_name"):
             names[id].add(name)
@@ -127,7 +134,7 @@ def names_each(ids: Collection[Any], using: str) -> dict[Any, Q]:
     return matches
 
 
-def _memberships(users: models.QuerySet[Any]) -> Iterator[tuple[str, models.QuerySet[Any]]]:
+def memberships(users: models.QuerySet[Any]) -> Iterator[tuple[str, models.QuerySet[Any]]]:
     """Yield the users once for each group and permission, which is their `orchestra_name`."""
     users = users.order_by()
     if users_have("groups"):

@@ -1,3 +1,5 @@
+from functools import partial, reduce
+from operator import or_
 from typing import Any, Self
 
 from django.db import models
@@ -22,7 +24,11 @@ class TaskQuerySet(EngineQuerySet["Task"]):
 
     def actionable_by(self, user: Any) -> Self:
         """Keep the tasks that this user may claim or complete now. The verbs ask the same."""
-        return self._actionable_by(user, None)
+        if not can_have_tasks(user):
+            return self.none()
+        # Without tenants this makes no query until it is read, so async code can call it.
+        tasks = self.open()
+        return tasks.filter(tasks._access(user, reads_ahead=False).may_act(), token__paused=False)
 
     def completed_by(self, user: Any) -> Self:
         """Keep the tasks that this user has completed, for themselves or as a stand-in."""
@@ -31,33 +37,38 @@ class TaskQuerySet(EngineQuerySet["Task"]):
         return self.filter(completed_by=user.pk)
 
     def _actionable_by(self, user: Any, tenant: str | None) -> Self:
+        """Keep the same of a few tasks. Their tenant is None if it is not known."""
         if not can_have_tasks(user):
             return self.none()
         tasks = self.open()
         return tasks.filter(tasks._access(user, tenant).may_act(), token__paused=False)
 
+    def _all_actionable_by(self, user: Any, tenant: str | None) -> Self:
+        """Keep the same of any number of tasks, by reading the user's groups first."""
+        if not can_have_tasks(user):
+            return self.none()
+        tasks = self.open()
+        parts = tasks._access(user, tenant).may_act_in_parts()
+        return tasks.filter(reduce(or_, parts), token__paused=False)
+
     def _known_to(self, user: Any) -> Self:
         """Keep the tasks that are or were this user's business, whoever has them now."""
         return self.filter(self._access(user).knows())
 
-    def _access(self, user: Any, tenant: str | None = None) -> Access:
+    def _access(self, user: Any, tenant: str | None = None, *, reads_ahead: bool = True) -> Access:
         """Give the user's rights over these tasks. Naming their one tenant spares queries."""
+        access = partial(Access, user, using=self.db if reads_ahead else None)
         if not eligibility.confines_to_tenants():
-            return Access(user, None)
+            return access(None)
         if tenant is not None:
-            return Access(user, [tenant])
-        near = self.filter(Access(user, None).knows()).order_by()
+            return access([tenant])
+        near = self.filter(access(None).knows()).order_by()
         tenants = near.values_list("instance__tenant", flat=True).distinct()
-        own = [t for t in tenants if _is_member(user, t, self.db)]
-        return Access(user, own)
+        return access(eligibility.tenants_with(user, tenants, self.db))
 
 
 def can_have_tasks(user: Any) -> bool:
     return user is not None and user.is_authenticated and user.is_active
-
-
-def _is_member(user: Any, tenant: str, using: str) -> bool:
-    return eligibility.active_users(tenant).using(using).filter(pk=user.pk).exists()
 
 
 class Task(EngineModel):
@@ -137,9 +148,17 @@ class Task(EngineModel):
 
     def _held_for(self) -> str | None:
         """Give the key of the user for whom a stand-in has claimed it."""
-        return next(
-            (row.value for row in self.candidate_rows.all() if row.kind == "held_for"), None
-        )
+        return next(iter(self._named_as("held_for")), None)
+
+    def _claimant(self) -> str | None:
+        """Give the key of the user whose task it is by a claim, and not by an assignment."""
+        if self.assignee_id is None or not (claimants := self._named_as("claimant")):
+            return None
+        holder = self._held_for() or str(self.assignee_id)
+        return holder if holder in claimants else None
+
+    def _named_as(self, kind: str) -> list[str]:
+        return [row.value for row in self.candidate_rows.all() if row.kind == kind]
 
     def _offer(self) -> Candidates:
         rows = list(self.candidate_rows.all())

@@ -37,7 +37,7 @@ def standings(instances: Sequence[Instance], viewer: Any, tenant: str | None) ->
     live = [instance for instance in instances if not instance.ended_at]
     open_tasks = Task.objects.using(alias()).open()
     open_tasks = open_tasks.filter(instance__root__in={instance.root_id for instance in live})
-    own = _by_instance(open_tasks._actionable_by(viewer, tenant))
+    own = _by_instance(open_tasks._all_actionable_by(viewer, tenant))
     tasks = _by_instance(open_tasks.prefetch_related("candidate_rows"))
     names = people.names_on({task for some in tasks.values() for task in some})
     tokens = defaultdict(list)

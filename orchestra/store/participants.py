@@ -65,7 +65,8 @@ def of_task(task: Task) -> list[Any]:
     if task.assignee_id is None:
         return _with_stand_ins(task, _named_on(task))
     holder = eligibility.keys_from([task._held_for() or str(task.assignee_id)])
-    return _with_stand_ins(task, _users(task.instance).filter(pk__in=holder))
+    entitled = task.candidates() if task._claimant() else _users(task.instance)
+    return _with_stand_ins(task, entitled.filter(pk__in=holder))
 
 
 def _named_on(task: Task) -> QuerySet[Any]:
@@ -76,9 +77,9 @@ def _named_on(task: Task) -> QuerySet[Any]:
 
 
 def _with_stand_ins(task: Task, users: QuerySet[Any]) -> list[Any]:
-    people = list(users.order_by("pk")[:MOST])
-    people += _stand_ins(_users(task.instance), [str(user.pk) for user in people])
     excluded = task._offer().exclude
+    people = [user for user in users.order_by("pk")[:MOST] if str(user.pk) not in excluded]
+    people += _stand_ins(_users(task.instance), [str(user.pk) for user in people])
     return [user for user in dict.fromkeys(people) if str(user.pk) not in excluded]
 
 

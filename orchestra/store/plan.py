@@ -169,7 +169,8 @@ def _tasks(delta: Delta) -> Iterator[Write]:
         if change.candidates:  # A migration has changed them.
             yield Delete(Candidate, {"task_id": change.id, "kind__in": Candidate.OFFER_KINDS})
         if change.changed_hands:
-            yield Delete(Candidate, {"task_id": change.id, "kind": "held_for"})
+            kinds = ["held_for"] if change.keeps_claim else ["held_for", "claimant"]
+            yield Delete(Candidate, {"task_id": change.id, "kind__in": kinds})
     yield from _moves(models.Task, delta.tasks)
     if closed := [change.id for change in stored if _is_closed(change)]:
         yield Update(Candidate, closed, (), {"live": False}, may_miss=True, key="task_id")

@@ -36,16 +36,34 @@ def _of_one_tenant(using: str, tenant: str | None, tasks: list[Task]) -> Iterato
     active = {
         key for some in chunks(named) for key in members(Candidates(users=tuple(some)), len(some))
     }
+    lapsed = _with_lapsed_claims(using, tenant, offers)
     for task, offer in offers.items():
         excluded = set(offer.exclude)
         if task.status == Task.Status.CLAIMED:
-            if not _holders(task) or not _holders(task) <= active - excluded:
+            if task in lapsed or not _holders(task) or not _holders(task) <= active - excluded:
                 yield task
         elif not active.intersection(offer.users) - excluded:
             if tenant is None and offer == Candidates(anyone=True):
                 continue
             if not members(replace(offer, users=(), exclude=()), len(excluded) + 1) - excluded:
                 yield task
+
+
+def _with_lapsed_claims(
+    using: str, tenant: str | None, offers: dict[Task, Candidates]
+) -> set[Task]:
+    """Find the tasks whose claimant is no longer a candidate, in a query for each offer."""
+    claims: dict[Candidates, dict[Task, str]] = defaultdict(dict)
+    for task, offer in offers.items():
+        if (claimant := task._claimant()) and not offer.anyone and claimant not in offer.users:
+            claims[Candidates(groups=offer.groups, permission=offer.permission)][task] = claimant
+    lapsed = set()
+    for offer, claimants in claims.items():
+        users = eligibility.users_among(offer, tenant).using(using).values_list("pk", flat=True)
+        keys = eligibility.keys_from(set(claimants.values()))
+        remaining = {str(key) for some in chunks(keys) for key in users.filter(pk__in=some)}
+        lapsed |= {task for task, claimant in claimants.items() if claimant not in remaining}
+    return lapsed
 
 
 def _holders(task: Task) -> set[str]:

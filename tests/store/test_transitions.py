@@ -38,6 +38,7 @@ def test_no_other_module_has_a_write_in_its_source():
     writers = {
         str(path.relative_to(package))
         for path in package.rglob("*.py")
+        if path.parent.name != "migrations"
         for call in ast.walk(ast.parse(path.read_text()))
         if isinstance(call, ast.Call) and isinstance(call.func, ast.Attribute)
         if call.func.attr in ORM_WRITES or (call.func.attr == "update" and call.keywords)

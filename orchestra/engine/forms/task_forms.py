@@ -177,7 +177,7 @@ def without_masks(task: Task, draft: Variables, user: Any) -> Variables:
 
 
 def _may_read_the_draft(task: Task, user: Any) -> bool:
-    if task.assignee_id in (None, user.pk):
+    if task.assignee_id is None:
         return True
     tasks = Task.objects.using(task._state.db).filter(pk=task.pk)
     return tasks.filter(tasks._access(user, task.instance.tenant).may_act()).exists()
@@ -202,6 +202,14 @@ def form_class(task: Task) -> Any:
         hint = f"Bind it with flow.handler({task.node!r}, role='form')."
         raise Blocked(f"{task.workflow!r} no longer has the form of {task.node!r}. {hint}")
     return None
+
+
+def takes_data(task: Task) -> bool:
+    """Say whether a form limits what an answer sets, or `into=` confines it to one variable."""
+    if form_class(task) is not None:
+        return True
+    node = versions.load(alias(), task.instance.version_id).nodes.get(task.node)
+    return bool(getattr(node, "into", None))
 
 
 def _subject(task: Task, model: Any, lock: bool) -> Model:

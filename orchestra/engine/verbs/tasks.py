@@ -30,7 +30,7 @@ from orchestra.models import Task, eligibility, presentation
 from orchestra.models.delegation import Delegation
 from orchestra.models.task import can_have_tasks
 from orchestra.store.database import alias
-from orchestra.tracing import traced
+from orchestra.tracing import span, traced
 from orchestra.values import clean_variables
 
 
@@ -46,7 +46,8 @@ def claim(task: Task | Id, *, by: By, reason: str = "") -> None:
         stored = _open_task(target)
         if _is_taken(stored, by):
             raise Conflict(f"The task {stored.node!r} has been claimed already.")
-        return ClaimTask(**_names(target), by=_authorized(stored, by, who))
+        actor = _authorized(stored, by, who)
+        return ClaimTask(**_names(target), by=actor, was_held=stored.assignee_id is not None)
 
     act(target, prepare, runs_code=False)
 
@@ -89,7 +90,10 @@ def assign(task: Task | Id, user: Any, *, by: By, reason: str = "") -> None:
             members = eligibility.active_users(stored.instance.tenant).using(target.using)
             if not members.filter(pk=to.key).exists():
                 raise PermissionDenied(f"{user} is not in the tenant of the task {stored.node!r}.")
-        return AssignTask(**_names(target), by=who, to=to)
+        # Otherwise a candidate could turn a claim, which lapses, into an assignment.
+        helps_themselves = to.key == who.key and not may_reassign
+        is_claim = helps_themselves and (stored.assignee_id is None or bool(stored._claimant()))
+        return AssignTask(**_names(target), by=who, to=to, is_claim=is_claim)
 
     act(target, prepare, runs_code=False)
 
@@ -112,14 +116,14 @@ def save_draft(task: Task | Id, data: Mapping[str, Any], *, by: By, reason: str 
     act(target, prepare, runs_code=False)
 
 
-def keep_typing(task: Task, data: Mapping[str, Any], *, by: By) -> None:
+def keep_typing(task: Task, data: Mapping[str, Any], *, by: By, reason: str = "") -> None:
     """Keep what a user has typed: as the draft of a task that is held, or else for them alone."""
     target = locate(Task, task)
     draft = clean_variables(data, "data")
 
     def prepare() -> Trigger:
         stored = _open_task(target)
-        actor = _authorized(stored, by, author(by))
+        actor = _authorized(stored, by, author(by, reason))
         kept = task_forms.without_masks(stored, draft, _user(by))
         return SaveDraft(**_names(target), by=actor, data=kept, private=stored.assignee_id is None)
 
@@ -151,6 +155,33 @@ def complete(
     reason: str = "",
 ) -> None:
     """Finish a task with an outcome, and run the instance on until it waits again."""
+    _complete(task, outcome, data, files, by, reason, is_trusted=True)
+
+
+def complete_untrusted(
+    task: Task,
+    outcome: str | None = None,
+    *,
+    data: Mapping[str, Any] | None = None,
+    files: Mapping[str, Any] | None = None,
+    by: By,
+    reason: str = "",
+) -> None:
+    """Complete a task with data that came over HTTP, which must not set any variable it likes."""
+    with span("orchestra.complete", {}):
+        _complete(task, outcome, data, files, by, reason, is_trusted=False)
+
+
+def _complete(
+    task: Task | Id,
+    outcome: str | None,
+    data: Mapping[str, Any] | list[Any] | None,
+    files: Mapping[str, Any] | None,
+    by: By,
+    reason: str,
+    *,
+    is_trusted: bool,
+) -> None:
     target = locate(Task, task, for_a_turn=True)
     who = author(by, reason)
 
@@ -158,6 +189,10 @@ def complete(
         stored = _open_task(target)
         actor = _authorized(stored, by, who)
         chosen = check_outcome(f"{stored.workflow}: {stored.node!r}", outcome, stored.outcomes)
+        if data and not is_trusted and not task_forms.takes_data(stored):
+            raise InvalidInput(
+                f"The task {stored.node!r} has neither a form nor into=, and so takes no data."
+            )
         transaction.on_commit(uploads.keep, using=target.using)
         cleaned, shown = task_forms.submit(stored, data, chosen, _user(by), uploads)
         uploads.record(target.using, target.family.root_id)
@@ -205,8 +240,7 @@ def _is_taken(task: Task, by: By) -> bool:
         return task._held_for() is not None or task.candidates().filter(pk=by.pk).exists()
     if tasks.filter(access.may_act()).exists():
         return False
-    is_candidate = task.candidates().filter(pk=by.pk).exists()
-    return is_candidate or tasks.filter(access.is_offered_as_a_stand_in()).exists()
+    return tasks.filter(access.is_offered()).exists()
 
 
 def _authorized(task: Task, by: By, who: Author) -> Author:

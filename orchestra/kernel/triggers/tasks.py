@@ -28,8 +28,21 @@ class TaskTrigger(TokenTrigger):
 
 @dataclass(frozen=True, kw_only=True)
 class ClaimTask(TaskTrigger):
+    # A task that passes between its holder and their stand-in stays a claim, or an assignment.
+    was_held: bool = False
+
     def apply(self, turn: Turn, instance: InstanceState) -> None:
-        tasks.claim(turn, self.token(turn, instance), self.by)
+        token = self.token(turn, instance)
+        tasks.claim(turn, token, self.by)
+        if self.was_held:
+            turn.delta.tasks[self.task_id].keeps_claim = True
+        else:
+            _note_claimant(turn, token)
+
+
+def _note_claimant(turn: Turn, token: TokenState) -> None:
+    """Note that the holder has the task only for as long as they are one of its candidates."""
+    turn.delta.tasks[token.task_id].named.append(("claimant", str(token.holder)))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -45,10 +58,13 @@ class UnclaimTask(TaskTrigger):
 @dataclass(frozen=True, kw_only=True)
 class AssignTask(TaskTrigger):
     to: Author
+    is_claim: bool = False
 
     def apply(self, turn: Turn, instance: InstanceState) -> None:
         token = self.token(turn, instance)
         tasks.assign(turn, token, self.to, self.by)
+        if self.is_claim:
+            _note_claimant(turn, token)
         if token.asks_an_approver:
             approvals.after_a_handover(turn, token)
 
@@ -83,7 +99,7 @@ class SaveDraft(TaskTrigger):
 
 @dataclass(frozen=True, kw_only=True)
 class OfferAgain(TaskTrigger):
-    """Nobody can act on a task any more: its holder, or its last candidate, has gone."""
+    """Nobody can act on a task any more: its holder, its claim or its last candidate has gone."""
 
     candidates: Candidates
 
