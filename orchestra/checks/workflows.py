@@ -9,6 +9,7 @@ from django.db.models import Model
 from django.forms import BaseForm, BaseFormSet, BaseInlineFormSet, BaseModelForm, BaseModelFormSet
 
 from orchestra import soundness
+from orchestra.checks.messages import check_unique_starts
 from orchestra.definition.limits import allowance_fault
 from orchestra.definition.registry import Definition, registry
 from orchestra.graph import functions, validation
@@ -49,6 +50,7 @@ def _check_workflow(definition: Definition) -> Iterator[CheckMessage]:
     if not definition.problems:
         yield from _check_handlers(definition)
         yield from _check_what_is_ignored(definition)
+        yield from check_unique_starts(definition.graph)
         yield from _check_calls(name, definition.graph)
         yield from _check_clocks(name, definition.graph)
         yield from _check_soundness(name, definition.graph)

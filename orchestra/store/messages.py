@@ -1,7 +1,7 @@
 """Message rows. Storing one is all that a send does; it is delivered after the commit."""
 
-from collections.abc import Iterable
-from datetime import timedelta
+from collections.abc import Iterable, Mapping
+from datetime import datetime, timedelta
 from uuid import UUID
 
 from django.utils import timezone
@@ -88,9 +88,31 @@ def note_error(using: str, id: UUID, error: str) -> None:
 
 
 def expire(using: str, id: UUID) -> bool:
+    return _change_if_past_its_time(using, id, {"status": Status.EXPIRED, "held_for": None})
+
+
+def hold(using: str, id: UUID, instance_id: UUID) -> bool:
+    """Keep a message from expiring for as long as this instance is suspended."""
+    return _change_if_past_its_time(using, id, {"held_for": instance_id})
+
+
+def _change_if_past_its_time(using: str, id: UUID, changes: Columns) -> bool:
     move = StatusTransitions(using).move
-    changes = {"status": Status.EXPIRED}
-    return bool(transact(using, lambda: move(Message, [id], [Status.KEPT], changes)))
+    guard = {"expires_at__lte": timezone.now()}  # A resume may just have given it more time.
+    return bool(transact(using, lambda: move(Message, [id], [Status.KEPT], changes, **guard)))
+
+
+def keep_until(using: str, expiries: Mapping[UUID, datetime]) -> None:
+    """Give kept messages new expiry times. Their rows are locked in the order of their ids."""
+    for id, expires_at in sorted(expiries.items()):
+        changes = {"expires_at": expires_at, "held_for": None}
+        StatusTransitions(using).move(Message, [id], [Status.KEPT], changes)
+
+
+def note_workflow(using: str, id: UUID, workflow: str) -> None:
+    """Name the workflow that a message starts, which the process that sent it did not know."""
+    move = StatusTransitions(using).move
+    transact(using, lambda: move(Message, [id], [Status.KEPT], {"starts": workflow}, starts=""))
 
 
 def mark_discarded(using: str, id: UUID, by: Author) -> bool:

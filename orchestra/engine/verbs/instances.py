@@ -15,6 +15,7 @@ from orchestra.engine.acting import act, refresh
 from orchestra.engine.arguments import By, Id, author, key, period, text
 from orchestra.engine.turn import first, new_instances
 from orchestra.engine.turn.first import Started
+from orchestra.engine.turn.held_messages import ResumeWithMessages
 from orchestra.engine.turn.host import LockedHost
 from orchestra.engine.turn.targets import locate
 from orchestra.engine.verbs.starts import commit_start
@@ -23,7 +24,7 @@ from orchestra.kernel.notes import InstanceNotes
 from orchestra.kernel.state import InstanceState
 from orchestra.kernel.triggers.base import Blocked, name_of
 from orchestra.kernel.triggers.instances import Cancel, SetVariables, Terminate, UnsetVariables
-from orchestra.kernel.triggers.suspension import Resume, Suspend
+from orchestra.kernel.triggers.suspension import Suspend
 from orchestra.kernel.vocabulary import STOPPABLE_INSTANCE, InstanceStatus
 from orchestra.models import Instance, WorkflowVersion
 from orchestra.store import locks
@@ -118,7 +119,7 @@ def suspend(instance: Instance | Id, *, by: By = None, reason: str = "") -> None
 def resume(instance: Instance | Id, *, by: By = None, reason: str = "") -> None:
     """Let a suspended instance go on."""
     target = locate(Instance, instance)
-    act(target, Resume(instance_id=target.id, by=author(by, reason)))
+    act(target, ResumeWithMessages(instance_id=target.id, by=author(by, reason)))
 
 
 @traced
