@@ -20,12 +20,13 @@ class OrchestraConfig(AppConfig):
 
     def ready(self) -> None:
         from orchestra.checks import CHECKS
-        from orchestra.store import versions
+        from orchestra.store import polls, versions
         from orchestra.store.sql import vendors
 
         for check in CHECKS:
             checks.register(check, "orchestra")
         post_migrate.connect(versions.forget, sender=self)
+        post_migrate.connect(polls.forget, sender=self)
         connection_created.connect(vendors.make_room_for_sorting)
         _use_mask()
         setting_changed.connect(_use_mask)

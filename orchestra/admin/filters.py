@@ -76,9 +76,11 @@ class Failing(admin.SimpleListFilter):
     parameter_name = "failing"
 
     def lookups(self, request: HttpRequest, model_admin: Any) -> list[tuple[str, Any]]:
-        return [("yes", _("Failing, and being retried"))]
+        return [("yes", _("Failing, and being retried")), ("hung", _("Running for over an hour"))]
 
     def queryset(self, request: HttpRequest, queryset: Any) -> Any:
+        if self.value() == "hung":
+            return queryset & figures.hung_steps(alias())
         return queryset & figures.failing_steps(alias()) if self.value() else queryset
 
 

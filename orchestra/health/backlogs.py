@@ -4,14 +4,14 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import Literal
 
-from django.db.models import Count, Min, QuerySet
+from django.db.models import Count, Min, Q, QuerySet
 from django.db.models.functions import Left
 from django.utils import timezone
 
 from orchestra.kernel import lines
 from orchestra.kernel.notes import TokenNotes
 from orchestra.models import Token
-from orchestra.store import leases, limits
+from orchestra.store import leases, limits, polls
 
 Kind = Literal["queue", "topic", "limit"]
 
@@ -44,7 +44,7 @@ def of(due: QuerySet[Token]) -> list[Backlog]:
 
 
 def neglected(using: str, longer_than: timedelta) -> list[Backlog]:
-    """Find where a job has long been due, though no limit holds it back."""
+    """Find where a job has long been due, though no limit holds it back from a worker."""
     long_ago = timezone.now() - longer_than
     late = leases.due(using).filter(due_at__lte=long_ago)
     found: dict[tuple[Kind, str], Backlog] = {}
@@ -52,7 +52,7 @@ def neglected(using: str, longer_than: timedelta) -> list[Backlog]:
         notes = TokenNotes({})
         if line and (lines.is_external(line) or lines.is_limited(line)):
             notes = _notes_of_one(late.filter(line=line))
-        if limit := notes.limit:
+        if (limit := notes.limit) and _is_served(using, queue, notes.topic, long_ago):
             use = limits.read(using, limit)
             if not use.has_a_place(limit) or use.expires_at > long_ago:
                 continue
@@ -60,6 +60,19 @@ def neglected(using: str, longer_than: timedelta) -> list[Backlog]:
         backlog = found.setdefault((kind, name), Backlog(kind, name, since))
         backlog.since = min(backlog.since, since)
     return list(found.values())
+
+
+def _is_served(using: str, queue: str, topic: str | None, since: datetime) -> bool:
+    """A worker whose slots are all taken asks for nothing, so its running jobs count too."""
+    if polls.was_polled(using, queue, topic, since):
+        return True
+    running = Token.objects.using(using).filter(
+        status=Token.Status.RUNNING, paused__in=[False, True]
+    )
+    if topic:
+        beginning = lines.topic_part(topic)
+        return running.filter(line__range=(beginning, beginning + lines.END)).exists()
+    return running.filter(Q(line=None) | Q(line__lt=lines.EXTERNAL), queue=queue).exists()
 
 
 def _notes_of_one(jobs: QuerySet[Token]) -> TokenNotes:

@@ -30,6 +30,19 @@ def warnings(using: str) -> Iterator[str]:
             f"{stuck.count()} message(s) cannot start an instance, and are tried until they "
             f"expire. The oldest is {message.name!r}, for {message.starts!r}: {message.error}"
         )
+    expired = figures.expired_messages(using)
+    if newest := expired.order_by("expires_at").values_list("name", "pk").last():
+        yield (
+            f"{expired.count()} message(s) expired, and nothing received them. The newest is a "
+            f"{newest[0]!r}, with the id {newest[1]}. Correct or discard them in the admin."
+        )
+    hung = figures.hung_steps(using)
+    if step := hung.order_by("claimed_at").first():
+        yield (
+            f"{hung.count()} step(s) with no timeout have run for over an hour, such as "
+            f"{step.node!r} of instance {step.instance_id}, since {step.claimed_at:%Y-%m-%d %H:%M} "
+            "UTC. If it hangs, restart its worker. If it needs that long, give it a timeout=."
+        )
     failing = Resource.objects.using(using).filter(
         status=Resource.Status.RELEASING, attempts__gte=3
     )

@@ -6,10 +6,13 @@ from django.db.models import Q, QuerySet
 from django.utils import timezone
 
 from orchestra import beat
-from orchestra.models import Sweep, Task, Token
+from orchestra.kernel.notes import TokenNotes
+from orchestra.models import Message, Sweep, Task, Token
 
 # Cron runs once a minute at best.
 LATE = timedelta(minutes=5)
+HUNG = timedelta(hours=1)  # For one attempt at a step that has no timeout.
+MAX_HUNG = 20_000  # SQLite takes only so many values in one query.
 
 
 def overdue_timers(using: str, by: timedelta = timedelta()) -> QuerySet[Token]:
@@ -38,3 +41,23 @@ def failing_steps(using: str) -> QuerySet[Token]:
     is_next = Q(status="ready") | Q(status="running", waits_for="start")
     failing = (is_next & Q(attempts__gte=1)) | Q(status="running", attempts__gte=2)
     return steps.filter(failing, status__in=["ready", "running"])
+
+
+def hung_steps(using: str) -> QuerySet[Token]:
+    """List the steps that no timeout will end, and whose attempt has been running for `HUNG`."""
+    tokens = Token.objects.using(using)
+    running = tokens.filter(status=Token.Status.RUNNING, paused__in=[False, True])
+    ids = [
+        id
+        for leased in (running, tokens._withdrawn_but_running())
+        for id, memo in leased.filter(claimed_at__lte=timezone.now() - HUNG).values_list(
+            "pk", "memo"
+        )
+        if TokenNotes(memo).timeout is None
+    ]
+    return tokens.filter(pk__in=ids[:MAX_HUNG])
+
+
+def expired_messages(using: str) -> QuerySet[Message]:
+    """List the messages that nothing received, and that no operator has dealt with."""
+    return Message.objects.using(using).filter(status=Message.Status.EXPIRED, discarded_by=None)

@@ -145,7 +145,7 @@ class Overview:
         return self._count(Message.objects.filter(status=Message.Status.KEPT))
 
     def expired_messages(self) -> Counted:
-        return self._count(Message.objects.filter(status=Message.Status.EXPIRED, discarded_by=None))
+        return self._count(figures.expired_messages(alias()))
 
     def backlogs(self) -> list[Backlog]:
         return backlogs.of(self._rows(leases.due(alias())))
@@ -162,6 +162,9 @@ class Overview:
 
     def failing_steps(self) -> Counted:
         return self._count(figures.failing_steps(alias()))
+
+    def hung_steps(self) -> Counted:
+        return self._count(figures.hung_steps(alias()))
 
     def batches(self) -> list[Batch]:
         """List the bulk actions that are under way."""

@@ -79,6 +79,9 @@ def _copies(turn: Turn, old: InstanceState, new: InstanceState) -> list[TokenSta
         copy.shared = {name: Shared(ids[id], value) for name, (id, value) in token.shared.items()}
         copy.inherited_key = token.idempotency_key
         del copy.claims_without_effect
+        # Like its attempts, what was counted against the job starts afresh.
+        del copy.retries_left, copy.lapses
+        del copy.left_for_newer_code_at, copy.stage_retried_after_deploy
         if token.at_failure:
             copy.status = TokenStatus(token.status_at_failure)
             copy.due_at = token.due_at_failure

@@ -7,7 +7,9 @@ that is made outside a turn has a name and a guard, in the file for its table:
     claims      claim
     leases      extend, extend_by, note_progress, give_back
     limits      lock, save, forget_unused
-    messages    keep, mark_delivered, note_receiver, note_error, expire, mark_discarded, discard
+    messages    keep, mark_delivered, note_receiver, note_error, note_workflow, hold, keep_until,
+                expire, mark_discarded, discard
+    polls       record
     batches     record, note_result, stop, finish, erase
     resources   record, report, claim, released, postpone
     lanes       lock, next_in_line, put_first

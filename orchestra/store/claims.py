@@ -4,19 +4,20 @@ A higher priority goes first. Within one, limits take turns, within those tenant
 the limit's keys. In each line, the job that has been due longest goes first.
 """
 
-from contextlib import nullcontext
+from contextlib import nullcontext, suppress
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from itertools import islice
 from math import ceil
 
+from django.db import DatabaseError
 from django.utils import timezone
 
 from orchestra.kernel import lines
 from orchestra.kernel.notes import JobLimit, TokenNotes
 from orchestra.kernel.vocabulary import TokenStatus
 from orchestra.models import Token
-from orchestra.store import leases, limits, locks, rows
+from orchestra.store import leases, limits, locks, polls, rows
 from orchestra.store.database import CHUNK, GuardMissed, transact
 from orchestra.store.leases import Lease
 from orchestra.store.lines import Lines
@@ -53,6 +54,7 @@ class Claimed:
     jobs: list[tuple[Lease, rows.Columns]] = field(default_factory=list)
     again_at: datetime | None = None  # When a limit that has held a job back may let it go.
     is_plain: bool = True  # It met no due job that has a priority, a tenant or a limit.
+    met_a_limit: bool = False
 
 
 def claim(using: str, wanted: Wanted) -> Claimed:
@@ -64,9 +66,13 @@ def claim(using: str, wanted: Wanted) -> Claimed:
             return _Claim(using, wanted).make()
 
     try:
-        return transact(using, attempt)
+        claimed = transact(using, attempt)
     except GuardMissed:
         return Claimed()
+    if claimed.met_a_limit:
+        with suppress(DatabaseError):  # The jobs that have been claimed matter more.
+            polls.record(using, wanted.queue, wanted.topic)
+    return claimed
 
 
 def next_chance(using: str, queue: str | None) -> datetime | None:
@@ -114,6 +120,7 @@ class _Claim:
             self._share_out(priority, self._room)
         for use in self._changed_uses.values():
             limits.save(self._using, use)
+        self._claimed.met_a_limit = bool(self._uses)
         self._claimed.is_plain = self._lines.are_all_plain
         return self._claimed
 

@@ -28,7 +28,12 @@ def alias() -> str:
 
 def owns_transaction(using: str) -> bool:
     """Say whether a transaction begun now would be the outermost, and so commit when it ends."""
-    return not django_internals.is_in_transaction(using) and connections[using].get_autocommit()
+    if django_internals.is_in_transaction(using):
+        return False
+    connection = connections[using]
+    if connection.connection is None:  # Asking would connect, and fail while the server is down.
+        return bool(connection.settings_dict["AUTOCOMMIT"])
+    return connection.get_autocommit()
 
 
 def transient_error(

@@ -1,21 +1,29 @@
 """Celery tasks. Each is a hint to look at the database, so losing or repeating one is harmless."""
 
 import threading
+from concurrent.futures import ThreadPoolExecutor
+from contextvars import copy_context
 from typing import Any
 
+from django.db import connections
 from django.db.models import Count
 from django.utils import timezone
 
-from orchestra import wake
+from orchestra import log, wake
 from orchestra.extras import required_imports
+from orchestra.kernel.vocabulary import Wait
 from orchestra.store import leases
 from orchestra.store.database import alias
 from orchestra.sweeps import SWEEPS, runner
-from orchestra.workers.heartbeat import Heartbeat
+from orchestra.workers import jobs
+from orchestra.workers.heartbeat import Heartbeat, Over
+from orchestra.workers.reporting import Job
 from orchestra.workers.slots import Slot
+from orchestra.workers.steps import Attempt
 
 with required_imports(extra="celery"):
     from celery import shared_task
+    from celery.exceptions import SoftTimeLimitExceeded
     from celery.signals import worker_init
 
 SECONDS_A_TASK = 10
@@ -40,27 +48,70 @@ def _has_a_time_limit() -> bool:
 @shared_task(name="orchestra.tasks.work", ignore_result=True)  # type: ignore[untyped-decorator]
 def work(queue: str | None = None) -> None:
     """Run a queue's due steps. With none named, wake all queues and run the default one."""
-    if getattr(_local, "working", False):  # An eager hint. The loop below will find its job.
-        return
     if queue is None:
         due = leases.due_here(alias()).values_list("queue").annotate(Count("id"))
         wake.celery_workers(dict(due))
-    _local.working = True
+    if hasattr(_local, "queues"):  # An eager hint from within a task. That task's loop takes it.
+        _local.queues[queue or "default"] = None
+        return
+    _local.queues = queues = {queue or "default": None}
     try:
-        with Heartbeat() as heartbeat:
-            slot = Slot([queue or "default"], heartbeat, threading.Event())
-            # With a time limit, a second step would get only what the first had left of it.
-            more = slot.work_once() if _has_a_time_limit() else slot.work(seconds=SECONDS_A_TASK)
-
+        while queues:
+            del queues[name := next(iter(queues))]
+            _work_on(name)
     finally:
-        _local.working = False
+        del _local.queues
+
+
+def _work_on(queue: str) -> None:
+    with Heartbeat() as heartbeat:
+        slot = Slot([queue], heartbeat, threading.Event())
+        # With a time limit, a second step would get only what the first had left of it.
+        more = _run_one_job(queue, heartbeat) if _has_a_time_limit() else slot.work(SECONDS_A_TASK)
     if more:
-        wake.celery_workers({queue or "default": 1})
+        wake.celery_workers({queue: 1})
     elif slot.again_at and slot.done and not work.request.is_eager:
         # Only a task that has run a job comes back for a rate, or beat's would pile up.
         wait = (slot.again_at - timezone.now()).total_seconds()
         if wait < SECONDS_A_TASK:
-            wake.celery_workers({queue or "default": 1}, after=max(wait, 0))
+            wake.celery_workers({queue: 1}, after=max(wait, 0))
+
+
+def _run_one_job(queue: str, heartbeat: Heartbeat) -> bool:
+    """Return False if no job is due."""
+    if (job := jobs.claim(queue)) is None:
+        return False
+    if job.token.waits_for is Wait.WORKER and Attempt(job, Over()).is_async:
+        _perform_until_the_limit(job, heartbeat)
+    else:
+        jobs.perform(job, heartbeat)
+    return True
+
+
+def _perform_until_the_limit(job: Job, heartbeat: Heartbeat) -> None:
+    """Run an async step's job in another thread, and cancel the step at the soft time limit.
+
+    Celery raises that limit in the task's own thread. A plain step gets the exception there, but
+    an async step runs elsewhere and would go on, with no thread left to report its result.
+    """
+
+    def perform() -> None:
+        try:
+            jobs.perform(job, heartbeat)
+        finally:
+            connections.close_all()
+
+    over = heartbeat.keep(job.lease)
+    with ThreadPoolExecutor(1, "orchestra-step") as thread:
+        performed = thread.submit(copy_context().run, perform)
+        try:
+            performed.result()
+        except SoftTimeLimitExceeded:
+            over.set()
+            token = job.token
+            about = f"{token.node} ran past Celery's soft time limit"
+            log.failure("time_limit_passed", about, token.instance.id, token.node)
+            performed.result()
 
 
 @shared_task(name="orchestra.tasks.sweep", ignore_result=True)  # type: ignore[untyped-decorator]

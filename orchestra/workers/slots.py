@@ -42,12 +42,6 @@ class Slot:
                 return True
         return False
 
-    def work_once(self) -> bool:
-        """Run one job, and claim no other. Returns False if none is due."""
-        if job := self._claim():
-            jobs.perform(job, self._heartbeat)
-        return job is not None
-
     def _claim(self) -> Job | None:
         self.again_at = None
         for _ in range(len(self._queues)):
