@@ -52,9 +52,13 @@ def neglected(using: str, longer_than: timedelta) -> list[Backlog]:
         notes = TokenNotes({})
         if line and (lines.is_external(line) or lines.is_limited(line)):
             notes = _notes_of_one(late.filter(line=line))
-        if (limit := notes.limit) and _is_served(using, queue, notes.topic, long_ago):
+        if limit := notes.limit:
             use = limits.read(using, limit)
-            if not use.has_a_place(limit) or use.expires_at > long_ago:
+            is_in_use = not use.has_a_place(limit) or use.expires_at > long_ago
+            # If no worker asked for this job when the limit last let one go, another queue took
+            # the place, and will go on doing so.
+            last_claim = min(use.expires_at - limit["per"], timezone.now())
+            if is_in_use and _is_served(using, queue, notes.topic, last_claim - longer_than):
                 continue
         kind, name = _names(queue, notes)[0]
         backlog = found.setdefault((kind, name), Backlog(kind, name, since))

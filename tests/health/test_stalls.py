@@ -103,6 +103,17 @@ def test_a_job_that_no_worker_asks_for_is_reported_though_its_limit_is_in_use(ru
     assert f"{kind} 'forgotten'" in warning
 
 
+def test_so_is_a_job_whose_worker_has_gone_while_another_queue_uses_the_limit(run_for):
+    share_a_limit(LIMITS[0], queue="abandoned")
+    first = jobs.claim("served")
+    assert jobs.claim("abandoned") is None
+    run_for(10 * MINUTE, first)
+    jobs.perform(first, Heartbeat())
+    assert jobs.claim("served")
+    [warning] = warnings("has been due")
+    assert "queue 'abandoned'" in warning
+
+
 @pytest.mark.parametrize("limit", LIMITS, ids=["concurrency", "rate"])
 @pytest.mark.parametrize("asked_for", ["other", None])
 def test_a_job_that_only_its_limit_holds_back_is_not(run_for, limit, asked_for):
