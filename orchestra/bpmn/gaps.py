@@ -22,11 +22,20 @@ def find(reader: Reader) -> None:
     for flow in draft.flows:
         if isinstance(when := flow.get("when"), Formula):
             _settle(reader, flow["source"], f"condition:{when.flow}", flow, "when")
+    _warn_of_signals_that_are_messages_too(reader)
     file = draft.from_a_file
     twins = {twin for some in file.twins.values() for twin in some}
     for id, role in functions.needed({"nodes": draft.nodes, "flows": draft.flows}):
         if not ((id, role) in draft.bindings or (id, role) in file.gaps or id in twins):
             reader.need(id, role, "needs a function")
+
+
+def _warn_of_signals_that_are_messages_too(reader: Reader) -> None:
+    for name, element in reader.signals.items():
+        # In an export, a broadcast is written as a signal, and the wait for it as a message.
+        if name in reader.messages and not reader.dialect.is_export:
+            what = f"has the signal {show(name)}, which is also the name of a message"
+            reader.warn(element, what, "Each would be taken for the other here, so rename one.")
 
 
 def _formulas_in(node: Raw) -> Iterator[tuple[str, Raw, str]]:

@@ -71,6 +71,7 @@ class Reader:
         self.exits: dict[Element, str] = {}
         self.hosts: dict[Element, str] = {}  # The node that its boundaries watch.
         self.messages: set[str] = set()  # The names of those that are no signals.
+        self.signals: dict[str, Element] = {}  # By name, the first element that uses each.
         self.mapped: set[Element] = set()  # The events that map their payload as it comes.
         # Each expression as the first release read it, and whether it stands where FEEL belongs.
         self.expressions: list[tuple[str, bool]] = []

@@ -109,7 +109,9 @@ def message(reader: Reader, element: Element, definition: Element) -> Raw:
     written = name_of(found) or ref(reference) or name_of(element) or reader.id(element)
     if (name := formulas.constant(written)) is None:
         reader.complain(element, "has a message whose name is computed", "Use a correlation key.")
-    if kind_of(definition) != "signal":
+    if kind_of(definition) == "signal":
+        reader.signals.setdefault(name or written, element)
+    else:
         reader.messages.add(name or written)
     key = elements.setting(found, "zeebe:subscription", "correlationKey")
     match = formulas.exported(reader, key) or formulas.expression(reader, key)

@@ -5,7 +5,7 @@ from typing import Any
 
 from django.db.models import QuerySet
 
-from orchestra import engine
+from orchestra import engine, log
 from orchestra.definition import schedules
 from orchestra.definition.options import Schedule
 from orchestra.definition.registry import registry
@@ -45,6 +45,14 @@ class Schedules(Sweeper):
         # The key makes it once for each slot, however many sweeps get here.
         engine.start(name, idempotency_key=_key(slot))
         records.mark_served(using, name, _wording(schedule), slot)
+        if (first := next(schedules.slots(schedule, since))) < slot:
+            log.logger.warning(
+                "schedule_missed: %s got no instance for its times from %s until before %s",
+                name,
+                first.isoformat(),
+                slot.isoformat(),
+                extra=log.extra("schedule_missed", workflow=name),
+            )
         return True
 
 

@@ -94,3 +94,12 @@ def test_a_schedule_that_comes_back_starts_nothing_for_the_time_without_it():
             sweep()
             clock.shift(timedelta(days=3))
     assert started() == []
+
+
+@pytest.mark.parametrize(("days", "warnings"), [(1, 0), (3, 1)])
+def test_times_that_an_outage_skipped_are_logged(db, caplog, days, warnings):
+    for day in (1, 1 + days):
+        with time_machine.travel(datetime(2030, 1, day, 12, tzinfo=UTC)):
+            sweep()
+    logged = [record for record in caplog.records if record.event == "schedule_missed"]
+    assert [record.workflow for record in logged] == ["nightly"] * warnings
