@@ -4,19 +4,19 @@ from pathlib import PurePosixPath
 from typing import Any
 
 from django import forms
-from django.apps import apps
-from django.core.files.storage import default_storage
 from django.http import FileResponse, Http404
 
 from orchestra.definition.registry import registry
 from orchestra.engine.forms import answers
 from orchestra.engine.verbs import requests
 from orchestra.formfiles import AnalystsForm
+from orchestra.inbox import downloads
 from orchestra.inbox.archives import visible_requests
 from orchestra.models import Instance, Task
 from orchestra.narration import story, subjects
-from orchestra.store import participants
+from orchestra.store import participants, uploads
 from orchestra.store.database import alias
+from orchestra.store.files import Reference
 
 DETAILS = 0  # Stands for an event's id, in the address of a file that the subject has now.
 
@@ -37,10 +37,17 @@ def details_of(instance: Instance, user: Any) -> list[story.Answer]:
     for answer in _details(instance, user):
         files = []
         for file in answer.get("files", ()):
-            files.append(story.Attachment(PurePosixPath(file["name"]).name, DETAILS, number))
+            if _is_worth_a_link(instance, user, file, answer["variable"]):
+                files.append(story.Attachment(PurePosixPath(file["name"]).name, DETAILS, number))
             number += 1
         shown.append(story.Answer(answer["label"], answer["value"], files=files))
     return shown
+
+
+def _is_worth_a_link(instance: Instance, user: Any, file: Reference, variable: str) -> bool:
+    """A request can have any number of earlier runs, and only a download looks through them."""
+    has_earlier_runs = instance.predecessor_id is not None
+    return has_earlier_runs or downloads.may_read(instance, user, file, {variable})
 
 
 def _details(instance: Instance, user: Any) -> list[answers.Answer]:
@@ -76,33 +83,21 @@ def _private_names(instance: Instance, user: Any) -> set[str]:
 
 
 def download(instance: Instance, user: Any, event_id: int, number: int) -> FileResponse:
-    """Serve a file as an attachment, so that no browser runs it as a page of this site."""
     if event_id == DETAILS:
-        files = [file for answer in _details(instance, user) for file in answer.get("files", ())]
+        answered = _details(instance, user)
+        files = [(file, {one["variable"]}) for one in answered for file in one.get("files", ())]
     else:
-        event = story.events_of(instance).filter(pk=event_id).first()
-        files = story.files_of(event) if event and story.is_shown(event, user) else []
-    if number >= len(files):
+        files = _files_of_event(instance, user, event_id)
+    if number >= len(files) or not downloads.may_read(instance, user, *files[number]):
         raise Http404
-    name = files[number]["name"]
-    try:
-        content = _storage(files[number]).open(name)
-    except (LookupError, FileNotFoundError):
-        raise Http404 from None
-    response = FileResponse(
-        content,
-        as_attachment=True,
-        filename=PurePosixPath(name).name,
-        content_type="application/octet-stream",
-    )
-    response["X-Content-Type-Options"] = "nosniff"
-    response["Cache-Control"] = "private, no-store"
-    return response
+    return downloads.as_attachment(files[number][0])
 
 
-def _storage(file: dict[str, str]) -> Any:
-    if "field" not in file:
-        return default_storage
-    model, _, name = file["field"].rpartition(".")
-    fields = {field.name: field for field in apps.get_model(model)._meta.fields}
-    return fields[name].storage
+def _files_of_event(instance: Instance, user: Any, id: int) -> list[tuple[Reference, set[str]]]:
+    """List an event's files, each with the variables that its task has set to that file."""
+    event = story.events_of(instance).filter(pk=id).first()
+    if event is None or not story.is_shown(event, user):
+        return []
+    tasks = Task.objects.using(alias()).filter(pk=event.data.get("task"))
+    data = tasks.values_list("data", flat=True).first() or {}
+    return [(file, uploads.variables_naming(data, file["name"])) for file in story.files_of(event)]

@@ -18,6 +18,7 @@ from orchestra.narration import people
 from orchestra.narration.words import clock_time, in_words, listed, name_of, spoken
 from orchestra.store import participants, versions
 from orchestra.store.database import alias
+from orchestra.store.files import Reference
 from orchestra.values.masking import masked
 
 EVENTS_A_PAGE = 300
@@ -95,7 +96,13 @@ def is_shown(event: Event, viewer: Any) -> bool:
     return bool(event.data.get("was_shared")) and not is_private
 
 
-def files_of(event: Event) -> list[dict[str, str]]:
+def events_about(task: Task, kind: str) -> QuerySet[Event]:
+    """Find a task's events of one kind, without loading those of an instance's other tasks."""
+    events = Event.objects.using(alias()).filter(instance=task.instance_id, kind=kind)
+    return events.filter(data__task=task.pk)
+
+
+def files_of(event: Event) -> list[Reference]:
     """List the references to an event's files, in the order of their numbers."""
     answers = event.data.get("answers", ())
     return [*event.data.get("files", ()), *(f for one in answers for f in one.get("files", ()))]
@@ -306,7 +313,7 @@ class _Teller:
                     yield Answer(spoken(name), words)
 
 
-def _attachment(event: Event, file: dict[str, str]) -> Attachment:
+def _attachment(event: Event, file: Reference) -> Attachment:
     return Attachment(PurePosixPath(file["name"]).name, event.pk, files_of(event).index(file))
 
 

@@ -3,20 +3,64 @@
 import re
 from collections.abc import Iterable, Iterator
 from functools import partial
+from itertools import chain
 from typing import Any
 from uuid import UUID
 
-from django.core.files.storage import default_storage
+from django.db.models import TextField
+from django.db.models.functions import Cast
 
 from orchestra import conf, log
 from orchestra.models import Instance, Task
 from orchestra.models.upload import Upload
-from orchestra.store.database import CHUNK, transact
+from orchestra.store import files
+from orchestra.store.database import CHUNK, chunks, transact, write_alone
 from orchestra.store.transitions import StatusTransitions
+from orchestra.values import Variables
+
+# Stands for the family of a file that a purge without `PURGE_FILES` has left behind.
+LEFT_IN_STORAGE = UUID(int=0)
+
+# A folder for the task, the start form or the comment, and for a namesake one more within that.
+# Text that only looks like a name must not lead out of them.
+_NAME = re.compile(
+    rf"{files.FOLDER}/(?P<id>[0-9a-f]{{8}}(-[0-9a-f]{{4}}){{3}}-[0-9a-f]{{12}})"
+    r"(/[0-9a-f]{8})?/(?!\.+$)[^/\\]+"
+)
 
 
 def record(using: str, root_id: UUID, names: Iterable[str]) -> None:
     StatusTransitions(using).insert(Upload, [{"root_id": root_id, "name": name} for name in names])
+
+
+def task_that_took(using: str | None, name: str) -> Task | None:
+    """Find the task to which a file was uploaded, by the folder that the file lies in."""
+    if (match := _NAME.fullmatch(name)) is None:
+        return None
+    tasks = Task.objects.using(using).select_related("instance").filter(pk=match["id"])
+    return tasks.defer("draft", "instance__variables", "instance__memo").first()
+
+
+def belongs_to(request: Instance, name: str, task: Task | None) -> bool:
+    """Say whether a file was uploaded to a request, or to a run that it succeeds.
+
+    `task` is the one that took the file. The first release left no other record.
+    """
+    if not name.startswith(f"{files.FOLDER}/"):
+        return False
+    using = request._state.db
+    records = Upload.objects.using(using).filter(name=name).values_list("name", flat=True)
+    for roots in chain([[request.pk]], chunks(_predecessors(using, request.pk))):
+        if task and task.instance.root_id in roots:
+            return bool(variables_naming(task.data, name))
+        if name in records.filter(root_id__in=roots):  # MariaDB alone would ignore case.
+            return True
+    return False
+
+
+def variables_naming(data: Variables, name: str) -> set[str]:
+    """List the variables whose value is a file's name, or has it somewhere within."""
+    return {variable for variable, value in data.items() if name in _texts_in(value)}
 
 
 def release(using: str, roots: list[UUID]) -> None:
@@ -25,42 +69,42 @@ def release(using: str, roots: list[UUID]) -> None:
     A successor has its predecessors' variables, and so may need their files. It gets records of
     its own for them, and a file is deleted only when no family has one.
     """
-    if conf.get("PURGE_FILES"):
-        _record_those_of_the_first_release(using, roots)
-        successors = Instance.objects.using(using).filter(predecessor__in=roots)
-        for heir in successors.exclude(pk__in=roots).values_list("pk", flat=True):
-            inherited = Upload.objects.using(using).filter(root_id__in=_predecessors(using, heir))
-            record(using, heir, set(inherited.values_list("name", flat=True)))
+    _record_those_of_the_first_release(using, roots)
+    successors = Instance.objects.using(using).filter(predecessor__in=roots)
+    for heir in successors.exclude(pk__in=roots).values_list("pk", flat=True):
+        names = Upload.objects.using(using).values_list("name", flat=True)
+        earlier = chunks(_predecessors(using, heir))
+        record(using, heir, {name for some in earlier for name in names.filter(root_id__in=some)})
     drop_records(using, roots)
 
 
 def drop_records(using: str, roots: list[UUID]) -> None:
-    uploads = Upload.objects.using(using).filter(root_id__in=roots)
-    if conf.get("PURGE_FILES"):
-        ids = list(uploads.values_list("pk", flat=True))
-        StatusTransitions(using).move(Upload, ids, (), {"root_id": None})
-    else:
-        StatusTransitions(using).erase(uploads)
+    _pass_on(using, roots, to=None if conf.get("PURGE_FILES") else LEFT_IN_STORAGE)
 
 
-def _predecessors(using: str, root: Any) -> list[UUID]:
+def _pass_on(using: str, roots: list[UUID], to: UUID | None) -> None:
+    ids = Upload.objects.using(using).filter(root_id__in=roots).values_list("pk", flat=True)
+    StatusTransitions(using).move(Upload, list(ids), (), {"root_id": to})
+
+
+def _predecessors(using: str | None, root: Any) -> Iterator[UUID]:
     earlier = Instance.objects.using(using).values_list("predecessor", flat=True)
-    found = []
     while root := earlier.filter(pk=root).first():
-        found.append(root)
-    return found
+        yield root
 
 
 def _record_those_of_the_first_release(using: str, roots: list[UUID]) -> None:
     """That release kept no record. A task's data names its files, which lie in its folder."""
     tasks = Task.objects.using(using).filter(instance__root__in=roots, status=Task.Status.COMPLETED)
+    tasks = tasks.alias(text=Cast("data", TextField())).filter(text__contains=f"{files.FOLDER}/")
+    if not (found := list(tasks.values_list("pk", "instance__root", "data"))):
+        return
     known = set(
         Upload.objects.using(using).filter(root_id__in=roots).values_list("name", flat=True)
     )
-    for id, root, data in tasks.values_list("pk", "instance__root", "data"):
-        # Text that only looks like a name must not lead out of the folder.
-        in_its_folder = re.compile(rf"orchestra/{id}/(?!\.+$)[^/\\]+")
-        record(using, root, filter(in_its_folder.fullmatch, set(_texts_in(data)) - known))
+    for id, root, data in found:
+        names = filter(None, map(_NAME.fullmatch, set(_texts_in(data)) - known))
+        record(using, root, [name[0] for name in names if name["id"] == str(id)])
 
 
 def _texts_in(value: Any) -> Iterator[str]:
@@ -72,16 +116,19 @@ def _texts_in(value: Any) -> Iterator[str]:
 
 
 def delete_released(using: str) -> tuple[int, int]:
-    """Delete the files whose families have all gone. Count them, and those to try again."""
+    """Delete the files that no family has. Count those of purges, and those to try again."""
     count = failures = last = 0
     uploads = Upload.objects.using(using)
+    if conf.get("PURGE_FILES") and uploads.filter(root_id=LEFT_IN_STORAGE).exists():
+        write_alone(using, partial(_pass_on, using, [LEFT_IN_STORAGE], to=None))
+    files.delete_uncommitted(using)
     released = uploads.filter(root_id=None).order_by("pk")
     while some := dict(released.filter(pk__gt=last).values_list("pk", "name")[:CHUNK]):
         held = uploads.filter(name__in=some.values()).exclude(root_id=None)
         failed = set()
         for name in set(some.values()) - set(held.values_list("name", flat=True)):
             try:
-                default_storage.delete(name)
+                files.remove({"name": name})
                 count += 1
             except Exception:
                 log.failure("sweep_failed", f"retention could not delete the file {name}")

@@ -45,7 +45,8 @@ def cast(db):
 
 @pytest.fixture
 def stored(settings):
-    return lambda: sorted(p.name for p in Path(settings.MEDIA_ROOT).rglob("*") if p.is_file())
+    """Lists the uploads, without their markers, which stay as no test's transaction commits."""
+    return lambda: sorted(path.name for path in Path(settings.MEDIA_ROOT).rglob("*.pdf"))
 
 
 def upload(name):

@@ -37,7 +37,10 @@ def of_form(form: AnyForm, stored: dict[str, Any], *, as_edits: bool) -> list[An
 
 
 def of_subject(form: forms.BaseForm) -> list[Answer]:
-    """Describe what an unbound form starts from: its object, or its `initial`."""
+    """Describe what an unbound form starts from: its object, or its `initial`.
+
+    An answer that has files also names their `variable`.
+    """
     answers = []
     for field in _shown_fields(form):
         answer: Answer = {"label": str(field.label), "value": _old_words(field)}
@@ -48,6 +51,7 @@ def of_subject(form: forms.BaseForm) -> list[Answer]:
         ):
             names = field.initial if isinstance(field.initial, list) else [field.initial]
             answer |= {"value": "", "files": [_reference(field, str(name)) for name in names]}
+            answer["variable"] = field.name.partition(".")[0]
         if answer["value"] or "files" in answer:
             answers.append(answer)
     return answers
@@ -104,7 +108,8 @@ def _shown_fields(form: forms.BaseForm) -> list[forms.BoundField]:
 def _reference(field: forms.BoundField, name: str) -> dict[str, str]:
     """Say where a file is: in the default storage, or in that of a model's field."""
     subject = getattr(field.form, "instance", None)
-    if isinstance(subject, Model) and isinstance(getattr(subject, field.name, None), FieldFile):
+    own = getattr(subject, field.name, None)
+    if isinstance(subject, Model) and isinstance(own, FieldFile) and own.name == name:
         return {"name": name, "field": f"{subject._meta.label}.{field.name}"}
     return {"name": name}
 

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import secrets
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from datetime import date, time
 from decimal import Decimal
 from enum import Enum
 from pathlib import PurePosixPath
-from typing import Any, Self
+from typing import Any, Self, cast
 from uuid import UUID
 
 from django.core.files import File
@@ -17,21 +18,27 @@ from django.core.files.uploadedfile import UploadedFile
 from django.db.models import Model, QuerySet
 from django.db.models.fields.files import FieldFile
 from django.forms import BaseModelForm
+from django.utils.crypto import get_random_string
 from django.utils.datastructures import MultiValueDict
 
 from orchestra.engine.arguments import storable_key
 from orchestra.exceptions import InvalidInput
-from orchestra.store import django_internals
+from orchestra.store import django_internals, files
 from orchestra.store import uploads as stored_uploads
+from orchestra.store.files import Reference
 
 
 class Uploads:
-    """The files of one submission. Storage has no rollback, so a failure deletes them again."""
+    """The files of one submission. Storage has no rollback, so a failure deletes them again.
 
-    def __init__(self, folder: str, given: Mapping[str, Any] | None) -> None:
-        self._folder = folder
-        self._saved: list[tuple[Storage, str]] = []
-        self._own: list[str] = []  # Those of them that belong to no model's field.
+    If the caller's own transaction rolls back later, a sweep finds them by their markers.
+    """
+
+    def __init__(self, id: UUID, given: Mapping[str, Any] | None) -> None:
+        """`id` names their folder. That of a task's files is the task's id."""
+        self._folder = f"{files.FOLDER}/{id}"
+        self._saved: list[Reference] = []
+        self._markers: list[str] = []
         self.given = as_lists(given or {})
         if not all(isinstance(file, File) for some in self.given.values() for file in some):
             raise InvalidInput("files is a dict of Django files, such as SimpleUploadedFile.")
@@ -51,34 +58,41 @@ class Uploads:
     def keep(self) -> None:
         """It has committed, so its files stay whatever happens next."""
         self._saved.clear()
+        self._unmark()
 
     def save(self, file: File[Any]) -> str:
-        wanted = default_storage.generate_filename(f"{self._folder}/{file.name}")
-        name = default_storage.save(wanted, file)
-        self._saved.append((default_storage, name))
-        self._own.append(name)
+        name = default_storage.generate_filename(f"{self._folder}/{file.name}")
+        # Some storages would overwrite a namesake. In a folder of its own, the file keeps its name.
+        if {"name": name} in self._saved or default_storage.exists(name):
+            own_folder = f"{self._folder}/{secrets.token_hex(4)}"
+            name = default_storage.generate_filename(f"{own_folder}/{file.name}")
+        name = default_storage.save(name, file)
+        self._note({"name": name})
         return name
 
     def record(self, using: str, root_id: UUID) -> None:
         """Note, in the submission's transaction, which family the files belong to."""
-        stored_uploads.record(using, root_id, self._own)
+        names = [file["name"] for file in self._saved if "field" not in file]
+        stored_uploads.record(using, root_id, names)
 
     @contextmanager
     def noting_files(self, *forms: BaseModelForm[Any]) -> Iterator[None]:
         """Note the files that the block stores when it saves these forms' objects."""
         new = [
-            (form.instance, name)
+            (form.instance, name, file)
             for form in forms
             for name, file in self.files_of(form).items()
             if not django_internals.is_in_storage(file)
         ]
+        for _, _, file in new:
+            file.storage = cast(Storage, _NeverOverwriting(file.storage))
         try:
             yield
         finally:
-            for instance, name in new:
-                file = getattr(instance, name)
-                if file and django_internals.is_in_storage(file):
-                    self._saved.append((file.storage, file.name))
+            for instance, name, file in new:
+                file.storage = file.field.storage
+                if (saved := getattr(instance, name)) and django_internals.is_in_storage(saved):
+                    self._note({"name": saved.name, "field": f"{instance._meta.label}.{name}"})
 
     def files_of(self, form: BaseModelForm[Any]) -> dict[str, FieldFile]:
         """Give those of the form's files that were uploaded to a field of its object."""
@@ -86,11 +100,35 @@ class Uploads:
         assigned = {name: getattr(form.instance, name, None) for name in uploaded}
         return {name: file for name, file in assigned.items() if isinstance(file, FieldFile)}
 
+    def _note(self, file: Reference) -> None:
+        self._saved.append(file)
+        self._markers.append(files.mark_pending(file))
+
     def _discard(self) -> None:
-        self._own.clear()
         while self._saved:
-            storage, name = self._saved.pop()
-            storage.delete(name)
+            files.remove(self._saved.pop())
+        self._unmark()
+
+    def _unmark(self) -> None:
+        while self._markers:
+            files.unmark(self._markers.pop())
+
+
+class _NeverOverwriting:
+    """Wraps the storage of a model's field. A name that is taken may be another request's file."""
+
+    def __init__(self, storage: Storage) -> None:
+        self._storage = storage
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._storage, name)
+
+    def save(self, name: str, content: Any, max_length: int | None = None) -> str:
+        if self._storage.exists(name):
+            extension = PurePosixPath(name).suffix
+            ending = f"_{get_random_string(7)}{extension}"
+            name = name.removesuffix(extension)[: max_length and max_length - len(ending)] + ending
+        return self._storage.save(name, content, max_length=max_length)
 
 
 def _rewound(file: File[Any]) -> UploadedFile:

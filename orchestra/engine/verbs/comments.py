@@ -69,7 +69,7 @@ def comment(
             details={**details, "files": stored},
         )
 
-    uploads = Uploads(f"orchestra/{new_id()}", {"files": attached})
+    uploads = Uploads(new_id(), {"files": attached})
     with suppress(Repeated), uploads:
         act(target, prepare, runs_code=False)
 

@@ -70,7 +70,7 @@ def send_form(
     owned = owns_transaction(using)
     who = arguments.author(user)
     key = f"form:{digest(str(user.pk), once)}" if once else ""
-    uploads = Uploads(f"orchestra/{new_id()}", files)
+    uploads = Uploads(new_id(), files)
     fingerprint = task_forms.fingerprint(data, uploads.given)
 
     def save_and_start() -> first.Started:

@@ -207,7 +207,7 @@ def _complete(
             **_names(target), by=actor, outcome=chosen, data=cleaned, for_the_story=story
         )
 
-    with Uploads(f"orchestra/{target.id}", files) as uploads:
+    with Uploads(target.id, files) as uploads:
         try:
             act(target, prepare, prepare_is_repeatable=not uploads.given)
         except NoVote as refusal:
