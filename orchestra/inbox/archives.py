@@ -55,8 +55,8 @@ class Archive:
 
 class Decisions(Archive):
     def page(self) -> Page:
-        tasks = rows.tasks_of(self._request).completed_by(self._request.user)
-        tasks = self._in_own_tenants(tasks, "instance__tenant")
+        decided = rows.tasks_of(self._request).completed_by(self._request.user)
+        tasks = self._in_own_tenants(decided, "instance__tenant")
         page = self._page(rows.with_details(tasks).order_by("-completed_at"), self._search)
         return page._replace(rows=rows.rows_for(page.rows))
 

@@ -12,7 +12,7 @@ from orchestra.engine.forms import task_forms
 from orchestra.exceptions import Conflict, InvalidInput, NotFound
 from orchestra.inbox import rows
 from orchestra.models import Task, Token
-from orchestra.narration import people, subjects
+from orchestra.narration import people, story, subjects
 from orchestra.narration.fates import fate_of
 from orchestra.narration.words import spoken
 
@@ -94,8 +94,8 @@ def own_seat(task: Task, user: Any) -> Token | None:
 
 def has_other_answers(task: Task, data: Any, files: Any) -> bool:
     """Say whether a task was completed from a form with other answers than these."""
-    completions = task.instance.events.filter(kind="task_completed", node=task.node)
-    sent = next((e.data.get("form") for e in completions if e.data["task"] == task.pk), None)
+    completion = story.events_about(task, "task_completed").first()
+    sent = completion and completion.data.get("form")
     return sent not in (None, task_forms.fingerprint(data, files))
 
 

@@ -19,6 +19,7 @@ from orchestra.inbox import colleagues, rows
 from orchestra.inbox.base import PageMixin, place_in_list, rendering_of, say, warn
 from orchestra.models import Task
 from orchestra.models.fields import digest
+from orchestra.narration import story
 from orchestra.narration.words import name_of
 from orchestra.store import participants
 from orchestra.store.database import alias, transact
@@ -52,9 +53,8 @@ def hand_over(task: Task, to: Any, note: str, by: Any, once: str) -> None:
 
 
 def _has_handed_over(task: Task, by: Any, to: Any) -> bool:
-    assignments = task.instance.events.filter(kind="task_assigned", node=task.node, actor=by.pk)
-    is_theirs = any(event.data["task"] == task.pk for event in assignments)
-    return is_theirs and task.assignee_id == to.pk
+    assignments = story.events_about(task, "task_assigned").filter(actor=by.pk)
+    return task.assignee_id == to.pk and assignments.exists()
 
 
 class HandOver(PageMixin, View):

@@ -64,22 +64,17 @@ def _details(instance: Instance, user: Any) -> list[answers.Answer]:
     form = requests.start_form(definition, starter, instance=instance.subject)
     # The answer to a field that the model lacks is kept only as a variable.
     if extra := form.fields.keys() - form.initial.keys():
-        variables = _variables(instance) | dict.fromkeys(_private_names(instance, user))
-        form.initial |= {name: variables[name] for name in extra & variables.keys()}
+        variables = _variables(instance)
+        private = story.private_tasks(instance, user)
+        for name in extra & variables.keys():
+            may_be_private = private.filter(data__has_key=name).exists()
+            form.initial[name] = None if may_be_private else variables[name]
     return answers.of_subject(form)
 
 
 def _variables(instance: Instance) -> dict[str, Any]:
     variables: dict[str, Any] = Instance.objects.using(alias()).get(pk=instance.pk).variables
     return variables
-
-
-def _private_names(instance: Instance, user: Any) -> set[str]:
-    """Name the variables that may hold a task's answer which the user may not see."""
-    completions = story.events_of(instance).filter(kind="task_completed")
-    private = [event.data["task"] for event in completions if not story.is_shown(event, user)]
-    tasks = Task.objects.using(alias()).filter(pk__in=private)
-    return {name for data in tasks.values_list("data", flat=True) for name in data}
 
 
 def download(instance: Instance, user: Any, event_id: int, number: int) -> FileResponse:

@@ -6,7 +6,7 @@ from django.utils.translation import gettext as _
 
 from orchestra.kernel.vocabulary import LIVE_TASK
 from orchestra.models import Event, Task, Token
-from orchestra.narration import people
+from orchestra.narration import people, story
 from orchestra.narration.words import clock_time
 from orchestra.store.database import alias
 
@@ -34,8 +34,8 @@ def _why_withdrawn(task: Task) -> str:
         return _("The request is delayed by a technical problem.")
     events = Event.objects.using(alias()).filter(instance=task.instance_id)
     since_opened = events.filter(at__gte=task.created_at).order_by("sequence")
-    opened = since_opened.filter(kind="task_opened", node=task.node)
-    start = next((e.sequence for e in opened if e.data["task"] == task.pk), 0)
+    opened = story.events_about(task, "task_opened").filter(node=task.node)
+    start = opened.values_list("sequence", flat=True).first() or 0
     withdrawals = since_opened.filter(kind="node_withdrawn", node=task.node, sequence__gt=start)
     if (withdrawn := withdrawals.first()) is None:
         return _("It is no longer needed.")

@@ -34,8 +34,12 @@ def names_on(tasks: Iterable[Task]) -> Names:
 
 def _former_users(tasks: list[Task]) -> Names:
     """Name, by each task's key, those who completed one and were then deleted or forgotten."""
-    instances = {t.instance_id for t in tasks if t.completed_at and t.completed_by_id is None}
-    events = Event.objects.filter(instance__in=instances, kind=Event.Kind.TASK_COMPLETED)
+    nameless = [task for task in tasks if task.completed_at and task.completed_by_id is None]
+    events = Event.objects.using(alias()).filter(
+        instance__in={task.instance_id for task in nameless},
+        at__in={task.completed_at for task in nameless},
+        kind=Event.Kind.TASK_COMPLETED,
+    )
     named = events.filter(actor=None).exclude(actor_name="").order_by()
     return {str(data["task"]): name for data, name in named.values_list("data", "actor_name")}
 

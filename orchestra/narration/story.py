@@ -7,7 +7,7 @@ from functools import cache
 from pathlib import PurePosixPath
 from typing import Any
 
-from django.db.models import QuerySet
+from django.db.models import Q, QuerySet
 from django.utils.translation import gettext as _
 
 from orchestra.graph import specs
@@ -88,12 +88,28 @@ def is_shown(event: Event, viewer: Any) -> bool:
         return event.kind in ("started", "commented")
     if viewer is not None and event.actor_id == viewer.pk:
         return True
-    if event.data.get("shared"):
+    marks = event.data.get("shared"), event.data.get("was_shared")
+    return _is_shared(event.instance.workflow, event.node, *marks)
+
+
+def _is_shared(workflow: str, node: str, always: bool | None, when_answered: bool | None) -> bool:
+    if always:
         return True
-    if presentation.is_in_the_code(event.instance.workflow, event.node):
-        return presentation.is_shared(event.instance.workflow, event.node)
-    is_private = presentation.was_made_private(event.instance.workflow, event.node)
-    return bool(event.data.get("was_shared")) and not is_private
+    if presentation.is_in_the_code(workflow, node):
+        return presentation.is_shared(workflow, node)
+    return bool(when_answered) and not presentation.was_made_private(workflow, node)
+
+
+def private_tasks(request: Instance, viewer: Any) -> QuerySet[Task]:
+    """Find the tasks whose answers a participant may not see, by the nodes that have such tasks."""
+    completions = events_of(request).filter(kind="task_completed").exclude(actor=viewer.pk)
+    columns = ("instance__workflow", "node", "data__shared", "data__was_shared")
+    at_a_private_node = Q(pk__in=[])
+    for workflow, node, *marks in completions.order_by().values_list(*columns).distinct():
+        if not _is_shared(workflow, node, *marks):
+            at_a_private_node |= Q(workflow=workflow, node=node)
+    tasks = Task.objects.using(alias()).filter(instance__root__in=participants.runs_of(request))
+    return tasks.filter(at_a_private_node).exclude(completed_by=viewer.pk)
 
 
 def events_about(task: Task, kind: str) -> QuerySet[Event]:

@@ -49,11 +49,20 @@ def of_request(request: Instance) -> list[Any]:
     """List the participants to tell of something."""
     tasks = _tasks(request)
     rows = Candidate.objects.using(tasks.db).filter(task__in=tasks, kind="held")
-    keys = {request.started_by_id, *eligibility.keys_from(rows.values_list("value", flat=True))}
-    keys |= {key for pair in tasks.values_list("assignee", "completed_by") for key in pair}
-    found = list(_users(request).filter(pk__in=list(keys - {None})[:MOST]).order_by("pk"))
+    holders = rows.values_list("value", flat=True).distinct()[:MOST]
+    keys = {request.started_by_id, *eligibility.keys_from(holders)}
+    pairs = tasks.order_by().values_list("assignee", "completed_by").distinct()[:MOST]
+    keys |= {key for pair in pairs for key in pair}
+    found = list(_users(request).filter(pk__in=keys - {None}).order_by("pk"))
+    found.sort(key=lambda user: user.pk != request.started_by_id)  # Its starter is never cut off.
     open_tasks = tasks.open().select_related("instance", "assignee").order_by("pk")
-    for task in open_tasks.defer("data", "draft", "instance__variables", "instance__memo")[:MOST]:
+    open_tasks = open_tasks.defer("data", "draft", "instance__variables", "instance__memo")
+    # The tasks of a for-each are mostly for the same people.
+    unlike = {
+        (task._offer(), task.assignee_id, task._held_for()): task
+        for task in open_tasks.prefetch_related("candidate_rows")[:MOST]
+    }
+    for task in unlike.values():
         found += of_task(task)
         if task.assignee_id is not None:
             found += _with_stand_ins(task, _named_on(task))

@@ -70,7 +70,7 @@ def earlier_answer(key: str) -> Event | None:
     except Conflict:
         return None
     answers = Event.objects.using(alias()).filter(instance=token.instance_id, kind="signalled")
-    return next((event for event in answers if event.data.get("link") == token.pk), None)
+    return answers.filter(data__link=token.pk).first()
 
 
 def _token_of(key: str) -> Token:
