@@ -42,8 +42,7 @@ def missing(using: str) -> Iterator[str]:
             yield fault.message
             continue
         live = Instance.objects.using(using).live().filter(version=version)
-        for node, role in _unbound(using, version, graph):
-            needy = live if role == "compensate" else _yet_to_pass(live, graph, node)
+        for node, role, needy in _unbound(live, version, graph):
             if count := needy.count():
                 yield (
                     f"{version} has no handler for {node!r}, which {count} live instance(s) need. "
@@ -58,13 +57,17 @@ def missing(using: str) -> Iterator[str]:
                 )
 
 
-def _unbound(using: str, version: WorkflowVersion, graph: Graph) -> Iterator[tuple[str, str]]:
+def _unbound(
+    live: QuerySet[Instance], version: WorkflowVersion, graph: Graph
+) -> Iterator[tuple[str, str, QuerySet[Instance]]]:
+    """Yield each node and role that today's code does not bind, and the instances that need it."""
     for node, role in needed(version.document):
         if role != "form" and binding(graph, node, role) is None:
-            yield node, role
+            yield node, role, live if role == "compensate" else _yet_to_pass(live, graph, node)
     for node in graph.nodes:
-        if binding(graph, node, "form") is None and versions.needs_a_form(using, graph, node):
-            yield node, "form"
+        is_bound = binding(graph, node, "form") is not None
+        if not is_bound and (until := versions.form_needed_until(live.db, graph, node)):
+            yield node, "form", _yet_to_pass(live.filter(created_at__lt=until), graph, node)
 
 
 def _yet_to_pass(live: QuerySet[Instance], graph: Graph, node: str) -> QuerySet[Instance]:

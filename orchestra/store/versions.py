@@ -1,6 +1,6 @@
 """Storing a workflow's document at its first use, and reading old ones back."""
 
-from datetime import datetime
+from datetime import UTC, datetime
 from functools import partial
 from typing import Any
 
@@ -24,6 +24,9 @@ from orchestra.store import django_internals
 from orchestra.store.database import chunks, write_alone
 from orchestra.store.sql.table import Columns
 from orchestra.store.transitions import StatusTransitions
+
+_FORM_REMOVED_AT = "form_removed_at"  # Beside the roles of a node, in a version's `bindings`.
+_ALWAYS = datetime(9000, 1, 1, tzinfo=UTC)  # Short of the maximum, so that any zone can show it.
 
 _graphs: dict[str, Graph] = {}
 _committed: set[tuple[str, str]] = set()
@@ -57,6 +60,8 @@ def store(using: str, graph: Graph) -> None:
         # A test may run commit hooks inside a transaction that it then rolls back.
         if not django_internals.is_in_transaction(using):
             _committed.add((using, graph.version))
+            if (definition := registry.get(graph.name)) and definition.draft.picture:
+                describe_deployed(using)  # A site that has only tasks may run no sweep.
 
     transaction.on_commit(remember, using=using)
 
@@ -83,7 +88,7 @@ def describe_deployed(using: str) -> None:
         version = row["pk"]
         definition = pending[version]
         today = _description(definition.graph)
-        today["bindings"] = _with_unloaded_forms(definition, row["bindings"] or {})
+        today["bindings"] = _with_lost_forms(definition, row["bindings"] or {})
         if today | {"pk": version} != row:
             write_alone(
                 using, partial(StatusTransitions(using).note, WorkflowVersion, version, today)
@@ -92,38 +97,56 @@ def describe_deployed(using: str) -> None:
             _described.add((using, definition))
 
 
-def _with_unloaded_forms(definition: Definition, stored: Fingerprints) -> Fingerprints:
-    """Return today's fingerprints, and those of forms that the file names and failed to load."""
+def _with_lost_forms(definition: Definition, stored: Fingerprints) -> Fingerprints:
+    """Return today's fingerprints, and what must be remembered of the forms that have gone."""
     found = dict(definition.graph.fingerprints)
-    for node, role in definition.draft.from_a_file.gaps:
-        if role == "form" and role in stored.get(node, {}):
-            found[node] = found.get(node, {}) | {role: stored[node][role]}
-    return found
+    for node, roles in stored.items():
+        if definition.graph.fingerprint(node, "form") is None:
+            found[node] = found.get(node, {}) | _lost_form(definition, node, roles)
+    return {node: roles for node, roles in found.items() if roles}
 
 
-def needs_a_form(using: str, graph: Graph, node: str) -> bool:
-    """Say whether a task for which today's code binds no form had one in its version.
+def _lost_form(definition: Definition, node: str, stored: dict[str, str]) -> dict[str, str]:
+    """Return what to store of a node of today's version, for which today's code has no form."""
+    is_still_named = (node, "form") in definition.draft.from_a_file.gaps
+    if "form" in stored and not is_still_named:
+        return {_FORM_REMOVED_AT: definition.defined_at.isoformat()}
+    return {key: stored[key] for key in ("form", _FORM_REMOVED_AT) if key in stored}
 
-    The form of a task in a BPMN file is not in the document, so the version's row is asked.
+
+def form_needed_until(using: str, graph: Graph, node: str) -> datetime | None:
+    """For a node to which today's code binds no form, say which instances were started with one.
+
+    Return the time before which they were started, or None if there are none. The form of a task
+    in a BPMN file is not in the document, so the version's row is asked.
     """
     task = graph.nodes.get(node)
     if not isinstance(task, TaskSpec):
-        return False
+        return None
     if task.form:
-        return True
+        return _ALWAYS
     definition = registry.get(graph.name)
-    is_unloaded = definition is not None and (node, "form") in definition.draft.from_a_file.gaps
-    if definition and definition.is_version(graph) and not is_unloaded:
-        return False
+    is_todays = definition is not None and definition.is_version(graph)
+    if definition and is_todays and definition.draft.picture is None:
+        return None
     rows = WorkflowVersion.objects.using(using).filter(pk=graph.version)
-    if (stored := rows.values_list("bindings", flat=True).get()) is not None:
-        return "form" in stored.get(node, {})
-    # An earlier release stored the version. Any task that may have come from a file is in doubt.
+    if (stored := rows.values_list("bindings", flat=True).get()) is None:
+        return _ALWAYS if _may_have_had_a_form(definition, task) else None
+    roles = stored.get(node, {})
+    if definition and is_todays:
+        roles = _lost_form(definition, node, roles)
+    if "form" in roles:
+        return _ALWAYS
+    return datetime.fromisoformat(roles[_FORM_REMOVED_AT]) if _FORM_REMOVED_AT in roles else None
+
+
+def _may_have_had_a_form(definition: Definition | None, task: TaskSpec) -> bool:
+    """In a version that an earlier release stored, doubt each task that may be from a file."""
     if definition is None:
         return not task.outcomes
     draft = definition.draft
     has_forms = any(role == "form" for _, role in draft.bindings)
-    return draft.picture is not None and has_forms and node not in draft.scopes
+    return draft.picture is not None and has_forms and task.id not in draft.scopes
 
 
 def load(using: str, version: str) -> Graph:

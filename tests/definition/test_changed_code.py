@@ -246,3 +246,21 @@ def test_a_drawn_task_that_had_no_form_needs_none(change):
     assert errors() == []
     complete(instance, "review")
     assert status(instance) == "completed"
+
+
+@pytest.mark.parametrize("swept", [True, False])
+@pytest.mark.parametrize("form", ["in the file", "a handler"])
+def test_a_form_that_leaves_a_drawn_task_is_needed_only_by_older_instances(workflows, form, swept):
+    older = engine.start(draw("review", form))
+    workflows.advance(HOUR)
+    newer = engine.start(draw("review", form=None))
+    assert newer.version == older.version
+    if swept:
+        workflows.advance(HOUR)
+        draw("review", form=None)
+        workflows.drain()
+    [error] = errors()
+    assert "which 1 live instance(s) need" in error
+    with pytest.raises(Conflict, match="form of 'review'"):
+        complete(older, "review")
+    complete(newer, "review")

@@ -198,7 +198,8 @@ def form_class(task: Task) -> Any:
         raise Blocked(fault.message) from None
     if kind := binding(graph, task.node, "form"):
         return kind
-    if versions.needs_a_form(alias(), graph, task.node):
+    needed_until = versions.form_needed_until(alias(), graph, task.node)
+    if needed_until and task.instance.created_at < needed_until:
         hint = f"Bind it with flow.handler({task.node!r}, role='form')."
         raise Blocked(f"{task.workflow!r} no longer has the form of {task.node!r}. {hint}")
     return None
