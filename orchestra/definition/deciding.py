@@ -26,6 +26,9 @@ class Decider:
         clock: dict[str, Any] = {"now": timezone.now(), "zone": timezone.get_default_timezone()}
         try:
             trace = dmn.trace(self.decisions, self.decision.id, ctx.variables, **clock)
+            if trace.errors and not self.decision.model.dialect.goes_on_with_null:
+                causes = "; ".join(trace.errors[:3])
+                raise Fatal(f"The decision {self.decision.name!r} cannot be made: {causes}.")
             value = self._shaped(feel.to_variable(trace.value), trace)
         except (dmn.DecisionError, Mistake) as error:
             raise Fatal(str(error)) from None

@@ -10,7 +10,7 @@ from orchestra.dmn.model import Decision, Service
 from orchestra.dmn.runner import Run, blaming
 from orchestra.exceptions import DecisionError, DefinitionError, InvalidInput, NotFound
 from orchestra.feel import to_python
-from orchestra.feel.evaluation import Invalid, check_result, evaluating, remark
+from orchestra.feel.evaluation import Invalid, check_result, current, evaluating, remark
 from orchestra.feel.scopes import Variables
 from orchestra.feel.values import Value
 from orchestra.values.mistakes import show, suggest
@@ -39,6 +39,7 @@ class Trace:
     matches: dict[str, list[int]]  # For each table's decision, the numbers of its rules, from 1.
     remarks: list[str]
     untested: dict[str, dict[int, str]]  # As in `tables.Record`.
+    errors: list[str]  # The remarks that put the value in doubt, as on a mistyped input.
 
 
 def every(decisions: Decisions) -> list[Decision]:
@@ -82,4 +83,5 @@ def trace(
             remark(str(error))
             value = None
         check_result(value)
-    return Trace(value, record.matches, remarks, record.untested)
+        errors = current().errors
+    return Trace(value, record.matches, remarks, record.untested, errors)

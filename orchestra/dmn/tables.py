@@ -12,7 +12,7 @@ from orchestra.dmn.xml import Dialect
 from orchestra.feel import UnaryTests
 from orchestra.feel.evaluation import Invalid, current, remark, spend
 from orchestra.feel.functions import BUILT_IN
-from orchestra.feel.nodes import Node, passes
+from orchestra.feel.nodes import INPUT, Node, passes
 from orchestra.feel.scopes import MISSING, Scope
 from orchestra.feel.types import Type
 from orchestra.feel.values import Value, describe, same
@@ -82,6 +82,7 @@ class OutputColumn:
 
 
 Row = list[Value]  # A value for each output.
+Untested = dict[tuple[int, int], str]  # Why a cell could not be tested, by its rule and its place.
 
 
 @dataclass
@@ -103,6 +104,18 @@ def recording() -> Iterator[Record]:
         yield _record.get()
     finally:
         _record.reset(token)
+
+
+@contextmanager
+def _remarks_apart() -> Iterator[list[str]]:
+    """Collect a cell's remarks. They say only what went wrong, and the table must add where."""
+    evaluation = current()
+    earlier = evaluation.remarks, evaluation.errors
+    evaluation.remarks, evaluation.errors = [], []
+    try:
+        yield evaluation.errors
+    finally:
+        evaluation.remarks, evaluation.errors = earlier
 
 
 @dataclass
@@ -131,38 +144,60 @@ class DecisionTable(Node):
             for place in range(len(self.inputs)):
                 subject(place)
         matching = []
+        untested: Untested = {}
         for rule in range(len(self.table.rules)):
             spend(1 + len(self.inputs) / 10)
             if all(
-                self._passes(rule, place, subject(place), scope)
+                self._passes(rule, place, subject(place), scope, untested)
                 for place, column in enumerate(self.inputs)
                 if column.cells[rule].tests
             ):
                 matching.append(rule)
                 if self.table.hit_policy == "FIRST":
                     break
+        is_expected = cache(lambda place: self._has_a_cell_for(subject(place), place, scope))
+        for (rule, place), reason in untested.items():
+            if subject(place) is None:
+                is_allowed = bool(matching) or is_expected(place)
+            else:
+                is_allowed = not self._reads_a_variable(rule, place) and is_expected(place)
+            remark(reason, is_an_error=not is_allowed)
         return matching
 
-    def _passes(self, rule: int, place: int, value: Value, scope: Scope) -> bool:
-        """Test one cell. FEEL's remarks say only what went wrong, so add where it did."""
+    def _has_a_cell_for(self, value: Value, place: int, scope: Scope) -> bool:
+        """Say whether a column provides for a value, as with `null` or `"n/a"` beside `< 5`."""
         column = self.inputs[place]
-        evaluation = current()
-        earlier = evaluation.remarks
-        reasons: list[str] = []
-        evaluation.remarks = reasons
-        try:
+        with _remarks_apart():
+            return any(c.tests and c.passes(value, scope, column.alias) for c in column.cells)
+
+    def _reads_a_variable(self, rule: int, place: int) -> bool:
+        column = self.inputs[place]
+        names = {name for test in column.cells[rule].tests for name in test.mentions}
+        return any(name not in (INPUT, column.alias) and name not in BUILT_IN for name in names)
+
+    def _passes(
+        self,
+        rule: int,
+        place: int,
+        value: Value,
+        scope: Scope,
+        untested: Untested,
+    ) -> bool:
+        """Test one cell. If it cannot be tested, note why."""
+        column = self.inputs[place]
+        with _remarks_apart() as reasons:
             passed = column.cells[rule].passes(value, scope, column.alias)
-        finally:
-            evaluation.remarks = earlier
-        if passed:  # As `null, < 5` does on null, though its second test cannot be made.
+        # `null, < 5` passes null, though its second test cannot be made. A variable that cannot be
+        # read is another matter: `not(limit)` would pass anything.
+        if passed and not (reasons and value is not None and self._reads_a_variable(rule, place)):
             return True
-        for reason in reasons:
+        if reasons:
             _record.get().untested.setdefault(self.key, {})[place] = describe(value)
-            remark(
+            untested[rule, place] = (
                 f"the decision {self.decision_name!r} could not test its input {column.label!r},"
-                f" which is {describe(value)}: {reason}"
+                f" which is {describe(value)}: {reasons[0]}"
             )
-        return False
+        return passed
 
     def _subject(self, column: InputColumn, scope: Scope) -> Value:
         value = column.expression.evaluate(scope)

@@ -37,6 +37,11 @@ class Dialect(Enum):
     FLOWABLE = auto()
 
     @property
+    def goes_on_with_null(self) -> bool:
+        """Whether its own engine lets a process go on when an input is missing or does not fit."""
+        return self in (Dialect.CAMUNDA_7, Dialect.CAMUNDA_8)
+
+    @property
     def is_java(self) -> bool:
         """Whether it has JUEL, Java's types, and results that go by the names of outputs."""
         return self in (Dialect.CAMUNDA_7, Dialect.FLOWABLE)

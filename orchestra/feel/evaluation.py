@@ -4,7 +4,7 @@ import decimal
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import UTC, datetime, tzinfo
 
 from orchestra.exceptions import OrchestraError
@@ -51,6 +51,8 @@ class Invalid(Exception):
 class Evaluation:
     now: datetime
     remarks: list[str]
+    # Those remarks that the expression has not allowed for, as it does with `is defined(x)`.
+    errors: list[str] = field(default_factory=list)
     steps: float = 0
     call_depth: int = 0
     pattern_seconds: float = 0
@@ -91,10 +93,23 @@ def calling() -> Iterator[None]:
         evaluation.call_depth -= 1
 
 
-def remark(reason: str) -> None:
-    remarks = current().remarks
-    if len(remarks) < MAX_REMARKS and reason not in remarks:
-        remarks.append(reason)
+def remark(reason: str, *, is_an_error: bool = True) -> None:
+    evaluation = current()
+    for reasons in (evaluation.remarks, evaluation.errors if is_an_error else []):
+        if len(reasons) < MAX_REMARKS and reason not in reasons:
+            reasons.append(reason)
+
+
+@contextmanager
+def allowing_errors() -> Iterator[None]:
+    """What goes wrong within the block is still remarked on, but is no error."""
+    evaluation = current()
+    earlier = evaluation.errors
+    evaluation.errors = []
+    try:
+        yield
+    finally:
+        evaluation.errors = earlier
 
 
 def spend(steps: float = 1) -> None:

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator
 from decimal import Decimal
 
-from orchestra.feel.evaluation import Invalid, check_items, current, remark, spend
+from orchestra.feel.evaluation import Invalid, allowing_errors, check_items, current, remark, spend
 from orchestra.feel.scopes import Scope
 from orchestra.feel.temporal import Date
 from orchestra.feel.values import Range, Value, describe
@@ -44,7 +44,8 @@ def _select_from_nothing(condition: Callable[[Scope], Value], scope: Scope) -> l
     """With no item to try, a condition misses its names, which is not worth a remark."""
     remarks = current().remarks
     count = len(remarks)
-    is_position = isinstance(condition(item_scope(scope, None)), Decimal)
+    with allowing_errors():
+        is_position = isinstance(condition(item_scope(scope, None)), Decimal)
     del remarks[count:]
     if is_position:
         raise Invalid("an empty list has nothing at any position")

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from orchestra.feel import arithmetic, iso, loops, types
-from orchestra.feel.evaluation import Invalid, remark, spend
+from orchestra.feel.evaluation import Invalid, allowing_errors, remark, spend
 from orchestra.feel.functions import BUILT_IN, BuiltIn
 from orchestra.feel.members import member
 from orchestra.feel.scopes import MISSING, DefinedFunction, Scope
@@ -404,6 +404,9 @@ def _argument(function: Function, node: Node, scope: Scope) -> Value:
 
     Anywhere else such a name is a variable, so that an unset `date` or `count` is null.
     """
+    if isinstance(function, BuiltIn) and function.name in ("is defined", "get or else"):
+        with allowing_errors():
+            return node.evaluate(scope)
     wants_function = not isinstance(function, BuiltIn) or function.takes_a_function
     if wants_function and isinstance(node, Name) and scope.find(node.name) is MISSING:
         return BUILT_IN.get(node.name) or node.evaluate(scope)

@@ -72,7 +72,7 @@ def test_a_decision_is_recorded_and_shown_with_its_rule_marked(admin_client):
 
 
 def test_an_input_of_the_wrong_type_is_named_in_the_timeline_and_beside_its_column(admin_client):
-    deciding(levels())
+    deciding(levels().replace(b"urn:t", b"http://camunda.org/schema/1.0/dmn"))
     page = words(admin_client.get(f"/admin/orchestra/instance/{decided('20').pk}/change/"))
     assert "'Approval level' could not test its input 'Total', which is a string" in page
     assert "Total It was a string. Rules that could not test it did not match." in page
