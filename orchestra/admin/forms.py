@@ -57,7 +57,7 @@ class EditedObjectField(ObjectField):
 
 
 def as_json(variables: dict[str, Any]) -> str:
-    return json.dumps(codec.encode(masked(variables)), indent=2, ensure_ascii=False)
+    return json.dumps(codec.for_storage(masked(variables)), indent=2, ensure_ascii=False)
 
 
 def _restored(edited: dict[str, Any], original: dict[str, Any]) -> Any:

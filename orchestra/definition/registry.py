@@ -1,5 +1,6 @@
 """All the workflows that this process defines."""
 
+from collections.abc import Mapping
 from datetime import UTC, datetime
 from functools import cached_property
 from typing import Any, Protocol
@@ -13,6 +14,7 @@ from orchestra.graph.compiler import compile_draft
 from orchestra.graph.draft import Draft
 from orchestra.graph.graph import Graph
 from orchestra.graph.problems import Problem
+from orchestra.values import Variables, clean_variables
 from orchestra.values.masking import is_secret
 from orchestra.values.mistakes import show, suggest
 
@@ -57,6 +59,13 @@ class Definition:
             if self.workflow.subject:
                 self.draft.complain("", "A schedule has no subject to give.", "Remove one of them.")
         return compile_draft(self.draft, self._options)
+
+    @cached_property
+    def initial_variables(self) -> Variables:
+        """The variables' defaults. The graph's own copy lacks the zones of times."""
+        stored = self.graph.document.options.initial_variables()
+        declared = self._options.get("variables")
+        return clean_variables(declared) if isinstance(declared, Mapping) else stored
 
     @cached_property
     def secret_messages(self) -> set[str]:

@@ -66,10 +66,10 @@ class ValuesField(models.JSONField):
         return name, path, arguments, options
 
     def get_prep_value(self, value: Any) -> Any:
-        return codec.encode(super().get_prep_value(value))
+        return codec.for_storage(super().get_prep_value(value))
 
     def value_to_string(self, obj: models.Model) -> Any:
-        return codec.encode(self.value_from_object(obj))
+        return codec.for_storage(self.value_from_object(obj))
 
     def to_python(self, value: Any) -> Any:
         return codec.decode(value)

@@ -2,6 +2,8 @@
 
 A value that JSON lacks becomes `{"$type": text}`. A user's own key that starts with `$` gains a
 second one, so the two never meet. Plain JSON stays as it is, and so can be queried.
+
+In storage a time also names its zone, as in `2030-01-31T00:00:00-05:00[America/New_York]`.
 """
 
 import json
@@ -11,6 +13,7 @@ from datetime import date, datetime, timedelta
 from decimal import Decimal
 from typing import Any
 from uuid import UUID
+from zoneinfo import ZoneInfo
 
 from orchestra.exceptions import InvalidInput
 from orchestra.values import clean_variables
@@ -36,9 +39,32 @@ def _read_uuid(text: str) -> UUID | HeldBy:
     return HeldBy(UUID(text.removeprefix(_SHARED))) if text.startswith(_SHARED) else UUID(text)
 
 
+def _write_datetime(moment: datetime) -> str:
+    zone = moment.tzinfo
+    has_rules = isinstance(zone, ZoneInfo) and zone.key not in (None, "UTC")
+    return f"{moment.isoformat()}[{zone}]" if has_rules else moment.isoformat()
+
+
+def _read_datetime(text: str) -> datetime:
+    written, _, key = text.removesuffix("]").partition("[")
+    moment = datetime.fromisoformat(written)
+    if not key:
+        return moment
+    if moment.tzinfo is None:
+        raise ValueError(f"{text} names a zone but has no offset.")
+    try:
+        zone = ZoneInfo(key)
+        for fold in (0, 1):  # When the clocks go back, only the offset tells two times apart.
+            if (local := moment.replace(tzinfo=zone, fold=fold)).utcoffset() == moment.utcoffset():
+                return local
+        return moment.astimezone(zone)  # The zone's rules have changed, and the instant stays.
+    except (KeyError, ValueError, OSError, OverflowError):
+        return moment  # This machine does not know the zone.
+
+
 _READERS: dict[str, Callable[[Any], Any]] = {
     "$date": date.fromisoformat,
-    "$datetime": datetime.fromisoformat,
+    "$datetime": _read_datetime,
     "$decimal": Decimal,
     "$float": float,
     "$int": int,
@@ -47,19 +73,31 @@ _READERS: dict[str, Callable[[Any], Any]] = {
 }
 
 
+def for_storage(value: Any) -> Any:
+    return _encode(value, _write_datetime)
+
+
 def encode(value: Any) -> Any:
+    """Return the JSON that the API gives and that a workflow's hash covers. It names no zones."""
+    return _encode(value, datetime.isoformat)
+
+
+def _encode(value: Any, write_datetime: Callable[[datetime], str]) -> Any:
     if value is None or isinstance(value, str | bool):
         return value
     if isinstance(value, dict):
-        return {"$" + k if k.startswith("$") else k: encode(v) for k, v in value.items()}
+        return {
+            "$" + key if key.startswith("$") else key: _encode(item, write_datetime)
+            for key, item in value.items()
+        }
     if isinstance(value, list | tuple):
-        return [encode(item) for item in value]
+        return [_encode(item, write_datetime) for item in value]
     if isinstance(value, int):
         return value if abs(value) < EXACT else {"$int": str(value)}
     if isinstance(value, float):
         return value if abs(value) < EXACT else {"$float": repr(value)}
     if isinstance(value, datetime):
-        return {"$datetime": value.isoformat()}
+        return {"$datetime": write_datetime(value)}
     if isinstance(value, date):
         return {"$date": value.isoformat()}
     if isinstance(value, timedelta):

@@ -54,7 +54,7 @@ def _unique_key(definition: Definition, message: Message) -> str:
 def _take_and_start(using: str, message: Message, owned: bool) -> TurnResult | None:
     definition = find(message.starts)
     workflow = definition.workflow
-    log.hide(definition.graph.document.options.initial_variables())
+    log.hide(definition.initial_variables)
     if (entry := definition.graph.starts.get(message.name)) is None:
         raise NotFound(f"{workflow.name!r} no longer begins on {message.name!r}.")
     locks.begin(using)

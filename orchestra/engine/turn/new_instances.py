@@ -35,7 +35,7 @@ def new_instance(
     graph = definition.graph
     id = new_id()
     fields.setdefault("root_id", id)
-    if defaults := graph.document.options.initial_variables():
+    if defaults := definition.initial_variables:
         fields["variables"] = clean_variables(defaults | fields.get("variables", {}))
     instance = InstanceState(
         id=id, workflow=graph.name, version_id=graph.version, created_at=now, **fields

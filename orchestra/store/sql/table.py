@@ -129,7 +129,7 @@ class Table:
         """Look each row's value up in one parameter. A join would be at the planner's mercy."""
         field = self.fields[name]
         key = f"{self._columns['pk']}::text"
-        encode = codec.encode if isinstance(field, ValuesField) else lambda value: value
+        encode = codec.for_storage if isinstance(field, ValuesField) else lambda value: value
         values = json.dumps({str(id): encode(own) for id, own in by_row.items()}, default=str)
         if isinstance(field, JSONField):
             return f"NULLIF(%s::jsonb -> {key}, 'null')", [values]
@@ -150,7 +150,7 @@ class Table:
         if self._takes_json:  # One parameter costs far less than hundreds.
             coded = [name for name, field in fields.items() if isinstance(field, ValuesField)]
             for row in rows:
-                row |= {name: codec.encode(row[name]) for name in coded}
+                row |= {name: codec.for_storage(row[name]) for name in coded}
             source = (
                 f"SELECT {self.listed(fields)} FROM json_populate_recordset(NULL::{self.name}, %s)"
             )
