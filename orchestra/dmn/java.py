@@ -9,7 +9,7 @@ from decimal import Decimal
 
 from orchestra.dmn.errors import Failure
 from orchestra.feel import iso, to_text
-from orchestra.feel.evaluation import Invalid, check_result, current
+from orchestra.feel.evaluation import Invalid, check_result, current, spend_on
 from orchestra.feel.functions.numbers import number_from_plain_text
 from orchestra.feel.nodes import Node
 from orchestra.feel.scopes import Scope
@@ -47,7 +47,7 @@ def to_string(value: Value) -> Value:
 
 
 def to_boolean(value: Value) -> bool:
-    if isinstance(value, str) and value.lower() in ("true", "false"):
+    if isinstance(value, str) and value[:6].lower() in ("true", "false"):
         return value.lower() == "true"
     if not isinstance(value, bool):
         raise Invalid(f"{describe(value)} is not a boolean")
@@ -55,6 +55,7 @@ def to_boolean(value: Value) -> bool:
 
 
 def to_number(value: Value) -> Decimal:
+    spend_on(value)
     number = number_from_plain_text(value.strip()) if isinstance(value, str) else value
     if not isinstance(number, Decimal):
         raise Invalid(f"{describe(value)} is not a number")
@@ -69,6 +70,7 @@ def to_whole_number(value: Value) -> Decimal:
 
 
 def to_date(value: Value) -> Date | DateTime:
+    spend_on(value)
     moment = iso.read_any(value) if isinstance(value, str) else value
     if not isinstance(moment, Date | DateTime):
         raise Invalid(f"{describe(value)} is not a date")

@@ -151,7 +151,7 @@ def _alike(left: Value, right: Value) -> tuple[Value, Value]:
 
 def _truth(value: Value) -> bool:
     if isinstance(value, str):
-        return value.lower() == "true"
+        return value[:5].lower() == "true"
     return value is not None and java.to_boolean(value)
 
 

@@ -6,7 +6,7 @@ from functools import partial
 
 from orchestra.dmn import java
 from orchestra.feel.arithmetic import calculate, to_count
-from orchestra.feel.evaluation import Invalid, spend_on
+from orchestra.feel.evaluation import Invalid, spend, spend_on
 from orchestra.feel.functions import dates
 from orchestra.feel.temporal import DAY, Duration, Months
 from orchestra.feel.values import Value, describe, identity, same
@@ -48,6 +48,7 @@ def _items(value: Value, *, like: Value) -> list[Value]:
     if not isinstance(value, str):
         return value if isinstance(value, list) else [value]
     spend_on(value)
+    spend(value.count(",") + value.count('"'))
     texts = [item.strip() for item in _split(value)]
     sample = like[0] if isinstance(like, list) and like else like
     if isinstance(sample, bool):
@@ -57,12 +58,12 @@ def _items(value: Value, *, like: Value) -> list[Value]:
 
 def _split(text: str) -> list[str]:
     """Split at each comma that is outside double quotes."""
-    items = [""]
+    items: list[list[str]] = [[]]
     for place, part in enumerate(text.split('"')):
         first, *rest = [part] if place % 2 else part.split(",")
-        items[-1] += first
-        items += rest
-    return items
+        items[-1].append(first)
+        items += [[piece] for piece in rest]
+    return ["".join(pieces) for pieces in items]
 
 
 _FUNCTIONS: dict[tuple[str, int], Callable[..., Value]] = {

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from orchestra import feel
-from orchestra.expressions.operators import EvaluationError
+from orchestra.expressions.errors import EvaluationError
 from orchestra.expressions.terms import Reading, Term
 from orchestra.values.mistakes import Mistake
 

@@ -5,8 +5,9 @@ from datetime import UTC, date, datetime, timedelta, tzinfo
 from functools import reduce
 from typing import Any
 
+from orchestra.expressions.budget import spend
+from orchestra.expressions.errors import EvaluationError
 from orchestra.expressions.operators import (
-    EvaluationError,
     calculate,
     compare,
     contains,
@@ -15,6 +16,7 @@ from orchestra.expressions.operators import (
 )
 from orchestra.values.durations import parse_duration
 from orchestra.values.mistakes import Mistake, show
+from orchestra.values.sizes import ITEM
 
 
 def _length(value: Any) -> int:
@@ -28,6 +30,7 @@ def _items(arguments: tuple[Any, ...]) -> list[Any]:
         return list(arguments)
     if not isinstance(arguments[0], list):
         raise EvaluationError(f"expected a list, but got {describe(arguments[0])}")
+    spend(ITEM * len(arguments[0]))
     return arguments[0]
 
 
@@ -62,6 +65,7 @@ def to_date(value: Any, zone: tzinfo = UTC) -> date:
 
 
 def to_duration(value: Any) -> timedelta:
+    spend(len(value) if isinstance(value, str) else 0)
     try:
         return parse_duration(value)
     except Mistake as mistake:

@@ -11,9 +11,8 @@ from typing import Any
 from lark import Lark, Token, v_args
 
 from orchestra.expressions import parser, terms
+from orchestra.expressions.errors import EvaluationError, UnknownName
 from orchestra.expressions.operators import (
-    EvaluationError,
-    UnknownName,
     calculate,
     compare,
     describe,
@@ -49,7 +48,7 @@ def _parser() -> Lark:
 
 def _as_boolean(value: Any) -> bool:
     if value is None or isinstance(value, str):
-        return value is not None and value.lower() == "true"
+        return value is not None and value[:5].lower() == "true"
     return truth(value)
 
 
@@ -85,9 +84,13 @@ def _calculate(sign: str, left: Any, right: Any) -> Any:
     if is_numeric and not joins_text:
         left, right = numbers
     if sign == "%" and is_numeric and not joins_text:  # Java's remainder has the dividend's sign.
-        remainder = calculate(sign, abs(left), abs(right))
+        remainder = calculate(sign, _unsigned(left), _unsigned(right))
         return -remainder if left < 0 else remainder
     return calculate(sign, left, right)
+
+
+def _unsigned(number: Any) -> Any:
+    return calculate("*", -1, number) if number < 0 else number
 
 
 def _as_text(value: Any) -> str:
@@ -172,7 +175,7 @@ class _Builder(parser.Builder):
         def as_dict(*values: Any) -> dict[str, Any]:
             return dict(zip(map(_as_text, values[::2]), values[1::2], strict=True))
 
-        return terms.applied(as_dict, *parts)
+        return terms.built(as_dict, *parts)
 
     def arithmetic(self, left: Term, sign: Token, right: Term) -> Term:
         return terms.applied(partial(_calculate, _SIGNS.get(sign, str(sign))), left, right)
@@ -187,7 +190,7 @@ class _Builder(parser.Builder):
         if name == "dateTime" and not arguments:
             return Term(lambda reading: reading.now)
         if name == "concat":  # The reader writes a text such as "${team}Legal" with it.
-            return terms.applied(lambda *parts: "".join(map(_as_text, parts)), *arguments)
+            return terms.built(lambda *parts: "".join(map(_as_text, parts)), *arguments)
         if name == "defined":
             arguments = tuple(map(_strict, arguments))
         term: Term = super().call(name, *arguments)

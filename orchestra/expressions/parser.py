@@ -113,6 +113,8 @@ class Builder(Transformer[Token, Term]):
         return terms.applied(partial(calculate, "*", -1), term)
 
     def number(self, text: Token) -> Term:
+        if len(text) > MAX_LENGTH:
+            raise Mistake("a number is too long", f"The limit is {MAX_LENGTH:,} digits.")
         return terms.constant(int(text) if text.replace("_", "").isdigit() else float(text))
 
     def string(self, text: Token) -> Term:
@@ -125,7 +127,7 @@ class Builder(Transformer[Token, Term]):
         return terms.variable(str(name))
 
     def sequence(self, *items: Term) -> Term:
-        return terms.applied(lambda *values: list(values), *items)
+        return terms.built(lambda *values: list(values), *items)
 
     def attribute(self, whole: Term, name: Token) -> Term:
         return terms.member(whole, terms.constant(str(name)), f".{name}")

@@ -5,9 +5,9 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime, tzinfo
 from typing import Any
 
+from orchestra.expressions.budget import budgeted, spend_on
+from orchestra.expressions.errors import EvaluationError, UnknownName
 from orchestra.expressions.operators import (
-    EvaluationError,
-    UnknownName,
     describe,
     kind,
     quoted,
@@ -37,7 +37,8 @@ class Reading:
         """Work out a term. Once it has read a secret, its errors quote no value."""
         reset = secret_was_read.set(lambda: self._shown() != self.read)
         try:
-            return convert(term.value(self))
+            with budgeted():
+                return convert(term.value(self))
         finally:
             secret_was_read.reset(reset)
 
@@ -63,6 +64,16 @@ def constant(value: Any) -> Term:
 
 def applied(function: Callable[..., Any], *parts: Term) -> Term:
     return Term(lambda reading: function(*[part.value(reading) for part in parts]), *parts)
+
+
+def built(function: Callable[..., Any], *parts: Term) -> Term:
+    """Like `applied`, for a function whose result holds all of its arguments."""
+
+    def build(*values: Any) -> Any:
+        spend_on(*values)
+        return function(*values)
+
+    return applied(build, *parts)
 
 
 def variable(name: str) -> Term:

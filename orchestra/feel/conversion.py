@@ -26,9 +26,11 @@ from orchestra.feel.temporal import (
     Time,
 )
 from orchestra.feel.values import Function, Range, Value, describe
+from orchestra.values import MAX_INTEGER
 from orchestra.values.mistakes import Mistake
 
 _TOO_LARGE = 10 ** (NUMBERS.Emax + 1)
+_TOO_LARGE_TO_KEEP = Decimal(MAX_INTEGER)
 
 
 def from_python(value: object, name: str, depth: int = 0) -> Value:
@@ -114,6 +116,8 @@ def to_variable(value: Value) -> Any:
             return [to_variable(item) for item in value]
         case dict():
             return {key: to_variable(item) for key, item in value.items()}
+        case Decimal() if value.copy_abs() >= _TOO_LARGE_TO_KEEP:
+            raise Mistake("a number has more than the limit of 1,000 digits", "Give a smaller one.")
         case Decimal() if value == value.to_integral_value():
             return int(value)
         case Time() | Months():

@@ -27,7 +27,7 @@ class Converter:
     """Makes an input's field, which checks its type, and converts its values."""
 
     def __init__(self, component: Input, scope: Scope) -> None:
-        scope.timer.check()
+        scope.budget.check()
         self.component = component
         self.options = _options(component.options(scope))
         self.takes_many_files = component.many_files(scope) is True

@@ -15,7 +15,7 @@ from orchestra.formfiles import page
 from orchestra.formfiles.components import Component, Computed, Input, Kind, Repeated
 from orchestra.formfiles.conversions import MISSING, as_text, set_at, value_at
 from orchestra.formfiles.fields import Converter
-from orchestra.formfiles.limits import Timer, Unworkable
+from orchestra.formfiles.limits import Budget, Unworkable
 from orchestra.formfiles.settling import Placed, everything_in, settle
 from orchestra.formfiles.submissions import Submission, html_name
 from orchestra.formfiles.validators import validators_of
@@ -50,9 +50,9 @@ class AnalystsForm(forms.Form):
         )
         # From here on, these hold only the answers that count, as a browser would send them.
         self.data, self.files = {}, MultiValueDict()
-        self._timer = Timer()
+        self._budget = Budget()
         try:
-            self._tree = settle(self.components, self.variables, self._submission, self._timer)
+            self._tree = settle(self.components, self.variables, self._submission, self._budget)
             self._add_fields(self._tree, row="")
         except Unworkable as error:
             self._tree, self.fields, self.fault = [], {}, str(error)
@@ -69,7 +69,7 @@ class AnalystsForm(forms.Form):
         return self._submission.update is not None
 
     def full_clean(self) -> None:
-        self._timer.restart()
+        self._budget.restart()
         super().full_clean()
 
     def clean(self) -> dict[str, Any]:
@@ -113,7 +113,7 @@ class AnalystsForm(forms.Form):
 
     def hidden_for_now(self) -> Iterator[forms.BoundField]:
         """Yield, with no values, the fields that other answers could bring up."""
-        self._timer.restart()
+        self._budget.restart()
         names = set(self.fields)
         for placed in everything_in(self._tree):
             if isinstance(placed.component, Input) and placed.name not in names:
@@ -124,7 +124,7 @@ class AnalystsForm(forms.Form):
                     return
 
     def get_context(self) -> dict[str, Any]:
-        self._timer.restart()
+        self._budget.restart()
         fault, parts = self.fault, []
         try:
             parts = page.parts_of(self, self._tree)

@@ -10,7 +10,7 @@ from django.utils import timezone
 
 from orchestra import expressions, feel
 from orchestra.formfiles.conversions import as_text
-from orchestra.formfiles.limits import MAX_DEPTH, MAX_TEXT, Timer, Unworkable
+from orchestra.formfiles.limits import MAX_DEPTH, MAX_TEXT, Budget, Unworkable
 from orchestra.values.masking import masked
 from orchestra.values.mistakes import Mistake, show
 
@@ -21,7 +21,7 @@ class Scope:
 
     values: dict[str, Any]
     this: Any
-    timer: Timer
+    budget: Budget
     outer: "Scope | None" = None
     positions: tuple[int, ...] = ()
     now: datetime = field(default_factory=lambda: datetime.now(timezone.get_current_timezone()))
@@ -41,7 +41,7 @@ class Scope:
 
     def variables(self) -> Mapping[str, Any]:
         """A variable wins over `this`, `parent` and `i`, so each also has a second name."""
-        self.timer.check()
+        self.budget.check()
         parent = self.outer._as_parent() if self.outer else None
         special = {"this": self.this, "parent": parent, "i": list(self.positions)}
         second_names = {f"_{name}_": value for name, value in special.items()}
@@ -94,7 +94,7 @@ def from_feel(source: str) -> Formula:
         zone = timezone.get_current_timezone()
         try:
             value = expression.evaluate(scope.variables(), now=scope.now, zone=zone)
-            return feel.to_variable(value)
+            return scope.budget.spend_on(feel.to_variable(value))
         except (feel.Stopped, Mistake) as error:
             raise Unworkable(f"{show(source)} failed: {str(error).removesuffix('.')}.") from None
 
@@ -109,7 +109,10 @@ def from_juel(source: str) -> Formula:
         zone = timezone.get_current_timezone()
         reading = expressions.Reading(scope.readable(scope.values), scope.now, zone)
         try:
-            return reading.evaluate(term)
+            scope.budget.check()
+            return scope.budget.spend_on(reading.evaluate(term))
+        except expressions.OverBudget as error:
+            raise Unworkable(f"{show(source)} failed: {error}.") from None
         except expressions.EvaluationError:
             return None
 
@@ -126,21 +129,26 @@ class Template:
     def __call__(self, scope: Scope, insert: Callable[[str], str] = str) -> str:
         """Fill it in. `insert` is given each value, and says what stands for it in the text."""
         text = ""
-        for piece in self._pieces(scope, str if self.is_one_expression else insert):
-            text += piece
-            if len(text) > MAX_TEXT:
-                return text[:MAX_TEXT] + "…"
-        return text
+        room = MAX_TEXT
+        for piece, is_a_value in self._pieces(scope):
+            kept = piece[:room]
+            text += insert(kept) if kept and is_a_value and not self.is_one_expression else kept
+            room -= len(piece)
+            if room < 0:
+                text += "…"
+                break
+        return scope.budget.spend_on(text)
 
-    def _pieces(self, scope: Scope, insert: Callable[[str], str]) -> Iterator[str]:
+    def _pieces(self, scope: Scope) -> Iterator[tuple[str, bool]]:
+        """Yield each piece of the text, and whether it is a value."""
         for part in self.parts:
             if isinstance(part, str):
-                yield part
+                yield part, False
             elif isinstance(part, _Block):
                 for inner in part.scopes(scope):
-                    yield from part.body._pieces(inner, insert)
+                    yield from part.body._pieces(inner)
             else:
-                yield insert(as_text(part(scope)))
+                yield as_text(part(scope)), True
 
 
 BLANK = Template()
@@ -160,7 +168,7 @@ class _Block:
                 yield scope
         elif value is not None:
             for item in value if isinstance(value, list) else [value]:
-                scope.timer.check()
+                scope.budget.check()
                 yield scope.in_loop(item)
 
 

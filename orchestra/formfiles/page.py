@@ -96,9 +96,15 @@ def _table(component: Table, scope: Scope) -> Part:
     keys = [as_text(column.get("key")) for column in columns]
     return {
         "headings": [as_text(one.get("label") or one.get("key")) for one in columns],
-        "rows": [[_cell(row, key) for key in keys] for row in rows[:MAX_ROWS]],
+        "rows": [_cells(row, keys, scope) for row in rows[:MAX_ROWS]],
         "left_out": max(0, len(rows) - MAX_ROWS),
     }
+
+
+def _cells(row: Any, keys: list[str], scope: Scope) -> list[str]:
+    scope.budget.check()
+    scope.budget.spend_on(keys)  # An empty cell takes room on the page too.
+    return [scope.budget.spend_on(_cell(row, key)) for key in keys]
 
 
 def _cell(row: Any, key: str) -> str:

@@ -39,10 +39,11 @@ def blocks_of(component: Text, scope: Scope) -> list[Block]:
     source = component.content(scope, stand_in)
     if component.syntax == "markdown":
         source = "".join(map(_as_html, source.splitlines()))
-    blocks = [
-        Block(kind, _STAND_IN.sub(lambda found: values.get(found[1], ""), text))
-        for kind, text in _TextOfHtml().read(source)
-    ]
+
+    def put_in(found: re.Match[str]) -> str:
+        return scope.budget.spend_on(values.get(found[1], ""))
+
+    blocks = [Block(kind, _STAND_IN.sub(put_in, text)) for kind, text in _TextOfHtml().read(source)]
     return [block for block in blocks if block.text.strip()]
 
 

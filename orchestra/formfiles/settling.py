@@ -18,7 +18,7 @@ from orchestra.formfiles.components import Component, Computed, Group, Input, Ke
 from orchestra.formfiles.conversions import MISSING, Path, set_at, value_at
 from orchestra.formfiles.fields import Converter
 from orchestra.formfiles.formulas import Scope
-from orchestra.formfiles.limits import MAX_PLACED, MAX_ROUNDS, MAX_ROWS, Timer, Unworkable
+from orchestra.formfiles.limits import MAX_PLACED, MAX_ROUNDS, MAX_ROWS, Budget, Unworkable
 from orchestra.formfiles.submissions import Submission
 
 
@@ -86,21 +86,21 @@ def settle(
     components: tuple[Component, ...],
     variables: Mapping[str, Any],
     submission: Submission,
-    timer: Timer,
+    budget: Budget,
 ) -> list[Placed]:
-    settler = _Settler(components, variables, timer)
+    settler = _Settler(components, variables, budget)
     settler.settle(Submission({}, {}))
     return settler.settle(submission)
 
 
 class _Settler:
     def __init__(
-        self, components: tuple[Component, ...], variables: Mapping[str, Any], timer: Timer
+        self, components: tuple[Component, ...], variables: Mapping[str, Any], budget: Budget
     ) -> None:
         self.components = components
         self.variables = variables
         self.values = deepcopy(dict(variables))  # What expressions read.
-        self.root = Place(Scope(self.values, this=self.values, timer=timer))
+        self.root = Place(Scope(self.values, this=self.values, budget=budget))
         self.drawn: dict[str, Any] = {}  # The values of expressions that are random.
         self.shown: dict[str, Component] = {}  # By name, since several may take turns at one.
         # Which rows each list in `values` holds. They are kept from one round to the next, so
@@ -130,7 +130,7 @@ class _Settler:
         return [self._place(component, outer) for component in components]
 
     def _place(self, component: Component, outer: Place) -> Placed:
-        outer.scope.timer.check()
+        outer.scope.budget.check()
         if isinstance(component, Input):
             return self._place_input(component, outer)
         if isinstance(component, Computed):

@@ -20,7 +20,7 @@ from orchestra.formfiles.components import Input, Kind, Rules
 from orchestra.formfiles.conversions import to_number
 from orchestra.formfiles.fields import today
 from orchestra.formfiles.formulas import Scope
-from orchestra.formfiles.limits import Timer, Unworkable
+from orchestra.formfiles.limits import Budget, Unworkable
 from orchestra.formfiles.patterns import Pattern
 
 Validator = Callable[[Any], None]
@@ -60,7 +60,7 @@ def _of_text(rules: Rules, scope: Scope) -> Iterator[Validator]:
     if (longest := to_number(rules.longest(scope))) is not None:
         yield validators.MaxLengthValidator(int(longest))
     if rules.pattern:
-        yield partial(_matches, rules.pattern, rules.pattern_message, scope.timer)
+        yield partial(_matches, rules.pattern, rules.pattern_message, scope.budget)
     if rules.is_email:
         yield validators.validate_email
     if rules.is_phone:
@@ -88,9 +88,9 @@ def _is_a_multiple(step: Decimal, number: Decimal) -> None:
         raise ValidationError(_("Enter a multiple of %s.") % step, code="step_size")
 
 
-def _matches(pattern: Pattern, message: str, timer: Timer, text: str) -> None:
+def _matches(pattern: Pattern, message: str, budget: Budget, text: str) -> None:
     try:
-        timer.check()
+        budget.check()
         is_found = pattern.is_found_in(text)
     except (feel.LimitExceeded, Unworkable):
         raise ValidationError(_("This value takes too long to check."), code="slow") from None

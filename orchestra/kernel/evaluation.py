@@ -16,10 +16,10 @@ from orchestra.kernel.host import Call, Fault, Success
 from orchestra.kernel.state import TokenState
 from orchestra.kernel.turn import Turn
 from orchestra.kernel.vocabulary import IncidentKind
-from orchestra.values import Variables, clean_variables
+from orchestra.values import Variables, clean_each
 from orchestra.values.calendars import WorkingTime
 from orchestra.values.mistakes import Mistake
-from orchestra.values.moments import in_zone, parse_moment
+from orchestra.values.moments import in_zone, parse_moment, within_the_calendar
 
 
 def evaluate(
@@ -72,7 +72,7 @@ def as_time(turn: Turn, value: Any) -> datetime:
         if isinstance(value, WorkingTime):
             return value.after(turn.now, zone)
         if isinstance(value, timedelta):
-            return turn.now + value
+            return within_the_calendar(turn.now + value)
         if isinstance(value, date):
             return in_zone(value, zone)
     raise EvaluationError(f"expected a time, but got {describe(value)}")
@@ -82,9 +82,9 @@ def mapped(
     turn: Turn, token: TokenState, named: Mapping[str, str | Function], path: str
 ) -> Variables:
     """Work out a dict of expressions, as values that can be stored. `path` names it in errors."""
-    found = {name: evaluate(turn, token, expression) for name, expression in named.items()}
+    found = ((name, evaluate(turn, token, expression)) for name, expression in named.items())
     try:
-        return clean_variables(found, path)
+        return clean_each(found, path)
     except InvalidInput as error:
         raise Fault(kind=IncidentKind.BAD_VALUE, message=str(error)) from None
 

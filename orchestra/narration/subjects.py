@@ -21,6 +21,7 @@ from orchestra.values.masking import MASK, is_secret, masked
 from orchestra.values.mistakes import Mistake
 
 _PLACEHOLDER = re.compile(r"\$\{[^{}]*\}")
+LONGEST_VALUE = 10_000  # In a description.
 
 
 def load_subjects(instances: Sequence[Instance]) -> None:
@@ -101,7 +102,8 @@ def _filled_in(text: str, variables: dict[str, Any]) -> str:
 
     def value(placeholder: re.Match[str]) -> str:
         try:
-            return in_words(reading.evaluate(parse(placeholder[0])))
+            words = in_words(reading.evaluate(parse(placeholder[0])))
+            return words if len(words) <= LONGEST_VALUE else words[:LONGEST_VALUE] + "…"
         except (EvaluationError, Mistake):
             return "…"
 

@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from datetime import date, datetime, timedelta
 from decimal import Decimal
 from typing import Any
@@ -30,6 +30,15 @@ def clean_variables(variables: object, path: str = "variables") -> Variables:
     if not isinstance(variables, Mapping):
         raise InvalidInput(f"{path} must be a dict, not {type(variables).__name__}.")
     cleaned: Variables = clean(variables, path)
+    return cleaned
+
+
+def clean_each(named: Iterable[tuple[str, Any]], path: str) -> Variables:
+    """Clean values as they are worked out, and so stop before many large ones fill the memory."""
+    cleaner = _Cleaner(path)
+    cleaned: Variables = {}
+    for name, value in named:
+        cleaned |= cleaner.copy({name: value}, path, 0)
     return cleaned
 
 

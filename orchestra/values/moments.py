@@ -13,6 +13,19 @@ from orchestra.values.mistakes import Mistake, show
 _ZONED = re.compile(r"(.+?)(?:\[([\w/+-]{1,60})\]|@([\w/+-]{1,60}))")
 _CYCLE = re.compile(r"R(\d{0,6})/(?:(\d.*)/)?(P[^/]+)(?:/(\d.*))?")
 
+# Between these, a time can be given in any zone without leaving the years 1 to 9999.
+EARLIEST = datetime(1, 1, 2, tzinfo=UTC)
+LATEST = datetime(9999, 12, 31, tzinfo=UTC)
+
+
+def fits_every_zone(moment: datetime) -> bool:
+    return moment.tzinfo is None or EARLIEST <= moment <= LATEST
+
+
+def within_the_calendar(moment: datetime) -> datetime:
+    """Return a time in UTC. One on the calendar's first or last day moves just inside."""
+    return min(max(moment, EARLIEST), LATEST).astimezone(UTC)
+
 
 def parse_moment(text: str, now: datetime, zone: tzinfo) -> datetime:
     """Read an ISO 8601 time, or a duration that counts from now and may have months."""
@@ -32,7 +45,7 @@ def parse_moment(text: str, now: datetime, zone: tzinfo) -> datetime:
 def in_zone(moment: date, zone: tzinfo) -> datetime:
     """A date means its midnight, and a time with no zone is in this one."""
     exact = moment if isinstance(moment, datetime) else datetime.combine(moment, time())
-    return exact.replace(tzinfo=exact.tzinfo or zone).astimezone(UTC)
+    return within_the_calendar(exact.replace(tzinfo=exact.tzinfo or zone))
 
 
 def _after(text: str, now: datetime, zone: tzinfo) -> datetime:

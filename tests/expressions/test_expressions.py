@@ -22,7 +22,7 @@ DATA = {
 
 
 def value(text):
-    return parse(text).value(Reading(DATA, NOW))
+    return Reading(DATA, NOW).evaluate(parse(text))
 
 
 @pytest.mark.parametrize(

@@ -19,7 +19,7 @@ from orchestra.engine.steps.context import StepContext
 from orchestra.engine.steps.savepoints import LazySavepoint
 from orchestra.engine.turn import new_instances
 from orchestra.engine.turn.deferred import DeferredVerbs
-from orchestra.expressions.operators import EvaluationError
+from orchestra.expressions import EvaluationError
 from orchestra.graph.graph import Graph
 from orchestra.kernel.delta import Author, Candidates, Listener
 from orchestra.kernel.host import Call, Fault, Person, Success, TokenFilter
