@@ -58,8 +58,16 @@ class Reason(Strict):
     reason = text(MAX_REASON)
 
 
+class Moment(serializers.DateTimeField):
+    def to_internal_value(self, value: Any) -> Any:
+        try:
+            return super().to_internal_value(value)
+        except OverflowError:
+            self.fail("overflow")
+
+
 class RescheduleIn(Reason):
-    at = serializers.DateTimeField()
+    at = Moment()
 
 
 class WithVariables(Reason):

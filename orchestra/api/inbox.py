@@ -9,7 +9,7 @@ from rest_framework.response import Response
 
 from orchestra import engine
 from orchestra.api.base import PagedRoute, Route, paged, results
-from orchestra.api.fields import Reason, Strict, text
+from orchestra.api.fields import Moment, Reason, Strict, text
 from orchestra.api.tasks import TaskOut
 from orchestra.inbox import archives, colleagues, deciding, worklist
 from orchestra.inbox.stand_ins import MOST_SHOWN, delegations_about
@@ -57,8 +57,8 @@ class WhoseStandIn(Reason):
 
 class StandInIn(WhoseStandIn):
     to = text(255, required=True, allow_blank=False)
-    start = serializers.DateTimeField(required=False, allow_null=True)
-    end = serializers.DateTimeField(required=False, allow_null=True)
+    start = Moment(required=False, allow_null=True)
+    end = Moment(required=False, allow_null=True)
 
 
 class StandInOut(serializers.Serializer):

@@ -1,6 +1,7 @@
 """Variables as Camunda 7 writes them: each a dict of its value and the name of its type."""
 
 import json
+from contextlib import suppress
 from datetime import UTC, datetime
 from typing import Any
 
@@ -72,4 +73,10 @@ def _typed(value: Any) -> dict[str, Any]:
 
 
 def date_text(moment: datetime) -> str:
-    return moment.astimezone(UTC).isoformat(timespec="milliseconds").replace("+00:00", "+0000")
+    """A time that has no year from 1 to 9999 in UTC keeps its own offset."""
+    if moment.tzinfo is None:
+        moment = moment.replace(tzinfo=timezone.get_default_timezone())
+    with suppress(OverflowError):
+        moment = moment.astimezone(UTC)
+    clock = moment.replace(tzinfo=None).isoformat(timespec="milliseconds")
+    return clock + moment.strftime("%z")[:5]

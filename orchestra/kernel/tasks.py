@@ -182,11 +182,17 @@ def as_person(value: Any) -> Person | None:
         return None
     if hasattr(value, "get_username"):
         return Person(str(value.pk), is_key=True)
-    if isinstance(value, float | Decimal) and value % 1 == 0:
+    if isinstance(value, float | Decimal) and _is_a_whole_number(value):
         value = int(value)
     return Person(
         storable_text(str(value), MAX_NAME), is_key=type(value) is int or isinstance(value, UUID)
     )
+
+
+def _is_a_whole_number(value: float | Decimal) -> bool:
+    """One that is too long to be a key does not count, as writing it out could take for ever."""
+    number = Decimal(value)
+    return number.is_finite() and number.adjusted() < MAX_NAME and number == number.to_integral()
 
 
 def active_user(turn: Turn, token: TokenState, wanted: Person, role: str) -> Author:

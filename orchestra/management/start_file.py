@@ -1,16 +1,24 @@
 """A JSON Lines file of starts. It is read twice, so that a bad line means that none is started."""
 
 from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
+from django.utils import timezone
+
 from orchestra.definition.registry import find
+from orchestra.engine.turn import first
 from orchestra.engine.turn.new_instances import subject_by_key
 from orchestra.engine.verbs.starts import read_start
 from orchestra.exceptions import InvalidInput
+from orchestra.kernel.state import InstanceState
 from orchestra.management.base import LONGEST_FILE
-from orchestra.store.database import alias
+from orchestra.models import Instance
+from orchestra.store import rows
+from orchestra.store.database import CHUNK, alias
 from orchestra.values import codec
 from orchestra.values.masking import refuse_masks
 from orchestra.values.mistakes import show
@@ -26,19 +34,36 @@ class StartFile:
         """Refuse the first bad line, or else count the starts."""
         if Path(self.path).exists() and not Path(self.path).is_file():
             raise InvalidInput(f"{self.path} is not a plain file, and so cannot be read twice.")
-        seen: set[str] = set()
-        for start in self.starts():
-            if (key := str(start["idempotency_key"])) in seen:
-                raise InvalidInput(f"{self.path}: two lines have the idempotency_key {show(key)}.")
-            seen.add(key)
-        return len(seen)
+        start_claims: set[str | None] = set()
+        live_claims: set[str | None] = set()
+        lines = ((number, self._instance_for(number, start)) for number, start in self._numbered())
+        while batch := list(islice(lines, CHUNK)):
+            started_before, held = _claims_in_use([instance for _, instance in batch])
+            for number, instance in batch:
+                if (start_claim := rows.claim(instance, instance.idempotency_key)) in start_claims:
+                    key = show(instance.idempotency_key)
+                    raise InvalidInput(f"{self.path}: two lines have the idempotency_key {key}.")
+                start_claims.add(start_claim)
+                if start_claim in started_before or not instance.unique_key:
+                    continue
+                live_claim = rows.claim(instance, instance.unique_key)
+                if live_claim in live_claims or live_claim in held:
+                    holder = "A live instance" if live_claim in held else "An earlier line"
+                    with self._at_line(number):
+                        key = show(instance.unique_key)
+                        raise InvalidInput(f"{holder} has the unique_key {key}.")
+                live_claims.add(live_claim)
+        return len(start_claims)
 
     def starts(self) -> Iterator[dict[str, Any]]:
+        return (start for _, start in self._numbered())
+
+    def _numbered(self) -> Iterator[tuple[int, dict[str, Any]]]:
         try:
             with open(self.path, encoding="utf-8-sig") as file:
                 for number, line in enumerate(iter(lambda: file.readline(LONGEST_FILE), ""), 1):
                     if line.strip():
-                        yield self._read(number, line)
+                        yield number, self._read(number, line)
         except OSError as error:
             raise InvalidInput(f"{self.path}: {error.strerror}") from None
         except UnicodeDecodeError:
@@ -46,7 +71,7 @@ class StartFile:
 
     def _read(self, number: int, line: str) -> dict[str, Any]:
         definition = find(self.workflow)
-        try:
+        with self._at_line(number):
             if len(line) == LONGEST_FILE:
                 raise InvalidInput("This is longer than the limit of 32 MiB.")
             start = self.defaults | codec.read_object(line.strip())
@@ -55,8 +80,32 @@ class StartFile:
                 raise InvalidInput("It needs an idempotency_key, so that it is safe to repeat.")
             if start.get("subject") is not None:
                 start["subject"] = subject_by_key(alias(), definition.workflow, start["subject"])
-            read_start(alias(), definition, start)
+        return start
+
+    def _instance_for(self, number: int, start: dict[str, Any]) -> InstanceState:
+        """Make a line's instance without storing it, which also works out its lane's key."""
+        definition = find(self.workflow)
+        with self._at_line(number):
+            request = read_start(alias(), definition, start)
+            return first.make(alias(), definition, *request, timezone.now(), defer=True)
+
+    @contextmanager
+    def _at_line(self, number: int) -> Iterator[None]:
+        try:
+            yield
         except InvalidInput as error:
             message = str(error).replace("at line 1, column", "at column")
             raise InvalidInput(f"{self.path}, line {number:,}: {message}") from None
-        return start
+
+
+def _claims_in_use(instances: list[InstanceState]) -> tuple[set[str], set[str]]:
+    """Return those of the instances' idempotency keys and unique keys that are taken, as claims."""
+
+    def taken(column: str, claims: list[str | None]) -> set[str]:
+        holders = Instance.objects.using(alias()).filter(**{f"{column}__in": claims})
+        return set(holders.values_list(column, flat=True))
+
+    return (
+        taken("start_claim", [rows.claim(one, one.idempotency_key) for one in instances]),
+        taken("live_claim", [rows.claim(one, one.unique_key) for one in instances]),
+    )

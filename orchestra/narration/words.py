@@ -14,6 +14,7 @@ from django.utils.translation import ngettext
 
 from orchestra.diagram.captions import spell_duration
 from orchestra.values.masking import masked
+from orchestra.values.moments import LATEST
 
 MOST_NAMES = 4
 
@@ -37,8 +38,16 @@ def in_words(value: Any, labels: Mapping[str, str] | None = None) -> str:
     if isinstance(value, Decimal):
         return formats.number_format(value, force_grouping=True)
     if isinstance(value, datetime) and timezone.is_aware(value):
-        value = timezone.localtime(value)
+        value = local_time(value)
     return str(formats.localize(value) if isinstance(value, date | time) else value)
+
+
+def local_time(moment: datetime) -> datetime:
+    """Return a time in the reader's zone, or in its own if there it would leave the calendar."""
+    try:
+        return timezone.localtime(moment)
+    except OverflowError:
+        return moment
 
 
 def spoken(name: object) -> str:
@@ -61,14 +70,14 @@ def listed(names: Iterable[str], last_word: str) -> str:
 
 def day(moment: datetime) -> str:
     """Give the date, with the year unless it is this one."""
-    local = timezone.localtime(moment)
+    local = local_time(moment)
     same_year = local.year == timezone.localdate().year
     return formats.date_format(local, "MONTH_DAY_FORMAT" if same_year else "DATE_FORMAT")
 
 
 def clock_time(moment: datetime) -> str:
     """Give the time, with the date unless it is today. A sentence can end in it."""
-    local = timezone.localtime(moment)
+    local = local_time(moment)
     clock = formats.date_format(local, "H:i")
     if local.date() == timezone.localdate():
         return _("at %s") % clock
@@ -77,7 +86,7 @@ def clock_time(moment: datetime) -> str:
 
 def by_when(moment: datetime) -> str:
     """Give a deadline, with the date unless it is today."""
-    local = timezone.localtime(moment)
+    local = local_time(moment)
     clock = formats.date_format(local, "H:i")
     if local.date() == timezone.localdate():
         return _("by %s") % clock
@@ -88,13 +97,13 @@ def ahead(moment: datetime) -> str:
     if moment < timezone.now() + timedelta(minutes=1):
         return _("any moment now")
     # Half an hour short of five days reads better as five days than as four.
-    rounded = moment + (moment - timezone.now()) * 0.02
+    rounded = moment + min((moment - timezone.now()) * 0.02, LATEST - moment)
     return _("in %s") % timeuntil(rounded, timezone.now(), depth=1)
 
 
 def since(moment: datetime) -> str:
     """Give the time if it was today, the weekday if it was this week, and else the date."""
-    local = timezone.localtime(moment)
+    local = local_time(moment)
     days = (timezone.localdate() - local.date()).days
     if days == 0:
         return formats.date_format(local, "H:i")

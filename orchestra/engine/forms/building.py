@@ -12,6 +12,7 @@ from django import forms
 from django.core.exceptions import ValidationError
 from django.utils.datastructures import MultiValueDict
 
+from orchestra.engine.forms import times
 from orchestra.exceptions import InvalidInput
 from orchestra.values.mistakes import suggest
 
@@ -28,6 +29,8 @@ def build(kind: Any, attributes: dict[str, Any], **arguments: Any) -> AnyForm:
     if issubclass(kind, forms.BaseFormSet):
         form.form = type(kind.form)(kind.form.__name__, (kind.form,), dict(attributes))
     form.__init__(**arguments)
+    for row in rows_of(form):
+        times.guard(row)
     return form
 
 

@@ -1,0 +1,29 @@
+"""Times at the ends of the calendar, which overflow when Django moves them to another zone."""
+
+from datetime import datetime
+from typing import Any
+
+from django import forms
+from django.utils.translation import gettext as _
+
+from orchestra.values.moments import fits_every_zone
+
+
+def guard(form: forms.BaseForm) -> None:
+    """Let a form show such a time, and keep a model form from saving one."""
+    for name, field in form.fields.items():
+        if not isinstance(field, forms.DateTimeField | forms.SplitDateTimeField):
+            continue
+        if isinstance(form, forms.BaseModelForm):
+            field.validators = [*field.validators, _refuse_an_extreme]
+        start = form.initial.get(name, field.initial)
+        if isinstance(start, datetime) and start.tzinfo and not fits_every_zone(start):
+            is_split = isinstance(field, forms.SplitDateTimeField)
+            form.initial[name] = start.replace(tzinfo=None) if is_split else start.isoformat()
+
+
+def _refuse_an_extreme(value: Any) -> None:
+    """A database may store the row, and then fail each query that reads it with other rows."""
+    if isinstance(value, datetime) and not fits_every_zone(value):
+        message = _("This time is too close to the start or the end of the calendar.")
+        raise forms.ValidationError(message, code="out_of_range")
