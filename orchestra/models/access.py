@@ -1,7 +1,8 @@
 """Who may act on a task, as conditions on tasks. Lists and verbs use these, and so agree."""
 
 from collections.abc import Callable, Iterable, Sequence
-from functools import cached_property
+from functools import cached_property, reduce
+from operator import or_
 from typing import Any
 
 from django.contrib.auth import get_user_model
@@ -44,6 +45,16 @@ class Access:
 
     def may_act_in_parts(self) -> list[Q]:
         """Split `may_act` into three conditions, each of which an index can serve."""
+        allowed, ways = self._ways_to_act()
+        return [allowed & way for way in ways]
+
+    def may_act_on_any_of_many(self) -> Q:
+        """The same as `may_act`, for open tasks alone, with no subquery to run for each task."""
+        allowed, ways = self._ways_to_act()
+        return allowed & reduce(or_, ways)
+
+    def _ways_to_act(self) -> tuple[Q, list[Q]]:
+        """Return what must always hold, and the ways in which an open task can be the user's."""
         assert self._using
         me, absent, using = self.user.pk, self._absent, self._using
         names = eligibility.names_each([me, *absent], using)
@@ -69,10 +80,10 @@ class Access:
         allowed = ~self._excluded()
         if self._users is not None:
             allowed &= Q(instance__tenant__in=tenants[me])
-        return [
-            allowed & holds & Q(~_has_row(kind="held_for"), status="claimed"),
-            allowed & Q(status="claimed", pk__in=_live_rows(held_for)),
-            allowed & Q(status="open", pk__in=_live_rows(offered)),
+        return allowed, [
+            holds & Q(~Q(pk__in=_live_rows(kind="held_for")), status="claimed"),
+            Q(status="claimed", pk__in=_live_rows(held_for)),
+            Q(status="open", pk__in=_live_rows(offered)),
         ]
 
     def _tenants_of_each(self, ids: Sequence[Any], using: str) -> dict[Any, set[str]]:

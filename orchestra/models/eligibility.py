@@ -127,7 +127,7 @@ def names_each(ids: Collection[Any], using: str) -> dict[Any, Q]:
     users = get_user_model()._base_manager.using(using).filter(pk__in=ids)
     for kind, named in memberships(users):
         names = defaultdict(set)
-        for id, name in named.values_list("pk", "orchestra_name"):
+        for id, name in named.values_list("pk", "orchestra_name").distinct():
             names[id].add(name)
         for id in ids:
             matches[id] |= Q(kind=kind, value__in=names[id])

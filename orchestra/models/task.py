@@ -1,5 +1,4 @@
-from functools import partial, reduce
-from operator import or_
+from functools import partial
 from typing import Any, Self
 
 from django.db import models
@@ -48,8 +47,8 @@ class TaskQuerySet(EngineQuerySet["Task"]):
         if not can_have_tasks(user):
             return self.none()
         tasks = self.open()
-        parts = tasks._access(user, tenant).may_act_in_parts()
-        return tasks.filter(reduce(or_, parts), token__paused=False)
+        may_act = tasks._access(user, tenant).may_act_on_any_of_many()
+        return tasks.filter(may_act, token__paused=False)
 
     def _known_to(self, user: Any) -> Self:
         """Keep the tasks that are or were this user's business, whoever has them now."""

@@ -21,12 +21,14 @@ register = template.Library()
 def my_tasks(context: Any, subject: Model | None = None) -> QuerySet[Task]:
     """List the tasks that the request's user can act on, perhaps only those about one object."""
     request = context["request"]
-    tasks = tasks_of(request)._actionable_by(request.user, tenancy.sole_tenant(request))
-    tasks = tasks.select_related("instance").defer("instance__variables", "instance__memo")
-    tasks = tasks.order_by("pk")
+    tasks, tenant = tasks_of(request), tenancy.sole_tenant(request)
     if subject is None:
-        return tasks
-    return tasks.filter(instance__in=Instance.objects.using(alias()).for_subject(subject))
+        tasks = tasks._all_actionable_by(request.user, tenant)
+    else:
+        instances = Instance.objects.using(alias()).for_subject(subject)
+        tasks = tasks.filter(instance__in=instances)._actionable_by(request.user, tenant)
+    tasks = tasks.select_related("instance").defer("instance__variables", "instance__memo")
+    return tasks.order_by("pk")
 
 
 @register.simple_tag(takes_context=True)
