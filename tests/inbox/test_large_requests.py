@@ -89,6 +89,7 @@ def test_finding_whom_to_tell_takes_no_query_for_each_of_many_like_tasks(flow, o
     assert len(queries) < 10
 
 
+@pytest.mark.slow
 @only_on("postgresql")
 @pytest.mark.parametrize("stands_in", [False, True])
 def test_postgresql_compiles_no_query_of_a_task_with_5000_groups(flow, owner, reviewer, stands_in):

@@ -1,0 +1,148 @@
+"""Every route of the URLconf, with the addresses that lead to the marked request."""
+
+from itertools import product
+from typing import NamedTuple
+
+from django.contrib import admin
+from django.urls import get_resolver, reverse
+
+from orchestra.models import Event, Resource
+from orchestra.models.lane import Lane
+from tests.helpers import incident, token_at
+
+# The models of other apps have no marked values, so an address that finds no row will do.
+OTHER_APPS = (
+    "auth",
+    "django_celery_beat",
+    "dunning",
+    "expenses",
+    "orders",
+    "purchasing",
+    "reports",
+)
+EMPTY = {}
+CONFIRMED = {"confirmed": "yes"}
+
+
+class Visit(NamedTuple):
+    """One address, which is fetched, and then posted to if it has a body."""
+
+    url: str
+    body: dict | None
+
+
+def in_the_urlconf(patterns=None, namespace="", prefix=""):
+    """Yield each route's name, or its pattern if it has none."""
+    for route in get_resolver().url_patterns if patterns is None else patterns:
+        if hasattr(route, "url_patterns"):
+            inner = f"{route.namespace}:" if route.namespace else namespace
+            yield from in_the_urlconf(route.url_patterns, inner, f"{prefix}{route.pattern}")
+        else:
+            yield f"{namespace}{route.name}" if route.name else f"/{prefix}{route.pattern}"
+
+
+class Routes(dict):
+    """The visits to each route, by the name that `in_the_urlconf` gives it."""
+
+    def __init__(self, site):
+        self._site = site
+        self._request = [(site.request.pk,)]
+        self._tasks = [(task.pk,) for task in site.request.tasks.order_by("pk")]
+        told = Event.objects.filter(kind__in=["started", "task_completed"])
+        events = [0, *told.values_list("pk", flat=True)]
+        self._files = list(product([site.request.pk], events, range(3)))
+        self._add_the_inbox()
+        self._add_the_api()
+        self._add_the_console()
+        self._add_the_rest()
+
+    def _add(self, namespace, names, places=((),), body=EMPTY, query=""):
+        for name in names.split():
+            urls = [reverse(namespace + name, args=place) + query for place in places]
+            self.setdefault(namespace + name, []).extend(Visit(url, body) for url in urls)
+
+    def _add_the_inbox(self):
+        def add(*arguments, **options):
+            self._add("orchestra:", *arguments, **options)
+
+        add("tasks next decided requests new stand-in")
+        add("tasks decided requests", query="?q=marked")
+        add("decide", body={"task": [id for (id,) in self._tasks]})
+        add("task", self._tasks)
+        add("hand-over", self._tasks, {"to": "candidate@example.com"})
+        add("request", self._request, {"_comment": "Hello"})
+        add("file", self._files, None)
+        add("start", [("claim",)])
+        self["orchestra:link"] = [Visit(self._site.link, {})]
+
+    def _add_the_api(self):
+        def add(*arguments, **options):
+            self._add("orchestra-api:", *arguments, **options)
+
+        request = self._site.request
+        later = {"at": "2099-01-01T00:00Z"}
+        job = token_at(request, "print")
+        worker = {"workerId": "w", "errorCode": "no", "newDuration": 1, "lockDuration": 1}
+        topics = [{"topicName": "print", "lockDuration": 1_000}]
+        add("instances tasks inbox decided stand-in end-stand-in requests forms incidents schema")
+        add("instance cancel request withdraw", self._request)
+        add("comment", self._request, {"text": "Hello"})
+        add("file", self._files, None)
+        add("signal", [(token_at(request, "confirm").pk,)])
+        add("reschedule-timer", [(request.tokens.live().get(role="watcher").pk,)], later)
+        add("send", body={"name": "unheard", "to": str(request.pk)})
+        add("task claim unclaim complete", self._tasks)
+        add("draft", self._tasks, {"data": {"remark": "Hello"}})
+        add("assign", self._tasks, {"to": "candidate@example.com"})
+        add("reschedule-task", self._tasks, later)
+        add("decide", body={"tasks": [str(id) for (id,) in self._tasks]})
+        add("send-form", [("claim",)])
+        add("incident retry skip cancel-branch fail", [(incident(request).pk,)])
+        add("external-fetch", body={"workerId": "w", "maxTasks": 9, "topics": topics})
+        for answer in ("complete", "failure", "error", "extend", "lock", "unlock"):
+            add(f"external-{answer}", [(job.pk, job.fence)], worker)
+
+    def _add_the_console(self):
+        site, request = self._site, self._site.request
+        rows = [
+            request,
+            request.version,
+            incident(request),
+            token_at(request, "confirm"),
+            *request.tasks.exclude(node__in=["name", "correct"]),
+            site.message,
+            site.batch,
+            Resource.objects.get(),
+            *Lane.objects.all(),
+        ]
+        for row in rows:
+            self._add_the_pages_of(type(row), row.pk)
+            if hasattr(model_admin := admin.site.get_model_admin(type(row)), "repairs"):
+                places = [(row.pk, repair.name) for repair in model_admin.repairs]
+                name = f"orchestra_{row._meta.model_name}_repair"
+                self._add("admin:", name, places or [(row.pk, "none")], CONFIRMED)
+        self._add("admin:orchestra_", "start send preview")
+        self._add("admin:orchestra_", "start", query="?workflow=claim")
+        self._add("admin:orchestra_", "insight definition", [("claim",)])
+        self._add("admin:orchestra_", "batch_steer", [(site.batch.pk,)])
+        self._add("admin:orchestra_", "instance_changelist", query="?q=requester")
+        self._add("admin:", "app_list", [("orchestra",)])
+
+    def _add_the_pages_of(self, model, id, body=EMPTY):
+        app, name = model._meta.app_label, model._meta.model_name
+        self._add(f"admin:{app}_{name}_", "changelist add", body=body)
+        self._add(f"admin:{app}_{name}_", "change history delete", [(id,)], body)
+        self[f"/admin/{app}/{name}/<path:object_id>/"] = [Visit(f"/admin/{app}/{name}/{id}/", None)]
+
+    def _add_the_rest(self):
+        for model in admin.site._registry:
+            if model._meta.app_label in OTHER_APPS:
+                self._add_the_pages_of(model, 0, None)
+        self._add("admin:", "index login logout password_change password_change_done jsi18n")
+        self._add("admin:", "autocomplete")
+        self._add("admin:", "auth_user_password_change", [(0,)])
+        self._add("admin:", "view_on_site", [(0, 0)])
+        self._add("", "login logout purchases file-expense")
+        self["/admin/(?P<url>.*)$"] = [Visit("/admin/nowhere", {})]
+        self["/"] = [Visit("/", {})]
+        self["/expenses/"] = [Visit("/expenses/", {})]
