@@ -25,7 +25,6 @@ from orchestra.engine.verbs.tasks import complete_untrusted, keep_typing
 from orchestra.inbox import colleagues, rows
 from orchestra.models import Task
 from orchestra.narration.subjects import shown_item
-from orchestra.store.database import alias
 from orchestra.values import codec
 
 
@@ -89,12 +88,10 @@ class TaskInFull(TaskOut):
         ref_name = "OrchestraTaskInFull"
 
     def to_representation(self, task: Any) -> Any:
-        # A form shows current values, which someone who once had the task must not follow.
         user = self.context["request"].user
-        tasks = Task.objects.using(alias()).open().filter(pk=task.pk)
-        access = tasks._access(user, task.instance.tenant)
-        is_asked = tasks.filter(access.may_act() | access.is_offered()).exists()
-        self._form: Any = engine.task_form(task, user=user) if is_asked else None
+        lost = rows.lost_to(user, [task])
+        self.context["rows"] = {task: rows.rows_for([task], lost)[0]}
+        self._form: Any = None if lost else engine.task_form(task, user=user)
         return super().to_representation(task)
 
     def get_form(self, task: Task) -> list[str]:

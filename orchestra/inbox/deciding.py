@@ -43,7 +43,8 @@ def decide_each(request: Any, ids: Sequence[UUID], outcome: str | None) -> list[
     if len(ids) > MOST_AT_ONCE:
         raise InvalidInput(_("Choose no more than %d tasks at once.") % MOST_AT_ONCE)
     known = rows.tasks_of(request).filter(pk__in=ids)._known_to(request.user)
-    found = {row.task.pk: row for row in rows.rows_for(list(rows.with_details(known)))}
+    tasks = list(rows.with_details(known))
+    found = {row.task.pk: row for row in rows.rows_for(tasks, rows.lost_to(request.user, tasks))}
     results = []
     for id in dict.fromkeys(ids):
         if row := found.get(id):

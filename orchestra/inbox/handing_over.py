@@ -83,7 +83,7 @@ class HandOver(PageMixin, View):
         tasks = rows.tasks_of(self.request).filter(pk=pk)._known_to(self.request.user)
         if not (found := list(rows.with_details(tasks))):
             raise Http404
-        return rows.rows_for(found)[0]
+        return rows.rows_for(found, rows.lost_to(self.request.user, found))[0]
 
     def _page(self, row: rows.Row, form: HandOverForm) -> HttpResponse:
         task_url = reverse("orchestra:task", args=[row.task.pk]) + place_in_list(self.request)

@@ -1,6 +1,6 @@
 """What a list shows of each task. Any number of them take the same queries."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -66,10 +66,24 @@ def with_details(tasks: QuerySet[Task]) -> QuerySet[Task]:
     return tasks.defer("instance__variables", "instance__memo")
 
 
-def rows_for(tasks: Sequence[Task]) -> list[Row]:
+def lost_to(user: Any, tasks: Sequence[Task]) -> set[Any]:
+    """Return the keys of the tasks that are neither the user's nor offered to them any more.
+
+    Such a user must not follow later values through a task's description or form.
+    """
+    ids = {task.pk for task in tasks}
+    live = Task.objects.using(alias()).open().filter(pk__in=ids)
+    tenants = {task.instance.tenant for task in tasks}
+    access = live._access(user, tenants.pop() if len(tenants) == 1 else None)
+    return ids - set(
+        live.filter(access.may_act() | access.is_offered()).values_list("pk", flat=True)
+    )
+
+
+def rows_for(tasks: Sequence[Task], lost: Collection[Any] = ()) -> list[Row]:
     subjects.load_subjects([task.instance for task in tasks])
     rows = []
-    for task, description in subjects.descriptions_of(tasks).items():
+    for task, description in subjects.descriptions_of(tasks, lost).items():
         instance = task.instance
         about = subjects.title_of(instance)
         if description and not instance.subject_id:

@@ -1,5 +1,6 @@
 """What the page of a task shows besides its form."""
 
+from collections.abc import Collection
 from pathlib import Path
 from typing import Any
 
@@ -19,9 +20,9 @@ _OUR_TEMPLATES = Path(__file__).parents[1] / "templates"
 _LONG = 40  # Characters that would be a pity to type again.
 
 
-def summary(request: HttpRequest, task: Task) -> dict[str, Any]:
+def summary(request: HttpRequest, task: Task, lost: Collection[Any] = ()) -> dict[str, Any]:
     """Give what is shown of a task whether or not it is still the user's."""
-    [row] = rows.rows_for([task])
+    [row] = rows.rows_for([task], lost)
     instance = task.instance
     root = instance if instance.root_id == instance.pk else instance.root
     takes_part = participants.includes(root, request.user)

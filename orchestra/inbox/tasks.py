@@ -139,7 +139,7 @@ class TaskMixin(PageMixin):
         return HttpResponseRedirect(here)
 
     def _given_back(self) -> HttpResponse:
-        [row] = rows.rows_for([self.task])
+        [row] = rows.rows_for([self.task], rows.lost_to(self.request.user, [self.task]))
         about = {"task": row.label, "what": row.about}
         say(
             self.request,
@@ -218,7 +218,8 @@ class TaskMixin(PageMixin):
         return self._gone(error)
 
     def _gone(self, error: Exception) -> HttpResponse:
-        context = task_page.summary(self.request, self.task)
+        lost = rows.lost_to(self.request.user, [self.task])
+        context = task_page.summary(self.request, self.task, lost)
         is_blocked = isinstance(error, Blocked) and not subjects.is_deleted(self.task.instance)
         if is_blocked:
             log.failure("task_blocked", str(error), self.task.instance_id, self.task.node)

@@ -1,7 +1,7 @@
 """What a request, or one of its tasks, is about."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Any
 
 from django.contrib.contenttypes.prefetch import GenericPrefetch
@@ -80,8 +80,11 @@ def _secret_items(task: Task) -> set[str]:
     return names
 
 
-def descriptions_of(tasks: Sequence[Task]) -> dict[Task, str]:
-    """Give each task's instructions, with what any `${…}` in them reads now."""
+def descriptions_of(tasks: Sequence[Task], lost: Collection[Any] = ()) -> dict[Task, str]:
+    """Give each task's instructions, with what any `${…}` in them reads now.
+
+    `lost` has the keys of open tasks that are no longer the reader's business.
+    """
     texts = {task: presentation.description(task.workflow, task.node) for task in tasks}
     reading = {task.instance_id for task, text in texts.items() if _PLACEHOLDER.search(text)}
     if not reading:
@@ -91,7 +94,8 @@ def descriptions_of(tasks: Sequence[Task]) -> dict[Task, str]:
     for task, text in texts.items():
         if task.instance_id in variables:
             # Those who may see a task that is over must not follow later changes through it.
-            current = variables[task.instance_id] if task.status in LIVE_TASK else {}
+            is_current = task.status in LIVE_TASK and task.pk not in lost
+            current = variables[task.instance_id] if is_current else {}
             hidden = dict.fromkeys(_secret_items(task), MASK)
             texts[task] = _filled_in(text, current | task.token.locals | hidden)
     return texts

@@ -139,3 +139,19 @@ def test_an_operator_who_may_only_skip_chooses_a_tasks_outcome(flow, by_the_api)
     else:
         client.post(repair_url(stopped, "skip"), {"confirmed": "yes", "outcome": "reject"})
     assert fresh(stopped.instance).end_node == "rejected"
+
+
+@pytest.mark.parametrize("path", ["/api/tasks/{}/", "/inbox/tasks/{}/", "/inbox/decide/"])
+def test_someone_who_has_lost_a_task_does_not_follow_its_description(flow, user, manager, path):
+    task = task_at(flow, groups=["managers"], description="Pay ${amount}.")
+    engine.assign(task, user, by=manager)
+    engine.assign(task, manager, by=user)
+    engine.set_variables(task.instance, {"amount": "a fortune"})
+
+    def read(client):
+        if "{}" in path:
+            return client.get(path.format(task.pk)).text
+        return client.post(path, {"task": task.pk}, follow=True).text
+
+    assert "a fortune" not in read(as_user(user))
+    assert "a fortune" in read(as_user(manager))
