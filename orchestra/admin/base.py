@@ -24,7 +24,18 @@ from orchestra.store.database import alias
 
 MAX_COUNT = 10_000
 LONGEST_TERM = 300
-VALUES = ("variables", "locals", "memo", "data", "draft", "document", "arguments", "key", "handle")
+VALUES = (
+    "variables",
+    "locals",
+    "memo",
+    "data",
+    "draft",
+    "document",
+    "arguments",
+    "key",
+    "handle",
+    "secrets",
+)
 
 
 class CappedPaginator(Paginator):  # type: ignore[type-arg]
@@ -139,7 +150,7 @@ def subject_of(row: Any) -> str:
     """Name the subject of a row's instance, which should be loaded, or else its unique key."""
     if (instance := instance_of(row)) is None:
         return ""
-    return subjects.title_of(instance) if instance.subject_id else instance.unique_key
+    return subjects.title_of(instance) if instance.subject_id else subjects.unique_key_of(instance)
 
 
 def admin_url(site: admin.AdminSite, name: str, *arguments: Any, **query: Any) -> str:

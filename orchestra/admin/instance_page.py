@@ -20,6 +20,7 @@ from orchestra.kernel.host import Fault
 from orchestra.models import Event, Instance, Token, WorkflowVersion
 from orchestra.models.version import nodes_of
 from orchestra.narration import decisions, people, subjects, timeline
+from orchestra.narration.subjects import unique_key_of
 from orchestra.narration.summary import MOST, Summary
 from orchestra.narration.words import spoken
 from orchestra.store import versions
@@ -53,6 +54,7 @@ def context(request: HttpRequest, site: AdminSite, instance: Instance) -> dict[s
         "summary": summary,
         "end": instance.end_node and names(instance.end_node),
         "variables": summary.variables,
+        "unique_key": unique_key_of(instance),
         "subject": _subject(site, instance),
         "diagram": _draw(instance, names),
         "node": node and names(node),

@@ -10,6 +10,7 @@ from orchestra.api.fields import Reason, Values, WithVariables, text
 from orchestra.definition.registry import find
 from orchestra.engine.turn.new_instances import subject_by_key
 from orchestra.models import Instance, Token
+from orchestra.narration.subjects import unique_key_of
 from orchestra.store.database import alias
 
 MOST_TOKENS = 200
@@ -35,12 +36,16 @@ class TokenOut(serializers.ModelSerializer):
 
 class InstanceOut(serializers.ModelSerializer):
     subject = serializers.CharField(source="subject_id")
+    unique_key = serializers.SerializerMethodField()
 
     class Meta:
         model = Instance
         ref_name = "OrchestraInstance"
         fields = ["id", "workflow", "status", "subject", "unique_key", "tenant", "parent"]
         fields += ["created_at", "ended_at", "end_node", "cleanup_outcome", "deadline"]
+
+    def get_unique_key(self, instance: Instance) -> str:
+        return unique_key_of(instance)
 
 
 class InstanceInFull(InstanceOut):

@@ -127,4 +127,5 @@ def printable(token: TokenState, text: str, limit: int = MAX_MESSAGE) -> str:
 
 def secret_sources(token: TokenState) -> tuple[object, ...]:
     """Return all that a token can read which may hold a secret."""
-    return token.locals, token.instance.variables, masking.Secrets(token.error_secrets)
+    given = (token.inputs, token.result, masking.Secrets(token.error_secrets))
+    return token.locals, token.instance.variables, *given

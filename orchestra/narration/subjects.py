@@ -10,6 +10,7 @@ from django.db.models import prefetch_related_objects
 from django.utils import timezone
 from django.utils.translation import gettext as _
 
+from orchestra.definition.registry import has_secret_key, registry
 from orchestra.expressions import EvaluationError, Reading, parse
 from orchestra.kernel.vocabulary import LIVE_TASK
 from orchestra.models import Instance, Task, presentation
@@ -46,6 +47,16 @@ def title_of(instance: Instance) -> str:
     if is_deleted(instance):
         return _("%s (deleted)") % spoken(instance.label)
     return spoken(instance.label) if instance.subject is None else str(instance.subject)
+
+
+def unique_key_of(instance: Instance) -> str:
+    """Return an instance's unique key, or a mask if that is the secret key of a message."""
+    definition = registry.get(instance.workflow)
+    if instance.unique_key and definition:
+        starts = (node for node in definition.draft.nodes if node.get("unique"))
+        if any(has_secret_key(node["message"]) for node in starts):
+            return MASK
+    return instance.unique_key
 
 
 def item_of(task: Task) -> str:

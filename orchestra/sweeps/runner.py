@@ -31,7 +31,8 @@ class Tally:
 
     def fail(self, what: object, error: Exception) -> None:
         self.failed += 1
-        self.error = storable_text(f"{what}: {traceback.format_exception_only(error)[-1]}", 2_000)
+        reason = log.masked(traceback.format_exception_only(error)[-1], error)
+        self.error = storable_text(f"{what}: {reason}", 2_000)
 
 
 def run(

@@ -36,7 +36,10 @@ class JobContext(StepContext):
         if django_internals.atomic_depth(self._using) > self._depth:
             raise Fatal("Call ctx.acquire outside atomic(): a rollback would lose the record.")
         self._acquired += 1
-        return resources.acquire(self._token, kind, self._acquired, params, self.touched_locals())
+        self._handled.append(params)
+        handle = resources.acquire(self._token, kind, self._acquired, params, self.touched_locals())
+        self._handled.append(handle)
+        return handle
 
     @cached_property
     def subject(self) -> Any:
@@ -174,7 +177,7 @@ class Attempt:
 
     def _fault(self, error: BaseException) -> Fault:
         fault = calls.fault_from(self._graph, self._call, error)
-        return calls.without_secrets(fault, self._ctx.touched_locals())
+        return calls.without_secrets(fault, self._ctx._own_secret_sources())
 
     def _left_open(self, using: str, outcome: Success | Fault) -> Fault:
         why = f"It left a transaction open on the database {using!r}, which was rolled back."

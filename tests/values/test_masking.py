@@ -3,9 +3,9 @@
 import pytest
 from django.template import Context, Template
 
-from orchestra import ForEach, Lane, Retry, Workflow, checks, engine
+from orchestra import ForEach, Lane, Retry, Workflow, checks, engine, resource
 from orchestra.exceptions import InvalidInput, StepError
-from orchestra.models import Message
+from orchestra.models import Instance, Message
 from orchestra.values.masking import MASK, hide, is_secret, masked
 from tests.factories import people
 from tests.helpers import incident
@@ -189,3 +189,48 @@ def test_the_items_of_a_secret_list_are_neither_mailed_nor_shown(
     assert "hunter2" not in mail.subject + mail.body
     assert "hunter2" not in as_user(user).get("/inbox/").text
     assert "hunter2" not in as_user(user).get("/api/tasks/").text
+
+
+@pytest.mark.parametrize("source", ["parameter", "handle"])
+def test_a_steps_exception_shows_no_secret_of_its_resource(flow, workflows, caplog, source):
+    @resource("database")
+    class Database:
+        def acquire(self, key, password=""):
+            return {"password": "" if password else SECRET}
+
+        def release(self, key, handle):
+            pass
+
+    @flow.step(background=True, retry=Retry(1))
+    def connect(ctx):
+        ctx.acquire(Database, password=SECRET if source == "parameter" else "")
+        raise OSError(f"Refused {SECRET}")
+
+    flow.begin.then(connect)
+    instance = engine.start(flow)
+    workflows.drain()
+    assert "hunter2" not in incident(instance).message + caplog.text
+
+
+def test_an_external_workers_failure_shows_no_secret_of_its_inputs(flow, admin_client):
+    flow.begin.then(flow.external("call", "topic", inputs={"api_token": lambda ctx: SECRET}))
+    instance = engine.start(flow)
+
+    def post(path, **body):
+        url = f"/api/external-task/{path}"
+        return admin_client.post(url, {"workerId": "w", **body}, "application/json")
+
+    topics = [{"topicName": "topic", "lockDuration": 60_000}]
+    [job] = post("fetchAndLock", maxTasks=1, topics=topics).json()
+    post(f"{job['id']}/failure", errorMessage=f"Refused {SECRET}")
+    assert incident(instance).message == f"Refused {MASK}"
+
+
+def test_a_secret_key_that_starts_an_instance_is_not_shown_as_its_unique_key(
+    flow, workflows, admin_client, caplog
+):
+    flow.begin_on("seen", unique=True).then(flow.receive("r", "seen", match="password"))
+    engine.send("seen", key=SECRET, variables=VARIABLES)
+    workflows.drain()
+    assert "hunter2" not in all_that_is_shown(Instance.objects.get(), admin_client, caplog)
+    assert "hunter2" not in admin_client.get("/api/instances/").text

@@ -123,3 +123,12 @@ def test_variables_that_were_copied_with_their_masks_start_nothing(flow, admin_c
     with pytest.raises(CommandError, match="holds a mask"):
         call_command("orchestra_start", "w", variables=f'{{"password": "{MASK}"}}')
     assert not Instance.objects.exists()
+
+
+def test_a_hidden_value_that_the_site_checks_comes_back_as_it_was_shown(user, flow):
+    class Checked(forms.Form):
+        page_token = forms.CharField(widget=forms.HiddenInput, initial="first")
+
+    flow.begin.then(flow.task("t", form=Checked))
+    task = engine.start(flow).tasks.get()
+    assert posted(as_user(user).get(f"/inbox/tasks/{task.pk}/").text)["page_token"] == "first"

@@ -76,6 +76,8 @@ def _protect_field(bound: forms.BoundField, draft: Mapping[str, Any]) -> None:
     field.validators = [*field.validators, _refuse_a_mask]
     if callable(field.initial) and bound.name not in bound.form.initial:
         return  # The value is made anew for each form, so none is stored.
+    if field.widget.is_hidden and bound.name not in bound.form.initial:
+        return  # The site has put it there to see what comes back, as to detect a stale page.
     kept = draft.get(bound.html_name, MASK)
     if kept == MASK:
         kept = bound.initial

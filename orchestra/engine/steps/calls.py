@@ -19,7 +19,7 @@ from orchestra.kernel.host import Call, Fault
 from orchestra.kernel.vocabulary import IncidentKind
 from orchestra.store import django_internals
 from orchestra.store.database import transient_error
-from orchestra.values import Variables, masking
+from orchestra.values import masking
 from orchestra.values.durations import LONGEST, parse_duration
 from orchestra.values.mistakes import Mistake
 
@@ -93,8 +93,8 @@ def _time_asked_for(after: object) -> datetime:
         raise InvalidInput(f"RetryLater: {mistake}. {hint}") from None
 
 
-def without_secrets(fault: Fault, own_variables: Variables | None) -> Fault:
-    """Mask what a step that failed had just put in `ctx.locals`, which nothing else will see."""
+def without_secrets(fault: Fault, own_variables: list[object]) -> Fault:
+    """Mask the secrets that only the step that failed has seen, as it had in `ctx.locals`."""
     if own_variables:
         fault.message = masking.hide(fault.message, own_variables)
         if fault.code is None:

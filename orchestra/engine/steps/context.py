@@ -53,6 +53,7 @@ class StepContext:
         self._using = using
         self._token = call.token
         self._subject = subject
+        self._handled: list[object] = []  # The parameters and handles of its resources.
         self.variables = ReadOnly(call.variables)
         self.attempt = max(call.token.attempts, 1)
 
@@ -100,7 +101,9 @@ class StepContext:
         raise Fatal("Only a background step can acquire a resource. Add background=True.")
 
     def held(self, kind: type, /) -> Any:
-        return resources.newest_handle(self._using, self._token.instance, name_of(kind))
+        handle = resources.newest_handle(self._using, self._token.instance, name_of(kind))
+        self._handled.append(handle)
+        return handle
 
     def progress(self, done: float, total: float | None = None, message: str = "") -> None:
         """Nobody can see an inline step before it has ended."""
@@ -135,6 +138,10 @@ class StepContext:
         """The caught error's message, fit to be kept in a variable that anyone may see."""
         error = self._token.caught_error
         return self._token.masked_error or (error["message"] if error else None)
+
+    def _own_secret_sources(self) -> list[object]:
+        """Return what the step has handled that its token and its instance do not hold."""
+        return [each for each in (self.touched_locals(), *self._handled) if each]
 
     def touched_locals(self) -> Variables | None:
         return self.__dict__.get("locals")

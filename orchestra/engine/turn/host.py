@@ -190,9 +190,9 @@ class LockedHost(ReadingHost):
                 raise ConnectionClosed(token.node) from error
             if savepoint.lost or (fault.transient and whole_turn_fails):
                 raise
-            raise calls.without_secrets(fault, ctx.touched_locals()) from None
+            raise calls.without_secrets(fault, ctx._own_secret_sources()) from None
         finally:
-            log.hide(ctx.touched_locals())
+            log.hide(*ctx._own_secret_sources())
             if savepoint.used:
                 self._subject = None
         self._take_over_from_user_code(earlier_hooks, token.instance.id, token.node)

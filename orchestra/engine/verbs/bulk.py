@@ -84,7 +84,9 @@ def result_of(error: Exception, id: Any) -> str:
 def cause_of(error: Exception) -> str:
     """Leave out which instance it was, so that like causes are counted together."""
     cause = re.sub(
-        r"^Instance [-0-9a-f]{36} of '.*?' (?=is|has|cannot)", "The instance ", str(error)
+        r"^Instance [-0-9a-f]{36} of '.*?' (?=is|has|cannot)",
+        "The instance ",
+        log.masked(str(error), error),
     )
     return storable_text(cause, 300)
 
