@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 import time_machine
 from django import forms
+from django.core.exceptions import ValidationError
 from django.core.files.base import ContentFile
 from django.core.files.storage import default_storage
 from django.core.files.uploadedfile import SimpleUploadedFile
@@ -170,6 +171,17 @@ def test_a_variable_is_not_taken_for_the_file_of_the_subjects_field(owner, payro
 
     flow = claims(start_form=Purpose, subject=Expense)
     request = engine.start(flow, subject=ExpenseFactory(), variables={"receipt": payroll}, by=owner)
+    assert downloads(request, owner) == []
+
+
+def test_free_text_cannot_name_the_file_of_the_subjects_field(owner, payroll):
+    class Typed(Text, OwnReceipt):
+        pass
+
+    flow = claims(Typed, start_form=OwnReceipt, subject=Expense)
+    request = engine.start(flow, subject=ExpenseFactory(), by=owner)
+    with pytest.raises(ValidationError, match="Upload"):
+        answer(request, owner, {"receipt": payroll})
     assert downloads(request, owner) == []
 
 

@@ -16,7 +16,7 @@ from orchestra.definition.bindings import binding
 from orchestra.definition.registry import registry
 from orchestra.engine.forms import answers, building, masking
 from orchestra.engine.forms.building import AnyForm, is_formset
-from orchestra.engine.forms.uploads import Uploads, as_lists, storable
+from orchestra.engine.forms.uploads import Uploads, as_lists, refuse_typed_files, storable
 from orchestra.exceptions import InvalidInput
 from orchestra.formfiles import AnalystsForm
 from orchestra.kernel.host import Fault
@@ -62,6 +62,8 @@ def save(form: AnyForm, uploads: Uploads, *, as_edits: bool) -> Submitted:
     if not is_formset(form):
         form.data = building.as_posted(form, form.data)
     building.validate(form)
+    for row in building.rows_of(form):
+        refuse_typed_files(row)
     log.hide(*(row.cleaned_data for row in building.rows_of(form)))
     cleaned = _save_rows(form, uploads) if is_formset(form) else _save_fields(form, uploads)
     stored = clean_variables(storable(cleaned, uploads), "data")

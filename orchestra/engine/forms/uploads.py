@@ -12,14 +12,16 @@ from pathlib import PurePosixPath
 from typing import Any, Self, cast
 from uuid import UUID
 
+from django.core.exceptions import ValidationError
 from django.core.files import File
 from django.core.files.storage import Storage, default_storage
 from django.core.files.uploadedfile import UploadedFile
 from django.db.models import Model, QuerySet
 from django.db.models.fields.files import FieldFile
-from django.forms import BaseModelForm
+from django.forms import BaseForm, BaseModelForm, CharField
 from django.utils.crypto import get_random_string
 from django.utils.datastructures import MultiValueDict
+from django.utils.translation import gettext
 
 from orchestra.engine.arguments import storable_key
 from orchestra.exceptions import InvalidInput
@@ -142,6 +144,22 @@ def _storable_name(name: str) -> str:
     path = PurePosixPath(name)
     stem = path.stem.encode()[:200].decode(errors="ignore")
     return (stem if any(map(str.isalnum, name)) else "file") + path.suffix[:12]
+
+
+def refuse_typed_files(form: BaseForm) -> None:
+    """Refuse free text for a file field of a model, as it could name any file in the storage.
+
+    A form that has a `clean_` method for the field has checked the name itself.
+    """
+    if not isinstance(form, BaseModelForm):
+        return
+    for name in form.changed_data:
+        is_free_text = type(form.fields[name]) is CharField and not hasattr(form, f"clean_{name}")
+        if is_free_text and (text := form.cleaned_data.get(name)):
+            file = getattr(form.instance, name, None)
+            if isinstance(file, FieldFile) and file.name == text:
+                message = gettext("Upload a file. Its name alone is not enough.")
+                raise ValidationError({form.add_prefix(name): message})
 
 
 def as_lists(given: Mapping[str, Any]) -> dict[str, list[Any]]:
