@@ -9,6 +9,7 @@ from django.db.models import Model
 from django.forms import BaseForm, BaseFormSet, BaseInlineFormSet, BaseModelForm, BaseModelFormSet
 
 from orchestra import soundness
+from orchestra.checks.lanes import check_lanes
 from orchestra.checks.messages import check_unique_starts
 from orchestra.definition.limits import allowance_fault
 from orchestra.definition.registry import Definition, registry
@@ -25,7 +26,7 @@ E013 = "orchestra.E013"
 
 def check_workflows(**kwargs: Any) -> list[CheckMessage]:
     own = [message for name in sorted(registry) for message in _check_workflow(registry[name])]
-    return [*own, *_check_shared_limits()]
+    return [*own, *_check_shared_limits(), *check_lanes()]
 
 
 def _check_shared_limits() -> Iterator[CheckMessage]:

@@ -50,6 +50,8 @@ def stop(
         instance.redrivable = True
     teardown.clear(turn, instance, spare_ready=ending is InstanceStatus.TIMED_OUT)
     due = _cleanup_due(turn, instance)
+    if instance.status is InstanceStatus.QUEUED:
+        instance.never_admitted = True
     _take_over_compensations(turn, instance)
     instance.status = InstanceStatus.CLOSING
     instance.check_at = clocks.earliest(limit, instance.deadline)

@@ -10,7 +10,7 @@ from uuid import UUID
 
 from orchestra.graph.graph import Graph
 from orchestra.kernel.delta import Author, Candidates, Listener
-from orchestra.kernel.state import InstanceState, TokenState
+from orchestra.kernel.state import InstanceState, LanePlace, TokenState
 from orchestra.kernel.vocabulary import LIVE_TOKEN, IncidentKind, Role, TokenStatus, Wait
 from orchestra.values import Variables
 
@@ -126,9 +126,11 @@ class Host(Protocol):
         """Load an instance of the locked family."""
 
     def child(
-        self, parent: InstanceState, workflow: str, subject: Any, now: datetime
+        self, parent: InstanceState, workflow: str, subject: Any, inputs: Variables, now: datetime
     ) -> InstanceState:
-        """Make an instance of a workflow's current version, or raise `Fault`."""
+        """Make an instance of a workflow's current version, or raise `Fault`. It may be queued."""
+
+    def lane_place(self, name: str, key: str, limit: int) -> LanePlace: ...
 
     def successor(self, instance: InstanceState, now: datetime) -> InstanceState:
         """Make the instance that continues this one on the current version, or raise `Fault`."""

@@ -11,7 +11,8 @@ from uuid import UUID
 from orchestra.graph.graph import Graph
 from orchestra.kernel.delta import Author, Candidates, Delta, Listener
 from orchestra.kernel.host import Call, Person, Success, TokenFilter
-from orchestra.kernel.state import InstanceState, TokenState
+from orchestra.kernel.state import InstanceState, LanePlace, TokenState
+from orchestra.values import Variables
 
 _ids = count(1)
 
@@ -51,9 +52,13 @@ class MemoryHost:
         return copy(self.instances[id]).mark_stored()
 
     def child(
-        self, parent: InstanceState, workflow: str, subject: Any, now: datetime
+        self, parent: InstanceState, workflow: str, subject: Any, inputs: Variables, now: datetime
     ) -> InstanceState:
-        return self.new_instance(workflow, now, root_id=parent.root_id, parent_id=parent.id)
+        family = {"root_id": parent.root_id, "parent_id": parent.id}
+        return self.new_instance(workflow, now, variables=inputs, **family)
+
+    def lane_place(self, name: str, key: str, limit: int) -> LanePlace:
+        return LanePlace(f"{name} {key}", name, key, limit)
 
     def successor(self, instance: InstanceState, now: datetime) -> InstanceState:
         return self.new_instance(

@@ -131,6 +131,13 @@ class InstanceNotes(Notes):
     lane_name = Part[str](lane_place, "name")
     lane_key = Part[str](lane_place, "key")
     lane_limit = Part[int](lane_place, "limit")
+    # Its place there is called a seat, and is named after the first instance that had it.
+    inherited_seat = Part[str | None](lane_place, "seat", None)
+    # The seat of the ancestor that is in the same lane, and whether it was admitted on that seat.
+    lane_lender = Part[str | None](lane_place, "lender", None)
+    borrows_a_seat = Part[bool](lane_place, "borrows", False)
+    # It was stopped in its lane's queue, so it has never had a token.
+    never_admitted = Note[bool]("unadmitted", False)
 
     # Its deadlines, which a successor inherits.
     clocks = Note[Memo]("clocks", {})
@@ -180,6 +187,9 @@ class InstanceNotes(Notes):
     def inherit_from(self, other: "InstanceNotes") -> None:
         """Take what every child and every successor has of the instance that it comes from."""
         self.copy_from(other, InstanceNotes.priority, InstanceNotes.trace)
+
+    def seat_in_lane(self, own_id: UUID) -> str:
+        return self.inherited_seat or str(own_id)
 
     @property
     def was_stopped(self) -> bool:

@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Any
 from uuid import UUID
 
-from orchestra.kernel import clocks
+from orchestra.kernel import clocks, lending
 from orchestra.kernel.host import TokenFilter
 from orchestra.kernel.state import InstanceState, Shared, TokenState
 from orchestra.kernel.turn import Turn
@@ -47,10 +47,13 @@ def restore(turn: Turn, instance: InstanceState) -> list[TokenState]:
     pairs = deque([(turn.host.instance(instance.predecessor_id), instance)])
     while pairs:
         old, new = pairs.popleft()
+        while old.never_admitted and old.predecessor_id:
+            old = turn.host.instance(old.predecessor_id)
         new.copy_from(old, *_CARRIED_OVER)
         for token in _copies(turn, old, new):
             if token.waits_for is Wait.CHILD and (child := _child(turn, token)):
-                pairs.append(child)
+                if child[1].status is not InstanceStatus.QUEUED:  # Or its admission restores it.
+                    pairs.append(child)
             elif token.live and _rearm(token):
                 ready.append(token)
             elif token.waits_for is Wait.CONDITION:
@@ -105,6 +108,8 @@ def _child(turn: Turn, caller: TokenState) -> tuple[InstanceState, InstanceState
     parent = caller.instance
     if not old.redrivable or old.cleanup_outcome or old.resource_lineage is not None:
         return None
+    if old.never_admitted and not old.predecessor_id:
+        return None
     new = replace(
         old,
         id=turn.host.new_id(),
@@ -122,7 +127,12 @@ def _child(turn: Turn, caller: TokenState) -> tuple[InstanceState, InstanceState
     new.inherit_from(old)
     new.caller_id = caller.id
     clocks.inherit(new, old)
-    clocks.start(new, turn.now)
+    if old.lane_place:
+        new.put_in_lane(turn.host.lane_place(old.lane_name, old.lane_key, old.lane_limit))
+        new.status = InstanceStatus.QUEUED
+        lending.note_lender(turn, new)
+    else:
+        clocks.start(new, turn.now)
     caller.child_id = new.id
     turn.host.insert_when_needed(new)
     turn.tree.add_instance(new)

@@ -39,11 +39,15 @@ class Tree:
 
     def add_instance(self, instance: InstanceState) -> None:
         self._instances[instance.id] = instance
-        self._whole.add(instance.id)
+        self.note_empty(instance)
         if instance.parent_id:
             parent = self.instance(instance.parent_id)
             self._child_ids(parent).append(instance.id)
             parent.has_children = True
+
+    def note_empty(self, instance: InstanceState) -> None:
+        """Note that an instance has no stored token, so that none is looked for."""
+        self._whole.add(instance.id)
 
     def live_children(self, instance: InstanceState) -> Iterator[InstanceState]:
         ids = self._child_ids(instance)

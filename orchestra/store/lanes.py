@@ -1,10 +1,12 @@
 """A lane's queue and slots. `next_in_line` needs the lane's lock."""
 
+from typing import NamedTuple
 from uuid import UUID
 
 from django.db import IntegrityError, transaction
-from django.db.models import Exists, OuterRef
+from django.db.models import Exists, OuterRef, Q
 
+from orchestra.kernel.notes import InstanceNotes
 from orchestra.kernel.state import InstanceState, LanePlace
 from orchestra.kernel.vocabulary import InstanceStatus
 from orchestra.models import Instance, Resource
@@ -13,6 +15,46 @@ from orchestra.models.lane import Lane
 from orchestra.store import locks
 from orchestra.store.legal_moves import FINAL_INSTANCE
 from orchestra.store.transitions import StatusTransitions
+
+HAS_CHILDREN = Q(memo__has_key="children")
+
+
+class Holder(NamedTuple):
+    id: UUID
+    root_id: UUID
+    notes: InstanceNotes
+
+
+class Admission(NamedTuple):
+    instance_id: UUID
+    root_id: UUID
+    borrows_a_seat: bool = False
+
+
+class Occupancy:
+    """Who holds a lane's places. A child that borrows an ancestor's seat takes no other place."""
+
+    def __init__(self, using: str, lane_id: str) -> None:
+        past_the_queue = [s for s in InstanceStatus if s is not InstanceStatus.QUEUED]
+        holders = Instance.objects.using(using).filter(lane=lane_id, status__in=past_the_queue)
+        related = holders.filter(HAS_CHILDREN | Q(parent__isnull=False)).order_by("id")
+        self.lane_id = lane_id
+        self.holder_count = holders.count()
+        # The holders that have a parent or a child, and so may borrow or lend.
+        self.relatives = [
+            Holder(id, root_id, InstanceNotes(memo))
+            for id, root_id, memo in related.values_list("id", "root", "memo")
+        ]
+        seats = {holder.notes.seat_in_lane(holder.id): holder for holder in self.relatives}
+        lent = {
+            holder.notes.lane_lender for holder in self.relatives if holder.notes.borrows_a_seat
+        }
+        self.places_taken = self.holder_count - len(lent & seats.keys())
+        self.seats_to_lend = {
+            seat: holder
+            for seat, holder in seats.items()
+            if holder.notes.has_children and seat not in lent
+        }
 
 
 def place(name: str, key: str, limit: int) -> LanePlace:
@@ -32,7 +74,7 @@ def lock(using: str, wanted: LanePlace) -> Lane:
     return lane
 
 
-def next_in_line(using: str, lane: Lane, limit: int) -> UUID | None:
+def next_in_line(using: str, lane: Lane, limit: int) -> Admission | None:
     """Number the newcomers, free finished slots, and give the instance to admit, if any."""
     transitions = StatusTransitions(using)
     members = Instance.objects.using(using).filter(lane=lane.pk)
@@ -47,15 +89,19 @@ def next_in_line(using: str, lane: Lane, limit: int) -> UUID | None:
     untried = Resource.objects.unreleased().filter(instance=OuterRef("pk"), attempts=0)
     done = members.filter(~Exists(untried), status__in=FINAL_INSTANCE).values_list("id", flat=True)
     transitions.move(Instance, list(done), FINAL_INSTANCE, {"lane": None})
-    holders = members.filter(
-        status__in=[s for s in InstanceStatus if s is not InstanceStatus.QUEUED]
-    )
-    if holders.count() >= limit:
+    occupancy = Occupancy(using, lane.pk)
+    ticketed = queue.filter(ticket__isnull=False).order_by("ticket")
+    if seats := occupancy.seats_to_lend:
+        families = {holder.root_id for holder in seats.values()}
+        borrowers = ticketed.filter(root__in=families, memo__lane__lender__in=list(seats))
+        if borrower := borrowers.values_list("id", "root").first():
+            return Admission(*borrower, borrows_a_seat=True)
+    if occupancy.places_taken >= limit:
         return None
-    ticketed = queue.filter(ticket__isnull=False).order_by("ticket").values_list("id", "ticket")
-    if (head := ticketed.first()) and head[1] == 0:  # All that came from other lanes have ticket 0.
-        head = ticketed.filter(ticket=0).order_by("id").first()
-    return head[0] if head else None
+    heads = ticketed.values_list("id", "root", "ticket")
+    if (head := heads.first()) and head[2] == 0:  # All that came from other lanes have ticket 0.
+        head = heads.filter(ticket=0).order_by("id").first()
+    return Admission(head[0], head[1]) if head else None
 
 
 def put_first(using: str, id: UUID) -> None:

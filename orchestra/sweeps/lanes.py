@@ -1,12 +1,20 @@
-"""Admits queued instances that a crash, or a change to their lane, left a slot for."""
+"""Admits queued instances that a crash, or a change to their lane, left a slot for.
+
+It also opens an incident where lanes wait for each other.
+"""
 
 from datetime import datetime
 from typing import Any
 
 from django.db.models import QuerySet
 
+from orchestra.engine.acting import act_unattended
 from orchestra.engine.after_commit import admission, lane_changes, queue
+from orchestra.engine.turn.targets import locate
+from orchestra.exceptions import Conflict
+from orchestra.kernel.triggers.instances import BreakLaneCircle
 from orchestra.models import Instance
+from orchestra.store import lane_circles
 from orchestra.store.locks import LockWait
 from orchestra.sweeps.base import Item, Sweeper, merged_page
 
@@ -28,4 +36,19 @@ class Lanes(Sweeper):
         # The first turns are left to workers, so that a slow one holds up no other lane.
         moved = queue.follow_each(lane_changes.move_members(using, item["id"]))
         admitted = queue.follow_each(result for _, result in admission.admit(using, item["id"]))
-        return bool(moved or admitted)
+        return bool(moved or admitted) or _break_a_circle(using, item["id"], lock_wait)
+
+
+def _break_a_circle(using: str, lane_id: str, lock_wait: LockWait) -> bool:
+    if not (circle := lane_circles.find(using, lane_id)):
+        return False
+    newest = max(child.id for child in circle)
+
+    def look_again() -> BreakLaneCircle:
+        if newest not in [child.id for child in lane_circles.find(using, lane_id)]:
+            raise Conflict("The lanes no longer wait for each other.")
+        names = sorted({child.notes.lane_name for child in circle})
+        return BreakLaneCircle(instance_id=newest, lane_names=names)
+
+    act_unattended(locate(Instance, newest), look_again, lock_wait)
+    return True

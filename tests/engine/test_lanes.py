@@ -1,5 +1,7 @@
 """Who holds a lane's slot, and what a successor takes over."""
 
+from decimal import Decimal
+
 import pytest
 from django.utils import timezone
 
@@ -24,14 +26,12 @@ def test_a_suspended_instance_keeps_its_slot(flow, workflows):
     assert status(second) == "queued"
 
 
-def test_a_child_neither_waits_for_a_slot_nor_takes_one(flow):
-    parent = Workflow("parent")
+def test_equal_numbers_are_one_key():
+    flow = Workflow("keyed", lane=Lane(1, key="n"))
     flow.begin.then(flow.wait("w"))
-    parent.begin.then(parent.call("c", flow))
-    early = engine.start(parent).children.get()
-    holder = engine.start(flow)
-    late = engine.start(parent).children.get()
-    assert [status(i) for i in (early, holder, late)] == ["running"] * 3
+    keys = [70, Decimal("70.00"), Decimal("7E+1"), 70.0, "70", 7]
+    started = [engine.start(flow, variables={"n": key}) for key in keys]
+    assert [status(one) for one in started] == ["running", *["queued"] * 4, "running"]
 
 
 @pytest.mark.parametrize("stuck", [set(), {"a"}])

@@ -22,7 +22,7 @@ from orchestra.kernel.triggers.instances import Admit, EnforceDeadlines
 from orchestra.kernel.vocabulary import EventKind, InstanceStatus
 from orchestra.models import Instance
 from orchestra.store import lanes, locks
-from orchestra.store.database import owns_transaction, transact
+from orchestra.store.database import chunks, owns_transaction, transact
 from orchestra.store.locks import LockWait
 
 
@@ -37,15 +37,14 @@ def admit_after(using: str, delta: Delta) -> Iterator[TurnResult]:
     """Look at each lane in which the turn has queued an instance, or ended one."""
     started = (event.instance for event in delta.events if event.kind is EventKind.STARTED)
     queued = [instance for instance in started if instance.status is InstanceStatus.QUEUED]
-    for instance in queued:
+    for instance in {(instance.lane, instance.workflow): instance for instance in queued}.values():
         yield from lane_changes.bring_from_old_lanes(using, instance)
-    moved = [instance.lane for instance in queued] + [
-        instance.stored.lane for instance in delta.ended if instance.stored
-    ]
-    for lane in dict.fromkeys(filter(None, moved)):
-        yield from admit_and_run(
-            using, lane, [instance.id for instance in queued if instance.lane == lane]
-        )
+    newcomers: dict[str | None, list[UUID]] = {}
+    for instance in queued:
+        newcomers.setdefault(instance.lane, []).append(instance.id)
+    vacated = [instance.stored.lane for instance in delta.ended if instance.stored]
+    for lane in dict.fromkeys(filter(None, [*newcomers, *vacated])):
+        yield from admit_and_run(using, lane, newcomers.get(lane, ()))
 
 
 def admit_and_run(using: str, lane: str, started: Collection[UUID] = ()) -> Iterator[TurnResult]:
@@ -64,7 +63,10 @@ def admit_and_run(using: str, lane: str, started: Collection[UUID] = ()) -> Iter
             elif not own:
                 break  # A worker takes its first turn.
     # An earlier start in the same transaction may have admitted those that are left of its own.
-    for id in [*to_run, *own]:
+    admitted = Instance.objects.using(using).filter(status=InstanceStatus.RUNNING).order_by("id")
+    for some in chunks(own):
+        to_run += admitted.filter(pk__in=some).values_list("id", flat=True)
+    for id in to_run:
         yield from _first_turn(using, id)
 
 
@@ -101,14 +103,14 @@ def _admit_next(using: str, lane_id: str, *, owned: bool) -> tuple[UUID, TurnRes
         lane = lanes.lock(
             using, LanePlace(lane_id, notes.lane_name, notes.lane_key, notes.lane_limit)
         )
-        id = lanes.next_in_line(using, lane, today.limit if today else lane.limit)
-        if id is None:
+        admission = lanes.next_in_line(using, lane, today.limit if today else lane.limit)
+        if admission is None:
             return None
-        root, _ = locks.lock_family(using, locks.Family(id), LockWait.FULL)
+        id, root_id, borrows_a_seat = admission
+        root, _ = locks.lock_family(using, locks.Family(root_id), LockWait.FULL)
     try:
-        return id, locked.decide_and_write(
-            LockedHost(using, root, None, owned=owned), Admit(instance_id=id)
-        )
+        trigger = Admit(instance_id=id, borrows_a_seat=borrows_a_seat)
+        return id, locked.decide_and_write(LockedHost(using, root, None, owned=owned), trigger)
     except Overdue:
         raise PastDeadline(id) from None
 

@@ -45,9 +45,9 @@ def move_members(using: str, lane_id: str) -> Iterator[TurnResult]:
         # Newer code may have queued one that started after this process did.
         known_until = max(definition.defined_at, timezone.now() - ROLLOUT)
         rows = members.filter(workflow=workflow, created_at__lte=known_until).order_by("id")
-        for id in list(rows.values_list("id", flat=True)[:CHUNK]):
+        for id, root_id in list(rows.values_list("id", "root")[:CHUNK]):
             with suppress(Conflict, locks.Busy):
-                yield _move(using, id, place)
+                yield _move(using, id, root_id, place)
 
 
 def _place_today(workflow: str, lane: Lane | None, key: str) -> LanePlace | None:
@@ -57,11 +57,11 @@ def _place_today(workflow: str, lane: Lane | None, key: str) -> LanePlace | None
     return lanes.place(lane.name or workflow, key if lane.key else "", lane.limit)
 
 
-def _move(using: str, id: UUID, place: LanePlace | None) -> TurnResult:
+def _move(using: str, id: UUID, root_id: UUID, place: LanePlace | None) -> TurnResult:
     owned = owns_transaction(using)
 
     def turn() -> TurnResult:
-        root, _ = locks.lock_family(using, locks.Family(id), locks.LockWait.NONE)
+        root, _ = locks.lock_family(using, locks.Family(root_id), locks.LockWait.NONE)
         host = LockedHost(using, root, None, owned=owned)
         result = locked.decide_and_write(host, ChangeLane(instance_id=id, lane=place))
         lanes.put_first(using, id)

@@ -24,13 +24,22 @@ from orchestra.graph.graph import Graph
 from orchestra.kernel.delta import Author, Candidates, Listener
 from orchestra.kernel.host import Call, Fault, Person, Success, TokenFilter
 from orchestra.kernel.incidents import secret_sources
-from orchestra.kernel.state import InstanceState, TokenState
+from orchestra.kernel.state import InstanceState, LanePlace, TokenState
 from orchestra.kernel.triggers.base import Trigger
 from orchestra.kernel.vocabulary import IncidentKind
 from orchestra.models import Instance, eligibility
 from orchestra.models.fields import new_id
-from orchestra.store import django_internals, instances, loading, messages, subjects, versions
+from orchestra.store import (
+    django_internals,
+    instances,
+    lanes,
+    loading,
+    messages,
+    subjects,
+    versions,
+)
 from orchestra.store.sql import vendors
+from orchestra.values import Variables
 
 
 class ConnectionClosed(Exception):
@@ -73,6 +82,9 @@ class ReadingHost:
     def live_children(self, instance: InstanceState) -> list[UUID]:
         children = Instance.objects.using(self.using).live().filter(parent=instance.id)
         return list(children.order_by("id").values_list("id", flat=True))
+
+    def lane_place(self, name: str, key: str, limit: int) -> LanePlace:
+        return lanes.place(name, key, limit)
 
     def has_older_code(self, instance: InstanceState) -> bool:
         return versions.newer_since(self.using, instance.workflow, instance.version_id) is not None
@@ -132,9 +144,9 @@ class LockedHost(ReadingHost):
         return self.root if id == self.root.id else loading.load_instance(self.using, id)
 
     def child(
-        self, parent: InstanceState, workflow: str, subject: Any, now: datetime
+        self, parent: InstanceState, workflow: str, subject: Any, inputs: Variables, now: datetime
     ) -> InstanceState:
-        child = new_instances.new_child(self.using, parent, workflow, subject, now)
+        child = new_instances.new_child(self.using, parent, workflow, subject, inputs, now)
         self.insert_when_needed(child)
         return child
 

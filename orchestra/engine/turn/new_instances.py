@@ -1,11 +1,13 @@
 """Making a new instance of a workflow's current version."""
 
+from contextlib import nullcontext
 from dataclasses import replace
 from datetime import datetime, timedelta
 from typing import Any, NamedTuple
 
 from django.contrib.contenttypes.models import ContentType
 from django.core.exceptions import ValidationError
+from django.db import transaction
 from django.db.models import Model
 from django.utils import timezone
 
@@ -24,7 +26,9 @@ from orchestra.kernel.vocabulary import IncidentKind, InstanceStatus
 from orchestra.models.fields import new_id
 from orchestra.models.instance import subject_key
 from orchestra.store import lanes, locks, versions
-from orchestra.values import clean_variables
+from orchestra.store.database import transient_error
+from orchestra.values import Variables, clean_variables
+from orchestra.values.keys import plain_number
 from orchestra.values.mistakes import show
 
 
@@ -106,7 +110,7 @@ def new_redrive(old: InstanceState) -> InstanceState:
 
 
 def new_child(
-    using: str, parent: InstanceState, workflow: str, subject: Any, now: datetime
+    using: str, parent: InstanceState, workflow: str, subject: Any, inputs: Variables, now: datetime
 ) -> InstanceState:
     definition = _deployed(using, workflow)
     try:
@@ -120,8 +124,25 @@ def new_child(
         "tenant": parent.tenant,
     }
     child = new_instance(definition, now, started_by_id=parent.started_by_id, **family, **about)
+    child.variables = {**child.variables, **inputs}
     clocks.set_up(child, *times)
+    if definition.lane:
+        _enqueue_child(using, child, definition.lane)
     return child
+
+
+def _enqueue_child(using: str, child: InstanceState, lane: Lane) -> None:
+    """A key that fails has no caller to be raised to, so it is a fault of the call."""
+    try:
+        with transaction.atomic(using=using) if callable(lane.key) else nullcontext():
+            enqueue(using, child, lane)
+    except InvalidInput as error:
+        raise Fault(kind=IncidentKind.BAD_VALUE, message=str(error)) from None
+    except Exception as error:
+        if transient_error(error):
+            raise
+        message = f"The key of the lane of {child.workflow!r} raised {show(error)}."
+        raise Fault(kind=IncidentKind.BAD_EXPRESSION, message=message, error=error) from None
 
 
 def subject_fields(using: str, workflow: Declared, subject: object) -> dict[str, Any]:
@@ -165,7 +186,7 @@ def _child_subject(
 def enqueue(using: str, instance: InstanceState, lane: Lane | None) -> None:
     """Put a new instance in its lane's queue, with no lock. Admission follows the commit."""
     if lane:
-        key = arguments.key("The lane's key", _lane_key(using, instance, lane))
+        key = arguments.key("The lane's key", plain_number(_lane_key(using, instance, lane)))
         instance.put_in_lane(lanes.place(lane.name or instance.workflow, key, lane.limit))
         instance.status = InstanceStatus.QUEUED
 

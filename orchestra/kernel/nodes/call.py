@@ -7,7 +7,7 @@ from orchestra.expressions import EvaluationError
 from orchestra.expressions.operators import describe
 from orchestra.graph.fields import MAX_NAME
 from orchestra.graph.specs import CallSpec
-from orchestra.kernel import clocks, compensation, errors, routing
+from orchestra.kernel import clocks, compensation, errors, lending, routing
 from orchestra.kernel.evaluation import evaluate, inputs_of, mapped
 from orchestra.kernel.host import Fault
 from orchestra.kernel.state import InstanceState, TokenState
@@ -27,8 +27,7 @@ def start(turn: Turn, token: TokenState, node: CallSpec) -> None:
     if node.subject and subject is None:
         raise Fault(kind=IncidentKind.BAD_VALUE, message=f"The subject of {node.id!r} is null.")
     workflow = evaluate(turn, token, node.chooses, _as_name) if node.chooses else node.workflow
-    child = turn.host.child(token.instance, workflow, subject, turn.now)
-    child.variables = {**child.variables, **inputs}
+    child = turn.host.child(token.instance, workflow, subject, inputs, turn.now)
     child.depth = depth
     child.inherit_from(token.instance)
     child.caller_id = token.id
@@ -40,9 +39,12 @@ def start(turn: Turn, token: TokenState, node: CallSpec) -> None:
     token.wait(TokenStatus.ACTIVE, Wait.CHILD)
     token.child_id = child.id
     turn.record(token, EventKind.CHILD_STARTED, child=child.id, workflow=child.workflow)
-    clocks.start(child, turn.now)
     turn.record(child, EventKind.STARTED)
-    turn.push(turn.spawn(child, child.entry))
+    if child.status is InstanceStatus.QUEUED:
+        lending.note_lender(turn, child)
+    else:
+        clocks.start(child, turn.now)
+        turn.push(turn.spawn(child, child.entry))
 
 
 def _as_name(value: object) -> str:

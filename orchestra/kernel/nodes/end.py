@@ -59,6 +59,8 @@ def _continue_as_new(turn: Turn, token: TokenState) -> None:
     successor.lane = instance.lane
     successor.predecessor_id = instance.id
     successor.copy_from(instance, *_INHERITED)
+    if instance.lane:
+        successor.inherited_seat = instance.seat_in_lane(instance.id)
     successor.inherit_from(instance)
     clocks.inherit(successor, instance)
     clocks.start(successor, turn.now)

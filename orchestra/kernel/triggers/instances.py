@@ -1,21 +1,22 @@
 """Triggers that act on a whole instance."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from datetime import timedelta
 
 from orchestra.exceptions import Conflict, NotFound
-from orchestra.kernel import clocks, closing, incidents, loop, redrive, variables
+from orchestra.kernel import clocks, closing, incidents, lending, loop, redrive, variables
 from orchestra.kernel.host import Fault
 from orchestra.kernel.state import InstanceState, LanePlace
 from orchestra.kernel.triggers.base import Blocked, Trigger, name_of, overdue_with_ancestors
-from orchestra.kernel.turn import Turn
+from orchestra.kernel.turn import StopChild, Turn
 from orchestra.kernel.vocabulary import (
     CleanupOutcome,
     EventKind,
     IncidentKind,
     InstanceStatus,
     Role,
+    Wait,
 )
 from orchestra.values import Variables
 
@@ -40,11 +41,15 @@ class Start(Trigger):
 class Admit(Trigger):
     """Let an instance out of its lane's queue. No user code runs under the lane's lock."""
 
+    borrows_a_seat: bool = False
+
     def apply(self, turn: Turn, instance: InstanceState) -> None:
         if instance.status is not InstanceStatus.QUEUED:
             raise Conflict(f"{name_of(instance)} has left the queue.")
         instance.status = InstanceStatus.RUNNING
-        turn.tree.add_instance(instance)
+        if self.borrows_a_seat:
+            instance.borrows_a_seat = True
+        turn.tree.note_empty(instance)
         turn.record(instance, EventKind.ADMITTED)
         _launch(turn, instance, defer=True)
 
@@ -57,8 +62,33 @@ class ChangeLane(Admit):
 
     def apply(self, turn: Turn, instance: InstanceState) -> None:
         instance.put_in_lane(self.lane)
+        if self.lane and instance.parent_id:
+            lending.note_lender(turn, instance)
         if self.lane is None and instance.status is InstanceStatus.QUEUED:
             super().apply(turn, instance)
+
+
+@dataclass(frozen=True, kw_only=True)
+class BreakLaneCircle(Trigger):
+    """Take a child out of a queue that can never move, and bring its call to an operator."""
+
+    lane_names: Sequence[str]
+
+    def apply(self, turn: Turn, instance: InstanceState) -> None:
+        assert instance.parent_id
+        caller = turn.tree.token(turn.tree.instance(instance.parent_id), instance.caller_id)
+        if caller is None or instance.status is not InstanceStatus.QUEUED:
+            raise Conflict(f"{name_of(instance)} has left the queue.")
+        message = (
+            f"The child {instance.workflow!r} could never start. Every place in "
+            f"{' and '.join(map(repr, self.lane_names))} is held by an instance that waits for a "
+            "child in the same queues. Cancel one of those instances, or raise a lane's limit. "
+            "Retry then starts a new child."
+        )
+        turn.agenda.append(StopChild(caller.instance, instance.id))
+        caller.waits_for = Wait.START
+        fault = Fault(kind=IncidentKind.STALLED, message=message, cause="lanes")
+        incidents.halt(turn, caller, fault)
 
 
 def _launch(turn: Turn, instance: InstanceState, *, defer: bool) -> None:

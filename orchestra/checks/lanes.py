@@ -1,0 +1,39 @@
+"""The check for lanes that can wait for each other."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+
+from django.core import checks
+
+from orchestra.definition.registry import registry
+from orchestra.graph.graph import closure
+from orchestra.graph.specs import CallSpec
+
+
+def check_lanes() -> Iterator[checks.CheckMessage]:
+    """A call within one lane is left out, since the caller lends its place."""
+    lanes = {name: found.lane.name or name for name, found in registry.items() if found.lane}
+    waits_for: dict[str, dict[str, str]] = defaultdict(dict)
+    for caller, lane in sorted(lanes.items()):
+        for called in sorted(closure(_called_by(caller), _called_by)):
+            if (other := lanes.get(called, lane)) != lane:
+                wait = f"{caller!r} holds {lane!r} while {called!r} waits for {other!r}"
+                waits_for[lane].setdefault(other, wait)
+    reach = {lane: closure([lane], lambda one: waits_for.get(one, ())) for lane in waits_for}
+    circles = {
+        tuple(sorted(other for other in reach[lane] if lane in reach.get(other, ())))
+        for lane in reach
+    }
+    for circle in sorted(circle for circle in circles if len(circle) > 1):
+        waits = [wait for lane in circle for to, wait in waits_for[lane].items() if to in circle]
+        message = f"Lanes can wait for each other for ever: {'; '.join(waits)}."
+        hint = "Call them in the same order everywhere, or give the workflows one lane."
+        yield checks.Warning(message, hint, circle[0], "orchestra.W015")
+
+
+def _called_by(workflow: str) -> list[str]:
+    definition = registry.get(workflow)
+    if definition is None or definition.problems:
+        return []
+    nodes = definition.graph.nodes.values()
+    return [node.workflow for node in nodes if isinstance(node, CallSpec) and not node.chooses]
