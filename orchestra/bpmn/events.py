@@ -20,10 +20,11 @@ def start(reader: Reader, event: Element) -> None:
     elif flag(parent, "triggeredByEvent") and parent is not reader.process:
         outer = reader.scope(parent)
         nodes = _watchers(reader, event, definitions, flag(event, "isInterrupting", True))
+        outputs = mappings.of_a_start_after_inputs(reader, event, nodes[0], scope)
         for index, node in enumerate(nodes):
             id = reader.add(event, outer, node | {"host": begin_of(outer)}, str(index or ""))
             reader.chain(id, reader.entries[parent])
-        reader.place(event, begin_of(scope), *mappings.after(reader, event, scope))
+        reader.place(event, begin_of(scope), *outputs, *mappings.after(reader, event, scope))
     elif not scope and definitions and {*map(kind_of, definitions)} <= {"message", "signal"}:
         ids = [
             begin_on(reader, event, definition, str(index or ""))

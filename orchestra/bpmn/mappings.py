@@ -104,6 +104,17 @@ def of_a_payload(reader: Reader, event: Element) -> Formula | None:
     return Formula(FEEL + whole, whole)
 
 
+def of_a_start_after_inputs(
+    reader: Reader, event: Element, listener: Raw, scope: str | None
+) -> list[str]:
+    """Map an event subprocess's message inside it, if its outputs may meet its inputs there."""
+    if not (listener.get("keeps") and extensions(reader.parents[event], *INPUTS)):
+        return []
+    listener["keeps"] = Formula(FEEL + "{}", "{}")
+    node = {"kind": "assign", "values": at_once(reader, event, OUTPUTS), "reads_the_message": True}
+    return _add(reader, event, scope, [node], "out")
+
+
 def warn_of_the_payload(reader: Reader, event: Element) -> None:
     if extensions(event, "zeebe:output"):
         what = "keeps all of its message as variables, and not only its outputs"

@@ -44,6 +44,7 @@ def read(file: File, process: Element, dialect: Dialect) -> Reader:
     for part in file.root.iter():
         what_was_read(part).clear()
     reader = Reader(file, note_read(process), dialect)
+    reader.draft.from_a_file.is_for_another_engine = not dialect.is_export
     reader.draft.add_node("begin", BEGIN)
     for element in (process, *reader.parents):
         refusals.check(reader, element)

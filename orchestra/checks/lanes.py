@@ -28,7 +28,7 @@ def check_lanes() -> Iterator[checks.CheckMessage]:
         waits = [wait for lane in circle for to, wait in waits_for[lane].items() if to in circle]
         message = f"Lanes can wait for each other for ever: {'; '.join(waits)}."
         hint = "Call them in the same order everywhere, or give the workflows one lane."
-        yield checks.Warning(message, hint, circle[0], "orchestra.W015")
+        yield checks.Warning(message, hint, circle[0], "orchestra.W012")
 
 
 def _called_by(workflow: str) -> list[str]:

@@ -30,10 +30,10 @@ def act(
     `prepare_is_repeatable`, preparing the trigger writes rows, and can be done more than once.
     """
     if verbs := deferred.collector_for(target.family.root_id):
-        verbs.post(
-            _for_later(target, trigger, try_first=prepare_is_repeatable and not verbs.in_a_turn)
-        )
-        return
+        try_first = prepare_is_repeatable and not verbs.in_a_turn
+        trigger = _for_later(target, trigger, try_first=try_first)
+        if verbs.post(trigger):
+            return
     if not runs_code:
         target = replace(target, family=locks.Family(target.family.root_id))
     result = locked.take(target, trigger)

@@ -21,6 +21,7 @@ from orchestra.values.mistakes import show
 class FromAFile:
     """Where Python may be bound to a workflow that was read from a file, by node and role."""
 
+    is_for_another_engine: bool = False  # It is no export of ours.
     warnings: list[Problem] = field(default_factory=list)
     gaps: dict[tuple[str, str], Gap] = field(default_factory=dict)
     # The nodes that a handler makes a step of, each with the options that the step then has.

@@ -40,6 +40,30 @@ class Graph:
     def quorum_joins(self) -> list[NodeSpec]:
         return [node for node in self.nodes.values() if node.quorum]
 
+    @cached_property
+    def votes_after_forks(self) -> dict[str, list[str]]:
+        """For each flow or boundary that leaves a fork, list its joins that read the outcome."""
+        found: dict[str, list[str]] = {}
+        for join in self.nodes.values():
+            if (join.quorum or "outcome" in join.collect) and self.incoming[join.id]:
+                within = self.branches_of(join.id)
+                for id in (join.id, *within):
+                    ways = [(flow.id, flow.source) for flow in self.incoming[id]]
+                    for way, source in ways or [(id, before) for before in self.predecessors(id)]:
+                        if source not in within:
+                            found.setdefault(way, []).append(join.id)
+        return found
+
+    @cached_property
+    def main_path(self) -> set[str]:
+        """The nodes that a token can reach without passing through a boundary."""
+        beginnings = [id for id, node in self.nodes.items() if node.traits.is_beginning]
+        return closure(beginnings, lambda id: [flow.target for flow in self.outgoing[id]])
+
+    @cached_property
+    def continues_as_new(self) -> bool:
+        return any(getattr(node, "continue_as_new", False) for node in self.nodes.values())
+
     @property
     def first(self) -> str:
         """Give the beginning for a start that no message caused."""

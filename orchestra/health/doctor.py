@@ -39,9 +39,9 @@ def warnings(using: str) -> Iterator[str]:
     hung = figures.hung_steps(using)
     if step := hung.order_by("claimed_at").first():
         yield (
-            f"{hung.count()} step(s) with no timeout have run for over an hour, such as "
+            f"{hung.count()} step(s) that no timeout will end have run for over an hour, such as "
             f"{step.node!r} of instance {step.instance_id}, since {step.claimed_at:%Y-%m-%d %H:%M} "
-            "UTC. If it hangs, restart its worker. If it needs that long, give it a timeout=."
+            "UTC. If it hangs, restart its worker. If it needs that long, say so with timeout=."
         )
     failing = Resource.objects.using(using).filter(
         status=Resource.Status.RELEASING, attempts__gte=3

@@ -8,7 +8,7 @@ from datetime import datetime
 from typing import Any
 
 from orchestra.graph.document import CLEANUP
-from orchestra.kernel import clocks, compensation, incidents, teardown
+from orchestra.kernel import clocks, compensation, incidents, overruns, teardown
 from orchestra.kernel.delta import ENGINE, Author
 from orchestra.kernel.host import Fault
 from orchestra.kernel.state import InstanceState
@@ -55,6 +55,8 @@ def stop(
     _take_over_compensations(turn, instance)
     instance.status = InstanceStatus.CLOSING
     instance.check_at = clocks.earliest(limit, instance.deadline)
+    if instance.check_at:
+        overruns.wait_no_longer_than(turn, instance, instance.check_at)
     instance.closing_status = ending
     instance.closing_cause = CAUSES[ending]
     instance.closing_details = details
@@ -121,6 +123,8 @@ def close(
     """End an instance now. `outcome` is what became of its cleanup, and is kept if any was due."""
     was_compensating = is_compensating(turn, instance)
     teardown.clear(turn, instance, force=True)
+    if outcome == CleanupOutcome.EXPIRED:
+        overruns.wait_no_longer_than(turn, instance, turn.now)
     if outcome:
         if instance.was_stopped:
             due = instance.cleanup_due
@@ -175,6 +179,9 @@ def after_last_branch(turn: Turn, instance: InstanceState) -> None:
     """Go on with an instance that has no branch left."""
     if instance.status is InstanceStatus.CLOSING:
         continue_cleanup(turn, instance)
+    elif instance.continues_at:
+        turn.push(turn.spawn(instance, instance.continues_at), Wait.START)
+        del instance.continues_at
     elif has_ended(instance):
         close(turn, instance, InstanceStatus.COMPLETED)
     else:

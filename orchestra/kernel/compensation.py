@@ -8,6 +8,7 @@ result. The debt is cleared when its compensation starts, so from then on that m
 from typing import Any
 from uuid import UUID
 
+from orchestra.kernel import overruns
 from orchestra.kernel.state import InstanceState, Scope, TokenState
 from orchestra.kernel.turn import Turn
 from orchestra.kernel.vocabulary import CleanupOutcome, EventKind, Role, TokenStatus, Wait
@@ -53,9 +54,9 @@ def note_no_effect(token: TokenState) -> None:
 
 
 def may_have_run(token: TokenState) -> bool:
-    """Say whether a worker took the job and never told what came of it."""
+    """Say whether an attempt has neither finished the step nor plainly failed."""
     if token.waits_for is not Wait.WORKER or token.claims_without_effect is None:
-        return False
+        return token.kept_writes
     return token.fence > token.claims_without_effect
 
 
@@ -74,6 +75,15 @@ def is_undoing(turn: Turn, token: TokenState) -> bool:
     return parent is not None and is_undoing(turn, parent)
 
 
+def is_in_an_undo_branch(turn: Turn, token: TokenState) -> bool:
+    """Say whether the token is under a `compensate` node."""
+    while parent := turn.tree.parent(token):
+        if parent.debts_left is not None:
+            return True
+        token = parent
+    return False
+
+
 def note_left_out(instance: InstanceState) -> None:
     """Note that a part of a cleanup or a compensation was left out, for the outcome to say."""
     if instance.was_stopped:
@@ -86,7 +96,7 @@ def start_next(turn: Turn, instance: InstanceState) -> bool:
     """Start the next compensation. Returns False if none is left."""
     while number := instance.last_debt:
         visit = turn.tree.visit_to_undo(instance, number)
-        if visit and visit.due_at:  # It was withdrawn while it ran, and has yet to report.
+        if visit and overruns.holds_up_the_undo(turn, visit):
             return True
         instance.last_debt = number - 1
         if visit and start_undoing(turn, instance, visit):
@@ -109,6 +119,7 @@ def start_undoing(turn: Turn, parent: Scope, visit: TokenState) -> bool:
         parent.undone_whole = covered
         token = turn.spawn(parent, visit.undo_branch, like=visit)
         del token.trail
+        token.copy_from(visit, TokenState.owner_ids)
         token.undoing = {visit.node: visit.id}
         turn.push(token)
     else:

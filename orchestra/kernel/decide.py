@@ -2,7 +2,7 @@
 
 from datetime import datetime
 
-from orchestra.kernel import lines, loop
+from orchestra.kernel import lines, loop, own_values
 from orchestra.kernel.delta import Delta
 from orchestra.kernel.host import Host
 from orchestra.kernel.triggers.base import Trigger
@@ -27,6 +27,8 @@ def decide(
     turn.hands_over = hands_over
     trigger(turn)
     loop.drain(turn)
+    loop.see_to_continuations(turn)
+    own_values.keep_the_owners_rows(turn.delta.tokens)
     for token in turn.delta.tokens.values():
         streak = turn.streaks[token.cluster]
         if token.status is TokenStatus.ACTIVE and streak and turn.visits >= turn.budget:

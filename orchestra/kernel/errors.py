@@ -3,8 +3,8 @@
 from collections.abc import Collection, Iterator
 
 from orchestra.graph.document import begin_of
-from orchestra.graph.specs import BoundarySpec
-from orchestra.kernel import dropping, watching
+from orchestra.graph.specs import BoundarySpec, CatchSpec
+from orchestra.kernel import compensation, watching
 from orchestra.kernel.incidents import MAX_MESSAGE, printable, secret_sources
 from orchestra.kernel.notes import CaughtError
 from orchestra.kernel.state import Scope, TokenState
@@ -37,10 +37,24 @@ def catch_above(
 ) -> bool:
     """Hand an error to the nearest calling instance that has a catcher with its very code."""
     quoted = _secrets_of(token, message, secrets)
-    return any(
-        _start_catcher(turn, caller, nearest(turn, caller, "error", [code]), code, message, quoted)
-        for caller in turn.tree.callers(token)
-    )
+    for caller in turn.tree.callers(token):
+        if compensation.is_undoing(turn, token):
+            break
+        found = nearest(turn, caller, "error", [code])
+        if _start_catcher(turn, caller, found, code, message, quoted):
+            return True
+        token = caller
+    return False
+
+
+def would_leave_an_undo(turn: Turn, token: TokenState, code: str) -> bool:
+    """Say whether an error from a branch that undoes could be caught outside of that branch."""
+    if not compensation.is_in_an_undo_branch(turn, token):
+        return False
+    boundaries = turn.graph(token.instance).boundaries
+    around = (boundary for _, host in _outwards(turn, token) for boundary in boundaries[host])
+    catchers = (boundary for boundary in around if isinstance(boundary, CatchSpec))
+    return bool(token.instance.parent_id) or any(one.code in (code, None) for one in catchers)
 
 
 def _secrets_of(thrower: TokenState, message: str, more: Collection[str]) -> masking.Secrets:
@@ -70,8 +84,8 @@ def _start_catcher(
         branch.error_secrets = list(secrets)
     else:  # The branch may have caught another error before.
         del branch.masked_error, branch.error_secrets
-    if token.live:  # It is a part of a compensation, which was spared but cannot go on from here.
-        dropping.drop(turn, token)
+    if token.instance.continues_at:  # The error is that of a handler, whose work this now is.
+        branch.handling = token.handling
     return True
 
 
@@ -83,6 +97,9 @@ def nearest(
     Of those on one node, the one with the earliest of the codes wins. None stands for any code.
     """
     for holder, host in _outwards(turn, token):
+        is_around_an_undo = isinstance(holder, TokenState) and holder.debts_left is not None
+        if kind == "error" and is_around_an_undo:
+            break  # To catch it further out would be to go on with nothing undone.
         boundaries = [b for b in turn.graph(token.instance).boundaries[host] if b.kind == kind]
         for code in codes:
             for boundary in boundaries:

@@ -1,7 +1,6 @@
 """Expressions and the functions that stand for them, worked out for one token."""
 
-from collections import ChainMap
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from datetime import date, datetime, timedelta
 from functools import partial
@@ -32,7 +31,7 @@ def evaluate(
     extra: dict[str, Any] | None = None,
 ) -> Any:
     """Work out a value. `convert` refuses one of the wrong kind with `EvaluationError`."""
-    variables = ChainMap(extra or {}, token.locals, token.instance.variables)
+    variables = turn.variables(token).new_child(extra)
     reading = reading or Reading({}, turn.now, turn.host.zone)
     reading.variables = variables
 
@@ -83,8 +82,12 @@ def mapped(
 ) -> Variables:
     """Work out a dict of expressions, as values that can be stored. `path` names it in errors."""
     found = ((name, evaluate(turn, token, expression)) for name, expression in named.items())
+    return storable(found, path)
+
+
+def storable(variables: Iterable[tuple[str, Any]], path: str) -> Variables:
     try:
-        return clean_each(found, path)
+        return clean_each(variables, path)
     except InvalidInput as error:
         raise Fault(kind=IncidentKind.BAD_VALUE, message=str(error)) from None
 

@@ -115,6 +115,8 @@ def item_finished(turn: Turn, item: TokenState) -> None:
         extra = {"results": results, "item_count": parent.item_count}
         enough = holds(turn, item, each.until, extra=extra)
     item.result = result
+    if not item.instance.last_debt:  # Or a compensation may yet read them.
+        del item.own_values, item.own_since
     turn.tree.remove(item, TokenStatus.CONSUMED)
     parent.item_votes += int(counts)
     is_approval = parent.requester is not None
@@ -164,7 +166,7 @@ def gather(turn: Turn, token: TokenState, node: ActivitySpec, each: ForEachSpec)
         outcome = each.quorum.verdict(token.item_count, token.item_votes, 0)
         if token.requester is not None:
             outcome = approvals.outcome(_results(turn.tree.finished_items(token)), outcome)
-        token.locals = {**token.locals, "outcome": outcome}
+        token.set_locals({"outcome": outcome})
     routing.finish(turn, _leave_the_rest_running(turn, token) if rest_go_on else token, results)
 
 

@@ -72,6 +72,8 @@ class Success:
     result: Any = None
     locals: Variables | None = None  # None if the step did not touch them.
     history: Variables = field(default_factory=dict)  # More for the step's event to say.
+    is_a_copy: bool = False  # It is made of plain values that no user code holds.
+    keeps_outcome: bool = False  # The outcome in `locals` is the one with which the step began.
 
 
 @dataclass(kw_only=True, eq=False)
@@ -89,6 +91,8 @@ class Fault(Exception):
     transient: bool = False  # A deadlock or the like. It costs no attempt.
     # When the step has asked to run again, which costs no attempt either.
     again_at: datetime | None = None
+    # The step did not simply fail, so a compensation is due if its node is given up.
+    may_have_had_an_effect: bool = False
     # How long an external worker wants to wait for its next attempt, whatever the policy says.
     backoff: timedelta | None = None
 
@@ -147,6 +151,9 @@ class Host(Protocol):
 
     def graph(self, instance: InstanceState) -> Graph:
         """Load the instance's version, or raise `Fault` if this deployment cannot read it."""
+
+    def is_for_another_engine(self, instance: InstanceState) -> bool:
+        """Say whether the instance's workflow was read from a file that is not our own export."""
 
     def has_older_code(self, instance: InstanceState) -> bool:
         """Say whether the instance's version came after the one that this process defines."""

@@ -25,13 +25,13 @@ MAX_TRACEBACK = 20_000
 ROLLOUT = timedelta(minutes=10)  # How long old and new code are expected to run side by side.
 SHORTEST_PAUSE = timedelta(seconds=2)
 LONGEST_PAUSE = timedelta(seconds=30)
+MOST_LOCK_FAILURES = 15  # With their pauses, that is about ten minutes.
+LONGEST_LOCK_PAUSE = timedelta(minutes=1)
 
 
 def halt(turn: Turn, token: TokenState, fault: Fault) -> None:
     """Stop a token at its stage. A worker tries a transient fault again; others open incidents."""
-    if fault.transient:
-        token.wait(TokenStatus.READY, _stage_to_resume(token), turn.now)
-        turn.record(token, EventKind.STEP_POSTPONED, message=summary(token, fault))
+    if fault.transient and _postpone(turn, token, fault):
         return
     if fault.kind is IncidentKind.DEPLOYMENT and _leave_for_newer_code(turn, token):
         return
@@ -51,6 +51,21 @@ def halt(turn: Turn, token: TokenState, fault: Fault) -> None:
         fingerprint=hashlib.sha256(likeness.encode()).hexdigest()[:32],
     )
     record_failure(turn, token, EventKind.INCIDENT_OPENED, fault, incident=id)
+
+
+def _postpone(turn: Turn, token: TokenState, fault: Fault) -> bool:
+    """Leave the token for a worker, after ever longer pauses. Say whether it was left."""
+    pause = timedelta()
+    if fault.kind is not IncidentKind.LEASE_LAPSED:
+        if token.lock_failures == MOST_LOCK_FAILURES:
+            fault.message = f"It could not get a lock, time after time. {fault.message}"
+            return False
+        if token.lock_failures or token.waits_for is Wait.WORKER:
+            pause = min(timedelta(seconds=2**token.lock_failures), LONGEST_LOCK_PAUSE)
+        token.lock_failures += 1
+    token.wait(TokenStatus.READY, _stage_to_resume(token), turn.now + pause)
+    turn.record(token, EventKind.STEP_POSTPONED, message=summary(token, fault))
+    return True
 
 
 def record_failure(
@@ -104,6 +119,7 @@ def try_again(turn: Turn, token: TokenState) -> None:
     """Pick up at the stage that failed, so that work that was done is not done twice."""
     token.attempts = 0
     del token.lapses
+    del token.lock_failures
     del token.retries_left
     del token.left_for_newer_code_at
     if token.waits_for is Wait.JOIN:
@@ -128,4 +144,4 @@ def printable(token: TokenState, text: str, limit: int = MAX_MESSAGE) -> str:
 def secret_sources(token: TokenState) -> tuple[object, ...]:
     """Return all that a token can read which may hold a secret."""
     given = (token.inputs, token.result, masking.Secrets(token.error_secrets))
-    return token.locals, token.instance.variables, *given
+    return token.locals, token.from_owners, token.instance.variables, *given

@@ -4,7 +4,7 @@ from typing import Any
 
 from orchestra.graph.specs import NodeSpec
 from orchestra.graph.specs.policies import QuorumSpec
-from orchestra.kernel import ballots, incidents, teardown, variables
+from orchestra.kernel import ballots, incidents, own_values, teardown, variables
 from orchestra.kernel.evaluation import holds
 from orchestra.kernel.host import Fault
 from orchestra.kernel.rounds import Round, branches, marks_at, open_rounds
@@ -18,6 +18,9 @@ def arrive(turn: Turn, token: TokenState, node: NodeSpec) -> bool:
     graph = turn.graph(token.instance)
     if token.late_for:
         token.late_for = marks_at(graph, token, node.id)
+    entered = graph.votes_after_forks.get(token.flow or node.id)
+    if entered and token.locals.get("outcome") is not None:
+        token.no_vote_at = sorted({*token.no_vote_at, *entered})
     if not graph.merges(node.id):
         return False
     scope = turn.tree.scope(token)
@@ -33,8 +36,10 @@ def arrive(turn: Turn, token: TokenState, node: NodeSpec) -> bool:
 
 
 def counts(turn: Turn, token: TokenState, quorum: QuorumSpec, **extra: Any) -> bool:
-    if quorum.outcome is not None and token.locals.get("outcome") != quorum.outcome:
+    if quorum.outcome is not None and token.vote != quorum.outcome:
         return False
+    if token.node in token.no_vote_at:
+        extra["outcome"] = None
     return quorum.when is None or holds(turn, token, quorum.when, extra=extra)
 
 
@@ -55,9 +60,11 @@ def fire(turn: Turn, scope: Scope, round: Round) -> None:
     incoming = round.graph.incoming[round.node.id]
     came = [round.arrivals[flow.id] for flow in incoming if flow.id in round.arrivals]
     collected = {
-        into: [token.locals[name] for token in came if name in token.locals]
+        into: [token.locals[name] for token in came if _brings(token, name)]
         for name, into in node.collect.items()
     }
+    if round.first.owner_ids:
+        round.first.owner_ids = own_values.common_owners(came)
     variables.write(turn, round.first, collected)
     for token in came:
         incidents.resolve(turn, token, Resolution.WITHDRAWN)
@@ -69,10 +76,17 @@ def fire(turn: Turn, scope: Scope, round: Round) -> None:
     del merged.late_for
     if round.first.late_for:
         merged.late_for = round.first.late_for
+    merged.copy_from(round.first, TokenState.owner_ids, TokenState.undoing)
+    if handling := next((token.handling for token in came if token.handling), None):
+        merged.handling = handling
     if node.quorum:
-        merged.locals = {**merged.locals, "outcome": round.verdict([])}
+        merged.set_locals({"outcome": round.verdict([])})
     turn.push(merged, Wait.ARMING)
     turn.settle_later(scope)
+
+
+def _brings(token: TokenState, name: str) -> bool:
+    return name in token.locals and not (name == "outcome" and token.node in token.no_vote_at)
 
 
 def _dismiss_the_rest(turn: Turn, scope: Scope, round: Round, quorum: QuorumSpec) -> None:

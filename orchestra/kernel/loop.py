@@ -1,6 +1,6 @@
 """The kernel's main loop."""
 
-from orchestra.kernel import closing, dropping, incidents, joins, visit
+from orchestra.kernel import closing, continuing, dropping, incidents, joins, visit
 from orchestra.kernel.host import Fault
 from orchestra.kernel.nodes import call, condition
 from orchestra.kernel.state import InstanceState, Scope, TokenState
@@ -22,6 +22,17 @@ def drain(turn: Turn) -> None:
         else:
             _, scope = turn.unsettled.popitem()
             _settle(turn, scope)
+
+
+def see_to_continuations(turn: Turn) -> None:
+    """Let each instance that waits to continue as new look at what it still waits for."""
+    while waiting := [one for one in turn.delta.instances.values() if one.continues_at]:
+        events = len(turn.delta.events)
+        for instance in waiting:
+            continuing.withdraw_the_idle(turn, instance)
+        drain(turn)
+        if len(turn.delta.events) == events:
+            return
 
 
 def _do(turn: Turn, work: TokenState | Settle | StopChild) -> None:

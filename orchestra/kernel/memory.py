@@ -92,6 +92,9 @@ class MemoryHost:
     def graph(self, instance: InstanceState) -> Graph:
         return self.graphs[instance.workflow]
 
+    def is_for_another_engine(self, instance: InstanceState) -> bool:
+        return False
+
     def has_older_code(self, instance: InstanceState) -> bool:
         return False
 

@@ -126,6 +126,13 @@ class InstanceNotes(Notes):
     # The span in which it was started, as a W3C `traceparent`.
     trace = Note[str]("trace", "")
 
+    # For each name that an item or a handler has set: how often it has been set for everyone since.
+    times_overruled = Note[dict[str, int]]("overruled", {})
+    # It has reached this end, and continues as new once its handlers have finished.
+    continues_at = Note[str | None]("continues", None)
+    # Of a successor: the first of the instances that it continues or redrives.
+    first_predecessor_id = Note[UUID | None]("first", None)
+
     # Its lane, as it was when the instance started or was last moved to another.
     lane_place = Note[Memo]("lane", {})
     lane_name = Part[str](lane_place, "name")
@@ -181,6 +188,9 @@ class InstanceNotes(Notes):
     redrivable = Note[bool]("redrivable", False)
     # It was redriven, and that successor has been purged.
     successor_purged = Note[bool]("redriven", False)
+    # A step has run on past its timeout, and when the wait for such steps ends: see `overruns`.
+    has_overruns = Note[bool]("overran", False)
+    waits_until = Note[datetime | None]("waits_until", None)
     # It has left a step running.
     abandoned_a_step = Note[bool]("abandoned", False)
 
@@ -228,6 +238,18 @@ class TokenNotes(Notes):
     late_for = Part[dict[str, UUID]](trail, "late", {})
     # In a branch that undoes a visit: that node, and the token of the visit.
     undoing = Part[dict[str, UUID]](trail, "undoing", {})
+    # The items and handlers that it is a part of, outermost first: see `own_values`.
+    owner_ids = Part[list[UUID]](trail, "owners", [])
+    # The first token of the side branch that it is on, or that which took its branch's message.
+    handling = Part[UUID | None](trail, "handling", None)
+    # The joins at which its outcome is no vote, since that was given before their fork.
+    no_vote_at = Part[list[str]](trail, "no_vote", [])
+
+    # Of an owner: what its item or handler has set, and the instance's `times_overruled` just then.
+    own_values = Note[dict[str, Any]]("values", {})
+    own_since = Note[dict[str, int]]("since", {})
+    # Of an owner: a message whose variables an assignment in its branch has yet to map.
+    message_to_map = Note[dict[str, Any] | None]("payload", None)
 
     # Its open incident.
     incident_id = Note[UUID | None]("incident", None)
@@ -287,8 +309,9 @@ class TokenNotes(Notes):
     # Of an item: an operator skipped it, so it has no result and no vote.
     skipped = Note[bool]("skipped", False)
 
-    # Of a watcher: whether it withdraws its host, and whether it watches a whole scope.
+    # Of a watcher, or a handler's owner: whether it withdraws its host.
     interrupts = Note[bool]("interrupt", False)
+    # Of a watcher: whether it watches a whole scope.
     watches_scope = Note[bool]("inside", False)
     # Of a timeout that repeats: its period, its limit, and how often it has fired.
     period = Note[timedelta | None]("every", None)
@@ -308,6 +331,11 @@ class TokenNotes(Notes):
     retries_left = Note[int | None]("retries", None)
     # Of a job: how many workers were lost while they had it.
     lapses = Note[int]("lapses", 0)
+    # How often in a row it has met a deadlock or a lock that was taken.
+    lock_failures = Note[int]("lock_failures", 0)
+    # Of an overrun: its step's token, and when it ceases to count though its thread runs on.
+    overrun_of = Note[UUID | None]("overrun_of", None)
+    counts_until = Note[datetime | None]("counts_until", None)
     # On SQLite: the expiry of a lease that a sweep found lapsed, and when it first found so.
     lapse_noticed_for = Note[datetime | None]("doubted", None)
     lapse_noticed_at = Note[datetime]("doubted_at")
@@ -318,9 +346,13 @@ class TokenNotes(Notes):
 
     # Of a job that can be compensated: how many of its claims are known to have had no effect.
     claims_without_effect = Note[int | None]("compensable", None)
+    # What an attempt gave after its timeout.
+    late_result = Note[Any]("late_result", None)
+    # Of an inline step that can be compensated: it asked to wait, and its writes were kept.
+    kept_writes = Note[bool]("kept_writes", False)
     # Of a visit that must be compensated: its result, and the scope tokens that it was in.
     result_to_undo = Note[Any]("owed", None)
-    enclosing_scopes = Note[list[UUID]]("within")
+    enclosing_scopes = Note[list[UUID]]("within", [])
     # The beginning of the branch that undoes it, if no function does.
     undo_branch = Note[str | None]("undoer", None)
     # Of a compensation's job: the token of the visit that it undoes.

@@ -27,6 +27,8 @@ _CARRIED_OVER = (
     InstanceState.voters,
     InstanceState.has_conditions,
     InstanceState.set_variables,
+    InstanceState.times_overruled,
+    InstanceState.continues_at,
 )
 _KEPT_WAITING = (
     Wait.SIGNAL,
@@ -67,7 +69,9 @@ def _copies(turn: Turn, old: InstanceState, new: InstanceState) -> list[TokenSta
     rows = turn.host.tokens(old, TokenFilter(statuses=FINAL_TOKEN))
     stood = {token.id for token in rows if token.at_failure}
     rows = [t for t in rows if t.id in stood or (t.role is Role.ITEM and t.parent_id in stood)]
-    if holders := {shared.holder_id for token in rows for shared in token.shared.values()}:
+    holders = {shared.holder_id for token in rows for shared in token.shared.values()}
+    holders |= {id for token in rows for id in token.owner_ids} - {token.id for token in rows}
+    if holders:
         rows += turn.host.tokens(old, TokenFilter(ids=holders, statuses=FINAL_TOKEN))
     ids: dict[Any, UUID] = {old.id: new.id} | {t.id: turn.host.new_id() for t in rows}
     copies = []
@@ -75,11 +79,15 @@ def _copies(turn: Turn, old: InstanceState, new: InstanceState) -> list[TokenSta
         place = {
             "id": ids[token.id],
             "parent_id": ids.get(token.parent_id),
-            "cluster": ids[token.cluster],
+            "cluster": ids.get(token.cluster, new.id),
         }
         copy = replace(token, instance=new, stored=None, attempts=0, fence=0, debt=None, **place)  # type: ignore[arg-type]
         copy.keep = token.id in holders
-        copy.shared = {name: Shared(ids[id], value) for name, (id, value) in token.shared.items()}
+        copy.shared = {
+            name: Shared(ids[id], v) for name, (id, v) in token.shared.items() if id in ids
+        }
+        if token.owner_ids:
+            copy.owner_ids = [ids[id] for id in token.owner_ids if id in ids]
         copy.inherited_key = token.idempotency_key
         del copy.claims_without_effect
         # Like its attempts, what was counted against the job starts afresh.

@@ -48,9 +48,7 @@ def leave(turn: Turn, token: TokenState) -> None:
     if not flows:
         scope.branch_ended = True
         if isinstance(scope, TokenState):
-            left = {**scope.final_locals, **token.locals}
-            # The scope has what it shares, so that need not be stored once more.
-            scope.final_locals = {k: v for k, v in left.items() if not scope.holder_of(k, v)}
+            _leave_to_the_scope(token, scope)
     if len(flows) == 1 and _can_move_in_place(graph, token, flows[0]):
         token.node = flows[0].target
         token.flow = flows[0].id
@@ -66,6 +64,19 @@ def leave(turn: Turn, token: TokenState) -> None:
         for successor in reversed(successors):
             turn.push(successor)
     turn.settle_later(scope)
+
+
+def _leave_to_the_scope(token: TokenState, scope: TokenState) -> None:
+    """Hand on what a branch has set. What it only inherited must not undo another's change."""
+    inherited = scope.locals
+    changed = {
+        name: value
+        for name, value in token.locals.items()
+        if name not in inherited or (value is not inherited[name] and value != inherited[name])
+    }
+    scope.final_locals = {**scope.final_locals, **changed}
+    if scope.no_vote_at:  # An outcome that was given inside is a vote.
+        scope.no_vote_at = [join for join in scope.no_vote_at if join in token.no_vote_at]
 
 
 def _can_move_in_place(graph: Graph, token: TokenState, flow: Flow) -> bool:

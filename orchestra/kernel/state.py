@@ -136,6 +136,8 @@ class TokenState(Row, TokenNotes):
     visits: int = 0  # How often it has moved on to another node in the same row.
     keep: bool = False  # It needs a row even if it ends in the turn that made it.
     shared: dict[str, Shared] = field(default_factory=dict)
+    # What it read from its owners, when its variables were last asked for. It has no column.
+    from_owners: Variables = field(default_factory=dict)
 
     def holder_of(self, name: str, value: Any) -> UUID | None:
         """Find the token whose row has this branch variable with this very value."""
@@ -148,6 +150,16 @@ class TokenState(Row, TokenNotes):
     @property
     def live(self) -> bool:
         return self.status not in FINAL_TOKEN
+
+    @property
+    def vote(self) -> Any:
+        """Its outcome, unless that is from before the fork of the join at which it is."""
+        return None if self.node in self.no_vote_at else self.locals.get("outcome")
+
+    def set_locals(self, variables: Variables) -> None:
+        self.locals = {**self.locals, **variables}
+        if "outcome" in variables:
+            del self.no_vote_at
 
     @property
     def idempotency_key(self) -> str:

@@ -21,7 +21,7 @@ def withdraw(turn: Turn, tokens: Iterable[TokenState], *, force: bool = False) -
         to_cancel = _with_all_below(turn, tops)
     if not force:
         to_cancel = _spare_compensations(turn, to_cancel)
-    _lock_jobs(turn, [token for token in to_cancel if _effect_matters(token)])
+    _lock_jobs(turn, [token for token in to_cancel if token.live and effect_matters(token)])
     for token in to_cancel:
         if token.live:
             _cancel(turn, token)
@@ -91,13 +91,13 @@ def clear(
     withdraw(turn, [token for token in to_cancel if token.parent_id is None], force=force)
 
 
-def _effect_matters(token: TokenState) -> bool:
+def effect_matters(token: TokenState) -> bool:
     """A job that is running may yet have an effect to compensate, be using a resource, or fill
     a place in its limit.
     """
     cares = token.claims_without_effect is not None or token.instance.may_use_resources
     cares = cares or token.limit is not None
-    return cares and token.live and token.waits_for is Wait.WORKER
+    return cares and token.waits_for is Wait.WORKER
 
 
 def _lock_jobs(turn: Turn, jobs: list[TokenState]) -> None:
@@ -136,9 +136,9 @@ def _cancel(turn: Turn, token: TokenState) -> None:
         turn.agenda.append(StopChild(token.instance, token.child_id))
     if token.role is not Role.WATCHER and token.waits_for not in (Wait.ARRIVAL, Wait.SLOT):
         turn.record(token, EventKind.NODE_WITHDRAWN)
-    lease = token.due_at if token.status is TokenStatus.RUNNING and _effect_matters(token) else None
+    lease = token.due_at if token.status is TokenStatus.RUNNING and effect_matters(token) else None
     turn.tree.remove(token, TokenStatus.CANCELLED)
     if lease:  # It keeps its lease, and so is waited for, until it reports or that lapses.
         token.due_at = lease
     if compensation.may_have_run(token):
-        compensation.add_debt(turn, token, None)
+        compensation.add_debt(turn, token, token.late_result)

@@ -192,6 +192,12 @@ class Tree:
         token = self._tokens.get(id)
         return token if token and token.live else None
 
+    def find(self, instance: InstanceState, id: UUID) -> TokenState | None:
+        """Find a token that is likely to have finished."""
+        if id not in self._tokens:
+            self.load(instance, TokenFilter(ids=[id], statuses=FINAL_TOKEN))
+        return self._tokens.get(id) or self.token(instance, id)
+
     def parent(self, token: TokenState) -> TokenState | None:
         if token.parent_id is None:
             return None

@@ -1,7 +1,6 @@
 """The working memory of one turn."""
 
 from collections import ChainMap, Counter
-from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
@@ -9,6 +8,7 @@ from uuid import UUID
 
 from orchestra.graph.graph import Graph
 from orchestra.graph.specs import NodeSpec
+from orchestra.kernel import own_values
 from orchestra.kernel.delta import ENGINE, Author, Delta, Event
 from orchestra.kernel.host import Host
 from orchestra.kernel.state import InstanceState, Scope, TokenState
@@ -50,6 +50,10 @@ class Turn:
         self.closers: dict[UUID, Author] = {}  # Who stopped each instance, for its last event.
         # It may run no step, so it leaves each token that it sets moving to a worker.
         self.hands_over = False
+        # By instance and name: the last value that an external job was given, and how it is stored.
+        self.job_inputs: dict[tuple[UUID, str], tuple[Any, Any]] = {}
+        # By name and `id`: a variable's value, which keeps that `id` taken, and the secrets in it.
+        self.secrets: dict[tuple[str, int], tuple[Any, list[Any]]] = {}
         self.visits = 0
         self.streaks: Counter[UUID] = Counter()  # Visits with no wait, by cluster.
         self.sizes: dict[UUID, dict[str, int]] = {}  # Bytes in each variable, by instance.
@@ -60,8 +64,12 @@ class Turn:
     def node(self, token: TokenState) -> NodeSpec:
         return self.host.graph(token.instance).nodes[token.node]
 
-    def variables(self, token: TokenState) -> Mapping[str, Any]:
-        return ChainMap(token.locals, token.instance.variables)
+    def variables(self, token: TokenState) -> ChainMap[str, Any]:
+        """Return all that a token reads."""
+        if token.instance.times_overruled:
+            owners = own_values.owners_of(self.tree, token)
+            token.from_owners = own_values.readable(token.instance, owners)
+        return ChainMap(token.locals, token.from_owners, token.instance.variables)
 
     def spawn(
         self, parent: Scope, node: str, *, like: Scope | None = None, **fields: Any

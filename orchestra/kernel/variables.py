@@ -5,7 +5,8 @@ from typing import Any
 
 from orchestra import values
 from orchestra.exceptions import InvalidInput
-from orchestra.graph.specs import ActivitySpec, AssignSpec, NodeSpec, TaskSpec
+from orchestra.graph.specs import ActivitySpec, AssignSpec, ListenerSpec, NodeSpec, TaskSpec
+from orchestra.kernel import own_values
 from orchestra.kernel.evaluation import evaluate
 from orchestra.kernel.host import Fault, TokenFilter
 from orchestra.kernel.state import InstanceState, TokenState
@@ -52,17 +53,34 @@ def check(turn: Turn, instance: InstanceState, variables: Variables) -> dict[str
     return added
 
 
-def write(turn: Turn, token: TokenState, variables: Variables) -> None:
-    """Set variables for a token. A scope that has a use for its result notes them too."""
+def write(turn: Turn, token: TokenState, variables: Variables) -> Variables:
+    """Set variables for a token, and return those that were not private to a scope.
+
+    Its owners note them too, and so does a scope that has a use for its result.
+    """
     variables = variables and _keep_private(turn, token, variables)
     try:
         assign(turn, token.instance, variables)
     except InvalidInput as error:
         raise Fault(kind=IncidentKind.BAD_VALUE, message=str(error)) from None
+    if variables and (token.owner_ids or token.instance.times_overruled):
+        if _sets_for_everyone(turn, token):
+            own_values.overrule(token.instance, variables)
+        else:
+            own_values.note(own_values.owners_of(turn.tree, token), variables)
     while variables and token.role is not Role.ITEM and (parent := turn.tree.parent(token)):
         token = parent
         if token.written is not None:
             token.written = {**token.written, **variables}
+    return variables
+
+
+def _sets_for_everyone(turn: Turn, token: TokenState) -> bool:
+    """In the engines that files are written for, all branches share what any of them sets."""
+    node = turn.node(token)
+    if isinstance(node, AssignSpec):
+        return not node.reads_the_message
+    return not isinstance(node, ListenerSpec) and turn.host.is_for_another_engine(token.instance)
 
 
 def _keep_private(turn: Turn, token: TokenState, variables: Variables) -> Variables:
@@ -125,7 +143,13 @@ def assign(turn: Turn, instance: InstanceState, variables: Variables) -> None:
             turn.changed[instance.id] = instance
 
 
+def set_for_everyone(turn: Turn, instance: InstanceState, variables: Variables) -> None:
+    assign(turn, instance, variables)
+    own_values.overrule(instance, variables)
+
+
 def remove(turn: Turn, instance: InstanceState, names: Collection[str]) -> None:
+    own_values.overrule(instance, names)
     instance.variables = {name: v for name, v in instance.variables.items() if name not in names}
     turn.sizes.pop(instance.id, None)
     if instance.set_variables is not None:

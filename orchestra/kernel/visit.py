@@ -6,10 +6,12 @@ from orchestra.graph.specs import ActivitySpec, NodeSpec
 from orchestra.kernel import (
     approvals,
     compensation,
+    continuing,
     foreach,
     incidents,
     joins,
     lines,
+    own_values,
     routing,
     teardown,
 )
@@ -27,6 +29,8 @@ def advance(turn: Turn, token: TokenState) -> None:
     try:
         if token.instance.status is InstanceStatus.SUSPENDED:
             token.due_at = turn.now
+        elif token.instance.continues_at and not continuing.may_go_on(turn, token):
+            teardown.withdraw(turn, [token])
         elif token.duty:
             approvals.do_duty(turn, token)
         elif turn.hands_over and not _only_passes(turn, token):
@@ -90,13 +94,15 @@ def _visit(turn: Turn, token: TokenState) -> None:
     if token.waits_for is Wait.ARRIVAL:
         if not node.traits.is_beginning:
             turn.record(token, EventKind.NODE_ENTERED, flow=token.flow)
+        if token.owner_ids and node.id in turn.graph(token.instance).main_path:
+            own_values.leave_on_the_main_path(turn.tree, token)
         if joins.arrive(turn, token, node):
             return
         token.waits_for = Wait.ARMING
     if token.waits_for is Wait.ARMING:
         if node.traits.is_answered:
             # If it is skipped or times out, an earlier answer must not pass for its own.
-            token.locals = {**token.locals, "outcome": None}
+            token.set_locals({"outcome": None})
         _arm(turn, token, node)
         token.waits_for = Wait.START
     _work(turn, token)
@@ -106,8 +112,9 @@ def _arm(turn: Turn, token: TokenState, node: NodeSpec) -> None:
     """Start the node's watchers. Those of a beginning watch its whole scope."""
     opens_scope = node.traits.is_beginning and node.id != CLEANUP
     host = begin_of(node.scope) if opens_scope else node.id
+    is_continuing = token.instance.continues_at is not None
     for boundary in turn.graph(token.instance).boundaries[host]:
-        if boundary.kind in ARM:
+        if boundary.kind in ARM and not (is_continuing and not continuing.may_arm(boundary)):
             ARM[boundary.kind](turn, turn.tree.scope(token) if opens_scope else token, boundary)
 
 

@@ -1,8 +1,8 @@
 """Watchers: tokens that are parked under a node, or within a scope, for one of its boundaries."""
 
 from orchestra.graph.specs import BoundarySpec
-from orchestra.kernel import teardown
-from orchestra.kernel.state import Scope, TokenState
+from orchestra.kernel import own_values, teardown
+from orchestra.kernel.state import InstanceState, Scope, TokenState
 from orchestra.kernel.turn import Turn
 from orchestra.kernel.vocabulary import Role
 
@@ -32,7 +32,16 @@ def start_branch(
 ) -> TokenState:
     """Start a boundary's branch: beside its host, instead of it, or within the scope watched."""
     if inside or not isinstance(holder, TokenState):
-        return _start_within(turn, holder, node, interrupt=interrupt)
+        branch = _start_within(turn, holder, node, interrupt=interrupt)
+    else:
+        branch = _start_outside(turn, holder, node, interrupt=interrupt)
+    if not interrupt:
+        branch.handling = branch.id
+        own_values.begin_handler(turn.tree, branch)
+    return branch
+
+
+def _start_outside(turn: Turn, holder: TokenState, node: str, *, interrupt: bool) -> TokenState:
     if interrupt:
         teardown.win_race(turn, holder)
     branch = turn.spawn(turn.tree.scope(holder), node, like=holder)
@@ -45,6 +54,8 @@ def start_branch(
 def _start_within(turn: Turn, scope: Scope, node: str, *, interrupt: bool) -> TokenState:
     if interrupt:
         scope.interrupted = True
+        if isinstance(scope, InstanceState):
+            del scope.continues_at
         watchers = [t for t in turn.tree.children(scope, Role.WATCHER) if t.watches_scope]
         teardown.withdraw(turn, [*turn.tree.children(scope, Role.BRANCH), *watchers])
     branch = turn.spawn(scope, node)

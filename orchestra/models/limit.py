@@ -9,8 +9,10 @@ class LimitUse(EngineModel):
     id = models.CharField(max_length=32, primary_key=True)
     # The token and the fence of each lease that may still be live.
     leases = models.JSONField(default=list)
-    # When its latest attempts were claimed, in microseconds since 1970, the oldest first.
+    # When its latest attempts began, in microseconds since 1970, the oldest first.
     claims = models.JSONField(default=list)
+    # The token and the fence of each attempt that has been claimed, and is not known to have begun.
+    unbegun = models.JSONField(null=True)
     # From when those claims no longer count.
     expires_at = models.DateTimeField()
 

@@ -16,6 +16,7 @@ from orchestra.kernel.vocabulary import LIVE_TASK
 from orchestra.models import Instance, Task, presentation
 from orchestra.models.version import nodes_of
 from orchestra.narration.words import in_words, spoken
+from orchestra.store import branches
 from orchestra.store.database import alias
 from orchestra.store.locks import subject_model
 from orchestra.values.masking import MASK, is_secret, masked
@@ -97,18 +98,14 @@ def descriptions_of(tasks: Sequence[Task], lost: Collection[Any] = ()) -> dict[T
     `lost` has the keys of open tasks that are no longer the reader's business.
     """
     texts = {task: presentation.description(task.workflow, task.node) for task in tasks}
-    reading = {task.instance_id for task, text in texts.items() if _PLACEHOLDER.search(text)}
-    if not reading:
-        return texts
-    instances = Instance.objects.using(alias()).filter(pk__in=reading)
-    variables = dict(instances.values_list("pk", "variables"))
-    for task, text in texts.items():
-        if task.instance_id in variables:
-            # Those who may see a task that is over must not follow later changes through it.
-            is_current = task.status in LIVE_TASK and task.pk not in lost
-            current = variables[task.instance_id] if is_current else {}
-            hidden = dict.fromkeys(_secret_items(task), MASK)
-            texts[task] = _filled_in(text, current | task.token.locals | hidden)
+    reading = [task for task, text in texts.items() if _PLACEHOLDER.search(text)]
+    # Those who may see a task that is over must not follow later changes through it.
+    following = [task for task in reading if task.status in LIVE_TASK and task.pk not in lost]
+    current = branches.variables_at(alias(), [task.token for task in following])
+    for task in reading:
+        variables = current[task.token_id] if task in following else task.token.locals
+        hidden = dict.fromkeys(_secret_items(task), MASK)
+        texts[task] = _filled_in(texts[task], variables | hidden)
     return texts
 
 

@@ -105,7 +105,6 @@ class _Claim:
         self._claimed = Claimed()
         self._room = min(wanted.most, CHUNK)
         self._uses: dict[str, limits.Use | None] = {}
-        self._changed_uses: dict[str, limits.Use] = {}
         self._held: set[str] = set()  # The beginnings of lines in which nothing more can be had.
         self._lines_held = 0
 
@@ -118,9 +117,10 @@ class _Claim:
         priorities = self._lines.in_order(lines.topic_part(self._wanted.topic), lines.PRIORITY)
         while self._room and (priority := next(priorities, None)):
             self._share_out(priority, self._room)
-        for use in self._changed_uses.values():
-            limits.save(self._using, use)
         self._claimed.met_a_limit = bool(self._uses)
+        for use in self._uses.values():
+            if use and use.has_changed:
+                limits.save(self._using, use)
         self._claimed.is_plain = self._lines.are_all_plain
         return self._claimed
 
@@ -170,8 +170,9 @@ class _Claim:
                 break
             lease, changes = leases.grant(job, now, self._wanted.lock_for)
             if limit and use:
-                use.add(limit, lease.token_id, lease.fence, now)
-                self._changed_uses[use.id] = use
+                use.add(limit, (lease.token_id, lease.fence), now)
+                if self._wanted.topic:  # Nothing tells when an external worker begins.
+                    use.note_begun((lease.token_id, lease.fence), now)
             self._claimed.jobs.append((lease, job | changes))
             if self._wanted.topic:
                 notes = {"fence": lease.fence, "worker": self._wanted.worker}

@@ -4,6 +4,7 @@ import random
 import sys
 import time
 from collections.abc import Callable, Iterable, Iterator
+from contextvars import ContextVar
 from itertools import count, islice
 from typing import TypeVar
 
@@ -19,6 +20,8 @@ T = TypeVar("T")
 
 MAX_TRIES = 8
 CHUNK = 500
+
+_is_last_try = ContextVar("is_last_try", default=False)
 
 
 def alias() -> str:
@@ -39,17 +42,21 @@ def owns_transaction(using: str) -> bool:
 def transient_error(
     error: BaseException | None, since: BaseException | None = None
 ) -> DatabaseError | None:
-    """Find a deadlock, serialization failure or lock timeout among an exception's causes.
+    """Find a deadlock, serialization failure or lock timeout among an exception's causes."""
+    failures = (cause for cause in causes(error, since) if isinstance(cause, DatabaseError))
+    return next(filter(vendors.is_transient, failures), None)
+
+
+def causes(error: BaseException | None, since: BaseException | None) -> Iterator[BaseException]:
+    """Yield an exception and those that led to it.
 
     `since` is what the caller was already handling, which is no cause of ours.
     """
     for _ in range(20):
         if error is None or error is since:
             break
-        if isinstance(error, DatabaseError) and vendors.is_transient(error):
-            return error
+        yield error
         error = error.__cause__ if error.__suppress_context__ else error.__context__
-    return None
 
 
 def transact(using: str, work: Callable[[], T]) -> T:
@@ -58,6 +65,8 @@ def transact(using: str, work: Callable[[], T]) -> T:
     since = sys.exception()
     for tries in count(1):
         try:
+            if owned:
+                _is_last_try.set(tries == MAX_TRIES)
             with log.hiding(), transaction.atomic(using=using):
                 earlier_hooks = django_internals.count_commit_hooks(using)
                 result = work()
@@ -72,6 +81,11 @@ def transact(using: str, work: Callable[[], T]) -> T:
                 raise transient from transient.__cause__
         time.sleep(random.uniform(0, 0.01 * 2**tries))
     raise AssertionError
+
+
+def will_be_repeated() -> bool:
+    """Say whether a transient error would repeat the transaction that the engine has open."""
+    return not _is_last_try.get()
 
 
 def write_alone(using: str, work: Callable[[], T]) -> T:

@@ -115,6 +115,6 @@ def superseded_by(using: str, instance: InstanceState) -> list[str]:
     if rows.filter(pk=instance.lane).exists():
         return []
     if instance.lane_key:  # Other keys of the same name are lanes of their own.
-        rows = rows.exclude(name=instance.lane_name)
+        rows = rows.filter(~Q(name=instance.lane_name) | Q(key=""))
     members = Instance.objects.live().filter(lane=OuterRef("pk"), workflow=instance.workflow)
     return list(rows.filter(Exists(members)).values_list("pk", flat=True))

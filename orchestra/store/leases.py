@@ -1,7 +1,7 @@
 """Leases on jobs. No change to one takes its family's lock, so none writes any history."""
 
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from typing import Any
 from uuid import UUID
@@ -10,7 +10,7 @@ from django.db.models import Q, QuerySet
 from django.utils import timezone
 
 from orchestra import conf
-from orchestra.kernel import lines
+from orchestra.kernel import lines, overruns
 from orchestra.kernel.notes import Memo, TokenNotes
 from orchestra.kernel.vocabulary import Role, TokenStatus, Wait
 from orchestra.models import Token
@@ -30,6 +30,12 @@ class Lease:
     deadline: datetime | None  # The step's timeout, past which the lease is not extended.
     counted: bool  # Whether the claim used an attempt.
     attempts: int  # With this one.
+    is_an_overrun: bool = False
+
+    @property
+    def overrun(self) -> "Lease":
+        """The lease to which it passes if its step runs on past the deadline."""
+        return Lease(overruns.id_of(self.token_id, self.fence), self.fence, None, False, 0, True)
 
     def expiry(self, now: datetime, length: timedelta | None = None) -> datetime:
         return min(filter(None, [now + (length or conf.duration("LEASE")), self.deadline]))
@@ -92,13 +98,20 @@ def extend(using: str, leases: Collection[Lease]) -> list[Lease]:
                 over.append(lease)
             # A cleanup waits for a withdrawn job that is still running, so its lease goes on too.
             if is_live(row) and row["fence"] == lease.fence:
-                changes = {"due_at": lease.expiry(now)}
+                changes = {"due_at": _extended(using, lease, now)}
                 guard = {"fence": lease.fence}
                 updates.append(Update(Token, [lease.token_id], [row["status"]], changes, guard))
         StatusTransitions(using).move_each(updates)
         return over
 
     return transact(using, attempt)
+
+
+def _extended(using: str, lease: Lease, now: datetime) -> datetime:
+    if lease.is_an_overrun:
+        [row] = table(Token, using).select(["memo"], {"pk": lease.token_id})
+        lease = replace(lease, deadline=TokenNotes(row["memo"]).counts_until)
+    return lease.expiry(now)
 
 
 def extend_by(using: str, lease: Lease, length: timedelta) -> bool:

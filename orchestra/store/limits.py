@@ -1,6 +1,7 @@
 """Counting what a limit has let through. A claim does that only while it holds the limit's row."""
 
-from dataclasses import dataclass
+from bisect import insort
+from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 from functools import partial
 from uuid import UUID
@@ -8,6 +9,7 @@ from uuid import UUID
 from django.db import IntegrityError, transaction
 from django.utils import timezone
 
+from orchestra.kernel import overruns
 from orchestra.kernel.notes import JobLimit
 from orchestra.models import Token
 from orchestra.models.fields import digest
@@ -23,31 +25,45 @@ _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _TICK = timedelta(microseconds=1)
 KEPT_FOR = timedelta(hours=1)  # After its claims have ceased to count.
 
+LeaseId = tuple[UUID, int]  # A token, and its fence.
+
 
 @dataclass
 class Use:
+    """A rate counts attempts from when they begin. Until then, each may begin at any moment."""
+
     id: str
-    leases: list[tuple[UUID, int]]  # Those that are live.
-    claims: list[int]
-    expires_at: datetime
+    leases: list[LeaseId] = field(default_factory=list)  # Those that are live.
+    unbegun: list[LeaseId] = field(default_factory=list)
+    beginnings: list[int] = field(default_factory=list)
+    expires_at: datetime = _EPOCH
+    has_changed: bool = False
 
     def has_a_place(self, limit: JobLimit) -> bool:
         return limit["concurrency"] is None or len(self.leases) < limit["concurrency"]
 
     def rate_allows_at(self, limit: JobLimit) -> datetime:
-        if limit["rate"] is None or len(self.claims) < limit["rate"]:
+        if limit["rate"] is None or len(self.beginnings) + len(self.unbegun) < limit["rate"]:
             return _EPOCH
-        return _EPOCH + self.claims[-limit["rate"]] * _TICK + limit["per"]
+        if (room := limit["rate"] - len(self.unbegun)) <= 0:
+            return timezone.now() + limit["per"]
+        return _EPOCH + self.beginnings[-room] * _TICK + limit["per"]
 
-    def add(self, limit: JobLimit, token_id: UUID, fence: int, now: datetime) -> None:
+    def add(self, limit: JobLimit, lease: LeaseId, now: datetime) -> None:
         if limit["concurrency"]:
-            self.leases.append((token_id, fence))
+            self.leases.append(lease)
         if limit["rate"]:
             # All in the window are kept, since jobs of another version may allow more of them.
             since = (now - limit["per"] - _EPOCH) // _TICK
-            recent = [claim for claim in self.claims if claim > since]
-            self.claims = sorted([*recent, (now - _EPOCH) // _TICK])
+            self.beginnings = [moment for moment in self.beginnings if moment > since]
+            self.unbegun.append(lease)
         self.expires_at = max(self.expires_at, now + limit["per"])
+        self.has_changed = True
+
+    def note_begun(self, lease: LeaseId, moment: datetime) -> None:
+        if lease in self.unbegun:
+            self.unbegun.remove(lease)
+            insort(self.beginnings, (moment - _EPOCH) // _TICK)
 
 
 def id_of(limit: JobLimit) -> str:
@@ -56,7 +72,7 @@ def id_of(limit: JobLimit) -> str:
 
 def read(using: str, limit: JobLimit) -> Use:
     """Look with no lock, which is good enough to tell people and to choose when to claim."""
-    return _load(using, id_of(limit)) or Use(id_of(limit), [], [], _EPOCH)
+    return _load(using, id_of(limit)) or Use(id_of(limit))
 
 
 def lock(using: str, limit: JobLimit) -> Use | None:
@@ -71,13 +87,29 @@ def lock(using: str, limit: JobLimit) -> Use | None:
             StatusTransitions(using).insert(LimitUse, [{"id": id, "expires_at": _EPOCH}])
     except IntegrityError:
         return None
-    return Use(id, [], [], _EPOCH)
+    return Use(id)
 
 
 def save(using: str, use: Use) -> None:
-    leases = [[str(id), fence] for id, fence in use.leases]
-    changes = {"leases": leases, "claims": use.claims, "expires_at": use.expires_at}
+    changes = {
+        "leases": [[str(id), fence] for id, fence in use.leases],
+        "unbegun": [[str(id), fence] for id, fence in use.unbegun],
+        "claims": use.beginnings,
+        "expires_at": use.expires_at,
+    }
     StatusTransitions(using).note(LimitUse, use.id, changes)
+
+
+def note_begun(using: str, id: str, moments: dict[LeaseId, datetime]) -> bool:
+    """Return False if a claim is counting just now."""
+
+    def attempt() -> bool:
+        locks.begin(using)
+        if use := _load(using, id, vendors.for_update(using, skip=True), moments):
+            save(using, use)
+        return bool(use) or not table(LimitUse, using).select(["id"], {"pk": id})
+
+    return transact(using, attempt)
 
 
 def forget_unused(using: str) -> None:
@@ -88,7 +120,7 @@ def forget_unused(using: str) -> None:
     def forget(ids: list[str]) -> None:
         locks.begin(using)
         loaded = [_load(using, id, vendors.for_update(using, skip=True)) for id in ids]
-        unused = [use.id for use in loaded if use and not use.leases and use.expires_at < long_ago]
+        unused = [use.id for use in loaded if use and _is_unused(use, long_ago)]
         StatusTransitions(using).erase(uses.filter(pk__in=unused))
 
     old = uses.filter(expires_at__lt=long_ago).values_list("pk", flat=True)[: 10 * CHUNK]
@@ -96,20 +128,35 @@ def forget_unused(using: str) -> None:
         transact(using, partial(forget, ids))
 
 
-def _load(using: str, id: str, lock: str = "") -> Use | None:
-    names = ["leases", "claims", "expires_at"]
+def _is_unused(use: Use, long_ago: datetime) -> bool:
+    return not (use.leases or use.unbegun) and use.expires_at < long_ago
+
+
+def _load(
+    using: str, id: str, lock: str = "", begun: dict[LeaseId, datetime] | None = None
+) -> Use | None:
+    names = ["leases", "unbegun", "claims", "expires_at"]
     for row in table(LimitUse, using).select(names, {"pk": id}, lock=lock):
-        leases = {(UUID(token_id), fence) for token_id, fence in row["leases"]}
-        return Use(id, _still_live(using, leases), row["claims"], row["expires_at"])
+        leases = [(UUID(token_id), fence) for token_id, fence in row["leases"]]
+        unbegun = [(UUID(token_id), fence) for token_id, fence in row["unbegun"] or ()]
+        live = _still_live(using, {*leases, *unbegun})
+        leases = [lease for lease in leases if lease in live]
+        use = Use(id, leases, list(unbegun), row["claims"], row["expires_at"])
+        # If a lease is over and its worker never said when it began, that may have been just now.
+        unreported = {lease: timezone.now() for lease in unbegun if lease not in live}
+        for lease, moment in (unreported | (begun or {})).items():
+            use.note_begun(lease, moment)
+        use.has_changed = use.unbegun != unbegun
+        return use
     return None
 
 
-def _still_live(using: str, leases: set[tuple[UUID, int]]) -> list[tuple[UUID, int]]:
-    tokens = table(Token, using)
-    return [
-        (row["id"], row["fence"])
-        for ids in chunks(id for id, _ in leases)
-        for row in tokens.select(["id", "fence", "status", "due_at"], {"pk__in": ids})
-        if (row["id"], row["fence"]) in leases
-        if is_live(row)
-    ]
+def _still_live(using: str, leases: set[LeaseId]) -> set[LeaseId]:
+    """A lease that has passed to an overrun still counts. One statement reads both of its rows."""
+    live = set()
+    names = ["id", "fence", "status", "due_at"]
+    for some in chunks(leases):
+        tokens = {id: id for id, _ in some} | {overruns.id_of(*lease): lease[0] for lease in some}
+        rows = table(Token, using).select(names, {"pk__in": list(tokens)})
+        live |= {(tokens[row["id"]], row["fence"]) for row in rows if is_live(row)}
+    return live

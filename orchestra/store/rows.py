@@ -12,7 +12,7 @@ from orchestra.store.sql.table import Columns as Columns
 from orchestra.store.sql.table import table
 from orchestra.values.codec import HeldBy
 
-_NO_COLUMNS = ("stored", "instance", "keep", "shared")
+_NO_COLUMNS = ("stored", "instance", "keep", "shared", "from_owners")
 INSTANCE_COLUMNS = tuple(
     field.name for field in fields(InstanceState) if field.name not in _NO_COLUMNS
 )
@@ -38,6 +38,14 @@ def token_from(using: str, instance: InstanceState, columns: Columns) -> TokenSt
     if token.shared:
         token.locals = token.locals | {name: found.value for name, found in token.shared.items()}
     return token.mark_stored()
+
+
+def with_shared_values(using: str, stored: Columns) -> Columns:
+    """Return variables with each value that another token's row holds. Do not change those."""
+    return {
+        name: _held_by(using, value.token_id)[name] if isinstance(value, HeldBy) else value
+        for name, value in stored.items()
+    }
 
 
 @lru_cache(maxsize=16)

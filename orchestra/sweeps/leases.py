@@ -33,6 +33,7 @@ class Leases(Sweeper):
             token_id=target.id,
             fence=item["fence"],
             expiry=item["due_at"],
+            runs_on_for=conf.duration("LEASE"),
             grace=conf.duration("LEASE") if may_be_queued else None,
         )
         token = act_unattended(target, trigger, lock_wait).delta.tokens[target.id]

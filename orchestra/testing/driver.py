@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Callable, Mapping
 from contextlib import ExitStack
+from copy import deepcopy
 from datetime import datetime, timedelta
 from typing import Any, Self
 from unittest import TestCase, mock
@@ -102,7 +103,7 @@ class Driver:
         else:
             lock.fail(str(raises), "", 0 if isinstance(raises, Fatal) else sys.maxsize, None)
         self.drain()
-        return token.inputs
+        return deepcopy(token.inputs)
 
     def assert_waiting_at(self, instance: Instance, *nodes: Any) -> None:
         """Check which nodes hold the instance's tokens, in any order.

@@ -16,7 +16,7 @@ from orchestra.store import leases
 from orchestra.store.database import alias
 from orchestra.sweeps import SWEEPS, runner
 from orchestra.workers import jobs
-from orchestra.workers.heartbeat import Heartbeat, Over
+from orchestra.workers.heartbeat import Heartbeat
 from orchestra.workers.reporting import Job
 from orchestra.workers.slots import Slot
 from orchestra.workers.steps import Attempt
@@ -81,7 +81,7 @@ def _run_one_job(queue: str, heartbeat: Heartbeat) -> bool:
     """Return False if no job is due."""
     if (job := jobs.claim(queue)) is None:
         return False
-    if job.token.waits_for is Wait.WORKER and Attempt(job, Over()).is_async:
+    if job.token.waits_for is Wait.WORKER and Attempt(job, heartbeat).is_async:
         _perform_until_the_limit(job, heartbeat)
     else:
         jobs.perform(job, heartbeat)

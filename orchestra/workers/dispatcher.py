@@ -52,7 +52,8 @@ class Dispatcher:
         """Deal with whatever hangs, and look for jobs. It is called at each poll."""
         for job in self.places.overdue():
             # Python cannot stop a step that hangs, so one that is past its timeout loses its slot.
-            self.committer.submit(job, Report(**job.names, outcome=lapse_of(job)))
+            report = Report(**job.names, outcome=lapse_of(job), runs_on_for=conf.duration("LEASE"))
+            self.committer.submit(job, report)
         self.places.reconsider_the_pause()
         self.committer.helpers.replace_the_stuck()
         self._loop.queries.replace_the_stuck()
@@ -100,13 +101,13 @@ class Dispatcher:
         return []
 
     def _start(self, job: Job) -> None:
-        over = self._heartbeat.keep(job.lease)
+        self._heartbeat.keep(job.lease)
         with jobs.logging_a_failure(job):
             if jobs.is_void(job):
                 self._end(job)
             elif trigger := jobs.instead_of_a_step(job):
                 self._slots.run(partial(self._take_turn, job, trigger))
-            elif (attempt := Attempt(job, over)).is_async:
+            elif (attempt := Attempt(job, self._heartbeat)).is_async:
                 self._loop.run(partial(self._await_step, job, attempt))
             else:
                 self._slots.run(partial(self._run_step, job, attempt))

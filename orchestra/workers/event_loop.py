@@ -7,6 +7,7 @@ from contextlib import suppress
 from typing import Any
 
 from orchestra.workers.query_thread import QueryThread
+from orchestra.workers.thread_calls import NotingExecutor
 
 
 class EventLoop:
@@ -22,6 +23,7 @@ class EventLoop:
         with self._lock:
             if self._loop is None:
                 self._loop = asyncio.new_event_loop()
+                self._loop.set_default_executor(NotingExecutor(thread_name_prefix="asyncio"))
                 threading.Thread(
                     target=self._serve, args=[self._loop], name="orchestra-async", daemon=True
                 ).start()

@@ -15,7 +15,7 @@ from orchestra.kernel.host import Fault, Success
 from orchestra.kernel.triggers.jobs import Decline, ExternalReport
 from orchestra.kernel.vocabulary import IncidentKind
 from orchestra.models import Instance, Token
-from orchestra.store import claims, leases
+from orchestra.store import claims, leases, rows
 from orchestra.store.claims import Wanted
 from orchestra.store.database import alias, transact
 from orchestra.store.leases import Lease
@@ -51,6 +51,7 @@ def fetch(wanted: Wanted) -> list[Job]:
             with jobs.logging_a_failure(job):
                 act_unattended(locate(Instance, trigger.instance_id), trigger)
         elif not jobs.is_void(job):
+            job.token.inputs = rows.with_shared_values(job.using, job.token.inputs)
             fetched.append(job)
     return fetched
 

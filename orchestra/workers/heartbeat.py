@@ -3,20 +3,23 @@
 import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import Self
 
 from django.db import connections
 
 from orchestra import conf, log
+from orchestra.kernel.notes import JobLimit
 from orchestra.store import leases
 from orchestra.store.connections import keep_outside_the_pool
 from orchestra.store.database import alias, owns_transaction
 from orchestra.store.leases import Lease
 from orchestra.workers import progress
+from orchestra.workers.beginnings import Beginnings
 from orchestra.workers.progress import ProgressWriter
 
 LONGEST_GAP = 5.0
+SOON = 0.02  # When to try again at a limit's row that a claim was holding.
 
 
 class Over:
@@ -44,7 +47,9 @@ class Heartbeat:
 
     def __init__(self) -> None:
         self.held: dict[Lease, Over] = {}
-        self._stopped = threading.Event()
+        self._beginnings = Beginnings()
+        self._is_stopped = False
+        self._woken = threading.Event()
         self._thread = threading.Thread(target=self._run, name="orchestra-heartbeat", daemon=True)
 
     def __enter__(self) -> Self:
@@ -54,7 +59,8 @@ class Heartbeat:
         return self
 
     def __exit__(self, *error: object) -> None:
-        self._stopped.set()
+        self._is_stopped = True
+        self._woken.set()
         if self._thread.is_alive():
             self._thread.join()
 
@@ -72,6 +78,20 @@ class Heartbeat:
         finally:
             self.drop(lease)
 
+    def keeping_an_overrun(self, lease: Lease) -> AbstractContextManager[object]:
+        """Show that a step's thread lives, should it run on past the step's timeout."""
+        return self.keeping(lease.overrun) if lease.deadline else nullcontext()
+
+    def note_begun(self, lease: Lease, limit: JobLimit | None) -> None:
+        if limit and limit["rate"]:
+            self._beginnings.note(limit, lease)
+            self._woken.set()
+
+    def write_beginnings(self) -> None:
+        """Do this thread's work for it, where it does not run."""
+        if self._beginnings and not self._thread.is_alive():
+            self._beginnings.write(alias())
+
     def beat(self) -> None:
         if held := dict(self.held):
             for lease in leases.extend(alias(), held):
@@ -87,8 +107,14 @@ class Heartbeat:
         keep_outside_the_pool(alias())
         gap = min(conf.get("LEASE") / 3, LONGEST_GAP)
         next_beat = time.monotonic() + gap
-        while not self._stopped.wait(min(next_beat - time.monotonic(), progress.EVERY)):
+        is_last = False
+        while not is_last:
+            pause = SOON if self._beginnings else progress.EVERY
+            self._woken.wait(min(next_beat - time.monotonic(), pause))
+            self._woken.clear()
+            is_last = self._is_stopped
             try:
+                self._beginnings.write(alias())
                 if time.monotonic() >= next_beat:
                     next_beat = time.monotonic() + gap
                     self.beat()

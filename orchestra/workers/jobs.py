@@ -17,9 +17,9 @@ from orchestra.kernel.vocabulary import Role, TokenStatus, Wait
 from orchestra.store import claims, loading, rows, versions
 from orchestra.store.claims import Claimed, Wanted
 from orchestra.store.database import alias
-from orchestra.workers import steps
 from orchestra.workers.heartbeat import Heartbeat
 from orchestra.workers.reporting import Job, Reporter, Serves
+from orchestra.workers.steps import Attempt
 
 
 def claim(queue: str | None = None) -> Job | None:
@@ -62,8 +62,9 @@ def perform(job: Job, heartbeat: Heartbeat, serves: Serves = lambda queue: False
     """Run a job and report in this thread, which may claim another."""
     if is_void(job):
         return None
-    with logging_a_failure(job), heartbeat.keeping(job.lease) as over:
-        trigger = instead_of_a_step(job) or steps.run(job, over)
+    with logging_a_failure(job), heartbeat.keeping(job.lease):
+        trigger = instead_of_a_step(job) or Attempt(job, heartbeat).run()
+        heartbeat.write_beginnings()
         return Reporter(job, heartbeat, serves).report(trigger)
     return None
 

@@ -7,6 +7,7 @@ from functools import partial
 from typing import Any
 
 from orchestra.store import connections, django_internals
+from orchestra.workers import thread_calls
 from orchestra.workers.threads import Threads
 
 
@@ -49,7 +50,7 @@ class _StepExecutor(Executor):
         future: Future[Any] = Future()
         self.users.add(self)
         self._threads.run(partial(_call, partial(function, *arguments, **options), future))
-        return future
+        return thread_calls.note(future)
 
 
 def _call(function: Callable[[], Any], future: Future[Any]) -> None:

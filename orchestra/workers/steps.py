@@ -4,6 +4,7 @@ import asyncio
 from collections import ChainMap
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -16,11 +17,13 @@ from orchestra.engine.steps.context import StepContext
 from orchestra.engine.turn.deferred import DeferredVerbs
 from orchestra.engine.verbs import resources
 from orchestra.exceptions import Fatal
+from orchestra.kernel import results
 from orchestra.kernel.host import Call, Fault, Success
-from orchestra.kernel.triggers.jobs import Report
+from orchestra.kernel.triggers.jobs import Report, lapse
 from orchestra.kernel.vocabulary import IncidentKind
-from orchestra.store import connections, django_internals, versions
-from orchestra.workers.heartbeat import Over
+from orchestra.store import branches, connections, django_internals, versions
+from orchestra.workers import thread_calls
+from orchestra.workers.heartbeat import Heartbeat, Over
 from orchestra.workers.reporting import Job
 
 
@@ -75,16 +78,12 @@ def _is_on_an_event_loop() -> bool:
     return True
 
 
-def run(job: Job, over: Over) -> Report:
-    return Attempt(job, over).run()
-
-
 def lapse_of(job: Job) -> Fault:
     token = job.token
     message = f"{token.node!r} ran past its timeout of {token.timeout}."
     if not token.timeout:
         message = f"{token.node!r} was cancelled while it ran."
-    return Fault(kind=IncidentKind.LEASE_LAPSED, message=message, retryable=True)
+    return lapse(message)
 
 
 def _sole_error(error: BaseException) -> BaseException:
@@ -97,14 +96,17 @@ def _sole_error(error: BaseException) -> BaseException:
 class Attempt:
     """Making one reads what it needs from the database. Running it reads nothing."""
 
-    def __init__(self, job: Job, over: Over) -> None:
+    def __init__(self, job: Job, heartbeat: Heartbeat) -> None:
         token = job.token
         role = "compensate" if token.compensates is not None else "run"
-        variables = ChainMap(token.locals, token.instance.variables)
+        token.from_owners = branches.from_owners(job.using, token.instance, token)
+        variables = ChainMap(token.locals, token.from_owners, token.instance.variables)
         self._job = job
-        self._over = over
+        self._heartbeat = heartbeat
+        self._over = heartbeat.keep(job.lease)
+        self._was_cancelled = False
         self._call = Call(token=token, role=role, variables=variables)
-        self._ctx = JobContext(job, self._call, over)
+        self._ctx = JobContext(job, self._call, self._over)
         self._verbs = DeferredVerbs(job.using, token.instance.root_id, in_a_turn=False)
         self._missing: Fault | None = None
         try:
@@ -121,7 +123,7 @@ class Attempt:
         already_open = connections.in_a_transaction()
         if self._job.using in already_open:
             self._ctx._depth = django_internals.atomic_depth(self._job.using)
-        with self._verbs:
+        with self._heartbeat.keeping_an_overrun(self._job.lease), self._verbs:
             outcome = async_to_sync(self._await)() if self.is_async else self._call_plainly()
         for using in connections.in_a_transaction() - already_open:
             connections.discard(using)
@@ -129,14 +131,19 @@ class Attempt:
         return self._report(outcome)
 
     async def arun(self) -> Report:
-        with self._verbs:
-            return self._report(await self._await())
+        with self._heartbeat.keeping_an_overrun(self._job.lease):
+            with self._verbs, thread_calls.watching() as unfinished:
+                outcome = await self._await()
+            if self._was_cancelled:
+                await thread_calls.finish(unfinished)
+        return self._report(outcome)
 
     def _call_plainly(self) -> Success | Fault:
         try:
             with wrapping.around(self._ctx, self._call):
+                self._heartbeat.note_begun(self._job.lease, self._job.token.limit)
                 result = self._function(self._ctx)
-            return Success(result=result, locals=self._ctx.touched_locals())
+            return self._success(result)
         except KeyboardInterrupt:
             raise
         except BaseException as error:
@@ -148,12 +155,10 @@ class Attempt:
         task = asyncio.current_task()
         assert task
         is_running = True
-        we_cancelled = False
 
         def cancel() -> None:
-            nonlocal we_cancelled
             if is_running:
-                we_cancelled = True
+                self._was_cancelled = True
                 task.cancel()
 
         def cancel_from_another_thread() -> None:
@@ -165,30 +170,51 @@ class Attempt:
         self._over.then(cancel_from_another_thread)
         try:
             with wrapping.around(self._ctx, self._call):
+                self._heartbeat.note_begun(self._job.lease, self._job.token.limit)
                 result = await self._function(self._ctx)
-            return Success(result=result, locals=self._ctx.touched_locals())
+            return self._success(result)
         except BaseException as error:
             # Nothing tells how far a step that we cancelled had come, so it may have had an effect.
-            return lapse_of(self._job) if we_cancelled else self._fault(_sole_error(error))
+            return lapse_of(self._job) if self._was_cancelled else self._fault(_sole_error(error))
         finally:
             is_running = False
             if timer:
                 timer.cancel()
 
+    def _success(self, result: Any) -> Success | Fault:
+        """Copy the result at once, since the next step may be given the same object to fill."""
+        if self._call.role == "compensate":
+            return Success()
+        node = self._job.token.node
+        try:
+            return results.copied(node, Success(result=result, locals=self._ctx.touched_locals()))
+        except Fault as fault:
+            return fault
+        except Exception as error:
+            raised = self._fault(error)
+            unread = results.unstorable(node, f"reading it raised {raised.message}")
+            return replace(unread, traceback=raised.traceback, error=raised.error)
+
     def _fault(self, error: BaseException) -> Fault:
         fault = calls.fault_from(self._graph, self._call, error)
-        return calls.without_secrets(fault, self._ctx._own_secret_sources())
+        # The turn that reports it may not load the token's owners.
+        unseen = (*self._ctx._own_secret_sources(), self._job.token.from_owners)
+        return calls.without_secrets(fault, unseen)
 
     def _left_open(self, using: str, outcome: Success | Fault) -> Fault:
         why = f"It left a transaction open on the database {using!r}, which was rolled back."
         if isinstance(outcome, Fault):
             outcome.message += f" {why}"
             return outcome
-        return Fault(
-            kind=IncidentKind.STEP_FAILED, message=why, cause="transaction", retryable=True
-        )
+        fault = Fault(kind=IncidentKind.STEP_FAILED, message=why, cause="transaction")
+        return replace(fault, retryable=True, may_have_had_an_effect=True)
 
     def _report(self, outcome: Success | Fault) -> Report:
+        late_result = None
         if self._job.overdue and not self._missing:
+            late_result = outcome.result if isinstance(outcome, Success) else None
             outcome = lapse_of(self._job)
-        return Report(**self._job.names, outcome=outcome, deferred_verbs=tuple(self._verbs.take()))
+        verbs = tuple(self._verbs.take())
+        return Report(
+            **self._job.names, outcome=outcome, deferred_verbs=verbs, late_result=late_result
+        )

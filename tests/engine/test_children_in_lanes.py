@@ -198,7 +198,7 @@ def crossed():
 
 def test_the_check_reports_lanes_that_can_wait_for_each_other():
     crossed()
-    [warning] = [one for one in checks.run_checks() if one.id == "orchestra.W015"]
+    [warning] = [one for one in checks.run_checks() if one.id == "orchestra.W012"]
     assert "'x'" in warning.msg
     assert "'y'" in warning.msg
 
@@ -206,7 +206,7 @@ def test_the_check_reports_lanes_that_can_wait_for_each_other():
 def test_the_check_is_content_with_a_place_that_is_lent():
     lane = Lane(1, name="shared", key="customer")
     calling(calling(waiting_in(Lane(1)), "middle", lane), lane=lane)
-    assert "orchestra.W015" not in [one.id for one in checks.run_checks()]
+    assert "orchestra.W012" not in [one.id for one in checks.run_checks()]
 
 
 def test_a_live_circle_opens_one_incident_and_can_be_mended(workflows):

@@ -4,8 +4,9 @@ import pytest
 
 from orchestra import ForEach, Retry, Workflow, engine
 from orchestra.engine.turn import together
-from orchestra.workers import committer, jobs, steps
-from orchestra.workers.heartbeat import Heartbeat, Over
+from orchestra.workers import committer, jobs
+from orchestra.workers.heartbeat import Heartbeat
+from orchestra.workers.steps import Attempt
 from tests.database import ALIAS
 from tests.helpers import (
     DAY,
@@ -260,7 +261,7 @@ def test_two_that_go_on_in_one_turn_do_so_too(flow, workflows):
     last.then(flow.compensate("a"), flow.compensate("b"))
     instance = engine.start(flow)
     claimed = [jobs.claim(), jobs.claim()]
-    results = [committer.Result(job, steps.run(job, Over())) for job in claimed]
+    results = [committer.Result(job, Attempt(job, Heartbeat()).run()) for job in claimed]
     wanted = {instance.pk: committer.turn_for(instance.pk, results)}
     assert together.take(ALIAS, wanted, may_hand_over=True)
     workflows.drain()

@@ -26,6 +26,17 @@ def test_a_suspended_instance_keeps_its_slot(flow, workflows):
     assert status(second) == "queued"
 
 
+def test_a_key_that_is_added_holds_for_the_older_instances_too(flow):
+    flow.begin.then(flow.wait("w"))
+    older = [engine.start(flow, variables=one) for one in ({"customer": "a"}, {})]
+    keyed = Workflow("w", lane=Lane(1, key="customer"), replace=True)
+    keyed.begin.then(keyed.wait("w"))
+    newer = engine.start(keyed, variables={"customer": "a"})
+    assert status(newer) == "queued"
+    signal(older[0], "w")
+    assert status(newer) == "running"
+
+
 def test_equal_numbers_are_one_key():
     flow = Workflow("keyed", lane=Lane(1, key="n"))
     flow.begin.then(flow.wait("w"))

@@ -1,6 +1,7 @@
 """Limits, priorities and tenants: which job a claim takes next."""
 
 import os
+from decimal import Decimal
 from uuid import uuid4
 
 import pytest
@@ -279,3 +280,10 @@ def test_a_bad_priority_is_refused(priority):
     with writes_nothing(), pytest.raises(InvalidInput, match="from -100 to 100"):
         engine.start(flow, priority=priority)
     assert status(engine.start(flow, priority=-100)) == "running"
+
+
+def test_equal_numbers_are_one_key(flow):
+    limited(flow, concurrency=1, key="n")
+    for key in (7, Decimal("7.00"), 7.0, "7", 70):
+        engine.start(flow, variables={"n": key})
+    assert len(claim()) == 2

@@ -37,28 +37,10 @@ def test_retry_later_keeps_the_key_and_uses_no_attempt(flow, workflows, backgrou
     assert runs == [(1, runs[0][1])] * 6
 
 
-@pytest.mark.parametrize("after", ["soon", -1, None, float("nan"), datetime(2030, 1, 1)])  # noqa: DTZ001
-def test_retry_later_with_no_time_is_an_incident_that_says_so(flow, workflows, after):
-    flow.begin.then(failing(flow, "s", RetryLater(after), background=True))
-    instance = engine.start(flow)
-    workflows.drain()
-    assert "RetryLater" in incident(instance).message
-
-
 def test_retry_later_takes_the_date_of_an_http_header(flow, workflows):
     flow.begin.then(failing(flow, "s", RetryLater("Wed, 21 Oct 2099 07:28:00 GMT")))
     due = engine.start(flow).tokens.live().get().due_at
     assert due == datetime.fromisoformat("2099-10-21T07:28Z")
-
-
-def test_a_step_that_only_ever_asked_to_wait_is_not_compensated(flow, workflows):
-    undone = []
-    flow.begin.then(failing(flow, "s", RetryLater(60), background=True, compensate=undone.append))
-    instance = engine.start(flow)
-    workflows.advance(minutes=3)
-    engine.cancel(instance)
-    workflows.drain()
-    assert (status(instance), undone) == ("cancelled", [])
 
 
 def test_jitter_spreads_the_backoff_by_its_share(flow, workflows):

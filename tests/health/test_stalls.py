@@ -43,9 +43,9 @@ def test_a_step_with_no_timeout_is_reported_after_an_hour(flow, run_for, admin_c
     run_for(DAY)  # Time in the queue does not count.
     job = jobs.claim()
     run_for(59 * MINUTE, job)
-    assert warnings("no timeout") == []
+    assert warnings("over an hour") == []
     run_for(2 * MINUTE, job)
-    [warning] = warnings("no timeout")
+    [warning] = warnings("over an hour")
     assert f"'export' of instance {instance.pk}" in warning
     overview = admin_client.get(reverse("admin:app_list", args=["orchestra"])).text
     assert "<b>1</b> Steps running for over an hour" in overview
@@ -57,7 +57,7 @@ def test_a_step_that_is_within_its_timeout_is_not(flow, run_for):
     flow.begin.then(noting(flow, "export", background=True, timeout=DAY))
     engine.start(flow)
     run_for(2 * HOUR, jobs.claim())
-    assert warnings("no timeout") == []
+    assert warnings("over an hour") == []
 
 
 def test_a_step_that_was_claimed_with_the_result_before_it_is_reported(flow, run_for):
@@ -65,7 +65,7 @@ def test_a_step_that_was_claimed_with_the_result_before_it_is_reported(flow, run
     flow.begin.then(first).then(second)
     engine.start(flow)
     run_for(2 * HOUR, jobs.perform(jobs.claim(), Heartbeat(), lambda queue: True))
-    [warning] = warnings("no timeout")
+    [warning] = warnings("over an hour")
     assert "'second'" in warning
 
 
@@ -75,7 +75,7 @@ def test_a_withdrawn_step_that_holds_up_a_cleanup_is_reported(flow, run_for):
     job = jobs.claim()
     engine.cancel(instance)
     run_for(2 * HOUR, job)
-    assert len(warnings("no timeout")) == 1
+    assert len(warnings("over an hour")) == 1
 
 
 def share_a_limit(limit, **second):

@@ -72,8 +72,16 @@ def test_terminating_undoes_nothing(world, instance, workflows):
     assert calls(world) == ["charge", "reserve", "book"]
 
 
-def test_a_step_that_only_failed_is_not_undone(world, instance, workflows):
+def test_a_charge_whose_answer_never_came_is_refunded(world, instance, workflows):
     world.bank.charge.side_effect = TimeoutError
+    workflows.advance(minutes=1)
+    engine.cancel(instance)
+    workflows.drain()
+    assert calls(world) == ["charge"] * 3 + ["refund"]
+
+
+def test_a_step_that_only_failed_is_not_undone(world, instance, workflows):
+    world.bank.charge.side_effect = ConnectionRefusedError
     workflows.advance(minutes=1)
     assert incident(instance).node == "charge"
     engine.cancel(instance)

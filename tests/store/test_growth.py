@@ -1,15 +1,16 @@
 """Costs that must grow no faster than the work does, counted in rows and bytes."""
 
 import json
+from unittest import mock
 
 import pytest
 from django.db import connection
 
-from orchestra import ForEach, Workflow, engine
+from orchestra import ForEach, Limit, Workflow, engine
 from orchestra.exceptions import Fatal
 from orchestra.models import Instance, Token
 from orchestra.store import retention, rows
-from orchestra.values import codec
+from orchestra.values import codec, masking
 from orchestra.workers.worker import Worker
 from tests.helpers import complete, fresh, incident, only_on, signal, status, waiting
 
@@ -117,3 +118,24 @@ def test_a_redrive_has_its_own_copy_of_a_shared_value(flow):
     Worker().drain()
     assert status(successor) == "completed"
     assert fresh(successor).variables == {"sizes": [len(LARGE)] * 3}
+
+
+@pytest.mark.parametrize("inputs", ["all", {"list": "items"}])
+@pytest.mark.parametrize("concurrency", [None, 1])
+def test_an_external_for_each_stores_a_large_input_once(flow, workflows, inputs, concurrency):
+    each = ForEach("items", concurrency=concurrency)
+    flow.begin.then(flow.external("s", "topic", inputs=inputs, for_each=each))
+    items = [f"{number} {'x' * 200}" for number in range(8)]
+    instance = engine.start(flow, variables={"items": items})
+    for _ in items:
+        assert items in workflows.answer("topic").values()
+    stored = str(list(instance.tokens.values_list("memo", "locals")))
+    assert stored.count(str(items)) == 1
+
+
+def test_a_keyed_limit_searches_the_list_for_secrets_once(flow):
+    limit = Limit(concurrency=1, key="item")
+    flow.begin.then(flow.step(print, background=True, limit=limit, for_each=ForEach("items")))
+    with mock.patch.object(masking, "secrets_in", wraps=masking.secrets_in) as search:
+        engine.start(flow, variables={"items": list(range(300))})
+    assert search.call_count < 20 * 300

@@ -8,16 +8,17 @@ from django.utils import timezone
 
 from orchestra.definition.options import Lane
 from orchestra.definition.registry import registry
-from orchestra.engine.turn import locked
+from orchestra.engine.turn import locked, new_instances
 from orchestra.engine.turn.host import LockedHost
 from orchestra.engine.turn.result import TurnResult
-from orchestra.exceptions import Conflict
+from orchestra.exceptions import Conflict, NotFound
+from orchestra.kernel.host import Fault
 from orchestra.kernel.incidents import ROLLOUT
 from orchestra.kernel.notes import InstanceNotes
 from orchestra.kernel.state import InstanceState, LanePlace
 from orchestra.kernel.triggers.instances import ChangeLane
 from orchestra.models import Instance
-from orchestra.store import lanes, locks
+from orchestra.store import lanes, loading, locks
 from orchestra.store.database import CHUNK, owns_transaction, transact
 
 FRONT = 20  # How much of a lane is looked at. The rest comes to the front in time.
@@ -39,15 +40,20 @@ def move_members(using: str, lane_id: str) -> Iterator[TurnResult]:
     for workflow, memo in notes.items():
         if (definition := registry.get(workflow)) is None:
             continue
-        place = _place_today(workflow, definition.lane, InstanceNotes(memo).lane_key)
-        if place and place.id == lane_id:
+        key = InstanceNotes(memo).lane_key
+        lane = definition.lane
+        place = _place_today(workflow, lane, key)
+        has_gained_a_key = bool(lane and lane.key and not key)
+        if place and place.id == lane_id and not has_gained_a_key:
             continue
         # Newer code may have queued one that started after this process did.
         known_until = max(definition.defined_at, timezone.now() - ROLLOUT)
         rows = members.filter(workflow=workflow, created_at__lte=known_until).order_by("id")
         for id, root_id in list(rows.values_list("id", "root")[:CHUNK]):
-            with suppress(Conflict, locks.Busy):
-                yield _move(using, id, root_id, place)
+            own = _place_by_its_key(using, id, lane) if lane and has_gained_a_key else None
+            if (to := own or place) is None or to.id != lane_id:
+                with suppress(Conflict, locks.Busy):
+                    yield _move(using, id, root_id, to)
 
 
 def _place_today(workflow: str, lane: Lane | None, key: str) -> LanePlace | None:
@@ -55,6 +61,13 @@ def _place_today(workflow: str, lane: Lane | None, key: str) -> LanePlace | None
     if lane is None:
         return None
     return lanes.place(lane.name or workflow, key if lane.key else "", lane.limit)
+
+
+def _place_by_its_key(using: str, id: UUID, lane: Lane) -> LanePlace | None:
+    """Return None if the key cannot be worked out, as it may not for an older instance."""
+    with suppress(Fault, NotFound):
+        return new_instances.place_or_fault(using, loading.load_instance(using, id), lane)
+    return None
 
 
 def _move(using: str, id: UUID, root_id: UUID, place: LanePlace | None) -> TurnResult:

@@ -1,6 +1,7 @@
 """A task's form: making it, and turning what it cleaned into the task's data."""
 
 from collections.abc import Callable, Mapping
+from copy import deepcopy
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -22,11 +23,10 @@ from orchestra.formfiles import AnalystsForm
 from orchestra.kernel.host import Fault
 from orchestra.kernel.tasks import no_subject
 from orchestra.kernel.triggers.base import Blocked
-from orchestra.models import Task, Token
-from orchestra.store import locks, versions
+from orchestra.models import Task
+from orchestra.store import branches, locks, versions
 from orchestra.store.database import alias
 from orchestra.values import Variables, clean_variables
-from orchestra.values.codec import HeldBy
 from orchestra.values.masking import has_mask, refuse_masks
 
 Given = Mapping[str, Any] | None
@@ -121,7 +121,7 @@ def make(
         form = new(data=data, files=files, initial=draft, variables=_variables_at(task))
         return masking.protect(form, draft)
     is_plain = not issubclass(kind, forms.BaseModelForm)
-    current = task.instance.variables if is_plain and corrects(task) else {}
+    current = _variables_at(task) if is_plain and corrects(task) else {}
     if data is None and files is None:
         form = new(data=None, files=None, initial=current | draft)
         return masking.protect(building.starting_from(form, draft), draft)
@@ -131,13 +131,7 @@ def make(
 
 
 def _variables_at(task: Task) -> Variables:
-    """Give the instance's variables, with those of the task's own branch over them."""
-    variables: Variables = task.instance.variables | task.token.locals
-    for name, value in task.token.locals.items():
-        if isinstance(value, HeldBy):
-            holder = Token.objects.using(task._state.db).get(pk=value.token_id)
-            variables[name] = holder.locals[name]
-    return variables
+    return deepcopy(branches.variables_at(alias(), [task.token])[task.token_id])
 
 
 def _make_formset(new: Callable[..., AnyForm], data: Any, files: Given, draft: Any) -> AnyForm:

@@ -18,7 +18,7 @@ from orchestra.graph.graph import Graph
 from orchestra.kernel.host import Call, Fault
 from orchestra.kernel.vocabulary import IncidentKind
 from orchestra.store import django_internals
-from orchestra.store.database import transient_error
+from orchestra.store.database import causes, transient_error
 from orchestra.values import masking
 from orchestra.values.durations import LONGEST, parse_duration
 from orchestra.values.mistakes import Mistake
@@ -71,10 +71,18 @@ def fault_from(
             fault.message = "The step has asked to be run again later."
         except InvalidInput as mistake:
             fault.message = str(mistake)
+            fault.retryable = True
+        fault.may_have_had_an_effect = True  # It may be waiting for something that it has begun.
     elif not isinstance(error, Fatal):
         fault.retryable = is_retried(graph, call.token.node, error)
         fault.transient = transient_error(error, since) is not None
+        fault.may_have_had_an_effect = _gave_up_waiting(error, since)
     return fault
+
+
+def _gave_up_waiting(error: BaseException, since: BaseException | None) -> bool:
+    """A call that timed out may have been carried out. Clients wrap that error in their own."""
+    return any(isinstance(cause, TimeoutError) for cause in causes(error, since))
 
 
 def _time_asked_for(after: object) -> datetime:
@@ -100,7 +108,7 @@ def without_secrets(fault: Fault, own_variables: list[object]) -> Fault:
         if fault.code is None:
             fault.cause = masking.hide(fault.cause, own_variables)
         else:  # The cause is a business error's message, which its handler reads as it was raised.
-            fault.secrets = masking.quoted_in(fault.cause, own_variables)
+            fault.secrets = [*fault.secrets, *masking.quoted_in(fault.cause, own_variables)]
         fault.traceback = masking.hide(fault.traceback, own_variables)
         fault.error = fault.error and masking.hide_in_error(fault.error, own_variables)
     return fault

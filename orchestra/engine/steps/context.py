@@ -15,6 +15,7 @@ from orchestra.definition.resources import name_of
 from orchestra.exceptions import Fatal, InvalidInput, StepError
 from orchestra.kernel import incidents
 from orchestra.kernel.host import Call
+from orchestra.kernel.results import EarlierOutcome
 from orchestra.models import Instance, Task
 from orchestra.models.token import Progress
 from orchestra.store import locks, resources, rows
@@ -82,7 +83,10 @@ class StepContext:
 
     @cached_property
     def locals(self) -> Variables:
-        return deepcopy(self._token.locals)
+        copy = deepcopy(self._token.locals)
+        if self._token.no_vote_at and isinstance(copy.get("outcome"), str):
+            copy["outcome"] = EarlierOutcome(copy["outcome"])
+        return copy
 
     @property
     def idempotency_key(self) -> str:

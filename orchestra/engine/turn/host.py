@@ -13,12 +13,14 @@ from django.db.models import Model
 from django.utils import timezone
 
 from orchestra import log
+from orchestra.definition.registry import registry
 from orchestra.engine.arguments import author
 from orchestra.engine.steps import calls, missing_code, wrapping
 from orchestra.engine.steps.context import StepContext
 from orchestra.engine.steps.savepoints import LazySavepoint
 from orchestra.engine.turn import new_instances
 from orchestra.engine.turn.deferred import DeferredVerbs
+from orchestra.exceptions import RetryLater
 from orchestra.expressions import EvaluationError
 from orchestra.graph.graph import Graph
 from orchestra.kernel.delta import Author, Candidates, Listener
@@ -30,6 +32,7 @@ from orchestra.kernel.vocabulary import IncidentKind
 from orchestra.models import Instance, eligibility
 from orchestra.models.fields import new_id
 from orchestra.store import (
+    database,
     django_internals,
     instances,
     lanes,
@@ -85,6 +88,10 @@ class ReadingHost:
 
     def lane_place(self, name: str, key: str, limit: int) -> LanePlace:
         return lanes.place(name, key, limit)
+
+    def is_for_another_engine(self, instance: InstanceState) -> bool:
+        definition = registry.get(instance.workflow)
+        return definition is not None and definition.draft.from_a_file.is_for_another_engine
 
     def has_older_code(self, instance: InstanceState) -> bool:
         return versions.newer_since(self.using, instance.workflow, instance.version_id) is not None
@@ -183,12 +190,11 @@ class LockedHost(ReadingHost):
         savepoint = LazySavepoint(self.using, earlier_hooks, before=self._store_new_instances)
         try:
             with self._deferred, savepoint:
-                with wrapping.around(ctx, call):
-                    result = calls.from_the_write_database(function(ctx))
-                log.hide(result if isinstance(result, dict) else None)
+                outcome = self._run(function, ctx, call)
                 if self._check_constraints and savepoint.used:
                     connections[self.using].check_constraints()
-                success = call.accept(Success(result=result, locals=ctx.touched_locals()))
+                if isinstance(outcome, Success):
+                    outcome = call.accept(outcome)
         except (Fault, EvaluationError):
             raise
         except BaseException as error:
@@ -197,10 +203,10 @@ class LockedHost(ReadingHost):
             if not (isinstance(error, Exception) or is_the_steps):
                 raise
             fault = calls.fault_from(graph, call, error, handling)
-            whole_turn_fails = self.owned or not vendors.survives_a_deadlock(self.using)
+            fault.may_have_had_an_effect = False  # Its writes have been undone.
             if savepoint.was_closed:
                 raise ConnectionClosed(token.node) from error
-            if savepoint.lost or (fault.transient and whole_turn_fails):
+            if savepoint.lost or (fault.transient and self._fails_the_whole_turn(token)):
                 raise
             raise calls.without_secrets(fault, ctx._own_secret_sources()) from None
         finally:
@@ -208,7 +214,28 @@ class LockedHost(ReadingHost):
             if savepoint.used:
                 self._subject = None
         self._take_over_from_user_code(earlier_hooks, token.instance.id, token.node)
-        return success
+        if isinstance(outcome, Fault):
+            raise outcome
+        return outcome
+
+    def _run(self, function: Callable[[Any], Any], ctx: StepContext, call: Call) -> Success | Fault:
+        """A step that calls a verb on its own family, and then asks to wait, keeps all it did."""
+        try:
+            with wrapping.around(ctx, call):
+                result = calls.from_the_write_database(function(ctx))
+        except RetryLater as error:
+            fault = calls.fault_from(self.graph(call.token.instance), call, error)
+            if fault.again_at and self._deferred.has_any():
+                return fault
+            raise
+        log.hide(result if isinstance(result, dict) else None)
+        return Success(result=result, locals=ctx.touched_locals())
+
+    def _fails_the_whole_turn(self, token: TokenState) -> bool:
+        """Say whether a transient error ends the turn, or else only postpones this token."""
+        if self.owned:
+            return database.will_be_repeated() and not token.lock_failures
+        return not vendors.survives_a_deadlock(self.using)
 
     def _take_over_from_user_code(
         self, earlier_hooks: int, instance_id: UUID | str = "", node: str = ""

@@ -21,7 +21,7 @@ from orchestra.expressions import EvaluationError, Reading, parse
 from orchestra.graph.document import BEGIN
 from orchestra.kernel import clocks
 from orchestra.kernel.host import Call, Fault
-from orchestra.kernel.state import InstanceState, TokenState
+from orchestra.kernel.state import InstanceState, LanePlace, TokenState
 from orchestra.kernel.vocabulary import IncidentKind, InstanceStatus
 from orchestra.models.fields import new_id
 from orchestra.models.instance import subject_key
@@ -104,6 +104,7 @@ def new_redrive(old: InstanceState) -> InstanceState:
         ended_at=None,
         end_node=old.end_node if old.branch_ended else "",
     )
+    new.first_predecessor_id = old.first_predecessor_id or old.id
     new.inherit_from(old)
     clocks.inherit(new, old)
     return new
@@ -127,21 +128,22 @@ def new_child(
     child.variables = {**child.variables, **inputs}
     clocks.set_up(child, *times)
     if definition.lane:
-        _enqueue_child(using, child, definition.lane)
+        child.put_in_lane(place_or_fault(using, child, definition.lane))
+        child.status = InstanceStatus.QUEUED
     return child
 
 
-def _enqueue_child(using: str, child: InstanceState, lane: Lane) -> None:
-    """A key that fails has no caller to be raised to, so it is a fault of the call."""
+def place_or_fault(using: str, instance: InstanceState, lane: Lane) -> LanePlace:
+    """Work out an instance's lane where no caller is there for its key's error."""
     try:
         with transaction.atomic(using=using) if callable(lane.key) else nullcontext():
-            enqueue(using, child, lane)
+            return _place(using, instance, lane)
     except InvalidInput as error:
         raise Fault(kind=IncidentKind.BAD_VALUE, message=str(error)) from None
     except Exception as error:
         if transient_error(error):
             raise
-        message = f"The key of the lane of {child.workflow!r} raised {show(error)}."
+        message = f"The key of the lane of {instance.workflow!r} raised {show(error)}."
         raise Fault(kind=IncidentKind.BAD_EXPRESSION, message=message, error=error) from None
 
 
@@ -186,9 +188,13 @@ def _child_subject(
 def enqueue(using: str, instance: InstanceState, lane: Lane | None) -> None:
     """Put a new instance in its lane's queue, with no lock. Admission follows the commit."""
     if lane:
-        key = arguments.key("The lane's key", plain_number(_lane_key(using, instance, lane)))
-        instance.put_in_lane(lanes.place(lane.name or instance.workflow, key, lane.limit))
+        instance.put_in_lane(_place(using, instance, lane))
         instance.status = InstanceStatus.QUEUED
+
+
+def _place(using: str, instance: InstanceState, lane: Lane) -> LanePlace:
+    key = arguments.key("The lane's key", plain_number(_lane_key(using, instance, lane)))
+    return lanes.place(lane.name or instance.workflow, key, lane.limit)
 
 
 def _lane_key(using: str, instance: InstanceState, lane: Lane) -> object:

@@ -59,7 +59,7 @@ def send(
         tenant = _tenant_of(target, tenant)
     row = messages.single(_row(name, variables, ttl, tenant, who), arguments.key("key", key))
     if once := arguments.key("idempotency_key", idempotency_key):
-        whose = [str(target.family.root_id)] if target else []
+        whose = [_first_of_its_line(target)] if target else []
         row["send_claim"] = digest(row["tenant"], row["name"], once, *whose)
     try:
         if target:
@@ -81,6 +81,12 @@ def _tenant_of(target: Target, given: object) -> str:
     if arguments.key("tenant", given, MAX_NAME) not in ("", tenant):
         raise InvalidInput(f"The instance is not one of the tenant {show(given)}.")
     return tenant
+
+
+def _first_of_its_line(target: Target) -> str:
+    """Name a family together with its successors, which must not take a message a second time."""
+    root = loading.load_instance(target.using, target.family.root_id)
+    return str(root.first_predecessor_id or root.id)
 
 
 def _sent_before(using: str, row: Columns) -> Message | None:

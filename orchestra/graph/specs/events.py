@@ -18,6 +18,7 @@ class AssignSpec(NodeSpec):
     kind: Literal["assign"]
     values: dict[Name, Expr]
     local: bool = False
+    reads_the_message: bool = False  # The one that started its branch, whose listener kept nothing.
 
 
 class SendSpec(NodeSpec):

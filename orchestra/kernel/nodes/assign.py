@@ -1,7 +1,9 @@
 """An assignment: sets variables, or branch variables, from expressions."""
 
+from dataclasses import replace
+
 from orchestra.graph.specs import AssignSpec
-from orchestra.kernel import variables
+from orchestra.kernel import own_values, variables
 from orchestra.kernel.evaluation import mapped
 from orchestra.kernel.state import TokenState
 from orchestra.kernel.turn import Turn
@@ -9,9 +11,14 @@ from orchestra.kernel.vocabulary import Wait
 
 
 def start(turn: Turn, token: TokenState, node: AssignSpec) -> None:
-    values = mapped(turn, token, node.values, "values")
+    reader = token
+    if node.reads_the_message:
+        messages = [owner.message_to_map for owner in own_values.owners_of(turn.tree, token)]
+        message = next((one for one in reversed(messages) if one is not None), None)
+        reader = replace(token, locals=token.locals | (message or {}))
+    values = mapped(turn, reader, node.values, "values")
     if node.local:
-        token.locals = {**token.locals, **values}
+        token.set_locals(values)
         scope = turn.tree.scope(token)
         if isinstance(scope, TokenState) and scope.private_names is not None:
             scope.private_names = sorted({*scope.private_names, *values})

@@ -72,9 +72,8 @@ def gather(turn: Turn, token: TokenState, node: CallSpec) -> None:
     child = turn.tree.instance(token.child_id)
     if child.status is InstanceStatus.COMPLETED:
         # Outputs see the child's variables, and none of the caller's.
-        reader = replace(
-            token, instance=replace(token.instance, variables=child.variables), locals={}
-        )
+        as_the_child = replace(token.instance, variables=child.variables, memo={})
+        reader = replace(token, instance=as_the_child, locals={}, from_owners={})
         try:
             outputs = mapped(turn, reader, node.outputs, "outputs")
             touched = {name: child.variables[name] for name in (child.set_variables or ())}

@@ -5,7 +5,7 @@ from uuid import UUID
 
 from orchestra.graph.document import begin_of
 from orchestra.graph.specs import CompensateSpec
-from orchestra.kernel import compensation, routing, teardown
+from orchestra.kernel import compensation, overruns, routing, teardown
 from orchestra.kernel.state import TokenState
 from orchestra.kernel.turn import Turn
 from orchestra.kernel.vocabulary import Role, TokenStatus, Wait
@@ -31,7 +31,7 @@ def start(turn: Turn, token: TokenState, node: CompensateSpec) -> None:
     ]
     token.debts_left = sorted(filter(None, debts))
     token.branch_ended = True
-    if not wait_for_detached(turn, token):
+    if not _wait_for_detached(turn, token):
         gather(turn, token, node)
 
 
@@ -41,7 +41,7 @@ def _is_in_a_running_scope(turn: Turn, visit: TokenState, own_scopes: set[UUID])
     return any(scope and scope.waits_for is Wait.SCOPE and not scope.detached for scope in scopes)
 
 
-def wait_for_detached(turn: Turn, token: TokenState) -> bool:
+def _wait_for_detached(turn: Turn, token: TokenState) -> bool:
     """Have the token wait for the compensations that outlived their branches, if there are any."""
     instance = token.instance
     if not instance.last_debt:
@@ -64,7 +64,7 @@ def gather(turn: Turn, token: TokenState, node: CompensateSpec) -> None:
     """Start the next compensation, or with none left, leave the node."""
     while debts := token.debts_left:
         visit = turn.tree.visit_to_undo(token.instance, debts[-1])
-        if visit and visit.due_at:  # It was withdrawn while it ran, and has yet to report.
+        if visit and overruns.holds_up_the_undo(turn, visit):
             token.wait(TokenStatus.READY, Wait.GATHER, turn.now + PAUSE)
             return
         token.debts_left = debts[:-1]

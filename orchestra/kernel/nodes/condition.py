@@ -53,6 +53,7 @@ def _read(turn: Turn, token: TokenState) -> None:
         true = evaluate(turn, token, node.holds, lambda value: value is not None and truth(value))
     else:
         true = holds(turn, token, node.holds)
+    del token.lock_failures
     if true == token.condition_held:  # One that does not interrupt fires on each change.
         return
     token.condition_held = true

@@ -1,11 +1,18 @@
 """An end: of the branch, of its whole scope, with an error, or to continue as a new instance."""
 
 from orchestra.graph.specs import EndSpec
-from orchestra.kernel import clocks, closing, dropping, errors, teardown
-from orchestra.kernel.nodes import compensate
+from orchestra.kernel import clocks, closing, continuing, dropping, errors, teardown
+from orchestra.kernel.host import Fault
 from orchestra.kernel.state import InstanceState, TokenState
 from orchestra.kernel.turn import Turn
-from orchestra.kernel.vocabulary import EventKind, InstanceStatus, Role, TokenStatus, Wait
+from orchestra.kernel.vocabulary import (
+    EventKind,
+    IncidentKind,
+    InstanceStatus,
+    Role,
+    TokenStatus,
+    Wait,
+)
 
 _INHERITED = (
     InstanceState.depth,
@@ -27,6 +34,8 @@ def start(turn: Turn, token: TokenState, node: EndSpec) -> None:
         _continue_as_new(turn, token)
         return
     if node.terminate:
+        if node.scope is None:
+            del token.instance.continues_at
         others = turn.tree.children(turn.tree.scope(token), Role.BRANCH)
         teardown.withdraw(turn, [other for other in others if other is not token])
     turn.push(token, Wait.ROUTE)
@@ -40,6 +49,9 @@ def _raise_error(turn: Turn, token: TokenState, code: str) -> None:
         # This compensation has failed. The cleanup goes on with the others.
         dropping.drop(turn, token)
         return
+    if errors.would_leave_an_undo(turn, token, code):
+        message = f"The branch that undoes has ended with the error {code!r}."
+        raise Fault(kind=IncidentKind.UNCAUGHT_ERROR, message=message, cause=code)
     instance.end_node = token.node
     instance.error_code = code
     closing.fail(turn, instance, at=token.node, message=code)
@@ -47,11 +59,11 @@ def _raise_error(turn: Turn, token: TokenState, code: str) -> None:
 
 def _continue_as_new(turn: Turn, token: TokenState) -> None:
     instance = token.instance
-    if closing.is_compensating(turn, instance):
-        # No successor could finish the compensation, so a token waits here until it is over.
+    del token.handling
+    if continuing.is_held_up(turn, instance):
+        instance.continues_at = token.node
         turn.tree.remove(token, TokenStatus.CONSUMED)
-        teardown.clear(turn, instance)
-        compensate.wait_for_detached(turn, turn.spawn(instance, token.node, like=token))
+        turn.settle_later(turn.tree.scope(token))
         return
     successor = turn.host.successor(instance, turn.now)
     successor.variables = {**successor.variables, **instance.variables}
@@ -61,6 +73,7 @@ def _continue_as_new(turn: Turn, token: TokenState) -> None:
     successor.copy_from(instance, *_INHERITED)
     if instance.lane:
         successor.inherited_seat = instance.seat_in_lane(instance.id)
+    successor.first_predecessor_id = instance.first_predecessor_id or instance.id
     successor.inherit_from(instance)
     clocks.inherit(successor, instance)
     clocks.start(successor, turn.now)

@@ -3,7 +3,7 @@
 from itertools import chain
 
 from orchestra.graph.specs import EscalateSpec
-from orchestra.kernel import errors, watching
+from orchestra.kernel import continuing, errors, watching
 from orchestra.kernel.state import TokenState
 from orchestra.kernel.turn import Turn
 from orchestra.kernel.vocabulary import EventKind, Wait
@@ -15,7 +15,11 @@ def start(turn: Turn, token: TokenState, node: EscalateSpec) -> None:
     for here in chain([token], turn.tree.callers(token)):
         if found := errors.nearest(turn, here, "escalation", [node.code, None]):
             holder, catcher = found
-            watching.start_branch(
+            if holder.instance.continues_at and not continuing.may_arm(catcher):
+                return
+            branch = watching.start_branch(
                 turn, holder, catcher.id, interrupt=catcher.interrupt, inside=catcher.inside
             )
+            if holder.instance.continues_at:
+                branch.handling = here.handling
             return

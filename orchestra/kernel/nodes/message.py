@@ -1,6 +1,7 @@
 """`receive` and `.on_message`: a token that is parked at the address of a message."""
 
 import hashlib
+from contextlib import suppress
 from decimal import Decimal
 from typing import Any
 from uuid import UUID
@@ -8,7 +9,7 @@ from uuid import UUID
 from orchestra.expressions import EvaluationError
 from orchestra.expressions.operators import describe
 from orchestra.graph.specs import ListenerSpec, ReceiveSpec
-from orchestra.kernel import variables, watching
+from orchestra.kernel import own_values, variables, watching
 from orchestra.kernel.evaluation import evaluate
 from orchestra.kernel.host import Fault
 from orchestra.kernel.nodes import wait
@@ -48,20 +49,31 @@ def is_listening(token: TokenState) -> bool:
 
 def deliver(turn: Turn, token: TokenState, payload: Variables) -> None:
     if token.role is not Role.WATCHER:
+        with suppress(Fault):  # Storing the result meets the same fault, and opens the incident.
+            if not token.handling and turn.graph(token.instance).continues_as_new:
+                token.handling = token.id
         wait.answer(turn, token, token.message_name, payload)
         return
-    stored = True
     try:
-        variables.write(turn, token, variables.kept_of(turn, token, turn.node(token), payload))
+        node = turn.node(token)
+        merged = variables.write(turn, token, variables.kept_of(turn, token, node, payload))
     except Fault:
-        stored = False
+        node = None
     if token.interrupts:
         turn.tree.remove(token, TokenStatus.CONSUMED)
     branch = watching.fire_boundary(turn, token)
-    if not stored:  # Its branch keeps the payload, and stops on an incident as a `receive` does.
+    if token.interrupts:
+        branch.interrupts = True
+        branch.handling = branch.id
+        own_values.begin_handler(turn.tree, branch)
+    if node is None:  # Its branch keeps the payload, and stops on an incident as a `receive` does.
         turn.record(branch, EventKind.NODE_ENTERED, flow="")
         branch.result = payload
         branch.waits_for = Wait.RESULT
+        return
+    own_values.note([branch], merged)
+    if getattr(node, "keeps", None):
+        branch.message_to_map = payload
 
 
 def as_key(value: Any) -> str:

@@ -2,10 +2,10 @@
 
 from orchestra.graph.document import begin_of
 from orchestra.graph.specs import ScopeSpec
-from orchestra.kernel import routing
+from orchestra.kernel import own_values, routing
 from orchestra.kernel.state import TokenState
 from orchestra.kernel.turn import Turn
-from orchestra.kernel.vocabulary import TokenStatus, Wait
+from orchestra.kernel.vocabulary import Role, TokenStatus, Wait
 
 
 def start(turn: Turn, token: TokenState, node: ScopeSpec) -> None:
@@ -14,6 +14,8 @@ def start(turn: Turn, token: TokenState, node: ScopeSpec) -> None:
         token.private_names = ["*"] if node.sealed else []
     if node.into or node.for_each:
         token.written = {}
+    if token.role is Role.ITEM and not node.private:
+        own_values.begin_item(token)
     turn.push(turn.spawn(token, begin_of(node.id)))
 
 

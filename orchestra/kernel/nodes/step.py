@@ -2,15 +2,22 @@
 
 import hashlib
 from dataclasses import replace
-from datetime import timedelta
 from functools import partial
 
-from orchestra import values
 from orchestra.exceptions import InvalidInput
 from orchestra.graph.specs import NodeSpec, StepSpec
 from orchestra.graph.specs.policies import LimitSpec, RetrySpec
-from orchestra.kernel import closing, compensation, errors, incidents, routing, variables
-from orchestra.kernel.evaluation import evaluate, inputs_of
+from orchestra.kernel import (
+    closing,
+    compensation,
+    errors,
+    incidents,
+    inputs,
+    results,
+    routing,
+    variables,
+)
+from orchestra.kernel.evaluation import evaluate
 from orchestra.kernel.host import Call, Fault, Success
 from orchestra.kernel.nodes.message import as_key
 from orchestra.kernel.notes import JobLimit
@@ -25,11 +32,11 @@ from orchestra.kernel.vocabulary import (
     Wait,
 )
 from orchestra.values import masking
-from orchestra.values.decided import Decided
+from orchestra.values.keys import plain_number
 
 INLINE_RETRY = RetrySpec(attempts=1)
 BACKGROUND_RETRY = RetrySpec(attempts=3)
-PAUSE = timedelta(seconds=1)  # Before a job is tried again after a transient error.
+MOST_SECRETS = 100  # With more in one variable, a limit's key is masked without a search.
 
 
 def start(turn: Turn, token: TokenState, node: StepSpec) -> None:
@@ -54,7 +61,7 @@ def note_job_options(
 ) -> None:
     """Copy what a claim or a teardown must know about the job without reading its graph."""
     limit = node.limit and _job_limit(turn, token, node.limit)
-    inputs = inputs_of(turn, token, node) if node.topic else {}
+    given = inputs.of_a_job(turn, token, node) if node.topic else {}
     token.queue = node.queue
     del token.timeout
     del token.may_be_abandoned
@@ -65,7 +72,7 @@ def note_job_options(
         token.limit = limit
     if node.topic:
         token.topic = node.topic
-        token.inputs = inputs
+        token.inputs = given
     if node.timeout:
         token.timeout = node.timeout
     if node.abandon:
@@ -78,11 +85,11 @@ def note_job_options(
 def _job_limit(turn: Turn, token: TokenState, limit: LimitSpec) -> JobLimit:
     key = digest = ""
     if limit.key is not None:
-        key = evaluate(turn, token, limit.key, as_key)
+        key = evaluate(turn, token, limit.key, lambda value: as_key(plain_number(value)))
         digest = hashlib.sha256(key.encode()).hexdigest()[:32]
         # A function may have read any secret.
         is_masked = not isinstance(limit.key, str) or masking.is_secret(limit.key)
-        key = masking.MASK if is_masked else incidents.printable(token, key)
+        key = masking.MASK if is_masked else _without_secrets(turn, token, key)
     return {
         "name": limit.name or f"{token.instance.workflow}.{token.node}",
         "key": key,
@@ -93,27 +100,36 @@ def _job_limit(turn: Turn, token: TokenState, limit: LimitSpec) -> JobLimit:
     }
 
 
+def _without_secrets(turn: Turn, token: TokenState, key: str) -> str:
+    """Search each variable once in a turn, and not once for each item of a for-each."""
+    secrets = masking.Secrets(token.error_secrets)
+    for layer in turn.variables(token).maps:
+        for name, value in layer.items():
+            if (name, id(value)) not in turn.secrets:
+                turn.secrets[name, id(value)] = (value, list(masking.secrets_in({name: value})))
+            _, found = turn.secrets[name, id(value)]
+            if len(found) > MOST_SECRETS:
+                return masking.MASK
+            secrets += found
+    return masking.hide(key, secrets)
+
+
 def storable(turn: Turn, token: TokenState, node: StepSpec, success: Success) -> Success:
     """Copy what a step gave back, or refuse it. Running the step again would not help."""
-    if isinstance(decided := success.result, Decided):
-        success = replace(success, result=decided.value, history=decided.history)
+    success = results.copied(node.id, success)
     try:
-        result = values.clean(success.result, "result")
         if token.role is not Role.ITEM:
-            variables.check(turn, token.instance, variables.written_by(node, result))
-        if success.locals is None:
-            return replace(success, result=result)
-        return replace(
-            success, result=result, locals=values.clean_variables(success.locals, "ctx.locals")
-        )
+            variables.check(turn, token.instance, variables.written_by(node, success.result))
     except InvalidInput as error:
-        message = f"{node.id!r} ran, but what it gave back cannot be stored: {error}"
-        raise Fault(kind=IncidentKind.BAD_VALUE, message=message) from None
+        raise results.unstorable(node.id, error) from None
+    return success
 
 
 def succeed(turn: Turn, token: TokenState, success: Success) -> None:
     if success.locals is not None:
         token.locals = success.locals
+        if not success.keeps_outcome:
+            del token.no_vote_at
     turn.record(token, EventKind.STEP_COMPLETED, attempt=token.attempts, **success.history)
     routing.finish(turn, token, success.result)
 
@@ -122,16 +138,20 @@ def fail(turn: Turn, token: TokenState, node: NodeSpec, fault: Fault) -> None:
     """Deal with a failed attempt at a step, or at the compensation of any node."""
     background = token.waits_for is Wait.WORKER
     undoing = token.compensates is not None
+    if not fault.transient:
+        del token.lock_failures
     if fault.again_at:
         token.attempts -= 1
+        kept_writes = fault.may_have_had_an_effect and not background
+        if kept_writes and turn.graph(token.instance).compensable(node.id):
+            compensation.note_undo_branch(turn, token)
+            token.kept_writes = True
         token.wait(TokenStatus.READY, token.waits_for, max(fault.again_at, turn.now))
         turn.record(token, EventKind.STEP_POSTPONED, message=fault.message, retry_at=token.due_at)
         return
     if fault.transient or fault.kind is IncidentKind.DEPLOYMENT:
         token.attempts -= 1
         incidents.halt(turn, token, fault)
-        if fault.transient and background:
-            token.due_at = turn.now + PAUSE
         return
     if fault.code is not None and not undoing:
         caught = errors.catch(turn, token, fault.code, fault.cause, secrets=fault.secrets)

@@ -18,7 +18,7 @@ def start(turn: Turn, token: TokenState, node: WaitSpec) -> None:
 
 
 def answer(turn: Turn, token: TokenState, outcome: str | None, result: Any) -> None:
-    token.locals = {**token.locals, "outcome": outcome}
+    token.set_locals({"outcome": outcome})
     routing.finish(turn, token, result)
 
 

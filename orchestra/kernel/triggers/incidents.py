@@ -46,9 +46,9 @@ class Repair(TokenTrigger):
         """Set each where the token will read it: a branch variable would hide the instance's."""
         own = {k: v for k, v in self.variables.items() if k in token.locals or k == "outcome"}
         shared = {name: value for name, value in self.variables.items() if name not in own}
-        variables.assign(turn, token.instance, shared)
+        variables.set_for_everyone(turn, token.instance, shared)
         if self.variables:
-            token.locals = {**token.locals, **own}
+            token.set_locals(own)
             turn.record(token, EventKind.VARIABLES_SET, self.by, variables=self.variables)
 
 
@@ -87,7 +87,7 @@ def _skip(turn: Turn, token: TokenState) -> None:
         if not work_done and compensation.is_undoing(turn, token):
             compensation.note_left_out(token.instance)
         if compensation.may_have_run(token):
-            compensation.add_debt(turn, token, None)
+            compensation.add_debt(turn, token, token.late_result)
         del token.debts_left
         if token.items_unfinished:
             turn.tree.load_all(token.instance)

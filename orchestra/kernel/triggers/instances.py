@@ -117,7 +117,7 @@ class SetVariables(Trigger):
     variables: Variables
 
     def apply(self, turn: Turn, instance: InstanceState) -> None:
-        variables.assign(turn, instance, self.variables)
+        variables.set_for_everyone(turn, instance, self.variables)
         turn.record(instance, EventKind.VARIABLES_SET, self.by, variables=self.variables)
 
 

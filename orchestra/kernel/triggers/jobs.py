@@ -4,12 +4,12 @@ from collections.abc import Collection, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
+from typing import Any
 from uuid import UUID
 
-from orchestra import values
-from orchestra.exceptions import Conflict, InvalidInput
+from orchestra.exceptions import Conflict
 from orchestra.graph.specs import StepSpec
-from orchestra.kernel import compensation, incidents, loop, variables
+from orchestra.kernel import compensation, incidents, loop, overruns, results, teardown, variables
 from orchestra.kernel.host import Fault, Success, TokenFilter
 from orchestra.kernel.nodes import step
 from orchestra.kernel.state import InstanceState, TokenState
@@ -20,6 +20,12 @@ from orchestra.kernel.vocabulary import EventKind, IncidentKind, Role, TokenStat
 from orchestra.values import Variables
 
 MAX_LAPSES = 3
+
+
+def lapse(message: str) -> Fault:
+    """Make the fault of an attempt of which nothing tells how far it came."""
+    kind = IncidentKind.LEASE_LAPSED
+    return Fault(kind=kind, message=message, retryable=True, may_have_had_an_effect=True)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -50,12 +56,38 @@ class Report(JobTrigger):
 
     outcome: Success | Fault
     deferred_verbs: tuple[Trigger, ...] = ()  # Verbs that the step called on its own family.
+    # Of a step that is past its timeout: what it returned, or else a lease for it to run on.
+    late_result: Any = None
+    runs_on_for: timedelta | None = None
 
     def apply(self, turn: Turn, instance: InstanceState) -> None:
-        if self._comes_after_the_sweep(turn, instance):
+        try:
+            token = self.token(turn, instance)
+        except Conflict:
+            was_swept = self._comes_after_the_sweep(turn, instance)
+            if not (self._ends_an_overrun(turn, instance) or was_swept):
+                raise
             return
-        if _take_result(turn, self.token(turn, instance), self.outcome):
+        if self.runs_on_for:
+            _let_it_run_on(turn, token, self.runs_on_for)
+        if self.late_result is not None:
+            overruns.note_late_result(token, self.late_result)
+        is_wanted = token.live and token.role is not Role.ABANDONED
+        asks_to_wait = isinstance(self.outcome, Fault) and self.outcome.again_at is not None
+        if _take_result(turn, token, self.outcome) or (is_wanted and asks_to_wait):
             turn.host.deferred_verbs.extend(verb.as_deferred_verb for verb in self.deferred_verbs)
+        elif self.deferred_verbs and instance.live:
+            message = "The step did not succeed, so what it asked of its own family was dropped."
+            turn.record(token, EventKind.REQUEST_REFUSED, message=message)
+
+    def _ends_an_overrun(self, turn: Turn, instance: InstanceState) -> bool:
+        overrun = overruns.find(turn, instance, self.token_id, self.fence)
+        if overrun is None or self.runs_on_for:
+            return False
+        if self.late_result is not None and (token := turn.tree.find(instance, self.token_id)):
+            overruns.note_late_result(token, self.late_result)
+        _take_unwanted_result(turn, overrun, None)
+        return True
 
     def _comes_after_the_sweep(self, turn: Turn, instance: InstanceState) -> bool:
         """A sweep takes a step's timeout for a lost worker. This report shows that none was."""
@@ -86,13 +118,16 @@ class ExternalReport(JobTrigger):
         if token.due_at and token.due_at <= turn.now:
             raise Conflict("The lock has lapsed.")
         if token.live:
+            turn.variables(token)  # A failure may quote a secret that only its owner has.
             variables.write(turn, token, self.variables)
         if token.live and self.retries is not None:
             retry = getattr(turn.node(token), "retry", None) or step.BACKGROUND_RETRY
             token.retries_left = min(self.retries, retry.attempts - token.attempts)
         outcome = self.outcome
         if isinstance(outcome, Success) and outcome.locals:  # The worker has not seen the others.
-            outcome = replace(outcome, locals=token.locals | outcome.locals)
+            keeps_outcome = "outcome" not in outcome.locals
+            outcome = replace(results.copied(token.node, outcome), keeps_outcome=keeps_outcome)
+            outcome = replace(outcome, locals=token.locals | (outcome.locals or {}))
         _take_result(turn, token, outcome)
 
 
@@ -166,6 +201,7 @@ class ExpireLease(JobTrigger):
 
     expiry: datetime
     grace: timedelta | None = None  # How long it must stay so after it is first noticed.
+    runs_on_for: timedelta  # The lease of an overrun, in which a worker can show that it lives.
 
     def apply(self, turn: Turn, instance: InstanceState) -> None:
         token = self.token(turn, instance)
@@ -179,8 +215,11 @@ class ExpireLease(JobTrigger):
             if turn.now < token.lapse_noticed_at + self.grace:
                 return
         message = f"The worker at {token.node!r} stopped, or passed the step's timeout."
-        fault = Fault(kind=IncidentKind.LEASE_LAPSED, message=message, retryable=True)
+        fault = lapse(message)
         token.lapses += 1
+        timeout = None if token.topic else token.timeout
+        if timeout and token.claimed_at and token.claimed_at + timeout <= self.expiry:
+            _let_it_run_on(turn, token, self.runs_on_for)
         if token.waits_for is Wait.WORKER:
             _take_result(turn, token, fault)
             return
@@ -193,13 +232,19 @@ class ExpireLease(JobTrigger):
         incidents.halt(turn, token, fault)
 
 
+def _let_it_run_on(turn: Turn, token: TokenState, lease: timedelta) -> None:
+    if teardown.effect_matters(token):
+        scopes = token.enclosing_scopes or compensation.scopes_around(turn, token).values()
+        overruns.begin(turn, token, lease, list(scopes))
+
+
 def _take_result(turn: Turn, token: TokenState, outcome: Success | Fault) -> bool:
     """Go on from a job's outcome. Returns whether it succeeded and was still wanted."""
     if not token.live or token.role is Role.ABANDONED:
         _take_unwanted_result(turn, token, outcome)
         return False
     token.wait(TokenStatus.READY, Wait.WORKER)  # It is no longer running, whatever follows.
-    if isinstance(outcome, Fault) and outcome.kind is not IncidentKind.LEASE_LAPSED:
+    if isinstance(outcome, Fault) and not outcome.may_have_had_an_effect:
         compensation.note_no_effect(token)
     try:
         node = turn.node(token)
@@ -228,8 +273,8 @@ def _take_unwanted_result(turn: Turn, token: TokenState, outcome: Success | Faul
         if token.claims_without_effect == token.fence - 1:  # No earlier claim is in doubt.
             compensation.clear_debt(token)
     elif token.debt and isinstance(outcome, Success):
-        with suppress(InvalidInput):
-            token.result_to_undo = values.clean(outcome.result, "result")
+        with suppress(Fault):
+            token.result_to_undo = results.copied(token.node, outcome).result
     turn.tree.remove(token, TokenStatus.CONSUMED if token.live else token.status)
     if token.instance.live:
         turn.tree.load_clusters(token.instance, [token.instance.cluster])

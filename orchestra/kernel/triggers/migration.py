@@ -51,9 +51,9 @@ class Migrate(Trigger):
         old = turn.graph(instance)
         refresh = Refresher(turn, dict(self.holders))
         plan = _Plan(turn, old, self.to, Renaming(old, self.to, self.mapping), refresh)
-        variables.assign(
-            turn, instance, self.to.document.options.initial_variables() | instance.variables
-        )
+        defaults = self.to.document.options.initial_variables()
+        missing = {name: v for name, v in defaults.items() if name not in instance.variables}
+        variables.assign(turn, instance, missing)
         instance.version_id = self.to.version
         refresh.instance(instance, old.document.options, self.to.document.options)
         plan.move_instance(instance, tokens)
@@ -82,6 +82,10 @@ class _Plan:
         entry = self.new_id(instance.entry)
         instance.entry = entry if entry in self.new.entries else self.new.first
         instance.end_node = self.new_id(instance.end_node)
+        if end := instance.continues_at:
+            if not getattr(self.new.nodes.get(self.new_id(end)), "continue_as_new", False):
+                raise refusal(self.old.nodes[end], "no such end at which to continue as new.")
+            instance.continues_at = self.new_id(end)
         self.turn.changed[instance.id] = instance
         if tokens and not any(self._is_unopened(token) for token in tokens if not token.parent_id):
             self._rearm(instance, BEGIN, BEGIN)
@@ -138,6 +142,8 @@ class _Plan:
             holder.voters = {self.new_id(id): some for id, some in holder.voters.items()}
         if isinstance(holder, TokenState) and holder.late_for:
             holder.late_for = self._renamed(holder.late_for)
+        if isinstance(holder, TokenState) and holder.no_vote_at:
+            holder.no_vote_at = [self.new_id(id) for id in holder.no_vote_at]
         if isinstance(holder, TokenState) and holder.undoing:
             holder.undoing = self._renamed(holder.undoing)
 

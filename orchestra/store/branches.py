@@ -1,0 +1,45 @@
+"""What a branch reads, for code that runs outside a turn."""
+
+from collections.abc import Collection
+from uuid import UUID
+
+from orchestra.kernel import own_values
+from orchestra.kernel.notes import InstanceNotes, TokenNotes
+from orchestra.models import Instance, Token
+from orchestra.store import rows
+from orchestra.store.database import chunks
+from orchestra.store.sql.table import table
+from orchestra.values import Variables
+
+
+def from_owners(using: str, instance: InstanceNotes, token: TokenNotes) -> Variables:
+    """Return what the items and handlers around a token have set."""
+    ids = token.owner_ids if instance.times_overruled else []
+    return _readable(instance, token, _load_owners(using, ids))
+
+
+def variables_at(using: str, tokens: Collection[Token]) -> dict[UUID, Variables]:
+    """Return all that each token reads now, by its id."""
+    found = Instance.objects.using(using).filter(pk__in={token.instance_id for token in tokens})
+    instances = {id: rest for id, *rest in found.values_list("pk", "variables", "memo")}
+    owners = _load_owners(using, {id for token in tokens for id in token._notes.owner_ids})
+    readable = {}
+    for token in tokens:
+        variables, memo = instances.get(token.instance_id, ({}, {}))
+        own = _readable(InstanceNotes(memo), token._notes, owners)
+        readable[token.pk] = variables | own | rows.with_shared_values(using, token.locals)
+    return readable
+
+
+def _readable(
+    instance: InstanceNotes, token: TokenNotes, owners: dict[UUID, TokenNotes]
+) -> Variables:
+    return own_values.readable(instance, [owners[id] for id in token.owner_ids if id in owners])
+
+
+def _load_owners(using: str, ids: Collection[UUID]) -> dict[UUID, TokenNotes]:
+    return {
+        row["id"]: TokenNotes(row["memo"])
+        for some in chunks(ids)
+        for row in table(Token, using).select(["id", "memo"], {"pk__in": some})
+    }

@@ -1,0 +1,36 @@
+"""When the steps that count towards a rate began, on its way to their limits' rows."""
+
+from collections import defaultdict, deque
+from datetime import datetime
+
+from django.utils import timezone
+
+from orchestra.kernel.notes import JobLimit
+from orchestra.store import limits
+from orchestra.store.leases import Lease
+
+
+class Beginnings:
+    """A step only notes the time, since a write between that and its body would outdate it."""
+
+    def __init__(self) -> None:
+        self._unwritten: deque[tuple[str, limits.LeaseId, datetime]] = deque()
+
+    def __bool__(self) -> bool:
+        return bool(self._unwritten)
+
+    def note(self, limit: JobLimit, lease: Lease) -> None:
+        self._unwritten.append((limits.id_of(limit), (lease.token_id, lease.fence), timezone.now()))
+
+    def write(self, using: str) -> None:
+        """What is lost by an error counts until its lease is over, which errs on the safe side."""
+        by_limit: dict[str, dict[limits.LeaseId, datetime]] = defaultdict(dict)
+        for _ in range(len(self._unwritten)):
+            try:
+                id, lease, moment = self._unwritten.popleft()
+            except IndexError:  # Another thread is writing too.
+                break
+            by_limit[id][lease] = moment
+        for id, moments in by_limit.items():
+            if not limits.note_begun(using, id, moments):
+                self._unwritten.extend((id, *one) for one in moments.items())

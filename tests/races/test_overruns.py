@@ -1,0 +1,212 @@
+"""A step that is past its timeout counts as running until its thread has ended."""
+
+import asyncio
+from datetime import timedelta
+
+import pytest
+from asgiref.sync import sync_to_async
+from django.utils import timezone
+
+from orchestra import Limit, Retry, engine
+from orchestra.kernel.nodes import compensate
+from orchestra.models import Resource, Sweep, Token
+from orchestra.sweeps import SWEEPS, runner
+from orchestra.workers import jobs
+from orchestra.workers.heartbeat import Heartbeat
+from tests.helpers import ending, events, incident, signal, status
+from tests.races.test_worker import working
+from tests.races.tools import Gate, Racer
+from tests.waiting import wait_until
+
+pytestmark = pytest.mark.django_db(transaction=True)
+
+TIMED = {"background": True, "timeout": "PT0.1S", "retry": Retry(1)}
+
+
+@pytest.fixture
+def gate():
+    yield (gate := Gate())
+    gate.open()
+
+
+def let_the_sweeps_run(seconds=0.4):
+    """Wait for longer than the lease that these tests set."""
+    later = timezone.now() + timedelta(seconds=seconds)
+    wait_until(lambda: Sweep.objects.filter(name="leases", last_run_at__gt=later).exists())
+
+
+def booking(gate, log, kind="plain"):
+    def book(ctx):
+        gate.pause()
+        log.append("booked")
+        return "B-1"
+
+    async def book_in_a_thread(ctx):
+        await (sync_to_async(book)(ctx) if kind == "query" else asyncio.to_thread(book, ctx))
+
+    return book if kind == "plain" else book_in_a_thread
+
+
+def undoing(log):
+    return lambda ctx: log.append(f"undone {ctx.result}")
+
+
+@pytest.mark.parametrize(("kind", "result"), [("plain", "B-1"), ("query", None), ("thread", None)])
+def test_an_undo_comes_after_the_step_that_passed_its_timeout(flow, settings, gate, kind, result):
+    options = {"compensate": undoing(log := []), "on_failure": "fail", **TIMED}
+    flow.begin.then(flow.step(booking(gate, log, kind), **options))
+    instance = engine.start(flow)
+    with working(settings, LEASE=0.3):
+        wait_until(lambda: status(instance) == "closing")
+        let_the_sweeps_run(0.8)
+        assert log == []
+        gate.open()
+        wait_until(lambda: status(instance) == "failed")
+    assert log == ["booked", f"undone {result}"]
+    assert ending(instance) == ("failed", "completed")
+
+
+def test_an_undo_waits_for_a_step_that_passes_its_timeout_once_withdrawn(flow, settings, gate):
+    options = TIMED | {"compensate": undoing(log := []), "timeout": "PT0.5S"}
+    flow.begin.then(flow.step(booking(gate, log), **options))
+    instance = engine.start(flow)
+    with working(settings):
+        gate.until_reached()
+        engine.cancel(instance)
+        let_the_sweeps_run(0.7)
+        gate.open()
+        wait_until(lambda: status(instance) == "cancelled")
+    assert log == ["booked", "undone B-1"]
+
+
+def test_a_retry_does_not_wait_but_the_undo_waits_for_every_attempt(flow, settings, gate):
+    log = []
+    hang = booking(gate, log)
+    options = TIMED | {"compensate": undoing(log), "retry": Retry(2, backoff="PT0S")}
+    book = flow.step(lambda ctx: hang(ctx) if ctx.attempt == 1 else "B-2", id="book", **options)
+    flow.begin.then(book).then(flow.wait("main"))
+    instance = engine.start(flow)
+    with working(settings):
+        wait_until(lambda: events(instance, "step_completed"))
+        engine.cancel(instance)
+        let_the_sweeps_run()
+        gate.open()
+        wait_until(lambda: status(instance) == "cancelled")
+    assert log == ["booked", "undone B-2"]
+
+
+def test_a_scope_is_not_undone_as_a_whole_while_a_step_of_it_runs_on(flow, settings, gate):
+    scope = flow.begin.then(flow.scope("scope"))
+    scope.begin.then(scope.step(booking(gate, log := []), compensate=lambda ctx: None, **TIMED))
+    scope.on_compensation().then(flow.step(lambda ctx: log.append("undone"), id="undo"))
+    scope.then(flow.wait("main"))
+    instance = engine.start(flow)
+    with working(settings):
+        wait_until(lambda: instance.incidents.exists())
+        engine.skip(incident(instance))
+        engine.cancel(instance)
+        let_the_sweeps_run()
+        gate.open()
+        wait_until(lambda: status(instance) == "cancelled")
+    assert log == ["booked", "undone"]
+
+
+def test_it_holds_in_a_thread_that_has_no_slots_as_under_celery(flow, settings, gate):
+    settings.ORCHESTRA = {"LEASE": 0.3}
+    options = {"compensate": undoing(log := []), "on_failure": "fail", **TIMED}
+    flow.begin.then(flow.step(booking(gate, log), **options))
+    instance = engine.start(flow)
+
+    def work():
+        with Heartbeat() as heartbeat:
+            jobs.perform(jobs.claim(), heartbeat)
+
+    racer = Racer(work)
+    gate.until_reached()
+    until = timezone.now() + timedelta(seconds=1.5)
+    wait_until(lambda: runner.run(SWEEPS["leases"]) and timezone.now() > until)
+    assert status(instance) == "closing"
+    assert jobs.claim() is None
+    gate.open()
+    racer.outcome()
+    work()
+    assert log == ["booked", "undone B-1"]
+
+
+@pytest.mark.parametrize("abandon", [False, True])
+def test_a_resource_is_not_released_while_the_step_uses_it(flow, box, settings, gate, abandon):
+    def use(ctx):
+        ctx.acquire(box)
+        gate.pause()
+
+    options = TIMED | {"timeout": "PT0.6S", "on_failure": "fail", "abandon": abandon}
+    flow.begin.then(flow.step(use, **options))
+    instance = engine.start(flow)
+    with working(settings):
+        gate.until_reached()
+        if abandon:
+            engine.cancel(instance)
+        let_the_sweeps_run(1)
+        assert status(instance) in ("failed", "cancelled")
+        assert box.released == []
+        gate.open()
+        wait_until(lambda: not Resource.objects.unreleased().exists())
+
+
+def test_the_step_keeps_its_place_in_a_limit(flow, settings, gate):
+    begun = []
+
+    def work(ctx):
+        begun.append(ctx.instance.pk)
+        gate.pause()
+
+    flow.begin.then(flow.step(work, limit=Limit(concurrency=1), **TIMED))
+    first, *_ = [engine.start(flow) for _ in range(3)]
+    with working(settings, slots=3):
+        wait_until(lambda: first.incidents.exists())
+        let_the_sweeps_run()
+        assert len(begun) == 1
+        gate.open()
+        wait_until(lambda: len(begun) == 3)
+
+
+def test_nothing_waits_past_the_cleanups_time(flow, box, settings, gate):
+    def use(ctx):
+        ctx.acquire(box)
+        gate.pause()
+
+    flow.begin.then(flow.step(use, compensate=undoing(log := []), **TIMED | {"timeout": "PT0.6S"}))
+    instance = engine.start(flow)
+    with working(settings):
+        wait_until(lambda: instance.incidents.exists())
+        engine.cancel(instance, within="PT0.3S")
+        wait_until(lambda: box.released)
+        gate.open()
+    assert ending(instance) == ("cancelled", "expired")
+    assert log == []
+
+
+def test_nothing_waits_for_a_worker_that_has_died(flow, workflows):
+    flow.begin.then(flow.step(print, compensate=undoing(log := []), on_failure="fail", **TIMED))
+    instance = engine.start(flow)
+    jobs.claim()
+    for _ in range(4):  # On SQLite, a sweep believes a lapse only when it sees it again.
+        workflows.advance(minutes=2)
+    assert log == ["undone None"]
+    assert status(instance) == "failed"
+    assert not Token.objects.filter(due_at__isnull=False).exists()
+
+
+def test_a_compensate_node_waits_too(flow, settings, gate, monkeypatch):
+    monkeypatch.setattr(compensate, "PAUSE", timedelta(seconds=0.1))
+    book = flow.step(booking(gate, log := []), compensate=undoing(log), **TIMED)
+    flow.begin.then(book).then(flow.wait("main")).then(flow.compensate("undo"))
+    instance = engine.start(flow)
+    with working(settings):
+        wait_until(lambda: instance.incidents.exists())
+        engine.skip(incident(instance))
+        signal(instance, "main")
+        let_the_sweeps_run()
+        gate.open()
+        wait_until(lambda: status(instance) == "completed")
+    assert log == ["booked", "undone B-1"]
