@@ -3,7 +3,7 @@
 from collections import Counter
 
 from orchestra.models import Event, Incident, Instance, Message, Token
-from tests.model.site import ledger
+from tests.model.ledger import ledger
 
 STOPPED = ("cancelled", "failed", "timed_out", "terminated")
 

@@ -6,6 +6,7 @@ from collections import Counter
 from contextlib import ExitStack, suppress
 from datetime import UTC, datetime, timedelta
 from io import StringIO
+from itertools import count
 
 import time_machine
 from django.apps import apps
@@ -26,14 +27,17 @@ from orchestra.models import Incident, Instance, Message, Task, Token
 from orchestra.store import versions
 from orchestra.workers import jobs
 from orchestra.workers.heartbeat import Heartbeat
+from orchestra.workers.reporting import Reporter
+from orchestra.workers.steps import Attempt
 from orchestra.workers.worker import Worker
 from tests.helpers import assert_invariants_hold
-from tests.model import audit
+from tests.model import audit, data
 from tests.model.plans import MESSAGES, Author
-from tests.model.site import LIMIT, Site
+from tests.model.site import LIMIT, Site, is_out_of_time
 from tests.testapp.models import Note
 
 picks = st.integers(0, 59)
+_mails = count()
 WAITS = ("signal", "task", "message", "timer", "condition")
 TROUBLES = ("fails", "busy", "refuses", "hook", "undo fails", "kills", None)
 
@@ -56,15 +60,23 @@ def parked(*waits_for):
     return Token.objects.filter(status="parked", waits_for__in=waits_for)
 
 
+def unique_mail():
+    """The reason is in the history of each delivery, and so tells how many may read the value."""
+    mail = f"mail {next(_mails)}"
+    return {"variables": {"mail": mail}, "reason": mail}
+
+
 def answer(token):
     """Do what the token waits for, and give any message that was sent."""
+    given = token and data.value(token.pk, token.locals)
     match token and token.waits_for:
         case "signal":
-            attempt(engine.signal, token)
+            attempt(engine.signal, token, variables=given)
         case "task":
-            attempt(engine.complete, token.tasks.open().first(), by=engine.SYSTEM)
+            answers = {f"result_{token.node}": given}
+            attempt(engine.complete, token.tasks.open().first(), data=answers, by=engine.SYSTEM)
         case "message":
-            return engine.send(token.memo["message"])
+            return engine.send(token.memo["message"], **unique_mail())
         case "timer":
             attempt(engine.fire, token)
         case "condition":
@@ -110,12 +122,15 @@ class Operations(RuleBasedStateMachine):
         self.claimed = []
         self.lost_claims = Counter()
         self.sent = set()
+        self.deliveries = {}
+        self.heartbeat = Heartbeat()  # That of the workers that are alive, which beats by hand.
+        self.attempts = {}
 
     @initialize(random=st.randoms(use_true_random=False), defer=st.booleans(), edit=st.booleans())
     def first_deploy(self, random, defer, edit):
         self.author = Author(random)
-        for name in ("child", "main"):
-            self._deploy(self.author.plan(name, calls=name == "main"))
+        for plan in self.author.plans():
+            self._deploy(plan)
         self.start(defer)
         if edit:
             self.deploy("main", migrate=False)
@@ -158,16 +173,27 @@ class Operations(RuleBasedStateMachine):
     @rule(name=st.sampled_from([*MESSAGES, "start main"]), to_all=st.booleans())
     def send(self, name, to_all):
         if not to_all:
-            self.sent.add(engine.send(name, ttl="PT2H").pk)
+            self.sent.add(engine.send(name, ttl="PT2H", **unique_mail()).pk)
             return
         listening = parked("message").filter(paused=False, instance__root__check_at=None)
         listening = listening.filter(instance__check_at=None, instance__parent=None)
         before = {
             t.instance_id: t.instance.sequence for t in listening if t.memo["message"] == name
         }
-        engine.broadcast(name)
+        engine.broadcast(name, **unique_mail())
         for id, sequence in before.items():
             assert Instance.objects.get(pk=id).sequence > sequence, "It missed the broadcast."
+
+    @rule(in_a_worker=st.booleans())
+    def send_a_burst(self, in_a_worker):
+        with handover.handing_over() if in_a_worker else ExitStack():
+            for _ in range(3):
+                self.send("a", to_all=False)
+
+    @rule(pick=picks)
+    def set_the_mail_for_everyone(self, pick):
+        instance = one_of(Instance.objects.live(), pick)
+        attempt(engine.set_variables, instance, data.FOR_EVERYONE)
 
     @rule(pick=picks, go=st.booleans())
     def set_variables(self, pick, go):
@@ -205,6 +231,7 @@ class Operations(RuleBasedStateMachine):
             [scope] = [node.get("scope") for node in nodes if node["id"] == token.node]
             # An operator who sends a token to a step that undoes gets what was asked for.
             places = [n["id"] for n in nodes if n.get("scope") == scope and "undo" not in n["id"]]
+            places = [id for id in places if not id.startswith(("b", "reads mail"))]  # Handlers.
             attempt(engine.move, token, one_of(places, to))
 
     @rule(pick=picks, verb=st.sampled_from(["retry", "skip", "cancel_branch", "fail"]))
@@ -214,12 +241,14 @@ class Operations(RuleBasedStateMachine):
     @rule(pick=picks, trouble=st.sampled_from(TROUBLES))
     def make_trouble(self, pick, trouble):
         steps = [b.name for plan in self.plans.values() for b in plan.blocks() if b.kind == "step"]
+        steps += [b.name for plan in self.plans.values() for b in plan.during]
         for name in steps[pick % 3 :: 3]:
             self.site.trouble[name] = trouble
 
     @rule(seconds=st.sampled_from([30, 200, 3600, 6 * 3600, 26 * 3600]))
     def let_time_pass(self, seconds):
         self.clock.shift(timedelta(seconds=seconds))
+        self.heartbeat.beat()
 
     @rule(name=st.sampled_from(list(beat.PERIODS)), in_a_worker=st.booleans())
     def sweep(self, name, in_a_worker):
@@ -249,6 +278,55 @@ class Operations(RuleBasedStateMachine):
                 if not withdrawn or Note.objects.count() > entries:
                     self.lost_claims[str(job.token.instance.id), job.token.node] -= 1
 
+    @rule()
+    def begin_a_slow_step(self):
+        """Its worker stays alive, however long it takes."""
+        if not (job := jobs.claim()):
+            return
+        if jobs.is_void(job) or jobs.instead_of_a_step(job) or job.token.compensates:
+            self.claimed.append(job)
+            self.lost_claims[str(job.token.instance.id), job.token.node] += 1
+            self.finish_a_job(-1)
+            return
+        note(f"  began {job.token.node} of {job.token.instance.id}")
+        self.site.running.append(job)
+        self.attempts[job.lease] = Attempt(job, self.heartbeat)
+        self.heartbeat.keep(job.lease.overrun)
+        self.lost_claims[str(job.token.instance.id), job.token.node] += 1
+
+    @rule(pick=picks)
+    def finish_a_slow_step(self, pick):
+        if job := one_of(self.site.running, pick):
+            note(f"  finished {job.token.node} of {job.token.instance.id}")
+            self.site.running.remove(job)
+            if Instance.objects.filter(pk=job.token.instance.id).exists():
+                with suppress(KeyboardInterrupt), jobs.logging_a_failure(job):
+                    report = self.attempts[job.lease].run()
+                    self.heartbeat.write_beginnings()
+                    Reporter(job, self.heartbeat, lambda queue: False).report(report)
+            self.heartbeat.drop(job.lease)
+            self.heartbeat.drop(job.lease.overrun)
+
+    @rule(pick=picks, verb=st.sampled_from(["cancel", "fail", "skip"]))
+    def outlive_a_timeout(self, pick, verb):
+        """Work towards a step that has one, and give it up while its thread runs on."""
+        for _ in range(5):
+            if not any(job.lease.deadline for job in self.site.running):
+                self.finish_a_slow_step(pick)
+                self.answer(pick, in_atomic=False)
+                self.begin_a_slow_step()
+        if not (job := one_of([job for job in self.site.running if job.lease.deadline], pick)):
+            return
+        for seconds in (3600, 200):  # On SQLite, a sweep believes a lapse when it sees it again.
+            self.let_time_pass(seconds)
+            self.sweep("leases", in_a_worker=False)
+        if verb == "cancel":
+            attempt(engine.cancel, job.token.instance.root_id)
+        else:
+            stopped = Incident.objects.open().filter(token=job.token.id)
+            attempt(getattr(engine, verb), stopped.first())
+        self.run_a_worker()
+
     @rule(slots=st.sampled_from([1, 4]))
     def run_a_worker_with_threads(self, slots):
         """The site's killed steps are left out, since they would stop one thread and not all."""
@@ -272,16 +350,31 @@ class Operations(RuleBasedStateMachine):
     def nothing_has_gone_wrong(self):
         assert self.failures.seen == []
         assert self.site.wrong_functions == []
+        assert self.site.too_early == []
         assert_invariants_hold()
         leased = Token.objects.filter(status__in=["running", "cancelled"], due_at__isnull=False)
         lines_held = leased.exclude(line=None).values_list("line", flat=True)
         assert sum(map(lines.is_limited, lines_held)) <= LIMIT.concurrency
+        limited = [job.token.instance.id for job in self.site.running if job.token.limit]
+        in_time = [
+            one.pk for one in Instance.objects.filter(pk__in=limited) if not is_out_of_time(one)
+        ]
+        assert sum(id in in_time for id in limited) <= LIMIT.concurrency
+        if self.plans and self.plans["child"].options["lane"]:
+            assert (
+                Instance.objects.live().filter(workflow="child").exclude(status="queued").count()
+                < 2
+            )
 
     def _audit(self):
         audit.nothing_is_undone_twice_or_in_vain(self.lost_claims)
         audit.every_effect_is_undone_or_the_outcome_says_not()
         audit.each_message_is_delivered_once_kept_or_expired(self.sent)
         audit.the_sweeps_found_no_damage()
+        data.each_item_read_back_what_it_set()
+        data.each_for_each_has_its_own_results_in_order()
+        data.each_handler_read_its_own_message(self.deliveries)
+        data.continuing_dropped_no_handlers_work()
         removed = {part.name for plan in self.plans.values() for part in plan.removed}
         audit.a_function_is_missing_only_if_it_was_removed(removed)
 
@@ -297,6 +390,8 @@ class Operations(RuleBasedStateMachine):
     def _bring_all_to_an_end(self):
         """With the faults mended and all work answered, every instance ends."""
         self.site.trouble.clear()
+        while self.site.running:
+            self.finish_a_slow_step(0)
         while self.claimed:
             self.finish_a_job(0)
         for _ in range(150):
@@ -308,7 +403,7 @@ class Operations(RuleBasedStateMachine):
                 attempt(engine.retry if mended and not again else engine.skip, incident)
             for token in parked(*WAITS).exclude(role="watcher").order_by("pk"):
                 if token.waits_for == "message":  # A listener that is older would take a send.
-                    engine.broadcast(token.memo["message"])
+                    engine.broadcast(token.memo["message"], **unique_mail())
                 else:
                     self._answer(token)
             self.clock.shift(timedelta(seconds=70))

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 MESSAGES = ("a", "b")
 WAITS = ("task", "wait", "receive", "timer", "condition")
-BOUNDARIES = ("at", "at", "at", "after", "every", "message", "condition")
+BOUNDARIES = ("at", "at", "at", "after", "every", "message", "message", "condition")
 
 
 @dataclass
@@ -67,14 +67,22 @@ class Author:
     def one_in(self, n):
         return self.random.randrange(n) == n - 1
 
-    def plan(self, name, *, calls):
+    def plans(self):
+        """Draw a child and a workflow that calls it, each with a lane, with none, or in one."""
+        lanes = self.pick(None, 1), self.pick(None, None, 1, 2)
+        child, main = ("shared", "shared") if self.one_in(6) else lanes
+        return [self.plan("child", child, calls=False), self.plan("main", main, calls=True)]
+
+    def plan(self, name, lane, *, calls):
         options = {
             "cleanup": self.pick(None, "step", "wait"),
             "hours": self.pick(None, None, None, 30),
-            "lane": self.pick(None, None, 1, 2) if calls else None,
-            "continues": self.one_in(6),
+            "lane": lane,
+            "continues": self.one_in(3),
         }
         during = [self.boundary("error", "escalation", *BOUNDARIES)] if self.one_in(4) else []
+        if self.one_in(3):
+            during.append(Boundary(self.name("b"), "message", False, self.pick(1, 5)))
         return Plan(name, self.sequence(2 if calls else 1, calls), options, during)
 
     def sequence(self, depth, calls):
@@ -106,7 +114,7 @@ class Author:
         if kind == "quorum":
             block.options["rest"] = self.pick("cancel", "ignore")
         if kind in ("scope", "call"):
-            block.options |= self.for_each()
+            block.options |= self.for_each(rarity=2)
             block.options["undone_whole"] = kind == "scope" and self.one_in(5)
             block.boundaries = self.boundaries("error", "escalation")
         return block
@@ -120,6 +128,7 @@ class Author:
             "on_failure": self.pick("incident", "incident", "fail"),
             "resource": background and self.one_in(4),
             "abandon": background and self.one_in(6),
+            "timed": background and self.one_in(2),
             "queue": "default",
             "limited": self.one_in(4),
             **self.for_each(),
@@ -143,8 +152,8 @@ class Author:
             return self.compensate()
         return Block(self.name("n"), kind, {"message": self.pick(*MESSAGES)})
 
-    def for_each(self):
-        if not self.one_in(4):
+    def for_each(self, rarity=4):
+        if not self.one_in(rarity):
             return {}
         until = self.pick(None, None, "cancel", "ignore")
         return {"items": self.pick(2, 3), "concurrency": self.pick(None, 1), "rest": until}
@@ -209,13 +218,13 @@ class Author:
 
     def _change_options(self, plan):
         plan.options["hours"] = self.pick(None, 30)
-        if plan.options["lane"]:
+        if plan.options["lane"] in (1, 2) and plan.name == "main":
             plan.options["lane"] = self.pick(None, 1, 2)
         for options in (block.options for block in plan.blocks() if self.one_in(2)):
             if "queue" in options:
                 options["queue"] = self.pick("default", "other")
                 options["limited"] = self.one_in(4)
-                needs_a_worker = options["resource"] or options["abandon"]
+                needs_a_worker = options["resource"] or options["abandon"] or options["timed"]
                 options["background"] = needs_a_worker or self.pick(False, True)
             if "concurrency" in options:
                 options["concurrency"] = self.pick(None, 1, 2)

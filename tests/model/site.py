@@ -1,39 +1,36 @@
 """The code of a site: a plan built as a workflow, whose functions keep a ledger and misbehave."""
 
-import json
-from datetime import timedelta
+from datetime import UTC, datetime, timedelta
 
 from django.db import transaction
 from django.utils import timezone
 
 from orchestra import ForEach, Lane, Limit, Quorum, Retry, Workflow, resource
 from orchestra.exceptions import RetryLater, StepError
+from orchestra.models import Resource
+from tests.model import data
+from tests.model.ledger import write
 from tests.model.plans import Boundary
-from tests.testapp.models import Note
 
 HOUR = timedelta(hours=1)
 LIMIT = Limit(concurrency=2, rate=20, per="PT1M", name="service")
-
-
-def ledger():
-    """It is in the database, so what an inline step wrote is rolled back with its turn."""
-    return [json.loads(text) for text in Note.objects.order_by("pk").values_list("text", flat=True)]
-
-
-def write(ctx, what, name, **more):
-    Note.objects.create(
-        text=json.dumps({"do": what, "in": str(ctx.instance.pk), "at": name, **more})
-    )
 
 
 def broker_is_down():
     raise ConnectionError("The broker is down.")
 
 
+def is_out_of_time(instance):
+    """Once a cleanup's time is up, a step that is past its timeout no longer counts."""
+    return instance.memo.get("waits_until", datetime.max.replace(tzinfo=UTC)) <= timezone.now()
+
+
 class Site:
     def __init__(self):
         self.trouble = {}  # By step: one of the operations' `TROUBLES`.
         self.wrong_functions = []
+        self.running = running = []  # The jobs whose steps have begun, in workers that are alive.
+        self.too_early = too_early = []
         self.boxes = boxes = set()
 
         @resource("box")
@@ -42,6 +39,11 @@ class Site:
                 boxes.add(key)
 
             def release(self, key, handle):
+                owner = Resource.objects.filter(key=key).first().instance
+                for job in running:
+                    instance = job.token.instance
+                    if instance.id == owner.pk and instance.may_use_resources:
+                        too_early.extend([] if is_out_of_time(owner) else [f"{key} was released."])
                 boxes.discard(key)
 
         self.Box = Box
@@ -50,9 +52,8 @@ class Site:
         hours, lane = plan.options["hours"], plan.options["lane"]
         clocks = {"timeout": hours * HOUR, "cleanup_allowance": 5 * HOUR} if hours else {}
         variables = {"go": False, "continued": False}
-        flow = Workflow(
-            plan.name, lane=lane and Lane(lane), variables=variables, replace=True, **clocks
-        )
+        lane = Lane(1, name=lane) if lane == "shared" else lane and Lane(lane)
+        flow = Workflow(plan.name, lane=lane, variables=variables, replace=True, **clocks)
         first = flow.choice("first")
         flow.begin.then(first)
         flow.begin_on(f"start {plan.name}").then(first)
@@ -73,6 +74,9 @@ class Site:
     def _keep_handlers(self, flow, removed):
         """Do what the manual asks of whoever removes a step."""
         for part in removed:
+            flow.handler(f"reads mail {part.name}")(self.mail_reader(part.name))
+            flow.handler(f"witnesses {part.name}")(self.witness(part.name))
+            flow.handler(f"gathers {part.name}")(self.gatherer(part.name))
             if isinstance(part, Boundary) or part.kind == "compensate":
                 flow.handler(part.name)(self.marker(part.name))
             elif part.kind == "step":
@@ -83,6 +87,27 @@ class Site:
     def marker(self, name):
         return lambda ctx: write(ctx, "pass", name)
 
+    def mail_reader(self, name):
+        def read(ctx):
+            data.note_mail(ctx, name)
+            if self.trouble.get(name) == "fails":
+                raise ConnectionError("The service is down.")
+            if self.trouble.get(name) == "busy":
+                raise RetryLater("PT1M")
+
+        return read
+
+    def witness(self, name):
+        return lambda ctx: data.witness(ctx, name, ctx.variables.get(f"result_{name}"))
+
+    def gatherer(self, name):
+        def gather(ctx):
+            results = ctx.variables.get(f"result_{name}")
+            if isinstance(results, list):
+                write(ctx, "gathered", name, read=[one["by"] for one in results if one])
+
+        return gather
+
     def effect(self, block):
         def step(ctx):
             trouble = self.trouble.get(block.name)
@@ -90,11 +115,15 @@ class Site:
                 ctx.acquire(self.Box)
             if trouble == "fails":
                 raise ConnectionError("The service is down.")
-            if trouble == "busy":
-                raise RetryLater("PT1M")
             if trouble == "refuses":
                 raise StepError("refused")
             in_a_job = not transaction.get_connection().in_atomic_block
+            if trouble == "busy":
+                if in_a_job:  # It has begun something, and polls for it.
+                    about = {"key": ctx.idempotency_key, "reported": False, "cause": ctx.cause}
+                    write(ctx, "effect", block.name, **about)
+                raise RetryLater("PT1M")
+            data.note_reads(ctx, block.name)
             dies = trouble == "kills" and in_a_job
             about = {"key": ctx.idempotency_key, "reported": not dies, "cause": ctx.cause}
             write(ctx, "effect", block.name, **about)
@@ -102,7 +131,10 @@ class Site:
                 raise KeyboardInterrupt
             if trouble == "hook" and not in_a_job:
                 transaction.on_commit(broker_is_down)
-            return ctx.idempotency_key
+            result = data.value(ctx.idempotency_key, ctx.locals)
+            if not block.options.get("items"):
+                data.witness(ctx, block.name, result)
+            return result
 
         return step
 
@@ -110,7 +142,11 @@ class Site:
         def compensation(ctx):
             if self.trouble.get(name) == "undo fails":
                 raise ConnectionError("The service is down.")
-            write(ctx, "undo", name, key=ctx.result)
+            undone = {ctx._token.compensates, *ctx._token.undoing.values()}
+            if any(job.token.id in undone for job in self.running):
+                self.too_early.append(f"{name} was undone while it ran.")
+            data.note_reads(ctx, f"undo {name}")
+            write(ctx, "undo", name, key=ctx.result and ctx.result["id"])
 
         return compensation
 
@@ -147,19 +183,30 @@ class Site:
             choice.when("go").then(place.end(f"{block.name} ends", **how))
             return choice, choice.otherwise().then(place.choice(f"{block.name} goes on"))
         node = self._node(place, block)
-        onward = node.then(place.choice(f"{block.name} is over"))
+        onward = self._checked(place, block, node).then(place.choice(f"{block.name} is over"))
         for boundary in block.boundaries:
             branch = self._boundary(place, node, boundary)
             if boundary.interrupt:
                 branch.then(onward)
         return node, onward
 
+    def _checked(self, place, block, node):
+        name = block.name
+        if block.kind in ("step", "wait") and block.options.get("items"):
+            return node.then(place.step(self.gatherer(name), id=f"gathers {name}"))
+        if block.kind in ("task", "wait") and not block.options.get("items"):
+            return node.then(place.step(self.witness(name), id=f"witnesses {name}"))
+        return node
+
     def _node(self, place, block):
-        name, options, each = block.name, block.options, {}
+        name, options = block.name, block.options
+        each = {"into": f"result_{name}"} if block.kind in ("step", "wait") else {}
         if items := options.get("items"):
             until = options["rest"] and Quorum(1, rest=options["rest"])
             over = str(list(range(items)))
-            each["for_each"] = ForEach(over, concurrency=options["concurrency"], until=until)
+            each["for_each"] = ForEach(
+                over, item=f"item_{name}", concurrency=options["concurrency"], until=until
+            )
         match block.kind:
             case "step":
                 return self._step(place, block, each)
@@ -172,13 +219,16 @@ class Site:
             case "condition":
                 return place.condition(name, "go")
             case "send" | "broadcast":
-                return place.send(name, options["message"], broadcast=block.kind == "broadcast")
+                mail, to_all = {"mail": repr(data.FROM_A_NODE)}, block.kind == "broadcast"
+                return place.send(name, options["message"], variables=mail, broadcast=to_all)
             case "escalate":
                 return place.escalate(name, "news")
             case "call":
                 return place.call(name, "child", **each)
         scope = place.scope(name, **each)
-        self._sequence(scope, scope.begin, block.inner[0])
+        last = self._sequence(scope, scope.begin, block.inner[0])
+        if items:
+            last.then(scope.step(lambda ctx: data.note_reads(ctx, name), id=f"reads {name}"))
         if options["undone_whole"]:
             scope.during.on_compensation().then(scope.compensate(f"undo {name}"))
         return scope
@@ -194,7 +244,8 @@ class Site:
             limit=LIMIT if options["limited"] and options["background"] else None,
             on_failure=options["on_failure"],
             compensate=self.undo(block.name) if options["undo"] == "function" else None,
-            **({"abandon": True, "timeout": HOUR} if options["abandon"] else {}),
+            abandon=options["abandon"],
+            timeout=HOUR if options["abandon"] or options["timed"] else None,
             **each,
         )
         if options["undo"] == "branch":
@@ -221,7 +272,12 @@ class Site:
                 node = host.on_escalation(**how)
             case "error":
                 node = host.on_error()
-        return node.then(place.step(self.marker(boundary.name), id=boundary.name))
+        last = node.then(place.step(self.marker(boundary.name), id=boundary.name))
+        if boundary.kind != "message":
+            return last
+        options = {"background": boundary.hours > 1, "retry": Retry(2)}
+        reader = self.mail_reader(boundary.name)
+        return last.then(place.step(reader, id=f"reads mail {boundary.name}", **options))
 
     def _branches(self, place, fork, block, join):
         for number, blocks in enumerate(block.inner):

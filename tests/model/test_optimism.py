@@ -18,9 +18,10 @@ from orchestra.engine.turn.targets import locate
 from orchestra.models import Instance
 from orchestra.store import claims, versions
 from orchestra.store.transitions import StatusTransitions
-from orchestra.workers import committer, jobs, steps
+from orchestra.workers import committer, jobs
 from orchestra.workers.committer import Result
-from orchestra.workers.heartbeat import Heartbeat, Over
+from orchestra.workers.heartbeat import Heartbeat
+from orchestra.workers.steps import Attempt
 from tests.generating import examples
 from tests.helpers import tables
 from tests.model.operations import WAITS, answer, one_of, parked
@@ -66,8 +67,7 @@ def fits_one_statement(using, delta, fits=optimistic._fits_one_statement):
 
 def deploy_with_background_steps(random):
     author, site = Author(random), Site()
-    for name in ("child", "main"):
-        plan = author.plan(name, calls=name == "main")
+    for plan in author.plans():
         for step in (block for block in plan.blocks() if block.kind == "step"):
             step.options["background"] = True
             site.trouble[step.name] = author.pick(None, None, None, "fails", "refuses")
@@ -95,7 +95,7 @@ def test_turns_that_go_together_store_the_same_rows(workflows):
         for job in claimed:
             if trigger := jobs.instead_of_a_step(job):
                 attempt_verb(report_alone, [trigger])
-            elif not (report := steps.run(job, Over())).deferred_verbs:
+            elif not (report := Attempt(job, Heartbeat()).run()).deferred_verbs:
                 families[job.token.instance.root_id].append(Result(job, report))
         wanted = {root: committer.turn_for(root, results) for root, results in families.items()}
         with transaction.atomic():
