@@ -3,21 +3,23 @@
 from collections import Counter
 
 from django.conf import settings
-from django.db.models import Count, Sum
+from django.db.models import Count, Exists, F, OuterRef, Q, Sum
 
 from orchestra.health import doctor
-from orchestra.models import Event, Incident, Instance, Resource
+from orchestra.models import Event, Incident, Instance, Message, Resource, Token
 from project.expenses.models import Expense
 from project.orders.models import Line, Product
-from tests.chaos.models import Booking, Entry
+from tests.chaos.models import Booking, Entry, Reading
 from tests.chaos.people import STOCK
 
 
 def findings(expected):
-    roots = Instance.objects.filter(parent=None)
+    roots = Instance.objects.filter(parent=None, predecessor=None)
     inline, jobs = Entry.objects.filter(background=False), Entry.objects.filter(background=True)
     completions = list(
-        Event.objects.filter(kind="step_completed").values_list("instance", "node", "data")
+        Event.objects.filter(kind="step_completed")
+        .exclude(node="car")  # It keeps no ledger.
+        .values_list("instance", "node", "data")
     )
     written = Counter(inline.values_list("instance", "node"))
     background = set(jobs.values_list("node", flat=True))
@@ -49,7 +51,7 @@ def findings(expected):
         "results taken from a lapsed lease": sum(
             variables[id].get(f"attempt:{node}") != data["attempt"]
             for id, node, data in completions
-            if node in background
+            if node in background - {"bill", "read seat"}  # Those run several times in an instance.
         ),
         "expenses paid twice": Expense.objects.annotate(n=Count("transfers"))
         .filter(n__gt=1)
@@ -66,12 +68,37 @@ def findings(expected):
         "deployment incidents": Incident.objects.filter(kind="deployment").count(),
         "lane or limit overruns": Entry.objects.filter(crowd__gt=2).count(),
         "doctor's errors": len(list(doctor.errors("default"))),
+        **data_findings(),
+    }
+
+
+def data_findings():
+    cars = Booking.objects.filter(what="car")
+    later_bookings = cars.filter(instance=OuterRef("instance"), undone=False, pk__gt=OuterRef("pk"))
+    bills = set(Reading.objects.filter(given="").values_list("key", "read"))
+    billed = Counter(plan for _, plan in bills)
+    received = Message.objects.filter(
+        name="change of plan", instance__status__in=["continued", "completed"]
+    )
+    return {
+        "undos before their booking": cars.filter(Exists(later_bookings), undone=True).count(),
+        "items that read another's, or children that shared a place": Reading.objects.exclude(
+            Q(given="") | Q(given=F("read"))
+        ).count(),
+        "retries that read another message": len(bills) - len(dict(bills)),
+        "messages read by two handlers": sum(count > 1 for count in billed.values()),
+        "messages taken and not handled": sum(
+            variables["plan"] not in billed
+            for variables in received.values_list("variables", flat=True)
+        ),
     }
 
 
 def figures():
     return {
         "endings": dict(Counter(Instance.objects.values_list("status", flat=True))),
+        "values read": Reading.objects.count(),
+        "attempts past their timeout": Token.objects.filter(memo__has_key="overrun_of").count(),
         "step runs": Entry.objects.count(),
         "failed attempts": Event.objects.filter(kind="step_failed").count(),
         "jobs left for newer code": Event.objects.filter(

@@ -25,3 +25,15 @@ class Booking(models.Model):
 
     def __str__(self):
         return f"{self.what} of {self.instance}"
+
+
+class Reading(models.Model):
+    """What a step of a subscription read. A handler is not told what it should have read."""
+
+    number = models.IntegerField()
+    key = models.CharField(max_length=100)
+    given = models.CharField(max_length=100)
+    read = models.CharField(max_length=100)
+
+    def __str__(self):
+        return f"{self.read} for {self.given}"

@@ -9,6 +9,7 @@ from orchestra.sweeps import SWEEPS, runner
 from project.expenses.models import Expense
 from project.orders.models import Order, Product
 from project.reports.models import Report
+from tests.chaos.subscriptions import CHANGES
 
 STOCK = 1_000_000
 
@@ -29,6 +30,11 @@ def start(number, chance):
         options |= {"run_timeout": chance.choice(["PT3S", "PT60S"]), "cleanup_allowance": "PT2S"}
     elif number % 10 in (3, 6):
         workflow, subject = "trip", None
+    elif number % 10 == 8:
+        workflow, subject = "subscription", None
+        options["variables"] = {"number": number}
+        for change in range(CHANGES):
+            engine.send("change of plan", key=number, variables={"plan": f"{number}/{change}"})
     elif number % 2:
         owner, total = User.objects.get(username="employee"), chance.choice([100, 900])
         workflow, subject = "expense", Expense.objects.create(owner=owner, purpose="x", total=total)
@@ -57,7 +63,8 @@ def operator(chance):
 
 
 def webhooks(chance):
-    for token in some(Token.objects.filter(status="parked", waits_for="message"), chance):
+    waiting = Token.objects.filter(status="parked", waits_for="message")
+    for token in some(waiting.exclude(instance__workflow="subscription"), chance):
         variables = {"charge": "CH-1"}
         engine.send(
             token.memo["message"],

@@ -20,7 +20,7 @@ from orchestra.kernel.triggers.jobs import JobTrigger
 from orchestra.models import Instance, Token
 from orchestra.store import claims, leases
 from orchestra.store.transitions import StatusTransitions
-from tests.chaos import trips
+from tests.chaos import subscriptions, trips
 from tests.chaos.models import Entry
 
 deaf = set()
@@ -32,7 +32,7 @@ def keeping_a_ledger(function, background, is_async):
         token = ctx._token
         entry = {"instance": token.instance.id, "node": token.node, "key": ctx.idempotency_key}
         crowd = Instance.objects.filter(
-            lane__isnull=False, status__in=["running", "closing"]
+            workflow="report", status__in=["running", "closing"]
         ).count()
         if token.limit:
             leased = Token.objects.filter(status__in=["running", "cancelled"], due_at__isnull=False)
@@ -93,7 +93,7 @@ def broker_is_down():
 
 def wrap_steps(definition):
     for node in definition.graph.nodes.values():
-        if node.kind == "step" and not node.topic:
+        if node.kind == "step" and not node.topic and node.id != "car":  # That has its own trouble.
             bindings = definition.draft.bindings
             is_async = node.background and definition.draft.name == "expense"
             bindings[node.id, "run"] = keeping_a_ledger(
@@ -109,6 +109,7 @@ def deploy():
 
 
 trips.define()
+subscriptions.define()
 for definition in registry.values():
     wrap_steps(definition)
 

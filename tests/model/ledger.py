@@ -2,15 +2,15 @@
 
 import json
 
-from tests.testapp.models import Note
+from tests.testapp.models import LedgerEntry
 
 
 def ledger(*kinds):
-    entries = map(json.loads, Note.objects.order_by("pk").values_list("text", flat=True))
+    entries = map(json.loads, LedgerEntry.objects.order_by("pk").values_list("text", flat=True))
     return [entry for entry in entries if not kinds or entry["do"] in kinds]
 
 
 def write(ctx, what, name, **more):
-    Note.objects.create(
+    LedgerEntry.objects.create(
         text=json.dumps({"do": what, "in": str(ctx.instance.pk), "at": name, **more})
     )

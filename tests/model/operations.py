@@ -34,7 +34,7 @@ from tests.helpers import assert_invariants_hold
 from tests.model import audit, data
 from tests.model.plans import MESSAGES, Author
 from tests.model.site import LIMIT, Site, is_out_of_time
-from tests.testapp.models import Note
+from tests.testapp.models import LedgerEntry
 
 picks = st.integers(0, 59)
 _mails = count()
@@ -99,7 +99,7 @@ class Failures(logging.Handler):
 
 
 def empty_the_tables():
-    models = [*apps.get_app_config("orchestra").get_models(), Note]
+    models = [*apps.get_app_config("orchestra").get_models(), LedgerEntry]
     with connection.constraint_checks_disabled(), transaction.atomic():
         for model in models:
             model.objects.all()._raw_delete(connection.alias)
@@ -271,11 +271,11 @@ class Operations(RuleBasedStateMachine):
             job = self.claimed.pop(pick % len(self.claimed))
             if job.token.due_at > timezone.now() and Token.objects.filter(pk=job.token.id).exists():
                 withdrawn = Token.objects.get(pk=job.token.id).status == "cancelled"
-                entries = Note.objects.count()
+                entries = LedgerEntry.objects.count()
                 with suppress(KeyboardInterrupt):
                     jobs.perform(job, Heartbeat())
                 # A withdrawn step that raises may have stopped half way, so it is undone too.
-                if not withdrawn or Note.objects.count() > entries:
+                if not withdrawn or LedgerEntry.objects.count() > entries:
                     self.lost_claims[str(job.token.instance.id), job.token.node] -= 1
 
     @rule()

@@ -29,3 +29,10 @@ class Reference(models.Model):
 
 class Letter(Note):
     """A kind of note with a table of its own."""
+
+
+class LedgerEntry(models.Model):
+    text = models.TextField()
+
+    def __str__(self):
+        return self.text

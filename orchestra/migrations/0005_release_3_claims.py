@@ -39,7 +39,7 @@ def _assigned(history: Any) -> set[Any]:
 class Migration(migrations.Migration):
     atomic = False  # Each page commits alone, and a second run takes up what is left.
 
-    dependencies = [("orchestra", "0005_resource_secrets")]
+    dependencies = [("orchestra", "0004_release_3")]
 
     operations = [
         migrations.RunPython(
