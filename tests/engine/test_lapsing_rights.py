@@ -166,7 +166,7 @@ def test_the_migration_tells_earlier_claims_from_assignments(flow, leaver, manag
     engine.claim(assigned, by=manager)
     engine.assign(assigned, leaver, by=manager)
     Candidate.objects.filter(kind="claimant").delete()
-    migration = import_module("orchestra.migrations.0006_claims")
+    migration = import_module("orchestra.migrations.0005_release_3_claims")
     migration.mark_claims(apps, SimpleNamespace(connection=connection))
     leaver.groups.clear()
     assert tasks_of(leaver) == [assigned]
