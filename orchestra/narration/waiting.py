@@ -8,6 +8,7 @@ from django.utils.text import capfirst
 from django.utils.translation import gettext as _
 
 from orchestra.kernel.host import Fault
+from orchestra.kernel.notes import InstanceNotes
 from orchestra.kernel.vocabulary import Role, Wait
 from orchestra.models import Instance, Task, Token, presentation
 from orchestra.narration import jobs
@@ -44,6 +45,8 @@ def why(instance: Instance, tokens: Sequence[Token], tasks: Sequence[Task], name
             _("cleaning up"),
             *(clauses or [_("waiting for its children or a running step")]),
         ]
+    elif InstanceNotes(instance.memo).continues_at:
+        clauses.append(_("after that it continues as new"))
     if soonest := next_timeout(instance, tokens):
         clauses.append(_("times out %s") % ahead(soonest))
     return capfirst("; ".join(clauses or [_("nothing is moving it")])) + "."

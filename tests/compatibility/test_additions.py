@@ -1,4 +1,4 @@
-"""What release 1.1 stored. With release 1's dumps, that is all that the code can store.
+"""What release 1.1 stored. With the other dumps, that is all that the code can store.
 
 What can be stored is read from the code, so a new memo key, table, column or option fails a test
 here until a dump in `DUMPS` holds it.
@@ -34,7 +34,7 @@ from tests.helpers import fresh
 
 FIRST_DUMPS = ("release_1.json", "release_1_everything.json")
 DUMP = "release_1_1_additions.json"
-DUMPS = (*FIRST_DUMPS, DUMP)
+DUMPS = (*FIRST_DUMPS, DUMP, "release_1_2.json")
 NOTES = {Instance: InstanceNotes, Token: TokenNotes}
 
 

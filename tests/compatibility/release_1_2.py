@@ -1,0 +1,204 @@
+"""The workflows behind `release_1_2.json`, which holds all that 1.2 is first to store.
+
+`play` runs on SQLite with the clock stopped at `BEGINNING`. Until 1.2 is released, add to it
+whatever else that release stores, and write the dump again:
+
+    ORCHESTRA_WRITE_DUMP=1 project/run test tests/compatibility/test_release_1_2.py
+"""
+
+from datetime import datetime
+from pathlib import Path
+from zoneinfo import ZoneInfo
+
+from django.db import OperationalError
+
+from orchestra import ForEach, Lane, Limit, Quorum, Retry, Workflow, engine, resource
+from orchestra.exceptions import RetryLater, StepError
+from orchestra.models import Incident, Instance, Task, Token
+from orchestra.store.claims import Wanted
+from orchestra.workers import external, jobs
+from orchestra.workers.heartbeat import Heartbeat
+from orchestra.workers.reporting import Reporter
+from orchestra.workers.steps import Attempt
+from tests.helpers import HOUR, signal
+
+BEGINNING = datetime.fromisoformat("2030-01-01T09:00Z")
+SOON_AFTER = datetime.fromisoformat("2030-01-01T12:00Z")
+MIDNIGHT = datetime(2030, 1, 1, tzinfo=ZoneInfo("America/New_York"))
+PAGES = ["x" * 300, "y" * 300]
+
+
+class Site:
+    """Defines the workflows. Their steps write to `log`, and some cannot finish while `broken`."""
+
+    def __init__(self, broken=False):
+        self.broken = broken
+        self.log = []
+        for name in dir(self):
+            if name.startswith("define_"):
+                getattr(self, name)()
+
+    def reader(self, name):
+        def read(ctx):
+            if self.broken:
+                raise RuntimeError("Broken.")
+            self.log.append(f"{ctx.instance.workflow} read {ctx.variables[name]}")
+
+        return read
+
+    def undo(self, ctx):
+        self.log.append(f"{ctx.instance.workflow} undid {ctx.result}")
+
+    def define_billing(self):
+        flow = Workflow("billing", lane=Lane(1), variables={"again": True}, replace=True)
+        choice = flow.begin.then(flow.wait("round")).then(flow.choice("again?"))
+        choice.when("again").then(flow.end("anew", continue_as_new=True))
+        choice.otherwise().then(flow.end("done"))
+        flow.during.on_message("change", interrupt=False).then(flow.step(self.reader("plan")))
+
+    def define_seating(self):
+        flow = Workflow("seating", replace=True)
+        seats = flow.scope("seats", for_each=ForEach(lambda ctx: ctx.variables["api_keys"]))
+        numbers = iter(range(9))
+        first = seats.begin.then(seats.step(lambda ctx: {"seat": None}, id="clear"))
+        make = seats.step(lambda ctx: {"seat": next(numbers)}, id="make")
+        first.then(seats.wait("hold")).then(make).then(seats.step(self.reader("seat")))
+        flow.begin.then(seats)
+
+    def define_counting(self):
+        flow = Workflow("counting", replace=True)
+        count = flow.join("count", Quorum(1, outcome="approve"))
+        pauses = [flow.timer(id, after=5 * HOUR) for id in "ab"]
+        flow.begin.then(flow.wait("first")).then(*pauses).then(count)
+        count.on("met").then(flow.end("met"))
+        count.on("failed").then(flow.end("failed"))
+
+    def define_lending(self):
+        lane = Lane(1, name="shared")
+        child = Workflow("borrowing", lane=lane, replace=True)
+        child.begin.then(child.wait("work"))
+        flow = Workflow("lending", lane=lane, replace=True)
+        flow.begin.then(flow.call("call", child, for_each=ForEach("[1, 2, 3]")))
+
+    def define_booking(self):
+        flow = Workflow("booking", replace=True)
+        options = {"timeout": "PT1M", "retry": Retry(1), "limit": Limit(rate=5)}
+        flow.begin.then(
+            flow.step(
+                lambda ctx: "B-1", id="book", background=True, compensate=self.undo, **options
+            )
+        )
+
+    def define_polling(self):
+        def poll(ctx):
+            engine.set_variables(ctx.instance, {"job": 1})
+            raise RetryLater(9 * HOUR)
+
+        flow = Workflow("polling", replace=True)
+        flow.begin.then(flow.step(poll, compensate=self.undo))
+
+    def define_locking(self):
+        def lock(ctx):
+            if self.broken:
+                raise OperationalError(1205, "Lock wait timeout exceeded")
+
+        flow = Workflow("locking", replace=True)
+        flow.begin.then(flow.step(lock, background=True))
+
+    def define_renting(self):
+        log = self.log
+
+        @resource("vault")
+        class Vault:
+            def acquire(self, key, password):
+                return f"vault:{password}"
+
+            def release(self, key, handle):
+                log.append(f"released {handle}")
+
+        def rent(ctx):
+            ctx.acquire(Vault, password=ctx.variables["password"])
+            raise StepError("refused", f"Not with {ctx.variables['password']}.")
+
+        flow = Workflow("renting", replace=True)
+        flow.begin.then(flow.step(rent, background=True)).on_error().then(flow.wait("hold"))
+
+    def define_waiting(self):
+        flow = Workflow("waiting", replace=True)
+        flow.begin.then(flow.receive("paid", "payment")).then(flow.step(self.reader("day")))
+
+    def define_printing(self):
+        flow = Workflow("printing_all", replace=True)
+        flow.begin.then(flow.external("print", "pages", inputs="all", for_each=ForEach("pages")))
+
+    def define_remarking(self):
+        flow = Workflow.from_bpmn(Path(__file__).with_suffix(".bpmn"), replace=True)
+        flow.handler("read")(self.reader("mine"))
+
+
+def play(workflows):
+    Site(broken=True)
+    _leave_handlers_and_items()
+    signal(engine.start("counting"), "first", "approve")
+    engine.cancel(engine.start("lending").children.latest("pk"))
+    engine.start("polling")
+    engine.start("renting", variables={"password": "open sesame"})
+    engine.start("printing_all", variables={"pages": PAGES})
+    engine.suspend(engine.start("waiting"))
+    engine.send("payment", variables={"day": MIDNIGHT}, ttl="PT1M")
+    workflows.advance(minutes=2)
+    _outlive_timeouts(workflows)
+    # No worker or sweep runs from here on, so what follows is left half done.
+    engine.start("locking")
+    jobs.perform(jobs.claim(), Heartbeat())
+    engine.start("booking")
+    jobs.claim()
+
+
+def _leave_handlers_and_items():
+    first = engine.start("billing")
+    signal(first, "round")
+    billing = Instance.objects.get(predecessor=first)
+    engine.send("change", variables={"plan": "pro"})
+    engine.send("change", variables={"plan": "team"})
+    signal(billing, "round", again=True)
+    seating = engine.start("seating", variables={"api_keys": ["key-one", "key-two"]})
+    engine.set_variables(seating, {"seat": "free"})
+    for token in seating.tokens.live().filter(node="hold").order_by("pk"):
+        engine.signal(token)
+    engine.start("remarking")
+    engine.send("remark", variables={"text": "Thanks."})
+
+
+def _outlive_timeouts(workflows):
+    """One step returns after its timeout, and the other runs on into a limited cleanup."""
+    _, cancelled = engine.start("booking"), engine.start("booking")
+    heartbeat = Heartbeat()
+    returning, _ = jobs.claim(), jobs.claim()
+    attempt = Attempt(returning, heartbeat)
+    for _ in range(2):  # On SQLite, a sweep believes a lapse when it sees it again.
+        workflows.advance(minutes=1, seconds=1)
+    Reporter(returning, heartbeat, lambda queue: False).report(attempt.run())
+    engine.cancel(cancelled, within=9 * HOUR)
+
+
+def finish(workflows):
+    """Mend and answer everything, and return what the steps did and the external worker got."""
+    site = Site()
+    engine.resume(Instance.objects.get(workflow="waiting"))
+    engine.set_variables(Instance.objects.live().get(workflow="billing"), {"again": False})
+    engine.cancel(Instance.objects.get(workflow="polling"))
+    engine.cancel(Instance.objects.filter(workflow="booking").earliest("pk"))
+    for _ in range(4):
+        workflows.advance(hours=1)
+        for stopped in Incident.objects.open().order_by("pk"):
+            (engine.skip if stopped.kind == "child_failed" else engine.retry)(stopped)
+        for task in Task.objects.open().order_by("pk"):
+            engine.complete(task, by=engine.SYSTEM)
+        for token in Token.objects.live().filter(waits_for="signal").order_by("pk"):
+            engine.signal(token)
+        for job in external.fetch(Wanted(topic="pages", worker="printer", most=2)):
+            site.log.append(f"printed with all pages: {job.token.inputs['pages'] == PAGES}")
+            external.Lock(Token.objects.get(pk=job.token.id)).complete({}, {})
+    workflows.drain()
+    return sorted(site.log)

@@ -1,0 +1,62 @@
+import json
+import os
+from pathlib import Path
+
+import pytest
+import time_machine
+from django.apps import apps
+from django.core import serializers
+
+from orchestra.models import Incident, Instance
+from orchestra.testing import Driver
+from tests.compatibility import release_1_2
+from tests.compatibility.test_additions import NOTES, dumped_keys
+from tests.compatibility.test_everything import read
+from tests.compatibility.test_stored import load
+from tests.helpers import only_on
+
+pytestmark = pytest.mark.django_db(transaction=True)
+
+DUMP = "release_1_2.json"
+
+
+@only_on("sqlite")
+def test_the_same_story_still_stores_every_key():
+    with time_machine.travel(release_1_2.BEGINNING, tick=False), Driver() as workflows:
+        release_1_2.play(workflows)
+    Incident.objects.update(traceback="")  # They name the paths of one machine.
+    models = apps.get_app_config("orchestra").get_models()
+    stored = [row for model in models for row in model.objects.order_by("pk")]
+    rows = json.loads(serializers.serialize("json", stored))
+    if os.environ.get("ORCHESTRA_WRITE_DUMP"):
+        lines = ",\n".join(map(json.dumps, rows))
+        Path(__file__).with_name(DUMP).write_text(f"[\n{lines}\n]\n")
+    for model in NOTES:
+        memos = json.dumps([row.memo for row in model.objects.all()], default=str)
+        keys = {key.rpartition(".")[2] for key in dumped_keys(model, DUMP)}
+        assert {key for key in keys if f'"{key}": ' not in memos} == set()
+
+
+def test_every_row_does_its_job_and_every_instance_ends():
+    load(read(DUMP), "0005_release_3_claims")
+    with time_machine.travel(release_1_2.SOON_AFTER, tick=False), Driver() as workflows:
+        log = release_1_2.finish(workflows)
+    assert log == [
+        "billing read pro",
+        "billing read team",
+        "booking undid B-1",
+        "booking undid None",
+        "polling undid None",
+        "printed with all pages: True",
+        "printed with all pages: True",
+        "released vault:open sesame",
+        "remarking read Thanks.",
+        "seating read 0",
+        "seating read 1",
+        "waiting read 2030-01-01 00:00:00-05:00",
+    ]
+    assert not Instance.objects.live().exists()
+    assert Instance.objects.get(workflow="counting").end_node == "failed"
+    assert (
+        Instance.objects.get(workflow="waiting").variables["day"].tzinfo.key == "America/New_York"
+    )
