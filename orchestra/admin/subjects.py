@@ -23,7 +23,7 @@ class WorkflowAdminMixin:
         response = super().render_change_form(request, context, *args, **kw)  # type: ignore[misc]
         if context["original"] and request.user.has_perm("orchestra.view_instance"):
             instances = Instance.objects.using(alias()).for_subject(context["original"])
-            instances = instances.defer("variables", "memo")
+            instances = instances.defer("variables")
             newest = list(tenancy.confine(instances, request).order_by("-pk")[:MOST])
             site = self.admin_site  # type: ignore[attr-defined]
             response.context_data["orchestra_instances"] = [
