@@ -2,6 +2,8 @@
 
 No token waits. The instance notes the end that was reached, and a token is put there again when its
 last branch has gone. Meanwhile all is withdrawn but compensations, and handlers that are at work.
+The listeners of `flow.during` are paused, as in a suspension, so that a broadcast or a message to
+this very instance still finds them. The store passes what is kept for them on to the successor.
 """
 
 from collections.abc import Collection
@@ -45,12 +47,14 @@ def withdraw_the_idle(turn: Turn, instance: InstanceState) -> None:
     idle = [token for token in tokens if token not in needed]
     tops = [token for token in idle if not token.parent_id or turn.tree.parent(token) in needed]
     teardown.withdraw(turn, tops)
-    if not needed:
+    if not turn.tree.has_branch(instance):
         turn.settle_later(instance)
 
 
 def _is_needed(turn: Turn, token: TokenState, busy: Collection[object]) -> bool:
     if token.role is Role.ABANDONED or compensation.is_undoing(turn, token):
+        return True
+    if token.is_paused:
         return True
     starts_more = not token.interrupts or token.waits_for is Wait.MESSAGE
     if token.role is Role.WATCHER and starts_more and not token.duty:

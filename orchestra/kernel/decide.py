@@ -7,7 +7,7 @@ from orchestra.kernel.delta import Delta
 from orchestra.kernel.host import Host
 from orchestra.kernel.triggers.base import Trigger
 from orchestra.kernel.turn import Turn
-from orchestra.kernel.vocabulary import InstanceStatus, TokenStatus
+from orchestra.kernel.vocabulary import TokenStatus
 
 
 def decide(
@@ -36,5 +36,5 @@ def decide(
             token.streak = streak
         if token.status is TokenStatus.READY:
             token.line = lines.line_of(token)
-        token.paused = token.live and token.instance.status is InstanceStatus.SUSPENDED
+        token.paused = token.is_paused
     return turn.delta

@@ -123,7 +123,7 @@ class TokenState(Row, TokenNotes):
     position: int | None = None  # Of a for-each item in its list.
     debt: int | None = None  # Its place among the visits that a cleanup must compensate.
     address: str = ""  # Of the message that it waits for.
-    paused: bool = False  # Its instance is suspended.
+    paused: bool = False  # `is_paused`, as it is stored for claims and for matching.
     status: TokenStatus = TokenStatus.READY
     waits_for: Wait = Wait.ARRIVAL
     locals: Variables = field(default_factory=dict)
@@ -150,6 +150,15 @@ class TokenState(Row, TokenNotes):
     @property
     def live(self) -> bool:
         return self.status not in FINAL_TOKEN
+
+    @property
+    def is_paused(self) -> bool:
+        """Its instance is suspended, or it listens for one that waits to continue as new."""
+        if self.instance.status is InstanceStatus.SUSPENDED:
+            return self.live
+        listens = self.waits_for is Wait.MESSAGE and self.status is TokenStatus.PARKED
+        is_the_instances = listens and self.watches_scope and self.parent_id is None
+        return is_the_instances and self.instance.continues_at is not None
 
     @property
     def vote(self) -> Any:

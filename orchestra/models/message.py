@@ -66,5 +66,10 @@ class Message(EngineModel):
         return f"{self.name} {self._shown_key}".strip()
 
     @property
+    def _is_a_copy(self) -> bool:
+        """It is one token's copy of a broadcast, and not a message that was sent to an instance."""
+        return self.addressee is not None and self.instance_id is None
+
+    @property
     def _shown_key(self) -> str:
         return MASK if self.key and has_secret_key(self.name) else self.key

@@ -9,6 +9,8 @@ from django.utils import timezone
 from orchestra.definition.registry import started_by
 from orchestra.kernel.delta import Author, Delta, Listener
 from orchestra.kernel.nodes.message import address, topic
+from orchestra.kernel.state import InstanceState
+from orchestra.kernel.vocabulary import InstanceStatus, Wait
 from orchestra.models import Message, Token
 from orchestra.models.fields import new_id
 from orchestra.store.database import transact
@@ -64,6 +66,29 @@ def post(using: str, delta: Delta) -> None:
             rows.append(single(row, sent.key))
     keep(using, rows)
     delta.messages |= {row["id"]: row["address"] for row in rows}
+    for instance in delta.ended:
+        if instance.status is InstanceStatus.CONTINUED:
+            _pass_on(using, delta, instance)
+
+
+def _pass_on(using: str, delta: Delta, instance: InstanceState) -> None:
+    """Give a successor's listeners what was kept while the instance waited to continue."""
+    if not (instance.stored and instance.stored.continues_at):
+        return
+    listeners = [token for token in delta.tokens.values() if token.waits_for is Wait.MESSAGE]
+    heirs = [t for t in listeners if t.live and t.instance.predecessor_id == instance.id]
+    for old in (t for t in listeners if t.instance is instance and t.stored and t.stored.paused):
+        alike = [token for token in heirs if token.message_name == old.message_name]
+        heir = next(
+            (token for token in alike if token.node == old.node), alike[0] if alike else None
+        )
+        kept = Message.objects.using(using).filter(address=old.address, status=Status.KEPT)
+        held = kept.filter(held_for=instance.id).values_list("pk", flat=True)
+        keep_until(using, dict.fromkeys(held, delta.at + TTL))
+        if heir:
+            ids = list(kept.filter(addressee=old.id).values_list("pk", flat=True))
+            changes = {"addressee": heir.id, "address": heir.address}
+            StatusTransitions(using).move(Message, ids, [Status.KEPT], changes)
 
 
 def keep(using: str, rows: list[Columns]) -> None:
@@ -102,11 +127,11 @@ def _change_if_past_its_time(using: str, id: UUID, changes: Columns) -> bool:
     return bool(transact(using, lambda: move(Message, [id], [Status.KEPT], changes, **guard)))
 
 
-def keep_until(using: str, expiries: Mapping[UUID, datetime]) -> None:
+def keep_until(using: str, expiries: Mapping[UUID, datetime], **guard: object) -> None:
     """Give kept messages new expiry times. Their rows are locked in the order of their ids."""
     for id, expires_at in sorted(expiries.items()):
         changes = {"expires_at": expires_at, "held_for": None}
-        StatusTransitions(using).move(Message, [id], [Status.KEPT], changes)
+        StatusTransitions(using).move(Message, [id], [Status.KEPT], changes, **guard)
 
 
 def note_workflow(using: str, id: UUID, workflow: str) -> None:
@@ -125,6 +150,6 @@ def mark_discarded(using: str, id: UUID, by: Author) -> bool:
     return bool(move(Message, [id], [Status.EXPIRED], changes, discarded_by=None))
 
 
-def discard(using: str, id: UUID) -> bool:
+def discard(using: str, id: UUID, **guard: object) -> bool:
     """Delete one token's copy of a broadcast, which it has had or can no longer have."""
-    return bool(StatusTransitions(using).erase(Message.objects.filter(pk=id)))
+    return bool(StatusTransitions(using).erase(Message.objects.filter(pk=id, **guard)))

@@ -26,14 +26,15 @@ from orchestra.sweeps.base import Item, Sweeper
 
 class Messages(Sweeper):
     name = "messages"
-    columns = ("address", "addressee", "expires_at", "name", "starts")
+    columns = ("address", "addressee", "expires_at", "instance_id", "name", "starts")
 
     def candidates(self, using: str, now: datetime) -> QuerySet[Message]:
         awaited = Exists(matching.waiters(using).filter(address=OuterRef("address")))
         due = awaited | Q(expires_at__lte=now) | Q(addressee__isnull=False) | ~Q(starts="")
         holder = Instance.objects.filter(pk=OuterRef("held_for"), status=Instance.Status.SUSPENDED)
+        listener = Token.objects.live().filter(instance=OuterRef("held_for"), paused=True)
         kept = Message.objects.using(using).filter(status=Message.Status.KEPT)
-        return kept.filter(due | _sent_by_older_code(), ~Exists(holder))
+        return kept.filter(due | _sent_by_older_code(), ~Exists(holder), ~Exists(listener))
 
     def page(self, using: str, now: datetime, cursor: list[Any] | None, size: int) -> list[Item]:
         suspended = SuspendedInstances(using)
@@ -46,7 +47,7 @@ class Messages(Sweeper):
                 pk=item["addressee"], address=item["address"], status=Token.Status.PARKED
             )
             if (found := token.values("paused").first()) is None:
-                return transact(using, lambda: messages.discard(using, item["id"]))
+                return _give_up(using, item)
             addressee_is_suspended = found["paused"]
         if item["expires_at"] <= timezone.now():
             return _expire_or_hold(using, item["id"], item["suspended"])
@@ -75,6 +76,16 @@ def _deliver(using: str, id: UUID, lock_wait: LockWait) -> Iterator[TurnResult]:
         yield from matching.match(using, message.address, matching.OwnDeliveries({id}), lock_wait)
     elif result := start_for(using, message):
         yield result
+
+
+def _give_up(using: str, item: Item) -> bool:
+    """Its addressee has gone. Only a message that was sent to that very instance is missed."""
+    id = item["id"]
+    if item["instance_id"]:
+        ends_now = {id: timezone.now()}
+        transact(using, lambda: messages.keep_until(using, ends_now, addressee=item["addressee"]))
+        return _expire(using, id)
+    return transact(using, lambda: messages.discard(using, id, addressee=item["addressee"]))
 
 
 def _expire_or_hold(using: str, id: UUID, suspended: SuspendedInstances) -> bool:

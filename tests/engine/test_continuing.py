@@ -3,7 +3,7 @@
 import pytest
 
 from orchestra import Retry, Workflow, engine
-from orchestra.exceptions import Conflict, Fatal, InvalidInput, StepError
+from orchestra.exceptions import Fatal, InvalidInput, StepError
 from orchestra.models import Message
 from tests.helpers import (
     events,
@@ -230,8 +230,23 @@ def test_a_send_to_an_instance_is_not_repeated_on_its_redrive(flow):
     assert billed == ["pro"]
 
 
-def test_a_send_to_an_instance_that_waits_to_continue_is_refused(flow):
+def test_every_kind_of_message_is_kept_for_the_successor_however_long_it_takes(flow, workflows):
+    continuing(flow).then(billing(flow, billed := [], failures=1))
+    instance = change_and_continue(flow)
+    change("sent")
+    engine.broadcast("change", variables={"plan": "broadcast"})
+    addressed = change("addressed", to=instance, idempotency_key="webhook")
+    workflows.advance(days=8)
+    assert billed == []
+    engine.retry(incident(instance))
+    assert billed == ["pro", "sent", "broadcast", "addressed"]
+    assert change("addressed", to=fresh(instance).successor, idempotency_key="webhook") == addressed
+
+
+def test_a_message_to_one_that_never_gets_its_successor_is_reported(flow, workflows):
     continuing(flow).then(failing(flow, "bill"))
     instance = change_and_continue(flow)
-    with pytest.raises(Conflict):
-        change("team", to=instance)
+    addressed = change("team", to=instance)
+    engine.cancel(instance)
+    workflows.drain()
+    assert fresh(addressed).status == "expired"

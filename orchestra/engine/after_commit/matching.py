@@ -156,10 +156,12 @@ def _deliverable(using: str, address: str) -> Iterator[tuple[UUID, UUID | None]]
 
 def _claim(target: Target, message_id: UUID) -> Deliver:
     """Take the message, under the lock of the token's family."""
-    if not stored_messages.mark_delivered(target.using, message_id, target.instance_id):
+    message = Message.objects.using(target.using).filter(pk=message_id).first()
+    if not (
+        message and stored_messages.mark_delivered(target.using, message_id, target.instance_id)
+    ):
         raise Taken
-    message = Message.objects.using(target.using).get(pk=message_id)
-    if message.addressee:
+    if message._is_a_copy:
         stored_messages.discard(target.using, message_id)
     return Deliver(
         instance_id=target.instance_id,

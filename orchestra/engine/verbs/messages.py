@@ -116,10 +116,13 @@ class SendToFamily(Trigger):
         )
         deliver.admit(turn, token.instance)
         receiver = token.instance if token.instance.stored else instance
-        delivered = {"status": Message.Status.DELIVERED, "instance_id": receiver.id, "starts": ""}
         place = {"key": token.message_key, "address": token.address}
-        messages.keep(using, [self.row | place | delivered])
-        deliver(turn)
+        row = self.row | place | {"instance_id": receiver.id, "starts": ""}
+        if token.is_paused:  # It is kept for the successor.
+            messages.keep(using, [row | {"addressee": token.id}])
+        else:
+            messages.keep(using, [row | {"status": Message.Status.DELIVERED}])
+            deliver(turn)
 
     def _waiter(self, turn: Turn, root: InstanceState) -> TokenState:
         name = self.row["name"]

@@ -7,7 +7,7 @@ from orchestra.kernel.evaluation import evaluate, mapped
 from orchestra.kernel.nodes import message
 from orchestra.kernel.state import InstanceState, TokenState
 from orchestra.kernel.turn import Turn
-from orchestra.kernel.vocabulary import EventKind, InstanceStatus, TokenStatus, Wait
+from orchestra.kernel.vocabulary import EventKind, TokenStatus, Wait
 
 
 def start(turn: Turn, token: TokenState, node: SendSpec) -> None:
@@ -45,7 +45,7 @@ def broadcast(turn: Turn, sender: InstanceState, sent: Sent) -> None:
     ]
     for token in sorted(at_hand, key=lambda token: token.id):
         instance = token.instance
-        if instance.status is InstanceStatus.SUSPENDED or clocks.overdue(instance, turn.now):
+        if token.is_paused or clocks.overdue(instance, turn.now):
             later.append(Listener(token.id, token.address, instance.id, instance.root_id))
         elif message.is_listening(token):  # An earlier delivery may have withdrawn it.
             turn.record(token, EventKind.MESSAGE_RECEIVED, sent.by, name=sent.name)

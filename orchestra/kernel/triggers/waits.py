@@ -53,7 +53,7 @@ class Deliver(TokenTrigger):
 
     def apply(self, turn: Turn, instance: InstanceState) -> None:
         token = self.token(turn, instance)
-        if not message.is_listening(token) or token.address != self.address:
+        if not message.is_listening(token) or token.is_paused or token.address != self.address:
             raise Conflict(f"{token.node!r} is not waiting for that message.")
         about = {"name": token.message_name, "message_id": self.message_id}
         turn.record(token, EventKind.MESSAGE_RECEIVED, self.by, **about)
