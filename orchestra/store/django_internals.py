@@ -6,6 +6,7 @@ from contextlib import AbstractContextManager, contextmanager
 from typing import Any
 
 from asgiref.sync import SyncToAsync, ThreadSensitiveContext
+from django.core.files.storage import FileSystemStorage, InMemoryStorage, Storage
 from django.db import connections, transaction
 from django.db.backends.base.base import BaseDatabaseWrapper
 from django.db.models import Field, Model, QuerySet
@@ -181,6 +182,17 @@ def for_update_clause(using: str, *, no_key: bool, skip_locked: bool) -> str:
 def is_in_storage(file: FieldFile) -> bool:
     """Say whether a model's file has been saved, and is not just an upload assigned to it."""
     return bool(getattr(file, "_committed"))  # noqa: B009
+
+
+def may_overwrite(storage: Storage) -> bool:
+    """Say whether a save can replace a file. Only Django's own storages are known not to."""
+    kind = storage.__class__  # `type` would give the class of a lazy wrapper.
+    methods = ("save", "_save", "get_available_name", "exists")
+    is_djangos = any(
+        all(getattr(kind, name, None) is getattr(own, name) for name in methods)
+        for own in (FileSystemStorage, InMemoryStorage)
+    )
+    return not is_djangos or getattr(storage, "_allow_overwrite", False)
 
 
 def names_its_database(rows: QuerySet[Any]) -> bool:

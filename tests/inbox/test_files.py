@@ -10,7 +10,7 @@ import time_machine
 from django import forms
 from django.core.exceptions import ValidationError
 from django.core.files.base import ContentFile
-from django.core.files.storage import default_storage
+from django.core.files.storage import FileSystemStorage, default_storage
 from django.core.files.uploadedfile import SimpleUploadedFile
 from django.core.management import call_command
 from django.utils import timezone
@@ -232,6 +232,24 @@ def test_a_file_for_the_subject_does_not_replace_that_of_another(owner, name):
     for expense, content in zip(expenses, [b"1", b"2"], strict=True):
         answer(engine.start(flow, subject=expense), owner, receipt=upload(content, name))
     assert [fresh(expense).receipt.read() for expense in expenses] == [b"1", b"2"]
+
+
+@pytest.mark.usefixtures("_overwriting")
+def test_two_files_that_both_find_a_name_free_are_both_kept(owner, monkeypatch):
+    flow = claims(OwnReceipt, subject=Expense)
+    expenses = ExpenseFactory.create_batch(2)
+    # Each asks before the other has arrived.
+    monkeypatch.setattr(FileSystemStorage, "exists", lambda storage, name: False)
+    for expense, content in zip(expenses, [b"1", b"2"], strict=True):
+        answer(engine.start(flow, subject=expense), owner, receipt=upload(content))
+    assert [fresh(expense).receipt.read() for expense in expenses] == [b"1", b"2"]
+
+
+def test_a_file_for_the_subject_keeps_its_name_in_djangos_default_storage(owner):
+    expense = ExpenseFactory()
+    request = engine.start(claims(OwnReceipt, subject=Expense), subject=expense)
+    answer(request, owner, receipt=upload(b"1"))
+    assert fresh(expense).receipt.name == "receipts/image.jpg"
 
 
 def upload_by(way, request, user):

@@ -9,6 +9,7 @@ from uuid import uuid4
 import pytest
 from asgiref.sync import sync_to_async
 from django.core.files.base import ContentFile
+from django.core.files.storage import FileSystemStorage, InMemoryStorage, default_storage
 from django.db import DatabaseError, connection, connections, transaction
 from django.db.models import FileField, prefetch_related_objects
 from django.db.models.signals import pre_delete
@@ -170,6 +171,17 @@ def test_a_file_says_whether_it_is_in_storage():
     assert not internals.is_in_storage(holder.receipt)
     holder.receipt.save("receipt.txt", holder.receipt.file, save=False)
     assert internals.is_in_storage(holder.receipt)
+
+
+def test_a_storage_says_whether_it_may_overwrite():
+    class Replacing(FileSystemStorage):
+        def get_available_name(self, name, max_length=None):
+            return name
+
+    assert not internals.may_overwrite(default_storage)
+    assert not internals.may_overwrite(InMemoryStorage())
+    assert internals.may_overwrite(FileSystemStorage(allow_overwrite=True))
+    assert internals.may_overwrite(Replacing())
 
 
 def test_a_querysets_rows_are_known_only_once_it_has_been_read(django_assert_num_queries):

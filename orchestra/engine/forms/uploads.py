@@ -117,7 +117,10 @@ class Uploads:
 
 
 class _NeverOverwriting:
-    """Wraps the storage of a model's field. A name that is taken may be another request's file."""
+    """Wraps the storage of a model's field, where another request may want the same name.
+
+    Asking whether the name is free would not do, as two uploads can ask at the same moment.
+    """
 
     def __init__(self, storage: Storage) -> None:
         self._storage = storage
@@ -126,10 +129,11 @@ class _NeverOverwriting:
         return getattr(self._storage, name)
 
     def save(self, name: str, content: Any, max_length: int | None = None) -> str:
-        if self._storage.exists(name):
-            extension = PurePosixPath(name).suffix
-            ending = f"_{get_random_string(7)}{extension}"
-            name = name.removesuffix(extension)[: max_length and max_length - len(ending)] + ending
+        if django_internals.may_overwrite(self._storage):
+            path = PurePosixPath(name)
+            ending = f"_{get_random_string(7)}{path.suffix}"
+            excess = len(str(path.with_name(path.stem + ending))) - max_length if max_length else 0
+            name = str(path.with_name(path.stem[: -excess if excess > 0 else None] + ending))
         return self._storage.save(name, content, max_length=max_length)
 
 
