@@ -5,6 +5,7 @@ import json
 import secrets
 import threading
 import time
+from datetime import datetime
 from typing import TYPE_CHECKING, Any
 from uuid import UUID
 
@@ -13,13 +14,16 @@ from django.db import models
 
 from orchestra.models.base import UserKey
 from orchestra.values import codec
+from orchestra.values.moments import within_the_calendar
 
 if TYPE_CHECKING:
     from django_stubs_ext import StrOrPromise
 
     _CharField = models.CharField[str, str]
+    _DateTimeField = models.DateTimeField[datetime | None, datetime | None]
 else:
     _CharField = models.CharField
+    _DateTimeField = models.DateTimeField
 
 
 class ExactField(_CharField):
@@ -31,6 +35,17 @@ class ExactField(_CharField):
             mariadb = connection.mysql_is_mariadb
             parameters["collation"] = "utf8mb4_nopad_bin" if mariadb else "utf8mb4_0900_bin"
         return parameters
+
+
+class DueField(_DateTimeField):
+    """A time that any zone can show. Earlier releases stored some at the ends of the calendar."""
+
+    def deconstruct(self) -> Any:
+        name, _, arguments, options = super().deconstruct()
+        return name, "django.db.models.DateTimeField", arguments, options
+
+    def from_db_value(self, value: datetime | None, *context: Any) -> datetime | None:
+        return value and within_the_calendar(value)
 
 
 class AsGiven(models.Func):

@@ -10,7 +10,7 @@ from orchestra.models import eligibility, presentation
 from orchestra.models.access import Access
 from orchestra.models.base import EngineModel, EngineQuerySet
 from orchestra.models.choices import TaskStatus
-from orchestra.models.fields import ExactField, ValuesField, status_constraint, user_field
+from orchestra.models.fields import DueField, ExactField, ValuesField, status_constraint, user_field
 from orchestra.models.instance import Instance
 from orchestra.models.token import Token
 from orchestra.models.version import nodes_of
@@ -86,7 +86,7 @@ class Task(EngineModel):
     outcomes = ValuesField(_("outcomes"), default=list)
     assignee = user_field(_("assignee"))
     created_at = models.DateTimeField(_("opened"))
-    due_at = models.DateTimeField(_("due"), null=True)
+    due_at = DueField(_("due"), null=True)
     outcome = ExactField(_("outcome"), max_length=200, blank=True)
     data = ValuesField(_("data"), default=dict)
     draft = ValuesField(_("draft"), default=dict)

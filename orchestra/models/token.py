@@ -8,7 +8,7 @@ from orchestra.kernel.notes import TokenNotes
 from orchestra.kernel.vocabulary import LIVE_TOKEN
 from orchestra.models.base import EngineModel, EngineQuerySet
 from orchestra.models.choices import TokenStatus, Wait
-from orchestra.models.fields import ExactField, ValuesField, status_constraint
+from orchestra.models.fields import DueField, ExactField, ValuesField, status_constraint
 from orchestra.models.instance import Instance
 
 
@@ -57,7 +57,7 @@ class Token(EngineModel):
     node = ExactField(_("node"), max_length=200)
     status = models.CharField(_("status"), max_length=16, choices=TokenStatus)
     # When a job may start, a timer fires, or a lease lapses.
-    due_at = models.DateTimeField(_("due"), null=True)
+    due_at = DueField(_("due"), null=True)
     attempts = models.PositiveIntegerField(_("attempts"), default=0)
 
     flow = ExactField(max_length=420, blank=True)

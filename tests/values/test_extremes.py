@@ -15,6 +15,7 @@ from django.contrib import admin
 from django.core.exceptions import ValidationError
 from django.core.management import CommandError, call_command
 from django.db import transaction
+from django.db.models import QuerySet
 from django.urls import URLResolver, get_resolver
 
 from orchestra import ForEach, Lane, Limit, Workflow, engine
@@ -280,6 +281,21 @@ def test_every_page_of_an_instance_that_has_every_value_opens(extremes, start_wi
     assert not broken_pages(admin_client, addresses)
     run("orchestra_show", instance.pk)
     run("orchestra_show", instance.pk, "--json")
+
+
+def test_a_due_time_that_an_earlier_release_stored_breaks_nothing(extremes, flow, admin_client):
+    moment = extremes.get("utc_max") or extremes["utc_min"]
+    watched = flow.task("t", due="PT1H", shared=True)
+    watched.after("PT2H").then(flow.end("late"))
+    flow.begin.then(
+        watched, flow.timer("timer", until=lambda ctx: datetime(2100, 1, 1, tzinfo=UTC))
+    )
+    instance = engine.start(flow)
+    for model in (Task, Token):
+        QuerySet(model).filter(due_at__isnull=False).update(due_at=moment)
+    assert not broken_pages(admin_client, list(pages()))
+    engine.fire(instance.tokens.get(node="timer"))
+    assert not instance.tokens.live().filter(node="timer").exists()
 
 
 @pytest.mark.slow

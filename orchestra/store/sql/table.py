@@ -13,7 +13,7 @@ from typing import Any
 from django.db import connections
 from django.db.models import JSONField, Model
 
-from orchestra.models.fields import ValuesField, converts_its_values
+from orchestra.models.fields import DueField, ValuesField, converts_its_values
 from orchestra.store import django_internals
 from orchestra.store.sql import vendors
 from orchestra.values import codec
@@ -27,6 +27,12 @@ _COMPARISONS = {"": "= %s", "lte": "<= %s", "lt": "< %s", "gte": ">= %s", "gt": 
 
 class ByRow(dict[Any, Any]):
     """In an update or its guard, a value for each primary key."""
+
+
+def _converters(field: Any, using: str) -> list[tuple[Callable[..., Any], Any]]:
+    """A due time is read exactly as it is stored, because guards compare it."""
+    left_out = field.from_db_value if isinstance(field, DueField) else None
+    return [pair for pair in django_internals.converters(field, using) if pair[0] != left_out]
 
 
 class Table:
@@ -48,9 +54,7 @@ class Table:
             name for name, f in self.fields.items() if f.is_relation and converts_its_values(f)
         }
         self._takes_json = vendors.can_insert_from_json(using) and not self._own_keys
-        self._converters = {
-            name: django_internals.converters(field, using) for name, field in self.fields.items()
-        }
+        self._converters = {name: _converters(field, using) for name, field in self.fields.items()}
 
     def select(
         self,
