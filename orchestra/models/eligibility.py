@@ -16,7 +16,10 @@ from orchestra import conf
 from orchestra.kernel.delta import Candidates
 from orchestra.kernel.host import Person
 from orchestra.models import permissions
+from orchestra.models.candidate import Candidate
 from orchestra.models.fields import AsGiven
+
+MAX_NAMES = 100  # Of groups or permissions. A query that lists many more is slow to plan.
 
 
 def users_have(field: str) -> bool:
@@ -119,7 +122,7 @@ def is_superuser(id: Any) -> Q:
 
 
 def names_each(ids: Collection[Any], using: str) -> dict[Any, Q]:
-    """Match the candidate rows that take in each user, other than as a superuser.
+    """Match the open tasks' candidate rows that take in each user, other than as a superuser.
 
     Groups and permissions are read now, so that an index can serve.
     """
@@ -127,7 +130,11 @@ def names_each(ids: Collection[Any], using: str) -> dict[Any, Q]:
     users = get_user_model()._base_manager.using(using).filter(pk__in=ids)
     for kind, named in memberships(users):
         names = defaultdict(set)
-        for id, name in named.values_list("pk", "orchestra_name").distinct():
+        pairs = named.values_list("pk", "orchestra_name").distinct()
+        if len(found := list(pairs[: MAX_NAMES + 1])) > MAX_NAMES:
+            in_use = Candidate.objects.filter(live=Value(True), kind=kind).values("value")
+            found = list(pairs.filter(orchestra_name__in=in_use))
+        for id, name in found:
             names[id].add(name)
         for id in ids:
             matches[id] |= Q(kind=kind, value__in=names[id])
