@@ -48,6 +48,7 @@ class AnalystsForm(forms.Form):
         self._submission = Submission(
             self.data if self.is_bound else initial or {}, self.files, draft=initial
         )
+        self.stored_names: set[str] = set()  # Of the fields that start from a variable.
         # From here on, these hold only the answers that count, as a browser would send them.
         self.data, self.files = {}, MultiValueDict()
         self._budget = Budget()
@@ -179,6 +180,8 @@ class AnalystsForm(forms.Form):
             if placed.answer is not MISSING:
                 self.files.setlist(html_name(placed.name), placed.answer)
             return
+        if value_at(self.variables, placed.place.source) not in (MISSING, None):
+            self.stored_names.add(placed.name)
         posted: Any = as_text(placed.start)
         try:
             posted = converter.as_posted(placed.start)

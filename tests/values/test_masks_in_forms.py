@@ -1,5 +1,7 @@
 """A form shows no stored secret, and a mask that is sent back is never stored."""
 
+from datetime import UTC, date, datetime
+
 import pytest
 from django import forms
 from django.core.management import CommandError, call_command
@@ -7,7 +9,7 @@ from django.core.management import CommandError, call_command
 from orchestra import Workflow, engine
 from orchestra.models import Instance
 from orchestra.values.masking import MASK
-from tests.formfiles.making import camunda, field, posted, task_with
+from tests.formfiles.making import camunda, field, options, posted, task_with
 from tests.helpers import fresh
 from tests.inbox.visiting import as_user
 from tests.testapp.models import Note
@@ -132,3 +134,86 @@ def test_a_hidden_value_that_the_site_checks_comes_back_as_it_was_shown(user, fl
     flow.begin.then(flow.task("t", form=Checked))
     task = engine.start(flow).tasks.get()
     assert posted(as_user(user).get(f"/inbox/tasks/{task.pk}/").text)["page_token"] == "first"
+
+
+LETTERS = [(letter, letter) for letter in "abc"]
+
+
+class Picks(forms.Form):
+    one_key = forms.ChoiceField(choices=LETTERS)
+    radio_key = forms.ChoiceField(choices=LETTERS, widget=forms.RadioSelect)
+    many_key = forms.MultipleChoiceField(choices=LETTERS, widget=forms.CheckboxSelectMultiple)
+    box_key = forms.BooleanField(required=False)
+
+
+PICKS_FILE = camunda(
+    field("select", "one_key", values=options(*"abc")),
+    field("radio", "radio_key", values=options(*"abc")),
+    field("checklist", "many_key", values=options(*"abc")),
+    field("checkbox", "box_key"),
+)
+PICKED = {"one_key": "b", "radio_key": "b", "many_key": ["a", "b"], "box_key": True}
+
+
+def correction(form, variables):
+    flow = Workflow("w", start_form=form)
+    flow.begin.then(flow.task("t", form=form)).then(flow.wait("after"))
+    return engine.start(flow, variables=variables).tasks.get()
+
+
+@pytest.fixture(params=["correction", "file"])
+def picking(request):
+    if request.param == "file":
+        return lambda variables: task_with(PICKS_FILE, **variables)
+    return lambda variables: correction(Picks, variables)
+
+
+def on_the_page(user, task):
+    return posted(as_user(user).get(f"/inbox/tasks/{task.pk}/").text)
+
+
+@pytest.mark.parametrize("is_ticked", [True, False])
+def test_a_page_does_not_show_which_choice_is_a_stored_secret(user, picking, is_ticked):
+    shown = on_the_page(user, picking(PICKED | {"box_key": is_ticked}))
+    assert {name: shown.getlist(name) for name in PICKED} == {name: [MASK] for name in PICKED}
+
+
+def test_a_choice_with_no_stored_value_has_no_mask(user, picking):
+    assert MASK not in str(on_the_page(user, picking({})))
+
+
+@pytest.mark.parametrize(
+    ("sent", "changes"),
+    [
+        ({}, {}),
+        ({"one_key": "c", "box_key": "false"}, {"one_key": "c", "box_key": False}),
+        ({"many_key": ["c"]}, {"many_key": ["c"]}),
+    ],
+)
+def test_a_masked_choice_is_kept_or_replaced(user, picking, sent, changes):
+    send_page(user, task := picking(PICKED), **sent)
+    assert fresh(task).status == "completed"
+    assert fresh(task.instance).variables == PICKED | changes
+
+
+def test_a_choice_beside_the_mask_is_refused_and_not_dropped(user, picking):
+    send_page(user, task := picking(PICKED), many_key=["c", MASK])
+    assert fresh(task).status == "open"
+
+
+def test_a_secret_in_several_inputs_is_masked_and_kept(user):
+    class Parts(forms.Form):
+        split_secret = forms.SplitDateTimeField()
+        picked_secret = forms.DateField(widget=forms.SelectDateWidget(years=[2031]))
+
+    stored = {"split_secret": datetime(2031, 2, 3, tzinfo=UTC), "picked_secret": date(2031, 2, 3)}
+    task = correction(Parts, stored)
+    assert "2031" not in str([v for k, v in on_the_page(user, task).items() if "secret" in k])
+    send_page(user, task)
+    assert fresh(task).data == stored
+
+
+def test_a_stored_secret_that_is_no_longer_a_choice_is_not_quoted_in_the_error(user, picking):
+    shown = send_page(user, picking(PICKED | {"one_key": "hunter22"}), one_key=MASK).text
+    assert "errorlist" in shown
+    assert "hunter22" not in shown

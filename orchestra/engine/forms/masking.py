@@ -8,10 +8,12 @@ from typing import Any
 
 from django import forms
 from django.forms import widgets
+from django.utils.html import format_html_join
 from django.utils.translation import gettext as _
 
 from orchestra.engine.forms.building import AnyForm, is_formset, rows_of
 from orchestra.exceptions import InvalidInput
+from orchestra.formfiles import AnalystsForm
 from orchestra.values.masking import MASK, has_mask, is_secret, masked, refuse_masks, unmasked
 
 
@@ -81,9 +83,14 @@ def _protect_field(bound: forms.BoundField, draft: Mapping[str, Any]) -> None:
     kept = draft.get(bound.html_name, MASK)
     if kept == MASK:
         kept = bound.initial
-    if kept in (None, ""):
+    if kept in (None, "", []):
         return
+    if _is_picked(field.widget) and not (bound.html_name in draft or _is_stored(bound)):
+        return  # It is only the choice that the form suggests.
     field.show_hidden_initial = False
+    if "invalid_choice" in field.error_messages:  # Django's own message would quote the secret.
+        message = _("Select a valid choice. That choice is not one of the available choices.")
+        field.error_messages["invalid_choice"] = message
     widget: Any = field.widget
     if _needs_a_text_box(widget) and is_secret_field(bound):
         widget = forms.TextInput()
@@ -96,9 +103,28 @@ def _protect_field(bound: forms.BoundField, draft: Mapping[str, Any]) -> None:
     field.widget = widget
 
 
+def _is_picked(widget: forms.Widget) -> bool:
+    return isinstance(widget, forms.CheckboxInput | widgets.ChoiceWidget)
+
+
+def _is_stored(bound: forms.BoundField) -> bool:
+    form = bound.form
+    if isinstance(form, AnalystsForm):
+        return bound.name in form.stored_names
+    is_new = isinstance(form, forms.BaseModelForm) and form.instance._state.adding
+    return bound.name in form.initial and not is_new
+
+
 @cache
 def _masking_kind(kind: Any) -> Any:
-    return type(kind)(kind.__name__, (_Masking, kind), {})
+    mixin: type = _Masking
+    if issubclass(kind, forms.CheckboxInput):
+        mixin = _MaskingCheckbox
+    elif issubclass(kind, widgets.ChoiceWidget):
+        mixin = _MaskingChoices
+    elif issubclass(kind, forms.MultiWidget | forms.SelectDateWidget):
+        mixin = _MaskingParts
+    return type(kind)(kind.__name__, (mixin, kind), {})
 
 
 def _needs_a_text_box(widget: forms.Widget) -> bool:
@@ -122,7 +148,8 @@ class _Masking(forms.Widget):
     def value_from_datadict(self, data: Any, files: Any, name: str) -> Any:
         bound, kept = self.masking
         is_json = isinstance(bound.field, forms.JSONField)
-        if is_secret_field(bound) and data.get(name) in (MASK, [MASK]):
+        sent = data.getlist(name) if hasattr(data, "getlist") else data.get(name)
+        if is_secret_field(bound) and sent in (MASK, [MASK]):
             if isinstance(self, forms.MultiWidget) and not isinstance(kept, list):
                 return self.decompress(kept)
             is_typed = isinstance(kept, str) and kept != bound.initial
@@ -133,13 +160,18 @@ class _Masking(forms.Widget):
             return _restored(posted, kept) if is_json else posted
         return posted
 
+    def is_the_secret(self, value: Any) -> bool:
+        bound, kept = self.masking
+        spellings = (str(kept), str(bound.field.prepare_value(kept)))
+        return is_secret_field(bound) and str(value) in spellings
+
     def get_context(self, name: str, value: Any, attrs: Any) -> dict[str, Any]:
         bound, kept = self.masking
         if not is_secret_field(bound):
             value = self._with_members_masked(value, kept)
-        elif isinstance(self, forms.CheckboxInput | widgets.ChoiceWidget | forms.MultiWidget):
-            pass  # These have no place for a mask.
-        elif str(value) in (str(kept), str(bound.field.prepare_value(kept))):
+        elif _is_picked(self):
+            pass  # The mask is one more of its choices.
+        elif self.is_the_secret(value):
             value = MASK
             attrs = (attrs or {}) | {"maxlength": False, "minlength": False}
         elif isinstance(self, forms.PasswordInput):
@@ -156,3 +188,57 @@ class _Masking(forms.Widget):
             if shown != value and unmasked(shown, original) == value:
                 return json.dumps(shown, ensure_ascii=False)
         return text
+
+
+class _MaskingChoices(_Masking, widgets.ChoiceWidget):
+    """Picks the mask, as one more choice, in place of the stored ones."""
+
+    def optgroups(self, name: str, value: Any, attrs: Any = None) -> Any:
+        bound, kept = self.masking
+        if value != self.format_value(bound.field.prepare_value(kept)):
+            return super().optgroups(name, value, attrs)
+        groups = super().optgroups(name, [], attrs)
+        at = len(groups)
+        # A site's own `create_option` may expect a model object behind each value.
+        mask = widgets.ChoiceWidget.create_option(self, name, MASK, MASK, True, at, attrs=attrs)
+        return [*groups, (None, [mask], at)]
+
+
+class _MaskingCheckbox(_Masking):
+    """A box is either ticked or not, so a select stands in for it."""
+
+    def render(self, name: str, value: Any, attrs: Any = None, renderer: Any = None) -> Any:
+        choices = [("true", _("Yes")), ("false", _("No")), (MASK, MASK)]
+        picked = MASK if self.is_the_secret(value) else str(bool(value)).lower()
+        return forms.Select(choices=choices).render(name, picked, attrs, renderer)
+
+
+class _MaskingParts(_Masking):
+    """Shows a text box with a mask for each input of a widget that has several."""
+
+    def _parts(self, name: str, value: Any) -> dict[str, Any]:
+        """Return the parts of a value, by the names that a page posts."""
+        widget: Any = self
+        if isinstance(widget, forms.SelectDateWidget):
+            return {f"{name}_{part}": one for part, one in widget.format_value(value).items()}
+        parts = value if isinstance(value, list | tuple) else widget.decompress(value)
+        return dict(zip((name + end for end in widget.widgets_names), parts, strict=False))
+
+    def _stored_parts(self, name: str) -> dict[str, Any]:
+        return self._parts(name, self.masking[1])
+
+    def value_from_datadict(self, data: Any, files: Any, name: str) -> Any:
+        data = data.copy()
+        for part, stored in self._stored_parts(name).items():
+            if data.get(part) == MASK:
+                data[part] = "" if stored is None else str(stored)
+        return super().value_from_datadict(data, files, name)
+
+    def render(self, name: str, value: Any, attrs: Any = None, renderer: Any = None) -> Any:
+        stored, attrs = self._stored_parts(name), attrs or {}
+        boxes = []
+        for at, (part, typed) in enumerate(self._parts(name, value).items()):
+            shown = MASK if str(typed) == str(stored.get(part)) else typed
+            own = attrs | {"id": f"{attrs['id']}_{at}"} if "id" in attrs else attrs
+            boxes.append([forms.TextInput().render(part, shown, own, renderer)])
+        return format_html_join(" ", "{}", boxes)
