@@ -3,7 +3,7 @@
 import json
 from collections.abc import Iterable
 from contextlib import suppress
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
 from django import forms
@@ -15,6 +15,7 @@ from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 
 from orchestra import tenancy
+from orchestra.admin import token_values
 from orchestra.definition.registry import has_secret_key, registry
 from orchestra.engine.arguments import MAX_REASON
 from orchestra.engine.verbs.repairs import EDIT_VARIABLES, outcomes_past
@@ -22,7 +23,7 @@ from orchestra.exceptions import InvalidInput
 from orchestra.graph.graph import Graph
 from orchestra.kernel.host import Fault
 from orchestra.kernel.triggers.moving import destinations
-from orchestra.models import Token, WorkflowVersion
+from orchestra.models import Incident, Token, WorkflowVersion
 from orchestra.models.eligibility import active_users
 from orchestra.models.fields import digest
 from orchestra.narration import changes
@@ -129,13 +130,18 @@ class VariablesForm(RepairForm):
         if not user.has_perm(f"orchestra.{EDIT_VARIABLES}"):
             self._leave_out_the_variables()
             return
-        text = as_json(self._current())
+        text = self._current_as_json()
         if self.row and user.has_perm("orchestra.view_instance") and len(text) < LONGEST_SHOWN:
             self.initial = {"variables": text, "shown": text}
             self.fields["remove"].widget = forms.HiddenInput()
             self.fields["variables"].help_text = _(
                 "JSON. Those that you change or add are set, and those that you delete are removed."
             )
+            if self._token:
+                self.fields["variables"].help_text = _(
+                    "JSON, as this branch reads them. Those that you change or add are set, and"
+                    " those that you delete are removed, for every branch that shares them."
+                )
 
     def _leave_out_the_variables(self) -> None:
         """An edit that is posted all the same is refused, so that it is not dropped in silence."""
@@ -144,8 +150,19 @@ class VariablesForm(RepairForm):
             if self.data.get(name, "").strip() not in ("", "{}"):
                 raise PermissionDenied(f"That needs the permission orchestra.{EDIT_VARIABLES}.")
 
+    @property
+    def _token(self) -> Token | None:
+        return self.row.token if isinstance(self.row, Incident) else None
+
+    @cached_property
     def _current(self) -> Any:
-        return getattr(self.row, "instance", self.row).variables if self.row else {}
+        if self._token:
+            return token_values.read_by(self._token)
+        return self.row.variables if self.row else {}
+
+    def _current_as_json(self) -> str:
+        token = self._token
+        return as_json(token_values.masked_for(token, self._current) if token else self._current)
 
     def clean(self) -> dict[str, Any]:
         data = self.cleaned_data
@@ -162,7 +179,10 @@ class VariablesForm(RepairForm):
         data["remove"] = [*named, *(name for name in shown if name not in edited)]
         if shown and not self.request.user.has_perm("orchestra.view_instance"):
             raise PermissionDenied  # They were shown nothing, and could test guesses at values.
-        now = codec.read_object(as_json(self._current())) if shown else {}
+        if self._token and (own := self._token.locals.keys() & data["remove"]):
+            message = gettext("“%s” belongs to this branch. It can be changed, but not removed.")
+            raise forms.ValidationError({"variables": message % min(own)})
+        now = codec.read_object(self._current_as_json()) if shown else {}
         touched = shown.keys() & {*changed, *data["remove"]}
         if stale := [
             k for k in touched if repr(now.get(k)) not in (repr(shown[k]), repr(edited.get(k)))
@@ -170,7 +190,7 @@ class VariablesForm(RepairForm):
             message = gettext("“%s” has changed since you opened this page. Open it again.")
             raise forms.ValidationError({"variables": message % min(stale)})
         try:
-            return {**data, "variables": _restored(changed, self._current())}
+            return {**data, "variables": _restored(changed, self._current)}
         except InvalidInput as error:
             raise forms.ValidationError({"variables": str(error)}) from None
 

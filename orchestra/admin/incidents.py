@@ -7,6 +7,7 @@ from django.utils.html import format_html
 from django.utils.text import Truncator
 from django.utils.translation import gettext_lazy as _
 
+from orchestra.admin import token_values
 from orchestra.admin.filters import ByCause, ByWorkflow
 from orchestra.admin.forms import SkipForm, VariablesForm
 from orchestra.admin.offers import Repair
@@ -56,6 +57,9 @@ class IncidentAdmin(RepairAdmin):
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Any]:
         return super().get_queryset(request).select_related("instance").defer("instance__variables")
+
+    def page(self, request: HttpRequest, row: Incident) -> dict[str, Any]:
+        return token_values.panel(request, row.token) if row.status == "open" else {}
 
     def ways_to_find(self, rows: QuerySet[Any], term: str) -> list[QuerySet[Any, Any]]:
         found = rows.filter(Q(node=term) | Q(message__icontains=term), status="open")

@@ -13,7 +13,7 @@ from django.utils.http import urlencode
 from django.utils.translation import gettext as _
 
 from orchestra import diagram
-from orchestra.admin import definitions, incidents, offers, tasks, tokens
+from orchestra.admin import definitions, incidents, offers, tasks, token_values, tokens
 from orchestra.admin.base import row_url
 from orchestra.graph.graph import Graph
 from orchestra.kernel.host import Fault
@@ -39,6 +39,7 @@ def context(request: HttpRequest, site: AdminSite, instance: Instance) -> dict[s
     live = list(
         instance.tokens.live().filter(**there).exclude(waits_for="slot").order_by("pk")[:MOST]
     )
+    own = token_values.differences(instance, live)
     asked = instance.tasks.filter(**there).prefetch_related("candidate_rows").order_by("-pk")
     shown_tasks = list(asked[:MOST])
     holders = people.names_on(shown_tasks)
@@ -60,7 +61,13 @@ def context(request: HttpRequest, site: AdminSite, instance: Instance) -> dict[s
         "node": node and names(node),
         "incidents": offers.buttons(request, site, incidents.REPAIRS, stopped).items(),
         "tokens": [
-            (row, tokens.name_of(row), tokens.awaited_by(row, in_a_sentence=True), buttons)
+            (
+                row,
+                tokens.name_of(row),
+                tokens.awaited_by(row, in_a_sentence=True),
+                own.get(row),
+                buttons,
+            )
             for row, buttons in offers.buttons(request, site, tokens.REPAIRS, live).items()
         ],
         "tasks": [

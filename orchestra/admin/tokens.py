@@ -7,7 +7,7 @@ from django.utils.html import format_html
 from django.utils.text import Truncator, capfirst
 from django.utils.translation import gettext_lazy as _
 
-from orchestra.admin import finding
+from orchestra.admin import finding, token_values
 from orchestra.admin.filters import ByWorkflow, Failing, Overdue
 from orchestra.admin.forms import MoveForm, PayloadForm, RescheduleForm, SignalForm
 from orchestra.admin.offers import Repair
@@ -83,6 +83,9 @@ class TokenAdmin(RepairAdmin):
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Any]:
         return super().get_queryset(request).select_related("instance").defer("instance__variables")
+
+    def page(self, request: HttpRequest, row: Token) -> dict[str, Any]:
+        return token_values.panel(request, row)
 
     def prepare(self, rows: list[Any]) -> None:
         super().prepare(rows)

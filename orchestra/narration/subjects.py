@@ -13,7 +13,7 @@ from django.utils.translation import gettext as _
 from orchestra.definition.registry import has_secret_key, registry
 from orchestra.expressions import EvaluationError, Reading, parse
 from orchestra.kernel.vocabulary import LIVE_TASK
-from orchestra.models import Instance, Task, presentation
+from orchestra.models import Instance, Task, Token, presentation
 from orchestra.models.version import nodes_of
 from orchestra.narration.words import in_words, spoken
 from orchestra.store import branches
@@ -69,14 +69,14 @@ def shown_item(task: Task) -> Any:
     """Return a task's for-each item, with its secrets masked."""
     if (name := task._item_name) is None:
         return None
-    return MASK if name in _secret_items(task) else masked(task.item)
+    return MASK if name in secret_items(task) else masked(task.item)
 
 
-def _secret_items(task: Task) -> set[str]:
-    """Return the names of the items around a task that are secret, or come from a secret list."""
-    nodes = nodes_of(task._state.db, task.instance.version_id)
+def secret_items(row: Task | Token) -> set[str]:
+    """Return the names of the items around a row that are secret, or come from a secret list."""
+    nodes = nodes_of(row._state.db, row.instance.version_id)
     loops = []
-    node = nodes.get(task.node)
+    node = nodes.get(row.node)
     while node:
         loops += [node["for_each"]] if "for_each" in node else []
         node = nodes.get(node.get("scope", ""))
@@ -87,7 +87,8 @@ def _secret_items(task: Task) -> set[str]:
         reads_one = isinstance(over, str) and (
             is_secret(over) or not names.isdisjoint(re.findall(r"\w+", over))
         )
-        if reads_one or is_secret(name) or name in task.token._notes.secret_items:
+        token = row if isinstance(row, Token) else row.token
+        if reads_one or is_secret(name) or name in token._notes.secret_items:
             names.add(name)
     return names
 
@@ -104,7 +105,7 @@ def descriptions_of(tasks: Sequence[Task], lost: Collection[Any] = ()) -> dict[T
     current = branches.variables_at(alias(), [task.token for task in following])
     for task in reading:
         variables = current[task.token_id] if task in following else task.token.locals
-        hidden = dict.fromkeys(_secret_items(task), MASK)
+        hidden = dict.fromkeys(secret_items(task), MASK)
         texts[task] = _filled_in(texts[task], variables | hidden)
     return texts
 

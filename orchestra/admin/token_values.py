@@ -1,0 +1,51 @@
+"""What tokens read, as the console shows it. It may differ from their instance's variables."""
+
+from collections.abc import Collection
+from typing import Any
+
+from django.http import HttpRequest
+from django.utils.translation import gettext as _
+
+from orchestra.kernel.vocabulary import LIVE_TOKEN, Role
+from orchestra.models import Instance, Token
+from orchestra.narration.subjects import secret_items
+from orchestra.narration.summary import shown
+from orchestra.store import branches
+from orchestra.store.database import alias
+from orchestra.values import Variables
+from orchestra.values.masking import MASK, masked
+
+
+def read_by(token: Token) -> Variables:
+    return branches.variables_at(alias(), [token])[token.pk]
+
+
+def masked_for(token: Token, variables: Variables) -> Variables:
+    """Mask what a token reads. An item of a secret list is secret, whatever its name."""
+    hidden = dict.fromkeys(secret_items(token) & variables.keys(), MASK)
+    return {**masked(variables), **hidden}
+
+
+def panel(request: HttpRequest, token: Token) -> dict[str, Any]:
+    """Return the context that lists a live token's values, for a user who may see variables."""
+    if token.status not in LIVE_TOKEN or not request.user.has_perm("orchestra.view_instance"):
+        return {}
+    variables = shown(masked_for(token, read_by(token)))
+    return {"variables": variables, "variables_title": _("Variables, as this branch reads them")}
+
+
+def differences(instance: Instance, tokens: Collection[Token]) -> dict[Token, Any]:
+    """Return, for each token that does work, the values that it reads and the instance has not."""
+    working = [token for token in tokens if token.role != Role.WATCHER]
+    readable = branches.variables_at(alias(), working)
+    shared = masked(instance.variables)
+    found = {}
+    for token in working:
+        own = {
+            name: value
+            for name, value in readable[token.pk].items()
+            if name not in shared or value != instance.variables[name]
+        }
+        own = masked_for(token, own)
+        found[token] = shown({k: v for k, v in own.items() if k not in shared or v != shared[k]})
+    return found
