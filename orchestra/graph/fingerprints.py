@@ -8,6 +8,7 @@ an edit changes the fingerprint, and so can a new release of Python.
 import hashlib
 from collections.abc import Mapping
 from contextlib import suppress
+from dataclasses import fields, is_dataclass
 from datetime import date, datetime, timedelta
 from decimal import Decimal
 from functools import partial
@@ -19,6 +20,7 @@ Fingerprints = dict[str, dict[str, str]]
 
 _PLAIN = (str, bytes, int, float, bool, NoneType, Decimal, date, datetime, timedelta)
 MAX_DEPTH = 5  # Of functions that close over functions, as decorators do.
+MAX_OPTIONS = 20  # A larger dict is taken for data that changes while a process runs.
 
 
 def of_bindings(bindings: Mapping[tuple[str, str], Any]) -> Fingerprints:
@@ -52,6 +54,11 @@ def _describe(value: Any, depth: int) -> object:
         return list(map(describe, value))
     if kind is frozenset:
         return sorted(repr(describe(item)) for item in value)
+    if kind is dict and len(value) <= MAX_OPTIONS:
+        return [(describe(name), describe(item)) for name, item in value.items()]
+    if is_dataclass(kind) and kind.__hash__ is not None:  # One that can change has no hash.
+        parts = [describe(getattr(value, field.name, None)) for field in fields(kind)]
+        return kind.__qualname__, parts
     if kind is CodeType:
         return value.co_code, value.co_names, list(map(describe, value.co_consts))
     if kind is FunctionType:

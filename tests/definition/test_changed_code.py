@@ -1,5 +1,6 @@
 """A live instance never runs a function, or goes without a form, on the strength of a guess."""
 
+from datetime import UTC, timedelta
 from functools import partial
 
 import pytest
@@ -7,7 +8,7 @@ from django import forms
 from django.core.exceptions import ValidationError
 from django.utils import timezone
 
-from orchestra import ForEach, Quorum, Retry, Workflow, engine
+from orchestra import Calendar, ForEach, Quorum, Retry, Workflow, engine
 from orchestra.definition.registry import registry
 from orchestra.exceptions import Conflict
 from orchestra.models import WorkflowVersion
@@ -55,6 +56,14 @@ def closure(span):
     return lambda ctx: timezone.now() + span
 
 
+def with_options(**span):
+    return lambda ctx: timezone.now() + timedelta(**span)
+
+
+def in_working_time(span):
+    return lambda ctx: span.after(timezone.now(), UTC)
+
+
 def deploy(due, *path, **options):
     """Give the review one timeout with no id, which leads along `path`."""
     flow = Workflow("w", replace=True)
@@ -71,8 +80,10 @@ def deploy(due, *path, **options):
         (lambda ctx: timezone.now() + 30 * DAY, lambda ctx: timezone.now() + HOUR),
         (closure(30 * DAY), closure(HOUR)),
         (partial(after, 30 * DAY), partial(after, HOUR)),
+        (with_options(days=30), with_options(hours=1)),
+        (in_working_time(Calendar().days(30)), in_working_time(Calendar().hours(1))),
     ],
-    ids=["functions", "lambdas", "closures", "partials"],
+    ids=["functions", "lambdas", "closures", "partials", "dicts", "working times"],
 )
 @pytest.mark.parametrize("path", [["remind"], ["remind", "rejected"], []], ids=str)
 def test_a_timeout_that_has_replaced_another_is_not_taken_for_it(workflows, before, today, path):
