@@ -128,11 +128,15 @@ def names_each(ids: Collection[Any], using: str) -> dict[Any, Q]:
     """
     matches = {id: Q(kind="anyone") | Q(kind="users", value=str(id)) for id in ids}
     users = get_user_model()._base_manager.using(using).filter(pk__in=ids)
+    has_many = False
     for kind, named in memberships(users):
+        in_use = Candidate.objects.using(using).filter(live=Value(True), kind=kind).values("value")
+        if has_many and not in_use.exists():
+            continue  # Reading the permissions of very many groups is slow.
         names = defaultdict(set)
         pairs = named.values_list("pk", "orchestra_name").distinct()
         if len(found := list(pairs[: MAX_NAMES + 1])) > MAX_NAMES:
-            in_use = Candidate.objects.filter(live=Value(True), kind=kind).values("value")
+            has_many = True
             found = list(pairs.filter(orchestra_name__in=in_use))
         for id, name in found:
             names[id].add(name)

@@ -4,7 +4,7 @@ from contextlib import contextmanager
 
 import pytest
 from django import forms
-from django.contrib.auth.models import Group
+from django.contrib.auth.models import Group, Permission
 from django.db.models.signals import post_init
 from django.test.utils import CaptureQueriesContext
 
@@ -112,10 +112,13 @@ def test_postgresql_compiles_no_query_of_a_task_with_5000_groups(flow, owner, re
 
 def test_a_list_names_only_those_of_very_many_groups_that_have_tasks(flow, owner):
     owner.groups.set([Group.objects.create(name=f"team {number}") for number in range(150)])
+    owner.groups.last().permissions.add(Permission.objects.get(codename="view_group"))
     flow.begin.then(
-        flow.task("claimed", groups=["team 148"]), flow.task("open", groups=["team 149"])
+        flow.task("claimed", groups=["team 148"]),
+        flow.task("open", groups=["team 149"]),
+        flow.task("permitted", permission="auth.view_group"),
     )
     engine.claim(engine.start(flow).tasks.get(node="claimed"), by=owner)
     with CaptureQueriesContext(connection) as queries:
-        assert len(as_user(owner).get("/api/tasks/").json()["results"]) == 2
+        assert len(as_user(owner).get("/api/tasks/").json()["results"]) == 3
     assert not any("team 77" in query["sql"] for query in queries)
