@@ -68,7 +68,9 @@ def test_all_the_words_on_every_page_go_through_the_catalogue(admin_client, admi
     flow, child = Workflow("x1"), Workflow("x2", lane=Lane(1))
     child.begin.then(child.wait("x3"))
     task = flow.task("x4", outcomes=["x5", "x6"], due=DAY)
-    flow.begin.then(task, flow.call("x7", child, for_each=ForEach("x8", item="x17")), flow.wait("x9"))
+    flow.begin.then(
+        task, flow.call("x7", child, for_each=ForEach("x8", item="x17")), flow.wait("x9")
+    )
     flow.begin.then(failing(flow, "x10", ValueError("x11")), flow.receive("x12", "x13"))
     task.after(DAY, id="x14").then(flow.end("x15"))
     engine.send("x16")

@@ -19,7 +19,7 @@ from orchestra.narration.words import clock_time, in_words, listed, name_of, spo
 from orchestra.store import participants, versions
 from orchestra.store.database import alias
 from orchestra.store.files import Reference
-from orchestra.values.masking import masked
+from orchestra.values.masking import MASK, is_secret, masked
 
 EVENTS_A_PAGE = 300
 
@@ -324,7 +324,9 @@ class _Teller:
                 yield Answer(answer["label"], answer["value"], answer.get("old"), files)
         elif task := self._tasks.get(event.data.get("task")):
             # It has no form, or was completed under the first release.
-            for name, value in masked(task.data).items():
+            into = getattr(self._node(event, event.node), "into", None) or ""
+            shown = dict.fromkeys(task.data, MASK) if is_secret(into) else masked(task.data)
+            for name, value in shown.items():
                 if words := in_words(value):
                     yield Answer(spoken(name), words)
 

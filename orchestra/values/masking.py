@@ -24,7 +24,7 @@ ORDINARY_WORDS = re.compile(
 # A name that ends in one of these words holds a fact about a secret, as `signature_date` does.
 FACTS = re.compile(
     "date|time|timestamp|day|deadline|at|by|on|until|expiry|expires|expiration|count|limit|length"
-    "|required|needed|enabled|status|type|kind|version|rate|mark|score|usage|used|owner|holder"
+    "|required|needed|enabled|status|type|kind|version|rate|mark|score|usage|owner|holder"
     "|method|place|reason|policy",
     re.IGNORECASE,
 )
@@ -66,6 +66,8 @@ def is_secret(name: str) -> bool:
 def _is_secret_by_default(name: str) -> bool:
     words = WORD.findall(name)
     if len(words) > 1 and FACTS.fullmatch(words[-1]) and "secret" not in name.lower():
+        return False
+    if [word.lower() for word in words] == ["tokens", "used"]:  # A count, unlike `token_used`.
         return False
     if len(words) > 1 and words[0].lower() == "key" and MAIN_THINGS.fullmatch(words[1]):
         name = name.replace(words[0], "", 1)

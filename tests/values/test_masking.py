@@ -132,7 +132,15 @@ def test_an_anchored_pattern_finds_a_name_within_an_expression(settings):
 
 @pytest.mark.parametrize(
     "name",
-    ["signature_date", "key_terms", "keyAccountManager", "authorized_by", "token_count", "bypass"],
+    [
+        "signature_date",
+        "key_terms",
+        "keyAccountManager",
+        "authorized_by",
+        "token_count",
+        "tokens_used",
+        "bypass",
+    ],
 )
 def test_a_fact_about_a_secret_is_no_secret(name):
     assert not is_secret(name)
@@ -140,7 +148,15 @@ def test_a_fact_about_a_secret_is_no_secret(name):
 
 @pytest.mark.parametrize(
     "name",
-    ["signature", "key_prod", "key_account_password", "secret_date", "api_token + signature_date"],
+    [
+        "signature",
+        "key_prod",
+        "key_account_password",
+        "secret_date",
+        "password_used",
+        "apiKeyUsed",
+        "api_token + signature_date",
+    ],
 )
 def test_a_name_that_only_resembles_such_a_fact_is_secret(name):
     assert is_secret(name)

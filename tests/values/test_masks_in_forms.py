@@ -217,3 +217,17 @@ def test_a_stored_secret_that_is_no_longer_a_choice_is_not_quoted_in_the_error(u
     shown = send_page(user, picking(PICKED | {"one_key": "hunter22"}), one_key=MASK).text
     assert "errorlist" in shown
     assert "hunter22" not in shown
+
+
+class Phrase(forms.Form):
+    phrase = forms.CharField()
+
+
+@pytest.mark.parametrize("form", [Phrase, None])
+def test_an_answer_that_goes_into_a_secret_variable_is_masked_in_the_story(user, flow, form):
+    flow.begin.then(flow.task("t", form=form, into="password", shared=True))
+    request = engine.start(flow, by=user)
+    engine.complete(request.tasks.get(), data={"phrase": "hunter22"}, by=user)
+    shown = as_user(user).get(f"/inbox/requests/{request.pk}/").text
+    assert MASK in shown
+    assert "hunter22" not in f"{shown}{list(request.events.values('data'))}"

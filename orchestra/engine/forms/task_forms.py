@@ -27,7 +27,7 @@ from orchestra.models import Task
 from orchestra.store import branches, locks, versions
 from orchestra.store.database import alias
 from orchestra.values import Variables, clean_variables
-from orchestra.values.masking import has_mask, refuse_masks
+from orchestra.values.masking import MASK, has_mask, is_secret, refuse_masks
 
 Given = Mapping[str, Any] | None
 
@@ -52,7 +52,10 @@ def submit(task: Task, data: Any, outcome: str | None, user: Any, uploads: Uploa
         refuse_masks(stored := clean_variables(data, "data"))
         return Submitted(stored, None)
     form = make(task, data or {}, uploads.fresh(), outcome, user, lock=True)
-    return save(form, uploads, as_edits=isinstance(form, forms.BaseModelForm) or corrects(task))
+    saved = save(form, uploads, as_edits=isinstance(form, forms.BaseModelForm) or corrects(task))
+    if saved.answers and is_secret(_into(task)):
+        return saved._replace(answers=[{"label": a["label"], "value": MASK} for a in saved.answers])
+    return saved
 
 
 def save(form: AnyForm, uploads: Uploads, *, as_edits: bool) -> Submitted:
@@ -203,10 +206,12 @@ def form_class(task: Task) -> Any:
 
 def takes_data(task: Task) -> bool:
     """Say whether a form limits what an answer sets, or `into=` confines it to one variable."""
-    if form_class(task) is not None:
-        return True
+    return form_class(task) is not None or bool(_into(task))
+
+
+def _into(task: Task) -> str:
     node = versions.load(alias(), task.instance.version_id).nodes.get(task.node)
-    return bool(getattr(node, "into", None))
+    return getattr(node, "into", None) or ""
 
 
 def _subject(task: Task, model: Any, lock: bool) -> Model:
