@@ -44,7 +44,7 @@ def differences(instance: Instance, tokens: Collection[Token]) -> dict[Token, An
         own = {
             name: value
             for name, value in readable[token.pk].items()
-            if name not in shared or value != instance.variables[name]
+            if value != instance.variables.get(name)
         }
         own = masked_for(token, own)
         found[token] = shown({k: v for k, v in own.items() if k not in shared or v != shared[k]})
