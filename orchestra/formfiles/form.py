@@ -1,7 +1,7 @@
 """The Django form. Its fields are those that are shown, given the variables and the answers."""
 
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from copy import deepcopy
 from typing import Any, ClassVar
 
@@ -27,6 +27,7 @@ class AnalystsForm(forms.Form):
     components: ClassVar[tuple[Component, ...]] = ()
     problems: ClassVar[tuple[str, ...]] = ()
     can_change: ClassVar[bool] = False  # What it shows may depend on its answers.
+    secret_names: Collection[str] = ()  # Such as that of an item from a secret list.
 
     template_name = template_name_div = template_name_p = "orchestra/form_file/form.html"
 
@@ -46,7 +47,7 @@ class AnalystsForm(forms.Form):
         self.variables = variables or {}
         self.fault = " ".join(self.problems)  # Why it can be neither shown nor sent.
         self._submission = Submission(
-            self.data if self.is_bound else initial or {}, self.files, draft=initial
+            self.data if self.is_bound else initial or {}, self.files, initial, self.secret_names
         )
         self.stored_names: set[str] = set()  # Of the fields that start from a variable.
         # From here on, these hold only the answers that count, as a browser would send them.
@@ -60,6 +61,9 @@ class AnalystsForm(forms.Form):
 
     def add_prefix(self, field_name: str) -> str:
         return html_name(field_name)
+
+    def is_secret(self, field_name: str) -> bool:
+        return self._submission.is_secret(field_name)
 
     def is_multipart(self) -> bool:
         return True  # A field for files may appear once the page is open.

@@ -1,7 +1,7 @@
 """The settings of a form that are worked out from its values: expressions and templates."""
 
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from typing import Any, Self
@@ -26,6 +26,7 @@ class Scope:
     positions: tuple[int, ...] = ()
     now: datetime = field(default_factory=lambda: datetime.now(timezone.get_current_timezone()))
     is_for_show: bool = False  # What is worked out is only displayed, so secrets read as masks.
+    secret_names: Collection[str] = ()  # Of variables that are secret and do not look it.
 
     def for_show(self) -> Self:
         return replace(self, is_for_show=True)
@@ -48,7 +49,7 @@ class Scope:
         return self.readable(special | self.values | second_names)
 
     def readable(self, values: Mapping[str, Any]) -> Mapping[str, Any]:
-        return _Masked(values) if self.is_for_show else values
+        return _Masked(values, self.secret_names) if self.is_for_show else values
 
     def _as_parent(self) -> dict[str, Any]:
         members = self.this if isinstance(self.this, dict) else {}
@@ -59,12 +60,15 @@ class Scope:
 class _Masked(Mapping[str, Any]):
     """Masks a variable as it is read. A condition can still tell whether a secret is set."""
 
-    def __init__(self, values: Mapping[str, Any]) -> None:
+    def __init__(self, values: Mapping[str, Any], secret_names: Collection[str]) -> None:
         self._values = values
+        self._secret_names = secret_names
 
     def __getitem__(self, name: str) -> Any:
         value = self._values[name]
-        return value if not value or value is True else masked({name: value})[name]
+        if not value or value is True:
+            return value
+        return masked({name: value}, self._secret_names)[name]
 
     def __iter__(self) -> Iterator[str]:
         return iter(self._values)

@@ -24,7 +24,6 @@ from orchestra.formfiles.formulas import Scope
 from orchestra.formfiles.limits import MAX_ROWS
 from orchestra.formfiles.settling import Placed
 from orchestra.formfiles.submissions import html_name
-from orchestra.values.masking import is_secret
 
 Part = dict[str, Any]
 
@@ -66,14 +65,17 @@ def _input(field: forms.BoundField, component: Input, label: str, placed: Placed
     part = {
         "kind": "input",
         "label": label or component.key[-1],
-        "is_checkbox": isinstance(field.field, forms.BooleanField),
+        # A select stands in for a box that holds a secret.
+        "is_checkbox": isinstance(field.field, forms.BooleanField)
+        and not hasattr(field.field.widget, "masking"),
         "prefix": component.prefix(scope),
         "suffix": component.suffix(scope),
         "files": list(_names_of(field.initial)) if component.kind is Kind.FILE else [],
     }
     # While this stays the same, the script leaves the input alone, with what is typed in it.
     choices = list(getattr(field.field, "choices", ()))
-    fixed_value = [field.initial] if field.field.disabled and not is_secret(field.name) else []
+    form: Any = field.form
+    fixed_value = [field.initial] if field.field.disabled and not form.is_secret(field.name) else []
     look = [part, field.field.help_text, choices, field.field.widget.attrs, fixed_value]
     return part | {"field": field, "look": sha256(ascii(look).encode()).hexdigest()[:16]}
 

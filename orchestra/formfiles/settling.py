@@ -6,7 +6,7 @@ in the answers of the fields that are open by then, until nothing changes. An an
 never open its own field.
 """
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from copy import deepcopy
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -88,19 +88,25 @@ def settle(
     submission: Submission,
     budget: Budget,
 ) -> list[Placed]:
-    settler = _Settler(components, variables, budget)
+    settler = _Settler(components, variables, budget, submission.secret_names)
     settler.settle(Submission({}, {}))
     return settler.settle(submission)
 
 
 class _Settler:
     def __init__(
-        self, components: tuple[Component, ...], variables: Mapping[str, Any], budget: Budget
+        self,
+        components: tuple[Component, ...],
+        variables: Mapping[str, Any],
+        budget: Budget,
+        secret_names: Collection[str],
     ) -> None:
         self.components = components
         self.variables = variables
         self.values = deepcopy(dict(variables))  # What expressions read.
-        self.root = Place(Scope(self.values, this=self.values, budget=budget))
+        self.root = Place(
+            Scope(self.values, this=self.values, budget=budget, secret_names=secret_names)
+        )
         self.drawn: dict[str, Any] = {}  # The values of expressions that are random.
         self.shown: dict[str, Component] = {}  # By name, since several may take turns at one.
         # Which rows each list in `values` holds. They are kept from one round to the next, so

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import Any
 
 from django.utils.datastructures import MultiValueDict
@@ -35,7 +35,9 @@ class Submission:
         data: Mapping[str, Any],
         files: Mapping[str, Any],
         draft: Mapping[str, Any] | None = None,
+        secret_names: Collection[str] = (),
     ) -> None:
+        self.secret_names = secret_names
         self._draft = draft or {}
         self._data = data
         self._files = files
@@ -44,10 +46,13 @@ class Submission:
         self.update: str | None = self._posted.get(UPDATE) if self._posted else None
         self._positions: dict[str, dict[int, int]] = {}  # Of the rows of JSON lists, by number.
 
+    def is_secret(self, name: str) -> bool:
+        return is_secret(name) or name.partition(".")[0] in self.secret_names
+
     def answer(self, name: str, kind: Kind, *, is_stored: bool = False) -> Any:
         """Give what was sent for a field, or `MISSING` if it was left as it is."""
         sent = self._sent(name, kind)
-        if sent in (MASK, [MASK]) and (is_secret(name) or kind is Kind.PASSWORD):
+        if sent in (MASK, [MASK]) and (self.is_secret(name) or kind is Kind.PASSWORD):
             drafted = Submission(self._draft, {})._sent(name, kind)
             # A mask that stands for nothing is left for its field to refuse.
             return sent if drafted is MISSING and not is_stored else drafted

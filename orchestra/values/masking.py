@@ -3,7 +3,7 @@
 import json
 import re
 import traceback
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from itertools import takewhile
 from typing import Any
 from urllib.parse import quote, quote_plus
@@ -75,12 +75,16 @@ def _is_secret_by_default(name: str) -> bool:
     return bool(DJANGOS_NAMES.search(rest))
 
 
-def masked(value: Any) -> Any:
+def masked(value: Any, secret_names: Collection[str] = ()) -> Any:
+    """Mask the members whose names look secret, or are among `secret_names`."""
     if isinstance(value, dict):
         return {
-            name: MASK if is_secret(str(name)) else masked(item) for name, item in value.items()
+            name: MASK
+            if name in secret_names or is_secret(str(name))
+            else masked(item, secret_names)
+            for name, item in value.items()
         }
-    return [masked(item) for item in value] if isinstance(value, list) else value
+    return [masked(item, secret_names) for item in value] if isinstance(value, list) else value
 
 
 def secrets_in(value: Any, *, secret: bool = False, depth: int = 0) -> Iterator[Any]:

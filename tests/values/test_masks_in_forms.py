@@ -6,7 +6,7 @@ import pytest
 from django import forms
 from django.core.management import CommandError, call_command
 
-from orchestra import Workflow, engine
+from orchestra import ForEach, Workflow, engine
 from orchestra.models import Instance
 from orchestra.values.masking import MASK
 from tests.formfiles.making import camunda, field, options, posted, task_with
@@ -231,3 +231,13 @@ def test_an_answer_that_goes_into_a_secret_variable_is_masked_in_the_story(user,
     shown = as_user(user).get(f"/inbox/requests/{request.pk}/").text
     assert MASK in shown
     assert "hunter22" not in f"{shown}{list(request.events.values('data'))}"
+
+
+def test_a_form_from_a_file_masks_the_item_of_a_secret_list(user, flow):
+    file = camunda({"type": "text", "text": "{{item}} {{this}}"}, field("textfield", "item"))
+    flow.begin.then(flow.task("t", form=file.form_class, for_each=ForEach("api_tokens")))
+    task = engine.start(flow, variables={"api_tokens": ["hunter22"]}).tasks.get()
+    for place in ("inbox", "api"):
+        assert "hunter22" not in as_user(user).get(f"/{place}/tasks/{task.pk}/").text
+    send_page(user, task)
+    assert fresh(task).data == {"item": "hunter22"}

@@ -18,7 +18,8 @@ from orchestra.values.masking import MASK, has_mask, is_secret, masked, refuse_m
 
 
 def is_secret_field(field: forms.BoundField) -> bool:
-    return is_secret(field.name) or isinstance(field.field.widget, forms.PasswordInput)
+    has_such_a_name = field.form.is_secret if isinstance(field.form, AnalystsForm) else is_secret
+    return has_such_a_name(field.name) or isinstance(field.field.widget, forms.PasswordInput)
 
 
 def protect(form: AnyForm, draft: Mapping[str, Any]) -> AnyForm:

@@ -24,6 +24,7 @@ from orchestra.kernel.host import Fault
 from orchestra.kernel.tasks import no_subject
 from orchestra.kernel.triggers.base import Blocked
 from orchestra.models import Task
+from orchestra.narration.subjects import secret_items
 from orchestra.store import branches, locks, versions
 from orchestra.store.database import alias
 from orchestra.values import Variables, clean_variables
@@ -111,6 +112,8 @@ def make(
     if (kind := form_class(task)) is None:
         return None
     attributes = {"task": task, "outcome": outcome, "user": user}
+    if issubclass(kind, AnalystsForm):
+        attributes["secret_names"] = secret_items(task)
     arguments: dict[str, Any] = {}
     if issubclass(kind, forms.BaseModelForm):
         arguments["instance"] = _subject(task, kind._meta.model, lock)
