@@ -17,7 +17,9 @@ from orchestra.values.masking import MASK, masked
 
 
 def read_by(token: Token) -> Variables:
-    return branches.variables_at(alias(), [token])[token.pk]
+    """Return what a token reads, less the empty `outcome` that it has until it is answered."""
+    readable = branches.variables_at(alias(), [token])[token.pk]
+    return {name: v for name, v in readable.items() if name != "outcome" or v is not None}
 
 
 def masked_for(token: Token, variables: Variables) -> Variables:
