@@ -33,7 +33,7 @@ class Context(Protocol[Subject_co]):
 
     @property
     def locals(self) -> dict[str, Any]:
-        """This branch's variables. A step's changes are kept if it succeeds."""
+        """This branch's variables. A step's changes are kept if it succeeds or asks to wait."""
 
     @property
     def attempt(self) -> int:

@@ -22,13 +22,15 @@ from orchestra.narration.standing import standings
 from orchestra.narration.summary import Summary
 
 
-def thread_context(request: HttpRequest, root: Instance) -> dict[str, Any]:
+def thread_context(
+    request: HttpRequest, root: Instance, task: Task | None = None
+) -> dict[str, Any]:
     """Give what both a task's page and a request's show to a participant."""
     before = request.GET.get("before", "")
     is_id = before.isdecimal() and len(before) < 18
     return {
         "root": root,
-        "details": threads.details_of(root, request.user),
+        "details": threads.details_of(root, request.user, task),
         "stages": outlook.stages(root),
         "story": story.story_of(root, request.user, int(before) if is_id else None),
         "once": new_rendering(),

@@ -64,7 +64,7 @@ def context(request: HttpRequest, task: Task) -> dict[str, Any]:
         shown["own_vote"] = tasks.open().filter(token=seat, assignee=user.pk).first()
     if shown["request_url"]:
         subjects.load_subjects([shown["root"]])
-        shown |= thread_context(request, shown["root"])
+        shown |= thread_context(request, shown["root"], task)
         shown["last_word"] = story.last_word(shown["root"])
     return shown
 

@@ -14,7 +14,7 @@ from orchestra.inbox import downloads
 from orchestra.inbox.archives import visible_requests
 from orchestra.models import Instance, Task
 from orchestra.narration import story, subjects
-from orchestra.store import participants, uploads
+from orchestra.store import branches, participants, uploads
 from orchestra.store.database import alias
 from orchestra.store.files import Reference
 
@@ -30,18 +30,32 @@ def find(request: Any, id: Any) -> Instance:
     return found
 
 
-def details_of(instance: Instance, user: Any) -> list[story.Answer]:
-    """Give the answers to a request's start form, as they are now."""
+def details_of(instance: Instance, user: Any, task: Task | None = None) -> list[story.Answer]:
+    """Give the answers to a request's start form, as they are now.
+
+    Beside a task, they are what its own branch reads, since that is what an answer acts on.
+    """
+    own = _own_values(instance, task) if task else {}
     shown = []
     number = 0
-    for answer in _details(instance, user):
+    for answer in _details(instance, user, own):
         files = []
         for file in answer.get("files", ()):
-            if _is_worth_a_link(instance, user, file, answer["variable"]):
+            is_the_requests = answer["variable"] not in own  # A download knows of no task.
+            if is_the_requests and _is_worth_a_link(instance, user, file, answer["variable"]):
                 files.append(story.Attachment(PurePosixPath(file["name"]).name, DETAILS, number))
             number += 1
         shown.append(story.Answer(answer["label"], answer["value"], files=files))
     return shown
+
+
+def _own_values(instance: Instance, task: Task) -> dict[str, Any]:
+    """Return the variables that a task's branch reads otherwise than its request does."""
+    if task.instance_id != instance.pk or not (task.token.locals or task.token._notes.owner_ids):
+        return {}
+    shared = _variables(instance)
+    read = branches.variables_at(alias(), [task.token])[task.token_id]
+    return {name: read[name] for name in shared if name in read and read[name] != shared[name]}
 
 
 def _is_worth_a_link(instance: Instance, user: Any, file: Reference, variable: str) -> bool:
@@ -50,21 +64,22 @@ def _is_worth_a_link(instance: Instance, user: Any, file: Reference, variable: s
     return has_earlier_runs or downloads.may_read(instance, user, file, {variable})
 
 
-def _details(instance: Instance, user: Any) -> list[answers.Answer]:
+def _details(instance: Instance, user: Any, own: dict[str, Any]) -> list[answers.Answer]:
     definition = registry.get(instance.workflow)
     kind = definition.requests.start_form if definition else None
     if definition is None or kind is None:
         return []
     starter = instance.started_by or user
     if not issubclass(kind, forms.BaseModelForm):
-        start = {"variables" if issubclass(kind, AnalystsForm) else "initial": _variables(instance)}
+        current = _variables(instance) | own
+        start = {"variables" if issubclass(kind, AnalystsForm) else "initial": current}
         return answers.of_subject(requests.start_form(definition, starter, **start))
     if not isinstance(instance.subject, kind._meta.model._meta.concrete_model):
         return []
     form = requests.start_form(definition, starter, instance=instance.subject)
     # The answer to a field that the model lacks is kept only as a variable.
     if extra := form.fields.keys() - form.initial.keys():
-        variables = _variables(instance)
+        variables = _variables(instance) | own
         private = story.private_tasks(instance, user)
         for name in extra & variables.keys():
             may_be_private = private.filter(data__has_key=name).exists()
@@ -79,7 +94,7 @@ def _variables(instance: Instance) -> dict[str, Any]:
 
 def download(instance: Instance, user: Any, event_id: int, number: int) -> FileResponse:
     if event_id == DETAILS:
-        answered = _details(instance, user)
+        answered = _details(instance, user, {})
         files = [(file, {one["variable"]}) for one in answered for file in one.get("files", ())]
     else:
         files = _files_of_event(instance, user, event_id)

@@ -91,6 +91,8 @@ class Fault(Exception):
     transient: bool = False  # A deadlock or the like. It costs no attempt.
     # When the step has asked to run again, which costs no attempt either.
     again_at: datetime | None = None
+    # With `again_at`: the branch variables as the step left them, if it touched them.
+    progress: Success | None = None
     # The step did not simply fail, so a compensation is due if its node is given up.
     may_have_had_an_effect: bool = False
     # How long an external worker wants to wait for its next attempt, whatever the policy says.

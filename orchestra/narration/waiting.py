@@ -23,6 +23,28 @@ _HOLDERS = (Wait.SCOPE, Wait.RACE, Wait.ITEMS, Wait.SLOT, Wait.JOIN)
 
 def why(instance: Instance, tokens: Sequence[Token], tasks: Sequence[Task], names: Names) -> str:
     """`tokens` are its live ones, and `tasks` its open ones with their candidate rows."""
+    return " ".join([_where(instance, tokens, tasks, names), *_steps_that_run_on(instance)])
+
+
+def _steps_that_run_on(instance: Instance) -> list[str]:
+    """Name a step that has been given up and is still waited for. No live token shows it."""
+    if not (
+        instance.status == Instance.Status.CLOSING or InstanceNotes(instance.memo).has_overruns
+    ):
+        return []
+    running = Token.objects.using(alias())._withdrawn_but_running().filter(instance=instance.pk)
+    return [
+        (
+            _("An attempt at “%s” is still running past its timeout.")
+            if job._notes.overrun_of
+            else _("“%s” was withdrawn, and is still running.")
+        )
+        % instance._node_name(job.node)
+        for job in running.order_by("due_at")[:1]
+    ]
+
+
+def _where(instance: Instance, tokens: Sequence[Token], tasks: Sequence[Task], names: Names) -> str:
     if instance.ended_at:
         end = f" ({instance._node_name(instance.end_node)})" if instance.end_node else ""
         return f"{instance.verdict}{end}."

@@ -73,7 +73,8 @@ def _deliver(using: str, id: UUID, lock_wait: LockWait) -> Iterator[TurnResult]:
     if message is None:
         return
     if not (message.error and matching.may_start(using, message)):
-        yield from matching.match(using, message.address, matching.OwnDeliveries({id}), lock_wait)
+        own = matching.OwnDeliveries({id})
+        yield from matching.match(using, message.address, own, lock_wait, up_to=id)
     elif result := start_for(using, message):
         yield result
 

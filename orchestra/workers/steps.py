@@ -197,6 +197,7 @@ class Attempt:
 
     def _fault(self, error: BaseException) -> Fault:
         fault = calls.fault_from(self._graph, self._call, error)
+        fault = calls.with_locals(fault, self._call, self._ctx.touched_locals())
         # The turn that reports it may not load the token's owners.
         unseen = (*self._ctx._own_secret_sources(), self._job.token.from_owners)
         return calls.without_secrets(fault, unseen)

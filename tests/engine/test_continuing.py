@@ -243,6 +243,22 @@ def test_every_kind_of_message_is_kept_for_the_successor_however_long_it_takes(f
     assert change("addressed", to=fresh(instance).successor, idempotency_key="webhook") == addressed
 
 
+@pytest.mark.parametrize("rounds", [2, 9])
+def test_kept_messages_of_different_names_reach_successors_in_order(flow, workflows, rounds):
+    month = flow.begin.then(flow.receive("month", "month"))
+    month.then(billing(flow, billed := [])).then(flow.end("again", continue_as_new=True))
+    note = flow.step(lambda ctx: ctx.variables["plan"] == 0 and 1 / 0, id="note")
+    flow.during.on_message("change", interrupt=False).then(note)
+    instance = engine.start(flow)
+    for plan in range(rounds):
+        change(plan)
+        engine.send("month")
+    change("last")
+    engine.skip(incident(instance))
+    workflows.drain()
+    assert billed == list(range(rounds))
+
+
 def test_a_message_to_one_that_never_gets_its_successor_is_reported(flow, workflows):
     continuing(flow).then(failing(flow, "bill"))
     instance = change_and_continue(flow)

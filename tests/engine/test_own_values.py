@@ -1,6 +1,7 @@
 """An item or a handler's branch reads what it was given, whatever the others set meanwhile."""
 
 import pytest
+from django import forms
 from django.urls import reverse
 
 from orchestra import ForEach, Retry, Workflow, engine
@@ -115,6 +116,20 @@ def test_a_handlers_task_shows_its_own_payload(flow, client):
     client.force_login(UserFactory())
     first = instance.tasks.earliest("pk")
     assert "Move to pro?" in client.get(reverse("orchestra:task", args=[first.pk])).text
+
+
+def test_the_details_beside_a_handlers_task_are_those_that_its_answer_acts_on(client):
+    class Refund(forms.Form):
+        amount = forms.IntegerField()
+
+    flow = Workflow("w", start_form=Refund)
+    listening(flow).then(flow.task("confirm"))
+    instance = engine.start(flow, by=(user := UserFactory()))
+    for amount in (999, 10):
+        engine.send("change", variables={"amount": amount})
+    client.force_login(user)
+    page = client.get(reverse("orchestra:task", args=[instance.tasks.earliest("pk").pk]))
+    assert [answer.value for answer in page.context["details"]] == ["999"]
 
 
 def test_a_timeouts_side_branch_reads_back_what_it_set(flow, workflows):

@@ -46,6 +46,24 @@ def test_a_verb_is_applied_though_the_step_then_asks_to_wait(flow, workflows, ba
     assert fresh(instance).variables == {"job": Note.objects.get().pk}
 
 
+@both_kinds
+def test_each_item_that_polls_keeps_its_own_branch_variables(flow, workflows, background):
+    submitted = []
+
+    def poll(ctx):
+        if "job" in ctx.locals:
+            return ctx.locals["job"]
+        submitted.append(ctx.locals["item"])
+        ctx.locals["job"] = -ctx.locals["item"]
+        raise RetryLater("PT1M")
+
+    flow.begin.then(flow.step(poll, background=background, for_each=ForEach("[1, 2]"), into="jobs"))
+    instance = engine.start(flow)
+    workflows.advance(minutes=3)
+    assert submitted == [1, 2]
+    assert fresh(instance).variables == {"jobs": [-1, -2]}
+
+
 def test_an_inline_step_that_only_asks_to_wait_keeps_no_writes(flow):
     def poll(ctx):
         Note.objects.create(text="half")

@@ -5,6 +5,7 @@ from datetime import timedelta
 
 import pytest
 from asgiref.sync import sync_to_async
+from django.urls import reverse
 from django.utils import timezone
 
 from orchestra import Limit, Retry, engine
@@ -168,6 +169,17 @@ def test_the_step_keeps_its_place_in_a_limit(flow, settings, gate):
         assert len(begun) == 1
         gate.open()
         wait_until(lambda: len(begun) == 3)
+
+
+def test_the_instances_page_says_that_the_step_runs_on(flow, settings, gate, admin_client):
+    flow.begin.then(flow.step(booking(gate, []), compensate=print, **TIMED))
+    instance = engine.start(flow)
+    url = reverse("admin:orchestra_instance_change", args=[instance.pk])
+    with working(settings):
+        wait_until(lambda: instance.incidents.exists())
+        assert "is still running past its timeout" in admin_client.get(url).text
+        gate.open()
+        wait_until(lambda: "still running" not in admin_client.get(url).text)
 
 
 def test_nothing_waits_past_the_cleanups_time(flow, box, settings, gate):

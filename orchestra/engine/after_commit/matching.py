@@ -6,6 +6,7 @@ It runs after a send commits and after a park commits. Whichever is later sees b
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 from functools import partial
+from heapq import heappop, heappush
 from uuid import UUID
 
 from django.db.models import QuerySet
@@ -40,21 +41,47 @@ class OwnDeliveries:
 
     messages: Collection[UUID] = ()  # Those that it sent.
     tokens: set[UUID] = field(default_factory=set)  # Those that it parked, for one message each.
+    has_run_out: bool = False
 
     def allows(self, message_id: UUID, token_id: UUID | None = None) -> bool:
         is_own = message_id in self.messages or token_id in self.tokens
         if token_id:
             self.tokens.discard(token_id)
-        return (is_own and budget.is_callers_own()) or budget.use_a_turn()
+        is_allowed = (is_own and budget.is_callers_own()) or budget.use_a_turn()
+        self.has_run_out |= not is_allowed
+        return is_allowed
 
 
 def deliver_after(using: str, delta: Delta) -> Iterator[TurnResult]:
     """Deliver what the turn has sent, and what was kept for the tokens that it has parked."""
     parked = [token for token in delta.tokens.values() if _began_listening(token)]
     own = OwnDeliveries(delta.messages, {token.id for token in parked})
-    with_backlog = _with_a_message(using, {token.address for token in parked})
-    for address in dict.fromkeys([*with_backlog, *delta.messages.values()]):
-        yield from match(using, address, own)
+    backlogs = _with_a_message(using, {token.address for token in parked})
+    addresses = {address for _, address in backlogs}
+    yield from _match_oldest_first(using, backlogs, own)
+    for address in dict.fromkeys(delta.messages.values()):
+        if address not in addresses or own.has_run_out:
+            yield from match(using, address, own)
+
+
+def _match_oldest_first(
+    using: str, backlogs: list[tuple[UUID, str]], own: OwnDeliveries
+) -> Iterator[TurnResult]:
+    """Take turns between the addresses, so that no message overtakes an older one of another name.
+
+    `backlogs` is a heap. If the budget runs out, the sweep goes on in the same order.
+    """
+    while backlogs and not own.has_run_out:
+        _, address = heappop(backlogs)
+        up_to = backlogs[0][0] if backlogs else None
+        has_a_taker = False
+        for result in match(using, address, own, up_to=up_to):
+            has_a_taker = True
+            yield result
+        if up_to and has_a_taker:
+            rest = kept(using).filter(address=address, pk__gt=up_to).order_by("id")
+            for backlog in rest.values_list("id", "address")[:1]:
+                heappush(backlogs, backlog)
 
 
 def _began_listening(token: TokenState) -> bool:
@@ -67,8 +94,8 @@ def _began_listening(token: TokenState) -> bool:
     return before.waits_for is not Wait.MESSAGE or before.address != token.address
 
 
-def _with_a_message(using: str, addresses: Collection[str]) -> list[str]:
-    """Keep the addresses at which a message is kept, that with the oldest first."""
+def _with_a_message(using: str, addresses: Collection[str]) -> list[tuple[UUID, str]]:
+    """Return the id and the address of the oldest message at each address, in order."""
     messages = kept(using)
     if len(addresses) > 1:
         found = (messages.filter(address__in=some) for some in chunks(addresses))
@@ -78,11 +105,11 @@ def _with_a_message(using: str, addresses: Collection[str]) -> list[str]:
         for address in addresses
         for row in messages.filter(address=address).order_by("id").values_list("id", "address")[:1]
     ]
-    return [address for _, address in sorted(oldest)]
+    return sorted(oldest)
 
 
-def kept(using: str) -> QuerySet[Message]:
-    messages = Message.objects.using(using)
+def kept(using: str, up_to: UUID | None = None) -> QuerySet[Message]:
+    messages = Message.objects.using(using).filter(**{"pk__lte": up_to} if up_to else {})
     return messages.filter(status=Message.Status.KEPT, expires_at__gt=timezone.now())
 
 
@@ -91,12 +118,18 @@ def waiters(using: str) -> QuerySet[Token]:
 
 
 def match(
-    using: str, address: str, own: OwnDeliveries, lock_wait: LockWait = LockWait.FULL
+    using: str,
+    address: str,
+    own: OwnDeliveries,
+    lock_wait: LockWait = LockWait.FULL,
+    up_to: UUID | None = None,
 ) -> Iterator[TurnResult]:
-    """Deliver what is kept at an address, or else start instances with it."""
-    yield from _pair(using, address, own, lock_wait)
+    """Deliver what is kept at an address, or else start instances with it, up to a message's id."""
+    messages = kept(using, up_to).filter(address=address).order_by("id")
+    pair = partial(_pair, using, address, messages, own, lock_wait)
+    yield from pair()
     # One that has failed to start anything is left to the sweep, so that no sender pays for it.
-    starters = kept(using).filter(address=address, error=None).exclude(starts="").order_by("id")
+    starters = messages.filter(error=None).exclude(starts="")
     later = starters
     while message := later.first():
         later = starters.filter(pk__gt=message.pk)
@@ -107,7 +140,7 @@ def match(
             break
         if result := start_for(using, message):
             yield result
-            yield from _pair(using, address, own, lock_wait)  # It may wait for the next one.
+            yield from pair()  # It may wait for the next one.
 
 
 def may_start(using: str, message: Message) -> bool:
@@ -119,12 +152,12 @@ def may_start(using: str, message: Message) -> bool:
 
 
 def _pair(
-    using: str, address: str, own: OwnDeliveries, lock_wait: LockWait
+    using: str, address: str, messages: QuerySet[Message], own: OwnDeliveries, lock_wait: LockWait
 ) -> Iterator[TurnResult]:
     """Pair the oldest message with the oldest token, until either runs out."""
     tokens = waiters(using).filter(address=address).order_by("id").values_list("id", flat=True)
     passed_over: set[UUID] = set()
-    for message_id, addressee in _deliverable(using, address):
+    for message_id, addressee in _deliverable(using, messages):
         while addressee not in passed_over:
             token_id = addressee or tokens.exclude(pk__in=passed_over).first()
             if token_id is None or not own.allows(message_id, token_id):
@@ -143,9 +176,9 @@ def _pair(
                 passed_over.add(token_id)
 
 
-def _deliverable(using: str, address: str) -> Iterator[tuple[UUID, UUID | None]]:
+def _deliverable(using: str, in_order: QuerySet[Message]) -> Iterator[tuple[UUID, UUID | None]]:
     """Yield each kept message's id and addressee, unless that addressee is not waiting."""
-    messages = kept(using).filter(address=address).order_by("id").values_list("id", "addressee")
+    messages = in_order.values_list("id", "addressee")
     page = list(messages[:PAGE])
     while page:
         named = waiters(using).filter(pk__in=[addressee for _, addressee in page if addressee])

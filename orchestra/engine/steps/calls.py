@@ -15,11 +15,12 @@ from orchestra.definition.registry import registry
 from orchestra.engine import arguments
 from orchestra.exceptions import Fatal, InvalidInput, RetryLater, StepError
 from orchestra.graph.graph import Graph
-from orchestra.kernel.host import Call, Fault
+from orchestra.kernel import results
+from orchestra.kernel.host import Call, Fault, Success
 from orchestra.kernel.vocabulary import IncidentKind
 from orchestra.store import django_internals
 from orchestra.store.database import causes, transient_error
-from orchestra.values import masking
+from orchestra.values import Variables, masking
 from orchestra.values.durations import LONGEST, parse_duration
 from orchestra.values.mistakes import Mistake
 
@@ -77,6 +78,17 @@ def fault_from(
         fault.retryable = is_retried(graph, call.token.node, error)
         fault.transient = transient_error(error, since) is not None
         fault.may_have_had_an_effect = _gave_up_waiting(error, since)
+    return fault
+
+
+def with_locals(fault: Fault, call: Call, branch_variables: Variables | None) -> Fault:
+    """Let a step that asks to wait keep `ctx.locals`, in which it may note what it has begun."""
+    if fault.again_at is None or branch_variables is None:
+        return fault
+    try:
+        fault.progress = results.copied(call.token.node, Success(locals=branch_variables))
+    except Fault as unstorable:
+        return unstorable
     return fault
 
 

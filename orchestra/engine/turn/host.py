@@ -203,6 +203,7 @@ class LockedHost(ReadingHost):
             if not (isinstance(error, Exception) or is_the_steps):
                 raise
             fault = calls.fault_from(graph, call, error, handling)
+            fault = calls.with_locals(fault, call, ctx.touched_locals())
             fault.may_have_had_an_effect = False  # Its writes have been undone.
             if savepoint.was_closed:
                 raise ConnectionClosed(token.node) from error
@@ -226,7 +227,7 @@ class LockedHost(ReadingHost):
         except RetryLater as error:
             fault = calls.fault_from(self.graph(call.token.instance), call, error)
             if fault.again_at and self._deferred.has_any():
-                return fault
+                return calls.with_locals(fault, call, ctx.touched_locals())
             raise
         log.hide(result if isinstance(result, dict) else None)
         return Success(result=result, locals=ctx.touched_locals())

@@ -126,12 +126,16 @@ def storable(turn: Turn, token: TokenState, node: StepSpec, success: Success) ->
 
 
 def succeed(turn: Turn, token: TokenState, success: Success) -> None:
+    _keep_locals(token, success)
+    turn.record(token, EventKind.STEP_COMPLETED, attempt=token.attempts, **success.history)
+    routing.finish(turn, token, success.result)
+
+
+def _keep_locals(token: TokenState, success: Success) -> None:
     if success.locals is not None:
         token.locals = success.locals
         if not success.keeps_outcome:
             del token.no_vote_at
-    turn.record(token, EventKind.STEP_COMPLETED, attempt=token.attempts, **success.history)
-    routing.finish(turn, token, success.result)
 
 
 def fail(turn: Turn, token: TokenState, node: NodeSpec, fault: Fault) -> None:
@@ -142,6 +146,8 @@ def fail(turn: Turn, token: TokenState, node: NodeSpec, fault: Fault) -> None:
         del token.lock_failures
     if fault.again_at:
         token.attempts -= 1
+        if fault.progress:
+            _keep_locals(token, fault.progress)
         kept_writes = fault.may_have_had_an_effect and not background
         if kept_writes and turn.graph(token.instance).compensable(node.id):
             compensation.note_undo_branch(turn, token)
