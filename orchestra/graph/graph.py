@@ -19,6 +19,7 @@ class Graph:
         self.incoming: dict[str, list[Flow]] = defaultdict(list)
         self.boundaries: dict[str, list[BoundarySpec]] = defaultdict(list)
         self._branches: dict[str, set[str]] = {}
+        self._origins: dict[str, set[str]] = {}
         for flow in document.flows:
             self.outgoing[flow.source].append(flow)
             self.incoming[flow.target].append(flow)
@@ -59,6 +60,48 @@ class Graph:
         """The nodes that a token can reach without passing through a boundary."""
         beginnings = [id for id, node in self.nodes.items() if node.traits.is_beginning]
         return closure(beginnings, lambda id: [flow.target for flow in self.outgoing[id]])
+
+    @cached_property
+    def rounds_of_receives(self) -> dict[str, set[str]]:
+        """For each `receive` in a loop that starts side branches, the nodes of one round.
+
+        Those are the rest of the loop, and the side branches, which outlast the round.
+        """
+        found = {}
+        for id in (id for id, node in self.nodes.items() if node.kind == "receive"):
+            loop = self.downstream(self.successors(id)) & self.upstream([id])
+            forks = [self.outgoing[node] for node in loop if self.nodes[node].split == "all"]
+            sides = [
+                flow.target
+                for flows in forks
+                if any(flow.target in loop and not flow.conditional for flow in flows)
+                for flow in flows
+                if flow.target not in loop
+            ]
+            if sides:
+                found[id] = (loop | self.downstream(sides)) - {id}
+        return found
+
+    def origins_before(self, node: str) -> set[str]:
+        """Find the boundaries and receives that every token passes on its way to a node."""
+        if node not in self._origins:
+            before = self.upstream([node])
+            beginnings = [id for id in before if self.nodes[id].traits.is_beginning]
+            self._origins[node] = {
+                id
+                for id in before - {node}
+                if isinstance(self.nodes[id], BoundarySpec) or id in self.rounds_of_receives
+                if node not in self.downstream(beginnings, avoiding=[id])
+            }
+        return self._origins[node]
+
+    def joins_that_count(self, node: str) -> list[str]:
+        """List the joins that read the outcome, between whose fork and themselves a node lies."""
+        joins = {join for some in self.votes_after_forks.values() for join in some}
+        return sorted(join for join in joins if node in self.branches_of(join))
+
+    def is_undone_with_a_scope(self, node: str) -> bool:
+        return any(self.compensable(scope) for scope in self.around(node) if scope != node)
 
     @cached_property
     def continues_as_new(self) -> bool:

@@ -36,6 +36,11 @@ def warnings(using: str) -> Iterator[str]:
             f"{expired.count()} message(s) expired, and nothing received them. The newest is a "
             f"{newest[0]!r}, with the id {newest[1]}. Correct or discard them in the admin."
         )
+    if ids := list(figures.long_waiting_to_continue(using).values_list("pk", flat=True)[:3]):
+        yield (
+            f"Some instances, such as {', '.join(map(str, ids))}, have waited for over an hour to "
+            "continue as new, and take no message meanwhile. See what their handlers wait for."
+        )
     hung = figures.hung_steps(using)
     if step := hung.order_by("claimed_at").first():
         yield (

@@ -2,12 +2,13 @@
 
 from datetime import timedelta
 
-from django.db.models import Q, QuerySet
+from django.db.models import Exists, OuterRef, Q, QuerySet
+from django.db.models.fields.json import KT
 from django.utils import timezone
 
 from orchestra import beat
 from orchestra.kernel.notes import TokenNotes
-from orchestra.models import Message, Sweep, Task, Token
+from orchestra.models import Event, Instance, Message, Sweep, Task, Token
 
 # Cron runs once a minute at best.
 LATE = timedelta(minutes=5)
@@ -56,6 +57,22 @@ def hung_steps(using: str) -> QuerySet[Token]:
         if TokenNotes(memo).timeout is None
     ]
     return tokens.filter(pk__in=ids[:MAX_HUNG])
+
+
+def long_waiting_to_continue(using: str) -> QuerySet[Instance]:
+    """List the instances that came to a `continue_as_new` more than `HUNG` ago."""
+    arrivals = Event.objects.filter(
+        instance=OuterRef("pk"),
+        kind=Event.Kind.NODE_ENTERED,
+        node=OuterRef("end"),
+        at__lte=timezone.now() - HUNG,
+    )
+    running = Instance.objects.using(using).filter(status=Instance.Status.RUNNING)
+    return (
+        running.filter(memo__has_key="continues")
+        .annotate(end=KT("memo__continues"))
+        .filter(Exists(arrivals))
+    )
 
 
 def expired_messages(using: str) -> QuerySet[Message]:

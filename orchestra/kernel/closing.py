@@ -168,7 +168,8 @@ def mark_ended(turn: Turn, instance: InstanceState) -> None:
     instance.ended_at = instance.ended_at or turn.now
     instance.check_at = None
     turn.delta.ended.append(instance)
-    if instance.resource_lineage is None:
+    is_in_use = instance.lane and instance.stored and overruns.still_running(turn, instance)
+    if instance.resource_lineage is None and not is_in_use:
         instance.lane = None
     if instance.parent_id:
         turn.agenda.append(Settle(instance))

@@ -84,8 +84,6 @@ def _start_catcher(
         branch.error_secrets = list(secrets)
     else:  # The branch may have caught another error before.
         del branch.masked_error, branch.error_secrets
-    if token.instance.continues_at:  # The error is that of a handler, whose work this now is.
-        branch.handling = token.handling
     return True
 
 

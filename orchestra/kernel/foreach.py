@@ -12,7 +12,7 @@ from orchestra.exceptions import InvalidInput
 from orchestra.expressions import EvaluationError
 from orchestra.expressions.operators import describe
 from orchestra.graph.fields import Function
-from orchestra.graph.specs import ActivitySpec, TaskSpec
+from orchestra.graph.specs import ActivitySpec, CallSpec, TaskSpec
 from orchestra.graph.specs.policies import ForEachSpec
 from orchestra.kernel import approvals, incidents, joins, routing, teardown, variables
 from orchestra.kernel.evaluation import evaluate, holds, mapped
@@ -23,6 +23,7 @@ from orchestra.kernel.vocabulary import IncidentKind, Role, TokenStatus, Wait
 from orchestra.values import masking
 
 MAX_ITEMS = 50_000
+MAX_COPIED_BYTES = 2**30
 # Branch variables of at least this size are stored once, if their copies would reach this total.
 SHARED_SIZE = 128
 SHARED_TOTAL = 128 * 1024
@@ -36,6 +37,8 @@ def start(turn: Turn, token: TokenState, node: ActivitySpec, each: ForEachSpec) 
     if not items and isinstance(node, TaskSpec):
         message = f"{node.id!r} has an empty list, so there is nobody to ask."
         raise Fault(kind=IncidentKind.NO_CANDIDATES, message=message)
+    if isinstance(node, CallSpec) and node.all_inputs:
+        _refuse_too_many_copies(turn, token, len(items))
     token.wait(TokenStatus.ACTIVE, Wait.ITEMS)
     if not items or (each.quorum and each.quorum.verdict(len(items), 0, len(items))):
         token.item_count = len(items)
@@ -62,6 +65,17 @@ def start(turn: Turn, token: TokenState, node: ActivitySpec, each: ForEachSpec) 
             children[position].secret_items = [*token.secret_items, each.item]
     for child in reversed(children[:at_once]):
         turn.push(child, Wait.START)
+
+
+def _refuse_too_many_copies(turn: Turn, token: TokenState, children: int) -> None:
+    """Each child stores its own variables, and those include the list that it is an item of."""
+    size = sum(values.size(name, value) for name, value in turn.variables(token).items())
+    if size * children > MAX_COPIED_BYTES:
+        message = (
+            f"{token.node!r} would give each of {children:,} children a copy of {size:,} bytes of "
+            "variables, which is past the limit of 1 GiB in all. Name the inputs that they need."
+        )
+        raise Fault(kind=IncidentKind.BAD_VALUE, message=message)
 
 
 def _share_large_values(turn: Turn, token: TokenState, copies: int) -> None:
@@ -115,6 +129,7 @@ def item_finished(turn: Turn, item: TokenState) -> None:
         extra = {"results": results, "item_count": parent.item_count}
         enough = holds(turn, item, each.until, extra=extra)
     item.result = result
+    parent.copy_from(item, TokenState.message_taken_by)
     if not item.instance.last_debt:  # Or a compensation may yet read them.
         del item.own_values, item.own_since
     turn.tree.remove(item, TokenStatus.CONSUMED)

@@ -118,10 +118,7 @@ def resolve(turn: Turn, token: TokenState, resolution: Resolution, by: Author = 
 def try_again(turn: Turn, token: TokenState) -> None:
     """Pick up at the stage that failed, so that work that was done is not done twice."""
     token.attempts = 0
-    del token.lapses
-    del token.lock_failures
-    del token.retries_left
-    del token.left_for_newer_code_at
+    token.forget_failures()
     if token.waits_for is Wait.JOIN:
         token.status = TokenStatus.JOINING
         turn.settle_later(turn.tree.scope(token))

@@ -50,7 +50,7 @@ def fire_or_report(turn: Turn, scope: Scope) -> None:
     tokens = branches(turn, scope)
     if ready := next((round for round in waiting if round.fires(tokens)), None):
         fire(turn, scope, ready)
-    else:
+    elif scope.instance.was_stopped or not scope.instance.continues_at:  # Or it is withdrawn.
         _report_stuck(turn, waiting, [t for t in tokens if t.waits_for is not Wait.JOIN])
 
 
@@ -77,8 +77,10 @@ def fire(turn: Turn, scope: Scope, round: Round) -> None:
     if round.first.late_for:
         merged.late_for = round.first.late_for
     merged.copy_from(round.first, TokenState.owner_ids, TokenState.undoing)
-    if handling := next((token.handling for token in came if token.handling), None):
-        merged.handling = handling
+    for token in came:
+        merged.copy_from(token, TokenState.side_branch, TokenState.message_taken_by)
+    if merged.locals.get("outcome") is not None:  # It is the scope's, from before any fork in it.
+        merged.no_vote_at = sorted({*merged.no_vote_at, *round.graph.joins_that_count(node.id)})
     if node.quorum:
         merged.set_locals({"outcome": round.verdict([])})
     turn.push(merged, Wait.ARMING)

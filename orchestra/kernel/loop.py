@@ -1,5 +1,7 @@
 """The kernel's main loop."""
 
+from contextlib import suppress
+
 from orchestra.kernel import closing, continuing, dropping, incidents, joins, visit
 from orchestra.kernel.host import Fault
 from orchestra.kernel.nodes import call, condition
@@ -29,7 +31,8 @@ def see_to_continuations(turn: Turn) -> None:
     while waiting := [one for one in turn.delta.instances.values() if one.continues_at]:
         events = len(turn.delta.events)
         for instance in waiting:
-            continuing.withdraw_the_idle(turn, instance)
+            with suppress(Fault):  # A process that can read its version will see to it.
+                continuing.withdraw_the_idle(turn, instance)
         drain(turn)
         if len(turn.delta.events) == events:
             return

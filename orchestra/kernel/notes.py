@@ -191,6 +191,10 @@ class InstanceNotes(Notes):
     # A step has run on past its timeout, and when the wait for such steps ends: see `overruns`.
     has_overruns = Note[bool]("overran", False)
     waits_until = Note[datetime | None]("waits_until", None)
+    # Of a child: a compensation of one of its callers, or of a scope around one, would undo it.
+    is_undone_by_a_caller = Note[bool]("undone_above", False)
+    # The descendants in which a step has run on after it was given up.
+    runs_on_in = Note[list[UUID]]("runs_on_in", [])
     # It has left a step running.
     abandoned_a_step = Note[bool]("abandoned", False)
 
@@ -240,8 +244,10 @@ class TokenNotes(Notes):
     undoing = Part[dict[str, UUID]](trail, "undoing", {})
     # The items and handlers that it is a part of, outermost first: see `own_values`.
     owner_ids = Part[list[UUID]](trail, "owners", [])
-    # The first token of the side branch that it is on, or that which took its branch's message.
-    handling = Part[UUID | None](trail, "handling", None)
+    # The first token of the side branch that it is on.
+    side_branch = Part[UUID | None](trail, "side", None)
+    # The token that took a message, if its branch has not parked since: see `continuing`.
+    message_taken_by = Part[UUID | None](trail, "message", None)
     # The joins at which its outcome is no vote, since that was given before their fork.
     no_vote_at = Part[list[str]](trail, "no_vote", [])
 
@@ -336,6 +342,10 @@ class TokenNotes(Notes):
     # Of an overrun: its step's token, and when it ceases to count though its thread runs on.
     overrun_of = Note[UUID | None]("overrun_of", None)
     counts_until = Note[datetime | None]("counts_until", None)
+    # Of a job: a compensation of a scope around it would undo it.
+    is_undone_by_a_scope = Note[bool]("undone_around", False)
+    # Of an overrun or a withdrawn job: the visits whose undo waits for it.
+    holds_up = Note[list[UUID]]("holds_up", [])
     # On SQLite: the expiry of a lease that a sweep found lapsed, and when it first found so.
     lapse_noticed_for = Note[datetime | None]("doubted", None)
     lapse_noticed_at = Note[datetime]("doubted_at")
@@ -352,7 +362,7 @@ class TokenNotes(Notes):
     kept_writes = Note[bool]("kept_writes", False)
     # Of a visit that must be compensated: its result, and the scope tokens that it was in.
     result_to_undo = Note[Any]("owed", None)
-    enclosing_scopes = Note[list[UUID]]("within", [])
+    enclosing_scopes = Note[list[UUID]]("within")
     # The beginning of the branch that undoes it, if no function does.
     undo_branch = Note[str | None]("undoer", None)
     # Of a compensation's job: the token of the visit that it undoes.
@@ -369,6 +379,10 @@ class TokenNotes(Notes):
     def asks_an_approver(self) -> bool:
         """It is at one of an approval's tasks."""
         return self.has(TokenNotes.task_due_at)
+
+    def forget_failures(self) -> None:
+        """Drop what has been counted against a job, as an operator's retry or a redrive does."""
+        del self.lapses, self.lock_failures, self.retries_left, self.left_for_newer_code_at
 
     def keep_only_the_trail(self) -> None:
         """Drop the notes of one visit, as the token moves on to the next node."""

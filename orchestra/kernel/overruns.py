@@ -1,9 +1,10 @@
-"""Attempts that have failed by their timeout, while their thread runs on.
+"""Steps that run on after they were given up, and the undos that must wait for them.
 
-The step's token must go on, to a retry or an incident, so the lease passes to a row of its own, the
-**overrun**. That looks like a job that was withdrawn while it ran, and is waited for in the same
-way: by a compensation, a release, and the next job in its limit. Its worker extends the lease until
-the thread ends.
+A job that is withdrawn while it runs keeps its lease until it reports. An attempt that has failed
+by its timeout cannot, since the step's token must go on, to a retry or an incident. So its lease
+passes to a row of its own, the **overrun**. That looks like a withdrawn job, and is waited for in
+the same way: by a compensation, a release, a lane, and the next job in its limit. Its worker
+extends the lease until the thread ends.
 """
 
 from datetime import UTC, datetime, timedelta
@@ -25,7 +26,7 @@ def id_of(token_id: UUID, fence: int) -> UUID:
     return uuid5(token_id, str(fence))
 
 
-def begin(turn: Turn, token: TokenState, lease: timedelta, enclosing_scopes: list[UUID]) -> None:
+def begin(turn: Turn, token: TokenState, lease: timedelta) -> None:
     instance = token.instance
     if instance.waits_until and instance.waits_until <= turn.now:
         return
@@ -38,10 +39,26 @@ def begin(turn: Turn, token: TokenState, lease: timedelta, enclosing_scopes: lis
     overrun.line = token.line
     overrun.copy_from(token, TokenState.limit)
     overrun.overrun_of = token.id
-    overrun.enclosing_scopes = enclosing_scopes
+    overrun.holds_up = visits_held_up_by(turn, token) if token.live else token.holds_up
     _limit(overrun)
     instance.has_overruns = True
     turn.tree.add(overrun)
+
+
+def visits_held_up_by(turn: Turn, job: TokenState) -> list[UUID]:
+    """List the tokens whose undo would wait for a job: its own, its scopes' and its callers'.
+
+    Each calling instance notes where to look for the job.
+    """
+    visits = [] if job.claims_without_effect is None else [job.id]
+    for token in (job, *(turn.tree.callers(job) if job.instance.is_undone_by_a_caller else ())):
+        if token is not job:
+            visits.append(token.id)
+            token.instance.runs_on_in = sorted({*token.instance.runs_on_in, job.instance.id})
+        while parent := turn.tree.parent(token):
+            visits.append(parent.id)
+            token = parent
+    return visits
 
 
 def find(turn: Turn, instance: InstanceState, token_id: UUID, fence: int) -> TokenState | None:
@@ -62,18 +79,17 @@ def holds_up_the_undo(turn: Turn, visit: TokenState) -> bool:
     """Say whether an attempt of a visit, or of a step inside it, has yet to report."""
     if visit.due_at:
         return True
-    if not (visit.instance.has_overruns or visit.undo_branch):
-        return False
-    return any(
-        visit.id == job.overrun_of or visit.id in job.enclosing_scopes
-        for job in _withdrawn_but_running(turn, visit.instance)
-    )
+    instance = visit.instance
+    is_a_scope = visit.branch_ended
+    own = [instance] if instance.has_overruns or is_a_scope else []
+    places = [*own, *map(turn.tree.instance, instance.runs_on_in)]
+    return any(visit.id in job.holds_up for place in places for job in still_running(turn, place))
 
 
 def wait_no_longer_than(turn: Turn, instance: InstanceState, moment: datetime) -> None:
     """A thread may hang for good, so an overrun counts only until the cleanup's time is up."""
     instance.waits_until = moment
-    for job in _withdrawn_but_running(turn, instance) if instance.has_overruns else ():
+    for job in still_running(turn, instance) if instance.has_overruns else ():
         if job.overrun_of:
             _limit(job)
 
@@ -84,7 +100,8 @@ def _limit(overrun: TokenState) -> None:
         overrun.due_at = min(overrun.due_at, moment)
 
 
-def _withdrawn_but_running(turn: Turn, instance: InstanceState) -> list[TokenState]:
+def still_running(turn: Turn, instance: InstanceState) -> list[TokenState]:
+    """List an instance's overruns and withdrawn jobs that have yet to report."""
     turn.tree.load(instance, _WITH_A_LEASE)
     held = (token for token in turn.delta.tokens.values() if token.instance is instance)
     return [token for token in held if token.status is TokenStatus.CANCELLED and token.due_at]

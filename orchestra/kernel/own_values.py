@@ -11,6 +11,7 @@ noted under a lower count is no longer read.
 from collections.abc import Collection, Iterable
 from uuid import UUID
 
+from orchestra.graph.graph import Graph
 from orchestra.kernel.notes import InstanceNotes, TokenNotes
 from orchestra.kernel.state import InstanceState, TokenState
 from orchestra.kernel.tree import Tree
@@ -25,6 +26,13 @@ def readable(instance: InstanceNotes, owners: Iterable[TokenNotes]) -> Variables
         for name, value in owner.own_values.items()
         if owner.own_since.get(name, 0) >= instance.times_overruled.get(name, 0)
     }
+
+
+def all_owners(tree: Tree, tokens: list[TokenState]) -> set[TokenState]:
+    """Return the owners of many tokens of one instance, which are loaded with one query."""
+    if ids := {id for token in tokens for id in token.owner_ids}:
+        tree.load_finished(tokens[0].instance, ids)
+    return {owner for token in tokens for owner in owners_of(tree, token)}
 
 
 def owners_of(tree: Tree, token: TokenState) -> list[TokenState]:
@@ -67,10 +75,20 @@ def overrule(instance: InstanceState, names: Collection[str]) -> None:
         instance.times_overruled = counts | raised
 
 
-def leave_on_the_main_path(tree: Tree, token: TokenState) -> None:
-    """A handler that interrupted its host is over once it leads back to where the host would."""
+def leave_those_that_are_over(tree: Tree, graph: Graph, token: TokenState) -> None:
+    """Drop the owners whose part of the graph a token has just left.
+
+    A handler that interrupted its host is over once it leads back into the main path. A `receive`
+    owns one round of its loop, and the side branches that the round starts.
+    """
+
+    def is_over(owner: TokenState) -> bool:
+        if owner.node in graph.rounds_of_receives:
+            return token.node not in graph.rounds_of_receives[owner.node]
+        return owner.interrupts and token.node in graph.main_path
+
     beside = [owner for owner in owners_of(tree, token) if owner.parent_id == token.parent_id]
-    if over := [owner.id for owner in beside if owner.interrupts]:
+    if over := [owner.id for owner in beside if is_over(owner)]:
         token.owner_ids = [id for id in token.owner_ids if id not in over]
 
 

@@ -29,6 +29,7 @@ _CARRIED_OVER = (
     InstanceState.set_variables,
     InstanceState.times_overruled,
     InstanceState.continues_at,
+    InstanceState.is_undone_by_a_caller,
 )
 _KEPT_WAITING = (
     Wait.SIGNAL,
@@ -90,9 +91,8 @@ def _copies(turn: Turn, old: InstanceState, new: InstanceState) -> list[TokenSta
             copy.owner_ids = [ids[id] for id in token.owner_ids if id in ids]
         copy.inherited_key = token.idempotency_key
         del copy.claims_without_effect
-        # Like its attempts, what was counted against the job starts afresh.
-        del copy.retries_left, copy.lapses
-        del copy.left_for_newer_code_at, copy.stage_retried_after_deploy
+        copy.forget_failures()
+        del copy.stage_retried_after_deploy
         if token.at_failure:
             copy.status = TokenStatus(token.status_at_failure)
             copy.due_at = token.due_at_failure

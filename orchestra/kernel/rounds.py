@@ -1,6 +1,6 @@
 """A round of a join: who has come, who still can, and so whether it fires."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from dataclasses import dataclass
 from functools import cached_property
 from uuid import UUID
@@ -8,6 +8,7 @@ from uuid import UUID
 from orchestra.graph.document import Flow
 from orchestra.graph.graph import Graph
 from orchestra.graph.specs import NodeSpec
+from orchestra.kernel import own_values
 from orchestra.kernel.state import Scope, TokenState
 from orchestra.kernel.turn import Turn
 from orchestra.kernel.vocabulary import Role, Wait
@@ -30,6 +31,8 @@ class Round:
     graph: Graph
     node: NodeSpec
     arrivals: dict[str, TokenState]
+    # For a join inside a handler: the handler of each token in the scope, by the token's id.
+    handlers: dict[UUID, UUID]
 
     @property
     def first(self) -> TokenState:
@@ -40,9 +43,15 @@ class Round:
         return [flow for flow in self.graph.incoming[self.node.id] if flow.id not in self.arrivals]
 
     def peers(self, tokens: list[TokenState]) -> list[TokenState]:
-        """Leave out the stragglers of other rounds."""
+        """Leave out the stragglers of other rounds, and the tokens of other handlers."""
         marks = self.first.late_for
-        return [token for token in tokens if marks_at(self.graph, token, self.node.id) == marks]
+        handler = self.handlers.get(self.first.id)
+        return [
+            token
+            for token in tokens
+            if marks_at(self.graph, token, self.node.id) == marks
+            if self.handlers.get(token.id) == handler
+        ]
 
     def expected(self, tokens: list[TokenState]) -> list[Flow]:
         """List the missing flows that one of the tokens can still come down."""
@@ -86,14 +95,40 @@ class Round:
 
 def open_rounds(turn: Turn, scope: Scope) -> list[Round]:
     """Group the scope's tokens that wait at joins into rounds."""
-    arrivals: dict[tuple[str, str], dict[str, TokenState]] = defaultdict(dict)
-    for token in turn.tree.at_joins(scope):
-        marks = repr(sorted(token.late_for.items()))
-        arrivals[token.node, marks].setdefault(token.flow, token)
-    if not arrivals:
+    if not (waiting := turn.tree.at_joins(scope)):
         return []
     graph = turn.graph(scope.instance)
-    return [Round(graph, graph.nodes[node], came) for (node, _), came in arrivals.items()]
+    handlers = {join: _handlers(turn, scope, join) for join in {token.node for token in waiting}}
+    arrivals: dict[tuple[str, str, UUID | None], dict[str, TokenState]] = defaultdict(dict)
+    for token in waiting:
+        marks = repr(sorted(token.late_for.items()))
+        handler = handlers[token.node].get(token.id)
+        arrivals[token.node, marks, handler].setdefault(token.flow, token)
+    return [
+        Round(graph, graph.nodes[join], came, handlers[join])
+        for (join, _, _), came in arrivals.items()
+    ]
+
+
+def _handlers(turn: Turn, scope: Scope, join: str) -> dict[UUID, UUID]:
+    """Tell apart the handlers that run side by side, so that each joins its own branches.
+
+    A handler that has not forked can fill an `all` join only with others, so it belongs to none.
+    """
+    graph = turn.graph(scope.instance)
+    if not (origins := graph.origins_before(join)):
+        return {}
+    tokens = branches(turn, scope)
+    own_values.all_owners(turn.tree, tokens)  # One query, and not one for each.
+    found = {
+        token.id: owner.id
+        for token in tokens
+        for owner in own_values.owners_of(turn.tree, token)  # The innermost comes last, and wins.
+        if owner.node in origins
+    }
+    sizes = Counter(found.values())
+    needs_a_fork = graph.nodes[join].join == "all"
+    return {id: owner for id, owner in found.items() if sizes[owner] > 1 or not needs_a_fork}
 
 
 def branches(turn: Turn, scope: Scope) -> list[TokenState]:

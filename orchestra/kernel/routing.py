@@ -75,6 +75,7 @@ def _leave_to_the_scope(token: TokenState, scope: TokenState) -> None:
         if name not in inherited or (value is not inherited[name] and value != inherited[name])
     }
     scope.final_locals = {**scope.final_locals, **changed}
+    scope.copy_from(token, TokenState.message_taken_by)
     if scope.no_vote_at:  # An outcome that was given inside is a vote.
         scope.no_vote_at = [join for join in scope.no_vote_at if join in token.no_vote_at]
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from orchestra.kernel import compensation, incidents
+from orchestra.kernel import compensation, incidents, overruns
 from orchestra.kernel.host import TokenFilter
 from orchestra.kernel.state import InstanceState, Scope, TokenState
 from orchestra.kernel.turn import StopChild, Turn
@@ -92,12 +92,16 @@ def clear(
 
 
 def effect_matters(token: TokenState) -> bool:
-    """A job that is running may yet have an effect to compensate, be using a resource, or fill
-    a place in its limit.
-    """
-    cares = token.claims_without_effect is not None or token.instance.may_use_resources
-    cares = cares or token.limit is not None
-    return cares and token.waits_for is Wait.WORKER
+    """Say whether anything must wait for a running job: an undo, a release or a next job."""
+    instance = token.instance
+    return token.waits_for is Wait.WORKER and (
+        token.claims_without_effect is not None
+        or token.is_undone_by_a_scope
+        or instance.is_undone_by_a_caller
+        or instance.may_use_resources
+        or instance.lane is not None
+        or token.limit is not None
+    )
 
 
 def _lock_jobs(turn: Turn, jobs: list[TokenState]) -> None:
@@ -140,5 +144,6 @@ def _cancel(turn: Turn, token: TokenState) -> None:
     turn.tree.remove(token, TokenStatus.CANCELLED)
     if lease:  # It keeps its lease, and so is waited for, until it reports or that lapses.
         token.due_at = lease
+        token.holds_up = overruns.visits_held_up_by(turn, token)
     if compensation.may_have_run(token):
         compensation.add_debt(turn, token, token.late_result)

@@ -194,9 +194,12 @@ class Tree:
 
     def find(self, instance: InstanceState, id: UUID) -> TokenState | None:
         """Find a token that is likely to have finished."""
-        if id not in self._tokens:
-            self.load(instance, TokenFilter(ids=[id], statuses=FINAL_TOKEN))
+        self.load_finished(instance, [id])
         return self._tokens.get(id) or self.token(instance, id)
+
+    def load_finished(self, instance: InstanceState, ids: Iterable[UUID]) -> None:
+        if missing := [id for id in ids if id not in self._tokens]:
+            self.load(instance, TokenFilter(ids=missing, statuses=FINAL_TOKEN))
 
     def parent(self, token: TokenState) -> TokenState | None:
         if token.parent_id is None:

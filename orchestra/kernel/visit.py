@@ -29,7 +29,7 @@ def advance(turn: Turn, token: TokenState) -> None:
     try:
         if token.instance.status is InstanceStatus.SUSPENDED:
             token.due_at = turn.now
-        elif token.instance.continues_at and not continuing.may_go_on(turn, token):
+        elif continuing.stops(turn, token):
             teardown.withdraw(turn, [token])
         elif token.duty:
             approvals.do_duty(turn, token)
@@ -94,8 +94,9 @@ def _visit(turn: Turn, token: TokenState) -> None:
     if token.waits_for is Wait.ARRIVAL:
         if not node.traits.is_beginning:
             turn.record(token, EventKind.NODE_ENTERED, flow=token.flow)
-        if token.owner_ids and node.id in turn.graph(token.instance).main_path:
-            own_values.leave_on_the_main_path(turn.tree, token)
+        if token.trail:
+            own_values.leave_those_that_are_over(turn.tree, turn.graph(token.instance), token)
+            continuing.note_arrival(token, node)
         if joins.arrive(turn, token, node):
             return
         token.waits_for = Wait.ARMING
@@ -112,9 +113,8 @@ def _arm(turn: Turn, token: TokenState, node: NodeSpec) -> None:
     """Start the node's watchers. Those of a beginning watch its whole scope."""
     opens_scope = node.traits.is_beginning and node.id != CLEANUP
     host = begin_of(node.scope) if opens_scope else node.id
-    is_continuing = token.instance.continues_at is not None
     for boundary in turn.graph(token.instance).boundaries[host]:
-        if boundary.kind in ARM and not (is_continuing and not continuing.may_arm(boundary)):
+        if boundary.kind in ARM and not continuing.bars(turn, token, boundary):
             ARM[boundary.kind](turn, turn.tree.scope(token) if opens_scope else token, boundary)
 
 

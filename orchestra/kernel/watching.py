@@ -36,7 +36,7 @@ def start_branch(
     else:
         branch = _start_outside(turn, holder, node, interrupt=interrupt)
     if not interrupt:
-        branch.handling = branch.id
+        branch.side_branch = branch.id
         own_values.begin_handler(turn.tree, branch)
     return branch
 

@@ -38,7 +38,8 @@ def idle_instances(using: str) -> QuerySet[Instance]:
     movers = Token.objects.live().filter(
         ~passive | Q(status=TokenStatus.ERROR), instance=OuterRef("pk")
     )
-    awaited = Exists(Token.objects.all()._withdrawn_but_running().filter(instance=OuterRef("pk")))
+    running_on = Token.objects.all()._withdrawn_but_running()
+    awaited = Exists(running_on.filter(instance__root=OuterRef("root")))
     awaited |= Exists(Instance.objects.live().filter(parent=OuterRef("pk")))  # type: ignore[assignment]
     moving = Q(status=InstanceStatus.RUNNING) | Q(~awaited, status=InstanceStatus.CLOSING)
     return Instance.objects.using(using).filter(

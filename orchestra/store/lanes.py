@@ -9,7 +9,7 @@ from django.db.models import Exists, OuterRef, Q
 from orchestra.kernel.notes import InstanceNotes
 from orchestra.kernel.state import InstanceState, LanePlace
 from orchestra.kernel.vocabulary import InstanceStatus
-from orchestra.models import Instance, Resource
+from orchestra.models import Instance, Resource, Token
 from orchestra.models.fields import digest
 from orchestra.models.lane import Lane
 from orchestra.store import locks
@@ -87,7 +87,9 @@ def next_in_line(using: str, lane: Lane, limit: int) -> Admission | None:
         transitions.note(Lane, lane.pk, {"tickets": tickets, "limit": limit})
 
     untried = Resource.objects.unreleased().filter(instance=OuterRef("pk"), attempts=0)
-    done = members.filter(~Exists(untried), status__in=FINAL_INSTANCE).values_list("id", flat=True)
+    running = Token.objects.all()._withdrawn_but_running().filter(instance=OuterRef("pk"))
+    ended = members.filter(~Exists(untried), ~Exists(running), status__in=FINAL_INSTANCE)
+    done = ended.values_list("id", flat=True)
     transitions.move(Instance, list(done), FINAL_INSTANCE, {"lane": None})
     occupancy = Occupancy(using, lane.pk)
     ticketed = queue.filter(ticket__isnull=False).order_by("ticket")

@@ -134,7 +134,12 @@ class Attempt:
         with self._heartbeat.keeping_an_overrun(self._job.lease):
             with self._verbs, thread_calls.watching() as unfinished:
                 outcome = await self._await()
-            if self._was_cancelled:
+            gave_up = (
+                isinstance(outcome, Fault)
+                and outcome.may_have_had_an_effect
+                and not outcome.again_at
+            )
+            if gave_up or self._was_cancelled:
                 await thread_calls.finish(unfinished)
         return self._report(outcome)
 
@@ -199,7 +204,7 @@ class Attempt:
         fault = calls.fault_from(self._graph, self._call, error)
         fault = calls.with_locals(fault, self._call, self._ctx.touched_locals())
         # The turn that reports it may not load the token's owners.
-        unseen = (*self._ctx._own_secret_sources(), self._job.token.from_owners)
+        unseen = [*self._ctx._own_secret_sources(), self._job.token.from_owners]
         return calls.without_secrets(fault, unseen)
 
     def _left_open(self, using: str, outcome: Success | Fault) -> Fault:

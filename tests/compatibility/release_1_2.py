@@ -53,8 +53,10 @@ class Site:
         flow = Workflow("billing", lane=Lane(1), variables={"again": True}, replace=True)
         choice = flow.begin.then(flow.wait("round")).then(flow.choice("again?"))
         choice.when("again").then(flow.end("anew", continue_as_new=True))
-        choice.otherwise().then(flow.end("done"))
+        choice.otherwise().then(flow.end("done", terminate=True))
         flow.during.on_message("change", interrupt=False).then(flow.step(self.reader("plan")))
+        bonus = flow.begin.then(flow.receive("receive", "bonus"))
+        bonus.then(flow.step(self.reader("bonus"), id="grant"))
 
     def define_seating(self):
         flow = Workflow("seating", replace=True)
@@ -88,6 +90,15 @@ class Site:
                 lambda ctx: "B-1", id="book", background=True, compensate=self.undo, **options
             )
         )
+
+    def define_touring(self):
+        child = Workflow("flying", replace=True)
+        trip = child.begin.then(child.scope("trip"))
+        options = {"background": True, "timeout": "PT1M", "retry": Retry(1)}
+        trip.begin.then(trip.step(lambda ctx: None, id="fly", **options))
+        trip.on_compensation().then(child.step(self.undo))
+        flow = Workflow("touring", replace=True)
+        flow.begin.then(flow.call("call", child)).on_compensation().then(flow.step(self.undo))
 
     def define_polling(self):
         def poll(ctx):
@@ -161,6 +172,7 @@ def _leave_handlers_and_items():
     billing = Instance.objects.get(predecessor=first)
     engine.send("change", variables={"plan": "pro"})
     engine.send("change", variables={"plan": "team"})
+    engine.send("bonus", variables={"bonus": 5})
     signal(billing, "round", again=True)
     seating = engine.start("seating", variables={"api_keys": ["key-one", "key-two"]})
     engine.set_variables(seating, {"seat": "free"})
@@ -171,10 +183,11 @@ def _leave_handlers_and_items():
 
 
 def _outlive_timeouts(workflows):
-    """One step returns after its timeout, and the other runs on into a limited cleanup."""
+    """One step returns after its timeout, one runs on into a limited cleanup, one in a child."""
     _, cancelled = engine.start("booking"), engine.start("booking")
+    engine.start("touring")
     heartbeat = Heartbeat()
-    returning, _ = jobs.claim(), jobs.claim()
+    returning, _, _ = jobs.claim(), jobs.claim(), jobs.claim()
     attempt = Attempt(returning, heartbeat)
     for _ in range(2):  # On SQLite, a sweep believes a lapse when it sees it again.
         workflows.advance(minutes=1, seconds=1)
@@ -189,6 +202,7 @@ def finish(workflows):
     engine.set_variables(Instance.objects.live().get(workflow="billing"), {"again": False})
     engine.cancel(Instance.objects.get(workflow="polling"))
     engine.cancel(Instance.objects.filter(workflow="booking").earliest("pk"))
+    engine.cancel(Instance.objects.get(workflow="touring"))
     for _ in range(4):
         workflows.advance(hours=1)
         for stopped in Incident.objects.open().order_by("pk"):

@@ -42,6 +42,7 @@ def test_every_row_does_its_job_and_every_instance_ends():
     with time_machine.travel(release_1_2.SOON_AFTER, tick=False), Driver() as workflows:
         log = release_1_2.finish(workflows)
     assert log == [
+        "billing read 5",
         "billing read pro",
         "billing read team",
         "booking undid B-1",

@@ -2,9 +2,10 @@
 
 import pytest
 
-from orchestra import Retry, Workflow, engine
-from orchestra.exceptions import Fatal, InvalidInput, StepError
-from orchestra.models import Message
+from orchestra import ForEach, Retry, Workflow, engine
+from orchestra.exceptions import Fatal, InvalidInput, RetryLater, StepError
+from orchestra.models import Message, Token
+from orchestra.store import rows
 from tests.helpers import (
     events,
     failing,
@@ -14,6 +15,7 @@ from tests.helpers import (
     noting,
     signal,
     status,
+    token_at,
     waiting,
 )
 
@@ -266,3 +268,86 @@ def test_a_message_to_one_that_never_gets_its_successor_is_reported(flow, workfl
     engine.cancel(instance)
     workflows.drain()
     assert fresh(addressed).status == "expired"
+
+
+def test_a_handler_that_comes_to_a_join_does_not_stop_the_continuation(flow, workflows):
+    flow.begin.then(flow.wait("round")).then(flow.end("again", continue_as_new=True))
+    both = flow.begin.then(flow.wait("other")).then(flow.parallel("both"))
+    bill = billing(flow, [], background=True)
+    flow.begin.then(flow.receive("receive", "change")).then(bill).then(both)
+    instance = change_and_continue(flow)
+    workflows.drain()
+    assert (status(instance), [*instance.incidents.open()]) == ("continued", [])
+
+
+def test_it_waits_for_a_branch_that_received_its_message_in_a_scope(flow, workflows):
+    flow.begin.then(flow.wait("round")).then(flow.end("again", continue_as_new=True))
+    scope = flow.begin.then(flow.scope("scope"))
+    scope.begin.then(scope.receive("receive", "change"))
+    scope.then(billing(flow, billed := [], background=True))
+    change_and_continue(flow)
+    workflows.drain()
+    assert billed == ["pro"]
+
+
+def test_it_waits_for_the_catcher_of_a_handlers_error(flow, workflows):
+    continuing(flow)
+    scope = flow.begin.then(flow.scope("scope"))
+    upgrade = scope.begin.then(scope.wait("inner")).on_message("upgrade", interrupt=False)
+    upgrade.then(failing(scope, "charge", StepError("declined")))
+    scope.on_error().then(billing(flow, billed := [], background=True))
+    instance = engine.start(flow)
+    engine.send("upgrade", variables={"plan": "pro"})
+    signal(instance, "round")
+    workflows.drain()
+    assert billed == ["pro"]
+
+
+def test_a_cleanup_after_a_cancel_during_the_wait_arms_its_boundaries(flow, workflows):
+    continuing(flow).then(failing(flow, "bill"))
+    tidy = flow.cleanup.then(flow.wait("tidy"))
+    tidy.on_message("tidied").then(noting(flow, "done"))
+    instance = change_and_continue(flow)
+    engine.cancel(instance)
+    engine.send("tidied")
+    assert status(instance) == "cancelled"
+
+
+def test_it_waits_for_a_handler_that_release_1_1_began(flow, workflows):
+    continuing(flow).then(billing(flow, [], failures=1))
+    instance = engine.start(flow)
+    change("pro")
+    token = token_at(instance, "bill")
+    memo = {key: value for key, value in token.memo.items() if key != "trail"}
+    assert memo != token.memo
+    Token.objects.filter(pk=token.pk, status=token.status).update(memo=memo)  # As 1.1 wrote it.
+    signal(instance, "round")
+    assert status(instance) == "running"
+
+
+def test_a_handlers_for_each_loads_no_more_tokens_during_the_wait(workflows, monkeypatch):
+    loaded, token_from, costs = [], rows.token_from, []
+    monkeypatch.setattr(rows, "token_from", lambda *given: loaded.append(1) or token_from(*given))
+    for count in (40, 160):
+        flow = Workflow(f"w{count}")
+        flow.begin.then(flow.wait("round")).then(flow.end("again", continue_as_new=True))
+        each = flow.external("s", f"t{count}", for_each=ForEach("items"))
+        flow.during.on_message(f"m{count}", interrupt=False).then(each)
+        instance = engine.start(flow, variables={"items": list(range(count))})
+        engine.send(f"m{count}")
+        signal(instance, "round")
+        loaded.clear()
+        workflows.answer(f"t{count}")
+        costs.append(len(loaded))
+    assert costs[1] < 2 * costs[0]
+
+
+def test_a_poller_long_after_a_receive_does_not_hold_the_continuation_for_ever(flow, workflows):
+    go = flow.begin.then(flow.receive("go", "go")).then(flow.wait("much later"))
+    go.then(failing(flow, "poll", RetryLater("PT1H"), background=True))
+    go.then(flow.timer("day", after="PT2H")).then(flow.end("again", continue_as_new=True))
+    instance = engine.start(flow)
+    engine.send("go")
+    signal(instance, "much later")
+    workflows.advance(days=2)
+    assert status(instance) == "continued"

@@ -3,7 +3,7 @@
 import pytest
 
 from orchestra import Quorum, engine
-from tests.helpers import complete, fresh, signal
+from tests.helpers import complete, fresh, notes, noting, signal, waiting
 
 pytestmark = pytest.mark.django_db
 
@@ -94,3 +94,15 @@ def test_a_branch_that_ends_later_does_not_undo_what_another_set_in_their_scope(
     instance = engine.start(flow)
     engine.fire(instance.tokens.live().get(node="slow"))
     assert fresh(instance).variables["kept"] == 2
+
+
+def test_an_earlier_outcome_is_no_vote_after_an_inner_join_in_a_scope(flow):
+    scope = flow.begin.then(flow.wait("before")).then(flow.scope("scope"))
+    vote = scope.join("vote", Quorum(1, outcome="approve"))
+    fork = scope.begin.then(scope.parallel("fork"))
+    inner = fork.then(scope.parallel("split")).then(scope.choice("x"), scope.choice("y"))
+    inner.then(scope.parallel("both")).then(vote)
+    fork.then(scope.wait("ask")).then(vote)
+    vote.then(noting(scope, "pay"))
+    signal(instance := engine.start(flow), "before", "approve")
+    assert (notes(), "ask" in waiting(instance)) == ([], True)

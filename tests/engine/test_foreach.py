@@ -230,3 +230,12 @@ def test_an_endless_loop_around_items_or_a_child_is_stopped(flow, workflows, mon
 
 def len_of_nothing(ctx):
     return 0
+
+
+def test_children_are_not_given_a_gibibyte_of_copies(flow):
+    child = Workflow("child")
+    child.begin.then(child.wait("work"))
+    flow.begin.then(flow.call("call", child, inputs="all", for_each=ForEach("items")))
+    instance = engine.start(flow, variables={"items": ["x" * 100] * 5000})
+    assert "Name the inputs that they need." in incident(instance).message
+    assert not instance.children.exists()

@@ -356,3 +356,23 @@ def test_a_handler_that_is_over_within_its_turn_leaves_no_row(flow):
     change("pro", "team")
     assert Token.objects.count() == before
     assert token_at(instance, "main")
+
+
+def test_handlers_that_reach_their_join_out_of_order_read_their_own(flow):
+    seen = []
+    both = listening(flow).then(flow.wait("a"), flow.choice("b")).then(flow.parallel("both"))
+    both.then(reading(flow, "plan", seen))
+    instance = engine.start(flow)
+    change("pro", "team")
+    for token in instance.tokens.live().filter(node="a").order_by("-pk"):
+        engine.signal(token)
+    assert sorted(seen) == ["pro", "team"]
+
+
+def test_branches_after_a_receive_in_a_loop_read_their_own_message(flow, workflows):
+    receive = flow.begin.then(flow.receive("receive", "change"))
+    receive.then(reading(flow, "plan", seen := [], background=True), receive)
+    engine.start(flow)
+    change("pro", "team")
+    workflows.drain()
+    assert seen == ["pro", "team"]

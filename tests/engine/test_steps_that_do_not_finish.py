@@ -7,7 +7,10 @@ from datetime import datetime
 import pytest
 
 from orchestra import ForEach, Retry, Workflow, engine
+from orchestra.engine.turn import handover
 from orchestra.exceptions import RetryLater, StepError
+from orchestra.kernel.notes import TokenNotes
+from orchestra.models import Token
 from orchestra.workers.worker import Worker
 from tests.database import atomic
 from tests.helpers import (
@@ -21,6 +24,7 @@ from tests.helpers import (
     only_on,
     signal,
     status,
+    token_at,
 )
 from tests.races.test_worker import working
 from tests.races.tools import uncommitted
@@ -249,3 +253,41 @@ def test_a_step_that_never_gets_its_lock_pauses_and_then_opens_an_incident(
     engine.retry(incident(instance))
     workflows.drain()
     assert status(instance) == "completed"
+
+
+def test_a_redrive_starts_the_count_of_lock_failures_afresh(flow):
+    flow.begin.then(failing(flow, "s"))
+    instance = engine.start(flow)
+    token = token_at(instance, "s")
+    memo = token.memo | {"lock_failures": 15}
+    Token.objects.filter(pk=token.pk, status=token.status).update(memo=memo)
+    engine.fail(incident(instance))
+    with handover.handing_over():
+        again = engine.redrive(instance)
+    assert TokenNotes(token_at(again, "s").memo).lock_failures == 0
+
+
+def test_an_inline_step_keeps_the_row_that_it_notes_and_is_compensated(flow, workflows):
+    def poll(ctx):
+        if "job" not in ctx.locals:
+            ctx.locals["job"] = Note.objects.create(text="submitted").pk
+        raise RetryLater("PT1M")
+
+    def undo(ctx):
+        Note.objects.filter(pk=ctx.locals["job"]).update(text="withdrawn")
+
+    flow.begin.then(flow.step(poll, compensate=undo)).after("PT5M").then(flow.compensate("undo"))
+    engine.start(flow)
+    assert notes() == ["submitted"]
+    workflows.advance(minutes=6)
+    assert notes() == ["withdrawn"]
+
+
+def test_an_inline_step_keeps_no_writes_if_its_note_cannot_be_stored(flow):
+    def poll(ctx):
+        ctx.locals["job"] = [Note.objects.create(text="submitted").pk, object()]
+        raise RetryLater("PT1M")
+
+    flow.begin.then(flow.step(poll))
+    assert incident(engine.start(flow)).kind == "bad_value"
+    assert notes() == []

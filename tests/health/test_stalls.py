@@ -132,3 +132,17 @@ def test_a_redriven_external_job_has_fresh_retries(flow):
     engine.redrive(failed)
     [job] = external.fetch(Wanted(topic="letters", worker="w"))
     assert job.token.retries_left is None
+
+
+@pytest.mark.django_db(transaction=True)
+def test_a_long_wait_to_continue_as_new_is_reported(flow, run_for):
+    flow.begin.then(flow.wait("round")).then(flow.end("again", continue_as_new=True))
+    flow.during.on_message("change", interrupt=False).then(flow.external("bill", "billing"))
+    instance = engine.start(flow)
+    engine.send("change")
+    run_for(DAY)
+    engine.signal(token_at(instance, "round"))
+    run_for(HOUR - MINUTE)
+    assert warnings("continue as new") == []
+    run_for(2 * MINUTE)
+    assert str(instance.pk) in warnings("continue as new")[0]

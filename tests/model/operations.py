@@ -350,7 +350,7 @@ class Operations(RuleBasedStateMachine):
     def nothing_has_gone_wrong(self):
         assert self.failures.seen == []
         assert self.site.wrong_functions == []
-        assert self.site.too_early == []
+        assert self.site.too_early == [], self.site.too_early
         assert_invariants_hold()
         leased = Token.objects.filter(status__in=["running", "cancelled"], due_at__isnull=False)
         lines_held = leased.exclude(line=None).values_list("line", flat=True)

@@ -143,7 +143,8 @@ class Site:
             if self.trouble.get(name) == "undo fails":
                 raise ConnectionError("The service is down.")
             undone = {ctx._token.compensates, *ctx._token.undoing.values()}
-            if any(job.token.id in undone for job in self.running):
+            # A token goes on from step to step, so its id alone does not name a visit.
+            if any(job.token.id in undone and job.token.node == name for job in self.running):
                 self.too_early.append(f"{name} was undone while it ran.")
             data.note_reads(ctx, f"undo {name}")
             write(ctx, "undo", name, key=ctx.result and ctx.result["id"])

@@ -8,13 +8,14 @@ from asgiref.sync import sync_to_async
 from django.urls import reverse
 from django.utils import timezone
 
-from orchestra import Limit, Retry, engine
+from orchestra import Lane, Limit, Retry, Workflow, engine
+from orchestra.exceptions import Fatal, RetryLater
 from orchestra.kernel.nodes import compensate
 from orchestra.models import Resource, Sweep, Token
 from orchestra.sweeps import SWEEPS, runner
 from orchestra.workers import jobs
 from orchestra.workers.heartbeat import Heartbeat
-from tests.helpers import ending, events, incident, signal, status
+from tests.helpers import ending, events, failing, fresh, incident, signal, status, token_at
 from tests.races.test_worker import working
 from tests.races.tools import Gate, Racer
 from tests.waiting import wait_until
@@ -222,3 +223,98 @@ def test_a_compensate_node_waits_too(flow, settings, gate, monkeypatch):
         gate.open()
         wait_until(lambda: status(instance) == "completed")
     assert log == ["booked", "undone B-1"]
+
+
+def test_an_earlier_steps_late_result_is_not_given_to_the_next_steps_undo(flow, settings, gate):
+    def quote(ctx):
+        if ctx.attempt == 1:
+            gate.pause()
+        return "a quote"
+
+    options = TIMED | {"retry": Retry(2, backoff="PT0S"), "limit": Limit(concurrency=5)}
+    book = failing(flow, "book", RetryLater("PT1H"), background=True, compensate=undoing(log := []))
+    flow.begin.then(flow.step(quote, **options)).then(book)
+    instance = engine.start(flow)
+    with working(settings):
+        wait_until(lambda: events(instance, "step_postponed"))
+        gate.open()
+        wait_until(lambda: not instance.tokens.filter(status="cancelled", due_at__isnull=False))
+        engine.cancel(instance)
+        wait_until(lambda: status(instance) == "cancelled")
+    assert log == ["undone None"]
+
+
+@pytest.mark.parametrize("around", ["scope", "call"])
+def test_an_undo_of_a_whole_waits_for_a_step_in_it_that_runs_on(flow, settings, gate, around):
+    book = booking(gate, log := [])
+    options = TIMED | {"retry": Retry(2, backoff="PT0S"), "id": "book"}
+    if around == "scope":
+        whole = place = flow.scope("scope")
+    else:
+        whole = flow.call("call", place := Workflow("child"))
+    place.begin.then(place.step(lambda ctx: book(ctx) if ctx.attempt == 1 else "B-2", **options))
+    whole.on_compensation().then(flow.step(lambda ctx: log.append("undone"), id="undo"))
+    flow.begin.then(whole).then(flow.wait("main"))
+    instance = engine.start(flow)
+    with working(settings):
+        wait_until(lambda: token_at(instance, "main"))
+        engine.cancel(instance)
+        let_the_sweeps_run()
+        gate.open()
+        wait_until(lambda: len(log) == 2)
+    assert log == ["booked", "undone"]
+
+
+def test_a_fatal_that_a_timeout_caused_is_compensated(flow, workflows):
+    def charge(ctx):
+        raise Fatal("No answer, and it is not safe to try again.") from TimeoutError()
+
+    options = {"background": True, "on_failure": "fail", "compensate": undoing(log := [])}
+    flow.begin.then(flow.step(charge, **options))
+    engine.start(flow)
+    workflows.drain()
+    assert log == ["undone None"]
+
+
+def test_an_undo_waits_for_a_thread_that_an_async_step_gave_up_on(flow, settings, gate):
+    slow = booking(gate, log := [])
+
+    async def book(ctx):
+        await asyncio.wait_for(asyncio.to_thread(slow, ctx), 0.1)
+
+    options = {"background": True, "retry": Retry(1), "on_failure": "fail"}
+    flow.begin.then(flow.step(book, compensate=undoing(log), **options))
+    engine.start(flow)
+    with working(settings):
+        let_the_sweeps_run(0.8)
+        gate.open()
+        wait_until(lambda: len(log) == 2)
+    assert log == ["booked", "undone None"]
+
+
+def test_a_lane_waits_for_a_step_that_runs_on(settings, gate):
+    flow = Workflow("w", lane=Lane(1))
+    flow.begin.then(flow.step(booking(gate, []), on_failure="fail", **TIMED))
+    first, second = engine.start(flow), engine.start(flow)
+    with working(settings, slots=2):
+        wait_until(lambda: status(first) == "failed")
+        let_the_sweeps_run()
+        meanwhile = status(second)
+        gate.open()
+    assert meanwhile == "queued"
+
+
+def test_the_history_says_that_the_verb_of_a_step_past_its_timeout_was_dropped(
+    flow, settings, gate
+):
+    def work(ctx):
+        engine.set_variables(ctx.instance, {"job": 1})
+        gate.pause()
+
+    flow.begin.then(flow.step(work, limit=Limit(concurrency=1), **TIMED))
+    instance = engine.start(flow)
+    with working(settings):
+        wait_until(lambda: instance.incidents.exists())
+        gate.open()
+        wait_until(lambda: not instance.tokens.filter(status="cancelled", due_at__isnull=False))
+    assert fresh(instance).variables or events(instance, "request_refused")

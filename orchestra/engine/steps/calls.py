@@ -77,7 +77,7 @@ def fault_from(
     elif not isinstance(error, Fatal):
         fault.retryable = is_retried(graph, call.token.node, error)
         fault.transient = transient_error(error, since) is not None
-        fault.may_have_had_an_effect = _gave_up_waiting(error, since)
+    fault.may_have_had_an_effect |= _gave_up_waiting(error, since)
     return fault
 
 

@@ -203,7 +203,6 @@ class LockedHost(ReadingHost):
             if not (isinstance(error, Exception) or is_the_steps):
                 raise
             fault = calls.fault_from(graph, call, error, handling)
-            fault = calls.with_locals(fault, call, ctx.touched_locals())
             fault.may_have_had_an_effect = False  # Its writes have been undone.
             if savepoint.was_closed:
                 raise ConnectionClosed(token.node) from error
@@ -220,15 +219,19 @@ class LockedHost(ReadingHost):
         return outcome
 
     def _run(self, function: Callable[[Any], Any], ctx: StepContext, call: Call) -> Success | Fault:
-        """A step that calls a verb on its own family, and then asks to wait, keeps all it did."""
+        """A step that notes what it has begun, and then asks to wait, keeps all that it did."""
         try:
             with wrapping.around(ctx, call):
                 result = calls.from_the_write_database(function(ctx))
         except RetryLater as error:
             fault = calls.fault_from(self.graph(call.token.instance), call, error)
-            if fault.again_at and self._deferred.has_any():
-                return calls.with_locals(fault, call, ctx.touched_locals())
-            raise
+            has_new_locals = ctx.touched_locals() not in (None, call.token.locals)
+            if not (fault.again_at and (has_new_locals or self._deferred.has_any())):
+                raise
+            fault = calls.with_locals(fault, call, ctx.touched_locals())
+            if not fault.again_at:
+                raise fault from None
+            return fault
         log.hide(result if isinstance(result, dict) else None)
         return Success(result=result, locals=ctx.touched_locals())
 

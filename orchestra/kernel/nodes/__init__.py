@@ -62,7 +62,7 @@ ARM: dict[str, Callable[[Turn, Scope, Any], None]] = {
 GATHER: dict[str, Behaviour] = {
     "call": call.gather,
     "compensate": compensate.gather,
-    "end": end.start,
+    "end": end.start,  # In stored rows, a token may wait at an end for a compensation.
     "scope": scope.gather,
     "send": send.gather,
 }

@@ -35,6 +35,9 @@ def start(turn: Turn, token: TokenState, node: CallSpec) -> None:
         child.set_variables = []
     if token.instance.may_use_resources:
         child.borrows_resources = True
+    graph = turn.graph(token.instance)
+    if token.instance.is_undone_by_a_caller or any(map(graph.compensable, graph.around(node.id))):
+        child.is_undone_by_a_caller = True
     turn.tree.add_instance(child)
     token.wait(TokenStatus.ACTIVE, Wait.CHILD)
     token.child_id = child.id

@@ -21,6 +21,7 @@ _INHERITED = (
     InstanceState.lane_place,
     InstanceState.resource_lineage,
     InstanceState.borrows_resources,
+    InstanceState.is_undone_by_a_caller,
 )
 
 
@@ -59,8 +60,7 @@ def _raise_error(turn: Turn, token: TokenState, code: str) -> None:
 
 def _continue_as_new(turn: Turn, token: TokenState) -> None:
     instance = token.instance
-    del token.handling
-    if continuing.is_held_up(turn, instance):
+    if continuing.is_held_up(turn, token):
         instance.continues_at = token.node
         turn.tree.remove(token, TokenStatus.CONSUMED)
         turn.settle_later(turn.tree.scope(token))

@@ -15,11 +15,8 @@ def start(turn: Turn, token: TokenState, node: EscalateSpec) -> None:
     for here in chain([token], turn.tree.callers(token)):
         if found := errors.nearest(turn, here, "escalation", [node.code, None]):
             holder, catcher = found
-            if holder.instance.continues_at and not continuing.may_arm(catcher):
-                return
-            branch = watching.start_branch(
-                turn, holder, catcher.id, interrupt=catcher.interrupt, inside=catcher.inside
-            )
-            if holder.instance.continues_at:
-                branch.handling = here.handling
+            if not continuing.bars(turn, here, catcher):
+                watching.start_branch(
+                    turn, holder, catcher.id, interrupt=catcher.interrupt, inside=catcher.inside
+                )
             return

@@ -9,7 +9,7 @@ from uuid import UUID
 from orchestra.expressions import EvaluationError
 from orchestra.expressions.operators import describe
 from orchestra.graph.specs import ListenerSpec, ReceiveSpec
-from orchestra.kernel import own_values, variables, watching
+from orchestra.kernel import continuing, own_values, variables, watching
 from orchestra.kernel.evaluation import evaluate
 from orchestra.kernel.host import Fault
 from orchestra.kernel.nodes import wait
@@ -50,8 +50,10 @@ def is_listening(token: TokenState) -> bool:
 def deliver(turn: Turn, token: TokenState, payload: Variables) -> None:
     if token.role is not Role.WATCHER:
         with suppress(Fault):  # Storing the result meets the same fault, and opens the incident.
-            if not token.handling and turn.graph(token.instance).continues_as_new:
-                token.handling = token.id
+            continuing.note_a_message(turn, token)
+            is_in_a_loop = token.node in turn.graph(token.instance).rounds_of_receives
+            if is_in_a_loop and token.role is not Role.ITEM:
+                own_values.begin_handler(turn.tree, token)
         wait.answer(turn, token, token.message_name, payload)
         return
     try:
@@ -64,7 +66,7 @@ def deliver(turn: Turn, token: TokenState, payload: Variables) -> None:
     branch = watching.fire_boundary(turn, token)
     if token.interrupts:
         branch.interrupts = True
-        branch.handling = branch.id
+        branch.message_taken_by = branch.id
         own_values.begin_handler(turn.tree, branch)
     if node is None:  # Its branch keeps the payload, and stops on an incident as a `receive` does.
         turn.record(branch, EventKind.NODE_ENTERED, flow="")

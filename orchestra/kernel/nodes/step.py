@@ -77,6 +77,8 @@ def note_job_options(
         token.timeout = node.timeout
     if node.abandon:
         token.may_be_abandoned = True
+    if turn.graph(token.instance).is_undone_with_a_scope(node.id):
+        token.is_undone_by_a_scope = True
     if token.claims_without_effect is None and turn.graph(token.instance).compensable(node.id):
         compensation.note_undo_branch(turn, token)
         token.claims_without_effect = claims_without_effect

@@ -76,17 +76,23 @@ class Report(JobTrigger):
         asks_to_wait = isinstance(self.outcome, Fault) and self.outcome.again_at is not None
         if _take_result(turn, token, self.outcome) or (is_wanted and asks_to_wait):
             turn.host.deferred_verbs.extend(verb.as_deferred_verb for verb in self.deferred_verbs)
-        elif self.deferred_verbs and instance.live:
-            message = "The step did not succeed, so what it asked of its own family was dropped."
+        else:
+            self._note_dropped_verbs(turn, token)
+
+    def _note_dropped_verbs(self, turn: Turn, token: TokenState) -> None:
+        if self.deferred_verbs and token.instance.live:
+            message = "The attempt does not count, so what it asked of its own family was dropped."
             turn.record(token, EventKind.REQUEST_REFUSED, message=message)
 
     def _ends_an_overrun(self, turn: Turn, instance: InstanceState) -> bool:
         overrun = overruns.find(turn, instance, self.token_id, self.fence)
         if overrun is None or self.runs_on_for:
             return False
-        if self.late_result is not None and (token := turn.tree.find(instance, self.token_id)):
+        is_to_be_undone = self.late_result is not None and self.token_id in overrun.holds_up
+        if is_to_be_undone and (token := turn.tree.find(instance, self.token_id)):
             overruns.note_late_result(token, self.late_result)
-        _take_unwanted_result(turn, overrun, None)
+        self._note_dropped_verbs(turn, overrun)
+        _end_the_lease(turn, overrun)
         return True
 
     def _comes_after_the_sweep(self, turn: Turn, instance: InstanceState) -> bool:
@@ -234,8 +240,7 @@ class ExpireLease(JobTrigger):
 
 def _let_it_run_on(turn: Turn, token: TokenState, lease: timedelta) -> None:
     if teardown.effect_matters(token):
-        scopes = token.enclosing_scopes or compensation.scopes_around(turn, token).values()
-        overruns.begin(turn, token, lease, list(scopes))
+        overruns.begin(turn, token, lease)
 
 
 def _take_result(turn: Turn, token: TokenState, outcome: Success | Fault) -> bool:
@@ -275,7 +280,16 @@ def _take_unwanted_result(turn: Turn, token: TokenState, outcome: Success | Faul
     elif token.debt and isinstance(outcome, Success):
         with suppress(Fault):
             token.result_to_undo = results.copied(token.node, outcome).result
+    _end_the_lease(turn, token)
+
+
+def _end_the_lease(turn: Turn, token: TokenState) -> None:
+    """Let each cleanup go on that may have waited for the job."""
     turn.tree.remove(token, TokenStatus.CONSUMED if token.live else token.status)
-    if token.instance.live:
-        turn.tree.load_clusters(token.instance, [token.instance.cluster])
-        turn.settle_later(token.instance)
+    waiting = [token.instance]
+    while waiting[-1].is_undone_by_a_caller and (parent_id := waiting[-1].parent_id):
+        waiting.append(turn.tree.instance(parent_id))
+    for instance in waiting:
+        if instance.live:
+            turn.tree.load_clusters(instance, [instance.cluster])
+            turn.settle_later(instance)

@@ -10,7 +10,15 @@ from orchestra.graph.document import BEGIN, begin_of
 from orchestra.graph.graph import Graph
 from orchestra.graph.renaming import Renaming
 from orchestra.graph.specs import CompensateSpec
-from orchestra.kernel import compensation, incidents, joins, routing, teardown, variables
+from orchestra.kernel import (
+    compensation,
+    incidents,
+    joins,
+    own_values,
+    routing,
+    teardown,
+    variables,
+)
 from orchestra.kernel.host import Fault, TokenFilter
 from orchestra.kernel.nodes import ARM
 from orchestra.kernel.state import InstanceState, Scope, TokenState
@@ -60,6 +68,9 @@ class Migrate(Trigger):
         for token in dict.fromkeys([*tokens, *visits_to_undo]):
             if token.role is not Role.WATCHER and (token.live or token.debt):
                 plan.move(token)
+        moved = [*tokens, *visits_to_undo]
+        for owner in own_values.all_owners(turn.tree, moved) - {*moved}:
+            owner.node = plan.new_id(owner.node)
         if self.dry_run:
             raise DryRunPassed
         turn.record(
