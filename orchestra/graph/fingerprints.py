@@ -20,7 +20,7 @@ Fingerprints = dict[str, dict[str, str]]
 
 _PLAIN = (str, bytes, int, float, bool, NoneType, Decimal, date, datetime, timedelta)
 MAX_DEPTH = 5  # Of functions that close over functions, as decorators do.
-MAX_OPTIONS = 20  # A larger dict is taken for data that changes while a process runs.
+MAX_OPTIONS = 20  # A larger dict, list or set is taken for data that changes while a process runs.
 
 
 def of_bindings(bindings: Mapping[tuple[str, str], Any]) -> Fingerprints:
@@ -50,9 +50,9 @@ def _describe(value: Any, depth: int) -> object:
     if depth == 0:
         return kind.__qualname__
     describe = partial(_describe, depth=depth - 1)
-    if kind is tuple:
+    if kind is tuple or (kind is list and len(value) <= MAX_OPTIONS):
         return list(map(describe, value))
-    if kind is frozenset:
+    if kind is frozenset or (kind is set and len(value) <= MAX_OPTIONS):
         return sorted(repr(describe(item)) for item in value)
     if kind is dict and len(value) <= MAX_OPTIONS:
         return [(describe(name), describe(item)) for name, item in value.items()]

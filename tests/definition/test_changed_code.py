@@ -60,6 +60,10 @@ def with_options(**span):
     return lambda ctx: timezone.now() + timedelta(**span)
 
 
+def the_longest(spans):
+    return lambda ctx: timezone.now() + max(spans)
+
+
 def in_working_time(span):
     return lambda ctx: span.after(timezone.now(), UTC)
 
@@ -81,9 +85,11 @@ def deploy(due, *path, **options):
         (closure(30 * DAY), closure(HOUR)),
         (partial(after, 30 * DAY), partial(after, HOUR)),
         (with_options(days=30), with_options(hours=1)),
+        (the_longest([30 * DAY]), the_longest([HOUR])),
+        (the_longest({30 * DAY}), the_longest({HOUR})),
         (in_working_time(Calendar().days(30)), in_working_time(Calendar().hours(1))),
     ],
-    ids=["functions", "lambdas", "closures", "partials", "dicts", "working times"],
+    ids=["functions", "lambdas", "closures", "partials", "dicts", "lists", "sets", "working times"],
 )
 @pytest.mark.parametrize("path", [["remind"], ["remind", "rejected"], []], ids=str)
 def test_a_timeout_that_has_replaced_another_is_not_taken_for_it(workflows, before, today, path):
