@@ -10,7 +10,7 @@ from django.utils.module_loading import autodiscover_modules
 from django.utils.translation import gettext_lazy as _
 
 from orchestra import conf
-from orchestra.values import masking
+from orchestra.core.values import masking
 
 
 class OrchestraConfig(AppConfig):

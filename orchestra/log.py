@@ -10,7 +10,7 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any
 
-from orchestra.values import masking
+from orchestra.core.values import masking
 
 logger = logging.getLogger("orchestra")
 

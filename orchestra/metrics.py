@@ -8,8 +8,8 @@ from django.db import connections
 from django.db.models import Count
 
 from orchestra.extras import optional_imports, require
-from orchestra.health import backlogs, figures
 from orchestra.models import Incident
+from orchestra.reading.health import backlogs, figures
 from orchestra.store import leases
 from orchestra.store.database import alias
 from orchestra.workers.slots import tidy_connections

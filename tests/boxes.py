@@ -4,7 +4,7 @@ import pytest
 
 from orchestra import resource
 from orchestra.models import Resource
-from orchestra.sweeps import SWEEPS, runner
+from orchestra.workers.sweeps import SWEEPS, runner
 
 
 @pytest.fixture(name="box")

@@ -4,7 +4,7 @@ import pytest
 
 from orchestra import conf
 from orchestra.models import Event, Incident
-from orchestra.sweeps import SWEEPS
+from orchestra.workers.sweeps import SWEEPS
 from tests import manual
 
 PAGES = [manual.ROOT / "README.md", *(manual.ROOT / "docs").rglob("*.md")]

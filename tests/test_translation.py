@@ -9,7 +9,7 @@ from django.utils.translation.trans_real import DjangoTranslation
 from orchestra import ForEach, Lane, Workflow, engine
 from orchestra.definition.registry import registry
 from orchestra.models import Task
-from orchestra.sweeps import SWEEPS
+from orchestra.workers.sweeps import SWEEPS
 from tests.admin.test_pages import pages as admin_pages
 from tests.helpers import DAY, failing, token_at
 

@@ -19,7 +19,7 @@ from django.utils.translation import gettext_lazy as _
 from orchestra import tenancy
 from orchestra.admin import finding
 from orchestra.models import Instance, Task
-from orchestra.narration import subjects
+from orchestra.reading.narration import subjects
 from orchestra.store.database import alias
 
 MAX_COUNT = 10_000

@@ -23,10 +23,10 @@ from orchestra.admin.base import instance_of, row_url, subject_of
 from orchestra.admin.confirming import SECONDS_FOR_FEW
 from orchestra.admin.repairs import RepairAdmin
 from orchestra.engine.verbs import batches
-from orchestra.health import figures
-from orchestra.health.overview import OVERDUE, batches_of
 from orchestra.models.batch import Batch, BatchItem
-from orchestra.narration import subjects
+from orchestra.reading.health import figures
+from orchestra.reading.health.overview import OVERDUE, batches_of
+from orchestra.reading.narration import subjects
 from orchestra.store import batches as stored_batches
 from orchestra.store.database import alias
 

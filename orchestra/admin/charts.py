@@ -8,7 +8,7 @@ from xml.etree.ElementTree import Element, tostring
 from django.utils.safestring import SafeString, mark_safe
 from django.utils.text import Truncator
 
-from orchestra.diagram.shapes import add
+from orchestra.core.diagram.shapes import add
 
 WIDTH = 520
 HEIGHT = 190

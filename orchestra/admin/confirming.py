@@ -22,7 +22,7 @@ from orchestra.admin.selections import Selection
 from orchestra.engine.verbs import batches, bulk
 from orchestra.models.batch import Batch
 from orchestra.models.fields import digest
-from orchestra.narration import subjects
+from orchestra.reading.narration import subjects
 from orchestra.store import batches as stored_batches
 from orchestra.store.database import alias
 

@@ -4,14 +4,14 @@ from django.core.exceptions import PermissionDenied
 from django.http import Http404, HttpRequest, HttpResponse
 from django.utils.safestring import SafeString
 
-from orchestra import diagram
 from orchestra.admin.base import ReadOnlyAdmin
+from orchestra.core import diagram
+from orchestra.core.graph.graph import Graph
 from orchestra.definition import bindings
 from orchestra.definition.registry import registry
-from orchestra.graph.graph import Graph
-from orchestra.health.overview import Overview
 from orchestra.models import presentation
-from orchestra.narration import changes
+from orchestra.reading.health.overview import Overview
+from orchestra.reading.narration import changes
 
 
 def draw(graph: Graph, marks: diagram.Marks) -> SafeString:

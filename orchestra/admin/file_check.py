@@ -11,15 +11,15 @@ from django.core.files.uploadedfile import UploadedFile
 from django.http import HttpRequest, HttpResponse
 from django.utils.translation import gettext_lazy as _
 
-from orchestra import diagram
 from orchestra.admin.base import ReadOnlyAdmin
 from orchestra.admin.definitions import check_permission
-from orchestra.bpmn.elements import name_of
-from orchestra.bpmn.reader import Reader
-from orchestra.bpmn.xml import MAX_BYTES
+from orchestra.core import diagram
+from orchestra.core.graph.problems import Problem
 from orchestra.exceptions import DefinitionError
-from orchestra.graph.problems import Problem
-from orchestra.health import files
+from orchestra.formats import checking
+from orchestra.formats.bpmn.elements import name_of
+from orchestra.formats.bpmn.reader import Reader
+from orchestra.formats.bpmn.xml import MAX_BYTES
 
 MOST_COMPANIONS = 50
 # An id in quotes, or one that is no plain word, as tools make them: Activity_0x7.
@@ -73,7 +73,7 @@ def page(admin: ReadOnlyAdmin, request: HttpRequest) -> HttpResponse:
     return admin.page_response(request, "file_check", title=title, form=form, processes=processes)
 
 
-def _check(file: UploadedFile, others: list[UploadedFile]) -> list[files.Checked]:
+def _check(file: UploadedFile, others: list[UploadedFile]) -> list[checking.Checked]:
     """A form may be referred to by the name of its file, so each is saved under that name."""
     with TemporaryDirectory() as folder:
         decisions = []
@@ -85,12 +85,14 @@ def _check(file: UploadedFile, others: list[UploadedFile]) -> list[files.Checked
             else:
                 decisions.append(content)
         try:
-            return files.check(file.read(MAX_BYTES + 1), decisions=decisions or None, forms=folder)
+            return checking.check(
+                file.read(MAX_BYTES + 1), decisions=decisions or None, forms=folder
+            )
         except DefinitionError as error:
             raise DefinitionError(str(error).replace(folder, "")) from None
 
 
-def _described(checked: files.Checked, prefix: str) -> dict[str, Any]:
+def _described(checked: checking.Checked, prefix: str) -> dict[str, Any]:
     findings = checked.findings
     reader = findings.reader
     lists = {

@@ -11,13 +11,13 @@ from django.utils import formats
 from django.utils.translation import gettext_lazy as _
 
 from orchestra.definition.registry import workflow_label
-from orchestra.health import figures
-from orchestra.health.overview import OVERDUE, versions_of
-from orchestra.insight import conditions
-from orchestra.insight.periods import Period
 from orchestra.models import Task, Token, WorkflowVersion, presentation
-from orchestra.narration.words import length_of, spoken
+from orchestra.reading.health import figures
+from orchestra.reading.health.overview import OVERDUE, versions_of
+from orchestra.reading.insight import conditions
+from orchestra.reading.insight.periods import Period
 from orchestra.store.database import alias
+from orchestra.words import length_of, spoken
 
 
 class ByWorkflow(admin.SimpleListFilter):

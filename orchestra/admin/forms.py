@@ -16,22 +16,22 @@ from django.utils.translation import gettext_lazy as _
 
 from orchestra import tenancy
 from orchestra.admin import token_values
+from orchestra.core.graph.graph import Graph
+from orchestra.core.kernel.host import Fault
+from orchestra.core.kernel.triggers.moving import destinations
+from orchestra.core.values import codec
+from orchestra.core.values.masking import MASK, masked, refuse_masks, unmasked
 from orchestra.definition.registry import has_secret_key, registry
 from orchestra.engine.arguments import MAX_REASON
 from orchestra.engine.verbs.repairs import EDIT_VARIABLES, outcomes_past
 from orchestra.exceptions import InvalidInput
-from orchestra.graph.graph import Graph
-from orchestra.kernel.host import Fault
-from orchestra.kernel.triggers.moving import destinations
 from orchestra.models import Incident, Token, WorkflowVersion
 from orchestra.models.eligibility import active_users
 from orchestra.models.fields import digest
-from orchestra.narration import changes
-from orchestra.narration.words import spoken
+from orchestra.reading.narration import changes
 from orchestra.store import locks, versions
 from orchestra.store.database import alias, transact
-from orchestra.values import codec
-from orchestra.values.masking import MASK, masked, refuse_masks, unmasked
+from orchestra.words import spoken
 
 LONGEST_SHOWN = 100_000
 NO_CHOICE = ("", "---------")

@@ -15,22 +15,23 @@ from django.utils.text import capfirst, slugify
 from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 
-from orchestra import diagram, tenancy
+from orchestra import tenancy
 from orchestra.admin import charts, definitions
 from orchestra.admin.base import ReadOnlyAdmin, admin_url
 from orchestra.admin.filters import days_of
+from orchestra.core import diagram
+from orchestra.core.kernel.host import Fault
 from orchestra.definition.registry import registry, workflow_label
-from orchestra.health.overview import versions_of
-from orchestra.insight import periods, sampling
-from orchestra.insight.figures import Ending, Insight, NodeFigures
-from orchestra.insight.periods import Period
-from orchestra.kernel.host import Fault
 from orchestra.models import Instance, WorkflowVersion, presentation
 from orchestra.models.version import nodes_of
-from orchestra.narration.spreadsheets import as_text
-from orchestra.narration.words import length_of
+from orchestra.reading.health.overview import versions_of
+from orchestra.reading.insight import periods, sampling
+from orchestra.reading.insight.figures import Ending, Insight, NodeFigures
+from orchestra.reading.insight.periods import Period
+from orchestra.reading.narration.spreadsheets import as_text
 from orchestra.store import versions
 from orchestra.store.database import alias
+from orchestra.words import length_of
 
 PRESETS = (7, 30, 90, 365)
 # What the heat map can show: its label, the figure, and the filter that finds the instances.

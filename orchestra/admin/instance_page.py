@@ -12,19 +12,19 @@ from django.utils import formats, timezone
 from django.utils.http import urlencode
 from django.utils.translation import gettext as _
 
-from orchestra import diagram
 from orchestra.admin import definitions, incidents, offers, tasks, token_values, tokens
 from orchestra.admin.base import row_url
-from orchestra.graph.graph import Graph
-from orchestra.kernel.host import Fault
+from orchestra.core import diagram
+from orchestra.core.graph.graph import Graph
+from orchestra.core.kernel.host import Fault
 from orchestra.models import Event, Instance, Token, WorkflowVersion
 from orchestra.models.version import nodes_of
-from orchestra.narration import decisions, people, subjects, timeline
-from orchestra.narration.subjects import unique_key_of
-from orchestra.narration.summary import MOST, Summary
-from orchestra.narration.words import spoken
+from orchestra.reading.narration import decisions, people, subjects, timeline
+from orchestra.reading.narration.subjects import unique_key_of
+from orchestra.reading.narration.summary import MOST, Summary
 from orchestra.store import versions
 from orchestra.store.database import alias
+from orchestra.words import spoken
 
 EVENTS_A_PAGE = 50
 VISITS_DRAWN = 2_000

@@ -17,9 +17,9 @@ from orchestra.admin.repairs import RepairAdmin
 from orchestra.definition.registry import registry
 from orchestra.engine.verbs.instances import why_not_redrivable
 from orchestra.models import Instance, Message
-from orchestra.narration.words import length_of
 from orchestra.store import loading
 from orchestra.store.database import alias
+from orchestra.words import length_of
 
 
 def _is_outdated(instance: Instance) -> bool:

@@ -6,8 +6,8 @@ from django.http import HttpRequest
 from django.utils.translation import gettext_lazy as _
 
 from orchestra.admin.base import ReadOnlyAdmin
-from orchestra.health.overview import lanes_of
 from orchestra.models.lane import Lane
+from orchestra.reading.health.overview import lanes_of
 
 
 class LaneAdmin(ReadOnlyAdmin):

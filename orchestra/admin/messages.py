@@ -18,7 +18,7 @@ from orchestra.admin.repairs import RepairAdmin
 from orchestra.definition.registry import registry
 from orchestra.exceptions import InvalidInput
 from orchestra.models import Message
-from orchestra.narration.summary import shown
+from orchestra.reading.narration.summary import shown
 
 REPAIRS = (
     Repair(

@@ -10,7 +10,7 @@ from django.urls import NoReverseMatch
 from orchestra import tenancy
 from orchestra.admin.base import row_url
 from orchestra.models import Instance
-from orchestra.narration.summary import with_explanations
+from orchestra.reading.narration.summary import with_explanations
 from orchestra.store.database import alias
 
 MOST = 20

@@ -11,8 +11,8 @@ from orchestra.admin.forms import ReassignForm, RescheduleForm
 from orchestra.admin.offers import Repair
 from orchestra.admin.repairs import RepairAdmin
 from orchestra.models import Task
-from orchestra.narration import people
-from orchestra.narration.words import spoken
+from orchestra.reading.narration import people
+from orchestra.words import spoken
 
 REPAIRS = (
     Repair(

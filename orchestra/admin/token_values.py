@@ -6,14 +6,14 @@ from typing import Any
 from django.http import HttpRequest
 from django.utils.translation import gettext as _
 
-from orchestra.kernel.vocabulary import LIVE_TOKEN, Role
+from orchestra.core.kernel.vocabulary import LIVE_TOKEN, Role
+from orchestra.core.values import Variables
+from orchestra.core.values.masking import MASK, masked
 from orchestra.models import Instance, Token
-from orchestra.narration.subjects import secret_items
-from orchestra.narration.summary import shown
+from orchestra.models.secret_items import secret_items
+from orchestra.reading.narration.summary import shown
 from orchestra.store import branches
 from orchestra.store.database import alias
-from orchestra.values import Variables
-from orchestra.values.masking import MASK, masked
 
 
 def read_by(token: Token) -> Variables:

@@ -12,9 +12,9 @@ from orchestra.admin.filters import ByWorkflow, Failing, Overdue
 from orchestra.admin.forms import MoveForm, PayloadForm, RescheduleForm, SignalForm
 from orchestra.admin.offers import Repair
 from orchestra.admin.repairs import RepairAdmin
-from orchestra.kernel.vocabulary import LIVE_TOKEN
+from orchestra.core.kernel.vocabulary import LIVE_TOKEN
 from orchestra.models import Event, Token
-from orchestra.narration import jobs
+from orchestra.reading.narration import jobs
 from orchestra.store.database import alias
 
 REPAIRS = (

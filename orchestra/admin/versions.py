@@ -7,17 +7,18 @@ from django.http import HttpRequest
 from django.urls import URLPattern
 from django.utils.translation import gettext_lazy as _
 
-from orchestra import diagram, tenancy
+from orchestra import tenancy
 from orchestra.admin import definitions, file_check
 from orchestra.admin.base import admin_url
 from orchestra.admin.offers import Buttons, Repair
 from orchestra.admin.repairs import RepairAdmin
+from orchestra.core import diagram
+from orchestra.core.kernel.host import Fault
 from orchestra.definition.registry import registry, workflow_label
 from orchestra.engine.verbs.instances import queued_first
-from orchestra.health.overview import versions_of
-from orchestra.kernel.host import Fault
 from orchestra.models import Instance, Token, WorkflowVersion
-from orchestra.narration import changes
+from orchestra.reading.health.overview import versions_of
+from orchestra.reading.narration import changes
 from orchestra.store import versions
 from orchestra.store.database import alias
 

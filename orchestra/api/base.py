@@ -17,7 +17,7 @@ from orchestra import tenancy
 from orchestra.api import errors
 from orchestra.api.fields import Reason
 from orchestra.api.openapi import RouteSchema
-from orchestra.inbox.paging import Page
+from orchestra.reading.inbox.paging import Page
 from orchestra.store.database import alias
 
 

@@ -7,8 +7,8 @@ from rest_framework import exceptions, serializers
 from rest_framework.response import Response
 from rest_framework.views import exception_handler
 
+from orchestra.core.values import storable_text
 from orchestra.exceptions import AlreadyRunning, Conflict, InvalidInput, NotFound
-from orchestra.values import storable_text
 
 STATUSES = {InvalidInput: 400, django.PermissionDenied: 403, NotFound: 404, Conflict: 409}
 

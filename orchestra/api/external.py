@@ -16,10 +16,10 @@ from orchestra.api import errors
 from orchestra.api.base import Route
 from orchestra.api.fields import text
 from orchestra.api.typed_values import TypedValues, date_text
+from orchestra.core.values.durations import LONGEST
 from orchestra.models import Token
 from orchestra.store.claims import Wanted
 from orchestra.store.connections import return_to_the_pool
-from orchestra.values.durations import LONGEST
 from orchestra.workers import external
 from orchestra.workers.external import Lock
 from orchestra.workers.reporting import Job

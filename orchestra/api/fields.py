@@ -9,13 +9,13 @@ from drf_spectacular.types import OpenApiTypes
 from drf_spectacular.utils import extend_schema_field
 from rest_framework import serializers
 
+from orchestra.core.values import clean, codec, storable_text
+from orchestra.core.values.masking import masked, refuse_masks
+from orchestra.core.values.mistakes import suggest
 from orchestra.engine.arguments import MAX_REASON
 from orchestra.engine.forms.masking import shown_value
 from orchestra.exceptions import InvalidInput
-from orchestra.formfiles import AnalystsForm
-from orchestra.values import clean, codec, storable_text
-from orchestra.values.masking import masked, refuse_masks
-from orchestra.values.mistakes import suggest
+from orchestra.formats.forms import AnalystsForm
 
 MOST_CHOICES = 200
 

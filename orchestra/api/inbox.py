@@ -11,8 +11,8 @@ from orchestra import engine
 from orchestra.api.base import PagedRoute, Route, paged, results
 from orchestra.api.fields import Moment, Reason, Strict, text
 from orchestra.api.tasks import TaskOut
-from orchestra.inbox import archives, colleagues, deciding, worklist
-from orchestra.inbox.stand_ins import MOST_SHOWN, delegations_about
+from orchestra.reading.inbox import archives, colleagues, deciding, worklist
+from orchestra.reading.inbox.delegations import MOST_SHOWN, delegations_about
 from orchestra.store.database import alias
 
 

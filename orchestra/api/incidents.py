@@ -5,8 +5,8 @@ from rest_framework import exceptions, serializers
 from orchestra import engine
 from orchestra.api.base import Action, Detail, Listing, Route
 from orchestra.api.fields import WithVariables, text
+from orchestra.core.kernel.host import Fault
 from orchestra.engine.verbs.repairs import EDIT_VARIABLES, outcomes_past
-from orchestra.kernel.host import Fault
 from orchestra.models import Incident
 from orchestra.store import versions
 from orchestra.store.database import alias

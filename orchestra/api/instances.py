@@ -10,7 +10,7 @@ from orchestra.api.fields import Reason, Values, WithVariables, text
 from orchestra.definition.registry import find
 from orchestra.engine.turn.new_instances import subject_by_key
 from orchestra.models import Instance, Token
-from orchestra.narration.subjects import unique_key_of
+from orchestra.reading.narration.subjects import unique_key_of
 from orchestra.store.database import alias
 
 MOST_TOKENS = 200

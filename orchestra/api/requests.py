@@ -16,10 +16,10 @@ from orchestra.api.fields import FieldOut, Reason, Strict, Values, describe_fiel
 from orchestra.engine.verbs import requests
 from orchestra.engine.verbs.comments import MAX_TEXT
 from orchestra.exceptions import Conflict
-from orchestra.inbox import archives, starting, threads
 from orchestra.models import Instance
-from orchestra.narration import outlook, story, subjects
-from orchestra.narration.standing import Standing, standings
+from orchestra.reading.inbox import archives, startable, threads
+from orchestra.reading.narration import outlook, story, subjects
+from orchestra.reading.narration.standing import Standing, standings
 
 
 class AttachmentOut(serializers.Serializer):
@@ -207,7 +207,7 @@ class StartForms(Route):
                 "label": str(found.workflow.label),
                 "form": describe_fields(requests.start_form(found, request.user)),
             }
-            for name, found in starting.offered(request).items()
+            for name, found in startable.offered(request).items()
         ]
         return self.answer({"results": offers})
 
@@ -220,12 +220,12 @@ class SendStartForm(RequestRoute):
     parser_classes = [JSONParser, MultiPartParser]
 
     def post(self, request: Request, workflow: str) -> Response:
-        if (definition := starting.offered(request).get(workflow)) is None:
+        if (definition := startable.offered(request).get(workflow)) is None:
             raise Http404
         is_multipart = request.content_type.startswith("multipart/")
         data = request.POST if is_multipart else self.given().get("data", {})
         once = request.headers.get("Idempotency-Key", "")
-        tenant = starting.tenant_for(request)
+        tenant = startable.tenant_for(request)
         sent = requests.send_form(definition, request.user, tenant, data, request.FILES, once)
         if not sent.is_the_same:
             raise Conflict("That Idempotency-Key has been used with other data.")

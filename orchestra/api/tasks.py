@@ -20,12 +20,12 @@ from orchestra.api.fields import (
     text,
     value_of,
 )
+from orchestra.core.values import codec
 from orchestra.engine.forms.building import is_formset
 from orchestra.engine.verbs.tasks import complete_untrusted, keep_typing
-from orchestra.inbox import colleagues, rows
 from orchestra.models import Task
-from orchestra.narration.subjects import shown_item
-from orchestra.values import codec
+from orchestra.reading.inbox import colleagues, rows
+from orchestra.reading.narration.subjects import shown_item
 
 
 class TaskList(serializers.ListSerializer):

@@ -11,9 +11,9 @@ from drf_spectacular.types import OpenApiTypes
 from drf_spectacular.utils import extend_schema_field
 from rest_framework import serializers
 
+from orchestra.core.values import clean_variables, storable_text
+from orchestra.core.values.mistakes import show
 from orchestra.exceptions import InvalidInput
-from orchestra.values import clean_variables, storable_text
-from orchestra.values.mistakes import show
 
 _PLAIN_TYPES = ("", "null", "string", "boolean", "short", "integer", "long", "double", "xml")
 

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 
 from django.core import checks
 
+from orchestra.core.graph.graph import closure
+from orchestra.core.graph.specs import CallSpec
 from orchestra.definition.registry import registry
-from orchestra.graph.graph import closure
-from orchestra.graph.specs import CallSpec
 
 
 def check_lanes() -> Iterator[checks.CheckMessage]:

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from django.core import checks
 from django.core.checks import CheckMessage
 
-from orchestra.graph.graph import Graph
-from orchestra.graph.specs import ListenerSpec, ReceiveSpec, StartSpec
+from orchestra.core.graph.graph import Graph
+from orchestra.core.graph.specs import ListenerSpec, ReceiveSpec, StartSpec
 
 
 def check_unique_starts(graph: Graph) -> Iterator[CheckMessage]:

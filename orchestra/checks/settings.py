@@ -10,11 +10,11 @@ from django.core.checks import CheckMessage, Error
 from django.utils.module_loading import import_string
 
 from orchestra import conf
+from orchestra.core.values.mistakes import Mistake, show, suggest
 from orchestra.definition.registry import registry
 from orchestra.store.database import alias
 from orchestra.store.retention import read_policy
 from orchestra.store.sql import vendors
-from orchestra.values.mistakes import Mistake, show, suggest
 
 
 def check_settings(**kwargs: Any) -> list[CheckMessage]:

@@ -10,8 +10,8 @@ from django.core import checks
 from django.core.checks import CheckMessage, Error
 from django.db import router
 
+from orchestra.core.graph.specs import TaskSpec
 from orchestra.definition.registry import registry
-from orchestra.graph.specs import TaskSpec
 from orchestra.models import eligibility, permissions
 from orchestra.store.database import alias
 from orchestra.store.sql import servers, vendors

@@ -8,18 +8,18 @@ from django.core.checks import CheckMessage, Error
 from django.db.models import Model
 from django.forms import BaseForm, BaseFormSet, BaseInlineFormSet, BaseModelForm, BaseModelFormSet
 
-from orchestra import soundness
 from orchestra.checks.lanes import check_lanes
 from orchestra.checks.messages import check_unique_starts
+from orchestra.core import soundness
+from orchestra.core.graph import functions, validation
+from orchestra.core.graph.document import CLEANUP
+from orchestra.core.graph.graph import Graph
+from orchestra.core.graph.problems import Urgency, handler_line
+from orchestra.core.graph.specs import CallSpec, StepSpec
+from orchestra.core.graph.validation import unrouted_outcomes
+from orchestra.core.values.mistakes import show, suggest
 from orchestra.definition.limits import allowance_fault
 from orchestra.definition.registry import Definition, registry
-from orchestra.graph import functions, validation
-from orchestra.graph.document import CLEANUP
-from orchestra.graph.graph import Graph
-from orchestra.graph.problems import Urgency, handler_line
-from orchestra.graph.specs import CallSpec, StepSpec
-from orchestra.graph.validation import unrouted_outcomes
-from orchestra.values.mistakes import show, suggest
 
 E013 = "orchestra.E013"
 

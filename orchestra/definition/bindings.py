@@ -3,13 +3,13 @@
 from functools import lru_cache
 from typing import Any
 
+from orchestra.core.graph.fields import Function
+from orchestra.core.graph.fingerprints import class_name
+from orchestra.core.graph.graph import Graph
+from orchestra.core.graph.picture import Picture
+from orchestra.core.graph.renaming import Renaming, is_numbered
+from orchestra.core.graph.specs import NodeSpec
 from orchestra.definition.registry import Definition, registry
-from orchestra.graph.fields import Function
-from orchestra.graph.fingerprints import class_name
-from orchestra.graph.graph import Graph
-from orchestra.graph.picture import Picture
-from orchestra.graph.renaming import Renaming, is_numbered
-from orchestra.graph.specs import NodeSpec
 
 
 def binding(graph: Graph, node: str, role: str) -> Any:

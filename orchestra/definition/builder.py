@@ -3,16 +3,16 @@
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, Generic, Literal, TypedDict, Unpack, overload
 
+from orchestra.core.graph.document import begin_of
+from orchestra.core.graph.draft import Draft
+from orchestra.core.graph.problems import Problem
+from orchestra.core.values.calendars import WorkingTime
 from orchestra.definition.context import Context, Expression, Subject
-from orchestra.definition.deciding import decider
 from orchestra.definition.normalizing import normalize, people_as_expression
 from orchestra.definition.options import Duration, ForEach, Limit, Quorum, Retry
 from orchestra.definition.wiring import Label, Node, Result, Step, Watchable
-from orchestra.dmn import Decisions
-from orchestra.graph.document import begin_of
-from orchestra.graph.draft import Draft
-from orchestra.graph.problems import Problem
-from orchestra.values.calendars import WorkingTime
+from orchestra.formats.deciding import decider
+from orchestra.formats.dmn import Decisions
 
 People = Iterable[Any] | Callable[[Context[Subject]], Iterable[Any]] | None
 Handler = Callable[[Context[Subject]], Result]

@@ -2,12 +2,11 @@
 
 from typing import Any
 
+from orchestra.core.graph.draft import Draft
+from orchestra.core.graph.fields import Function, Raw
 from orchestra.definition.normalizing import normalize
-from orchestra.graph.draft import Draft
-from orchestra.graph.fields import Function, Raw
 
 _PLACE = ("id", "scope", "join", "split")
-_OF_AN_EXTERNAL_STEP = ("background", "topic", "all_inputs")
 
 
 def bind(draft: Draft, id: str, role: str, function: Any, options: Raw) -> None:
@@ -32,14 +31,6 @@ def bind(draft: Draft, id: str, role: str, function: Any, options: Raw) -> None:
         draft.bind_function(id, role, function)
     for twin in file.twins.get(id, ()) if role == "run" else ():
         bind(draft, twin, role, function, options)
-
-
-def make_external(draft: Draft, id: str, topic: str) -> None:
-    """Have workers fetch a step of a file, unless a handler is bound to it later."""
-    node = next(node for node in draft.nodes if node["id"] == id)
-    draft.from_a_file.replaceable[id] = dict.fromkeys(_OF_AN_EXTERNAL_STEP)
-    node |= {"background": True, "topic": topic, "all_inputs": True}
-    draft.from_a_file.gaps.pop((id, "run"), None)
 
 
 def _make_a_step(draft: Draft, node: Raw, options: Raw) -> None:

@@ -3,11 +3,11 @@
 from collections.abc import Iterator
 from datetime import timedelta
 
-from orchestra import expressions
+from orchestra.core import expressions
+from orchestra.core.graph.fields import MAX_NAME
+from orchestra.core.graph.problems import Problem
+from orchestra.core.values.mistakes import Mistake, show
 from orchestra.definition.options import Lane
-from orchestra.graph.fields import MAX_NAME
-from orchestra.graph.problems import Problem
-from orchestra.values.mistakes import Mistake, show
 
 SECOND = timedelta(seconds=1)
 

@@ -5,8 +5,8 @@ from typing import Any
 
 from django.utils.translation import gettext as _
 
+from orchestra.core.graph.document import BEGIN, CLEANUP
 from orchestra.definition.registry import label_in_the_code
-from orchestra.graph.document import BEGIN, CLEANUP
 
 
 def name_of_node(

@@ -6,11 +6,11 @@ from collections.abc import Callable, Mapping
 from dataclasses import asdict
 from typing import Any
 
+from orchestra.core.graph.draft import Draft
+from orchestra.core.graph.fields import Function, Raw, person_key
+from orchestra.core.values.calendars import Calendar, WorkingTime
+from orchestra.core.values.mistakes import show
 from orchestra.definition.options import ForEach, Limit, Quorum, Retry
-from orchestra.graph.draft import Draft
-from orchestra.graph.fields import Function, Raw, person_key
-from orchestra.values.calendars import Calendar, WorkingTime
-from orchestra.values.mistakes import show
 
 _DURATION = re.compile(r"\s*[-+]?PT?(\d|\s*$)")  # Other text is an expression.
 

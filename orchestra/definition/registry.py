@@ -5,18 +5,18 @@ from datetime import UTC, datetime
 from functools import cached_property
 from typing import Any, Protocol
 
+from orchestra.core.graph.compiler import compile_draft
+from orchestra.core.graph.draft import Draft
+from orchestra.core.graph.graph import Graph
+from orchestra.core.graph.problems import Problem
+from orchestra.core.values import Variables, clean_variables
+from orchestra.core.values.masking import is_secret
+from orchestra.core.values.mistakes import show, suggest
 from orchestra.definition import limits, schedules
 from orchestra.definition.options import Lane, Schedule
 from orchestra.definition.requests import RequestOptions
 from orchestra.definition.wiring import Label
 from orchestra.exceptions import DefinitionError, NotFound
-from orchestra.graph.compiler import compile_draft
-from orchestra.graph.draft import Draft
-from orchestra.graph.graph import Graph
-from orchestra.graph.problems import Problem
-from orchestra.values import Variables, clean_variables
-from orchestra.values.masking import is_secret
-from orchestra.values.mistakes import show, suggest
 
 
 class Declared(Protocol):

@@ -4,9 +4,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from orchestra.graph.draft import Draft
-from orchestra.graph.problems import Problem
-from orchestra.values.mistakes import show, suggest
+from orchestra.core.graph.draft import Draft
+from orchestra.core.graph.problems import Problem
+from orchestra.core.values.mistakes import show, suggest
 
 _LISTS = (list, tuple, set, frozenset)
 

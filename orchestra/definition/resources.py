@@ -4,8 +4,8 @@ import re
 from collections.abc import Callable
 from typing import Any, TypeVar
 
+from orchestra.core.values.mistakes import show
 from orchestra.exceptions import DefinitionError, InvalidInput
-from orchestra.values.mistakes import show
 
 Kind = TypeVar("Kind", bound=type)
 

@@ -8,9 +8,9 @@ from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 from cronsim import CronSim, CronSimError
 
+from orchestra.core.graph.problems import Problem
+from orchestra.core.values.mistakes import show
 from orchestra.definition.options import Schedule
-from orchestra.graph.problems import Problem
-from orchestra.values.mistakes import show
 
 
 def slots(schedule: Schedule, after: datetime) -> Iterator[datetime]:

@@ -6,12 +6,12 @@ from typing import TYPE_CHECKING, Any, Generic, Literal, TypeAlias, overload
 
 from typing_extensions import TypeVar
 
+from orchestra.core.graph.draft import Draft
+from orchestra.core.values.calendars import WorkingTime
+from orchestra.core.values.mistakes import show
 from orchestra.definition.context import Context, Expression, Subject
 from orchestra.definition.normalizing import with_calendars
 from orchestra.definition.options import Duration
-from orchestra.graph.draft import Draft
-from orchestra.values.calendars import WorkingTime
-from orchestra.values.mistakes import show
 
 if TYPE_CHECKING:
     from django.utils.functional import Promise

@@ -5,20 +5,20 @@ from functools import cached_property
 from os import PathLike
 from typing import Any, Literal, TypedDict, TypeVar, Unpack
 
-from orchestra import bpmn
+from orchestra.core.graph.document import CLEANUP
+from orchestra.core.graph.draft import Draft
+from orchestra.core.graph.fields import MAX_NAME
+from orchestra.core.values.mistakes import show
 from orchestra.definition import handlers
 from orchestra.definition.builder import Builder, StepOptions
 from orchestra.definition.context import Subject
-from orchestra.definition.files import Companions, DecisionFiles, FormFiles
 from orchestra.definition.options import Duration, Lane, Schedule
 from orchestra.definition.registry import Definition, registry
 from orchestra.definition.requests import RequestOptions
 from orchestra.definition.wiring import Label, Node
 from orchestra.exceptions import DefinitionError
-from orchestra.graph.document import CLEANUP
-from orchestra.graph.draft import Draft
-from orchestra.graph.fields import MAX_NAME
-from orchestra.values.mistakes import show
+from orchestra.formats import bpmn
+from orchestra.formats.companions import Companions, DecisionFiles, FormFiles
 
 Function = TypeVar("Function", bound=Callable[[Any], Any])
 

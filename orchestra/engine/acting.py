@@ -6,12 +6,12 @@ from django.db import transaction
 from django.db.models import Model
 
 from orchestra import log
+from orchestra.core.kernel.triggers.base import Trigger
 from orchestra.engine.after_commit import queue
 from orchestra.engine.turn import deferred, locked
 from orchestra.engine.turn.locked import Prepared, PreparedLater
 from orchestra.engine.turn.result import ClaimNext, TurnResult
 from orchestra.engine.turn.targets import Target
-from orchestra.kernel.triggers.base import Trigger
 from orchestra.store import loading, locks, rows
 from orchestra.store.database import owns_transaction, transact
 from orchestra.store.locks import LockWait

@@ -8,12 +8,12 @@ from uuid import UUID
 
 from django.contrib.auth import get_user_model
 
+from orchestra.core.kernel.delta import Author
+from orchestra.core.kernel.lines import HIGHEST_PRIORITY
+from orchestra.core.values import UNSTORABLE_TEXT, storable_text
+from orchestra.core.values.durations import parse_period
+from orchestra.core.values.mistakes import Mistake, show
 from orchestra.exceptions import InvalidInput
-from orchestra.kernel.delta import Author
-from orchestra.kernel.lines import HIGHEST_PRIORITY
-from orchestra.values import UNSTORABLE_TEXT, storable_text
-from orchestra.values.durations import parse_period
-from orchestra.values.mistakes import Mistake, show
 
 MAX_REASON = 2_000
 

@@ -8,7 +8,7 @@ from django.http import QueryDict
 from django.utils.datastructures import MultiValueDict
 
 from orchestra.engine.forms.building import AnyForm, is_formset
-from orchestra.formfiles import AnalystsForm
+from orchestra.formats.forms import AnalystsForm
 from orchestra.models.fields import digest
 
 

@@ -15,14 +15,14 @@ from django.views import View
 from orchestra import engine
 from orchestra.engine.verbs.comments import MAX_TEXT
 from orchestra.exceptions import Conflict
-from orchestra.inbox import colleagues, rows
 from orchestra.inbox.base import PageMixin, place_in_list, rendering_of, say, warn
 from orchestra.models import Task
 from orchestra.models.fields import digest
-from orchestra.narration import story
-from orchestra.narration.words import name_of
+from orchestra.reading.inbox import colleagues, rows
+from orchestra.reading.narration import story
 from orchestra.store import participants
 from orchestra.store.database import alias, transact
+from orchestra.words import name_of
 
 
 class HandOverForm(colleagues.ColleagueForm):

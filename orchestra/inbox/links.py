@@ -14,8 +14,8 @@ from orchestra.engine.verbs import links
 from orchestra.exceptions import Conflict, InvalidInput, NotFound
 from orchestra.inbox.base import own_templates
 from orchestra.models import presentation
-from orchestra.narration import people
-from orchestra.narration.words import clock_time
+from orchestra.reading.narration import people
+from orchestra.words import clock_time
 
 
 @csrf_exempt  # The link is the only credential: no cookie lends a forger anything.

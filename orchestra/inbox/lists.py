@@ -14,13 +14,13 @@ from django.utils.translation import ngettext
 from django.views.generic import TemplateView, View
 
 from orchestra.exceptions import InvalidInput
-from orchestra.inbox import archives, deciding, rows
 from orchestra.inbox.base import PageMixin, place_in_list, say, warn
-from orchestra.inbox.worklist import Worklist
 from orchestra.models import Task
-from orchestra.narration import people
-from orchestra.narration.words import listed
+from orchestra.reading.inbox import archives, deciding, rows
+from orchestra.reading.inbox.worklist import Worklist
+from orchestra.reading.narration import people
 from orchestra.store.database import alias
+from orchestra.words import listed
 
 MOST_EXPLAINED = 5
 

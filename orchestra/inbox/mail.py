@@ -4,8 +4,9 @@ from functools import partial
 from typing import Any
 
 from orchestra.definition.context import Context
-from orchestra.engine.after_commit import mail, queue
+from orchestra.engine.after_commit import queue
 from orchestra.models import Task
+from orchestra.reading import mail
 from orchestra.store.database import alias, owns_transaction
 
 

@@ -13,13 +13,13 @@ from django.views import View
 from orchestra import engine
 from orchestra.engine.verbs import requests
 from orchestra.exceptions import Conflict, InvalidInput
-from orchestra.inbox import threads
 from orchestra.inbox.base import PageMixin, new_rendering, own_templates, rendering_of, say
 from orchestra.models import Instance, Task
 from orchestra.models.fields import digest
-from orchestra.narration import outlook, story, subjects
-from orchestra.narration.standing import standings
-from orchestra.narration.summary import Summary
+from orchestra.reading.inbox import threads
+from orchestra.reading.narration import outlook, story, subjects
+from orchestra.reading.narration.standing import standings
+from orchestra.reading.narration.summary import Summary
 
 
 def thread_context(

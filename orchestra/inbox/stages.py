@@ -6,9 +6,9 @@ from django.contrib.contenttypes.models import ContentType
 from django.db.models import Case, F, OuterRef, Q, QuerySet, Subquery, When
 from django.db.models.functions import Coalesce
 
+from orchestra.core.kernel.vocabulary import Role, Wait
 from orchestra.definition.workflow import Workflow
 from orchestra.exceptions import InvalidInput
-from orchestra.kernel.vocabulary import Role, Wait
 from orchestra.models import Instance, Token
 from orchestra.models.fields import ExactField, converts_its_values
 from orchestra.store.database import alias

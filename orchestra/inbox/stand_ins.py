@@ -5,7 +5,6 @@ from typing import Any
 
 from django import forms
 from django.core.exceptions import PermissionDenied, ValidationError
-from django.db.models import Q
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 from django.template.response import TemplateResponse
@@ -16,13 +15,11 @@ from django.views import View
 from orchestra import engine
 from orchestra.engine.verbs.delegations import may_delegate_for_others
 from orchestra.exceptions import InvalidInput
-from orchestra.inbox import colleagues
 from orchestra.inbox.base import PageMixin, say, warn
-from orchestra.models.delegation import Delegation, DelegationQuerySet, stand_ins_are_possible
-from orchestra.narration.words import name_of
-from orchestra.store.database import alias
-
-MOST_SHOWN = 20
+from orchestra.models.delegation import Delegation, stand_ins_are_possible
+from orchestra.reading.inbox import colleagues
+from orchestra.reading.inbox.delegations import MOST_SHOWN, delegations_about
+from orchestra.words import name_of
 
 
 def _day(label: Any, help_text: Any) -> forms.DateField:
@@ -46,13 +43,6 @@ class StandInForm(colleagues.ColleagueForm):
         super().__init__(request, data)
         if not may_delegate_for_others(request.user):
             del self.fields["user"]
-
-
-def delegations_about(user: Any) -> DelegationQuerySet:
-    """List those that are from the user, to them, or were made by them, newest first."""
-    about = Q(user=user.pk) | Q(to=user.pk) | Q(created_by=user.pk)
-    found = Delegation.objects.using(alias()).filter(about)
-    return found.select_related("user", "to", "created_by").order_by("-pk")
 
 
 class StandIn(PageMixin, View):

@@ -11,34 +11,20 @@ from django.utils import timezone
 from django.utils.translation import gettext as _
 from django.views.generic import TemplateView, View
 
-from orchestra import tenancy
 from orchestra.definition.registry import Definition
 from orchestra.engine.forms import building
 from orchestra.engine.verbs import requests
 from orchestra.exceptions import Conflict, InvalidInput
-from orchestra.formfiles.submissions import UPDATE
+from orchestra.formats.forms.submissions import UPDATE
 from orchestra.inbox import drafts
 from orchestra.inbox.base import PageMixin, new_rendering, own_templates, rendering_of, say
 from orchestra.models import Instance, Task
-from orchestra.narration import subjects
-from orchestra.narration.words import clock_time, spoken
+from orchestra.reading.inbox.startable import offered, tenant_for
+from orchestra.reading.narration import subjects
 from orchestra.store.database import alias
+from orchestra.words import clock_time, spoken
 
 REPEATED_WITHIN = timedelta(minutes=10)
-
-
-def offered(request: Any) -> dict[str, Definition]:
-    """Give the workflows that the request's user may start, by name."""
-    if tenancy.tenant_of(request) is None:
-        return {}
-    found = requests.startable_by(request.user, tenant_for(request))
-    return {
-        one.workflow.name: one for one in sorted(found, key=lambda one: str(one.workflow.label))
-    }
-
-
-def tenant_for(request: Any) -> str:
-    return tenancy.sole_tenant(request) or ""
 
 
 class NewRequest(PageMixin, TemplateView):

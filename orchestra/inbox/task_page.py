@@ -8,12 +8,13 @@ from django.http import HttpRequest
 from django.template.loader import get_template
 
 from orchestra.engine.forms import task_forms
-from orchestra.formfiles.submissions import SHOWN
-from orchestra.inbox import deciding, drafts, rows
+from orchestra.formats.forms.submissions import SHOWN
+from orchestra.inbox import drafts
 from orchestra.inbox.base import own_templates, place_in_list, url_or_blank
 from orchestra.inbox.requests import thread_context
 from orchestra.models import Task
-from orchestra.narration import story, subjects
+from orchestra.reading.inbox import deciding, rows
+from orchestra.reading.narration import story, subjects
 from orchestra.store import participants
 
 _OUR_TEMPLATES = Path(__file__).parents[1] / "templates"

@@ -11,19 +11,20 @@ from django.utils.translation import gettext as _
 from django.views import View
 
 from orchestra import engine, log
+from orchestra.core.kernel.triggers.base import Blocked
 from orchestra.engine.forms import building, task_forms
 from orchestra.engine.forms.building import AnyForm
 from orchestra.engine.verbs.tasks import keep_typing
 from orchestra.exceptions import Conflict, InvalidInput
-from orchestra.formfiles.submissions import UPDATE
-from orchestra.inbox import deciding, drafts, rows, task_page
+from orchestra.formats.forms.submissions import UPDATE
+from orchestra.inbox import drafts, task_page
 from orchestra.inbox.base import PageMixin, place_in_list, say, url_or_blank, warn
 from orchestra.inbox.requests import send_comment
-from orchestra.kernel.triggers.base import Blocked
 from orchestra.models import Task
-from orchestra.narration import subjects
-from orchestra.narration.fates import fate_of
-from orchestra.narration.words import listed
+from orchestra.reading.inbox import deciding, rows
+from orchestra.reading.narration import subjects
+from orchestra.reading.narration.fates import fate_of
+from orchestra.words import listed
 
 
 class Refused(Exception):

@@ -12,14 +12,14 @@ from django.core.management.base import BaseCommand, CommandError, CommandParser
 from django.core.serializers.json import DjangoJSONEncoder
 from django.db import OperationalError, ProgrammingError
 
+from orchestra.core.values import codec
+from orchestra.core.values.masking import refuse_masks
 from orchestra.definition.registry import find
 from orchestra.engine.verbs import bulk
 from orchestra.exceptions import InvalidInput, OrchestraError
 from orchestra.models import Instance, WorkflowVersion
 from orchestra.models.instance import InstanceQuerySet
 from orchestra.store.database import alias
-from orchestra.values import codec
-from orchestra.values.masking import refuse_masks
 
 JSON_HELP = "JSON, the path of a file of it, or - for standard input."
 LONGEST_FILE = 32 * 1024 * 1024

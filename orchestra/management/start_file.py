@@ -9,19 +9,19 @@ from typing import Any
 
 from django.utils import timezone
 
+from orchestra.core.kernel.state import InstanceState
+from orchestra.core.values import codec
+from orchestra.core.values.masking import refuse_masks
+from orchestra.core.values.mistakes import show
 from orchestra.definition.registry import find
 from orchestra.engine.turn import first
 from orchestra.engine.turn.new_instances import subject_by_key
 from orchestra.engine.verbs.starts import read_start
 from orchestra.exceptions import InvalidInput
-from orchestra.kernel.state import InstanceState
 from orchestra.management.base import LONGEST_FILE
 from orchestra.models import Instance
 from orchestra.store import rows
 from orchestra.store.database import CHUNK, alias
-from orchestra.values import codec
-from orchestra.values.masking import refuse_masks
-from orchestra.values.mistakes import show
 
 
 @dataclass(frozen=True)

@@ -13,8 +13,8 @@ from django.db.models import Q, Value
 from django.db.models.functions import Concat
 
 from orchestra import conf
-from orchestra.kernel.delta import Candidates
-from orchestra.kernel.host import Person
+from orchestra.core.kernel.delta import Candidates
+from orchestra.core.kernel.host import Person
 from orchestra.models import permissions
 from orchestra.models.candidate import Candidate
 from orchestra.models.fields import AsGiven

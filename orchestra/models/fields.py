@@ -12,9 +12,9 @@ from uuid import UUID
 from django.conf import settings
 from django.db import models
 
+from orchestra.core.values import codec
+from orchestra.core.values.moments import within_the_calendar
 from orchestra.models.base import UserKey
-from orchestra.values import codec
-from orchestra.values.moments import within_the_calendar
 
 if TYPE_CHECKING:
     from django_stubs_ext import StrOrPromise

@@ -5,8 +5,8 @@ from django.contrib.contenttypes.models import ContentType
 from django.db import models
 from django.utils.translation import gettext_lazy as _
 
+from orchestra.core.kernel.vocabulary import LIVE_INSTANCE
 from orchestra.definition.registry import workflow_label
-from orchestra.kernel.vocabulary import LIVE_INSTANCE
 from orchestra.models.base import EngineModel, EngineQuerySet
 from orchestra.models.choices import CleanupOutcome, InstanceStatus
 from orchestra.models.fields import ExactField, ValuesField, status_constraint, user_field

@@ -1,10 +1,10 @@
 from django.db import models
 from django.utils.translation import gettext_lazy as _
 
+from orchestra.core.values.masking import MASK
 from orchestra.definition.registry import lane_has_secret_key
 from orchestra.models.base import EngineModel
 from orchestra.models.fields import ExactField
-from orchestra.values.masking import MASK
 
 
 class Lane(EngineModel):

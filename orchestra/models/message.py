@@ -1,12 +1,12 @@
 from django.db import models
 from django.utils.translation import gettext_lazy as _
 
+from orchestra.core.values.masking import MASK
 from orchestra.definition.registry import has_secret_key
 from orchestra.models.base import EngineModel
 from orchestra.models.choices import MessageStatus
 from orchestra.models.fields import ExactField, ValuesField, status_constraint, user_field
 from orchestra.models.instance import Instance
-from orchestra.values.masking import MASK
 
 
 class Message(EngineModel):

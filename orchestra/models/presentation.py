@@ -8,9 +8,9 @@ from typing import NamedTuple, TypedDict
 
 from django.db import router
 
+from orchestra.core.graph.graph import Graph
 from orchestra.definition import bindings
 from orchestra.definition.registry import Definition, label_in_the_code, registry
-from orchestra.graph.graph import Graph
 from orchestra.models.version import WorkflowVersion
 
 

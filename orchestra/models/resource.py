@@ -3,11 +3,11 @@ from typing import Self
 from django.db import models
 from django.utils.translation import gettext_lazy as _
 
+from orchestra.core.values.masking import Secrets, hide, masked
 from orchestra.models.base import EngineModel, EngineQuerySet
 from orchestra.models.choices import ResourceStatus
 from orchestra.models.fields import ExactField, ValuesField, status_constraint
 from orchestra.models.instance import Instance
-from orchestra.values.masking import Secrets, hide, masked
 
 UNRELEASED = (ResourceStatus.ACQUIRING, ResourceStatus.HELD, ResourceStatus.RELEASING)
 

@@ -4,8 +4,9 @@ from typing import Any, Self
 from django.db import models
 from django.utils.translation import gettext_lazy as _
 
-from orchestra.kernel.delta import Candidates
-from orchestra.kernel.vocabulary import LIVE_TASK
+from orchestra.core.kernel.delta import Candidates
+from orchestra.core.kernel.vocabulary import LIVE_TASK
+from orchestra.core.values.codec import HeldBy
 from orchestra.models import eligibility, presentation
 from orchestra.models.access import Access
 from orchestra.models.base import EngineModel, EngineQuerySet
@@ -14,7 +15,6 @@ from orchestra.models.fields import DueField, ExactField, ValuesField, status_co
 from orchestra.models.instance import Instance
 from orchestra.models.token import Token
 from orchestra.models.version import nodes_of
-from orchestra.values.codec import HeldBy
 
 
 class TaskQuerySet(EngineQuerySet["Task"]):

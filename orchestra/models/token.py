@@ -4,8 +4,8 @@ from typing import Self, TypedDict
 from django.db import models
 from django.utils.translation import gettext_lazy as _
 
-from orchestra.kernel.notes import TokenNotes
-from orchestra.kernel.vocabulary import LIVE_TOKEN
+from orchestra.core.kernel.notes import TokenNotes
+from orchestra.core.kernel.vocabulary import LIVE_TOKEN
 from orchestra.models.base import EngineModel, EngineQuerySet
 from orchestra.models.choices import TokenStatus, Wait
 from orchestra.models.fields import DueField, ExactField, ValuesField, status_constraint

@@ -3,13 +3,13 @@
 from collections.abc import Collection
 from uuid import UUID
 
-from orchestra.kernel import own_values
-from orchestra.kernel.notes import InstanceNotes, TokenNotes
+from orchestra.core.kernel import own_values
+from orchestra.core.kernel.notes import InstanceNotes, TokenNotes
+from orchestra.core.values import Variables
 from orchestra.models import Instance, Token
 from orchestra.store import rows
 from orchestra.store.database import chunks
 from orchestra.store.sql.table import table
-from orchestra.values import Variables
 
 
 def from_owners(using: str, instance: InstanceNotes, token: TokenNotes) -> Variables:

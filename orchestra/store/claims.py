@@ -13,9 +13,9 @@ from math import ceil
 from django.db import DatabaseError
 from django.utils import timezone
 
-from orchestra.kernel import lines
-from orchestra.kernel.notes import JobLimit, TokenNotes
-from orchestra.kernel.vocabulary import TokenStatus
+from orchestra.core.kernel import lines
+from orchestra.core.kernel.notes import JobLimit, TokenNotes
+from orchestra.core.kernel.vocabulary import TokenStatus
 from orchestra.models import Token
 from orchestra.store import leases, limits, locks, polls, rows
 from orchestra.store.database import CHUNK, GuardMissed, transact

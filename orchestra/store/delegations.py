@@ -6,8 +6,8 @@ from typing import Any
 from django.db import IntegrityError, transaction
 from django.utils import timezone
 
+from orchestra.core.kernel.delta import Author
 from orchestra.exceptions import Conflict
-from orchestra.kernel.delta import Author
 from orchestra.models.delegation import Delegation
 from orchestra.models.fields import new_id
 from orchestra.store import locks

@@ -9,8 +9,9 @@ from django.contrib.auth import get_user_model
 from django.db.models import F, Model, Q, QuerySet, TextField
 from django.db.models.functions import Cast
 
-from orchestra.kernel.notes import TokenNotes
-from orchestra.kernel.vocabulary import LIVE_INSTANCE, LIVE_TASK
+from orchestra.core.kernel.notes import TokenNotes
+from orchestra.core.kernel.vocabulary import LIVE_INSTANCE, LIVE_TASK
+from orchestra.core.values import storable_text
 from orchestra.models import Event, Incident, Instance, Message, Task, Token, eligibility
 from orchestra.models.batch import Batch, BatchItem
 from orchestra.models.delegation import Delegation
@@ -19,7 +20,6 @@ from orchestra.store.database import CHUNK, transact
 from orchestra.store.identity import Identity
 from orchestra.store.sql.table import Columns
 from orchestra.store.transitions import StatusTransitions
-from orchestra.values import storable_text
 
 
 class Erasure:

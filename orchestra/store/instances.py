@@ -4,8 +4,8 @@ from uuid import UUID
 
 from django.db import IntegrityError, transaction
 
+from orchestra.core.kernel.state import InstanceState
 from orchestra.exceptions import AlreadyRunning
-from orchestra.kernel.state import InstanceState
 from orchestra.models import Instance
 from orchestra.store import rows
 from orchestra.store.database import MAX_TRIES

@@ -5,7 +5,7 @@ from typing import Any
 
 from django.db.models import Exists, OuterRef, Q, QuerySet
 
-from orchestra.kernel.vocabulary import LIVE_INSTANCE, InstanceStatus, Role, TokenStatus, Wait
+from orchestra.core.kernel.vocabulary import LIVE_INSTANCE, InstanceStatus, Role, TokenStatus, Wait
 from orchestra.models import Incident, Instance, Resource, Task, Token
 
 

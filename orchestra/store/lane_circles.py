@@ -8,8 +8,8 @@ from collections import defaultdict
 from typing import NamedTuple
 from uuid import UUID
 
-from orchestra.kernel.notes import InstanceNotes
-from orchestra.kernel.vocabulary import InstanceStatus
+from orchestra.core.kernel.notes import InstanceNotes
+from orchestra.core.kernel.vocabulary import InstanceStatus
 from orchestra.models import Instance
 from orchestra.models.lane import Lane
 from orchestra.store.lanes import HAS_CHILDREN, Occupancy

@@ -6,9 +6,9 @@ from uuid import UUID
 from django.db import IntegrityError, transaction
 from django.db.models import Exists, OuterRef, Q
 
-from orchestra.kernel.notes import InstanceNotes
-from orchestra.kernel.state import InstanceState, LanePlace
-from orchestra.kernel.vocabulary import InstanceStatus
+from orchestra.core.kernel.notes import InstanceNotes
+from orchestra.core.kernel.state import InstanceState, LanePlace
+from orchestra.core.kernel.vocabulary import InstanceStatus
 from orchestra.models import Instance, Resource, Token
 from orchestra.models.fields import digest
 from orchestra.models.lane import Lane

@@ -10,9 +10,9 @@ from django.db.models import Q, QuerySet
 from django.utils import timezone
 
 from orchestra import conf
-from orchestra.kernel import lines, overruns
-from orchestra.kernel.notes import Memo, TokenNotes
-from orchestra.kernel.vocabulary import Role, TokenStatus, Wait
+from orchestra.core.kernel import lines, overruns
+from orchestra.core.kernel.notes import Memo, TokenNotes
+from orchestra.core.kernel.vocabulary import Role, TokenStatus, Wait
 from orchestra.models import Token
 from orchestra.models.token import Progress
 from orchestra.store import locks, rows

@@ -5,7 +5,7 @@ from functools import cache
 
 from django.db.models import Model
 
-from orchestra.kernel.vocabulary import (
+from orchestra.core.kernel.vocabulary import (
     LIVE_INSTANCE,
     LIVE_TOKEN,
     IncidentStatus,

@@ -9,8 +9,8 @@ from uuid import UUID
 from django.db import IntegrityError, transaction
 from django.utils import timezone
 
-from orchestra.kernel import overruns
-from orchestra.kernel.notes import JobLimit
+from orchestra.core.kernel import overruns
+from orchestra.core.kernel.notes import JobLimit
 from orchestra.models import Token
 from orchestra.models.fields import digest
 from orchestra.models.limit import LimitUse

@@ -4,8 +4,8 @@ import threading
 from collections.abc import Iterator
 from datetime import datetime
 
-from orchestra.kernel.lines import END, KEY, PLAIN
-from orchestra.kernel.vocabulary import TokenStatus
+from orchestra.core.kernel.lines import END, KEY, PLAIN
+from orchestra.core.kernel.vocabulary import TokenStatus
 from orchestra.models import Token
 from orchestra.store.sql import vendors
 from orchestra.store.sql.table import Columns, table

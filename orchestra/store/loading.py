@@ -9,10 +9,10 @@ from uuid import UUID
 from django.db.models import Model, QuerySet
 
 from orchestra import models
+from orchestra.core.kernel.host import TokenFilter
+from orchestra.core.kernel.state import InstanceState, TokenState
+from orchestra.core.kernel.vocabulary import LIVE_TOKEN
 from orchestra.exceptions import NotFound
-from orchestra.kernel.host import TokenFilter
-from orchestra.kernel.state import InstanceState, TokenState
-from orchestra.kernel.vocabulary import LIVE_TOKEN
 from orchestra.store import django_internals, rows
 from orchestra.store.database import chunks
 from orchestra.store.sql import vendors

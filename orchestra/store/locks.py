@@ -12,7 +12,7 @@ from django.db import DatabaseError, router
 from django.db.models import Model, QuerySet
 
 from orchestra import conf
-from orchestra.kernel.state import InstanceState
+from orchestra.core.kernel.state import InstanceState
 from orchestra.models import Instance
 from orchestra.models.sweep import Purge
 from orchestra.store import rows

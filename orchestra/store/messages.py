@@ -6,11 +6,11 @@ from uuid import UUID
 
 from django.utils import timezone
 
+from orchestra.core.kernel.delta import Author, Delta, Listener
+from orchestra.core.kernel.nodes.message import address, topic
+from orchestra.core.kernel.state import InstanceState
+from orchestra.core.kernel.vocabulary import InstanceStatus, Wait
 from orchestra.definition.registry import started_by
-from orchestra.kernel.delta import Author, Delta, Listener
-from orchestra.kernel.nodes.message import address, topic
-from orchestra.kernel.state import InstanceState
-from orchestra.kernel.vocabulary import InstanceStatus, Wait
 from orchestra.models import Message, Token
 from orchestra.models.fields import new_id
 from orchestra.store.database import transact

@@ -12,7 +12,7 @@ from uuid import UUID
 from django.db.models import Q, QuerySet
 
 from orchestra import conf
-from orchestra.kernel.vocabulary import LIVE_TASK
+from orchestra.core.kernel.vocabulary import LIVE_TASK
 from orchestra.models import Instance, Task, eligibility
 from orchestra.models.candidate import Candidate
 from orchestra.models.delegation import Delegation

@@ -6,9 +6,9 @@ from typing import Any
 from django.db.models import Model
 
 from orchestra import models
-from orchestra.kernel.delta import Author, Change, Changes, Delta
-from orchestra.kernel.state import TokenState
-from orchestra.kernel.vocabulary import (
+from orchestra.core.kernel.delta import Author, Change, Changes, Delta
+from orchestra.core.kernel.state import TokenState
+from orchestra.core.kernel.vocabulary import (
     LIVE_TOKEN,
     IncidentStatus,
     InstanceStatus,

@@ -7,8 +7,8 @@ from django.db.models import Exists, OuterRef, Q, QuerySet
 from django.utils import timezone
 
 from orchestra import conf
-from orchestra.kernel.state import InstanceState
-from orchestra.kernel.vocabulary import Role
+from orchestra.core.kernel.state import InstanceState
+from orchestra.core.kernel.vocabulary import Role
 from orchestra.models import Instance, Resource, Token
 from orchestra.models.fields import new_id
 from orchestra.store.database import transact

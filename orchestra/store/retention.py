@@ -19,8 +19,10 @@ from django.db.models import (
 )
 
 from orchestra import log
-from orchestra.kernel.notes import InstanceNotes
-from orchestra.kernel.vocabulary import LIVE_INSTANCE, LIVE_TOKEN
+from orchestra.core.kernel.notes import InstanceNotes
+from orchestra.core.kernel.vocabulary import LIVE_INSTANCE, LIVE_TOKEN
+from orchestra.core.values.durations import parse_duration
+from orchestra.core.values.mistakes import Mistake, show, suggest
 from orchestra.models import Event, Incident, Instance, Message, Resource, Task, Token
 from orchestra.models.candidate import Candidate
 from orchestra.models.sweep import Purge
@@ -28,8 +30,6 @@ from orchestra.store import locks, uploads
 from orchestra.store.database import CHUNK, transact
 from orchestra.store.legal_moves import FINAL_INSTANCE
 from orchestra.store.transitions import StatusTransitions
-from orchestra.values.durations import parse_duration
-from orchestra.values.mistakes import Mistake, show, suggest
 
 Ages = dict[str, timedelta | None]
 

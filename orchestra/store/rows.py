@@ -5,12 +5,12 @@ from functools import lru_cache
 from uuid import UUID
 
 from orchestra import models
-from orchestra.kernel.state import InstanceState, Shared, TokenState
-from orchestra.kernel.vocabulary import InstanceStatus, Role, TokenStatus, Wait
+from orchestra.core.kernel.state import InstanceState, Shared, TokenState
+from orchestra.core.kernel.vocabulary import InstanceStatus, Role, TokenStatus, Wait
+from orchestra.core.values.codec import HeldBy
 from orchestra.models.fields import digest
 from orchestra.store.sql.table import Columns as Columns
 from orchestra.store.sql.table import table
-from orchestra.values.codec import HeldBy
 
 _NO_COLUMNS = ("stored", "instance", "keep", "shared", "from_owners")
 INSTANCE_COLUMNS = tuple(

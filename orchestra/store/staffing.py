@@ -7,7 +7,7 @@ from functools import cache
 
 from django.db.models import Exists, F, OuterRef, QuerySet
 
-from orchestra.kernel.delta import Candidates
+from orchestra.core.kernel.delta import Candidates
 from orchestra.models import Task, Token, eligibility
 from orchestra.store.database import chunks
 

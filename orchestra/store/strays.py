@@ -4,7 +4,7 @@ from uuid import UUID
 
 from django.utils import timezone
 
-from orchestra.kernel.vocabulary import LIVE_TASK, IncidentStatus, Resolution, TaskStatus
+from orchestra.core.kernel.vocabulary import LIVE_TASK, IncidentStatus, Resolution, TaskStatus
 from orchestra.models import Incident, Task
 from orchestra.store import invariants
 from orchestra.store.transitions import StatusTransitions

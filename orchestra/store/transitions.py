@@ -7,7 +7,7 @@ from uuid import UUID
 from django.db import DataError, connections
 from django.db.models import Model, QuerySet
 
-from orchestra.kernel.delta import Delta, together
+from orchestra.core.kernel.delta import Delta, together
 from orchestra.models import Instance
 from orchestra.store import django_internals, legal_moves, plan
 from orchestra.store.database import GuardMissed

@@ -11,12 +11,12 @@ from django.db.models import TextField
 from django.db.models.functions import Cast
 
 from orchestra import conf, log
+from orchestra.core.values import Variables
 from orchestra.models import Instance, Task
 from orchestra.models.upload import Upload
 from orchestra.store import files
 from orchestra.store.database import CHUNK, chunks, transact, write_alone
 from orchestra.store.transitions import StatusTransitions
-from orchestra.values import Variables
 
 # Stands for the family of a file that a purge without `PURGE_FILES` has left behind.
 LEFT_IN_STORAGE = UUID(int=0)

@@ -10,15 +10,15 @@ from django.db.models import Max
 from django.utils import timezone, translation
 from pydantic import ValidationError
 
+from orchestra.core.graph.document import FORMAT, Document
+from orchestra.core.graph.fingerprints import Fingerprints
+from orchestra.core.graph.graph import Graph
+from orchestra.core.graph.specs import TaskSpec
+from orchestra.core.kernel.host import Fault
+from orchestra.core.kernel.incidents import ROLLOUT
+from orchestra.core.kernel.vocabulary import IncidentKind
 from orchestra.definition import bindings
 from orchestra.definition.registry import Definition, registry
-from orchestra.graph.document import FORMAT, Document
-from orchestra.graph.fingerprints import Fingerprints
-from orchestra.graph.graph import Graph
-from orchestra.graph.specs import TaskSpec
-from orchestra.kernel.host import Fault
-from orchestra.kernel.incidents import ROLLOUT
-from orchestra.kernel.vocabulary import IncidentKind
 from orchestra.models import WorkflowVersion, presentation
 from orchestra.store import django_internals
 from orchestra.store.database import chunks, write_alone

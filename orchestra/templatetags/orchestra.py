@@ -7,12 +7,12 @@ from django.core.paginator import Page
 from django.db.models import Model, QuerySet
 
 from orchestra import tenancy
-from orchestra.inbox import progress
-from orchestra.inbox.rows import tasks_of
 from orchestra.models import Instance, Task
-from orchestra.narration.words import spoken
+from orchestra.reading.inbox import progress
+from orchestra.reading.inbox.rows import tasks_of
 from orchestra.store import django_internals
 from orchestra.store.database import CHUNK, alias
+from orchestra.words import spoken
 
 register = template.Library()
 

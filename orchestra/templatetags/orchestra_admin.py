@@ -2,10 +2,10 @@ from django import template
 from django.http import HttpRequest
 
 from orchestra.definition.registry import workflow_label
-from orchestra.health.overview import Overview
 from orchestra.models import Instance
 from orchestra.models.batch import Batch
-from orchestra.narration.words import spoken
+from orchestra.reading.health.overview import Overview
+from orchestra.words import spoken
 
 register = template.Library()
 

@@ -6,8 +6,8 @@ from django import template
 from django.utils import timezone
 from django.utils.timesince import timesince
 
+from orchestra import words
 from orchestra.inbox.base import has_start_forms
-from orchestra.narration import words
 
 register = template.Library()
 register.simple_tag(has_start_forms)

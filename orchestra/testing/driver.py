@@ -11,6 +11,7 @@ from unittest import TestCase, mock
 from django.db.models import Min, Q, QuerySet
 from django.utils import timezone
 
+from orchestra.core.values import clean_variables
 from orchestra.definition.registry import find, registry
 from orchestra.definition.schedules import slots
 from orchestra.definition.wiring import Step
@@ -20,7 +21,6 @@ from orchestra.models import Event, Instance, Message, Resource, Token
 from orchestra.store import claims, django_internals, invariants
 from orchestra.store.claims import Wanted
 from orchestra.store.database import alias
-from orchestra.values import clean_variables
 from orchestra.workers import external
 from orchestra.workers.worker import Worker
 

@@ -5,7 +5,7 @@ from datetime import datetime
 
 from django.utils import timezone
 
-from orchestra.kernel.notes import JobLimit
+from orchestra.core.kernel.notes import JobLimit
 from orchestra.store import limits
 from orchestra.store.leases import Lease
 

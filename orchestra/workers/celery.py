@@ -9,17 +9,18 @@ from django.db import connections
 from django.db.models import Count
 from django.utils import timezone
 
-from orchestra import log, wake
+from orchestra import log
+from orchestra.core.kernel.vocabulary import Wait
+from orchestra.engine import wake
 from orchestra.extras import required_imports
-from orchestra.kernel.vocabulary import Wait
 from orchestra.store import leases
 from orchestra.store.database import alias
-from orchestra.sweeps import SWEEPS, runner
 from orchestra.workers import jobs
 from orchestra.workers.heartbeat import Heartbeat
 from orchestra.workers.reporting import Job
 from orchestra.workers.slots import Slot
 from orchestra.workers.steps import Attempt
+from orchestra.workers.sweeps import SWEEPS, runner
 
 with required_imports(extra="celery"):
     from celery import shared_task

@@ -11,13 +11,13 @@ from uuid import UUID
 
 from django.db import connections
 
+from orchestra.core.kernel.delta import Delta
+from orchestra.core.kernel.triggers.base import Trigger
+from orchestra.core.kernel.triggers.jobs import Report, SeveralReports
+from orchestra.core.kernel.vocabulary import Wait
 from orchestra.engine.after_commit import queue
 from orchestra.engine.turn import handover, optimistic, together
 from orchestra.engine.turn.result import TurnResult
-from orchestra.kernel.delta import Delta
-from orchestra.kernel.triggers.base import Trigger
-from orchestra.kernel.triggers.jobs import Report, SeveralReports
-from orchestra.kernel.vocabulary import Wait
 from orchestra.store.connections import keep_outside_the_pool
 from orchestra.store.database import alias
 from orchestra.store.leases import Lease

@@ -9,8 +9,8 @@ from django.db import connections
 from django.utils import timezone
 
 from orchestra import conf, log
-from orchestra.kernel.triggers.base import Trigger
-from orchestra.kernel.triggers.jobs import Report
+from orchestra.core.kernel.triggers.base import Trigger
+from orchestra.core.kernel.triggers.jobs import Report
 from orchestra.store import claims
 from orchestra.store.claims import MustRunAlone, Wanted
 from orchestra.store.connections import keep_outside_the_pool

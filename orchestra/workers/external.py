@@ -5,22 +5,22 @@ from datetime import timedelta
 
 from django.utils import timezone
 
+from orchestra.core.graph.specs import StepSpec
+from orchestra.core.kernel import lines
+from orchestra.core.kernel.host import Fault, Success
+from orchestra.core.kernel.triggers.jobs import Decline, ExternalReport
+from orchestra.core.kernel.vocabulary import IncidentKind
+from orchestra.core.values import Variables
+from orchestra.core.values.mistakes import show, suggest
 from orchestra.definition.registry import registry
 from orchestra.engine.acting import act_unattended
 from orchestra.engine.turn.targets import locate
 from orchestra.exceptions import Conflict, InvalidInput
-from orchestra.graph.specs import StepSpec
-from orchestra.kernel import lines
-from orchestra.kernel.host import Fault, Success
-from orchestra.kernel.triggers.jobs import Decline, ExternalReport
-from orchestra.kernel.vocabulary import IncidentKind
 from orchestra.models import Instance, Token
 from orchestra.store import claims, leases, rows
 from orchestra.store.claims import Wanted
 from orchestra.store.database import alias, transact
 from orchestra.store.leases import Lease
-from orchestra.values import Variables
-from orchestra.values.mistakes import show, suggest
 from orchestra.workers import jobs
 from orchestra.workers.reporting import Job
 

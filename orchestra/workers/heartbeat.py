@@ -9,7 +9,7 @@ from typing import Self
 from django.db import connections
 
 from orchestra import conf, log
-from orchestra.kernel.notes import JobLimit
+from orchestra.core.kernel.notes import JobLimit
 from orchestra.store import leases
 from orchestra.store.connections import keep_outside_the_pool
 from orchestra.store.database import alias, owns_transaction

@@ -6,14 +6,14 @@ from contextlib import contextmanager
 from django.utils import timezone
 
 from orchestra import log
+from orchestra.core.kernel import clocks
+from orchestra.core.kernel.incidents import secret_sources
+from orchestra.core.kernel.state import TokenState
+from orchestra.core.kernel.triggers.base import Trigger
+from orchestra.core.kernel.triggers.handover import Continue
+from orchestra.core.kernel.triggers.jobs import Decline, LeaveForNewerCode
+from orchestra.core.kernel.vocabulary import Role, TokenStatus, Wait
 from orchestra.engine.turn.locked import lost_a_race
-from orchestra.kernel import clocks
-from orchestra.kernel.incidents import secret_sources
-from orchestra.kernel.state import TokenState
-from orchestra.kernel.triggers.base import Trigger
-from orchestra.kernel.triggers.handover import Continue
-from orchestra.kernel.triggers.jobs import Decline, LeaveForNewerCode
-from orchestra.kernel.vocabulary import Role, TokenStatus, Wait
 from orchestra.store import claims, loading, rows, versions
 from orchestra.store.claims import Claimed, Wanted
 from orchestra.store.database import alias

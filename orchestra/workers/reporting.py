@@ -11,18 +11,18 @@ from django.db import InterfaceError, OperationalError, connections
 from django.utils import timezone
 
 from orchestra import conf
+from orchestra.core.kernel import lines
+from orchestra.core.kernel.delta import Delta
+from orchestra.core.kernel.host import TokenFilter
+from orchestra.core.kernel.state import TokenState
+from orchestra.core.kernel.triggers.base import Trigger
+from orchestra.core.kernel.triggers.jobs import Decline, Report
+from orchestra.core.kernel.vocabulary import STAGES, Role, TokenStatus, Wait
 from orchestra.engine.acting import act_unattended
 from orchestra.engine.after_commit import queue
 from orchestra.engine.turn import handover, optimistic
 from orchestra.engine.turn.result import TurnResult
 from orchestra.engine.turn.targets import locate
-from orchestra.kernel import lines
-from orchestra.kernel.delta import Delta
-from orchestra.kernel.host import TokenFilter
-from orchestra.kernel.state import TokenState
-from orchestra.kernel.triggers.base import Trigger
-from orchestra.kernel.triggers.jobs import Decline, Report
-from orchestra.kernel.vocabulary import STAGES, Role, TokenStatus, Wait
 from orchestra.models import Instance
 from orchestra.store import leases, loading
 from orchestra.store.database import owns_transaction

@@ -12,15 +12,15 @@ from asgiref.sync import async_to_sync, iscoroutinefunction, sync_to_async
 from django.db import Error
 from django.utils import timezone
 
+from orchestra.core.kernel import results
+from orchestra.core.kernel.host import Call, Fault, Success
+from orchestra.core.kernel.triggers.jobs import Report, lapse
+from orchestra.core.kernel.vocabulary import IncidentKind
 from orchestra.engine.steps import calls, wrapping
 from orchestra.engine.steps.context import StepContext
 from orchestra.engine.turn.deferred import DeferredVerbs
 from orchestra.engine.verbs import resources
 from orchestra.exceptions import Fatal
-from orchestra.kernel import results
-from orchestra.kernel.host import Call, Fault, Success
-from orchestra.kernel.triggers.jobs import Report, lapse
-from orchestra.kernel.vocabulary import IncidentKind
 from orchestra.store import branches, connections, django_internals, versions
 from orchestra.workers import thread_calls
 from orchestra.workers.heartbeat import Heartbeat, Over

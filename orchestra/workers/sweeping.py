@@ -7,8 +7,8 @@ from django.db import connections
 
 from orchestra import conf, log
 from orchestra.engine.turn import handover
-from orchestra.sweeps import runner
-from orchestra.sweeps.base import Sweeper
+from orchestra.workers.sweeps import runner
+from orchestra.workers.sweeps.base import Sweeper
 from orchestra.workers.threads import Threads
 
 PATIENCE = 1.0

@@ -7,17 +7,18 @@ from datetime import timedelta
 
 from django.utils import timezone
 
-from orchestra import beat, conf, wake
+from orchestra import beat, conf
+from orchestra.engine import wake
 from orchestra.store import claims
 from orchestra.store.connections import return_to_the_pool
 from orchestra.store.database import alias, owns_transaction
-from orchestra.sweeps import SWEEPS, runner
-from orchestra.sweeps.base import Sweeper
 from orchestra.workers.dispatcher import Dispatcher
 from orchestra.workers.heartbeat import Heartbeat
 from orchestra.workers.places import Places
 from orchestra.workers.slots import Slot
 from orchestra.workers.sweeping import SweepThreads
+from orchestra.workers.sweeps import SWEEPS, runner
+from orchestra.workers.sweeps.base import Sweeper
 
 # A drain waits so long for a rate limit. A job that is held for longer is left to the next.
 WORTH_THE_WAIT = timedelta(seconds=10)

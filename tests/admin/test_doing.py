@@ -4,8 +4,8 @@ import pytest
 from django.utils import timezone
 
 from orchestra import Workflow, engine
+from orchestra.core.values.masking import MASK
 from orchestra.models import Instance, Message
-from orchestra.values.masking import MASK
 from tests.admin.console import ROOT, confirm, hidden_fields, listed, repair_url
 from tests.factories import ExpenseFactory
 from tests.helpers import DAY, fresh, status, token_at, writes_nothing

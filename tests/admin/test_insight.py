@@ -9,11 +9,11 @@ import time_machine
 from django.utils import timezone
 
 from orchestra import ForEach, Workflow, engine
-from orchestra.insight import figures as figures_module
-from orchestra.insight import sampling
-from orchestra.insight.figures import Insight
-from orchestra.insight.periods import Period
 from orchestra.models import Instance
+from orchestra.reading.insight import figures as figures_module
+from orchestra.reading.insight import sampling
+from orchestra.reading.insight.figures import Insight
+from orchestra.reading.insight.periods import Period
 from orchestra.workers.worker import Worker
 from tests.admin.console import ROOT, listed
 from tests.helpers import DAY, HOUR, complete, incident, signal, signal_item

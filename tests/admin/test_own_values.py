@@ -5,7 +5,7 @@ import json
 import pytest
 
 from orchestra import ForEach, Retry, engine
-from orchestra.values.masking import MASK
+from orchestra.core.values.masking import MASK
 from tests.admin.console import confirm, page_of, repair_url
 from tests.factories import UserFactory
 from tests.helpers import incident

@@ -4,7 +4,7 @@ import pytest
 
 from orchestra import Workflow, engine
 from orchestra.admin import instances, tasks, tokens
-from orchestra.values.masking import MASK
+from orchestra.core.values.masking import MASK
 from tests.admin.console import repair_url
 from tests.factories import login, named
 from tests.helpers import DAY, failing, fresh, incident, status, token_at, waiting, writes_nothing

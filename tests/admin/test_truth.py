@@ -10,7 +10,7 @@ from django.utils import timezone
 
 from orchestra import Retry, Workflow, engine
 from orchestra.models import Resource
-from orchestra.narration.words import since
+from orchestra.words import since
 from tests.admin.console import ROOT, choose_all, confirm, listed, offered, page_of, repair_url
 from tests.boxes import taking
 from tests.factories import login, people

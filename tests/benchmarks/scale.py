@@ -12,9 +12,9 @@ from django.test.utils import CaptureQueriesContext
 from orchestra import engine
 from orchestra.models import Event, Incident, Instance, Task, Token
 from orchestra.models.candidate import Candidate
-from orchestra.sweeps import SWEEPS, runner
 from orchestra.workers.heartbeat import Heartbeat
 from orchestra.workers.slots import Slot
+from orchestra.workers.sweeps import SWEEPS, runner
 from tests.benchmarks.measuring import row, seconds
 from tests.benchmarks.workflows import Workflow
 

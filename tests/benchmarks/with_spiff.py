@@ -6,8 +6,8 @@ from SpiffWorkflow.bpmn import BpmnWorkflow
 from SpiffWorkflow.bpmn.parser import BpmnParser
 from SpiffWorkflow.bpmn.serializer import BpmnWorkflowSerializer
 
-from orchestra.bpmn.xml import MODEL
 from orchestra.definition.registry import find
+from orchestra.formats.bpmn.xml import MODEL
 
 TAGS = {"begin": "startEvent", "end": "endEvent", "step": "scriptTask", "wait": "userTask"}
 serializer = BpmnWorkflowSerializer()

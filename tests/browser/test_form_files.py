@@ -5,7 +5,7 @@ from playwright.sync_api import expect
 
 from tests.browser.conftest import check_page
 from tests.browser.test_inbox import PDF, PHONE, press, sees
-from tests.formfiles.making import camunda, field, options, task_with
+from tests.formats.forms.making import camunda, field, options, task_with
 from tests.helpers import fresh
 
 pytestmark = pytest.mark.slow

@@ -5,8 +5,8 @@ from collections import Counter
 from django.conf import settings
 from django.db.models import Count, Exists, F, OuterRef, Q, Sum
 
-from orchestra.health import doctor
 from orchestra.models import Event, Incident, Instance, Message, Resource, Token
+from orchestra.reading.health import doctor
 from project.expenses.models import Expense
 from project.orders.models import Line, Product
 from tests.chaos.models import Booking, Entry, Reading

@@ -5,7 +5,7 @@ from django.db import transaction
 
 from orchestra import engine
 from orchestra.models import Incident, Instance, Task, Token
-from orchestra.sweeps import SWEEPS, runner
+from orchestra.workers.sweeps import SWEEPS, runner
 from project.expenses.models import Expense
 from project.orders.models import Order, Product
 from project.reports.models import Report

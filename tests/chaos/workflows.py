@@ -12,11 +12,11 @@ from unittest.mock import patch
 from asgiref.sync import sync_to_async
 from django.db import connections, transaction
 
+from orchestra.core.graph.specs.policies import RetrySpec
+from orchestra.core.kernel import lines
+from orchestra.core.kernel.triggers.jobs import JobTrigger
 from orchestra.definition.registry import registry
 from orchestra.exceptions import RetryLater
-from orchestra.graph.specs.policies import RetrySpec
-from orchestra.kernel import lines
-from orchestra.kernel.triggers.jobs import JobTrigger
 from orchestra.models import Instance, Token
 from orchestra.store import claims, leases
 from orchestra.store.transitions import StatusTransitions

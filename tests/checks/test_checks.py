@@ -2,7 +2,7 @@ import pytest
 from django.db import connection
 
 from orchestra import checks
-from orchestra.kernel import vocabulary
+from orchestra.core.kernel import vocabulary
 from orchestra.models import choices
 from tests.helpers import only_on
 

@@ -31,6 +31,7 @@ from orchestra import (
     engine,
     resource,
 )
+from orchestra.core.values import codec
 from orchestra.engine.verbs import messages, resources
 from orchestra.engine.verbs.batches import work_on
 from orchestra.exceptions import Conflict, StepError
@@ -39,9 +40,8 @@ from orchestra.models.batch import Batch
 from orchestra.store import batches, leases, retention
 from orchestra.store.claims import Wanted
 from orchestra.store.database import alias, transact
-from orchestra.sweeps import SWEEPS, runner
-from orchestra.values import codec
 from orchestra.workers import external, jobs
+from orchestra.workers.sweeps import SWEEPS, runner
 from tests.helpers import DAY, HOUR, incident, signal, signal_item
 
 BEGINNING = datetime.fromisoformat("2030-01-01T09:00Z")  # A Tuesday.
@@ -264,7 +264,7 @@ def _lose_an_approver(workflows, people):
 
 
 def _share_a_variable():
-    with mock.patch("orchestra.kernel.foreach.SHARED_TOTAL", 256):  # To keep the dump small.
+    with mock.patch("orchestra.core.kernel.foreach.SHARED_TOTAL", 256):  # To keep the dump small.
         signal_item(engine.start("sharing"), 0)
 
 

@@ -16,11 +16,11 @@ from django.core.files.storage import default_storage
 from pydantic import BaseModel
 
 from orchestra import engine
+from orchestra.core.graph.document import Document
+from orchestra.core.graph.fields import Frozen
+from orchestra.core.kernel.notes import InstanceNotes, Note, Part, TokenNotes
 from orchestra.definition.registry import find
 from orchestra.exceptions import Conflict
-from orchestra.graph.document import Document
-from orchestra.graph.fields import Frozen
-from orchestra.kernel.notes import InstanceNotes, Note, Part, TokenNotes
 from orchestra.models import Instance, Message, Task, Token
 from orchestra.models.batch import Batch, BatchItem
 from orchestra.models.sweep import Purge

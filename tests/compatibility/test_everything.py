@@ -9,8 +9,8 @@ import time_machine
 from django.contrib.auth import get_user_model
 from django.db import connection
 
-from orchestra.kernel.nodes import START
-from orchestra.kernel.vocabulary import Role
+from orchestra.core.kernel.nodes import START
+from orchestra.core.kernel.vocabulary import Role
 from orchestra.models import Instance, Token, WorkflowVersion
 from orchestra.testing import Driver
 from tests.compatibility import everything

@@ -4,9 +4,9 @@ from dataclasses import dataclass
 from decimal import Decimal
 from xml.etree import ElementTree
 
-from orchestra import dmn
-from orchestra.feel import iso
-from orchestra.feel.temporal import Temporal
+from orchestra.core.expressions.feel import iso
+from orchestra.core.expressions.feel.temporal import Temporal
+from orchestra.formats import dmn
 
 XSI = "{http://www.w3.org/2001/XMLSchema-instance}"
 TOLERANCE = Decimal("1e-8")

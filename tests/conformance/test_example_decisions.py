@@ -2,8 +2,8 @@
 
 import pytest
 
-from orchestra import dmn
-from orchestra.dmn.analysis import analyse
+from orchestra.formats import dmn
+from orchestra.formats.dmn.analysis import analyse
 from tests.conformance import corpus
 
 EXAMPLES = corpus.ROOT / "examples"

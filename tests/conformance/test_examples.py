@@ -4,8 +4,9 @@ from datetime import date
 
 import pytest
 
-from orchestra import Workflow, bpmn, engine
+from orchestra import Workflow, engine
 from orchestra.checks import check_workflows
+from orchestra.formats import bpmn
 from orchestra.models import Instance
 from tests.conformance import corpus
 from tests.factories import people

@@ -4,8 +4,8 @@ from xml.etree import ElementTree
 
 import pytest
 
-from orchestra import bpmn
-from orchestra.bpmn.xml import MODEL
+from orchestra.formats import bpmn
+from orchestra.formats.bpmn.xml import MODEL
 from tests.conformance import corpus
 
 FILES = corpus.cases(lambda: sorted((corpus.ROOT / "miwg").rglob("*.bpmn")))

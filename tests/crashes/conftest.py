@@ -5,7 +5,8 @@ import sys
 import pytest
 from django.db import connection
 
-from orchestra import engine, wake
+from orchestra import engine
+from orchestra.engine import wake
 from tests.crashes.servers import ROOT, Process, Redis
 from tests.helpers import missing
 

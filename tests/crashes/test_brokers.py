@@ -5,10 +5,11 @@ from celery import Celery
 from django.db import transaction
 from redis import Redis
 
-from orchestra import Limit, beat, engine, tasks, wake
+from orchestra import Limit, beat, engine, tasks
+from orchestra.engine import wake
+from orchestra.engine.wake import redis as wake_redis
 from orchestra.models import Sweep
-from orchestra.sweeps import SWEEPS, runner
-from orchestra.wake import redis as wake_redis
+from orchestra.workers.sweeps import SWEEPS, runner
 from orchestra.workers.worker import Worker
 from tests.helpers import notes, noting, status
 from tests.races.tools import Gate, Racer
@@ -112,7 +113,7 @@ def test_requests_and_sweeps_go_on_without_the_broker(
 ):
     settings.ORCHESTRA = {"WAKE": how, "REDIS_CACHE": "default"}
     # No socket ever gives up, so a request that waited for one would never finish.
-    monkeypatch.setattr(f"orchestra.wake.{how}.SOCKET_TIMEOUT", 3600)
+    monkeypatch.setattr(f"orchestra.engine.wake.{how}.SOCKET_TIMEOUT", 3600)
     flow.begin.then(flow.timer("t", after="PT0S")).then(noting(flow, "b", background=True))
     flow.begin.then(noting(flow, "a", background=True))
     redis.send(fault)

@@ -8,7 +8,7 @@ from django.db import Error, OperationalError, connection
 
 from orchestra import engine
 from orchestra.models import Event, Incident, Instance, Task, Token
-from orchestra.sweeps import SWEEPS, runner
+from orchestra.workers.sweeps import SWEEPS, runner
 from tests.helpers import DAY, failing, incident, notes, noting
 from tests.testapp.models import Note
 

@@ -11,8 +11,8 @@ from django.db import connection
 from django.utils import timezone
 
 from orchestra import engine
-from orchestra.health import doctor
 from orchestra.models import Instance
+from orchestra.reading.health import doctor
 from tests.helpers import HOUR, events, incident, only_on, status
 from tests.waiting import wait_until
 

@@ -13,8 +13,8 @@ from orchestra.definition.registry import registry
 from orchestra.exceptions import Conflict
 from orchestra.models import WorkflowVersion
 from orchestra.store import versions
-from tests.bpmn.test_running import ext, file
 from tests.definition.test_deploys import errors, in_30_days, running
+from tests.formats.bpmn.test_running import ext, file
 from tests.helpers import (
     DAY,
     HOUR,

@@ -8,8 +8,8 @@ from django.utils import timezone
 
 from orchestra import Lane, Workflow, engine
 from orchestra.definition.registry import registry
-from orchestra.health import doctor
-from orchestra.sweeps import SWEEPS, runner
+from orchestra.reading.health import doctor
+from orchestra.workers.sweeps import SWEEPS, runner
 from tests.helpers import (
     DAY,
     HOUR,

@@ -6,8 +6,8 @@ from orchestra import Workflow, engine
 from orchestra.checks import check_workflows
 from orchestra.definition.registry import registry
 from orchestra.engine.verbs import messages
-from orchestra.health import doctor
 from orchestra.models import Instance, Message
+from orchestra.reading.health import doctor
 from tests.database import ALIAS
 from tests.helpers import DAY, HOUR, fresh, signal, status
 

@@ -142,7 +142,7 @@ def test_a_bad_list_is_an_incident(flow, items, words):
 
 
 def test_items_past_one_turns_visits_are_handed_over_in_bulk(flow, workflows, monkeypatch):
-    monkeypatch.setattr("orchestra.kernel.turn.MAX_VISITS", 100)
+    monkeypatch.setattr("orchestra.core.kernel.turn.MAX_VISITS", 100)
     flow.begin.then(
         flow.step(lambda ctx: ctx.locals["item"], id="s", for_each=ForEach("items"), into="results")
     )
@@ -213,8 +213,8 @@ def test_skipping_a_failed_until_keeps_the_items_result(flow):
 
 @pytest.mark.parametrize("kind", ["items", "child"])
 def test_an_endless_loop_around_items_or_a_child_is_stopped(flow, workflows, monkeypatch, kind):
-    monkeypatch.setattr("orchestra.kernel.turn.MAX_VISITS", 25)
-    monkeypatch.setattr("orchestra.kernel.visit.MAX_STREAK", 60)
+    monkeypatch.setattr("orchestra.core.kernel.turn.MAX_VISITS", 25)
+    monkeypatch.setattr("orchestra.core.kernel.visit.MAX_STREAK", 60)
     child = Workflow("child")
     child.begin.then(child.end("end"))
     node = (

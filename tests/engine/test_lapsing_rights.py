@@ -9,10 +9,10 @@ from django.core import mail
 from django.core.exceptions import PermissionDenied
 
 from orchestra import engine
-from orchestra.engine.after_commit.mail import send
 from orchestra.models import Task
 from orchestra.models.candidate import Candidate
-from orchestra.sweeps import SWEEPS, runner
+from orchestra.reading.mail import send
+from orchestra.workers.sweeps import SWEEPS, runner
 from tests.database import connection
 from tests.factories import User, UserFactory, people
 from tests.helpers import HOUR, fresh, incident, tasks_of

@@ -11,10 +11,10 @@ from prometheus_client import CollectorRegistry
 
 from orchestra import Limit, Workflow, engine
 from orchestra.exceptions import DefinitionError, InvalidInput
-from orchestra.health import doctor
 from orchestra.metrics import OrchestraCollector
 from orchestra.models import Token
 from orchestra.models.limit import LimitUse
+from orchestra.reading.health import doctor
 from orchestra.store import claims
 from orchestra.store.claims import Wanted
 from orchestra.workers import jobs

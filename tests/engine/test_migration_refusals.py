@@ -5,10 +5,10 @@ import pytest
 from orchestra import ForEach, Workflow, engine
 from orchestra.exceptions import Conflict, InvalidInput, NotFound
 from orchestra.models import WorkflowVersion
-from tests.bpmn.drawing import zeebe
-from tests.bpmn.test_running import file
 from tests.engine.test_migrating_options import deploy, each, migrated, refund, refused, task
 from tests.factories import UserFactory
+from tests.formats.bpmn.drawing import zeebe
+from tests.formats.bpmn.test_running import file
 from tests.helpers import (
     DAY,
     HOUR,

@@ -6,8 +6,8 @@ from django.core.exceptions import PermissionDenied
 from orchestra import ForEach, Quorum, Workflow, engine
 from orchestra.exceptions import DefinitionError
 from orchestra.models import Task
-from tests.bpmn.test_running import file
 from tests.factories import User, UserFactory
+from tests.formats.bpmn.test_running import file
 from tests.helpers import complete, fresh, incident, status, writes_nothing
 
 pytestmark = pytest.mark.django_db

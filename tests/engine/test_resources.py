@@ -9,9 +9,9 @@ from orchestra import Lane, Workflow, engine
 from orchestra.definition.registry import registry
 from orchestra.exceptions import Conflict
 from orchestra.models import Instance, Resource
-from orchestra.sweeps import SWEEPS, runner
 from orchestra.workers import jobs
 from orchestra.workers.heartbeat import Heartbeat
+from orchestra.workers.sweeps import SWEEPS, runner
 from orchestra.workers.worker import Worker
 from tests.boxes import release, taking
 from tests.database import connection

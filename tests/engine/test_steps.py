@@ -6,9 +6,9 @@ from django.db import IntegrityError, OperationalError
 from django.utils import timezone
 
 from orchestra import Retry, Workflow, engine
+from orchestra.core.kernel import visit
 from orchestra.definition.registry import find
 from orchestra.exceptions import Fatal, StepError
-from orchestra.kernel import visit
 from orchestra.workers import jobs
 from orchestra.workers.heartbeat import Heartbeat
 from tests.database import ALIAS, atomic, connection, on_commit
@@ -182,7 +182,7 @@ def test_an_uncaught_business_error_is_an_incident_and_a_bug_is_not_caught(flow)
 
 
 def test_a_long_turn_is_handed_to_a_worker_and_an_endless_one_stopped(flow, workflows, monkeypatch):
-    monkeypatch.setattr("orchestra.kernel.turn.MAX_VISITS", 50)
+    monkeypatch.setattr("orchestra.core.kernel.turn.MAX_VISITS", 50)
     monkeypatch.setattr(visit, "MAX_STREAK", 220)
     spin = flow.choice("spin")
     flow.begin.then(spin, flow.wait("other"))

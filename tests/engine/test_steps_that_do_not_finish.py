@@ -7,9 +7,9 @@ from datetime import datetime
 import pytest
 
 from orchestra import ForEach, Retry, Workflow, engine
+from orchestra.core.kernel.notes import TokenNotes
 from orchestra.engine.turn import handover
 from orchestra.exceptions import RetryLater, StepError
-from orchestra.kernel.notes import TokenNotes
 from orchestra.models import Token
 from orchestra.workers.worker import Worker
 from tests.database import atomic

@@ -120,7 +120,7 @@ def test_a_bad_time_is_an_incident_and_a_retry_arms_each_timeout_once(flow):
 
 
 def test_a_timeout_that_loops_back_does_not_fire_for_ever(flow, workflows, monkeypatch):
-    monkeypatch.setattr("orchestra.kernel.visit.MAX_STREAK", 20)
+    monkeypatch.setattr("orchestra.core.kernel.visit.MAX_STREAK", 20)
     anchored, fixed = flow.wait("anchored"), flow.wait("fixed")
     flow.begin.then(anchored, fixed)
     anchored.after(HOUR, anchor="instance").then(noting(flow, "escalate")).then(anchored)

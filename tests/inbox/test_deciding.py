@@ -7,8 +7,8 @@ from django.core.files.uploadedfile import SimpleUploadedFile
 from django.utils import timezone
 
 from orchestra import engine
-from orchestra.inbox import worklist
 from orchestra.models import Task
+from orchestra.reading.inbox import worklist
 from tests.factories import UserFactory, login, people
 from tests.helpers import DAY, decide, events, fresh, status, writes_nothing
 from tests.inbox.visiting import as_user, claim_of, hidden, task_url, words
@@ -274,7 +274,7 @@ def test_a_task_that_lacks_the_chosen_outcome_is_left_and_says_so(flow, reviewer
 
 
 def test_too_many_are_not_decided_at_once(owner, reviewer, monkeypatch):
-    monkeypatch.setattr("orchestra.inbox.deciding.MOST_AT_ONCE", 1)
+    monkeypatch.setattr("orchestra.reading.inbox.deciding.MOST_AT_ONCE", 1)
     form = {"task": [claim_of(owner).tasks.get().pk for _ in range(2)], "outcome": "approve"}
     with writes_nothing():
         page = words(as_user(reviewer).post("/inbox/decide/", form, follow=True))

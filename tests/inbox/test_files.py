@@ -21,7 +21,7 @@ from orchestra.engine.forms.uploads import Uploads
 from orchestra.engine.verbs.requests import send_form
 from orchestra.models import Event, Instance
 from orchestra.models.upload import Upload
-from orchestra.sweeps import SWEEPS, runner
+from orchestra.workers.sweeps import SWEEPS, runner
 from project.expenses.models import Expense
 from tests.database import atomic
 from tests.factories import ExpenseFactory

@@ -10,7 +10,7 @@ from django.template.defaultfilters import floatformat
 
 from orchestra import Workflow, engine
 from orchestra.exceptions import InvalidInput
-from orchestra.narration import story
+from orchestra.reading.narration import story
 from tests.factories import UserFactory
 from tests.helpers import decide, events, writes_nothing
 from tests.inbox.visiting import as_user, claim_of, hidden, request_url, task_url, words

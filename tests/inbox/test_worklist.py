@@ -8,8 +8,8 @@ from django.core.exceptions import PermissionDenied
 
 from orchestra import Workflow, engine
 from orchestra.exceptions import Conflict
-from orchestra.inbox.worklist import Worklist
 from orchestra.models import Task
+from orchestra.reading.inbox.worklist import Worklist
 from tests.factories import User, people
 
 PERMISSION = "orchestra.view_task"

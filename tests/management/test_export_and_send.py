@@ -50,7 +50,7 @@ def test_the_export_is_narrowed_and_a_last_day_counts_whole(flow):
 
 
 def test_the_export_pages_through_everything_and_masks_secrets(flow, monkeypatch):
-    monkeypatch.setattr("orchestra.narration.audit.CHUNK", 2)
+    monkeypatch.setattr("orchestra.reading.narration.audit.CHUNK", 2)
     flow.begin.then(flow.wait("w"))
     for _ in range(3):
         instance = engine.start(flow)

@@ -20,9 +20,9 @@ from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, rule
 
 from orchestra import beat, engine
+from orchestra.core.kernel import lines
 from orchestra.engine.turn import handover
 from orchestra.exceptions import Conflict, InvalidInput, NotFound
-from orchestra.kernel import lines
 from orchestra.models import Incident, Instance, Message, Task, Token
 from orchestra.store import versions
 from orchestra.workers import jobs

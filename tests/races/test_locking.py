@@ -6,7 +6,7 @@ from django.db import IntegrityError, OperationalError, connection, transaction
 from orchestra import Workflow, engine
 from orchestra.exceptions import Conflict
 from orchestra.models import Token, WorkflowVersion
-from orchestra.sweeps import SWEEPS, runner
+from orchestra.workers.sweeps import SWEEPS, runner
 from orchestra.workers.worker import Worker
 from tests.helpers import (
     complete,

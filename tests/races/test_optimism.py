@@ -7,9 +7,9 @@ from django.utils import timezone
 from orchestra import engine
 from orchestra.models import Instance
 from orchestra.store import leases
-from orchestra.sweeps import SWEEPS, runner
 from orchestra.workers import jobs
 from orchestra.workers.heartbeat import Heartbeat
+from orchestra.workers.sweeps import SWEEPS, runner
 from tests.helpers import HOUR, fresh, notes, noting, signal, status, waiting, writes_nothing
 from tests.races.tools import Racer, uncommitted
 

@@ -9,12 +9,12 @@ from django.urls import reverse
 from django.utils import timezone
 
 from orchestra import Lane, Limit, Retry, Workflow, engine
+from orchestra.core.kernel.nodes import compensate
 from orchestra.exceptions import Fatal, RetryLater
-from orchestra.kernel.nodes import compensate
 from orchestra.models import Resource, Sweep, Token
-from orchestra.sweeps import SWEEPS, runner
 from orchestra.workers import jobs
 from orchestra.workers.heartbeat import Heartbeat
+from orchestra.workers.sweeps import SWEEPS, runner
 from tests.helpers import ending, events, failing, fresh, incident, signal, status, token_at
 from tests.races.test_worker import working
 from tests.races.tools import Gate, Racer

@@ -6,7 +6,7 @@ from django.utils import timezone
 from orchestra import Workflow, engine
 from orchestra.exceptions import AlreadyRunning, Conflict
 from orchestra.models import Instance, Token
-from orchestra.sweeps import SWEEPS, runner
+from orchestra.workers.sweeps import SWEEPS, runner
 from tests.helpers import DAY, complete, failing, incident, notes, noting, status, waiting
 from tests.races.tools import Racer, both_orders, race, uncommitted
 from tests.testapp.models import Note

@@ -9,10 +9,10 @@ from django.test.utils import CaptureQueriesContext
 
 from orchestra import ForEach, Workflow, engine
 from orchestra.models import Task
-from orchestra.sweeps import SWEEPS, runner
 from orchestra.workers import jobs
 from orchestra.workers.heartbeat import Heartbeat
 from orchestra.workers.slots import Slot
+from orchestra.workers.sweeps import SWEEPS, runner
 from tests.helpers import fresh, status, waiting
 
 pytestmark = pytest.mark.django_db(transaction=True)
@@ -66,7 +66,7 @@ def test_each_further_background_step_and_an_idle_poll(flow):
 def statements_to_take_over(flow, monkeypatch, visits):
     """Count a worker's turn on the tokens that the first turn had no visits left for."""
     with monkeypatch.context() as patch:
-        patch.setattr("orchestra.kernel.turn.MAX_VISITS", visits)
+        patch.setattr("orchestra.core.kernel.turn.MAX_VISITS", visits)
         instance = engine.start(flow)
     job = jobs.claim()
     return statements(lambda: jobs.perform(job, Heartbeat())), fresh(instance)

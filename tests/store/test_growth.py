@@ -7,10 +7,10 @@ import pytest
 from django.db import connection
 
 from orchestra import ForEach, Limit, Workflow, engine
+from orchestra.core.values import codec, masking
 from orchestra.exceptions import Fatal
 from orchestra.models import Instance, Token
 from orchestra.store import retention, rows
-from orchestra.values import codec, masking
 from orchestra.workers.worker import Worker
 from tests.helpers import complete, fresh, incident, only_on, signal, status, waiting
 

@@ -8,10 +8,10 @@ from django.utils import timezone
 
 import orchestra
 from orchestra import Workflow, engine
+from orchestra.core.kernel.decide import decide
+from orchestra.core.kernel.triggers.waits import FireTimers
 from orchestra.engine.turn.host import LockedHost
 from orchestra.exceptions import Conflict
-from orchestra.kernel.decide import decide
-from orchestra.kernel.triggers.waits import FireTimers
 from orchestra.models import Instance, Token
 from orchestra.store import invariants, legal_moves, loading
 from orchestra.store.transitions import StatusTransitions

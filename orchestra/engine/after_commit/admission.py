@@ -6,6 +6,13 @@ from functools import partial
 from uuid import UUID
 
 from orchestra import log
+from orchestra.core.kernel.delta import Delta
+from orchestra.core.kernel.notes import InstanceNotes
+from orchestra.core.kernel.state import LanePlace
+from orchestra.core.kernel.triggers.base import Overdue
+from orchestra.core.kernel.triggers.handover import FirstTurn
+from orchestra.core.kernel.triggers.instances import Admit, EnforceDeadlines
+from orchestra.core.kernel.vocabulary import EventKind, InstanceStatus
 from orchestra.definition.registry import registry
 from orchestra.engine.after_commit import budget, lane_changes
 from orchestra.engine.turn import locked
@@ -13,13 +20,6 @@ from orchestra.engine.turn.host import LockedHost
 from orchestra.engine.turn.result import TurnResult
 from orchestra.engine.turn.targets import locate
 from orchestra.exceptions import Conflict
-from orchestra.kernel.delta import Delta
-from orchestra.kernel.notes import InstanceNotes
-from orchestra.kernel.state import LanePlace
-from orchestra.kernel.triggers.base import Overdue
-from orchestra.kernel.triggers.handover import FirstTurn
-from orchestra.kernel.triggers.instances import Admit, EnforceDeadlines
-from orchestra.kernel.vocabulary import EventKind, InstanceStatus
 from orchestra.models import Instance
 from orchestra.store import lanes, locks
 from orchestra.store.database import chunks, owns_transaction, transact

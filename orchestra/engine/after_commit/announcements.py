@@ -8,10 +8,11 @@ from uuid import UUID
 from django.db.models import Model
 from django.dispatch import Signal
 
-from orchestra import log, signals, wake
-from orchestra.kernel import lines
-from orchestra.kernel.delta import Delta
-from orchestra.kernel.vocabulary import LIVE_TASK, EventKind, IncidentStatus, TokenStatus
+from orchestra import log, signals
+from orchestra.core.kernel import lines
+from orchestra.core.kernel.delta import Delta
+from orchestra.core.kernel.vocabulary import LIVE_TASK, EventKind, IncidentStatus, TokenStatus
+from orchestra.engine import wake
 from orchestra.models import Incident, Instance, Task
 from orchestra.store.database import chunks
 

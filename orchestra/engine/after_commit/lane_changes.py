@@ -6,17 +6,17 @@ from uuid import UUID
 
 from django.utils import timezone
 
+from orchestra.core.kernel.host import Fault
+from orchestra.core.kernel.incidents import ROLLOUT
+from orchestra.core.kernel.notes import InstanceNotes
+from orchestra.core.kernel.state import InstanceState, LanePlace
+from orchestra.core.kernel.triggers.instances import ChangeLane
 from orchestra.definition.options import Lane
 from orchestra.definition.registry import registry
 from orchestra.engine.turn import locked, new_instances
 from orchestra.engine.turn.host import LockedHost
 from orchestra.engine.turn.result import TurnResult
 from orchestra.exceptions import Conflict, NotFound
-from orchestra.kernel.host import Fault
-from orchestra.kernel.incidents import ROLLOUT
-from orchestra.kernel.notes import InstanceNotes
-from orchestra.kernel.state import InstanceState, LanePlace
-from orchestra.kernel.triggers.instances import ChangeLane
 from orchestra.models import Instance
 from orchestra.store import lanes, loading, locks
 from orchestra.store.database import CHUNK, owns_transaction, transact

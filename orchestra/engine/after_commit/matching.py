@@ -13,16 +13,16 @@ from django.db.models import QuerySet
 from django.utils import timezone
 
 from orchestra import log
+from orchestra.core.kernel.delta import Author, Delta
+from orchestra.core.kernel.state import TokenState
+from orchestra.core.kernel.triggers.waits import Deliver
+from orchestra.core.kernel.vocabulary import TokenStatus, Wait
 from orchestra.engine.after_commit import budget
 from orchestra.engine.after_commit.message_starts import has_its_instance, start_for
 from orchestra.engine.turn.locked import lost_a_race, take_unattended
 from orchestra.engine.turn.result import TurnResult
 from orchestra.engine.turn.targets import Target, locate
 from orchestra.exceptions import Conflict
-from orchestra.kernel.delta import Author, Delta
-from orchestra.kernel.state import TokenState
-from orchestra.kernel.triggers.waits import Deliver
-from orchestra.kernel.vocabulary import TokenStatus, Wait
 from orchestra.models import Message, Token
 from orchestra.store import messages as stored_messages
 from orchestra.store.database import chunks

@@ -3,18 +3,18 @@
 from functools import partial
 
 from orchestra import log
+from orchestra.core.graph.specs import StartSpec
+from orchestra.core.kernel.delta import Author
+from orchestra.core.kernel.incidents import MAX_MESSAGE
+from orchestra.core.values import storable_text
 from orchestra.definition.registry import Definition, find, registry
 from orchestra.engine.turn import first, new_instances
 from orchestra.engine.turn.result import TurnResult
 from orchestra.exceptions import AlreadyRunning, NotFound, OrchestraError
-from orchestra.graph.specs import StartSpec
-from orchestra.kernel.delta import Author
-from orchestra.kernel.incidents import MAX_MESSAGE
 from orchestra.models import Instance, Message
 from orchestra.models.fields import digest
 from orchestra.store import locks, messages
 from orchestra.store.database import owns_transaction, transact, transient_error
-from orchestra.values import storable_text
 
 
 def start_for(using: str, message: Message) -> TurnResult | None:

@@ -9,12 +9,13 @@ from functools import partial
 from django.db import transaction
 
 from orchestra import conf, log, signals
-from orchestra.engine.after_commit import admission, announcements, budget, mail, matching
+from orchestra.core.kernel.delta import Delta
+from orchestra.core.kernel.vocabulary import EventKind, Wait
+from orchestra.engine.after_commit import admission, announcements, budget, matching
 from orchestra.engine.turn import handover
 from orchestra.engine.turn.result import TurnResult
-from orchestra.kernel.delta import Delta
-from orchestra.kernel.vocabulary import EventKind, Wait
 from orchestra.models import Instance
+from orchestra.reading import mail
 from orchestra.store.database import owns_transaction
 
 # A piece of work yields the result of each turn that it takes, and those are followed in turn.

@@ -14,11 +14,11 @@ from django.db.models.fields.files import FieldFile
 from django.utils.choices import flatten_choices
 from django.utils.translation import gettext as _
 
+from orchestra.core.values import storable_text
+from orchestra.core.values.masking import MASK
 from orchestra.engine.forms.building import AnyForm, is_formset
 from orchestra.engine.forms.masking import is_secret_field
-from orchestra.narration.words import in_words
-from orchestra.values import storable_text
-from orchestra.values.masking import MASK
+from orchestra.words import in_words
 
 Answer = dict[str, Any]
 LONGEST = 10_000

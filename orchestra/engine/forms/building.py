@@ -12,9 +12,9 @@ from django import forms
 from django.core.exceptions import ValidationError
 from django.utils.datastructures import MultiValueDict
 
+from orchestra.core.values.mistakes import suggest
 from orchestra.engine.forms import times
 from orchestra.exceptions import InvalidInput
-from orchestra.values.mistakes import suggest
 
 AnyForm = Any  # A form or a formset.
 MAX_ROWS = 1_000

@@ -11,10 +11,10 @@ from django.forms import widgets
 from django.utils.html import format_html_join
 from django.utils.translation import gettext as _
 
+from orchestra.core.values.masking import MASK, has_mask, is_secret, masked, refuse_masks, unmasked
 from orchestra.engine.forms.building import AnyForm, is_formset, rows_of
 from orchestra.exceptions import InvalidInput
-from orchestra.formfiles import AnalystsForm
-from orchestra.values.masking import MASK, has_mask, is_secret, masked, refuse_masks, unmasked
+from orchestra.formats.forms import AnalystsForm
 
 
 def is_secret_field(field: forms.BoundField) -> bool:

@@ -13,22 +13,22 @@ from django.utils.crypto import salted_hmac
 from django.utils.datastructures import MultiValueDict
 
 from orchestra import log
+from orchestra.core.kernel.host import Fault
+from orchestra.core.kernel.tasks import no_subject
+from orchestra.core.kernel.triggers.base import Blocked
+from orchestra.core.values import Variables, clean_variables
+from orchestra.core.values.masking import MASK, has_mask, is_secret, refuse_masks
 from orchestra.definition.bindings import binding
 from orchestra.definition.registry import registry
 from orchestra.engine.forms import answers, building, masking
 from orchestra.engine.forms.building import AnyForm, is_formset
 from orchestra.engine.forms.uploads import Uploads, as_lists, refuse_typed_files, storable
 from orchestra.exceptions import InvalidInput
-from orchestra.formfiles import AnalystsForm
-from orchestra.kernel.host import Fault
-from orchestra.kernel.tasks import no_subject
-from orchestra.kernel.triggers.base import Blocked
+from orchestra.formats.forms import AnalystsForm
 from orchestra.models import Task
-from orchestra.narration.subjects import secret_items
+from orchestra.models.secret_items import secret_items
 from orchestra.store import branches, locks, versions
 from orchestra.store.database import alias
-from orchestra.values import Variables, clean_variables
-from orchestra.values.masking import MASK, has_mask, is_secret, refuse_masks
 
 Given = Mapping[str, Any] | None
 

@@ -6,7 +6,7 @@ from typing import Any
 from django import forms
 from django.utils.translation import gettext as _
 
-from orchestra.values.moments import fits_every_zone
+from orchestra.core.values.moments import fits_every_zone
 
 
 def guard(form: forms.BaseForm) -> None:

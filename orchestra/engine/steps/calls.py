@@ -10,19 +10,19 @@ from django.db.models import QuerySet
 from django.utils import timezone
 from django.utils.http import parse_http_date_safe
 
+from orchestra.core.graph.graph import Graph
+from orchestra.core.kernel import results
+from orchestra.core.kernel.host import Call, Fault, Success
+from orchestra.core.kernel.vocabulary import IncidentKind
+from orchestra.core.values import Variables, masking
+from orchestra.core.values.durations import LONGEST, parse_duration
+from orchestra.core.values.mistakes import Mistake
 from orchestra.definition.bindings import binding, is_retried, remedy
 from orchestra.definition.registry import registry
 from orchestra.engine import arguments
 from orchestra.exceptions import Fatal, InvalidInput, RetryLater, StepError
-from orchestra.graph.graph import Graph
-from orchestra.kernel import results
-from orchestra.kernel.host import Call, Fault, Success
-from orchestra.kernel.vocabulary import IncidentKind
 from orchestra.store import django_internals
 from orchestra.store.database import causes, transient_error
-from orchestra.values import Variables, masking
-from orchestra.values.durations import LONGEST, parse_duration
-from orchestra.values.mistakes import Mistake
 
 
 def function_for(graph: Graph, call: Call) -> Callable[[Any], Any]:

@@ -10,17 +10,17 @@ from django.core.exceptions import ObjectDoesNotExist
 from django.db import router
 from django.db.models import Model
 
+from orchestra.core.kernel import incidents
+from orchestra.core.kernel.host import Call
+from orchestra.core.kernel.results import EarlierOutcome
+from orchestra.core.values import Variables
+from orchestra.core.values.mistakes import show
 from orchestra.definition.registry import registry
 from orchestra.definition.resources import name_of
 from orchestra.exceptions import Fatal, InvalidInput, StepError
-from orchestra.kernel import incidents
-from orchestra.kernel.host import Call
-from orchestra.kernel.results import EarlierOutcome
 from orchestra.models import Instance, Task
 from orchestra.models.token import Progress
 from orchestra.store import locks, resources, rows
-from orchestra.values import Variables
-from orchestra.values.mistakes import show
 
 MAX_PROGRESS_MESSAGE = 200
 

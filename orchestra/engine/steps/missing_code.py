@@ -4,15 +4,15 @@ from collections.abc import Iterator
 
 from django.db.models import QuerySet
 
+from orchestra.core.graph import functions
+from orchestra.core.graph.document import begin_of
+from orchestra.core.graph.fields import Function
+from orchestra.core.graph.graph import Graph
+from orchestra.core.graph.specs import CallSpec, EndSpec, RaceSpec
+from orchestra.core.kernel.host import Call, Fault
+from orchestra.core.kernel.vocabulary import IncidentKind, Role, Wait
 from orchestra.definition.bindings import binding, has_other_code
 from orchestra.definition.registry import registry
-from orchestra.graph import functions
-from orchestra.graph.document import begin_of
-from orchestra.graph.fields import Function
-from orchestra.graph.graph import Graph
-from orchestra.graph.specs import CallSpec, EndSpec, RaceSpec
-from orchestra.kernel.host import Call, Fault
-from orchestra.kernel.vocabulary import IncidentKind, Role, Wait
 from orchestra.models import Incident, Token
 from orchestra.store import versions
 

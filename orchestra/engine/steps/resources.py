@@ -5,14 +5,14 @@ from typing import Any
 from uuid import UUID
 
 from orchestra import log
+from orchestra.core.kernel.incidents import MAX_MESSAGE
+from orchestra.core.values import clean, storable_text
+from orchestra.core.values.masking import Secrets, quoted_in
 from orchestra.definition import resources as kinds
 from orchestra.exceptions import NotFound
-from orchestra.kernel.incidents import MAX_MESSAGE
 from orchestra.models import Resource, Token
 from orchestra.store import locks, resources
 from orchestra.store.database import transact
-from orchestra.values import clean, storable_text
-from orchestra.values.masking import Secrets, quoted_in
 
 MOST_TOKENS = 100  # Whose branch variables are searched for secrets when a release fails.
 

@@ -6,8 +6,8 @@ from contextlib import AbstractContextManager, ExitStack, contextmanager, nullco
 from django.utils.module_loading import import_string
 
 from orchestra import conf, tracing
+from orchestra.core.kernel.host import Call
 from orchestra.engine.steps.context import StepContext
-from orchestra.kernel.host import Call
 
 
 def around(ctx: StepContext, call: Call) -> AbstractContextManager[None]:

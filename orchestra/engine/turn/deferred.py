@@ -8,7 +8,7 @@ from contextvars import ContextVar
 from typing import Self
 from uuid import UUID
 
-from orchestra.kernel.triggers.base import Trigger
+from orchestra.core.kernel.triggers.base import Trigger
 from orchestra.store import django_internals
 from orchestra.store.django_internals import RollbackWitness
 

@@ -8,17 +8,17 @@ from typing import Any, NamedTuple
 from django.utils import timezone
 
 from orchestra import tracing
+from orchestra.core.kernel import clocks
+from orchestra.core.kernel.decide import decide
+from orchestra.core.kernel.delta import Author, together
+from orchestra.core.kernel.state import InstanceState
+from orchestra.core.kernel.triggers.instances import Start
 from orchestra.definition.registry import Definition
 from orchestra.engine.turn import new_instances
 from orchestra.engine.turn.host import LockedHost
 from orchestra.engine.turn.locked import decide_and_write
 from orchestra.engine.turn.new_instances import TimeLimits
 from orchestra.engine.turn.result import TurnResult
-from orchestra.kernel import clocks
-from orchestra.kernel.decide import decide
-from orchestra.kernel.delta import Author, together
-from orchestra.kernel.state import InstanceState
-from orchestra.kernel.triggers.instances import Start
 from orchestra.models import Instance
 from orchestra.store import instances, locks, rows, versions
 from orchestra.store.transitions import StatusTransitions

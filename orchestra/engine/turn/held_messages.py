@@ -12,17 +12,17 @@ from uuid import UUID
 from django.db import transaction
 from django.utils import timezone
 
+from orchestra.core.expressions import Reading, parse
+from orchestra.core.graph.graph import Graph
+from orchestra.core.graph.specs import ListenerSpec, ReceiveSpec, StartSpec
+from orchestra.core.kernel.host import Call, Fault
+from orchestra.core.kernel.nodes.message import address, as_key
+from orchestra.core.kernel.state import InstanceState, TokenState
+from orchestra.core.kernel.triggers.suspension import Resume
+from orchestra.core.kernel.turn import Turn
+from orchestra.core.kernel.vocabulary import InstanceStatus
 from orchestra.definition.bindings import binding
 from orchestra.engine.steps.context import StepContext
-from orchestra.expressions import Reading, parse
-from orchestra.graph.graph import Graph
-from orchestra.graph.specs import ListenerSpec, ReceiveSpec, StartSpec
-from orchestra.kernel.host import Call, Fault
-from orchestra.kernel.nodes.message import address, as_key
-from orchestra.kernel.state import InstanceState, TokenState
-from orchestra.kernel.triggers.suspension import Resume
-from orchestra.kernel.turn import Turn
-from orchestra.kernel.vocabulary import InstanceStatus
 from orchestra.models import Event, Instance, Message, Token
 from orchestra.store import loading, messages, versions
 from orchestra.store.database import alias, chunks

@@ -13,6 +13,15 @@ from django.db.models import Model
 from django.utils import timezone
 
 from orchestra import log
+from orchestra.core.expressions import EvaluationError
+from orchestra.core.graph.graph import Graph
+from orchestra.core.kernel.delta import Author, Candidates, Listener
+from orchestra.core.kernel.host import Call, Fault, Person, Success, TokenFilter
+from orchestra.core.kernel.incidents import secret_sources
+from orchestra.core.kernel.state import InstanceState, LanePlace, TokenState
+from orchestra.core.kernel.triggers.base import Trigger
+from orchestra.core.kernel.vocabulary import IncidentKind
+from orchestra.core.values import Variables
 from orchestra.definition.registry import registry
 from orchestra.engine.arguments import author
 from orchestra.engine.steps import calls, missing_code, wrapping
@@ -21,14 +30,6 @@ from orchestra.engine.steps.savepoints import LazySavepoint
 from orchestra.engine.turn import new_instances
 from orchestra.engine.turn.deferred import DeferredVerbs
 from orchestra.exceptions import RetryLater
-from orchestra.expressions import EvaluationError
-from orchestra.graph.graph import Graph
-from orchestra.kernel.delta import Author, Candidates, Listener
-from orchestra.kernel.host import Call, Fault, Person, Success, TokenFilter
-from orchestra.kernel.incidents import secret_sources
-from orchestra.kernel.state import InstanceState, LanePlace, TokenState
-from orchestra.kernel.triggers.base import Trigger
-from orchestra.kernel.vocabulary import IncidentKind
 from orchestra.models import Instance, eligibility
 from orchestra.models.fields import new_id
 from orchestra.store import (
@@ -42,7 +43,6 @@ from orchestra.store import (
     versions,
 )
 from orchestra.store.sql import vendors
-from orchestra.values import Variables
 
 
 class ConnectionClosed(Exception):

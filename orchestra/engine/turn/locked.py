@@ -10,17 +10,17 @@ from django.db import IntegrityError
 from django.utils import timezone
 
 from orchestra import log
+from orchestra.core.kernel.decide import decide
+from orchestra.core.kernel.delta import Delta
+from orchestra.core.kernel.state import InstanceState
+from orchestra.core.kernel.triggers.base import Overdue, Trigger
+from orchestra.core.kernel.triggers.instances import EnforceDeadlines
+from orchestra.core.kernel.turn import Turn
 from orchestra.engine.turn import handover
 from orchestra.engine.turn.host import LockedHost
 from orchestra.engine.turn.result import ClaimNext, TurnResult
 from orchestra.engine.turn.targets import Target
 from orchestra.exceptions import Conflict, NotFound
-from orchestra.kernel.decide import decide
-from orchestra.kernel.delta import Delta
-from orchestra.kernel.state import InstanceState
-from orchestra.kernel.triggers.base import Overdue, Trigger
-from orchestra.kernel.triggers.instances import EnforceDeadlines
-from orchestra.kernel.turn import Turn
 from orchestra.store import locks, messages
 from orchestra.store.database import GuardMissed, owns_transaction, transact
 from orchestra.store.locks import LockWait

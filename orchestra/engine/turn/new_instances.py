@@ -11,25 +11,25 @@ from django.db import transaction
 from django.db.models import Model
 from django.utils import timezone
 
+from orchestra.core.expressions import EvaluationError, Reading, parse
+from orchestra.core.graph.document import BEGIN
+from orchestra.core.kernel import clocks
+from orchestra.core.kernel.host import Call, Fault
+from orchestra.core.kernel.state import InstanceState, LanePlace, TokenState
+from orchestra.core.kernel.vocabulary import IncidentKind, InstanceStatus
+from orchestra.core.values import Variables, clean_variables
+from orchestra.core.values.keys import plain_number
+from orchestra.core.values.mistakes import show
 from orchestra.definition.limits import allowance_fault
 from orchestra.definition.options import Lane
 from orchestra.definition.registry import Declared, Definition, find
 from orchestra.engine import arguments
 from orchestra.engine.steps.context import StepContext
 from orchestra.exceptions import InvalidInput, OrchestraError
-from orchestra.expressions import EvaluationError, Reading, parse
-from orchestra.graph.document import BEGIN
-from orchestra.kernel import clocks
-from orchestra.kernel.host import Call, Fault
-from orchestra.kernel.state import InstanceState, LanePlace, TokenState
-from orchestra.kernel.vocabulary import IncidentKind, InstanceStatus
 from orchestra.models.fields import new_id
 from orchestra.models.instance import subject_key
 from orchestra.store import lanes, locks, versions
 from orchestra.store.database import transient_error
-from orchestra.values import Variables, clean_variables
-from orchestra.values.keys import plain_number
-from orchestra.values.mistakes import show
 
 
 def new_instance(

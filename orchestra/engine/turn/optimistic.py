@@ -11,15 +11,15 @@ from uuid import UUID
 from django.db import DatabaseError
 from django.utils import timezone
 
+from orchestra.core.kernel.decide import decide
+from orchestra.core.kernel.delta import Delta
+from orchestra.core.kernel.host import TokenFilter
+from orchestra.core.kernel.state import InstanceState, TokenState
+from orchestra.core.kernel.triggers.base import Trigger
 from orchestra.engine.turn import locked
 from orchestra.engine.turn.host import ReadingHost
 from orchestra.engine.turn.result import ClaimNext, TurnResult
 from orchestra.exceptions import Conflict
-from orchestra.kernel.decide import decide
-from orchestra.kernel.delta import Delta
-from orchestra.kernel.host import TokenFilter
-from orchestra.kernel.state import InstanceState, TokenState
-from orchestra.kernel.triggers.base import Trigger
 from orchestra.store import loading
 from orchestra.store.database import GuardMissed, owns_transaction, transact, transient_error
 from orchestra.store.sql import vendors

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from orchestra.kernel.delta import Delta
+from orchestra.core.kernel.delta import Delta
 from orchestra.store.leases import Lease
 
 

@@ -7,11 +7,11 @@ from uuid import UUID
 
 from django.db.models import Model
 
+from orchestra.core.values.mistakes import show
 from orchestra.exceptions import InvalidInput, NotFound
 from orchestra.store import django_internals, loading
 from orchestra.store.database import RowGone, alias, owns_transaction
 from orchestra.store.locks import Family, begin
-from orchestra.values.mistakes import show
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -15,15 +15,15 @@ from uuid import UUID
 from django.db import DatabaseError
 from django.utils import timezone
 
+from orchestra.core.kernel.decide import decide
+from orchestra.core.kernel.delta import Delta
+from orchestra.core.kernel.host import TokenFilter
+from orchestra.core.kernel.state import InstanceState, TokenState
+from orchestra.core.kernel.triggers.base import Trigger
+from orchestra.core.kernel.vocabulary import LIVE_TOKEN
 from orchestra.engine.turn.host import ReadingHost
 from orchestra.engine.turn.optimistic import NeedsLock
 from orchestra.engine.turn.result import ClaimNext, TurnResult
-from orchestra.kernel.decide import decide
-from orchestra.kernel.delta import Delta
-from orchestra.kernel.host import TokenFilter
-from orchestra.kernel.state import InstanceState, TokenState
-from orchestra.kernel.triggers.base import Trigger
-from orchestra.kernel.vocabulary import LIVE_TOKEN
 from orchestra.store import loading, locks, messages
 from orchestra.store.database import owns_transaction, transact
 from orchestra.store.transitions import StatusTransitions

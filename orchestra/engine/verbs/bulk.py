@@ -11,13 +11,13 @@ from django.utils.text import Truncator
 from django.utils.translation import gettext as _
 
 from orchestra import log
+from orchestra.core.kernel.triggers.base import Blocked
+from orchestra.core.values import storable_text
 from orchestra.engine.verbs import incidents
 from orchestra.exceptions import AlreadyRunning, Conflict, OrchestraError
-from orchestra.kernel.triggers.base import Blocked
 from orchestra.models import Incident
 from orchestra.models.batch import BatchItem
 from orchestra.store.database import RowGone, alias
-from orchestra.values import storable_text
 
 Result = BatchItem.Result
 

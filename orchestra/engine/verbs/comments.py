@@ -8,14 +8,14 @@ from django.core.exceptions import PermissionDenied
 from django.core.files import File
 from django.db import transaction
 
+from orchestra.core.kernel.triggers.instances import AddToHistory
+from orchestra.core.kernel.vocabulary import EventKind
 from orchestra.engine import arguments
 from orchestra.engine.acting import act
 from orchestra.engine.arguments import SYSTEM, By, Id, Key
 from orchestra.engine.forms.uploads import Uploads, as_lists
 from orchestra.engine.turn.targets import locate_either
 from orchestra.exceptions import InvalidInput
-from orchestra.kernel.triggers.instances import AddToHistory
-from orchestra.kernel.vocabulary import EventKind
 from orchestra.models import Event, Instance, Task
 from orchestra.models.fields import digest, new_id
 from orchestra.store import participants

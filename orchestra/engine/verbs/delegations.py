@@ -6,9 +6,9 @@ from typing import Any
 from django.core.exceptions import PermissionDenied
 from django.utils import timezone
 
+from orchestra.core.kernel.delta import Author
 from orchestra.engine.arguments import SYSTEM, By, author, moment
 from orchestra.exceptions import InvalidInput
-from orchestra.kernel.delta import Author
 from orchestra.models.delegation import stand_ins_are_possible
 from orchestra.models.task import can_have_tasks
 from orchestra.store import delegations

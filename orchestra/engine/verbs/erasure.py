@@ -7,14 +7,14 @@ from uuid import UUID
 from django.contrib.auth import get_user_model
 from django.utils.crypto import salted_hmac
 
+from orchestra.core.values import storable_text
+from orchestra.core.values.mistakes import show
 from orchestra.exceptions import InvalidInput
 from orchestra.models import Instance, Message
 from orchestra.store.database import alias
 from orchestra.store.erasure import Erasure
 from orchestra.store.identity import Identity
 from orchestra.tracing import traced
-from orchestra.values import storable_text
-from orchestra.values.mistakes import show
 
 NOT_COVERED = (
     "variables, keys, and the data of tasks and messages",

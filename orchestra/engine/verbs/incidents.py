@@ -3,14 +3,14 @@
 from collections.abc import Mapping
 from typing import Any
 
+from orchestra.core.kernel.triggers.incidents import Repair
+from orchestra.core.kernel.vocabulary import Resolution
+from orchestra.core.values import clean_variables
 from orchestra.engine.acting import act
 from orchestra.engine.arguments import By, Id, author
 from orchestra.engine.turn.targets import locate
-from orchestra.kernel.triggers.incidents import Repair
-from orchestra.kernel.vocabulary import Resolution
 from orchestra.models import Incident
 from orchestra.tracing import traced
-from orchestra.values import clean_variables
 
 Given = Mapping[str, Any] | None
 

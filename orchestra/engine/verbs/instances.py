@@ -7,6 +7,14 @@ from typing import Any
 from django.db.models import Case, QuerySet, When
 from django.utils import timezone
 
+from orchestra.core.kernel.notes import InstanceNotes
+from orchestra.core.kernel.state import InstanceState
+from orchestra.core.kernel.triggers.base import Blocked, name_of
+from orchestra.core.kernel.triggers.instances import Cancel, SetVariables, Terminate, UnsetVariables
+from orchestra.core.kernel.triggers.suspension import Suspend
+from orchestra.core.kernel.vocabulary import STOPPABLE_INSTANCE, InstanceStatus
+from orchestra.core.values import MAX_BYTES, clean_variables
+from orchestra.core.values.mistakes import show
 from orchestra.definition.options import Duration
 from orchestra.definition.registry import find
 from orchestra.definition.wiring import Node
@@ -20,18 +28,10 @@ from orchestra.engine.turn.host import LockedHost
 from orchestra.engine.turn.targets import locate
 from orchestra.engine.verbs.starts import commit_start
 from orchestra.exceptions import Conflict, InvalidInput, NotFound
-from orchestra.kernel.notes import InstanceNotes
-from orchestra.kernel.state import InstanceState
-from orchestra.kernel.triggers.base import Blocked, name_of
-from orchestra.kernel.triggers.instances import Cancel, SetVariables, Terminate, UnsetVariables
-from orchestra.kernel.triggers.suspension import Suspend
-from orchestra.kernel.vocabulary import STOPPABLE_INSTANCE, InstanceStatus
 from orchestra.models import Instance, WorkflowVersion
 from orchestra.store import locks
 from orchestra.store.database import alias, owns_transaction
 from orchestra.tracing import traced
-from orchestra.values import MAX_BYTES, clean_variables
-from orchestra.values.mistakes import show
 
 
 @traced

@@ -7,15 +7,15 @@ from django.urls import NoReverseMatch, reverse
 from django.utils import timezone
 
 from orchestra import conf
+from orchestra.core.graph.fields import MAX_NAME
+from orchestra.core.kernel.delta import Author
+from orchestra.core.kernel.triggers.waits import Signal
+from orchestra.core.kernel.vocabulary import Wait
 from orchestra.definition.options import Duration
 from orchestra.engine.acting import act
 from orchestra.engine.arguments import Id, period, text
 from orchestra.engine.turn.targets import locate
 from orchestra.exceptions import Conflict, InvalidInput, NotFound
-from orchestra.graph.fields import MAX_NAME
-from orchestra.kernel.delta import Author
-from orchestra.kernel.triggers.waits import Signal
-from orchestra.kernel.vocabulary import Wait
 from orchestra.models import Event, Token
 from orchestra.store.database import alias
 

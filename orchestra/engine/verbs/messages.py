@@ -9,6 +9,16 @@ from uuid import UUID
 from django.db import IntegrityError
 from django.utils import timezone
 
+from orchestra.core.graph.fields import MAX_NAME
+from orchestra.core.kernel.delta import Author, Sent
+from orchestra.core.kernel.nodes.message import is_listening
+from orchestra.core.kernel.state import InstanceState, TokenState
+from orchestra.core.kernel.triggers.base import Blocked, Trigger, name_of
+from orchestra.core.kernel.triggers.waits import Broadcast, Deliver
+from orchestra.core.kernel.turn import Turn
+from orchestra.core.kernel.vocabulary import LIVE_TOKEN, TokenStatus, Wait
+from orchestra.core.values import clean_variables
+from orchestra.core.values.mistakes import show
 from orchestra.definition.options import Duration
 from orchestra.engine import arguments
 from orchestra.engine.acting import act, refresh
@@ -17,22 +27,12 @@ from orchestra.engine.arguments import By, Id, Key
 from orchestra.engine.turn import deferred
 from orchestra.engine.turn.targets import Target, locate
 from orchestra.exceptions import Conflict, InvalidInput
-from orchestra.graph.fields import MAX_NAME
-from orchestra.kernel.delta import Author, Sent
-from orchestra.kernel.nodes.message import is_listening
-from orchestra.kernel.state import InstanceState, TokenState
-from orchestra.kernel.triggers.base import Blocked, Trigger, name_of
-from orchestra.kernel.triggers.waits import Broadcast, Deliver
-from orchestra.kernel.turn import Turn
-from orchestra.kernel.vocabulary import LIVE_TOKEN, TokenStatus, Wait
 from orchestra.models import Instance, Message, Token
 from orchestra.models.fields import digest
 from orchestra.store import loading, messages
 from orchestra.store.database import alias, transact
 from orchestra.store.sql.table import Columns
 from orchestra.tracing import traced
-from orchestra.values import clean_variables
-from orchestra.values.mistakes import show
 
 
 @traced

@@ -7,12 +7,9 @@ from typing import Any
 from django.contrib.auth import get_user_model
 from django.db.models import Model, Q
 
-from orchestra.engine.verbs import bulk, incidents, instances, messages, resources, tasks, tokens
-from orchestra.engine.verbs.versions import migrate
-from orchestra.exceptions import InvalidInput
-from orchestra.graph import outcomes
-from orchestra.graph.graph import Graph
-from orchestra.kernel.vocabulary import (
+from orchestra.core.graph import outcomes
+from orchestra.core.graph.graph import Graph
+from orchestra.core.kernel.vocabulary import (
     FINAL_TOKEN,
     LIVE_INSTANCE,
     LIVE_TASK,
@@ -21,6 +18,9 @@ from orchestra.kernel.vocabulary import (
     Role,
     Wait,
 )
+from orchestra.engine.verbs import bulk, incidents, instances, messages, resources, tasks, tokens
+from orchestra.engine.verbs.versions import migrate
+from orchestra.exceptions import InvalidInput
 from orchestra.models import Incident, Instance, Message, Resource, Task, Token, WorkflowVersion
 from orchestra.models.fields import digest
 from orchestra.store.database import alias

@@ -7,6 +7,7 @@ from django import forms
 from django.core.exceptions import PermissionDenied, ValidationError
 from django.db import IntegrityError, transaction
 
+from orchestra.core.kernel.vocabulary import STOPPABLE_INSTANCE
 from orchestra.definition.registry import Definition, registry
 from orchestra.engine import arguments
 from orchestra.engine.after_commit import queue
@@ -14,7 +15,6 @@ from orchestra.engine.forms import building, masking, task_forms
 from orchestra.engine.forms.uploads import Uploads
 from orchestra.engine.turn import first, new_instances
 from orchestra.engine.verbs.instances import cancel
-from orchestra.kernel.vocabulary import STOPPABLE_INSTANCE
 from orchestra.models import Event, Instance, Token, eligibility, presentation
 from orchestra.models.fields import digest, new_id
 from orchestra.models.task import can_have_tasks

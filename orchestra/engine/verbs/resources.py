@@ -3,6 +3,12 @@
 from functools import partial
 from typing import Any
 
+from orchestra.core.kernel.incidents import secret_sources
+from orchestra.core.kernel.state import TokenState
+from orchestra.core.kernel.triggers.instances import AddToHistory
+from orchestra.core.kernel.triggers.jobs import Acquire
+from orchestra.core.kernel.vocabulary import EventKind
+from orchestra.core.values import Variables
 from orchestra.definition import resources as kinds
 from orchestra.engine.acting import act, act_unattended
 from orchestra.engine.after_commit import admission, queue
@@ -11,15 +17,9 @@ from orchestra.engine.steps import resources as user_code
 from orchestra.engine.turn.targets import locate
 from orchestra.engine.verbs.bulk import Recurred
 from orchestra.exceptions import Conflict, InvalidInput
-from orchestra.kernel.incidents import secret_sources
-from orchestra.kernel.state import TokenState
-from orchestra.kernel.triggers.instances import AddToHistory
-from orchestra.kernel.triggers.jobs import Acquire
-from orchestra.kernel.vocabulary import EventKind
 from orchestra.models import Instance, Resource
 from orchestra.store import loading, resources
 from orchestra.store.database import RowGone, alias
-from orchestra.values import Variables
 
 
 def acquire(

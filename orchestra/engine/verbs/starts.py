@@ -10,6 +10,8 @@ from typing import Any
 from django.db import IntegrityError
 from django.db.models import Model
 
+from orchestra.core.values import clean_variables
+from orchestra.core.values.mistakes import show, suggest
 from orchestra.definition.options import Duration
 from orchestra.definition.registry import Definition, find
 from orchestra.definition.workflow import Workflow
@@ -26,8 +28,6 @@ from orchestra.models import Instance
 from orchestra.store import locks
 from orchestra.store.database import CHUNK, alias, owns_transaction, transact
 from orchestra.tracing import traced
-from orchestra.values import clean_variables
-from orchestra.values.mistakes import show, suggest
 
 
 @traced

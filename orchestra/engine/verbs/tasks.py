@@ -8,30 +8,30 @@ from django.core.exceptions import PermissionDenied
 from django.db import transaction
 from django.utils.datastructures import MultiValueDict
 
-from orchestra.engine.acting import act
-from orchestra.engine.arguments import SYSTEM, By, Id, author
-from orchestra.engine.forms import task_forms
-from orchestra.engine.forms.uploads import Uploads
-from orchestra.engine.turn.targets import Target, locate
-from orchestra.exceptions import Conflict, InvalidInput
-from orchestra.kernel.ballots import NoVote
-from orchestra.kernel.delta import Author
-from orchestra.kernel.nodes.wait import check_outcome
-from orchestra.kernel.triggers.base import Trigger
-from orchestra.kernel.triggers.tasks import (
+from orchestra.core.kernel.ballots import NoVote
+from orchestra.core.kernel.delta import Author
+from orchestra.core.kernel.nodes.wait import check_outcome
+from orchestra.core.kernel.triggers.base import Trigger
+from orchestra.core.kernel.triggers.tasks import (
     AssignTask,
     ClaimTask,
     CompleteTask,
     SaveDraft,
     UnclaimTask,
 )
-from orchestra.kernel.vocabulary import LIVE_TASK
+from orchestra.core.kernel.vocabulary import LIVE_TASK
+from orchestra.core.values import clean_variables
+from orchestra.engine.acting import act
+from orchestra.engine.arguments import SYSTEM, By, Id, author
+from orchestra.engine.forms import task_forms
+from orchestra.engine.forms.uploads import Uploads
+from orchestra.engine.turn.targets import Target, locate
+from orchestra.exceptions import Conflict, InvalidInput
 from orchestra.models import Task, eligibility, presentation
 from orchestra.models.delegation import Delegation
 from orchestra.models.task import can_have_tasks
 from orchestra.store.database import alias
 from orchestra.tracing import span, traced
-from orchestra.values import clean_variables
 
 
 @traced

@@ -4,17 +4,17 @@ from collections.abc import Mapping
 from datetime import datetime
 from typing import Any
 
+from orchestra.core.graph.fields import MAX_NAME
+from orchestra.core.kernel.triggers.moving import Move
+from orchestra.core.kernel.triggers.tasks import MoveDueTime
+from orchestra.core.kernel.triggers.waits import FireNow, MoveTimer, Signal
+from orchestra.core.values import clean_variables
 from orchestra.definition.wiring import Node
 from orchestra.engine.acting import act
 from orchestra.engine.arguments import By, Id, author, moment, text
 from orchestra.engine.turn.targets import locate, locate_either
-from orchestra.graph.fields import MAX_NAME
-from orchestra.kernel.triggers.moving import Move
-from orchestra.kernel.triggers.tasks import MoveDueTime
-from orchestra.kernel.triggers.waits import FireNow, MoveTimer, Signal
 from orchestra.models import Task, Token
 from orchestra.tracing import traced
-from orchestra.values import clean_variables
 
 
 @traced

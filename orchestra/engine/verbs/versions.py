@@ -4,20 +4,20 @@ from collections.abc import Mapping
 from contextlib import suppress
 from uuid import UUID
 
+from orchestra.core.graph.graph import Graph
+from orchestra.core.kernel.host import Fault
+from orchestra.core.kernel.triggers.migration import DryRunPassed, Migrate
+from orchestra.core.kernel.triggers.refreshing import Holder
+from orchestra.core.values.mistakes import show, suggest
 from orchestra.definition.registry import find
 from orchestra.engine.acting import act
 from orchestra.engine.arguments import By, Id, author
 from orchestra.engine.turn.deferred import collector_for
 from orchestra.engine.turn.targets import locate
 from orchestra.exceptions import InvalidInput, NotFound
-from orchestra.graph.graph import Graph
-from orchestra.kernel.host import Fault
-from orchestra.kernel.triggers.migration import DryRunPassed, Migrate
-from orchestra.kernel.triggers.refreshing import Holder
 from orchestra.models import Event, Instance, Task, WorkflowVersion
 from orchestra.store import versions
 from orchestra.tracing import traced
-from orchestra.values.mistakes import show, suggest
 
 
 @traced

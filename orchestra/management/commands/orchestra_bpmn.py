@@ -3,10 +3,10 @@ from typing import Any
 
 from django.core.management.base import CommandError, CommandParser
 
-from orchestra.bpmn.writing import export
 from orchestra.definition import bindings
 from orchestra.definition.registry import Definition, find
-from orchestra.health import files
+from orchestra.formats import checking
+from orchestra.formats.bpmn.writing import export
 from orchestra.management.base import OrchestraCommand
 
 _LABELS = {"problems": "Problem", "needs": "Code", "warnings": "Warning"}
@@ -42,7 +42,7 @@ class Command(OrchestraCommand):
             self.stdout.write(text)
 
     def _check(self, path: str, given: dict[str, Any]) -> None:
-        checked = files.check(path, **given)
+        checked = checking.check(path, **given)
         processes = [process.as_json() for process in checked]
         lines = [line for process in checked for line in _as_lines(process)]
         self.report({"processes": processes}, *lines)
@@ -50,7 +50,7 @@ class Command(OrchestraCommand):
             raise CommandError(f"{count} problem(s).")
 
 
-def _as_lines(checked: files.Checked) -> Iterator[str]:
+def _as_lines(checked: checking.Checked) -> Iterator[str]:
     report = checked.as_json()
     yield "{id}: {nodes} nodes, {flows} flows".format(**report)
     for kind, label in _LABELS.items():

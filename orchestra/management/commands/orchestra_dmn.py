@@ -3,12 +3,12 @@ from typing import Any
 from django.core.management.base import CommandError, CommandParser
 from django.utils import timezone
 
-from orchestra import dmn
-from orchestra.dmn.analysis import Analysis, analyse, in_words
-from orchestra.dmn.model import Service
-from orchestra.feel.conversion import to_json_data, to_literal
+from orchestra.core.expressions.feel.conversion import to_json_data, to_literal
+from orchestra.core.values.mistakes import suggest
+from orchestra.formats import dmn
+from orchestra.formats.dmn.analysis import Analysis, analyse, in_words
+from orchestra.formats.dmn.model import Service
 from orchestra.management.base import JSON_HELP, OrchestraCommand, json_object
-from orchestra.values.mistakes import suggest
 
 
 class Command(OrchestraCommand):

@@ -2,9 +2,9 @@ from typing import Any
 
 from django.core.management.base import CommandError, CommandParser
 
-from orchestra.health import doctor
 from orchestra.management.base import OrchestraCommand
 from orchestra.models import Incident
+from orchestra.reading.health import doctor
 from orchestra.store.database import alias
 
 

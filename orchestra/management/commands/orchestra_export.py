@@ -12,8 +12,8 @@ from django.utils.dateparse import parse_date
 from orchestra.engine import arguments
 from orchestra.management.base import OrchestraCommand, instances_of
 from orchestra.models import Event
-from orchestra.narration import audit
-from orchestra.narration.spreadsheets import as_text
+from orchestra.reading.narration import audit
+from orchestra.reading.narration.spreadsheets import as_text
 
 WHEN = "A date such as 2026-03-31, which counts whole, or a time such as 2026-03-31T09:00."
 

@@ -6,11 +6,11 @@ from django.db.models import QuerySet
 from django.utils import timezone
 
 from orchestra import conf
+from orchestra.core.values.mistakes import Mistake
 from orchestra.management.base import OrchestraCommand, instances_of, positive
 from orchestra.models import Instance
 from orchestra.store import retention, uploads
 from orchestra.store.database import CHUNK, alias
-from orchestra.values.mistakes import Mistake
 
 
 def _kept_for_ever(but_for: str | None) -> dict[str, Any]:

@@ -4,10 +4,10 @@ from django.core.management.base import CommandParser
 from django.utils import timezone
 
 from orchestra import engine
+from orchestra.core.values.mistakes import show, suggest
 from orchestra.definition.registry import registry
 from orchestra.management.base import JSON_HELP, VerbCommand, json_object
 from orchestra.models import Message
-from orchestra.values.mistakes import show, suggest
 
 
 class Command(VerbCommand):

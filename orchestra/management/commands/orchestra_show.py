@@ -3,15 +3,15 @@ from typing import Any
 from django.core.management.base import CommandParser
 from django.utils import timezone
 
+from orchestra.core.values import codec
+from orchestra.core.values.masking import masked
 from orchestra.engine.turn.targets import locate
 from orchestra.management.base import OrchestraCommand, positive
 from orchestra.models import Event, Incident, Instance
-from orchestra.narration import timeline
-from orchestra.narration.summary import Summary
+from orchestra.reading.narration import timeline
+from orchestra.reading.narration.summary import Summary
 from orchestra.store import loading
 from orchestra.store.database import alias
-from orchestra.values import codec
-from orchestra.values.masking import masked
 
 INCIDENT = ("id", "node", "kind", "message", "traceback")
 

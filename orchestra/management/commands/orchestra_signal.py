@@ -6,7 +6,7 @@ from orchestra import engine
 from orchestra.engine.turn.targets import locate
 from orchestra.management.base import JSON_HELP, VerbCommand, json_object
 from orchestra.models import Instance, Token
-from orchestra.narration.summary import Summary
+from orchestra.reading.narration.summary import Summary
 
 
 class Command(VerbCommand):

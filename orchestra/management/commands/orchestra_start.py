@@ -8,7 +8,7 @@ from orchestra.definition.registry import find
 from orchestra.engine.turn.new_instances import subject_by_key
 from orchestra.management.base import JSON_HELP, VerbCommand, json_object
 from orchestra.management.start_file import StartFile
-from orchestra.narration.summary import Summary
+from orchestra.reading.narration.summary import Summary
 from orchestra.store.database import alias
 
 BAR = 30

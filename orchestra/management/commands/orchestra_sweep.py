@@ -3,9 +3,9 @@ from typing import Any
 
 from django.core.management.base import CommandError, CommandParser
 
+from orchestra.core.values.mistakes import suggest
 from orchestra.management.base import OrchestraCommand, positive
-from orchestra.sweeps import SWEEPS, runner
-from orchestra.values.mistakes import suggest
+from orchestra.workers.sweeps import SWEEPS, runner
 
 
 class Command(OrchestraCommand):

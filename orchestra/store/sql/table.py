@@ -13,10 +13,10 @@ from typing import Any
 from django.db import connections
 from django.db.models import JSONField, Model
 
+from orchestra.core.values import codec
 from orchestra.models.fields import DueField, ValuesField, converts_its_values
 from orchestra.store import django_internals
 from orchestra.store.sql import vendors
-from orchestra.values import codec
 
 Columns = dict[str, Any]
 Statement = tuple[str, list[Any]]

@@ -12,7 +12,7 @@ from django.db import OperationalError
 from django.utils import timezone
 
 from orchestra import Retry, engine, signals
-from orchestra.sweeps import SWEEPS, runner
+from orchestra.workers.sweeps import SWEEPS, runner
 from orchestra.workers.worker import Worker
 from tests.database import atomic, connection, on_commit
 from tests.helpers import HOUR, fresh, notes, noting, signal, status, waiting

@@ -3,9 +3,9 @@
 import pytest
 
 from orchestra import Lane, Workflow, engine
-from orchestra.health import doctor
 from orchestra.models import Instance, Message
-from orchestra.sweeps import SWEEPS, runner
+from orchestra.reading.health import doctor
+from orchestra.workers.sweeps import SWEEPS, runner
 from orchestra.workers.worker import Worker
 from tests.database import ALIAS, atomic
 from tests.helpers import events, fresh, incident, notes, noting, signal, status, waiting

@@ -1,0 +1,106 @@
+"""Giving each cell its height, so that as many links as possible are straight."""
+
+from bisect import bisect
+from collections import defaultdict
+from dataclasses import dataclass, field
+from graphlib import TopologicalSorter
+from itertools import pairwise, zip_longest
+from statistics import median_low
+
+from orchestra.core.diagram.grid import SPACING, Cell, Grid, Link
+
+PASSES = 4
+
+
+@dataclass(eq=False)
+class Row:
+    """Cells that are joined by straight links, and so move together."""
+
+    cells: list[Cell]
+    over: list[tuple[Cell, Cell]] = field(default_factory=list)  # Each an upper cell, and its own.
+    under: list[tuple[Cell, Cell]] = field(default_factory=list)  # Each its own, and a lower cell.
+
+    def move(self, distance: float) -> None:
+        for cell in self.cells:
+            cell.y += distance
+
+
+def stack(grid: Grid) -> None:
+    rows = _rows(grid)
+    for cells in grid.columns.values():
+        for upper, lower in pairwise(cells):
+            rows[lower].over.append((upper, lower))
+            rows[upper].under.append((upper, lower))
+    after = {row: [rows[upper] for upper, _ in row.over] for row in rows.values()}
+    from_the_top = list(TopologicalSorter(after).static_order())
+    for row in from_the_top:
+        row.move(-min(map(_room, row.over), default=0))
+    for number in range(PASSES):
+        for row in from_the_top if number % 2 else reversed(from_the_top):
+            _move_towards_neighbours(row, rows)
+    for cells in grid.columns.values():
+        for cell, next_below in zip_longest(cells, cells[1:]):
+            _lower_boundary_ports(cell, next_below)
+
+
+def _rows(grid: Grid) -> dict[Cell, Row]:
+    """Go from left to right, and put each cell in line with one before it if there is one."""
+    rows = {cell: Row([cell]) for cell in grid.cells}
+    for column in sorted(grid.channels):
+        for link in _to_straighten(grid.channels[column]):
+            left, right = sorted((link.start, link.end), key=lambda port: port.cell.column)
+            right.cell.y = left.y - right.offset
+            rows[right.cell] = rows[left.cell]
+            rows[left.cell].cells.append(right.cell)
+    return rows
+
+
+def _to_straighten(links: list[Link]) -> list[Link]:
+    """Choose links that neither cross nor share a cell. Long flows and middle ports go first."""
+
+    def priority(link: Link) -> tuple[bool, float]:
+        ports = (link.start, link.end)
+        return any(port.cell.is_node for port in ports), sum(abs(port.offset) for port in ports)
+
+    chosen = []
+    places: list[tuple[int, int]] = []
+    for link in sorted(links, key=priority):
+        cells = sorted((link.start.cell, link.end.cell), key=lambda cell: cell.column)
+        left, right = (cell.place for cell in cells)
+        at = bisect(places, (left, right))
+        fits_above = at == 0 or (places[at - 1][0] < left and places[at - 1][1] < right)
+        fits_below = at == len(places) or (left < places[at][0] and right < places[at][1])
+        if fits_above and fits_below and not link.turns_back:
+            places.insert(at, (left, right))
+            chosen.append(link)
+    return chosen
+
+
+def _room(pair: tuple[Cell, Cell]) -> float:
+    """Say how much closer two cells of a column could be."""
+    upper, lower = pair
+    gap = 14 if upper.is_node or lower.is_node else 6
+    return lower.y - upper.y - max(SPACING, upper.below + gap + lower.above)
+
+
+def _move_towards_neighbours(row: Row, rows: dict[Cell, Row]) -> None:
+    distances = defaultdict(list)
+    for port in (port for cell in row.cells for port in (*cell.left, *cell.right)):
+        for link in port.links:
+            if rows[(other := link.other(port)).cell] is not row:
+                distances[link.turns_back].append(other.y - port.y)
+    if wanted := distances[False] or distances[True]:
+        up = min(map(_room, row.over), default=float("inf"))
+        down = min(map(_room, row.under), default=float("inf"))
+        row.move(max(-up, min(median_low(wanted), down)))
+
+
+def _lower_boundary_ports(cell: Cell, next_below: Cell | None) -> None:
+    """Where there is room, let a boundary's flow drop straight to the height that it goes on at."""
+    floor = next_below.y - next_below.above - 8 if next_below else float("inf")
+    for port in reversed([port for port in cell.right if port.is_boundary]):
+        [link, *others] = port.links
+        if not others and not link.turns_back and port.y < link.end.y <= floor:
+            port.offset = link.end.y - cell.y
+            cell.below = max(cell.below, port.offset)
+        floor = port.y - SPACING

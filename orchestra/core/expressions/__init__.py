@@ -1,0 +1,7 @@
+"""A small language that reads workflow variables and can do nothing else."""
+
+from orchestra.core.expressions.errors import EvaluationError, OverBudget
+from orchestra.core.expressions.languages import FEEL, JUEL, parse, untagged
+from orchestra.core.expressions.terms import Reading
+
+__all__ = ["FEEL", "JUEL", "EvaluationError", "OverBudget", "Reading", "parse", "untagged"]

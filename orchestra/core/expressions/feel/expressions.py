@@ -1,0 +1,108 @@
+"""Parsed expressions and unary tests, ready to be evaluated any number of times."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from datetime import UTC, datetime, tzinfo
+from functools import lru_cache
+from typing import Any
+
+from orchestra.core.expressions.feel import nodes
+from orchestra.core.expressions.feel.conversion import from_python
+from orchestra.core.expressions.feel.evaluation import check_result, evaluating
+from orchestra.core.expressions.feel.functions import BUILT_IN
+from orchestra.core.expressions.feel.nodes import INPUT, Node
+from orchestra.core.expressions.feel.parser import parse_tree
+from orchestra.core.expressions.feel.scopes import Scope, Variables
+from orchestra.core.expressions.feel.values import Value, any_true
+
+
+@dataclass(frozen=True, eq=False)
+class Expression:
+    text: str
+    tree: Node
+
+    @property
+    def unknown_functions(self) -> frozenset[str]:
+        """The names that it calls, but that are neither built in nor defined in it."""
+        return _unknown_functions([self.tree])
+
+    def evaluate(
+        self,
+        variables: Mapping[str, Any],
+        *,
+        now: datetime | None = None,
+        zone: tzinfo = UTC,
+        remarks: list[str] | None = None,
+    ) -> Value:
+        """Give a FEEL value. FEEL's own errors give null, and add their reasons to `remarks`."""
+        with evaluating(now, zone, remarks):
+            value = self.tree.evaluate(Scope(Variables(variables), {}))
+            check_result(value)
+            return value
+
+
+@dataclass(frozen=True, eq=False)
+class UnaryTests:
+    """What an input cell of a decision table holds, such as `< 10, [20..30]`."""
+
+    text: str
+    tests: tuple[Node, ...]  # There are none in a cell that anything passes.
+    negated: bool = False
+
+    @property
+    def unknown_functions(self) -> frozenset[str]:
+        return _unknown_functions(self.tests)
+
+    def evaluate(
+        self,
+        subject: Any,
+        variables: Mapping[str, Any],
+        *,
+        now: datetime | None = None,
+        zone: tzinfo = UTC,
+        remarks: list[str] | None = None,
+    ) -> bool:
+        with evaluating(now, zone, remarks):
+            return self.passes(from_python(subject, INPUT), Scope(Variables(variables), {}))
+
+    def passes(self, subject: Value, scope: Scope, alias: str = INPUT) -> bool:
+        """Apply the tests within an evaluation that is under way."""
+        if not self.tests:
+            return True
+        result = any_true(nodes.passes(subject, test, scope, alias) for test in self.tests)
+        return result is (not self.negated)
+
+
+def parse(text: str, names: Iterable[str] = ()) -> Expression:
+    """Parse an expression. Only names that hold a keyword or a symbol need to be in `names`."""
+    return _parse(text, frozenset(names))
+
+
+def parse_tests(text: str, names: Iterable[str] = ()) -> UnaryTests:
+    return _parse_tests(text, frozenset(names))
+
+
+@lru_cache(maxsize=4096)
+def _parse(text: str, names: frozenset[str]) -> Expression:
+    return Expression(text, parse_tree(text, names, "expression"))
+
+
+@lru_cache(maxsize=4096)
+def _parse_tests(text: str, names: frozenset[str]) -> UnaryTests:
+    if text.strip() in ("", "-"):
+        return UnaryTests(text, ())
+    tests = parse_tree(text, names, "tests")
+    match tests:
+        case [nodes.Call(nodes.Name("not"), negated)] if negated:
+            return UnaryTests(text, negated, negated=True)
+    return UnaryTests(text, tests)
+
+
+def _unknown_functions(trees: Iterable[Node]) -> frozenset[str]:
+    called, defined = set(), set(BUILT_IN)
+    for tree in trees:
+        for node in tree.walk():
+            defined.update(node.defines())
+            if isinstance(node, nodes.Call) and isinstance(node.function, nodes.Name):
+                called.add(node.function.name)
+    return frozenset(called - defined)

@@ -1,0 +1,90 @@
+"""Functions on values of any type."""
+
+import json
+from decimal import Decimal
+
+from orchestra.core.expressions.feel.conversion import from_python, to_literal, to_text
+from orchestra.core.expressions.feel.evaluation import AssertionFailed, Invalid, check_result, spend
+from orchestra.core.expressions.feel.functions.registry import built_in
+from orchestra.core.expressions.feel.temporal import DateTime, Time
+from orchestra.core.expressions.feel.values import Function, Range, Value, describe, same
+
+
+@built_in()
+def not_(negand: bool) -> bool:
+    return not negand
+
+
+@built_in()
+def is_(value1: Value, value2: Value) -> bool:
+    """Unlike `=`, it tells apart two ways to write one instant."""
+    if isinstance(value1, Time | DateTime):
+        return bool(value1 == value2)
+    return same(value1, value2)
+
+
+@built_in()
+def string(from_: Value) -> str | None:
+    check_result(from_)
+    return to_text(from_)
+
+
+# Camunda 8 adds the rest.
+
+
+@built_in()
+def is_defined(value: Value) -> bool:
+    return value is not None
+
+
+@built_in()
+def get_or_else(value: Value, default: Value) -> Value:
+    return default if value is None else value
+
+
+@built_in()
+def assert_(value: Value, condition: Value, cause: str | None = None) -> Value:
+    if condition is not True:
+        raise AssertionFailed(f"An assertion failed: {(cause or 'it is not true')[:200]}")
+    return value
+
+
+@built_in("fromAi")
+def from_ai(
+    value: Value,
+    description: Value = None,
+    type_: Value = None,
+    schema: Value = None,
+    options: Value = None,
+) -> Value:
+    """Its other arguments only describe the value, for a tool that reads the expression."""
+    return value
+
+
+@built_in()
+def to_json(value: Value) -> str:
+    check_result(value)
+    return _json(value)
+
+
+def _json(value: Value) -> str:
+    match value:
+        case None | bool() | str() | Decimal():
+            return to_literal(value)
+        case list():
+            return "[" + ",".join(map(_json, value)) + "]"
+        case dict():
+            return "{" + ",".join(f"{_json(k)}:{_json(v)}" for k, v in value.items()) + "}"
+        case Range() | Function():
+            raise Invalid(f"JSON cannot hold {describe(value)}")
+    return _json(str(value))
+
+
+@built_in()
+def from_json(value: str) -> Value:
+    spend(len(value) / 20)
+    try:
+        parsed = json.loads(value, parse_float=Decimal, parse_int=Decimal)
+    except ValueError:
+        raise Invalid("the text is not JSON") from None
+    return from_python(parsed, "from json()")

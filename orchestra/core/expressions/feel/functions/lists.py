@@ -1,0 +1,239 @@
+"""Functions on lists."""
+
+import math
+from collections import Counter
+from collections.abc import Iterator
+from decimal import Decimal
+from functools import cmp_to_key
+
+from orchestra.core.expressions.feel import loops
+from orchestra.core.expressions.feel.arithmetic import calculate
+from orchestra.core.expressions.feel.evaluation import Invalid, check_items, spend
+from orchestra.core.expressions.feel.functions.registry import built_in
+from orchestra.core.expressions.feel.temporal import Duration, Months
+from orchestra.core.expressions.feel.values import (
+    Function,
+    Value,
+    all_true,
+    any_true,
+    identity,
+    positions,
+)
+
+
+@built_in()
+def list_contains(list_: list[Value], element: Value) -> bool:
+    return identity(element) in map(identity, list_)
+
+
+@built_in()
+def index_of(list_: list[Value], match: Value) -> list[Decimal]:
+    wanted = identity(match)
+    return [Decimal(place) for place, item in enumerate(list_, 1) if identity(item) == wanted]
+
+
+@built_in()
+def count(list_: list[Value]) -> Decimal:
+    return Decimal(len(list_))
+
+
+@built_in(gathers=True)
+def min_(list_: list[Value]) -> Value:
+    keys = positions(_filled(list_))
+    return list_[keys.index(min(keys))]
+
+
+@built_in(gathers=True)
+def max_(list_: list[Value]) -> Value:
+    keys = positions(_filled(list_))
+    return list_[keys.index(max(keys))]
+
+
+@built_in(gathers=True)
+def sum_(list_: list[Decimal]) -> Decimal:
+    return sum(_filled(list_), Decimal(0))
+
+
+@built_in("sum", gathers=True)
+def sum_of_durations(list_: list[Duration | Months]) -> Value:
+    spend(len(list_))
+    total = _filled(list_)[0]
+    for duration in list_[1:]:
+        total = calculate("+", total, duration)
+    return total
+
+
+@built_in(gathers=True)
+def product(list_: list[Decimal]) -> Value:
+    return math.prod(_filled(list_))
+
+
+@built_in(gathers=True)
+def mean(list_: list[Decimal]) -> Decimal:
+    return sum_(list_) / len(list_)
+
+
+@built_in(gathers=True)
+def median(list_: list[Decimal]) -> Decimal:
+    ordered = sorted(_filled(list_))
+    return mean(ordered[(len(ordered) - 1) // 2 : len(ordered) // 2 + 1])
+
+
+@built_in(gathers=True)
+def stddev(list_: list[Decimal]) -> Decimal:
+    centre = mean(list_)
+    return (sum_([(item - centre) ** 2 for item in list_]) / (len(list_) - 1)).sqrt()
+
+
+@built_in(gathers=True)
+def mode(list_: list[Decimal]) -> list[Decimal]:
+    counts = Counter(list_)
+    most = max(counts.values(), default=0)
+    return sorted(item for item, times in counts.items() if times == most)
+
+
+def _filled(items: list[Value]) -> list[Value]:
+    if not items:
+        raise Invalid("the list is empty")
+    spend(len(items) / 5)
+    return items
+
+
+@built_in("all", "and", gathers=True)
+def all_(list_: list[Value]) -> bool | None:
+    return all_true(list_)
+
+
+@built_in("any", "or", gathers=True)
+def any_(list_: list[Value]) -> bool | None:
+    return any_true(list_)
+
+
+@built_in()
+def sublist(list_: list[Value], start_position: Decimal, length: Decimal | None = None) -> Value:
+    rest = list_[loops.index_of(start_position, len(list_)) :]
+    if length is not None and length < 0:
+        raise Invalid("the length is negative")
+    return rest if length is None else rest[: int(min(length, Decimal(len(rest))))]
+
+
+@built_in("append")
+def append_one(list_: list[Value], item: Value) -> list[Value]:
+    return [*list_, item]
+
+
+@built_in()
+def append(*list_and_items: Value) -> list[Value]:
+    list_, *items = list_and_items
+    if not isinstance(list_, list):
+        raise Invalid("the first argument is not a list")
+    return list_ + items
+
+
+@built_in()
+def concatenate(*list_: list[Value]) -> list[Value]:
+    check_items(sum(map(len, list_)))
+    return [item for each in list_ for item in each]
+
+
+@built_in()
+def insert_before(list_: list[Value], position: Decimal, newItem: Value) -> list[Value]:
+    index = loops.index_of(position, len(list_))
+    return [*list_[:index], newItem, *list_[index:]]
+
+
+@built_in()
+def remove(list_: list[Value], position: Decimal) -> list[Value]:
+    index = loops.index_of(position, len(list_))
+    return list_[:index] + list_[index + 1 :]
+
+
+@built_in("list replace")
+def replace_at(list_: list[Value], position: Decimal, newItem: Value) -> list[Value]:
+    index = loops.index_of(position, len(list_))
+    return [*list_[:index], newItem, *list_[index + 1 :]]
+
+
+@built_in("list replace")
+def replace_matching(list_: list[Value], match: Function, newItem: Value) -> list[Value]:
+    return [newItem if _holds(match, item, newItem) else item for item in list_]
+
+
+@built_in()
+def reverse(list_: list[Value]) -> list[Value]:
+    return list_[::-1]
+
+
+@built_in()
+def union(*list_: list[Value]) -> list[Value]:
+    return distinct_values(concatenate(*list_))
+
+
+@built_in()
+def distinct_values(list_: list[Value]) -> list[Value]:
+    return [group[0] for group in _groups(list_)]
+
+
+def _groups(items: list[Value]) -> list[list[Value]]:
+    groups: dict[object, list[Value]] = {}
+    for item in items:
+        groups.setdefault(identity(item), []).append(item)
+    return list(groups.values())
+
+
+@built_in()
+def flatten(list_: list[Value]) -> list[Value]:
+    return list(_leaves(list_))
+
+
+def _leaves(items: list[Value]) -> Iterator[Value]:
+    spend(len(items))
+    for item in items:
+        if isinstance(item, list):
+            yield from _leaves(item)
+        else:
+            yield item
+
+
+@built_in("sort")
+def sort_ascending(list_: list[Value]) -> list[Value]:
+    spend(len(list_))
+    keys = positions(list_)
+    return [list_[index] for index in sorted(range(len(list_)), key=keys.__getitem__)]
+
+
+@built_in()
+def sort(list_: list[Value], precedes: Function) -> list[Value]:
+    def order(left: Value, right: Value) -> int:
+        return -1 if _holds(precedes, left, right) else 0  # Sorting asks only what is less.
+
+    return sorted(list_, key=cmp_to_key(order))
+
+
+def _holds(function: Function, *arguments: Value) -> bool:
+    spend(3)
+    result = function.call(arguments, {})
+    if not isinstance(result, bool):
+        raise Invalid("the function gives neither true nor false")
+    return result
+
+
+# Camunda 8 adds the rest.
+
+
+@built_in()
+def duplicate_values(list_: list[Value]) -> list[Value]:
+    return [group[0] for group in _groups(list_) if len(group) > 1]
+
+
+@built_in()
+def is_empty(list_: list[Value]) -> bool:
+    return not list_
+
+
+@built_in()
+def partition(list_: list[Value], size: Decimal) -> list[list[Value]]:
+    if size < 1:
+        raise Invalid("the size is less than 1")
+    step = int(min(size, Decimal(len(list_) + 1)))
+    return [list_[start : start + step] for start in range(0, len(list_), step)]

@@ -1,0 +1,130 @@
+"""Regular expressions in XPath's dialect, run by the `regex` package, which can be timed out."""
+
+import re
+import time
+from collections.abc import Generator
+from functools import lru_cache
+from typing import Any
+
+import regex
+
+from orchestra.core.expressions.feel.evaluation import (
+    MAX_PATTERN_SECONDS,
+    Invalid,
+    LimitExceeded,
+    current,
+    spend,
+)
+
+MAX_LENGTH = 1000
+MAX_SIZE = 20_000  # Compiling writes out each counted repeat, so (a{999}){999} is huge.
+
+_FLAGS = {"i": regex.IGNORECASE, "m": regex.MULTILINE, "s": regex.DOTALL, "x": 0, "q": 0}
+_PIECE = re.compile(
+    r"""\\[pP]\{[\w=-]+\} | \\. | \{[0-9]+(?:,[0-9]*)?\}
+      | \(\?(?:[:=!>] | <[=!] | <\w+> | [ism]+[:)]) | .""",
+    re.VERBOSE | re.DOTALL,
+)
+_NOT_A_PATTERN = "the pattern is not a regular expression"
+_TOO_SLOW = f"Regular expressions take longer than the limit of {MAX_PATTERN_SECONDS} seconds."
+
+
+def find_all(text: str, pattern: str, flags: str | None) -> Generator[Any, None, None]:
+    """Give each match in turn. All the searches of an evaluation share one limit of time."""
+    evaluation = current()
+    started = time.thread_time()
+    try:
+        compiled = _compile(pattern, flags or "")
+        remaining = MAX_PATTERN_SECONDS - evaluation.pattern_seconds
+        if remaining <= 0:
+            raise LimitExceeded(_TOO_SLOW)
+        for match in compiled.finditer(text, timeout=remaining):
+            spend()
+            yield match
+    except (TimeoutError, MemoryError):
+        raise LimitExceeded(_TOO_SLOW) from None
+    finally:
+        evaluation.pattern_seconds += time.thread_time() - started
+
+
+@lru_cache(maxsize=128)
+def _compile(pattern: str, flags: str) -> Any:
+    if len(pattern) > MAX_LENGTH:
+        raise LimitExceeded(f"A pattern is longer than the limit of {MAX_LENGTH:,} characters.")
+    if not set(flags) <= _FLAGS.keys():
+        raise Invalid("the flags are i, m, s, x and q")
+    if "q" in flags:
+        source = regex.escape(pattern)
+    else:
+        source = _translate(_without_spaces(pattern) if "x" in flags else pattern, flags)
+    options = regex.VERSION1 | sum(_FLAGS[flag] for flag in set(flags))
+    try:
+        return regex.compile(source, options, cache_pattern=False)
+    except (regex.error, ValueError, OverflowError):
+        raise Invalid(_NOT_A_PATTERN) from None
+
+
+def _without_spaces(pattern: str) -> str:
+    """The flag x drops white space, except between square brackets."""
+    kept, depth, escaped = [], 0, False
+    for character in pattern:
+        if depth or character not in " \t\r\n":
+            kept.append(character)
+            if not escaped:
+                depth = max(0, depth + (character == "[") - (character == "]"))
+            escaped = character == "\\" and not escaped
+    return "".join(kept)
+
+
+def _translate(pattern: str, flags: str) -> str:
+    pieces = _PIECE.findall(pattern)
+    _check_size(pieces)
+    flags += "".join(piece for piece in pieces if piece.startswith("(?") and "<" not in piece)
+    outside = {".": "." if "s" in flags else r"[^\n\r]", "$": "$" if "m" in flags else r"\Z"}
+    translated: list[str] = []
+    depth = 0
+    for previous, piece in zip(["", *pieces], pieces, strict=False):
+        if piece.startswith((r"\p{Is", r"\P{Is")):
+            translated.append(_block_or_property(piece))
+        elif depth:
+            is_empty = piece == "]" and "".join(translated[-2:]).endswith(("[", "[^"))
+            if (is_empty and previous != r"\[") or re.fullmatch(r"\\[0-9]", piece):
+                raise Invalid(_NOT_A_PATTERN)
+            # XPath takes one set from another with [a-z-[aeiou]], and `regex` with two dashes.
+            translated.append("-[" if (previous, piece) == ("-", "[") else piece)
+        elif piece in ("{", r"\p", r"\P") or (previous, piece) == ("(", "?"):
+            raise Invalid(_NOT_A_PATTERN)  # Some would reach recursion and fuzzy matching.
+        else:
+            translated.append(outside.get(piece, piece))
+        depth = max(0, depth + (piece == "[") - (piece == "]"))
+    return "".join(translated)
+
+
+def _block_or_property(piece: str) -> str:
+    """XPath calls a block of Unicode IsBasicLatin, and `regex` calls it InBasicLatin."""
+    try:
+        regex.compile(piece, cache_pattern=False)
+    except regex.error:
+        return piece.replace("{Is", "{In")
+    return piece
+
+
+def _check_size(pieces: list[str]) -> None:
+    """Estimate the size with every repeat written out. `groups` has that of each open group."""
+    groups, last, depth = [0], 0, 0
+    for piece in pieces:
+        if piece.startswith("(") and not piece.endswith(")") and not depth:
+            groups.append(0)
+        elif piece == ")" and len(groups) > 1 and not depth:
+            last = groups.pop() + 1
+            groups[-1] += last
+        elif piece == "+" or (piece.startswith("{") and len(piece) > 1):
+            count = 1 if piece == "+" else int(re.split("[,}]", piece[1:])[0])
+            groups[-1] += last * count
+            last *= count + 1
+        else:
+            last = 1
+            groups[-1] += 1
+        depth = max(0, depth + (piece == "[") - (piece == "]"))
+        if sum(groups) > MAX_SIZE:
+            raise LimitExceeded(f"A pattern repeats more than the limit of {MAX_SIZE:,} parts.")

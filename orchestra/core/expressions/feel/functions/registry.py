@@ -1,0 +1,136 @@
+"""How a Python function becomes one of FEEL's.
+
+Its signature says it all. The names are FEEL's, with an underscore for a space, and with one at
+the end where Python has taken the name. The annotations are the types that FEEL asks for, so a
+function's body sees only arguments that fit. Several functions under one name are overloads.
+"""
+
+import inspect
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from decimal import DivisionByZero, InvalidOperation
+from typing import Any, TypeVar, get_args, get_origin
+
+from orchestra.core.expressions.feel.evaluation import (
+    Invalid,
+    check_characters,
+    check_items,
+    spend,
+    spend_on,
+)
+from orchestra.core.expressions.feel.types import implicit_conversions
+from orchestra.core.expressions.feel.values import Function, Value, describe
+
+Implementation = TypeVar("Implementation", bound=Callable[..., Value])
+
+
+@dataclass(frozen=True)
+class _Overload:
+    implementation: Callable[..., Value]
+    parameters: dict[str, inspect.Parameter]
+    gathers: bool  # Whether several arguments stand for one list, as in `max(1, 2, 3)`.
+
+    def arrange(self, positional: Sequence[Value], named: Mapping[str, Value]) -> list[Any] | None:
+        """Give each argument with its type, in order, or None if they cannot be these ones."""
+        parameters = list(self.parameters.values())
+        if named:
+            if not named.keys() <= self.parameters.keys():
+                return None
+            return [
+                (named.get(name, None if p.default is p.empty else p.default), p.annotation)
+                for name, p in self.parameters.items()
+            ]
+        if self.gathers and len(positional) > 1:
+            positional = [list(positional)]
+        if parameters and parameters[0].kind is inspect.Parameter.VAR_POSITIONAL:
+            parameters *= max(len(positional), 1)
+        if not sum(p.default is p.empty for p in parameters) <= len(positional) <= len(parameters):
+            return None
+        return [(value, p.annotation) for value, p in zip(positional, parameters, strict=False)]
+
+
+@dataclass(eq=False)
+class BuiltIn(Function):
+    name: str
+    overloads: list[_Overload] = field(default_factory=list)
+    takes_a_function: bool = False
+
+    def takes(self, count: int) -> bool:
+        return any(each.arrange([None] * count, {}) is not None for each in self.overloads)
+
+    def call(self, positional: Sequence[Value], named: Mapping[str, Value]) -> Value:
+        spend(3)
+        try:
+            implementation, arguments = self._choose(positional, named)
+            result = implementation(*arguments)
+        except Invalid as error:
+            raise Invalid(f"{self.name}(): {error}") from None
+        except (DivisionByZero, InvalidOperation):
+            raise Invalid(f"{self.name}(): there is no result for such a number") from None
+        for value in (*arguments, result):
+            spend_on(value)
+        if isinstance(result, list):
+            check_items(len(result))
+        elif isinstance(result, str):
+            check_characters(len(result))
+        return result
+
+    def _choose(
+        self, positional: Sequence[Value], named: Mapping[str, Value]
+    ) -> tuple[Callable[..., Value], list[Value]]:
+        """Take the first overload that fits, and convert arguments only if none does."""
+        for converting in (False, True):
+            for overload in self.overloads:
+                typed = overload.arrange(positional, named)
+                if typed is not None and (arguments := _fitted(typed, converting)) is not None:
+                    return overload.implementation, arguments
+        given = [*map(describe, positional), *(f"{n}: {describe(v)}" for n, v in named.items())]
+        raise Invalid(f"it cannot be called with {', '.join(given[:5]) or 'no arguments'}")
+
+
+def _fitted(typed: list[tuple[Value, Any]], converting: bool) -> list[Value] | None:
+    arguments = []
+    for value, annotation in typed:
+        candidates = [value, *implicit_conversions(value)] if converting else [value]
+        for candidate in candidates:
+            if _fits(candidate, annotation):
+                arguments.append(candidate)
+                break
+        else:
+            return None
+    return arguments
+
+
+def _fits(value: Value, annotation: Any) -> bool:
+    if annotation is Any:
+        return True
+    origin = get_origin(annotation)
+    if origin is list:
+        [item_type] = get_args(annotation)
+        if not isinstance(value, list) or item_type is Any:
+            return isinstance(value, list)
+        spend(len(value) / 5)
+        return all(_fits(item, item_type) for item in value)
+    return isinstance(value, dict if origin is dict else annotation)
+
+
+BUILT_IN: dict[str, BuiltIn] = {}
+
+
+def built_in(*names: str, gathers: bool = False) -> Callable[[Implementation], Implementation]:
+    """Register a function under the given names, or else under its own."""
+
+    def register(implementation: Implementation) -> Implementation:
+        parameters = inspect.signature(implementation).parameters.values()
+        overload = _Overload(implementation, {_spoken(p.name): p for p in parameters}, gathers)
+        for name in names or [_spoken(implementation.__name__)]:
+            function = BUILT_IN.setdefault(name, BuiltIn(name))
+            function.overloads.append(overload)
+            function.takes_a_function |= any(p.annotation is Function for p in parameters)
+        return implementation
+
+    return register
+
+
+def _spoken(name: str) -> str:
+    return name.replace("_", " ").strip()

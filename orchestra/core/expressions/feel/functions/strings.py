@@ -1,0 +1,157 @@
+"""Functions on text."""
+
+import base64
+import re
+from contextlib import closing
+from decimal import Decimal
+from typing import Any
+from uuid import uuid4
+
+from orchestra.core.expressions.feel.evaluation import Invalid, check_characters, spend
+from orchestra.core.expressions.feel.functions.patterns import find_all
+from orchestra.core.expressions.feel.functions.registry import built_in
+from orchestra.core.expressions.feel.loops import index_of
+
+_IN_REPLACEMENT = re.compile(r"(\\[\\$]|\$[0-9]+)")
+
+
+@built_in()
+def substring(string: str, start_position: Decimal, length: Decimal | None = None) -> str:
+    if start_position > len(string):
+        return ""
+    rest = string[index_of(start_position, len(string)) :]
+    if length is not None and length < 0:
+        raise Invalid("the length is negative")
+    return rest if length is None else rest[: int(min(length, Decimal(len(rest))))]
+
+
+@built_in()
+def string_length(string: str) -> Decimal:
+    return Decimal(len(string))
+
+
+@built_in()
+def upper_case(string: str) -> str:
+    return string.upper()
+
+
+@built_in()
+def lower_case(string: str) -> str:
+    return string.lower()
+
+
+@built_in()
+def substring_before(string: str, match: str) -> str:
+    return string[: max(string.find(match), 0)]
+
+
+@built_in()
+def substring_after(string: str, match: str) -> str:
+    return string.partition(match)[2] if match else string
+
+
+@built_in()
+def contains(string: str, match: str) -> bool:
+    return match in string
+
+
+@built_in()
+def starts_with(string: str, match: str) -> bool:
+    return string.startswith(match)
+
+
+@built_in()
+def ends_with(string: str, match: str) -> bool:
+    return string.endswith(match)
+
+
+@built_in()
+def matches(input_: str, pattern: str, flags: str | None = None) -> bool:
+    with closing(find_all(input_, pattern, flags)) as found:
+        return next(found, None) is not None
+
+
+@built_in()
+def replace(input_: str, pattern: str, replacement: str, flags: str | None = None) -> str:
+    template = [replacement] if "q" in (flags or "") else _IN_REPLACEMENT.split(replacement)
+    parts, position, length = [], 0, 0
+    for match in find_all(input_, pattern, flags):
+        parts.append(input_[position : match.start()])
+        position = match.end()
+        spend(len(template))
+        # Splitting has put plain text at the even places, and references at the odd ones.
+        for place, piece in enumerate(template):
+            parts.append(_expand(piece, match) if place % 2 else piece)
+            length += len(parts[-1])
+            check_characters(length)
+    return "".join(parts) + input_[position:]
+
+
+def _expand(reference: str, match: Any) -> str:
+    """With fewer than twelve groups, $12 is the first group and then a 2."""
+    if reference.startswith("\\"):
+        return reference[1]
+    digits = 2 if int(reference[1:3]) <= match.re.groups else 1
+    group = int(reference[1 : 1 + digits])
+    text = match[group] if group <= match.re.groups else None
+    return (text or "") + reference[1 + digits :]
+
+
+@built_in()
+def split(string: str, delimiter: str) -> list[str]:
+    parts, position = [], 0
+    for match in find_all(string, delimiter, None):
+        if match[0] or 0 < match.start() < len(string):
+            parts.append(string[position : match.start()])
+            position = match.end()
+    return [*parts, string[position:]]
+
+
+@built_in()
+def string_join(list_: list[str | None], delimiter: str | None = None) -> str:
+    parts = [part for part in list_ if part is not None]
+    check_characters(sum(map(len, parts)) + len(delimiter or "") * (len(parts) - 1))
+    return (delimiter or "").join(parts)
+
+
+# Camunda 8 adds the rest.
+
+
+@built_in("string join")
+def string_join_between(
+    list_: list[str | None], delimiter: str | None, prefix: str, suffix: str
+) -> str:
+    return prefix + string_join(list_, delimiter) + suffix
+
+
+@built_in()
+def extract(string: str, pattern: str) -> list[str]:
+    return [match[0] for match in find_all(string, pattern, None)]
+
+
+@built_in()
+def trim(string: str) -> str:
+    return string.strip()
+
+
+@built_in()
+def is_blank(string: str) -> bool:
+    return not string.strip()
+
+
+@built_in()
+def uuid() -> str:
+    return str(uuid4())
+
+
+@built_in()
+def to_base64(value: str) -> str:
+    return base64.b64encode(value.encode(errors="replace")).decode()
+
+
+@built_in()
+def from_base64(value: str) -> str:
+    try:
+        return base64.b64decode(value, validate=True).decode()
+    except ValueError:
+        raise Invalid("the text is not UTF-8 in Base64") from None

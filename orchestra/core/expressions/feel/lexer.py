@@ -1,0 +1,280 @@
+"""Text to tokens.
+
+A name may hold spaces, so it goes on until a symbol or a keyword that could stand there. A name
+that holds one of those is found only if it is known: built in, defined by the expression itself,
+or given by the caller.
+"""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from functools import lru_cache
+
+from lark import Token
+
+from orchestra.core.expressions.feel.functions import BUILT_IN as FUNCTIONS
+from orchestra.core.expressions.feel.literals import STRING
+from orchestra.core.expressions.feel.types import BUILT_IN as TYPES
+
+_LETTER = (
+    r"?A-Z_a-z\u00aa\u00b5\u00ba\u00c0-\u00d6\u00d8-\u00f6\u00f8-\u02ff\u0370-\u037d\u037f-\u167f"
+    r"\u1681-\u1fff\u200c\u200d\u2070-\u218f\u2c00-\u2fef\u3001-\ud7ff\uf900-\ufdcf\ufdf0-\ufefe"
+    r"\uff00-\ufffd\U00010000-\U000effff"
+)
+_PART = rf"[{_LETTER}0-9\u00b7\u0300-\u036f\u203f\u2040]"
+_PIECE = re.compile(
+    rf"""
+      (?P<space>[\s\u200b\ufeff]+|//[^\n]*|/\*.*?(?:\*/|\Z))
+    | (?P<string>{STRING})
+    | (?P<quoted>`[^`]+`)
+    | (?P<number>(?:[0-9]+(?:\.[0-9]+)?|\.[0-9]+)(?:[eE][-+]?[0-9]+)?)
+    | (?P<word>[{_LETTER}]{_PART}*(?:['\u2019]{_PART}+)*)
+    | (?P<symbol>\.\.|\*\*|[<>!]=|->|.)
+    """,
+    re.VERBOSE | re.DOTALL,
+)
+_SYMBOLS = {
+    "(": "_OPEN", ")": "_CLOSE", "[": "_OPEN_SQUARE", "]": "_CLOSE_SQUARE",
+    "{": "_OPEN_CURLY", "}": "_CLOSE_CURLY", ",": "_COMMA", ":": "_COLON", ".": "_DOT",
+    "..": "_DOTS", "@": "_AT", "->": "_ARROW", "+": "PLUS", "-": "MINUS", "*": "TIMES",
+    "/": "TIMES", "**": "POWER", "<": "COMPARE", "<=": "COMPARE", ">": "COMPARE",
+    ">=": "COMPARE", "=": "COMPARE", "!=": "COMPARE",
+}  # fmt: skip
+_OPENINGS = {"_OPEN", "_OPEN_SQUARE", "_OPEN_CURLY", "_OPEN_REVERSED", "_OPEN_TYPE"}
+_CLOSINGS = {"_CLOSE", "_CLOSE_SQUARE", "_CLOSE_CURLY", "_CLOSE_REVERSED", "_CLOSE_TYPE"}
+_ENDS_AN_OPERAND = {"NAME", "TYPE", "NUMBER", "STRING", "CONSTANT", *_CLOSINGS}
+_CONSTANTS = {"true", "false", "null"}
+_OPERATORS = {"and", "or", "in", "between"}
+_AWAITS = {"if": "then", "then": "else", "for": "return", "some": "satisfies", "every": "satisfies"}
+# Were these to join a name, `a not in b` or `a gt 5` would quietly read a variable that is not set.
+_FOREIGN = {*_CONSTANTS, "not", "None", "AND", "OR", "eq", "ne", "lt", "le", "gt", "ge"}
+_JOINS_A_NAME = {".", "/", "-", "'", "\u2019", "+", "*"}
+_GENERIC_TYPES = {"list", "range", "context", "function"}
+
+_Spelling = tuple[str, ...]
+
+
+class UnclosedComment(Exception):
+    pass
+
+
+@dataclass(frozen=True)
+class _Piece:
+    kind: str
+    text: str
+    start: int
+
+    @property
+    def end(self) -> int:
+        return self.start + len(self.text)
+
+
+@dataclass
+class _Bracket:
+    type: str
+    holds_parameters: bool = False
+    holds_range: bool = False
+
+
+def _pieces(text: str) -> Iterator[_Piece]:
+    for match in _PIECE.finditer(text):
+        if match[0].startswith("/*") and not match[0][2:].endswith("*/"):
+            raise UnclosedComment
+        if match.lastgroup != "space":
+            yield _Piece(str(match.lastgroup), match[0], match.start())
+
+
+@lru_cache(maxsize=256)
+def _spellings(names: frozenset[str]) -> dict[str, dict[_Spelling, str]]:
+    """Index names by their first word, and then by all their pieces."""
+    index: dict[str, dict[_Spelling, str]] = {}
+    for name in sorted(names):
+        if not name.isidentifier() and "/*" not in name and "//" not in name:
+            spelling = tuple(piece.text for piece in _pieces(name))
+            if spelling:
+                index.setdefault(spelling[0], {})[spelling] = name
+    return index
+
+
+_BUILT_IN_NAMES = frozenset(name for name in [*FUNCTIONS, *TYPES] if " " in name)
+
+
+def tokenize(text: str, names: frozenset[str]) -> Iterable[Token]:
+    return _Lexer(text, names).tokens()
+
+
+class _Lexer:
+    def __init__(self, text: str, names: frozenset[str]) -> None:
+        self.pieces = list(_pieces(text))
+        self.end = _Piece("end", "", len(text))
+        self.last_places = {piece.text: place for place, piece in enumerate(self.pieces)}
+        self.at = 0
+        self.defined: dict[str, dict[_Spelling, str]] = {}
+        self.known = [_spellings(_BUILT_IN_NAMES), _spellings(names), self.defined]
+        self.previous = Token("", "")
+        self.brackets = [_Bracket("")]
+        self.awaited: Counter[str] = Counter()
+
+    def tokens(self) -> Iterator[Token]:
+        while self.at < len(self.pieces):
+            start = self.peek().start
+            type_, text = self.read()
+            self.track(type_)
+            self.previous = Token(type_, text, start)
+            yield self.previous
+
+    def peek(self, ahead: int = 0) -> _Piece:
+        index = self.at + ahead
+        return self.pieces[index] if index < len(self.pieces) else self.end
+
+    def take(self, count: int = 1) -> str:
+        """Move past some pieces, and give their text with one space for each gap."""
+        text = self.peek().text
+        for ahead in range(1, count):
+            gap = self.peek(ahead - 1).end < self.peek(ahead).start
+            text += " " * gap + self.peek(ahead).text
+        self.at += count
+        return text
+
+    def track(self, type_: str) -> None:
+        if type_ in _OPENINGS:
+            self.brackets.append(_Bracket(type_, self.previous.type == "_FUNCTION"))
+        elif type_ in _CLOSINGS and len(self.brackets) > 1:
+            self.brackets.pop()
+        elif type_ == "_DOTS":
+            self.brackets[-1].holds_range = True
+
+    @property
+    def after_operand(self) -> bool:
+        return self.previous.type in _ENDS_AN_OPERAND
+
+    def read(self) -> tuple[str, str]:
+        match self.peek().kind:
+            case "word":
+                return self.read_words()
+            case "symbol":
+                return self.symbol_type(), self.take()
+            case "quoted":
+                return "NAME", self.take()[1:-1]
+        return self.peek().kind.upper(), self.take()
+
+    def symbol_type(self) -> str:
+        symbol, bracket = self.peek().text, self.brackets[-1]
+        if symbol == "<" and self.previous.type == "TYPE" and self.previous in _GENERIC_TYPES:
+            return "_OPEN_TYPE"
+        if symbol == ">" and bracket.type == "_OPEN_TYPE":
+            return "_CLOSE_TYPE"
+        # A range may leave out an end by turning its bracket round, as in ]1..10[.
+        if symbol == "]" and not self.after_operand and self.starts_operand(1):
+            return "_OPEN_REVERSED"
+        if symbol == "[" and self.after_operand and bracket.holds_range:
+            return "_OPEN_SQUARE" if self.starts_operand(1) else "_CLOSE_REVERSED"
+        return _SYMBOLS.get(symbol, "UNKNOWN")
+
+    def starts_operand(self, ahead: int) -> bool:
+        piece = self.peek(ahead)
+        if piece.kind == "symbol":
+            return piece.text in ("(", "-", "@")
+        return piece.kind != "end" and not self.is_infix_keyword(ahead)
+
+    def is_infix_keyword(self, ahead: int) -> bool:
+        word = self.peek(ahead).text
+        if word == "instance":
+            return self.peek(ahead + 1).text == "of"
+        return word in _OPERATORS or self.awaited[word] > 0
+
+    def read_words(self) -> tuple[str, str]:
+        if self.expects_type():
+            return "TYPE", self.read_name(qualified=True)
+        if length := self.definition_length():
+            spelling = tuple(self.peek(ahead).text for ahead in range(length))
+            name = self.take(length)
+            self.defined.setdefault(spelling[0], {})[spelling] = name
+            return "NAME", name
+        word = self.peek().text
+        if self.after_operand and self.is_infix_keyword(0):
+            return self.read_keyword()
+        if self.previous.type != "_DOT" and self.known_name()[0] < 2:
+            if word in _CONSTANTS:
+                return "CONSTANT", self.take()
+            is_call = word in FUNCTIONS and self.peek(1).text == "("  # Camunda has and(list).
+            if self.is_prefix_keyword() or (self.is_infix_keyword(0) and not is_call):
+                return self.read_keyword()
+        return "NAME", self.read_name()
+
+    def read_keyword(self) -> tuple[str, str]:
+        word = self.peek().text
+        if self.awaited[word]:
+            self.awaited[word] -= 1
+        if word in _AWAITS:
+            self.awaited[_AWAITS[word]] += 1
+        return f"_{word.upper()}", self.take(2 if word == "instance" else 1)
+
+    def is_prefix_keyword(self) -> bool:
+        word = self.peek().text
+        if word in ("for", "some", "every"):
+            ahead = 1
+            while self.peek(ahead).kind in ("word", "number", "quoted"):
+                if self.peek(ahead).text in _OPERATORS:
+                    break
+                ahead += 1
+            has_body = self.last_places.get(_AWAITS[word], 0) > self.at
+            return has_body and ahead > 1 and self.peek(ahead).text == "in"
+        if word == "function":
+            return self.peek(1).text == "("
+        if word == "external":
+            return self.previous.type == "_CLOSE" and self.peek(1).text == "{"
+        return word == "if"
+
+    def expects_type(self) -> bool:
+        previous, bracket = self.previous.type, self.brackets[-1]
+        if bracket.type == "_OPEN_TYPE":
+            return self.peek(self.name_length()).text != ":"
+        if previous == "_COLON":
+            return bracket.holds_parameters
+        return previous in ("_INSTANCE", "_ARROW")
+
+    def definition_length(self) -> int:
+        """Count the pieces of a key or a parameter, whose end is plain whatever it holds."""
+        if self.previous.type not in ("_OPEN", "_OPEN_CURLY", "_COMMA"):
+            return 0
+        length = self.name_length()
+        ends = (":", ",", ")") if self.brackets[-1].holds_parameters else (":",)
+        return length if self.peek(length).text in ends else 0
+
+    def name_length(self) -> int:
+        length = 1
+        while (piece := self.peek(length)).kind in ("word", "number") or (
+            piece.text in _JOINS_A_NAME
+        ):
+            length += 1
+        return length
+
+    def known_name(self) -> tuple[int, str]:
+        """Give the longest known name that starts here, after the count of its pieces."""
+        found = [
+            (len(spelling), name)
+            for index in self.known
+            for spelling, name in index.get(self.peek().text, {}).items()
+            if all(self.peek(ahead).text == text for ahead, text in enumerate(spelling))
+        ]
+        return max(found, default=(0, ""))
+
+    def read_name(self, *, qualified: bool = False) -> str:
+        length = 1
+        while self.continues_name(length) or (qualified and self.peek(length).text == "."):
+            length += 1
+        known_length, name = self.known_name()
+        if known_length < length:
+            return self.take(length)
+        self.take(known_length)
+        return name
+
+    def continues_name(self, ahead: int) -> bool:
+        piece = self.peek(ahead)
+        if piece.kind == "number":
+            return piece.text.isdigit() and self.peek().text != "not"
+        if piece.kind != "word" or self.peek().text == "not":
+            return False
+        return piece.text not in _FOREIGN and not self.is_infix_keyword(ahead)

@@ -1,0 +1,109 @@
+"""Filters and loops, which FEEL and DMN's boxed expressions share."""
+
+from collections.abc import Callable, Iterable, Iterator
+from decimal import Decimal
+
+from orchestra.core.expressions.feel.evaluation import (
+    Invalid,
+    allowing_errors,
+    check_items,
+    current,
+    remark,
+    spend,
+)
+from orchestra.core.expressions.feel.scopes import Scope
+from orchestra.core.expressions.feel.temporal import Date
+from orchestra.core.expressions.feel.values import Range, Value, describe
+
+
+def item_scope(scope: Scope, item: Value) -> Scope:
+    """In a filter, the item is `item`, and the entries of a context go by their own names."""
+    scope = scope.inner({"item": item})
+    return scope.inner(item) if isinstance(item, dict) else scope
+
+
+def index_of(position: Decimal, length: int) -> int:
+    """Turn a position, which counts from 1 or back from -1, into Python's index."""
+    if not 1 <= abs(position) < length + 1:
+        raise Invalid("there is nothing at that position; the first is 1, and the last is -1")
+    return int(position) - 1 if position > 0 else length + int(position)
+
+
+def select(source: Value, condition: Callable[[Scope], Value], scope: Scope) -> Value:
+    """Give `source[condition]`: the items for which it is true, or the one at that position."""
+    if source is None:
+        return None
+    items = source if isinstance(source, list) else [source]
+    if not items:
+        return _select_from_nothing(condition, scope)
+    first = condition(item_scope(scope, items[0]))
+    if isinstance(first, Decimal):
+        if first != first.to_integral_value():
+            raise Invalid("a position in a list is not a whole number")
+        return items[index_of(first, len(items))]
+    if first is not None and not isinstance(first, bool):
+        raise Invalid(f"a filter is {describe(first)}, not a condition or a position")
+    rest = [item for item in items[1:] if condition(item_scope(scope, item)) is True]
+    return items[:1] + rest if first is True else rest
+
+
+def _select_from_nothing(condition: Callable[[Scope], Value], scope: Scope) -> list[Value]:
+    """With no item to try, a condition misses its names, which is not worth a remark."""
+    remarks = current().remarks
+    count = len(remarks)
+    with allowing_errors():
+        is_position = isinstance(condition(item_scope(scope, None)), Decimal)
+    del remarks[count:]
+    if is_position:
+        raise Invalid("an empty list has nothing at any position")
+    return []
+
+
+def items_of(source: Value) -> Iterable[Value]:
+    if isinstance(source, list):
+        return source
+    if source is None:
+        raise Invalid("a loop is over null, not over a list")
+    if not isinstance(source, Range):
+        return [source]
+    items = list(count_through(source.start, source.end))
+    if not source.start_included:
+        items = items[1:]
+    return items if source.end_included else items[:-1]
+
+
+def count_through(first: Value, last: Value) -> Iterator[Value]:
+    """Give `first..last`, upwards or downwards."""
+    if isinstance(first, Date) and isinstance(last, Date):
+        return map(Date, _inclusive(first.ordinal, last.ordinal))
+    if not all(isinstance(end, Decimal) and end == end.to_integral() for end in (first, last)):
+        raise Invalid("a loop counts only through whole numbers or dates")
+    check_items(int(abs(last - first)) + 1)
+    step = 1 if first <= last else -1
+    return (first + offset for offset in _inclusive(0, step * int(abs(last - first))))
+
+
+def _inclusive(first: int, last: int) -> range:
+    check_items(abs(last - first) + 1)
+    spend(abs(last - first) / 2)
+    return range(first, last + 1) if first <= last else range(first, last - 1, -1)
+
+
+def collect(
+    rounds: Iterable[Scope], body: Callable[[Scope], Value], *, partial: bool
+) -> list[Value]:
+    """Run a `for` loop. With `partial`, each round sees the results so far under that name."""
+    results: list[Value] = []
+    for scope in rounds:
+        if partial:
+            spend(len(results) / 100)
+            scope = scope.inner({"partial": results.copy()})
+        results.append(body(scope))
+        check_items(len(results))
+    return results
+
+
+def is_true(value: Value, what: str) -> bool:
+    if value is not None and not isinstance(value, bool):
+        remark(f"{what} is {describe(value)}, which is neither true nor false")
+    return value is True

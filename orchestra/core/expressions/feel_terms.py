@@ -1,0 +1,43 @@
+"""A FEEL expression as a `Term`, whose value is one that a variable can hold."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from orchestra.core.expressions import feel
+from orchestra.core.expressions.errors import EvaluationError
+from orchestra.core.expressions.terms import Reading, Term
+from orchestra.core.values.mistakes import Mistake
+
+
+class _Noting(Mapping[str, Any]):
+    """Notes each variable that is read, for an incident to show."""
+
+    def __init__(self, reading: Reading) -> None:
+        self._reading = reading
+
+    def __getitem__(self, name: str) -> Any:
+        value = self._reading.read[name] = self._reading.variables[name]
+        return value
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._reading.variables)
+
+    def __len__(self) -> int:
+        return len(self._reading.variables)
+
+
+def parse(text: str) -> Term:
+    expression = feel.parse(text)
+    if unknown := expression.unknown_functions:
+        raise Mistake(f"FEEL has no function {min(unknown)!r}", "Check how it is spelt.")
+
+    def value(reading: Reading) -> Any:
+        try:
+            result = expression.evaluate(
+                _Noting(reading), now=reading.now, zone=reading.zone, remarks=reading.remarks
+            )
+            return feel.to_variable(result)
+        except (feel.Stopped, Mistake) as error:
+            raise EvaluationError(str(error).rstrip(".")) from None
+
+    return Term(value)

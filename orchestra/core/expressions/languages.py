@@ -1,0 +1,29 @@
+"""Which language an expression is in. One from a file is stored with a tag, as in `feel: a[1]`."""
+
+from contextlib import suppress
+from functools import lru_cache
+
+from orchestra.core.expressions import feel_terms, juel, parser
+from orchestra.core.expressions.terms import Term
+from orchestra.core.values.mistakes import Mistake
+
+FEEL = "feel: "
+JUEL = "juel: "
+
+
+@lru_cache(maxsize=4096)
+def parse(text: str) -> Term:
+    if text.startswith(FEEL):
+        return feel_terms.parse(untagged(text))
+    if not text.startswith(JUEL):
+        return parser.parse(text)
+    try:
+        return juel.parse(untagged(text))
+    except Mistake:
+        with suppress(Mistake):  # It may use one of JUEL's own words, such as `empty`, as a name.
+            return parser.parse(untagged(text))
+        raise
+
+
+def untagged(text: str) -> str:
+    return text[len(FEEL) :] if text.startswith((FEEL, JUEL)) else text

@@ -1,0 +1,127 @@
+"""The parts of a parsed expression. Each works out its value from a `Reading`."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from datetime import UTC, datetime, tzinfo
+from typing import Any
+
+from orchestra.core.expressions.budget import budgeted, spend_on
+from orchestra.core.expressions.errors import EvaluationError, UnknownName
+from orchestra.core.expressions.operators import (
+    describe,
+    kind,
+    quoted,
+    secret_was_read,
+)
+from orchestra.core.values.masking import MASK, is_secret, masked
+from orchestra.core.values.mistakes import Mistake, show
+
+MAX_DEPTH = 100
+
+
+@dataclass(slots=True)
+class Reading:
+    """The data that an expression may see, and what it did read, for an incident to show."""
+
+    variables: Mapping[str, Any]
+    now: datetime
+    zone: tzinfo = UTC
+    read: dict[str, Any] = field(default_factory=dict)
+    secret_paths: tuple[str, ...] = ()  # Those that are secret by an index, as in `a['token']`.
+    remarks: list[str] = field(default_factory=list)  # Why FEEL has given null.
+
+    def __str__(self) -> str:
+        return ", ".join(f"{name} = {show(value)}" for name, value in self._shown().items())
+
+    def evaluate(self, term: "Term", convert: Callable[[Any], Any] = lambda value: value) -> Any:
+        """Work out a term. Once it has read a secret, its errors quote no value."""
+        reset = secret_was_read.set(lambda: self._shown() != self.read)
+        try:
+            with budgeted():
+                return convert(term.value(self))
+        finally:
+            secret_was_read.reset(reset)
+
+    def _shown(self) -> dict[str, Any]:
+        return {
+            path: MASK if path.startswith(self.secret_paths) else value
+            for path, value in masked(self.read).items()
+        }
+
+
+class Term:
+    def __init__(self, value: Callable[[Reading], Any], *parts: "Term", path: str = "") -> None:
+        self.value = value
+        self.path = path
+        self.depth: int = 1 + max((part.depth for part in parts), default=0)
+        if self.depth > MAX_DEPTH:
+            raise Mistake("it is nested too deeply", f"The limit is {MAX_DEPTH} operations deep.")
+
+
+def constant(value: Any) -> Term:
+    return Term(lambda reading: value)
+
+
+def applied(function: Callable[..., Any], *parts: Term) -> Term:
+    return Term(lambda reading: function(*[part.value(reading) for part in parts]), *parts)
+
+
+def built(function: Callable[..., Any], *parts: Term) -> Term:
+    """Like `applied`, for a function whose result holds all of its arguments."""
+
+    def build(*values: Any) -> Any:
+        spend_on(*values)
+        return function(*values)
+
+    return applied(build, *parts)
+
+
+def variable(name: str) -> Term:
+    def value(reading: Reading) -> Any:
+        try:
+            found = reading.read[name] = reading.variables[name]
+        except KeyError:
+            hint = "; to read the subject, pass a function of ctx" if name == "subject" else ""
+            raise UnknownName(f"there is no variable {name!r}{hint}") from None
+        return found
+
+    return Term(value, path=name)
+
+
+def member(whole: Term, key: Term, spelling: str) -> Term:
+    path = whole.path + spelling if whole.path else ""
+
+    def value(reading: Reading) -> Any:
+        container = whole.value(reading)
+        index = key.value(reading)
+        written = spelling.startswith(".")
+        found = _member(container, index, whole.path or "the value", key_is_written=written)
+        if path:
+            if isinstance(index, str) and is_secret(index):
+                reading.secret_paths += (path,)
+            reading.read.pop(whole.path, None)
+            reading.read[path] = found
+        return found
+
+    return Term(value, whole, key, path=path)
+
+
+def defined(term: Term) -> Term:
+    def value(reading: Reading) -> bool:
+        try:
+            term.value(reading)
+        except UnknownName:
+            return False
+        return True
+
+    return Term(value, term)
+
+
+def _member(whole: Any, key: Any, path: str, *, key_is_written: bool) -> Any:
+    if isinstance(whole, dict) and isinstance(key, str) and key in whole:
+        return whole[key]
+    if isinstance(whole, list) and type(key) is int and -len(whole) <= key < len(whole):
+        return whole[key]
+    if kind(key) not in ("text", "number"):
+        raise EvaluationError(f"{describe(key)} cannot be an index")
+    raise UnknownName(f"{path} has no {show(key) if key_is_written else quoted(key)}")

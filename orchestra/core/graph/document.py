@@ -1,0 +1,64 @@
+"""The immutable form of a workflow. Its hash is the version that an instance is pinned to."""
+
+import hashlib
+import json
+from typing import Final, Literal
+
+from orchestra.core.graph.fields import EncodedVariables, Expr, Frozen, Name, Period, Raw, Span
+from orchestra.core.graph.specs import AnySpec
+from orchestra.core.values import codec
+
+FORMAT: Final = 1
+BEGIN = ":begin"
+CLEANUP = ":cleanup"
+
+
+class Flow(Frozen):
+    source: str
+    target: str
+    ordinal: int = 1  # Tells apart several flows between the same two nodes.
+    when: Expr | None = None
+    on: Name | None = None
+    default: bool = False
+
+    @property
+    def id(self) -> str:
+        return flow_id(self.source, self.target, self.ordinal)
+
+    @property
+    def conditional(self) -> bool:
+        return self.when is not None or self.on is not None
+
+
+class Options(Frozen):
+    variables: EncodedVariables = "{}"
+    timeout: Period | None = None
+    run_timeout: Period | None = None
+    cleanup_allowance: Span | None = None
+
+    def initial_variables(self) -> Raw:
+        variables: Raw = codec.decode(json.loads(self.variables))
+        return variables
+
+
+class Document(Frozen):
+    format: Literal[1]
+    name: Name
+    options: Options = Options()
+    nodes: tuple[AnySpec, ...]
+    flows: tuple[Flow, ...]
+
+    def dump(self) -> Raw:
+        # Leaving defaults out keeps every hash the same when a release adds an option.
+        return self.model_dump(mode="json", exclude_defaults=True)
+
+    def hash(self) -> str:
+        return hashlib.sha256(json.dumps(self.dump(), sort_keys=True).encode()).hexdigest()
+
+
+def begin_of(scope: str | None) -> str:
+    return f"{scope or ''}{BEGIN}"
+
+
+def flow_id(source: str, target: str, ordinal: int) -> str:
+    return f"{source}->{target}" + (f"#{ordinal}" if ordinal > 1 else "")

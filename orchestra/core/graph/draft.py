@@ -1,0 +1,134 @@
+"""A workflow while it is being written.
+
+Nothing is checked here, so that compiling can report all of a definition's mistakes at once.
+"""
+
+import inspect
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any
+
+from orchestra.core.graph.document import flow_id
+from orchestra.core.graph.fields import Function, Raw
+from orchestra.core.graph.picture import Picture
+from orchestra.core.graph.problems import Gap, Problem, Urgency
+from orchestra.core.values.mistakes import show
+from orchestra.exceptions import DefinitionError
+
+
+@dataclass
+class FromAFile:
+    """Where Python may be bound to a workflow that was read from a file, by node and role."""
+
+    is_for_another_engine: bool = False  # It is no export of ours.
+    warnings: list[Problem] = field(default_factory=list)
+    gaps: dict[tuple[str, str], Gap] = field(default_factory=dict)
+    # The nodes that a handler makes a step of, each with the options that the step then has.
+    replaceable: dict[str, Raw] = field(default_factory=dict)
+    # The dict and the key at which a function would take the place of an expression.
+    places: dict[tuple[str, str], tuple[Raw, str]] = field(default_factory=dict)
+    # The bindings that the file has supplied, and that a handler wins over.
+    supplied: set[tuple[str, str]] = field(default_factory=set)
+    # The further steps that run the same function as a step does.
+    twins: dict[str, list[str]] = field(default_factory=dict)
+
+    def of_urgency(self, *urgencies: Urgency) -> list[Problem]:
+        return [gap.problem for gap in self.gaps.values() if gap.urgency in urgencies]
+
+
+class Draft:
+    def __init__(self, name: str) -> None:
+        self.name = name
+        self.nodes: list[Raw] = []
+        self.flows: list[Raw] = []
+        self.scopes: dict[str, str | None] = {}
+        self.labels: dict[str, Any] = {}
+        self.descriptions: dict[str, Any] = {}
+        self.shared: set[str] = set()  # The tasks whose answers all participants see.
+        self.bindings: dict[tuple[str, str], Any] = {}
+        self.numbered: set[str] = set()  # The ids that were made up from a position.
+        self.positional: set[tuple[str, str]] = set()  # The bindings that depend on a position.
+        self.problems: list[Problem] = []
+        self.picture: Picture | None = None
+        self.from_a_file = FromAFile()
+        self.frozen = False
+        self._ordinals: Counter[tuple[str, ...]] = Counter()
+
+    def add_node(self, kind: str, id: str, label: Any = None, **options: Any) -> None:
+        self.check_open()
+        given = {name: value for name, value in options.items() if value is not None}
+        self.nodes.append({"kind": kind, "id": id, **given})
+        self.scopes[str(id)] = options.get("scope")
+        if label is not None:
+            self.labels[str(id)] = label
+
+    def add_flow(self, source: str, target: str, **condition: Any) -> None:
+        self.check_open()
+        ordinal = self.next_ordinal("flow", source, target)
+        if "when" in condition:
+            role = f"when:{flow_id(source, target, ordinal)}"
+            # Empty text fails validation, where None would read as "always".
+            condition["when"] = self.expression(source, role, condition["when"] or "")
+        self.flows.append({"source": source, "target": target, "ordinal": ordinal, **condition})
+
+    def next_ordinal(self, *key: str) -> int:
+        self._ordinals[key] += 1
+        return self._ordinals[key]
+
+    def expression(self, node: str, role: str, value: Any) -> Any:
+        """Bind `value` if it is a function, and return what the document holds in its place."""
+        if not callable(value):
+            return value
+        self.bind_function(node, role, value)
+        if node in self.numbered or role.startswith("when:"):
+            self.positional.add((node, role))
+        return Function(role=role)
+
+    def bind_function(self, node: str, role: str, function: Callable[..., Any]) -> None:
+        if not callable(function):
+            self.complain(node, f"{node!r} is given {show(function)} to run.", "Pass a function.")
+        elif inspect.isgeneratorfunction(function) or inspect.isasyncgenfunction(function):
+            self.complain(node, f"{node!r} is given a generator function.", "Return a value.")
+        elif not _takes_one_argument(function):
+            hint = "Give it one argument: the Context."
+            self.complain(node, f"The function of {node!r} cannot be called with a context.", hint)
+        self.bind(node, role, function)
+
+    def bind(self, node: str, role: str, value: Any) -> None:
+        self.check_open()
+        self.bindings[str(node), role] = value
+
+    def supply(self, node: str, role: str, value: Any) -> None:
+        """Bind what a file gives, until a handler is bound in its place."""
+        self.bind(node, role, value)
+        self.from_a_file.supplied.add((node, role))
+
+    def check_async_functions(self) -> None:
+        """Only a job can await. Anything else runs within a turn, which holds a lock."""
+        inline = {node["id"] for node in self.nodes if not node.get("background")}
+        for (node, role), function in self.bindings.items():
+            is_job = role == "compensate" or (role == "run" and node not in inline)
+            if inspect.iscoroutinefunction(function) and not is_job:
+                hint = "Add background=True." if role == "run" else "Write a plain function."
+                self.complain(node, f"{node!r} is given an async function to run inline.", hint)
+
+    def complain(self, node: str, message: str, hint: str) -> None:
+        self.problems.append(Problem(node, message, hint))
+
+    def check_open(self) -> None:
+        if self.frozen:
+            raise DefinitionError(
+                f"{self.name}: the workflow has been used or checked, and cannot change now. "
+                "Finish defining it in workflows.py."
+            )
+
+
+def _takes_one_argument(function: Callable[..., Any]) -> bool:
+    try:
+        inspect.signature(function).bind(None)
+    except TypeError:
+        return False
+    except ValueError:  # Some built-ins have no signature.
+        pass
+    return True

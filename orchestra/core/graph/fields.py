@@ -1,0 +1,85 @@
+"""The kinds of value that a document holds, each with its check."""
+
+import json
+from datetime import timedelta
+from typing import Annotated, Any
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, PlainSerializer
+
+from orchestra.core import expressions, values
+from orchestra.core.values import codec
+from orchestra.core.values.durations import parse_duration, parse_period
+from orchestra.core.values.mistakes import Mistake, show
+from orchestra.exceptions import InvalidInput
+
+MAX_NAME = 200
+
+
+class Frozen(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True)
+
+
+class Function(Frozen):
+    """Python that stands for an expression. It is bound by workflow, node and this role."""
+
+    role: str
+
+
+class Computed(Frozen):
+    """People whom an expression names: by login name or key, or for groups by name."""
+
+    expression: "Expr"
+
+
+def _name(value: object) -> str:
+    if not (isinstance(value, str) and value.isprintable() and 0 < len(value) <= MAX_NAME):
+        hint = f"Give 1 to {MAX_NAME} printable characters."
+        raise Mistake(f"{show(value)} cannot be a name", hint)
+    return str.__str__(value)
+
+
+def _expression(value: object) -> object:
+    if isinstance(value, str):
+        expressions.parse(value)
+    elif not isinstance(value, Function | dict):
+        raise Mistake(f"{show(value)} is not an expression", "Give text or a function of Context.")
+    return value
+
+
+def _listed(value: object) -> object:
+    if isinstance(value, Function | Computed | dict):
+        return value
+    if not isinstance(value, list | tuple | set | frozenset):
+        raise Mistake(f"{show(value)} is not a list", f"Write [{show(value)}].")
+    names = [_name(item) for item in value]
+    return tuple(sorted(names) if isinstance(value, set | frozenset) else dict.fromkeys(names))
+
+
+def _encoded(value: object) -> object:
+    if isinstance(value, str):
+        return value
+    try:
+        return json.dumps(codec.encode(values.clean_variables(value)), sort_keys=True)
+    except InvalidInput as error:
+        raise Mistake(str(error).rstrip("."), "Give a dict of storable values.") from None
+
+
+def _seconds(duration: timedelta) -> str:
+    return f"PT{duration.total_seconds():f}".rstrip("0").rstrip(".") + "S"
+
+
+Name = Annotated[str, BeforeValidator(_name)]
+Names = Annotated[tuple[str, ...], BeforeValidator(_listed)]
+People = Annotated[tuple[str, ...] | Function | Computed, BeforeValidator(_listed)]
+Count = Annotated[int, Field(ge=1, le=1_000_000, strict=True)]
+Expr = Annotated[str | Function, BeforeValidator(_expression)]
+Span = Annotated[timedelta, BeforeValidator(parse_duration), PlainSerializer(_seconds)]
+Period = Annotated[timedelta, BeforeValidator(parse_period), PlainSerializer(_seconds)]
+# Text, so that the order in which a database returns keys cannot change the hash.
+EncodedVariables = Annotated[str, BeforeValidator(_encoded)]
+Raw = dict[str, Any]
+
+
+def person_key(role: str, person: Any) -> str:
+    """Give a user's key, or a group's name, as text."""
+    return str(getattr(person, "name" if role == "groups" else "pk", person))

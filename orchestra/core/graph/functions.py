@@ -1,0 +1,27 @@
+"""The Python functions that a document refers to, each by its node and role."""
+
+from collections.abc import Iterator
+
+from orchestra.core.graph.fields import Raw
+
+_MAPS = ("inputs", "outputs", "values", "collect", "counters")
+
+
+def needed(document: Raw) -> Iterator[tuple[str, str]]:
+    """Yield the node and the role of each function that a stored document refers to."""
+    for node in document["nodes"]:
+        yield from needed_by(node)
+    for flow in document["flows"]:
+        yield from ((flow["source"], role) for role in _roles(flow))
+
+
+def needed_by(node: Raw) -> list[tuple[str, str]]:
+    roles = ["run"] if node["kind"] == "step" and not node.get("topic") else []
+    return [(node["id"], role) for role in (*roles, *_roles(node))]
+
+
+def _roles(part: Raw) -> Iterator[str]:
+    for option, value in part.items():
+        if isinstance(value, dict):
+            is_function = value.keys() == {"role"} and option not in _MAPS
+            yield from [value["role"]] if is_function else _roles(value)

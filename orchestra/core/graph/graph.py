@@ -1,0 +1,201 @@
+"""A document, indexed for walking."""
+
+from collections import defaultdict, deque
+from collections.abc import Callable, Iterable, Iterator
+from functools import cached_property
+
+from orchestra.core.graph.document import BEGIN, Document, Flow, begin_of
+from orchestra.core.graph.fingerprints import Fingerprints
+from orchestra.core.graph.specs import BoundarySpec, CompensationSpec, NodeSpec, StartSpec
+
+
+class Graph:
+    def __init__(self, document: Document, fingerprints: Fingerprints | None = None) -> None:
+        self.document = document
+        self.fingerprints = fingerprints or {}  # Releases before 1.2 stored none.
+        self.name = document.name
+        self.nodes: dict[str, NodeSpec] = {node.id: node for node in document.nodes}
+        self.outgoing: dict[str, list[Flow]] = defaultdict(list)
+        self.incoming: dict[str, list[Flow]] = defaultdict(list)
+        self.boundaries: dict[str, list[BoundarySpec]] = defaultdict(list)
+        self._branches: dict[str, set[str]] = {}
+        self._origins: dict[str, set[str]] = {}
+        for flow in document.flows:
+            self.outgoing[flow.source].append(flow)
+            self.incoming[flow.target].append(flow)
+        for node in document.nodes:
+            if isinstance(node, BoundarySpec):
+                self.boundaries[node.host].append(node)
+
+    @cached_property
+    def version(self) -> str:
+        return self.document.hash()
+
+    @cached_property
+    def starts(self) -> dict[str, str]:
+        """Give the beginning for each message that starts an instance."""
+        nodes = self.nodes.values()
+        return {n.message: n.id for n in nodes if isinstance(n, StartSpec) and n.message}
+
+    @cached_property
+    def quorum_joins(self) -> list[NodeSpec]:
+        return [node for node in self.nodes.values() if node.quorum]
+
+    @cached_property
+    def votes_after_forks(self) -> dict[str, list[str]]:
+        """For each flow or boundary that leaves a fork, list its joins that read the outcome."""
+        found: dict[str, list[str]] = {}
+        for join in self.nodes.values():
+            if (join.quorum or "outcome" in join.collect) and self.incoming[join.id]:
+                within = self.branches_of(join.id)
+                for id in (join.id, *within):
+                    ways = [(flow.id, flow.source) for flow in self.incoming[id]]
+                    for way, source in ways or [(id, before) for before in self.predecessors(id)]:
+                        if source not in within:
+                            found.setdefault(way, []).append(join.id)
+        return found
+
+    @cached_property
+    def main_path(self) -> set[str]:
+        """The nodes that a token can reach without passing through a boundary."""
+        beginnings = [id for id, node in self.nodes.items() if node.traits.is_beginning]
+        return closure(beginnings, lambda id: [flow.target for flow in self.outgoing[id]])
+
+    @cached_property
+    def rounds_of_receives(self) -> dict[str, set[str]]:
+        """For each `receive` in a loop that starts side branches, the nodes of one round.
+
+        Those are the rest of the loop, and the side branches, which outlast the round.
+        """
+        found = {}
+        for id in (id for id, node in self.nodes.items() if node.kind == "receive"):
+            loop = self.downstream(self.successors(id)) & self.upstream([id])
+            forks = [self.outgoing[node] for node in loop if self.nodes[node].split == "all"]
+            sides = [
+                flow.target
+                for flows in forks
+                if any(flow.target in loop and not flow.conditional for flow in flows)
+                for flow in flows
+                if flow.target not in loop
+            ]
+            if sides:
+                found[id] = (loop | self.downstream(sides)) - {id}
+        return found
+
+    def origins_before(self, node: str) -> set[str]:
+        """Find the boundaries and receives that every token passes on its way to a node."""
+        if node not in self._origins:
+            before = self.upstream([node])
+            beginnings = [id for id in before if self.nodes[id].traits.is_beginning]
+            self._origins[node] = {
+                id
+                for id in before - {node}
+                if isinstance(self.nodes[id], BoundarySpec) or id in self.rounds_of_receives
+                if node not in self.downstream(beginnings, avoiding=[id])
+            }
+        return self._origins[node]
+
+    def joins_that_count(self, node: str) -> list[str]:
+        """List the joins that read the outcome, between whose fork and themselves a node lies."""
+        joins = {join for some in self.votes_after_forks.values() for join in some}
+        return sorted(join for join in joins if node in self.branches_of(join))
+
+    def is_undone_with_a_scope(self, node: str) -> bool:
+        return any(self.compensable(scope) for scope in self.around(node) if scope != node)
+
+    @cached_property
+    def continues_as_new(self) -> bool:
+        return any(getattr(node, "continue_as_new", False) for node in self.nodes.values())
+
+    @property
+    def first(self) -> str:
+        """Give the beginning for a start that no message caused."""
+        return BEGIN if self.outgoing[BEGIN] else next(iter(self.starts.values()), BEGIN)
+
+    @property
+    def entries(self) -> list[str]:
+        return [
+            id for id, node in self.nodes.items() if node.traits.is_beginning and not node.scope
+        ]
+
+    def fingerprint(self, node: str, role: str) -> str | None:
+        return self.fingerprints.get(node, {}).get(role)
+
+    def undo_branch(self, node: str) -> str | None:
+        """Find the beginning of the branch that compensates a node."""
+        watchers = (*self.boundaries[node], *self.boundaries[begin_of(node)])
+        return next(
+            (watcher.id for watcher in watchers if isinstance(watcher, CompensationSpec)), None
+        )
+
+    def compensable(self, node: str) -> bool:
+        return bool(getattr(self.nodes[node], "compensate", None) or self.undo_branch(node))
+
+    def around(self, node: str) -> Iterator[str]:
+        """Yield the node, and each scope that it is in."""
+        here: str | None = node
+        while here:
+            yield here
+            here = self.nodes[here].scope
+
+    def successors(self, node: str) -> list[str]:
+        """List where a token at `node` can be next, by a flow or through a boundary."""
+        return [flow.target for flow in self.outgoing[node]] + [b.id for b in self.boundaries[node]]
+
+    def predecessors(self, node: str) -> list[str]:
+        spec = self.nodes[node]
+        if isinstance(spec, BoundarySpec):
+            return [spec.host]
+        return [flow.source for flow in self.incoming[node]]
+
+    def downstream(self, nodes: Iterable[str], *, avoiding: Iterable[str] = ()) -> set[str]:
+        """Find `nodes` and all that they lead to, never entering those to avoid."""
+        return closure(nodes, self.successors, avoiding)
+
+    def upstream(self, nodes: Iterable[str], *, avoiding: Iterable[str] = ()) -> set[str]:
+        return closure(nodes, self.predecessors, avoiding)
+
+    def merges(self, node: str) -> bool:
+        """Say whether tokens wait for each other at the node."""
+        spec = self.nodes[node]
+        several = len(self.incoming[node]) > 1
+        return spec.join != "each" and bool(several or spec.quorum or spec.collect)
+
+    def branches_of(self, join: str) -> set[str]:
+        """Find the nodes between a join and its fork: the last node that all its paths share."""
+        if join not in self._branches:
+            begin = min(id for id in self.upstream([join]) if self.nodes[id].traits.is_beginning)
+            sources = self.predecessors(join)
+            for fork in self._path_back(join, begin):
+                between = self.upstream(sources, avoiding=[fork, join])
+                if begin not in between:
+                    self._branches[join] = between
+                    break
+        return self._branches[join]
+
+    def _path_back(self, node: str, begin: str) -> Iterator[str]:
+        came_from = {begin: begin}
+        frontier = deque([begin])
+        while node not in came_from:
+            here = frontier.popleft()
+            for successor in self.successors(here):
+                if successor not in came_from:
+                    came_from[successor] = here
+                    frontier.append(successor)
+        while node != begin:
+            node = came_from[node]
+            yield node
+
+
+def closure(
+    nodes: Iterable[str], neighbours: Callable[[str], Iterable[str]], avoiding: Iterable[str] = ()
+) -> set[str]:
+    barred = set(avoiding)
+    found = set(nodes) - barred
+    frontier = list(found)
+    while frontier:
+        for node in neighbours(frontier.pop()):
+            if node not in found and node not in barred:
+                found.add(node)
+                frontier.append(node)
+    return found

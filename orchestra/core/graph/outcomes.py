@@ -1,0 +1,35 @@
+"""Which outcomes a token can have as it leaves a node."""
+
+from orchestra.core.graph.graph import Graph, closure
+from orchestra.core.graph.specs import ActivitySpec, GatewaySpec, NodeSpec, TaskSpec, WaitSpec
+
+VERDICTS = ("met", "failed")
+
+
+def origins(graph: Graph, node: str) -> list[NodeSpec]:
+    """Find the nodes that may have been the last to set the outcome."""
+
+    def passes_on(id: str) -> bool:
+        spec = graph.nodes[id]
+        return spec.traits.keeps_outcome and not (spec.quorum or graph.merges(id))
+
+    found = closure([node], lambda id: graph.predecessors(id) if passes_on(id) else [])
+    return [graph.nodes[id] for id in found if not passes_on(id)]
+
+
+def declared(node: NodeSpec) -> tuple[str, ...] | None:
+    """Give the node's outcomes, or None if they are not known before it runs."""
+    if isinstance(node, TaskSpec) and node.approval:
+        return node.outcomes
+    if isinstance(node, ActivitySpec) and node.for_each:
+        return VERDICTS if node.for_each.quorum else ()
+    if isinstance(node, TaskSpec) or (isinstance(node, WaitSpec) and node.outcomes):
+        return node.outcomes
+    if isinstance(node, GatewaySpec):
+        return VERDICTS if node.quorum else ()  # Branch variables end at a join.
+    return None
+
+
+def possible(graph: Graph, node: str) -> set[str] | None:
+    each = [declared(origin) for origin in origins(graph, node)]
+    return None if None in each else {outcome for outcomes in each for outcome in outcomes or ()}

@@ -1,0 +1,150 @@
+"""What each node of one version is called in another.
+
+A boundary with no `id=` is numbered by its position, so its id shifts when another is added or
+removed. It is recognised instead by what it is and where it leads. If either has changed and the
+boundary has a function, the fingerprint of that function must show that it is the same one.
+"""
+
+import re
+from collections.abc import Callable, Mapping
+
+from orchestra.core.graph.document import Flow, begin_of
+from orchestra.core.graph.fields import Function
+from orchestra.core.graph.graph import Graph
+from orchestra.core.graph.specs import BoundarySpec, ListenerSpec, TimeoutSpec
+
+Likeness = Callable[[BoundarySpec, BoundarySpec], bool]
+
+
+class Renaming:
+    """Call it with an old id. It gives "" for a numbered boundary that has no counterpart."""
+
+    def __init__(self, old: Graph, new: Graph, mapping: Mapping[str, str]) -> None:
+        self.old = old
+        self.new = new
+        # Boundaries with a function of their own, which could be any of several new ones.
+        self.ambiguous: set[str] = set()
+        self._names = dict(mapping)
+        for node in old.nodes.values():
+            if node.traits.is_beginning and node.scope:
+                self._names.setdefault(node.id, begin_of(self(node.scope)))
+        for host, boundaries in list(old.boundaries.items()):
+            self._pair(boundaries, self(host))
+
+    def __call__(self, id: str) -> str:
+        return self._names.get(id, id)
+
+    def flow(self, old: Flow) -> Flow | None:
+        """Find the counterpart of a flow whose condition is a function."""
+        before = _function_flows(self.old, old.source, old.target)
+        after = _function_flows(self.new, self(old.source), self(old.target))
+        return after[before.index(old)] if len(before) == len(after) else None
+
+    def _pair(self, boundaries: list[BoundarySpec], host: str) -> None:
+        """Match one host's numbered boundaries with new ones, by the strictest likeness first."""
+        left = [b for b in boundaries if is_numbered(b) and b.id not in self._names]
+        taken = {self(b.id) for b in boundaries if b not in left}
+        free = [b for b in self.new.boundaries[host] if b.id not in taken]
+        likenesses = [
+            self._is_twin,
+            self._same_targets_other_options,
+            self._same_options_other_targets,
+            self._kept_its_id,
+        ]
+        for alike in likenesses:
+            for was in list(left):
+                if was in left and (candidates := [now for now in free if alike(was, now)]):
+                    rivals = [other for other in left if alike(other, candidates[0])]
+                    if alike == self._same_options_other_targets and _has_function(was):
+                        # It leads elsewhere now, so any with its options could be it.
+                        candidates += [
+                            n for n in free if _options(n) == _options(was) and n not in candidates
+                        ]
+                    is_same = self._is_same(was, candidates[0], len(rivals), len(candidates), alike)
+                    if is_same:
+                        self._names[was.id] = candidates[0].id
+                        free.remove(candidates[0])
+                        left.remove(was)
+                    elif is_same is None:
+                        self.ambiguous.update(rival.id for rival in rivals)
+                        self._names |= {rival.id: "" for rival in rivals}
+                        left = [other for other in left if other not in rivals]
+        self._names |= {boundary.id: "" for boundary in left}
+
+    def _is_same(
+        self, was: BoundarySpec, now: BoundarySpec, old: int, new: int, alike: Likeness
+    ) -> bool | None:
+        """Say whether the first of so many old and new boundaries that look alike are one.
+
+        Return None if that cannot be told.
+        """
+        conditions = [flow.when for flow in self.old.outgoing[was.id]]
+        if not (_has_function(was) or any(isinstance(when, Function) for when in conditions)):
+            return True  # The document holds all that there is to it.
+        if alike == self._is_twin:
+            return old == new or None
+        if (old, new) != (1, 1):
+            return None
+        if not _has_function(was) or isinstance(was, ListenerSpec):
+            return True  # A listener is known by the name of its message.
+        if not (before := _fingerprints(self.old, was)):
+            return None
+        return before == _fingerprints(self.new, now)
+
+    def _is_twin(self, was: BoundarySpec, now: BoundarySpec) -> bool:
+        return self._same_targets(was, now) and _options(was) == _options(now)
+
+    def _same_targets_other_options(self, was: BoundarySpec, now: BoundarySpec) -> bool:
+        if _has_function(was):
+            return self._same_targets(was, now) and _options(was, "interrupt") == _options(
+                now, "interrupt"
+            )
+        return self._same_targets(was, now) and _purpose(was) == _purpose(now)
+
+    def _same_options_other_targets(self, was: BoundarySpec, now: BoundarySpec) -> bool:
+        if _options(was) != _options(now):
+            return False
+        if isinstance(was, ListenerSpec) or not _has_function(was):
+            return True
+        # Each old target that still exists must be reachable.
+        ahead = self.new.downstream([now.id], avoiding=[now.host])
+        targets = {self(flow.target) for flow in self.old.outgoing[was.id]}
+        return (targets & self.new.nodes.keys()) <= ahead
+
+    def _kept_its_id(self, was: BoundarySpec, now: BoundarySpec) -> bool:
+        if isinstance(was, TimeoutSpec):
+            return False  # With another time and another target, it is another timeout.
+        same_place = now.id == now.host + was.id.removeprefix(was.host)
+        return same_place and _purpose(was) == _purpose(now) and not _has_function(was)
+
+    def _same_targets(self, was: BoundarySpec, now: BoundarySpec) -> bool:
+        before = {self(flow.target) for flow in self.old.outgoing[was.id]}
+        return before == {flow.target for flow in self.new.outgoing[now.id]}
+
+
+def is_numbered(node: object) -> bool:
+    if not isinstance(node, BoundarySpec):
+        return False
+    return bool(re.fullmatch(rf"{re.escape(node.host)}:[a-z]+:[0-9]+", node.id))
+
+
+def _function_flows(graph: Graph, source: str, target: str) -> list[Flow]:
+    flows = graph.outgoing.get(source, [])
+    return [flow for flow in flows if flow.target == target and isinstance(flow.when, Function)]
+
+
+def _has_function(boundary: BoundarySpec) -> bool:
+    return any(isinstance(value, Function) for value in vars(boundary).values())
+
+
+def _fingerprints(graph: Graph, boundary: BoundarySpec) -> list[str]:
+    roles = (value.role for value in vars(boundary).values() if isinstance(value, Function))
+    return [found for role in roles if (found := graph.fingerprint(boundary.id, role))]
+
+
+def _purpose(boundary: BoundarySpec) -> object:
+    return boundary.kind, boundary.interrupt, bool(getattr(boundary, "every", None))
+
+
+def _options(boundary: BoundarySpec, *but_for: str) -> object:
+    return boundary.model_dump(exclude={"id", "host", "scope", *but_for})

@@ -1,0 +1,90 @@
+"""What a document says about each kind of node."""
+
+from typing import Annotated
+
+from pydantic import Field
+
+from orchestra.core.graph.specs.activities import (
+    ActivitySpec,
+    CallSpec,
+    ReceiveSpec,
+    ScopeSpec,
+    StepSpec,
+    TaskSpec,
+    WaitSpec,
+)
+from orchestra.core.graph.specs.base import NodeSpec
+from orchestra.core.graph.specs.boundaries import (
+    BoundarySpec,
+    CatchSpec,
+    CompensationSpec,
+    ConditionalSpec,
+    EscalationSpec,
+    ListenerSpec,
+    TimeoutSpec,
+)
+from orchestra.core.graph.specs.events import (
+    AssignSpec,
+    CompensateSpec,
+    ConditionSpec,
+    EscalateSpec,
+    SendSpec,
+    TimerSpec,
+)
+from orchestra.core.graph.specs.routing import EndSpec, GatewaySpec, RaceSpec, StartSpec
+
+__all__ = [
+    "ActivitySpec",
+    "AnySpec",
+    "AssignSpec",
+    "BoundarySpec",
+    "CallSpec",
+    "CatchSpec",
+    "CompensateSpec",
+    "CompensationSpec",
+    "ConditionSpec",
+    "ConditionalSpec",
+    "EndSpec",
+    "EscalateSpec",
+    "EscalationSpec",
+    "GatewaySpec",
+    "KnownSpec",
+    "ListenerSpec",
+    "NodeSpec",
+    "RaceSpec",
+    "ReceiveSpec",
+    "ScopeSpec",
+    "SendSpec",
+    "StartSpec",
+    "StepSpec",
+    "TaskSpec",
+    "TimeoutSpec",
+    "TimerSpec",
+    "WaitSpec",
+]
+
+KnownSpec = (
+    StartSpec
+    | GatewaySpec
+    | EndSpec
+    | RaceSpec
+    | StepSpec
+    | TaskSpec
+    | WaitSpec
+    | ReceiveSpec
+    | ScopeSpec
+    | CallSpec
+    | TimeoutSpec
+    | CatchSpec
+    | ListenerSpec
+    | EscalationSpec
+    | ConditionalSpec
+    | CompensationSpec
+    | AssignSpec
+    | SendSpec
+    | EscalateSpec
+    | ConditionSpec
+    | CompensateSpec
+    | TimerSpec
+)
+AnySpec = Annotated[KnownSpec, Field(discriminator="kind")]

@@ -1,0 +1,158 @@
+"""Mistakes in the shape of a graph. Each rule yields all that it finds."""
+
+from collections.abc import Iterator
+
+from orchestra.core.graph import outcomes
+from orchestra.core.graph.document import BEGIN, CLEANUP, begin_of
+from orchestra.core.graph.graph import Graph, closure
+from orchestra.core.graph.problems import Problem
+from orchestra.core.graph.specs import (
+    ActivitySpec,
+    BoundarySpec,
+    CatchSpec,
+    CompensateSpec,
+    CompensationSpec,
+    EndSpec,
+    GatewaySpec,
+    RaceSpec,
+    StartSpec,
+    StepSpec,
+)
+from orchestra.core.values.mistakes import suggest
+
+
+def check(graph: Graph) -> Iterator[Problem]:
+    for rule in (_reachable, _flows, _outcomes, _quorums, _boundaries, _races, _events):
+        yield from rule(graph)
+
+
+def of_a_drawing(graph: Graph, *, passing: bool) -> list[Problem]:
+    """List the mistakes that stop a drawn workflow, or those that do not, in an analyst's words."""
+    return [
+        Problem(found.node, found.message, found.hint_in_a_drawing or found.hint)
+        for found in check(graph)
+        if found.passes_in_a_drawing == passing
+    ]
+
+
+def _reachable(graph: Graph) -> Iterator[Problem]:
+    def onward(id: str) -> list[str]:
+        return graph.successors(id) + ([begin_of(id)] if graph.nodes[id].traits.is_scope else [])
+
+    reached = closure(graph.entries, onward)
+    for id, node in graph.nodes.items():
+        starts_on_messages = id == BEGIN and graph.starts
+        if node.traits.is_beginning and not graph.outgoing[id] and not starts_on_messages:
+            if id == CLEANUP:
+                yield Problem(id, "Nothing follows its cleanup.", "Write .cleanup.then(…).")
+            else:
+                whose = f"the beginning of {node.scope!r}" if node.scope else "its beginning"
+                drawn = "Draw a flow from the start event."
+                yield Problem(id, f"Nothing follows {whose}.", "Write .begin.then(…).", drawn)
+        elif id not in reached and not node.traits.is_origin:
+            hints = ("Lead a flow to it with .then(…).", "Draw a flow to it, or delete it.")
+            yield Problem(id, f"{id!r} is unreachable.", *hints, passes_in_a_drawing=True)
+
+
+def _flows(graph: Graph) -> Iterator[Problem]:
+    for id, node in graph.nodes.items():
+        if isinstance(node, EndSpec) and graph.outgoing[id]:
+            yield Problem(id, f"A flow leaves the end {id!r}.", "Start it from an earlier node.")
+        if node.traits.is_origin and graph.incoming[id]:
+            yield Problem(id, f"A flow leads into {id!r}.", "Lead it to the node that follows.")
+        if sum(flow.default for flow in graph.outgoing[id]) > 1 and node.split == "first":
+            yield Problem(id, f"{id!r} has more than one otherwise().", "Keep one of them.")
+        for flow in graph.outgoing[id]:
+            if graph.nodes[flow.target].scope != node.scope:
+                message = f"The flow from {id!r} to {flow.target!r} crosses the edge of a scope."
+                hint = "Make both nodes in one scope, or wire the scope itself."
+                yield Problem(id, message, hint, "Draw it to or from the subprocess itself.")
+
+
+def _outcomes(graph: Graph) -> Iterator[Problem]:
+    for flow in graph.document.flows:
+        if flow.on is not None:
+            yield from _unknown(flow.source, flow.on, outcomes.possible(graph, flow.source))
+
+
+def unrouted_outcomes(graph: Graph) -> Iterator[Problem]:
+    """These are no mistake in the graph's shape, but are hardly ever meant."""
+    for id, node in graph.nodes.items():
+        each = node.for_each if isinstance(node, ActivitySpec) else None
+        vote = each.quorum if each else node.quorum
+        flows = graph.outgoing[id]
+        blind = not any(
+            f.conditional or isinstance(graph.nodes[f.target], GatewaySpec) for f in flows
+        )
+        if getattr(node, "approval", None) and flows and blind:
+            message = f"{id!r} goes on the same way whether it is approved or rejected."
+            yield Problem(id, message, "Wire .on('approve') and .on('reject').")
+        elif vote and (vote.outcome or vote.when) and flows and blind:
+            message = f"{id!r} goes on the same way whether its quorum is met or has failed."
+            yield Problem(id, message, "Wire .on('met') and .on('failed').")
+        routed = {flow.on for flow in graph.outgoing[id]}
+        for outcome in outcomes.declared(node) or ():
+            if routed and None not in routed and outcome not in routed:
+                hint = f"Add .on({outcome!r}).then(…) or .otherwise().then(…)."
+                yield Problem(id, f"No flow leaves {id!r} on {outcome!r}.", hint)
+
+
+def _quorums(graph: Graph) -> Iterator[Problem]:
+    for id, node in graph.nodes.items():
+        each = node.for_each if isinstance(node, ActivitySpec) else None
+        if each and each.quorum and each.quorum.outcome:
+            yield from _unknown(id, each.quorum.outcome, set(getattr(node, "outcomes", ())) or None)
+        if not node.quorum:
+            continue
+        sources = graph.predecessors(id)
+        if sources and isinstance(node.quorum.n, int) and node.quorum.n > len(sources):
+            message = f"{id!r} needs {node.quorum.n} branches, but has {len(sources)}."
+            yield Problem(id, message, "Lower the quorum. To count items, use ForEach(until=…).")
+        known = [outcomes.possible(graph, source) for source in sources]
+        if node.quorum.outcome and known and None not in known:
+            yield from _unknown(id, node.quorum.outcome, {o for some in known for o in some or ()})
+
+
+def _unknown(id: str, outcome: str, known: set[str] | None) -> Iterator[Problem]:
+    if known is not None and outcome not in known:
+        none = "List it in outcomes=[…]. After a join or a for-each, use a Quorum or collect."
+        hint = suggest(outcome, known) if known else none
+        yield Problem(id, f"{id!r} has no outcome {outcome!r}.", hint)
+
+
+def _boundaries(graph: Graph) -> Iterator[Problem]:
+    for id, node in graph.nodes.items():
+        if not isinstance(node, BoundarySpec):
+            continue
+        host = graph.nodes[node.host]
+        if node.inside:
+            if isinstance(node, CompensationSpec) and not node.scope:
+                hints = ("Use flow.cleanup.", "Put the compensation on an activity.")
+                yield Problem(id, "A whole workflow is not compensated.", *hints)
+        elif not (host.traits.waits or isinstance(host, RaceSpec)):
+            hint = "Put it on a step, or on a node that waits."
+            yield Problem(id, f"{id!r} is on {host.id!r}, where no token stays.", hint)
+        elif isinstance(node, CatchSpec) and not host.traits.can_raise:
+            hint = "Put on_error() on a step, a scope or a call."
+            message = f"{host.id!r} raises no error for {id!r} to catch."
+            drawn = "That way is never taken. Let a gateway after it choose the way."
+            yield Problem(id, message, hint, drawn, passes_in_a_drawing=True)
+
+
+def _events(graph: Graph) -> Iterator[Problem]:
+    for id, node in graph.nodes.items():
+        if isinstance(node, CompensateSpec) and node.of and node.of not in graph.nodes:
+            hint = suggest(node.of, graph.nodes)
+            yield Problem(id, f"{id!r} compensates {node.of!r}, which is no node.", hint)
+        elif isinstance(node, StartSpec) and node.message and graph.starts[node.message] != id:
+            yield Problem(id, f"Two beginnings take {node.message!r}.", "Keep one of them.")
+
+
+def _races(graph: Graph) -> Iterator[Problem]:
+    for flow in graph.document.flows:
+        target = graph.nodes[flow.target]
+        inline = isinstance(target, StepSpec) and not target.background
+        unfit = not target.traits.waits or inline or target.join != "each"
+        if isinstance(graph.nodes[flow.source], RaceSpec) and unfit:
+            message = f"{target.id!r} cannot take part in the race {flow.source!r}."
+            yield Problem(target.id, message, "Follow a race with nodes that wait and do not join.")

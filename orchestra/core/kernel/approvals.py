@@ -1,0 +1,295 @@
+"""`flow.approval`: a task for each approver, under a for-each with a quorum.
+
+Each task has watchers of its own, with a `duty`: to remind its holder, to escalate it when it is
+due, or to hold an incident. A task that nobody can answer stays open beside that incident, so that
+an operator has only to reassign it.
+"""
+
+from collections.abc import Iterable
+from datetime import datetime
+from typing import Any
+
+from orchestra.core.expressions import EvaluationError
+from orchestra.core.expressions.operators import describe
+from orchestra.core.graph.specs import TaskSpec
+from orchestra.core.graph.specs.policies import ApprovalSpec, QuorumSpec
+from orchestra.core.kernel import ballots, incidents, tasks, teardown, times
+from orchestra.core.kernel.delta import Author, Candidates
+from orchestra.core.kernel.evaluation import evaluate
+from orchestra.core.kernel.host import Fault, Person
+from orchestra.core.kernel.state import TokenState
+from orchestra.core.kernel.turn import Turn
+from orchestra.core.kernel.vocabulary import EventKind, IncidentKind, Role, TokenStatus, Wait
+
+MAX_APPROVERS = 100
+
+
+def begin(turn: Turn, token: TokenState, node: TaskSpec) -> list[Any]:
+    """Note who asked, and give the approvers' keys, each once and in order."""
+    approval, quorum = _options(node)
+    assert node.for_each
+    _check_subject(turn, token)
+    requester = _requester(turn, token, approval)
+    people = evaluate(turn, token, node.for_each.over, _as_people)
+    users = [tasks.active_user(turn, token, person, "An approver") for person in people]
+    approvers = {str(user.key): user for user in users}
+    if not approvers:
+        raise _nobody(f"{node.id!r} has no approver.")
+    if requester in approvers:
+        raise _nobody(f"{approvers[requester].name} asked for {node.id!r}, and is an approver.")
+    needed = quorum.needed(len(approvers))
+    if needed > len(approvers):
+        raise _nobody(f"{node.id!r} needs {needed} approvers, and has {len(approvers)}.")
+    token.requester = requester
+    return [user.key for user in approvers.values()]
+
+
+def _requester(turn: Turn, token: TokenState, approval: ApprovalSpec) -> str:
+    if approval.requester is None:
+        key = token.instance.started_by_id
+    else:
+        person = evaluate(turn, token, approval.requester, tasks.as_person)
+        found = turn.host.users([person], None) if person else []
+        key = found[0].key if found else None
+    if key is None:
+        hint = "Start it with by=, or give the approval requester=."
+        raise _nobody(f"{token.node!r} has no requester to keep from approving it. {hint}")
+    return str(key)
+
+
+def _as_people(value: Any) -> list[Person]:
+    is_one = isinstance(value, str) or not isinstance(value, Iterable)
+    if isinstance(value, dict | bytes):
+        raise EvaluationError(f"expected a list of users, but got {describe(value)}")
+    people: dict[Person, None] = {}
+    for item in [value] if is_one else value:
+        if (person := tasks.as_person(item)) is None:
+            raise EvaluationError(f"expected a user, but got {describe(item)}")
+        people[person] = None
+        if len(people) > MAX_APPROVERS:
+            raise EvaluationError(f"it gave more than the limit of {MAX_APPROVERS} approvers")
+    return list(people)
+
+
+def ask(turn: Turn, token: TokenState, node: TaskSpec) -> None:
+    """Open one approver's task."""
+    _check_subject(turn, token)
+    candidates = candidates_for(turn, token, node)
+    due_at = tasks.due_time(turn, token, node)
+    remind_at = times.later(turn, token, node, "remind", turn.now) if node.remind else None
+    approver = _next_holder(turn, token, candidates.exclude)
+    teardown.disarm(turn, token)  # After a retry or a redrive, it has those of its last task.
+    tasks.open(turn, token, node, candidates, approver, due_at)
+    token.task_due_at = due_at
+    if remind_at:
+        _watch(turn, token, "remind", remind_at)
+    if due_at and _options(node)[0].escalate_to:
+        _watch(turn, token, "escalate", due_at)
+    if approver is None:
+        alert(turn, token)
+
+
+def candidates_for(turn: Turn, token: TokenState, node: TaskSpec) -> Candidates:
+    approver = str(token.locals["approver"])
+    return Candidates(users=(approver,), exclude=tasks.excluded(turn, token, node))
+
+
+def outcome(answers: list[Any], verdict: str | None) -> str:
+    if any(map(sends_back, answers)):
+        return "send_back"
+    return "approve" if verdict == "met" else "reject"
+
+
+def sends_back(answer: Any) -> bool:
+    return isinstance(answer, dict) and answer.get("outcome") == "send_back"
+
+
+def after_an_answer(turn: Turn, approval: TokenState) -> None:
+    """Take each open task from a holder who has now voted."""
+    turn.tree.load_all(approval.instance)
+    for token in list(turn.tree.children(approval, Role.ITEM)):
+        if not tasks.is_open(token):
+            continue
+        holder = token.holder or str(token.locals["approver"])
+        if holder in ballots.barred(turn, token):
+            find_a_holder(turn, token)
+
+
+def find_a_holder(turn: Turn, token: TokenState) -> None:
+    """Return a task to its own approver, or if they cannot answer it, open an incident."""
+    if approver := _next_holder(turn, token, _excluded(turn, token)):
+        tasks.assign(turn, token, approver)
+    else:
+        alert(turn, token)
+
+
+def alert(turn: Turn, token: TokenState) -> None:
+    if not _alerts(turn, token):
+        watcher = _watch(turn, token, "alert", None)
+        incidents.halt(turn, watcher, _unanswerable(turn, token))
+
+
+def after_a_handover(turn: Turn, token: TokenState) -> None:
+    """Someone has given the task to a person who can answer it, so its incidents are over."""
+    teardown.withdraw(turn, _alerts(turn, token))
+
+
+def _alerts(turn: Turn, token: TokenState) -> list[TokenState]:
+    return [
+        watcher
+        for watcher in turn.tree.children(token, Role.WATCHER)
+        if watcher.duty in ("alert", "escalate") and watcher.status is TokenStatus.ERROR
+    ]
+
+
+def move_due_time(turn: Turn, token: TokenState, due_at: datetime | None) -> None:
+    """Keep the escalation of a task at its due time."""
+    token.task_due_at = due_at
+    for watcher in list(turn.tree.children(token, Role.WATCHER)):
+        if watcher.duty == "escalate":
+            teardown.withdraw(turn, [watcher])
+            if due_at:
+                _watch(turn, token, "escalate", due_at)
+
+
+def why_not_migrate(token: TokenState, was: TaskSpec, now: TaskSpec) -> str | None:
+    """Say what a version has that an approval which has begun could not honour."""
+    approval, quorum = _options(now)
+    if quorum.needed(token.item_count) > token.item_count:
+        return f"a need for more approvals than the {token.item_count} who are asked."
+    if approval.requester != _options(was)[0].requester:
+        return f"another requester for {now.id!r}, which has begun."
+    return None
+
+
+def update_duties(turn: Turn, token: TokenState, was: TaskSpec, now: TaskSpec) -> None:
+    """After a migration, start the duties that are new and withdraw those that have gone."""
+    escalates = _options(now)[0].escalate_to is not None
+    wanted = {"remind": now.remind is not None, "escalate": escalates, "alert": True}
+    watchers = turn.tree.children(token, Role.WATCHER)
+    teardown.withdraw(turn, [watcher for watcher in watchers if not wanted[str(watcher.duty)]])
+    if now.remind and not was.remind:
+        _watch(turn, token, "remind", times.later(turn, token, now, "remind", turn.now))
+    if escalates and token.task_due_at and not _options(was)[0].escalate_to:
+        _watch(turn, token, "escalate", token.task_due_at)
+
+
+def do_duty(turn: Turn, watcher: TokenState) -> None:
+    """Act for a watcher whose time has come, or whose incident is being retried or skipped."""
+    token = turn.tree.parent(watcher)
+    is_skipped = watcher.waits_for is Wait.ROUTE
+    if token and is_skipped and watcher.duty == "alert":
+        _go_on_without(turn, watcher, token)
+        return
+    try:
+        if token and tasks.is_open(token) and not is_skipped:
+            if watcher.duty == "remind":
+                _remind(turn, watcher, token)
+                return
+            if watcher.duty == "escalate":
+                _escalate(turn, watcher, token)
+            else:
+                _check_again(turn, token)
+    except Fault as fault:
+        incidents.halt(turn, watcher, fault)
+    else:
+        turn.tree.remove(watcher, TokenStatus.CONSUMED)
+
+
+def _go_on_without(turn: Turn, watcher: TokenState, token: TokenState) -> None:
+    """Withdraw a task that nobody can answer. It counts as no approval."""
+    turn.tree.remove(watcher, TokenStatus.CONSUMED)
+    teardown.disarm(turn, token)
+    teardown.close_task(turn, token)
+    turn.record(token, EventKind.NODE_WITHDRAWN)
+    token.skipped = True
+    turn.push(token, Wait.ROUTE)
+
+
+def _remind(turn: Turn, watcher: TokenState, token: TokenState) -> None:
+    turn.record(token, EventKind.TASK_REMINDED, task=token.task_id)
+    last = watcher.due_at or turn.now
+    _, due = times.next_repeat(turn, watcher, turn.node(token), "remind", last)
+    watcher.wait(TokenStatus.PARKED, Wait.TIMER, due)
+
+
+def _escalate(turn: Turn, watcher: TokenState, token: TokenState) -> None:
+    node = turn.node(token)
+    assert isinstance(node, TaskSpec)
+    escalate_to = _options(node)[0].escalate_to
+    assert escalate_to
+    stays = "The task stays where it is. Reassign it, or retry."
+    if (person := evaluate(turn, watcher, escalate_to, tasks.as_person)) is None:
+        raise _nobody(f"{node.id!r} is overdue, and there is nobody to escalate it to. {stays}")
+    user = tasks.active_user(turn, token, person, "The next in line for the overdue task")
+    if str(user.key) in tasks.excluded(turn, token, node):
+        why = "who asked for it, has voted or is excluded"
+        raise _nobody(f"{node.id!r} is overdue, and cannot go to {user.name}, {why}. {stays}")
+    if str(user.key) != token.holder:
+        tasks.assign(turn, token, user, escalated=True)
+        after_a_handover(turn, token)
+
+
+def _check_again(turn: Turn, token: TokenState) -> None:
+    excluded = _excluded(turn, token)
+    if token.holder and token.holder not in excluded and _find(turn, token, token.holder):
+        return
+    if not (approver := _next_holder(turn, token, excluded)):
+        raise _unanswerable(turn, token)
+    tasks.assign(turn, token, approver)
+
+
+def _watch(turn: Turn, token: TokenState, duty: str, due_at: datetime | None) -> TokenState:
+    watcher = turn.spawn(token, token.node, role=Role.WATCHER)
+    watcher.duty = duty
+    watcher.watched_task_id = token.task_id
+    watcher.wait(TokenStatus.PARKED, Wait.TIMER, due_at)
+    return watcher
+
+
+def _excluded(turn: Turn, token: TokenState) -> tuple[str, ...]:
+    node = turn.node(token)
+    assert isinstance(node, TaskSpec)
+    return tasks.excluded(turn, token, node)
+
+
+def _next_holder(turn: Turn, token: TokenState, excluded: tuple[str, ...]) -> Author | None:
+    """Find the task's own approver. One who has answered a colleague's task swaps with them."""
+    key = str(token.locals["approver"])
+    approval = turn.tree.parent(token)
+    assert approval
+    if key in ballots.barred(turn, token):
+        for item in turn.tree.finished_items(approval):
+            if isinstance(item.result, dict) and str(item.result["by"]) == key:
+                key = str(item.locals["approver"])
+                break
+    return None if key in excluded else _find(turn, token, key)
+
+
+def _find(turn: Turn, token: TokenState, key: str) -> Author | None:
+    found = turn.host.users([Person(key, is_key=True)], token.instance.tenant)
+    return found[0] if found else None
+
+
+def _check_subject(turn: Turn, token: TokenState) -> None:
+    if turn.host.subject_is_gone(token.instance):
+        raise tasks.no_subject(token.node)
+
+
+def _unanswerable(turn: Turn, token: TokenState) -> Fault:
+    key = str(token.locals["approver"])
+    known = turn.host.users([Person(key, is_key=True)], None)
+    who = known[0].name if known else f"The user with the key {key}"
+    why = "has voted already" if key in ballots.barred(turn, token) else "may no longer act"
+    return _nobody(f"{who} cannot answer {token.node!r}, and {why}. Reassign the task.")
+
+
+def _nobody(message: str) -> Fault:
+    return Fault(kind=IncidentKind.NO_CANDIDATES, message=message)
+
+
+def _options(node: TaskSpec) -> tuple[ApprovalSpec, QuorumSpec]:
+    assert node.approval
+    assert node.for_each
+    assert node.for_each.quorum
+    return node.approval, node.for_each.quorum

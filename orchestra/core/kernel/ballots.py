@@ -1,0 +1,117 @@
+"""One person, one vote: who has answered a task in each round of a quorum.
+
+In an approval, nobody answers twice. Any other quorum may be about items and not people, so there
+the rule is only that standing in gives nobody a second vote.
+"""
+
+from itertools import chain
+from typing import NamedTuple
+
+from orchestra.core.graph.specs import ActivitySpec
+from orchestra.core.kernel.delta import Author
+from orchestra.core.kernel.state import Scope, TokenState
+from orchestra.core.kernel.turn import Turn
+from orchestra.core.kernel.vocabulary import Role, TokenStatus, Wait
+from orchestra.exceptions import OrchestraError
+
+
+class NoVote(OrchestraError):
+    """The user has no vote in this. The verb raises it as Django's `PermissionDenied`."""
+
+
+class Ballot(NamedTuple):
+    """One round of one quorum."""
+
+    holder: Scope  # The for-each's token, or the scope of the join. It notes the voters.
+    join: str  # Empty for a for-each.
+
+    @property
+    def voters(self) -> dict[str, bool]:
+        return self.holder.voters.get(self.join, {})
+
+    @property
+    def requester(self) -> str | None:
+        """Only an approval has one."""
+        is_for_each = isinstance(self.holder, TokenState) and not self.join
+        return getattr(self.holder, "requester", None) if is_for_each else None
+
+
+def ballots_of(turn: Turn, task: TokenState) -> list[Ballot]:
+    """List the quorums that a task's answer counts towards, through any scopes and calls."""
+    found = []
+    for start in chain([task], turn.tree.callers(task)):
+        graph = turn.graph(start.instance)
+        token: TokenState | None = start
+        while token:
+            node = graph.nodes[token.node]
+            parent = turn.tree.parent(token)
+            each = node.for_each if isinstance(node, ActivitySpec) else None
+            if parent and token.role is Role.ITEM and each and each.quorum:
+                found.append(Ballot(parent, ""))
+            for join in graph.quorum_joins:
+                if token.node in graph.branches_of(join.id) and join.id not in token.late_for:
+                    found.append(Ballot(turn.tree.scope(token), join.id))
+            token = parent
+    return list(dict.fromkeys(found))
+
+
+def barred(turn: Turn, task: TokenState) -> set[str]:
+    """Give the keys of the users who may not answer the task at all."""
+    keys = set()
+    for ballot in ballots_of(turn, task):
+        keys |= {key for key, is_barred in ballot.voters.items() if is_barred}
+        if ballot.requester:
+            keys.add(ballot.requester)
+    return keys
+
+
+def cast(turn: Turn, task: TokenState, by: Author) -> None:
+    """Note a user's answer to a task, or refuse it as a second vote."""
+    if by.key is None:
+        return
+    people = [by, by.stands_in_for] if by.stands_in_for else [by]
+    ballots = ballots_of(turn, task)
+    for ballot in ballots:
+        for person in people:
+            _check(turn, ballot, person, standing_in=by.stands_in_for is not None)
+    for ballot in ballots:
+        votes = {str(person.key): ballot.requester is not None for person in people}
+        if by.stands_in_for:
+            votes[str(by.key)] = True
+        ballot.holder.voters = {**ballot.holder.voters, ballot.join: ballot.voters | votes}
+        if newly_barred := [key for key, is_barred in votes.items() if is_barred]:
+            _exclude(turn, ballot, newly_barred, but_for=task)
+
+
+def _check(turn: Turn, ballot: Ballot, person: Author, *, standing_in: bool) -> None:
+    key = str(person.key)
+    if key == ballot.requester:
+        raise NoVote(f"{person.name} asked for this, and so has no vote.")
+    if ballot.voters.get(key) or (standing_in and key in _all_who_voted(turn, ballot)):
+        raise NoVote(f"{person.name} has voted on this already, and one person has one vote.")
+
+
+def _all_who_voted(turn: Turn, ballot: Ballot) -> set[str]:
+    keys = set(ballot.voters)
+    if isinstance(ballot.holder, TokenState) and not ballot.join:
+        # The first release noted no voters, but a task's result names who gave it.
+        results = [item.result for item in turn.tree.finished_items(ballot.holder)]
+        keys |= {str(result.get("by")) for result in results if isinstance(result, dict)}
+    return keys
+
+
+def _exclude(turn: Turn, ballot: Ballot, keys: list[str], but_for: TokenState) -> None:
+    """Take the ballot's other open tasks out of these users' inboxes."""
+    instances = [ballot.holder.instance]
+    for instance in instances:
+        instances += turn.tree.live_children(instance)
+        for token in turn.tree.load_all(instance):
+            is_task = token.status is TokenStatus.PARKED and token.waits_for is Wait.TASK
+            if is_task and token is not but_for and ballot in ballots_of(turn, token):
+                change = turn.delta.tasks.move(token.task_id, token, "")
+                change.named += [("exclude", key) for key in keys]
+
+
+def end_round(scope: Scope, join: str) -> None:
+    if join in scope.voters:
+        scope.voters = {id: voters for id, voters in scope.voters.items() if id != join}

@@ -1,0 +1,62 @@
+"""An instance's two hard deadlines, and the work deadline that comes before the earlier of them."""
+
+from datetime import datetime, timedelta
+
+from orchestra.core.kernel.state import InstanceState
+
+
+def set_up(
+    instance: InstanceState,
+    timeout: timedelta | None,
+    run_timeout: timedelta | None,
+    allowance: timedelta | None,
+) -> None:
+    """Give a new instance its clocks. The run clock waits for `start`."""
+    overall = instance.created_at + timeout if timeout else None
+    reset(instance, overall, run_timeout, allowance, run_ends=None)
+
+
+def reset(
+    instance: InstanceState,
+    overall: datetime | None,
+    run_timeout: timedelta | None,
+    allowance: timedelta | None,
+    run_ends: datetime | None,
+) -> None:
+    """Replace an instance's clocks. `run_ends` is when a run clock that has started ends."""
+    del instance.clocks
+    if overall or run_timeout:
+        instance.overall_deadline = overall
+        instance.run_timeout = run_timeout
+        instance.cleanup_allowance = allowance
+    if run_ends:
+        instance.run_deadline = run_ends
+    _set_deadline(instance, earliest(overall, run_ends))
+
+
+def inherit(instance: InstanceState, predecessor: InstanceState) -> None:
+    """Keep the overall deadline and the allowance. The run clock starts again."""
+    del instance.clocks
+    instance.copy_from(predecessor, InstanceState.clocks)
+    del instance.run_deadline
+    _set_deadline(instance, instance.overall_deadline)
+
+
+def start(instance: InstanceState, now: datetime) -> None:
+    """Start the run clock, as the instance leaves the queue."""
+    if instance.run_timeout:
+        instance.run_deadline = now + instance.run_timeout
+        _set_deadline(instance, earliest(instance.deadline, instance.run_deadline))
+
+
+def earliest(*times: datetime | None) -> datetime | None:
+    return min(filter(None, times), default=None)
+
+
+def overdue(instance: InstanceState, now: datetime) -> bool:
+    return instance.check_at is not None and instance.check_at <= now
+
+
+def _set_deadline(instance: InstanceState, deadline: datetime | None) -> None:
+    instance.deadline = deadline
+    instance.check_at = deadline - (instance.cleanup_allowance or timedelta()) if deadline else None

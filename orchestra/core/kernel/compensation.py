@@ -1,0 +1,154 @@
+"""Undoing finished visits: newest first, each as a job or a branch of its own.
+
+A finished visit that can be compensated is a debt: its token's row stays behind, numbered, with its
+result. The debt is cleared when its compensation starts, so from then on that must not be lost.
+`teardown` spares it, and whatever drops it all the same calls `note_left_out`.
+"""
+
+from typing import Any
+from uuid import UUID
+
+from orchestra.core.kernel import overruns
+from orchestra.core.kernel.state import InstanceState, Scope, TokenState
+from orchestra.core.kernel.turn import Turn
+from orchestra.core.kernel.vocabulary import CleanupOutcome, EventKind, Role, TokenStatus, Wait
+
+
+def add_debt(turn: Turn, token: TokenState, result: Any) -> None:
+    """Keep the token's row as a visit to undo, with the result that its compensation is given."""
+    instance = token.instance
+    if token.has(TokenState.result_to_undo):  # Storing its result again adds no second debt.
+        token.result_to_undo = result
+    elif not instance.was_stopped:
+        instance.last_debt += 1
+        token.debt = instance.last_debt
+        token.keep = True
+        token.result_to_undo = result
+        token.enclosing_scopes = list(scopes_around(turn, token).values())
+
+
+def note_finished(turn: Turn, token: TokenState, result: Any) -> None:
+    """Add a debt for a visit that has had its effect, if its node can be compensated."""
+    if turn.graph(token.instance).compensable(token.node):
+        note_undo_branch(turn, token)
+        add_debt(turn, token, result)
+
+
+def scopes_around(turn: Turn, token: TokenState) -> dict[str, UUID]:
+    """Give the token of each scope that this one is in."""
+    found: dict[str, UUID] = {}
+    while parent := turn.tree.parent(token):
+        found.setdefault(parent.node, parent.id)
+        token = parent
+    return found
+
+
+def has_debts(instance: InstanceState) -> bool:
+    return bool(instance.last_debt > instance.cleared_debts)
+
+
+def note_no_effect(token: TokenState) -> None:
+    """Note that a claim of a job ended with no effect to undo."""
+    if token.claims_without_effect is not None:
+        token.claims_without_effect += 1
+
+
+def may_have_run(token: TokenState) -> bool:
+    """Say whether an attempt has neither finished the step nor plainly failed."""
+    if token.waits_for is not Wait.WORKER or token.claims_without_effect is None:
+        return token.kept_writes
+    return token.fence > token.claims_without_effect
+
+
+def is_under_way(turn: Turn, token: TokenState) -> bool:
+    """Say whether this is a `compensate` node's token, in the middle of its work."""
+    if not token.live or token.debts_left is None:
+        return False
+    return bool(token.debts_left) or any(turn.tree.children(token, Role.BRANCH))
+
+
+def is_undoing(turn: Turn, token: TokenState) -> bool:
+    """Say whether the token is a part of a cleanup or of a compensation."""
+    if token.instance.was_stopped or is_under_way(turn, token):
+        return True
+    parent = turn.tree.parent(token)
+    return parent is not None and is_undoing(turn, parent)
+
+
+def is_in_an_undo_branch(turn: Turn, token: TokenState) -> bool:
+    """Say whether the token is under a `compensate` node."""
+    while parent := turn.tree.parent(token):
+        if parent.debts_left is not None:
+            return True
+        token = parent
+    return False
+
+
+def note_left_out(instance: InstanceState) -> None:
+    """Note that a part of a cleanup or a compensation was left out, for the outcome to say."""
+    if instance.was_stopped:
+        instance.cleanup_shortfall = CleanupOutcome.FAILED
+    else:
+        instance.compensation_dropped = True
+
+
+def start_next(turn: Turn, instance: InstanceState) -> bool:
+    """Start the next compensation. Returns False if none is left."""
+    while number := instance.last_debt:
+        visit = turn.tree.visit_to_undo(instance, number)
+        if visit and overruns.holds_up_the_undo(turn, visit):
+            return True
+        instance.last_debt = number - 1
+        if visit and start_undoing(turn, instance, visit):
+            return True
+    return False
+
+
+def start_undoing(turn: Turn, parent: Scope, visit: TokenState) -> bool:
+    """Start one visit's compensation under `parent`, and say whether there was anything to start.
+
+    There is not if a scope around the visit has been undone as a whole, by its own branch.
+    """
+    clear_debt(visit)
+    covered = parent.undone_whole
+    if not set(covered).isdisjoint(visit.enclosing_scopes):
+        return False
+    if visit.undo_branch is not None:
+        if visit.branch_ended:  # It was a scope.
+            covered = [*covered, visit.id]
+        parent.undone_whole = covered
+        token = turn.spawn(parent, visit.undo_branch, like=visit)
+        del token.trail
+        token.copy_from(visit, TokenState.owner_ids)
+        token.undoing = {visit.node: visit.id}
+        turn.push(token)
+    else:
+        token = turn.spawn(parent, visit.node, like=visit, queue=visit.queue)
+        token.compensates = visit.id
+        token.result = visit.result_to_undo
+        turn.push(token, Wait.START)
+    return True
+
+
+def clear_debt(visit: TokenState) -> None:
+    visit.debt = None
+    visit.instance.cleared_debts += 1
+
+
+def note_undo_branch(turn: Turn, token: TokenState) -> None:
+    if undo_branch := turn.graph(token.instance).undo_branch(token.node):
+        token.undo_branch = undo_branch
+
+
+def advance(turn: Turn, token: TokenState) -> None:
+    """Move the token of a compensating function: to a worker, or once that is done, to its end."""
+    if token.waits_for is Wait.ROUTE:
+        turn.tree.remove(token, TokenStatus.CONSUMED)
+        turn.settle_later(turn.tree.scope(token))
+    else:
+        token.wait(TokenStatus.READY, Wait.WORKER, turn.now)
+
+
+def succeed(turn: Turn, token: TokenState) -> None:
+    turn.record(token, EventKind.COMPENSATED, attempt=token.attempts)
+    turn.push(token, Wait.ROUTE)

@@ -1,0 +1,40 @@
+"""The kernel's entry point."""
+
+from datetime import datetime
+
+from orchestra.core.kernel import lines, loop, own_values
+from orchestra.core.kernel.delta import Delta
+from orchestra.core.kernel.host import Host
+from orchestra.core.kernel.triggers.base import Trigger
+from orchestra.core.kernel.turn import Turn
+from orchestra.core.kernel.vocabulary import TokenStatus
+
+
+def decide(
+    host: Host,
+    trigger: Trigger,
+    now: datetime,
+    budget: int | None = None,
+    *,
+    hands_over: bool = False,
+) -> Delta:
+    """Apply a trigger, move tokens until all of them wait, and return what has changed.
+
+    After `budget` visits to nodes, the rest is left for a worker. With `hands_over`, so is all
+    that follows from the trigger.
+    """
+    turn = Turn(host, now, budget)
+    turn.hands_over = hands_over
+    trigger(turn)
+    loop.drain(turn)
+    loop.see_to_continuations(turn)
+    own_values.keep_the_owners_rows(turn.delta.tokens)
+    for token in turn.delta.tokens.values():
+        streak = turn.streaks[token.cluster]
+        if token.status is TokenStatus.ACTIVE and streak and turn.visits >= turn.budget:
+            # The work under it may be part of an endless loop, so the count must carry on.
+            token.streak = streak
+        if token.status is TokenStatus.READY:
+            token.line = lines.line_of(token)
+        token.paused = token.is_paused
+    return turn.delta

@@ -1,0 +1,19 @@
+"""Dropping a token so that what surrounds it goes on without it."""
+
+from orchestra.core.kernel import compensation, foreach, teardown
+from orchestra.core.kernel.state import TokenState
+from orchestra.core.kernel.turn import Turn
+from orchestra.core.kernel.vocabulary import Role
+
+
+def drop(turn: Turn, token: TokenState) -> None:
+    parent = turn.tree.parent(token)
+    if compensation.is_undoing(turn, token):
+        compensation.note_left_out(token.instance)
+    teardown.withdraw(turn, [token], force=compensation.is_under_way(turn, token))
+    if token.role is Role.ITEM:
+        foreach.item_gone(turn, token)
+        return
+    if parent and token.role is Role.CONTENDER and not any(turn.tree.children(parent, token.role)):
+        teardown.withdraw(turn, [parent])
+    turn.settle_later(turn.tree.scope(token))

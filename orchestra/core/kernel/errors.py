@@ -1,0 +1,119 @@
+"""Business errors and escalations, and the boundaries that catch them."""
+
+from collections.abc import Collection, Iterator
+
+from orchestra.core.graph.document import begin_of
+from orchestra.core.graph.specs import BoundarySpec, CatchSpec
+from orchestra.core.kernel import compensation, watching
+from orchestra.core.kernel.incidents import MAX_MESSAGE, printable, secret_sources
+from orchestra.core.kernel.notes import CaughtError
+from orchestra.core.kernel.state import Scope, TokenState
+from orchestra.core.kernel.turn import Turn
+from orchestra.core.kernel.vocabulary import EventKind, InstanceStatus, Role, Wait
+from orchestra.core.values import masking, storable_text
+
+
+def catch(
+    turn: Turn,
+    token: TokenState,
+    code: str,
+    message: str = "",
+    *,
+    alias: str = "",
+    secrets: Collection[str] = (),
+) -> bool:
+    """Hand an error to the nearest catcher, and say whether there was one.
+
+    A failed child's error has two codes. The catcher for `alias`, the child's own, goes first.
+    """
+    # A code that starts with a colon, such as a transaction's cancel, is caught only by name.
+    codes: list[str | None] = [alias, code] if code.startswith(":") else [alias, code, None]
+    found = nearest(turn, token, "error", codes)
+    return _start_catcher(turn, token, found, code, message, _secrets_of(token, message, secrets))
+
+
+def catch_above(
+    turn: Turn, token: TokenState, code: str, message: str = "", secrets: Collection[str] = ()
+) -> bool:
+    """Hand an error to the nearest calling instance that has a catcher with its very code."""
+    quoted = _secrets_of(token, message, secrets)
+    for caller in turn.tree.callers(token):
+        if compensation.is_undoing(turn, token):
+            break
+        found = nearest(turn, caller, "error", [code])
+        if _start_catcher(turn, caller, found, code, message, quoted):
+            return True
+        token = caller
+    return False
+
+
+def would_leave_an_undo(turn: Turn, token: TokenState, code: str) -> bool:
+    """Say whether an error from a branch that undoes could be caught outside of that branch."""
+    if not compensation.is_in_an_undo_branch(turn, token):
+        return False
+    boundaries = turn.graph(token.instance).boundaries
+    around = (boundary for _, host in _outwards(turn, token) for boundary in boundaries[host])
+    catchers = (boundary for boundary in around if isinstance(boundary, CatchSpec))
+    return bool(token.instance.parent_id) or any(one.code in (code, None) for one in catchers)
+
+
+def _secrets_of(thrower: TokenState, message: str, more: Collection[str]) -> masking.Secrets:
+    """Return the secrets that an error's message quotes. Its catcher may have none of them."""
+    return masking.quoted_in(message, *secret_sources(thrower), masking.Secrets(more))
+
+
+def _start_catcher(
+    turn: Turn,
+    token: TokenState,
+    found: tuple[Scope, BoundarySpec] | None,
+    code: str,
+    message: str,
+    secrets: masking.Secrets,
+) -> bool:
+    if not found:
+        return False
+    holder, catcher = found
+    code = getattr(catcher, "code", None) or storable_text(code, 200)
+    place = holder if isinstance(holder, TokenState) else token
+    shown = printable(token, masking.hide(message, secrets))
+    turn.record(place, EventKind.ERROR_CAUGHT, code=code, message=shown)
+    branch = watching.start_branch(turn, holder, catcher.id, interrupt=True, inside=catcher.inside)
+    branch.caught_error = CaughtError(code=code, message=storable_text(message, MAX_MESSAGE))
+    if shown != branch.caught_error["message"]:
+        branch.masked_error = shown
+        branch.error_secrets = list(secrets)
+    else:  # The branch may have caught another error before.
+        del branch.masked_error, branch.error_secrets
+    return True
+
+
+def nearest(
+    turn: Turn, token: TokenState, kind: str, codes: list[str | None]
+) -> tuple[Scope, BoundarySpec] | None:
+    """Find the closest boundary of a kind that takes one of the codes, and whose it is.
+
+    Of those on one node, the one with the earliest of the codes wins. None stands for any code.
+    """
+    for holder, host in _outwards(turn, token):
+        is_around_an_undo = isinstance(holder, TokenState) and holder.debts_left is not None
+        if kind == "error" and is_around_an_undo:
+            break  # To catch it further out would be to go on with nothing undone.
+        boundaries = [b for b in turn.graph(token.instance).boundaries[host] if b.kind == kind]
+        for code in codes:
+            for boundary in boundaries:
+                if getattr(boundary, "code", None) == code:
+                    return holder, boundary
+    return None
+
+
+def _outwards(turn: Turn, token: TokenState) -> Iterator[tuple[Scope, str]]:
+    """Yield each place from the token outwards, with the node whose boundaries watch it."""
+    here: TokenState | None = token
+    while here:
+        if here.waits_for is Wait.SCOPE and not here.interrupted:
+            yield here, begin_of(here.node)
+        if here.role is not Role.ITEM and not here.detached:
+            yield here, here.node
+        here = turn.tree.parent(here)
+    if token.instance.status is not InstanceStatus.CLOSING and not token.instance.interrupted:
+        yield token.instance, begin_of(None)

@@ -1,0 +1,103 @@
+"""Expressions and the functions that stand for them, worked out for one token."""
+
+from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
+from datetime import date, datetime, timedelta
+from functools import partial
+from typing import Any
+
+from orchestra.core.expressions import EvaluationError, Reading, parse, untagged
+from orchestra.core.expressions.operators import describe, truth
+from orchestra.core.graph.fields import Function
+from orchestra.core.graph.specs import CallSpec, StepSpec
+from orchestra.core.kernel.host import Call, Fault, Success
+from orchestra.core.kernel.state import TokenState
+from orchestra.core.kernel.turn import Turn
+from orchestra.core.kernel.vocabulary import IncidentKind
+from orchestra.core.values import Variables, clean_each
+from orchestra.core.values.calendars import WorkingTime
+from orchestra.core.values.mistakes import Mistake
+from orchestra.core.values.moments import in_zone, parse_moment, within_the_calendar
+from orchestra.exceptions import InvalidInput
+
+
+def evaluate(
+    turn: Turn,
+    token: TokenState,
+    expression: str | Function,
+    convert: Callable[[Any], Any] = lambda value: value,
+    *,
+    reading: Reading | None = None,
+    extra: dict[str, Any] | None = None,
+) -> Any:
+    """Work out a value. `convert` refuses one of the wrong kind with `EvaluationError`."""
+    variables = turn.variables(token).new_child(extra)
+    reading = reading or Reading({}, turn.now, turn.host.zone)
+    reading.variables = variables
+
+    def accept(success: Success) -> Success:
+        # A generator or a queryset runs user code as it is read, so it is read within the call.
+        return Success(result=convert(success.result))
+
+    try:
+        if isinstance(expression, Function):
+            call = Call(token=token, role=expression.role, variables=variables, accept=accept)
+            return turn.host.call(call).result
+        return reading.evaluate(parse(expression), convert)
+    except EvaluationError as error:
+        read = f" It read {reading}." if reading.read else ""
+        why = "".join(f" {remark.rstrip('.')}." for remark in reading.remarks[:3])
+        message = f"At {token.node!r}, {quote(expression)} failed: {error}.{why}{read}"
+        raise Fault(kind=IncidentKind.BAD_EXPRESSION, message=message) from None
+
+
+def holds(turn: Turn, token: TokenState, condition: str | Function, **options: Any) -> bool:
+    convert = bool if isinstance(condition, Function) else truth
+    return bool(evaluate(turn, token, condition, convert, **options))
+
+
+def time_of(turn: Turn, token: TokenState, expression: str | Function) -> datetime:
+    """Work out a time. A duration counts from now, and a date means its midnight."""
+    moment: datetime = evaluate(turn, token, expression, partial(as_time, turn))
+    return moment
+
+
+def as_time(turn: Turn, value: Any) -> datetime:
+    zone = turn.host.zone
+    if isinstance(value, str):
+        with suppress(Mistake):
+            return parse_moment(value, turn.now, zone)
+    with suppress(OverflowError):
+        if isinstance(value, WorkingTime):
+            return value.after(turn.now, zone)
+        if isinstance(value, timedelta):
+            return within_the_calendar(turn.now + value)
+        if isinstance(value, date):
+            return in_zone(value, zone)
+    raise EvaluationError(f"expected a time, but got {describe(value)}")
+
+
+def mapped(
+    turn: Turn, token: TokenState, named: Mapping[str, str | Function], path: str
+) -> Variables:
+    """Work out a dict of expressions, as values that can be stored. `path` names it in errors."""
+    found = ((name, evaluate(turn, token, expression)) for name, expression in named.items())
+    return storable(found, path)
+
+
+def storable(variables: Iterable[tuple[str, Any]], path: str) -> Variables:
+    try:
+        return clean_each(variables, path)
+    except InvalidInput as error:
+        raise Fault(kind=IncidentKind.BAD_VALUE, message=str(error)) from None
+
+
+def inputs_of(turn: Turn, token: TokenState, node: CallSpec | StepSpec) -> Variables:
+    """Work out what a child, or an external worker, is given."""
+    inputs = dict(turn.variables(token)) if node.all_inputs else {}
+    inputs.pop("outcome", None)
+    return inputs | mapped(turn, token, node.inputs, "inputs")
+
+
+def quote(expression: str | Function) -> str:
+    return "its function" if isinstance(expression, Function) else f"`{untagged(expression)}`"

@@ -1,0 +1,210 @@
+"""For-each: one token for each item, under the token at the node.
+
+The parent holds only counts and each item holds its own result, so finishing one item touches
+that item, its parent and the next one to start, however many there are.
+"""
+
+from dataclasses import replace
+from typing import Any
+
+from orchestra.core import values
+from orchestra.core.expressions import EvaluationError
+from orchestra.core.expressions.operators import describe
+from orchestra.core.graph.fields import Function
+from orchestra.core.graph.specs import ActivitySpec, CallSpec, TaskSpec
+from orchestra.core.graph.specs.policies import ForEachSpec
+from orchestra.core.kernel import approvals, incidents, joins, routing, teardown, variables
+from orchestra.core.kernel.evaluation import evaluate, holds, mapped
+from orchestra.core.kernel.host import Fault
+from orchestra.core.kernel.state import Shared, TokenState
+from orchestra.core.kernel.turn import Turn
+from orchestra.core.kernel.vocabulary import IncidentKind, Role, TokenStatus, Wait
+from orchestra.core.values import masking
+from orchestra.exceptions import InvalidInput
+
+MAX_ITEMS = 50_000
+MAX_COPIED_BYTES = 2**30
+# Branch variables of at least this size are stored once, if their copies would reach this total.
+SHARED_SIZE = 128
+SHARED_TOTAL = 128 * 1024
+
+
+def start(turn: Turn, token: TokenState, node: ActivitySpec, each: ForEachSpec) -> None:
+    if isinstance(node, TaskSpec) and node.approval:
+        items = approvals.begin(turn, token, node)
+    else:
+        items = evaluate(turn, token, each.over, _as_count if each.counted else _as_list)
+    if not items and isinstance(node, TaskSpec):
+        message = f"{node.id!r} has an empty list, so there is nobody to ask."
+        raise Fault(kind=IncidentKind.NO_CANDIDATES, message=message)
+    if isinstance(node, CallSpec) and node.all_inputs:
+        _refuse_too_many_copies(turn, token, len(items))
+    token.wait(TokenStatus.ACTIVE, Wait.ITEMS)
+    if not items or (each.quorum and each.quorum.verdict(len(items), 0, len(items))):
+        token.item_count = len(items)
+        token.item_votes = 0
+        token.items_unfinished = 0
+        turn.push(token, Wait.GATHER)
+        return
+    at_once = min(each.concurrency or len(items), len(items))
+    token.item_count = len(items)
+    token.item_votes = 0
+    token.items_unfinished = len(items)
+    token.items_started = at_once
+    _share_large_values(turn, token, len(items))
+    children = [turn.spawn(token, node.id, role=Role.ITEM, position=i) for i in range(len(items))]
+    inherited = token.locals
+    if each.quorum and inherited.get("outcome") is not None:
+        inherited = {**inherited, "outcome": None}  # An earlier answer is no item's vote.
+    for position, (child, item) in enumerate(zip(children, items, strict=True)):
+        numbers = {name: first + position for name, first in each.counters.items()}
+        child.locals = {**inherited, each.item: item, **numbers}
+        child.wait(TokenStatus.PARKED, Wait.SLOT)
+    if isinstance(each.over, Function):  # An expression says by its names what it reads.
+        for position in masking.copies_among(items, *incidents.secret_sources(token)):
+            children[position].secret_items = [*token.secret_items, each.item]
+    for child in reversed(children[:at_once]):
+        turn.push(child, Wait.START)
+
+
+def _refuse_too_many_copies(turn: Turn, token: TokenState, children: int) -> None:
+    """Each child stores its own variables, and those include the list that it is an item of."""
+    size = sum(values.size(name, value) for name, value in turn.variables(token).items())
+    if size * children > MAX_COPIED_BYTES:
+        message = (
+            f"{token.node!r} would give each of {children:,} children a copy of {size:,} bytes of "
+            "variables, which is past the limit of 1 GiB in all. Name the inputs that they need."
+        )
+        raise Fault(kind=IncidentKind.BAD_VALUE, message=message)
+
+
+def _share_large_values(turn: Turn, token: TokenState, copies: int) -> None:
+    """Have one row hold the branch variables that would be costly to store with every item."""
+    own = {name: value for name, value in token.locals.items() if not token.holder_of(name, value)}
+    sizes = {name: values.size(name, value) for name, value in own.items()}
+    large = {name: value for name, value in own.items() if sizes[name] >= SHARED_SIZE}
+    if sum(sizes[name] for name in large) * copies >= SHARED_TOTAL:
+        holder = turn.spawn(token.instance, token.node, keep=True)
+        holder.locals = large
+        turn.tree.remove(holder, TokenStatus.CONSUMED)
+        token.shared = token.shared | {name: Shared(holder.id, v) for name, v in large.items()}
+
+
+def _as_count(value: Any) -> list[Any]:
+    if type(value) is not int or not 0 <= value <= MAX_ITEMS:
+        raise EvaluationError(f"expected a count up to {MAX_ITEMS:,}, but got {describe(value)}")
+    return list(range(value))
+
+
+def _as_list(value: Any) -> list[Any]:
+    if not isinstance(value, list | tuple | range):
+        raise EvaluationError(f"for_each needs a list, but got {describe(value)}")
+    if len(value) > MAX_ITEMS:
+        raise EvaluationError(f"it gave {len(value):,} items, and the limit is {MAX_ITEMS:,}")
+    try:
+        items: list[Any] = values.clean(list(value), "items")
+    except InvalidInput as error:
+        raise EvaluationError(str(error).rstrip(".")) from None
+    return items
+
+
+def item_finished(turn: Turn, item: TokenState) -> None:
+    """Keep an item's result, count its vote, and see whether the for-each has had enough."""
+    parent, node, each = _place(turn, item)
+    result = item.result
+    counts = False
+    enough = False
+    if each.result is not None and not item.skipped:
+        reader = replace(
+            item, locals={**item.locals, **(result if isinstance(result, dict) else {})}
+        )
+        result = mapped(turn, reader, {"result": each.result}, "for_each")["result"]
+    if each.quorum and not item.skipped:
+        readable = variables.fields_of(node, result) | {"result": result}
+        counts = joins.counts(turn, item, each.quorum, **readable)
+    elif each.until is not None and not item.skipped:
+        done = {other.position: other.result for other in turn.tree.finished_items(parent)}
+        done[item.position] = result
+        results = [done[position] for position in sorted(done, key=lambda at: at or 0)]
+        extra = {"results": results, "item_count": parent.item_count}
+        enough = holds(turn, item, each.until, extra=extra)
+    item.result = result
+    parent.copy_from(item, TokenState.message_taken_by)
+    if not item.instance.last_debt:  # Or a compensation may yet read them.
+        del item.own_values, item.own_since
+    turn.tree.remove(item, TokenStatus.CONSUMED)
+    parent.item_votes += int(counts)
+    is_approval = parent.requester is not None
+    item_gone(turn, item, enough=enough or (is_approval and approvals.sends_back(result)))
+    if is_approval and parent.status is TokenStatus.ACTIVE:
+        approvals.after_an_answer(turn, parent)
+
+
+def item_gone(turn: Turn, item: TokenState, *, enough: bool = False) -> None:
+    parent, _, each = _place(turn, item)
+    parent.items_unfinished -= 1
+    go_on(turn, parent, each, enough=enough)
+
+
+def go_on(turn: Turn, parent: TokenState, each: ForEachSpec, *, enough: bool = False) -> None:
+    """Start the items for which there is room, and gather the results if it is time to."""
+    total = parent.item_count
+    unfinished = parent.items_unfinished
+    started = parent.items_started
+    decided = each.quorum and each.quorum.verdict(total, parent.item_votes, unfinished)
+    allowed = min(total, total - unfinished + (each.concurrency or total))
+    if started < allowed:
+        parent.items_started = allowed
+    for position in reversed(range(started, allowed)):
+        turn.push(turn.tree.unstarted_item(parent, position), Wait.START)
+    if parent.detached:
+        if not unfinished:
+            turn.tree.remove(parent, TokenStatus.CONSUMED)
+            turn.settle_later(turn.tree.scope(parent))
+    elif parent.status is TokenStatus.ACTIVE and (enough or decided or not unfinished):
+        turn.push(parent, Wait.GATHER)
+
+
+def gather(turn: Turn, token: TokenState, node: ActivitySpec, each: ForEachSpec) -> None:
+    """Finish a for-each: withdraw the items that are left, and store the results."""
+    rest_go_on = each.quorum and each.quorum.rest == "ignore" and token.items_unfinished
+    if token.items_unfinished and not rest_go_on:
+        turn.tree.load_all(token.instance)
+        teardown.withdraw(turn, turn.tree.children(token, Role.ITEM))
+        token.items_unfinished = 0
+    results = _results(turn.tree.finished_items(token)) if node.into else None
+    try:
+        variables.check(turn, token.instance, variables.written_by(node, results))
+    except InvalidInput as error:
+        raise Fault(kind=IncidentKind.BAD_VALUE, message=str(error)) from None
+    if each.quorum:
+        outcome = each.quorum.verdict(token.item_count, token.item_votes, 0)
+        if token.requester is not None:
+            outcome = approvals.outcome(_results(turn.tree.finished_items(token)), outcome)
+        token.set_locals({"outcome": outcome})
+    routing.finish(turn, _leave_the_rest_running(turn, token) if rest_go_on else token, results)
+
+
+def _leave_the_rest_running(turn: Turn, token: TokenState) -> TokenState:
+    """Keep the token for the items that are left to finish, and make another to go on."""
+    teardown.win_race(turn, token)
+    teardown.disarm(turn, token)
+    token.wait(TokenStatus.ACTIVE, Wait.ITEMS)
+    token.detached = True
+    onward = turn.spawn(turn.tree.scope(token), token.node, like=token)
+    onward.item_count = token.item_count
+    return onward
+
+
+def _results(items: list[TokenState]) -> list[Any]:
+    return [item.result for item in items]
+
+
+def _place(turn: Turn, item: TokenState) -> tuple[TokenState, ActivitySpec, ForEachSpec]:
+    """Give an item's parent token, its node, and that node's for-each."""
+    parent = turn.tree.parent(item)
+    node = turn.node(item)
+    assert parent
+    assert isinstance(node, ActivitySpec)
+    assert node.for_each
+    return parent, node, node.for_each

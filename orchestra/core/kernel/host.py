@@ -1,0 +1,172 @@
+"""The kernel's one way out: to stored rows and to user code."""
+
+from collections import deque
+from collections.abc import Callable, Collection, Mapping
+from copy import copy
+from dataclasses import dataclass, field
+from datetime import datetime, timedelta, tzinfo
+from typing import Any, Protocol
+from uuid import UUID
+
+from orchestra.core.graph.graph import Graph
+from orchestra.core.kernel.delta import Author, Candidates, Listener
+from orchestra.core.kernel.state import InstanceState, LanePlace, TokenState
+from orchestra.core.kernel.vocabulary import LIVE_TOKEN, IncidentKind, Role, TokenStatus, Wait
+from orchestra.core.values import Variables
+
+
+@dataclass(frozen=True, kw_only=True)
+class TokenFilter:
+    """Which of an instance's tokens to load. Those with `due_by` come in due order."""
+
+    statuses: Collection[TokenStatus] = LIVE_TOKEN
+    ids: Collection[UUID] | None = None
+    clusters: Collection[UUID] | None = None
+    cluster_of: UUID | None = None  # The cluster of this token.
+    parent: UUID | None = None
+    role: Role | None = None
+    position: int | None = None
+    debt: int | None = None
+    in_debt: bool = False
+    waits_for: Collection[Wait] | None = None
+    due_by: datetime | None = None
+    limit: int | None = None
+    lock: bool = False  # Keep a worker's claim or heartbeat from changing them in this turn.
+
+    def apply_to(self, tokens: Collection[TokenState], instance: InstanceState) -> list[TokenState]:
+        """Do in memory what a query would: give fresh copies of the tokens that match."""
+        clusters = self.clusters
+        if self.cluster_of:
+            clusters = [token.cluster for token in tokens if token.id == self.cluster_of]
+        found = [
+            copy(token)
+            for token in tokens
+            if token.status in self.statuses
+            and (self.ids is None or token.id in self.ids)
+            and (clusters is None or token.cluster in clusters)
+            and self.parent in (None, token.parent_id)
+            and self.role in (None, token.role)
+            and self.debt in (None, token.debt)
+            and (token.debt or not self.in_debt)
+            and self.position in (None, token.position)
+            and (self.waits_for is None or token.waits_for in self.waits_for)
+            and (self.due_by is None or (token.due_at and token.due_at <= self.due_by))
+        ]
+        for token in found:
+            token.instance = instance
+            token.mark_stored()
+        found.sort(key=lambda token: (self.due_by and token.due_at, token.id))
+        return found[: self.limit]
+
+
+@dataclass(frozen=True)
+class Person:
+    """Someone whom a value names. A user or a number gives a key, and text is a login first."""
+
+    name: str
+    is_key: bool = False
+
+
+@dataclass(frozen=True, kw_only=True)
+class Success:
+    result: Any = None
+    locals: Variables | None = None  # None if the step did not touch them.
+    history: Variables = field(default_factory=dict)  # More for the step's event to say.
+    is_a_copy: bool = False  # It is made of plain values that no user code holds.
+    keeps_outcome: bool = False  # The outcome in `locals` is the one with which the step began.
+
+
+@dataclass(kw_only=True, eq=False)
+class Fault(Exception):
+    """Why a token cannot go on. Raised within a visit, it becomes an incident on that token."""
+
+    kind: IncidentKind
+    message: str
+    traceback: str = ""
+    error: BaseException | None = None  # What user code raised, for the log.
+    cause: str = ""  # What like incidents have in common, such as the type of the exception.
+    code: str | None = None  # Of a business error.
+    secrets: Collection[str] = ()  # Those in a business error's message that no variable holds.
+    retryable: bool = False
+    transient: bool = False  # A deadlock or the like. It costs no attempt.
+    # When the step has asked to run again, which costs no attempt either.
+    again_at: datetime | None = None
+    # With `again_at`: the branch variables as the step left them, if it touched them.
+    progress: Success | None = None
+    # The step did not simply fail, so a compensation is due if its node is given up.
+    may_have_had_an_effect: bool = False
+    # How long an external worker wants to wait for its next attempt, whatever the policy says.
+    backoff: timedelta | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Call:
+    """One call of user code: the function that is bound to the token's node in this role."""
+
+    token: TokenState
+    role: str
+    variables: Mapping[str, Any]
+    # Runs before the call's writes are kept, so that a result that cannot be stored undoes them.
+    accept: Callable[[Success], Success] = field(default=lambda success: success)
+
+
+class Host(Protocol):
+    # Triggers from verbs that user code called on this family. The loop applies them in turn.
+    deferred_verbs: deque[Callable[[Any], None]]
+
+    @property
+    def zone(self) -> tzinfo:
+        """The zone of a time that is given without one."""
+
+    @property
+    def confines_to_tenants(self) -> bool:
+        """Whether a task's people are looked for in its tenant alone."""
+
+    def now(self) -> datetime:
+        """Read the clock again, as inline steps may have taken long."""
+
+    def new_id(self) -> UUID:
+        """Make an id that sorts after all earlier ones."""
+
+    def instance(self, id: UUID) -> InstanceState:
+        """Load an instance of the locked family."""
+
+    def child(
+        self, parent: InstanceState, workflow: str, subject: Any, inputs: Variables, now: datetime
+    ) -> InstanceState:
+        """Make an instance of a workflow's current version, or raise `Fault`. It may be queued."""
+
+    def lane_place(self, name: str, key: str, limit: int) -> LanePlace: ...
+
+    def successor(self, instance: InstanceState, now: datetime) -> InstanceState:
+        """Make the instance that continues this one on the current version, or raise `Fault`."""
+
+    def insert_when_needed(self, instance: InstanceState) -> None:
+        """Give a new instance its row before user code runs any SQL, or else at the commit."""
+
+    def live_children(self, instance: InstanceState) -> list[UUID]: ...
+
+    def tokens(self, instance: InstanceState, where: TokenFilter) -> list[TokenState]: ...
+
+    def listeners(self, tenant: str, message: str) -> list[Listener]:
+        """Find the stored tokens, of any family, that wait for a message of this name."""
+
+    def graph(self, instance: InstanceState) -> Graph:
+        """Load the instance's version, or raise `Fault` if this deployment cannot read it."""
+
+    def is_for_another_engine(self, instance: InstanceState) -> bool:
+        """Say whether the instance's workflow was read from a file that is not our own export."""
+
+    def has_older_code(self, instance: InstanceState) -> bool:
+        """Say whether the instance's version came after the one that this process defines."""
+
+    def call(self, call: Call) -> Success:
+        """Run user code. If it fails, undo its writes and raise `Fault`."""
+
+    def users(self, people: Collection[Person], tenant: str | None) -> list[Author]:
+        """Find those who are active users in the tenant. With None, find any user at all."""
+
+    def anyone_among(self, candidates: Candidates, tenant: str) -> bool:
+        """Say whether any active user in the tenant is among the candidates."""
+
+    def subject_is_gone(self, instance: InstanceState) -> bool: ...

@@ -1,0 +1,135 @@
+"""Joins: arriving at one, firing it, and noticing that it never can fire."""
+
+from typing import Any
+
+from orchestra.core.graph.specs import NodeSpec
+from orchestra.core.graph.specs.policies import QuorumSpec
+from orchestra.core.kernel import ballots, incidents, own_values, teardown, variables
+from orchestra.core.kernel.evaluation import holds
+from orchestra.core.kernel.host import Fault
+from orchestra.core.kernel.rounds import Round, branches, marks_at, open_rounds
+from orchestra.core.kernel.state import Scope, TokenState
+from orchestra.core.kernel.turn import Settle, Turn
+from orchestra.core.kernel.vocabulary import IncidentKind, Resolution, Role, TokenStatus, Wait
+
+
+def arrive(turn: Turn, token: TokenState, node: NodeSpec) -> bool:
+    """Bring a token to its node's join, if it has one, and say whether the token stops there."""
+    graph = turn.graph(token.instance)
+    if token.late_for:
+        token.late_for = marks_at(graph, token, node.id)
+    entered = graph.votes_after_forks.get(token.flow or node.id)
+    if entered and token.locals.get("outcome") is not None:
+        token.no_vote_at = sorted({*token.no_vote_at, *entered})
+    if not graph.merges(node.id):
+        return False
+    scope = turn.tree.scope(token)
+    if node.id in token.late_for:
+        turn.tree.remove(token, TokenStatus.CONSUMED)
+    else:
+        if node.quorum:
+            token.counts_for_quorum = counts(turn, token, node.quorum)
+            turn.agenda.append(Settle(scope))  # Before any other branch goes on.
+        token.wait(TokenStatus.JOINING, Wait.JOIN)
+    turn.settle_later(scope)
+    return True
+
+
+def counts(turn: Turn, token: TokenState, quorum: QuorumSpec, **extra: Any) -> bool:
+    if quorum.outcome is not None and token.vote != quorum.outcome:
+        return False
+    if token.node in token.no_vote_at:
+        extra["outcome"] = None
+    return quorum.when is None or holds(turn, token, quorum.when, extra=extra)
+
+
+def fire_or_report(turn: Turn, scope: Scope) -> None:
+    """Fire one join of the scope that is ready, or else look for joins that never can be."""
+    if not (waiting := open_rounds(turn, scope)):
+        return
+    tokens = branches(turn, scope)
+    if ready := next((round for round in waiting if round.fires(tokens)), None):
+        fire(turn, scope, ready)
+    elif scope.instance.was_stopped or not scope.instance.continues_at:  # Or it is withdrawn.
+        _report_stuck(turn, waiting, [t for t in tokens if t.waits_for is not Wait.JOIN])
+
+
+def fire(turn: Turn, scope: Scope, round: Round) -> None:
+    """Merge a round's tokens into one. Their branch variables end here, unless collected."""
+    node = round.node
+    incoming = round.graph.incoming[round.node.id]
+    came = [round.arrivals[flow.id] for flow in incoming if flow.id in round.arrivals]
+    collected = {
+        into: [token.locals[name] for token in came if _brings(token, name)]
+        for name, into in node.collect.items()
+    }
+    if round.first.owner_ids:
+        round.first.owner_ids = own_values.common_owners(came)
+    variables.write(turn, round.first, collected)
+    for token in came:
+        incidents.resolve(turn, token, Resolution.WITHDRAWN)
+        turn.tree.remove(token, TokenStatus.CONSUMED)
+    if node.quorum:
+        _dismiss_the_rest(turn, scope, round, node.quorum)
+        ballots.end_round(scope, node.id)
+    merged = turn.spawn(scope, node.id)
+    del merged.late_for
+    if round.first.late_for:
+        merged.late_for = round.first.late_for
+    merged.copy_from(round.first, TokenState.owner_ids, TokenState.undoing)
+    for token in came:
+        merged.copy_from(token, TokenState.side_branch, TokenState.message_taken_by)
+    if merged.locals.get("outcome") is not None:  # It is the scope's, from before any fork in it.
+        merged.no_vote_at = sorted({*merged.no_vote_at, *round.graph.joins_that_count(node.id)})
+    if node.quorum:
+        merged.set_locals({"outcome": round.verdict([])})
+    turn.push(merged, Wait.ARMING)
+    turn.settle_later(scope)
+
+
+def _brings(token: TokenState, name: str) -> bool:
+    return name in token.locals and not (name == "outcome" and token.node in token.no_vote_at)
+
+
+def _dismiss_the_rest(turn: Turn, scope: Scope, round: Round, quorum: QuorumSpec) -> None:
+    """Withdraw the branches that a quorum did not wait for, or mark them as late for it."""
+    join = round.node.id
+    mark = turn.host.new_id()
+    between = round.graph.branches_of(join)
+    for token in round.peers(branches(turn, scope)):
+        at_join = token.node == join and token.waits_for in (Wait.ARRIVAL, Wait.JOIN)
+        if not (at_join or token.node in between):
+            continue
+        if quorum.rest == "cancel" or (at_join and token.waits_for is Wait.JOIN):
+            teardown.withdraw(turn, [token])
+            continue
+        for late in (token, *turn.tree.children(token, Role.CONTENDER)):
+            late.late_for = {**late.late_for, join: mark}
+
+
+def _report_stuck(turn: Turn, waiting: list[Round], others: list[TokenState]) -> None:
+    """Open one incident on each join that nothing can complete, but not on those behind it."""
+    while waiting:
+        # A join that may fire, or that an operator may skip, can feed the others.
+        may_go_on = [round for round in waiting if _reported(round) or round.may_fire(others)]
+        if not may_go_on:
+            may_go_on = [max(waiting, key=_likely_cause)]
+            _open_incident(turn, may_go_on[0], others)
+        others += [round.first for round in may_go_on]
+        waiting = [round for round in waiting if round not in may_go_on]
+
+
+def _reported(round: Round) -> bool:
+    return any(token.status is TokenStatus.ERROR for token in round.arrivals.values())
+
+
+def _likely_cause(round: Round) -> tuple[bool, int]:
+    """Rank joins that block each other: the earliest that needs all its branches is blamed."""
+    return round.node.join == "all", len(round.graph.downstream([round.node.id]))
+
+
+def _open_incident(turn: Turn, round: Round, others: list[TokenState]) -> None:
+    expected = round.expected(others)
+    sources = ", ".join(repr(flow.source) for flow in round.missing if flow not in expected)
+    message = f"{round.node.id!r} never gets a token from {sources}."
+    incidents.halt(turn, round.first, Fault(kind=IncidentKind.STUCK_JOIN, message=message))

@@ -1,0 +1,73 @@
+"""The kernel's main loop."""
+
+from contextlib import suppress
+
+from orchestra.core.kernel import closing, continuing, dropping, incidents, joins, visit
+from orchestra.core.kernel.host import Fault
+from orchestra.core.kernel.nodes import call, condition
+from orchestra.core.kernel.state import InstanceState, Scope, TokenState
+from orchestra.core.kernel.turn import Settle, StopChild, Turn
+from orchestra.core.kernel.vocabulary import InstanceStatus, Role, TokenStatus, Wait
+
+
+def drain(turn: Turn) -> None:
+    """Work until every token waits for something outside this turn."""
+    while turn.host.deferred_verbs or turn.changed or turn.agenda or turn.unsettled:
+        if turn.host.deferred_verbs:
+            request = turn.host.deferred_verbs.popleft()
+            request(turn)
+        elif turn.changed:
+            _, instance = turn.changed.popitem()
+            condition.reconsider(turn, instance)
+        elif turn.agenda:
+            _do(turn, turn.agenda.pop())
+        else:
+            _, scope = turn.unsettled.popitem()
+            _settle(turn, scope)
+
+
+def see_to_continuations(turn: Turn) -> None:
+    """Let each instance that waits to continue as new look at what it still waits for."""
+    while waiting := [one for one in turn.delta.instances.values() if one.continues_at]:
+        events = len(turn.delta.events)
+        for instance in waiting:
+            with suppress(Fault):  # A process that can read its version will see to it.
+                continuing.withdraw_the_idle(turn, instance)
+        drain(turn)
+        if len(turn.delta.events) == events:
+            return
+
+
+def _do(turn: Turn, work: TokenState | Settle | StopChild) -> None:
+    if isinstance(work, Settle):
+        _settle(turn, work.scope)
+    elif isinstance(work, StopChild):
+        closing.stop_child(turn, work.parent, turn.tree.instance(work.child_id))
+    elif work.status is TokenStatus.READY and work.due_at is None:  # Else it was withdrawn since.
+        visit.advance(turn, work)
+
+
+def _settle(turn: Turn, scope: Scope) -> None:
+    """Go on with a scope in which tokens have moved: fire its joins, or end it if it is empty."""
+    if isinstance(scope, InstanceState) and not scope.live:
+        call.child_ended(turn, scope)
+    elif scope.instance.status in (InstanceStatus.SUSPENDED, InstanceStatus.QUEUED):
+        return  # Resuming settles every scope.
+    elif turn.tree.has_branch(scope):
+        _decide_joins(turn, scope)
+    elif isinstance(scope, InstanceState):
+        closing.after_last_branch(turn, scope)
+    elif scope.status is TokenStatus.ACTIVE:
+        if scope.branch_ended:
+            turn.push(scope, Wait.GATHER)
+        else:
+            dropping.drop(turn, scope)
+
+
+def _decide_joins(turn: Turn, scope: Scope) -> None:
+    try:
+        joins.fire_or_report(turn, scope)
+    except Fault as fault:
+        for token in turn.tree.children(scope, Role.BRANCH):
+            if token.status is TokenStatus.JOINING:
+                incidents.halt(turn, token, fault)

@@ -1,0 +1,111 @@
+"""A host that keeps its rows in dicts, so that the kernel can run with no database."""
+
+from collections import deque
+from collections.abc import Callable, Collection
+from copy import copy
+from datetime import UTC, datetime, tzinfo
+from itertools import count
+from typing import Any
+from uuid import UUID
+
+from orchestra.core.graph.graph import Graph
+from orchestra.core.kernel.delta import Author, Candidates, Delta, Listener
+from orchestra.core.kernel.host import Call, Person, Success, TokenFilter
+from orchestra.core.kernel.state import InstanceState, LanePlace, TokenState
+from orchestra.core.values import Variables
+
+_ids = count(1)
+
+
+class MemoryHost:
+    zone: tzinfo = UTC
+    confines_to_tenants = False
+
+    def __init__(self, graphs: dict[str, Graph], code: Callable[[Call], Any]) -> None:
+        self.graphs = graphs
+        self.code = code
+        self.deferred_verbs: deque[Callable[[Any], None]] = deque()
+        self.instances: dict[UUID, InstanceState] = {}
+        self.rows: dict[UUID, TokenState] = {}
+
+    def new_instance(self, workflow: str, now: datetime, **fields: Any) -> InstanceState:
+        id = self.new_id()
+        fields = {"root_id": id, "version_id": workflow, **fields}
+        return InstanceState(id=id, workflow=workflow, created_at=now, **fields)
+
+    def commit(self, delta: Delta) -> None:
+        """Stored rows are never changed in place, so old dicts of them serve as snapshots."""
+        tokens = {**self.rows, **delta.tokens}
+        self.instances = {**self.instances, **delta.instances}
+        self.rows = {
+            id: token
+            for id, token in tokens.items()
+            if token.live
+            or token.debt
+            or (token.position is not None and token.parent_id in tokens)
+        }
+
+    def new_id(self) -> UUID:
+        return UUID(int=next(_ids))
+
+    def instance(self, id: UUID) -> InstanceState:
+        return copy(self.instances[id]).mark_stored()
+
+    def child(
+        self, parent: InstanceState, workflow: str, subject: Any, inputs: Variables, now: datetime
+    ) -> InstanceState:
+        family = {"root_id": parent.root_id, "parent_id": parent.id}
+        return self.new_instance(workflow, now, variables=inputs, **family)
+
+    def lane_place(self, name: str, key: str, limit: int) -> LanePlace:
+        return LanePlace(f"{name} {key}", name, key, limit)
+
+    def successor(self, instance: InstanceState, now: datetime) -> InstanceState:
+        return self.new_instance(
+            instance.workflow, now, root_id=instance.root_id, parent_id=instance.parent_id
+        )
+
+    def insert_when_needed(self, instance: InstanceState) -> None:
+        pass
+
+    def live_children(self, instance: InstanceState) -> list[UUID]:
+        return [
+            id
+            for id, other in self.instances.items()
+            if other.parent_id == instance.id and other.live
+        ]
+
+    def now(self) -> datetime:
+        return datetime.min.replace(tzinfo=UTC)
+
+    def tokens(self, instance: InstanceState, where: TokenFilter) -> list[TokenState]:
+        own = [token for token in self.rows.values() if token.instance.id == instance.id]
+        return where.apply_to(own, instance)
+
+    def listeners(self, tenant: str, message: str) -> list[Listener]:
+        return [
+            Listener(token.id, token.address, token.instance.id, token.instance.root_id)
+            for token in self.rows.values()
+            if token.live and token.address and token.message_name == message
+        ]
+
+    def graph(self, instance: InstanceState) -> Graph:
+        return self.graphs[instance.workflow]
+
+    def is_for_another_engine(self, instance: InstanceState) -> bool:
+        return False
+
+    def has_older_code(self, instance: InstanceState) -> bool:
+        return False
+
+    def call(self, call: Call) -> Success:
+        return call.accept(Success(result=self.code(call)))
+
+    def users(self, people: Collection[Person], tenant: str | None) -> list[Author]:
+        return [Author(key=person.name, name=person.name) for person in people]
+
+    def anyone_among(self, candidates: Candidates, tenant: str) -> bool:
+        return True
+
+    def subject_is_gone(self, instance: InstanceState) -> bool:
+        return False

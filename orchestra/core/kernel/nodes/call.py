@@ -1,0 +1,104 @@
+"""A call: a child instance, run in the same turns and under the same lock as its parent."""
+
+from contextlib import suppress
+from dataclasses import replace
+
+from orchestra.core.expressions import EvaluationError
+from orchestra.core.expressions.operators import describe
+from orchestra.core.graph.fields import MAX_NAME
+from orchestra.core.graph.specs import CallSpec
+from orchestra.core.kernel import clocks, compensation, errors, lending, routing
+from orchestra.core.kernel.evaluation import evaluate, inputs_of, mapped
+from orchestra.core.kernel.host import Fault
+from orchestra.core.kernel.state import InstanceState, TokenState
+from orchestra.core.kernel.turn import Turn
+from orchestra.core.kernel.vocabulary import (
+    EventKind,
+    IncidentKind,
+    InstanceStatus,
+    TokenStatus,
+    Wait,
+)
+
+MAX_DEPTH = 50
+
+
+def start(turn: Turn, token: TokenState, node: CallSpec) -> None:
+    depth = token.instance.depth + 1
+    if depth > MAX_DEPTH:
+        message = f"Calls would be nested more than the limit of {MAX_DEPTH} deep."
+        raise Fault(kind=IncidentKind.ENDLESS_LOOP, message=message)
+    inputs = inputs_of(turn, token, node)
+    subject = node.subject and evaluate(turn, token, node.subject)
+    if node.subject and subject is None:
+        raise Fault(kind=IncidentKind.BAD_VALUE, message=f"The subject of {node.id!r} is null.")
+    workflow = evaluate(turn, token, node.chooses, _as_name) if node.chooses else node.workflow
+    child = turn.host.child(token.instance, workflow, subject, inputs, turn.now)
+    child.depth = depth
+    child.inherit_from(token.instance)
+    child.caller_id = token.id
+    if node.all_outputs:  # What it only read must not undo the parent's changes meanwhile.
+        child.set_variables = []
+    if token.instance.may_use_resources:
+        child.borrows_resources = True
+    graph = turn.graph(token.instance)
+    if token.instance.is_undone_by_a_caller or any(map(graph.compensable, graph.around(node.id))):
+        child.is_undone_by_a_caller = True
+    turn.tree.add_instance(child)
+    token.wait(TokenStatus.ACTIVE, Wait.CHILD)
+    token.child_id = child.id
+    turn.record(token, EventKind.CHILD_STARTED, child=child.id, workflow=child.workflow)
+    turn.record(child, EventKind.STARTED)
+    if child.status is InstanceStatus.QUEUED:
+        lending.note_lender(turn, child)
+    else:
+        clocks.start(child, turn.now)
+        turn.push(turn.spawn(child, child.entry))
+
+
+def _as_name(value: object) -> str:
+    if not (isinstance(value, str) and value.isprintable() and 0 < len(value) <= MAX_NAME):
+        raise EvaluationError(f"expected the name of a workflow, but got {describe(value)}")
+    return value
+
+
+def child_ended(turn: Turn, child: InstanceState) -> None:
+    if child.parent_id is None:
+        return
+    parent = turn.tree.instance(child.parent_id)
+    if parent.status is InstanceStatus.CLOSING:
+        turn.tree.load_clusters(parent, [parent.cluster])
+        turn.settle_later(parent)
+    token = turn.tree.token(parent, child.caller_id)
+    if token and token.status is TokenStatus.ACTIVE and token.child_id == child.id:
+        if child.status is InstanceStatus.COMPLETED:  # Its work is done, even if its outputs fail.
+            with suppress(Fault):  # Gathering meets the same fault, and opens the incident.
+                compensation.note_finished(turn, token, None)
+        turn.push(token, Wait.GATHER)
+
+
+def gather(turn: Turn, token: TokenState, node: CallSpec) -> None:
+    child = turn.tree.instance(token.child_id)
+    if child.status is InstanceStatus.COMPLETED:
+        # Outputs see the child's variables, and none of the caller's.
+        as_the_child = replace(token.instance, variables=child.variables, memo={})
+        reader = replace(token, instance=as_the_child, locals={}, from_owners={})
+        try:
+            outputs = mapped(turn, reader, node.outputs, "outputs")
+            touched = {name: child.variables[name] for name in (child.set_variables or ())}
+            scope = turn.tree.scope(token)
+            if isinstance(scope, TokenState) and "*" in (scope.private_names or ()):
+                touched = child.variables  # Nothing leaves a sealed scope, whose outputs read it.
+            routing.finish(turn, token, touched | outputs)
+        except Fault as fault:
+            fault.message += " Outputs read the finished child: skip, giving the variables."
+            raise
+        return
+    ending = InstanceStatus.CANCELLED if child.status is InstanceStatus.TERMINATED else child.status
+    code = f"child_{ending}"
+    message = f"The child {child.workflow!r} ({child.id}) is {child.status}."
+    alias = child.error_code
+    caught = errors.catch(turn, token, code, message, alias=alias)
+    if not (caught or (alias and errors.catch_above(turn, token, alias, message))):
+        token.waits_for = Wait.START  # A retry starts a new child.
+        raise Fault(kind=IncidentKind.CHILD_FAILED, message=f"{code}: {message}", cause=code)

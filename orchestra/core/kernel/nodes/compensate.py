@@ -1,0 +1,74 @@
+"""A `compensate` node: its token undoes the finished visits one by one, and then goes on."""
+
+from datetime import timedelta
+from uuid import UUID
+
+from orchestra.core.graph.document import begin_of
+from orchestra.core.graph.specs import CompensateSpec
+from orchestra.core.kernel import compensation, overruns, routing, teardown
+from orchestra.core.kernel.state import TokenState
+from orchestra.core.kernel.turn import Turn
+from orchestra.core.kernel.vocabulary import Role, TokenStatus, Wait
+
+PAUSE = timedelta(seconds=5)
+
+
+def start(turn: Turn, token: TokenState, node: CompensateSpec) -> None:
+    if node.terminate:
+        others = turn.tree.children(turn.tree.scope(token), Role.BRANCH)
+        teardown.withdraw(turn, [other for other in others if other is not token])
+    graph = turn.graph(token.instance)
+    target = graph.nodes[node.of or begin_of(node.scope)]  # A beginning stands for its scope.
+    # Of a scope that runs several times, only this visit.
+    visits = {**token.undoing, **compensation.scopes_around(turn, token)}
+    debts = [
+        visit.debt
+        for visit in turn.tree.visits_to_undo(token.instance)
+        if target.traits.is_beginning or target.id in graph.around(visit.node)
+        if not target.scope or visits.get(target.scope) in (None, *visit.enclosing_scopes)
+        if not target.scope or target.scope in graph.around(visit.node)
+        if not _is_in_a_running_scope(turn, visit, set(visits.values()))
+    ]
+    token.debts_left = sorted(filter(None, debts))
+    token.branch_ended = True
+    if not _wait_for_detached(turn, token):
+        gather(turn, token, node)
+
+
+def _is_in_a_running_scope(turn: Turn, visit: TokenState, own_scopes: set[UUID]) -> bool:
+    """A scope beside this branch that has yet to finish would go on as if nothing was undone."""
+    scopes = (turn.tree.token(visit.instance, id) for id in {*visit.enclosing_scopes} - own_scopes)
+    return any(scope and scope.waits_for is Wait.SCOPE and not scope.detached for scope in scopes)
+
+
+def _wait_for_detached(turn: Turn, token: TokenState) -> bool:
+    """Have the token wait for the compensations that outlived their branches, if there are any."""
+    instance = token.instance
+    if not instance.last_debt:
+        return False
+    turn.tree.load_clusters(instance, [instance.cluster])
+    around = compensation.scopes_around(turn, token).values()
+    detached = [
+        other
+        for other in turn.tree.children(instance, Role.BRANCH)
+        if other.detached and other.debts_left is not None and other.id not in around
+    ]
+    for other in detached:
+        teardown.move_under(turn, other, token)
+        token.branch_ended = True
+        token.wait(TokenStatus.ACTIVE, Wait.SCOPE)
+    return bool(detached)
+
+
+def gather(turn: Turn, token: TokenState, node: CompensateSpec) -> None:
+    """Start the next compensation, or with none left, leave the node."""
+    while debts := token.debts_left:
+        visit = turn.tree.visit_to_undo(token.instance, debts[-1])
+        if visit and overruns.holds_up_the_undo(turn, visit):
+            token.wait(TokenStatus.READY, Wait.GATHER, turn.now + PAUSE)
+            return
+        token.debts_left = debts[:-1]
+        if visit and compensation.start_undoing(turn, token, visit):
+            token.wait(TokenStatus.ACTIVE, Wait.SCOPE)
+            return
+    routing.finish(turn, token)

@@ -1,0 +1,74 @@
+"""`condition` and `.on_condition`: parked, and read again whenever a variable is set."""
+
+from uuid import UUID
+
+from orchestra.core.expressions import FEEL
+from orchestra.core.expressions.operators import truth
+from orchestra.core.graph.specs import ConditionalSpec, ConditionSpec
+from orchestra.core.kernel import incidents, routing, watching
+from orchestra.core.kernel.evaluation import evaluate, holds
+from orchestra.core.kernel.host import Fault, TokenFilter
+from orchestra.core.kernel.state import InstanceState, Scope, TokenState
+from orchestra.core.kernel.turn import Turn
+from orchestra.core.kernel.vocabulary import EventKind, InstanceStatus, Role, TokenStatus, Wait
+
+
+def start(turn: Turn, token: TokenState, node: ConditionSpec | ConditionalSpec) -> None:
+    _parked(turn, token.instance)[token.id] = token
+    token.wait(TokenStatus.PARKED, Wait.CONDITION)
+    token.instance.has_conditions = True
+    turn.changed[token.instance.id] = token.instance
+
+
+def arm(turn: Turn, holder: Scope, node: ConditionalSpec) -> None:
+    start(turn, watching.watch(turn, holder, node), node)
+
+
+def pass_or_rearm(turn: Turn, token: TokenState, node: ConditionalSpec) -> None:
+    """A branch passes through the boundary. Its watcher comes here only on a retry."""
+    if token.role is Role.WATCHER:
+        start(turn, token, node)
+    else:
+        turn.push(token, Wait.ROUTE)
+
+
+def reconsider(turn: Turn, instance: InstanceState) -> None:
+    """Read each condition of the instance again, and go on from those that have come true."""
+    parked = _parked(turn, instance)
+    for token in list(parked.values()):
+        if (token.status, token.waits_for) != (TokenStatus.PARKED, Wait.CONDITION):
+            del parked[token.id]
+        elif instance.status is not InstanceStatus.SUSPENDED:
+            try:
+                _read(turn, token)
+            except Fault as fault:
+                incidents.halt(turn, token, fault)
+
+
+def _read(turn: Turn, token: TokenState) -> None:
+    node = turn.node(token)
+    assert isinstance(node, ConditionSpec | ConditionalSpec)
+    if isinstance(node.holds, str) and node.holds.startswith(FEEL):
+        # It is null until its variables are set, which is what it waits for.
+        true = evaluate(turn, token, node.holds, lambda value: value is not None and truth(value))
+    else:
+        true = holds(turn, token, node.holds)
+    del token.lock_failures
+    if true == token.condition_held:  # One that does not interrupt fires on each change.
+        return
+    token.condition_held = true
+    if true:
+        turn.record(token, EventKind.CONDITION_MET)
+        if token.role is Role.WATCHER:
+            watching.fire_boundary(turn, token)
+        else:
+            routing.finish(turn, token)
+
+
+def _parked(turn: Turn, instance: InstanceState) -> dict[UUID, TokenState]:
+    if instance.id not in turn.conditions:
+        where = TokenFilter(statuses=[TokenStatus.PARKED], waits_for=[Wait.CONDITION])
+        tokens = turn.tree.load(instance, where) if instance.has_conditions else []
+        turn.tree.load_clusters(instance, {token.cluster for token in tokens})
+        turn.conditions[instance.id] = {token.id: token for token in tokens}
+    return turn.conditions[instance.id]

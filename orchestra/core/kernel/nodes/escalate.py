@@ -1,0 +1,22 @@
+"""An escalation: tells the nearest catcher, here or in an ancestor. There need not be one."""
+
+from itertools import chain
+
+from orchestra.core.graph.specs import EscalateSpec
+from orchestra.core.kernel import continuing, errors, watching
+from orchestra.core.kernel.state import TokenState
+from orchestra.core.kernel.turn import Turn
+from orchestra.core.kernel.vocabulary import EventKind, Wait
+
+
+def start(turn: Turn, token: TokenState, node: EscalateSpec) -> None:
+    turn.record(token, EventKind.ESCALATED, code=node.code)
+    turn.push(token, Wait.ROUTE)
+    for here in chain([token], turn.tree.callers(token)):
+        if found := errors.nearest(turn, here, "escalation", [node.code, None]):
+            holder, catcher = found
+            if not continuing.bars(turn, here, catcher):
+                watching.start_branch(
+                    turn, holder, catcher.id, interrupt=catcher.interrupt, inside=catcher.inside
+                )
+            return

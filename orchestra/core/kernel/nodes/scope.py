@@ -1,0 +1,31 @@
+"""A scope: a subflow whose tokens run under this one. Its result is what was set inside it."""
+
+from orchestra.core.graph.document import begin_of
+from orchestra.core.graph.specs import ScopeSpec
+from orchestra.core.kernel import own_values, routing
+from orchestra.core.kernel.state import TokenState
+from orchestra.core.kernel.turn import Turn
+from orchestra.core.kernel.vocabulary import Role, TokenStatus, Wait
+
+
+def start(turn: Turn, token: TokenState, node: ScopeSpec) -> None:
+    token.wait(TokenStatus.ACTIVE, Wait.SCOPE)
+    if node.private:
+        token.private_names = ["*"] if node.sealed else []
+    if node.into or node.for_each:
+        token.written = {}
+    if token.role is Role.ITEM and not node.private:
+        own_values.begin_item(token)
+    turn.push(turn.spawn(token, begin_of(node.id)))
+
+
+def gather(turn: Turn, token: TokenState, node: ScopeSpec) -> None:
+    before = token.locals
+    after = token.final_locals
+    written = token.written or {}
+    del token.final_locals, token.written
+    changed = {name: v for name, v in after.items() if name not in before or before[name] != v}
+    if node.private and not node.for_each:  # An item's end with it in any case.
+        changed = {name: value for name, value in changed.items() if name == "outcome"}
+    token.locals = {**before, **changed}
+    routing.finish(turn, token, {**written, **changed})

@@ -1,0 +1,53 @@
+"""Sending a message, which is stored with the turn. Its own family hears a broadcast at once."""
+
+from orchestra.core.graph.specs import SendSpec
+from orchestra.core.kernel import clocks
+from orchestra.core.kernel.delta import Listener, Sent
+from orchestra.core.kernel.evaluation import evaluate, mapped
+from orchestra.core.kernel.nodes import message
+from orchestra.core.kernel.state import InstanceState, TokenState
+from orchestra.core.kernel.turn import Turn
+from orchestra.core.kernel.vocabulary import EventKind, TokenStatus, Wait
+
+
+def start(turn: Turn, token: TokenState, node: SendSpec) -> None:
+    """Go to the bottom of the agenda, so that the other branches are listening by `gather`."""
+    token.wait(TokenStatus.READY, Wait.GATHER)
+    turn.agenda.insert(0, token)
+
+
+def gather(turn: Turn, token: TokenState, node: SendSpec) -> None:
+    key = "" if node.key is None else evaluate(turn, token, node.key, message.as_key)
+    payload = mapped(turn, token, node.values, "variables")
+    turn.record(token, EventKind.MESSAGE_SENT, name=node.message)
+    turn.push(token, Wait.ROUTE)
+    if node.broadcast:
+        sent = Sent(token.instance.tenant, node.message, None, payload)
+        broadcast(turn, token.instance, sent._replace(family_only=node.family_only))
+    else:
+        turn.delta.sent.append(Sent(token.instance.tenant, node.message, key, payload))
+
+
+def broadcast(turn: Turn, sender: InstanceState, sent: Sent) -> None:
+    """Reach those who wait now: in this turn if it holds their lock, and else after the commit."""
+    later = []
+    for stored in turn.host.listeners(sent.tenant, sent.name):
+        if stored.root_id == sender.root_id or stored.instance_id in turn.delta.instances:
+            turn.tree.token(turn.tree.instance(stored.instance_id), stored.token_id)
+        elif not sent.family_only:
+            later.append(stored)
+    topic = message.topic(sent.tenant, sent.name)
+    at_hand = [
+        token
+        for token in turn.delta.tokens.values()
+        if message.is_listening(token) and token.address.startswith(topic)
+        if token.instance.root_id == sender.root_id or not sent.family_only
+    ]
+    for token in sorted(at_hand, key=lambda token: token.id):
+        instance = token.instance
+        if token.is_paused or clocks.overdue(instance, turn.now):
+            later.append(Listener(token.id, token.address, instance.id, instance.root_id))
+        elif message.is_listening(token):  # An earlier delivery may have withdrawn it.
+            turn.record(token, EventKind.MESSAGE_RECEIVED, sent.by, name=sent.name)
+            message.deliver(turn, token, sent.variables)
+    turn.delta.sent.append(sent._replace(addressees=tuple(later)))

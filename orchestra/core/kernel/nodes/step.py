@@ -1,0 +1,197 @@
+"""A step: Python that runs in this turn, or as a job for a worker."""
+
+import hashlib
+from dataclasses import replace
+from functools import partial
+
+from orchestra.core.graph.specs import NodeSpec, StepSpec
+from orchestra.core.graph.specs.policies import LimitSpec, RetrySpec
+from orchestra.core.kernel import (
+    closing,
+    compensation,
+    errors,
+    incidents,
+    inputs,
+    results,
+    routing,
+    variables,
+)
+from orchestra.core.kernel.evaluation import evaluate
+from orchestra.core.kernel.host import Call, Fault, Success
+from orchestra.core.kernel.nodes.message import as_key
+from orchestra.core.kernel.notes import JobLimit
+from orchestra.core.kernel.state import InstanceState, TokenState
+from orchestra.core.kernel.turn import Turn
+from orchestra.core.kernel.vocabulary import (
+    EventKind,
+    IncidentKind,
+    InstanceStatus,
+    Role,
+    TokenStatus,
+    Wait,
+)
+from orchestra.core.values import masking
+from orchestra.core.values.keys import plain_number
+from orchestra.exceptions import InvalidInput
+
+INLINE_RETRY = RetrySpec(attempts=1)
+BACKGROUND_RETRY = RetrySpec(attempts=3)
+MOST_SECRETS = 100  # With more in one variable, a limit's key is masked without a search.
+
+
+def start(turn: Turn, token: TokenState, node: StepSpec) -> None:
+    if node.background:
+        # If an expression fails here, a retry must come back here, and not go straight to a worker.
+        note_job_options(turn, token, node, claims_without_effect=token.fence)
+        token.wait(TokenStatus.READY, Wait.WORKER, turn.now)
+        return
+    token.attempts += 1
+    accept = partial(storable, turn, token, node)
+    call = Call(token=token, role="run", variables=turn.variables(token), accept=accept)
+    try:
+        success = turn.host.call(call)
+    except Fault as fault:
+        fail(turn, token, node, fault)
+    else:
+        succeed(turn, token, success)
+
+
+def note_job_options(
+    turn: Turn, token: TokenState, node: StepSpec, claims_without_effect: int
+) -> None:
+    """Copy what a claim or a teardown must know about the job without reading its graph."""
+    limit = node.limit and _job_limit(turn, token, node.limit)
+    given = inputs.of_a_job(turn, token, node) if node.topic else {}
+    token.queue = node.queue
+    del token.timeout
+    del token.may_be_abandoned
+    del token.limit
+    del token.topic
+    del token.inputs
+    if limit:
+        token.limit = limit
+    if node.topic:
+        token.topic = node.topic
+        token.inputs = given
+    if node.timeout:
+        token.timeout = node.timeout
+    if node.abandon:
+        token.may_be_abandoned = True
+    if turn.graph(token.instance).is_undone_with_a_scope(node.id):
+        token.is_undone_by_a_scope = True
+    if token.claims_without_effect is None and turn.graph(token.instance).compensable(node.id):
+        compensation.note_undo_branch(turn, token)
+        token.claims_without_effect = claims_without_effect
+
+
+def _job_limit(turn: Turn, token: TokenState, limit: LimitSpec) -> JobLimit:
+    key = digest = ""
+    if limit.key is not None:
+        key = evaluate(turn, token, limit.key, lambda value: as_key(plain_number(value)))
+        digest = hashlib.sha256(key.encode()).hexdigest()[:32]
+        # A function may have read any secret.
+        is_masked = not isinstance(limit.key, str) or masking.is_secret(limit.key)
+        key = masking.MASK if is_masked else _without_secrets(turn, token, key)
+    return {
+        "name": limit.name or f"{token.instance.workflow}.{token.node}",
+        "key": key,
+        "key_digest": digest,
+        "concurrency": limit.concurrency,
+        "rate": limit.rate,
+        "per": limit.per,
+    }
+
+
+def _without_secrets(turn: Turn, token: TokenState, key: str) -> str:
+    """Search each variable once in a turn, and not once for each item of a for-each."""
+    secrets = masking.Secrets(token.error_secrets)
+    for layer in turn.variables(token).maps:
+        for name, value in layer.items():
+            if (name, id(value)) not in turn.secrets:
+                turn.secrets[name, id(value)] = (value, list(masking.secrets_in({name: value})))
+            _, found = turn.secrets[name, id(value)]
+            if len(found) > MOST_SECRETS:
+                return masking.MASK
+            secrets += found
+    return masking.hide(key, secrets)
+
+
+def storable(turn: Turn, token: TokenState, node: StepSpec, success: Success) -> Success:
+    """Copy what a step gave back, or refuse it. Running the step again would not help."""
+    success = results.copied(node.id, success)
+    try:
+        if token.role is not Role.ITEM:
+            variables.check(turn, token.instance, variables.written_by(node, success.result))
+    except InvalidInput as error:
+        raise results.unstorable(node.id, error) from None
+    return success
+
+
+def succeed(turn: Turn, token: TokenState, success: Success) -> None:
+    _keep_locals(token, success)
+    turn.record(token, EventKind.STEP_COMPLETED, attempt=token.attempts, **success.history)
+    routing.finish(turn, token, success.result)
+
+
+def _keep_locals(token: TokenState, success: Success) -> None:
+    if success.locals is not None:
+        token.locals = success.locals
+        if not success.keeps_outcome:
+            del token.no_vote_at
+
+
+def fail(turn: Turn, token: TokenState, node: NodeSpec, fault: Fault) -> None:
+    """Deal with a failed attempt at a step, or at the compensation of any node."""
+    background = token.waits_for is Wait.WORKER
+    undoing = token.compensates is not None
+    if not fault.transient:
+        del token.lock_failures
+    if fault.again_at:
+        token.attempts -= 1
+        if fault.progress:
+            _keep_locals(token, fault.progress)
+        kept_writes = fault.may_have_had_an_effect and not background
+        if kept_writes and turn.graph(token.instance).compensable(node.id):
+            compensation.note_undo_branch(turn, token)
+            token.kept_writes = True
+        token.wait(TokenStatus.READY, token.waits_for, max(fault.again_at, turn.now))
+        turn.record(token, EventKind.STEP_POSTPONED, message=fault.message, retry_at=token.due_at)
+        return
+    if fault.transient or fault.kind is IncidentKind.DEPLOYMENT:
+        token.attempts -= 1
+        incidents.halt(turn, token, fault)
+        return
+    if fault.code is not None and not undoing:
+        caught = errors.catch(turn, token, fault.code, fault.cause, secrets=fault.secrets)
+        if not caught and not errors.catch_above(
+            turn, token, fault.code, fault.cause, fault.secrets
+        ):
+            incidents.halt(turn, token, replace(fault, cause=fault.code))
+        return
+    retry = getattr(node, "retry", None) or (BACKGROUND_RETRY if background else INLINE_RETRY)
+    failed = partial(incidents.record_failure, turn, token, EventKind.STEP_FAILED, fault)
+    if fault.retryable and token.attempts < retry.attempts:
+        backoff = fault.backoff
+        if backoff is None:
+            backoff = retry.delay(token.attempts) * retry.spread(f"{token.id} {token.attempts}")
+        token.wait(TokenStatus.READY, token.waits_for, turn.now + backoff)
+        failed(attempt=token.attempts, retry_at=token.due_at)
+        return
+    failed(attempt=token.attempts)
+    if _fails_its_instance(turn, token.instance, node):
+        closing.fail(turn, token.instance, at=node.id, message=incidents.summary(token, fault))
+    else:
+        incidents.halt(turn, token, fault)
+
+
+def _fails_its_instance(turn: Turn, instance: InstanceState, node: NodeSpec) -> bool:
+    """Say whether a step that has run out of attempts ends its instance, or opens an incident."""
+    if instance.status is not InstanceStatus.CLOSING:
+        return getattr(node, "on_failure", None) == "fail"
+    # A parent that goes on would never show that its child's cleanup had failed.
+    if instance.stopped_by_parent and instance.parent_id:
+        parent = turn.tree.instance(instance.parent_id)
+        if not parent.was_stopped:
+            return False
+    # A cleanup with no limit waits for an operator, so that a refund is never dropped.
+    return instance.check_at is not None

@@ -1,0 +1,14 @@
+"""A task: parked until a person completes it."""
+
+from orchestra.core.graph.specs import TaskSpec
+from orchestra.core.kernel import approvals, tasks
+from orchestra.core.kernel.state import TokenState
+from orchestra.core.kernel.turn import Turn
+
+
+def start(turn: Turn, token: TokenState, node: TaskSpec) -> None:
+    if node.approval:
+        approvals.ask(turn, token, node)
+    else:
+        candidates, assignee = tasks.offer(turn, token, node)
+        tasks.open(turn, token, node, candidates, assignee, tasks.due_time(turn, token, node))

@@ -1,0 +1,139 @@
+"""`.after`, `.at` and `.every`: a timer token that is parked under the token it watches.
+
+The watcher carries all that firing needs, so a timer fires whatever has been deployed since. Only
+the next repeat in working time needs code: its calendar.
+"""
+
+from datetime import datetime
+
+from orchestra.core.expressions import EvaluationError
+from orchestra.core.expressions.operators import describe
+from orchestra.core.graph.specs import TimeoutSpec
+from orchestra.core.kernel import incidents, teardown, times, watching
+from orchestra.core.kernel.evaluation import evaluate, time_of
+from orchestra.core.kernel.host import Fault
+from orchestra.core.kernel.nodes import timer
+from orchestra.core.kernel.state import Scope, TokenState
+from orchestra.core.kernel.turn import Turn
+from orchestra.core.kernel.vocabulary import Role, TokenStatus, Wait
+from orchestra.core.values.mistakes import Mistake
+from orchestra.core.values.moments import Cycle, parse_cycle
+
+
+def arm(turn: Turn, holder: Scope, node: TimeoutSpec) -> None:
+    scope = (
+        turn.tree.scope(holder) if isinstance(holder, TokenState) and not node.inside else holder
+    )
+    if node.id in scope.spent_timeouts:
+        return
+    watcher = watching.watch(turn, holder, node)
+    if node.cycle:
+        _start_cycle(turn, watcher, node)
+        return
+    if node.every:
+        note_period(watcher, node)
+        watcher.repeats = 0
+    if node.anchor != "park":
+        watcher.anchor = node.anchor
+    timer.park(turn, watcher, _due(turn, watcher, scope, node))
+
+
+def _start_cycle(turn: Turn, watcher: TokenState, node: TimeoutSpec) -> None:
+    cycle = _cut_short(turn, watcher, node, _read_cycle(turn, watcher, node))
+    if cycle.times == 0:
+        turn.tree.remove(watcher, TokenStatus.CONSUMED)
+        return
+    _note_cycle(watcher, node, cycle, fired=0)
+    timer.park(turn, watcher, cycle.first)
+
+
+def change_cycle(turn: Turn, watcher: TokenState, node: TimeoutSpec, fired: int) -> None:
+    """Go on by another cycle from the time that is pending. What has fired counts against it."""
+    new = _read_cycle(turn, watcher, node)
+    left = None if new.times is None else max(0, new.times - fired)
+    cycle = _cut_short(turn, watcher, node, Cycle(watcher.due_at or new.first, new.period, left))
+    if cycle.times == 0:
+        teardown.withdraw(turn, [watcher])
+    else:
+        _note_cycle(watcher, node, cycle, fired)
+
+
+def _read_cycle(turn: Turn, watcher: TokenState, node: TimeoutSpec) -> Cycle:
+    def as_cycle(value: object) -> Cycle:
+        try:
+            return parse_cycle(value, turn.now, turn.host.zone)
+        except Mistake:
+            raise EvaluationError(f"{describe(value)} is no cycle such as R3/PT1H") from None
+
+    assert node.cycle
+    cycle: Cycle = evaluate(turn, watcher, node.cycle, as_cycle)
+    return cycle
+
+
+def _cut_short(turn: Turn, watcher: TokenState, node: TimeoutSpec, cycle: Cycle) -> Cycle:
+    return cycle.until(time_of(turn, watcher, node.cycle_ends)) if node.cycle_ends else cycle
+
+
+def _note_cycle(watcher: TokenState, node: TimeoutSpec, cycle: Cycle, fired: int) -> None:
+    if not node.interrupt:
+        watcher.period = cycle.period
+        watcher.most_repeats = None if cycle.times is None else fired + cycle.times
+        watcher.repeats = fired
+
+
+def note_period(watcher: TokenState, node: TimeoutSpec) -> None:
+    watcher.period = node.every
+    watcher.most_repeats = node.times
+    if node.working:
+        watcher.follows_calendar = True
+
+
+def pass_or_rearm(turn: Turn, token: TokenState, node: TimeoutSpec) -> None:
+    """A branch passes through the boundary. Its watcher comes here only on a retry."""
+    if token.role is Role.WATCHER:
+        timer.park(turn, token, times.later(turn, token, node, "every", turn.now))
+    else:
+        turn.push(token, Wait.ROUTE)
+
+
+def _due(turn: Turn, watcher: TokenState, scope: Scope, node: TimeoutSpec) -> datetime:
+    if node.at is not None:
+        return time_of(turn, watcher, node.at)
+    since = watcher.instance.created_at if node.anchor == "instance" else turn.now
+    if node.anchor == "node":
+        scope.timeout_anchors = {node.id: since, **scope.timeout_anchors}
+        since = scope.timeout_anchors[node.id]
+    return times.later(turn, watcher, node, "every" if node.every else "after", since)
+
+
+def fire(turn: Turn, watcher: TokenState) -> None:
+    if watcher.anchor is not None:
+        _spend_anchor(turn.tree.scope(watcher), watcher)
+    try:
+        if not _rearm(turn, watcher):
+            turn.tree.remove(watcher, TokenStatus.CONSUMED)
+    except Fault as fault:  # Its calendar has failed. This repeat fires all the same.
+        watcher.repeats += 1
+        incidents.halt(turn, watcher, fault)
+    watching.fire_boundary(turn, watcher)
+
+
+def _rearm(turn: Turn, watcher: TokenState) -> bool:
+    """Keep to the schedule. Repeats missed in an outage all count, though they fire as one."""
+    if not (every := watcher.period) or watcher.due_at is None:
+        return False
+    if watcher.follows_calendar:
+        repeats, due = times.next_repeat(turn, watcher, turn.node(watcher), "every", watcher.due_at)
+    else:
+        repeats, due = times.next_elapsed(turn, every, watcher.due_at)
+    watcher.repeats += repeats
+    watcher.due_at = due
+    return bool(watcher.most_repeats is None or watcher.repeats < watcher.most_repeats)
+
+
+def _spend_anchor(scope: Scope, watcher: TokenState) -> None:
+    """Keep a timeout that spans a loop from firing again as soon as the loop comes back."""
+    anchors = {id: at for id, at in scope.timeout_anchors.items() if id != watcher.node}
+    scope.timeout_anchors = anchors
+    if watcher.anchor == "instance" or not watcher.interrupts:
+        scope.spent_timeouts = [*scope.spent_timeouts, watcher.node]

@@ -1,0 +1,107 @@
+"""Steps that run on after they were given up, and the undos that must wait for them.
+
+A job that is withdrawn while it runs keeps its lease until it reports. An attempt that has failed
+by its timeout cannot, since the step's token must go on, to a retry or an incident. So its lease
+passes to a row of its own, the **overrun**. That looks like a withdrawn job, and is waited for in
+the same way: by a compensation, a release, a lane, and the next job in its limit. Its worker
+extends the lease until the thread ends.
+"""
+
+from datetime import UTC, datetime, timedelta
+from typing import Any
+from uuid import UUID, uuid5
+
+from orchestra.core.kernel.host import TokenFilter
+from orchestra.core.kernel.state import InstanceState, TokenState
+from orchestra.core.kernel.turn import Turn
+from orchestra.core.kernel.vocabulary import TokenStatus, Wait
+
+_WITH_A_LEASE = TokenFilter(
+    statuses=[TokenStatus.CANCELLED], due_by=datetime(9000, 1, 1, tzinfo=UTC)
+)
+
+
+def id_of(token_id: UUID, fence: int) -> UUID:
+    """The worker must know the id without having seen the turn that makes the row."""
+    return uuid5(token_id, str(fence))
+
+
+def begin(turn: Turn, token: TokenState, lease: timedelta) -> None:
+    instance = token.instance
+    if instance.waits_until and instance.waits_until <= turn.now:
+        return
+    id = id_of(token.id, token.fence)
+    overrun = TokenState(id=id, instance=instance, node=token.node, cluster=id, keep=True)
+    overrun.wait(TokenStatus.CANCELLED, Wait.WORKER, turn.now + lease)
+    overrun.fence = token.fence
+    overrun.claimed_at = token.claimed_at
+    overrun.queue = token.queue
+    overrun.line = token.line
+    overrun.copy_from(token, TokenState.limit)
+    overrun.overrun_of = token.id
+    overrun.holds_up = visits_held_up_by(turn, token) if token.live else token.holds_up
+    _limit(overrun)
+    instance.has_overruns = True
+    turn.tree.add(overrun)
+
+
+def visits_held_up_by(turn: Turn, job: TokenState) -> list[UUID]:
+    """List the tokens whose undo would wait for a job: its own, its scopes' and its callers'.
+
+    Each calling instance notes where to look for the job.
+    """
+    visits = [] if job.claims_without_effect is None else [job.id]
+    for token in (job, *(turn.tree.callers(job) if job.instance.is_undone_by_a_caller else ())):
+        if token is not job:
+            visits.append(token.id)
+            token.instance.runs_on_in = sorted({*token.instance.runs_on_in, job.instance.id})
+        while parent := turn.tree.parent(token):
+            visits.append(parent.id)
+            token = parent
+    return visits
+
+
+def find(turn: Turn, instance: InstanceState, token_id: UUID, fence: int) -> TokenState | None:
+    """Find the overrun of an attempt, unless that is over."""
+    overrun = turn.tree.find(instance, id_of(token_id, fence)) if instance.has_overruns else None
+    return overrun if overrun and overrun.due_at else None
+
+
+def note_late_result(token: TokenState, result: Any) -> None:
+    """Keep the result of an attempt that failed by its timeout, for its compensation alone."""
+    if token.debt and token.result_to_undo is None:
+        token.result_to_undo = result
+    elif token.live and token.claims_without_effect is not None:
+        token.late_result = result
+
+
+def holds_up_the_undo(turn: Turn, visit: TokenState) -> bool:
+    """Say whether an attempt of a visit, or of a step inside it, has yet to report."""
+    if visit.due_at:
+        return True
+    instance = visit.instance
+    is_a_scope = visit.branch_ended
+    own = [instance] if instance.has_overruns or is_a_scope else []
+    places = [*own, *map(turn.tree.instance, instance.runs_on_in)]
+    return any(visit.id in job.holds_up for place in places for job in still_running(turn, place))
+
+
+def wait_no_longer_than(turn: Turn, instance: InstanceState, moment: datetime) -> None:
+    """A thread may hang for good, so an overrun counts only until the cleanup's time is up."""
+    instance.waits_until = moment
+    for job in still_running(turn, instance) if instance.has_overruns else ():
+        if job.overrun_of:
+            _limit(job)
+
+
+def _limit(overrun: TokenState) -> None:
+    if (moment := overrun.instance.waits_until) and overrun.due_at:
+        overrun.counts_until = moment
+        overrun.due_at = min(overrun.due_at, moment)
+
+
+def still_running(turn: Turn, instance: InstanceState) -> list[TokenState]:
+    """List an instance's overruns and withdrawn jobs that have yet to report."""
+    turn.tree.load(instance, _WITH_A_LEASE)
+    held = (token for token in turn.delta.tokens.values() if token.instance is instance)
+    return [token for token in held if token.status is TokenStatus.CANCELLED and token.due_at]

@@ -1,0 +1,106 @@
+"""What an item or a handler's branch has set, and so reads back whatever others set meanwhile.
+
+The values are also merged into the instance's variables. Each item and handler has one token, its
+**owner**, whose row holds them: the item's own token, or the one with which the handler began. The
+tokens that follow name their owners in their trail.
+
+Setting a name for everyone visits no owner. It raises a count on the instance, and a value that was
+noted under a lower count is no longer read.
+"""
+
+from collections.abc import Collection, Iterable
+from uuid import UUID
+
+from orchestra.core.graph.graph import Graph
+from orchestra.core.kernel.notes import InstanceNotes, TokenNotes
+from orchestra.core.kernel.state import InstanceState, TokenState
+from orchestra.core.kernel.tree import Tree
+from orchestra.core.values import Variables
+
+
+def readable(instance: InstanceNotes, owners: Iterable[TokenNotes]) -> Variables:
+    """Return the values of these owners that still hold. The owners come outermost first."""
+    return {
+        name: value
+        for owner in owners
+        for name, value in owner.own_values.items()
+        if owner.own_since.get(name, 0) >= instance.times_overruled.get(name, 0)
+    }
+
+
+def all_owners(tree: Tree, tokens: list[TokenState]) -> set[TokenState]:
+    """Return the owners of many tokens of one instance, which are loaded with one query."""
+    if ids := {id for token in tokens for id in token.owner_ids}:
+        tree.load_finished(tokens[0].instance, ids)
+    return {owner for token in tokens for owner in owners_of(tree, token)}
+
+
+def owners_of(tree: Tree, token: TokenState) -> list[TokenState]:
+    found = (tree.find(token.instance, id) for id in token.owner_ids)
+    return [owner for owner in found if owner]
+
+
+def begin_item(item: TokenState) -> None:
+    item.owner_ids = [*item.owner_ids, item.id]
+
+
+def begin_handler(tree: Tree, branch: TokenState) -> None:
+    """Make a boundary's new branch an owner.
+
+    In a loop it takes the place of the same boundary's earlier owner, so that trails stay short.
+    """
+    owners = owners_of(tree, branch)
+    kept = next((n for n, one in enumerate(owners) if one.node == branch.node), len(owners))
+    branch.owner_ids = [*(owner.id for owner in owners[:kept]), branch.id]
+    note([branch], readable(branch.instance, owners[kept:]))
+
+
+def note(owners: list[TokenState], variables: Variables) -> None:
+    if not (owners and variables):
+        return
+    instance = owners[0].instance
+    counts = {name: instance.times_overruled.get(name, 0) for name in variables}
+    if not counts.keys() <= instance.times_overruled.keys():
+        instance.times_overruled = instance.times_overruled | counts
+    for owner in owners:
+        owner.own_values = owner.own_values | variables
+        if raised := {name: count for name, count in counts.items() if count}:
+            owner.own_since = owner.own_since | raised
+
+
+def overrule(instance: InstanceState, names: Collection[str]) -> None:
+    """Have every item and handler read these names from the instance again."""
+    counts = instance.times_overruled
+    if raised := {name: counts[name] + 1 for name in names if name in counts}:
+        instance.times_overruled = counts | raised
+
+
+def leave_those_that_are_over(tree: Tree, graph: Graph, token: TokenState) -> None:
+    """Drop the owners whose part of the graph a token has just left.
+
+    A handler that interrupted its host is over once it leads back into the main path. A `receive`
+    owns one round of its loop, and the side branches that the round starts.
+    """
+
+    def is_over(owner: TokenState) -> bool:
+        if owner.node in graph.rounds_of_receives:
+            return token.node not in graph.rounds_of_receives[owner.node]
+        return owner.interrupts and token.node in graph.main_path
+
+    beside = [owner for owner in owners_of(tree, token) if owner.parent_id == token.parent_id]
+    if over := [owner.id for owner in beside if is_over(owner)]:
+        token.owner_ids = [id for id in token.owner_ids if id not in over]
+
+
+def common_owners(tokens: list[TokenState]) -> list[UUID]:
+    """Return the owners of the token that a join makes of these."""
+    return [id for id in tokens[0].owner_ids if all(id in token.owner_ids for token in tokens)]
+
+
+def keep_the_owners_rows(tokens: dict[UUID, TokenState]) -> None:
+    """An owner needs a row for as long as a token that names it has one."""
+    for token in tokens.values():
+        if token.memo and (token.live or token.keep):
+            for id in token.owner_ids:
+                if id in tokens and id != token.id:
+                    tokens[id].keep = True

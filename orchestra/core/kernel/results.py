@@ -1,0 +1,35 @@
+"""Copying what a step gave back, before anything else can change it."""
+
+from dataclasses import replace
+
+from orchestra.core import values
+from orchestra.core.kernel.host import Fault, Success
+from orchestra.core.kernel.vocabulary import IncidentKind
+from orchestra.core.values.decided import Decided
+from orchestra.exceptions import InvalidInput
+
+
+class EarlierOutcome(str):
+    """An outcome from before a fork, as a step finds it. One that the step sets is plain text."""
+
+
+def copied(node: str, success: Success) -> Success:
+    """Return a copy made of plain values, or raise `Fault`. Another attempt would not help."""
+    if success.is_a_copy:
+        return success
+    if isinstance(decided := success.result, Decided):
+        success = replace(success, result=decided.value, history=decided.history)
+    try:
+        result = values.clean(success.result, "result")
+        if success.locals is None:
+            return replace(success, result=result, is_a_copy=True)
+        locals = values.clean_variables(success.locals, "ctx.locals")
+    except InvalidInput as error:
+        raise unstorable(node, error) from None
+    is_earlier = isinstance(success.locals.get("outcome"), EarlierOutcome)
+    return replace(success, result=result, locals=locals, keeps_outcome=is_earlier, is_a_copy=True)
+
+
+def unstorable(node: str, reason: object) -> Fault:
+    message = f"{node!r} ran, but what it gave back cannot be stored: {reason}"
+    return Fault(kind=IncidentKind.BAD_VALUE, message=message, may_have_had_an_effect=True)

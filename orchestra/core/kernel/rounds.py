@@ -1,0 +1,136 @@
+"""A round of a join: who has come, who still can, and so whether it fires."""
+
+from collections import Counter, defaultdict
+from dataclasses import dataclass
+from functools import cached_property
+from uuid import UUID
+
+from orchestra.core.graph.document import Flow
+from orchestra.core.graph.graph import Graph
+from orchestra.core.graph.specs import NodeSpec
+from orchestra.core.kernel import own_values
+from orchestra.core.kernel.state import Scope, TokenState
+from orchestra.core.kernel.turn import Turn
+from orchestra.core.kernel.vocabulary import Role, Wait
+
+# A straggler is a token whose quorum has fired without it. It carries a mark for that round of that
+# quorum, so that in a loop it is not counted towards the next.
+Marks = dict[str, UUID]
+
+
+def marks_at(graph: Graph, token: TokenState, node: str) -> Marks:
+    """Give those of the token's marks that would still count at `node`."""
+    marks: Marks = token.late_for
+    return {join: id for join, id in marks.items() if node in (join, *graph.branches_of(join))}
+
+
+@dataclass(eq=False)
+class Round:
+    """The oldest token on each flow into one join. Later ones wait for the next round."""
+
+    graph: Graph
+    node: NodeSpec
+    arrivals: dict[str, TokenState]
+    # For a join inside a handler: the handler of each token in the scope, by the token's id.
+    handlers: dict[UUID, UUID]
+
+    @property
+    def first(self) -> TokenState:
+        return next(iter(self.arrivals.values()))
+
+    @cached_property
+    def missing(self) -> list[Flow]:
+        return [flow for flow in self.graph.incoming[self.node.id] if flow.id not in self.arrivals]
+
+    def peers(self, tokens: list[TokenState]) -> list[TokenState]:
+        """Leave out the stragglers of other rounds, and the tokens of other handlers."""
+        marks = self.first.late_for
+        handler = self.handlers.get(self.first.id)
+        return [
+            token
+            for token in tokens
+            if marks_at(self.graph, token, self.node.id) == marks
+            if self.handlers.get(token.id) == handler
+        ]
+
+    def expected(self, tokens: list[TokenState]) -> list[Flow]:
+        """List the missing flows that one of the tokens can still come down."""
+        tokens = self.peers(tokens)
+        coming = {token.flow for token in tokens if token.waits_for is Wait.ARRIVAL}
+        # At an `all` join, a token may pass through in an earlier round and loop back for this one.
+        barred = [] if self.node.join == "all" else [self.node.id]
+        places: dict[tuple[str, ...], set[str]] = defaultdict(set)
+        for token in tokens:  # A straggler goes no further than the quorum that it is late for.
+            late = token.late_for
+            places[tuple(join for join in late if join != self.node.id)].add(token.node)
+        reach: set[str] = set()
+        for absorbers, nodes in places.items():
+            reach |= self.graph.downstream(nodes, avoiding=[*barred, *absorbers])
+        return [flow for flow in self.missing if flow.source in reach or flow.id in coming]
+
+    def verdict(self, tokens: list[TokenState]) -> str | None:
+        assert self.node.quorum
+        hits = sum(token.counts_for_quorum for token in self.arrivals.values())
+        total = len(self.graph.incoming[self.node.id])
+        return self.node.quorum.verdict(total, hits, len(self.expected(tokens)))
+
+    def fires(self, tokens: list[TokenState]) -> bool:
+        if self.node.quorum:
+            return self.verdict(tokens) is not None
+        return not self.missing or (self.node.join == "reachable" and not self._awaits(tokens))
+
+    def may_fire(self, others: list[TokenState]) -> bool:
+        """Say whether the other tokens can still decide a round that is undecided now."""
+        if self.node.join == "all":
+            return self.expected(others) == self.missing
+        return bool(self.expected(others)) if self.node.quorum else self._awaits(others)
+
+    def _awaits(self, tokens: list[TokenState]) -> bool:
+        """BPMN's rule: wait for a token that can reach an empty flow, but no filled one."""
+        incoming = self.graph.incoming[self.node.id]
+        filled = [flow.source for flow in incoming if flow.id in self.arrivals]
+        next_round = self.graph.upstream(filled, avoiding=[self.node.id])
+        return bool(self.expected([token for token in tokens if token.node not in next_round]))
+
+
+def open_rounds(turn: Turn, scope: Scope) -> list[Round]:
+    """Group the scope's tokens that wait at joins into rounds."""
+    if not (waiting := turn.tree.at_joins(scope)):
+        return []
+    graph = turn.graph(scope.instance)
+    handlers = {join: _handlers(turn, scope, join) for join in {token.node for token in waiting}}
+    arrivals: dict[tuple[str, str, UUID | None], dict[str, TokenState]] = defaultdict(dict)
+    for token in waiting:
+        marks = repr(sorted(token.late_for.items()))
+        handler = handlers[token.node].get(token.id)
+        arrivals[token.node, marks, handler].setdefault(token.flow, token)
+    return [
+        Round(graph, graph.nodes[join], came, handlers[join])
+        for (join, _, _), came in arrivals.items()
+    ]
+
+
+def _handlers(turn: Turn, scope: Scope, join: str) -> dict[UUID, UUID]:
+    """Tell apart the handlers that run side by side, so that each joins its own branches.
+
+    A handler that has not forked can fill an `all` join only with others, so it belongs to none.
+    """
+    graph = turn.graph(scope.instance)
+    if not (origins := graph.origins_before(join)):
+        return {}
+    tokens = branches(turn, scope)
+    own_values.all_owners(turn.tree, tokens)  # One query, and not one for each.
+    found = {
+        token.id: owner.id
+        for token in tokens
+        for owner in own_values.owners_of(turn.tree, token)  # The innermost comes last, and wins.
+        if owner.node in origins
+    }
+    sizes = Counter(found.values())
+    needs_a_fork = graph.nodes[join].join == "all"
+    return {id: owner for id, owner in found.items() if sizes[owner] > 1 or not needs_a_fork}
+
+
+def branches(turn: Turn, scope: Scope) -> list[TokenState]:
+    """List the scope's tokens that will leave their node by a flow."""
+    return [token for token in turn.tree.children(scope, Role.BRANCH) if not token.detached]

@@ -1,0 +1,128 @@
+"""Leaving a node: storing its result, choosing flows and following them."""
+
+from typing import Any
+
+from orchestra.core.expressions import Reading
+from orchestra.core.graph.document import Flow
+from orchestra.core.graph.graph import Graph
+from orchestra.core.kernel import compensation, incidents, teardown, variables
+from orchestra.core.kernel.evaluation import holds, quote
+from orchestra.core.kernel.host import Fault
+from orchestra.core.kernel.state import TokenState
+from orchestra.core.kernel.turn import Turn
+from orchestra.core.kernel.vocabulary import IncidentKind, Role, TokenStatus, Wait
+
+
+def finish(turn: Turn, token: TokenState, result: Any = None) -> None:
+    """End the node's work with a result. If that cannot be stored yet, it is kept for a retry."""
+    teardown.win_race(turn, token)
+    teardown.disarm(turn, token)
+    if token.waits_for is not Wait.RESULT:
+        del token.left_for_newer_code_at
+    try:
+        node = turn.node(token)
+        if not token.is_for_each:  # The items of a for-each are compensated one by one.
+            compensation.note_finished(turn, token, result)
+        if token.role is Role.ITEM:
+            token.result = result
+        else:
+            variables.write(turn, token, variables.kept_of(turn, token, node, result))
+    except Fault as fault:
+        token.result = result
+        token.waits_for = Wait.RESULT
+        incidents.halt(turn, token, fault)
+    else:
+        turn.push(token, Wait.ROUTE)
+
+
+def leave(turn: Turn, token: TokenState) -> None:
+    """Follow the flows that hold, or with none end the branch."""
+    if token.detached:  # Its branch has gone on without it.
+        turn.tree.remove(token, TokenStatus.CONSUMED)
+        turn.settle_later(turn.tree.scope(token))
+        return
+    teardown.win_race(turn, token)
+    graph = turn.graph(token.instance)
+    scope = turn.tree.scope(token)
+    flows = choose(turn, token, graph.outgoing[token.node])
+    if not flows:
+        scope.branch_ended = True
+        if isinstance(scope, TokenState):
+            _leave_to_the_scope(token, scope)
+    if len(flows) == 1 and _can_move_in_place(graph, token, flows[0]):
+        token.node = flows[0].target
+        token.flow = flows[0].id
+        token.attempts = 0
+        token.visits += 1
+        token.queue = "default"
+        if token.memo:
+            token.keep_only_the_trail()
+        turn.push(token)
+    else:
+        successors = [turn.spawn(scope, flow.target, like=token, flow=flow.id) for flow in flows]
+        turn.tree.remove(token, TokenStatus.CONSUMED)
+        for successor in reversed(successors):
+            turn.push(successor)
+    turn.settle_later(scope)
+
+
+def _leave_to_the_scope(token: TokenState, scope: TokenState) -> None:
+    """Hand on what a branch has set. What it only inherited must not undo another's change."""
+    inherited = scope.locals
+    changed = {
+        name: value
+        for name, value in token.locals.items()
+        if name not in inherited or (value is not inherited[name] and value != inherited[name])
+    }
+    scope.final_locals = {**scope.final_locals, **changed}
+    scope.copy_from(token, TokenState.message_taken_by)
+    if scope.no_vote_at:  # An outcome that was given inside is a vote.
+        scope.no_vote_at = [join for join in scope.no_vote_at if join in token.no_vote_at]
+
+
+def _can_move_in_place(graph: Graph, token: TokenState, flow: Flow) -> bool:
+    """Moving in place spares a row. A wait gets a new token, so no old link can answer it."""
+    # The row of a debt stays behind, and the items of a for-each keep the id of their parent.
+    if token.has(TokenState.result_to_undo) or token.is_for_each or token.role is Role.WATCHER:
+        return False
+    return (
+        graph.nodes[token.node].traits.reuses_token and graph.nodes[flow.target].traits.reuses_token
+    )
+
+
+def choose(turn: Turn, token: TokenState, flows: list[Flow]) -> list[Flow]:
+    """Give the flows to take. If there are conditions and none can be taken, that is a fault."""
+    if not any(flow.conditional or flow.default for flow in flows):
+        return flows[:1] if turn.node(token).split == "first" else flows
+    reading = Reading({}, turn.now, turn.host.zone)
+    taken = []
+    try:
+        for flow in flows:
+            if not flow.default and _is_open(turn, token, flow, reading):
+                if turn.node(token).split == "first":
+                    return [flow]
+                taken.append(flow)
+    except Fault as fault:
+        fault.message += f" The conditions: {_conditions(flows)}."
+        raise
+    if not any(flow.conditional for flow in taken):
+        taken = [flow for flow in flows if flow.default or flow in taken]
+    if not taken:
+        read = f" They read {reading}." if reading.read else ""
+        message = f"No flow from {token.node!r} can be taken: {_conditions(flows)}.{read}"
+        raise Fault(kind=IncidentKind.DEAD_END, message=message)
+    return taken
+
+
+def _is_open(turn: Turn, token: TokenState, flow: Flow, reading: Reading) -> bool:
+    if flow.when is not None:
+        return holds(turn, token, flow.when, reading=reading)
+    return flow.on is None or holds(turn, token, f"outcome == {flow.on!r}", reading=reading)
+
+
+def _conditions(flows: list[Flow]) -> str:
+    return "; ".join(
+        f"to {flow.target!r} " + (f"if {quote(flow.when)}" if flow.when else f"on {flow.on!r}")
+        for flow in flows
+        if flow.conditional
+    )

@@ -1,0 +1,242 @@
+"""Opening a task, working out who may act on it, and giving it to one of them."""
+
+from collections.abc import Iterable
+from datetime import datetime
+from decimal import Decimal
+from typing import Any
+from uuid import UUID
+
+from orchestra.core.expressions import EvaluationError
+from orchestra.core.expressions.operators import quoted
+from orchestra.core.graph.fields import MAX_NAME, Computed, Function, person_key
+from orchestra.core.graph.specs import NodeSpec, TaskSpec
+from orchestra.core.kernel import ballots, times
+from orchestra.core.kernel.delta import ENGINE, Author, Candidates, Change
+from orchestra.core.kernel.evaluation import as_time, evaluate, quote
+from orchestra.core.kernel.host import Fault, Person
+from orchestra.core.kernel.state import TokenState
+from orchestra.core.kernel.turn import Turn
+from orchestra.core.kernel.vocabulary import EventKind, IncidentKind, TaskStatus, TokenStatus, Wait
+from orchestra.core.values import storable_text
+from orchestra.core.values.mistakes import show
+
+
+def open(
+    turn: Turn,
+    token: TokenState,
+    node: TaskSpec,
+    candidates: Candidates,
+    assignee: Author | None,
+    due_at: datetime | None,
+) -> None:
+    token.wait(TokenStatus.PARKED, Wait.TASK)
+    token.task_id = turn.host.new_id()
+    del token.holder, token.returns_to
+    note_claim_timeout(token, node)
+    fields = {"outcomes": list(node.outcomes), "due_at": due_at}
+    change = turn.delta.tasks.open(token.task_id, token, TaskStatus.OPEN, **fields)
+    change.candidates = candidates
+    turn.record(token, EventKind.TASK_OPENED, task=token.task_id)
+    if assignee:
+        assign(turn, token, assignee)
+
+
+def is_open(token: TokenState) -> bool:
+    return token.status is TokenStatus.PARKED and token.waits_for is Wait.TASK
+
+
+def due_time(turn: Turn, token: TokenState, node: TaskSpec) -> datetime | None:
+    def as_time_or_none(value: Any) -> datetime | None:
+        return None if value is None else as_time(turn, value)
+
+    if node.due_at:
+        moment: datetime | None = evaluate(turn, token, node.due_at, as_time_or_none)
+        return moment
+    return None if node.due is None else times.later(turn, token, node, "due", turn.now)
+
+
+def note_claim_timeout(token: TokenState, node: TaskSpec) -> None:
+    del token.claim_timeout
+    del token.follows_calendar
+    if node.claim_timeout:
+        token.claim_timeout = node.claim_timeout
+    if "claim_timeout" in node.working:
+        token.follows_calendar = True
+
+
+def claim_lapses_at(turn: Turn, token: TokenState) -> datetime | None:
+    """Give the time at which a claim that is made now would lapse."""
+    if token.follows_calendar:
+        return times.later(turn, token, turn.node(token), "claim_timeout", turn.now)
+    return None if token.claim_timeout is None else turn.now + token.claim_timeout
+
+
+def offer(turn: Turn, token: TokenState, node: TaskSpec) -> tuple[Candidates, Author | None]:
+    """Work out who may act on the task, and whose it is from the start."""
+    assignee = _assignee(turn, token, node.assignee) if node.assignee else None
+    named = (node.assignee, node.users, node.groups, node.permission)
+    candidates = Candidates(
+        users=_people(turn, token, "users", node.users)
+        + ((str(assignee.key),) if assignee else ()),
+        groups=_people(turn, token, "groups", node.groups),
+        exclude=excluded(turn, token, node),
+        permission=node.permission or "",
+        anyone=all(people is None for people in named),
+    )
+    if not turn.host.anyone_among(candidates, token.instance.tenant):
+        raise nobody(turn, token, candidates)
+    if assignee and str(assignee.key) in candidates.exclude:
+        return candidates, None
+    return candidates, assignee
+
+
+def excluded(turn: Turn, token: TokenState, node: TaskSpec) -> tuple[str, ...]:
+    """List those whom the workflow excludes, and those who have no vote left."""
+    named = _people(turn, token, "exclude", node.exclude)
+    return tuple(sorted({*named, *ballots.barred(turn, token)}))
+
+
+def claim(turn: Turn, token: TokenState, by: Author) -> None:
+    """Make the task `by`'s. Its token comes due when the claim lapses."""
+    lapses_at = claim_lapses_at(turn, token)
+    holder = token.holder
+    change = _change_hands(turn, token, by)
+    token.due_at = lapses_at
+    if by.stands_in_for:  # It stays that user's too, and is theirs alone once they are back.
+        token.holder = str(by.stands_in_for.key)
+        change.named.append(("held_for", token.holder))
+        if holder == token.holder:
+            token.returns_to = holder
+    turn.record(token, EventKind.TASK_CLAIMED, by, task=token.task_id, assignee=by.name)
+
+
+def assign(turn: Turn, token: TokenState, to: Author, by: Author = ENGINE, **details: Any) -> None:
+    _change_hands(turn, token, to).fields["draft"] = {}
+    about = {"task": token.task_id, "assignee": to.name, "assignee_id": to.key}
+    turn.record(token, EventKind.TASK_ASSIGNED, by, **about, **details)
+
+
+def give_back(turn: Turn, token: TokenState, by: Author = ENGINE) -> None:
+    """Offer the task to its candidates again, or return it to whom a stand-in had it from."""
+    if token.returns_to not in (None, str(by.key)):
+        person = Person(str(token.returns_to), is_key=True)
+        if found := turn.host.users([person], token.instance.tenant):
+            assign(turn, token, found[0], by)
+            turn.delta.tasks[token.task_id].keeps_claim = True
+            return
+    _change_hands(turn, token, None).fields["draft"] = {}
+    turn.record(token, EventKind.TASK_UNCLAIMED, by, task=token.task_id)
+
+
+def _change_hands(turn: Turn, token: TokenState, to: Author | None) -> Change:
+    token.due_at = None
+    token.holder = str(to.key) if to else None
+    del token.returns_to
+    status = TaskStatus.CLAIMED if to else TaskStatus.OPEN
+    change = turn.delta.tasks.move(token.task_id, token, status, assignee_id=to and to.key)
+    change.changed_hands = True
+    if to:
+        change.named.append(("held", str(to.key)))
+    return change
+
+
+def tenant_remark(turn: Turn, token: TokenState) -> str:
+    """Point out the tenant, where that may be why a user was not found."""
+    if not turn.host.confines_to_tenants:
+        return ""
+    if tenant := token.instance.tenant:
+        return f" Only users of the tenant {tenant!r} count."
+    return " The instance has no tenant. Was tenant= left out of its start?"
+
+
+def nobody(turn: Turn, token: TokenState, candidates: Candidates) -> Fault:
+    named = ", ".join(
+        f"{role} {show(list(value) if isinstance(value, tuple) else value)}"
+        for role in ("users", "groups", "permission", "exclude")
+        if (value := getattr(candidates, role))
+    )
+    message = f"No active user may act on {token.node!r} ({named or 'it names nobody'})."
+    if not (candidates.users or candidates.groups):
+        message += _what_gave_nobody(turn.node(token))
+    message += tenant_remark(turn, token)
+    return Fault(kind=IncidentKind.NO_CANDIDATES, message=message)
+
+
+def _what_gave_nobody(node: NodeSpec) -> str:
+    sentences = []
+    for role in ("assignee", "users", "groups"):
+        given = getattr(node, role, None)
+        expression = given.expression if isinstance(given, Computed) else given
+        if isinstance(expression, str | Function):
+            sentences.append(f" For its {role}, {quote(expression)} gave nobody.")
+    return "".join(sentences)
+
+
+def no_subject(node: str) -> Fault:
+    message = f"The subject of the task {node!r} has been deleted."
+    return Fault(kind=IncidentKind.STALLED, message=message)
+
+
+def as_person(value: Any) -> Person | None:
+    if value is None or value == "":
+        return None
+    if hasattr(value, "get_username"):
+        return Person(str(value.pk), is_key=True)
+    if isinstance(value, float | Decimal) and _is_a_whole_number(value):
+        value = int(value)
+    return Person(
+        storable_text(str(value), MAX_NAME), is_key=type(value) is int or isinstance(value, UUID)
+    )
+
+
+def _is_a_whole_number(value: float | Decimal) -> bool:
+    """One that is too long to be a key does not count, as writing it out could take for ever."""
+    number = Decimal(value)
+    return number.is_finite() and number.adjusted() < MAX_NAME and number == number.to_integral()
+
+
+def active_user(turn: Turn, token: TokenState, wanted: Person, role: str) -> Author:
+    """Find someone whom the workflow names in a role, such as "The assignee", or raise `Fault`."""
+    if found := turn.host.users([wanted], token.instance.tenant):
+        return found[0]
+    who = f"with the key {wanted.name}" if wanted.is_key else show(wanted.name)
+    message = f"{role} of {token.node!r}, {who}, is no active user.{tenant_remark(turn, token)}"
+    raise Fault(kind=IncidentKind.NO_CANDIDATES, message=message)
+
+
+def _assignee(turn: Turn, token: TokenState, given: str | Function) -> Author | None:
+    wanted = evaluate(turn, token, given, as_person)
+    return None if wanted is None else active_user(turn, token, wanted, "The assignee")
+
+
+def _people(
+    turn: Turn, token: TokenState, role: str, given: tuple[str, ...] | Function | Computed | None
+) -> tuple[str, ...]:
+    """Work out a task's users, groups or exclusions, as keys or names."""
+
+    def keys(people: Any) -> tuple[str, ...]:
+        if isinstance(people, str | bytes) or not isinstance(people, Iterable):
+            raise EvaluationError(f"{role} must be a list, not {quoted(people)}")
+        found = sorted({person_key(role, person) for person in people if person is not None})
+        if bad := [key for key in found if len(key) > MAX_NAME or not key.isprintable()]:
+            raise EvaluationError(f"{quoted(bad[0])} in {role} is no key or name")
+        return tuple(found)
+
+    def listed(value: Any) -> list[Any]:
+        if isinstance(value, str):
+            value = [name.strip() for name in value.split(",")]
+        is_several = isinstance(value, Iterable) and not isinstance(value, dict)
+        values = list(value) if is_several else [value]
+        keys(values)
+        return values
+
+    if isinstance(given, Computed):
+        named = evaluate(turn, token, given.expression, listed)
+        if role == "groups":
+            return keys(named)
+        wanted = {person for person in map(as_person, named) if person}
+        # Someone who is excluded stays so if their account is made active again.
+        found = turn.host.users(wanted, None if role == "exclude" else token.instance.tenant)
+        return tuple(sorted({str(user.key) for user in found}))
+    people = evaluate(turn, token, given, keys) if isinstance(given, Function) else given
+    return people or ()

@@ -1,0 +1,267 @@
+"""The part of a family's token tree that a turn has needed so far.
+
+Tokens are loaded a cluster at a time. A cluster of many, such as the side branches that hundreds of
+messages have started, is crowded: of that, only what is asked for is loaded.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from uuid import UUID
+
+from orchestra.core.kernel.delta import Delta
+from orchestra.core.kernel.host import Host, TokenFilter
+from orchestra.core.kernel.state import InstanceState, Scope, TokenState
+from orchestra.core.kernel.vocabulary import FINAL_TOKEN, Role, TokenStatus, Wait
+
+CROWD = 32  # A cluster with more live tokens than this is crowded.
+MOST_PARTIAL_LOADS = 8  # After so many, the turn loads the whole of a crowded cluster.
+
+
+class Tree:
+    def __init__(self, host: Host, delta: Delta) -> None:
+        self._host = host
+        self._instances = delta.instances
+        self._tokens = delta.tokens
+        self._children: dict[UUID, dict[UUID, TokenState]] = defaultdict(dict)
+        self._items: dict[UUID, dict[int, TokenState]] = defaultdict(dict)
+        self._child_instances: dict[UUID, list[UUID]] = {}
+        self._clusters: set[UUID] = set()
+        self._crowded = delta.crowded
+        self.whole_clusters = False  # Set by a turn that is going to move many tokens.
+        self._asked: set[tuple[UUID, str]] = set()  # The partial loads that have been made.
+        self._whole: set[UUID] = set()  # Instances and for-each tokens that are fully loaded.
+
+    def instance(self, id: UUID) -> InstanceState:
+        if id not in self._instances:
+            self._instances[id] = self._host.instance(id)
+        return self._instances[id]
+
+    def add_instance(self, instance: InstanceState) -> None:
+        self._instances[instance.id] = instance
+        self.note_empty(instance)
+        if instance.parent_id:
+            parent = self.instance(instance.parent_id)
+            self._child_ids(parent).append(instance.id)
+            parent.has_children = True
+
+    def note_empty(self, instance: InstanceState) -> None:
+        """Note that an instance has no stored token, so that none is looked for."""
+        self._whole.add(instance.id)
+
+    def live_children(self, instance: InstanceState) -> Iterator[InstanceState]:
+        ids = self._child_ids(instance)
+        while ids and not self.instance(ids[-1]).live:
+            ids.pop()
+        return (child for child in map(self.instance, reversed(ids)) if child.live)
+
+    def _child_ids(self, instance: InstanceState) -> list[UUID]:
+        if instance.id not in self._child_instances:
+            self._child_instances[instance.id] = (
+                self._host.live_children(instance) if instance.has_children else []
+            )
+        return self._child_instances[instance.id]
+
+    def add(self, token: TokenState) -> TokenState:
+        self._tokens[token.id] = token
+        if token.parent_id and token.position is not None:
+            self._items[token.parent_id][token.position] = token
+        if token.stored is None and token.cluster == token.id:
+            self._clusters.add(token.id)
+        if token.live:
+            self._children[token.parent_id or token.instance.id][token.id] = token
+        return token
+
+    def remove(self, token: TokenState, status: TokenStatus) -> None:
+        token.status = status
+        token.due_at = None
+        self._children[token.parent_id or token.instance.id].pop(token.id, None)
+
+    def promote(self, token: TokenState, parent: TokenState) -> None:
+        """Put a token in its parent's place."""
+        self.remove(parent, TokenStatus.CONSUMED)
+        self.reparent(token, parent.parent_id, parent.role)
+
+    def reparent(self, token: TokenState, parent_id: UUID | None, role: Role) -> None:
+        del self._children[token.parent_id or token.instance.id][token.id]
+        token.parent_id = parent_id
+        token.role = role
+        self.add(token)
+
+    def visit_to_undo(self, instance: InstanceState, number: int) -> TokenState | None:
+        """Find the finished token that has this debt's number."""
+        held = (t for t in self._tokens.values() if t.instance is instance and t.debt == number)
+        stored = TokenFilter(debt=number, statuses=FINAL_TOKEN)
+        if visit := next(held, None):
+            return visit
+        # Its row still has the number if this very turn has cleared the debt.
+        return next((one for one in self.load(instance, stored) if one.debt == number), None)
+
+    def visits_to_undo(self, instance: InstanceState) -> list[TokenState]:
+        self.load(instance, TokenFilter(in_debt=True, statuses=FINAL_TOKEN))
+        return [
+            token for token in self._tokens.values() if token.instance is instance and token.debt
+        ]
+
+    def unstarted_item(self, parent: TokenState, position: int) -> TokenState:
+        if position not in self._items[parent.id]:
+            [item] = self.load(parent.instance, TokenFilter(parent=parent.id, position=position))
+            self._clusters.add(item.id)
+        return self._items[parent.id][position]
+
+    def finished_items(self, parent: TokenState) -> list[TokenState]:
+        if parent.stored and parent.id not in self._whole:
+            self.load(
+                parent.instance, TokenFilter(parent=parent.id, statuses=[TokenStatus.CONSUMED])
+            )
+            self._whole.add(parent.id)
+        items = self._items[parent.id]
+        return [items[i] for i in sorted(items) if items[i].status is TokenStatus.CONSUMED]
+
+    def load(self, instance: InstanceState, where: TokenFilter) -> list[TokenState]:
+        """Load tokens. One that the turn holds already is returned as the turn has it."""
+        found = []
+        for loaded in self._host.tokens(instance, where):
+            token = self._tokens.get(loaded.id) or self.add(loaded)
+            if where.lock and token is not loaded:
+                _catch_up(token, loaded)
+            found.append(token)
+        return found
+
+    def load_clusters(self, instance: InstanceState, clusters: Iterable[UUID]) -> None:
+        missing = (
+            set() if instance.id in self._whole else set(clusters) - self._clusters - self._crowded
+        )
+        if len(missing) == 1:
+            self._open(instance, TokenFilter(clusters=missing))
+        elif missing:
+            self.load(instance, TokenFilter(clusters=missing))
+        self._clusters |= missing - self._crowded
+
+    def _open(self, instance: InstanceState, where: TokenFilter) -> None:
+        """Load one cluster, or find that it is crowded."""
+        limit = None if self.whole_clusters else CROWD + 1
+        found = self._host.tokens(instance, replace(where, limit=limit))
+        if limit and len(found) >= limit and found[0].cluster not in self._clusters:
+            self._crowded.add(found[0].cluster)
+            return
+        for token in found:
+            self._clusters.add(token.cluster)
+            if token.id not in self._tokens:
+                self.add(token)
+        if found and found[0].cluster in self._crowded:
+            self._crowded.remove(found[0].cluster)
+            self._keep_in_order(found)
+
+    def _load_crowd(self, parent: Scope) -> None:
+        if parent.cluster in self._crowded and parent.stored:
+            self._keep_in_order(self.load(parent.instance, TokenFilter(clusters=[parent.cluster])))
+            self._crowded.remove(parent.cluster)
+            self._clusters.add(parent.cluster)
+
+    def _load_from_crowd(self, parent: Scope, what: tuple[UUID, str], where: TokenFilter) -> None:
+        """Load a part of a crowded cluster, once. `what` names the part."""
+        if parent.cluster not in self._crowded or not parent.stored or what in self._asked:
+            return
+        self._asked.add(what)
+        if len(self._asked) > MOST_PARTIAL_LOADS:
+            self._load_crowd(parent)
+        else:
+            self._keep_in_order(self.load(parent.instance, where))
+
+    def _keep_in_order(self, loaded: list[TokenState]) -> None:
+        """Children are listed oldest first, though some were loaded before the others."""
+        for id in {token.parent_id or token.instance.id for token in loaded}:
+            self._children[id] = dict(sorted(self._children[id].items()))
+
+    def load_all(self, instance: InstanceState) -> list[TokenState]:
+        if instance.id not in self._whole:
+            loaded = self.load(instance, TokenFilter())
+            if crowded := self._crowded & {token.cluster for token in loaded}:
+                self._keep_in_order(loaded)
+                self._crowded -= crowded
+            self._whole.add(instance.id)
+        return list(self.under(instance))
+
+    def token(self, instance: InstanceState, id: UUID) -> TokenState | None:
+        """Find a live token, loading its cluster with it."""
+        if id not in self._tokens and instance.id not in self._whole:
+            self._open(instance, TokenFilter(cluster_of=id))
+            if id not in self._tokens and self._crowded:
+                self.load(instance, TokenFilter(ids=[id]))
+        token = self._tokens.get(id)
+        return token if token and token.live else None
+
+    def find(self, instance: InstanceState, id: UUID) -> TokenState | None:
+        """Find a token that is likely to have finished."""
+        self.load_finished(instance, [id])
+        return self._tokens.get(id) or self.token(instance, id)
+
+    def load_finished(self, instance: InstanceState, ids: Iterable[UUID]) -> None:
+        if missing := [id for id in ids if id not in self._tokens]:
+            self.load(instance, TokenFilter(ids=missing, statuses=FINAL_TOKEN))
+
+    def parent(self, token: TokenState) -> TokenState | None:
+        if token.parent_id is None:
+            return None
+        return self._tokens.get(token.parent_id) or self.token(token.instance, token.parent_id)
+
+    def callers(self, token: TokenState) -> Iterator[TokenState]:
+        """Yield the token that called this one's instance, then its caller, up to the root."""
+        while parent_id := token.instance.parent_id:
+            if not (caller := self.token(self.instance(parent_id), token.instance.caller_id)):
+                return
+            yield caller
+            token = caller
+
+    def scope(self, token: TokenState) -> Scope:
+        """Give the scope token, or else the instance, in which the token's branch runs."""
+        while token.role is not Role.BRANCH and not token.watches_scope:
+            if not (parent := self.parent(token)):
+                break
+            token = parent
+        return self.parent(token) or token.instance
+
+    def children(self, parent: Scope, role: Role) -> Iterator[TokenState]:
+        if isinstance(parent, TokenState) and role is not Role.BRANCH:
+            self._load_from_crowd(
+                parent, (parent.id, role), TokenFilter(parent=parent.id, role=role)
+            )
+        else:
+            self._load_crowd(parent)
+        return self._loaded_children(parent, role)
+
+    def _loaded_children(self, parent: Scope, role: Role) -> Iterator[TokenState]:
+        return (child for child in self._children[parent.id].values() if child.role is role)
+
+    def has_branch(self, scope: Scope) -> bool:
+        if not any(self._loaded_children(scope, Role.BRANCH)):
+            some = TokenFilter(clusters=[scope.cluster], role=Role.BRANCH, limit=CROWD)
+            self._load_from_crowd(scope, (scope.cluster, "some branches"), some)
+        return any(self._loaded_children(scope, Role.BRANCH)) or any(
+            self.children(scope, Role.BRANCH)
+        )
+
+    def at_joins(self, scope: Scope) -> list[TokenState]:
+        waiting = TokenFilter(clusters=[scope.cluster], waits_for=[Wait.JOIN])
+        self._load_from_crowd(scope, (scope.cluster, "at joins"), waiting)
+        return [t for t in self._loaded_children(scope, Role.BRANCH) if t.waits_for is Wait.JOIN]
+
+    def under(self, parent: Scope) -> Iterator[TokenState]:
+        """Yield the live tokens below `parent` that are loaded, each before its children."""
+        if not (isinstance(parent, TokenState) and parent.role is Role.WATCHER):
+            self._load_crowd(parent)
+        stack = list(reversed(self._children[parent.id].values()))
+        while stack:
+            token = stack.pop()
+            stack.extend(reversed(self._children[token.id].values()))
+            yield token
+
+
+def _catch_up(token: TokenState, locked: TokenState) -> None:
+    """Take in a claim or a heartbeat that came between loading a token and locking it."""
+    stored = token.stored
+    if stored and (token.status, token.fence) == (stored.status, stored.fence):
+        for name in ("status", "fence", "attempts", "due_at"):
+            setattr(token, name, getattr(locked, name))
+            setattr(stored, name, getattr(locked, name))

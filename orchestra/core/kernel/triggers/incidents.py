@@ -1,0 +1,115 @@
+"""An operator's four answers to an incident."""
+
+from dataclasses import dataclass, field
+from uuid import UUID
+
+from orchestra.core.graph.specs import RaceSpec, StepSpec
+from orchestra.core.kernel import (
+    closing,
+    compensation,
+    dropping,
+    incidents,
+    joins,
+    teardown,
+    variables,
+)
+from orchestra.core.kernel.host import Fault
+from orchestra.core.kernel.nodes import step
+from orchestra.core.kernel.rounds import open_rounds
+from orchestra.core.kernel.state import InstanceState, TokenState
+from orchestra.core.kernel.triggers.base import TokenTrigger
+from orchestra.core.kernel.turn import Turn
+from orchestra.core.kernel.vocabulary import (
+    EventKind,
+    Resolution,
+    Role,
+    TokenStatus,
+    Wait,
+)
+from orchestra.core.values import Variables
+from orchestra.exceptions import Conflict
+
+
+@dataclass(frozen=True, kw_only=True)
+class Repair(TokenTrigger):
+    incident_id: UUID
+    action: Resolution
+    variables: Variables = field(default_factory=dict)
+
+    def apply(self, turn: Turn, instance: InstanceState) -> None:
+        token = turn.tree.token(instance, self.token_id)
+        if token is None or token.incident_id != self.incident_id:
+            raise Conflict("The incident has been resolved already.")
+        self._set_variables(turn, token)
+        incidents.resolve(turn, token, self.action, self.by)
+        if self.action is Resolution.FAIL:
+            closing.fail(turn, instance, self.by, at=token.node)
+            return
+        try:
+            _ACTIONS[self.action](turn, token)
+        except Fault as fault:
+            incidents.halt(turn, token, fault)
+
+    def _set_variables(self, turn: Turn, token: TokenState) -> None:
+        """Set each where the token will read it: a branch variable would hide the instance's."""
+        own = {k: v for k, v in self.variables.items() if k in token.locals or k == "outcome"}
+        shared = {name: value for name, value in self.variables.items() if name not in own}
+        variables.set_for_everyone(turn, token.instance, shared)
+        if self.variables:
+            token.set_locals(own)
+            turn.record(token, EventKind.VARIABLES_SET, self.by, variables=self.variables)
+
+
+@dataclass(frozen=True, kw_only=True)
+class RetryAfterDeploy(Repair):
+    """A sweep has the code that was missing. It retries once; after that, an operator must."""
+
+    action: Resolution = Resolution.RETRY
+
+    def apply(self, turn: Turn, instance: InstanceState) -> None:
+        token = self.token(turn, instance)
+        stage = token.waits_for
+        super().apply(turn, instance)
+        token.stage_retried_after_deploy = stage
+
+
+def _retry(turn: Turn, token: TokenState) -> None:
+    """The operator may have mended what a job's inputs, or its limit's key, were read from."""
+    is_step = token.waits_for is Wait.WORKER and token.compensates is None
+    if is_step and (token.topic or token.limit) and isinstance(node := turn.node(token), StepSpec):
+        step.note_job_options(turn, token, node, claims_without_effect=token.fence)
+    incidents.try_again(turn, token)
+
+
+def _skip(turn: Turn, token: TokenState) -> None:
+    """Move a token that is stopped on an incident past its node, with no result."""
+    if token.waits_for is Wait.ARRIVAL and turn.graph(token.instance).merges(token.node):
+        token.wait(TokenStatus.JOINING, Wait.JOIN)  # It comes to the join, and counts for nothing.
+        turn.settle_later(turn.tree.scope(token))
+    elif token.waits_for is Wait.JOIN:
+        scope = turn.tree.scope(token)
+        rounds = [round for round in open_rounds(turn, scope) if round.node.id == token.node]
+        joins.fire(turn, scope, next(round for round in rounds if round.peers([token])))
+    else:
+        work_done = token.waits_for in (Wait.RESULT, Wait.ROUTE)
+        if not work_done and compensation.is_undoing(turn, token):
+            compensation.note_left_out(token.instance)
+        if compensation.may_have_run(token):
+            compensation.add_debt(turn, token, token.late_result)
+        del token.debts_left
+        if token.items_unfinished:
+            turn.tree.load_all(token.instance)
+        teardown.withdraw(turn, turn.tree.under(token))
+        if token.role is Role.ITEM:
+            token.skipped = True
+        else:
+            del token.result
+        # Past a race lie its rivals, of which still only one may win.
+        turn.push(token, Wait.START if isinstance(turn.node(token), RaceSpec) else Wait.ROUTE)
+
+
+_ACTIONS = {
+    Resolution.RETRY: _retry,
+    Resolution.SKIP: _skip,
+    Resolution.CANCEL_BRANCH: dropping.drop,
+}

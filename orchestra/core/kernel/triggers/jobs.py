@@ -1,0 +1,303 @@
+"""What becomes of a token that a worker has claimed. The fence tells a late worker apart."""
+
+from collections.abc import Collection, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from datetime import datetime, timedelta
+from typing import Any
+from uuid import UUID
+
+from orchestra.core.graph.specs import StepSpec
+from orchestra.core.kernel import (
+    compensation,
+    incidents,
+    loop,
+    overruns,
+    results,
+    teardown,
+    variables,
+)
+from orchestra.core.kernel.host import Fault, Success, TokenFilter
+from orchestra.core.kernel.nodes import step
+from orchestra.core.kernel.state import InstanceState, TokenState
+from orchestra.core.kernel.triggers.base import TokenTrigger, Trigger
+from orchestra.core.kernel.triggers.instances import EnforceDeadlines
+from orchestra.core.kernel.turn import Turn
+from orchestra.core.kernel.vocabulary import EventKind, IncidentKind, Role, TokenStatus, Wait
+from orchestra.core.values import Variables
+from orchestra.exceptions import Conflict
+
+MAX_LAPSES = 3
+
+
+def lapse(message: str) -> Fault:
+    """Make the fault of an attempt of which nothing tells how far it came."""
+    kind = IncidentKind.LEASE_LAPSED
+    return Fault(kind=kind, message=message, retryable=True, may_have_had_an_effect=True)
+
+
+@dataclass(frozen=True, kw_only=True)
+class JobTrigger(TokenTrigger):
+    fence: int
+
+    def admit(self, turn: Turn, instance: InstanceState) -> None:
+        if instance.live:  # A job may outlast its instance.
+            super().admit(turn, instance)
+
+    def token(self, turn: Turn, instance: InstanceState) -> TokenState:
+        """Find the token while this lease is on it, even if it has been withdrawn since."""
+        withdrawn = TokenFilter(ids=[self.token_id], statuses=[TokenStatus.CANCELLED])
+        token = turn.tree.token(instance, self.token_id) or next(
+            iter(turn.tree.load(instance, withdrawn)), None
+        )
+        leased = token and (token.status is TokenStatus.RUNNING if token.live else token.due_at)
+        if not token or not leased or token.fence != self.fence:
+            raise Conflict("The lease is over.")
+        if token.live and not instance.live and token.role is not Role.ABANDONED:
+            raise Conflict("The instance has finished.")
+        return token
+
+
+@dataclass(frozen=True, kw_only=True)
+class Report(JobTrigger):
+    """A background step has returned or raised."""
+
+    outcome: Success | Fault
+    deferred_verbs: tuple[Trigger, ...] = ()  # Verbs that the step called on its own family.
+    # Of a step that is past its timeout: what it returned, or else a lease for it to run on.
+    late_result: Any = None
+    runs_on_for: timedelta | None = None
+
+    def apply(self, turn: Turn, instance: InstanceState) -> None:
+        try:
+            token = self.token(turn, instance)
+        except Conflict:
+            was_swept = self._comes_after_the_sweep(turn, instance)
+            if not (self._ends_an_overrun(turn, instance) or was_swept):
+                raise
+            return
+        if self.runs_on_for:
+            _let_it_run_on(turn, token, self.runs_on_for)
+        if self.late_result is not None:
+            overruns.note_late_result(token, self.late_result)
+        is_wanted = token.live and token.role is not Role.ABANDONED
+        asks_to_wait = isinstance(self.outcome, Fault) and self.outcome.again_at is not None
+        if _take_result(turn, token, self.outcome) or (is_wanted and asks_to_wait):
+            turn.host.deferred_verbs.extend(verb.as_deferred_verb for verb in self.deferred_verbs)
+        else:
+            self._note_dropped_verbs(turn, token)
+
+    def _note_dropped_verbs(self, turn: Turn, token: TokenState) -> None:
+        if self.deferred_verbs and token.instance.live:
+            message = "The attempt does not count, so what it asked of its own family was dropped."
+            turn.record(token, EventKind.REQUEST_REFUSED, message=message)
+
+    def _ends_an_overrun(self, turn: Turn, instance: InstanceState) -> bool:
+        overrun = overruns.find(turn, instance, self.token_id, self.fence)
+        if overrun is None or self.runs_on_for:
+            return False
+        is_to_be_undone = self.late_result is not None and self.token_id in overrun.holds_up
+        if is_to_be_undone and (token := turn.tree.find(instance, self.token_id)):
+            overruns.note_late_result(token, self.late_result)
+        self._note_dropped_verbs(turn, overrun)
+        _end_the_lease(turn, overrun)
+        return True
+
+    def _comes_after_the_sweep(self, turn: Turn, instance: InstanceState) -> bool:
+        """A sweep takes a step's timeout for a lost worker. This report shows that none was."""
+        if not (isinstance(self.outcome, Fault) and self.outcome.kind is IncidentKind.LEASE_LAPSED):
+            return False
+        token = turn.tree.token(instance, self.token_id)
+        if (
+            token
+            and token.status is TokenStatus.READY
+            and token.fence == self.fence
+            and token.lapses
+        ):
+            token.lapses -= 1
+            return True
+        return False
+
+
+@dataclass(frozen=True, kw_only=True)
+class ExternalReport(JobTrigger):
+    """A worker has answered over HTTP."""
+
+    outcome: Success | Fault
+    variables: Variables  # To set beside an error.
+    retries: int | None = None  # How many more attempts the worker wants after a failure.
+
+    def apply(self, turn: Turn, instance: InstanceState) -> None:
+        token = self.token(turn, instance)
+        if token.due_at and token.due_at <= turn.now:
+            raise Conflict("The lock has lapsed.")
+        if token.live:
+            turn.variables(token)  # A failure may quote a secret that only its owner has.
+            variables.write(turn, token, self.variables)
+        if token.live and self.retries is not None:
+            retry = getattr(turn.node(token), "retry", None) or step.BACKGROUND_RETRY
+            token.retries_left = min(self.retries, retry.attempts - token.attempts)
+        outcome = self.outcome
+        if isinstance(outcome, Success) and outcome.locals:  # The worker has not seen the others.
+            keeps_outcome = "outcome" not in outcome.locals
+            outcome = replace(results.copied(token.node, outcome), keeps_outcome=keeps_outcome)
+            outcome = replace(outcome, locals=token.locals | (outcome.locals or {}))
+        _take_result(turn, token, outcome)
+
+
+@dataclass(frozen=True, kw_only=True)
+class SeveralReports(Trigger):
+    """Steps of one family that have reported together. It goes as it would in a turn for each."""
+
+    reports: Sequence[Report]
+    clusters: Collection[UUID]  # Of those that are items of the root, to load in one query.
+
+    def admit(self, turn: Turn, instance: InstanceState) -> None:
+        """Each report is admitted on its own."""
+
+    def apply(self, turn: Turn, instance: InstanceState) -> None:
+        turn.tree.load_clusters(instance, self.clusters)
+        for report in self.reports:
+            report(turn)
+            loop.drain(turn)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Decline(JobTrigger):
+    """A worker found the step withdrawn, or a deadline passed, before it began."""
+
+    def admit(self, turn: Turn, instance: InstanceState) -> None:
+        pass
+
+    def apply(self, turn: Turn, instance: InstanceState) -> None:
+        token = self.token(turn, instance)
+        if not token.live:
+            _take_unwanted_result(turn, token, None)
+            return
+        token.attempts -= 1
+        token.wait(TokenStatus.READY, Wait.WORKER, turn.now)
+        compensation.note_no_effect(token)
+        EnforceDeadlines(instance_id=instance.id).apply(turn, instance)
+
+
+@dataclass(frozen=True, kw_only=True)
+class LeaveForNewerCode(JobTrigger):
+    """A worker has claimed a job of a version that is just being rolled out, and is behind."""
+
+    def apply(self, turn: Turn, instance: InstanceState) -> None:
+        token = self.token(turn, instance)
+        message = "No worker with the code of this instance's version has taken the job."
+        fault = Fault(kind=IncidentKind.DEPLOYMENT, message=message)
+        if token.waits_for is Wait.WORKER:
+            _take_result(turn, token, fault)
+        elif token.live:
+            incidents.halt(turn, token, fault)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Acquire(JobTrigger):
+    """A step is about to acquire a resource, whose row commits with this turn."""
+
+    kind: str
+    key: str
+
+    def apply(self, turn: Turn, instance: InstanceState) -> None:
+        token = self.token(turn, instance)
+        if not token.live or token.role is Role.ABANDONED:
+            raise Conflict("The step has been withdrawn, and may acquire nothing more.")
+        instance.resource_lineage = instance.resource_lineage or instance.id
+        turn.record(token, EventKind.RESOURCE_RECORDED, resource=self.kind, key=self.key)
+
+
+@dataclass(frozen=True, kw_only=True)
+class ExpireLease(JobTrigger):
+    """A lease ran out at `expiry`, and has not been extended since."""
+
+    expiry: datetime
+    grace: timedelta | None = None  # How long it must stay so after it is first noticed.
+    runs_on_for: timedelta  # The lease of an overrun, in which a worker can show that it lives.
+
+    def apply(self, turn: Turn, instance: InstanceState) -> None:
+        token = self.token(turn, instance)
+        turn.tree.load(instance, TokenFilter(ids=[token.id], statuses=[token.status], lock=True))
+        if token.due_at != self.expiry:
+            raise Conflict(f"The lease on {token.node!r} has been extended.")
+        if self.grace:
+            if token.lapse_noticed_for != self.expiry:
+                token.lapse_noticed_for = self.expiry
+                token.lapse_noticed_at = turn.now
+            if turn.now < token.lapse_noticed_at + self.grace:
+                return
+        message = f"The worker at {token.node!r} stopped, or passed the step's timeout."
+        fault = lapse(message)
+        token.lapses += 1
+        timeout = None if token.topic else token.timeout
+        if timeout and token.claimed_at and token.claimed_at + timeout <= self.expiry:
+            _let_it_run_on(turn, token, self.runs_on_for)
+        if token.waits_for is Wait.WORKER:
+            _take_result(turn, token, fault)
+            return
+        # The lost turn was rolled back, so no step has used an attempt. One that kills every
+        # worker must still come to an operator.
+        fault.message = (
+            f"Each worker that went on from {token.node!r} stopped, or lost its connection."
+        )
+        fault.transient = token.lapses < MAX_LAPSES
+        incidents.halt(turn, token, fault)
+
+
+def _let_it_run_on(turn: Turn, token: TokenState, lease: timedelta) -> None:
+    if teardown.effect_matters(token):
+        overruns.begin(turn, token, lease)
+
+
+def _take_result(turn: Turn, token: TokenState, outcome: Success | Fault) -> bool:
+    """Go on from a job's outcome. Returns whether it succeeded and was still wanted."""
+    if not token.live or token.role is Role.ABANDONED:
+        _take_unwanted_result(turn, token, outcome)
+        return False
+    token.wait(TokenStatus.READY, Wait.WORKER)  # It is no longer running, whatever follows.
+    if isinstance(outcome, Fault) and not outcome.may_have_had_an_effect:
+        compensation.note_no_effect(token)
+    try:
+        node = turn.node(token)
+    except Fault as fault:
+        token.attempts -= 1
+        incidents.halt(turn, token, fault)
+        return False
+    try:
+        if isinstance(outcome, Fault):
+            raise outcome
+        if token.compensates is not None:
+            compensation.succeed(turn, token)
+        else:
+            assert isinstance(node, StepSpec)
+            step.succeed(turn, token, step.storable(turn, token, node, outcome))
+    except Fault as fault:
+        step.fail(turn, token, node, fault)
+        return False
+    return True
+
+
+def _take_unwanted_result(turn: Turn, token: TokenState, outcome: Success | Fault | None) -> None:
+    """Take the report of a step that is no longer wanted. With no outcome, it never began."""
+    undeployed = isinstance(outcome, Fault) and outcome.kind is IncidentKind.DEPLOYMENT
+    if token.debt and (outcome is None or undeployed):
+        if token.claims_without_effect == token.fence - 1:  # No earlier claim is in doubt.
+            compensation.clear_debt(token)
+    elif token.debt and isinstance(outcome, Success):
+        with suppress(Fault):
+            token.result_to_undo = results.copied(token.node, outcome).result
+    _end_the_lease(turn, token)
+
+
+def _end_the_lease(turn: Turn, token: TokenState) -> None:
+    """Let each cleanup go on that may have waited for the job."""
+    turn.tree.remove(token, TokenStatus.CONSUMED if token.live else token.status)
+    waiting = [token.instance]
+    while waiting[-1].is_undone_by_a_caller and (parent_id := waiting[-1].parent_id):
+        waiting.append(turn.tree.instance(parent_id))
+    for instance in waiting:
+        if instance.live:
+            turn.tree.load_clusters(instance, [instance.cluster])
+            turn.settle_later(instance)

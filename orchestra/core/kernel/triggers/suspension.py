@@ -1,0 +1,37 @@
+"""Suspending an instance, and resuming it."""
+
+from dataclasses import dataclass
+
+from orchestra.core.kernel.state import InstanceState
+from orchestra.core.kernel.triggers.base import Blocked, Trigger, name_of
+from orchestra.core.kernel.triggers.handover import left_ready, resume_tokens
+from orchestra.core.kernel.turn import Turn
+from orchestra.core.kernel.vocabulary import EventKind, InstanceStatus, Wait
+from orchestra.exceptions import Conflict
+
+
+@dataclass(frozen=True, kw_only=True)
+class Suspend(Trigger):
+    def apply(self, turn: Turn, instance: InstanceState) -> None:
+        if instance.status is not InstanceStatus.RUNNING:
+            refusal = Conflict if instance.status is InstanceStatus.SUSPENDED else Blocked
+            raise refusal(f"{name_of(instance)} is {instance.status}, not running.")
+        # `decide` marks each loaded token as paused, since a worker's claim sees only tokens.
+        turn.tree.load_all(instance)
+        instance.status = InstanceStatus.SUSPENDED
+        turn.record(instance, EventKind.SUSPENDED, self.by)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Resume(Trigger):
+    def apply(self, turn: Turn, instance: InstanceState) -> None:
+        if instance.status is not InstanceStatus.SUSPENDED:
+            raise Conflict(f"{name_of(instance)} is {instance.status}, not suspended.")
+        instance.status = InstanceStatus.RUNNING
+        turn.record(instance, EventKind.RESUMED, self.by)
+        for token in turn.tree.load_all(instance):
+            if token.waits_for is Wait.SCOPE:
+                turn.settle_later(token)
+        turn.settle_later(instance)
+        turn.changed[instance.id] = instance
+        resume_tokens(turn, left_ready(turn, instance))

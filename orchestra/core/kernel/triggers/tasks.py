@@ -1,0 +1,160 @@
+"""Triggers that act on a task. The engine has checked, under the lock, that their author may."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from uuid import UUID
+
+from orchestra.core.kernel import approvals, ballots, incidents, tasks, teardown, variables
+from orchestra.core.kernel.delta import Author, Candidates
+from orchestra.core.kernel.nodes import wait
+from orchestra.core.kernel.state import InstanceState, TokenState
+from orchestra.core.kernel.triggers.base import TokenTrigger
+from orchestra.core.kernel.turn import Turn
+from orchestra.core.kernel.vocabulary import EventKind, TaskStatus
+from orchestra.core.values import Variables
+from orchestra.exceptions import Conflict
+
+
+@dataclass(frozen=True, kw_only=True)
+class TaskTrigger(TokenTrigger):
+    task_id: UUID
+
+    def token(self, turn: Turn, instance: InstanceState) -> TokenState:
+        token = super().token(turn, instance)
+        if not tasks.is_open(token) or token.task_id != self.task_id:
+            raise Conflict(f"The task {token.node!r} is no longer open.")
+        return token
+
+
+@dataclass(frozen=True, kw_only=True)
+class ClaimTask(TaskTrigger):
+    # A task that passes between its holder and their stand-in stays a claim, or an assignment.
+    was_held: bool = False
+
+    def apply(self, turn: Turn, instance: InstanceState) -> None:
+        token = self.token(turn, instance)
+        tasks.claim(turn, token, self.by)
+        if self.was_held:
+            turn.delta.tasks[self.task_id].keeps_claim = True
+        else:
+            _note_claimant(turn, token)
+
+
+def _note_claimant(turn: Turn, token: TokenState) -> None:
+    """Note that the holder has the task only for as long as they are one of its candidates."""
+    turn.delta.tasks[token.task_id].named.append(("claimant", str(token.holder)))
+
+
+@dataclass(frozen=True, kw_only=True)
+class UnclaimTask(TaskTrigger):
+    def apply(self, turn: Turn, instance: InstanceState) -> None:
+        token = self.token(turn, instance)
+        was_handed_on = token.asks_an_approver and token.holder != str(token.locals["approver"])
+        tasks.give_back(turn, token, self.by)
+        if was_handed_on and token.holder is None:
+            approvals.find_a_holder(turn, token)
+
+
+@dataclass(frozen=True, kw_only=True)
+class AssignTask(TaskTrigger):
+    to: Author
+    is_claim: bool = False
+
+    def apply(self, turn: Turn, instance: InstanceState) -> None:
+        token = self.token(turn, instance)
+        tasks.assign(turn, token, self.to, self.by)
+        if self.is_claim:
+            _note_claimant(turn, token)
+        if token.asks_an_approver:
+            approvals.after_a_handover(turn, token)
+
+
+@dataclass(frozen=True, kw_only=True)
+class MoveDueTime(TaskTrigger):
+    was: datetime | None
+    at: datetime
+
+    def apply(self, turn: Turn, instance: InstanceState) -> None:
+        token = self.token(turn, instance)
+        turn.delta.tasks.move(self.task_id, token, "", due_at=self.at)
+        turn.record(
+            token, EventKind.RESCHEDULED, self.by, task=self.task_id, was=self.was, at=self.at
+        )
+        if token.asks_an_approver:
+            approvals.move_due_time(turn, token, self.at)
+
+
+@dataclass(frozen=True, kw_only=True)
+class SaveDraft(TaskTrigger):
+    data: Variables
+    private: bool = False  # Only its author gets it back.
+
+    def apply(self, turn: Turn, instance: InstanceState) -> None:
+        token = self.token(turn, instance)
+        if not self.private:
+            turn.delta.tasks.move(self.task_id, token, "", draft=self.data)
+        if self.by.key is not None:  # The task's own is cleared when it changes hands.
+            token.drafts = {**token.drafts, str(self.by.key): self.data}
+
+
+@dataclass(frozen=True, kw_only=True)
+class OfferAgain(TaskTrigger):
+    """Nobody can act on a task any more: its holder, its claim or its last candidate has gone."""
+
+    candidates: Candidates
+
+    def apply(self, turn: Turn, instance: InstanceState) -> None:
+        token = self.token(turn, instance)
+        if token.asks_an_approver:
+            approvals.find_a_holder(turn, token)
+        elif turn.host.anyone_among(self.candidates, instance.tenant):
+            tasks.give_back(turn, token)
+        else:
+            teardown.close_task(turn, token)
+            incidents.halt(turn, token, tasks.nobody(turn, token, self.candidates))
+
+
+@dataclass(frozen=True, kw_only=True)
+class LoseSubject(TaskTrigger):
+    """The subject of an approval, or that which a task's form edits, has been deleted."""
+
+    def apply(self, turn: Turn, instance: InstanceState) -> None:
+        token = self.token(turn, instance)
+        teardown.close_task(turn, token)
+        incidents.halt(turn, token, tasks.no_subject(token.node))
+
+
+@dataclass(frozen=True, kw_only=True)
+class CompleteTask(TaskTrigger):
+    while_suspended = False
+
+    outcome: str | None
+    data: Variables
+    for_the_story: Variables  # What the history keeps of its form.
+
+    def apply(self, turn: Turn, instance: InstanceState) -> None:
+        token = self.token(turn, instance)
+        variables.check(turn, instance, self.data)
+        if token.asks_an_approver and turn.host.subject_is_gone(instance):
+            raise tasks.no_subject(token.node)
+        ballots.cast(turn, token, self.by)
+        del token.drafts
+        change = turn.delta.tasks.move(
+            self.task_id,
+            token,
+            TaskStatus.COMPLETED,
+            outcome=self.outcome or "",
+            data=self.data,
+            draft={},
+            completed_by_id=self.by.key,
+            completed_at=turn.now,
+        )
+        about = {"task": self.task_id, "outcome": self.outcome, **self.for_the_story}
+        if token.asks_an_approver:
+            about["shared"] = True
+        turn.record(token, EventKind.TASK_COMPLETED, self.by, **about)
+        result = {"outcome": self.outcome, "by": self.by.key, "at": turn.now, "data": self.data}
+        if self.by.stands_in_for:
+            result["on_behalf_of"] = self.by.stands_in_for.key
+            change.named.append(("held", str(self.by.stands_in_for.key)))
+        wait.answer(turn, token, self.outcome, result)

@@ -1,0 +1,162 @@
+"""Triggers that end a wait: a signal, a message, and time."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from uuid import UUID
+
+from orchestra.core.kernel import approvals, loop, tasks, variables
+from orchestra.core.kernel.delta import ENGINE, Author, Sent
+from orchestra.core.kernel.host import TokenFilter
+from orchestra.core.kernel.nodes import message, send, timeout, timer, wait
+from orchestra.core.kernel.state import InstanceState, TokenState
+from orchestra.core.kernel.triggers.base import Blocked, TokenTrigger, Trigger
+from orchestra.core.kernel.turn import Turn
+from orchestra.core.kernel.vocabulary import (
+    STAGES,
+    EventKind,
+    InstanceStatus,
+    Role,
+    TokenStatus,
+    Wait,
+)
+from orchestra.core.values import Variables
+from orchestra.exceptions import Conflict, InvalidInput
+
+TIMERS_A_TURN = 200
+
+
+@dataclass(frozen=True, kw_only=True)
+class Signal(TokenTrigger):
+    while_suspended = False
+
+    outcome: str | None
+    variables: Variables
+    by_link: bool = False  # Then the history names the token, for a second click to find.
+
+    def apply(self, turn: Turn, instance: InstanceState) -> None:
+        token = self.token(turn, instance)
+        where = f"{instance.workflow}: {token.node!r}"
+        if token.waits_for is Wait.TASK:
+            raise InvalidInput(f"{where} is a task. Use engine.complete.")
+        if token.waits_for is not Wait.SIGNAL:
+            raise Blocked(f"{where} is not waiting for a signal.")
+        outcome = self.outcome
+        declared = token.outcomes
+        if declared:
+            outcome = wait.check_outcome(where, outcome, declared)
+        variables.check(turn, instance, self.variables)
+        link = {"link": token.id} if self.by_link else {}
+        turn.record(token, EventKind.SIGNALLED, self.by, outcome=outcome, **link)
+        wait.answer(turn, token, outcome, self.variables)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Deliver(TokenTrigger):
+    while_suspended = False
+
+    message_id: UUID
+    address: str
+    variables: Variables
+
+    def apply(self, turn: Turn, instance: InstanceState) -> None:
+        token = self.token(turn, instance)
+        if not message.is_listening(token) or token.is_paused or token.address != self.address:
+            raise Conflict(f"{token.node!r} is not waiting for that message.")
+        about = {"name": token.message_name, "message_id": self.message_id}
+        turn.record(token, EventKind.MESSAGE_RECEIVED, self.by, **about)
+        message.deliver(turn, token, self.variables)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Broadcast(Trigger):
+    """An inline step has broadcast, and only its turn knows who in its family waits by now."""
+
+    sent: Sent
+
+    def admit(self, turn: Turn, instance: InstanceState) -> None:
+        """It goes out whatever has become of the sender."""
+
+    def apply(self, turn: Turn, instance: InstanceState) -> None:
+        send.broadcast(turn, instance, self.sent)
+
+
+@dataclass(frozen=True, kw_only=True)
+class FireNow(TokenTrigger):
+    while_suspended = False
+
+    def apply(self, turn: Turn, instance: InstanceState) -> None:
+        token = _timer(self.token(turn, instance))
+        fire(turn, token, self.by)
+
+
+@dataclass(frozen=True, kw_only=True)
+class MoveTimer(TokenTrigger):
+    at: datetime
+
+    def apply(self, turn: Turn, instance: InstanceState) -> None:
+        token = _timer(self.token(turn, instance))
+        turn.record(token, EventKind.RESCHEDULED, self.by, was=token.due_at, at=self.at)
+        token.due_at = self.at
+
+
+def _timer(token: TokenState) -> TokenState:
+    if token.waits_for is not Wait.TIMER or token.status is not TokenStatus.PARKED:
+        workflow = token.instance.workflow
+        raise InvalidInput(f"{workflow}: {token.node!r} is not waiting for a time.")
+    return token
+
+
+@dataclass(frozen=True, kw_only=True)
+class FireTimers(Trigger):
+    """Fire an instance's due timers in due order, each with all that follows from it."""
+
+    while_suspended = False
+
+    def apply(self, turn: Turn, instance: InstanceState) -> None:
+        due = TokenFilter(
+            statuses=[TokenStatus.PARKED],
+            waits_for=[Wait.TIMER, Wait.TASK],
+            due_by=turn.now,
+            limit=TIMERS_A_TURN,
+        )
+        if not (timers := turn.tree.load(instance, due)):
+            raise Conflict("No timer is due any more.")
+        turn.tree.load_clusters(instance, {token.cluster for token in timers})
+        # What an earlier timer leads to may withdraw a later one, so that must happen first.
+        held_up = _clusters_in_hand(turn) if turn.hands_over else set()
+        for token in timers:
+            if instance.status is InstanceStatus.SUSPENDED:
+                break  # A step that an earlier timer led to has suspended it.
+            if token.status is not TokenStatus.PARKED or token.cluster in held_up:
+                continue
+            if token.waits_for is Wait.TASK:
+                tasks.give_back(turn, token, Author(reason="The claim lapsed."))
+            else:
+                fire(turn, token)
+                loop.drain(turn)
+                if turn.hands_over:
+                    held_up.add(token.cluster)
+
+
+def _clusters_in_hand(turn: Turn) -> set[UUID]:
+    """Find the clusters in which a turn was handed over, and is about to go on."""
+    return {
+        token.cluster
+        for token in turn.delta.tokens.values()
+        if token.has(TokenState.streak) and token.waits_for in STAGES and not token.attempts
+        if token.status is TokenStatus.RUNNING
+        or (token.status is TokenStatus.READY and token.due_at and token.due_at <= turn.now)
+    }
+
+
+def fire(turn: Turn, token: TokenState, by: Author = ENGINE) -> None:
+    """Fire a timer or a timeout."""
+    if token.duty:
+        approvals.do_duty(turn, token)
+        return
+    turn.take_streak(token)
+    turn.record(token, EventKind.TIMER_FIRED, by, due_at=token.due_at)
+    if token.role is Role.WATCHER:
+        timeout.fire(turn, token)
+    else:
+        timer.fire(turn, token)

@@ -1,0 +1,118 @@
+"""The working memory of one turn."""
+
+from collections import ChainMap, Counter
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any
+from uuid import UUID
+
+from orchestra.core.graph.graph import Graph
+from orchestra.core.graph.specs import NodeSpec
+from orchestra.core.kernel import own_values
+from orchestra.core.kernel.delta import ENGINE, Author, Delta, Event
+from orchestra.core.kernel.host import Host
+from orchestra.core.kernel.state import InstanceState, Scope, TokenState
+from orchestra.core.kernel.tree import Tree
+from orchestra.core.kernel.vocabulary import EventKind, Role, TokenStatus, Wait
+
+MAX_VISITS = 5_000
+
+
+@dataclass(frozen=True)
+class Settle:
+    """Work on the agenda: see whether a scope is over, or a join in it can be decided."""
+
+    scope: Scope
+
+
+@dataclass(frozen=True)
+class StopChild:
+    """Work on the agenda: stop a child whose calling token has been withdrawn."""
+
+    parent: InstanceState
+    child_id: UUID
+
+
+class Turn:
+    def __init__(self, host: Host, now: datetime, budget: int | None = None) -> None:
+        self.budget = budget or MAX_VISITS
+        self.host = host
+        self.now = now
+        self.delta = Delta(at=now)
+        self.tree = Tree(host, self.delta)
+        # A stack, so that each branch runs until it waits, in the order of declaration.
+        self.agenda: list[TokenState | Settle | StopChild] = []
+        # Scopes to settle once the agenda is empty, so that a join sees all who are coming.
+        self.unsettled: dict[UUID, Scope] = {}
+        # Instances whose variables have changed, so that their conditions must be read again.
+        self.changed: dict[UUID, InstanceState] = {}
+        self.conditions: dict[UUID, dict[UUID, TokenState]] = {}  # Their tokens, once loaded.
+        self.closers: dict[UUID, Author] = {}  # Who stopped each instance, for its last event.
+        # It may run no step, so it leaves each token that it sets moving to a worker.
+        self.hands_over = False
+        # By instance and name: the last value that an external job was given, and how it is stored.
+        self.job_inputs: dict[tuple[UUID, str], tuple[Any, Any]] = {}
+        # By name and `id`: a variable's value, which keeps that `id` taken, and the secrets in it.
+        self.secrets: dict[tuple[str, int], tuple[Any, list[Any]]] = {}
+        self.visits = 0
+        self.streaks: Counter[UUID] = Counter()  # Visits with no wait, by cluster.
+        self.sizes: dict[UUID, dict[str, int]] = {}  # Bytes in each variable, by instance.
+
+    def graph(self, instance: InstanceState) -> Graph:
+        return self.host.graph(instance)
+
+    def node(self, token: TokenState) -> NodeSpec:
+        return self.host.graph(token.instance).nodes[token.node]
+
+    def variables(self, token: TokenState) -> ChainMap[str, Any]:
+        """Return all that a token reads."""
+        if token.instance.times_overruled:
+            owners = own_values.owners_of(self.tree, token)
+            token.from_owners = own_values.readable(token.instance, owners)
+        return ChainMap(token.locals, token.from_owners, token.instance.variables)
+
+    def spawn(
+        self, parent: Scope, node: str, *, like: Scope | None = None, **fields: Any
+    ) -> TokenState:
+        """Make a token under `parent`, with the branch variables and the trail of `like`."""
+        like = like or parent
+        id = self.host.new_id()
+        token = TokenState(
+            id=id,
+            instance=parent.instance,
+            node=node,
+            cluster=id if fields.get("role") is Role.ITEM else parent.cluster,
+            parent_id=parent.id if isinstance(parent, TokenState) else None,
+            locals=like.locals,
+            shared=like.shared if isinstance(like, TokenState) else {},
+            **fields,
+        )
+        if isinstance(like, TokenState) and like.trail:
+            token.trail = like.trail
+        return self.tree.add(token)
+
+    def push(self, token: TokenState, stage: Wait = Wait.ARRIVAL) -> None:
+        """Have this turn take the token on from a stage of its visit."""
+        token.wait(TokenStatus.READY, stage)
+        self.agenda.append(token)
+
+    def take_streak(self, token: TokenState) -> None:
+        """Go on counting visits from where an earlier turn, which met no wait, left off."""
+        self.streaks[token.cluster] = max(self.streaks[token.cluster], token.streak)
+        del token.streak
+
+    def settle_later(self, scope: Scope) -> None:
+        """Note that a token in the scope has moved or ended, so that the loop looks at it."""
+        if self.tree.has_branch(scope):
+            self.unsettled[scope.id] = scope
+        else:
+            self.agenda.append(Settle(scope))
+
+    def record(self, about: Scope, kind: EventKind, by: Author = ENGINE, /, **data: Any) -> None:
+        """Add an event to the history of an instance, or of a token's."""
+        instance = about.instance
+        instance.sequence += 1
+        node = about.node if isinstance(about, TokenState) else ""
+        if isinstance(about, TokenState) and about.position is not None:
+            data["item"] = about.position
+        self.delta.events.append(Event(instance, instance.sequence, kind, node, by, data))

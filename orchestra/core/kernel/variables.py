@@ -1,0 +1,158 @@
+"""Writing an instance's variables."""
+
+from collections.abc import Collection
+from typing import Any
+
+from orchestra.core import values
+from orchestra.core.graph.specs import ActivitySpec, AssignSpec, ListenerSpec, NodeSpec, TaskSpec
+from orchestra.core.kernel import own_values
+from orchestra.core.kernel.evaluation import evaluate
+from orchestra.core.kernel.host import Fault, TokenFilter
+from orchestra.core.kernel.state import InstanceState, TokenState
+from orchestra.core.kernel.turn import Turn
+from orchestra.core.kernel.vocabulary import IncidentKind, Role, Wait
+from orchestra.core.values import Variables
+from orchestra.exceptions import InvalidInput
+
+
+def written_by(node: NodeSpec, result: Any) -> Variables:
+    """Say which variables a node's result sets."""
+    if isinstance(node, ActivitySpec) and node.into:
+        return {node.into: result}
+    return {} if node.traits.is_scope else fields_of(node, result)
+
+
+def kept_of(turn: Turn, token: TokenState, node: NodeSpec, result: Any) -> Variables:
+    """Say the same of a node that may map what it has received."""
+    keeps = getattr(node, "keeps", None)
+    if keeps is None or not isinstance(result, dict):
+        return written_by(node, result)
+    kept: Variables = evaluate(turn, token, keeps, extra=result)
+    return kept
+
+
+def fields_of(node: NodeSpec, result: Any) -> Variables:
+    merged = result["data"] if isinstance(node, TaskSpec) and isinstance(result, dict) else result
+    return merged if isinstance(merged, dict) else {}
+
+
+def check(turn: Turn, instance: InstanceState, variables: Variables) -> dict[str, int]:
+    """Refuse variables that would take the instance past a limit; else return the new sizes."""
+    if not variables:
+        return {}
+    if instance.id not in turn.sizes:
+        turn.sizes[instance.id] = {
+            name: values.size(name, v) for name, v in instance.variables.items()
+        }
+    sizes = turn.sizes[instance.id]
+    added = {name: values.size(name, value) for name, value in variables.items()}
+    freed = sum(sizes.get(name, 0) for name in added)
+    if sum(sizes.values()) - freed + sum(added.values()) > values.MAX_BYTES:
+        names = ", ".join(map(repr, list(added)[:5]))
+        raise InvalidInput(f"Setting {names} would take the variables past the limit of 4 MiB.")
+    return added
+
+
+def write(turn: Turn, token: TokenState, variables: Variables) -> Variables:
+    """Set variables for a token, and return those that were not private to a scope.
+
+    Its owners note them too, and so does a scope that has a use for its result.
+    """
+    variables = variables and _keep_private(turn, token, variables)
+    try:
+        assign(turn, token.instance, variables)
+    except InvalidInput as error:
+        raise Fault(kind=IncidentKind.BAD_VALUE, message=str(error)) from None
+    if variables and (token.owner_ids or token.instance.times_overruled):
+        if _sets_for_everyone(turn, token):
+            own_values.overrule(token.instance, variables)
+        else:
+            own_values.note(own_values.owners_of(turn.tree, token), variables)
+    while variables and token.role is not Role.ITEM and (parent := turn.tree.parent(token)):
+        token = parent
+        if token.written is not None:
+            token.written = {**token.written, **variables}
+    return variables
+
+
+def _sets_for_everyone(turn: Turn, token: TokenState) -> bool:
+    """In the engines that files are written for, all branches share what any of them sets."""
+    node = turn.node(token)
+    if isinstance(node, AssignSpec):
+        return not node.reads_the_message
+    return not isinstance(node, ListenerSpec) and turn.host.is_for_another_engine(token.instance)
+
+
+def _keep_private(turn: Turn, token: TokenState, variables: Variables) -> Variables:
+    """Set as branch variables those that are private to a scope around the token.
+
+    Returns the others, which are for the instance.
+    """
+    ancestry = [token]
+    while parent := turn.tree.parent(ancestry[-1]):
+        ancestry.append(parent)
+    # An `assign` node skips its own scope: that is how a variable is passed out of one.
+    first = 2 if len(ancestry) > 1 and isinstance(turn.node(token), AssignSpec) else 1
+    for depth, scope in enumerate(ancestry[first:], first):
+        names = scope.private_names or ()
+        if own := {name: v for name, v in variables.items() if name in names or "*" in names}:
+            variables = {name: v for name, v in variables.items() if name not in own}
+            for inner in ancestry[:depth]:
+                inner.locals = {**inner.locals, **own}
+            _set_on_other_branches(turn, scope, own)
+    return variables
+
+
+def _set_on_other_branches(turn: Turn, scope: TokenState, variables: Variables) -> None:
+    """Each token has its own copy of a scope's private variables, and all must stay alike."""
+    if any(token.is_for_each for token in turn.tree.under(scope)):
+        turn.tree.load_all(scope.instance)
+    tokens = list(turn.tree.under(scope))
+    if jobs := [token.id for token in tokens if token.stored and token.waits_for is Wait.WORKER]:
+        turn.tree.load(scope.instance, TokenFilter(ids=jobs, lock=True))
+    within = {scope.id: variables}
+    for token in tokens:
+        assert token.parent_id
+        numbering = _names_of_an_item(turn, token)
+        seen = {name: v for name, v in within[token.parent_id].items() if name not in numbering}
+        token.locals = {**token.locals, **seen}
+        # An inner scope may have a variable of its own by the same name.
+        hidden = token.private_names or ()
+        within[token.id] = {name: value for name, value in seen.items() if name not in hidden}
+        if token.final_locals:
+            token.final_locals = {**token.final_locals, **within[token.id]}
+    if scope.instance.has_conditions:
+        turn.changed[scope.instance.id] = scope.instance
+
+
+def _names_of_an_item(turn: Turn, token: TokenState) -> Collection[str]:
+    node = turn.node(token)
+    if token.role is Role.ITEM and isinstance(node, ActivitySpec) and node.for_each:
+        return {node.for_each.item, *node.for_each.counters}
+    return ()
+
+
+def assign(turn: Turn, instance: InstanceState, variables: Variables) -> None:
+    """Set an instance's variables, and have its conditions read again."""
+    if added := check(turn, instance, variables):
+        turn.sizes[instance.id].update(added)
+        instance.variables = {**instance.variables, **variables}
+        if instance.set_variables is not None:
+            instance.set_variables = sorted({*instance.set_variables, *variables})
+        if instance.has_conditions:
+            turn.changed[instance.id] = instance
+
+
+def set_for_everyone(turn: Turn, instance: InstanceState, variables: Variables) -> None:
+    assign(turn, instance, variables)
+    own_values.overrule(instance, variables)
+
+
+def remove(turn: Turn, instance: InstanceState, names: Collection[str]) -> None:
+    own_values.overrule(instance, names)
+    instance.variables = {name: v for name, v in instance.variables.items() if name not in names}
+    turn.sizes.pop(instance.id, None)
+    if instance.set_variables is not None:
+        instance.set_variables = [name for name in instance.set_variables if name not in names]
+    if instance.has_conditions:
+        turn.changed[instance.id] = instance

@@ -1,0 +1,141 @@
+"""Taking one token through the stages of its visit to a node."""
+
+from orchestra.core.graph.document import BEGIN, CLEANUP, begin_of
+from orchestra.core.graph.fields import Function
+from orchestra.core.graph.specs import ActivitySpec, NodeSpec
+from orchestra.core.kernel import (
+    approvals,
+    compensation,
+    continuing,
+    foreach,
+    incidents,
+    joins,
+    lines,
+    own_values,
+    routing,
+    teardown,
+)
+from orchestra.core.kernel.host import Fault
+from orchestra.core.kernel.nodes import ARM, GATHER, START
+from orchestra.core.kernel.state import TokenState
+from orchestra.core.kernel.turn import Turn
+from orchestra.core.kernel.vocabulary import EventKind, IncidentKind, InstanceStatus, Role, Wait
+
+MAX_STREAK = 100_000
+
+
+def advance(turn: Turn, token: TokenState) -> None:
+    """Do the stage of its visit that a ready token is at. A fault stops the token there."""
+    try:
+        if token.instance.status is InstanceStatus.SUSPENDED:
+            token.due_at = turn.now
+        elif continuing.stops(turn, token):
+            teardown.withdraw(turn, [token])
+        elif token.duty:
+            approvals.do_duty(turn, token)
+        elif turn.hands_over and not _only_passes(turn, token):
+            token.line = lines.HANDED_OVER
+            _leave_for_a_worker(turn, token)
+        elif token.compensates is not None:
+            compensation.advance(turn, token)
+        elif token.waits_for is Wait.ROUTE:
+            if token.role is Role.ITEM:
+                foreach.item_finished(turn, token)
+            else:
+                routing.leave(turn, token)
+        elif token.waits_for is Wait.RESULT:
+            result = token.result
+            del token.result
+            routing.finish(turn, token, result)
+        elif token.waits_for is Wait.GATHER:
+            turn.take_streak(token)
+            _work(turn, token)
+        elif turn.visits < turn.budget:
+            _visit(turn, token)
+        else:
+            _leave_for_a_worker(turn, token)
+    except Fault as fault:
+        if token.waits_for is Wait.ARMING:
+            teardown.disarm(turn, token)
+            if token.node == token.instance.entry or token.node.endswith(BEGIN):
+                watchers = turn.tree.children(turn.tree.scope(token), Role.WATCHER)
+                teardown.withdraw(turn, [t for t in watchers if t.watches_scope])
+        incidents.halt(turn, token, fault)
+
+
+def _leave_for_a_worker(turn: Turn, token: TokenState) -> None:
+    token.due_at = turn.now
+    token.streak = max(token.streak, turn.streaks[token.cluster])
+
+
+def _only_passes(turn: Turn, token: TokenState) -> bool:
+    """Say whether a token's stage runs no code, and just takes it to the next node.
+
+    That much is done before a hand-over, so that an incident names the node that is to blame.
+    """
+    if token.role is not Role.BRANCH or token.compensates is not None:
+        return False
+    if token.waits_for is Wait.ROUTE:
+        flows = turn.graph(token.instance).outgoing[token.node]
+        return not any(isinstance(flow.when, Function) for flow in flows)
+    return (
+        token.waits_for is Wait.ARRIVAL
+        and turn.node(token).traits.is_origin
+        and not (
+            turn.graph(token.instance).boundaries[token.node]
+            or turn.node(token).traits.is_beginning
+        )
+    )
+
+
+def _visit(turn: Turn, token: TokenState) -> None:
+    node = turn.node(token)
+    _count(turn, token)
+    if token.waits_for is Wait.ARRIVAL:
+        if not node.traits.is_beginning:
+            turn.record(token, EventKind.NODE_ENTERED, flow=token.flow)
+        if token.trail:
+            own_values.leave_those_that_are_over(turn.tree, turn.graph(token.instance), token)
+            continuing.note_arrival(token, node)
+        if joins.arrive(turn, token, node):
+            return
+        token.waits_for = Wait.ARMING
+    if token.waits_for is Wait.ARMING:
+        if node.traits.is_answered:
+            # If it is skipped or times out, an earlier answer must not pass for its own.
+            token.set_locals({"outcome": None})
+        _arm(turn, token, node)
+        token.waits_for = Wait.START
+    _work(turn, token)
+
+
+def _arm(turn: Turn, token: TokenState, node: NodeSpec) -> None:
+    """Start the node's watchers. Those of a beginning watch its whole scope."""
+    opens_scope = node.traits.is_beginning and node.id != CLEANUP
+    host = begin_of(node.scope) if opens_scope else node.id
+    for boundary in turn.graph(token.instance).boundaries[host]:
+        if boundary.kind in ARM and not continuing.bars(turn, token, boundary):
+            ARM[boundary.kind](turn, turn.tree.scope(token) if opens_scope else token, boundary)
+
+
+def _work(turn: Turn, token: TokenState) -> None:
+    """Have the node's own kind start its work, or gather the result of the work under it."""
+    node = turn.node(token)
+    starting = token.waits_for is Wait.START
+    if isinstance(node, ActivitySpec) and node.for_each and token.role is not Role.ITEM:
+        if starting:
+            foreach.start(turn, token, node, node.for_each)
+        else:
+            foreach.gather(turn, token, node, node.for_each)
+    else:
+        behaviours = START if starting else GATHER
+        behaviours[node.kind](turn, token, node)
+
+
+def _count(turn: Turn, token: TokenState) -> None:
+    turn.visits += 1
+    turn.streaks[token.cluster] += 1
+    if turn.streaks[token.cluster] > MAX_STREAK:
+        turn.streaks[token.cluster] = 0
+        message = f"{MAX_STREAK:,} nodes were visited with no wait, which is the limit."
+        raise Fault(kind=IncidentKind.ENDLESS_LOOP, message=message)

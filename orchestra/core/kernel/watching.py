@@ -1,0 +1,63 @@
+"""Watchers: tokens that are parked under a node, or within a scope, for one of its boundaries."""
+
+from orchestra.core.graph.specs import BoundarySpec
+from orchestra.core.kernel import own_values, teardown
+from orchestra.core.kernel.state import InstanceState, Scope, TokenState
+from orchestra.core.kernel.turn import Turn
+from orchestra.core.kernel.vocabulary import Role
+
+
+def watch(turn: Turn, holder: Scope, node: BoundarySpec) -> TokenState:
+    """Make the token that waits for a boundary's event. The caller parks it."""
+    watcher = turn.spawn(holder, node.id, role=Role.WATCHER)
+    watcher.interrupts = node.interrupt
+    if node.inside:
+        watcher.watches_scope = True
+    return watcher
+
+
+def fire_boundary(turn: Turn, watcher: TokenState) -> TokenState:
+    """Start the branch of a boundary whose event has come, and give its token."""
+    holder = turn.tree.parent(watcher) or watcher.instance
+    branch = start_branch(
+        turn, holder, watcher.node, interrupt=watcher.interrupts, inside=watcher.watches_scope
+    )
+    if isinstance(holder, TokenState) and holder.has(TokenState.task_id):
+        branch.watched_task_id = holder.task_id
+    return branch
+
+
+def start_branch(
+    turn: Turn, holder: Scope, node: str, *, interrupt: bool, inside: bool
+) -> TokenState:
+    """Start a boundary's branch: beside its host, instead of it, or within the scope watched."""
+    if inside or not isinstance(holder, TokenState):
+        branch = _start_within(turn, holder, node, interrupt=interrupt)
+    else:
+        branch = _start_outside(turn, holder, node, interrupt=interrupt)
+    if not interrupt:
+        branch.side_branch = branch.id
+        own_values.begin_handler(turn.tree, branch)
+    return branch
+
+
+def _start_outside(turn: Turn, holder: TokenState, node: str, *, interrupt: bool) -> TokenState:
+    if interrupt:
+        teardown.win_race(turn, holder)
+    branch = turn.spawn(turn.tree.scope(holder), node, like=holder)
+    turn.push(branch)
+    if interrupt:
+        teardown.withdraw(turn, [holder])
+    return branch
+
+
+def _start_within(turn: Turn, scope: Scope, node: str, *, interrupt: bool) -> TokenState:
+    if interrupt:
+        scope.interrupted = True
+        if isinstance(scope, InstanceState):
+            del scope.continues_at
+        watchers = [t for t in turn.tree.children(scope, Role.WATCHER) if t.watches_scope]
+        teardown.withdraw(turn, [*turn.tree.children(scope, Role.BRANCH), *watchers])
+    branch = turn.spawn(scope, node)
+    turn.push(branch)
+    return branch

@@ -1,0 +1,114 @@
+"""A breadth-first search of the states, so that the first path to a fault is a shortest one."""
+
+from collections import defaultdict, deque
+from dataclasses import dataclass, field
+from uuid import UUID
+
+from orchestra.core.graph.graph import Graph, closure
+from orchestra.core.graph.problems import Problem
+from orchestra.core.kernel.state import TokenState
+from orchestra.core.kernel.vocabulary import IncidentKind, Wait
+from orchestra.core.soundness.moves import Moves, State
+
+# Every command runs the checks, so the search is short. A move costs about ten tokens' work.
+MAX_WORK = 60_000
+
+JOIN_HINT = "Lead every branch to the join, or make it inclusive; merge alternatives with a choice."
+LOOP_HINT = "Give the loop a flow or a timeout that leaves it."
+
+
+@dataclass
+class Report:
+    stuck_joins: dict[str, Problem] = field(default_factory=dict)
+    endless_loop: Problem | None = None
+    gave_up: bool = False
+
+
+def explore(graph: Graph) -> Report:
+    report = Report()
+    if any(map(graph.merges, graph.nodes)) or _has_loop(graph):
+        for entry in graph.entries:
+            _search(graph, Moves(graph, entry), report)
+    return report
+
+
+def _search(graph: Graph, moves: Moves, report: Report) -> None:
+    work = 0
+    start = moves.first()
+    paths: dict[str, list[str]] = {_key(start): []}
+    places: dict[str, set[str]] = {}
+    before: dict[str, list[str]] = defaultdict(list)
+    exits = set()
+    queue = deque([(_key(start), start)])
+    while queue:
+        key, state = queue.popleft()
+        places[key] = {t.node for t in state.tokens.values() if t.waits_for is Wait.ARRIVAL}
+        exits.add(key)
+        leads_on = stuck = False
+        for successor, delta, words in moves.after(state):
+            work += 10 + len(successor.tokens)
+            if work > MAX_WORK:
+                report.gave_up = True
+                return
+            for incident in delta.incidents.values():
+                if incident.fields["kind"] is IncidentKind.STUCK_JOIN:
+                    stuck = True
+                    message = _tell(paths[key] + words, incident.fields["message"])
+                    problem = Problem(incident.node, message, JOIN_HINT)
+                    report.stuck_joins.setdefault(incident.node, problem)
+            if delta.incidents:  # Or a dead end, which only the data can rule out.
+                continue
+            leads_on = True
+            following = _key(successor)
+            before[following].append(key)
+            if following not in paths:
+                paths[following] = paths[key] + words
+                queue.append((following, successor))
+        if leads_on and not stuck:
+            exits.remove(key)
+    can_end = closure(exits, before.__getitem__)
+    if trapped := [key for key in paths if key not in can_end]:
+        report.endless_loop = _endless(graph, paths[trapped[0]], [places[key] for key in trapped])
+
+
+def _endless(graph: Graph, path: list[str], places: list[set[str]]) -> Problem:
+    looping = [id for ids in places for id in sorted(ids) if id in graph.nodes]
+    node = next((id for id in reversed(looping) if _on_loop(graph, id)), looping[0])
+    return Problem(node, _tell(path, f"the loop through {node!r} has no way out."), LOOP_HINT)
+
+
+def _tell(path: list[str], ending: str) -> str:
+    return f"{', then '.join(path)}, so {ending}" if path else f"On every run, {ending}"
+
+
+def _on_loop(graph: Graph, node: str) -> bool:
+    return node in graph.downstream(graph.successors(node))
+
+
+def _has_loop(graph: Graph) -> bool:
+    waiting = {id: len(graph.predecessors(id)) for id in graph.nodes}
+    free = [id for id, count in waiting.items() if not count]
+    for id in free:
+        for successor in graph.successors(id):
+            waiting[successor] -= 1
+            if not waiting[successor]:
+                free.append(successor)
+    return len(free) < len(waiting)
+
+
+def _key(state: State) -> str:
+    """Describe a state without its ids, so that a loop comes back to one that is known."""
+    rounds: dict[UUID, int] = {}
+    keys: dict[UUID | None, str] = {None: ""}
+
+    def describe(token: TokenState) -> str:
+        late = token.late_for
+        marks = [(join, rounds.setdefault(late[join], len(rounds))) for join in sorted(late)]
+        flow = token.flow if token.waits_for in (Wait.ARRIVAL, Wait.JOIN) else ""
+        outcome = token.locals.get("outcome") if token.waits_for is not Wait.JOIN else None
+        notes = (outcome, token.counts_for_quorum, token.branch_ended)
+        return f"{keys[token.parent_id]}/{token.node, str(token.waits_for), flow, marks, notes}"
+
+    for token in sorted(state.tokens.values(), key=lambda token: token.id):
+        keys[token.id] = describe(token)
+    return "\n".join(sorted(keys.values()))

@@ -1,0 +1,89 @@
+"""A workflow with its data taken out, so that whatever data decided becomes a free choice."""
+
+from collections.abc import Iterator
+from datetime import timedelta
+from typing import Any
+
+from orchestra.core.graph import outcomes, specs
+from orchestra.core.graph.document import BEGIN, CLEANUP, Document, Flow, begin_of
+from orchestra.core.graph.fields import Function
+from orchestra.core.graph.graph import Graph, closure
+
+STEP_OUTCOME = "on:"
+
+
+def skeleton(graph: Graph, entry: str) -> Graph:
+    """It begins at `entry`, and has no cleanup of its own."""
+    testers = {flow.source for flow in graph.document.flows if flow.on}
+    tested = {origin.id for id in testers for origin in outcomes.origins(graph, id)}
+    nodes = [bare for node in graph.nodes.values() for bare in _bare_nodes(graph, node, tested)]
+    flows = [_bare_flow(graph, flow) for flow in graph.document.flows]
+    flows += [Flow(source=n.id, target=n.id[:-1]) for n in nodes if n.id not in graph.nodes]
+    flows = [flow for flow in flows if flow.source == entry or flow.source not in graph.entries]
+    if entry == CLEANUP:
+        nodes = [node for node in nodes if getattr(node, "host", None) != BEGIN]
+    flows = [f.model_copy(update={"source": BEGIN}) if f.source == entry else f for f in flows]
+    nodes = [node for node in nodes if node.id != CLEANUP]
+    parts: dict[str, Any] = {"nodes": tuple(nodes), "flows": tuple(flows)}
+    return Graph(Document.model_construct(format=1, name=graph.name, **parts))
+
+
+def _bare_nodes(graph: Graph, node: specs.NodeSpec, tested: set[str]) -> Iterator[specs.NodeSpec]:
+    quorum = node.quorum
+    if quorum and (quorum.when or quorum.outcome):
+        quorum = quorum.model_copy(update={"outcome": None, "when": Function(role="counts")})
+    shared: dict[str, Any] = {"id": node.id, "scope": node.scope, "quorum": quorum}
+    shared |= {"join": node.join, "split": node.split}
+    if isinstance(node, specs.BoundarySpec):
+        if isinstance(node, specs.CompensationSpec):
+            yield specs.GatewaySpec.model_construct(kind="gateway", **shared)
+            return
+        if isinstance(node, specs.CatchSpec) and graph.nodes[node.host].traits.is_scope:
+            yield node  # For the scope's error ends. Its steps get a twin that leads to it.
+            if not _may_raise(graph, node.host):
+                return
+            shared["id"] += "!"
+        shared |= {"host": node.host, "interrupt": node.interrupt, "after": timedelta()}
+        yield specs.TimeoutSpec.model_construct(kind="timeout", **shared)
+    elif isinstance(node, specs.TimerSpec):
+        yield specs.TimerSpec.model_construct(kind="timer", after=timedelta(), **shared)
+    elif isinstance(node, specs.EndSpec):
+        ends_all = node.terminate or node.continue_as_new
+        yield node.model_copy(update={"terminate": ends_all, "continue_as_new": False})
+    elif isinstance(node, specs.StartSpec | specs.GatewaySpec | specs.RaceSpec | specs.ScopeSpec):
+        shared["kind"] = node.kind
+        yield type(node).model_construct(**shared)
+    elif node.traits.is_instant or (
+        isinstance(node, specs.StepSpec) and not _takes_time(graph, node)
+    ):
+        yield specs.GatewaySpec.model_construct(kind="gateway", **shared)
+    else:
+        known = (node.id in tested and outcomes.declared(node)) or ()
+        yield specs.WaitSpec.model_construct(kind="wait", outcomes=known, **shared)
+
+
+def _takes_time(graph: Graph, step: specs.StepSpec) -> bool:
+    return bool(step.background or step.for_each or graph.boundaries[step.id])
+
+
+def _may_raise(graph: Graph, scope: str) -> bool:
+    inside = closure([begin_of(scope)], lambda id: [*graph.successors(id), *_begins(graph, id)])
+    nodes = [graph.nodes[id] for id in inside]
+    return any(node.traits.can_raise and not node.traits.is_scope for node in nodes)
+
+
+def _begins(graph: Graph, id: str) -> list[str]:
+    return [begin_of(id)] if graph.nodes[id].traits.is_scope else []
+
+
+def _bare_flow(graph: Graph, flow: Flow) -> Flow:
+    """Replace a condition with a free choice. `on=` stays if all the outcomes are declared."""
+    if flow.when is not None:
+        return flow.model_copy(update={"when": Function(role=flow.id)})
+    if flow.on is not None:
+        origins = outcomes.origins(graph, flow.source)
+        if not all(not node.traits.is_scope and outcomes.declared(node) for node in origins):
+            return flow.model_copy(
+                update={"on": None, "when": Function(role=STEP_OUTCOME + flow.on)}
+            )
+    return flow

@@ -1,0 +1,159 @@
+"""Storable values to plain JSON and back, keeping their types on every database.
+
+A value that JSON lacks becomes `{"$type": text}`. A user's own key that starts with `$` gains a
+second one, so the two never meet. Plain JSON stays as it is, and so can be queried.
+
+In storage a time also names its zone, as in `2030-01-31T00:00:00-05:00[America/New_York]`.
+"""
+
+import json
+from collections.abc import Callable
+from dataclasses import dataclass
+from datetime import date, datetime, timedelta
+from decimal import Decimal
+from typing import Any
+from uuid import UUID
+from zoneinfo import ZoneInfo
+
+from orchestra.core.values import clean_variables
+from orchestra.core.values.mistakes import show
+from orchestra.exceptions import InvalidInput
+
+# Past this, PostgreSQL turns a float into an integer and MySQL an integer into a float.
+EXACT = 10**15
+
+_SHARED = "shared:"
+
+
+@dataclass(frozen=True)
+class HeldBy:
+    """Stands in a token's row for a large branch variable that another token's row holds.
+
+    It is stored as a malformed UUID, so that the first release fails on it rather than misreads it.
+    """
+
+    token_id: UUID
+
+
+def _read_uuid(text: str) -> UUID | HeldBy:
+    return HeldBy(UUID(text.removeprefix(_SHARED))) if text.startswith(_SHARED) else UUID(text)
+
+
+def _write_datetime(moment: datetime) -> str:
+    zone = moment.tzinfo
+    has_rules = isinstance(zone, ZoneInfo) and zone.key not in (None, "UTC")
+    return f"{moment.isoformat()}[{zone}]" if has_rules else moment.isoformat()
+
+
+def _read_datetime(text: str) -> datetime:
+    written, _, key = text.removesuffix("]").partition("[")
+    moment = datetime.fromisoformat(written)
+    if not key:
+        return moment
+    if moment.tzinfo is None:
+        raise ValueError(f"{text} names a zone but has no offset.")
+    try:
+        zone = ZoneInfo(key)
+        for fold in (0, 1):  # When the clocks go back, only the offset tells two times apart.
+            if (local := moment.replace(tzinfo=zone, fold=fold)).utcoffset() == moment.utcoffset():
+                return local
+        return moment.astimezone(zone)  # The zone's rules have changed, and the instant stays.
+    except (KeyError, ValueError, OSError, OverflowError):
+        return moment  # This machine does not know the zone.
+
+
+_READERS: dict[str, Callable[[Any], Any]] = {
+    "$date": date.fromisoformat,
+    "$datetime": _read_datetime,
+    "$decimal": Decimal,
+    "$float": float,
+    "$int": int,
+    "$timedelta": lambda text: timedelta(microseconds=int(text)),
+    "$uuid": _read_uuid,
+}
+
+
+def for_storage(value: Any) -> Any:
+    return _encode(value, _write_datetime)
+
+
+def encode(value: Any) -> Any:
+    """Return the JSON that the API gives and that a workflow's hash covers. It names no zones."""
+    return _encode(value, datetime.isoformat)
+
+
+def _encode(value: Any, write_datetime: Callable[[datetime], str]) -> Any:
+    if value is None or isinstance(value, str | bool):
+        return value
+    if isinstance(value, dict):
+        return {
+            "$" + key if key.startswith("$") else key: _encode(item, write_datetime)
+            for key, item in value.items()
+        }
+    if isinstance(value, list | tuple):
+        return [_encode(item, write_datetime) for item in value]
+    if isinstance(value, int):
+        return value if abs(value) < EXACT else {"$int": str(value)}
+    if isinstance(value, float):
+        return value if abs(value) < EXACT else {"$float": repr(value)}
+    if isinstance(value, datetime):
+        return {"$datetime": write_datetime(value)}
+    if isinstance(value, date):
+        return {"$date": value.isoformat()}
+    if isinstance(value, timedelta):
+        return {"$timedelta": str(value // timedelta(microseconds=1))}
+    if isinstance(value, Decimal):
+        return {"$decimal": str(value)}
+    if isinstance(value, UUID):
+        return {"$uuid": str(value)}
+    if isinstance(value, HeldBy):
+        return {"$uuid": f"{_SHARED}{value.token_id}"}
+    raise TypeError(f"A value of type {type(value).__name__} cannot be stored.")
+
+
+def decode(value: Any) -> Any:
+    if isinstance(value, list):
+        return [decode(item) for item in value]
+    if not isinstance(value, dict):
+        return value
+    if len(value) == 1 and (tag := next(iter(value))) in _READERS:
+        return _READERS[tag](value[tag])
+    return {k[1:] if k.startswith("$$") else k: decode(v) for k, v in value.items()}
+
+
+_UNREADABLE = (ValueError, TypeError, ArithmeticError, AttributeError, RecursionError)
+
+
+def _can_be_decoded(value: object) -> bool:
+    try:
+        decode(value)
+    except _UNREADABLE:
+        return False
+    return True
+
+
+def read_object(source: str | bytes) -> dict[str, Any]:
+    """Read a JSON object that a person wrote. Bytes may be UTF-8 or UTF-16, and have a BOM."""
+    try:
+        value = json.loads(source.lstrip("\ufeff") if isinstance(source, str) else source)
+    except json.JSONDecodeError as error:
+        where = f"line {error.lineno}, column {error.colno}"
+        raise InvalidInput(f"This is not valid JSON at {where}: {error.msg}.") from None
+    except UnicodeDecodeError:
+        raise InvalidInput("This is neither UTF-8 nor UTF-16. Save it as UTF-8.") from None
+    except (ValueError, RecursionError):
+        raise InvalidInput("A value is nested too deeply, or is too long a number.") from None
+    return decode_object(value)
+
+
+def decode_object(value: object) -> dict[str, Any]:
+    """Decode variables that come from outside."""
+    try:
+        value = decode(value)
+    except _UNREADABLE:
+        named = value.items() if isinstance(value, dict) else ()
+        which = next((show(name) for name, item in named if not _can_be_decoded(item)), "A value")
+        raise InvalidInput(f"{which} is nested too deeply, or is not of its $type.") from None
+    if not isinstance(value, dict):
+        raise InvalidInput('Give a JSON object, such as {"name": "value"}.')
+    return clean_variables(value)

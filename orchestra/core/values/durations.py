@@ -1,0 +1,46 @@
+"""Durations, given as a `timedelta` or as ISO 8601 text."""
+
+from datetime import timedelta
+
+import isodate
+
+from orchestra.core.values.mistakes import Mistake, show
+
+LONGEST = timedelta(days=36_500)
+HINT = "Give a timedelta, or ISO 8601 text such as 'PT15M' or 'P3D'."
+
+
+def parse_duration(value: object) -> timedelta:
+    duration = _read(value) if isinstance(value, str) else value
+    if not isinstance(duration, timedelta):
+        raise Mistake(f"{show(value)} is not a duration", HINT)
+    if duration < timedelta(0):
+        raise Mistake(f"{show(value)} is negative", "A duration is zero or more.")
+    if duration > LONGEST:
+        raise Mistake(f"{show(value)} is too long", "The limit is 36,500 days.")
+    return duration
+
+
+def parse_period(value: object) -> timedelta:
+    """Read a duration that must not be zero."""
+    if not (duration := parse_duration(value)):
+        raise Mistake(f"{show(value)} is no time at all", "Give a duration above zero.")
+    return duration
+
+
+def _read(text: str) -> object:
+    text = text.strip()
+    if not any(map(str.isdigit, text)):
+        return None
+    try:
+        duration = isodate.parse_duration(text)
+    except (OverflowError, ValueError):
+        return None
+    if isinstance(duration, isodate.Duration):
+        if duration.years or duration.months:
+            raise Mistake(
+                f"{show(text)} counts months or years, which have no fixed length",
+                "Count days, as in 'P30D'. Minutes come after a T, as in 'PT5M'.",
+            )
+        return duration.tdelta
+    return duration

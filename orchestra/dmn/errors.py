@@ -1,7 +1,0 @@
-"""How the evaluation of a decision fails."""
-
-from orchestra.feel import Stopped
-
-
-class Failure(Stopped):
-    """The cause of a `DecisionError`, raised by code that does not know the decision's name."""

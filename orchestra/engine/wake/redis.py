@@ -1,0 +1,72 @@
+"""Hints and the sweep lock, on the server of a django-redis cache."""
+
+import threading
+from collections.abc import Callable
+from contextlib import suppress
+from functools import cache
+from typing import Any
+
+from django.core.cache import caches
+
+from orchestra import conf
+from orchestra.engine.wake.breaker import SOCKET_TIMEOUT
+from orchestra.extras import required_imports
+
+with required_imports(extra="redis"):
+    from django_redis import get_redis_connection
+    from redis import ConnectionPool, Redis
+    from redis.backoff import NoBackoff
+    from redis.exceptions import LockError
+    from redis.retry import Retry
+
+LOCK_SECONDS = 30
+
+
+def _server(name: str) -> tuple[Any, str]:
+    alias = conf.get("REDIS_CACHE") or "default"
+    client = _impatient(get_redis_connection(alias).connection_pool)
+    return client, str(caches[alias].make_key(f"orchestra:{name}"))
+
+
+@cache
+def _impatient(pool: ConnectionPool) -> Redis:
+    """The site's own client may wait for ever, and retry."""
+    timeouts = {"socket_timeout": SOCKET_TIMEOUT, "socket_connect_timeout": SOCKET_TIMEOUT}
+    options = {**pool.connection_kwargs, **timeouts, "retry": Retry(NoBackoff(), 0)}
+    return Redis(connection_pool=ConnectionPool(connection_class=pool.connection_class, **options))
+
+
+def publisher(queues: list[str]) -> Callable[[], object]:
+    client, channel = _server("wake")
+    return lambda: [client.publish(channel, queue) for queue in queues]
+
+
+def listen(heard: Callable[[str], None], stop: threading.Event) -> None:
+    while not stop.is_set():
+        with suppress(Exception):  # Polling covers the gap, and a publisher logs the outage.
+            client, channel = _server("wake")
+            with client.pubsub(ignore_subscribe_messages=True) as hints:
+                hints.subscribe(channel)
+                while not stop.is_set():
+                    if hint := hints.get_message(timeout=1):
+                        heard(hints.encoder.decode(hint["data"], force=True))
+        stop.wait(1)
+
+
+class SweepLock:
+    def __init__(self, name: str) -> None:
+        self._name = f"sweep:{name}"
+        self.wanted = True
+        self.held = False
+
+    def acquire(self) -> bool:
+        client, key = _server(self._name)
+        self._lock = client.lock(key, timeout=LOCK_SECONDS, blocking=False, thread_local=False)
+        self.held = bool(self._lock.acquire())
+        if self.held and not self.wanted:  # The answer came after the sweep had run without it.
+            self.release()
+        return self.held
+
+    def release(self) -> None:
+        with suppress(LockError):  # It expired during a long sweep.
+            self._lock.release()

@@ -1,7 +1,0 @@
-"""A small language that reads workflow variables and can do nothing else."""
-
-from orchestra.expressions.errors import EvaluationError, OverBudget
-from orchestra.expressions.languages import FEEL, JUEL, parse, untagged
-from orchestra.expressions.terms import Reading
-
-__all__ = ["FEEL", "JUEL", "EvaluationError", "OverBudget", "Reading", "parse", "untagged"]

@@ -1,0 +1,58 @@
+"""What Camunda 8 provides around a process, and a site must provide in its own way."""
+
+import re
+from xml.etree.ElementTree import Element
+
+from orchestra.core.values.mistakes import show
+from orchestra.formats.bpmn import elements, formulas
+from orchestra.formats.bpmn.reader import Reader
+from orchestra.formats.bpmn.xml import note_all_read
+
+_CAMUNDAS_OWN = re.compile(r"(?<![\w.])camunda(?:\.\w+)+")
+
+
+def report(reader: Reader) -> None:
+    if reader.dialect.feel_after_a_sign:
+        _warn_of_cluster_variables(reader)
+    for element in reader.parents:
+        if element.tag in elements.EVENTS or element.tag == "receiveTask":
+            _warn_of_inbound_connector(reader, element)
+
+
+def _warn_of_cluster_variables(reader: Reader) -> None:
+    names: dict[Element, set[str]] = {}
+    for part in (reader.process, *reader.root.findall("message")):
+        for owner, text in elements.texts(part):
+            if text.startswith("="):
+                for name in _CAMUNDAS_OWN.findall(formulas.without_texts(text)):
+                    names.setdefault(owner, set()).add(name)
+    for owner, found in names.items():
+        what = f"reads {', '.join(sorted(found))[:200]}, which only Camunda's cluster provides"
+        hint = (
+            "It has no value here, unless the site gives each instance a variable 'camunda' with"
+            " those members, as from_bpmn's variables= does."
+        )
+        reader.warn(owner, what, hint)
+
+
+def _warn_of_inbound_connector(reader: Reader, element: Element) -> None:
+    for holder in element.findall("extensionElements/*"):
+        properties = {part.attrib.get("name"): part.attrib.get("value") for part in holder}
+        if holder.tag == "zeebe:properties" and (kind := properties.get("inbound.type")):
+            note_all_read(holder)
+            what = (
+                f"has the inbound connector {show(kind)}, which orchestra does not run."
+                " Its webhook, subscription or polling will not exist"
+            )
+            call = _call_that_reaches(reader, element)
+            reader.warn(element, what, f"Call {call} from a view or a job of your own.")
+
+
+def _call_that_reaches(reader: Reader, element: Element) -> str:
+    for node in reader.draft.nodes:
+        if reader.picture.origins.get(node["id"]) == element.get("id") and "message" in node:
+            key = ", key=…" if node.get("match") else ""
+            return f"engine.send({show(node['message'])}{key}, variables=…)"
+    if element.tag == "startEvent":
+        return f"engine.start({show(reader.name)}, variables=…)"
+    return "engine.send with the name of its message"

@@ -1,0 +1,126 @@
+"""The file's own coordinates, as a picture."""
+
+import math
+from xml.etree.ElementTree import Element
+
+from orchestra.core.graph.picture import Bounds, Figure, Stroke
+from orchestra.formats.bpmn import elements
+from orchestra.formats.bpmn.elements import child, flag, name_of
+from orchestra.formats.bpmn.reader import Reader
+
+GAP = 60
+_ICONS = {
+    "userTask": "person",
+    "serviceTask": "gear",
+    "scriptTask": "code",
+    "callActivity": "child",
+}
+_ICONS |= {"sendTask": "envelope", "receiveTask": "envelope", "businessRuleTask": "list"}
+_ICONS |= {"exclusiveGateway": "first", "parallelGateway": "all", "inclusiveGateway": "reachable"}
+_ICONS |= {"eventBasedGateway": "race", "complexGateway": "quorum", "subProcess": "child"}
+_ICONS |= {"timer": "clock", "message": "envelope", "conditional": "list", "cancel": "first"}
+_KINDS = {"startEvent": "begin", "endEvent": "end", "callActivity": "call"}
+
+
+def read(reader: Reader) -> None:
+    """Stack the planes that show this process. With a top-level node missing, draw nothing."""
+    picture = reader.picture
+    floor = 0.0
+    drawn: set[Element] = set()
+    for plane in reader.root.iter("bpmndi:BPMNPlane"):
+        shown = {
+            element: part
+            for part in plane
+            if (element := reader.find(part.get("bpmnElement"))) is not None
+            if element not in drawn and _belongs(reader, element)
+        }
+        boxes = [box for part in shown.values() if (box := _bounds(part))]
+        if not boxes:
+            continue
+        shift = floor - min(box[1] for box in boxes) if drawn else 0
+        floor = max(box[1] + box[3] for box in boxes) + shift + GAP
+        for element, part in shown.items():
+            if element.tag in ("sequenceFlow", "association"):
+                _stroke(reader, element, part, shift)
+            elif box := _bounds(part, shift):
+                picture.figures.append(_figure(reader, element, part, box, shift, shown))
+                drawn.add(element)
+    for element, parent in reader.parents.items():
+        if element.tag in elements.NODES and element not in drawn:
+            if parent is reader.process:
+                picture.figures.clear()
+            outer = parent.get("id", "")
+            picture.hidden_in[element.get("id", "")] = picture.hidden_in.get(outer, outer)
+
+
+def _belongs(reader: Reader, element: Element) -> bool:
+    if element.tag == "lane":
+        return element in reader.process.iter("lane")
+    return element in reader.parents and element.tag in {
+        *elements.NODES,
+        "sequenceFlow",
+        "association",
+    }
+
+
+def _figure(
+    reader: Reader,
+    element: Element,
+    part: Element,
+    box: Bounds,
+    shift: float,
+    shown: dict[Element, Element],
+) -> Figure:
+    tag = element.tag
+    if tag == "lane":
+        shape = "lane"
+    elif any(inner in shown for inner in element):
+        shape = "scope"
+    elif tag in elements.EVENTS:
+        shape = "circle"
+    elif tag in elements.GATEWAYS:
+        shape = "diamond"
+    else:
+        shape = "box"
+    definitions = [inner.tag for inner in element if inner.tag.endswith("EventDefinition")]
+    trigger = definitions[0].removesuffix("EventDefinition") if definitions else None
+    return Figure(
+        id=element.get("id", ""),
+        shape=shape,
+        kind=_KINDS.get(tag, {"diamond": "gateway", "circle": "event"}.get(shape, shape)),
+        bounds=box,
+        name=name_of(element),
+        icon=None if shape == "scope" else _ICONS.get(trigger or tag, trigger),
+        name_bounds=_bounds(child(part, "bpmndi:BPMNLabel"), shift),
+        aside=flag(element, "triggeredByEvent")
+        or not (flag(element, "cancelActivity", True) and flag(element, "isInterrupting", True)),
+        repeats=any(inner.tag.endswith("LoopCharacteristics") for inner in element),
+    )
+
+
+def _stroke(reader: Reader, element: Element, part: Element, shift: float) -> None:
+    points = [_numbers(point, "x", "y") for point in elements.children(part, "di:waypoint")]
+    ends = [reader.find(element.get(end)) for end in ("sourceRef", "targetRef")]
+    ids = [end.get("id", "") for end in ends if end is not None and end.tag in elements.NODES]
+    if len(points) > 1 and all(points) and len(ids) == 2:
+        way = [(point[0], point[1] + shift) for point in points]
+        label = _bounds(child(part, "bpmndi:BPMNLabel"), shift)
+        stroke = Stroke(
+            source=ids[0], target=ids[1], points=way, name=name_of(element), name_bounds=label
+        )
+        reader.picture.strokes.append(stroke)
+
+
+def _bounds(part: Element | None, shift: float = 0) -> Bounds | None:
+    found = _numbers(child(part, "dc:Bounds"), "x", "y", "width", "height")
+    return (
+        (found[0], found[1] + shift, found[2], found[3]) if found and min(found[2:]) > 0 else None
+    )
+
+
+def _numbers(element: Element | None, *names: str) -> list[float]:
+    try:
+        found = [] if element is None else [float(element.get(name, "0")) for name in names]
+    except ValueError:
+        return []
+    return found if all(math.isfinite(n) and abs(n) < 1e7 for n in found) else []

@@ -1,0 +1,76 @@
+"""The `orchestra:` attributes, in which an export keeps what BPMN cannot say."""
+
+import json
+from math import inf
+from xml.etree.ElementTree import Element
+
+from orchestra.core.graph.fields import Raw
+from orchestra.core.values import codec
+from orchestra.exceptions import InvalidInput
+from orchestra.formats.bpmn.reader import Reader
+
+CLOCKS = ("timeout", "run_timeout", "cleanup_allowance")
+_STRUCTURE = ("id", "scope", "source", "target", "ordinal")
+
+
+def apply(reader: Reader) -> None:
+    """Lay the options over the nodes, and put all in an order that no modelling tool changes."""
+    nodes = {node["id"]: node for node in reader.draft.nodes}
+    for element in reader.parents:
+        if element.tag != "sequenceFlow" and (node := nodes.get(reader.id(element))):
+            _overlay(reader, element, node)
+    for node in nodes.values():
+        if "host" in node and not (isinstance(node["host"], str) and node["host"] in nodes):
+            reader.draft.complain(
+                node["id"], f"{node['id']!r} watches no node.", "Export it again."
+            )
+            node["host"] = node["id"]
+    reader.draft.nodes.sort(key=lambda node: (node.pop("order", inf), node["id"]))
+    reader.draft.flows.sort(key=lambda flow: (flow.pop("order", inf), flow["source"]))
+    options = _options(reader, reader.process)
+    reader.options |= {name: options[name] for name in CLOCKS if name in options}
+    try:
+        reader.options["variables"] |= codec.decode_object(options.get("variables", {}))
+    except InvalidInput as error:
+        reader.complain(reader.process, "has bad variables", str(error))
+
+
+def apply_to_flow(reader: Reader, element: Element) -> None:
+    flow = reader.draft.flows[-1]
+    condition = flow.get("when")
+    _overlay(reader, element, flow)
+    if "on" in flow and condition != spell_outcome(flow["on"]):  # It has been edited since.
+        del flow["on"]
+        flow["when"] = condition
+
+
+def spell_outcome(outcome: str) -> str:
+    return f"outcome == {json.dumps(outcome, ensure_ascii=False)}"
+
+
+def _overlay(reader: Reader, element: Element, raw: Raw) -> None:
+    options = _options(reader, element)
+    if type(options.get("order")) is not int:
+        options.pop("order", None)
+    kind = options.get("kind", "")
+    if not isinstance(kind, str) or "scope" in (kind, raw.get("kind")):
+        options.pop("kind", None)
+    for name, value in options.items():
+        if name not in _STRUCTURE:
+            if value is None:
+                raw.pop(name, None)
+            else:
+                raw.update({name: value})
+
+
+def _options(reader: Reader, element: Element) -> Raw:
+    try:
+        options = json.loads(element.get("orchestra:options", "{}"))
+    except (ValueError, RecursionError):
+        options = None
+    if not isinstance(options, dict):
+        reader.complain(
+            element, "has orchestra:options that are no JSON object", "Export it again."
+        )
+        return {}
+    return options

@@ -1,0 +1,162 @@
+"""A file's expressions, each tagged with its language, or found to be code."""
+
+import json
+import re
+from collections.abc import Callable, Iterator
+from xml.etree.ElementTree import Element
+
+from orchestra.core.expressions import FEEL, JUEL, parser, untagged
+from orchestra.formats.bpmn import dialects, elements
+from orchestra.formats.bpmn.reader import Reader
+
+_DATA_OBJECT = re.compile(r"""(?:\w{1,20}:)?getDataObject\(\s*["'](\w+)["']\s*\)""")
+# A text that is never closed runs to the end, so that no later quote starts the search again.
+_TEXT = r""""(?:[^"\\]|\\.)*+"?|'(?:[^'\\]|\\.)*+'?"""
+_OPENING = re.compile(r"[$#]\{")
+_PLACEHOLDER = re.compile(rf"""[$#]\{{((?:{_TEXT}|\{{[^{{}}]*+\}}|[^{{}}"'])*+)\}}""", re.DOTALL)
+_CALL = re.compile(r"\w\s*\(|->")
+_THE_ENGINE = re.compile(r"(?<![\w.])(execution|externalTask|connector)\s*\.|\bauthenticatedUserId")
+
+
+class Formula(str):
+    """An expression, with what the reader knows about it."""
+
+    __slots__ = ("doubt", "flow", "is_code", "original")
+
+    original: str  # As the file has it.
+    is_code: bool  # Only a function can stand for it.
+    doubt: str  # Why a function may be better, if it may.
+    flow: str  # The id of the flow whose condition it is.
+
+    def __new__(cls, text: str, original: str, *, is_code: bool = False) -> "Formula":
+        formula = super().__new__(cls, text)
+        formula.original = original
+        formula.is_code = is_code
+        formula.doubt = formula.flow = ""
+        return formula
+
+    def edited(self, change: Callable[[str], str]) -> "Formula":
+        """Make another of this one's text, in the same language."""
+        body = untagged(self)
+        formula = Formula(self.removesuffix(body) + change(body), self.original)
+        formula.is_code = self.is_code
+        formula.doubt = self.doubt
+        return formula
+
+
+NOTHING = Formula("", "")
+
+
+def code(original: str) -> Formula:
+    return Formula("null", original, is_code=True)
+
+
+def is_expression(text: str) -> bool:
+    return text.startswith("=") or "${" in text or "#{" in text
+
+
+def formal(reader: Reader, element: Element | None) -> Formula:
+    """Read an element that holds an expression, such as a flow's condition."""
+    if element is None:
+        return NOTHING
+    language = element.get("language", "").strip()
+    if resource := element.get("camunda:resource"):
+        return code(f"the script {resource}")
+    return expression(reader, elements.text(element), language)
+
+
+def value(reader: Reader, text: str) -> Formula:
+    """Read an attribute that is literal text unless it is marked as an expression."""
+    return expression(reader, text) if is_expression(text) else literal(text)
+
+
+def literal(text: str) -> Formula:
+    quoted = _quoted(text)
+    return Formula(JUEL + quoted if len(quoted) > parser.MAX_LENGTH else quoted, text)
+
+
+def constant(text: str) -> str | None:
+    """Give the text itself, or what an expression gives that is only a text, or else None."""
+    if not is_expression(text):
+        return text
+    found = re.fullmatch(r"""=\s*"([^"\\]*)"\s*|[$#]\{\s*["']([^"'\\]*)["']\s*\}""", text)
+    return found and (found[1] or found[2])
+
+
+def expression(reader: Reader, text: str, language: str = "") -> Formula:
+    dialect = reader.dialect
+    text = text.strip()
+    plain = unwrapped(text)
+    if not plain:
+        return NOTHING
+    is_wrapped = not text.startswith("=") and is_expression(text)
+    is_feel = dialects.is_feel(language) or (dialect.feel_throughout and not language)
+    is_feel = (is_feel and not is_wrapped) or (dialect.feel_after_a_sign and text.startswith("="))
+    if dialect.is_as_first_released:
+        reader.expressions.append((plain, is_feel))
+        return Formula(plain, text)
+    if is_feel:
+        return Formula(FEEL + text.removeprefix("=").strip(), text)
+    formula = Formula(plain, text)
+    is_juel = plain != text and (dialect.juel or language.lower() == "juel")
+    if is_wrapped and (is_juel or dialects.mistake_in(plain)):
+        formula = Formula(JUEL + _joined(text), text)
+    is_foreign = not re.search(r"^$|juel|xpath", language, re.IGNORECASE)
+    if dialects.mistake_in(formula):
+        formula.is_code = bool(is_foreign or dialect.python or _CALL.search(without_texts(plain)))
+    elif _THE_ENGINE.search(without_texts(plain)):
+        formula.doubt = "reads the other engine's own objects, which are no variables here"
+    elif is_foreign:
+        formula.doubt = f"is in {language[:40]}, and is read as one of orchestra's own"
+    return formula
+
+
+def exported(reader: Reader, text: str) -> Formula | None:
+    """An export writes "=" before a time or a key in our own language, for other tools."""
+    is_ours = reader.dialect.is_export and text.startswith("=")
+    return Formula(unwrapped(text), text) if is_ours else None
+
+
+def as_feel(formula: Formula) -> str | None:
+    """Give a formula as a part of a FEEL expression, if it can be one."""
+    if formula.startswith(FEEL):
+        return f"({untagged(formula)}\n)"  # It may end with a comment.
+    if formula == "null":
+        return formula
+    return None if is_expression(formula.original) else json.dumps(formula.original)
+
+
+def unwrapped(text: str) -> str:
+    text = _DATA_OBJECT.sub(r"\1", text)
+    if text.startswith(("${", "#{")) and text.endswith("}"):
+        return text[2:-1].strip()
+    return text.removeprefix("=").strip()
+
+
+def _joined(text: str) -> str:
+    """Turn text with placeholders, such as "${team}Legal", into one expression."""
+    parts = list(_parts(_DATA_OBJECT.sub(r"\1", text)))
+    return parts[0] if len(parts) == 1 else f"concat({', '.join(parts)})"
+
+
+def _parts(text: str) -> Iterator[str]:
+    done = 0
+    while opening := _OPENING.search(text, done):
+        placeholder = _PLACEHOLDER.match(text, opening.start())
+        if placeholder is None:  # It is never closed, which parsing will report.
+            yield text[done:] + "{"
+            return
+        if before := text[done : opening.start()]:
+            yield _quoted(before)
+        yield placeholder[1].strip()
+        done = placeholder.end()
+    if rest := text[done:]:
+        yield _quoted(rest)
+
+
+def _quoted(text: str) -> str:
+    return '"' + text.replace("\\", "\\\\").replace('"', '\\"') + '"'
+
+
+def without_texts(text: str) -> str:
+    return re.sub(_TEXT, '""', text, flags=re.DOTALL)

@@ -1,0 +1,82 @@
+"""Finding, in a finished draft, each place at which Python must or may be bound."""
+
+from collections.abc import Iterator
+
+from orchestra.core.graph import functions
+from orchestra.core.graph.fields import Raw
+from orchestra.core.graph.problems import Problem, Urgency
+from orchestra.core.values.mistakes import show
+from orchestra.formats.bpmn import dialects
+from orchestra.formats.bpmn.formulas import Formula
+from orchestra.formats.bpmn.reader import Reader
+
+_MAPS = ("inputs", "outputs", "values")
+
+
+def find(reader: Reader) -> None:
+    draft = reader.draft
+    for node in draft.nodes:
+        for role, holder, key in list(_formulas_in(node)):
+            _settle(reader, node["id"], role, holder, key)
+        _offer_a_key(reader, node)
+    for flow in draft.flows:
+        if isinstance(when := flow.get("when"), Formula):
+            _settle(reader, flow["source"], f"condition:{when.flow}", flow, "when")
+    _warn_of_signals_that_are_messages_too(reader)
+    file = draft.from_a_file
+    twins = {twin for some in file.twins.values() for twin in some}
+    for id, role in functions.needed({"nodes": draft.nodes, "flows": draft.flows}):
+        if not ((id, role) in draft.bindings or (id, role) in file.gaps or id in twins):
+            reader.need(id, role, "needs a function")
+
+
+def _warn_of_signals_that_are_messages_too(reader: Reader) -> None:
+    for name, element in reader.signals.items():
+        # In an export, a broadcast is written as a signal, and the wait for it as a message.
+        if name in reader.messages and not reader.dialect.is_export:
+            what = f"has the signal {show(name)}, which is also the name of a message"
+            reader.warn(element, what, "Each would be taken for the other here, so rename one.")
+
+
+def _formulas_in(node: Raw) -> Iterator[tuple[str, Raw, str]]:
+    """Yield each one's role, and the dict and the key at which it stands."""
+    for option, value in node.items():
+        if isinstance(value, Formula):
+            yield option, node, option
+        for key, inner in value.items() if isinstance(value, dict) else ():
+            if isinstance(inner, Formula):
+                role = f"{option}:{key}" if option in _MAPS else key
+                yield option if role == "expression" else role, value, key
+
+
+def _settle(reader: Reader, node: str, role: str, holder: Raw, key: str) -> None:
+    formula: Formula = holder[key]
+    element = formula.flow or reader.picture.origins.get(node, node)
+    holder[key] = str(formula)
+    reader.draft.from_a_file.places[node, role] = (holder, key)
+    shown = show(" ".join(formula.original.split()), 120)
+    if formula.is_code:
+        holder[key] = {"role": role}
+        if (node, role) not in reader.draft.from_a_file.gaps:
+            reader.need(node, role, f"needs a function that stands for {shown}", element=element)
+    elif mistake := dialects.mistake_in(holder[key]):
+        message = f"{element!r} has an expression that cannot be read: {mistake}."
+        reader.draft.problems.append(Problem(element, message, mistake.hint))
+        holder[key] = "null"
+    elif formula.doubt:
+        what = f"has the expression {shown}, which {formula.doubt}"
+        reader.need(node, role, what, Urgency.EXPECTED, element=element)
+
+
+def _offer_a_key(reader: Reader, node: Raw) -> None:
+    """Camunda 7 has no keys in its files: whoever sends a message says which instance is meant."""
+    option = {"receive": "match", "message": "match", "send": "key"}.get(node["kind"])
+    if option is None or option in node or node.get("message") not in reader.messages:
+        return
+    reader.draft.from_a_file.places[node["id"], option] = (node, option)
+    if option == "match" and reader.dialect.juel and not reader.dialect.is_export:
+        what = (
+            f"waits for {show(node['message'])} with no key, so the instance that has waited"
+            " longest gets it. Send it with to=, or match it to a key"
+        )
+        reader.need(node["id"], option, what, Urgency.OFFERED)

@@ -1,0 +1,100 @@
+"""What does a task's work in the other engine: code, a job, a decision or an expression."""
+
+from xml.etree.ElementTree import Element
+
+from orchestra.core.expressions import FEEL
+from orchestra.core.graph.fields import Raw
+from orchestra.core.graph.problems import Urgency
+from orchestra.formats.bpmn import dialects, elements, formulas, supplied
+from orchestra.formats.bpmn.elements import child, extensions, setting, text
+from orchestra.formats.bpmn.formulas import Formula
+from orchestra.formats.bpmn.reader import DecisionUse, Reader
+from orchestra.formats.bpmn.xml import note_all_read
+
+ATTRIBUTES = ("class", "delegateExpression", "expression", "resource", "topic", "type")
+_CODE = ("camunda:connector", "camunda:script", "spiffworkflow:serviceTaskOperator")
+
+
+def read(reader: Reader, task: Element, *, is_plain: bool, stays_local: bool) -> Raw:
+    """Give the node for a service, script, business rule, plain or manual task."""
+    id = reader.id(task)
+    into = task.get("camunda:resultVariable") or "".join(
+        setting(task, f"zeebe:{name}", "resultVariable") for name in ("script", "calledDecision")
+    )
+    reader.draft.from_a_file.replaceable[id] = {}
+    formula = _formula(reader, task) if into else formulas.NOTHING
+    mistake = dialects.mistake_in(formula) if formula else None
+    if formula and not (formula.is_code or formula.doubt or mistake):
+        reader.draft.from_a_file.replaceable[id] = {"into": into}
+        return {"kind": "assign", "values": {into: formula}, "local": stays_local or None}
+    if is_plain:
+        reader.draft.supply(id, "run", supplied.nothing)
+    if not is_plain or in_words(task):
+        note_need(reader, task, task, Urgency.EXPECTED if is_plain else Urgency.NEEDED)
+    if mistake and formula.startswith(FEEL) and not is_plain:
+        reader.fault(id, f"has an expression that cannot be read: {mistake}", mistake.hint)
+    return {"kind": "step", "into": into or None}
+
+
+def note_need(
+    reader: Reader, element: Element, holder: Element, urgency: Urgency = Urgency.NEEDED
+) -> None:
+    """Say what the element's step stands for. `holder` is it, or its event definition."""
+    id = reader.id(element)
+    what = f"needs a function{in_words(holder) or in_words(element)}"
+    topic = setting(element, "zeebe:taskDefinition", "type") or holder.get("camunda:topic", "")
+    if topic := formulas.constant(topic.strip()) or "":
+        reader.topics[id] = topic
+        what += ", or external=True for a worker to fetch it"
+    if use := _decision(id, element):
+        reader.decisions.append(use)
+        what = f"needs a function, or decisions= with the decision {use.reference[:80]!r}"
+    reader.need(id, "run", what, urgency, element=element.get("id", ""))
+
+
+def in_words(holder: Element) -> str:
+    """Describe, in brackets, the code that an element names. A function takes its place."""
+    prefix = "" if holder.tag.endswith("Listener") else "camunda:"
+    named = {name: holder.get(prefix + name, "").strip() for name in ATTRIBUTES}
+    named["job type"] = setting(holder, "zeebe:taskDefinition", "type")
+    for part in (*extensions(holder, *_CODE), *elements.children(holder, "script", *_CODE)):
+        if part.tag == "camunda:connector":
+            named["connector"] = text(child(part, "camunda:connectorId"))
+        elif part.tag.endswith("script"):
+            named.setdefault("script", text(part) or part.get("resource", ""))
+        else:
+            named["operator"] = part.get("id", "")
+        if part.tag != "camunda:connector":  # Its mappings are the task's.
+            note_all_read(part)
+    named["script"] = named.get("script") or setting(holder, "zeebe:script", "expression")
+    parts = [f"{name} {' '.join(code.split())[:80]}" for name, code in named.items() if code]
+    return f" ({', '.join(parts)})" if parts else ""
+
+
+def _formula(reader: Reader, task: Element) -> Formula:
+    """Find an expression that is all that the task does."""
+    if reader.dialect.is_as_first_released:
+        return formulas.NOTHING
+    language = task.get("scriptFormat", "").lower()
+    written = setting(task, "zeebe:script", "expression") or task.get("camunda:expression", "")
+    if task.tag == "scriptTask" and (dialects.is_feel(language) or language == "juel"):
+        return formulas.expression(reader, written or text(child(task, "script")), language)
+    if formulas.is_expression(written):
+        return formulas.expression(reader, written)
+    return formulas.NOTHING
+
+
+def _decision(id: str, task: Element) -> DecisionUse | None:
+    reference = setting(task, "zeebe:calledDecision", "decisionId")
+    shape = ""
+    if named := task.get("camunda:decisionRef"):
+        reference, shape = named, task.get("camunda:mapDecisionResult") or "resultList"
+    elif task.get("camunda:type") == "dmn":
+        for field in extensions(task, "camunda:field"):
+            if field.attrib.get("name") == "decisionTableReferenceKey":
+                reference = field.get("stringValue") or text(child(field, "camunda:string"))
+                shape = "outputs"
+    elif called := extensions(task, "spiffworkflow:calledDecisionId"):
+        reference, shape = text(called[0]), "outputs"
+    fixed = formulas.constant(reference.strip())
+    return DecisionUse(id, fixed, shape) if fixed else None

@@ -1,0 +1,75 @@
+"""Where the steps go that stand for the listeners of events, gateways, flows and the process."""
+
+from xml.etree.ElementTree import Element
+
+from orchestra.core.graph.fields import Raw
+from orchestra.formats.bpmn import hooks, supplied
+from orchestra.formats.bpmn.reader import Reader
+
+
+def surround_event(reader: Reader, event: Element) -> None:
+    before, after = hooks.of(reader, event)
+    if event not in reader.exits:
+        return
+    scope = reader.draft.scopes[reader.exits[event]]
+    sources = (reader.find(flow.get("sourceRef")) for flow in reader.incoming[event])
+    is_in_a_race = any(one is not None and one.tag == "eventBasedGateway" for one in sources)
+    if event.tag == "endEvent":
+        before, after = before + after, []
+    elif is_in_a_race or not reader.incoming[event] or event.tag == "boundaryEvent":
+        before, after = [], before + after  # Nothing can come before it.
+    _put_before(reader, event, hooks.add(reader, event, scope, before))
+    variables = supplied.variables_set_by(reader, event, scope)
+    _put_after(reader, event, variables + hooks.add(reader, event, scope, after))
+
+
+def place_gateway(reader: Reader, gateway: Element, node: Raw) -> None:
+    """Listeners run once its flows have met, and before it chooses the next."""
+    scope = reader.scope(gateway)
+    before, after = hooks.of(reader, gateway)
+    steps = hooks.add(reader, gateway, scope, before + after)
+    own = reader.add(gateway, scope, node)
+    if steps and "join" in node:
+        reader.place(gateway, own, *steps, reader.add(gateway, scope, {"kind": "gateway"}, "split"))
+    else:
+        reader.place(gateway, *steps, own)
+
+
+def on_a_flow(reader: Reader, flow: Element, source: Element, target: str) -> str:
+    """Give the node that the flow leads to first."""
+    _, taken = hooks.of(reader, flow)
+    steps = hooks.add(reader, flow, reader.draft.scopes[target], taken)
+    reader.picture.origins |= dict.fromkeys(steps, source.get("id", ""))
+    return reader.chain(*steps, target)[0]
+
+
+def of_the_process(reader: Reader) -> None:
+    """Its listeners run after each of its start events, and before each of its end events."""
+    process = reader.process
+    at_the_start, at_the_end = hooks.of(reader, process)
+    for tag, wanted, put in (
+        ("startEvent", at_the_start, _put_after),
+        ("endEvent", at_the_end, _put_before),
+    ):
+        events = [event for event in process if event.tag == tag and event in reader.exits]
+        if wanted and not events:
+            reader.complain(process, f"has a listener, and no {tag} to run it at", "Draw one.")
+        rows = [hooks.add(reader, event, None, wanted, "on_process") for event in events]
+        for event, steps in zip(events, rows, strict=True):
+            put(reader, event, steps)
+        for first, *others in zip(*rows, strict=True):
+            reader.draft.from_a_file.twins[first] = others
+            for other in others:
+                del reader.draft.from_a_file.gaps[other, "run"]
+    if at_the_end:
+        what = "runs its end listener at each end event that a branch reaches"
+        reader.warn(process, what, "To run it once, join the branches before they end.")
+
+
+def _put_before(reader: Reader, element: Element, steps: list[str]) -> None:
+    if steps:
+        reader.entries[element], _ = reader.chain(*steps, reader.entries[element])
+
+
+def _put_after(reader: Reader, element: Element, steps: list[str]) -> None:
+    _, reader.exits[element] = reader.chain(reader.exits[element], *steps)

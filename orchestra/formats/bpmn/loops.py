@@ -1,0 +1,118 @@
+"""Multi-instance activities, and standard loops."""
+
+import re
+from functools import partial
+from xml.etree.ElementTree import Element
+
+from orchestra.core.expressions import FEEL
+from orchestra.core.graph.document import begin_of
+from orchestra.core.graph.fields import Raw
+from orchestra.formats.bpmn import elements, formulas, mappings
+from orchestra.formats.bpmn.elements import child, flag, text
+from orchestra.formats.bpmn.reader import Reader
+
+_COUNT = re.compile(r"\b(?:nr|number)Of(Completed|Active|Terminated|)Instances\b")
+_COUNTS = {"": "item_count", "Completed": "len(results)", "Active": "(item_count - len(results))"}
+_COUNTS["Terminated"] = "0"
+_NAME_OR_PATH = re.compile(r"=\s*([^\W\d]\w*)(\.\w+)*")
+_LITERALS = ("true", "false", "null")
+
+
+def wrapper(reader: Reader, element: Element, loop: Element) -> Raw:
+    """Give the options of the scope that runs once for each item."""
+    into = _zeebe(loop, "outputCollection") or _data(reader, element, loop, "Output")
+    return {"for_each": for_each(reader, element, loop), "into": into or None}
+
+
+def result_variable(reader: Reader, loop: Element) -> str:
+    """Name the variable that holds an item's result. In Camunda 8 each item has its own."""
+    found = _NAME_OR_PATH.fullmatch(_zeebe(loop, "outputElement").strip())
+    if found is None or reader.dialect.is_as_first_released:
+        return ""
+    is_taken = found[1] in (_zeebe(loop, "inputElement") or "item", "loopCounter", *_LITERALS)
+    return "" if is_taken else found[1]
+
+
+def for_each(reader: Reader, element: Element, loop: Element) -> Raw:
+    if (behavior := loop.get("behavior", "All")) != "All":
+        reader.refuse(element, f"the multi-instance behavior {behavior[:20]!r}", "Use All.")
+    over = _zeebe(loop, "inputCollection") or loop.get("camunda:collection", "")
+    over = over or _data(reader, element, loop, "Input")
+    cardinality = None if over else child(loop, "loopCardinality")
+    count = text(cardinality)
+    if not (over or count):
+        reader.complain(element, "repeats over nothing", "Give it a collection or a cardinality.")
+    elif count.startswith("-"):
+        reader.complain(element, "has a negative cardinality", "Give a number from 0.")
+    item = _zeebe(loop, "inputElement") or loop.get("camunda:elementVariable")
+    item = item or mappings.variable_name(reader, child(loop, "inputDataItem"))
+    result = _zeebe(loop, "outputElement") or mappings.variable_name(
+        reader, child(loop, "outputDataItem")
+    )
+    until = formulas.formal(reader, child(loop, "completionCondition"))
+    length = "count" if until.startswith(FEEL) else "len"
+    until = until.edited(partial(_COUNT.sub, lambda m: _COUNTS[m[1]].replace("len", length)))
+    item = item or ("item" if over else "loopCounter")
+    items = formulas.expression(reader, over) or formulas.formal(reader, cardinality)
+    return {
+        "over": items or "0",
+        "counted": not over,
+        "item": item,
+        "counters": _counters(reader, element, loop, item),
+        "concurrency": 1 if flag(loop, "isSequential") else None,
+        "until": until or None,
+        "result": formulas.expression(reader, result) or None,
+    }
+
+
+def _counters(reader: Reader, element: Element, loop: Element, item: str) -> dict[str, int]:
+    if reader.dialect.is_as_first_released:
+        return {}
+    name = loop.get("camunda:elementIndexVariable") or "loopCounter"
+    if name == item or not elements.mentions(element, name):
+        return {}
+    return {name: 1 if elements.extensions(loop, "zeebe:loopCharacteristics") else 0}
+
+
+def repeat(
+    reader: Reader, element: Element, loop: Element, scope: str, first: str, last: str
+) -> None:
+    """Wire the nodes from `first` to `last` into a loop, which counts in `loopCounter`."""
+    condition = formulas.formal(reader, child(loop, "loopCondition"))
+    most = loop.get("loopMaximum", "").strip()
+    if most and not re.fullmatch(r"[0-9]{1,9}", most):
+        reader.complain(element, f"has the loop maximum {most[:20]!r}", "Give a number from 0.")
+    elif not (most or condition):
+        reader.complain(element, "loops for ever", "Give it a condition or a maximum.")
+    limit = f"loopCounter < {most}" if most else ""
+    goes_on = condition.edited(
+        lambda text: " and ".join(filter(None, [limit, text and f"({text})"]))
+    )
+
+    def count(suffix: str, value: str) -> str:
+        node = {"kind": "assign", "values": {"loopCounter": value}, "local": True}
+        return reader.add(element, scope, node, suffix)
+
+    test = reader.add(element, scope, {"kind": "gateway", "split": "first"}, "again")
+    reader.chain(begin_of(scope), count("zero", "0"), test if flag(loop, "testBefore") else first)
+    reader.chain(last, count("count", "loopCounter + 1"), test)
+    done = reader.add(element, scope, {"kind": "end"}, "done")
+    if most and condition.is_code:  # Its function stands for the condition alone.
+        reader.draft.add_flow(test, done, when=f"loopCounter >= {most}")
+    goes_on.flow = element.get("id", "")
+    reader.draft.add_flow(test, first, when=goes_on or "false")
+    reader.draft.add_flow(test, done, default=True)
+
+
+def _zeebe(loop: Element, name: str) -> str:
+    return elements.setting(loop, "zeebe:loopCharacteristics", name)
+
+
+def _data(reader: Reader, element: Element, loop: Element, way: str) -> str:
+    """Follow the loop's data reference, through any association, to a variable."""
+    reference = text(child(loop, f"loopData{way}Ref"))
+    near, far = ("targetRef", "sourceRef") if way == "Input" else ("sourceRef", "targetRef")
+    for association in elements.children(element, f"data{way}Association"):
+        if reference and text(child(association, near)) == reference:
+            reference = text(child(association, far))
+    return mappings.variable_name(reader, reader.find(reference)) or reference

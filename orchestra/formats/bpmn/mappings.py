@@ -1,0 +1,249 @@
+"""Data that goes into an element and comes out of it."""
+
+import json
+import re
+from collections.abc import Iterable
+from typing import NamedTuple
+from xml.etree.ElementTree import Element
+
+from orchestra.core.expressions import FEEL, JUEL, untagged
+from orchestra.core.graph.fields import Raw
+from orchestra.formats.bpmn import elements, formulas
+from orchestra.formats.bpmn.elements import child, extensions, flag, text
+from orchestra.formats.bpmn.formulas import Formula
+from orchestra.formats.bpmn.reader import Reader
+
+MOST_DOTS = 10
+_WORD = re.compile(r"\w+")
+INPUTS = ("zeebe:input", "camunda:inputParameter")
+OUTPUTS = ("zeebe:output", "camunda:outputParameter")
+
+
+class Mapping(NamedTuple):
+    name: str
+    value: Formula
+
+
+def at_once(reader: Reader, element: Element, tags: tuple[str, ...]) -> dict[str, Formula]:
+    """Give the mappings as expressions that can be worked out in any order."""
+    mappings = _in_order(reader, element, tags)
+    found = dict(mappings)
+    for end, (name, _) in enumerate(mappings, 1):
+        if _reads_an_earlier(mappings[:end]) and (whole := _one_after_another(mappings[:end])):
+            found[name] = Formula(f"{FEEL}{whole}.`{name}`", found[name].original)
+    return found
+
+
+def before(reader: Reader, element: Element, scope: str | None) -> list[str]:
+    nodes = [_assign(mapping, local=True) for mapping in _in_order(reader, element, INPUTS)]
+    return _add(reader, element, scope, nodes, "in")
+
+
+def after(reader: Reader, element: Element, scope: str | None) -> list[str]:
+    """Add the outputs of an element that has no scope of its own."""
+    if element in reader.mapped:
+        return []
+    nodes = [_assign(mapping, local=False) for mapping in _in_order(reader, element, OUTPUTS)]
+    return _add(reader, element, scope, nodes, "out")
+
+
+def out_of(reader: Reader, element: Element, scope: str, kept: str = "") -> list[str]:
+    """Add the outputs that leave an element's own scope. The variable `kept` stays in it."""
+    mappings = _in_order(reader, element, OUTPUTS)
+    if not _reads_an_earlier(mappings):
+        nodes = [_assign(mapping, local=mapping.name == kept) for mapping in mappings]
+    else:  # The scope may have a variable of the same name, which would hide the earlier output.
+        nodes = [_assign(mapping, local=True) for mapping in mappings]
+        if leaving := _by_name(name for name, _ in mappings if name != kept):
+            nodes.append({"kind": "assign", "values": leaving})
+    return _add(reader, element, scope, nodes, "out")
+
+
+def _assign(mapping: Mapping, *, local: bool) -> Raw:
+    return {"kind": "assign", "values": {mapping.name: mapping.value}, "local": local}
+
+
+def _add(
+    reader: Reader, element: Element, scope: str | None, nodes: list[Raw], way: str
+) -> list[str]:
+    return [reader.add(element, scope, node, f"{way}{n}") for n, node in enumerate(nodes, 1)]
+
+
+def _by_name(names: Iterable[str]) -> dict[str, Formula]:
+    return {name: Formula(f"{FEEL}`{name}`", name) for name in names}
+
+
+def _reads_an_earlier(mappings: list[Mapping]) -> bool:
+    earlier: set[str] = set()
+    for name, value in mappings:
+        if value.startswith(FEEL) and not earlier.isdisjoint(_WORD.findall(untagged(value))):
+            return True
+        earlier.update(_WORD.findall(name))
+    return False
+
+
+def _one_after_another(mappings: list[Mapping]) -> str | None:
+    """Write mappings as one FEEL expression, which gives a context of what they set."""
+    parts = [(name, formulas.as_feel(value)) for name, value in mappings]
+    if any(part is None for _, part in parts):
+        return None
+    steps = ", ".join(f"`{name}` in [{part}]" for name, part in parts)
+    context = ", ".join(f"{json.dumps(name)}: `{name}`" for name in dict(mappings))
+    return f"(for {steps} return {{{context}}})[1]"
+
+
+def of_a_payload(reader: Reader, event: Element) -> Formula | None:
+    """With Zeebe's outputs, only they become variables, and the rest of a message is dropped."""
+    if reader.dialect.is_as_first_released or not extensions(event, "zeebe:output"):
+        return None
+    whole = _one_after_another(_in_order(reader, event, OUTPUTS))
+    if whole is None or len(reader.definitions(event)) > 1:
+        warn_of_the_payload(reader, event)
+        return None
+    reader.mapped.add(event)
+    return Formula(FEEL + whole, whole)
+
+
+def of_a_start_after_inputs(
+    reader: Reader, event: Element, listener: Raw, scope: str | None
+) -> list[str]:
+    """Map an event subprocess's message inside it, if its outputs may meet its inputs there."""
+    if not (listener.get("keeps") and extensions(reader.parents[event], *INPUTS)):
+        return []
+    listener["keeps"] = Formula(FEEL + "{}", "{}")
+    node = {"kind": "assign", "values": at_once(reader, event, OUTPUTS), "reads_the_message": True}
+    return _add(reader, event, scope, [node], "out")
+
+
+def warn_of_the_payload(reader: Reader, event: Element) -> None:
+    if extensions(event, "zeebe:output"):
+        what = "keeps all of its message as variables, and not only its outputs"
+        reader.warn(event, what, "Send only what it needs.")
+
+
+def of_call(reader: Reader, element: Element) -> Raw:
+    """A child gets and gives all variables, unless the file lists them."""
+    called = next(iter(extensions(element, "zeebe:calledElement")), element)
+    is_listed = _lists_variables(element)
+    has_outputs = bool(extensions(element, *OUTPUTS))
+    node: Raw = {}
+    for way, whose in (("in", "Parent"), ("out", "Child")):
+        items = extensions(element, f"camunda:{way}")
+        everything = flag(called, f"propagateAll{whose}Variables", True) and not is_listed
+        node[f"all_{way}puts"] = everything or any(i.get("variables") == "all" for i in items)
+        node[f"{way}puts"] = listed(reader, items)
+    if not is_mapped_around(reader, element):
+        node["inputs"] = at_once(reader, element, INPUTS) | node["inputs"]
+        node["outputs"] = at_once(reader, element, OUTPUTS) | node["outputs"]
+        node["all_outputs"] &= not has_outputs
+    elif not is_listed:
+        node["inputs"] = _by_name(name for name, _ in _in_order(reader, element, INPUTS))
+        node["all_outputs"] |= has_outputs  # The scope around the call lets only its outputs out.
+    if not reader.dialect.is_as_first_released:
+        node["all_inputs"] |= flag(element, "camunda:inheritVariables")
+    if called is element and reader.dialect.juel and not (is_listed or reader.dialect.is_export):
+        what = "shares all variables with the process that it calls, where Camunda 7 shares none"
+        reader.warn(element, what, "List the variables that go in and out.")
+    return node
+
+
+def is_mapped_around(reader: Reader, element: Element) -> bool:
+    """Say whether a call or a throw event has its mappings in a scope, as a task has.
+
+    Mappings in neither FEEL nor JUEL keep the version that the first release gave them.
+    """
+    return not reader.dialect.is_export and any(
+        value.startswith((FEEL, JUEL)) for _, value in _in_order(reader, element, INPUTS + OUTPUTS)
+    )
+
+
+def lets_only_outputs_out(element: Element, kind: str) -> bool:
+    if kind == "call":
+        return bool(extensions(element, *OUTPUTS)) and not _lists_variables(element)
+    return kind != "scope" and bool(extensions(element, "zeebe:output"))
+
+
+def _lists_variables(call: Element) -> bool:
+    return bool(extensions(call, "camunda:in", "camunda:out"))
+
+
+def listed(reader: Reader, items: list[Element]) -> dict[str, Formula]:
+    """Read the `in` or `out` elements of Camunda 7."""
+    found = {}
+    for item in items:
+        if not (target := item.get("target")):
+            continue
+        if not (source := item.get("source", "").strip()):
+            found[target] = formulas.value(reader, item.get("sourceExpression", ""))
+        elif source.isidentifier() and not reader.dialect.is_as_first_released:
+            found[target] = Formula(f"{JUEL}defined({source}) ? {source} : null", source)
+        else:
+            found[target] = formulas.expression(reader, source)
+    return found
+
+
+def variable_name(reader: Reader, element: Element | None) -> str:
+    """Name the variable that a data object, or a reference to one, stands for."""
+    if element is not None and (target := reader.find(element.get("dataObjectRef"))) is not None:
+        return elements.name_of(target) or elements.name_of(element) or reader.id(target)
+    return "" if element is None else elements.name_of(element) or reader.id(element)
+
+
+def _in_order(reader: Reader, element: Element, tags: tuple[str, ...]) -> list[Mapping]:
+    """Read the mappings in the file's order, since a later one may read an earlier one."""
+    found: list[Mapping] = []
+    names = set()
+    for item in extensions(element, *tags):
+        target = item.get("target") or item.get("name", "")
+        value = _value(reader, item)
+        name, *path = target.split(".") if item.tag.startswith("zeebe:") else [target]
+        if path:
+            if (part := formulas.as_feel(value)) is None or len(path) > MOST_DOTS:
+                hint = "Write its source in FEEL."
+                reader.complain(element, f"cannot map to {target[:80]!r}", hint)
+                continue
+            # An output is merged into the variable. An input starts from nothing.
+            base = f"`{name}`" if item.tag == "zeebe:output" or name in names else None
+            value = Formula(FEEL + _with_member(base, path, part), target)
+        found.append(Mapping(name, value))
+        names.add(name)
+    if any(value.startswith(FEEL) for _, value in found):
+        return found
+    return [Mapping(*last) for last in dict(found).items()]  # As the first release had them.
+
+
+def _with_member(base: str | None, path: list[str], part: str) -> str:
+    if not path:
+        return part
+    whole = f"(if {base} instance of context then {base} else {{}})" if base else "{}"
+    member = _with_member(base and f"{base}.`{path[0]}`", path[1:], part)
+    return f"context put({whole}, {json.dumps(path[0])}, {member})"
+
+
+def _value(reader: Reader, item: Element) -> Formula:
+    """Read a parameter, a map's entry or a list's item."""
+    inner = item if item.tag in _NESTED else child(item, *_NESTED)
+    if inner is None:
+        source = item.get("source") or text(item)
+        return (source and formulas.value(reader, source)) or Formula("null", "")
+    if inner.tag == "camunda:script":
+        language = inner.get("scriptFormat", "")
+        script = inner.get("resource") or text(inner)
+        if language.lower() in ("feel", "juel") and text(inner):
+            return formulas.expression(reader, script, language)
+        return formulas.code(script)
+    if inner.tag == "camunda:list":
+        parts = [_value(reader, one) for one in elements.children(inner, "camunda:value", *_NESTED)]
+        whole = f"[{', '.join(map(untagged, parts))}]"
+    else:
+        entries = elements.children(inner, "camunda:entry")
+        parts = [_value(reader, entry) for entry in entries]
+        keys = [formulas.value(reader, entry.get("key", "")) for entry in entries]
+        pairs = (f"{untagged(k)}: {untagged(v)}" for k, v in zip(keys, parts, strict=True))
+        whole = f"{{{', '.join(pairs)}}}"
+        parts += keys
+    is_code = any(part.is_code or part.startswith(FEEL) for part in parts)
+    return Formula(JUEL + whole, " ".join(inner.itertext()), is_code=is_code)
+
+
+_NESTED = ("camunda:script", "camunda:list", "camunda:map")

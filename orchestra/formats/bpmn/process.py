@@ -1,0 +1,183 @@
+"""One process to a draft: its nodes, then the flows between them."""
+
+from xml.etree.ElementTree import Element
+
+from orchestra.core.graph.document import BEGIN, begin_of
+from orchestra.core.graph.fields import Raw
+from orchestra.formats.bpmn import (
+    accounting,
+    activities,
+    cluster,
+    drawing,
+    elements,
+    events,
+    extras,
+    forms,
+    formulas,
+    gaps,
+    listeners,
+    mappings,
+    refusals,
+)
+from orchestra.formats.bpmn.dialects import Dialect
+from orchestra.formats.bpmn.elements import child, flag
+from orchestra.formats.bpmn.reader import Reader
+from orchestra.formats.bpmn.xml import File, note_read, what_was_read
+
+_GATEWAYS: dict[str, Raw] = {
+    "exclusiveGateway": {"kind": "gateway", "split": "first"},
+    "parallelGateway": {"kind": "gateway", "join": "all"},
+    "inclusiveGateway": {"kind": "gateway", "join": "reachable"},
+    "complexGateway": {"kind": "gateway"},
+    "eventBasedGateway": {"kind": "race"},
+}
+_EVENTS = {
+    "startEvent": events.start,
+    "boundaryEvent": events.boundary,
+    "intermediateCatchEvent": events.catch,
+    "intermediateThrowEvent": events.throw,
+    "endEvent": events.throw,
+}
+
+
+def read(file: File, process: Element, dialect: Dialect) -> Reader:
+    for part in file.root.iter():
+        what_was_read(part).clear()
+    reader = Reader(file, note_read(process), dialect)
+    reader.draft.from_a_file.is_for_another_engine = not dialect.is_export
+    reader.draft.add_node("begin", BEGIN)
+    for element in (process, *reader.parents):
+        refusals.check(reader, element)
+        if element.tag in ("dataObject", "property") and element.get("name", "_")[:1] != "_":
+            reader.options["variables"][mappings.variable_name(reader, element)] = None
+    nodes = [element for element in reader.parents if element.tag in elements.NODES]
+    for element in sorted(nodes, key=lambda element: element.tag in _EVENTS):
+        _node(reader, note_read(element))
+    listeners.of_the_process(reader)
+    forms.note_starters(reader)
+    for element in reader.parents:
+        if element.tag == "sequenceFlow":
+            _flow(reader, note_read(element))
+        elif element.tag == "association":
+            _compensation(reader, element)
+    _links(reader, nodes)
+    for container in (process, *(node for node in nodes if node.tag in elements.SCOPES)):
+        _beginning(reader, container)
+    extras.apply(reader)
+    gaps.find(reader)
+    cluster.report(reader)
+    accounting.report(reader)
+    drawing.read(reader)
+    return reader
+
+
+def _node(reader: Reader, element: Element) -> None:
+    sources = [reader.find(flow.get("sourceRef")) for flow in reader.incoming[element]]
+    opens = any(
+        source is not None and source.tag == "eventBasedGateway" and flag(source, "instantiate")
+        for source in sources
+    )
+    message = child(element, "messageEventDefinition", "signalEventDefinition")
+    if element.tag == "receiveTask":
+        opens = opens or flag(element, "instantiate")
+        message = element
+    if opens and message is not None and not reader.scope(element):
+        reader.exits[element] = events.begin_on(reader, element, message, "")
+        if reader.boundaries[element]:
+            reader.complain(element, "starts the process and has boundaries", "Use a start event.")
+    elif element.tag == "eventBasedGateway" and flag(element, "instantiate"):
+        pass  # The events that follow it are beginnings.
+    elif element.tag in _GATEWAYS:
+        listeners.place_gateway(reader, element, _GATEWAYS[element.tag])
+    elif element.tag in _EVENTS:
+        _EVENTS[element.tag](reader, element)
+        listeners.surround_event(reader, element)
+        if element.tag == "startEvent" and not reader.scope(element):
+            forms.note(reader, element, forms.START)
+    else:
+        activities.read(reader, element)
+
+
+def _flow(reader: Reader, flow: Element) -> None:
+    source = reader.find(flow.get("sourceRef"))
+    target = reader.find(flow.get("targetRef"))
+    ends = (source, target)
+    joins_nodes = all(end in reader.parents and end.tag in elements.NODES for end in ends)
+    if source is None or target is None or not joins_nodes:
+        reader.complain(flow, "does not join two nodes of this process", "Connect it again.")
+    elif target not in reader.entries:
+        if not (flag(source, "instantiate") or source.tag == "startEvent"):
+            reader.complain(flow, "leads into a start", "Lead it to the node that follows.")
+        elif source in reader.exits:
+            reader.chain(reader.exits[source], reader.exits.get(target, BEGIN))
+    elif source in reader.exits:
+        condition: Raw = {}
+        if reader.find(source.get("default")) is flow:
+            condition = {"default": True}
+        elif when := _condition(reader, flow, source):
+            condition = {"when": when}
+        first = listeners.on_a_flow(reader, flow, source, reader.entries[target])
+        reader.draft.add_flow(reader.exits[source], first, **condition)
+        extras.apply_to_flow(reader, flow)
+
+
+def _condition(reader: Reader, flow: Element, source: Element) -> str:
+    if source.tag == "parallelGateway":
+        return ""
+    if when := formulas.formal(reader, child(flow, "conditionExpression")):
+        when.flow = flow.get("id", "")
+    return when
+
+
+def _compensation(reader: Reader, association: Element) -> None:
+    ends = [reader.find(association.get(end)) for end in ("sourceRef", "targetRef")]
+    for event, handler in (ends, ends[::-1]):
+        if event is None or handler not in reader.hosts or event.tag != "boundaryEvent":
+            continue
+        has_no_flow = all(way.tag == "association" for way in reader.incoming[handler])
+        if event in reader.exits and handler is not None and has_no_flow:
+            reader.chain(reader.exits[event], reader.entries[handler])
+            reader.incoming[handler].append(association)
+            # A boundary on each item lies within the activity's own scope. So must its handler.
+            inner = reader.draft.scopes[reader.exits[event]]
+            entry = next(n for n in reader.draft.nodes if n["id"] == reader.entries[handler])
+            entry["scope"] = inner
+
+
+def _links(reader: Reader, nodes: list[Element]) -> None:
+    links = {node: name for node in nodes if (name := events.link_name(reader, node)) is not None}
+    targets = {
+        (reader.parents[n], name): n
+        for n, name in links.items()
+        if n.tag == "intermediateCatchEvent"
+    }
+    for event, name in links.items():
+        if (target := targets.get((reader.parents[event], name))) is None:
+            reader.complain(
+                event, f"links to {name[:80]!r}, which nothing catches", "Add that link."
+            )
+        elif (
+            event.tag == "intermediateThrowEvent"
+            and event in reader.exits
+            and target in reader.entries
+        ):
+            reader.chain(reader.exits[event], reader.entries[target])
+
+
+def _beginning(reader: Reader, container: Element) -> None:
+    """With no start event, everything that nothing leads to starts."""
+    scope = None if container is reader.process else reader.id(container)
+    nodes = [element for element in container if element.tag in elements.NODES]
+    starts = [node for node in nodes if node.tag == "startEvent" or flag(node, "instantiate")]
+    plain = [node for node in starts if reader.entries.get(node) == BEGIN]
+    for extra in plain[1:]:
+        reader.complain(extra, "is a second start with no message", "Keep one, or give it one.")
+    if starts:
+        return
+    for node in nodes:
+        aside = flag(node, "triggeredByEvent") or flag(node, "isForCompensation")
+        aside |= node.tag == "boundaryEvent" or events.link_name(reader, node) is not None
+        if not (aside or reader.incoming[node]):
+            reader.chain(begin_of(scope), reader.entries[node])
+    if not nodes:
+        reader.chain(begin_of(scope), reader.add(container, scope, {"kind": "gateway"}, "empty"))

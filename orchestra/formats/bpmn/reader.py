@@ -1,0 +1,152 @@
+"""What is known while one process is read into a draft."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import Any
+from xml.etree.ElementTree import Element
+
+from orchestra.core.graph.document import begin_of
+from orchestra.core.graph.draft import Draft
+from orchestra.core.graph.fields import Raw
+from orchestra.core.graph.picture import Picture
+from orchestra.core.graph.problems import Gap, Problem, Urgency, handler_line
+from orchestra.formats.bpmn import elements
+from orchestra.formats.bpmn.dialects import Dialect
+from orchestra.formats.bpmn.elements import name_of, ref
+from orchestra.formats.bpmn.xml import File, note_read
+
+
+@dataclass(frozen=True)
+class DecisionUse:
+    node: str
+    reference: str
+    shape: str  # Camunda 7's `mapDecisionResult`, "outputs" for Flowable, or "" for the value.
+
+
+@dataclass(frozen=True)
+class FormUse:
+    element: Element
+    node: str  # It is empty for the form that starts the process.
+    reference: str
+    embedded: str  # The form itself, if the file holds it as JSON.
+
+
+class Reader:
+    def __init__(self, file: File, process: Element, dialect: Dialect) -> None:
+        self.file = file
+        self.root = root = file.root
+        self.process = process
+        self.dialect = dialect
+        self.name = process.get("orchestra:id") or process.get("id", "")
+        self.index = {e.get("id", "").strip(): e for e in root.iter() if ":" not in e.tag}
+        self.index.pop("", None)
+        self.draft = Draft(self.name)
+        self.draft.picture = self.picture = Picture()
+        self.options: Raw = {"variables": {}, "label": name_of(process) or None}
+        self.unsupported: list[Problem] = []
+        self.cron: str | None = None  # When its timer start event fires, in UTC.
+        self.needs_schedule: Problem | None = None
+        self.parents = dict(elements.contents(process))
+        self.incoming: dict[Element | None, list[Element]] = defaultdict(list)
+        self.outgoing: dict[Element | None, list[Element]] = defaultdict(list)
+        self.boundaries: dict[Element | None, list[Element]] = defaultdict(list)
+        for element in self.parents:
+            if element.tag == "sequenceFlow":
+                self.outgoing[self.find(element.get("sourceRef"))].append(element)
+                self.incoming[self.find(element.get("targetRef"))].append(element)
+            elif element.tag == "boundaryEvent":
+                host = self.find(element.get("attachedToRef"))
+                self.boundaries[host].append(element)
+                if host is self.parents[element] and host is not process:  # As some tools save it.
+                    self.parents[element] = self.parents[host]
+        self.lanes = {
+            elements.text(member): name_of(lane)
+            for lane in process.iter("lane")
+            for member in elements.children(lane, "flowNodeRef")
+            if name_of(lane)
+        }
+        # An element may become several nodes. Flows lead to the first, and leave the last.
+        self.entries: dict[Element, str] = {}
+        self.exits: dict[Element, str] = {}
+        self.hosts: dict[Element, str] = {}  # The node that its boundaries watch.
+        self.messages: set[str] = set()  # The names of those that are no signals.
+        self.signals: dict[str, Element] = {}  # By name, the first element that uses each.
+        self.mapped: set[Element] = set()  # The events that map their payload as it comes.
+        # Each expression as the first release read it, and whether it stands where FEEL belongs.
+        self.expressions: list[tuple[str, bool]] = []
+        # What the file refers to, and whoever loads it may supply.
+        self.decisions: list[DecisionUse] = []
+        self.forms: list[FormUse] = []
+        self.topics: dict[str, str] = {}  # By the id of the step.
+        self.starters: list[str] | None = None  # Groups. It is empty if they cannot be read.
+
+    def find(self, reference: str | None) -> Element | None:
+        found = self.index.get((reference or "").strip(), self.index.get(ref(reference)))
+        return None if found is None else note_read(found)
+
+    def id(self, element: Element) -> str:
+        return element.get("orchestra:id") or element.get("id", "").strip()
+
+    def scope(self, element: Element) -> str | None:
+        """Give the scope that an element stands in."""
+        parent = self.parents[element]
+        return None if parent is self.process else self.id(parent)
+
+    def add(self, element: Element, scope: str | None, node: Raw, suffix: str = "") -> str:
+        """Add the element's own node, or with a suffix one that helps it."""
+        id = self.id(element) + (suffix and f":{suffix}")
+        self.draft.add_node(id=id, label=name_of(element) or None, scope=scope, **node)
+        self.picture.origins[id] = element.get("id", "")
+        if node["kind"] == "scope":
+            self.draft.add_node("begin", begin_of(id), scope=id)
+        return id
+
+    def chain(self, *nodes: str) -> tuple[str, str]:
+        for source, target in pairwise(nodes):
+            self.draft.add_flow(source, target)
+        return nodes[0], nodes[-1]
+
+    def place(self, element: Element, *nodes: str) -> None:
+        self.entries[element], self.exits[element] = self.chain(*nodes)
+
+    def problem(self, element: Element, what: str, hint: str) -> Problem:
+        id = element.get("id", "")
+        return Problem(id, f"{id!r} {what}.", hint)
+
+    def complain(self, element: Element, what: str, hint: str) -> None:
+        self.draft.problems.append(self.problem(element, what, hint))
+
+    def warn(self, element: Element, what: str, hint: str) -> None:
+        self.draft.from_a_file.warnings.append(self.problem(element, what, hint))
+
+    def need(
+        self, node: str, role: str, what: str, urgency: Urgency = Urgency.NEEDED, element: str = ""
+    ) -> None:
+        element = element or self.picture.origins.get(node, node)
+        hint = f"Bind one with {handler_line(node, role)}."
+        gap = Gap(Problem(element, f"{element!r} {what}.", hint), urgency)
+        self.draft.from_a_file.gaps[node, role] = gap
+
+    def fault(self, node: str, what: str, hint: str) -> None:
+        """Note a mistake in what a step is to run. It is one only until a handler is bound."""
+        element = self.picture.origins.get(node, node)
+        hint = (
+            f"{hint} A function can also take its place. Bind one with {handler_line(node, 'run')}."
+        )
+        problem = Problem(element, f"{element!r} {what.rstrip('.')}.", hint)
+        self.draft.from_a_file.gaps[node, "run"] = Gap(problem, Urgency.FAULTY)
+
+    def refuse(self, element: Element, what: str, hint: str) -> None:
+        self.unsupported.append(self.problem(element, f"is unsupported: {what}", hint))
+
+    def definitions(self, event: Element) -> list[Element]:
+        found = [
+            self.find(elements.text(e)) for e in elements.children(event, "eventDefinitionRef")
+        ]
+        if None in found:
+            self.complain(
+                event, "refers to an event definition that is missing", "Choose it again."
+            )
+        every: list[Any] = [*event, *found]
+        return [note_read(e) for e in every if e is not None and e.tag.endswith("EventDefinition")]

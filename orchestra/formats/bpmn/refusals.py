@@ -1,0 +1,35 @@
+"""What would change behaviour too much to be passed over with a warning."""
+
+from xml.etree.ElementTree import Element
+
+from orchestra.formats.bpmn import elements
+from orchestra.formats.bpmn.reader import Reader
+from orchestra.formats.bpmn.xml import note_all_read
+
+_UNSUPPORTED = {
+    "complexGateway": ("a complex gateway", "Use an inclusive gateway, or a Quorum in Python."),
+    "adHocSubProcess": (
+        "an ad hoc subprocess",
+        "Draw the choice instead: a task that picks what to do next, an inclusive gateway to the"
+        " activities, and a flow back to that task until the work is done.",
+    ),
+    "implicitThrowEvent": ("an implicit throw event", "Use an intermediate event."),
+    "correlationSubscription": ("a correlation subscription", "Give the message a key."),
+}
+
+
+def check(reader: Reader, element: Element) -> None:
+    if element.tag in _UNSUPPORTED:
+        reader.refuse(element, *_UNSUPPORTED[element.tag])
+        note_all_read(element)
+    if element.get("eventGatewayType") == "Parallel":
+        reader.refuse(element, "a parallel event-based gateway", "Use a parallel gateway.")
+    for name in ("startQuantity", "completionQuantity"):
+        quantity = element.get(name, "1").strip().lstrip("+0")
+        if not quantity.isdecimal():
+            reader.complain(element, f"has a {name} below 1", "Remove it.")
+        elif quantity != "1":
+            reader.refuse(element, f"a {name} above 1", "Use a parallel gateway.")
+    for ending in elements.children(element, "terminateEventDefinition"):
+        if elements.flag(ending, "camunda:terminateAll"):
+            reader.complain(element, "terminates more than its scope", "Use an error end.")

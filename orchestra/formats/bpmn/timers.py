@@ -1,0 +1,65 @@
+"""When a timer fires: after a duration, at a date, or in a cycle."""
+
+import re
+from collections.abc import Callable
+from datetime import UTC, datetime
+from xml.etree.ElementTree import Element
+
+from orchestra.core.graph.fields import Raw
+from orchestra.core.values.mistakes import Mistake
+from orchestra.core.values.moments import parse_cycle, parse_moment
+from orchestra.formats.bpmn import formulas
+from orchestra.formats.bpmn.elements import child, text
+from orchestra.formats.bpmn.formulas import is_expression
+from orchestra.formats.bpmn.reader import Reader
+
+_AT_ONCE: Raw = {"after": "PT0S"}  # Stands in for a time that cannot be read.
+_ANY_TIME = datetime(2000, 1, 1, tzinfo=UTC)
+
+
+def read(reader: Reader, event: Element, definition: Element, *, interrupt: bool) -> Raw:
+    given = child(definition, "timeDuration", "timeDate", "timeCycle")
+    if given is None or not (value := text(given)):
+        reader.complain(event, "has a timer with no time", "Give it a duration, such as PT15M.")
+        return _AT_ONCE
+    is_literal = re.match(r"-?(P[T\d]|R\d*/|\d)", value) or not reader.dialect.feel_throughout
+    if is_expression(value) or not is_literal:
+        time = formulas.exported(reader, value) or formulas.formal(reader, given)
+    elif given.tag == "timeDuration" and not re.match(r"P(0+Y)?0*[1-9]\d*[YM]", value):
+        return {"after": value}
+    elif _is_sound(reader, event, parse_cycle if given.tag == "timeCycle" else parse_moment, value):
+        time = formulas.literal(value)
+    else:
+        return _AT_ONCE
+    if given.tag != "timeCycle":
+        return {"at": time}
+    end = "" if reader.dialect.is_as_first_released else given.get("camunda:endDate", "").strip()
+    if not end and (plain := re.fullmatch(r"R(\d{0,6})/(P[^/]+)", value)):
+        times = int(plain[1]) if plain[1] else None
+        return {"after": plain[2]} if interrupt else {"every": plain[2], "times": times}
+    if end and not is_expression(end):
+        _is_sound(reader, event, parse_moment, end)
+    return {"cycle": time, "cycle_ends": formulas.value(reader, end) if end else None}
+
+
+def _is_sound(reader: Reader, event: Element, parse: Callable[..., object], value: str) -> bool:
+    try:
+        parse(value, _ANY_TIME, UTC)
+    except Mistake as mistake:
+        reader.complain(event, f"has a bad time: {mistake}", mistake.hint)
+        return False
+    return True
+
+
+def as_cron(cycle: str) -> str | None:
+    """Give the schedule that a start event's cycle means, if it means one."""
+    if re.fullmatch(r"(\S+\s+){5}\S*\d\S*", cycle):  # Tools count its weekdays from 0 or from 1.
+        return None
+    fields = cycle.replace("?", "*").split()
+    at_second_zero = len(fields) == 6 and fields[0] == "0"
+    if len(fields) == 5 or at_second_zero:
+        return " ".join(fields[-5:])
+    if (found := re.fullmatch(r"R/PT([1-9]\d?)([MH])", cycle)) is None:
+        return "0 0 * * *" if cycle == "R/P1D" else None
+    whole, line = (60, "*/{} * * * *") if found[2] == "M" else (24, "0 */{} * * *")
+    return None if whole % int(found[1]) else line.format(found[1])

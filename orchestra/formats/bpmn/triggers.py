@@ -1,0 +1,146 @@
+"""Event definitions, as the nodes that wait for them, watch for them or throw them."""
+
+from xml.etree.ElementTree import Element
+
+from orchestra.core.graph.document import begin_of
+from orchestra.core.graph.fields import Raw
+from orchestra.formats.bpmn import elements, formulas, implementations, mappings, timers
+from orchestra.formats.bpmn.elements import child, flag, name_of, ref
+from orchestra.formats.bpmn.reader import Reader
+
+CANCEL = ":cancel"  # The error with which a cancelled transaction ends.
+PASS_THROUGH: Raw = {"kind": "gateway"}
+_WAITS = {"timeout": "timer", "message": "receive", "conditional": "condition"}
+
+
+def kind_of(definition: Element) -> str:
+    return definition.tag.removesuffix("EventDefinition")
+
+
+def watcher(reader: Reader, event: Element, definition: Element, interrupt: bool) -> Raw:
+    kind = kind_of(definition)
+    match kind:
+        case "timer":
+            time = timers.read(reader, event, definition, interrupt=interrupt)
+            return {"kind": "timeout", "interrupt": interrupt, **time}
+        case "message" | "signal":
+            node = {"kind": "message", "keeps": mappings.of_a_payload(reader, event)}
+            return node | {"interrupt": interrupt, **message(reader, event, definition)}
+        case "conditional":
+            holds = formulas.formal(reader, child(definition, "condition"))
+            return {"kind": kind, "interrupt": interrupt, "holds": holds}
+        case "escalation":
+            return {"kind": kind, "interrupt": interrupt, "code": code(reader, definition)}
+        case "error" | "cancel":
+            takes_any = _catches_any_error(reader, event, definition)
+            return {"kind": "error", "code": None if takes_any else code(reader, definition)}
+        case "compensate":
+            return {"kind": "compensation"}
+    reader.complain(event, f"cannot catch a {kind} event", "Change its type.")
+    return {"kind": "escalation"}
+
+
+def waiter(reader: Reader, event: Element, definition: Element) -> Raw:
+    if kind_of(definition) == "link":
+        return PASS_THROUGH
+    node = watcher(reader, event, definition, interrupt=False)
+    if node["kind"] not in _WAITS:
+        reader.complain(event, f"cannot wait for a {kind_of(definition)} event", "Use a boundary.")
+        return PASS_THROUGH
+    if node.pop("cycle", None):
+        reader.complain(event, "waits for a cycle", "Give it a duration or a date.")
+        node = {"kind": "timeout", "interrupt": False, "after": "PT0S"}
+    if "every" in node:
+        if node.pop("times") != 1:
+            reader.refuse(event, "a cycle on an intermediate timer", "Use a duration in a loop.")
+        node["after"] = node.pop("every")
+    node |= {"kind": _WAITS[node["kind"]], "until": node.pop("at", None)}
+    del node["interrupt"]
+    return node
+
+
+def thrower(reader: Reader, event: Element, definition: Element) -> Raw:
+    kind = kind_of(definition)
+    match kind:
+        case "message" | "signal":
+            return sender(reader, event, definition)
+        case "escalation":
+            return {"kind": "escalate", "code": code(reader, definition) or "escalation"}
+        case "compensate":
+            if not flag(definition, "waitForCompletion", True):
+                reader.refuse(event, "compensation that is not waited for", "Put it on a branch.")
+            activity = reader.find(definition.get("activityRef"))
+            parent = reader.parents[event]
+            of = ref(definition.get("activityRef")) if activity is None else reader.id(activity)
+            # In an event subprocess, it is about the scope that the subprocess watches.
+            watching = parent is not reader.process and flag(parent, "triggeredByEvent")
+            outer = begin_of(reader.scope(parent)) if watching else None
+            return {"kind": "compensate", "of": of or outer}
+        case "link":
+            return PASS_THROUGH
+    reader.complain(event, f"cannot throw a {kind} event here", "Change its type.")
+    return PASS_THROUGH
+
+
+def sender(reader: Reader, element: Element, definition: Element) -> Raw:
+    """A message that names no message, or names the code that sends it, is sent by Python."""
+    signal = kind_of(definition) == "signal"
+    coded = elements.extensions(element, "zeebe:taskDefinition") or any(
+        f"camunda:{name}" in definition.attrib
+        for name in ("type", "class", "expression", "delegateExpression")
+    )
+    if not (signal or definition.get("messageRef")) or (coded and not signal):
+        implementations.note_need(reader, element, definition)
+        return {"kind": "step"}
+    about = message(reader, element, definition)
+    values = mappings.at_once(reader, element, mappings.INPUTS)
+    values |= mappings.listed(reader, elements.extensions(definition, "camunda:in"))
+    node = {"kind": "send", "message": about["message"], "broadcast": signal}
+    if signal and not reader.dialect.is_as_first_released:
+        declared = reader.find(definition.get("signalRef"))
+        scope = "" if declared is None else declared.get("camunda:scope")
+        node["family_only"] = scope == "processInstance"
+    return node | {"values": values or None, "key": about["match"]}
+
+
+def message(reader: Reader, element: Element, definition: Element) -> Raw:
+    reference = definition.get("messageRef") or definition.get("signalRef")
+    found = reader.find(reference)
+    written = name_of(found) or ref(reference) or name_of(element) or reader.id(element)
+    if (name := formulas.constant(written)) is None:
+        reader.complain(element, "has a message whose name is computed", "Use a correlation key.")
+    if kind_of(definition) == "signal":
+        reader.signals.setdefault(name or written, element)
+    else:
+        reader.messages.add(name or written)
+    key = elements.setting(found, "zeebe:subscription", "correlationKey")
+    match = formulas.exported(reader, key) or formulas.expression(reader, key)
+    return {"message": name or written, "match": match or None}
+
+
+def _catches_any_error(reader: Reader, event: Element, definition: Element) -> bool:
+    """An error with no code stands for any. In a file that tells such errors apart, names count."""
+
+    def has_no_code(part: Element) -> bool:
+        error = reader.find(part.get("errorRef"))
+        return error is not None and not error.get("errorCode", "").strip()
+
+    if reader.dialect.is_as_first_released or not has_no_code(definition):
+        return False
+    host = reader.find(event.get("attachedToRef"))
+    others = [e for e in reader.boundaries[host] if e is not event] + [
+        *reader.root.iter("endEvent")
+    ]
+    errors = (part for other in others for part in other if part.tag == "errorEventDefinition")
+    return not any(map(has_no_code, errors))
+
+
+def code(reader: Reader, definition: Element) -> str | None:
+    if (kind := kind_of(definition)) == "cancel":
+        return CANCEL
+    reference = definition.get(f"{kind}Ref")
+    found = reader.find(reference)
+    given = "" if found is None else found.get(f"{kind}Code", "").strip()
+    if (fixed := formulas.constant(given)) is None:
+        reader.complain(definition, "has a code that is computed", "Give it a fixed code.")
+    return fixed or name_of(found) or ref(reference) or None

@@ -1,0 +1,227 @@
+"""A graph as a BPMN file with a layout.
+
+What BPMN cannot say goes into `orchestra:options`. That is found by reading the plain file back, so
+it never repeats, and so never overrides, what an analyst can edit.
+"""
+
+import json
+import re
+from typing import Any
+from xml.etree.ElementTree import Element, SubElement, indent, tostring
+
+from isodate import duration_isoformat
+
+from orchestra.core.diagram.captions import Labels, node_caption
+from orchestra.core.diagram.layout import lay_out
+from orchestra.core.expressions import FEEL, JUEL, untagged
+from orchestra.core.graph import specs
+from orchestra.core.graph.compiler import compile_draft
+from orchestra.core.graph.document import Flow, begin_of
+from orchestra.core.graph.fields import Frozen, Raw
+from orchestra.core.graph.graph import Graph
+from orchestra.formats.bpmn import extras, xml
+from orchestra.formats.bpmn.loading import load
+
+NAMESPACES = {
+    f"xmlns:{prefix}".rstrip(":"): name
+    for name, prefix in reversed(xml.PREFIXES.items())
+    if prefix not in ("spiffworkflow:", "drools:")
+}
+NAMESPACES["xmlns:camunda"] = "http://camunda.org/schema/1.0/bpmn"
+NAMESPACES["xmlns:xsi"] = "http://www.w3.org/2001/XMLSchema-instance"
+
+
+class Exporter:
+    def __init__(
+        self, graph: Graph, labels: Labels, root: Element, process: Element, ids: dict[str, str]
+    ) -> None:
+        self.graph = graph
+        self.root = root
+        self.process = process
+        self.ids = ids
+        self.labels = labels
+        self._made: dict[str, Element] = {}
+        self._named: dict[tuple[str, ...], str] = {}
+
+    def container(self, scope: str | None) -> Element:
+        return self.node(self.graph.nodes[scope]) if scope else self.process
+
+    def node(self, node: specs.NodeSpec) -> Element:
+        if node.id not in self._made:
+            attributes = {"id": self.ids[node.id], "orchestra:id": node.id}
+            if name := node_caption(self.graph, self.labels, node):
+                attributes["name"] = name
+            element = SubElement(self.container(node.scope), self._tag(node), attributes)
+            self._made[node.id] = element
+            self._describe(element, node)
+        return self._made[node.id]
+
+    def formal(self, parent: Element, tag: str, text: str) -> None:
+        SubElement(parent, tag, {"xsi:type": "tFormalExpression"}).text = text
+
+    def _tag(self, node: specs.NodeSpec) -> str:
+        if isinstance(node, specs.BoundarySpec):
+            attachable = isinstance(self.graph.nodes[node.host], specs.ActivitySpec)
+            return "boundaryEvent" if attachable else "intermediateThrowEvent"
+        if isinstance(node, specs.StartSpec) and (node.message or node.id == begin_of(node.scope)):
+            return "startEvent"
+        if isinstance(node, specs.GatewaySpec):
+            conditional = any(f.conditional or f.default for f in self.graph.outgoing[node.id])
+            plain = "parallel" if node.join == "all" and not conditional else "inclusive"
+            return f"{'exclusive' if node.split == 'first' else plain}Gateway"
+        return node.traits.bpmn_element
+
+    def _describe(self, element: Element, node: Any) -> None:
+        if element.tag == "boundaryEvent":
+            element.set("attachedToRef", self.ids[node.host])
+            element.set("cancelActivity", str(node.interrupt).lower())
+        if element.tag == "boundaryEvent" or not isinstance(node, specs.BoundarySpec):
+            self._trigger(element, node)
+        if isinstance(node, specs.ReceiveSpec):
+            element.set("messageRef", self._name("message", node.message, node.match))
+        if isinstance(node, specs.CallSpec):
+            element.set("calledElement", node.workflow)
+        if isinstance(node, specs.TaskSpec) and isinstance(node.groups, tuple) and node.groups:
+            element.set("camunda:candidateGroups", ",".join(node.groups))
+        if each := getattr(node, "for_each", None):
+            loop = SubElement(element, "multiInstanceLoopCharacteristics")
+            loop.set("isSequential", str(each.concurrency == 1).lower())
+            loop.set(
+                "camunda:collection", _spelt(each.over) if isinstance(each.over, str) else "items"
+            )
+            loop.set("camunda:elementVariable", each.item)
+
+    def _trigger(self, element: Element, node: Any) -> None:
+        kind = node.traits.bpmn_event
+        if isinstance(node, specs.EndSpec) and node.error:
+            kind = "error"
+        elif isinstance(node, specs.EndSpec) and node.terminate:
+            kind = "terminate"
+        elif isinstance(node, specs.StartSpec | specs.SendSpec) and node.message:
+            kind = "signal" if getattr(node, "broadcast", False) else "message"
+        if kind is None:
+            return
+        definition = SubElement(element, f"{kind}EventDefinition")
+        name = next(
+            filter(None, (getattr(node, n, None) for n in ("message", "code", "error"))), None
+        )
+        if name:
+            definition.set(f"{kind}Ref", self._name(kind, name, getattr(node, "match", None)))
+        elif kind == "conditional":
+            self.formal(
+                definition,
+                "condition",
+                _spelt(node.holds) if isinstance(node.holds, str) else "false",
+            )
+        elif kind == "timer" and getattr(node, "every", None):
+            self.formal(
+                definition, "timeCycle", f"R{node.times or ''}/{duration_isoformat(node.every)}"
+            )
+        elif kind == "timer" and node.after is not None:
+            self.formal(definition, "timeDuration", duration_isoformat(node.after))
+        elif kind == "timer":
+            at = getattr(node, "at", None) or getattr(node, "until", None)
+            self.formal(
+                definition, "timeDate", f"={untagged(at) if isinstance(at, str) else 'now()'}"
+            )
+
+    def _name(self, tag: str, name: str, key: object) -> str:
+        """Give the id of the message, signal, error or escalation that has this name."""
+        about = (tag, name, key if isinstance(key, str) else "")
+        if about not in self._named:
+            self._named[about] = id = f"{tag}.{len(self._named) + 1}"
+            element = Element(tag, id=id, name=name)
+            self.root.insert(0, element)
+            if tag in ("error", "escalation"):
+                element.set(f"{tag}Code", name)
+            elif about[2]:
+                holder = SubElement(element, "extensionElements")
+                SubElement(holder, "zeebe:subscription", correlationKey=f"={untagged(about[2])}")
+        return self._named[about]
+
+
+def export(graph: Graph, name: str, labels: Labels) -> bytes:
+    root = Element("definitions", NAMESPACES, id="definitions", targetNamespace=xml.OURS)
+    ids = _xml_ids(
+        [":process", *graph.nodes, *(flow.id for flow in graph.document.flows)], graph.name
+    )
+    process = SubElement(root, "process", id=ids[":process"], isExecutable="true")
+    process.attrib |= {"name": name, "orchestra:id": graph.name}
+    exporter = Exporter(graph, labels, root, process, ids)
+    nodes = {id: exporter.node(node) for id, node in graph.nodes.items()}
+    flows = {flow.id: _flow(exporter, flow) for flow in graph.document.flows}
+    _diagram(root, graph, labels, ids)
+
+    read = compile_draft(load(tostring(root), None).draft, {})[0]
+    read_flows = {flow.id: flow for flow in read.document.flows}
+    for order, node in enumerate(graph.nodes.values()):
+        _annotate(nodes[node.id], {"order": order} | _difference(read.nodes.get(node.id), node))
+    for order, flow in enumerate(graph.document.flows):
+        _annotate(flows[flow.id], {"order": order} | _difference(read_flows.get(flow.id), flow))
+    options = graph.document.dump().get("options", {})
+    _annotate(process, options | {"variables": json.loads(options.get("variables", "{}"))})
+    indent(root)
+    return bytes(tostring(root, encoding="utf-8", xml_declaration=True)) + b"\n"
+
+
+def _spelt(expression: str) -> str:
+    """Write an expression that came from a file as that file's engine would."""
+    if expression.startswith(FEEL):
+        return f"={untagged(expression)}"
+    return f"${{{untagged(expression)}}}" if expression.startswith(JUEL) else expression
+
+
+def _xml_ids(ids: list[str], name: str) -> dict[str, str]:
+    found: dict[str, str] = {}
+    taken = {"definitions", "diagram", "plane"}
+    for id in ids:
+        wanted = re.sub(r"[^A-Za-z0-9_]+", "_", name if id == ":process" else id)
+        if wanted[0].isdigit():
+            wanted = "_" + wanted
+        while wanted in taken:
+            wanted += "_"
+        taken.add(found.setdefault(id, wanted))
+    return found
+
+
+def _flow(exporter: Exporter, flow: Flow) -> Element:
+    ids = exporter.ids
+    scope = exporter.graph.nodes[flow.source].scope
+    ends = {"id": ids[flow.id], "sourceRef": ids[flow.source], "targetRef": ids[flow.target]}
+    element = SubElement(exporter.container(scope), "sequenceFlow", ends)
+    if flow.default:
+        exporter.node(exporter.graph.nodes[flow.source]).set("default", ids[flow.id])
+    elif condition := extras.spell_outcome(flow.on) if flow.on else flow.when:
+        element.set(
+            "name", flow.on or (untagged(condition) if isinstance(condition, str) else "if …")
+        )
+        if isinstance(condition, str):
+            exporter.formal(element, "conditionExpression", _spelt(condition))
+    return element
+
+
+def _diagram(root: Element, graph: Graph, labels: Labels, ids: dict[str, str]) -> None:
+    layout = lay_out(graph, labels)
+    diagram = SubElement(root, "bpmndi:BPMNDiagram", id="diagram")
+    plane = SubElement(diagram, "bpmndi:BPMNPlane", id="plane", bpmnElement=ids[":process"])
+    for id, box in layout.nodes.items():
+        shape = SubElement(plane, "bpmndi:BPMNShape", id=f"{ids[id]}.shape", bpmnElement=ids[id])
+        if graph.nodes[id].traits.is_scope:
+            shape.set("isExpanded", "true")
+        SubElement(shape, "dc:Bounds", {name: str(round(n)) for name, n in box._asdict().items()})
+    for id, way in layout.flows.items():
+        edge = SubElement(plane, "bpmndi:BPMNEdge", id=f"{ids[id]}.edge", bpmnElement=ids[id])
+        for x, y in way:
+            SubElement(edge, "di:waypoint", x=str(round(x)), y=str(round(y)))
+
+
+def _difference(read: Frozen | None, wanted: Frozen) -> Raw:
+    was, now = (
+        part.model_dump(mode="json", exclude_defaults=True) if part else {}
+        for part in (read, wanted)
+    )
+    return {name: now.get(name) for name in {**was, **now} if was.get(name) != now.get(name)}
+
+
+def _annotate(element: Element, options: Raw) -> None:
+    element.set("orchestra:options", json.dumps(options, ensure_ascii=False))

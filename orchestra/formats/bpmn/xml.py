@@ -1,0 +1,105 @@
+"""A BPMN file, to a tree whose names do not depend on its prefixes."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+from xml.etree.ElementTree import Element
+
+from orchestra.exceptions import DefinitionError
+from orchestra.formats import xml
+from orchestra.formats.xml import MAX_BYTES, MAX_DEPTH, Source
+
+__all__ = ["MAX_BYTES", "MAX_DEPTH", "MODEL", "OURS", "PREFIXES", "File", "Source", "parse"]
+
+MODEL = "http://www.omg.org/spec/BPMN/20100524/MODEL"
+OURS = "urn:django-orchestra:bpmn:1"
+PREFIXES = {
+    MODEL: "",
+    "http://www.omg.org/spec/BPMN/20100524/DI": "bpmndi:",
+    "http://www.omg.org/spec/DD/20100524/DC": "dc:",
+    "http://www.omg.org/spec/DD/20100524/DI": "di:",
+    # These engines all descend from Activiti, and mostly spell things alike.
+    "http://camunda.org/schema/1.0/bpmn": "camunda:",
+    "http://operaton.org/schema/1.0/bpmn": "camunda:",
+    "http://cibseven.org/schema/1.0/bpmn": "camunda:",
+    "http://activiti.org/bpmn": "camunda:",
+    "http://flowable.org/bpmn": "camunda:",
+    "http://camunda.org/schema/zeebe/1.0": "zeebe:",
+    "http://spiffworkflow.org/bpmn/schema/1.0/core": "spiffworkflow:",
+    "http://www.jboss.org/drools": "drools:",
+    OURS: "orchestra:",
+}
+ITSELF = ""  # Among what was read of an element, this stands for the element.
+
+
+class Part(Element):
+    """An element that remembers what has been read of it, so that the rest can be reported."""
+
+    def __init__(self, tag: str, attributes: dict[str, str]) -> None:
+        super().__init__(tag, attributes)
+        self.read: set[str] = set()
+
+    def get(self, key: str, default: Any = None) -> Any:
+        self.read.add(key)
+        return super().get(key, default)
+
+
+def what_was_read(element: Element) -> set[str]:
+    return element.read if isinstance(element, Part) else set()
+
+
+def note_read(element: Element) -> Element:
+    what_was_read(element).add(ITSELF)
+    return element
+
+
+def note_all_read(element: Element) -> None:
+    """Something else takes the place of the element and of all in it, such as a function."""
+    for part in element.iter():
+        what_was_read(part).update([ITSELF, *part.attrib])
+
+
+@dataclass(frozen=True)
+class File:
+    root: Element
+    namespaces: dict[str, str]  # The prefix that the file gives to each that it declares.
+
+    def declares(self, prefix: str) -> bool:
+        return any(self._own_prefixes(prefix))
+
+    def spelling(self, name: str) -> str:
+        """Give an element's or an attribute's name as the file has it."""
+        if name.startswith("{"):
+            namespace, _, local = name[1:].rpartition("}")
+            return f"{self.namespaces.get(namespace, '')}:{local}".lstrip(":")
+        prefix, colon, local = name.rpartition(":")
+        return (next(self._own_prefixes(prefix + colon), "") if colon else "") + local
+
+    def _own_prefixes(self, prefix: str) -> Iterator[str]:
+        return (f"{own}:" for name, own in self.namespaces.items() if PREFIXES.get(name) == prefix)
+
+
+class _Builder(xml.Builder):
+    def __init__(self) -> None:
+        super().__init__(PREFIXES, Part)
+        self.namespaces: dict[str, str] = {}
+
+    def start_ns(self, prefix: str, namespace: str) -> None:
+        self.namespaces.setdefault(namespace, prefix)
+
+
+def read(source: Source) -> File:
+    builder = _Builder()
+    root = xml.parse_with(source, builder)
+    if "omg.org/spec/DMN/" in root.tag:
+        raise DefinitionError(
+            "The file is DMN, not BPMN. Give the BPMN file that uses it, with this one among its"
+            " decision tables. To check it alone, run manage.py orchestra_dmn check."
+        )
+    if root.tag != "definitions":
+        raise DefinitionError("The file is XML, but not BPMN 2.0: it has no BPMN <definitions>.")
+    return File(root, builder.namespaces)
+
+
+def parse(source: Source) -> Element:
+    return read(source).root

@@ -1,0 +1,116 @@
+"""Checking a BPMN file before anyone has written code for it."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from orchestra.core import soundness
+from orchestra.core.graph.fields import Raw
+from orchestra.core.graph.problems import Problem
+from orchestra.core.graph.specs import CallSpec, TaskSpec
+from orchestra.formats import bpmn, dmn
+from orchestra.formats.bpmn.elements import name_of
+from orchestra.formats.bpmn.reader import Reader
+from orchestra.formats.bpmn.xml import Source
+from orchestra.formats.companions import Companions, DecisionFiles, FormFiles
+from orchestra.formats.deciding import Decider
+from orchestra.formats.dmn.analysis import Analysis, analyse, in_words
+
+MOST_GAPS = 3  # That are spelt out for one table.
+
+
+@dataclass(frozen=True)
+class Checked:
+    findings: bpmn.Findings
+    deadlocks: list[Problem]
+    gave_up: bool  # On looking for them.
+    table_problems: list[Problem]  # Overlaps that break a hit policy.
+    table_warnings: list[Problem]  # Gaps, rules that are never reached, and tables not checked.
+
+    @property
+    def groups(self) -> list[str]:
+        """The groups that the site must have. Those that an expression gives are not known."""
+        names = set(self.findings.reader.starters or ())
+        for node in self.findings.graph.nodes.values():
+            if isinstance(node, TaskSpec) and isinstance(node.groups, tuple):
+                names.update(node.groups)
+        return sorted(names)
+
+    @property
+    def calls(self) -> list[str]:
+        """The workflows that the site must define, since the file calls them and lacks them."""
+        nodes = self.findings.graph.nodes.values()
+        called = {n.workflow for n in nodes if isinstance(n, CallSpec) and not n.chooses}
+        processes = self.findings.reader.root.findall("process")
+        return sorted(called - {p.get("orchestra:id") or p.get("id") for p in processes})
+
+    def name_of(self, id: str) -> str:
+        return name_of(self.findings.reader.index.get(id))
+
+    def as_json(self) -> Raw:
+        report = self.findings.as_json()
+        report["problems"] += [one.as_json() for one in self.table_problems]
+        report["warnings"] += [one.as_json() for one in self.deadlocks + self.table_warnings]
+        return report | {"groups": self.groups, "calls": self.calls}
+
+
+def check(
+    source: Source,
+    *,
+    decisions: DecisionFiles = None,
+    forms: FormFiles = None,
+    language: str | None = None,
+) -> list[Checked]:
+    companions = Companions(decisions, forms, external=False)
+    checked = []
+    for reader in bpmn.read_all(source, language):
+        companions.apply(reader, {})
+        findings = bpmn.Findings(reader)
+        report = soundness.Report() if findings.problems else soundness.explore(findings.graph)
+        stuck = [*report.stuck_joins.values(), *filter(None, [report.endless_loop])]
+        drawn = [Problem(p.node, p.message, p.hint_in_a_drawing or p.hint) for p in stuck]
+        deadlocks = findings.by_element(drawn)
+        table_problems: list[Problem] = []
+        table_warnings: list[Problem] = []
+        for element, decision in _decisions_used(reader):
+            analysis = analyse(decision)
+            table_problems += _broken_hit_policy(element, decision, analysis)
+            table_warnings += _other_flaws(element, decision, analysis)
+        checked.append(Checked(findings, deadlocks, report.gave_up, table_problems, table_warnings))
+    return checked
+
+
+def _decisions_used(reader: Reader) -> Iterator[tuple[str, dmn.Decision]]:
+    """Yield each decision that is called or required, with the first element that needs it."""
+    seen = set()
+    for use in reader.decisions:
+        function = reader.draft.bindings.get((use.node, "run"))
+        parts = function.decision.with_requirements() if isinstance(function, Decider) else []
+        for part in parts:
+            if isinstance(part, dmn.Decision) and part not in seen:
+                seen.add(part)
+                yield reader.picture.origins[use.node], part
+
+
+def _broken_hit_policy(element: str, decision: dmn.Decision, found: Analysis) -> Iterator[Problem]:
+    for overlap in found.overlaps:
+        if overlap.breaks_hit_policy and decision.table:
+            message = f"{element!r} uses the decision {decision.name!r}, in which {overlap}."
+            hint = (
+                f"Under the hit policy {decision.table.hit_policy}, that input opens an incident."
+                " Change one of the rules."
+            )
+            yield Problem(element, message, hint)
+
+
+def _other_flaws(element: str, decision: dmn.Decision, found: Analysis) -> Iterator[Problem]:
+    uses = f"{element!r} uses the decision {decision.name!r}"
+    for overlap in found.overlaps:
+        if overlap.hides_second:
+            yield Problem(element, f"{uses}, in which {overlap}.", "Move it up, or remove it.")
+    if found.gaps:
+        examples = "; or ".join(map(in_words, found.gaps[:MOST_GAPS]))
+        more = "; or some other inputs" if len(found.gaps) > MOST_GAPS else ""
+        hint = "The decision then has no result. Add a rule, if such an input can occur."
+        yield Problem(element, f"{uses}, in which no rule matches {examples}{more}.", hint)
+    if found.incomplete:
+        yield Problem(element, f"{uses}.", found.incomplete)

@@ -1,0 +1,131 @@
+"""Completing what was read of a BPMN file with the decisions and forms that lie beside it."""
+
+from collections.abc import Iterable
+from os import PathLike
+from typing import Any
+
+from orchestra.core.graph.document import BEGIN
+from orchestra.core.graph.draft import Draft
+from orchestra.core.graph.problems import Gap, Problem, Urgency
+from orchestra.core.values.mistakes import show, suggest
+from orchestra.formats import dmn
+from orchestra.formats.bpmn.forms import START
+from orchestra.formats.bpmn.reader import DecisionUse, FormUse, Reader
+from orchestra.formats.deciding import SHAPES, Decider
+from orchestra.formats.forms import FormFile, FormFolder, read_inline, read_json
+
+Path = str | PathLike[str]
+DecisionFiles = dmn.Decisions | Path | bytes | Iterable[Path | bytes] | None
+FormFiles = bool | Path | Iterable[Path] | None
+
+_OF_AN_EXTERNAL_STEP = ("background", "topic", "all_inputs")
+
+
+class Companions:
+    def __init__(self, decisions: DecisionFiles, forms: FormFiles, *, external: bool) -> None:
+        if not (decisions is None or isinstance(decisions, dmn.Decisions)):
+            decisions = dmn.Decisions.from_dmn(decisions)
+        self._decisions = decisions
+        self._applies_forms = forms is not None and forms is not False
+        self._forms = FormFolder([] if isinstance(forms, bool | None) else forms)
+        self._external = external
+
+    def apply(self, reader: Reader, options: dict[str, Any]) -> None:
+        """`options` are the workflow's. A start form is added to them, unless they have one."""
+        for id, topic in reader.topics.items() if self._external else ():
+            _make_external(reader.draft, id, topic)
+        for decision in reader.decisions:
+            self._decide(reader, decision)
+        for use in reader.forms:
+            is_replaced = use.node == START and options.get("start_form")
+            form = self._form(reader, use) if self._applies_forms and not is_replaced else None
+            if form and use.node == START:
+                _offer_start_form(reader, use, form, options)
+            elif form:
+                reader.draft.supply(use.node, "form", form)
+                reader.draft.from_a_file.gaps.pop((use.node, "form"), None)
+        if options.get("start_form"):
+            _confine_to_starters(reader, options)
+
+    def _decide(self, reader: Reader, use: DecisionUse) -> None:
+        if not self._decisions or use.shape not in SHAPES:
+            return
+        decision = dmn.find(self._decisions, use.reference)
+        if decision is None:
+            what = f"calls the decision {show(use.reference)}, which is none of those given"
+            known = [each.id for each in dmn.every(self._decisions)]
+            reader.fault(use.node, what, suggest(use.reference, known))
+            return
+        if decision.problems:
+            what = f"cannot run the decision {decision.name!r}: {decision.problems[0]}"
+            reader.fault(use.node, what, "Correct the decision.")
+            return
+        file = reader.draft.from_a_file
+        element = reader.picture.origins[use.node]
+        for warning in decision.warnings:
+            message = f"{element!r} runs the decision {decision.name!r}."
+            file.warnings.append(Problem(element, message, warning))
+        node = next(node for node in reader.draft.nodes if node["id"] == use.node)
+        shape = use.shape
+        if shape == "outputs":
+            file.replaceable[use.node] = {"into": node.pop("into", None)}
+        elif "into" not in node:  # As Camunda 7 calls it, for an output mapping to read.
+            node["into"] = "decisionResult"
+            file.replaceable[use.node] = {"into": None}
+            shape = shape and "resultList"  # The shape that a file asks for is its variable's.
+        reader.draft.supply(use.node, "run", Decider(self._decisions, decision, shape))
+        file.gaps.pop((use.node, "run"), None)  # It is gone already if two nodes have one id.
+
+    def _form(self, reader: Reader, use: FormUse) -> type | None:
+        """Find the form's class, or else say in its gap why there is none."""
+        if use.embedded:
+            found: FormFile | None = read_json(use.embedded)
+        else:
+            found = self._forms.find(use.reference) if use.reference else None
+            found = found or read_inline(use.element)
+        gaps = reader.draft.from_a_file.gaps
+        if found is None or found.problems:
+            what = f"has the form {use.reference[:100]!r}, which is none of those given"
+            if found:
+                what = f"has a form that cannot be shown: {found.problems[0].rstrip('.')}"
+            own = f"flow.handler({use.node!r}, role='form')" if use.node else "start_form="
+            problem = reader.problem(use.element, what, f"Give it one of your own with {own}.")
+            gaps[use.node, "form"] = Gap(problem, Urgency.IGNORED)
+            return None
+        for warning in found.warnings:
+            reader.warn(use.element, "has a form of which a part is ignored", warning)
+        return found.form_class
+
+
+def _make_external(draft: Draft, id: str, topic: str) -> None:
+    """Have workers fetch a step of a file, unless a handler is bound to it later."""
+    node = next(node for node in draft.nodes if node["id"] == id)
+    draft.from_a_file.replaceable[id] = dict.fromkeys(_OF_AN_EXTERNAL_STEP)
+    node |= {"background": True, "topic": topic, "all_inputs": True}
+    draft.from_a_file.gaps.pop((id, "run"), None)
+
+
+def _offer_start_form(reader: Reader, use: FormUse, form: type, options: dict[str, Any]) -> None:
+    why_not = ""
+    if options.get("subject"):
+        why_not = "it cannot make the workflow's subject"
+    elif reader.starters == [] and options.get("starters") is None:
+        why_not = "who may start it is no list of groups"
+    elif reader.entries.get(use.element) != BEGIN:
+        why_not = "it is on a start that waits for a message"
+    if not why_not:
+        options["start_form"] = form
+        return
+    what = f"has a form that is not offered, since {why_not}"
+    problem = reader.problem(use.element, what, "Pass start_form= and starters=.")
+    reader.draft.from_a_file.gaps[START, "form"] = Gap(problem, Urgency.IGNORED)
+
+
+def _confine_to_starters(reader: Reader, options: dict[str, Any]) -> None:
+    gaps = reader.draft.from_a_file.gaps
+    gaps.pop((START, "form"), None)
+    if gaps.pop((START, "starters"), None) and options.get("starters") is None:
+        options["starters"] = reader.starters  # It is nobody, if they could not be read.
+        if not reader.starters:
+            what = "says who may start it in a way that cannot be read, so nobody may"
+            reader.warn(reader.process, what, "Pass starters=.")

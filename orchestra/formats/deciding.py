@@ -1,0 +1,98 @@
+"""The step that evaluates a decision. Like any function, it is the one that is deployed now."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from django.utils import timezone
+
+from orchestra.core.expressions import feel
+from orchestra.core.graph.draft import Draft
+from orchestra.core.values.decided import Decided
+from orchestra.core.values.mistakes import Mistake, show, suggest
+from orchestra.exceptions import DefinitionError, Fatal
+from orchestra.formats import dmn
+
+# How Camunda 7 is asked to give a result, and "outputs", which sets each as a variable.
+SHAPES = ("", "singleEntry", "singleResult", "collectEntries", "resultList", "outputs")
+MOST_RULES = 100  # Of one table, in the history.
+
+
+@dataclass(frozen=True, eq=False)
+class Decider:
+    decisions: dmn.Decisions
+    decision: dmn.Decision
+    shape: str = ""
+
+    def __call__(self, ctx: Any) -> Decided:
+        clock: dict[str, Any] = {"now": timezone.now(), "zone": timezone.get_default_timezone()}
+        try:
+            trace = dmn.trace(self.decisions, self.decision.id, ctx.variables, **clock)
+            if trace.errors and not self.decision.model.dialect.goes_on_with_null:
+                causes = "; ".join(trace.errors[:3])
+                raise Fatal(f"The decision {self.decision.name!r} cannot be made: {causes}.")
+            value = self._shaped(feel.to_variable(trace.value), trace)
+        except (dmn.DecisionError, Mistake) as error:
+            raise Fatal(str(error)) from None
+        tables = [
+            {
+                "id": part.id,
+                "name": part.name,
+                "fingerprint": part.fingerprint,
+                "rules": trace.matches[part.id][:MOST_RULES],
+                "untested": [
+                    {"input": place, "was": kind}
+                    for place, kind in trace.untested.get(part.id, {}).items()
+                ],
+            }
+            for part in self.decision.with_requirements()
+            if isinstance(part, dmn.Decision) and part.id in trace.matches
+        ]
+        history = {"decision": self.decision.name, "tables": tables, "remarks": trace.remarks[:3]}
+        return Decided(value, history)
+
+    def _shaped(self, value: Any, trace: dmn.Trace) -> Any:
+        if not self.shape:
+            return value
+        rows = self._rows(value, trace)
+        table = self.decision.table
+        if self.shape == "outputs":
+            is_a_list = table is not None and table.gives_a_list
+            return {self.decision.id: rows} if is_a_list else next(iter(rows), {})
+        if self.shape == "resultList":
+            return rows
+        if self.shape != "collectEntries" and len(rows) > 1:
+            raise Fatal(f"{self.decision.name!r} gave {len(rows)} results, and one is expected.")
+        if self.shape == "singleResult":
+            return next(iter(rows), None)
+        if any(len(row) > 1 for row in rows):
+            raise Fatal(f"{self.decision.name!r} gave several outputs, and one is expected.")
+        entries = [entry for row in rows for entry in row.values()]
+        return entries if self.shape == "collectEntries" else next(iter(entries), None)
+
+    def _rows(self, value: Any, trace: dmn.Trace) -> list[dict[str, Any]]:
+        """Give a result as Camunda 7 has it: a dict of outputs for each rule that matched."""
+        if (table := self.decision.table) is None:
+            return [{self.decision.variable: value}]
+        if value is None and not trace.matches.get(self.decision.id):
+            return []
+        results = (value or []) if table.gives_a_list else [value]
+        name = table.outputs[0].name or self.decision.variable
+        return [result if len(table.outputs) > 1 else {name: result} for result in results]
+
+
+def decider(draft: Draft, id: str, decisions: object, name: str, shape: str = "") -> Decider | None:
+    """Make the function of a step, or else note why it cannot be made."""
+    if not isinstance(decisions, dmn.Decisions):
+        hint = "Pass Decisions.from_dmn(path)."
+        draft.complain(id, f"{id!r} is given {show(decisions)} to decide by.", hint)
+        return None
+    try:
+        decision = dmn.find(decisions, name)
+    except DefinitionError as error:
+        draft.complain(id, f"{id!r} cannot tell which decision is meant.", str(error))
+        return None
+    if decision is None:
+        known = {word for each in dmn.every(decisions) for word in (each.id, each.name)}
+        draft.complain(id, f"{id!r} has no decision {show(name)}.", suggest(name, known))
+        return None
+    return Decider(decisions, decision, shape)

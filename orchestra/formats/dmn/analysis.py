@@ -1,0 +1,175 @@
+"""Finding the inputs that two rules of a table match, and those that none does.
+
+The literals in a column cut its values into stretches that every cell treats alike, so one sample
+from each stretch stands for all of it. A set of samples is an integer with a bit for each.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from itertools import combinations
+
+from orchestra.core.expressions.feel import Stopped
+from orchestra.core.expressions.feel.conversion import to_literal
+from orchestra.core.expressions.feel.evaluation import evaluating
+from orchestra.core.expressions.feel.scopes import Scope
+from orchestra.core.expressions.feel.values import Value, same
+from orchestra.formats.dmn import samples
+from orchestra.formats.dmn.model import Decision
+from orchestra.formats.dmn.samples import Axis, NotLiteral
+from orchestra.formats.dmn.tables import SINGLE_HIT, DecisionTable
+
+MAX_FINDINGS = 20  # Of each kind.
+MAX_COMPARISONS = 2_000_000
+MAX_INPUTS = 100
+
+Example = dict[str, Value]  # A value for each input's expression.
+
+
+@dataclass(frozen=True)
+class Overlap:
+    rules: tuple[int, int]  # Counted from 1.
+    example: Example
+    breaks_hit_policy: bool
+    hides_second: bool = False  # Under FIRST, the second rule can never be reached.
+
+    def __str__(self) -> str:
+        first, second = self.rules
+        if self.hides_second:
+            return f"rule {second} is never reached, since rule {first} matches all that it does"
+        return f"rules {first} and {second} both match {in_words(self.example)}"
+
+
+@dataclass
+class Analysis:
+    overlaps: list[Overlap] = field(default_factory=list)
+    gaps: list[Example] = field(default_factory=list)
+    incomplete: str = ""  # Why there may be more than it found.
+
+
+class _TooLarge(Exception):
+    pass
+
+
+def analyse(decision: Decision) -> Analysis:
+    analysis = Analysis()
+    if isinstance(decision.logic, DecisionTable) and not decision.own_problems:
+        try:
+            _Search(decision.logic, analysis).run()
+        except NotLiteral as error:
+            analysis.incomplete = f"It is not checked for overlaps and gaps: {error}."
+        except (_TooLarge, Stopped):
+            analysis.incomplete = "It is too large to check fully for overlaps and gaps."
+    return analysis
+
+
+def in_words(example: Example) -> str:
+    values = (f"{expression} = {to_literal(value)}" for expression, value in example.items())
+    return ", ".join(values) or "any input"
+
+
+class _Search:
+    def __init__(self, logic: DecisionTable, analysis: Analysis) -> None:
+        if len(logic.inputs) > MAX_INPUTS:
+            raise _TooLarge
+        self.logic = logic
+        self.analysis = analysis
+        self.rules = range(len(logic.table.rules))
+        self.axes: list[Axis] = samples.axes(logic)
+        self.comparisons = 0
+        self.covered: set[tuple[int, tuple[int, ...]]] = set()
+
+    def run(self) -> None:
+        if not all(axis.allowed for axis in self.axes):
+            return
+        if self.logic.table.hit_policy in SINGLE_HIT:  # The others are meant to match many rules.
+            self.find_overlaps()
+        if not any(column.default for column in self.logic.outputs):
+            for gap in self.gaps(tuple(self.rules), []):
+                if len(self.analysis.gaps) == MAX_FINDINGS:
+                    self.note_more()
+                    break
+                self.analysis.gaps.append(gap)
+
+    def find_overlaps(self) -> None:
+        harmless: list[Overlap] = []
+        policy = self.logic.table.hit_policy
+        try:
+            for first, second in combinations(self.rules, 2):
+                self.count(1)
+                if self.is_worth_reporting(first, second):
+                    breaks = self.breaks_hit_policy(first, second)
+                    found = self.analysis.overlaps if breaks else harmless
+                    if len(found) < MAX_FINDINGS:
+                        shared = [axis.cells[first] & axis.cells[second] for axis in self.axes]
+                        rules = (first + 1, second + 1)
+                        hides = policy == "FIRST"
+                        found.append(Overlap(rules, self.example(shared), breaks, hides))
+                    else:
+                        self.note_more()
+                        if breaks or policy != "ANY":
+                            break
+        finally:
+            self.analysis.overlaps += harmless[: MAX_FINDINGS - len(self.analysis.overlaps)]
+
+    def is_worth_reporting(self, first: int, second: int) -> bool:
+        """Under FIRST rules are meant to overlap, unless one leaves nothing for a later one."""
+        if not all(axis.cells[first] & axis.cells[second] for axis in self.axes):
+            return False
+        if self.logic.table.hit_policy != "FIRST":
+            return True
+        return not any(axis.cells[second] & ~axis.cells[first] for axis in self.axes)
+
+    def breaks_hit_policy(self, first: int, second: int) -> bool:
+        """Under ANY, outputs that are computed get the benefit of the doubt."""
+        table = self.logic.table
+        if table.hit_policy != "ANY" or table.rules[first].outputs == table.rules[second].outputs:
+            return table.hit_policy == "UNIQUE"
+        self.count(50)
+        with evaluating():
+            for column in self.logic.outputs:
+                cells = column.cells[first], column.cells[second]
+                if all(map(samples.is_constant, cells)):
+                    one, other = (cell.evaluate(Scope({}, {})) for cell in cells)
+                    if not same(one, other):
+                        return True
+        return False
+
+    def gaps(self, rules: tuple[int, ...], chosen: list[int]) -> Iterator[Example]:
+        """Narrow one input after another, keeping the rules that match so far, until none does."""
+        depth = len(chosen)
+        if not rules:
+            yield self.example(chosen + [axis.allowed for axis in self.axes[depth:]])
+        elif depth < len(self.axes) and (depth, rules) not in self.covered:
+            axis, found = self.axes[depth], False
+            for group in self.groups(axis, rules):
+                self.count(len(rules))
+                matching = tuple(rule for rule in rules if axis.cells[rule] & group)
+                for gap in self.gaps(matching, [*chosen, group]):
+                    found = True
+                    yield gap
+            if not found:
+                self.covered.add((depth, rules))
+
+    def groups(self, axis: Axis, rules: tuple[int, ...]) -> list[int]:
+        """Split an input's samples into sets that these rules cannot tell apart."""
+        groups = [axis.allowed]
+        for cell in {axis.cells[rule] for rule in rules}:
+            self.count(len(groups))
+            groups = [part for group in groups for part in (group & cell, group & ~cell) if part]
+        return sorted(groups, key=_lowest)
+
+    def example(self, sets: list[int]) -> Example:
+        pairs = zip(self.axes, sets, strict=True)
+        return {axis.expression: axis.samples[_lowest(bits)] for axis, bits in pairs}
+
+    def count(self, comparisons: int) -> None:
+        self.comparisons += comparisons
+        if self.comparisons > MAX_COMPARISONS:
+            raise _TooLarge
+
+    def note_more(self) -> None:
+        self.analysis.incomplete = f"Only the first {MAX_FINDINGS} overlaps or gaps are shown."
+
+
+def _lowest(bits: int) -> int:
+    return (bits & -bits).bit_length() - 1

@@ -1,0 +1,202 @@
+"""Boxed expressions: the ways in which a file draws logic, read into nodes."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from itertools import count
+from xml.etree.ElementTree import Element
+
+from orchestra.core.expressions.feel import loops, nodes
+from orchestra.core.expressions.feel.evaluation import Invalid
+from orchestra.core.expressions.feel.nodes import Node
+from orchestra.core.expressions.feel.scopes import DefinedFunction, Scope
+from orchestra.core.expressions.feel.types import ANY, Type
+from orchestra.core.expressions.feel.values import Value, all_true, any_true, describe
+from orchestra.formats.dmn.cells import NULL, Cells
+from orchestra.formats.dmn.declared import Typed
+from orchestra.formats.dmn.table_reader import read_table
+
+
+@dataclass
+class ContextWithResult(Node):
+    entries: Node
+    result: Node
+
+    def compute(self, scope: Scope) -> Value:
+        return self.result.evaluate(scope.inner(self.entries.compute(scope)))
+
+
+@dataclass
+class Function(Node):
+    parameters: dict[str, Type]
+    body: Node
+
+    def compute(self, scope: Scope) -> Value:
+        return DefinedFunction(
+            self.parameters, lambda given: self.body.evaluate(scope.inner(given))
+        )
+
+
+@dataclass
+class Condition(Node):
+    """In a box, a condition that is no boolean makes the whole box null, and not just false."""
+
+    source: Node
+
+    def evaluate(self, scope: Scope) -> Value:
+        return self.compute(scope)
+
+    def compute(self, scope: Scope) -> Value:
+        value = self.source.evaluate(scope)
+        if value is not None and not isinstance(value, bool):
+            raise Invalid(f"a condition is {describe(value)}, which is neither true nor false")
+        return value
+
+
+class Quantified(nodes.Loop):
+    """Unlike FEEL's own, it looks at every item, so that a bad one is always noticed."""
+
+    def verdicts(self, scope: Scope) -> list[Value]:
+        return loops.collect(self.rounds(scope), self.body.evaluate, partial=False)
+
+
+class Some(Quantified):
+    def compute(self, scope: Scope) -> Value:
+        return any_true(self.verdicts(scope))
+
+
+class Every(Quantified):
+    def compute(self, scope: Scope) -> Value:
+        return all_true(self.verdicts(scope))
+
+
+class BoxReader:
+    """Reads the logic of one decision or knowledge model."""
+
+    def __init__(self, owner_id: str) -> None:
+        # The first table goes by its owner's id, and any others get a number after it.
+        self.table_keys: Iterator[str] = (
+            f"{owner_id}/{number}" if number > 1 else owner_id for number in count(1)
+        )
+        self.readers: dict[str, Callable[[Element, Cells], Node]] = {
+            "conditional": self.conditional,
+            "context": self.context,
+            "decisionTable": self.table,
+            "every": self.loop,
+            "filter": self.filter,
+            "for": self.loop,
+            "functionDefinition": self.function,
+            "invocation": self.invocation,
+            "list": self.sequence,
+            "literalExpression": self.literal,
+            "relation": self.relation,
+            "some": self.loop,
+        }
+
+    def boxes_in(self, parent: Element | None) -> list[Element]:
+        return [] if parent is None else [child for child in parent if child.tag in self.readers]
+
+    def inside(self, parent: Element | None, cells: Cells) -> Node:
+        """Read the one box that an element holds."""
+        boxes = self.boxes_in(parent)
+        if len(boxes) > 1:
+            cells.refuse(f"A <{boxes[1].tag}> follows a <{boxes[0].tag}>, where one box belongs.")
+        return self.read(boxes[0], cells) if boxes else NULL
+
+    def read(self, box: Element, cells: Cells) -> Node:
+        node = self.readers[box.tag](box, cells)
+        if box.tag in ("decisionTable", "functionDefinition"):
+            return node  # Tools disagree on what the type of these describes.
+        return _typed(node, cells.type_of(box), "the value of an expression")
+
+    def literal(self, box: Element, cells: Cells) -> Node:
+        if box.find("importedValues") is not None:
+            cells.refuse("An expression is imported from another file. Write it in its box.")
+        return cells.expression(box, "An expression")
+
+    def table(self, box: Element, cells: Cells) -> Node:
+        return read_table(box, cells, next(self.table_keys))
+
+    def sequence(self, box: Element, cells: Cells) -> Node:
+        return nodes.List(tuple(self.read(item, cells) for item in self.boxes_in(box)))
+
+    def relation(self, box: Element, cells: Cells) -> Node:
+        columns = box.findall("column")
+        rows = []
+        for number, row in enumerate(box.findall("row"), 1):
+            values = [self.read(cell, cells) for cell in self.boxes_in(row)]
+            if len(values) != len(columns):
+                cells.refuse(f"Row {number} of a relation does not have one cell for each column.")
+            pairs = zip(columns, values, strict=False)
+            rows.append(nodes.Context(tuple(_named(*pair, cells) for pair in pairs)))
+        return nodes.List(tuple(rows))
+
+    def context(self, box: Element, cells: Cells) -> Node:
+        entries: list[tuple[str, Node]] = []
+        elements = box.findall("contextEntry")
+        for element in elements:
+            variable = element.find("variable")
+            if variable is None:
+                if element is not elements[-1]:
+                    cells.refuse("An entry of a context has no name, and is not the last.")
+                return ContextWithResult(nodes.Context(tuple(entries)), self.inside(element, cells))
+            name = variable.get("name", "")
+            within = cells if element.find("literalExpression") is None else cells.defining(name)
+            entries.append(_named(variable, self.inside(element, within), cells))
+            cells = cells.knowing([name])
+        return nodes.Context(tuple(entries))
+
+    def function(self, box: Element, cells: Cells) -> Node:
+        # Before DMN 1.2 had this attribute, Drools had its own, with only the first letter.
+        kind = next((value for name, value in box.items() if name.endswith("kind")), "FEEL")
+        if kind not in ("FEEL", "F"):
+            cells.refuse(f"An external function, in {kind}, cannot run here. Write it in FEEL.")
+            return NULL
+        parameters = {p.get("name", ""): cells.type_of(p) for p in box.findall("formalParameter")}
+        return Function(parameters, self.inside(box, cells.knowing(parameters)))
+
+    def invocation(self, box: Element, cells: Cells) -> Node:
+        arguments = []
+        for binding in box.findall("binding"):
+            if (parameter := binding.find("parameter")) is None:
+                cells.refuse("A binding of an invocation names no parameter.")
+            else:
+                arguments.append((parameter.get("name", ""), self.inside(binding, cells)))
+        called = self.boxes_in(box)
+        if not called:
+            cells.refuse("An invocation names no function.")
+            return NULL
+        # Its type, if it has one, may be that of the result.
+        return nodes.Call(self.readers[called[0].tag](called[0], cells), (), tuple(arguments))
+
+    def conditional(self, box: Element, cells: Cells) -> Node:
+        condition, then, otherwise = (self.child(box, tag, cells) for tag in ("if", "then", "else"))
+        return nodes.If(Condition(condition), then, otherwise)
+
+    def filter(self, box: Element, cells: Cells) -> Node:
+        source, match = self.child(box, "in", cells), self.child(box, "match", cells)
+        return nodes.Filter(source, Condition(match))
+
+    def loop(self, box: Element, cells: Cells) -> Node:
+        name = box.get("iteratorVariable", "")
+        sources = ((name, self.child(box, "in", cells)),)
+        cells = cells.knowing([name])
+        if box.tag == "for":
+            return nodes.For(sources, self.child(box, "return", cells))
+        condition = Condition(self.child(box, "satisfies", cells))
+        return Some(sources, condition) if box.tag == "some" else Every(sources, condition)
+
+    def child(self, box: Element, tag: str, cells: Cells) -> Node:
+        if not self.boxes_in(box.find(tag)):
+            cells.refuse(f"A <{box.tag}> has no expression for its <{tag}>.")
+        return self.inside(box.find(tag), cells)
+
+
+def _named(variable: Element, node: Node, cells: Cells) -> tuple[str, Node]:
+    name = variable.get("name", "")
+    if isinstance(node, Function):  # Older files give a function the type of its result.
+        return name, node
+    return name, _typed(node, cells.type_of(variable), repr(name))
+
+
+def _typed(node: Node, declared: Type, what: str) -> Node:
+    return node if declared is ANY else Typed(node, declared, what)

@@ -1,0 +1,136 @@
+"""Reading the text of one cell, in whichever language it is written."""
+
+from collections.abc import Iterable
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
+from xml.etree.ElementTree import Element
+
+from orchestra.core.expressions import feel
+from orchestra.core.expressions.feel import nodes
+from orchestra.core.expressions.feel.nodes import Node
+from orchestra.core.expressions.feel.types import Type
+from orchestra.core.values.mistakes import Mistake
+from orchestra.formats.dmn import juel
+from orchestra.formats.dmn.itemtypes import find_type
+from orchestra.formats.dmn.model import Part
+from orchestra.formats.dmn.xml import Dialect, text_of
+
+NULL = nodes.Literal(None)
+
+
+@dataclass(frozen=True)
+class Cells:
+    """Reads cells for one part of a model, and notes on that part what is wrong with them."""
+
+    part: Part
+    # The parser needs these to tell where a name that holds a keyword or a symbol ends.
+    members: frozenset[str]  # Those of every entry, column and component in the file.
+    in_scope: frozenset[str] = frozenset()
+
+    @cached_property
+    def names(self) -> frozenset[str]:
+        return self.members | self.in_scope
+
+    @property
+    def dialect(self) -> Dialect:
+        return self.part.model.dialect
+
+    def knowing(self, names: Iterable[str]) -> Self:
+        return replace(self, in_scope=self.in_scope.union(names))
+
+    def defining(self, name: str) -> Self:
+        """What is called "a - b" may well be defined as a - b, which is then not that name."""
+        return self if name.isidentifier() else replace(self, members=self.members - {name})
+
+    def refuse(self, problem: str) -> None:
+        if problem not in self.part.own_problems:
+            self.part.own_problems.append(problem)
+
+    def warn(self, warning: str) -> None:
+        if warning not in self.part.own_warnings:
+            self.part.own_warnings.append(warning)
+
+    def type_of(self, element: Element | None) -> Type:
+        reference = None if element is None else element.get("typeRef")
+        return find_type(reference, self.part.model, self.warn)
+
+    def expression(self, element: Element | None, where: str) -> Node:
+        if element is None or not (text := text_of(element)):
+            return NULL
+        try:
+            if self._is_juel(element):
+                return juel.parse(text)
+            return self._feel_or_older_juel(element, where)
+        except Mistake as mistake:
+            self.refuse(f"{where}: {mistake}. {mistake.hint}")
+            return NULL
+
+    def tests(self, element: Element, where: str) -> feel.UnaryTests:
+        text = text_of(element)
+        try:
+            if text not in ("", "-") and self._is_juel(element):
+                is_flowable = self.dialect is Dialect.FLOWABLE
+                test = juel.parse_test(text) if is_flowable else juel.parse_condition(text)
+                return feel.UnaryTests(text, (test,))
+            tests = feel.parse_tests(text, self.names)
+        except Mistake as mistake:
+            self.refuse(f"{where}: {mistake}. {mistake.hint}")
+            return feel.parse_tests("-")
+        self._check_functions(tests.unknown_functions, where)
+        self._check_cluster_variables(tests.tests, where)
+        return tests
+
+    def listed_values(self, element: Element | None, where: str) -> feel.UnaryTests | None:
+        """Read the values that a column allows, which are FEEL in every dialect."""
+        try:
+            return feel.parse_tests(text, self.names) if (text := text_of(element)) else None
+        except Mistake as mistake:
+            self.warn(f"{where} are ignored: {mistake}.")
+            return None
+
+    def _is_juel(self, element: Element) -> bool:
+        own = element.get("expressionLanguage")
+        language = own or self.part.model.root.get("expressionLanguage") or "feel"
+        if language.lower() == "juel" or juel.is_wrapped(text_of(element)):
+            return True
+        if "feel" not in language.lower() or "b-feel" in language.lower():
+            hint = "Write it in FEEL, or compute the value in an earlier step."
+            raise Mistake(f"the language {language!r} cannot run here", hint)
+        return self.dialect is Dialect.FLOWABLE and not own
+
+    def _feel_or_older_juel(self, element: Element, where: str) -> Node:
+        """Camunda 7 once took an unmarked expression for JUEL, and a file does not say when."""
+        text = text_of(element)
+        may_be_juel = self.dialect is Dialect.CAMUNDA_7 and not element.get("expressionLanguage")
+        try:
+            expression = feel.parse(text, self.names)
+        except Mistake:
+            if may_be_juel:
+                with suppress(Mistake):
+                    return juel.parse(text)
+            raise
+        if may_be_juel and any(map(_is_method_call, expression.tree.walk())):
+            return juel.parse(text)
+        self._check_functions(expression.unknown_functions, where)
+        self._check_cluster_variables([expression.tree], where)
+        return expression.tree
+
+    def _check_cluster_variables(self, trees: Iterable[Node], where: str) -> None:
+        if self.dialect is Dialect.CAMUNDA_8 and any("camunda" in t.mentions for t in trees):
+            self.warn(
+                f"{where} reads 'camunda', which only Camunda's cluster provides."
+                " It is null, unless the site supplies a variable of that name."
+            )
+
+    def _check_functions(self, called: frozenset[str], where: str) -> None:
+        for name in sorted(called - self.names):
+            if self.dialect is Dialect.STANDARD:
+                self.warn(f"{where}: there is no function {name!r}, so the call gives null.")
+            else:  # It is probably a plug-in of that engine, and not meant to give null.
+                self.refuse(f"{where}: there is no function {name!r}.")
+
+
+def _is_method_call(node: Node) -> bool:
+    return isinstance(node, nodes.Call) and isinstance(node.function, nodes.Path)

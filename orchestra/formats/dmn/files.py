@@ -1,0 +1,99 @@
+"""Finding the files to read: those that are given, and those that they import."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from os import PathLike
+from pathlib import Path
+
+from orchestra.exceptions import DefinitionError
+from orchestra.formats.dmn import xml
+from orchestra.formats.dmn.model import Model
+from orchestra.formats.xml import Source
+
+SUFFIXES = (".dmn", ".dmn.xml", ".dmn11.xml")
+
+
+def load(sources: Source | Iterable[Source]) -> list[Model]:
+    """Parse the files, and link each to those that it imports."""
+    files = _Files()
+    listed = isinstance(sources, Iterable) and not isinstance(sources, str | bytes)
+    for source in sources if listed else [sources]:  # type: ignore[union-attr]
+        for file in _expand(source):
+            files.add(file)
+    if not files.models:
+        raise DefinitionError("No DMN file is given.")
+    for model in files.models:  # The list grows as imported files are found.
+        files.link_imports(model)
+    return files.models
+
+
+def _expand(source: object) -> list[Path | bytes]:
+    if isinstance(source, bytes):
+        return [source]
+    if not isinstance(source, str | PathLike):
+        raise DefinitionError(f"Give a path or bytes, not a {type(source).__name__}.")
+    path = Path(source)
+    with suppress(OSError):  # Reading it as a file will say what is wrong.
+        if path.is_dir():
+            if files := _models_among(path.rglob("*")):
+                return list(files)
+            raise DefinitionError(f"The folder {str(path)!r} has no .dmn file.")
+    return [path]
+
+
+def _models_among(paths: Iterable[Path]) -> list[Path]:
+    return sorted(
+        path
+        for path in paths
+        if path.name.lower().endswith(SUFFIXES) and not path.name.startswith(".") and path.is_file()
+    )
+
+
+class _Files:
+    def __init__(self) -> None:
+        self.models: list[Model] = []
+        self.parsed: dict[Path | bytes, Model] = {}
+        self.folders: dict[Model, Path] = {}
+
+    def add(self, file: Path | bytes) -> None:
+        if (model := self.parse(file)) not in self.models:
+            self.models.append(model)
+
+    def parse(self, file: Path | bytes) -> Model:
+        key = file.absolute() if isinstance(file, Path) else file
+        if key not in self.parsed:
+            try:
+                root = xml.parse(file)
+            except DefinitionError as error:
+                if isinstance(file, Path) and str(error).startswith("The file"):
+                    raise DefinitionError(f"{file.name}: {error}") from None
+                raise
+            self.parsed[key] = model = Model(root, xml.dialect_of(root))
+            if isinstance(key, Path):
+                self.folders[model] = key.parent
+        return self.parsed[key]
+
+    def link_imports(self, model: Model) -> None:
+        for element in model.root.findall("import"):
+            prefix, namespace = element.get("name", ""), element.get("namespace", "")
+            found = (each for each in self.candidates(model) if each.namespace == namespace)
+            if imported := next((each for each in found if each is not model), None):
+                model.imports.append((prefix, imported))
+                imported.imported_as.add(prefix)
+                if imported not in self.models:
+                    self.models.append(imported)
+            else:
+                model.warnings.append(
+                    f"The import of {namespace!r} is ignored: no DMN file that is given, "
+                    "or that is in the same folder, has that namespace."
+                )
+
+    def candidates(self, model: Model) -> Iterator[Model]:
+        """An import's `locationURI` is never followed, so a file reaches only its own folder."""
+        yield from self.models
+        with suppress(OSError):
+            for path in (
+                _models_among(self.folders[model].iterdir()) if model in self.folders else []
+            ):
+                with suppress(DefinitionError):  # A broken neighbour may be no concern of ours.
+                    yield self.parse(path)

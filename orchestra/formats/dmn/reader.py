@@ -1,0 +1,160 @@
+"""Parsed files, to decisions that know what they require and how to compute their values."""
+
+from collections.abc import Iterable
+from graphlib import CycleError, TopologicalSorter
+from xml.etree.ElementTree import Element
+
+from orchestra.core.expressions.feel.types import ANY, Type
+from orchestra.exceptions import DefinitionError
+from orchestra.formats.dmn import java
+from orchestra.formats.dmn.boxes import BoxReader, Function
+from orchestra.formats.dmn.cells import Cells
+from orchestra.formats.dmn.declared import Typed
+from orchestra.formats.dmn.fingerprints import set_fingerprints
+from orchestra.formats.dmn.itemtypes import Defined, find_type, read_types
+from orchestra.formats.dmn.leftovers import leftovers
+from orchestra.formats.dmn.model import Decision, InputData, KnowledgeModel, Model, Part, Service
+from orchestra.formats.dmn.xml import Dialect, type_name_of
+
+MAX_PARTS = 2000
+
+_PARTS: dict[str, type[Part]] = {
+    "decision": Decision,
+    "decisionService": Service,
+    "businessKnowledgeModel": KnowledgeModel,
+    "inputData": InputData,
+}
+_MEMBERS = ("itemComponent", "contextEntry/variable", "output", "column")
+
+
+def read(models: list[Model]) -> list[Decision]:
+    read_types(models)
+    by_id = {model: _read_parts(model) for model in models}
+    for model in models:
+        model.warnings += leftovers(model.root, skip=frozenset(_PARTS))
+        names = _member_names(model)
+        for part in model.parts:
+            part.own_warnings += leftovers(part.element)
+            _link(part, by_id)
+            _read_logic(part, Cells(part, names).knowing(_required_names(part)))
+    decisions = [part for model in models for part in model.parts if isinstance(part, Decision)]
+    _refuse_circles(decisions)
+    set_fingerprints(decisions)
+    return decisions
+
+
+def _read_parts(model: Model) -> dict[str, Part]:
+    by_id: dict[str, Part] = {}
+    for element in model.root:
+        if kind := _PARTS.get(element.tag):
+            id_ = element.get("id") or element.get("name")
+            if not id_:
+                raise DefinitionError(f"A <{element.tag}> has neither an id nor a name.")
+            if id_ in by_id:
+                raise DefinitionError(f"Two elements of one file have the id {id_!r}.")
+            name = element.get("name") or id_
+            variable = element.find("variable")
+            called = name if variable is None else variable.get("name") or name
+            by_id[id_] = kind(id_, name, called, model, element)
+    if len(by_id) > MAX_PARTS:
+        raise DefinitionError(f"The file has more than the limit of {MAX_PARTS:,} elements.")
+    model.parts = list(by_id.values())
+    return by_id
+
+
+def _link(part: Part, by_id: dict[Model, dict[str, Part]]) -> None:
+    def targets(path: str) -> list[Part]:
+        found = []
+        for element in part.element.findall(path):
+            namespace, _, id_ = element.get("href", "").rpartition("#")
+            models = [part.model, *(imported for _, imported in part.model.imports)]
+            homes = [model for model in models if namespace == model.namespace] or models[:1]
+            if (not namespace or homes[0].namespace == namespace) and id_ in by_id[homes[0]]:
+                found.append(by_id[homes[0]][id_])
+            else:
+                part.own_problems.append(f"It requires {element.get('href')!r}, which is missing.")
+        return list(dict.fromkeys(found))
+
+    if isinstance(part, Service):
+        part.outputs = part.requires = targets("outputDecision")
+        part.inputs = targets("inputData") + targets("inputDecision")
+        if not part.outputs:
+            part.own_problems.append("The service has no output decision.")
+        return
+    part.requires = targets("informationRequirement/requiredDecision")
+    part.requires += targets("knowledgeRequirement/requiredKnowledge")
+    if part.model.dialect is Dialect.STANDARD:  # The other engines only draw their input data.
+        part.requires += targets("informationRequirement/requiredInput")
+
+
+def _member_names(model: Model) -> frozenset[str]:
+    """The names that may follow a dot or stand in a filter, and those of types."""
+    roots = [model.root, *(imported.root for _, imported in model.imports)]
+    members = (each for root in roots for path in _MEMBERS for each in root.iterfind(f".//{path}"))
+    outputs = (
+        part.variable
+        for service in model.root.iterfind("decisionService/outputDecision")
+        for part in model.parts
+        if service.get("href", "").endswith(f"#{part.id}")
+    )
+    return frozenset([*(member.get("name", "") for member in members), *outputs, *model.types])
+
+
+def _required_names(part: Part) -> Iterable[str]:
+    yield from (prefix for prefix, _ in part.model.imports)
+    for required in part.requires:
+        yield from (required.variable, required.name)
+    if isinstance(part, KnowledgeModel):
+        yield part.variable
+
+
+def _read_logic(part: Part, cells: Cells) -> None:
+    boxes = BoxReader(part.id)
+    declared = cells.type_of(part.element.find("variable"))
+    if isinstance(part, KnowledgeModel):
+        if (logic := part.element.find("encapsulatedLogic")) is None:
+            cells.refuse("It has no logic.")
+        elif isinstance(function := boxes.function(logic, cells), Function):
+            body = Typed(function.body, _result_type(declared, cells) or ANY, "a function's result")
+            part.logic = Function(function.parameters, body)
+    elif isinstance(part, Service):
+        part.type = _result_type(declared, cells) or declared
+    elif not boxes.boxes_in(part.element):
+        part.type = declared
+        if isinstance(part, Decision):
+            cells.warn(f"It has no logic, so the variable {part.variable!r} must give its value.")
+    elif part.model.dialect.is_java:
+        part.logic = boxes.inside(part.element, cells)
+        if part.element.find("literalExpression") is not None:
+            type_name = type_name_of(part.element.find("variable"))
+            part.logic = java.converted(part.logic, type_name, "its result")
+    else:
+        part.type = declared
+        part.logic = boxes.inside(part.element, cells)
+
+
+def _result_type(declared: Type, cells: Cells) -> Type | None:
+    """Give the type of the result, if the declared type is that of a function."""
+    item: Element | None = None
+    if isinstance(declared, Defined):
+        item = declared.element.find("functionItem")
+    if item is None:
+        return None
+    return find_type(item.get("outputTypeRef"), cells.part.model, cells.warn)
+
+
+def _refuse_circles(decisions: list[Decision]) -> None:
+    """Functions may call each other, but a decision cannot need its own value."""
+    graph: dict[Part, list[Part]] = {
+        decision: decision.requires for decision in decisions if not isinstance(decision, Service)
+    }
+    while True:
+        try:
+            TopologicalSorter(graph).prepare()
+        except CycleError as error:
+            circle = error.args[1]
+            path = " requires ".join(repr(part.name) for part in reversed(circle))
+            circle[0].own_problems.append(f"Its requirements go round in a circle: {path}.")
+            del graph[circle[0]]
+        else:
+            return

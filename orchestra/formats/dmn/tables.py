@@ -1,0 +1,284 @@
+"""Decision tables: which rules match, and what the hit policy makes of their outputs."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass, field
+from decimal import Decimal
+from functools import cache
+
+from orchestra.core.expressions.feel import UnaryTests
+from orchestra.core.expressions.feel.evaluation import Invalid, current, remark, spend
+from orchestra.core.expressions.feel.functions import BUILT_IN
+from orchestra.core.expressions.feel.nodes import INPUT, Node, passes
+from orchestra.core.expressions.feel.scopes import MISSING, Scope
+from orchestra.core.expressions.feel.types import Type
+from orchestra.core.expressions.feel.values import Value, describe, same
+from orchestra.formats.dmn.errors import Failure
+from orchestra.formats.dmn.xml import Dialect
+
+SINGLE_HIT = ("UNIQUE", "FIRST", "PRIORITY", "ANY")
+HIT_POLICIES = (*SINGLE_HIT, "COLLECT", "RULE ORDER", "OUTPUT ORDER")
+AGGREGATIONS = ("SUM", "MIN", "MAX", "COUNT")
+
+
+# A table as its author wrote it, for drawing.
+
+
+@dataclass(frozen=True)
+class Input:
+    label: str
+    expression: str
+
+
+@dataclass(frozen=True)
+class Output:
+    name: str
+    label: str
+
+
+@dataclass(frozen=True)
+class Rule:
+    id: str
+    inputs: tuple[str, ...]
+    outputs: tuple[str, ...]
+    annotation: str
+
+
+@dataclass(frozen=True)
+class Table:
+    hit_policy: str
+    aggregation: str | None
+    inputs: tuple[Input, ...]
+    outputs: tuple[Output, ...]
+    rules: tuple[Rule, ...]
+
+    @property
+    def gives_a_list(self) -> bool:
+        return self.hit_policy not in SINGLE_HIT and not self.aggregation
+
+
+# The same table, parsed. Each column holds its cell of every rule.
+
+
+@dataclass(frozen=True)
+class InputColumn:
+    label: str
+    expression: Node
+    type: Type
+    type_name: str
+    alias: str  # What its cells may call the input, beside `?`.
+    allowed: UnaryTests | None
+    cells: tuple[UnaryTests, ...]
+
+
+@dataclass(frozen=True)
+class OutputColumn:
+    name: str
+    type_name: str
+    allowed: UnaryTests | None  # Their order is also that of priority.
+    default: Node | None
+    cells: tuple[Node, ...]
+
+
+Row = list[Value]  # A value for each output.
+Untested = dict[tuple[int, int], str]  # Why a cell could not be tested, by its rule and its place.
+
+
+@dataclass
+class Record:
+    """What happened in each table of one evaluation, by the table's key."""
+
+    matches: dict[str, list[int]] = field(default_factory=dict)  # Rules, counted from 1.
+    # The inputs that some cell could not test: by the column's place, what kind of value it had.
+    untested: dict[str, dict[int, str]] = field(default_factory=dict)
+
+
+_record: ContextVar[Record] = ContextVar("dmn_record")
+
+
+@contextmanager
+def recording() -> Iterator[Record]:
+    token = _record.set(Record())
+    try:
+        yield _record.get()
+    finally:
+        _record.reset(token)
+
+
+@contextmanager
+def _remarks_apart() -> Iterator[list[str]]:
+    """Collect a cell's remarks. They say only what went wrong, and the table must add where."""
+    evaluation = current()
+    earlier = evaluation.remarks, evaluation.errors
+    evaluation.remarks, evaluation.errors = [], []
+    try:
+        yield evaluation.errors
+    finally:
+        evaluation.remarks, evaluation.errors = earlier
+
+
+@dataclass
+class DecisionTable(Node):
+    key: str  # Its matches are recorded under this.
+    decision_name: str
+    table: Table
+    dialect: Dialect
+    inputs: list[InputColumn]
+    outputs: list[OutputColumn]
+
+    def compute(self, scope: Scope) -> Value:
+        if self.dialect is Dialect.FLOWABLE:
+            scope = scope.inner(self._flowable_defaults(scope))
+        rules = self._matching(scope)
+        matches = _record.get().matches
+        matches[self.key] = sorted({*matches.get(self.key, ()), *(rule + 1 for rule in rules)})
+        if not rules and any(column.default for column in self.outputs):
+            row = [c.default.evaluate(scope) if c.default else None for c in self.outputs]
+            return self._shaped(row)
+        return self._combined(self._rows(rules, scope), rules, scope)
+
+    def _matching(self, scope: Scope) -> list[int]:
+        subject = cache(lambda place: self._subject(self.inputs[place], scope))
+        if self.dialect is not Dialect.FLOWABLE:  # It reads an input only when a cell needs it.
+            for place in range(len(self.inputs)):
+                subject(place)
+        matching = []
+        untested: Untested = {}
+        for rule in range(len(self.table.rules)):
+            spend(1 + len(self.inputs) / 10)
+            if all(
+                self._passes(rule, place, subject(place), scope, untested)
+                for place, column in enumerate(self.inputs)
+                if column.cells[rule].tests
+            ):
+                matching.append(rule)
+                if self.table.hit_policy == "FIRST":
+                    break
+        is_expected = cache(lambda place: self._has_a_cell_for(subject(place), place, scope))
+        for (rule, place), reason in untested.items():
+            if subject(place) is None:
+                is_allowed = bool(matching) or is_expected(place)
+            else:
+                is_allowed = not self._reads_a_variable(rule, place) and is_expected(place)
+            remark(reason, is_an_error=not is_allowed)
+        return matching
+
+    def _has_a_cell_for(self, value: Value, place: int, scope: Scope) -> bool:
+        """Say whether a column provides for a value, as with `null` or `"n/a"` beside `< 5`."""
+        column = self.inputs[place]
+        with _remarks_apart():
+            return any(c.tests and c.passes(value, scope, column.alias) for c in column.cells)
+
+    def _reads_a_variable(self, rule: int, place: int) -> bool:
+        column = self.inputs[place]
+        names = {name for test in column.cells[rule].tests for name in test.mentions}
+        return any(name not in (INPUT, column.alias) and name not in BUILT_IN for name in names)
+
+    def _passes(
+        self,
+        rule: int,
+        place: int,
+        value: Value,
+        scope: Scope,
+        untested: Untested,
+    ) -> bool:
+        """Test one cell. If it cannot be tested, note why."""
+        column = self.inputs[place]
+        with _remarks_apart() as reasons:
+            passed = column.cells[rule].passes(value, scope, column.alias)
+        # `null, < 5` passes null, though its second test cannot be made. A variable that cannot be
+        # read is another matter: `not(limit)` would pass anything.
+        if passed and not (reasons and value is not None and self._reads_a_variable(rule, place)):
+            return True
+        if reasons:
+            _record.get().untested.setdefault(self.key, {})[place] = describe(value)
+            untested[rule, place] = (
+                f"the decision {self.decision_name!r} could not test its input {column.label!r},"
+                f" which is {describe(value)}: {reasons[0]}"
+            )
+        return passed
+
+    def _subject(self, column: InputColumn, scope: Scope) -> Value:
+        value = column.expression.evaluate(scope)
+        self._check_allowed(value, column.allowed, f"the input {column.label!r}", scope)
+        return value
+
+    def _check_allowed(
+        self, value: Value, allowed: UnaryTests | None, what: str, scope: Scope
+    ) -> None:
+        """In the other dialects, the listed values are only suggestions for the author."""
+        enforced = self.dialect is Dialect.STANDARD and value is not None
+        if enforced and allowed and not allowed.passes(value, scope):
+            raise Invalid(f"{what} is not one of its allowed values")
+
+    def _rows(self, rules: list[int], scope: Scope) -> list[Row]:
+        earlier: dict[str, Value] = {}
+        if self.dialect is Dialect.FLOWABLE:  # There, a cell sees the outputs set before it.
+            scope = scope.inner(earlier)
+        rows = []
+        for rule in rules:
+            row = []
+            for column, text in zip(self.outputs, self.table.rules[rule].outputs, strict=True):
+                row.append(value := column.cells[rule].evaluate(scope))
+                self._check_allowed(value, column.allowed, f"an output of rule {rule + 1}", scope)
+                if text:
+                    earlier[column.name] = value
+            rows.append(row)
+        return rows
+
+    def _combined(self, rows: list[Row], rules: list[int], scope: Scope) -> Value:
+        policy = self.table.hit_policy
+        if policy == "UNIQUE" and len(rows) > 1:
+            raise Failure(f"{_listed(rules)} match, but the hit policy UNIQUE allows only one")
+        if policy == "ANY" and not all(same(rows[0], row) for row in rows):
+            raise Failure(f"{_listed(rules)} match with unlike outputs, against the hit policy ANY")
+        if policy in ("PRIORITY", "OUTPUT ORDER"):
+            rows = sorted(rows, key=lambda row: self._ranks(row, scope))
+        if policy in SINGLE_HIT:
+            return self._shaped(rows[0]) if rows else None
+        if self.dialect.is_java:  # There, a rule whose outputs are left empty adds nothing.
+            rows = [row for row in rows if any(value is not None for value in row)]
+        if not self.table.aggregation:
+            return [self._shaped(row) for row in rows]
+        if len(self.outputs) == 1:
+            return self._aggregated([row[0] for row in rows])
+        columns = [self._aggregated([row[i] for row in rows]) for i in range(len(self.outputs))]
+        return self._shaped(columns)
+
+    def _aggregated(self, values: list[Value]) -> Value:
+        assert self.table.aggregation
+        if not values and self.table.aggregation != "COUNT":
+            return None
+        return BUILT_IN[self.table.aggregation.lower()].call([values], {})
+
+    def _ranks(self, row: Row, scope: Scope) -> list[int]:
+        ranks = []
+        for column, value in zip(self.outputs, row, strict=True):
+            tests = column.allowed.tests if column.allowed else ()
+            places = (place for place, test in enumerate(tests) if passes(value, test, scope))
+            ranks.append(next(places, len(tests)))
+        return ranks
+
+    def _shaped(self, row: Row) -> Value:
+        if len(row) == 1:
+            return row[0]
+        return {column.name: value for column, value in zip(self.outputs, row, strict=True)}
+
+    def _flowable_defaults(self, scope: Scope) -> dict[str, Value]:
+        """Flowable gives a value to a boolean input that is not set, and to any such output."""
+        defaults: dict[str, Value] = {
+            column.name: Decimal(0) if column.type_name == "number" else ""
+            for column in self.outputs
+        }
+        for column, written in zip(self.inputs, self.table.inputs, strict=True):
+            defaults.pop(written.expression, None)
+            if column.type_name == "boolean":
+                defaults[written.expression] = False
+        return {name: value for name, value in defaults.items() if scope.find(name) is MISSING}
+
+
+def _listed(rules: list[int]) -> str:
+    numbers = [str(rule + 1) for rule in rules[:20]]
+    last = f"{len(rules) - 20} more" if len(rules) > 20 else numbers.pop()
+    return f"rules {', '.join(numbers)} and {last}"

@@ -1,0 +1,348 @@
+"""Camunda Forms: the JSON of form-js, for Camunda 7 and 8."""
+
+from collections.abc import Callable
+from typing import Any
+
+from orchestra.core.values.mistakes import Mistake, show
+from orchestra.formats.forms import formulas
+from orchestra.formats.forms.components import (
+    Component,
+    Computed,
+    Embedded,
+    Gap,
+    Group,
+    Input,
+    Kind,
+    Repeated,
+    Rules,
+    Table,
+    Text,
+    Zone,
+)
+from orchestra.formats.forms.formulas import ALWAYS, NOTHING, Formula, Template, constant
+from orchestra.formats.forms.limits import MAX_ROWS
+from orchestra.formats.forms.patterns import Pattern
+from orchestra.formats.forms.reading import Report, Settings, Unreadable
+
+Options = dict[str, Any]  # Arguments for a component.
+
+_ABOUT_THE_FILE = (
+    "$schema",
+    "type",
+    "name",
+    "schemaVersion",
+    "exporter",
+    "executionPlatform",
+    "executionPlatformVersion",
+    "versionTag",
+    "generated",
+)
+_COSMETIC = (
+    "id",
+    "layout",
+    "height",
+    "searchable",
+    "use24h",
+    "timeInterval",
+    "verticalAlignment",
+    "disableCollapse",
+    "nonCollapsedItems",
+    "rowCount",
+)
+_MOMENTS = {"date": Kind.DATE, "time": Kind.TIME, "datetime": Kind.DATETIME}
+
+
+def read(document: dict[str, Any], report: Report) -> tuple[Component, ...]:
+    form = Settings(document, "The form", report)
+    report.id = form.text("id")
+    form.ignore(*_ABOUT_THE_FILE)
+    components = _components(form, depth=0)
+    form.report_the_rest()
+    report.can_change = _can_change(document)
+    return components
+
+
+def _can_change(value: Any) -> bool:
+    """Say whether there is an expression, a template or a list anywhere in a part of the file."""
+    if isinstance(value, dict):
+        return bool(value.get("valuesKey")) or any(map(_can_change, value.values()))
+    if isinstance(value, list):
+        return any(map(_can_change, value))
+    text = str(value).lstrip()
+    return text.startswith("=") or "{{" in text or text == "dynamiclist"
+
+
+def _components(container: Settings, depth: int) -> tuple[Component, ...]:
+    components = []
+    for given in container.items("components"):
+        container.report.count_a_component(depth)
+        if not isinstance(given, dict):
+            raise Unreadable(f"{container.owner} has {show(given)} among its components.")
+        name = next(filter(None, map(given.get, ("key", "path", "id", "label", "type"))), "")
+        settings = Settings(given, f"The field {show(name)}", container.report)
+        if component := _component(settings, depth):
+            components.append(component)
+    return tuple(components)
+
+
+def _component(settings: Settings, depth: int) -> Component | None:
+    kind = settings.text("type")
+    if kind == "button":
+        return _button(settings)
+    if kind not in (*_INPUTS, *_VIEWS, "group", "dynamiclist"):
+        settings.warn(f"is of the unknown type {show(kind)}, and is left out.")
+        return None
+    settings.ignore(*_COSMETIC)
+    conditional = settings.nested("conditional")
+    common = {
+        "label": _template(settings, "label"),
+        "hide": conditional.parsed("hide", _expression, NOTHING, "It is always shown."),
+    }
+    component: Component
+    if kind in _INPUTS:
+        component = _input(settings, common, _INPUTS[kind])
+    elif kind in _VIEWS:
+        component = _VIEWS[kind](settings, common)
+    else:
+        component = _group(settings, common, kind, depth)
+    settings.report_the_rest()
+    return component
+
+
+def _button(settings: Settings) -> Component | None:
+    """The page has buttons of its own, which stand for one that submits."""
+    if (action := settings.text("action") or "submit") != "submit":
+        settings.warn(f"is a button to {show(action)}, and is left out.")
+    elif settings.nested("conditional").text("hide"):
+        settings.warn("is a button that is hidden at times. The page's own is always shown.")
+    return None
+
+
+def _group(settings: Settings, common: Options, kind: str, depth: int) -> Group:
+    path = settings.text("path")
+    repeats = kind == "dynamiclist" and settings.flag("isRepeating", default=True)
+    options = common | _locks(settings)
+    options["key"] = settings.key(path) if path or repeats else ()
+    options["outlined"] = settings.flag("showOutline")
+    options["components"] = _components(settings, depth + 1)
+    if not repeats:
+        return Group(**options)
+    rows = settings.count("defaultRepetitions")
+    if rows and rows > MAX_ROWS:
+        raise Unreadable(f"{settings.owner} starts with more than the limit of {MAX_ROWS} rows.")
+    can_resize = settings.flag("allowAddRemove")
+    return Repeated(**options, first_rows=1 if rows is None else rows, can_resize=can_resize)
+
+
+# Inputs
+
+
+def _input(
+    settings: Settings, common: Options, read_own: Callable[[Settings, Settings], Options]
+) -> Input:
+    validate = settings.nested("validate")
+    appearance = settings.nested("appearance")
+    options = common | _locks(settings) | read_own(settings, validate)
+    rules = Rules(required=validate.flag("required"), **options.pop("rules", {}))
+    is_computed = str(settings.peek("defaultValue")).startswith("=")
+    return Input(
+        **options,
+        key=settings.key(settings.text("key")),
+        description=_template(settings, "description"),
+        placeholder=settings.text("placeholder"),
+        prefix=_template(appearance, "prefixAdorner"),
+        suffix=_template(appearance, "suffixAdorner"),
+        default=(
+            settings.parsed("defaultValue", _expression, NOTHING)
+            if is_computed
+            else constant(settings.take("defaultValue"))
+        ),
+        rules=rules,
+    )
+
+
+def _text_input(kind: Kind) -> Callable[[Settings, Settings], Options]:
+    def read_own(settings: Settings, validate: Settings) -> Options:
+        check = validate.text("validationType")
+        if check not in ("", "custom", "email", "phone"):
+            settings.warn(f"has the unknown validationType {show(check)}, which is not checked.")
+        rules = {
+            "shortest": _number_or_expression(validate, "minLength"),
+            "longest": _number_or_expression(validate, "maxLength"),
+            "pattern": validate.parsed("pattern", Pattern, None, "It is not checked."),
+            "pattern_message": validate.text("patternErrorMessage"),
+            "is_email": check == "email",
+            "is_phone": check == "phone",
+        }
+        return {"kind": kind, "blank": "", "rules": rules}
+
+    return read_own
+
+
+def _number(settings: Settings, validate: Settings) -> Options:
+    rules = {
+        "least": _number_or_expression(validate, "min"),
+        "most": _number_or_expression(validate, "max"),
+        "decimal_places": settings.count("decimalDigits"),
+        "step": settings.number("increment"),
+    }
+    return {"kind": Kind.NUMBER, "as_text": settings.flag("serializeToString"), "rules": rules}
+
+
+def _checkbox(settings: Settings, validate: Settings) -> Options:
+    return {"kind": Kind.CHECKBOX}
+
+
+def _choice(kind: Kind) -> Callable[[Settings, Settings], Options]:
+    def read_own(settings: Settings, validate: Settings) -> Options:
+        options = constant(settings.items("values"))
+        if name := settings.text("valuesKey"):
+            options = _variable(name)
+        options = settings.parsed("valuesExpression", _expression, options)
+        return {"kind": kind, "options": options}
+
+    return read_own
+
+
+def _moment(settings: Settings, validate: Settings) -> Options:
+    subtype = settings.text("subtype") or "date"
+    if subtype not in _MOMENTS:
+        raise Unreadable(f"{settings.owner} has the unknown subtype {show(subtype)}.")
+    zone = settings.text("timeSerializingFormat") or Zone.NONE.value
+    if zone not in (known.value for known in Zone):
+        raise Unreadable(f"{settings.owner} has the unknown timeSerializingFormat {show(zone)}.")
+    options = {
+        "kind": _MOMENTS[subtype],
+        "as_text": True,
+        "zone": Zone(zone),
+        "rules": {"not_in_the_past": settings.flag("disallowPassedDates")},
+    }
+    # Two inputs in Camunda are one here, so it has both of their labels.
+    labels = {part: _template(settings, f"{part}Label") for part in ("date", "time")}
+    shown = [label for part, label in labels.items() if part in subtype and label.parts]
+    if len(shown) == 2:
+        options["label"] = Template((*shown[0].parts, " / ", *shown[1].parts))
+    elif shown:
+        options["label"] = shown[0]
+    return options
+
+
+def _file(settings: Settings, validate: Settings) -> Options:
+    return {
+        "kind": Kind.FILE,
+        "many_files": _flag_or_expression(settings, "multiple", "It takes several files."),
+        "rules": {"file_types": _template(settings, "accept")},
+    }
+
+
+_INPUTS = {
+    "textfield": _text_input(Kind.TEXT),
+    "textarea": _text_input(Kind.LONG_TEXT),
+    "number": _number,
+    "checkbox": _checkbox,
+    "select": _choice(Kind.SELECT),
+    "radio": _choice(Kind.RADIO),
+    "checklist": _choice(Kind.CHECKLIST),
+    "taglist": _choice(Kind.CHECKLIST),
+    "datetime": _moment,
+    "filepicker": _file,
+}
+
+
+# What nobody fills in
+
+
+def _text(settings: Settings, common: Options) -> Component:
+    return Text(**common, content=_template(settings, "text"), syntax="markdown")
+
+
+def _html(settings: Settings, common: Options) -> Component:
+    settings.warn("is HTML, of which only the text is shown.")
+    return Text(**common, content=_template(settings, "content"), syntax="html")
+
+
+def _computed(settings: Settings, common: Options) -> Component:
+    settings.ignore("computeOn")  # Either way, what is stored is its value at the end.
+    key = settings.key(settings.text("key"))
+    formula = settings.parsed("expression", _expression, None, "It is not stored.")
+    if formula is None:
+        return Computed(key=key, formula=NOTHING, hide=ALWAYS)
+    return Computed(**common, key=key, formula=formula)
+
+
+def _table(settings: Settings, common: Options) -> Component:
+    columns = settings.parsed("columnsExpression", _expression, constant(settings.items("columns")))
+    rows = settings.parsed("dataSource", formulas.from_feel, NOTHING)
+    return Table(**common, rows=rows, columns=columns)
+
+
+def _image(settings: Settings, common: Options) -> Component:
+    settings.warn("is an image, which is named and not shown.")
+    common["label"] = _template(settings, "alt")
+    is_inline = str(settings.peek("source")).startswith("data:")
+    if is_inline:
+        settings.ignore("source")
+    return Embedded(**common, kind="image", source=_template(settings, "source"))
+
+
+def _iframe(settings: Settings, common: Options) -> Component:
+    settings.warn("is an embedded page, which is named and not shown.")
+    settings.ignore("security")
+    return Embedded(**common, kind="page", source=_template(settings, "url"))
+
+
+def _documents(settings: Settings, common: Options) -> Component:
+    settings.warn("is a preview of documents, which are named and not shown.")
+    settings.ignore("maxHeight", "endpointKey")
+    source = settings.parsed("dataSource", formulas.from_feel, NOTHING)
+    return Embedded(**common, kind="documents", source=source)
+
+
+_VIEWS: dict[str, Callable[[Settings, Options], Component]] = {
+    "text": _text,
+    "html": _html,
+    "expression": _computed,
+    "table": _table,
+    "image": _image,
+    "iframe": _iframe,
+    "documentPreview": _documents,
+    "spacer": lambda settings, common: Gap(**common),
+    "separator": lambda settings, common: Gap(**common, has_line=True),
+}
+
+
+# Settings that may be expressions
+
+
+def _expression(source: str) -> Formula:
+    if not source.lstrip().startswith("="):
+        raise Mistake("it does not start with =", "Put = before the expression.")
+    return formulas.from_feel(source)
+
+
+def _variable(name: str) -> Formula:
+    return lambda scope: scope.values.get(name)
+
+
+def _template(settings: Settings, name: str) -> Template:
+    return settings.template(name, formulas.feel_template)
+
+
+def _locks(settings: Settings) -> Options:
+    effect = "It cannot be changed."
+    return {
+        "read_only": _flag_or_expression(settings, "readonly", effect),
+        "disabled": _flag_or_expression(settings, "disabled", effect),
+    }
+
+
+def _flag_or_expression(settings: Settings, name: str, effect: str) -> Formula:
+    if str(settings.peek(name)).startswith("="):
+        return settings.parsed(name, _expression, ALWAYS, effect)
+    return constant(settings.flag(name))
+
+
+def _number_or_expression(settings: Settings, name: str) -> Formula:
+    if str(settings.peek(name)).startswith("="):
+        return settings.parsed(name, _expression, NOTHING, "It is not checked.")
+    return constant(settings.number(name))

@@ -1,0 +1,201 @@
+"""The Django field of an input, and its value on the way from a variable to a page and back."""
+
+import json
+from datetime import UTC, date, datetime, time
+from decimal import Decimal
+from typing import Any, NamedTuple
+
+from django import forms
+from django.core.exceptions import ValidationError
+from django.utils import timezone
+from django.utils.translation import gettext as _
+
+from orchestra.formats.forms.components import Input, Kind, Zone
+from orchestra.formats.forms.conversions import as_text, to_number
+from orchestra.formats.forms.formulas import Scope
+from orchestra.formats.forms.limits import MAX_CHOICES, MAX_DIGITS, Unworkable
+
+_TICKS = {"true": True, "on": True, "1": True, "false": False, "off": False, "0": False, "": False}
+
+
+class Option(NamedTuple):
+    value: Any
+    label: str
+
+
+class Converter:
+    """Makes an input's field, which checks its type, and converts its values."""
+
+    def __init__(self, component: Input, scope: Scope) -> None:
+        scope.budget.check()
+        self.component = component
+        self.options = _options(component.options(scope))
+        self.takes_many_files = component.many_files(scope) is True
+
+    def field(self) -> forms.Field:
+        component = self.component
+        choices = [(posted, option.label) for posted, option in self.options.items()]
+        formats = ["%Y-%m-%d", component.date_format or "%Y-%m-%d"]
+        field: forms.Field
+        match component.kind:
+            case Kind.TEXT:
+                field = forms.CharField()
+            case Kind.LONG_TEXT:
+                field = forms.CharField(widget=forms.Textarea({"rows": 4}))
+            case Kind.PASSWORD:
+                field = forms.CharField(widget=forms.PasswordInput, strip=False)
+            case Kind.NUMBER:
+                field = DecimalField()
+            case Kind.CHECKBOX:
+                field = forms.BooleanField()
+            case Kind.DATE:
+                field = DateField(input_formats=formats)
+            case Kind.TIME:
+                field = TimeField()
+            case Kind.DATETIME:
+                field = DateTimeField(input_formats=formats)
+            case Kind.SELECT:
+                field = forms.ChoiceField(choices=[("", "—"), *choices])
+            case Kind.RADIO:
+                field = forms.ChoiceField(choices=choices, widget=forms.RadioSelect)
+            case Kind.CHECKLIST:
+                widget = forms.CheckboxSelectMultiple
+                field = forms.MultipleChoiceField(choices=choices, widget=widget)
+            case Kind.FILE if self.takes_many_files:
+                field = MultipleFileField()
+            case Kind.FILE:
+                field = forms.FileField(widget=forms.FileInput)
+        field.required = False
+        return field
+
+    def as_posted(self, value: Any) -> Any:
+        """Spell a variable, or a value from JSON, as a browser would send it."""
+        kind = self.component.kind
+        if kind is Kind.CHECKLIST:
+            chosen = value if isinstance(value, list) else [value]
+            return list(dict.fromkeys(_spelling(one) for one in chosen if one not in (None, "")))
+        if kind in (Kind.SELECT, Kind.RADIO):
+            return _spelling(value)
+        if isinstance(value, list | dict):
+            raise ValidationError(_("Give one value."), code="invalid")
+        if kind is not Kind.CHECKBOX:
+            return as_text(value)
+        if (word := as_text(value).lower()) not in _TICKS:
+            raise ValidationError(_("Give true or false."), code="invalid")
+        return _TICKS[word]
+
+    def as_variable(self, cleaned: Any) -> Any:
+        """Give what the other engine would store for a value that the field has cleaned."""
+        component = self.component
+        if component.kind is Kind.CHECKLIST:
+            return [self.options[posted].value for posted in cleaned or ()]
+        if component.kind is Kind.CHECKBOX:
+            return bool(cleaned)
+        if cleaned in (None, ""):
+            return component.blank
+        if component.kind in (Kind.SELECT, Kind.RADIO):
+            return self.options[cleaned].value
+        if isinstance(cleaned, Decimal):
+            number = int(cleaned) if cleaned == int(cleaned) else cleaned
+            return as_text(number) if component.as_text else number
+        if isinstance(cleaned, date | time):
+            return _moment_as_text(cleaned, component.zone) if component.as_text else cleaned
+        return cleaned.replace("\r\n", "\n")  # Browsers send the line ends of Windows.
+
+
+def _options(given: Any) -> dict[str, Option]:
+    """Key options by what a browser sends for them. Each is a value, or a label with a value."""
+    if not isinstance(given, list):
+        return {}
+    if len(given) > MAX_CHOICES:
+        raise Unworkable(f"A field has more than {MAX_CHOICES:,} choices.")
+    options: dict[str, Option] = {}
+    for one in given:
+        value, label = (one.get("value"), one.get("label")) if isinstance(one, dict) else (one, "")
+        if value not in (None, ""):
+            options.setdefault(_spelling(value), Option(value, as_text(label) or as_text(value)))
+    return options
+
+
+def _spelling(value: Any) -> str:
+    """Spell the value of an option, which may be a list or a dict."""
+    if isinstance(value, list | dict):
+        return json.dumps(value, sort_keys=True, default=str)
+    return as_text(value)
+
+
+def _moment_as_text(moment: date | time, zone: Zone) -> str:
+    if isinstance(moment, time):
+        return _moment_as_text(datetime.combine(today(), moment), zone).partition("T")[2]
+    if not isinstance(moment, datetime):
+        return moment.isoformat()
+    moment = _local(moment)
+    precision = "seconds" if moment.second else "minutes"
+    if zone is Zone.UTC:
+        return moment.astimezone(UTC).replace(tzinfo=None).isoformat(timespec=precision) + "Z"
+    if zone is Zone.NONE:
+        moment = moment.replace(tzinfo=None)
+    return moment.isoformat(timespec=precision)
+
+
+def today() -> date:
+    return datetime.now(timezone.get_current_timezone()).date()
+
+
+def _local(moment: datetime) -> datetime:
+    return timezone.make_aware(moment) if timezone.is_naive(moment) else timezone.localtime(moment)
+
+
+# These have the names of the fields that they extend, since the API gives a field's type by name.
+
+
+class DecimalField(forms.DecimalField):
+    def to_python(self, value: Any) -> Any:
+        number: Decimal | None = super().to_python(value)
+        if number is not None and to_number(number) is None:
+            message = _("Enter a number of at most %d digits.") % MAX_DIGITS
+            raise ValidationError(message, code="invalid")
+        return number
+
+
+class DateField(forms.DateField):
+    widget = forms.DateInput({"type": "date"}, format="%Y-%m-%d")
+
+    def to_python(self, value: Any) -> date | None:
+        try:
+            return datetime.fromisoformat(value).date()  # A variable may also have a time.
+        except (TypeError, ValueError):
+            return super().to_python(value)
+
+
+class TimeField(forms.TimeField):
+    widget = forms.TimeInput({"type": "time"}, format="%H:%M")
+
+    def to_python(self, value: Any) -> time | None:
+        try:
+            given = time.fromisoformat(value)  # A variable may also have an offset.
+        except (TypeError, ValueError):
+            return super().to_python(value)
+        return _local(datetime.combine(today(), given)).time()
+
+
+class DateTimeField(forms.DateTimeField):
+    widget = forms.DateTimeInput({"type": "datetime-local"}, format="%Y-%m-%dT%H:%M")
+
+    def to_python(self, value: Any) -> datetime | None:
+        moment: datetime | None = super().to_python(value)
+        if moment and moment.year in (date.min.year, date.max.year):  # No zone can be applied.
+            raise ValidationError(self.error_messages["invalid"], code="invalid")
+        return moment
+
+
+class _MultipleFileInput(forms.FileInput):
+    allow_multiple_selected = True
+
+
+class MultipleFileField(forms.FileField):
+    widget = _MultipleFileInput
+
+    def clean(self, data: Any, initial: Any = None) -> Any:
+        clean_one = super().clean
+        return [clean_one(file) for file in data] if data else clean_one(None, initial)

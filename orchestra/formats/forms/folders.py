@@ -1,0 +1,100 @@
+"""The forms in some files and folders, and finding the one that a diagram refers to."""
+
+import re
+from collections.abc import Iterable, Iterator
+from os import PathLike
+from pathlib import Path, PurePosixPath
+
+from orchestra.core.values.mistakes import show
+from orchestra.exceptions import DefinitionError
+from orchestra.formats.forms.files import FormFile, parse_json, read_json
+from orchestra.formats.forms.limits import MAX_BYTES
+from orchestra.formats.forms.reading import Unreadable
+
+Location = str | PathLike[str]
+
+_KEY_OF_A_FILE = re.compile(r"(?:camunda|operaton)-forms:(?:(?:deployment|app):)?(.+)")
+
+
+class FormFolder:
+    """A folder is searched for `*.form` at every depth. A file may have any name."""
+
+    def __init__(self, paths: Location | Iterable[Location]) -> None:
+        self._by_path: dict[Path, FormFile] = {}
+        self._first_with_id: dict[str, Path] = {}
+        for path in _files(paths):
+            self._add(path)
+
+    def find(self, reference: str) -> FormFile | None:
+        """Find a form by its id, or by a key such as `camunda-forms:app:forms/a.form`."""
+        reference = reference.strip()
+        if path := self._first_with_id.get(reference):
+            return self._by_path[path]
+        if key := _KEY_OF_A_FILE.fullmatch(reference):
+            return self._by_name(key[1].partition("?")[0])
+        if reference.endswith(".form"):
+            return self._by_name(reference)
+        # A file that is too broken to have an id is found by its name, to show its problem.
+        nameless = (path for path, form in self._by_path.items() if not form.id)
+        return self._only([path for path in nameless if path.stem == reference], reference)
+
+    def _add(self, path: Path) -> None:
+        form = read_json(_content(path))
+        first = self._first_with_id.setdefault(form.id, path) if form.id else path
+        if first != path and not _are_alike(first, path):
+            raise DefinitionError(
+                f"Two different forms have the id {form.id!r}: {first} and {path}. "
+                "Give one of them another id."
+            )
+        self._by_path[path] = self._by_path.get(first, form)
+
+    def _by_name(self, name: str) -> FormFile | None:
+        """A deployment's folders may differ from ours, so take the longest match from the end."""
+        parts = PurePosixPath(name.replace("\\", "/")).parts
+        for length in range(len(parts), 0, -1):
+            if found := [path for path in self._by_path if path.parts[-length:] == parts[-length:]]:
+                return self._only(found, name)
+        return None
+
+    def _only(self, paths: list[Path], reference: str) -> FormFile | None:
+        for other in paths[1:]:
+            if not _are_alike(paths[0], other):
+                raise DefinitionError(
+                    f"The form {reference!r} could be {paths[0]} or {other}. "
+                    "Give forms= only the one that is meant."
+                )
+        return self._by_path[paths[0]] if paths else None
+
+
+def _files(paths: Location | Iterable[Location]) -> Iterator[Path]:
+    is_several = isinstance(paths, Iterable) and not isinstance(paths, str | bytes)
+    for given in paths if is_several else [paths]:  # type: ignore[union-attr]
+        if not isinstance(given, str | PathLike) or given == "":
+            raise DefinitionError(f"forms= has {show(given)}. Give a file, a folder or a list.")
+        path = Path(given).absolute()
+        if path.is_dir():
+            yield from sorted(filter(_is_a_form, path.rglob("*")))
+        else:
+            yield path
+
+
+def _is_a_form(path: Path) -> bool:
+    """macOS leaves a hidden file of the same name beside each one that it copies."""
+    return path.suffix.lower() == ".form" and not path.name.startswith(".") and path.is_file()
+
+
+def _content(path: Path) -> bytes:
+    try:
+        with path.open("rb") as file:
+            return file.read(MAX_BYTES + 1)
+    except (OSError, ValueError) as error:
+        cause = getattr(error, "strerror", None) or error
+        raise DefinitionError(f"The forms at {str(path)!r} cannot be read: {cause}.") from None
+
+
+def _are_alike(one: Path, other: Path) -> bool:
+    """Say whether two files hold the same form, however each was saved."""
+    try:
+        return bool(parse_json(_content(one)) == parse_json(_content(other)))
+    except Unreadable:
+        return False

@@ -1,0 +1,237 @@
+"""The Django form. Its fields are those that are shown, given the variables and the answers."""
+
+import json
+from collections.abc import Collection, Iterator, Mapping
+from copy import deepcopy
+from typing import Any, ClassVar
+
+from django import forms
+from django.core.exceptions import ValidationError
+from django.utils.datastructures import MultiValueDict
+from django.utils.html import escape
+from django.utils.translation import gettext as _
+
+from orchestra.formats.forms import page
+from orchestra.formats.forms.components import Component, Computed, Input, Kind, Repeated
+from orchestra.formats.forms.conversions import MISSING, as_text, set_at, value_at
+from orchestra.formats.forms.fields import Converter
+from orchestra.formats.forms.limits import Budget, Unworkable
+from orchestra.formats.forms.settling import Placed, everything_in, settle
+from orchestra.formats.forms.submissions import Submission, html_name
+from orchestra.formats.forms.validators import validators_of
+
+
+class AnalystsForm(forms.Form):
+    """`variables` is what its fields start from, and `initial` is a draft to put over that."""
+
+    components: ClassVar[tuple[Component, ...]] = ()
+    problems: ClassVar[tuple[str, ...]] = ()
+    can_change: ClassVar[bool] = False  # What it shows may depend on its answers.
+    secret_names: Collection[str] = ()  # Such as that of an item from a secret list.
+
+    template_name = template_name_div = template_name_p = "orchestra/form_file/form.html"
+
+    class Media:
+        js = ["orchestra/form_file.js"]
+
+    def __init__(
+        self,
+        data: Mapping[str, Any] | None = None,
+        files: Any = None,
+        *,
+        variables: Mapping[str, Any] | None = None,
+        initial: Mapping[str, Any] | None = None,
+        **options: Any,
+    ) -> None:
+        super().__init__(data, files, **options)
+        self.variables = variables or {}
+        self.fault = " ".join(self.problems)  # Why it can be neither shown nor sent.
+        self._submission = Submission(
+            self.data if self.is_bound else initial or {}, self.files, initial, self.secret_names
+        )
+        self.stored_names: set[str] = set()  # Of the fields that start from a variable.
+        # From here on, these hold only the answers that count, as a browser would send them.
+        self.data, self.files = {}, MultiValueDict()
+        self._budget = Budget()
+        try:
+            self._tree = settle(self.components, self.variables, self._submission, self._budget)
+            self._add_fields(self._tree, row="")
+        except Unworkable as error:
+            self._tree, self.fields, self.fault = [], {}, str(error)
+
+    def add_prefix(self, field_name: str) -> str:
+        return html_name(field_name)
+
+    def is_secret(self, field_name: str) -> bool:
+        return self._submission.is_secret(field_name)
+
+    def is_multipart(self) -> bool:
+        return True  # A field for files may appear once the page is open.
+
+    @property
+    def wants_an_update(self) -> bool:
+        """It was posted to be shown again, with the fields and rows that its answers call for."""
+        return self._submission.update is not None
+
+    def full_clean(self) -> None:
+        self._budget.restart()
+        super().full_clean()
+
+    def clean(self) -> dict[str, Any]:
+        if self.fault:
+            raise ValidationError(_("This form cannot be filled in. %s") % self.fault, code="fault")
+        for placed in self._shown():
+            if placed.mistake and placed.name in self.fields:
+                self.errors.pop(placed.name, None)
+                self.add_error(placed.name, placed.mistake)
+            elif placed.mistake:
+                self.add_error(None, f"{placed.name}: {placed.mistake.message}")
+        seen = self._submission.shown
+        if self.wants_an_update or (seen is not None and not seen.issuperset(self._open_names())):
+            message = _("Your answers have changed the form. Please check it, and send it again.")
+            raise ValidationError(message, code="changed")
+        return self.cleaned_data
+
+    def results(self, stored: Mapping[str, Any]) -> dict[str, Any]:
+        """Give the variables that a valid form sets. `stored` has the names of its files."""
+        results: dict[str, Any] = {}
+        for placed in self._shown():
+            if not placed.place.is_stored or (value := self._result(placed, stored)) is MISSING:
+                continue
+            variable = str(placed.place.target[0])
+            if variable not in results:  # A dict keeps the members that the form does not set.
+                results[variable] = deepcopy(self.variables.get(variable))
+            set_at(results, placed.place.target, deepcopy(value))
+        return results
+
+    def draft(self) -> dict[str, Any]:
+        """Give what has been changed, less files, to be passed as `initial` another time."""
+        draft = {}
+        for placed in self._shown():
+            if placed.answer is MISSING:
+                continue
+            if isinstance(placed.component, Repeated):
+                draft[placed.name] = ",".join(map(str, placed.answer))
+            elif placed.name in self.changed_data and html_name(placed.name) not in self.files:
+                draft[placed.name] = placed.answer
+        return draft
+
+    def hidden_for_now(self) -> Iterator[forms.BoundField]:
+        """Yield, with no values, the fields that other answers could bring up."""
+        self._budget.restart()
+        names = set(self.fields)
+        for placed in everything_in(self._tree):
+            if isinstance(placed.component, Input) and placed.name not in names:
+                names.add(placed.name)
+                try:
+                    yield self._field(placed, placed.component).get_bound_field(self, placed.name)
+                except Unworkable:
+                    return
+
+    def get_context(self) -> dict[str, Any]:
+        self._budget.restart()
+        fault, parts = self.fault, []
+        try:
+            parts = page.parts_of(self, self._tree)
+        except Unworkable as error:
+            fault = str(error)
+        return {
+            "form": self,
+            "fault": fault,
+            "parts": parts,
+            "shown": json.dumps(self._open_names()),
+            "can_change": self.can_change,
+        }
+
+    def _shown(self) -> Iterator[Placed]:
+        return (placed for placed in everything_in(self._tree) if not placed.place.is_hidden)
+
+    def _open_names(self) -> list[str]:
+        return [name for name, field in self.fields.items() if not field.disabled]
+
+    def _result(self, placed: Placed, stored: Mapping[str, Any]) -> Any:
+        component = placed.component
+        if isinstance(component, Computed):
+            return placed.value
+        if isinstance(component, Repeated):
+            return placed.start
+        if not isinstance(component, Input):
+            return MISSING
+        if component.kind is Kind.FILE:
+            return placed.start if placed.answer is MISSING else stored[placed.name]
+        if placed.place.is_locked and value_at(self.variables, placed.place.source) is not MISSING:
+            return placed.start
+        return placed.value
+
+    def _add_fields(self, tree: list[Placed], row: str) -> None:
+        """`row` names the row that the fields are in, to tell them apart away from the page."""
+        for placed in tree:
+            if placed.place.is_hidden:
+                continue
+            if isinstance(placed.component, Input):
+                self._add_field(placed, placed.component, row)
+            self._add_fields(placed.children, row)
+            for position, inner in enumerate(placed.rows.values(), 1):
+                label = placed.component.label(placed.place.scope.for_show()) or placed.name
+                self._add_fields(inner, f"{row}{label} {position}: ")
+
+    def _add_field(self, placed: Placed, component: Input, row: str) -> None:
+        converter = Converter(component, placed.place.scope)
+        field = self.fields[placed.name] = self._field(placed, component)
+        field.label = f"{row}{field.label}"
+        if component.kind is Kind.FILE:
+            field.initial = _own_files(placed.start)
+            if placed.answer is not MISSING:
+                self.files.setlist(html_name(placed.name), placed.answer)
+            return
+        if value_at(self.variables, placed.place.source) not in (MISSING, None):
+            self.stored_names.add(placed.name)
+        posted: Any = as_text(placed.start)
+        try:
+            posted = converter.as_posted(placed.start)
+            field.initial = converter.field().clean(posted)
+        except ValidationError:  # The variable does not fit the field.
+            field.initial = posted
+            if field.disabled:
+                self.fields[placed.name] = _as_plain_text(field, placed.start)
+        if self.is_bound:
+            answer = posted if placed.answer is MISSING else placed.answer
+            self.data[html_name(placed.name)] = answer  # type: ignore[index]
+        elif placed.answer is not MISSING:
+            self.initial[placed.name] = placed.answer
+
+    def _field(self, placed: Placed, component: Input) -> forms.Field:
+        scope = placed.place.scope
+        field = Converter(component, scope).field()
+        field.label = component.label(scope.for_show()) or component.key[-1]
+        # Django takes a help text for HTML.
+        field.help_text = escape(component.description(scope.for_show()))
+        field.disabled = placed.place.is_locked
+        if not field.disabled:
+            field.required = component.rules.required
+            field.validators += validators_of(component, scope)
+        if component.placeholder:
+            field.widget.attrs["placeholder"] = component.placeholder
+        if file_types := component.rules.file_types(scope):
+            field.widget.attrs["accept"] = file_types
+        return field
+
+
+def _as_plain_text(field: forms.Field, value: Any) -> forms.Field:
+    return forms.CharField(
+        label=field.label,
+        help_text=field.help_text,
+        initial=as_text(value),
+        required=False,
+        disabled=True,
+    )
+
+
+def _own_files(value: Any) -> Any:
+    """Only an earlier upload counts as a file. Other text must not become a link into storage."""
+    names = value if isinstance(value, list) else [value]
+    are_ours = all(
+        isinstance(name, str) and name.startswith("orchestra/") and "/../" not in name
+        for name in names
+    )
+    return value if are_ours else None

@@ -1,0 +1,47 @@
+"""How large a form may be: in its file, and once its lists and expressions are filled in."""
+
+import time
+from typing import TypeVar
+
+from orchestra.core.values.sizes import weight
+
+T = TypeVar("T")
+
+MAX_BYTES = 2 * 1024 * 1024
+MAX_COMPONENTS = 500
+MAX_DEPTH = 10  # Of groups and lists, of the blocks of a template, and of the parts of a key.
+MAX_TEXT = 50_000
+MAX_CHOICES = 5_000
+MAX_DIGITS = 60
+
+MAX_ROWS = 200
+MAX_PLACED = 2_000  # Components, counting each once for every row that it is in.
+MAX_ROUNDS = 20  # Of going through the conditions, until they stop changing each other.
+MAX_SECONDS = 5  # Of the processor, for each of making, checking and showing a form.
+MAX_BUILT = 64 * 1024 * 1024  # Characters in all that its expressions give, for each of those too.
+
+
+class Unworkable(Exception):
+    """With these variables and answers, the form is past a limit or an expression stops."""
+
+
+class Budget:
+    """Each expression and pattern has limits of its own. This bounds all of them together."""
+
+    def __init__(self) -> None:
+        self.restart()
+
+    def restart(self) -> None:
+        self._deadline = time.thread_time() + MAX_SECONDS
+        self._left = MAX_BUILT
+
+    def spend_on(self, value: T) -> T:
+        """Count a value that has been worked out, and return it."""
+        self._left -= weight(value, self._left)
+        if self._left < 0:
+            raise Unworkable(f"Its values take more than {MAX_BUILT // 2**20} MiB to work out.")
+        return value
+
+    def check(self) -> None:
+        if time.thread_time() > self._deadline:
+            raise Unworkable(f"It takes more than {MAX_SECONDS} seconds to work out.")

@@ -1,0 +1,136 @@
+"""The parts of a form's page, for its template."""
+
+from collections.abc import Iterator
+from hashlib import sha256
+from pathlib import PurePosixPath
+from typing import Any
+
+from django import forms
+from django.utils.translation import gettext as _
+
+from orchestra.formats.forms import prose
+from orchestra.formats.forms.components import (
+    Embedded,
+    Gap,
+    Group,
+    Input,
+    Kind,
+    Repeated,
+    Table,
+    Text,
+)
+from orchestra.formats.forms.conversions import MISSING, as_text, value_at
+from orchestra.formats.forms.formulas import Scope
+from orchestra.formats.forms.limits import MAX_ROWS
+from orchestra.formats.forms.settling import Placed
+from orchestra.formats.forms.submissions import html_name
+
+Part = dict[str, Any]
+
+
+def parts_of(form: forms.BaseForm, tree: list[Placed]) -> list[Part]:
+    """Each part has an `id` among its neighbours, by which the script finds it again."""
+    return [
+        part | {"id": number}
+        for number, placed in enumerate(tree)
+        if not placed.place.is_hidden and (part := _part(form, placed))
+    ]
+
+
+def _part(form: forms.BaseForm, placed: Placed) -> Part | None:
+    component, scope = placed.component, placed.place.scope.for_show()
+    label = component.label(scope)
+    match component:
+        case Input():
+            return _input(form[placed.name], component, label, placed)
+        case Repeated():
+            return {"kind": "list", "label": label, **_list(form, component, placed)}
+        case Group():
+            parts = parts_of(form, placed.children)
+            return {"kind": "group", "label": label, "parts": parts, "outlined": component.outlined}
+        case Text():
+            return {"kind": "text", "blocks": prose.blocks_of(component, scope)}
+        case Table():
+            return {"kind": "table", "label": label, **_table(component, scope)}
+        case Embedded():
+            names = list(_names_of(component.source(scope)))
+            return {"kind": "embedded", "label": label, "what": component.kind, "names": names}
+        case Gap():
+            return {"kind": "gap", "has_line": component.has_line}
+    return None
+
+
+def _input(field: forms.BoundField, component: Input, label: str, placed: Placed) -> Part:
+    scope = placed.place.scope.for_show()
+    part = {
+        "kind": "input",
+        "label": label or component.key[-1],
+        # A select stands in for a box that holds a secret.
+        "is_checkbox": isinstance(field.field, forms.BooleanField)
+        and not hasattr(field.field.widget, "masking"),
+        "prefix": component.prefix(scope),
+        "suffix": component.suffix(scope),
+        "files": list(_names_of(field.initial)) if component.kind is Kind.FILE else [],
+    }
+    # While this stays the same, the script leaves the input alone, with what is typed in it.
+    choices = list(getattr(field.field, "choices", ()))
+    form: Any = field.form
+    fixed_value = [field.initial] if field.field.disabled and not form.is_secret(field.name) else []
+    look = [part, field.field.help_text, choices, field.field.widget.attrs, fixed_value]
+    return part | {"field": field, "look": sha256(ascii(look).encode()).hexdigest()[:16]}
+
+
+def _list(form: forms.BaseForm, component: Repeated, placed: Placed) -> Part:
+    can_resize = component.can_resize and placed.place.is_open
+    return {
+        "name": placed.name,
+        "html_name": html_name(placed.name),
+        "numbers": ",".join(map(str, placed.rows)),
+        "rows": [(str(number), parts_of(form, row)) for number, row in placed.rows.items()],
+        "can_remove": can_resize,
+        "can_add": can_resize and len(placed.rows) < MAX_ROWS,
+    }
+
+
+def _table(component: Table, scope: Scope) -> Part:
+    rows = _as_list(component.rows(scope))
+    columns = [one for one in _as_list(component.columns(scope)) if isinstance(one, dict)]
+    keys = [as_text(column.get("key")) for column in columns]
+    return {
+        "headings": [as_text(one.get("label") or one.get("key")) for one in columns],
+        "rows": [_cells(row, keys, scope) for row in rows[:MAX_ROWS]],
+        "left_out": max(0, len(rows) - MAX_ROWS),
+    }
+
+
+def _cells(row: Any, keys: list[str], scope: Scope) -> list[str]:
+    scope.budget.check()
+    scope.budget.spend_on(keys)  # An empty cell takes room on the page too.
+    return [scope.budget.spend_on(_cell(row, key)) for key in keys]
+
+
+def _cell(row: Any, key: str) -> str:
+    value = value_at(row, (key,))
+    if value is MISSING:
+        value = value_at(row, tuple(key.split(".")))
+    if isinstance(value, bool):
+        return _("Yes") if value else _("No")
+    return "" if value is MISSING else as_text(value)
+
+
+def _names_of(source: Any) -> Iterator[str]:
+    """Name an address, our own stored files, or Camunda's references to documents."""
+    for one in _as_list(source)[:MAX_ROWS]:
+        if isinstance(one, dict):
+            name = value_at(one, ("metadata", "fileName"))
+            yield as_text(one.get("documentId") if name is MISSING else name)
+        elif (text := as_text(one)).startswith("orchestra/"):
+            yield PurePosixPath(text).name
+        elif text and not text.startswith("data:"):
+            yield text
+
+
+def _as_list(value: Any) -> list[Any]:
+    if value is None:
+        return []
+    return value if isinstance(value, list) else [value]

@@ -1,0 +1,121 @@
+"""What was sent for a form: by its page, as JSON, or as a draft."""
+
+import json
+import re
+from collections.abc import Collection, Mapping
+from typing import Any
+
+from django.utils.datastructures import MultiValueDict
+
+from orchestra.core.values.masking import MASK, is_secret
+from orchestra.formats.forms.components import Kind
+from orchestra.formats.forms.conversions import MISSING, value_at
+from orchestra.formats.forms.limits import MAX_ROWS, Unworkable
+
+SHOWN = "_shown"  # Lists the fields that could be filled in on the page that was posted.
+UPDATE = "_update"  # Asks for the page again, perhaps with a row added or removed.
+
+_ROW_NUMBER = re.compile(r"\b[0-9]{1,6}\b")
+
+
+def html_name(name: str) -> str:
+    """Keep a field clear of the names that the page itself posts."""
+    is_taken = name in ("outcome", "csrfmiddlewaretoken") or name.startswith("_")
+    return f"field-{name}" if is_taken else name
+
+
+class Submission:
+    """A field's name is its dotted key, with the number of its row in a list: `lines.0.price`.
+
+    JSON may use those names, or be nested as the variables are.
+    """
+
+    def __init__(
+        self,
+        data: Mapping[str, Any],
+        files: Mapping[str, Any],
+        draft: Mapping[str, Any] | None = None,
+        secret_names: Collection[str] = (),
+    ) -> None:
+        self.secret_names = secret_names
+        self._draft = draft or {}
+        self._data = data
+        self._files = files
+        self._posted = data if isinstance(data, MultiValueDict) else None
+        self.shown = _names_in(self._posted.get(SHOWN)) if self._posted else None
+        self.update: str | None = self._posted.get(UPDATE) if self._posted else None
+        self._positions: dict[str, dict[int, int]] = {}  # Of the rows of JSON lists, by number.
+
+    def is_secret(self, name: str) -> bool:
+        return is_secret(name) or name.partition(".")[0] in self.secret_names
+
+    def answer(self, name: str, kind: Kind, *, is_stored: bool = False) -> Any:
+        """Give what was sent for a field, or `MISSING` if it was left as it is."""
+        sent = self._sent(name, kind)
+        if sent in (MASK, [MASK]) and (self.is_secret(name) or kind is Kind.PASSWORD):
+            drafted = Submission(self._draft, {})._sent(name, kind)
+            # A mask that stands for nothing is left for its field to refuse.
+            return sent if drafted is MISSING and not is_stored else drafted
+        return sent
+
+    def _sent(self, name: str, kind: Kind) -> Any:
+        if self._posted is None:
+            return self._from_json(name)
+        if kind is Kind.CHECKLIST and html_name(name) in self._posted:
+            return self._posted.getlist(html_name(name))
+        # A browser sends nothing for a field in which nothing is ticked.
+        if self.shown is None:
+            is_cleared = kind in (Kind.CHECKBOX, Kind.CHECKLIST)
+        else:
+            is_cleared = name in self.shown
+        return self._posted.get(html_name(name), None if is_cleared else MISSING)
+
+    def uploads(self, name: str) -> list[Any]:
+        for spelling in (html_name(name), name):
+            if spelling in self._files and isinstance(self._files, MultiValueDict):
+                return self._files.getlist(spelling)
+            if found := self._files.get(spelling):
+                return found if isinstance(found, list) else [found]
+        return []
+
+    def rows(self, name: str, usual: list[int], stored: int) -> list[int] | None:
+        """Give the numbers of a list's rows, or None if what was sent is not a list.
+
+        A number below `stored` is that of a stored row, and any other is that of a new one.
+        """
+        given = self._from_json(name) if self._posted is None else self.answer(name, Kind.TEXT)
+        if given is MISSING:
+            numbers = usual
+        elif isinstance(given, str) and not _ROW_NUMBER.sub("", given).strip(", "):
+            numbers = list(dict.fromkeys(map(int, _ROW_NUMBER.findall(given))))
+        elif isinstance(given, list) and all(isinstance(row, Mapping | None) for row in given):
+            # There is no telling which stored rows a shorter list means, so it replaces them.
+            first = stored if len(given) < stored else 0
+            positions = {first + at: at for at, row in enumerate(given) if row is not None}
+            self._positions[name] = positions
+            numbers = list(positions)
+        else:
+            return None
+        if self.update == f"add:{name}" and len(numbers) < MAX_ROWS:
+            numbers = [*numbers, max([stored - 1, *numbers]) + 1]
+        if len(numbers) > MAX_ROWS:
+            raise Unworkable(f"The list {name!r} has more than {MAX_ROWS} rows.")
+        return [number for number in numbers if self.update != f"remove:{name}.{number}"]
+
+    def _from_json(self, name: str) -> Any:
+        if name in self._data:
+            return self._data[name]
+        outer, _, last = name.rpartition(".")
+        if not outer:
+            return MISSING
+        if outer not in self._positions:
+            return value_at(self._from_json(outer), (last,))
+        position = self._positions[outer].get(int(last))
+        return MISSING if position is None else self._from_json(outer)[position]
+
+
+def _names_in(text: Any) -> set[str] | None:
+    try:
+        return set(json.loads(text))
+    except (TypeError, ValueError, RecursionError):
+        return None

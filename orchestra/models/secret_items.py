@@ -1,0 +1,29 @@
+"""Which for-each items must be masked wherever they are shown."""
+
+import re
+
+from orchestra.core.values.masking import is_secret
+from orchestra.models.task import Task
+from orchestra.models.token import Token
+from orchestra.models.version import nodes_of
+
+
+def secret_items(row: Task | Token) -> set[str]:
+    """Return the names of the items around a row that are secret, or come from a secret list."""
+    nodes = nodes_of(row._state.db, row.instance.version_id)
+    loops = []
+    node = nodes.get(row.node)
+    while node:
+        loops += [node["for_each"]] if "for_each" in node else []
+        node = nodes.get(node.get("scope", ""))
+    names: set[str] = set()
+    for loop in reversed(loops):
+        name = loop.get("item", "item")
+        over = loop["over"]
+        reads_one = isinstance(over, str) and (
+            is_secret(over) or not names.isdisjoint(re.findall(r"\w+", over))
+        )
+        token = row if isinstance(row, Token) else row.token
+        if reads_one or is_secret(name) or name in token._notes.secret_items:
+            names.add(name)
+    return names

@@ -1,0 +1,1 @@
+"""Queries and wording that the admin, the inbox, the API and the commands share."""

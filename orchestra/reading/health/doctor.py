@@ -1,0 +1,88 @@
+"""Everything that `orchestra_doctor` asks."""
+
+from collections.abc import Iterator
+
+from django.utils import timezone
+
+from orchestra.models import Instance, Message, Resource, Sweep, Token
+from orchestra.reading.health import backlogs, figures, handlers
+from orchestra.store import invariants
+from orchestra.store.sql import vendors
+
+
+def errors(using: str) -> Iterator[str]:
+    for what, ids in invariants.broken(using):
+        if some := [str(id) for id in ids[:3]]:
+            yield f"{ids.count()} instance(s): {what}. For example {', '.join(some)}."
+    yield from handlers.missing(using)
+
+
+def warnings(using: str) -> Iterator[str]:
+    for name, age in figures.sweep_ages(using).items():
+        if figures.is_stale(name, age):
+            when = "has never run" if age is None else f"last ran {age.total_seconds():.0f} s ago"
+            yield f"The {name} sweep {when}. Run orchestra_worker, or Celery beat."
+    yield from _held_up(using)
+    yield from handlers.doubtful(using)
+    stuck = Message.objects.using(using).filter(status=Message.Status.KEPT, error__isnull=False)
+    if message := stuck.order_by("id").first():
+        yield (
+            f"{stuck.count()} message(s) cannot start an instance, and are tried until they "
+            f"expire. The oldest is {message.name!r}, for {message.starts!r}: {message.error}"
+        )
+    expired = figures.expired_messages(using)
+    if newest := expired.order_by("expires_at").values_list("name", "pk").last():
+        yield (
+            f"{expired.count()} message(s) expired, and nothing received them. The newest is a "
+            f"{newest[0]!r}, with the id {newest[1]}. Correct or discard them in the admin."
+        )
+    if ids := list(figures.long_waiting_to_continue(using).values_list("pk", flat=True)[:3]):
+        yield (
+            f"Some instances, such as {', '.join(map(str, ids))}, have waited for over an hour to "
+            "continue as new, and take no message meanwhile. See what their handlers wait for."
+        )
+    hung = figures.hung_steps(using)
+    if step := hung.order_by("claimed_at").first():
+        yield (
+            f"{hung.count()} step(s) that no timeout will end have run for over an hour, such as "
+            f"{step.node!r} of instance {step.instance_id}, since {step.claimed_at:%Y-%m-%d %H:%M} "
+            "UTC. If it hangs, restart its worker. If it needs that long, say so with timeout=."
+        )
+    failing = Resource.objects.using(using).filter(
+        status=Resource.Status.RELEASING, attempts__gte=3
+    )
+    if resource := failing.order_by("id").first():
+        yield f"{failing.count()} resource(s) cannot be released. The oldest: {resource.error}"
+    for backlog in backlogs.neglected(using, figures.LATE):
+        yield (
+            f"A job on the {backlog.kind} {backlog.name!r} has been due for "
+            f"{backlog.age.total_seconds():.0f} s. "
+            f"Run a worker on that {backlog.kind}, or if it was renamed, migrate its instances."
+        )
+
+
+def _held_up(using: str) -> Iterator[str]:
+    """Find what shows that something is stuck, although the sweeps run."""
+    long_ago = timezone.now() - figures.LATE
+    leased = Token.objects.using(using).filter(
+        status=Token.Status.RUNNING, paused__in=[False, True]
+    )
+    overdue = {
+        "timer(s) have not fired": figures.overdue_timers(using, figures.LATE),
+        "lapsed lease(s) have not been taken back": leased.filter(due_at__lte=long_ago),
+    }
+    for what, tokens in overdue.items():
+        if token := tokens.order_by("due_at").first():
+            yield (
+                f"{tokens.count()} {what}, such as one of instance {token.instance_id}, "
+                f"due at {token.due_at:%Y-%m-%d %H:%M} UTC. It may be locked."
+            )
+    if late := Instance.objects.using(using).filter(check_at__lte=long_ago).first():
+        yield f"The deadline of instance {late.pk} has not taken effect. It may be locked."
+    for sweep in Sweep.objects.using(using).filter(failed__gt=0).order_by("name"):
+        yield f"The {sweep.name} sweep failed in its last run: {sweep.last_error}"
+    if (lock := vendors.oldest_lock_on_instances(using)) and lock[1] <= long_ago:
+        yield (
+            f"The database's process {lock[0]} has held a lock on instances since "
+            f"{lock[1]:%Y-%m-%d %H:%M} UTC. Its worker may be frozen, or a step may hang."
+        )

@@ -1,0 +1,98 @@
+"""The Python that live instances can still reach, and that today's code does not bind."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+
+from django.db.models import Exists, OuterRef, Q, QuerySet
+
+from orchestra.core.graph.document import BEGIN, CLEANUP
+from orchestra.core.graph.functions import needed
+from orchestra.core.graph.graph import Graph, closure
+from orchestra.core.graph.specs import BoundarySpec, CallSpec, CompensationSpec, NodeSpec
+from orchestra.core.kernel.host import Fault
+from orchestra.definition.bindings import binding, is_overruled, remedy
+from orchestra.definition.registry import registry
+from orchestra.models import Instance, Token, WorkflowVersion
+from orchestra.store import versions
+
+
+def _versions_in_use(using: str) -> QuerySet[WorkflowVersion]:
+    live = Instance.objects.live().filter(version=OuterRef("pk"))
+    return WorkflowVersion.objects.using(using).filter(Exists(live)).order_by("name", "number")
+
+
+def doubtful(using: str) -> Iterator[str]:
+    """A handler for a number serves every version that has it, though it may be meant for one."""
+    for version in _versions_in_use(using):
+        with suppress(Fault):
+            graph = versions.load(using, version.pk)
+            for node, role in needed(version.document):
+                if is_overruled(graph, node, role):
+                    yield (
+                        f"{version} gets its function for {node!r} from flow.handler, though the "
+                        "node looks like one of today's. If it is that one, migrate its instances."
+                    )
+
+
+def missing(using: str) -> Iterator[str]:
+    for version in _versions_in_use(using):
+        try:
+            graph = versions.read(version)
+        except Fault as fault:
+            yield fault.message
+            continue
+        live = Instance.objects.using(using).live().filter(version=version)
+        for node, role, needy in _unbound(live, version, graph):
+            if count := needy.count():
+                yield (
+                    f"{version} has no handler for {node!r}, which {count} live instance(s) need. "
+                    f"{remedy(graph, node, role)}, or migrate them."
+                )
+        for call in (node for node in graph.nodes.values() if isinstance(node, CallSpec)):
+            is_lost = not call.chooses and call.workflow not in registry
+            if is_lost and (count := _yet_to_pass(live, graph, call.id).count()):
+                yield (
+                    f"{version} calls {call.workflow!r} at {call.id!r}, which {count} live "
+                    "instance(s) need. Define that workflow, or migrate them."
+                )
+
+
+def _unbound(
+    live: QuerySet[Instance], version: WorkflowVersion, graph: Graph
+) -> Iterator[tuple[str, str, QuerySet[Instance]]]:
+    """Yield each node and role that today's code does not bind, and the instances that need it."""
+    for node, role in needed(version.document):
+        if role != "form" and binding(graph, node, role) is None:
+            yield node, role, live if role == "compensate" else _yet_to_pass(live, graph, node)
+    for node in graph.nodes:
+        is_bound = binding(graph, node, "form") is not None
+        if not is_bound and (until := versions.form_needed_until(live.db, graph, node)):
+            yield node, "form", _yet_to_pass(live.filter(created_at__lt=until), graph, node)
+
+
+def _yet_to_pass(live: QuerySet[Instance], graph: Graph, node: str) -> QuerySet[Instance]:
+    """Keep the instances that are at a node, or may yet come to it."""
+    before = _before(graph, node)
+    if any(_begins_at_any_time(graph.nodes[id]) for id in before):
+        return live
+    tokens = Token.objects.live().filter(instance=OuterRef("pk"), node__in=before)
+    # An instance that is still queued has no token yet.
+    return live.filter(Q(Exists(tokens)) | Q(status=Instance.Status.QUEUED))
+
+
+def _begins_at_any_time(node: NodeSpec) -> bool:
+    """Say whether a branch can begin at the node, wherever the instance's tokens are."""
+    watches_everything = isinstance(node, BoundarySpec) and node.host == BEGIN
+    return node.id == CLEANUP or isinstance(node, CompensationSpec) or watches_everything
+
+
+def _before(graph: Graph, node: str) -> set[str]:
+    """Find where a token can be that may yet come to `node`."""
+
+    def earlier(id: str) -> list[str]:
+        spec = graph.nodes[id]
+        return graph.predecessors(id) + (
+            [spec.scope] if spec.traits.is_beginning and spec.scope else []
+        )
+
+    return closure([node], earlier)

@@ -1,0 +1,108 @@
+"""One user's own requests, and the tasks that they have decided."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from django.db.models import OuterRef, QuerySet, Subquery
+
+from orchestra import tenancy
+from orchestra.models import Event, Instance, eligibility
+from orchestra.reading.inbox import rows
+from orchestra.reading.inbox.paging import MOST_SEARCHED, Page, matches, page_of
+from orchestra.reading.narration import subjects
+from orchestra.reading.narration.standing import Standing, standings
+from orchestra.store.database import alias
+from orchestra.words import name_of, spoken
+
+
+@dataclass(frozen=True)
+class RequestRow:
+    standing: Standing
+    title: str
+    workflow: str
+    commenter: str  # Who has had the last word, if that is someone else and it is still live.
+
+
+class Archive:
+    """A list that is newest first, and can be searched."""
+
+    def __init__(self, request: Any, wanted: Mapping[str, Any]) -> None:
+        self.query = str(wanted.get("q", "")).strip()[:200]
+        self.show = str(wanted.get("show", ""))
+        self.search_is_partial = False
+        self._request = request
+        self._number = str(wanted.get("page", ""))
+
+    def _in_own_tenants(self, found: QuerySet[Any], column: str) -> QuerySet[Any]:
+        """Leave out the rows of tenants that the user has left."""
+        if not eligibility.confines_to_tenants():
+            return found
+        tenant = tenancy.sole_tenant(self._request)
+        all_tenants = found.order_by().values_list(column, flat=True).distinct()
+        tenants = all_tenants if tenant is None else [tenant]
+        own = eligibility.tenants_with(self._request.user, tenants, alias())
+        return found.filter(**{f"{column}__in": own})
+
+    def _page(self, found: QuerySet[Any], search: Callable[[list[Any]], list[Any]]) -> Page:
+        if not self.query:
+            return page_of(lambda count: list(found[:count]), self._number)
+        newest = list(found[: MOST_SEARCHED + 1])
+        self.search_is_partial = len(newest) > MOST_SEARCHED
+        hits = search(newest[:MOST_SEARCHED])
+        return page_of(lambda count: hits[:count], self._number)
+
+
+class Decisions(Archive):
+    def page(self) -> Page:
+        decided = rows.tasks_of(self._request).completed_by(self._request.user)
+        tasks = self._in_own_tenants(decided, "instance__tenant")
+        page = self._page(rows.with_details(tasks).order_by("-completed_at"), self._search)
+        return page._replace(rows=rows.rows_for(page.rows))
+
+    def _search(self, tasks: list[Any]) -> list[Any]:
+        return [row.task for row in rows.rows_for(tasks) if row.matches(self.query)]
+
+
+class Requests(Archive):
+    def page(self) -> Page:
+        user = self._request.user
+        mine = visible_requests(self._request).filter(started_by=user).order_by("-pk")
+        mine = mine.exclude(status=Instance.Status.FAILED, successor__isnull=False)  # Redriven.
+        if self.show in ("open", "finished"):
+            mine = mine.filter(ended_at__isnull=self.show == "open")
+        page = self._page(self._in_own_tenants(mine, "tenant"), self._search)
+        subjects.load_subjects(page.rows)
+        commenters = _last_commenters([one for one in page.rows if not one.ended_at], user)
+        shown = [
+            RequestRow(
+                standing,
+                subjects.title_of(standing.instance),
+                spoken(standing.instance.label),
+                commenters.get(standing.instance.pk, ""),
+            )
+            for standing in standings(page.rows, user, tenancy.sole_tenant(self._request))
+        ]
+        return page._replace(rows=shown)
+
+    def _search(self, instances: list[Any]) -> list[Any]:
+        subjects.load_subjects(instances)
+        return [one for one in instances if matches(self.query, subjects.title_of(one), one.label)]
+
+
+def visible_requests(request: Any) -> QuerySet[Instance]:
+    """List the root instances of the request's tenant."""
+    roots = Instance.objects.using(alias()).filter(parent=None).defer("variables", "memo")
+    return tenancy.confine(roots, request)
+
+
+def _last_commenters(instances: list[Instance], user: Any) -> dict[Any, str]:
+    comments = Event.objects.filter(instance=OuterRef("pk"), kind="commented").order_by("-sequence")
+    requests = Instance.objects.using(alias()).filter(pk__in=[one.pk for one in instances])
+    ids = requests.annotate(last=Subquery(comments.values("pk")[:1])).values_list("last", flat=True)
+    last = Event.objects.using(alias()).filter(pk__in=[id for id in ids if id is not None])
+    return {
+        event.instance_id: name_of(event.actor) if event.actor else event.actor_name
+        for event in last.select_related("actor").defer("data")
+        if event.actor_id != user.pk
+    }

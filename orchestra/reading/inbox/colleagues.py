@@ -1,0 +1,74 @@
+"""Choosing a colleague: to hand a task to, or as a stand-in."""
+
+from typing import Any
+
+from django import forms
+from django.contrib.auth import get_user_model
+from django.core.exceptions import FieldError, ValidationError
+from django.db.models import QuerySet
+from django.utils.translation import gettext as _
+
+from orchestra import conf, tenancy
+from orchestra.models import eligibility
+from orchestra.store.database import alias
+from orchestra.words import name_of
+
+MOST_SUGGESTED = 500
+
+
+def find(request: Any, name: str) -> Any:
+    """Find an active user of the request's tenant by login name, or by a unique e-mail address."""
+    model = get_user_model()
+    for field in (model.USERNAME_FIELD, f"{model.get_email_field_name()}__iexact"):
+        try:
+            found = list(_users(request).filter(**{field: name})[:2])
+        except (FieldError, ValidationError, ValueError):
+            continue
+        if len(found) == 1 and name and _in_tenant(request, found[0]):
+            return found[0]
+    raise ValidationError(_("No colleague has that login name or e-mail address."))
+
+
+def suggestions(request: Any) -> list[tuple[str, str]]:
+    """List logins and names to choose from. A site's users may be strangers to each other.
+
+    So they are those of the request's tenant, or on a site with none, those who share a group.
+    """
+    users = _users(request).exclude(pk=request.user.pk)
+    if conf.get("TENANT_RESOLVER"):
+        if not eligibility.confines_to_tenants() or tenancy.sole_tenant(request) is None:
+            return []
+    elif hasattr(request.user, "groups"):
+        users = users.filter(groups__in=request.user.groups.all()).distinct()
+    else:
+        return []
+    found = users.order_by(get_user_model().USERNAME_FIELD)[:MOST_SUGGESTED]
+    return [(str(user.get_username()), name_of(user)) for user in found]
+
+
+def _users(request: Any) -> QuerySet[Any]:
+    users = eligibility.active_users(tenancy.sole_tenant(request)).using(alias())
+    return users.none() if tenancy.tenant_of(request) is None else users
+
+
+def _in_tenant(request: Any, user: Any) -> bool:
+    return eligibility.confines_to_tenants() or tenancy.shares_tenant(request, user)
+
+
+class ColleagueField(forms.CharField):
+    """Gives a user. Its form sets `request`, and its page has a datalist named "colleagues"."""
+
+    request: Any
+    widget = forms.TextInput({"list": "colleagues", "autocomplete": "off"})
+
+    def clean(self, value: Any) -> Any:
+        name = super().clean(value)
+        return find(self.request, name) if name else None
+
+
+class ColleagueForm(forms.Form):
+    def __init__(self, request: Any, data: Any = None) -> None:
+        super().__init__(data, label_suffix="")
+        for field in self.fields.values():
+            if isinstance(field, ColleagueField):
+                field.request = request

@@ -1,0 +1,113 @@
+"""Deciding tasks from a page or the API, and saying what came of it."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+from uuid import UUID
+
+from django.core.exceptions import PermissionDenied, ValidationError
+from django.utils.translation import gettext as _
+
+from orchestra import engine
+from orchestra.engine.forms import task_forms
+from orchestra.exceptions import Conflict, InvalidInput, NotFound
+from orchestra.models import Task, Token
+from orchestra.reading.inbox import rows
+from orchestra.reading.narration import people, story, subjects
+from orchestra.reading.narration.fates import fate_of
+from orchestra.words import spoken
+
+MOST_AT_ONCE = 100
+
+
+class Result(NamedTuple):
+    id: UUID
+    is_done: bool  # The user has decided it that way, now or before.
+    about: str
+    why_not: str = ""
+
+
+def confirmation(row: rows.Row, outcome: str | None) -> str:
+    """Say what the user has just decided about what."""
+    return f"{row.label}: {people.decision(_('You'), outcome, f'“{row.about}”')}."
+
+
+def is_repeat(task: Task, user: Any, outcome: str | None) -> bool:
+    """Say whether the user has completed the task with this very outcome."""
+    if task.completed_by_id is None or task.completed_by_id != user.pk:
+        return False
+    return task.outcome == (outcome or "") or (not outcome and len(task.outcomes) == 1)
+
+
+def decide_each(request: Any, ids: Sequence[UUID], outcome: str | None) -> list[Result]:
+    """Complete tasks whose forms need no filling in, each in a transaction of its own."""
+    if len(ids) > MOST_AT_ONCE:
+        raise InvalidInput(_("Choose no more than %d tasks at once.") % MOST_AT_ONCE)
+    known = rows.tasks_of(request).filter(pk__in=ids)._known_to(request.user)
+    tasks = list(rows.with_details(known))
+    found = {row.task.pk: row for row in rows.rows_for(tasks, rows.lost_to(request.user, tasks))}
+    results = []
+    for id in dict.fromkeys(ids):
+        if row := found.get(id):
+            why_not = _decide(row.task, request.user, outcome)
+            results.append(Result(id, not why_not, row.about, why_not))
+        else:
+            results.append(Result(id, False, _("A task"), _("It is not one of yours.")))
+    return results
+
+
+def _decide(task: Task, user: Any, outcome: str | None) -> str:
+    """Complete one task, or say why not."""
+    if task.status in (Task.Status.OPEN, Task.Status.CLAIMED):
+        if (outcome or "") not in (task.outcomes or [""]):
+            return _("It has no “%s”.") % (spoken(outcome) or _("Done"))
+        if not rows.needs_no_form(task) or _starts_with_answers(task, user):
+            return _("Open it to fill in its form.")
+        if own_seat(task, user):
+            return _("You have a vote of your own on it, and one person has one vote.")
+    try:
+        engine.complete(task, outcome, by=user)
+    except ValidationError as error:
+        return _("Open it to fill in its form: %s") % " ".join(error.messages)
+    except NotFound:
+        return _("It is not one of yours.")
+    except (Conflict, PermissionDenied) as error:
+        task.refresh_from_db()
+        return "" if is_repeat(task, user, outcome) else why_refused(task, user, error)
+    return ""
+
+
+def _starts_with_answers(task: Task, user: Any) -> bool:
+    """A form may fill itself in as it is made. Sent blank, it would erase those values."""
+    try:
+        form = engine.task_form(task, user=user)
+    except Conflict:
+        return False  # Completing it will say why.
+    return any(field.value() not in (None, "", False, []) for field in form or ())
+
+
+def own_seat(task: Task, user: Any) -> Token | None:
+    """In an approval's task that is someone else's, find the user's own, asked yet or not."""
+    if not task._is_approval or task.token.locals["approver"] == user.pk:
+        return None
+    seats = Token.objects.using(task._state.db).live().filter(parent_id=task.token.parent_id)
+    return next((seat for seat in seats if seat.locals.get("approver") == user.pk), None)
+
+
+def has_other_answers(task: Task, data: Any, files: Any) -> bool:
+    """Say whether a task was completed from a form with other answers than these."""
+    completion = story.events_about(task, "task_completed").first()
+    sent = completion and completion.data.get("form")
+    return sent not in (None, task_forms.fingerprint(data, files))
+
+
+def why_refused(task: Task, user: Any, error: Exception) -> str:
+    """Explain a refusal. The task should have been read again since."""
+    tasks = Task.objects.using(task._state.db).filter(pk=task.pk)
+    if not tasks._actionable_by(user, task.instance.tenant).exists():
+        return fate_of(task, user)
+    if isinstance(error, PermissionDenied):
+        return str(error)
+    subjects.load_subjects([task.instance])
+    if subjects.is_deleted(task.instance):
+        return _("What this was about has been deleted.")
+    return _("This task cannot be done just now.")

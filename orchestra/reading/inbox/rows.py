@@ -1,0 +1,112 @@
+"""What a list shows of each task. Any number of them take the same queries."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from django import forms
+from django.db.models import QuerySet
+from django.utils import timezone
+
+from orchestra import tenancy
+from orchestra.definition.registry import registry
+from orchestra.formats.forms import AnalystsForm
+from orchestra.models import Task
+from orchestra.models.task import TaskQuerySet
+from orchestra.reading.inbox.paging import matches
+from orchestra.reading.narration import people, subjects
+from orchestra.store.database import alias
+from orchestra.words import name_of, spoken
+
+
+@dataclass
+class Row:
+    task: Task
+    label: str
+    about: str  # The subject, or else the first line of the task's instructions.
+    item: str
+    description: str
+    requester: str
+    stands_in_for: str = ""
+
+    @property
+    def is_overdue(self) -> bool:
+        return self.task.due_at is not None and self.task.due_at <= timezone.now()
+
+    @property
+    def result(self) -> str:
+        return people.past_tense(self.task.outcome)
+
+    @property
+    def tone(self) -> str:
+        return people.tone_of(self.task.outcome)
+
+    @property
+    def is_claimed(self) -> bool:
+        """Someone has it, though it is offered to others too."""
+        return self.task.assignee_id is not None and is_offered_to_several(self.task)
+
+    @property
+    def needs_no_form(self) -> bool:
+        return needs_no_form(self.task)
+
+    def matches(self, query: str) -> bool:
+        shown = (self.label, self.about, self.item, self.requester, self.task.instance.label)
+        return matches(query, *shown)
+
+
+def tasks_of(request: Any) -> TaskQuerySet:
+    """List the tasks of the request's tenant."""
+    return tenancy.confine(Task.objects.using(alias()).all(), request)
+
+
+def with_details(tasks: QuerySet[Task]) -> QuerySet[Task]:
+    """Load, with the tasks, all that `rows_for` reads."""
+    tasks = tasks.select_related("token", "instance__started_by").prefetch_related("candidate_rows")
+    return tasks.defer("instance__variables", "instance__memo")
+
+
+def lost_to(user: Any, tasks: Sequence[Task]) -> set[Any]:
+    """Return the keys of the tasks that are neither the user's nor offered to them any more.
+
+    Such a user must not follow later values through a task's description or form.
+    """
+    ids = {task.pk for task in tasks}
+    live = Task.objects.using(alias()).open().filter(pk__in=ids)
+    tenants = {task.instance.tenant for task in tasks}
+    access = live._access(user, tenants.pop() if len(tenants) == 1 else None)
+    return ids - set(
+        live.filter(access.may_act() | access.is_offered()).values_list("pk", flat=True)
+    )
+
+
+def rows_for(tasks: Sequence[Task], lost: Collection[Any] = ()) -> list[Row]:
+    subjects.load_subjects([task.instance for task in tasks])
+    rows = []
+    for task, description in subjects.descriptions_of(tasks, lost).items():
+        instance = task.instance
+        about = subjects.title_of(instance)
+        if description and not instance.subject_id:
+            about = description.partition("\n")[0].removesuffix(".")
+        requester = name_of(instance.started_by) if instance.started_by else ""
+        item = subjects.item_of(task)
+        rows.append(Row(task, spoken(task.label), about, item, description, requester))
+    return rows
+
+
+def is_offered_to_several(task: Task) -> bool:
+    offer = task._offer()
+    return bool(offer.anyone or offer.groups or offer.permission or len(offer.users) > 1)
+
+
+def needs_no_form(task: Task) -> bool:
+    """Say whether the task can be decided unseen: a blank form would lose or change nothing."""
+    if task.draft or task.token._notes.drafts:
+        return False
+    definition = registry.get(task.workflow)
+    kind = definition.draft.bindings.get((task.node, "form")) if definition else None
+    if kind is None:
+        return True
+    if not issubclass(kind, forms.Form) or issubclass(kind, AnalystsForm):
+        return False
+    return not any(field.required or field.initial for field in kind.base_fields.values())

@@ -1,0 +1,113 @@
+"""What a participant may read of a request: its details, its story and its files."""
+
+from pathlib import PurePosixPath
+from typing import Any
+
+from django import forms
+from django.http import FileResponse, Http404
+
+from orchestra.definition.registry import registry
+from orchestra.engine.forms import answers
+from orchestra.engine.verbs import requests
+from orchestra.formats.forms import AnalystsForm
+from orchestra.models import Instance, Task
+from orchestra.reading.inbox import downloads
+from orchestra.reading.inbox.archives import visible_requests
+from orchestra.reading.narration import story, subjects
+from orchestra.store import branches, participants, uploads
+from orchestra.store.database import alias
+from orchestra.store.files import Reference
+
+DETAILS = 0  # Stands for an event's id, in the address of a file that the subject has now.
+
+
+def find(request: Any, id: Any) -> Instance:
+    """Find a request in which the user takes part. Any other is not found."""
+    found = visible_requests(request).select_related("started_by").filter(pk=id).first()
+    if found is None or not participants.includes(found, request.user):
+        raise Http404
+    subjects.load_subjects([found])
+    return found
+
+
+def details_of(instance: Instance, user: Any, task: Task | None = None) -> list[story.Answer]:
+    """Give the answers to a request's start form, as they are now.
+
+    Beside a task, they are what its own branch reads, since that is what an answer acts on.
+    """
+    own = _own_values(instance, task) if task else {}
+    shown = []
+    number = 0
+    for answer in _details(instance, user, own):
+        files = []
+        for file in answer.get("files", ()):
+            is_the_requests = answer["variable"] not in own  # A download knows of no task.
+            if is_the_requests and _is_worth_a_link(instance, user, file, answer["variable"]):
+                files.append(story.Attachment(PurePosixPath(file["name"]).name, DETAILS, number))
+            number += 1
+        shown.append(story.Answer(answer["label"], answer["value"], files=files))
+    return shown
+
+
+def _own_values(instance: Instance, task: Task) -> dict[str, Any]:
+    """Return the variables that a task's branch reads otherwise than its request does."""
+    if task.instance_id != instance.pk or not (task.token.locals or task.token._notes.owner_ids):
+        return {}
+    shared = _variables(instance)
+    read = branches.variables_at(alias(), [task.token])[task.token_id]
+    return {name: read[name] for name in shared if name in read and read[name] != shared[name]}
+
+
+def _is_worth_a_link(instance: Instance, user: Any, file: Reference, variable: str) -> bool:
+    """A request can have any number of earlier runs, and only a download looks through them."""
+    has_earlier_runs = instance.predecessor_id is not None
+    return has_earlier_runs or downloads.may_read(instance, user, file, {variable})
+
+
+def _details(instance: Instance, user: Any, own: dict[str, Any]) -> list[answers.Answer]:
+    definition = registry.get(instance.workflow)
+    kind = definition.requests.start_form if definition else None
+    if definition is None or kind is None:
+        return []
+    starter = instance.started_by or user
+    if not issubclass(kind, forms.BaseModelForm):
+        current = _variables(instance) | own
+        start = {"variables" if issubclass(kind, AnalystsForm) else "initial": current}
+        return answers.of_subject(requests.start_form(definition, starter, **start))
+    if not isinstance(instance.subject, kind._meta.model._meta.concrete_model):
+        return []
+    form = requests.start_form(definition, starter, instance=instance.subject)
+    # The answer to a field that the model lacks is kept only as a variable.
+    if extra := form.fields.keys() - form.initial.keys():
+        variables = _variables(instance) | own
+        private = story.private_tasks(instance, user)
+        for name in extra & variables.keys():
+            may_be_private = private.filter(data__has_key=name).exists()
+            form.initial[name] = None if may_be_private else variables[name]
+    return answers.of_subject(form)
+
+
+def _variables(instance: Instance) -> dict[str, Any]:
+    variables: dict[str, Any] = Instance.objects.using(alias()).get(pk=instance.pk).variables
+    return variables
+
+
+def download(instance: Instance, user: Any, event_id: int, number: int) -> FileResponse:
+    if event_id == DETAILS:
+        answered = _details(instance, user, {})
+        files = [(file, {one["variable"]}) for one in answered for file in one.get("files", ())]
+    else:
+        files = _files_of_event(instance, user, event_id)
+    if number >= len(files) or not downloads.may_read(instance, user, *files[number]):
+        raise Http404
+    return downloads.as_attachment(files[number][0])
+
+
+def _files_of_event(instance: Instance, user: Any, id: int) -> list[tuple[Reference, set[str]]]:
+    """List an event's files, each with the variables that its task has set to that file."""
+    event = story.events_of(instance).filter(pk=id).first()
+    if event is None or not story.is_shown(event, user):
+        return []
+    tasks = Task.objects.using(alias()).filter(pk=event.data.get("task"))
+    data = tasks.values_list("data", flat=True).first() or {}
+    return [(file, uploads.variables_naming(data, file["name"])) for file in story.files_of(event)]

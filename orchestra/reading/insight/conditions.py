@@ -1,0 +1,58 @@
+"""Which instances are behind each figure. The figures and the lists they link to both use these."""
+
+from datetime import timedelta
+from typing import Any
+
+from django.db.models import F, OuterRef, Q, QuerySet, Subquery, Value
+from django.db.models.lookups import IsNull
+
+from orchestra.models import Event, Task, WorkflowVersion
+from orchestra.models.version import nodes_of
+from orchestra.reading.insight.periods import Period
+from orchestra.store.database import alias
+
+FAILURES = (Event.Kind.STEP_FAILED, Event.Kind.INCIDENT_OPENED)
+
+
+def started_in(period: Period) -> Q:
+    return Q(created_at__gte=period.start, created_at__lt=period.end)
+
+
+def finished_in(period: Period) -> Q:
+    # The last condition follows from the others, and lets the index on starts serve.
+    return Q(ended_at__gte=period.start, ended_at__lt=period.end, created_at__lt=period.end)
+
+
+def took_at_least(duration: timedelta) -> Q:
+    return Q(ended_at__gte=F("created_at") + duration)
+
+
+def was_late(workflow: str) -> Q:
+    """It timed out, a timeout withdrew one of its nodes, or a task was done after it was due."""
+    versions = WorkflowVersion.objects.using(alias()).filter(name=workflow)
+    nodes = [
+        node
+        for hash in versions.values_list("pk", flat=True)
+        for node in nodes_of(alias(), hash).values()
+    ]
+    timeouts = {n["id"] for n in nodes if n["kind"] == "timeout" and n.get("interrupt", True)}
+    late = Q(status="timed_out")
+    if any(node["kind"] == "task" for node in nodes):
+        late |= _has(Task.objects.filter(completed_at__gt=F("due_at")))
+    if timeouts:
+        late |= _has(Event.objects.filter(kind=Event.Kind.TIMER_FIRED, node__in=timeouts))
+    return late
+
+
+def visited(node: str, *, times: int = 1) -> Q:
+    return _has(Event.objects.filter(kind=Event.Kind.NODE_ENTERED, node=node), times)
+
+
+def failed_at(node: str) -> Q:
+    return _has(Event.objects.filter(kind__in=FAILURES, node=node))
+
+
+def _has(rows: QuerySet[Any], count: int = 1) -> Q:
+    """Like `Exists`, which PostgreSQL may answer by reading the whole table."""
+    own = rows.filter(instance=OuterRef("pk")).order_by().values(found=Value(1))
+    return Q(IsNull(Subquery(own[count - 1 : count]), False))

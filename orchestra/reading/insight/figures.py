@@ -1,0 +1,190 @@
+"""The figures of one workflow over one period."""
+
+import math
+from bisect import bisect_right
+from collections import Counter, defaultdict
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from functools import cached_property
+from itertools import groupby
+from operator import itemgetter
+from statistics import median
+from typing import Any
+
+from django.db.models import QuerySet, TextField
+from django.db.models.fields.json import KT
+from django.db.models.functions import Cast
+
+from orchestra.core.kernel.host import Fault
+from orchestra.core.kernel.vocabulary import LIVE_INSTANCE
+from orchestra.models import Event, Instance
+from orchestra.reading.insight import conditions, sampling, visits
+from orchestra.reading.insight.periods import Period
+from orchestra.store import versions
+
+HISTORIES_IN_A_SAMPLE = 250
+MOST_EVENTS = 100_000
+
+
+@dataclass(frozen=True)
+class Part:
+    """One day, week or month."""
+
+    period: Period
+    started: int
+    finished: int
+    median: timedelta | None
+
+
+@dataclass(frozen=True)
+class Ending:
+    status: str
+    end_node: str | None  # None if it says nothing about this status.
+    count: int
+    share: float
+
+
+@dataclass(frozen=True)
+class NodeFigures:
+    visits: int
+    median_wait: timedelta | None
+    slow_wait: timedelta | None
+    waiting: int
+    failures: int
+    rework: int
+
+
+class Insight:
+    """Nodes are counted over the instances that started in the period, to their end.
+
+    Outcomes, durations and lateness are of those that finished in it.
+    """
+
+    def __init__(self, visible: QuerySet[Instance], workflow: str, period: Period) -> None:
+        self.workflow = workflow
+        self.period = period
+        self._using = visible.db
+        own = visible.filter(workflow=workflow)
+        self._started = sampling.take(
+            own.filter(conditions.started_in(period)), "created_at", "pk", "version", "status"
+        )
+        self._finished = sampling.take(
+            own.filter(conditions.finished_in(period)),
+            "ended_at",
+            "created_at",
+            "status",
+            "end_node",
+        )
+        self.started = self._started.estimate(len(self._started.rows))
+        self.finished = self._finished.estimate(len(self._finished.rows))
+        self.starts_are_exact = self._started.is_whole
+        self.ends_are_exact = self._finished.is_whole
+        durations = [ended - created for ended, created, *_ in self._finished.rows]
+        self.median = _median(durations)
+        self.slow = _ninetieth_percentile(durations)
+        self.histories_read = 0
+        self.nodes = self._read_histories()
+        self.nodes_are_exact = self.starts_are_exact and self.histories_read == self.started
+
+    @cached_property
+    def late_share(self) -> float | None:
+        if not self._finished.rows:
+            return None
+        late = self._finished.instances.filter(conditions.was_late(self.workflow))
+        return min(1, late.count() / len(self._finished.rows))
+
+    @cached_property
+    def parts(self) -> list[Part]:
+        periods = self.period.parts()
+        starts = [period.start for period in periods]
+
+        def place(moment: datetime) -> int:
+            return bisect_right(starts, moment) - 1
+
+        started = Counter(place(created) for created, *_ in self._started.rows)
+        durations = defaultdict(list)
+        for ended, created, *_ in self._finished.rows:
+            durations[place(ended)].append(ended - created)
+        return [
+            Part(
+                period,
+                self._started.estimate(started[number]),
+                self._finished.estimate(len(durations[number])),
+                _median(durations[number]),
+            )
+            for number, period in enumerate(periods)
+        ]
+
+    @cached_property
+    def endings(self) -> list[Ending]:
+        rows = self._finished.rows
+        counts = Counter(
+            (status, end_node if status in ("completed", "failed") else None)
+            for *_, status, end_node in rows
+        )
+        return [
+            Ending(status, end_node, self._finished.estimate(count), count / len(rows))
+            for (status, end_node), count in counts.most_common()
+        ]
+
+    def _read_histories(self) -> dict[str, NodeFigures]:
+        rows = self._started.rows
+        wanted = rows if self._started.is_whole else rows[:HISTORIES_IN_A_SAMPLE]
+        tallies: visits.Tallies = defaultdict(visits.Tally)
+        left = MOST_EVENTS
+        for first in range(0, len(wanted), HISTORIES_IN_A_SAMPLE):
+            if left > 0:
+                left -= self._tally(wanted[first : first + HISTORIES_IN_A_SAMPLE], tallies, left)
+        weight = self._started.weight * len(rows) / max(self.histories_read, 1)
+        return {
+            node: NodeFigures(
+                visits=round(tally.visits * weight),
+                median_wait=_median(tally.waits),
+                slow_wait=_ninetieth_percentile(tally.waits),
+                waiting=round(tally.waiting * weight),
+                failures=round(tally.failures * weight),
+                rework=round(tally.rework * weight),
+            )
+            for node, tally in tallies.items()
+        }
+
+    def _tally(self, rows: list[Any], tallies: visits.Tallies, most: int) -> int:
+        """Add some instances' histories to the tallies, and count their events."""
+        about = {id: (version, status) for _, id, version, status in rows}
+        events = Event.objects.using(self._using).filter(instance__in=about, kind__in=visits.KINDS)
+        columns = (
+            "instance_id",
+            "kind",
+            "node",
+            "at",
+            KT("data__flow"),
+            KT("data__item"),
+            "mapping",
+        )
+        mapping = Cast(KT("data__mapping"), TextField())
+        found = list(events.annotate(mapping=mapping).values_list(*columns)[:most])
+        histories = [(id, list(lines)) for id, lines in groupby(found, itemgetter(0))]
+        if len(found) == most:
+            histories.pop()  # It may have been cut short.
+        self.histories_read += len(histories) if len(found) == most else len(rows)
+        for id, lines in histories:
+            version, status = about[id]
+            try:
+                history = visits.History(versions.load(self._using, version), tallies)
+            except Fault:  # A newer release stored its version.
+                self.histories_read -= 1
+                continue
+            is_over = status not in LIVE_INSTANCE
+            history.read((visits.Line(*line[1:]) for line in lines), is_over=is_over)
+        return len(found)
+
+
+def _median(durations: list[timedelta]) -> timedelta | None:
+    if not durations:
+        return None
+    return timedelta(seconds=median(duration.total_seconds() for duration in durations))
+
+
+def _ninetieth_percentile(durations: list[timedelta]) -> timedelta | None:
+    """Give the shortest of them that nine in ten do not exceed."""
+    return sorted(durations)[math.ceil(len(durations) * 9 / 10) - 1] if durations else None

@@ -1,0 +1,158 @@
+"""E-mail to people. It is sent after the commit, so nobody hears of what was rolled back."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import closing, suppress
+from smtplib import SMTPDataError, SMTPRecipientsRefused
+from typing import Any
+from urllib.parse import urlsplit
+
+from django.contrib.auth import get_user_model
+from django.core.mail import EmailMessage, get_connection
+from django.template.loader import render_to_string
+from django.urls import NoReverseMatch, get_script_prefix, reverse
+from django.utils import timezone
+
+from orchestra import conf, log
+from orchestra.core.kernel.delta import Delta
+from orchestra.core.kernel.state import InstanceState
+from orchestra.core.kernel.vocabulary import EventKind
+from orchestra.definition.registry import registry
+from orchestra.models import Instance, Task
+from orchestra.reading.narration import standing, story, subjects
+from orchestra.store import participants
+from orchestra.store.database import chunks
+from orchestra.words import name_of
+
+
+def announce_tasks(using: str, delta: Delta) -> None:
+    if conf.get("EMAIL"):
+        _about_tasks_in(using, delta, (EventKind.TASK_OPENED, EventKind.TASK_ASSIGNED), "assigned")
+
+
+def send_reminders(using: str, delta: Delta) -> None:
+    """Like the step `remind`, an approval's reminders need no setting."""
+    _about_tasks_in(using, delta, (EventKind.TASK_REMINDED,), "reminder")
+
+
+def announce_comments(using: str, delta: Delta) -> None:
+    for event in delta.events:
+        if event.kind is EventKind.COMMENTED and conf.get("EMAIL"):
+            request = Instance.objects.using(using).get(pk=event.instance.id)
+            everyone = participants.of_request(request)
+            author = next((user for user in everyone if str(user.pk) == str(event.by.key)), None)
+            context = _about(request) | {
+                "author": name_of(author) if author else event.by.name,
+                "text": event.data["text"],
+                "files": len(event.data["files"]),
+                "url": _url("orchestra:request", request.pk),
+            }
+            others = [user for user in everyone if user != author]
+            _deliver(list(_mails("comment", context, others)))
+
+
+def is_told_of_its_end(instance: InstanceState) -> bool:
+    definition = registry.get(instance.workflow)
+    has_a_form = definition is not None and definition.requests.start_form is not None
+    return has_a_form and instance.parent_id is None and bool(conf.get("EMAIL"))
+
+
+def announce_endings(using: str, delta: Delta) -> None:
+    """Tell whoever sent a start form what has come of it."""
+    for ended in filter(is_told_of_its_end, delta.ended):
+        request = Instance.objects.using(using).get(pk=ended.id)
+        starter = request.started_by
+        if request.status != "continued" and participants.includes(request, starter):
+            context = _about(request) | {
+                "result": standing.ending(request).state,
+                "last_word": story.last_word(request),
+                "url": _url("orchestra:request", request.pk),
+            }
+            _deliver(list(_mails("finished", context, [starter])))
+
+
+def _about_tasks_in(using: str, delta: Delta, kinds: tuple[EventKind, ...], template: str) -> None:
+    for some in chunks({event.data["task"] for event in delta.events if event.kind in kinds}):
+        send(Task.objects.using(using).filter(pk__in=some), template)
+
+
+def send(tasks: Any, template: str) -> None:
+    """Write to whoever has each of these tasks that is still open."""
+    found = tasks.open().select_related("instance", "token").prefetch_related("candidate_rows")
+    mails: list[EmailMessage] = []
+    for task, description in subjects.descriptions_of(list(found.order_by("pk"))).items():
+        context = _about(task.instance) | {
+            "task": task,
+            "item": subjects.item_of(task),
+            "is_overdue": task.due_at is not None
+            and task.created_at < task.due_at <= timezone.now(),
+            "description": description,
+            "last_word": story.last_word(task.instance.root),
+            "url": _url("orchestra:task", task.pk),
+        }
+        mails += _mails(template, context, participants.of_task(task))
+    _deliver(mails)
+
+
+def _about(instance: Instance) -> dict[str, Any]:
+    subjects.load_subjects([instance])
+    return {
+        "instance": instance,
+        "subject": instance.subject,
+        "title": " ".join(subjects.title_of(instance).split()),
+        "requester": name_of(instance.started_by) if instance.started_by else "",
+    }
+
+
+def _mails(template: str, context: dict[str, Any], users: Iterable[Any]) -> Iterator[EmailMessage]:
+    for user in users:
+        if address := getattr(user, get_user_model().get_email_field_name(), None):
+            text = render_to_string(f"orchestra/mail/{template}.txt", context | {"user": user})
+            title, _, body = text.strip().partition("\n")
+            yield EmailMessage(" ".join(title.split()), body.strip(), to=[address])
+
+
+def _deliver(mails: list[EmailMessage]) -> None:
+    """Try each alone, and log those that fail.
+
+    It raises only if none was sent and another try might work, so nobody is written to twice.
+    """
+    if not mails:
+        return
+    sent = 0
+    transient_failure = None
+    with closing(get_connection()) as connection:
+        for mail in mails:
+            try:
+                connection.open()
+                connection.send_messages([mail])
+                sent += 1
+            except Exception as error:
+                log.failure("mail_failed", f"the mail {mail.subject!r} to {mail.to[0]}")
+                if not _is_a_refusal(error):
+                    transient_failure = error
+                    with suppress(Exception):
+                        connection.close()
+                    if not sent and isinstance(error, ConnectionError | TimeoutError):
+                        break
+    if transient_failure and not sent:
+        raise transient_failure
+
+
+def _is_a_refusal(error: Exception) -> bool:
+    """Say whether the address, or this one mail, was refused for good."""
+    if isinstance(error, SMTPRecipientsRefused):
+        return all(code >= 500 for code, _ in error.recipients.values())
+    if isinstance(error, SMTPDataError):
+        return error.smtp_code >= 500
+    return isinstance(error, ValueError)
+
+
+def _url(name: str, id: Any) -> str:
+    """`SITE_URL` may end with the site's prefix or not. Either way the link has it once."""
+    conf.use_script_prefix()
+    with suppress(NoReverseMatch):
+        if site := str(conf.get("SITE_URL")).rstrip("/"):
+            address = urlsplit(site)
+            path = address.path.removesuffix(get_script_prefix().rstrip("/"))
+            return address._replace(path=path + reverse(name, args=[id])).geturl()
+    return ""

@@ -1,0 +1,78 @@
+"""What history says of the decisions that an instance's steps have evaluated."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any
+
+from django.utils.text import capfirst
+from django.utils.translation import gettext as _
+from django.utils.translation import ngettext
+
+from orchestra.definition.registry import registry
+from orchestra.formats import dmn
+from orchestra.formats.deciding import Decider
+from orchestra.formats.dmn.tables import Input, Rule, Table
+from orchestra.models import Event
+
+MOST_RULES = 30  # Of a larger table, only the rules that matched are shown.
+
+
+@dataclass(frozen=True)
+class ShownTable:
+    name: str
+    at: datetime
+    summary: str
+    table: Table | None  # None if today's is no longer the one that decided.
+    rows: list[tuple[int, Rule, bool]]  # Each with its number, and whether it matched.
+    inputs: list[tuple[Input, str]]  # Each with what it was, if some cell could not test it.
+
+
+def summary_of(data: dict[str, Any]) -> str:
+    """Say which rules matched, and why anything was null."""
+    tables = data.get("tables", ())
+    sentences = [f"{table['name']}: {_matched(table['rules'])}" for table in tables]
+    sentences += [f"{capfirst(remark).rstrip('.')}." for remark in data.get("remarks", ())]
+    return " ".join(sentences)
+
+
+def _matched(rules: list[int]) -> str:
+    if not rules:
+        return _("no rule matched.")
+    numbers = ", ".join(map(str, rules))
+    return ngettext("rule %s matched.", "rules %s matched.", len(rules)) % numbers
+
+
+def tables_of(workflow: str, events: list[Event]) -> list[ShownTable]:
+    """Give each table as it was last used in these events, of which the newest comes first."""
+    shown: dict[tuple[str, str], ShownTable] = {}
+    for event in events:
+        for used in event.data.get("tables", ()):
+            if (event.node, used["id"]) not in shown:
+                table = _as_it_was(workflow, event.node, used)
+                rules = list(enumerate(table.rules, 1)) if table else []
+                rows = [
+                    (number, rule, number in used["rules"])
+                    for number, rule in rules
+                    if number in used["rules"] or len(rules) <= MOST_RULES
+                ]
+                about = (used["name"], event.at, _matched(used["rules"]))
+                shown[event.node, used["id"]] = ShownTable(
+                    *about, table, rows, _inputs(table, used)
+                )
+    return list(shown.values())
+
+
+def _inputs(table: Table | None, used: dict[str, Any]) -> list[tuple[Input, str]]:
+    untested = {each["input"]: each["was"] for each in used.get("untested", ())}
+    columns = table.inputs if table else ()
+    return [(column, untested.get(place, "")) for place, column in enumerate(columns)]
+
+
+def _as_it_was(workflow: str, node: str, used: dict[str, Any]) -> Table | None:
+    definition = registry.get(workflow)
+    function = definition and definition.draft.bindings.get((node, "run"))
+    parts = function.decision.with_requirements() if isinstance(function, Decider) else []
+    for part in parts:
+        if isinstance(part, dmn.Decision) and part.id == used["id"]:
+            return part.table if part.fingerprint == used["fingerprint"] else None
+    return None

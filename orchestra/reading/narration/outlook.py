@@ -1,0 +1,191 @@
+"""What a request is waiting for in detail, and what will happen next."""
+
+from collections import defaultdict
+from contextlib import suppress
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Any
+
+from django.utils.translation import gettext as _
+
+from orchestra.core.graph import specs
+from orchestra.core.graph.graph import Graph, closure
+from orchestra.core.kernel.host import Fault
+from orchestra.core.kernel.vocabulary import LIVE_TASK, Role, Wait
+from orchestra.models import Instance, Task, Token, presentation
+from orchestra.reading.narration import people
+from orchestra.reading.narration.subjects import item_of
+from orchestra.store import versions
+from orchestra.store.database import alias
+from orchestra.words import by_when, listed, spoken
+
+MOST_TOKENS = 300
+MOST_STAGES = 10
+MOST_SEATS = 30
+
+
+@dataclass(frozen=True)
+class Seat:
+    """One person's part in a stage."""
+
+    who: str
+    state: str
+    tone: str  # "yours" if they are being asked, or "waiting", "done" or "stopped".
+    item: str = ""
+    due_at: datetime | None = None
+
+
+@dataclass
+class Stage:
+    """A node at which the request waits for someone."""
+
+    label: str
+    needs: str = ""  # How many must agree, if it is a vote.
+    seats: list[Seat] = field(default_factory=list)
+    next: list[str] = field(default_factory=list)
+
+
+def stages(request: Instance) -> list[Stage]:
+    family = Token.objects.using(alias()).live().filter(instance__root=request.pk)
+    family = family.exclude(waits_for=Wait.SLOT).select_related("instance")
+    tokens = list(family.defer("instance__variables").order_by("pk")[:MOST_TOKENS])
+    places = [token for token in tokens if _waits_for_people(token)][:MOST_STAGES]
+    return _Outlook(tokens, places).stages()
+
+
+def _waits_for_people(token: Token) -> bool:
+    if token.role in (Role.WATCHER, Role.ITEM):
+        return False
+    return token.waits_for in (Wait.TASK, Wait.SIGNAL, Wait.ITEMS)
+
+
+class _Outlook:
+    def __init__(self, tokens: list[Token], places: list[Token]) -> None:
+        self._places = places
+        self._watchers = defaultdict(list)
+        for token in tokens:
+            if token.role == Role.WATCHER and token.due_at:
+                self._watchers[token.parent_id].append(token)
+        self._items = defaultdict(list)
+        items = Token.objects.using(alias()).filter(role=Role.ITEM, position__lt=MOST_SEATS)
+        for item in items.filter(parent_id__in=[place.pk for place in places]).order_by("position"):
+            self._items[item.parent_id].append(item)
+        seats = [*places, *(item for some in self._items.values() for item in some)]
+        tasks = Task.objects.using(alias()).filter(token__in=seats).order_by("pk")
+        tasks = tasks.select_related("token", "instance").defer("instance__variables")
+        self._tasks = {task.token_id: task for task in tasks.prefetch_related("candidate_rows")}
+        self._names = people.names_on(self._tasks.values())
+        unasked = [seat.locals.get("approver") for seat in seats if seat.pk not in self._tasks]
+        self._names |= people.names_by_key(unasked)
+
+    def stages(self) -> list[Stage]:
+        found = []
+        for token in self._places:
+            with suppress(Fault):
+                graph = versions.load(alias(), token.instance.version_id)
+                if isinstance(graph.nodes[token.node], specs.TaskSpec | specs.WaitSpec):
+                    found.append(self._stage(graph, token))
+        return found
+
+    def _stage(self, graph: Graph, token: Token) -> Stage:
+        node: Any = graph.nodes[token.node]
+        stage = Stage(_label(graph, node.id))
+        seats = self._items[token.pk] if node.for_each else [token]
+        for seat in seats:
+            if task := self._tasks.get(seat.pk):
+                stage.seats.append(self._seat(task))
+            elif getattr(node, "approval", None):
+                who = self._names.get(str(seat.locals.get("approver")), _("a person"))
+                stage.seats.append(_seat_with_no_task(seat, who))
+        if node.for_each and node.for_each.quorum and token._notes.is_for_each:
+            counts = {"total": token._notes.item_count, "so_far": token._notes.item_votes}
+            counts["needed"] = node.for_each.quorum.needed(counts["total"])
+            stage.needs = _("%(needed)d of %(total)d needed, %(so_far)d so far") % counts
+        stage.next = [
+            *_ways_on(graph, node.id, is_a_vote=len(seats) > 1),
+            *self._deadlines(graph, [token, *seats]),
+        ]
+        return stage
+
+    def _seat(self, task: Task) -> Seat:
+        who = people.holder(task, self._names)
+        item = item_of(task) if presentation.is_shared(task.workflow, task.node) else ""
+        if task.status in LIVE_TASK and people.has_nobody(task):
+            return Seat(_("Nobody yet"), _("Needs an approver"), "stopped")
+        if task.status in LIVE_TASK:
+            return Seat(who, _("Asked"), "yours", item, task.due_at)
+        if task.status == Task.Status.CANCELLED:
+            return Seat(who, _("Not needed"), "waiting", item)
+        who = self._names.get(str(task.completed_by_id), who)
+        return Seat(who, people.past_tense(task.outcome), people.tone_of(task.outcome), item)
+
+    def _deadlines(self, graph: Graph, tokens: list[Token]) -> list[str]:
+        watchers = {watcher for token in tokens for watcher in self._watchers[token.pk]}
+        sentences = []
+        for watcher in sorted(watchers, key=lambda watcher: (watcher.due_at, watcher.pk)):
+            assert watcher.due_at
+            about = {"when": by_when(watcher.due_at)}
+            if watcher._notes.duty == "escalate":
+                sentences.append(_("If there is no answer %(when)s, it is escalated.") % about)
+            elif watcher._notes.interrupts:
+                about["what"] = _next_labels(graph, watcher.node) or _("it times out")
+                sentences.append(_("If there is no answer %(when)s: %(what)s.") % about)
+        return list(dict.fromkeys(sentences))
+
+
+def _seat_with_no_task(seat: Token, who: str) -> Seat:
+    if isinstance(result := seat._notes.result, dict):  # It was answered before a redrive.
+        return Seat(who, people.past_tense(result["outcome"]), people.tone_of(result["outcome"]))
+    return Seat(who, _("Not asked yet"), "waiting")
+
+
+def _ways_on(graph: Graph, node: str, *, is_a_vote: bool) -> list[str]:
+    conditions = {
+        "approve": _("Once enough have approved") if is_a_vote else _("If approved"),
+        "reject": _("If rejected"),
+        "send_back": _("If sent back"),
+        "accept": _("If accepted"),
+        "decline": _("If declined"),
+    }
+    sentences = []
+    for flow in graph.outgoing[node]:
+        if flow.on:
+            when = conditions.get(flow.on) or _("If the answer is “%s”") % spoken(flow.on)
+        elif flow.when is not None or flow.default:
+            when = _("Perhaps then")
+        else:
+            when = _("Then")
+        if what := _labels_from(graph, [flow.target]):
+            sentences.append(f"{when}: {what}.")
+    return sentences
+
+
+def _next_labels(graph: Graph, node: str) -> str:
+    return _labels_from(graph, [flow.target for flow in graph.outgoing[node]])
+
+
+def _labels_from(graph: Graph, nodes: list[str]) -> str:
+    """Name the first nodes, from these on, that mean something to a person."""
+    labels = presentation.labels(graph)
+
+    def matters(id: str) -> bool:
+        node = graph.nodes[id]
+        if isinstance(node, specs.TaskSpec | specs.WaitSpec | specs.EndSpec):
+            return True
+        return id in labels and node.traits.shape != "diamond" and not node.traits.is_instant
+
+    def onward(id: str) -> list[str]:
+        return [] if matters(id) else [flow.target for flow in graph.outgoing[id]]
+
+    reached = closure(nodes, onward)
+    names = []
+    for id, node in graph.nodes.items():
+        if id in reached and matters(id):
+            is_the_end = isinstance(node, specs.EndSpec) and not node.scope
+            name = f"“{_label(graph, id)}”"
+            names.append(_("it ends as %s") % name if is_the_end else name)
+    return listed(names, _("or"))
+
+
+def _label(graph: Graph, node: str) -> str:
+    return spoken(presentation.labels(graph).get(node, node))

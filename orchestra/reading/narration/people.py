@@ -1,0 +1,112 @@
+"""Who has a task, and what someone decided, in words."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from django.contrib.auth import get_user_model
+from django.utils.translation import gettext as _
+
+from orchestra.models import Event, Task, eligibility
+from orchestra.store.database import alias, chunks
+from orchestra.words import listed, name_of, spoken
+
+Names = dict[str, str]  # By each user's key, as text.
+MOST_NAMED = 20  # Of one task's candidates.
+
+
+def names_by_key(keys: Iterable[Any]) -> Names:
+    users = get_user_model()._base_manager.using(alias())
+    wanted = eligibility.keys_from({str(key) for key in keys if key is not None})
+    return {
+        str(user.pk): name_of(user) for some in chunks(wanted) for user in users.filter(pk__in=some)
+    }
+
+
+def names_on(tasks: Iterable[Task]) -> Names:
+    """Look up all whom these tasks name. Their candidate rows should be prefetched."""
+    tasks = list(tasks)
+    keys: list[Any] = []
+    for task in tasks:
+        keys += [task.assignee_id, task.completed_by_id, task._held_for()]
+        keys += task._offer().users[:MOST_NAMED]
+    return names_by_key(keys) | _former_users(tasks)
+
+
+def _former_users(tasks: list[Task]) -> Names:
+    """Name, by each task's key, those who completed one and were then deleted or forgotten."""
+    nameless = [task for task in tasks if task.completed_at and task.completed_by_id is None]
+    events = Event.objects.using(alias()).filter(
+        instance__in={task.instance_id for task in nameless},
+        at__in={task.completed_at for task in nameless},
+        kind=Event.Kind.TASK_COMPLETED,
+    )
+    named = events.filter(actor=None).exclude(actor_name="").order_by()
+    return {str(data["task"]): name for data, name in named.values_list("data", "actor_name")}
+
+
+def offered_to(task: Task, names: Names, *, at_first: bool = False) -> list[str]:
+    """With `at_first`, an approver who has lost their vote since is named too."""
+    offer = task._offer()
+    left_out = () if at_first and len(offer.users) == 1 else offer.exclude
+    users = [names[key] for key in offer.users if key in names and key not in left_out]
+    return [*users, *offer.groups]
+
+
+def has_nobody(task: Task) -> bool:
+    """Say whether it is an approval's task that its approver cannot answer."""
+    offer = task._offer()
+    if task.assignee_id is not None:
+        return str(task.assignee_id) in offer.exclude
+    return not (
+        offer.anyone or offer.groups or offer.permission or {*offer.users} - {*offer.exclude}
+    )
+
+
+def holder(task: Task, names: Names) -> str:
+    """Name whoever has the task, or else those to whom it is offered."""
+    if name := names.get(task._held_for() or str(task.assignee_id)):
+        return name
+    offered = offered_to(task, names)
+    if permission := task._offer().permission:
+        offered.append(_("whoever may %s") % permission.partition(".")[2].replace("_", " "))
+    return listed(offered, _("or")) or _("a person")
+
+
+def completer(task: Task, names: Names) -> str:
+    return names.get(str(task.completed_by_id)) or names.get(str(task.pk)) or _("The system")
+
+
+def last_with(task: Task, names: Names) -> str:
+    """Name whoever completed the task, or else has it or is offered it."""
+    if task.completed_at:
+        return completer(task, names)
+    return _("anyone") if task.assignee_id is None and task._offer().anyone else holder(task, names)
+
+
+def decision(who: str, outcome: str | None, what: str) -> str:
+    sentences = {
+        "": _("%(who)s completed %(what)s"),
+        "approve": _("%(who)s approved %(what)s"),
+        "reject": _("%(who)s rejected %(what)s"),
+        "send_back": _("%(who)s sent %(what)s back"),
+        "accept": _("%(who)s accepted %(what)s"),
+        "decline": _("%(who)s declined %(what)s"),
+    }
+    sentence = sentences.get(outcome or "", _("%(who)s chose “%(outcome)s” for %(what)s"))
+    return sentence % {"who": who, "outcome": spoken(outcome), "what": what}
+
+
+def past_tense(outcome: str) -> str:
+    words = {
+        "": _("Done"),
+        "approve": _("Approved"),
+        "reject": _("Rejected"),
+        "send_back": _("Sent back"),
+        "accept": _("Accepted"),
+        "decline": _("Declined"),
+    }
+    return words.get(outcome) or spoken(outcome)
+
+
+def tone_of(outcome: str | None) -> str:
+    return "stopped" if outcome in ("reject", "decline", "send_back") else "done"

@@ -1,0 +1,342 @@
+"""The one story of a request that all its participants see."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from datetime import datetime
+from functools import cache
+from pathlib import PurePosixPath
+from typing import Any
+
+from django.db.models import Q, QuerySet
+from django.utils.translation import gettext as _
+
+from orchestra.core.graph import specs
+from orchestra.core.graph.graph import Graph
+from orchestra.core.kernel.host import Fault
+from orchestra.core.values.masking import MASK, is_secret, masked
+from orchestra.models import Event, Instance, Task, presentation
+from orchestra.reading.narration import people
+from orchestra.store import participants, versions
+from orchestra.store.database import alias
+from orchestra.store.files import Reference
+from orchestra.words import clock_time, in_words, listed, name_of, spoken
+
+EVENTS_A_PAGE = 300
+
+
+@dataclass(frozen=True)
+class Attachment:
+    """A file, found by its event and its place among that event's files."""
+
+    name: str
+    event: int
+    number: int
+
+
+@dataclass(frozen=True)
+class Answer:
+    label: str
+    value: str
+    old: str | None = None  # Of an edit.
+    files: Sequence[Attachment] = ()
+
+
+@dataclass
+class Entry:
+    id: int
+    at: datetime
+    kind: str  # That of its event.
+    text: str
+    tone: str = ""
+    comment: str = ""
+    answers: Sequence[Answer] = ()
+    files: Sequence[Attachment] = ()
+    asked: list[str] = field(default_factory=list, repr=False)
+
+
+@dataclass(frozen=True)
+class Story:
+    entries: list[Entry]  # Oldest first.
+    earlier: int | None  # If it has been cut, the `before` that gives the part before this.
+
+
+def events_of(request: Instance) -> QuerySet[Event]:
+    events = Event.objects.using(alias()).filter(instance__root__in=participants.runs_of(request))
+    return events.select_related("instance", "actor").defer("instance__variables", "instance__memo")
+
+
+def story_of(request: Instance, viewer: Any, before: int | None = None) -> Story:
+    events = events_of(request).filter(kind__in=_Teller.KINDS).order_by("-pk")
+    if before:
+        events = events.filter(pk__lt=before)
+    found = list(events[: EVENTS_A_PAGE + 1])
+    page = found[:EVENTS_A_PAGE][::-1]
+    earlier = page[0].pk if len(found) > EVENTS_A_PAGE else None
+    return Story(_Teller(request, viewer, page).entries(), earlier)
+
+
+def last_word(request: Instance) -> Entry | None:
+    """Give the newest comment or shared answer that the request has."""
+    events = events_of(request).filter(kind__in=["commented", "task_completed"]).order_by("-pk")
+    entries = _Teller(request, None, list(events[:1])).entries()
+    return entries[0] if entries and (entries[0].comment or entries[0].answers) else None
+
+
+def is_shown(event: Event, viewer: Any) -> bool:
+    """Say whether a participant sees an event's answers and files."""
+    if event.kind != "task_completed":
+        return event.kind in ("started", "commented")
+    if viewer is not None and event.actor_id == viewer.pk:
+        return True
+    marks = event.data.get("shared"), event.data.get("was_shared")
+    return _is_shared(event.instance.workflow, event.node, *marks)
+
+
+def _is_shared(workflow: str, node: str, always: bool | None, when_answered: bool | None) -> bool:
+    if always:
+        return True
+    if presentation.is_in_the_code(workflow, node):
+        return presentation.is_shared(workflow, node)
+    return bool(when_answered) and not presentation.was_made_private(workflow, node)
+
+
+def private_tasks(request: Instance, viewer: Any) -> QuerySet[Task]:
+    """Find the tasks whose answers a participant may not see, by the nodes that have such tasks."""
+    completions = events_of(request).filter(kind="task_completed").exclude(actor=viewer.pk)
+    columns = ("instance__workflow", "node", "data__shared", "data__was_shared")
+    at_a_private_node = Q(pk__in=[])
+    for workflow, node, *marks in completions.order_by().values_list(*columns).distinct():
+        if not _is_shared(workflow, node, *marks):
+            at_a_private_node |= Q(workflow=workflow, node=node)
+    tasks = Task.objects.using(alias()).filter(instance__root__in=participants.runs_of(request))
+    return tasks.filter(at_a_private_node).exclude(completed_by=viewer.pk)
+
+
+def events_about(task: Task, kind: str) -> QuerySet[Event]:
+    """Find a task's events of one kind, without loading those of an instance's other tasks."""
+    events = Event.objects.using(alias()).filter(instance=task.instance_id, kind=kind)
+    return events.filter(data__task=task.pk)
+
+
+def files_of(event: Event) -> list[Reference]:
+    """List the references to an event's files, in the order of their numbers."""
+    answers = event.data.get("answers", ())
+    return [*event.data.get("files", ()), *(f for one in answers for f in one.get("files", ()))]
+
+
+class _Teller:
+    """Turns events into entries. Each kind has a method, which may find nothing to say."""
+
+    KINDS = (
+        "started",
+        "commented",
+        "task_opened",
+        "task_claimed",
+        "task_assigned",
+        "task_unclaimed",
+        "task_completed",
+        "rescheduled",
+        "timer_fired",
+        "node_withdrawn",
+        "signalled",
+        "step_completed",
+        "message_received",
+        "cancel_requested",
+        "suspended",
+        "resumed",
+        "finished",
+    )
+
+    def __init__(self, request: Instance, viewer: Any, events: list[Event]) -> None:
+        self._request = request
+        self._viewer = viewer
+        self._events = events
+        self._entries: list[Entry] = []
+        self._graph = cache(_graph_or_none)
+        ids = {event.data["task"] for event in events if "task" in event.data}
+        tasks = Task.objects.using(alias()).filter(pk__in=ids).defer("draft")
+        self._tasks = {task.pk: task for task in tasks.prefetch_related("candidate_rows")}
+        others = [e.data.get(key) for e in events for key in ("assignee_id", "on_behalf_of_id")]
+        self._names = people.names_on(self._tasks.values()) | people.names_by_key(others)
+
+    def entries(self) -> list[Entry]:
+        for event in self._events:
+            getattr(self, f"_{event.kind}")(event)
+        return self._entries
+
+    def _started(self, event: Event) -> None:
+        if "redrives" in event.data and event.instance.parent_id is None:
+            self._add(event, _("Taken up again after a problem"))
+        elif event.instance.parent_id is None:
+            text = (
+                _("%s made this request") % self._who(event) if event.actor_name else _("Started")
+            )
+            self._add(event, text, answers=list(self._answers(event)))
+
+    def _commented(self, event: Event) -> None:
+        files = [_attachment(event, file) for file in event.data["files"]]
+        text = _("%s commented") % self._who(event)
+        self._add(event, text, comment=event.data["text"], files=files)
+
+    def _task_opened(self, event: Event) -> None:
+        task = self._tasks.get(event.data["task"])
+        asked = people.offered_to(task, self._names, at_first="item" in event.data) if task else []
+        last = self._entries[-1] if self._entries else None
+        if last and last.kind == event.kind and last.at == event.at and event.data.get("item"):
+            entry = last  # The items of a for-each that opened together are one line.
+        else:
+            entry = self._add(event, "")
+        entry.asked += asked
+        about = {"what": self._label(event), "who": listed(entry.asked, _("and"))}
+        entry.text = (
+            _("%(what)s went to %(who)s") if entry.asked else _("%(what)s opened")
+        ) % about
+
+    def _task_claimed(self, event: Event) -> None:
+        self._say(event, _("%(who)s claimed %(what)s"))
+
+    def _task_assigned(self, event: Event) -> None:
+        to = self._names.get(str(event.data.get("assignee_id")), event.data["assignee"])
+        task = self._tasks.get(event.data["task"])
+        if event.data.get("escalated"):
+            self._say(event, _("%(what)s was overdue, and went to %(to)s"), "stopped", to=to)
+        elif event.actor_name:
+            self._say(event, _("%(who)s handed %(what)s to %(to)s"), to=to)
+        elif task and task.created_at != event.at:  # Otherwise its opening has said so.
+            self._say(event, _("%(what)s went to %(to)s"), to=to)
+
+    def _task_unclaimed(self, event: Event) -> None:
+        if event.actor_name:
+            self._say(event, _("%(who)s gave %(what)s back"))
+        else:
+            self._say(event, _("%(what)s is open to all its candidates again"))
+
+    def _task_completed(self, event: Event) -> None:
+        outcome = event.data.get("outcome")
+        if outcome:
+            decided = people.decision(self._who(event), outcome, _("it"))
+            label = presentation.node_label(event.instance.workflow, event.node)
+            text = f"{spoken(label)}: {decided}"
+        else:
+            text = people.decision(self._who(event), outcome, self._label(event))
+        answers = list(self._answers(event)) if is_shown(event, self._viewer) else []
+        self._add(event, text, tone=people.tone_of(outcome), answers=answers)
+
+    def _rescheduled(self, event: Event) -> None:
+        if "task" in event.data:
+            self._say(event, _("%(what)s is now due %(when)s"), when=clock_time(event.data["at"]))
+
+    def _timer_fired(self, event: Event) -> None:
+        node = self._node(event, event.node)
+        if not (isinstance(node, specs.TimeoutSpec) and node.interrupt):
+            return
+        if node.inside:
+            text = _("Time ran out")
+        elif isinstance(self._node(event, node.host), specs.TaskSpec | specs.WaitSpec):
+            text = _("Nobody answered %s in time") % self._label(event, node.host)
+        else:
+            text = _("%s ran out of time") % self._label(event, node.host)
+        self._add(event, text, tone="stopped")
+
+    def _node_withdrawn(self, event: Event) -> None:
+        last = self._entries[-1] if self._entries else None
+        causes = ("timer_fired", "cancel_requested")
+        is_explained = last and last.at == event.at and last.kind in causes
+        is_task = isinstance(self._node(event, event.node), specs.TaskSpec)
+        if is_task and not is_explained and "item" not in event.data:
+            self._say(event, _("%(what)s was no longer needed"))
+
+    def _signalled(self, event: Event) -> None:
+        outcome = event.data.get("outcome")
+        about = {"what": self._label(event), "outcome": people.past_tense(outcome or "")}
+        self._add(event, _("%(what)s: %(outcome)s") % about, tone=people.tone_of(outcome))
+
+    def _step_completed(self, event: Event) -> None:
+        """A step matters if it has a label, and is not a reminder that comes again and again."""
+        graph = self._graph(event.instance.version_id)
+        if not presentation.has_label(event.instance.workflow, event.node):
+            return
+        if graph and event.node in graph.nodes:  # It may be from before a migration.
+            before = [graph.nodes[id] for id in graph.predecessors(event.node)]
+            if before and all(getattr(node, "every", None) for node in before):
+                return
+        text = _("%s was done") % self._label(event)
+        if not self._entries or self._entries[-1].text != text:
+            self._add(event, text)
+
+    def _message_received(self, event: Event) -> None:
+        if presentation.has_label(event.instance.workflow, event.node):
+            self._say(event, _("%(what)s: the message arrived"))
+
+    def _cancel_requested(self, event: Event) -> None:
+        if event.instance_id != self._request.pk:
+            return
+        if event.actor_id is not None and event.actor_id == self._request.started_by_id:
+            text = _("%s withdrew the request") % self._who(event)
+            self._add(event, text, tone="stopped", comment=event.data.get("reason", ""))
+        else:  # An operator's reason was written for other operators.
+            self._add(event, _("The request was cancelled"), tone="stopped")
+
+    def _suspended(self, event: Event) -> None:
+        self._add(event, _("Put on hold"))
+
+    def _resumed(self, event: Event) -> None:
+        self._add(event, _("Resumed"))
+
+    def _finished(self, event: Event) -> None:
+        request = self._request
+        if event.instance_id != request.pk:
+            return
+        if request.status == "completed" and request.end_node:
+            end = spoken(presentation.node_label(request.workflow, request.end_node))
+            self._add(event, _("Finished: %s") % end, tone="over")
+        else:
+            tone = "over" if request.status == "completed" else "stopped"
+            self._add(event, request.get_status_display(), tone=tone)
+
+    def _say(self, event: Event, sentence: str, tone: str = "", **parts: str) -> None:
+        parts |= {"who": self._who(event), "what": self._label(event)}
+        self._add(event, sentence % parts, tone=tone)
+
+    def _add(self, event: Event, text: str, **parts: Any) -> Entry:
+        entry = Entry(event.pk, event.at, event.kind, text, **parts)
+        self._entries.append(entry)
+        return entry
+
+    def _who(self, event: Event) -> str:
+        name = name_of(event.actor) if event.actor else event.actor_name or _("The system")
+        if "on_behalf_of" not in event.data:
+            return name
+        other = self._names.get(str(event.data["on_behalf_of_id"]), event.data["on_behalf_of"])
+        return _("%(user)s, standing in for %(other)s,") % {"user": name, "other": other}
+
+    def _label(self, event: Event, node: str = "") -> str:
+        return f"“{spoken(presentation.node_label(event.instance.workflow, node or event.node))}”"
+
+    def _node(self, event: Event, id: str) -> specs.NodeSpec | None:
+        graph = self._graph(event.instance.version_id)
+        return graph.nodes.get(id) if graph else None
+
+    def _answers(self, event: Event) -> Iterator[Answer]:
+        if "answers" in event.data:
+            for answer in event.data["answers"]:
+                files = [_attachment(event, file) for file in answer.get("files", ())]
+                yield Answer(answer["label"], answer["value"], answer.get("old"), files)
+        elif task := self._tasks.get(event.data.get("task")):
+            # It has no form, or was completed under the first release.
+            into = getattr(self._node(event, event.node), "into", None) or ""
+            shown = dict.fromkeys(task.data, MASK) if is_secret(into) else masked(task.data)
+            for name, value in shown.items():
+                if words := in_words(value):
+                    yield Answer(spoken(name), words)
+
+
+def _attachment(event: Event, file: Reference) -> Attachment:
+    return Attachment(PurePosixPath(file["name"]).name, event.pk, files_of(event).index(file))
+
+
+def _graph_or_none(version: str) -> Graph | None:
+    try:
+        return versions.load(alias(), version)
+    except Fault:
+        return None

@@ -1,0 +1,102 @@
+"""What a request, or one of its tasks, is about."""
+
+import re
+from collections.abc import Collection, Sequence
+from typing import Any
+
+from django.contrib.contenttypes.prefetch import GenericPrefetch
+from django.db import router
+from django.db.models import prefetch_related_objects
+from django.utils import timezone
+from django.utils.translation import gettext as _
+
+from orchestra.core.expressions import EvaluationError, Reading, parse
+from orchestra.core.kernel.vocabulary import LIVE_TASK
+from orchestra.core.values.masking import MASK, masked
+from orchestra.core.values.mistakes import Mistake
+from orchestra.definition.registry import has_secret_key, registry
+from orchestra.models import Instance, Task, presentation
+from orchestra.models.secret_items import secret_items
+from orchestra.store import branches
+from orchestra.store.database import alias
+from orchestra.store.locks import subject_model
+from orchestra.words import in_words, spoken
+
+_PLACEHOLDER = re.compile(r"\$\{[^{}]*\}")
+LONGEST_VALUE = 10_000  # In a description.
+
+
+def load_subjects(instances: Sequence[Instance]) -> None:
+    """Prefetch the subjects. One whose model has been removed reads as None."""
+    models = set()
+    for instance in instances:
+        if model := subject_model(alias(), instance.subject_type_id):
+            models.add(model)
+        else:
+            instance.subject_type_id = None
+    # A replica may not have a new subject yet, and it would pass for one that was deleted.
+    sources = [model._base_manager.using(router.db_for_write(model)) for model in models]
+    prefetch_related_objects(instances, GenericPrefetch("subject", sources))
+
+
+def is_deleted(instance: Instance) -> bool:
+    return bool(instance.subject_id) and instance.subject is None
+
+
+def title_of(instance: Instance) -> str:
+    """Name a request by its subject, which should be loaded, or else by its workflow."""
+    if is_deleted(instance):
+        return _("%s (deleted)") % spoken(instance.label)
+    return spoken(instance.label) if instance.subject is None else str(instance.subject)
+
+
+def unique_key_of(instance: Instance) -> str:
+    """Return an instance's unique key, or a mask if that is the secret key of a message."""
+    definition = registry.get(instance.workflow)
+    if instance.unique_key and definition:
+        starts = (node for node in definition.draft.nodes if node.get("unique"))
+        if any(has_secret_key(node["message"]) for node in starts):
+            return MASK
+    return instance.unique_key
+
+
+def item_of(task: Task) -> str:
+    """Show the for-each item that a task is about. That of an approval is only its approver."""
+    return "" if task._is_approval else in_words(shown_item(task))
+
+
+def shown_item(task: Task) -> Any:
+    """Return a task's for-each item, with its secrets masked."""
+    if (name := task._item_name) is None:
+        return None
+    return MASK if name in secret_items(task) else masked(task.item)
+
+
+def descriptions_of(tasks: Sequence[Task], lost: Collection[Any] = ()) -> dict[Task, str]:
+    """Give each task's instructions, with what any `${…}` in them reads now.
+
+    `lost` has the keys of open tasks that are no longer the reader's business.
+    """
+    texts = {task: presentation.description(task.workflow, task.node) for task in tasks}
+    reading = [task for task, text in texts.items() if _PLACEHOLDER.search(text)]
+    # Those who may see a task that is over must not follow later changes through it.
+    following = [task for task in reading if task.status in LIVE_TASK and task.pk not in lost]
+    current = branches.variables_at(alias(), [task.token for task in following])
+    for task in reading:
+        variables = current[task.token_id] if task in following else task.token.locals
+        hidden = dict.fromkeys(secret_items(task), MASK)
+        texts[task] = _filled_in(texts[task], variables | hidden)
+    return texts
+
+
+def _filled_in(text: str, variables: dict[str, Any]) -> str:
+    reading = Reading(masked(variables), timezone.now(), timezone.get_current_timezone())
+
+    def value(placeholder: re.Match[str]) -> str:
+        try:
+            words = in_words(reading.evaluate(parse(placeholder[0])))
+            return words if len(words) <= LONGEST_VALUE else words[:LONGEST_VALUE] + "…"
+        except (EvaluationError, Mistake):
+            return "…"
+
+    return _PLACEHOLDER.sub(value, text)

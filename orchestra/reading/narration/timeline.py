@@ -1,0 +1,112 @@
+"""One sentence for each event."""
+
+from collections.abc import Callable
+from typing import Any
+
+from django.utils.text import Truncator
+from django.utils.translation import gettext as _
+
+from orchestra.core.values.masking import masked
+from orchestra.definition.registry import workflow_label
+from orchestra.models import Event, Incident, Instance
+from orchestra.reading.narration import decisions
+from orchestra.words import in_words, spoken
+
+
+def _sentences() -> dict[str, str]:
+    return {
+        "started": _("Started"),
+        "admitted": _("Left the queue"),
+        "finished": _("Finished: %(verdict)s"),
+        "cancel_requested": _("Asked to cancel"),
+        "cleanup_started": _("Began cleaning up, because of a %(cause)s"),
+        "suspended": _("Suspended"),
+        "resumed": _("Resumed"),
+        "migrated": _("Moved to version %(number)s"),
+        "reconciled": _("Mended by a sweep"),
+        "request_refused": _("Refused what a step asked for"),
+        "variables_set": _("Set %(variables)s"),
+        "node_entered": _("Reached %(node)s"),
+        "node_withdrawn": _("Withdrew from %(node)s"),
+        "token_moved": _("Moved from %(node)s to “%(to)s”"),
+        "step_completed": _("Ran %(node)s"),
+        "step_failed": _("Attempt %(attempt)s at %(node)s failed"),
+        "step_postponed": _("Put off %(node)s"),
+        "compensated": _("Undid %(node)s"),
+        "resource_recorded": _("%(node)s asked for a resource: %(resource)s"),
+        "error_caught": _("Caught the error “%(code)s” at %(node)s"),
+        "child_started": _("%(node)s started “%(workflow)s”"),
+        "message_received": _("Received the message “%(name)s”"),
+        "message_sent": _("Sent the message “%(name)s”"),
+        "escalated": _("Escalated “%(code)s” at %(node)s"),
+        "condition_met": _("The condition of %(node)s came true"),
+        "signalled": _("Answered %(node)s%(outcome)s"),
+        "timer_fired": _("Time was up: %(node)s"),
+        "task_opened": _("Opened the task %(node)s"),
+        "task_claimed": _("Claimed %(node)s"),
+        "task_assigned": _("Assigned %(node)s to %(assignee)s"),
+        "task_unclaimed": _("Gave %(node)s back"),
+        "task_completed": _("Completed %(node)s%(outcome)s"),
+        "task_reminded": _("Sent a reminder of %(node)s"),
+        "commented": _("Commented"),
+        "release_requested": _("Had a resource released at once: %(resource)s"),
+        "rescheduled": _("Moved the time of %(node)s to %(at)s"),
+        "incident_opened": _("Stopped on an incident at %(node)s"),
+        "incident_resolved": _("Incident at %(node)s: %(resolution)s"),
+    }
+
+
+def describe(instance: Instance, events: Any, name: Callable[[str], str]) -> list[dict[str, Any]]:
+    sentences = _sentences()
+    return [
+        {
+            "at": event.at,
+            "kind": event.kind,
+            "text": _sentence(sentences, event) % _parts(instance, event, name),
+            "who": _who(event),
+            "reason": event.data.get("reason", ""),
+            "detail": event.data.get("text")
+            or decisions.summary_of(event.data)
+            or event.data.get("failure", event.data).get("message", ""),
+        }
+        for event in events
+    ]
+
+
+def _sentence(sentences: dict[str, str], event: Event) -> str:
+    if "removed" in event.data:
+        return _("Removed %(removed)s")
+    return sentences.get(event.kind, event.kind)
+
+
+def _who(event: Event) -> str:
+    if other := event.data.get("on_behalf_of"):
+        return _("%(user)s for %(other)s") % {"user": event.actor_name, "other": other}
+    return event.actor_name
+
+
+def _parts(instance: Instance, event: Event, name: Callable[[str], str]) -> dict[str, Any]:
+    data = event.data
+    node = f"“{name(event.node)}”"
+    if "item" in data:
+        node = _("item %(number)d of %(node)s") % {"number": data["item"] + 1, "node": node}
+    values = masked(data.get("variables", {}))
+    return {
+        **data,
+        "node": node,
+        "at": in_words(data.get("at")),
+        "verdict": instance.verdict.lower(),
+        "to": name(data["to"]) if "to" in data else "",
+        "workflow": workflow_label(data.get("workflow", "")),
+        "removed": ", ".join(data.get("removed", ())),
+        "outcome": f": {spoken(data['outcome'])}" if data.get("outcome") else "",
+        "variables": ", ".join(f"{key} = {_value(v)}" for key, v in list(values.items())[:8]),
+        "resolution": str(
+            dict(Incident.Resolution.choices).get(data.get("resolution"), "")
+        ).lower(),
+    }
+
+
+def _value(value: Any) -> str:
+    words = Truncator(in_words(value)).chars(60)
+    return f"“{words}”" if isinstance(value, str) else words or _("nothing")

@@ -1,5 +1,0 @@
-"""The deadlock check: walks a workflow's token states with the real kernel."""
-
-from orchestra.soundness.search import Report, explore
-
-__all__ = ["Report", "explore"]

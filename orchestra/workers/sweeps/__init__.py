@@ -1,0 +1,31 @@
+"""Background rounds that look for what is due or damaged. Each is one file of one shape."""
+
+from orchestra.workers.sweeps.base import Sweeper
+from orchestra.workers.sweeps.batches import Batches
+from orchestra.workers.sweeps.deadlines import Deadlines
+from orchestra.workers.sweeps.lanes import Lanes
+from orchestra.workers.sweeps.leases import Leases
+from orchestra.workers.sweeps.messages import Messages
+from orchestra.workers.sweeps.resources import Resources
+from orchestra.workers.sweeps.retention import Retention
+from orchestra.workers.sweeps.schedules import Schedules
+from orchestra.workers.sweeps.stalled import Stalled
+from orchestra.workers.sweeps.terminal_tokens import TerminalTokens
+from orchestra.workers.sweeps.timeouts import Timeouts
+
+SWEEPS: dict[str, Sweeper] = {
+    sweep.name: sweep
+    for sweep in (
+        Timeouts(),
+        Deadlines(),
+        Leases(),
+        Stalled(),
+        TerminalTokens(),
+        Resources(),
+        Lanes(),
+        Messages(),
+        Schedules(),
+        Batches(),
+        Retention(),
+    )
+}

@@ -1,0 +1,26 @@
+"""Starts the cleanup of instances that are past a work deadline, and ends those past a hard one."""
+
+from datetime import datetime
+
+from django.db.models import QuerySet
+
+from orchestra.core.kernel.triggers.instances import EnforceDeadlines
+from orchestra.engine.acting import act_unattended
+from orchestra.engine.turn.targets import locate
+from orchestra.models import Instance
+from orchestra.store.locks import LockWait
+from orchestra.workers.sweeps.base import Item, Sweeper
+
+
+class Deadlines(Sweeper):
+    name = "deadlines"
+    order = ("check_at", "id")
+
+    def candidates(self, using: str, now: datetime) -> QuerySet[Instance]:
+        return Instance.objects.using(using).filter(check_at__lte=now)
+
+    def act(self, using: str, item: Item, lock_wait: LockWait) -> bool:
+        act_unattended(
+            locate(Instance, item["id"]), EnforceDeadlines(instance_id=item["id"]), lock_wait
+        )
+        return True

@@ -1,0 +1,113 @@
+"""Delivers messages that a crash or a caller left beside their token, and expires old ones."""
+
+from collections.abc import Iterator
+from datetime import datetime
+from functools import reduce
+from operator import or_
+from typing import Any
+from uuid import UUID
+
+from django.db.models import Exists, OuterRef, Q, QuerySet
+from django.utils import timezone
+
+from orchestra import log, signals
+from orchestra.core.kernel.incidents import ROLLOUT
+from orchestra.definition.registry import registry, started_by
+from orchestra.engine.after_commit import matching, queue
+from orchestra.engine.after_commit.message_starts import start_for
+from orchestra.engine.turn.held_messages import SuspendedInstances
+from orchestra.engine.turn.result import TurnResult
+from orchestra.models import Instance, Message, Token
+from orchestra.store import messages
+from orchestra.store.database import transact
+from orchestra.store.locks import LockWait
+from orchestra.workers.sweeps.base import Item, Sweeper
+
+
+class Messages(Sweeper):
+    name = "messages"
+    columns = ("address", "addressee", "expires_at", "instance_id", "name", "starts")
+
+    def candidates(self, using: str, now: datetime) -> QuerySet[Message]:
+        awaited = Exists(matching.waiters(using).filter(address=OuterRef("address")))
+        due = awaited | Q(expires_at__lte=now) | Q(addressee__isnull=False) | ~Q(starts="")
+        holder = Instance.objects.filter(pk=OuterRef("held_for"), status=Instance.Status.SUSPENDED)
+        listener = Token.objects.live().filter(instance=OuterRef("held_for"), paused=True)
+        kept = Message.objects.using(using).filter(status=Message.Status.KEPT)
+        return kept.filter(due | _sent_by_older_code(), ~Exists(holder), ~Exists(listener))
+
+    def page(self, using: str, now: datetime, cursor: list[Any] | None, size: int) -> list[Item]:
+        suspended = SuspendedInstances(using)
+        return [item | {"suspended": suspended} for item in super().page(using, now, cursor, size)]
+
+    def act(self, using: str, item: Item, lock_wait: LockWait) -> bool:
+        addressee_is_suspended = False
+        if item["addressee"] and not item["starts"]:
+            token = Token.objects.using(using).filter(
+                pk=item["addressee"], address=item["address"], status=Token.Status.PARKED
+            )
+            if (found := token.values("paused").first()) is None:
+                return _give_up(using, item)
+            addressee_is_suspended = found["paused"]
+        if item["expires_at"] <= timezone.now():
+            return _expire_or_hold(using, item["id"], item["suspended"])
+        if addressee_is_suspended:
+            return False
+        if not (item["starts"] or item["addressee"]) and (workflows := started_by(item["name"])):
+            messages.note_workflow(using, item["id"], workflows[0])
+        return bool(queue.follow_each(_deliver(using, item["id"], lock_wait)))
+
+
+def _sent_by_older_code() -> Q:
+    """Match the messages of a rolling deploy whose sender did not know what they start."""
+    recent = [
+        Q(name__in=list(starts), created_at__gte=definition.defined_at - ROLLOUT)
+        for definition in registry.values()
+        if (starts := definition.graph_as_written.starts)
+    ]
+    return reduce(or_, recent, Q())
+
+
+def _deliver(using: str, id: UUID, lock_wait: LockWait) -> Iterator[TurnResult]:
+    message = matching.kept(using).filter(pk=id).first()
+    if message is None:
+        return
+    if not (message.error and matching.may_start(using, message)):
+        own = matching.OwnDeliveries({id})
+        yield from matching.match(using, message.address, own, lock_wait, up_to=id)
+    elif result := start_for(using, message):
+        yield result
+
+
+def _give_up(using: str, item: Item) -> bool:
+    """Its addressee has gone. Only a message that was sent to that very instance is missed."""
+    id = item["id"]
+    if item["instance_id"]:
+        ends_now = {id: timezone.now()}
+        transact(using, lambda: messages.keep_until(using, ends_now, addressee=item["addressee"]))
+        return _expire(using, id)
+    return transact(using, lambda: messages.discard(using, id, addressee=item["addressee"]))
+
+
+def _expire_or_hold(using: str, id: UUID, suspended: SuspendedInstances) -> bool:
+    message = Message.objects.using(using).defer("variables").filter(pk=id).first()
+    if message and (instance_id := suspended.awaiting(message)):
+        return messages.hold(using, id, instance_id)
+    return _expire(using, id)
+
+
+def _expire(using: str, id: UUID) -> bool:
+    def announce() -> None:
+        message = Message.objects.using(using).get(pk=id)
+        log.logger.warning(
+            "message_expired: nothing received the message %s, which is a %r",
+            str(id),
+            message.name,
+            extra=log.extra("message_expired", workflow=message.starts),
+        )
+        signals.message_expired.send_robust(Message, message=message)
+
+    expired = messages.expire(using, id)
+    if expired:
+        queue.after_commit(using, announce)
+    return expired

@@ -1,0 +1,40 @@
+"""Deletes finished families and expired messages that are older than `RETENTION` allows."""
+
+from datetime import datetime
+from operator import itemgetter
+from typing import Any
+
+from django.db.models import F, QuerySet
+from django.utils import timezone
+
+from orchestra import conf
+from orchestra.models import Instance, Message
+from orchestra.store import limits, retention, uploads
+from orchestra.store.database import alias
+from orchestra.store.locks import LockWait
+from orchestra.workers.sweeps.base import Item, Sweeper
+
+
+class Retention(Sweeper):
+    name = "retention"
+    order = ("ended_at", "id")
+
+    def candidates(self, using: str, now: datetime) -> QuerySet[Instance]:
+        return retention.expired(using, retention.read_policy(conf.get("RETENTION")), now)
+
+    def page(self, using: str, now: datetime, cursor: list[Any] | None, size: int) -> list[Item]:
+        old = retention.old_messages(using, conf.get("RETENTION"), now)
+        messages = self._page_of(old.annotate(ended_at=F("expires_at")), cursor, size)
+        items = super().page(using, now, cursor, size) + [m | {"message": True} for m in messages]
+        return sorted(items, key=itemgetter(*self.order))[:size]
+
+    def act(self, using: str, item: Item, lock_wait: LockWait) -> bool:
+        if "message" in item:
+            return bool(retention.erase(using, Message.objects.using(using).filter(pk=item["id"])))
+        return bool(retention.purge(using, [item["id"]], self.candidates(using, timezone.now())))
+
+    def finish(self) -> None:
+        """Take up the purges that were interrupted, whatever `RETENTION` says by now."""
+        retention.finish_interrupted(alias())
+        uploads.delete_released(alias())
+        limits.forget_unused(alias())

@@ -1,0 +1,89 @@
+"""Starts scheduled workflows. Of the slots that an outage missed, the latest is started."""
+
+from datetime import datetime, timedelta
+from typing import Any
+
+from django.db.models import QuerySet
+
+from orchestra import engine, log
+from orchestra.definition import schedules
+from orchestra.definition.options import Schedule
+from orchestra.definition.registry import registry
+from orchestra.models import Instance
+from orchestra.models.fields import digest
+from orchestra.models.sweep import ScheduleMark
+from orchestra.store import sweeps as records
+from orchestra.store.locks import LockWait
+from orchestra.workers.sweeps.base import Item, Sweeper
+
+# A schedule is served from when a sweep first sees it, and cron may run that a little late.
+FIRST_SIGHT = timedelta(minutes=1)
+
+
+class Schedules(Sweeper):
+    name = "schedules"
+
+    def candidates(self, using: str, now: datetime) -> QuerySet[ScheduleMark]:
+        return ScheduleMark.objects.using(using)
+
+    def page(self, using: str, now: datetime, cursor: list[Any] | None, size: int) -> list[Item]:
+        marks = self.candidates(using, now).in_bulk()
+        names = {name for name, found in registry.items() if found.schedule} | marks.keys()
+        rest = sorted(name for name in names if not cursor or name > cursor[0])
+        return [{"id": name, "mark": marks.get(name), "now": now} for name in rest[:size]]
+
+    def act(self, using: str, item: Item, lock_wait: LockWait) -> bool:
+        name = item["id"]
+        now = item["now"]
+        schedule = registry[name].schedule if name in registry else None
+        if schedule is None:  # If it comes back, it is a new one.
+            records.forget_schedule(using, name)
+            return False
+        since = _served_until(using, name, schedule, item["mark"], now)
+        if not (slot := schedules.latest(schedule, since, now)):
+            return False
+        # The key makes it once for each slot, however many sweeps get here.
+        engine.start(name, idempotency_key=_key(slot))
+        records.mark_served(using, name, _wording(schedule), slot)
+        if (first := next(schedules.slots(schedule, since))) < slot:
+            log.logger.warning(
+                "schedule_missed: %s got no instance for its times from %s until before %s",
+                name,
+                first.isoformat(),
+                slot.isoformat(),
+                extra=log.extra("schedule_missed", workflow=name),
+            )
+        return True
+
+
+def _served_until(
+    using: str, name: str, schedule: Schedule, mark: ScheduleMark | None, now: datetime
+) -> datetime:
+    """Give the time after which slots are due. A new or changed schedule has none in the past."""
+    since = now - FIRST_SIGHT
+    if mark is None:
+        records.add_schedule(using, name, _wording(schedule), since)
+        return since
+    if mark.schedule == _wording(schedule):
+        return mark.served_until
+    changed = mark.schedule is not None or _served_another(using, schedule, mark)
+    since = max(since, mark.served_until) if changed else mark.served_until
+    records.mark_served(using, name, _wording(schedule), since)
+    return since
+
+
+def _wording(schedule: Schedule) -> str:
+    return f"{schedule.cron} {schedule.zone}"
+
+
+def _served_another(using: str, schedule: Schedule, mark: ScheduleMark) -> bool:
+    """The first release did not note the schedule, but its last slot may not be one of this."""
+    last = mark.served_until
+    if schedules.latest(schedule, last - timedelta(seconds=1), last):
+        return False
+    claim = digest(mark.workflow, "", _key(last))
+    return Instance.objects.using(using).filter(start_claim=claim).exists()
+
+
+def _key(slot: datetime) -> str:
+    return f"schedule:{slot.isoformat()}"
