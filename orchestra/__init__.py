@@ -1,5 +1,7 @@
 """Define workflows. This module imports no model, so a settings file may import the package."""
 
+from typing import TYPE_CHECKING
+
 from orchestra import beat
 from orchestra.core.values.calendars import Calendar
 from orchestra.definition.context import Context
@@ -7,7 +9,19 @@ from orchestra.definition.options import ForEach, Lane, Limit, Quorum, Retry, Sc
 from orchestra.definition.resources import resource
 from orchestra.definition.wiring import Node, Step
 from orchestra.definition.workflow import Workflow
-from orchestra.formats.dmn import Decisions
+
+if TYPE_CHECKING:
+    from orchestra.formats.dmn import Decisions
+else:
+
+    def __getattr__(name: str) -> type:
+        """Import `Decisions` at its first use, so that a site with no DMN file never loads it."""
+        if name != "Decisions":
+            raise AttributeError(f"module 'orchestra' has no attribute {name!r}")
+        from orchestra.formats.dmn import Decisions
+
+        return Decisions
+
 
 __all__ = [
     "Calendar",

@@ -20,6 +20,7 @@ class OrchestraConfig(AppConfig):
 
     def ready(self) -> None:
         from orchestra.checks import CHECKS
+        from orchestra.reading import mail
         from orchestra.store import polls, versions
         from orchestra.store.sql import vendors
 
@@ -28,6 +29,7 @@ class OrchestraConfig(AppConfig):
         post_migrate.connect(versions.forget, sender=self)
         post_migrate.connect(polls.forget, sender=self)
         connection_created.connect(vendors.make_room_for_sorting)
+        mail.subscribe()
         _use_mask()
         setting_changed.connect(_use_mask)
         autodiscover_modules("workflows")

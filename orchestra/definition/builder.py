@@ -1,7 +1,7 @@
 """The methods that add nodes to a workflow or to a scope in it."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import Any, Generic, Literal, TypedDict, Unpack, overload
+from typing import TYPE_CHECKING, Any, Generic, Literal, TypedDict, Unpack, overload
 
 from orchestra.core.graph.document import begin_of
 from orchestra.core.graph.draft import Draft
@@ -11,8 +11,9 @@ from orchestra.definition.context import Context, Expression, Subject
 from orchestra.definition.normalizing import normalize, people_as_expression
 from orchestra.definition.options import Duration, ForEach, Limit, Quorum, Retry
 from orchestra.definition.wiring import Label, Node, Result, Step, Watchable
-from orchestra.formats.deciding import decider
-from orchestra.formats.dmn import Decisions
+
+if TYPE_CHECKING:
+    from orchestra.formats.dmn import Decisions
 
 People = Iterable[Any] | Callable[[Context[Subject]], Iterable[Any]] | None
 Handler = Callable[[Context[Subject]], Result]
@@ -65,9 +66,11 @@ class Builder(Generic[Subject]):
         return Step(self._draft, id, fn)
 
     def decide(
-        self, id: str, decisions: Decisions, name: str, **options: Unpack[ActivityOptions]
+        self, id: str, decisions: "Decisions", name: str, **options: Unpack[ActivityOptions]
     ) -> Node[Subject]:
         """Evaluate a decision on the variables. Its value goes `into` one, by default `id`."""
+        from orchestra.formats.deciding import decider
+
         if function := decider(self._draft, id, decisions, name):
             self._draft.bind(id, "run", function)
             for problem in function.decision.problems:

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Collection, Iterable, Mapping
 from functools import cached_property
 from os import PathLike
-from typing import Any, Literal, TypedDict, TypeVar, Unpack
+from typing import TYPE_CHECKING, Any, Literal, TypedDict, TypeVar, Unpack
 
 from orchestra.core.graph.document import CLEANUP
 from orchestra.core.graph.draft import Draft
@@ -17,8 +17,9 @@ from orchestra.definition.registry import Definition, registry
 from orchestra.definition.requests import RequestOptions
 from orchestra.definition.wiring import Label, Node
 from orchestra.exceptions import DefinitionError
-from orchestra.formats import bpmn
-from orchestra.formats.companions import Companions, DecisionFiles, FormFiles
+
+if TYPE_CHECKING:
+    from orchestra.formats.companions import DecisionFiles, FormFiles
 
 Function = TypeVar("Function", bound=Callable[[Any], Any])
 
@@ -98,8 +99,8 @@ class Workflow(Builder[Subject]):
         *,
         process: str | None = None,
         name: str | None = None,
-        decisions: DecisionFiles = None,
-        forms: FormFiles = None,
+        decisions: "DecisionFiles" = None,
+        forms: "FormFiles" = None,
         external: bool = False,
         language: Literal["feel"] | None = None,
         **options: Unpack[WorkflowOptions],
@@ -108,6 +109,9 @@ class Workflow(Builder[Subject]):
 
         With `external`, workers fetch each step that has a topic or a job type, and no handler.
         """
+        from orchestra.formats import bpmn
+        from orchestra.formats.companions import Companions
+
         found = bpmn.load(source, process, language)
         declared = {**found.options.get("variables", {}), **(options.get("variables") or {})}
         given: Any = {**found.options, **options, "variables": declared}

@@ -17,11 +17,27 @@ from orchestra.core.kernel.delta import Delta
 from orchestra.core.kernel.state import InstanceState
 from orchestra.core.kernel.vocabulary import EventKind
 from orchestra.definition.registry import registry
+from orchestra.engine.after_commit import queue
 from orchestra.models import Instance, Task
 from orchestra.reading.narration import standing, story, subjects
 from orchestra.store import participants
 from orchestra.store.database import chunks
 from orchestra.words import name_of
+
+
+def subscribe() -> None:
+    """Have the engine call this module after each commit that may call for mail."""
+    follow_ups = (announce_tasks, send_reminders, announce_comments, announce_endings)
+    queue.subscribe(*follow_ups, is_needed=_may_call_for_mail)
+
+
+def _may_call_for_mail(delta: Delta) -> bool:
+    kinds = (EventKind.TASK_REMINDED, EventKind.COMMENTED)
+    return (
+        bool(delta.tasks)
+        or any(event.kind in kinds for event in delta.events)
+        or any(map(is_told_of_its_end, delta.ended))
+    )
 
 
 def announce_tasks(using: str, delta: Delta) -> None:

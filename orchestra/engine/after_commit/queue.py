@@ -10,32 +10,34 @@ from django.db import transaction
 
 from orchestra import conf, log, signals
 from orchestra.core.kernel.delta import Delta
-from orchestra.core.kernel.vocabulary import EventKind, Wait
+from orchestra.core.kernel.vocabulary import Wait
 from orchestra.engine.after_commit import admission, announcements, budget, matching
 from orchestra.engine.turn import handover
 from orchestra.engine.turn.result import TurnResult
 from orchestra.models import Instance
-from orchestra.reading import mail
 from orchestra.store.database import owns_transaction
 
 # A piece of work yields the result of each turn that it takes, and those are followed in turn.
 Work = Callable[[], Iterable[TurnResult] | None]
+FollowUp = Callable[[str, Delta], Iterable[TurnResult] | None]
 
-FOLLOW_UPS: tuple[Callable[[str, Delta], Iterable[TurnResult] | None], ...] = (
+FOLLOW_UPS: list[FollowUp] = [
     announcements.wake_workers,
     announcements.write_log,
     announcements.send_signals,
     admission.admit_after,
     matching.deliver_after,
-    mail.announce_tasks,
-    mail.send_reminders,
-    mail.announce_comments,
-    mail.announce_endings,
-)
-
-_MAILED = (EventKind.TASK_REMINDED, EventKind.COMMENTED)
+]
+_subscribers_tests: list[Callable[[Delta], bool]] = []
 
 _local = threading.local()
+
+
+def subscribe(*follow_ups: FollowUp, is_needed: Callable[[Delta], bool]) -> None:
+    """Add follow-ups from a higher layer. `is_needed` says whether a turn has work for them."""
+    if is_needed not in _subscribers_tests:
+        _subscribers_tests.append(is_needed)
+        FOLLOW_UPS.extend(follow_ups)
 
 
 def follow(result: TurnResult) -> TurnResult:
@@ -59,11 +61,11 @@ def follow(result: TurnResult) -> TurnResult:
 
 def is_quiet(delta: Delta) -> bool:
     """Say whether a turn needs only the first two follow-ups, which run no code of the site's."""
-    if delta.tasks or delta.incidents or delta.sent or any(e.kind in _MAILED for e in delta.events):
+    if delta.tasks or delta.incidents or delta.sent:
         return False
     if delta.ended and signals.instance_finished.has_listeners(Instance):
         return False
-    if any(map(mail.is_told_of_its_end, delta.ended)):
+    if any(is_needed(delta) for is_needed in _subscribers_tests):
         return False
     if any(instance.lane_place for instance in delta.instances.values()):
         return False
