@@ -59,3 +59,10 @@ def test_one_file_uses_djangos_private_names():
         "for_update_sql",
     )
     assert files_with(private) == {"store/django_internals.py"}
+
+
+def test_only_the_catalogue_and_the_test_kit_read_the_registry():
+    graph = grimp.build_graph("orchestra", cache_dir=None)
+    readers = graph.find_modules_that_directly_import("orchestra.definition.registry")
+    outside = {name for name in readers if not name.startswith("orchestra.definition.")}
+    assert outside == {"orchestra.testing.driver"}

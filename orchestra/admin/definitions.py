@@ -8,7 +8,7 @@ from orchestra.admin.base import ReadOnlyAdmin
 from orchestra.core import diagram
 from orchestra.core.graph.graph import Graph
 from orchestra.definition import bindings
-from orchestra.definition.registry import registry
+from orchestra.definition.catalogue import catalogue
 from orchestra.models import presentation
 from orchestra.reading.health.overview import Overview
 from orchestra.reading.narration import changes
@@ -23,7 +23,7 @@ def defined(admin: ReadOnlyAdmin, request: HttpRequest, name: str) -> HttpRespon
     check_permission(admin, request)
     if name not in Overview(request).defined():
         raise Http404
-    found = registry[name]
+    found = catalogue.find(name)
     stored = list(admin.get_queryset(request).filter(name=name).order_by("-number"))
     older = [version for version in stored if version.pk != found.version]
     is_new = len(older) == len(stored)
@@ -33,7 +33,7 @@ def defined(admin: ReadOnlyAdmin, request: HttpRequest, name: str) -> HttpRespon
     return admin.page_response(
         request,
         "definition",
-        title=found.workflow.label,
+        title=found.label,
         workflow=name,
         is_new=is_new and bool(stored),
         problems=found.problems,

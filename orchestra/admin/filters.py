@@ -10,7 +10,7 @@ from django.http import HttpRequest
 from django.utils import formats
 from django.utils.translation import gettext_lazy as _
 
-from orchestra.definition.registry import workflow_label
+from orchestra.definition.catalogue import catalogue
 from orchestra.models import Task, Token, WorkflowVersion, presentation
 from orchestra.reading.health import figures
 from orchestra.reading.health.overview import OVERDUE, versions_of
@@ -27,7 +27,7 @@ class ByWorkflow(admin.SimpleListFilter):
     def lookups(self, request: HttpRequest, model_admin: Any) -> list[tuple[str, str]]:
         names = versions_of(request).order_by("name").values_list("name", flat=True).distinct()
         # Django passes over a filter that has no choices, and would list every row.
-        choices = {name: workflow_label(name) for name in names}
+        choices = {name: catalogue.label(name) for name in names}
         if chosen := self.value():
             choices.setdefault(chosen, chosen)
         return list(choices.items())
@@ -107,7 +107,7 @@ class LinkedFilter(admin.SimpleListFilter):
         raise NotImplementedError
 
     def describe(self, value: str) -> str:
-        return spoken(presentation.node_label(self.workflow, value))
+        return spoken(presentation.shown_node(self.workflow, None, value).label)
 
 
 class AtNode(LinkedFilter):

@@ -21,7 +21,7 @@ from orchestra.core.kernel.host import Fault
 from orchestra.core.kernel.triggers.moving import destinations
 from orchestra.core.values import codec
 from orchestra.core.values.masking import MASK, masked, refuse_masks, unmasked
-from orchestra.definition.registry import has_secret_key, registry
+from orchestra.definition.catalogue import catalogue
 from orchestra.engine.arguments import MAX_REASON
 from orchestra.engine.verbs.repairs import EDIT_VARIABLES, outcomes_past
 from orchestra.exceptions import InvalidInput
@@ -288,7 +288,7 @@ class CorrectionForm(RepairForm):
         key = self.cleaned_data["key"]
         if not (self.row and key == MASK):
             return key
-        if not has_secret_key(self.cleaned_data.get("name", "")):
+        if not catalogue.message_has_secret_key(self.cleaned_data.get("name", "")):
             raise forms.ValidationError(gettext("Under that name the key is not masked. Type it."))
         return self.row.key
 
@@ -313,9 +313,11 @@ class MigrateForm(RepairForm):
     previewed = forms.CharField(required=False, widget=forms.HiddenInput)
 
     def tailor(self) -> None:
-        names = sorted(registry.keys() & {row.workflow for row in self.rows})
+        names = {row.workflow for row in self.rows}
         self._current = {
-            name: found.graph for name in names if not (found := registry[name]).problems
+            name: found.graph
+            for name, found in catalogue.by_name().items()
+            if name in names and not found.problems
         }
         code = digest(*(graph.version for graph in self._current.values()))
         self._is_stale = self.data.get("previewed", code) != code and "confirmed" in self.data
@@ -348,7 +350,7 @@ class MigrateForm(RepairForm):
             if number and (new := stored.filter(name=old.name, number=number).first()):
                 found.append((old, changes.between(changes.stored(old), changes.stored(new))))
             elif not number and old.name in self._current:
-                today = changes.in_the_code(registry[old.name])
+                today = changes.in_the_code(catalogue.find(old.name))
                 found.append((old, changes.between(changes.stored(old), today)))
         return [(old, differences) for old, differences in found if differences]
 

@@ -21,7 +21,7 @@ from orchestra.admin.base import ReadOnlyAdmin, admin_url
 from orchestra.admin.filters import days_of
 from orchestra.core import diagram
 from orchestra.core.kernel.host import Fault
-from orchestra.definition.registry import registry, workflow_label
+from orchestra.definition.catalogue import catalogue
 from orchestra.models import Instance, WorkflowVersion, presentation
 from orchestra.models.version import nodes_of
 from orchestra.reading.health.overview import versions_of
@@ -68,7 +68,7 @@ def page(admin: ReadOnlyAdmin, request: HttpRequest, workflow: str) -> HttpRespo
     is_given = bool({"first", "last"} & request.GET.keys())
     form = PeriodForm(request.GET if is_given else None, initial=vars(period), label_suffix="")
     context = {
-        "title": _("Insight: %s") % workflow_label(workflow),
+        "title": _("Insight: %s") % catalogue.label(workflow),
         "form": form,
         "presets": [(days, Period.ending_today(days)) for days in PRESETS],
     }
@@ -93,7 +93,7 @@ class Report:
         self._list = admin_url(admin.admin_site, "instance_changelist")
         self._figures = figures
         self._stored = stored
-        definition = registry.get(figures.workflow)
+        definition = catalogue.current(figures.workflow)
         current = [one for one in stored if definition and one.pk == definition.version]
         self._drawn = (current or stored)[0]
         self.heat = heat if heat in HEATS else "wait"
@@ -256,7 +256,8 @@ class Report:
 
     def _name(self, node: str) -> str:
         having = (one for one in [self._drawn, *self._stored] if node in nodes_of(alias(), one.pk))
-        return str(capfirst(next(having, self._drawn)._node_name(node)))
+        version = next(having, self._drawn)
+        return str(capfirst(presentation.shown_node(version.name, version.pk, node).name))
 
     def _ending_name(self, ending: Ending) -> str:
         status = str(Instance.Status(ending.status).label)

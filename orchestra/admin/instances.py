@@ -14,7 +14,7 @@ from orchestra.admin.base import admin_url, subject_of
 from orchestra.admin.forms import MigrateForm, VariablesForm
 from orchestra.admin.offers import Repair
 from orchestra.admin.repairs import RepairAdmin
-from orchestra.definition.registry import registry
+from orchestra.definition.catalogue import catalogue
 from orchestra.engine.verbs.instances import why_not_redrivable
 from orchestra.models import Instance, Message
 from orchestra.store import loading
@@ -23,7 +23,7 @@ from orchestra.words import length_of
 
 
 def _is_outdated(instance: Instance) -> bool:
-    definition = registry.get(instance.workflow)
+    definition = catalogue.for_instance(instance)
     return definition is None or definition.version != instance.version_id
 
 

@@ -15,7 +15,7 @@ from orchestra.admin.creating import CreationForm
 from orchestra.admin.forms import CorrectionForm
 from orchestra.admin.offers import Repair
 from orchestra.admin.repairs import RepairAdmin
-from orchestra.definition.registry import registry
+from orchestra.definition.catalogue import catalogue
 from orchestra.exceptions import InvalidInput
 from orchestra.models import Message
 from orchestra.reading.narration.summary import shown
@@ -41,7 +41,7 @@ REPAIRS = (
 
 def known_names() -> list[str]:
     """List the messages that today's workflows send or wait for."""
-    nodes = (node for found in registry.values() for node in found.draft.nodes)
+    nodes = (node for found in catalogue.all() for node in found.nodes.values())
     return sorted({str(node["message"]) for node in nodes if node.get("message")})
 
 

@@ -14,7 +14,8 @@ from orchestra import engine, tenancy
 from orchestra.admin import finding
 from orchestra.admin.base import ReadOnlyAdmin, admin_url, row_url
 from orchestra.admin.creating import CreationForm
-from orchestra.definition.registry import Definition, registry
+from orchestra.definition.catalogue import catalogue
+from orchestra.definition.definitions import Definition
 from orchestra.exceptions import AlreadyRunning, OrchestraError
 from orchestra.models import Instance
 from orchestra.models.instance import subject_key
@@ -38,7 +39,7 @@ class StartForm(CreationForm):
         subjects = list(offered[:OFFERED])
         kind = ContentType.objects.db_manager(alias()).get_for_model(allowed.model)
         runs = tenancy.confine(Instance.objects.using(alias()).all(), self.request).filter(
-            workflow=definition.workflow.name,
+            workflow=definition.name,
             subject_type=kind,
             subject_id__in=[subject_key(subject) for subject in subjects],
         )
@@ -60,12 +61,12 @@ def start(admin: ReadOnlyAdmin, request: HttpRequest) -> HttpResponse:
     if not request.user.has_perm("orchestra.start_instance"):
         raise PermissionDenied
     form = StartForm(request)
-    startable = {name: found for name, found in sorted(registry.items()) if not found.problems}
+    startable = {name: found for name, found in catalogue.by_name().items() if not found.problems}
     if (definition := startable.get(request.GET.get("workflow", ""))) is None:
         return admin.page_response(
             request, "start", title=_("Start a workflow"), workflows=startable
         )
-    if model := definition.workflow.subject:
+    if model := definition.subject:
         allowed = _subjects_to_offer(admin, request, model)
         term = request.GET.get("q", "").strip()
         matching = (
@@ -77,7 +78,7 @@ def start(admin: ReadOnlyAdmin, request: HttpRequest) -> HttpResponse:
     return admin.page_response(
         request,
         "create",
-        title=_("Start “%s”") % definition.workflow.label,
+        title=_("Start “%s”") % definition.label,
         subjects=model and model._meta.verbose_name_plural,
         form=form,
         button=_("Start"),
@@ -97,7 +98,7 @@ def _start(
     admin: ReadOnlyAdmin, request: HttpRequest, definition: Definition, form: StartForm
 ) -> HttpResponse | None:
     try:
-        instance = engine.start(definition.workflow.name, **form.arguments())
+        instance = engine.start(definition.name, **form.arguments())
     except AlreadyRunning as error:
         form.add_error("unique_key", _("%s has that key.") % error.instance)
         return None

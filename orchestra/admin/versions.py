@@ -14,7 +14,7 @@ from orchestra.admin.offers import Buttons, Repair
 from orchestra.admin.repairs import RepairAdmin
 from orchestra.core import diagram
 from orchestra.core.kernel.host import Fault
-from orchestra.definition.registry import registry, workflow_label
+from orchestra.definition.catalogue import catalogue
 from orchestra.engine.verbs.instances import queued_first
 from orchestra.models import Instance, Token, WorkflowVersion
 from orchestra.reading.health.overview import versions_of
@@ -57,8 +57,8 @@ class VersionAdmin(RepairAdmin):
     def changelist_view(self, request: HttpRequest, extra_context: Any = None) -> Any:
         """Name the workflows whose code has changed, though nothing has started on it yet."""
         stored = dict(versions_of(request).values_list("pk", "name"))
-        names = sorted(registry.keys() & set(stored.values()))
-        unused = [name for name in names if registry[name].version not in stored]
+        defined = filter(None, map(catalogue.current, sorted(set(stored.values()))))
+        unused = [definition.name for definition in defined if definition.version not in stored]
         return super().changelist_view(request, {**(extra_context or {}), "unused": unused})
 
     def prepare(self, rows: list[Any]) -> None:
@@ -71,7 +71,7 @@ class VersionAdmin(RepairAdmin):
 
     @admin.display(description=_("version"))
     def title(self, version: WorkflowVersion) -> str:
-        about = {"workflow": workflow_label(version.name), "number": version.number}
+        about = {"workflow": catalogue.label(version.name), "number": version.number}
         return _("%(workflow)s, version %(number)d") % about
 
     def targets(self, request: HttpRequest, rows: QuerySet[Any]) -> QuerySet[Any]:
@@ -91,10 +91,8 @@ class VersionAdmin(RepairAdmin):
         page: dict[str, Any] = {"title": self.title(row), "others": others, "against": against}
         if against:
             page["differences"] = changes.between(changes.stored(against), changes.stored(row))
-        if row.name in registry and not self.current(row):
-            page["coming"] = changes.between(
-                changes.stored(row), changes.in_the_code(registry[row.name])
-            )
+        if (definition := catalogue.current(row.name)) and not self.current(row):
+            page["coming"] = changes.between(changes.stored(row), changes.in_the_code(definition))
         with suppress(Fault):
             page["diagram"] = definitions.draw(
                 versions.load(alias(), row.pk), self._marks(request, row)
@@ -124,7 +122,7 @@ class VersionAdmin(RepairAdmin):
 
     @admin.display(description=_("current"), boolean=True)
     def current(self, version: WorkflowVersion) -> bool:
-        definition = registry.get(version.name)
+        definition = catalogue.current(version.name)
         return definition is not None and definition.version == version.pk
 
     @admin.display(description=_("live instances"))

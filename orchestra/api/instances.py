@@ -7,7 +7,7 @@ from rest_framework.response import Response
 from orchestra import engine
 from orchestra.api.base import Action, Detail, Listing, Route
 from orchestra.api.fields import Reason, Values, WithVariables, text
-from orchestra.definition.registry import find
+from orchestra.definition.catalogue import catalogue
 from orchestra.engine.turn.new_instances import subject_by_key
 from orchestra.models import Instance, Token
 from orchestra.reading.narration.subjects import unique_key_of
@@ -101,7 +101,7 @@ class Instances(Listing):
 
     def post(self, request: Request) -> Response:
         given = self.creation()
-        workflow = find(given.pop("workflow")).workflow
+        workflow = catalogue.find(given.pop("workflow"))
         if "subject" in given:
             given["subject"] = subject_by_key(alias(), workflow, given["subject"])
         return self.answer(engine.start(workflow.name, **given))

@@ -204,7 +204,7 @@ class StartForms(Route):
         offers = [
             {
                 "workflow": name,
-                "label": str(found.workflow.label),
+                "label": str(found.label),
                 "form": describe_fields(requests.start_form(found, request.user)),
             }
             for name, found in startable.offered(request).items()

@@ -7,12 +7,12 @@ from django.core import checks
 
 from orchestra.core.graph.graph import closure
 from orchestra.core.graph.specs import CallSpec
-from orchestra.definition.registry import registry
+from orchestra.definition.catalogue import catalogue
 
 
 def check_lanes() -> Iterator[checks.CheckMessage]:
     """A call within one lane is left out, since the caller lends its place."""
-    lanes = {name: found.lane.name or name for name, found in registry.items() if found.lane}
+    lanes = {one.name: one.lane.name or one.name for one in catalogue.all() if one.lane}
     waits_for: dict[str, dict[str, str]] = defaultdict(dict)
     for caller, lane in sorted(lanes.items()):
         for called in sorted(closure(_called_by(caller), _called_by)):
@@ -32,7 +32,7 @@ def check_lanes() -> Iterator[checks.CheckMessage]:
 
 
 def _called_by(workflow: str) -> list[str]:
-    definition = registry.get(workflow)
+    definition = catalogue.current(workflow)
     if definition is None or definition.problems:
         return []
     nodes = definition.graph.nodes.values()

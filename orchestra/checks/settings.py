@@ -11,7 +11,7 @@ from django.utils.module_loading import import_string
 
 from orchestra import conf
 from orchestra.core.values.mistakes import Mistake, show, suggest
-from orchestra.definition.registry import registry
+from orchestra.definition.catalogue import catalogue
 from orchestra.store.database import alias
 from orchestra.store.retention import read_policy
 from orchestra.store.sql import vendors
@@ -50,9 +50,9 @@ def _check_values() -> Iterator[CheckMessage]:
                 f"ORCHESTRA['STEP_WRAPPERS']: {error}", "Fix its path.", id="orchestra.E002"
             )
     try:
-        for name in filter(None, read_policy(conf.get("RETENTION")).keys() - registry.keys()):
+        for name in filter(None, read_policy(conf.get("RETENTION")).keys() - catalogue.names()):
             message = f"ORCHESTRA['RETENTION'] names {name!r}, which is not defined."
-            yield checks.Warning(message, suggest(name, registry), id="orchestra.W006")
+            yield checks.Warning(message, suggest(name, catalogue.names()), id="orchestra.W006")
     except Mistake as mistake:
         yield Error(f"ORCHESTRA['RETENTION']: {mistake}.", mistake.hint, id="orchestra.E002")
 

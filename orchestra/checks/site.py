@@ -11,7 +11,7 @@ from django.core.checks import CheckMessage, Error
 from django.db import router
 
 from orchestra.core.graph.specs import TaskSpec
-from orchestra.definition.registry import registry
+from orchestra.definition.catalogue import catalogue
 from orchestra.models import eligibility, permissions
 from orchestra.store.database import alias
 from orchestra.store.sql import servers, vendors
@@ -48,7 +48,7 @@ def check_isolation(databases: list[str] | None = None, **kwargs: Any) -> list[C
 def check_people(**kwargs: Any) -> list[CheckMessage]:
     found: list[CheckMessage] = []
     asks_for_a_permission = False
-    for name, definition in sorted(registry.items()):
+    for name, definition in catalogue.by_name().items():
         nodes = () if definition.problems else definition.graph.nodes.values()
         tasks = [node for node in nodes if isinstance(node, TaskSpec)]
         asks_for_a_permission |= any(task.permission for task in tasks)

@@ -18,20 +18,21 @@ from orchestra.core.graph.problems import Urgency, handler_line
 from orchestra.core.graph.specs import CallSpec, StepSpec
 from orchestra.core.graph.validation import unrouted_outcomes
 from orchestra.core.values.mistakes import show, suggest
+from orchestra.definition.catalogue import catalogue
+from orchestra.definition.definitions import Definition
 from orchestra.definition.limits import allowance_fault
-from orchestra.definition.registry import Definition, registry
 
 E013 = "orchestra.E013"
 
 
 def check_workflows(**kwargs: Any) -> list[CheckMessage]:
-    own = [message for name in sorted(registry) for message in _check_workflow(registry[name])]
+    own = [message for one in catalogue.by_name().values() for message in _check_workflow(one)]
     return [*own, *_check_shared_limits(), *check_lanes()]
 
 
 def _check_shared_limits() -> Iterator[CheckMessage]:
     first_uses: dict[str, tuple[str, object]] = {}
-    for name, definition in sorted(registry.items()):
+    for name, definition in catalogue.by_name().items():
         for node in () if definition.problems else definition.graph.nodes.values():
             if isinstance(node, StepSpec) and (limit := node.limit) and limit.name:
                 numbers = (limit.concurrency, limit.rate, limit.per, limit.key is None)
@@ -44,8 +45,8 @@ def _check_shared_limits() -> Iterator[CheckMessage]:
 
 
 def _check_workflow(definition: Definition) -> Iterator[CheckMessage]:
-    name = definition.workflow.name
-    subject = definition.workflow.subject
+    name = definition.name
+    subject = definition.subject
     for problem in definition.problems:
         yield Error(problem.message, hint=problem.hint, obj=name, id="orchestra.E010")
     if not definition.problems:
@@ -62,42 +63,38 @@ def _check_workflow(definition: Definition) -> Iterator[CheckMessage]:
 
 
 def _check_handlers(definition: Definition) -> Iterator[CheckMessage]:
-    draft = definition.draft
-    twins = {twin for some in draft.from_a_file.twins.values() for twin in some}
     for node, role in functions.needed(definition.graph.document.dump()):
-        if (node, role) in draft.bindings or node in twins:
+        if (node, role) in definition.bindings or node in definition.twin_steps:
             continue
-        name = draft.labels.get(node)
+        name = definition.labels.get(node)
         label = f" ({name})" if name else ""
         lack = "function" if role == "run" else f"Python for its {role}"
         message = f"{node!r}{label} has no {lack}."
-        gap = draft.from_a_file.gaps.get((node, role))
+        gap = definition.gaps.get((node, role))
         hint = f"Bind one with {handler_line(node, role)}."
         if gap and gap.urgency is Urgency.FAULTY:
             message, hint = gap.problem.message, gap.problem.hint
         elif gap and (role != "run" or gap.problem.node != node):  # Its id alone would not say.
             message = gap.problem.message
-        yield Error(message, hint, draft.name, "orchestra.E014")
+        yield Error(message, hint, definition.name, "orchestra.E014")
 
 
 def _check_what_is_ignored(definition: Definition) -> Iterator[CheckMessage]:
     """All is in one warning, since a file from another engine may have dozens."""
-    draft = definition.draft
-    file = draft.from_a_file
-    found = [*file.of_urgency(Urgency.EXPECTED, Urgency.IGNORED), *file.warnings]
-    if draft.picture:
+    found = list(definition.warnings)
+    if definition.picture:
         found += validation.of_a_drawing(definition.graph, passing=True)
     if found:
         lines = "".join(f"\n\t  {line}" for line in dict.fromkeys(map(str, found)))
         hint = "Once none of this matters, add orchestra.W011 to SILENCED_SYSTEM_CHECKS."
         message = f"It does not do all that its file says:{lines}"
-        yield checks.Warning(message, hint, draft.name, "orchestra.W011")
+        yield checks.Warning(message, hint, definition.name, "orchestra.W011")
 
 
 def _check_forms(definition: Definition) -> Iterator[CheckMessage]:
-    name = definition.workflow.name
-    subject = definition.workflow.subject
-    for (node, role), form in definition.draft.bindings.items():
+    name = definition.name
+    subject = definition.subject
+    for (node, role), form in definition.bindings.items():
         if role == "form" and (problem := _task_form_problem(form, subject)):
             yield Error(problem[0].format(f"of {node!r}", show(form)), problem[1], name, E013)
     form = definition.requests.start_form
@@ -135,9 +132,9 @@ def _is_a(kind: Any, base: Any) -> bool:
 
 def _check_calls(name: str, graph: Graph) -> Iterator[CheckMessage]:
     for node in graph.nodes.values():
-        if isinstance(node, CallSpec) and not node.chooses and node.workflow not in registry:
+        if isinstance(node, CallSpec) and not node.chooses and not catalogue.current(node.workflow):
             message = f"{node.id!r} calls {node.workflow!r}, which is not defined."
-            yield Error(message, suggest(node.workflow, registry), name, "orchestra.E012")
+            yield Error(message, suggest(node.workflow, catalogue.names()), name, "orchestra.E012")
 
 
 def _check_clocks(name: str, graph: Graph) -> Iterator[CheckMessage]:

@@ -9,14 +9,15 @@ from orchestra.core.graph.graph import Graph
 from orchestra.core.graph.picture import Picture
 from orchestra.core.graph.renaming import Renaming, is_numbered
 from orchestra.core.graph.specs import NodeSpec
-from orchestra.definition.registry import Definition, registry
+from orchestra.definition.catalogue import catalogue
+from orchestra.definition.definitions import Definition
 
 
 def binding(graph: Graph, node: str, role: str) -> Any:
     """Give the function, form or exception classes that are bound to the node, or None."""
-    if (definition := registry.get(graph.name)) is None:
+    if (definition := catalogue.current(graph.name)) is None:
         return None
-    bound = definition.draft.bindings
+    bound = definition.bindings
     if definition.is_version(graph):
         return bound.get((node, role))
     if role == "until" and _until_has_another_meaning(definition, graph, node):
@@ -56,7 +57,7 @@ def is_retried(graph: Graph, node: str, error: BaseException) -> bool:
 
 def has_other_code(graph: Graph, node: str, role: str) -> bool:
     """Say whether another version is known to have had a function that this process lacks."""
-    definition = registry.get(graph.name)
+    definition = catalogue.current(graph.name)
     if definition is None or definition.is_version(graph):
         return False
     today = definition.graph_as_written
@@ -68,45 +69,35 @@ def has_other_code(graph: Graph, node: str, role: str) -> bool:
 
 def is_overruled(graph: Graph, node: str, role: str) -> bool:
     """Say whether a handler for a numbered node hides the function that would be found for it."""
-    definition = registry.get(graph.name)
+    definition = catalogue.current(graph.name)
     if definition is None or definition.is_version(graph) or not _is_positional(graph, node, role):
         return False
     return _recognised(definition, graph, node, role) not in (None, binding(graph, node, role))
 
 
 def _is_bound_by_name(definition: Definition, node: str, role: str) -> bool:
-    draft = definition.draft
-    return (node, role) in draft.bindings and (node, role) not in draft.positional
+    return (node, role) in definition.bindings and (
+        node,
+        role,
+    ) not in definition.positional_bindings
 
 
 def _recognised(definition: Definition, graph: Graph, node: str, role: str) -> Any:
     counterpart = _counterpart(_renaming(graph, definition.graph_as_written), node, role)
-    return definition.draft.bindings.get(counterpart) if counterpart else None
-
-
-def labels(graph: Graph) -> dict[str, str]:
-    """Give today's labels for those nodes of any version that have one."""
-    if (definition := registry.get(graph.name)) is None:
-        return {}
-    today = {id: id for id in graph.nodes}
-    if not definition.is_version(graph):
-        renamed = _renaming(graph, definition.graph_as_written)
-        today = {id: renamed(id) for id in graph.nodes}
-    known = definition.draft.labels
-    return {id: str(known[now]) for id, now in today.items() if now in known}
+    return definition.bindings.get(counterpart) if counterpart else None
 
 
 def picture(graph: Graph) -> Picture | None:
     """Give the drawing from today's BPMN file, if that is a drawing of this version."""
-    definition = registry.get(graph.name)
-    return definition.draft.picture if definition and definition.is_version(graph) else None
+    definition = catalogue.current(graph.name)
+    return definition.picture if definition and definition.is_version(graph) else None
 
 
 def remedy(graph: Graph, node: str, role: str, *, as_decorator: bool = False) -> str:
     """Say how to supply a function that `binding` does not find."""
     arguments = repr(node) if role == "run" else f"{node!r}, role={role!r}"
     advice = f"Bind one with {'@' if as_decorator else ''}flow.handler({arguments})"
-    definition = registry.get(graph.name)
+    definition = catalogue.current(graph.name)
     if definition and role == "until" and _until_has_another_meaning(definition, graph, node):
         return f"Today's {node!r} has a function for another purpose: give it a new id. {advice}"
     if definition is None or not _is_positional(graph, node, role):
@@ -114,7 +105,7 @@ def remedy(graph: Graph, node: str, role: str, *, as_decorator: bool = False) ->
     doubt = ""
     if node in _renaming(graph, definition.graph_as_written).ambiguous:
         doubt = "It is ambiguous which of today's functions it is. "
-    if (node, role) not in definition.draft.positional:
+    if (node, role) not in definition.positional_bindings:
         return doubt + advice
     if is_numbered(graph.nodes[node]):
         return f"{doubt}Give an id= to what is numbered {node!r} today. {advice}"

@@ -10,7 +10,7 @@ _PLACE = ("id", "scope", "join", "split")
 
 
 def bind(draft: Draft, id: str, role: str, function: Any, options: Raw) -> None:
-    draft.check_open()
+    draft.begin_change()
     file = draft.from_a_file
     node = next((node for node in draft.nodes if node["id"] == id), None)
     if role == "run" and node and id in file.replaceable:

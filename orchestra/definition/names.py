@@ -6,31 +6,30 @@ from typing import Any
 from django.utils.translation import gettext as _
 
 from orchestra.core.graph.document import BEGIN, CLEANUP
-from orchestra.definition.registry import label_in_the_code
 
 
-def name_of_node(
-    workflow: str, id: str, nodes: Mapping[str, Any], old_labels: Mapping[str, str]
-) -> str:
-    """`nodes` are those of a stored document, by id."""
+def is_numbered(node: Mapping[str, Any]) -> bool:
+    """Say whether a stored node is a boundary whose id was made up from its position."""
+    return "host" in node and node["id"].startswith(f"{node['host']}:")
+
+
+def name_of_node(id: str, nodes: Mapping[str, Any], labels: Mapping[str, str]) -> str:
+    """Return a node's label, or else describe the node. `nodes` are a stored document's, by id."""
     node = nodes.get(id, {})
-    is_numbered = "host" in node and id.startswith(f"{node['host']}:")
-    # Today's code may have another boundary under the same number.
-    label = id if is_numbered and id in old_labels else label_in_the_code(workflow, id)
-    if label != id or id in old_labels:
-        return label if label != id else old_labels[id]
+    if id in labels:
+        return labels[id]
     if id == CLEANUP:
         return _("cleanup")
     if node.get("kind") == "begin":
         scope = node.get("scope")
-        inside = scope and name_of_node(workflow, scope, nodes, old_labels)
+        inside = scope and name_of_node(scope, nodes, labels)
         return _("beginning of %s") % inside if inside else _("beginning")
-    if not is_numbered:
+    if not is_numbered(node):
         return id.replace("_", " ")
     host = (
         nodes.get(node["host"], {}).get("scope") if node["host"].endswith(BEGIN) else node["host"]
     )
-    watched = name_of_node(workflow, host, nodes, old_labels) if host else _("the whole instance")
+    watched = name_of_node(host, nodes, labels) if host else _("the whole instance")
     return _boundary(node) % {**node, "host": watched}
 
 

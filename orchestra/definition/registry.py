@@ -1,143 +1,116 @@
-"""All the workflows that this process defines."""
+"""The workflows that this process's code declares. They are the catalogue's first source."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable
 from datetime import UTC, datetime
 from functools import cached_property
-from typing import Any, Protocol
+from types import MappingProxyType
+from typing import Any
 
 from orchestra.core.graph.compiler import compile_draft
 from orchestra.core.graph.draft import Draft
 from orchestra.core.graph.graph import Graph
-from orchestra.core.graph.problems import Problem
-from orchestra.core.values import Variables, clean_variables
-from orchestra.core.values.masking import is_secret
-from orchestra.core.values.mistakes import show, suggest
+from orchestra.core.graph.problems import Problem, Urgency
 from orchestra.definition import limits, schedules
+from orchestra.definition.definitions import Binding, Definition
 from orchestra.definition.options import Lane, Schedule
 from orchestra.definition.requests import RequestOptions
 from orchestra.definition.wiring import Label
-from orchestra.exceptions import DefinitionError, NotFound
 
 
-class Declared(Protocol):
-    """What the engine reads of a `Workflow`."""
-
-    name: str
-    subject: type[Any] | None
-    label: Label
-    _draft: Draft
-
-
-class Definition:
-    """The engine's view of a workflow: its graph, and the Python that is bound to it."""
+class Declaration:
+    """One `Workflow(...)` in the site's code, which may grow until its graph is first used."""
 
     def __init__(
         self,
-        workflow: Declared,
+        draft: Draft,
+        *,
+        label: Label,
+        subject: type[Any] | None,
         options: dict[str, Any],
         lane: Lane | None,
         schedule: Schedule | None,
         requests: RequestOptions,
     ) -> None:
-        self.defined_at = datetime.now(UTC)
-        self.lane = lane
-        self.schedule = schedule
-        self.requests = requests
-        self.workflow = workflow
-        self.draft = workflow._draft
+        self._draft = draft
+        self._label = label
+        self._subject = subject
         self._options = {name: value for name, value in options.items() if value is not None}
+        self._lane = lane
+        self._schedule = schedule
+        self._requests = requests
+        self._defined_at = datetime.now(UTC)
+        self._latest: tuple[int, Definition] | None = None
+
+    @property
+    def definition(self) -> Definition:
+        """A frozen copy of the draft, which is made again only after the draft has changed."""
+        revision = self._draft.revision
+        if self._latest is None or self._latest[0] != revision:
+            self._latest = (revision, self._copy_the_draft())
+        return self._latest[1]
+
+    def rebind(self, binding: Binding, function: Any) -> Any:
+        """Replace a bound function, as a test's stub does, and return the function that it was.
+
+        None stands for no function.
+        """
+        previous = self._draft.bindings.pop(binding, None)
+        if function is not None:
+            self._draft.bindings[binding] = function
+        self._draft.revision += 1
+        return previous
+
+    def _copy_the_draft(self) -> Definition:
+        draft = self._draft
+        file = draft.from_a_file
+        nodes = {str(node["id"]): MappingProxyType(dict(node)) for node in draft.nodes}
+        return Definition(
+            name=draft.name,
+            label=self._label,
+            subject=self._subject,
+            lane=self._lane,
+            schedule=self._schedule,
+            requests=self._requests,
+            declared_variables=self._options.get("variables"),
+            defined_at=self._defined_at,
+            nodes=MappingProxyType(nodes),
+            labels=MappingProxyType(dict(draft.labels)),
+            descriptions=MappingProxyType(dict(draft.descriptions)),
+            shared_tasks=frozenset(draft.shared),
+            bindings=MappingProxyType(dict(draft.bindings)),
+            positional_bindings=frozenset(draft.positional),
+            picture=draft.picture,
+            is_for_another_engine=file.is_for_another_engine,
+            gaps=MappingProxyType(dict(file.gaps)),
+            twin_steps=frozenset(twin for twins in file.twins.values() for twin in twins),
+            warnings=(*file.of_urgency(Urgency.EXPECTED, Urgency.IGNORED), *file.warnings),
+            compile=lambda: self._compiled,
+        )
 
     @cached_property
     def _compiled(self) -> tuple[Graph, list[Problem]]:
-        self.draft.frozen = True
-        self.draft.check_async_functions()
-        self.draft.problems.extend(self.requests.check(self.draft))
-        if self.lane is not None:
-            self.draft.problems.extend(limits.check_lane(self.lane))
-        if self.schedule is not None:
-            self.draft.problems.extend(schedules.check(self.schedule))
-            if self.workflow.subject:
-                self.draft.complain("", "A schedule has no subject to give.", "Remove one of them.")
-        return compile_draft(self.draft, self._options)
-
-    @cached_property
-    def initial_variables(self) -> Variables:
-        """The variables' defaults. The graph's own copy lacks the zones of times."""
-        stored = self.graph.document.options.initial_variables()
-        declared = self._options.get("variables")
-        return clean_variables(declared) if isinstance(declared, Mapping) else stored
-
-    @cached_property
-    def secret_messages(self) -> set[str]:
-        """The messages whose key is read from a variable that is masked."""
-        names = set()
-        for node in self.draft.nodes:
-            key = node.get("match", node.get("key"))
-            if isinstance(key, str) and is_secret(key):
-                names.add(node["message"])
-        return names
-
-    @property
-    def version(self) -> str | None:
-        """The hash of today's graph, or None if it has mistakes."""
-        return None if self.problems else self.graph.version
-
-    def is_version(self, graph: Graph) -> bool:
-        return graph is self.graph_as_written or (
-            not self.problems and graph.version == self.version
-        )
-
-    @property
-    def problems(self) -> list[Problem]:
-        return self._compiled[1]
-
-    @property
-    def graph_as_written(self) -> Graph:
-        """The graph, mistakes and all."""
-        return self._compiled[0]
-
-    @property
-    def graph(self) -> Graph:
-        graph, problems = self._compiled
-        if problems:
-            raise DefinitionError("\n".join(f"{self.draft.name}: {p}" for p in problems))
-        return graph
+        draft = self._draft
+        draft.freeze()
+        draft.check_async_functions()
+        draft.problems.extend(self._requests.check(draft))
+        if self._lane is not None:
+            draft.problems.extend(limits.check_lane(self._lane))
+        if self._schedule is not None:
+            draft.problems.extend(schedules.check(self._schedule))
+            if self._subject:
+                draft.complain("", "A schedule has no subject to give.", "Remove one of them.")
+        return compile_draft(draft, self._options)
 
 
-registry: dict[str, Definition] = {}
+class Registry(dict[str, Declaration]):
+    """Declarations by name. Code is the same for every tenant."""
+
+    def definition(self, name: str, tenant: str) -> Definition | None:
+        declaration = self.get(name)
+        return declaration.definition if declaration else None
+
+    def definitions(self, tenant: str | None) -> Iterable[Definition]:
+        return [declaration.definition for declaration in self.values()]
 
 
-def find(workflow: Declared | str) -> Definition:
-    name = getattr(workflow, "name", workflow)
-    if not isinstance(name, str) or name not in registry:
-        raise NotFound(f"There is no workflow {show(name)}. {suggest(name, registry)}")
-    return registry[name]
-
-
-def started_by(message: str) -> list[str]:
-    return sorted(
-        name for name, found in registry.items() if message in found.graph_as_written.starts
-    )
-
-
-def has_secret_key(message: str) -> bool:
-    """Say whether any workflow matches this message to a variable that is masked."""
-    return any(message in found.secret_messages for found in registry.values())
-
-
-def lane_has_secret_key(name: str) -> bool:
-    lanes = ((found.lane, workflow) for workflow, found in registry.items() if found.lane)
-    return any(
-        (lane.name or workflow) == name and isinstance(lane.key, str) and is_secret(lane.key)
-        for lane, workflow in lanes
-    )
-
-
-def label_in_the_code(workflow: str, node: str) -> str:
-    definition = registry.get(workflow)
-    return str(definition.draft.labels.get(node, node)) if definition else node
-
-
-def workflow_label(workflow: str) -> str:
-    definition = registry.get(workflow)
-    return str(definition.workflow.label) if definition else workflow
+registry = Registry()

@@ -13,7 +13,7 @@ from orchestra.definition import handlers
 from orchestra.definition.builder import Builder, StepOptions
 from orchestra.definition.context import Subject
 from orchestra.definition.options import Duration, Lane, Schedule
-from orchestra.definition.registry import Definition, registry
+from orchestra.definition.registry import Declaration, registry
 from orchestra.definition.requests import RequestOptions
 from orchestra.definition.wiring import Label, Node
 from orchestra.exceptions import DefinitionError
@@ -73,8 +73,15 @@ class Workflow(Builder[Subject]):
         self.label: Label = label or name
         options = {"variables": variables, "timeout": timeout, "run_timeout": run_timeout}
         options["cleanup_allowance"] = cleanup_allowance
-        requests = RequestOptions(start_form, starters, withdrawable)
-        registry[name] = Definition(self, options, lane, schedule, requests)
+        registry[name] = Declaration(
+            self._draft,
+            label=self.label,
+            subject=subject,
+            options=options,
+            lane=lane,
+            schedule=schedule,
+            requests=RequestOptions(start_form, starters, withdrawable),
+        )
 
     @cached_property
     def cleanup(self) -> Node[Subject]:

@@ -10,7 +10,7 @@ from django.template.response import TemplateResponse
 from django.urls import NoReverseMatch, reverse
 from django.utils.http import urlencode
 
-from orchestra.definition.registry import registry
+from orchestra.definition.catalogue import catalogue
 
 LIST_PARAMETERS = ("q", "workflow", "show", "sort", "page")
 
@@ -72,4 +72,4 @@ def own_templates(workflow: str, name: str) -> list[str]:
 
 
 def has_start_forms() -> bool:
-    return any(found.requests.start_form is not None for found in registry.values())
+    return any(found.requests.start_form is not None for found in catalogue.all())

@@ -13,7 +13,6 @@ from django.views.decorators.http import require_http_methods
 from orchestra.engine.verbs import links
 from orchestra.exceptions import Conflict, InvalidInput, NotFound
 from orchestra.inbox.base import own_templates
-from orchestra.models import presentation
 from orchestra.reading.narration import people
 from orchestra.words import clock_time
 
@@ -28,7 +27,7 @@ def answer(request: HttpRequest, key: str) -> HttpResponse:
     try:
         token = links.follow(key)
         context = {"instance": token.instance, "outcomes": token._notes.outcomes}
-        context["label"] = presentation.node_label(token.instance.workflow, token.node)
+        context["label"] = token.instance._node(token.node).label
         templates = own_templates(token.instance.workflow, "link.html")
         if request.method == "POST":
             links.answer(token, request.POST.get("outcome") if context["outcomes"] else None)

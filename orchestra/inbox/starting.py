@@ -11,7 +11,7 @@ from django.utils import timezone
 from django.utils.translation import gettext as _
 from django.views.generic import TemplateView, View
 
-from orchestra.definition.registry import Definition
+from orchestra.definition.definitions import Definition
 from orchestra.engine.forms import building
 from orchestra.engine.verbs import requests
 from orchestra.exceptions import Conflict, InvalidInput
@@ -33,7 +33,7 @@ class NewRequest(PageMixin, TemplateView):
     def get_context_data(self, **kwargs: Any) -> dict[str, Any]:
         found = offered(self.request).items()
         # The token is in the link, so that it is the same if Back loads the form again.
-        links = [(name, spoken(one.workflow.label), new_rendering()) for name, one in found]
+        links = [(name, spoken(one.label), new_rendering()) for name, one in found]
         return {"workflows": links}
 
 
@@ -98,14 +98,13 @@ class StartRequest(PageMixin, View):
         return redirect("orchestra:request", instance.pk)
 
     def _page(self, form: Any, once: str, error: str = "") -> HttpResponse:
-        workflow = self.definition.workflow
         context = {
-            "label": spoken(workflow.label),
+            "label": spoken(self.definition.label),
             "form": form,
             "once": once,
             "error": error,
             "has_errors": form.is_bound and bool(form.errors),
             "dropped_files": drafts.file_names(self.request.FILES),
         }
-        templates = own_templates(workflow.name, "start.html")
+        templates = own_templates(self.definition.name, "start.html")
         return TemplateResponse(self.request, templates, context, status=400 if error else 200)

@@ -14,7 +14,7 @@ from django.db import OperationalError, ProgrammingError
 
 from orchestra.core.values import codec
 from orchestra.core.values.masking import refuse_masks
-from orchestra.definition.registry import find
+from orchestra.definition.catalogue import catalogue
 from orchestra.engine.verbs import bulk
 from orchestra.exceptions import InvalidInput, OrchestraError
 from orchestra.models import Instance, WorkflowVersion
@@ -109,7 +109,7 @@ def _read_json_option(source: str | None) -> dict[str, Any]:
 
 def instances_of(workflow: str) -> InstanceQuerySet:
     if not WorkflowVersion.objects.using(alias()).filter(name=workflow).exists():
-        find(workflow)
+        catalogue.find(workflow)
     return Instance.objects.using(alias()).filter(workflow=workflow)
 
 

@@ -13,7 +13,7 @@ from orchestra.core.kernel.state import InstanceState
 from orchestra.core.values import codec
 from orchestra.core.values.masking import refuse_masks
 from orchestra.core.values.mistakes import show
-from orchestra.definition.registry import find
+from orchestra.definition.catalogue import catalogue
 from orchestra.engine.turn import first
 from orchestra.engine.turn.new_instances import subject_by_key
 from orchestra.engine.verbs.starts import read_start
@@ -70,7 +70,7 @@ class StartFile:
             raise InvalidInput(f"{self.path} is not UTF-8. Save it as UTF-8.") from None
 
     def _read(self, number: int, line: str) -> dict[str, Any]:
-        definition = find(self.workflow)
+        definition = catalogue.find(self.workflow)
         with self._at_line(number):
             if len(line) == LONGEST_FILE:
                 raise InvalidInput("This is longer than the limit of 32 MiB.")
@@ -79,12 +79,12 @@ class StartFile:
             if start.get("idempotency_key") in (None, ""):
                 raise InvalidInput("It needs an idempotency_key, so that it is safe to repeat.")
             if start.get("subject") is not None:
-                start["subject"] = subject_by_key(alias(), definition.workflow, start["subject"])
+                start["subject"] = subject_by_key(alias(), definition, start["subject"])
         return start
 
     def _instance_for(self, number: int, start: dict[str, Any]) -> InstanceState:
         """Make a line's instance without storing it, which also works out its lane's key."""
-        definition = find(self.workflow)
+        definition = catalogue.find(self.workflow)
         with self._at_line(number):
             request = read_start(alias(), definition, start)
             return first.make(alias(), definition, *request, timezone.now(), defer=True)

@@ -6,11 +6,12 @@ from django.db import models
 from django.utils.translation import gettext_lazy as _
 
 from orchestra.core.kernel.vocabulary import LIVE_INSTANCE
-from orchestra.definition.registry import workflow_label
+from orchestra.definition.catalogue import catalogue
 from orchestra.models.base import EngineModel, EngineQuerySet
 from orchestra.models.choices import CleanupOutcome, InstanceStatus
 from orchestra.models.fields import ExactField, ValuesField, status_constraint, user_field
-from orchestra.models.version import WorkflowVersion, node_name
+from orchestra.models.presentation import ShownNode
+from orchestra.models.version import WorkflowVersion
 
 
 class InstanceQuerySet(EngineQuerySet["Instance"]):
@@ -137,7 +138,10 @@ class Instance(EngineModel):
 
     @property
     def label(self) -> str:
-        return workflow_label(self.workflow)
+        return catalogue.label(self.workflow)
 
-    def _node_name(self, node: str) -> str:
-        return node_name(self._state.db, self.workflow, self.version_id, node)
+    def _node(self, id: str) -> ShownNode:
+        return ShownNode(self.workflow, id, catalogue.for_instance(self), lambda: self.version_id)
+
+    def _node_name(self, id: str) -> str:
+        return self._node(id).name

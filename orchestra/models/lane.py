@@ -2,7 +2,7 @@ from django.db import models
 from django.utils.translation import gettext_lazy as _
 
 from orchestra.core.values.masking import MASK
-from orchestra.definition.registry import lane_has_secret_key
+from orchestra.definition.catalogue import catalogue
 from orchestra.models.base import EngineModel
 from orchestra.models.fields import ExactField
 
@@ -26,4 +26,4 @@ class Lane(EngineModel):
 
     @property
     def _shown_key(self) -> str:
-        return MASK if self.key and lane_has_secret_key(self.name) else self.key
+        return MASK if self.key and catalogue.lane_has_secret_key(self.name) else self.key

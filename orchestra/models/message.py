@@ -2,7 +2,7 @@ from django.db import models
 from django.utils.translation import gettext_lazy as _
 
 from orchestra.core.values.masking import MASK
-from orchestra.definition.registry import has_secret_key
+from orchestra.definition.catalogue import catalogue
 from orchestra.models.base import EngineModel
 from orchestra.models.choices import MessageStatus
 from orchestra.models.fields import ExactField, ValuesField, status_constraint, user_field
@@ -72,4 +72,4 @@ class Message(EngineModel):
 
     @property
     def _shown_key(self) -> str:
-        return MASK if self.key and has_secret_key(self.name) else self.key
+        return MASK if self.key and catalogue.message_has_secret_key(self.name) else self.key

@@ -3,105 +3,171 @@
 None of this is a part of a version's hash, so that rewording a label makes no new version.
 """
 
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
 from functools import lru_cache
-from typing import NamedTuple, TypedDict
+from typing import Any, NamedTuple, TypedDict
 
 from django.db import router
 
 from orchestra.core.graph.graph import Graph
-from orchestra.definition import bindings
-from orchestra.definition.registry import Definition, label_in_the_code, registry
-from orchestra.models.version import WorkflowVersion
+from orchestra.definition.catalogue import catalogue
+from orchestra.definition.definitions import Definition
+from orchestra.definition.names import is_numbered, name_of_node
+from orchestra.models.version import WorkflowVersion, labels_of, nodes_of
 
 
 class InTheInbox(TypedDict, total=False):
+    """What a version stores of a node, beside its label, for when the node has left the code."""
+
     description: str
     shared: bool  # All participants see the task's answers.
     withdrawable: bool
 
 
-class _Former(NamedTuple):
+class _RemovedNodes(NamedTuple):
     labels: dict[str, str]
     in_the_inbox: dict[str, InTheInbox]
 
 
-def to_store(graph: Graph) -> dict[str, InTheInbox]:
-    """Say, by node, what the inbox will need if that node is removed from the code."""
-    if (definition := registry.get(graph.name)) is None:
-        return {}
-    draft = definition.draft
-    stored: dict[str, InTheInbox] = {id: {} for id in graph.nodes}
-    for id, node in stored.items():
-        if id in draft.descriptions:
-            node["description"] = str(draft.descriptions[id])
-        if graph.nodes[id].kind == "task":
-            node["shared"] = id in draft.shared
-    for id in stored.keys() & (definition.requests.withdrawable_at or ()):
-        stored[id]["withdrawable"] = True
-    return stored
+@dataclass(frozen=True)
+class ShownNode:
+    """The one lookup of a node's label, description and form. `shown_node` makes one.
+
+    A node that today's code has is shown as that code says. A node that has been removed is shown
+    as it was in the newest version that had it.
+    """
+
+    workflow: str
+    id: str
+    today: Definition | None
+    get_version: Callable[[], str | None]  # Called only if needed, since it may cost a query.
+
+    @property
+    def is_in_the_code(self) -> bool:
+        return self.today is not None and self.id in self.today.nodes
+
+    @property
+    def has_label(self) -> bool:
+        return self.label != self.id
+
+    @property
+    def label(self) -> str:
+        """The node's label, or its id if it has none."""
+        if self._may_be_another_node_today():
+            return self._label_in_its_version()
+        if self.today and self.is_in_the_code:
+            return str(self.today.labels.get(self.id, self.id))
+        return self._removed().labels.get(self.id) or self._label_in_its_version()
+
+    @property
+    def name(self) -> str:
+        """The label, or else words that are made from the node, such as "timeout of review"."""
+        if self.has_label or not (version := self.get_version()):
+            return self.label
+        nodes = nodes_of(_database(), version)
+        return name_of_node(self.id, nodes, labels_in(self.workflow, version, nodes))
+
+    @property
+    def description(self) -> str:
+        if self.today and self.is_in_the_code:
+            return str(self.today.descriptions.get(self.id, ""))
+        return self._as_last_stored().get("description", "")
+
+    @property
+    def is_shared(self) -> bool:
+        """Whether all of a request's participants see the answers to this task."""
+        if self.today and self.is_in_the_code:
+            return self.id in self.today.shared_tasks
+        return self._as_last_stored().get("shared", False)
+
+    @property
+    def was_made_private(self) -> bool:
+        """Whether a removed task is known not to have been shared when it left the code."""
+        return self._as_last_stored().get("shared") is False
+
+    @property
+    def form(self) -> Any:
+        """The task's form class, or None. A removed task has the one that `flow.handler` binds."""
+        return self.today.bindings.get((self.id, "form")) if self.today else None
+
+    def _may_be_another_node_today(self) -> bool:
+        """A numbered id, such as "review:at:1", can mean another boundary in each version."""
+        if ":" not in self.id or not (version := self.get_version()):
+            return False
+        if self.today and self.today.version == version:
+            return False
+        return is_numbered(nodes_of(_database(), version).get(self.id, {}))
+
+    def _label_in_its_version(self) -> str:
+        version = self.get_version()
+        return labels_of(_database(), version).get(self.id, self.id) if version else self.id
+
+    def _as_last_stored(self) -> InTheInbox:
+        return self._removed().in_the_inbox.get(self.id, {})
+
+    def _removed(self) -> _RemovedNodes:
+        return _removed_nodes(_database(), self.workflow, self.today)
 
 
-def is_in_the_code(workflow: str, node: str) -> bool:
-    return workflow in registry and node in registry[workflow].draft.scopes
+def shown_node(workflow: str, version: str | None, id: str) -> ShownNode:
+    """Look up a node of one version, or with None, of whichever version last had it."""
+    return ShownNode(workflow, id, catalogue.current(workflow), lambda: version)
 
 
-def node_label(workflow: str, node: str) -> str:
-    """Give a node's label, or its id if it has none."""
-    if is_in_the_code(workflow, node):
-        return label_in_the_code(workflow, node)
-    return _former(workflow).labels.get(node, node)
-
-
-def has_label(workflow: str, node: str) -> bool:
-    return node_label(workflow, node) != node
+def labels_in(workflow: str, version: str, ids: Iterable[str]) -> dict[str, str]:
+    """Return the labels of those of a version's nodes that have one."""
+    labels = {id: shown_node(workflow, version, id).label for id in ids}
+    return {id: label for id, label in labels.items() if label != id}
 
 
 def labels(graph: Graph) -> dict[str, str]:
-    """Give the labels of those nodes of any version that have one."""
-    removed = [id for id in graph.nodes if not is_in_the_code(graph.name, id)]
-    former = _former(graph.name).labels if removed else {}
-    return {id: former[id] for id in removed if id in former} | bindings.labels(graph)
+    """Return the labels of a stored graph, or of today's, which need not have been stored."""
+    today = catalogue.current(graph.name)
+    if today and today.is_version(graph):
+        return {id: str(label) for id, label in today.labels.items()}
+    return labels_in(graph.name, graph.version, graph.nodes)
 
 
-def description(workflow: str, node: str) -> str:
-    if is_in_the_code(workflow, node):
-        return str(registry[workflow].draft.descriptions.get(node, ""))
-    return _former(workflow).in_the_inbox.get(node, {}).get("description", "")
-
-
-def is_shared(workflow: str, node: str) -> bool:
-    if is_in_the_code(workflow, node):
-        return node in registry[workflow].draft.shared
-    return _former(workflow).in_the_inbox.get(node, {}).get("shared", False)
-
-
-def was_made_private(workflow: str, node: str) -> bool:
-    """Say whether a task that has left the code is known not to have been shared by then."""
-    return _former(workflow).in_the_inbox.get(node, {}).get("shared") is False
+def to_store(graph: Graph) -> dict[str, Any]:
+    """Return the columns in which a version remembers how today's code shows its nodes."""
+    if (definition := catalogue.current(graph.name)) is None:
+        return {"labels": {}, "in_the_inbox": {}}
+    in_the_inbox: dict[str, InTheInbox] = {id: {} for id in graph.nodes}
+    for id, node in in_the_inbox.items():
+        if id in definition.descriptions:
+            node["description"] = str(definition.descriptions[id])
+        if graph.nodes[id].kind == "task":
+            node["shared"] = id in definition.shared_tasks
+    for id in in_the_inbox.keys() & (definition.requests.withdrawable_at or ()):
+        in_the_inbox[id]["withdrawable"] = True
+    labels = {id: str(definition.labels[id]) for id in graph.nodes if id in definition.labels}
+    return {"labels": labels, "in_the_inbox": in_the_inbox}
 
 
 def withdrawable_at(workflow: str) -> list[str] | None:
-    """List the nodes at which a request's starter may withdraw it, or give None for any."""
-    nodes = registry[workflow].requests.withdrawable_at
+    """List the nodes at which a request's starter may withdraw it, or return None for any node."""
+    definition = catalogue.find(workflow)
+    nodes = definition.requests.withdrawable_at
     if not nodes:
         return nodes
-    former = _former(workflow).in_the_inbox
-    return nodes + [id for id, node in former.items() if node.get("withdrawable")]
+    removed = _removed_nodes(_database(), workflow, definition).in_the_inbox
+    return nodes + [id for id, node in removed.items() if node.get("withdrawable")]
 
 
-def _former(workflow: str) -> _Former:
-    return _read_former(router.db_for_write(WorkflowVersion), workflow, registry.get(workflow))
+def _database() -> str:
+    return router.db_for_write(WorkflowVersion)
 
 
 @lru_cache(maxsize=256)
-def _read_former(using: str, workflow: str, today: Definition | None) -> _Former:
+def _removed_nodes(using: str, workflow: str, today: Definition | None) -> _RemovedNodes:
     """Read each node that today's code lacks from the newest version that had it."""
-    found = _Former({}, {})
+    found = _RemovedNodes({}, {})
     versions = WorkflowVersion.objects.using(using).filter(name=workflow).order_by("number")
     for stored_labels, in_the_inbox in versions.values_list("labels", "in_the_inbox"):
         for id, node in (in_the_inbox or {}).items():
             # A numbered id, such as "review:at:1", may be another node in each version.
-            if ":" not in id and not is_in_the_code(workflow, id):
+            if ":" not in id and not (today and id in today.nodes):
                 found.in_the_inbox[id] = node
                 found.labels.pop(id, None)
                 if stored_labels and id in stored_labels:
@@ -110,4 +176,5 @@ def _read_former(using: str, workflow: str, today: Definition | None) -> _Former
 
 
 def forget() -> None:
-    _read_former.cache_clear()
+    _removed_nodes.cache_clear()
+    labels_of.cache_clear()

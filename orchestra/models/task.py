@@ -7,6 +7,7 @@ from django.utils.translation import gettext_lazy as _
 from orchestra.core.kernel.delta import Candidates
 from orchestra.core.kernel.vocabulary import LIVE_TASK
 from orchestra.core.values.codec import HeldBy
+from orchestra.definition.catalogue import catalogue
 from orchestra.models import eligibility, presentation
 from orchestra.models.access import Access
 from orchestra.models.base import EngineModel, EngineQuerySet
@@ -117,7 +118,14 @@ class Task(EngineModel):
 
     @property
     def label(self) -> str:
-        return presentation.node_label(self.workflow, self.node)
+        return self._node.label
+
+    @property
+    def _node(self) -> presentation.ShownNode:
+        today = catalogue.current(self.workflow)
+        return presentation.ShownNode(
+            self.workflow, self.node, today, lambda: self.instance.version_id
+        )
 
     @property
     def item(self) -> Any:

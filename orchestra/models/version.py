@@ -4,8 +4,6 @@ from typing import Any
 from django.db import models
 from django.utils.translation import gettext_lazy as _
 
-from orchestra.definition.names import name_of_node
-from orchestra.definition.registry import label_in_the_code
 from orchestra.models.base import EngineModel
 from orchestra.models.fields import ExactField
 
@@ -38,9 +36,6 @@ class WorkflowVersion(EngineModel):
     def __str__(self) -> str:
         return f"{self.name} v{self.number}"
 
-    def _node_name(self, node: str) -> str:
-        return node_name(self._state.db, self.name, self.pk, node)
-
 
 @lru_cache(maxsize=256)
 def nodes_of(using: str | None, version: str) -> dict[str, Any]:
@@ -53,10 +48,3 @@ def nodes_of(using: str | None, version: str) -> dict[str, Any]:
 def labels_of(using: str | None, version: str) -> dict[str, str]:
     found = WorkflowVersion.objects.using(using).values_list("labels", flat=True).get(pk=version)
     return found or {}
-
-
-def node_name(using: str | None, workflow: str, version: str, node: str) -> str:
-    """Name a node of a version in words, even if it has since left the code."""
-    if ":" not in node and (label := label_in_the_code(workflow, node)) != node:
-        return label
-    return name_of_node(workflow, node, nodes_of(using, version), labels_of(using, version))

@@ -16,7 +16,7 @@ from orchestra import conf, log
 from orchestra.core.kernel.delta import Delta
 from orchestra.core.kernel.state import InstanceState
 from orchestra.core.kernel.vocabulary import EventKind
-from orchestra.definition.registry import registry
+from orchestra.definition.catalogue import catalogue
 from orchestra.engine.after_commit import queue
 from orchestra.models import Instance, Task
 from orchestra.reading.narration import standing, story, subjects
@@ -67,7 +67,7 @@ def announce_comments(using: str, delta: Delta) -> None:
 
 
 def is_told_of_its_end(instance: InstanceState) -> bool:
-    definition = registry.get(instance.workflow)
+    definition = catalogue.for_instance(instance)
     has_a_form = definition is not None and definition.requests.start_form is not None
     return has_a_form and instance.parent_id is None and bool(conf.get("EMAIL"))
 

@@ -10,7 +10,7 @@ from orchestra.core.kernel.delta import Author, Delta, Listener
 from orchestra.core.kernel.nodes.message import address, topic
 from orchestra.core.kernel.state import InstanceState
 from orchestra.core.kernel.vocabulary import InstanceStatus, Wait
-from orchestra.definition.registry import started_by
+from orchestra.definition.catalogue import catalogue
 from orchestra.models import Message, Token
 from orchestra.models.fields import new_id
 from orchestra.store.database import transact
@@ -25,7 +25,7 @@ TTL = timedelta(days=7)
 def single(row: Columns, key: str) -> Columns:
     """Address a message's row to whoever waits for its key."""
     where = address(row["tenant"], row["name"], key)
-    starts = started_by(row["name"])
+    starts = catalogue.started_by(row["name"], row["tenant"])
     return row | {"id": new_id(), "key": key, "address": where, "starts": "".join(starts[:1])}
 
 
@@ -48,7 +48,7 @@ def copies(row: Columns, addressees: Iterable[Listener], *, starting: bool) -> l
     ]
     for_workflows = [
         single(row, "") | {"addressee": new_id(), "starts": name}
-        for name in (started_by(row["name"]) if starting else ())
+        for name in (catalogue.started_by(row["name"], row["tenant"]) if starting else ())
     ]
     return for_tokens + for_workflows
 

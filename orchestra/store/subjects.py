@@ -8,7 +8,7 @@ from django.db import router
 from django.db.models import Model, QuerySet
 from django.forms import BaseInlineFormSet, BaseModelForm
 
-from orchestra.definition.registry import registry
+from orchestra.definition.catalogue import catalogue
 from orchestra.models import Task
 from orchestra.store.database import chunks
 from orchestra.store.locks import subject_model
@@ -32,9 +32,9 @@ def with_deleted_subject(tasks: QuerySet[Task]) -> Iterator[Task]:
 
 def _nodes_that_need_the_subject() -> set[tuple[str, str]]:
     nodes = set()
-    for name, definition in registry.items():
-        nodes |= {(name, node["id"]) for node in definition.draft.nodes if "approval" in node}
-        for (node, role), form in definition.draft.bindings.items():
+    for name, definition in catalogue.by_name().items():
+        nodes |= {(name, node["id"]) for node in definition.nodes.values() if "approval" in node}
+        for (node, role), form in definition.bindings.items():
             if role == "form" and isinstance(form, type) and issubclass(form, _EDITORS):
                 nodes.add((name, node))
     return nodes

@@ -17,8 +17,8 @@ from orchestra.core.graph.specs import TaskSpec
 from orchestra.core.kernel.host import Fault
 from orchestra.core.kernel.incidents import ROLLOUT
 from orchestra.core.kernel.vocabulary import IncidentKind
-from orchestra.definition import bindings
-from orchestra.definition.registry import Definition, registry
+from orchestra.definition.catalogue import catalogue
+from orchestra.definition.definitions import Definition
 from orchestra.models import WorkflowVersion, presentation
 from orchestra.store import django_internals
 from orchestra.store.database import chunks, write_alone
@@ -28,6 +28,7 @@ from orchestra.store.transitions import StatusTransitions
 _FORM_REMOVED_AT = "form_removed_at"  # Beside the roles of a node, in a version's `bindings`.
 _ALWAYS = datetime(9000, 1, 1, tzinfo=UTC)  # Short of the maximum, so that any zone can show it.
 
+MAX_CACHED = 1_000  # Graphs. Then the caches are emptied, and fill again with what is in use.
 _graphs: dict[str, Graph] = {}
 _committed: set[tuple[str, str]] = set()
 _older: set[tuple[str, str | None, str]] = set()  # An alias, our own version, and an older one.
@@ -36,6 +37,7 @@ _described: set[tuple[str, Definition]] = set()
 
 def store(using: str, graph: Graph) -> None:
     """Insert a version's row if it has none, with the next number of its workflow."""
+    _limit_caches()
     _graphs.setdefault(graph.version, graph)
     if (using, graph.version) in _committed:
         return
@@ -60,7 +62,7 @@ def store(using: str, graph: Graph) -> None:
         # A test may run commit hooks inside a transaction that it then rolls back.
         if not django_internals.is_in_transaction(using):
             _committed.add((using, graph.version))
-            if (definition := registry.get(graph.name)) and definition.draft.picture:
+            if (definition := catalogue.current(graph.name)) and definition.picture:
                 describe_deployed(using)  # A site that has only tasks may run no sweep.
 
     transaction.on_commit(remember, using=using)
@@ -69,8 +71,7 @@ def store(using: str, graph: Graph) -> None:
 def _description(graph: Graph) -> Columns:
     """Return what is stored of today's code beside the document, for when that code has gone."""
     with translation.override(settings.LANGUAGE_CODE):
-        shown = {"labels": bindings.labels(graph), "in_the_inbox": presentation.to_store(graph)}
-    return shown | {"bindings": graph.fingerprints}
+        return presentation.to_store(graph) | {"bindings": graph.fingerprints}
 
 
 def describe_deployed(using: str) -> None:
@@ -80,7 +81,7 @@ def describe_deployed(using: str) -> None:
     """
     pending = {
         definition.graph.version: definition
-        for definition in registry.values()
+        for definition in catalogue.all()
         if not definition.problems and (using, definition) not in _described
     }
     rows = WorkflowVersion.objects.using(using).values("pk", "labels", "in_the_inbox", "bindings")
@@ -108,7 +109,7 @@ def _with_lost_forms(definition: Definition, stored: Fingerprints) -> Fingerprin
 
 def _lost_form(definition: Definition, node: str, stored: dict[str, str]) -> dict[str, str]:
     """Return what to store of a node of today's version, for which today's code has no form."""
-    is_still_named = (node, "form") in definition.draft.from_a_file.gaps
+    is_still_named = (node, "form") in definition.gaps
     if "form" in stored and not is_still_named:
         return {_FORM_REMOVED_AT: definition.defined_at.isoformat()}
     return {key: stored[key] for key in ("form", _FORM_REMOVED_AT) if key in stored}
@@ -125,9 +126,9 @@ def form_needed_until(using: str, graph: Graph, node: str) -> datetime | None:
         return None
     if task.form:
         return _ALWAYS
-    definition = registry.get(graph.name)
+    definition = catalogue.current(graph.name)
     is_todays = definition is not None and definition.is_version(graph)
-    if definition and is_todays and definition.draft.picture is None:
+    if definition and is_todays and definition.picture is None:
         return None
     rows = WorkflowVersion.objects.using(using).filter(pk=graph.version)
     if (stored := rows.values_list("bindings", flat=True).get()) is None:
@@ -144,15 +145,15 @@ def _may_have_had_a_form(definition: Definition | None, task: TaskSpec) -> bool:
     """In a version that an earlier release stored, doubt each task that may be from a file."""
     if definition is None:
         return not task.outcomes
-    draft = definition.draft
-    has_forms = any(role == "form" for _, role in draft.bindings)
-    return draft.picture is not None and has_forms and task.id not in draft.scopes
+    has_forms = any(role == "form" for _, role in definition.bindings)
+    return definition.picture is not None and has_forms and task.id not in definition.nodes
 
 
 def load(using: str, version: str) -> Graph:
-    if version not in _graphs:
-        _graphs[version] = read(WorkflowVersion.objects.using(using).get(pk=version))
-    return _graphs[version]
+    if (graph := _graphs.get(version)) is None:
+        _limit_caches()
+        graph = _graphs[version] = read(WorkflowVersion.objects.using(using).get(pk=version))
+    return graph
 
 
 def read(version: WorkflowVersion) -> Graph:
@@ -168,7 +169,7 @@ def read(version: WorkflowVersion) -> Graph:
 
 def newer_since(using: str, workflow: str, version: str) -> datetime | None:
     """If a version is newer than this process's own, give the time at which it was first used."""
-    definition = registry.get(workflow)
+    definition = catalogue.current(workflow)
     own = definition.version if definition else None
     if own == version or (using, own, version) in _older:
         return None
@@ -194,6 +195,12 @@ def is_rolling_out(using: str, workflow: str, version: str) -> bool:
     """
     since = newer_since(using, workflow, version)
     return since is not None and timezone.now() < since + ROLLOUT
+
+
+def _limit_caches() -> None:
+    """Keep the caches bounded. They all grow with the number of versions that are in use."""
+    if len(_graphs) >= MAX_CACHED:
+        forget()
 
 
 def forget(**signal: Any) -> None:

@@ -1,7 +1,7 @@
 from django import template
 from django.http import HttpRequest
 
-from orchestra.definition.registry import workflow_label
+from orchestra.definition.catalogue import catalogue
 from orchestra.models import Instance
 from orchestra.models.batch import Batch
 from orchestra.reading.health.overview import Overview
@@ -9,7 +9,7 @@ from orchestra.words import spoken
 
 register = template.Library()
 
-register.filter("workflow_label", workflow_label)
+register.filter("workflow_label", catalogue.label)
 register.filter("spoken", spoken)
 
 

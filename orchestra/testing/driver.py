@@ -12,7 +12,8 @@ from django.db.models import Min, Q, QuerySet
 from django.utils import timezone
 
 from orchestra.core.values import clean_variables
-from orchestra.definition.registry import find, registry
+from orchestra.definition.catalogue import catalogue
+from orchestra.definition.registry import registry
 from orchestra.definition.schedules import slots
 from orchestra.definition.wiring import Step
 from orchestra.exceptions import Fatal, StepError
@@ -67,8 +68,8 @@ class Driver:
         # A handler of a BPMN element is a plain function.
         bound = [
             (name, key)
-            for name, definition in registry.items()
-            for key, function in definition.draft.bindings.items()
+            for name, definition in catalogue.by_name().items()
+            for key, function in definition.bindings.items()
             if key[1] == "run"
             if step in (function, key[0], f"{name}.{key[0]}")
             or (isinstance(step, Step) and (step._draft.name, step.id) == (name, key[0]))
@@ -76,7 +77,8 @@ class Driver:
         if not bound or (len(bound) > 1 and isinstance(step, str)):
             raise LookupError(f"{len(bound)} steps are {step!r}. Pass the step, or 'workflow.id'.")
         for name, key in bound:
-            self._undo.enter_context(mock.patch.dict(find(name).draft.bindings, {key: stand_in}))
+            rebind = registry[name].rebind
+            self._undo.callback(rebind, key, rebind(key, stand_in))
         return stand_in
 
     def answer(
@@ -146,7 +148,7 @@ class Driver:
             .aggregate(first=Min(column))["first"]
             for rows, column in columns
         ]
-        times += [next(slots(d.schedule, now), None) for d in registry.values() if d.schedule]
+        times += [next(slots(d.schedule, now), None) for d in catalogue.scheduled() if d.schedule]
         times.append(claims.next_chance(alias(), None))
         return [time for time in times if time and time > now]
 

@@ -12,7 +12,7 @@ from orchestra.core.kernel.triggers.jobs import Decline, ExternalReport
 from orchestra.core.kernel.vocabulary import IncidentKind
 from orchestra.core.values import Variables
 from orchestra.core.values.mistakes import show, suggest
-from orchestra.definition.registry import registry
+from orchestra.definition.catalogue import catalogue
 from orchestra.engine.acting import act_unattended
 from orchestra.engine.turn.targets import locate
 from orchestra.exceptions import Conflict, InvalidInput
@@ -29,7 +29,7 @@ def check_topic(topic: str) -> None:
     """A topic is known if today's code has it, or if a job of an older version is on it."""
     topics = {
         node.topic
-        for definition in registry.values()
+        for definition in catalogue.all()
         if not definition.problems
         for node in definition.graph.nodes.values()
         if isinstance(node, StepSpec) and node.topic

@@ -6,7 +6,7 @@ from SpiffWorkflow.bpmn import BpmnWorkflow
 from SpiffWorkflow.bpmn.parser import BpmnParser
 from SpiffWorkflow.bpmn.serializer import BpmnWorkflowSerializer
 
-from orchestra.definition.registry import find
+from orchestra.definition.catalogue import catalogue
 from orchestra.formats.bpmn.xml import MODEL
 
 TAGS = {"begin": "startEvent", "end": "endEvent", "step": "scriptTask", "wait": "userTask"}
@@ -14,7 +14,7 @@ serializer = BpmnWorkflowSerializer()
 
 
 def spec_of(name):
-    graph, parts = find(name).graph, []
+    graph, parts = catalogue.find(name).graph, []
     for node in graph.nodes.values():
         tag = TAGS.get(node.kind, "parallelGateway" if node.join == "all" else "exclusiveGateway")
         script = "<script>pass</script>" * (node.kind == "step")

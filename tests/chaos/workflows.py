@@ -15,6 +15,7 @@ from django.db import connections, transaction
 from orchestra.core.graph.specs.policies import RetrySpec
 from orchestra.core.kernel import lines
 from orchestra.core.kernel.triggers.jobs import JobTrigger
+from orchestra.definition.catalogue import catalogue
 from orchestra.definition.registry import registry
 from orchestra.exceptions import RetryLater
 from orchestra.models import Instance, Token
@@ -94,23 +95,21 @@ def broker_is_down():
 def wrap_steps(definition):
     for node in definition.graph.nodes.values():
         if node.kind == "step" and not node.topic and node.id != "car":  # That has its own trouble.
-            bindings = definition.draft.bindings
-            is_async = node.background and definition.draft.name == "expense"
-            bindings[node.id, "run"] = keeping_a_ledger(
-                bindings[node.id, "run"], node.background, is_async
-            )
+            is_async = node.background and definition.name == "expense"
+            step = keeping_a_ledger(definition.bindings[node.id, "run"], node.background, is_async)
+            registry[definition.name].rebind((node.id, "run"), step)
 
 
 def deploy():
     """Give this process, and all that start from now on, the second release of the trip."""
     trips.DEPLOYED.touch()
     trips.define()
-    wrap_steps(registry["trip"])
+    wrap_steps(catalogue.find("trip"))
 
 
 trips.define()
 subscriptions.define()
-for definition in registry.values():
+for definition in catalogue.all():
     wrap_steps(definition)
 
 extend = leases.extend

@@ -19,7 +19,7 @@ from orchestra import engine
 from orchestra.core.graph.document import Document
 from orchestra.core.graph.fields import Frozen
 from orchestra.core.kernel.notes import InstanceNotes, Note, Part, TokenNotes
-from orchestra.definition.registry import find
+from orchestra.definition.catalogue import catalogue
 from orchestra.exceptions import Conflict
 from orchestra.models import Instance, Message, Task, Token
 from orchestra.models.batch import Batch, BatchItem
@@ -124,7 +124,7 @@ def test_the_same_definitions_are_still_the_same_versions():
     defined = set()
     for outdated in (False, True):
         site = additions.Site(outdated=outdated)
-        defined.update(find(name).graph.version for name in site.workflows)
+        defined.update(catalogue.find(name).graph.version for name in site.workflows)
     rows = [row for row in read(DUMP) if row["model"] == "orchestra.workflowversion"]
     assert [row["fields"]["name"] for row in rows if row["pk"] not in defined] == []
 

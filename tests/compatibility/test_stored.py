@@ -9,7 +9,7 @@ from django.db import connection, transaction
 from django.db.migrations.executor import MigrationExecutor
 
 from orchestra import engine
-from orchestra.definition.registry import find
+from orchestra.definition.catalogue import catalogue
 from orchestra.models import Incident, Instance, Message, Task, Token, WorkflowVersion
 from orchestra.testing import Driver
 from tests.compatibility import stored
@@ -37,7 +37,7 @@ def load(rows, migration):
 def test_what_a_release_stored_opens_and_runs_to_its_end(name, admin_client):
     load(json.loads(Path(__file__).with_name(name).read_text()), DUMPS[name])
     stored.define(log := [])
-    assert WorkflowVersion.objects.filter(pk=find("stored").graph.version).exists()
+    assert WorkflowVersion.objects.filter(pk=catalogue.find("stored").graph.version).exists()
     assert Message.objects.get().variables == stored.VARIABLES
     roots = Instance.objects.filter(workflow="stored").order_by("pk")
     assert [i.status for i in roots] == ["running", "suspended", "closing", "queued"]

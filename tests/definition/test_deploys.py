@@ -256,13 +256,12 @@ def test_work_that_no_newer_process_takes_is_an_incident_until_one_sweeps(workfl
 
 def test_a_deployment_incident_is_retried_by_itself_only_once(workflows):
     instance = engine.start(chain("a", background=True, queue="q"))
-    bindings = registry["w"].draft.bindings
-    function = bindings.pop(("a", "run"))
+    function = registry["w"].rebind(("a", "run"), None)
     workflows.drain()
     for _ in range(2):  # The sweep has the function, and the worker that claims the job has not.
-        bindings["a", "run"] = function
+        registry["w"].rebind(("a", "run"), function)
         runner.run(SWEEPS["stalled"])
-        del bindings["a", "run"]
+        registry["w"].rebind(("a", "run"), None)
         workflows.advance(minutes=11)
     assert instance.incidents.count() == 2
 

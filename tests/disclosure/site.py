@@ -10,7 +10,7 @@ from django.core.files.storage import default_storage
 from django.core.files.uploadedfile import SimpleUploadedFile
 
 from orchestra import Lane, Retry, Workflow, engine
-from orchestra.definition.registry import registry
+from orchestra.definition.catalogue import catalogue
 from orchestra.engine.verbs.requests import send_form
 from orchestra.inbox import remind
 from orchestra.models import Instance, Message
@@ -103,7 +103,7 @@ def upload(content):
 def ask(user, title, receipt):
     data = {"title": title, "api_token": SECRET}
     files = {"receipt": upload(receipt)}
-    return send_form(registry["claim"], user, user.last_name, data, files, "").instance
+    return send_form(catalogue.find("claim"), user, user.last_name, data, files, "").instance
 
 
 def hire():

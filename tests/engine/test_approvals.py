@@ -3,7 +3,7 @@ from django.core.exceptions import PermissionDenied
 from django.utils import timezone
 
 from orchestra import Workflow, engine
-from orchestra.definition.registry import find
+from orchestra.definition.catalogue import catalogue
 from orchestra.exceptions import Conflict, InvalidInput
 from orchestra.models import Task
 from tests.factories import ExpenseFactory, User, login, people
@@ -291,7 +291,7 @@ def test_a_redrive_keeps_the_votes_and_has_one_of_each_watcher(flow):
 
 
 def test_escalation_needs_a_due_time():
-    assert "Give due=" in str(find(define(escalate_to=repr(login("boss")))).problems[0])
+    assert "Give due=" in str(catalogue.find(define(escalate_to=repr(login("boss")))).problems[0])
 
 
 @pytest.mark.parametrize("parallel", [False, True])

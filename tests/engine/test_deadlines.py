@@ -7,7 +7,7 @@ from django.core.management import call_command
 from django.utils import timezone
 
 from orchestra import Retry, Workflow, checks, engine
-from orchestra.definition.registry import find
+from orchestra.definition.registry import registry
 from orchestra.exceptions import Conflict, InvalidInput
 from orchestra.workers import jobs
 from orchestra.workers.heartbeat import Heartbeat
@@ -119,11 +119,11 @@ def test_a_replaced_worker_changes_no_deadline(at, settings):
 
 def test_a_missing_cleanup_handler_can_be_repaired_until_70(at):
     instance = start(lambda flow: noting(flow, "tidy"))
-    function = find("w").draft.bindings.pop(("tidy", "run"))
+    function = registry["w"].rebind(("tidy", "run"), None)
     at(60)
     assert ending(instance) == ("closing", "")
     assert incident(instance).kind == "deployment"
-    find("w").draft.bindings["tidy", "run"] = function
+    registry["w"].rebind(("tidy", "run"), function)
     at(69, drain=False)
     engine.retry(incident(instance))
     assert ending(instance) == ("timed_out", "completed")

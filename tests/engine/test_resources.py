@@ -45,7 +45,7 @@ def test_each_is_released_however_it_ends_and_a_failed_release_is_retried(
         "cancel_all": lambda: engine.cancel_all(flow),
         "terminate": lambda: engine.terminate(instance),
         "timeout": lambda: workflows.advance(DAY),
-        "removed": lambda: engine.cancel_all(registry.pop("w").workflow.name),
+        "removed": lambda: engine.cancel_all(registry.pop("w").definition.name),
         "by hand": lambda: Instance.objects.update(status="failed"),
     }[way]()
     workflows.advance(minutes=10)

@@ -7,7 +7,7 @@ from django.utils import timezone
 
 from orchestra import Retry, Workflow, engine
 from orchestra.core.kernel import visit
-from orchestra.definition.registry import find
+from orchestra.definition.registry import registry
 from orchestra.exceptions import Fatal, StepError
 from orchestra.workers import jobs
 from orchestra.workers.heartbeat import Heartbeat
@@ -258,12 +258,12 @@ def test_a_missing_handler_costs_no_attempt_and_never_fails_the_instance(flow, w
     )
     flow.begin.then(step)
     instance = engine.start(flow)
-    function = find("w").draft.bindings.pop(("s", "run"))
+    function = registry["w"].rebind(("s", "run"), None)
     workflows.advance(HOUR)
     assert status(instance) == "running"
     assert incident(instance).kind == "deployment"
     assert token_at(instance, "s").attempts == 0
-    find("w").draft.bindings["s", "run"] = function
+    registry["w"].rebind(("s", "run"), function)
     engine.retry(incident(instance))
     workflows.drain()
     assert fresh(instance).variables == {"s": 1}

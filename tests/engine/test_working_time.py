@@ -7,7 +7,7 @@ import time_machine
 from django.utils import timezone
 
 from orchestra import Calendar, Workflow, engine
-from orchestra.definition.registry import find
+from orchestra.definition.catalogue import catalogue
 from orchestra.exceptions import Conflict, InvalidInput, NotFound
 from orchestra.testing import Driver
 from tests.helpers import DAY, HOUR, events, fresh, incident, notes, noting, token_at, waiting
@@ -68,7 +68,7 @@ def test_repeats_skip_the_weekend_and_those_missed_in_an_outage_all_count(flow, 
 def version(amount):
     flow = Workflow("w", replace=True)
     flow.begin.then(flow.task("t", due=amount))
-    return find(flow).graph.version
+    return catalogue.find(flow).graph.version
 
 
 def test_the_amount_is_in_the_version_and_the_calendar_is_not():

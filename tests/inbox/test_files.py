@@ -16,7 +16,7 @@ from django.core.management import call_command
 from django.utils import timezone
 
 from orchestra import Workflow, engine
-from orchestra.definition.registry import registry
+from orchestra.definition.catalogue import catalogue
 from orchestra.engine.forms.uploads import Uploads
 from orchestra.engine.verbs.requests import send_form
 from orchestra.models import Event, Instance
@@ -56,7 +56,7 @@ def upload(content, name="image.jpg"):
 
 
 def ask(user, **files):
-    return send_form(registry["claim"], user, "", {}, files, "").instance
+    return send_form(catalogue.find("claim"), user, "", {}, files, "").instance
 
 
 def claims(*forms_of_tasks, start_form=Receipt, **options):

@@ -7,7 +7,7 @@ from asgiref.sync import async_to_sync, sync_to_async
 from django.db import transaction
 
 from orchestra import Retry, Workflow, engine
-from orchestra.definition.registry import find
+from orchestra.definition.catalogue import catalogue
 from orchestra.exceptions import StepError
 from orchestra.workers.worker import Worker
 from tests.factories import ExpenseFactory
@@ -104,7 +104,7 @@ def test_an_inline_one_fails_the_check(flow):
         pass
 
     flow.begin.then(flow.step(step))
-    [problem] = find(flow).problems
+    [problem] = catalogue.find(flow).problems
     assert problem.hint == "Add background=True."
 
 

@@ -5,7 +5,7 @@ from django.core.exceptions import PermissionDenied
 from django.core.files.uploadedfile import SimpleUploadedFile
 
 from orchestra import engine
-from orchestra.definition.registry import find
+from orchestra.definition.catalogue import catalogue
 from orchestra.engine.verbs import requests
 from orchestra.exceptions import Conflict
 from orchestra.models import Instance
@@ -55,7 +55,7 @@ def test_a_start_form_is_sent_twice_at_once(settings):
     def send():
         files = {"receipt": SimpleUploadedFile("r.pdf", b"%PDF")}
         data = {"purpose": "Taxi", "total": 45}
-        return requests.send_form(find("expense"), owner, "", data, files, "once")
+        return requests.send_form(catalogue.find("expense"), owner, "", data, files, "once")
 
     first, second = race(send, send)
     assert first.instance == second.instance == Instance.objects.get()

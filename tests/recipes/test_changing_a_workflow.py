@@ -2,7 +2,7 @@ import pytest
 from django.core.management import CommandError
 
 from orchestra import engine
-from orchestra.definition.registry import find, registry
+from orchestra.definition.registry import registry
 from tests.factories import ExpenseFactory, UserFactory
 from tests.helpers import complete, fresh, incident
 
@@ -68,7 +68,7 @@ def test_a_claim_at_the_removed_step_is_not_migrated(page, bank, old, workflows)
 
 def test_a_handler_that_went_too_soon_is_noticed_and_can_come_back(page, bank, old, workflows):
     deploy(page)
-    del find("expense").draft.bindings["send_cheque", "run"]
+    registry["expense"].rebind(("send_cheque", "run"), None)
     with pytest.raises(CommandError, match="send_cheque"):
         page.shell("Before you deploy")
     complete(old, "review")

@@ -53,10 +53,11 @@ class Draft:
         self.picture: Picture | None = None
         self.from_a_file = FromAFile()
         self.frozen = False
+        self.revision = 0  # Rises with each change, so that a copy can tell when it is out of date.
         self._ordinals: Counter[tuple[str, ...]] = Counter()
 
     def add_node(self, kind: str, id: str, label: Any = None, **options: Any) -> None:
-        self.check_open()
+        self.begin_change()
         given = {name: value for name, value in options.items() if value is not None}
         self.nodes.append({"kind": kind, "id": id, **given})
         self.scopes[str(id)] = options.get("scope")
@@ -64,7 +65,7 @@ class Draft:
             self.labels[str(id)] = label
 
     def add_flow(self, source: str, target: str, **condition: Any) -> None:
-        self.check_open()
+        self.begin_change()
         ordinal = self.next_ordinal("flow", source, target)
         if "when" in condition:
             role = f"when:{flow_id(source, target, ordinal)}"
@@ -96,7 +97,7 @@ class Draft:
         self.bind(node, role, function)
 
     def bind(self, node: str, role: str, value: Any) -> None:
-        self.check_open()
+        self.begin_change()
         self.bindings[str(node), role] = value
 
     def supply(self, node: str, role: str, value: Any) -> None:
@@ -116,12 +117,18 @@ class Draft:
     def complain(self, node: str, message: str, hint: str) -> None:
         self.problems.append(Problem(node, message, hint))
 
-    def check_open(self) -> None:
+    def freeze(self) -> None:
+        self.frozen = True
+        self.revision += 1
+
+    def begin_change(self) -> None:
+        """Count a change that is about to be made, or refuse it if the draft is frozen."""
         if self.frozen:
             raise DefinitionError(
                 f"{self.name}: the workflow has been used or checked, and cannot change now. "
                 "Finish defining it in workflows.py."
             )
+        self.revision += 1
 
 
 def _takes_one_argument(function: Callable[..., Any]) -> bool:

@@ -13,7 +13,7 @@ from orchestra.core.kernel.triggers.base import Overdue
 from orchestra.core.kernel.triggers.handover import FirstTurn
 from orchestra.core.kernel.triggers.instances import Admit, EnforceDeadlines
 from orchestra.core.kernel.vocabulary import EventKind, InstanceStatus
-from orchestra.definition.registry import registry
+from orchestra.definition.catalogue import catalogue
 from orchestra.engine.after_commit import budget, lane_changes
 from orchestra.engine.turn import locked
 from orchestra.engine.turn.host import LockedHost
@@ -98,7 +98,8 @@ def _admit_next(using: str, lane_id: str, *, owned: bool) -> tuple[UUID, TurnRes
         return None
     notes = InstanceNotes(member["memo"])
     # Today's limit counts. A workflow that has been removed keeps the one that it last had.
-    today = registry[member["workflow"]].lane if member["workflow"] in registry else None
+    definition = catalogue.current(member["workflow"])
+    today = definition.lane if definition else None
     with locks.waiting(using, LockWait.BOUNDED):
         lane = lanes.lock(
             using, LanePlace(lane_id, notes.lane_name, notes.lane_key, notes.lane_limit)

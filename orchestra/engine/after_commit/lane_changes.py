@@ -11,8 +11,8 @@ from orchestra.core.kernel.incidents import ROLLOUT
 from orchestra.core.kernel.notes import InstanceNotes
 from orchestra.core.kernel.state import InstanceState, LanePlace
 from orchestra.core.kernel.triggers.instances import ChangeLane
+from orchestra.definition.catalogue import catalogue
 from orchestra.definition.options import Lane
-from orchestra.definition.registry import registry
 from orchestra.engine.turn import locked, new_instances
 from orchestra.engine.turn.host import LockedHost
 from orchestra.engine.turn.result import TurnResult
@@ -38,7 +38,7 @@ def move_members(using: str, lane_id: str) -> Iterator[TurnResult]:
         front.values_list("workflow", "memo") or members.values_list("workflow", "memo")[:FRONT]
     )
     for workflow, memo in notes.items():
-        if (definition := registry.get(workflow)) is None:
+        if (definition := catalogue.current(workflow)) is None:
             continue
         key = InstanceNotes(memo).lane_key
         lane = definition.lane

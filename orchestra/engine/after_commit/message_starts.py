@@ -7,7 +7,8 @@ from orchestra.core.graph.specs import StartSpec
 from orchestra.core.kernel.delta import Author
 from orchestra.core.kernel.incidents import MAX_MESSAGE
 from orchestra.core.values import storable_text
-from orchestra.definition.registry import Definition, find, registry
+from orchestra.definition.catalogue import catalogue
+from orchestra.definition.definitions import Definition
 from orchestra.engine.turn import first, new_instances
 from orchestra.engine.turn.result import TurnResult
 from orchestra.exceptions import AlreadyRunning, NotFound, OrchestraError
@@ -38,7 +39,7 @@ def start_for(using: str, message: Message) -> TurnResult | None:
 
 def has_its_instance(using: str, message: Message) -> bool:
     """Say whether the one instance that a message's key may have is live."""
-    definition = registry.get(message.starts)
+    definition = catalogue.current(message.starts, message.tenant)
     if not (definition and not definition.problems and (key := _unique_key(definition, message))):
         return False
     claim = digest(message.starts, message.tenant, key)
@@ -52,16 +53,15 @@ def _unique_key(definition: Definition, message: Message) -> str:
 
 
 def _take_and_start(using: str, message: Message, owned: bool) -> TurnResult | None:
-    definition = find(message.starts)
-    workflow = definition.workflow
+    definition = catalogue.find(message.starts, message.tenant)
     log.hide(definition.initial_variables)
     if (entry := definition.graph.starts.get(message.name)) is None:
-        raise NotFound(f"{workflow.name!r} no longer begins on {message.name!r}.")
+        raise NotFound(f"{definition.name!r} no longer begins on {message.name!r}.")
     locks.begin(using)
     if not messages.mark_delivered(using, message.pk):
         return None
-    subject = workflow.subject and new_instances.subject_by_key(using, workflow, message.key)
-    fields = new_instances.subject_fields(using, workflow, subject)
+    subject = definition.subject and new_instances.subject_by_key(using, definition, message.key)
+    fields = new_instances.subject_fields(using, definition, subject)
     fields |= {"variables": message.variables, "tenant": message.tenant, "entry": entry}
     fields["unique_key"] = _unique_key(definition, message)
     who = Author(key=message.sent_by_id, name=message.sender_name, reason=message.reason)

@@ -18,8 +18,6 @@ from orchestra.core.kernel.tasks import no_subject
 from orchestra.core.kernel.triggers.base import Blocked
 from orchestra.core.values import Variables, clean_variables
 from orchestra.core.values.masking import MASK, has_mask, is_secret, refuse_masks
-from orchestra.definition.bindings import binding
-from orchestra.definition.registry import registry
 from orchestra.engine.forms import answers, building, masking
 from orchestra.engine.forms.building import AnyForm, is_formset
 from orchestra.engine.forms.uploads import Uploads, as_lists, refuse_typed_files, storable
@@ -157,7 +155,7 @@ def _make_formset(new: Callable[..., AnyForm], data: Any, files: Given, draft: A
 
 def corrects(task: Task) -> bool:
     """Say whether the task's form is that with which its request was made."""
-    definition = registry.get(task.workflow)
+    definition = task._node.today
     start_form = definition.requests.start_form if definition else None
     return start_form is not None and start_form is form_class(task)
 
@@ -198,7 +196,7 @@ def form_class(task: Task) -> Any:
         graph = versions.load(alias(), task.instance.version_id)
     except Fault as fault:
         raise Blocked(fault.message) from None
-    if kind := binding(graph, task.node, "form"):
+    if kind := task._node.form:
         return kind
     needed_until = versions.form_needed_until(alias(), graph, task.node)
     if needed_until and task.instance.created_at < needed_until:

@@ -18,7 +18,7 @@ from orchestra.core.values import Variables, masking
 from orchestra.core.values.durations import LONGEST, parse_duration
 from orchestra.core.values.mistakes import Mistake
 from orchestra.definition.bindings import binding, is_retried, remedy
-from orchestra.definition.registry import registry
+from orchestra.definition.catalogue import catalogue
 from orchestra.engine import arguments
 from orchestra.exceptions import Fatal, InvalidInput, RetryLater, StepError
 from orchestra.store import django_internals
@@ -31,7 +31,7 @@ def function_for(graph: Graph, call: Call) -> Callable[[Any], Any]:
     function: Callable[[Any], Any] | None = binding(graph, node, call.role)
     if function is not None:
         return function
-    if workflow not in registry:
+    if not catalogue.current(workflow):
         message = f"The workflow {workflow!r} is not defined here. Deploy it."
     else:
         message = (

@@ -15,7 +15,7 @@ from orchestra.core.kernel.host import Call
 from orchestra.core.kernel.results import EarlierOutcome
 from orchestra.core.values import Variables
 from orchestra.core.values.mistakes import show
-from orchestra.definition.registry import registry
+from orchestra.definition.catalogue import catalogue
 from orchestra.definition.resources import name_of
 from orchestra.exceptions import Fatal, InvalidInput, StepError
 from orchestra.models import Instance, Task
@@ -71,7 +71,7 @@ class StepContext:
             return None
         if (model := locks.subject_model(self._using, instance.subject_type_id)) is None:
             raise ObjectDoesNotExist("The model of the instance's subject has been removed.")
-        declared = registry[instance.workflow].workflow.subject
+        declared = catalogue.find(instance.workflow, instance.tenant).subject
         if declared and declared._meta.concrete_model is model:
             model = declared  # It may be a proxy.
         if type(self._subject) is model:

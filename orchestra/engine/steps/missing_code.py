@@ -12,7 +12,7 @@ from orchestra.core.graph.specs import CallSpec, EndSpec, RaceSpec
 from orchestra.core.kernel.host import Call, Fault
 from orchestra.core.kernel.vocabulary import IncidentKind, Role, Wait
 from orchestra.definition.bindings import binding, has_other_code
-from orchestra.definition.registry import registry
+from orchestra.definition.catalogue import catalogue
 from orchestra.models import Incident, Token
 from orchestra.store import versions
 
@@ -48,7 +48,8 @@ def _has_workflows(graph: Graph, token: Token) -> bool:
         name = graph.name
     else:
         return True
-    return name in registry and not registry[name].problems
+    definition = catalogue.current(name)
+    return definition is not None and not definition.problems
 
 
 def _functions(graph: Graph, token: Token) -> list[tuple[str, str]]:

@@ -13,7 +13,7 @@ from orchestra.core.kernel.decide import decide
 from orchestra.core.kernel.delta import Author, together
 from orchestra.core.kernel.state import InstanceState
 from orchestra.core.kernel.triggers.instances import Start
-from orchestra.definition.registry import Definition
+from orchestra.definition.definitions import Definition
 from orchestra.engine.turn import new_instances
 from orchestra.engine.turn.host import LockedHost
 from orchestra.engine.turn.locked import decide_and_write

@@ -22,7 +22,7 @@ from orchestra.core.kernel.state import InstanceState, LanePlace, TokenState
 from orchestra.core.kernel.triggers.base import Trigger
 from orchestra.core.kernel.vocabulary import IncidentKind
 from orchestra.core.values import Variables
-from orchestra.definition.registry import registry
+from orchestra.definition.catalogue import catalogue
 from orchestra.engine.arguments import author
 from orchestra.engine.steps import calls, missing_code, wrapping
 from orchestra.engine.steps.context import StepContext
@@ -90,8 +90,8 @@ class ReadingHost:
         return lanes.place(name, key, limit)
 
     def is_for_another_engine(self, instance: InstanceState) -> bool:
-        definition = registry.get(instance.workflow)
-        return definition is not None and definition.draft.from_a_file.is_for_another_engine
+        definition = catalogue.for_instance(instance)
+        return definition is not None and definition.is_for_another_engine
 
     def has_older_code(self, instance: InstanceState) -> bool:
         return versions.newer_since(self.using, instance.workflow, instance.version_id) is not None

@@ -20,9 +20,10 @@ from orchestra.core.kernel.vocabulary import IncidentKind, InstanceStatus
 from orchestra.core.values import Variables, clean_variables
 from orchestra.core.values.keys import plain_number
 from orchestra.core.values.mistakes import show
+from orchestra.definition.catalogue import catalogue
+from orchestra.definition.definitions import Definition
 from orchestra.definition.limits import allowance_fault
 from orchestra.definition.options import Lane
-from orchestra.definition.registry import Declared, Definition, find
 from orchestra.engine import arguments
 from orchestra.engine.steps.context import StepContext
 from orchestra.exceptions import InvalidInput, OrchestraError
@@ -65,13 +66,13 @@ def time_limits(definition: Definition, **given: Any) -> TimeLimits:
         for name in TimeLimits._fields
     )
     if fault := allowance_fault(allowance, timeout, run_timeout):
-        raise InvalidInput(f"{definition.workflow.name}: {fault}")
+        raise InvalidInput(f"{definition.name}: {fault}")
     return TimeLimits(timeout, run_timeout, allowance)
 
 
 def _deployed(using: str, workflow: str) -> Definition:
     try:
-        definition = find(workflow)
+        definition = catalogue.find(workflow)
         versions.store(using, definition.graph)
     except OrchestraError as error:
         raise Fault(kind=IncidentKind.DEPLOYMENT, message=str(error)) from None
@@ -116,7 +117,7 @@ def new_child(
     definition = _deployed(using, workflow)
     try:
         times = time_limits(definition)
-        about = _child_subject(using, definition.workflow, parent, subject)
+        about = _child_subject(using, definition, parent, subject)
     except InvalidInput as error:
         raise Fault(kind=IncidentKind.BAD_VALUE, message=str(error)) from None
     family: dict[str, Any] = {
@@ -147,23 +148,23 @@ def place_or_fault(using: str, instance: InstanceState, lane: Lane) -> LanePlace
         raise Fault(kind=IncidentKind.BAD_EXPRESSION, message=message, error=error) from None
 
 
-def subject_fields(using: str, workflow: Declared, subject: object) -> dict[str, Any]:
-    if subject is None and workflow.subject is None:
+def subject_fields(using: str, definition: Definition, subject: object) -> dict[str, Any]:
+    if subject is None and definition.subject is None:
         return {}
-    if not isinstance(subject, Model) or not isinstance(subject, workflow.subject or Model):
-        wanted = workflow.subject.__name__ if workflow.subject else "a model object"
-        raise InvalidInput(f"The subject of {workflow.name!r} is {wanted}, not {show(subject)}.")
+    if not isinstance(subject, Model) or not isinstance(subject, definition.subject or Model):
+        wanted = definition.subject.__name__ if definition.subject else "a model object"
+        raise InvalidInput(f"The subject of {definition.name!r} is {wanted}, not {show(subject)}.")
     if subject._state.adding or subject.pk is None:
-        raise InvalidInput(f"Save the subject before starting {workflow.name!r} on it.")
+        raise InvalidInput(f"Save the subject before starting {definition.name!r} on it.")
     return {
         "subject_type_id": ContentType.objects.db_manager(using).get_for_model(subject).pk,
         "subject_id": arguments.key("The subject's key", subject_key(subject)),
     }
 
 
-def subject_by_key(using: str, workflow: Declared, key: object) -> Model:
-    if (model := workflow.subject) is None:
-        raise InvalidInput(f"{workflow.name!r} names no subject model to look {show(key)} up in.")
+def subject_by_key(using: str, definition: Definition, key: object) -> Model:
+    if (model := definition.subject) is None:
+        raise InvalidInput(f"{definition.name!r} names no subject model to look {show(key)} up in.")
     try:
         subject: Model = model._default_manager.using(using).get(pk=key)
     except (model.DoesNotExist, ValidationError, ValueError, TypeError, OverflowError):
@@ -172,16 +173,17 @@ def subject_by_key(using: str, workflow: Declared, key: object) -> Model:
 
 
 def _child_subject(
-    using: str, workflow: Declared, parent: InstanceState, given: Any
+    using: str, definition: Definition, parent: InstanceState, given: Any
 ) -> dict[str, Any]:
     if given is not None:
-        subject = given if isinstance(given, Model) else subject_by_key(using, workflow, given)
-        return subject_fields(using, workflow, subject)
+        subject = given if isinstance(given, Model) else subject_by_key(using, definition, given)
+        return subject_fields(using, definition, subject)
     model = locks.subject_model(using, parent.subject_type_id)
-    wanted = workflow.subject
+    wanted = definition.subject
     if wanted and not (model and issubclass(model, wanted._meta.concrete_model or wanted)):
-        message = f"The subject of {workflow.name!r} is {wanted.__name__}. Give the call subject=."
-        raise InvalidInput(message)
+        raise InvalidInput(
+            f"The subject of {definition.name!r} is {wanted.__name__}. Give the call subject=."
+        )
     return {"subject_type_id": parent.subject_type_id, "subject_id": parent.subject_id}
 
 

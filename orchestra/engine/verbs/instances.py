@@ -15,8 +15,8 @@ from orchestra.core.kernel.triggers.suspension import Suspend
 from orchestra.core.kernel.vocabulary import STOPPABLE_INSTANCE, InstanceStatus
 from orchestra.core.values import MAX_BYTES, clean_variables
 from orchestra.core.values.mistakes import show
+from orchestra.definition.catalogue import catalogue
 from orchestra.definition.options import Duration
-from orchestra.definition.registry import find
 from orchestra.definition.wiring import Node
 from orchestra.definition.workflow import Workflow
 from orchestra.engine.acting import act, refresh
@@ -85,7 +85,7 @@ def cancel_all(workflow: Workflow[Any] | str, *, by: By = None, reason: str = ""
     """Cancel a workflow's instances, each in its own transaction, and count them."""
     name = key("workflow", workflow.name if isinstance(workflow, Workflow) else workflow)
     if not WorkflowVersion.objects.using(alias()).filter(name=name).exists():
-        find(name)  # A workflow that has been removed can still be cancelled.
+        catalogue.find(name)  # A workflow that has been removed can still be cancelled.
     instances = queued_first(Instance.objects.using(alias()).filter(workflow=name))
     count = 0
     for id in list(instances.values_list("pk", flat=True)):
@@ -140,7 +140,7 @@ def redrive(instance: Instance | Id, *, by: By = None, reason: str = "") -> Inst
         if refusal := why_not_redrivable(using, old):
             raise Blocked(f"{name_of(old)} cannot be redriven: {refusal}.")
         new = new_instances.new_redrive(old)
-        new_instances.enqueue(using, new, find(old.workflow).lane)
+        new_instances.enqueue(using, new, catalogue.find(old.workflow, old.tenant).lane)
         return first.launch(LockedHost(using, new, subject, owned=owned), who)
 
     successor = commit_start(using, first_turn)

@@ -8,7 +8,8 @@ from django.core.exceptions import PermissionDenied, ValidationError
 from django.db import IntegrityError, transaction
 
 from orchestra.core.kernel.vocabulary import STOPPABLE_INSTANCE
-from orchestra.definition.registry import Definition, registry
+from orchestra.definition.catalogue import catalogue
+from orchestra.definition.definitions import Definition
 from orchestra.engine import arguments
 from orchestra.engine.after_commit import queue
 from orchestra.engine.forms import building, masking, task_forms
@@ -34,7 +35,7 @@ class SentBefore(Exception):
 
 def startable_by(user: Any, tenant: str) -> list[Definition]:
     """List the workflows whose start form the user may send."""
-    offered = [found for found in registry.values() if found.requests.start_form is not None]
+    offered = [found for found in catalogue.all(tenant) if found.requests.start_form is not None]
     if not offered or not can_have_tasks(user):
         return []
     members = eligibility.active_users(tenant).using(alias())
@@ -81,7 +82,7 @@ def send_form(
         form = start_form(definition, user, data=data, files=uploads.fresh())
         variables, answers = task_forms.save(form, uploads, as_edits=False)
         subject = form.instance if isinstance(form, forms.BaseModelForm) else None
-        fields = new_instances.subject_fields(using, definition.workflow, subject)
+        fields = new_instances.subject_fields(using, definition, subject)
         fields |= {"variables": variables, "tenant": tenant, "idempotency_key": key}
         limits = new_instances.time_limits(definition)
         about = {"answers": answers, "form": fingerprint}
@@ -108,7 +109,7 @@ def send_form(
 def _earlier(definition: Definition, tenant: str, key: str) -> Instance | None:
     if not key:
         return None
-    claim = digest(definition.workflow.name, tenant, key)
+    claim = digest(definition.name, tenant, key)
     return Instance.objects.using(alias()).filter(start_claim=claim).first()
 
 
@@ -131,6 +132,7 @@ def withdraw(request: Instance, user: Any, reason: str) -> None:
 
 
 def _offers_withdrawal(request: Instance, user: Any) -> bool:
-    if request.workflow not in registry or request.parent_id or request.started_by_id != user.pk:
+    definition = catalogue.for_instance(request)
+    if definition is None or request.parent_id or request.started_by_id != user.pk:
         return False
-    return bool(registry[request.workflow].requests.withdrawable)
+    return bool(definition.requests.withdrawable)

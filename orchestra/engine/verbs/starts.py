@@ -12,8 +12,9 @@ from django.db.models import Model
 
 from orchestra.core.values import clean_variables
 from orchestra.core.values.mistakes import show, suggest
+from orchestra.definition.catalogue import catalogue
+from orchestra.definition.definitions import Definition
 from orchestra.definition.options import Duration
-from orchestra.definition.registry import Definition, find
 from orchestra.definition.workflow import Workflow
 from orchestra.engine import arguments
 from orchestra.engine.acting import refresh
@@ -48,7 +49,7 @@ def start(
     reason: str = "",
 ) -> Instance:
     """Start an instance and run it until it waits. With `defer`, a worker does that."""
-    definition = find(workflow)
+    definition = catalogue.find(workflow)
     using = alias()
     owned = owns_transaction(using)
     if not owned:
@@ -97,7 +98,7 @@ def read_start(using: str, definition: Definition, given: object) -> first.Reque
         "idempotency_key": arguments.key("idempotency_key", given.get("idempotency_key")),
         "tenant": arguments.key("tenant", given.get("tenant"), 200),
         "priority": arguments.priority(given.get("priority", 0)),
-        **new_instances.subject_fields(using, definition.workflow, given.get("subject")),
+        **new_instances.subject_fields(using, definition, given.get("subject")),
     }
     return first.Request(who, time_limits, fields)
 
@@ -109,7 +110,7 @@ def start_many(workflow: Workflow[Any] | str, starts: Iterable[Mapping[str, Any]
     They are committed in batches, and workers take their first turns. If one is refused, its batch
     is not written and no later one is read.
     """
-    definition = find(workflow)
+    definition = catalogue.find(workflow)
     using = alias()
     if isinstance(starts, Mapping | str) or not isinstance(starts, Iterable):
         raise InvalidInput(f"starts is a list or a generator of dicts, not {show(starts)}.")

@@ -27,7 +27,7 @@ from orchestra.engine.forms import task_forms
 from orchestra.engine.forms.uploads import Uploads
 from orchestra.engine.turn.targets import Target, locate
 from orchestra.exceptions import Conflict, InvalidInput
-from orchestra.models import Task, eligibility, presentation
+from orchestra.models import Task, eligibility
 from orchestra.models.delegation import Delegation
 from orchestra.models.task import can_have_tasks
 from orchestra.store.database import alias
@@ -201,7 +201,7 @@ def _complete(
             story["form"] = task_forms.fingerprint(data, uploads.given)
         if task_forms.corrects(stored):
             story["shared"] = True
-        elif presentation.is_shared(stored.workflow, stored.node):
+        elif stored._node.is_shared:
             story["was_shared"] = True  # It decides once the task has left the code.
         return CompleteTask(
             **_names(target), by=actor, outcome=chosen, data=cleaned, for_the_story=story

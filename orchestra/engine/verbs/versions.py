@@ -9,7 +9,7 @@ from orchestra.core.kernel.host import Fault
 from orchestra.core.kernel.triggers.migration import DryRunPassed, Migrate
 from orchestra.core.kernel.triggers.refreshing import Holder
 from orchestra.core.values.mistakes import show, suggest
-from orchestra.definition.registry import find
+from orchestra.definition.catalogue import catalogue
 from orchestra.engine.acting import act
 from orchestra.engine.arguments import By, Id, author
 from orchestra.engine.turn.deferred import collector_for
@@ -35,7 +35,7 @@ def migrate(
     who = author(by, reason)
     using = target.using
     workflow = Instance.objects.using(using).values_list("workflow", flat=True).get(pk=target.id)
-    graph = find(workflow).graph if to is None else _stored(using, workflow, to)
+    graph = catalogue.find(workflow).graph if to is None else _stored(using, workflow, to)
     if collector_for(target.family.root_id):
         raise InvalidInput("A step cannot migrate its own family.")
     renames = {} if mapping is None else mapping

@@ -3,11 +3,12 @@ from typing import Any
 
 from django.core.management.base import CommandError, CommandParser
 
-from orchestra.definition import bindings
-from orchestra.definition.registry import Definition, find
+from orchestra.definition.catalogue import catalogue
+from orchestra.definition.definitions import Definition
 from orchestra.formats import checking
 from orchestra.formats.bpmn.writing import export
 from orchestra.management.base import OrchestraCommand
+from orchestra.models import presentation
 
 _LABELS = {"problems": "Problem", "needs": "Code", "warnings": "Warning"}
 
@@ -27,13 +28,13 @@ class Command(OrchestraCommand):
 
     def handle(self, *, action: str, what: str, json: bool, **options: Any) -> None:
         if action == "export":
-            self._export(find(what), as_json=json)
+            self._export(catalogue.find(what), as_json=json)
         else:
             self._check(what, {name: options[name] for name in ("decisions", "forms", "language")})
 
     def _export(self, definition: Definition, *, as_json: bool) -> None:
         graph = definition.graph
-        file = export(graph, str(definition.workflow.label), bindings.labels(graph))
+        file = export(graph, str(definition.label), presentation.labels(graph))
         # In ASCII, it survives any terminal's encoding.
         text = file.decode().encode("ascii", "xmlcharrefreplace").decode()
         if as_json:

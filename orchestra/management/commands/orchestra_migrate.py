@@ -4,7 +4,7 @@ from typing import Any
 from django.core.management.base import CommandError, CommandParser
 
 from orchestra import engine
-from orchestra.definition.registry import find
+from orchestra.definition.catalogue import catalogue
 from orchestra.engine.turn.targets import locate
 from orchestra.management.base import JSON_HELP, VerbCommand, instances_of, json_object, positive
 from orchestra.models import Instance, WorkflowVersion
@@ -37,7 +37,7 @@ class Command(VerbCommand):
                 raise CommandError(f"{workflow!r} has no version {to}.")
             instances = instances.exclude(version__number=to)
         else:
-            instances = instances.exclude(version=find(workflow).graph.version)
+            instances = instances.exclude(version=catalogue.find(workflow).graph.version)
         if options["source"]:
             instances = instances.filter(version__number=options["source"])
         if ids:

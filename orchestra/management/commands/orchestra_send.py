@@ -5,7 +5,7 @@ from django.utils import timezone
 
 from orchestra import engine
 from orchestra.core.values.mistakes import show, suggest
-from orchestra.definition.registry import registry
+from orchestra.definition.catalogue import catalogue
 from orchestra.management.base import JSON_HELP, VerbCommand, json_object
 from orchestra.models import Message
 
@@ -45,7 +45,7 @@ def _fate(message: Message) -> str:
 
 def _warnings(message: Message) -> list[str]:
     """An unknown name is no error, since an older version or the next deploy may wait for it."""
-    nodes = (node for found in registry.values() for node in found.draft.nodes)
+    nodes = (node for found in catalogue.all() for node in found.nodes.values())
     received = {node["message"] for node in nodes if node.get("message") and node["kind"] != "send"}
     if message.status != Message.Status.KEPT or message.name in received:
         return []

@@ -4,7 +4,7 @@ from typing import Any
 from django.core.management.base import CommandError, CommandParser
 
 from orchestra import engine
-from orchestra.definition.registry import find
+from orchestra.definition.catalogue import catalogue
 from orchestra.engine.turn.new_instances import subject_by_key
 from orchestra.management.base import JSON_HELP, VerbCommand, json_object
 from orchestra.management.start_file import StartFile
@@ -41,7 +41,7 @@ class Command(VerbCommand):
             parser.add_argument("--" + name.replace("_", "-"))
 
     def handle(self, *, workflow: str, subject: str | None, **options: Any) -> None:
-        flow = find(workflow).workflow
+        flow = catalogue.find(workflow)
         given = {
             name: options[name] for name in (*PASSED_ON, "priority") if options[name] is not None
         }

@@ -11,7 +11,7 @@ from orchestra.core.graph.graph import Graph, closure
 from orchestra.core.graph.specs import BoundarySpec, CallSpec, CompensationSpec, NodeSpec
 from orchestra.core.kernel.host import Fault
 from orchestra.definition.bindings import binding, is_overruled, remedy
-from orchestra.definition.registry import registry
+from orchestra.definition.catalogue import catalogue
 from orchestra.models import Instance, Token, WorkflowVersion
 from orchestra.store import versions
 
@@ -49,7 +49,7 @@ def missing(using: str) -> Iterator[str]:
                     f"{remedy(graph, node, role)}, or migrate them."
                 )
         for call in (node for node in graph.nodes.values() if isinstance(node, CallSpec)):
-            is_lost = not call.chooses and call.workflow not in registry
+            is_lost = not call.chooses and not catalogue.current(call.workflow)
             if is_lost and (count := _yet_to_pass(live, graph, call.id).count()):
                 yield (
                     f"{version} calls {call.workflow!r} at {call.id!r}, which {count} live "

@@ -11,11 +11,11 @@ from django.utils import timezone
 
 from orchestra import beat, tenancy
 from orchestra.core.kernel.vocabulary import LIVE_INSTANCE
-from orchestra.definition.registry import registry
+from orchestra.definition.catalogue import catalogue
 from orchestra.models import Incident, Instance, Message, Resource, Sweep, WorkflowVersion
 from orchestra.models.batch import Batch
 from orchestra.models.lane import Lane
-from orchestra.models.version import node_name
+from orchestra.models.presentation import shown_node
 from orchestra.reading.health import backlogs, figures
 from orchestra.reading.health.backlogs import Backlog
 from orchestra.store import leases
@@ -111,9 +111,9 @@ class Overview:
     def defined(self) -> list[str]:
         """List today's workflows. A tenant is told only of those that it has used."""
         if tenancy.tenant_of(self._request) == tenancy.ALL:
-            return sorted(registry)
+            return catalogue.names()
         return sorted(
-            registry.keys() & set(versions_of(self._request).values_list("name", flat=True))
+            set(catalogue.names()) & set(versions_of(self._request).values_list("name", flat=True))
         )
 
     def causes(self) -> list[dict[str, Any]]:
@@ -129,7 +129,7 @@ class Overview:
         causes = list(groups.annotate(**totals).order_by("-count")[:20])
         for cause in causes:
             workflow = cause["instance__workflow"]
-            cause["name"] = node_name(alias(), workflow, cause["version"], cause["node"])
+            cause["name"] = shown_node(workflow, cause["version"], cause["node"]).name
         return causes
 
     def overdue_timers(self) -> Counted:

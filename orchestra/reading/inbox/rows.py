@@ -9,7 +9,6 @@ from django.db.models import QuerySet
 from django.utils import timezone
 
 from orchestra import tenancy
-from orchestra.definition.registry import registry
 from orchestra.formats.forms import AnalystsForm
 from orchestra.models import Task
 from orchestra.models.task import TaskQuerySet
@@ -103,8 +102,7 @@ def needs_no_form(task: Task) -> bool:
     """Say whether the task can be decided unseen: a blank form would lose or change nothing."""
     if task.draft or task.token._notes.drafts:
         return False
-    definition = registry.get(task.workflow)
-    kind = definition.draft.bindings.get((task.node, "form")) if definition else None
+    kind = task._node.form
     if kind is None:
         return True
     if not issubclass(kind, forms.Form) or issubclass(kind, AnalystsForm):

@@ -3,7 +3,7 @@
 from typing import Any
 
 from orchestra import tenancy
-from orchestra.definition.registry import Definition
+from orchestra.definition.definitions import Definition
 from orchestra.engine.verbs import requests
 
 
@@ -12,9 +12,7 @@ def offered(request: Any) -> dict[str, Definition]:
     if tenancy.tenant_of(request) is None:
         return {}
     found = requests.startable_by(request.user, tenant_for(request))
-    return {
-        one.workflow.name: one for one in sorted(found, key=lambda one: str(one.workflow.label))
-    }
+    return {one.name: one for one in sorted(found, key=lambda one: str(one.label))}
 
 
 def tenant_for(request: Any) -> str:

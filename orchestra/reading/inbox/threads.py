@@ -6,7 +6,7 @@ from typing import Any
 from django import forms
 from django.http import FileResponse, Http404
 
-from orchestra.definition.registry import registry
+from orchestra.definition.catalogue import catalogue
 from orchestra.engine.forms import answers
 from orchestra.engine.verbs import requests
 from orchestra.formats.forms import AnalystsForm
@@ -65,7 +65,7 @@ def _is_worth_a_link(instance: Instance, user: Any, file: Reference, variable: s
 
 
 def _details(instance: Instance, user: Any, own: dict[str, Any]) -> list[answers.Answer]:
-    definition = registry.get(instance.workflow)
+    definition = catalogue.for_instance(instance)
     kind = definition.requests.start_form if definition else None
     if definition is None or kind is None:
         return []

@@ -12,7 +12,8 @@ from django.utils import timezone
 from django.utils.translation import gettext
 
 from orchestra import tenancy
-from orchestra.definition.registry import registry
+from orchestra.definition.catalogue import catalogue
+from orchestra.definition.definitions import Definition
 from orchestra.models import Task, eligibility
 from orchestra.models.delegation import Delegation
 from orchestra.models.task import can_have_tasks
@@ -81,8 +82,8 @@ class Worklist:
         """List the workflows to filter by, each with its label and its count."""
         names = {*self.counts.by_workflow, *filter(None, [self.workflow])}
         if self.counts.are_partial:
-            names |= {n for n, found in registry.items() if _has_tasks(found.draft.nodes)}
-        labels = {n: spoken(registry[n].workflow.label if n in registry else n) for n in names}
+            names |= {found.name for found in catalogue.all() if _has_tasks(found)}
+        labels = {name: spoken(catalogue.label(name)) for name in names}
         counts = self.counts.by_workflow
         return [(n, labels[n], counts.get(n, 0)) for n in sorted(names, key=labels.__getitem__)]
 
@@ -158,5 +159,5 @@ def _whose(task: Task, absent: people.Names) -> str:
     return named[0] if named else listed(absent.values(), gettext("or"))
 
 
-def _has_tasks(nodes: list[dict[str, Any]]) -> bool:
-    return any(node["kind"] == "task" for node in nodes)
+def _has_tasks(definition: Definition) -> bool:
+    return any(node["kind"] == "task" for node in definition.nodes.values())

@@ -11,10 +11,10 @@ from django.utils.translation import gettext as _
 from orchestra.core.graph import difference
 from orchestra.core.values.durations import parse_duration
 from orchestra.core.values.mistakes import Mistake
-from orchestra.definition import bindings
+from orchestra.definition.catalogue import catalogue
+from orchestra.definition.definitions import Definition
 from orchestra.definition.names import name_of_node
-from orchestra.definition.registry import Definition, workflow_label
-from orchestra.models import WorkflowVersion
+from orchestra.models import WorkflowVersion, presentation
 from orchestra.words import in_words
 
 _DURATIONS = {"after", "every", "due", "remind", "claim_timeout", "backoff", "max_backoff"}
@@ -31,7 +31,7 @@ class Side(NamedTuple):
     @property
     def namer(self) -> Namer:
         nodes = {node["id"]: node for node in self.document["nodes"]}
-        return partial(name_of_node, self.document["name"], nodes=nodes, old_labels=self.labels)
+        return partial(name_of_node, nodes=nodes, labels=self.labels)
 
 
 class Change(NamedTuple):
@@ -43,12 +43,13 @@ class Change(NamedTuple):
 
 
 def stored(version: WorkflowVersion) -> Side:
-    return Side(version.document, version.labels or {})
+    ids = [node["id"] for node in version.document["nodes"]]
+    return Side(version.document, presentation.labels_in(version.name, version.pk, ids))
 
 
 def in_the_code(definition: Definition) -> Side:
     graph = definition.graph_as_written
-    return Side(graph.document.dump(), bindings.labels(graph))
+    return Side(graph.document.dump(), presentation.labels(graph))
 
 
 def between(old: Side, new: Side) -> list[Change]:
@@ -57,7 +58,7 @@ def between(old: Side, new: Side) -> list[Change]:
     changes = []
     for found in difference.between(old.document, new.document):
         names = map(was if found.after is None else now, found.nodes)
-        title = " → ".join(map(capfirst, names)) or workflow_label(new.document["name"])
+        title = " → ".join(map(capfirst, names)) or catalogue.label(new.document["name"])
         came_or_went = found.before is None or found.after is None
         id = found.nodes[0] if came_or_went and len(found.nodes) == 1 else ""
         before = _options(found.before, was)

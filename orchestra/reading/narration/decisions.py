@@ -8,7 +8,7 @@ from django.utils.text import capfirst
 from django.utils.translation import gettext as _
 from django.utils.translation import ngettext
 
-from orchestra.definition.registry import registry
+from orchestra.definition.catalogue import catalogue
 from orchestra.formats import dmn
 from orchestra.formats.deciding import Decider
 from orchestra.formats.dmn.tables import Input, Rule, Table
@@ -69,8 +69,8 @@ def _inputs(table: Table | None, used: dict[str, Any]) -> list[tuple[Input, str]
 
 
 def _as_it_was(workflow: str, node: str, used: dict[str, Any]) -> Table | None:
-    definition = registry.get(workflow)
-    function = definition and definition.draft.bindings.get((node, "run"))
+    definition = catalogue.current(workflow)
+    function = definition and definition.bindings.get((node, "run"))
     parts = function.decision.with_requirements() if isinstance(function, Decider) else []
     for part in parts:
         if isinstance(part, dmn.Decision) and part.id == used["id"]:

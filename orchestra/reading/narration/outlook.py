@@ -109,7 +109,7 @@ class _Outlook:
 
     def _seat(self, task: Task) -> Seat:
         who = people.holder(task, self._names)
-        item = item_of(task) if presentation.is_shared(task.workflow, task.node) else ""
+        item = item_of(task) if task._node.is_shared else ""
         if task.status in LIVE_TASK and people.has_nobody(task):
             return Seat(_("Nobody yet"), _("Needs an approver"), "stopped")
         if task.status in LIVE_TASK:

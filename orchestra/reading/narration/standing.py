@@ -11,7 +11,7 @@ from django.utils import timezone
 from django.utils.translation import gettext as _
 
 from orchestra.core.kernel.vocabulary import Role, Wait
-from orchestra.models import Instance, Task, Token, presentation
+from orchestra.models import Instance, Task, Token
 from orchestra.reading.narration import jobs, people
 from orchestra.reading.narration.waiting import next_timeout
 from orchestra.store.database import alias
@@ -75,7 +75,7 @@ def ending(instance: Instance) -> Standing:
     tone = "over" if instance.status == Instance.Status.COMPLETED else "stopped"
     if not instance.end_node or instance.status not in ("completed", "failed"):
         return Standing(instance, status, tone, f"{status}.")
-    end = presentation.node_label(instance.workflow, instance.end_node)
+    end = instance._node(instance.end_node).label
     return Standing(instance, spoken(end), tone, f"{status} ({end}).")
 
 
@@ -108,7 +108,7 @@ def _work_in_hand(
     instance: Instance, tokens: list[Token], tasks: list[Task], names: people.Names
 ) -> tuple[str, str]:
     def label(token: Token) -> str:
-        return spoken(presentation.node_label(instance.workflow, token.node))
+        return spoken(instance._node(token.node).label)
 
     if unanswerable := [task for task in tasks if people.has_nobody(task)]:
         sentence = _("Delayed until an operator finds someone for “%s”.")
@@ -129,7 +129,7 @@ def _work_in_hand(
         return _("In progress"), _("“%(what)s” is under way (%(progress)s).") % about
     waits = [token for token in places if token.waits_for in _OUTSIDE_WAITS]
     awaits_a_message = waits and waits[0].waits_for == Wait.MESSAGE
-    if awaits_a_message and not presentation.has_label(instance.workflow, waits[0].node):
+    if awaits_a_message and not instance._node(waits[0].node).has_label:
         return _("In progress"), _("Waiting for the message “%s”.") % waits[0]._notes.message_name
     if waits and waits[0].due_at:
         about = {"what": label(waits[0]), "when": ahead(waits[0].due_at)}

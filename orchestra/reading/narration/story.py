@@ -95,9 +95,10 @@ def is_shown(event: Event, viewer: Any) -> bool:
 def _is_shared(workflow: str, node: str, always: bool | None, when_answered: bool | None) -> bool:
     if always:
         return True
-    if presentation.is_in_the_code(workflow, node):
-        return presentation.is_shared(workflow, node)
-    return bool(when_answered) and not presentation.was_made_private(workflow, node)
+    task = presentation.shown_node(workflow, None, node)
+    if task.is_in_the_code:
+        return task.is_shared
+    return bool(when_answered) and not task.was_made_private
 
 
 def private_tasks(request: Instance, viewer: Any) -> QuerySet[Task]:
@@ -215,7 +216,7 @@ class _Teller:
         outcome = event.data.get("outcome")
         if outcome:
             decided = people.decision(self._who(event), outcome, _("it"))
-            label = presentation.node_label(event.instance.workflow, event.node)
+            label = event.instance._node(event.node).label
             text = f"{spoken(label)}: {decided}"
         else:
             text = people.decision(self._who(event), outcome, self._label(event))
@@ -254,7 +255,7 @@ class _Teller:
     def _step_completed(self, event: Event) -> None:
         """A step matters if it has a label, and is not a reminder that comes again and again."""
         graph = self._graph(event.instance.version_id)
-        if not presentation.has_label(event.instance.workflow, event.node):
+        if not event.instance._node(event.node).has_label:
             return
         if graph and event.node in graph.nodes:  # It may be from before a migration.
             before = [graph.nodes[id] for id in graph.predecessors(event.node)]
@@ -265,7 +266,7 @@ class _Teller:
             self._add(event, text)
 
     def _message_received(self, event: Event) -> None:
-        if presentation.has_label(event.instance.workflow, event.node):
+        if event.instance._node(event.node).has_label:
             self._say(event, _("%(what)s: the message arrived"))
 
     def _cancel_requested(self, event: Event) -> None:
@@ -288,7 +289,7 @@ class _Teller:
         if event.instance_id != request.pk:
             return
         if request.status == "completed" and request.end_node:
-            end = spoken(presentation.node_label(request.workflow, request.end_node))
+            end = spoken(request._node(request.end_node).label)
             self._add(event, _("Finished: %s") % end, tone="over")
         else:
             tone = "over" if request.status == "completed" else "stopped"
@@ -311,7 +312,7 @@ class _Teller:
         return _("%(user)s, standing in for %(other)s,") % {"user": name, "other": other}
 
     def _label(self, event: Event, node: str = "") -> str:
-        return f"“{spoken(presentation.node_label(event.instance.workflow, node or event.node))}”"
+        return f"“{spoken(event.instance._node(node or event.node).label)}”"
 
     def _node(self, event: Event, id: str) -> specs.NodeSpec | None:
         graph = self._graph(event.instance.version_id)

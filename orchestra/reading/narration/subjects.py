@@ -14,8 +14,8 @@ from orchestra.core.expressions import EvaluationError, Reading, parse
 from orchestra.core.kernel.vocabulary import LIVE_TASK
 from orchestra.core.values.masking import MASK, masked
 from orchestra.core.values.mistakes import Mistake
-from orchestra.definition.registry import has_secret_key, registry
-from orchestra.models import Instance, Task, presentation
+from orchestra.definition.catalogue import catalogue
+from orchestra.models import Instance, Task
 from orchestra.models.secret_items import secret_items
 from orchestra.store import branches
 from orchestra.store.database import alias
@@ -52,10 +52,10 @@ def title_of(instance: Instance) -> str:
 
 def unique_key_of(instance: Instance) -> str:
     """Return an instance's unique key, or a mask if that is the secret key of a message."""
-    definition = registry.get(instance.workflow)
+    definition = catalogue.for_instance(instance)
     if instance.unique_key and definition:
-        starts = (node for node in definition.draft.nodes if node.get("unique"))
-        if any(has_secret_key(node["message"]) for node in starts):
+        starts = (node for node in definition.nodes.values() if node.get("unique"))
+        if any(catalogue.message_has_secret_key(node["message"]) for node in starts):
             return MASK
     return instance.unique_key
 
@@ -77,7 +77,7 @@ def descriptions_of(tasks: Sequence[Task], lost: Collection[Any] = ()) -> dict[T
 
     `lost` has the keys of open tasks that are no longer the reader's business.
     """
-    texts = {task: presentation.description(task.workflow, task.node) for task in tasks}
+    texts = {task: task._node.description for task in tasks}
     reading = [task for task, text in texts.items() if _PLACEHOLDER.search(text)]
     # Those who may see a task that is over must not follow later changes through it.
     following = [task for task in reading if task.status in LIVE_TASK and task.pk not in lost]

@@ -7,7 +7,7 @@ from django.utils.text import Truncator
 from django.utils.translation import gettext as _
 
 from orchestra.core.values.masking import masked
-from orchestra.definition.registry import workflow_label
+from orchestra.definition.catalogue import catalogue
 from orchestra.models import Event, Incident, Instance
 from orchestra.reading.narration import decisions
 from orchestra.words import in_words, spoken
@@ -97,7 +97,7 @@ def _parts(instance: Instance, event: Event, name: Callable[[str], str]) -> dict
         "at": in_words(data.get("at")),
         "verdict": instance.verdict.lower(),
         "to": name(data["to"]) if "to" in data else "",
-        "workflow": workflow_label(data.get("workflow", "")),
+        "workflow": catalogue.label(data.get("workflow", "")),
         "removed": ", ".join(data.get("removed", ())),
         "outcome": f": {spoken(data['outcome'])}" if data.get("outcome") else "",
         "variables": ", ".join(f"{key} = {_value(v)}" for key, v in list(values.items())[:8]),

@@ -11,7 +11,7 @@ from orchestra.core.kernel.host import Fault
 from orchestra.core.kernel.notes import InstanceNotes
 from orchestra.core.kernel.vocabulary import Role, Wait
 from orchestra.core.values import masking
-from orchestra.models import Instance, Task, Token, presentation
+from orchestra.models import Instance, Task, Token
 from orchestra.reading.narration import jobs
 from orchestra.reading.narration.people import Names, holder
 from orchestra.store import versions
@@ -97,7 +97,7 @@ def _place(instance: Instance, token: Token, task: Task | None, names: Names) ->
         return (
             _("“%(node)s” is over %(when)s") if timer else _("trying “%(node)s” again %(when)s")
         ) % about
-    if token.waits_for == Wait.MESSAGE and presentation.has_label(instance.workflow, token.node):
+    if token.waits_for == Wait.MESSAGE and instance._node(token.node).has_label:
         return _("waiting for the message “%(name)s” at “%(node)s”") % about
     sentences: dict[str, str] = {
         Wait.TIMER: _("“%(node)s” is over, and waiting for a sweep"),

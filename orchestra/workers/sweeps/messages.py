@@ -12,7 +12,7 @@ from django.utils import timezone
 
 from orchestra import log, signals
 from orchestra.core.kernel.incidents import ROLLOUT
-from orchestra.definition.registry import registry, started_by
+from orchestra.definition.catalogue import catalogue
 from orchestra.engine.after_commit import matching, queue
 from orchestra.engine.after_commit.message_starts import start_for
 from orchestra.engine.turn.held_messages import SuspendedInstances
@@ -53,7 +53,9 @@ class Messages(Sweeper):
             return _expire_or_hold(using, item["id"], item["suspended"])
         if addressee_is_suspended:
             return False
-        if not (item["starts"] or item["addressee"]) and (workflows := started_by(item["name"])):
+        if not (item["starts"] or item["addressee"]) and (
+            workflows := catalogue.started_by(item["name"])
+        ):
             messages.note_workflow(using, item["id"], workflows[0])
         return bool(queue.follow_each(_deliver(using, item["id"], lock_wait)))
 
@@ -62,7 +64,7 @@ def _sent_by_older_code() -> Q:
     """Match the messages of a rolling deploy whose sender did not know what they start."""
     recent = [
         Q(name__in=list(starts), created_at__gte=definition.defined_at - ROLLOUT)
-        for definition in registry.values()
+        for definition in catalogue.all()
         if (starts := definition.graph_as_written.starts)
     ]
     return reduce(or_, recent, Q())

@@ -7,8 +7,8 @@ from django.db.models import QuerySet
 
 from orchestra import engine, log
 from orchestra.definition import schedules
+from orchestra.definition.catalogue import catalogue
 from orchestra.definition.options import Schedule
-from orchestra.definition.registry import registry
 from orchestra.models import Instance
 from orchestra.models.fields import digest
 from orchestra.models.sweep import ScheduleMark
@@ -28,15 +28,16 @@ class Schedules(Sweeper):
 
     def page(self, using: str, now: datetime, cursor: list[Any] | None, size: int) -> list[Item]:
         marks = self.candidates(using, now).in_bulk()
-        names = {name for name, found in registry.items() if found.schedule} | marks.keys()
+        names = {definition.name for definition in catalogue.scheduled()} | marks.keys()
         rest = sorted(name for name in names if not cursor or name > cursor[0])
         return [{"id": name, "mark": marks.get(name), "now": now} for name in rest[:size]]
 
     def act(self, using: str, item: Item, lock_wait: LockWait) -> bool:
         name = item["id"]
         now = item["now"]
-        schedule = registry[name].schedule if name in registry else None
-        if schedule is None:  # If it comes back, it is a new one.
+        if (definition := catalogue.current(name)) is None:
+            return False  # Another process may have the workflow, and needs the mark.
+        if (schedule := definition.schedule) is None:  # A schedule that comes back is a new one.
             records.forget_schedule(using, name)
             return False
         since = _served_until(using, name, schedule, item["mark"], now)

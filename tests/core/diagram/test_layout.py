@@ -5,7 +5,8 @@ from hypothesis import given, settings
 
 from orchestra.core.diagram.layout import lay_out
 from orchestra.definition import bindings
-from orchestra.definition.registry import find, registry
+from orchestra.definition.catalogue import catalogue
+from orchestra.definition.registry import registry
 from tests.core.kernel.blocks import blocks, build
 
 
@@ -73,14 +74,14 @@ def assert_clear(graph):
 
 @pytest.mark.parametrize("name", sorted(registry))
 def test_no_node_overlaps_another_or_a_flow_in_the_examples(name):
-    assert_clear(find(name).graph)
+    assert_clear(catalogue.find(name).graph)
 
 
 @settings(max_examples=150, derandomize=True, deadline=None, database=None)
 @given(blocks)
 def test_nor_in_generated_workflows(block):
     build(block)
-    assert_clear(find("w").graph)
+    assert_clear(catalogue.find("w").graph)
 
 
 def tangle(flow, size=60):
@@ -96,12 +97,12 @@ def tangle(flow, size=60):
 
 def test_nor_among_sixty_nodes_with_loops_and_timeouts(flow):
     tangle(flow)
-    assert_clear(find(flow).graph)
+    assert_clear(catalogue.find(flow).graph)
 
 
 @pytest.mark.parametrize("name", sorted(registry))
 def test_the_examples_have_few_crossings_and_no_two_outcomes_share_a_line(name):
-    crossings, merged = faults_of(find(name).graph)
+    crossings, merged = faults_of(catalogue.find(name).graph)
     assert crossings <= 4
     assert [(a.id, b.id) for a, b in merged if a.on or b.on if a.target != b.target] == []
 
@@ -110,5 +111,5 @@ def test_the_examples_have_few_crossings_and_no_two_outcomes_share_a_line(name):
 @given(blocks)
 def test_generated_workflows_have_few_crossings_for_their_size(block):
     build(block)
-    graph = find("w").graph
+    graph = catalogue.find("w").graph
     assert faults_of(graph)[0] <= len(graph.document.flows) // 8

@@ -1,6 +1,6 @@
 from orchestra import Workflow
 from orchestra.core.values.masking import MASK
-from orchestra.definition.registry import find
+from orchestra.definition.catalogue import catalogue
 from orchestra.reading.narration import changes
 
 
@@ -10,7 +10,7 @@ def version(order="ab", **options):
     ends = {id: flow.end(id) for id in "ab"}
     for id in order:
         choice.when(f"{id} > 1").then(ends[id])
-    return changes.in_the_code(find(flow))
+    return changes.in_the_code(catalogue.find(flow))
 
 
 def test_a_choice_that_tries_its_flows_in_another_order():

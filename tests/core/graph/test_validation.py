@@ -4,13 +4,13 @@ from django.core.management.base import SystemCheckError
 
 from orchestra import ForEach, Quorum, Retry, Schedule, Workflow
 from orchestra.core.graph.document import Document
-from orchestra.definition.registry import find
+from orchestra.definition.catalogue import catalogue
 from orchestra.exceptions import DefinitionError
 from tests.helpers import DAY
 
 
 def problems(flow):
-    return "\n".join(map(str, find(flow).problems))
+    return "\n".join(map(str, catalogue.find(flow).problems))
 
 
 def test_check_reports_every_mistake_at_once_each_with_a_hint(flow):
@@ -77,13 +77,13 @@ def test_bad_wiring_is_named(flow):
 def test_a_name_is_taken_once(flow):
     with pytest.raises(DefinitionError, match="replace=True"):
         Workflow("w")
-    assert find("w").workflow is flow
-    assert find(Workflow("w", replace=True)).workflow is not flow
+    assert catalogue.find("w").workflow is flow
+    assert catalogue.find(Workflow("w", replace=True)).workflow is not flow
 
 
 def test_a_workflow_cannot_change_once_used(flow):
     flow.begin.then(flow.end("end"))
-    assert find(flow).graph
+    assert catalogue.find(flow).graph
     with pytest.raises(DefinitionError, match="cannot change"):
         flow.wait("late")
 
@@ -104,7 +104,7 @@ def graph_of(label=None, days=1):
     review = flow.task("review", label=label, users=lambda ctx: [], groups=["b", "a"])
     flow.begin.then(flow.step(len, retry=Retry(2, backoff="PT0.5S"))).then(review)
     review.after(DAY * days).when(lambda ctx: True).then(flow.end("late"))
-    return find(flow).graph
+    return catalogue.find(flow).graph
 
 
 def test_the_version_follows_the_graph_and_not_its_labels():

@@ -15,7 +15,7 @@ from orchestra.core.kernel.decide import decide
 from orchestra.core.kernel.memory import MemoryHost
 from orchestra.core.kernel.triggers.instances import Start
 from orchestra.core.kernel.triggers.waits import FireNow, Signal
-from orchestra.definition.registry import find, registry
+from orchestra.definition.catalogue import catalogue
 from orchestra.models import Instance, Token
 from orchestra.store import invariants
 from tests.core.kernel.blocks import blocks, build
@@ -27,7 +27,7 @@ choices = st.lists(st.integers(0, 11), min_size=1, max_size=20)
 
 
 def run_code(call):
-    function = find(call.token.instance.workflow).draft.bindings[call.token.node, call.role]
+    function = catalogue.find(call.token.instance.workflow).bindings[call.token.node, call.role]
     return function(SimpleNamespace(variables=call.variables))
 
 
@@ -36,7 +36,7 @@ def run_code(call):
 def test_the_kernel_does_what_the_reference_does_and_ends(block, picks):
     trace, reference = [], Reference(block)
     build(block, trace=trace)
-    host = MemoryHost({name: found.graph for name, found in registry.items()}, run_code)
+    host = MemoryHost({name: found.graph for name, found in catalogue.by_name().items()}, run_code)
     instance = host.new_instance("w", NOW)
     host.instances[instance.id] = instance
     trigger = Start(instance_id=instance.id)
@@ -63,7 +63,7 @@ def test_the_kernel_does_what_the_reference_does_and_ends(block, picks):
 @examples(60)
 @given(blocks)
 def test_the_deadlock_check_raises_no_false_alarm(block):
-    report = soundness.explore(find(build(block)).graph)
+    report = soundness.explore(catalogue.find(build(block)).graph)
     assert report.stuck_joins == {}
     assert report.endless_loop is None
 

@@ -1,6 +1,7 @@
 from orchestra import Quorum, checks
 from orchestra.core import soundness
-from orchestra.definition.registry import find, registry
+from orchestra.definition.catalogue import catalogue
+from orchestra.definition.registry import registry
 from tests.helpers import DAY, noting
 
 
@@ -70,9 +71,9 @@ def test_an_outcome_with_no_flow_and_an_unknown_child_are_reported(flow):
 
 
 def test_the_examples_are_sound():
-    assert [soundness.explore(find(name).graph) for name in registry] == [soundness.Report()] * len(
-        registry
-    )
+    assert [soundness.explore(catalogue.find(name).graph) for name in registry] == [
+        soundness.Report()
+    ] * len(registry)
 
 
 def test_an_outcome_lasts_past_a_timer(flow):

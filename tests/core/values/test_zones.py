@@ -8,7 +8,7 @@ import pytest
 from orchestra import ForEach, Workflow, engine
 from orchestra.core.expressions import Reading, parse
 from orchestra.core.values import codec
-from orchestra.definition.registry import find
+from orchestra.definition.catalogue import catalogue
 from orchestra.workers.worker import Worker
 from tests.helpers import fresh, signal
 
@@ -59,7 +59,7 @@ def test_a_zone_is_no_part_of_a_workflows_hash():
     def version(moment):
         flow = Workflow("w", variables={"at": moment}, replace=True)
         flow.begin.then(flow.end("e"))
-        return find("w").version
+        return catalogue.find("w").version
 
     assert version(MIDNIGHT) == version(datetime.fromisoformat(MIDNIGHT.isoformat()))
 

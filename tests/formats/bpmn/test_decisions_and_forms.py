@@ -11,7 +11,7 @@ from django.core.management import call_command
 
 from orchestra import Decisions, Workflow, engine
 from orchestra.checks import check_workflows
-from orchestra.definition.registry import find
+from orchestra.definition.catalogue import catalogue
 from tests.factories import people
 from tests.formats.bpmn.drawing import flow_if, said
 from tests.formats.bpmn.test_running import ext, file
@@ -80,9 +80,9 @@ def test_an_input_of_the_wrong_type_is_named_in_the_timeline_and_beside_its_colu
 
 def test_the_table_that_is_deployed_now_decides():
     instance = engine.start(deciding(levels()), variables={"total": 700})
-    version = find("w").version
+    version = catalogue.find("w").version
     deciding(levels(limit=500))
-    assert find("w").version == version
+    assert catalogue.find("w").version == version
     engine.signal(instance.tokens.live().get())
     assert fresh(instance).variables["level"] == "director"
 

@@ -14,7 +14,8 @@ from orchestra import ForEach, Quorum, Retry, Workflow
 from orchestra.admin.definitions import draw
 from orchestra.core import diagram
 from orchestra.definition import bindings
-from orchestra.definition.registry import find, registry
+from orchestra.definition.catalogue import catalogue
+from orchestra.definition.registry import registry
 from orchestra.exceptions import DefinitionError
 from orchestra.formats import bpmn
 from orchestra.formats.bpmn import writing
@@ -29,7 +30,7 @@ fuzzing = examples(300)
 
 
 def graph_of(source):
-    return find(Workflow.from_bpmn(source, replace=True)).graph
+    return catalogue.find(Workflow.from_bpmn(source, replace=True)).graph
 
 
 def declared(encoding):
@@ -106,8 +107,8 @@ def export(definition):
 
 
 def assert_round_trip(name):
-    before = find(name).graph
-    assert graph_of(export(find(name))).document.dump() == before.document.dump()
+    before = catalogue.find(name).graph
+    assert graph_of(export(catalogue.find(name))).document.dump() == before.document.dump()
 
 
 @pytest.mark.parametrize("name", sorted(registry))
@@ -131,7 +132,7 @@ def test_and_one_with_every_option_whose_edits_are_kept():
     flow.cleanup.then(flow.escalate("e", "c")).then(flow.compensate("u", of=step))
     flow.during.on_condition("a").then(flow.condition("c", print)).after("PT7H")
     step.on_compensation().then(flow.end("z", continue_as_new=True))
-    edited = export(find(flow)).replace(b"correlationKey", b"x").replace(b">=a<", b">=b<")
+    edited = export(catalogue.find(flow)).replace(b"correlationKey", b"x").replace(b">=a<", b">=b<")
     assert_round_trip(flow)
     assert graph_of(edited).nodes["t"].until == "b"
 
@@ -159,7 +160,7 @@ EDITS = st.tuples(
 def read_and_draw(source):
     with suppress(DefinitionError):
         bpmn.survey(source)
-        definition = find(Workflow.from_bpmn(source, name="w", replace=True))
+        definition = catalogue.find(Workflow.from_bpmn(source, name="w", replace=True))
         draw(definition.graph_as_written, diagram.Marks())
 
 
@@ -197,4 +198,4 @@ def test_or_of_an_expression(parts):
     flow = Workflow("w", replace=True)
     flow.begin.when("".join(parts)).then(flow.end("e"))
     with suppress(DefinitionError):
-        assert find(flow).graph.nodes
+        assert catalogue.find(flow).graph.nodes

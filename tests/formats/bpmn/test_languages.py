@@ -4,7 +4,7 @@ import pytest
 
 from orchestra import Workflow, engine
 from orchestra.checks import check_workflows
-from orchestra.definition.registry import find
+from orchestra.definition.catalogue import catalogue
 from orchestra.exceptions import DefinitionError
 from tests.factories import people
 from tests.formats.bpmn.drawing import choice, flow_if, run, said, zeebe
@@ -71,11 +71,11 @@ def test_a_file_may_declare_feel_for_all_its_expressions():
 def test_a_file_that_relies_on_the_first_release_keeps_its_meaning_and_its_version(condition):
     source = choice(condition)
     assert run(source, xs=[1, 2], yes=True, no=False).end_node == "yes"
-    version = find("w").version
+    version = catalogue.find("w").version
     assert "language='feel'" in said(source, "warnings")["g-yes"]
     assert [message.id for message in check_workflows()] == ["orchestra.W011"]
     Workflow.from_bpmn(choice(condition.removeprefix("=")), replace=True)
-    assert find("w").version == version
+    assert catalogue.find("w").version == version
 
 
 def test_each_expression_that_takes_a_file_out_of_feel_is_named():

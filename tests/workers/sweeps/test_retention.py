@@ -7,7 +7,8 @@ from django.utils import timezone
 
 from orchestra import ForEach, Lane, Workflow, engine
 from orchestra.checks import check_settings
-from orchestra.definition.registry import find
+from orchestra.definition.catalogue import catalogue
+from orchestra.definition.registry import registry
 from orchestra.exceptions import Conflict, NotFound
 from orchestra.models import Event, Instance, Message, Token
 from orchestra.store.database import CHUNK
@@ -145,7 +146,7 @@ def failed(flow, settings):
 def test_a_redrive_that_lands_after_the_sweep_has_looked_keeps_its_predecessor(failed):
     sweep = SWEEPS["retention"]
     [item] = sweep.page("default", timezone.now(), None, 10)
-    find("w").lane = Lane(1)
+    catalogue.find("w").lane = Lane(1)
     assert engine.redrive(failed).status == "queued"
     sweep.act("default", item, LockWait.FULL)
     assert Instance.objects.count() == 2
@@ -184,7 +185,7 @@ def test_a_family_that_the_sites_own_rows_protect_is_left_whole(failed):
 
 def test_a_failure_is_not_redriven_again_once_its_successor_is_purged(failed, settings):
     settings.ORCHESTRA = {"RETENTION": {"completed": "PT0S"}}
-    find("w").draft.bindings["s", "run"] = lambda ctx: None
+    registry["w"].rebind(("s", "run"), lambda ctx: None)
     assert engine.redrive(failed).status == "completed"
     call_command("orchestra_purge")
     with pytest.raises(Conflict, match="has a successor"):

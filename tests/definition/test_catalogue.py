@@ -1,0 +1,95 @@
+"""The catalogue gives frozen definitions, and there is one lookup of how a node is shown."""
+
+import subprocess
+import sys
+from dataclasses import FrozenInstanceError, replace
+
+import pytest
+
+from orchestra import Schedule, Workflow, engine
+from orchestra.definition.catalogue import Catalogue, catalogue
+from orchestra.definition.registry import registry
+from orchestra.exceptions import NotFound
+from orchestra.models import WorkflowVersion, presentation
+from orchestra.models.sweep import ScheduleMark
+from orchestra.store import versions
+from orchestra.workers.sweeps import SWEEPS, runner
+from tests.database import ALIAS
+
+pytestmark = pytest.mark.django_db
+
+
+def test_a_definition_cannot_be_changed(flow):
+    flow.begin.then(flow.step(lambda ctx: None, id="a", label="A"))
+    definition = catalogue.find("w")
+    with pytest.raises(FrozenInstanceError):
+        definition.label = "Another"
+    for mapping in (definition.bindings, definition.labels, definition.nodes["a"]):
+        with pytest.raises(TypeError):
+            mapping["a"] = None
+
+
+def test_a_workflow_may_grow_after_a_lookup_and_that_definition_stays_as_it_was(flow):
+    early = catalogue.find("w")
+    flow.begin.then(flow.wait("later"))
+    assert "later" not in early.nodes
+    assert "later" in catalogue.find("w").nodes
+    assert catalogue.find("w") is catalogue.find("w")
+
+
+def test_a_second_source_can_give_one_tenant_a_workflow(flow):
+    own = replace(catalogue.find("w"), name="own")
+
+    class Designs:
+        def definition(self, name, tenant):
+            return own if (name, tenant) == ("own", "acme") else None
+
+        def definitions(self, tenant):
+            return [own] if tenant in ("acme", None) else []
+
+    both = Catalogue(registry, Designs())
+    assert both.find("own", "acme") is own
+    assert set(both.names("acme")) - set(both.names("other")) == {"own"}
+    with pytest.raises(NotFound):
+        both.find("own", "other")
+
+
+def test_every_lookup_gives_a_removed_node_its_last_label():
+    def deploy(*ids, label=None):
+        flow = Workflow("w", replace=True)
+        flow.begin.then(*(flow.task(id, label=label) for id in ids))
+        return engine.start(flow)
+
+    instance = deploy("review", label="First words")
+    deploy("review", "other", label="Last words")
+    deploy("other")
+    graph = versions.load(ALIAS, instance.version_id)
+    assert instance.tasks.get().label == "Last words"
+    assert instance._node_name("review") == "Last words"
+    assert presentation.labels(graph) == {"review": "Last words"}
+
+
+def test_a_process_that_lacks_a_workflow_keeps_the_mark_of_its_schedule():
+    flow = Workflow("nightly", schedule=Schedule("30 2 * * *"))
+    flow.begin.then(flow.end("done"))
+    runner.run(SWEEPS["schedules"])
+    del registry["nightly"]
+    runner.run(SWEEPS["schedules"])
+    assert ScheduleMark.objects.filter(workflow="nightly").exists()
+
+
+def test_the_cache_of_graphs_is_bounded(monkeypatch):
+    monkeypatch.setattr(versions, "MAX_CACHED", 3)
+    for number in range(8):
+        flow = Workflow("w", replace=True)
+        flow.begin.then(flow.wait(f"w{number}"))
+        engine.start(flow)
+    for version in WorkflowVersion.objects.all():
+        assert versions.load(ALIAS, version.pk).version == version.pk
+    assert len(versions._graphs) <= 3
+
+
+def test_importing_the_package_loads_no_file_format():
+    program = "import orchestra, sys; print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", program], text=True).split()
+    assert [name for name in loaded if name.startswith("orchestra.formats")] == []
