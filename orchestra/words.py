@@ -6,7 +6,7 @@ from decimal import Decimal
 from typing import Any
 
 from django.core.files import File
-from django.utils import formats, timezone
+from django.utils import formats, timezone, translation
 from django.utils.text import capfirst, get_text_list
 from django.utils.timesince import timeuntil
 from django.utils.translation import gettext as _
@@ -34,7 +34,7 @@ def in_words(value: Any, labels: Mapping[str, str] | None = None) -> str:
     if isinstance(value, bool):
         return _("Yes") if value else _("No")
     if isinstance(value, timedelta):
-        return spell_duration(value)
+        return spell_duration(translation, value)
     if isinstance(value, Decimal):
         return formats.number_format(value, force_grouping=True)
     if isinstance(value, datetime) and timezone.is_aware(value):

@@ -2,7 +2,8 @@
 
 from django.core.exceptions import PermissionDenied
 from django.http import Http404, HttpRequest, HttpResponse
-from django.utils.safestring import SafeString
+from django.utils import translation
+from django.utils.safestring import SafeString, mark_safe
 
 from orchestra.admin.base import ReadOnlyAdmin
 from orchestra.core import diagram
@@ -16,7 +17,9 @@ from orchestra.reading.narration import changes
 
 def draw(graph: Graph, marks: diagram.Marks) -> SafeString:
     """Draw any version of a workflow, with what today's code says about its looks."""
-    return diagram.draw(graph, marks, presentation.labels(graph), bindings.picture(graph))
+    return mark_safe(
+        diagram.draw(graph, marks, presentation.labels(graph), translation, bindings.picture(graph))
+    )
 
 
 def defined(admin: ReadOnlyAdmin, request: HttpRequest, name: str) -> HttpResponse:

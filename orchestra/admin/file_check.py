@@ -9,6 +9,8 @@ from typing import Any
 from django import forms
 from django.core.files.uploadedfile import UploadedFile
 from django.http import HttpRequest, HttpResponse
+from django.utils import translation
+from django.utils.safestring import mark_safe
 from django.utils.translation import gettext_lazy as _
 
 from orchestra.admin.base import ReadOnlyAdmin
@@ -115,7 +117,9 @@ def _described(checked: checking.Checked, prefix: str) -> dict[str, Any]:
     marks = diagram.Marks(flags=flags, links=links)
     return {
         "name": name_of(reader.process) or reader.name,
-        "diagram": diagram.draw(findings.graph, marks, reader.draft.labels, reader.picture),
+        "diagram": mark_safe(
+            diagram.draw(findings.graph, marks, reader.draft.labels, translation, reader.picture)
+        ),
         "gave_up": checked.gave_up,
         "groups": checked.groups,
         "calls": checked.calls,

@@ -9,7 +9,7 @@ from typing import Any
 from django import forms
 from django.core.validators import MaxValueValidator, MinValueValidator
 from django.http import Http404, HttpRequest, HttpResponse
-from django.utils import formats
+from django.utils import formats, translation
 from django.utils.http import content_disposition_header, urlencode
 from django.utils.text import capfirst, slugify
 from django.utils.translation import gettext
@@ -251,7 +251,7 @@ class Report:
         order = []
         with suppress(Fault):
             graph = versions.load(alias(), self._drawn.pk)
-            order = diagram.from_left_to_right(graph, presentation.labels(graph))
+            order = diagram.from_left_to_right(graph, presentation.labels(graph), translation)
         return {id: found[id] for id in [*order, *sorted(found)] if id in found}
 
     def _name(self, node: str) -> str:

@@ -2,18 +2,29 @@
 
 import math
 from collections.abc import Mapping
+from dataclasses import dataclass
 from datetime import timedelta
-
-from django.utils.translation import gettext as _
-from django.utils.translation import ngettext
+from typing import Protocol
 
 from orchestra.core.expressions import untagged
 from orchestra.core.graph import specs
 from orchestra.core.graph.document import CLEANUP, Flow
 from orchestra.core.graph.graph import Graph
-from orchestra.core.graph.specs import ConditionalSpec, EscalationSpec
 
 Labels = Mapping[str, str]  # By node id.
+
+
+class Translator(Protocol):
+    """Callers pass the module `django.utils.translation`, which the core may not import.
+
+    The methods keep gettext's names, so that `makemessages` finds the text that they are given.
+    """
+
+    def gettext(self, message: str, /) -> str: ...
+
+    def ngettext(self, singular: str, plural: str, number: int, /) -> str: ...
+
+    def get_language(self) -> str | None: ...
 
 
 def shape_of(graph: Graph, node: specs.NodeSpec) -> str:
@@ -22,40 +33,55 @@ def shape_of(graph: Graph, node: specs.NodeSpec) -> str:
     return node.traits.shape
 
 
-def node_caption(graph: Graph, labels: Labels, node: specs.NodeSpec) -> str:
-    if (label := labels.get(node.id, node.id)) != node.id:
-        return label
-    if node.traits.is_beginning:
-        watched = _("at any time") if graph.boundaries[node.id] else ""
-        return _("cleanup") if node.id == CLEANUP else getattr(node, "message", "") or watched
-    if isinstance(node, ConditionalSpec) and isinstance(node.holds, str):
-        return untagged(node.holds)
-    if isinstance(node, EscalationSpec):
-        return node.code or _("any escalation")
-    if isinstance(node, specs.CompensationSpec):
-        return _("undo")
-    if isinstance(node, specs.TimeoutSpec) and (span := node.every or node.after):
-        unit = next((working.unit for working in node.working.values()), None)
-        return (_("every %s") if node.every else _("after %s")) % spell_duration(span, unit)
-    if isinstance(node, specs.TimeoutSpec):
-        return _("at %s") % untagged(node.at) if isinstance(node.at, str) else _("at a set time")
-    if isinstance(node, specs.CatchSpec):
-        return (node.code or "").replace("_", " ") or _("any error")
-    return node.message if isinstance(node, specs.ListenerSpec) else node.id.replace("_", " ")
+@dataclass(frozen=True)
+class Captions:
+    """The text that is written on the nodes and flows of one graph."""
+
+    graph: Graph
+    labels: Labels
+    translator: Translator
+
+    def of_node(self, node: specs.NodeSpec) -> str:
+        """Return the node's label. A node without one is described by what it does."""
+        _ = self.translator.gettext
+        if (label := self.labels.get(node.id, node.id)) != node.id:
+            return label
+        if node.traits.is_beginning:
+            watched = _("at any time") if self.graph.boundaries[node.id] else ""
+            return _("cleanup") if node.id == CLEANUP else getattr(node, "message", "") or watched
+        if isinstance(node, specs.ConditionalSpec) and isinstance(node.holds, str):
+            return untagged(node.holds)
+        if isinstance(node, specs.EscalationSpec):
+            return node.code or _("any escalation")
+        if isinstance(node, specs.CompensationSpec):
+            return _("undo")
+        if isinstance(node, specs.TimeoutSpec) and (span := node.every or node.after):
+            unit = next((working.unit for working in node.working.values()), None)
+            duration = spell_duration(self.translator, span, unit)
+            return (_("every %s") if node.every else _("after %s")) % duration
+        if isinstance(node, specs.TimeoutSpec):
+            at = node.at
+            return _("at %s") % untagged(at) if isinstance(at, str) else _("at a set time")
+        if isinstance(node, specs.CatchSpec):
+            return (node.code or "").replace("_", " ") or _("any error")
+        return node.message if isinstance(node, specs.ListenerSpec) else node.id.replace("_", " ")
+
+    def of_flow(self, flow: Flow) -> str:
+        """Return the flow's condition or outcome, or the caption of the boundary that it leaves."""
+        _ = self.translator.gettext
+        if flow.default:
+            return _("otherwise")
+        if flow.when is not None:
+            return untagged(flow.when) if isinstance(flow.when, str) else _("if …")
+        source = self.graph.nodes[flow.source]
+        return (flow.on or "").replace("_", " ") or (
+            self.of_node(source) if isinstance(source, specs.BoundarySpec) else ""
+        )
 
 
-def flow_caption(graph: Graph, labels: Labels, flow: Flow) -> str:
-    if flow.default:
-        return _("otherwise")
-    if flow.when is not None:
-        return untagged(flow.when) if isinstance(flow.when, str) else _("if …")
-    source = graph.nodes[flow.source]
-    return (flow.on or "").replace("_", " ") or (
-        node_caption(graph, labels, source) if isinstance(source, specs.BoundarySpec) else ""
-    )
-
-
-def spell_duration(span: timedelta, working_unit: str | None = None) -> str:
+def spell_duration(translator: Translator, span: timedelta, working_unit: str | None = None) -> str:
+    """Write a duration in working days or hours, or else in the largest unit that divides it."""
+    ngettext = translator.ngettext
     if working_unit == "days":
         days = span / timedelta(days=1)
         return ngettext("%g working day", "%g working days", math.ceil(days)) % days

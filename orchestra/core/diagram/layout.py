@@ -7,7 +7,7 @@ import math
 from collections import defaultdict
 
 from orchestra.core.diagram import ordering, ranking, stacking, tracks
-from orchestra.core.diagram.captions import Labels, flow_caption, node_caption, shape_of
+from orchestra.core.diagram.captions import Captions, shape_of
 from orchestra.core.diagram.geometry import LINE, Box, Layout, Point, lines_of, width_of
 from orchestra.core.diagram.grid import SPACING, Cell, Grid, Link, Port
 from orchestra.core.graph.document import Flow
@@ -23,7 +23,7 @@ PAD = 12
 TITLE = 20
 
 
-def lay_out(graph: Graph, labels: Labels) -> Layout:
+def lay_out(graph: Graph, captions: Captions) -> Layout:
     members: dict[str | None, list[str]] = defaultdict(list)
     for node in graph.nodes.values():
         if not isinstance(node, BoundarySpec):
@@ -33,7 +33,7 @@ def lay_out(graph: Graph, labels: Labels) -> Layout:
         scopes += [id for id in members[scope] if graph.nodes[id].traits.is_scope]
     done: dict[str | None, Layout] = {}
     for scope in reversed(scopes):
-        done[scope] = _Sheet(graph, labels, members[scope], done).finish()
+        done[scope] = _Sheet(graph, captions, members[scope], done).finish()
     return done[None]
 
 
@@ -41,15 +41,15 @@ class _Sheet:
     """One scope, whose inner scopes are laid out already."""
 
     def __init__(
-        self, graph: Graph, labels: Labels, nodes: list[str], inner: dict[str | None, Layout]
+        self, graph: Graph, captions: Captions, nodes: list[str], inner: dict[str | None, Layout]
     ) -> None:
         self.graph = graph
-        self.labels = labels
+        self.captions = captions
         self.inner = inner
         self.grid = Grid()
         self.shapes = {id: shape_of(graph, graph.nodes[id]) for id in nodes}
         self.sizes: dict[str, tuple[float, float]] = {}
-        self.captions: dict[str, Cell] = {}
+        self.caption_cells: dict[str, Cell] = {}
         self.shared_ports: dict[tuple[str, bool], Port] = {}
         ranks, loops = ranking.rank(graph, nodes)
         self.cells = {id: self.grid.add(Cell(2 * ranks[id], is_node=True)) for id in nodes}
@@ -68,10 +68,10 @@ class _Sheet:
         last = self.cells[flow.target].column
         columns = range(first, last - 1, -1) if goes_back else range(first + 1, last)
         cells = [self.grid.add(Cell(column)) for column in columns]
-        if lines := lines_of(flow_caption(self.graph, self.labels, flow), 18, 2):
+        if lines := lines_of(self.captions.of_flow(flow), 18, 2):
             cells[0].width = width_of(lines)
             cells[0].above = LINE * len(lines)
-            self.captions[flow.id] = cells[0]
+            self.caption_cells[flow.id] = cells[0]
         links = []
         for cell in cells:
             links.append(self.grid.connect(port, cell.add_port(on_the_right=goes_back)))
@@ -112,7 +112,7 @@ class _Sheet:
         cell.above = height / 2 + 6
         cell.below = height / 2 + (BOUNDARY / 2 if self.graph.boundaries[id] else 0)
         if self.shapes[id] in ("circle", "diamond"):
-            lines = lines_of(node_caption(self.graph, self.labels, self.graph.nodes[id]))
+            lines = lines_of(self.captions.of_node(self.graph.nodes[id]))
             cell.width = max(width, width_of(lines))
             cell.below += LINE * len(lines) + 2
         for number, port in enumerate(port for port in cell.right if port.is_boundary):
@@ -139,7 +139,7 @@ class _Sheet:
                 x = box.x + width - (BOUNDARY + 4) * number - 2
                 sheet.nodes[boundary] = Box(x, box.y + height - BOUNDARY / 2, BOUNDARY, BOUNDARY)
         sheet.flows |= {flow.id: self._way(flow, sheet) for flow in self.links}
-        sheet.captions |= {id: Point(cell.x, cell.y - 4) for id, cell in self.captions.items()}
+        sheet.captions |= {id: Point(cell.x, cell.y - 4) for id, cell in self.caption_cells.items()}
         heights = [
             y for cell in self.grid.cells for y in (cell.y - cell.above, cell.y + cell.below)
         ]

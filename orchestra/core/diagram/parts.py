@@ -5,8 +5,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 from xml.etree.ElementTree import Element
 
-from django.utils.translation import gettext as _
-
+from orchestra.core.diagram.captions import Translator
 from orchestra.core.diagram.geometry import LINE, Box, Point, lines_of
 from orchestra.core.diagram.shapes import add, draw_shape
 from orchestra.core.graph.picture import Figure
@@ -34,7 +33,8 @@ class Marks:
     flags: Mapping[str, str] = field(default_factory=dict)  # What a check has found there.
 
 
-def canvas(name: str, box: Box) -> Element:
+def canvas(name: str, box: Box, translator: Translator) -> Element:
+    """Return an SVG element that has only the arrowheads that flows refer to."""
     x, y, width, height = map(round, box)
     css = "orchestra-diagram fits" if width <= FITS else "orchestra-diagram"
     svg = Element("svg", {"class": css, "role": "group"})
@@ -43,7 +43,7 @@ def canvas(name: str, box: Box) -> Element:
         "width": str(width),
         "height": str(height),
     }
-    svg.set("aria-label", _("Diagram of %s") % name)
+    svg.set("aria-label", translator.gettext("Diagram of %s") % name)
     definitions = add(svg, "defs")
     for kind in ("flow", "taken"):
         size = {"markerWidth": "9", "markerHeight": "8", "markerUnits": "userSpaceOnUse"}
@@ -62,7 +62,11 @@ def add_flow(svg: Element, id: str, way: list[Point], taken: bool) -> Element:
     return group
 
 
-def add_node(svg: Element, figure: Figure, marks: Marks, *, captioned: bool = True) -> None:
+def add_node(
+    svg: Element, figure: Figure, marks: Marks, translator: Translator, *, captioned: bool = True
+) -> None:
+    """Draw a node with its caption, and with the link, classes and badges that `marks` gives it."""
+    _ = translator.gettext
     id = figure.id
     caption = marks.captions.get(id, figure.name)
     box = Box(*figure.bounds)

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 from xml.etree.ElementTree import Element
 
+from orchestra.core.diagram.captions import Translator
 from orchestra.core.diagram.geometry import LINE, Box, Point, lines_of
 from orchestra.core.diagram.parts import Marks, add_flow, add_node, add_text, canvas
 from orchestra.core.diagram.shapes import add
@@ -13,14 +14,17 @@ from orchestra.core.graph.picture import Bounds, Figure, Picture
 MARGIN = 50
 
 
-def render(graph: Graph, picture: Picture, marks: Marks) -> Element:
+def render(graph: Graph, picture: Picture, marks: Marks, translator: Translator) -> Element:
+    """Draw lanes and scopes, then flows, then the other nodes, each over the ones before."""
     boxes = [Box(*figure.bounds) for figure in picture.figures]
     boxes += [Box(x, y, 0, 0) for stroke in picture.strokes for x, y in stroke.points]
     left = min(b.x for b in boxes) - MARGIN
     top = min(b.y for b in boxes) - MARGIN / 2
     right = max(b.x + b.width for b in boxes)
     bottom = max(b.y + b.height for b in boxes)
-    svg = canvas(graph.name, Box(left, top, right - left + MARGIN, bottom - top + MARGIN))
+    svg = canvas(
+        graph.name, Box(left, top, right - left + MARGIN, bottom - top + MARGIN), translator
+    )
 
     def origin(node: str) -> str:
         return picture.origins.get(node, node)
@@ -34,13 +38,13 @@ def render(graph: Graph, picture: Picture, marks: Marks) -> Element:
         if figure.shape == "lane":
             _lane(svg, figure)
         else:
-            add_node(svg, figure, marks)
+            add_node(svg, figure, marks, translator)
     for stroke in picture.strokes:
         ends = stroke.source, stroke.target
         group = add_flow(svg, "->".join(ends), [Point(*p) for p in stroke.points], ends in taken)
         add_text(group, *_caption(stroke.name, stroke.name_bounds, stroke.points))
     for figure in (figure for figure in large_first if figure.shape not in ("lane", "scope")):
-        add_node(svg, figure, marks)
+        add_node(svg, figure, marks, translator)
     return svg
 
 

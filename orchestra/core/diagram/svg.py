@@ -4,11 +4,8 @@ import math
 from functools import lru_cache
 from xml.etree.ElementTree import Element, tostring
 
-from django.utils.safestring import SafeString, mark_safe
-from django.utils.translation import get_language
-
 from orchestra.core.diagram import picture
-from orchestra.core.diagram.captions import Labels, flow_caption, node_caption, shape_of
+from orchestra.core.diagram.captions import Captions, Labels, Translator, shape_of
 from orchestra.core.diagram.geometry import LINE, Box, Layout, Point, lines_of
 from orchestra.core.diagram.layout import lay_out
 from orchestra.core.diagram.parts import Marks, add_flow, add_node, add_text, canvas
@@ -18,35 +15,42 @@ from orchestra.core.graph.picture import Figure, Picture
 from orchestra.core.graph.specs import BoundarySpec, NodeSpec
 
 
-def draw(graph: Graph, marks: Marks, labels: Labels, drawn: Picture | None = None) -> SafeString:
+def draw(
+    graph: Graph, marks: Marks, labels: Labels, translator: Translator, drawn: Picture | None = None
+) -> str:
+    """Return SVG markup in which all text is escaped. `drawn` is the picture from a BPMN file."""
     if drawn and drawn.figures:
-        svg = picture.render(graph, drawn, marks)
+        svg = picture.render(graph, drawn, marks, translator)
     else:
-        svg = _render(graph, labels, _layout(graph, tuple(labels.items()), get_language()), marks)
-    return mark_safe(tostring(svg, encoding="unicode"))
+        layout = _layout(graph, tuple(labels.items()), translator, translator.get_language())
+        svg = _render(graph, Captions(graph, labels, translator), layout, marks)
+    return tostring(svg, encoding="unicode")
 
 
 @lru_cache(maxsize=64)
-def _layout(graph: Graph, labels: tuple[tuple[str, str], ...], language: str | None) -> Layout:
+def _layout(
+    graph: Graph, labels: tuple[tuple[str, str], ...], translator: Translator, language: str | None
+) -> Layout:
     """The language is a part of the cache's key, since captions are translated."""
-    return lay_out(graph, dict(labels))
+    return lay_out(graph, Captions(graph, dict(labels), translator))
 
 
-def _render(graph: Graph, labels: Labels, layout: Layout, marks: Marks) -> Element:
-    svg = canvas(graph.name, Box(0, 0, layout.width, layout.height))
+def _render(graph: Graph, captions: Captions, layout: Layout, marks: Marks) -> Element:
+    translator = captions.translator
+    svg = canvas(graph.name, Box(0, 0, layout.width, layout.height), translator)
     # Scopes lie under flows, and boundaries over their hosts.
     nodes = sorted(graph.nodes.values(), key=lambda node: isinstance(node, BoundarySpec))
     for node in (node for node in nodes if node.traits.is_scope):
-        add_node(svg, _figure(graph, labels, node, layout), marks)
+        add_node(svg, _figure(graph, captions, node, layout), marks, translator)
     for flow in sorted(graph.document.flows, key=lambda flow: flow.id in marks.visited):
         if not (way := layout.flows.get(flow.id)):
             continue
         start = _on_the_outline(graph, layout, flow.source, way[0])
         end = _on_the_outline(graph, layout, flow.target, way[-1])
         group = add_flow(svg, flow.id, [start, *way[1:-1], end], flow.id in marks.visited)
-        caption = marks.captions.get(flow.source) or flow_caption(graph, labels, flow)
+        caption = marks.captions.get(flow.source) or captions.of_flow(flow)
         ends = [
-            marks.captions.get(id) or node_caption(graph, labels, graph.nodes[id])
+            marks.captions.get(id) or captions.of_node(graph.nodes[id])
             for id in (flow.source, flow.target)
         ]
         add(group, "title").text = " → ".join(
@@ -56,12 +60,8 @@ def _render(graph: Graph, labels: Labels, layout: Layout, marks: Marks) -> Eleme
             lines = lines_of(caption, 18, 2)
             add_text(group, lines, Point(foot.x, foot.y - LINE * (len(lines) - 1)))
     for node in (node for node in nodes if not node.traits.is_scope and node.id in layout.nodes):
-        add_node(
-            svg,
-            _figure(graph, labels, node, layout),
-            marks,
-            captioned=not isinstance(node, BoundarySpec),
-        )
+        figure = _figure(graph, captions, node, layout)
+        add_node(svg, figure, marks, translator, captioned=not isinstance(node, BoundarySpec))
     return svg
 
 
@@ -77,19 +77,20 @@ def _on_the_outline(graph: Graph, layout: Layout, id: str, point: Point) -> Poin
     return Point(box.centre.x + math.copysign(reach, point.x - box.centre.x), point.y)
 
 
-def _figure(graph: Graph, labels: Labels, node: NodeSpec, layout: Layout) -> Figure:
+def _figure(graph: Graph, captions: Captions, node: NodeSpec, layout: Layout) -> Figure:
     return Figure(
         id=node.id,
         shape=shape_of(graph, node),
         kind=node.kind,
         bounds=layout.nodes[node.id],
-        name=node_caption(graph, labels, node),
+        name=captions.of_node(node),
         icon=icon_of(node),
         aside=isinstance(node, BoundarySpec) and not node.interrupt,
         repeats=bool(getattr(node, "for_each", None)),
     )
 
 
-def from_left_to_right(graph: Graph, labels: Labels) -> list[str]:
-    boxes = _layout(graph, tuple(labels.items()), get_language()).nodes
+def from_left_to_right(graph: Graph, labels: Labels, translator: Translator) -> list[str]:
+    """Return the ids of the nodes in the order in which the layout places them."""
+    boxes = _layout(graph, tuple(labels.items()), translator, translator.get_language()).nodes
     return sorted(boxes, key=lambda id: (boxes[id].centre.x, boxes[id].centre.y))

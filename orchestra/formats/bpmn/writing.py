@@ -9,9 +9,10 @@ import re
 from typing import Any
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
+from django.utils import translation
 from isodate import duration_isoformat
 
-from orchestra.core.diagram.captions import Labels, node_caption
+from orchestra.core.diagram.captions import Captions, Labels
 from orchestra.core.diagram.layout import lay_out
 from orchestra.core.expressions import FEEL, JUEL, untagged
 from orchestra.core.graph import specs
@@ -39,7 +40,7 @@ class Exporter:
         self.root = root
         self.process = process
         self.ids = ids
-        self.labels = labels
+        self.captions = Captions(graph, labels, translation)
         self._made: dict[str, Element] = {}
         self._named: dict[tuple[str, ...], str] = {}
 
@@ -49,7 +50,7 @@ class Exporter:
     def node(self, node: specs.NodeSpec) -> Element:
         if node.id not in self._made:
             attributes = {"id": self.ids[node.id], "orchestra:id": node.id}
-            if name := node_caption(self.graph, self.labels, node):
+            if name := self.captions.of_node(node):
                 attributes["name"] = name
             element = SubElement(self.container(node.scope), self._tag(node), attributes)
             self._made[node.id] = element
@@ -201,7 +202,7 @@ def _flow(exporter: Exporter, flow: Flow) -> Element:
 
 
 def _diagram(root: Element, graph: Graph, labels: Labels, ids: dict[str, str]) -> None:
-    layout = lay_out(graph, labels)
+    layout = lay_out(graph, Captions(graph, labels, translation))
     diagram = SubElement(root, "bpmndi:BPMNDiagram", id="diagram")
     plane = SubElement(diagram, "bpmndi:BPMNPlane", id="plane", bpmnElement=ids[":process"])
     for id, box in layout.nodes.items():

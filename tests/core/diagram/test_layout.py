@@ -1,8 +1,10 @@
 from itertools import combinations, pairwise
 
 import pytest
+from django.utils import translation
 from hypothesis import given, settings
 
+from orchestra.core.diagram.captions import Captions
 from orchestra.core.diagram.layout import lay_out
 from orchestra.definition import bindings
 from orchestra.definition.catalogue import catalogue
@@ -29,7 +31,9 @@ def faults_of(graph):
     """Count the crossings, and list the pairs of flows that somewhere look like one line."""
     crossings = set()
     merged = set()
-    pieces = list(segments(graph, lay_out(graph, bindings.labels(graph))))
+    pieces = list(
+        segments(graph, lay_out(graph, Captions(graph, bindings.labels(graph), translation)))
+    )
     for (a, level, at, start, end), (b, other_level, other_at, low, high) in combinations(
         pieces, 2
     ):
@@ -50,7 +54,7 @@ def is_one_way_anyway(a, b):
 
 def assert_clear(graph):
     assert [pair for pair in faults_of(graph)[1] if not is_one_way_anyway(*pair)] == []
-    layout = lay_out(graph, bindings.labels(graph))
+    layout = lay_out(graph, Captions(graph, bindings.labels(graph), translation))
 
     def around(id):
         """The node's host, and the scopes that it is in."""
