@@ -48,7 +48,11 @@ def begin(
     defer: bool = False,
     form: dict[str, Any] | None = None,
 ) -> Started:
-    """Make an instance and take its first turn, in the transaction that the caller has open."""
+    """Make an instance and take its first turn, in the transaction that the caller has open.
+
+    `owned` says that the engine began that transaction. With `defer`, a worker moves the first
+    token. `form` is what the history keeps of a start form.
+    """
     locks.begin(using)
     instance = make(using, definition, who, time_limits, fields, timezone.now(), defer=defer)
     subject = locks.lock_subject(
@@ -61,11 +65,14 @@ def begin(
 def begin_together(
     using: str, definition: Definition, requests: Iterable[Request], *, owned: bool
 ) -> list[TurnResult]:
-    """Write many deferred starts as one turn. A key that is taken raises `IntegrityError`."""
+    """Write many deferred starts as one turn, and skip those whose idempotency key is used.
+
+    A key that turns out to be taken only as the rows are inserted raises `IntegrityError`.
+    """
     locks.begin(using)
     versions.store(using, definition.graph)
     now = timezone.now()
-    made = [(make(using, definition, *one, now, defer=True), one.who) for one in requests]
+    made = [(make(using, definition, *start, now, defer=True), start.who) for start in requests]
     claims = [rows.claim(instance, instance.idempotency_key) for instance, _ in made]
     used = instances.used_start_claims(using, list(filter(None, claims)))
     deltas = []
@@ -106,7 +113,11 @@ def make(
 def launch(
     host: LockedHost, who: Author, *, defer: bool = False, form: dict[str, Any] | None = None
 ) -> Started:
-    """Take the first turn of the host's new root. Its keys are taken before any user code runs."""
+    """Take the first turn of the host's new root.
+
+    A root with a unique key or an idempotency key is inserted first, so that a duplicate is found
+    before any user code runs.
+    """
     instance = host.root
     if not (instance.unique_key or instance.idempotency_key):
         host.insert_when_needed(instance)

@@ -1,0 +1,75 @@
+"""The kernel's host for turns that must not run the site's code.
+
+Those are the turns of `optimistic` and `together`. A turn that needs more than this host gives is
+abandoned with nothing written, and its caller takes an ordinary locked turn instead.
+"""
+
+from copy import copy
+from typing import Any, NoReturn
+from uuid import UUID
+
+from orchestra.core.kernel.host import TokenFilter
+from orchestra.core.kernel.state import InstanceState, TokenState
+from orchestra.core.kernel.vocabulary import LIVE_TOKEN
+from orchestra.engine.turn.host import ReadingHost
+from orchestra.store import loading
+
+_LIVE = frozenset(LIVE_TOKEN)
+
+
+class NeedsLock(Exception):
+    """The turn has come to something that only an ordinary locked turn can do."""
+
+
+class NeedsCode(NeedsLock):
+    """The turn has come to something that may run the site's code."""
+
+
+class CodelessHost(ReadingHost):
+    """Answers from rows that the caller has read already, where it can, and runs no code.
+
+    `known_tokens` are the root's live top-level tokens, or with `knows_all` all its live tokens.
+    Unless the family `is_locked`, only the root may be read, because the root's sequence number
+    does not show whether another instance has changed.
+    """
+
+    def __init__(
+        self,
+        using: str,
+        root: InstanceState,
+        known_tokens: list[TokenState] | None,
+        *,
+        is_locked: bool,
+        knows_all: bool = False,
+    ) -> None:
+        super().__init__(using, copy(root).mark_stored())
+        self._known_tokens = known_tokens
+        self._is_locked = is_locked
+        self._knows_all = knows_all
+
+    def instance(self, id: UUID) -> InstanceState:
+        if id == self.root.id:
+            return self.root
+        if not self._is_locked:
+            raise NeedsLock
+        return loading.load_instance(self.using, id)
+
+    def live_children(self, instance: InstanceState) -> list[UUID]:
+        if not self._is_locked:
+            raise NeedsLock
+        return super().live_children(instance)
+
+    def tokens(self, instance: InstanceState, where: TokenFilter) -> list[TokenState]:
+        """Filter the known tokens if they include all that could match, and else run a query."""
+        if where.lock:
+            raise NeedsLock
+        wants_live_ones = instance is self.root and _LIVE.issuperset(where.statuses)
+        known = self._known_tokens if wants_live_ones else None
+        if known and (self._knows_all or any(token.id == where.cluster_of for token in known)):
+            return where.apply_to(known, instance)
+        return super().tokens(instance, where)
+
+    def _needs_code(self, *arguments: Any, **options: Any) -> NoReturn:
+        raise NeedsCode
+
+    call = child = successor = insert_when_needed = listeners = _needs_code
