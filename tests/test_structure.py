@@ -37,7 +37,7 @@ def test_only_the_notes_look_inside_a_memo():
             return any(map(attribute("memo"), node.comparators))
         return isinstance(node, ast.Subscript | ast.Attribute) and attribute("memo")(node.value)
 
-    assert files_with(looks_inside) == {"kernel/notes.py"}
+    assert files_with(looks_inside) == {"core/kernel/notes.py"}
 
 
 def test_one_file_asks_which_database_it_is():

@@ -9,8 +9,12 @@ from orchestra.words import spoken
 
 register = template.Library()
 
-register.filter("workflow_label", catalogue.label)
 register.filter("spoken", spoken)
+
+
+@register.filter
+def workflow_label(name: str) -> str:
+    return catalogue.label(name)
 
 
 @register.filter

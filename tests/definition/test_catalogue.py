@@ -70,7 +70,7 @@ def test_every_lookup_gives_a_removed_node_its_last_label():
 
 
 def test_a_process_that_lacks_a_workflow_keeps_the_mark_of_its_schedule():
-    flow = Workflow("nightly", schedule=Schedule("30 2 * * *"))
+    flow = Workflow("nightly", schedule=Schedule("30 2 * * *", zone="UTC"))
     flow.begin.then(flow.end("done"))
     runner.run(SWEEPS["schedules"])
     del registry["nightly"]

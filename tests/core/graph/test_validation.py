@@ -77,8 +77,8 @@ def test_bad_wiring_is_named(flow):
 def test_a_name_is_taken_once(flow):
     with pytest.raises(DefinitionError, match="replace=True"):
         Workflow("w")
-    assert catalogue.find("w").workflow is flow
-    assert catalogue.find(Workflow("w", replace=True)).workflow is not flow
+    assert catalogue.find("w").label == "w"
+    assert catalogue.find(Workflow("w", label="Second", replace=True)).label == "Second"
 
 
 def test_a_workflow_cannot_change_once_used(flow):
