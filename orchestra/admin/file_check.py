@@ -1,10 +1,12 @@
 """The page on which an analyst checks a BPMN file, with its decision tables and forms."""
 
+from __future__ import annotations
+
 import re
 from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from django import forms
 from django.core.files.uploadedfile import UploadedFile
@@ -18,10 +20,9 @@ from orchestra.admin.definitions import check_permission
 from orchestra.core import diagram
 from orchestra.core.graph.problems import Problem
 from orchestra.exceptions import DefinitionError
-from orchestra.formats import checking
-from orchestra.formats.bpmn.elements import name_of
-from orchestra.formats.bpmn.reader import Reader
-from orchestra.formats.bpmn.xml import MAX_BYTES
+
+if TYPE_CHECKING:
+    from orchestra.formats.checking import Checked
 
 MOST_COMPANIONS = 50
 # An id in quotes, or one that is no plain word, as tools make them: Activity_0x7.
@@ -75,8 +76,15 @@ def page(admin: ReadOnlyAdmin, request: HttpRequest) -> HttpResponse:
     return admin.page_response(request, "file_check", title=title, form=form, processes=processes)
 
 
-def _check(file: UploadedFile, others: list[UploadedFile]) -> list[checking.Checked]:
-    """A form may be referred to by the name of its file, so each is saved under that name."""
+def _check(file: UploadedFile, others: list[UploadedFile]) -> list[Checked]:
+    """Check an uploaded BPMN file together with the uploaded decision tables and forms.
+
+    A diagram may refer to a form by the name of its file, so each form is saved under that name.
+    """
+    # File formats are loaded at their first use.
+    from orchestra.formats import checking  # noqa: PLC0415
+    from orchestra.formats.xml import MAX_BYTES  # noqa: PLC0415
+
     with TemporaryDirectory() as folder:
         decisions = []
         for other in others:
@@ -94,7 +102,7 @@ def _check(file: UploadedFile, others: list[UploadedFile]) -> list[checking.Chec
             raise DefinitionError(str(error).replace(folder, "")) from None
 
 
-def _described(checked: checking.Checked, prefix: str) -> dict[str, Any]:
+def _described(checked: Checked, prefix: str) -> dict[str, Any]:
     findings = checked.findings
     reader = findings.reader
     lists = {
@@ -109,14 +117,14 @@ def _described(checked: checking.Checked, prefix: str) -> dict[str, Any]:
     flags: dict[str, str] = {}
     links: dict[str, str] = {}
     for kind, found in lists.items():  # The worst comes first, and is the one that is drawn.
-        lines[kind] = [_line(reader, one, f"{prefix}-{kind}-{n}") for n, one in enumerate(found)]
+        lines[kind] = [_line(checked, one, f"{prefix}-{kind}-{n}") for n, one in enumerate(found)]
         for one, line in zip(found, lines[kind], strict=True):
-            shape = _shape_for(reader, one.node)
+            shape = checked.shape_for(one.node)
             flags.setdefault(shape, kind.removeprefix("table_"))
             links.setdefault(shape, f"#{line.anchor}")
     marks = diagram.Marks(flags=flags, links=links)
     return {
-        "name": name_of(reader.process) or reader.name,
+        "name": checked.process_name,
         "diagram": mark_safe(
             diagram.draw(findings.graph, marks, reader.draft.labels, translation, reader.picture)
         ),
@@ -127,27 +135,13 @@ def _described(checked: checking.Checked, prefix: str) -> dict[str, Any]:
     }
 
 
-def _shape_for(reader: Reader, id: str) -> str:
-    """A flow has no shape, so the one that it leaves is marked."""
-    element = reader.index.get(id)
-    return element.get("sourceRef", id) if element is not None else id
-
-
-def _line(reader: Reader, problem: Problem, anchor: str) -> Line:
+def _line(checked: Checked, problem: Problem, anchor: str) -> Line:
     def by_name(id: re.Match[str]) -> str:
-        name = _name(reader, id[1] or id[2])
+        name = checked.caption_of(id[1] or id[2])
         return f"“{name}”" if name else id[0]
 
     code = _HANDLER.search(problem.hint)
     text = _ID.sub(by_name, problem.message)
     advice = problem.hint[: code.start()] if code else problem.hint
-    name = _name(reader, problem.node) or problem.node
+    name = checked.caption_of(problem.node) or problem.node
     return Line(anchor, name, text, advice, code[1] if code else "")
-
-
-def _name(reader: Reader, id: str) -> str:
-    element = reader.index.get(reader.picture.origins.get(id, id))
-    if element is None or element.tag != "sequenceFlow" or name_of(element):
-        return name_of(element)
-    ends = [name_of(reader.find(element.get(end))) for end in ("sourceRef", "targetRef")]
-    return " → ".join(end or "…" for end in ends) if any(ends) else ""

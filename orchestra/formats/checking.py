@@ -43,8 +43,29 @@ class Checked:
         processes = self.findings.reader.root.findall("process")
         return sorted(called - {p.get("orchestra:id") or p.get("id") for p in processes})
 
+    @property
+    def process_name(self) -> str:
+        return name_of(self.findings.reader.process) or self.findings.reader.name
+
     def name_of(self, id: str) -> str:
         return name_of(self.findings.reader.index.get(id))
+
+    def caption_of(self, id: str) -> str:
+        """Return what the diagram calls a node or an element, or "" if it has no name.
+
+        A flow without a name is described by the names of its two ends.
+        """
+        reader = self.findings.reader
+        element = reader.index.get(reader.picture.origins.get(id, id))
+        if element is None or element.tag != "sequenceFlow" or name_of(element):
+            return name_of(element)
+        ends = [name_of(reader.find(element.get(end))) for end in ("sourceRef", "targetRef")]
+        return " → ".join(end or "…" for end in ends) if any(ends) else ""
+
+    def shape_for(self, id: str) -> str:
+        """Return the id of the shape to mark for an element. For a flow, that is its source."""
+        element = self.findings.reader.index.get(id)
+        return element.get("sourceRef", id) if element is not None else id
 
     def as_json(self) -> Raw:
         report = self.findings.as_json()

@@ -12,7 +12,8 @@ from orchestra.formats import dmn
 from orchestra.formats.bpmn.forms import START
 from orchestra.formats.bpmn.reader import DecisionUse, FormUse, Reader
 from orchestra.formats.deciding import SHAPES, Decider
-from orchestra.formats.forms import FormFile, FormFolder, read_inline, read_json
+from orchestra.formats.forms.files import FormFile, read_inline, read_json
+from orchestra.formats.forms.folders import FormFolder
 
 Path = str | PathLike[str]
 DecisionFiles = dmn.Decisions | Path | bytes | Iterable[Path | bytes] | None

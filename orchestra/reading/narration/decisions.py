@@ -1,18 +1,20 @@
 """What history says of the decisions that an instance's steps have evaluated."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from django.utils.text import capfirst
 from django.utils.translation import gettext as _
 from django.utils.translation import ngettext
 
 from orchestra.definition.catalogue import catalogue
-from orchestra.formats import dmn
-from orchestra.formats.deciding import Decider
-from orchestra.formats.dmn.tables import Input, Rule, Table
 from orchestra.models import Event
+
+if TYPE_CHECKING:
+    from orchestra.formats.dmn.tables import Input, Rule, Table
 
 MOST_RULES = 30  # Of a larger table, only the rules that matched are shown.
 
@@ -69,6 +71,10 @@ def _inputs(table: Table | None, used: dict[str, Any]) -> list[tuple[Input, str]
 
 
 def _as_it_was(workflow: str, node: str, used: dict[str, Any]) -> Table | None:
+    # File formats are loaded at their first use.
+    from orchestra.formats import dmn  # noqa: PLC0415
+    from orchestra.formats.deciding import Decider  # noqa: PLC0415
+
     definition = catalogue.current(workflow)
     function = definition and definition.bindings.get((node, "run"))
     parts = function.decision.with_requirements() if isinstance(function, Decider) else []

@@ -7,7 +7,7 @@ from django.http import QueryDict
 
 from orchestra import Workflow, engine
 from orchestra.formats.bpmn import xml
-from orchestra.formats.forms import read_inline, read_json
+from orchestra.formats.forms.files import read_inline, read_json
 
 
 def camunda(*components, **more):

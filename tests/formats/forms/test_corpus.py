@@ -4,7 +4,7 @@ import pytest
 from django import forms
 
 from orchestra.formats.bpmn import xml
-from orchestra.formats.forms import read_inline, read_json
+from orchestra.formats.forms.files import read_inline, read_json
 from tests.conformance import corpus
 from tests.formats.forms.making import posted, task_with
 from tests.helpers import fresh

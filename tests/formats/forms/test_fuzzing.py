@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from orchestra.core.values import clean_variables
-from orchestra.formats.forms import read_inline, read_json
+from orchestra.formats.forms.files import read_inline, read_json
 from tests.formats.forms.making import posted
 from tests.generating import examples
 

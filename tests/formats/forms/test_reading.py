@@ -7,7 +7,9 @@ from decimal import Decimal
 import pytest
 
 from orchestra.exceptions import DefinitionError
-from orchestra.formats.forms import FormFolder, limits, read_json
+from orchestra.formats.forms import limits
+from orchestra.formats.forms.files import read_json
+from orchestra.formats.forms.folders import FormFolder
 from tests.formats.forms.making import camunda, errors, field, inline, page_of, results
 
 TEXT = json.dumps({"id": "a", "components": [field("textfield", "café")]}, ensure_ascii=False)
