@@ -39,7 +39,10 @@ class OrchestraConfig(AppConfig):
 
 
 def _use_mask(**signal: object) -> None:
-    """Masking knows nothing of Django, so it is told. The system check explains a bad setting."""
+    """Hand the `MASK` setting to the masking code, which cannot read Django's settings.
+
+    A bad setting is ignored here, since the system check reports it.
+    """
     masking.use_pattern(None)
     with suppress(AttributeError):
         if conf.OPTIONS["MASK"].accepts(pattern := conf.get("MASK")):

@@ -21,7 +21,7 @@ PERIODS = {
 
 
 def schedule(*, every: float = 5) -> dict[str, dict[str, Any]]:
-    """Give the entries for `CELERY_BEAT_SCHEDULE`: each sweep, and a look for due steps."""
+    """Return the entries for `CELERY_BEAT_SCHEDULE`: each sweep, and a poll for due steps."""
     sweeps = {
         f"orchestra.{name}": _entry("orchestra.tasks.sweep", [name], max(every, period))
         for name, period in PERIODS.items()

@@ -78,13 +78,13 @@ def duration(name: str) -> timedelta:
 
 
 def function(name: str) -> Callable[..., Any] | None:
-    """Give a setting that is a function or its dotted path."""
+    """Return a setting that is a function, importing it if the setting is a dotted path."""
     given = get(name)
     found: Callable[..., Any] | None = import_string(given) if isinstance(given, str) else given
     return found
 
 
 def use_script_prefix() -> None:
-    """Django gives the prefix to requests and to the main thread, and to no thread of a worker."""
+    """Apply `FORCE_SCRIPT_NAME` to this thread's URLs. Django does not, in a worker's threads."""
     if settings.FORCE_SCRIPT_NAME:
         set_script_prefix(settings.FORCE_SCRIPT_NAME)

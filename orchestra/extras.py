@@ -1,4 +1,8 @@
-"""Optional packages. Other apps import our modules by name, as Huey does every `tasks`."""
+"""Importing optional packages.
+
+Other apps import our modules by name, as Huey imports every app's `tasks`. Such a module must
+therefore import cleanly without its extra.
+"""
 
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress

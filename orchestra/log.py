@@ -16,7 +16,10 @@ logger = logging.getLogger("orchestra")
 
 
 class SecretSources:
-    """The variables that some work has handled. They are searched only if it logs a record."""
+    """The variables that a piece of work has handled, and whose secrets its log must mask.
+
+    The variables are searched for secrets only if the work logs a record.
+    """
 
     def __init__(self) -> None:
         self._by_id: dict[int, object] = {}
@@ -66,6 +69,7 @@ def masked(text: str, error: BaseException | None = None) -> str:
 
 
 def _sources_for(error: BaseException | None) -> list[object]:
+    """List the variables of the open `hiding` block, and of those that an exception has left."""
     sources = list(secret_sources())
     seen = set()
     while error is not None and id(error) not in seen:
@@ -76,6 +80,7 @@ def _sources_for(error: BaseException | None) -> list[object]:
 
 
 def _mask(record: logging.LogRecord) -> bool:
+    """Mask secrets in a record's arguments and exception. This filter drops no record."""
     error = record.exc_info[1] if record.exc_info else None
     if record.levelno < logging.WARNING or not (sources := _sources_for(error)):
         return True
@@ -99,6 +104,7 @@ logging.getLogger("django.dispatch").addFilter(_mask)
 
 
 def extra(event: str, instance: Any = "", workflow: str = "", node: str = "") -> dict[str, str]:
+    """Return the `extra=` attributes that every record of ours has."""
     return {"event": str(event), "instance": str(instance), "workflow": workflow, "node": node}
 
 

@@ -28,7 +28,10 @@ class OrchestraCollector:
         return []  # Or registering would query the database, perhaps before it is migrated.
 
     def collect(self) -> Iterator[GaugeMetricFamily]:
-        """Prometheus's own server scrapes in threads that no request cycle tidies up after."""
+        """Read the gauges, and close the database connection if this call opened it.
+
+        Prometheus's own server scrapes in threads that no request cycle tidies up after.
+        """
         using = alias()
         was_connected = connections[using].connection is not None
         tidy_connections()

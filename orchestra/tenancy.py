@@ -22,13 +22,13 @@ def tenant_of(request: HttpRequest) -> str | None:
 
 
 def sole_tenant(request: HttpRequest) -> str | None:
-    """Give the tenant of all that the request can see, if there is just one."""
+    """Return the one tenant that the request is confined to, or None for all tenants or none."""
     tenant = tenant_of(request)
     return None if tenant == ALL else tenant
 
 
 def shares_tenant(request: HttpRequest, user: Any) -> bool:
-    """Say whether the user, making the same request, would see its tenant."""
+    """Say whether another user, making the same request, would see the request's tenant."""
     theirs = copy(getattr(request, "_request", request))  # Past the REST framework's wrapper.
     theirs.user = user
     tenant = tenant_of(request)
@@ -36,7 +36,7 @@ def shares_tenant(request: HttpRequest, user: Any) -> bool:
 
 
 def confine(rows: Rows, request: HttpRequest) -> Rows:
-    """Filter rows that have a tenant, or an instance."""
+    """Keep the rows of the request's tenant. A model has either `tenant` or `instance`."""
     if (tenant := tenant_of(request)) == ALL:
         return rows
     path = "tenant" if hasattr(rows.model, "tenant") else "instance__tenant"

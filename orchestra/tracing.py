@@ -24,6 +24,7 @@ def is_on() -> bool:
 
 
 def traced(verb: Callable[P, T]) -> Callable[P, T]:
+    """Decorate a verb, so that each call is a span that has the verb's name."""
     if not IS_INSTALLED:
         return verb
 
@@ -36,8 +37,11 @@ def traced(verb: Callable[P, T]) -> Callable[P, T]:
 
 
 @contextmanager
-def span(name: str, about: Mapping[str, str | int], linked_to: str = "") -> Iterator[None]:
-    """Of an exception it keeps only the type, since the text may hold a secret."""
+def span(name: str, attributes: Mapping[str, str | int], linked_to: str = "") -> Iterator[None]:
+    """Open a span with these attributes, linked to the `traceparent` in `linked_to`, if any.
+
+    Of an exception the span keeps only the type, since the message may hold a secret.
+    """
     if not is_on():
         yield
         return
@@ -47,23 +51,23 @@ def span(name: str, about: Mapping[str, str | int], linked_to: str = "") -> Iter
         links.append(trace.Link(trace.get_current_span(context).get_span_context()))
     with trace.get_tracer("orchestra").start_as_current_span(
         name,
-        attributes={f"orchestra.{key}": value for key, value in about.items()},
+        attributes={f"orchestra.{key}": value for key, value in attributes.items()},
         links=links,
         record_exception=False,
         set_status_on_exception=False,
-    ) as own:
+    ) as current_span:
         try:
             yield
         except RetryLater:
             raise
         except BaseException as error:
-            own.set_attribute("error.type", type(error).__name__)
-            own.set_status(trace.StatusCode.ERROR)
+            current_span.set_attribute("error.type", type(error).__name__)
+            current_span.set_status(trace.StatusCode.ERROR)
             raise
 
 
 def current() -> str:
-    """Give the current span as a W3C `traceparent`, or nothing."""
+    """Return the current span as a W3C `traceparent`, or empty text if there is none."""
     carrier: dict[str, str] = {}
     if is_on():
         TraceContextTextMapPropagator().inject(carrier)

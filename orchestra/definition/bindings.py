@@ -14,7 +14,11 @@ from orchestra.definition.definitions import Definition
 
 
 def binding(graph: Graph, node: str, role: str) -> Any:
-    """Give the function, form or exception classes that are bound to the node, or None."""
+    """Return today's function, form or exception classes for a node of any version, or None.
+
+    A node with an `id=` is found by that id. A numbered boundary or a flow's condition may have
+    moved, so it is found by comparing the old graph with today's.
+    """
     if (definition := catalogue.current(graph.name)) is None:
         return None
     bound = definition.bindings
@@ -31,12 +35,16 @@ def binding(graph: Graph, node: str, role: str) -> Any:
 
 
 def _until_has_another_meaning(definition: Definition, graph: Graph, node: str) -> bool:
-    """One role serves a timer's time, a for-each's condition and the test of one of its votes."""
+    """Say whether today's node uses the role "until" for another purpose than the old node did.
+
+    That one role serves a timer's time, a for-each's condition, and the test of a quorum's votes.
+    """
     today = definition.graph_as_written.nodes.get(node)
     return _use_of_until(today) not in (None, _use_of_until(graph.nodes.get(node)))
 
 
 def _use_of_until(node: NodeSpec | None) -> str | None:
+    """Name the purpose for which a node has a function in the role "until", or return None."""
     each = getattr(node, "for_each", None)
     uses = {
         "time": getattr(node, "until", None),
@@ -68,7 +76,10 @@ def has_other_code(graph: Graph, node: str, role: str) -> bool:
 
 
 def is_overruled(graph: Graph, node: str, role: str) -> bool:
-    """Say whether a handler for a numbered node hides the function that would be found for it."""
+    """Say whether a `flow.handler` hides the function that today's graph has for an old node.
+
+    This can happen only to a numbered node, whose function `_recognised` would otherwise find.
+    """
     definition = catalogue.current(graph.name)
     if definition is None or definition.is_version(graph) or not _is_positional(graph, node, role):
         return False
@@ -76,6 +87,7 @@ def is_overruled(graph: Graph, node: str, role: str) -> bool:
 
 
 def _is_bound_by_name(definition: Definition, node: str, role: str) -> bool:
+    """Say whether today's code names this very node, with an `id=` or in a `flow.handler`."""
     return (node, role) in definition.bindings and (
         node,
         role,
@@ -83,6 +95,7 @@ def _is_bound_by_name(definition: Definition, node: str, role: str) -> bool:
 
 
 def _recognised(definition: Definition, graph: Graph, node: str, role: str) -> Any:
+    """Return the function that today's graph has for the counterpart of an old node, or None."""
     counterpart = _counterpart(_renaming(graph, definition.graph_as_written), node, role)
     return definition.bindings.get(counterpart) if counterpart else None
 
@@ -113,6 +126,7 @@ def remedy(graph: Graph, node: str, role: str, *, as_decorator: bool = False) ->
 
 
 def _is_positional(graph: Graph, node: str, role: str) -> bool:
+    """Say whether a function's key comes from its position, and so can differ between versions."""
     return role.startswith("when:") or is_numbered(graph.nodes.get(node))
 
 
@@ -122,6 +136,7 @@ def _renaming(old: Graph, today: Graph) -> Renaming:
 
 
 def _counterpart(renaming: Renaming, node: str, role: str) -> tuple[str, str] | None:
+    """Return the node and role of an old function in today's graph, or None if it has gone."""
     for flow in renaming.old.outgoing[node]:
         if flow.when == Function(role=role):
             today = renaming.flow(flow)

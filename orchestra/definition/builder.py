@@ -45,7 +45,7 @@ class Builder(Generic[Subject]):
         self._draft = draft
         self._scope = scope
         self.begin = self._add("begin", begin_of(scope))
-        # Its timeouts and catchers cover this whole scope, and their branches run inside it.
+        # Timeouts and catchers on `during` cover this whole scope, and their branches run in it.
         self.during: Watchable[Subject] = Watchable(draft, self.begin.id)
 
     @overload
@@ -68,7 +68,10 @@ class Builder(Generic[Subject]):
     def decide(
         self, id: str, decisions: "Decisions", name: str, **options: Unpack[ActivityOptions]
     ) -> Node[Subject]:
-        """Evaluate a decision on the variables. Its value goes `into` one, by default `id`."""
+        """Add a step that evaluates the DMN decision `name` on the instance's variables.
+
+        The value goes into the variable that `into` names, which is by default the step's `id`.
+        """
         from orchestra.formats.deciding import decider
 
         if function := decider(self._draft, id, decisions, name):
@@ -115,8 +118,8 @@ class Builder(Generic[Subject]):
         shared: bool = False,
         **options: Unpack[ActivityOptions],
     ) -> Node[Subject]:
-        """Wait for a person. If it is `shared`, all who take part see its answers."""
-        self._present(id, description, shared=shared)
+        """Wait for a person. All of a request's participants see the answers to a `shared` task."""
+        self._describe_task(id, description, shared=shared)
         who = {"users": users, "groups": groups, "permission": permission, "exclude": exclude}
         who["assignee"] = assignee
         times = {"due": due, "claim_timeout": claim_timeout}
@@ -141,7 +144,7 @@ class Builder(Generic[Subject]):
         into: str | None = None,
     ) -> Node[Subject]:
         """Ask people in order, or at once, for one vote each: approve, reject or send back."""
-        self._present(id, description, shared=False)  # Its answers say that they are shared.
+        self._describe_task(id, description, shared=False)  # Each vote is marked as shared instead.
         each_approver = ForEach(
             people_as_expression(approvers),
             item="approver",
@@ -162,8 +165,8 @@ class Builder(Generic[Subject]):
             into=into,
         )
 
-    def _present(self, id: str, description: Label, *, shared: bool) -> None:
-        """Note how a task is shown. Like its label, that is no part of the version."""
+    def _describe_task(self, id: str, description: Label, *, shared: bool) -> None:
+        """Note a task's description and whether it is shared. Neither is a part of the version."""
         if description:
             self._draft.descriptions[str(id)] = description
         if shared:
@@ -198,7 +201,7 @@ class Builder(Generic[Subject]):
         return self._add("timer", id, label=label, after=after, until=until)
 
     def choice(self, id: str, *, label: Label = None) -> Node[Subject]:
-        """Take the first flow that holds."""
+        """Add an exclusive gateway, which takes the first outgoing flow whose condition holds."""
         return self._add("gateway", id, label=label, join="each", split="first")
 
     def parallel(self, id: str, *, label: Label = None) -> Node[Subject]:
@@ -221,7 +224,7 @@ class Builder(Generic[Subject]):
         return self._add("gateway", id, label=label, join=policy, collect=collect)
 
     def race(self, id: str, *, label: Label = None) -> Node[Subject]:
-        """Start the waiting nodes that follow. The first to finish wins."""
+        """Start the waiting nodes that follow. When one finishes, the others are withdrawn."""
         return self._add("race", id, label=label)
 
     def scope(self, id: str, **options: Unpack[ActivityOptions]) -> "Scope[Subject]":
@@ -288,7 +291,7 @@ class Builder(Generic[Subject]):
     def condition(
         self, id: str, expression: Expression[Subject], *, label: Label = None
     ) -> Node[Subject]:
-        """Wait until an expression holds. It is read again whenever a variable is set."""
+        """Wait until an expression holds. It is evaluated again whenever a variable is set."""
         return self._add("condition", id, label=label, holds=expression)
 
     def compensate(
@@ -305,6 +308,7 @@ class Builder(Generic[Subject]):
         )
 
     def _add(self, kind: str, id: str, /, **options: Any) -> Node[Subject]:
+        """Add a node of any kind to this scope, and return the handle that wires it to others."""
         self._draft.add_node(kind, id, scope=self._scope, **normalize(self._draft, id, options))
         return Node(self._draft, id)
 

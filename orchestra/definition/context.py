@@ -29,7 +29,10 @@ class Context(Protocol[Subject_co]):
 
     @property
     def variables(self) -> Mapping[str, Any]:
-        """The instance's variables under this branch's own. Return a dict to change them."""
+        """The variables that this branch reads: its own, and then the instance's.
+
+        The mapping is read-only. To change variables, return a dict from the step.
+        """
 
     @property
     def locals(self) -> dict[str, Any]:
@@ -41,7 +44,7 @@ class Context(Protocol[Subject_co]):
 
     @property
     def idempotency_key(self) -> str:
-        """The same on every attempt of one visit to a node, and on no other visit."""
+        """A key that is the same on every attempt of one visit to a node, and on no other visit."""
 
     @property
     def result(self) -> Any:
@@ -55,7 +58,7 @@ class Context(Protocol[Subject_co]):
         """In a background step: get the handle of a resource, which ends with the instance."""
 
     def held(self, kind: type, /) -> Any:
-        """Give the handle of the instance's newest resource of a kind, or None."""
+        """Return the handle of the instance's newest resource of a kind, or None."""
 
     @property
     def cancelled(self) -> bool:
@@ -65,7 +68,7 @@ class Context(Protocol[Subject_co]):
         """In a background step: show people how far it has come. It makes no history."""
 
     async def aprogress(self, done: float, total: float | None = None, message: str = "") -> None:
-        """The same, in an `async def` step."""
+        """Report progress as `progress` does, from an `async def` step."""
 
     @property
     def task(self) -> "Task | None":

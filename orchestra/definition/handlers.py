@@ -6,10 +6,15 @@ from orchestra.core.graph.draft import Draft
 from orchestra.core.graph.fields import Function, Raw
 from orchestra.definition.normalizing import normalize
 
-_PLACE = ("id", "scope", "join", "split")
+_POSITION_IN_THE_GRAPH = ("id", "scope", "join", "split")
 
 
 def bind(draft: Draft, id: str, role: str, function: Any, options: Raw) -> None:
+    """Bind the function of a `flow.handler` to a node, in one role, such as "run" or "form".
+
+    For a BPMN element, the function replaces whatever the file supplied, and may turn the element
+    into a step. For a node that only an older version has, the binding is merely kept.
+    """
     draft.begin_change()
     file = draft.from_a_file
     node = next((node for node in draft.nodes if node["id"] == id), None)
@@ -34,9 +39,13 @@ def bind(draft: Draft, id: str, role: str, function: Any, options: Raw) -> None:
 
 
 def _make_a_step(draft: Draft, node: Raw, options: Raw) -> None:
+    """Turn a BPMN element that has been given a function into a step with the handler's options.
+
+    The node keeps its place in the graph, and loses the options of the kind that it was.
+    """
     id = node["id"]
     if node["kind"] != "step":
-        for name in node.keys() - _PLACE:
+        for name in node.keys() - _POSITION_IN_THE_GRAPH:
             del node[name]
     for name, value in draft.from_a_file.replaceable.pop(id).items():
         node.pop(name, None)

@@ -13,6 +13,7 @@ SECOND = timedelta(seconds=1)
 
 
 def allowance_fault(allowance: timedelta | None, *timeouts: timedelta | None) -> str | None:
+    """Say what is wrong with a `cleanup_allowance`, given the timeouts, or return None."""
     if allowance is None:
         return None
     if allowance % SECOND or not SECOND <= allowance <= SECOND * 86_400:

@@ -34,6 +34,7 @@ def name_of_node(id: str, nodes: Mapping[str, Any], labels: Mapping[str, str]) -
 
 
 def _boundary(node: Mapping[str, Any]) -> str:
+    """Return a phrase for a boundary, with placeholders for its host and its message."""
     if node["kind"] == "timeout":
         return _("timeout of %(host)s") if node.get("interrupt", True) else _("timer on %(host)s")
     phrases = {

@@ -1,4 +1,4 @@
-"""Options as users write them, to the plain data of a draft. Functions are bound on the way."""
+"""Turns options, as users write them, into the plain data of a draft."""
 
 import json
 import re
@@ -16,7 +16,10 @@ _DURATION = re.compile(r"\s*[-+]?PT?(\d|\s*$)")  # Other text is an expression.
 
 
 def normalize(draft: Draft, id: str, options: Raw) -> Raw:
-    """Anything of the wrong type passes through, for the compiler to report."""
+    """Turn a node's options into plain data, and bind the functions among them to the draft.
+
+    An option of the wrong type passes through unchanged, for the compiler to report.
+    """
     plain = with_calendars(draft, id, options)
     due = plain.get("due")
     if callable(due) or (isinstance(due, str) and not _DURATION.match(due)):
@@ -52,23 +55,31 @@ def normalize(draft: Draft, id: str, options: Raw) -> Raw:
 
 
 def with_calendars(draft: Draft, id: str, options: Raw) -> Raw:
-    """Put the amount of each working time in its place, and bind its calendar."""
+    """Replace each `WorkingTime` option with its amount, and bind its calendar to the draft.
+
+    The option `working` then tells the kernel which amounts count in which calendar.
+    """
     plain = dict(options)
     for option in ("after", "every", "due", "claim_timeout", "remind"):
         span = options.get(option)
         if isinstance(span, WorkingTime):
-            calendar = draft.expression(id, f"calendar:{option}", _giving(span.calendar))
+            calendar = draft.expression(id, f"calendar:{option}", _calendar_function(span.calendar))
             plain[option] = span.amount
             plain.setdefault("working", {})[option] = {"unit": span.unit, "calendar": calendar}
     return plain
 
 
-def _giving(calendar: Calendar) -> Callable[[object], Calendar]:
+def _calendar_function(calendar: Calendar) -> Callable[[object], Calendar]:
+    """Wrap a calendar in a function, since only functions can be bound in an expression's place."""
     return lambda ctx: calendar
 
 
 def people_as_expression(people: Any) -> Any:
-    """Write a list of users, keys or logins as an expression. A queryset is read afresh."""
+    """Turn a list of users, keys or logins into the text of an expression that gives that list.
+
+    A queryset becomes a function, so that it is read afresh for each instance. Anything else is an
+    expression already.
+    """
     if isinstance(people, list | tuple):
         keys = [getattr(person, "pk", person) for person in people]
         return json.dumps(keys, default=str, ensure_ascii=False)
@@ -78,6 +89,7 @@ def people_as_expression(people: Any) -> Any:
 
 
 def _people(draft: Draft, id: str, role: str, given: Any) -> Any:
+    """Return a fixed list of users or groups as sorted keys, and anything else as an expression."""
     if isinstance(given, list | tuple | set | frozenset):
         return sorted({person_key(role, person) for person in given})
     return draft.expression(id, role, given)
@@ -97,6 +109,7 @@ def _for_each(draft: Draft, id: str, for_each: ForEach) -> Raw:
 
 
 def _retry(draft: Draft, id: str, retry: Retry) -> Raw:
+    """Return a retry policy as plain data. Its exception classes are bound to the draft instead."""
     policy = asdict(retry)
     on = policy.pop("on")
     kinds = tuple(on) if isinstance(on, tuple | list) else (on,)

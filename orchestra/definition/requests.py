@@ -19,14 +19,14 @@ class RequestOptions:
 
     @property
     def starter_groups(self) -> set[str] | None:
-        """The names of the groups that may start it, or None for everyone."""
+        """The names of the groups that may start the workflow, or None if everyone may."""
         if self.starters is None:
             return None
         return {str(getattr(group, "name", group)) for group in self.starters}
 
     @property
     def withdrawable_at(self) -> list[str] | None:
-        """The nodes at which its starter may withdraw it, or None for any."""
+        """The ids of the nodes at which a starter may withdraw a request, or None for any node."""
         if self.withdrawable is True:
             return None
         return [str(getattr(node, "id", node)) for node in self.withdrawable or ()]

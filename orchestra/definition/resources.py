@@ -29,6 +29,7 @@ def resource(name: str) -> Callable[[Kind], Kind]:
 
 
 def name_of(kind: object) -> str:
+    """Return the name under which `@resource` registered a class."""
     for name, registered in kinds.items():
         if registered is kind:
             return name

@@ -14,6 +14,7 @@ from orchestra.definition.options import Schedule
 
 
 def slots(schedule: Schedule, after: datetime) -> Iterator[datetime]:
+    """Yield, in UTC, the times after `after` at which a schedule starts an instance."""
     zone = schedule.zone if isinstance(schedule.zone, tzinfo) else ZoneInfo(schedule.zone)
     times = (slot.astimezone(UTC) for slot in CronSim(schedule.cron, after.astimezone(zone)))
     # In the hour that a clock change repeats, a wall-clock time that is ahead can be in the past.
@@ -21,6 +22,7 @@ def slots(schedule: Schedule, after: datetime) -> Iterator[datetime]:
 
 
 def latest(schedule: Schedule, after: datetime, now: datetime) -> datetime | None:
+    """Return the schedule's last time that is later than `after` and not later than `now`."""
     passed = deque(takewhile(lambda slot: slot <= now, slots(schedule, after)), maxlen=1)
     return passed[0] if passed else None
 

@@ -140,15 +140,17 @@ class Watchable(Generic[Subject]):
         return self._watch("conditional", id, label, holds=holds, interrupt=interrupt)
 
     def on_compensation(self, *, id: str | None = None, label: Label = None) -> "Node[Subject]":
-        """Start the branch that undoes a finished visit."""
+        """Add the start of the branch that undoes a finished visit to this node."""
         return self._watch("compensation", id or self._next_id("compensation"), label)
 
     def _next_id(self, kind: str) -> str:
+        """Make up an id, such as "review:after:1", for a boundary that was given none."""
         id = f"{self.id}:{kind}:{self._draft.next_ordinal(kind, self.id)}"
         self._draft.numbered.add(id)
         return id
 
     def _watch(self, kind: str, id: str, label: Label, **options: Any) -> "Node[Subject]":
+        """Add a boundary: a timeout or a catcher that watches this node or scope."""
         scope = self._draft.scopes[self.id]
         options = with_calendars(self._draft, id, options)
         self._draft.add_node(kind, id, label, host=self.id, scope=scope, **options)

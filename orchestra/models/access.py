@@ -17,13 +17,17 @@ Users = QuerySet[Any]
 
 
 class Access:
-    """One user's rights. None of the conditions asks whether a task is open."""
+    """Builds the `Q` conditions on tasks that say what one user may do.
+
+    An absent user is one for whom this user stands in. None of the conditions asks whether a task
+    is open, unless its method says so.
+    """
 
     def __init__(self, user: Any, tenants: Iterable[str] | None, using: str | None) -> None:
-        """With `tenants`, only their tasks count, and only where the user is one of theirs.
+        """With `tenants`, only tasks of those tenants match, and only if the user is a member.
 
-        With `using`, it first asks that database whom the user stands in for. Most stand in for
-        nobody, and their conditions are then a fraction of the size.
+        With `using`, that database is first asked whom the user stands in for. Most users stand in
+        for nobody, and their conditions are then a fraction of the size.
         """
         self.user = user
         self._using = using
@@ -32,7 +36,7 @@ class Access:
 
     @cached_property
     def _absent(self) -> list[Any]:
-        """The keys of those for whom the user stands in now, in any tenant."""
+        """The primary keys of the users for whom this user stands in now, in any tenant."""
         delegations = Delegation.objects.using(self._using).in_force(eligibility.active_users())
         return list(delegations.filter(to=self.user.pk).values_list("user", flat=True))
 
@@ -41,6 +45,7 @@ class Access:
         return self._using is not None and not self._absent
 
     def may_act(self) -> Q:
+        """Match the tasks that the user may claim or complete, in person or as a stand-in."""
         return self._allowed(lambda users: self._own() | self._standing_in(users))
 
     def may_act_in_parts(self) -> list[Q]:
@@ -49,12 +54,16 @@ class Access:
         return [allowed & way for way in ways]
 
     def may_act_on_any_of_many(self) -> Q:
-        """The same as `may_act`, for open tasks alone, with no subquery to run for each task."""
+        """Match the same open tasks as `may_act`, without a subquery that runs for each task."""
         allowed, ways = self._ways_to_act()
         return allowed & reduce(or_, ways)
 
     def _ways_to_act(self) -> tuple[Q, list[Q]]:
-        """Return what must always hold, and the ways in which an open task can be the user's."""
+        """Return a condition that must always hold, and three of which one must hold.
+
+        The three are: the user or an absent user holds the task; a stand-in holds the task for one
+        of those users; the task is unclaimed and is offered to one of those users.
+        """
         assert self._using
         me, absent, using = self.user.pk, self._absent, self._using
         names = eligibility.names_each([me, *absent], using)
@@ -87,6 +96,7 @@ class Access:
         ]
 
     def _tenants_of_each(self, ids: Sequence[Any], using: str) -> dict[Any, set[str]]:
+        """Map each of these users' keys to the tenants of which that user is an active member."""
         found: dict[Any, set[str]] = {id: set() for id in ids}
         for tenant, users in (self._users or {}).items():
             for id in users.using(using).filter(pk__in=ids).values_list("pk", flat=True):
@@ -94,18 +104,19 @@ class Access:
         return found
 
     def may_act_alone(self) -> Q:
-        """They may act in their own right."""
+        """Match the tasks on which the user may act in person, and not only as a stand-in."""
         return self._allowed(lambda users: self._own())
 
     def may_act_for(self, delegation: Delegation) -> Q:
+        """Match the tasks on which the user may act as the stand-in of one delegation."""
         return self._allowed(lambda users: self._standing_in(users, pk=delegation.pk))
 
     def is_offered(self) -> Q:
-        """They, or someone whom they stand in for, are a candidate, whoever holds the task."""
+        """Match the tasks that are offered to the user or an absent user, whoever holds them."""
         return self._allowed(lambda users: self._named() | self._named_through_a_delegation(users))
 
     def knows(self) -> Q:
-        """The task is or was their business, whoever has it now."""
+        """Match the tasks that the user has, had or is offered, whoever holds them now."""
 
         def rule(users: Users) -> Q:
             offered = self._named() | self._named_through_a_delegation(users)
@@ -114,7 +125,11 @@ class Access:
         return self._within_tenants(rule)
 
     def takes_part(self, is_open: Q) -> Q:
-        """The task makes them a participant: they have or had it, or are named on it while open."""
+        """Match the tasks that make the user a participant of their request.
+
+        Those are the tasks that the user has or had, and the open tasks that name the user. A task
+        that is offered to anyone names nobody.
+        """
 
         def rule(users: Users) -> Q:
             named = self._named(~Q(kind="anyone"))
@@ -125,9 +140,11 @@ class Access:
         return self._within_tenants(rule)
 
     def _allowed(self, rule: Callable[[Users], Q]) -> Q:
+        """Apply a rule within the user's tenants, to the tasks that do not exclude the user."""
         return ~self._excluded() & self._within_tenants(rule)
 
     def _within_tenants(self, rule: Callable[[Users], Q]) -> Q:
+        """Apply a rule to each tenant's tasks. The rule is given that tenant's active users."""
         if self._users is None:
             return rule(eligibility.active_users())
         match = Q(pk__in=[])
@@ -140,14 +157,17 @@ class Access:
         return Q(_has_row(kind="exclude", value=self._key))
 
     def _had(self) -> Q:
+        """Match the tasks that the user holds, has held or has completed."""
         held = _has_row(kind__in=Candidate.HOLDER_KINDS, value=self._key)
         return Q(assignee=self.user.pk) | Q(completed_by=self.user.pk) | Q(held)
 
     def _named(self, *kinds: Q) -> Q:
+        """Match the tasks whose candidates include the user, by name, group or permission."""
         return Q(_has_row(eligibility.names_user(self.user), *kinds))
 
     def _own(self) -> Q:
-        # What they claimed as a stand-in is theirs only while that lasts.
+        """Match the tasks that the user holds, or could claim, in person."""
+        # A task that the user claimed as a stand-in is matched by `_standing_in` instead.
         holds = Q(~_has_row(kind="held_for"), assignee=self.user.pk)
         holds |= Q(_has_row(kind="held_for", value=self._key))
         # Only an assignment gives a task to someone who is not, or no longer, a candidate.
@@ -155,12 +175,12 @@ class Access:
         return is_assigned | ((holds | Q(assignee=None)) & self._named())
 
     def _standing_in(self, users: Users, **which: Any) -> Q:
-        """The same as `_own`, for anyone whom they stand in for."""
+        """Match the tasks that an absent user holds or could claim. `which` filters delegations."""
         offered = Q(assignee=None) & self._named_through_a_delegation(users, **which)
         return offered | self._held_by_absent(users, **which)
 
     def _held_by_absent(self, users: Users, **which: Any) -> Q:
-        """Someone whom they stand in for has the task, by an assignment or a claim that stands."""
+        """Match the tasks that an absent user holds, by an assignment or an unlapsed claim."""
         if self._stands_in_for_nobody:
             return Q(pk__in=[])
         key = AsGiven(OuterRef("user_key"))
@@ -172,23 +192,28 @@ class Access:
         return Q(Exists(self._delegations(users).filter(holds, stands, **which)))
 
     def _named_through_a_delegation(self, users: Users, by_name: bool = False, **which: Any) -> Q:
+        """Match the tasks whose candidates include an absent user.
+
+        With `by_name`, an offer to anyone does not count.
+        """
         if self._stands_in_for_nobody:
             return Q(pk__in=[])
         named = _names_the_absent_user(by_name=by_name)
         return Q(Exists(self._delegations(users).filter(named, **which)))
 
     def _delegations(self, users: Users) -> QuerySet[Delegation]:
-        """List those to the user from someone whom the task does not exclude."""
+        """Return a subquery of the user's delegations from users whom the task does not exclude."""
         excluded = _outer_task_has_row(kind="exclude", value=AsGiven(OuterRef("user_key")))
         return Delegation.objects.in_force(users).filter(~excluded, to=self.user.pk)
 
 
 def _has_row(*conditions: Q, **lookups: Any) -> Exists:
+    """Match the tasks that have a `Candidate` row with these conditions."""
     return Exists(Candidate.objects.filter(*conditions, task=OuterRef("pk"), **lookups))
 
 
 def _outer_task_has_row(*conditions: Q, **lookups: Any) -> Exists:
-    """The same, from within a subquery on delegations."""
+    """Do what `_has_row` does, from within a subquery on delegations."""
     task = OuterRef(OuterRef("pk"))
     return Exists(Candidate.objects.filter(*conditions, task=task, **lookups))
 
@@ -216,5 +241,6 @@ def _lapsed_claims(id: Any, names_them: Q) -> QuerySet[Any, Any]:
 
 
 def _live_rows(*conditions: Q, **lookups: Any) -> QuerySet[Any, Any]:
+    """Return a subquery of the ids of the open tasks that have such a `Candidate` row."""
     # A bare True would be written with no comparison, for which SQLite uses no index.
     return Candidate.objects.filter(*conditions, live=Value(True), **lookups).values("task")

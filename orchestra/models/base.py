@@ -9,7 +9,10 @@ Row = TypeVar("Row", bound=models.Model)
 
 
 class EngineQuerySet(models.QuerySet[Row]):
-    """A replica may lag, and a decision taken on its rows would be wrong. `using()` still wins."""
+    """Reads from the write database, unless `using()` names another.
+
+    A replica may lag, and a decision taken on its rows would be wrong.
+    """
 
     _db: str | None
     _hints: dict[str, Any]
@@ -33,7 +36,7 @@ class _FromTheWriteDatabase(ForwardManyToOneDescriptor):  # type: ignore[type-ar
 
 
 class UserKey(models.ForeignKey):  # type: ignore[type-arg]
-    """A foreign key to a user, who may be too new for a replica to have."""
+    """A foreign key that reads its user from the write database, since a replica may lag."""
 
     forward_related_accessor_class = _FromTheWriteDatabase
 

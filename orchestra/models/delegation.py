@@ -12,16 +12,20 @@ from orchestra.models.fields import loose_user_field
 
 
 def stand_ins_are_possible() -> bool:
-    """With tenants, only `TENANT_USERS` can keep a stand-in within one."""
+    """Say whether the site allows stand-ins. A site with tenants needs `TENANT_USERS` for that.
+
+    Without that setting, nothing could keep a stand-in within one tenant.
+    """
     return eligibility.confines_to_tenants() or not conf.get("TENANT_RESOLVER")
 
 
 class DelegationQuerySet(EngineQuerySet["Delegation"]):
     def not_over(self) -> Self:
+        """Keep the delegations that have not ended or been revoked, including future ones."""
         return self.filter(Q(end=None) | Q(end__gt=timezone.now()), revoked_at=None)
 
     def in_force(self, users: models.QuerySet[Any]) -> Self:
-        """Keep those that have begun and not ended, between two of these users."""
+        """Keep the delegations that have begun and not ended, and are between two of these users."""
         if not stand_ins_are_possible():
             return self.none()
         return self.not_over().filter(
@@ -48,7 +52,7 @@ class Delegation(EngineModel):
 
     # The user's key as candidate rows have it. Databases differ in how they spell a UUID.
     user_key = models.CharField(max_length=200)
-    # The same until it is revoked, so that a user has one stand-in at most.
+    # `user_key` until it is revoked, and unique, so that a user has one stand-in at most.
     live_claim = models.CharField(max_length=200, null=True)  # noqa: DJ001
 
     objects = DelegationQuerySet.as_manager()  # type: ignore[misc]

@@ -23,11 +23,12 @@ MAX_NAMES = 100  # Of groups or permissions. A query that lists many more is slo
 
 
 def users_have(field: str) -> bool:
-    """A custom user model need not have groups, permissions or an `is_active` column."""
+    """Say whether the user model has a field. A custom one may lack `groups` or `is_active`."""
     return any(found.name == field for found in get_user_model()._meta.get_fields())
 
 
 def confines_to_tenants() -> bool:
+    """Say whether the site keeps each tenant's tasks to that tenant's users."""
     return conf.get("TENANT_USERS") is not None
 
 
@@ -51,6 +52,7 @@ def tenants_with(user: Any, tenants: Iterable[str], using: str) -> list[str]:
 
 
 def users_among(candidates: Candidates, tenant: str | None) -> models.QuerySet[Any]:
+    """List the tenant's active users whom a task's candidates include."""
     users = active_users(tenant).exclude(pk__in=keys_from(candidates.exclude))
     if candidates.anyone:
         return users
@@ -95,7 +97,11 @@ def users_named(using: str, people: Collection[Person]) -> list[Any]:
 def login_that_is_anothers_key(
     using: str, people: Collection[Person], found: list[Any]
 ) -> str | None:
-    """A key that is no number may come as text, and anyone might choose that as their login."""
+    """Return a login among `people` that is also another user's primary key, or None.
+
+    A key that is not a number comes as text, and anyone might choose that text as a login in order
+    to get the other user's tasks.
+    """
     texts = {person.name for person in people if not person.is_key}
     for user in found:
         login = str(user.get_username())
@@ -107,7 +113,7 @@ def login_that_is_anothers_key(
 
 
 def names_user(user: Any) -> Q:
-    """Match the candidate rows that take in this user."""
+    """Match the `Candidate` rows that include this user, by name, group or permission."""
     match = Q(kind="anyone") | Q(kind="users", value=str(user.pk))
     for kind, named in memberships(get_user_model()._base_manager.filter(pk=user.pk)):
         match |= Q(kind=kind, value__in=named.values("orchestra_name"))
@@ -122,9 +128,10 @@ def is_superuser(id: Any) -> Q:
 
 
 def names_each(ids: Collection[Any], using: str) -> dict[Any, Q]:
-    """Match the open tasks' candidate rows that take in each user, other than as a superuser.
+    """Map each user's key to a condition on the `Candidate` rows that include that user.
 
-    Groups and permissions are read now, so that an index can serve.
+    Groups and permissions are read now, so that an index can serve the condition. It holds only for
+    open tasks, and gives a superuser no extra rights.
     """
     matches = {id: Q(kind="anyone") | Q(kind="users", value=str(id)) for id in ids}
     users = get_user_model()._base_manager.using(using).filter(pk__in=ids)
@@ -146,7 +153,10 @@ def names_each(ids: Collection[Any], using: str) -> dict[Any, Q]:
 
 
 def memberships(users: models.QuerySet[Any]) -> Iterator[tuple[str, models.QuerySet[Any]]]:
-    """Yield the users once for each group and permission, which is their `orchestra_name`."""
+    """Yield a kind of candidate, and `users` annotated with their groups or permissions.
+
+    Each queryset has one row for each membership, whose name is in `orchestra_name`.
+    """
     users = users.order_by()
     if users_have("groups"):
         yield "groups", users.annotate(orchestra_name=AsGiven("groups__name"))
@@ -160,7 +170,7 @@ def memberships(users: models.QuerySet[Any]) -> Iterator[tuple[str, models.Query
 
 
 def key_from(text: str) -> Any:
-    """Read a user's key, or give None if no user could have it."""
+    """Turn text into a user's primary key, or return None if no user could have that key."""
     field = get_user_model()._meta.pk
     try:
         key = field.to_python(text)

@@ -38,7 +38,10 @@ class ExactField(_CharField):
 
 
 class DueField(_DateTimeField):
-    """A time that any zone can show. Earlier releases stored some at the ends of the calendar."""
+    """A datetime that is read as the nearest time that every time zone can show.
+
+    Earlier releases stored some due times on the calendar's first or last day.
+    """
 
     def deconstruct(self) -> Any:
         name, _, arguments, options = super().deconstruct()
@@ -49,7 +52,7 @@ class DueField(_DateTimeField):
 
 
 class AsGiven(models.Func):
-    """Text from another table, compared as a parameter is: by the collation of the other side.
+    """Makes a text column compare by the other side's collation, as a query parameter does.
 
     MariaDB and MySQL refuse to compare two columns whose collations differ.
     """
@@ -91,7 +94,7 @@ class ValuesField(models.JSONField):
 
 
 def user_field(label: "StrOrPromise") -> "models.ForeignKey[Any, Any]":
-    """A reference that outlives its user."""
+    """Make a foreign key to a user that becomes null when the user is deleted."""
     return UserKey(
         settings.AUTH_USER_MODEL,
         models.SET_NULL,
@@ -103,7 +106,11 @@ def user_field(label: "StrOrPromise") -> "models.ForeignKey[Any, Any]":
 
 
 def loose_user_field(on_delete: Any, **options: Any) -> "models.ForeignKey[Any, Any]":
-    """A key with no constraint, so that code of the first release can still delete the user."""
+    """Make a foreign key to a user, with no constraint in the database.
+
+    During an upgrade, the old release's code does not know of the table, and a constraint would
+    keep that code from deleting a user.
+    """
     return UserKey(
         settings.AUTH_USER_MODEL, on_delete, related_name="+", db_constraint=False, **options
     )
@@ -133,7 +140,7 @@ _last_tick = 0
 
 
 def new_id() -> UUID:
-    """Make a version 7 UUID. Those of one process are in order, even within a millisecond."""
+    """Make a version 7 UUID. One process's ids are in order, even within a millisecond."""
     global _last_tick
     with _clock:
         tick = _last_tick = max(time.time_ns() // 1_000_000 << 12, _last_tick + 1)

@@ -24,6 +24,7 @@ class InstanceQuerySet(EngineQuerySet["Instance"]):
 
 
 def subject_key(subject: models.Model) -> str:
+    """Return a subject's primary key as the text that `Instance.subject_id` holds."""
     return str(subject._meta.pk.to_python(subject.pk))
 
 
@@ -75,14 +76,15 @@ class Instance(EngineModel):
 
     # The row that every turn of the family locks. A root points at itself.
     root = models.ForeignKey("self", models.DO_NOTHING, related_name="+", db_constraint=False)
-    # Every turn raises it. Events take their order from it.
+    # Every turn raises this number, and events take their order from it.
     sequence = models.PositiveBigIntegerField(default=0)
     memo = ValuesField(default=dict)
-    check_at = models.DateTimeField(null=True)
-    # Set while it waits in a lane or holds a slot. Tickets are given in the order of commits.
+    check_at = models.DateTimeField(null=True)  # When its next deadline must be enforced.
+    # Set while the instance waits in a lane or has a place there. Tickets follow commit order.
     lane = models.CharField(max_length=32, null=True)  # noqa: DJ001
     ticket = models.PositiveBigIntegerField(null=True)
-    # Hashes that are null when they claim nothing, since MariaDB has no conditional constraints.
+    # Hashes of the unique key, while the instance is live, and of the idempotency key. Each is
+    # otherwise null, since MariaDB has no conditional unique constraints.
     live_claim = models.CharField(max_length=32, null=True)  # noqa: DJ001
     start_claim = models.CharField(max_length=32, null=True)  # noqa: DJ001
 

@@ -67,7 +67,7 @@ class Message(EngineModel):
 
     @property
     def _is_a_copy(self) -> bool:
-        """It is one token's copy of a broadcast, and not a message that was sent to an instance."""
+        """Whether this row is one token's copy of a broadcast, and not a message to an instance."""
         return self.addressee is not None and self.instance_id is None
 
     @property

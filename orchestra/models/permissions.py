@@ -22,7 +22,10 @@ def granted_by_backends(permission: str) -> Q:
 
 
 def to_ask_backends_about() -> list[str]:
-    """List the permissions that open tasks name. A backend cannot be asked in SQL for a user's."""
+    """List the permissions that open tasks name, if any backend grants permissions of its own.
+
+    Such a backend cannot be asked in SQL for a user's permissions, only for a permission's users.
+    """
     if not _listing_backends():
         return []
     rows = Candidate.objects.filter(live=True, kind="permission")
@@ -30,7 +33,7 @@ def to_ask_backends_about() -> list[str]:
 
 
 def backends_that_cannot_list() -> list[Any]:
-    """Find those that grant permissions in a way of their own, and have no `with_perm` for it."""
+    """List the backends that grant permissions in their own way, and lack `with_perm`."""
     return [
         backend
         for backend in get_backends()
@@ -47,5 +50,6 @@ def _listing_backends() -> list[Any]:
 
 
 def _has_its_own(backend: Any, method: str) -> bool:
+    """Say whether a backend implements a method itself, and does not inherit Django's."""
     djangos = (None, getattr(ModelBackend, method), getattr(BaseBackend, method, None))
     return getattr(type(backend), method, None) not in djangos

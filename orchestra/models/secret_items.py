@@ -9,7 +9,11 @@ from orchestra.models.version import nodes_of
 
 
 def secret_items(row: Task | Token) -> set[str]:
-    """Return the names of the items around a row that are secret, or come from a secret list."""
+    """Name the for-each items around a task or token that must be masked.
+
+    An item is masked if its own name is a secret's, or if its list is read from a secret variable
+    or from an outer item that is masked.
+    """
     nodes = nodes_of(row._state.db, row.instance.version_id)
     loops = []
     node = nodes.get(row.node)

@@ -37,14 +37,20 @@ class TaskQuerySet(EngineQuerySet["Task"]):
         return self.filter(completed_by=user.pk)
 
     def _actionable_by(self, user: Any, tenant: str | None) -> Self:
-        """Keep the same of a few tasks. Their tenant is None if it is not known."""
+        """Do what `actionable_by` does, in the way that is fastest for a few known tasks.
+
+        `tenant` is the tasks' tenant, or None if that is not known.
+        """
         if not can_have_tasks(user):
             return self.none()
         tasks = self.open()
         return tasks.filter(tasks._access(user, tenant).may_act(), token__paused=False)
 
     def _all_actionable_by(self, user: Any, tenant: str | None) -> Self:
-        """Keep the same of any number of tasks, by reading the user's groups first."""
+        """Do what `actionable_by` does, in the way that is fastest for a long list.
+
+        The user's groups are read first, so that the query can use indexes.
+        """
         if not can_have_tasks(user):
             return self.none()
         tasks = self.open()
@@ -56,7 +62,11 @@ class TaskQuerySet(EngineQuerySet["Task"]):
         return self.filter(self._access(user).knows())
 
     def _access(self, user: Any, tenant: str | None = None, *, reads_ahead: bool = True) -> Access:
-        """Give the user's rights over these tasks. Naming their one tenant spares queries."""
+        """Return the user's rights over these tasks.
+
+        Naming the tasks' one tenant spares the queries that find the user's tenants. With
+        `reads_ahead`, whom the user stands in for is read now, which makes the conditions smaller.
+        """
         access = partial(Access, user, using=self.db if reads_ahead else None)
         if not eligibility.confines_to_tenants():
             return access(None)
@@ -129,7 +139,7 @@ class Task(EngineModel):
 
     @property
     def item(self) -> Any:
-        """The item that it is about, if it is a for-each or is inside one, and else None."""
+        """The for-each item that the task is about, or None if the task is in no for-each."""
         name = self._item_name
         value = self.token.locals.get(name) if name else None
         if isinstance(value, HeldBy):
@@ -138,6 +148,7 @@ class Task(EngineModel):
 
     @property
     def _item_name(self) -> str | None:
+        """The name of the variable that holds the item of the nearest for-each, or None."""
         nodes = nodes_of(self._state.db, self.instance.version_id)
         node = nodes.get(self.node)
         while node and "for_each" not in node:
@@ -154,20 +165,22 @@ class Task(EngineModel):
         return eligibility.users_among(self._offer(), tenant).using(self._state.db)
 
     def _held_for(self) -> str | None:
-        """Give the key of the user for whom a stand-in has claimed it."""
+        """Return the key of the absent user for whom a stand-in has claimed the task, or None."""
         return next(iter(self._named_as("held_for")), None)
 
     def _claimant(self) -> str | None:
-        """Give the key of the user whose task it is by a claim, and not by an assignment."""
+        """Return the key of the user who has the task by a claim, or None if it was assigned."""
         if self.assignee_id is None or not (claimants := self._named_as("claimant")):
             return None
         holder = self._held_for() or str(self.assignee_id)
         return holder if holder in claimants else None
 
     def _named_as(self, kind: str) -> list[str]:
+        """List the values of the task's `Candidate` rows of one kind."""
         return [row.value for row in self.candidate_rows.all() if row.kind == kind]
 
     def _offer(self) -> Candidates:
+        """Rebuild, from the `Candidate` rows, the description of whom the task is offered to."""
         rows = list(self.candidate_rows.all())
 
         def named(kind: str) -> tuple[str, ...]:

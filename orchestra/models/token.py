@@ -121,7 +121,7 @@ class Token(EngineModel):
 
     @property
     def _lease_notes(self) -> LeaseNotes:
-        """Those of an earlier lease say nothing about this one."""
+        """The notes of the current lease. Notes that an earlier lease left are ignored."""
         notes: LeaseNotes | None = self.lease_notes
         return notes if notes and notes["fence"] == self.fence else {}
 
