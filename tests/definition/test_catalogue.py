@@ -89,7 +89,8 @@ def test_the_cache_of_graphs_is_bounded(monkeypatch):
     assert len(versions._graphs) <= 3
 
 
-def test_importing_the_package_loads_no_file_format():
+def test_importing_the_package_loads_no_file_format_and_neither_feel_nor_juel():
     program = "import orchestra, sys; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", program], text=True).split()
     assert [name for name in loaded if name.startswith("orchestra.formats")] == []
+    assert [name for name in loaded if "feel" in name or "juel" in name] == []

@@ -29,6 +29,11 @@ def spend(characters: int) -> None:
     _left.set(left)
 
 
+def spent() -> int:
+    """Return how many characters the current evaluation has been charged."""
+    return BUDGET - _left.get()
+
+
 def spend_on(*values: object) -> None:
     """Count one pass over values. Call it before a copy of them is made."""
     spend(weight(list(values), _left.get()))

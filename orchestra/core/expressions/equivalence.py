@@ -11,6 +11,11 @@ _COMMON_CHARACTERS = re.compile(r'[\w\s.,"()\[\]<>=!]*')
 _CALL = re.compile(r"(\w+)\s*\(")
 _COMMON_FUNCTIONS = {"count", "len", "and", "or"}
 _WORDS_THAT_FEEL_READS_OTHERWISE = re.compile(r"\b(in|is|not|eq|ne|lt|le|gt|ge|True|False|None)\b")
+# In JUEL, `not a == b` is `(not a) == b`, and `a == b == c` is `(a == b) == c`.
+_GROUPED_OTHERWISE_IN_JUEL = re.compile(
+    r"(?<!is )\bnot\b(?! in\b)[^<>=]*([<>=]|\b(in|is|eq|ne|lt|le|gt|ge)\b)"
+    r"|[<>=]\s*[\w.\"]+\s*[<>=!]"
+)
 
 
 def mean_the_same(first: object, second: object) -> bool:
@@ -28,6 +33,8 @@ def mean_the_same(first: object, second: object) -> bool:
     is_feel = first.startswith(FEEL) or second.startswith(FEEL)
     if is_feel and (_INDEX.search(code) or _WORDS_THAT_FEEL_READS_OTHERWISE.search(code)):
         return False  # FEEL counts a list's items from 1.
+    if _GROUPED_OTHERWISE_IN_JUEL.search(code):
+        return False
     return (
         bool(_COMMON_CHARACTERS.fullmatch(code)) and set(_CALL.findall(code)) <= _COMMON_FUNCTIONS
     )

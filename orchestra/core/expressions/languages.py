@@ -3,7 +3,7 @@
 from contextlib import suppress
 from functools import lru_cache
 
-from orchestra.core.expressions import feel_terms, juel, parser
+from orchestra.core.expressions import parser
 from orchestra.core.expressions.terms import Term
 from orchestra.core.values.mistakes import Mistake
 
@@ -13,12 +13,20 @@ JUEL = "juel: "
 
 @lru_cache(maxsize=4096)
 def parse(text: str) -> Term:
+    """Parse an expression in the language that its tag names, or in orchestra's own.
+
+    FEEL and JUEL are imported at first use, since only workflows from files need them.
+    """
     if text.startswith(FEEL):
+        from orchestra.core.expressions import feel_terms  # noqa: PLC0415
+
         return feel_terms.parse(untagged(text))
     if not text.startswith(JUEL):
         return parser.parse(text)
+    from orchestra.core.expressions.juel import parser as juel_parser  # noqa: PLC0415
+
     try:
-        return juel.parse(untagged(text))
+        return juel_parser.parse(untagged(text))
     except Mistake:
         with suppress(Mistake):  # It may use one of JUEL's own words, such as `empty`, as a name.
             return parser.parse(untagged(text))

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable
 from functools import cache, partial
+from itertools import repeat
 from typing import Any
 
 from lark import Lark, Token, Transformer, UnexpectedInput, v_args
@@ -55,6 +56,10 @@ _SIGNS |= {"lt": "<", "le": "<=", "gt": ">", "ge": ">="}
 _ESCAPES = {"n": "\n", "r": "\r", "t": "\t"}
 
 
+class BadSyntax(Mistake):
+    """The text does not fit the grammar."""
+
+
 def parse(text: str) -> Term:
     return parse_with(_parser(), text, MAX_LENGTH)
 
@@ -71,7 +76,7 @@ def parse_with(grammar: Lark, text: str, longest: int) -> Term:
     except UnexpectedInput as error:
         ended = getattr(getattr(error, "token", None), "type", "") == "$END"
         where = "its end" if ended else show(source[error.pos_in_stream :], 20)
-        raise Mistake(f"{show(text)} has a syntax error at {where}", HINT) from None
+        raise BadSyntax(f"{show(text)} has a syntax error at {where}", HINT) from None
     assert isinstance(term, Term)
     return term
 
@@ -84,13 +89,21 @@ def _parser() -> Lark:
 @v_args(inline=True)
 class Builder(Transformer[Token, Term]):
     truth: Callable[[Any], bool] = staticmethod(truth)
-    compare: Callable[[str, Any, Any], bool] = staticmethod(compare)
+
+    def compare(self, reading: Reading, sign: str, left: Any, right: Any) -> bool:
+        return compare(sign, left, right)
 
     def either(self, *parts: Term) -> Term:
-        return Term(lambda reading: any(self.truth(part.value(reading)) for part in parts), *parts)
+        def value(reading: Reading) -> bool:
+            return any(self.truth(part.value(reading)) for part in parts)
+
+        return Term(value, *parts, operator="or")
 
     def both(self, *parts: Term) -> Term:
-        return Term(lambda reading: all(self.truth(part.value(reading)) for part in parts), *parts)
+        def value(reading: Reading) -> bool:
+            return all(self.truth(part.value(reading)) for part in parts)
+
+        return Term(value, *parts, operator="and")
 
     def negate(self, term: Term) -> Term:
         return terms.applied(lambda value: not self.truth(value), term)
@@ -102,9 +115,9 @@ class Builder(Transformer[Token, Term]):
 
         def value(reading: Reading) -> bool:
             values = [side.value(reading) for side in sides]
-            return all(map(self.compare, signs, values, values[1:]))
+            return all(map(self.compare, repeat(reading), signs, values, values[1:]))
 
-        return Term(value, *sides)
+        return Term(value, *sides, operator=signs[0] if len(signs) == 1 else "")
 
     def arithmetic(self, left: Term, sign: Token, right: Term) -> Term:
         return terms.applied(partial(calculate, str(sign)), left, right)
@@ -112,30 +125,30 @@ class Builder(Transformer[Token, Term]):
     def minus(self, sign: Token, term: Term) -> Term:
         return terms.applied(partial(calculate, "*", -1), term)
 
-    def number(self, text: Token) -> Term:
+    def number(self, text: Token) -> terms.Constant:
         if len(text) > MAX_LENGTH:
             raise Mistake("a number is too long", f"The limit is {MAX_LENGTH:,} digits.")
-        return terms.constant(int(text) if text.replace("_", "").isdigit() else float(text))
+        return terms.Constant(int(text) if text.replace("_", "").isdigit() else float(text))
 
     def string(self, text: Token) -> Term:
         plain = re.sub(r"\\(.)", lambda m: _ESCAPES.get(m[1], m[1]), text[1:-1], flags=re.DOTALL)
-        return terms.constant(plain)
+        return terms.Constant(plain)
 
     def name(self, name: Token) -> Term:
         if name in _CONSTANTS or name in _NULLS:
-            return terms.constant(_CONSTANTS.get(name))
+            return terms.Constant(_CONSTANTS.get(name))
         return terms.variable(str(name))
 
     def sequence(self, *items: Term) -> Term:
         return terms.built(lambda *values: list(values), *items)
 
     def attribute(self, whole: Term, name: Token) -> Term:
-        return terms.member(whole, terms.constant(str(name)), f".{name}")
+        return terms.member(whole, terms.Constant(str(name)), f".{name}")
 
     def index(self, whole: Term, key: Term) -> Term:
         return terms.member(whole, key, f"[{key.path or '…'}]")
 
-    def call(self, name: Token, *arguments: Term) -> Term:
+    def call(self, name: str, *arguments: Term) -> Term:
         counts = {key: count for key, (_, count) in FUNCTIONS.items()} | {"now": 0, "defined": 1}
         if name not in counts:
             raise Mistake(f"there is no function {str(name)!r}", suggest(name, counts))

@@ -50,16 +50,25 @@ class Reading:
 
 
 class Term:
-    def __init__(self, value: Callable[[Reading], Any], *parts: "Term", path: str = "") -> None:
+    """A node of a parsed expression. Calling `value` with a `Reading` evaluates it."""
+
+    def __init__(
+        self, value: Callable[[Reading], Any], *parts: "Term", path: str = "", operator: str = ""
+    ) -> None:
         self.value = value
-        self.path = path
+        self.parts = parts
+        self.path = path  # For a variable or a member of one, its spelling, as in "order.total".
+        self.operator = operator  # "and", "or", or the sign of a comparison. Otherwise empty.
+        self.size: int = 1 + sum(part.size for part in parts)
         self.depth: int = 1 + max((part.depth for part in parts), default=0)
         if self.depth > MAX_DEPTH:
             raise Mistake("it is nested too deeply", f"The limit is {MAX_DEPTH} operations deep.")
 
 
-def constant(value: Any) -> Term:
-    return Term(lambda reading: value)
+class Constant(Term):
+    def __init__(self, constant: Any) -> None:
+        super().__init__(lambda reading: constant)
+        self.constant = constant
 
 
 def applied(function: Callable[..., Any], *parts: Term) -> Term:

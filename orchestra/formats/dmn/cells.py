@@ -12,7 +12,7 @@ from orchestra.core.expressions.feel import nodes
 from orchestra.core.expressions.feel.nodes import Node
 from orchestra.core.expressions.feel.types import Type
 from orchestra.core.values.mistakes import Mistake
-from orchestra.formats.dmn import juel
+from orchestra.formats.dmn import juel_cells
 from orchestra.formats.dmn.itemtypes import find_type
 from orchestra.formats.dmn.model import Part
 from orchestra.formats.dmn.xml import Dialect, text_of
@@ -61,7 +61,7 @@ class Cells:
             return NULL
         try:
             if self._is_juel(element):
-                return juel.parse(text)
+                return juel_cells.parse(text)
             return self._feel_or_older_juel(element, where)
         except Mistake as mistake:
             self.refuse(f"{where}: {mistake}. {mistake.hint}")
@@ -72,7 +72,9 @@ class Cells:
         try:
             if text not in ("", "-") and self._is_juel(element):
                 is_flowable = self.dialect is Dialect.FLOWABLE
-                test = juel.parse_test(text) if is_flowable else juel.parse_condition(text)
+                test = (
+                    juel_cells.parse_test(text) if is_flowable else juel_cells.parse_condition(text)
+                )
                 return feel.UnaryTests(text, (test,))
             tests = feel.parse_tests(text, self.names)
         except Mistake as mistake:
@@ -93,7 +95,7 @@ class Cells:
     def _is_juel(self, element: Element) -> bool:
         own = element.get("expressionLanguage")
         language = own or self.part.model.root.get("expressionLanguage") or "feel"
-        if language.lower() == "juel" or juel.is_wrapped(text_of(element)):
+        if language.lower() == "juel" or juel_cells.is_wrapped(text_of(element)):
             return True
         if "feel" not in language.lower() or "b-feel" in language.lower():
             hint = "Write it in FEEL, or compute the value in an earlier step."
@@ -109,10 +111,10 @@ class Cells:
         except Mistake:
             if may_be_juel:
                 with suppress(Mistake):
-                    return juel.parse(text)
+                    return juel_cells.parse(text)
             raise
         if may_be_juel and any(map(_is_method_call, expression.tree.walk())):
-            return juel.parse(text)
+            return juel_cells.parse(text)
         self._check_functions(expression.unknown_functions, where)
         self._check_cluster_variables([expression.tree], where)
         return expression.tree

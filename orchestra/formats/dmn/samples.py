@@ -31,7 +31,7 @@ from orchestra.core.expressions.feel.values import (
     kind_of,
     positions,
 )
-from orchestra.formats.dmn import java, juel
+from orchestra.formats.dmn import java, juel_cells
 from orchestra.formats.dmn.declared import Typed
 from orchestra.formats.dmn.itemtypes import unwrap
 from orchestra.formats.dmn.tables import DecisionTable, InputColumn
@@ -94,7 +94,7 @@ def _literals(test: Node, alias: str) -> Iterator[Value]:
             if not is_constant(right):
                 raise NotLiteral
             yield right.evaluate(_NOTHING)
-        case nodes.List() | nodes.And() | nodes.Or() | juel.Holds():
+        case nodes.List() | nodes.And() | nodes.Or() | juel_cells.Condition():
             for child in test.children:
                 yield from _literals(child, alias)
         case _:

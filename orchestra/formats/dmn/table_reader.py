@@ -8,7 +8,7 @@ from orchestra.core.expressions.feel.nodes import INPUT, Node
 from orchestra.core.expressions.feel.types import ANY, ListOf, Type
 from orchestra.core.expressions.feel.values import Value
 from orchestra.core.values.mistakes import suggest
-from orchestra.formats.dmn import java, tables
+from orchestra.formats.dmn import java, juel_cells, tables
 from orchestra.formats.dmn.cells import NULL, Cells
 from orchestra.formats.dmn.declared import Expected, Typed
 from orchestra.formats.dmn.itemtypes import unwrap
@@ -130,6 +130,9 @@ def _declared_names(inputs: list[tables.InputColumn], cells: Cells) -> set[str]:
 
 
 def _warn_of_bare_name(node: Node, declared: set[str], where: str, cells: Cells) -> None:
+    """Warn of a cell that is only an undeclared name, since its quotes were probably forgotten."""
+    if type(node) is juel_cells.Expression:
+        [node] = node.outline
     if isinstance(node, nodes.Name) and node.name not in declared:
         cells.warn(
             f"{where} reads a variable named {node.name!r}, which is no input or required"

@@ -4,6 +4,7 @@ from zoneinfo import ZoneInfo
 import pytest
 
 from orchestra.formats import dmn
+from orchestra.formats.dmn.analysis import analyse
 from tests.formats.dmn.files import CAMUNDA_7, CAMUNDA_8, FLOWABLE, decision, literal, load, table
 
 RISK = decision("risk-level", table("score", "risk", '>= 700 | "low"', '< 700 | "high"'))
@@ -117,3 +118,12 @@ def test_flowable_needs_an_input_only_when_a_cell_reads_it_and_then_a_boolean_is
 def test_a_flowable_output_sees_those_before_it():
     logic = table("x", "total:number", "- | total + 1", "- | ${total + x}", policy="RULE ORDER")
     assert load(decision("d", logic), dialect=FLOWABLE).evaluate("d", {"x": 5}) == [1, 6]
+
+
+def test_a_flowable_table_is_checked_for_gaps_and_for_forgotten_quotes():
+    logic = table("x", "y", "< -5 | low", '> -5 && x != 0 | "high"')
+    checked = dmn.find(load(decision("d", logic), dialect=FLOWABLE), "d")
+    assert "variable named 'low'" in checked.warnings[0]
+    logic = table("x", "y", "< -5 | 1", "> -5 | 2")
+    checked = dmn.find(load(decision("d", logic), dialect=FLOWABLE), "d")
+    assert analyse(checked).gaps == [{"x": -5}]

@@ -56,6 +56,9 @@ class Evaluation:
     steps: float = 0
     call_depth: int = 0
     pattern_seconds: float = 0
+    # The lists and contexts that cells in JUEL have read, by `id()`. Each entry is the value, which
+    # is held so that its id is not reused, and its conversion to Python.
+    python_values: dict[int, tuple[object, object]] = field(default_factory=dict)
 
 
 _current: ContextVar[Evaluation] = ContextVar("feel_evaluation")
