@@ -57,8 +57,20 @@ def test_one_file_uses_djangos_private_names():
         "_raw_delete",
         "get_db_converters",
         "for_update_sql",
+        "mark_for_rollback_on_error",
+        "_result_cache",
     )
     assert files_with(private) == {"store/django_internals.py"}
+
+
+def test_no_file_uses_asgirefs_private_names():
+    private = attribute(
+        "context_to_thread_executor",
+        "thread_sensitive_context",
+        "single_thread_executor",
+        "loop_thread_executors",
+    )
+    assert files_with(private) == set()
 
 
 def test_only_the_catalogue_and_the_test_kit_read_the_registry():

@@ -18,8 +18,8 @@ from orchestra.api.fields import text
 from orchestra.api.typed_values import TypedValues, date_text
 from orchestra.core.values.durations import LONGEST
 from orchestra.models import Token
-from orchestra.store.claims import Wanted
 from orchestra.store.connections import return_to_the_pool
+from orchestra.store.fetching import FetchOptions
 from orchestra.workers import external
 from orchestra.workers.external import Lock
 from orchestra.workers.reporting import Job
@@ -192,15 +192,15 @@ class FetchAndLock(ExternalRoute):
         # In another order each time, so that a busy topic starves no other.
         for topic in random.sample(given["topics"], len(given["topics"])):
             if len(tasks) < given["maxTasks"]:
-                wanted = Wanted(
-                    most=given["maxTasks"] - len(tasks),
+                options = FetchOptions(
+                    max_jobs=given["maxTasks"] - len(tasks),
                     topic=topic["topicName"],
                     tenant=tenancy.sole_tenant(self.request),
                     worker=given["workerId"],
                     lock_for=topic["lockDuration"],
                 )
                 names = topic.get("variables")
-                tasks += [_describe(job, wanted.worker, names) for job in external.fetch(wanted)]
+                tasks += [_describe(job, options.worker, names) for job in external.fetch(options)]
         return tasks
 
 

@@ -1,11 +1,9 @@
 """Every private Django API that orchestra uses. Each has a test that fails if Django changes it."""
 
-from collections.abc import Callable, Collection, Iterator
-from concurrent.futures import Executor
-from contextlib import AbstractContextManager, contextmanager
+from collections.abc import Callable, Collection
+from contextlib import AbstractContextManager
 from typing import Any
 
-from asgiref.sync import SyncToAsync, ThreadSensitiveContext
 from django.core.files.storage import FileSystemStorage, InMemoryStorage, Storage
 from django.db import connections, transaction
 from django.db.backends.base.base import BaseDatabaseWrapper
@@ -206,15 +204,3 @@ def fetched_rows(rows: QuerySet[Any]) -> list[Any]:
 
 def was_closed_in_its_transaction(connection: BaseDatabaseWrapper) -> bool:
     return bool(connection.closed_in_transaction)
-
-
-@contextmanager
-def running_sync_code_on(executor: Executor) -> Iterator[None]:
-    """Have `sync_to_async`, and so Django's async queries, use this executor in this task."""
-    context = ThreadSensitiveContext()
-    SyncToAsync.context_to_thread_executor[context] = executor
-    before = SyncToAsync.thread_sensitive_context.set(context)
-    try:
-        yield
-    finally:
-        SyncToAsync.thread_sensitive_context.reset(before)

@@ -28,7 +28,7 @@ class Lease:
     token_id: UUID
     fence: int
     deadline: datetime | None  # The step's timeout, past which the lease is not extended.
-    counted: bool  # Whether the claim used an attempt.
+    counted: bool  # Whether the fetch used an attempt.
     attempts: int  # With this one.
     is_an_overrun: bool = False
 
@@ -66,7 +66,7 @@ def grant(
     return lease, changes | {"claimed_at": now, "due_at": lease.expiry(now, length)}
 
 
-def is_suspect(memo: Memo) -> bool:
+def is_poison(memo: Memo) -> bool:
     """A job that has lapsed twice may be what kills its workers, so it is run alone."""
     return TokenNotes(memo).lapses >= 2
 

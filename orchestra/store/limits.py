@@ -1,4 +1,4 @@
-"""Counting what a limit has let through. A claim does that only while it holds the limit's row."""
+"""Counting what a limit has let through. A fetch does that only while it holds the limit's row."""
 
 from bisect import insort
 from dataclasses import dataclass, field
@@ -23,7 +23,7 @@ from orchestra.store.transitions import StatusTransitions
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _TICK = timedelta(microseconds=1)
-KEPT_FOR = timedelta(hours=1)  # After its claims have ceased to count.
+KEPT_FOR = timedelta(hours=1)  # After its fetches have ceased to count.
 
 LeaseId = tuple[UUID, int]  # A token, and its fence.
 
@@ -71,12 +71,12 @@ def id_of(limit: JobLimit) -> str:
 
 
 def read(using: str, limit: JobLimit) -> Use:
-    """Look with no lock, which is good enough to tell people and to choose when to claim."""
+    """Look with no lock, which is good enough to tell people and to choose when to lease."""
     return _load(using, id_of(limit)) or Use(id_of(limit))
 
 
 def lock(using: str, limit: JobLimit) -> Use | None:
-    """Give None if another claim is counting just now."""
+    """Give None if another fetch is counting just now."""
     id = id_of(limit)
     if use := _load(using, id, vendors.for_update(using, skip=True)):
         return use
@@ -101,7 +101,7 @@ def save(using: str, use: Use) -> None:
 
 
 def note_begun(using: str, id: str, moments: dict[LeaseId, datetime]) -> bool:
-    """Return False if a claim is counting just now."""
+    """Return False if a fetch is counting just now."""
 
     def attempt() -> bool:
         locks.begin(using)

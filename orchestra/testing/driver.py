@@ -19,9 +19,9 @@ from orchestra.definition.wiring import Step
 from orchestra.exceptions import Fatal, StepError
 from orchestra.extras import optional_imports, require
 from orchestra.models import Event, Instance, Message, Resource, Token
-from orchestra.store import claims, django_internals, invariants
-from orchestra.store.claims import Wanted
+from orchestra.store import django_internals, fetching, invariants
 from orchestra.store.database import alias
+from orchestra.store.fetching import FetchOptions
 from orchestra.workers import external
 from orchestra.workers.worker import Worker
 
@@ -94,7 +94,7 @@ class Driver:
         """
         self.drain()
         external.check_topic(topic)
-        if not (jobs := external.fetch(Wanted(topic=topic, worker="test"))):
+        if not (jobs := external.fetch(FetchOptions(topic=topic, worker="test"))):
             raise AssertionError(f"No job on the topic {topic!r} can be fetched now.")
         token = jobs[0].token
         lock = external.Lock(Token.objects.using(alias()).get(pk=token.id))
@@ -149,7 +149,7 @@ class Driver:
             for rows, column in columns
         ]
         times += [next(slots(d.schedule, now), None) for d in catalogue.scheduled() if d.schedule]
-        times.append(claims.next_chance(alias(), None))
+        times.append(fetching.next_fetchable_at(alias(), None))
         return [time for time in times if time and time > now]
 
 

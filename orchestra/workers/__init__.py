@@ -1,1 +1,1 @@
-"""Running jobs: claim a token, run it with no lock held, report in a turn."""
+"""Running jobs: lease a token, run it with no lock held, report in a turn."""

@@ -80,7 +80,7 @@ def _work_on(queue: str) -> None:
 
 def _run_one_job(queue: str, heartbeat: Heartbeat) -> bool:
     """Return False if no job is due."""
-    if (job := jobs.claim(queue)) is None:
+    if (job := jobs.fetch_one(queue)) is None:
         return False
     if job.token.waits_for is Wait.WORKER and Attempt(job, heartbeat).is_async:
         _perform_until_the_limit(job, heartbeat)
@@ -102,13 +102,13 @@ def _perform_until_the_limit(job: Job, heartbeat: Heartbeat) -> None:
         finally:
             connections.close_all()
 
-    over = heartbeat.keep(job.lease)
+    cancel_signal = heartbeat.keep(job.lease)
     with ThreadPoolExecutor(1, "orchestra-step") as thread:
         performed = thread.submit(copy_context().run, perform)
         try:
             performed.result()
         except SoftTimeLimitExceeded:
-            over.set()
+            cancel_signal.set()
             token = job.token
             about = f"{token.node} ran past Celery's soft time limit"
             log.failure("time_limit_passed", about, token.instance.id, token.node)

@@ -22,8 +22,8 @@ from orchestra.store.connections import keep_outside_the_pool
 from orchestra.store.database import alias
 from orchestra.store.leases import Lease
 from orchestra.workers import jobs, reporting
+from orchestra.workers.capacity import Capacity
 from orchestra.workers.heartbeat import Heartbeat
-from orchestra.workers.places import Places
 from orchestra.workers.reporting import Job, Reporter, Serves
 from orchestra.workers.threads import Threads
 
@@ -56,10 +56,10 @@ def turn_for(root: UUID, results: list[Result]) -> together.PendingTurn:
 
 class Committer:
     def __init__(
-        self, places: Places, heartbeat: Heartbeat, serves: Serves, start: Callable[[Job], None]
+        self, capacity: Capacity, heartbeat: Heartbeat, serves: Serves, start: Callable[[Job], None]
     ) -> None:
-        """`start` is given each job that a commit has claimed in passing."""
-        self._places = places
+        """`start` is given each job that a commit has leased in passing."""
+        self._capacity = capacity
         self._heartbeat = heartbeat
         self._serves = serves
         self._start = start
@@ -74,11 +74,11 @@ class Committer:
         self._thread.start()
 
     def submit(self, job: Job, report: Report) -> None:
-        self._places.leave_the_slot(job)
+        self._capacity.leave_the_slot(job)
         self._results.put(Result(job, report))
 
     def follow_elsewhere(self, work: Callable[[], object]) -> None:
-        self._places.begin()
+        self._capacity.begin()
         self.helpers.run(partial(self._help, work))
 
     def close(self) -> None:
@@ -93,10 +93,10 @@ class Committer:
         finally:
             self._finish_helping(1)
 
-    def _finish_helping(self, places: int) -> None:
+    def _finish_helping(self, count: int) -> None:
         if not self._serves("default"):  # It would not hear of a turn that was handed over.
-            self._places.wake()
-        self._places.finish(places)
+            self._capacity.wake()
+        self._capacity.finish(count)
 
     def _run(self) -> None:
         keep_outside_the_pool(alias())
@@ -124,9 +124,9 @@ class Committer:
             turns = {}
             connections[alias()].close_if_unusable_or_obsolete()
         next_jobs = [
-            reporting.claimed_job(turn, turn.claimed) for turn in turns.values() if turn.claimed
+            reporting.leased_job(turn, turn.claimed) for turn in turns.values() if turn.claimed
         ]
-        self._places.fill(self._reserved, next_jobs)
+        self._capacity.fill(self._reserved, next_jobs)
         for job in next_jobs:
             self._start(job)
         with handover.handing_over(self.follow_elsewhere):
@@ -137,12 +137,12 @@ class Committer:
                     self._heartbeat.drop(result.job.lease)
                 else:
                     self._leave_to_a_helper(result)
-        self._places.finish(sum(len(families[root]) for root in turns))
+        self._capacity.finish(sum(len(families[root]) for root in turns))
 
     def _take_turns(self, families: dict[UUID, list[Result]]) -> dict[UUID, TurnResult]:
         if [len(results) for results in families.values()] == [1]:
             [(root, [(job, report)])] = families.items()
-            claim_next = partial(self._claim_next, [job.token.id])
+            claim_next = partial(self._lease_next, [job.token.id])
             if reporting.may_skip_the_lock(job, report) and (
                 turn := optimistic.attempt(
                     job.using, job.token.instance, job.cluster, report, claim_next, may_wait=False
@@ -153,20 +153,20 @@ class Committer:
         for root, results in families.items():
             wanted[root] = turn_for(root, results)
             wanted[root].claim_next = partial(
-                self._claim_next, [one.job.token.id for one in results]
+                self._lease_next, [one.job.token.id for one in results]
             )
         return together.take(alias(), wanted, may_hand_over=True) if wanted else {}
 
-    def _claim_next(self, reported: list[UUID], delta: Delta) -> Lease | None:
-        """None is claimed if what follows the commit, such as a kept message, could end it."""
+    def _lease_next(self, reported: list[UUID], delta: Delta) -> Lease | None:
+        """None is leased if what follows the commit, such as a kept message, could end it."""
         token = reporting.next_job(delta, reported, self._serves, or_a_turn=True)
         if token is None or not queue.is_quiet(delta):
             return None
         # Inline steps that follow a result are the rest of that job's work.
-        if not self._places.reserve_one(goes_first=token.waits_for is not Wait.WORKER):
+        if not self._capacity.reserve_one(goes_first=token.waits_for is not Wait.WORKER):
             return None
         self._reserved += 1
-        return reporting.lease_in_passing(token)
+        return reporting.lease_in_delta(token)
 
     def _leave_to_a_helper(self, result: Result) -> None:
         """One helper has a family. Several would keep it locked against the committer for good."""

@@ -1,4 +1,4 @@
-"""The thread that claims as many jobs as there are free slots, and gives each to a slot."""
+"""The thread that leases as many jobs as there are free slots, and gives each to a slot."""
 
 import threading
 from collections import deque
@@ -11,15 +11,15 @@ from django.utils import timezone
 from orchestra import conf, log
 from orchestra.core.kernel.triggers.base import Trigger
 from orchestra.core.kernel.triggers.jobs import Report
-from orchestra.store import claims
-from orchestra.store.claims import MustRunAlone, Wanted
+from orchestra.store import fetching
 from orchestra.store.connections import keep_outside_the_pool
 from orchestra.store.database import alias
+from orchestra.store.fetching import FetchOptions, MustRunAlone
 from orchestra.workers import jobs
+from orchestra.workers.capacity import Capacity
 from orchestra.workers.committer import Committer
 from orchestra.workers.event_loop import EventLoop
 from orchestra.workers.heartbeat import Heartbeat
-from orchestra.workers.places import Places
 from orchestra.workers.reporting import Job, Reporter
 from orchestra.workers.steps import Attempt, lapse_of
 from orchestra.workers.threads import Threads
@@ -28,11 +28,11 @@ FLUSH = 5.0  # How long results may take to commit, once the steps' own time to 
 
 
 class Dispatcher:
-    """It never claims ahead: a claimed job counts as begun, and loses an attempt in a crash."""
+    """It never leases ahead: a leased job counts as begun, and loses an attempt in a crash."""
 
     def __init__(self, size: int, queues: Sequence[str], heartbeat: Heartbeat) -> None:
-        self.places = Places(size)
-        self.committer = Committer(self.places, heartbeat, self.serves, self._start)
+        self.capacity = Capacity(size)
+        self.committer = Committer(self.capacity, heartbeat, self.serves, self._start)
         self._served = frozenset(queues)
         self._queues: deque[str | None] = deque(queues) if queues else deque([None])
         self._heartbeat = heartbeat
@@ -46,24 +46,24 @@ class Dispatcher:
 
     def wake(self, queue: str | None = None) -> None:
         if queue is None or self.serves(queue):
-            self.places.wake()
+            self.capacity.wake()
 
     def tend(self) -> None:
         """Deal with whatever hangs, and look for jobs. It is called at each poll."""
-        for job in self.places.overdue():
+        for job in self.capacity.overdue():
             # Python cannot stop a step that hangs, so one that is past its timeout loses its slot.
             report = Report(**job.names, outcome=lapse_of(job), runs_on_for=conf.duration("LEASE"))
             self.committer.submit(job, report)
-        self.places.reconsider_the_pause()
+        self.capacity.reconsider_the_pause()
         self.committer.helpers.replace_the_stuck()
         self._loop.queries.replace_the_stuck()
         self.wake()
 
     def close(self) -> None:
         """Let running steps finish for a while, then give their jobs back."""
-        self.places.close()
-        self.places.wait_until_idle(conf.get("SHUTDOWN_GRACE"))
-        self.places.wait_until_idle(FLUSH, but_for_steps=True)
+        self.capacity.close()
+        self.capacity.wait_until_idle(conf.get("SHUTDOWN_GRACE"))
+        self.capacity.wait_until_idle(FLUSH, but_for_steps=True)
         self._heartbeat.give_back()
         self._thread.join(1)
         for part in (self.committer, self._slots, self._loop):
@@ -72,32 +72,32 @@ class Dispatcher:
     def _run(self) -> None:
         keep_outside_the_pool(alias())
         while True:
-            count, alone = self.places.reserve_for_a_claim()
+            count, alone = self.capacity.reserve_for_fetch()
             if not count:
                 break
-            claimed: list[Job] = []
+            leased: list[Job] = []
             must_run_alone = False
             try:
-                claimed = self._claim(count, alone=alone)
+                leased = self._fetch(count, alone=alone)
             except MustRunAlone:
                 must_run_alone = True
             except Exception:
-                log.failure("claim_failed", "no job could be claimed")
+                log.failure("claim_failed", "no job could be leased")
                 connections.close_all()
-            self.places.pause_for_a_suspect(wanted=must_run_alone)
-            self.places.fill(count, claimed, more_may_be_due=bool(claimed) or must_run_alone)
-            for job in claimed:
+            self.capacity.pause_for_poison_job(wanted=must_run_alone)
+            self.capacity.fill(count, leased, more_may_be_due=bool(leased) or must_run_alone)
+            for job in leased:
                 self._start(job)
         connections.close_all()
 
-    def _claim(self, count: int, *, alone: bool) -> list[Job]:
+    def _fetch(self, count: int, *, alone: bool) -> list[Job]:
         for _ in range(len(self._queues)):
             self._queues.rotate(-1)  # A busy queue starves no other.
-            claimed = claims.claim(alias(), Wanted(self._queues[-1], count, alone))
-            if claimed.again_at:
-                self.places.wake_in((claimed.again_at - timezone.now()).total_seconds())
-            if claimed.jobs:
-                return jobs.jobs_of(claimed)
+            fetched = fetching.fetch_jobs(alias(), FetchOptions(self._queues[-1], count, alone))
+            if fetched.again_at:
+                self.capacity.wake_in((fetched.again_at - timezone.now()).total_seconds())
+            if fetched.jobs:
+                return jobs.jobs_of(fetched)
         return []
 
     def _start(self, job: Job) -> None:
@@ -138,5 +138,5 @@ class Dispatcher:
 
     def _end(self, job: Job) -> None:
         self._heartbeat.drop(job.lease)
-        self.places.leave_the_slot(job)
-        self.places.finish()
+        self.capacity.leave_the_slot(job)
+        self.capacity.finish()

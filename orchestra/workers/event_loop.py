@@ -48,5 +48,5 @@ class EventLoop:
         task.add_done_callback(self._tasks.discard)
 
     async def _do(self, work: Callable[[], Coroutine[Any, Any, None]]) -> None:
-        with self.queries.serving_this_task():
+        async with self.queries.serving_this_task():
             await work()

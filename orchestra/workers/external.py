@@ -17,9 +17,9 @@ from orchestra.engine.acting import act_unattended
 from orchestra.engine.turn.targets import locate
 from orchestra.exceptions import Conflict, InvalidInput
 from orchestra.models import Instance, Token
-from orchestra.store import claims, leases, rows
-from orchestra.store.claims import Wanted
+from orchestra.store import fetching, leases, rows
 from orchestra.store.database import alias, transact
+from orchestra.store.fetching import FetchOptions
 from orchestra.store.leases import Lease
 from orchestra.workers import jobs
 from orchestra.workers.reporting import Job
@@ -44,9 +44,9 @@ def check_topic(topic: str) -> None:
         raise InvalidInput(f"No workflow has the topic {show(topic)}. {suggest(topic, topics)}")
 
 
-def fetch(wanted: Wanted) -> list[Job]:
+def fetch(options: FetchOptions) -> list[Job]:
     fetched = []
-    for job in jobs.jobs_of(claims.claim(alias(), wanted)):
+    for job in jobs.jobs_of(fetching.fetch_jobs(alias(), options)):
         if isinstance(trigger := jobs.instead_of_a_step(job), Decline):
             with jobs.logging_a_failure(job):
                 act_unattended(locate(Instance, trigger.instance_id), trigger)

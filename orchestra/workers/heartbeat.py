@@ -15,14 +15,14 @@ from orchestra.store.connections import keep_outside_the_pool
 from orchestra.store.database import alias, owns_transaction
 from orchestra.store.leases import Lease
 from orchestra.workers import progress
-from orchestra.workers.beginnings import Beginnings
 from orchestra.workers.progress import ProgressWriter
+from orchestra.workers.start_times import StartTimes
 
 LONGEST_GAP = 5.0
-SOON = 0.02  # When to try again at a limit's row that a claim was holding.
+SOON = 0.02  # When to try again at a limit's row that a fetch was holding.
 
 
-class Over:
+class CancelSignal:
     """Is set when a step's lease is over. It also holds the progress that the step reports."""
 
     def __init__(self) -> None:
@@ -46,8 +46,8 @@ class Heartbeat:
     """One thread, with its own connection, for all the jobs of a process."""
 
     def __init__(self) -> None:
-        self.held: dict[Lease, Over] = {}
-        self._beginnings = Beginnings()
+        self.held: dict[Lease, CancelSignal] = {}
+        self._start_times = StartTimes()
         self._is_stopped = False
         self._woken = threading.Event()
         self._thread = threading.Thread(target=self._run, name="orchestra-heartbeat", daemon=True)
@@ -64,15 +64,15 @@ class Heartbeat:
         if self._thread.is_alive():
             self._thread.join()
 
-    def keep(self, lease: Lease) -> Over:
+    def keep(self, lease: Lease) -> CancelSignal:
         """Extend a lease until it is dropped. What this gives is set if it is found to be over."""
-        return self.held.setdefault(lease, Over())
+        return self.held.setdefault(lease, CancelSignal())
 
     def drop(self, lease: Lease) -> None:
         self.held.pop(lease, None)
 
     @contextmanager
-    def keeping(self, lease: Lease) -> Iterator[Over]:
+    def keeping(self, lease: Lease) -> Iterator[CancelSignal]:
         try:
             yield self.keep(lease)
         finally:
@@ -84,13 +84,13 @@ class Heartbeat:
 
     def note_begun(self, lease: Lease, limit: JobLimit | None) -> None:
         if limit and limit["rate"]:
-            self._beginnings.note(limit, lease)
+            self._start_times.note(limit, lease)
             self._woken.set()
 
-    def write_beginnings(self) -> None:
+    def write_start_times(self) -> None:
         """Do this thread's work for it, where it does not run."""
-        if self._beginnings and not self._thread.is_alive():
-            self._beginnings.write(alias())
+        if self._start_times and not self._thread.is_alive():
+            self._start_times.write(alias())
 
     def beat(self) -> None:
         if held := dict(self.held):
@@ -99,9 +99,9 @@ class Heartbeat:
 
     def give_back(self) -> None:
         """Tell the steps that are still running to stop, and leave their jobs to another worker."""
-        for lease, over in dict(self.held).items():
+        for lease, cancel_signal in dict(self.held).items():
             leases.give_back(alias(), lease)
-            over.set()
+            cancel_signal.set()
 
     def _run(self) -> None:
         keep_outside_the_pool(alias())
@@ -109,17 +109,17 @@ class Heartbeat:
         next_beat = time.monotonic() + gap
         is_last = False
         while not is_last:
-            pause = SOON if self._beginnings else progress.EVERY
+            pause = SOON if self._start_times else progress.EVERY
             self._woken.wait(min(next_beat - time.monotonic(), pause))
             self._woken.clear()
             is_last = self._is_stopped
             try:
-                self._beginnings.write(alias())
+                self._start_times.write(alias())
                 if time.monotonic() >= next_beat:
                     next_beat = time.monotonic() + gap
                     self.beat()
-                for lease, over in dict(self.held).items():
-                    over.progress.write(alias(), lease)
+                for lease, cancel_signal in dict(self.held).items():
+                    cancel_signal.progress.write(alias(), lease)
             except Exception:
                 log.failure("heartbeat_failed", "the leases could not be extended")
                 connections.close_all()

@@ -1,4 +1,4 @@
-"""One job, from its claim to its report."""
+"""One job, from its fetch to its report."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -14,25 +14,25 @@ from orchestra.core.kernel.triggers.handover import Continue
 from orchestra.core.kernel.triggers.jobs import Decline, LeaveForNewerCode
 from orchestra.core.kernel.vocabulary import Role, TokenStatus, Wait
 from orchestra.engine.turn.locked import lost_a_race
-from orchestra.store import claims, loading, rows, versions
-from orchestra.store.claims import Claimed, Wanted
+from orchestra.store import fetching, loading, rows, versions
 from orchestra.store.database import alias
+from orchestra.store.fetching import Fetched, FetchOptions
 from orchestra.workers.heartbeat import Heartbeat
 from orchestra.workers.reporting import Job, Reporter, Serves
 from orchestra.workers.steps import Attempt
 
 
-def claim(queue: str | None = None) -> Job | None:
-    return next(iter(jobs_of(claims.claim(alias(), Wanted(queue)))), None)
+def fetch_one(queue: str | None = None) -> Job | None:
+    return next(iter(jobs_of(fetching.fetch_jobs(alias(), FetchOptions(queue)))), None)
 
 
-def jobs_of(claim: Claimed) -> list[Job]:
-    """Load what is needed to run the jobs that have been claimed."""
+def jobs_of(fetched: Fetched) -> list[Job]:
+    """Load what is needed to run the jobs that have been leased."""
     using = alias()
-    claimed = claim.jobs
-    ids = [columns.pop("instance_id") for _, columns in claimed]
-    if len(claimed) == 1 and claimed[0][1]["cluster"] == ids[0]:
-        [(lease, columns)] = claimed
+    leased = fetched.jobs
+    ids = [columns.pop("instance_id") for _, columns in leased]
+    if len(leased) == 1 and leased[0][1]["cluster"] == ids[0]:
+        [(lease, columns)] = leased
         instance, lone = loading.load_instance_with_lone_token(using, ids[0])
         return [
             Job(using, lease, rows.token_from(using, instance, columns), [lone] if lone else None)
@@ -40,31 +40,31 @@ def jobs_of(claim: Claimed) -> list[Job]:
     instances = loading.load_instances(using, set(ids))
     tokens = [
         rows.token_from(using, instances[id], columns)
-        for id, (_, columns) in zip(ids, claimed, strict=True)
+        for id, (_, columns) in zip(ids, leased, strict=True)
     ]
     at_the_top = {token.instance for token in tokens if token.cluster == token.instance.id}
     # They are read after their instances, so a turn that comes between shows in its sequence.
     live = loading.load_live_tokens(using, at_the_top)
     return [
         Job(using, lease, token, _settled_cluster(token, live.get(token.instance.id)))
-        for token, (lease, _) in zip(tokens, claimed, strict=True)
+        for token, (lease, _) in zip(tokens, leased, strict=True)
     ]
 
 
 def _settled_cluster(token: TokenState, live: list[TokenState] | None) -> list[TokenState] | None:
-    """Give a job's cluster if no other token in it can change without a turn, as by a claim."""
+    """Give a job's cluster if no other token in it can change without a turn, as by a fetch."""
     cluster = [other for other in live or () if other.cluster == token.cluster]
     jobs = [one.id for one in cluster if one.status in (TokenStatus.READY, TokenStatus.RUNNING)]
     return cluster if jobs == [token.id] else None
 
 
 def perform(job: Job, heartbeat: Heartbeat, serves: Serves = lambda queue: False) -> Job | None:
-    """Run a job and report in this thread, which may claim another."""
+    """Run a job and report in this thread, which may lease another."""
     if is_void(job):
         return None
     with logging_a_failure(job), heartbeat.keeping(job.lease):
         trigger = instead_of_a_step(job) or Attempt(job, heartbeat).run()
-        heartbeat.write_beginnings()
+        heartbeat.write_start_times()
         return Reporter(job, heartbeat, serves).report(trigger)
     return None
 

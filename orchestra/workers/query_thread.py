@@ -1,12 +1,14 @@
 """Where async steps run their queries, and whatever else they give to `sync_to_async`."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import AsyncIterator, Callable
 from concurrent.futures import Executor, Future
-from contextlib import contextmanager
+from contextlib import AsyncExitStack, asynccontextmanager
 from functools import partial
 from typing import Any
 
-from orchestra.store import connections, django_internals
+from asgiref.sync import ThreadSensitiveContext
+
+from orchestra.store import connections
 from orchestra.workers import thread_calls
 from orchestra.workers.threads import Threads
 
@@ -19,12 +21,15 @@ class QueryThread:
         # A step may be in the middle of `aiterator`, so the connection stays while any uses it.
         self._threads = Threads("orchestra-query", 1, is_in_use=lambda: bool(self._users))
 
-    @contextmanager
-    def serving_this_task(self) -> Iterator[None]:
+    @asynccontextmanager
+    async def serving_this_task(self) -> AsyncIterator[None]:
+        """Send the current task's `sync_to_async` calls, and so its queries, to this thread."""
         executor = _StepExecutor(self._threads, self._users)
+        # The context is never exited, and is collected with the task. After an exit, asgiref
+        # would refuse the queries of any task that the step has left running.
+        await AsyncExitStack().enter_async_context(ThreadSensitiveContext(executor=executor))
         try:
-            with django_internals.running_sync_code_on(executor):
-                yield
+            yield
         finally:
             was_used = executor in self._users
             self._users.discard(executor)

@@ -1,4 +1,4 @@
-"""Committing what came of a job, and claiming the instance's next job in the same commit."""
+"""Committing what came of a job, and leasing the instance's next job in the same commit."""
 
 import time
 from collections.abc import Callable, Collection
@@ -76,12 +76,12 @@ class Reporter:
         self._next_lease = ExitStack()
 
     def report(self, trigger: Trigger) -> Job | None:
-        """Commit the trigger, and give the job that was claimed with it, if any."""
+        """Commit the trigger, and give the job that was leased with it, if any."""
         with self._next_lease:
             result = self._through_a_restart(lambda: self._take_turn(trigger))
         if result.claimed is None:
             return None
-        job = claimed_job(result, result.claimed)
+        job = leased_job(result, result.claimed)
         if job.token.due_at and job.token.due_at <= timezone.now():
             # What followed the commit has used up its lease.
             self._through_a_restart(lambda: _decline(job))
@@ -105,17 +105,17 @@ class Reporter:
         job = self._job
         instance = job.token.instance
         if may_skip_the_lock(job, trigger) and not handover.is_on():
-            result = optimistic.attempt(job.using, instance, job.cluster, trigger, self._claim_next)
+            result = optimistic.attempt(job.using, instance, job.cluster, trigger, self._lease_next)
             if result:
                 return queue.follow(result)
         target = locate(Instance, instance.id)
-        return act_unattended(target, trigger, claim_next=self._claim_next)
+        return act_unattended(target, trigger, claim_next=self._lease_next)
 
-    def _claim_next(self, delta: Delta) -> Lease | None:
+    def _lease_next(self, delta: Delta) -> Lease | None:
         token = next_job(delta, [self._job.token.id], self._serves)
         if token is None:
             return None
-        lease = lease_in_passing(token)
+        lease = lease_in_delta(token)
         # Commit hooks may be slow, and the job must not pass for lost while they run.
         self._next_lease.close()
         self._next_lease.enter_context(self._heartbeat.keeping(lease))
@@ -133,7 +133,7 @@ def next_job(
         moved_on_in_place = token.id in reported and token.attempts == 0
         is_unseen = token.stored is None or moved_on_in_place
         is_free = not token.paused and token.role is not Role.ABANDONED
-        # Only a claim counts a limit's places, and an external job is another worker's.
+        # Only a fetch counts a limit's places, and an external job is another worker's.
         is_anyones = not (token.waits_for is Wait.WORKER and (token.limit or token.topic))
         is_served = token.line == lines.HANDED_OVER or serves(token.queue)
         if is_job and is_unseen and is_free and is_anyones and is_served:
@@ -141,8 +141,8 @@ def next_job(
     return None
 
 
-def lease_in_passing(token: TokenState) -> Lease:
-    """Claim a token in a delta that has yet to be written."""
+def lease_in_delta(token: TokenState) -> Lease:
+    """Lease a token in a delta that has yet to be written."""
     lease, changes = leases.grant(vars(token), timezone.now())
     vars(token).update(changes)
     return lease
@@ -155,7 +155,7 @@ def may_skip_the_lock(job: Job, trigger: Trigger) -> bool:
     return at_top_of_root and isinstance(trigger, Report) and not trigger.deferred_verbs
 
 
-def claimed_job(result: TurnResult, lease: Lease) -> Job:
+def leased_job(result: TurnResult, lease: Lease) -> Job:
     tokens = result.delta.tokens
     token = tokens[lease.token_id]
     if token.cluster in result.delta.crowded:

@@ -8,9 +8,9 @@ from datetime import datetime
 
 from django.db import close_old_connections
 
-from orchestra.store import claims, django_internals
-from orchestra.store.claims import Wanted
+from orchestra.store import django_internals, fetching
 from orchestra.store.database import alias, owns_transaction
+from orchestra.store.fetching import FetchOptions
 from orchestra.workers import jobs
 from orchestra.workers.heartbeat import Heartbeat
 from orchestra.workers.reporting import Job
@@ -24,7 +24,7 @@ class Slot:
         self._queues: deque[str | None] = deque(queues) if queues else deque([None])
         self._heartbeat = heartbeat
         self._stop = stop
-        self._claimed_at = self._tidied_at = 0.0
+        self._fetched_at = self._tidied_at = 0.0
         self._is_plain = True
         self.again_at: datetime | None = None  # When a limit may let another job go.
         self.done = 0
@@ -32,8 +32,8 @@ class Slot:
     def work(self, seconds: float) -> bool:
         """Run jobs until none is due or the time is up. Returns False if none is due."""
         until = time.monotonic() + seconds
-        while not self._stop.is_set() and (job := self._claim()):
-            self._claimed_at = time.monotonic()
+        while not self._stop.is_set() and (job := self._fetch()):
+            self._fetched_at = time.monotonic()
             while job:
                 job = jobs.perform(job, self._heartbeat, self._serves)
                 self.done += 1
@@ -42,20 +42,20 @@ class Slot:
                 return True
         return False
 
-    def _claim(self) -> Job | None:
+    def _fetch(self) -> Job | None:
         self.again_at = None
         for _ in range(len(self._queues)):
             self._queues.rotate(-1)  # A busy queue starves no other.
-            claimed = claims.claim(alias(), Wanted(self._queues[-1]))
-            self._is_plain = claimed.is_plain
-            self.again_at = claimed.again_at or self.again_at
-            if claimed.jobs:
-                return jobs.jobs_of(claimed)[0]
+            fetched = fetching.fetch_jobs(alias(), FetchOptions(self._queues[-1]))
+            self._is_plain = fetched.is_plain
+            self.again_at = fetched.again_at or self.again_at
+            if fetched.jobs:
+                return jobs.jobs_of(fetched)[0]
         return None
 
     def _serves(self, queue: str) -> bool:
-        willing = not self._stop.is_set() and time.monotonic() < self._claimed_at + STINT
-        # Where there are priorities, tenants or limits, only a claim knows whose turn it is.
+        willing = not self._stop.is_set() and time.monotonic() < self._fetched_at + STINT
+        # Where there are priorities, tenants or limits, only a fetch knows whose turn it is.
         return willing and self._is_plain and (None in self._queues or queue in self._queues)
 
     def _tidy(self) -> None:

@@ -23,15 +23,15 @@ from orchestra.engine.verbs import resources
 from orchestra.exceptions import Fatal
 from orchestra.store import branches, connections, django_internals, versions
 from orchestra.workers import thread_calls
-from orchestra.workers.heartbeat import Heartbeat, Over
+from orchestra.workers.heartbeat import CancelSignal, Heartbeat
 from orchestra.workers.reporting import Job
 
 
 class JobContext(StepContext):
-    def __init__(self, job: Job, call: Call, over: Over) -> None:
+    def __init__(self, job: Job, call: Call, cancel_signal: CancelSignal) -> None:
         super().__init__(job.using, call)
         self._job = job
-        self._over = over
+        self._cancel_signal = cancel_signal
         self._acquired = 0
         self._depth = 0  # Of the `atomic` blocks that are open around the step, as in a test.
 
@@ -51,23 +51,23 @@ class JobContext(StepContext):
         return super().subject
 
     def progress(self, done: float, total: float | None = None, message: str = "") -> None:
-        is_time = self._over.progress.note(self._read_progress(done, total, message))
+        is_time = self._cancel_signal.progress.note(self._read_progress(done, total, message))
         # In the step's own transaction nobody would see it, and on the event loop it would block.
         in_atomic = django_internals.atomic_depth(self._using) > self._depth
         if is_time and not in_atomic and not _is_on_an_event_loop():
             self._write_progress()
 
     async def aprogress(self, done: float, total: float | None = None, message: str = "") -> None:
-        if self._over.progress.note(self._read_progress(done, total, message)):
+        if self._cancel_signal.progress.note(self._read_progress(done, total, message)):
             await sync_to_async(self._write_progress)()
 
     def _write_progress(self) -> None:
         with suppress(Error):  # The step's work matters more, and the heartbeat tries again.
-            self._over.progress.write(self._using, self._job.lease)
+            self._cancel_signal.progress.write(self._using, self._job.lease)
 
     @property
     def cancelled(self) -> bool:
-        return self._over.is_set or self._job.overdue
+        return self._cancel_signal.is_set or self._job.overdue
 
 
 def _is_on_an_event_loop() -> bool:
@@ -103,10 +103,10 @@ class Attempt:
         variables = ChainMap(token.locals, token.from_owners, token.instance.variables)
         self._job = job
         self._heartbeat = heartbeat
-        self._over = heartbeat.keep(job.lease)
+        self._cancel_signal = heartbeat.keep(job.lease)
         self._was_cancelled = False
         self._call = Call(token=token, role=role, variables=variables)
-        self._ctx = JobContext(job, self._call, self._over)
+        self._ctx = JobContext(job, self._call, self._cancel_signal)
         self._verbs = DeferredVerbs(job.using, token.instance.root_id, in_a_turn=False)
         self._missing: Fault | None = None
         try:
@@ -172,7 +172,7 @@ class Attempt:
 
         deadline = self._job.lease.deadline
         timer = deadline and loop.call_later((deadline - timezone.now()).total_seconds(), cancel)
-        self._over.then(cancel_from_another_thread)
+        self._cancel_signal.then(cancel_from_another_thread)
         try:
             with wrapping.around(self._ctx, self._call):
                 self._heartbeat.note_begun(self._job.lease, self._job.token.limit)

@@ -9,12 +9,12 @@ from django.utils import timezone
 
 from orchestra import beat, conf
 from orchestra.engine import wake
-from orchestra.store import claims
+from orchestra.store import fetching
 from orchestra.store.connections import return_to_the_pool
 from orchestra.store.database import alias, owns_transaction
+from orchestra.workers.capacity import Capacity
 from orchestra.workers.dispatcher import Dispatcher
 from orchestra.workers.heartbeat import Heartbeat
-from orchestra.workers.places import Places
 from orchestra.workers.slots import Slot
 from orchestra.workers.sweeping import SweepThreads
 from orchestra.workers.sweeps import SWEEPS, runner
@@ -48,7 +48,7 @@ class Worker:
                 self.stopping.set()
                 sweeper.close()
                 dispatcher.close()
-                self.jobs = dispatcher.places.done
+                self.jobs = dispatcher.capacity.done
 
     def drain(self, between: Callable[[], None] = lambda: None) -> None:
         """Work in this thread alone, as inside a test's transaction, until nothing is due."""
@@ -58,14 +58,14 @@ class Worker:
                 between()
                 swept = self._sweep(runner.run)
                 slot.work(seconds=conf.get("POLL"))
-                # A claim that met a limit may not have looked at all of that limit's keys.
+                # A fetch that met a limit may not have looked at all of that limit's keys.
                 is_more = slot.again_at and self._jobs_due()
                 if not swept and slot.done == self.jobs and not is_more:
                     return
                 self.jobs = slot.done
 
     def _supervise(self, dispatcher: Dispatcher, sweeper: SweepThreads, drain: bool) -> None:
-        places = dispatcher.places
+        capacity = dispatcher.capacity
         # The sweeps that walk all live instances would slow down the backlog that a new worker
         # often finds. So their first run waits for a lull, though no longer than their period.
         began = time.monotonic()
@@ -75,9 +75,9 @@ class Worker:
         done = 0
         while not self.stopping.is_set():
             last_done = done
-            done = places.done
-            was_idle = places.is_idle
-            if was_idle and not had_a_lull and not places.expects_jobs:
+            done = capacity.done
+            was_idle = capacity.is_idle
+            if was_idle and not had_a_lull and not capacity.expects_jobs:
                 had_a_lull = True
                 self._next_runs = dict.fromkeys(SWEEPS, 0.0)
             swept = self._sweep(sweeper.run)
@@ -87,15 +87,15 @@ class Worker:
             if drain and is_quiet:
                 if self._expects_a_job(last_busy):
                     self.stopping.wait(0.1)  # Or it would do nothing but sweep while a limit holds.
-                elif places.is_idle and places.done == done:
+                elif capacity.is_idle and capacity.done == done:
                     return
             dispatcher.tend()
-            self._pause(places, until_idle=drain or not had_a_lull)
+            self._pause(capacity, until_idle=drain or not had_a_lull)
 
-    def _pause(self, places: Places, *, until_idle: bool) -> None:
+    def _pause(self, capacity: Capacity, *, until_idle: bool) -> None:
         until = time.monotonic() + conf.get("POLL")
         while not self.stopping.wait(0.02 if until_idle else conf.get("POLL")):
-            if not until_idle or places.is_idle or time.monotonic() > until:
+            if not until_idle or capacity.is_idle or time.monotonic() > until:
                 return
 
     def _sweep(self, run: Callable[[Sweeper], runner.Tally]) -> bool:
@@ -112,8 +112,8 @@ class Worker:
         return self._jobs_due(max(patience, timedelta()))
 
     def _jobs_due(self, within: timedelta = timedelta()) -> bool:
-        """Say whether a job can be claimed, or whether its limit will soon let it be."""
+        """Say whether a job can be leased, or whether its limit will soon let it be."""
         queues: list[str | None] = [*self.queues] or [None]
-        chances = [claims.next_chance(alias(), queue) for queue in queues]
+        chances = [fetching.next_fetchable_at(alias(), queue) for queue in queues]
         return_to_the_pool()
         return any(chance and chance <= timezone.now() + within for chance in chances)

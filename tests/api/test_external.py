@@ -57,7 +57,7 @@ def test_values_keep_their_meaning_both_ways(flow, fetch, post):
     define(flow, inputs="all")
     given = {"n": 2**60, "price": Decimal("1.10"), "at": moment, "list": [1], "no": None}
     instance = engine.start(flow, variables=given)
-    assert jobs.claim() is None
+    assert jobs.fetch_one() is None
     [task] = fetch()
     assert {name: (one["type"], one["value"]) for name, one in task["variables"].items()} == {
         "n": ("String", str(2**60)),
@@ -152,7 +152,7 @@ def test_a_worker_stays_in_its_tenant_and_needs_the_permission(
 def test_the_sites_own_job_cannot_be_answered(flow, post):
     flow.begin.then(flow.step(print, background=True))
     engine.start(flow)
-    token = jobs.claim().token
+    token = jobs.fetch_one().token
     with writes_nothing():
         post(f"{token.id}_{token.fence}/complete", 409)
 

@@ -19,7 +19,7 @@ from orchestra.definition.catalogue import catalogue
 from orchestra.definition.registry import registry
 from orchestra.exceptions import RetryLater
 from orchestra.models import Instance, Token
-from orchestra.store import claims, leases
+from orchestra.store import fetching, leases
 from orchestra.store.transitions import StatusTransitions
 from tests.chaos import subscriptions, trips
 from tests.chaos.models import Entry
@@ -127,9 +127,9 @@ if os.environ.get("CHAOS_WITHOUT") == "fence":
     fenced, JobTrigger.token = JobTrigger.token, any_lease
 
 if os.environ.get("CHAOS_WITHOUT") == "guard":
-    # A claim is also covered by its row lock, so that goes with the guard.
+    # A fetch is also covered by its row lock, so that goes with the guard.
     # Unlike an assignment, these fail if what they replace has moved.
-    patch.object(claims, "vendors", copy := SimpleNamespace(**vars(claims.vendors))).start()
+    patch.object(fetching, "vendors", copy := SimpleNamespace(**vars(fetching.vendors))).start()
     patch.object(copy, "for_update", lambda using, skip: "").start()
     patch.object(
         StatusTransitions,

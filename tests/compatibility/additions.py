@@ -38,8 +38,8 @@ from orchestra.exceptions import Conflict, StepError
 from orchestra.models import Incident, Instance, Message, Resource, Task, Token
 from orchestra.models.batch import Batch
 from orchestra.store import batches, leases, retention
-from orchestra.store.claims import Wanted
 from orchestra.store.database import alias, transact
+from orchestra.store.fetching import FetchOptions
 from orchestra.workers import external, jobs
 from orchestra.workers.sweeps import SWEEPS, runner
 from tests.helpers import DAY, HOUR, incident, signal, signal_item
@@ -336,7 +336,9 @@ def _leave_jobs():
     """Leave a step that has told its progress, and an external job that holds another back."""
     with mock.patch("orchestra.tracing.current", return_value=TRACE):
         engine.start("exporting", priority=5)
-    leases.note_progress(alias(), jobs.claim().lease, {"done": 1, "total": 4, "message": "Rows"})
+    leases.note_progress(
+        alias(), jobs.fetch_one().lease, {"done": 1, "total": 4, "message": "Rows"}
+    )
     engine.start("printing", variables={"shop": "north", "page": 1})
     fetch("print").fail("No paper.", "", retries=2, backoff=DAY * 0)
     fetch("print")
@@ -345,7 +347,7 @@ def _leave_jobs():
 
 def fetch(topic):
     """Lock the next job on a topic for an hour, as an external worker does."""
-    for job in external.fetch(Wanted(topic=topic, worker="printer", lock_for=HOUR)):
+    for job in external.fetch(FetchOptions(topic=topic, worker="printer", lock_for=HOUR)):
         return external.Lock(Token.objects.get(pk=job.token.id))
     return None
 

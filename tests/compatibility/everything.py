@@ -198,13 +198,13 @@ def _compensate(site, workflows):
 def _lose_workers(workflows):
     """Claim jobs and never report: a first turn, and a step that its instance then abandons."""
     engine.start("child", defer=True)
-    jobs.claim()
+    jobs.fetch_one()
     for _ in range(2):  # SQLite doubts a lease before it counts it as lapsed.
         workflows._clock.shift(61)
         runner.run(SWEEPS["leases"])
-    jobs.claim()
+    jobs.fetch_one()
     abandoning = engine.start("abandoning")
-    jobs.claim()
+    jobs.fetch_one()
     engine.cancel(abandoning)
 
 

@@ -15,7 +15,7 @@ from django.db import OperationalError
 from orchestra import ForEach, Lane, Limit, Quorum, Retry, Workflow, engine, resource
 from orchestra.exceptions import RetryLater, StepError
 from orchestra.models import Incident, Instance, Task, Token
-from orchestra.store.claims import Wanted
+from orchestra.store.fetching import FetchOptions
 from orchestra.workers import external, jobs
 from orchestra.workers.heartbeat import Heartbeat
 from orchestra.workers.reporting import Reporter
@@ -161,9 +161,9 @@ def play(workflows):
     _outlive_timeouts(workflows)
     # No worker or sweep runs from here on, so what follows is left half done.
     engine.start("locking")
-    jobs.perform(jobs.claim(), Heartbeat())
+    jobs.perform(jobs.fetch_one(), Heartbeat())
     engine.start("booking")
-    jobs.claim()
+    jobs.fetch_one()
 
 
 def _leave_handlers_and_items():
@@ -187,7 +187,7 @@ def _outlive_timeouts(workflows):
     _, cancelled = engine.start("booking"), engine.start("booking")
     engine.start("touring")
     heartbeat = Heartbeat()
-    returning, _, _ = jobs.claim(), jobs.claim(), jobs.claim()
+    returning, _, _ = jobs.fetch_one(), jobs.fetch_one(), jobs.fetch_one()
     attempt = Attempt(returning, heartbeat)
     for _ in range(2):  # On SQLite, a sweep believes a lapse when it sees it again.
         workflows.advance(minutes=1, seconds=1)
@@ -211,7 +211,7 @@ def finish(workflows):
             engine.complete(task, by=engine.SYSTEM)
         for token in Token.objects.live().filter(waits_for="signal").order_by("pk"):
             engine.signal(token)
-        for job in external.fetch(Wanted(topic="pages", worker="printer", most=2)):
+        for job in external.fetch(FetchOptions(topic="pages", worker="printer", max_jobs=2)):
             site.log.append(f"printed with all pages: {job.token.inputs['pages'] == PAGES}")
             external.Lock(Token.objects.get(pk=job.token.id)).complete({}, {})
     workflows.drain()

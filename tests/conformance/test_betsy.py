@@ -76,7 +76,7 @@ class Run:
         instance = engine.start(case["process"], variables=case["variables"])
         if SLOW[1] in self.keywords:
             Worker(concurrency=2).run(drain=True)
-        unfinished = jobs.claim() if SLOW[0] in self.keywords else None
+        unfinished = jobs.fetch_one() if SLOW[0] in self.keywords else None
         workflows.advance(milliseconds=case["wait_ms"])
         if unfinished:
             jobs.perform(unfinished, Heartbeat())

@@ -65,7 +65,7 @@ def test_each_takes_over_what_the_other_held(world, worker, old_worker, killed):
 
 def test_the_old_one_goes_on_with_a_turn_that_the_new_one_handed_over(world, old_worker):
     instance = world.start("return", "timed")
-    jobs.perform(jobs.claim(), Heartbeat())
+    jobs.perform(jobs.fetch_one(), Heartbeat())
     with handover.handing_over():
         engine.fire(instance.tokens.live().get())
     assert instance.tokens.live().get().waits_for != "worker"

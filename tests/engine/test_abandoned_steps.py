@@ -41,7 +41,7 @@ def test_a_running_abandoned_step_holds_up_no_cleanup_and_finishes_later(flow, w
 
     flow.begin.then(upload).then(noting(flow, "next"))
     flow.cleanup.then(noting(flow, "tidy"))
-    instance, job = engine.start(flow, **CLOCKS), jobs.claim()
+    instance, job = engine.start(flow, **CLOCKS), jobs.fetch_one()
     worker = Racer(lambda: jobs.perform(job, Heartbeat()))
     gate.until_reached()
     workflows.advance(seconds=61)
@@ -64,7 +64,7 @@ def test_an_abandoned_step_that_has_not_begun_by_the_work_deadline_runs_during_c
     for act in order.split():
         {
             "sweep": lambda: call_command("orchestra_sweep", "deadlines", verbosity=0),
-            "claim": lambda: claimed.append(jobs.claim()),
+            "claim": lambda: claimed.append(jobs.fetch_one()),
             "begin": lambda: jobs.perform(claimed.pop(), Heartbeat()),
         }[act]()
     workflows.drain()
@@ -74,7 +74,7 @@ def test_an_abandoned_step_that_has_not_begun_by_the_work_deadline_runs_during_c
 
 def test_an_abandoned_step_whose_worker_is_lost_is_not_run_again(flow, workflows):
     flow.begin.then(noting(flow, "upload", **LOOSE))
-    instance, _ = engine.start(flow, timeout="PT20S"), jobs.claim()
+    instance, _ = engine.start(flow, timeout="PT20S"), jobs.fetch_one()
     workflows.advance(seconds=20)
     history = instance.events.count()
     workflows.advance(DAY)

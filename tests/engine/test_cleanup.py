@@ -134,7 +134,7 @@ def test_only_at(flow):
 def test_a_withdrawn_step_that_never_reports_is_compensated_with_no_result(flow, workflows):
     flow.begin.then(noting(flow, "pay", background=True, compensate=undo))
     instance = engine.start(flow)
-    jobs.claim()
+    jobs.fetch_one()
     engine.cancel(instance)
     workflows.advance(seconds=30)
     assert notes() == []
@@ -147,7 +147,7 @@ def test_an_abandoned_step_is_listed_and_finishes_quietly(flow, workflows):
     flow.begin.then(failing(flow, "upload", background=True, abandon=True, timeout=HOUR)).then(
         noting(flow, "next")
     )
-    instance, job = engine.start(flow, timeout="PT20S"), jobs.claim()
+    instance, job = engine.start(flow, timeout="PT20S"), jobs.fetch_one()
     workflows.advance(seconds=30)
     call_command("orchestra_sweep", verbosity=0)
     history = instance.events.count()

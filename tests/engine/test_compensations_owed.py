@@ -81,7 +81,7 @@ def test_a_refund_that_has_failed_so_far_is_still_made(flow, bank, workflows, at
 def test_a_refund_that_is_running_at_the_cancel_is_made_once(flow, bank, workflows):
     flow.begin.then(bank.pay(flow)).then(flow.compensate("undo"))
     instance = engine.start(flow)
-    job = jobs.claim()
+    job = jobs.fetch_one()
     engine.cancel(instance)
     assert status(instance) == "closing"
     jobs.perform(job, Heartbeat())
@@ -169,7 +169,7 @@ def test_a_refund_that_an_operator_drops_fails_the_cleanup(flow, bank, workflows
 def test_a_skipped_step_whose_worker_was_lost_is_still_undone(flow, bank, workflows):
     flow.begin.then(bank.pay(flow, background=True, retry=Retry(1))).then(flow.wait("w"))
     instance = engine.start(flow)
-    jobs.claim()
+    jobs.fetch_one()
     workflows.advance(HOUR)
     engine.skip(incident(instance))
     engine.cancel(instance)
@@ -193,7 +193,7 @@ def test_a_finished_child_is_undone_though_its_outputs_failed(flow, workflows):
 def test_a_step_that_may_be_abandoned_is_waited_for_if_it_must_be_undone(flow, bank, workflows):
     flow.begin.then(bank.pay(flow, background=True, abandon=True, timeout=HOUR))
     instance = engine.start(flow)
-    job = jobs.claim()
+    job = jobs.fetch_one()
     engine.cancel(instance)
     jobs.perform(job, Heartbeat())
     workflows.drain()
@@ -260,7 +260,7 @@ def test_two_that_go_on_in_one_turn_do_so_too(flow, workflows):
         last = last.then(flow.step(lambda ctx, id=id: id, id=id, compensate=undone.append))
     last.then(flow.compensate("a"), flow.compensate("b"))
     instance = engine.start(flow)
-    claimed = [jobs.claim(), jobs.claim()]
+    claimed = [jobs.fetch_one(), jobs.fetch_one()]
     results = [committer.Result(job, Attempt(job, Heartbeat()).run()) for job in claimed]
     wanted = {instance.pk: committer.turn_for(instance.pk, results)}
     assert together.take(ALIAS, wanted, may_hand_over=True)

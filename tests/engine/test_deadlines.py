@@ -84,7 +84,7 @@ def test_cleanup_is_unfinished_at_70(at, noticed, by):
     instance = start(lambda flow: noting(flow, "tidy", background=True))
     at(noticed, drain=False)
     call_command("orchestra_sweep", "deadlines", verbosity=0)
-    job = jobs.claim()
+    job = jobs.fetch_one()
     at(70, drain=by == "sweep")
     jobs.perform(job, Heartbeat())
     assert ending(instance) == ("timed_out", "expired")
@@ -110,7 +110,7 @@ def test_a_replaced_worker_changes_no_deadline(at, settings):
     )
     at(60, drain=False)
     call_command("orchestra_sweep", "deadlines", verbosity=0)
-    jobs.claim()
+    jobs.fetch_one()
     at(62), at(64)
     assert ending(instance) == ("timed_out", "completed")
     assert len(events(instance, "cleanup_started")) == 1

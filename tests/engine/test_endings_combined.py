@@ -29,7 +29,7 @@ def test_a_step_that_is_claimed_past_a_deadline_does_not_run(flow, workflows, in
         flow.begin.then(flow.call("call", inner))
     instance = engine.start(flow, **CLOCKS)
     workflows._move_to(timezone.now() + HOUR)
-    jobs.perform(jobs.claim(), Heartbeat())
+    jobs.perform(jobs.fetch_one(), Heartbeat())
     assert notes() == []
     assert fresh(instance).verdict == "Timed out"
 
@@ -38,7 +38,7 @@ def test_a_step_that_is_claimed_past_a_deadline_does_not_run(flow, workflows, in
 def test_a_step_whose_worker_never_reported_is_compensated(flow, workflows, how):
     slow = Retry(3, backoff=HOUR)
     flow.begin.then(noting(flow, "pay", background=True, retry=slow, compensate=refund))
-    instance, job = engine.start(flow), jobs.claim()
+    instance, job = engine.start(flow), jobs.fetch_one()
     workflows.advance(minutes=10) if how == "lapse" else leases.give_back(ALIAS, job.lease)
     engine.cancel(instance)
     workflows.drain()
@@ -89,7 +89,7 @@ def test_a_redrive_that_would_lose_or_repeat_a_step_is_refused(flow, box, workfl
     flow.begin.then(side)
     flow.begin.then(flow.wait("w")).then(failing(flow, "fail", on_failure="fail"))
     instance = engine.start(flow)
-    jobs.claim() if what == "abandoned" else workflows.drain()
+    jobs.fetch_one() if what == "abandoned" else workflows.drain()
     signal(instance, "w")
     with pytest.raises(Conflict, match="cannot be redriven"):
         engine.redrive(instance)
@@ -107,8 +107,8 @@ def test_a_resource_is_not_released_while_a_step_may_be_using_it(flow, box, work
     take.then(flow.call("call", inner) if where == "child" else use)
     take.then(flow.wait("w")).then(flow.end("again", continue_as_new=True))
     instance = engine.start(flow)
-    jobs.perform(jobs.claim(), Heartbeat())
-    job = jobs.claim()
+    jobs.perform(jobs.fetch_one(), Heartbeat())
+    job = jobs.fetch_one()
     if where == "predecessor":
         signal(instance, "w")
     engine.cancel(instance.successor or instance)

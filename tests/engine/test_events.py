@@ -105,7 +105,7 @@ def test_compensating_waits_for_a_step_that_it_withdrew(flow, workflows):
     pay.on_compensation().then(noting(flow, "refund"))
     flow.begin.then(pay)
     flow.begin.then(flow.wait("w")).then(flow.compensate("undo", terminate=True))
-    instance, job = engine.start(flow), jobs.claim()
+    instance, job = engine.start(flow), jobs.fetch_one()
     signal(instance, "w")
     jobs.perform(job, Heartbeat())
     workflows.advance(minutes=1)

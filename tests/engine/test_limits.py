@@ -15,8 +15,8 @@ from orchestra.metrics import OrchestraCollector
 from orchestra.models import Token
 from orchestra.models.limit import LimitUse
 from orchestra.reading.health import doctor
-from orchestra.store import claims
-from orchestra.store.claims import Wanted
+from orchestra.store import fetching
+from orchestra.store.fetching import FetchOptions
 from orchestra.workers import jobs
 from orchestra.workers.heartbeat import Heartbeat
 from tests.database import ALIAS, connection
@@ -37,7 +37,7 @@ def plain(name="plain"):
 
 
 def claim(most=16):
-    return jobs.jobs_of(claims.claim(ALIAS, Wanted(most=most)))
+    return jobs.jobs_of(fetching.fetch_jobs(ALIAS, FetchOptions(max_jobs=most)))
 
 
 def start(flow, count, **options):
@@ -114,7 +114,7 @@ def test_a_long_line_that_is_held_back_is_left_as_it_is(flow, workflows):
         start(flow, 12, variables={"n": key})
     workflows.drain()
     with writes_nothing():
-        assert claims.claim(ALIAS, Wanted(most=16)).again_at > timezone.now()
+        assert fetching.fetch_jobs(ALIAS, FetchOptions(max_jobs=16)).again_at > timezone.now()
     assert Token.objects.filter(due_at__lte=timezone.now()).count() == 12 * 11
 
 
@@ -213,7 +213,7 @@ def test_a_claim_reads_none_of_a_backlog_that_is_not_its_business(flow, backlog,
         if backlog != "plain":
             wanted.add(engine.start(other).pk)
         before = rows_read()
-        claimed = claims.claim(ALIAS, Wanted(queue, 4)).jobs
+        claimed = fetching.fetch_jobs(ALIAS, FetchOptions(queue, 4)).jobs
         assert rows_read() - before < 200
         assert wanted <= {job["instance_id"] for _, job in claimed}
 

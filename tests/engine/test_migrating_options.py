@@ -106,8 +106,8 @@ def refund(ctx):
 
 def test_a_waiting_job_takes_the_new_queue_and_timeout():
     migrated(job(queue="old", timeout=DAY), job(queue="new", timeout=HOUR))
-    assert jobs.claim("old") is None
-    assert jobs.claim("new").lease.deadline == timezone.now() + HOUR
+    assert jobs.fetch_one("old") is None
+    assert jobs.fetch_one("new").lease.deadline == timezone.now() + HOUR
 
 
 def test_a_job_that_has_become_inline_is_run(workflows):
@@ -119,7 +119,7 @@ def test_a_job_that_has_become_inline_is_run(workflows):
 
 def test_a_running_job_that_gains_a_compensation_is_undone_by_a_cancel(workflows):
     instance = engine.start(deploy(job()))
-    claimed = jobs.claim()
+    claimed = jobs.fetch_one()
     deploy(job(compensate=refund))
     engine.migrate(instance)
     engine.cancel(instance)
@@ -130,7 +130,7 @@ def test_a_running_job_that_gains_a_compensation_is_undone_by_a_cancel(workflows
 
 def test_a_job_that_loses_its_compensation_is_refused_only_while_it_may_have_run():
     running = engine.start(deploy(job(compensate=refund)))
-    jobs.claim()
+    jobs.fetch_one()
     unclaimed = engine.start("w")
     deploy(job())
     refused(running, "nothing to compensate")
@@ -150,7 +150,7 @@ def test_a_compensation_goes_to_the_new_queue(workflows):
     deploy(paying("new"))
     engine.migrate(instance)
     engine.cancel(instance)
-    assert jobs.claim("new")
+    assert jobs.fetch_one("new")
 
 
 @pytest.mark.parametrize("boundary", [False, True])

@@ -124,7 +124,7 @@ def test_a_payment_succeeds_just_after_its_instance_was_cancelled(flow, box):
 
 def test_a_step_that_was_withdrawn_can_record_no_resource(flow, box):
     flow.begin.then(taking(flow, box, "a"))
-    instance, job = engine.start(flow), jobs.claim()
+    instance, job = engine.start(flow), jobs.fetch_one()
     engine.cancel(instance)
     jobs.perform(job, Heartbeat())
     assert Resource.objects.count() == 0
@@ -136,7 +136,7 @@ def test_an_acquire_in_flight_is_released_whenever_it_reports(flow, box, reports
     acquiring, releasing = Gate(), Gate()
     box.on_acquire, box.on_release = staticmethod(acquiring.pause), staticmethod(releasing.pause)
     flow.begin.then(taking(flow, box, "a"))
-    instance, job = engine.start(flow), jobs.claim()
+    instance, job = engine.start(flow), jobs.fetch_one()
     step = Racer(lambda: jobs.perform(job, Heartbeat()))
     acquiring.until_reached()
     engine.terminate(instance)
@@ -182,7 +182,7 @@ def test_releases_that_hang_are_waited_for_together(flow, box, settings):
     settings.ORCHESTRA = {"LOCK_WAIT": 30}
     flow.begin.then(taking(flow, box, *"abcdefgh"))
     engine.start(flow)
-    jobs.perform(jobs.claim(), Heartbeat())
+    jobs.perform(jobs.fetch_one(), Heartbeat())
     all_hanging = threading.Barrier(8)
     box.on_release = staticmethod(lambda: all_hanging.wait(20))
     runner.run(SWEEPS["resources"])
@@ -202,6 +202,6 @@ def test_a_resource_is_acquired_and_released_outside_any_transaction(flow, box, 
 def test_an_instance_that_held_a_resource_is_not_redriven(flow, box):
     flow.begin.then(taking(flow, box, "a")).then(failing(flow, "s", on_failure="fail"))
     instance = engine.start(flow)
-    jobs.perform(jobs.claim(), Heartbeat())
+    jobs.perform(jobs.fetch_one(), Heartbeat())
     with writes_nothing(), pytest.raises(Conflict, match="resources"):
         engine.redrive(instance)

@@ -49,12 +49,12 @@ def test_nothing_moves_while_an_instance_is_suspended(flow, workflows):
 
 def test_a_step_that_was_running_keeps_its_result_until_the_resume(flow):
     flow.begin.then(noting(flow, "job", {"a": 1}, background=True)).then(noting(flow, "next"))
-    instance, job = engine.start(flow), jobs.claim()
+    instance, job = engine.start(flow), jobs.fetch_one()
     engine.suspend(instance)
     jobs.perform(job, Heartbeat())
     assert notes() == ["job"]
     assert fresh(instance).variables == {"a": 1}
-    assert jobs.claim() is None
+    assert jobs.fetch_one() is None
     engine.resume(instance)
     assert notes() == ["job", "next"]
     assert instance.status == "completed"

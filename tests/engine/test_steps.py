@@ -237,7 +237,7 @@ def test_only_an_inline_step_runs_in_a_transaction(flow, workflows, background):
 def test_a_heartbeat_extends_a_lease_up_to_the_steps_timeout(flow, workflows, settings):
     settings.ORCHESTRA = {"LEASE": 60}
     flow.begin.then(noting(flow, "s", background=True, timeout="PT100S"))
-    instance, job, zero = engine.start(flow), jobs.claim(), timezone.now()
+    instance, job, zero = engine.start(flow), jobs.fetch_one(), timezone.now()
     heartbeat, expiries = Heartbeat(), []
     with heartbeat.keeping(job.lease):
         for _ in range(3):
@@ -274,4 +274,4 @@ def test_a_turn_stops_at_5000_nodes_and_leaves_a_job(flow):
     spin.then(spin)
     instance = engine.start(flow)
     assert 4_990 < len(events(instance, "node_entered")) <= 5_000
-    assert jobs.claim().token.node == "spin"
+    assert jobs.fetch_one().token.node == "spin"

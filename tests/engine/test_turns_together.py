@@ -20,7 +20,7 @@ def test_one_that_must_lock_a_job_with_an_effect_to_undo_goes_alone(flow, withdr
     first.then(flow.end("done", terminate=withdraws_a_job))
     flow.begin.then(noting(flow, "other", background=True, compensate=lambda ctx: None))
     root = engine.start(flow).pk
-    job = jobs.claim("first")
+    job = jobs.fetch_one("first")
     pending = committer.turn_for(root, [Result(job, Attempt(job, Heartbeat()).run())])
     taken = together.take(ALIAS, {root: pending}, may_hand_over=False)
     assert list(taken) == ([] if withdraws_a_job else [root])

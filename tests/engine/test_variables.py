@@ -118,7 +118,7 @@ def test_a_step_cannot_change_variables_in_place(flow):
 def test_of_two_steps_that_set_one_variable_the_later_to_commit_wins(flow, order):
     flow.begin.then(*(noting(flow, id, {"last": id, id: 1}, background=True) for id in "ab"))
     instance = engine.start(flow)
-    claimed = [jobs.claim(), jobs.claim()][::order]
+    claimed = [jobs.fetch_one(), jobs.fetch_one()][::order]
     for job in claimed:
         jobs.perform(job, Heartbeat())
     assert fresh(instance).variables == {"a": 1, "b": 1, "last": claimed[-1].token.node}

@@ -257,7 +257,7 @@ class Operations(RuleBasedStateMachine):
 
     @rule()
     def claim_a_job(self):
-        if job := jobs.claim():
+        if job := jobs.fetch_one():
             note(f"  claimed {job.token.node} of {job.token.instance.id}")
             self.claimed.append(job)
             self.lost_claims[str(job.token.instance.id), job.token.node] += 1
@@ -281,7 +281,7 @@ class Operations(RuleBasedStateMachine):
     @rule()
     def begin_a_slow_step(self):
         """Its worker stays alive, however long it takes."""
-        if not (job := jobs.claim()):
+        if not (job := jobs.fetch_one()):
             return
         if jobs.is_void(job) or jobs.instead_of_a_step(job) or job.token.compensates:
             self.claimed.append(job)

@@ -16,7 +16,7 @@ from orchestra.engine.acting import act_unattended
 from orchestra.engine.turn import optimistic, together
 from orchestra.engine.turn.targets import locate
 from orchestra.models import Instance
-from orchestra.store import claims, versions
+from orchestra.store import fetching, versions
 from orchestra.store.transitions import StatusTransitions
 from orchestra.workers import committer, jobs
 from orchestra.workers.committer import Result
@@ -118,7 +118,9 @@ def test_turns_that_go_together_store_the_same_rows(workflows):
             for _ in range(3):
                 engine.start("main")
             for _ in range(6):
-                report_both_ways(jobs.jobs_of(claims.claim("default", claims.Wanted(most=16))))
+                report_both_ways(
+                    jobs.jobs_of(fetching.fetch_jobs("default", fetching.FetchOptions(max_jobs=16)))
+                )
                 answer(one_of(parked(*WAITS), random.randrange(9)))
             transaction.set_rollback(True)
         versions.forget()
@@ -149,7 +151,7 @@ def test_both_kinds_of_turn_store_the_same_rows(workflows, monkeypatch):
         with transaction.atomic():
             instance = engine.start("main")
             for _ in range(12):
-                job = jobs.claim()
+                job = jobs.fetch_one()
                 if job is None:
                     answer(one_of(parked(*WAITS), random.randrange(9)))
                 elif author.one_in(6):

@@ -60,10 +60,10 @@ def test_a_slow_step_and_a_person_each_set_a_variable(slow, gate):
 def test_one_step_is_handed_to_two_workers_and_again_once_finished(flow):
     flow.begin.then(noting(flow, "a", background=True)).then(noting(flow, "b", background=True))
     instance = engine.start(flow)
-    job, other = race(jobs.claim, jobs.claim)
+    job, other = race(jobs.fetch_one, jobs.fetch_one)
     assert other is None
     jobs.perform(job, Heartbeat())
-    assert jobs.claim().token.id == job.token.id
+    assert jobs.fetch_one().token.id == job.token.id
     jobs.perform(job, Heartbeat())
     assert [e.node for e in events(instance, "step_completed")] == ["a"]
     assert waiting(instance) == ["b"]
@@ -71,10 +71,10 @@ def test_one_step_is_handed_to_two_workers_and_again_once_finished(flow):
 
 def test_a_result_after_a_takeover_is_dropped(slow, gate):
     gate.open()
-    late = jobs.claim()
+    late = jobs.fetch_one()
     reap(2, 4)
     with time_machine.travel(timezone.now() + timedelta(minutes=5)):
-        successor = jobs.claim()
+        successor = jobs.fetch_one()
     with writes_nothing():
         jobs.perform(late, Heartbeat())
     jobs.perform(successor, Heartbeat())
@@ -98,7 +98,7 @@ def test_a_claim_does_not_make_a_cancel_miss(slow):
 
     def claim_first(execute, sql, *rest):
         if sql.startswith("UPDATE") and not claimed:
-            claimed.append(Racer(jobs.claim).outcome())
+            claimed.append(Racer(jobs.fetch_one).outcome())
         return execute(sql, *rest)
 
     with connection.execute_wrapper(claim_first):
@@ -111,7 +111,7 @@ def test_a_claim_does_not_make_a_cancel_miss(slow):
 def test_claims_and_heartbeats_need_no_family_lock_and_insert_nothing(slow):
     history = slow.events.count()
     with uncommitted(lambda: type(slow).objects.select_for_update().get()):
-        job = Racer(jobs.claim).outcome()
+        job = Racer(jobs.fetch_one).outcome()
         assert Racer(lambda: leases.extend("default", [job.lease])).outcome() == []
     assert slow.events.count() == history
 
@@ -119,7 +119,7 @@ def test_claims_and_heartbeats_need_no_family_lock_and_insert_nothing(slow):
 @only_on("postgresql", "mysql")
 def test_a_heartbeat_skips_a_locked_row_and_does_not_take_it_for_cancelled(slow, flow):
     engine.start(flow)
-    held = [jobs.claim().lease, jobs.claim().lease]
+    held = [jobs.fetch_one().lease, jobs.fetch_one().lease]
     before = dict(Token.objects.values_list("id", "due_at"))
     with uncommitted(lambda: list(locks.locking(Token.objects.filter(pk=held[0].token_id)))):
         assert Racer(lambda: leases.extend("default", held)).outcome() == []
@@ -129,7 +129,7 @@ def test_a_heartbeat_skips_a_locked_row_and_does_not_take_it_for_cancelled(slow,
 
 @only_on("postgresql", "mysql")
 def test_a_heartbeat_beats_a_sweep_that_read_the_old_expiry(slow):
-    job = jobs.claim()
+    job = jobs.fetch_one()
     with time_machine.travel(timezone.now() + timedelta(minutes=2)):
         _, tally = race(
             lambda: leases.extend("default", [job.lease]), lambda: runner.run(SWEEPS["leases"])
@@ -141,7 +141,7 @@ def test_a_heartbeat_beats_a_sweep_that_read_the_old_expiry(slow):
 
 @only_on("sqlite")
 def test_on_sqlite_only_an_expiry_that_stays_for_another_lease_is_reaped(slow):
-    job = jobs.claim()
+    job = jobs.fetch_one()
     reap(10, 10.5)
     leases.extend("default", [job.lease])
     reap(20)

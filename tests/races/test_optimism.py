@@ -26,15 +26,15 @@ def second(flow):
     a, b, c = (flow.step(lambda ctx, id=id: {id: 1}, id=id, background=True) for id in "abc")
     flow.begin.then(a).then(b).then(c).then(noting(flow, "mail", background=True, queue="mail"))
     engine.start(flow)
-    return perform(jobs.claim())
+    return perform(jobs.fetch_one())
 
 
 def test_the_next_job_is_nobody_elses_and_stays_on_its_queue(second):
     assert second.token.node == "b"
     assert second.token.attempts == 1
-    assert jobs.claim() is None
+    assert jobs.fetch_one() is None
     assert perform(perform(second)) is None
-    assert jobs.claim("mail").token.node == "mail"
+    assert jobs.fetch_one("mail").token.node == "mail"
 
 
 @pytest.mark.parametrize("verb", ["set_variables", "cancel", "suspend"])
@@ -48,13 +48,13 @@ def test_a_turn_that_commits_first_is_seen(second, verb):
         assert instance.variables == {"a": 1, "b": 1, "person": 1}
     else:
         assert third is None
-        assert jobs.claim() is None
+        assert jobs.fetch_one() is None
 
 
 @pytest.mark.parametrize("verb", ["set_variables", "cancel", "suspend"])
 def test_so_is_one_that_commits_after_a_claim_read_the_instance(flow, verb):
     flow.begin.then(flow.step(lambda ctx: {"a": 1}, id="a", background=True)).then(flow.wait("w"))
-    instance, job = engine.start(flow), jobs.claim()
+    instance, job = engine.start(flow), jobs.fetch_one()
     assert [token.id for token in job.cluster] == [job.token.id]
     with uncommitted(lambda: getattr(engine, verb)(instance, *[{"b": 1}] * ("set" in verb))):
         worker = Racer(lambda: perform(job)).until_blocked()
@@ -68,14 +68,14 @@ def test_so_is_one_that_commits_after_a_claim_read_the_instance(flow, verb):
 
 def test_a_result_from_a_lease_that_was_given_back_writes_nothing(second):
     leases.give_back("default", second.lease)
-    assert jobs.claim().token.fence == second.token.fence + 1
+    assert jobs.fetch_one().token.fence == second.token.fence + 1
     with writes_nothing():
         assert perform(second) is None
 
 
 def test_an_old_lease_neither_extends_nor_gives_back_its_successor(second):
     leases.give_back("default", second.lease)
-    jobs.claim()
+    jobs.fetch_one()
     with writes_nothing():
         assert leases.extend("default", [second.lease]) == [second.lease]
         leases.give_back("default", second.lease)
@@ -84,7 +84,7 @@ def test_an_old_lease_neither_extends_nor_gives_back_its_successor(second):
 def test_a_claim_does_not_take_one_of_two_tokens_for_all(flow):
     flow.begin.then(noting(flow, "a", background=True), flow.wait("w"))
     engine.start(flow)
-    assert jobs.claim().cluster is None
+    assert jobs.fetch_one().cluster is None
 
 
 def test_a_branch_that_arrived_meanwhile_is_joined(flow):
@@ -92,7 +92,7 @@ def test_a_branch_that_arrived_meanwhile_is_joined(flow):
     join = flow.begin.then(a).then(b).then(flow.parallel("join"))
     flow.begin.then(flow.wait("w")).then(join)
     instance = engine.start(flow)
-    second = perform(jobs.claim())
+    second = perform(jobs.fetch_one())
     signal(instance, "w")
     perform(second)
     assert status(instance) == "completed"
@@ -117,7 +117,7 @@ def test_no_job_is_claimed_by_a_turn_that_suspends_its_instance(flow):
     first, second = (noting(flow, id, background=True) for id in ("first", "second"))
     flow.begin.then(first).then(second, hold)
     instance = engine.start(flow)
-    assert perform(jobs.claim()) is None
+    assert perform(jobs.fetch_one()) is None
     assert status(instance) == "suspended"
 
 
@@ -134,8 +134,8 @@ def test_a_next_job_whose_lease_ran_out_in_a_commit_hook_is_not_run(flow, time_m
     flow.begin.then(first).then(hook).then(second)
     time_machine.move_to(timezone.now())
     engine.start(flow)
-    if following := perform(jobs.claim()):
+    if following := perform(jobs.fetch_one()):
         perform(following)
     assert notes() == ["first"]
     if not swept:
-        assert jobs.claim().token.attempts == 1
+        assert jobs.fetch_one().token.attempts == 1

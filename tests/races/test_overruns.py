@@ -121,14 +121,14 @@ def test_it_holds_in_a_thread_that_has_no_slots_as_under_celery(flow, settings, 
 
     def work():
         with Heartbeat() as heartbeat:
-            jobs.perform(jobs.claim(), heartbeat)
+            jobs.perform(jobs.fetch_one(), heartbeat)
 
     racer = Racer(work)
     gate.until_reached()
     until = timezone.now() + timedelta(seconds=1.5)
     wait_until(lambda: runner.run(SWEEPS["leases"]) and timezone.now() > until)
     assert status(instance) == "closing"
-    assert jobs.claim() is None
+    assert jobs.fetch_one() is None
     gate.open()
     racer.outcome()
     work()
@@ -202,7 +202,7 @@ def test_nothing_waits_past_the_cleanups_time(flow, box, settings, gate):
 def test_nothing_waits_for_a_worker_that_has_died(flow, workflows):
     flow.begin.then(flow.step(print, compensate=undoing(log := []), on_failure="fail", **TIMED))
     instance = engine.start(flow)
-    jobs.claim()
+    jobs.fetch_one()
     for _ in range(4):  # On SQLite, a sweep believes a lapse only when it sees it again.
         workflows.advance(minutes=2)
     assert log == ["undone None"]

@@ -54,7 +54,7 @@ def test_a_claim_counts_until_its_step_has_begun_and_for_one_period_more(flow, w
     flow.begin.then(noting(flow, "s", background=True, limit=Limit(rate=1, per="PT10S")))
     for _ in range(2):
         engine.start(flow)
-    job = jobs.claim()
+    job = jobs.fetch_one()
     workflows.advance(seconds=15)
     assert notes() == []
     jobs.perform(job, Heartbeat())
@@ -67,7 +67,7 @@ def test_a_claim_counts_until_its_step_has_begun_and_for_one_period_more(flow, w
 def test_a_claim_whose_worker_died_does_not_hold_the_rate_for_good(flow, workflows):
     flow.begin.then(noting(flow, "s", background=True, limit=Limit(rate=1, per="PT10S")))
     engine.start(flow)
-    jobs.claim()
+    jobs.fetch_one()
     for _ in range(3):
         workflows.advance(minutes=2)
     assert notes() == ["s"]

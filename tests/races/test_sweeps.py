@@ -45,7 +45,7 @@ def test_a_deadline_starts_one_cleanup():
 
 def test_a_lapsed_lease_costs_one_attempt(flow):
     flow.begin.then(noting(flow, "s", background=True))
-    instance, _ = engine.start(flow), jobs.claim()
+    instance, _ = engine.start(flow), jobs.fetch_one()
     if connection.vendor == "sqlite":  # There, the first sweep gives it one more lease.
         with time_machine.travel(timezone.now() + DAY):
             runner.run(SWEEPS["leases"])
@@ -109,7 +109,7 @@ def test_a_family_is_purged_once(flow, settings):
 def test_a_resource_is_released_once(flow, box):
     flow.begin.then(taking(flow, box, "a")).then(flow.wait("w"))
     instance = engine.start(flow)
-    jobs.perform(jobs.claim(), Heartbeat())
+    jobs.perform(jobs.fetch_one(), Heartbeat())
     engine.cancel(instance)
     gate, sweep = Gate(), SWEEPS["resources"]
     box.on_release = staticmethod(gate.pause)

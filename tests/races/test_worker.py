@@ -186,11 +186,11 @@ def test_any_worker_takes_a_turn_that_another_has_handed_over(flow):
     with handover.handing_over():
         runner.run(SWEEPS["timeouts"])
     assert notes() == []
-    jobs.perform(jobs.claim("any other queue"), Heartbeat())
+    jobs.perform(jobs.fetch_one("any other queue"), Heartbeat())
     assert notes() == ["inline"]
 
 
-def test_a_worker_goes_on_once_the_suspect_that_it_waited_for_has_gone(flow, settings):
+def test_a_worker_goes_on_once_the_poison_job_that_it_waited_for_has_gone(flow, settings):
     gate, other = Gate(), Workflow("other")
     flow.begin.then(flow.step(lambda ctx: gate.pause(), id="long", background=True))
     other.begin.then(noting(other, "s", background=True))
@@ -198,18 +198,18 @@ def test_a_worker_goes_on_once_the_suspect_that_it_waited_for_has_gone(flow, set
     with working(settings, slots=4):
         gate.until_reached()
         with transaction.atomic():
-            suspect = engine.start(other)
-            suspect.tokens.update(memo={"lapses": 2})
+            poison = engine.start(other)
+            poison.tokens.update(memo={"lapses": 2})
         later = timezone.now() + timedelta(seconds=0.5)
         wait_until(lambda: Sweep.objects.filter(name="leases", last_run_at__gt=later).exists())
         assert notes() == []
-        engine.cancel(suspect)
+        engine.cancel(poison)
         healthy = engine.start(other)
         wait_until(lambda: status(healthy) == "completed", 10)
         gate.open()
 
 
-def test_a_step_that_passes_its_timeout_is_no_suspect(flow, settings):
+def test_a_step_that_passes_its_timeout_is_no_poison_job(flow, settings):
     gate = Gate()
     options = {"background": True, "timeout": "PT0.2S", "retry": Retry(2, backoff="PT1H")}
     flow.begin.then(flow.step(lambda ctx: gate.pause(), id="hang", **options))

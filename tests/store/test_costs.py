@@ -68,7 +68,7 @@ def statements_to_take_over(flow, monkeypatch, visits):
     with monkeypatch.context() as patch:
         patch.setattr("orchestra.core.kernel.turn.MAX_VISITS", visits)
         instance = engine.start(flow)
-    job = jobs.claim()
+    job = jobs.fetch_one()
     return statements(lambda: jobs.perform(job, Heartbeat())), fresh(instance)
 
 

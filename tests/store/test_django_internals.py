@@ -1,13 +1,9 @@
 """What orchestra relies on of Django's private APIs. One that fails names what Django changed."""
 
-import asyncio
-import threading
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from uuid import uuid4
 
 import pytest
-from asgiref.sync import sync_to_async
 from django.core.files.base import ContentFile
 from django.core.files.storage import FileSystemStorage, InMemoryStorage, default_storage
 from django.db import DatabaseError, connection, connections, transaction
@@ -204,12 +200,3 @@ def test_a_connection_says_that_it_was_closed_inside_a_transaction():
         assert not internals.was_closed_in_its_transaction(connection)
         connection.close()
         assert internals.was_closed_in_its_transaction(connection)
-
-
-def test_sync_code_runs_on_the_executor_that_a_task_has_chosen():
-    async def ask(executor):
-        with internals.running_sync_code_on(executor):
-            return await sync_to_async(threading.current_thread)()
-
-    with ThreadPoolExecutor(1, "chosen") as executor:
-        assert asyncio.run(ask(executor)).name.startswith("chosen")

@@ -8,7 +8,7 @@ from django.utils import timezone
 
 from orchestra import Limit, Workflow, engine
 from orchestra.reading.health import doctor
-from orchestra.store.claims import Wanted
+from orchestra.store.fetching import FetchOptions
 from orchestra.workers import external, jobs
 from orchestra.workers.heartbeat import Heartbeat
 from tests.database import ALIAS
@@ -41,7 +41,7 @@ def test_a_step_with_no_timeout_is_reported_after_an_hour(flow, run_for, admin_c
     flow.begin.then(noting(flow, "export", background=True))
     instance = engine.start(flow)
     run_for(DAY)  # Time in the queue does not count.
-    job = jobs.claim()
+    job = jobs.fetch_one()
     run_for(59 * MINUTE, job)
     assert warnings("over an hour") == []
     run_for(2 * MINUTE, job)
@@ -56,7 +56,7 @@ def test_a_step_with_no_timeout_is_reported_after_an_hour(flow, run_for, admin_c
 def test_a_step_that_is_within_its_timeout_is_not(flow, run_for):
     flow.begin.then(noting(flow, "export", background=True, timeout=DAY))
     engine.start(flow)
-    run_for(2 * HOUR, jobs.claim())
+    run_for(2 * HOUR, jobs.fetch_one())
     assert warnings("over an hour") == []
 
 
@@ -64,7 +64,7 @@ def test_a_step_that_was_claimed_with_the_result_before_it_is_reported(flow, run
     first, second = (noting(flow, id, background=True) for id in ("first", "second"))
     flow.begin.then(first).then(second)
     engine.start(flow)
-    run_for(2 * HOUR, jobs.perform(jobs.claim(), Heartbeat(), lambda queue: True))
+    run_for(2 * HOUR, jobs.perform(jobs.fetch_one(), Heartbeat(), lambda queue: True))
     [warning] = warnings("over an hour")
     assert "'second'" in warning
 
@@ -72,7 +72,7 @@ def test_a_step_that_was_claimed_with_the_result_before_it_is_reported(flow, run
 def test_a_withdrawn_step_that_holds_up_a_cleanup_is_reported(flow, run_for):
     flow.begin.then(noting(flow, "book", background=True, compensate=lambda ctx: None))
     instance = engine.start(flow)
-    job = jobs.claim()
+    job = jobs.fetch_one()
     engine.cancel(instance)
     run_for(2 * HOUR, job)
     assert len(warnings("over an hour")) == 1
@@ -97,19 +97,19 @@ LIMITS = [Limit(concurrency=1, name="bank"), Limit(rate=1, per="PT1H", name="ban
 @pytest.mark.parametrize("kind", ["queue", "topic"])
 def test_a_job_that_no_worker_asks_for_is_reported_though_its_limit_is_in_use(run_for, limit, kind):
     share_a_limit(limit, **{kind: "forgotten"})
-    run_for(10 * MINUTE, jobs.claim("served"))
-    assert jobs.claim("served") is None
+    run_for(10 * MINUTE, jobs.fetch_one("served"))
+    assert jobs.fetch_one("served") is None
     [warning] = warnings("has been due")
     assert f"{kind} 'forgotten'" in warning
 
 
 def test_so_is_a_job_whose_worker_has_gone_while_another_queue_uses_the_limit(run_for):
     share_a_limit(LIMITS[0], queue="abandoned")
-    first = jobs.claim("served")
-    assert jobs.claim("abandoned") is None
+    first = jobs.fetch_one("served")
+    assert jobs.fetch_one("abandoned") is None
     run_for(10 * MINUTE, first)
     jobs.perform(first, Heartbeat())
-    assert jobs.claim("served")
+    assert jobs.fetch_one("served")
     [warning] = warnings("has been due")
     assert "queue 'abandoned'" in warning
 
@@ -118,19 +118,19 @@ def test_so_is_a_job_whose_worker_has_gone_while_another_queue_uses_the_limit(ru
 @pytest.mark.parametrize("asked_for", ["other", None])
 def test_a_job_that_only_its_limit_holds_back_is_not(run_for, limit, asked_for):
     share_a_limit(limit, queue="other")
-    run_for(10 * MINUTE, jobs.claim("served"))
-    assert jobs.claim(asked_for) is None
+    run_for(10 * MINUTE, jobs.fetch_one("served"))
+    assert jobs.fetch_one(asked_for) is None
     assert warnings("has been due") == []
 
 
 def test_a_redriven_external_job_has_fresh_retries(flow):
     flow.begin.then(flow.external("post", "letters"))
     failed = engine.start(flow)
-    external.fetch(Wanted(topic="letters", worker="w"))
+    external.fetch(FetchOptions(topic="letters", worker="w"))
     external.Lock(token_at(failed, "post")).fail("No paper", "", retries=0, backoff=None)
     engine.fail(incident(failed))
     engine.redrive(failed)
-    [job] = external.fetch(Wanted(topic="letters", worker="w"))
+    [job] = external.fetch(FetchOptions(topic="letters", worker="w"))
     assert job.token.retries_left is None
 
 

@@ -146,7 +146,7 @@ def test_a_job_of_an_instance_that_was_finished_by_hand_is_not_run(flow):
     flow.begin.then(noting(flow, "s", background=True))
     engine.start(flow)
     Instance.objects.update(status="cancelled")
-    jobs.perform(jobs.claim(), Heartbeat())
+    jobs.perform(jobs.fetch_one(), Heartbeat())
     sweep("terminal_tokens")
     assert notes() == []
 

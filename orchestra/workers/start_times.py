@@ -10,7 +10,7 @@ from orchestra.store import limits
 from orchestra.store.leases import Lease
 
 
-class Beginnings:
+class StartTimes:
     """A step only notes the time, since a write between that and its body would outdate it."""
 
     def __init__(self) -> None:

@@ -1,4 +1,4 @@
-"""How many jobs a worker holds, and whether it may claim more."""
+"""How many jobs a worker holds, and whether it may lease more."""
 
 import threading
 import time
@@ -8,10 +8,10 @@ from orchestra.store import leases
 from orchestra.store.leases import Lease
 from orchestra.workers.reporting import Job
 
-GATHERING = 0.002  # How long a claim waits for more slots, while some are free and others busy.
+GATHERING = 0.002  # How long a fetch waits for more slots, while some are free and others busy.
 
 
-class Places:
+class Capacity:
     """Counts the jobs in slots, and the results that have yet to commit.
 
     A slot is free once its step has given its result to the committer. The result is counted until
@@ -22,16 +22,16 @@ class Places:
         self._size = size
         self._changed = threading.Condition(threading.Lock())
         self._running: dict[Lease, Job] = {}
-        self._reserved = 0  # Slots for which a claim is under way.
+        self._reserved = 0  # Slots for which a fetch is under way.
         self._unfinished = 0
         self._may_be_due = True
         self._wake_at: float | None = None
         self._is_closed = False
-        # A suspect, which is a job that may kill its worker, runs alone. Claims pause for it, for
-        # one lease at most.
+        # A poison job may kill its worker, so it runs alone. Fetching pauses for it, for at most
+        # the length of one lease.
         self._paused_until = 0.0
-        self._suspect: Lease | None = None
-        self._may_look_again = False  # A claim may check that the suspect is still due.
+        self._poison_lease: Lease | None = None
+        self._may_look_again = False  # A fetch may check that the poison job is still due.
         self.done = 0
 
     @property
@@ -40,7 +40,7 @@ class Places:
 
     @property
     def expects_jobs(self) -> bool:
-        """Whether a claim is under way, or about to be."""
+        """Whether a fetch is under way, or about to be."""
         return self._may_be_due or bool(self._reserved)
 
     def wake(self) -> None:
@@ -50,7 +50,7 @@ class Places:
             self._changed.notify_all()
 
     def wake_in(self, seconds: float) -> None:
-        """Note when a limit may let a job go. Only the thread that claims calls this."""
+        """Note when a limit may let a job go. Only the thread that leases calls this."""
         moment = time.monotonic() + min(seconds, conf.get("POLL"))
         self._wake_at = min(moment, self._wake_at or moment)
 
@@ -59,7 +59,7 @@ class Places:
             self._is_closed = True
             self._changed.notify_all()
 
-    def reserve_for_a_claim(self) -> tuple[int, bool]:
+    def reserve_for_fetch(self) -> tuple[int, bool]:
         """Wait until jobs may be due and slots are free. Gives how many, which is 0 at the end, and
         whether a job that must run alone may be among them.
         """
@@ -70,12 +70,12 @@ class Places:
             ):
                 self._may_be_due = True
                 self._wake_at = None
-            # A claim for many costs little more than a claim for one.
+            # A fetch for many costs little more than a fetch for one.
             self._changed.wait_for(lambda: self._is_closed or not self._running, GATHERING)
             if self._is_closed:
                 return 0, False
             alone = self.is_idle or (
-                0 < self._paused_until <= time.monotonic() and not self._suspect
+                0 < self._paused_until <= time.monotonic() and not self._poison_lease
             )
             count = max(1, self._free())
             self._reserved += count
@@ -84,7 +84,7 @@ class Places:
             return count, alone
 
     def reserve_one(self, *, goes_first: bool) -> bool:
-        """Take a slot for a job that a commit claims in passing, if one is free.
+        """Take a slot for a job that a commit leases in passing, if one is free.
 
         Unless it `goes_first`, it passes no job that may be due, since that may outrank it.
         """
@@ -102,15 +102,15 @@ class Places:
             self._reserved -= reserved
             self._running |= {job.lease: job for job in jobs}
             self._may_be_due |= more_may_be_due
-            if len(jobs) == 1 and leases.is_suspect(jobs[0].token.memo):
-                self._suspect = jobs[0].lease
+            if len(jobs) == 1 and leases.is_poison(jobs[0].token.memo):
+                self._poison_lease = jobs[0].lease
                 self._paused_until = time.monotonic() + conf.get("LEASE")
             if len(jobs) < reserved:
                 self._changed.notify_all()
 
-    def pause_for_a_suspect(self, *, wanted: bool) -> None:
+    def pause_for_poison_job(self, *, wanted: bool) -> None:
         with self._changed:
-            if not self._suspect:
+            if not self._poison_lease:
                 until = self._paused_until or time.monotonic() + conf.get("LEASE")
                 self._paused_until = until if wanted else 0
 
@@ -120,8 +120,8 @@ class Places:
             if self._running.pop(job.lease, None):
                 self.done += 1
             self._unfinished += 1
-            if job.lease == self._suspect:
-                self._suspect = None
+            if job.lease == self._poison_lease:
+                self._poison_lease = None
                 self._paused_until = 0
             if self._may_be_due or self._is_closed:
                 self._changed.notify_all()
@@ -142,11 +142,14 @@ class Places:
             return [job for job in self._running.values() if job.overdue]
 
     def reconsider_the_pause(self) -> None:
-        """The suspect may have run for long enough, or have been cancelled or taken by another."""
+        """End the pause for a poison job that has had its time, or let a fetch check on it.
+
+        A poison job that has not begun may have been cancelled, or leased by another worker.
+        """
         with self._changed:
             self._may_look_again = True
-            if self._suspect and self._paused_until <= time.monotonic():
-                self._suspect = None
+            if self._poison_lease and self._paused_until <= time.monotonic():
+                self._poison_lease = None
                 self._paused_until = 0
 
     def wait_until_idle(self, seconds: float, *, but_for_steps: bool = False) -> None:
@@ -158,7 +161,7 @@ class Places:
 
     def _free(self) -> int:
         must_wait = self._paused_until > time.monotonic() and not self.is_idle
-        if self._may_look_again and not self._suspect:
+        if self._may_look_again and not self._poison_lease:
             must_wait = False
         # One more than the slots, so that one piece of work that hangs never stops a lone slot.
         if must_wait or self._unfinished > self._size:

@@ -1,0 +1,285 @@
+"""Fetching jobs: choosing due jobs and leasing them to a worker.
+
+A fetch takes no family's lock and waits for no row. Jobs are grouped in partitions, whose name is
+in the column `line`. A higher priority goes first. Within a priority the limits are served
+round-robin, within a limit the tenants, and within a tenant the limit's keys. In each partition,
+the job that has been due longest goes first.
+"""
+
+from contextlib import nullcontext, suppress
+from dataclasses import dataclass, field
+from datetime import datetime, timedelta
+from itertools import islice
+from math import ceil
+
+from django.db import DatabaseError
+from django.utils import timezone
+
+from orchestra.core.kernel import lines
+from orchestra.core.kernel.notes import JobLimit, TokenNotes
+from orchestra.core.kernel.vocabulary import TokenStatus
+from orchestra.models import Token
+from orchestra.store import leases, limits, locks, polls, rows
+from orchestra.store.database import CHUNK, GuardMissed, transact
+from orchestra.store.leases import Lease
+from orchestra.store.partitions import Partitions
+from orchestra.store.sql import vendors
+from orchestra.store.sql.statements import Update
+from orchestra.store.transitions import StatusTransitions
+
+# How many limits, tenants or keys share a fetch's free slots at once. Each costs several
+# statements.
+MAX_GROUPS_AT_ONCE = 4
+# A fetch moves on once this many limits, tenants or keys under one prefix have yielded no job.
+MAX_BLOCKED_GROUPS = 32
+# Once limits have blocked this many partitions in a fetch, further rate-limited partitions with at
+# most this many jobs are postponed.
+POSTPONE_THRESHOLD = 8
+RETRY_DELAY = timedelta(milliseconds=50)
+
+_NEXT_PREFIX_WIDTH = {
+    lines.PRIORITY: lines.LIMIT,
+    lines.LIMIT: lines.TENANT,
+    lines.TENANT: lines.KEY,
+}
+
+
+class MustRunAlone(Exception):
+    """The next job is a poison job, which must run alone, but the worker has other jobs."""
+
+
+@dataclass(frozen=True)
+class FetchOptions:
+    """Which jobs a worker asks for, and how many."""
+
+    queue: str | None = None  # None for any.
+    max_jobs: int = 1
+    alone: bool = True  # Whether the worker has no other job, and so may take a poison job.
+    # The remaining fields are for external workers only.
+    topic: str | None = None
+    tenant: str | None = None
+    worker: str = ""
+    lock_for: timedelta | None = None
+
+
+@dataclass
+class Fetched:
+    """The jobs that a fetch leased, each with its token's columns, and what the fetch saw."""
+
+    jobs: list[tuple[Lease, rows.Columns]] = field(default_factory=list)
+    again_at: datetime | None = None  # When a limit that has held a job back may let it go.
+    is_plain: bool = True  # No due job had a priority, a tenant or a limit.
+    met_a_limit: bool = False
+
+
+def fetch_jobs(using: str, options: FetchOptions) -> Fetched:
+    """Lease up to `options.max_jobs` due jobs in one transaction.
+
+    A poison job (see `leases.is_poison`) is leased only on its own. If one is next and the worker
+    has other jobs, this raises `MustRunAlone`.
+    """
+
+    def attempt() -> Fetched:
+        # When the fetch is for one queue, the planner might otherwise pick an index that is not
+        # ordered by partition, and sort the backlog.
+        with vendors.reading_in_index_order(using) if options.queue else nullcontext():
+            return _Fetch(using, options).make()
+
+    try:
+        fetched = transact(using, attempt)
+    except GuardMissed:
+        return Fetched()
+    if fetched.met_a_limit:
+        with suppress(DatabaseError):  # The jobs that have been leased matter more.
+            polls.record(using, options.queue, options.topic)
+    return fetched
+
+
+def next_fetchable_at(using: str, queue: str | None) -> datetime | None:
+    """Return the earliest time at which the limits allow a due job to be leased.
+
+    Return None if no job is due, or if every due job waits for a running step to end.
+    """
+    now = timezone.now()
+    due = Partitions(using, queue, now)
+    if Partitions(using, None, now).has_a_due_job(lines.HANDED_OVER):
+        return now
+    times = []
+    for partition in due.in_order(lines.topic_part(None)):
+        for job in due.due_in(partition, ("memo",), 1):
+            if (limit := _limit_of(partition, job)) is None:
+                return now
+            if (use := limits.read(using, limit)).has_a_place(limit):
+                times.append(max(now, use.rate_allows_at(limit)))
+        if now in times[-1:]:
+            break
+    return min(times, default=None)
+
+
+def _limit_of(partition: str, job: rows.Columns) -> JobLimit | None:
+    return TokenNotes(job["memo"]).limit if lines.is_limited(partition) else None
+
+
+class _Fetch:
+    """The state of one fetch, which runs inside a transaction."""
+
+    def __init__(self, using: str, options: FetchOptions) -> None:
+        self._using = using
+        self._options = options
+        self._partitions = Partitions(using, options.queue, timezone.now())
+        self._fetched = Fetched()
+        self._remaining = min(options.max_jobs, CHUNK)
+        self._uses: dict[str, limits.Use | None] = {}
+        self._blocked_prefixes: set[str] = set()  # A limit allows no more jobs under these.
+        self._blocked_count = 0
+
+    def make(self) -> Fetched:
+        """Lease handed-over turns first, then jobs by priority, and save the limits' new counts."""
+        locks.begin(self._using)
+        is_for_all = self._options.queue is None
+        everywhere = (
+            self._partitions if is_for_all else Partitions(self._using, None, timezone.now())
+        )
+        if not self._options.topic and everywhere.has_a_due_job(lines.HANDED_OVER):
+            self._take(everywhere, lines.HANDED_OVER, self._remaining)
+        priorities = self._partitions.in_order(
+            lines.topic_part(self._options.topic), lines.PRIORITY
+        )
+        while self._remaining and (priority := next(priorities, None)):
+            self._share_out(priority, self._remaining)
+        self._fetched.met_a_limit = bool(self._uses)
+        for use in self._uses.values():
+            if use and use.has_changed:
+                limits.save(self._using, use)
+        self._fetched.is_plain = self._partitions.are_all_plain
+        return self._fetched
+
+    def _share_out(self, prefix: str, max_jobs: int) -> int:
+        """Lease up to `max_jobs` from the partitions under a name prefix, and return how many.
+
+        The jobs are split evenly between the groups at the next level of the name (limit, tenant or
+        key). What one group cannot use goes to the groups that filled their share.
+        """
+        if len(prefix) == lines.KEY:
+            return self._take(self._partitions, prefix, max_jobs)
+        if len(prefix) == lines.LIMIT and self._options.tenant is not None:
+            return self._share_out(prefix + lines.tenant_part(self._options.tenant), max_jobs)
+        parts = self._partitions.in_turn(prefix, _NEXT_PREFIX_WIDTH[len(prefix)])
+        left = max_jobs
+        blocked = 0
+        may_have_more = []
+        while self._may_take_more(prefix, left):
+            if not (groups := list(islice(parts, min(left, MAX_GROUPS_AT_ONCE)))):
+                break
+            for number, part in enumerate(groups):
+                share = ceil(left / (len(groups) - number))
+                taken = self._share_out(part, share) if self._may_take_more(prefix, left) else 0
+                left -= taken
+                blocked += not taken
+                if taken:
+                    self._partitions.note_served(prefix, part)
+                if taken == share:
+                    may_have_more.append(part)
+            if blocked >= MAX_BLOCKED_GROUPS:
+                self._partitions.note_served(prefix, groups[-1])
+                self._look_again_at(timezone.now() + 4 * RETRY_DELAY)
+                break
+        for part in may_have_more:
+            if self._may_take_more(prefix, left):
+                left -= self._share_out(part, left)
+        return max_jobs - left
+
+    def _may_take_more(self, prefix: str, left: int) -> bool:
+        return left > 0 and self._remaining > 0 and prefix not in self._blocked_prefixes
+
+    def _take(self, source: Partitions, partition: str, max_jobs: int) -> int:
+        """Lease a partition's oldest jobs, as far as their limit allows, and return how many."""
+        lock = vendors.for_update(self._using, skip=True)
+        found = source.due_in(partition, ("instance_id", *rows.TOKEN_COLUMNS), max_jobs, lock)
+        now = timezone.now()
+        updates: list[Update] = []
+        for job in found:
+            limit = _limit_of(partition, job)
+            use = limit and self._usage_if_allowed(partition, limit, now, is_first=not updates)
+            if (limit and not use) or not self._may_run_in_this_batch(job):
+                break
+            lease, changes = leases.grant(job, now, self._options.lock_for)
+            if limit and use:
+                use.add(limit, (lease.token_id, lease.fence), now)
+                if self._options.topic:  # Nothing tells when an external worker begins.
+                    use.note_begun((lease.token_id, lease.fence), now)
+            self._fetched.jobs.append((lease, job | changes))
+            if self._options.topic:
+                notes = {"fence": lease.fence, "worker": self._options.worker}
+                changes |= {"lease_notes": notes | {"deadline": lease.deadline}}
+            updates.append(_guarded_update(job, changes))
+            self._remaining = 0 if self._is_poison(job) else self._remaining - 1
+            if not self._remaining:
+                break
+        if StatusTransitions(self._using).move_each(updates) < len(updates):
+            raise GuardMissed("Another worker has leased one of the jobs.")
+        return len(updates)
+
+    def _is_poison(self, job: rows.Columns) -> bool:
+        return not self._options.topic and leases.is_poison(job["memo"])
+
+    def _may_run_in_this_batch(self, job: rows.Columns) -> bool:
+        """Say whether a job may join the jobs leased so far. A poison job ends the fetch."""
+        if not self._is_poison(job):
+            return True
+        if self._fetched.jobs:
+            self._remaining = 0  # So that nothing of a lower priority goes first.
+            return False
+        if not self._options.alone:
+            raise MustRunAlone
+        return True
+
+    def _usage_if_allowed(
+        self, partition: str, limit: JobLimit, now: datetime, *, is_first: bool
+    ) -> limits.Use | None:
+        """Lock a limit's row, and return its usage if the limit allows another attempt now.
+
+        Otherwise return None, and note when a later fetch may succeed.
+        """
+        id = limits.id_of(limit)
+        if id not in self._uses:
+            self._uses[id] = limits.lock(self._using, limit)
+        use = self._uses[id]
+        if use is None:
+            self._look_again_at(now + RETRY_DELAY)
+        elif (allowed_at := use.rate_allows_at(limit)) > now:
+            self._look_again_at(allowed_at)
+            if is_first and self._blocked_count >= POSTPONE_THRESHOLD:
+                self._postpone(partition, allowed_at)
+        elif use.has_a_place(limit):
+            return use
+        self._blocked_count += 1
+        if not limit["key_digest"]:
+            self._blocked_prefixes.add(partition[: lines.LIMIT])
+        return None
+
+    def _postpone(self, partition: str, until: datetime) -> None:
+        """If a rate-limited partition has few jobs, move their due time to when the rate allows.
+
+        Otherwise every fetch would visit all the blocked partitions again. The jobs keep their
+        order.
+        """
+        lock = vendors.for_update(self._using, skip=True)
+        jobs = self._partitions.due_in(partition, ("id", "fence"), POSTPONE_THRESHOLD + 1, lock)
+        if not 0 < len(jobs) <= POSTPONE_THRESHOLD:
+            return
+        StatusTransitions(self._using).move_each(
+            [
+                _guarded_update(job, {"due_at": until + timedelta(microseconds=place)})
+                for place, job in enumerate(jobs)
+            ]
+        )
+        self._look_again_at(timezone.now())
+
+    def _look_again_at(self, moment: datetime) -> None:
+        self._fetched.again_at = min(moment, self._fetched.again_at or moment)
+
+
+def _guarded_update(job: rows.Columns, changes: rows.Columns) -> Update:
+    """Build an update that applies only if the job is still ready, with the same fence."""
+    return Update(Token, [job["id"]], [TokenStatus.READY], changes, {"fence": job["fence"]})

@@ -1,0 +1,121 @@
+"""Finding the partitions that have a due job, by reading only the first job of each.
+
+A partition's name is in the column `line`. Its fixed-width parts are the topic, priority, limit,
+tenant and limit key, so a prefix of a name stands for a group of partitions.
+"""
+
+import threading
+from collections.abc import Iterator
+from datetime import datetime
+
+from orchestra.core.kernel.lines import END, KEY, PLAIN
+from orchestra.core.kernel.vocabulary import TokenStatus
+from orchestra.models import Token
+from orchestra.store.sql import vendors
+from orchestra.store.sql.table import Columns, table
+
+# After stepping through this many partitions with nothing due, add the due time to the query, so
+# that the database skips the rest.
+MAX_IDLE_PARTITIONS = 8
+MAX_REMEMBERED_PREFIXES = 10_000
+
+# For round-robin: the group that this process served last, by queue and parent prefix.
+_last_served: dict[tuple[str | None, str], str] = {}
+_last_served_lock = threading.Lock()
+
+
+class Partitions:
+    """The partitions of one queue, or of all queues if `queue` is None, at one moment."""
+
+    def __init__(self, using: str, queue: str | None, now: datetime) -> None:
+        self._tokens = table(Token, using)
+        self._queue = queue
+        self._now = now
+        self._ready: Columns = {"status": TokenStatus.READY, "paused": False}
+        if queue is not None:
+            self._ready["queue"] = queue
+        self._idle = 0
+        self._gaps: list[tuple[str, str]] = []  # Ranges of names known to have no due job.
+        self.are_all_plain = True  # No priority, tenant or limit has been seen so far.
+
+    def has_a_due_job(self, partition: str) -> bool:
+        return self._next_stored(partition[:-1]) == partition
+
+    def in_order(self, prefix: str, width: int = KEY) -> Iterator[str]:
+        """Yield the distinct `width`-digit prefixes of due partitions under `prefix`, sorted."""
+        return self._between(prefix, prefix + END, width)
+
+    def in_turn(self, prefix: str, width: int) -> Iterator[str]:
+        """Yield what `in_order` does, but start after the last group served and wrap around."""
+        last = _last_served.get((self._queue, prefix))
+        middle = last + END if last else prefix
+        yield from self._between(middle, prefix + END, width)
+        yield from self._between(prefix, middle, width)
+
+    def note_served(self, prefix: str, part: str) -> None:
+        """Record where the next round-robin under this prefix should resume."""
+        with _last_served_lock:
+            _last_served.pop((self._queue, prefix), None)
+            _last_served[self._queue, prefix] = part
+            if len(_last_served) > MAX_REMEMBERED_PREFIXES:
+                del _last_served[next(iter(_last_served))]
+
+    def due_in(
+        self, partition: str, names: tuple[str, ...], limit: int, lock: str = ""
+    ) -> list[Columns]:
+        """Read the columns `names` of a partition's due jobs, oldest first."""
+        # The name is given as a range, so that only the index on partitions can supply the order.
+        # With another index, PostgreSQL would read through other partitions' jobs.
+        own = (
+            {"line": None}
+            if partition == PLAIN
+            else {"line__gte": partition, "line__lte": partition}
+        )
+        where = {**self._ready, **own, "due_at__lte": self._now}
+        return self._first(names, where, limit, lock)
+
+    def _first(
+        self, names: tuple[str, ...], where: Columns, limit: int = 1, lock: str = ""
+    ) -> list[Columns]:
+        """Read the first matching jobs in the order of the index on partition and due time."""
+        index = "orchestra_token_line" if self._queue is None else "orchestra_token_queue_line"
+        order = ["line", "due_at"]
+        if "line" in where and not vendors.orders_by_a_null_column(self._tokens.using):
+            order = ["due_at"]
+        return self._tokens.select(names, where, order=order, limit=limit, lock=lock, index=index)
+
+    def _between(self, after: str, before: str, width: int) -> Iterator[str]:
+        """Yield the distinct `width`-digit prefixes of the due partitions between two names."""
+        while after < before:
+            partition = self._next_stored(after)
+            if after < PLAIN < partition:
+                # The plain partition is stored as null, so the search misses it. Always yield it,
+                # since reading its jobs costs no more than checking for any.
+                partition = PLAIN
+            if partition >= before:
+                return
+            yield partition[:width]
+            after = partition[:width] + END
+
+    def _next_stored(self, after: str) -> str:
+        """Return the first stored partition name after `after` with a due job, or else `END`."""
+        for start, partition in self._gaps:
+            if start <= after < partition:
+                return partition
+        partition = after
+        while True:
+            due = (
+                {"due_at__lte": self._now}
+                if self._idle > MAX_IDLE_PARTITIONS
+                else {"due_at__isnull": False}
+            )
+            # MySQL reads the whole index if the text is too long for the column.
+            where = {**self._ready, "line__gt": partition[:KEY], **due}
+            found = self._first(("line", "due_at"), where)
+            partition = found[0]["line"] if found else END
+            if not found or found[0]["due_at"] <= self._now:
+                break
+            self._idle += 1
+        self.are_all_plain &= not found
+        self._gaps = [(after, partition), *self._gaps[:15]]
+        return partition
