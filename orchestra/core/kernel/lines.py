@@ -45,7 +45,7 @@ def _name(topic: str | None, priority: int, limit: str, tenant: str, key: str) -
     )
 
 
-# That of a job with none of these. It is stored as null, as for each job of the first release.
+# The line of a job that has no topic, priority, limit or tenant. It is stored as null.
 PLAIN = _name(None, 0, "", "", "")
 # That of a turn which a worker has begun and handed over. Every worker takes these first, whatever
 # its queues, as the rest of the timer or the result that led to them.

@@ -29,7 +29,7 @@ _SHARED = "shared:"
 class HeldBy:
     """Stands in a token's row for a large branch variable that another token's row holds.
 
-    It is stored as a malformed UUID, so that the first release fails on it rather than misreads it.
+    It is stored as `{"$uuid": "shared:<token id>"}`, which no value of a user can be encoded as.
     """
 
     token_id: UUID

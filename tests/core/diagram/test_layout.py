@@ -6,9 +6,9 @@ from hypothesis import given, settings
 
 from orchestra.core.diagram.captions import Captions
 from orchestra.core.diagram.layout import lay_out
-from orchestra.definition import bindings
 from orchestra.definition.catalogue import catalogue
 from orchestra.definition.registry import registry
+from orchestra.models import presentation
 from tests.core.kernel.blocks import blocks, build
 
 
@@ -32,7 +32,7 @@ def faults_of(graph):
     crossings = set()
     merged = set()
     pieces = list(
-        segments(graph, lay_out(graph, Captions(graph, bindings.labels(graph), translation)))
+        segments(graph, lay_out(graph, Captions(graph, presentation.labels(graph), translation)))
     )
     for (a, level, at, start, end), (b, other_level, other_at, low, high) in combinations(
         pieces, 2
@@ -54,7 +54,7 @@ def is_one_way_anyway(a, b):
 
 def assert_clear(graph):
     assert [pair for pair in faults_of(graph)[1] if not is_one_way_anyway(*pair)] == []
-    layout = lay_out(graph, Captions(graph, bindings.labels(graph), translation))
+    layout = lay_out(graph, Captions(graph, presentation.labels(graph), translation))
 
     def around(id):
         """The node's host, and the scopes that it is in."""

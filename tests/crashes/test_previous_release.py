@@ -1,4 +1,4 @@
-"""A worker of the first release runs beside today's, as it does in the middle of a deploy."""
+"""A worker of the previous release runs beside today's, as it does in the middle of a deploy."""
 
 import re
 import signal
@@ -16,12 +16,12 @@ from tests.crashes.servers import ROOT
 from tests.helpers import events
 from tests.waiting import wait_until
 
-FIRST_RELEASE = "16851f1"
+PREVIOUS_RELEASE = "a6ac894"  # The commit of 1.1.0.
 
 
 @pytest.fixture
 def old_worker(worker, tmp_path):
-    archive = subprocess.run(["git", "archive", FIRST_RELEASE], cwd=ROOT, capture_output=True)
+    archive = subprocess.run(["git", "archive", PREVIOUS_RELEASE], cwd=ROOT, capture_output=True)
     if archive.returncode:
         pytest.skip("This needs a clone with its history.")
     subprocess.run(["tar", "-x", "-C", tmp_path], input=archive.stdout, check=True)
