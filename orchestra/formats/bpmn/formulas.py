@@ -92,9 +92,6 @@ def expression(reader: Reader, text: str, language: str = "") -> Formula:
     is_wrapped = not text.startswith("=") and is_expression(text)
     is_feel = dialects.is_feel(language) or (dialect.feel_throughout and not language)
     is_feel = (is_feel and not is_wrapped) or (dialect.feel_after_a_sign and text.startswith("="))
-    if dialect.is_as_first_released:
-        reader.expressions.append((plain, is_feel))
-        return Formula(plain, text)
     if is_feel:
         return Formula(FEEL + text.removeprefix("=").strip(), text)
     formula = Formula(plain, text)

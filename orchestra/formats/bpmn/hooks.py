@@ -81,9 +81,6 @@ def _listeners(reader: Reader, element: Element) -> Iterator[Hook]:
 
 
 def _scripts(reader: Reader, element: Element) -> Iterator[Hook]:
-    """The first release passed over these, so a workflow runs without them, with a warning."""
-    if reader.dialect.is_as_first_released:
-        return
     for script in extensions(element, *_SCRIPTS):
         moment = _SCRIPTS[script.tag]
         if body := " ".join("".join(script.itertext()).split()):

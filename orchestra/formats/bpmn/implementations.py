@@ -73,8 +73,6 @@ def in_words(holder: Element) -> str:
 
 def _formula(reader: Reader, task: Element) -> Formula:
     """Find an expression that is all that the task does."""
-    if reader.dialect.is_as_first_released:
-        return formulas.NOTHING
     language = task.get("scriptFormat", "").lower()
     written = setting(task, "zeebe:script", "expression") or task.get("camunda:expression", "")
     if task.tag == "scriptTask" and (dialects.is_feel(language) or language == "juel"):

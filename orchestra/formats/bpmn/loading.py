@@ -10,8 +10,7 @@ from orchestra.core.graph.fields import Raw
 from orchestra.core.graph.problems import Problem, Urgency
 from orchestra.core.values.mistakes import show, suggest
 from orchestra.exceptions import DefinitionError
-from orchestra.formats.bpmn import dialects, elements, formulas, process, xml
-from orchestra.formats.bpmn.dialects import Dialect
+from orchestra.formats.bpmn import dialects, elements, process, xml
 from orchestra.formats.bpmn.reader import Reader
 
 MOST_PROCESSES = 100  # Reading each takes a walk through the whole file.
@@ -78,61 +77,7 @@ def _read(file: xml.File, processes: list[Element], language: str | None) -> Ite
     if language not in (None, "feel"):
         raise DefinitionError(f"language is {show(language)}. Give 'feel', or leave it out.")
     dialect = dialects.of(file, language)
-    ambiguous = set() if language else _expressions_that_the_first_release_read(file, dialect)
-    not_feel = set(filter(dialects.means_something_else_in_feel, ambiguous))
-    doubtful = set(filter(dialects.may_mean_something_else_in_feel, ambiguous))
-    for element in processes:
-        reader = process.read(file, element, replace(dialect, is_as_first_released=bool(not_feel)))
-        if not_feel:
-            _warn_of_leaving_feel(reader, not_feel)
-        elif doubtful and not dialects.is_for_camunda_8(file):
-            _warn_of_reading_feel(reader, doubtful)
-        yield reader
-
-
-def _expressions_that_the_first_release_read(file: xml.File, dialect: Dialect) -> set[str]:
-    """The first release read FEEL as our own language. A file that relies on that keeps it."""
-    languages = (part.attrib.get("language", "") for part in file.root.iter())
-    if not (dialect.feel_after_a_sign or any(map(dialects.is_feel, languages))):
-        return set()
-    found: set[str] = set()
-    for element in _processes(file.root):
-        read = process.read(file, element, replace(dialect, is_as_first_released=True)).expressions
-        if not any(dialects.mistake_in(text) for text, _ in read):
-            found.update(text for text, is_feel in read if is_feel)
-    return found
-
-
-def _warn_of_leaving_feel(reader: Reader, not_feel: set[str]) -> None:
-    for text, owner in _with_their_owners(reader, not_feel):
-        what = (
-            f"has the expression {show(text)}, which in FEEL would fail or mean something else."
-            " Because of it, the whole file is read in orchestra's own language and not as FEEL,"
-            " so its lists count from 0 and not from 1"
-        )
-        is_double = "==" in formulas.without_texts(text)
-        hint = "Write = in place of ==." if is_double else "Write it in FEEL."
-        hint += " To read the file as Camunda does whatever it holds, pass language='feel'."
-        reader.warn(owner, what, hint)
-
-
-def _warn_of_reading_feel(reader: Reader, doubtful: set[str]) -> None:
-    for text, owner in _with_their_owners(reader, doubtful):
-        what = (
-            f"has the expression {show(text)}, which is read as FEEL. There lists count from 1,"
-            " an index is no key, and `in` looks into neither a text nor a dict"
-        )
-        hint = "If FEEL is meant, pass language='feel'. If not, write it without its leading =."
-        reader.warn(owner, what, hint)
-
-
-def _with_their_owners(reader: Reader, texts: set[str]) -> Iterator[tuple[str, Element]]:
-    owners: dict[str, dict[Element, None]] = {text: {} for text in sorted(texts)}
-    for owner, written in elements.texts(reader.root):
-        owners.get(formulas.unwrapped(written), {})[owner] = None
-    for text, found in owners.items():
-        for owner in found or [reader.process]:
-            yield text, owner
+    return (process.read(file, element, dialect) for element in processes)
 
 
 def _processes(root: Element) -> list[Element]:

@@ -27,7 +27,7 @@ def wrapper(reader: Reader, element: Element, loop: Element) -> Raw:
 def result_variable(reader: Reader, loop: Element) -> str:
     """Name the variable that holds an item's result. In Camunda 8 each item has its own."""
     found = _NAME_OR_PATH.fullmatch(_zeebe(loop, "outputElement").strip())
-    if found is None or reader.dialect.is_as_first_released:
+    if found is None:
         return ""
     is_taken = found[1] in (_zeebe(loop, "inputElement") or "item", "loopCounter", *_LITERALS)
     return "" if is_taken else found[1]
@@ -66,8 +66,6 @@ def for_each(reader: Reader, element: Element, loop: Element) -> Raw:
 
 
 def _counters(reader: Reader, element: Element, loop: Element, item: str) -> dict[str, int]:
-    if reader.dialect.is_as_first_released:
-        return {}
     name = loop.get("camunda:elementIndexVariable") or "loopCounter"
     if name == item or not elements.mentions(element, name):
         return {}

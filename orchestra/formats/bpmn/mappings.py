@@ -94,7 +94,7 @@ def _one_after_another(mappings: list[Mapping]) -> str | None:
 
 def of_a_payload(reader: Reader, event: Element) -> Formula | None:
     """With Zeebe's outputs, only they become variables, and the rest of a message is dropped."""
-    if reader.dialect.is_as_first_released or not extensions(event, "zeebe:output"):
+    if not extensions(event, "zeebe:output"):
         return None
     whole = _one_after_another(_in_order(reader, event, OUTPUTS))
     if whole is None or len(reader.definitions(event)) > 1:
@@ -139,8 +139,7 @@ def of_call(reader: Reader, element: Element) -> Raw:
     elif not is_listed:
         node["inputs"] = _by_name(name for name, _ in _in_order(reader, element, INPUTS))
         node["all_outputs"] |= has_outputs  # The scope around the call lets only its outputs out.
-    if not reader.dialect.is_as_first_released:
-        node["all_inputs"] |= flag(element, "camunda:inheritVariables")
+    node["all_inputs"] |= flag(element, "camunda:inheritVariables")
     if called is element and reader.dialect.juel and not (is_listed or reader.dialect.is_export):
         what = "shares all variables with the process that it calls, where Camunda 7 shares none"
         reader.warn(element, what, "List the variables that go in and out.")
@@ -148,13 +147,11 @@ def of_call(reader: Reader, element: Element) -> Raw:
 
 
 def is_mapped_around(reader: Reader, element: Element) -> bool:
-    """Say whether a call or a throw event has its mappings in a scope, as a task has.
+    """Say whether a call or a throw event gets a scope for its mappings, as a task does.
 
-    Mappings in neither FEEL nor JUEL keep the version that the first release gave them.
+    In a file that orchestra exported, the node keeps its own `inputs` and `outputs` instead.
     """
-    return not reader.dialect.is_export and any(
-        value.startswith((FEEL, JUEL)) for _, value in _in_order(reader, element, INPUTS + OUTPUTS)
-    )
+    return not reader.dialect.is_export and bool(extensions(element, *INPUTS, *OUTPUTS))
 
 
 def lets_only_outputs_out(element: Element, kind: str) -> bool:
@@ -175,7 +172,7 @@ def listed(reader: Reader, items: list[Element]) -> dict[str, Formula]:
             continue
         if not (source := item.get("source", "").strip()):
             found[target] = formulas.value(reader, item.get("sourceExpression", ""))
-        elif source.isidentifier() and not reader.dialect.is_as_first_released:
+        elif source.isidentifier():
             found[target] = Formula(f"{JUEL}defined({source}) ? {source} : null", source)
         else:
             found[target] = formulas.expression(reader, source)
@@ -207,9 +204,7 @@ def _in_order(reader: Reader, element: Element, tags: tuple[str, ...]) -> list[M
             value = Formula(FEEL + _with_member(base, path, part), target)
         found.append(Mapping(name, value))
         names.add(name)
-    if any(value.startswith(FEEL) for _, value in found):
-        return found
-    return [Mapping(*last) for last in dict(found).items()]  # As the first release had them.
+    return found
 
 
 def _with_member(base: str | None, path: list[str], part: str) -> str:

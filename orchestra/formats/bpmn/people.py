@@ -28,7 +28,7 @@ def of_task(reader: Reader, task: Element, global_task: Element | None = None) -
         who = _named_people(reader, global_task)
         restriction = _unread_restriction(reader, global_task)
     node: Raw = {"assignee": formulas.value(reader, who["assignee"])} if who["assignee"] else {}
-    if who["assignee"] == "$INITIATOR" and not reader.dialect.is_as_first_released:  # Flowable's.
+    if who["assignee"] == "$INITIATOR":  # Flowable's name for the user who started it.
         node["assignee"] = {"role": "assignee"}
         reader.draft.supply(reader.id(task), "assignee", supplied.starter)
     if who["users"]:

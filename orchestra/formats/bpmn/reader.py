@@ -73,8 +73,6 @@ class Reader:
         self.messages: set[str] = set()  # The names of those that are no signals.
         self.signals: dict[str, Element] = {}  # By name, the first element that uses each.
         self.mapped: set[Element] = set()  # The events that map their payload as it comes.
-        # Each expression as the first release read it, and whether it stands where FEEL belongs.
-        self.expressions: list[tuple[str, bool]] = []
         # What the file refers to, and whoever loads it may supply.
         self.decisions: list[DecisionUse] = []
         self.forms: list[FormUse] = []

@@ -33,7 +33,7 @@ def read(reader: Reader, event: Element, definition: Element, *, interrupt: bool
         return _AT_ONCE
     if given.tag != "timeCycle":
         return {"at": time}
-    end = "" if reader.dialect.is_as_first_released else given.get("camunda:endDate", "").strip()
+    end = given.get("camunda:endDate", "").strip()
     if not end and (plain := re.fullmatch(r"R(\d{0,6})/(P[^/]+)", value)):
         times = int(plain[1]) if plain[1] else None
         return {"after": plain[2]} if interrupt else {"every": plain[2], "times": times}

@@ -96,7 +96,7 @@ def sender(reader: Reader, element: Element, definition: Element) -> Raw:
     values = mappings.at_once(reader, element, mappings.INPUTS)
     values |= mappings.listed(reader, elements.extensions(definition, "camunda:in"))
     node = {"kind": "send", "message": about["message"], "broadcast": signal}
-    if signal and not reader.dialect.is_as_first_released:
+    if signal:
         declared = reader.find(definition.get("signalRef"))
         scope = "" if declared is None else declared.get("camunda:scope")
         node["family_only"] = scope == "processInstance"
@@ -125,7 +125,7 @@ def _catches_any_error(reader: Reader, event: Element, definition: Element) -> b
         error = reader.find(part.get("errorRef"))
         return error is not None and not error.get("errorCode", "").strip()
 
-    if reader.dialect.is_as_first_released or not has_no_code(definition):
+    if not has_no_code(definition):
         return False
     host = reader.find(event.get("attachedToRef"))
     others = [e for e in reader.boundaries[host] if e is not event] + [

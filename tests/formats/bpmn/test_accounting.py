@@ -165,7 +165,7 @@ def test_a_script_in_a_mapping_and_a_connector_become_functions():
     assert engine.start(bind_all(source, lambda id: lambda ctx: 7)).variables == {"n": 7}
 
 
-def test_a_script_that_the_first_release_passed_over_is_asked_for_but_not_required():
+def test_a_script_before_or_after_a_task_is_asked_for_but_not_required():
     source = file(f'<task id="t" {SPIFF}>{ext("<s:postScript>n = 1</s:postScript>")}</task>')
     assert "n = 1" in said(source, "needs")["t"]
     assert run(source).status == "completed"

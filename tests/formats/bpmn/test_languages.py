@@ -3,11 +3,9 @@
 import pytest
 
 from orchestra import Workflow, engine
-from orchestra.checks import check_workflows
-from orchestra.definition.catalogue import catalogue
 from orchestra.exceptions import DefinitionError
 from tests.factories import people
-from tests.formats.bpmn.drawing import choice, flow_if, run, said, zeebe
+from tests.formats.bpmn.drawing import choice, run, said, zeebe
 from tests.formats.bpmn.test_files import assert_round_trip
 from tests.formats.bpmn.test_running import ext, file
 from tests.helpers import fresh, incident, status
@@ -64,33 +62,13 @@ def test_a_file_may_declare_feel_for_all_its_expressions():
     assert run(choice("some x in xs satisfies x", 'language="feel"'), xs=[True]).end_node == "yes"
 
 
-@pytest.mark.parametrize(
-    "condition",
-    ["=xs[0] = 1", "=xs[1] == 2", "=len(xs) = 2", "=not no", "=yes = True", "=xs[1] // 2 = 1"],
-)
-def test_a_file_that_relies_on_the_first_release_keeps_its_meaning_and_its_version(condition):
-    source = choice(condition)
-    assert run(source, xs=[1, 2], yes=True, no=False).end_node == "yes"
-    version = catalogue.find("w").version
-    assert "language='feel'" in said(source, "warnings")["g-yes"]
-    assert [message.id for message in check_workflows()] == ["orchestra.W011"]
-    Workflow.from_bpmn(choice(condition.removeprefix("=")), replace=True)
-    assert catalogue.find("w").version == version
+def test_what_follows_an_equals_sign_is_feel_though_our_own_language_could_read_it():
+    assert run(choice("=xs[0] = null and xs[1] = 1"), xs=[1]).end_node == "yes"
+    assert "cannot be read" in said(choice("=a == 1"), "problems")["g-yes"]
 
 
-def test_each_expression_that_takes_a_file_out_of_feel_is_named():
-    source = choice("=a == 1").replace(
-        b"</process>", flow_if("g", "no2", "=xs[0]").encode() + b'<endEvent id="no2"/></process>'
-    )
-    warnings = said(source, "warnings")
-    assert "'a == 1'" in warnings["g-yes"]
-    assert "Write = in place of ==." in warnings["g-yes"]
-    assert "lists count from 0" in warnings["g-yes"]
-    assert "'xs[0]'" in warnings["g-no2"]
-
-
-def test_unless_feel_is_asked_for():
-    flow = Workflow.from_bpmn(choice("=xs[0] = null and xs[1] = 1"), language="feel")
+def test_feel_can_be_asked_for_in_a_file_that_does_not_declare_it():
+    flow = Workflow.from_bpmn(choice("xs[0] = null and xs[1] = 1"), language="feel")
     assert engine.start(flow, variables={"xs": [1]}).end_node == "yes"
     with pytest.raises(DefinitionError, match="Give 'feel'"):
         Workflow.from_bpmn(choice("=true"), language="juel")
