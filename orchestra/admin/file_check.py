@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -25,9 +24,6 @@ if TYPE_CHECKING:
     from orchestra.formats.checking import Checked
 
 MOST_COMPANIONS = 50
-# An id in quotes, or one that is no plain word, as tools make them: Activity_0x7.
-_ID = re.compile(r"'([^' ]+)'|(?<![^ ])([\w-]*[_\d][\w-]*)(?=[ ,])")
-_HANDLER = re.compile(r"Bind one with (@flow\.handler\(.*\))\.$")
 
 
 class _SeveralFiles(forms.FileInput):
@@ -96,7 +92,10 @@ def _check(file: UploadedFile, others: list[UploadedFile]) -> list[Checked]:
                 decisions.append(content)
         try:
             return checking.check(
-                file.read(MAX_BYTES + 1), decisions=decisions or None, forms=folder
+                file.read(MAX_BYTES + 1),
+                decisions=decisions or None,
+                forms=folder,
+                uses_captions=True,
             )
         except DefinitionError as error:
             raise DefinitionError(str(error).replace(folder, "")) from None
@@ -136,12 +135,5 @@ def _described(checked: Checked, prefix: str) -> dict[str, Any]:
 
 
 def _line(checked: Checked, problem: Problem, anchor: str) -> Line:
-    def by_name(id: re.Match[str]) -> str:
-        name = checked.caption_of(id[1] or id[2])
-        return f"“{name}”" if name else id[0]
-
-    code = _HANDLER.search(problem.hint)
-    text = _ID.sub(by_name, problem.message)
-    advice = problem.hint[: code.start()] if code else problem.hint
     name = checked.caption_of(problem.node) or problem.node
-    return Line(anchor, name, text, advice, code[1] if code else "")
+    return Line(anchor, name, checked.message_of(problem), problem.advice, problem.handler)

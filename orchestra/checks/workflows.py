@@ -14,7 +14,7 @@ from orchestra.core import soundness
 from orchestra.core.graph import functions, validation
 from orchestra.core.graph.document import CLEANUP
 from orchestra.core.graph.graph import Graph
-from orchestra.core.graph.problems import Urgency, handler_line
+from orchestra.core.graph.problems import Problem, Urgency, handler_line
 from orchestra.core.graph.specs import CallSpec, StepSpec
 from orchestra.core.graph.validation import unrouted_outcomes
 from orchestra.core.values.mistakes import show, suggest
@@ -69,21 +69,21 @@ def _check_handlers(definition: Definition) -> Iterator[CheckMessage]:
         name = definition.labels.get(node)
         label = f" ({name})" if name else ""
         lack = "function" if role == "run" else f"Python for its {role}"
-        message = f"{node!r}{label} has no {lack}."
+        problem = Problem(
+            node, f"{node!r}{label} has no {lack}.", "", handler=handler_line(node, role)
+        )
         gap = definition.gaps.get((node, role))
-        hint = f"Bind one with {handler_line(node, role)}."
-        if gap and gap.urgency is Urgency.FAULTY:
-            message, hint = gap.problem.message, gap.problem.hint
-        elif gap and (role != "run" or gap.problem.node != node):  # Its id alone would not say.
-            message = gap.problem.message
-        yield Error(message, hint, definition.name, "orchestra.E014")
+        # The file's own wording is used where the node's id would not say what is missing.
+        if gap and (gap.urgency is Urgency.FAULTY or role != "run" or gap.problem.node != node):
+            problem = gap.problem
+        yield Error(problem.message, problem.hint, definition.name, "orchestra.E014")
 
 
 def _check_what_is_ignored(definition: Definition) -> Iterator[CheckMessage]:
     """All is in one warning, since a file from another engine may have dozens."""
     found = list(definition.warnings)
     if definition.picture:
-        found += validation.of_a_drawing(definition.graph, passing=True)
+        found += validation.of_a_drawing(definition.graph, warnings=True)
     if found:
         lines = "".join(f"\n\t  {line}" for line in dict.fromkeys(map(str, found)))
         hint = "Once none of this matters, add orchestra.W011 to SILENCED_SYSTEM_CHECKS."

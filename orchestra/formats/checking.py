@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 
 from orchestra.core import soundness
 from orchestra.core.graph.fields import Raw
@@ -51,16 +52,11 @@ class Checked:
         return name_of(self.findings.reader.index.get(id))
 
     def caption_of(self, id: str) -> str:
-        """Return what the diagram calls a node or an element, or "" if it has no name.
+        return self.findings.reader.caption_of(id)
 
-        A flow without a name is described by the names of its two ends.
-        """
-        reader = self.findings.reader
-        element = reader.index.get(reader.picture.origins.get(id, id))
-        if element is None or element.tag != "sequenceFlow" or name_of(element):
-            return name_of(element)
-        ends = [name_of(reader.find(element.get(end))) for end in ("sourceRef", "targetRef")]
-        return " → ".join(end or "…" for end in ends) if any(ends) else ""
+    def message_of(self, problem: Problem) -> str:
+        """Return a problem's message with the diagram's names in place of ids."""
+        return problem.message_with_names(partial(_quoted_caption, self.findings.reader))
 
     def shape_for(self, id: str) -> str:
         """Return the id of the shape to mark for an element. For a flow, that is its source."""
@@ -80,16 +76,23 @@ def check(
     decisions: DecisionFiles = None,
     forms: FormFiles = None,
     language: str | None = None,
+    uses_captions: bool = False,
 ) -> list[Checked]:
+    """Check each process of a BPMN file, together with the decisions and forms that it uses.
+
+    With `uses_captions`, the path to a deadlock is told by the diagram's names and not by ids.
+    """
     companions = Companions(decisions, forms, external=False)
     checked = []
     for reader in bpmn.read_all(source, language):
         companions.apply(reader, {})
         findings = bpmn.Findings(reader)
-        report = soundness.Report() if findings.problems else soundness.explore(findings.graph)
+        name_of_node = partial(_caption_or_id, reader) if uses_captions else str
+        report = soundness.Report()
+        if not findings.problems:
+            report = soundness.explore(findings.graph, name_of_node)
         stuck = [*report.stuck_joins.values(), *filter(None, [report.endless_loop])]
-        drawn = [Problem(p.node, p.message, p.hint_in_a_drawing or p.hint) for p in stuck]
-        deadlocks = findings.by_element(drawn)
+        deadlocks = findings.by_element(stuck)
         table_problems: list[Problem] = []
         table_warnings: list[Problem] = []
         for element, decision in _decisions_used(reader):
@@ -98,6 +101,15 @@ def check(
             table_warnings += _other_flaws(element, decision, analysis)
         checked.append(Checked(findings, deadlocks, report.gave_up, table_problems, table_warnings))
     return checked
+
+
+def _quoted_caption(reader: Reader, id: str) -> str:
+    caption = reader.caption_of(id)
+    return caption and f"“{caption}”"
+
+
+def _caption_or_id(reader: Reader, id: str) -> str:
+    return _quoted_caption(reader, id) or id
 
 
 def _decisions_used(reader: Reader) -> Iterator[tuple[str, dmn.Decision]]:

@@ -51,7 +51,7 @@ def compile_draft(draft: Draft, options: Raw) -> tuple[Graph, list[Problem]]:
     graph = Graph(document, fingerprints.of_bindings(draft.bindings))
     is_drawn = draft.picture is not None
     problems += (
-        validation.of_a_drawing(graph, passing=False) if is_drawn else validation.check(graph)
+        validation.of_a_drawing(graph, warnings=False) if is_drawn else validation.check(graph)
     )
     return graph, problems
 
@@ -79,13 +79,15 @@ def _stand_in_class(kind: str, base: type[NodeSpec]) -> type[NodeSpec]:
 
 
 def _explain(error: ValidationError, raw: Raw, node: str, where: str) -> Iterator[Problem]:
+    """Yield a problem for each option that pydantic refused. `where` starts each message."""
+    others = (raw["target"],) if "target" in raw else ()
     for detail in error.errors():
         path = detail["loc"][1:] if "kind" in raw else detail["loc"]
         option = ".".join(str(part) for part in path if str(part).isidentifier())
         subject = f"{where} has a bad {option}" if option else f"{where} is wrong"
         cause = detail.get("ctx", {}).get("error")
         if isinstance(cause, Mistake):
-            yield Problem(node, f"{subject}: {cause}.", cause.hint)
+            yield Problem(node, f"{subject}: {cause}.", cause.hint, other_nodes=others)
         else:
             hint = _HINTS.get(detail["type"], detail["msg"].replace("Input", "It") + ".")
-            yield Problem(node, f"{subject}: {show(detail['input'])}.", hint)
+            yield Problem(node, f"{subject}: {show(detail['input'])}.", hint, other_nodes=others)

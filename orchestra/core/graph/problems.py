@@ -1,17 +1,37 @@
 """How a mistake in a definition is described, and what a file leaves to Python."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from enum import Enum, auto
 
 
 @dataclass(frozen=True)
 class Problem:
-    node: str
+    """A mistake in a definition or a warning about it: where it is, and how to remedy it."""
+
+    node: str  # The id of the node or the BPMN element. It is empty for the whole workflow.
     message: str
-    hint: str
-    # For a workflow that was drawn: what to do instead, and whether other engines let it pass.
-    hint_in_a_drawing: str = field(default="", compare=False)
-    passes_in_a_drawing: bool = field(default=False, compare=False)
+    advice: str
+    # For a workflow from a BPMN file: advice that speaks of the diagram and not of Python, and
+    # whether the mistake is only a warning there, because other engines accept it.
+    advice_in_a_drawing: str = field(default="", compare=False)
+    is_a_warning_in_a_drawing: bool = field(default=False, compare=False)
+    handler: str = ""  # The decorator line that would bind the missing function.
+    other_nodes: tuple[str, ...] = field(default=(), compare=False)  # Also quoted in the message.
+
+    @property
+    def hint(self) -> str:
+        """The whole remedy as text: the advice, and the line that binds a function."""
+        if not self.handler:
+            return self.advice
+        return f"{self.advice} Bind one with {self.handler}.".lstrip()
+
+    def message_with_names(self, name_of: Callable[[str], str]) -> str:
+        """Return the message with a name in place of each id, where `name_of` knows one."""
+        message = self.message
+        for id in (self.node, *self.other_nodes):
+            message = message.replace(repr(id), name_of(id) or repr(id))
+        return message
 
     def __str__(self) -> str:
         return f"{self.message} {self.hint}"

@@ -1,6 +1,7 @@
 """Mistakes in the shape of a graph. Each rule yields all that it finds."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 from orchestra.core.graph import outcomes
 from orchestra.core.graph.document import BEGIN, CLEANUP, begin_of
@@ -26,12 +27,12 @@ def check(graph: Graph) -> Iterator[Problem]:
         yield from rule(graph)
 
 
-def of_a_drawing(graph: Graph, *, passing: bool) -> list[Problem]:
-    """List the mistakes that stop a drawn workflow, or those that do not, in an analyst's words."""
+def of_a_drawing(graph: Graph, *, warnings: bool) -> list[Problem]:
+    """List the errors of a workflow from a BPMN file, or its warnings, with advice for analysts."""
     return [
-        Problem(found.node, found.message, found.hint_in_a_drawing or found.hint)
-        for found in check(graph)
-        if found.passes_in_a_drawing == passing
+        replace(problem, advice=problem.advice_in_a_drawing or problem.advice)
+        for problem in check(graph)
+        if problem.is_a_warning_in_a_drawing == warnings
     ]
 
 
@@ -48,10 +49,12 @@ def _reachable(graph: Graph) -> Iterator[Problem]:
             else:
                 whose = f"the beginning of {node.scope!r}" if node.scope else "its beginning"
                 drawn = "Draw a flow from the start event."
-                yield Problem(id, f"Nothing follows {whose}.", "Write .begin.then(…).", drawn)
+                message = f"Nothing follows {whose}."
+                scope = (node.scope,) if node.scope else ()
+                yield Problem(id, message, "Write .begin.then(…).", drawn, other_nodes=scope)
         elif id not in reached and not node.traits.is_origin:
             hints = ("Lead a flow to it with .then(…).", "Draw a flow to it, or delete it.")
-            yield Problem(id, f"{id!r} is unreachable.", *hints, passes_in_a_drawing=True)
+            yield Problem(id, f"{id!r} is unreachable.", *hints, is_a_warning_in_a_drawing=True)
 
 
 def _flows(graph: Graph) -> Iterator[Problem]:
@@ -66,7 +69,8 @@ def _flows(graph: Graph) -> Iterator[Problem]:
             if graph.nodes[flow.target].scope != node.scope:
                 message = f"The flow from {id!r} to {flow.target!r} crosses the edge of a scope."
                 hint = "Make both nodes in one scope, or wire the scope itself."
-                yield Problem(id, message, hint, "Draw it to or from the subprocess itself.")
+                drawn = "Draw it to or from the subprocess itself."
+                yield Problem(id, message, hint, drawn, other_nodes=(flow.target,))
 
 
 def _outcomes(graph: Graph) -> Iterator[Problem]:
@@ -131,19 +135,23 @@ def _boundaries(graph: Graph) -> Iterator[Problem]:
                 yield Problem(id, "A whole workflow is not compensated.", *hints)
         elif not (host.traits.waits or isinstance(host, RaceSpec)):
             hint = "Put it on a step, or on a node that waits."
-            yield Problem(id, f"{id!r} is on {host.id!r}, where no token stays.", hint)
+            message = f"{id!r} is on {host.id!r}, where no token stays."
+            yield Problem(id, message, hint, other_nodes=(host.id,))
         elif isinstance(node, CatchSpec) and not host.traits.can_raise:
             hint = "Put on_error() on a step, a scope or a call."
             message = f"{host.id!r} raises no error for {id!r} to catch."
             drawn = "That way is never taken. Let a gateway after it choose the way."
-            yield Problem(id, message, hint, drawn, passes_in_a_drawing=True)
+            yield Problem(
+                id, message, hint, drawn, is_a_warning_in_a_drawing=True, other_nodes=(host.id,)
+            )
 
 
 def _events(graph: Graph) -> Iterator[Problem]:
     for id, node in graph.nodes.items():
         if isinstance(node, CompensateSpec) and node.of and node.of not in graph.nodes:
             hint = suggest(node.of, graph.nodes)
-            yield Problem(id, f"{id!r} compensates {node.of!r}, which is no node.", hint)
+            message = f"{id!r} compensates {node.of!r}, which is no node."
+            yield Problem(id, message, hint, other_nodes=(node.of,))
         elif isinstance(node, StartSpec) and node.message and graph.starts[node.message] != id:
             yield Problem(id, f"Two beginnings take {node.message!r}.", "Keep one of them.")
 
@@ -155,4 +163,5 @@ def _races(graph: Graph) -> Iterator[Problem]:
         unfit = not target.traits.waits or inline or target.join != "each"
         if isinstance(graph.nodes[flow.source], RaceSpec) and unfit:
             message = f"{target.id!r} cannot take part in the race {flow.source!r}."
-            yield Problem(target.id, message, "Follow a race with nodes that wait and do not join.")
+            hint = "Follow a race with nodes that wait and do not join."
+            yield Problem(target.id, message, hint, other_nodes=(flow.source,))

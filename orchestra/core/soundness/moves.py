@@ -1,6 +1,6 @@
 """What can happen next in a state of a skeleton, and how to say it."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any
@@ -36,8 +36,9 @@ class Proceed(TokenTrigger):
 
 
 class Moves:
-    def __init__(self, graph: Graph, entry: str) -> None:
+    def __init__(self, graph: Graph, entry: str, name_of: Callable[[str], str]) -> None:
         self.graph = graph
+        self._name_of = name_of
         self._flows = {flow.id: flow for flow in graph.document.flows}
         self._host = MemoryHost({graph.name: skeleton(graph, entry)}, self._answer)
         self._answers: list[bool] = []
@@ -110,23 +111,25 @@ class Moves:
         return self._answers[self._asked - 1]
 
     def _words(self, token: TokenState, delta: Delta) -> list[str]:
+        name_of = self._name_of
         if token.role is Role.WATCHER:
             node = self.graph.nodes[token.node.removesuffix("!")]
             what = {"timeout": "times out", "error": "raises an error", "message": "gets a message"}
-            return [f"{getattr(node, 'host', '')} {what.get(node.kind, f'sets off {node.id}')}"]
+            happens = what.get(node.kind, f"sets off {name_of(node.id)}")
+            return [f"{name_of(getattr(node, 'host', ''))} {happens}"]
         words = (
-            [f"{token.node} wins its race"]
+            [f"{name_of(token.node)} wins its race"]
             if token.role is Role.CONTENDER and token.waits_for is Wait.SIGNAL
             else []
         )
         moved = [t for t in delta.tokens.values() if not t.stored or t.visits != t.stored.visits]
         for flow in filter(None, (self._flows.get(token.flow) for token in moved)):
             if flow.default:
-                words.append(f"{flow.source} takes its default flow")
+                words.append(f"{name_of(flow.source)} takes its default flow")
             elif flow.on:
-                words.append(f"{flow.source} ends with {flow.on!r}")
+                words.append(f"{name_of(flow.source)} ends with {flow.on!r}")
             elif flow.when:
-                words.append(f"{flow.source} takes its flow to {flow.target}")
+                words.append(f"{name_of(flow.source)} takes its flow to {name_of(flow.target)}")
         return words
 
 

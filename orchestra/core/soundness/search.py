@@ -1,6 +1,7 @@
 """A breadth-first search of the states, so that the first path to a fault is a shortest one."""
 
 from collections import defaultdict, deque
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from uuid import UUID
 
@@ -24,11 +25,11 @@ class Report:
     gave_up: bool = False
 
 
-def explore(graph: Graph) -> Report:
+def explore(graph: Graph, name_of: Callable[[str], str] = str) -> Report:
     report = Report()
     if any(map(graph.merges, graph.nodes)) or _has_loop(graph):
         for entry in graph.entries:
-            _search(graph, Moves(graph, entry), report)
+            _search(graph, Moves(graph, entry, name_of), report)
     return report
 
 
@@ -54,7 +55,8 @@ def _search(graph: Graph, moves: Moves, report: Report) -> None:
                 if incident.fields["kind"] is IncidentKind.STUCK_JOIN:
                     stuck = True
                     message = _tell(paths[key] + words, incident.fields["message"])
-                    problem = Problem(incident.node, message, JOIN_HINT)
+                    sources = tuple(flow.source for flow in graph.incoming[incident.node])
+                    problem = Problem(incident.node, message, JOIN_HINT, other_nodes=sources)
                     report.stuck_joins.setdefault(incident.node, problem)
             if delta.incidents:  # Or a dead end, which only the data can rule out.
                 continue

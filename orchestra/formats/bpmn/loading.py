@@ -51,12 +51,17 @@ class Findings:
         self.needs = self.by_element(file.of_urgency(Urgency.NEEDED, Urgency.EXPECTED))
         warnings = [*file.warnings, *file.of_urgency(Urgency.IGNORED, Urgency.OFFERED)]
         self.warnings = self.by_element(
-            warnings + validation.of_a_drawing(self.graph, passing=True)
+            warnings + validation.of_a_drawing(self.graph, warnings=True)
         )
 
     def by_element(self, problems: list[Problem]) -> list[Problem]:
+        """Point each problem at the BPMN element that its node comes from, and drop repeats."""
         origins = self.reader.picture.origins
-        return list(dict.fromkeys(replace(p, node=origins.get(p.node, p.node)) for p in problems))
+        moved = (
+            replace(p, node=origins.get(p.node, p.node), other_nodes=(p.node, *p.other_nodes))
+            for p in problems
+        )
+        return list(dict.fromkeys(moved))
 
     def as_json(self) -> Raw:
         parents = self.reader.parents

@@ -86,6 +86,17 @@ class Reader:
     def id(self, element: Element) -> str:
         return element.get("orchestra:id") or element.get("id", "").strip()
 
+    def caption_of(self, id: str) -> str:
+        """Return what the diagram calls a node or an element, or "" if it has no name.
+
+        A flow without a name is described by the names of its two ends.
+        """
+        element = self.index.get(self.picture.origins.get(id, id))
+        if element is None or element.tag != "sequenceFlow" or name_of(element):
+            return name_of(element)
+        ends = [name_of(self.find(element.get(end))) for end in ("sourceRef", "targetRef")]
+        return " → ".join(end or "…" for end in ends) if any(ends) else ""
+
     def scope(self, element: Element) -> str | None:
         """Give the scope that an element stands in."""
         parent = self.parents[element]
@@ -122,17 +133,15 @@ class Reader:
         self, node: str, role: str, what: str, urgency: Urgency = Urgency.NEEDED, element: str = ""
     ) -> None:
         element = element or self.picture.origins.get(node, node)
-        hint = f"Bind one with {handler_line(node, role)}."
-        gap = Gap(Problem(element, f"{element!r} {what}.", hint), urgency)
-        self.draft.from_a_file.gaps[node, role] = gap
+        problem = Problem(element, f"{element!r} {what}.", "", handler=handler_line(node, role))
+        self.draft.from_a_file.gaps[node, role] = Gap(problem, urgency)
 
     def fault(self, node: str, what: str, hint: str) -> None:
         """Note a mistake in what a step is to run. It is one only until a handler is bound."""
         element = self.picture.origins.get(node, node)
-        hint = (
-            f"{hint} A function can also take its place. Bind one with {handler_line(node, 'run')}."
-        )
-        problem = Problem(element, f"{element!r} {what.rstrip('.')}.", hint)
+        message = f"{element!r} {what.rstrip('.')}."
+        advice = f"{hint} A function can also take its place."
+        problem = Problem(element, message, advice, handler=handler_line(node, "run"))
         self.draft.from_a_file.gaps[node, "run"] = Gap(problem, Urgency.FAULTY)
 
     def refuse(self, element: Element, what: str, hint: str) -> None:

@@ -228,6 +228,13 @@ def test_the_page_gives_a_verdict_and_marks_each_element_by_name(admin_client):
     )
 
 
+def test_the_page_names_elements_and_not_other_text_that_equals_an_id(admin_client):
+    body = '<businessRuleTask id="pick" name="Pick" c:decisionRef="level"/>'
+    body += '<task id="level" name="Flatten"/>'
+    page = words(checked(admin_client, file(body, "pick level")))
+    assert "“Pick” needs a function, or decisions= with the decision 'level'" in page
+
+
 def test_the_page_tells_how_a_deadlock_comes_about(admin_client):
     body = '<exclusiveGateway id="Gateway_1" name="Urgent?" default="Gateway_1-b"/><task id="a"/>'
     body += '<task id="b"/><parallelGateway id="Gateway_2" name="Both done"/>'
@@ -236,4 +243,5 @@ def test_the_page_tells_how_a_deadlock_comes_about(admin_client):
     page = checked(admin_client, file(body, "Gateway_1 b Gateway_2"))
     assert "it may never finish" in words(page)
     assert "“Urgent?” takes its" in words(page)
+    assert "“Both done” never gets a token" in words(page)
     assert 'has-deadlocks" data-node="Gateway_2"' in page.text

@@ -171,3 +171,10 @@ def test_a_cycle_that_a_migration_leaves_alone_keeps_what_it_worked_out(workflow
     engine.migrate(instance)
     workflows.advance(hours=12)
     assert len(events(instance, "step_completed")) == 5
+
+
+def test_a_name_that_is_mapped_twice_has_each_value_in_turn():
+    values = [("a", "${1}"), ("b", "${a}"), ("a", "${2}")]
+    outputs = "".join(f'<c:outputParameter name="{n}">{v}</c:outputParameter>' for n, v in values)
+    source = file(f'<task id="t">{ext(f"<c:inputOutput>{outputs}</c:inputOutput>")}</task>')
+    assert run(source).variables == {"a": 2, "b": 1}
