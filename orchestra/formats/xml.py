@@ -11,6 +11,7 @@ from defusedxml import DefusedXmlException
 from defusedxml.ElementTree import DefusedXMLParser
 
 from orchestra.exceptions import DefinitionError
+from orchestra.formats.unread import TrackedElement
 
 MAX_BYTES = 10 * 1024 * 1024
 MAX_DEPTH = 100
@@ -69,8 +70,8 @@ def _decoded(data: bytes) -> str:
 
 
 class Builder(TreeBuilder):
-    def __init__(self, prefixes: Mapping[str, str], kind: type[Element] = Element) -> None:
-        super().__init__(element_factory=kind)
+    def __init__(self, prefixes: Mapping[str, str]) -> None:
+        super().__init__(element_factory=TrackedElement)
         self.prefixes = prefixes
         self.depth = 0
 

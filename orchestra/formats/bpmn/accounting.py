@@ -7,7 +7,7 @@ from xml.etree.ElementTree import Element
 
 from orchestra.formats.bpmn import elements
 from orchestra.formats.bpmn.reader import Reader
-from orchestra.formats.bpmn.xml import ITSELF, what_was_read
+from orchestra.formats.unread import Cosmetics, Unread, find_unread, unread_attributes, was_read
 
 # These do nothing when a process runs. What stands within them is looked at all the same.
 COSMETIC_ELEMENTS = {
@@ -68,73 +68,79 @@ _ADVICE_FOR_A_STEP = {
     r"taskHeaders|field|properties": "Put these values into its handler.",
     r"errorEventDefinition": "Raise StepError in its handler.",
 }
-_OF_COSMETIC_ELEMENTS = {
+_ATTRIBUTES_OF_COSMETIC_ELEMENTS = {
     *("sourceRef", "targetRef", "associationDirection", "textFormat", "categoryValueRef", "value"),
     *("processRef", "messageRef", "minimum", "maximum", "partitionElementRef"),
     *("dataObjectRef", "dataStoreRef"),
 }
-MOST_OF_A_NAMESPACE = 10  # Of one that we do not know. A tool may put its own on every element.
+_FREE_CONTENT = ("documentation", "spiffworkflow:unitTests")  # Anything may stand inside these.
+# A tool may put its own attributes on every element, so only the first few are reported by name.
+MAX_PER_UNKNOWN_NAMESPACE = 10
 _GENERAL_ADVICE = "If it matters, do the same in Python."
 
 
 def report(reader: Reader) -> None:
     unknown: Counter[str] = Counter()
     by_element: dict[tuple[Element, str], list[str]] = {}
-    for owner, name, value in _unread_in_the_file(reader):
+    for path, attribute in _unread_in_the_file(reader):
+        if any(outer.tag in _FREE_CONTENT for outer in path[:-1]):
+            continue
+        owner = _owner(reader, path)
+        name = attribute or path[-1].tag
         local = re.split("[:}]", name)[-1]
         if name.startswith("{"):
-            unknown[name[1:].rpartition("}")[0]] += 1
-            if unknown[name[1:].rpartition("}")[0]] > MOST_OF_A_NAMESPACE:
+            namespace = name[1:].rpartition("}")[0]
+            unknown[namespace] += 1
+            if unknown[namespace] > MAX_PER_UNKNOWN_NAMESPACE:
                 continue
         takes_a_handler = reader.id(owner) in reader.draft.from_a_file.replaceable
         known = _ADVICE | _ADVICE_FOR_A_STEP if takes_a_handler else _ADVICE
         advice = next((a for names, a in known.items() if re.fullmatch(names, local)), "")
         spelt = reader.file.spelling(name)[:80]
-        shown = f"<{spelt}>" if value is None else f'{spelt}="{value[:60]}"'
+        shown = f'{spelt}="{path[-1].attrib[name][:60]}"' if attribute else f"<{spelt}>"
         by_element.setdefault((owner, advice or _GENERAL_ADVICE), []).append(shown)
     for (owner, advice), found in by_element.items():
         listed = ", ".join(dict.fromkeys(found))
         reader.warn(owner, f"has {listed}, which orchestra ignores", advice)
     for namespace, count in unknown.items():
-        if count > MOST_OF_A_NAMESPACE:
-            what = (
-                f"has {count - MOST_OF_A_NAMESPACE} more parts in the namespace {namespace[:100]}"
-            )
+        if count > MAX_PER_UNKNOWN_NAMESPACE:
+            what = f"has {count - MAX_PER_UNKNOWN_NAMESPACE} more parts in the namespace {namespace[:100]}"
             reader.warn(reader.process, f"{what}, which orchestra ignores", _GENERAL_ADVICE)
 
 
-def _unread_in_the_file(reader: Reader) -> Iterator[tuple[Element, str, str | None]]:
-    """Yield the element to blame, a name, and the value if that is an attribute's name."""
-    process = reader.process
-    yield from _unread_attributes(process, reader.root)
+def _unread_in_the_file(reader: Reader) -> Iterator[Unread]:
+    """Search the process and the declarations that it uses, but not the file's other processes."""
+    cosmetics = Cosmetics(_is_cosmetic_element, COSMETIC_ELEMENTS, _is_cosmetic_attribute)
+    yield from unread_attributes((reader.root,), cosmetics)
     for part in reader.root:
-        is_a_declaration = ":" not in part.tag and ITSELF not in what_was_read(part)
-        if part is process or part.tag == "collaboration":
-            yield from _unread(process, part)
-        elif part.tag != "process" and not is_a_declaration:
-            yield from _unread(part if part.get("id") else process, part)
+        is_used = part.tag != "process" and (":" in part.tag or was_read(part))
+        if is_used or part is reader.process or part.tag == "collaboration":
+            yield from find_unread((part,), cosmetics)
 
 
-def _unread(owner: Element, part: Element) -> Iterator[tuple[Element, str, str | None]]:
-    if COSMETIC_NAMESPACES.search(part.tag):
-        return
-    if part.tag in elements.NODES or part.tag == "sequenceFlow":
-        owner = part
-    if ITSELF not in what_was_read(part) and part.tag not in COSMETIC_ELEMENTS:
-        if ":" in part.tag or len(part) or elements.text(part) or part.attrib.keys() - {"id"}:
-            yield owner, part.tag, None
-        return
-    yield from _unread_attributes(owner, part)
-    if part.tag not in ("documentation", "spiffworkflow:unitTests"):
-        for inner in part:
-            yield from _unread(owner, inner)
+def _owner(reader: Reader, path: tuple[Element, ...]) -> Element:
+    """Choose what to warn about: the innermost node or flow, a declaration or the process."""
+    for element in reversed(path):
+        if element.tag in elements.NODES or element.tag == "sequenceFlow":
+            return element
+    outermost = path[0]
+    is_a_declaration = outermost.tag not in ("definitions", "collaboration")
+    return outermost if is_a_declaration and outermost.get("id") else reader.process
 
 
-def _unread_attributes(owner: Element, part: Element) -> Iterator[tuple[Element, str, str]]:
-    for name, value in part.attrib.items():
-        is_cosmetic = name in COSMETIC_ATTRIBUTES or bool(COSMETIC_NAMESPACES.search(name))
-        is_cosmetic |= part.tag in COSMETIC_ELEMENTS and name in _OF_COSMETIC_ELEMENTS
-        usual = USUAL_VALUES.get(value.strip().lower())
-        is_usual = not value.strip() or (usual and re.fullmatch(usual, name.rpartition(":")[2]))
-        if not (name in what_was_read(part) or is_cosmetic or is_usual):
-            yield owner, name, value
+def _is_cosmetic_element(element: Element) -> bool:
+    """Say whether an element is a modelling tool's own, or is a standard one that is empty."""
+    if ":" in element.tag:
+        return bool(COSMETIC_NAMESPACES.search(element.tag))
+    return not (len(element) or element.attrib.keys() - {"id"} or elements.text(element))
+
+
+def _is_cosmetic_attribute(element: Element, name: str) -> bool:
+    """Say whether an attribute has no effect, is blank, or asks for what orchestra does anyway."""
+    if name in COSMETIC_ATTRIBUTES or COSMETIC_NAMESPACES.search(name):
+        return True
+    if element.tag in COSMETIC_ELEMENTS and name in _ATTRIBUTES_OF_COSMETIC_ELEMENTS:
+        return True
+    value = element.attrib[name].strip().lower()
+    usual_for = USUAL_VALUES.get(value)
+    return not value or bool(usual_for and re.fullmatch(usual_for, name.rpartition(":")[2]))

@@ -6,7 +6,7 @@ from xml.etree.ElementTree import Element
 from orchestra.core.values.mistakes import show
 from orchestra.formats.bpmn import elements, formulas
 from orchestra.formats.bpmn.reader import Reader
-from orchestra.formats.bpmn.xml import note_all_read
+from orchestra.formats.unread import note_all_read
 
 _CAMUNDAS_OWN = re.compile(r"(?<![\w.])camunda(?:\.\w+)+")
 
@@ -21,7 +21,7 @@ def report(reader: Reader) -> None:
 
 def _warn_of_cluster_variables(reader: Reader) -> None:
     names: dict[Element, set[str]] = {}
-    for part in (reader.process, *reader.root.findall("message")):
+    for part in (reader.process, *reader.root.iterfind("message")):
         for owner, text in elements.texts(part):
             if text.startswith("="):
                 for name in _CAMUNDAS_OWN.findall(formulas.without_texts(text)):
@@ -36,7 +36,7 @@ def _warn_of_cluster_variables(reader: Reader) -> None:
 
 
 def _warn_of_inbound_connector(reader: Reader, element: Element) -> None:
-    for holder in element.findall("extensionElements/*"):
+    for holder in element.iterfind("extensionElements/*"):
         properties = {part.attrib.get("name"): part.attrib.get("value") for part in holder}
         if holder.tag == "zeebe:properties" and (kind := properties.get("inbound.type")):
             note_all_read(holder)

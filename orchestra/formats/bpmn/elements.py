@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from xml.etree.ElementTree import Element
 
-from orchestra.formats.bpmn.xml import note_read
+from orchestra.formats.unread import note_read
 
 SCOPES = {"subProcess", "transaction", "adHocSubProcess"}
 TASKS = {"task", "manualTask", "userTask", "receiveTask", "sendTask", "callActivity"}

@@ -8,7 +8,7 @@ from orchestra.formats.bpmn import elements, mappings, timers, triggers
 from orchestra.formats.bpmn.elements import child, flag, text
 from orchestra.formats.bpmn.reader import Reader
 from orchestra.formats.bpmn.triggers import PASS_THROUGH, kind_of
-from orchestra.formats.bpmn.xml import note_all_read
+from orchestra.formats.unread import note_all_read
 
 
 def start(reader: Reader, event: Element) -> None:

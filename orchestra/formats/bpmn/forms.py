@@ -6,7 +6,7 @@ from orchestra.core.graph.problems import Gap, Urgency
 from orchestra.formats.bpmn import formulas
 from orchestra.formats.bpmn.elements import extensions, setting, text
 from orchestra.formats.bpmn.reader import FormUse, Reader
-from orchestra.formats.bpmn.xml import note_all_read
+from orchestra.formats.unread import note_all_read
 
 START = ""  # Stands for a node's id, in the gap for the start form.
 

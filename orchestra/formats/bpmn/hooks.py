@@ -9,7 +9,7 @@ from orchestra.core.graph.problems import Urgency
 from orchestra.formats.bpmn import elements, implementations, supplied
 from orchestra.formats.bpmn.elements import child, extensions, text
 from orchestra.formats.bpmn.reader import Reader
-from orchestra.formats.bpmn.xml import note_all_read
+from orchestra.formats.unread import note_all_read
 
 EXECUTION_LISTENERS = ("camunda:executionListener", "zeebe:executionListener")
 TASK_LISTENERS = ("camunda:taskListener", "zeebe:taskListener")

@@ -9,7 +9,7 @@ from orchestra.formats.bpmn import dialects, elements, formulas, supplied
 from orchestra.formats.bpmn.elements import child, extensions, setting, text
 from orchestra.formats.bpmn.formulas import Formula
 from orchestra.formats.bpmn.reader import DecisionUse, Reader
-from orchestra.formats.bpmn.xml import note_all_read
+from orchestra.formats.unread import note_all_read
 
 ATTRIBUTES = ("class", "delegateExpression", "expression", "resource", "topic", "type")
 _CODE = ("camunda:connector", "camunda:script", "spiffworkflow:serviceTaskOperator")

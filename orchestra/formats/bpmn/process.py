@@ -22,7 +22,8 @@ from orchestra.formats.bpmn import (
 from orchestra.formats.bpmn.dialects import Dialect
 from orchestra.formats.bpmn.elements import child, flag
 from orchestra.formats.bpmn.reader import Reader
-from orchestra.formats.bpmn.xml import File, note_read, what_was_read
+from orchestra.formats.bpmn.xml import File
+from orchestra.formats.unread import forget_reading, note_read
 
 _GATEWAYS: dict[str, Raw] = {
     "exclusiveGateway": {"kind": "gateway", "split": "first"},
@@ -41,8 +42,7 @@ _EVENTS = {
 
 
 def read(file: File, process: Element, dialect: Dialect) -> Reader:
-    for part in file.root.iter():
-        what_was_read(part).clear()
+    forget_reading(file.root)  # Another process of the file may have been read before.
     reader = Reader(file, note_read(process), dialect)
     reader.draft.from_a_file.is_for_another_engine = not dialect.is_export
     reader.draft.add_node("begin", BEGIN)

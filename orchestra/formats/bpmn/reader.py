@@ -14,7 +14,8 @@ from orchestra.core.graph.problems import Gap, Problem, Urgency, handler_line
 from orchestra.formats.bpmn import elements
 from orchestra.formats.bpmn.dialects import Dialect
 from orchestra.formats.bpmn.elements import name_of, ref
-from orchestra.formats.bpmn.xml import File, note_read
+from orchestra.formats.bpmn.xml import File
+from orchestra.formats.unread import note_read
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ from xml.etree.ElementTree import Element
 
 from orchestra.formats.bpmn import elements
 from orchestra.formats.bpmn.reader import Reader
-from orchestra.formats.bpmn.xml import note_all_read
+from orchestra.formats.unread import note_all_read
 
 _UNSUPPORTED = {
     "complexGateway": ("a complex gateway", "Use an inclusive gateway, or a Quorum in Python."),

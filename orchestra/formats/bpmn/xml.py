@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
 from xml.etree.ElementTree import Element
 
 from orchestra.exceptions import DefinitionError
@@ -29,34 +28,6 @@ PREFIXES = {
     "http://www.jboss.org/drools": "drools:",
     OURS: "orchestra:",
 }
-ITSELF = ""  # Among what was read of an element, this stands for the element.
-
-
-class Part(Element):
-    """An element that remembers what has been read of it, so that the rest can be reported."""
-
-    def __init__(self, tag: str, attributes: dict[str, str]) -> None:
-        super().__init__(tag, attributes)
-        self.read: set[str] = set()
-
-    def get(self, key: str, default: Any = None) -> Any:
-        self.read.add(key)
-        return super().get(key, default)
-
-
-def what_was_read(element: Element) -> set[str]:
-    return element.read if isinstance(element, Part) else set()
-
-
-def note_read(element: Element) -> Element:
-    what_was_read(element).add(ITSELF)
-    return element
-
-
-def note_all_read(element: Element) -> None:
-    """Something else takes the place of the element and of all in it, such as a function."""
-    for part in element.iter():
-        what_was_read(part).update([ITSELF, *part.attrib])
 
 
 @dataclass(frozen=True)
@@ -81,7 +52,7 @@ class File:
 
 class _Builder(xml.Builder):
     def __init__(self) -> None:
-        super().__init__(PREFIXES, Part)
+        super().__init__(PREFIXES)
         self.namespaces: dict[str, str] = {}
 
     def start_ns(self, prefix: str, namespace: str) -> None:

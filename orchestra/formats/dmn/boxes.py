@@ -14,6 +14,7 @@ from orchestra.core.expressions.feel.values import Value, all_true, any_true, de
 from orchestra.formats.dmn.cells import NULL, Cells
 from orchestra.formats.dmn.declared import Typed
 from orchestra.formats.dmn.table_reader import read_table
+from orchestra.formats.unread import note_read
 
 
 @dataclass
@@ -93,7 +94,8 @@ class BoxReader:
         }
 
     def boxes_in(self, parent: Element | None) -> list[Element]:
-        return [] if parent is None else [child for child in parent if child.tag in self.readers]
+        children = () if parent is None else parent
+        return [note_read(child) for child in children if child.tag in self.readers]
 
     def inside(self, parent: Element | None, cells: Cells) -> Node:
         """Read the one box that an element holds."""

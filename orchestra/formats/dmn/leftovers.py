@@ -1,57 +1,19 @@
 """Warnings about whatever a file holds that is neither run nor known to be cosmetic."""
 
 import re
-from collections.abc import Iterator
+from functools import lru_cache
 from xml.etree.ElementTree import Element
 
-_BOXES = (
-    "conditional context decisionTable every filter for functionDefinition invocation list "
-    "literalExpression relation some"
-)
-_PARTS = "inputData decision businessKnowledgeModel decisionService"
-_ITEM = "typeRef allowedValues typeConstraint itemComponent functionItem"
-_FUNCTION = f"formalParameter {_BOXES}"
-_REQUIREMENTS = "informationRequirement knowledgeRequirement"
+from orchestra.formats.unread import Cosmetics, Unread, find_unread
 
-# The children that are read, for each element that has any.
-_CHILDREN = {
-    "definitions": f"import itemDefinition {_PARTS}",
-    "itemDefinition": _ITEM,
-    "itemComponent": _ITEM,
-    "functionItem": "parameters",
-    "inputData": "variable",
-    "decision": f"variable {_REQUIREMENTS} {_BOXES}",
-    "businessKnowledgeModel": "variable knowledgeRequirement encapsulatedLogic",
-    "decisionService": "variable outputDecision encapsulatedDecision inputDecision inputData",
-    "informationRequirement": "requiredDecision requiredInput",
-    "knowledgeRequirement": "requiredKnowledge",
-    "encapsulatedLogic": _FUNCTION,
-    "functionDefinition": _FUNCTION,
-    "decisionTable": "input output rule",
-    "input": "inputExpression inputValues",
-    "output": "outputValues defaultOutputEntry",
-    "rule": "inputEntry outputEntry",
-    "context": "contextEntry",
-    "contextEntry": f"variable {_BOXES}",
-    "invocation": f"binding {_BOXES}",
-    "binding": f"parameter {_BOXES}",
-    "relation": "column row",
-    "conditional": "if then else",
-    "filter": "in match",
-    "for": "in return",
-    "some": "in satisfies",
-    "every": "in satisfies",
-    "literalExpression": "text importedValues",
-    **dict.fromkeys(["list", "row", "if", "then", "else"], _BOXES),
-    **dict.fromkeys(["in", "match", "return", "satisfies"], _BOXES),
-    **dict.fromkeys(["inputExpression", "inputEntry", "outputEntry", "defaultOutputEntry"], "text"),
-    **dict.fromkeys(["inputValues", "outputValues", "allowedValues", "typeConstraint"], "text"),
-}
+# These are read wherever they mean anything.
 _ATTRIBUTES = {
     *("id", "name", "label", "href", "namespace", "typeRef", "outputTypeRef", "isCollection"),
     *("hitPolicy", "aggregation", "kind", "iteratorVariable", "importType", "locationURI"),
     *("expressionLanguage", "typeLanguage", "camunda:inputVariable"),
 }
+# These links are drawn in the diagram, and a decision is not always evaluated by following them.
+_DRAWN_LINKS = ("encapsulatedDecision", "requiredInput")
 _COSMETIC = {
     *("description", "question", "allowedAnswers", "annotation", "annotationEntry"),
     *("textAnnotation", "association", "group", "elementCollection", "knowledgeSource"),
@@ -70,24 +32,27 @@ _COSMETIC_NAMESPACE = re.compile(
 
 
 def leftovers(element: Element, *, skip: frozenset[str] = frozenset()) -> list[str]:
-    """Give the warnings for an element and all inside it, except children with a tag in `skip`."""
-    return list(dict.fromkeys(_leftovers(element, skip)))
+    """Return a warning for all that was not read of an element, once reading it is over.
+
+    Children with a tag in `skip` are left out, since they get warnings of their own.
+    """
+    cosmetics = Cosmetics(
+        element=lambda each: is_cosmetic(each.tag) or each.tag in skip,
+        containers={element.tag, "extensionElements", *_DRAWN_LINKS},
+        attribute=lambda _, name: name in _ATTRIBUTES or is_cosmetic(name),
+    )
+    return list(dict.fromkeys(map(_warning, find_unread((element,), cosmetics))))
 
 
-def _leftovers(element: Element, skip: frozenset[str]) -> Iterator[str]:
-    for name in element.attrib:
-        if name not in _ATTRIBUTES and not is_cosmetic(name):
-            yield f"The attribute {name} of <{element.tag}> is ignored."
-    for child in element:
-        if child.tag == "extensionElements":
-            unknown = [each.tag for each in child if not is_cosmetic(each.tag)]
-            yield from (f"The extension <{tag}> of <{element.tag}> is ignored." for tag in unknown)
-        elif child.tag in _CHILDREN.get(element.tag, "").split():
-            if child.tag not in skip:
-                yield from _leftovers(child, frozenset())
-        elif not is_cosmetic(child.tag):
-            yield f"A <{child.tag}> in <{element.tag}> is ignored."
+def _warning(unread: Unread) -> str:
+    tags = [element.tag for element in unread.path]
+    if unread.attribute:
+        return f"The attribute {unread.attribute} of <{tags[-1]}> is ignored."
+    if tags[-2] == "extensionElements":
+        return f"The extension <{tags[-1]}> of <{tags[-3]}> is ignored."
+    return f"A <{tags[-1]}> in <{tags[-2]}> is ignored."
 
 
+@lru_cache(maxsize=1024)
 def is_cosmetic(name: str) -> bool:
     return name in _COSMETIC or _COSMETIC_NAMESPACE.match(name) is not None

@@ -31,12 +31,12 @@ def read(models: list[Model]) -> list[Decision]:
     read_types(models)
     by_id = {model: _read_parts(model) for model in models}
     for model in models:
-        model.warnings += leftovers(model.root, skip=frozenset(_PARTS))
         names = _member_names(model)
         for part in model.parts:
-            part.own_warnings += leftovers(part.element)
             _link(part, by_id)
             _read_logic(part, Cells(part, names).knowing(_required_names(part)))
+            part.own_warnings[:0] = leftovers(part.element)
+        model.warnings += leftovers(model.root, skip=frozenset(_PARTS))
     decisions = [part for model in models for part in model.parts if isinstance(part, Decision)]
     _refuse_circles(decisions)
     set_fingerprints(decisions)
