@@ -103,7 +103,7 @@ def test_it_is_drawn_with_its_own_coordinates():
 
 def export(definition):
     graph = definition.graph
-    return writing.export(graph, str(definition.workflow.label), bindings.labels(graph))
+    return writing.export(graph, str(definition.label), bindings.labels(graph))
 
 
 def assert_round_trip(name):
