@@ -104,7 +104,8 @@ def report(reader: Reader) -> None:
         reader.warn(owner, f"has {listed}, which orchestra ignores", advice)
     for namespace, count in unknown.items():
         if count > MAX_PER_UNKNOWN_NAMESPACE:
-            what = f"has {count - MAX_PER_UNKNOWN_NAMESPACE} more parts in the namespace {namespace[:100]}"
+            rest = count - MAX_PER_UNKNOWN_NAMESPACE
+            what = f"has {rest} more parts in the namespace {namespace[:100]}"
             reader.warn(reader.process, f"{what}, which orchestra ignores", _GENERAL_ADVICE)
 
 
