@@ -132,7 +132,7 @@ def test_one_function_is_the_listener_at_every_end():
     ("condition", "attributes"),
     [
         ("${orders.isUrgent(execution)}", ""),
-        ("${name.toLowerCase() == 'a'}", ""),
+        ("${directory.knows(name)}", ""),
         ("return order.total > 5;", 'language="groovy"'),
         ("", 'c:resource="rule.groovy"'),
     ],

@@ -13,7 +13,6 @@ from hypothesis import strategies as st
 from orchestra import ForEach, Quorum, Retry, Workflow
 from orchestra.admin.definitions import draw
 from orchestra.core import diagram
-from orchestra.definition import bindings
 from orchestra.definition.catalogue import catalogue
 from orchestra.definition.registry import registry
 from orchestra.exceptions import DefinitionError
@@ -21,6 +20,7 @@ from orchestra.formats import bpmn
 from orchestra.formats.bpmn import writing
 from orchestra.formats.bpmn.elements import NODES
 from orchestra.formats.bpmn.xml import MODEL
+from orchestra.models import presentation
 from tests.core.kernel.blocks import blocks, build
 from tests.generating import examples
 
@@ -103,7 +103,7 @@ def test_it_is_drawn_with_its_own_coordinates():
 
 def export(definition):
     graph = definition.graph
-    return writing.export(graph, str(definition.label), bindings.labels(graph))
+    return writing.export(graph, str(definition.label), presentation.labels(graph))
 
 
 def assert_round_trip(name):
