@@ -30,9 +30,10 @@ class Layout:
     height: float = 0
     nodes: dict[str, Box] = field(default_factory=dict)
     flows: dict[str, list[Point]] = field(default_factory=dict)
-    captions: dict[str, Point] = field(default_factory=dict)  # Of flows: the middle of the foot.
+    captions: dict[str, Point] = field(default_factory=dict)  # Bottom centre, by flow id.
 
     def include(self, inner: "Layout", x: float, y: float) -> None:
+        """Add another layout's nodes, flows and captions, shifted by `x` and `y`."""
         self.nodes |= {id: b._replace(x=b.x + x, y=b.y + y) for id, b in inner.nodes.items()}
         self.flows |= {
             id: [Point(p.x + x, p.y + y) for p in way] for id, way in inner.flows.items()
@@ -41,12 +42,15 @@ class Layout:
 
 
 def lines_of(text: str, columns: int = 16, most: int = 3) -> list[str]:
+    """Wrap text into at most `most` lines, with an ellipsis if it is cut. CJK text wraps sooner."""
     wide = any(unicodedata.east_asian_width(char) in "WF" for char in text)
     lines = wrap(text, columns // 2 + 1 if wide else columns)
     return lines if len(lines) <= most else [*lines[: most - 1], lines[most - 1][:-1] + "…"]
 
 
 def width_of(lines: list[str]) -> float:
+    """Estimate the width of the longest line, in pixels."""
+
     def advance(char: str) -> float:
         if unicodedata.east_asian_width(char) in "WF":
             return 12

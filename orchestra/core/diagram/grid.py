@@ -12,7 +12,7 @@ SPACING = 20  # Between two flows that run side by side.
 
 @dataclass(eq=False)
 class Cell:
-    """The place of a node in its column, or that of a flow which passes."""
+    """The space in a column that is taken by a node, or by a flow that passes through."""
 
     column: int
     is_node: bool = False
@@ -33,7 +33,7 @@ class Cell:
 
 @dataclass(eq=False)
 class Port:
-    """Where links meet a cell. Those of boundaries lie below a node's own."""
+    """A point on a cell's side where links meet it. Boundaries' ports lie below a node's own."""
 
     cell: Cell
     on_the_right: bool
@@ -56,6 +56,7 @@ class Link:
 
     @property
     def turns_back(self) -> bool:
+        """Whether both ends are in one column, as where a loop makes a U-turn."""
         return self.start.cell.column == self.end.cell.column
 
     def other(self, port: Port) -> Port:
@@ -76,6 +77,7 @@ class Grid:
         return cell
 
     def connect(self, start: Port, end: Port) -> Link:
+        """Link two ports, and file the link under the channel that it runs in."""
         link = Link(start, end)
         start.links.append(link)
         end.links.append(link)

@@ -15,15 +15,16 @@ from orchestra.core.graph.graph import Graph
 from orchestra.core.graph.specs import BoundarySpec
 
 SIZES = {"box": (116, 62), "diamond": (40, 40), "circle": (32, 32)}
-# Past so many, flows that are all taken together share a port, and so do flows that come in.
-MOST_PORTS_OUT = {"box": 5, "scope": 5, "diamond": 4, "circle": 2}
-MOST_PORTS_IN = {"box": 5, "scope": 5, "diamond": 3, "circle": 1}
+# A node with more flows than this gives its unconditional or its incoming flows one shared port.
+MAX_PORTS_OUT = {"box": 5, "scope": 5, "diamond": 4, "circle": 2}
+MAX_PORTS_IN = {"box": 5, "scope": 5, "diamond": 3, "circle": 1}
 BOUNDARY = 24
 PAD = 12
 TITLE = 20
 
 
 def lay_out(graph: Graph, captions: Captions) -> Layout:
+    """Return where each node, flow and caption goes. Inner scopes are laid out first."""
     members: dict[str | None, list[str]] = defaultdict(list)
     for node in graph.nodes.values():
         if not isinstance(node, BoundarySpec):
@@ -38,7 +39,7 @@ def lay_out(graph: Graph, captions: Captions) -> Layout:
 
 
 class _Sheet:
-    """One scope, whose inner scopes are laid out already."""
+    """Lays out the nodes of one scope, given the finished layouts of the scopes inside it."""
 
     def __init__(
         self, graph: Graph, captions: Captions, nodes: list[str], inner: dict[str | None, Layout]
@@ -54,15 +55,19 @@ class _Sheet:
         ranks, loops = ranking.rank(graph, nodes)
         self.cells = {id: self.grid.add(Cell(2 * ranks[id], is_node=True)) for id in nodes}
         flows = [flow for id in nodes for flow in ranking.flows_from(graph, id)]
-        self.links = {flow: self._thread(flow, goes_back=flow in loops) for flow in flows}
+        self.links = {flow: self._route(flow, goes_back=flow in loops) for flow in flows}
         ordering.arrange(self.grid)
         for id in nodes:
             self._measure(id)
         stacking.stack(self.grid)
         self.width = tracks.spread(self.grid)
 
-    def _thread(self, flow: Flow, *, goes_back: bool) -> list[Link]:
-        """Lead a flow through a cell in each column on its way. A loop passes its own ends too."""
+    def _route(self, flow: Flow, *, goes_back: bool) -> list[Link]:
+        """Return a flow's links, after giving it a cell in each column that it crosses.
+
+        A flow that goes back also crosses the columns of its two ends. The first cell holds the
+        caption.
+        """
         port = self._port_out(flow)
         first = port.cell.column
         last = self.cells[flow.target].column
@@ -79,22 +84,27 @@ class _Sheet:
         return [*links, self.grid.connect(port, self._port_in(flow))]
 
     def _port_out(self, flow: Flow) -> Port:
+        """Return the port by which a flow leaves. Many unconditional flows share one."""
         node = ranking.tail_of(self.graph, flow)
         if node != flow.source:
             return self._shared_port(flow.source, node, on_the_right=True)
-        is_crowded = len(self.graph.outgoing[node]) > MOST_PORTS_OUT[self.shapes[node]]
+        is_crowded = len(self.graph.outgoing[node]) > MAX_PORTS_OUT[self.shapes[node]]
         if is_crowded and not (flow.conditional or flow.default):
             return self._shared_port(node, node, on_the_right=True)
         return self.cells[node].add_port(on_the_right=True)
 
     def _port_in(self, flow: Flow) -> Port:
+        """Return the port by which a flow enters. If the node has too many, they share one."""
         node = flow.target
-        if len(self.graph.incoming[node]) > MOST_PORTS_IN[self.shapes[node]]:
+        if len(self.graph.incoming[node]) > MAX_PORTS_IN[self.shapes[node]]:
             return self._shared_port(node, node, on_the_right=False)
         return self.cells[node].add_port(on_the_right=False)
 
     def _shared_port(self, owner: str, node: str, *, on_the_right: bool) -> Port:
-        """Give the one port of a node's side, or that of one of its boundaries."""
+        """Return the port that flows share on one side of a node.
+
+        `owner` is the node itself, or one of its boundaries, which each have a port of their own.
+        """
         if (owner, on_the_right) not in self.shared_ports:
             port = self.cells[node].add_port(on_the_right=on_the_right, is_boundary=owner != node)
             self.shared_ports[owner, on_the_right] = port
@@ -119,6 +129,7 @@ class _Sheet:
             cell.below = port.offset = height / 2 + BOUNDARY + SPACING * number
 
     def _size(self, id: str, span_of_ports: float) -> tuple[float, float]:
+        """Return a node's width and height, with room for its ports, boundaries and contents."""
         shape = self.shapes[id]
         inner = self.inner.get(id)
         width, height = (inner.width, inner.height + TITLE + 6) if inner else SIZES[shape]
@@ -129,6 +140,7 @@ class _Sheet:
         return max(width, for_boundaries), max(height, span_of_ports + 22)
 
     def finish(self) -> Layout:
+        """Turn the arranged grid into coordinates, with padding around them."""
         sheet = Layout()
         for id, cell in self.cells.items():
             width, height = self.sizes[id]
@@ -138,7 +150,7 @@ class _Sheet:
             for number, boundary in enumerate(self._boundaries_from_the_right(id), 1):
                 x = box.x + width - (BOUNDARY + 4) * number - 2
                 sheet.nodes[boundary] = Box(x, box.y + height - BOUNDARY / 2, BOUNDARY, BOUNDARY)
-        sheet.flows |= {flow.id: self._way(flow, sheet) for flow in self.links}
+        sheet.flows |= {flow.id: self._points_of(flow, sheet) for flow in self.links}
         sheet.captions |= {id: Point(cell.x, cell.y - 4) for id, cell in self.caption_cells.items()}
         heights = [
             y for cell in self.grid.cells for y in (cell.y - cell.above, cell.y + cell.below)
@@ -149,14 +161,15 @@ class _Sheet:
         return whole
 
     def _boundaries_from_the_right(self, id: str) -> list[str]:
-        """The flow of each runs below those of all that are to its right."""
+        """Return a node's boundaries from right to left, so that their flows do not cross."""
         drops = {}
         for boundary in self.graph.boundaries[id]:
             port = self.shared_ports.get((boundary.id, True))
             drops[boundary.id] = port.offset if port else math.inf
         return sorted(drops, key=drops.__getitem__)
 
-    def _way(self, flow: Flow, sheet: Layout) -> list[Point]:
+    def _points_of(self, flow: Flow, sheet: Layout) -> list[Point]:
+        """Return the corner points of a flow's line, from its source to its target."""
         links = self.links[flow]
         start = links[0].start
         if start.is_boundary:

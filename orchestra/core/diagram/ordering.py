@@ -10,7 +10,7 @@ from statistics import fmean
 
 from orchestra.core.diagram.grid import Cell, Grid, Link, Port
 
-MOST_STARTS = 16
+MAX_STARTS = 16
 EFFORT = 1_500  # Starts times cells, so that a large diagram gets fewer starts.
 PASSES = 4
 TALLEST_TO_SWAP = 24
@@ -19,12 +19,13 @@ Order = dict[int, list[Cell]]
 
 
 def arrange(grid: Grid) -> None:
+    """Put the grid's cells and ports in the order with the fewest crossings that can be found."""
     cells = grid.cells
-    dice = random.Random(0)  # The same graph is always drawn in the same way.
+    shuffler = random.Random(0)  # The same graph is always drawn in the same way.
     best: Order = {}
     fewest = None
-    for attempt in range(max(1, min(MOST_STARTS, EFFORT // len(cells)))):
-        _apply(grid, _walk(cells, dice if attempt else None))
+    for attempt in range(max(1, min(MAX_STARTS, EFFORT // len(cells)))):
+        _apply(grid, _walk(cells, shuffler if attempt else None))
         for number in range(PASSES + 1):
             count = sum(map(_crossings, grid.channels.values()))
             if fewest is None or count < fewest:
@@ -47,7 +48,7 @@ def _apply(grid: Grid, order: Order) -> None:
         grid.put_in_order(column, cells)
 
 
-def _walk(cells: list[Cell], dice: random.Random | None) -> Order:
+def _walk(cells: list[Cell], shuffler: random.Random | None) -> Order:
     """List the cells as a walk along the flows meets them, which keeps each branch together."""
     order: Order = defaultdict(list)
     seen = set()
@@ -59,19 +60,24 @@ def _walk(cells: list[Cell], dice: random.Random | None) -> Order:
         order[cell.column].append(cell)
         links = [link for port in (*cell.right, *cell.left) for link in port.links]
         onward = [link for link in links if link.start.cell is cell]
-        if dice:
-            dice.shuffle(onward)
+        if shuffler:
+            shuffler.shuffle(onward)
         onward.sort(key=lambda link: link.start.is_boundary)
         stack += [link.end.cell for link in reversed(onward)]
     return order
 
 
 def _height(port: Port) -> float:
+    """Return a port's rank from the top of its column. A boundary's is half a place lower."""
     return port.cell.place + port.is_boundary / 2
 
 
 def _crossings(links: list[Link]) -> int:
-    """Count those of one channel. Its two sides make a ring, and each link is a chord of it."""
+    """Count the pairs of links that cross in one channel.
+
+    Going down one side of the channel and up the other makes a ring, of which each link is a chord.
+    Two chords cross if their ends alternate.
+    """
 
     def on_the_ring(port: Port) -> float:
         return _height(port) if port.on_the_right else 1e9 - _height(port)
@@ -127,7 +133,11 @@ def _swap(cells: list[Cell], place: int) -> None:
 
 
 def _port_order(port: Port) -> tuple[bool, int, float]:
-    """Links that turn back go outermost, and nest like brackets."""
+    """Return a key that sorts a cell's ports from the top.
+
+    Ports follow the height of their links' other ends. Those of links that turn back go outermost,
+    and nest like brackets.
+    """
     link = port.links[0]
     height = _height(link.other(port))
     if not link.turns_back:

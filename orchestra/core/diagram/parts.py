@@ -15,6 +15,8 @@ FITS = 1500  # A wider diagram scrolls, since shrinking it would make it unreada
 
 
 class Heat(NamedTuple):
+    """A node's shade in a heat map, and the text for its badge."""
+
     level: int  # From 0 to `HOTTEST`.
     figure: str
 
@@ -55,6 +57,7 @@ def canvas(name: str, box: Box, translator: Translator) -> Element:
 
 
 def add_flow(svg: Element, id: str, way: list[Point], taken: bool) -> Element:
+    """Draw a flow as an arrow through the points of `way`, and return its group."""
     group = add(svg, "g", "flow taken" if taken else "flow", **{"data-flow": id})
     arrow = f"url(#orchestra-{'taken' if taken else 'flow'})"
     points = " ".join(f"{x:.1f},{y:.1f}" for x, y in way)
@@ -109,7 +112,7 @@ def add_node(
 
 
 def _add_badge(parent: Element, text: str, css: str, right: float, y: float, title: str) -> float:
-    """Returns where one beside it would end."""
+    """Draw a badge whose right edge is at `right`, and return the right edge for the next badge."""
     width = 12 + 7 * len(text)
     badge = add(parent, "g", css)
     add(badge, "title").text = title

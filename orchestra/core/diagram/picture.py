@@ -49,7 +49,10 @@ def render(graph: Graph, picture: Picture, marks: Marks, translator: Translator)
 
 
 def _by_figure(picture: Picture, marks: Marks) -> Marks:
-    """One figure may stand for several nodes. It shows the greatest of their marks."""
+    """Return the marks keyed by the file's figures, and not by nodes.
+
+    One figure may stand for several nodes, and then shows the greatest of their marks.
+    """
 
     def figure(node: str) -> str:
         element = picture.origins.get(node, node)
@@ -76,6 +79,7 @@ def _by_figure(picture: Picture, marks: Marks) -> Marks:
 def _caption(
     name: str, bounds: Bounds | None, way: list[tuple[float, float]]
 ) -> tuple[list[str], Point]:
+    """Return a flow's name as lines, and where the first goes: in `bounds`, or above the middle."""
     lines = lines_of(name)
     if bounds:
         x, y = Box(*bounds).centre
@@ -85,6 +89,7 @@ def _caption(
 
 
 def _lane(svg: Element, figure: Figure) -> None:
+    """Draw a swimlane, with its name along the left side or across the top."""
     box = Box(*figure.bounds)
     group = add(svg, "g", "lane")
     add(group, "rect", x=box.x, y=box.y, width=box.width, height=box.height)

@@ -6,12 +6,13 @@ from orchestra.core.graph.specs import BoundarySpec
 
 
 def tail_of(graph: Graph, flow: Flow) -> str:
-    """A boundary's flows are laid out as its host's."""
+    """Return the node at which a flow starts in the layout. For a boundary, that is its host."""
     source = graph.nodes[flow.source]
     return source.host if isinstance(source, BoundarySpec) else source.id
 
 
 def flows_from(graph: Graph, node: str) -> list[Flow]:
+    """Return the flows to draw from a node and from its boundaries."""
     sources = [node, *(boundary.id for boundary in graph.boundaries[node])]
     flows = [flow for source in sources for flow in graph.outgoing[source]]
     # A faulty workflow is drawn too, less the flows that could not be taken.

@@ -32,6 +32,7 @@ ICONS = {
 
 
 def add(parent: Element, tag: str, css: str = "", **attributes: object) -> Element:
+    """Append an SVG element with the class `css`, and return it. Floats get one decimal place."""
     named = {k: f"{v:.1f}" if isinstance(v, float) else str(v) for k, v in attributes.items()}
     return SubElement(parent, tag, {**({"class": css} if css else {}), **named})
 

@@ -17,8 +17,9 @@ class Row:
     """Cells that are joined by straight links, and so move together."""
 
     cells: list[Cell]
-    over: list[tuple[Cell, Cell]] = field(default_factory=list)  # Each an upper cell, and its own.
-    under: list[tuple[Cell, Cell]] = field(default_factory=list)  # Each its own, and a lower cell.
+    # Pairs of an upper and a lower cell. This row has the lower in `over`, the upper in `under`.
+    over: list[tuple[Cell, Cell]] = field(default_factory=list)
+    under: list[tuple[Cell, Cell]] = field(default_factory=list)
 
     def move(self, distance: float) -> None:
         for cell in self.cells:
@@ -26,6 +27,7 @@ class Row:
 
 
 def stack(grid: Grid) -> None:
+    """Set each cell's y. Rows are packed from the top, and then moved towards their neighbours."""
     rows = _rows(grid)
     for cells in grid.columns.values():
         for upper, lower in pairwise(cells):
@@ -44,7 +46,7 @@ def stack(grid: Grid) -> None:
 
 
 def _rows(grid: Grid) -> dict[Cell, Row]:
-    """Go from left to right, and put each cell in line with one before it if there is one."""
+    """Line up cells along the links that can be straight, and return the row of each cell."""
     rows = {cell: Row([cell]) for cell in grid.cells}
     for column in sorted(grid.channels):
         for link in _to_straighten(grid.channels[column]):
@@ -56,7 +58,10 @@ def _rows(grid: Grid) -> dict[Cell, Row]:
 
 
 def _to_straighten(links: list[Link]) -> list[Link]:
-    """Choose links that neither cross nor share a cell. Long flows and middle ports go first."""
+    """Return links of one channel that can all be straight: none cross, or share a cell.
+
+    Links in the middle of long flows are preferred, and then those nearest a node's middle line.
+    """
 
     def priority(link: Link) -> tuple[bool, float]:
         ports = (link.start, link.end)
@@ -77,13 +82,14 @@ def _to_straighten(links: list[Link]) -> list[Link]:
 
 
 def _room(pair: tuple[Cell, Cell]) -> float:
-    """Say how much closer two cells of a column could be."""
+    """Return how much closer an upper and a lower cell could be. It is negative if they overlap."""
     upper, lower = pair
     gap = 14 if upper.is_node or lower.is_node else 6
     return lower.y - upper.y - max(SPACING, upper.below + gap + lower.above)
 
 
 def _move_towards_neighbours(row: Row, rows: dict[Cell, Row]) -> None:
+    """Move a row to the median height of the ports that it links to, as far as there is room."""
     distances = defaultdict(list)
     for port in (port for cell in row.cells for port in (*cell.left, *cell.right)):
         for link in port.links:

@@ -66,7 +66,7 @@ def _render(graph: Graph, captions: Captions, layout: Layout, marks: Marks) -> E
 
 
 def _on_the_outline(graph: Graph, layout: Layout, id: str, point: Point) -> Point:
-    """A flow ends at a node's bounds. Lead it on to where it meets a circle or a diamond."""
+    """Move a flow's end from a node's bounding box to the outline of its circle or diamond."""
     box = layout.nodes[id]
     shape = shape_of(graph, graph.nodes[id])
     if shape not in ("circle", "diamond") or point.x == box.centre.x:

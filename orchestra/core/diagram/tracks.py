@@ -26,7 +26,7 @@ class Run:
 
 
 def spread(grid: Grid) -> float:
-    """Returns the width of the whole."""
+    """Set each cell's x and each link's turns, and return the width of the whole grid."""
     x = 0.0
     for column in range(-1, max(grid.columns) + 1):
         cells = grid.columns.get(column, [])
@@ -61,7 +61,7 @@ def _route(links: list[Link], left: float) -> float:
 
 
 def _runs(links: list[Link]) -> list[Run]:
-    """Links that share a port share a run."""
+    """Return the vertical lines that a channel's links need. Links that share a port share one."""
     groups: dict[Port | Link, list[Link]] = defaultdict(list)
     for link in links:
         shared = [port for port in (link.start, link.end) if len(port.links) > 1]
@@ -77,11 +77,12 @@ def _runs(links: list[Link]) -> list[Run]:
 
 
 def _are_side_by_side(one: Run, other: Run) -> bool:
+    """Say whether two runs overlap in height, or nearly, and so cannot share a track."""
     return one.top < other.bottom + 2 * NEAR and other.top < one.bottom + 2 * NEAR
 
 
 def _cost(left: Run, right: Run) -> int:
-    """Count what goes wrong if one run is to the left of another."""
+    """Return the penalty for the crossings and overlaps if `left` is put before `right`."""
     if not _are_side_by_side(left, right):
         return 0
     crossings = sum(right.top < y < right.bottom for y in left.rights)
@@ -90,11 +91,12 @@ def _cost(left: Run, right: Run) -> int:
 
 
 def _overlap(left: Run, right: Run) -> bool:
+    """Say whether a line that leaves the left run would lie on one that enters the right run."""
     return any(abs(one - other) < NEAR for one in left.rights for other in right.lefts)
 
 
 def _in_order(runs: list[Run]) -> list[Run]:
-    """Put each run, in turn, where it costs least."""
+    """Order runs from left to right, by inserting each where it adds the least cost."""
     ordered: list[Run] = []
     for run in sorted(runs, key=lambda run: run.top):
         costs = [sum(_cost(run, other) for other in ordered)]
@@ -105,9 +107,10 @@ def _in_order(runs: list[Run]) -> list[Run]:
 
 
 def _untangle(runs: list[Run], links: list[Link]) -> tuple[list[Run], list[Run], dict[Link, float]]:
-    """Two links that swap heights overlap in either order, so one of them takes two steps.
+    """Split each run that overlaps another into two steps, and remove it from `runs`.
 
-    Its run is taken out. Returns the halves, for the outer tracks, and the heights between them.
+    Two links that swap heights overlap in either order. Returns the first halves, the last halves,
+    and the height at which each split link passes between its halves.
     """
     firsts = []
     lasts = []
@@ -128,5 +131,6 @@ def _untangle(runs: list[Run], links: list[Link]) -> tuple[list[Run], list[Run],
 
 
 def _free_height(wanted: float, taken: list[float]) -> float:
+    """Return the y nearest to `wanted` that is clear of all the heights that are taken."""
     nearby = (wanted + step * side for step in count() for side in (1, -1))
     return next(y for y in nearby if all(abs(y - other) >= NEAR for other in taken))

@@ -25,7 +25,10 @@ MAX_APPROVERS = 100
 
 
 def begin(turn: Turn, token: TokenState, node: TaskSpec) -> list[Any]:
-    """Note who asked, and give the approvers' keys, each once and in order."""
+    """Check that an approval can succeed, note its requester, and return the approvers' keys.
+
+    Raises `Fault` if there are too few approvers, or if the requester is among them.
+    """
     approval, quorum = _options(node)
     assert node.for_each
     _check_subject(turn, token)
@@ -34,17 +37,20 @@ def begin(turn: Turn, token: TokenState, node: TaskSpec) -> list[Any]:
     users = [tasks.active_user(turn, token, person, "An approver") for person in people]
     approvers = {str(user.key): user for user in users}
     if not approvers:
-        raise _nobody(f"{node.id!r} has no approver.")
+        raise _no_candidates(f"{node.id!r} has no approver.")
     if requester in approvers:
-        raise _nobody(f"{approvers[requester].name} asked for {node.id!r}, and is an approver.")
+        raise _no_candidates(
+            f"{approvers[requester].name} asked for {node.id!r}, and is an approver."
+        )
     needed = quorum.needed(len(approvers))
     if needed > len(approvers):
-        raise _nobody(f"{node.id!r} needs {needed} approvers, and has {len(approvers)}.")
+        raise _no_candidates(f"{node.id!r} needs {needed} approvers, and has {len(approvers)}.")
     token.requester = requester
     return [user.key for user in approvers.values()]
 
 
 def _requester(turn: Turn, token: TokenState, approval: ApprovalSpec) -> str:
+    """Return the key of the user who asked for the approval: by default, the instance's starter."""
     if approval.requester is None:
         key = token.instance.started_by_id
     else:
@@ -53,11 +59,12 @@ def _requester(turn: Turn, token: TokenState, approval: ApprovalSpec) -> str:
         key = found[0].key if found else None
     if key is None:
         hint = "Start it with by=, or give the approval requester=."
-        raise _nobody(f"{token.node!r} has no requester to keep from approving it. {hint}")
+        raise _no_candidates(f"{token.node!r} has no requester to keep from approving it. {hint}")
     return str(key)
 
 
 def _as_people(value: Any) -> list[Person]:
+    """Read one user, or a list of users, as a list of approvers without duplicates."""
     is_one = isinstance(value, str) or not isinstance(value, Iterable)
     if isinstance(value, dict | bytes):
         raise EvaluationError(f"expected a list of users, but got {describe(value)}")
@@ -72,7 +79,7 @@ def _as_people(value: Any) -> list[Person]:
 
 
 def ask(turn: Turn, token: TokenState, node: TaskSpec) -> None:
-    """Open one approver's task."""
+    """Open one approver's task, with watchers for its reminder and its escalation."""
     _check_subject(turn, token)
     candidates = candidates_for(turn, token, node)
     due_at = tasks.due_time(turn, token, node)
@@ -82,19 +89,21 @@ def ask(turn: Turn, token: TokenState, node: TaskSpec) -> None:
     tasks.open(turn, token, node, candidates, approver, due_at)
     token.task_due_at = due_at
     if remind_at:
-        _watch(turn, token, "remind", remind_at)
+        _add_watcher(turn, token, "remind", remind_at)
     if due_at and _options(node)[0].escalate_to:
-        _watch(turn, token, "escalate", due_at)
+        _add_watcher(turn, token, "escalate", due_at)
     if approver is None:
         alert(turn, token)
 
 
 def candidates_for(turn: Turn, token: TokenState, node: TaskSpec) -> Candidates:
+    """Return who may act on one approver's task: that approver, unless excluded."""
     approver = str(token.locals["approver"])
     return Candidates(users=(approver,), exclude=tasks.excluded(turn, token, node))
 
 
 def outcome(answers: list[Any], verdict: str | None) -> str:
+    """Return a whole approval's outcome, from its answers and its quorum's verdict."""
     if any(map(sends_back, answers)):
         return "send_back"
     return "approve" if verdict == "met" else "reject"
@@ -105,7 +114,7 @@ def sends_back(answer: Any) -> bool:
 
 
 def after_an_answer(turn: Turn, approval: TokenState) -> None:
-    """Take each open task from a holder who has now voted."""
+    """Find a new holder for each open task whose holder has now voted, and so cannot answer it."""
     turn.tree.load_all(approval.instance)
     for token in list(turn.tree.children(approval, Role.ITEM)):
         if not tasks.is_open(token):
@@ -124,8 +133,12 @@ def find_a_holder(turn: Turn, token: TokenState) -> None:
 
 
 def alert(turn: Turn, token: TokenState) -> None:
+    """Open an incident because nobody can answer the token's task, unless there is one already.
+
+    The incident is on a watcher, so that the task itself stays open.
+    """
     if not _alerts(turn, token):
-        watcher = _watch(turn, token, "alert", None)
+        watcher = _add_watcher(turn, token, "alert", None)
         incidents.halt(turn, watcher, _unanswerable(turn, token))
 
 
@@ -135,6 +148,7 @@ def after_a_handover(turn: Turn, token: TokenState) -> None:
 
 
 def _alerts(turn: Turn, token: TokenState) -> list[TokenState]:
+    """Return the task's watchers that hold an incident about who is to answer it."""
     return [
         watcher
         for watcher in turn.tree.children(token, Role.WATCHER)
@@ -149,11 +163,14 @@ def move_due_time(turn: Turn, token: TokenState, due_at: datetime | None) -> Non
         if watcher.duty == "escalate":
             teardown.withdraw(turn, [watcher])
             if due_at:
-                _watch(turn, token, "escalate", due_at)
+                _add_watcher(turn, token, "escalate", due_at)
 
 
 def why_not_migrate(token: TokenState, was: TaskSpec, now: TaskSpec) -> str | None:
-    """Say what a version has that an approval which has begun could not honour."""
+    """Return why an approval that has begun cannot move from node `was` to `now`, or None.
+
+    The text completes the sentence "the target version has …".
+    """
     approval, quorum = _options(now)
     if quorum.needed(token.item_count) > token.item_count:
         return f"a need for more approvals than the {token.item_count} who are asked."
@@ -169,13 +186,16 @@ def update_duties(turn: Turn, token: TokenState, was: TaskSpec, now: TaskSpec) -
     watchers = turn.tree.children(token, Role.WATCHER)
     teardown.withdraw(turn, [watcher for watcher in watchers if not wanted[str(watcher.duty)]])
     if now.remind and not was.remind:
-        _watch(turn, token, "remind", times.later(turn, token, now, "remind", turn.now))
+        _add_watcher(turn, token, "remind", times.later(turn, token, now, "remind", turn.now))
     if escalates and token.task_due_at and not _options(was)[0].escalate_to:
-        _watch(turn, token, "escalate", token.task_due_at)
+        _add_watcher(turn, token, "escalate", token.task_due_at)
 
 
 def do_duty(turn: Turn, watcher: TokenState) -> None:
-    """Act for a watcher whose time has come, or whose incident is being retried or skipped."""
+    """Do a watcher's duty: remind the task's holder, escalate the task, or look for a holder again.
+
+    This runs when the watcher's time comes, and when its incident is retried or skipped.
+    """
     token = turn.tree.parent(watcher)
     is_skipped = watcher.waits_for is Wait.ROUTE
     if token and is_skipped and watcher.duty == "alert":
@@ -197,7 +217,7 @@ def do_duty(turn: Turn, watcher: TokenState) -> None:
 
 
 def _go_on_without(turn: Turn, watcher: TokenState, token: TokenState) -> None:
-    """Withdraw a task that nobody can answer. It counts as no approval."""
+    """Withdraw a task that nobody can answer, as an operator has asked. It casts no vote."""
     turn.tree.remove(watcher, TokenStatus.CONSUMED)
     teardown.disarm(turn, token)
     teardown.close_task(turn, token)
@@ -207,6 +227,7 @@ def _go_on_without(turn: Turn, watcher: TokenState, token: TokenState) -> None:
 
 
 def _remind(turn: Turn, watcher: TokenState, token: TokenState) -> None:
+    """Record a reminder, and park the watcher until the next is due."""
     turn.record(token, EventKind.TASK_REMINDED, task=token.task_id)
     last = watcher.due_at or turn.now
     _, due = times.next_repeat(turn, watcher, turn.node(token), "remind", last)
@@ -214,32 +235,39 @@ def _remind(turn: Turn, watcher: TokenState, token: TokenState) -> None:
 
 
 def _escalate(turn: Turn, watcher: TokenState, token: TokenState) -> None:
+    """Assign an overdue task to the user that `escalate_to` gives, or raise `Fault`."""
     node = turn.node(token)
     assert isinstance(node, TaskSpec)
     escalate_to = _options(node)[0].escalate_to
     assert escalate_to
     stays = "The task stays where it is. Reassign it, or retry."
     if (person := evaluate(turn, watcher, escalate_to, tasks.as_person)) is None:
-        raise _nobody(f"{node.id!r} is overdue, and there is nobody to escalate it to. {stays}")
+        raise _no_candidates(
+            f"{node.id!r} is overdue, and there is nobody to escalate it to. {stays}"
+        )
     user = tasks.active_user(turn, token, person, "The next in line for the overdue task")
     if str(user.key) in tasks.excluded(turn, token, node):
         why = "who asked for it, has voted or is excluded"
-        raise _nobody(f"{node.id!r} is overdue, and cannot go to {user.name}, {why}. {stays}")
+        raise _no_candidates(
+            f"{node.id!r} is overdue, and cannot go to {user.name}, {why}. {stays}"
+        )
     if str(user.key) != token.holder:
         tasks.assign(turn, token, user, escalated=True)
         after_a_handover(turn, token)
 
 
 def _check_again(turn: Turn, token: TokenState) -> None:
+    """On a retry, see that the task has a holder who may answer it, or raise `Fault` again."""
     excluded = _excluded(turn, token)
-    if token.holder and token.holder not in excluded and _find(turn, token, token.holder):
+    if token.holder and token.holder not in excluded and _active_user(turn, token, token.holder):
         return
     if not (approver := _next_holder(turn, token, excluded)):
         raise _unanswerable(turn, token)
     tasks.assign(turn, token, approver)
 
 
-def _watch(turn: Turn, token: TokenState, duty: str, due_at: datetime | None) -> TokenState:
+def _add_watcher(turn: Turn, token: TokenState, duty: str, due_at: datetime | None) -> TokenState:
+    """Park a new watcher under the task's token, to do `duty` at `due_at`."""
     watcher = turn.spawn(token, token.node, role=Role.WATCHER)
     watcher.duty = duty
     watcher.watched_task_id = token.task_id
@@ -254,7 +282,11 @@ def _excluded(turn: Turn, token: TokenState) -> tuple[str, ...]:
 
 
 def _next_holder(turn: Turn, token: TokenState, excluded: tuple[str, ...]) -> Author | None:
-    """Find the task's own approver. One who has answered a colleague's task swaps with them."""
+    """Return the user who should hold this task, or None if that user is excluded or inactive.
+
+    That is the task's own approver. If the approver has answered a colleague's task instead, the
+    two swap, and the colleague gets this task.
+    """
     key = str(token.locals["approver"])
     approval = turn.tree.parent(token)
     assert approval
@@ -263,10 +295,11 @@ def _next_holder(turn: Turn, token: TokenState, excluded: tuple[str, ...]) -> Au
             if isinstance(item.result, dict) and str(item.result["by"]) == key:
                 key = str(item.locals["approver"])
                 break
-    return None if key in excluded else _find(turn, token, key)
+    return None if key in excluded else _active_user(turn, token, key)
 
 
-def _find(turn: Turn, token: TokenState, key: str) -> Author | None:
+def _active_user(turn: Turn, token: TokenState, key: str) -> Author | None:
+    """Return the active user with this key in the instance's tenant, or None."""
     found = turn.host.users([Person(key, is_key=True)], token.instance.tenant)
     return found[0] if found else None
 
@@ -277,14 +310,15 @@ def _check_subject(turn: Turn, token: TokenState) -> None:
 
 
 def _unanswerable(turn: Turn, token: TokenState) -> Fault:
+    """Return the fault that says why the task's approver cannot answer it."""
     key = str(token.locals["approver"])
     known = turn.host.users([Person(key, is_key=True)], None)
     who = known[0].name if known else f"The user with the key {key}"
     why = "has voted already" if key in ballots.barred(turn, token) else "may no longer act"
-    return _nobody(f"{who} cannot answer {token.node!r}, and {why}. Reassign the task.")
+    return _no_candidates(f"{who} cannot answer {token.node!r}, and {why}. Reassign the task.")
 
 
-def _nobody(message: str) -> Fault:
+def _no_candidates(message: str) -> Fault:
     return Fault(kind=IncidentKind.NO_CANDIDATES, message=message)
 
 

@@ -22,16 +22,17 @@ class NoVote(OrchestraError):
 class Ballot(NamedTuple):
     """One round of one quorum."""
 
-    holder: Scope  # The for-each's token, or the scope of the join. It notes the voters.
+    holder: Scope  # The for-each's token, or the join's scope, whose memo lists the voters.
     join: str  # Empty for a for-each.
 
     @property
     def voters(self) -> dict[str, bool]:
+        """The keys of the users who have voted, each with whether any second vote is barred."""
         return self.holder.voters.get(self.join, {})
 
     @property
     def requester(self) -> str | None:
-        """Only an approval has one."""
+        """The key of the user who asked for an approval, or None for any other quorum."""
         is_for_each = isinstance(self.holder, TokenState) and not self.join
         return getattr(self.holder, "requester", None) if is_for_each else None
 
@@ -56,7 +57,7 @@ def ballots_of(turn: Turn, task: TokenState) -> list[Ballot]:
 
 
 def barred(turn: Turn, task: TokenState) -> set[str]:
-    """Give the keys of the users who may not answer the task at all."""
+    """Return the keys of the users who may not answer the task: requesters, and barred voters."""
     keys = set()
     for ballot in ballots_of(turn, task):
         keys |= {key for key, is_barred in ballot.voters.items() if is_barred}
@@ -66,7 +67,10 @@ def barred(turn: Turn, task: TokenState) -> set[str]:
 
 
 def cast(turn: Turn, task: TokenState, by: Author) -> None:
-    """Note a user's answer to a task, or refuse it as a second vote."""
+    """Note a user's answer in each quorum that the task counts towards, or raise `NoVote`.
+
+    A stand-in's answer is a vote of both the stand-in and the absent user.
+    """
     if by.key is None:
         return
     people = [by, by.stands_in_for] if by.stands_in_for else [by]
@@ -84,6 +88,7 @@ def cast(turn: Turn, task: TokenState, by: Author) -> None:
 
 
 def _check(turn: Turn, ballot: Ballot, person: Author, *, standing_in: bool) -> None:
+    """Raise `NoVote` if the person asked for the approval, or may not vote a second time."""
     key = str(person.key)
     if key == ballot.requester:
         raise NoVote(f"{person.name} asked for this, and so has no vote.")
@@ -94,7 +99,7 @@ def _check(turn: Turn, ballot: Ballot, person: Author, *, standing_in: bool) -> 
 def _all_who_voted(turn: Turn, ballot: Ballot) -> set[str]:
     keys = set(ballot.voters)
     if isinstance(ballot.holder, TokenState) and not ballot.join:
-        # The first release noted no voters, but a task's result names who gave it.
+        # Rows from release 1.0 list no voters, but each task's result names who answered.
         results = [item.result for item in turn.tree.finished_items(ballot.holder)]
         keys |= {str(result.get("by")) for result in results if isinstance(result, dict)}
     return keys
@@ -113,5 +118,6 @@ def _exclude(turn: Turn, ballot: Ballot, keys: list[str], but_for: TokenState) -
 
 
 def end_round(scope: Scope, join: str) -> None:
+    """Forget who has voted at a join, so that they may vote again when a loop comes back."""
     if join in scope.voters:
         scope.voters = {id: voters for id, voters in scope.voters.items() if id != join}

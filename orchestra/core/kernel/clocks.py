@@ -1,4 +1,9 @@
-"""An instance's two hard deadlines, and the work deadline that comes before the earlier of them."""
+"""An instance's deadlines.
+
+There are two hard deadlines: the overall one counts from creation, and the run deadline from
+leaving the queue. `instance.deadline` is the earlier. Work stops before it, at `check_at`, which
+leaves the cleanup its allowance of time.
+"""
 
 from datetime import datetime, timedelta
 
@@ -11,7 +16,7 @@ def set_up(
     run_timeout: timedelta | None,
     allowance: timedelta | None,
 ) -> None:
-    """Give a new instance its clocks. The run clock waits for `start`."""
+    """Give a new instance its time limits. The run timeout begins to count only at `start`."""
     overall = instance.created_at + timeout if timeout else None
     reset(instance, overall, run_timeout, allowance, run_ends=None)
 
@@ -35,7 +40,7 @@ def reset(
 
 
 def inherit(instance: InstanceState, predecessor: InstanceState) -> None:
-    """Keep the overall deadline and the allowance. The run clock starts again."""
+    """Give a successor its predecessor's time limits and overall deadline, but no run deadline."""
     del instance.clocks
     instance.copy_from(predecessor, InstanceState.clocks)
     del instance.run_deadline
@@ -54,6 +59,7 @@ def earliest(*times: datetime | None) -> datetime | None:
 
 
 def overdue(instance: InstanceState, now: datetime) -> bool:
+    """Say whether the time for the instance's work, or for its cleanup, is up."""
     return instance.check_at is not None and instance.check_at <= now
 
 

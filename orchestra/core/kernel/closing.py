@@ -74,7 +74,11 @@ def stop(
 
 
 def _take_over_compensations(turn: Turn, instance: InstanceState) -> None:
-    """Have the compensations that have begun go on at once. The cleanup starts all the others."""
+    """Let the compensations that have begun go on at once, as a part of the instance's cleanup.
+
+    Their incidents are retried. A `compensate` node starts no more of them, because the cleanup now
+    undoes all the visits that are left.
+    """
     for parent in list(turn.tree.children(instance, Role.BRANCH)):
         for token in [parent, *turn.tree.under(parent)]:
             if token.detached and token.debts_left is not None:
@@ -101,7 +105,11 @@ def continue_cleanup(turn: Turn, instance: InstanceState) -> None:
     """Do the next part of a cleanup: children, compensations, the cleanup branch, then close."""
     if any(turn.tree.live_children(instance)) or compensation.start_next(turn, instance):
         return
-    if instance.cleanup_due and not instance.cleanup_branch_begun and _has_branch(turn, instance):
+    if (
+        instance.cleanup_due
+        and not instance.cleanup_branch_begun
+        and _has_cleanup_branch(turn, instance)
+    ):
         instance.cleanup_branch_begun = True
         turn.push(turn.spawn(instance, CLEANUP))
     elif instance.cleanup_due and clocks.overdue(instance, turn.host.now()):
@@ -148,7 +156,10 @@ def close(
 
 
 def _pass_shortfall_to_ancestors(turn: Turn, instance: InstanceState, outcome: str) -> None:
-    """A child's cleanup is a part of that of the parent that stopped it."""
+    """Note a child's incomplete cleanup on the ancestors that were stopped with it.
+
+    A child's cleanup is a part of its parent's, so the parent must not report success.
+    """
     while instance.parent_id:
         instance = turn.tree.instance(instance.parent_id)
         if instance.status not in _STOPPED:
@@ -177,7 +188,10 @@ def mark_ended(turn: Turn, instance: InstanceState) -> None:
 
 
 def after_last_branch(turn: Turn, instance: InstanceState) -> None:
-    """Go on with an instance that has no branch left."""
+    """Move on an instance that has no branch left: clean up, continue as new, or end.
+
+    If every branch was dropped and none reached an end, the instance is cancelled.
+    """
     if instance.status is InstanceStatus.CLOSING:
         continue_cleanup(turn, instance)
     elif instance.continues_at:
@@ -190,7 +204,11 @@ def after_last_branch(turn: Turn, instance: InstanceState) -> None:
 
 
 def enforce_deadline(turn: Turn, instance: InstanceState) -> None:
-    """Act on the deadline that has passed."""
+    """Act on an instance whose `check_at` has passed.
+
+    Before the hard deadline, its work is stopped and its cleanup begins. After the hard deadline,
+    or if it is the cleanup's time that is up, the instance ends at once.
+    """
     if instance.status is InstanceStatus.CLOSING:
         ending = ending_of(instance)
         hard = instance.check_at == instance.deadline and not instance.stopped_by_parent
@@ -223,6 +241,7 @@ def stop_child(turn: Turn, parent: InstanceState, child: InstanceState) -> None:
 
 
 def ending_of(instance: InstanceState) -> InstanceStatus:
+    """Return the status in which a stopped instance ends once its cleanup is over."""
     return InstanceStatus(instance.closing_status)
 
 
@@ -232,22 +251,25 @@ def has_ended(instance: InstanceState) -> bool:
 
 
 def is_compensating(turn: Turn, instance: InstanceState) -> bool:
+    """Say whether a `compensate` node of the instance is in the middle of its work."""
     return any(
         compensation.is_under_way(turn, token) for token in teardown.live_tokens(turn, instance)
     )
 
 
 def _cleanup_due(turn: Turn, instance: InstanceState) -> bool:
+    """Say whether stopping the instance leaves a compensation or a cleanup branch to run."""
     if instance.status is InstanceStatus.QUEUED:
         return False
     return (
         compensation.has_debts(instance)
         or is_compensating(turn, instance)
-        or _has_branch(turn, instance)
+        or _has_cleanup_branch(turn, instance)
     )
 
 
-def _has_branch(turn: Turn, instance: InstanceState) -> bool:
+def _has_cleanup_branch(turn: Turn, instance: InstanceState) -> bool:
+    """Say whether the instance's workflow has a cleanup branch."""
     try:
         return CLEANUP in turn.graph(instance).nodes
     except Fault:

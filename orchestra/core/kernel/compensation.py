@@ -35,7 +35,7 @@ def note_finished(turn: Turn, token: TokenState, result: Any) -> None:
 
 
 def scopes_around(turn: Turn, token: TokenState) -> dict[str, UUID]:
-    """Give the token of each scope that this one is in."""
+    """Return the ids of the token's ancestors, such as the scopes that it is in, by node id."""
     found: dict[str, UUID] = {}
     while parent := turn.tree.parent(token):
         found.setdefault(parent.node, parent.id)
@@ -44,17 +44,22 @@ def scopes_around(turn: Turn, token: TokenState) -> dict[str, UUID]:
 
 
 def has_debts(instance: InstanceState) -> bool:
+    """Say whether the instance has finished visits that are yet to be compensated."""
     return bool(instance.last_debt > instance.cleared_debts)
 
 
 def note_no_effect(token: TokenState) -> None:
-    """Note that a claim of a job ended with no effect to undo."""
+    """Count an attempt of a compensable job that is known to have left nothing to undo."""
     if token.claims_without_effect is not None:
         token.claims_without_effect += 1
 
 
 def may_have_run(token: TokenState) -> bool:
-    """Say whether an attempt has neither finished the step nor plainly failed."""
+    """Say whether an unfinished step may have had an effect, and so must be compensated.
+
+    Each claim of a job raises its fence, so a fence above the count of harmless claims means that
+    some attempt is running, or ended in a way that leaves doubt.
+    """
     if token.waits_for is not Wait.WORKER or token.claims_without_effect is None:
         return token.kept_writes
     return token.fence > token.claims_without_effect
@@ -93,7 +98,10 @@ def note_left_out(instance: InstanceState) -> None:
 
 
 def start_next(turn: Turn, instance: InstanceState) -> bool:
-    """Start the next compensation. Returns False if none is left."""
+    """Start compensating the newest visit that is left, and return False if there is none.
+
+    It also returns True, with nothing started, while that visit's step is still running.
+    """
     while number := instance.last_debt:
         visit = turn.tree.visit_to_undo(instance, number)
         if visit and overruns.holds_up_the_undo(turn, visit):
@@ -131,17 +139,19 @@ def start_undoing(turn: Turn, parent: Scope, visit: TokenState) -> bool:
 
 
 def clear_debt(visit: TokenState) -> None:
+    """Mark a visit as no longer waiting to be compensated."""
     visit.debt = None
     visit.instance.cleared_debts += 1
 
 
 def note_undo_branch(turn: Turn, token: TokenState) -> None:
+    """Note on the token where the branch that compensates its node begins, if there is one."""
     if undo_branch := turn.graph(token.instance).undo_branch(token.node):
         token.undo_branch = undo_branch
 
 
 def advance(turn: Turn, token: TokenState) -> None:
-    """Move the token of a compensating function: to a worker, or once that is done, to its end."""
+    """Make a compensating function's token a job, or end the token once that job has succeeded."""
     if token.waits_for is Wait.ROUTE:
         turn.tree.remove(token, TokenStatus.CONSUMED)
         turn.settle_later(turn.tree.scope(token))

@@ -1,12 +1,13 @@
 """The wait before an instance continues as new, while its handlers finish what they accepted.
 
-No token waits. The instance notes the end that was reached, and a token is put there again when its
-last branch has gone. Meanwhile all is withdrawn but compensations, and handlers that are at work.
-The listeners of `flow.during` are paused, as in a suspension, so that a broadcast or a message to
-this very instance still finds them. The store passes what is kept for them on to the successor.
+No token waits at the end node. The instance notes that node in `continues_at`, and a token is put
+there again when its last branch has gone. Meanwhile all its work is withdrawn, except for
+compensations and for handlers that are at work. The listeners of `flow.during` are paused, as in a
+suspension, so that a broadcast or a message to this very instance still finds them. The store
+passes the messages that are kept for them on to the successor.
 
-A handler here is a branch that a boundary began, or one that has received a message and has not
-parked since.
+A handler here is a branch that a boundary began, or a branch that has received a message and has
+not parked since.
 """
 
 from collections.abc import Collection
@@ -24,17 +25,19 @@ _PARKING_KINDS = ("task", "wait", "receive", "timer", "condition")
 
 
 def note_a_message(turn: Turn, token: TokenState) -> None:
+    """Mark the token's branch as a message's handler, if its workflow can continue as new."""
     if turn.graph(token.instance).continues_as_new:
         token.message_taken_by = token.id
 
 
 def note_arrival(token: TokenState, node: NodeSpec) -> None:
+    """End a branch's time as a message's handler when it comes to a node at which it will park."""
     if node.kind in _PARKING_KINDS:
         del token.message_taken_by
 
 
 def is_held_up(turn: Turn, at_the_end: TokenState) -> bool:
-    """Say whether the token's instance has other work, which no successor could finish."""
+    """Say whether a handler or a compensation must finish before the instance continues as new."""
     return any(
         compensation.is_under_way(turn, token)
         or (_handler_of(turn, token) and _is_at_work(turn, token))
@@ -49,16 +52,24 @@ def stops(turn: Turn, token: TokenState) -> bool:
 
 
 def bars(turn: Turn, token: TokenState, boundary: BoundarySpec) -> bool:
-    """Say whether a boundary would start a side branch or take a message, which it must not."""
+    """Say whether a boundary is disabled because its instance is waiting to continue as new.
+
+    Such an instance starts no more side branches, and takes no more messages.
+    """
     return _is_restricted(turn, token) and (not boundary.interrupt or boundary.kind == "message")
 
 
 def _is_restricted(turn: Turn, token: TokenState) -> bool:
+    """Say whether the token's instance waits to continue as new. Compensations are exempt."""
     return token.instance.continues_at is not None and not compensation.is_undoing(turn, token)
 
 
 def withdraw_the_idle(turn: Turn, instance: InstanceState) -> None:
-    """Withdraw all that is not waited for. It is called when nothing else is left of a turn."""
+    """In an instance that waits to continue as new, withdraw the tokens that it need not wait for.
+
+    Busy handlers, compensations and paused listeners stay, and so do the tokens above them. This
+    runs at the end of a turn, when no token is moving.
+    """
     if instance.status is not InstanceStatus.RUNNING or _nothing_has_come_to_rest(turn, instance):
         return
     tokens = teardown.live_tokens(turn, instance)
@@ -90,6 +101,7 @@ def _handler_of(turn: Turn, token: TokenState) -> UUID | None:
 
 
 def _is_needed(turn: Turn, token: TokenState, busy: Collection[UUID]) -> bool:
+    """Say whether a token stays while its instance waits to continue. `busy` has handlers' ids."""
     if token.role is Role.ABANDONED or token.is_paused or compensation.is_undoing(turn, token):
         return True
     starts_more = not token.interrupts or token.waits_for is Wait.MESSAGE
@@ -99,7 +111,7 @@ def _is_needed(turn: Turn, token: TokenState, busy: Collection[UUID]) -> bool:
 
 
 def _is_at_work(turn: Turn, token: TokenState) -> bool:
-    """A job, a retry or an incident is work, and so is a child that has any of those."""
+    """Say whether the token is a job, awaits a retry or has an incident, or its child does."""
     if token.role is Role.WATCHER:
         return False
     if token.waits_for is not Wait.CHILD:
@@ -111,7 +123,11 @@ def _is_at_work(turn: Turn, token: TokenState) -> bool:
 
 
 def _nothing_has_come_to_rest(turn: Turn, instance: InstanceState) -> bool:
-    """Spare a turn that only moves work along from loading all the other handlers and items."""
+    """Say whether the instance was waiting before this turn, and no handler can have become idle.
+
+    That is so if the turn parked and cancelled no token, and some work is still going on. It spares
+    the turn from loading all the other handlers and items.
+    """
     if not (instance.stored and instance.stored.continues_at):
         return False
     held = [token for token in turn.delta.tokens.values() if token.instance is instance]

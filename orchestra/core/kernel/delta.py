@@ -35,6 +35,8 @@ class Candidates:
 
 
 class Event(NamedTuple):
+    """One entry for an instance's history."""
+
     instance: InstanceState
     sequence: int
     kind: EventKind
@@ -75,7 +77,7 @@ class Change:
     status: str  # Empty if it stays as it is.
     new: bool
     fields: dict[str, Any]
-    # Of a task: its new candidates, and what changes in the other rows that name people.
+    # For a task: its new candidates, and the rows to add that link it to users in other ways.
     candidates: Candidates | None = None
     named: list[tuple[str, str]] = field(default_factory=list)  # Each a kind, and a user's key.
     changed_hands: bool = False
@@ -86,12 +88,14 @@ class Changes(dict[UUID, Change]):
     """A turn's changes to tasks, or to incidents, by the id of the row."""
 
     def open(self, id: UUID, token: TokenState, status: str, **fields: Any) -> Change:
+        """Note that a new row is to be inserted for the token."""
         token.keep = True
         change = Change(id=id, token=token, node=token.node, status=status, new=True, fields=fields)
         self[id] = change
         return change
 
     def move(self, id: UUID, token: TokenState, status: str, **fields: Any) -> Change:
+        """Note a change to a row, merged with any earlier one. An empty `status` changes none."""
         blank = Change(id=id, token=token, node=token.node, status=status, new=False, fields={})
         change = self.setdefault(id, blank)
         change.status = status or change.status
@@ -108,7 +112,7 @@ class Delta:
     tokens: dict[UUID, TokenState] = field(default_factory=dict)
     events: list[Event] = field(default_factory=list)
     sent: list[Sent] = field(default_factory=list)
-    messages: dict[UUID, str] = field(default_factory=dict)  # Their rows' ids, with addresses.
+    messages: dict[UUID, str] = field(default_factory=dict)  # Addresses, by message id.
     crowded: set[UUID] = field(default_factory=set)  # Clusters of which `tokens` has only a part.
     ended: list[InstanceState] = field(default_factory=list)
     tasks: Changes = field(default_factory=Changes)

@@ -7,6 +7,7 @@ from orchestra.core.kernel.vocabulary import Role
 
 
 def drop(turn: Turn, token: TokenState) -> None:
+    """Withdraw a token, and let its for-each, its race or its scope go on without it."""
     parent = turn.tree.parent(token)
     if compensation.is_undoing(turn, token):
         compensation.note_left_out(token.instance)

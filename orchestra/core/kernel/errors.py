@@ -22,9 +22,10 @@ def catch(
     alias: str = "",
     secrets: Collection[str] = (),
 ) -> bool:
-    """Hand an error to the nearest catcher, and say whether there was one.
+    """Start the branch of the nearest boundary that catches an error, and say if there was one.
 
-    A failed child's error has two codes. The catcher for `alias`, the child's own, goes first.
+    A failed child's error has two codes: `alias` is that of the child's error end, and `code` is a
+    general one such as "child_failed". On one node, a catcher of `alias` wins.
     """
     # A code that starts with a colon, such as a transaction's cancel, is caught only by name.
     codes: list[str | None] = [alias, code] if code.startswith(":") else [alias, code, None]
@@ -35,7 +36,10 @@ def catch(
 def catch_above(
     turn: Turn, token: TokenState, code: str, message: str = "", secrets: Collection[str] = ()
 ) -> bool:
-    """Hand an error to the nearest calling instance that has a catcher with its very code."""
+    """Offer an error to each calling instance in turn, and say whether one caught it.
+
+    Only a boundary that names the code catches it. An error never leaves a compensation.
+    """
     quoted = _secrets_of(token, message, secrets)
     for caller in turn.tree.callers(token):
         if compensation.is_undoing(turn, token):
@@ -48,17 +52,21 @@ def catch_above(
 
 
 def would_leave_an_undo(turn: Turn, token: TokenState, code: str) -> bool:
-    """Say whether an error from a branch that undoes could be caught outside of that branch."""
+    """Say whether an error raised in a compensating branch could be caught outside that branch."""
     if not compensation.is_in_an_undo_branch(turn, token):
         return False
     boundaries = turn.graph(token.instance).boundaries
     around = (boundary for _, host in _outwards(turn, token) for boundary in boundaries[host])
     catchers = (boundary for boundary in around if isinstance(boundary, CatchSpec))
-    return bool(token.instance.parent_id) or any(one.code in (code, None) for one in catchers)
+    return bool(token.instance.parent_id) or any(c.code in (code, None) for c in catchers)
 
 
 def _secrets_of(thrower: TokenState, message: str, more: Collection[str]) -> masking.Secrets:
-    """Return the secrets that an error's message quotes. Its catcher may have none of them."""
+    """Return the secrets that an error's message quotes.
+
+    They travel with the error, since the branch that catches it may lack the variables that they
+    came from, and could not mask them otherwise.
+    """
     return masking.quoted_in(message, *secret_sources(thrower), masking.Secrets(more))
 
 
@@ -70,6 +78,10 @@ def _start_catcher(
     message: str,
     secrets: masking.Secrets,
 ) -> bool:
+    """Start the branch of the boundary that `nearest` found, and give that branch the error.
+
+    Returns False, having done nothing, if no boundary was found.
+    """
     if not found:
         return False
     holder, catcher = found
@@ -90,9 +102,10 @@ def _start_catcher(
 def nearest(
     turn: Turn, token: TokenState, kind: str, codes: list[str | None]
 ) -> tuple[Scope, BoundarySpec] | None:
-    """Find the closest boundary of a kind that takes one of the codes, and whose it is.
+    """Return the closest boundary that catches one of the codes, after the scope that it watches.
 
-    Of those on one node, the one with the earliest of the codes wins. None stands for any code.
+    `kind` is "error" or "escalation". Among the boundaries of one node, an earlier code in `codes`
+    wins. A code of None matches a boundary that catches everything.
     """
     for holder, host in _outwards(turn, token):
         is_around_an_undo = isinstance(holder, TokenState) and holder.debts_left is not None
@@ -107,7 +120,10 @@ def nearest(
 
 
 def _outwards(turn: Turn, token: TokenState) -> Iterator[tuple[Scope, str]]:
-    """Yield each place from the token outwards, with the node whose boundaries watch it."""
+    """Yield the token, its ancestors and its instance, each with a node whose boundaries watch it.
+
+    The boundaries that watch a scope from inside are attached to the scope's beginning.
+    """
     here: TokenState | None = token
     while here:
         if here.waits_for is Wait.SCOPE and not here.interrupted:

@@ -30,7 +30,11 @@ def evaluate(
     reading: Reading | None = None,
     extra: dict[str, Any] | None = None,
 ) -> Any:
-    """Work out a value. `convert` refuses one of the wrong kind with `EvaluationError`."""
+    """Return the value of an expression or a bound function for a token, or raise `Fault`.
+
+    `convert` is applied to the value, and refuses a wrong one with `EvaluationError`. `extra` adds
+    variables. `reading` collects the names that were read, for error messages.
+    """
     variables = turn.variables(token).new_child(extra)
     reading = reading or Reading({}, turn.now, turn.host.zone)
     reading.variables = variables
@@ -63,6 +67,7 @@ def time_of(turn: Turn, token: TokenState, expression: str | Function) -> dateti
 
 
 def as_time(turn: Turn, value: Any) -> datetime:
+    """Convert ISO 8601 text, working time, a duration or a date to a time."""
     zone = turn.host.zone
     if isinstance(value, str):
         with suppress(Mistake):
@@ -86,6 +91,7 @@ def mapped(
 
 
 def storable(variables: Iterable[tuple[str, Any]], path: str) -> Variables:
+    """Return plain copies of the variables, or raise `Fault` if one cannot be stored."""
     try:
         return clean_each(variables, path)
     except InvalidInput as error:
@@ -100,4 +106,5 @@ def inputs_of(turn: Turn, token: TokenState, node: CallSpec | StepSpec) -> Varia
 
 
 def quote(expression: str | Function) -> str:
+    """Return the words by which an error message refers to an expression or a function."""
     return "its function" if isinstance(expression, Function) else f"`{untagged(expression)}`"

@@ -30,6 +30,7 @@ SHARED_TOTAL = 128 * 1024
 
 
 def start(turn: Turn, token: TokenState, node: ActivitySpec, each: ForEachSpec) -> None:
+    """Evaluate the list, make a token for each item, and start as many as may run at once."""
     if isinstance(node, TaskSpec) and node.approval:
         items = approvals.begin(turn, token, node)
     else:
@@ -40,15 +41,13 @@ def start(turn: Turn, token: TokenState, node: ActivitySpec, each: ForEachSpec) 
     if isinstance(node, CallSpec) and node.all_inputs:
         _refuse_too_many_copies(turn, token, len(items))
     token.wait(TokenStatus.ACTIVE, Wait.ITEMS)
+    token.item_count = len(items)
+    token.item_votes = 0
     if not items or (each.quorum and each.quorum.verdict(len(items), 0, len(items))):
-        token.item_count = len(items)
-        token.item_votes = 0
         token.items_unfinished = 0
         turn.push(token, Wait.GATHER)
         return
     at_once = min(each.concurrency or len(items), len(items))
-    token.item_count = len(items)
-    token.item_votes = 0
     token.items_unfinished = len(items)
     token.items_started = at_once
     _share_large_values(turn, token, len(items))
@@ -60,7 +59,8 @@ def start(turn: Turn, token: TokenState, node: ActivitySpec, each: ForEachSpec) 
         numbers = {name: first + position for name, first in each.counters.items()}
         child.locals = {**inherited, each.item: item, **numbers}
         child.wait(TokenStatus.PARKED, Wait.SLOT)
-    if isinstance(each.over, Function):  # An expression says by its names what it reads.
+    if isinstance(each.over, Function):
+        # An expression's text shows whether it reads a secret. A function's items must be compared.
         for position in masking.copies_among(items, *incidents.secret_sources(token)):
             children[position].secret_items = [*token.secret_items, each.item]
     for child in reversed(children[:at_once]):
@@ -68,7 +68,7 @@ def start(turn: Turn, token: TokenState, node: ActivitySpec, each: ForEachSpec) 
 
 
 def _refuse_too_many_copies(turn: Turn, token: TokenState, children: int) -> None:
-    """Each child stores its own variables, and those include the list that it is an item of."""
+    """Raise `Fault` if giving each child a copy of all the variables would store too much."""
     size = sum(values.size(name, value) for name, value in turn.variables(token).items())
     if size * children > MAX_COPIED_BYTES:
         message = (
@@ -110,7 +110,7 @@ def _as_list(value: Any) -> list[Any]:
 
 def item_finished(turn: Turn, item: TokenState) -> None:
     """Keep an item's result, count its vote, and see whether the for-each has had enough."""
-    parent, node, each = _place(turn, item)
+    parent, node, each = _parent_and_node(turn, item)
     result = item.result
     counts = False
     enough = False
@@ -130,7 +130,7 @@ def item_finished(turn: Turn, item: TokenState) -> None:
         enough = holds(turn, item, each.until, extra=extra)
     item.result = result
     parent.copy_from(item, TokenState.message_taken_by)
-    if not item.instance.last_debt:  # Or a compensation may yet read them.
+    if not item.instance.last_debt:  # Otherwise a compensation may yet read the item's values.
         del item.own_values, item.own_since
     turn.tree.remove(item, TokenStatus.CONSUMED)
     parent.item_votes += int(counts)
@@ -141,7 +141,8 @@ def item_finished(turn: Turn, item: TokenState) -> None:
 
 
 def item_gone(turn: Turn, item: TokenState, *, enough: bool = False) -> None:
-    parent, _, each = _place(turn, item)
+    """Count an item as finished or dropped. `enough` ends the for-each without the other items."""
+    parent, _, each = _parent_and_node(turn, item)
     parent.items_unfinished -= 1
     go_on(turn, parent, each, enough=enough)
 
@@ -186,7 +187,7 @@ def gather(turn: Turn, token: TokenState, node: ActivitySpec, each: ForEachSpec)
 
 
 def _leave_the_rest_running(turn: Turn, token: TokenState) -> TokenState:
-    """Keep the token for the items that are left to finish, and make another to go on."""
+    """Return a new token that leaves the node, while the old one waits for the remaining items."""
     teardown.win_race(turn, token)
     teardown.disarm(turn, token)
     token.wait(TokenStatus.ACTIVE, Wait.ITEMS)
@@ -200,8 +201,8 @@ def _results(items: list[TokenState]) -> list[Any]:
     return [item.result for item in items]
 
 
-def _place(turn: Turn, item: TokenState) -> tuple[TokenState, ActivitySpec, ForEachSpec]:
-    """Give an item's parent token, its node, and that node's for-each."""
+def _parent_and_node(turn: Turn, item: TokenState) -> tuple[TokenState, ActivitySpec, ForEachSpec]:
+    """Return an item's parent token, its node, and that node's for-each options."""
     parent = turn.tree.parent(item)
     node = turn.node(item)
     assert parent

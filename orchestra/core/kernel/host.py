@@ -69,6 +69,8 @@ class Person:
 
 @dataclass(frozen=True, kw_only=True)
 class Success:
+    """What a call of user code returned."""
+
     result: Any = None
     locals: Variables | None = None  # None if the step did not touch them.
     history: Variables = field(default_factory=dict)  # More for the step's event to say.
@@ -111,6 +113,8 @@ class Call:
 
 
 class Host(Protocol):
+    """All that the kernel asks of the world. The engine's hosts answer from the database."""
+
     # Triggers from verbs that user code called on this family. The loop applies them in turn.
     deferred_verbs: deque[Callable[[Any], None]]
 
@@ -136,7 +140,8 @@ class Host(Protocol):
     ) -> InstanceState:
         """Make an instance of a workflow's current version, or raise `Fault`. It may be queued."""
 
-    def lane_place(self, name: str, key: str, limit: int) -> LanePlace: ...
+    def lane_place(self, name: str, key: str, limit: int) -> LanePlace:
+        """Return the description of a lane, with the id under which the store knows it."""
 
     def successor(self, instance: InstanceState, now: datetime) -> InstanceState:
         """Make the instance that continues this one on the current version, or raise `Fault`."""
@@ -164,7 +169,7 @@ class Host(Protocol):
         """Run user code. If it fails, undo its writes and raise `Fault`."""
 
     def users(self, people: Collection[Person], tenant: str | None) -> list[Author]:
-        """Find those who are active users in the tenant. With None, find any user at all."""
+        """Find the people who are active users in the tenant. With no tenant, find any user."""
 
     def anyone_among(self, candidates: Candidates, tenant: str) -> bool:
         """Say whether any active user in the tenant is among the candidates."""

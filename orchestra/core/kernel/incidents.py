@@ -25,12 +25,16 @@ MAX_TRACEBACK = 20_000
 ROLLOUT = timedelta(minutes=10)  # How long old and new code are expected to run side by side.
 SHORTEST_PAUSE = timedelta(seconds=2)
 LONGEST_PAUSE = timedelta(seconds=30)
-MOST_LOCK_FAILURES = 15  # With their pauses, that is about ten minutes.
+MAX_LOCK_FAILURES = 15  # With their pauses, that is about ten minutes.
 LONGEST_LOCK_PAUSE = timedelta(minutes=1)
 
 
 def halt(turn: Turn, token: TokenState, fault: Fault) -> None:
-    """Stop a token at its stage. A worker tries a transient fault again; others open incidents."""
+    """Stop a token on a fault, and open an incident for it.
+
+    A transient fault, or code that is missing during a deploy, first leaves the token for a worker
+    to try again.
+    """
     if fault.transient and _postpone(turn, token, fault):
         return
     if fault.kind is IncidentKind.DEPLOYMENT and _leave_for_newer_code(turn, token):
@@ -38,7 +42,7 @@ def halt(turn: Turn, token: TokenState, fault: Fault) -> None:
     id = turn.host.new_id()
     token.wait(TokenStatus.ERROR, token.waits_for)
     token.incident_id = id
-    likeness = "\n".join(
+    fingerprinted = "\n".join(
         [token.instance.workflow, token.node, fault.kind, storable_text(fault.cause, 500)]
     )
     turn.delta.incidents.open(
@@ -48,16 +52,19 @@ def halt(turn: Turn, token: TokenState, fault: Fault) -> None:
         kind=fault.kind,
         message=summary(token, fault),
         traceback=printable(token, fault.traceback, MAX_TRACEBACK),
-        fingerprint=hashlib.sha256(likeness.encode()).hexdigest()[:32],
+        fingerprint=hashlib.sha256(fingerprinted.encode()).hexdigest()[:32],
     )
     record_failure(turn, token, EventKind.INCIDENT_OPENED, fault, incident=id)
 
 
 def _postpone(turn: Turn, token: TokenState, fault: Fault) -> bool:
-    """Leave the token for a worker, after ever longer pauses. Say whether it was left."""
+    """Leave the token for a worker after a transient fault, and say whether it was left.
+
+    The pause doubles with each failure to get a lock. After too many, this returns False.
+    """
     pause = timedelta()
     if fault.kind is not IncidentKind.LEASE_LAPSED:
-        if token.lock_failures == MOST_LOCK_FAILURES:
+        if token.lock_failures == MAX_LOCK_FAILURES:
             fault.message = f"It could not get a lock, time after time. {fault.message}"
             return False
         if token.lock_failures or token.waits_for is Wait.WORKER:
@@ -95,12 +102,14 @@ def _leave_for_newer_code(turn: Turn, token: TokenState) -> bool:
 
 
 def _stage_to_resume(token: TokenState) -> Wait:
+    """Return the stage of its visit at which a worker should pick the token up."""
     if token.waits_for in (*STAGES, Wait.WORKER):
         return token.waits_for
     return Wait.ARRIVAL if token.waits_for is Wait.JOIN else Wait.START
 
 
 def resolve(turn: Turn, token: TokenState, resolution: Resolution, by: Author = ENGINE) -> None:
+    """Close the token's open incident, if it has one."""
     if id := token.incident_id:
         del token.incident_id
         turn.delta.incidents.move(
@@ -129,6 +138,7 @@ def try_again(turn: Turn, token: TokenState) -> None:
 
 
 def summary(token: TokenState, fault: Fault) -> str:
+    """Return a fault's message as it is stored, with secrets masked."""
     prefix = "Undoing it failed: " if token.compensates else ""
     return printable(token, prefix + fault.message)
 
@@ -139,6 +149,6 @@ def printable(token: TokenState, text: str, limit: int = MAX_MESSAGE) -> str:
 
 
 def secret_sources(token: TokenState) -> tuple[object, ...]:
-    """Return all that a token can read which may hold a secret."""
+    """Return all the values that a token can read, for `masking` to search for secrets."""
     given = (token.inputs, token.result, masking.Secrets(token.error_secrets))
     return token.locals, token.from_owners, token.instance.variables, *given

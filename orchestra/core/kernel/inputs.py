@@ -17,7 +17,11 @@ SHARED_SIZE = 512
 
 
 def of_a_job(turn: Turn, token: TokenState, node: StepSpec) -> Variables:
-    """A large value is a `HeldBy`, which names the finished token whose row has it."""
+    """Evaluate an external job's inputs, in the form in which its token stores them.
+
+    Within a for-each, a large value is replaced by a `HeldBy`, which names the finished token whose
+    row has the value.
+    """
     if token.cluster == token.instance.id:  # It is in no item.
         return inputs_of(turn, token, node)
     given = dict(turn.variables(token)) if node.all_inputs else {}
@@ -30,6 +34,7 @@ def of_a_job(turn: Turn, token: TokenState, node: StepSpec) -> Variables:
 
 
 def _stored(turn: Turn, token: TokenState, name: str, value: Any) -> Any:
+    """Return a copy of one input, or a `HeldBy` if it is large. It is cached for the turn."""
     key = (token.instance.id, name)
     if key not in turn.job_inputs or turn.job_inputs[key][0] is not value:
         copy = storable([(name, value)], "inputs")[name]
@@ -39,7 +44,10 @@ def _stored(turn: Turn, token: TokenState, name: str, value: Any) -> Any:
 
 
 def _held(turn: Turn, token: TokenState, name: str, value: Any) -> HeldBy:
-    """The holder's id comes from the value, so that an item of a later turn finds it again."""
+    """Store a value in a finished token's row, unless it is there already, and refer to that row.
+
+    The token's id is derived from the value, so that an item of a later turn finds it again.
+    """
     instance = token.instance
     id = uuid5(instance.id, hashlib.sha256(repr((name, value)).encode()).hexdigest())
     if not turn.tree.find(instance, id):

@@ -20,6 +20,7 @@ def arrive(turn: Turn, token: TokenState, node: NodeSpec) -> bool:
         token.late_for = marks_at(graph, token, node.id)
     entered = graph.votes_after_forks.get(token.flow or node.id)
     if entered and token.locals.get("outcome") is not None:
+        # The token has just passed a fork, so its outcome is no vote at that fork's joins.
         token.no_vote_at = sorted({*token.no_vote_at, *entered})
     if not graph.merges(node.id):
         return False
@@ -36,6 +37,7 @@ def arrive(turn: Turn, token: TokenState, node: NodeSpec) -> bool:
 
 
 def counts(turn: Turn, token: TokenState, quorum: QuorumSpec, **extra: Any) -> bool:
+    """Say whether a token's outcome and variables count as a vote towards the quorum."""
     if quorum.outcome is not None and token.vote != quorum.outcome:
         return False
     if token.node in token.no_vote_at:
@@ -50,12 +52,16 @@ def fire_or_report(turn: Turn, scope: Scope) -> None:
     tokens = branches(turn, scope)
     if ready := next((round for round in waiting if round.fires(tokens)), None):
         fire(turn, scope, ready)
-    elif scope.instance.was_stopped or not scope.instance.continues_at:  # Or it is withdrawn.
+    elif scope.instance.was_stopped or not scope.instance.continues_at:
+        # An instance that waits to continue as new withdraws its idle joins instead.
         _report_stuck(turn, waiting, [t for t in tokens if t.waits_for is not Wait.JOIN])
 
 
 def fire(turn: Turn, scope: Scope, round: Round) -> None:
-    """Merge a round's tokens into one. Their branch variables end here, unless collected."""
+    """Merge a round's tokens into one new token, which goes on from the join.
+
+    Their branch variables are lost, except those that the node collects into lists.
+    """
     node = round.node
     incoming = round.graph.incoming[round.node.id]
     came = [round.arrivals[flow.id] for flow in incoming if flow.id in round.arrivals]
@@ -79,7 +85,8 @@ def fire(turn: Turn, scope: Scope, round: Round) -> None:
     merged.copy_from(round.first, TokenState.owner_ids, TokenState.undoing)
     for token in came:
         merged.copy_from(token, TokenState.side_branch, TokenState.message_taken_by)
-    if merged.locals.get("outcome") is not None:  # It is the scope's, from before any fork in it.
+    if merged.locals.get("outcome") is not None:
+        # The outcome is inherited from the scope, so it must not count as a vote at later joins.
         merged.no_vote_at = sorted({*merged.no_vote_at, *round.graph.joins_that_count(node.id)})
     if node.quorum:
         merged.set_locals({"outcome": round.verdict([])})
@@ -88,6 +95,10 @@ def fire(turn: Turn, scope: Scope, round: Round) -> None:
 
 
 def _brings(token: TokenState, name: str) -> bool:
+    """Say whether a token has this branch variable to collect.
+
+    An outcome that was given before the fork does not count.
+    """
     return name in token.locals and not (name == "outcome" and token.node in token.no_vote_at)
 
 
@@ -108,7 +119,10 @@ def _dismiss_the_rest(turn: Turn, scope: Scope, round: Round, quorum: QuorumSpec
 
 
 def _report_stuck(turn: Turn, waiting: list[Round], others: list[TokenState]) -> None:
-    """Open one incident on each join that nothing can complete, but not on those behind it."""
+    """Open an incident on each join that can never fire, unless another stuck join is the cause.
+
+    `others` are the scope's tokens that are not waiting at a join.
+    """
     while waiting:
         # A join that may fire, or that an operator may skip, can feed the others.
         may_go_on = [round for round in waiting if _reported(round) or round.may_fire(others)]
@@ -120,11 +134,15 @@ def _report_stuck(turn: Turn, waiting: list[Round], others: list[TokenState]) ->
 
 
 def _reported(round: Round) -> bool:
+    """Say whether the round has an incident already."""
     return any(token.status is TokenStatus.ERROR for token in round.arrivals.values())
 
 
 def _likely_cause(round: Round) -> tuple[bool, int]:
-    """Rank joins that block each other: the earliest that needs all its branches is blamed."""
+    """Return a sort key for joins that block each other. The greatest gets the incident.
+
+    That is the earliest join that needs all its branches.
+    """
     return round.node.join == "all", len(round.graph.downstream([round.node.id]))
 
 

@@ -1,4 +1,8 @@
-"""A child in the lane of one of its ancestors, which would otherwise wait for it for ever."""
+"""Letting a child use its ancestor's seat in a lane.
+
+If both need the same lane, the child could otherwise queue for ever behind the ancestor that is
+waiting for it.
+"""
 
 from orchestra.core.kernel.state import InstanceState
 from orchestra.core.kernel.turn import Turn

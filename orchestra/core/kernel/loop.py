@@ -27,8 +27,11 @@ def drain(turn: Turn) -> None:
 
 
 def see_to_continuations(turn: Turn) -> None:
-    """Let each instance that waits to continue as new look at what it still waits for."""
-    while waiting := [one for one in turn.delta.instances.values() if one.continues_at]:
+    """Withdraw the idle tokens of each instance that waits to continue as new.
+
+    That may set other tokens moving, so it is repeated until nothing more happens.
+    """
+    while waiting := [row for row in turn.delta.instances.values() if row.continues_at]:
         events = len(turn.delta.events)
         for instance in waiting:
             with suppress(Fault):  # A process that can read its version will see to it.
@@ -39,6 +42,7 @@ def see_to_continuations(turn: Turn) -> None:
 
 
 def _do(turn: Turn, work: TokenState | Settle | StopChild) -> None:
+    """Do one piece of work from the agenda."""
     if isinstance(work, Settle):
         _settle(turn, work.scope)
     elif isinstance(work, StopChild):
@@ -65,6 +69,7 @@ def _settle(turn: Turn, scope: Scope) -> None:
 
 
 def _decide_joins(turn: Turn, scope: Scope) -> None:
+    """Fire a join of the scope if one is ready. A fault stops all the tokens that wait at joins."""
     try:
         joins.fire_or_report(turn, scope)
     except Fault as fault:

@@ -18,6 +18,8 @@ _ids = count(1)
 
 
 class MemoryHost:
+    """For the deadlock check and for tests. `code` is called in place of all user code."""
+
     zone: tzinfo = UTC
     confines_to_tenants = False
 
@@ -34,7 +36,10 @@ class MemoryHost:
         return InstanceState(id=id, workflow=workflow, created_at=now, **fields)
 
     def commit(self, delta: Delta) -> None:
-        """Stored rows are never changed in place, so old dicts of them serve as snapshots."""
+        """Keep a delta's instances, and those of its tokens that a later turn may need.
+
+        The dicts are replaced and not changed, so that a caller can keep the old ones as snapshots.
+        """
         tokens = {**self.rows, **delta.tokens}
         self.instances = {**self.instances, **delta.instances}
         self.rows = {

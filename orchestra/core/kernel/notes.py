@@ -15,10 +15,11 @@ _REQUIRED: Any = object()
 
 
 class Note(Generic[T]):
-    """One key. If it is absent, reading it gives the default, or with none raises `KeyError`.
+    """A descriptor that reads and writes one key of a row's memo.
 
-    Setting or deleting it replaces the memo, which is never changed in place. Neither may its
-    value be. Null is a value like any other: ask `Notes.has` whether the key is there.
+    An absent key reads as the default, or raises `KeyError` if there is no default. Setting or
+    deleting the key replaces the whole memo: neither a memo nor a value in it is ever changed in
+    place. None is a value like any other, so ask `Notes.has` whether the key is there.
     """
 
     def __init__(self, key: str, default: T = _REQUIRED) -> None:
@@ -91,7 +92,7 @@ class Notes:
         return note.is_in(self.memo)
 
     def copy_from(self, other: "Notes", *notes: Note[Any]) -> None:
-        """Take over those of these notes that the other has."""
+        """Copy the given notes from another row, except those that it lacks."""
         for note in notes:
             if other.has(note):
                 note.__set__(self, note.__get__(other, type(other)))
@@ -104,7 +105,7 @@ class Notes:
     timeout_anchors = Note[dict[str, datetime]]("anchors", {})
     # The timeouts that have fired, and that a loop must not arm again.
     spent_timeouts = Note[list[str]]("spent", [])
-    # The scope tokens whose own branch undoes them, which stands for all compensations inside.
+    # The scopes that were compensated by a branch of their own, so that no visit inside them is.
     undone_whole = Note[list[UUID]]("covered", [])
     # Who has voted in this round of each quorum join, or under "" in a for-each. True bars that
     # user from voting again at all, and False only from doing so through a stand-in or as one.
@@ -126,7 +127,7 @@ class InstanceNotes(Notes):
     # The span in which it was started, as a W3C `traceparent`.
     trace = Note[str]("trace", "")
 
-    # For each name that an item or a handler has set: how often it has been set for everyone since.
+    # For each name that an item or a handler has set: how often it was then set for everyone.
     times_overruled = Note[dict[str, int]]("overruled", {})
     # It has reached this end, and continues as new once its handlers have finished.
     continues_at = Note[str | None]("continues", None)
@@ -199,15 +200,16 @@ class InstanceNotes(Notes):
     abandoned_a_step = Note[bool]("abandoned", False)
 
     def inherit_from(self, other: "InstanceNotes") -> None:
-        """Take what every child and every successor has of the instance that it comes from."""
+        """Copy the priority and the trace from a parent or a predecessor."""
         self.copy_from(other, InstanceNotes.priority, InstanceNotes.trace)
 
     def seat_in_lane(self, own_id: UUID) -> str:
+        """Return the name of the instance's seat: the id of the first instance that had it."""
         return self.inherited_seat or str(own_id)
 
     @property
     def was_stopped(self) -> bool:
-        """It is cleaning up, or has ended that way."""
+        """Whether the instance was cancelled, failed or timed out, and so began a cleanup."""
         return self.has(InstanceNotes.closing)
 
 
@@ -234,7 +236,7 @@ class TokenNotes(Notes):
     masked_error = Part[str | None](trail, "masked_error", None)
     # Those secrets, so that a handler that quotes the message does not give them away.
     error_secrets = Part[list[str]](trail, "error_secrets", [])
-    # The names of the for-each items around it that a function has taken from a secret variable.
+    # The names of the enclosing for-each items that are copies of secrets, and so must be masked.
     secret_items = Part[list[str]](trail, "secret_items", [])
     # The task whose timeout started its branch.
     watched_task_id = Part[UUID | None](trail, "task", None)
@@ -259,13 +261,13 @@ class TokenNotes(Notes):
 
     # Its open incident.
     incident_id = Note[UUID | None]("incident", None)
-    # A result that is not yet stored; that of an item; or what a compensation is to undo.
+    # A node's result that is not yet stored, an item's result, or the result to compensate.
     result = Note[Any]("result", None)
     # Its branch has gone on without it. It only finishes the work under it, and then ends.
     detached = Note[bool]("over", False)
     # The nodes visited with no wait, when an earlier turn left off.
     streak = Note[int]("streak", 0)
-    # The key that a redrive took over from the failed instance.
+    # The idempotency key of the failed token that a redrive copied.
     inherited_key = Note[str]("idempotency_key", "")
     # Where it stood when its instance failed, for a redrive to start from.
     at_failure = Note[Memo]("stood", {})
@@ -275,7 +277,7 @@ class TokenNotes(Notes):
     # At a task: its row, and how long a claim lasts.
     task_id = Note[UUID]("task")
     claim_timeout = Note[timedelta | None]("claim_timeout", None)
-    # At a task: the key of the user whose it is, and the draft that each user last saved.
+    # At a task: the key of the user who holds it, and the draft that each user last saved.
     holder = Note[str | None]("holder", None)
     drafts = Note[dict[str, dict[str, Any]]]("drafts", {})
     # At a task that a stand-in has claimed from its holder: the key of that holder.
@@ -321,7 +323,7 @@ class TokenNotes(Notes):
     watches_scope = Note[bool]("inside", False)
     # Of a timeout that repeats: its period, its limit, and how often it has fired.
     period = Note[timedelta | None]("every", None)
-    most_repeats = Note[int | None]("times", None)
+    max_repeats = Note[int | None]("times", None)
     repeats = Note[int]("count", 0)
     # Of a timeout that does not count from its token's arrival: "node" or "instance".
     anchor = Note[str | None]("anchor", None)
@@ -349,7 +351,7 @@ class TokenNotes(Notes):
     # On SQLite: the expiry of a lease that a sweep found lapsed, and when it first found so.
     lapse_noticed_for = Note[datetime | None]("doubted", None)
     lapse_noticed_at = Note[datetime]("doubted_at")
-    # When a process with older code first left it for another.
+    # When a process with older code first left the token for a process with newer code.
     left_for_newer_code_at = Note[datetime | None]("left_at", None)
     # The stage at which a sweep has retried its `deployment` incident.
     stage_retried_after_deploy = Note[str | None]("redeployed", None)
@@ -372,12 +374,12 @@ class TokenNotes(Notes):
 
     @property
     def is_for_each(self) -> bool:
-        """It is the token of a for-each that has begun, and not that of an item."""
+        """Whether this is the parent token of a for-each that has begun, and not an item."""
         return self.has(TokenNotes.item_count)
 
     @property
     def asks_an_approver(self) -> bool:
-        """It is at one of an approval's tasks."""
+        """Whether the token is at one of an approval's tasks."""
         return self.has(TokenNotes.task_due_at)
 
     def forget_failures(self) -> None:

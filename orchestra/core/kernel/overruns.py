@@ -22,11 +22,15 @@ _WITH_A_LEASE = TokenFilter(
 
 
 def id_of(token_id: UUID, fence: int) -> UUID:
-    """The worker must know the id without having seen the turn that makes the row."""
+    """Return the id of an attempt's overrun.
+
+    It is derived, because the worker must know it without seeing the turn that makes the row.
+    """
     return uuid5(token_id, str(fence))
 
 
 def begin(turn: Turn, token: TokenState, lease: timedelta) -> None:
+    """Make the overrun that holds a timed-out attempt's lease, unless the time to wait is over."""
     instance = token.instance
     if instance.waits_until and instance.waits_until <= turn.now:
         return
@@ -46,9 +50,10 @@ def begin(turn: Turn, token: TokenState, lease: timedelta) -> None:
 
 
 def visits_held_up_by(turn: Turn, job: TokenState) -> list[UUID]:
-    """List the tokens whose undo would wait for a job: its own, its scopes' and its callers'.
+    """Return the ids of the tokens whose compensation must wait while this job runs.
 
-    Each calling instance notes where to look for the job.
+    They are the job's own token, its scopes and its callers. Each calling instance also notes the
+    job's instance, so that it knows where to look for the job.
     """
     visits = [] if job.claims_without_effect is None else [job.id]
     for token in (job, *(turn.tree.callers(job) if job.instance.is_undone_by_a_caller else ())):
@@ -95,6 +100,7 @@ def wait_no_longer_than(turn: Turn, instance: InstanceState, moment: datetime) -
 
 
 def _limit(overrun: TokenState) -> None:
+    """End an overrun's lease no later than the time at which its instance stops waiting."""
     if (moment := overrun.instance.waits_until) and overrun.due_at:
         overrun.counts_until = moment
         overrun.due_at = min(overrun.due_at, moment)

@@ -19,7 +19,10 @@ from orchestra.core.values import Variables
 
 
 def readable(instance: InstanceNotes, owners: Iterable[TokenNotes]) -> Variables:
-    """Return the values of these owners that still hold. The owners come outermost first."""
+    """Return the owners' values that have not been set for everyone since.
+
+    The owners come outermost first, so an inner owner's value wins.
+    """
     return {
         name: value
         for owner in owners
@@ -36,11 +39,13 @@ def all_owners(tree: Tree, tokens: list[TokenState]) -> set[TokenState]:
 
 
 def owners_of(tree: Tree, token: TokenState) -> list[TokenState]:
+    """Return the token's owners, outermost first."""
     found = (tree.find(token.instance, id) for id in token.owner_ids)
     return [owner for owner in found if owner]
 
 
 def begin_item(item: TokenState) -> None:
+    """Make a for-each item the owner of the values that are set inside it."""
     item.owner_ids = [*item.owner_ids, item.id]
 
 
@@ -56,6 +61,7 @@ def begin_handler(tree: Tree, branch: TokenState) -> None:
 
 
 def note(owners: list[TokenState], variables: Variables) -> None:
+    """Store variables on each of the owners, with the counts that tell when they are overruled."""
     if not (owners and variables):
         return
     instance = owners[0].instance
@@ -76,10 +82,10 @@ def overrule(instance: InstanceState, names: Collection[str]) -> None:
 
 
 def leave_those_that_are_over(tree: Tree, graph: Graph, token: TokenState) -> None:
-    """Drop the owners whose part of the graph a token has just left.
+    """Remove from a token's owners those whose part of the graph it has just left.
 
-    A handler that interrupted its host is over once it leads back into the main path. A `receive`
-    owns one round of its loop, and the side branches that the round starts.
+    A handler that interrupted its host ends when it leads back into the main path. A `receive` in a
+    loop owns one round of that loop, and the side branches that the round starts.
     """
 
     def is_over(owner: TokenState) -> bool:
@@ -93,12 +99,12 @@ def leave_those_that_are_over(tree: Tree, graph: Graph, token: TokenState) -> No
 
 
 def common_owners(tokens: list[TokenState]) -> list[UUID]:
-    """Return the owners of the token that a join makes of these."""
+    """Return the ids of the owners that all these tokens share, for the token that a join makes."""
     return [id for id in tokens[0].owner_ids if all(id in token.owner_ids for token in tokens)]
 
 
 def keep_the_owners_rows(tokens: dict[UUID, TokenState]) -> None:
-    """An owner needs a row for as long as a token that names it has one."""
+    """Mark each owner to be stored if a token that names it will be stored."""
     for token in tokens.values():
         if token.memo and (token.live or token.keep):
             for id in token.owner_ids:

@@ -44,7 +44,7 @@ _KEPT_WAITING = (
 
 
 def restore(turn: Turn, instance: InstanceState) -> list[TokenState]:
-    """Copy the predecessor's tokens, and its children's. Returns those that are ready to go on."""
+    """Copy a failed predecessor's tokens and children, and return the tokens that are ready."""
     assert instance.predecessor_id
     ready = []
     pairs = deque([(turn.host.instance(instance.predecessor_id), instance)])
@@ -55,7 +55,8 @@ def restore(turn: Turn, instance: InstanceState) -> list[TokenState]:
         new.copy_from(old, *_CARRIED_OVER)
         for token in _copies(turn, old, new):
             if token.waits_for is Wait.CHILD and (child := _child(turn, token)):
-                if child[1].status is not InstanceStatus.QUEUED:  # Or its admission restores it.
+                # A queued child's tokens are restored later, when its lane admits it.
+                if child[1].status is not InstanceStatus.QUEUED:
                     pairs.append(child)
             elif token.live and _rearm(token):
                 ready.append(token)
@@ -67,6 +68,11 @@ def restore(turn: Turn, instance: InstanceState) -> list[TokenState]:
 
 
 def _copies(turn: Turn, old: InstanceState, new: InstanceState) -> list[TokenState]:
+    """Add to `new` a copy of each token that was live when `old` failed, and return the copies.
+
+    Their finished items, and the finished tokens that hold their values, are copied too. Each copy
+    has a new id and no failures counted against it, but keeps its idempotency key.
+    """
     rows = turn.host.tokens(old, TokenFilter(statuses=FINAL_TOKEN))
     stood = {token.id for token in rows if token.at_failure}
     rows = [t for t in rows if t.id in stood or (t.role is Role.ITEM and t.parent_id in stood)]
@@ -102,7 +108,7 @@ def _copies(turn: Turn, old: InstanceState, new: InstanceState) -> list[TokenSta
 
 
 def _rearm(token: TokenState) -> bool:
-    """Say whether the token has work to do again, rather than something to go on waiting for."""
+    """Set a copied token to repeat its work or to go on waiting, and say whether it is ready."""
     if token.waits_for is Wait.JOIN:
         token.status = TokenStatus.JOINING
     elif token.waits_for not in _KEPT_WAITING or token.status is TokenStatus.ERROR:
@@ -111,7 +117,10 @@ def _rearm(token: TokenState) -> bool:
 
 
 def _child(turn: Turn, caller: TokenState) -> tuple[InstanceState, InstanceState] | None:
-    """Carry on a child that failed or was cancelled with its parent, if it undid nothing."""
+    """Make a successor for the child that a copied token had called, and return both instances.
+
+    Returns None if the call must start a new child instead, as when the old one ran a cleanup.
+    """
     old = turn.host.instance(caller.child_id)
     parent = caller.instance
     if not old.redrivable or old.cleanup_outcome or old.resource_lineage is not None:

@@ -10,11 +10,14 @@ from orchestra.exceptions import InvalidInput
 
 
 class EarlierOutcome(str):
-    """An outcome from before a fork, as a step finds it. One that the step sets is plain text."""
+    """Marks the `outcome` in a step's branch variables as given before a fork, and so no vote.
+
+    An outcome that the step sets itself is a plain `str`, even if the text is the same.
+    """
 
 
 def copied(node: str, success: Success) -> Success:
-    """Return a copy made of plain values, or raise `Fault`. Another attempt would not help."""
+    """Return a step's result and branch variables as plain copies, or raise `Fault`."""
     if success.is_a_copy:
         return success
     if isinstance(decided := success.result, Decided):

@@ -19,7 +19,7 @@ Marks = dict[str, UUID]
 
 
 def marks_at(graph: Graph, token: TokenState, node: str) -> Marks:
-    """Give those of the token's marks that would still count at `node`."""
+    """Return the token's marks for the quorums that `node` is, or is on a branch of."""
     marks: Marks = token.late_for
     return {join: id for join, id in marks.items() if node in (join, *graph.branches_of(join))}
 
@@ -40,10 +40,11 @@ class Round:
 
     @cached_property
     def missing(self) -> list[Flow]:
+        """The flows into the join on which no token has arrived."""
         return [flow for flow in self.graph.incoming[self.node.id] if flow.id not in self.arrivals]
 
     def peers(self, tokens: list[TokenState]) -> list[TokenState]:
-        """Leave out the stragglers of other rounds, and the tokens of other handlers."""
+        """Return the tokens that belong to this round: not other rounds' stragglers or handlers."""
         marks = self.first.late_for
         handler = self.handlers.get(self.first.id)
         return [
@@ -69,12 +70,14 @@ class Round:
         return [flow for flow in self.missing if flow.source in reach or flow.id in coming]
 
     def verdict(self, tokens: list[TokenState]) -> str | None:
+        """Return the quorum's outcome, or None while `tokens` could still change it."""
         assert self.node.quorum
         hits = sum(token.counts_for_quorum for token in self.arrivals.values())
         total = len(self.graph.incoming[self.node.id])
         return self.node.quorum.verdict(total, hits, len(self.expected(tokens)))
 
     def fires(self, tokens: list[TokenState]) -> bool:
+        """Say whether the join can fire now, given all the branch tokens of its scope."""
         if self.node.quorum:
             return self.verdict(tokens) is not None
         return not self.missing or (self.node.join == "reachable" and not self._awaits(tokens))
@@ -86,7 +89,10 @@ class Round:
         return bool(self.expected(others)) if self.node.quorum else self._awaits(others)
 
     def _awaits(self, tokens: list[TokenState]) -> bool:
-        """BPMN's rule: wait for a token that can reach an empty flow, but no filled one."""
+        """Say whether an inclusive join must still wait for one of the tokens.
+
+        By BPMN's rule, it waits for a token that can reach an empty flow, but no filled one.
+        """
         incoming = self.graph.incoming[self.node.id]
         filled = [flow.source for flow in incoming if flow.id in self.arrivals]
         next_round = self.graph.upstream(filled, avoiding=[self.node.id])
@@ -111,9 +117,11 @@ def open_rounds(turn: Turn, scope: Scope) -> list[Round]:
 
 
 def _handlers(turn: Turn, scope: Scope, join: str) -> dict[UUID, UUID]:
-    """Tell apart the handlers that run side by side, so that each joins its own branches.
+    """Return the id of the handler that each token belongs to, by the token's id.
 
-    A handler that has not forked can fill an `all` join only with others, so it belongs to none.
+    Several handlers may run the same nodes side by side, and each must join only its own branches.
+    A handler with a single token can fill an `all` join only together with others, so that token is
+    left out.
     """
     graph = turn.graph(scope.instance)
     if not (origins := graph.origins_before(join)):

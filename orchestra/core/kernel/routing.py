@@ -14,7 +14,10 @@ from orchestra.core.kernel.vocabulary import IncidentKind, Role, TokenStatus, Wa
 
 
 def finish(turn: Turn, token: TokenState, result: Any = None) -> None:
-    """End the node's work with a result. If that cannot be stored yet, it is kept for a retry."""
+    """End a node's work: withdraw its rivals and watchers, store its result, and queue it to leave.
+
+    If the result cannot be stored, it stays on the token for a retry, and an incident opens.
+    """
     teardown.win_race(turn, token)
     teardown.disarm(turn, token)
     if token.waits_for is not Wait.RESULT:
@@ -36,7 +39,7 @@ def finish(turn: Turn, token: TokenState, result: Any = None) -> None:
 
 
 def leave(turn: Turn, token: TokenState) -> None:
-    """Follow the flows that hold, or with none end the branch."""
+    """Send a token down each flow that is taken from its node. With no flow, its branch ends."""
     if token.detached:  # Its branch has gone on without it.
         turn.tree.remove(token, TokenStatus.CONSUMED)
         turn.settle_later(turn.tree.scope(token))
@@ -67,7 +70,10 @@ def leave(turn: Turn, token: TokenState) -> None:
 
 
 def _leave_to_the_scope(token: TokenState, scope: TokenState) -> None:
-    """Hand on what a branch has set. What it only inherited must not undo another's change."""
+    """Pass the branch variables that an ending branch has changed up to its scope.
+
+    Those that it only inherited are left out, as they would undo another branch's change.
+    """
     inherited = scope.locals
     changed = {
         name: value
@@ -81,7 +87,10 @@ def _leave_to_the_scope(token: TokenState, scope: TokenState) -> None:
 
 
 def _can_move_in_place(graph: Graph, token: TokenState, flow: Flow) -> bool:
-    """Moving in place spares a row. A wait gets a new token, so no old link can answer it."""
+    """Say whether the same token can go on to the next node, which saves a row.
+
+    A node that waits gets a new token, so that a link to an earlier wait cannot answer it.
+    """
     # The row of a debt stays behind, and the items of a for-each keep the id of their parent.
     if token.has(TokenState.result_to_undo) or token.is_for_each or token.role is Role.WATCHER:
         return False
@@ -91,7 +100,7 @@ def _can_move_in_place(graph: Graph, token: TokenState, flow: Flow) -> bool:
 
 
 def choose(turn: Turn, token: TokenState, flows: list[Flow]) -> list[Flow]:
-    """Give the flows to take. If there are conditions and none can be taken, that is a fault."""
+    """Return the flows to take, or raise `Fault` if they have conditions and none can be taken."""
     if not any(flow.conditional or flow.default for flow in flows):
         return flows[:1] if turn.node(token).split == "first" else flows
     reading = Reading({}, turn.now, turn.host.zone)
@@ -115,12 +124,14 @@ def choose(turn: Turn, token: TokenState, flows: list[Flow]) -> list[Flow]:
 
 
 def _is_open(turn: Turn, token: TokenState, flow: Flow, reading: Reading) -> bool:
+    """Say whether a flow's condition holds, or its outcome matches. A plain flow is always open."""
     if flow.when is not None:
         return holds(turn, token, flow.when, reading=reading)
     return flow.on is None or holds(turn, token, f"outcome == {flow.on!r}", reading=reading)
 
 
 def _conditions(flows: list[Flow]) -> str:
+    """Describe the flows' conditions for an error message."""
     return "; ".join(
         f"to {flow.target!r} " + (f"if {quote(flow.when)}" if flow.when else f"on {flow.on!r}")
         for flow in flows

@@ -26,11 +26,14 @@ from orchestra.core.values import Variables
 
 @dataclass(kw_only=True, eq=False)
 class Row:
+    """What instances and tokens share: an id, a memo and a snapshot of the stored row."""
+
     id: UUID
     memo: dict[str, Any] = field(default_factory=dict)  # Read and set through `notes`.
     stored: Self | None = field(default=None, repr=False)  # As it was loaded; None if it is new.
 
     def mark_stored(self) -> Self:
+        """Take the snapshot with which the row is later compared, to find what must be written."""
         self.stored = None
         self.stored = copy(self)
         return self
@@ -42,6 +45,8 @@ class Row:
 
 
 class LanePlace(NamedTuple):
+    """The lane that an instance belongs in, and how many instances may run there at once."""
+
     id: str  # A digest of the name and the key.
     name: str
     key: str
@@ -87,11 +92,12 @@ class InstanceState(Row, InstanceNotes):
 
     @property
     def may_use_resources(self) -> bool:
-        """Its own, or those whose handles an ancestor can have passed down."""
+        """Whether it holds resources, or may have been given the handles of an ancestor's."""
         return self.resource_lineage is not None or self.borrows_resources
 
     @property
     def instance(self) -> InstanceState:
+        """Itself. With `cluster` and `locals`, this lets an instance serve as a `Scope`."""
         return self
 
     @property
@@ -140,7 +146,7 @@ class TokenState(Row, TokenNotes):
     from_owners: Variables = field(default_factory=dict)
 
     def holder_of(self, name: str, value: Any) -> UUID | None:
-        """Find the token whose row has this branch variable with this very value."""
+        """Return the id of the token that stores this branch variable, if it is unchanged."""
         if (shared := self.shared.get(name)) is None:
             return None
         # A step works on a copy, and equality cannot tell 1 from True.
@@ -153,7 +159,11 @@ class TokenState(Row, TokenNotes):
 
     @property
     def is_paused(self) -> bool:
-        """Its instance is suspended, or it listens for one that waits to continue as new."""
+        """Whether the token is held back from workers and from messages.
+
+        All the live tokens of a suspended instance are. So are the listeners that watch a whole
+        instance, while it waits to continue as new.
+        """
         if self.instance.status is InstanceStatus.SUSPENDED:
             return self.live
         listens = self.waits_for is Wait.MESSAGE and self.status is TokenStatus.PARKED
@@ -162,7 +172,7 @@ class TokenState(Row, TokenNotes):
 
     @property
     def vote(self) -> Any:
-        """Its outcome, unless that is from before the fork of the join at which it is."""
+        """The token's outcome, or None at a join if it was given before the join's fork."""
         return None if self.node in self.no_vote_at else self.locals.get("outcome")
 
     def set_locals(self, variables: Variables) -> None:
@@ -172,9 +182,11 @@ class TokenState(Row, TokenNotes):
 
     @property
     def idempotency_key(self) -> str:
+        """A key that is the same for every attempt of one visit, even after a redrive."""
         return str(self.inherited_key or f"{self.id}-{self.visits}")
 
     def wait(self, status: TokenStatus, reason: Wait, due_at: datetime | None = None) -> None:
+        """Set the token's status, what it waits for, and when it is next due."""
         self.status = status
         self.waits_for = reason
         self.due_at = due_at

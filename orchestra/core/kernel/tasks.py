@@ -29,6 +29,7 @@ def open(
     assignee: Author | None,
     due_at: datetime | None,
 ) -> None:
+    """Park the token, and create its task for the candidates, assigned if there is an assignee."""
     token.wait(TokenStatus.PARKED, Wait.TASK)
     token.task_id = turn.host.new_id()
     del token.holder, token.returns_to
@@ -56,6 +57,7 @@ def due_time(turn: Turn, token: TokenState, node: TaskSpec) -> datetime | None:
 
 
 def note_claim_timeout(token: TokenState, node: TaskSpec) -> None:
+    """Copy the node's claim timeout to its token, so that a claim need not read the graph."""
     del token.claim_timeout
     del token.follows_calendar
     if node.claim_timeout:
@@ -72,7 +74,7 @@ def claim_lapses_at(turn: Turn, token: TokenState) -> datetime | None:
 
 
 def offer(turn: Turn, token: TokenState, node: TaskSpec) -> tuple[Candidates, Author | None]:
-    """Work out who may act on the task, and whose it is from the start."""
+    """Return a task's candidates and its first assignee, or raise `Fault` if nobody may act."""
     assignee = _assignee(turn, token, node.assignee) if node.assignee else None
     named = (node.assignee, node.users, node.groups, node.permission)
     candidates = Candidates(
@@ -91,7 +93,7 @@ def offer(turn: Turn, token: TokenState, node: TaskSpec) -> tuple[Candidates, Au
 
 
 def excluded(turn: Turn, token: TokenState, node: TaskSpec) -> tuple[str, ...]:
-    """List those whom the workflow excludes, and those who have no vote left."""
+    """Return the keys of the users whom the node excludes, or who have no vote left."""
     named = _people(turn, token, "exclude", node.exclude)
     return tuple(sorted({*named, *ballots.barred(turn, token)}))
 
@@ -111,13 +113,14 @@ def claim(turn: Turn, token: TokenState, by: Author) -> None:
 
 
 def assign(turn: Turn, token: TokenState, to: Author, by: Author = ENGINE, **details: Any) -> None:
+    """Make the task `to`'s, and clear the draft of whoever had it. An assignment does not lapse."""
     _change_hands(turn, token, to).fields["draft"] = {}
-    about = {"task": token.task_id, "assignee": to.name, "assignee_id": to.key}
-    turn.record(token, EventKind.TASK_ASSIGNED, by, **about, **details)
+    assignment = {"task": token.task_id, "assignee": to.name, "assignee_id": to.key}
+    turn.record(token, EventKind.TASK_ASSIGNED, by, **assignment, **details)
 
 
 def give_back(turn: Turn, token: TokenState, by: Author = ENGINE) -> None:
-    """Offer the task to its candidates again, or return it to whom a stand-in had it from."""
+    """Offer a task to its candidates again. If a stand-in had taken it, return it to its holder."""
     if token.returns_to not in (None, str(by.key)):
         person = Person(str(token.returns_to), is_key=True)
         if found := turn.host.users([person], token.instance.tenant):
@@ -129,6 +132,7 @@ def give_back(turn: Turn, token: TokenState, by: Author = ENGINE) -> None:
 
 
 def _change_hands(turn: Turn, token: TokenState, to: Author | None) -> Change:
+    """Make `to` the task's holder, or with None reopen the task. Returns the change to its row."""
     token.due_at = None
     token.holder = str(to.key) if to else None
     del token.returns_to
@@ -141,7 +145,7 @@ def _change_hands(turn: Turn, token: TokenState, to: Author | None) -> Change:
 
 
 def tenant_remark(turn: Turn, token: TokenState) -> str:
-    """Point out the tenant, where that may be why a user was not found."""
+    """Return a sentence about the tenant for an error, if that may be why no user was found."""
     if not turn.host.confines_to_tenants:
         return ""
     if tenant := token.instance.tenant:
@@ -150,6 +154,7 @@ def tenant_remark(turn: Turn, token: TokenState) -> str:
 
 
 def nobody(turn: Turn, token: TokenState, candidates: Candidates) -> Fault:
+    """Return the fault for a task that has no active user among its candidates."""
     named = ", ".join(
         f"{role} {show(list(value) if isinstance(value, tuple) else value)}"
         for role in ("users", "groups", "permission", "exclude")
@@ -163,6 +168,7 @@ def nobody(turn: Turn, token: TokenState, candidates: Candidates) -> Fault:
 
 
 def _what_gave_nobody(node: NodeSpec) -> str:
+    """Return a sentence for each of the node's expressions that should have named candidates."""
     sentences = []
     for role in ("assignee", "users", "groups"):
         given = getattr(node, role, None)
@@ -178,6 +184,7 @@ def no_subject(node: str) -> Fault:
 
 
 def as_person(value: Any) -> Person | None:
+    """Read a value as a person. A user, a whole number or a UUID is a key, and text is a name."""
     if value is None or value == "":
         return None
     if hasattr(value, "get_username"):
@@ -190,7 +197,7 @@ def as_person(value: Any) -> Person | None:
 
 
 def _is_a_whole_number(value: float | Decimal) -> bool:
-    """One that is too long to be a key does not count, as writing it out could take for ever."""
+    """Say whether a number is whole and short enough for a key. A huge one is too slow to write."""
     number = Decimal(value)
     return number.is_finite() and number.adjusted() < MAX_NAME and number == number.to_integral()
 
@@ -212,7 +219,11 @@ def _assignee(turn: Turn, token: TokenState, given: str | Function) -> Author | 
 def _people(
     turn: Turn, token: TokenState, role: str, given: tuple[str, ...] | Function | Computed | None
 ) -> tuple[str, ...]:
-    """Work out a task's users, groups or exclusions, as keys or names."""
+    """Return the keys or names that a task's `users`, `groups` or `exclude` option gives.
+
+    `role` says which option it is. A `Computed` expression may also give one person, or text with
+    commas, and may name users by login.
+    """
 
     def keys(people: Any) -> tuple[str, ...]:
         if isinstance(people, str | bytes) or not isinstance(people, Iterable):

@@ -35,7 +35,10 @@ def withdraw(turn: Turn, tokens: Iterable[TokenState], *, force: bool = False) -
 
 
 def _spare_compensations(turn: Turn, tokens: list[TokenState]) -> list[TokenState]:
-    """Detach each compensation that has begun, and give the other tokens. Parents come first."""
+    """Move the compensations that have begun to the top level, and return the other tokens.
+
+    `tokens` must list parents before their children.
+    """
     spared: set[TokenState] = set()
     for token in tokens:
         if token not in spared and compensation.is_under_way(turn, token):
@@ -51,12 +54,12 @@ def move_under(turn: Turn, token: TokenState, parent: Scope) -> None:
     turn.tree.load_clusters(token.instance, [parent.cluster])
     moved = [token, *turn.tree.under(token)]
     _lock_jobs(
-        turn, [one for one in moved if one.status in (TokenStatus.READY, TokenStatus.RUNNING)]
+        turn, [job for job in moved if job.status in (TokenStatus.READY, TokenStatus.RUNNING)]
     )
-    was = token.cluster
-    for one in moved:
-        if one.cluster == was:  # The items of a for-each keep their own.
-            one.cluster = parent.cluster
+    old_cluster = token.cluster
+    for member in moved:
+        if member.cluster == old_cluster:  # The items of a for-each keep their own clusters.
+            member.cluster = parent.cluster
     turn.tree.reparent(token, parent.id if isinstance(parent, TokenState) else None, Role.BRANCH)
 
 
@@ -72,9 +75,10 @@ def live_tokens(turn: Turn, instance: InstanceState) -> list[TokenState]:
 def clear(
     turn: Turn, instance: InstanceState, *, spare_ready: bool = False, force: bool = False
 ) -> None:
-    """Withdraw all of an instance's work, but for running steps that may be abandoned.
+    """Withdraw all of an instance's work, except running steps that may be abandoned.
 
-    With `spare_ready`, such steps are also left to run if they have not begun.
+    With `spare_ready`, such steps are left to run even if they have not begun. `force` also
+    withdraws compensations that have begun.
     """
     tokens = live_tokens(turn, instance)
     if not force:
@@ -99,7 +103,10 @@ def clear(
 
 
 def effect_matters(token: TokenState) -> bool:
-    """Say whether anything must wait for a running job: an undo, a release or a next job."""
+    """Say whether something must wait for this job to stop running, even if it is withdrawn.
+
+    That is a compensation, the release of a resource, or whatever is next in its lane or limit.
+    """
     instance = token.instance
     return token.waits_for is Wait.WORKER and (
         token.claims_without_effect is not None
@@ -135,12 +142,14 @@ def disarm(turn: Turn, token: TokenState) -> None:
 
 
 def close_task(turn: Turn, token: TokenState) -> None:
+    """Cancel the token's task, if it has an open one."""
     if token.waits_for is Wait.TASK and token.status is TokenStatus.PARKED:
         turn.delta.tasks.move(token.task_id, token, TaskStatus.CANCELLED)
         del token.drafts
 
 
 def _cancel(turn: Turn, token: TokenState) -> None:
+    """Cancel one token with its task, incident and child, and note anything left to undo."""
     close_task(turn, token)
     incidents.resolve(turn, token, Resolution.WITHDRAWN)
     if token.waits_for is Wait.CHILD:

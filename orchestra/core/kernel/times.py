@@ -13,7 +13,7 @@ Timed = TaskSpec | TimeoutSpec | TimerSpec
 
 
 def later(turn: Turn, token: TokenState, node: NodeSpec, option: str, since: datetime) -> datetime:
-    """Give the time at which the duration that is the node's `option` is over."""
+    """Return `since` plus the duration in the node's field `option`, which may be working time."""
     assert isinstance(node, Timed)
     span: timedelta = getattr(node, option) or timedelta()
     if (working := node.working.get(option)) is None:
@@ -29,7 +29,10 @@ def later(turn: Turn, token: TokenState, node: NodeSpec, option: str, since: dat
 def next_repeat(
     turn: Turn, token: TokenState, node: NodeSpec, option: str, last: datetime
 ) -> tuple[int, datetime]:
-    """Give the first repeat after `last` that is still to come, and how many periods on it is."""
+    """Return how many periods after `last` the next future repeat is, and its time.
+
+    The period is in the node's field `option`, and may be working time.
+    """
     assert isinstance(node, Timed)
     if option not in node.working:
         return next_elapsed(turn, getattr(node, option), last)
@@ -42,6 +45,6 @@ def next_repeat(
 
 
 def next_elapsed(turn: Turn, period: timedelta, last: datetime) -> tuple[int, datetime]:
-    """Do the same for a period of plain elapsed time."""
+    """Return how many plain periods after `last` the next future repeat is, and its time."""
     count = max(0, (turn.now - last) // period) + 1
     return count, last + count * period

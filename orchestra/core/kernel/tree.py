@@ -1,7 +1,8 @@
 """The part of a family's token tree that a turn has needed so far.
 
-Tokens are loaded a cluster at a time. A cluster of many, such as the side branches that hundreds of
-messages have started, is crowded: of that, only what is asked for is loaded.
+Tokens are loaded a cluster at a time: an instance's top level is one cluster, and each for-each
+item is another. A cluster with many tokens, such as the side branches that hundreds of messages
+have started, is "crowded", and only the parts that are asked for are loaded.
 """
 
 from collections import defaultdict
@@ -15,10 +16,12 @@ from orchestra.core.kernel.state import InstanceState, Scope, TokenState
 from orchestra.core.kernel.vocabulary import FINAL_TOKEN, Role, TokenStatus, Wait
 
 CROWD = 32  # A cluster with more live tokens than this is crowded.
-MOST_PARTIAL_LOADS = 8  # After so many, the turn loads the whole of a crowded cluster.
+MAX_PARTIAL_LOADS = 8  # After so many, the turn loads the whole of a crowded cluster.
 
 
 class Tree:
+    """Loads instances and tokens into the turn's delta on demand, and indexes them by parent."""
+
     def __init__(self, host: Host, delta: Delta) -> None:
         self._host = host
         self._instances = delta.instances
@@ -29,8 +32,10 @@ class Tree:
         self._clusters: set[UUID] = set()
         self._crowded = delta.crowded
         self.whole_clusters = False  # Set by a turn that is going to move many tokens.
-        self._asked: set[tuple[UUID, str]] = set()  # The partial loads that have been made.
-        self._whole: set[UUID] = set()  # Instances and for-each tokens that are fully loaded.
+        self._partial_loads: set[tuple[UUID, str]] = set()  # The partial loads that have been made.
+        self._fully_loaded: set[UUID] = (
+            set()
+        )  # Instances and for-each tokens that are fully loaded.
 
     def instance(self, id: UUID) -> InstanceState:
         if id not in self._instances:
@@ -47,9 +52,10 @@ class Tree:
 
     def note_empty(self, instance: InstanceState) -> None:
         """Note that an instance has no stored token, so that none is looked for."""
-        self._whole.add(instance.id)
+        self._fully_loaded.add(instance.id)
 
     def live_children(self, instance: InstanceState) -> Iterator[InstanceState]:
+        """Iterate over an instance's live child instances, newest first."""
         ids = self._child_ids(instance)
         while ids and not self.instance(ids[-1]).live:
             ids.pop()
@@ -63,6 +69,7 @@ class Tree:
         return self._child_instances[instance.id]
 
     def add(self, token: TokenState) -> TokenState:
+        """Put a new or newly loaded token into the delta and the indexes."""
         self._tokens[token.id] = token
         if token.parent_id and token.position is not None:
             self._items[token.parent_id][token.position] = token
@@ -73,6 +80,7 @@ class Tree:
         return token
 
     def remove(self, token: TokenState, status: TokenStatus) -> None:
+        """Give a token a final status, and take it out of its parent's live children."""
         token.status = status
         token.due_at = None
         self._children[token.parent_id or token.instance.id].pop(token.id, None)
@@ -89,37 +97,40 @@ class Tree:
         self.add(token)
 
     def visit_to_undo(self, instance: InstanceState, number: int) -> TokenState | None:
-        """Find the finished token that has this debt's number."""
+        """Return the finished token whose debt has this number, or None if it has been cleared."""
         held = (t for t in self._tokens.values() if t.instance is instance and t.debt == number)
         stored = TokenFilter(debt=number, statuses=FINAL_TOKEN)
         if visit := next(held, None):
             return visit
         # Its row still has the number if this very turn has cleared the debt.
-        return next((one for one in self.load(instance, stored) if one.debt == number), None)
+        return next((row for row in self.load(instance, stored) if row.debt == number), None)
 
     def visits_to_undo(self, instance: InstanceState) -> list[TokenState]:
+        """Return all the instance's finished tokens that have yet to be compensated."""
         self.load(instance, TokenFilter(in_debt=True, statuses=FINAL_TOKEN))
         return [
             token for token in self._tokens.values() if token.instance is instance and token.debt
         ]
 
     def unstarted_item(self, parent: TokenState, position: int) -> TokenState:
+        """Return a for-each's item that is waiting to start, and load it if need be."""
         if position not in self._items[parent.id]:
             [item] = self.load(parent.instance, TokenFilter(parent=parent.id, position=position))
             self._clusters.add(item.id)
         return self._items[parent.id][position]
 
     def finished_items(self, parent: TokenState) -> list[TokenState]:
-        if parent.stored and parent.id not in self._whole:
+        """Return a for-each's completed items, in the order of its list."""
+        if parent.stored and parent.id not in self._fully_loaded:
             self.load(
                 parent.instance, TokenFilter(parent=parent.id, statuses=[TokenStatus.CONSUMED])
             )
-            self._whole.add(parent.id)
+            self._fully_loaded.add(parent.id)
         items = self._items[parent.id]
         return [items[i] for i in sorted(items) if items[i].status is TokenStatus.CONSUMED]
 
     def load(self, instance: InstanceState, where: TokenFilter) -> list[TokenState]:
-        """Load tokens. One that the turn holds already is returned as the turn has it."""
+        """Query the host for tokens. Any that the turn holds already keep the turn's changes."""
         found = []
         for loaded in self._host.tokens(instance, where):
             token = self._tokens.get(loaded.id) or self.add(loaded)
@@ -129,17 +140,20 @@ class Tree:
         return found
 
     def load_clusters(self, instance: InstanceState, clusters: Iterable[UUID]) -> None:
+        """Load the live tokens of the clusters that are not yet loaded or known as crowded."""
         missing = (
-            set() if instance.id in self._whole else set(clusters) - self._clusters - self._crowded
+            set()
+            if instance.id in self._fully_loaded
+            else set(clusters) - self._clusters - self._crowded
         )
         if len(missing) == 1:
-            self._open(instance, TokenFilter(clusters=missing))
+            self._load_one_cluster(instance, TokenFilter(clusters=missing))
         elif missing:
             self.load(instance, TokenFilter(clusters=missing))
         self._clusters |= missing - self._crowded
 
-    def _open(self, instance: InstanceState, where: TokenFilter) -> None:
-        """Load one cluster, or find that it is crowded."""
+    def _load_one_cluster(self, instance: InstanceState, where: TokenFilter) -> None:
+        """Load the cluster that `where` selects. If it is too large, only mark it as crowded."""
         limit = None if self.whole_clusters else CROWD + 1
         found = self._host.tokens(instance, replace(where, limit=limit))
         if limit and len(found) >= limit and found[0].cluster not in self._clusters:
@@ -154,46 +168,51 @@ class Tree:
             self._keep_in_order(found)
 
     def _load_crowd(self, parent: Scope) -> None:
+        """Load the whole of the parent's cluster, if it is crowded and so only partly loaded."""
         if parent.cluster in self._crowded and parent.stored:
             self._keep_in_order(self.load(parent.instance, TokenFilter(clusters=[parent.cluster])))
             self._crowded.remove(parent.cluster)
             self._clusters.add(parent.cluster)
 
     def _load_from_crowd(self, parent: Scope, what: tuple[UUID, str], where: TokenFilter) -> None:
-        """Load a part of a crowded cluster, once. `what` names the part."""
-        if parent.cluster not in self._crowded or not parent.stored or what in self._asked:
+        """If the parent's cluster is crowded, load the part of it that `where` selects.
+
+        `what` names that part, so that it is loaded only once.
+        """
+        if parent.cluster not in self._crowded or not parent.stored or what in self._partial_loads:
             return
-        self._asked.add(what)
-        if len(self._asked) > MOST_PARTIAL_LOADS:
+        self._partial_loads.add(what)
+        if len(self._partial_loads) > MAX_PARTIAL_LOADS:
             self._load_crowd(parent)
         else:
             self._keep_in_order(self.load(parent.instance, where))
 
     def _keep_in_order(self, loaded: list[TokenState]) -> None:
-        """Children are listed oldest first, though some were loaded before the others."""
+        """Sort the siblings of newly loaded tokens by id, so that children stay oldest first."""
         for id in {token.parent_id or token.instance.id for token in loaded}:
             self._children[id] = dict(sorted(self._children[id].items()))
 
     def load_all(self, instance: InstanceState) -> list[TokenState]:
-        if instance.id not in self._whole:
+        """Load and return all of an instance's live tokens, each before its children."""
+        if instance.id not in self._fully_loaded:
             loaded = self.load(instance, TokenFilter())
             if crowded := self._crowded & {token.cluster for token in loaded}:
                 self._keep_in_order(loaded)
                 self._crowded -= crowded
-            self._whole.add(instance.id)
+            self._fully_loaded.add(instance.id)
         return list(self.under(instance))
 
     def token(self, instance: InstanceState, id: UUID) -> TokenState | None:
         """Find a live token, loading its cluster with it."""
-        if id not in self._tokens and instance.id not in self._whole:
-            self._open(instance, TokenFilter(cluster_of=id))
+        if id not in self._tokens and instance.id not in self._fully_loaded:
+            self._load_one_cluster(instance, TokenFilter(cluster_of=id))
             if id not in self._tokens and self._crowded:
                 self.load(instance, TokenFilter(ids=[id]))
         token = self._tokens.get(id)
         return token if token and token.live else None
 
     def find(self, instance: InstanceState, id: UUID) -> TokenState | None:
-        """Find a token that is likely to have finished."""
+        """Return a token by id, whether finished or live. It looks among the finished first."""
         self.load_finished(instance, [id])
         return self._tokens.get(id) or self.token(instance, id)
 
@@ -207,7 +226,7 @@ class Tree:
         return self._tokens.get(token.parent_id) or self.token(token.instance, token.parent_id)
 
     def callers(self, token: TokenState) -> Iterator[TokenState]:
-        """Yield the token that called this one's instance, then its caller, up to the root."""
+        """Yield the token that called this token's instance, then its caller, up to the root."""
         while parent_id := token.instance.parent_id:
             if not (caller := self.token(self.instance(parent_id), token.instance.caller_id)):
                 return
@@ -223,6 +242,7 @@ class Tree:
         return self.parent(token) or token.instance
 
     def children(self, parent: Scope, role: Role) -> Iterator[TokenState]:
+        """Iterate over the live tokens directly under `parent` that have this role."""
         if isinstance(parent, TokenState) and role is not Role.BRANCH:
             self._load_from_crowd(
                 parent, (parent.id, role), TokenFilter(parent=parent.id, role=role)
@@ -235,14 +255,16 @@ class Tree:
         return (child for child in self._children[parent.id].values() if child.role is role)
 
     def has_branch(self, scope: Scope) -> bool:
+        """Say whether a scope has a live branch, loading as few tokens as possible."""
         if not any(self._loaded_children(scope, Role.BRANCH)):
-            some = TokenFilter(clusters=[scope.cluster], role=Role.BRANCH, limit=CROWD)
-            self._load_from_crowd(scope, (scope.cluster, "some branches"), some)
+            branches = TokenFilter(clusters=[scope.cluster], role=Role.BRANCH, limit=CROWD)
+            self._load_from_crowd(scope, (scope.cluster, "some branches"), branches)
         return any(self._loaded_children(scope, Role.BRANCH)) or any(
             self.children(scope, Role.BRANCH)
         )
 
     def at_joins(self, scope: Scope) -> list[TokenState]:
+        """Return the scope's branch tokens that wait at a join."""
         waiting = TokenFilter(clusters=[scope.cluster], waits_for=[Wait.JOIN])
         self._load_from_crowd(scope, (scope.cluster, "at joins"), waiting)
         return [t for t in self._loaded_children(scope, Role.BRANCH) if t.waits_for is Wait.JOIN]
@@ -259,7 +281,7 @@ class Tree:
 
 
 def _catch_up(token: TokenState, locked: TokenState) -> None:
-    """Take in a claim or a heartbeat that came between loading a token and locking it."""
+    """Update a token with a worker's claim or heartbeat that came between its load and its lock."""
     stored = token.stored
     if stored and (token.status, token.fence) == (stored.status, stored.fence):
         for name in ("status", "fence", "attempts", "due_at"):

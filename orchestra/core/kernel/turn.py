@@ -34,6 +34,8 @@ class StopChild:
 
 
 class Turn:
+    """The state of one call of `decide`: the work still to do, and the delta so far."""
+
     def __init__(self, host: Host, now: datetime, budget: int | None = None) -> None:
         self.budget = budget or MAX_VISITS
         self.host = host
@@ -48,11 +50,12 @@ class Turn:
         self.changed: dict[UUID, InstanceState] = {}
         self.conditions: dict[UUID, dict[UUID, TokenState]] = {}  # Their tokens, once loaded.
         self.closers: dict[UUID, Author] = {}  # Who stopped each instance, for its last event.
-        # It may run no step, so it leaves each token that it sets moving to a worker.
+        # Whether the turn may run no code, and so leaves the tokens it sets moving to a worker.
         self.hands_over = False
         # By instance and name: the last value that an external job was given, and how it is stored.
         self.job_inputs: dict[tuple[UUID, str], tuple[Any, Any]] = {}
-        # By name and `id`: a variable's value, which keeps that `id` taken, and the secrets in it.
+        # The secrets found in each variable, by its name and the `id()` of its value. The value is
+        # kept beside them, so that Python cannot reuse its `id()`.
         self.secrets: dict[tuple[str, int], tuple[Any, list[Any]]] = {}
         self.visits = 0
         self.streaks: Counter[UUID] = Counter()  # Visits with no wait, by cluster.
@@ -65,7 +68,7 @@ class Turn:
         return self.host.graph(token.instance).nodes[token.node]
 
     def variables(self, token: TokenState) -> ChainMap[str, Any]:
-        """Return all that a token reads."""
+        """Return what a token reads: its branch variables, its owners', then the instance's."""
         if token.instance.times_overruled:
             owners = own_values.owners_of(self.tree, token)
             token.from_owners = own_values.readable(token.instance, owners)
@@ -92,12 +95,12 @@ class Turn:
         return self.tree.add(token)
 
     def push(self, token: TokenState, stage: Wait = Wait.ARRIVAL) -> None:
-        """Have this turn take the token on from a stage of its visit."""
+        """Make a token ready at a stage of its visit, and put it on top of the agenda."""
         token.wait(TokenStatus.READY, stage)
         self.agenda.append(token)
 
     def take_streak(self, token: TokenState) -> None:
-        """Go on counting visits from where an earlier turn, which met no wait, left off."""
+        """Resume the token's count of visits without a wait, which detects endless loops."""
         self.streaks[token.cluster] = max(self.streaks[token.cluster], token.streak)
         del token.streak
 
@@ -109,7 +112,7 @@ class Turn:
             self.agenda.append(Settle(scope))
 
     def record(self, about: Scope, kind: EventKind, by: Author = ENGINE, /, **data: Any) -> None:
-        """Add an event to the history of an instance, or of a token's."""
+        """Add an event about an instance or a token to the instance's history."""
         instance = about.instance
         instance.sequence += 1
         node = about.node if isinstance(about, TokenState) else ""

@@ -16,14 +16,14 @@ from orchestra.exceptions import InvalidInput
 
 
 def written_by(node: NodeSpec, result: Any) -> Variables:
-    """Say which variables a node's result sets."""
+    """Return the variables that a node's result sets: its `into`, or else the result's fields."""
     if isinstance(node, ActivitySpec) and node.into:
         return {node.into: result}
     return {} if node.traits.is_scope else fields_of(node, result)
 
 
 def kept_of(turn: Turn, token: TokenState, node: NodeSpec, result: Any) -> Variables:
-    """Say the same of a node that may map what it has received."""
+    """Return the variables that a result sets, through the node's `keeps` expression if any."""
     keeps = getattr(node, "keeps", None)
     if keeps is None or not isinstance(result, dict):
         return written_by(node, result)
@@ -32,12 +32,13 @@ def kept_of(turn: Turn, token: TokenState, node: NodeSpec, result: Any) -> Varia
 
 
 def fields_of(node: NodeSpec, result: Any) -> Variables:
+    """Return a result's fields: a task's form data, or the result itself if it is a dict."""
     merged = result["data"] if isinstance(node, TaskSpec) and isinstance(result, dict) else result
     return merged if isinstance(merged, dict) else {}
 
 
 def check(turn: Turn, instance: InstanceState, variables: Variables) -> dict[str, int]:
-    """Refuse variables that would take the instance past a limit; else return the new sizes."""
+    """Return the variables' sizes, or raise `InvalidInput` if the instance has no room."""
     if not variables:
         return {}
     if instance.id not in turn.sizes:
@@ -54,9 +55,10 @@ def check(turn: Turn, instance: InstanceState, variables: Variables) -> dict[str
 
 
 def write(turn: Turn, token: TokenState, variables: Variables) -> Variables:
-    """Set variables for a token, and return those that were not private to a scope.
+    """Set variables on behalf of a token, and return those that reached the instance.
 
-    Its owners note them too, and so does a scope that has a use for its result.
+    Names that are private to a scope become branch variables instead. The token's owners note the
+    others too, and so does each enclosing scope that collects a result.
     """
     variables = variables and _keep_private(turn, token, variables)
     try:
@@ -76,7 +78,11 @@ def write(turn: Turn, token: TokenState, variables: Variables) -> Variables:
 
 
 def _sets_for_everyone(turn: Turn, token: TokenState) -> bool:
-    """In the engines that files are written for, all branches share what any of them sets."""
+    """Say whether the token's write overrules what items and handlers have set for themselves.
+
+    An `assign` node's does, unless it maps a message. So do most writes in a file that was made for
+    another engine, since there all branches share their variables.
+    """
     node = turn.node(token)
     if isinstance(node, AssignSpec):
         return not node.reads_the_message
@@ -104,7 +110,7 @@ def _keep_private(turn: Turn, token: TokenState, variables: Variables) -> Variab
 
 
 def _set_on_other_branches(turn: Turn, scope: TokenState, variables: Variables) -> None:
-    """Each token has its own copy of a scope's private variables, and all must stay alike."""
+    """Copy a scope's private variables to every token in it, since each has its own copy."""
     if any(token.is_for_each for token in turn.tree.under(scope)):
         turn.tree.load_all(scope.instance)
     tokens = list(turn.tree.under(scope))
@@ -126,6 +132,7 @@ def _set_on_other_branches(turn: Turn, scope: TokenState, variables: Variables) 
 
 
 def _names_of_an_item(turn: Turn, token: TokenState) -> Collection[str]:
+    """Return the names of a for-each item's own variables, or none if the token is no item."""
     node = turn.node(token)
     if token.role is Role.ITEM and isinstance(node, ActivitySpec) and node.for_each:
         return {node.for_each.item, *node.for_each.counters}
@@ -144,6 +151,7 @@ def assign(turn: Turn, instance: InstanceState, variables: Variables) -> None:
 
 
 def set_for_everyone(turn: Turn, instance: InstanceState, variables: Variables) -> None:
+    """Set an instance's variables, overruling what items and handlers have set for themselves."""
     assign(turn, instance, variables)
     own_values.overrule(instance, variables)
 

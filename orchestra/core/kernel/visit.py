@@ -64,14 +64,15 @@ def advance(turn: Turn, token: TokenState) -> None:
 
 
 def _leave_for_a_worker(turn: Turn, token: TokenState) -> None:
+    """Make a ready token due now, so that a worker claims it as a job and moves it on."""
     token.due_at = turn.now
     token.streak = max(token.streak, turn.streaks[token.cluster])
 
 
 def _only_passes(turn: Turn, token: TokenState) -> bool:
-    """Say whether a token's stage runs no code, and just takes it to the next node.
+    """Say whether a token's next stage runs no code, and just takes it to the next node.
 
-    That much is done before a hand-over, so that an incident names the node that is to blame.
+    Such stages are done before a hand-over, so that an incident names the node that is to blame.
     """
     if token.role is not Role.BRANCH or token.compensates is not None:
         return False
@@ -89,8 +90,9 @@ def _only_passes(turn: Turn, token: TokenState) -> bool:
 
 
 def _visit(turn: Turn, token: TokenState) -> None:
+    """Take a token through arrival, its join and the arming of its watchers, and start its work."""
     node = turn.node(token)
-    _count(turn, token)
+    _count_visit(turn, token)
     if token.waits_for is Wait.ARRIVAL:
         if not node.traits.is_beginning:
             turn.record(token, EventKind.NODE_ENTERED, flow=token.flow)
@@ -119,7 +121,7 @@ def _arm(turn: Turn, token: TokenState, node: NodeSpec) -> None:
 
 
 def _work(turn: Turn, token: TokenState) -> None:
-    """Have the node's own kind start its work, or gather the result of the work under it."""
+    """Start the node's work, or gather its result, with the function for that kind of node."""
     node = turn.node(token)
     starting = token.waits_for is Wait.START
     if isinstance(node, ActivitySpec) and node.for_each and token.role is not Role.ITEM:
@@ -132,7 +134,8 @@ def _work(turn: Turn, token: TokenState) -> None:
         behaviours[node.kind](turn, token, node)
 
 
-def _count(turn: Turn, token: TokenState) -> None:
+def _count_visit(turn: Turn, token: TokenState) -> None:
+    """Count a visit, and raise `Fault` if so many have had no wait that the loop seems endless."""
     turn.visits += 1
     turn.streaks[token.cluster] += 1
     if turn.streaks[token.cluster] > MAX_STREAK:

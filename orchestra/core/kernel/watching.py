@@ -30,7 +30,11 @@ def fire_boundary(turn: Turn, watcher: TokenState) -> TokenState:
 def start_branch(
     turn: Turn, holder: Scope, node: str, *, interrupt: bool, inside: bool
 ) -> TokenState:
-    """Start a boundary's branch: beside its host, instead of it, or within the scope watched."""
+    """Start and return the token of a boundary that has fired on `holder`.
+
+    With `interrupt` the watched work is withdrawn. With `inside` the branch runs within the scope
+    that was watched, and otherwise beside the watched token.
+    """
     if inside or not isinstance(holder, TokenState):
         branch = _start_within(turn, holder, node, interrupt=interrupt)
     else:
@@ -42,6 +46,7 @@ def start_branch(
 
 
 def _start_outside(turn: Turn, holder: TokenState, node: str, *, interrupt: bool) -> TokenState:
+    """Start a boundary's branch beside the watched token, which an interruption withdraws."""
     if interrupt:
         teardown.win_race(turn, holder)
     branch = turn.spawn(turn.tree.scope(holder), node, like=holder)
@@ -52,6 +57,7 @@ def _start_outside(turn: Turn, holder: TokenState, node: str, *, interrupt: bool
 
 
 def _start_within(turn: Turn, scope: Scope, node: str, *, interrupt: bool) -> TokenState:
+    """Start a boundary's branch inside a scope, whose other work an interruption withdraws."""
     if interrupt:
         scope.interrupted = True
         if isinstance(scope, InstanceState):

@@ -1,4 +1,4 @@
-"""What can happen next in a state of a skeleton, and how to say it."""
+"""The states that can follow a state of a workflow's skeleton, and words for each move."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -31,11 +31,15 @@ class State:
 
 @dataclass(frozen=True, kw_only=True)
 class Proceed(TokenTrigger):
+    """Move a ready token on by one visit."""
+
     def apply(self, turn: Turn, instance: InstanceState) -> None:
         resume_tokens(turn, [self.token(turn, instance)])
 
 
 class Moves:
+    """Runs a workflow's skeleton in the real kernel, one visit at a time, trying every choice."""
+
     def __init__(self, graph: Graph, entry: str, name_of: Callable[[str], str]) -> None:
         self.graph = graph
         self._name_of = name_of
@@ -55,6 +59,7 @@ class Moves:
         )
 
     def first(self) -> State:
+        """Return the state of an instance that has just started."""
         state = State(self._host.new_instance(self.graph.name, NOW), {})
         return next(self._play(state, Start(instance_id=state.instance.id, defer=True)))[0]
 
@@ -65,6 +70,7 @@ class Moves:
                 yield successor, delta, self._words(state.tokens[trigger.token_id], delta)
 
     def _triggers(self, state: State) -> Iterator[TokenTrigger]:
+        """Yield the triggers to try: a ready token's next visit, or each way a wait can end."""
         tokens = list(state.tokens.values())
         if ready := [token for token in tokens if token.status is TokenStatus.READY]:
             yield Proceed(instance_id=state.instance.id, token_id=ready[-1].id)
@@ -82,7 +88,10 @@ class Moves:
                     yield Signal(**names, outcome=outcome, variables={})
 
     def _play(self, state: State, trigger: Trigger) -> Iterator[tuple[State, Delta]]:
-        """Take one visit again and again, until its conditions have had every set of answers."""
+        """Yield a trigger's next state for each combination of its conditions' answers.
+
+        It backtracks: each run turns the last True answer to False, and later ones start as True.
+        """
         answers: list[bool] = []
         while True:
             self._host.instances = {state.instance.id: state.instance}
@@ -100,6 +109,10 @@ class Moves:
             answers[-1] = False
 
     def _answer(self, call: Call) -> bool:
+        """Stand in for a condition, with the next answer of the combination that is being tried.
+
+        A step has only one outcome, so once a test of the outcome is true, all others are false.
+        """
         about_outcome = call.role.startswith(STEP_OUTCOME)
         if about_outcome and self._outcome:
             return call.role == self._outcome
@@ -111,6 +124,7 @@ class Moves:
         return self._answers[self._asked - 1]
 
     def _words(self, token: TokenState, delta: Delta) -> list[str]:
+        """Return phrases for the choices that one move made, for a problem's message."""
         name_of = self._name_of
         if token.role is Role.WATCHER:
             node = self.graph.nodes[token.node.removesuffix("!")]
@@ -134,6 +148,7 @@ class Moves:
 
 
 def _top(state: State, token: TokenState) -> TokenState:
+    """Return the branch token that a watcher or a contender is under, or a branch token itself."""
     while token.role is not Role.BRANCH and token.parent_id:
         token = state.tokens[token.parent_id]
     return token

@@ -26,6 +26,10 @@ class Report:
 
 
 def explore(graph: Graph, name_of: Callable[[str], str] = str) -> Report:
+    """Search a workflow for joins that can get stuck and for loops with no way out.
+
+    `name_of` turns a node's id into the name by which messages call it.
+    """
     report = Report()
     if any(map(graph.merges, graph.nodes)) or _has_loop(graph):
         for entry in graph.entries:
@@ -34,6 +38,11 @@ def explore(graph: Graph, name_of: Callable[[str], str] = str) -> Report:
 
 
 def _search(graph: Graph, moves: Moves, report: Report) -> None:
+    """Visit every state that can be reached from one entry, and add the problems to the report.
+
+    A state is an exit if nothing follows it, or if a join gets stuck there. A state from which no
+    exit can be reached is in an endless loop.
+    """
     work = 0
     start = moves.first()
     paths: dict[str, list[str]] = {_key(start): []}
@@ -74,12 +83,14 @@ def _search(graph: Graph, moves: Moves, report: Report) -> None:
 
 
 def _endless(graph: Graph, path: list[str], places: list[set[str]]) -> Problem:
+    """Return the problem for an endless loop. `places` has the nodes reached in its states."""
     looping = [id for ids in places for id in sorted(ids) if id in graph.nodes]
     node = next((id for id in reversed(looping) if _on_loop(graph, id)), looping[0])
     return Problem(node, _tell(path, f"the loop through {node!r} has no way out."), LOOP_HINT)
 
 
 def _tell(path: list[str], ending: str) -> str:
+    """Return a message that lists the choices on a path, and then what they lead to."""
     return f"{', then '.join(path)}, so {ending}" if path else f"On every run, {ending}"
 
 
@@ -88,6 +99,7 @@ def _on_loop(graph: Graph, node: str) -> bool:
 
 
 def _has_loop(graph: Graph) -> bool:
+    """Say whether the graph has a cycle, which is so if it cannot be sorted topologically."""
     waiting = {id: len(graph.predecessors(id)) for id in graph.nodes}
     free = [id for id, count in waiting.items() if not count]
     for id in free:

@@ -13,7 +13,10 @@ STEP_OUTCOME = "on:"
 
 
 def skeleton(graph: Graph, entry: str) -> Graph:
-    """It begins at `entry`, and has no cleanup of its own."""
+    """Return a graph with the same routes, whose nodes run no code and read no variables.
+
+    It begins at `entry`, and has no cleanup branch unless that is the entry.
+    """
     testers = {flow.source for flow in graph.document.flows if flow.on}
     tested = {origin.id for id in testers for origin in outcomes.origins(graph, id)}
     nodes = [bare for node in graph.nodes.values() for bare in _bare_nodes(graph, node, tested)]
@@ -29,6 +32,11 @@ def skeleton(graph: Graph, entry: str) -> Graph:
 
 
 def _bare_nodes(graph: Graph, node: specs.NodeSpec, tested: set[str]) -> Iterator[specs.NodeSpec]:
+    """Yield the nodes that stand for one node in the skeleton.
+
+    Instant work becomes a gateway, work that takes time a wait, and a boundary a timeout that may
+    fire at any moment. `tested` has the nodes whose outcome some flow tests.
+    """
     quorum = node.quorum
     if quorum and (quorum.when or quorum.outcome):
         quorum = quorum.model_copy(update={"outcome": None, "when": Function(role="counts")})
@@ -67,12 +75,14 @@ def _takes_time(graph: Graph, step: specs.StepSpec) -> bool:
 
 
 def _may_raise(graph: Graph, scope: str) -> bool:
+    """Say whether any node inside a scope, at any depth, can raise a business error."""
     inside = closure([begin_of(scope)], lambda id: [*graph.successors(id), *_begins(graph, id)])
     nodes = [graph.nodes[id] for id in inside]
     return any(node.traits.can_raise and not node.traits.is_scope for node in nodes)
 
 
 def _begins(graph: Graph, id: str) -> list[str]:
+    """Return the beginning of a node's subflow as a list, which is empty if it is no scope."""
     return [begin_of(id)] if graph.nodes[id].traits.is_scope else []
 
 

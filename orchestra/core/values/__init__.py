@@ -25,6 +25,7 @@ def clean(value: Any, path: str) -> Any:
 
 
 def clean_variables(variables: object, path: str = "variables") -> Variables:
+    """Return a plain copy of a dict of variables, or raise `InvalidInput`. None gives `{}`."""
     if variables is None:
         return {}
     if not isinstance(variables, Mapping):
@@ -34,7 +35,7 @@ def clean_variables(variables: object, path: str = "variables") -> Variables:
 
 
 def clean_each(named: Iterable[tuple[str, Any]], path: str) -> Variables:
-    """Clean values as they are worked out, and so stop before many large ones fill the memory."""
+    """Clean variables as an iterator yields them, to refuse too much before it fills memory."""
     cleaner = _Cleaner(path)
     cleaned: Variables = {}
     for name, value in named:
@@ -58,6 +59,8 @@ def storable_text(text: str, limit: int) -> str:
 
 
 class _Cleaner:
+    """Copies values as plain types, and counts about how many bytes they take as JSON."""
+
     def __init__(self, root: str) -> None:
         self.root = root
         self.bytes = 0
@@ -95,6 +98,7 @@ class _Cleaner:
 
 
 def _scalar(value: Any, path: str) -> Any:
+    """Return a storable value that is neither text, list nor dict, or raise `InvalidInput`."""
     if value is None or isinstance(value, bool | date | datetime | timedelta | UUID):
         return value
     if isinstance(value, int):

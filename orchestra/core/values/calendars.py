@@ -10,7 +10,7 @@ from orchestra.core.values.mistakes import show
 from orchestra.exceptions import DefinitionError
 
 DAY = timedelta(days=1)
-MOST = 10_000  # Hours or days in one amount.
+MAX_AMOUNT = 10_000  # Hours or days in one amount.
 LONGEST_CLOSURE = 1_000  # Days.
 
 Unit = Literal["hours", "days"]
@@ -36,11 +36,11 @@ class Calendar:
         self._holidays = _read_holidays(holidays)
 
     def hours(self, n: float) -> "WorkingTime":
-        """So many hours in which the office is open."""
+        """Return `n` hours of the time in which the office is open."""
         return WorkingTime(self, timedelta(hours=_read_amount(n)), "hours")
 
     def days(self, n: float) -> "WorkingTime":
-        """So many times the length of its working day."""
+        """Return `n` working days, each as long as the office's opening hours."""
         return WorkingTime(self, timedelta(days=_read_amount(n)), "days")
 
 
@@ -92,7 +92,10 @@ def _read_zone(zone: object) -> tzinfo | None:
 
 
 def _read_hours(hours: Iterable[str | time]) -> tuple[timedelta, timedelta]:
-    """Give both as times since midnight. One that closes before it opens closes the next day."""
+    """Return the opening and closing times as durations since midnight.
+
+    A closing time that is not after the opening time is on the next day, as for a night shift.
+    """
     try:
         opens, closes = map(_since_midnight, hours)
     except (AttributeError, TypeError, ValueError):
@@ -130,6 +133,6 @@ def _read_holidays(holidays: Container[date] | None) -> Container[date]:
 
 
 def _read_amount(n: object) -> float:
-    if isinstance(n, int | float) and not isinstance(n, bool) and 0 <= n <= MOST:
+    if isinstance(n, int | float) and not isinstance(n, bool) and 0 <= n <= MAX_AMOUNT:
         return n
-    raise DefinitionError(f"{show(n)} is no amount of working time. Give 0 to {MOST:,}.")
+    raise DefinitionError(f"{show(n)} is no amount of working time. Give 0 to {MAX_AMOUNT:,}.")

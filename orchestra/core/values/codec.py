@@ -36,16 +36,19 @@ class HeldBy:
 
 
 def _read_uuid(text: str) -> UUID | HeldBy:
+    """Read the text of a `$uuid`, which may be a stored `HeldBy`."""
     return HeldBy(UUID(text.removeprefix(_SHARED))) if text.startswith(_SHARED) else UUID(text)
 
 
 def _write_datetime(moment: datetime) -> str:
+    """Write a time in ISO 8601, with the name of its zone in brackets if it has one but UTC."""
     zone = moment.tzinfo
     has_rules = isinstance(zone, ZoneInfo) and zone.key not in (None, "UTC")
     return f"{moment.isoformat()}[{zone}]" if has_rules else moment.isoformat()
 
 
 def _read_datetime(text: str) -> datetime:
+    """Read what `_write_datetime` wrote, back in its named zone if that zone is known."""
     written, _, key = text.removesuffix("]").partition("[")
     moment = datetime.fromisoformat(written)
     if not key:
@@ -74,6 +77,7 @@ _READERS: dict[str, Callable[[Any], Any]] = {
 
 
 def for_storage(value: Any) -> Any:
+    """Return the JSON that is stored in the database, in which times name their zones."""
     return _encode(value, _write_datetime)
 
 
@@ -112,6 +116,7 @@ def _encode(value: Any, write_datetime: Callable[[datetime], str]) -> Any:
 
 
 def decode(value: Any) -> Any:
+    """Turn the JSON from `encode` or `for_storage` back into the values that it stands for."""
     if isinstance(value, list):
         return [decode(item) for item in value]
     if not isinstance(value, dict):

@@ -11,6 +11,7 @@ HINT = "Give a timedelta, or ISO 8601 text such as 'PT15M' or 'P3D'."
 
 
 def parse_duration(value: object) -> timedelta:
+    """Return a duration from a `timedelta` or ISO 8601 text, or raise `Mistake`."""
     duration = _read(value) if isinstance(value, str) else value
     if not isinstance(duration, timedelta):
         raise Mistake(f"{show(value)} is not a duration", HINT)
@@ -29,6 +30,7 @@ def parse_period(value: object) -> timedelta:
 
 
 def _read(text: str) -> object:
+    """Return ISO 8601 text as a `timedelta`, or None if it is no duration. Months are refused."""
     text = text.strip()
     if not any(map(str.isdigit, text)):
         return None

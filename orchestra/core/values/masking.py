@@ -37,8 +37,10 @@ MAIN_THINGS = re.compile(
     re.IGNORECASE,
 )
 WORD = re.compile("[A-Z]?[a-z]+|[A-Z]+(?![a-z])")  # Of snake_case, camelCase or CAPITALS.
-SHORTEST = 3  # Shorter values turn up in any text by chance, where a mask would give them away.
-SHORTEST_PREFIX = 12  # So many characters from the beginning of a value are taken for that value.
+MIN_SECRET_LENGTH = (
+    3  # Shorter values turn up in any text by chance, where a mask would give them away.
+)
+MIN_PREFIX_LENGTH = 12  # So many characters from the beginning of a value are taken for that value.
 
 
 class Secrets(list[Any]):
@@ -64,6 +66,7 @@ def is_secret(name: str) -> bool:
 
 
 def _is_secret_by_default(name: str) -> bool:
+    """Apply Django's pattern to one name, except where it matches an innocent word or phrase."""
     words = WORD.findall(name)
     if len(words) > 1 and FACTS.fullmatch(words[-1]) and "secret" not in name.lower():
         return False
@@ -103,14 +106,16 @@ def secrets_in(value: Any, *, secret: bool = False, depth: int = 0) -> Iterator[
 
 
 def quoted_in(text: str, *variables: object) -> Secrets:
-    """Return those secrets of the variables that a text quotes."""
+    """Return the secrets in the variables that appear in the text."""
     secrets = sorted(set(map(_as_text, secrets_in(variables))))
     return Secrets(secret for secret in secrets if hide(text, Secrets([secret])) != text)
 
 
 def copies_among(items: list[Any], *variables: object) -> Iterator[int]:
     """Yield the position of each item that would show one of the variables' secrets."""
-    secrets = {text for text in map(_as_text, secrets_in(variables)) if len(text) >= SHORTEST}
+    secrets = {
+        text for text in map(_as_text, secrets_in(variables)) if len(text) >= MIN_SECRET_LENGTH
+    }
     for position, item in enumerate(items if secrets else ()):
         if not secrets.isdisjoint(map(_as_text, secrets_in(masked(item), secret=True))):
             yield position
@@ -122,7 +127,7 @@ def _as_text(secret: Any) -> str:
 
 
 def _spellings(secret: str) -> set[str]:
-    """Return a secret as it is, and as Python, JSON and URLs quote it."""
+    """Return a secret as it is, and as `repr`, JSON and URLs would escape it."""
     quoted = {repr(secret)[1:-1], repr(secret.encode())[2:-1], json.dumps(secret)[1:-1]}
     return {secret, *quoted, quote(secret), quote(secret, safe=""), quote_plus(secret)}
 
@@ -131,18 +136,18 @@ def hide(text: str, *variables: object) -> str:
     """Mask the variables' secrets in a message or a traceback."""
     spellings: set[str] = set()
     for secret in set(map(_as_text, secrets_in(variables) if text else ())):
-        if len(secret) >= SHORTEST:
+        if len(secret) >= MIN_SECRET_LENGTH:
             spellings |= _spellings(secret)
     for spelling in sorted(spellings, key=len, reverse=True):
-        if len(spelling) > SHORTEST:
+        if len(spelling) > MIN_SECRET_LENGTH:
             text = text.replace(spelling, MASK)
         else:  # So short a value is masked only where it is a whole word.
             text = re.sub(rf"(?<![\w*]){re.escape(spelling)}(?![\w*])", MASK, text)
     for spelling in spellings:  # A message may quote only the beginning of a long value.
         while (
-            len(spelling) > SHORTEST_PREFIX
-            and "*" not in spelling[:SHORTEST_PREFIX]
-            and (at := text.find(spelling[:SHORTEST_PREFIX])) >= 0
+            len(spelling) > MIN_PREFIX_LENGTH
+            and "*" not in spelling[:MIN_PREFIX_LENGTH]
+            and (at := text.find(spelling[:MIN_PREFIX_LENGTH])) >= 0
         ):
             pairs = zip(text[at:], spelling, strict=False)
             length = sum(1 for _ in takewhile(lambda pair: pair[0] == pair[1], pairs))
@@ -151,9 +156,10 @@ def hide(text: str, *variables: object) -> str:
 
 
 def hide_in_error(error: BaseException, *variables: object) -> BaseException:
-    """Give an exception that is fit for a log.
+    """Return an exception that is safe to log.
 
-    If it quotes a secret, or its text cannot be encoded, that is another of its name and traceback.
+    If the error quotes a secret, or its text cannot be encoded, the result is a substitute with the
+    same class name and traceback and a masked message.
     """
     text = "".join(traceback.format_exception(error, limit=0))
     if hide(text, *variables) == text and not UNSTORABLE_TEXT.search(text):
@@ -195,7 +201,10 @@ def unmasked(edited: Any, original: Any) -> Any:
 
 
 def _origin(edited: list[Any], at: int, originals: list[Any]) -> Any:
-    """Find the item that an edited one came from. The list may have been cut or reordered."""
+    """Return the original of the item at position `at` in an edited list, to unmask it from.
+
+    The list may have been cut or reordered. If the original is in doubt, raises `InvalidInput`.
+    """
     item = edited[at]
     if MASK not in repr(item):
         return item

@@ -13,7 +13,7 @@ class Mistake(ValueError):
 
 
 def suggest(wrong: object, known: Iterable[str]) -> str:
-    """Name the near miss if there is one, else the choices."""
+    """Return a sentence that suggests the closest known name, or else lists the choices."""
     names = sorted(known)
     if close := get_close_matches(str(wrong)[:200], names, n=1):
         return f"Did you mean {close[0]!r}?"
@@ -24,5 +24,6 @@ def suggest(wrong: object, known: Iterable[str]) -> str:
 
 
 def show(value: object, limit: int = 80) -> str:
+    """Return a value's `repr`, shortened to fit in a message."""
     text = repr(value)
     return text if len(text) <= limit else text[: limit - 1] + "…"

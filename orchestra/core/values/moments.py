@@ -19,11 +19,12 @@ LATEST = datetime(9999, 12, 31, tzinfo=UTC)
 
 
 def fits_every_zone(moment: datetime) -> bool:
+    """Say whether a time can be converted to any zone without leaving the years 1 to 9999."""
     return moment.tzinfo is None or EARLIEST <= moment <= LATEST
 
 
 def within_the_calendar(moment: datetime) -> datetime:
-    """Return a time in UTC. One on the calendar's first or last day moves just inside."""
+    """Return a time in UTC, clamped to the range that every zone can show."""
     return min(max(moment, EARLIEST), LATEST).astimezone(UTC)
 
 
@@ -43,12 +44,13 @@ def parse_moment(text: str, now: datetime, zone: tzinfo) -> datetime:
 
 
 def in_zone(moment: date, zone: tzinfo) -> datetime:
-    """A date means its midnight, and a time with no zone is in this one."""
+    """Return a date's midnight, or a time, in UTC. `zone` applies if the value has none."""
     exact = moment if isinstance(moment, datetime) else datetime.combine(moment, time())
     return within_the_calendar(exact.replace(tzinfo=exact.tzinfo or zone))
 
 
 def _after(text: str, now: datetime, zone: tzinfo) -> datetime:
+    """Return `now` plus an ISO 8601 duration, which may count months and years."""
     duration = isodate.parse_duration(text)
     # Months are counted on the calendar of the zone, and all else as time that has elapsed.
     start = now if isinstance(duration, timedelta) else now.astimezone(zone)
@@ -67,12 +69,16 @@ class Cycle:
     times: int | None
 
     def until(self, end: datetime) -> "Cycle":
+        """Return this cycle without the firings that would come after `end`."""
         fit = max(0, (end - self.first) // self.period + 1)
         return Cycle(self.first, self.period, fit if self.times is None else min(fit, self.times))
 
 
 def parse_cycle(text: object, now: datetime, zone: tzinfo) -> Cycle:
-    """Read a cycle, which may have a start before its period, or an end after it."""
+    """Read an ISO 8601 repeating interval, and skip the firings that are already past.
+
+    It may have a start before its period, or an end after it.
+    """
     if not (found := _CYCLE.fullmatch(text.strip()) if isinstance(text, str) else None):
         raise Mistake(f"{show(text)} is not a cycle", "Write one such as R3/PT1H.")
     period = parse_period(found[3])

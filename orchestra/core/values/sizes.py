@@ -8,7 +8,8 @@ ITEM = 8  # What a place in a list or a dict counts for, in characters.
 def weight(value: object, most: int) -> int:
     """Return about how many characters a value takes. It stops counting once it is past `most`.
 
-    A list that holds one text many times is small in memory, so each of those counts.
+    Text that a list holds many times counts each time. It is small in memory, but not once it is
+    copied or written out.
     """
     total = 0
     pending = [value]

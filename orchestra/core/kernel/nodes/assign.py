@@ -11,10 +11,11 @@ from orchestra.core.kernel.vocabulary import Wait
 
 
 def start(turn: Turn, token: TokenState, node: AssignSpec) -> None:
+    """Evaluate the node's expressions, set the variables, and leave the node."""
     reader = token
     if node.reads_the_message:
         messages = [owner.message_to_map for owner in own_values.owners_of(turn.tree, token)]
-        message = next((one for one in reversed(messages) if one is not None), None)
+        message = next((payload for payload in reversed(messages) if payload is not None), None)
         reader = replace(token, locals=token.locals | (message or {}))
     values = mapped(turn, reader, node.values, "values")
     if node.local:

@@ -24,6 +24,7 @@ MAX_DEPTH = 50
 
 
 def start(turn: Turn, token: TokenState, node: CallSpec) -> None:
+    """Create the child instance and start it, unless it must queue in a lane. The token waits."""
     depth = token.instance.depth + 1
     if depth > MAX_DEPTH:
         message = f"Calls would be nested more than the limit of {MAX_DEPTH} deep."
@@ -37,7 +38,7 @@ def start(turn: Turn, token: TokenState, node: CallSpec) -> None:
     child.depth = depth
     child.inherit_from(token.instance)
     child.caller_id = token.id
-    if node.all_outputs:  # What it only read must not undo the parent's changes meanwhile.
+    if node.all_outputs:  # Only the variables that the child sets are copied back to the parent.
         child.set_variables = []
     if token.instance.may_use_resources:
         child.borrows_resources = True
@@ -63,6 +64,7 @@ def _as_name(value: object) -> str:
 
 
 def child_ended(turn: Turn, child: InstanceState) -> None:
+    """Wake the token that called an ended child, and any cleanup that waits for the child."""
     if child.parent_id is None:
         return
     parent = turn.tree.instance(child.parent_id)
@@ -78,6 +80,7 @@ def child_ended(turn: Turn, child: InstanceState) -> None:
 
 
 def gather(turn: Turn, token: TokenState, node: CallSpec) -> None:
+    """Take a completed child's outputs, or raise its other ending as an error at the call."""
     child = turn.tree.instance(token.child_id)
     if child.status is InstanceStatus.COMPLETED:
         # Outputs see the child's variables, and none of the caller's.

@@ -14,6 +14,7 @@ PAUSE = timedelta(seconds=5)
 
 
 def start(turn: Turn, token: TokenState, node: CompensateSpec) -> None:
+    """List the finished visits that the node is to undo, and begin with the newest."""
     if node.terminate:
         others = turn.tree.children(turn.tree.scope(token), Role.BRANCH)
         teardown.withdraw(turn, [other for other in others if other is not token])
@@ -36,13 +37,19 @@ def start(turn: Turn, token: TokenState, node: CompensateSpec) -> None:
 
 
 def _is_in_a_running_scope(turn: Turn, visit: TokenState, own_scopes: set[UUID]) -> bool:
-    """A scope beside this branch that has yet to finish would go on as if nothing was undone."""
+    """Say whether a visit lies in an unfinished scope that the compensating token is not in.
+
+    Such a visit is left alone, since that scope would go on as if nothing had been undone.
+    """
     scopes = (turn.tree.token(visit.instance, id) for id in {*visit.enclosing_scopes} - own_scopes)
     return any(scope and scope.waits_for is Wait.SCOPE and not scope.detached for scope in scopes)
 
 
 def _wait_for_detached(turn: Turn, token: TokenState) -> bool:
-    """Have the token wait for the compensations that outlived their branches, if there are any."""
+    """Make the token wait for the compensations whose own branches have been withdrawn.
+
+    Returns whether there are any.
+    """
     instance = token.instance
     if not instance.last_debt:
         return False

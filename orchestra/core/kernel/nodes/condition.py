@@ -14,6 +14,7 @@ from orchestra.core.kernel.vocabulary import EventKind, InstanceStatus, Role, To
 
 
 def start(turn: Turn, token: TokenState, node: ConditionSpec | ConditionalSpec) -> None:
+    """Park the token, and have the turn evaluate its instance's conditions."""
     _parked(turn, token.instance)[token.id] = token
     token.wait(TokenStatus.PARKED, Wait.CONDITION)
     token.instance.has_conditions = True
@@ -25,7 +26,7 @@ def arm(turn: Turn, holder: Scope, node: ConditionalSpec) -> None:
 
 
 def pass_or_rearm(turn: Turn, token: TokenState, node: ConditionalSpec) -> None:
-    """A branch passes through the boundary. Its watcher comes here only on a retry."""
+    """Let a fired boundary's branch go on, or park its watcher again after a retry."""
     if token.role is Role.WATCHER:
         start(turn, token, node)
     else:
@@ -46,6 +47,7 @@ def reconsider(turn: Turn, instance: InstanceState) -> None:
 
 
 def _read(turn: Turn, token: TokenState) -> None:
+    """Evaluate a token's condition, and fire if it has changed from false to true."""
     node = turn.node(token)
     assert isinstance(node, ConditionSpec | ConditionalSpec)
     if isinstance(node.holds, str) and node.holds.startswith(FEEL):
@@ -54,7 +56,7 @@ def _read(turn: Turn, token: TokenState) -> None:
     else:
         true = holds(turn, token, node.holds)
     del token.lock_failures
-    if true == token.condition_held:  # One that does not interrupt fires on each change.
+    if true == token.condition_held:  # A boundary fires again only after being false.
         return
     token.condition_held = true
     if true:
@@ -66,6 +68,7 @@ def _read(turn: Turn, token: TokenState) -> None:
 
 
 def _parked(turn: Turn, instance: InstanceState) -> dict[UUID, TokenState]:
+    """Return the instance's tokens that wait for a condition, by id, loaded once a turn."""
     if instance.id not in turn.conditions:
         where = TokenFilter(statuses=[TokenStatus.PARKED], waits_for=[Wait.CONDITION])
         tokens = turn.tree.load(instance, where) if instance.has_conditions else []

@@ -26,6 +26,7 @@ _INHERITED = (
 
 
 def start(turn: Turn, token: TokenState, node: EndSpec) -> None:
+    """End the token's branch, after doing what the kind of end asks for."""
     if node.scope is None:
         token.instance.end_node = node.id
     if node.error:
@@ -43,6 +44,7 @@ def start(turn: Turn, token: TokenState, node: EndSpec) -> None:
 
 
 def _raise_error(turn: Turn, token: TokenState, code: str) -> None:
+    """Hand an error end's code to a boundary. If none catches it, the instance usually fails."""
     if errors.catch(turn, token, code):
         return
     instance = token.instance
@@ -59,6 +61,10 @@ def _raise_error(turn: Turn, token: TokenState, code: str) -> None:
 
 
 def _continue_as_new(turn: Turn, token: TokenState) -> None:
+    """End the instance and start its successor, or first wait for its busy handlers.
+
+    The successor takes over the variables, the unique key, the seat in the lane and the caller.
+    """
     instance = token.instance
     if continuing.is_held_up(turn, token):
         instance.continues_at = token.node

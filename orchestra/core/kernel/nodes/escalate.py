@@ -10,6 +10,7 @@ from orchestra.core.kernel.vocabulary import EventKind, Wait
 
 
 def start(turn: Turn, token: TokenState, node: EscalateSpec) -> None:
+    """Start the branch of the nearest boundary that catches the escalation, and leave the node."""
     turn.record(token, EventKind.ESCALATED, code=node.code)
     turn.push(token, Wait.ROUTE)
     for here in chain([token], turn.tree.callers(token)):

@@ -22,16 +22,17 @@ MAX_KEY = 255
 
 
 def topic(tenant: str, name: str) -> str:
-    """Give the start that all addresses of one message share."""
+    """Return the prefix that a message's addresses share, whatever their keys."""
     return hashlib.sha256(f"{tenant}\0{name}".encode()).hexdigest()[:24]
 
 
 def address(tenant: str, name: str, key: str) -> str:
-    """Give the indexed digest at which a message and the tokens that wait for it meet."""
+    """Return the indexed digest by which a message and the tokens that wait for it are matched."""
     return topic(tenant, name) + hashlib.sha256(key.encode()).hexdigest()[:32]
 
 
 def start(turn: Turn, token: TokenState, node: ReceiveSpec | ListenerSpec) -> None:
+    """Evaluate the key to match, and park the token at the message's address."""
     key = "" if node.match is None else evaluate(turn, token, node.match, as_key)
     token.wait(TokenStatus.PARKED, Wait.MESSAGE)
     token.address = address(token.instance.tenant, node.message, key)
@@ -48,6 +49,7 @@ def is_listening(token: TokenState) -> bool:
 
 
 def deliver(turn: Turn, token: TokenState, payload: Variables) -> None:
+    """Give a message to a waiting token: a `receive` finishes, and a boundary starts its branch."""
     if token.role is not Role.WATCHER:
         with suppress(Fault):  # Storing the result meets the same fault, and opens the incident.
             continuing.note_a_message(turn, token)

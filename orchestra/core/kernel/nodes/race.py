@@ -8,6 +8,7 @@ from orchestra.core.kernel.vocabulary import Role, TokenStatus, Wait
 
 
 def start(turn: Turn, token: TokenState, node: RaceSpec) -> None:
+    """Start a contender on each flow that is taken. `teardown.win_race` ends the race."""
     if not (flows := routing.choose(turn, token, turn.graph(token.instance).outgoing[node.id])):
         turn.push(token, Wait.ROUTE)
         return

@@ -9,6 +9,7 @@ from orchestra.core.kernel.vocabulary import Role, TokenStatus, Wait
 
 
 def start(turn: Turn, token: TokenState, node: ScopeSpec) -> None:
+    """Start a token at the subflow's beginning, under this token."""
     token.wait(TokenStatus.ACTIVE, Wait.SCOPE)
     if node.private:
         token.private_names = ["*"] if node.sealed else []
@@ -20,12 +21,13 @@ def start(turn: Turn, token: TokenState, node: ScopeSpec) -> None:
 
 
 def gather(turn: Turn, token: TokenState, node: ScopeSpec) -> None:
+    """Finish a subflow whose branches have ended. Its result is the variables that they set."""
     before = token.locals
     after = token.final_locals
     written = token.written or {}
     del token.final_locals, token.written
     changed = {name: v for name, v in after.items() if name not in before or before[name] != v}
-    if node.private and not node.for_each:  # An item's end with it in any case.
+    if node.private and not node.for_each:  # An item's branch variables end with the item anyway.
         changed = {name: value for name, value in changed.items() if name == "outcome"}
     token.locals = {**before, **changed}
     routing.finish(turn, token, {**written, **changed})

@@ -11,12 +11,13 @@ from orchestra.core.kernel.vocabulary import EventKind, TokenStatus, Wait
 
 
 def start(turn: Turn, token: TokenState, node: SendSpec) -> None:
-    """Go to the bottom of the agenda, so that the other branches are listening by `gather`."""
+    """Put the token at the bottom of the agenda, so that other branches listen before it sends."""
     token.wait(TokenStatus.READY, Wait.GATHER)
     turn.agenda.insert(0, token)
 
 
 def gather(turn: Turn, token: TokenState, node: SendSpec) -> None:
+    """Add the message to the delta, and leave the node."""
     key = "" if node.key is None else evaluate(turn, token, node.key, message.as_key)
     payload = mapped(turn, token, node.values, "variables")
     turn.record(token, EventKind.MESSAGE_SENT, name=node.message)
@@ -29,7 +30,11 @@ def gather(turn: Turn, token: TokenState, node: SendSpec) -> None:
 
 
 def broadcast(turn: Turn, sender: InstanceState, sent: Sent) -> None:
-    """Reach those who wait now: in this turn if it holds their lock, and else after the commit."""
+    """Deliver a broadcast to the tokens that wait for it now.
+
+    Tokens whose family this turn has locked get it at once. The others, and any that are paused or
+    overdue, are listed in the delta to get it after the commit.
+    """
     later = []
     for stored in turn.host.listeners(sent.tenant, sent.name):
         if stored.root_id == sender.root_id or stored.instance_id in turn.delta.instances:

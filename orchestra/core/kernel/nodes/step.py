@@ -36,10 +36,11 @@ from orchestra.exceptions import InvalidInput
 
 INLINE_RETRY = RetrySpec(attempts=1)
 BACKGROUND_RETRY = RetrySpec(attempts=3)
-MOST_SECRETS = 100  # With more in one variable, a limit's key is masked without a search.
+MAX_SECRETS = 100  # With more in one variable, a limit's key is masked without a search.
 
 
 def start(turn: Turn, token: TokenState, node: StepSpec) -> None:
+    """Run an inline step now, or leave a background step's token ready as a job."""
     if node.background:
         # If an expression fails here, a retry must come back here, and not go straight to a worker.
         note_job_options(turn, token, node, claims_without_effect=token.fence)
@@ -59,7 +60,10 @@ def start(turn: Turn, token: TokenState, node: StepSpec) -> None:
 def note_job_options(
     turn: Turn, token: TokenState, node: StepSpec, claims_without_effect: int
 ) -> None:
-    """Copy what a claim or a teardown must know about the job without reading its graph."""
+    """Copy a step's options to its token, for claims and teardowns that do not read the graph.
+
+    `claims_without_effect` starts the count that `compensation.may_have_run` reads.
+    """
     limit = node.limit and _job_limit(turn, token, node.limit)
     given = inputs.of_a_job(turn, token, node) if node.topic else {}
     token.queue = node.queue
@@ -85,6 +89,7 @@ def note_job_options(
 
 
 def _job_limit(turn: Turn, token: TokenState, limit: LimitSpec) -> JobLimit:
+    """Return a limit as a job stores it: a digest of the key to match by, and a key fit to show."""
     key = digest = ""
     if limit.key is not None:
         key = evaluate(turn, token, limit.key, lambda value: as_key(plain_number(value)))
@@ -103,21 +108,24 @@ def _job_limit(turn: Turn, token: TokenState, limit: LimitSpec) -> JobLimit:
 
 
 def _without_secrets(turn: Turn, token: TokenState, key: str) -> str:
-    """Search each variable once in a turn, and not once for each item of a for-each."""
+    """Return a limit's key with any secret from the token's variables masked.
+
+    Each variable is searched once in a turn, and not once for each item of a for-each.
+    """
     secrets = masking.Secrets(token.error_secrets)
     for layer in turn.variables(token).maps:
         for name, value in layer.items():
             if (name, id(value)) not in turn.secrets:
                 turn.secrets[name, id(value)] = (value, list(masking.secrets_in({name: value})))
             _, found = turn.secrets[name, id(value)]
-            if len(found) > MOST_SECRETS:
+            if len(found) > MAX_SECRETS:
                 return masking.MASK
             secrets += found
     return masking.hide(key, secrets)
 
 
 def storable(turn: Turn, token: TokenState, node: StepSpec, success: Success) -> Success:
-    """Copy what a step gave back, or refuse it. Running the step again would not help."""
+    """Return a plain copy of what a step gave back, or raise `Fault` if it cannot be stored."""
     success = results.copied(node.id, success)
     try:
         if token.role is not Role.ITEM:
@@ -141,7 +149,12 @@ def _keep_locals(token: TokenState, success: Success) -> None:
 
 
 def fail(turn: Turn, token: TokenState, node: NodeSpec, fault: Fault) -> None:
-    """Deal with a failed attempt at a step, or at the compensation of any node."""
+    """Deal with a failed attempt at a step, or at the compensation of any node.
+
+    A request to wait, a transient fault and missing code use up no attempt. A business error goes
+    to the boundary that catches it. Any other failure is retried while attempts are left, and then
+    fails the instance or opens an incident.
+    """
     background = token.waits_for is Wait.WORKER
     undoing = token.compensates is not None
     if not fault.transient:

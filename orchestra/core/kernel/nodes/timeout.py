@@ -21,6 +21,7 @@ from orchestra.core.values.moments import Cycle, parse_cycle
 
 
 def arm(turn: Turn, holder: Scope, node: TimeoutSpec) -> None:
+    """Park a watcher for a timeout, unless it has fired and must not fire again in a loop."""
     scope = (
         turn.tree.scope(holder) if isinstance(holder, TokenState) and not node.inside else holder
     )
@@ -39,6 +40,7 @@ def arm(turn: Turn, holder: Scope, node: TimeoutSpec) -> None:
 
 
 def _start_cycle(turn: Turn, watcher: TokenState, node: TimeoutSpec) -> None:
+    """Park a watcher until a cycle's first firing, or end it if no firing is left."""
     cycle = _cut_short(turn, watcher, node, _read_cycle(turn, watcher, node))
     if cycle.times == 0:
         turn.tree.remove(watcher, TokenStatus.CONSUMED)
@@ -48,7 +50,10 @@ def _start_cycle(turn: Turn, watcher: TokenState, node: TimeoutSpec) -> None:
 
 
 def change_cycle(turn: Turn, watcher: TokenState, node: TimeoutSpec, fired: int) -> None:
-    """Go on by another cycle from the time that is pending. What has fired counts against it."""
+    """Switch a migrated watcher to its new node's cycle, and keep the time that is pending.
+
+    `fired` is how often it has fired so far, which counts against the new cycle's repeats.
+    """
     new = _read_cycle(turn, watcher, node)
     left = None if new.times is None else max(0, new.times - fired)
     cycle = _cut_short(turn, watcher, node, Cycle(watcher.due_at or new.first, new.period, left))
@@ -71,25 +76,27 @@ def _read_cycle(turn: Turn, watcher: TokenState, node: TimeoutSpec) -> Cycle:
 
 
 def _cut_short(turn: Turn, watcher: TokenState, node: TimeoutSpec, cycle: Cycle) -> Cycle:
+    """Return the cycle without the firings after the node's end time, if it has one."""
     return cycle.until(time_of(turn, watcher, node.cycle_ends)) if node.cycle_ends else cycle
 
 
 def _note_cycle(watcher: TokenState, node: TimeoutSpec, cycle: Cycle, fired: int) -> None:
+    """Note the period and the repeats on a watcher, unless it interrupts and so fires once."""
     if not node.interrupt:
         watcher.period = cycle.period
-        watcher.most_repeats = None if cycle.times is None else fired + cycle.times
+        watcher.max_repeats = None if cycle.times is None else fired + cycle.times
         watcher.repeats = fired
 
 
 def note_period(watcher: TokenState, node: TimeoutSpec) -> None:
     watcher.period = node.every
-    watcher.most_repeats = node.times
+    watcher.max_repeats = node.times
     if node.working:
         watcher.follows_calendar = True
 
 
 def pass_or_rearm(turn: Turn, token: TokenState, node: TimeoutSpec) -> None:
-    """A branch passes through the boundary. Its watcher comes here only on a retry."""
+    """Let a fired boundary's branch go on, or park its watcher again after a retry."""
     if token.role is Role.WATCHER:
         timer.park(turn, token, times.later(turn, token, node, "every", turn.now))
     else:
@@ -97,6 +104,11 @@ def pass_or_rearm(turn: Turn, token: TokenState, node: TimeoutSpec) -> None:
 
 
 def _due(turn: Turn, watcher: TokenState, scope: Scope, node: TimeoutSpec) -> datetime:
+    """Return when a timeout first fires.
+
+    Its anchor says what it counts from: the instance's creation, the first arrival at the node in a
+    loop, or by default now.
+    """
     if node.at is not None:
         return time_of(turn, watcher, node.at)
     since = watcher.instance.created_at if node.anchor == "instance" else turn.now
@@ -107,6 +119,7 @@ def _due(turn: Turn, watcher: TokenState, scope: Scope, node: TimeoutSpec) -> da
 
 
 def fire(turn: Turn, watcher: TokenState) -> None:
+    """Start a timeout's branch, and set its watcher for the next repeat or else end the watcher."""
     if watcher.anchor is not None:
         _spend_anchor(turn.tree.scope(watcher), watcher)
     try:
@@ -119,7 +132,10 @@ def fire(turn: Turn, watcher: TokenState) -> None:
 
 
 def _rearm(turn: Turn, watcher: TokenState) -> bool:
-    """Keep to the schedule. Repeats missed in an outage all count, though they fire as one."""
+    """Move a watcher's due time to its next repeat, and say whether that repeat is to fire.
+
+    Repeats that were missed in an outage all count towards the limit, though they fire as one.
+    """
     if not (every := watcher.period) or watcher.due_at is None:
         return False
     if watcher.follows_calendar:
@@ -128,7 +144,7 @@ def _rearm(turn: Turn, watcher: TokenState) -> bool:
         repeats, due = times.next_elapsed(turn, every, watcher.due_at)
     watcher.repeats += repeats
     watcher.due_at = due
-    return bool(watcher.most_repeats is None or watcher.repeats < watcher.most_repeats)
+    return bool(watcher.max_repeats is None or watcher.repeats < watcher.max_repeats)
 
 
 def _spend_anchor(scope: Scope, watcher: TokenState) -> None:

@@ -18,6 +18,7 @@ def start(turn: Turn, token: TokenState, node: WaitSpec) -> None:
 
 
 def answer(turn: Turn, token: TokenState, outcome: str | None, result: Any) -> None:
+    """Finish a waiting node with an outcome and a result."""
     token.set_locals({"outcome": outcome})
     routing.finish(turn, token, result)
 

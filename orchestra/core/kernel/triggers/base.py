@@ -49,6 +49,7 @@ class Trigger(ABC):
     while_suspended: ClassVar[bool] = True
 
     def admit(self, turn: Turn, instance: InstanceState) -> None:
+        """Raise `Conflict` if the instance is overdue, finished, or suspended and must not be."""
         if late := overdue_with_ancestors(turn, instance):
             raise Overdue(f"{name_of(late[0])} is past its deadline.")
         if instance.status is InstanceStatus.SUSPENDED and not self.while_suspended:
@@ -65,6 +66,7 @@ class TokenTrigger(Trigger):
     token_id: UUID
 
     def token(self, turn: Turn, instance: InstanceState) -> TokenState:
+        """Return the live token that the trigger names, or raise `Conflict`."""
         if (token := turn.tree.token(instance, self.token_id)) is None:
             raise Conflict(f"{name_of(instance)} has moved on: the token is no longer there.")
         return token

@@ -13,7 +13,7 @@ from orchestra.exceptions import Conflict
 
 @dataclass(frozen=True, kw_only=True)
 class Continue(JobTrigger):
-    """A worker has claimed such a token."""
+    """A worker has claimed a token that an earlier turn left ready, and moves it on."""
 
     def apply(self, turn: Turn, instance: InstanceState) -> None:
         turn.tree.whole_clusters = True

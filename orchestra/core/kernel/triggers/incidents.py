@@ -32,6 +32,8 @@ from orchestra.exceptions import Conflict
 
 @dataclass(frozen=True, kw_only=True)
 class Repair(TokenTrigger):
+    """Resolve an incident by retrying, skipping, cancelling its branch or failing its instance."""
+
     incident_id: UUID
     action: Resolution
     variables: Variables = field(default_factory=dict)
@@ -51,7 +53,10 @@ class Repair(TokenTrigger):
             incidents.halt(turn, token, fault)
 
     def _set_variables(self, turn: Turn, token: TokenState) -> None:
-        """Set each where the token will read it: a branch variable would hide the instance's."""
+        """Set the operator's variables where the token will read them.
+
+        A name that the token has as a branch variable is set there, since it hides the instance's.
+        """
         own = {k: v for k, v in self.variables.items() if k in token.locals or k == "outcome"}
         shared = {name: value for name, value in self.variables.items() if name not in own}
         variables.set_for_everyone(turn, token.instance, shared)
@@ -74,7 +79,11 @@ class RetryAfterDeploy(Repair):
 
 
 def _retry(turn: Turn, token: TokenState) -> None:
-    """The operator may have mended what a job's inputs, or its limit's key, were read from."""
+    """Try the failed stage again.
+
+    A job's inputs and limit key are evaluated afresh, as the operator may have corrected the
+    variables that they come from.
+    """
     is_step = token.waits_for is Wait.WORKER and token.compensates is None
     if is_step and (token.topic or token.limit) and isinstance(node := turn.node(token), StepSpec):
         step.note_job_options(turn, token, node, claims_without_effect=token.fence)

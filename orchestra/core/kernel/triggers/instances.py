@@ -23,6 +23,8 @@ from orchestra.exceptions import Conflict, NotFound
 
 @dataclass(frozen=True, kw_only=True)
 class Start(Trigger):
+    """Begin a new root instance, unless it must queue. With `defer`, a worker moves its tokens."""
+
     defer: bool = False
     form: Variables = field(default_factory=dict)  # What the history keeps of a start form.
 
@@ -31,8 +33,8 @@ class Start(Trigger):
 
     def apply(self, turn: Turn, instance: InstanceState) -> None:
         turn.tree.add_instance(instance)
-        about = {"redrives": instance.predecessor_id} if instance.predecessor_id else {}
-        turn.record(instance, EventKind.STARTED, self.by, **about, **self.form)
+        details = {"redrives": instance.predecessor_id} if instance.predecessor_id else {}
+        turn.record(instance, EventKind.STARTED, self.by, **details, **self.form)
         if instance.status is not InstanceStatus.QUEUED:
             _launch(turn, instance, defer=self.defer)
 
@@ -70,7 +72,7 @@ class ChangeLane(Admit):
 
 @dataclass(frozen=True, kw_only=True)
 class BreakLaneCircle(Trigger):
-    """Take a child out of a queue that can never move, and bring its call to an operator."""
+    """Break a deadlock between lanes: cancel a queued child, and open an incident on its call."""
 
     lane_names: Sequence[str]
 
@@ -147,6 +149,11 @@ class AddToHistory(Trigger):
 
 @dataclass(frozen=True, kw_only=True)
 class Cancel(Trigger):
+    """Stop an instance and begin its cleanup, which may take as long as `within`.
+
+    With `only_at`, it is refused unless a token is at one of those nodes.
+    """
+
     within: timedelta | None = None
     only_at: Collection[str] | None = None
 
@@ -172,6 +179,8 @@ class Cancel(Trigger):
 
 @dataclass(frozen=True, kw_only=True)
 class Terminate(Trigger):
+    """End an instance at once, with no cleanup."""
+
     def apply(self, turn: Turn, instance: InstanceState) -> None:
         closing.close(turn, instance, InstanceStatus.TERMINATED, self.by, CleanupOutcome.PREEMPTED)
 

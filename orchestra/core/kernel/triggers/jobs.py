@@ -31,13 +31,15 @@ MAX_LAPSES = 3
 
 
 def lapse(message: str) -> Fault:
-    """Make the fault of an attempt of which nothing tells how far it came."""
+    """Return the fault for an attempt whose lease ran out, and which may have done its work."""
     kind = IncidentKind.LEASE_LAPSED
     return Fault(kind=kind, message=message, retryable=True, may_have_had_an_effect=True)
 
 
 @dataclass(frozen=True, kw_only=True)
 class JobTrigger(TokenTrigger):
+    """A trigger about one claim of a job. `fence` is the number of that claim."""
+
     fence: int
 
     def admit(self, turn: Turn, instance: InstanceState) -> None:
@@ -69,6 +71,7 @@ class Report(JobTrigger):
     runs_on_for: timedelta | None = None
 
     def apply(self, turn: Turn, instance: InstanceState) -> None:
+        """Take the step's outcome, or raise `Conflict` if the report is too late to matter."""
         try:
             token = self.token(turn, instance)
         except Conflict:
@@ -88,11 +91,16 @@ class Report(JobTrigger):
             self._note_dropped_verbs(turn, token)
 
     def _note_dropped_verbs(self, turn: Turn, token: TokenState) -> None:
+        """Record that the verbs which a discarded attempt called on its family are dropped."""
         if self.deferred_verbs and token.instance.live:
             message = "The attempt does not count, so what it asked of its own family was dropped."
             turn.record(token, EventKind.REQUEST_REFUSED, message=message)
 
     def _ends_an_overrun(self, turn: Turn, instance: InstanceState) -> bool:
+        """If this report is from an attempt that ran on past its timeout, end its overrun.
+
+        Returns whether it did.
+        """
         overrun = overruns.find(turn, instance, self.token_id, self.fence)
         if overrun is None or self.runs_on_for:
             return False
@@ -104,7 +112,11 @@ class Report(JobTrigger):
         return True
 
     def _comes_after_the_sweep(self, turn: Turn, instance: InstanceState) -> bool:
-        """A sweep takes a step's timeout for a lost worker. This report shows that none was."""
+        """Say whether this reports a timeout that the lease sweep has dealt with already.
+
+        The sweep counted it as a lost worker. The report shows that the worker is alive, so that
+        count is taken back.
+        """
         if not (isinstance(self.outcome, Fault) and self.outcome.kind is IncidentKind.LEASE_LAPSED):
             return False
         token = turn.tree.token(instance, self.token_id)
@@ -138,7 +150,7 @@ class ExternalReport(JobTrigger):
             retry = getattr(turn.node(token), "retry", None) or step.BACKGROUND_RETRY
             token.retries_left = min(self.retries, retry.attempts - token.attempts)
         outcome = self.outcome
-        if isinstance(outcome, Success) and outcome.locals:  # The worker has not seen the others.
+        if isinstance(outcome, Success) and outcome.locals:  # It sends only those that it sets.
             keeps_outcome = "outcome" not in outcome.locals
             outcome = replace(results.copied(token.node, outcome), keeps_outcome=keeps_outcome)
             outcome = replace(outcome, locals=token.locals | (outcome.locals or {}))
@@ -147,7 +159,7 @@ class ExternalReport(JobTrigger):
 
 @dataclass(frozen=True, kw_only=True)
 class SeveralReports(Trigger):
-    """Steps of one family that have reported together. It goes as it would in a turn for each."""
+    """The reports of several steps of one family, applied one after another in a single turn."""
 
     reports: Sequence[Report]
     clusters: Collection[UUID]  # Of those that are items of the root, to load in one query.
@@ -218,6 +230,7 @@ class ExpireLease(JobTrigger):
     runs_on_for: timedelta  # The lease of an overrun, in which a worker can show that it lives.
 
     def apply(self, turn: Turn, instance: InstanceState) -> None:
+        """Count the lapse as a failed attempt, or leave a lost turn to another worker."""
         token = self.token(turn, instance)
         turn.tree.load(instance, TokenFilter(ids=[token.id], statuses=[token.status], lock=True))
         if token.due_at != self.expiry:
@@ -247,6 +260,7 @@ class ExpireLease(JobTrigger):
 
 
 def _let_it_run_on(turn: Turn, token: TokenState, lease: timedelta) -> None:
+    """Keep a lease for a timed-out attempt that may still run, if anything must wait for it."""
     if teardown.effect_matters(token):
         overruns.begin(turn, token, lease)
 
@@ -280,7 +294,11 @@ def _take_result(turn: Turn, token: TokenState, outcome: Success | Fault) -> boo
 
 
 def _take_unwanted_result(turn: Turn, token: TokenState, outcome: Success | Fault | None) -> None:
-    """Take the report of a step that is no longer wanted. With no outcome, it never began."""
+    """Take the report of a withdrawn or abandoned step. An outcome of None means it never began.
+
+    A result is kept for the step's compensation. If no attempt can have run, no compensation is
+    owed any more.
+    """
     undeployed = isinstance(outcome, Fault) and outcome.kind is IncidentKind.DEPLOYMENT
     if token.debt and (outcome is None or undeployed):
         if token.claims_without_effect == token.fence - 1:  # No earlier claim is in doubt.
@@ -292,7 +310,7 @@ def _take_unwanted_result(turn: Turn, token: TokenState, outcome: Success | Faul
 
 
 def _end_the_lease(turn: Turn, token: TokenState) -> None:
-    """Let each cleanup go on that may have waited for the job."""
+    """End a job's lease, and wake each instance whose cleanup may have been waiting for the job."""
     turn.tree.remove(token, TokenStatus.CONSUMED if token.live else token.status)
     waiting = [token.instance]
     while waiting[-1].is_undone_by_a_caller and (parent_id := waiting[-1].parent_id):

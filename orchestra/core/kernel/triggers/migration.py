@@ -37,6 +37,8 @@ class DryRunPassed(Exception):
 
 @dataclass(frozen=True, kw_only=True)
 class Migrate(Trigger):
+    """Move an instance to the version `to`. `mapping` gives the new ids of renamed nodes."""
+
     to: Graph
     number: int
     mapping: Mapping[str, str]
@@ -89,6 +91,7 @@ class _Plan:
     refresh: Refresher
 
     def move_instance(self, instance: InstanceState, tokens: list[TokenState]) -> None:
+        """Rename the nodes that the instance notes, and update the watchers of its top level."""
         self._rename_notes(instance)
         entry = self.new_id(instance.entry)
         instance.entry = entry if entry in self.new.entries else self.new.first
@@ -102,6 +105,7 @@ class _Plan:
             self._rearm(instance, BEGIN, BEGIN)
 
     def move(self, token: TokenState) -> None:
+        """Move a live token, or a finished one that may be compensated, to its new node."""
         was = self.old.nodes[token.node]
         now = self._place(token)
         self._rename(token, now)
@@ -137,12 +141,14 @@ class _Plan:
         return at_beginning and token.waits_for in (Wait.ARRIVAL, Wait.ARMING)
 
     def _rename(self, token: TokenState, now: specs.NodeSpec) -> None:
+        """Put a token and its incident at the node `now`, and rename the nodes in its memo."""
         token.node = now.id
         self._rename_notes(token)
         if incident := token.incident_id:
             self.turn.delta.incidents.move(incident, token, "", node=now.id)
 
     def _rename_notes(self, holder: InstanceState | TokenState) -> None:
+        """Replace the old node ids in a row's memo with the new ones."""
         if holder.has(TokenState.timeout_anchors):
             holder.timeout_anchors = {
                 self.new_id(id): at for id, at in holder.timeout_anchors.items()
@@ -150,7 +156,7 @@ class _Plan:
         if holder.has(TokenState.spent_timeouts):
             holder.spent_timeouts = [self.new_id(id) for id in holder.spent_timeouts]
         if holder.voters:
-            holder.voters = {self.new_id(id): some for id, some in holder.voters.items()}
+            holder.voters = {self.new_id(id): votes for id, votes in holder.voters.items()}
         if isinstance(holder, TokenState) and holder.late_for:
             holder.late_for = self._renamed(holder.late_for)
         if isinstance(holder, TokenState) and holder.no_vote_at:
@@ -159,6 +165,7 @@ class _Plan:
             holder.undoing = self._renamed(holder.undoing)
 
     def _renamed(self, by_node: dict[str, UUID]) -> dict[str, UUID]:
+        """Return a dict with its keys changed to new node ids, less the nodes that have gone."""
         renamed = {self.new_id(id): value for id, value in by_node.items()}
         return {id: value for id, value in renamed.items() if id in self.new.nodes}
 
@@ -183,7 +190,7 @@ class _Plan:
         return now
 
     def _reroute(self, token: TokenState, was: specs.NodeSpec, now: specs.NodeSpec) -> None:
-        """Name the flow by which a token came as the new version does, and look at its join."""
+        """Give an arriving token the new version's id for its flow, and reconsider its join."""
         came = next((flow for flow in self.old.incoming[was.id] if flow.id == token.flow), None)
         source = came and (self.new_id(came.source), came.ordinal)
         flows = [
@@ -248,5 +255,5 @@ class _Plan:
 
 
 def _shape(node: specs.NodeSpec) -> tuple[str, bool, bool]:
-    """Give what cannot change about a node while a token is at work there."""
+    """Return the properties of a node that a migration may not change while a token works there."""
     return node.kind, bool(getattr(node, "for_each", None)), bool(getattr(node, "approval", None))

@@ -13,6 +13,7 @@ from orchestra.exceptions import InvalidInput
 
 
 def destinations(graph: Graph, node: str) -> list[str]:
+    """Return the ids of the nodes to which a token at `node` may be moved."""
     return [
         other.id
         for other in graph.nodes.values()
@@ -22,6 +23,8 @@ def destinations(graph: Graph, node: str) -> list[str]:
 
 @dataclass(frozen=True, kw_only=True)
 class Move(TokenTrigger):
+    """Withdraw a token, and start a new one with its branch variables at the node `to`."""
+
     to: str
 
     def apply(self, turn: Turn, instance: InstanceState) -> None:
@@ -47,7 +50,10 @@ class Move(TokenTrigger):
         turn.settle_later(scope)
 
     def _way_in(self, turn: Turn, scope: Scope, token: TokenState) -> str:
-        """At a join, stand in for an empty flow, and by preference for the token's own."""
+        """Return the flow by which the moved token arrives at a join, or "" for any other node.
+
+        It prefers a flow that has no token yet, and then one that the token was heading for.
+        """
         graph = turn.graph(token.instance)
         if graph.nodes[self.to].join == "each" or not graph.incoming[self.to]:
             return ""

@@ -23,7 +23,10 @@ from orchestra.exceptions import Conflict
 
 @dataclass(frozen=True, kw_only=True)
 class Recover(Trigger):
-    """Get a live instance moving again, or bring it to an operator."""
+    """Get a stalled instance moving again, or open an incident that says why it cannot move.
+
+    `stranded` has the ids of the tokens that nothing would ever move.
+    """
 
     while_suspended = False
 
@@ -75,6 +78,7 @@ def _repair(turn: Turn, token: TokenState) -> None:
 
 
 def _stalled(turn: Turn, token: TokenState, finding: str) -> None:
+    """Open a `stalled` incident on the token."""
     message = f"{finding} Retry runs {token.node!r} again, and Skip moves past it."
     incidents.halt(turn, token, Fault(kind=IncidentKind.STALLED, message=message))
 

@@ -30,16 +30,19 @@ class Holder(NamedTuple):
 
 
 def refusal(node: specs.NodeSpec, problem: str) -> InvalidInput:
-    """Make the error for a migration. `problem` ends "the target version has …"."""
+    """Return the error that refuses a migration. `problem` completes "the target version has …"."""
     return InvalidInput(f"A token is at {node.id!r}, and the target version has {problem}")
 
 
 @dataclass
 class Refresher:
+    """Copies options to migrated rows. `was` is from the old version, and `now` from the new."""
+
     turn: Turn
     holders: dict[UUID, Holder]  # By task.
 
     def token(self, token: TokenState, was: specs.NodeSpec, now: specs.NodeSpec) -> None:
+        """Update a token according to what it is doing, or refuse the migration."""
         if not token.live or token.compensates is not None:
             self._compensation(token, was, now)
         elif token.has(TokenState.items_unfinished):
@@ -52,6 +55,7 @@ class Refresher:
             _check_work_under(token, was, now)
 
     def watcher(self, watcher: TokenState, was: specs.NodeSpec, now: specs.BoundarySpec) -> None:
+        """Update a watcher whose boundary is in both versions."""
         watcher.interrupts = now.interrupt
         if isinstance(now, specs.TimeoutSpec):
             self._timeout(watcher, was, now)
@@ -61,11 +65,14 @@ class Refresher:
             del watcher.condition_held
 
     def instance(self, instance: InstanceState, was: Options, now: Options) -> None:
-        """Start new clocks and stop those that have gone. Keep any that `start` was given."""
+        """Start the time limits that the new version adds, and drop those that it removes.
+
+        A limit that differs from the old version's was passed to `engine.start`, and stays.
+        """
         overall = instance.overall_deadline
         span = instance.run_timeout
         allowance = instance.cleanup_allowance
-        # The first release kept the end of the run clock only if that was the earlier deadline.
+        # Rows from release 1.0 have the run deadline only in `deadline`, if it was the earlier.
         run_ends = instance.run_deadline or (
             None if instance.deadline == overall else instance.deadline
         )
@@ -87,12 +94,14 @@ class Refresher:
             raise InvalidInput("The target version's cleanup_allowance would take all its time.")
 
     def _compensation(self, token: TokenState, was: specs.NodeSpec, now: specs.NodeSpec) -> None:
+        """Update the queue of a compensation, whether it has begun or is only owed."""
         if token.compensates is not None and not getattr(now, "compensate", None):
             raise refusal(was, f"no function for the compensation of {now.id!r} that has begun.")
         in_worker = isinstance(now, specs.StepSpec) and now.background
         token.queue = getattr(now, "queue", "default") if in_worker else "default"
 
     def _job(self, token: TokenState, was: specs.NodeSpec, now: specs.StepSpec) -> None:
+        """Update a job's options. If its step is now inline and has not run, start it again."""
         may_have_run = compensation.may_have_run(token)
         running = token.status is TokenStatus.RUNNING
         if not self.turn.graph(token.instance).compensable(now.id):
@@ -105,6 +114,7 @@ class Refresher:
             token.queue = "default"
 
     def _wait(self, token: TokenState, was: specs.NodeSpec, now: specs.NodeSpec) -> None:
+        """Update a token that is parked at a task, a wait or a `receive`."""
         if isinstance(now, specs.TaskSpec) and token.waits_for is Wait.TASK:
             self._task(token, was, now)
         elif isinstance(now, specs.WaitSpec) and token.waits_for is Wait.SIGNAL:
@@ -113,6 +123,7 @@ class Refresher:
             message.start(self.turn, token, now)
 
     def _task(self, token: TokenState, was: specs.NodeSpec, now: specs.TaskSpec) -> None:
+        """Update an open task's outcomes, due time, candidates and claim timeout."""
         assert isinstance(was, specs.TaskSpec)
         change = self.turn.delta.tasks.move(
             token.task_id, token, "", node=now.id, outcomes=list(now.outcomes)
@@ -152,10 +163,11 @@ class Refresher:
             tasks.give_back(self.turn, token)
 
     def _timeout(self, watcher: TokenState, was: specs.NodeSpec, now: specs.TimeoutSpec) -> None:
+        """Update how a timeout repeats and what it counts from. Its pending due time stays."""
         if now.cycle and not _differ(was, now, "cycle", "cycle_ends", "interrupt"):
             return  # It was worked out on arrival, and still holds.
         count = watcher.repeats
-        del watcher.period, watcher.most_repeats, watcher.repeats, watcher.anchor
+        del watcher.period, watcher.max_repeats, watcher.repeats, watcher.anchor
         del watcher.follows_calendar
         if now.cycle:
             timeout.change_cycle(self.turn, watcher, now, count)
@@ -174,9 +186,10 @@ class Refresher:
             teardown.withdraw(self.turn, [watcher])
 
     def _for_each(self, token: TokenState, was: specs.NodeSpec, now: specs.NodeSpec) -> None:
+        """Refuse changes that a running for-each cannot follow, and apply its new concurrency."""
         before = _for_each_of(was)
         after = _for_each_of(now)
-        if _differ(before, after, "item", "counted") or _reads_otherwise(before, after, "over"):
+        if _differ(before, after, "item", "counted") or _differ_in_meaning(before, after, "over"):
             raise refusal(was, f"another list for {now.id!r}, whose items have begun.")
         if not after.counters.items() <= before.counters.items():
             raise refusal(was, f"a counter for the items of {now.id!r}, which have begun.")
@@ -188,7 +201,7 @@ class Refresher:
         some_finished = token.items_unfinished < token.item_count
         votes = [e.quorum and (e.quorum.outcome, e.quorum.when) for e in (before, after)]
         if some_finished and (
-            votes[0] != votes[1] or _reads_otherwise(before, after, "result", "until")
+            votes[0] != votes[1] or _differ_in_meaning(before, after, "result", "until")
         ):
             raise refusal(was, f"another way to count the items of {now.id!r} that have finished.")
         if token.status is TokenStatus.ACTIVE and token.has(TokenState.items_started):
@@ -196,14 +209,14 @@ class Refresher:
 
 
 def _check_work_under(token: TokenState, was: specs.NodeSpec, now: specs.NodeSpec) -> None:
-    """Refuse what the work under a token would have had to know from its beginning."""
+    """Refuse a change to a running scope or call that it would have had to know when it began."""
     if isinstance(now, specs.ScopeSpec):
         if _differ(was, now, "private", "sealed"):
             raise refusal(was, f"other rules for the variables of {now.id!r}, which has begun.")
         if now.into and token.written is None:
             raise refusal(was, f"a result for {now.id!r}, which has not kept what was set in it.")
     elif isinstance(now, specs.CallSpec) and (
-        _differ(was, now, "workflow", "all_outputs") or _reads_otherwise(was, now, "chooses")
+        _differ(was, now, "workflow", "all_outputs") or _differ_in_meaning(was, now, "chooses")
     ):
         raise refusal(was, f"another child or other outputs for {now.id!r}, which has begun.")
 
@@ -219,8 +232,10 @@ def _for_each_of(node: specs.NodeSpec) -> ForEachSpec:
 
 
 def _differ(was: object, now: object, *options: str) -> bool:
+    """Say whether any of the named options differs between the two versions."""
     return any(getattr(was, option, None) != getattr(now, option) for option in options)
 
 
-def _reads_otherwise(was: object, now: object, *options: str) -> bool:
+def _differ_in_meaning(was: object, now: object, *options: str) -> bool:
+    """Say whether any of the named expressions has another meaning in the new version."""
     return not all(mean_the_same(getattr(was, name), getattr(now, name)) for name in options)

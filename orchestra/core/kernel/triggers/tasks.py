@@ -41,7 +41,7 @@ class ClaimTask(TaskTrigger):
 
 
 def _note_claimant(turn: Turn, token: TokenState) -> None:
-    """Note that the holder has the task only for as long as they are one of its candidates."""
+    """Note that the holder claimed the task, and so keeps it only while still a candidate."""
     turn.delta.tasks[token.task_id].named.append(("claimant", str(token.holder)))
 
 
@@ -99,7 +99,7 @@ class SaveDraft(TaskTrigger):
 
 @dataclass(frozen=True, kw_only=True)
 class OfferAgain(TaskTrigger):
-    """Nobody can act on a task any more: its holder, its claim or its last candidate has gone."""
+    """Reopen a task whose holder can no longer act, or open an incident if no candidate is left."""
 
     candidates: Candidates
 
@@ -116,7 +116,7 @@ class OfferAgain(TaskTrigger):
 
 @dataclass(frozen=True, kw_only=True)
 class LoseSubject(TaskTrigger):
-    """The subject of an approval, or that which a task's form edits, has been deleted."""
+    """Cancel a task and open an incident, because the subject that it needs has been deleted."""
 
     def apply(self, turn: Turn, instance: InstanceState) -> None:
         token = self.token(turn, instance)
@@ -149,10 +149,10 @@ class CompleteTask(TaskTrigger):
             completed_by_id=self.by.key,
             completed_at=turn.now,
         )
-        about = {"task": self.task_id, "outcome": self.outcome, **self.for_the_story}
+        details = {"task": self.task_id, "outcome": self.outcome, **self.for_the_story}
         if token.asks_an_approver:
-            about["shared"] = True
-        turn.record(token, EventKind.TASK_COMPLETED, self.by, **about)
+            details["shared"] = True
+        turn.record(token, EventKind.TASK_COMPLETED, self.by, **details)
         result = {"outcome": self.outcome, "by": self.by.key, "at": turn.now, "data": self.data}
         if self.by.stands_in_for:
             result["on_behalf_of"] = self.by.stands_in_for.key

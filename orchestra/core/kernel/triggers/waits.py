@@ -22,11 +22,13 @@ from orchestra.core.kernel.vocabulary import (
 from orchestra.core.values import Variables
 from orchestra.exceptions import Conflict, InvalidInput
 
-TIMERS_A_TURN = 200
+MAX_TIMERS_PER_TURN = 200
 
 
 @dataclass(frozen=True, kw_only=True)
 class Signal(TokenTrigger):
+    """Answer a token that is parked at a `wait` node."""
+
     while_suspended = False
 
     outcome: str | None
@@ -52,6 +54,8 @@ class Signal(TokenTrigger):
 
 @dataclass(frozen=True, kw_only=True)
 class Deliver(TokenTrigger):
+    """Give a stored message to the token that waits for it."""
+
     while_suspended = False
 
     message_id: UUID
@@ -62,19 +66,19 @@ class Deliver(TokenTrigger):
         token = self.token(turn, instance)
         if not message.is_listening(token) or token.is_paused or token.address != self.address:
             raise Conflict(f"{token.node!r} is not waiting for that message.")
-        about = {"name": token.message_name, "message_id": self.message_id}
-        turn.record(token, EventKind.MESSAGE_RECEIVED, self.by, **about)
+        details = {"name": token.message_name, "message_id": self.message_id}
+        turn.record(token, EventKind.MESSAGE_RECEIVED, self.by, **details)
         message.deliver(turn, token, self.variables)
 
 
 @dataclass(frozen=True, kw_only=True)
 class Broadcast(Trigger):
-    """An inline step has broadcast, and only its turn knows who in its family waits by now."""
+    """Deliver an inline step's broadcast within its turn, which alone knows who is waiting now."""
 
     sent: Sent
 
     def admit(self, turn: Turn, instance: InstanceState) -> None:
-        """It goes out whatever has become of the sender."""
+        """Never refuse. A broadcast goes out even if its sender has ended."""
 
     def apply(self, turn: Turn, instance: InstanceState) -> None:
         send.broadcast(turn, instance, self.sent)
@@ -82,6 +86,8 @@ class Broadcast(Trigger):
 
 @dataclass(frozen=True, kw_only=True)
 class FireNow(TokenTrigger):
+    """Fire a timer or a timeout without waiting for its due time."""
+
     while_suspended = False
 
     def apply(self, turn: Turn, instance: InstanceState) -> None:
@@ -100,6 +106,7 @@ class MoveTimer(TokenTrigger):
 
 
 def _timer(token: TokenState) -> TokenState:
+    """Return the token if it is parked for a time, and else raise `InvalidInput`."""
     if token.waits_for is not Wait.TIMER or token.status is not TokenStatus.PARKED:
         workflow = token.instance.workflow
         raise InvalidInput(f"{workflow}: {token.node!r} is not waiting for a time.")
@@ -117,13 +124,13 @@ class FireTimers(Trigger):
             statuses=[TokenStatus.PARKED],
             waits_for=[Wait.TIMER, Wait.TASK],
             due_by=turn.now,
-            limit=TIMERS_A_TURN,
+            limit=MAX_TIMERS_PER_TURN,
         )
         if not (timers := turn.tree.load(instance, due)):
             raise Conflict("No timer is due any more.")
         turn.tree.load_clusters(instance, {token.cluster for token in timers})
         # What an earlier timer leads to may withdraw a later one, so that must happen first.
-        held_up = _clusters_in_hand(turn) if turn.hands_over else set()
+        held_up = _handed_over_clusters(turn) if turn.hands_over else set()
         for token in timers:
             if instance.status is InstanceStatus.SUSPENDED:
                 break  # A step that an earlier timer led to has suspended it.
@@ -138,8 +145,8 @@ class FireTimers(Trigger):
                     held_up.add(token.cluster)
 
 
-def _clusters_in_hand(turn: Turn) -> set[UUID]:
-    """Find the clusters in which a turn was handed over, and is about to go on."""
+def _handed_over_clusters(turn: Turn) -> set[UUID]:
+    """Return the clusters with a token that an earlier turn has just handed over to a worker."""
     return {
         token.cluster
         for token in turn.delta.tokens.values()
