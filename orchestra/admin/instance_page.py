@@ -20,8 +20,9 @@ from orchestra.core.kernel.host import Fault
 from orchestra.models import Event, Instance, Token, WorkflowVersion
 from orchestra.models.version import nodes_of
 from orchestra.reading.narration import decisions, people, subjects, timeline
+from orchestra.reading.narration.places import MAX_ROWS
 from orchestra.reading.narration.subjects import unique_key_of
-from orchestra.reading.narration.summary import MOST, Summary
+from orchestra.reading.narration.summary import Summary
 from orchestra.store import versions
 from orchestra.store.database import alias
 from orchestra.words import spoken
@@ -35,13 +36,13 @@ def context(request: HttpRequest, site: AdminSite, instance: Instance) -> dict[s
     names = _Names(instance)
     node = request.GET.get("node", "").replace("\0", "")
     there = {"node": node} if node else {}
-    stopped = list(instance.incidents.open().order_by("pk")[:MOST])
+    stopped = list(instance.incidents.open().order_by("pk")[:MAX_ROWS])
     live = list(
-        instance.tokens.live().filter(**there).exclude(waits_for="slot").order_by("pk")[:MOST]
+        instance.tokens.live().filter(**there).exclude(waits_for="slot").order_by("pk")[:MAX_ROWS]
     )
     own = token_values.differences(instance, live)
     asked = instance.tasks.filter(**there).prefetch_related("candidate_rows").order_by("-pk")
-    shown_tasks = list(asked[:MOST])
+    shown_tasks = list(asked[:MAX_ROWS])
     holders = people.names_on(shown_tasks)
     history = instance.events.order_by("-sequence")
     # The diagram shows where it has been, so the timeline keeps to what happened there.
@@ -75,7 +76,7 @@ def context(request: HttpRequest, site: AdminSite, instance: Instance) -> dict[s
             for row, buttons in offers.buttons(request, site, tasks.REPAIRS, shown_tasks).items()
         ],
         "children": _children(instance, history if node else None),
-        "resources": list(instance.resources.order_by("-pk")[:MOST]),
+        "resources": list(instance.resources.order_by("-pk")[:MAX_ROWS]),
         "successor": instance.successor,
         "page": page,
         "decisions": decisions.tables_of(instance.workflow, list(page)),
@@ -118,8 +119,8 @@ def _children(instance: Instance, events: QuerySet[Event] | None) -> list[Instan
     children = Instance.objects.using(alias()).filter(parent=instance).defer("variables", "memo")
     if events is not None:
         calls = events.filter(kind=Event.Kind.CHILD_STARTED).values_list("data", flat=True)
-        children = children.filter(pk__in=[data["child"] for data in calls[:MOST]])
-    return list(children.order_by("-pk")[:MOST])
+        children = children.filter(pk__in=[data["child"] for data in calls[:MAX_ROWS]])
+    return list(children.order_by("-pk")[:MAX_ROWS])
 
 
 def _draw(instance: Instance, names: _Names) -> str:

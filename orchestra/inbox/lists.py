@@ -33,8 +33,6 @@ class MyTasks(PageMixin, TemplateView):
         page = worklist.page()
         quick = [row.task for row in page.rows if row.needs_no_form]
         return {
-            # For a site's copy of the first release's template.
-            "tasks": [row.task for row in page.rows],
             "rows": page.rows,
             "worklist": worklist,
             "outcomes": list(dict.fromkeys(o for task in quick for o in task.outcomes or [""])),
@@ -115,6 +113,4 @@ class MyRequests(PageMixin, TemplateView):
     def get_context_data(self, **kwargs: Any) -> dict[str, Any]:
         archive = archives.Requests(self.request, self.request.GET)
         page = archive.page()
-        # For a site's copy of the first release's template.
-        pairs = [(row.standing.instance, row.standing.sentence) for row in page.rows]
-        return {"requests": pairs, "rows": page.rows, "archive": archive, **page.context}
+        return {"rows": page.rows, "archive": archive, **page.context}

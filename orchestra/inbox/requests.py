@@ -19,7 +19,7 @@ from orchestra.models.fields import digest
 from orchestra.reading.inbox import threads
 from orchestra.reading.narration import outlook, story, subjects
 from orchestra.reading.narration.standing import standings
-from orchestra.reading.narration.summary import Summary
+from orchestra.store import participants
 
 
 def thread_context(
@@ -88,6 +88,7 @@ class MyRequest(PageMixin, View):
     def _page(self, instance: Instance, error: str = "") -> HttpResponse:
         user = self.request.user
         [standing] = standings([instance], user, instance.tenant)
+        successor = instance.successor if instance.status == Instance.Status.CONTINUED else None
         context = {
             "instance": instance,
             "subject": instance.subject,
@@ -96,8 +97,9 @@ class MyRequest(PageMixin, View):
             "why": standing.sentence,
             "standing": standing,
             "last_word": story.last_word(instance) if standing.own_tasks else None,
-            # For a site's copy of the first release's template.
-            "tasks": Summary(instance).tasks[::-1],
+            "successor": successor
+            if successor and participants.includes(successor, user)
+            else None,
             "may_withdraw": requests.may_withdraw(instance, user),
             "error": error,
             **thread_context(self.request, instance),

@@ -3,25 +3,26 @@
 from typing import Any, TypeVar
 
 from django.contrib.contenttypes.models import ContentType
-from django.db.models import Case, F, OuterRef, Q, QuerySet, Subquery, When
+from django.db.models import F, OuterRef, Q, QuerySet, Subquery
 from django.db.models.functions import Coalesce
 
-from orchestra.core.kernel.vocabulary import Role, Wait
+from orchestra.core.kernel.vocabulary import Role
 from orchestra.definition.workflow import Workflow
 from orchestra.exceptions import InvalidInput
 from orchestra.models import Instance, Token
 from orchestra.models.fields import ExactField, converts_its_values
+from orchestra.reading.narration import places
 from orchestra.store.database import alias
 from orchestra.store.sql import vendors
 
 Subjects = TypeVar("Subjects", bound=QuerySet[Any, Any])
-_OUTSIDE = (Wait.SIGNAL, Wait.MESSAGE, Wait.TIMER, Wait.CONDITION, Wait.CHILD)
 
 
 def with_stage(queryset: Subjects, workflow: Workflow[Any] | str | None = None) -> Subjects:
     """Annotate each subject with the `workflow_status` and `workflow_node` of its latest instance.
 
-    The node is where that waits, or the end that it reached. With no instance, both are null.
+    The node is where the instance waits, or the end that it reached. Both are null for a subject
+    with no instance.
     """
     meta = queryset.model._meta.concrete_model._meta
     kind = ContentType.objects.filter(app_label=meta.app_label, model=meta.model_name).values("pk")
@@ -34,7 +35,7 @@ def with_stage(queryset: Subjects, workflow: Workflow[Any] | str | None = None) 
     key = vendors.key_as_text(alias(), meta.pk, OuterRef("pk"))
     instances = Instance.objects.filter(subject_type=Subquery(kind[:1]), subject_id=key)
     if workflow is None:
-        # A child that is about its parent's subject is a part of that one's progress.
+        # A child that is about its parent's subject is a part of the parent's progress.
         same_subject = Q(parent__subject_type=F("subject_type"), parent__subject_id=F("subject_id"))
         instances = instances.filter(Q(parent=None) | ~same_subject)
     else:
@@ -48,13 +49,7 @@ def with_stage(queryset: Subjects, workflow: Workflow[Any] | str | None = None) 
 
 
 def _waiting_node() -> Subquery:
-    """A person's task goes first, so that a reminder that is being sent does not hide it."""
+    """Return a subquery for the node at which the outer query's instance waits."""
     tokens = Token.objects.live().filter(instance=OuterRef("pk"))
-    rank = Case(
-        When(waits_for=Wait.TASK, then=0),
-        When(waits_for__in=_OUTSIDE, then=1),
-        When(waits_for__in=[Wait.SCOPE, Wait.RACE, Wait.JOIN], then=3),
-        default=2,
-    )
-    places = tokens.exclude(role__in=[Role.WATCHER, Role.ABANDONED]).order_by(rank, "pk")
-    return Subquery(places.values("node")[:1])
+    tokens = tokens.exclude(role__in=[Role.WATCHER, Role.ABANDONED])
+    return Subquery(tokens.order_by(places.rank_in_sql(), "pk").values("node")[:1])

@@ -47,7 +47,7 @@ def assert_has_lost(task, user):
 
 def assert_has(task, user):
     assert tasks_of(user) == [task]
-    assert as_user(user).get("/inbox/").context["tasks"] == [task]
+    assert [row.task for row in as_user(user).get("/inbox/").context["rows"]] == [task]
 
 
 def test_a_claim_lapses_when_its_holder_leaves_the_group(flow, leaver):

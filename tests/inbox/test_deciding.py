@@ -59,7 +59,7 @@ def test_a_decision_leads_back_to_the_same_page_or_on_to_the_next_task(owner, re
     assert "Review the claim: You approved “N25 (€900.00)”." in words(page)
     page = client.post(task_url(instances[5]), {"outcome": "approve", "_then": "next"}, follow=True)
     assert page.redirect_chain[-1][0].endswith(task_url(instances[6]) + "?then=next")
-    last_of_page = client.get("/inbox/").context["tasks"][-1].pk
+    last_of_page = client.get("/inbox/").context["rows"][-1].task.pk
     page = client.get(f"/inbox/next/?after={last_of_page}", follow=True)
     assert page.context["task"].instance == instances[27]
 

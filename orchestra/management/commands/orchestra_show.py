@@ -7,7 +7,7 @@ from orchestra.core.values import codec
 from orchestra.core.values.masking import masked
 from orchestra.engine.turn.targets import locate
 from orchestra.management.base import OrchestraCommand, positive
-from orchestra.models import Event, Incident, Instance
+from orchestra.models import Instance
 from orchestra.reading.narration import timeline
 from orchestra.reading.narration.summary import Summary
 from orchestra.store import loading
@@ -30,13 +30,13 @@ class Command(OrchestraCommand):
         target = locate(Instance, by_short_id or instance)
         row = Instance.objects.using(target.using).get(pk=target.id)
         summary = Summary(row)
-        last = list(summary.rows(Event).order_by("-sequence")[:events])[::-1]
+        last = list(row.events.order_by("-sequence")[:events])[::-1]
         history = timeline.describe(row, last, row._node_name)
         tokens = [
             {"id": t.pk, "node": t.node, "status": t.status, "due_at": t.due_at}
             for t in summary.tokens
         ]
-        incidents = list(summary.rows(Incident).open().values(*INCIDENT))
+        incidents = list(row.incidents.open().values(*INCIDENT))
         data = {
             name: getattr(row, name)
             for name in ("id", "workflow", "status", "cleanup_outcome", "end_node")

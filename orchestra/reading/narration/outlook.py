@@ -14,6 +14,7 @@ from orchestra.core.kernel.host import Fault
 from orchestra.core.kernel.vocabulary import LIVE_TASK, Role, Wait
 from orchestra.models import Instance, Task, Token, presentation
 from orchestra.reading.narration import people
+from orchestra.reading.narration.places import live_tokens
 from orchestra.reading.narration.subjects import item_of
 from orchestra.store import versions
 from orchestra.store.database import alias
@@ -46,9 +47,9 @@ class Stage:
 
 
 def stages(request: Instance) -> list[Stage]:
-    family = Token.objects.using(alias()).live().filter(instance__root=request.pk)
-    family = family.exclude(waits_for=Wait.SLOT).select_related("instance")
-    tokens = list(family.defer("instance__variables").order_by("pk")[:MOST_TOKENS])
+    """Return a stage for each node at which the request's family waits for people."""
+    family = live_tokens().filter(instance__root=request.pk).select_related("instance")
+    tokens = list(family.defer("instance__variables")[:MOST_TOKENS])
     places = [token for token in tokens if _waits_for_people(token)][:MOST_STAGES]
     return _Outlook(tokens, places).stages()
 

@@ -3,6 +3,7 @@
 import json
 from datetime import timedelta
 from functools import cached_property
+from itertools import chain
 from typing import Any
 
 from django.db.models import Prefetch, prefetch_related_objects
@@ -10,28 +11,26 @@ from django.db.models import Prefetch, prefetch_related_objects
 from orchestra.core.kernel.vocabulary import LIVE_TASK
 from orchestra.core.values.masking import masked
 from orchestra.models import Instance, Task, Token
-from orchestra.reading.narration import people, waiting
+from orchestra.reading.narration import people, places, waiting
+from orchestra.reading.narration.places import MAX_ROWS
+from orchestra.store.database import alias
 from orchestra.words import in_words
 
-MOST = 50
-LONGEST_VALUE = 2_000
+MAX_VALUE_LENGTH = 2_000
 
 
 class Summary:
     def __init__(self, instance: Instance) -> None:
         self.instance = instance
 
-    def rows(self, model: Any, link: str = "instance") -> Any:
-        return model.objects.using(self.instance._state.db).filter(**{link: self.instance.pk})
-
     @cached_property
     def tokens(self) -> list[Token]:
-        return list(self.rows(Token).live().exclude(waits_for="slot").order_by("pk")[:MOST])
+        return list(places.live_tokens().filter(instance=self.instance.pk)[:MAX_ROWS])
 
     @cached_property
     def tasks(self) -> list[Task]:
         tasks = self.instance.tasks.select_related("assignee", "completed_by").order_by("-pk")
-        return list(tasks.prefetch_related("candidate_rows")[:MOST])
+        return list(tasks.prefetch_related("candidate_rows")[:MAX_ROWS])
 
     @cached_property
     def names(self) -> people.Names:
@@ -40,7 +39,8 @@ class Summary:
     @property
     def why(self) -> str:
         open_tasks = [task for task in self.tasks if task.status in LIVE_TASK]
-        return waiting.why(self.instance, self.tokens, open_tasks, self.names)
+        waiting_at = places.by_instance(self.tokens)[self.instance.pk]
+        return waiting.why(self.instance, self.tokens, waiting_at, open_tasks, self.names)
 
     @property
     def variables(self) -> list[tuple[str, str]]:
@@ -49,22 +49,27 @@ class Summary:
 
 def with_explanations(instances: list[Instance]) -> list[tuple[Instance, str]]:
     """Say why each of several instances waits, in as few queries as for one."""
-    using = instances[0]._state.db if instances else None
-    tokens = Token.objects.using(using).live().exclude(waits_for="slot").order_by("pk")
-    tasks = Task.objects.using(using).open().select_related("assignee").order_by("pk")
+    tasks = Task.objects.using(alias()).open().select_related("assignee").order_by("pk")
     prefetch_related_objects(
         instances,
-        Prefetch("tokens", tokens[:MOST], "shown_tokens"),
-        Prefetch("tasks", tasks.prefetch_related("candidate_rows")[:MOST], "shown_tasks"),
+        Prefetch("tokens", places.live_tokens()[:MAX_ROWS], "shown_tokens"),
+        Prefetch("tasks", tasks.prefetch_related("candidate_rows")[:MAX_ROWS], "shown_tasks"),
     )
-    names = people.names_on(task for one in instances for task in vars(one)["shown_tasks"])
+    tokens_of = {instance: vars(instance)["shown_tokens"] for instance in instances}
+    tasks_of = {instance: vars(instance)["shown_tasks"] for instance in instances}
+    names = people.names_on(chain(*tasks_of.values()))
+    waiting_at = places.by_instance(list(chain(*tokens_of.values())))
     return [
-        (one, waiting.why(one, vars(one)["shown_tokens"], vars(one)["shown_tasks"], names))
-        for one in instances
+        (
+            instance,
+            waiting.why(instance, tokens, waiting_at[instance.pk], tasks_of[instance], names),
+        )
+        for instance, tokens in tokens_of.items()
     ]
 
 
 def shown(variables: dict[str, Any]) -> list[tuple[str, str]]:
+    """Return (name, text) pairs in order of name, with secrets masked and long values cut."""
     return [(name, _shown(value)) for name, value in sorted(masked(variables).items())]
 
 
@@ -74,4 +79,4 @@ def _shown(value: Any) -> str:
     if not isinstance(value, str | int | float | list | dict | None):
         return str(value)
     text = json.dumps(value, ensure_ascii=False, default=str)
-    return text if len(text) <= LONGEST_VALUE else text[:LONGEST_VALUE] + "…"
+    return text if len(text) <= MAX_VALUE_LENGTH else text[:MAX_VALUE_LENGTH] + "…"

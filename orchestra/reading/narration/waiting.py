@@ -1,33 +1,39 @@
 """One sentence for an operator on why an instance is where it is."""
 
 from collections.abc import Sequence
-from datetime import datetime
 
-from django.utils import timezone
 from django.utils.text import capfirst
 from django.utils.translation import gettext as _
 
 from orchestra.core.kernel.host import Fault
 from orchestra.core.kernel.notes import InstanceNotes
-from orchestra.core.kernel.vocabulary import Role, Wait
 from orchestra.core.values import masking
 from orchestra.models import Instance, Task, Token
 from orchestra.reading.narration import jobs
 from orchestra.reading.narration.people import Names, holder
+from orchestra.reading.narration.places import Place, Reason, next_timeout
 from orchestra.store import versions
 from orchestra.store.database import alias
 from orchestra.words import ahead, since
 
-_HOLDERS = (Wait.SCOPE, Wait.RACE, Wait.ITEMS, Wait.SLOT, Wait.JOIN)
 
-
-def why(instance: Instance, tokens: Sequence[Token], tasks: Sequence[Task], names: Names) -> str:
-    """`tokens` are its live ones, and `tasks` its open ones with their candidate rows."""
-    return " ".join([_where(instance, tokens, tasks, names), *_steps_that_run_on(instance)])
+def why(
+    instance: Instance,
+    tokens: Sequence[Token],
+    places: Sequence[Place],
+    tasks: Sequence[Task],
+    names: Names,
+) -> str:
+    """Say where an instance stands, given its live tokens, their places and its open tasks."""
+    sentence = _where(instance, tokens, places, tasks, names)
+    return " ".join([sentence, *_steps_that_run_on(instance)])
 
 
 def _steps_that_run_on(instance: Instance) -> list[str]:
-    """Name a step that has been given up and is still waited for. No live token shows it."""
+    """Return a sentence on a step that still runs after it was withdrawn or timed out, if any.
+
+    The instance waits for such a step, but none of its live tokens shows that.
+    """
     if not (
         instance.status == Instance.Status.CLOSING or InstanceNotes(instance.memo).has_overruns
     ):
@@ -44,7 +50,13 @@ def _steps_that_run_on(instance: Instance) -> list[str]:
     ]
 
 
-def _where(instance: Instance, tokens: Sequence[Token], tasks: Sequence[Task], names: Names) -> str:
+def _where(
+    instance: Instance,
+    tokens: Sequence[Token],
+    places: Sequence[Place],
+    tasks: Sequence[Task],
+    names: Names,
+) -> str:
     if instance.ended_at:
         end = f" ({instance._node_name(instance.end_node)})" if instance.end_node else ""
         return f"{instance.verdict}{end}."
@@ -52,14 +64,9 @@ def _where(instance: Instance, tokens: Sequence[Token], tasks: Sequence[Task], n
         return _("Waiting for a free slot in its lane.")
     if instance.status == Instance.Status.SUSPENDED:
         return _("Suspended: nothing moves until it is resumed.")
-    places = [
-        t
-        for t in tokens
-        if t.status == "error" or (t.role != Role.WATCHER and t.waits_for not in _HOLDERS)
-    ]
-    places.sort(key=lambda token: token.status != "error")
-    by_token = {task.token_id: task for task in tasks}
-    clauses = [_place(instance, token, by_token.get(token.pk), names) for token in places[:1]]
+    # An operator is told of an incident before a task, since only an operator can resolve it.
+    incidents = [place for place in places if place.reason is Reason.INCIDENT]
+    clauses = [_describe(instance, place, tasks, names) for place in (incidents or places)[:1]]
     if len(places) > 1:
         clauses[0] += _(", and %d more") % (len(places) - 1)
     if instance.status == Instance.Status.CLOSING:
@@ -74,47 +81,47 @@ def _where(instance: Instance, tokens: Sequence[Token], tasks: Sequence[Task], n
     return capfirst("; ".join(clauses or [_("nothing is moving it")])) + "."
 
 
-def next_timeout(instance: Instance, tokens: Sequence[Token]) -> datetime | None:
-    timeouts = [t.due_at for t in tokens if t.role == Role.WATCHER and t._notes.interrupts]
-    return min(filter(None, [*timeouts, instance.check_at]), default=None)
-
-
-def _place(instance: Instance, token: Token, task: Task | None, names: Names) -> str:
-    about = {"node": instance._node_name(token.node), "name": token._notes.message_name}
+def _describe(instance: Instance, place: Place, tasks: Sequence[Task], names: Names) -> str:
+    """Return a clause that says what one token waits for."""
+    token = place.token
+    parts = {"node": instance._node_name(token.node), "name": token._notes.message_name}
     if (key := token._notes.message_key) and _may_show_key(instance, token):
-        about["name"] = f"{about['name']}: {key}"
-    if token.status == "error":
-        return _("stopped on an incident at “%(node)s”") % about
-    if token.status == "running":
-        running = _("a worker is running “%(node)s”") % about
-        return f"{running} ({progress})" if (progress := jobs.progress(token)) else running
-    if task:
-        about |= {"who": holder(task, names), "since": since(task.created_at)}
-        return _("waiting for %(who)s at “%(node)s” since %(since)s") % about
-    if token.due_at and token.due_at > timezone.now():
-        about["when"] = ahead(token.due_at)
-        timer = token.waits_for == Wait.TIMER
-        return (
-            _("“%(node)s” is over %(when)s") if timer else _("trying “%(node)s” again %(when)s")
-        ) % about
-    if token.waits_for == Wait.MESSAGE and instance._node(token.node).has_label:
-        return _("waiting for the message “%(name)s” at “%(node)s”") % about
-    sentences: dict[str, str] = {
-        Wait.TIMER: _("“%(node)s” is over, and waiting for a sweep"),
-        Wait.SIGNAL: _("waiting for an answer to “%(node)s”"),
-        Wait.MESSAGE: _("waiting for the message “%(name)s”"),
-        Wait.CONDITION: _("waiting for the condition of “%(node)s”"),
-        Wait.CHILD: _("waiting for its child at “%(node)s”"),
-    }
-    if token.waits_for in sentences:
-        return sentences[token.waits_for] % about
-    return ", ".join(
-        [_("waiting for a worker to take “%(node)s”") % about, *jobs.hindrances(token)]
-    )
+        parts["name"] = f"{parts['name']}: {key}"
+    if token.due_at and place.reason in (Reason.TIMER, Reason.JOB_DELAYED):
+        parts["when"] = ahead(token.due_at)
+    task = next((task for task in tasks if task.token_id == token.pk), None)
+    if task and place.reason is Reason.TASK:
+        parts |= {"who": holder(task, names), "since": since(task.created_at)}
+        return _("waiting for %(who)s at “%(node)s” since %(since)s") % parts
+    if place.reason is Reason.MESSAGE and instance._node(token.node).has_label:
+        return _("waiting for the message “%(name)s” at “%(node)s”") % parts
+    clause = {
+        Reason.TASK: _("waiting for an answer to “%(node)s”"),
+        Reason.INCIDENT: _("stopped on an incident at “%(node)s”"),
+        Reason.SIGNAL: _("waiting for an answer to “%(node)s”"),
+        Reason.MESSAGE: _("waiting for the message “%(name)s”"),
+        Reason.CONDITION: _("waiting for the condition of “%(node)s”"),
+        Reason.TIMER: _("“%(node)s” is over %(when)s"),
+        Reason.TIMER_OVERDUE: _("“%(node)s” is over, and waiting for a sweep"),
+        Reason.CHILD: _("waiting for its child at “%(node)s”"),
+        Reason.CHILD_QUEUED: _("waiting for its child at “%(node)s”, which is queued in a lane"),
+        Reason.CHILD_SUSPENDED: _("waiting for its child at “%(node)s”, which is suspended"),
+        Reason.JOB_RUNNING: _("a worker is running “%(node)s”"),
+        Reason.JOB_DELAYED: _("trying “%(node)s” again %(when)s"),
+        Reason.JOB_DUE: _("waiting for a worker to take “%(node)s”"),
+    }[place.reason] % parts
+    if progress := jobs.progress(token):
+        return f"{clause} ({progress})"
+    hindrances = jobs.hindrances(token) if place.reason is Reason.JOB_DUE else []
+    return ", ".join([clause, *hindrances])
 
 
 def _may_show_key(instance: Instance, token: Token) -> bool:
-    """Whoever knows a key can send its message, and a function may have read any secret."""
+    """Say whether the key of the message that a token waits for is safe to show.
+
+    Whoever knows a key can send its message. A key is hidden if it comes from a secret variable,
+    or from a function, which may have read any secret.
+    """
     try:
         node = versions.load(alias(), instance.version_id).nodes.get(token.node)
     except Fault:

@@ -1,0 +1,125 @@
+"""Finds what instances and their tokens wait for.
+
+`standing` words the result for a requester, `waiting` words it for an operator, and `with_stage`
+applies the same order in SQL. None of them classifies a token by itself.
+"""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from enum import Enum, auto
+from typing import Any
+
+from django.db.models import Case, QuerySet, When
+from django.utils import timezone
+
+from orchestra.core.kernel.vocabulary import Role, Wait
+from orchestra.models import Instance, Token
+from orchestra.store.database import alias
+
+MAX_ROWS = 50  # How many of an instance's tokens, or of its tasks, are read.
+
+
+class Reason(Enum):
+    """Why a token is still at its node."""
+
+    TASK = auto()
+    INCIDENT = auto()
+    SIGNAL = auto()
+    MESSAGE = auto()
+    CONDITION = auto()
+    TIMER = auto()
+    TIMER_OVERDUE = auto()  # Its time has come, and no sweep has fired it yet.
+    CHILD = auto()
+    CHILD_QUEUED = auto()
+    CHILD_SUSPENDED = auto()
+    JOB_RUNNING = auto()
+    JOB_DELAYED = auto()  # It is not due yet, as between two attempts.
+    JOB_DUE = auto()
+
+
+# When an instance is in several places, the lowest rank says where it stands. A task comes first,
+# so that a reminder that is being sent, or has failed, does not hide the task.
+_TASK_RANK, _INCIDENT_RANK, _EVENT_RANK, _JOB_RANK, _CONTAINER_RANK = range(5)
+_EVENT_WAITS = (Wait.SIGNAL, Wait.MESSAGE, Wait.CONDITION, Wait.TIMER, Wait.CHILD)
+_CONTAINER_WAITS = (Wait.SCOPE, Wait.RACE, Wait.ITEMS, Wait.SLOT, Wait.JOIN)  # For other tokens.
+_RANKS: dict[str, int] = {
+    Wait.TASK: _TASK_RANK,
+    **dict.fromkeys(_EVENT_WAITS, _EVENT_RANK),
+    **dict.fromkeys(_CONTAINER_WAITS, _CONTAINER_RANK),
+}
+_CHILD_REASONS: dict[str, Reason] = {
+    Instance.Status.QUEUED: Reason.CHILD_QUEUED,
+    Instance.Status.SUSPENDED: Reason.CHILD_SUSPENDED,
+}
+
+
+@dataclass
+class Place:
+    """A token that holds its instance up, and the reason."""
+
+    token: Token
+    reason: Reason
+
+
+def live_tokens() -> QuerySet[Token]:
+    """Return the live tokens, oldest first, without the for-each items that have not begun."""
+    return Token.objects.using(alias()).live().exclude(waits_for=Wait.SLOT).order_by("pk")
+
+
+def by_instance(tokens: Sequence[Token]) -> dict[Any, list[Place]]:
+    """Map each instance's id to its places, the most telling first. It takes at most one query.
+
+    Watchers, and tokens that only wait for other tokens, are left out unless they have an incident.
+    A call's child is looked up only for an instance's first place, which sentences describe.
+    """
+    places = defaultdict(list)
+    for token in sorted(tokens, key=lambda token: (token.role == Role.ABANDONED, _rank(token))):
+        is_passive = token.role == Role.WATCHER or token.waits_for in _CONTAINER_WAITS
+        if token.status == Token.Status.ERROR or not is_passive:
+            places[token.instance_id].append(Place(token, _reason(token)))
+    _look_up_children([first for first, *_ in places.values() if first.reason is Reason.CHILD])
+    return places
+
+
+def _look_up_children(calls: list[Place]) -> None:
+    """Change the reason of each call whose child is queued or suspended."""
+    by_child = {place.token._notes.child_id: place for place in calls}
+    children = Instance.objects.using(alias()).filter(pk__in=by_child, status__in=_CHILD_REASONS)
+    for id, status in children.values_list("pk", "status"):
+        by_child[id].reason = _CHILD_REASONS[status]
+
+
+def _rank(token: Token) -> int:
+    if token.status == Token.Status.ERROR:
+        return _INCIDENT_RANK
+    return _RANKS.get(token.waits_for, _JOB_RANK)
+
+
+def rank_in_sql() -> Case:
+    """Return an expression that orders tokens as `by_instance` does."""
+    return Case(
+        When(status=Token.Status.ERROR, then=_INCIDENT_RANK),
+        *(When(waits_for=wait, then=rank) for wait, rank in _RANKS.items()),
+        default=_JOB_RANK,
+    )
+
+
+def _reason(token: Token) -> Reason:
+    is_due_later = token.due_at is not None and token.due_at > timezone.now()
+    if token.status == Token.Status.ERROR:
+        return Reason.INCIDENT
+    if token.status == Token.Status.RUNNING:
+        return Reason.JOB_RUNNING
+    if token.waits_for == Wait.TIMER:
+        return Reason.TIMER if is_due_later else Reason.TIMER_OVERDUE
+    if token.waits_for in _RANKS:  # A task, signal, message, condition or child.
+        return Reason[token.waits_for.upper()]
+    return Reason.JOB_DELAYED if is_due_later else Reason.JOB_DUE
+
+
+def next_timeout(instance: Instance, tokens: Sequence[Token]) -> datetime | None:
+    """Return the soonest time at which the instance, or a node that it waits at, times out."""
+    timeouts = [t.due_at for t in tokens if t.role == Role.WATCHER and t._notes.interrupts]
+    return min(filter(None, [*timeouts, instance.check_at]), default=None)
