@@ -14,9 +14,7 @@ from orchestra.formats.bpmn.reader import Reader
 from orchestra.formats.bpmn.xml import Source
 from orchestra.formats.companions import Companions, DecisionFiles, FormFiles
 from orchestra.formats.deciding import Decider
-from orchestra.formats.dmn.analysis import Analysis, analyse, in_words
-
-MOST_GAPS = 3  # That are spelt out for one table.
+from orchestra.formats.dmn.analysis import analyse
 
 
 @dataclass(frozen=True)
@@ -97,8 +95,14 @@ def check(
         table_warnings: list[Problem] = []
         for element, decision in _decisions_used(reader):
             analysis = analyse(decision)
-            table_problems += _broken_hit_policy(element, decision, analysis)
-            table_warnings += _other_flaws(element, decision, analysis)
+            uses = f"{element!r} uses the decision {decision.name!r}"
+            for flaw in analysis.flaws(joins_gaps=True):
+                if flaw.remedy:
+                    problems = table_problems if flaw.kind == "Problem" else table_warnings
+                    message = f"{uses}, in which {flaw.clause}."
+                    problems.append(Problem(element, message, flaw.remedy))
+            if analysis.incomplete:
+                table_warnings.append(Problem(element, f"{uses}.", analysis.incomplete))
         checked.append(Checked(findings, deadlocks, report.gave_up, table_problems, table_warnings))
     return checked
 
@@ -122,28 +126,3 @@ def _decisions_used(reader: Reader) -> Iterator[tuple[str, dmn.Decision]]:
             if isinstance(part, dmn.Decision) and part not in seen:
                 seen.add(part)
                 yield reader.picture.origins[use.node], part
-
-
-def _broken_hit_policy(element: str, decision: dmn.Decision, found: Analysis) -> Iterator[Problem]:
-    for overlap in found.overlaps:
-        if overlap.breaks_hit_policy and decision.table:
-            message = f"{element!r} uses the decision {decision.name!r}, in which {overlap}."
-            hint = (
-                f"Under the hit policy {decision.table.hit_policy}, that input opens an incident."
-                " Change one of the rules."
-            )
-            yield Problem(element, message, hint)
-
-
-def _other_flaws(element: str, decision: dmn.Decision, found: Analysis) -> Iterator[Problem]:
-    uses = f"{element!r} uses the decision {decision.name!r}"
-    for overlap in found.overlaps:
-        if overlap.hides_second:
-            yield Problem(element, f"{uses}, in which {overlap}.", "Move it up, or remove it.")
-    if found.gaps:
-        examples = "; or ".join(map(in_words, found.gaps[:MOST_GAPS]))
-        more = "; or some other inputs" if len(found.gaps) > MOST_GAPS else ""
-        hint = "The decision then has no result. Add a rule, if such an input can occur."
-        yield Problem(element, f"{uses}, in which no rule matches {examples}{more}.", hint)
-    if found.incomplete:
-        yield Problem(element, f"{uses}.", found.incomplete)

@@ -7,6 +7,7 @@ from each stretch stands for all of it. A set of samples is an integer with a bi
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from itertools import combinations
+from typing import Literal
 
 from orchestra.core.expressions.feel import Stopped
 from orchestra.core.expressions.feel.conversion import to_literal
@@ -19,6 +20,7 @@ from orchestra.formats.dmn.samples import Axis, NotLiteral
 from orchestra.formats.dmn.tables import SINGLE_HIT, DecisionTable
 
 MAX_FINDINGS = 20  # Of each kind.
+MAX_JOINED_GAPS = 3
 MAX_COMPARISONS = 2_000_000
 MAX_INPUTS = 100
 
@@ -32,18 +34,43 @@ class Overlap:
     breaks_hit_policy: bool
     hides_second: bool = False  # Under FIRST, the second rule can never be reached.
 
-    def __str__(self) -> str:
-        first, second = self.rules
-        if self.hides_second:
-            return f"rule {second} is never reached, since rule {first} matches all that it does"
-        return f"rules {first} and {second} both match {in_words(self.example)}"
+
+@dataclass(frozen=True)
+class Flaw:
+    """An overlap or a gap, in the words that every report uses."""
+
+    kind: Literal["Problem", "Overlap", "Gap"]  # A "Problem" is an overlap that breaks the policy.
+    clause: str  # What is wrong, with no capital or full stop, to fit into a sentence.
+    remedy: str  # Empty if the flaw does no harm.
 
 
 @dataclass
 class Analysis:
     overlaps: list[Overlap] = field(default_factory=list)
     gaps: list[Example] = field(default_factory=list)
-    incomplete: str = ""  # Why there may be more than it found.
+    incomplete: str = ""  # Why there may be more overlaps or gaps than were found.
+    hit_policy: str = field(default="", compare=False)
+
+    def flaws(self, *, joins_gaps: bool = False) -> Iterator[Flaw]:
+        """Put the overlaps and gaps into words. With `joins_gaps`, all gaps make one flaw."""
+        for overlap in self.overlaps:
+            first, second = overlap.rules
+            clause = f"rules {first} and {second} both match {_in_words(overlap.example)}"
+            if overlap.breaks_hit_policy:
+                effect = f"Under the hit policy {self.hit_policy}, that input opens an incident."
+                yield Flaw("Problem", clause, f"{effect} Change one of the rules.")
+            elif overlap.hides_second:
+                cause = f"since rule {first} matches all that it does"
+                clause = f"rule {second} is never reached, {cause}"
+                yield Flaw("Overlap", clause, "Move it up, or remove it.")
+            else:
+                yield Flaw("Overlap", clause, "")
+        inputs = list(map(_in_words, self.gaps))
+        if joins_gaps and inputs:
+            more = ["some other inputs"] if len(inputs) > MAX_JOINED_GAPS else []
+            inputs = ["; or ".join(inputs[:MAX_JOINED_GAPS] + more)]
+        remedy = "The decision then has no result. Add a rule, if such an input can occur."
+        yield from (Flaw("Gap", f"no rule matches {words}", remedy) for words in inputs)
 
 
 class _TooLarge(Exception):
@@ -53,6 +80,7 @@ class _TooLarge(Exception):
 def analyse(decision: Decision) -> Analysis:
     analysis = Analysis()
     if isinstance(decision.logic, DecisionTable) and not decision.own_problems:
+        analysis.hit_policy = decision.logic.table.hit_policy
         try:
             _Search(decision.logic, analysis).run()
         except NotLiteral as error:
@@ -62,7 +90,7 @@ def analyse(decision: Decision) -> Analysis:
     return analysis
 
 
-def in_words(example: Example) -> str:
+def _in_words(example: Example) -> str:
     values = (f"{expression} = {to_literal(value)}" for expression, value in example.items())
     return ", ".join(values) or "any input"
 

@@ -6,7 +6,7 @@ from django.utils import timezone
 from orchestra.core.expressions.feel.conversion import to_json_data, to_literal
 from orchestra.core.values.mistakes import suggest
 from orchestra.formats import dmn
-from orchestra.formats.dmn.analysis import Analysis, analyse, in_words
+from orchestra.formats.dmn.analysis import Analysis, analyse
 from orchestra.formats.dmn.model import Service
 from orchestra.management.base import JSON_HELP, OrchestraCommand, json_object
 
@@ -97,10 +97,7 @@ def _as_lines(decision: dmn.Decision, analysis: Analysis) -> list[str]:
     heading = f"{len(table.rules)} rules, {table.hit_policy}" if table else "not a table"
     notes = [f"Problem: {problem}" for problem in decision.problems]
     notes += [f"Warning: {warning}" for warning in decision.warnings]
-    for overlap in analysis.overlaps:
-        kind = "Problem" if overlap.breaks_hit_policy else "Overlap"
-        notes.append(f"{kind}: {overlap}.")
-    notes += [f"Gap: no rule matches {in_words(gap)}." for gap in analysis.gaps]
+    notes += [f"{flaw.kind}: {flaw.clause}." for flaw in analysis.flaws()]
     if analysis.incomplete:
         notes.append(analysis.incomplete)
     return [f"{decision.name}: {heading}", *(f"  {note}" for note in notes)]
