@@ -1,7 +1,7 @@
 """The words and the shape of each part of a diagram."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
 from dataclasses import dataclass
 from datetime import timedelta
 from typing import Protocol
@@ -14,7 +14,7 @@ from orchestra.core.graph.graph import Graph
 Labels = Mapping[str, str]  # By node id.
 
 
-class Translator(Protocol):
+class Translator(Hashable, Protocol):
     """Callers pass the module `django.utils.translation`, which the core may not import.
 
     The methods keep gettext's names, so that `makemessages` finds the text that they are given.
