@@ -16,11 +16,14 @@ from orchestra.core.diagram.captions import spell_duration
 from orchestra.core.values.masking import masked
 from orchestra.core.values.moments import LATEST
 
-MOST_NAMES = 4
+MAX_NAMES = 4
 
 
 def in_words(value: Any, labels: Mapping[str, str] | None = None) -> str:
-    """`labels` are those of a field's choices."""
+    """Return any value as text for a person, with the secrets in a dict masked.
+
+    `labels` maps the values of a field's choices to their labels.
+    """
     if value is None:
         return ""
     if isinstance(value, File):
@@ -43,7 +46,7 @@ def in_words(value: Any, labels: Mapping[str, str] | None = None) -> str:
 
 
 def local_time(moment: datetime) -> datetime:
-    """Return a time in the reader's zone, or in its own if there it would leave the calendar."""
+    """Convert a time to the current zone, unless the result would be outside years 1 to 9999."""
     try:
         return timezone.localtime(moment)
     except OverflowError:
@@ -56,27 +59,28 @@ def spoken(name: object) -> str:
 
 
 def name_of(user: Any) -> str:
+    """Return a user's full name, or else `str(user)`."""
     return str(getattr(user, "get_full_name", str)() or user)
 
 
 def listed(names: Iterable[str], last_word: str) -> str:
     """Join names, as in "A, B and C". A long list ends in a count."""
     shown: list[Any] = list(dict.fromkeys(names))
-    if len(shown) > MOST_NAMES:
-        rest = len(shown) - MOST_NAMES + 1
-        shown[MOST_NAMES - 1 :] = [ngettext("%d other", "%d others", rest) % rest]
+    if len(shown) > MAX_NAMES:
+        rest = len(shown) - MAX_NAMES + 1
+        shown[MAX_NAMES - 1 :] = [ngettext("%d other", "%d others", rest) % rest]
     return str(get_text_list(shown, last_word))
 
 
 def day(moment: datetime) -> str:
-    """Give the date, with the year unless it is this one."""
+    """Return the date as text, with the year unless it is the current year."""
     local = local_time(moment)
     same_year = local.year == timezone.localdate().year
     return formats.date_format(local, "MONTH_DAY_FORMAT" if same_year else "DATE_FORMAT")
 
 
 def clock_time(moment: datetime) -> str:
-    """Give the time, with the date unless it is today. A sentence can end in it."""
+    """Return a phrase such as "at 09:30", or "on May 3 at 09:30" for a day other than today."""
     local = local_time(moment)
     clock = formats.date_format(local, "H:i")
     if local.date() == timezone.localdate():
@@ -85,7 +89,7 @@ def clock_time(moment: datetime) -> str:
 
 
 def by_when(moment: datetime) -> str:
-    """Give a deadline, with the date unless it is today."""
+    """Return a phrase such as "by 09:30", or "by May 3 at 09:30" for a day other than today."""
     local = local_time(moment)
     clock = formats.date_format(local, "H:i")
     if local.date() == timezone.localdate():
@@ -94,6 +98,7 @@ def by_when(moment: datetime) -> str:
 
 
 def ahead(moment: datetime) -> str:
+    """Return a phrase such as "in 5 days", or "any moment now" if under a minute is left."""
     if moment < timezone.now() + timedelta(minutes=1):
         return _("any moment now")
     # Half an hour short of five days reads better as five days than as four.
@@ -102,7 +107,7 @@ def ahead(moment: datetime) -> str:
 
 
 def since(moment: datetime) -> str:
-    """Give the time if it was today, the weekday if it was this week, and else the date."""
+    """Return the words that follow "since": today a time, within a week a weekday, else a date."""
     local = local_time(moment)
     days = (timezone.localdate() - local.date()).days
     if days == 0:
@@ -111,7 +116,7 @@ def since(moment: datetime) -> str:
 
 
 def length_of(duration: timedelta | None) -> str:
-    """Give a duration in its largest unit, and in short, as in "2.5 d"."""
+    """Abbreviate a duration in its largest unit, as in "2.5 d"."""
     if duration is None:
         return ""
     seconds = duration.total_seconds()

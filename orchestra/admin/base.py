@@ -23,8 +23,8 @@ from orchestra.reading.narration import subjects
 from orchestra.store.database import alias
 
 MAX_COUNT = 10_000
-LONGEST_TERM = 300
-VALUES = (
+MAX_TERM_LENGTH = 300
+UNFILTERABLE_FIELDS = (
     "variables",
     "locals",
     "memo",
@@ -39,7 +39,7 @@ VALUES = (
 
 
 class CappedPaginator(Paginator):  # type: ignore[type-arg]
-    """Counts no further than anyone would page, so a million rows cost no more than a few."""
+    """Stops counting at `MAX_COUNT`, so that a list of a million rows stays fast."""
 
     @cached_property
     def count(self) -> int:
@@ -48,6 +48,8 @@ class CappedPaginator(Paginator):  # type: ignore[type-arg]
 
 
 class PreparedChangeList(ChangeList):
+    """Passes the rows of a page to the admin's `prepare` before they are rendered."""
+
     def get_results(self, request: HttpRequest) -> None:
         super().get_results(request)
         admin: Any = self.model_admin
@@ -57,7 +59,7 @@ class PreparedChangeList(ChangeList):
 
 
 class ReadOnlyAdmin(admin.ModelAdmin):  # type: ignore[type-arg]
-    """The admin's own save would write every column with no guard."""
+    """Shows one tenant's rows, and never saves, since a save would bypass the engine's locks."""
 
     paginator = CappedPaginator
     show_full_result_count = False
@@ -99,37 +101,42 @@ class ReadOnlyAdmin(admin.ModelAdmin):  # type: ignore[type-arg]
         )
 
     def get_search_results(self, request: HttpRequest, rows: Any, term: str) -> Any:
-        if not (term := term.replace("\0", "").strip()[:LONGEST_TERM]) or not self.search_fields:
+        """Match rows by their id, by their own columns, or by what their instance matches."""
+        if not (term := term.replace("\0", "").strip()[:MAX_TERM_LENGTH]) or not self.search_fields:
             return rows, False
         if (id := finding.as_id(term)) and rows.filter(pk=id).exists():
             return rows.filter(pk=id), False
         search = finding.Search(request, self.admin_site, term)
-        ways = search.tasks_by_person() if self.model is Task else self.ways_to_find(rows, term)
-        own = [id for way in ways for id in search.capped(way.values_list("pk", flat=True))]
+        searches = search.tasks_by_person() if self.model is Task else self.ways_to_find(rows, term)
+        own_ids = [
+            id
+            for queryset in searches
+            for id in search.capped(queryset.values_list("pk", flat=True))
+        ]
         link = "pk__in" if self.model is Instance else "instance__in"
-        found = rows.filter(
-            Q(pk__in=own) | Q(**{link: search.instance_ids(by_person=self.model is not Task)})
+        matching = rows.filter(
+            Q(pk__in=own_ids) | Q(**{link: search.instance_ids(by_person=self.model is not Task)})
         )
         if search.is_partial and request.method == "GET":
             note = _(
                 "So much matches that only the newest were looked at. Add a word to narrow it."
             )
             self.message_user(request, note, messages.WARNING)
-        return found, False
+        return matching, False
 
     def ways_to_find(self, rows: QuerySet[Any], term: str) -> list[QuerySet[Any, Any]]:
-        """Give the ids of the rows that match by a column of their own."""
+        """Return querysets of the ids of the rows that match `term` by their own columns."""
         return []
 
     def page_response(self, request: HttpRequest, template: str, **context: Any) -> HttpResponse:
-        """Render a page of the console's own."""
+        """Render `admin/orchestra/<template>.html` with the admin site's usual context."""
         request.current_app = self.admin_site.name
         shared = {**self.admin_site.each_context(request), "opts": self.opts, "media": self.media}
         return TemplateResponse(request, f"admin/orchestra/{template}.html", shared | context)
 
     def lookup_allowed(self, lookup: str, value: str, request: Any = None) -> bool:
-        """A filter on stored values would let a viewer guess one that is masked."""
-        hidden = lookup.split("__")[0] in VALUES
+        """Refuse filters on stored values, by which a viewer could guess a masked value."""
+        hidden = lookup.split("__")[0] in UNFILTERABLE_FIELDS
         return not hidden and super().lookup_allowed(lookup, value, request)
 
     def has_add_permission(self, request: HttpRequest) -> bool:
@@ -154,10 +161,12 @@ def subject_of(row: Any) -> str:
 
 
 def admin_url(site: admin.AdminSite, name: str, *arguments: Any, **query: Any) -> str:
+    """Reverse the URL `admin:orchestra_<name>` on a site, with `query` as its query string."""
     url = reverse(f"admin:orchestra_{name}", args=arguments, current_app=site.name)
     return f"{url}?{urlencode(query)}" if query else url
 
 
 def row_url(site: admin.AdminSite, row: Model) -> str:
+    """Return the URL of a row's page on an admin site."""
     name = f"admin:{row._meta.app_label}_{row._meta.model_name}_change"
     return reverse(name, args=[quote(row.pk)], current_app=site.name)

@@ -30,7 +30,7 @@ from orchestra.reading.narration import subjects
 from orchestra.store import batches as stored_batches
 from orchestra.store.database import alias
 
-LISTED = 100
+MAX_LISTED = 100
 _MODULES = (incidents, instances, messages, resources, tasks, tokens, versions)
 REPAIRS = {repair.key: repair for module in _MODULES for repair in module.REPAIRS}
 
@@ -47,7 +47,7 @@ def _may_steer(request: HttpRequest, batch: Batch) -> bool:
 
 
 def steer(admin: RepairAdmin, request: HttpRequest, id: Any) -> HttpResponse:
-    """Stop a batch, or go on with it here, where no worker does."""
+    """Stop a batch, or work on it within this request, for a site where no worker runs."""
     if (batch := batches_of(request).filter(pk=id).first()) is None:
         raise Http404
     if not REPAIRS[batch.action].allowed(request):
@@ -68,6 +68,7 @@ class BatchAdmin(RepairAdmin):
     fields = ["reason"]
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Any]:
+        """Leave finished actions on a single row out of the list."""
         return batches_of(request).exclude(total=1, finished_at__isnull=False)
 
     def get_object(self, request: HttpRequest, object_id: str, *args: Any, **kwargs: Any) -> Any:
@@ -98,24 +99,26 @@ class BatchAdmin(RepairAdmin):
             ],
             "over": row.total - counts["pending"],
             "causes": outcome.causes.most_common(10),
-            "troubled": self._troubled(row),
-            "listed": LISTED,
+            "troubled": self._unsuccessful_rows(row),
+            "listed": MAX_LISTED,
             "has_no_worker": age is None or age > OVERDUE,
             "may_steer": _may_steer(request, row),
         }
 
-    def _troubled(self, batch: Batch) -> list[dict[str, Any]]:
+    def _unsuccessful_rows(self, batch: Batch) -> list[dict[str, Any]]:
         """List the first of the rows that were refused or failed again."""
-        found = BatchItem.objects.using(alias()).filter(
+        unsuccessful = BatchItem.objects.using(alias()).filter(
             batch=batch, result__in=["refused", "again"]
         )
-        items = list(found.order_by("pk")[:LISTED])
+        items = list(unsuccessful.order_by("pk")[:MAX_LISTED])
         model = REPAIRS[batch.action].action.model
         stored = model._base_manager.using(alias()).all()
         if hasattr(model, "instance"):
             stored = stored.select_related("instance")
         rows = stored.in_bulk([item.target for item in items])
-        subjects.load_subjects([one for row in rows.values() if (one := instance_of(row))])
+        subjects.load_subjects(
+            [instance for row in rows.values() if (instance := instance_of(row))]
+        )
         return [
             {
                 "row": row,

@@ -15,9 +15,9 @@ HEIGHT = 190
 LEFT = 52
 TOP = 10
 FOOT = 24
-MOST_LABELS = 6
-ROW = 26
-MIDDLE = 170  # Where the bars of a chart that lies on its side begin.
+MAX_LABELS = 6
+ROW_HEIGHT = 26
+BARS_LEFT = 170  # Where the bars of a chart that lies on its side begin.
 
 
 class Bar(NamedTuple):
@@ -32,7 +32,7 @@ def columns(
     series: Sequence[Sequence[Bar]],
     spell: Callable[[float], str],
 ) -> SafeString:
-    """Draw, for each label, one upright bar of each series."""
+    """Draw, for each label, one upright bar of each series. `spell` formats the scale."""
     svg = _canvas(title, HEIGHT)
     top = _round_up(max((bar.value for bars in series for bar in bars), default=0))
     floor = HEIGHT - FOOT
@@ -42,12 +42,12 @@ def columns(
         add(svg, "text", "scale", x=LEFT - 6, y=y + 4).text = spell(top * share)
     slot = (WIDTH - LEFT) / len(labels)
     width = min(slot * 0.76 / len(series), 32)
-    for place, label in enumerate(labels):
-        middle = LEFT + slot * (place + 0.5)
-        if place % math.ceil(len(labels) / MOST_LABELS) == 0:
+    for index, label in enumerate(labels):
+        middle = LEFT + slot * (index + 0.5)
+        if index % math.ceil(len(labels) / MAX_LABELS) == 0:
             add(svg, "text", "label", x=middle, y=HEIGHT - 6).text = label
         for number, bars in enumerate(series):
-            if (bar := bars[place]).value:
+            if (bar := bars[index]).value:
                 height = max(1.0, bar.value / top * (floor - TOP))
                 x = middle + width * (number - len(series) / 2)
                 add(
@@ -63,16 +63,16 @@ def columns(
 
 
 def rows(title: str, bars: Sequence[tuple[str, str, Bar]]) -> SafeString:
-    """Draw bars that lie on their side, each between its name and its figure."""
-    svg = _canvas(title, ROW * len(bars) + 6)
-    most = max((bar.value for *_, bar in bars), default=0) or 1
+    """Draw a horizontal bar for each (name, figure, bar), between its name and its figure."""
+    svg = _canvas(title, ROW_HEIGHT * len(bars) + 6)
+    largest = max((bar.value for *_, bar in bars), default=0) or 1
     for number, (name, figure, bar) in enumerate(bars):
-        y = ROW * number + 5
-        width = max(1.0, bar.value / most * (WIDTH - MIDDLE - 110))
+        y = ROW_HEIGHT * number + 5
+        width = max(1.0, bar.value / largest * (WIDTH - BARS_LEFT - 110))
         link = _link(svg, bar)
-        add(link, "text", "name", x=MIDDLE - 8, y=y + 13).text = Truncator(name).chars(26)
-        add(link, "rect", "bar-0", x=MIDDLE, y=y, width=width, height=ROW - 8)
-        add(link, "text", x=MIDDLE + width + 6, y=y + 13).text = figure
+        add(link, "text", "name", x=BARS_LEFT - 8, y=y + 13).text = Truncator(name).chars(26)
+        add(link, "rect", "bar-0", x=BARS_LEFT, y=y, width=width, height=ROW_HEIGHT - 8)
+        add(link, "text", x=BARS_LEFT + width + 6, y=y + 13).text = figure
     return mark_safe(tostring(svg, encoding="unicode"))
 
 

@@ -26,10 +26,10 @@ from orchestra.reading.narration import subjects
 from orchestra.store import batches as stored_batches
 from orchestra.store.database import alias
 
-LISTED = 10
-SAMPLED = 200  # The rows that a form is fitted to.
-# The request itself works on an action for some seconds. On a large one it stops early, and shows
-# the page of its progress.
+MAX_LISTED = 10
+SAMPLED = 200  # How many rows a form is adapted to, and a large preview tries.
+# The HTTP request itself works on a batch for some seconds. With more than `FEW` rows it stops
+# early, and redirects to the page of the batch's progress.
 FEW = 1_000
 SECONDS_FOR_FEW = 20
 SECONDS_FOR_MANY = 1
@@ -37,6 +37,8 @@ SECONDS_FOR_MANY = 1
 
 @dataclass(frozen=True)
 class Preview:
+    """The outcome of a dry run on the selected rows, or on a sample of them."""
+
     outcome: bulk.Outcome
     tried: int
     is_a_sample: bool
@@ -47,6 +49,11 @@ class Preview:
 
 
 class Confirmation:
+    """One request to a repair's confirmation page.
+
+    `back` is the URL to return to afterwards, and `post_to` is where the page's form posts.
+    """
+
     def __init__(
         self,
         admin: ReadOnlyAdmin,
@@ -72,6 +79,7 @@ class Confirmation:
         self._rows = self._load(self._selection.ids[:SAMPLED])
 
     def respond(self) -> HttpResponse:
+        """Run the repair if a valid form confirms it, or else show the page."""
         request = self._request
         is_posted = self._is_confirmed or "preview" in request.POST
         form = self._repair.form(request.POST if is_posted else None, self._rows, request)
@@ -82,6 +90,7 @@ class Confirmation:
         return self._page(form, self._preview(form.arguments()) if previews else None)
 
     def _load(self, ids: list[UUID]) -> list[Any]:
+        """Load the rows that still exist, in the order of `ids`."""
         model = self._repair.action.model
         rows = model._base_manager.using(alias()).all()
         if hasattr(model, "instance"):
@@ -89,10 +98,14 @@ class Confirmation:
         if len(ids) > 1:
             large = "instance__variables" if hasattr(model, "instance") else "variables"
             rows = rows.defer(large)
-        found = rows.in_bulk(ids)
-        return [found[id] for id in ids if id in found]
+        by_id = rows.in_bulk(ids)
+        return [by_id[id] for id in ids if id in by_id]
 
     def _act(self, arguments: dict[str, Any], reason: str) -> HttpResponse:
+        """Record the repair as a batch, work on it for some seconds, and redirect.
+
+        If rows are still pending then, the redirect leads to the page of the batch's progress.
+        """
         request = self._request
         using = alias()
         if not self._selection.targets:
@@ -128,7 +141,10 @@ class Confirmation:
         return HttpResponseRedirect(self._back)
 
     def _preview(self, arguments: dict[str, Any]) -> Preview:
-        """Try them all if there is time, and else as many as there is time for, at random."""
+        """Dry-run the repair on the rows in a random order, until the time is up.
+
+        Of more than `FEW` rows, only a sample is tried.
+        """
         ids = self._selection.ids
         until = time.monotonic() + SECONDS_FOR_FEW
         outcome = bulk.Outcome()
@@ -147,7 +163,7 @@ class Confirmation:
         request = self._request
         count = len(self._selection.targets)
         meta = self._repair.action.model._meta
-        listed = self._rows[:LISTED]
+        listed = self._rows[:MAX_LISTED]
         instances = [instance_of(row) for row in listed]
         subjects.load_subjects([instance for instance in instances if instance])
         impossible = self._chosen.exclude(self._repair.action.possible)

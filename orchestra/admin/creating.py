@@ -31,7 +31,7 @@ class CreationForm(forms.Form):
             del self.fields["tenant"]
 
     def arguments(self) -> dict[str, Any]:
-        """Give the verb's arguments. The same form, sent twice with the same values, acts once."""
+        """Return the verb's arguments, with an idempotency key against a repeated post."""
         given = dict(self.cleaned_data)
         if self._tenant != tenancy.ALL:
             given["tenant"] = self._tenant

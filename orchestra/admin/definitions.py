@@ -16,31 +16,32 @@ from orchestra.reading.narration import changes
 
 
 def draw(graph: Graph, marks: diagram.Marks) -> SafeString:
-    """Draw any version of a workflow, with what today's code says about its looks."""
+    """Draw any version of a workflow as SVG, with the labels and layout from today's code."""
     return mark_safe(
         diagram.draw(graph, marks, presentation.labels(graph), translation, bindings.picture(graph))
     )
 
 
 def defined(admin: ReadOnlyAdmin, request: HttpRequest, name: str) -> HttpResponse:
+    """Show a workflow as today's code defines it, and how it differs from stored versions."""
     check_permission(admin, request)
     if name not in Overview(request).defined():
         raise Http404
-    found = catalogue.find(name)
+    definition = catalogue.find(name)
     stored = list(admin.get_queryset(request).filter(name=name).order_by("-number"))
-    older = [version for version in stored if version.pk != found.version]
+    older = [version for version in stored if version.pk != definition.version]
     is_new = len(older) == len(stored)
-    # Those that instances are still on matter most. With none, it is compared with the last.
+    # Compare with the versions that have live instances, or else, if new, with the latest.
     compared = [version for version in older if version.live] or (older[:1] if is_new else [])
-    today = changes.in_the_code(found)
+    today = changes.in_the_code(definition)
     return admin.page_response(
         request,
         "definition",
-        title=found.label,
+        title=definition.label,
         workflow=name,
         is_new=is_new and bool(stored),
-        problems=found.problems,
-        diagram=draw(found.graph_as_written, diagram.Marks()),
+        problems=definition.problems,
+        diagram=draw(definition.graph_as_written, diagram.Marks()),
         comparisons=[(old, changes.between(changes.stored(old), today)) for old in compared[:5]],
     )
 

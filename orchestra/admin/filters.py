@@ -43,7 +43,7 @@ class ByWorkflow(admin.SimpleListFilter):
 
 
 class ByCause(admin.SimpleListFilter):
-    """The overview links to the incidents of one cause. This shows that, and can undo it."""
+    """Shows that a link from the overview has chosen one cause, and lets the user clear it."""
 
     title = _("cause")
     parameter_name = "fingerprint"
@@ -85,7 +85,7 @@ class Failing(admin.SimpleListFilter):
 
 
 class LinkedFilter(admin.SimpleListFilter):
-    """Only a link sets it, so it is shown only while it is set."""
+    """A filter that only a link sets, so the sidebar shows it only while it is set."""
 
     def lookups(self, request: HttpRequest, model_admin: Any) -> list[tuple[str, str]]:
         versions = WorkflowVersion.objects.using(alias()).values_list("name", flat=True)
@@ -104,9 +104,11 @@ class LinkedFilter(admin.SimpleListFilter):
         return queryset.filter(self._condition)
 
     def condition(self, value: str) -> Q:
+        """Return the filter for the parameter's value, or raise `ValueError` for a bad value."""
         raise NotImplementedError
 
     def describe(self, value: str) -> str:
+        """Return the value as the sidebar shows it. By default it is a node's id."""
         return spoken(presentation.shown_node(self.workflow, None, value).label)
 
 
@@ -197,5 +199,6 @@ BEHIND_FIGURES = [AtNode, StoppedAt, Started, Finished, Took, Late, Visited, Fai
 
 
 def days_of(period: Period) -> str:
+    """Return a period as one date, or as "<first> to <last>"."""
     first, last = (formats.date_format(day) for day in (period.first, period.last))
     return first if first == last else _("%(first)s to %(last)s") % {"first": first, "last": last}

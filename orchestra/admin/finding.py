@@ -23,32 +23,38 @@ from orchestra.models.candidate import Candidate
 from orchestra.store import loading
 from orchestra.store.database import alias
 
-MOST = 200  # From each way of finding them.
-MOST_PEOPLE = 20
+MAX_MATCHES = 200  # For each kind of match, such as by subject or by person.
+MAX_PEOPLE = 20
 HELP = gettext_lazy("A subject's words or key, any id, a unique key or a person.")
 
 
 class Search:
-    """Each query on the engine's own tables is served by an index."""
+    """One search for a term. Each of its queries on the engine's tables can use an index."""
 
     def __init__(self, request: HttpRequest, site: AdminSite, term: str) -> None:
         self._request = request
         self._site = site
         self._term = term
         self._instances = self._visible(Instance)
-        self.is_partial = False  # There were more than are listed.
+        self.is_partial = False  # Some query had more matches than its limit.
 
     def instance_ids(self, *, by_person: bool = True) -> set[UUID]:
+        """Return the ids of the instances that match by id, unique key, subject or person."""
         id = as_id(self._term)
-        ways = [self._by_id(id) if id else self._by_short_id(), self._by_key(), self._by_subject()]
+        searches = [
+            self._by_id(id) if id else self._by_short_id(),
+            self._by_key(),
+            self._by_subject(),
+        ]
         if by_person and not id:
-            ways.append(self._by_person())
-        return {id for way in ways for ids in way for id in self.capped(ids) if id}
+            searches.append(self._by_person())
+        return {id for querysets in searches for ids in querysets for id in self.capped(ids) if id}
 
-    def capped(self, rows: QuerySet[Any, Any], most: int = MOST) -> list[Any]:
-        found = list(rows[: most + 1])
-        self.is_partial |= len(found) > most
-        return found[:most]
+    def capped(self, rows: QuerySet[Any, Any], limit: int = MAX_MATCHES) -> list[Any]:
+        """Return the first `limit` rows, and set `is_partial` if there were more."""
+        first = list(rows[: limit + 1])
+        self.is_partial |= len(first) > limit
+        return first[:limit]
 
     def _visible(self, model: Any) -> QuerySet[Any]:
         rows: QuerySet[Any] = tenancy.confine(model.objects.using(alias()).all(), self._request)
@@ -66,13 +72,15 @@ class Search:
         yield _ids(self._instances.filter(unique_key=self._term))
 
     def _by_subject(self) -> Iterator[QuerySet[Any, Any]]:
-        for kind in _subject_types():
-            if (model := kind.model_class()) is None:
+        for content_type in _subject_types():
+            if (model := content_type.model_class()) is None:
                 continue
             subjects = subjects_matching(self._request, self._site, model, self._term)
             if keys := self.capped(subjects.values_list("pk", flat=True)):
-                about = self._instances.filter(subject_type=kind, subject_id__in=map(str, keys))
-                yield _ids(about)
+                instances = self._instances.filter(
+                    subject_type=content_type, subject_id__in=map(str, keys)
+                )
+                yield _ids(instances)
 
     def _by_person(self) -> Iterator[QuerySet[Any, Any]]:
         if self._people:
@@ -82,7 +90,7 @@ class Search:
             yield tasks.values_list("instance", flat=True)
 
     def tasks_by_person(self) -> Iterator[QuerySet[Any, Any]]:
-        """Find those that they have now, are asked for by name, or have decided."""
+        """Yield the tasks that the matching users hold, are offered by name, or have completed."""
         if not (people := self._people):
             return
         tasks = self._visible(Task)
@@ -94,7 +102,7 @@ class Search:
 
     @cached_property
     def _people(self) -> list[Any]:
-        return self.capped(_people_matching(self._term), MOST_PEOPLE)
+        return self.capped(_people_matching(self._term), MAX_PEOPLE)
 
 
 def as_id(text: str) -> UUID | None:
@@ -109,16 +117,19 @@ def _ids(instances: QuerySet[Instance]) -> QuerySet[Any, Any]:
 
 
 def _subject_types() -> QuerySet[ContentType]:
-    about = Instance.objects.filter(subject_type=OuterRef("pk")).order_by("subject_id")
-    kinds = ContentType.objects.using(alias()).alias(one=Subquery(about.values("subject_id")[:1]))
+    """Return the content types that are the subject of at least one instance."""
+    instances = Instance.objects.filter(subject_type=OuterRef("pk")).order_by("subject_id")
+    kinds = ContentType.objects.using(alias()).alias(
+        one=Subquery(instances.values("subject_id")[:1])
+    )
     return kinds.filter(one__isnull=False)
 
 
 def admin_of(site: AdminSite, model: type[Model]) -> "ModelAdmin[Any] | None":
-    """Find the admin of a model, or else that of one of its proxies."""
+    """Return a model's `ModelAdmin`, or else that of a model that shares its table."""
     concrete = model._meta.concrete_model
-    same_table = [found for found in apps.get_models() if found._meta.concrete_model is concrete]
-    registered = [found for found in (model, *same_table) if site.is_registered(found)]
+    same_table = [other for other in apps.get_models() if other._meta.concrete_model is concrete]
+    registered = [other for other in (model, *same_table) if site.is_registered(other)]
     return site.get_model_admin(registered[0]) if registered else None
 
 
@@ -148,13 +159,14 @@ def subjects_matching(
     by_words, _ = admin.get_search_results(request, rows, words)
     keys = [
         *by_key.values_list("pk", flat=True),
-        *by_words.values_list("pk", flat=True)[: MOST + 1],
+        *by_words.values_list("pk", flat=True)[: MAX_MATCHES + 1],
     ]
-    # One that has the very key goes first, so that the cap never hides it.
+    # A match by key goes first, so that the limit never hides it.
     return rows.filter(pk__in=keys).order_by(Case(When(pk__in=keys[:1], then=0), default=1), "-pk")
 
 
 def _people_matching(term: str) -> QuerySet[Any, Any]:
+    """Return the keys of the users whose login, e-mail address or names match a term."""
     model = get_user_model()
     fields = {field.name for field in model._meta.fields}
     match = Q()

@@ -33,11 +33,13 @@ from orchestra.store import locks, versions
 from orchestra.store.database import alias, transact
 from orchestra.words import spoken
 
-LONGEST_SHOWN = 100_000
+MAX_SHOWN_LENGTH = 100_000
 NO_CHOICE = ("", "---------")
 
 
 class ObjectField(forms.CharField):
+    """A JSON object in a text area. It refuses masks, which would be stored as values."""
+
     widget = forms.Textarea({"rows": 8, "class": "orchestra-json", "spellcheck": "false"})
     takes_masks = False
 
@@ -52,7 +54,7 @@ class ObjectField(forms.CharField):
 
 
 class EditedObjectField(ObjectField):
-    """For variables that were shown with masks, which its form puts back."""
+    """For variables that were shown masked. Its form restores the values behind the masks."""
 
     takes_masks = True
 
@@ -61,8 +63,11 @@ def as_json(variables: dict[str, Any]) -> str:
     return json.dumps(codec.for_storage(masked(variables)), indent=2, ensure_ascii=False)
 
 
-def _restored(edited: dict[str, Any], original: dict[str, Any]) -> Any:
-    """Put back what was left masked. Under a new name, nothing says what a mask stood for."""
+def _restore_masked(edited: dict[str, Any], original: dict[str, Any]) -> Any:
+    """Replace each mask in `edited` with the original value in the same place.
+
+    A mask that was moved under another name is refused, since nothing says what it stood for.
+    """
     restored = unmasked(edited, original)
     if MASK in repr(restored) and MASK not in repr(original):
         raise InvalidInput(gettext("A masked value cannot be moved. Type it in its new place."))
@@ -87,7 +92,7 @@ def _graph_of(row: Any) -> Graph | None:
 
 def _common(lists: Iterable[Iterable[str]]) -> list[str]:
     """Keep what is in all of the lists, in the order of the first."""
-    first, *others = [list(one) for one in lists] or [[]]
+    first, *others = [list(items) for items in lists] or [[]]
     return [item for item in first if all(item in other for other in others)]
 
 
@@ -96,7 +101,7 @@ class RepairForm(forms.Form):
     reason = reason_field()
 
     def __init__(self, data: Any, rows: list[Any], request: Any) -> None:
-        """`rows` are those that it is for, or of very many, the first."""
+        """`rows` are the rows to be repaired, or of very many, the first few hundred."""
         super().__init__(data, label_suffix="")
         self.request = request
         self.rows = rows
@@ -105,10 +110,10 @@ class RepairForm(forms.Form):
         self.fields["reason"] = self.fields.pop("reason")
 
     def tailor(self) -> None:
-        """Fit the fields to the rows."""
+        """Adapt the fields to `self.rows`. Subclasses override this."""
 
     def before_acting(self) -> None:
-        """Store what the arguments refer to."""
+        """Store anything that the arguments refer to, just before the repair runs."""
 
     def arguments(self) -> dict[str, Any]:
         """Give the verb's arguments, as values that can be stored."""
@@ -126,12 +131,13 @@ class VariablesForm(RepairForm):
     shown = EditedObjectField(required=False, widget=forms.HiddenInput)
 
     def tailor(self) -> None:
+        """For one row whose variables the user may view, prefill the field with their JSON."""
         user = self.request.user
         if not user.has_perm(f"orchestra.{EDIT_VARIABLES}"):
             self._leave_out_the_variables()
             return
         text = self._current_as_json()
-        if self.row and user.has_perm("orchestra.view_instance") and len(text) < LONGEST_SHOWN:
+        if self.row and user.has_perm("orchestra.view_instance") and len(text) < MAX_SHOWN_LENGTH:
             self.initial = {"variables": text, "shown": text}
             self.fields["remove"].widget = forms.HiddenInput()
             self.fields["variables"].help_text = _(
@@ -144,7 +150,7 @@ class VariablesForm(RepairForm):
                 )
 
     def _leave_out_the_variables(self) -> None:
-        """An edit that is posted all the same is refused, so that it is not dropped in silence."""
+        """Remove the variable fields. Refuse a post that has them, rather than ignore them."""
         for name in ("variables", "remove", "shown"):
             del self.fields[name]
             if self.data.get(name, "").strip() not in ("", "{}"):
@@ -156,6 +162,7 @@ class VariablesForm(RepairForm):
 
     @cached_property
     def _current(self) -> Any:
+        """The variables as they are now: those that an incident's token reads, or an instance's."""
         if self._token:
             return token_values.read_by(self._token)
         return self.row.variables if self.row else {}
@@ -165,6 +172,10 @@ class VariablesForm(RepairForm):
         return as_json(token_values.masked_for(token, self._current) if token else self._current)
 
     def clean(self) -> dict[str, Any]:
+        """Compare the edited JSON with what was shown, to find the variables to set and remove.
+
+        An edit is refused if it touches a variable that has changed since the page was opened.
+        """
         data = self.cleaned_data
         if "variables" not in self.fields:
             return {**data, "variables": {}, "remove": []}
@@ -178,7 +189,7 @@ class VariablesForm(RepairForm):
         named = [name.strip() for name in data.get("remove", "").split(",") if name.strip()]
         data["remove"] = [*named, *(name for name in shown if name not in edited)]
         if shown and not self.request.user.has_perm("orchestra.view_instance"):
-            raise PermissionDenied  # They were shown nothing, and could test guesses at values.
+            raise PermissionDenied  # This user was shown no values, and could test guesses.
         if self._token and (own := self._token.locals.keys() & data["remove"]):
             message = gettext("“%s” belongs to this branch. It can be changed, but not removed.")
             raise forms.ValidationError({"variables": message % min(own)})
@@ -190,19 +201,19 @@ class VariablesForm(RepairForm):
             message = gettext("“%s” has changed since you opened this page. Open it again.")
             raise forms.ValidationError({"variables": message % min(stale)})
         try:
-            return {**data, "variables": _restored(changed, self._current)}
+            return {**data, "variables": _restore_masked(changed, self._current)}
         except InvalidInput as error:
             raise forms.ValidationError({"variables": str(error)}) from None
 
 
 class SkipForm(VariablesForm):
-    """A task that is skipped has no outcome of its own, and its flows may need one."""
+    """Also asks for an outcome, since a skipped task gives none and its flows may need one."""
 
     def tailor(self) -> None:
         super().tailor()
         tokens = Token.objects.using(alias()).in_bulk([row.token_id for row in self.rows])
-        each = [outcomes_past(_graph_of(row), tokens[row.token_id]) for row in self.rows]
-        if names := _common(each):
+        outcomes_by_row = [outcomes_past(_graph_of(row), tokens[row.token_id]) for row in self.rows]
+        if names := _common(outcomes_by_row):
             self.fields["outcome"] = forms.ChoiceField(
                 label=_("Outcome"),
                 help_text=_("It goes on as if this had been the answer."),
@@ -285,6 +296,7 @@ class CorrectionForm(RepairForm):
             }
 
     def clean_key(self) -> Any:
+        """Return the message's real key if the field still holds the mask."""
         key = self.cleaned_data["key"]
         if not (self.row and key == MASK):
             return key
@@ -294,7 +306,9 @@ class CorrectionForm(RepairForm):
 
     def clean_variables(self) -> Any:
         try:
-            return _restored(self.cleaned_data["variables"], self.row.variables if self.row else {})
+            return _restore_masked(
+                self.cleaned_data["variables"], self.row.variables if self.row else {}
+            )
         except InvalidInput as error:
             raise forms.ValidationError(str(error)) from None
 
@@ -313,11 +327,12 @@ class MigrateForm(RepairForm):
     previewed = forms.CharField(required=False, widget=forms.HiddenInput)
 
     def tailor(self) -> None:
+        """Note today's versions, so that a deploy between preview and confirmation is detected."""
         names = {row.workflow for row in self.rows}
         self._current = {
-            name: found.graph
-            for name, found in catalogue.by_name().items()
-            if name in names and not found.problems
+            name: definition.graph
+            for name, definition in catalogue.by_name().items()
+            if name in names and not definition.problems
         }
         code = digest(*(graph.version for graph in self._current.values()))
         self._is_stale = self.data.get("previewed", code) != code and "confirmed" in self.data
@@ -331,6 +346,7 @@ class MigrateForm(RepairForm):
         return self.cleaned_data
 
     def before_acting(self) -> None:
+        """Store today's versions if they are the target, since nothing may have run on them yet."""
         for graph in () if self.cleaned_data["to"] else self._current.values():
             transact(alias(), partial(_store, graph))
 
@@ -340,19 +356,19 @@ class MigrateForm(RepairForm):
         return {"to": given.get("to"), "mapping": given.get("mapping", {}), "pinned": pinned}
 
     def comparisons(self) -> list[tuple[WorkflowVersion, list[changes.Change]]]:
-        """Give what would change for the instances on each version."""
+        """Pair each of up to three versions that the rows are on with what would change."""
         stored = WorkflowVersion.objects.using(alias())
         number = self.arguments()["to"]
-        found = []
+        pairs = []
         for old in stored.filter(pk__in={row.version_id for row in self.rows}).order_by("-number")[
             :3
         ]:
             if number and (new := stored.filter(name=old.name, number=number).first()):
-                found.append((old, changes.between(changes.stored(old), changes.stored(new))))
+                pairs.append((old, changes.between(changes.stored(old), changes.stored(new))))
             elif not number and old.name in self._current:
                 today = changes.in_the_code(catalogue.find(old.name))
-                found.append((old, changes.between(changes.stored(old), today)))
-        return [(old, differences) for old, differences in found if differences]
+                pairs.append((old, changes.between(changes.stored(old), today)))
+        return [(old, differences) for old, differences in pairs if differences]
 
 
 def _store(graph: Graph) -> None:

@@ -62,8 +62,8 @@ class IncidentAdmin(RepairAdmin):
         return token_values.panel(request, row.token) if row.status == "open" else {}
 
     def ways_to_find(self, rows: QuerySet[Any], term: str) -> list[QuerySet[Any, Any]]:
-        found = rows.filter(Q(node=term) | Q(message__icontains=term), status="open")
-        return [found.order_by("-pk").values_list("pk", flat=True)]
+        matching = rows.filter(Q(node=term) | Q(message__icontains=term), status="open")
+        return [matching.order_by("-pk").values_list("pk", flat=True)]
 
     @admin.display(description=_("message"))
     def summary(self, incident: Incident) -> str:

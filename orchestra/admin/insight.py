@@ -43,19 +43,19 @@ HEATS = {
 }
 
 
-def _day(label: Any) -> forms.DateField:
+def _date_field(label: Any) -> forms.DateField:
     widget = forms.DateInput({"type": "date"}, format="%Y-%m-%d")
     limits = [MinValueValidator(periods.EARLIEST), MaxValueValidator(periods.LATEST)]
     return forms.DateField(label=label, widget=widget, validators=limits)
 
 
 class PeriodForm(forms.Form):
-    first = _day(_("From"))
-    last = _day(_("To"))
+    first = _date_field(_("From"))
+    last = _date_field(_("To"))
 
     def clean(self) -> dict[str, Any]:
         data = self.cleaned_data
-        if len(data) == 2 and not timedelta() <= data["last"] - data["first"] <= periods.LONGEST:
+        if len(data) == 2 and not timedelta() <= data["last"] - data["first"] <= periods.MAX_LENGTH:
             raise forms.ValidationError(gettext("Give a last day up to ten years after the first."))
         return data
 
@@ -76,14 +76,14 @@ def page(admin: ReadOnlyAdmin, request: HttpRequest, workflow: str) -> HttpRespo
         return admin.page_response(request, "insight", **context)
     visible = tenancy.confine(Instance.objects.using(alias()).all(), request)
     figures = Insight(visible, workflow, Period(**form.cleaned_data) if is_given else period)
-    report = Report(admin, figures, stored, request.GET.get("heat", ""))
+    report = InsightReport(admin, figures, stored, request.GET.get("heat", ""))
     if request.GET.get("format") == "csv":
         return report.as_csv()
     return admin.page_response(request, "insight", **context, report=report, figures=figures)
 
 
-class Report:
-    """The figures with their words and their links."""
+class InsightReport:
+    """Presents the figures as text, charts and links to the instances behind them."""
 
     sample_size = sampling.SIZE
 
@@ -94,16 +94,18 @@ class Report:
         self._figures = figures
         self._stored = stored
         definition = catalogue.current(figures.workflow)
-        current = [one for one in stored if definition and one.pk == definition.version]
+        current = [version for version in stored if definition and version.pk == definition.version]
         self._drawn = (current or stored)[0]
         self.heat = heat if heat in HEATS else "wait"
         self.heats = [(name, label) for name, (label, *_) in HEATS.items()]
         self.days = days_of(figures.period)
 
     def link(self, **filters: Any) -> str:
+        """Return the URL of the list of this workflow's instances, with these filters."""
         return f"{self._list}?{urlencode({'workflow': self._figures.workflow, **filters})}"
 
     def headlines(self) -> list[tuple[str, Any, str]]:
+        """Return (value, label, URL) for each figure at the top of the page."""
         figures = self._figures
         finished = {"finished": figures.period}
 
@@ -129,6 +131,7 @@ class Report:
         ]
 
     def throughput(self) -> str:
+        """Draw the chart of how many instances started and finished in each part of the period."""
         parts = self._figures.parts
         started = [self._bar(p.started, _("%s started"), started=p.period) for p in parts]
         finished = [self._bar(p.finished, _("%s finished"), finished=p.period) for p in parts]
@@ -138,6 +141,7 @@ class Report:
         )
 
     def durations(self) -> str:
+        """Draw the chart of the median duration in each part of the period."""
         medians = [(part.median or timedelta()).total_seconds() for part in self._figures.parts]
         unit = next((size for size in (86_400, 3_600, 60) if max(medians) >= size), 1)
         bars = [
@@ -155,6 +159,7 @@ class Report:
         return charts.columns(gettext("Median duration"), self._part_labels(), [bars], spell)
 
     def outcomes(self) -> str:
+        """Draw the chart of how the instances ended."""
         bars = []
         for ending in self._figures.endings:
             name = self._ending_name(ending)
@@ -167,17 +172,18 @@ class Report:
         return charts.rows(gettext("Outcomes"), bars) if bars else ""
 
     def heat_map(self) -> str:
+        """Draw the workflow's diagram, with each node coloured by the chosen figure."""
         _, column, filter = HEATS[self.heat]
         values = {
             id: value for id, node in self._nodes().items() if (value := getattr(node, column))
         }
         if self.heat == "wait":
             values = {id: value for id, value in values.items() if value >= timedelta(seconds=1)}
-        most = max(values.values(), default=1)
+        largest = max(values.values(), default=1)
         spell = length_of if self.heat == "wait" else _number
         marks = diagram.Marks(
             heat={
-                id: diagram.Heat(max(1, round(value / most * diagram.HOTTEST)), spell(value))
+                id: diagram.Heat(max(1, round(value / largest * diagram.HOTTEST)), spell(value))
                 for id, value in values.items()
             },
             links={id: self.link(started=self._figures.period, **{filter: id}) for id in values},
@@ -187,7 +193,7 @@ class Report:
         return ""
 
     def table(self) -> list[tuple[str, list[tuple[str, str]]]]:
-        """Give each node's name, and its figures with their links. A zero has none."""
+        """Return each node's name with its cells, as (text, URL). A zero has no URL."""
         exact = self._figures.nodes_are_exact
 
         def cell(text: str, value: Any, **filters: str) -> tuple[str, str]:
@@ -223,6 +229,7 @@ class Report:
         return response
 
     def _csv_rows(self) -> Iterator[tuple[str, str, str, Any, bool]]:
+        """Yield (section, name, figure, value, is exact) for each row of the CSV file."""
         figures = self._figures
         whole = str(figures.period)
         ends = figures.ends_are_exact
@@ -246,16 +253,21 @@ class Report:
                 yield "node", self._name(id), figure, value, figures.nodes_are_exact
 
     def _nodes(self) -> dict[str, NodeFigures]:
-        """Order them as the diagram does. Those of other versions come last."""
-        found = self._figures.nodes
+        """Return the nodes' figures in the diagram's order, and then those of other versions."""
+        by_id = self._figures.nodes
         order = []
         with suppress(Fault):
             graph = versions.load(alias(), self._drawn.pk)
             order = diagram.from_left_to_right(graph, presentation.labels(graph), translation)
-        return {id: found[id] for id in [*order, *sorted(found)] if id in found}
+        return {id: by_id[id] for id in [*order, *sorted(by_id)] if id in by_id}
 
     def _name(self, node: str) -> str:
-        having = (one for one in [self._drawn, *self._stored] if node in nodes_of(alias(), one.pk))
+        """Name a node as the drawn version does, or else as the newest version that has it."""
+        having = (
+            stored
+            for stored in [self._drawn, *self._stored]
+            if node in nodes_of(alias(), stored.pk)
+        )
         version = next(having, self._drawn)
         return str(capfirst(presentation.shown_node(version.name, version.pk, node).name))
 
@@ -271,11 +283,13 @@ class Report:
         return [formats.date_format(part.period.first, style) for part in self._figures.parts]
 
     def _bar(self, count: int, title: Any, **period: Period) -> charts.Bar:
+        """Make a bar that links to its instances. `period` is either `started=` or `finished=`."""
         [days] = period.values()
         return charts.Bar(count, f"{days_of(days)}: {title % _number(count)}", self.link(**period))
 
 
 def _number(count: int, is_exact: bool = True) -> str:
+    """Format a count, with "≈" before it if it is an estimate."""
     text = str(formats.number_format(count, force_grouping=True))
     return text if is_exact or not count else f"≈{text}"
 

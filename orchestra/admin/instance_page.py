@@ -1,4 +1,4 @@
-"""What the page of one instance shows. With `?node=`, its lists keep to one node."""
+"""What the page of one instance shows. `?node=` narrows its lists to one node."""
 
 from contextlib import suppress
 from typing import Any
@@ -27,31 +27,31 @@ from orchestra.store import versions
 from orchestra.store.database import alias
 from orchestra.words import spoken
 
-EVENTS_A_PAGE = 50
-VISITS_DRAWN = 2_000
+EVENTS_PER_PAGE = 50
+MAX_VISITS_DRAWN = 2_000
 
 
 def context(request: HttpRequest, site: AdminSite, instance: Instance) -> dict[str, Any]:
     summary = Summary(instance)
     names = _Names(instance)
     node = request.GET.get("node", "").replace("\0", "")
-    there = {"node": node} if node else {}
-    stopped = list(instance.incidents.open().order_by("pk")[:MAX_ROWS])
+    at_node = {"node": node} if node else {}
+    open_incidents = list(instance.incidents.open().order_by("pk")[:MAX_ROWS])
     live = list(
-        instance.tokens.live().filter(**there).exclude(waits_for="slot").order_by("pk")[:MAX_ROWS]
+        instance.tokens.live().filter(**at_node).exclude(waits_for="slot").order_by("pk")[:MAX_ROWS]
     )
-    own = token_values.differences(instance, live)
-    asked = instance.tasks.filter(**there).prefetch_related("candidate_rows").order_by("-pk")
-    shown_tasks = list(asked[:MAX_ROWS])
+    own_values = token_values.differences(instance, live)
+    node_tasks = instance.tasks.filter(**at_node).prefetch_related("candidate_rows").order_by("-pk")
+    shown_tasks = list(node_tasks[:MAX_ROWS])
     holders = people.names_on(shown_tasks)
     history = instance.events.order_by("-sequence")
-    # The diagram shows where it has been, so the timeline keeps to what happened there.
+    # The diagram shows which nodes were entered, so the whole timeline leaves those events out.
     history = (
         history.filter(node__in=names.all_ids_of(node))
         if node
         else history.exclude(kind="node_entered")
     )
-    page = Paginator(history, EVENTS_A_PAGE).get_page(request.GET.get("page"))
+    page = Paginator(history, EVENTS_PER_PAGE).get_page(request.GET.get("page"))
     return {
         "summary": summary,
         "end": instance.end_node and names(instance.end_node),
@@ -60,13 +60,13 @@ def context(request: HttpRequest, site: AdminSite, instance: Instance) -> dict[s
         "subject": _subject(site, instance),
         "diagram": _draw(instance, names),
         "node": node and names(node),
-        "incidents": offers.buttons(request, site, incidents.REPAIRS, stopped).items(),
+        "incidents": offers.buttons(request, site, incidents.REPAIRS, open_incidents).items(),
         "tokens": [
             (
                 row,
                 tokens.name_of(row),
                 tokens.awaited_by(row, in_a_sentence=True),
-                own.get(row),
+                own_values.get(row),
                 buttons,
             )
             for row, buttons in offers.buttons(request, site, tokens.REPAIRS, live).items()
@@ -109,13 +109,16 @@ class _Names:
         return self._old_labels[id]
 
     def current_id(self, id: str) -> str:
+        """Return the id that a node has now, after any migrations that renamed it."""
         return id if id in self._nodes else self._renamed.get(id, id)
 
     def all_ids_of(self, node: str) -> list[str]:
+        """Return a node's id, and each id that it had before a migration."""
         return [node, *(old for old in self._renamed if self.current_id(old) == node)]
 
 
 def _children(instance: Instance, events: QuerySet[Event] | None) -> list[Instance]:
+    """Return the newest children. With `events`, only those that these events started."""
     children = Instance.objects.using(alias()).filter(parent=instance).defer("variables", "memo")
     if events is not None:
         calls = events.filter(kind=Event.Kind.CHILD_STARTED).values_list("data", flat=True)
@@ -131,9 +134,10 @@ def _draw(instance: Instance, names: _Names) -> str:
 
 
 def _marks(instance: Instance, graph: Graph, names: _Names) -> diagram.Marks:
+    """Return what to mark on the diagram: visited nodes, tokens, incidents and due times."""
     entries = instance.events.filter(kind="node_entered").order_by("-sequence")
     visited = set()
-    for node, data in entries.values_list("node", "data")[:VISITS_DRAWN]:
+    for node, data in entries.values_list("node", "data")[:MAX_VISITS_DRAWN]:
         visited |= {names.current_id(node), data["flow"]}
     visited |= {flow.source for flow in graph.document.flows if flow.id in visited}
     alive = instance.tokens.live()
@@ -160,6 +164,7 @@ def _marks(instance: Instance, graph: Graph, names: _Names) -> diagram.Marks:
 
 
 def _subject(site: AdminSite, instance: Instance) -> tuple[str, str] | None:
+    """Return the subject's name and its admin URL, which may be "", or None with no subject."""
     if not instance.subject_id:
         return None
     subjects.load_subjects([instance])

@@ -111,7 +111,11 @@ class InstanceAdmin(RepairAdmin):
         ]
 
     def get_search_results(self, request: HttpRequest, rows: Any, term: str) -> Any:
-        """The overview's search box leads here. A message that is kept has no instance to find."""
+        """Search as usual, and point to any messages that match too.
+
+        The overview's search box leads here, and a kept message has no instance by which to be
+        found.
+        """
         if (
             term.strip()
             and request.method == "GET"
@@ -125,7 +129,7 @@ class InstanceAdmin(RepairAdmin):
         return super().get_search_results(request, rows, term)
 
     def targets(self, request: HttpRequest, rows: QuerySet[Any]) -> QuerySet[Any]:
-        """The queued go first. Otherwise each slot that a cancel frees would start another."""
+        """Put queued instances first. Otherwise each cancel would free a slot and start one."""
         return rows.order_by(Case(When(status="queued", then=0), default=1), "pk")
 
     def page(self, request: HttpRequest, row: Instance) -> dict[str, Any]:

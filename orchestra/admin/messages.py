@@ -41,16 +41,20 @@ REPAIRS = (
 
 def known_names() -> list[str]:
     """List the messages that today's workflows send or wait for."""
-    nodes = (node for found in catalogue.all() for node in found.nodes.values())
+    nodes = (node for definition in catalogue.all() for node in definition.nodes.values())
     return sorted({str(node["message"]) for node in nodes if node.get("message")})
 
 
 def ways_to_find(rows: QuerySet[Any], term: str) -> list[QuerySet[Any, Any]]:
+    """Return querysets of the ids of the messages that match a term by name, key or id."""
     names = {term, *(name for name in known_names() if term.casefold() in name.casefold())}
-    ways = [Q(name=name) for name in names] + [Q(key=term)]
+    conditions = [Q(name=name) for name in names] + [Q(key=term)]
     if id := finding.as_id(term):
-        ways.append(Q(pk=id))
-    return [rows.filter(way).order_by("-pk").values_list("pk", flat=True) for way in ways]
+        conditions.append(Q(pk=id))
+    return [
+        rows.filter(condition).order_by("-pk").values_list("pk", flat=True)
+        for condition in conditions
+    ]
 
 
 class SendForm(CreationForm):
@@ -89,6 +93,7 @@ def send(admin: RepairAdmin, request: HttpRequest) -> HttpResponse:
 
 
 def _sent(admin: RepairAdmin, request: HttpRequest, message: Message) -> HttpResponse:
+    """Say whether a new message was delivered or kept, and redirect."""
     message.refresh_from_db()
     if message.instance:
         admin.message_user(request, _("It was delivered to %s.") % message.instance, "success")
@@ -101,7 +106,7 @@ def _sent(admin: RepairAdmin, request: HttpRequest, message: Message) -> HttpRes
 
 
 class ByState(admin.SimpleListFilter):
-    """A message that was discarded is stored as expired, and is not listed as that."""
+    """Filters by status. Discarded messages are stored as expired, but are listed apart."""
 
     title = _("status")
     parameter_name = "status__exact"

@@ -21,6 +21,8 @@ Buttons = list[tuple["Repair", str]]  # Each with its URL.
 
 @dataclass(frozen=True)
 class Repair:
+    """An operator's action, as the console offers it: its label, its form and its permission."""
+
     name: str
     model_name: str  # The model whose admin pages offer it.
     label: "StrOrPromise"
@@ -28,7 +30,7 @@ class Repair:
     form: type[RepairForm] = RepairForm
     drastic: bool = False
     previews: bool = False  # The verb takes `dry_run`.
-    replaces: bool = False  # It makes another row, which the list then shows.
+    replaces: bool = False  # It creates a new row, so it returns to the list.
     permission: str = ""  # By default, the permission that is named like `key`.
     # What else must hold for a row to have its button, where a query cannot tell.
     applies: Callable[[Any], bool] = lambda row: True
@@ -43,7 +45,7 @@ class Repair:
 
     @property
     def chooses_rows(self) -> bool:
-        """Whether it acts on the chosen rows, unlike a version's repair on its instances."""
+        """Whether it acts on the selected rows themselves. A version's repair acts on instances."""
         return self.action.model._meta.model_name == self.model_name
 
     def allowed(self, request: HttpRequest) -> bool:
@@ -57,18 +59,18 @@ def buttons(
     request: HttpRequest, site: AdminSite, repairs: Iterable[Repair], rows: Sequence[Any]
 ) -> dict[Any, Buttons]:
     """Give each row the repairs that this user could make to it now, in one query."""
-    found: dict[Any, Buttons] = {row: [] for row in rows}
+    by_row: dict[Any, Buttons] = {row: [] for row in rows}
     allowed = [repair for repair in repairs if repair.allowed(request)]
     if not allowed or not rows:
-        return found
+        return by_row
     by_id = {row.pk: row for row in rows}
-    tests = [Case(When(repair.action.possible, then=1), default=0) for repair in allowed]
+    conditions = [Case(When(repair.action.possible, then=1), default=0) for repair in allowed]
     stored = allowed[0].action.model._base_manager.using(alias()).filter(pk__in=by_id)
-    for id, *answers in stored.values_list("pk", *tests):
+    for id, *answers in stored.values_list("pk", *conditions):
         row = by_id[id]
-        found[row] = [
+        by_row[row] = [
             (repair, repair.url(site, row))
             for repair, is_possible in zip(allowed, answers, strict=True)
             if is_possible and repair.applies(row)
         ]
-    return found
+    return by_row

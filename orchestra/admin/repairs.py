@@ -28,9 +28,11 @@ class RepairAdmin(ReadOnlyAdmin):
         self.actions = [self._action(repair) for repair in self.repairs if repair.form.in_bulk]
 
     def _action(self, repair: Repair) -> Callable[..., HttpResponse]:
+        """Return the admin action that leads from the list to a repair's confirmation page."""
+
         def action(_: Any, request: HttpRequest, rows: QuerySet[Any]) -> HttpResponse:
             targets = self.targets(request, rows)
-            # Its page of the list may be gone by then, and Django would drop the action with it.
+            # Drop the page number. If that page were gone later, Django would skip the action.
             query = request.GET.copy()
             query.pop(PAGE_VAR, None)
             here = f"{request.path}?{query.urlencode()}".removesuffix("?")
@@ -49,14 +51,14 @@ class RepairAdmin(ReadOnlyAdmin):
         return urls
 
     def own_page(self, route: str, view: Callable[..., HttpResponse], name: str) -> URLPattern:
-        """Route to a function that takes this admin and the request."""
+        """Return a URL pattern for `view(admin, request)`, outside `ATOMIC_REQUESTS`."""
 
         def page(request: HttpRequest, **arguments: Any) -> HttpResponse:
             if "%00" in request.get_full_path():
                 raise BadRequest("The address contains NUL.")
             return view(self, request, **arguments)
 
-        # Each says what has come of its verb, which it knows only once that has committed.
+        # The page reports its verb's result, which is known only once the verb has committed.
         committing = transaction.non_atomic_requests(using=alias())(
             self.admin_site.admin_view(page)
         )
@@ -76,10 +78,11 @@ class RepairAdmin(ReadOnlyAdmin):
         return {}
 
     def targets(self, request: HttpRequest, rows: QuerySet[Any]) -> QuerySet[Any]:
-        """Give the rows that a repair of these acts on, in order."""
+        """Return the rows that a repair acts on when `rows` are selected, in order."""
         return rows
 
     def repair_view(self, request: HttpRequest, object_id: str, name: str) -> HttpResponse:
+        """Confirm or run the repair `name` for one row, from a button on a page."""
         repair = next((repair for repair in self.repairs if repair.name == name), None)
         sees_instance = request.user.has_perm("orchestra.view_instance")
         sees = sees_instance or self.has_view_permission(request)

@@ -20,6 +20,8 @@ REPAIRS = (
 
 
 class Unreleased(admin.SimpleListFilter):
+    """Filters by status. With no choice made, it lists only the unreleased resources."""
+
     title = _("status")
     parameter_name = "show"
 

@@ -14,14 +14,14 @@ from orchestra import tenancy
 from orchestra.engine.verbs.repairs import Action, stamp
 
 FIELD = "_shown"
-MOST = 50_000  # So many fit in a request of one megabyte.
+MAX_ROWS = 50_000  # As many as fit in a request of one megabyte.
 
 
 @dataclass(frozen=True)
 class Selection:
-    nonce: str  # Tells one showing of the page from another, so that each acts once.
+    nonce: str  # Differs for each rendering of the page, so that each acts only once.
     targets: list[tuple[UUID, str]]  # Each row's id and its stamp.
-    has_more: bool = False  # More than `MOST` were chosen.
+    has_more: bool = False  # More than `MAX_ROWS` were chosen.
 
     @property
     def ids(self) -> list[UUID]:
@@ -29,12 +29,14 @@ class Selection:
 
     @classmethod
     def of(cls, rows: QuerySet[Any], action: Action) -> Self:
-        found = list(rows.values_list("pk", *action.stamped)[: MOST + 1])
-        targets = [(id, stamp(columns)) for id, *columns in found[:MOST]]
-        return cls(secrets.token_hex(16), targets, has_more=len(found) > MOST)
+        """Select these rows, each with a stamp of the columns that the action depends on."""
+        values = list(rows.values_list("pk", *action.stamped)[: MAX_ROWS + 1])
+        targets = [(id, stamp(columns)) for id, *columns in values[:MAX_ROWS]]
+        return cls(secrets.token_hex(16), targets, has_more=len(values) > MAX_ROWS)
 
     @classmethod
     def posted(cls, request: HttpRequest, action: str) -> Self | None:
+        """Read the selection that `signed` put in the form, or return None if there is none."""
         if FIELD not in request.POST:
             return None
         try:
@@ -44,6 +46,7 @@ class Selection:
         return cls(nonce, [(UUID(word[:32]), word[32:]) for word in text.split()], has_more)
 
     def signed(self, request: HttpRequest, action: str) -> str:
+        """Serialise the selection, signed for this user, tenant and action."""
         text = " ".join(id.hex + stamp for id, stamp in self.targets)
         parts = [self.nonce, text, self.has_more]
         return signing.dumps(parts, salt=_salt(request, action), compress=True)

@@ -21,7 +21,7 @@ from orchestra.models import Instance
 from orchestra.models.instance import subject_key
 from orchestra.store.database import alias
 
-OFFERED = 10
+MAX_OFFERED = 10
 
 
 class StartForm(CreationForm):
@@ -35,8 +35,12 @@ class StartForm(CreationForm):
     def offer_subjects(
         self, allowed: QuerySet[Any], offered: QuerySet[Any], definition: Definition
     ) -> None:
-        """Each says if the workflow has been run on it before, since it may pay or order again."""
-        subjects = list(offered[:OFFERED])
+        """Add a subject field that accepts any of `allowed`, and lists the first of `offered`.
+
+        Each choice says if the workflow has already run on it, since another run may pay or order
+        again.
+        """
+        subjects = list(offered[:MAX_OFFERED])
         kind = ContentType.objects.db_manager(alias()).get_for_model(allowed.model)
         runs = tenancy.confine(Instance.objects.using(alias()).all(), self.request).filter(
             workflow=definition.name,
@@ -58,10 +62,13 @@ class StartForm(CreationForm):
 
 
 def start(admin: ReadOnlyAdmin, request: HttpRequest) -> HttpResponse:
+    """Show the workflows to choose from, or the start form of the chosen workflow."""
     if not request.user.has_perm("orchestra.start_instance"):
         raise PermissionDenied
     form = StartForm(request)
-    startable = {name: found for name, found in catalogue.by_name().items() if not found.problems}
+    startable = {
+        name: candidate for name, candidate in catalogue.by_name().items() if not candidate.problems
+    }
     if (definition := startable.get(request.GET.get("workflow", ""))) is None:
         return admin.page_response(
             request, "start", title=_("Start a workflow"), workflows=startable
@@ -86,7 +93,11 @@ def start(admin: ReadOnlyAdmin, request: HttpRequest) -> HttpResponse:
 
 
 def _subjects_to_offer(admin: ReadOnlyAdmin, request: HttpRequest, model: Any) -> QuerySet[Any]:
-    """With no admin of its own, nothing says which of a model's rows are a tenant's."""
+    """Return the subjects on which this user may start a workflow.
+
+    For a model with no admin, nothing says which rows are a tenant's. Then only a user who sees all
+    tenants and may view the model gets any.
+    """
     rows = finding.visible_subjects(request, admin.admin_site, model)
     if finding.admin_of(admin.admin_site, model):
         return rows
@@ -97,6 +108,7 @@ def _subjects_to_offer(admin: ReadOnlyAdmin, request: HttpRequest, model: Any) -
 def _start(
     admin: ReadOnlyAdmin, request: HttpRequest, definition: Definition, form: StartForm
 ) -> HttpResponse | None:
+    """Start the instance and redirect, or add the refusal to the form and return None."""
     try:
         instance = engine.start(definition.name, **form.arguments())
     except AlreadyRunning as error:

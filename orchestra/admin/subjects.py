@@ -13,18 +13,21 @@ from orchestra.models import Instance
 from orchestra.reading.narration.summary import with_explanations
 from orchestra.store.database import alias
 
-MOST = 20
+MAX_INSTANCES = 20
 
 
 class WorkflowAdminMixin:
-    """Put it before `ModelAdmin`. Its users need the permission to view instances."""
+    """Lists an object's instances on its admin page, for users who may view instances.
+
+    Put it before `ModelAdmin` among the base classes.
+    """
 
     def render_change_form(self, request: HttpRequest, context: Any, *args: Any, **kw: Any) -> Any:
         response = super().render_change_form(request, context, *args, **kw)  # type: ignore[misc]
         if context["original"] and request.user.has_perm("orchestra.view_instance"):
             instances = Instance.objects.using(alias()).for_subject(context["original"])
             instances = instances.defer("variables")
-            newest = list(tenancy.confine(instances, request).order_by("-pk")[:MOST])
+            newest = list(tenancy.confine(instances, request).order_by("-pk")[:MAX_INSTANCES])
             site = self.admin_site  # type: ignore[attr-defined]
             response.context_data["orchestra_instances"] = [
                 (instance, why, _console_url(site, instance))

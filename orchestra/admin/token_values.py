@@ -1,4 +1,4 @@
-"""What tokens read, as the console shows it. It may differ from their instance's variables."""
+"""The variables that a token reads, which may differ from its instance's, for the console."""
 
 from collections.abc import Collection
 from typing import Any
@@ -17,7 +17,7 @@ from orchestra.store.database import alias
 
 
 def read_by(token: Token) -> Variables:
-    """Return what a token reads, less the empty `outcome` that it has until it is answered."""
+    """Return the variables that a token reads, without `outcome` while that is None."""
     readable = branches.variables_at(alias(), [token])[token.pk]
     return {name: v for name, v in readable.items() if name != "outcome" or v is not None}
 
@@ -37,11 +37,11 @@ def panel(request: HttpRequest, token: Token) -> dict[str, Any]:
 
 
 def differences(instance: Instance, tokens: Collection[Token]) -> dict[Token, Any]:
-    """Return, for each token that does work, the values that it reads and the instance has not."""
+    """Map each token, other than watchers, to its values that differ from the instance's."""
     working = [token for token in tokens if token.role != Role.WATCHER]
     readable = branches.variables_at(alias(), working)
     shared = masked(instance.variables)
-    found = {}
+    by_token = {}
     for token in working:
         own = {
             name: value
@@ -49,5 +49,5 @@ def differences(instance: Instance, tokens: Collection[Token]) -> dict[Token, An
             if value != instance.variables.get(name)
         }
         own = masked_for(token, own)
-        found[token] = shown({k: v for k, v in own.items() if k not in shared or v != shared[k]})
-    return found
+        by_token[token] = shown({k: v for k, v in own.items() if k not in shared or v != shared[k]})
+    return by_token

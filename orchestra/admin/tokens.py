@@ -53,6 +53,7 @@ REPAIRS = (
 
 
 def name_of(token: Token) -> str:
+    """Name a token by its node, with its item's number or its duty, such as a reminder."""
     name = capfirst(token.instance._node_name(token.node))
     duties = {"remind": _("%s: reminder"), "escalate": _("%s: escalation")}
     if token._notes.duty in duties:
@@ -63,6 +64,7 @@ def name_of(token: Token) -> str:
 
 
 def awaited_by(token: Token, *, in_a_sentence: bool = False) -> str | None:
+    """Return what a live token waits for, with a job's progress or rules in small print."""
     if token.status not in LIVE_TOKEN:
         return None
     has_stopped = token.status == Token.Status.ERROR
@@ -88,13 +90,14 @@ class TokenAdmin(RepairAdmin):
         return token_values.panel(request, row)
 
     def prepare(self, rows: list[Any]) -> None:
+        """Also set `last_failure` on each step that is waiting for another attempt."""
         super().prepare(rows)
         failing = [token for token in rows if token.attempts and token.status == "ready"]
         failures = Event.objects.using(alias()).filter(
             instance__in={token.instance_id for token in failing}, kind=Event.Kind.STEP_FAILED
         )
-        found = failures.values_list("instance", "node", "data").order_by("-sequence")[:1_000]
-        last = {(instance, node): data["message"] for instance, node, data in reversed(found)}
+        newest = failures.values_list("instance", "node", "data").order_by("-sequence")[:1_000]
+        last = {(instance, node): data["message"] for instance, node, data in reversed(newest)}
         for token in failing:
             token.last_failure = last.get((token.instance_id, token.node))
 

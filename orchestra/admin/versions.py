@@ -22,7 +22,7 @@ from orchestra.reading.narration import changes
 from orchestra.store import versions
 from orchestra.store.database import alias
 
-COUNTED = 5_000
+MAX_COUNTED = 5_000
 REPAIRS = (
     Repair(
         "cancel_all",
@@ -71,16 +71,18 @@ class VersionAdmin(RepairAdmin):
 
     @admin.display(description=_("version"))
     def title(self, version: WorkflowVersion) -> str:
-        about = {"workflow": catalogue.label(version.name), "number": version.number}
-        return _("%(workflow)s, version %(number)d") % about
+        parts = {"workflow": catalogue.label(version.name), "number": version.number}
+        return _("%(workflow)s, version %(number)d") % parts
 
     def targets(self, request: HttpRequest, rows: QuerySet[Any]) -> QuerySet[Any]:
+        """Return the live instances of these versions' workflows, on any version."""
         names = list(rows.values_list("name", flat=True))
         return queued_first(
             tenancy.confine(Instance.objects.using(alias()).filter(workflow__in=names), request)
         )
 
     def page(self, request: HttpRequest, row: WorkflowVersion) -> dict[str, Any]:
+        """Return the diagram, and the differences from another version and from today's code."""
         others = list(
             versions_of(request).filter(name=row.name).exclude(pk=row.pk).order_by("-number")
         )
@@ -100,14 +102,15 @@ class VersionAdmin(RepairAdmin):
         return page
 
     def _marks(self, request: HttpRequest, version: WorkflowVersion) -> diagram.Marks:
+        """Count the instances at each node for the diagram. Live counts cover only the newest."""
         instances = tenancy.confine(version.instances.all(), request)
         own = Exists(instances.filter(pk=OuterRef("instance")))
         tokens = Token.objects.using(alias()).live().filter(own)
         counted = tokens.values_list("node").annotate(Count("instance", distinct=True))
         stopped = dict(counted.filter(status="error"))
         running = instances.filter(status="running").order_by("-pk")
-        for edge in running.values_list("pk", flat=True)[COUNTED : COUNTED + 1]:
-            counted = counted.filter(instance__gt=edge)
+        for cutoff in running.values_list("pk", flat=True)[MAX_COUNTED : MAX_COUNTED + 1]:
+            counted = counted.filter(instance__gt=cutoff)
         live = dict(counted.exclude(role="watcher"))
 
         def link(**where: str) -> str:

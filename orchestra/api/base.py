@@ -62,29 +62,30 @@ class Route(GenericAPIView):
     def get_queryset(self) -> QuerySet[Any]:
         return tenancy.confine(self.model._default_manager.using(alias()), self.request)
 
-    def given(self) -> dict[str, Any]:
+    def body_arguments(self) -> dict[str, Any]:
         """Validate the body, and give it as a verb's arguments."""
         serializer = self.takes(data=self.request.data)
         serializer.is_valid(raise_exception=True)
         return {**serializer.validated_data, "by": self.request.user}
 
-    def wanted(self) -> dict[str, Any]:
+    def query_arguments(self) -> dict[str, Any]:
         """Validate the query string."""
         serializer = (self.filters or self.query)(data=self.request.query_params.dict())
         serializer.is_valid(raise_exception=True)
         return dict(serializer.validated_data)
 
-    def creation(self) -> dict[str, Any]:
-        """Do what `given` does, and add the request's tenant and its idempotency key."""
-        given = self.given()
+    def creation_arguments(self) -> dict[str, Any]:
+        """Return `body_arguments`, with the request's tenant and its idempotency key."""
+        arguments = self.body_arguments()
         tenant = tenancy.tenant_of(self.request)
-        if tenant != tenancy.ALL and given.setdefault("tenant", tenant) != tenant:
+        if tenant != tenancy.ALL and arguments.setdefault("tenant", tenant) != tenant:
             raise exceptions.PermissionDenied("That is not your tenant.")
         if key := self.request.headers.get("Idempotency-Key"):
-            given["idempotency_key"] = f"api:{self.request.user.pk}:{key}"
-        return given
+            arguments["idempotency_key"] = f"api:{self.request.user.pk}:{key}"
+        return arguments
 
     def answer(self, row: Any) -> Response:
+        """Serialise `row` as the response, with the status 201 if this POST created something."""
         is_new = self.creates and self.request.method == "POST"
         return Response(self.get_serializer(row).data, 201 if is_new else 200)
 
@@ -94,7 +95,7 @@ class Route(GenericAPIView):
 
 class Listing(Route):
     def get(self, request: Request) -> Response:
-        page = self.paginate_queryset(self.get_queryset().filter(**self.wanted()))
+        page = self.paginate_queryset(self.get_queryset().filter(**self.query_arguments()))
         return self.get_paginated_response(self.get_serializer(page, many=True).data)
 
 
@@ -108,7 +109,7 @@ class Action(Route):
 
     def post(self, request: Request, id: Any) -> Response:
         row = self.get_object()
-        type(self).verb(row, **self.given())
+        type(self).verb(row, **self.body_arguments())
         return self.answer(row)
 
 
@@ -116,8 +117,8 @@ class PagedRoute(Route):
     """A list that is paged by number, as the inbox's are."""
 
     def answer_page(self, source: Any, page: Page, results: list[Any], **more: Any) -> Response:
-        about = {"page": page.number, "has_next": page.has_next, "results": results}
-        return self.answer({**about, "search_is_partial": source.search_is_partial, **more})
+        paging = {"page": page.number, "has_next": page.has_next, "results": results}
+        return self.answer({**paging, "search_is_partial": source.search_is_partial, **more})
 
 
 def results(item: Any, **more: Any) -> Any:
@@ -127,6 +128,7 @@ def results(item: Any, **more: Any) -> Any:
 
 
 def paged(item: Any, **more: Any) -> Any:
+    """Make the serializer of one page of a list of `item`."""
     return results(
         item,
         page=serializers.IntegerField(),

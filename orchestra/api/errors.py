@@ -20,6 +20,7 @@ class Refusal(serializers.Serializer):
 
 
 def respond(error: Exception, context: Any) -> Response | None:
+    """Turn an exception into its JSON response. This is every route's exception handler."""
     if isinstance(error, django.ValidationError):
         error = exceptions.ValidationError(serializers.as_serializer_error(error))
     elif isinstance(error, RecursionError):

@@ -24,17 +24,17 @@ from orchestra.workers import external
 from orchestra.workers.external import Lock
 from orchestra.workers.reporting import Job
 
-LONGEST_POLL = 60  # Seconds. A client that asks for more gets an empty list then, and asks again.
-POLL = 0.25
-MOST_TOPICS = 100
-# To pass over any other option of a topic would give a worker tasks that it did not ask for.
-_HARMLESS = ("localVariables", "deserializeValues", "includeExtensionProperties")
+MAX_POLL_SECONDS = 60  # A client that asks for more gets an empty list then, and asks again.
+POLL_INTERVAL = 0.25
+MAX_TOPICS = 100
+# Ignoring any other option of a topic would give a worker tasks that it did not ask for.
+_IGNORED_OPTIONS = ("localVariables", "deserializeValues", "includeExtensionProperties")
 
 
 class Milliseconds(serializers.IntegerField):
     def __init__(self, min_value: int = 1, **options: Any) -> None:
-        most = LONGEST // timedelta(milliseconds=1)
-        super().__init__(min_value=min_value, max_value=most, **options)
+        maximum = LONGEST // timedelta(milliseconds=1)
+        super().__init__(min_value=min_value, max_value=maximum, **options)
 
     def run_validation(self, *data: Any) -> Any:
         count = super().run_validation(*data)
@@ -52,7 +52,7 @@ class TopicIn(serializers.Serializer):
 
     def to_internal_value(self, data: Any) -> Any:
         for name, value in data.items() if isinstance(data, dict) else ():
-            if value and name not in (*self.fields, *_HARMLESS):
+            if value and name not in (*self.fields, *_IGNORED_OPTIONS):
                 raise serializers.ValidationError(
                     {f"{name!a:.100}": "This filter is not supported."}
                 )
@@ -66,7 +66,7 @@ class FromWorker(serializers.Serializer):
 class FetchIn(FromWorker):
     maxTasks = serializers.IntegerField(min_value=0)
     asyncResponseTimeout = optional(Milliseconds, min_value=0)
-    topics = TopicIn(many=True, max_length=MOST_TOPICS)
+    topics = TopicIn(many=True, max_length=MAX_TOPICS)
 
 
 class ResultIn(FromWorker):
@@ -122,6 +122,7 @@ class ExternalTaskOut(serializers.Serializer):
 
 
 def _describe(job: Job, worker: str, names: list[str] | None) -> dict[str, Any]:
+    """Return a job as Camunda's external task, with only the variables in `names`, if given."""
     token = job.token
     instance = token.instance
     assert token.due_at
@@ -164,7 +165,7 @@ class ExternalRoute(Route):
 
 
 def _respond(error: Exception, context: Any) -> Response | None:
-    """Camunda's clients show an error's `type` and `message`."""
+    """Handle an error as other routes do, adding the `type` and `message` that clients show."""
     if response := errors.respond(error, context):
         response.data |= {"type": type(error).__name__, "message": response.data["detail"]}
     return response
@@ -177,17 +178,18 @@ class FetchAndLock(ExternalRoute):
     gives_a_list = True
 
     def post(self, request: Request) -> Response:
-        given = self.given()
+        given = self.body_arguments()
         for topic in given["topics"]:
             external.check_topic(topic["topicName"])
         patience = (given.get("asyncResponseTimeout") or timedelta()).total_seconds()
-        until = time.monotonic() + min(patience, LONGEST_POLL)
+        until = time.monotonic() + min(patience, MAX_POLL_SECONDS)
         while not (tasks := self._fetch(given)) and time.monotonic() < until:
             return_to_the_pool()
-            time.sleep(max(0, min(POLL, until - time.monotonic())))
+            time.sleep(max(0, min(POLL_INTERVAL, until - time.monotonic())))
         return Response(ExternalTaskOut(tasks, many=True).data)
 
     def _fetch(self, given: dict[str, Any]) -> list[dict[str, Any]]:
+        """Lock up to `maxTasks` jobs from the topics, without waiting."""
         tasks: list[dict[str, Any]] = []
         # In another order each time, so that a busy topic starves no other.
         for topic in random.sample(given["topics"], len(given["topics"])):
@@ -209,7 +211,7 @@ class Answer(ExternalRoute):
 
     def post(self, request: Request, id: Any, fence: int) -> Response:
         token = self.get_object()
-        given = self.given()
+        given = self.body_arguments()
         self.apply(Lock.find(token, fence, given.get("workerId")), given)
         return Response(status=204)
 

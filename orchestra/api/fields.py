@@ -17,7 +17,7 @@ from orchestra.engine.forms.masking import shown_value
 from orchestra.exceptions import InvalidInput
 from orchestra.formats.forms import AnalystsForm
 
-MOST_CHOICES = 200
+MAX_CHOICES = 200
 
 
 @extend_schema_field(OpenApiTypes.OBJECT)
@@ -27,7 +27,7 @@ class Values(serializers.Field):
     def to_internal_value(self, data: Any) -> Any:
         try:
             values = codec.decode_object(data)
-            if self.field_name != "data":  # That is for a form, which knows what its masks hide.
+            if self.field_name != "data":  # `data` goes to a form, which restores masked values.
                 refuse_masks(values)
             return values
         except InvalidInput as error:
@@ -38,6 +38,7 @@ class Values(serializers.Field):
 
 
 def text(limit: int = 200, **options: Any) -> Any:
+    """Make a `CharField` that is optional by default, and keeps its whitespace."""
     options = {"required": False, "allow_blank": True, **options}
     return serializers.CharField(max_length=limit, trim_whitespace=False, **options)
 
@@ -95,11 +96,12 @@ class FieldOut(serializers.Serializer):
     disabled = serializers.BooleanField(help_text="What is sent for it is ignored.")
     hidden = serializers.BooleanField(help_text="It applies only if other answers bring it up.")
     help_text = serializers.CharField()
-    choices = ChoiceOut(many=True, help_text=f"The first {MOST_CHOICES}.")
+    choices = ChoiceOut(many=True, help_text=f"The first {MAX_CHOICES}.")
     value = AnyValue(help_text="What it holds now.")
 
 
 def describe_fields(form: Any) -> list[dict[str, Any]]:
+    """Describe a form's fields for `FieldOut`, with those that are hidden for now last."""
     hidden = form.hidden_for_now() if isinstance(form, AnalystsForm) else ()
     return [
         *(_describe(field, is_hidden=False) for field in form),
@@ -125,6 +127,7 @@ def _describe(field: Any, *, is_hidden: bool) -> dict[str, Any]:
 
 
 def value_of(field: Any) -> Any:
+    """Return a bound field's value, masked, in a form that JSON can carry."""
     value = shown_value(field)
     try:
         return clean(value, field.name)
@@ -133,5 +136,5 @@ def value_of(field: Any) -> Any:
 
 
 def _choices(field: Any) -> list[dict[str, str]]:
-    pairs: Any = islice(flatten_choices(getattr(field, "choices", ())), MOST_CHOICES)
+    pairs: Any = islice(flatten_choices(getattr(field, "choices", ())), MAX_CHOICES)
     return [{"value": str(value), "label": str(label)} for value, label in pairs if value != ""]

@@ -12,7 +12,7 @@ from orchestra.api.base import PagedRoute, Route, paged, results
 from orchestra.api.fields import Moment, Reason, Strict, text
 from orchestra.api.tasks import TaskOut
 from orchestra.reading.inbox import archives, colleagues, deciding, worklist
-from orchestra.reading.inbox.delegations import MOST_SHOWN, delegations_about
+from orchestra.reading.inbox.delegations import MAX_SHOWN, delegations_about
 from orchestra.store.database import alias
 
 
@@ -41,7 +41,7 @@ class DecidedTaskOut(TaskOut):
 
 
 class DecideIn(Strict):
-    tasks = serializers.ListField(child=serializers.UUIDField(), max_length=deciding.MOST_AT_ONCE)
+    tasks = serializers.ListField(child=serializers.UUIDField(), max_length=deciding.MAX_AT_ONCE)
     outcome = text(allow_null=True)
 
 
@@ -75,7 +75,7 @@ class Inbox(PagedRoute):
     query = InboxFilter
 
     def get(self, request: Request) -> Response:
-        tasks = worklist.Worklist(request, self.wanted())
+        tasks = worklist.Worklist(request, self.query_arguments())
         page = tasks.page()
         return self.answer_page(tasks, page, [row.task for row in page.rows], counts=tasks.counts)
 
@@ -87,7 +87,7 @@ class Decided(PagedRoute):
     query = SearchFilter
 
     def get(self, request: Request) -> Response:
-        archive = archives.Decisions(request, self.wanted())
+        archive = archives.Decisions(request, self.query_arguments())
         page = archive.page()
         return self.answer_page(archive, page, [row.task for row in page.rows])
 
@@ -103,7 +103,7 @@ class Decide(Route):
         return transaction.non_atomic_requests(using=alias())(super().as_view(**options))
 
     def post(self, request: Request) -> Response:
-        given = self.given()
+        given = self.body_arguments()
         decided = deciding.decide_each(request, given["tasks"], given.get("outcome") or None)
         return self.answer({"results": decided})
 
@@ -112,10 +112,12 @@ class StandInRoute(Route):
     serializer_class = results(StandInOut)
 
     def show(self) -> Response:
-        current = delegations_about(self.request.user).not_over()[:MOST_SHOWN]
+        """Respond with the caller's current and future delegations."""
+        current = delegations_about(self.request.user).not_over()[:MAX_SHOWN]
         return self.answer({"results": list(current)})
 
-    def whose(self, given: dict[str, Any]) -> Any:
+    def absent_user(self, given: dict[str, Any]) -> Any:
+        """Pop `user` from the arguments, and return that colleague or else the caller."""
         name = given.pop("user", "")
         return colleagues.find(self.request, name) if name else self.request.user
 
@@ -129,8 +131,8 @@ class StandIn(StandInRoute):
         return self.show()
 
     def post(self, request: Request) -> Response:
-        given = self.given()
-        engine.delegate(self.whose(given), colleagues.find(request, given.pop("to")), **given)
+        given = self.body_arguments()
+        engine.delegate(self.absent_user(given), colleagues.find(request, given.pop("to")), **given)
         return self.show()
 
 
@@ -140,6 +142,6 @@ class EndStandIn(StandInRoute):
     takes = WhoseStandIn
 
     def post(self, request: Request) -> Response:
-        given = self.given()
-        engine.undelegate(self.whose(given), **given)
+        given = self.body_arguments()
+        engine.undelegate(self.absent_user(given), **given)
         return self.show()

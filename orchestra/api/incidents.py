@@ -45,8 +45,8 @@ class OneIncident(IncidentRoute, Detail):
 class RepairWithVariables(IncidentRoute, Action):
     takes = WithVariables
 
-    def given(self) -> dict[str, Any]:
-        given = super().given()
+    def body_arguments(self) -> dict[str, Any]:
+        given = super().body_arguments()
         may_edit = self.request.user.has_perm(f"orchestra.{EDIT_VARIABLES}")
         if not may_edit and self.is_an_edit(given.get("variables", {})):
             message = f"Setting variables needs the permission orchestra.{EDIT_VARIABLES}."
@@ -54,6 +54,7 @@ class RepairWithVariables(IncidentRoute, Action):
         return given
 
     def is_an_edit(self, variables: dict[str, Any]) -> bool:
+        """Say whether setting these variables needs the permission to edit variables."""
         return bool(variables)
 
 
@@ -71,7 +72,7 @@ class Skip(RepairWithVariables):
     verb = engine.skip
 
     def is_an_edit(self, variables: dict[str, Any]) -> bool:
-        """Choosing one of the node's outcomes is a part of skipping it."""
+        """Choosing one of the node's outcomes is a part of skipping it, and is no edit."""
         if variables.keys() != {"outcome"}:
             return bool(variables)
         incident = self.get_object()

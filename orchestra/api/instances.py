@@ -13,7 +13,7 @@ from orchestra.models import Instance, Token
 from orchestra.reading.narration.subjects import unique_key_of
 from orchestra.store.database import alias
 
-MOST_TOKENS = 200
+MAX_TOKENS = 200
 
 
 class ProgressOut(serializers.Serializer):
@@ -58,7 +58,7 @@ class InstanceInFull(InstanceOut):
         ref_name = "OrchestraInstanceInFull"
 
     def to_representation(self, instance: Any) -> Any:
-        instance.live_tokens = instance.tokens.live().order_by("pk")[:MOST_TOKENS]
+        instance.live_tokens = instance.tokens.live().order_by("pk")[:MAX_TOKENS]
         return super().to_representation(instance)
 
 
@@ -100,7 +100,7 @@ class Instances(Listing):
         return super().get_queryset().defer("variables", "memo")
 
     def post(self, request: Request) -> Response:
-        given = self.creation()
+        given = self.creation_arguments()
         workflow = catalogue.find(given.pop("workflow"))
         if "subject" in given:
             given["subject"] = subject_by_key(alias(), workflow, given["subject"])

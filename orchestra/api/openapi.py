@@ -50,6 +50,8 @@ class BuiltInSchema(openapi.AutoSchema):
 
 
 class RouteSchema(AutoSchema):
+    """Describes a route to drf-spectacular, and through `BuiltInSchema` to DRF's generator."""
+
     def get_operation(self, path: str, *arguments: Any) -> Any:
         if len(arguments) == 1:  # The REST framework's generator gives only the method.
             return self._built_in().get_operation(path, *arguments)
@@ -89,4 +91,5 @@ class RouteSchema(AutoSchema):
         return self._lists()
 
     def _lists(self) -> bool:
+        """Say whether this operation is the GET of a paged, filtered list."""
         return self.method == "GET" and self.view.filters is not None

@@ -106,6 +106,7 @@ class StartFormIn(Strict):
 
 
 def _in_brief(standing: Standing) -> dict[str, Any]:
+    """Return the fields of `RequestOut` for a request."""
     instance = standing.instance
     return {
         **{name: getattr(instance, name) for name in ("id", "workflow", "status")},
@@ -124,7 +125,7 @@ class Requests(PagedRoute):
     query = RequestFilter
 
     def get(self, request: Request) -> Response:
-        archive = archives.Requests(request, self.wanted())
+        archive = archives.Requests(request, self.query_arguments())
         page = archive.page()
         return self.answer_page(archive, page, [_in_brief(row.standing) for row in page.rows])
 
@@ -135,6 +136,7 @@ class RequestRoute(Route):
     shown: Instance
 
     def show(self, id: Any, before: int | None = None) -> Response:
+        """Respond with a request in full. `before` chooses an earlier page of its story."""
         user = self.request.user
         self.shown = instance = threads.find(self.request, id)
         [standing] = standings([instance], user, instance.tenant)
@@ -155,7 +157,7 @@ class OneRequest(RequestRoute):
     query = StoryFilter
 
     def get(self, request: Request, id: Any) -> Response:
-        return self.show(id, self.wanted().get("before"))
+        return self.show(id, self.query_arguments().get("before"))
 
 
 class Comment(RequestRoute):
@@ -168,7 +170,7 @@ class Comment(RequestRoute):
     def post(self, request: Request, id: Any) -> Response:
         instance = threads.find(request, id)
         key = request.headers.get("Idempotency-Key")
-        engine.comment(instance, **{"text": "", **self.given()}, idempotency_key=key)
+        engine.comment(instance, **{"text": "", **self.body_arguments()}, idempotency_key=key)
         return self.show(id)
 
 
@@ -179,7 +181,7 @@ class Withdraw(RequestRoute):
 
     def post(self, request: Request, id: Any) -> Response:
         instance = threads.find(request, id)
-        requests.withdraw(instance, request.user, self.given().get("reason", ""))
+        requests.withdraw(instance, request.user, self.body_arguments().get("reason", ""))
         return self.show(id)
 
 
@@ -204,10 +206,10 @@ class StartForms(Route):
         offers = [
             {
                 "workflow": name,
-                "label": str(found.label),
-                "form": describe_fields(requests.start_form(found, request.user)),
+                "label": str(definition.label),
+                "form": describe_fields(requests.start_form(definition, request.user)),
             }
-            for name, found in startable.offered(request).items()
+            for name, definition in startable.offered(request).items()
         ]
         return self.answer({"results": offers})
 
@@ -223,7 +225,7 @@ class SendStartForm(RequestRoute):
         if (definition := startable.offered(request).get(workflow)) is None:
             raise Http404
         is_multipart = request.content_type.startswith("multipart/")
-        data = request.POST if is_multipart else self.given().get("data", {})
+        data = request.POST if is_multipart else self.body_arguments().get("data", {})
         once = request.headers.get("Idempotency-Key", "")
         tenant = startable.tenant_for(request)
         sent = requests.send_form(definition, request.user, tenant, data, request.FILES, once)

@@ -67,6 +67,7 @@ class TaskOut(serializers.ModelSerializer):
         return codec.encode(shown_item(task))
 
     def _row(self, task: Task) -> rows.Row:
+        """Return a task's `Row`, from those that the list loaded together if it is among them."""
         known: dict[Task, rows.Row] = self.context.setdefault("rows", {})
         if task not in known:
             [known[task]] = rows.rows_for([task])
@@ -182,7 +183,7 @@ class Assign(TaskRoute, Action):
 
     def post(self, request: Request, id: Any) -> Response:
         task = self.get_object()
-        given = self.given()
+        given = self.body_arguments()
         engine.assign(task, colleagues.find(request, given.pop("to")), **given)
         return self.answer(task)
 
@@ -202,10 +203,10 @@ class Complete(TaskRoute, Action):
     verb = complete_untrusted
     parser_classes = [JSONParser, MultiPartParser]
 
-    def given(self) -> dict[str, Any]:
+    def body_arguments(self) -> dict[str, Any]:
         request = self.request
         if not request.content_type.startswith("multipart/"):
-            return super().given()
+            return super().body_arguments()
         data = request.POST.copy()
         outcome = data.pop("outcome", [None])[-1] or None
         data.pop("csrfmiddlewaretoken", None)

@@ -33,6 +33,7 @@ class TypedValues(serializers.Field):
 
 
 def _read(name: str, typed: Any) -> Any:
+    """Return the Python value of one Camunda variable, such as `{"value": 1, "type": "Long"}`."""
     if not isinstance(typed, dict) or typed.keys() - {"value", "type", "valueInfo"}:
         raise InvalidInput(f'{show(name)} must be wrapped, as in {{"value": 1}}.')
     value = typed.get("value")
@@ -51,6 +52,7 @@ def _read(name: str, typed: Any) -> Any:
 
 
 def _typed(value: Any) -> dict[str, Any]:
+    """Return a Python value as Camunda's `type` and `value`."""
     match value:
         case None:
             return {"type": "Null", "value": None}
@@ -73,7 +75,7 @@ def _typed(value: Any) -> dict[str, Any]:
 
 
 def date_text(moment: datetime) -> str:
-    """A time that has no year from 1 to 9999 in UTC keeps its own offset."""
+    """Format a time as Camunda does, in UTC unless that would leave years 1 to 9999."""
     if moment.tzinfo is None:
         moment = moment.replace(tzinfo=timezone.get_default_timezone())
     with suppress(OverflowError):

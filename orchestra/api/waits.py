@@ -60,7 +60,7 @@ class Send(Route):
     creates = True
 
     def post(self, request: Request) -> Response:
-        given = self.creation()
+        given = self.creation_arguments()
         if "to" in given:
             instances = tenancy.confine(Instance.objects.using(alias()), request)
             get_object_or_404(instances.only("pk"), pk=given["to"])

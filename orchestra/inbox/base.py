@@ -16,7 +16,10 @@ LIST_PARAMETERS = ("q", "workflow", "show", "sort", "page")
 
 
 class PageMixin(LoginRequiredMixin):
-    """Answers what is not there, or not the user's, alike and in the site's own frame."""
+    """Requires an active user, and renders any `Http404` as the inbox's own page.
+
+    What does not exist and what is not the user's therefore look the same.
+    """
 
     request: HttpRequest
 
@@ -42,15 +45,15 @@ def not_found(request: HttpRequest) -> HttpResponse:
     return TemplateResponse(request, "orchestra/not_found.html", status=404)
 
 
-def place_in_list(request: HttpRequest, **more: Any) -> str:
-    """Give the query string that leads back to where the user was among their tasks."""
+def list_query_string(request: HttpRequest, **more: Any) -> str:
+    """Return the query string that keeps the task list's search, filters and page."""
     kept = {name: request.GET[name] for name in LIST_PARAMETERS if request.GET.get(name)}
     query = urlencode(kept | more)
     return f"?{query}" if query else ""
 
 
 def url_or_blank(name: str, *arguments: Any) -> str:
-    """A site with task pages of its own may not include the inbox's URLs."""
+    """Reverse one of the inbox's URLs, or return "" if the site does not include them."""
     try:
         return reverse(f"orchestra:{name}", args=arguments)
     except NoReverseMatch:
@@ -58,18 +61,19 @@ def url_or_blank(name: str, *arguments: Any) -> str:
 
 
 def new_rendering() -> str:
-    """Make the token that tells one rendering of a form from another."""
+    """Return a random token for one rendering of a form, so that a repeated post acts once."""
     return secrets.token_urlsafe(12)
 
 
 def rendering_of(request: HttpRequest) -> str:
-    """Give the token of the rendering that was posted. A CSRF token, too, is new each time."""
+    """Return the posted `new_rendering` token, or else the CSRF token, which is as unique."""
     return request.POST.get("_once") or request.POST.get("csrfmiddlewaretoken", "")
 
 
-def own_templates(workflow: str, name: str) -> list[str]:
+def template_names_for(workflow: str, name: str) -> list[str]:
+    """Return the templates to try: a workflow's own version of `name`, then the default."""
     return [f"orchestra/{workflow}/{name}", f"orchestra/{name}"]
 
 
 def has_start_forms() -> bool:
-    return any(found.requests.start_form is not None for found in catalogue.all())
+    return any(definition.requests.start_form is not None for definition in catalogue.all())

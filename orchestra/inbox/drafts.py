@@ -19,7 +19,7 @@ def typed_into(form: AnyForm | None) -> dict[str, Any]:
     if isinstance(form, AnalystsForm):
         return form.draft()
     if is_formset(form):
-        return _rows(form) if form.has_changed() else {}
+        return _formset_draft(form) if form.has_changed() else {}
     return {
         field.name: field.field.bound_data(field.data, field.initial)
         for field in form
@@ -27,7 +27,7 @@ def typed_into(form: AnyForm | None) -> dict[str, Any]:
     }
 
 
-def _rows(formset: AnyForm) -> dict[str, Any]:
+def _formset_draft(formset: AnyForm) -> dict[str, Any]:
     return {
         name: values[0] if len(values) == 1 else values
         for name, values in formset.data.lists()
@@ -36,11 +36,12 @@ def _rows(formset: AnyForm) -> dict[str, Any]:
 
 
 def version_of(draft: dict[str, Any]) -> str:
-    """Sum up a draft, so that a page can say which one it was made from."""
+    """Return a digest of a draft, by which a posted page says which draft it was made from."""
     return digest(json.dumps(draft, sort_keys=True, default=str))
 
 
 def with_another_row(formset: AnyForm, posted: QueryDict) -> QueryDict:
+    """Return the posted data with one more row in the formset, at its initial values."""
     data = posted.copy()
     count = min(formset.total_form_count() + 1, formset.max_num)
     data[f"{formset.prefix}-TOTAL_FORMS"] = str(count)
@@ -53,12 +54,13 @@ def with_another_row(formset: AnyForm, posted: QueryDict) -> QueryDict:
 
 
 def file_names(files: MultiValueDict[str, Any]) -> list[str]:
-    """A page cannot put a file back in its form, so it names them for the user to choose again."""
-    return [str(file.name) for _, some in files.lists() for file in some]
+    """Return the uploaded files' names, so that a page can ask for the files again."""
+    return [str(file.name) for _, uploads in files.lists() for file in uploads]
 
 
 def rewound(files: MultiValueDict[str, Any]) -> MultiValueDict[str, Any]:
-    for _, some in files.lists():
-        for file in some:
+    """Seek each uploaded file back to its start, so that another form can read it."""
+    for _, uploads in files.lists():
+        for file in uploads:
             file.seek(0)
     return files

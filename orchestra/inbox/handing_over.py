@@ -15,7 +15,7 @@ from django.views import View
 from orchestra import engine
 from orchestra.engine.verbs.comments import MAX_TEXT
 from orchestra.exceptions import Conflict
-from orchestra.inbox.base import PageMixin, place_in_list, rendering_of, say, warn
+from orchestra.inbox.base import PageMixin, list_query_string, rendering_of, say, warn
 from orchestra.models import Task
 from orchestra.models.fields import digest
 from orchestra.reading.inbox import colleagues, rows
@@ -39,7 +39,10 @@ class HandOverForm(colleagues.ColleagueForm):
 
 
 def hand_over(task: Task, to: Any, note: str, by: Any, once: str) -> None:
-    """Assign a task, and add the note to the thread, both or neither."""
+    """Assign a task and add the note as a comment, in one transaction.
+
+    `once` is the token of the form's rendering, which keeps a repeated post from commenting twice.
+    """
 
     def both() -> None:
         # Whoever hands on a task that is open to anyone is no participant, until they claim it.
@@ -53,6 +56,7 @@ def hand_over(task: Task, to: Any, note: str, by: Any, once: str) -> None:
 
 
 def _has_handed_over(task: Task, by: Any, to: Any) -> bool:
+    """Say whether `by` has already given the task to `to`, as after a double click."""
     assignments = story.events_about(task, "task_assigned").filter(actor=by.pk)
     return task.assignee_id == to.pk and assignments.exists()
 
@@ -75,18 +79,19 @@ class HandOver(PageMixin, View):
             if not _has_handed_over(self._find(pk).task, request.user, to):
                 form.add_error("to", _("%s may not be given this task.") % name_of(to))
                 return self._page(row, form)
-        about = {"task": row.label, "what": row.about, "to": name_of(to)}
-        say(self.request, _("%(task)s: You handed “%(what)s” to %(to)s.") % about)
-        return redirect(reverse("orchestra:tasks") + place_in_list(request))
+        parts = {"task": row.label, "what": row.about, "to": name_of(to)}
+        say(self.request, _("%(task)s: You handed “%(what)s” to %(to)s.") % parts)
+        return redirect(reverse("orchestra:tasks") + list_query_string(request))
 
     def _find(self, pk: Any) -> rows.Row:
         tasks = rows.tasks_of(self.request).filter(pk=pk)._known_to(self.request.user)
-        if not (found := list(rows.with_details(tasks))):
+        if not (known := list(rows.with_details(tasks))):
             raise Http404
-        return rows.rows_for(found, rows.lost_to(self.request.user, found))[0]
+        return rows.rows_for(known, rows.lost_to(self.request.user, known))[0]
 
     def _page(self, row: rows.Row, form: HandOverForm) -> HttpResponse:
-        task_url = reverse("orchestra:task", args=[row.task.pk]) + place_in_list(self.request)
+        """Render the form, or redirect to the task if the user may no longer act on it."""
+        task_url = reverse("orchestra:task", args=[row.task.pk]) + list_query_string(self.request)
         tasks = rows.tasks_of(self.request).filter(pk=row.task.pk)
         if not tasks._actionable_by(self.request.user, row.task.instance.tenant).exists():
             if form.is_bound:

@@ -12,7 +12,7 @@ from django.views.decorators.http import require_http_methods
 
 from orchestra.engine.verbs import links
 from orchestra.exceptions import Conflict, InvalidInput, NotFound
-from orchestra.inbox.base import own_templates
+from orchestra.inbox.base import template_names_for
 from orchestra.reading.narration import people
 from orchestra.words import clock_time
 
@@ -22,13 +22,14 @@ from orchestra.words import clock_time
 @never_cache
 @require_http_methods(["GET", "HEAD", "POST"])
 def answer(request: HttpRequest, key: str) -> HttpResponse:
+    """Show a signed link's choices, or on a POST, answer the wait that the link is for."""
     context: dict[str, Any] = {}
     templates = ["orchestra/link.html"]
     try:
         token = links.follow(key)
         context = {"instance": token.instance, "outcomes": token._notes.outcomes}
         context["label"] = token.instance._node(token.node).label
-        templates = own_templates(token.instance.workflow, "link.html")
+        templates = template_names_for(token.instance.workflow, "link.html")
         if request.method == "POST":
             links.answer(token, request.POST.get("outcome") if context["outcomes"] else None)
             context |= _earlier_answer(key)
@@ -47,6 +48,7 @@ def answer(request: HttpRequest, key: str) -> HttpResponse:
 
 
 def _earlier_answer(key: str) -> dict[str, Any]:
+    """Return the context that tells what was answered through this link, if anything was."""
     if (event := links.earlier_answer(key)) is None:
         return {}
     outcome = event.data["outcome"]
@@ -55,4 +57,5 @@ def _earlier_answer(key: str) -> dict[str, Any]:
 
 
 def _is_repeat(request: HttpRequest, context: dict[str, Any]) -> bool:
+    """Say whether a POST gives the same answer as the link has had already."""
     return "answer" in context and request.POST.get("outcome") in (context["outcome"], None)

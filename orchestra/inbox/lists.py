@@ -14,7 +14,7 @@ from django.utils.translation import ngettext
 from django.views.generic import TemplateView, View
 
 from orchestra.exceptions import InvalidInput
-from orchestra.inbox.base import PageMixin, place_in_list, say, warn
+from orchestra.inbox.base import PageMixin, list_query_string, say, warn
 from orchestra.models import Task
 from orchestra.reading.inbox import archives, deciding, rows
 from orchestra.reading.inbox.worklist import Worklist
@@ -22,7 +22,7 @@ from orchestra.reading.narration import people
 from orchestra.store.database import alias
 from orchestra.words import listed
 
-MOST_EXPLAINED = 5
+MAX_EXPLAINED = 5
 
 
 class MyTasks(PageMixin, TemplateView):
@@ -31,12 +31,12 @@ class MyTasks(PageMixin, TemplateView):
     def get_context_data(self, **kwargs: Any) -> dict[str, Any]:
         worklist = Worklist(self.request, self.request.GET)
         page = worklist.page()
-        quick = [row.task for row in page.rows if row.needs_no_form]
+        formless = [row.task for row in page.rows if row.needs_no_form]
         return {
             "rows": page.rows,
             "worklist": worklist,
-            "outcomes": list(dict.fromkeys(o for task in quick for o in task.outcomes or [""])),
-            "place": place_in_list(self.request),
+            "outcomes": list(dict.fromkeys(o for task in formless for o in task.outcomes or [""])),
+            "place": list_query_string(self.request),
             **page.context,
         }
 
@@ -58,18 +58,20 @@ class NextTask(PageMixin, View):
             url = reverse("orchestra:next")
             more |= {"page": page.number + 1, "after": request.GET.get("after", "")}
         else:
-            return redirect(reverse("orchestra:tasks") + place_in_list(request))
-        return redirect(url + place_in_list(request, **more))
+            return redirect(reverse("orchestra:tasks") + list_query_string(request))
+        return redirect(url + list_query_string(request, **more))
 
 
 class DecideSeveral(PageMixin, View):
+    """Completes the tasks that were ticked in the list, all with one outcome."""
+
     @classmethod
     def as_view(cls, **options: Any) -> Any:
         # Each task commits alone, even under ATOMIC_REQUESTS, so two of these cannot deadlock.
         return transaction.non_atomic_requests(using=alias())(super().as_view(**options))
 
     def get(self, request: HttpRequest) -> HttpResponse:
-        return redirect(reverse("orchestra:tasks") + place_in_list(request))
+        return redirect(reverse("orchestra:tasks") + list_query_string(request))
 
     def post(self, request: HttpRequest) -> HttpResponse:
         ids = []
@@ -84,17 +86,18 @@ class DecideSeveral(PageMixin, View):
         return self.get(request)
 
     def _report(self, results: list[deciding.Result], outcome: str | None) -> None:
+        """Add flash messages that name the tasks that were decided, and explain the others."""
         if not results:
             warn(self.request, _("Nothing was decided. Tick the tasks first."))
         if done := [result for result in results if result.is_done]:
             count = ngettext("%d task", "%d tasks", len(done)) % len(done)
             names = listed((f"“{result.about}”" for result in done), _("and"))
             say(self.request, f"{people.decision(_('You'), outcome, count)}: {names}.")
-        left = [result for result in results if not result.is_done]
-        for result in left[:MOST_EXPLAINED]:
-            about = {"what": result.about, "why": result.why_not}
-            warn(self.request, _("“%(what)s” was left as it is. %(why)s") % about)
-        if (more := len(left) - MOST_EXPLAINED) > 0:
+        undecided = [result for result in results if not result.is_done]
+        for result in undecided[:MAX_EXPLAINED]:
+            parts = {"what": result.about, "why": result.why_not}
+            warn(self.request, _("“%(what)s” was left as it is. %(why)s") % parts)
+        if (more := len(undecided) - MAX_EXPLAINED) > 0:
             warn(self.request, ngettext("So was %d more.", "So were %d more.", more) % more)
 
 

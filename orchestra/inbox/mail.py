@@ -11,7 +11,7 @@ from orchestra.store.database import alias, owns_transaction
 
 
 def remind(ctx: Context[Any]) -> None:
-    """A step that e-mails whoever has the task that its timer is on, or else every open task."""
+    """A step that e-mails the holders of the task that its timer is on, or of every open task."""
     using = alias()
     tasks = Task.objects.using(using).filter(instance=ctx.instance.pk)
     if ctx.task:

@@ -13,7 +13,7 @@ from django.views import View
 from orchestra import engine
 from orchestra.engine.verbs import requests
 from orchestra.exceptions import Conflict, InvalidInput
-from orchestra.inbox.base import PageMixin, new_rendering, own_templates, rendering_of, say
+from orchestra.inbox.base import PageMixin, new_rendering, rendering_of, say, template_names_for
 from orchestra.models import Instance, Task
 from orchestra.models.fields import digest
 from orchestra.reading.inbox import threads
@@ -25,7 +25,7 @@ from orchestra.store import participants
 def thread_context(
     request: HttpRequest, root: Instance, task: Task | None = None
 ) -> dict[str, Any]:
-    """Give what both a task's page and a request's show to a participant."""
+    """Return the details, stages and story that a task's page and a request's both show."""
     before = request.GET.get("before", "")
     is_id = before.isdecimal() and len(before) < 18
     return {
@@ -39,7 +39,7 @@ def thread_context(
 
 
 def send_comment(request: HttpRequest, about: Instance | Task) -> str:
-    """Send the comment that was posted, or say what is wrong with it."""
+    """Send the comment that was posted. Return "" on success, or else the error to show."""
     text = request.POST.get("_comment", "").replace("\r\n", "\n")
     files = request.FILES.getlist("_files")
     if not text.strip() and not files:
@@ -71,6 +71,7 @@ class MyRequest(PageMixin, View):
         return redirect("orchestra:request", pk)
 
     def _withdraw(self, instance: Instance) -> str:
+        """Withdraw the request. Return "" on success or a repeat, or else the error to show."""
         user = self.request.user
         title = subjects.title_of(instance)
         withdrawals = instance.events.filter(kind="cancel_requested", actor=user.pk)
@@ -93,7 +94,7 @@ class MyRequest(PageMixin, View):
             "instance": instance,
             "subject": instance.subject,
             "title": subjects.title_of(instance),
-            "about_templates": own_templates(instance.workflow, "about.html"),
+            "about_templates": template_names_for(instance.workflow, "about.html"),
             "why": standing.sentence,
             "standing": standing,
             "last_word": story.last_word(instance) if standing.own_tasks else None,
@@ -104,7 +105,7 @@ class MyRequest(PageMixin, View):
             "error": error,
             **thread_context(self.request, instance),
         }
-        templates = own_templates(instance.workflow, "request.html")
+        templates = template_names_for(instance.workflow, "request.html")
         return TemplateResponse(self.request, templates, context, status=400 if error else 200)
 
 

@@ -18,11 +18,11 @@ from orchestra.exceptions import InvalidInput
 from orchestra.inbox.base import PageMixin, say, warn
 from orchestra.models.delegation import Delegation, stand_ins_are_possible
 from orchestra.reading.inbox import colleagues
-from orchestra.reading.inbox.delegations import MOST_SHOWN, delegations_about
+from orchestra.reading.inbox.delegations import MAX_SHOWN, delegations_about
 from orchestra.words import name_of
 
 
-def _day(label: Any, help_text: Any) -> forms.DateField:
+def _date_field(label: Any, help_text: Any) -> forms.DateField:
     widget = forms.DateInput({"type": "date"}, format="%Y-%m-%d")
     return forms.DateField(label=label, help_text=help_text, required=False, widget=widget)
 
@@ -31,8 +31,8 @@ class StandInForm(colleagues.ColleagueForm):
     to = colleagues.ColleagueField(
         label=gettext_lazy("Stand-in"), help_text=gettext_lazy("A login name or e-mail address.")
     )
-    start = _day(gettext_lazy("First day"), gettext_lazy("Leave it empty to begin now."))
-    end = _day(gettext_lazy("Last day"), gettext_lazy("Leave it empty to end it yourself."))
+    start = _date_field(gettext_lazy("First day"), gettext_lazy("Leave it empty to begin now."))
+    end = _date_field(gettext_lazy("Last day"), gettext_lazy("Leave it empty to end it yourself."))
     user = colleagues.ColleagueField(
         label=gettext_lazy("For someone else"),
         help_text=gettext_lazy("Leave it empty if it is for you."),
@@ -62,11 +62,12 @@ class StandIn(PageMixin, View):
         except (InvalidInput, PermissionDenied) as error:
             form.add_error(None, ValidationError(str(error)))
             return self._page(form)
-        about = {"to": name_of(given["to"]), "user": name_of(user)}
-        say(self.request, _("%(to)s is now the stand-in for %(user)s.") % about)
+        parts = {"to": name_of(given["to"]), "user": name_of(user)}
+        say(self.request, _("%(to)s is now the stand-in for %(user)s.") % parts)
         return redirect("orchestra:stand-in")
 
     def _end(self, key: str) -> HttpResponse:
+        """End the delegation of the user whose key is `key`."""
         me = self.request.user
         if delegation := delegations_about(me).filter(user_key=key.replace("\0", "")).first():
             try:
@@ -78,12 +79,14 @@ class StandIn(PageMixin, View):
 
     def _page(self, form: StandInForm) -> HttpResponse:
         me = self.request.user
-        current = list(delegations_about(me).not_over()[:MOST_SHOWN])
-        past = delegations_about(me).exclude(pk__in=[one.pk for one in current])[:MOST_SHOWN]
+        current = list(delegations_about(me).not_over()[:MAX_SHOWN])
+        past = delegations_about(me).exclude(pk__in=[delegation.pk for delegation in current])[
+            :MAX_SHOWN
+        ]
         context = {
             "form": form,
-            "current": [_shown(one, me) for one in current],
-            "past": [_shown(one, me) for one in past],
+            "current": [_shown(delegation, me) for delegation in current],
+            "past": [_shown(delegation, me) for delegation in past],
             "is_possible": stand_ins_are_possible(),
             "colleagues": colleagues.suggestions(self.request),
         }
@@ -91,6 +94,7 @@ class StandIn(PageMixin, View):
 
 
 def _shown(delegation: Delegation, me: Any) -> dict[str, Any]:
+    """Return what the page shows of a delegation to the user `me`."""
     end = min(filter(None, [delegation.end, delegation.revoked_at]), default=None)
     return {
         "user": name_of(delegation.user),

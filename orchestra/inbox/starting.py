@@ -17,7 +17,7 @@ from orchestra.engine.verbs import requests
 from orchestra.exceptions import Conflict, InvalidInput
 from orchestra.formats.forms.submissions import UPDATE
 from orchestra.inbox import drafts
-from orchestra.inbox.base import PageMixin, new_rendering, own_templates, rendering_of, say
+from orchestra.inbox.base import PageMixin, new_rendering, rendering_of, say, template_names_for
 from orchestra.models import Instance, Task
 from orchestra.reading.inbox.startable import offered, tenant_for
 from orchestra.reading.narration import subjects
@@ -31,9 +31,11 @@ class NewRequest(PageMixin, TemplateView):
     template_name = "orchestra/new.html"
 
     def get_context_data(self, **kwargs: Any) -> dict[str, Any]:
-        found = offered(self.request).items()
+        startable = offered(self.request).items()
         # The token is in the link, so that it is the same if Back loads the form again.
-        links = [(name, spoken(one.label), new_rendering()) for name, one in found]
+        links = [
+            (name, spoken(definition.label), new_rendering()) for name, definition in startable
+        ]
         return {"workflows": links}
 
 
@@ -49,7 +51,7 @@ class StartRequest(PageMixin, View):
         self._find(workflow)
         once = rendering_of(request)
         if UPDATE in request.POST:  # A form from a file asks to be shown again.
-            return self._page(building.without_errors(self._as_posted()), once)
+            return self._page(building.without_errors(self._posted_form()), once)
         try:
             sent = requests.send_form(
                 self.definition,
@@ -60,38 +62,38 @@ class StartRequest(PageMixin, View):
                 once,
             )
         except ValidationError as error:
-            form = self._as_posted()
+            form = self._posted_form()
             return self._page(form, once, error="" if form.errors else " ".join(error.messages))
         except (Conflict, InvalidInput) as error:
-            return self._page(self._as_posted(), once, error=str(error))
+            return self._page(self._posted_form(), once, error=str(error))
         subjects.load_subjects([sent.instance])
-        about = {
+        parts = {
             "what": subjects.title_of(sent.instance),
             "when": clock_time(sent.instance.created_at),
         }
-        # A bookmark can bring an old rendering back, and then it is no double click.
+        # A repeat after a long time comes from a bookmarked form, and not from a double click.
         if not sent.is_the_same or timezone.now() - sent.instance.created_at > REPEATED_WITHIN:
             error_text = _(
                 "You sent this form as “%(what)s” %(when)s, and that request stands. "
                 "Send it again to make a second one."
             )
-            form = building.without_errors(self._as_posted())
-            return self._page(form, new_rendering(), error=error_text % about)
-        say(self.request, _("You sent “%(what)s” %(when)s.") % about)
-        return self._onward(sent.instance)
+            form = building.without_errors(self._posted_form())
+            return self._page(form, new_rendering(), error=error_text % parts)
+        say(self.request, _("You sent “%(what)s” %(when)s.") % parts)
+        return self._redirect_after_start(sent.instance)
 
     def _find(self, workflow: str) -> None:
         if (definition := offered(self.request).get(workflow)) is None:
             raise Http404
         self.definition = definition
 
-    def _as_posted(self) -> Any:
+    def _posted_form(self) -> Any:
         files = drafts.rewound(self.request.FILES)
         user = self.request.user
         return requests.start_form(self.definition, user, data=self.request.POST, files=files)
 
-    def _onward(self, instance: Instance) -> HttpResponse:
-        """Go straight to a task that the request has opened for its own starter."""
+    def _redirect_after_start(self, instance: Instance) -> HttpResponse:
+        """Redirect to a task that the new request has for its starter, or else to its page."""
         own = Task.objects.using(alias()).filter(instance=instance, assignee=self.request.user.pk)
         if task := own.open().order_by("pk").first():
             return redirect("orchestra:task", task.pk)
@@ -106,5 +108,5 @@ class StartRequest(PageMixin, View):
             "has_errors": form.is_bound and bool(form.errors),
             "dropped_files": drafts.file_names(self.request.FILES),
         }
-        templates = own_templates(self.definition.name, "start.html")
+        templates = template_names_for(self.definition.name, "start.html")
         return TemplateResponse(self.request, templates, context, status=400 if error else 200)

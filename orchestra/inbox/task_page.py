@@ -10,7 +10,7 @@ from django.template.loader import get_template
 from orchestra.engine.forms import task_forms
 from orchestra.formats.forms.submissions import SHOWN
 from orchestra.inbox import drafts
-from orchestra.inbox.base import own_templates, place_in_list, url_or_blank
+from orchestra.inbox.base import list_query_string, template_names_for, url_or_blank
 from orchestra.inbox.requests import thread_context
 from orchestra.models import Task
 from orchestra.reading.inbox import deciding, rows
@@ -18,11 +18,11 @@ from orchestra.reading.narration import story, subjects
 from orchestra.store import participants
 
 _OUR_TEMPLATES = Path(__file__).parents[1] / "templates"
-_LONG = 40  # Characters that would be a pity to type again.
+_MIN_WORTH_KEEPING = 40  # Posted text with no space is shown back if it is longer.
 
 
 def summary(request: HttpRequest, task: Task, lost: Collection[Any] = ()) -> dict[str, Any]:
-    """Give what is shown of a task whether or not it is still the user's."""
+    """Return the context that a task's page has even when the user may no longer act on it."""
     [row] = rows.rows_for([task], lost)
     instance = task.instance
     root = instance if instance.root_id == instance.pk else instance.root
@@ -34,11 +34,12 @@ def summary(request: HttpRequest, task: Task, lost: Collection[Any] = ()) -> dic
         "row": row,
         "root": root,
         "request_url": url_or_blank("request", root.pk) if takes_part else "",
-        "place": place_in_list(request),
+        "place": list_query_string(request),
     }
 
 
 def context(request: HttpRequest, task: Task) -> dict[str, Any]:
+    """Return the context of the page of a task on which the user may act."""
     user: Any = request.user
     shown = summary(request, task)
     tasks = Task.objects.using(task._state.db)
@@ -47,7 +48,7 @@ def context(request: HttpRequest, task: Task) -> dict[str, Any]:
     is_shared = rows.is_offered_to_several(task)
     holds = task.assignee_id == user.pk
     shown |= {
-        "about_templates": own_templates(task.workflow, "about.html"),
+        "about_templates": template_names_for(task.workflow, "about.html"),
         "subject_is_deleted": subjects.is_deleted(task.instance),
         "is_standing_in": not is_own,
         "draft_version": drafts.version_of(task_forms.draft_of(task, user)),
@@ -72,16 +73,24 @@ def context(request: HttpRequest, task: Task) -> dict[str, Any]:
 
 def typed_text(request: HttpRequest) -> list[str]:
     """Give the longer things that were posted, for the user to copy if the task has gone."""
-    ours = ("csrfmiddlewaretoken", "_draft", "_once", "outcome", "_action", SHOWN)
-    texts = [text for name, text in request.POST.items() if name not in ours]
-    return [text for text in texts if isinstance(text, str) and (" " in text or len(text) > _LONG)]
+    control_fields = ("csrfmiddlewaretoken", "_draft", "_once", "outcome", "_action", SHOWN)
+    texts = [text for name, text in request.POST.items() if name not in control_fields]
+    return [
+        text
+        for text in texts
+        if isinstance(text, str) and (" " in text or len(text) > _MIN_WORTH_KEEPING)
+    ]
 
 
 def _next_url(request: HttpRequest, task: Task) -> str:
-    return url_or_blank("next") + place_in_list(request, after=task.pk)
+    return url_or_blank("next") + list_query_string(request, after=task.pk)
 
 
 def _uses_our_task_form() -> bool:
-    """The comment box joins our form, so that neither loses what was typed in the other."""
+    """Say whether the site has left `task_form.html` as it is.
+
+    If so, the comment box is a part of that form, so that posting one keeps what was typed in the
+    other.
+    """
     template: Any = get_template("orchestra/task_form.html")
     return Path(template.origin.name).is_relative_to(_OUR_TEMPLATES)

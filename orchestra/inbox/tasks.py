@@ -18,7 +18,7 @@ from orchestra.engine.verbs.tasks import keep_typing
 from orchestra.exceptions import Conflict, InvalidInput
 from orchestra.formats.forms.submissions import UPDATE
 from orchestra.inbox import drafts, task_page
-from orchestra.inbox.base import PageMixin, place_in_list, say, url_or_blank, warn
+from orchestra.inbox.base import PageMixin, list_query_string, say, url_or_blank, warn
 from orchestra.inbox.requests import send_comment
 from orchestra.models import Task
 from orchestra.reading.inbox import deciding, rows
@@ -28,7 +28,7 @@ from orchestra.words import listed
 
 
 class Refused(Exception):
-    """Nothing was done. The page comes back as it was posted, with this message."""
+    """Nothing was done. The page is shown again as it was posted, with this message."""
 
 
 class TaskMixin(PageMixin):
@@ -44,7 +44,7 @@ class TaskMixin(PageMixin):
             self._find(pk)
             return self._page(engine.task_form(self.task, user=request.user))
         except Conflict as error:
-            return self._gone(error)
+            return self._gone_page(error)
 
     def post(self, request: HttpRequest, pk: Any, **kwargs: Any) -> HttpResponse:
         action = request.POST.get("_action")
@@ -54,18 +54,18 @@ class TaskMixin(PageMixin):
             try:
                 if UPDATE in request.POST:
                     return self._updated()
-                return self._act(action) if action else self._complete(outcome)
+                return self._run_action(action) if action else self._complete(outcome)
             except (InvalidInput, ValidationError, Refused) as error:
-                return self._again(outcome, error)
+                return self._page_with_error(outcome, error)
         except (Conflict, PermissionDenied) as error:
-            return self._too_late(action, outcome, error)
+            return self._answer_refusal(action, outcome, error)
 
     def get_success_url(self) -> str:
         if self.success_url != TaskMixin.success_url:
             return resolve_url(self.success_url)
         if self.request.POST.get("_then") == "next" and (url := url_or_blank("next")):
-            return url + place_in_list(self.request, then="next", after=self.task.pk)
-        return resolve_url(self.success_url) + place_in_list(self.request)
+            return url + list_query_string(self.request, then="next", after=self.task.pk)
+        return resolve_url(self.success_url) + list_query_string(self.request)
 
     def get_context_data(self, **context: Any) -> dict[str, Any]:
         return task_page.context(self.request, self.task) | context
@@ -76,6 +76,7 @@ class TaskMixin(PageMixin):
         return [self.template_name] if self.template_name else names
 
     def _find(self, pk: Any) -> None:
+        """Set `self.task`. Raise `Http404` if it was never the user's, or `Conflict` if not now."""
         tasks = rows.tasks_of(self.request).filter(pk=pk)
         known = tasks._known_to(self.request.user).select_related("instance", "token")
         if (task := known.first()) is None:
@@ -89,17 +90,18 @@ class TaskMixin(PageMixin):
         [row] = rows.rows_for([self.task])
         answers: dict[str, Any] = {}
         if task_forms.form_class(self.task) is not None:
-            answers = {"data": self.request.POST, "files": self._own_files()}
+            answers = {"data": self.request.POST, "files": self._form_files()}
         engine.complete(self.task, outcome, by=self.request.user, **answers)
         say(self.request, deciding.confirmation(row, self.task.outcome))
         return HttpResponseRedirect(self.get_success_url())
 
     def _updated(self) -> HttpResponse:
-        """Show a form from a file again, with the fields and rows that its answers call for."""
+        """Show a form-file form again, with the fields and rows that its answers call for."""
         form = self._posted_form()
         return self._page(None if form is None else building.without_errors(form))
 
-    def _act(self, action: str) -> HttpResponse:
+    def _run_action(self, action: str) -> HttpResponse:
+        """Handle any button other than an outcome, and keep what was typed as a draft."""
         form = self._posted_form()
         if action == "add_row" and building.is_formset(form):
             more = drafts.with_another_row(form, self.request.POST)
@@ -113,19 +115,21 @@ class TaskMixin(PageMixin):
             engine.claim(self.task, by=self.request.user)  # A draft is its holder's.
         if action == "comment" and (error := send_comment(self.request, self.task)):
             raise Refused(error)
-        is_news = action == "draft" or typed != task_forms.draft_of(self.task, self.request.user)
-        if form is not None and is_news and not is_stale:
+        should_save = action == "draft" or typed != task_forms.draft_of(
+            self.task, self.request.user
+        )
+        if form is not None and should_save and not is_stale:
             keep_typing(self.task, typed, by=self.request.user)
-        if names := drafts.file_names(self._own_files()):
+        if names := drafts.file_names(self._form_files()):
             files = listed((f"“{name}”" for name in names), _("and"))
             warn(self.request, _("A draft keeps no files. Please choose %s again.") % files)
         return self._finish(action)
 
     def _finish(self, action: str) -> HttpResponse:
-        """Do what is left of an action once the typing is safe, and say what was done."""
+        """Finish an action after the draft is saved, and redirect with a confirmation."""
         here = self.request.get_full_path()
         if action == "hand_over" and (url := url_or_blank("hand-over", self.task.pk)):
-            return HttpResponseRedirect(url + place_in_list(self.request))
+            return HttpResponseRedirect(url + list_query_string(self.request))
         if action == "unclaim":
             if self.task.assignee_id is not None:
                 engine.unclaim(self.task, by=self.request.user)
@@ -140,16 +144,20 @@ class TaskMixin(PageMixin):
         return HttpResponseRedirect(here)
 
     def _given_back(self) -> HttpResponse:
+        """Confirm that the task was given back, and redirect to the list."""
         [row] = rows.rows_for([self.task], rows.lost_to(self.request.user, [self.task]))
-        about = {"task": row.label, "what": row.about}
+        parts = {"task": row.label, "what": row.about}
         say(
             self.request,
-            _("%(task)s: You gave “%(what)s” back. What you typed is kept for you.") % about,
+            _("%(task)s: You gave “%(what)s” back. What you typed is kept for you.") % parts,
         )
         return HttpResponseRedirect(self.get_success_url())
 
     def _check_for_a_newer_draft(self, action: str, typed: dict[str, Any]) -> bool:
-        """Say whether a draft was saved after this page was made. Refuse to write over it."""
+        """Say whether another draft was saved after this page was rendered.
+
+        If so, and this post has typing that would overwrite that draft, raise `Refused`.
+        """
         draft = task_forms.draft_of(self.task, self.request.user)
         current = drafts.version_of(draft)
         seen = self.request.POST.get("_draft", current if action == "draft" else "")
@@ -168,19 +176,23 @@ class TaskMixin(PageMixin):
         if self.request.POST.get("_comment", "").strip() or "_files" in self.request.FILES:
             raise Refused(_("You have a comment that is not sent yet. Send or clear it first."))
 
-    def _own_files(self) -> MultiValueDict[str, Any]:
+    def _form_files(self) -> MultiValueDict[str, Any]:
+        """Return the files uploaded to the task's form, without a comment's attachments."""
         files = drafts.rewound(self.request.FILES)
-        return MultiValueDict({name: some for name, some in files.lists() if name != "_files"})
+        return MultiValueDict(
+            {name: uploads for name, uploads in files.lists() if name != "_files"}
+        )
 
     def _posted_form(self, outcome: str | None = None) -> AnyForm | None:
         data = self.request.POST
         user = self.request.user
         try:
-            return engine.task_form(self.task, data, self._own_files(), outcome=outcome, user=user)
+            return engine.task_form(self.task, data, self._form_files(), outcome=outcome, user=user)
         except InvalidInput:  # It was not posted from the formset's own page.
             return None
 
-    def _again(self, outcome: str | None, error: Exception) -> HttpResponse:
+    def _page_with_error(self, outcome: str | None, error: Exception) -> HttpResponse:
+        """Show the page again as it was posted, with the form's errors or the message."""
         form = self._posted_form(outcome)
         if form is None:
             return self._page(engine.task_form(self.task, user=self.request.user), str(error))
@@ -199,14 +211,16 @@ class TaskMixin(PageMixin):
         status = 400 if error else 200
         return TemplateResponse(self.request, self.get_template_names(), context, status=status)
 
-    def _too_late(self, action: str | None, outcome: str | None, error: Exception) -> HttpResponse:
-        """Answer a post that could not be done. If it is a repeat, it has been."""
+    def _answer_refusal(
+        self, action: str | None, outcome: str | None, error: Exception
+    ) -> HttpResponse:
+        """Answer a post that the engine refused. A repeat of one that worked is a success."""
         user = self.request.user
         self.task.refresh_from_db()
         if not action and deciding.is_repeat(self.task, user, outcome):
-            if deciding.has_other_answers(self.task, self.request.POST, self._own_files()):
+            if deciding.has_other_answers(self.task, self.request.POST, self._form_files()):
                 warn(self.request, _("Your earlier answers stand. These were not saved."))
-                return self._gone(error)
+                return self._gone_page(error)
             [row] = rows.rows_for([self.task])
             say(self.request, f"{row.label}, “{row.about}”: {fate_of(self.task, user)}")
             return HttpResponseRedirect(self.get_success_url())
@@ -216,9 +230,10 @@ class TaskMixin(PageMixin):
             return self._given_back()
         if action == "claim" and self.task.assignee_id == user.pk:
             return self._finish(action)
-        return self._gone(error)
+        return self._gone_page(error)
 
-    def _gone(self, error: Exception) -> HttpResponse:
+    def _gone_page(self, error: Exception) -> HttpResponse:
+        """Render the page that says why the user cannot act on the task."""
         lost = rows.lost_to(self.request.user, [self.task])
         context = task_page.summary(self.request, self.task, lost)
         is_blocked = isinstance(error, Blocked) and not subjects.is_deleted(self.task.instance)

@@ -22,7 +22,7 @@ from orchestra.models.instance import InstanceQuerySet
 from orchestra.store.database import alias
 
 JSON_HELP = "JSON, the path of a file of it, or - for standard input."
-LONGEST_FILE = 32 * 1024 * 1024
+MAX_FILE_SIZE = 32 * 1024 * 1024
 
 
 class OrchestraCommand(BaseCommand):
@@ -43,6 +43,7 @@ class OrchestraCommand(BaseCommand):
             raise CommandError(f"{cause}. Is the database up, and has `migrate` run?") from error
 
     def report(self, data: Any, *lines: str) -> None:
+        """Print `data` as JSON under `--json`, or else print the lines."""
         self.progress("")
         if self._json:
             self.stdout.write(json.dumps(data, cls=DjangoJSONEncoder, indent=2))
@@ -65,6 +66,7 @@ class VerbCommand(OrchestraCommand):
         parser.add_argument("--reason", default="", help="For the history.")
 
     def author(self, options: dict[str, Any]) -> dict[str, Any]:
+        """Return the `by` and `reason` arguments for a verb, from `--by` and `--reason`."""
         model = get_user_model()
         users = model._default_manager.using(alias())
         name = options["by"]
@@ -76,10 +78,12 @@ class VerbCommand(OrchestraCommand):
     def each(
         self, verb: Callable[[Any], object], ids: Iterable[Any], *, dry_run: bool = False
     ) -> None:
+        """Apply a verb to each id, and report how many succeeded."""
         outcome = bulk.each(verb, ids, lambda so_far: self.progress(str(so_far)))
         self.report_outcome(outcome, dry_run=dry_run)
 
     def report_outcome(self, outcome: bulk.Outcome, *, dry_run: bool) -> None:
+        """Print the counts and the commonest causes. Exit with an error if any row failed."""
         causes = [f"{count} x {cause}" for cause, count in outcome.causes.most_common(10)]
         heading = f"Dry run: {outcome}" if dry_run else str(outcome)
         self.report({**vars(outcome), "dry_run": dry_run}, heading, *causes)
@@ -99,8 +103,8 @@ def _read_json_option(source: str | None) -> dict[str, Any]:
     path = source.removeprefix("@")
     try:
         with nullcontext(sys.stdin.buffer) if source == "-" else open(path, "rb") as file:
-            content = file.read(LONGEST_FILE + 1)
-        if len(content) > LONGEST_FILE:
+            content = file.read(MAX_FILE_SIZE + 1)
+        if len(content) > MAX_FILE_SIZE:
             raise InvalidInput("This is longer than the limit of 32 MiB.")
         return codec.read_object(content)
     except (OSError, InvalidInput) as error:
@@ -108,13 +112,14 @@ def _read_json_option(source: str | None) -> dict[str, Any]:
 
 
 def instances_of(workflow: str) -> InstanceQuerySet:
+    """Return a workflow's instances. Refuse a name that is neither stored nor defined."""
     if not WorkflowVersion.objects.using(alias()).filter(name=workflow).exists():
         catalogue.find(workflow)
     return Instance.objects.using(alias()).filter(workflow=workflow)
 
 
 def printable(text: str) -> str:
-    """Keep users' text from steering the terminal."""
+    """Escape control characters, so that text from users cannot steer the terminal."""
     text = text.replace("\N{NO-BREAK SPACE}", " ")  # Django writes "3 days" with one.
     return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
 

@@ -18,7 +18,7 @@ from orchestra.engine.turn import first
 from orchestra.engine.turn.new_instances import subject_by_key
 from orchestra.engine.verbs.starts import read_start
 from orchestra.exceptions import InvalidInput
-from orchestra.management.base import LONGEST_FILE
+from orchestra.management.base import MAX_FILE_SIZE
 from orchestra.models import Instance
 from orchestra.store import rows
 from orchestra.store.database import CHUNK, alias
@@ -31,7 +31,10 @@ class StartFile:
     defaults: dict[str, Any]
 
     def check(self) -> int:
-        """Refuse the first bad line, or else count the starts."""
+        """Validate every line, and return the number of starts. Raise at the first bad line.
+
+        It also refuses an idempotency key that two lines share, and a unique key that is taken.
+        """
         if Path(self.path).exists() and not Path(self.path).is_file():
             raise InvalidInput(f"{self.path} is not a plain file, and so cannot be read twice.")
         start_claims: set[str | None] = set()
@@ -59,9 +62,10 @@ class StartFile:
         return (start for _, start in self._numbered())
 
     def _numbered(self) -> Iterator[tuple[int, dict[str, Any]]]:
+        """Yield the number and the start's arguments for each line that is not blank."""
         try:
             with open(self.path, encoding="utf-8-sig") as file:
-                for number, line in enumerate(iter(lambda: file.readline(LONGEST_FILE), ""), 1):
+                for number, line in enumerate(iter(lambda: file.readline(MAX_FILE_SIZE), ""), 1):
                     if line.strip():
                         yield number, self._read(number, line)
         except OSError as error:
@@ -72,7 +76,7 @@ class StartFile:
     def _read(self, number: int, line: str) -> dict[str, Any]:
         definition = catalogue.find(self.workflow)
         with self._at_line(number):
-            if len(line) == LONGEST_FILE:
+            if len(line) == MAX_FILE_SIZE:
                 raise InvalidInput("This is longer than the limit of 32 MiB.")
             start = self.defaults | codec.read_object(line.strip())
             refuse_masks(start)
@@ -91,6 +95,7 @@ class StartFile:
 
     @contextmanager
     def _at_line(self, number: int) -> Iterator[None]:
+        """Prefix any `InvalidInput` that is raised inside with the path and the line's number."""
         try:
             yield
         except InvalidInput as error:
@@ -99,13 +104,16 @@ class StartFile:
 
 
 def _claims_in_use(instances: list[InstanceState]) -> tuple[set[str], set[str]]:
-    """Return those of the instances' idempotency keys and unique keys that are taken, as claims."""
+    """Return the digests of the idempotency keys, and of the unique keys, that are taken."""
 
     def taken(column: str, claims: list[str | None]) -> set[str]:
         holders = Instance.objects.using(alias()).filter(**{f"{column}__in": claims})
         return set(holders.values_list(column, flat=True))
 
     return (
-        taken("start_claim", [rows.claim(one, one.idempotency_key) for one in instances]),
-        taken("live_claim", [rows.claim(one, one.unique_key) for one in instances]),
+        taken(
+            "start_claim",
+            [rows.claim(instance, instance.idempotency_key) for instance in instances],
+        ),
+        taken("live_claim", [rows.claim(instance, instance.unique_key) for instance in instances]),
     )

@@ -42,21 +42,24 @@ def _may_call_for_mail(delta: Delta) -> bool:
 
 def announce_tasks(using: str, delta: Delta) -> None:
     if conf.get("EMAIL"):
-        _about_tasks_in(using, delta, (EventKind.TASK_OPENED, EventKind.TASK_ASSIGNED), "assigned")
+        _send_for_task_events(
+            using, delta, (EventKind.TASK_OPENED, EventKind.TASK_ASSIGNED), "assigned"
+        )
 
 
 def send_reminders(using: str, delta: Delta) -> None:
-    """Like the step `remind`, an approval's reminders need no setting."""
-    _about_tasks_in(using, delta, (EventKind.TASK_REMINDED,), "reminder")
+    """Mail an approval's reminders. Like the step `remind`, this ignores the `EMAIL` setting."""
+    _send_for_task_events(using, delta, (EventKind.TASK_REMINDED,), "reminder")
 
 
 def announce_comments(using: str, delta: Delta) -> None:
+    """Mail each new comment to the request's participants, other than its author."""
     for event in delta.events:
         if event.kind is EventKind.COMMENTED and conf.get("EMAIL"):
             request = Instance.objects.using(using).get(pk=event.instance.id)
             everyone = participants.of_request(request)
             author = next((user for user in everyone if str(user.pk) == str(event.by.key)), None)
-            context = _about(request) | {
+            context = _base_context(request) | {
                 "author": name_of(author) if author else event.by.name,
                 "text": event.data["text"],
                 "files": len(event.data["files"]),
@@ -67,18 +70,19 @@ def announce_comments(using: str, delta: Delta) -> None:
 
 
 def is_told_of_its_end(instance: InstanceState) -> bool:
+    """Say whether the person who started an instance gets a mail when it ends."""
     definition = catalogue.for_instance(instance)
     has_a_form = definition is not None and definition.requests.start_form is not None
     return has_a_form and instance.parent_id is None and bool(conf.get("EMAIL"))
 
 
 def announce_endings(using: str, delta: Delta) -> None:
-    """Tell whoever sent a start form what has come of it."""
+    """Mail the result of each request that has ended to the user who sent its start form."""
     for ended in filter(is_told_of_its_end, delta.ended):
         request = Instance.objects.using(using).get(pk=ended.id)
         starter = request.started_by
         if request.status != "continued" and participants.includes(request, starter):
-            context = _about(request) | {
+            context = _base_context(request) | {
                 "result": standing.ending(request).state,
                 "last_word": story.last_word(request),
                 "url": _url("orchestra:request", request.pk),
@@ -86,17 +90,19 @@ def announce_endings(using: str, delta: Delta) -> None:
             _deliver(list(_mails("finished", context, [starter])))
 
 
-def _about_tasks_in(using: str, delta: Delta, kinds: tuple[EventKind, ...], template: str) -> None:
-    for some in chunks({event.data["task"] for event in delta.events if event.kind in kinds}):
-        send(Task.objects.using(using).filter(pk__in=some), template)
+def _send_for_task_events(
+    using: str, delta: Delta, kinds: tuple[EventKind, ...], template: str
+) -> None:
+    for ids in chunks({event.data["task"] for event in delta.events if event.kind in kinds}):
+        send(Task.objects.using(using).filter(pk__in=ids), template)
 
 
 def send(tasks: Any, template: str) -> None:
     """Write to whoever has each of these tasks that is still open."""
-    found = tasks.open().select_related("instance", "token").prefetch_related("candidate_rows")
+    open_tasks = tasks.open().select_related("instance", "token").prefetch_related("candidate_rows")
     mails: list[EmailMessage] = []
-    for task, description in subjects.descriptions_of(list(found.order_by("pk"))).items():
-        context = _about(task.instance) | {
+    for task, description in subjects.descriptions_of(list(open_tasks.order_by("pk"))).items():
+        context = _base_context(task.instance) | {
             "task": task,
             "item": subjects.item_of(task),
             "is_overdue": task.due_at is not None
@@ -109,7 +115,7 @@ def send(tasks: Any, template: str) -> None:
     _deliver(mails)
 
 
-def _about(instance: Instance) -> dict[str, Any]:
+def _base_context(instance: Instance) -> dict[str, Any]:
     subjects.load_subjects([instance])
     return {
         "instance": instance,
@@ -120,6 +126,7 @@ def _about(instance: Instance) -> dict[str, Any]:
 
 
 def _mails(template: str, context: dict[str, Any], users: Iterable[Any]) -> Iterator[EmailMessage]:
+    """Render a mail for each user who has an address. The template's first line is the subject."""
     for user in users:
         if address := getattr(user, get_user_model().get_email_field_name(), None):
             text = render_to_string(f"orchestra/mail/{template}.txt", context | {"user": user})
@@ -128,9 +135,10 @@ def _mails(template: str, context: dict[str, Any], users: Iterable[Any]) -> Iter
 
 
 def _deliver(mails: list[EmailMessage]) -> None:
-    """Try each alone, and log those that fail.
+    """Send each mail separately, and log those that fail.
 
-    It raises only if none was sent and another try might work, so nobody is written to twice.
+    It raises only if no mail was sent and a retry might work, so that a retry writes to nobody
+    twice.
     """
     if not mails:
         return
@@ -144,7 +152,7 @@ def _deliver(mails: list[EmailMessage]) -> None:
                 sent += 1
             except Exception as error:
                 log.failure("mail_failed", f"the mail {mail.subject!r} to {mail.to[0]}")
-                if not _is_a_refusal(error):
+                if not _is_permanent(error):
                     transient_failure = error
                     with suppress(Exception):
                         connection.close()
@@ -154,7 +162,7 @@ def _deliver(mails: list[EmailMessage]) -> None:
         raise transient_failure
 
 
-def _is_a_refusal(error: Exception) -> bool:
+def _is_permanent(error: Exception) -> bool:
     """Say whether the address, or this one mail, was refused for good."""
     if isinstance(error, SMTPRecipientsRefused):
         return all(code >= 500 for code, _ in error.recipients.values())
@@ -164,7 +172,10 @@ def _is_a_refusal(error: Exception) -> bool:
 
 
 def _url(name: str, id: Any) -> str:
-    """`SITE_URL` may end with the site's prefix or not. Either way the link has it once."""
+    """Return a page's absolute URL, or "" without `SITE_URL` or the inbox's URLs.
+
+    `SITE_URL` may or may not end with the script prefix. Either way, the link has the prefix once.
+    """
     conf.use_script_prefix()
     with suppress(NoReverseMatch):
         if site := str(conf.get("SITE_URL")).rstrip("/"):

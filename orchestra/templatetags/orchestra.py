@@ -39,12 +39,15 @@ def progress_of(context: Any, subject: Model) -> list[tuple[Instance, str]]:
     """
     known = context.render_context.dicts[0].setdefault("orchestra_progress", {})
     if subject not in known:
-        known.update(progress.of_subjects(context["request"], _list_with(context, subject)))
+        known.update(progress.of_subjects(context["request"], _rest_of_list(context, subject)))
     return list(known[subject])
 
 
-def _list_with(context: Any, subject: Model) -> list[Model]:
-    """Find the list in the context that has this very object, and give it from there on."""
+def _rest_of_list(context: Any, subject: Model) -> list[Model]:
+    """Return `subject` and the objects after it in the context's list that contains it.
+
+    If no list contains this very object, return it alone.
+    """
     for value in context.flatten().values():
         # `isinstance` would make a lazy object, such as the user, load itself.
         if issubclass(type(value), Page):
@@ -52,9 +55,11 @@ def _list_with(context: Any, subject: Model) -> list[Model]:
         if issubclass(type(value), QuerySet):
             value = django_internals.fetched_rows(value)
         if type(value) in (list, tuple):
-            for place, row in enumerate(value):
+            for index, row in enumerate(value):
                 if row is subject:
-                    return [one for one in value[place:][:CHUNK] if type(one) is type(subject)]
+                    return [
+                        other for other in value[index:][:CHUNK] if type(other) is type(subject)
+                    ]
     return [subject]
 
 

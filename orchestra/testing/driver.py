@@ -49,7 +49,7 @@ class Driver:
         Worker().drain(between=self._commit)
 
     def _commit(self) -> None:
-        """Nothing commits inside a test, so do what a commit would have set off."""
+        """Run the commit hooks, since nothing really commits inside a test."""
         django_internals.run_commit_hooks(alias(), since=self._hooks)
 
     def advance(self, span: timedelta = timedelta(), /, **units: float) -> None:
@@ -64,7 +64,7 @@ class Driver:
         self, step: Step[Any, Any] | str, *, returns: Any = None, raises: Any = None
     ) -> Callable[..., Any]:
         """Replace a step's function until the test ends. Returns the mock that stands in."""
-        stand_in = mock.Mock(return_value=returns, side_effect=raises)
+        replacement = mock.Mock(return_value=returns, side_effect=raises)
         # A handler of a BPMN element is a plain function.
         bound = [
             (name, key)
@@ -78,8 +78,8 @@ class Driver:
             raise LookupError(f"{len(bound)} steps are {step!r}. Pass the step, or 'workflow.id'.")
         for name, key in bound:
             rebind = registry[name].rebind
-            self._undo.callback(rebind, key, rebind(key, stand_in))
-        return stand_in
+            self._undo.callback(rebind, key, rebind(key, replacement))
+        return replacement
 
     def answer(
         self,
@@ -113,21 +113,23 @@ class Driver:
         A timeout does not count, nor does a scope, race or for-each beside the tokens inside it.
         """
         tokens = Token.objects.using(alias()).live().filter(instance=instance.pk)
-        holders = Q(waits_for__in=["race", "scope", "items", "slot"]) & ~Q(status="error")
-        found = sorted(tokens.exclude(Q(role="watcher") | holders).values_list("node", flat=True))
-        if found != sorted(_ids(nodes)):
-            _fail(instance, f"is waiting at {found}, not at {sorted(_ids(nodes))}")
+        containers = Q(waits_for__in=["race", "scope", "items", "slot"]) & ~Q(status="error")
+        actual = sorted(
+            tokens.exclude(Q(role="watcher") | containers).values_list("node", flat=True)
+        )
+        if actual != sorted(_ids(nodes)):
+            _fail(instance, f"is waiting at {actual}, not at {sorted(_ids(nodes))}")
 
     def assert_path(self, instance: Instance, *nodes: Any) -> None:
         """Check every node that the instance has entered, in order."""
         events = Event.objects.using(alias()).filter(instance=instance.pk, kind="node_entered")
-        if (found := list(events.values_list("node", flat=True))) != _ids(nodes):
-            _fail(instance, f"went through {found}, not {_ids(nodes)}")
+        if (actual := list(events.values_list("node", flat=True))) != _ids(nodes):
+            _fail(instance, f"went through {actual}, not {_ids(nodes)}")
 
     def assert_consistent(self) -> None:
         """Check that nothing has stalled silently, and nothing is left on a finished instance."""
-        if found := invariants.violations(alias()):
-            raise AssertionError("\n".join(found))
+        if violations := invariants.violations(alias()):
+            raise AssertionError("\n".join(violations))
 
     def _move_to(self, moment: datetime) -> None:
         self._clock.move_to(moment)
@@ -135,6 +137,7 @@ class Driver:
             self._clock.shift(timedelta(microseconds=1))
 
     def _due_times(self) -> list[datetime]:
+        """Return the next time at which each kind of thing, such as a timer, falls due."""
         now = timezone.now()
         columns: list[tuple[QuerySet[Any], str]] = [
             (Token.objects.all(), "due_at"),
@@ -158,6 +161,7 @@ def _ids(nodes: tuple[Any, ...]) -> list[str]:
 
 
 def _fail(instance: Instance, finding: str) -> None:
+    """Raise an `AssertionError` that also gives the instance's status and open incidents."""
     stored = Instance.objects.using(alias()).get(pk=instance.pk)
     incidents = [f"\n{incident}: {incident.message}" for incident in stored.incidents.open()]
     raise AssertionError(f"{stored} ({stored.status}) {finding}.{''.join(incidents)}")

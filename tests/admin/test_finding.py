@@ -75,7 +75,7 @@ def test_a_subject_search_obeys_that_admin(client, log_in, start, monkeypatch):
 def test_a_search_that_is_cut_short_says_so(admin_client, start):
     [owner] = people("owner")
     Expense.objects.bulk_create(
-        Expense(owner=owner, purpose="Taxi", total=1) for _ in range(finding.MOST + 1)
+        Expense(owner=owner, purpose="Taxi", total=1) for _ in range(finding.MAX_MATCHES + 1)
     )
     assert "only the newest" in words(admin_client.get(f"{ROOT}instance/?q=taxi"))
 

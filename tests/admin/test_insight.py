@@ -162,7 +162,7 @@ def test_forks_joins_and_items_are_one_visit_each(flow):
 
 
 def test_many_instances_are_sampled_and_the_page_says_so(admin_client, flow, monkeypatch):
-    monkeypatch.setattr(sampling, "MOST_IN_FULL", 200)
+    monkeypatch.setattr(sampling, "MAX_IN_FULL", 200)
     monkeypatch.setattr(sampling, "SIZE", 150)
     monkeypatch.setattr(figures_module, "HISTORIES_IN_A_SAMPLE", 20)
     flow.begin.then(flow.end("e"))

@@ -41,8 +41,8 @@ def test_the_list_is_searched_filtered_sorted_and_counted(flow, owner, reviewer)
 
 
 def test_a_count_or_a_search_that_stops_short_says_so(owner, reviewer, monkeypatch):
-    monkeypatch.setattr(worklist, "MOST_COUNTED", 2)
-    monkeypatch.setattr(worklist, "MOST_SEARCHED", 2)
+    monkeypatch.setattr(worklist, "MAX_COUNTED", 2)
+    monkeypatch.setattr(worklist, "MAX_SEARCHED", 2)
     for _ in range(3):
         claim_of(owner)
     page = words(as_user(reviewer).get("/inbox/?q=trip"))
@@ -274,7 +274,7 @@ def test_a_task_that_lacks_the_chosen_outcome_is_left_and_says_so(flow, reviewer
 
 
 def test_too_many_are_not_decided_at_once(owner, reviewer, monkeypatch):
-    monkeypatch.setattr("orchestra.reading.inbox.deciding.MOST_AT_ONCE", 1)
+    monkeypatch.setattr("orchestra.reading.inbox.deciding.MAX_AT_ONCE", 1)
     form = {"task": [claim_of(owner).tasks.get().pk for _ in range(2)], "outcome": "approve"}
     with writes_nothing():
         page = words(as_user(reviewer).post("/inbox/decide/", form, follow=True))

@@ -34,7 +34,7 @@ def wait_until(holds, worker):
 def worker(page, live_server, monkeypatch):
     if not shutil.which("node"):
         missing("Node.js")
-    monkeypatch.setattr("orchestra.api.external.LONGEST_POLL", 0.1)  # So that it stops soon.
+    monkeypatch.setattr("orchestra.api.external.MAX_POLL_SECONDS", 0.1)  # So that it stops soon.
     page.run("urls.py")
     page.run("letters/workflows.py")
     (page.folder / "printer.mjs").write_text(PRINTER)

@@ -1,4 +1,4 @@
-"""Django's own `dumpdata`, but for one dump that would give tasks to the wrong people."""
+"""Django's `dumpdata`, but it refuses a dump that would give tasks to the wrong people."""
 
 from typing import Any
 
@@ -16,7 +16,7 @@ from orchestra.store.locks import subject_model
 class Command(dumpdata.Command):
     def handle(self, *labels: str, **options: Any) -> None:
         if options["use_natural_primary_keys"]:
-            chosen = _Choice(labels, options["exclude"])
+            chosen = _DumpedModels(labels, options["exclude"])
             if renumbered := _renumbered(options["database"], chosen):
                 raise CommandError(
                     f"With --natural-primary, {', '.join(renumbered)} would get new keys when they"
@@ -26,7 +26,9 @@ class Command(dumpdata.Command):
         super().handle(*labels, **options)
 
 
-class _Choice:
+class _DumpedModels:
+    """The models that the command's labels and `--exclude` select, for use with `in`."""
+
     def __init__(self, labels: tuple[str, ...], excluded: list[str]) -> None:
         self._labels = {label.lower() for label in labels}
         self._excluded = {label.lower() for label in excluded}
@@ -36,7 +38,7 @@ class _Choice:
         return not names & self._excluded and bool(not self._labels or names & self._labels)
 
 
-def _renumbered(using: str, chosen: _Choice) -> list[str]:
+def _renumbered(using: str, chosen: _DumpedModels) -> list[str]:
     """List the models that the dump holds without their keys, and that workflows refer to."""
     ours = apps.get_app_config("orchestra").get_models()
     if not any(model in chosen for model in ours):

@@ -14,7 +14,7 @@ from orchestra.models import Instance
 from orchestra.store.database import alias
 
 
-def _rehearse(id: Any) -> None:
+def _check_is_live(id: Any) -> None:
     if not Instance.objects.using(alias()).live().filter(pk=id).exists():
         raise Conflict(f"Instance {id} has finished.")
 
@@ -37,8 +37,8 @@ class Command(VerbCommand):
         verb: Any = (
             engine.terminate if options["terminate"] else partial(engine.cancel, within=within)
         )
-        verb = _rehearse if dry_run else partial(verb, **self.author(options))
-        found = (
+        verb = _check_is_live if dry_run else partial(verb, **self.author(options))
+        targets = (
             queued_first(instances_of(all)).values_list("pk", flat=True)
             if all
             else [locate(Instance, id).id for id in ids]
@@ -47,4 +47,4 @@ class Command(VerbCommand):
             verb(ids[0])
             self.report_outcome(Outcome(done=1), dry_run=dry_run)
         else:
-            self.each(verb, found, dry_run=dry_run)
+            self.each(verb, targets, dry_run=dry_run)

@@ -14,6 +14,10 @@ from orchestra.store.database import CHUNK, alias
 
 
 def _kept_for_ever(but_for: str | None) -> dict[str, Any]:
+    """Return the entries of `RETENTION` that keep a workflow's instances for ever.
+
+    `--older-than` respects them, except for the workflow `but_for`, which `--workflow` has named.
+    """
     special = (conf.get("RETENTION") or {}).get("workflows", {})
     return {
         name: {s: None for s, age in ages.items() if age is None}
@@ -84,17 +88,17 @@ class Command(OrchestraCommand):
         count = retention.finish_interrupted(alias())
         rest = roots
         while ids := list(rest.order_by("pk").values_list("pk", flat=True)[:batch]):
-            count += self._purge_some(ids, roots)
+            count += self._purge_batch(ids, roots)
             rest = roots.filter(pk__gt=ids[-1])
             self.progress(f"{count:,} purged")
         return count
 
-    def _purge_some(self, ids: list[UUID], roots: QuerySet[Instance]) -> int:
-        """One family that cannot be deleted holds up no other."""
+    def _purge_batch(self, ids: list[UUID], roots: QuerySet[Instance]) -> int:
+        """Purge these families, and return the count. If that fails, try each by itself."""
         try:
             return retention.purge(alias(), ids, roots)
         except Exception as error:
             if len(ids) > 1:
-                return sum(self._purge_some([id], roots) for id in ids)
+                return sum(self._purge_batch([id], roots) for id in ids)
             self._failures.append(f"{ids[0]}: {error!r}")
             return 0

@@ -44,8 +44,11 @@ def _fate(message: Message) -> str:
 
 
 def _warnings(message: Message) -> list[str]:
-    """An unknown name is no error, since an older version or the next deploy may wait for it."""
-    nodes = (node for found in catalogue.all() for node in found.nodes.values())
+    """Return a warning if a message was kept, and no workflow in today's code receives it.
+
+    That is no error, since an older version or the next deploy may wait for it.
+    """
+    nodes = (node for definition in catalogue.all() for node in definition.nodes.values())
     received = {node["message"] for node in nodes if node.get("message") and node["kind"] != "send"}
     if message.status != Message.Status.KEPT or message.name in received:
         return []

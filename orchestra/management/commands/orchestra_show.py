@@ -13,7 +13,7 @@ from orchestra.reading.narration.summary import Summary
 from orchestra.store import loading
 from orchestra.store.database import alias
 
-INCIDENT = ("id", "node", "kind", "message", "traceback")
+INCIDENT_FIELDS = ("id", "node", "kind", "message", "traceback")
 
 
 class Command(OrchestraCommand):
@@ -36,7 +36,7 @@ class Command(OrchestraCommand):
             {"id": t.pk, "node": t.node, "status": t.status, "due_at": t.due_at}
             for t in summary.tokens
         ]
-        incidents = list(row.incidents.open().values(*INCIDENT))
+        incidents = list(row.incidents.open().values(*INCIDENT_FIELDS))
         data = {
             name: getattr(row, name)
             for name in ("id", "workflow", "status", "cleanup_outcome", "end_node")

@@ -11,8 +11,8 @@ from orchestra.management.start_file import StartFile
 from orchestra.reading.narration.summary import Summary
 from orchestra.store.database import alias
 
-BAR = 30
-PASSED_ON = (
+BAR_WIDTH = 30
+START_OPTIONS = (
     "unique_key",
     "idempotency_key",
     "tenant",
@@ -37,13 +37,15 @@ class Command(VerbCommand):
         parser.add_argument(
             "--file", help="JSON Lines: on each, start's arguments, with an idempotency_key."
         )
-        for name in PASSED_ON:
+        for name in START_OPTIONS:
             parser.add_argument("--" + name.replace("_", "-"))
 
     def handle(self, *, workflow: str, subject: str | None, **options: Any) -> None:
         flow = catalogue.find(workflow)
         given = {
-            name: options[name] for name in (*PASSED_ON, "priority") if options[name] is not None
+            name: options[name]
+            for name in (*START_OPTIONS, "priority")
+            if options[name] is not None
         }
         given |= self.author(options)
         if options["file"] is not None:
@@ -66,14 +68,18 @@ class Command(VerbCommand):
     def _start_many(self, file: StartFile) -> None:
         self.progress("Checking the file")
         total = file.check()
-        count = engine.start_many(file.workflow, self._with_a_bar(file.starts(), total))
+        count = engine.start_many(file.workflow, self._with_progress_bar(file.starts(), total))
         self.report(
             {"started": count, "started_before": total - count},
             f"Started: {count:,}. Started before: {total - count:,}.",
         )
 
-    def _with_a_bar(self, starts: Iterator[dict[str, Any]], total: int) -> Iterator[dict[str, Any]]:
+    def _with_progress_bar(
+        self, starts: Iterator[dict[str, Any]], total: int
+    ) -> Iterator[dict[str, Any]]:
         for done, start in enumerate(starts):
             if done % 100 == 0:
-                self.progress(f"[{'#' * (BAR * done // total):{BAR}}] {done:,} of {total:,}")
+                self.progress(
+                    f"[{'#' * (BAR_WIDTH * done // total):{BAR_WIDTH}}] {done:,} of {total:,}"
+                )
             yield start

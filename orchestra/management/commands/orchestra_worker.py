@@ -9,7 +9,7 @@ from django.core.management.base import CommandParser
 from orchestra.management.base import OrchestraCommand, positive
 from orchestra.workers.worker import Worker
 
-STOPPING = ("SIGINT", "SIGTERM", "SIGBREAK")  # Windows asks a process to stop with the last.
+STOP_SIGNALS = ("SIGINT", "SIGTERM", "SIGBREAK")  # Windows asks a process to stop with the last.
 
 
 class Command(OrchestraCommand):
@@ -40,12 +40,14 @@ class Command(OrchestraCommand):
 
 @contextmanager
 def _stopping_on_signals(worker: Worker) -> Iterator[None]:
+    """Within the block, have the signals in `STOP_SIGNALS` stop the worker gracefully."""
+
     def stop(*signalled: object) -> None:
         # The signal may have interrupted this thread just as it held the event's lock.
         threading.Thread(target=worker.stopping.set).start()
 
     main = threading.current_thread() is threading.main_thread()
-    numbers = [number for number in signal.Signals if main and number.name in STOPPING]
+    numbers = [number for number in signal.Signals if main and number.name in STOP_SIGNALS]
     before = {number: signal.signal(number, stop) for number in numbers}
     try:
         yield

@@ -29,60 +29,65 @@ class Backlog:
 
 
 def of(due: QuerySet[Token]) -> list[Backlog]:
-    """A job that has a limit counts under that, as well as under its queue or topic."""
-    found: dict[tuple[Kind, str], Backlog] = {}
+    """Group due jobs into backlogs. A job counts under its queue or topic, and also its limit."""
+    backlogs: dict[tuple[Kind, str], Backlog] = {}
     groups = due.order_by().values_list("queue", Left("line", lines.LIMIT))
-    for queue, beginning, count, since in groups.annotate(Count("pk"), Min("due_at")):
+    for queue, prefix, count, since in groups.annotate(Count("pk"), Min("due_at")):
         notes = TokenNotes({})
-        if beginning and (lines.is_external(beginning) or lines.is_limited(beginning)):
-            notes = _notes_of_one(due.filter(line__range=(beginning, beginning + lines.END)))
+        if prefix and (lines.is_external(prefix) or lines.is_limited(prefix)):
+            notes = _notes_of_any(due.filter(line__range=(prefix, prefix + lines.END)))
         for kind, name in _names(queue, notes):
-            backlog = found.setdefault((kind, name), Backlog(kind, name, since))
+            backlog = backlogs.setdefault((kind, name), Backlog(kind, name, since))
             backlog.count += count
             backlog.since = min(backlog.since, since)
-    return sorted(found.values(), key=lambda backlog: (backlog.kind == "limit", backlog.name))
+    return sorted(backlogs.values(), key=lambda backlog: (backlog.kind == "limit", backlog.name))
 
 
 def neglected(using: str, longer_than: timedelta) -> list[Backlog]:
-    """Find where a job has long been due, though no limit holds it back from a worker."""
+    """Return the queues and topics on which a job has long been due and no limit explains it."""
     long_ago = timezone.now() - longer_than
     late = leases.due(using).filter(due_at__lte=long_ago)
-    found: dict[tuple[Kind, str], Backlog] = {}
+    backlogs: dict[tuple[Kind, str], Backlog] = {}
     for queue, line, since in late.order_by().values_list("queue", "line").annotate(Min("due_at")):
         notes = TokenNotes({})
         if line and (lines.is_external(line) or lines.is_limited(line)):
-            notes = _notes_of_one(late.filter(line=line))
+            notes = _notes_of_any(late.filter(line=line))
         if limit := notes.limit:
-            use = limits.read(using, limit)
-            is_in_use = not use.has_a_place(limit) or use.expires_at > long_ago
-            # If no worker asked for this job when the limit last let one go, another queue took
-            # the place, and will go on doing so.
-            last_claim = min(use.expires_at - limit["per"], timezone.now())
+            usage = limits.read(using, limit)
+            is_in_use = not usage.has_a_place(limit) or usage.expires_at > long_ago
+            # A busy limit explains the wait only if a worker was polling this job's queue when the
+            # limit last allowed a claim. Otherwise jobs of other queues will keep using it up.
+            last_claim = min(usage.expires_at - limit["per"], timezone.now())
             if is_in_use and _is_served(using, queue, notes.topic, last_claim - longer_than):
                 continue
         kind, name = _names(queue, notes)[0]
-        backlog = found.setdefault((kind, name), Backlog(kind, name, since))
+        backlog = backlogs.setdefault((kind, name), Backlog(kind, name, since))
         backlog.since = min(backlog.since, since)
-    return list(found.values())
+    return list(backlogs.values())
 
 
 def _is_served(using: str, queue: str, topic: str | None, since: datetime) -> bool:
-    """A worker whose slots are all taken asks for nothing, so its running jobs count too."""
+    """Say whether a worker has polled a queue or topic since `since`, or runs a job from it.
+
+    A worker whose slots are all taken does not poll, which is why running jobs count too.
+    """
     if polls.was_polled(using, queue, topic, since):
         return True
     running = Token.objects.using(using).filter(
         status=Token.Status.RUNNING, paused__in=[False, True]
     )
     if topic:
-        beginning = lines.topic_part(topic)
-        return running.filter(line__range=(beginning, beginning + lines.END)).exists()
+        prefix = lines.topic_part(topic)
+        return running.filter(line__range=(prefix, prefix + lines.END)).exists()
     return running.filter(Q(line=None) | Q(line__lt=lines.EXTERNAL), queue=queue).exists()
 
 
-def _notes_of_one(jobs: QuerySet[Token]) -> TokenNotes:
+def _notes_of_any(jobs: QuerySet[Token]) -> TokenNotes:
+    """Return the notes of any one of these jobs, which share their topic and limit."""
     return TokenNotes(next(iter(jobs.values_list("memo", flat=True)[:1]), {}))
 
 
 def _names(queue: str, notes: TokenNotes) -> list[tuple[Kind, str]]:
+    """Return the kind and name of each backlog that a job counts under, its limit's last."""
     where: tuple[Kind, str] = ("topic", notes.topic) if notes.topic else ("queue", queue)
     return [where, ("limit", notes.limit["name"])] if notes.limit else [where]

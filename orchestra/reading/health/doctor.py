@@ -1,4 +1,4 @@
-"""Everything that `orchestra_doctor` asks."""
+"""The errors and warnings that `orchestra_doctor` reports."""
 
 from collections.abc import Iterator
 
@@ -11,13 +11,15 @@ from orchestra.store.sql import vendors
 
 
 def errors(using: str) -> Iterator[str]:
+    """Yield a sentence for each broken invariant, and for each missing handler."""
     for what, ids in invariants.broken(using):
-        if some := [str(id) for id in ids[:3]]:
-            yield f"{ids.count()} instance(s): {what}. For example {', '.join(some)}."
+        if examples := [str(id) for id in ids[:3]]:
+            yield f"{ids.count()} instance(s): {what}. For example {', '.join(examples)}."
     yield from handlers.missing(using)
 
 
 def warnings(using: str) -> Iterator[str]:
+    """Yield a sentence for each sign that work is late, stuck or failing."""
     for name, age in figures.sweep_ages(using).items():
         if figures.is_stale(name, age):
             when = "has never run" if age is None else f"last ran {age.total_seconds():.0f} s ago"
@@ -62,7 +64,7 @@ def warnings(using: str) -> Iterator[str]:
 
 
 def _held_up(using: str) -> Iterator[str]:
-    """Find what shows that something is stuck, although the sweeps run."""
+    """Yield warnings of what is stuck although the sweeps run, usually because of a lock."""
     long_ago = timezone.now() - figures.LATE
     leased = Token.objects.using(using).filter(
         status=Token.Status.RUNNING, paused__in=[False, True]

@@ -10,7 +10,7 @@ from orchestra import beat
 from orchestra.core.kernel.notes import TokenNotes
 from orchestra.models import Event, Instance, Message, Sweep, Task, Token
 
-# Cron runs once a minute at best.
+# How overdue work must be to count as late. Sweeps from cron run once a minute at best.
 LATE = timedelta(minutes=5)
 HUNG = timedelta(hours=1)  # For one attempt at a step that has no timeout.
 MAX_HUNG = 20_000  # SQLite takes only so many values in one query.
@@ -29,6 +29,7 @@ def sweep_ages(using: str) -> dict[str, timedelta | None]:
 
 
 def is_stale(name: str, age: timedelta | None) -> bool:
+    """Say whether a sweep has never run, or is more than `LATE` behind its period."""
     return age is None or age > LATE + timedelta(seconds=beat.PERIODS[name])
 
 
@@ -60,7 +61,7 @@ def hung_steps(using: str) -> QuerySet[Token]:
 
 
 def long_waiting_to_continue(using: str) -> QuerySet[Instance]:
-    """List the instances that came to a `continue_as_new` more than `HUNG` ago."""
+    """List the instances that have waited longer than `HUNG` to continue as new."""
     arrivals = Event.objects.filter(
         instance=OuterRef("pk"),
         kind=Event.Kind.NODE_ENTERED,

@@ -1,4 +1,4 @@
-"""The Python that live instances can still reach, and that today's code does not bind."""
+"""Finds the functions that live instances may still need, and that today's code lacks."""
 
 from collections.abc import Iterator
 from contextlib import suppress
@@ -22,7 +22,11 @@ def _versions_in_use(using: str) -> QuerySet[WorkflowVersion]:
 
 
 def doubtful(using: str) -> Iterator[str]:
-    """A handler for a number serves every version that has it, though it may be meant for one."""
+    """Yield a warning for each `flow.handler` that overrules a matching node of today's code.
+
+    A handler for a numbered node serves every version that has that id, though it may have been
+    meant for only one.
+    """
     for version in _versions_in_use(using):
         with suppress(Fault):
             graph = versions.load(using, version.pk)
@@ -35,6 +39,7 @@ def doubtful(using: str) -> Iterator[str]:
 
 
 def missing(using: str) -> Iterator[str]:
+    """Yield an error for each handler, or called workflow, that live instances need and lack."""
     for version in _versions_in_use(using):
         try:
             graph = versions.read(version)
@@ -42,15 +47,15 @@ def missing(using: str) -> Iterator[str]:
             yield fault.message
             continue
         live = Instance.objects.using(using).live().filter(version=version)
-        for node, role, needy in _unbound(live, version, graph):
-            if count := needy.count():
+        for node, role, affected in _unbound(live, version, graph):
+            if count := affected.count():
                 yield (
                     f"{version} has no handler for {node!r}, which {count} live instance(s) need. "
                     f"{remedy(graph, node, role)}, or migrate them."
                 )
         for call in (node for node in graph.nodes.values() if isinstance(node, CallSpec)):
-            is_lost = not call.chooses and not catalogue.current(call.workflow)
-            if is_lost and (count := _yet_to_pass(live, graph, call.id).count()):
+            is_undefined = not call.chooses and not catalogue.current(call.workflow)
+            if is_undefined and (count := _yet_to_pass(live, graph, call.id).count()):
                 yield (
                     f"{version} calls {call.workflow!r} at {call.id!r}, which {count} live "
                     "instance(s) need. Define that workflow, or migrate them."
@@ -87,7 +92,7 @@ def _begins_at_any_time(node: NodeSpec) -> bool:
 
 
 def _before(graph: Graph, node: str) -> set[str]:
-    """Find where a token can be that may yet come to `node`."""
+    """Return the ids of the nodes from which a token can reach `node`, including itself."""
 
     def earlier(id: str) -> list[str]:
         spec = graph.nodes[id]

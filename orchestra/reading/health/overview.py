@@ -21,13 +21,13 @@ from orchestra.reading.health.backlogs import Backlog
 from orchestra.store import leases
 from orchestra.store.database import alias
 
-CAP = 10_000
+MAX_COUNT = 10_000
 OVERDUE = timedelta(minutes=1)
 
 
 @dataclass(frozen=True)
 class Counted:
-    """A count that stops just past `CAP`, and then says so."""
+    """A count that stops just past `MAX_COUNT`, and then says so."""
 
     count: int
 
@@ -35,10 +35,11 @@ class Counted:
         return self.count > 0
 
     def __str__(self) -> str:
-        return f"{CAP}+" if self.count > CAP else str(self.count)
+        return f"{MAX_COUNT}+" if self.count > MAX_COUNT else str(self.count)
 
 
 def batches_of(request: HttpRequest) -> QuerySet[Batch]:
+    """Return the tenant's bulk actions, or for a user who may not view instances, their own."""
     batches = tenancy.confine(Batch.objects.using(alias()).defer("arguments"), request)
     if request.user.has_perm("orchestra.view_instance"):
         return batches
@@ -46,6 +47,7 @@ def batches_of(request: HttpRequest) -> QuerySet[Batch]:
 
 
 def lanes_of(request: HttpRequest) -> QuerySet[Any]:
+    """Return the lanes that the tenant uses, annotated with `running` and `queued` counts."""
     members = tenancy.confine(Instance.objects.filter(lane=OuterRef("pk")), request).order_by()
 
     def count(*statuses: str) -> Coalesce:
@@ -62,6 +64,7 @@ def lanes_of(request: HttpRequest) -> QuerySet[Any]:
 
 
 def versions_of(request: HttpRequest) -> QuerySet[WorkflowVersion]:
+    """Return the stored versions. A tenant sees only those that its own instances are on."""
     versions = WorkflowVersion.objects.using(alias())
     if tenancy.tenant_of(request) == tenancy.ALL:
         return versions
@@ -76,40 +79,46 @@ class Overview:
     def __init__(self, request: HttpRequest) -> None:
         self._request = request
 
-    def _rows(self, rows: QuerySet[Any]) -> Any:
+    def _visible(self, rows: QuerySet[Any]) -> Any:
         return tenancy.confine(rows.using(alias()), self._request)
 
     def unattended(self) -> bool:
-        """Say whether work has been due for a while, which it is not if anything is running."""
+        """Say whether no worker seems to run: work is overdue, and so is the timeouts sweep."""
         late = leases.due_here(alias()).filter(due_at__lte=timezone.now() - OVERDUE)
         deadlines = Instance.objects.filter(check_at__lte=timezone.now() - OVERDUE)
         due = (late, figures.overdue_timers(alias(), OVERDUE), deadlines)
         swept = figures.sweep_ages(alias())["timeouts"]
-        return (swept is None or swept > OVERDUE) and any(self._rows(rows).exists() for rows in due)
+        return (swept is None or swept > OVERDUE) and any(
+            self._visible(rows).exists() for rows in due
+        )
 
     def workflows(self) -> dict[str, Any]:
-        """Count by workflow and status. Of each status, only the newest are counted."""
+        """Return the table of instance counts by workflow and status.
+
+        Of each status, only the newest `MAX_COUNT` are counted. A cell is (status, count, is
+        capped).
+        """
         names = dict(versions_of(self._request).values_list("hash", "name"))
         counts: dict[str, dict[str, int]] = {name: {} for name in sorted(set(names.values()))}
         statuses = []
         capped = set()
         for status in Instance.Status:
-            rows = self._rows(Instance.objects.filter(status=status)).order_by("-pk")
-            for edge in rows.values_list("pk", flat=True)[CAP : CAP + 1]:
-                rows = rows.filter(pk__gt=edge)
+            rows = self._visible(Instance.objects.filter(status=status)).order_by("-pk")
+            for cutoff in rows.values_list("pk", flat=True)[MAX_COUNT : MAX_COUNT + 1]:
+                rows = rows.filter(pk__gt=cutoff)
                 capped.add(status)
             for name, count in rows.order_by().values_list("workflow").annotate(Count("pk")):
                 counts.setdefault(name, {})[status] = count
-            if any(status in found for found in counts.values()):
+            if any(status in by_status for by_status in counts.values()):
                 statuses.append(status)
         table = {
-            name: [(s, found.get(s, 0), s in capped) for s in statuses]
-            for name, found in counts.items()
+            name: [(s, by_status.get(s, 0), s in capped) for s in statuses]
+            for name, by_status in counts.items()
         }
         return {"statuses": [status.label for status in statuses], "rows": table.items()}
 
     def defined(self) -> list[str]:
-        """List today's workflows. A tenant is told only of those that it has used."""
+        """List the names of today's workflows. A tenant sees only those that it has used."""
         if tenancy.tenant_of(self._request) == tenancy.ALL:
             return catalogue.names()
         return sorted(
@@ -117,7 +126,8 @@ class Overview:
         )
 
     def causes(self) -> list[dict[str, Any]]:
-        groups = self._rows(Incident.objects.open()).values(
+        """Return the 20 largest groups of open incidents, by cause, workflow and node."""
+        groups = self._visible(Incident.objects.open()).values(
             "fingerprint", "instance__workflow", "node"
         )
         totals = {
@@ -148,12 +158,13 @@ class Overview:
         return self._count(figures.expired_messages(alias()))
 
     def backlogs(self) -> list[Backlog]:
-        return backlogs.of(self._rows(leases.due(alias())))
+        return backlogs.of(self._visible(leases.due(alias())))
 
     def lanes(self) -> list[Any]:
         return list(lanes_of(self._request).order_by("-queued", "-running", "name")[:10])
 
     def sweeps(self) -> list[tuple[Sweep, bool]]:
+        """Pair each sweep with whether it is stale."""
         if tenancy.tenant_of(self._request) != tenancy.ALL:
             return []  # Their counts and errors are about every tenant.
         stored = Sweep.objects.using(alias()).in_bulk()
@@ -172,4 +183,4 @@ class Overview:
         return list(unfinished.select_related("created_by").order_by("created_at")[:10])
 
     def _count(self, rows: QuerySet[Any]) -> Counted:
-        return Counted(self._rows(rows).values("pk")[: CAP + 1].count())
+        return Counted(self._visible(rows).values("pk")[: MAX_COUNT + 1].count())

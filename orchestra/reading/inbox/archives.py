@@ -9,7 +9,7 @@ from django.db.models import OuterRef, QuerySet, Subquery
 from orchestra import tenancy
 from orchestra.models import Event, Instance, eligibility
 from orchestra.reading.inbox import rows
-from orchestra.reading.inbox.paging import MOST_SEARCHED, Page, matches, page_of
+from orchestra.reading.inbox.paging import MAX_SEARCHED, Page, matches, page_of
 from orchestra.reading.narration import subjects
 from orchestra.reading.narration.standing import Standing, standings
 from orchestra.store.database import alias
@@ -21,39 +21,42 @@ class RequestRow:
     standing: Standing
     title: str
     workflow: str
-    commenter: str  # Who has had the last word, if that is someone else and it is still live.
+    commenter: str  # Who commented last on a live request, unless that is the user.
 
 
 class Archive:
     """A list that is newest first, and can be searched."""
 
-    def __init__(self, request: Any, wanted: Mapping[str, Any]) -> None:
-        self.query = str(wanted.get("q", "")).strip()[:200]
-        self.show = str(wanted.get("show", ""))
+    def __init__(self, request: Any, parameters: Mapping[str, Any]) -> None:
+        self.query = str(parameters.get("q", "")).strip()[:200]
+        self.show = str(parameters.get("show", ""))
         self.search_is_partial = False
         self._request = request
-        self._number = str(wanted.get("page", ""))
+        self._number = str(parameters.get("page", ""))
 
-    def _in_own_tenants(self, found: QuerySet[Any], column: str) -> QuerySet[Any]:
+    def _in_own_tenants(self, queryset: QuerySet[Any], column: str) -> QuerySet[Any]:
         """Leave out the rows of tenants that the user has left."""
         if not eligibility.confines_to_tenants():
-            return found
+            return queryset
         tenant = tenancy.sole_tenant(self._request)
-        all_tenants = found.order_by().values_list(column, flat=True).distinct()
+        all_tenants = queryset.order_by().values_list(column, flat=True).distinct()
         tenants = all_tenants if tenant is None else [tenant]
         own = eligibility.tenants_with(self._request.user, tenants, alias())
-        return found.filter(**{f"{column}__in": own})
+        return queryset.filter(**{f"{column}__in": own})
 
-    def _page(self, found: QuerySet[Any], search: Callable[[list[Any]], list[Any]]) -> Page:
+    def _page(self, queryset: QuerySet[Any], search: Callable[[list[Any]], list[Any]]) -> Page:
+        """Return the requested page. With a search term, `search` filters the newest rows first."""
         if not self.query:
-            return page_of(lambda count: list(found[:count]), self._number)
-        newest = list(found[: MOST_SEARCHED + 1])
-        self.search_is_partial = len(newest) > MOST_SEARCHED
-        hits = search(newest[:MOST_SEARCHED])
+            return page_of(lambda count: list(queryset[:count]), self._number)
+        newest = list(queryset[: MAX_SEARCHED + 1])
+        self.search_is_partial = len(newest) > MAX_SEARCHED
+        hits = search(newest[:MAX_SEARCHED])
         return page_of(lambda count: hits[:count], self._number)
 
 
 class Decisions(Archive):
+    """The tasks that the user has completed."""
+
     def page(self) -> Page:
         decided = rows.tasks_of(self._request).completed_by(self._request.user)
         tasks = self._in_own_tenants(decided, "instance__tenant")
@@ -65,6 +68,8 @@ class Decisions(Archive):
 
 
 class Requests(Archive):
+    """The requests that the user has started."""
+
     def page(self) -> Page:
         user = self._request.user
         mine = visible_requests(self._request).filter(started_by=user).order_by("-pk")
@@ -73,7 +78,9 @@ class Requests(Archive):
             mine = mine.filter(ended_at__isnull=self.show == "open")
         page = self._page(self._in_own_tenants(mine, "tenant"), self._search)
         subjects.load_subjects(page.rows)
-        commenters = _last_commenters([one for one in page.rows if not one.ended_at], user)
+        commenters = _last_commenters(
+            [instance for instance in page.rows if not instance.ended_at], user
+        )
         shown = [
             RequestRow(
                 standing,
@@ -87,7 +94,11 @@ class Requests(Archive):
 
     def _search(self, instances: list[Any]) -> list[Any]:
         subjects.load_subjects(instances)
-        return [one for one in instances if matches(self.query, subjects.title_of(one), one.label)]
+        return [
+            instance
+            for instance in instances
+            if matches(self.query, subjects.title_of(instance), instance.label)
+        ]
 
 
 def visible_requests(request: Any) -> QuerySet[Instance]:
@@ -97,8 +108,11 @@ def visible_requests(request: Any) -> QuerySet[Instance]:
 
 
 def _last_commenters(instances: list[Instance], user: Any) -> dict[Any, str]:
+    """Map each instance's id to the author of its last comment, unless that is `user`."""
     comments = Event.objects.filter(instance=OuterRef("pk"), kind="commented").order_by("-sequence")
-    requests = Instance.objects.using(alias()).filter(pk__in=[one.pk for one in instances])
+    requests = Instance.objects.using(alias()).filter(
+        pk__in=[instance.pk for instance in instances]
+    )
     ids = requests.annotate(last=Subquery(comments.values("pk")[:1])).values_list("last", flat=True)
     last = Event.objects.using(alias()).filter(pk__in=[id for id in ids if id is not None])
     return {

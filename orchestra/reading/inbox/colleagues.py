@@ -13,7 +13,7 @@ from orchestra.models import eligibility
 from orchestra.store.database import alias
 from orchestra.words import name_of
 
-MOST_SUGGESTED = 500
+MAX_SUGGESTED = 500
 
 
 def find(request: Any, name: str) -> Any:
@@ -21,18 +21,19 @@ def find(request: Any, name: str) -> Any:
     model = get_user_model()
     for field in (model.USERNAME_FIELD, f"{model.get_email_field_name()}__iexact"):
         try:
-            found = list(_users(request).filter(**{field: name})[:2])
+            users = list(_users(request).filter(**{field: name})[:2])
         except (FieldError, ValidationError, ValueError):
             continue
-        if len(found) == 1 and name and _in_tenant(request, found[0]):
-            return found[0]
+        if len(users) == 1 and name and _in_tenant(request, users[0]):
+            return users[0]
     raise ValidationError(_("No colleague has that login name or e-mail address."))
 
 
 def suggestions(request: Any) -> list[tuple[str, str]]:
-    """List logins and names to choose from. A site's users may be strangers to each other.
+    """Return (login, name) pairs of the colleagues to suggest in a field.
 
-    So they are those of the request's tenant, or on a site with none, those who share a group.
+    A site's users may be strangers to each other. So it lists only the users of the request's
+    tenant, or on a site with no tenants, the users who share a group.
     """
     users = _users(request).exclude(pk=request.user.pk)
     if conf.get("TENANT_RESOLVER"):
@@ -42,8 +43,8 @@ def suggestions(request: Any) -> list[tuple[str, str]]:
         users = users.filter(groups__in=request.user.groups.all()).distinct()
     else:
         return []
-    found = users.order_by(get_user_model().USERNAME_FIELD)[:MOST_SUGGESTED]
-    return [(str(user.get_username()), name_of(user)) for user in found]
+    suggested = users.order_by(get_user_model().USERNAME_FIELD)[:MAX_SUGGESTED]
+    return [(str(user.get_username()), name_of(user)) for user in suggested]
 
 
 def _users(request: Any) -> QuerySet[Any]:
@@ -56,7 +57,10 @@ def _in_tenant(request: Any, user: Any) -> bool:
 
 
 class ColleagueField(forms.CharField):
-    """Gives a user. Its form sets `request`, and its page has a datalist named "colleagues"."""
+    """A text field that cleans to a user.
+
+    Its form must set `request` on it, and its page must have a datalist with the id "colleagues".
+    """
 
     request: Any
     widget = forms.TextInput({"list": "colleagues", "autocomplete": "off"})

@@ -16,7 +16,7 @@ from orchestra.reading.narration import people, story, subjects
 from orchestra.reading.narration.fates import fate_of
 from orchestra.words import spoken
 
-MOST_AT_ONCE = 100
+MAX_AT_ONCE = 100
 
 
 class Result(NamedTuple):
@@ -40,14 +40,16 @@ def is_repeat(task: Task, user: Any, outcome: str | None) -> bool:
 
 def decide_each(request: Any, ids: Sequence[UUID], outcome: str | None) -> list[Result]:
     """Complete tasks whose forms need no filling in, each in a transaction of its own."""
-    if len(ids) > MOST_AT_ONCE:
-        raise InvalidInput(_("Choose no more than %d tasks at once.") % MOST_AT_ONCE)
+    if len(ids) > MAX_AT_ONCE:
+        raise InvalidInput(_("Choose no more than %d tasks at once.") % MAX_AT_ONCE)
     known = rows.tasks_of(request).filter(pk__in=ids)._known_to(request.user)
     tasks = list(rows.with_details(known))
-    found = {row.task.pk: row for row in rows.rows_for(tasks, rows.lost_to(request.user, tasks))}
+    rows_by_id = {
+        row.task.pk: row for row in rows.rows_for(tasks, rows.lost_to(request.user, tasks))
+    }
     results = []
     for id in dict.fromkeys(ids):
-        if row := found.get(id):
+        if row := rows_by_id.get(id):
             why_not = _decide(row.task, request.user, outcome)
             results.append(Result(id, not why_not, row.about, why_not))
         else:
@@ -56,7 +58,7 @@ def decide_each(request: Any, ids: Sequence[UUID], outcome: str | None) -> list[
 
 
 def _decide(task: Task, user: Any, outcome: str | None) -> str:
-    """Complete one task, or say why not."""
+    """Complete one task. Return "" if it is done, or else a sentence that says why not."""
     if task.status in (Task.Status.OPEN, Task.Status.CLAIMED):
         if (outcome or "") not in (task.outcomes or [""]):
             return _("It has no “%s”.") % (spoken(outcome) or _("Done"))
@@ -77,7 +79,7 @@ def _decide(task: Task, user: Any, outcome: str | None) -> str:
 
 
 def _starts_with_answers(task: Task, user: Any) -> bool:
-    """A form may fill itself in as it is made. Sent blank, it would erase those values."""
+    """Say whether a task's form has initial values, which a blank submission would erase."""
     try:
         form = engine.task_form(task, user=user)
     except Conflict:
@@ -86,7 +88,7 @@ def _starts_with_answers(task: Task, user: Any) -> bool:
 
 
 def own_seat(task: Task, user: Any) -> Token | None:
-    """In an approval's task that is someone else's, find the user's own, asked yet or not."""
+    """Return the token of the user's own vote, if `task` is another approver's in that vote."""
     if not task._is_approval or task.token.locals["approver"] == user.pk:
         return None
     seats = Token.objects.using(task._state.db).live().filter(parent_id=task.token.parent_id)
@@ -101,7 +103,7 @@ def has_other_answers(task: Task, data: Any, files: Any) -> bool:
 
 
 def why_refused(task: Task, user: Any, error: Exception) -> str:
-    """Explain a refusal. The task should have been read again since."""
+    """Return a sentence on why a verb refused a task. Refresh the task before calling this."""
     tasks = Task.objects.using(task._state.db).filter(pk=task.pk)
     if not tasks._actionable_by(user, task.instance.tenant).exists():
         return fate_of(task, user)

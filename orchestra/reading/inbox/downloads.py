@@ -17,7 +17,7 @@ from orchestra.store.files import Reference
 
 
 def may_read(request: Instance, user: Any, file: Reference, variables: set[str]) -> bool:
-    """Say whether a participant may have a file that is shown as the value of these variables."""
+    """Say whether a participant may download a file that is shown as one of `variables`."""
     if "field" in file:  # It is the subject's own file, which no variable names.
         return True
     task = uploads.task_that_took(request._state.db, file["name"])
@@ -29,6 +29,7 @@ def may_read(request: Instance, user: Any, file: Reference, variables: set[str])
 
 
 def _sees(user: Any, task: Task) -> bool:
+    """Say whether the task is completed, and the user may see its answers."""
     completion = story.events_about(task, "task_completed").first()
     return completion is not None and story.is_shown(completion, user)
 

@@ -42,7 +42,7 @@ class Row:
 
     @property
     def is_claimed(self) -> bool:
-        """Someone has it, though it is offered to others too."""
+        """Whether someone has taken a task that is offered to several people."""
         return self.task.assignee_id is not None and is_offered_to_several(self.task)
 
     @property
@@ -66,9 +66,9 @@ def with_details(tasks: QuerySet[Task]) -> QuerySet[Task]:
 
 
 def lost_to(user: Any, tasks: Sequence[Task]) -> set[Any]:
-    """Return the keys of the tasks that are neither the user's nor offered to them any more.
+    """Return the ids of the tasks that the user may neither act on nor is offered any more.
 
-    Such a user must not follow later values through a task's description or form.
+    The user must not see later values of variables through such a task's description or form.
     """
     ids = {task.pk for task in tasks}
     live = Task.objects.using(alias()).open().filter(pk__in=ids)
@@ -80,6 +80,7 @@ def lost_to(user: Any, tasks: Sequence[Task]) -> set[Any]:
 
 
 def rows_for(tasks: Sequence[Task], lost: Collection[Any] = ()) -> list[Row]:
+    """Return a `Row` for each task. `lost` is what `lost_to` returns for the reader."""
     subjects.load_subjects([task.instance for task in tasks])
     rows = []
     for task, description in subjects.descriptions_of(tasks, lost).items():
@@ -99,12 +100,15 @@ def is_offered_to_several(task: Task) -> bool:
 
 
 def needs_no_form(task: Task) -> bool:
-    """Say whether the task can be decided unseen: a blank form would lose or change nothing."""
+    """Say whether a task can be decided from the list, without opening it.
+
+    It must have no draft, and either no form or a form with no required or prefilled field.
+    """
     if task.draft or task.token._notes.drafts:
         return False
-    kind = task._node.form
-    if kind is None:
+    form_class = task._node.form
+    if form_class is None:
         return True
-    if not issubclass(kind, forms.Form) or issubclass(kind, AnalystsForm):
+    if not issubclass(form_class, forms.Form) or issubclass(form_class, AnalystsForm):
         return False
-    return not any(field.required or field.initial for field in kind.base_fields.values())
+    return not any(field.required or field.initial for field in form_class.base_fields.values())

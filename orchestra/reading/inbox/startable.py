@@ -11,9 +11,13 @@ def offered(request: Any) -> dict[str, Definition]:
     """Give the workflows that the request's user may start, by name."""
     if tenancy.tenant_of(request) is None:
         return {}
-    found = requests.startable_by(request.user, tenant_for(request))
-    return {one.name: one for one in sorted(found, key=lambda one: str(one.label))}
+    startable = requests.startable_by(request.user, tenant_for(request))
+    return {
+        definition.name: definition
+        for definition in sorted(startable, key=lambda definition: str(definition.label))
+    }
 
 
 def tenant_for(request: Any) -> str:
+    """Return the tenant in which this user's new requests start, or "" for none."""
     return tenancy.sole_tenant(request) or ""

@@ -18,22 +18,22 @@ from orchestra.store import branches, participants, uploads
 from orchestra.store.database import alias
 from orchestra.store.files import Reference
 
-DETAILS = 0  # Stands for an event's id, in the address of a file that the subject has now.
+DETAILS = 0  # In a file's URL, this event id means the request's current details.
 
 
 def find(request: Any, id: Any) -> Instance:
-    """Find a request in which the user takes part. Any other is not found."""
-    found = visible_requests(request).select_related("started_by").filter(pk=id).first()
-    if found is None or not participants.includes(found, request.user):
+    """Return the root instance with this id if the user takes part in it, or raise `Http404`."""
+    instance = visible_requests(request).select_related("started_by").filter(pk=id).first()
+    if instance is None or not participants.includes(instance, request.user):
         raise Http404
-    subjects.load_subjects([found])
-    return found
+    subjects.load_subjects([instance])
+    return instance
 
 
 def details_of(instance: Instance, user: Any, task: Task | None = None) -> list[story.Answer]:
-    """Give the answers to a request's start form, as they are now.
+    """Return the current answers to a request's start form.
 
-    Beside a task, they are what its own branch reads, since that is what an answer acts on.
+    With a `task`, they are the values that the task's branch reads, since its answer acts on those.
     """
     own = _own_values(instance, task) if task else {}
     shown = []
@@ -42,7 +42,7 @@ def details_of(instance: Instance, user: Any, task: Task | None = None) -> list[
         files = []
         for file in answer.get("files", ()):
             is_the_requests = answer["variable"] not in own  # A download knows of no task.
-            if is_the_requests and _is_worth_a_link(instance, user, file, answer["variable"]):
+            if is_the_requests and _gets_a_link(instance, user, file, answer["variable"]):
                 files.append(story.Attachment(PurePosixPath(file["name"]).name, DETAILS, number))
             number += 1
         shown.append(story.Answer(answer["label"], answer["value"], files=files))
@@ -50,7 +50,7 @@ def details_of(instance: Instance, user: Any, task: Task | None = None) -> list[
 
 
 def _own_values(instance: Instance, task: Task) -> dict[str, Any]:
-    """Return the variables that a task's branch reads otherwise than its request does."""
+    """Return the variables whose values in a task's branch differ from the request's."""
     if task.instance_id != instance.pk or not (task.token.locals or task.token._notes.owner_ids):
         return {}
     shared = _variables(instance)
@@ -58,23 +58,31 @@ def _own_values(instance: Instance, task: Task) -> dict[str, Any]:
     return {name: read[name] for name in shared if name in read and read[name] != shared[name]}
 
 
-def _is_worth_a_link(instance: Instance, user: Any, file: Reference, variable: str) -> bool:
-    """A request can have any number of earlier runs, and only a download looks through them."""
+def _gets_a_link(instance: Instance, user: Any, file: Reference, variable: str) -> bool:
+    """Say whether to link to a file among a request's details.
+
+    A request can have any number of earlier runs, which are slow to search. If it has any, the file
+    gets a link, and only the download checks the right to read it.
+    """
     has_earlier_runs = instance.predecessor_id is not None
     return has_earlier_runs or downloads.may_read(instance, user, file, {variable})
 
 
 def _details(instance: Instance, user: Any, own: dict[str, Any]) -> list[answers.Answer]:
+    """Fill the start form from the subject or the variables, and return its answers.
+
+    `own` overrides variables. A value that a private task may have set is left out of a model form.
+    """
     definition = catalogue.for_instance(instance)
-    kind = definition.requests.start_form if definition else None
-    if definition is None or kind is None:
+    form_class = definition.requests.start_form if definition else None
+    if definition is None or form_class is None:
         return []
     starter = instance.started_by or user
-    if not issubclass(kind, forms.BaseModelForm):
+    if not issubclass(form_class, forms.BaseModelForm):
         current = _variables(instance) | own
-        start = {"variables" if issubclass(kind, AnalystsForm) else "initial": current}
+        start = {"variables" if issubclass(form_class, AnalystsForm) else "initial": current}
         return answers.of_subject(requests.start_form(definition, starter, **start))
-    if not isinstance(instance.subject, kind._meta.model._meta.concrete_model):
+    if not isinstance(instance.subject, form_class._meta.model._meta.concrete_model):
         return []
     form = requests.start_form(definition, starter, instance=instance.subject)
     # The answer to a field that the model lacks is kept only as a variable.
@@ -88,14 +96,18 @@ def _details(instance: Instance, user: Any, own: dict[str, Any]) -> list[answers
 
 
 def _variables(instance: Instance) -> dict[str, Any]:
+    """Read an instance's variables, which `find` has deferred."""
     variables: dict[str, Any] = Instance.objects.using(alias()).get(pk=instance.pk).variables
     return variables
 
 
 def download(instance: Instance, user: Any, event_id: int, number: int) -> FileResponse:
+    """Serve the file at index `number` of an event, or of the details, or raise `Http404`."""
     if event_id == DETAILS:
         answered = _details(instance, user, {})
-        files = [(file, {one["variable"]}) for one in answered for file in one.get("files", ())]
+        files = [
+            (file, {answer["variable"]}) for answer in answered for file in answer.get("files", ())
+        ]
     else:
         files = _files_of_event(instance, user, event_id)
     if number >= len(files) or not downloads.may_read(instance, user, *files[number]):

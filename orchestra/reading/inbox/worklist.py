@@ -18,12 +18,12 @@ from orchestra.models import Task, eligibility
 from orchestra.models.delegation import Delegation
 from orchestra.models.task import can_have_tasks
 from orchestra.reading.inbox import rows
-from orchestra.reading.inbox.paging import MOST_SEARCHED, Page, page_of
+from orchestra.reading.inbox.paging import MAX_SEARCHED, Page, page_of
 from orchestra.reading.narration import people
 from orchestra.store.database import alias
 from orchestra.words import listed, name_of, spoken
 
-MOST_COUNTED = 500
+MAX_COUNTED = 500
 SHOWS = ("all", "overdue", "mine")
 SORTS = ("oldest", "newest", "due")
 
@@ -38,9 +38,9 @@ class Counts:
 
 
 class Worklist:
-    def __init__(self, request: Any, wanted: Mapping[str, Any]) -> None:
-        """`wanted` may have `q`, `workflow`, `show`, `sort` and `page`."""
-        given = {name: str(value).replace("\0", "") for name, value in wanted.items()}
+    def __init__(self, request: Any, parameters: Mapping[str, Any]) -> None:
+        """`parameters` may have `q`, `workflow`, `show`, `sort` and `page`."""
+        given = {name: str(value).replace("\0", "") for name, value in parameters.items()}
         self.query = given.get("q", "").strip()[:200]
         self.workflow = given.get("workflow", "")
         self.show = given["show"] if given.get("show") in SHOWS else "all"
@@ -54,26 +54,27 @@ class Worklist:
 
     @cached_property
     def delegations(self) -> list[Delegation]:
-        """Those in which the user is standing in now."""
+        """The delegations under which the user is standing in for someone now."""
         users = eligibility.active_users(self._tenant)
         in_force = Delegation.objects.using(alias()).in_force(users)
         return list(in_force.filter(to=self._user.pk).select_related("user").order_by("pk"))
 
     @cached_property
     def counts(self) -> Counts:
-        found = set()
+        """The numbers for the tabs. Each of `_querysets` is counted up to `MAX_COUNTED`."""
+        counted = set()
         are_partial = False
-        for way in self._ways:
-            columns = way.values_list("pk", "workflow", "due_at", "assignee")
-            some = list(columns.order_by("pk")[: MOST_COUNTED + 1])
-            are_partial |= len(some) > MOST_COUNTED
-            found |= set(some[:MOST_COUNTED])
+        for queryset in self._querysets:
+            columns = queryset.values_list("pk", "workflow", "due_at", "assignee")
+            batch = list(columns.order_by("pk")[: MAX_COUNTED + 1])
+            are_partial |= len(batch) > MAX_COUNTED
+            counted |= set(batch[:MAX_COUNTED])
         now = timezone.now()
         return Counts(
-            all=len(found),
-            overdue=sum(due_at is not None and due_at <= now for _, _, due_at, _ in found),
-            mine=sum(assignee == self._user.pk for *_, assignee in found),
-            by_workflow=Counter(workflow for _, workflow, *_ in found),
+            all=len(counted),
+            overdue=sum(due_at is not None and due_at <= now for _, _, due_at, _ in counted),
+            mine=sum(assignee == self._user.pk for *_, assignee in counted),
+            by_workflow=Counter(workflow for _, workflow, *_ in counted),
             are_partial=are_partial,
         )
 
@@ -82,7 +83,7 @@ class Worklist:
         """List the workflows to filter by, each with its label and its count."""
         names = {*self.counts.by_workflow, *filter(None, [self.workflow])}
         if self.counts.are_partial:
-            names |= {found.name for found in catalogue.all() if _has_tasks(found)}
+            names |= {definition.name for definition in catalogue.all() if _has_tasks(definition)}
         labels = {name: spoken(catalogue.label(name)) for name in names}
         counts = self.counts.by_workflow
         return [(n, labels[n], counts.get(n, 0)) for n in sorted(names, key=labels.__getitem__)]
@@ -90,39 +91,43 @@ class Worklist:
     def page(self) -> Page:
         """Give the page that was asked for, of `Row`s."""
         if self.query:
-            ids = self._first(MOST_SEARCHED + 1)
-            self.search_is_partial = len(ids) > MOST_SEARCHED
-            found = [row for row in self._load(ids[:MOST_SEARCHED]) if row.matches(self.query)]
-            page = page_of(lambda count: found[:count], self._page)
+            ids = self._first_ids(MAX_SEARCHED + 1)
+            self.search_is_partial = len(ids) > MAX_SEARCHED
+            hits = [row for row in self._load(ids[:MAX_SEARCHED]) if row.matches(self.query)]
+            page = page_of(lambda count: hits[:count], self._page)
         else:
-            page = page_of(self._first, self._page)
+            page = page_of(self._first_ids, self._page)
             page = page._replace(rows=self._load(page.rows))
-        self._note_stand_ins(page.rows)
+        self._mark_stand_in_rows(page.rows)
         return page
 
     def follows(self, task: Task, other: Task) -> bool:
-        """Say whether one task comes later in this order than another."""
+        """Say whether `task` comes after `other` in this list's order."""
         if self.sort == "due" and task.due_at != other.due_at:
             return other.due_at is not None and (task.due_at is None or task.due_at > other.due_at)
         return task.pk < other.pk if self.sort == "newest" else task.pk > other.pk
 
     @cached_property
-    def _ways(self) -> list[QuerySet[Task]]:
-        """Each finds a part of the tasks by an index, as one query for them all could not."""
+    def _querysets(self) -> list[QuerySet[Task]]:
+        """Querysets that together hold the user's tasks.
+
+        Each can use an index, which one query that joined them with OR could not.
+        """
         if not can_have_tasks(self._user):
             return []
         return [self._tasks.filter(part) for part in self._access.may_act_in_parts()]
 
-    def _first(self, count: int) -> list[Any]:
-        found: set[tuple[datetime | None, Any]] = set()
-        for way in self._ways:
-            for ordered in self._in_order(self._filtered(way)):
-                found |= set(ordered.values_list("due_at", "pk")[:count])
+    def _first_ids(self, count: int) -> list[Any]:
+        """Return the ids of the first `count` tasks in order, merged from all of `_querysets`."""
+        keys: set[tuple[datetime | None, Any]] = set()
+        for queryset in self._querysets:
+            for ordered in self._in_order(self._filtered(queryset)):
+                keys |= set(ordered.values_list("due_at", "pk")[:count])
         if self.sort == "due":
-            dated = sorted(row for row in found if row[0] is not None)
-            undated = sorted(id for due_at, id in found if due_at is None)
+            dated = sorted(row for row in keys if row[0] is not None)
+            undated = sorted(id for due_at, id in keys if due_at is None)
             return [*(id for _, id in dated), *undated][:count]
-        return sorted((id for _, id in found), reverse=self.sort == "newest")[:count]
+        return sorted((id for _, id in keys), reverse=self.sort == "newest")[:count]
 
     def _filtered(self, tasks: QuerySet[Task]) -> QuerySet[Task]:
         if self.workflow:
@@ -132,6 +137,7 @@ class Worklist:
         return tasks.filter(assignee=self._user.pk) if self.show == "mine" else tasks
 
     def _in_order(self, tasks: QuerySet[Task]) -> list[QuerySet[Task]]:
+        """Return ordered querysets. By due time there are two, so that undated tasks come last."""
         if self.sort == "due":
             dated = tasks.filter(due_at__isnull=False).order_by("due_at", "pk")
             return [dated, tasks.filter(due_at=None).order_by("pk")]
@@ -141,7 +147,8 @@ class Worklist:
         tasks = rows.with_details(Task.objects.using(alias()).all()).in_bulk(ids)
         return rows.rows_for([tasks[id] for id in ids if id in tasks])
 
-    def _note_stand_ins(self, shown: list[rows.Row]) -> None:
+    def _mark_stand_in_rows(self, shown: list[rows.Row]) -> None:
+        """Set `stands_in_for` on the rows that the user has only as a stand-in."""
         if not self.delegations or not shown:
             return
         tasks = Task.objects.using(alias()).filter(pk__in=[row.task.pk for row in shown])
@@ -149,11 +156,11 @@ class Worklist:
         absent = {delegation.user_key: name_of(delegation.user) for delegation in self.delegations}
         for row in shown:
             if row.task.pk not in own:
-                row.stands_in_for = _whose(row.task, absent)
+                row.stands_in_for = _absent_holder(row.task, absent)
 
 
-def _whose(task: Task, absent: people.Names) -> str:
-    """Name the absent user whose task it is, or if it comes through a group, all who may be."""
+def _absent_holder(task: Task, absent: people.Names) -> str:
+    """Name the absent user who has a task, or all of them if it comes through a group."""
     keys = [task._held_for(), str(task.assignee_id), *task._offer().users]
     named = [absent[key] for key in keys if key in absent]
     return named[0] if named else listed(absent.values(), gettext("or"))

@@ -1,4 +1,4 @@
-"""Which instances are behind each figure. The figures and the lists they link to both use these."""
+"""Filters for the instances behind each figure, shared by the figures and their linked lists."""
 
 from datetime import timedelta
 from typing import Any
@@ -28,7 +28,7 @@ def took_at_least(duration: timedelta) -> Q:
 
 
 def was_late(workflow: str) -> Q:
-    """It timed out, a timeout withdrew one of its nodes, or a task was done after it was due."""
+    """Match instances that timed out, had a node time out, or had a task done after it was due."""
     versions = WorkflowVersion.objects.using(alias()).filter(name=workflow)
     nodes = [
         node
@@ -53,6 +53,9 @@ def failed_at(node: str) -> Q:
 
 
 def _has(rows: QuerySet[Any], count: int = 1) -> Q:
-    """Like `Exists`, which PostgreSQL may answer by reading the whole table."""
+    """Match instances that have at least `count` of these rows.
+
+    It avoids `Exists`, which PostgreSQL may answer by reading the whole table.
+    """
     own = rows.filter(instance=OuterRef("pk")).order_by().values(found=Value(1))
     return Q(IsNull(Subquery(own[count - 1 : count]), False))

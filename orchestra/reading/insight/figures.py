@@ -23,12 +23,12 @@ from orchestra.reading.insight.periods import Period
 from orchestra.store import versions
 
 HISTORIES_IN_A_SAMPLE = 250
-MOST_EVENTS = 100_000
+MAX_EVENTS = 100_000
 
 
 @dataclass(frozen=True)
 class Part:
-    """One day, week or month."""
+    """The figures of one day, week or month of the period."""
 
     period: Period
     started: int
@@ -55,9 +55,10 @@ class NodeFigures:
 
 
 class Insight:
-    """Nodes are counted over the instances that started in the period, to their end.
+    """The figures of one workflow over a period, estimated from a sample if there are many.
 
-    Outcomes, durations and lateness are of those that finished in it.
+    The figures for nodes cover the whole histories of the instances that started in the period.
+    Outcomes, durations and lateness cover the instances that finished in it.
     """
 
     def __init__(self, visible: QuerySet[Instance], workflow: str, period: Period) -> None:
@@ -88,6 +89,7 @@ class Insight:
 
     @cached_property
     def late_share(self) -> float | None:
+        """The share of the finished instances that were late, or None if none finished."""
         if not self._finished.rows:
             return None
         late = self._finished.instances.filter(conditions.was_late(self.workflow))
@@ -117,6 +119,7 @@ class Insight:
 
     @cached_property
     def endings(self) -> list[Ending]:
+        """How many instances finished with each status and end node, commonest first."""
         rows = self._finished.rows
         counts = Counter(
             (status, end_node if status in ("completed", "failed") else None)
@@ -128,13 +131,16 @@ class Insight:
         ]
 
     def _read_histories(self) -> dict[str, NodeFigures]:
+        """Return each node's figures from up to `MAX_EVENTS` events, scaled to all instances."""
         rows = self._started.rows
-        wanted = rows if self._started.is_whole else rows[:HISTORIES_IN_A_SAMPLE]
+        to_read = rows if self._started.is_whole else rows[:HISTORIES_IN_A_SAMPLE]
         tallies: visits.Tallies = defaultdict(visits.Tally)
-        left = MOST_EVENTS
-        for first in range(0, len(wanted), HISTORIES_IN_A_SAMPLE):
-            if left > 0:
-                left -= self._tally(wanted[first : first + HISTORIES_IN_A_SAMPLE], tallies, left)
+        events_left = MAX_EVENTS
+        for first in range(0, len(to_read), HISTORIES_IN_A_SAMPLE):
+            if events_left > 0:
+                events_left -= self._tally(
+                    to_read[first : first + HISTORIES_IN_A_SAMPLE], tallies, events_left
+                )
         weight = self._started.weight * len(rows) / max(self.histories_read, 1)
         return {
             node: NodeFigures(
@@ -148,10 +154,12 @@ class Insight:
             for node, tally in tallies.items()
         }
 
-    def _tally(self, rows: list[Any], tallies: visits.Tallies, most: int) -> int:
-        """Add some instances' histories to the tallies, and count their events."""
-        about = {id: (version, status) for _, id, version, status in rows}
-        events = Event.objects.using(self._using).filter(instance__in=about, kind__in=visits.KINDS)
+    def _tally(self, rows: list[Any], tallies: visits.Tallies, max_events: int) -> int:
+        """Add these instances' histories to the tallies, and return how many events were read."""
+        instances = {id: (version, status) for _, id, version, status in rows}
+        events = Event.objects.using(self._using).filter(
+            instance__in=instances, kind__in=visits.KINDS
+        )
         columns = (
             "instance_id",
             "kind",
@@ -162,21 +170,23 @@ class Insight:
             "mapping",
         )
         mapping = Cast(KT("data__mapping"), TextField())
-        found = list(events.annotate(mapping=mapping).values_list(*columns)[:most])
-        histories = [(id, list(lines)) for id, lines in groupby(found, itemgetter(0))]
-        if len(found) == most:
+        event_rows = list(events.annotate(mapping=mapping).values_list(*columns)[:max_events])
+        histories = [
+            (id, list(history_rows)) for id, history_rows in groupby(event_rows, itemgetter(0))
+        ]
+        if len(event_rows) == max_events:
             histories.pop()  # It may have been cut short.
-        self.histories_read += len(histories) if len(found) == most else len(rows)
-        for id, lines in histories:
-            version, status = about[id]
+        self.histories_read += len(histories) if len(event_rows) == max_events else len(rows)
+        for id, history_rows in histories:
+            version, status = instances[id]
             try:
                 history = visits.History(versions.load(self._using, version), tallies)
             except Fault:  # A newer release stored its version.
                 self.histories_read -= 1
                 continue
             is_over = status not in LIVE_INSTANCE
-            history.read((visits.Line(*line[1:]) for line in lines), is_over=is_over)
-        return len(found)
+            history.read((visits.EventRow(*row[1:]) for row in history_rows), is_over=is_over)
+        return len(event_rows)
 
 
 def _median(durations: list[timedelta]) -> timedelta | None:
@@ -186,5 +196,5 @@ def _median(durations: list[timedelta]) -> timedelta | None:
 
 
 def _ninetieth_percentile(durations: list[timedelta]) -> timedelta | None:
-    """Give the shortest of them that nine in ten do not exceed."""
+    """Return the shortest of the durations that nine in ten do not exceed."""
     return sorted(durations)[math.ceil(len(durations) * 9 / 10) - 1] if durations else None

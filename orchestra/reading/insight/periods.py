@@ -9,7 +9,7 @@ from django.utils import timezone
 DAY = timedelta(days=1)
 EARLIEST = date(1970, 1, 2)
 LATEST = date(2999, 12, 31)
-LONGEST = timedelta(days=3_660)
+MAX_LENGTH = timedelta(days=3_660)
 
 
 @dataclass(frozen=True)
@@ -39,18 +39,19 @@ class Period:
 
     @property
     def end(self) -> datetime:
-        """The first moment after it."""
+        """The first moment after the period's last day."""
         return datetime.combine(self.last + DAY, time(), timezone.get_current_timezone())
 
     @property
     def unit(self) -> Literal["day", "week", "month"]:
+        """The span that one bar of a chart covers, chosen by the period's length."""
         days = (self.last - self.first).days + 1
         if days <= 45:
             return "day"
         return "week" if days <= 300 else "month"
 
     def parts(self) -> list[Self]:
-        """Cut it into days, weeks or months, of which the first and the last may be partial."""
+        """Cut the period into days, weeks or months. The first and the last may be partial."""
         parts = []
         day = self.first
         while day <= self.last:
@@ -60,6 +61,7 @@ class Period:
         return parts
 
     def _next_part(self, day: date) -> date:
+        """Return the first day of the day, week or month after the one that contains `day`."""
         if self.unit == "month":
             return (day.replace(day=1) + DAY * 32).replace(day=1)
         return day + DAY * (7 - day.weekday() if self.unit == "week" else 1)

@@ -1,7 +1,7 @@
-"""Reading all of some instances, or if they are many, a random sample.
+"""Reads a set of instances in full, or a random sample if the set is large.
 
-The last digits of an id are random, and have an index. So the instances with the lowest are a fair
-sample, and how low the next one is tells what share of the whole they are.
+The last digits of an id, its short id, are random and indexed. So the instances with the lowest
+short ids are a fair sample, and the next short id tells what share of the whole they are.
 """
 
 from dataclasses import dataclass
@@ -13,7 +13,7 @@ from django.db.models import QuerySet
 from orchestra.models import Instance
 from orchestra.store.sql import vendors
 
-MOST_IN_FULL = 5_000
+MAX_IN_FULL = 5_000
 SIZE = 1_500
 SHORT_IDS = 16**8
 
@@ -21,7 +21,7 @@ SHORT_IDS = 16**8
 @dataclass(frozen=True)
 class Sample:
     rows: list[Any]  # In a random order.
-    instances: QuerySet[Instance]  # The same, to ask more of.
+    instances: QuerySet[Instance]  # The same instances, for further queries.
     weight: float = 1  # How many instances each stands for.
 
     @property
@@ -29,15 +29,17 @@ class Sample:
         return self.weight == 1
 
     def estimate(self, count: int) -> int:
+        """Scale a count within the sample to the whole set."""
         return round(count * self.weight)
 
 
 def take(instances: QuerySet[Instance], *columns: str) -> Sample:
+    """Read `columns` of all the instances, or of a sample if there are over `MAX_IN_FULL`."""
     short_id = vendors.short_id(instances.db)
-    if instances.order_by()[: MOST_IN_FULL + 1].count() <= MOST_IN_FULL:
-        found = sorted(instances.order_by().values_list(short_id, *columns), key=itemgetter(0))
-        return Sample([row[1:] for row in found], instances)
-    found = list(instances.order_by(short_id.asc()).values_list(short_id, *columns)[: SIZE + 1])
-    edge = found.pop()[0]
-    sampled = instances.alias(short=short_id).filter(short__lt=edge)
-    return Sample([row[1:] for row in found], sampled, SHORT_IDS / max(int(edge, 16), 1))
+    if instances.order_by()[: MAX_IN_FULL + 1].count() <= MAX_IN_FULL:
+        rows = sorted(instances.order_by().values_list(short_id, *columns), key=itemgetter(0))
+        return Sample([row[1:] for row in rows], instances)
+    rows = list(instances.order_by(short_id.asc()).values_list(short_id, *columns)[: SIZE + 1])
+    cutoff = rows.pop()[0]
+    sampled = instances.alias(short=short_id).filter(short__lt=cutoff)
+    return Sample([row[1:] for row in rows], sampled, SHORT_IDS / max(int(cutoff, 16), 1))

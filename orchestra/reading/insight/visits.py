@@ -15,7 +15,7 @@ _ANSWERS = ("step_completed", "task_completed", "signalled", "timer_fired", "mes
 KINDS = ("migrated", "node_entered", "node_withdrawn", "condition_met", *_ANSWERS, *FAILURES)
 
 
-class Line(NamedTuple):
+class EventRow(NamedTuple):
     """What is read of one event."""
 
     kind: str
@@ -29,8 +29,8 @@ class Line(NamedTuple):
 @dataclass
 class Tally:
     visits: int = 0
-    waits: list[timedelta] = field(default_factory=list)  # Of the visits that are over.
-    waiting: int = 0  # The visits that are not.
+    waits: list[timedelta] = field(default_factory=list)  # How long each finished visit took.
+    waiting: int = 0  # How many visits are still open.
     failures: int = 0
     rework: int = 0
 
@@ -39,7 +39,10 @@ Tallies = defaultdict[str, Tally]
 
 
 class History:
-    """One instance's. A visit lasts until a flow leaves its node, or it is withdrawn."""
+    """Adds one instance's events to the tallies of its nodes.
+
+    A visit lasts from entering a node until a flow leaves the node, or the token is withdrawn.
+    """
 
     def __init__(self, graph: Graph, tallies: Tallies) -> None:
         self._graph = graph
@@ -50,26 +53,27 @@ class History:
         self._left_by: dict[str, tuple[datetime, set[str]]] = {}  # Its last departure's flows.
         self._visits: Counter[str] = Counter()
 
-    def read(self, lines: Iterable[Line], *, is_over: bool) -> None:
+    def read(self, events: Iterable[EventRow], *, is_over: bool) -> None:
+        """Tally the events, oldest first. `is_over` says that the instance has ended."""
         previous = None
-        for line in lines:
-            if line.kind == "node_entered":
-                self._enter(line)
-            elif line.kind == "migrated":
-                self._rename(json.loads(line.mapping or "{}"))
-            elif line.kind in FAILURES:
+        for event in events:
+            if event.kind == "node_entered":
+                self._enter(event)
+            elif event.kind == "migrated":
+                self._rename(json.loads(event.mapping or "{}"))
+            elif event.kind in FAILURES:
                 # The last attempt and the incident that it opens are one failure.
-                is_its_incident = line.kind == "incident_opened" and previous == (
+                is_its_incident = event.kind == "incident_opened" and previous == (
                     "step_failed",
-                    line.node,
-                    line.at,
+                    event.node,
+                    event.at,
                 )
-                self._tallies[line.node].failures += not is_its_incident
-            elif line.item is not None:
-                self._answered[line.node] = line.at
-            elif line.kind == "node_withdrawn" or self._ends_its_branch(line.node):
-                self._close(line.node, line.at)
-            previous = line[:3]
+                self._tallies[event.node].failures += not is_its_incident
+            elif event.item is not None:
+                self._answered[event.node] = event.at
+            elif event.kind == "node_withdrawn" or self._ends_its_branch(event.node):
+                self._close(event.node, event.at)
+            previous = event[:3]
         if is_over:
             for node, at in self._answered.items():
                 self._close(node, at)  # A for-each that no flow leaves is over with its last item.
@@ -79,26 +83,28 @@ class History:
                 self._tallies[node].waiting += len(arrivals)
 
     def _rename(self, mapping: dict[str, str]) -> None:
+        """Move the open visits to the ids that a migration gave their nodes."""
         before = self._arrivals
         self._arrivals = defaultdict(deque)
         for node, arrivals in before.items():
             self._arrivals[mapping.get(node, node)].extend(arrivals)
 
-    def _enter(self, line: Line) -> None:
-        if line.flow:
-            self._leave(line.flow.rpartition(f"->{line.node}")[0], line.flow, line.at)
-        is_known = line.node in self._graph.nodes
-        if is_known and self._graph.merges(line.node) and self._arrivals[line.node]:
+    def _enter(self, event: EventRow) -> None:
+        """Close the visit that the event's flow comes from, and open one at its node."""
+        if event.flow:
+            self._leave(event.flow.rpartition(f"->{event.node}")[0], event.flow, event.at)
+        is_known = event.node in self._graph.nodes
+        if is_known and self._graph.merges(event.node) and self._arrivals[event.node]:
             return  # Another branch has come to a join that is waiting.
-        self._arrivals[line.node].append((line.at, line.node))
-        self._visits[line.node] += 1
-        tally = self._tallies[line.node]
+        self._arrivals[event.node].append((event.at, event.node))
+        self._visits[event.node] += 1
+        tally = self._tallies[event.node]
         tally.visits += 1
-        if self._visits[line.node] > 1 and line.node in _repeatable(self._graph):
+        if self._visits[event.node] > 1 and event.node in _repeatable(self._graph):
             tally.rework += 1
 
     def _leave(self, node: str, flow: str, at: datetime) -> None:
-        """A fork leaves by several flows at once, and that is one departure."""
+        """Close a visit to `node`. A fork leaves by several flows at once, which counts once."""
         when, flows = self._left_by.get(node, (None, set()))
         if when == at and flow not in flows:
             flows.add(flow)
@@ -107,6 +113,7 @@ class History:
             self._close(node, at)
 
     def _close(self, node: str, at: datetime) -> None:
+        """Record how long the oldest open visit to `node` took."""
         if self._arrivals[node]:
             since, entered_as = self._arrivals[node].popleft()
             self._tallies[entered_as].waits.append(at - since)
@@ -117,13 +124,13 @@ class History:
 
 @lru_cache(maxsize=64)
 def _repeatable(graph: Graph) -> set[str]:
-    """Find the nodes at which a second visit is work done again.
+    """Return the nodes at which a second visit counts as rework.
 
-    They are on a loop, or in a scope that is. A join has several arrivals, and a node in a for-each
-    one visit for each item, so neither counts.
+    They wait, and are on a loop or in a scope that is. A join has several arrivals, and a node in a
+    for-each has one visit for each item, so neither counts.
     """
     loops = {id for id in graph.nodes if id in graph.downstream(graph.successors(id))}
-    found = set()
+    repeatable = set()
     for id, node in graph.nodes.items():
         around = list(graph.around(id))
         is_per_item = any(getattr(graph.nodes[scope], "for_each", None) for scope in around[1:])
@@ -133,5 +140,5 @@ def _repeatable(graph: Graph) -> set[str]:
             and not is_per_item
             and not graph.merges(id)
         ):
-            found.add(id)
-    return found
+            repeatable.add(id)
+    return repeatable

@@ -26,14 +26,17 @@ COLUMNS = (
     "reason",
     "details",
 )
-_OF_THE_INSTANCE = ("workflow", "tenant", "subject_type__app_label", "subject_type__model")
-_INTERNAL = ("form", "once", "on_behalf_of_id")
+_INSTANCE_FIELDS = ("workflow", "tenant", "subject_type__app_label", "subject_type__model")
+_INTERNAL_KEYS = ("form", "once", "on_behalf_of_id")
 
 
 def records(events: QuerySet[Event]) -> Iterator[dict[str, Any]]:
-    """Yield each instance's events in order. It pages by key, as a pooler allows no cursor."""
+    """Yield a flat record for each event, ordered by instance and then by sequence.
+
+    It reads in chunks by key, because a connection pooler allows no server-side cursor.
+    """
     columns = ["instance", "sequence", "at", "kind", "node", "actor", "actor_name", "data"]
-    columns += [f"instance__{name}" for name in (*_OF_THE_INSTANCE, "subject_id")]
+    columns += [f"instance__{name}" for name in (*_INSTANCE_FIELDS, "subject_id")]
     events = events.order_by("instance_id", "sequence")
     rest = events
     while keys := list(rest.values_list("pk", "instance", "sequence")[:CHUNK]):
@@ -47,8 +50,8 @@ def records(events: QuerySet[Event]) -> Iterator[dict[str, Any]]:
 
 
 def _record(row: dict[str, Any]) -> dict[str, Any]:
-    details = {name: value for name, value in row["data"].items() if name not in _INTERNAL}
-    workflow, tenant, app, model = (row[f"instance__{name}"] for name in _OF_THE_INSTANCE)
+    details = {name: value for name, value in row["data"].items() if name not in _INTERNAL_KEYS}
+    workflow, tenant, app, model = (row[f"instance__{name}"] for name in _INSTANCE_FIELDS)
     return {
         "at": timezone.localtime(row["at"]).isoformat(),
         "workflow": workflow,

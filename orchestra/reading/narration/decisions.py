@@ -16,7 +16,7 @@ from orchestra.models import Event
 if TYPE_CHECKING:
     from orchestra.formats.dmn.tables import Input, Rule, Table
 
-MOST_RULES = 30  # Of a larger table, only the rules that matched are shown.
+MAX_RULES = 30  # Of a larger table, only the rules that matched are shown.
 
 
 @dataclass(frozen=True)
@@ -24,9 +24,9 @@ class ShownTable:
     name: str
     at: datetime
     summary: str
-    table: Table | None  # None if today's is no longer the one that decided.
+    table: Table | None  # None if the table has changed since it decided.
     rows: list[tuple[int, Rule, bool]]  # Each with its number, and whether it matched.
-    inputs: list[tuple[Input, str]]  # Each with what it was, if some cell could not test it.
+    inputs: list[tuple[Input, str]]  # Each with its value, if some cell could not test it.
 
 
 def summary_of(data: dict[str, Any]) -> str:
@@ -45,32 +45,34 @@ def _matched(rules: list[int]) -> str:
 
 
 def tables_of(workflow: str, events: list[Event]) -> list[ShownTable]:
-    """Give each table as it was last used in these events, of which the newest comes first."""
+    """Return each decision table as it was last used in `events`, which are newest first."""
     shown: dict[tuple[str, str], ShownTable] = {}
     for event in events:
         for used in event.data.get("tables", ()):
             if (event.node, used["id"]) not in shown:
-                table = _as_it_was(workflow, event.node, used)
+                table = _table_if_unchanged(workflow, event.node, used)
                 rules = list(enumerate(table.rules, 1)) if table else []
                 rows = [
                     (number, rule, number in used["rules"])
                     for number, rule in rules
-                    if number in used["rules"] or len(rules) <= MOST_RULES
+                    if number in used["rules"] or len(rules) <= MAX_RULES
                 ]
-                about = (used["name"], event.at, _matched(used["rules"]))
+                heading = (used["name"], event.at, _matched(used["rules"]))
                 shown[event.node, used["id"]] = ShownTable(
-                    *about, table, rows, _inputs(table, used)
+                    *heading, table, rows, _inputs(table, used)
                 )
     return list(shown.values())
 
 
 def _inputs(table: Table | None, used: dict[str, Any]) -> list[tuple[Input, str]]:
-    untested = {each["input"]: each["was"] for each in used.get("untested", ())}
+    """Pair each input column with its recorded value if a cell could not test it, or else ""."""
+    untested = {entry["input"]: entry["was"] for entry in used.get("untested", ())}
     columns = table.inputs if table else ()
-    return [(column, untested.get(place, "")) for place, column in enumerate(columns)]
+    return [(column, untested.get(index, "")) for index, column in enumerate(columns)]
 
 
-def _as_it_was(workflow: str, node: str, used: dict[str, Any]) -> Table | None:
+def _table_if_unchanged(workflow: str, node: str, used: dict[str, Any]) -> Table | None:
+    """Return the table that an event used, or None if today's code has changed it."""
     # File formats are loaded at their first use.
     from orchestra.formats import dmn  # noqa: PLC0415
     from orchestra.formats.deciding import Decider  # noqa: PLC0415

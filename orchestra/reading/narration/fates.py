@@ -12,6 +12,7 @@ from orchestra.words import clock_time
 
 
 def fate_of(task: Task, viewer: Any) -> str:
+    """Return a sentence that tells the viewer why they can no longer act on a task."""
     names = people.names_on([task])
     if task.completed_at:
         own = task.completed_by_id == viewer.pk
@@ -30,6 +31,7 @@ def fate_of(task: Task, viewer: Any) -> str:
 
 
 def _why_withdrawn(task: Task) -> str:
+    """Explain a cancelled task, from the event that caused its withdrawal."""
     if task.token.status == Token.Status.ERROR:
         return _("The request is delayed by a technical problem.")
     events = Event.objects.using(alias()).filter(instance=task.instance_id)
@@ -39,7 +41,7 @@ def _why_withdrawn(task: Task) -> str:
     withdrawals = since_opened.filter(kind="node_withdrawn", node=task.node, sequence__gt=start)
     if (withdrawn := withdrawals.first()) is None:
         return _("It is no longer needed.")
-    # What set that turn off comes shortly before, at the very same time.
+    # The event that triggered the turn comes earlier in the sequence, with the same timestamp.
     same_turn = events.filter(at=withdrawn.at, sequence__range=(start, withdrawn.sequence))
     causes = same_turn.filter(kind__in=["timer_fired", "cancel_requested", "task_completed"])
     cause = causes.last()

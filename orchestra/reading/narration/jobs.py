@@ -15,67 +15,77 @@ from orchestra.models import Token
 from orchestra.store import leases, limits
 from orchestra.store.database import alias
 
-MOST_COUNTED = 10_000
+MAX_COUNTED = 10_000
 
 
 def progress(token: Token) -> str:
-    """Give, say, "40 of 200: sending", or nothing."""
-    if (said := token._progress) is None:
+    """Return what a running step last reported, such as "40 of 200: sending", or else ""."""
+    if (reported := token._progress) is None:
         return ""
-    text = _number(said["done"])
-    if said["total"] is not None:
-        text = _("%(done)s of %(total)s") % {"done": text, "total": _number(said["total"])}
-    return f"{text}: {said['message']}" if said["message"] else text
+    text = _number(reported["done"])
+    if reported["total"] is not None:
+        text = _("%(done)s of %(total)s") % {"done": text, "total": _number(reported["total"])}
+    return f"{text}: {reported['message']}" if reported["message"] else text
 
 
 def rules(token: Token) -> list[str]:
-    """Name a job's queue or topic, and its limit. It takes no query, so a list can show it."""
+    """Return phrases for a job's queue or topic, its worker, its priority and its limit.
+
+    It makes no query, so a list can show it for every row.
+    """
     if token.status not in ("ready", "running"):
         return []
     notes = token._notes
     is_step = token.waits_for == "worker"
-    found = []
+    phrases = []
     if is_step and notes.topic:
-        found.append(_("on the topic “%s”") % notes.topic)
+        phrases.append(_("on the topic “%s”") % notes.topic)
     elif token.line != lines.HANDED_OVER and (token.queue != "default" or not is_step):
-        found.append(_("on the queue “%s”") % token.queue)
+        phrases.append(_("on the queue “%s”") % token.queue)
     if token.status == "running" and (worker := token._lease_notes.get("worker")):
-        found.append(_("locked by “%s”") % worker)
+        phrases.append(_("locked by “%s”") % worker)
     if priority := lines.priority_of(token.line):
-        found.append(_("at priority %d") % priority)
+        phrases.append(_("at priority %d") % priority)
     if is_step and (limit := notes.limit):
-        found.append(_("under the limit %s") % _describe(limit))
-    return found
+        phrases.append(_("under the limit %s") % _describe(limit))
+    return phrases
 
 
 def hindrances(token: Token) -> list[str]:
-    """Say why a job that is due has not been claimed."""
+    """Return phrases that say why no worker has claimed a job that is due."""
     if token.status != Token.Status.READY or token.due_at is None:
         return []
-    found = rules(token)
+    phrases = rules(token)
     if (limit := token._notes.limit) and token.waits_for == "worker":
-        use = limits.read(alias(), limit)
-        if not use.has_a_place(limit):
-            found.append(_("whose places are all taken"))
-        elif use.rate_allows_at(limit) > timezone.now():
-            found.append(_("whose rate is used up for now"))
+        usage = limits.read(alias(), limit)
+        if not usage.has_a_place(limit):
+            phrases.append(_("whose places are all taken"))
+        elif usage.rate_allows_at(limit) > timezone.now():
+            phrases.append(_("whose rate is used up for now"))
     if count := _count_ahead(token):
-        shown = f"{MOST_COUNTED}+" if count > MOST_COUNTED else count
-        found.append(ngettext("with %s job ahead of it", "with %s jobs ahead of it", count) % shown)
-    return found
+        shown = f"{MAX_COUNTED}+" if count > MAX_COUNTED else count
+        phrases.append(
+            ngettext("with %s job ahead of it", "with %s jobs ahead of it", count) % shown
+        )
+    return phrases
 
 
 def _count_ahead(token: Token) -> int:
-    """Count those of a higher priority, and those before it in its line. Other lines take turns."""
+    """Count the due jobs on the same queue that will be claimed before this job.
+
+    Those are the jobs of a higher priority, and the earlier jobs with the same `line`. Other lines
+    of the same priority take turns with it, and are not counted.
+    """
     line = token.line or lines.PLAIN
     ahead = Q(line=token.line, due_at__lt=token.due_at)
     ahead |= Q(line__gt=line[: lines.TOPIC], line__lt=line[: lines.PRIORITY])
     if line[: lines.PRIORITY] > lines.PLAIN[: lines.PRIORITY] and not lines.is_external(line):
         ahead |= Q(line=None)
-    return leases.due(alias()).filter(ahead, queue=token.queue)[: MOST_COUNTED + 1].count()
+    return leases.due(alias()).filter(ahead, queue=token.queue)[: MAX_COUNTED + 1].count()
 
 
 def _describe(limit: JobLimit) -> str:
+    """Return a limit as text, such as "“bank” (3 at once, 10 in 1 s)"."""
     numbers = []
     if limit["concurrency"]:
         numbers.append(_("%d at once") % limit["concurrency"])

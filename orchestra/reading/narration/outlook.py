@@ -20,9 +20,9 @@ from orchestra.store import versions
 from orchestra.store.database import alias
 from orchestra.words import by_when, listed, spoken
 
-MOST_TOKENS = 300
-MOST_STAGES = 10
-MOST_SEATS = 30
+MAX_TOKENS = 300
+MAX_STAGES = 10
+MAX_SEATS = 30
 
 
 @dataclass(frozen=True)
@@ -49,9 +49,9 @@ class Stage:
 def stages(request: Instance) -> list[Stage]:
     """Return a stage for each node at which the request's family waits for people."""
     family = live_tokens().filter(instance__root=request.pk).select_related("instance")
-    tokens = list(family.defer("instance__variables")[:MOST_TOKENS])
-    places = [token for token in tokens if _waits_for_people(token)][:MOST_STAGES]
-    return _Outlook(tokens, places).stages()
+    tokens = list(family.defer("instance__variables")[:MAX_TOKENS])
+    stage_tokens = [token for token in tokens if _waits_for_people(token)][:MAX_STAGES]
+    return _Outlook(tokens, stage_tokens).stages()
 
 
 def _waits_for_people(token: Token) -> bool:
@@ -61,17 +61,21 @@ def _waits_for_people(token: Token) -> bool:
 
 
 class _Outlook:
-    def __init__(self, tokens: list[Token], places: list[Token]) -> None:
-        self._places = places
+    """Builds the stages, having loaded their items, timers, tasks and names in a few queries."""
+
+    def __init__(self, tokens: list[Token], stage_tokens: list[Token]) -> None:
+        self._stage_tokens = stage_tokens
         self._watchers = defaultdict(list)
         for token in tokens:
             if token.role == Role.WATCHER and token.due_at:
                 self._watchers[token.parent_id].append(token)
         self._items = defaultdict(list)
-        items = Token.objects.using(alias()).filter(role=Role.ITEM, position__lt=MOST_SEATS)
-        for item in items.filter(parent_id__in=[place.pk for place in places]).order_by("position"):
+        items = Token.objects.using(alias()).filter(role=Role.ITEM, position__lt=MAX_SEATS)
+        for item in items.filter(parent_id__in=[parent.pk for parent in stage_tokens]).order_by(
+            "position"
+        ):
             self._items[item.parent_id].append(item)
-        seats = [*places, *(item for some in self._items.values() for item in some)]
+        seats = [*stage_tokens, *(item for group in self._items.values() for item in group)]
         tasks = Task.objects.using(alias()).filter(token__in=seats).order_by("pk")
         tasks = tasks.select_related("token", "instance").defer("instance__variables")
         self._tasks = {task.token_id: task for task in tasks.prefetch_related("candidate_rows")}
@@ -80,15 +84,17 @@ class _Outlook:
         self._names |= people.names_by_key(unasked)
 
     def stages(self) -> list[Stage]:
-        found = []
-        for token in self._places:
+        """Return a stage for each token at a task or a wait, if its version can be loaded."""
+        result = []
+        for token in self._stage_tokens:
             with suppress(Fault):
                 graph = versions.load(alias(), token.instance.version_id)
                 if isinstance(graph.nodes[token.node], specs.TaskSpec | specs.WaitSpec):
-                    found.append(self._stage(graph, token))
-        return found
+                    result.append(self._stage(graph, token))
+        return result
 
     def _stage(self, graph: Graph, token: Token) -> Stage:
+        """Describe a token's node: who is asked, how many must agree, and what may follow."""
         node: Any = graph.nodes[token.node]
         stage = Stage(_label(graph, node.id))
         seats = self._items[token.pk] if node.for_each else [token]
@@ -103,12 +109,13 @@ class _Outlook:
             counts["needed"] = node.for_each.quorum.needed(counts["total"])
             stage.needs = _("%(needed)d of %(total)d needed, %(so_far)d so far") % counts
         stage.next = [
-            *_ways_on(graph, node.id, is_a_vote=len(seats) > 1),
+            *_next_steps(graph, node.id, is_a_vote=len(seats) > 1),
             *self._deadlines(graph, [token, *seats]),
         ]
         return stage
 
     def _seat(self, task: Task) -> Seat:
+        """Describe the part of someone who has, or had, a task."""
         who = people.holder(task, self._names)
         item = item_of(task) if task._node.is_shared else ""
         if task.status in LIVE_TASK and people.has_nobody(task):
@@ -121,26 +128,29 @@ class _Outlook:
         return Seat(who, people.past_tense(task.outcome), people.tone_of(task.outcome), item)
 
     def _deadlines(self, graph: Graph, tokens: list[Token]) -> list[str]:
+        """Return a sentence for each escalation or timeout of the tokens, soonest first."""
         watchers = {watcher for token in tokens for watcher in self._watchers[token.pk]}
         sentences = []
         for watcher in sorted(watchers, key=lambda watcher: (watcher.due_at, watcher.pk)):
             assert watcher.due_at
-            about = {"when": by_when(watcher.due_at)}
+            parts = {"when": by_when(watcher.due_at)}
             if watcher._notes.duty == "escalate":
-                sentences.append(_("If there is no answer %(when)s, it is escalated.") % about)
+                sentences.append(_("If there is no answer %(when)s, it is escalated.") % parts)
             elif watcher._notes.interrupts:
-                about["what"] = _next_labels(graph, watcher.node) or _("it times out")
-                sentences.append(_("If there is no answer %(when)s: %(what)s.") % about)
+                parts["what"] = _next_labels(graph, watcher.node) or _("it times out")
+                sentences.append(_("If there is no answer %(when)s: %(what)s.") % parts)
         return list(dict.fromkeys(sentences))
 
 
 def _seat_with_no_task(seat: Token, who: str) -> Seat:
+    """Describe an approver who is not asked yet, or who answered before a redrive."""
     if isinstance(result := seat._notes.result, dict):  # It was answered before a redrive.
         return Seat(who, people.past_tense(result["outcome"]), people.tone_of(result["outcome"]))
     return Seat(who, _("Not asked yet"), "waiting")
 
 
-def _ways_on(graph: Graph, node: str, *, is_a_vote: bool) -> list[str]:
+def _next_steps(graph: Graph, node: str, *, is_a_vote: bool) -> list[str]:
+    """Return a sentence for each flow out of a node, as in "If approved: “Pay”"."""
     conditions = {
         "approve": _("Once enough have approved") if is_a_vote else _("If approved"),
         "reject": _("If rejected"),
@@ -156,17 +166,21 @@ def _ways_on(graph: Graph, node: str, *, is_a_vote: bool) -> list[str]:
             when = _("Perhaps then")
         else:
             when = _("Then")
-        if what := _labels_from(graph, [flow.target]):
+        if what := _first_labels_from(graph, [flow.target]):
             sentences.append(f"{when}: {what}.")
     return sentences
 
 
 def _next_labels(graph: Graph, node: str) -> str:
-    return _labels_from(graph, [flow.target for flow in graph.outgoing[node]])
+    return _first_labels_from(graph, [flow.target for flow in graph.outgoing[node]])
 
 
-def _labels_from(graph: Graph, nodes: list[str]) -> str:
-    """Name the first nodes, from these on, that mean something to a person."""
+def _first_labels_from(graph: Graph, nodes: list[str]) -> str:
+    """Name the first nodes, at or after `nodes`, that mean something to a person.
+
+    Those are tasks, waits, ends and labelled work. The search passes through gateways and other
+    nodes.
+    """
     labels = presentation.labels(graph)
 
     def matters(id: str) -> bool:

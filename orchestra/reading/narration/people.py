@@ -11,29 +11,38 @@ from orchestra.store.database import alias, chunks
 from orchestra.words import listed, name_of, spoken
 
 Names = dict[str, str]  # By each user's key, as text.
-MOST_NAMED = 20  # Of one task's candidates.
+MAX_NAMED = 20  # Of one task's candidates.
 
 
 def names_by_key(keys: Iterable[Any]) -> Names:
+    """Return the names of the users who have these primary keys."""
     users = get_user_model()._base_manager.using(alias())
-    wanted = eligibility.keys_from({str(key) for key in keys if key is not None})
+    valid_keys = eligibility.keys_from({str(key) for key in keys if key is not None})
     return {
-        str(user.pk): name_of(user) for some in chunks(wanted) for user in users.filter(pk__in=some)
+        str(user.pk): name_of(user)
+        for chunk in chunks(valid_keys)
+        for user in users.filter(pk__in=chunk)
     }
 
 
 def names_on(tasks: Iterable[Task]) -> Names:
-    """Look up all whom these tasks name. Their candidate rows should be prefetched."""
+    """Return the names of the tasks' assignees, completers and candidates.
+
+    The tasks' `candidate_rows` should have been prefetched.
+    """
     tasks = list(tasks)
     keys: list[Any] = []
     for task in tasks:
         keys += [task.assignee_id, task.completed_by_id, task._held_for()]
-        keys += task._offer().users[:MOST_NAMED]
+        keys += task._offer().users[:MAX_NAMED]
     return names_by_key(keys) | _former_users(tasks)
 
 
 def _former_users(tasks: list[Task]) -> Names:
-    """Name, by each task's key, those who completed one and were then deleted or forgotten."""
+    """Map a task's id to its completer's name, where that user was deleted or forgotten.
+
+    The name then survives only in the event of the completion.
+    """
     nameless = [task for task in tasks if task.completed_at and task.completed_by_id is None]
     events = Event.objects.using(alias()).filter(
         instance__in={task.instance_id for task in nameless},
@@ -45,7 +54,11 @@ def _former_users(tasks: list[Task]) -> Names:
 
 
 def offered_to(task: Task, names: Names, *, at_first: bool = False) -> list[str]:
-    """With `at_first`, an approver who has lost their vote since is named too."""
+    """Return the names of the users and groups to which a task is offered.
+
+    Excluded users are left out. With `at_first`, a sole approver who has been excluded since is
+    still named.
+    """
     offer = task._offer()
     left_out = () if at_first and len(offer.users) == 1 else offer.exclude
     users = [names[key] for key in offer.users if key in names and key not in left_out]
@@ -53,7 +66,7 @@ def offered_to(task: Task, names: Names, *, at_first: bool = False) -> list[str]
 
 
 def has_nobody(task: Task) -> bool:
-    """Say whether it is an approval's task that its approver cannot answer."""
+    """Say whether nobody can answer a task, as when its only approver is excluded."""
     offer = task._offer()
     if task.assignee_id is not None:
         return str(task.assignee_id) in offer.exclude
@@ -63,7 +76,7 @@ def has_nobody(task: Task) -> bool:
 
 
 def holder(task: Task, names: Names) -> str:
-    """Name whoever has the task, or else those to whom it is offered."""
+    """Name the user who has a task, or else the users and groups to which it is offered."""
     if name := names.get(task._held_for() or str(task.assignee_id)):
         return name
     offered = offered_to(task, names)
@@ -77,13 +90,14 @@ def completer(task: Task, names: Names) -> str:
 
 
 def last_with(task: Task, names: Names) -> str:
-    """Name whoever completed the task, or else has it or is offered it."""
+    """Name the user who completed a task, or for any other task, its holder."""
     if task.completed_at:
         return completer(task, names)
     return _("anyone") if task.assignee_id is None and task._offer().anyone else holder(task, names)
 
 
 def decision(who: str, outcome: str | None, what: str) -> str:
+    """Return a clause such as "Ada approved this", for an outcome."""
     sentences = {
         "": _("%(who)s completed %(what)s"),
         "approve": _("%(who)s approved %(what)s"),
@@ -109,4 +123,5 @@ def past_tense(outcome: str) -> str:
 
 
 def tone_of(outcome: str | None) -> str:
+    """Return the CSS class that colours an outcome."""
     return "stopped" if outcome in ("reject", "decline", "send_back") else "done"

@@ -2,7 +2,7 @@
 
 
 def as_text(cell: str) -> str:
-    """Keep a spreadsheet from taking what a user wrote for a formula."""
+    """Prefix a cell with an apostrophe if a spreadsheet would otherwise run it as a formula."""
     return (
         f"'{cell}"
         if cell.lstrip().startswith(("=", "+", "-", "@")) or cell[:1] in ("\t", "\r")

@@ -37,7 +37,7 @@ class Attachment:
 class Answer:
     label: str
     value: str
-    old: str | None = None  # Of an edit.
+    old: str | None = None  # The value before, if the answer edited one.
     files: Sequence[Attachment] = ()
 
 
@@ -45,7 +45,7 @@ class Answer:
 class Entry:
     id: int
     at: datetime
-    kind: str  # That of its event.
+    kind: str  # The event's kind.
     text: str
     tone: str = ""
     comment: str = ""
@@ -57,28 +57,30 @@ class Entry:
 @dataclass(frozen=True)
 class Story:
     entries: list[Entry]  # Oldest first.
-    earlier: int | None  # If it has been cut, the `before` that gives the part before this.
+    earlier: int | None  # The `before` that gives the previous page, if there is one.
 
 
 def events_of(request: Instance) -> QuerySet[Event]:
+    """Return the events of a request's family, and of the failed runs that it redrives."""
     events = Event.objects.using(alias()).filter(instance__root__in=participants.runs_of(request))
     return events.select_related("instance", "actor").defer("instance__variables", "instance__memo")
 
 
 def story_of(request: Instance, viewer: Any, before: int | None = None) -> Story:
-    events = events_of(request).filter(kind__in=_Teller.KINDS).order_by("-pk")
+    """Return the newest page of a request's story, or the page before the event id `before`."""
+    events = events_of(request).filter(kind__in=_Narrator.KINDS).order_by("-pk")
     if before:
         events = events.filter(pk__lt=before)
-    found = list(events[: EVENTS_A_PAGE + 1])
-    page = found[:EVENTS_A_PAGE][::-1]
-    earlier = page[0].pk if len(found) > EVENTS_A_PAGE else None
-    return Story(_Teller(request, viewer, page).entries(), earlier)
+    newest = list(events[: EVENTS_A_PAGE + 1])
+    page = newest[:EVENTS_A_PAGE][::-1]
+    earlier = page[0].pk if len(newest) > EVENTS_A_PAGE else None
+    return Story(_Narrator(request, viewer, page).entries(), earlier)
 
 
 def last_word(request: Instance) -> Entry | None:
-    """Give the newest comment or shared answer that the request has."""
+    """Return the latest comment or completion as an entry, if it has text or shared answers."""
     events = events_of(request).filter(kind__in=["commented", "task_completed"]).order_by("-pk")
-    entries = _Teller(request, None, list(events[:1])).entries()
+    entries = _Narrator(request, None, list(events[:1])).entries()
     return entries[0] if entries and (entries[0].comment or entries[0].answers) else None
 
 
@@ -93,6 +95,11 @@ def is_shown(event: Event, viewer: Any) -> bool:
 
 
 def _is_shared(workflow: str, node: str, always: bool | None, when_answered: bool | None) -> bool:
+    """Say whether all participants may see the answers to a node's tasks.
+
+    `always` and `when_answered` are the marks on the completion's event. Unless `always` is set,
+    today's code decides, and the mark counts only once the node has left the code.
+    """
     if always:
         return True
     task = presentation.shown_node(workflow, None, node)
@@ -102,7 +109,7 @@ def _is_shared(workflow: str, node: str, always: bool | None, when_answered: boo
 
 
 def private_tasks(request: Instance, viewer: Any) -> QuerySet[Task]:
-    """Find the tasks whose answers a participant may not see, by the nodes that have such tasks."""
+    """Return the tasks of a request whose answers the viewer may not see."""
     completions = events_of(request).filter(kind="task_completed").exclude(actor=viewer.pk)
     columns = ("instance__workflow", "node", "data__shared", "data__was_shared")
     at_a_private_node = Q(pk__in=[])
@@ -122,11 +129,14 @@ def events_about(task: Task, kind: str) -> QuerySet[Event]:
 def files_of(event: Event) -> list[Reference]:
     """List the references to an event's files, in the order of their numbers."""
     answers = event.data.get("answers", ())
-    return [*event.data.get("files", ()), *(f for one in answers for f in one.get("files", ()))]
+    return [
+        *event.data.get("files", ()),
+        *(file for answer in answers for file in answer.get("files", ())),
+    ]
 
 
-class _Teller:
-    """Turns events into entries. Each kind has a method, which may find nothing to say."""
+class _Narrator:
+    """Turns events into entries, with a method `_<kind>` for each kind. Some add no entry."""
 
     KINDS = (
         "started",
@@ -188,10 +198,10 @@ class _Teller:
         else:
             entry = self._add(event, "")
         entry.asked += asked
-        about = {"what": self._label(event), "who": listed(entry.asked, _("and"))}
+        parts = {"what": self._label(event), "who": listed(entry.asked, _("and"))}
         entry.text = (
             _("%(what)s went to %(who)s") if entry.asked else _("%(what)s opened")
-        ) % about
+        ) % parts
 
     def _task_claimed(self, event: Event) -> None:
         self._say(event, _("%(who)s claimed %(what)s"))
@@ -228,6 +238,7 @@ class _Teller:
             self._say(event, _("%(what)s is now due %(when)s"), when=clock_time(event.data["at"]))
 
     def _timer_fired(self, event: Event) -> None:
+        """Add an entry only for a timeout that interrupted something."""
         node = self._node(event, event.node)
         if not (isinstance(node, specs.TimeoutSpec) and node.interrupt):
             return
@@ -240,6 +251,7 @@ class _Teller:
         self._add(event, text, tone="stopped")
 
     def _node_withdrawn(self, event: Event) -> None:
+        """Say that a task was not needed, unless the previous entry has given the cause."""
         last = self._entries[-1] if self._entries else None
         causes = ("timer_fired", "cancel_requested")
         is_explained = last and last.at == event.at and last.kind in causes
@@ -249,11 +261,11 @@ class _Teller:
 
     def _signalled(self, event: Event) -> None:
         outcome = event.data.get("outcome")
-        about = {"what": self._label(event), "outcome": people.past_tense(outcome or "")}
-        self._add(event, _("%(what)s: %(outcome)s") % about, tone=people.tone_of(outcome))
+        parts = {"what": self._label(event), "outcome": people.past_tense(outcome or "")}
+        self._add(event, _("%(what)s: %(outcome)s") % parts, tone=people.tone_of(outcome))
 
     def _step_completed(self, event: Event) -> None:
-        """A step matters if it has a label, and is not a reminder that comes again and again."""
+        """Add an entry for a step that has a label, unless a repeating timer set it off."""
         graph = self._graph(event.instance.version_id)
         if not event.instance._node(event.node).has_label:
             return
@@ -296,6 +308,7 @@ class _Teller:
             self._add(event, request.get_status_display(), tone=tone)
 
     def _say(self, event: Event, sentence: str, tone: str = "", **parts: str) -> None:
+        """Add an entry whose sentence may use the placeholders `who` and `what`."""
         parts |= {"who": self._who(event), "what": self._label(event)}
         self._add(event, sentence % parts, tone=tone)
 
@@ -319,6 +332,7 @@ class _Teller:
         return graph.nodes.get(id) if graph else None
 
     def _answers(self, event: Event) -> Iterator[Answer]:
+        """Yield the answers that an event recorded, or else its task's data, masked."""
         if "answers" in event.data:
             for answer in event.data["answers"]:
                 files = [_attachment(event, file) for file in answer.get("files", ())]

@@ -23,23 +23,24 @@ from orchestra.store.locks import subject_model
 from orchestra.words import in_words, spoken
 
 _PLACEHOLDER = re.compile(r"\$\{[^{}]*\}")
-LONGEST_VALUE = 10_000  # In a description.
+MAX_VALUE_LENGTH = 10_000  # In a description.
 
 
 def load_subjects(instances: Sequence[Instance]) -> None:
-    """Prefetch the subjects. One whose model has been removed reads as None."""
+    """Prefetch the instances' subjects. A subject whose model was removed reads as None."""
     models = set()
     for instance in instances:
         if model := subject_model(alias(), instance.subject_type_id):
             models.add(model)
         else:
             instance.subject_type_id = None
-    # A replica may not have a new subject yet, and it would pass for one that was deleted.
+    # Read from the primary. A new subject that a replica lacks would look deleted.
     sources = [model._base_manager.using(router.db_for_write(model)) for model in models]
     prefetch_related_objects(instances, GenericPrefetch("subject", sources))
 
 
 def is_deleted(instance: Instance) -> bool:
+    """Say whether the instance had a subject that no longer exists."""
     return bool(instance.subject_id) and instance.subject is None
 
 
@@ -61,7 +62,7 @@ def unique_key_of(instance: Instance) -> str:
 
 
 def item_of(task: Task) -> str:
-    """Show the for-each item that a task is about. That of an approval is only its approver."""
+    """Return a task's for-each item as text, or "" for an approval, whose item is its approver."""
     return "" if task._is_approval else in_words(shown_item(task))
 
 
@@ -73,29 +74,31 @@ def shown_item(task: Task) -> Any:
 
 
 def descriptions_of(tasks: Sequence[Task], lost: Collection[Any] = ()) -> dict[Task, str]:
-    """Give each task's instructions, with what any `${…}` in them reads now.
+    """Return each task's description, with its `${…}` placeholders filled in.
 
-    `lost` has the keys of open tasks that are no longer the reader's business.
+    `lost` holds the ids of open tasks on which the reader may no longer act. Those tasks, and
+    finished tasks, read only their token's own locals.
     """
     texts = {task: task._node.description for task in tasks}
-    reading = [task for task, text in texts.items() if _PLACEHOLDER.search(text)]
-    # Those who may see a task that is over must not follow later changes through it.
-    following = [task for task in reading if task.status in LIVE_TASK and task.pk not in lost]
-    current = branches.variables_at(alias(), [task.token for task in following])
-    for task in reading:
-        variables = current[task.token_id] if task in following else task.token.locals
+    templated = [task for task, text in texts.items() if _PLACEHOLDER.search(text)]
+    # A finished task must not show its readers the later values of variables.
+    up_to_date = [task for task in templated if task.status in LIVE_TASK and task.pk not in lost]
+    current = branches.variables_at(alias(), [task.token for task in up_to_date])
+    for task in templated:
+        variables = current[task.token_id] if task in up_to_date else task.token.locals
         hidden = dict.fromkeys(secret_items(task), MASK)
         texts[task] = _filled_in(texts[task], variables | hidden)
     return texts
 
 
 def _filled_in(text: str, variables: dict[str, Any]) -> str:
+    """Replace each `${…}` in a text with its value, or with "…" if it cannot be evaluated."""
     reading = Reading(masked(variables), timezone.now(), timezone.get_current_timezone())
 
     def value(placeholder: re.Match[str]) -> str:
         try:
             words = in_words(reading.evaluate(parse(placeholder[0])))
-            return words if len(words) <= LONGEST_VALUE else words[:LONGEST_VALUE] + "…"
+            return words if len(words) <= MAX_VALUE_LENGTH else words[:MAX_VALUE_LENGTH] + "…"
         except (EvaluationError, Mistake):
             return "…"
 

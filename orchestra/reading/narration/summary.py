@@ -38,6 +38,7 @@ class Summary:
 
     @property
     def why(self) -> str:
+        """A sentence for an operator on where the instance stands."""
         open_tasks = [task for task in self.tasks if task.status in LIVE_TASK]
         waiting_at = places.by_instance(self.tokens)[self.instance.pk]
         return waiting.why(self.instance, self.tokens, waiting_at, open_tasks, self.names)
@@ -48,7 +49,7 @@ class Summary:
 
 
 def with_explanations(instances: list[Instance]) -> list[tuple[Instance, str]]:
-    """Say why each of several instances waits, in as few queries as for one."""
+    """Pair each instance with its `Summary.why`, reading all their tokens and tasks at once."""
     tasks = Task.objects.using(alias()).open().select_related("assignee").order_by("pk")
     prefetch_related_objects(
         instances,
@@ -74,6 +75,7 @@ def shown(variables: dict[str, Any]) -> list[tuple[str, str]]:
 
 
 def _shown(value: Any) -> str:
+    """Return a variable's value as text: JSON where that applies, cut at `MAX_VALUE_LENGTH`."""
     if isinstance(value, timedelta):
         return in_words(value)
     if not isinstance(value, str | int | float | list | dict | None):

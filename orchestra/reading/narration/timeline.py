@@ -57,6 +57,7 @@ def _sentences() -> dict[str, str]:
 
 
 def describe(instance: Instance, events: Any, name: Callable[[str], str]) -> list[dict[str, Any]]:
+    """Return a row of an operator's timeline for each event. `name` names a node by its id."""
     sentences = _sentences()
     return [
         {
@@ -86,6 +87,7 @@ def _who(event: Event) -> str:
 
 
 def _parts(instance: Instance, event: Event, name: Callable[[str], str]) -> dict[str, Any]:
+    """Return the values for the placeholders in an event's sentence."""
     data = event.data
     node = f"“{name(event.node)}”"
     if "item" in data:

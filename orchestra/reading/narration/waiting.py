@@ -57,6 +57,7 @@ def _where(
     tasks: Sequence[Task],
     names: Names,
 ) -> str:
+    """Return one sentence on the instance's status, or else on what it waits for."""
     if instance.ended_at:
         end = f" ({instance._node_name(instance.end_node)})" if instance.end_node else ""
         return f"{instance.verdict}{end}."
