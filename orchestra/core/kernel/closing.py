@@ -105,11 +105,8 @@ def continue_cleanup(turn: Turn, instance: InstanceState) -> None:
     """Do the next part of a cleanup: children, compensations, the cleanup branch, then close."""
     if any(turn.tree.live_children(instance)) or compensation.start_next(turn, instance):
         return
-    if (
-        instance.cleanup_due
-        and not instance.cleanup_branch_begun
-        and _has_cleanup_branch(turn, instance)
-    ):
+    may_begin_branch = instance.cleanup_due and not instance.cleanup_branch_begun
+    if may_begin_branch and _has_cleanup_branch(turn, instance):
         instance.cleanup_branch_begun = True
         turn.push(turn.spawn(instance, CLEANUP))
     elif instance.cleanup_due and clocks.overdue(instance, turn.host.now()):

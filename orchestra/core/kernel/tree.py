@@ -33,9 +33,7 @@ class Tree:
         self._crowded = delta.crowded
         self.whole_clusters = False  # Set by a turn that is going to move many tokens.
         self._partial_loads: set[tuple[UUID, str]] = set()  # The partial loads that have been made.
-        self._fully_loaded: set[UUID] = (
-            set()
-        )  # Instances and for-each tokens that are fully loaded.
+        self._fully_loaded: set[UUID] = set()  # The ids of instances and of for-each tokens.
 
     def instance(self, id: UUID) -> InstanceState:
         if id not in self._instances:
@@ -141,11 +139,9 @@ class Tree:
 
     def load_clusters(self, instance: InstanceState, clusters: Iterable[UUID]) -> None:
         """Load the live tokens of the clusters that are not yet loaded or known as crowded."""
-        missing = (
-            set()
-            if instance.id in self._fully_loaded
-            else set(clusters) - self._clusters - self._crowded
-        )
+        if instance.id in self._fully_loaded:
+            return
+        missing = set(clusters) - self._clusters - self._crowded
         if len(missing) == 1:
             self._load_one_cluster(instance, TokenFilter(clusters=missing))
         elif missing:

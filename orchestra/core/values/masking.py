@@ -37,9 +37,8 @@ MAIN_THINGS = re.compile(
     re.IGNORECASE,
 )
 WORD = re.compile("[A-Z]?[a-z]+|[A-Z]+(?![a-z])")  # Of snake_case, camelCase or CAPITALS.
-MIN_SECRET_LENGTH = (
-    3  # Shorter values turn up in any text by chance, where a mask would give them away.
-)
+# Shorter values turn up in any text by chance, where a mask would give them away.
+MIN_SECRET_LENGTH = 3
 MIN_PREFIX_LENGTH = 12  # So many characters from the beginning of a value are taken for that value.
 
 
