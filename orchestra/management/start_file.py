@@ -43,13 +43,15 @@ class StartFile:
         while batch := list(islice(lines, CHUNK)):
             started_before, held = _claims_in_use([instance for _, instance in batch])
             for number, instance in batch:
-                if (start_claim := rows.claim(instance, instance.idempotency_key)) in start_claims:
+                if (
+                    start_claim := rows.key_digest(instance, instance.idempotency_key)
+                ) in start_claims:
                     key = show(instance.idempotency_key)
                     raise InvalidInput(f"{self.path}: two lines have the idempotency_key {key}.")
                 start_claims.add(start_claim)
                 if start_claim in started_before or not instance.unique_key:
                     continue
-                live_claim = rows.claim(instance, instance.unique_key)
+                live_claim = rows.key_digest(instance, instance.unique_key)
                 if live_claim in live_claims or live_claim in held:
                     holder = "A live instance" if live_claim in held else "An earlier line"
                     with self._at_line(number):
@@ -113,7 +115,9 @@ def _claims_in_use(instances: list[InstanceState]) -> tuple[set[str], set[str]]:
     return (
         taken(
             "start_claim",
-            [rows.claim(instance, instance.idempotency_key) for instance in instances],
+            [rows.key_digest(instance, instance.idempotency_key) for instance in instances],
         ),
-        taken("live_claim", [rows.claim(instance, instance.unique_key) for instance in instances]),
+        taken(
+            "live_claim", [rows.key_digest(instance, instance.unique_key) for instance in instances]
+        ),
     )

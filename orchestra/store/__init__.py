@@ -4,15 +4,15 @@ A turn's changes are written together, as `plan` lays them out and `legal_moves`
 that is made outside a turn has a name and a guard, in the file for its table:
 
     instances   insert, insert_with_keys, free_unique_key
-    claims      claim
+    fetching    fetch_jobs
     leases      extend, extend_by, note_progress, give_back
     limits      lock, save, note_begun, forget_unused
     messages    keep, mark_delivered, note_receiver, note_error, note_workflow, hold, keep_until,
                 expire, mark_discarded, discard
     polls       record
     batches     record, note_result, stop, finish, erase
-    resources   record, report, claim, released, postpone
-    lanes       lock, next_in_line, put_first
+    resources   record, report, lease, released, postpone
+    lanes       lock, next_to_admit, put_first
     delegations replace, revoke
     strays      close
     retention   purge, finish, erase

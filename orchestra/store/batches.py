@@ -32,13 +32,13 @@ def record(using: str, batch: Columns, targets: Iterable[tuple[UUID, str]]) -> b
 
 
 def note_result(using: str, item: BatchItem, was: str, result: str, cause: str = "") -> bool:
-    """Of two processes that come to one item, only the first gets True."""
+    """Change an item's result if it is still `was`, and say whether this call changed it."""
     changes = {"result": result, "cause": cause}
     return bool(StatusTransitions(using).move(BatchItem, [item.pk], (), changes, result=was))
 
 
 def stop(using: str, batch: Batch) -> None:
-    """Leave out the items that have not begun."""
+    """Mark a batch's pending items as stopped, and finish the batch."""
     pending = BatchItem.objects.using(using).filter(batch=batch, result=Result.PENDING)
     ids = list(pending.values_list("pk", flat=True))
     move = StatusTransitions(using).move
@@ -47,6 +47,7 @@ def stop(using: str, batch: Batch) -> None:
 
 
 def finish(using: str, batch: Batch) -> None:
+    """Mark a batch as finished, and drop its arguments."""
     changes = {"finished_at": timezone.now(), "arguments": {}}
     move = StatusTransitions(using).move
     transact(using, lambda: move(Batch, [batch.pk], (), changes, finished_at=None))

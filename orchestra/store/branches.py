@@ -1,4 +1,4 @@
-"""What a branch reads, for code that runs outside a turn."""
+"""The variables that a branch can read, for code that runs outside a turn."""
 
 from collections.abc import Collection
 from uuid import UUID
@@ -13,15 +13,17 @@ from orchestra.store.sql.table import table
 
 
 def from_owners(using: str, instance: InstanceNotes, token: TokenNotes) -> Variables:
-    """Return what the items and handlers around a token have set."""
+    """Return the variables set by the for-each items and handlers that enclose a token."""
     ids = token.owner_ids if instance.times_overruled else []
     return _readable(instance, token, _load_owners(using, ids))
 
 
 def variables_at(using: str, tokens: Collection[Token]) -> dict[UUID, Variables]:
-    """Return all that each token reads now, by its id."""
-    found = Instance.objects.using(using).filter(pk__in={token.instance_id for token in tokens})
-    instances = {id: rest for id, *rest in found.values_list("pk", "variables", "memo")}
+    """Return, by token id, the instance's variables overlaid with the branch's own."""
+    instance_rows = Instance.objects.using(using).filter(
+        pk__in={token.instance_id for token in tokens}
+    )
+    instances = {id: rest for id, *rest in instance_rows.values_list("pk", "variables", "memo")}
     owners = _load_owners(using, {id for token in tokens for id in token._notes.owner_ids})
     readable = {}
     for token in tokens:
@@ -38,8 +40,9 @@ def _readable(
 
 
 def _load_owners(using: str, ids: Collection[UUID]) -> dict[UUID, TokenNotes]:
+    """Load the notes of owner tokens, whose rows hold what an item or a handler has set."""
     return {
         row["id"]: TokenNotes(row["memo"])
-        for some in chunks(ids)
-        for row in table(Token, using).select(["id", "memo"], {"pk__in": some})
+        for chunk in chunks(ids)
+        for row in table(Token, using).select(["id", "memo"], {"pk__in": chunk})
     }

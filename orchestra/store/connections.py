@@ -8,7 +8,7 @@ from orchestra.store import django_internals
 
 
 def keep_outside_the_pool(using: str) -> None:
-    """Give this thread a connection of its own, so that steps cannot leave it without one."""
+    """Give this thread an unpooled connection, so that steps cannot starve it of one."""
     if connections[using].settings_dict["OPTIONS"].get("pool"):
         own = connections[using].copy()
         del own.settings_dict["OPTIONS"]["pool"]
@@ -16,6 +16,7 @@ def keep_outside_the_pool(using: str) -> None:
 
 
 def return_to_the_pool() -> None:
+    """Give this thread's pooled connections back, unless they are in a transaction."""
     for connection in connections.all(initialized_only=True):
         is_pooled = connection.settings_dict["OPTIONS"].get("pool")
         # A test may drain the queues within its own transaction.
@@ -24,7 +25,7 @@ def return_to_the_pool() -> None:
 
 
 def in_a_transaction() -> set[str]:
-    """List this thread's connections on which a write would not commit by itself."""
+    """Return the aliases of this thread's connections on which a write would not autocommit."""
     return {
         connection.alias
         for connection in connections.all(initialized_only=True)

@@ -48,9 +48,9 @@ def transient_error(
 
 
 def causes(error: BaseException | None, since: BaseException | None) -> Iterator[BaseException]:
-    """Yield an exception and those that led to it.
+    """Yield an exception, and then the chain of exceptions that caused it.
 
-    `since` is what the caller was already handling, which is no cause of ours.
+    The chain stops at `since`, an exception that the caller was already handling.
     """
     for _ in range(20):
         if error is None or error is since:
@@ -60,7 +60,12 @@ def causes(error: BaseException | None, since: BaseException | None) -> Iterator
 
 
 def transact(using: str, work: Callable[[], T]) -> T:
-    """Do work atomically. If the transaction is the engine's own, a deadlock repeats it."""
+    """Run `work` in `atomic`, and return its result.
+
+    If this is the outermost transaction, a deadlock or another transient error repeats `work`, up
+    to `MAX_TRIES` times in all. Commit hooks that `work` adds log their failures instead of raising
+    them.
+    """
     owned = owns_transaction(using)
     since = sys.exception()
     for tries in count(1):
@@ -89,7 +94,10 @@ def will_be_repeated() -> bool:
 
 
 def write_alone(using: str, work: Callable[[], T]) -> T:
-    """Run one statement outside a transaction, so that a frozen process cannot keep its lock."""
+    """Run a single-statement write with no transaction, where the database allows.
+
+    A process that freezes inside a transaction would keep its row lock.
+    """
     if vendors.has_one_writer(using):  # Any other writer can make it fail, so it needs the retries.
         return transact(using, work)
     return work()
@@ -102,8 +110,11 @@ def chunks(items: Iterable[T]) -> Iterator[list[T]]:
 
 
 class GuardMissed(Conflict):
-    """A row changed under the lock. Unlike a lost race, that is worth a line in the log."""
+    """A guarded update matched no row, because the row changed after it was read.
+
+    Unlike other conflicts, a worker or a sweep logs this one.
+    """
 
 
 class RowGone(NotFound):
-    """The row that a verb was given is not there, unlike a workflow or a version that it names."""
+    """The row given to a verb does not exist. A missing workflow or version is a `NotFound`."""

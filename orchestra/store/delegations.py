@@ -1,4 +1,4 @@
-"""Stand-ins. A unique column ensures that a user has one at most."""
+"""Writing delegations. The unique column `live_claim` allows each user one stand-in at most."""
 
 from datetime import datetime
 from typing import Any
@@ -25,7 +25,7 @@ def replace(
     row |= {"created_at": now, "created_by_id": by.key, "reason": by.reason}
     locks.begin(using)
     current = Delegation.objects.using(using).filter(live_claim=str(user_id))
-    # Any two starts in the past come to the same.
+    # Any two start times in the past are equivalent.
     same_start = {"start__lte": now} if start <= now else {"start": start}
     for _ in range(MAX_TRIES):
         if current.filter(to=to_id, end=end, **same_start).exists():
@@ -35,7 +35,7 @@ def replace(
             with transaction.atomic(using=using):
                 StatusTransitions(using).insert(Delegation, [{"id": new_id(), **row}])
         except IntegrityError:
-            continue  # Another was named just now.
+            continue  # Another transaction has just named a stand-in.
         return
     raise Conflict("Someone else keeps naming a stand-in for this user.")
 
@@ -44,7 +44,9 @@ def revoke(using: str, user_id: Any, by: Author) -> bool:
     """End a user's delegation, and say whether there was one."""
     changes = {"revoked_at": timezone.now(), "revoked_by_id": by.key, "revoke_reason": by.reason}
     locks.begin(using)
-    claim = str(user_id)
-    ids = Delegation.objects.using(using).filter(live_claim=claim).values_list("pk", flat=True)
+    user_key = str(user_id)
+    ids = Delegation.objects.using(using).filter(live_claim=user_key).values_list("pk", flat=True)
     move = StatusTransitions(using).move
-    return bool(move(Delegation, list(ids), (), changes | {"live_claim": None}, live_claim=claim))
+    return bool(
+        move(Delegation, list(ids), (), changes | {"live_claim": None}, live_claim=user_key)
+    )

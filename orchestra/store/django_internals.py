@@ -23,7 +23,10 @@ def atomic_depth(using: str) -> int:
 
 
 def wrap_every_statement(connection: BaseDatabaseWrapper, wrapper: Callable[..., Any]) -> None:
-    """It goes first, since Django's `execute_wrapper` takes off whichever is last."""
+    """Add an execute wrapper for the life of the connection.
+
+    It is inserted first, since Django's `execute_wrapper` removes whichever wrapper is last.
+    """
     if wrapper not in connection.execute_wrappers:
         connection.execute_wrappers.insert(0, wrapper)
 
@@ -44,9 +47,12 @@ def any_connection_had_errors() -> bool:
 
 
 class ConnectionWatch:
-    """While it is entered, sees each cursor that is asked for and wraps each statement.
+    """While entered, calls `before_cursor` for each new cursor and wraps each statement.
 
-    Execute wrappers alone would miss `copy` and `callproc`.
+    This lets an inline step get a savepoint only if it runs SQL. A savepoint for every step would
+    cost two statements each: 19 in place of 1 to start a workflow of eight such steps. The public
+    `execute_wrapper` is not enough, since it misses `copy` and `callproc`, and a failed step's COPY
+    would be committed. So `connection.cursor` is patched too.
     """
 
     def __init__(
@@ -100,9 +106,9 @@ class GuardedHook:
 
 
 class RollbackWitness(GuardedHook):
-    """Finds out whether the place at which it was made is rolled back, by any savepoint.
+    """A commit hook that shows whether the savepoints around its creation were rolled back.
 
-    Django says that in one way only: it drops the commit hooks that were added there.
+    Django reports such a rollback in one way only: it drops the hooks that were added there.
     """
 
     def __init__(self, using: str) -> None:
@@ -115,17 +121,23 @@ class RollbackWitness(GuardedHook):
 
 
 def not_rolled_back(using: str, witnesses: Collection[RollbackWitness]) -> set[RollbackWitness]:
+    """Return the witnesses that have committed, or are still pending in the open transaction."""
     pending = {id(hook) for _, hook, _ in _hooks(using)}
     return {witness for witness in witnesses if witness.committed or id(witness) in pending}
 
 
 def count_commit_hooks(using: str) -> int:
-    """Count the hooks of the open transaction. The functions below take that as `since`."""
+    """Count the open transaction's `on_commit` hooks. Functions below take the count as `since`."""
     return len(_hooks(using))
 
 
 def guard_commit_hooks(using: str, since: int, instance: Any = "", node: str = "") -> bool:
-    """Have the hooks from a position on log their failures. Returns whether there are any."""
+    """Wrap each hook from position `since` on in a `GuardedHook`, and say if there are any.
+
+    The site's code adds these hooks, so `on_commit(robust=True)` is not ours to pass. Unwrapped,
+    one that fails makes a committed verb raise, and the hooks that keep uploads and wake workers
+    never run.
+    """
     hooks = _hooks(using)
     for position, (savepoints, hook, robust) in enumerate(hooks[since:], since):
         if not isinstance(hook, GuardedHook):
@@ -134,6 +146,11 @@ def guard_commit_hooks(using: str, since: int, instance: Any = "", node: str = "
 
 
 def drop_commit_hooks(using: str, since: int) -> None:
+    """Remove the hooks from position `since` on, which a failed step added.
+
+    Django drops hooks only when an `atomic` block rolls back, and a `LazySavepoint` is not one.
+    Without this, a failed step's hooks would run when its turn commits.
+    """
     del _hooks(using)[since:]
 
 
@@ -155,7 +172,7 @@ def delete_in_one_statement(rows: QuerySet[Any], using: str) -> int:
 
 
 def loaded_relation(row: Model, name: str) -> Model | None:
-    """Give a related object only if that takes no query."""
+    """Return a related object if it is cached on the row, or else None."""
     related: Model | None = row._state.fields_cache.get(name)
     return related
 
@@ -194,11 +211,12 @@ def may_overwrite(storage: Storage) -> bool:
 
 
 def names_its_database(rows: QuerySet[Any]) -> bool:
+    """Say whether the queryset has been given a database with `using()`."""
     return rows._db is not None  # type: ignore[attr-defined]
 
 
 def fetched_rows(rows: QuerySet[Any]) -> list[Any]:
-    """Give a queryset's rows only if that takes no query."""
+    """Return the rows that a queryset has already fetched, without running a query."""
     return list(rows._result_cache or ())
 
 

@@ -23,40 +23,47 @@ from orchestra.store.transitions import StatusTransitions
 
 
 class Erasure:
+    """The steps of `engine.forget` for one person. Each step can safely be repeated."""
+
     def __init__(self, using: str, person: Identity) -> None:
         self._using = using
         self._person = person
         self._transitions = StatusTransitions(using)
-        self._their_families: set[UUID] = set()
+        self._persons_families: set[UUID] = set()
 
-    def look_back(self) -> None:
-        """Learn from history the names that they had at the time, and where they took part."""
+    def collect_from_history(self) -> None:
+        """Collect the person's former names, and the families in which they took part."""
         person = self._person
-        events = self._rows(Event).filter(self._acted()).order_by()
+        events = self._rows(Event).filter(self._person_is_actor()).order_by()
         person.names |= set(events.values_list("actor_name", flat=True).distinct()) - {""}
-        self._their_families = set(events.values_list("instance__root", flat=True).distinct())
+        self._persons_families = set(events.values_list("instance__root", flat=True).distinct())
         if person.key is not None:
             tasks = self._rows(Task).filter(assignee=person.key).order_by()
-            self._their_families |= set(tasks.values_list("instance__root", flat=True))
+            self._persons_families |= set(tasks.values_list("instance__root", flat=True))
 
-    def _acted(self) -> Q:
+    def _person_is_actor(self) -> Q:
+        """Match the events whose actor is the person, by key or else by name."""
         by_name = Q(actor=None, actor_name__in=self._person.names)
         return by_name if self._person.key is None else by_name | Q(actor=self._person.key)
 
-    def _is_theirs(self, key: Any) -> bool:
-        """Of someone who is known only by name, any key that no user has might be theirs."""
+    def _is_persons_key(self, key: Any) -> bool:
+        """Say whether a stored user key is the person's.
+
+        For a deleted user, who is known only by name, any key that no user has counts as theirs.
+        """
         if self._person.key is not None:
             return str(key) == str(self._person.key)
         return not self._rows(get_user_model()).filter(pk=eligibility.key_from(str(key))).exists()
 
     def drop_drafts(self) -> int:
+        """Delete the person's drafts, and ownerless drafts of closed tasks, and count them."""
         tokens = self._rows(Token).filter(memo__has_key="drafts")
         roots = {
             token.root
             for token in _paged(tokens.annotate(root=F("instance__root")).only("memo"))
-            if any(map(self._is_theirs, token._notes.drafts))
+            if any(map(self._is_persons_key, token._notes.drafts))
         }
-        # A task does not say who wrote its draft, and one that is closed has no use for it.
+        # A task does not record who wrote its draft, and a closed task needs none.
         ownerless = Q(assignee=None) & ~Q(status__in=LIVE_TASK)
         held = Q(pk__in=[]) if self._person.key is None else Q(assignee=self._person.key)
         tasks = self._rows(Task).filter(ownerless | held).exclude(draft={})
@@ -66,12 +73,18 @@ class Erasure:
         )
 
     def _drop_drafts_of(self, root_id: UUID, tasks: QuerySet[Task]) -> int:
-        """Raising each sequence makes a turn that has read the tokens without the lock miss."""
+        """Delete the person's drafts in one family, under its lock, and count the tasks changed.
+
+        The sequence number of each live instance is raised, so that a turn which read the tokens
+        without the lock fails its guard and does not write the drafts back.
+        """
         locks.lock_family(self._using, locks.Family(root_id), locks.LockWait.FULL)
         drafts_of_others = {}
         for token in self._rows(Token).filter(instance__root=root_id, memo__has_key="drafts"):
             notes = TokenNotes(token.memo)
-            kept = {key: draft for key, draft in notes.drafts.items() if not self._is_theirs(key)}
+            kept = {
+                key: draft for key, draft in notes.drafts.items() if not self._is_persons_key(key)
+            }
             if kept != notes.drafts:
                 notes.drafts = kept
                 drafts_of_others[token.pk] = list(kept.values())
@@ -88,24 +101,27 @@ class Erasure:
         return len(changed)
 
     def rewrite_what_events_say(self) -> set[int]:
+        """Replace the person's names in events' data, and return the ids of the changed events."""
         events = self._rows(Event).annotate(
             text=Cast("data", TextField()), root=F("instance__root")
         )
         mentions = self._mentions("text")
         if self._person.key is not None:
-            # They may have had a name then that nothing else remembers.
+            # The person may have had a name at the time that is recorded nowhere else.
             mentions |= Q(text__contains='"assignee_id"') | Q(text__contains='"on_behalf_of_id"')
-        return self._rewrite(events.filter(mentions), self._event)
+        return self._rewrite(events.filter(mentions), self._erased_event)
 
     def rewrite_who_acted(self) -> set[int]:
-        events = self._rows(Event).filter(self._acted()).only("actor", "actor_name")
+        """Make the pseudonym the actor of the person's events, and return those events' ids."""
+        events = self._rows(Event).filter(self._person_is_actor()).only("actor", "actor_name")
         changes = {"actor_id": None, "actor_name": self._person.pseudonym}
         return self._rewrite(events, lambda event: changes)
 
-    def _event(self, event: Any) -> Columns:
+    def _erased_event(self, event: Any) -> Columns:
+        """Return the changes that take the person's names out of one event's data."""
         person = self._person
         data = dict(event.data)
-        took_part = event.root in self._their_families
+        took_part = event.root in self._persons_families
         for role in ("assignee", "on_behalf_of"):
             if event.kind == Event.Kind.TASK_CLAIMED and role == "assignee":
                 if person.matches(event.actor_id, event.actor_name):
@@ -115,42 +131,47 @@ class Erasure:
         if "message" in data:
             data["message"] = person.without_names(data["message"], took_part=took_part)
         values = {name: data[name] for name in ("answers", "variables") if name in data}
-        named = self._in_values(values, person.words if took_part else set())
-        return {"data": self._in_values(data | named, set())}
+        named = self._erased_values(values, person.words if took_part else set())
+        return {"data": self._erased_values(data | named, set())}
 
     def _is_named(self, data: Columns, role: str) -> bool:
-        """Unlike a foreign key, a key in the data outlives its user."""
+        """Say whether an event's data names the person in a role, such as "assignee".
+
+        Unlike a foreign key, a key in the data is still there after its user is deleted.
+        """
         key = data.get(f"{role}_id")
         has_their_name = data[role] in self._person.names
         if key is None:
             return has_their_name
-        return (has_their_name or self._person.key is not None) and self._is_theirs(key)
+        return (has_their_name or self._person.key is not None) and self._is_persons_key(key)
 
-    def _in_values(self, value: Any, names: set[str], key: str = "") -> Any:
-        """Replace their address anywhere, and a whole value that is one of these names."""
+    def _erased_values(self, value: Any, names: set[str], key: str = "") -> Any:
+        """Copy JSON data, replacing the person's e-mail address and any value in `names`."""
         if key in ("files", "label"):  # The name of a file is the only way to it.
             return value
         if isinstance(value, dict):
-            return {key: self._in_values(item, names, key) for key, item in value.items()}
+            return {key: self._erased_values(item, names, key) for key, item in value.items()}
         if isinstance(value, list):
-            return [self._in_values(item, names) for item in value]
+            return [self._erased_values(item, names) for item in value]
         if not isinstance(value, str):
             return value
         return self._person.pseudonym if value in names else self._person.without_addresses(value)
 
     def rewrite_the_rest(self) -> None:
+        """Replace the person's names in the columns of `_TEXTS`, and as the sender of messages."""
         person = self._person
         for model, names in _TEXTS.items():
             rows = self._rows(model).filter(self._mentions(*names))
             if model is Incident:
                 rows = rows.annotate(root=F("instance__root"))
-            self._rewrite(rows.only(*names), partial(self._texts, names))
+            self._rewrite(rows.only(*names), partial(self._erased_texts, names))
         sent = Q(sender_name__in=person.names)
         if person.key is not None:
             sent |= Q(sent_by=person.key)
-        self._rewrite(self._rows(Message).filter(sent), self._message)
+        self._rewrite(self._rows(Message).filter(sent), self._erased_sender)
 
-    def _texts(self, names: tuple[str, ...], row: Any) -> Columns:
+    def _erased_texts(self, names: tuple[str, ...], row: Any) -> Columns:
+        """Return a row's text columns `names`, with the person's names replaced."""
         changes = {}
         for name in names:
             if not (text := getattr(row, name)):
@@ -158,20 +179,23 @@ class Erasure:
             if name.endswith("reason"):  # People wrote it, and a login may be just a word there.
                 text = self._person.without_addresses(text)
             else:
-                took_part = getattr(row, "root", None) in self._their_families
+                took_part = getattr(row, "root", None) in self._persons_families
                 text = self._person.without_names(
                     text, took_part=took_part or name == "discarded_by"
                 )
             changes[name] = storable_text(text, row._meta.get_field(name).max_length or len(text))
         return changes
 
-    def _message(self, message: Message) -> Columns:
+    def _erased_sender(self, message: Message) -> Columns:
         if not self._person.matches(message.sent_by_id, message.sender_name):
             return {}
         return {"sent_by_id": None, "sender_name": self._person.pseudonym}
 
     def unlink(self) -> None:
-        """Cut the links by which pages would find their name. Live instances decide by theirs."""
+        """Clear the foreign keys to the person, through which pages would still show their name.
+
+        Those of live instances stay, since a workflow may route by who started it or did a task.
+        """
         if (key := self._person.key) is None:
             return
         for model, name, is_over in _LINKS:
@@ -181,7 +205,7 @@ class Erasure:
         self._rewrite(absences, lambda row: {"reason": "", "revoke_reason": ""})
 
     def still_mentioned_in(self, model: type[Model]) -> list[UUID]:
-        """List the instances, or the messages, whose data holds one of their names."""
+        """List the ids of the instances, or messages, whose data still has a name of the person."""
         found: set[UUID] = set()
         for part, id, columns in _SITES_DATA[model]:
             texts = {f"text_of_{name}": Cast(name, TextField()) for name in columns}
@@ -192,6 +216,7 @@ class Erasure:
         return sorted(found)
 
     def _mentions(self, *columns: str) -> Q:
+        """Match the rows in which any of these columns contains a name of the person."""
         match = Q(pk__in=[])
         for column in columns:
             for spelling in self._person.spellings:
@@ -199,6 +224,7 @@ class Erasure:
         return match
 
     def _rewrite(self, rows: QuerySet[Any], changes_for: Callable[[Any], Columns]) -> set[Any]:
+        """Apply `changes_for` to each row in its own transaction, and return the changed ids."""
         changed = set()
         for row in _paged(rows):
             changes = changes_for(row)
@@ -213,12 +239,12 @@ class Erasure:
 
 
 def _paged(rows: QuerySet[Any]) -> Iterator[Any]:
-    """Only keys are sorted, since MySQL runs out of memory if it sorts large rows."""
+    """Yield rows a page at a time. Only keys are sorted: MySQL cannot sort large rows."""
     keys = rows.order_by("pk").values_list("pk", flat=True)
     rest = keys
-    while some := list(rest[:CHUNK]):
-        yield from rows.filter(pk__in=some).order_by()
-        rest = keys.filter(pk__gt=some[-1])
+    while chunk := list(rest[:CHUNK]):
+        yield from rows.filter(pk__in=chunk).order_by()
+        rest = keys.filter(pk__gt=chunk[-1])
 
 
 _TEXTS: dict[type[Model], tuple[str, ...]] = {
@@ -230,14 +256,14 @@ _TEXTS: dict[type[Model], tuple[str, ...]] = {
 }
 
 
-def _is_over(root: str) -> Q:
-    """A failed instance may yet be redriven, and then decide by who started it."""
+def _has_ended_for_good(root: str) -> Q:
+    """Match rows whose root instance has ended and cannot be redriven, as a failed one can."""
     return ~Q(**{f"{root}__status__in": [*LIVE_INSTANCE, Instance.Status.FAILED]})
 
 
-_ENDED = _is_over("instance__root")
+_ENDED = _has_ended_for_good("instance__root")
 _LINKS: tuple[tuple[type[Model], str, Q], ...] = (
-    (Instance, "started_by", _is_over("root")),
+    (Instance, "started_by", _has_ended_for_good("root")),
     (Task, "assignee", _ENDED),
     (Task, "completed_by", _ENDED),
     (Incident, "resolved_by", Q()),

@@ -109,7 +109,7 @@ def next_fetchable_at(using: str, queue: str | None) -> datetime | None:
         for job in due.due_in(partition, ("memo",), 1):
             if (limit := _limit_of(partition, job)) is None:
                 return now
-            if (use := limits.read(using, limit)).has_a_place(limit):
+            if (use := limits.read(using, limit)).has_spare_concurrency(limit):
                 times.append(max(now, use.rate_allows_at(limit)))
         if now in times[-1:]:
             break
@@ -129,7 +129,7 @@ class _Fetch:
         self._partitions = Partitions(using, options.queue, timezone.now())
         self._fetched = Fetched()
         self._remaining = min(options.max_jobs, CHUNK)
-        self._uses: dict[str, limits.Use | None] = {}
+        self._uses: dict[str, limits.Usage | None] = {}
         self._blocked_prefixes: set[str] = set()  # A limit allows no more jobs under these.
         self._blocked_count = 0
 
@@ -236,7 +236,7 @@ class _Fetch:
 
     def _usage_if_allowed(
         self, partition: str, limit: JobLimit, now: datetime, *, is_first: bool
-    ) -> limits.Use | None:
+    ) -> limits.Usage | None:
         """Lock a limit's row, and return its usage if the limit allows another attempt now.
 
         Otherwise return None, and note when a later fetch may succeed.
@@ -251,7 +251,7 @@ class _Fetch:
             self._look_again_at(allowed_at)
             if is_first and self._blocked_count >= POSTPONE_THRESHOLD:
                 self._postpone(partition, allowed_at)
-        elif use.has_a_place(limit):
+        elif use.has_spare_concurrency(limit):
             return use
         self._blocked_count += 1
         if not limit["key_digest"]:

@@ -91,13 +91,14 @@ def delete_uncommitted(using: str) -> None:
     for name in names:
         if (marker := _MARKER.fullmatch(name)) and int(marker["time"]) < before:
             try:
-                _settle(using, f"{MARKERS}/{name}")
+                _resolve_marker(using, f"{MARKERS}/{name}")
             except Exception:
                 log.failure("sweep_failed", f"retention could not deal with {MARKERS}/{name}")
     _delete_if_empty(MARKERS)
 
 
-def _settle(using: str, marker: str) -> None:
+def _resolve_marker(using: str, marker: str) -> None:
+    """Delete an old marker, and also its file unless a row refers to the file."""
     # The marker may be gone or cut short, or name a field that has since been removed.
     with suppress(FileNotFoundError, json.JSONDecodeError, LookupError):
         with default_storage.open(marker) as content:

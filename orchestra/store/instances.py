@@ -21,7 +21,11 @@ def insert(using: str, instances: list[InstanceState]) -> None:
 
 
 def insert_with_keys(using: str, instance: InstanceState) -> Instance | None:
-    """Insert an instance, which takes its keys. If it has been started before, give that one."""
+    """Insert an instance and reserve its idempotency key and unique key.
+
+    Return None once it is inserted, or else the earlier instance with the same idempotency key.
+    Raise `AlreadyRunning` if a live instance has the unique key.
+    """
     columns = rows.instance_columns(instance)
     for tries_left in reversed(range(MAX_TRIES)):
         try:
@@ -42,12 +46,14 @@ def insert_with_keys(using: str, instance: InstanceState) -> Instance | None:
 
 
 def _holder(using: str, claim: str, columns: rows.Columns) -> Instance | None:
+    """Return the stored instance that has the same value in the unique column `claim`."""
     if columns[claim] is None:
         return None
     return Instance.objects.using(using).filter(**{claim: columns[claim]}).first()
 
 
 def used_start_claims(using: str, claims: list[str]) -> set[str]:
+    """Return those of these idempotency keys' digests that an instance already has."""
     found = table(Instance, using).select(["start_claim"], {"start_claim__in": claims})
     return {row["start_claim"] for row in found}
 

@@ -1,4 +1,4 @@
-"""What is true after every commit, as queries for the rows of which it is not."""
+"""The invariants that hold after every commit, each as a query for the rows that break it."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -33,7 +33,7 @@ def stranded_tokens(using: str) -> QuerySet[Token]:
 
 
 def idle_instances(using: str) -> QuerySet[Instance]:
-    """Find instances that should be moving, with no token that waits for anything but another."""
+    """Find running or closing instances whose tokens, if any, only wait for each other."""
     passive = Q(waits_for__in=[Wait.JOIN, Wait.RACE, Wait.SCOPE, Wait.ITEMS, Wait.SLOT])
     movers = Token.objects.live().filter(
         ~passive | Q(status=TokenStatus.ERROR), instance=OuterRef("pk")
@@ -61,23 +61,26 @@ def leftovers(using: str) -> dict[str, QuerySet[Any]]:
 
 
 def key_holders(using: str) -> QuerySet[Instance]:
+    """Find finished instances that still hold their unique key."""
     return Instance.objects.using(using).filter(
         ~Q(status__in=LIVE_INSTANCE), live_claim__isnull=False
     )
 
 
 def stray_tasks(using: str) -> QuerySet[Task]:
+    """Find open tasks whose token no longer waits."""
     waiting = Token.objects.filter(pk=OuterRef("token"), status=TokenStatus.PARKED)
     return Task.objects.using(using).open().filter(~Exists(waiting))
 
 
 def stray_incidents(using: str) -> QuerySet[Incident]:
+    """Find open incidents whose token is no longer stopped by an error."""
     stopped = Token.objects.filter(pk=OuterRef("token"), status=TokenStatus.ERROR)
     return Incident.objects.using(using).open().filter(~Exists(stopped))
 
 
 def broken(using: str) -> Iterator[tuple[str, QuerySet[Any, Any]]]:
-    """Yield each invariant's failure in words, with the ids of the instances that fail it."""
+    """Yield a description of each kind of violation, with the ids of the instances affected."""
 
     def owners(rows: QuerySet[Any]) -> QuerySet[Any, Any]:
         return rows.values_list("instance_id", flat=True).distinct()

@@ -22,10 +22,15 @@ class QueuedChild(NamedTuple):
 
 
 def find(using: str, lane_id: str) -> list[QueuedChild]:
-    """Return the queued children of a circle for which this lane waits, or an empty list."""
+    """Return the queued children that form a deadlock on which this lane waits, or `[]`.
+
+    A lane is stuck if each of its holders waits for a child that is queued in a stuck lane.
+    """
     waits = _waits_from(using, lane_id)
     stuck = set(waits)
-    while moving := {id for id in stuck if not all(_any_in(some, stuck) for some in waits[id])}:
+    while moving := {
+        id for id in stuck if not all(_any_in(children, stuck) for children in waits[id])
+    }:
         stuck -= moving
     path: dict[str, QueuedChild] = {}
     while lane_id in stuck and lane_id not in path:
@@ -39,7 +44,10 @@ def _any_in(children: list[QueuedChild], lane_ids: set[str]) -> bool:
 
 
 def _waits_from(using: str, lane_id: str) -> dict[str, list[list[QueuedChild]]]:
-    """For each full lane that this one depends on, list what each of its holders waits for."""
+    """Map this lane, and those it depends on, to the queued children that each holder awaits.
+
+    A lane is left out if it has a free place, or a holder with no children, since it can move.
+    """
     occupancies = {lane_id: Occupancy(using, lane_id)}
     waits = {}
     to_visit = [lane_id]
@@ -70,7 +78,10 @@ def _is_full(using: str, occupancy: Occupancy) -> bool:
 
 
 def _queued_descendants(using: str, roots: set[UUID]) -> dict[UUID, list[QueuedChild]]:
-    """Give each instance of these families its queued descendants, one for each parent and lane."""
+    """Map the instances of these families to their queued descendants.
+
+    Of the children that share a parent and a lane, only the newest is listed.
+    """
     family = Instance.objects.using(using).live().filter(root__in=roots)
     parents = dict(family.filter(HAS_CHILDREN).values_list("id", "parent"))
     queued = family.filter(status=InstanceStatus.QUEUED, parent__isnull=False)

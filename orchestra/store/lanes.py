@@ -1,4 +1,4 @@
-"""A lane's queue and slots. `next_in_line` needs the lane's lock."""
+"""A lane's queue and slots. `next_to_admit` needs the lane's lock."""
 
 from typing import NamedTuple
 from uuid import UUID
@@ -58,24 +58,30 @@ class Occupancy:
 
 
 def place(name: str, key: str, limit: int) -> LanePlace:
+    """Identify the lane with this name and key. Nothing is read or stored."""
     return LanePlace(digest(name, key), name, key, limit)
 
 
-def lock(using: str, wanted: LanePlace) -> Lane:
-    """Lock a lane's row, which the first admission to it makes."""
-    rows = locks.locking(Lane.objects.using(using).filter(pk=wanted.id))
+def lock(using: str, lane_place: LanePlace) -> Lane:
+    """Lock a lane's row and return it, inserting the row if this is the lane's first use."""
+    rows = locks.locking(Lane.objects.using(using).filter(pk=lane_place.id))
     if not rows.exists():
         try:
             with transaction.atomic(using=using):
-                StatusTransitions(using).insert(Lane, [wanted._asdict()])
+                StatusTransitions(using).insert(Lane, [lane_place._asdict()])
         except IntegrityError:
             pass  # Another admission made it, and has committed.
     lane: Lane = rows.get()
     return lane
 
 
-def next_in_line(using: str, lane: Lane, limit: int) -> Admission | None:
-    """Number the newcomers, free finished slots, and give the instance to admit, if any."""
+def next_to_admit(using: str, lane: Lane, limit: int) -> Admission | None:
+    """Return the queued instance to admit next, or None if none can be admitted.
+
+    First give tickets to new arrivals, and free the places of finished instances. A child that can
+    borrow an ancestor's place goes first, and then the lowest ticket. The caller holds the lane's
+    lock.
+    """
     transitions = StatusTransitions(using)
     members = Instance.objects.using(using).filter(lane=lane.pk)
     queue = members.filter(status=InstanceStatus.QUEUED)
@@ -112,7 +118,7 @@ def put_first(using: str, id: UUID) -> None:
 
 
 def superseded_by(using: str, instance: InstanceState) -> list[str]:
-    """If an instance's lane is new, find the older lanes that its workflow is still in."""
+    """If an instance's lane has no row yet, list the older lanes that its workflow still uses."""
     rows = Lane.objects.using(using)
     if rows.filter(pk=instance.lane).exists():
         return []

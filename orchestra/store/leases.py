@@ -25,19 +25,22 @@ from orchestra.store.transitions import StatusTransitions
 
 @dataclass(frozen=True)
 class Lease:
+    """A worker's hold on one job. `fence` tells it from earlier and later leases on the token."""
+
     token_id: UUID
     fence: int
     deadline: datetime | None  # The step's timeout, past which the lease is not extended.
-    counted: bool  # Whether the fetch used an attempt.
-    attempts: int  # With this one.
+    counted: bool  # Whether taking the lease used up an attempt.
+    attempts: int  # The attempts so far, including this one.
     is_an_overrun: bool = False
 
     @property
     def overrun(self) -> "Lease":
-        """The lease to which it passes if its step runs on past the deadline."""
+        """The lease that takes over if the step's thread runs on past the deadline."""
         return Lease(overruns.id_of(self.token_id, self.fence), self.fence, None, False, 0, True)
 
     def expiry(self, now: datetime, length: timedelta | None = None) -> datetime:
+        """Return when the lease ends if it is taken or renewed now. The deadline caps it."""
         return min(filter(None, [now + (length or conf.duration("LEASE")), self.deadline]))
 
 
@@ -49,14 +52,14 @@ def due(using: str) -> QuerySet[Token]:
 
 
 def due_here(using: str) -> QuerySet[Token]:
-    """Keep those that the site's own workers run."""
+    """List the due jobs that the site's own workers run, and so no external ones."""
     return due(using).filter(Q(line=None) | Q(line__lt=lines.EXTERNAL))
 
 
 def grant(
     token: rows.Columns, now: datetime, length: timedelta | None = None
 ) -> tuple[Lease, rows.Columns]:
-    """Give a ready token's next lease, and the changes that take it."""
+    """Return a ready token's next lease, and the column changes for the caller to write."""
     timeout = TokenNotes(token["memo"]).timeout
     counted = token["waits_for"] == Wait.WORKER
     fence = token["fence"] + 1
@@ -67,17 +70,23 @@ def grant(
 
 
 def is_poison(memo: Memo) -> bool:
-    """A job that has lapsed twice may be what kills its workers, so it is run alone."""
+    """Say whether a job's lease has lapsed twice. Such a job may kill workers, so it runs alone."""
     return TokenNotes(memo).lapses >= 2
 
 
 def is_live(token: rows.Columns) -> bool:
-    """A job that was withdrawn while it ran keeps its lease until it reports or that lapses."""
+    """Say whether a token's row has a lease.
+
+    A job that was withdrawn while it ran keeps its lease until it reports or the lease lapses.
+    """
     return token["status"] in (TokenStatus.RUNNING, TokenStatus.CANCELLED) and bool(token["due_at"])
 
 
 def extend(using: str, leases: Collection[Lease]) -> list[Lease]:
-    """Extend leases and return those that are over. A row that is locked just now is neither."""
+    """Renew leases, and return those whose jobs have been withdrawn or lost.
+
+    A row that is locked just now is skipped: its lease is neither renewed nor returned.
+    """
 
     def attempt() -> list[Lease]:
         locks.begin(using)
@@ -85,8 +94,8 @@ def extend(using: str, leases: Collection[Lease]) -> list[Lease]:
         lock = vendors.for_update(using, skip=True)
         stored = {
             row["id"]: row
-            for some in chunks(lease.token_id for lease in leases)
-            for row in table(Token, using).select(names, {"pk__in": some}, lock=lock)
+            for chunk in chunks(lease.token_id for lease in leases)
+            for row in table(Token, using).select(names, {"pk__in": chunk}, lock=lock)
         }
         now = timezone.now()
         over = []
@@ -98,7 +107,7 @@ def extend(using: str, leases: Collection[Lease]) -> list[Lease]:
                 over.append(lease)
             # A cleanup waits for a withdrawn job that is still running, so its lease goes on too.
             if is_live(row) and row["fence"] == lease.fence:
-                changes = {"due_at": _extended(using, lease, now)}
+                changes = {"due_at": _next_expiry(using, lease, now)}
                 guard = {"fence": lease.fence}
                 updates.append(Update(Token, [lease.token_id], [row["status"]], changes, guard))
         StatusTransitions(using).move_each(updates)
@@ -107,7 +116,7 @@ def extend(using: str, leases: Collection[Lease]) -> list[Lease]:
     return transact(using, attempt)
 
 
-def _extended(using: str, lease: Lease, now: datetime) -> datetime:
+def _next_expiry(using: str, lease: Lease, now: datetime) -> datetime:
     if lease.is_an_overrun:
         [row] = table(Token, using).select(["memo"], {"pk": lease.token_id})
         lease = replace(lease, deadline=TokenNotes(row["memo"]).counts_until)
@@ -124,14 +133,14 @@ def extend_by(using: str, lease: Lease, length: timedelta) -> bool:
 
 
 def note_progress(using: str, lease: Lease, progress: Progress) -> bool:
-    """Returns False if the row is locked just now, since no step should wait for a turn."""
+    """Store a step's progress. If the row is locked, return False rather than wait."""
 
     def attempt() -> bool:
         locks.begin(using)
         lock = vendors.for_update(using, skip=True)
         if not table(Token, using).select(["id"], {"pk": lease.token_id}, lock=lock):
             return False
-        _change(using, lease, lease_notes={"fence": lease.fence, "progress": progress})
+        _update_if_held(using, lease, lease_notes={"fence": lease.fence, "progress": progress})
         return True
 
     return transact(using, attempt)
@@ -142,10 +151,12 @@ def give_back(using: str, lease: Lease) -> None:
     if Token.objects.using(using).filter(pk=lease.token_id, role=Role.ABANDONED).exists():
         return  # It is never run again.
     attempts = lease.attempts - lease.counted
-    _change(using, lease, status=TokenStatus.READY, due_at=timezone.now(), attempts=attempts)
+    _update_if_held(
+        using, lease, status=TokenStatus.READY, due_at=timezone.now(), attempts=attempts
+    )
 
 
-def _change(using: str, lease: Lease, **changes: Any) -> int:
+def _update_if_held(using: str, lease: Lease, **changes: Any) -> int:
     transitions = StatusTransitions(using)
     return transitions.move(
         Token, [lease.token_id], [TokenStatus.RUNNING], changes, fence=lease.fence

@@ -54,6 +54,7 @@ class IllegalMove(Exception):
 
 @cache
 def sources(model: type[Model], target: str) -> tuple[str, ...]:
+    """Return the statuses from which a row of this model may move to `target`."""
     return tuple(source for source, targets in LEGAL[model].items() if target in targets)
 
 

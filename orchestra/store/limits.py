@@ -1,4 +1,7 @@
-"""Counting what a limit has let through. A fetch does that only while it holds the limit's row."""
+"""Counting the attempts that a concurrency or rate limit has allowed.
+
+A fetch changes the counts only while it holds the lock on the limit's row.
+"""
 
 from bisect import insort
 from dataclasses import dataclass, field
@@ -23,14 +26,18 @@ from orchestra.store.transitions import StatusTransitions
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _TICK = timedelta(microseconds=1)
-KEPT_FOR = timedelta(hours=1)  # After its fetches have ceased to count.
+KEPT_FOR = timedelta(hours=1)  # How long a row is kept after its attempts have ceased to count.
 
 LeaseId = tuple[UUID, int]  # A token, and its fence.
 
 
 @dataclass
-class Use:
-    """A rate counts attempts from when they begin. Until then, each may begin at any moment."""
+class Usage:
+    """The attempts that count against one limit and key.
+
+    `leases` count towards concurrency. A rate counts `beginnings`, the times at which attempts
+    began in microseconds, and also the `unbegun` leases, which may begin at any moment.
+    """
 
     id: str
     leases: list[LeaseId] = field(default_factory=list)  # Those that are live.
@@ -39,10 +46,11 @@ class Use:
     expires_at: datetime = _EPOCH
     has_changed: bool = False
 
-    def has_a_place(self, limit: JobLimit) -> bool:
+    def has_spare_concurrency(self, limit: JobLimit) -> bool:
         return limit["concurrency"] is None or len(self.leases) < limit["concurrency"]
 
     def rate_allows_at(self, limit: JobLimit) -> datetime:
+        """Return when the rate allows another attempt. A time in the past means at once."""
         if limit["rate"] is None or len(self.beginnings) + len(self.unbegun) < limit["rate"]:
             return _EPOCH
         if (room := limit["rate"] - len(self.unbegun)) <= 0:
@@ -50,10 +58,12 @@ class Use:
         return _EPOCH + self.beginnings[-room] * _TICK + limit["per"]
 
     def add(self, limit: JobLimit, lease: LeaseId, now: datetime) -> None:
+        """Count a new lease against the limit."""
         if limit["concurrency"]:
             self.leases.append(lease)
         if limit["rate"]:
-            # All in the window are kept, since jobs of another version may allow more of them.
+            # Every start within the window is kept, since another version of the workflow may have
+            # a higher rate.
             since = (now - limit["per"] - _EPOCH) // _TICK
             self.beginnings = [moment for moment in self.beginnings if moment > since]
             self.unbegun.append(lease)
@@ -61,6 +71,7 @@ class Use:
         self.has_changed = True
 
     def note_begun(self, lease: LeaseId, moment: datetime) -> None:
+        """Record when a leased attempt began. The rate counts it from then."""
         if lease in self.unbegun:
             self.unbegun.remove(lease)
             insort(self.beginnings, (moment - _EPOCH) // _TICK)
@@ -70,13 +81,13 @@ def id_of(limit: JobLimit) -> str:
     return digest(limit["name"], limit["key_digest"])
 
 
-def read(using: str, limit: JobLimit) -> Use:
-    """Look with no lock, which is good enough to tell people and to choose when to lease."""
-    return _load(using, id_of(limit)) or Use(id_of(limit))
+def read(using: str, limit: JobLimit) -> Usage:
+    """Read a limit's usage with no lock, which is enough for display and for timing a fetch."""
+    return _load(using, id_of(limit)) or Usage(id_of(limit))
 
 
-def lock(using: str, limit: JobLimit) -> Use | None:
-    """Give None if another fetch is counting just now."""
+def lock(using: str, limit: JobLimit) -> Usage | None:
+    """Lock a limit's row, creating it if need be, and return its usage. None means it is busy."""
     id = id_of(limit)
     if use := _load(using, id, vendors.for_update(using, skip=True)):
         return use
@@ -87,10 +98,10 @@ def lock(using: str, limit: JobLimit) -> Use | None:
             StatusTransitions(using).insert(LimitUse, [{"id": id, "expires_at": _EPOCH}])
     except IntegrityError:
         return None
-    return Use(id)
+    return Usage(id)
 
 
-def save(using: str, use: Use) -> None:
+def save(using: str, use: Usage) -> None:
     changes = {
         "leases": [[str(id), fence] for id, fence in use.leases],
         "unbegun": [[str(id), fence] for id, fence in use.unbegun],
@@ -101,7 +112,7 @@ def save(using: str, use: Use) -> None:
 
 
 def note_begun(using: str, id: str, moments: dict[LeaseId, datetime]) -> bool:
-    """Return False if a fetch is counting just now."""
+    """Store when attempts under a limit began. Return False if the limit's row is locked."""
 
     def attempt() -> bool:
         locks.begin(using)
@@ -113,7 +124,7 @@ def note_begun(using: str, id: str, moments: dict[LeaseId, datetime]) -> bool:
 
 
 def forget_unused(using: str) -> None:
-    """Delete the rows that count nothing any more, of which keys would leave ever more."""
+    """Delete the rows that no longer count anything. A limit has a row for each key ever used."""
     long_ago = timezone.now() - KEPT_FOR
     uses = LimitUse.objects.using(using)
 
@@ -128,21 +139,23 @@ def forget_unused(using: str) -> None:
         transact(using, partial(forget, ids))
 
 
-def _is_unused(use: Use, long_ago: datetime) -> bool:
+def _is_unused(use: Usage, long_ago: datetime) -> bool:
     return not (use.leases or use.unbegun) and use.expires_at < long_ago
 
 
 def _load(
     using: str, id: str, lock: str = "", begun: dict[LeaseId, datetime] | None = None
-) -> Use | None:
+) -> Usage | None:
+    """Read a limit's usage, drop the leases that have ended, and add the start times `begun`."""
     names = ["leases", "unbegun", "claims", "expires_at"]
     for row in table(LimitUse, using).select(names, {"pk": id}, lock=lock):
         leases = [(UUID(token_id), fence) for token_id, fence in row["leases"]]
         unbegun = [(UUID(token_id), fence) for token_id, fence in row["unbegun"] or ()]
         live = _still_live(using, {*leases, *unbegun})
         leases = [lease for lease in leases if lease in live]
-        use = Use(id, leases, list(unbegun), row["claims"], row["expires_at"])
-        # If a lease is over and its worker never said when it began, that may have been just now.
+        use = Usage(id, leases, list(unbegun), row["claims"], row["expires_at"])
+        # If a lease has ended and its worker never reported a start time, assume that it began just
+        # now.
         unreported = {lease: timezone.now() for lease in unbegun if lease not in live}
         for lease, moment in (unreported | (begun or {})).items():
             use.note_begun(lease, moment)
@@ -152,11 +165,11 @@ def _load(
 
 
 def _still_live(using: str, leases: set[LeaseId]) -> set[LeaseId]:
-    """A lease that has passed to an overrun still counts. One statement reads both of its rows."""
+    """Return those of the leases that are still held, by their job or by its overrun's row."""
     live = set()
     names = ["id", "fence", "status", "due_at"]
-    for some in chunks(leases):
-        tokens = {id: id for id, _ in some} | {overruns.id_of(*lease): lease[0] for lease in some}
+    for chunk in chunks(leases):
+        tokens = {id: id for id, _ in chunk} | {overruns.id_of(*lease): lease[0] for lease in chunk}
         rows = table(Token, using).select(names, {"pk__in": list(tokens)})
         live |= {(tokens[row["id"]], row["fence"]) for row in rows if is_live(row)}
     return live

@@ -31,21 +31,24 @@ def load_instances(using: str, ids: Collection[UUID]) -> dict[UUID, InstanceStat
     instances = table(models.Instance, using)
     return {
         columns["id"]: rows.instance_from(columns)
-        for some in chunks(ids)
-        for columns in instances.select(rows.INSTANCE_COLUMNS, {"pk__in": some})
+        for chunk in chunks(ids)
+        for columns in instances.select(rows.INSTANCE_COLUMNS, {"pk__in": chunk})
     }
 
 
 def load_live_tokens(
     using: str, instances: Collection[InstanceState]
 ) -> dict[UUID, list[TokenState]]:
-    """Load all that some instances have, by instance. If that is very many, give none at all."""
+    """Load the live tokens of several instances, by instance id.
+
+    Return `{}` if they average over `USUAL_TOKENS` each. Turns then load only what they need.
+    """
     by_id = {instance.id: instance for instance in instances}
-    most = USUAL_TOKENS * len(by_id)
+    max_tokens = USUAL_TOKENS * len(by_id)
     where = {"instance_id__in": list(by_id), "status__in": LIVE_TOKEN}
     names = ("instance_id", *rows.TOKEN_COLUMNS)
-    found = table(models.Token, using).select(names, where, limit=most + 1) if by_id else []
-    if len(found) > most:
+    found = table(models.Token, using).select(names, where, limit=max_tokens + 1) if by_id else []
+    if len(found) > max_tokens:
         return {}
     tokens: dict[UUID, list[TokenState]] = {id: [] for id in by_id}
     for columns in found:
@@ -58,10 +61,10 @@ def load_instance_with_lone_token(using: str, id: UUID) -> tuple[InstanceState, 
     """In one statement, load an instance and its top-level token, if it has only one."""
     instances = table(models.Instance, using)
     tokens = table(models.Token, using)
-    one, key = instances.where({"pk": id})
+    id_condition, key = instances.where({"pk": id})
     live, cluster = tokens.where({"cluster": id, "status__in": LIVE_TOKEN})
     sql = (
-        f"SELECT * FROM ({instances.selection(rows.INSTANCE_COLUMNS, one)}) one"
+        f"SELECT * FROM ({instances.selection(rows.INSTANCE_COLUMNS, id_condition)}) one"
         f" JOIN ({tokens.selection(rows.TOKEN_COLUMNS, live)} LIMIT 2) token ON 1 = 1"
     )
     if not (found := query(using, sql, key + cluster)):
@@ -73,6 +76,7 @@ def load_instance_with_lone_token(using: str, id: UUID) -> tuple[InstanceState, 
 
 
 def load_tokens(using: str, instance: InstanceState, where: TokenFilter) -> list[TokenState]:
+    """Load an instance's tokens that match a filter, in order, and lock them if it asks."""
     tokens = table(models.Token, using)
     found = list(_select(tokens, ["id"] if where.lock else [*rows.TOKEN_COLUMNS], instance, where))
     if where.lock:
@@ -93,6 +97,7 @@ def load_tokens(using: str, instance: InstanceState, where: TokenFilter) -> list
 def _select(
     tokens: Table, names: list[str], instance: InstanceState, where: TokenFilter
 ) -> Iterator[Columns]:
+    """Translate a `TokenFilter` into queries, and yield the matching rows."""
     asked = {
         "status__in": where.statuses,
         "debt": where.debt,
@@ -103,22 +108,22 @@ def _select(
         "role": where.role,
         "position": where.position,
     }
-    wanted = {lookup: value for lookup, value in asked.items() if value is not None}
+    lookups = {lookup: value for lookup, value in asked.items() if value is not None}
     if where.ids is not None or where.clusters is not None:
         lookup = "cluster__in" if where.ids is None else "pk__in"
-        for some in chunks(where.ids or where.clusters or ()):
-            yield from tokens.select(names, {lookup: some, **wanted}, limit=where.limit)
+        for chunk in chunks(where.ids or where.clusters or ()):
+            yield from tokens.select(names, {lookup: chunk, **lookups}, limit=where.limit)
     elif where.cluster_of is not None:
-        (condition, values) = tokens.where(wanted)
-        (one, id) = tokens.where({"pk": where.cluster_of})
-        cluster = tokens.listed(["cluster"])
-        cluster_of = f"{cluster} = (SELECT {cluster} FROM {tokens.name} WHERE {one})"
+        (condition, values) = tokens.where(lookups)
+        (id_condition, id) = tokens.where({"pk": where.cluster_of})
+        cluster = tokens.column_list(["cluster"])
+        cluster_of = f"{cluster} = (SELECT {cluster} FROM {tokens.name} WHERE {id_condition})"
         limit = f" LIMIT {where.limit:d}" if where.limit else ""
         yield from tokens.fetch(names, f"{cluster_of} AND {condition}{limit}", id + values)
     else:
-        whose = {} if where.parent else {"instance_id": instance.id}
+        of_instance = {} if where.parent else {"instance_id": instance.id}
         order = ["due_at", "id"] if where.due_by else []
-        yield from tokens.select(names, whose | wanted, order=order, limit=where.limit)
+        yield from tokens.select(names, of_instance | lookups, order=order, limit=where.limit)
 
 
 def refresh(using: str, row: Model) -> None:
@@ -129,13 +134,18 @@ def refresh(using: str, row: Model) -> None:
 
 
 def fill(using: str, row: Model, columns: Columns) -> None:
+    """Set a model object's fields from column values, and drop its cached relations."""
     vars(row).update({n: v.value if isinstance(v, Enum) else v for n, v in columns.items()})
     django_internals.forget_relations(row)
     row._state.db = using
 
 
 def find_family(using: str, model: type[Model], id: UUID) -> tuple[UUID, UUID, Columns] | None:
-    """Give the ids of a row's instance and token, and the id and subject of its family's root."""
+    """For an instance, token, task or incident, return what is needed to lock its family.
+
+    That is its instance's id, its token's id (or else its own), and the root's id and subject
+    columns. Return None if the row does not exist.
+    """
     own: Columns = {"instance_id": id}
     if model is not models.Instance:
         names = ["instance_id"] if model is models.Token else ["instance_id", "token_id"]
@@ -143,17 +153,17 @@ def find_family(using: str, model: type[Model], id: UUID) -> tuple[UUID, UUID, C
             return None
         [own] = found
     instances = table(models.Instance, using)
-    about = ["id", "root_id", "subject_type_id", "subject_id"]
-    if not (found := instances.select(about, {"pk": own["instance_id"]})):
+    root_columns = ["id", "root_id", "subject_type_id", "subject_id"]
+    if not (found := instances.select(root_columns, {"pk": own["instance_id"]})):
         return None
     [root] = found
     if root["root_id"] != root["id"]:
-        [root] = instances.select(about, {"pk": root["root_id"]})
+        [root] = instances.select(root_columns, {"pk": root["root_id"]})
     return own["instance_id"], own.get("token_id", id), root
 
 
 def by_short_id(instances: QuerySet[models.Instance], text: str) -> QuerySet[models.Instance]:
-    """Find instances by the end of their id, alone or after a label, as they are shown."""
+    """Filter instances by the last eight digits of their id, with which `text` must end."""
     if not (short := re.search(r"(?:^|[\s#])([0-9a-f]{8})\s*$", text.lower())):
         return instances.none()
     return instances.alias(short=vendors.short_id(instances.db)).filter(short=short[1])

@@ -36,7 +36,7 @@ class Busy(Exception):
 
 @dataclass(frozen=True)
 class Family:
-    """A root instance with all that it has called. These name the rows of its lock."""
+    """A root instance and its descendants, identified by the rows that lock them all."""
 
     root_id: UUID
     subject_type_id: int | None = None
@@ -48,7 +48,7 @@ def locking(queryset: QuerySet[Any, Any], *, skip: bool = False) -> QuerySet[Any
 
 
 def begin(using: str) -> None:
-    """Call this first in any transaction that reads and then writes."""
+    """On SQLite, take the write lock. Call this first in a transaction that reads, then writes."""
     StatusTransitions(using).reserve()
 
 
@@ -72,7 +72,10 @@ def lock_family(
 
 
 def lock_subject(using: str, family: Family, lock_wait: LockWait = LockWait.FULL) -> Model | None:
-    """Lock the subject. It comes first, as it does in a view that saves it and calls a verb."""
+    """Lock and return the family's subject, or None if it has none in this database.
+
+    The subject is locked before the root, as it is in a view that saves it and then calls a verb.
+    """
     model = subject_model(using, family.subject_type_id)
     if model is None or router.db_for_write(model) != using:
         return None
@@ -91,7 +94,7 @@ def subject_model(using: str, subject_type_id: int | None) -> type[Model] | None
 
 @contextmanager
 def waiting(using: str, lock_wait: LockWait) -> Iterator[None]:
-    """Limit the wait for the locks that are taken inside, and for no others."""
+    """With `LockWait.BOUNDED`, time out the lock waits in the block, and raise `Busy`."""
     if lock_wait is not LockWait.BOUNDED or vendors.has_one_writer(using):
         yield
         return
@@ -105,14 +108,15 @@ def waiting(using: str, lock_wait: LockWait) -> Iterator[None]:
 
 
 def lock_roots(using: str, ids: Collection[UUID], *, may_wait: bool) -> dict[UUID, int]:
-    """Lock some roots, or those of them that nobody holds, and give their sequence numbers.
+    """Lock root instances, and return their sequence numbers by id.
 
-    Their subjects are not locked, so no user code may run.
+    Without `may_wait`, roots that are locked already are left out. Subjects are not locked, so the
+    caller must run no user code.
     """
     begin(using)
     lock = vendors.for_update(using, skip=not may_wait)
     return {
         row["id"]: row["sequence"]
-        for some in chunks(ids)
-        for row in table(Instance, using).select(["id", "sequence"], {"pk__in": some}, lock=lock)
+        for chunk in chunks(ids)
+        for row in table(Instance, using).select(["id", "sequence"], {"pk__in": chunk}, lock=lock)
     }

@@ -23,13 +23,14 @@ TTL = timedelta(days=7)
 
 
 def single(row: Columns, key: str) -> Columns:
-    """Address a message's row to whoever waits for its key."""
+    """Complete the row of a message for one receiver: its id, address and workflow to start."""
     where = address(row["tenant"], row["name"], key)
     starts = catalogue.started_by(row["name"], row["tenant"])
     return row | {"id": new_id(), "key": key, "address": where, "starts": "".join(starts[:1])}
 
 
 def listeners(using: str, tenant: str, name: str, root_id: UUID | None = None) -> list[Listener]:
+    """List the tokens that wait for a message of this name under any key, oldest first."""
     prefix = topic(tenant, name)
     waiting = Token.objects.using(using).filter(
         address__gte=prefix, address__lte=prefix + "f" * 32, status=Token.Status.PARKED
@@ -41,7 +42,7 @@ def listeners(using: str, tenant: str, name: str, root_id: UUID | None = None) -
 
 
 def copies(row: Columns, addressees: Iterable[Listener], *, starting: bool) -> list[Columns]:
-    """Make a broadcast: a row for each token that waits, and each workflow that it starts."""
+    """Return a broadcast's rows: one for each addressee, and one for each workflow it starts."""
     for_tokens = [
         row | {"id": new_id(), "addressee": listener.token_id, "address": listener.address}
         for listener in addressees
@@ -54,7 +55,7 @@ def copies(row: Columns, addressees: Iterable[Listener], *, starting: bool) -> l
 
 
 def post(using: str, delta: Delta) -> None:
-    """Store what a turn has sent."""
+    """Store the messages that a turn has sent, and hand kept ones to any successor."""
     rows: list[Columns] = []
     for sent in delta.sent:
         row: Columns = {"name": sent.name, "tenant": sent.tenant, "variables": sent.variables}
@@ -72,15 +73,20 @@ def post(using: str, delta: Delta) -> None:
 
 
 def _pass_on(using: str, delta: Delta, instance: InstanceState) -> None:
-    """Give a successor's listeners what was kept while the instance waited to continue."""
+    """Hand a successor the messages that were kept while its predecessor waited to continue.
+
+    Held messages get a new time to live, and those addressed to one token are readdressed to the
+    successor's token that waits for the same name.
+    """
     if not (instance.stored and instance.stored.continues_at):
         return
     listeners = [token for token in delta.tokens.values() if token.waits_for is Wait.MESSAGE]
     heirs = [t for t in listeners if t.live and t.instance.predecessor_id == instance.id]
     for old in (t for t in listeners if t.instance is instance and t.stored and t.stored.paused):
-        alike = [token for token in heirs if token.message_name == old.message_name]
+        same_name = [token for token in heirs if token.message_name == old.message_name]
         heir = next(
-            (token for token in alike if token.node == old.node), alike[0] if alike else None
+            (token for token in same_name if token.node == old.node),
+            same_name[0] if same_name else None,
         )
         kept = Message.objects.using(using).filter(address=old.address, status=Status.KEPT)
         held = kept.filter(held_for=instance.id).values_list("pk", flat=True)
@@ -96,32 +102,32 @@ def keep(using: str, rows: list[Columns]) -> None:
 
 
 def mark_delivered(using: str, id: UUID, instance_id: UUID | None = None) -> bool:
-    """Take a kept message, in the transaction that delivers it. Of two takers, one gets False."""
+    """Mark a kept message as delivered. Return False if another transaction got it first."""
     changes = {"status": Status.DELIVERED, "instance_id": instance_id, "error": None}
     return bool(StatusTransitions(using).move(Message, [id], [Status.KEPT], changes))
 
 
 def note_receiver(using: str, id: UUID, instance_id: UUID) -> None:
-    """Name the instance that a message has just started."""
+    """Record the instance that a message has just started."""
     StatusTransitions(using).move(Message, [id], [Status.DELIVERED], {"instance_id": instance_id})
 
 
 def note_error(using: str, id: UUID, error: str) -> None:
-    """Say why a message that is still kept has started nothing."""
+    """Record why a message that is still kept could not start its workflow."""
     move = StatusTransitions(using).move
     transact(using, lambda: move(Message, [id], [Status.KEPT], {"error": error}))
 
 
 def expire(using: str, id: UUID) -> bool:
-    return _change_if_past_its_time(using, id, {"status": Status.EXPIRED, "held_for": None})
+    return _change_if_expired(using, id, {"status": Status.EXPIRED, "held_for": None})
 
 
 def hold(using: str, id: UUID, instance_id: UUID) -> bool:
     """Keep a message from expiring for as long as this instance is suspended."""
-    return _change_if_past_its_time(using, id, {"held_for": instance_id})
+    return _change_if_expired(using, id, {"held_for": instance_id})
 
 
-def _change_if_past_its_time(using: str, id: UUID, changes: Columns) -> bool:
+def _change_if_expired(using: str, id: UUID, changes: Columns) -> bool:
     move = StatusTransitions(using).move
     guard = {"expires_at__lte": timezone.now()}  # A resume may just have given it more time.
     return bool(transact(using, lambda: move(Message, [id], [Status.KEPT], changes, **guard)))
@@ -135,7 +141,7 @@ def keep_until(using: str, expiries: Mapping[UUID, datetime], **guard: object) -
 
 
 def note_workflow(using: str, id: UUID, workflow: str) -> None:
-    """Name the workflow that a message starts, which the process that sent it did not know."""
+    """Record the workflow that a message starts, which the sending process did not know."""
     move = StatusTransitions(using).move
     transact(using, lambda: move(Message, [id], [Status.KEPT], {"starts": workflow}, starts=""))
 
@@ -151,5 +157,5 @@ def mark_discarded(using: str, id: UUID, by: Author) -> bool:
 
 
 def discard(using: str, id: UUID, **guard: object) -> bool:
-    """Delete one token's copy of a broadcast, which it has had or can no longer have."""
+    """Delete one token's copy of a broadcast, once it is delivered or the token has gone."""
     return bool(StatusTransitions(using).erase(Message.objects.filter(pk=id, **guard)))

@@ -18,16 +18,16 @@ from orchestra.models.candidate import Candidate
 from orchestra.models.delegation import Delegation
 from orchestra.models.task import can_have_tasks
 
-MOST = 100  # Who are told of one thing.
-MOST_RUNS = 20
+MAX_RECIPIENTS = 100  # For one notification.
+MAX_RUNS = 20
 
 
 def runs_of(request: Instance) -> list[UUID]:
-    """List the roots that a request has had, newest first. A redrive gives it another."""
+    """List the ids of a request's root and the failed roots that it redrives, newest first."""
     runs = [request.pk]
     earlier = request.predecessor_id
     failed = Instance.objects.using(request._state.db).filter(status=Instance.Status.FAILED)
-    while earlier and len(runs) < MOST_RUNS:
+    while earlier and len(runs) < MAX_RUNS:
         if not (found := list(failed.filter(pk=earlier).values_list("predecessor", flat=True))):
             break
         runs.append(earlier)
@@ -36,6 +36,7 @@ def runs_of(request: Instance) -> list[UUID]:
 
 
 def includes(request: Instance, user: Any) -> bool:
+    """Say whether a user takes part in a request."""
     if not can_have_tasks(user):
         return False
     if request.started_by_id == user.pk:
@@ -46,31 +47,31 @@ def includes(request: Instance, user: Any) -> bool:
 
 
 def of_request(request: Instance) -> list[Any]:
-    """List the participants to tell of something."""
+    """List the users to notify about a request, starter first, up to `MAX_RECIPIENTS`."""
     tasks = _tasks(request)
     rows = Candidate.objects.using(tasks.db).filter(task__in=tasks, kind="held")
-    holders = rows.values_list("value", flat=True).distinct()[:MOST]
+    holders = rows.values_list("value", flat=True).distinct()[:MAX_RECIPIENTS]
     keys = {request.started_by_id, *eligibility.keys_from(holders)}
-    pairs = tasks.order_by().values_list("assignee", "completed_by").distinct()[:MOST]
+    pairs = tasks.order_by().values_list("assignee", "completed_by").distinct()[:MAX_RECIPIENTS]
     keys |= {key for pair in pairs for key in pair}
     found = list(_users(request).filter(pk__in=keys - {None}).order_by("pk"))
     found.sort(key=lambda user: user.pk != request.started_by_id)  # Its starter is never cut off.
     open_tasks = tasks.open().select_related("instance", "assignee").order_by("pk")
     open_tasks = open_tasks.defer("data", "draft", "instance__variables", "instance__memo")
     # The tasks of a for-each are mostly for the same people.
-    unlike = {
+    distinct_tasks = {
         (task._offer(), task.assignee_id, task._held_for()): task
-        for task in open_tasks.prefetch_related("candidate_rows")[:MOST]
+        for task in open_tasks.prefetch_related("candidate_rows")[:MAX_RECIPIENTS]
     }
-    for task in unlike.values():
+    for task in distinct_tasks.values():
         found += of_task(task)
         if task.assignee_id is not None:
             found += _with_stand_ins(task, _named_on(task))
-    return list(dict.fromkeys(found))[:MOST]
+    return list(dict.fromkeys(found))[:MAX_RECIPIENTS]
 
 
 def of_task(task: Task) -> list[Any]:
-    """List those to tell of an open task: its holder or named candidates, and their stand-ins."""
+    """List the users to notify of an open task: its holder or candidates, and their stand-ins."""
     if task.assignee_id is None:
         return _with_stand_ins(task, _named_on(task))
     holder = eligibility.keys_from([task._held_for() or str(task.assignee_id)])
@@ -79,6 +80,7 @@ def of_task(task: Task) -> list[Any]:
 
 
 def _named_on(task: Task) -> QuerySet[Any]:
+    """Return the users whom a task names as candidates. Being open to anyone names nobody."""
     offer = replace(task._offer(), anyone=False)
     if conf.get("TENANT_RESOLVER") and not eligibility.confines_to_tenants():
         offer = replace(offer, groups=(), permission="")  # They may span several tenants.
@@ -86,8 +88,11 @@ def _named_on(task: Task) -> QuerySet[Any]:
 
 
 def _with_stand_ins(task: Task, users: QuerySet[Any]) -> list[Any]:
+    """List these users and their stand-ins, except anyone whom the task excludes."""
     excluded = task._offer().exclude
-    people = [user for user in users.order_by("pk")[:MOST] if str(user.pk) not in excluded]
+    people = [
+        user for user in users.order_by("pk")[:MAX_RECIPIENTS] if str(user.pk) not in excluded
+    ]
     people += _stand_ins(_users(task.instance), [str(user.pk) for user in people])
     return [user for user in dict.fromkeys(people) if str(user.pk) not in excluded]
 

@@ -1,4 +1,4 @@
-"""A delta as a list of inserts and guarded updates, in an order that constraints accept."""
+"""Turning a turn's delta into inserts and guarded updates, in an order that constraints accept."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -24,13 +24,13 @@ from orchestra.store.sql.statements import Delete, Insert, Update, Write, merged
 
 
 def writes_for(delta: Delta) -> Iterator[Write]:
-    born = [t for t in delta.tokens.values() if not t.stored and _needs_row(delta, t)]
+    created = [t for t in delta.tokens.values() if not t.stored and _needs_row(delta, t)]
     moved = [(t, u) for t in delta.tokens.values() if (u := _token_update(t))]
-    touched = {token.instance.id for token in born} | {token.instance.id for token, _ in moved}
+    touched = {token.instance.id for token in created} | {token.instance.id for token, _ in moved}
     yield from _instances(delta, touched)
     yield from merged([update for _, update in moved])
     yield Insert(
-        models.Token, [{**rows.token_columns(t), "instance_id": t.instance.id} for t in born]
+        models.Token, [{**rows.token_columns(t), "instance_id": t.instance.id} for t in created]
     )
     yield from _resources(delta)
     yield from _tasks(delta)
@@ -39,6 +39,7 @@ def writes_for(delta: Delta) -> Iterator[Write]:
 
 
 def _needs_row(delta: Delta, token: TokenState) -> bool:
+    """Say whether a token that this turn created must be stored. Most finished ones need not."""
     if token.role is Role.ITEM and token.parent_id:
         parent = delta.tokens[token.parent_id]
         if parent.live or parent.at_failure:
@@ -47,6 +48,10 @@ def _needs_row(delta: Delta, token: TokenState) -> bool:
 
 
 def _instances(delta: Delta, touched: set[Any]) -> Iterator[Write]:
+    """Yield the writes to instances. `touched` has the ids of those whose tokens changed.
+
+    Each update is guarded on the sequence number that was read, and raises it.
+    """
     updates = []
     for instance in delta.instances.values():
         if stored := instance.stored:
@@ -71,14 +76,15 @@ def _instances(delta: Delta, touched: set[Any]) -> Iterator[Write]:
 
 
 def _token_update(token: TokenState) -> Update | None:
+    """Return the update for a stored token that has changed, guarded as its change requires."""
     if not (stored := token.stored):
         return None
     if not (changes := rows.changed(token)):
         return None
     if not stored.live:  # A withdrawn job has reported.
         return Update(models.Token, [token.id], [stored.status], changes, {"fence": stored.fence})
-    # A worker claims a token and extends its lease without the lock. That must not make a
-    # teardown miss, nor a note that leaves the token where it is.
+    # A worker leases a token and renews the lease without the family's lock. That must not fail the
+    # guard of a cancellation, or of a change that leaves the token where it is.
     if token.status is TokenStatus.CANCELLED:
         return Update(models.Token, [token.id], LIVE_TOKEN, changes | {"due_at": token.due_at})
     if changes.keys() <= {"memo", "locals", "paused", "line"}:
@@ -122,6 +128,7 @@ def _events(delta: Delta) -> Iterator[Columns]:
 
 
 def _with_author(data: Columns, by: Author) -> Columns:
+    """Add the author's reason, and the user they stood in for, to an event's data."""
     if by.reason:
         data = {**data, "reason": by.reason}
     if other := by.stands_in_for:
@@ -129,7 +136,8 @@ def _with_author(data: Columns, by: Author) -> Columns:
     return data
 
 
-def _moves(model: type[Model], changes: Changes, **also: Any) -> Iterator[Update]:
+def _guarded_updates(model: type[Model], changes: Changes, **also: Any) -> Iterator[Update]:
+    """Yield the updates of stored tasks or incidents. `also` is set with any change of status."""
     return merged(
         [
             Update(
@@ -147,7 +155,10 @@ def _moves(model: type[Model], changes: Changes, **also: Any) -> Iterator[Update
 
 
 def _may_miss(change: Change) -> bool:
-    """A task or an incident closed by hand must not keep its token from being withdrawn."""
+    """Say whether a change may match no row.
+
+    A task or an incident that was closed by hand must not keep its token from being withdrawn.
+    """
     withdrawn = change.fields.get("resolution") is Resolution.WITHDRAWN
     return withdrawn or change.status is TaskStatus.CANCELLED
 
@@ -171,19 +182,20 @@ def _tasks(delta: Delta) -> Iterator[Write]:
         if change.changed_hands:
             kinds = ["held_for"] if change.keeps_claim else ["held_for", "claimant"]
             yield Delete(Candidate, {"task_id": change.id, "kind__in": kinds})
-    yield from _moves(models.Task, delta.tasks)
+    yield from _guarded_updates(models.Task, delta.tasks)
     if closed := [change.id for change in stored if _is_closed(change)]:
         yield Update(Candidate, closed, (), {"live": False}, may_miss=True, key="task_id")
     new = [_new_row(delta, c) | {"workflow": c.token.instance.workflow} for c in changes if c.new]
     yield Insert(models.Task, new)
-    yield Insert(Candidate, [row for change in changes for row in _people_rows(change)])
+    yield Insert(Candidate, [row for change in changes for row in _candidate_rows(change)])
 
 
 def _is_closed(change: Change) -> bool:
     return change.status in (TaskStatus.COMPLETED, TaskStatus.CANCELLED)
 
 
-def _people_rows(change: Change) -> Iterator[Columns]:
+def _candidate_rows(change: Change) -> Iterator[Columns]:
+    """Yield the `Candidate` rows that say who may act on a task, or who has held it."""
     named = list(change.named)
     if candidates := change.candidates:
         named += [("users", key) for key in candidates.users]
@@ -198,8 +210,12 @@ def _people_rows(change: Change) -> Iterator[Columns]:
 
 
 def _incidents(delta: Delta) -> Iterator[Write]:
-    """`open_claim` is unique, and is set while open, so that a token has one open incident."""
-    yield from _moves(models.Incident, delta.incidents, open_claim=None)
+    """Yield the writes to incidents.
+
+    The unique column `open_claim` has the token's id while an incident is open, so that a token has
+    at most one open incident.
+    """
+    yield from _guarded_updates(models.Incident, delta.incidents, open_claim=None)
     opened = [
         _new_row(delta, c) | {"open_claim": c.token.id if c.status is IncidentStatus.OPEN else None}
         for c in delta.incidents.values()

@@ -16,7 +16,7 @@ from orchestra.models.queue_poll import QueuePoll
 from orchestra.store.database import owns_transaction, transact, write_alone
 from orchestra.store.transitions import StatusTransitions
 
-EVERY = timedelta(minutes=1)  # How often a process writes the row of one queue or topic.
+RECORD_INTERVAL = timedelta(minutes=1)  # How often a process writes the row of one queue or topic.
 
 _recorded_at: dict[tuple[str, str], datetime] = {}
 
@@ -25,7 +25,7 @@ def record(using: str, queue: str | None, topic: str | None) -> None:
     """Note that a worker has asked for a topic, for a queue, or with neither for all queues."""
     id = _id(queue, topic)
     now = timezone.now()
-    if (last := _recorded_at.get((using, id))) and last <= now < last + EVERY:
+    if (last := _recorded_at.get((using, id))) and last <= now < last + RECORD_INTERVAL:
         return
     writer = StatusTransitions(using)
     if not write_alone(using, lambda: writer.note(QueuePoll, id, {"polled_at": now})):
@@ -36,13 +36,13 @@ def record(using: str, queue: str | None, topic: str | None) -> None:
 
 
 def was_polled(using: str, queue: str, topic: str | None, since: datetime) -> bool:
-    """Say whether a worker has asked for the jobs of this topic, or with none of this queue."""
+    """Say whether a worker has asked for this topic since a time, or with no topic, this queue."""
     ids = [_id(None, topic)] if topic else [_id(queue, None), _id(None, None)]
     return QueuePoll.objects.using(using).filter(pk__in=ids, polled_at__gt=since).exists()
 
 
 def forget(**signal: Any) -> None:
-    """A flush or a migration may have removed the rows."""
+    """Clear the cache of recorded polls, since a flush or a migration may have removed the rows."""
     _recorded_at.clear()
 
 

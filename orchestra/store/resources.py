@@ -1,4 +1,4 @@
-"""Resource rows. Record first, then acquire; release first, then forget."""
+"""Resource rows. A row exists before its resource is acquired, and until it has been released."""
 
 from datetime import datetime, timedelta
 from typing import Any
@@ -20,7 +20,7 @@ LONGEST_PAUSE = timedelta(hours=1)
 
 
 def record(using: str, instance: InstanceState, kind: str, key: str) -> Resource:
-    """Find or insert the row. The caller holds the family's lock."""
+    """Find or insert the row of an instance's resource. The caller holds the family's lock."""
     rows = Resource.objects.using(using).filter(instance=instance.id, key=key)
     if not rows.exists():
         lineage = instance.resource_lineage or instance.id
@@ -48,7 +48,8 @@ def report(using: str, row: Resource, handle: Any, secrets: list[str]) -> None:
     stored = rows.get(pk=row.pk)
     if stored.status == Status.HELD and stored.handle == handle:
         return
-    # It is released already, or a second attempt got another handle. Neither may be forgotten.
+    # The row has been released already, or a second attempt got a different handle. Either way this
+    # handle needs a row of its own, so that it is released too.
     same = {
         "instance_id": stored.instance_id,
         "lineage": row.lineage,
@@ -66,7 +67,7 @@ def report(using: str, row: Resource, handle: Any, secrets: list[str]) -> None:
 
 
 def releasable(using: str) -> QuerySet[Resource]:
-    """List the resources to release, but for those that a step which runs on may be using."""
+    """List the resources to release, except any that a still running step may be using."""
     family = Q(instance__root=OuterRef("instance__root"))
     predecessors = Q(
         instance__root__status=Instance.Status.CONTINUED,
@@ -81,31 +82,39 @@ def releasable(using: str) -> QuerySet[Resource]:
     return Resource.objects.using(using).filter(~Exists(in_use), status=Status.RELEASING)
 
 
-def claim(using: str, row: Resource) -> bool:
-    """Keep other sweeps away for a lease. If this one is killed, the row comes due again."""
-    return _change(
+def lease(using: str, row: Resource) -> bool:
+    """Push a row's due time back by one lease, to keep other sweeps away while it is released.
+
+    Return False if another sweep did so first. If this process dies, the row comes due again.
+    """
+    return _update_if_releasing(
         using, row, {"due_at": timezone.now() + conf.duration("LEASE")}, due_at=row.due_at
     )
 
 
 def released(using: str, row: Resource) -> bool:
+    """Mark a row as released. Return False if a newer handle has arrived in the meantime."""
     changes = {"status": Status.RELEASED, "due_at": None, "attempts": row.attempts + 1, "error": ""}
-    return _change(using, row, changes, generation=row.generation)
+    return _update_if_releasing(using, row, changes, generation=row.generation)
 
 
 def postpone(using: str, row: Resource, error: str) -> datetime:
+    """Record a failed release, and return the time of the next attempt, which backs off."""
     due_at: datetime = timezone.now() + min(FIRST_PAUSE * 2 ** min(row.attempts, 20), LONGEST_PAUSE)
-    _change(using, row, {"due_at": due_at, "attempts": row.attempts + 1, "error": error})
+    _update_if_releasing(
+        using, row, {"due_at": due_at, "attempts": row.attempts + 1, "error": error}
+    )
     return due_at
 
 
 def newest_handle(using: str, instance: InstanceState, kind: str) -> Any:
+    """Return the newest handle of this kind that the instance holds or inherited, or None."""
     lineage = instance.resource_lineage or instance.id
     rows = Resource.objects.using(using).filter(lineage=lineage, kind=kind, status=Status.HELD)
     return rows.order_by("id").values_list("handle", flat=True).last()
 
 
-def _change(using: str, row: Resource, changes: dict[str, Any], **guard: Any) -> bool:
+def _update_if_releasing(using: str, row: Resource, changes: dict[str, Any], **guard: Any) -> bool:
     move = StatusTransitions(using).move
     return bool(
         transact(using, lambda: move(Resource, [row.pk], [Status.RELEASING], changes, **guard))

@@ -33,9 +33,10 @@ from orchestra.store.transitions import StatusTransitions
 
 Ages = dict[str, timedelta | None]
 
-ROWS_A_FAMILY = 50  # What a usual family has in one table.
+USUAL_ROWS_PER_FAMILY = 50  # In any one table.
 
-# The tables that hold parts of an instance, in the order of deletion, each with its way to it.
+# The tables that hold parts of an instance, in the order of deletion, each with its lookup path to
+# the instance.
 _PARTS: dict[type[Model], str] = {
     Event: "instance",
     Candidate: "task__instance",
@@ -48,7 +49,7 @@ _PARTS: dict[type[Model], str] = {
 
 
 def read_policy(setting: dict[str, Any] | None) -> dict[str | None, Ages]:
-    """Give the ages by status for each workflow that has its own, and under None for the rest."""
+    """Parse `RETENTION` into ages by status for each workflow. The key None has the default."""
     general = dict(setting or {})
     special = general.pop("workflows", {})
     if not isinstance(special, dict):
@@ -58,6 +59,7 @@ def read_policy(setting: dict[str, Any] | None) -> dict[str | None, Ages]:
 
 
 def _ages(given: object, inherited: Ages) -> Ages:
+    """Return the age for each final status: its own, else that of "*", else the inherited one."""
     if not isinstance(given, dict):
         raise Mistake(f"{show(given)} is not a dict", "Give ages by status.")
     if unknown := given.keys() - {*FINAL_INSTANCE, "*"}:
@@ -72,22 +74,26 @@ def _ages(given: object, inherited: Ages) -> Ages:
 
 
 def expired(using: str, policy: dict[str | None, Ages], now: datetime) -> QuerySet[Instance]:
-    """Find the roots of the families that are all past their ages, and need nothing more."""
+    """Find the roots of families that may be purged.
+
+    Every member is past its age, and there is no live successor, unreleased resource, running job
+    or protecting foreign key.
+    """
     old = Q(pk__in=[])
     for workflow, ages in policy.items():
-        whose = (
+        of_workflow = (
             Q(workflow=workflow) if workflow else ~Q(workflow__in=[name for name in policy if name])
         )
         for status, age in ages.items():
             if age is not None:
-                old |= whose & Q(status=status, ended_at__lte=now - age)
+                old |= of_workflow & Q(status=status, ended_at__lte=now - age)
     family = {"instance__root": OuterRef("pk")}
     needs: list[QuerySet[Any]] = [
         Instance.objects.filter(root=OuterRef("pk")).exclude(old),
         Instance.objects.filter(predecessor=OuterRef("pk"), status__in=LIVE_INSTANCE),
         Resource.objects.unreleased().filter(**family),
         Token.objects.filter(Q(status__in=LIVE_TOKEN) | Q(due_at__isnull=False), **family),
-        *_protectors(),
+        *_protecting_rows(),
     ]
     return Instance.objects.using(using).filter(
         old, *(~Exists(rows) for rows in needs), parent=None
@@ -104,8 +110,8 @@ def _site_keys(model: type[Model]) -> list[Any]:
     ]
 
 
-def _protectors() -> Iterator[QuerySet[Any]]:
-    """Yield the site's rows that would stop a family's deletion half way."""
+def _protecting_rows() -> Iterator[QuerySet[Any]]:
+    """Yield a subquery for each of the site's foreign keys that would block a family's deletion."""
     roots: dict[type[Model], str] = {Instance: "root"}
     roots |= {model: f"{link}__root" for model, link in _PARTS.items()}
     for model, root in roots.items():
@@ -116,7 +122,7 @@ def _protectors() -> Iterator[QuerySet[Any]]:
 
 
 def old_messages(using: str, setting: dict[str, Any] | None, now: datetime) -> QuerySet[Message]:
-    """Find the expired messages that are past the general age. No family takes them along."""
+    """Find the expired messages older than the "*" age. They belong to no family."""
     messages = Message.objects.using(using).filter(status=Message.Status.EXPIRED)
     age = (setting or {}).get("*")
     return (
@@ -126,36 +132,40 @@ def old_messages(using: str, setting: dict[str, Any] | None, now: datetime) -> Q
     )
 
 
-def purge(using: str, roots: list[UUID], wanted: QuerySet[Instance]) -> int:
-    """Delete those of the families that are still `wanted` once they are locked, and count them."""
+def purge(using: str, roots: list[UUID], eligible: QuerySet[Instance]) -> int:
+    """Delete those of these families that are still `eligible` once locked, and count them."""
 
     def mark_and_delete() -> list[UUID]:
-        marked = _mark(using, roots, wanted)
+        marked = _mark(using, roots, eligible)
         finish(using, marked)
         return marked
 
     if _are_small(using, roots):  # Then a failure, as in a site's receiver, deletes nothing.
         return len(transact(using, mark_and_delete))
-    marked = transact(using, partial(_mark, using, roots, wanted))
+    marked = transact(using, partial(_mark, using, roots, eligible))
     finish(using, marked)
     return len(marked)
 
 
 def _are_small(using: str, roots: list[UUID]) -> bool:
-    most = CHUNK + ROWS_A_FAMILY * len(roots)
+    """Say whether the families have few enough rows to delete in one transaction."""
+    max_rows = CHUNK + USUAL_ROWS_PER_FAMILY * len(roots)
     parts = (Event.objects.using(using), Token.objects.using(using))
     return not any(
-        rows.filter(instance__root__in=roots).order_by()[most:].exists() for rows in parts
+        rows.filter(instance__root__in=roots).order_by()[max_rows:].exists() for rows in parts
     )
 
 
-def _mark(using: str, roots: list[UUID], wanted: QuerySet[Instance]) -> list[UUID]:
-    """From this commit on, no verb finds the families. One that is locked is in use."""
+def _mark(using: str, roots: list[UUID], eligible: QuerySet[Instance]) -> list[UUID]:
+    """Mark the eligible families as being purged, skipping locked ones, and return their ids.
+
+    Once this commits, verbs no longer find those families.
+    """
     locks.begin(using)
     transitions = StatusTransitions(using)
     rows = Instance.objects.using(using).filter(pk__in=roots)
     locked = list(locks.locking(rows, skip=True).values_list("pk", flat=True))
-    unmarked = wanted.filter(~Exists(Purge.objects.filter(pk=OuterRef("pk"))), pk__in=locked)
+    unmarked = eligible.filter(~Exists(Purge.objects.filter(pk=OuterRef("pk"))), pk__in=locked)
     ids = list(unmarked.values_list("pk", flat=True))
     transitions.insert(Purge, [{"root_id": id} for id in ids])
     transitions.move(Instance, ids, FINAL_INSTANCE, {"start_claim": None})
@@ -171,7 +181,7 @@ def _mark(using: str, roots: list[UUID], wanted: QuerySet[Instance]) -> list[UUI
 
 
 def finish_interrupted(using: str) -> int:
-    """Take up the purges that have not finished, each on its own, and count those that now have."""
+    """Resume each interrupted purge, and count those that finish. A failure is logged."""
     count = 0
     for root in list(Purge.objects.using(using).values_list("pk", flat=True)):
         try:
@@ -183,7 +193,7 @@ def finish_interrupted(using: str) -> int:
 
 
 def finish(using: str, roots: list[UUID]) -> None:
-    """Delete families that are marked. The marks go last, so an interrupted purge is taken up."""
+    """Delete marked families. The marks go last, so that an interrupted purge can be resumed."""
     members = Instance.objects.using(using).filter(root__in=roots)
     for model, link in _PARTS.items():
         rows = model._base_manager.using(using).filter(**{f"{link}__in": members})
@@ -196,9 +206,9 @@ def finish(using: str, roots: list[UUID]) -> None:
 
 
 def erase(using: str, rows: QuerySet[Any], *, cascade: bool = False) -> int:
-    """Delete in short transactions."""
+    """Delete rows a chunk at a time, each chunk in its own transaction, and count them."""
     count = 0
     while ids := list(rows.order_by().values_list("pk", flat=True)[:CHUNK]):
-        some = rows.model._base_manager.using(using).filter(pk__in=ids)
-        count += transact(using, partial(StatusTransitions(using).erase, some, cascade=cascade))
+        chunk = rows.model._base_manager.using(using).filter(pk__in=ids)
+        count += transact(using, partial(StatusTransitions(using).erase, chunk, cascade=cascade))
     return count

@@ -24,6 +24,7 @@ def instance_from(columns: Columns) -> InstanceState:
 
 
 def token_from(using: str, instance: InstanceState, columns: Columns) -> TokenState:
+    """Build a token's state from its row, loading any locals that another token's row holds."""
     words: Columns = {
         "status": TokenStatus(columns["status"]),
         "waits_for": Wait(columns["waits_for"]),
@@ -41,7 +42,7 @@ def token_from(using: str, instance: InstanceState, columns: Columns) -> TokenSt
 
 
 def with_shared_values(using: str, stored: Columns) -> Columns:
-    """Return variables with each value that another token's row holds. Do not change those."""
+    """Resolve the `HeldBy` references in stored variables. The values are cached: do not mutate."""
     return {
         name: _held_by(using, value.token_id)[name] if isinstance(value, HeldBy) else value
         for name, value in stored.items()
@@ -50,12 +51,14 @@ def with_shared_values(using: str, stored: Columns) -> Columns:
 
 @lru_cache(maxsize=16)
 def _held_by(using: str, token_id: UUID) -> Columns:
+    """Return the locals stored in the row of a token to which other tokens refer."""
     [holder] = table(models.Token, using).select(["locals"], {"pk": token_id})
     values: Columns = holder["locals"]
     return values
 
 
 def _stored_locals(token: TokenState) -> Columns:
+    """Return a token's locals for storing, with a `HeldBy` reference for each shared value."""
     if not token.shared:
         return token.locals
     holders = {name: token.holder_of(name, value) for name, value in token.locals.items()}
@@ -66,7 +69,7 @@ def instance_columns(instance: InstanceState) -> Columns:
     columns = {name: getattr(instance, name) for name in INSTANCE_COLUMNS}
     columns["status"] = instance.status.value
     columns["live_claim"] = live_claim(instance)
-    columns["start_claim"] = claim(instance, instance.idempotency_key)
+    columns["start_claim"] = key_digest(instance, instance.idempotency_key)
     return columns
 
 
@@ -77,11 +80,12 @@ def token_columns(token: TokenState) -> Columns:
 
 
 def live_claim(instance: InstanceState) -> str | None:
-    return claim(instance, instance.unique_key) if instance.live else None
+    """Return the digest of the instance's unique key while it is live, and otherwise None."""
+    return key_digest(instance, instance.unique_key) if instance.live else None
 
 
-def claim(instance: InstanceState, key: str) -> str | None:
-    """Give the digest with which a unique index holds a key for one workflow and tenant."""
+def key_digest(instance: InstanceState, key: str) -> str | None:
+    """Return the digest by which a unique index reserves a key for one workflow and tenant."""
     return digest(instance.workflow, instance.tenant, key) if key else None
 
 
@@ -94,7 +98,10 @@ def model_of(instance: InstanceState, using: str) -> models.Instance:
 
 
 def changed(row: InstanceState | TokenState) -> Columns:
-    """Dicts are compared by identity, as equality cannot tell 1 from True or from 1.0."""
+    """Return the columns that differ from when the row was loaded.
+
+    Dicts are compared by identity, as equality cannot tell 1 from True or from 1.0.
+    """
     before = vars(row.stored)
     changes = {
         name: value

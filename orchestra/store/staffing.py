@@ -13,28 +13,32 @@ from orchestra.store.database import chunks
 
 
 def with_nobody_to_act(open_tasks: QuerySet[Task]) -> Iterator[Task]:
+    """Yield the open tasks that no active user may act on, unless they have an incident already."""
     # An approval's task stays open beside its incident.
     alerts = Token.objects.filter(parent_id=OuterRef("token"), status=Token.Status.ERROR)
     tasks = open_tasks.filter(~Exists(alerts)).annotate(tenant=F("instance__tenant"))
     by_tenant: dict[str | None, list[Task]] = defaultdict(list)
     for task in tasks.defer("data", "draft").prefetch_related("candidate_rows"):
         by_tenant[task.tenant if eligibility.confines_to_tenants() else None].append(task)
-    for tenant, some in by_tenant.items():
-        yield from _of_one_tenant(open_tasks.db, tenant, some)
+    for tenant, chunk in by_tenant.items():
+        yield from _of_one_tenant(open_tasks.db, tenant, chunk)
 
 
 def _of_one_tenant(using: str, tenant: str | None, tasks: list[Task]) -> Iterator[Task]:
+    """Yield the claimed tasks whose holder can no longer act, and others with no candidate."""
     offers = {task: task._offer() for task in tasks}
     named = {key for offer in offers.values() for key in offer.users}
     named |= {key for task in tasks for key in _holders(task)}
 
     @cache
-    def members(offer: Candidates, most: int) -> set[str]:
+    def members(offer: Candidates, limit: int) -> set[str]:
         users = eligibility.users_among(offer, tenant).using(using)
-        return set(map(str, users.values_list("pk", flat=True)[:most]))
+        return set(map(str, users.values_list("pk", flat=True)[:limit]))
 
     active = {
-        key for some in chunks(named) for key in members(Candidates(users=tuple(some)), len(some))
+        key
+        for chunk in chunks(named)
+        for key in members(Candidates(users=tuple(chunk)), len(chunk))
     }
     lapsed = _with_lapsed_claims(using, tenant, offers)
     for task, offer in offers.items():
@@ -61,13 +65,13 @@ def _with_lapsed_claims(
     for offer, claimants in claims.items():
         users = eligibility.users_among(offer, tenant).using(using).values_list("pk", flat=True)
         keys = eligibility.keys_from(set(claimants.values()))
-        remaining = {str(key) for some in chunks(keys) for key in users.filter(pk__in=some)}
+        remaining = {str(key) for chunk in chunks(keys) for key in users.filter(pk__in=chunk)}
         lapsed |= {task for task, claimant in claimants.items() if claimant not in remaining}
     return lapsed
 
 
 def _holders(task: Task) -> set[str]:
-    """Give the key of its holder, and of whoever they have claimed it for."""
+    """Return the keys of a task's assignee, and of the user for whom a stand-in claimed it."""
     if task.assignee_id is None:
         return set()
     return {str(task.assignee_id), *filter(None, [task._held_for()])}

@@ -11,6 +11,7 @@ from orchestra.store.transitions import StatusTransitions
 
 
 def close(using: str, instance_id: UUID) -> None:
+    """Cancel an instance's stray tasks, and resolve its stray incidents."""
     transitions = StatusTransitions(using)
     tasks = invariants.stray_tasks(using).filter(instance=instance_id)
     cancelled = {"status": TaskStatus.CANCELLED}

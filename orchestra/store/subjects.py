@@ -17,6 +17,7 @@ _EDITORS = (BaseModelForm, BaseInlineFormSet)
 
 
 def with_deleted_subject(tasks: QuerySet[Task]) -> Iterator[Task]:
+    """Yield the tasks that approve or edit their instance's subject, if that has been deleted."""
     editors = _nodes_that_need_the_subject()
     rows = tasks.filter(node__in={node for _, node in editors}).values_list(
         "pk", "workflow", "node", "instance__subject_type", "instance__subject_id"
@@ -27,10 +28,11 @@ def with_deleted_subject(tasks: QuerySet[Task]) -> Iterator[Task]:
             waiting[model].setdefault(key, []).append(id)
     for model, ids in waiting.items():
         for key in _deleted(model, ids):
-            yield from (task for some in chunks(ids[key]) for task in tasks.filter(pk__in=some))
+            yield from (task for chunk in chunks(ids[key]) for task in tasks.filter(pk__in=chunk))
 
 
 def _nodes_that_need_the_subject() -> set[tuple[str, str]]:
+    """Return the workflow and id of each approval, and of each task with a model form."""
     nodes = set()
     for name, definition in catalogue.by_name().items():
         nodes |= {(name, node["id"]) for node in definition.nodes.values() if "approval" in node}
@@ -49,8 +51,9 @@ def is_gone(using: str, subject_type_id: int | None, key: str) -> bool:
 
 
 def _deleted(model: type[Model], keys: Collection[str]) -> Iterator[str]:
+    """Yield those of the primary keys that no row of the model has."""
     subjects = model._base_manager.using(router.db_for_write(model))
-    for some in chunks(keys):
-        found = set(map(str, subjects.filter(pk__in=some).values_list("pk", flat=True)))
+    for chunk in chunks(keys):
+        found = set(map(str, subjects.filter(pk__in=chunk).values_list("pk", flat=True)))
         # A key such as a decimal can be written in more than one way, so each miss is confirmed.
-        yield from (k for k in some if k not in found and not subjects.filter(pk=k).exists())
+        yield from (k for k in chunk if k not in found and not subjects.filter(pk=k).exists())

@@ -15,7 +15,7 @@ from orchestra.store.transitions import StatusTransitions
 
 
 def cursor(using: str, name: str) -> Any:
-    """Give the place at which a sweep goes on. Its first run makes its row."""
+    """Return the position at which a sweep resumes. The first call inserts the sweep's row."""
     for record in table(Sweep, using).select(["cursor"], {"pk": name}):
         return record["cursor"]
     _insert_unless_there(using, Sweep, {"name": name})

@@ -16,7 +16,8 @@ from orchestra.store.sql.statements import MISSED, Insert, Update, Write, as_one
 from orchestra.store.sql.table import Columns, table
 
 
-def _only_new(delta: Delta) -> bool:
+def _is_small_start(delta: Delta) -> bool:
+    """Say whether a delta is small and has only new instances, so that no guard can miss."""
     return len(delta.events) < 200 and not any(
         instance.stored for instance in delta.instances.values()
     )
@@ -35,7 +36,7 @@ class StatusTransitions:
     def commit(self, delta: Delta) -> None:
         """Write a turn's whole delta. The caller's `atomic` undoes all of it if a guard misses."""
         assert django_internals.is_in_transaction(self.using)
-        if vendors.can_join_writes(self.using) and _only_new(delta):
+        if vendors.can_join_writes(self.using) and _is_small_start(delta):
             self.commit_alone(delta)
             return
         for write in plan.writes_for(delta):
@@ -60,7 +61,7 @@ class StatusTransitions:
             self.commit(whole)
 
     def move_each(self, updates: list[Update]) -> int:
-        """Make one-row changes in as few statements as they allow, and count those made."""
+        """Apply one-row updates in as few statements as possible, and count the rows changed."""
         return sum(map(self._apply, merged(updates)))
 
     def move(
@@ -84,7 +85,7 @@ class StatusTransitions:
         return self._apply(Update(model, [id], (), changes))
 
     def rewrite(self, model: type[Model], id: Any, changes: Columns) -> int:
-        """Change what a row says about a person, whatever its status."""
+        """Change a row with no guard on its status. This is for erasing a person's name."""
         assert "status" not in changes
         return self._write(*table(model, self.using).update(changes, {"pk": id}))
 

@@ -21,8 +21,8 @@ from orchestra.store.transitions import StatusTransitions
 # Stands for the family of a file that a purge without `PURGE_FILES` has left behind.
 LEFT_IN_STORAGE = UUID(int=0)
 
-# A folder for the task, the start form or the comment, and for a namesake one more within that.
-# Text that only looks like a name must not lead out of them.
+# The name of an uploaded file. Its folder is the id of a task, a start form or a comment, with a
+# subfolder if two files have one name. The pattern allows no path that leads out of the folder.
 _NAME = re.compile(
     rf"{files.FOLDER}/(?P<id>[0-9a-f]{{8}}(-[0-9a-f]{{4}}){{3}}-[0-9a-f]{{12}})"
     r"(/[0-9a-f]{8})?/(?!\.+$)[^/\\]+"
@@ -42,9 +42,10 @@ def task_that_took(using: str | None, name: str) -> Task | None:
 
 
 def belongs_to(request: Instance, name: str, task: Task | None) -> bool:
-    """Say whether a file was uploaded to a request, or to a run that it succeeds.
+    """Say whether a file was uploaded to a request, or to one of its predecessors.
 
-    `task` is the one that took the file. The first release left no other record.
+    `task` is the result of `task_that_took`. For files from the first release, which has no
+    `Upload` rows, the task's data is the only record.
     """
     if not name.startswith(f"{files.FOLDER}/"):
         return False
@@ -71,18 +72,24 @@ def release(using: str, roots: list[UUID]) -> None:
     """
     _record_those_of_the_first_release(using, roots)
     successors = Instance.objects.using(using).filter(predecessor__in=roots)
-    for heir in successors.exclude(pk__in=roots).values_list("pk", flat=True):
+    for successor in successors.exclude(pk__in=roots).values_list("pk", flat=True):
         names = Upload.objects.using(using).values_list("name", flat=True)
-        earlier = chunks(_predecessors(using, heir))
-        record(using, heir, {name for some in earlier for name in names.filter(root_id__in=some)})
+        earlier = chunks(_predecessors(using, successor))
+        record(
+            using,
+            successor,
+            {name for chunk in earlier for name in names.filter(root_id__in=chunk)},
+        )
     drop_records(using, roots)
 
 
 def drop_records(using: str, roots: list[UUID]) -> None:
-    _pass_on(using, roots, to=None if conf.get("PURGE_FILES") else LEFT_IN_STORAGE)
+    """Detach these families' files. With `PURGE_FILES`, `delete_released` then deletes them."""
+    _reassign(using, roots, to=None if conf.get("PURGE_FILES") else LEFT_IN_STORAGE)
 
 
-def _pass_on(using: str, roots: list[UUID], to: UUID | None) -> None:
+def _reassign(using: str, roots: list[UUID], to: UUID | None) -> None:
+    """Move the records of these families' files to the owner `to`. None means no owner."""
     ids = Upload.objects.using(using).filter(root_id__in=roots).values_list("pk", flat=True)
     StatusTransitions(using).move(Upload, list(ids), (), {"root_id": to})
 
@@ -94,7 +101,10 @@ def _predecessors(using: str | None, root: Any) -> Iterator[UUID]:
 
 
 def _record_those_of_the_first_release(using: str, roots: list[UUID]) -> None:
-    """That release kept no record. A task's data names its files, which lie in its folder."""
+    """Insert the missing `Upload` rows for files that the first release stored.
+
+    They are found in completed tasks' data, as names within the task's own folder.
+    """
     tasks = Task.objects.using(using).filter(instance__root__in=roots, status=Task.Status.COMPLETED)
     tasks = tasks.alias(text=Cast("data", TextField())).filter(text__contains=f"{files.FOLDER}/")
     if not (found := list(tasks.values_list("pk", "instance__root", "data"))):
@@ -108,6 +118,7 @@ def _record_those_of_the_first_release(using: str, roots: list[UUID]) -> None:
 
 
 def _texts_in(value: Any) -> Iterator[str]:
+    """Yield every string in a JSON value."""
     if isinstance(value, str):
         yield value
     elif isinstance(value, dict | list):
@@ -116,25 +127,25 @@ def _texts_in(value: Any) -> Iterator[str]:
 
 
 def delete_released(using: str) -> tuple[int, int]:
-    """Delete the files that no family has. Count those of purges, and those to try again."""
+    """Delete the files that no family has. Return how many were deleted, and how many failed."""
     count = failures = last = 0
     uploads = Upload.objects.using(using)
     if conf.get("PURGE_FILES") and uploads.filter(root_id=LEFT_IN_STORAGE).exists():
-        write_alone(using, partial(_pass_on, using, [LEFT_IN_STORAGE], to=None))
+        write_alone(using, partial(_reassign, using, [LEFT_IN_STORAGE], to=None))
     files.delete_uncommitted(using)
     released = uploads.filter(root_id=None).order_by("pk")
-    while some := dict(released.filter(pk__gt=last).values_list("pk", "name")[:CHUNK]):
-        held = uploads.filter(name__in=some.values()).exclude(root_id=None)
+    while chunk := dict(released.filter(pk__gt=last).values_list("pk", "name")[:CHUNK]):
+        held = uploads.filter(name__in=chunk.values()).exclude(root_id=None)
         failed = set()
-        for name in set(some.values()) - set(held.values_list("name", flat=True)):
+        for name in set(chunk.values()) - set(held.values_list("name", flat=True)):
             try:
                 files.remove({"name": name})
                 count += 1
             except Exception:
                 log.failure("sweep_failed", f"retention could not delete the file {name}")
                 failed.add(name)
-        done = released.filter(pk__in=[id for id, name in some.items() if name not in failed])
+        done = released.filter(pk__in=[id for id, name in chunk.items() if name not in failed])
         transact(using, partial(StatusTransitions(using).erase, done))
         failures += len(failed)
-        last = max(some)
+        last = max(chunk)
     return count, failures

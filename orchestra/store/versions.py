@@ -69,7 +69,10 @@ def store(using: str, graph: Graph) -> None:
 
 
 def _description(graph: Graph) -> Columns:
-    """Return what is stored of today's code beside the document, for when that code has gone."""
+    """Return the labels and function fingerprints that are stored beside a version's document.
+
+    They are used once the version's code has gone.
+    """
     with translation.override(settings.LANGUAGE_CODE):
         return presentation.to_store(graph) | {"bindings": graph.fingerprints}
 
@@ -85,7 +88,7 @@ def describe_deployed(using: str) -> None:
         if not definition.problems and (using, definition) not in _described
     }
     rows = WorkflowVersion.objects.using(using).values("pk", "labels", "in_the_inbox", "bindings")
-    for row in (row for some in chunks(pending) for row in rows.filter(pk__in=some)):
+    for row in (row for chunk in chunks(pending) for row in rows.filter(pk__in=chunk)):
         version = row["pk"]
         definition = pending[version]
         today = _description(definition.graph)
@@ -99,7 +102,7 @@ def describe_deployed(using: str) -> None:
 
 
 def _with_lost_forms(definition: Definition, stored: Fingerprints) -> Fingerprints:
-    """Return today's fingerprints, and what must be remembered of the forms that have gone."""
+    """Return the current code's fingerprints, plus the stored record of any form now unbound."""
     found = dict(definition.graph.fingerprints)
     for node, roles in stored.items():
         if definition.graph.fingerprint(node, "form") is None:
@@ -108,7 +111,11 @@ def _with_lost_forms(definition: Definition, stored: Fingerprints) -> Fingerprin
 
 
 def _lost_form(definition: Definition, node: str, stored: dict[str, str]) -> dict[str, str]:
-    """Return what to store of a node of today's version, for which today's code has no form."""
+    """Return what to store about a node's form, when the current code binds none to the node.
+
+    If the form was removed on purpose, that is the time of removal. Otherwise the stored record is
+    kept.
+    """
     is_still_named = (node, "form") in definition.gaps
     if "form" in stored and not is_still_named:
         return {_FORM_REMOVED_AT: definition.defined_at.isoformat()}
@@ -116,10 +123,10 @@ def _lost_form(definition: Definition, node: str, stored: dict[str, str]) -> dic
 
 
 def form_needed_until(using: str, graph: Graph, node: str) -> datetime | None:
-    """For a node to which today's code binds no form, say which instances were started with one.
+    """For a task that has no form in the current code, say which instances still need one.
 
-    Return the time before which they were started, or None if there are none. The form of a task
-    in a BPMN file is not in the document, so the version's row is asked.
+    Return the time before which those instances were started, or None if none needs a form. The
+    form of a task in a BPMN file is not in the document, so the version's row is read.
     """
     task = graph.nodes.get(node)
     if not isinstance(task, TaskSpec):
@@ -142,7 +149,7 @@ def form_needed_until(using: str, graph: Graph, node: str) -> datetime | None:
 
 
 def _may_have_had_a_form(definition: Definition | None, task: TaskSpec) -> bool:
-    """In a version that an earlier release stored, doubt each task that may be from a file."""
+    """Guess whether a task had a form, for a version stored before fingerprints were recorded."""
     if definition is None:
         return not task.outcomes
     has_forms = any(role == "form" for _, role in definition.bindings)
@@ -150,6 +157,7 @@ def _may_have_had_a_form(definition: Definition | None, task: TaskSpec) -> bool:
 
 
 def load(using: str, version: str) -> Graph:
+    """Return the graph of the version with this hash, from the cache if possible."""
     if (graph := _graphs.get(version)) is None:
         _limit_caches()
         graph = _graphs[version] = read(WorkflowVersion.objects.using(using).get(pk=version))
@@ -157,6 +165,7 @@ def load(using: str, version: str) -> Graph:
 
 
 def read(version: WorkflowVersion) -> Graph:
+    """Parse a stored version. Raise a `deployment` fault if its format cannot be read."""
     try:
         return Graph(Document.model_validate(version.document), version.bindings)
     except ValidationError:
@@ -168,7 +177,7 @@ def read(version: WorkflowVersion) -> Graph:
 
 
 def newer_since(using: str, workflow: str, version: str) -> datetime | None:
-    """If a version is newer than this process's own, give the time at which it was first used."""
+    """Return when a version was first used if it is newer than this process's, or else None."""
     definition = catalogue.current(workflow)
     own = definition.version if definition else None
     if own == version or (using, own, version) in _older:
@@ -204,7 +213,7 @@ def _limit_caches() -> None:
 
 
 def forget(**signal: Any) -> None:
-    """A flush or a migration may have removed the rows."""
+    """Empty the caches, as after a flush or a migration, which may have removed the rows."""
     _committed.clear()
     _older.clear()
     _described.clear()

@@ -104,7 +104,7 @@ def _admit_next(using: str, lane_id: str, *, owned: bool) -> tuple[UUID, TurnRes
         lane = lanes.lock(
             using, LanePlace(lane_id, notes.lane_name, notes.lane_key, notes.lane_limit)
         )
-        admission = lanes.next_in_line(using, lane, today.limit if today else lane.limit)
+        admission = lanes.next_to_admit(using, lane, today.limit if today else lane.limit)
         if admission is None:
             return None
         id, root_id, borrows_a_seat = admission

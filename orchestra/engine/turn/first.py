@@ -73,7 +73,7 @@ def begin_together(
     versions.store(using, definition.graph)
     now = timezone.now()
     made = [(make(using, definition, *start, now, defer=True), start.who) for start in requests]
-    claims = [rows.claim(instance, instance.idempotency_key) for instance, _ in made]
+    claims = [rows.key_digest(instance, instance.idempotency_key) for instance, _ in made]
     used = instances.used_start_claims(using, list(filter(None, claims)))
     deltas = []
     for (instance, who), claim in zip(made, claims, strict=True):

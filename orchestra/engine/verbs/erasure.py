@@ -51,7 +51,7 @@ def forget(user: Any) -> Forgotten:
     """
     person = _identify(user)
     erasure = Erasure(alias(), person)
-    erasure.look_back()
+    erasure.collect_from_history()
     drafts = erasure.drop_drafts()
     erasure.rewrite_the_rest()
     events = erasure.rewrite_what_events_say()

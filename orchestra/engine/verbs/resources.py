@@ -46,8 +46,8 @@ def acquire(
     return user_code.acquire(using, target.family.root_id, row, kind, params, *readable)
 
 
-def claim(using: str, row: Resource) -> None:
-    if not resources.claim(using, row):
+def lease(using: str, row: Resource) -> None:
+    if not resources.lease(using, row):
         raise Conflict("Someone else is releasing the resource.")
 
 
@@ -66,12 +66,12 @@ def request_release(id: Any, *, by: By, reason: str = "") -> None:
     if (stored := Resource.objects.using(using).filter(pk=id).first()) is None:
         raise RowGone("The resource has been purged.")
 
-    def claim_and_record() -> AddToHistory:
+    def lease_and_record() -> AddToHistory:
         if Resource.objects.using(using).get(pk=id).status == Resource.Status.RELEASED:
             raise Conflict("The resource has been released already.")
         if not (row := resources.releasable(using).filter(pk=id).first()):
             raise InvalidInput("The resource may be in use. Cancel its instance to release it.")
-        claim(using, row)
+        lease(using, row)
         return AddToHistory(
             instance_id=row.instance_id,
             by=author(by, reason),
@@ -79,7 +79,7 @@ def request_release(id: Any, *, by: By, reason: str = "") -> None:
             details={"resource": row.kind, "key": row.key},
         )
 
-    act(locate(Instance, stored.instance_id), claim_and_record, runs_code=False)
+    act(locate(Instance, stored.instance_id), lease_and_record, runs_code=False)
 
 
 def release_now(id: Any) -> None:

@@ -54,7 +54,7 @@ def neglected(using: str, longer_than: timedelta) -> list[Backlog]:
             notes = _notes_of_any(late.filter(line=line))
         if limit := notes.limit:
             usage = limits.read(using, limit)
-            is_in_use = not usage.has_a_place(limit) or usage.expires_at > long_ago
+            is_in_use = not usage.has_spare_concurrency(limit) or usage.expires_at > long_ago
             # A busy limit explains the wait only if a worker was polling this job's queue when the
             # limit last allowed a claim. Otherwise jobs of other queues will keep using it up.
             last_claim = min(usage.expires_at - limit["per"], timezone.now())

@@ -58,7 +58,7 @@ def hindrances(token: Token) -> list[str]:
     phrases = rules(token)
     if (limit := token._notes.limit) and token.waits_for == "worker":
         usage = limits.read(alias(), limit)
-        if not usage.has_a_place(limit):
+        if not usage.has_spare_concurrency(limit):
             phrases.append(_("whose places are all taken"))
         elif usage.rate_allows_at(limit) > timezone.now():
             phrases.append(_("whose rate is used up for now"))

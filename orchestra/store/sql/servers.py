@@ -8,7 +8,7 @@ from typing import Any
 from django.db import connections
 
 from orchestra.store.sql import vendors
-from orchestra.store.sql.table import MOST_PARAMETERS, query
+from orchestra.store.sql.table import MAX_PARAMETERS, query
 
 Shortcoming = tuple[str, str]  # What is wrong, and the remedy.
 
@@ -18,6 +18,7 @@ _IDS = ["01900000-0000-7000-8000-000000000002", "01900000-0001-7000-8000-0000000
 
 
 def shortcomings(using: str, *, may_query: bool) -> Iterator[Shortcoming]:
+    """Yield each requirement that the database fails, with a remedy, for the system checks."""
     vendor = vendors.name(using)
     if vendor == "sqlite":
         yield from _of_sqlite()
@@ -31,7 +32,7 @@ def shortcomings(using: str, *, may_query: bool) -> Iterator[Shortcoming]:
 def _of_sqlite() -> Iterator[Shortcoming]:
     with closing(sqlite3.connect(":memory:")) as database:
         limit = database.getlimit(sqlite3.SQLITE_LIMIT_VARIABLE_NUMBER)
-    if limit < MOST_PARAMETERS:
+    if limit < MAX_PARAMETERS:
         yield f"SQLite takes only {limit} variables in a statement.", "Use SQLite 3.32 or newer."
 
 

@@ -55,14 +55,15 @@ class Update:
             where = {f"{self.key}__in": ids, **status, **_only_for(ids, self.guard)}
             return table(self.model, using).update(_only_for(ids, self.changes), where)
 
-        for some in chunks(self.ids):
+        for chunk in chunks(self.ids):
             if any(isinstance(value, ByRow) for value in self.changes.values()):
-                yield from cut_by_size(using, some, statement)
+                yield from cut_by_size(using, chunk, statement)
             else:
-                yield statement(some)
+                yield statement(chunk)
 
 
 def _only_for(ids: list[Any], columns: Columns) -> Columns:
+    """Narrow each `ByRow` value among the columns to these ids."""
     return {
         name: ByRow({id: value[id] for id in ids}) if isinstance(value, ByRow) else value
         for name, value in columns.items()
@@ -73,7 +74,7 @@ Write = Insert | Update | Delete
 
 
 def merged(updates: list[Update]) -> Iterator[Update]:
-    """Make one statement of one-row updates that guard the same columns and make the same move."""
+    """Combine one-row updates that set and guard the same columns and make the same move."""
     if len(updates) < 2:
         yield from updates
         return
@@ -92,11 +93,11 @@ def _as_one_update(updates: list[Update]) -> Update:
     return replace(updates[0], ids=ids, changes=changes, guard=guard)
 
 
-def _combined(ids: list[Any], each: list[Columns]) -> Columns:
-    """Give each column's one value, or else its value for each row."""
+def _combined(ids: list[Any], column_sets: list[Columns]) -> Columns:
+    """Return each column's value if all the rows agree, or else a `ByRow` of their values."""
     combined = {}
-    for name, first in each[0].items():
-        values = [columns[name] for columns in each]
+    for name, first in column_sets[0].items():
+        values = [columns[name] for columns in column_sets]
         # Within JSON, equality cannot tell 1 from True.
         is_plain = not isinstance(first, dict | list) or not first
         is_same = all(value is first or (is_plain and value == first) for value in values)
@@ -105,9 +106,11 @@ def _combined(ids: list[Any], each: list[Columns]) -> Columns:
 
 
 def as_one_statement(using: str, writes: Iterable[Write], unless_locked: Any = None) -> Statement:
-    """Join writes for PostgreSQL. Only an error undoes a statement, so a miss fails a cast.
+    """Join writes into one PostgreSQL statement, as common table expressions.
 
-    With the id of an instance as `unless_locked`, it misses rather than waits for that row.
+    If a guard misses, the statement casts `MISSED` to an integer. That raises an error, which is
+    the only way to undo a statement from within. With an instance's id as `unless_locked`, the
+    statement also fails in that way, rather than wait, if that row is locked.
     """
     parts: list[str] = []
     values = []
@@ -122,7 +125,8 @@ def as_one_statement(using: str, writes: Iterable[Write], unless_locked: Any = N
             counts.append(f"(SELECT count(*) FROM w{len(parts)})")
             parts.append(f"w{len(parts)} AS ({sql} RETURNING 1)")
             values += given
-        # What is tested runs in order, so the instance is locked first. The rest comes last.
+        # Writes whose counts are tested run in the order of the tests, so the instance is locked
+        # first. Untested writes run last.
         if isinstance(write, Update) and not write.may_miss:
             tests.append(f"{' + '.join(counts)} = {len(write.ids)}")
     verdict = f"(CASE WHEN {' AND '.join(tests)} THEN '1' ELSE '{MISSED}' END)::int"

@@ -20,7 +20,7 @@ from orchestra.store.sql import vendors
 
 Columns = dict[str, Any]
 Statement = tuple[str, list[Any]]
-MOST_PARAMETERS = 30_000  # SQLite takes 32,766.
+MAX_PARAMETERS = 30_000  # SQLite takes 32,766.
 _KEYS = ("pk", "cluster", "parent_id")
 _COMPARISONS = {"": "= %s", "lte": "<= %s", "lt": "< %s", "gte": ">= %s", "gt": "> %s"}
 
@@ -30,7 +30,7 @@ class ByRow(dict[Any, Any]):
 
 
 def _converters(field: Any, using: str) -> list[tuple[Callable[..., Any], Any]]:
-    """A due time is read exactly as it is stored, because guards compare it."""
+    """List a field's converters. A due time is left exactly as stored, since guards compare it."""
     left_out = field.from_db_value if isinstance(field, DueField) else None
     return [pair for pair in django_internals.converters(field, using) if pair[0] != left_out]
 
@@ -46,14 +46,15 @@ class Table:
             name: connection.ops.quote_name(f.column) for name, f in self._names.items()
         }
         self._types = {name: field.db_type(connection) for name, field in self._names.items()}
-        # Each parameter costs the driver time, and these are the engine's own words.
+        # Statuses are written as SQL literals: each parameter costs the driver time, and they are
+        # never user input.
         choices = getattr(self.fields.get("status"), "choices", ())
         self._statuses = {word: f"'{word}'" for word, _ in choices}
-        # JSON can carry a key only if Python and the database spell it alike.
-        self._own_keys = {
+        # Foreign keys whose Python value differs from the stored one. They cannot be sent as JSON.
+        self._custom_keys = {
             name for name, f in self.fields.items() if f.is_relation and converts_its_values(f)
         }
-        self._takes_json = vendors.can_insert_from_json(using) and not self._own_keys
+        self._takes_json = vendors.can_insert_from_json(using) and not self._custom_keys
         self._converters = {name: _converters(field, using) for name, field in self.fields.items()}
 
     def select(
@@ -66,9 +67,10 @@ class Table:
         lock: str = "",
         index: str = "",
     ) -> list[Columns]:
+        """Return the columns `names` of the matching rows. `lock` is a clause such as FOR UPDATE."""
         condition, values = self.where(where)
         if order:
-            condition += f" ORDER BY {self.listed(order)}"
+            condition += f" ORDER BY {self.column_list(order)}"
         if limit:
             condition += f" LIMIT {limit:d}"
         hint = vendors.index_hint(self.using, index) if index else ""
@@ -77,12 +79,15 @@ class Table:
     def fetch(
         self, names: Sequence[str], condition: str, values: list[Any], hint: str = ""
     ) -> list[Columns]:
+        """Like `select`, but with the condition already written as SQL."""
         return self.read(names, query(self.using, self.selection(names, condition, hint), values))
 
     def selection(self, names: Sequence[str], condition: str, hint: str = "") -> str:
-        return f"SELECT {self.listed(names)} FROM {self.name}{hint} WHERE {condition}"
+        """Return the text of a SELECT, without running it."""
+        return f"SELECT {self.column_list(names)} FROM {self.name}{hint} WHERE {condition}"
 
     def read(self, names: Sequence[str], found: Iterable[Sequence[Any]]) -> list[Columns]:
+        """Turn a cursor's rows into dicts of Python values, as the ORM would convert them."""
         connection = connections[self.using]
         rows = [dict(zip(names, row, strict=True)) for row in found]
         if not rows:
@@ -94,6 +99,7 @@ class Table:
         return rows
 
     def update(self, changes: Columns, where: Columns) -> Statement:
+        """Build an UPDATE. A `ByRow` value in `changes` or `where` differs from row to row."""
         guards = {name: value for name, value in where.items() if isinstance(value, ByRow)}
         settings = [self._equals(name, value) for name, value in changes.items()]
         tests = [self.where({name: value for name, value in where.items() if name not in guards})]
@@ -103,6 +109,7 @@ class Table:
         return sql, [value for _, values in settings + tests for value in values]
 
     def _equals(self, name: str, value: Any) -> Statement:
+        """Build `column = value`, for a SET or a WHERE clause."""
         connection = connections[self.using]
         column = self._columns[name]
         prepare = self._preparer(name)
@@ -121,8 +128,9 @@ class Table:
         return f"{column} = CASE {self._columns['pk']}{cases} ELSE {column} END", values
 
     def _preparer(self, name: str) -> Callable[[Any, Any], Any]:
+        """Return the function that converts a column's Python value for the database."""
         field = self.fields[name]
-        if name not in self._own_keys:
+        if name not in self._custom_keys:
             return field.get_db_prep_save  # type: ignore[no-any-return]
         # The kernel holds such a key as text.
         return lambda key, connection: field.get_db_prep_save(
@@ -130,7 +138,10 @@ class Table:
         )
 
     def _from_json(self, name: str, by_row: ByRow) -> Statement:
-        """Look each row's value up in one parameter. A join would be at the planner's mercy."""
+        """Build an expression that looks up each row's value in one JSON parameter, by its key.
+
+        A join would do the same, but its speed would depend on the planner.
+        """
         field = self.fields[name]
         key = f"{self._columns['pk']}::text"
         encode = codec.for_storage if isinstance(field, ValuesField) else lambda value: value
@@ -145,9 +156,10 @@ class Table:
         return f"DELETE FROM {self.name} WHERE {condition}", values
 
     def inserts(self, rows: list[Columns]) -> Iterator[Statement]:
+        """Build the INSERTs for these rows, with defaults filled in, as few as size limits allow."""
         connection = connections[self.using]
         fields = {name: field for name, field in self.fields.items() if not field.db_returning}
-        start = f"INSERT INTO {self.name} ({self.listed(fields)})"
+        start = f"INSERT INTO {self.name} ({self.column_list(fields)})"
         rows = [
             row | {n: fields[n].get_default() for n in fields.keys() - row.keys()} for row in rows
         ]
@@ -155,29 +167,28 @@ class Table:
             coded = [name for name, field in fields.items() if isinstance(field, ValuesField)]
             for row in rows:
                 row |= {name: codec.for_storage(row[name]) for name in coded}
-            source = (
-                f"SELECT {self.listed(fields)} FROM json_populate_recordset(NULL::{self.name}, %s)"
-            )
+            source = f"SELECT {self.column_list(fields)} FROM json_populate_recordset(NULL::{self.name}, %s)"
 
-            def statement(some: list[Columns]) -> Statement:
-                return f"{start} {source}", [json.dumps(some, default=str)]
+            def statement(chunk: list[Columns]) -> Statement:
+                return f"{start} {source}", [json.dumps(chunk, default=str)]
         else:
-            one = f"({', '.join(['%s'] * len(fields))})"
+            placeholders = f"({', '.join(['%s'] * len(fields))})"
             preparers = {name: self._preparer(name) for name in fields}
 
-            def statement(some: list[Columns]) -> Statement:
+            def statement(chunk: list[Columns]) -> Statement:
                 values = [
                     prepare(row[name], connection)
-                    for row in some
+                    for row in chunk
                     for name, prepare in preparers.items()
                 ]
-                return f"{start} VALUES {', '.join([one] * len(some))}", values
+                return f"{start} VALUES {', '.join([placeholders] * len(chunk))}", values
 
-        most = 2_000 if self._takes_json else min(2_000, MOST_PARAMETERS // len(fields))
-        for some in _batches(rows, most):
-            yield from cut_by_size(self.using, some, statement)
+        max_rows = 2_000 if self._takes_json else min(2_000, MAX_PARAMETERS // len(fields))
+        for chunk in _batches(rows, max_rows):
+            yield from cut_by_size(self.using, chunk, statement)
 
     def where(self, lookups: Mapping[str, Any]) -> Statement:
+        """Build a condition and its parameters from lookups such as `{"due_at__lte": now}`."""
         connection = connections[self.using]
         tests = []
         values = []
@@ -201,8 +212,8 @@ class Table:
                 test = _COMPARISONS[kind]
                 given = [value]
             test = f"{self._columns[name]} {test}"
-            # This keeps the planner from the index of statuses. With statistics from before a
-            # backlog it takes that for as good as the key, and reads the backlog for every row.
+            # IS TRUE keeps the planner from using the index on status. With statistics from before
+            # a backlog, it rates that index as highly as the key, and scans the backlog.
             tests.append(f"({test}) IS TRUE" if by_key and name == "status" else test)
             values += [self._names[name].get_db_prep_value(item, connection) for item in given]
         return " AND ".join(tests), values
@@ -210,7 +221,7 @@ class Table:
     def _takes_an_array(self, name: str) -> bool:
         return self._types[name] == "uuid" and vendors.can_insert_from_json(self.using)
 
-    def listed(self, names: Any) -> str:
+    def column_list(self, names: Any) -> str:
         return ", ".join(self._columns[name] for name in names)
 
 
@@ -236,8 +247,8 @@ def cut_by_size(
     if parts <= 1:
         yield sql, values
         return
-    for some in _batches(items, math.ceil(len(items) / parts)):
-        yield from cut_by_size(using, some, statement)
+    for chunk in _batches(items, math.ceil(len(items) / parts)):
+        yield from cut_by_size(using, chunk, statement)
 
 
 def _batches(rows: list[Any], size: int) -> Iterator[list[Any]]:

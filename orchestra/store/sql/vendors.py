@@ -52,9 +52,10 @@ def longest_statement(using: str) -> int:
 
 
 def make_room_for_sorting(connection: Any, **signal: Any) -> None:
-    """MySQL sorts whole rows, and by default refuses one of over 256 kB. Ours may hold megabytes.
+    """On a new MySQL connection, raise the sort buffer for queries on orchestra's tables.
 
-    Only queries on orchestra's tables get the hint, and the memory is taken as it is needed.
+    MySQL sorts whole rows, and by default refuses a row of over 256 kB. Ours may hold megabytes.
+    The memory is taken only as it is needed.
     """
     if connection.vendor == "mysql" and not connection.mysql_is_mariadb:
         django_internals.wrap_every_statement(connection, _with_room_for_sorting)
@@ -67,7 +68,10 @@ def _with_room_for_sorting(execute: Any, sql: str, *arguments: Any) -> Any:
 
 
 def index_hint(using: str, name: str) -> str:
-    """MariaDB picks among indexes that begin alike by guesswork, and locks all that it reads."""
+    """Return a FORCE INDEX clause for MySQL and MariaDB, and nothing for other databases.
+
+    They guess between indexes with the same first columns, and lock every row that they read.
+    """
     return f" FORCE INDEX ({name})" if _is("mysql", using) else ""
 
 
@@ -131,7 +135,7 @@ def lock_options(using: str, *, skip: bool) -> dict[str, Any]:
 
 
 def for_update(using: str, *, skip: bool = False) -> str:
-    """Give the same lock as a clause of SQL."""
+    """Return the FOR UPDATE clause that matches `lock_options`, or "" on SQLite."""
     if not connections[using].features.has_select_for_update:
         return ""
     return " " + django_internals.for_update_clause(using, **lock_options(using, skip=skip))

@@ -8,7 +8,7 @@ from django.db import connections
 from django.db.models import QuerySet
 
 from orchestra import conf
-from orchestra.engine.verbs.resources import claim, release
+from orchestra.engine.verbs.resources import lease, release
 from orchestra.models import Resource
 from orchestra.store import resources
 from orchestra.store.database import owns_transaction
@@ -36,7 +36,7 @@ class Resources(Sweeper):
         row = resources.releasable(using).filter(pk=item["id"], due_at=item["due_at"]).first()
         if row is None or row.pk in self._releasing:
             return False
-        claim(using, row)  # Here, so that a thread whose release hangs holds no connection.
+        lease(using, row)  # Here, so that a thread whose release hangs holds no connection.
         if not owns_transaction(using):  # No other thread could see a test's rows.
             release(using, row)
             return True
