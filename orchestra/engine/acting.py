@@ -10,7 +10,7 @@ from orchestra.core.kernel.triggers.base import Trigger
 from orchestra.engine.after_commit import queue
 from orchestra.engine.turn import deferred, locked
 from orchestra.engine.turn.locked import Prepared, PreparedLater
-from orchestra.engine.turn.result import ClaimNext, TurnResult
+from orchestra.engine.turn.result import LeaseNext, TurnResult
 from orchestra.engine.turn.targets import Target
 from orchestra.store import loading, locks, rows
 from orchestra.store.database import owns_transaction, transact
@@ -24,14 +24,16 @@ def act(
     runs_code: bool = True,
     prepare_is_repeatable: bool = False,
 ) -> None:
-    """Take a turn for a verb, and bring the object that the verb was given up to date.
+    """Take a turn for a verb, run its follow-ups, and refresh the object the verb was given.
 
-    Without `runs_code`, the turn runs no user code, and so need not lock the subject. With
-    `prepare_is_repeatable`, preparing the trigger writes rows, and can be done more than once.
+    If a step calls the verb on its own family, the trigger is instead queued until the step ends.
+    `runs_code=False` promises that the turn runs no user code, so the subject is not locked.
+    `prepare_is_repeatable` says that preparing the trigger writes rows, and may safely be done more
+    than once.
     """
     if verbs := deferred.collector_for(target.family.root_id):
         try_first = prepare_is_repeatable and not verbs.in_a_turn
-        trigger = _for_later(target, trigger, try_first=try_first)
+        trigger = _prepare_deferred(target, trigger, try_first=try_first)
         if verbs.post(trigger):
             return
     if not runs_code:
@@ -39,14 +41,18 @@ def act(
     result = locked.take(target, trigger)
     queue.follow(result)
     token = result.delta.tokens.get(target.id)
-    if token and target.given and not token.live:  # It is final, so the turn knows all about it.
+    # A finished token cannot change again, so its row need not be read.
+    if token and target.given and not token.live:
         loading.fill(target.using, target.given, rows.token_columns(token))
     else:
         refresh(target.using, target.given)
 
 
-def _for_later(target: Target, trigger: Prepared, *, try_first: bool) -> Trigger:
-    """Prepare a step's verb on its own family now, so that the step hears of a refusal."""
+def _prepare_deferred(target: Target, trigger: Prepared, *, try_first: bool) -> Trigger:
+    """Prepare a deferred verb's trigger now, so that a refusal is raised in the calling step.
+
+    With `try_first`, the preparation is rolled back, and is repeated when the verb is applied.
+    """
     if isinstance(trigger, Trigger):
         return trigger
     using = target.using
@@ -66,16 +72,16 @@ def act_unattended(
     target: Target,
     trigger: Prepared,
     lock_wait: LockWait = LockWait.FULL,
-    claim_next: ClaimNext | None = None,
+    lease_next: LeaseNext | None = None,
 ) -> TurnResult:
-    """Take a turn for a worker or a sweep."""
-    turns = locked.take_unattended(target, trigger, lock_wait, claim_next)
+    """Take a turn for a worker or a sweep, and run its follow-ups."""
+    turns = locked.take_unattended(target, trigger, lock_wait, lease_next)
     results = [queue.follow(result) for result in turns]
     return results[-1]
 
 
 def refresh(using: str, row: Model | None) -> None:
-    """Read a caller's object again. Once its verb has committed, that cannot fail the verb."""
+    """Reload a caller's object. If the verb has committed, a failure here is only logged."""
     if row is None:
         return
     try:

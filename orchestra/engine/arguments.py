@@ -34,6 +34,7 @@ Key: TypeAlias = str | int | UUID | None
 
 
 def author(by: By, reason: str = "") -> Author:
+    """Validate a verb's `by` and `reason`, and return them as the history records them."""
     reason = text("reason", reason, MAX_REASON)
     if by is None or by is SYSTEM or getattr(by, "is_anonymous", False):
         return Author(reason=reason)
@@ -43,11 +44,12 @@ def author(by: By, reason: str = "") -> Author:
 
 
 def storable_key(key: object) -> int | UUID | str:
-    """A key of a type of the site's own, such as a hashid, is stored in variables as its text."""
+    """Return a primary key as variables store it. A custom type, such as a hashid, becomes text."""
     return key if type(key) is int or isinstance(key, UUID) else str.__str__(str(key))
 
 
 def text(name: str, value: object, limit: int) -> str:
+    """Validate the argument `name` as storable text of at most `limit` characters."""
     if not isinstance(value, str):
         raise InvalidInput(f"{name} must be text, not {show(value)}.")
     if len(value) > limit:
@@ -79,6 +81,7 @@ def period(name: str, value: object) -> timedelta:
 
 
 def moment(name: str, value: object) -> datetime:
+    """Validate the argument `name` as an aware datetime, and return it in UTC."""
     if not isinstance(value, datetime):
         raise InvalidInput(f"{name} must be a datetime, not {show(value)}.")
     if value.tzinfo is None:

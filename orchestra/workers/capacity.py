@@ -8,7 +8,9 @@ from orchestra.store import leases
 from orchestra.store.leases import Lease
 from orchestra.workers.reporting import Job
 
-GATHERING = 0.002  # How long a fetch waits for more slots, while some are free and others busy.
+BATCHING_DELAY = (
+    0.002  # How long a fetch waits for more slots, while some are free and others busy.
+)
 
 
 class Capacity:
@@ -50,7 +52,10 @@ class Capacity:
             self._changed.notify_all()
 
     def wake_in(self, seconds: float) -> None:
-        """Note when a limit may let a job go. Only the thread that leases calls this."""
+        """Fetch again within `seconds`, when a limit may allow a job.
+
+        Only the dispatcher's thread calls this, so it takes no lock.
+        """
         moment = time.monotonic() + min(seconds, conf.get("POLL"))
         self._wake_at = min(moment, self._wake_at or moment)
 
@@ -60,8 +65,9 @@ class Capacity:
             self._changed.notify_all()
 
     def reserve_for_fetch(self) -> tuple[int, bool]:
-        """Wait until jobs may be due and slots are free. Gives how many, which is 0 at the end, and
-        whether a job that must run alone may be among them.
+        """Wait until jobs may be due and slots are free, and reserve those slots.
+
+        Return their number, which is 0 at shutdown, and whether a poison job may be fetched.
         """
         with self._changed:
             while not self._changed.wait_for(
@@ -71,7 +77,7 @@ class Capacity:
                 self._may_be_due = True
                 self._wake_at = None
             # A fetch for many costs little more than a fetch for one.
-            self._changed.wait_for(lambda: self._is_closed or not self._running, GATHERING)
+            self._changed.wait_for(lambda: self._is_closed or not self._running, BATCHING_DELAY)
             if self._is_closed:
                 return 0, False
             alone = self.is_idle or (
@@ -84,9 +90,10 @@ class Capacity:
             return count, alone
 
     def reserve_one(self, *, goes_first: bool) -> bool:
-        """Take a slot for a job that a commit leases in passing, if one is free.
+        """Reserve a slot for a job that a commit would lease, and say whether there was one.
 
-        Unless it `goes_first`, it passes no job that may be due, since that may outrank it.
+        Unless `goes_first`, refuse while other jobs may be due, since they may have a higher
+        priority.
         """
         with self._changed:
             is_free = len(self._running) + self._reserved < self._size
@@ -97,7 +104,7 @@ class Capacity:
             return False
 
     def fill(self, reserved: int, jobs: list[Job], *, more_may_be_due: bool = False) -> None:
-        """Put jobs in slots that were reserved, and free the rest of those."""
+        """Put jobs in slots that were reserved, and free the reserved slots that are left over."""
         with self._changed:
             self._reserved -= reserved
             self._running |= {job.lease: job for job in jobs}
@@ -109,13 +116,14 @@ class Capacity:
                 self._changed.notify_all()
 
     def pause_for_poison_job(self, *, wanted: bool) -> None:
+        """Start or end a pause in fetching, which lets the slots empty for a poison job."""
         with self._changed:
             if not self._poison_lease:
                 until = self._paused_until or time.monotonic() + conf.get("LEASE")
                 self._paused_until = until if wanted else 0
 
     def leave_the_slot(self, job: Job) -> None:
-        """Its result takes a place until `finish`."""
+        """Free a job's slot. Its result counts as unfinished until `finish` is called."""
         with self._changed:
             if self._running.pop(job.lease, None):
                 self.done += 1
@@ -126,8 +134,8 @@ class Capacity:
             if self._may_be_due or self._is_closed:
                 self._changed.notify_all()
 
-    def begin(self) -> None:
-        """Take a place for work that follows a commit."""
+    def begin_follow_up(self) -> None:
+        """Count a commit's follow-up work as unfinished, until `finish` is called."""
         with self._changed:
             self._unfinished += 1
 
@@ -160,6 +168,7 @@ class Capacity:
             self._changed.wait_for(is_enough, seconds)
 
     def _free(self) -> int:
+        """Return how many jobs may be fetched now: none in a pause, or while results pile up."""
         must_wait = self._paused_until > time.monotonic() and not self.is_idle
         if self._may_look_again and not self._poison_lease:
             must_wait = False

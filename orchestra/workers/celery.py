@@ -27,7 +27,7 @@ with required_imports(extra="celery"):
     from celery.exceptions import SoftTimeLimitExceeded
     from celery.signals import worker_init
 
-SECONDS_A_TASK = 10
+SECONDS_PER_TASK = 10
 
 _local = threading.local()
 _limited_workers: list[object] = []
@@ -35,7 +35,7 @@ _limited_workers: list[object] = []
 
 @worker_init.connect  # type: ignore[untyped-decorator]
 def _note_limits(sender: Any, **signal: Any) -> None:
-    """A limit that is given on the command line is not in the app's settings."""
+    """Note a worker whose time limit is on its command line, and so not in the app's settings."""
     if sender.soft_time_limit or sender.time_limit:
         _limited_workers.append(sender)
 
@@ -65,21 +65,25 @@ def work(queue: str | None = None) -> None:
 
 
 def _work_on(queue: str) -> None:
+    """Run a queue's jobs for a while, and send another task if more are due or soon will be."""
     with Heartbeat() as heartbeat:
         slot = Slot([queue], heartbeat, threading.Event())
         # With a time limit, a second step would get only what the first had left of it.
-        more = _run_one_job(queue, heartbeat) if _has_a_time_limit() else slot.work(SECONDS_A_TASK)
+        more = (
+            _run_one_job(queue, heartbeat) if _has_a_time_limit() else slot.work(SECONDS_PER_TASK)
+        )
     if more:
         wake.celery_workers({queue: 1})
     elif slot.again_at and slot.done and not work.request.is_eager:
-        # Only a task that has run a job comes back for a rate, or beat's would pile up.
+        # Only a task that ran a job schedules another for a rate limit. Otherwise each task from
+        # beat would start a chain of its own.
         wait = (slot.again_at - timezone.now()).total_seconds()
-        if wait < SECONDS_A_TASK:
+        if wait < SECONDS_PER_TASK:
             wake.celery_workers({queue: 1}, after=max(wait, 0))
 
 
 def _run_one_job(queue: str, heartbeat: Heartbeat) -> bool:
-    """Return False if no job is due."""
+    """Fetch and run one job. Return False if none is due."""
     if (job := jobs.fetch_one(queue)) is None:
         return False
     if job.token.waits_for is Wait.WORKER and Attempt(job, heartbeat).is_async:

@@ -27,7 +27,7 @@ from orchestra.workers.heartbeat import Heartbeat
 from orchestra.workers.reporting import Job, Reporter, Serves
 from orchestra.workers.threads import Threads
 
-MOST = 200  # In one transaction.
+MAX_BATCH = 200  # In one transaction.
 HELPERS = 3
 
 
@@ -41,7 +41,7 @@ class Result(NamedTuple):
 
 
 def turn_for(root: UUID, results: list[Result]) -> together.PendingTurn:
-    """Make one turn of the results that a family has."""
+    """Combine the reports of one family's jobs into one pending turn."""
     tokens = [result.job.token for result in results]
     state = next((token.instance for token in tokens if token.instance.id == root), None)
     if len(results) == 1:
@@ -58,14 +58,14 @@ class Committer:
     def __init__(
         self, capacity: Capacity, heartbeat: Heartbeat, serves: Serves, start: Callable[[Job], None]
     ) -> None:
-        """`start` is given each job that a commit has leased in passing."""
+        """`start` is called with each job that a commit has leased."""
         self._capacity = capacity
         self._heartbeat = heartbeat
         self._serves = serves
         self._start = start
         self._results: SimpleQueue[Result | None] = SimpleQueue()
         self._reserved = 0
-        # The results of each family that a helper is dealing with, which it has yet to come to.
+        # By root id, the results that await the family's helper.
         self._for_helpers: dict[UUID, list[Result]] = {}
         self._for_helpers_lock = threading.Lock()
         # For all that may wait for a lock, or run the site's signal receivers.
@@ -78,7 +78,8 @@ class Committer:
         self._results.put(Result(job, report))
 
     def follow_elsewhere(self, work: Callable[[], object]) -> None:
-        self._capacity.begin()
+        """Run a commit's follow-ups in a helper thread, since they may run the site's code."""
+        self._capacity.begin_follow_up()
         self.helpers.run(partial(self._help, work))
 
     def close(self) -> None:
@@ -94,7 +95,8 @@ class Committer:
             self._finish_helping(1)
 
     def _finish_helping(self, count: int) -> None:
-        if not self._serves("default"):  # It would not hear of a turn that was handed over.
+        # A handed-over turn is announced on the default queue, which this worker ignores.
+        if not self._serves("default"):
             self._capacity.wake()
         self._capacity.finish(count)
 
@@ -103,13 +105,14 @@ class Committer:
         is_closing = False
         while not is_closing:
             gathered = [self._results.get()]
-            while len(gathered) < MOST and not self._results.empty():
+            while len(gathered) < MAX_BATCH and not self._results.empty():
                 gathered.append(self._results.get())
             is_closing = None in gathered
             self._commit([result for result in gathered if result])
         connections.close_all()
 
     def _commit(self, results: list[Result]) -> None:
+        """Commit results together, and start the jobs leased with them. Helpers get the rest."""
         families = defaultdict(list)
         for result in results:
             if result.report.deferred_verbs or result.root_id in self._for_helpers:
@@ -120,11 +123,12 @@ class Committer:
         try:
             turns = self._take_turns(families)
         except Exception:
-            # Each takes a turn of its own, which loses no other, and logs what is wrong with it.
+            # Helpers retry the results family by family, so that a bad one loses no other and is
+            # logged.
             turns = {}
             connections[alias()].close_if_unusable_or_obsolete()
         next_jobs = [
-            reporting.leased_job(turn, turn.claimed) for turn in turns.values() if turn.claimed
+            reporting.leased_job(turn, turn.leased) for turn in turns.values() if turn.leased
         ]
         self._capacity.fill(self._reserved, next_jobs)
         for job in next_jobs:
@@ -140,25 +144,30 @@ class Committer:
         self._capacity.finish(sum(len(families[root]) for root in turns))
 
     def _take_turns(self, families: dict[UUID, list[Result]]) -> dict[UUID, TurnResult]:
+        """Commit a turn for each family that is not locked, and return the results by root id."""
         if [len(results) for results in families.values()] == [1]:
             [(root, [(job, report)])] = families.items()
-            claim_next = partial(self._lease_next, [job.token.id])
+            lease_next = partial(self._lease_next, [job.token.id])
             if reporting.may_skip_the_lock(job, report) and (
                 turn := optimistic.attempt(
-                    job.using, job.token.instance, job.cluster, report, claim_next, may_wait=False
+                    job.using, job.token.instance, job.cluster, report, lease_next, may_wait=False
                 )
             ):
                 return {root: turn}
         wanted = {}
         for root, results in families.items():
             wanted[root] = turn_for(root, results)
-            wanted[root].claim_next = partial(
-                self._lease_next, [one.job.token.id for one in results]
+            wanted[root].lease_next = partial(
+                self._lease_next, [result.job.token.id for result in results]
             )
-        return together.take(alias(), wanted, may_hand_over=True) if wanted else {}
+        return together.commit_batch(alias(), wanted, may_hand_over=True) if wanted else {}
 
     def _lease_next(self, reported: list[UUID], delta: Delta) -> Lease | None:
-        """None is leased if what follows the commit, such as a kept message, could end it."""
+        """Lease a job that this turn has created, if a slot is free.
+
+        None is leased if the turn's follow-ups, such as delivering a message, could withdraw the
+        job.
+        """
         token = reporting.next_job(delta, reported, self._serves, or_a_turn=True)
         if token is None or not queue.is_quiet(delta):
             return None
@@ -169,7 +178,10 @@ class Committer:
         return reporting.lease_in_delta(token)
 
     def _leave_to_a_helper(self, result: Result) -> None:
-        """One helper has a family. Several would keep it locked against the committer for good."""
+        """Queue a result for its family's helper thread, and start that helper if there is none.
+
+        Several helpers on one family would keep it locked against the committer for good.
+        """
         with self._for_helpers_lock:
             has_a_helper = result.root_id in self._for_helpers
             self._for_helpers.setdefault(result.root_id, []).append(result)
@@ -177,6 +189,7 @@ class Committer:
             self.helpers.run(partial(self._commit_for, result.root_id))
 
     def _commit_for(self, root: UUID) -> None:
+        """In a helper thread, commit a family's results until no more are queued."""
         while results := self._take_results_of(root):
             try:
                 with handover.handing_over(self.follow_elsewhere):
@@ -187,17 +200,19 @@ class Committer:
                 self._finish_helping(len(results))
 
     def _take_results_of(self, root: UUID) -> list[Result]:
+        """Remove and return a family's queued results. If there are none, its helper is done."""
         with self._for_helpers_lock:
             if results := self._for_helpers.pop(root):
                 self._for_helpers[root] = []
             return results
 
     def _commit_when_free(self, root: UUID, results: list[Result]) -> None:
+        """Wait for a family's lock and commit its results together, or failing that, one by one."""
         turns = {}
         if not any(result.report.deferred_verbs for result in results):
             with suppress(Exception):  # As in the committer's own thread.
                 wanted = {root: turn_for(root, results)}
-                turns = together.take(alias(), wanted, may_hand_over=True, may_wait=True)
+                turns = together.commit_batch(alias(), wanted, may_hand_over=True, may_wait=True)
         if turns:
             queue.follow(turns[root])
         else:

@@ -24,11 +24,15 @@ from orchestra.workers.reporting import Job, Reporter
 from orchestra.workers.steps import Attempt, lapse_of
 from orchestra.workers.threads import Threads
 
-FLUSH = 5.0  # How long results may take to commit, once the steps' own time to stop is over.
+# At shutdown, how long results may take to commit after `SHUTDOWN_GRACE` has passed.
+COMMIT_GRACE = 5.0
 
 
 class Dispatcher:
-    """It never leases ahead: a leased job counts as begun, and loses an attempt in a crash."""
+    """Leases jobs only when slots are free for them.
+
+    A leased job counts as begun, so a crash costs it an attempt.
+    """
 
     def __init__(self, size: int, queues: Sequence[str], heartbeat: Heartbeat) -> None:
         self.capacity = Capacity(size)
@@ -49,7 +53,7 @@ class Dispatcher:
             self.capacity.wake()
 
     def tend(self) -> None:
-        """Deal with whatever hangs, and look for jobs. It is called at each poll."""
+        """At each poll, time out overdue steps, replace stuck threads, and look for jobs."""
         for job in self.capacity.overdue():
             # Python cannot stop a step that hangs, so one that is past its timeout loses its slot.
             report = Report(**job.names, outcome=lapse_of(job), runs_on_for=conf.duration("LEASE"))
@@ -63,7 +67,7 @@ class Dispatcher:
         """Let running steps finish for a while, then give their jobs back."""
         self.capacity.close()
         self.capacity.wait_until_idle(conf.get("SHUTDOWN_GRACE"))
-        self.capacity.wait_until_idle(FLUSH, but_for_steps=True)
+        self.capacity.wait_until_idle(COMMIT_GRACE, but_for_steps=True)
         self._heartbeat.give_back()
         self._thread.join(1)
         for part in (self.committer, self._slots, self._loop):
@@ -91,6 +95,7 @@ class Dispatcher:
         connections.close_all()
 
     def _fetch(self, count: int, *, alone: bool) -> list[Job]:
+        """Fetch up to `count` jobs from the next of the worker's queues that has any."""
         for _ in range(len(self._queues)):
             self._queues.rotate(-1)  # A busy queue starves no other.
             fetched = fetching.fetch_jobs(alias(), FetchOptions(self._queues[-1], count, alone))
@@ -101,6 +106,7 @@ class Dispatcher:
         return []
 
     def _start(self, job: Job) -> None:
+        """Run a leased job in a slot's thread, or on the event loop if its step is async."""
         self._heartbeat.keep(job.lease)
         with jobs.logging_a_failure(job):
             if jobs.is_void(job):

@@ -11,7 +11,7 @@ from orchestra.workers.thread_calls import NotingExecutor
 
 
 class EventLoop:
-    """Its thread starts with the first such step."""
+    """An asyncio loop in a thread of its own, which starts with the first async step."""
 
     def __init__(self) -> None:
         self._loop: asyncio.AbstractEventLoop | None = None

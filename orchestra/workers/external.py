@@ -26,7 +26,7 @@ from orchestra.workers.reporting import Job
 
 
 def check_topic(topic: str) -> None:
-    """A topic is known if today's code has it, or if a job of an older version is on it."""
+    """Raise `InvalidInput` unless the current code has the topic, or a live job is on it."""
     topics = {
         node.topic
         for definition in catalogue.all()
@@ -45,6 +45,7 @@ def check_topic(topic: str) -> None:
 
 
 def fetch(options: FetchOptions) -> list[Job]:
+    """Lease a topic's jobs for an external worker, leaving out any that must no longer run."""
     fetched = []
     for job in jobs.jobs_of(fetching.fetch_jobs(alias(), options)):
         if isinstance(trigger := jobs.instead_of_a_step(job), Decline):
@@ -64,6 +65,7 @@ class Lock:
 
     @classmethod
     def find(cls, token: Token, fence: int, worker: str | None) -> "Lock":
+        """Return the lock on a token, or raise `Conflict` if its fence or worker has changed."""
         holder = token._lease_notes.get("worker")
         if token.fence != fence or holder is None:
             raise Conflict("The lock is over.")

@@ -18,12 +18,12 @@ from orchestra.workers import progress
 from orchestra.workers.progress import ProgressWriter
 from orchestra.workers.start_times import StartTimes
 
-LONGEST_GAP = 5.0
-SOON = 0.02  # When to try again at a limit's row that a fetch was holding.
+MAX_INTERVAL = 5.0
+RETRY_DELAY = 0.02  # When to try again at a limit's row that a fetch was holding.
 
 
 class CancelSignal:
-    """Is set when a step's lease is over. It also holds the progress that the step reports."""
+    """Set when a running step has lost its lease. It also holds the step's reported progress."""
 
     def __init__(self) -> None:
         self.is_set = False
@@ -36,7 +36,7 @@ class CancelSignal:
         if self._callback and not was_set:
             self._callback()
 
-    def then(self, callback: Callable[[], None]) -> None:
+    def on_set(self, callback: Callable[[], None]) -> None:
         self._callback = callback
         if self.is_set:
             callback()
@@ -65,7 +65,7 @@ class Heartbeat:
             self._thread.join()
 
     def keep(self, lease: Lease) -> CancelSignal:
-        """Extend a lease until it is dropped. What this gives is set if it is found to be over."""
+        """Renew a lease until it is dropped. Return a signal that is set if the lease is lost."""
         return self.held.setdefault(lease, CancelSignal())
 
     def drop(self, lease: Lease) -> None:
@@ -79,7 +79,7 @@ class Heartbeat:
             self.drop(lease)
 
     def keeping_an_overrun(self, lease: Lease) -> AbstractContextManager[object]:
-        """Show that a step's thread lives, should it run on past the step's timeout."""
+        """Also renew the lease that takes over if the step's thread runs on past its timeout."""
         return self.keeping(lease.overrun) if lease.deadline else nullcontext()
 
     def note_begun(self, lease: Lease, limit: JobLimit | None) -> None:
@@ -88,11 +88,12 @@ class Heartbeat:
             self._woken.set()
 
     def write_start_times(self) -> None:
-        """Do this thread's work for it, where it does not run."""
+        """Write the buffered start times, if the heartbeat's thread is not running to do so."""
         if self._start_times and not self._thread.is_alive():
             self._start_times.write(alias())
 
     def beat(self) -> None:
+        """Renew all the leases, and signal the steps whose jobs have been withdrawn or lost."""
         if held := dict(self.held):
             for lease in leases.extend(alias(), held):
                 held[lease].set()
@@ -105,18 +106,18 @@ class Heartbeat:
 
     def _run(self) -> None:
         keep_outside_the_pool(alias())
-        gap = min(conf.get("LEASE") / 3, LONGEST_GAP)
-        next_beat = time.monotonic() + gap
+        interval = min(conf.get("LEASE") / 3, MAX_INTERVAL)
+        next_beat = time.monotonic() + interval
         is_last = False
         while not is_last:
-            pause = SOON if self._start_times else progress.EVERY
+            pause = RETRY_DELAY if self._start_times else progress.MIN_INTERVAL
             self._woken.wait(min(next_beat - time.monotonic(), pause))
             self._woken.clear()
             is_last = self._is_stopped
             try:
                 self._start_times.write(alias())
                 if time.monotonic() >= next_beat:
-                    next_beat = time.monotonic() + gap
+                    next_beat = time.monotonic() + interval
                     self.beat()
                 for lease, cancel_signal in dict(self.held).items():
                     cancel_signal.progress.write(alias(), lease)

@@ -23,6 +23,7 @@ from orchestra.workers.steps import Attempt
 
 
 def fetch_one(queue: str | None = None) -> Job | None:
+    """Lease and load the next due job of a queue, or of any queue. Return None if there is none."""
     return next(iter(jobs_of(fetching.fetch_jobs(alias(), FetchOptions(queue)))), None)
 
 
@@ -52,14 +53,19 @@ def jobs_of(fetched: Fetched) -> list[Job]:
 
 
 def _settled_cluster(token: TokenState, live: list[TokenState] | None) -> list[TokenState] | None:
-    """Give a job's cluster if no other token in it can change without a turn, as by a fetch."""
+    """Return the live tokens of a job's cluster, or None if another of them is a job too.
+
+    Such a token can be leased without a turn, so this copy of it could go stale unnoticed.
+    """
     cluster = [other for other in live or () if other.cluster == token.cluster]
-    jobs = [one.id for one in cluster if one.status in (TokenStatus.READY, TokenStatus.RUNNING)]
+    jobs = [
+        other.id for other in cluster if other.status in (TokenStatus.READY, TokenStatus.RUNNING)
+    ]
     return cluster if jobs == [token.id] else None
 
 
 def perform(job: Job, heartbeat: Heartbeat, serves: Serves = lambda queue: False) -> Job | None:
-    """Run a job and report in this thread, which may lease another."""
+    """Run a job and commit its report in this thread. Return any job that the commit leased."""
     if is_void(job):
         return None
     with logging_a_failure(job), heartbeat.keeping(job.lease):
@@ -71,7 +77,7 @@ def perform(job: Job, heartbeat: Heartbeat, serves: Serves = lambda queue: False
 
 @contextmanager
 def logging_a_failure(job: Job) -> Iterator[None]:
-    """If a job cannot be reported, its lease lapses."""
+    """Log and swallow an error in handling a job. The job's lease then lapses."""
     try:
         with log.hiding(*secret_sources(job.token)):
             yield
@@ -83,12 +89,16 @@ def logging_a_failure(job: Job) -> Iterator[None]:
 
 
 def is_void(job: Job) -> bool:
+    """Say whether a job belongs to an instance that has ended, and so must not run."""
     token = job.token
     return token.live and not token.instance.live and token.role is not Role.ABANDONED
 
 
 def instead_of_a_step(job: Job) -> Trigger | None:
-    """Give the turn that a job is, unless it is a step to run."""
+    """Return the trigger to apply in place of running a background step, or None to run it.
+
+    The job may be withdrawn, past a deadline, meant for newer code, or a turn to continue.
+    """
     is_step = job.token.waits_for is Wait.WORKER
     if is_step and (not job.token.live or _past_a_deadline(job)):
         return Decline(**job.names)
@@ -98,6 +108,7 @@ def instead_of_a_step(job: Job) -> Trigger | None:
 
 
 def _past_a_deadline(job: Job) -> bool:
+    """Say whether the job's instance, or one of its ancestors, is past a deadline."""
     instance = job.token.instance
     now = timezone.now()
     while not clocks.overdue(instance, now) and instance.parent_id:

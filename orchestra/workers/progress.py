@@ -7,11 +7,11 @@ from orchestra.models.token import Progress
 from orchestra.store import leases
 from orchestra.store.leases import Lease
 
-EVERY = 0.5  # The least time between two writes for one job.
+MIN_INTERVAL = 0.5  # The least time between two writes for one job.
 
 
 class ProgressWriter:
-    """A step writes at once if it may. The heartbeat writes the latest of what was held back."""
+    """Throttles a step's progress reports. The heartbeat writes the latest that was held back."""
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
@@ -20,7 +20,7 @@ class ProgressWriter:
         self._next_write = 0.0
 
     def note(self, progress: Progress) -> bool:
-        """Keep it, and say whether it is time to write."""
+        """Remember the latest progress, and say whether it is time to write it."""
         self._latest = progress
         return time.monotonic() >= self._next_write
 
@@ -29,7 +29,7 @@ class ProgressWriter:
             return
         try:
             if (progress := self._latest) and progress != self._written:
-                self._next_write = time.monotonic() + EVERY
+                self._next_write = time.monotonic() + MIN_INTERVAL
                 if leases.note_progress(using, lease, progress):
                     self._written = progress
         finally:

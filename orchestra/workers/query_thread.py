@@ -14,7 +14,7 @@ from orchestra.workers.threads import Threads
 
 
 class QueryThread:
-    """They share one thread and one connection. Unlike Django's own, it is replaced if stuck."""
+    """One thread and connection for all async steps. Unlike asgiref's, it is replaced if stuck."""
 
     def __init__(self) -> None:
         self._users: set[Executor] = set()
@@ -73,7 +73,7 @@ def _call(function: Callable[[], Any], future: Future[Any]) -> None:
 
 
 def _refuse_an_open_transaction() -> None:
-    """The next step's writes would be a part of it, and be lost with it."""
+    """Roll back and raise if a call left a transaction open, which the next step would join."""
     if left_open := connections.in_a_transaction():
         for using in left_open:
             connections.discard(using)

@@ -44,7 +44,7 @@ class Job:
 
     @property
     def names(self) -> dict[str, Any]:
-        """What each trigger about it is given."""
+        """The keyword arguments that identify this job in a trigger."""
         token = self.token
         return {"instance_id": token.instance.id, "token_id": token.id, "fence": self.lease.fence}
 
@@ -54,7 +54,7 @@ class Job:
 
 
 def _reloaded(job: Job) -> Job:
-    """Look at a job afresh. What followed the commit, such as a kept message, may have ended it."""
+    """Read a job's rows again, since follow-ups such as a delivery may have changed them."""
     instance = loading.load_instance(job.using, job.token.instance.id)
     [token] = loading.load_tokens(
         job.using, instance, TokenFilter(ids=[job.token.id], statuses=list(TokenStatus))
@@ -64,11 +64,13 @@ def _reloaded(job: Job) -> Job:
 
 
 def _decline(job: Job) -> None:
-    """Give back a job that has not begun, so that nobody takes it for one to compensate."""
+    """Give back a job that has not begun, so that it will not be compensated."""
     act_unattended(locate(Instance, job.token.instance.id), Decline(**job.names))
 
 
 class Reporter:
+    """Commits one job's trigger in the calling thread."""
+
     def __init__(self, job: Job, heartbeat: Heartbeat, serves: Serves) -> None:
         self._job = job
         self._heartbeat = heartbeat
@@ -78,17 +80,17 @@ class Reporter:
     def report(self, trigger: Trigger) -> Job | None:
         """Commit the trigger, and give the job that was leased with it, if any."""
         with self._next_lease:
-            result = self._through_a_restart(lambda: self._take_turn(trigger))
-        if result.claimed is None:
+            result = self._retrying(lambda: self._take_turn(trigger))
+        if result.leased is None:
             return None
-        job = leased_job(result, result.claimed)
+        job = leased_job(result, result.leased)
         if job.token.due_at and job.token.due_at <= timezone.now():
             # What followed the commit has used up its lease.
-            self._through_a_restart(lambda: _decline(job))
+            self._retrying(lambda: _decline(job))
             return None
-        return self._through_a_restart(lambda: _reloaded(job)) if result.outdated else job
+        return self._retrying(lambda: _reloaded(job)) if result.outdated else job
 
-    def _through_a_restart(self, work: Callable[[], T]) -> T:
+    def _retrying(self, work: Callable[[], T]) -> T:
         """Keep trying while the database restarts. The fence makes a repeat harmless."""
         give_up = time.monotonic() + conf.get("LEASE")
         using = self._job.using
@@ -102,6 +104,7 @@ class Reporter:
                 time.sleep(0.5)
 
     def _take_turn(self, trigger: Trigger) -> TurnResult:
+        """Commit the trigger without the family's lock if possible, and otherwise with it."""
         job = self._job
         instance = job.token.instance
         if may_skip_the_lock(job, trigger) and not handover.is_on():
@@ -109,7 +112,7 @@ class Reporter:
             if result:
                 return queue.follow(result)
         target = locate(Instance, instance.id)
-        return act_unattended(target, trigger, claim_next=self._lease_next)
+        return act_unattended(target, trigger, lease_next=self._lease_next)
 
     def _lease_next(self, delta: Delta) -> Lease | None:
         token = next_job(delta, [self._job.token.id], self._serves)
@@ -125,7 +128,10 @@ class Reporter:
 def next_job(
     delta: Delta, reported: Collection[UUID], serves: Serves, *, or_a_turn: bool = False
 ) -> TokenState | None:
-    """Find a token that this turn has made a job, which no other worker can have seen yet."""
+    """Find a job that this turn has created and that this worker may lease in the same commit.
+
+    No other worker can have seen such a job yet. With `or_a_turn`, a turn to continue counts too.
+    """
     for token in delta.tokens.values():
         if token.status is not TokenStatus.READY or token.due_at != delta.at:
             continue
@@ -149,13 +155,17 @@ def lease_in_delta(token: TokenState) -> Lease:
 
 
 def may_skip_the_lock(job: Job, trigger: Trigger) -> bool:
-    """The items of a for-each finish side by side, so optimism would mostly be wasted on them."""
+    """Say whether to try an optimistic turn: for a plain report at the top level of a root.
+
+    The items of a for-each finish side by side, so their optimistic turns would mostly fail.
+    """
     instance = job.token.instance
     at_top_of_root = instance.root_id == instance.id == job.token.cluster
     return at_top_of_root and isinstance(trigger, Report) and not trigger.deferred_verbs
 
 
 def leased_job(result: TurnResult, lease: Lease) -> Job:
+    """Build the job that a turn has leased, from the turn's delta and with no query."""
     tokens = result.delta.tokens
     token = tokens[lease.token_id]
     if token.cluster in result.delta.crowded:

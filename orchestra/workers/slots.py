@@ -15,8 +15,9 @@ from orchestra.workers import jobs
 from orchestra.workers.heartbeat import Heartbeat
 from orchestra.workers.reporting import Job
 
-# How long a slot stays with one instance while older jobs may be due, and with its connections.
-STINT = 1.0
+# How long a slot follows one instance's jobs before it fetches again, and how often it checks its
+# connections.
+TIME_SLICE = 1.0
 
 
 class Slot:
@@ -54,13 +55,14 @@ class Slot:
         return None
 
     def _serves(self, queue: str) -> bool:
-        willing = not self._stop.is_set() and time.monotonic() < self._fetched_at + STINT
+        """Say whether a commit may lease this slot a job from a queue, without a fetch."""
+        willing = not self._stop.is_set() and time.monotonic() < self._fetched_at + TIME_SLICE
         # Where there are priorities, tenants or limits, only a fetch knows whose turn it is.
         return willing and self._is_plain and (None in self._queues or queue in self._queues)
 
     def _tidy(self) -> None:
         troubled = django_internals.any_connection_had_errors()
-        if troubled or time.monotonic() > self._tidied_at + STINT:
+        if troubled or time.monotonic() > self._tidied_at + TIME_SLICE:
             tidy_connections()
             self._tidied_at = time.monotonic()
 

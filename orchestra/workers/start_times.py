@@ -1,4 +1,4 @@
-"""When the steps that count towards a rate began, on its way to their limits' rows."""
+"""Buffering the times at which rate-limited steps began, until they are written to the limits."""
 
 from collections import defaultdict, deque
 from datetime import datetime
@@ -11,7 +11,7 @@ from orchestra.store.leases import Lease
 
 
 class StartTimes:
-    """A step only notes the time, since a write between that and its body would outdate it."""
+    """Start times in memory. Writing one just before its step runs would make it inaccurate."""
 
     def __init__(self) -> None:
         self._unwritten: deque[tuple[str, limits.LeaseId, datetime]] = deque()
@@ -23,7 +23,10 @@ class StartTimes:
         self._unwritten.append((limits.id_of(limit), (lease.token_id, lease.fence), timezone.now()))
 
     def write(self, using: str) -> None:
-        """What is lost by an error counts until its lease is over, which errs on the safe side."""
+        """Write the buffered times, keeping for later any whose limit's row is locked.
+
+        If an error loses a time, its attempt counts against the rate until its lease ends.
+        """
         by_limit: dict[str, dict[limits.LeaseId, datetime]] = defaultdict(dict)
         for _ in range(len(self._unwritten)):
             try:

@@ -79,6 +79,7 @@ def _is_on_an_event_loop() -> bool:
 
 
 def lapse_of(job: Job) -> Fault:
+    """Return the fault for a step that ran past its timeout or was cancelled."""
     token = job.token
     message = f"{token.node!r} ran past its timeout of {token.timeout}."
     if not token.timeout:
@@ -87,14 +88,14 @@ def lapse_of(job: Job) -> Fault:
 
 
 def _sole_error(error: BaseException) -> BaseException:
-    """A `TaskGroup` wraps the error of its task, which would hide a `RetryLater`, say."""
+    """Unwrap an exception group of one, as from a `TaskGroup`, which would hide a `RetryLater`."""
     while isinstance(error, BaseExceptionGroup) and len(error.exceptions) == 1:
         error = error.exceptions[0]
     return error
 
 
 class Attempt:
-    """Making one reads what it needs from the database. Running it reads nothing."""
+    """One run of a background step. The constructor does all the engine's database reads."""
 
     def __init__(self, job: Job, heartbeat: Heartbeat) -> None:
         token = job.token
@@ -117,20 +118,24 @@ class Attempt:
         self.is_async = not self._missing and iscoroutinefunction(self._function)
 
     def run(self) -> Report:
-        """Run it in this thread, which waits for one that is async."""
+        """Run the step in this thread, waiting for it if it is async, and return its report."""
         if self._missing:
             return self._report(self._missing)
         already_open = connections.in_a_transaction()
         if self._job.using in already_open:
             self._ctx._depth = django_internals.atomic_depth(self._job.using)
         with self._heartbeat.keeping_an_overrun(self._job.lease), self._verbs:
-            outcome = async_to_sync(self._await)() if self.is_async else self._call_plainly()
+            outcome = async_to_sync(self._await)() if self.is_async else self._call_sync()
         for using in connections.in_a_transaction() - already_open:
             connections.discard(using)
             outcome = self._left_open(using, outcome)
         return self._report(outcome)
 
     async def arun(self) -> Report:
+        """Run an async step, and return its report.
+
+        If it was cancelled or timed out, first wait for the calls that it gave to threads.
+        """
         with self._heartbeat.keeping_an_overrun(self._job.lease):
             with self._verbs, thread_calls.watching() as unfinished:
                 outcome = await self._await()
@@ -143,7 +148,7 @@ class Attempt:
                 await thread_calls.finish(unfinished)
         return self._report(outcome)
 
-    def _call_plainly(self) -> Success | Fault:
+    def _call_sync(self) -> Success | Fault:
         try:
             with wrapping.around(self._ctx, self._call):
                 self._heartbeat.note_begun(self._job.lease, self._job.token.limit)
@@ -155,7 +160,7 @@ class Attempt:
             return self._fault(error)
 
     async def _await(self) -> Success | Fault:
-        """Its timeout, or the end of its lease, cancels it where it awaits."""
+        """Await the step's function, and cancel it at its timeout or when its lease is lost."""
         loop = asyncio.get_running_loop()
         task = asyncio.current_task()
         assert task
@@ -172,7 +177,7 @@ class Attempt:
 
         deadline = self._job.lease.deadline
         timer = deadline and loop.call_later((deadline - timezone.now()).total_seconds(), cancel)
-        self._cancel_signal.then(cancel_from_another_thread)
+        self._cancel_signal.on_set(cancel_from_another_thread)
         try:
             with wrapping.around(self._ctx, self._call):
                 self._heartbeat.note_begun(self._job.lease, self._job.token.limit)
@@ -208,6 +213,7 @@ class Attempt:
         return calls.without_secrets(fault, unseen)
 
     def _left_open(self, using: str, outcome: Success | Fault) -> Fault:
+        """Return the fault for a step that left a transaction open."""
         why = f"It left a transaction open on the database {using!r}, which was rolled back."
         if isinstance(outcome, Fault):
             outcome.message += f" {why}"
@@ -216,6 +222,7 @@ class Attempt:
         return replace(fault, retryable=True, may_have_had_an_effect=True)
 
     def _report(self, outcome: Success | Fault) -> Report:
+        """Build the report. A step that is past its timeout has failed, whatever it returned."""
         late_result = None
         if self._job.overdue and not self._missing:
             late_result = outcome.result if isinstance(outcome, Success) else None

@@ -11,7 +11,7 @@ from orchestra.workers.sweeps import runner
 from orchestra.workers.sweeps.base import Sweeper
 from orchestra.workers.threads import Threads
 
-PATIENCE = 1.0
+MAX_WAIT = 1.0
 
 
 class SweepThreads:
@@ -28,12 +28,15 @@ class SweepThreads:
         return not self._unread
 
     def run(self, sweep: Sweeper) -> runner.Tally:
-        """Give the tally of a run that has ended: this one, or a slow one from before."""
+        """Start a sweep unless it is running, wait briefly, and return its tally.
+
+        The tally is empty while the sweep runs. A later call returns the real one.
+        """
         if sweep.name not in self._unread:
             run: Future[runner.Tally] = Future()
             self._unread[sweep.name] = run
             self._threads.run(partial(self._run, sweep, run))
-            wait([run], PATIENCE)
+            wait([run], MAX_WAIT)
         if not self._unread[sweep.name].done():
             return runner.Tally()
         return self._unread.pop(sweep.name).result()

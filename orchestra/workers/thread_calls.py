@@ -24,6 +24,7 @@ def watching() -> Iterator[Calls]:
 
 
 def note(call: Future[Any]) -> Future[Any]:
+    """Add a call to the current step's unfinished calls until it is done, and return it."""
     if (calls := _unfinished.get()) is not None:
         calls.add(call)
         call.add_done_callback(calls.discard)

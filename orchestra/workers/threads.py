@@ -15,18 +15,20 @@ from orchestra.store.connections import return_to_the_pool
 
 Work = Callable[[], object]
 
-IDLE = 5.0  # After so many seconds, a thread closes its connections and ends.
-STUCK = 2.0  # After so many seconds on one piece of work, it no longer counts towards the limit.
+IDLE_TIMEOUT = 5.0  # After so many seconds, a thread closes its connections and ends.
+STUCK_AFTER = (
+    2.0  # After so many seconds on one piece of work, it no longer counts towards the limit.
+)
 TIDY_EVERY = 1.0
 
 
 class Threads:
-    """Python cannot stop a thread, so these are daemons, and one that hangs is just replaced."""
+    """A pool of daemon threads. Python cannot stop a thread, so one that hangs is replaced."""
 
     def __init__(
         self, name: str, limit: int | None = None, is_in_use: Callable[[], bool] = lambda: False
     ) -> None:
-        """While it `is_in_use`, a healthy connection is kept between pieces of work."""
+        """While `is_in_use()` is true, a thread keeps its healthy connections between calls."""
         self._is_in_use = is_in_use
         self._name = name
         self._limit = limit
@@ -39,11 +41,11 @@ class Threads:
     def run(self, work: Work) -> None:
         with self._lock:
             self._waiting.append(work)
-            self._share_out()
+            self._assign_work()
 
     def replace_the_stuck(self) -> None:
         with self._lock:
-            self._share_out()
+            self._assign_work()
 
     def close(self) -> None:
         """End the threads that are idle, and wait until they have closed their connections."""
@@ -56,7 +58,8 @@ class Threads:
         for thread in self._started if not self._busy_since else ():
             thread.join(max(0, until - time.monotonic()))
 
-    def _share_out(self) -> None:
+    def _assign_work(self) -> None:
+        """Give waiting work to idle or new threads, up to the limit. The caller holds the lock."""
         while self._waiting and self._has_room():
             if self._idle:
                 inbox = self._idle.pop()
@@ -73,10 +76,11 @@ class Threads:
     def _has_room(self) -> bool:
         if self._limit is None:
             return True
-        recently = time.monotonic() - STUCK
+        recently = time.monotonic() - STUCK_AFTER
         return sum(since > recently for since in self._busy_since.values()) < self._limit
 
     def _serve(self, inbox: SimpleQueue[Work | None]) -> None:
+        """Run work in this thread until it idles for too long, and tidy its connections."""
         tidied_at = time.monotonic()
         while work := self._next(inbox):
             try:
@@ -95,13 +99,14 @@ class Threads:
             with self._lock:
                 del self._busy_since[inbox]
                 self._idle.append(inbox)
-                self._share_out()
+                self._assign_work()
         connections.close_all()
 
     def _next(self, inbox: SimpleQueue[Work | None]) -> Work | None:
+        """Wait for a thread's next piece of work. Return None when the thread should end."""
         while True:
             with suppress(Empty):
-                return inbox.get(timeout=IDLE)
+                return inbox.get(timeout=IDLE_TIMEOUT)
             with self._lock:
                 # If it is not idle, work was given to it just then.
                 if inbox in self._idle and not (self._is_in_use() and inbox is self._idle[-1]):

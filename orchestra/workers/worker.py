@@ -20,8 +20,8 @@ from orchestra.workers.sweeping import SweepThreads
 from orchestra.workers.sweeps import SWEEPS, runner
 from orchestra.workers.sweeps.base import Sweeper
 
-# A drain waits so long for a rate limit. A job that is held for longer is left to the next.
-WORTH_THE_WAIT = timedelta(seconds=10)
+# How long a drain waits for a rate limit. A job held for longer is left for a later run.
+MAX_RATE_WAIT = timedelta(seconds=10)
 
 
 class Worker:
@@ -65,6 +65,7 @@ class Worker:
                 self.jobs = slot.done
 
     def _supervise(self, dispatcher: Dispatcher, sweeper: SweepThreads, drain: bool) -> None:
+        """At each poll, run the due sweeps and tend the dispatcher, until stopped or drained."""
         capacity = dispatcher.capacity
         # The sweeps that walk all live instances would slow down the backlog that a new worker
         # often finds. So their first run waits for a lull, though no longer than their period.
@@ -93,12 +94,14 @@ class Worker:
             self._pause(capacity, until_idle=drain or not had_a_lull)
 
     def _pause(self, capacity: Capacity, *, until_idle: bool) -> None:
+        """Sleep for one poll, or with `until_idle`, only until the worker has no work in hand."""
         until = time.monotonic() + conf.get("POLL")
         while not self.stopping.wait(0.02 if until_idle else conf.get("POLL")):
             if not until_idle or capacity.is_idle or time.monotonic() > until:
                 return
 
     def _sweep(self, run: Callable[[Sweeper], runner.Tally]) -> bool:
+        """Run the sweeps that are due, and say whether they changed anything."""
         before = self.swept
         for name, sweep in SWEEPS.items():
             if time.monotonic() >= self._next_runs[name]:
@@ -107,8 +110,11 @@ class Worker:
         return self.swept > before
 
     def _expects_a_job(self, last_busy: float) -> bool:
-        """The wait is counted by the real clock, since a test may have stopped the other."""
-        patience = WORTH_THE_WAIT - timedelta(seconds=time.monotonic() - last_busy)
+        """Say whether a job can be leased within `MAX_RATE_WAIT` of the worker's last activity.
+
+        The wait is measured by the monotonic clock, since a test may have frozen Django's.
+        """
+        patience = MAX_RATE_WAIT - timedelta(seconds=time.monotonic() - last_busy)
         return self._jobs_due(max(patience, timedelta()))
 
     def _jobs_due(self, within: timedelta = timedelta()) -> bool:

@@ -99,7 +99,7 @@ def test_turns_that_go_together_store_the_same_rows(workflows):
                 families[job.token.instance.root_id].append(Result(job, report))
         wanted = {root: committer.turn_for(root, results) for root, results in families.items()}
         with transaction.atomic():
-            taken = together.take("default", wanted, may_hand_over=False)
+            taken = together.commit_batch("default", wanted, may_hand_over=False)
             batch = by_instance()
             transaction.set_rollback(True)
         batched.extend(len(families[root]) for root in taken)

@@ -34,7 +34,7 @@ class PastDeadline(Exception):
 
 
 def admit_after(using: str, delta: Delta) -> Iterator[TurnResult]:
-    """Look at each lane in which the turn has queued an instance, or ended one."""
+    """Admit instances to each lane in which a turn has queued an instance or ended one."""
     started = (event.instance for event in delta.events if event.kind is EventKind.STARTED)
     queued = [instance for instance in started if instance.status is InstanceStatus.QUEUED]
     for instance in {(instance.lane, instance.workflow): instance for instance in queued}.values():
@@ -48,9 +48,10 @@ def admit_after(using: str, delta: Delta) -> Iterator[TurnResult]:
 
 
 def admit_and_run(using: str, lane: str, started: Collection[UUID] = ()) -> Iterator[TurnResult]:
-    """Admit instances while the lane has slots, and take their first turns.
+    """Admit instances while the lane has room, and take their first turns.
 
-    Those that the caller has `started` always get theirs. Others come out of its budget.
+    The instances that the caller has just `started` always get their first turn here. Any other
+    instance uses up the caller's budget, or is left for a worker.
     """
     own = set(started) if budget.is_callers_own() else set()
     to_run = []
@@ -62,16 +63,17 @@ def admit_and_run(using: str, lane: str, started: Collection[UUID] = ()) -> Iter
                 own.discard(id)
             elif not own:
                 break  # A worker takes its first turn.
-    # An earlier start in the same transaction may have admitted those that are left of its own.
+    # The caller's remaining instances may have been admitted by an earlier start in the same
+    # transaction.
     admitted = Instance.objects.using(using).filter(status=InstanceStatus.RUNNING).order_by("id")
-    for some in chunks(own):
-        to_run += admitted.filter(pk__in=some).values_list("id", flat=True)
+    for chunk in chunks(own):
+        to_run += admitted.filter(pk__in=chunk).values_list("id", flat=True)
     for id in to_run:
         yield from _first_turn(using, id)
 
 
 def admit(using: str, lane: str) -> Iterator[tuple[UUID, TurnResult]]:
-    """While there is a slot, admit the head of the queue, or time it out, and yield that turn."""
+    """While the lane has room, admit or time out the head of its queue. Yield its id and turn."""
     owned = owns_transaction(using)
     while True:
         try:
@@ -92,12 +94,13 @@ def admit(using: str, lane: str) -> Iterator[tuple[UUID, TurnResult]]:
 
 
 def _admit_next(using: str, lane_id: str, *, owned: bool) -> tuple[UUID, TurnResult] | None:
+    """Lock the lane and admit one instance. Return its id and turn, or None if none can enter."""
     locks.begin(using)
     member = Instance.objects.using(using).filter(lane=lane_id).values("workflow", "memo").first()
     if member is None:
         return None
     notes = InstanceNotes(member["memo"])
-    # Today's limit counts. A workflow that has been removed keeps the one that it last had.
+    # The current code's limit applies. A removed workflow keeps the lane's stored limit.
     definition = catalogue.current(member["workflow"])
     today = definition.lane if definition else None
     with locks.waiting(using, LockWait.BOUNDED):
@@ -117,11 +120,12 @@ def _admit_next(using: str, lane_id: str, *, owned: bool) -> tuple[UUID, TurnRes
 
 
 def _first_turn(using: str, id: UUID) -> Iterator[TurnResult]:
+    """Run an admitted instance until it waits, unless it was started with `defer`."""
     status, memo = Instance.objects.using(using).values_list("status", "memo").get(pk=id)
     if status != InstanceStatus.RUNNING or InstanceNotes(memo).deferred:
         return
     try:
         yield from locked.take_unattended(locate(Instance, id), FirstTurn(instance_id=id))
-    except Exception as error:  # It holds up no other, and its token is left for a worker.
+    except Exception as error:  # Go on to the other instances. A worker will take this turn.
         if not locked.lost_a_race(error):
             log.failure("aftermath_failed", "a first turn", id)

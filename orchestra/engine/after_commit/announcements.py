@@ -25,6 +25,7 @@ _LEVELS = {
 
 
 def wake_workers(using: str, delta: Delta) -> None:
+    """Tell workers how many jobs a turn has made available on each queue."""
     due = Counter(
         token.queue
         for token in delta.tokens.values()
@@ -32,7 +33,7 @@ def wake_workers(using: str, delta: Delta) -> None:
         if token.due_at and token.due_at <= delta.at and not lines.is_external(token.line)
         if not token.stored or (token.stored.due_at, token.stored.paused) != (token.due_at, False)
     )
-    # A step that has ended leaves a place in its limit to another.
+    # A step that has ended frees a place under its concurrency limit for another job.
     due.update(
         before.queue
         for token in delta.tokens.values()
@@ -46,6 +47,7 @@ def wake_workers(using: str, delta: Delta) -> None:
 
 
 def write_log(using: str, delta: Delta) -> None:
+    """Log each event of a turn."""
     for instance, _, kind, node, _, data, error in delta.events:
         level = _LEVELS.get(kind, logging.INFO)
         if log.logger.isEnabledFor(level):
@@ -59,16 +61,17 @@ def write_log(using: str, delta: Delta) -> None:
 
 
 def send_signals(using: str, delta: Delta) -> None:
+    """Send the Django signals for the tasks, incidents and instances that a turn changed."""
     with log.hiding(*delta.variables()):
         _send_signals(using, delta)
 
 
 def _send_signals(using: str, delta: Delta) -> None:
     def send(signal: Signal, model: type[Model], ids: Iterable[UUID]) -> None:
-        for some in chunks(ids):
+        for chunk in chunks(ids):
             if not signal.has_listeners(model):
                 return
-            for row in model._base_manager.using(using).filter(pk__in=some).order_by("pk"):
+            for row in model._base_manager.using(using).filter(pk__in=chunk).order_by("pk"):
                 log.hide(vars(row).get("data"))
                 signal.send_robust(model, **{model.__name__.lower(): row})
 

@@ -1,8 +1,8 @@
-"""How much a caller's thread does after its commit.
+"""Limiting how many turns a caller's thread takes after its commit.
 
-Its own work is what follows its own turn: delivering what it sent, and admitting what it started.
-That always runs. It may cause further work, without end in a loop of messages, so each further turn
-comes out of a budget. What the budget does not cover is left to workers.
+The caller's own work is delivering the messages that it sent and admitting the instances that it
+started. That always runs. It may cause further turns, endlessly so in a loop of messages, so each
+of those comes out of a budget. What the budget does not cover is left to workers.
 """
 
 import threading
@@ -22,19 +22,19 @@ class Budget:
 
 @dataclass(frozen=True)
 class Account:
-    """The budget of one piece of work, and whether that is the caller's own."""
+    """The budget to which a piece of work is charged, and whether it is the caller's own work."""
 
     budget: Budget
     is_own: bool
 
 
 def account_for_new_work() -> Account:
-    """Work that a caller's turn causes is its own. What that work causes is further work."""
+    """Return the account for work queued now. Work that other work queues is not the caller's."""
     return Account(_current_budget() or Budget(FURTHER_TURNS), is_own=_current_account() is None)
 
 
 def charge_to(account: Account | None) -> None:
-    """Say whose work this thread does from now on."""
+    """Set the account for the work that this thread does from now on."""
     _local.account = account
 
 

@@ -21,7 +21,7 @@ from orchestra.models import Instance
 from orchestra.store import lanes, loading, locks
 from orchestra.store.database import CHUNK, owns_transaction, transact
 
-FRONT = 20  # How much of a lane is looked at. The rest comes to the front in time.
+SAMPLE_SIZE = 20  # How many instances at the front of a lane are examined to find its workflows.
 
 
 def bring_from_old_lanes(using: str, instance: InstanceState) -> Iterator[TurnResult]:
@@ -31,11 +31,12 @@ def bring_from_old_lanes(using: str, instance: InstanceState) -> Iterator[TurnRe
 
 
 def move_members(using: str, lane_id: str) -> Iterator[TurnResult]:
-    """Move a lane's instances to where today's code would put them."""
+    """Move a lane's instances to the lanes in which the current code would put them."""
     members = Instance.objects.using(using).live().filter(lane=lane_id)
-    front = members.filter(status=Instance.Status.QUEUED).order_by("ticket")[:FRONT]
+    front = members.filter(status=Instance.Status.QUEUED).order_by("ticket")[:SAMPLE_SIZE]
     notes = dict(
-        front.values_list("workflow", "memo") or members.values_list("workflow", "memo")[:FRONT]
+        front.values_list("workflow", "memo")
+        or members.values_list("workflow", "memo")[:SAMPLE_SIZE]
     )
     for workflow, memo in notes.items():
         if (definition := catalogue.current(workflow)) is None:
@@ -46,7 +47,7 @@ def move_members(using: str, lane_id: str) -> Iterator[TurnResult]:
         has_gained_a_key = bool(lane and lane.key and not key)
         if place and place.id == lane_id and not has_gained_a_key:
             continue
-        # Newer code may have queued one that started after this process did.
+        # An instance created after this process loaded its code may have been queued by newer code.
         known_until = max(definition.defined_at, timezone.now() - ROLLOUT)
         rows = members.filter(workflow=workflow, created_at__lte=known_until).order_by("id")
         for id, root_id in list(rows.values_list("id", "root")[:CHUNK]):
@@ -57,14 +58,17 @@ def move_members(using: str, lane_id: str) -> Iterator[TurnResult]:
 
 
 def _place_today(workflow: str, lane: Lane | None, key: str) -> LanePlace | None:
-    """An instance keeps the key that it was given, since its variables may have changed."""
+    """Return the lane that the current code gives an instance with this stored key.
+
+    The key is not computed again, since the instance's variables may have changed.
+    """
     if lane is None:
         return None
     return lanes.place(lane.name or workflow, key if lane.key else "", lane.limit)
 
 
 def _place_by_its_key(using: str, id: UUID, lane: Lane) -> LanePlace | None:
-    """Return None if the key cannot be worked out, as it may not for an older instance."""
+    """Compute an instance's lane from its variables, or return None if the key's code fails."""
     with suppress(Fault, NotFound):
         return new_instances.place_or_fault(using, loading.load_instance(using, id), lane)
     return None

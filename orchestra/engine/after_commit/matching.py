@@ -1,6 +1,7 @@
-"""Bringing messages and waiting tokens together.
+"""Delivering kept messages to the tokens that wait for them.
 
-It runs after a send commits and after a park commits. Whichever is later sees both, so they meet.
+Matching runs after a send commits, and after a token begins to wait. Whichever commits later sees
+both rows, so a message and its token cannot miss each other.
 """
 
 from collections.abc import Collection, Iterator
@@ -37,13 +38,15 @@ class Taken(Conflict):
 
 @dataclass
 class OwnDeliveries:
-    """The deliveries that a caller waits for. Any other comes out of its budget."""
+    """The deliveries that a caller always waits for. Any other comes out of its budget."""
 
-    messages: Collection[UUID] = ()  # Those that it sent.
-    tokens: set[UUID] = field(default_factory=set)  # Those that it parked, for one message each.
+    messages: Collection[UUID] = ()  # The messages that the caller sent.
+    # Tokens that the caller parked. Each gets one message outside the budget.
+    tokens: set[UUID] = field(default_factory=set)
     has_run_out: bool = False
 
     def allows(self, message_id: UUID, token_id: UUID | None = None) -> bool:
+        """Say whether a delivery may be made now, and charge the budget unless it is our own."""
         is_own = message_id in self.messages or token_id in self.tokens
         if token_id:
             self.tokens.discard(token_id)
@@ -56,7 +59,7 @@ def deliver_after(using: str, delta: Delta) -> Iterator[TurnResult]:
     """Deliver what the turn has sent, and what was kept for the tokens that it has parked."""
     parked = [token for token in delta.tokens.values() if _began_listening(token)]
     own = OwnDeliveries(delta.messages, {token.id for token in parked})
-    backlogs = _with_a_message(using, {token.address for token in parked})
+    backlogs = _oldest_messages(using, {token.address for token in parked})
     addresses = {address for _, address in backlogs}
     yield from _match_oldest_first(using, backlogs, own)
     for address in dict.fromkeys(delta.messages.values()):
@@ -67,9 +70,10 @@ def deliver_after(using: str, delta: Delta) -> Iterator[TurnResult]:
 def _match_oldest_first(
     using: str, backlogs: list[tuple[UUID, str]], own: OwnDeliveries
 ) -> Iterator[TurnResult]:
-    """Take turns between the addresses, so that no message overtakes an older one of another name.
+    """Deliver the backlogs of several addresses, so that older messages always go first.
 
-    `backlogs` is a heap. If the budget runs out, the sweep goes on in the same order.
+    `backlogs` is a heap of the oldest message's id and the address, for each address. If the budget
+    runs out, the `messages` sweep continues in the same order.
     """
     while backlogs and not own.has_run_out:
         _, address = heappop(backlogs)
@@ -85,7 +89,7 @@ def _match_oldest_first(
 
 
 def _began_listening(token: TokenState) -> bool:
-    """Say whether it waits for a message and is new, was resumed, or has a new address."""
+    """Say whether a token waits for a message and is new, was resumed, or has a new address."""
     if token.waits_for is not Wait.MESSAGE or token.status is not TokenStatus.PARKED:
         return False
     before = token.stored
@@ -94,12 +98,14 @@ def _began_listening(token: TokenState) -> bool:
     return before.waits_for is not Wait.MESSAGE or before.address != token.address
 
 
-def _with_a_message(using: str, addresses: Collection[str]) -> list[tuple[UUID, str]]:
+def _oldest_messages(using: str, addresses: Collection[str]) -> list[tuple[UUID, str]]:
     """Return the id and the address of the oldest message at each address, in order."""
     messages = kept(using)
     if len(addresses) > 1:
-        found = (messages.filter(address__in=some) for some in chunks(addresses))
-        addresses = {a for some in found for a in some.values_list("address", flat=True).distinct()}
+        found = (messages.filter(address__in=chunk) for chunk in chunks(addresses))
+        addresses = {
+            a for chunk in found for a in chunk.values_list("address", flat=True).distinct()
+        }
     oldest = [
         row
         for address in addresses
@@ -109,6 +115,7 @@ def _with_a_message(using: str, addresses: Collection[str]) -> list[tuple[UUID, 
 
 
 def kept(using: str, up_to: UUID | None = None) -> QuerySet[Message]:
+    """List the undelivered messages that have not expired, optionally up to an id."""
     messages = Message.objects.using(using).filter(**{"pk__lte": up_to} if up_to else {})
     return messages.filter(status=Message.Status.KEPT, expires_at__gt=timezone.now())
 
@@ -124,11 +131,15 @@ def match(
     lock_wait: LockWait = LockWait.FULL,
     up_to: UUID | None = None,
 ) -> Iterator[TurnResult]:
-    """Deliver what is kept at an address, or else start instances with it, up to a message's id."""
+    """Deliver the messages kept at an address, and start instances with those that are left.
+
+    Yield each turn taken. With `up_to`, messages with a later id are ignored.
+    """
     messages = kept(using, up_to).filter(address=address).order_by("id")
     pair = partial(_pair, using, address, messages, own, lock_wait)
     yield from pair()
-    # One that has failed to start anything is left to the sweep, so that no sender pays for it.
+    # A message whose start has failed before is left to the sweep, so that it does not slow down
+    # senders.
     starters = messages.filter(error=None).exclude(starts="")
     later = starters
     while message := later.first():
@@ -140,11 +151,15 @@ def match(
             break
         if result := start_for(using, message):
             yield result
-            yield from pair()  # It may wait for the next one.
+            yield from pair()  # The new instance may wait for the next message.
 
 
 def may_start(using: str, message: Message) -> bool:
-    """A send starts nothing while a token waits for it, even in a suspended instance."""
+    """Say whether a message may start an instance.
+
+    A broadcast always may. Any other may not while a token waits for it, even a suspended one, or
+    while a live instance has its unique key.
+    """
     waiting = Token.objects.using(using).filter(address=message.address, status=TokenStatus.PARKED)
     if message.addressee is not None:
         return True
@@ -164,13 +179,15 @@ def _pair(
                 return
             try:
                 target = locate(Token, token_id)
-                yield from take_unattended(target, partial(_claim, target, message_id), lock_wait)
+                yield from take_unattended(
+                    target, partial(_take_message, target, message_id), lock_wait
+                )
                 break
             except Taken:
                 break
             except Busy:
                 raise
-            except Exception as error:  # One token that cannot take it holds up no other.
+            except Exception as error:  # A token that fails must not hold up the others.
                 if not lost_a_race(error):
                     log.failure("delivery_failed", f"the message {message_id} to {token_id}")
                 passed_over.add(token_id)
@@ -187,8 +204,8 @@ def _deliverable(using: str, in_order: QuerySet[Message]) -> Iterator[tuple[UUID
         page = list(messages.filter(pk__gt=page[-1][0])[:PAGE]) if len(page) == PAGE else []
 
 
-def _claim(target: Target, message_id: UUID) -> Deliver:
-    """Take the message, under the lock of the token's family."""
+def _take_message(target: Target, message_id: UUID) -> Deliver:
+    """Mark a message as delivered and return its trigger. The caller holds the family's lock."""
     message = Message.objects.using(target.using).filter(pk=message_id).first()
     if not (
         message and stored_messages.mark_delivered(target.using, message_id, target.instance_id)

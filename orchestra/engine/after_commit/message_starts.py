@@ -19,34 +19,38 @@ from orchestra.store.database import owns_transaction, transact, transient_error
 
 
 def start_for(using: str, message: Message) -> TurnResult | None:
-    """Give the new instance's first turn. If it cannot start, keep the message with the reason."""
+    """Start the instance that a message asks for, and return its first turn.
+
+    Return None if none was started. After an error the message is kept, with the reason.
+    """
     try:
         with log.hiding(message.variables):
             start = partial(_take_and_start, using, message, owns_transaction(using))
             return transact(using, start)
-    except AlreadyRunning:  # It is kept for the instance that has its key.
+    except AlreadyRunning:  # The message is kept for the instance that has its key.
         return None
     except Exception as error:
         if transient_error(error):
             raise
         kind = "" if isinstance(error, OrchestraError) else f"{type(error).__name__}: "
         reason = storable_text(log.masked(f"{kind}{error}", error), MAX_MESSAGE)
-        if reason != message.error:  # The sweep tries again each time, and says it once.
+        if reason != message.error:  # The sweep retries on every run, so log each reason only once.
             log.failure("start_failed", f"{message.starts} on the message {message.pk}")
             messages.note_error(using, message.pk, reason)
         return None
 
 
 def has_its_instance(using: str, message: Message) -> bool:
-    """Say whether the one instance that a message's key may have is live."""
+    """Say whether a live instance has the unique key that this message would start one with."""
     definition = catalogue.current(message.starts, message.tenant)
     if not (definition and not definition.problems and (key := _unique_key(definition, message))):
         return False
-    claim = digest(message.starts, message.tenant, key)
-    return Instance.objects.using(using).live().filter(live_claim=claim).exists()
+    key_digest = digest(message.starts, message.tenant, key)
+    return Instance.objects.using(using).live().filter(live_claim=key_digest).exists()
 
 
 def _unique_key(definition: Definition, message: Message) -> str:
+    """Return the unique key of the instance that a message starts, or "" if it needs none."""
     node = definition.graph.nodes.get(definition.graph.starts.get(message.name, ""))
     is_unique = isinstance(node, StartSpec) and node.unique
     return (message.key or message.name) if is_unique else ""

@@ -28,25 +28,28 @@ FOLLOW_UPS: list[FollowUp] = [
     admission.admit_after,
     matching.deliver_after,
 ]
-_subscribers_tests: list[Callable[[Delta], bool]] = []
+_subscriber_predicates: list[Callable[[Delta], bool]] = []
 
 _local = threading.local()
 
 
 def subscribe(*follow_ups: FollowUp, is_needed: Callable[[Delta], bool]) -> None:
     """Add follow-ups from a higher layer. `is_needed` says whether a turn has work for them."""
-    if is_needed not in _subscribers_tests:
-        _subscribers_tests.append(is_needed)
+    if is_needed not in _subscriber_predicates:
+        _subscriber_predicates.append(is_needed)
         FOLLOW_UPS.extend(follow_ups)
 
 
 def follow(result: TurnResult) -> TurnResult:
-    """Do what follows a turn, now or else at the caller's commit, and note if that outdated it."""
-    # A turn that other work has caused joins its queue, which so learns that it caused one.
+    """Run a turn's `FOLLOW_UPS`: now if it has committed, or else when the caller commits.
+
+    The result that is returned is marked `outdated` if the follow-ups may have changed its rows.
+    """
+    # A turn that a follow-up caused always joins the queue, which is how `_run_all` learns of it.
     is_caused = getattr(_local, "queue", None) is not None
     if result.committed and not is_caused and is_quiet(result.delta):
         for function in (announcements.wake_workers, announcements.write_log):
-            _do(partial(function, result.using, result.delta))
+            _run_one(partial(function, result.using, result.delta))
         return result
     if result.committed and (elsewhere := handover.runner()):
         elsewhere(partial(follow, result))
@@ -60,12 +63,12 @@ def follow(result: TurnResult) -> TurnResult:
 
 
 def is_quiet(delta: Delta) -> bool:
-    """Say whether a turn needs only the first two follow-ups, which run no code of the site's."""
+    """Say whether a turn needs only a wake-up and logging, and so none of the site's code."""
     if delta.tasks or delta.incidents or delta.sent:
         return False
     if delta.ended and signals.instance_finished.has_listeners(Instance):
         return False
-    if any(is_needed(delta) for is_needed in _subscribers_tests):
+    if any(is_needed(delta) for is_needed in _subscriber_predicates):
         return False
     if any(instance.lane_place for instance in delta.instances.values()):
         return False
@@ -73,7 +76,7 @@ def is_quiet(delta: Delta) -> bool:
 
 
 def follow_each(results: Iterable[TurnResult]) -> int:
-    """Take some turns, follow each, and count them."""
+    """Run the follow-ups of each turn that an iterable yields, and count the turns."""
     count = 0
     for result in results:
         follow(result)
@@ -93,9 +96,9 @@ def after_commit(using: str, *work: Work) -> None:
 
 
 def _run_all(work: Sequence[Work], account: budget.Account) -> bool:
-    """Do the work and all that it causes, and say whether it caused any."""
+    """Run the work and any further work that it queues, and say whether there was further work."""
     charged = [(piece, account) for piece in work]
-    # What is caused joins the queue, so that a long chain does not recurse.
+    # A nested call only adds to the queue, so that a long chain does not recurse.
     if (running := getattr(_local, "queue", None)) is not None:
         running.extend(charged)
         return False
@@ -106,14 +109,14 @@ def _run_all(work: Sequence[Work], account: budget.Account) -> bool:
             piece, account = queue.popleft()
             done += 1
             budget.charge_to(account)
-            _do(piece)
+            _run_one(piece)
     finally:
         budget.charge_to(None)
         _local.queue = None
     return done > len(work)
 
 
-def _do(piece: Work) -> None:
+def _run_one(piece: Work) -> None:
     conf.use_script_prefix()  # For the links that receivers of signals make.
     try:
         follow_each(piece() or ())

@@ -21,8 +21,8 @@ from orchestra.engine.forms.masking import is_secret_field
 from orchestra.words import in_words
 
 Answer = dict[str, Any]
-LONGEST = 10_000
-MOST = 200
+MAX_ANSWER_LENGTH = 10_000
+MAX_ANSWERS = 200
 
 
 def of_form(form: AnyForm, stored: dict[str, Any], *, as_edits: bool) -> list[Answer]:
@@ -31,8 +31,10 @@ def of_form(form: AnyForm, stored: dict[str, Any], *, as_edits: bool) -> list[An
         answers = _of_rows(form, stored[form.prefix])
     else:
         answers = _of_fields(form, stored, as_edits=as_edits)
-    if len(answers) > MOST:
-        answers[MOST:] = [{"label": "…", "value": _("and %d more") % (len(answers) - MOST)}]
+    if len(answers) > MAX_ANSWERS:
+        answers[MAX_ANSWERS:] = [
+            {"label": "…", "value": _("and %d more") % (len(answers) - MAX_ANSWERS)}
+        ]
     return answers
 
 
@@ -43,7 +45,7 @@ def of_subject(form: forms.BaseForm) -> list[Answer]:
     """
     answers = []
     for field in _shown_fields(form):
-        answer: Answer = {"label": str(field.label), "value": _old_words(field)}
+        answer: Answer = {"label": str(field.label), "value": _initial_text(field)}
         if (
             isinstance(field.field, forms.FileField)
             and field.initial
@@ -58,14 +60,15 @@ def of_subject(form: forms.BaseForm) -> list[Answer]:
 
 
 def _of_fields(form: forms.BaseForm, stored: dict[str, Any], *, as_edits: bool) -> list[Answer]:
+    """Describe the fields that were filled in, or with `as_edits`, those that were changed."""
     answers = []
     for field in _shown_fields(form):
         if as_edits and field.name not in form.changed_data:
             continue
-        value = _words(field, form.cleaned_data.get(field.name))
+        value = _display_text(field, form.cleaned_data.get(field.name))
         answer: Answer = {"label": storable_text(str(field.label), 200), "value": value}
         if as_edits:
-            answer["old"] = _old_words(field)
+            answer["old"] = _initial_text(field)
         if isinstance(field.field, forms.FileField) and value and not is_secret_field(field):
             names = stored.get(field.name)
             names = names if isinstance(names, list) else [names]
@@ -76,14 +79,15 @@ def _of_fields(form: forms.BaseForm, stored: dict[str, Any], *, as_edits: bool) 
 
 
 def _of_rows(formset: AnyForm, stored: list[dict[str, Any]]) -> list[Answer]:
+    """Describe the rows that a formset removed, edited and added."""
     answers: list[Answer] = []
     for row in formset.deleted_forms:
         if row in formset.initial_forms:
-            old = " · ".join(filter(None, map(_old_words, _shown_fields(row))))
+            old = " · ".join(filter(None, map(_initial_text, _shown_fields(row))))
             answers.append({"label": _("Removed"), "value": "", "old": old})
     for row, data in zip(kept_rows(formset), stored, strict=True):
         if row in formset.initial_forms:
-            name = next(map(_old_words, _shown_fields(row)), "")[:60]
+            name = next(map(_initial_text, _shown_fields(row)), "")[:60]
             for edit in _of_fields(row, data, as_edits=True):
                 answers.append(edit | {"label": f"{name}: {edit['label']}"})
         else:
@@ -114,7 +118,8 @@ def _reference(field: forms.BoundField, name: str) -> dict[str, str]:
     return {"name": name}
 
 
-def _old_words(field: forms.BoundField) -> str:
+def _initial_text(field: forms.BoundField) -> str:
+    """Return the display text of the value with which a field began."""
     old = field.initial
     if isinstance(field.field, forms.FileField) and isinstance(old, str):
         old = PurePosixPath(old).name
@@ -124,10 +129,11 @@ def _old_words(field: forms.BoundField) -> str:
             old = field.field.to_python(old)
         except ValidationError:
             return str(old)  # It is no longer among the choices.
-    return _words(field, old)
+    return _display_text(field, old)
 
 
-def _words(field: forms.BoundField, value: Any) -> str:
+def _display_text(field: forms.BoundField, value: Any) -> str:
+    """Return a field's value as a reader sees it, with choices as labels and secrets masked."""
     if isinstance(field.field, forms.FileField) and not value:
         return ""
     if value is None or value == "":
@@ -139,4 +145,4 @@ def _words(field: forms.BoundField, value: Any) -> str:
     if choices is not None and not isinstance(field.field, forms.ModelChoiceField):
         pairs: Any = flatten_choices(choices)
         labels = {str(key): str(label) for key, label in pairs}
-    return storable_text(in_words(value, labels), LONGEST)
+    return storable_text(in_words(value, labels), MAX_ANSWER_LENGTH)

@@ -20,14 +20,19 @@ AnyForm = Any  # A form or a formset.
 MAX_ROWS = 1_000
 
 
-def build(kind: Any, attributes: dict[str, Any], **arguments: Any) -> AnyForm:
-    """Make a form that has these attributes already in its `__init__`. So do a formset's rows."""
-    if getattr(kind, "user", None) is not None:  # It is the site's own.
+def build(form_class: Any, attributes: dict[str, Any], **arguments: Any) -> AnyForm:
+    """Instantiate a form or formset, with `attributes` set before its `__init__` runs.
+
+    That lets a site's form read `self.task` or `self.user` there. A formset's rows get them too.
+    """
+    if getattr(form_class, "user", None) is not None:  # The class defines a `user` of its own.
         attributes = {name: value for name, value in attributes.items() if name != "user"}
-    form = kind.__new__(kind)
+    form = form_class.__new__(form_class)
     vars(form).update(attributes)
-    if issubclass(kind, forms.BaseFormSet):
-        form.form = type(kind.form)(kind.form.__name__, (kind.form,), dict(attributes))
+    if issubclass(form_class, forms.BaseFormSet):
+        form.form = type(form_class.form)(
+            form_class.form.__name__, (form_class.form,), dict(attributes)
+        )
     form.__init__(**arguments)
     for row in rows_of(form):
         times.guard(row)
@@ -59,7 +64,7 @@ def validate(form: AnyForm) -> None:
 
 
 def without_errors(form: AnyForm) -> AnyForm:
-    """Let a bound form show what was typed, and no complaints: it has not been sent yet."""
+    """Clear a bound form's errors, so that it can show a draft without complaints."""
     if is_formset(form):
         form.non_form_errors().clear()
     for row in rows_of(form):
@@ -68,7 +73,7 @@ def without_errors(form: AnyForm) -> AnyForm:
 
 
 def starting_from(form: forms.BaseForm, draft: Mapping[str, Any]) -> forms.BaseForm:
-    """Read the JSON that a draft from the API holds as text. Its field would quote it again."""
+    """Parse a draft's JSON text for the form's JSON fields, which would quote it again."""
     for name, value in draft.items():
         if isinstance(form.fields.get(name), forms.JSONField) and isinstance(value, str):
             with suppress(ValueError, RecursionError):
@@ -78,7 +83,10 @@ def starting_from(form: forms.BaseForm, draft: Mapping[str, Any]) -> forms.BaseF
 
 
 def as_posted(form: forms.BaseForm, data: Mapping[str, Any]) -> Mapping[str, Any]:
-    """Fields expect what a browser sends, and may crash on other shapes from JSON or a shell."""
+    """Convert data from JSON or Python to the strings that a browser would send.
+
+    Form fields may crash on other types.
+    """
     if isinstance(data, MultiValueDict):
         return data
     posted = dict(data)
@@ -98,9 +106,9 @@ def as_posted(form: forms.BaseForm, data: Mapping[str, Any]) -> Mapping[str, Any
 
 
 def rows_as_posted(unbound: AnyForm, data: Any) -> Mapping[str, Any]:
-    """Turn a list of rows, alone or under the formset's prefix, into what its page would send.
+    """Convert a list of rows, alone or under the formset's prefix, to a formset's POST data.
 
-    A row with the key of a stored one changes that. Stored rows that are not named stay.
+    A row with the primary key of a stored row edits that row. Other stored rows stay as they are.
     """
     prefix = unbound.prefix
     if isinstance(data, Mapping) and f"{prefix}-TOTAL_FORMS" in data:
@@ -114,7 +122,7 @@ def rows_as_posted(unbound: AnyForm, data: Any) -> Mapping[str, Any]:
         raise InvalidInput(f"{prefix} is a list, with a dict for each row.")
     if len(given) > MAX_ROWS:
         raise InvalidInput(f"{prefix} has more than the limit of {MAX_ROWS:,} rows.")
-    rows = _over_the_stored_rows(unbound, given)
+    rows = _merged_with_stored_rows(unbound, given)
     posted = {
         f"{prefix}-TOTAL_FORMS": str(len(rows)),
         f"{prefix}-INITIAL_FORMS": str(unbound.initial_form_count()),
@@ -125,7 +133,8 @@ def rows_as_posted(unbound: AnyForm, data: Any) -> Mapping[str, Any]:
     return posted
 
 
-def _over_the_stored_rows(unbound: AnyForm, given: list[Any]) -> list[dict[str, Any]]:
+def _merged_with_stored_rows(unbound: AnyForm, given: list[Any]) -> list[dict[str, Any]]:
+    """Return a model formset's stored rows with the given edits applied, and then the new rows."""
     if not isinstance(unbound, forms.BaseModelFormSet):
         return given
     key = unbound.model._meta.pk.name

@@ -45,18 +45,18 @@ def shown_value(field: forms.BoundField) -> Any:
 
 
 def restored_draft(draft: dict[str, Any], form: AnyForm) -> dict[str, Any]:
-    """Put back what a draft has left masked, from the form as it was shown."""
+    """Replace the masks in a draft with the values that they stood for in the form as shown."""
     shown: dict[str, Any] = {}
     for row in rows_of(form) if form is not None else ():
-        shown |= {field.html_name: _held(field) for field in row}
+        shown |= {field.html_name: _current_value(field) for field in row}
     if is_formset(form):
-        shown[form.prefix] = [{f.name: _held(f) for f in row} for row in form.forms]
+        shown[form.prefix] = [{f.name: _current_value(f) for f in row} for row in form.forms]
     restored = {name: _restored(value, shown.get(name)) for name, value in draft.items()}
     refuse_masks(restored)
     return restored
 
 
-def _held(field: forms.BoundField) -> Any:
+def _current_value(field: forms.BoundField) -> Any:
     return field.data if field.form.is_bound else field.initial
 
 
@@ -72,6 +72,10 @@ def _restored(posted: Any, kept: Any) -> Any:
 
 
 def _protect_field(bound: forms.BoundField, draft: Mapping[str, Any]) -> None:
+    """If a field holds a stored secret, give it a widget that masks and restores the secret.
+
+    A JSON field is treated likewise, since its members may be secrets.
+    """
     field = bound.field
     is_json = isinstance(field, forms.JSONField)
     if not (is_json or is_secret_field(bound)):
@@ -86,7 +90,7 @@ def _protect_field(bound: forms.BoundField, draft: Mapping[str, Any]) -> None:
         kept = bound.initial
     if kept in (None, "", []):
         return
-    if _is_picked(field.widget) and not (bound.html_name in draft or _is_stored(bound)):
+    if _offers_choices(field.widget) and not (bound.html_name in draft or _is_stored(bound)):
         return  # It is only the choice that the form suggests.
     field.show_hidden_initial = False
     if "invalid_choice" in field.error_messages:  # Django's own message would quote the secret.
@@ -99,16 +103,19 @@ def _protect_field(bound: forms.BoundField, draft: Mapping[str, Any]) -> None:
         widget.is_localized = field.localize
     if isinstance(widget, forms.PasswordInput):
         widget.render_value = True
-    widget.__class__ = _masking_kind(widget.__class__)  # Each form has its own copy of a widget.
+    widget.__class__ = _masking_subclass(
+        widget.__class__
+    )  # Each form has its own copy of a widget.
     widget.masking = (bound, kept)
     field.widget = widget
 
 
-def _is_picked(widget: forms.Widget) -> bool:
+def _offers_choices(widget: forms.Widget) -> bool:
     return isinstance(widget, forms.CheckboxInput | widgets.ChoiceWidget)
 
 
 def _is_stored(bound: forms.BoundField) -> bool:
+    """Say whether a field's initial value is stored data, and not just a default."""
     form = bound.form
     if isinstance(form, AnalystsForm):
         return bound.name in form.stored_names
@@ -117,7 +124,8 @@ def _is_stored(bound: forms.BoundField) -> bool:
 
 
 @cache
-def _masking_kind(kind: Any) -> Any:
+def _masking_subclass(kind: Any) -> Any:
+    """Return a subclass of a widget class with the masking mixin that suits it."""
     mixin: type = _Masking
     if issubclass(kind, forms.CheckboxInput):
         mixin = _MaskingCheckbox
@@ -170,7 +178,7 @@ class _Masking(forms.Widget):
         bound, kept = self.masking
         if not is_secret_field(bound):
             value = self._with_members_masked(value, kept)
-        elif _is_picked(self):
+        elif _offers_choices(self):
             pass  # The mask is one more of its choices.
         elif self.is_the_secret(value):
             value = MASK
@@ -181,7 +189,10 @@ class _Masking(forms.Widget):
 
     @staticmethod
     def _with_members_masked(text: Any, kept: Any) -> Any:
-        """Mask the stored secrets in JSON. One that was only just typed has no copy to restore."""
+        """Mask the stored secrets in JSON text.
+
+        If a secret has only just been typed, no mask could restore it, so the text is left alone.
+        """
         with suppress(TypeError, ValueError):
             original = json.loads(kept) if isinstance(kept, str) else kept
             value = json.loads(text)
@@ -192,7 +203,7 @@ class _Masking(forms.Widget):
 
 
 class _MaskingChoices(_Masking, widgets.ChoiceWidget):
-    """Picks the mask, as one more choice, in place of the stored ones."""
+    """Shows the mask as an extra, selected choice, in place of the stored selection."""
 
     def optgroups(self, name: str, value: Any, attrs: Any = None) -> Any:
         bound, kept = self.masking
@@ -206,7 +217,7 @@ class _MaskingChoices(_Masking, widgets.ChoiceWidget):
 
 
 class _MaskingCheckbox(_Masking):
-    """A box is either ticked or not, so a select stands in for it."""
+    """A checkbox cannot show a mask, so a select with Yes, No and the mask replaces it."""
 
     def render(self, name: str, value: Any, attrs: Any = None, renderer: Any = None) -> Any:
         choices = [("true", _("Yes")), ("false", _("No")), (MASK, MASK)]

@@ -73,7 +73,7 @@ def save(form: AnyForm, uploads: Uploads, *, as_edits: bool) -> Submitted:
 
 
 def _save_results(form: AnalystsForm, uploads: Uploads, *, as_edits: bool) -> Submitted:
-    """The fields of a form from a file are not the variables themselves: it works those out."""
+    """Save a form that was read from a file. It computes its variables from its fields."""
     building.validate(form)
     stored = storable(form.cleaned_data, uploads)
     results = clean_variables(form.results(stored), "data")
@@ -106,7 +106,11 @@ def _save_rows(formset: AnyForm, uploads: Uploads) -> dict[str, Any]:
 def make(
     task: Task, data: Any, files: Given, outcome: str | None, user: Any, *, lock: bool
 ) -> AnyForm | None:
-    """Make the task's form, if it has one. `lock` is for the subject that it edits."""
+    """Build the task's form, or return None if it has none.
+
+    With no `data` or `files` the form starts from the user's draft. With `lock`, the subject that
+    it edits is locked.
+    """
     if (kind := form_class(task)) is None:
         return None
     attributes = {"task": task, "outcome": outcome, "user": user}
@@ -129,7 +133,7 @@ def make(
     if data is None and files is None:
         form = new(data=None, files=None, initial=current | draft)
         return masking.protect(building.starting_from(form, draft), draft)
-    # `changed_data` is then about what is stored, and not about the draft.
+    # The draft is left out, so that `changed_data` compares with the stored values.
     form = new(data=data, files=files, **({"initial": current} if current else {}))
     return masking.protect(form, draft)
 
@@ -139,6 +143,7 @@ def _variables_at(task: Task) -> Variables:
 
 
 def _make_formset(new: Callable[..., AnyForm], data: Any, files: Given, draft: Any) -> AnyForm:
+    """Build a formset from the submitted data, or else from the draft."""
     try:
         drafted = building.rows_as_posted(new(), draft) if draft else {}
     except (InvalidInput, ValidationError):
@@ -154,14 +159,14 @@ def _make_formset(new: Callable[..., AnyForm], data: Any, files: Given, draft: A
 
 
 def corrects(task: Task) -> bool:
-    """Say whether the task's form is that with which its request was made."""
+    """Say whether a task uses the workflow's start form, and so corrects the original request."""
     definition = task._node.today
     start_form = definition.requests.start_form if definition else None
     return start_form is not None and start_form is form_class(task)
 
 
 def draft_of(task: Task, user: Any) -> Variables:
-    """Give the task's draft, or else the one that this user saved before it changed hands."""
+    """Return the task's draft if the user may read it, or else the user's own private draft."""
     draft: Variables = task.draft
     if user is None or (draft and _may_read_the_draft(task, user)):
         return draft
@@ -184,14 +189,15 @@ def _may_read_the_draft(task: Task, user: Any) -> bool:
 
 
 def fingerprint(data: Mapping[str, Any], files: Mapping[str, Any]) -> str:
-    """Sum up what was sent. It is keyed, so that a secret in it cannot be guessed from it."""
-    typed = {name: some for name, some in as_lists(data).items() if name not in _NO_ANSWERS}
-    sizes = {name: [(f.name, f.size) for f in some] for name, some in as_lists(files).items()}
+    """Hash a submission, to recognise a repeat. The hash is keyed, so it reveals no secret."""
+    typed = {name: values for name, values in as_lists(data).items() if name not in _NO_ANSWERS}
+    sizes = {name: [(f.name, f.size) for f in values] for name, values in as_lists(files).items()}
     text = repr([sorted(typed.items()), sorted(sizes.items())])
     return salted_hmac("orchestra.form", text, algorithm="sha256").hexdigest()
 
 
 def form_class(task: Task) -> Any:
+    """Return the task's form class, or None. Raise `Blocked` if a form it needs has gone."""
     try:
         graph = versions.load(alias(), task.instance.version_id)
     except Fault as fault:
@@ -211,6 +217,7 @@ def takes_data(task: Task) -> bool:
 
 
 def _into(task: Task) -> str:
+    """Return the variable that the task's `into=` names, or ""."""
     node = versions.load(alias(), task.instance.version_id).nodes.get(task.node)
     return getattr(node, "into", None) or ""
 

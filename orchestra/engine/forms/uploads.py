@@ -37,12 +37,12 @@ class Uploads:
     """
 
     def __init__(self, id: UUID, given: Mapping[str, Any] | None) -> None:
-        """`id` names their folder. That of a task's files is the task's id."""
+        """`id` names the folder for the files. For a task's files it is the task's id."""
         self._folder = f"{files.FOLDER}/{id}"
         self._saved: list[Reference] = []
         self._markers: list[str] = []
         self.given = as_lists(given or {})
-        if not all(isinstance(file, File) for some in self.given.values() for file in some):
+        if not all(isinstance(file, File) for group in self.given.values() for file in group):
             raise InvalidInput("files is a dict of Django files, such as SimpleUploadedFile.")
 
     def __enter__(self) -> Self:
@@ -53,23 +53,27 @@ class Uploads:
             self._discard()
 
     def fresh(self) -> MultiValueDict[str, Any]:
-        """Wrap the files so that saving neither moves nor exhausts them: a turn may be repeated."""
+        """Return the files for one try at a turn, and delete any that an earlier try stored.
+
+        They are wrapped so that saving neither moves nor exhausts the originals.
+        """
         self._discard()
-        return MultiValueDict({name: [*map(_rewound, some)] for name, some in self.given.items()})
+        return MultiValueDict({name: [*map(_rewound, group)] for name, group in self.given.items()})
 
     def keep(self) -> None:
-        """It has committed, so its files stay whatever happens next."""
+        """Make the stored files permanent. This is called once the transaction has committed."""
         self._saved.clear()
-        self._unmark()
+        self._delete_markers()
 
     def save(self, file: File[Any]) -> str:
+        """Store a file in this submission's folder, and return its name in the storage."""
         name = default_storage.generate_filename(f"{self._folder}/{file.name}")
         # Some storages would overwrite a namesake. In a folder of its own, the file keeps its name.
         if {"name": name} in self._saved or default_storage.exists(name):
             own_folder = f"{self._folder}/{secrets.token_hex(4)}"
             name = default_storage.generate_filename(f"{own_folder}/{file.name}")
         name = default_storage.save(name, file)
-        self._note({"name": name})
+        self._track({"name": name})
         return name
 
     def record(self, using: str, root_id: UUID) -> None:
@@ -94,32 +98,32 @@ class Uploads:
             for instance, name, file in new:
                 file.storage = file.field.storage
                 if (saved := getattr(instance, name)) and django_internals.is_in_storage(saved):
-                    self._note({"name": saved.name, "field": f"{instance._meta.label}.{name}"})
+                    self._track({"name": saved.name, "field": f"{instance._meta.label}.{name}"})
 
     def files_of(self, form: BaseModelForm[Any]) -> dict[str, FieldFile]:
-        """Give those of the form's files that were uploaded to a field of its object."""
+        """Return the uploaded files that a model form has assigned to its object, by field name."""
         uploaded = [name for name in form.fields if form.add_prefix(name) in self.given]
         assigned = {name: getattr(form.instance, name, None) for name in uploaded}
         return {name: file for name, file in assigned.items() if isinstance(file, FieldFile)}
 
-    def _note(self, file: Reference) -> None:
+    def _track(self, file: Reference) -> None:
         self._saved.append(file)
         self._markers.append(files.mark_pending(file))
 
     def _discard(self) -> None:
         while self._saved:
             files.remove(self._saved.pop())
-        self._unmark()
+        self._delete_markers()
 
-    def _unmark(self) -> None:
+    def _delete_markers(self) -> None:
         while self._markers:
             files.unmark(self._markers.pop())
 
 
 class _NeverOverwriting:
-    """Wraps the storage of a model's field, where another request may want the same name.
+    """Wraps a model field's storage, and adds a random suffix to a name that it might overwrite.
 
-    Asking whether the name is free would not do, as two uploads can ask at the same moment.
+    Checking that the name is free would not do, as two uploads can check at the same moment.
     """
 
     def __init__(self, storage: Storage) -> None:
@@ -144,7 +148,7 @@ def _rewound(file: File[Any]) -> UploadedFile:
 
 
 def _storable_name(name: str) -> str:
-    """A file system takes 255 bytes, and storage drops all that is not a letter or a digit."""
+    """Shorten a file's name to fit a file system, and replace a name that storage would empty."""
     path = PurePosixPath(name)
     stem = path.stem.encode()[:200].decode(errors="ignore")
     return (stem if any(map(str.isalnum, name)) else "file") + path.suffix[:12]
@@ -167,13 +171,14 @@ def refuse_typed_files(form: BaseForm) -> None:
 
 
 def as_lists(given: Mapping[str, Any]) -> dict[str, list[Any]]:
+    """Return a dict or a `MultiValueDict` as a plain dict with a list for each key."""
     if isinstance(given, MultiValueDict):
         return dict(given.lists())
     return {name: value if isinstance(value, list) else [value] for name, value in given.items()}
 
 
 def storable(value: Any, uploads: Uploads) -> Any:
-    """A model object becomes its key, and a file the name that it is stored under."""
+    """Convert cleaned data for variables: an object to its key, and a file to its stored name."""
     if isinstance(value, dict):
         return {name: storable(item, uploads) for name, item in value.items()}
     if isinstance(value, list | tuple | set | QuerySet):

@@ -26,6 +26,7 @@ from orchestra.store.database import causes, transient_error
 
 
 def function_for(graph: Graph, call: Call) -> Callable[[Any], Any]:
+    """Return the function bound to a call's node and role, or raise a `deployment` fault."""
     workflow = graph.name
     node = call.token.node
     function: Callable[[Any], Any] | None = binding(graph, node, call.role)
@@ -42,7 +43,7 @@ def function_for(graph: Graph, call: Call) -> Callable[[Any], Any]:
 
 
 def from_the_write_database(result: Any) -> Any:
-    """A queryset that user code returns, such as the people to exclude, is ours to read."""
+    """If user code returned a queryset with no `using()`, keep it from being read on a replica."""
     if isinstance(result, QuerySet) and not django_internals.names_its_database(result):
         return result.using(router.db_for_write(result.model))
     return result
@@ -51,6 +52,10 @@ def from_the_write_database(result: Any) -> Any:
 def fault_from(
     graph: Graph, call: Call, error: BaseException, since: BaseException | None = None
 ) -> Fault:
+    """Turn an exception from user code into a fault, which says whether and when to retry.
+
+    `since` is an exception that was already being handled, and so is not one of the causes.
+    """
     name = type(error).__name__
     text = _text(error)
     fault = Fault(
@@ -82,7 +87,7 @@ def fault_from(
 
 
 def with_locals(fault: Fault, call: Call, branch_variables: Variables | None) -> Fault:
-    """Let a step that asks to wait keep `ctx.locals`, in which it may note what it has begun."""
+    """Attach `ctx.locals` to the fault of a `RetryLater`, so that the next attempt sees them."""
     if fault.again_at is None or branch_variables is None:
         return fault
     try:
@@ -93,11 +98,12 @@ def with_locals(fault: Fault, call: Call, branch_variables: Variables | None) ->
 
 
 def _gave_up_waiting(error: BaseException, since: BaseException | None) -> bool:
-    """A call that timed out may have been carried out. Clients wrap that error in their own."""
+    """Say whether a `TimeoutError` is among the causes. The remote call may then have succeeded."""
     return any(isinstance(cause, TimeoutError) for cause in causes(error, since))
 
 
 def _time_asked_for(after: object) -> datetime:
+    """Read `RetryLater`'s argument: a datetime, an HTTP date, a number of seconds or a duration."""
     if isinstance(after, datetime):
         return arguments.moment("The time of RetryLater", after)
     if isinstance(after, str) and (seconds := parse_http_date_safe(after)) is not None:
@@ -114,7 +120,7 @@ def _time_asked_for(after: object) -> datetime:
 
 
 def without_secrets(fault: Fault, own_variables: list[object]) -> Fault:
-    """Mask the secrets that only the step that failed has seen, as it had in `ctx.locals`."""
+    """Mask in a fault the secrets that only the failed step had, such as those in `ctx.locals`."""
     if own_variables:
         fault.message = masking.hide(fault.message, own_variables)
         if fault.code is None:

@@ -110,7 +110,7 @@ class StepContext:
         return handle
 
     def progress(self, done: float, total: float | None = None, message: str = "") -> None:
-        """Nobody can see an inline step before it has ended."""
+        """Only validate the arguments: an inline step's progress is never visible."""
         self._read_progress(done, total, message)
 
     async def aprogress(self, done: float, total: float | None = None, message: str = "") -> None:
@@ -148,4 +148,5 @@ class StepContext:
         return [each for each in (self.touched_locals(), *self._handled) if each]
 
     def touched_locals(self) -> Variables | None:
+        """Return `ctx.locals` if the step has accessed it, and otherwise None."""
         return self.__dict__.get("locals")

@@ -26,6 +26,7 @@ def refuse_outdated(using: str, graph: Graph, call: Call) -> None:
 
 
 def fixed_by_deploy(incidents: QuerySet[Incident]) -> Iterator[Incident]:
+    """Yield the open `deployment` incidents whose missing code this process now has."""
     found = incidents.filter(status=Incident.Status.OPEN, kind=Incident.Kind.DEPLOYMENT)
     for incident in found.select_related("token", "instance").defer("instance__variables"):
         token = incident.token
@@ -35,12 +36,13 @@ def fixed_by_deploy(incidents: QuerySet[Incident]) -> Iterator[Incident]:
             graph = versions.load(incidents.db, incident.instance.version_id)
         except Fault:
             continue
-        bound = (binding(graph, node, role) for node, role in _functions(graph, token))
+        bound = (binding(graph, node, role) for node, role in _needed_functions(graph, token))
         if _has_workflows(graph, token) and None not in bound:
             yield incident
 
 
 def _has_workflows(graph: Graph, token: Token) -> bool:
+    """Say whether the workflow that a token would call, or continue as, is defined and sound."""
     node = graph.nodes[token.node]
     if isinstance(node, CallSpec) and token.waits_for == Wait.START:
         name = node.workflow
@@ -52,7 +54,7 @@ def _has_workflows(graph: Graph, token: Token) -> bool:
     return definition is not None and not definition.problems
 
 
-def _functions(graph: Graph, token: Token) -> list[tuple[str, str]]:
+def _needed_functions(graph: Graph, token: Token) -> list[tuple[str, str]]:
     """List the functions that the token needs at the stage at which it stopped."""
     node = graph.nodes[token.node]
     if token._notes.compensates is not None:

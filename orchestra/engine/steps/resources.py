@@ -14,13 +14,17 @@ from orchestra.models import Resource, Token
 from orchestra.store import locks, resources
 from orchestra.store.database import transact
 
-MOST_TOKENS = 100  # Whose branch variables are searched for secrets when a release fails.
+# When a release fails, this many tokens' locals are searched for secrets to mask.
+MAX_TOKENS_SEARCHED = 100
 
 
 def acquire(
     using: str, root_id: UUID, row: Resource, kind: type, params: dict[str, Any], *variables: object
 ) -> Any:
-    """Get the handle for a row that has been committed. `variables` are what the step can read."""
+    """Call the resource's `acquire`, store the handle in its committed row, and return the handle.
+
+    `variables` are what the step can read. Their secrets are noted if the handle quotes them.
+    """
     handle = clean(kind().acquire(row.key, **params), "The handle")
     secrets = sorted(
         {*quoted_in(repr(handle), params), *quoted_in(f"{handle} {params}", variables)}
@@ -35,7 +39,7 @@ def acquire(
 
 
 def release(using: str, row: Resource) -> bool:
-    """Make one attempt at a claimed row, outside any transaction. Returns whether it worked."""
+    """Call the resource's `release` for a leased row, and say whether that succeeded."""
     try:
         if row.kind not in kinds.kinds:
             raise NotFound(f"No @resource({row.kind!r}) is defined here.")
@@ -51,6 +55,6 @@ def release(using: str, row: Resource) -> bool:
 
 def _secret_sources(using: str, row: Resource) -> list[object]:
     tokens = Token.objects.using(using).filter(instance=row.instance_id)
-    newest = list(tokens.order_by("-pk").values_list("pk", flat=True)[:MOST_TOKENS])
+    newest = list(tokens.order_by("-pk").values_list("pk", flat=True)[:MAX_TOKENS_SEARCHED])
     branch_variables = tokens.filter(pk__in=newest).order_by().values_list("locals", flat=True)
     return [row.handle, Secrets(row.secrets or ()), row.instance.variables, *branch_variables]

@@ -13,11 +13,11 @@ from orchestra.store.sql import vendors
 
 
 class LazySavepoint:
-    """Like `atomic`, but with no SQL of its own unless the code inside runs some."""
+    """Like a nested `atomic`, but the savepoint is made only if the code inside runs SQL."""
 
     def __init__(self, using: str, earlier_hooks: int, before: Callable[[], None]) -> None:
         self.used = False
-        self.lost = False  # The transaction around it is gone too.
+        self.lost = False  # The enclosing transaction has been rolled back too.
         self._using = using
         self._connection = connections[using]
         self._before = before  # Called just ahead of the savepoint, if one is needed.
@@ -41,6 +41,7 @@ class LazySavepoint:
             self._id = self._connection.savepoint()
 
     def _execute(self, execute: Callable[..., Any], *statement: Any) -> Any:
+        """Wrap a statement, and note a MySQL deadlock, which rolls back the whole transaction."""
         self._begin()
         try:
             return execute(*statement)
@@ -57,15 +58,16 @@ class LazySavepoint:
             self.lost = True
             raise self._deadlock
         if error is not None:
-            self._undo()
+            self._roll_back()
             return
         try:
-            self._keep()
+            self._release()
         except DatabaseError:
-            self._undo()
+            self._roll_back()
             raise
 
-    def _keep(self) -> None:
+    def _release(self) -> None:
+        """Release the savepoint, or raise if the code swallowed a database error."""
         if self._connection.get_rollback():
             cause = django_internals.rollback_cause(self._using)
             raise transient_error(cause) or TransactionManagementError(
@@ -75,7 +77,7 @@ class LazySavepoint:
         if self._id:
             transaction.savepoint_commit(self._id, self._using)
 
-    def _undo(self) -> None:
+    def _roll_back(self) -> None:
         transaction.set_rollback(False, self._using)
         django_internals.drop_commit_hooks(self._using, since=self._earlier_hooks)
         if self._id:

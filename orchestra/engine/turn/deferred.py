@@ -16,17 +16,22 @@ _collecting: ContextVar[tuple["DeferredVerbs", ...]] = ContextVar("collecting", 
 
 
 class DeferredVerbs:
+    """Collects the triggers of the verbs that one piece of user code calls on its own family."""
+
     def __init__(self, using: str, root_id: UUID, *, in_a_turn: bool) -> None:
         self.using = using
         self.root_id = root_id
-        self.roots = {root_id}  # With those of the successors that the turn has made.
+        self.roots = {root_id}  # The roots of any successors that the turn creates are added.
         self.in_a_turn = in_a_turn  # Otherwise the code is a background step, and holds no lock.
         self.is_collecting = False
         self._lock = threading.Lock()
         self._posted: dict[RollbackWitness, Trigger] = {}
 
     def post(self, trigger: Trigger) -> bool:
-        """Return False if the step has ended, as it may have for a task that it left running."""
+        """Queue a trigger, or return False if the step has ended.
+
+        An asyncio task that a step has left running may call a verb after that.
+        """
         witness = RollbackWitness(self.using)
         with self._lock:
             if self.is_collecting:
@@ -37,7 +42,7 @@ class DeferredVerbs:
         return bool(self._posted and django_internals.not_rolled_back(self.using, self._posted))
 
     def take(self) -> list[Trigger]:
-        """Give what has been posted, but for what the code then rolled back with a savepoint."""
+        """Remove and return the queued triggers, except those whose savepoint was rolled back."""
         if not self._posted:
             return []
         posted = self._posted
@@ -58,9 +63,10 @@ class DeferredVerbs:
 
 
 def collecting() -> tuple[DeferredVerbs, ...]:
-    """List the collectors that are at work. A step may start a workflow, so they can nest."""
+    """List the active collectors, outermost first. They nest when a step starts a workflow."""
     return tuple(verbs for verbs in _collecting.get() if verbs.is_collecting)
 
 
 def collector_for(root_id: UUID) -> DeferredVerbs | None:
+    """Return the active collector for a family, if the calling code runs within that family."""
     return next((verbs for verbs in reversed(collecting()) if root_id in verbs.roots), None)

@@ -24,7 +24,7 @@ from orchestra.store import instances, locks, rows, versions
 from orchestra.store.transitions import StatusTransitions
 
 
-class Request(NamedTuple):
+class StartArguments(NamedTuple):
     """The arguments of one start, once they have been checked."""
 
     who: Author
@@ -63,7 +63,7 @@ def begin(
 
 
 def begin_together(
-    using: str, definition: Definition, requests: Iterable[Request], *, owned: bool
+    using: str, definition: Definition, starts: Iterable[StartArguments], *, owned: bool
 ) -> list[TurnResult]:
     """Write many deferred starts as one turn, and skip those whose idempotency key is used.
 
@@ -72,7 +72,7 @@ def begin_together(
     locks.begin(using)
     versions.store(using, definition.graph)
     now = timezone.now()
-    made = [(make(using, definition, *start, now, defer=True), start.who) for start in requests]
+    made = [(make(using, definition, *start, now, defer=True), start.who) for start in starts]
     claims = [rows.key_digest(instance, instance.idempotency_key) for instance, _ in made]
     used = instances.used_start_claims(using, list(filter(None, claims)))
     deltas = []

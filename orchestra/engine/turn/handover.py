@@ -1,7 +1,7 @@
-"""Keeping user code out of a worker's own threads, where a step that hangs would stop them all.
+"""Keeping user code out of a worker's own threads, where a step that hangs would stop the worker.
 
-A turn in such a thread does what its trigger asks, and hands the tokens that this sets moving over
-to a slot, as a job. That job's claim is counted before any step runs.
+A turn in such a thread applies its trigger only. The tokens that this sets moving are handed over
+to a slot, as a job, which is leased before any step runs.
 """
 
 import threading
@@ -15,7 +15,10 @@ _local = threading.local()
 
 @contextmanager
 def handing_over(follow_elsewhere: Runner | None = None) -> Iterator[None]:
-    """With `follow_elsewhere`, that also gets the work that follows each commit."""
+    """Have this thread's turns hand over within the block.
+
+    `follow_elsewhere`, if given, runs each commit's follow-ups in another thread.
+    """
     _local.is_on = True
     _local.runner = follow_elsewhere
     try:

@@ -36,6 +36,7 @@ class SuspendedInstances:
     _by_address: dict[tuple[str, str], dict[str, UUID]] = field(default_factory=dict)
 
     def awaiting(self, message: Message) -> UUID | None:
+        """Return the id of a suspended instance that awaits or will await a message, or None."""
         tokens = Token.objects.using(self.using).filter(
             address=message.address, status=Token.Status.PARKED, paused=True
         )
@@ -49,6 +50,7 @@ class SuspendedInstances:
         return self._by_address[topic].get(message.address)
 
     def _expecting(self, tenant: str, name: str) -> Iterator[tuple[str, UUID]]:
+        """Yield the address and id of each suspended instance that would await this message."""
         rows = Instance.objects.using(self.using).filter(
             status=Instance.Status.SUSPENDED, tenant=tenant
         )
@@ -72,6 +74,7 @@ class ResumeWithMessages(Resume):
 
 
 def _restart_clocks(using: str, turn: Turn, instance: InstanceState) -> None:
+    """Give the messages kept for a resumed instance the time they had left at its suspension."""
     if not (names := _messages_awaited_by(using, instance.version_id)):
         return
     history = Event.objects.using(using).filter(instance=instance.id, kind=Event.Kind.SUSPENDED)
@@ -86,14 +89,15 @@ def _restart_clocks(using: str, turn: Turn, instance: InstanceState) -> None:
     rows = kept.values_list("pk", "addressee", "created_at", "expires_at")
     expiries = {
         id: turn.now + (expires_at - max(created_at, suspended_at))
-        for some in chunks(addresses)
-        for id, addressee, created_at, expires_at in rows.filter(address__in=some)
+        for chunk in chunks(addresses)
+        for id, addressee, created_at, expires_at in rows.filter(address__in=chunk)
         if addressee is None or addressee in tokens
     }
     messages.keep_until(using, expiries)
 
 
 def _messages_awaited_by(using: str, version: str) -> set[str]:
+    """Return the names of all the messages that a workflow version can receive."""
     try:
         nodes = versions.load(using, version).nodes.values()
     except Fault:  # A newer release stored the version.
@@ -106,7 +110,7 @@ def _messages_awaited_by(using: str, version: str) -> set[str]:
 
 
 def _expected_addresses(using: str, instance: InstanceState, names: Collection[str]) -> set[str]:
-    """Work out where an instance would wait for these messages, by its variables as they are."""
+    """Return the addresses at which an instance would await these messages, given its variables."""
     graph = versions.load(using, instance.version_id)
     expected: set[tuple[str, str]] = set()
     for node in graph.nodes.values():
@@ -125,6 +129,7 @@ def _expected_addresses(using: str, instance: InstanceState, names: Collection[s
 def _key(
     using: str, graph: Graph, instance: InstanceState, node: ReceiveSpec | ListenerSpec
 ) -> str:
+    """Evaluate a node's `match` for an instance whose token has not reached the node yet."""
     if node.match is None:
         return ""
     if isinstance(node.match, str):
@@ -134,5 +139,5 @@ def _key(
     call = Call(token=token, role=node.match.role, variables=instance.variables)
     with transaction.atomic(using=using):
         key = as_key(binding(graph, node.id, call.role)(StepContext(using, call)))
-        transaction.set_rollback(True, using)  # No token is there, so the function only reads.
+        transaction.set_rollback(True, using)  # No token is really there, so undo any writes.
     return key

@@ -94,9 +94,11 @@ class ReadingHost:
         return definition is not None and definition.is_for_another_engine
 
     def has_older_code(self, instance: InstanceState) -> bool:
+        """Say whether the instance's version is newer than this process's code."""
         return versions.newer_since(self.using, instance.workflow, instance.version_id) is not None
 
     def users(self, people: Collection[Person], tenant: str | None) -> list[Author]:
+        """Resolve people to authors. Given a tenant, keep only its active users."""
         found = eligibility.users_named(self.using, people)
         if text := eligibility.login_that_is_anothers_key(self.using, people, found):
             message = f"{text!r} is one user's login and another's key. Use a function that gives"
@@ -109,6 +111,7 @@ class ReadingHost:
         return [author(user) for user in found]
 
     def anyone_among(self, candidates: Candidates, tenant: str) -> bool:
+        """Say whether at least one active user is among a task's candidates."""
         if candidates == Candidates(anyone=True) and not self.confines_to_tenants:
             return True
         for text in (*candidates.users, *candidates.exclude):
@@ -143,7 +146,7 @@ class LockedHost(ReadingHost):
         self.added_commit_hooks = False
         self._is_unattended = is_unattended
         self._subject = subject  # As it was locked. Any SQL from user code may outdate it.
-        self._check_constraints = check_constraints  # The deferred ones, after each step.
+        self._check_constraints = check_constraints  # Check deferred constraints after each step.
         self._unstored: list[InstanceState] = []
         self._deferred = DeferredVerbs(using, root.id, in_a_turn=True)
 
@@ -163,6 +166,7 @@ class LockedHost(ReadingHost):
         return successor
 
     def insert_when_needed(self, instance: InstanceState) -> None:
+        """Note a new instance. Its row is inserted early only if user code runs SQL."""
         self._unstored.append(instance)
         self._deferred.roots.add(instance.root_id)
 
@@ -170,15 +174,23 @@ class LockedHost(ReadingHost):
         return messages.listeners(self.using, tenant, message)
 
     def prepare(self, make: Callable[[], Trigger]) -> Trigger:
-        """Make the turn's trigger with code that may save the subject, and so call verbs."""
+        """Call `make` for the turn's trigger, and collect the commit hooks and verbs it causes.
+
+        It may save the subject, and so run the site's signal receivers.
+        """
         earlier_hooks = django_internals.count_commit_hooks(self.using)
         with self._deferred:
             trigger = make()
-        self._take_over_from_user_code(earlier_hooks)
+        self._collect_hooks_and_verbs(earlier_hooks)
         self._subject = None
         return trigger
 
     def call(self, call: Call) -> Success:
+        """Run user code in a savepoint, and return its result or raise a `Fault`.
+
+        A failure undoes only that code's writes. An error that has undone the whole transaction, or
+        for which the turn should be repeated, is raised as it is.
+        """
         token = call.token
         graph = self.graph(token.instance)
         function = calls.function_for(graph, call)
@@ -198,9 +210,10 @@ class LockedHost(ReadingHost):
         except (Fault, EvaluationError):
             raise
         except BaseException as error:
-            # In a caller's thread, an exit may be its server's way of ending a request.
-            is_the_steps = self._is_unattended and not isinstance(error, KeyboardInterrupt)
-            if not (isinstance(error, Exception) or is_the_steps):
+            # In a caller's thread, `SystemExit` may be the web server ending the request, and so is
+            # not the step's failure.
+            is_step_failure = self._is_unattended and not isinstance(error, KeyboardInterrupt)
+            if not (isinstance(error, Exception) or is_step_failure):
                 raise
             fault = calls.fault_from(graph, call, error, handling)
             fault.may_have_had_an_effect = False  # Its writes have been undone.
@@ -213,13 +226,17 @@ class LockedHost(ReadingHost):
             log.hide(*ctx._own_secret_sources())
             if savepoint.used:
                 self._subject = None
-        self._take_over_from_user_code(earlier_hooks, token.instance.id, token.node)
+        self._collect_hooks_and_verbs(earlier_hooks, token.instance.id, token.node)
         if isinstance(outcome, Fault):
             raise outcome
         return outcome
 
     def _run(self, function: Callable[[Any], Any], ctx: StepContext, call: Call) -> Success | Fault:
-        """A step that notes what it has begun, and then asks to wait, keeps all that it did."""
+        """Call the function inside the step wrappers.
+
+        If it raises `RetryLater` after changing `ctx.locals` or calling a verb, the fault is
+        returned instead of raised, so that the savepoint keeps what the step did.
+        """
         try:
             with wrapping.around(ctx, call):
                 result = calls.from_the_write_database(function(ctx))
@@ -241,10 +258,10 @@ class LockedHost(ReadingHost):
             return database.will_be_repeated() and not token.lock_failures
         return not vendors.survives_a_deadlock(self.using)
 
-    def _take_over_from_user_code(
+    def _collect_hooks_and_verbs(
         self, earlier_hooks: int, instance_id: UUID | str = "", node: str = ""
     ) -> None:
-        """Take the commit hooks and the verbs that code has left, now that it has succeeded."""
+        """Guard the commit hooks that user code added, and queue the verbs that it called."""
         if django_internals.guard_commit_hooks(self.using, earlier_hooks, instance_id, node):
             self.added_commit_hooks = True
         for trigger in self._deferred.take():

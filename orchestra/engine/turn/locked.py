@@ -18,7 +18,7 @@ from orchestra.core.kernel.triggers.instances import EnforceDeadlines
 from orchestra.core.kernel.turn import Turn
 from orchestra.engine.turn import handover
 from orchestra.engine.turn.host import LockedHost
-from orchestra.engine.turn.result import ClaimNext, TurnResult
+from orchestra.engine.turn.result import LeaseNext, TurnResult
 from orchestra.engine.turn.targets import Target
 from orchestra.exceptions import Conflict, NotFound
 from orchestra.store import locks, messages
@@ -34,7 +34,7 @@ def take(
     target: Target,
     trigger: Prepared,
     lock_wait: LockWait = LockWait.FULL,
-    claim_next: ClaimNext | None = None,
+    lease_next: LeaseNext | None = None,
     *,
     check_constraints: bool = False,
     is_unattended: bool = False,
@@ -54,7 +54,7 @@ def take(
             is_unattended=is_unattended,
         )
         ready = trigger if isinstance(trigger, Trigger) else host.prepare(trigger)
-        return decide_and_write(host, ready, claim_next)
+        return decide_and_write(host, ready, lease_next)
 
     return transact(using, turn)
 
@@ -63,33 +63,34 @@ def take_unattended(
     target: Target,
     trigger: Prepared,
     lock_wait: LockWait = LockWait.FULL,
-    claim_next: ClaimNext | None = None,
+    lease_next: LeaseNext | None = None,
 ) -> Iterator[TurnResult]:
     """Take a turn for a worker or a sweep, which have no caller to pass a failure to.
 
-    The trigger's turn comes last. Before it may come one in which a deadline takes effect.
+    Yield each turn's result. If a deadline has passed, a turn that enforces it comes first.
     """
     turn = partial(take, target, lock_wait=lock_wait, is_unattended=True)
     try:
-        yield turn(trigger, claim_next=claim_next)
+        yield turn(trigger, lease_next=lease_next)
     except Overdue:
         with suppress(Conflict):
             yield turn(EnforceDeadlines(instance_id=target.instance_id))
         yield turn(trigger)
     except IntegrityError:
-        # Checking deferred constraints after each step finds the one to open an incident on.
+        # Repeat the turn, checking deferred constraints after each step, so that the step at fault
+        # gets an incident.
         yield turn(trigger, check_constraints=True)
 
 
 def decide_and_write(
-    host: LockedHost, trigger: Trigger, claim_next: ClaimNext | None = None
+    host: LockedHost, trigger: Trigger, lease_next: LeaseNext | None = None
 ) -> TurnResult:
-    """Decide and write. The caller has the lock, and commits before it uses the result."""
+    """Run the kernel on a trigger, and write its delta. The caller holds the lock, and commits."""
     delta = decide(host, trigger, timezone.now(), hands_over=handover.is_on())
-    claimed = claim_next(delta) if claim_next else None
+    leased = lease_next(delta) if lease_next else None
     write(host.using, delta)
     outdated = host.owned and host.added_commit_hooks
-    return TurnResult(host.using, delta, committed=host.owned, outdated=outdated, claimed=claimed)
+    return TurnResult(host.using, delta, committed=host.owned, outdated=outdated, leased=leased)
 
 
 def write(using: str, delta: Delta) -> None:
@@ -99,13 +100,13 @@ def write(using: str, delta: Delta) -> None:
 
 
 def lost_a_race(error: BaseException) -> bool:
-    """Say whether an unattended turn was refused only because its work had been dealt with."""
+    """Say whether an error only means that someone else had already done the turn's work."""
     return isinstance(error, Conflict | NotFound) and not isinstance(error, GuardMissed)
 
 
 @dataclass(frozen=True, kw_only=True)
 class PreparedLater(Trigger):
-    """A background step's verb whose preparation writes, and so waits for the step's report."""
+    """A background step's verb whose preparation writes rows, and so runs with its report."""
 
     prepare: Callable[[], Trigger]
 

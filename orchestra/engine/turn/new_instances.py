@@ -36,7 +36,7 @@ from orchestra.store.database import transient_error
 def new_instance(
     definition: Definition, now: datetime, entry: str = "", priority: int = 0, **fields: Any
 ) -> InstanceState:
-    """It begins at the node `entry`, or else where a start with no message does."""
+    """Build an instance's state in memory. `entry` is its first node, if not the default one."""
     graph = definition.graph
     id = new_id()
     fields.setdefault("root_id", id)
@@ -59,7 +59,7 @@ class TimeLimits(NamedTuple):
 
 
 def time_limits(definition: Definition, **given: Any) -> TimeLimits:
-    """Give the spans of one start: those that it is given, or else its workflow's."""
+    """Return a start's time limits: those given, or else the workflow's own."""
     options = definition.graph.document.options
     timeout, run_timeout, allowance = (
         getattr(options, name) if given.get(name) is None else arguments.period(name, given[name])
@@ -70,7 +70,8 @@ def time_limits(definition: Definition, **given: Any) -> TimeLimits:
     return TimeLimits(timeout, run_timeout, allowance)
 
 
-def _deployed(using: str, workflow: str) -> Definition:
+def _current_definition(using: str, workflow: str) -> Definition:
+    """Return a workflow's definition and store its version, or raise a `deployment` fault."""
     try:
         definition = catalogue.find(workflow)
         versions.store(using, definition.graph)
@@ -85,7 +86,7 @@ def new_successor(using: str, instance: InstanceState, now: datetime) -> Instanc
     if instance.parent_id:
         same.append("root_id")
     kept = {name: getattr(instance, name) for name in same}
-    return new_instance(_deployed(using, instance.workflow), now, **kept)
+    return new_instance(_current_definition(using, instance.workflow), now, **kept)
 
 
 def new_redrive(old: InstanceState) -> InstanceState:
@@ -114,10 +115,11 @@ def new_redrive(old: InstanceState) -> InstanceState:
 def new_child(
     using: str, parent: InstanceState, workflow: str, subject: Any, inputs: Variables, now: datetime
 ) -> InstanceState:
-    definition = _deployed(using, workflow)
+    """Build the state of a called workflow's instance, queued if that workflow has a lane."""
+    definition = _current_definition(using, workflow)
     try:
         times = time_limits(definition)
-        about = _child_subject(using, definition, parent, subject)
+        subject_columns = _child_subject(using, definition, parent, subject)
     except InvalidInput as error:
         raise Fault(kind=IncidentKind.BAD_VALUE, message=str(error)) from None
     family: dict[str, Any] = {
@@ -125,7 +127,9 @@ def new_child(
         "parent_id": parent.id,
         "tenant": parent.tenant,
     }
-    child = new_instance(definition, now, started_by_id=parent.started_by_id, **family, **about)
+    child = new_instance(
+        definition, now, started_by_id=parent.started_by_id, **family, **subject_columns
+    )
     child.variables = {**child.variables, **inputs}
     clocks.set_up(child, *times)
     if definition.lane:
@@ -135,7 +139,7 @@ def new_child(
 
 
 def place_or_fault(using: str, instance: InstanceState, lane: Lane) -> LanePlace:
-    """Work out an instance's lane where no caller is there for its key's error."""
+    """Compute an instance's lane within a turn, where an error in its key must be a `Fault`."""
     try:
         with transaction.atomic(using=using) if callable(lane.key) else nullcontext():
             return _place(using, instance, lane)
@@ -149,6 +153,7 @@ def place_or_fault(using: str, instance: InstanceState, lane: Lane) -> LanePlace
 
 
 def subject_fields(using: str, definition: Definition, subject: object) -> dict[str, Any]:
+    """Validate a start's subject, and return the instance's columns that refer to it."""
     if subject is None and definition.subject is None:
         return {}
     if not isinstance(subject, Model) or not isinstance(subject, definition.subject or Model):
@@ -175,6 +180,7 @@ def subject_by_key(using: str, definition: Definition, key: object) -> Model:
 def _child_subject(
     using: str, definition: Definition, parent: InstanceState, given: Any
 ) -> dict[str, Any]:
+    """Return a child's subject columns: for the given object or key, or else the parent's."""
     if given is not None:
         subject = given if isinstance(given, Model) else subject_by_key(using, definition, given)
         return subject_fields(using, definition, subject)

@@ -13,7 +13,7 @@ from orchestra.core.kernel.state import InstanceState, TokenState
 from orchestra.core.kernel.triggers.base import Trigger
 from orchestra.engine.turn import locked
 from orchestra.engine.turn.codeless import CodelessHost, NeedsLock
-from orchestra.engine.turn.result import ClaimNext, TurnResult
+from orchestra.engine.turn.result import LeaseNext, TurnResult
 from orchestra.exceptions import Conflict
 from orchestra.store import loading
 from orchestra.store.database import GuardMissed, owns_transaction, transact, transient_error
@@ -26,7 +26,7 @@ def attempt(
     root: InstanceState,
     known_tokens: list[TokenState] | None,
     trigger: Trigger,
-    claim_next: ClaimNext,
+    lease_next: LeaseNext,
     *,
     may_wait: bool = True,
 ) -> TurnResult | None:
@@ -50,7 +50,7 @@ def attempt(
     is_small = _fits_one_statement(using, delta)
     if not delta.events or not (is_small or may_wait):
         return None
-    claimed = claim_next(delta)
+    leased = lease_next(delta)
     try:
         if is_small:
             StatusTransitions(using).commit_alone(delta, None if may_wait else root.id)
@@ -62,7 +62,7 @@ def attempt(
         if transient_error(error):
             return None
         raise
-    return TurnResult(using, delta, committed=owns_transaction(using), claimed=claimed)
+    return TurnResult(using, delta, committed=owns_transaction(using), leased=leased)
 
 
 def _fits_one_statement(using: str, delta: Delta) -> bool:

@@ -13,8 +13,8 @@ class TurnResult:
     delta: Delta  # All that it wrote.
     committed: bool  # If not, it is a part of a caller's transaction, which is still open.
     outdated: bool = False  # Commit hooks or further turns may have changed its rows since.
-    claimed: Lease | None = None  # A job that a worker took in the same commit.
+    leased: Lease | None = None  # A job that a worker took in the same commit.
 
 
 # Sees a delta before it is written, and may lease one of its new jobs to the worker.
-ClaimNext = Callable[[Delta], Lease | None]
+LeaseNext = Callable[[Delta], Lease | None]

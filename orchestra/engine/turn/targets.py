@@ -16,7 +16,7 @@ from orchestra.store.locks import Family, begin
 
 @dataclass(frozen=True, kw_only=True)
 class Target:
-    """Only what never changes about a row, since it is read before the lock is taken."""
+    """The row that a verb acts on. It holds only what never changes, as it is read with no lock."""
 
     using: str
     id: UUID
@@ -36,7 +36,7 @@ def locate(model: type[Model], given: object, *, for_a_turn: bool = False) -> Ta
     id = _id(model, given)
     if not owns_transaction(using):
         begin(using)
-    found = _known(given, model) if for_a_turn else None
+    found = _from_loaded_root(given, model) if for_a_turn else None
     found = found or loading.find_family(using, model, id)
     if not found:
         raise RowGone(f"There is no {model._meta.model_name} with the id {id}.")
@@ -62,8 +62,8 @@ def locate_either(first: type[Model], second: type[Model], given: object) -> Tar
     raise NotFound(f"There is no {names} with the id {show(str(given))}.")
 
 
-def _known(given: Any, model: type[Model]) -> tuple[UUID, UUID, dict[str, Any]] | None:
-    """Spare the queries if the caller has loaded the root already."""
+def _from_loaded_root(given: Any, model: type[Model]) -> tuple[UUID, UUID, dict[str, Any]] | None:
+    """Return what `loading.find_family` would, if the object has its root loaded, or else None."""
     if not isinstance(given, model) or given._state.adding:
         return None
     root = vars(django_internals.loaded_relation(given, "instance") or given)

@@ -18,7 +18,7 @@ from orchestra.core.kernel.delta import Delta
 from orchestra.core.kernel.state import InstanceState, TokenState
 from orchestra.core.kernel.triggers.base import Trigger
 from orchestra.engine.turn.codeless import CodelessHost, NeedsCode
-from orchestra.engine.turn.result import ClaimNext, TurnResult
+from orchestra.engine.turn.result import LeaseNext, TurnResult
 from orchestra.store import loading, locks, messages
 from orchestra.store.database import owns_transaction, transact
 from orchestra.store.transitions import StatusTransitions
@@ -31,10 +31,10 @@ class PendingTurn:
     trigger: Trigger
     root: InstanceState | None = None  # As it was read earlier, which may still be true.
     cluster: list[TokenState] | None = None  # The live tokens of its top level at that time.
-    claim_next: ClaimNext | None = None
+    lease_next: LeaseNext | None = None
 
 
-def take(
+def commit_batch(
     using: str, families: dict[UUID, PendingTurn], *, may_hand_over: bool, may_wait: bool = False
 ) -> dict[UUID, TurnResult]:
     """Commit the families' turns in one transaction, and return their results by root id.
@@ -53,8 +53,8 @@ def take(
         for id, host in hosts.items():
             pending = families[id]
             if delta := _decide(host, pending.trigger, now, may_hand_over=may_hand_over):
-                claimed = pending.claim_next(delta) if pending.claim_next else None
-                results[id] = TurnResult(using, delta, committed, claimed=claimed)
+                leased = pending.lease_next(delta) if pending.lease_next else None
+                results[id] = TurnResult(using, delta, committed, leased=leased)
         if deltas := [result.delta for result in results.values()]:
             StatusTransitions(using).commit_together(deltas)
         for delta in deltas:

@@ -19,7 +19,7 @@ PAGE = 50
 
 
 def work_on(using: str, batch: Batch, seconds: float) -> int:
-    """Do items until none is left or the time is up, and count them."""
+    """Process a batch's items until none is left or the time is up, and count them."""
     until = time.monotonic() + seconds
     pending = BatchItem.objects.using(using).filter(batch=batch, result=Result.PENDING)
     count = 0
@@ -28,7 +28,7 @@ def work_on(using: str, batch: Batch, seconds: float) -> int:
         for item in items:
             if last and time.monotonic() > until:
                 return count
-            count += _do(using, batch, item)
+            count += _process_item(using, batch, item)
             last = item.pk
     if not pending.exists():
         batches.finish(using, batch)
@@ -46,8 +46,11 @@ def outcome_of(using: str, batch: Batch) -> tuple[bulk.Outcome, dict[str, int]]:
     return outcome, counts
 
 
-def _do(using: str, batch: Batch, item: BatchItem) -> bool:
-    """Returns False if a lock was in the way. Then it is left for the next run."""
+def _process_item(using: str, batch: Batch, item: BatchItem) -> bool:
+    """Apply the batch's action to one item, and record the result.
+
+    Return False after a deadlock or a lock timeout, which leaves the item for the next run.
+    """
     action = ACTIONS[batch.action]
     stored: str = Result.PENDING
     try:
@@ -64,6 +67,7 @@ def _do(using: str, batch: Batch, item: BatchItem) -> bool:
 
 
 def _take_and_act(using: str, batch: Batch, item: BatchItem) -> bool:
+    """Mark an item as done and call its verb. Return False if another process took it first."""
     if not batches.note_result(using, item, Result.PENDING, Result.DONE):
         return False
     action = ACTIONS[batch.action]
@@ -77,6 +81,7 @@ def _take_and_act(using: str, batch: Batch, item: BatchItem) -> bool:
 
 
 def _result_of(using: str, action: Action, item: BatchItem, error: Exception) -> str:
+    """Classify an item's error. A conflict is "handled" only if the row is as the action wanted."""
     result = bulk.result_of(error, item.target)
     if result != Result.HANDLED or action.already is None:
         return result

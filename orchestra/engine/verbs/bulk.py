@@ -60,18 +60,20 @@ def skip(id: Any, **arguments: Any) -> None:
 
 
 def raise_if_it_stayed(incident: Any) -> None:
-    """A skip has not worked if its token is stopped at the same node again."""
+    """Raise `Recurred` if a skipped incident's token has a new incident at the same node."""
     skipped = Incident.objects.using(alias()).filter(pk=incident)
     raise_if_it_recurred(incident, node__in=skipped.values("node"))
 
 
 def raise_if_it_recurred(incident: Any, **where: Any) -> None:
+    """Raise `Recurred` if an incident's token has an open incident again."""
     later = Incident.objects.using(alias()).open().filter(token__incidents=incident, **where)
     if new := later.first():
         raise Recurred(Truncator(new.message).chars(200))
 
 
 def result_of(error: Exception, id: Any) -> str:
+    """Classify a verb's error as failed again, already handled or refused. Log any bug."""
     if isinstance(error, Recurred):
         return Result.AGAIN
     if isinstance(error, Conflict | RowGone) and not isinstance(error, Blocked | AlreadyRunning):
@@ -82,7 +84,7 @@ def result_of(error: Exception, id: Any) -> str:
 
 
 def cause_of(error: Exception) -> str:
-    """Leave out which instance it was, so that like causes are counted together."""
+    """Return an error's text without the instance's id, so that equal causes add up."""
     cause = re.sub(
         r"^Instance [-0-9a-f]{36} of '.*?' (?=is|has|cannot)",
         "The instance ",
@@ -96,6 +98,7 @@ def each(
     ids: Iterable[Any],
     progress: Callable[[Outcome], None] = lambda outcome: None,
 ) -> Outcome:
+    """Call a verb on each id, carrying on after errors, and return the tally."""
     outcome = Outcome()
     for id in list(ids):
         try:

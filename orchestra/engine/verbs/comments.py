@@ -75,8 +75,9 @@ def comment(
 
 
 def _listed(files: Any) -> list[Any]:
+    """Return `files` as a list, whether it is one file, an iterable or a mapping."""
     if isinstance(files, Mapping):
-        files = [file for some in as_lists(files).values() for file in some]
+        files = [file for group in as_lists(files).values() for file in group]
     if isinstance(files, File | str | bytes) or not isinstance(files, Iterable | None):
         files = [files]
     found = list(files or ())

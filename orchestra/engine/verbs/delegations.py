@@ -51,6 +51,7 @@ def undelegate(user: Any, *, by: By, reason: str = "") -> None:
 
 
 def _authorized(user: Any, by: By, reason: str) -> Author:
+    """Check that `by` may name a stand-in for `user`, and return `by` as an author."""
     who = author(by, reason)
     if author(user).key is None:
         raise InvalidInput("Only a user can have a stand-in.")
@@ -66,6 +67,7 @@ def may_delegate_for_others(user: Any) -> bool:
 
 
 def _time(name: str, given: datetime | date | None, *, days_later: int) -> datetime | None:
+    """Validate a datetime, or turn a date into the local midnight that is `days_later`."""
     if given is None:
         return None
     if isinstance(given, datetime) or not isinstance(given, date):

@@ -58,11 +58,13 @@ def forget(user: Any) -> Forgotten:
     instances = erasure.still_mentioned_in(Instance)
     messages = erasure.still_mentioned_in(Message)
     erasure.unlink()
-    events |= erasure.rewrite_who_acted()  # It goes last, since a second call looks back by it.
+    # This goes last, because a repeated call finds the person's history by these events.
+    events |= erasure.rewrite_who_acted()
     return Forgotten(person.pseudonym, len(events), drafts, instances, messages)
 
 
 def _identify(user: Any) -> Identity:
+    """Collect the key and names of a user, or of a deleted user's names, and make a pseudonym."""
     model = get_user_model()
     if isinstance(user, model):
         address = getattr(user, model.get_email_field_name(), None)

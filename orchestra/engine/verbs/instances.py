@@ -96,7 +96,7 @@ def cancel_all(workflow: Workflow[Any] | str, *, by: By = None, reason: str = ""
 
 
 def queued_first(instances: QuerySet[Instance]) -> QuerySet[Instance]:
-    """Order instances for cancelling, or each slot that came free would start another."""
+    """List the stoppable instances, queued ones first, so that cancelling admits no others."""
     stoppable = instances.filter(status__in=STOPPABLE_INSTANCE)
     return stoppable.order_by(Case(When(status="queued", then=0), default=1), "pk")
 
@@ -149,6 +149,7 @@ def redrive(instance: Instance | Id, *, by: By = None, reason: str = "") -> Inst
 
 
 def why_not_redrivable(using: str, instance: InstanceState) -> str | None:
+    """Return the reason that an instance cannot be redriven, or None if it can."""
     if instance.status is not InstanceStatus.FAILED:
         return f"it is {instance.status}, not failed"
     children = Instance.objects.using(using).filter(

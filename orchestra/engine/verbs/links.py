@@ -51,6 +51,7 @@ def follow(key: str) -> Token:
 
 
 def answer(token: Token, outcome: str | None) -> None:
+    """Signal the wait that a link was made for."""
     target = locate(Token, token, for_a_turn=True)
     trigger = Signal(
         instance_id=target.instance_id,
@@ -74,6 +75,7 @@ def earlier_answer(key: str) -> Event | None:
 
 
 def _token_of(key: str) -> Token:
+    """Verify a link's signature and expiry, and return its token."""
     try:
         id, expires = signing.Signer(salt=SALT, sep=".").unsign(key).split(".")
     except signing.BadSignature:

@@ -59,7 +59,7 @@ def send(
         tenant = _tenant_of(target, tenant)
     row = messages.single(_row(name, variables, ttl, tenant, who), arguments.key("key", key))
     if once := arguments.key("idempotency_key", idempotency_key):
-        whose = [_first_of_its_line(target)] if target else []
+        whose = [_first_root_id(target)] if target else []
         row["send_claim"] = digest(row["tenant"], row["name"], once, *whose)
     try:
         if target:
@@ -77,19 +77,24 @@ def send(
 
 
 def _tenant_of(target: Target, given: object) -> str:
+    """Return the target instance's tenant, and refuse a `tenant` argument that differs from it."""
     tenant = loading.load_instance(target.using, target.id).tenant
     if arguments.key("tenant", given, MAX_NAME) not in ("", tenant):
         raise InvalidInput(f"The instance is not one of the tenant {show(given)}.")
     return tenant
 
 
-def _first_of_its_line(target: Target) -> str:
-    """Name a family together with its successors, which must not take a message a second time."""
+def _first_root_id(target: Target) -> str:
+    """Return the id of a family's earliest predecessor, or else of its own root.
+
+    An idempotency key is scoped by that id, so that a successor does not get the message again.
+    """
     root = loading.load_instance(target.using, target.family.root_id)
     return str(root.first_predecessor_id or root.id)
 
 
 def _sent_before(using: str, row: Columns) -> Message | None:
+    """Return the stored message that has this row's idempotency key, if there is one."""
     if "send_claim" not in row:
         return None
     return Message.objects.using(using).filter(send_claim=row["send_claim"]).first()
@@ -97,7 +102,7 @@ def _sent_before(using: str, row: Columns) -> Message | None:
 
 @dataclass(frozen=True, kw_only=True)
 class SendToFamily(Trigger):
-    """It stores the message within the turn, since only the turn knows who waits by then."""
+    """Stores and delivers a `send(to=…)` in one turn, since only a turn knows which token waits."""
 
     row: Columns
 
@@ -125,14 +130,17 @@ class SendToFamily(Trigger):
             deliver(turn)
 
     def _waiter(self, turn: Turn, root: InstanceState) -> TokenState:
+        """Return the family's token that waits for the message. Among several, the key decides."""
         name = self.row["name"]
         for stored in messages.listeners(alias(), root.tenant, name, root_id=root.id):
             turn.tree.token(turn.tree.instance(stored.instance_id), stored.token_id)
         tokens = turn.delta.tokens.values()
-        waiters = [one for one in tokens if is_listening(one) and one.message_name == name]
+        waiters = [
+            waiter for waiter in tokens if is_listening(waiter) and waiter.message_name == name
+        ]
         if not waiters:
             raise Blocked(f"{name_of(root)} is not waiting for the message {name!r}.")
-        keyed = [one for one in waiters if one.message_key == self.row["key"]]
+        keyed = [waiter for waiter in waiters if waiter.message_key == self.row["key"]]
         if len(waiters) > 1 and len(keyed) != 1:
             raise Blocked(
                 f"{name_of(root)} waits for {name!r} at {len(waiters)} places. "
@@ -226,6 +234,7 @@ def _keep_and_deliver(using: str, rows: list[Columns]) -> None:
 
 
 def _row(name: str, variables: object, ttl: object, tenant: str, who: Author) -> Columns:
+    """Validate a send's arguments, and return the columns of its message."""
     now = timezone.now()
     if not arguments.text("name", name, MAX_NAME):
         raise InvalidInput("A message needs a name.")

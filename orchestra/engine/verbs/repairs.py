@@ -31,10 +31,13 @@ EDIT_VARIABLES = "edit_variables_instance"
 
 @dataclass(frozen=True)
 class Action:
+    """A repair that an operator can apply to the rows of `model` that match `possible`."""
+
     model: type[Model]
     verb: Callable[..., object]  # It takes an id, `by`, `reason`, and values that can be stored.
     possible: Q
-    # The rows for which a conflict means that it has been done. With None, any that lost a race.
+    # After a conflict, a row that matches this counts as already handled, and any other as refused.
+    # With None, every conflict counts as handled.
     already: Q | None = None
     # A token can move on or fire again under one id. These columns tell whether it has.
     stamped: tuple[str, ...] = ()
@@ -43,6 +46,7 @@ class Action:
 
 
 def stamp(values: Iterable[Any]) -> str:
+    """Return a short digest of a row's `stamped` columns, to detect a change since it was shown."""
     texts = [str(value) for value in values]
     return digest(*texts)[:8] if texts else ""
 
@@ -65,6 +69,8 @@ def _edit_variables(id: Any, *, variables: Any, remove: list[str], **author: Any
 
 
 def _with_removals(verb: Callable[..., None]) -> Callable[..., None]:
+    """Wrap an incident's verb so that it first unsets the variables named in `remove`."""
+
     def remove_and_repair(id: Any, *, variables: Any, remove: list[str], **author: Any) -> None:
         incident = Incident.objects.using(alias()).open().filter(pk=id).first()
         if remove and incident:
@@ -75,7 +81,10 @@ def _with_removals(verb: Callable[..., None]) -> Callable[..., None]:
 
 
 def _migrate(id: Any, *, to: int | None, pinned: Mapping[str, str], **options: Any) -> None:
-    """`pinned` has the version that was current when this was confirmed, for each workflow."""
+    """Migrate to version `to`, or else to the version that `pinned` has for the workflow.
+
+    `pinned` has the versions that were current when the operator confirmed the action.
+    """
     workflows = Instance.objects.using(alias()).filter(pk=id).values_list("workflow", flat=True)
     versions = WorkflowVersion.objects.using(alias())
     version = to or versions.filter(pk=pinned.get(workflows.first() or "")).first()

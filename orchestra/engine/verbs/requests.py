@@ -26,7 +26,7 @@ from orchestra.store.database import alias, owns_transaction, transact
 class Submission(NamedTuple):
     instance: Instance
     is_new: bool  # If not, this rendering of the form had been sent before.
-    is_the_same: bool  # It was sent with these very answers.
+    is_the_same: bool  # The earlier submission had the same answers.
 
 
 class SentBefore(Exception):
@@ -50,6 +50,7 @@ def startable_by(user: Any, tenant: str) -> list[Definition]:
 
 
 def start_form(definition: Definition, user: Any, **arguments: Any) -> Any:
+    """Build a workflow's start form for a user, with its secrets masked."""
     attributes = {"task": None, "outcome": None, "user": user}
     form = building.build(definition.requests.start_form, attributes, **arguments)
     return masking.protect(form, {})
@@ -107,6 +108,7 @@ def send_form(
 
 
 def _earlier(definition: Definition, tenant: str, key: str) -> Instance | None:
+    """Return the instance that was started with this idempotency key, if there is one."""
     if not key:
         return None
     claim = digest(definition.name, tenant, key)

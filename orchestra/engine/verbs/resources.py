@@ -52,7 +52,10 @@ def lease(using: str, row: Resource) -> None:
 
 
 def release(using: str, row: Resource) -> bool:
-    """Make one attempt at a claimed row. After that its instance needs no slot in a lane."""
+    """Try to release a leased resource, and say whether that succeeded.
+
+    Either way, its instance no longer needs its place in a lane, so admission runs.
+    """
     worked = user_code.release(using, row)
     owner = Instance.objects.using(using).filter(pk=row.instance_id)
     if lane := owner.values_list("lane", flat=True).first():
@@ -61,7 +64,7 @@ def release(using: str, row: Resource) -> bool:
 
 
 def request_release(id: Any, *, by: By, reason: str = "") -> None:
-    """Claim a resource for `release_now`, which an operator need not wait for."""
+    """Lease a resource for `release_now`, and record in the history who asked for the release."""
     using = alias()
     if (stored := Resource.objects.using(using).filter(pk=id).first()) is None:
         raise RowGone("The resource has been purged.")
@@ -83,6 +86,7 @@ def request_release(id: Any, *, by: By, reason: str = "") -> None:
 
 
 def release_now(id: Any) -> None:
+    """Release a resource that `request_release` has leased, or raise `Recurred` with the error."""
     using = alias()
     if not release(using, Resource.objects.using(using).get(pk=id)):
         raise Recurred(Resource.objects.using(using).get(pk=id).error)

@@ -67,8 +67,8 @@ def start(
         "by": by,
         "reason": reason,
     }
-    request = read_start(using, definition, given)
-    begin = partial(first.begin, using, definition, *request, owned=owned, defer=defer)
+    checked = read_start(using, definition, given)
+    begin = partial(first.begin, using, definition, *checked, owned=owned, defer=defer)
     return commit_start(using, begin)
 
 
@@ -76,13 +76,14 @@ _ARGUMENTS = signature(start).parameters.keys() - {"workflow"}
 
 
 def commit_start(using: str, first_turn: Callable[[], Started]) -> Instance:
+    """Run a first turn in a transaction and then its follow-ups, and return the instance."""
     instance, result = transact(using, first_turn)
     if result and queue.follow(result).outdated:  # A kept message, say, has moved it on since.
         refresh(using, instance)
     return instance
 
 
-def read_start(using: str, definition: Definition, given: object) -> first.Request:
+def read_start(using: str, definition: Definition, given: object) -> first.StartArguments:
     """Check a dict of `start`'s arguments."""
     if not isinstance(given, Mapping):
         raise InvalidInput(f"A start is a dict of start's arguments, not {show(given)}.")
@@ -100,7 +101,7 @@ def read_start(using: str, definition: Definition, given: object) -> first.Reque
         "priority": arguments.priority(given.get("priority", 0)),
         **new_instances.subject_fields(using, definition, given.get("subject")),
     }
-    return first.Request(who, time_limits, fields)
+    return first.StartArguments(who, time_limits, fields)
 
 
 @traced
@@ -119,29 +120,32 @@ def start_many(workflow: Workflow[Any] | str, starts: Iterable[Mapping[str, Any]
     numbered = enumerate(starts, 1)
     count = 0
     while batch := list(islice(numbered, CHUNK)):
-        requests = {}
+        checked_starts = {}
         for number, given in batch:
-            with _naming_the_start(number, count):
-                requests[number] = read_start(using, definition, given)
-        results = _start_batch(using, definition, requests, count)
+            with _numbering_errors(number, count):
+                checked_starts[number] = read_start(using, definition, given)
+        results = _start_batch(using, definition, checked_starts, count)
         queue.follow_each(results)
         count += sum(len(result.delta.instances) for result in results)
     return count
 
 
 def _start_batch(
-    using: str, definition: Definition, requests: dict[int, first.Request], count: int
+    using: str, definition: Definition, checked_starts: dict[int, first.StartArguments], count: int
 ) -> list[TurnResult]:
+    """Start a batch in one write. If that fails, go one by one to find the start at fault."""
     owned = owns_transaction(using)
 
     def one_by_one() -> list[TurnResult]:
         results = []
-        for number, request in requests.items():
-            with _naming_the_start(number, count):
-                results.append(first.begin(using, definition, *request, owned=owned, defer=True))
+        for number, checked in checked_starts.items():
+            with _numbering_errors(number, count):
+                results.append(first.begin(using, definition, *checked, owned=owned, defer=True))
         return [started.result for started in results if started.result]
 
-    together = partial(first.begin_together, using, definition, requests.values(), owned=owned)
+    together = partial(
+        first.begin_together, using, definition, checked_starts.values(), owned=owned
+    )
     try:
         return transact(using, together)
     except (IntegrityError, InvalidInput):  # A key is taken, or a lane's is bad. Find out whose.
@@ -149,7 +153,8 @@ def _start_batch(
 
 
 @contextmanager
-def _naming_the_start(number: int, count: int) -> Iterator[None]:
+def _numbering_errors(number: int, count: int) -> Iterator[None]:
+    """Add to an error's message which start it is about, and how many were started before."""
     try:
         yield
     except OrchestraError as error:

@@ -47,7 +47,7 @@ def claim(task: Task | Id, *, by: By, reason: str = "") -> None:
         if _is_taken(stored, by):
             raise Conflict(f"The task {stored.node!r} has been claimed already.")
         actor = _authorized(stored, by, who)
-        return ClaimTask(**_names(target), by=actor, was_held=stored.assignee_id is not None)
+        return ClaimTask(**_trigger_ids(target), by=actor, was_held=stored.assignee_id is not None)
 
     act(target, prepare, runs_code=False)
 
@@ -65,7 +65,7 @@ def unclaim(task: Task | Id, *, by: By, reason: str = "") -> None:
             raise PermissionDenied("A stand-in gives back only what they have claimed.")
         if stored.status != Task.Status.CLAIMED:
             raise Conflict(f"Nobody has claimed the task {stored.node!r}.")
-        return UnclaimTask(**_names(target), by=actor)
+        return UnclaimTask(**_trigger_ids(target), by=actor)
 
     act(target, prepare, runs_code=False)
 
@@ -93,7 +93,7 @@ def assign(task: Task | Id, user: Any, *, by: By, reason: str = "") -> None:
         # Otherwise a candidate could turn a claim, which lapses, into an assignment.
         helps_themselves = to.key == who.key and not may_reassign
         is_claim = helps_themselves and (stored.assignee_id is None or bool(stored._claimant()))
-        return AssignTask(**_names(target), by=who, to=to, is_claim=is_claim)
+        return AssignTask(**_trigger_ids(target), by=who, to=to, is_claim=is_claim)
 
     act(target, prepare, runs_code=False)
 
@@ -104,20 +104,20 @@ def save_draft(task: Task | Id, data: Mapping[str, Any], *, by: By, reason: str 
     target = locate(Task, task)
     who = author(by, reason)
     if isinstance(data, MultiValueDict):
-        data = {name: some[0] if len(some) == 1 else some for name, some in data.lists()}
+        data = {name: values[0] if len(values) == 1 else values for name, values in data.lists()}
     draft = clean_variables(data, "data")
 
     def prepare() -> Trigger:
         stored = _open_task(target)
         actor = _authorized(stored, by, who)
         kept = task_forms.without_masks(stored, draft, _user(by))
-        return SaveDraft(**_names(target), by=actor, data=kept)
+        return SaveDraft(**_trigger_ids(target), by=actor, data=kept)
 
     act(target, prepare, runs_code=False)
 
 
 def keep_typing(task: Task, data: Mapping[str, Any], *, by: By, reason: str = "") -> None:
-    """Keep what a user has typed: as the draft of a task that is held, or else for them alone."""
+    """Save what a user has typed: as the task's draft if it is claimed, or else privately."""
     target = locate(Task, task)
     draft = clean_variables(data, "data")
 
@@ -125,7 +125,9 @@ def keep_typing(task: Task, data: Mapping[str, Any], *, by: By, reason: str = ""
         stored = _open_task(target)
         actor = _authorized(stored, by, author(by, reason))
         kept = task_forms.without_masks(stored, draft, _user(by))
-        return SaveDraft(**_names(target), by=actor, data=kept, private=stored.assignee_id is None)
+        return SaveDraft(
+            **_trigger_ids(target), by=actor, data=kept, private=stored.assignee_id is None
+        )
 
     act(target, prepare, runs_code=False)
 
@@ -202,9 +204,9 @@ def _complete(
         if task_forms.corrects(stored):
             story["shared"] = True
         elif stored._node.is_shared:
-            story["was_shared"] = True  # It decides once the task has left the code.
+            story["was_shared"] = True  # Consulted if the task is later removed from the code.
         return CompleteTask(
-            **_names(target), by=actor, outcome=chosen, data=cleaned, for_the_story=story
+            **_trigger_ids(target), by=actor, outcome=chosen, data=cleaned, for_the_story=story
         )
 
     with Uploads(target.id, files) as uploads:
@@ -214,11 +216,12 @@ def _complete(
             raise PermissionDenied(str(refusal)) from None
 
 
-def _names(target: Target) -> dict[str, Any]:
+def _trigger_ids(target: Target) -> dict[str, Any]:
     return {"instance_id": target.instance_id, "token_id": target.token_id, "task_id": target.id}
 
 
 def _open_task(target: Target) -> Task:
+    """Load the target's task, or raise `Conflict` if it is closed."""
     tasks = Task.objects.using(target.using).select_related("instance")
     task = tasks.defer("instance__variables", "instance__memo").get(pk=target.id)
     if task.status not in LIVE_TASK:
@@ -231,7 +234,11 @@ def _user(by: By) -> Any:
 
 
 def _is_taken(task: Task, by: By) -> bool:
-    """Say whether a claim is too late. A stand-in and their user may claim from each other."""
+    """Say whether a claim by `by` comes too late, because the task is already held.
+
+    A stand-in and their user may claim from each other. For a user who is not a candidate this
+    returns False, so that they get `PermissionDenied` instead.
+    """
     if task.assignee_id is None or not can_have_tasks(by):
         return False
     tasks = Task.objects.using(task._state.db).filter(pk=task.pk)
@@ -244,7 +251,7 @@ def _is_taken(task: Task, by: By) -> bool:
 
 
 def _authorized(task: Task, by: By, who: Author) -> Author:
-    """Refuse a user who may not act. Of a stand-in, add whom they act for."""
+    """Raise unless `by` may act on the task. Return the author, with whom a stand-in acts for."""
     if by is SYSTEM:
         return who
     if can_have_tasks(by):

@@ -65,6 +65,7 @@ def migrate(
 
 
 def _holders(using: str, instance_id: UUID) -> dict[UUID, Holder]:
+    """Return who holds each claimed task of an instance, and whether by claim or by assignment."""
     held = Task.objects.using(using).filter(instance=instance_id, status=Task.Status.CLAIMED)
     if not (users := dict(held.values_list("pk", "assignee"))):
         return {}

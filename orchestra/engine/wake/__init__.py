@@ -12,17 +12,17 @@ from orchestra import conf
 from orchestra.engine.wake import postgres
 from orchestra.engine.wake.breaker import Breaker
 
-MOST_HINTS = 8  # For one queue at once. Each worker that wakes goes on until the queue is empty.
+MAX_HINTS = 8  # For one queue at once. Each worker that wakes goes on until the queue is empty.
 
 breaker = Breaker()
-_in_this_process: list[Callable[[str], None]] = []
+_local_listeners: list[Callable[[str], None]] = []
 
 
 def workers(jobs: Mapping[str, int]) -> None:
-    """Say how many jobs have become due on each queue."""
-    for heard in list(_in_this_process):
+    """Wake workers, given the number of jobs that have become due on each queue."""
+    for on_hint in list(_local_listeners):
         for queue in jobs:
-            heard(queue)
+            on_hint(queue)
     if conf.get("WAKE") == "celery":
         celery_workers(jobs)
     elif conf.get("WAKE") == "postgres":
@@ -34,26 +34,27 @@ def workers(jobs: Mapping[str, int]) -> None:
 
 
 def celery_workers(jobs: Mapping[str, int], after: float | None = None) -> None:
+    """Send a Celery task for each due job, up to `MAX_HINTS` a queue, `after` some seconds."""
     from orchestra.engine.wake import celery
 
-    hints = [queue for queue, count in jobs.items() for _ in range(min(count, MOST_HINTS))]
+    hints = [queue for queue, count in jobs.items() for _ in range(min(count, MAX_HINTS))]
     celery.send(hints, breaker, after)
 
 
 @contextmanager
-def listening(heard: Callable[[str], None], stop: threading.Event) -> Iterator[None]:
-    """Have `heard` called with the queue of each hint, from this process or another."""
+def listening(on_hint: Callable[[str], None], stop: threading.Event) -> Iterator[None]:
+    """Within the block, call `on_hint` with the queue of each hint from any process."""
     if conf.get("WAKE") == "redis":
         from orchestra.engine.wake import redis
 
-        threading.Thread(target=redis.listen, args=(heard, stop), daemon=True).start()
+        threading.Thread(target=redis.listen, args=(on_hint, stop), daemon=True).start()
     elif conf.get("WAKE") == "postgres":
-        threading.Thread(target=postgres.listen, args=(heard, stop), daemon=True).start()
-    _in_this_process.append(heard)
+        threading.Thread(target=postgres.listen, args=(on_hint, stop), daemon=True).start()
+    _local_listeners.append(on_hint)
     try:
         yield
     finally:
-        _in_this_process.remove(heard)
+        _local_listeners.remove(on_hint)
 
 
 @contextmanager

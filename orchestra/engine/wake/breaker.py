@@ -9,19 +9,19 @@ from orchestra import log
 
 T = TypeVar("T")
 
-PATIENCE = 0.25
+MAX_WAIT = 0.25
 SOCKET_TIMEOUT = 2.0
-REST = 10.0
+COOL_DOWN = 10.0
 
 
 class Breaker:
-    """Waits a moment for each call, whatever its client does, and rests after one that fails."""
+    """A circuit breaker: after a call fails or is slow, skips all calls for `COOL_DOWN` seconds."""
 
     def __init__(self) -> None:
         self.resting_until = 0.0
 
     def call(self, function: Callable[[], T]) -> T | None:
-        """Give the result, or None if there is none yet."""
+        """Return a function's result, or None if the call is skipped, fails or is too slow."""
         if time.monotonic() < self.resting_until:
             return None
         results: list[T] = []
@@ -35,7 +35,7 @@ class Breaker:
 
         thread = threading.Thread(target=attempt, name="orchestra-wake", daemon=True)
         thread.start()
-        thread.join(PATIENCE)
+        thread.join(MAX_WAIT)
         if not results:
-            self.resting_until = time.monotonic() + REST
+            self.resting_until = time.monotonic() + COOL_DOWN
         return results[0] if results else None

@@ -19,7 +19,7 @@ def notify(queues: list[str]) -> None:
         )
 
 
-def listen(heard: Callable[[str], None], stop: threading.Event) -> None:
+def listen(on_hint: Callable[[str], None], stop: threading.Event) -> None:
     keep_outside_the_pool(alias())
     connection = connections[alias()]
     while not stop.is_set():
@@ -28,7 +28,7 @@ def listen(heard: Callable[[str], None], stop: threading.Event) -> None:
                 cursor.execute(f"LISTEN {CHANNEL}")
             while not stop.is_set():
                 for hint in connection.connection.notifies(timeout=1):
-                    heard(hint.payload)
+                    on_hint(hint.payload)
         with suppress(Exception):
             connection.close()
         stop.wait(1)

@@ -23,14 +23,15 @@ LOCK_SECONDS = 30
 
 
 def _server(name: str) -> tuple[Any, str]:
+    """Return a Redis client, and the cache's key for `name`."""
     alias = conf.get("REDIS_CACHE") or "default"
-    client = _impatient(get_redis_connection(alias).connection_pool)
+    client = _client_with_timeouts(get_redis_connection(alias).connection_pool)
     return client, str(caches[alias].make_key(f"orchestra:{name}"))
 
 
 @cache
-def _impatient(pool: ConnectionPool) -> Redis:
-    """The site's own client may wait for ever, and retry."""
+def _client_with_timeouts(pool: ConnectionPool) -> Redis:
+    """Return a client like the site's, but with short timeouts and no retries."""
     timeouts = {"socket_timeout": SOCKET_TIMEOUT, "socket_connect_timeout": SOCKET_TIMEOUT}
     options = {**pool.connection_kwargs, **timeouts, "retry": Retry(NoBackoff(), 0)}
     return Redis(connection_pool=ConnectionPool(connection_class=pool.connection_class, **options))
@@ -41,7 +42,7 @@ def publisher(queues: list[str]) -> Callable[[], object]:
     return lambda: [client.publish(channel, queue) for queue in queues]
 
 
-def listen(heard: Callable[[str], None], stop: threading.Event) -> None:
+def listen(on_hint: Callable[[str], None], stop: threading.Event) -> None:
     while not stop.is_set():
         with suppress(Exception):  # Polling covers the gap, and a publisher logs the outage.
             client, channel = _server("wake")
@@ -49,7 +50,7 @@ def listen(heard: Callable[[str], None], stop: threading.Event) -> None:
                 hints.subscribe(channel)
                 while not stop.is_set():
                     if hint := hints.get_message(timeout=1):
-                        heard(hints.encoder.decode(hint["data"], force=True))
+                        on_hint(hints.encoder.decode(hint["data"], force=True))
         stop.wait(1)
 
 

@@ -67,7 +67,7 @@ class Table:
         lock: str = "",
         index: str = "",
     ) -> list[Columns]:
-        """Return the columns `names` of the matching rows. `lock` is a clause such as FOR UPDATE."""
+        """Return the columns `names` of the matching rows. `lock` is a FOR UPDATE clause."""
         condition, values = self.where(where)
         if order:
             condition += f" ORDER BY {self.column_list(order)}"
@@ -156,7 +156,7 @@ class Table:
         return f"DELETE FROM {self.name} WHERE {condition}", values
 
     def inserts(self, rows: list[Columns]) -> Iterator[Statement]:
-        """Build the INSERTs for these rows, with defaults filled in, as few as size limits allow."""
+        """Build the INSERTs for these rows, with their defaults, as few as size limits allow."""
         connection = connections[self.using]
         fields = {name: field for name, field in self.fields.items() if not field.db_returning}
         start = f"INSERT INTO {self.name} ({self.column_list(fields)})"

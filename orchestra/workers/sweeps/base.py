@@ -32,6 +32,7 @@ class Sweeper(ABC):
         """Do whatever comes after the last candidate of a run."""
 
     def page(self, using: str, now: datetime, cursor: list[Any] | None, size: int) -> list[Item]:
+        """Return up to `size` candidates that come after `cursor`, as dicts of their columns."""
         return self._page_of(self.candidates(using, now), cursor, size)
 
     def _page_of(
@@ -49,7 +50,10 @@ class Sweeper(ABC):
 def merged_page(
     walks: list[tuple[QuerySet[Any], str]], cursor: list[Any] | None, size: int
 ) -> list[Any]:
-    """Page by id through several queries. Each can use its own index, as an OR could not."""
+    """Return the next `size` ids from several queries, each paired with the column of its ids.
+
+    Run separately, each query can use its own index, as an OR of them could not.
+    """
     ids: set[Any] = set()
     for query, column in walks:
         rest = query.filter(**{f"{column}__gt": cursor[0]}) if cursor else query

@@ -40,6 +40,7 @@ class Lanes(Sweeper):
 
 
 def _break_a_circle(using: str, lane_id: str, lock_wait: LockWait) -> bool:
+    """If this lane waits on a deadlock of lanes, open an incident for the newest child in it."""
     if not (circle := lane_circles.find(using, lane_id)):
         return False
     newest = max(child.id for child in circle)

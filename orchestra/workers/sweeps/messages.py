@@ -71,6 +71,7 @@ def _sent_by_older_code() -> Q:
 
 
 def _deliver(using: str, id: UUID, lock_wait: LockWait) -> Iterator[TurnResult]:
+    """Deliver the messages at this one's address up to it, or retry its start if that failed."""
     message = matching.kept(using).filter(pk=id).first()
     if message is None:
         return
@@ -82,7 +83,10 @@ def _deliver(using: str, id: UUID, lock_wait: LockWait) -> Iterator[TurnResult]:
 
 
 def _give_up(using: str, item: Item) -> bool:
-    """Its addressee has gone. Only a message that was sent to that very instance is missed."""
+    """Dispose of a message whose addressed token has gone.
+
+    One that was sent with `to=` expires, which is announced. A broadcast's copy is just deleted.
+    """
     id = item["id"]
     if item["instance_id"]:
         ends_now = {id: timezone.now()}
@@ -92,6 +96,7 @@ def _give_up(using: str, item: Item) -> bool:
 
 
 def _expire_or_hold(using: str, id: UUID, suspended: SuspendedInstances) -> bool:
+    """Expire a message, unless it is for a suspended instance, in which case hold it."""
     message = Message.objects.using(using).defer("variables").filter(pk=id).first()
     if message and (instance_id := suspended.awaiting(message)):
         return messages.hold(using, id, instance_id)

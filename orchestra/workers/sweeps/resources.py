@@ -15,8 +15,8 @@ from orchestra.store.database import owns_transaction
 from orchestra.store.locks import LockWait
 from orchestra.workers.sweeps.base import Item, Sweeper
 
-# Most releases take no longer, and so go one by one. Each that does keeps a thread of its own.
-QUICK = 0.05
+# How long to wait for a release before leaving it in its thread and starting the next.
+MAX_WAIT = 0.05
 
 
 class Resources(Sweeper):
@@ -45,7 +45,7 @@ class Resources(Sweeper):
         attempt = thread.submit(self._release, using, row)
         thread.shutdown(wait=False)
         try:
-            attempt.result(QUICK)
+            attempt.result(MAX_WAIT)
         except TimeoutError:
             self._slow.append(attempt)
         return True

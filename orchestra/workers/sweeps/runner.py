@@ -43,7 +43,10 @@ def run(
     max_batches: int = MAX_BATCHES,
     progress: Callable[[Tally], None] = lambda tally: None,
 ) -> Tally:
-    """Go on from the stored cursor, so that items that cannot be fixed never starve the rest."""
+    """Run a sweep over a bounded number of pages, record the run, and return its tally.
+
+    It resumes at the stored cursor, so that items which cannot be fixed never starve the rest.
+    """
     using = alias()
     now = timezone.now()
     tally = Tally()
@@ -82,6 +85,7 @@ def run_unless_running(sweep: Sweeper) -> Tally:
 
 
 def _act_on(sweep: Sweeper, using: str, items: list[Item], tally: Tally) -> None:
+    """Act on a page: together if possible, then singly, and last on the items that were locked."""
     tally.seen += len(items)
     left = sweep.act_together(using, items) if items else []
     tally.changed += len(items) - len(left)
@@ -96,7 +100,7 @@ def _act_on(sweep: Sweeper, using: str, items: list[Item], tally: Tally) -> None
 
 
 def _try(sweep: Sweeper, using: str, item: Item, lock_wait: LockWait, tally: Tally) -> bool:
-    """Return False if the item was locked."""
+    """Act on one item and add the outcome to the tally. Return False if the item was locked."""
     try:
         tally.changed += sweep.act(using, item, lock_wait)
     except Busy:

@@ -45,7 +45,7 @@ class Schedules(Sweeper):
             return False
         # The key makes it once for each slot, however many sweeps get here.
         engine.start(name, idempotency_key=_key(slot))
-        records.mark_served(using, name, _wording(schedule), slot)
+        records.mark_served(using, name, _as_text(schedule), slot)
         if (first := next(schedules.slots(schedule, since))) < slot:
             log.logger.warning(
                 "schedule_missed: %s got no instance for its times from %s until before %s",
@@ -63,27 +63,31 @@ def _served_until(
     """Give the time after which slots are due. A new or changed schedule has none in the past."""
     since = now - FIRST_SIGHT
     if mark is None:
-        records.add_schedule(using, name, _wording(schedule), since)
+        records.add_schedule(using, name, _as_text(schedule), since)
         return since
-    if mark.schedule == _wording(schedule):
+    if mark.schedule == _as_text(schedule):
         return mark.served_until
     changed = mark.schedule is not None or _served_another(using, schedule, mark)
     since = max(since, mark.served_until) if changed else mark.served_until
-    records.mark_served(using, name, _wording(schedule), since)
+    records.mark_served(using, name, _as_text(schedule), since)
     return since
 
 
-def _wording(schedule: Schedule) -> str:
+def _as_text(schedule: Schedule) -> str:
     return f"{schedule.cron} {schedule.zone}"
 
 
 def _served_another(using: str, schedule: Schedule, mark: ScheduleMark) -> bool:
-    """The first release did not note the schedule, but its last slot may not be one of this."""
+    """Say whether a mark from the first release was made under a different schedule.
+
+    That release did not store the schedule. It differed if an instance was started at the marked
+    time, and this schedule has no slot then.
+    """
     last = mark.served_until
     if schedules.latest(schedule, last - timedelta(seconds=1), last):
         return False
-    claim = digest(mark.workflow, "", _key(last))
-    return Instance.objects.using(using).filter(start_claim=claim).exists()
+    key_digest = digest(mark.workflow, "", _key(last))
+    return Instance.objects.using(using).filter(start_claim=key_digest).exists()
 
 
 def _key(slot: datetime) -> str:

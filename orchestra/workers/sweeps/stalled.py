@@ -45,12 +45,14 @@ class Stalled(Sweeper):
             no_subject = set(ids)
         incidents = Incident.objects.using(using).filter(instance__in=ids)
         found = {
-            "may_be_stalled": _suspects(using, ids),
+            "may_be_stalled": _possibly_stalled(using, ids),
             "nobody_to_act": {task.instance_id for task in staffing.with_nobody_to_act(tasks)},
             "no_subject": no_subject,
             "deployed": {row.instance_id for row in missing_code.fixed_by_deploy(incidents)},
         }
-        return [{"id": id, **{sign: id in some for sign, some in found.items()}} for id in ids]
+        return [
+            {"id": id, **{sign: id in affected for sign, affected in found.items()}} for id in ids
+        ]
 
     def act(self, using: str, item: Item, lock_wait: LockWait) -> bool:
         changed = False
@@ -68,6 +70,7 @@ class Stalled(Sweeper):
         versions.describe_deployed(alias())
 
     def _fix_tasks(self, using: str, item: Item, find: Finder, lock_wait: LockWait) -> bool:
+        """Apply the remedy to each task that `find` yields. Say whether there were any."""
         tasks = list(find(Task.objects.using(using).open().filter(instance=item["id"])))
         for task in tasks:
             remedy = partial(self._remedy, using, task, find)
@@ -88,6 +91,7 @@ class Stalled(Sweeper):
         return bool(fixed)
 
     def _remedy(self, using: str, task: Task, find: Finder) -> Trigger:
+        """Check under the lock that a task still has its problem, and return its remedy."""
         if task not in find(Task.objects.using(using).open().filter(pk=task.pk)):
             raise Conflict("The task can be done again.")
         names = {"instance_id": task.instance_id, "token_id": task.token_id, "task_id": task.pk}
@@ -96,6 +100,10 @@ class Stalled(Sweeper):
         return OfferAgain(**names, by=ENGINE, candidates=task._offer())
 
     def _recover(self, using: str, item: Item, lock_wait: LockWait) -> bool:
+        """Close an instance's stray tasks and incidents, and recover its stranded tokens.
+
+        Return whether the turn recorded any event.
+        """
         target = locate(Instance, item["id"])
 
         def look_again() -> Recover:
@@ -111,7 +119,7 @@ class Stalled(Sweeper):
         return bool(act_unattended(target, look_again, lock_wait).delta.events)
 
 
-def _suspects(using: str, ids: list[UUID]) -> set[UUID]:
+def _possibly_stalled(using: str, ids: list[UUID]) -> set[UUID]:
     """Keep the instances that break an invariant, or wait at a join that may be stuck."""
     idle = invariants.idle_instances(using).filter(pk__in=ids)
     suspects = set(idle.values_list("id", flat=True))

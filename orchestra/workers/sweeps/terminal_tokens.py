@@ -21,6 +21,7 @@ class TerminalTokens(Sweeper):
         return invariants.key_holders(using)
 
     def page(self, using: str, now: datetime, cursor: list[Any] | None, size: int) -> list[Item]:
+        """Return a page of damaged finished instances, and running ones to advance the cursor."""
         walks = [(rows, "instance_id") for rows in invariants.leftovers(using).values()]
         walks.append((self.candidates(using, now), "id"))
         # Page by running instance, so that each query reads the live rows of one batch only.

@@ -25,6 +25,7 @@ class Timeouts(Sweeper):
         return Token.objects.using(using)._unpaused(Token.Status.PARKED).filter(due_at__lte=now)
 
     def act_together(self, using: str, items: list[Item]) -> list[Item]:
+        """Fire the timers of one instance per family in one transaction. Return the items left."""
         instances = {item["instance__root"]: item["instance_id"] for item in reversed(items)}
         families = {
             root: together.PendingTurn(FireTimers(instance_id=id)) for root, id in instances.items()
@@ -32,7 +33,7 @@ class Timeouts(Sweeper):
         if len(families) < 2 and not handover.is_on():
             return items
         try:
-            results = together.take(using, families, may_hand_over=handover.is_on())
+            results = together.commit_batch(using, families, may_hand_over=handover.is_on())
         except (Conflict, DatabaseError):
             # Each takes a turn of its own, so that the one to blame holds up no other.
             return items
