@@ -73,14 +73,14 @@ def begin_together(
     versions.store(using, definition.graph)
     now = timezone.now()
     made = [(make(using, definition, *start, now, defer=True), start.who) for start in starts]
-    claims = [rows.key_digest(instance, instance.idempotency_key) for instance, _ in made]
-    used = instances.used_start_claims(using, list(filter(None, claims)))
+    digests = [rows.key_digest(instance, instance.idempotency_key) for instance, _ in made]
+    used = instances.used_start_claims(using, list(filter(None, digests)))
     deltas = []
-    for (instance, who), claim in zip(made, claims, strict=True):
-        if claim in used:
+    for (instance, who), key_digest in zip(made, digests, strict=True):
+        if key_digest in used:
             continue
-        if claim:
-            used.add(claim)
+        if key_digest:
+            used.add(key_digest)
         host = LockedHost(using, instance, None, owned=owned)
         deltas.append(decide(host, Start(instance_id=instance.id, by=who, defer=True), now))
     if not deltas:

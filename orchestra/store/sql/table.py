@@ -159,7 +159,8 @@ class Table:
         """Build the INSERTs for these rows, with their defaults, as few as size limits allow."""
         connection = connections[self.using]
         fields = {name: field for name, field in self.fields.items() if not field.db_returning}
-        start = f"INSERT INTO {self.name} ({self.column_list(fields)})"
+        columns = self.column_list(fields)
+        start = f"INSERT INTO {self.name} ({columns})"
         rows = [
             row | {n: fields[n].get_default() for n in fields.keys() - row.keys()} for row in rows
         ]
@@ -167,7 +168,7 @@ class Table:
             coded = [name for name, field in fields.items() if isinstance(field, ValuesField)]
             for row in rows:
                 row |= {name: codec.for_storage(row[name]) for name in coded}
-            source = f"SELECT {self.column_list(fields)} FROM json_populate_recordset(NULL::{self.name}, %s)"
+            source = f"SELECT {columns} FROM json_populate_recordset(NULL::{self.name}, %s)"
 
             def statement(chunk: list[Columns]) -> Statement:
                 return f"{start} {source}", [json.dumps(chunk, default=str)]
