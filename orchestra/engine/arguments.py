@@ -9,7 +9,7 @@ from uuid import UUID
 from django.contrib.auth import get_user_model
 
 from orchestra.core.kernel.delta import Author
-from orchestra.core.kernel.lines import HIGHEST_PRIORITY
+from orchestra.core.kernel.partitions import HIGHEST_PRIORITY
 from orchestra.core.values import UNSTORABLE_TEXT, storable_text
 from orchestra.core.values.durations import parse_period
 from orchestra.core.values.mistakes import Mistake, show

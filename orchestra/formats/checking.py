@@ -86,7 +86,7 @@ def check(
         companions.apply(reader, {})
         findings = bpmn.Findings(reader)
         name_of_node = partial(_caption_or_id, reader) if uses_captions else str
-        report = soundness.Report()
+        report = soundness.Findings()
         if not findings.problems:
             report = soundness.explore(findings.graph, name_of_node)
         stuck = [*report.stuck_joins.values(), *filter(None, [report.endless_loop])]

@@ -15,7 +15,7 @@ from math import ceil
 from django.db import DatabaseError
 from django.utils import timezone
 
-from orchestra.core.kernel import lines
+from orchestra.core.kernel import partitions
 from orchestra.core.kernel.notes import JobLimit, TokenNotes
 from orchestra.core.kernel.vocabulary import TokenStatus
 from orchestra.models import Token
@@ -38,9 +38,9 @@ POSTPONE_THRESHOLD = 8
 RETRY_DELAY = timedelta(milliseconds=50)
 
 _NEXT_PREFIX_WIDTH = {
-    lines.PRIORITY: lines.LIMIT,
-    lines.LIMIT: lines.TENANT,
-    lines.TENANT: lines.KEY,
+    partitions.PRIORITY: partitions.LIMIT,
+    partitions.LIMIT: partitions.TENANT,
+    partitions.TENANT: partitions.KEY,
 }
 
 
@@ -102,10 +102,10 @@ def next_fetchable_at(using: str, queue: str | None) -> datetime | None:
     """
     now = timezone.now()
     due = Partitions(using, queue, now)
-    if Partitions(using, None, now).has_a_due_job(lines.HANDED_OVER):
+    if Partitions(using, None, now).has_a_due_job(partitions.HANDED_OVER):
         return now
     times = []
-    for partition in due.in_order(lines.topic_part(None)):
+    for partition in due.in_order(partitions.topic_part(None)):
         for job in due.due_in(partition, ("memo",), 1):
             if (limit := _limit_of(partition, job)) is None:
                 return now
@@ -117,7 +117,7 @@ def next_fetchable_at(using: str, queue: str | None) -> datetime | None:
 
 
 def _limit_of(partition: str, job: rows.Columns) -> JobLimit | None:
-    return TokenNotes(job["memo"]).limit if lines.is_limited(partition) else None
+    return TokenNotes(job["memo"]).limit if partitions.is_limited(partition) else None
 
 
 class _Fetch:
@@ -140,10 +140,10 @@ class _Fetch:
         everywhere = (
             self._partitions if is_for_all else Partitions(self._using, None, timezone.now())
         )
-        if not self._options.topic and everywhere.has_a_due_job(lines.HANDED_OVER):
-            self._take(everywhere, lines.HANDED_OVER, self._remaining)
+        if not self._options.topic and everywhere.has_a_due_job(partitions.HANDED_OVER):
+            self._take(everywhere, partitions.HANDED_OVER, self._remaining)
         priorities = self._partitions.in_order(
-            lines.topic_part(self._options.topic), lines.PRIORITY
+            partitions.topic_part(self._options.topic), partitions.PRIORITY
         )
         while self._remaining and (priority := next(priorities, None)):
             self._share_out(priority, self._remaining)
@@ -160,10 +160,10 @@ class _Fetch:
         The jobs are split evenly between the groups at the next level of the name (limit, tenant or
         key). What one group cannot use goes to the groups that filled their share.
         """
-        if len(prefix) == lines.KEY:
+        if len(prefix) == partitions.KEY:
             return self._take(self._partitions, prefix, max_jobs)
-        if len(prefix) == lines.LIMIT and self._options.tenant is not None:
-            return self._share_out(prefix + lines.tenant_part(self._options.tenant), max_jobs)
+        if len(prefix) == partitions.LIMIT and self._options.tenant is not None:
+            return self._share_out(prefix + partitions.tenant_part(self._options.tenant), max_jobs)
         parts = self._partitions.in_turn(prefix, _NEXT_PREFIX_WIDTH[len(prefix)])
         left = max_jobs
         blocked = 0
@@ -255,7 +255,7 @@ class _Fetch:
             return use
         self._blocked_count += 1
         if not limit["key_digest"]:
-            self._blocked_prefixes.add(partition[: lines.LIMIT])
+            self._blocked_prefixes.add(partition[: partitions.LIMIT])
         return None
 
     def _postpone(self, partition: str, until: datetime) -> None:

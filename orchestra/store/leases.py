@@ -10,7 +10,7 @@ from django.db.models import Q, QuerySet
 from django.utils import timezone
 
 from orchestra import conf
-from orchestra.core.kernel import lines, overruns
+from orchestra.core.kernel import overruns, partitions
 from orchestra.core.kernel.notes import Memo, TokenNotes
 from orchestra.core.kernel.vocabulary import Role, TokenStatus, Wait
 from orchestra.models import Token
@@ -53,7 +53,7 @@ def due(using: str) -> QuerySet[Token]:
 
 def due_here(using: str) -> QuerySet[Token]:
     """List the due jobs that the site's own workers run, and so no external ones."""
-    return due(using).filter(Q(line=None) | Q(line__lt=lines.EXTERNAL))
+    return due(using).filter(Q(line=None) | Q(line__lt=partitions.EXTERNAL))
 
 
 def grant(

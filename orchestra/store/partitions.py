@@ -8,7 +8,7 @@ import threading
 from collections.abc import Iterator
 from datetime import datetime
 
-from orchestra.core.kernel.lines import END, KEY, PLAIN
+from orchestra.core.kernel.partitions import END, KEY, PLAIN
 from orchestra.core.kernel.vocabulary import TokenStatus
 from orchestra.models import Token
 from orchestra.store.sql import vendors

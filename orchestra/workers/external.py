@@ -6,7 +6,7 @@ from datetime import timedelta
 from django.utils import timezone
 
 from orchestra.core.graph.specs import StepSpec
-from orchestra.core.kernel import lines
+from orchestra.core.kernel import partitions
 from orchestra.core.kernel.host import Fault, Success
 from orchestra.core.kernel.triggers.jobs import Decline, ExternalReport
 from orchestra.core.kernel.vocabulary import IncidentKind
@@ -34,11 +34,11 @@ def check_topic(topic: str) -> None:
         for node in definition.graph.nodes.values()
         if isinstance(node, StepSpec) and node.topic
     }
-    beginning = lines.topic_part(topic)
+    beginning = partitions.topic_part(topic)
     waiting = Token.objects.using(alias()).filter(
         status__in=[Token.Status.READY, Token.Status.RUNNING],
         paused__in=[False, True],
-        line__range=(beginning, beginning + lines.END),
+        line__range=(beginning, beginning + partitions.END),
     )
     if topic not in topics and not waiting.exists():
         raise InvalidInput(f"No workflow has the topic {show(topic)}. {suggest(topic, topics)}")

@@ -11,7 +11,7 @@ from django.db import InterfaceError, OperationalError, connections
 from django.utils import timezone
 
 from orchestra import conf
-from orchestra.core.kernel import lines
+from orchestra.core.kernel import partitions
 from orchestra.core.kernel.delta import Delta
 from orchestra.core.kernel.host import TokenFilter
 from orchestra.core.kernel.state import TokenState
@@ -141,7 +141,7 @@ def next_job(
         is_free = not token.paused and token.role is not Role.ABANDONED
         # Only a fetch counts a limit's places, and an external job is another worker's.
         is_anyones = not (token.waits_for is Wait.WORKER and (token.limit or token.topic))
-        is_served = token.line == lines.HANDED_OVER or serves(token.queue)
+        is_served = token.line == partitions.HANDED_OVER or serves(token.queue)
         if is_job and is_unseen and is_free and is_anyones and is_served:
             return token
     return None

@@ -13,7 +13,7 @@ from asgiref.sync import sync_to_async
 from django.db import connections, transaction
 
 from orchestra.core.graph.specs.policies import RetrySpec
-from orchestra.core.kernel import lines
+from orchestra.core.kernel import partitions
 from orchestra.core.kernel.triggers.jobs import JobTrigger
 from orchestra.definition.catalogue import catalogue
 from orchestra.definition.registry import registry
@@ -38,7 +38,7 @@ def keeping_a_ledger(function, background, is_async):
         if token.limit:
             leased = Token.objects.filter(status__in=["running", "cancelled"], due_at__isnull=False)
             crowd = leased.filter(node=token.node, waits_for="worker").exclude(line=None)
-            crowd = sum(map(lines.is_limited, crowd.values_list("line", flat=True)))
+            crowd = sum(map(partitions.is_limited, crowd.values_list("line", flat=True)))
         Entry.objects.create(**entry, background=background, fence=token.fence, crowd=crowd)
         if chance.random() < 0.03:
             raise ConnectionError("Chaos.")

@@ -20,7 +20,7 @@ from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, rule
 
 from orchestra import beat, engine
-from orchestra.core.kernel import lines
+from orchestra.core.kernel import partitions
 from orchestra.engine.turn import handover
 from orchestra.exceptions import Conflict, InvalidInput, NotFound
 from orchestra.models import Incident, Instance, Message, Task, Token
@@ -354,7 +354,7 @@ class Operations(RuleBasedStateMachine):
         assert_invariants_hold()
         leased = Token.objects.filter(status__in=["running", "cancelled"], due_at__isnull=False)
         lines_held = leased.exclude(line=None).values_list("line", flat=True)
-        assert sum(map(lines.is_limited, lines_held)) <= LIMIT.concurrency
+        assert sum(map(partitions.is_limited, lines_held)) <= LIMIT.concurrency
         limited = [job.token.instance.id for job in self.site.running if job.token.limit]
         in_time = [
             one.pk for one in Instance.objects.filter(pk__in=limited) if not is_out_of_time(one)

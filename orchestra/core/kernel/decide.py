@@ -2,7 +2,7 @@
 
 from datetime import datetime
 
-from orchestra.core.kernel import lines, loop, own_values
+from orchestra.core.kernel import loop, own_values, partitions
 from orchestra.core.kernel.delta import Delta
 from orchestra.core.kernel.host import Host
 from orchestra.core.kernel.triggers.base import Trigger
@@ -35,6 +35,6 @@ def decide(
             # The work under it may be part of an endless loop, so the count must carry on.
             token.streak = streak
         if token.status is TokenStatus.READY:
-            token.line = lines.line_of(token)
+            token.line = partitions.partition_of(token)
         token.paused = token.is_paused
     return turn.delta

@@ -31,7 +31,7 @@ class TokenFilter:
     waits_for: Collection[Wait] | None = None
     due_by: datetime | None = None
     limit: int | None = None
-    lock: bool = False  # Keep a worker's claim or heartbeat from changing them in this turn.
+    lock: bool = False  # Keep a worker's lease or heartbeat from changing them in this turn.
 
     def apply_to(self, tokens: Collection[TokenState], instance: InstanceState) -> list[TokenState]:
         """Do in memory what a query would: give fresh copies of the tokens that match."""

@@ -122,7 +122,7 @@ class InstanceNotes(Notes):
     # The code of the error end that failed it.
     error_code = Note[str]("error", "")
 
-    # Its jobs are claimed before those of any lower number.
+    # Its jobs are leased before those of any lower number.
     priority = Note[int]("priority", 0)
     # The span in which it was started, as a W3C `traceparent`.
     trace = Note[str]("trace", "")
@@ -356,7 +356,7 @@ class TokenNotes(Notes):
     # The stage at which a sweep has retried its `deployment` incident.
     stage_retried_after_deploy = Note[str | None]("redeployed", None)
 
-    # Of a job that can be compensated: how many of its claims are known to have had no effect.
+    # Of a job that can be compensated: how many of its leases are known to have had no effect.
     claims_without_effect = Note[int | None]("compensable", None)
     # What an attempt gave after its timeout.
     late_result = Note[Any]("late_result", None)

@@ -135,9 +135,9 @@ class TokenState(Row, TokenNotes):
     locals: Variables = field(default_factory=dict)
     due_at: datetime | None = None
     queue: str = "default"
-    line: str | None = None  # Where a job waits to be claimed: see `lines`.
+    line: str | None = None  # Where a job waits to be leased: see `partitions`.
     attempts: int = 0
-    fence: int = 0  # Raised by each claim, so that a late worker's report is refused.
+    fence: int = 0  # Raised by each lease, so that a late worker's report is refused.
     claimed_at: datetime | None = None  # When its latest lease began.
     visits: int = 0  # How often it has moved on to another node in the same row.
     keep: bool = False  # It needs a row even if it ends in the turn that made it.

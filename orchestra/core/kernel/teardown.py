@@ -119,7 +119,7 @@ def effect_matters(token: TokenState) -> bool:
 
 
 def _lock_jobs(turn: Turn, jobs: list[TokenState]) -> None:
-    """Lock the jobs' rows, so that no worker claims one while the turn decides about it."""
+    """Lock the jobs' rows, so that no worker leases one while the turn decides about it."""
     if stored := [token.id for token in jobs if token.stored]:
         turn.tree.load(jobs[0].instance, TokenFilter(ids=stored, lock=True))
 

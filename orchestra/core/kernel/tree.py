@@ -277,7 +277,7 @@ class Tree:
 
 
 def _catch_up(token: TokenState, locked: TokenState) -> None:
-    """Update a token with a worker's claim or heartbeat that came between its load and its lock."""
+    """Update a token with a worker's lease or heartbeat that came between its load and its lock."""
     stored = token.stored
     if stored and (token.status, token.fence) == (stored.status, stored.fence):
         for name in ("status", "fence", "attempts", "due_at"):

@@ -10,8 +10,8 @@ from orchestra.core.kernel import (
     foreach,
     incidents,
     joins,
-    lines,
     own_values,
+    partitions,
     routing,
     teardown,
 )
@@ -34,7 +34,7 @@ def advance(turn: Turn, token: TokenState) -> None:
         elif token.duty:
             approvals.do_duty(turn, token)
         elif turn.hands_over and not _only_passes(turn, token):
-            token.line = lines.HANDED_OVER
+            token.line = partitions.HANDED_OVER
             _leave_for_a_worker(turn, token)
         elif token.compensates is not None:
             compensation.advance(turn, token)
@@ -64,7 +64,7 @@ def advance(turn: Turn, token: TokenState) -> None:
 
 
 def _leave_for_a_worker(turn: Turn, token: TokenState) -> None:
-    """Make a ready token due now, so that a worker claims it as a job and moves it on."""
+    """Make a ready token due now, so that a worker leases it as a job and moves it on."""
     token.due_at = turn.now
     token.streak = max(token.streak, turn.streaks[token.cluster])
 

@@ -1,5 +1,5 @@
 """The deadlock check: walks a workflow's token states with the real kernel."""
 
-from orchestra.core.soundness.search import Report, explore
+from orchestra.core.soundness.search import Findings, explore
 
-__all__ = ["Report", "explore"]
+__all__ = ["Findings", "explore"]

@@ -19,25 +19,25 @@ LOOP_HINT = "Give the loop a flow or a timeout that leaves it."
 
 
 @dataclass
-class Report:
+class Findings:
     stuck_joins: dict[str, Problem] = field(default_factory=dict)
     endless_loop: Problem | None = None
     gave_up: bool = False
 
 
-def explore(graph: Graph, name_of: Callable[[str], str] = str) -> Report:
+def explore(graph: Graph, name_of: Callable[[str], str] = str) -> Findings:
     """Search a workflow for joins that can get stuck and for loops with no way out.
 
     `name_of` turns a node's id into the name by which messages call it.
     """
-    report = Report()
+    findings = Findings()
     if any(map(graph.merges, graph.nodes)) or _has_loop(graph):
         for entry in graph.entries:
-            _search(graph, Moves(graph, entry, name_of), report)
-    return report
+            _search(graph, Moves(graph, entry, name_of), findings)
+    return findings
 
 
-def _search(graph: Graph, moves: Moves, report: Report) -> None:
+def _search(graph: Graph, moves: Moves, findings: Findings) -> None:
     """Visit every state that can be reached from one entry, and add the problems to the report.
 
     A state is an exit if nothing follows it, or if a join gets stuck there. A state from which no
@@ -58,7 +58,7 @@ def _search(graph: Graph, moves: Moves, report: Report) -> None:
         for successor, delta, words in moves.after(state):
             work += 10 + len(successor.tokens)
             if work > MAX_WORK:
-                report.gave_up = True
+                findings.gave_up = True
                 return
             for incident in delta.incidents.values():
                 if incident.fields["kind"] is IncidentKind.STUCK_JOIN:
@@ -66,7 +66,7 @@ def _search(graph: Graph, moves: Moves, report: Report) -> None:
                     message = _tell(paths[key] + words, incident.fields["message"])
                     sources = tuple(flow.source for flow in graph.incoming[incident.node])
                     problem = Problem(incident.node, message, JOIN_HINT, other_nodes=sources)
-                    report.stuck_joins.setdefault(incident.node, problem)
+                    findings.stuck_joins.setdefault(incident.node, problem)
             if delta.incidents:  # Or a dead end, which only the data can rule out.
                 continue
             leads_on = True
@@ -79,7 +79,7 @@ def _search(graph: Graph, moves: Moves, report: Report) -> None:
             exits.remove(key)
     can_end = closure(exits, before.__getitem__)
     if trapped := [key for key in paths if key not in can_end]:
-        report.endless_loop = _endless(graph, paths[trapped[0]], [places[key] for key in trapped])
+        findings.endless_loop = _endless(graph, paths[trapped[0]], [places[key] for key in trapped])
 
 
 def _endless(graph: Graph, path: list[str], places: list[set[str]]) -> Problem:

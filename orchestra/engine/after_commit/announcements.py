@@ -9,7 +9,7 @@ from django.db.models import Model
 from django.dispatch import Signal
 
 from orchestra import log, signals
-from orchestra.core.kernel import lines
+from orchestra.core.kernel import partitions
 from orchestra.core.kernel.delta import Delta
 from orchestra.core.kernel.vocabulary import LIVE_TASK, EventKind, IncidentStatus, TokenStatus
 from orchestra.engine import wake
@@ -30,7 +30,7 @@ def wake_workers(using: str, delta: Delta) -> None:
         token.queue
         for token in delta.tokens.values()
         if token.status is TokenStatus.READY and not token.paused
-        if token.due_at and token.due_at <= delta.at and not lines.is_external(token.line)
+        if token.due_at and token.due_at <= delta.at and not partitions.is_external(token.line)
         if not token.stored or (token.stored.due_at, token.stored.paused) != (token.due_at, False)
     )
     # A step that has ended frees a place under its concurrency limit for another job.

@@ -22,7 +22,7 @@ from orchestra.formats.forms.components import (
 from orchestra.formats.forms.formulas import ALWAYS, NOTHING, Formula, Template, constant
 from orchestra.formats.forms.limits import MAX_ROWS
 from orchestra.formats.forms.patterns import Pattern
-from orchestra.formats.forms.reading import Report, Settings, Unreadable
+from orchestra.formats.forms.reading import FormReport, Settings, Unreadable
 
 Options = dict[str, Any]  # Arguments for a component.
 
@@ -52,7 +52,7 @@ _COSMETIC = (
 _MOMENTS = {"date": Kind.DATE, "time": Kind.TIME, "datetime": Kind.DATETIME}
 
 
-def read(document: dict[str, Any], report: Report) -> tuple[Component, ...]:
+def read(document: dict[str, Any], report: FormReport) -> tuple[Component, ...]:
     form = Settings(document, "The form", report)
     report.id = form.text("id")
     form.ignore(*_ABOUT_THE_FILE)

@@ -13,7 +13,7 @@ from orchestra.formats.forms import camunda, flowable, inline
 from orchestra.formats.forms.components import Component
 from orchestra.formats.forms.form import AnalystsForm
 from orchestra.formats.forms.limits import MAX_BYTES, MAX_DEPTH
-from orchestra.formats.forms.reading import Report, Unreadable, check_keys
+from orchestra.formats.forms.reading import FormReport, Unreadable, check_keys
 
 # A group is an object in a list, and the values of its fields have some depth of their own.
 _MAX_JSON_DEPTH = 2 * MAX_DEPTH + 10
@@ -39,8 +39,8 @@ def read_json(data: bytes | str) -> FormFile:
     return _read(partial(_components_of, data))
 
 
-def _read(reader: Callable[[Report], tuple[Component, ...]]) -> FormFile:
-    report = Report()
+def _read(reader: Callable[[FormReport], tuple[Component, ...]]) -> FormFile:
+    report = FormReport()
     problems = []
     try:
         components = reader(report)
@@ -56,7 +56,7 @@ def _read(reader: Callable[[Report], tuple[Component, ...]]) -> FormFile:
     return FormFile(report.id, problems, report.warnings, type("Form", (AnalystsForm,), attributes))
 
 
-def _components_of(data: bytes | str, report: Report) -> tuple[Component, ...]:
+def _components_of(data: bytes | str, report: FormReport) -> tuple[Component, ...]:
     document = parse_json(data)
     if isinstance(document, dict) and isinstance(document.get("editorJson"), dict):
         document = document["editorJson"]  # As Flowable's modeler exports it with an app.

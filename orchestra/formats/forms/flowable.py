@@ -10,7 +10,7 @@ from orchestra.formats.forms import formulas
 from orchestra.formats.forms.components import Component, Gap, Group, Input, Kind, Rules, Text
 from orchestra.formats.forms.formulas import ALWAYS, NOTHING, Formula, Scope, Template, constant
 from orchestra.formats.forms.patterns import Pattern
-from orchestra.formats.forms.reading import Report, Settings, Unreadable
+from orchestra.formats.forms.reading import FormReport, Settings, Unreadable
 
 _KINDS = {
     "text": Kind.TEXT,
@@ -31,7 +31,7 @@ _VIEWS = ("expression", "hyperlink", "headline", "headline-with-line", "spacer",
 _COSMETIC = ("fieldType", "overrideId", "layout", "optionType", "sizeX", "sizeY", "row", "col")
 
 
-def read(document: dict[str, Any], report: Report) -> tuple[Component, ...]:
+def read(document: dict[str, Any], report: FormReport) -> tuple[Component, ...]:
     form = Settings(document, "The form", report)
     report.id = form.text("key")
     form.ignore("id", "name", "description", "version")
@@ -56,7 +56,7 @@ def _outcome(form: Settings) -> list[Component]:
     return [choice]
 
 
-def _fields(fields: list[Any], report: Report, depth: int) -> tuple[Component, ...]:
+def _fields(fields: list[Any], report: FormReport, depth: int) -> tuple[Component, ...]:
     components = []
     for given in fields:
         report.count_a_component(depth)

@@ -12,7 +12,7 @@ from orchestra.formats.forms import formulas
 from orchestra.formats.forms.components import Component, Input, Kind, Rules, Text
 from orchestra.formats.forms.formulas import NOTHING, Formula, Template, constant
 from orchestra.formats.forms.limits import MAX_CHOICES
-from orchestra.formats.forms.reading import Report, Settings, Unreadable
+from orchestra.formats.forms.reading import FormReport, Settings, Unreadable
 
 _KINDS = {
     "string": Kind.TEXT,
@@ -32,7 +32,7 @@ def has_a_form(element: Element) -> bool:
     return bool(extensions(element, "camunda:formField", "camunda:formProperty"))
 
 
-def read(element: Element, report: Report) -> tuple[Component, ...]:
+def read(element: Element, report: FormReport) -> tuple[Component, ...]:
     report.id = element.get("id", "")
     for data in extensions(element, "camunda:formData"):
         form = Settings(data.attrib, "The form", report)

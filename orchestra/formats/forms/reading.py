@@ -19,7 +19,7 @@ class Unreadable(Exception):
 
 
 @dataclass
-class Report:
+class FormReport:
     """What is learnt about a form as it is read."""
 
     id: str = ""
@@ -38,7 +38,7 @@ class Report:
 class Settings:
     """The settings of one thing in a file. Those that nobody takes become warnings."""
 
-    def __init__(self, given: Mapping[str, Any], owner: str, report: Report) -> None:
+    def __init__(self, given: Mapping[str, Any], owner: str, report: FormReport) -> None:
         self._left = {name: value for name, value in given.items() if value not in (None, "")}
         self._nested: dict[str, Settings] = {}
         self.owner = owner  # Starts a sentence, as in "The field 'amount'".
@@ -145,7 +145,7 @@ class Settings:
         self.warn(f"has {name} {show(value)}, which is not {expected}. It is ignored.")
 
 
-def check_keys(components: tuple[Component, ...], report: Report) -> None:
+def check_keys(components: tuple[Component, ...], report: FormReport) -> None:
     """Refuse keys that would write over each other. Inputs that take turns may share one."""
     seen: dict[Key, Keyed] = {}
     for key, component in _keyed(components, ()):

@@ -8,7 +8,7 @@ from django.db.models import Count, Min, Q, QuerySet
 from django.db.models.functions import Left
 from django.utils import timezone
 
-from orchestra.core.kernel import lines
+from orchestra.core.kernel import partitions
 from orchestra.core.kernel.notes import TokenNotes
 from orchestra.models import Token
 from orchestra.store import leases, limits, polls
@@ -31,11 +31,11 @@ class Backlog:
 def of(due: QuerySet[Token]) -> list[Backlog]:
     """Group due jobs into backlogs. A job counts under its queue or topic, and also its limit."""
     backlogs: dict[tuple[Kind, str], Backlog] = {}
-    groups = due.order_by().values_list("queue", Left("line", lines.LIMIT))
+    groups = due.order_by().values_list("queue", Left("line", partitions.LIMIT))
     for queue, prefix, count, since in groups.annotate(Count("pk"), Min("due_at")):
         notes = TokenNotes({})
-        if prefix and (lines.is_external(prefix) or lines.is_limited(prefix)):
-            notes = _notes_of_any(due.filter(line__range=(prefix, prefix + lines.END)))
+        if prefix and (partitions.is_external(prefix) or partitions.is_limited(prefix)):
+            notes = _notes_of_any(due.filter(line__range=(prefix, prefix + partitions.END)))
         for kind, name in _names(queue, notes):
             backlog = backlogs.setdefault((kind, name), Backlog(kind, name, since))
             backlog.count += count
@@ -50,13 +50,13 @@ def neglected(using: str, longer_than: timedelta) -> list[Backlog]:
     backlogs: dict[tuple[Kind, str], Backlog] = {}
     for queue, line, since in late.order_by().values_list("queue", "line").annotate(Min("due_at")):
         notes = TokenNotes({})
-        if line and (lines.is_external(line) or lines.is_limited(line)):
+        if line and (partitions.is_external(line) or partitions.is_limited(line)):
             notes = _notes_of_any(late.filter(line=line))
         if limit := notes.limit:
             usage = limits.read(using, limit)
             is_in_use = not usage.has_spare_concurrency(limit) or usage.expires_at > long_ago
             # A busy limit explains the wait only if a worker was polling this job's queue when the
-            # limit last allowed a claim. Otherwise jobs of other queues will keep using it up.
+            # limit last allowed a lease. Otherwise jobs of other queues will keep using it up.
             last_claim = min(usage.expires_at - limit["per"], timezone.now())
             if is_in_use and _is_served(using, queue, notes.topic, last_claim - longer_than):
                 continue
@@ -77,9 +77,9 @@ def _is_served(using: str, queue: str, topic: str | None, since: datetime) -> bo
         status=Token.Status.RUNNING, paused__in=[False, True]
     )
     if topic:
-        prefix = lines.topic_part(topic)
-        return running.filter(line__range=(prefix, prefix + lines.END)).exists()
-    return running.filter(Q(line=None) | Q(line__lt=lines.EXTERNAL), queue=queue).exists()
+        prefix = partitions.topic_part(topic)
+        return running.filter(line__range=(prefix, prefix + partitions.END)).exists()
+    return running.filter(Q(line=None) | Q(line__lt=partitions.EXTERNAL), queue=queue).exists()
 
 
 def _notes_of_any(jobs: QuerySet[Token]) -> TokenNotes:

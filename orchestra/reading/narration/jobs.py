@@ -9,7 +9,7 @@ from django.utils.timesince import timesince
 from django.utils.translation import gettext as _
 from django.utils.translation import ngettext
 
-from orchestra.core.kernel import lines
+from orchestra.core.kernel import partitions
 from orchestra.core.kernel.notes import JobLimit
 from orchestra.models import Token
 from orchestra.store import leases, limits
@@ -40,11 +40,11 @@ def rules(token: Token) -> list[str]:
     phrases = []
     if is_step and notes.topic:
         phrases.append(_("on the topic “%s”") % notes.topic)
-    elif token.line != lines.HANDED_OVER and (token.queue != "default" or not is_step):
+    elif token.line != partitions.HANDED_OVER and (token.queue != "default" or not is_step):
         phrases.append(_("on the queue “%s”") % token.queue)
     if token.status == "running" and (worker := token._lease_notes.get("worker")):
         phrases.append(_("locked by “%s”") % worker)
-    if priority := lines.priority_of(token.line):
+    if priority := partitions.priority_of(token.line):
         phrases.append(_("at priority %d") % priority)
     if is_step and (limit := notes.limit):
         phrases.append(_("under the limit %s") % _describe(limit))
@@ -52,7 +52,7 @@ def rules(token: Token) -> list[str]:
 
 
 def hindrances(token: Token) -> list[str]:
-    """Return phrases that say why no worker has claimed a job that is due."""
+    """Return phrases that say why no worker has leased a job that is due."""
     if token.status != Token.Status.READY or token.due_at is None:
         return []
     phrases = rules(token)
@@ -71,15 +71,17 @@ def hindrances(token: Token) -> list[str]:
 
 
 def _count_ahead(token: Token) -> int:
-    """Count the due jobs on the same queue that will be claimed before this job.
+    """Count the due jobs on the same queue that will be leased before this job.
 
     Those are the jobs of a higher priority, and the earlier jobs with the same `line`. Other lines
     of the same priority take turns with it, and are not counted.
     """
-    line = token.line or lines.PLAIN
+    line = token.line or partitions.PLAIN
     ahead = Q(line=token.line, due_at__lt=token.due_at)
-    ahead |= Q(line__gt=line[: lines.TOPIC], line__lt=line[: lines.PRIORITY])
-    if line[: lines.PRIORITY] > lines.PLAIN[: lines.PRIORITY] and not lines.is_external(line):
+    ahead |= Q(line__gt=line[: partitions.TOPIC], line__lt=line[: partitions.PRIORITY])
+    if line[: partitions.PRIORITY] > partitions.PLAIN[
+        : partitions.PRIORITY
+    ] and not partitions.is_external(line):
         ahead |= Q(line=None)
     return leases.due(alias()).filter(ahead, queue=token.queue)[: MAX_COUNTED + 1].count()
 

@@ -72,7 +72,7 @@ def test_an_outcome_with_no_flow_and_an_unknown_child_are_reported(flow):
 
 def test_the_examples_are_sound():
     assert [soundness.explore(catalogue.find(name).graph) for name in registry] == [
-        soundness.Report()
+        soundness.Findings()
     ] * len(registry)
 
 

@@ -13,7 +13,7 @@ from orchestra.exceptions import Conflict
 
 @dataclass(frozen=True, kw_only=True)
 class Continue(JobTrigger):
-    """A worker has claimed a token that an earlier turn left ready, and moves it on."""
+    """A worker has leased a token that an earlier turn left ready, and moves it on."""
 
     def apply(self, turn: Turn, instance: InstanceState) -> None:
         turn.tree.whole_clusters = True
@@ -35,7 +35,7 @@ class FirstTurn(Trigger):
 
 
 def left_ready(turn: Turn, instance: InstanceState) -> list[TokenState]:
-    """Load the tokens that earlier turns left ready, locked so that no worker claims them."""
+    """Load the tokens that earlier turns left ready, locked so that no worker leases them."""
     ready = [TokenStatus.READY]
     where = TokenFilter(
         statuses=ready, waits_for=STAGES, due_by=turn.now, limit=turn.budget, lock=True

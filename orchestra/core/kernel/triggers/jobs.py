@@ -1,4 +1,4 @@
-"""What becomes of a token that a worker has claimed. The fence tells a late worker apart."""
+"""What becomes of a token that a worker has leased. The fence tells a late worker apart."""
 
 from collections.abc import Collection, Sequence
 from contextlib import suppress
@@ -38,7 +38,7 @@ def lapse(message: str) -> Fault:
 
 @dataclass(frozen=True, kw_only=True)
 class JobTrigger(TokenTrigger):
-    """A trigger about one claim of a job. `fence` is the number of that claim."""
+    """A trigger about one lease of a job. `fence` is the number of that lease."""
 
     fence: int
 
@@ -194,7 +194,7 @@ class Decline(JobTrigger):
 
 @dataclass(frozen=True, kw_only=True)
 class LeaveForNewerCode(JobTrigger):
-    """A worker has claimed a job of a version that is just being rolled out, and is behind."""
+    """A worker has leased a job of a version that is just being rolled out, and is behind."""
 
     def apply(self, turn: Turn, instance: InstanceState) -> None:
         token = self.token(turn, instance)
@@ -301,7 +301,7 @@ def _take_unwanted_result(turn: Turn, token: TokenState, outcome: Success | Faul
     """
     undeployed = isinstance(outcome, Fault) and outcome.kind is IncidentKind.DEPLOYMENT
     if token.debt and (outcome is None or undeployed):
-        if token.claims_without_effect == token.fence - 1:  # No earlier claim is in doubt.
+        if token.claims_without_effect == token.fence - 1:  # No earlier lease is in doubt.
             compensation.clear_debt(token)
     elif token.debt and isinstance(outcome, Success):
         with suppress(Fault):

@@ -16,7 +16,7 @@ class Suspend(Trigger):
         if instance.status is not InstanceStatus.RUNNING:
             refusal = Conflict if instance.status is InstanceStatus.SUSPENDED else Blocked
             raise refusal(f"{name_of(instance)} is {instance.status}, not running.")
-        # `decide` marks each loaded token as paused, since a worker's claim sees only tokens.
+        # `decide` marks each loaded token as paused, since a worker's fetch sees only tokens.
         turn.tree.load_all(instance)
         instance.status = InstanceStatus.SUSPENDED
         turn.record(instance, EventKind.SUSPENDED, self.by)
