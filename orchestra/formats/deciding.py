@@ -1,4 +1,8 @@
-"""The step that evaluates a decision. Like any function, it is the one that is deployed now."""
+"""The step that evaluates a decision.
+
+Like a step's Python function, the decision is not part of a stored version. Every instance uses the
+decision that is deployed now.
+"""
 
 from dataclasses import dataclass
 from typing import Any
@@ -12,13 +16,15 @@ from orchestra.core.values.mistakes import Mistake, show, suggest
 from orchestra.exceptions import DefinitionError, Fatal
 from orchestra.formats import dmn
 
-# How Camunda 7 is asked to give a result, and "outputs", which sets each as a variable.
+# The values of Camunda 7's `mapDecisionResult`, and "outputs", which makes each output a variable.
 SHAPES = ("", "singleEntry", "singleResult", "collectEntries", "resultList", "outputs")
-MOST_RULES = 100  # Of one table, in the history.
+MAX_RECORDED_RULES = 100  # The matching rules of one table that the history keeps.
 
 
 @dataclass(frozen=True, eq=False)
 class Decider:
+    """The function of a decision step. It returns the result, with details for the history."""
+
     decisions: dmn.Decisions
     decision: dmn.Decision
     shape: str = ""
@@ -38,7 +44,7 @@ class Decider:
                 "id": part.id,
                 "name": part.name,
                 "fingerprint": part.fingerprint,
-                "rules": trace.matches[part.id][:MOST_RULES],
+                "rules": trace.matches[part.id][:MAX_RECORDED_RULES],
                 "untested": [
                     {"input": place, "was": kind}
                     for place, kind in trace.untested.get(part.id, {}).items()
@@ -51,6 +57,7 @@ class Decider:
         return Decided(value, history)
 
     def _shaped(self, value: Any, trace: dmn.Trace) -> Any:
+        """Return the decision's value in the form that `shape` asks for."""
         if not self.shape:
             return value
         rows = self._rows(value, trace)
@@ -81,7 +88,7 @@ class Decider:
 
 
 def decider(draft: Draft, id: str, decisions: object, name: str, shape: str = "") -> Decider | None:
-    """Make the function of a step, or else note why it cannot be made."""
+    """Return the function for the step `id`, or add a problem to the draft and return None."""
     if not isinstance(decisions, dmn.Decisions):
         hint = "Pass Decisions.from_dmn(path)."
         draft.complain(id, f"{id!r} is given {show(decisions)} to decide by.", hint)

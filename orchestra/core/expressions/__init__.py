@@ -1,4 +1,4 @@
-"""A small language that reads workflow variables and can do nothing else."""
+"""Expressions over workflow variables: in orchestra's own small language, FEEL or JUEL."""
 
 from orchestra.core.expressions.errors import EvaluationError, OverBudget
 from orchestra.core.expressions.languages import FEEL, JUEL, parse, untagged

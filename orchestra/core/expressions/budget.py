@@ -1,4 +1,4 @@
-"""How much one evaluation may build and search, so that none can use up a process's memory."""
+"""Limits how much data one evaluation may build and search, to protect the process's memory."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -11,29 +11,31 @@ from orchestra.core.values.sizes import weight
 # In characters. It leaves room for several passes over the largest variables that can be stored.
 BUDGET = 8 * MAX_BYTES
 
-_left: ContextVar[int] = ContextVar("expression_budget")
+_remaining: ContextVar[int] = ContextVar("expression_budget")
 
 
 @contextmanager
 def budgeted() -> Iterator[None]:
-    reset = _left.set(BUDGET)
+    """Run the block as one evaluation, with a full budget."""
+    reset = _remaining.set(BUDGET)
     try:
         yield
     finally:
-        _left.reset(reset)
+        _remaining.reset(reset)
 
 
 def spend(characters: int) -> None:
-    if (left := _left.get() - characters) < 0:
+    """Charge the current evaluation, and raise `OverBudget` if its budget is used up."""
+    if (left := _remaining.get() - characters) < 0:
         raise OverBudget(f"it handles more than the limit of {BUDGET // 2**20} MiB of values")
-    _left.set(left)
+    _remaining.set(left)
 
 
 def spent() -> int:
     """Return how many characters the current evaluation has been charged."""
-    return BUDGET - _left.get()
+    return BUDGET - _remaining.get()
 
 
 def spend_on(*values: object) -> None:
-    """Count one pass over values. Call it before a copy of them is made."""
-    spend(weight(list(values), _left.get()))
+    """Charge for one pass over the values. Call this before copying them."""
+    spend(weight(list(values), _remaining.get()))

@@ -2,12 +2,12 @@
 
 
 class EvaluationError(Exception):
-    pass
+    """An expression has no value for the given variables."""
 
 
 class UnknownName(EvaluationError):
-    pass
+    """An expression reads a variable, a key or an index that does not exist."""
 
 
 class OverBudget(EvaluationError):
-    pass
+    """An expression handled more data than `budget.BUDGET` allows."""

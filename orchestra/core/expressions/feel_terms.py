@@ -9,8 +9,8 @@ from orchestra.core.expressions.terms import Reading, Term
 from orchestra.core.values.mistakes import Mistake
 
 
-class _Noting(Mapping[str, Any]):
-    """Notes each variable that is read, for an incident to show."""
+class _RecordedVariables(Mapping[str, Any]):
+    """The variables of a `Reading`. Each read is recorded, for an incident to show."""
 
     def __init__(self, reading: Reading) -> None:
         self._reading = reading
@@ -34,7 +34,10 @@ def parse(text: str) -> Term:
     def value(reading: Reading) -> Any:
         try:
             result = expression.evaluate(
-                _Noting(reading), now=reading.now, zone=reading.zone, remarks=reading.remarks
+                _RecordedVariables(reading),
+                now=reading.now,
+                zone=reading.zone,
+                remarks=reading.remarks,
             )
             return feel.to_variable(result)
         except (feel.Stopped, Mistake) as error:

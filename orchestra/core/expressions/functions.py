@@ -26,6 +26,7 @@ def _length(value: Any) -> int:
 
 
 def _items(arguments: tuple[Any, ...]) -> list[Any]:
+    """Return the values to aggregate: several arguments, or else the items of a single list."""
     if len(arguments) > 1:
         return list(arguments)
     if not isinstance(arguments[0], list):
@@ -41,6 +42,8 @@ def _sum(*arguments: Any) -> Any:
 
 
 def _extreme(sign: str) -> Callable[..., Any]:
+    """Return the function `max` for the sign ">", or `min` for "<"."""
+
     def pick(*arguments: Any) -> Any:
         if not (items := _items(arguments)):
             raise EvaluationError("an empty list has no least or greatest item")
@@ -50,7 +53,10 @@ def _extreme(sign: str) -> Callable[..., Any]:
 
 
 def to_date(value: Any, zone: tzinfo = UTC) -> date:
-    """Read ISO 8601 text as a date, or as a datetime if it has a time. Give a datetime's day."""
+    """Read ISO 8601 text as a date, or as a datetime if the text has a time.
+
+    For a datetime object, return its day in `zone`.
+    """
     if isinstance(value, datetime):
         try:
             return (value.astimezone(zone) if value.tzinfo else value).date()
@@ -72,7 +78,7 @@ def to_duration(value: Any) -> timedelta:
         raise EvaluationError(str(mistake).replace(show(value), quoted(value))) from None
 
 
-# Each with the number of arguments that it takes; None is one or more.
+# Each function, with the number of arguments that it takes. None means one or more.
 FUNCTIONS: dict[str, tuple[Callable[..., Any], int | None]] = {
     "contains": (contains, 2),
     "count": (_length, 1),

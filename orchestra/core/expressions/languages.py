@@ -1,4 +1,4 @@
-"""Which language an expression is in. One from a file is stored with a tag, as in `feel: a[1]`."""
+"""Chooses an expression's parser. One from a file is stored with a tag, as in `feel: a[1]`."""
 
 from contextlib import suppress
 from functools import lru_cache
@@ -28,10 +28,11 @@ def parse(text: str) -> Term:
     try:
         return juel_parser.parse(untagged(text))
     except Mistake:
-        with suppress(Mistake):  # It may use one of JUEL's own words, such as `empty`, as a name.
+        with suppress(Mistake):  # A variable may be named after a JUEL keyword, such as `empty`.
             return parser.parse(untagged(text))
         raise
 
 
 def untagged(text: str) -> str:
+    """Return an expression without its language's tag."""
     return text[len(FEEL) :] if text.startswith((FEEL, JUEL)) else text

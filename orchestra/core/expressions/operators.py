@@ -41,23 +41,27 @@ _TOO_LARGE = MAX_INTEGER**2  # The product of any two integers that can be store
 
 
 def kind(value: object) -> str:
+    """Return the name of a value's type, as error messages use it."""
     return next((name for types, name in _KINDS if isinstance(value, types)), "object")
 
 
-# Says whether the expression that is being worked out has read a secret, of which any value that
-# an error quotes may be made.
+# Holds a function that says whether the current expression has read a secret. If it has, any value
+# may be derived from that secret, so error messages quote none.
 secret_was_read: ContextVar[Callable[[], bool]] = ContextVar("secret", default=lambda: False)
 
 
 def quoted(value: object) -> str:
+    """Return a value as an error message shows it, masked if it may be a secret."""
     return show(MASK if secret_was_read.get()() else masked(value))
 
 
 def describe(value: object) -> str:
+    """Return a value's type and the value for an error message, as in "the number 5"."""
     return "null" if value is None else f"the {kind(value)} {quoted(value)}"
 
 
 def truth(value: object) -> bool:
+    """Return a boolean unchanged, and refuse any other value."""
     if not isinstance(value, bool):
         raise EvaluationError(f"expected true or false, but got {describe(value)}")
     return value
@@ -77,19 +81,24 @@ def compare(sign: str, left: Any, right: Any) -> bool:
     return bool((left == right) == (sign == "==") if equality else _ORDERINGS[sign](left, right))
 
 
-def contains(whole: Any, part: Any) -> bool:
-    if isinstance(whole, str | dict) and isinstance(part, str):
-        spend(len(whole) if isinstance(whole, str) else 0)
-        return part in whole
-    if isinstance(whole, list):
-        spend(ITEM * len(whole))
-        alike = [item for item in whole if _comparable(item, part)]
-        if alike or part is None or all(item is None for item in whole):
-            return any(compare("==", item, part) for item in alike)
-    raise EvaluationError(f"cannot look for {describe(part)} in {describe(whole)}")
+def contains(container: Any, part: Any) -> bool:
+    """Whether a text holds a substring, a dict holds a key, or a list holds an item.
+
+    Searching a list in which no item has the type of `part` is an error, and not just false.
+    """
+    if isinstance(container, str | dict) and isinstance(part, str):
+        spend(len(container) if isinstance(container, str) else 0)
+        return part in container
+    if isinstance(container, list):
+        spend(ITEM * len(container))
+        comparable = [item for item in container if _comparable(item, part)]
+        if comparable or part is None or all(item is None for item in container):
+            return any(compare("==", item, part) for item in comparable)
+    raise EvaluationError(f"cannot look for {describe(part)} in {describe(container)}")
 
 
 def calculate(sign: str, left: Any, right: Any) -> Any:
+    """Apply an arithmetic operator to numbers, dates or durations. `+` joins texts or lists."""
     kinds = {kind(left), kind(right)}
     joins = sign == "+" and kinds in ({"text"}, {"list"})
     if joins:
@@ -105,6 +114,7 @@ def calculate(sign: str, left: Any, right: Any) -> Any:
 
 
 def _in_range(result: Any) -> Any:
+    """Return a result unchanged, unless it is a huge integer or a float that is not finite."""
     if isinstance(result, int) and abs(result) >= _TOO_LARGE:
         raise EvaluationError("a number has more than the limit of 2,000 digits")
     if isinstance(result, float) and not math.isfinite(result):
@@ -113,7 +123,7 @@ def _in_range(result: Any) -> Any:
 
 
 def _in_the_zone_of(operands: tuple[Any, Any], result: Any) -> Any:
-    """Give a time that was worked out at a fixed offset the zone that it started with."""
+    """Move a datetime result from its fixed offset back into the zone of its operand."""
     if not isinstance(result, datetime) or result.tzinfo is None:
         return result
     zone = next(each.tzinfo for each in operands if isinstance(each, datetime))
@@ -121,20 +131,28 @@ def _in_the_zone_of(operands: tuple[Any, Any], result: Any) -> Any:
 
 
 def _at_its_offset(value: Any) -> Any:
-    """Within one zone Python goes by the wall clock, on which a day may have 23 or 25 hours."""
+    """Replace a datetime's named zone by its fixed offset. Return other values unchanged.
+
+    Within one zone Python calculates by the wall clock, on which a day may have 23 or 25 hours.
+    """
     if not isinstance(value, datetime) or isinstance(value.tzinfo, timezone | None):
         return value
     return value.replace(tzinfo=timezone(value.utcoffset() or timedelta()))
 
 
 def _comparable(left: Any, right: Any) -> bool:
+    """Whether two values have one type. Datetimes must both be aware, or both naive."""
     if isinstance(left, datetime) and isinstance(right, datetime):
         return (left.tzinfo is None) == (right.tzinfo is None)
     return kind(left) == kind(right)
 
 
 def _aligned(left: Any, right: Any) -> tuple[Any, Any]:
-    """Read a float as the decimal that was written, so that 0.1 equals Decimal("0.1")."""
+    """Prepare two operands for Python's operators.
+
+    Beside a `Decimal`, a float becomes the decimal that was written, so that 0.1 equals
+    Decimal("0.1"). A datetime gets a fixed offset.
+    """
     if isinstance(left, Decimal) and isinstance(right, float):
         return left, Decimal(repr(right))
     if isinstance(left, float) and isinstance(right, Decimal):

@@ -1,4 +1,4 @@
-"""Text to a `Term`, in Python's spelling and in those of BPMN tools."""
+"""Parses orchestra's own language, which accepts Python's operators and those of BPMN tools."""
 
 import re
 from collections.abc import Callable
@@ -64,9 +64,10 @@ def parse(text: str) -> Term:
     return parse_with(_parser(), text, MAX_LENGTH)
 
 
-def parse_with(grammar: Lark, text: str, longest: int) -> Term:
-    if len(text) > longest:
-        raise Mistake(f"{show(text)} is too long", f"The limit is {longest:,} characters.")
+def parse_with(grammar: Lark, text: str, max_length: int) -> Term:
+    """Parse text with the given grammar, after removing any `${…}`, `#{…}` or leading `=`."""
+    if len(text) > max_length:
+        raise Mistake(f"{show(text)} is too long", f"The limit is {max_length:,} characters.")
     source = text.strip()
     if source.startswith(("${", "#{")) and source.endswith("}"):
         source = source[2:-1]
@@ -88,6 +89,8 @@ def _parser() -> Lark:
 
 @v_args(inline=True)
 class Builder(Transformer[Token, Term]):
+    """Builds terms. Lark calls the method that is named after each rule of the grammar."""
+
     truth: Callable[[Any], bool] = staticmethod(truth)
 
     def compare(self, reading: Reading, sign: str, left: Any, right: Any) -> bool:
@@ -109,6 +112,7 @@ class Builder(Transformer[Token, Term]):
         return terms.applied(lambda value: not self.truth(value), term)
 
     def comparison(self, *parts: Any) -> Term:
+        """Build `a < b`, or a chain such as `a < b <= c`. Operands and signs alternate."""
         spelt = [" ".join(sign.split()) for sign in parts[1::2]]
         signs = [_SIGNS.get(sign, sign) for sign in spelt]
         sides = parts[::2]
@@ -142,13 +146,14 @@ class Builder(Transformer[Token, Term]):
     def sequence(self, *items: Term) -> Term:
         return terms.built(lambda *values: list(values), *items)
 
-    def attribute(self, whole: Term, name: Token) -> Term:
-        return terms.member(whole, terms.Constant(str(name)), f".{name}")
+    def attribute(self, owner: Term, name: Token) -> Term:
+        return terms.member(owner, terms.Constant(str(name)), f".{name}")
 
-    def index(self, whole: Term, key: Term) -> Term:
-        return terms.member(whole, key, f"[{key.path or '…'}]")
+    def index(self, owner: Term, key: Term) -> Term:
+        return terms.member(owner, key, f"[{key.path or '…'}]")
 
     def call(self, name: str, *arguments: Term) -> Term:
+        """Build a call to a built-in function, after checking its name and its arguments."""
         counts = {key: count for key, (_, count) in FUNCTIONS.items()} | {"now": 0, "defined": 1}
         if name not in counts:
             raise Mistake(f"there is no function {str(name)!r}", suggest(name, counts))

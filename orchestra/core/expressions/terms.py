@@ -1,4 +1,4 @@
-"""The parts of a parsed expression. Each works out its value from a `Reading`."""
+"""The nodes of a parsed expression. Each computes its value from a `Reading`."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
@@ -21,20 +21,23 @@ MAX_DEPTH = 100
 
 @dataclass(slots=True)
 class Reading:
-    """The data that an expression may see, and what it did read, for an incident to show."""
+    """One evaluation's inputs, and a record of the variables it read, for an incident to show."""
 
     variables: Mapping[str, Any]
     now: datetime
     zone: tzinfo = UTC
     read: dict[str, Any] = field(default_factory=dict)
-    secret_paths: tuple[str, ...] = ()  # Those that are secret by an index, as in `a['token']`.
+    secret_paths: tuple[str, ...] = ()  # Paths whose key marks a secret, as in `a['token']`.
     remarks: list[str] = field(default_factory=list)  # Why FEEL has given null.
 
     def __str__(self) -> str:
         return ", ".join(f"{name} = {show(value)}" for name, value in self._shown().items())
 
     def evaluate(self, term: "Term", convert: Callable[[Any], Any] = lambda value: value) -> Any:
-        """Work out a term. Once it has read a secret, its errors quote no value."""
+        """Evaluate a term within a budget, and return the value after `convert`.
+
+        Once the term has read a secret, its error messages quote no value.
+        """
         reset = secret_was_read.set(lambda: self._shown() != self.read)
         try:
             with budgeted():
@@ -43,6 +46,7 @@ class Reading:
             secret_was_read.reset(reset)
 
     def _shown(self) -> dict[str, Any]:
+        """Return the values that were read, by path, with secrets masked."""
         return {
             path: MASK if path.startswith(self.secret_paths) else value
             for path, value in masked(self.read).items()
@@ -72,11 +76,12 @@ class Constant(Term):
 
 
 def applied(function: Callable[..., Any], *parts: Term) -> Term:
+    """Return a term that calls `function` with the values of `parts`."""
     return Term(lambda reading: function(*[part.value(reading) for part in parts]), *parts)
 
 
 def built(function: Callable[..., Any], *parts: Term) -> Term:
-    """Like `applied`, for a function whose result holds all of its arguments."""
+    """Like `applied`, but charges for the arguments, since the result holds all of them."""
 
     def build(*values: Any) -> Any:
         spend_on(*values)
@@ -86,36 +91,44 @@ def built(function: Callable[..., Any], *parts: Term) -> Term:
 
 
 def variable(name: str) -> Term:
+    """Return a term that reads a variable, and records the read."""
+
     def value(reading: Reading) -> Any:
         try:
-            found = reading.read[name] = reading.variables[name]
+            variable_value = reading.read[name] = reading.variables[name]
         except KeyError:
             hint = "; to read the subject, pass a function of ctx" if name == "subject" else ""
             raise UnknownName(f"there is no variable {name!r}{hint}") from None
-        return found
+        return variable_value
 
     return Term(value, path=name)
 
 
-def member(whole: Term, key: Term, spelling: str) -> Term:
-    path = whole.path + spelling if whole.path else ""
+def member(owner: Term, key: Term, spelling: str) -> Term:
+    """Return a term for `owner.key` or `owner[key]`. `spelling` is the text after the owner.
+
+    The record of reads then shows the member in place of its whole owner.
+    """
+    path = owner.path + spelling if owner.path else ""
 
     def value(reading: Reading) -> Any:
-        container = whole.value(reading)
+        container = owner.value(reading)
         index = key.value(reading)
         written = spelling.startswith(".")
-        found = _member(container, index, whole.path or "the value", key_is_written=written)
+        item = _member(container, index, owner.path or "the value", key_is_written=written)
         if path:
             if isinstance(index, str) and is_secret(index):
                 reading.secret_paths += (path,)
-            reading.read.pop(whole.path, None)
-            reading.read[path] = found
-        return found
+            reading.read.pop(owner.path, None)
+            reading.read[path] = item
+        return item
 
-    return Term(value, whole, key, path=path)
+    return Term(value, owner, key, path=path)
 
 
 def defined(term: Term) -> Term:
+    """Return a term that says whether `term` can be read without an unknown name."""
+
     def value(reading: Reading) -> bool:
         try:
             term.value(reading)
@@ -126,11 +139,15 @@ def defined(term: Term) -> Term:
     return Term(value, term)
 
 
-def _member(whole: Any, key: Any, path: str, *, key_is_written: bool) -> Any:
-    if isinstance(whole, dict) and isinstance(key, str) and key in whole:
-        return whole[key]
-    if isinstance(whole, list) and type(key) is int and -len(whole) <= key < len(whole):
-        return whole[key]
+def _member(container: Any, key: Any, path: str, *, key_is_written: bool) -> Any:
+    """Look up a key in a dict, or an index in a list.
+
+    An error quotes a key that is written in the expression. A computed key may be masked.
+    """
+    if isinstance(container, dict) and isinstance(key, str) and key in container:
+        return container[key]
+    if isinstance(container, list) and type(key) is int and -len(container) <= key < len(container):
+        return container[key]
     if kind(key) not in ("text", "number"):
         raise EvaluationError(f"{describe(key)} cannot be an index")
     raise UnknownName(f"{path} has no {show(key) if key_is_written else quoted(key)}")

@@ -1,7 +1,7 @@
-"""Finding the inputs that two rules of a table match, and those that none does.
+"""Finds overlaps, which are inputs that two rules match, and gaps, which no rule matches.
 
-The literals in a column cut its values into stretches that every cell treats alike, so one sample
-from each stretch stands for all of it. A set of samples is an integer with a bit for each.
+The literals in a column cut its values into intervals that every cell treats alike, so one sample
+from each interval stands for all of it. A set of samples is an integer with a bit for each sample.
 """
 
 from collections.abc import Iterator
@@ -78,6 +78,7 @@ class _TooLarge(Exception):
 
 
 def analyse(decision: Decision) -> Analysis:
+    """Return the overlaps and gaps of a decision. Only a table without problems can have any."""
     analysis = Analysis()
     if isinstance(decision.logic, DecisionTable) and not decision.own_problems:
         analysis.hit_policy = decision.logic.table.hit_policy
@@ -96,6 +97,8 @@ def _in_words(example: Example) -> str:
 
 
 class _Search:
+    """Searches one table, and adds what it finds to `analysis`."""
+
     def __init__(self, logic: DecisionTable, analysis: Analysis) -> None:
         if len(logic.inputs) > MAX_INPUTS:
             raise _TooLarge
@@ -104,6 +107,7 @@ class _Search:
         self.rules = range(len(logic.table.rules))
         self.axes: list[Axis] = samples.axes(logic)
         self.comparisons = 0
+        # The (number of inputs chosen, rules still matching) pairs that are known to have no gap.
         self.covered: set[tuple[int, tuple[int, ...]]] = set()
 
     def run(self) -> None:
@@ -119,6 +123,7 @@ class _Search:
                 self.analysis.gaps.append(gap)
 
     def find_overlaps(self) -> None:
+        """Record the pairs of rules that overlap, first those that break the hit policy."""
         harmless: list[Overlap] = []
         policy = self.logic.table.hit_policy
         try:
@@ -126,12 +131,12 @@ class _Search:
                 self.count(1)
                 if self.is_worth_reporting(first, second):
                     breaks = self.breaks_hit_policy(first, second)
-                    found = self.analysis.overlaps if breaks else harmless
-                    if len(found) < MAX_FINDINGS:
+                    overlaps = self.analysis.overlaps if breaks else harmless
+                    if len(overlaps) < MAX_FINDINGS:
                         shared = [axis.cells[first] & axis.cells[second] for axis in self.axes]
                         rules = (first + 1, second + 1)
                         hides = policy == "FIRST"
-                        found.append(Overlap(rules, self.example(shared), breaks, hides))
+                        overlaps.append(Overlap(rules, self.example(shared), breaks, hides))
                     else:
                         self.note_more()
                         if breaks or policy != "ANY":
@@ -140,7 +145,10 @@ class _Search:
             self.analysis.overlaps += harmless[: MAX_FINDINGS - len(self.analysis.overlaps)]
 
     def is_worth_reporting(self, first: int, second: int) -> bool:
-        """Under FIRST rules are meant to overlap, unless one leaves nothing for a later one."""
+        """Whether two rules overlap in a way that the author should hear of.
+
+        Under FIRST, rules are meant to overlap. It matters only if the second can never be reached.
+        """
         if not all(axis.cells[first] & axis.cells[second] for axis in self.axes):
             return False
         if self.logic.table.hit_policy != "FIRST":
@@ -148,7 +156,11 @@ class _Search:
         return not any(axis.cells[second] & ~axis.cells[first] for axis in self.axes)
 
     def breaks_hit_policy(self, first: int, second: int) -> bool:
-        """Under ANY, outputs that are computed get the benefit of the doubt."""
+        """Whether an input that matches both rules makes the table fail.
+
+        Under UNIQUE it always does. Under ANY it does if the outputs differ, which is known only
+        for constant outputs.
+        """
         table = self.logic.table
         if table.hit_policy != "ANY" or table.rules[first].outputs == table.rules[second].outputs:
             return table.hit_policy == "UNIQUE"
@@ -157,25 +169,29 @@ class _Search:
             for column in self.logic.outputs:
                 cells = column.cells[first], column.cells[second]
                 if all(map(samples.is_constant, cells)):
-                    one, other = (cell.evaluate(Scope({}, {})) for cell in cells)
-                    if not same(one, other):
+                    first_value, second_value = (cell.evaluate(Scope({}, {})) for cell in cells)
+                    if not same(first_value, second_value):
                         return True
         return False
 
     def gaps(self, rules: tuple[int, ...], chosen: list[int]) -> Iterator[Example]:
-        """Narrow one input after another, keeping the rules that match so far, until none does."""
+        """Yield an example of each input that no rule matches.
+
+        `chosen` holds a set of samples for each input so far, and `rules` are those that match
+        them. Each level of recursion chooses samples for one more input.
+        """
         depth = len(chosen)
         if not rules:
             yield self.example(chosen + [axis.allowed for axis in self.axes[depth:]])
         elif depth < len(self.axes) and (depth, rules) not in self.covered:
-            axis, found = self.axes[depth], False
+            axis, has_gap = self.axes[depth], False
             for group in self.groups(axis, rules):
                 self.count(len(rules))
                 matching = tuple(rule for rule in rules if axis.cells[rule] & group)
                 for gap in self.gaps(matching, [*chosen, group]):
-                    found = True
+                    has_gap = True
                     yield gap
-            if not found:
+            if not has_gap:
                 self.covered.add((depth, rules))
 
     def groups(self, axis: Axis, rules: tuple[int, ...]) -> list[int]:
@@ -187,10 +203,12 @@ class _Search:
         return sorted(groups, key=_lowest)
 
     def example(self, sets: list[int]) -> Example:
+        """Return an example input, made of the first sample in each input's set."""
         pairs = zip(self.axes, sets, strict=True)
         return {axis.expression: axis.samples[_lowest(bits)] for axis, bits in pairs}
 
     def count(self, comparisons: int) -> None:
+        """Count work, and give up on the table if there is too much."""
         self.comparisons += comparisons
         if self.comparisons > MAX_COMPARISONS:
             raise _TooLarge
@@ -200,4 +218,5 @@ class _Search:
 
 
 def _lowest(bits: int) -> int:
+    """Return the index of the lowest bit that is set."""
     return (bits & -bits).bit_length() - 1

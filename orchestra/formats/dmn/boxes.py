@@ -1,4 +1,4 @@
-"""Boxed expressions: the ways in which a file draws logic, read into nodes."""
+"""Reads boxed expressions, DMN's drawn forms of logic (tables, contexts, loops), into nodes."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -19,6 +19,8 @@ from orchestra.formats.unread import note_read
 
 @dataclass
 class ContextWithResult(Node):
+    """A context whose last entry has no name. That entry gives the value of the whole."""
+
     entries: Node
     result: Node
 
@@ -39,11 +41,12 @@ class Function(Node):
 
 @dataclass
 class Condition(Node):
-    """In a box, a condition that is no boolean makes the whole box null, and not just false."""
+    """The condition of a box. If it is not a boolean, the whole box is null."""
 
     source: Node
 
     def evaluate(self, scope: Scope) -> Value:
+        """Let `Invalid` reach the enclosing box, where other nodes would give null."""
         return self.compute(scope)
 
     def compute(self, scope: Scope) -> Value:
@@ -54,7 +57,10 @@ class Condition(Node):
 
 
 class Quantified(nodes.Loop):
-    """Unlike FEEL's own, it looks at every item, so that a bad one is always noticed."""
+    """A `some` or `every` box.
+
+    Unlike FEEL's own loops it tests every item, so that a bad item is always noticed.
+    """
 
     def verdicts(self, scope: Scope) -> list[Value]:
         return loops.collect(self.rounds(scope), self.body.evaluate, partial=False)
@@ -94,6 +100,7 @@ class BoxReader:
         }
 
     def boxes_in(self, parent: Element | None) -> list[Element]:
+        """Return the children of an element that are boxed expressions."""
         children = () if parent is None else parent
         return [note_read(child) for child in children if child.tag in self.readers]
 
@@ -105,9 +112,10 @@ class BoxReader:
         return self.read(boxes[0], cells) if boxes else NULL
 
     def read(self, box: Element, cells: Cells) -> Node:
+        """Read a box of any kind, and apply its declared type."""
         node = self.readers[box.tag](box, cells)
         if box.tag in ("decisionTable", "functionDefinition"):
-            return node  # Tools disagree on what the type of these describes.
+            return node  # Tools disagree on what the `typeRef` of such a box describes.
         return _typed(node, cells.type_of(box), "the value of an expression")
 
     def literal(self, box: Element, cells: Cells) -> Node:
@@ -122,6 +130,7 @@ class BoxReader:
         return nodes.List(tuple(self.read(item, cells) for item in self.boxes_in(box)))
 
     def relation(self, box: Element, cells: Cells) -> Node:
+        """Read a <relation>, a grid of values, as a list with a context for each row."""
         columns = box.findall("column")
         rows = []
         for number, row in enumerate(box.findall("row"), 1):
@@ -157,6 +166,7 @@ class BoxReader:
         return Function(parameters, self.inside(box, cells.knowing(parameters)))
 
     def invocation(self, box: Element, cells: Cells) -> Node:
+        """Read an <invocation>, which calls a function with named arguments."""
         arguments = []
         for binding in box.findall("binding"):
             if (parameter := binding.find("parameter")) is None:
@@ -167,7 +177,7 @@ class BoxReader:
         if not called:
             cells.refuse("An invocation names no function.")
             return NULL
-        # Its type, if it has one, may be that of the result.
+        # The called box's declared type is not applied, since it may describe the call's result.
         return nodes.Call(self.readers[called[0].tag](called[0], cells), (), tuple(arguments))
 
     def conditional(self, box: Element, cells: Cells) -> Node:
@@ -188,12 +198,14 @@ class BoxReader:
         return Some(sources, condition) if box.tag == "some" else Every(sources, condition)
 
     def child(self, box: Element, tag: str, cells: Cells) -> Node:
+        """Read the box inside a required child, such as the <then> of a <conditional>."""
         if not self.boxes_in(box.find(tag)):
             cells.refuse(f"A <{box.tag}> has no expression for its <{tag}>.")
         return self.inside(box.find(tag), cells)
 
 
 def _named(variable: Element, node: Node, cells: Cells) -> tuple[str, Node]:
+    """Return a context's entry: the variable's name, and the node with the variable's type."""
     name = variable.get("name", "")
     if isinstance(node, Function):  # Older files give a function the type of its result.
         return name, node

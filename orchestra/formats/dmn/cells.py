@@ -22,11 +22,11 @@ NULL = nodes.Literal(None)
 
 @dataclass(frozen=True)
 class Cells:
-    """Reads cells for one part of a model, and notes on that part what is wrong with them."""
+    """Reads the cells of one part of a model, and notes problems and warnings on that part."""
 
     part: Part
-    # The parser needs these to tell where a name that holds a keyword or a symbol ends.
-    members: frozenset[str]  # Those of every entry, column and component in the file.
+    # FEEL's parser needs these names to tell where a name with a keyword or a symbol in it ends.
+    members: frozenset[str]  # The names of every entry, column and component in the file.
     in_scope: frozenset[str] = frozenset()
 
     @cached_property
@@ -38,13 +38,18 @@ class Cells:
         return self.part.model.dialect
 
     def knowing(self, names: Iterable[str]) -> Self:
+        """Return a reader for which these names are in scope too."""
         return replace(self, in_scope=self.in_scope.union(names))
 
     def defining(self, name: str) -> Self:
-        """What is called "a - b" may well be defined as a - b, which is then not that name."""
+        """Return a reader for the cell that defines `name`.
+
+        An entry called "a - b" may be defined as `a - b`, which must then be read as a subtraction.
+        """
         return self if name.isidentifier() else replace(self, members=self.members - {name})
 
     def refuse(self, problem: str) -> None:
+        """Note a problem, which stops the part from being evaluated."""
         if problem not in self.part.own_problems:
             self.part.own_problems.append(problem)
 
@@ -57,6 +62,7 @@ class Cells:
         return find_type(reference, self.part.model, self.warn)
 
     def expression(self, element: Element | None, where: str) -> Node:
+        """Parse a cell that gives a value. `where` names the cell in any problem."""
         if element is None or not (text := text_of(element)):
             return NULL
         try:
@@ -68,6 +74,7 @@ class Cells:
             return NULL
 
     def tests(self, element: Element, where: str) -> feel.UnaryTests:
+        """Parse a table's input cell. `where` names the cell in any problem."""
         text = text_of(element)
         try:
             if text not in ("", "-") and self._is_juel(element):
@@ -93,6 +100,7 @@ class Cells:
             return None
 
     def _is_juel(self, element: Element) -> bool:
+        """Whether a cell is in JUEL and not FEEL. Raise `Mistake` for any other language."""
         own = element.get("expressionLanguage")
         language = own or self.part.model.root.get("expressionLanguage") or "feel"
         if language.lower() == "juel" or juel_cells.is_wrapped(text_of(element)):
@@ -103,7 +111,11 @@ class Cells:
         return self.dialect is Dialect.FLOWABLE and not own
 
     def _feel_or_older_juel(self, element: Element, where: str) -> Node:
-        """Camunda 7 once took an unmarked expression for JUEL, and a file does not say when."""
+        """Parse a cell as FEEL, or in a Camunda 7 file as JUEL if only that makes sense.
+
+        Older releases of Camunda 7 took an unmarked expression for JUEL, and a file does not say
+        which release it is for.
+        """
         text = text_of(element)
         may_be_juel = self.dialect is Dialect.CAMUNDA_7 and not element.get("expressionLanguage")
         try:
@@ -127,6 +139,7 @@ class Cells:
             )
 
     def _check_functions(self, called: frozenset[str], where: str) -> None:
+        """Report each called function that is neither built in nor defined by the file."""
         for name in sorted(called - self.names):
             if self.dialect is Dialect.STANDARD:
                 self.warn(f"{where}: there is no function {name!r}, so the call gives null.")

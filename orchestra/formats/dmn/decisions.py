@@ -1,4 +1,4 @@
-"""The decisions of some DMN files, and the ways to ask for one."""
+"""The decisions of some DMN files, and functions to find and evaluate them."""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
@@ -41,6 +41,8 @@ class Decisions:
 
 @dataclass(frozen=True)
 class Trace:
+    """A decision's value, and how the value came about."""
+
     value: Value
     matches: dict[str, list[int]]  # For each table's decision, the numbers of its rules, from 1.
     remarks: list[str]
@@ -49,20 +51,24 @@ class Trace:
 
 
 def every(decisions: Decisions) -> list[Decision]:
+    """Return all decisions and services, including those of imported files."""
     return list(decisions._decisions)
 
 
 def find(decisions: Decisions, name: str) -> Decision | None:
-    """An id comes before a name, and a file's own decision before one that it imports."""
+    """Return the decision with that id or name, or None.
+
+    A match by id wins over a match by name, and a file's own decision wins over an imported one.
+    """
 
     def rank(decision: Decision) -> tuple[bool, ...]:
         return decision.id != name, bool(decision.model.imported_as), isinstance(decision, Service)
 
-    found = sorted((d for d in decisions._decisions if name in (d.id, d.name)), key=rank)
-    if len(found) > 1 and rank(found[0]) == rank(found[1]):
-        hint = "Load their files apart." if found[0].id == found[1].id else "Give an id."
+    matches = sorted((d for d in decisions._decisions if name in (d.id, d.name)), key=rank)
+    if len(matches) > 1 and rank(matches[0]) == rank(matches[1]):
+        hint = "Load their files apart." if matches[0].id == matches[1].id else "Give an id."
         raise DefinitionError(f"Several decisions are called {show(name)}. {hint}")
-    return found[0] if found else None
+    return matches[0] if matches else None
 
 
 def trace(

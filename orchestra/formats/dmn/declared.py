@@ -1,4 +1,4 @@
-"""What a declared type does to a value."""
+"""Nodes that check a value against the type that a file declares for it."""
 
 from contextlib import suppress
 from dataclasses import dataclass
@@ -14,7 +14,7 @@ from orchestra.formats.dmn.itemtypes import unwrap
 
 @dataclass
 class Typed(Node):
-    """A value that does not fit is null, as the standard says."""
+    """Converts a value to its declared type. One that does not fit is null, as DMN says."""
 
     source: Node
     type: Type
@@ -26,7 +26,10 @@ class Typed(Node):
 
 @dataclass
 class Expected(Node):
-    """The input of a table. Its type only describes it, so a value that does not fit is kept."""
+    """Converts a table's input to its declared type.
+
+    The type only describes the input, so a value that does not fit is kept, with a remark.
+    """
 
     source: Node
     type: Type
@@ -42,7 +45,10 @@ class Expected(Node):
 
 
 def from_outside(value: Value, declared: Type) -> Value:
-    """Allow for JSON, which has no dates and tends to leave out what is null."""
+    """Adapt a caller's value, which may have come from JSON, to its declared type.
+
+    Text becomes a date, a time or a duration where one is declared. Missing entries become null.
+    """
     spend(0.5)
     match value, unwrap(declared)[0]:
         case str(), Kind(names) if "string" not in names:

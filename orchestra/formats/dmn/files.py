@@ -28,6 +28,7 @@ def load(sources: Source | Iterable[Source]) -> list[Model]:
 
 
 def _expand(source: object) -> list[Path | bytes]:
+    """Return the files that a source stands for: itself, or the DMN files under a folder."""
     if isinstance(source, bytes):
         return [source]
     if not isinstance(source, str | PathLike):
@@ -35,13 +36,13 @@ def _expand(source: object) -> list[Path | bytes]:
     path = Path(source)
     with suppress(OSError):  # Reading it as a file will say what is wrong.
         if path.is_dir():
-            if files := _models_among(path.rglob("*")):
+            if files := _dmn_files_among(path.rglob("*")):
                 return list(files)
             raise DefinitionError(f"The folder {str(path)!r} has no .dmn file.")
     return [path]
 
 
-def _models_among(paths: Iterable[Path]) -> list[Path]:
+def _dmn_files_among(paths: Iterable[Path]) -> list[Path]:
     return sorted(
         path
         for path in paths
@@ -50,6 +51,8 @@ def _models_among(paths: Iterable[Path]) -> list[Path]:
 
 
 class _Files:
+    """The files that have been parsed. `models` holds those that are given or imported."""
+
     def __init__(self) -> None:
         self.models: list[Model] = []
         self.parsed: dict[Path | bytes, Model] = {}
@@ -74,10 +77,11 @@ class _Files:
         return self.parsed[key]
 
     def link_imports(self, model: Model) -> None:
+        """Resolve each <import> of a model by its namespace, and warn if none matches."""
         for element in model.root.findall("import"):
             prefix, namespace = element.get("name", ""), element.get("namespace", "")
-            found = (each for each in self.candidates(model) if each.namespace == namespace)
-            if imported := next((each for each in found if each is not model), None):
+            matching = (each for each in self.candidates(model) if each.namespace == namespace)
+            if imported := next((each for each in matching if each is not model), None):
                 model.imports.append((prefix, imported))
                 imported.imported_as.add(prefix)
                 if imported not in self.models:
@@ -89,11 +93,14 @@ class _Files:
                 )
 
     def candidates(self, model: Model) -> Iterator[Model]:
-        """An import's `locationURI` is never followed, so a file reaches only its own folder."""
+        """Yield the models that `model` may import: those loaded, then those in its folder.
+
+        An import's `locationURI` is never followed, so a file cannot reach outside its own folder.
+        """
         yield from self.models
         with suppress(OSError):
             for path in (
-                _models_among(self.folders[model].iterdir()) if model in self.folders else []
+                _dmn_files_among(self.folders[model].iterdir()) if model in self.folders else []
             ):
                 with suppress(DefinitionError):  # A broken neighbour may be no concern of ours.
                     yield self.parse(path)

@@ -12,7 +12,7 @@ _NOT_LOGIC = ("id", "label", "href", "extensionElements")
 
 
 def set_fingerprints(decisions: list[Decision]) -> None:
-    """The hash covers all that a decision requires, and the types of their files."""
+    """Give each decision a hash of its logic, its requirements and their files' types."""
 
     @cache
     def of_types(model: Model) -> str:
@@ -29,6 +29,7 @@ def set_fingerprints(decisions: list[Decision]) -> None:
 
 
 def _logic(element: Element) -> object:
+    """Return an element as nested lists, without the parts that cannot affect its value."""
     attributes = {name: value for name, value in element.items() if _is_logic(name)}
     children = [_logic(child) for child in element if _is_logic(child.tag)]
     return [element.tag, attributes, (element.text or "").strip(), children]

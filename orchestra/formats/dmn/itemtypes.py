@@ -21,7 +21,10 @@ _BUILT_IN |= {"collection": types.BUILT_IN["list"]}
 
 @dataclass(eq=False)
 class Defined(Type):
-    """An item definition. It is made before its meaning is read, so that it may name itself."""
+    """The type of an <itemDefinition>.
+
+    The object is created before its `meaning` is read, so that a type may refer to itself.
+    """
 
     element: Element
     meaning: Type = ANY
@@ -32,6 +35,8 @@ class Defined(Type):
 
 @dataclass(frozen=True)
 class Constrained(Type):
+    """A type that is limited to some allowed values."""
+
     base: Type
     allowed: feel.UnaryTests
 
@@ -42,7 +47,7 @@ class Constrained(Type):
 
 
 def unwrap(type_: Type) -> tuple[Type, list[feel.UnaryTests]]:
-    """Give the plain type behind any names, and the tests that narrow it."""
+    """Return the type behind any item definitions, and the tests of its allowed values."""
     tests, seen = [], []
     while isinstance(type_, Defined | Constrained):
         if isinstance(type_, Constrained):
@@ -57,6 +62,7 @@ def unwrap(type_: Type) -> tuple[Type, list[feel.UnaryTests]]:
 
 
 def read_types(models: list[Model]) -> None:
+    """Fill each model's `types` with its own item definitions and those that it imports."""
     own = {
         model: {
             each.get("name", ""): Defined(each) for each in model.root.findall("itemDefinition")
@@ -74,20 +80,22 @@ def read_types(models: list[Model]) -> None:
 
 
 def find_type(reference: str | None, model: Model, warn: Callable[[str], None]) -> Type:
+    """Return the type that a `typeRef` names. An unknown name gets a warning, and any type."""
     # In DMN 1.1 a reference has a namespace, as in feel:string.
     name = (reference or "").rpartition("}")[2].rpartition(":")[2].strip()
     if not name:
         return ANY
-    if found := types.BUILT_IN.get(name) or model.types.get(name) or _BUILT_IN.get(name):
-        return found
+    if type_ := types.BUILT_IN.get(name) or model.types.get(name) or _BUILT_IN.get(name):
+        return type_
     for _, imported in model.imports:
-        if found := imported.types.get(name):
-            return found
+        if type_ := imported.types.get(name):
+            return type_
     warn(f"The type {name!r} is not defined, so any value passes for it.")
     return ANY
 
 
 def _read_item(element: Element, model: Model) -> Type:
+    """Return the type that an <itemDefinition> or an <itemComponent> describes."""
     item: Type
     if components := element.findall("itemComponent"):
         item = types.ContextOf({c.get("name", ""): _read_item(c, model) for c in components})
@@ -103,6 +111,7 @@ def _read_item(element: Element, model: Model) -> Type:
 
 
 def _constrained(base: Type, element: Element, tag: str, model: Model) -> Type:
+    """Limit `base` to the values that the element's child `tag` allows, if it has one."""
     if not (text := text_of(element.find(tag))):
         return base
     try:

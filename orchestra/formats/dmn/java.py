@@ -21,6 +21,8 @@ WHOLE_TYPES = ("integer", "long")
 
 @dataclass
 class Converted(Node):
+    """Converts a value to one of Java's types. A value that does not fit fails the decision."""
+
     source: Node
     type_name: str
     conversion: Callable[[Value], Value]
@@ -37,6 +39,7 @@ class Converted(Node):
 
 
 def converted(source: Node, type_name: str, what: str) -> Node:
+    """Wrap a node in the conversion to `type_name`, if Java's engines have such a type."""
     conversion = CONVERSIONS.get(type_name)
     return Converted(source, type_name, conversion, what) if conversion else source
 
@@ -78,7 +81,7 @@ def to_date(value: Value) -> Date | DateTime:
 
 
 def to_instant(value: Value) -> DateTime:
-    """Java's `Date` is an instant. One that is written with no zone is in the site's."""
+    """Convert to a date and time in the site's zone, since Java's `Date` is an instant."""
     moment = to_date(value)
     zone = current().now.tzinfo
     assert zone is not None
@@ -86,11 +89,13 @@ def to_instant(value: Value) -> DateTime:
 
 
 def to_local_time(value: Value) -> DateTime:
+    """Convert to the date and time that the site's clock shows, with no zone."""
     moment = to_instant(value)
     return DateTime(moment.date, Time(moment.time.nanoseconds))
 
 
 def to_local_day(value: Value) -> Date:
+    """Convert to the date in the site's zone."""
     return to_instant(value).date
 
 

@@ -1,4 +1,4 @@
-"""What a file holds, once it is read."""
+"""The elements of a DMN file, once it is read."""
 
 from dataclasses import dataclass, field
 from xml.etree.ElementTree import Element
@@ -11,11 +11,11 @@ from orchestra.formats.dmn.xml import Dialect
 
 @dataclass(eq=False)
 class Model:
-    """One file."""
+    """One DMN file."""
 
     root: Element
     dialect: Dialect
-    imports: list[tuple[str, "Model"]] = field(default_factory=list)  # Each after its prefix.
+    imports: list[tuple[str, "Model"]] = field(default_factory=list)  # (prefix, model) pairs.
     imported_as: set[str] = field(default_factory=set)
     parts: list["Part"] = field(default_factory=list)
     types: dict[str, Type] = field(default_factory=dict)
@@ -28,7 +28,7 @@ class Model:
 
 @dataclass(eq=False)
 class Part:
-    """A shape in a decision requirements diagram."""
+    """An element of a requirements diagram: a decision, input data, a function or a service."""
 
     id: str
     name: str
@@ -42,18 +42,18 @@ class Part:
     own_warnings: list[str] = field(default_factory=list, repr=False)
 
     def with_requirements(self) -> list["Part"]:
-        """This part, and then all that it needs, directly or not."""
-        found, seen = [self], {self}
-        for part in found:
+        """Return this part, followed by every part that it requires, directly or not."""
+        parts, seen = [self], {self}
+        for part in parts:
             for required in part.requires:
                 if required not in seen:
                     seen.add(required)
-                    found.append(required)
-        return found
+                    parts.append(required)
+        return parts
 
 
 class InputData(Part):
-    pass
+    """A variable that the caller supplies."""
 
 
 class KnowledgeModel(Part):
@@ -62,7 +62,7 @@ class KnowledgeModel(Part):
 
 @dataclass(eq=False)
 class Decision(Part):
-    """What can be evaluated by its name."""
+    """A part that a caller can evaluate by its id or name."""
 
     fingerprint: str = field(default="", repr=False)
 
@@ -72,7 +72,7 @@ class Decision(Part):
 
     @property
     def problems(self) -> list[str]:
-        """Why it cannot be evaluated, counting the parts that it requires."""
+        """The reasons why the decision, or a part that it requires, cannot be evaluated."""
         return [
             problem if part is self else f"In {part.name!r}, which it requires: {problem}"
             for part in self.with_requirements()
@@ -81,7 +81,7 @@ class Decision(Part):
 
     @property
     def warnings(self) -> list[str]:
-        """What it ignores, or what may not work as its author meant."""
+        """What is ignored, or may not work as meant, in the decision and its requirements."""
         return self.model.warnings + [
             warning if part is self else f"In {part.name!r}, which it requires: {warning}"
             for part in self.with_requirements()

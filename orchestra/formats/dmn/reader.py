@@ -1,4 +1,4 @@
-"""Parsed files, to decisions that know what they require and how to compute their values."""
+"""Turns parsed DMN files into decisions, with their requirements and their logic."""
 
 from collections.abc import Iterable
 from graphlib import CycleError, TopologicalSorter
@@ -38,12 +38,13 @@ def read(models: list[Model]) -> list[Decision]:
             part.own_warnings[:0] = leftovers(part.element)
         model.warnings += leftovers(model.root, skip=frozenset(_PARTS))
     decisions = [part for model in models for part in model.parts if isinstance(part, Decision)]
-    _refuse_circles(decisions)
+    _refuse_cycles(decisions)
     set_fingerprints(decisions)
     return decisions
 
 
 def _read_parts(model: Model) -> dict[str, Part]:
+    """Create a model's parts, still without requirements or logic, and return them by id."""
     by_id: dict[str, Part] = {}
     for element in model.root:
         if kind := _PARTS.get(element.tag):
@@ -63,17 +64,21 @@ def _read_parts(model: Model) -> dict[str, Part]:
 
 
 def _link(part: Part, by_id: dict[Model, dict[str, Part]]) -> None:
+    """Resolve the `href` of each of a part's requirements, and note any that is missing."""
+
     def targets(path: str) -> list[Part]:
-        found = []
+        parts = []
         for element in part.element.findall(path):
             namespace, _, id_ = element.get("href", "").rpartition("#")
             models = [part.model, *(imported for _, imported in part.model.imports)]
-            homes = [model for model in models if namespace == model.namespace] or models[:1]
-            if (not namespace or homes[0].namespace == namespace) and id_ in by_id[homes[0]]:
-                found.append(by_id[homes[0]][id_])
+            named_models = [model for model in models if namespace == model.namespace] or models[:1]
+            if (not namespace or named_models[0].namespace == namespace) and id_ in by_id[
+                named_models[0]
+            ]:
+                parts.append(by_id[named_models[0]][id_])
             else:
                 part.own_problems.append(f"It requires {element.get('href')!r}, which is missing.")
-        return list(dict.fromkeys(found))
+        return list(dict.fromkeys(parts))
 
     if isinstance(part, Service):
         part.outputs = part.requires = targets("outputDecision")
@@ -88,7 +93,7 @@ def _link(part: Part, by_id: dict[Model, dict[str, Part]]) -> None:
 
 
 def _member_names(model: Model) -> frozenset[str]:
-    """The names that may follow a dot or stand in a filter, and those of types."""
+    """Return the names that may follow a dot or stand in a filter, and the names of types."""
     roots = [model.root, *(imported.root for _, imported in model.imports)]
     members = (each for root in roots for path in _MEMBERS for each in root.iterfind(f".//{path}"))
     outputs = (
@@ -101,6 +106,7 @@ def _member_names(model: Model) -> frozenset[str]:
 
 
 def _required_names(part: Part) -> Iterable[str]:
+    """Yield the names by which a part's expressions may refer to its requirements."""
     yield from (prefix for prefix, _ in part.model.imports)
     for required in part.requires:
         yield from (required.variable, required.name)
@@ -109,6 +115,7 @@ def _required_names(part: Part) -> Iterable[str]:
 
 
 def _read_logic(part: Part, cells: Cells) -> None:
+    """Set a part's logic and its declared type, as its kind and the file's dialect require."""
     boxes = BoxReader(part.id)
     declared = cells.type_of(part.element.find("variable"))
     if isinstance(part, KnowledgeModel):
@@ -143,8 +150,11 @@ def _result_type(declared: Type, cells: Cells) -> Type | None:
     return find_type(item.get("outputTypeRef"), cells.part.model, cells.warn)
 
 
-def _refuse_circles(decisions: list[Decision]) -> None:
-    """Functions may call each other, but a decision cannot need its own value."""
+def _refuse_cycles(decisions: list[Decision]) -> None:
+    """Note a problem on one decision in each cycle of requirements.
+
+    Functions may call each other, but a decision cannot require its own value.
+    """
     graph: dict[Part, list[Part]] = {
         decision: decision.requires for decision in decisions if not isinstance(decision, Service)
     }
@@ -152,9 +162,9 @@ def _refuse_circles(decisions: list[Decision]) -> None:
         try:
             TopologicalSorter(graph).prepare()
         except CycleError as error:
-            circle = error.args[1]
-            path = " requires ".join(repr(part.name) for part in reversed(circle))
-            circle[0].own_problems.append(f"Its requirements go round in a circle: {path}.")
-            del graph[circle[0]]
+            cycle = error.args[1]
+            path = " requires ".join(repr(part.name) for part in reversed(cycle))
+            cycle[0].own_problems.append(f"Its requirements go round in a circle: {path}.")
+            del graph[cycle[0]]
         else:
             return

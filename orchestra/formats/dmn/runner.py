@@ -18,6 +18,7 @@ from orchestra.formats.dmn.xml import Dialect
 
 @contextmanager
 def blaming(part: Part) -> Iterator[None]:
+    """Turn a stopped evaluation within the block into a `DecisionError` that names `part`."""
     try:
         yield
     except Stopped as error:
@@ -37,12 +38,14 @@ class Run:
         self.values = dict(given)
 
     def result(self, decision: Decision) -> Value:
+        """Return the value of the decision or service that the caller asked for."""
         if isinstance(decision, Service):
             given = {part: self._input(part) for part in decision.inputs}
-            return self._serve(decision, given)
+            return self._run_service(decision, given)
         return self.value(decision)
 
     def value(self, part: Part) -> Value:
+        """Return a part's value, computed at first use. That of a service is a function."""
         if part not in self.values:
             spend(10)
             if isinstance(part, InputData):
@@ -58,13 +61,17 @@ class Run:
         return self.values[part]
 
     def _input(self, part: Part) -> Value:
-        if (value := self._given(part)) is MISSING:
+        """Return the caller's variable for a part, converted to the part's type."""
+        if (value := self._supplied_value(part)) is MISSING:
             remark(f"there is no variable {part.variable!r}")
             return None
         return part.type.convert(from_outside(value, part.type), f"the input {part.variable!r}")
 
-    def _given(self, part: Part) -> Value:
-        """An imported file's inputs may be in a context with the name of the import."""
+    def _supplied_value(self, part: Part) -> Value:
+        """Return the caller's variable for a part, or `MISSING`.
+
+        An imported file's inputs may be in a context that has the name of the import.
+        """
         for prefix in sorted(part.model.imported_as):
             context = self.variables.get(prefix)
             if isinstance(context, dict) and part.variable in context:
@@ -73,26 +80,36 @@ class Run:
         return self.variables.get(part.name, MISSING) if value is MISSING else value
 
     def _decide(self, decision: Part) -> Value:
+        """Evaluate a decision's logic. A decision with no logic takes the caller's variable."""
         if decision.logic is None:
-            if self._given(decision) is MISSING:
+            if self._supplied_value(decision) is MISSING:
                 raise Failure(f"it has no logic, and there is no variable {decision.variable!r}")
             return self._input(decision)
         names: dict[str, Value] = {}
         fallbacks: dict[str, Value] = {}
-        self._gather(decision, names, fallbacks)
+        self._bind_requirements(decision, names, fallbacks)
         scope = Scope(fallbacks, decision.model.types).inner(self.variables).inner(names)
-        return _fitted(decision.logic.evaluate(scope), decision)
+        return _fit_result(decision.logic.evaluate(scope), decision)
 
     def _define(self, model: KnowledgeModel) -> None:
-        """The function exists before its names do, so that functions may call each other."""
+        """Create a knowledge model's function, and store it as the model's value.
+
+        The function is stored before its requirements are bound, so functions may call each other.
+        """
         assert model.logic is not None
         names: dict[str, Value] = {}
         scope = Scope(self.variables, model.model.types).inner(names)
         self.values[model] = names[model.variable] = model.logic.evaluate(scope)
-        self._gather(model, names, {})
+        self._bind_requirements(model, names, {})
 
-    def _gather(self, part: Part, names: dict[str, Value], fallbacks: dict[str, Value]) -> None:
-        """Name what a part requires. A variable of the caller's hides a fallback, not a name."""
+    def _bind_requirements(
+        self, part: Part, names: dict[str, Value], fallbacks: dict[str, Value]
+    ) -> None:
+        """Evaluate a part's requirements, and add their values under the dialect's names.
+
+        An entry in `names` hides a caller's variable of the same name. An entry in `fallbacks` is
+        hidden by such a variable.
+        """
         dialect = part.model.dialect
         prefixes = {imported: prefix for prefix, imported in part.model.imports}
         imports: dict[str, dict[str, Value]] = {}
@@ -114,15 +131,22 @@ class Run:
                     fallbacks |= by_output or {}
 
     def _call(self, service: Service, arguments: dict[str, Value]) -> Value:
-        return self._serve(service, {part: arguments[part.variable] for part in service.inputs})
+        return self._run_service(
+            service, {part: arguments[part.variable] for part in service.inputs}
+        )
 
-    def _serve(self, service: Service, given: Mapping[Part, Value]) -> Value:
+    def _run_service(self, service: Service, given: Mapping[Part, Value]) -> Value:
+        """Evaluate a service's output decisions in a new run, with its inputs as `given`."""
         run = Run(self.variables, given)
         results = {output.variable: run.value(output) for output in service.outputs}
-        return _fitted(results if len(results) > 1 else results.popitem()[1], service)
+        return _fit_result(results if len(results) > 1 else results.popitem()[1], service)
 
 
-def _fitted(value: Value, part: Part) -> Value:
+def _fit_result(value: Value, part: Part) -> Value:
+    """Convert a part's result to its declared type.
+
+    A result that does not fit is null in standard DMN, and a failure in the other dialects.
+    """
     try:
         return part.type.convert(value, f"the result of {part.name!r}")
     except Invalid as error:

@@ -1,4 +1,7 @@
-"""For each input of a table, a few values that stand for all, and which of them each cell takes."""
+"""Chooses sample values for each input of a table, and finds the samples that each cell passes.
+
+A set of samples is an integer with a bit for each sample.
+"""
 
 import math
 from bisect import bisect_left, bisect_right
@@ -47,32 +50,38 @@ class NotLiteral(Exception):
 
 @dataclass(frozen=True)
 class Axis:
+    """One input of a table, with its samples."""
+
     expression: str
     samples: list[Value]
     allowed: int  # The samples that the input may be.
-    cells: list[int]  # For each rule, the allowed samples that it takes.
+    cells: list[int]  # For each rule, the allowed samples that pass its cells.
 
 
 def axes(logic: DecisionTable) -> list[Axis]:
-    """Columns with one expression, such as a lower and an upper bound, share an axis."""
+    """Return an axis for each distinct input expression of a table.
+
+    Columns with the same expression, such as a lower and an upper bound, share an axis.
+    """
     columns: dict[str, list[InputColumn]] = {}
     for column, written in zip(logic.inputs, logic.table.inputs, strict=True):
         columns.setdefault(written.expression, []).append(column)
-    found = []
-    for expression, alike in columns.items():
+    table_axes = []
+    for expression, shared_columns in columns.items():
         with evaluating():
             try:
-                found.append(_axis(expression, alike, logic.dialect))
+                table_axes.append(_axis(expression, shared_columns, logic.dialect))
             except (NotLiteral, Invalid):
                 problem = (
-                    f"a cell of the input {alike[0].label!r} reads a variable, computes its"
+                    f"a cell of the input {shared_columns[0].label!r} reads a variable, computes its"
                     " value, or has another type than the other cells"
                 )
                 raise NotLiteral(problem) from None
-    return found
+    return table_axes
 
 
 def is_constant(node: Node) -> bool:
+    """Whether a node is a literal, or a call such as `date("2030-01-31")`."""
     match node:
         case nodes.Literal() | nodes.TemporalLiteral():
             return True
@@ -84,7 +93,10 @@ def is_constant(node: Node) -> bool:
 
 
 def _literals(test: Node, alias: str) -> Iterator[Value]:
-    """Give the values at which a test's verdict may change."""
+    """Yield the values at which a test's result may change.
+
+    Raise `NotLiteral` if the test does more than compare its input with constants.
+    """
     match test:
         case _ if is_constant(test):
             yield test.evaluate(_NOTHING)
@@ -102,6 +114,7 @@ def _literals(test: Node, alias: str) -> Iterator[Value]:
 
 
 def _axis(expression: str, columns: list[InputColumn], dialect: Dialect) -> Axis:
+    """Choose samples for the columns that share one expression, and test each cell on them."""
     first = columns[0]
     plain, narrowing = unwrap(first.type)
     if dialect is Dialect.STANDARD:  # Elsewhere, nothing holds an input to its listed values.
@@ -114,29 +127,33 @@ def _axis(expression: str, columns: list[InputColumn], dialect: Dialect) -> Axis
         for test in cell.tests
         for literal in _literals(test, alias)
     ]
-    known = [literal for literal in literals if literal is not None]
-    is_boolean = plain is BUILT_IN["boolean"] or any(isinstance(each, bool) for each in known)
-    if len({kind_of(each) for each in known} | ({"boolean"} if is_boolean else set())) > 1:
+    non_null = [literal for literal in literals if literal is not None]
+    is_boolean = plain is BUILT_IN["boolean"] or any(isinstance(each, bool) for each in non_null)
+    if len({kind_of(each) for each in non_null} | ({"boolean"} if is_boolean else set())) > 1:
         raise NotLiteral
     if is_boolean:
         ordered: list[Value] = [False, True]
-    elif known and isinstance(known[0], str) and not any(_orders(cell) for cell, _ in cells):
-        ordered = _in_order([*known, _other_than(known)])
+    elif (
+        non_null
+        and isinstance(non_null[0], str)
+        and not any(_uses_order(cell) for cell, _ in cells)
+    ):
+        ordered = _in_order([*non_null, _other_than(non_null)])
     else:
-        ordered = _around(known, first.type_name)
-    line = _Line(ordered or [_any_value(first)], with_null=None in literals)
-    allowed = line.everything
+        ordered = _around(non_null, first.type_name)
+    scale = _Scale(ordered or [_any_value(first)], with_null=None in literals)
+    allowed = scale.everything
     for tests in narrowing:
-        allowed &= line.passing(tests, INPUT) | line.null
-    taken = [allowed] * len(first.cells)
+        allowed &= scale.passing(tests, INPUT) | scale.null
+    passing = [allowed] * len(first.cells)
     for column in columns:
         for rule, cell in enumerate(column.cells):
-            taken[rule] &= line.passing(cell, column.alias)
-    return Axis(expression, line.samples, allowed, taken)
+            passing[rule] &= scale.passing(cell, column.alias)
+    return Axis(expression, scale.samples, allowed, passing)
 
 
-class _Line:
-    """Samples in ascending order, and then null if some cell speaks of it."""
+class _Scale:
+    """The samples of one input in ascending order, followed by null if some cell mentions null."""
 
     def __init__(self, ordered: list[Value], with_null: bool) -> None:
         self.keys = _keys(ordered)
@@ -145,21 +162,25 @@ class _Line:
         self.everything = (1 << len(self.samples)) - 1
 
     def passing(self, cell: UnaryTests, alias: str) -> int:
+        """Return the set of samples that pass a cell."""
         if not cell.tests:
             return self.everything
         some_true, all_false = 0, self.everything
         for test in cell.tests:
-            for start, stop in self.stretches(test, alias):
+            for start, stop in self.intervals(test, alias):
                 verdict = nodes.passes(self.samples[start], test, _NOTHING, alias)
-                stretch = (1 << stop) - (1 << start)
+                interval = (1 << stop) - (1 << start)
                 if verdict is True:
-                    some_true |= stretch
+                    some_true |= interval
                 if verdict is not False:
-                    all_false &= ~stretch
+                    all_false &= ~interval
         return all_false if cell.negated else some_true
 
-    def stretches(self, test: Node, alias: str) -> Iterator[tuple[int, int]]:
-        """Cut the samples at a test's own literals, so that it is tried on a few only."""
+    def intervals(self, test: Node, alias: str) -> Iterator[tuple[int, int]]:
+        """Return the (start, stop) indexes of the runs of samples that a test treats alike.
+
+        The test then needs to be tried on only one sample of each run.
+        """
         cuts = {0, len(self.keys), len(self.samples)}
         for key in _keys([each for each in _literals(test, alias) if each is not None]):
             cuts |= {bisect_left(self.keys, key), bisect_right(self.keys, key)}
@@ -167,10 +188,12 @@ class _Line:
 
 
 def _keys(values: list[Value]) -> list[Any]:
+    """Return sort keys for values of one type. FEEL does not order booleans, but Python does."""
     return values if values and isinstance(values[0], bool) else positions(values)
 
 
-def _orders(cell: UnaryTests) -> bool:
+def _uses_order(cell: UnaryTests) -> bool:
+    """Whether a cell has a range or an ordering such as `<`, and not only tests for equality."""
     return any(
         isinstance(node, nodes.Interval)
         or (isinstance(node, nodes.OpenComparison | nodes.Comparison) and node.sign in ORDERINGS)
@@ -180,6 +203,7 @@ def _orders(cell: UnaryTests) -> bool:
 
 
 def _other_than(texts: list[str]) -> str:
+    """Return a text that is none of `texts`."""
     other = "other"
     while other in texts:
         other += "?"
@@ -187,11 +211,12 @@ def _other_than(texts: list[str]) -> str:
 
 
 def _any_value(column: InputColumn) -> Value:
+    """Return an arbitrary sample for a column whose cells have no literal."""
     return Decimal(0) if unwrap(column.type)[0] is BUILT_IN["number"] else "other"
 
 
 def _around(literals: list[Value], type_name: str) -> list[Value]:
-    """Give the literals, and a value from each stretch before, between and after them."""
+    """Return the literals, and a value from each interval before, between and after them."""
     points = _in_order(literals)
     if not points:
         return []
@@ -199,11 +224,11 @@ def _around(literals: list[Value], type_name: str) -> list[Value]:
         return _in_order(["", *points, *(f"{point} " for point in points)])
     if type_name in java.WHOLE_TYPES and isinstance(points[0], Decimal):
         return _in_order([Decimal(math.floor(p) + step) for p in points for step in (-1, 0, 1)])
-    between = [_after(low, high) for low, high in pairwise(points)]
+    between = [_between(low, high) for low, high in pairwise(points)]
     return _in_order([*points, *between, _moved(points[0], "-"), _moved(points[-1], "+")])
 
 
-def _after(low: Value, high: Value) -> Value:
+def _between(low: Value, high: Value) -> Value:
     """Give a round value between two others, or the lower one if none lies between them."""
     if compare("<", candidate := _moved(low, "+"), high):
         return candidate
@@ -213,6 +238,7 @@ def _after(low: Value, high: Value) -> Value:
 
 
 def _moved(value: Value, sign: str) -> Value:
+    """Return the value one unit higher or lower: by 1, a day, a month or a second."""
     units = {Decimal: Decimal(1), Date: Duration(DAY), Months: Months(1)}
     with suppress(Invalid):  # At the end of the calendar.
         return calculate(sign, value, units.get(type(value), Duration(SECOND)))
@@ -220,6 +246,7 @@ def _moved(value: Value, sign: str) -> Value:
 
 
 def _in_order(values: list[Value]) -> list[Value]:
+    """Return the distinct values in ascending order."""
     distinct = list({identity(value): value for value in values}.values())
     keyed = sorted(zip(positions(distinct), distinct, strict=True), key=lambda pair: pair[0])
     return [value for _, value in keyed]

@@ -1,4 +1,4 @@
-"""A <decisionTable>, to a node that evaluates it."""
+"""Reads a <decisionTable> into a node that evaluates it."""
 
 from collections.abc import Callable
 from xml.etree.ElementTree import Element
@@ -17,6 +17,7 @@ from orchestra.formats.dmn.xml import Dialect, text_of, type_name_of
 
 
 def read_table(element: Element, cells: Cells, key: str) -> Node:
+    """Read a table, whose matches are recorded under `key`. A malformed table gives `NULL`."""
     table = _as_written(element)
     if problems := _problems(table):
         for problem in problems:
@@ -26,17 +27,19 @@ def read_table(element: Element, cells: Cells, key: str) -> Node:
     input_entries = [rule.findall("inputEntry") for rule in rules]
     output_entries = [rule.findall("outputEntry") for rule in rules]
     inputs = [
-        _input(column, [entries[place] for entries in input_entries], place, cells)
-        for place, column in enumerate(element.findall("input"))
+        _input(column, [entries[index] for entries in input_entries], index, cells)
+        for index, column in enumerate(element.findall("input"))
     ]
     declared = _declared_names(inputs, cells)
-    for each in inputs:
-        for number, cell in enumerate(each.cells, 1):
+    for input_column in inputs:
+        for number, cell in enumerate(input_column.cells, 1):
             for test in cell.tests:
-                _warn_of_bare_name(test, declared, f"Rule {number}, input {each.label!r}", cells)
+                _warn_of_bare_name(
+                    test, declared, f"Rule {number}, input {input_column.label!r}", cells
+                )
     outputs = [
-        _output(column, [entries[place] for entries in output_entries], place, cells, declared)
-        for place, column in enumerate(element.findall("output"))
+        _output(column, [entries[index] for entries in output_entries], index, cells, declared)
+        for index, column in enumerate(element.findall("output"))
     ]
     if table.hit_policy in ("PRIORITY", "OUTPUT ORDER") and not any(c.allowed for c in outputs):
         cells.warn(f"No output lists its values, so {table.hit_policy} goes by the rules' order.")
@@ -44,6 +47,7 @@ def read_table(element: Element, cells: Cells, key: str) -> Node:
 
 
 def _as_written(element: Element) -> tables.Table:
+    """Return a table's texts, unparsed."""
     return tables.Table(
         hit_policy=(element.get("hitPolicy") or "UNIQUE").replace("_", " "),
         aggregation=element.get("aggregation") or None,
@@ -73,6 +77,7 @@ def _annotation(rule: Element) -> str:
 
 
 def _problems(table: tables.Table) -> list[str]:
+    """Return what is wrong with a table's hit policy, aggregation, outputs or numbers of cells."""
     problems = []
     if table.hit_policy not in tables.HIT_POLICIES:
         hint = suggest(table.hit_policy, tables.HIT_POLICIES)
@@ -93,9 +98,10 @@ def _problems(table: tables.Table) -> list[str]:
     return problems
 
 
-def _input(column: Element, entries: list[Element], place: int, cells: Cells) -> tables.InputColumn:
+def _input(column: Element, entries: list[Element], index: int, cells: Cells) -> tables.InputColumn:
+    """Read an input column. `entries` holds the column's cell from each rule."""
     source = column.find("inputExpression")
-    label = column.get("label") or text_of(source) or str(place + 1)
+    label = column.get("label") or text_of(source) or str(index + 1)
     tests = tuple(
         cells.tests(entry, f"Rule {number}, input {label!r}")
         for number, entry in enumerate(entries, 1)
@@ -109,7 +115,7 @@ def _input(column: Element, entries: list[Element], place: int, cells: Cells) ->
     expression = cells.expression(source, f"The input {label!r}")
     type_name, what = type_name_of(source), f"the input {label!r}"
     if cells.dialect is Dialect.CAMUNDA_7 and type_name in java.CONVERSIONS:
-        conversion = _like_the_cells(tests) if type_name == "date" else java.CONVERSIONS[type_name]
+        conversion = _date_conversion(tests) if type_name == "date" else java.CONVERSIONS[type_name]
         expression = java.Converted(expression, type_name, conversion, what)
     elif cells.dialect is Dialect.STANDARD:
         expression = Expected(expression, cells.type_of(source), what)
@@ -140,8 +146,12 @@ def _warn_of_bare_name(node: Node, declared: set[str], where: str, cells: Cells)
         )
 
 
-def _like_the_cells(tests: tuple[UnaryTests, ...]) -> Callable[[Value], Value]:
-    """Camunda 7 has one type for days and instants, and FEEL compares only like with like."""
+def _date_conversion(tests: tuple[UnaryTests, ...]) -> Callable[[Value], Value]:
+    """Choose how to convert a `date` input, so that it can be compared with its cells.
+
+    Camunda 7 has one type for days and instants. FEEL compares only like with like, so the input
+    must take the form of the cells' literals: a day, a local time, or a time with a zone.
+    """
     texts = [
         node.text if isinstance(node, nodes.TemporalLiteral) else node.value
         for cell in tests
@@ -157,10 +167,11 @@ def _like_the_cells(tests: tuple[UnaryTests, ...]) -> Callable[[Value], Value]:
 
 
 def _output(
-    column: Element, entries: list[Element], place: int, cells: Cells, declared: set[str]
+    column: Element, entries: list[Element], index: int, cells: Cells, declared: set[str]
 ) -> tables.OutputColumn:
+    """Read an output column. `entries` holds the column's cell from each rule."""
     name, type_name = column.get("name", ""), type_name_of(column)
-    label = name or column.get("label") or str(place + 1)
+    label = name or column.get("label") or str(index + 1)
     what = f"the output {label!r}"
     cells = cells.defining(name)
 
@@ -168,7 +179,7 @@ def _output(
         node = cells.expression(entry, where)
         _warn_of_bare_name(node, declared, where, cells)
         if cells.dialect is Dialect.STANDARD:
-            return Typed(node, _of_one_cell(cells.type_of(column)), what)
+            return Typed(node, _cell_type(cells.type_of(column)), what)
         return java.converted(node, type_name, what) if cells.dialect.is_java else node
 
     default = column.find("defaultOutputEntry")
@@ -184,6 +195,9 @@ def _output(
     )
 
 
-def _of_one_cell(declared: Type) -> Type:
-    """Some tools give a column the type of the whole result, which may be a list of its cells."""
+def _cell_type(declared: Type) -> Type:
+    """Return the type of one output cell, given the type that its column declares.
+
+    Some tools give a column the type of the whole result, which may be a list of its cells.
+    """
     return ANY if isinstance(unwrap(declared)[0], ListOf) else declared

@@ -67,7 +67,7 @@ class InputColumn:
     expression: Node
     type: Type
     type_name: str
-    alias: str  # What its cells may call the input, beside `?`.
+    alias: str  # The name by which cells may refer to the input, besides `?`.
     allowed: UnaryTests | None
     cells: tuple[UnaryTests, ...]
 
@@ -76,13 +76,13 @@ class InputColumn:
 class OutputColumn:
     name: str
     type_name: str
-    allowed: UnaryTests | None  # Their order is also that of priority.
+    allowed: UnaryTests | None  # The allowed values, in order of priority.
     default: Node | None
     cells: tuple[Node, ...]
 
 
 Row = list[Value]  # A value for each output.
-Untested = dict[tuple[int, int], str]  # Why a cell could not be tested, by its rule and its place.
+Untested = dict[tuple[int, int], str]  # Why a cell could not be tested, by its rule and column.
 
 
 @dataclass
@@ -90,7 +90,7 @@ class Record:
     """What happened in each table of one evaluation, by the table's key."""
 
     matches: dict[str, list[int]] = field(default_factory=dict)  # Rules, counted from 1.
-    # The inputs that some cell could not test: by the column's place, what kind of value it had.
+    # The inputs that some cell could not test: the type of the value, by the column's index.
     untested: dict[str, dict[int, str]] = field(default_factory=dict)
 
 
@@ -99,6 +99,7 @@ _record: ContextVar[Record] = ContextVar("dmn_record")
 
 @contextmanager
 def recording() -> Iterator[Record]:
+    """Collect what happens in every table that is evaluated within the block."""
     token = _record.set(Record())
     try:
         yield _record.get()
@@ -107,8 +108,11 @@ def recording() -> Iterator[Record]:
 
 
 @contextmanager
-def _remarks_apart() -> Iterator[list[str]]:
-    """Collect a cell's remarks. They say only what went wrong, and the table must add where."""
+def _separate_remarks() -> Iterator[list[str]]:
+    """Keep the block's remarks out of the evaluation's, and yield those that are errors.
+
+    A cell's remark says only what went wrong. The table rewords it to say where.
+    """
     evaluation = current()
     earlier = evaluation.remarks, evaluation.errors
     evaluation.remarks, evaluation.errors = [], []
@@ -120,7 +124,7 @@ def _remarks_apart() -> Iterator[list[str]]:
 
 @dataclass
 class DecisionTable(Node):
-    key: str  # Its matches are recorded under this.
+    key: str  # The table's key in the `Record`.
     decision_name: str
     table: Table
     dialect: Dialect
@@ -130,76 +134,82 @@ class DecisionTable(Node):
     def compute(self, scope: Scope) -> Value:
         if self.dialect is Dialect.FLOWABLE:
             scope = scope.inner(self._flowable_defaults(scope))
-        rules = self._matching(scope)
+        rules = self._matching_rules(scope)
         matches = _record.get().matches
         matches[self.key] = sorted({*matches.get(self.key, ()), *(rule + 1 for rule in rules)})
         if not rules and any(column.default for column in self.outputs):
             row = [c.default.evaluate(scope) if c.default else None for c in self.outputs]
-            return self._shaped(row)
-        return self._combined(self._rows(rules, scope), rules, scope)
+            return self._row_value(row)
+        return self._apply_hit_policy(self._rows(rules, scope), rules, scope)
 
-    def _matching(self, scope: Scope) -> list[int]:
-        subject = cache(lambda place: self._subject(self.inputs[place], scope))
-        if self.dialect is not Dialect.FLOWABLE:  # It reads an input only when a cell needs it.
-            for place in range(len(self.inputs)):
-                subject(place)
+    def _matching_rules(self, scope: Scope) -> list[int]:
+        """Return the indexes of the rules that match.
+
+        A cell that cannot be tested leaves a remark. The remark counts as an error unless the table
+        provides for the input's value.
+        """
+        input_value = cache(lambda index: self._input_value(self.inputs[index], scope))
+        if self.dialect is not Dialect.FLOWABLE:  # Flowable reads an input only if needed.
+            for index in range(len(self.inputs)):
+                input_value(index)
         matching = []
         untested: Untested = {}
         for rule in range(len(self.table.rules)):
             spend(1 + len(self.inputs) / 10)
             if all(
-                self._passes(rule, place, subject(place), scope, untested)
-                for place, column in enumerate(self.inputs)
+                self._passes(rule, index, input_value(index), scope, untested)
+                for index, column in enumerate(self.inputs)
                 if column.cells[rule].tests
             ):
                 matching.append(rule)
                 if self.table.hit_policy == "FIRST":
                     break
-        is_expected = cache(lambda place: self._has_a_cell_for(subject(place), place, scope))
-        for (rule, place), reason in untested.items():
-            if subject(place) is None:
-                is_allowed = bool(matching) or is_expected(place)
+        is_expected = cache(lambda index: self._has_a_cell_for(input_value(index), index, scope))
+        for (rule, index), reason in untested.items():
+            if input_value(index) is None:
+                is_allowed = bool(matching) or is_expected(index)
             else:
-                is_allowed = not self._reads_a_variable(rule, place) and is_expected(place)
+                is_allowed = not self._reads_a_variable(rule, index) and is_expected(index)
             remark(reason, is_an_error=not is_allowed)
         return matching
 
-    def _has_a_cell_for(self, value: Value, place: int, scope: Scope) -> bool:
+    def _has_a_cell_for(self, value: Value, index: int, scope: Scope) -> bool:
         """Say whether a column provides for a value, as with `null` or `"n/a"` beside `< 5`."""
-        column = self.inputs[place]
-        with _remarks_apart():
+        column = self.inputs[index]
+        with _separate_remarks():
             return any(c.tests and c.passes(value, scope, column.alias) for c in column.cells)
 
-    def _reads_a_variable(self, rule: int, place: int) -> bool:
-        column = self.inputs[place]
+    def _reads_a_variable(self, rule: int, index: int) -> bool:
+        """Whether a cell mentions a variable other than its column's input."""
+        column = self.inputs[index]
         names = {name for test in column.cells[rule].tests for name in test.mentions}
         return any(name not in (INPUT, column.alias) and name not in BUILT_IN for name in names)
 
     def _passes(
         self,
         rule: int,
-        place: int,
+        index: int,
         value: Value,
         scope: Scope,
         untested: Untested,
     ) -> bool:
-        """Test one cell. If it cannot be tested, note why."""
-        column = self.inputs[place]
-        with _remarks_apart() as reasons:
+        """Whether `value` passes one cell. If it cannot be tested, note why in `untested`."""
+        column = self.inputs[index]
+        with _separate_remarks() as reasons:
             passed = column.cells[rule].passes(value, scope, column.alias)
         # `null, < 5` passes null, though its second test cannot be made. A variable that cannot be
         # read is another matter: `not(limit)` would pass anything.
-        if passed and not (reasons and value is not None and self._reads_a_variable(rule, place)):
+        if passed and not (reasons and value is not None and self._reads_a_variable(rule, index)):
             return True
         if reasons:
-            _record.get().untested.setdefault(self.key, {})[place] = describe(value)
-            untested[rule, place] = (
+            _record.get().untested.setdefault(self.key, {})[index] = describe(value)
+            untested[rule, index] = (
                 f"the decision {self.decision_name!r} could not test its input {column.label!r},"
                 f" which is {describe(value)}: {reasons[0]}"
             )
         return passed
 
-    def _subject(self, column: InputColumn, scope: Scope) -> Value:
+    def _input_value(self, column: InputColumn, scope: Scope) -> Value:
         value = column.expression.evaluate(scope)
         self._check_allowed(value, column.allowed, f"the input {column.label!r}", scope)
         return value
@@ -207,12 +217,16 @@ class DecisionTable(Node):
     def _check_allowed(
         self, value: Value, allowed: UnaryTests | None, what: str, scope: Scope
     ) -> None:
-        """In the other dialects, the listed values are only suggestions for the author."""
+        """Raise `Invalid` if a value is not among those that its column lists.
+
+        Only standard DMN enforces the list. In other dialects it is a suggestion for the author.
+        """
         enforced = self.dialect is Dialect.STANDARD and value is not None
         if enforced and allowed and not allowed.passes(value, scope):
             raise Invalid(f"{what} is not one of its allowed values")
 
     def _rows(self, rules: list[int], scope: Scope) -> list[Row]:
+        """Evaluate the output cells of each of the rules."""
         earlier: dict[str, Value] = {}
         if self.dialect is Dialect.FLOWABLE:  # There, a cell sees the outputs set before it.
             scope = scope.inner(earlier)
@@ -227,24 +241,29 @@ class DecisionTable(Node):
             rows.append(row)
         return rows
 
-    def _combined(self, rows: list[Row], rules: list[int], scope: Scope) -> Value:
+    def _apply_hit_policy(self, rows: list[Row], rules: list[int], scope: Scope) -> Value:
+        """Return the table's value, given the output rows of the rules that matched."""
         policy = self.table.hit_policy
         if policy == "UNIQUE" and len(rows) > 1:
-            raise Failure(f"{_listed(rules)} match, but the hit policy UNIQUE allows only one")
+            raise Failure(
+                f"{_rules_in_words(rules)} match, but the hit policy UNIQUE allows only one"
+            )
         if policy == "ANY" and not all(same(rows[0], row) for row in rows):
-            raise Failure(f"{_listed(rules)} match with unlike outputs, against the hit policy ANY")
+            raise Failure(
+                f"{_rules_in_words(rules)} match with unlike outputs, against the hit policy ANY"
+            )
         if policy in ("PRIORITY", "OUTPUT ORDER"):
             rows = sorted(rows, key=lambda row: self._ranks(row, scope))
         if policy in SINGLE_HIT:
-            return self._shaped(rows[0]) if rows else None
+            return self._row_value(rows[0]) if rows else None
         if self.dialect.is_java:  # There, a rule whose outputs are left empty adds nothing.
             rows = [row for row in rows if any(value is not None for value in row)]
         if not self.table.aggregation:
-            return [self._shaped(row) for row in rows]
+            return [self._row_value(row) for row in rows]
         if len(self.outputs) == 1:
             return self._aggregated([row[0] for row in rows])
         columns = [self._aggregated([row[i] for row in rows]) for i in range(len(self.outputs))]
-        return self._shaped(columns)
+        return self._row_value(columns)
 
     def _aggregated(self, values: list[Value]) -> Value:
         assert self.table.aggregation
@@ -253,20 +272,25 @@ class DecisionTable(Node):
         return BUILT_IN[self.table.aggregation.lower()].call([values], {})
 
     def _ranks(self, row: Row, scope: Scope) -> list[int]:
+        """Return a row's sort key: each output's position among its column's allowed values."""
         ranks = []
         for column, value in zip(self.outputs, row, strict=True):
             tests = column.allowed.tests if column.allowed else ()
-            places = (place for place, test in enumerate(tests) if passes(value, test, scope))
-            ranks.append(next(places, len(tests)))
+            indexes = (index for index, test in enumerate(tests) if passes(value, test, scope))
+            ranks.append(next(indexes, len(tests)))
         return ranks
 
-    def _shaped(self, row: Row) -> Value:
+    def _row_value(self, row: Row) -> Value:
+        """Return a row's only output, or else a context of its outputs by name."""
         if len(row) == 1:
             return row[0]
         return {column.name: value for column, value in zip(self.outputs, row, strict=True)}
 
     def _flowable_defaults(self, scope: Scope) -> dict[str, Value]:
-        """Flowable gives a value to a boolean input that is not set, and to any such output."""
+        """Return the values that Flowable gives to unset variables.
+
+        A boolean input is false. An output is 0 if it is a number, and otherwise empty text.
+        """
         defaults: dict[str, Value] = {
             column.name: Decimal(0) if column.type_name == "number" else ""
             for column in self.outputs
@@ -278,7 +302,7 @@ class DecisionTable(Node):
         return {name: value for name, value in defaults.items() if scope.find(name) is MISSING}
 
 
-def _listed(rules: list[int]) -> str:
+def _rules_in_words(rules: list[int]) -> str:
     numbers = [str(rule + 1) for rule in rules[:20]]
     last = f"{len(rules) - 20} more" if len(rules) > 20 else numbers.pop()
     return f"rules {', '.join(numbers)} and {last}"

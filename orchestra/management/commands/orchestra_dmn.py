@@ -13,7 +13,7 @@ from orchestra.management.base import JSON_HELP, OrchestraCommand, json_object
 
 class Command(OrchestraCommand):
     help = "Check a DMN file, or evaluate one of its decisions."
-    requires_system_checks: list[str] = []  # They may fail because of the very file.
+    requires_system_checks: list[str] = []  # They may fail on the file being checked.
 
     def add_arguments(self, parser: CommandParser) -> None:
         parser.add_argument("action", choices=["check", "evaluate"])
@@ -51,19 +51,20 @@ class Command(OrchestraCommand):
         self.report({"value": value, "matches": trace.matches, "remarks": trace.remarks}, *lines)
 
     def _check(self, decisions: dmn.Decisions) -> None:
-        reports, lines, count = [], [], 0
+        reports, lines, problem_count = [], [], 0
         for decision in dmn.every(decisions):
             analysis = analyse(decision)
             reports.append(_as_data(decision, analysis))
             lines += _as_lines(decision, analysis)
-            count += len(decision.problems)
-            count += sum(overlap.breaks_hit_policy for overlap in analysis.overlaps)
+            problem_count += len(decision.problems)
+            problem_count += sum(overlap.breaks_hit_policy for overlap in analysis.overlaps)
         self.report({"decisions": reports}, *lines)
-        if count:
-            raise CommandError(f"{count} problem(s).")
+        if problem_count:
+            raise CommandError(f"{problem_count} problem(s).")
 
 
 def _topmost(decisions: dmn.Decisions) -> str:
+    """Return the id of the one decision that no other decision requires."""
     plain = [each for each in dmn.every(decisions) if not isinstance(each, Service)]
     required = {part for decision in plain for part in decision.requires}
     topmost = [decision.id for decision in plain if decision not in required]

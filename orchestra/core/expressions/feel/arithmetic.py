@@ -12,7 +12,7 @@ from orchestra.core.expressions.feel.evaluation import (
 from orchestra.core.expressions.feel.temporal import DAY, Date, DateTime, Duration, Months, Time
 from orchestra.core.expressions.feel.values import Value, describe
 
-POWER_STEPS = 50  # A power or a logarithm takes about as long as so many other steps.
+POWER_STEPS = 50  # A power or a logarithm takes about as long as this many other steps.
 
 
 def calculate(sign: str, left: Value, right: Value) -> Value:
@@ -37,13 +37,17 @@ def negate(value: Value) -> Value:
 
 
 def to_count(number: Decimal) -> int:
-    """Drop the fraction. Turning thousands of digits into an `int` is slow, so that is refused."""
+    """Truncate a number of months or nanoseconds to an `int`.
+
+    A huge number is refused, because converting thousands of digits is slow.
+    """
     if number and number.adjusted() >= NUMBERS.prec:
         raise Invalid("a duration is longer than the calendar")
     return int(number)
 
 
 def _add(left: Value, right: Value) -> Value:
+    """Return the sum, or None if the types cannot be added. The other operators do likewise."""
     match left, right:
         case Decimal(), Decimal():
             return left + right

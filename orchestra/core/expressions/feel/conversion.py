@@ -34,7 +34,10 @@ _TOO_LARGE_TO_KEEP = Decimal(MAX_INTEGER)
 
 
 def from_python(value: object, name: str, depth: int = 0) -> Value:
-    """Convert the variable `name`. An object of any other type is null, and is not touched."""
+    """Convert a Python value to FEEL's. `name` is the variable's, for remarks.
+
+    An object of an unknown type becomes null, and none of its attributes is read.
+    """
     check_nesting(depth)
     spend(0.5)
     match value:
@@ -81,6 +84,7 @@ def _from_number(value: int | float | Decimal, name: str) -> Decimal | None:
 
 
 def _from_clock(value: datetime | time) -> Time:
+    """Convert a time of day. A zone with no IANA name becomes a fixed offset."""
     zone: tzinfo | None = value.tzinfo
     if not (isinstance(zone, ZoneInfo) and zone.key):
         offset = value.utcoffset()
@@ -90,7 +94,11 @@ def _from_clock(value: datetime | time) -> Time:
 
 
 def to_python(value: Value) -> Any:
-    """Give Python's nearest value. What it lacks stays an object whose `str` is its text."""
+    """Return the nearest Python value.
+
+    A value that Python has no type for, such as a duration in months, is returned unchanged. Its
+    `str` is its text in FEEL.
+    """
     match value:
         case list():
             return [to_python(item) for item in value]
@@ -110,7 +118,7 @@ def to_python(value: Value) -> Any:
 
 
 def to_variable(value: Value) -> Any:
-    """Give a value that a workflow can store."""
+    """Convert a FEEL value to one that a workflow can store as a variable."""
     match value:
         case list():
             return [to_variable(item) for item in value]
@@ -170,6 +178,7 @@ def to_literal(value: Value) -> str:
 
 
 def _key(key: str) -> str:
+    """Write a context's key, with quotes unless it is a plain name."""
     return key if key.replace(" ", "_").isidentifier() else to_literal(key)
 
 

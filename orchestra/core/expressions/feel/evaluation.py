@@ -1,4 +1,8 @@
-"""What one evaluation keeps while it runs: its clock, its remarks and its use of the limits."""
+"""The state of one FEEL evaluation: its clock, its remarks and its use of the limits.
+
+In FEEL most errors make a value null, and evaluation goes on. A remark is a sentence that records
+why a value became null.
+"""
 
 import decimal
 from collections.abc import Iterator
@@ -51,7 +55,7 @@ class Invalid(Exception):
 class Evaluation:
     now: datetime
     remarks: list[str]
-    # Those remarks that the expression has not allowed for, as it does with `is defined(x)`.
+    # The remarks that count as errors. Those made inside `is defined(x)`, say, do not.
     errors: list[str] = field(default_factory=list)
     steps: float = 0
     call_depth: int = 0
@@ -86,6 +90,7 @@ def evaluating(
 
 @contextmanager
 def calling() -> Iterator[None]:
+    """Run the block as one call of a user-defined function, within the limit on recursion."""
     evaluation = current()
     if evaluation.call_depth >= MAX_CALL_DEPTH:
         raise LimitExceeded(f"Calls are nested deeper than the limit of {MAX_CALL_DEPTH}.")
@@ -97,6 +102,7 @@ def calling() -> Iterator[None]:
 
 
 def remark(reason: str, *, is_an_error: bool = True) -> None:
+    """Record why a value is null. A repeated reason is recorded once."""
     evaluation = current()
     for reasons in (evaluation.remarks, evaluation.errors if is_an_error else []):
         if len(reasons) < MAX_REMARKS and reason not in reasons:
@@ -105,7 +111,7 @@ def remark(reason: str, *, is_an_error: bool = True) -> None:
 
 @contextmanager
 def allowing_errors() -> Iterator[None]:
-    """What goes wrong within the block is still remarked on, but is no error."""
+    """Record the remarks that are made within the block, but do not count them as errors."""
     evaluation = current()
     earlier = evaluation.errors
     evaluation.errors = []
@@ -116,6 +122,7 @@ def allowing_errors() -> Iterator[None]:
 
 
 def spend(steps: float = 1) -> None:
+    """Charge the current evaluation some steps, and stop it if it passes the limit."""
     evaluation = current()
     evaluation.steps += steps
     if evaluation.steps > MAX_STEPS:
@@ -146,7 +153,10 @@ def check_nesting(depth: int) -> None:
 
 
 def check_result(value: object, depth: int = 0) -> None:
-    """Count all of a result. A list that holds another many times is cheap only to build."""
+    """Charge for the full size of a value, and check its nesting.
+
+    A list that holds another list many times is cheap to build, but costly to convert or print.
+    """
     check_nesting(depth)
     spend_on(value)
     if isinstance(value, decimal.Decimal):  # Written out, 1e6000 is long.

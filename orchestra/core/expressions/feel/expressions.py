@@ -23,7 +23,7 @@ class Expression:
 
     @property
     def unknown_functions(self) -> frozenset[str]:
-        """The names that it calls, but that are neither built in nor defined in it."""
+        """The functions that the expression calls, but that are not built in or defined in it."""
         return _unknown_functions([self.tree])
 
     def evaluate(
@@ -46,7 +46,7 @@ class UnaryTests:
     """What an input cell of a decision table holds, such as `< 10, [20..30]`."""
 
     text: str
-    tests: tuple[Node, ...]  # There are none in a cell that anything passes.
+    tests: tuple[Node, ...]  # Empty for a blank cell or "-", which every value passes.
     negated: bool = False
 
     @property
@@ -62,6 +62,7 @@ class UnaryTests:
         zone: tzinfo = UTC,
         remarks: list[str] | None = None,
     ) -> bool:
+        """Whether `subject`, a Python value, passes the tests. This starts an evaluation."""
         with evaluating(now, zone, remarks):
             return self.passes(from_python(subject, INPUT), Scope(Variables(variables), {}))
 

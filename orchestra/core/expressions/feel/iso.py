@@ -71,6 +71,7 @@ def read_duration(text: str) -> Duration | Months:
 
 
 def read_any(text: str) -> Temporal:
+    """Read text as a date, a time, a date and time, or a duration, whichever fits first."""
     for read in (read_date, read_time, read_date_time, read_duration):
         with suppress(Invalid):
             return read(text)
@@ -96,17 +97,19 @@ def fixed_zone(offset: Duration) -> tzinfo:
 
 
 def in_zone(moment: DateTime, zone: tzinfo) -> DateTime:
-    """Give the same instant in another zone. With no zone yet, keep what the clock shows."""
+    """Return the same instant in another zone. A value with no zone keeps its clock time."""
     if moment.zone:
         return DateTime.at(moment.instant, zone)
     return DateTime(moment.date, Time(moment.time.nanoseconds, zone))
 
 
 def _read_suffix(text: str | None) -> tzinfo | None:
+    """Read the zone that follows a time, such as "Z", "+02:00" or "@Europe/Paris"."""
     return read_zone(text.removeprefix("@")) if text else None
 
 
 def _nanoseconds(seconds: str | None, fraction: str | None) -> int:
+    """Convert the digits before and after the point in a count of seconds."""
     return int(seconds or 0) * SECOND + int((fraction or "")[:9].ljust(9, "0"))
 
 

@@ -1,8 +1,11 @@
-"""Text to tokens.
+"""Splits FEEL into tokens.
 
-A name may hold spaces, so it goes on until a symbol or a keyword that could stand there. A name
-that holds one of those is found only if it is known: built in, defined by the expression itself,
-or given by the caller.
+A name may hold spaces, so it goes on until a symbol, or a keyword that could stand there. A name
+that holds a symbol or a keyword is recognised only if it is known: built in, defined by the
+expression itself, or given by the caller.
+
+The text is first cut into pieces, which are single words, numbers, strings and symbols. A token is
+made of one or more pieces.
 """
 
 import re
@@ -46,13 +49,15 @@ _CLOSINGS = {"_CLOSE", "_CLOSE_SQUARE", "_CLOSE_CURLY", "_CLOSE_REVERSED", "_CLO
 _ENDS_AN_OPERAND = {"NAME", "TYPE", "NUMBER", "STRING", "CONSTANT", *_CLOSINGS}
 _CONSTANTS = {"true", "false", "null"}
 _OPERATORS = {"and", "or", "in", "between"}
+# For a keyword, the keyword that must come later. Only then is the later word read as a keyword.
 _AWAITS = {"if": "then", "then": "else", "for": "return", "some": "satisfies", "every": "satisfies"}
-# Were these to join a name, `a not in b` or `a gt 5` would quietly read a variable that is not set.
-_FOREIGN = {*_CONSTANTS, "not", "None", "AND", "OR", "eq", "ne", "lt", "le", "gt", "ge"}
+# Constants, and operators of other languages. If these could be part of a name, `a not in b` or
+# `a gt 5` would silently read a variable that is not set.
+_NEVER_IN_A_NAME = {*_CONSTANTS, "not", "None", "AND", "OR", "eq", "ne", "lt", "le", "gt", "ge"}
 _JOINS_A_NAME = {".", "/", "-", "'", "\u2019", "+", "*"}
 _GENERIC_TYPES = {"list", "range", "context", "function"}
 
-_Spelling = tuple[str, ...]
+_Spelling = tuple[str, ...]  # The text of each piece of a name.
 
 
 class UnclosedComment(Exception):
@@ -72,6 +77,8 @@ class _Piece:
 
 @dataclass
 class _Bracket:
+    """An open bracket, and what has been seen inside it."""
+
     type: str
     holds_parameters: bool = False
     holds_range: bool = False
@@ -108,8 +115,8 @@ class _Lexer:
     def __init__(self, text: str, names: frozenset[str]) -> None:
         self.pieces = list(_pieces(text))
         self.end = _Piece("end", "", len(text))
-        self.last_places = {piece.text: place for place, piece in enumerate(self.pieces)}
-        self.at = 0
+        self.last_indexes = {piece.text: index for index, piece in enumerate(self.pieces)}
+        self.position = 0
         self.defined: dict[str, dict[_Spelling, str]] = {}
         self.known = [_spellings(_BUILT_IN_NAMES), _spellings(names), self.defined]
         self.previous = Token("", "")
@@ -117,27 +124,27 @@ class _Lexer:
         self.awaited: Counter[str] = Counter()
 
     def tokens(self) -> Iterator[Token]:
-        while self.at < len(self.pieces):
+        while self.position < len(self.pieces):
             start = self.peek().start
             type_, text = self.read()
-            self.track(type_)
+            self.track_brackets(type_)
             self.previous = Token(type_, text, start)
             yield self.previous
 
     def peek(self, ahead: int = 0) -> _Piece:
-        index = self.at + ahead
+        index = self.position + ahead
         return self.pieces[index] if index < len(self.pieces) else self.end
 
     def take(self, count: int = 1) -> str:
-        """Move past some pieces, and give their text with one space for each gap."""
+        """Consume `count` pieces, and return their text with one space for each gap."""
         text = self.peek().text
         for ahead in range(1, count):
             gap = self.peek(ahead - 1).end < self.peek(ahead).start
             text += " " * gap + self.peek(ahead).text
-        self.at += count
+        self.position += count
         return text
 
-    def track(self, type_: str) -> None:
+    def track_brackets(self, type_: str) -> None:
         if type_ in _OPENINGS:
             self.brackets.append(_Bracket(type_, self.previous.type == "_FUNCTION"))
         elif type_ in _CLOSINGS and len(self.brackets) > 1:
@@ -147,9 +154,11 @@ class _Lexer:
 
     @property
     def after_operand(self) -> bool:
+        """Whether the previous token ends an operand, so that an operator may follow."""
         return self.previous.type in _ENDS_AN_OPERAND
 
     def read(self) -> tuple[str, str]:
+        """Consume the next token, and return its type and its text."""
         match self.peek().kind:
             case "word":
                 return self.read_words()
@@ -160,6 +169,7 @@ class _Lexer:
         return self.peek().kind.upper(), self.take()
 
     def symbol_type(self) -> str:
+        """Return the token type of the next symbol, which may depend on the open bracket."""
         symbol, bracket = self.peek().text, self.brackets[-1]
         if symbol == "<" and self.previous.type == "TYPE" and self.previous in _GENERIC_TYPES:
             return "_OPEN_TYPE"
@@ -173,18 +183,21 @@ class _Lexer:
         return _SYMBOLS.get(symbol, "UNKNOWN")
 
     def starts_operand(self, ahead: int) -> bool:
+        """Whether the piece that is `ahead` pieces away can begin an operand."""
         piece = self.peek(ahead)
         if piece.kind == "symbol":
             return piece.text in ("(", "-", "@")
         return piece.kind != "end" and not self.is_infix_keyword(ahead)
 
     def is_infix_keyword(self, ahead: int) -> bool:
+        """Whether the piece `ahead` is an operator, or an awaited word such as `then`."""
         word = self.peek(ahead).text
         if word == "instance":
             return self.peek(ahead + 1).text == "of"
         return word in _OPERATORS or self.awaited[word] > 0
 
     def read_words(self) -> tuple[str, str]:
+        """Consume a token that starts with a word: a type, a name, a constant or a keyword."""
         if self.expects_type():
             return "TYPE", self.read_name(qualified=True)
         if length := self.definition_length():
@@ -204,6 +217,7 @@ class _Lexer:
         return "NAME", self.read_name()
 
     def read_keyword(self) -> tuple[str, str]:
+        """Consume a keyword, and note which keyword must follow it, as `then` follows `if`."""
         word = self.peek().text
         if self.awaited[word]:
             self.awaited[word] -= 1
@@ -212,6 +226,7 @@ class _Lexer:
         return f"_{word.upper()}", self.take(2 if word == "instance" else 1)
 
     def is_prefix_keyword(self) -> bool:
+        """Whether the next word opens an `if`, a loop or a function, and is not a name."""
         word = self.peek().text
         if word in ("for", "some", "every"):
             ahead = 1
@@ -219,7 +234,7 @@ class _Lexer:
                 if self.peek(ahead).text in _OPERATORS:
                     break
                 ahead += 1
-            has_body = self.last_places.get(_AWAITS[word], 0) > self.at
+            has_body = self.last_indexes.get(_AWAITS[word], 0) > self.position
             return has_body and ahead > 1 and self.peek(ahead).text == "in"
         if word == "function":
             return self.peek(1).text == "("
@@ -228,6 +243,7 @@ class _Lexer:
         return word == "if"
 
     def expects_type(self) -> bool:
+        """Whether a type's name comes next, as after `instance of` or a parameter's colon."""
         previous, bracket = self.previous.type, self.brackets[-1]
         if bracket.type == "_OPEN_TYPE":
             return self.peek(self.name_length()).text != ":"
@@ -236,7 +252,10 @@ class _Lexer:
         return previous in ("_INSTANCE", "_ARROW")
 
     def definition_length(self) -> int:
-        """Count the pieces of a key or a parameter, whose end is plain whatever it holds."""
+        """Count the pieces of the key or parameter that is defined here, or return 0.
+
+        Such a name may hold keywords, since a colon, a comma or a bracket shows where it ends.
+        """
         if self.previous.type not in ("_OPEN", "_OPEN_CURLY", "_COMMA"):
             return 0
         length = self.name_length()
@@ -244,6 +263,7 @@ class _Lexer:
         return length if self.peek(length).text in ends else 0
 
     def name_length(self) -> int:
+        """Count the pieces from here that could form one name, keywords included."""
         length = 1
         while (piece := self.peek(length)).kind in ("word", "number") or (
             piece.text in _JOINS_A_NAME
@@ -252,16 +272,20 @@ class _Lexer:
         return length
 
     def known_name(self) -> tuple[int, str]:
-        """Give the longest known name that starts here, after the count of its pieces."""
-        found = [
+        """Return the count of pieces and the text of the longest known name that starts here."""
+        candidates = [
             (len(spelling), name)
             for index in self.known
             for spelling, name in index.get(self.peek().text, {}).items()
             if all(self.peek(ahead).text == text for ahead, text in enumerate(spelling))
         ]
-        return max(found, default=(0, ""))
+        return max(candidates, default=(0, ""))
 
     def read_name(self, *, qualified: bool = False) -> str:
+        """Consume a name: a run of plain words, or a known name if that is at least as long.
+
+        A `qualified` name, which is that of a type, may hold dots.
+        """
         length = 1
         while self.continues_name(length) or (qualified and self.peek(length).text == "."):
             length += 1
@@ -272,9 +296,10 @@ class _Lexer:
         return name
 
     def continues_name(self, ahead: int) -> bool:
+        """Whether the piece `ahead` belongs to the name that starts at the next piece."""
         piece = self.peek(ahead)
         if piece.kind == "number":
             return piece.text.isdigit() and self.peek().text != "not"
         if piece.kind != "word" or self.peek().text == "not":
             return False
-        return piece.text not in _FOREIGN and not self.is_infix_keyword(ahead)
+        return piece.text not in _NEVER_IN_A_NAME and not self.is_infix_keyword(ahead)

@@ -1,4 +1,4 @@
-"""How a text is written between quotes."""
+"""FEEL's string literals and their escapes."""
 
 import re
 
@@ -9,13 +9,17 @@ _ESCAPED = {"n": "\n", "r": "\r", "t": "\t", '"': '"', "'": "'", "\\": "\\"}
 
 
 def unescape(literal: str) -> str:
+    """Return the text that a quoted literal stands for."""
     text = _ESCAPE.sub(_replace, literal[1:-1])
     # Two escapes may be the halves of one character.
     return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
 
 
 def _replace(match: re.Match[str]) -> str:
-    """An unknown escape stays as it is written, for the sake of regular expressions."""
+    """Return the character for an escape.
+
+    An unknown escape stays as it is written, because regular expressions need their backslashes.
+    """
     if len(match[1]) > 1:
         return chr(int(match[1][1:], 16))
     return _ESCAPED.get(match[1], match[0])

@@ -17,7 +17,7 @@ from orchestra.core.expressions.feel.values import Range, Value, describe
 
 
 def item_scope(scope: Scope, item: Value) -> Scope:
-    """In a filter, the item is `item`, and the entries of a context go by their own names."""
+    """Return the scope of a filter's condition: `item`, and a context's entries by name."""
     scope = scope.inner({"item": item})
     return scope.inner(item) if isinstance(item, dict) else scope
 
@@ -30,7 +30,10 @@ def index_of(position: Decimal, length: int) -> int:
 
 
 def select(source: Value, condition: Callable[[Scope], Value], scope: Scope) -> Value:
-    """Give `source[condition]`: the items for which it is true, or the one at that position."""
+    """Return `source[condition]`: the items for which the condition is true.
+
+    If the condition gives a number, return the item at that position.
+    """
     if source is None:
         return None
     items = source if isinstance(source, list) else [source]
@@ -48,7 +51,11 @@ def select(source: Value, condition: Callable[[Scope], Value], scope: Scope) -> 
 
 
 def _select_from_nothing(condition: Callable[[Scope], Value], scope: Scope) -> list[Value]:
-    """With no item to try, a condition misses its names, which is not worth a remark."""
+    """Filter an empty list. Raise `Invalid` if the condition is a position.
+
+    The condition is evaluated only to learn its type. It has no item to read, so its remarks are
+    dropped.
+    """
     remarks = current().remarks
     count = len(remarks)
     with allowing_errors():
@@ -60,6 +67,7 @@ def _select_from_nothing(condition: Callable[[Scope], Value], scope: Scope) -> l
 
 
 def items_of(source: Value) -> Iterable[Value]:
+    """Return the items that a loop runs over. A single value counts as a list of one."""
     if isinstance(source, list):
         return source
     if source is None:
@@ -84,6 +92,7 @@ def count_through(first: Value, last: Value) -> Iterator[Value]:
 
 
 def _inclusive(first: int, last: int) -> range:
+    """Return the integers from `first` to `last`, both included, in either direction."""
     check_items(abs(last - first) + 1)
     spend(abs(last - first) / 2)
     return range(first, last + 1) if first <= last else range(first, last - 1, -1)
@@ -104,6 +113,7 @@ def collect(
 
 
 def is_true(value: Value, what: str) -> bool:
+    """Whether a value is true. If it is no boolean and not null, leave a remark about `what`."""
     if value is not None and not isinstance(value, bool):
         remark(f"{what} is {describe(value)}, which is neither true nor false")
     return value is True

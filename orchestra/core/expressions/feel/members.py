@@ -19,6 +19,7 @@ from orchestra.core.expressions.feel.values import Range, Value, describe
 
 
 def member(value: Value, name: str) -> Value:
+    """Return `value.name`. For a list, return that member of each item."""
     if isinstance(value, list):
         spend(len(value))
         return [_member_or_null(item, name) for item in value]
@@ -37,6 +38,7 @@ def _member_or_null(value: Value, name: str) -> Value:
 
 
 def _properties(value: Value) -> dict[str, Value]:
+    """Return the properties, by name, of a date, a time, a duration or a range."""
     spend(5)
     match value:
         case Date():
@@ -65,6 +67,7 @@ def _properties(value: Value) -> dict[str, Value]:
 
 
 def _clock(time: Time, offset: int) -> dict[str, Value]:
+    """Return the properties of a time of day. `offset` is from UTC, in nanoseconds."""
     hour, minute = divmod(time.nanoseconds // MINUTE, 60)
     return _numbers(hour=hour, minute=minute) | {
         "second": Decimal(time.nanoseconds % MINUTE) / SECOND,

@@ -26,6 +26,7 @@ INPUT = "?"
 
 class Node(ABC):
     def evaluate(self, scope: Scope) -> Value:
+        """Return the node's value. One of FEEL's errors gives null, and leaves a remark."""
         spend()
         try:
             return self.compute(scope)
@@ -47,21 +48,23 @@ class Node(ABC):
 
     @cached_property
     def mentions(self) -> frozenset[str]:
-        """Every name that it reads or calls, whoever defines it."""
+        """Every name that is read or called in this node or below it, even a local one."""
         return frozenset(node.name for node in self.walk() if isinstance(node, Name))
 
     def walk(self) -> Iterator["Node"]:
+        """Yield this node and all nodes below it."""
         pending = [self]
         while pending:
             yield (node := pending.pop())
             pending += node.children
 
     def defines(self) -> Iterable[str]:
-        """The names that it gives a value, for the nodes inside it."""
+        """Return the names that this node binds for the nodes below it, such as a loop's item."""
         return ()
 
 
 def _nodes_in(fields: Iterable[object]) -> Iterator[Node]:
+    """Yield the nodes among a node's fields, including those in nested tuples."""
     for field in fields:
         if isinstance(field, Node):
             yield field
@@ -82,6 +85,8 @@ class Literal(Node):
 
 @dataclass
 class TemporalLiteral(Node):
+    """A date, a time or a duration that is written as `@"2030-01-31"`."""
+
     text: str
 
     def compute(self, scope: Scope) -> Value:
@@ -109,6 +114,8 @@ class List(Node):
 
 @dataclass
 class Context(Node):
+    """`{a: 1, b: a + 1}`, FEEL's dict. Each entry sees the entries before it."""
+
     entries: Named
 
     def defines(self) -> Iterable[str]:
@@ -126,6 +133,8 @@ class Context(Node):
 
 @dataclass
 class Interval(Node):
+    """A range such as `[1..10)`."""
+
     start: Node
     end: Node
     start_included: bool
@@ -151,6 +160,8 @@ class OpenComparison(Node):
 
 @dataclass
 class Path(Node):
+    """`source.name`."""
+
     source: Node
     name: str
 
@@ -160,6 +171,8 @@ class Path(Node):
 
 @dataclass
 class Filter(Node):
+    """`source[condition]`, where the condition may also be a position."""
+
     source: Node
     condition: Node
 
@@ -194,7 +207,7 @@ class Condition(Node):
 
 
 class Predicate(Condition):
-    """A unary test that is its own verdict, whatever the subject is."""
+    """A unary test whose own value says whether it passes. It is not compared with the input."""
 
 
 @dataclass
@@ -236,6 +249,8 @@ class Or(Condition):
 
 @dataclass
 class In(Condition):
+    """`subject in (test, …)`."""
+
     subject: Node
     tests: tuple[Node, ...]
 
@@ -248,18 +263,22 @@ class In(Condition):
 
 
 def passes(subject: Value, test: Node, scope: Scope, alias: str | None = None) -> bool | None:
-    """Apply one unary test, in which `?` stands for the subject.
+    """Whether `subject` passes one unary test, or None if the test cannot be made.
 
-    A table's cell has an alias for the subject too. As in Camunda, it may also be a condition on
-    other variables, unless the subject is a boolean that could be compared with that condition.
+    The test's value may be a range or a list that must hold the subject, or a value that must equal
+    it. A test that mentions `?`, which stands for the subject, is a condition, and its own value is
+    the answer.
+
+    A table's cell may also call the subject `alias`. As in Camunda, a cell may be a condition on
+    other variables too, unless the subject is a boolean that could be compared with that condition.
     """
-    is_verdict = INPUT in test.mentions or alias in test.mentions
-    if is_verdict:
+    is_condition = INPUT in test.mentions or alias in test.mentions
+    if is_condition:
         scope = scope.inner({INPUT: subject, alias or INPUT: subject})
     elif alias and isinstance(test, Condition | Call):
-        is_verdict = isinstance(test, Predicate) or not isinstance(subject, bool)
+        is_condition = isinstance(test, Predicate) or not isinstance(subject, bool)
     value = test.evaluate(scope)
-    if is_verdict and isinstance(value, bool | None):
+    if is_condition and isinstance(value, bool | None):
         return value
     if isinstance(value, Range) and not isinstance(subject, Range):
         return value.includes(subject)
@@ -297,6 +316,8 @@ class Count(Node):
 
 @dataclass
 class Loop(Node):
+    """The base of `for`, `some` and `every`. Each source is a name and a list to run over."""
+
     sources: Named
     body: Node
 
@@ -304,6 +325,7 @@ class Loop(Node):
         return [*dict(self.sources), "partial"]
 
     def rounds(self, scope: Scope, level: int = 0) -> Iterator[Scope]:
+        """Yield a scope for each combination of items, from the source at `level` onwards."""
         name, source = self.sources[level]
         for item in loops.items_of(source.evaluate(scope)):
             inner = scope.inner({name: item})
@@ -334,7 +356,7 @@ class TypeName(Node):
     """A type as it is written. It evaluates to a `Type`, which is not a value."""
 
     name: str
-    arguments: Named | None = None  # What stands between < and >.
+    arguments: Named | None = None  # The types between < and >, as in `list<number>`.
 
     def compute(self, scope: Scope) -> types.Type:
         if self.arguments is None:
@@ -389,9 +411,10 @@ class Call(Node):
 
 
 def find_function(node: Node, scope: Scope) -> Function:
+    """Return the function that `node` names or evaluates to, or raise `Invalid`."""
     if isinstance(node, Name):
-        if found := scope.find_function(node.name) or BUILT_IN.get(node.name):
-            return found
+        if function := scope.find_function(node.name) or BUILT_IN.get(node.name):
+            return function
         raise Invalid(f"there is no function {node.name!r}")
     value = node.evaluate(scope)
     if not isinstance(value, Function):
@@ -400,8 +423,9 @@ def find_function(node: Node, scope: Scope) -> Function:
 
 
 def _argument(function: Function, node: Node, scope: Scope) -> Value:
-    """A built-in function may be passed by its name to a function that could want one.
+    """Evaluate one argument of a call to `function`.
 
+    If `function` may take a function, an unset name such as `sum` means the built-in of that name.
     Anywhere else such a name is a variable, so that an unset `date` or `count` is null.
     """
     if isinstance(function, BuiltIn) and function.name in ("is defined", "get or else"):

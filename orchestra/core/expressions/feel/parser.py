@@ -1,4 +1,4 @@
-"""Tokens to a tree of nodes."""
+"""Parses FEEL's tokens into a tree of nodes."""
 
 from collections.abc import Iterable, Iterator
 from decimal import Decimal
@@ -87,7 +87,7 @@ _HINT = 'Write, for example, amount > 500 and region = "EU". Put an unusual name
 
 
 def parse_tree(text: str, names: frozenset[str], start: str) -> Any:
-    """Give a node for the start `expression`, and a tuple of them for `tests`."""
+    """Parse text into a node if `start` is "expression", or a tuple of nodes if it is "tests"."""
     if len(text) > MAX_LENGTH:
         raise Mistake(f"{show(text)} is too long", f"The limit is {MAX_LENGTH:,} characters.")
     try:
@@ -102,6 +102,7 @@ def parse_tree(text: str, names: frozenset[str], start: str) -> Any:
 
 
 def _syntax_mistake(text: str, error: UnexpectedToken) -> Mistake:
+    """Describe a syntax error, with a hint if the text uses another language's operator."""
     if error.token.type == "$END":
         hint = "Finish it, and close each bracket. An 'if' needs both 'then' and 'else'."
         return Mistake(f"{show(text)} ends too early", hint)
@@ -132,6 +133,7 @@ def _parser() -> Lark:
 
 
 def _distinct(pairs: Iterable[tuple[str, Node]], what: str) -> Named:
+    """Return the pairs as a tuple, and refuse a name that appears twice."""
     seen: dict[str, Node] = {}
     for name, node in pairs:
         if name in seen:
@@ -140,8 +142,8 @@ def _distinct(pairs: Iterable[tuple[str, Node]], what: str) -> Named:
     return tuple(seen.items())
 
 
-def limit_depth(method: Any, rule: str, children: list[Any], meta: object) -> Any:
-    """Wraps each method of a builder, so that no tree is too deep to evaluate."""
+def _limit_depth(method: Any, rule: str, children: list[Any], meta: object) -> Any:
+    """Call a method of the builder, and refuse the node if it is too deep to evaluate."""
     built = method(*children)
     if isinstance(built, Node) and built.depth > MAX_DEPTH:
         hint = f"The limit is {MAX_DEPTH} levels. Split it into the entries of a context."
@@ -149,8 +151,10 @@ def limit_depth(method: Any, rule: str, children: list[Any], meta: object) -> An
     return built
 
 
-@v_args(wrapper=limit_depth)
+@v_args(wrapper=_limit_depth)
 class _Builder(Transformer[Token, Any]):
+    """Builds nodes. Lark calls the method that is named after each rule of the grammar."""
+
     def tests(self, *tests: Node) -> tuple[Node, ...]:
         return tests
 
@@ -248,9 +252,11 @@ class _Builder(Transformer[Token, Any]):
         return nodes.FunctionDefinition(_distinct(parts[:-1], "parameter"), parts[-1])
 
     def pair(self, name: Token, node: Node) -> tuple[str, Node]:
+        """Build a name with its node: an entry, an argument, a parameter or a loop's source."""
         return unescape(name) if name.type == "STRING" else str(name), node
 
     def count(self, name: Token, first: Node, last: Node) -> tuple[str, Node]:
+        """Build the loop source `name in first..last`."""
         return str(name), nodes.Count(first, last)
 
     def untyped(self, name: Token) -> tuple[str, Node]:

@@ -1,4 +1,4 @@
-"""Where a name is looked up, and the functions that carry such a place with them."""
+"""Scopes, in which names are looked up, and the functions that close over a scope."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -33,11 +33,14 @@ class Variables(Mapping[str, Value]):
 
 @dataclass(frozen=True, slots=True)
 class Scope:
+    """Names and their values. A name that is not here is looked up in the outer scope."""
+
     names: Mapping[str, Value]
     types: Mapping[str, Type]
     outer: "Scope | None" = None
 
     def inner(self, names: Mapping[str, Value]) -> "Scope":
+        """Return a nested scope, whose names hide those of this scope."""
         return Scope(names, self.types, self)
 
     def find(self, name: str) -> Value:
@@ -50,7 +53,10 @@ class Scope:
         return MISSING
 
     def find_function(self, name: str) -> Function | None:
-        """Pass over other values, so that a variable called `date` does not hide `date()`."""
+        """Return the innermost user-defined function of that name, or None.
+
+        Other values are skipped, so that a variable called `date` does not hide `date()`.
+        """
         scope: Scope | None = self
         while scope:
             if not isinstance(scope.names, Variables):
@@ -61,8 +67,8 @@ class Scope:
         return None
 
     def find_type(self, name: str) -> Type:
-        if found := self.types.get(name) or BUILT_IN.get(name):
-            return found
+        if type_ := self.types.get(name) or BUILT_IN.get(name):
+            return type_
         raise Invalid(f"there is no type {name!r}")
 
 

@@ -87,7 +87,10 @@ class Date:
 
     @property
     def stand_in(self) -> date:
-        """A date that differs from this one only in its year, and only if it must."""
+        """This date as a Python `date`.
+
+        If Python cannot hold the year, the result is in another year with the same calendar.
+        """
         if date.min.toordinal() < self.ordinal < date.max.toordinal():
             return date.fromordinal(self.ordinal)
         cycle = 1 if self.ordinal <= 1 else 20
@@ -99,6 +102,7 @@ class Date:
         return stand_in.year + (self.ordinal - stand_in.toordinal()) // _CYCLE_DAYS * _CYCLE_YEARS
 
     def plus_months(self, count: int) -> "Date":
+        """Add months. The 31st becomes the last day of a shorter month."""
         years, month = divmod(self.stand_in.month - 1 + count, 12)
         first = Date.of(self.year + years, month + 1, 1)
         return Date(first.ordinal + min(self.stand_in.day, first.days_in_month) - 1)
@@ -108,7 +112,7 @@ class Date:
         return monthrange(self.stand_in.year, self.stand_in.month)[1]
 
     def at_midnight(self) -> "DateTime":
-        """The standard takes a date for the start of its day in UTC."""
+        """Return the start of this day in UTC, which is how DMN converts a date."""
         return DateTime(self, Time(0, UTC))
 
     def __str__(self) -> str:
@@ -129,11 +133,12 @@ class Time:
 
     @property
     def offset(self) -> int:
-        """A time in a named zone has no date to settle its offset, so today's is taken."""
+        """The offset from UTC in nanoseconds. For a named zone, today's offset is used."""
         return DateTime(Date(current().now.toordinal()), self).offset
 
     @property
     def instant(self) -> int:
+        """Nanoseconds since midnight in UTC."""
         return self.nanoseconds - self.offset
 
     def __str__(self) -> str:
@@ -148,6 +153,7 @@ class DateTime:
 
     @classmethod
     def at(cls, instant: int, zone: tzinfo | None) -> Self:
+        """Return the date and time that a clock in `zone` shows at an `instant`."""
         offset = fold = 0
         if zone:
             day, clock = divmod(instant, DAY)
@@ -162,14 +168,17 @@ class DateTime:
 
     @property
     def stand_in(self) -> datetime:
+        """This value as a Python `datetime`, in the year of `Date.stand_in`."""
         return _stand_in(self.date, self.time).replace(fold=self.fold)
 
     @property
     def offset(self) -> int:
+        """The offset from UTC in nanoseconds, or 0 if there is no zone."""
         return _offset(self.stand_in)
 
     @property
     def instant(self) -> int:
+        """Nanoseconds in UTC since the day whose ordinal is 0."""
         return self.date.ordinal * DAY + self.time.nanoseconds - self.offset
 
     def __str__(self) -> str:
@@ -189,15 +198,18 @@ def _offset(moment: datetime) -> int:
 
 
 def _counted(count: int, unit: str) -> str:
+    """Write one part of an ISO 8601 duration, such as "3D", or nothing for zero."""
     return f"{count}{unit}" if count else ""
 
 
 def _clock(nanoseconds: int) -> str:
+    """Write a time of day as hh:mm:ss."""
     hours, minutes = divmod(nanoseconds // MINUTE, 60)
     return f"{hours:02}:{minutes:02}:{nanoseconds % MINUTE // SECOND:02}"
 
 
 def _fraction(nanoseconds: int) -> str:
+    """Write the fraction of a second, such as ".25", or nothing if there is none."""
     return f".{nanoseconds % SECOND:09}".rstrip("0").rstrip(".")
 
 

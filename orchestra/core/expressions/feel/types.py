@@ -11,14 +11,22 @@ from orchestra.core.expressions.feel.values import KINDS, Function, Range, Value
 
 class Type(ABC):
     def accepts(self, value: Value, *, constrained: bool = True) -> bool:
-        """Null is of every type. `instance of` disregards a type's allowed values."""
+        """Whether a value has this type. Null has every type.
+
+        Unless `constrained`, a list of allowed values is ignored, as `instance of` requires.
+        """
         spend(0.5)
         return value is None or self.describes(value, constrained)
 
     @abstractmethod
-    def describes(self, value: Value, constrained: bool) -> bool: ...
+    def describes(self, value: Value, constrained: bool) -> bool:
+        """Whether a value that is not null has this type."""
 
     def convert(self, value: Value, what: str) -> Value:
+        """Return the value, or an implicit conversion of it that has this type.
+
+        Otherwise raise `Invalid`, with a message that calls the value `what`.
+        """
         for candidate in (value, *implicit_conversions(value)):
             if self.accepts(candidate):
                 return candidate
@@ -28,7 +36,11 @@ class Type(ABC):
 
 
 def implicit_conversions(value: Value) -> list[Value]:
-    """What the standard lets stand for a value that does not fit as it is."""
+    """Return the values that DMN allows in place of one that does not fit a type.
+
+    A value may become a list of one, such a list may become its item, and a date may become
+    midnight.
+    """
     if value is None:
         return []
     if isinstance(value, list) and len(value) == 1:
@@ -45,6 +57,8 @@ class Anything(Type):
 
 @dataclass(frozen=True)
 class Kind(Type):
+    """A built-in type. `names` are the results of `kind_of` that it accepts."""
+
     names: tuple[str, ...]
 
     def describes(self, value: Value, constrained: bool) -> bool:

@@ -1,7 +1,7 @@
 """FEEL's values, and how they compare.
 
 A value is `None`, a `bool`, a `Decimal`, a `str`, a list, a dict, one of the temporal types, a
-`Range` or a `Function`. None is changed once it is made.
+`Range` or a `Function`. No value is changed after it is made.
 """
 
 import operator
@@ -38,7 +38,7 @@ class Function(ABC):
 
     @abstractmethod
     def takes(self, count: int) -> bool:
-        """Whether it can be called with so many arguments."""
+        """Whether the function can be called with `count` arguments."""
 
     def __str__(self) -> str:
         return "function"
@@ -54,15 +54,18 @@ class Range:
 
     @classmethod
     def compared(cls, sign: str, endpoint: Value) -> "Range":
+        """Return the range that a comparison such as `< 10` stands for."""
         start = None if sign in ("<", "<=") else endpoint
         end = None if sign in (">", ">=") else endpoint
         return cls(start, end, sign in (">=", "="), sign in ("<=", "="), sign)
 
     @property
     def endpoint(self) -> Value:
+        """The value in a range that was written as a comparison. Otherwise the start."""
         return self.end if self.start is None else self.start
 
     def includes(self, value: Value) -> bool | None:
+        """Whether the value is in the range, or None if it cannot be compared with the ends."""
         if self.sign:
             return compare(self.sign, value, self.endpoint)
         above = compare(">=" if self.start_included else ">", value, self.start)
@@ -91,11 +94,12 @@ def kind_of(value: Value) -> str:
 
 
 def describe(value: Value) -> str:
-    """Say what a value is without giving it away."""
+    """Name a value's type for a remark, as in "a number". The value may be a secret."""
     return "null" if value is None else f"a {kind_of(value)}"
 
 
 def compare(sign: str, left: Value, right: Value) -> bool | None:
+    """Apply one of FEEL's comparisons. For values that cannot be compared, return None."""
     try:
         if sign in ORDERINGS:
             return ORDERINGS[sign](*positions([left, right]))
@@ -115,7 +119,7 @@ def same(left: Value, right: Value) -> bool:
 
 
 def identity(value: Value) -> Hashable:
-    """A key that two values share only if they are equal."""
+    """Return a hashable key that two values share only if they are equal."""
     spend(4 if isinstance(value, list | dict) else 0.5)
     spend_on(value)
     key: Hashable = value
@@ -132,7 +136,7 @@ def identity(value: Value) -> Hashable:
 
 
 def positions(values: Sequence[Value]) -> list[Any]:
-    """Give keys that put values of one type in order."""
+    """Return a sort key for each value. Raise `Invalid` unless all have one ordered type."""
     for value in values:
         if type(value) is not type(values[0]):
             raise Invalid(f"{describe(values[0])} cannot be compared with {describe(value)}")
@@ -142,6 +146,7 @@ def positions(values: Sequence[Value]) -> list[Any]:
 
 
 def _position(value: Value) -> Decimal | str | int:
+    """Return a value's sort key. Times are compared to the millisecond."""
     match value:
         case Decimal():
             return value
@@ -166,15 +171,19 @@ def _check_zones(values: Sequence[Time | DateTime]) -> None:
 
 
 def all_true(values: Iterable[Value]) -> bool | None:
-    return _settle(values, decisive=False)
+    return _combine(values, decisive=False)
 
 
 def any_true(values: Iterable[Value]) -> bool | None:
-    return _settle(values, decisive=True)
+    return _combine(values, decisive=True)
 
 
-def _settle(values: Iterable[Value], *, decisive: bool) -> bool | None:
-    """FEEL's logic has three values: whatever is neither true nor false is unknown."""
+def _combine(values: Iterable[Value], *, decisive: bool) -> bool | None:
+    """Combine booleans in FEEL's three-valued logic, for `and` or for `or`.
+
+    One value that equals `decisive` decides the result. Otherwise, any value that is not a boolean
+    makes the result null.
+    """
     result: bool | None = not decisive
     for value in values:
         if isinstance(value, bool):

@@ -37,6 +37,7 @@ def context_put(context: Context, key: str, value: Value) -> Context:
 
 @built_in("context put")
 def context_put_nested(context: Context, keys: list[str], value: Value) -> Context:
+    """Return a copy of the context with `value` set at a path of keys."""
     if not keys:
         raise Invalid("there is no key")
     check_nesting(len(keys))

@@ -131,7 +131,7 @@ def last_day_of_month(date: Date | DateTime) -> Date:
 
 @built_in()
 def cycle(interval: Duration) -> str:
-    """Camunda 8's way to write a timer that repeats."""
+    """Return an ISO 8601 repeating interval, with which Camunda 8 writes a repeating timer."""
     return f"R/{interval}"
 
 
@@ -149,6 +149,7 @@ def _moment(value: Date | DateTime) -> DateTime:
 
 
 def _whole(number: Decimal) -> int:
+    """Convert a part of a date or a time to an `int`, and refuse a fraction."""
     if abs(number) > MAX_YEAR or number != number.to_integral_value():
         raise Invalid("a part of a date or a time is too large, or is not a whole number")
     return int(number)

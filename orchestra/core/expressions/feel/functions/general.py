@@ -17,7 +17,7 @@ def not_(negand: bool) -> bool:
 
 @built_in()
 def is_(value1: Value, value2: Value) -> bool:
-    """Unlike `=`, it tells apart two ways to write one instant."""
+    """FEEL's `is()`. Unlike `=`, it tells apart two ways to write one instant."""
     if isinstance(value1, Time | DateTime):
         return bool(value1 == value2)
     return same(value1, value2)
@@ -57,7 +57,7 @@ def from_ai(
     schema: Value = None,
     options: Value = None,
 ) -> Value:
-    """Its other arguments only describe the value, for a tool that reads the expression."""
+    """Return `value`. The other arguments only describe it to Camunda's AI connector."""
     return value
 
 

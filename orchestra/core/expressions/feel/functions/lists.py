@@ -29,7 +29,7 @@ def list_contains(list_: list[Value], element: Value) -> bool:
 @built_in()
 def index_of(list_: list[Value], match: Value) -> list[Decimal]:
     wanted = identity(match)
-    return [Decimal(place) for place, item in enumerate(list_, 1) if identity(item) == wanted]
+    return [Decimal(position) for position, item in enumerate(list_, 1) if identity(item) == wanted]
 
 
 @built_in()
@@ -39,25 +39,25 @@ def count(list_: list[Value]) -> Decimal:
 
 @built_in(gathers=True)
 def min_(list_: list[Value]) -> Value:
-    keys = positions(_filled(list_))
+    keys = positions(_non_empty(list_))
     return list_[keys.index(min(keys))]
 
 
 @built_in(gathers=True)
 def max_(list_: list[Value]) -> Value:
-    keys = positions(_filled(list_))
+    keys = positions(_non_empty(list_))
     return list_[keys.index(max(keys))]
 
 
 @built_in(gathers=True)
 def sum_(list_: list[Decimal]) -> Decimal:
-    return sum(_filled(list_), Decimal(0))
+    return sum(_non_empty(list_), Decimal(0))
 
 
 @built_in("sum", gathers=True)
 def sum_of_durations(list_: list[Duration | Months]) -> Value:
     spend(len(list_))
-    total = _filled(list_)[0]
+    total = _non_empty(list_)[0]
     for duration in list_[1:]:
         total = calculate("+", total, duration)
     return total
@@ -65,7 +65,7 @@ def sum_of_durations(list_: list[Duration | Months]) -> Value:
 
 @built_in(gathers=True)
 def product(list_: list[Decimal]) -> Value:
-    return math.prod(_filled(list_))
+    return math.prod(_non_empty(list_))
 
 
 @built_in(gathers=True)
@@ -75,7 +75,7 @@ def mean(list_: list[Decimal]) -> Decimal:
 
 @built_in(gathers=True)
 def median(list_: list[Decimal]) -> Decimal:
-    ordered = sorted(_filled(list_))
+    ordered = sorted(_non_empty(list_))
     return mean(ordered[(len(ordered) - 1) // 2 : len(ordered) // 2 + 1])
 
 
@@ -88,11 +88,12 @@ def stddev(list_: list[Decimal]) -> Decimal:
 @built_in(gathers=True)
 def mode(list_: list[Decimal]) -> list[Decimal]:
     counts = Counter(list_)
-    most = max(counts.values(), default=0)
-    return sorted(item for item, times in counts.items() if times == most)
+    highest = max(counts.values(), default=0)
+    return sorted(item for item, times in counts.items() if times == highest)
 
 
-def _filled(items: list[Value]) -> list[Value]:
+def _non_empty(items: list[Value]) -> list[Value]:
+    """Return the list, or raise `Invalid` if it is empty."""
     if not items:
         raise Invalid("the list is empty")
     spend(len(items) / 5)
@@ -171,10 +172,10 @@ def union(*list_: list[Value]) -> list[Value]:
 
 @built_in()
 def distinct_values(list_: list[Value]) -> list[Value]:
-    return [group[0] for group in _groups(list_)]
+    return [group[0] for group in _group_equal_items(list_)]
 
 
-def _groups(items: list[Value]) -> list[list[Value]]:
+def _group_equal_items(items: list[Value]) -> list[list[Value]]:
     groups: dict[object, list[Value]] = {}
     for item in items:
         groups.setdefault(identity(item), []).append(item)
@@ -211,6 +212,7 @@ def sort(list_: list[Value], precedes: Function) -> list[Value]:
 
 
 def _holds(function: Function, *arguments: Value) -> bool:
+    """Call a FEEL function that must return a boolean."""
     spend(3)
     result = function.call(arguments, {})
     if not isinstance(result, bool):
@@ -223,7 +225,7 @@ def _holds(function: Function, *arguments: Value) -> bool:
 
 @built_in()
 def duplicate_values(list_: list[Value]) -> list[Value]:
-    return [group[0] for group in _groups(list_) if len(group) > 1]
+    return [group[0] for group in _group_equal_items(list_) if len(group) > 1]
 
 
 @built_in()

@@ -26,10 +26,11 @@ _ROUNDINGS = {
 
 
 def _round(rounding: str, n: Decimal, scale: Decimal = Decimal(0)) -> Decimal:
+    """Round to `scale` digits after the point, in one of the `decimal` module's modes."""
     if not MIN_SCALE <= scale <= MAX_SCALE:
         raise Invalid(f"a scale is from {MIN_SCALE} to {MAX_SCALE}")
     if n.adjusted() + int(scale) >= NUMBERS.prec:
-        return +n  # It has no digits that far to the right.
+        return +n  # A number of FEEL's precision has no digits that far to the right.
     unit = Decimal((0, (1,), -int(scale)))
     return +n.quantize(unit, rounding, decimal.Context(prec=NUMBERS.prec + 1))
 

@@ -65,7 +65,7 @@ def _compile(pattern: str, flags: str) -> Any:
 
 
 def _without_spaces(pattern: str) -> str:
-    """The flag x drops white space, except between square brackets."""
+    """Remove white space outside square brackets, as the flag x asks."""
     kept, depth, escaped = [], 0, False
     for character in pattern:
         if depth or character not in " \t\r\n":
@@ -77,16 +77,20 @@ def _without_spaces(pattern: str) -> str:
 
 
 def _translate(pattern: str, flags: str) -> str:
+    """Rewrite an XPath pattern for the `regex` package, and refuse syntax that XPath lacks."""
     pieces = _PIECE.findall(pattern)
     _check_size(pieces)
     flags += "".join(piece for piece in pieces if piece.startswith("(?") and "<" not in piece)
-    outside = {".": "." if "s" in flags else r"[^\n\r]", "$": "$" if "m" in flags else r"\Z"}
+    outside_brackets = {
+        ".": "." if "s" in flags else r"[^\n\r]",
+        "$": "$" if "m" in flags else r"\Z",
+    }
     translated: list[str] = []
-    depth = 0
+    bracket_depth = 0
     for previous, piece in zip(["", *pieces], pieces, strict=False):
         if piece.startswith((r"\p{Is", r"\P{Is")):
             translated.append(_block_or_property(piece))
-        elif depth:
+        elif bracket_depth:
             is_empty = piece == "]" and "".join(translated[-2:]).endswith(("[", "[^"))
             if (is_empty and previous != r"\[") or re.fullmatch(r"\\[0-9]", piece):
                 raise Invalid(_NOT_A_PATTERN)
@@ -95,13 +99,13 @@ def _translate(pattern: str, flags: str) -> str:
         elif piece in ("{", r"\p", r"\P") or (previous, piece) == ("(", "?"):
             raise Invalid(_NOT_A_PATTERN)  # Some would reach recursion and fuzzy matching.
         else:
-            translated.append(outside.get(piece, piece))
-        depth = max(0, depth + (piece == "[") - (piece == "]"))
+            translated.append(outside_brackets.get(piece, piece))
+        bracket_depth = max(0, bracket_depth + (piece == "[") - (piece == "]"))
     return "".join(translated)
 
 
 def _block_or_property(piece: str) -> str:
-    """XPath calls a block of Unicode IsBasicLatin, and `regex` calls it InBasicLatin."""
+    """Translate a Unicode class: XPath's block IsBasicLatin is InBasicLatin in `regex`."""
     try:
         regex.compile(piece, cache_pattern=False)
     except regex.error:
@@ -110,21 +114,21 @@ def _block_or_property(piece: str) -> str:
 
 
 def _check_size(pieces: list[str]) -> None:
-    """Estimate the size with every repeat written out. `groups` has that of each open group."""
-    groups, last, depth = [0], 0, 0
+    """Refuse a pattern that would be too large with each counted repeat written out."""
+    open_group_sizes, last_size, bracket_depth = [0], 0, 0
     for piece in pieces:
-        if piece.startswith("(") and not piece.endswith(")") and not depth:
-            groups.append(0)
-        elif piece == ")" and len(groups) > 1 and not depth:
-            last = groups.pop() + 1
-            groups[-1] += last
+        if piece.startswith("(") and not piece.endswith(")") and not bracket_depth:
+            open_group_sizes.append(0)
+        elif piece == ")" and len(open_group_sizes) > 1 and not bracket_depth:
+            last_size = open_group_sizes.pop() + 1
+            open_group_sizes[-1] += last_size
         elif piece == "+" or (piece.startswith("{") and len(piece) > 1):
             count = 1 if piece == "+" else int(re.split("[,}]", piece[1:])[0])
-            groups[-1] += last * count
-            last *= count + 1
+            open_group_sizes[-1] += last_size * count
+            last_size *= count + 1
         else:
-            last = 1
-            groups[-1] += 1
-        depth = max(0, depth + (piece == "[") - (piece == "]"))
-        if sum(groups) > MAX_SIZE:
+            last_size = 1
+            open_group_sizes[-1] += 1
+        bracket_depth = max(0, bracket_depth + (piece == "[") - (piece == "]"))
+        if sum(open_group_sizes) > MAX_SIZE:
             raise LimitExceeded(f"A pattern repeats more than the limit of {MAX_SIZE:,} parts.")

@@ -17,10 +17,9 @@ Point = Decimal | str | Temporal
 
 
 class _Span(NamedTuple):
-    """The first and last places in a range, as keys that compare correctly with each other.
+    """The two ends of a range, as sort keys.
 
-    An end that is left out lies just inside its value. A point is a span that starts where it
-    ends.
+    An excluded end sorts just inside its value. A point is a span that starts where it ends.
     """
 
     first: tuple[Any, ...]
@@ -28,6 +27,7 @@ class _Span(NamedTuple):
 
 
 def _spans(left: Value, right: Value) -> list[_Span]:
+    """Convert two points or ranges to spans. Raise `Invalid` if they cannot be compared."""
     ranges = [v if isinstance(v, Range) else Range(v, v, True, True) for v in (left, right)]
     if any(each.sign == "!=" for each in ranges):
         raise Invalid("a test with != is not one range")
@@ -36,21 +36,25 @@ def _spans(left: Value, right: Value) -> list[_Span]:
     positions([end for each in ranges for end in (each.start, each.end) if end is not None])
     return [
         _Span(
-            _place(each.start, each.start_included, inwards=1),
-            _place(each.end, each.end_included, inwards=-1),
+            _end_key(each.start, each.start_included, inwards=1),
+            _end_key(each.end, each.end_included, inwards=-1),
         )
         for each in ranges
     ]
 
 
-def _place(end: Value, included: bool, *, inwards: int) -> tuple[Any, ...]:
+def _end_key(end: Value, included: bool, *, inwards: int) -> tuple[Any, ...]:
+    """Return the sort key of a range's end. `inwards` is 1 for the start, and -1 for the end."""
     if end is None:
         return (-inwards,)  # Beyond every value.
     return (0, *positions([end]), 0 if included else inwards)
 
 
 def _relation(name: str, forms: str, holds: Callable[[_Span, _Span], bool]) -> None:
-    """Register a function for each of its forms. "pr" is the form with a point, then a range."""
+    """Register a built-in function, such as `before`, with an overload for each of `forms`.
+
+    A form names the two arguments: "pr" takes a point and then a range.
+    """
 
     def points(point1: Point, point2: Point) -> bool:
         return holds(*_spans(point1, point2))
@@ -121,6 +125,7 @@ def range_(from_: str) -> Range:
 
 
 def _endpoint(text: str) -> Value:
+    """Read one end of a range's text: a number, a string, a temporal literal, or nothing."""
     if '"' not in text:
         return number_from_plain_text(text) if text else None
     opening, closing = text.index('"'), text.rindex('"')

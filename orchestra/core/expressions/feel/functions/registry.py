@@ -1,8 +1,9 @@
-"""How a Python function becomes one of FEEL's.
+"""Registers Python functions as FEEL's built-in functions.
 
-Its signature says it all. The names are FEEL's, with an underscore for a space, and with one at
-the end where Python has taken the name. The annotations are the types that FEEL asks for, so a
-function's body sees only arguments that fit. Several functions under one name are overloads.
+The Python signature defines the FEEL function. In its names, an underscore stands for a space, and
+a trailing underscore avoids a name that Python has taken. The annotations are the types that FEEL
+requires, so a function's body sees only arguments that fit. Several functions under one name are
+overloads.
 """
 
 import inspect
@@ -31,7 +32,10 @@ class _Overload:
     gathers: bool  # Whether several arguments stand for one list, as in `max(1, 2, 3)`.
 
     def arrange(self, positional: Sequence[Value], named: Mapping[str, Value]) -> list[Any] | None:
-        """Give each argument with its type, in order, or None if they cannot be these ones."""
+        """Pair each argument with its parameter's annotation, in the parameters' order.
+
+        Return None if the number or the names of the arguments do not fit this overload.
+        """
         parameters = list(self.parameters.values())
         if named:
             if not named.keys() <= self.parameters.keys():
@@ -82,13 +86,20 @@ class BuiltIn(Function):
         for converting in (False, True):
             for overload in self.overloads:
                 typed = overload.arrange(positional, named)
-                if typed is not None and (arguments := _fitted(typed, converting)) is not None:
+                if (
+                    typed is not None
+                    and (arguments := _fit_arguments(typed, converting)) is not None
+                ):
                     return overload.implementation, arguments
         given = [*map(describe, positional), *(f"{n}: {describe(v)}" for n, v in named.items())]
         raise Invalid(f"it cannot be called with {', '.join(given[:5]) or 'no arguments'}")
 
 
-def _fitted(typed: list[tuple[Value, Any]], converting: bool) -> list[Value] | None:
+def _fit_arguments(typed: list[tuple[Value, Any]], converting: bool) -> list[Value] | None:
+    """Return the arguments if each fits its annotation, or else None.
+
+    With `converting`, an argument may be replaced by one of its implicit conversions.
+    """
     arguments = []
     for value, annotation in typed:
         candidates = [value, *implicit_conversions(value)] if converting else [value]
@@ -118,12 +129,15 @@ BUILT_IN: dict[str, BuiltIn] = {}
 
 
 def built_in(*names: str, gathers: bool = False) -> Callable[[Implementation], Implementation]:
-    """Register a function under the given names, or else under its own."""
+    """Register a function under the given names, or else under its own.
+
+    With `gathers`, several arguments stand for one list, as in `max(1, 2, 3)`.
+    """
 
     def register(implementation: Implementation) -> Implementation:
         parameters = inspect.signature(implementation).parameters.values()
-        overload = _Overload(implementation, {_spoken(p.name): p for p in parameters}, gathers)
-        for name in names or [_spoken(implementation.__name__)]:
+        overload = _Overload(implementation, {_feel_name(p.name): p for p in parameters}, gathers)
+        for name in names or [_feel_name(implementation.__name__)]:
             function = BUILT_IN.setdefault(name, BuiltIn(name))
             function.overloads.append(overload)
             function.takes_a_function |= any(p.annotation is Function for p in parameters)
@@ -132,5 +146,5 @@ def built_in(*names: str, gathers: bool = False) -> Callable[[Implementation], I
     return register
 
 
-def _spoken(name: str) -> str:
+def _feel_name(name: str) -> str:
     return name.replace("_", " ").strip()

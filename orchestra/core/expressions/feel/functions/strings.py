@@ -67,8 +67,8 @@ def ends_with(string: str, match: str) -> bool:
 
 @built_in()
 def matches(input_: str, pattern: str, flags: str | None = None) -> bool:
-    with closing(find_all(input_, pattern, flags)) as found:
-        return next(found, None) is not None
+    with closing(find_all(input_, pattern, flags)) as all_matches:
+        return next(all_matches, None) is not None
 
 
 @built_in()
@@ -79,16 +79,19 @@ def replace(input_: str, pattern: str, replacement: str, flags: str | None = Non
         parts.append(input_[position : match.start()])
         position = match.end()
         spend(len(template))
-        # Splitting has put plain text at the even places, and references at the odd ones.
-        for place, piece in enumerate(template):
-            parts.append(_expand(piece, match) if place % 2 else piece)
+        # Splitting has put plain text at the even indexes, and references at the odd ones.
+        for index, piece in enumerate(template):
+            parts.append(_expand(piece, match) if index % 2 else piece)
             length += len(parts[-1])
             check_characters(length)
     return "".join(parts) + input_[position:]
 
 
 def _expand(reference: str, match: Any) -> str:
-    """With fewer than twelve groups, $12 is the first group and then a 2."""
+    """Return the text for an escape, or for a group reference such as $1, in a replacement.
+
+    If the pattern has fewer than twelve groups, $12 is the first group followed by a 2.
+    """
     if reference.startswith("\\"):
         return reference[1]
     digits = 2 if int(reference[1:3]) <= match.re.groups else 1
