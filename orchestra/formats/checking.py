@@ -19,15 +19,17 @@ from orchestra.formats.dmn.analysis import analyse
 
 @dataclass(frozen=True)
 class Checked:
+    """What a check has found in one process of a BPMN file."""
+
     findings: bpmn.Findings
     deadlocks: list[Problem]
-    gave_up: bool  # On looking for them.
+    gave_up: bool  # Whether the search for deadlocks stopped before it was complete.
     table_problems: list[Problem]  # Overlaps that break a hit policy.
     table_warnings: list[Problem]  # Gaps, rules that are never reached, and tables not checked.
 
     @property
     def groups(self) -> list[str]:
-        """The groups that the site must have. Those that an expression gives are not known."""
+        """The groups that the site must have. Groups from an expression are left out."""
         names = set(self.findings.reader.starters or ())
         for node in self.findings.graph.nodes.values():
             if isinstance(node, TaskSpec) and isinstance(node.groups, tuple):
@@ -63,8 +65,8 @@ class Checked:
 
     def as_json(self) -> Raw:
         report = self.findings.as_json()
-        report["problems"] += [one.as_json() for one in self.table_problems]
-        report["warnings"] += [one.as_json() for one in self.deadlocks + self.table_warnings]
+        report["problems"] += [problem.as_json() for problem in self.table_problems]
+        report["warnings"] += [each.as_json() for each in self.deadlocks + self.table_warnings]
         return report | {"groups": self.groups, "calls": self.calls}
 
 
