@@ -1,7 +1,5 @@
 """Limits how much data one evaluation may build and search, to protect the process's memory."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from contextvars import ContextVar
 
 from orchestra.core.expressions.errors import OverBudget
@@ -14,14 +12,14 @@ BUDGET = 8 * MAX_BYTES
 _remaining: ContextVar[int] = ContextVar("expression_budget")
 
 
-@contextmanager
-def budgeted() -> Iterator[None]:
-    """Run the block as one evaluation, with a full budget."""
-    reset = _remaining.set(BUDGET)
-    try:
-        yield
-    finally:
-        _remaining.reset(reset)
+class Budget:
+    """Runs its `with` block as one evaluation, with a full budget."""
+
+    def __enter__(self) -> None:
+        self._reset = _remaining.set(BUDGET)
+
+    def __exit__(self, *exception: object) -> None:
+        _remaining.reset(self._reset)
 
 
 def spend(characters: int) -> None:

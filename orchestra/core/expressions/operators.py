@@ -6,6 +6,7 @@ from collections.abc import Callable
 from contextvars import ContextVar
 from datetime import date, datetime, timedelta, timezone
 from decimal import Decimal
+from functools import lru_cache
 from typing import Any
 from uuid import UUID
 
@@ -28,7 +29,8 @@ _KINDS: list[tuple[Any, str]] = [
     (timedelta, "duration"),
     (UUID, "UUID"),
 ]
-_ORDERINGS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
+COMPARISONS: dict[str, Callable[[Any, Any], bool]] = {"==": operator.eq, "!=": operator.ne}
+COMPARISONS |= {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
 _ARITHMETIC: dict[str, Callable[[Any, Any], Any]] = {
     "+": operator.add,
     "-": operator.sub,
@@ -42,7 +44,12 @@ _TOO_LARGE = MAX_INTEGER**2  # The product of any two integers that can be store
 
 def kind(value: object) -> str:
     """Return the name of a value's type, as error messages use it."""
-    return next((name for types, name in _KINDS if isinstance(value, types)), "object")
+    return _kind_of_type(type(value))
+
+
+@lru_cache(maxsize=256)
+def _kind_of_type(type_: type) -> str:
+    return next((name for types, name in _KINDS if issubclass(type_, types)), "object")
 
 
 # Holds a function that says whether the current expression has read a secret. If it has, any value
@@ -70,15 +77,17 @@ def truth(value: object) -> bool:
 def compare(sign: str, left: Any, right: Any) -> bool:
     if sign in ("in", "not in"):
         return contains(right, left) == (sign == "in")
+    if isinstance(left, str) and isinstance(right, str):
+        spend(len(left) if len(left) == len(right) else 0)
+        return COMPARISONS[sign](left, right)
     equality = sign in ("==", "!=")
     if equality and (left is None or right is None):
         return (left is right) == (sign == "==")
     if not _comparable(left, right) or (not equality and kind(left) in ("null", "dict", "list")):
         raise EvaluationError(f"cannot compare {describe(left)} with {describe(right)}")
-    if isinstance(left, str | list | dict) and len(left) == len(right):
+    if isinstance(left, list | dict) and len(left) == len(right):
         spend_on(left)
-    left, right = _aligned(left, right)
-    return bool((left == right) == (sign == "==") if equality else _ORDERINGS[sign](left, right))
+    return COMPARISONS[sign](*_aligned(left, right))
 
 
 def contains(container: Any, part: Any) -> bool:

@@ -91,25 +91,26 @@ def _parser() -> Lark:
 class Builder(Transformer[Token, Term]):
     """Builds terms. Lark calls the method that is named after each rule of the grammar."""
 
-    truth: Callable[[Any], bool] = staticmethod(truth)
+    # A subclass replaces these two. The underscore stops Lark from wrapping them as rules.
+    _truth: Callable[[Any], bool] = staticmethod(truth)
 
-    def compare(self, reading: Reading, sign: str, left: Any, right: Any) -> bool:
+    def _compare(self, reading: Reading, sign: str, left: Any, right: Any) -> bool:
         return compare(sign, left, right)
 
     def either(self, *parts: Term) -> Term:
         def value(reading: Reading) -> bool:
-            return any(self.truth(part.value(reading)) for part in parts)
+            return any(self._truth(part.value(reading)) for part in parts)
 
         return Term(value, *parts, operator="or")
 
     def both(self, *parts: Term) -> Term:
         def value(reading: Reading) -> bool:
-            return all(self.truth(part.value(reading)) for part in parts)
+            return all(self._truth(part.value(reading)) for part in parts)
 
         return Term(value, *parts, operator="and")
 
     def negate(self, term: Term) -> Term:
-        return terms.applied(lambda value: not self.truth(value), term)
+        return terms.applied(lambda value: not self._truth(value), term)
 
     def comparison(self, *parts: Any) -> Term:
         """Build `a < b`, or a chain such as `a < b <= c`. Operands and signs alternate."""
@@ -117,11 +118,19 @@ class Builder(Transformer[Token, Term]):
         signs = [_SIGNS.get(sign, sign) for sign in spelt]
         sides = parts[::2]
 
+        if len(signs) == 1:
+            [sign], (left, right) = signs, sides
+
+            def compare_two(reading: Reading) -> bool:
+                return self._compare(reading, sign, left.value(reading), right.value(reading))
+
+            return Term(compare_two, left, right, operator=sign)
+
         def value(reading: Reading) -> bool:
             values = [side.value(reading) for side in sides]
-            return all(map(self.compare, repeat(reading), signs, values, values[1:]))
+            return all(map(self._compare, repeat(reading), signs, values, values[1:]))
 
-        return Term(value, *sides, operator=signs[0] if len(signs) == 1 else "")
+        return Term(value, *sides)
 
     def arithmetic(self, left: Term, sign: Token, right: Term) -> Term:
         return terms.applied(partial(calculate, str(sign)), left, right)

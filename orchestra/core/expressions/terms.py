@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime, tzinfo
 from typing import Any
 
-from orchestra.core.expressions.budget import budgeted, spend_on
+from orchestra.core.expressions.budget import Budget, spend_on
 from orchestra.core.expressions.errors import EvaluationError, UnknownName
 from orchestra.core.expressions.operators import (
     describe,
@@ -40,7 +40,7 @@ class Reading:
         """
         reset = secret_was_read.set(lambda: self._shown() != self.read)
         try:
-            with budgeted():
+            with Budget():
                 return convert(term.value(self))
         finally:
             secret_was_read.reset(reset)
@@ -105,25 +105,25 @@ def variable(name: str) -> Term:
 
 
 def member(owner: Term, key: Term, spelling: str) -> Term:
-    """Return a term for `owner.key` or `owner[key]`. `spelling` is the text after the owner.
-
-    The record of reads then shows the member in place of its whole owner.
-    """
-    path = owner.path + spelling if owner.path else ""
+    """Return a term for `owner.key` or `owner[key]`. `spelling` is the text after the owner."""
 
     def value(reading: Reading) -> Any:
-        container = owner.value(reading)
-        index = key.value(reading)
-        written = spelling.startswith(".")
-        item = _member(container, index, owner.path or "the value", key_is_written=written)
-        if path:
-            if isinstance(index, str) and is_secret(index):
-                reading.secret_paths += (path,)
-            reading.read.pop(owner.path, None)
-            reading.read[path] = item
-        return item
+        return read_member(reading, owner.value(reading), key.value(reading), owner.path, spelling)
 
-    return Term(value, owner, key, path=path)
+    return Term(value, owner, key, path=owner.path and owner.path + spelling)
+
+
+def read_member(reading: Reading, container: Any, key: Any, owner_path: str, spelling: str) -> Any:
+    """Return `container[key]`, and record that read in place of the read of the whole container."""
+    is_written = spelling.startswith(".")
+    item = _member(container, key, owner_path or "the value", key_is_written=is_written)
+    if owner_path:
+        path = owner_path + spelling
+        if isinstance(key, str) and is_secret(key):
+            reading.secret_paths += (path,)
+        reading.read.pop(owner_path, None)
+        reading.read[path] = item
+    return item
 
 
 def defined(term: Term) -> Term:

@@ -4,7 +4,6 @@
 and out, and charges the work to the decision's limits.
 """
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 from decimal import Decimal
 from typing import Any
@@ -67,11 +66,11 @@ class Expression(Node):
     def compute(self, scope: Scope) -> Value:
         now = current().now
         assert now.tzinfo is not None
-        reading = Reading(dict(self._variables(scope)), now, now.tzinfo)
+        reading = Reading(self._variables(scope), now, now.tzinfo)
         # A cell cannot tell whether its input is a secret, so its errors quote no value.
         reset = secret_was_read.set(lambda: True)
         try:
-            with budget.budgeted():
+            with budget.Budget():
                 value = self.term.value(reading)
                 spend(self.term.size + budget.spent() / 100)
             return self.result(value)
@@ -83,11 +82,13 @@ class Expression(Node):
     def result(self, value: Any) -> Value:
         return from_python(value, "a cell in JUEL")
 
-    def _variables(self, scope: Scope) -> Iterator[tuple[str, Any]]:
-        """Yield the name and the Python value of each variable that is mentioned and set."""
-        for name in self.mentions:
-            if (value := scope.find(name)) is not MISSING:
-                yield parser.CELL_INPUT if name == INPUT else name, _to_python(value)
+    def _variables(self, scope: Scope) -> dict[str, Any]:
+        """Return the Python value of each variable that the cell mentions and that is set."""
+        return {
+            parser.CELL_INPUT if name == INPUT else name: _to_python(value)
+            for name in self.mentions
+            if (value := scope.find(name)) is not MISSING
+        }
 
 
 class Condition(Expression, nodes.Predicate):
@@ -97,6 +98,8 @@ class Condition(Expression, nodes.Predicate):
 
 def _to_python(value: Value) -> Any:
     """Convert a FEEL value. A list or a context is converted once, however many cells read it."""
+    if value is None or isinstance(value, (str, Decimal, bool)):
+        return value
     if not isinstance(value, list | dict):
         return to_python(value)
     converted = current().python_values

@@ -72,8 +72,9 @@ def axes(logic: DecisionTable) -> list[Axis]:
             try:
                 table_axes.append(_axis(expression, shared_columns, logic.dialect))
             except (NotLiteral, Invalid):
+                label = shared_columns[0].label
                 problem = (
-                    f"a cell of the input {shared_columns[0].label!r} reads a variable, computes its"
+                    f"a cell of the input {label!r} reads a variable, computes its"
                     " value, or has another type than the other cells"
                 )
                 raise NotLiteral(problem) from None

@@ -2,6 +2,7 @@
 
 import re
 from datetime import date, datetime, time, tzinfo
+from decimal import Decimal
 from typing import Any
 
 from orchestra.core.expressions import operators
@@ -9,6 +10,7 @@ from orchestra.core.expressions.errors import EvaluationError
 from orchestra.core.expressions.functions import to_date
 from orchestra.core.expressions.operators import describe, kind
 
+_EXACT_NUMBERS = (int, Decimal)
 _NUMBER = re.compile(r" ?[-+]?(\d{1,40}(\.\d{0,40})?|\.\d{1,40})([eE][-+]?\d{1,2})? ?", re.ASCII)
 
 
@@ -45,8 +47,11 @@ def as_instant(value: Any, zone: tzinfo) -> datetime:
 
 
 def compare(sign: str, left: Any, right: Any, zone: tzinfo) -> bool:
-    if "in" in sign:
+    """Apply a comparison, after converting operands of unlike types. Null has no order."""
+    if "in" in sign or (type(left) is str and type(right) is str):
         return operators.compare(sign, left, right)
+    if type(left) in _EXACT_NUMBERS and type(right) in _EXACT_NUMBERS:  # A shortcut, for speed.
+        return operators.COMPARISONS[sign](left, right)
     kinds = {kind(left), kind(right)}
     is_equality = sign in ("==", "!=")
     if "null" in kinds and not is_equality:

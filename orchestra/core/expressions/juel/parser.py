@@ -77,10 +77,8 @@ class _Member(Term):
                 name = int(name)
             elif isinstance(container, dict) and kind(name) == "number":
                 name = str(name)
-            # Going through `terms.member` records the read, and masks it if the key is a secret.
-            evaluated_owner = Term(lambda reading: container, path=owner.path)
             try:
-                return terms.member(evaluated_owner, Constant(name), spelling).value(reading)
+                return terms.read_member(reading, container, name, owner.path, spelling)
             except UnknownName as error:
                 if isinstance(container, dict):
                     return None
@@ -123,9 +121,9 @@ def _strict(term: Term) -> Term:
 class _Builder(parser.Builder):
     """Lark calls the method that is named after each rule of the grammar."""
 
-    truth: Callable[[Any], bool] = staticmethod(as_boolean)
+    _truth: Callable[[Any], bool] = staticmethod(as_boolean)
 
-    def compare(self, reading: Reading, sign: str, left: Any, right: Any) -> bool:
+    def _compare(self, reading: Reading, sign: str, left: Any, right: Any) -> bool:
         return compare(sign, left, right, reading.zone)
 
     def choice(self, test: Term, yes: Term, no: Term) -> Term:
