@@ -42,7 +42,7 @@ _ARITHMETIC: dict[str, Callable[[Any, Any], Any]] = {
 _TOO_LARGE = MAX_INTEGER**2  # The product of any two integers that can be stored is less.
 
 
-def kind(value: object) -> str:
+def kind(value: Any) -> str:
     """Return the name of a value's type, as error messages use it."""
     return _kind_of_type(type(value))
 
