@@ -42,9 +42,10 @@ _ARITHMETIC: dict[str, Callable[[Any, Any], Any]] = {
 _TOO_LARGE = MAX_INTEGER**2  # The product of any two integers that can be stored is less.
 
 
-def kind(value: Any) -> str:
+def kind(value: object) -> str:
     """Return the name of a value's type, as error messages use it."""
-    return _kind_of_type(type(value))
+    type_: type = type(value)
+    return _kind_of_type(type_)
 
 
 @lru_cache(maxsize=256)
