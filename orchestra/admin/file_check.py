@@ -23,7 +23,7 @@ from orchestra.exceptions import DefinitionError
 if TYPE_CHECKING:
     from orchestra.formats.checking import Checked
 
-MOST_COMPANIONS = 50
+MAX_COMPANIONS = 50
 
 
 class _SeveralFiles(forms.FileInput):
@@ -44,13 +44,15 @@ class CheckForm(forms.Form):
 
     def clean_companions(self) -> list[UploadedFile]:
         given = list(self.cleaned_data["companions"] or ())
-        if len(given) > MOST_COMPANIONS:
-            raise forms.ValidationError(_("Give at most %d files.") % MOST_COMPANIONS)
+        if len(given) > MAX_COMPANIONS:
+            raise forms.ValidationError(_("Give at most %d files.") % MAX_COMPANIONS)
         return given
 
 
 @dataclass(frozen=True)
 class Line:
+    """One finding as the page shows it. `code` is the line that would bind a missing function."""
+
     anchor: str
     name: str
     text: str
@@ -65,7 +67,9 @@ def page(admin: ReadOnlyAdmin, request: HttpRequest) -> HttpResponse:
     try:
         if form.is_valid():
             checked = _check(form.cleaned_data["file"], form.cleaned_data["companions"])
-            processes = [_described(one, f"p{number}") for number, one in enumerate(checked)]
+            processes = [
+                _process_context(process, f"p{number}") for number, process in enumerate(checked)
+            ]
     except DefinitionError as error:
         form.add_error("file", str(error))
     title = _("Check a BPMN file")
@@ -101,7 +105,11 @@ def _check(file: UploadedFile, others: list[UploadedFile]) -> list[Checked]:
             raise DefinitionError(str(error).replace(folder, "")) from None
 
 
-def _described(checked: Checked, prefix: str) -> dict[str, Any]:
+def _process_context(checked: Checked, prefix: str) -> dict[str, Any]:
+    """Return the template's context for one process: its findings and its marked diagram.
+
+    `prefix` keeps the anchors of the file's processes apart.
+    """
     findings = checked.findings
     reader = findings.reader
     lists = {
@@ -115,10 +123,12 @@ def _described(checked: Checked, prefix: str) -> dict[str, Any]:
     lines: dict[str, list[Line]] = {}
     flags: dict[str, str] = {}
     links: dict[str, str] = {}
-    for kind, found in lists.items():  # The worst comes first, and is the one that is drawn.
-        lines[kind] = [_line(checked, one, f"{prefix}-{kind}-{n}") for n, one in enumerate(found)]
-        for one, line in zip(found, lines[kind], strict=True):
-            shape = checked.shape_for(one.node)
+    for kind, problems in lists.items():  # The worst comes first, and is the one that is drawn.
+        lines[kind] = [
+            _line(checked, problem, f"{prefix}-{kind}-{n}") for n, problem in enumerate(problems)
+        ]
+        for problem, line in zip(problems, lines[kind], strict=True):
+            shape = checked.shape_for(problem.node)
             flags.setdefault(shape, kind.removeprefix("table_"))
             links.setdefault(shape, f"#{line.anchor}")
     marks = diagram.Marks(flags=flags, links=links)

@@ -11,15 +11,18 @@ from orchestra.definition.catalogue import catalogue
 
 
 def check_lanes() -> Iterator[checks.CheckMessage]:
-    """A call within one lane is left out, since the caller lends its place."""
-    lanes = {one.name: one.lane.name or one.name for one in catalogue.all() if one.lane}
+    """Warn of lanes that can deadlock, because workflows in each call workflows in the other.
+
+    A call within one lane is left out, since the child borrows its caller's seat.
+    """
+    lanes = {flow.name: flow.lane.name or flow.name for flow in catalogue.all() if flow.lane}
     waits_for: dict[str, dict[str, str]] = defaultdict(dict)
     for caller, lane in sorted(lanes.items()):
         for called in sorted(closure(_called_by(caller), _called_by)):
             if (other := lanes.get(called, lane)) != lane:
                 wait = f"{caller!r} holds {lane!r} while {called!r} waits for {other!r}"
                 waits_for[lane].setdefault(other, wait)
-    reach = {lane: closure([lane], lambda one: waits_for.get(one, ())) for lane in waits_for}
+    reach = {lane: closure([lane], lambda held: waits_for.get(held, ())) for lane in waits_for}
     circles = {
         tuple(sorted(other for other in reach[lane] if lane in reach.get(other, ())))
         for lane in reach
@@ -32,6 +35,7 @@ def check_lanes() -> Iterator[checks.CheckMessage]:
 
 
 def _called_by(workflow: str) -> list[str]:
+    """List the workflows that a workflow calls by a fixed name."""
     definition = catalogue.current(workflow)
     if definition is None or definition.problems:
         return []

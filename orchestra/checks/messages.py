@@ -10,6 +10,7 @@ from orchestra.core.graph.specs import ListenerSpec, ReceiveSpec, StartSpec
 
 
 def check_unique_starts(graph: Graph) -> Iterator[CheckMessage]:
+    """Warn of a wait with no `match=` for a message that also starts instances by unique key."""
     nodes = graph.nodes.values()
     unique = {node.message for node in nodes if isinstance(node, StartSpec) and node.unique}
     for node in (node for node in nodes if isinstance(node, ReceiveSpec | ListenerSpec)):

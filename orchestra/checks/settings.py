@@ -39,6 +39,7 @@ def check_settings(**kwargs: Any) -> list[CheckMessage]:
 
 
 def _check_values() -> Iterator[CheckMessage]:
+    """Check the settings whose validity depends on other settings, imports or the workflows."""
     if conf.get("EMAIL") and not conf.get("SITE_URL"):
         hint = "Set it to where the site is served, as in 'https://example.com'."
         yield Error("ORCHESTRA['EMAIL'] needs a SITE_URL.", hint, id="orchestra.E002")
@@ -70,6 +71,7 @@ def _check_tenants() -> Iterator[CheckMessage]:
 
 
 def _check_extras() -> Iterator[CheckMessage]:
+    """Check that the packages and the backends which `WAKE` and `REDIS_CACHE` need are there."""
     if conf.get("WAKE") == "celery" and not find_spec("celery"):
         yield Error("Celery is not installed.", "Install the 'celery' extra.", id="orchestra.E005")
     if conf.get("WAKE") == "postgres" and not (

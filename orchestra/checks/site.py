@@ -18,15 +18,19 @@ from orchestra.store.sql import servers, vendors
 
 
 def check_database(databases: list[str] | None = None, **kwargs: Any) -> list[CheckMessage]:
-    """Only `migrate` and `check --database` may query, so the server is looked at only then."""
+    """Check the routing of models, and the database server's version and settings.
+
+    Django lets a check query only the `databases` that `migrate` or `check --database` passes.
+    """
     using = alias()
-    found = list(_check_routing(using))
+    messages = list(_check_routing(using))
     for message, hint in servers.shortcomings(using, may_query=using in (databases or ())):
-        found.append(checks.Warning(message, hint, id="orchestra.W008"))
-    return found
+        messages.append(checks.Warning(message, hint, id="orchestra.W008"))
+    return messages
 
 
 def _check_routing(using: str) -> Iterator[CheckMessage]:
+    """Require the models that our queries join to be in one database."""
     joined = [*apps.get_app_config("orchestra").get_models()]
     joined += [get_user_model(), ContentType]
     if apart := [model._meta.label for model in joined if router.db_for_write(model) != using]:
@@ -36,7 +40,7 @@ def _check_routing(using: str) -> Iterator[CheckMessage]:
 
 
 def check_isolation(databases: list[str] | None = None, **kwargs: Any) -> list[CheckMessage]:
-    """A turn must see what was committed while it waited for its lock."""
+    """Require READ COMMITTED, so a turn sees what was committed while it awaited its lock."""
     using = alias()
     level = vendors.isolation_level(using, may_query=using in (databases or ()))
     if level in (None, "read committed"):
@@ -46,7 +50,8 @@ def check_isolation(databases: list[str] | None = None, **kwargs: Any) -> list[C
 
 
 def check_people(**kwargs: Any) -> list[CheckMessage]:
-    found: list[CheckMessage] = []
+    """Warn of groups and permissions on tasks that the user model or a backend cannot serve."""
+    messages: list[CheckMessage] = []
     asks_for_a_permission = False
     for name, definition in catalogue.by_name().items():
         nodes = () if definition.problems else definition.graph.nodes.values()
@@ -58,9 +63,9 @@ def check_people(**kwargs: Any) -> list[CheckMessage]:
         if by_group and not eligibility.users_have("groups"):
             message = f"{by_group[0]} is offered to groups, and the user model has none."
             hint = "Give users= a function that lists the people, or add PermissionsMixin."
-            found.append(checks.Warning(message, hint, name, "orchestra.W009"))
+            messages.append(checks.Warning(message, hint, name, "orchestra.W009"))
     for backend in permissions.backends_that_cannot_list() if asks_for_a_permission else ():
         message = f"Permissions that {type(backend).__name__} grants do not count for tasks."
         hint = "Give it a with_perm method, or silence this if it grants none that a task names."
-        found.append(checks.Warning(message, hint, id="orchestra.W010"))
-    return found
+        messages.append(checks.Warning(message, hint, id="orchestra.W010"))
+    return messages

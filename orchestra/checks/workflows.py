@@ -26,11 +26,16 @@ E013 = "orchestra.E013"
 
 
 def check_workflows(**kwargs: Any) -> list[CheckMessage]:
-    own = [message for one in catalogue.by_name().values() for message in _check_workflow(one)]
+    own = [
+        message
+        for definition in catalogue.by_name().values()
+        for message in _check_workflow(definition)
+    ]
     return [*own, *_check_shared_limits(), *check_lanes()]
 
 
 def _check_shared_limits() -> Iterator[CheckMessage]:
+    """Require all steps that share a named limit to give it the same numbers."""
     first_uses: dict[str, tuple[str, object]] = {}
     for name, definition in catalogue.by_name().items():
         for node in () if definition.problems else definition.graph.nodes.values():
@@ -63,6 +68,7 @@ def _check_workflow(definition: Definition) -> Iterator[CheckMessage]:
 
 
 def _check_handlers(definition: Definition) -> Iterator[CheckMessage]:
+    """Report each function that the workflow's document refers to and that is not bound."""
     for node, role in functions.needed(definition.graph.document.dump()):
         if (node, role) in definition.bindings or node in definition.twin_steps:
             continue
@@ -80,12 +86,12 @@ def _check_handlers(definition: Definition) -> Iterator[CheckMessage]:
 
 
 def _check_what_is_ignored(definition: Definition) -> Iterator[CheckMessage]:
-    """All is in one warning, since a file from another engine may have dozens."""
-    found = list(definition.warnings)
+    """Gather all that a workflow ignores of its file into one warning, as there may be dozens."""
+    warnings = list(definition.warnings)
     if definition.picture:
-        found += validation.of_a_drawing(definition.graph, warnings=True)
-    if found:
-        lines = "".join(f"\n\t  {line}" for line in dict.fromkeys(map(str, found)))
+        warnings += validation.of_a_drawing(definition.graph, warnings=True)
+    if warnings:
+        lines = "".join(f"\n\t  {line}" for line in dict.fromkeys(map(str, warnings)))
         hint = "Once none of this matters, add orchestra.W011 to SILENCED_SYSTEM_CHECKS."
         message = f"It does not do all that its file says:{lines}"
         yield checks.Warning(message, hint, definition.name, "orchestra.W011")
@@ -103,7 +109,10 @@ def _check_forms(definition: Definition) -> Iterator[CheckMessage]:
 
 
 def _task_form_problem(form: Any, subject: Any) -> tuple[str, str] | None:
-    """Give a message, with places for the form's use and its name, and a hint."""
+    """Return a message and a hint if a task cannot use this form, or else None.
+
+    The message has `{}` placeholders for where the form is used and for the form's name.
+    """
     if not _is_a(form, BaseForm | BaseFormSet):
         return "The form {}, {}, is not a form class.", "Pass a Form, a ModelForm or a formset."
     if _is_a(form, BaseModelForm) and not _is_a(subject, form._meta.model or Model):
@@ -118,6 +127,7 @@ def _task_form_problem(form: Any, subject: Any) -> tuple[str, str] | None:
 
 
 def _start_form_problem(form: Any, subject: Any) -> tuple[str, str] | None:
+    """Do as `_task_form_problem` does, for the form that starts a workflow."""
     if not _is_a(form, BaseForm):
         return "The form {}, {}, is not a form class.", "Pass a Form or a ModelForm."
     makes_subject = _is_a(form, BaseModelForm) and _is_a(form._meta.model, subject or Model)
@@ -138,6 +148,7 @@ def _check_calls(name: str, graph: Graph) -> Iterator[CheckMessage]:
 
 
 def _check_clocks(name: str, graph: Graph) -> Iterator[CheckMessage]:
+    """Warn if the cleanup allowance does not fit the timeouts, or is missing though needed."""
     options = graph.document.options
     allowance = options.cleanup_allowance
     timeouts = (options.timeout, options.run_timeout)
@@ -150,6 +161,7 @@ def _check_clocks(name: str, graph: Graph) -> Iterator[CheckMessage]:
 
 
 def _check_soundness(name: str, graph: Graph) -> Iterator[CheckMessage]:
+    """Warn of outcomes that no flow takes, joins that can get stuck, and loops with no exit."""
     for problem in unrouted_outcomes(graph):
         yield checks.Warning(problem.message, problem.hint, name, "orchestra.W003")
     report = soundness.explore(graph)

@@ -23,6 +23,11 @@ _OF_AN_EXTERNAL_STEP = ("background", "topic", "all_inputs")
 
 
 class Companions:
+    """The decisions and forms that are given with a BPMN file.
+
+    With `external`, steps that name a job topic are left for external workers to fetch.
+    """
+
     def __init__(self, decisions: DecisionFiles, forms: FormFiles, *, external: bool) -> None:
         if not (decisions is None or isinstance(decisions, dmn.Decisions)):
             decisions = dmn.Decisions.from_dmn(decisions)
@@ -32,7 +37,10 @@ class Companions:
         self._external = external
 
     def apply(self, reader: Reader, options: dict[str, Any]) -> None:
-        """`options` are the workflow's. A start form is added to them, unless they have one."""
+        """Bind the decisions and forms that a process refers to.
+
+        `options` are the workflow's. The file's start form is added to them, unless they have one.
+        """
         for id, topic in reader.topics.items() if self._external else ():
             _make_external(reader.draft, id, topic)
         for decision in reader.decisions:
@@ -49,6 +57,7 @@ class Companions:
             _confine_to_starters(reader, options)
 
     def _decide(self, reader: Reader, use: DecisionUse) -> None:
+        """Bind a step to the decision that it calls, or record why that decision cannot run."""
         if not self._decisions or use.shape not in SHAPES:
             return
         decision = dmn.find(self._decisions, use.reference)
@@ -78,24 +87,24 @@ class Companions:
         file.gaps.pop((use.node, "run"), None)  # It is gone already if two nodes have one id.
 
     def _form(self, reader: Reader, use: FormUse) -> type | None:
-        """Find the form's class, or else say in its gap why there is none."""
+        """Return the form's class. If it is missing or faulty, record a warning and return None."""
         if use.embedded:
-            found: FormFile | None = read_json(use.embedded)
+            form_file: FormFile | None = read_json(use.embedded)
         else:
-            found = self._forms.find(use.reference) if use.reference else None
-            found = found or read_inline(use.element)
+            form_file = self._forms.find(use.reference) if use.reference else None
+            form_file = form_file or read_inline(use.element)
         gaps = reader.draft.from_a_file.gaps
-        if found is None or found.problems:
+        if form_file is None or form_file.problems:
             what = f"has the form {use.reference[:100]!r}, which is none of those given"
-            if found:
-                what = f"has a form that cannot be shown: {found.problems[0].rstrip('.')}"
+            if form_file:
+                what = f"has a form that cannot be shown: {form_file.problems[0].rstrip('.')}"
             own = f"flow.handler({use.node!r}, role='form')" if use.node else "start_form="
             problem = reader.problem(use.element, what, f"Give it one of your own with {own}.")
             gaps[use.node, "form"] = Gap(problem, Urgency.IGNORED)
             return None
-        for warning in found.warnings:
+        for warning in form_file.warnings:
             reader.warn(use.element, "has a form of which a part is ignored", warning)
-        return found.form_class
+        return form_file.form_class
 
 
 def _make_external(draft: Draft, id: str, topic: str) -> None:
@@ -107,6 +116,7 @@ def _make_external(draft: Draft, id: str, topic: str) -> None:
 
 
 def _offer_start_form(reader: Reader, use: FormUse, form: type, options: dict[str, Any]) -> None:
+    """Make the file's form the workflow's start form, or record why it cannot be."""
     why_not = ""
     if options.get("subject"):
         why_not = "it cannot make the workflow's subject"
@@ -123,6 +133,7 @@ def _offer_start_form(reader: Reader, use: FormUse, form: type, options: dict[st
 
 
 def _confine_to_starters(reader: Reader, options: dict[str, Any]) -> None:
+    """Limit the start form to the file's candidate starter groups, unless `starters` is given."""
     gaps = reader.draft.from_a_file.gaps
     gaps.pop((START, "form"), None)
     if gaps.pop((START, "starters"), None) and options.get("starters") is None:

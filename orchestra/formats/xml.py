@@ -1,4 +1,4 @@
-"""A file as people save it, to a tree whose names do not depend on its prefixes."""
+"""Parsing an XML file safely, into a tree whose names do not depend on the file's own prefixes."""
 
 import json
 import re
@@ -38,6 +38,7 @@ def parse_with(source: Source, builder: "Builder") -> Element:
 
 
 def _bytes(source: Source) -> bytes:
+    """Return the content of a path, or the given bytes, unless it is over the size limit."""
     if not isinstance(source, bytes):
         try:
             with Path(source).open("rb") as file:
@@ -70,6 +71,8 @@ def _decoded(data: bytes) -> str:
 
 
 class Builder(TreeBuilder):
+    """Builds the tree, limits its depth, and writes known namespaces as our standard prefixes."""
+
     def __init__(self, prefixes: Mapping[str, str]) -> None:
         super().__init__(element_factory=TrackedElement)
         self.prefixes = prefixes

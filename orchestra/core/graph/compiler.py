@@ -1,4 +1,4 @@
-"""A draft to a graph, collecting every mistake on the way."""
+"""Compiling a draft into a graph, and collecting every mistake on the way."""
 
 from collections.abc import Iterator
 from functools import cache, lru_cache
@@ -22,7 +22,7 @@ _HINTS = {
 
 
 def compile_draft(draft: Draft, options: Raw) -> tuple[Graph, list[Problem]]:
-    """Return the graph and its mistakes. With any, it is fit only to be drawn."""
+    """Return the graph and its problems. A graph with problems can be drawn, but must not run."""
     problems = list(draft.problems)
 
     def checked(schema: Any, raw: Raw, node: str, where: str) -> Any:
@@ -62,7 +62,7 @@ def _adapter(schema: Any) -> TypeAdapter[Any]:
 
 
 def _stand_in(raw: Raw) -> NodeSpec:
-    """Make a node with the place and the traits of one that has a mistake, but no options."""
+    """Make a placeholder for a node with invalid options, keeping its id, scope and traits."""
     schema = _stand_in_class(str(raw["kind"]), BoundarySpec if "host" in raw else NodeSpec)
     place: Raw = {key: str(raw[key]) for key in ("kind", "id", "host", "scope") if raw.get(key)}
     place.setdefault("id", str(raw["id"]))
@@ -71,6 +71,7 @@ def _stand_in(raw: Raw) -> NodeSpec:
 
 @lru_cache(maxsize=64)
 def _stand_in_class(kind: str, base: type[NodeSpec]) -> type[NodeSpec]:
+    """Make a class that has no options of its own, but has the traits of this kind of node."""
     stand_in = create_model("StandIn", __base__=base)
     for spec in get_args(KnownSpec):
         if get_args(spec.model_fields["kind"].annotation) == (kind,):

@@ -17,7 +17,7 @@ class Difference(NamedTuple):
 
 
 def between(old: Raw, new: Raw) -> Iterator[Difference]:
-    """Compare two stored documents."""
+    """Yield each node, flow or set of options that differs between two stored documents."""
     before = _parts(old)
     after = _parts(new)
     for part in {**before, **after}:
@@ -32,6 +32,7 @@ def between(old: Raw, new: Raw) -> Iterator[Difference]:
 
 
 def _parts(document: Raw) -> dict[tuple[str, tuple[str, ...]], Raw]:
+    """Split a document into its options, nodes and flows, keyed by a caption and the node ids."""
     options = dict(document.get("options", {}))
     options["variables"] = codec.decode(json.loads(options.get("variables", "{}")))
     parts: dict[tuple[str, tuple[str, ...]], Raw] = {(document["name"], ()): options}

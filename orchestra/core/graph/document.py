@@ -57,6 +57,7 @@ class Document(Frozen):
 
 
 def begin_of(scope: str | None) -> str:
+    """Return the id of a scope's beginning, or of the workflow's if `scope` is None."""
     return f"{scope or ''}{BEGIN}"
 
 

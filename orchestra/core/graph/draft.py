@@ -21,16 +21,16 @@ from orchestra.exceptions import DefinitionError
 class FromAFile:
     """Where Python may be bound to a workflow that was read from a file, by node and role."""
 
-    is_for_another_engine: bool = False  # It is no export of ours.
+    is_for_another_engine: bool = False  # False for a file that orchestra exported.
     warnings: list[Problem] = field(default_factory=list)
     gaps: dict[tuple[str, str], Gap] = field(default_factory=dict)
-    # The nodes that a handler makes a step of, each with the options that the step then has.
+    # The nodes that become a step when a handler is bound, each with the options to set then.
     replaceable: dict[str, Raw] = field(default_factory=dict)
     # The dict and the key at which a function would take the place of an expression.
     places: dict[tuple[str, str], tuple[Raw, str]] = field(default_factory=dict)
-    # The bindings that the file has supplied, and that a handler wins over.
+    # The bindings that came from the file, which a handler may replace.
     supplied: set[tuple[str, str]] = field(default_factory=set)
-    # The further steps that run the same function as a step does.
+    # For a step, the other steps that share its handler, such as a listener's at each end event.
     twins: dict[str, list[str]] = field(default_factory=dict)
 
     def of_urgency(self, *urgencies: Urgency) -> list[Problem]:
@@ -38,6 +38,11 @@ class FromAFile:
 
 
 class Draft:
+    """The unchecked nodes, flows and bound functions that the builder or a file's reader adds.
+
+    `bindings` holds Python objects by node and role. `scopes` gives the scope of each node.
+    """
+
     def __init__(self, name: str) -> None:
         self.name = name
         self.nodes: list[Raw] = []
@@ -74,6 +79,7 @@ class Draft:
         self.flows.append({"source": source, "target": target, "ordinal": ordinal, **condition})
 
     def next_ordinal(self, *key: str) -> int:
+        """Count one more use of a key, and return the count, which starts at 1."""
         self._ordinals[key] += 1
         return self._ordinals[key]
 
@@ -87,6 +93,7 @@ class Draft:
         return Function(role=role)
 
     def bind_function(self, node: str, role: str, function: Callable[..., Any]) -> None:
+        """Bind a function, and record a problem if it cannot be called with a context."""
         if not callable(function):
             self.complain(node, f"{node!r} is given {show(function)} to run.", "Pass a function.")
         elif inspect.isgeneratorfunction(function) or inspect.isasyncgenfunction(function):
@@ -101,12 +108,15 @@ class Draft:
         self.bindings[str(node), role] = value
 
     def supply(self, node: str, role: str, value: Any) -> None:
-        """Bind what a file gives, until a handler is bound in its place."""
+        """Bind a default that comes from a file, which a site's handler may replace."""
         self.bind(node, role, value)
         self.from_a_file.supplied.add((node, role))
 
     def check_async_functions(self) -> None:
-        """Only a job can await. Anything else runs within a turn, which holds a lock."""
+        """Record a problem for each async function that would not run as a job.
+
+        Only a job can await. Any other function runs within a turn, which holds a lock.
+        """
         inline = {node["id"] for node in self.nodes if not node.get("background")}
         for (node, role), function in self.bindings.items():
             is_job = role == "compensate" or (role == "run" and node not in inline)

@@ -26,7 +26,7 @@ class Function(Frozen):
 
 
 class Computed(Frozen):
-    """People whom an expression names: by login name or key, or for groups by name."""
+    """A list of people that an expression gives: users by login or key, or groups by name."""
 
     expression: "Expr"
 
@@ -47,6 +47,7 @@ def _expression(value: object) -> object:
 
 
 def _listed(value: object) -> object:
+    """Validate a list of names and drop repeats. A set is sorted, so that the hash is stable."""
     if isinstance(value, Function | Computed | dict):
         return value
     if not isinstance(value, list | tuple | set | frozenset):
@@ -56,6 +57,7 @@ def _listed(value: object) -> object:
 
 
 def _encoded(value: object) -> object:
+    """Encode initial variables as JSON text with sorted keys. Text is taken as already encoded."""
     if isinstance(value, str):
         return value
     try:
@@ -65,6 +67,7 @@ def _encoded(value: object) -> object:
 
 
 def _seconds(duration: timedelta) -> str:
+    """Write a duration in ISO 8601 with seconds only, as in "PT90S"."""
     return f"PT{duration.total_seconds():f}".rstrip("0").rstrip(".") + "S"
 
 

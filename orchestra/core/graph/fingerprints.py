@@ -24,14 +24,15 @@ MAX_OPTIONS = 20  # A larger dict, list or set is taken for data that changes wh
 
 
 def of_bindings(bindings: Mapping[tuple[str, str], Any]) -> Fingerprints:
-    found: Fingerprints = {}
+    """Return a fingerprint of each bound object, by node and then by role."""
+    fingerprints: Fingerprints = {}
     for (node, role), bound in bindings.items():
         if role == "retry_on":
             text = " ".join(class_name(kind) for kind in bound if isinstance(kind, type))
         else:
             text = hashlib.sha256(repr(_describe(bound, MAX_DEPTH)).encode()).hexdigest()[:16]
-        found.setdefault(node, {})[role] = text
-    return found
+        fingerprints.setdefault(node, {})[role] = text
+    return fingerprints
 
 
 def class_name(kind: type) -> str:

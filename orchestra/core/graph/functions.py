@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from orchestra.core.graph.fields import Raw
 
+# The keys of these options are the names of variables, of which one may be called "role".
 _MAPS = ("inputs", "outputs", "values", "collect", "counters")
 
 
@@ -16,11 +17,13 @@ def needed(document: Raw) -> Iterator[tuple[str, str]]:
 
 
 def needed_by(node: Raw) -> list[tuple[str, str]]:
+    """List the node's id and the role for each function that one raw node refers to."""
     roles = ["run"] if node["kind"] == "step" and not node.get("topic") else []
     return [(node["id"], role) for role in (*roles, *_roles(node))]
 
 
 def _roles(part: Raw) -> Iterator[str]:
+    """Yield the role of each `{"role": …}` reference at any depth in a raw node or flow."""
     for option, value in part.items():
         if isinstance(value, dict):
             is_function = value.keys() == {"role"} and option not in _MAPS

@@ -33,7 +33,7 @@ class Graph:
 
     @cached_property
     def starts(self) -> dict[str, str]:
-        """Give the beginning for each message that starts an instance."""
+        """For each message that starts an instance, the id of the beginning that takes it."""
         nodes = self.nodes.values()
         return {n.message: n.id for n in nodes if isinstance(n, StartSpec) and n.message}
 
@@ -43,8 +43,12 @@ class Graph:
 
     @cached_property
     def votes_after_forks(self) -> dict[str, list[str]]:
-        """For each flow or boundary that leaves a fork, list its joins that read the outcome."""
-        found: dict[str, list[str]] = {}
+        """For each flow or boundary that leaves a fork, the fork's joins that read outcomes.
+
+        A join reads outcomes if it has a quorum or collects them. The kernel uses this to keep an
+        outcome that was set before the fork from counting as a branch's vote.
+        """
+        joins_by_way: dict[str, list[str]] = {}
         for join in self.nodes.values():
             if (join.quorum or "outcome" in join.collect) and self.incoming[join.id]:
                 within = self.branches_of(join.id)
@@ -52,8 +56,8 @@ class Graph:
                     ways = [(flow.id, flow.source) for flow in self.incoming[id]]
                     for way, source in ways or [(id, before) for before in self.predecessors(id)]:
                         if source not in within:
-                            found.setdefault(way, []).append(join.id)
-        return found
+                            joins_by_way.setdefault(way, []).append(join.id)
+        return joins_by_way
 
     @cached_property
     def main_path(self) -> set[str]:
@@ -65,9 +69,10 @@ class Graph:
     def rounds_of_receives(self) -> dict[str, set[str]]:
         """For each `receive` in a loop that starts side branches, the nodes of one round.
 
-        Those are the rest of the loop, and the side branches, which outlast the round.
+        A round is the rest of the loop, together with the branches that leave the loop and run on
+        beside it. Those nodes read the values of the message that began their round.
         """
-        found = {}
+        rounds = {}
         for id in (id for id, node in self.nodes.items() if node.kind == "receive"):
             loop = self.downstream(self.successors(id)) & self.upstream([id])
             forks = [self.outgoing[node] for node in loop if self.nodes[node].split == "all"]
@@ -79,11 +84,11 @@ class Graph:
                 if flow.target not in loop
             ]
             if sides:
-                found[id] = (loop | self.downstream(sides)) - {id}
-        return found
+                rounds[id] = (loop | self.downstream(sides)) - {id}
+        return rounds
 
     def origins_before(self, node: str) -> set[str]:
-        """Find the boundaries and receives that every token passes on its way to a node."""
+        """Find the boundaries and looping receives that every path to a node passes through."""
         if node not in self._origins:
             before = self.upstream([node])
             beginnings = [id for id in before if self.nodes[id].traits.is_beginning]
@@ -96,11 +101,12 @@ class Graph:
         return self._origins[node]
 
     def joins_that_count(self, node: str) -> list[str]:
-        """List the joins that read the outcome, between whose fork and themselves a node lies."""
-        joins = {join for some in self.votes_after_forks.values() for join in some}
+        """List the joins that read outcomes and that have this node on one of their branches."""
+        joins = {join for listed in self.votes_after_forks.values() for join in listed}
         return sorted(join for join in joins if node in self.branches_of(join))
 
     def is_undone_with_a_scope(self, node: str) -> bool:
+        """Say whether a scope that encloses the node has a compensation."""
         return any(self.compensable(scope) for scope in self.around(node) if scope != node)
 
     @cached_property
@@ -109,11 +115,12 @@ class Graph:
 
     @property
     def first(self) -> str:
-        """Give the beginning for a start that no message caused."""
+        """The id of the beginning for an instance that is started without a message."""
         return BEGIN if self.outgoing[BEGIN] else next(iter(self.starts.values()), BEGIN)
 
     @property
     def entries(self) -> list[str]:
+        """The ids of the beginnings at the top level, including the cleanup's."""
         return [
             id for id, node in self.nodes.items() if node.traits.is_beginning and not node.scope
         ]
@@ -149,7 +156,7 @@ class Graph:
         return [flow.source for flow in self.incoming[node]]
 
     def downstream(self, nodes: Iterable[str], *, avoiding: Iterable[str] = ()) -> set[str]:
-        """Find `nodes` and all that they lead to, never entering those to avoid."""
+        """Find `nodes` and every node that they lead to, never entering a node in `avoiding`."""
         return closure(nodes, self.successors, avoiding)
 
     def upstream(self, nodes: Iterable[str], *, avoiding: Iterable[str] = ()) -> set[str]:
@@ -174,6 +181,7 @@ class Graph:
         return self._branches[join]
 
     def _path_back(self, node: str, begin: str) -> Iterator[str]:
+        """Yield a shortest path from `begin` to `node`, backwards and without `node`."""
         came_from = {begin: begin}
         frontier = deque([begin])
         while node not in came_from:
@@ -190,12 +198,13 @@ class Graph:
 def closure(
     nodes: Iterable[str], neighbours: Callable[[str], Iterable[str]], avoiding: Iterable[str] = ()
 ) -> set[str]:
+    """Return `nodes` and all that is reachable from them through `neighbours`, less `avoiding`."""
     barred = set(avoiding)
-    found = set(nodes) - barred
-    frontier = list(found)
+    reached = set(nodes) - barred
+    frontier = list(reached)
     while frontier:
         for node in neighbours(frontier.pop()):
-            if node not in found and node not in barred:
-                found.add(node)
+            if node not in reached and node not in barred:
+                reached.add(node)
                 frontier.append(node)
-    return found
+    return reached

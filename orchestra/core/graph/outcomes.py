@@ -7,14 +7,14 @@ VERDICTS = ("met", "failed")
 
 
 def origins(graph: Graph, node: str) -> list[NodeSpec]:
-    """Find the nodes that may have been the last to set the outcome."""
+    """Find the nodes that may have set the outcome with which a token leaves `node`."""
 
     def passes_on(id: str) -> bool:
         spec = graph.nodes[id]
         return spec.traits.keeps_outcome and not (spec.quorum or graph.merges(id))
 
-    found = closure([node], lambda id: graph.predecessors(id) if passes_on(id) else [])
-    return [graph.nodes[id] for id in found if not passes_on(id)]
+    reached = closure([node], lambda id: graph.predecessors(id) if passes_on(id) else [])
+    return [graph.nodes[id] for id in reached if not passes_on(id)]
 
 
 def declared(node: NodeSpec) -> tuple[str, ...] | None:
@@ -31,5 +31,10 @@ def declared(node: NodeSpec) -> tuple[str, ...] | None:
 
 
 def possible(graph: Graph, node: str) -> set[str] | None:
-    each = [declared(origin) for origin in origins(graph, node)]
-    return None if None in each else {outcome for outcomes in each for outcome in outcomes or ()}
+    """Return the outcomes that a token can have on leaving a node, or None if they are unknown."""
+    declarations = [declared(origin) for origin in origins(graph, node)]
+    return (
+        None
+        if None in declarations
+        else {outcome for outcomes in declarations for outcome in outcomes or ()}
+    )

@@ -7,19 +7,23 @@ Bounds = tuple[float, float, float, float]
 
 @dataclass(frozen=True, kw_only=True)
 class Figure:
+    """A shape in the diagram."""
+
     id: str
     shape: str  # A circle, diamond, box, scope or lane.
-    kind: str  # That of the node that it looks like.
+    kind: str  # The kind of node whose style it is drawn in.
     bounds: Bounds
     name: str = ""
     icon: str | None = None
     name_bounds: Bounds | None = None
-    aside: bool = False
-    repeats: bool = False
+    aside: bool = False  # It is dashed: an event subprocess, or an event that does not interrupt.
+    repeats: bool = False  # It has a loop or a multi-instance marker.
 
 
 @dataclass(frozen=True, kw_only=True)
 class Stroke:
+    """A line between two figures."""
+
     source: str
     target: str
     points: list[tuple[float, float]]
@@ -31,6 +35,7 @@ class Stroke:
 class Picture:
     figures: list[Figure] = field(default_factory=list)
     strokes: list[Stroke] = field(default_factory=list)
-    # The element that each node comes from, and the figure that hides each that is not drawn.
+    # For each node, the id of the BPMN element that it comes from.
     origins: dict[str, str] = field(default_factory=dict)
+    # For each element that is not drawn, the id of the collapsed subprocess that holds it.
     hidden_in: dict[str, str] = field(default_factory=dict)

@@ -41,11 +41,13 @@ class Problem:
 
 
 class Urgency(Enum):
+    """How much it matters that a function is bound at a gap."""
+
     FAULTY = auto()  # What the file gives for it has a mistake. A function can still replace it.
     NEEDED = auto()  # The workflow cannot run without it.
-    EXPECTED = auto()  # It is code in the other engine, and is passed over until it is bound.
-    IGNORED = auto()  # Something in the file does not apply, unless this is given.
-    OFFERED = auto()  # It runs as the file says, and might run better.
+    EXPECTED = auto()  # The other engine runs code here. The workflow can run without it.
+    IGNORED = auto()  # A part of the file, such as a form, has no effect until it is supplied.
+    OFFERED = auto()  # The workflow runs as the file says, but a function may improve on it.
 
 
 @dataclass(frozen=True)
@@ -57,5 +59,6 @@ class Gap:
 
 
 def handler_line(node: str, role: str) -> str:
+    """Return the decorator that binds a function to this node and role, as source code."""
     arguments = repr(node) if role == "run" else f"{node!r}, role={role!r}"
     return f"@flow.handler({arguments})"

@@ -17,7 +17,11 @@ Likeness = Callable[[BoundarySpec, BoundarySpec], bool]
 
 
 class Renaming:
-    """Call it with an old id. It gives "" for a numbered boundary that has no counterpart."""
+    """Maps a node's id in the old graph to its id in the new one, when it is called.
+
+    `mapping` has the renames that the user gave. A numbered boundary with no counterpart maps to
+    "".
+    """
 
     def __init__(self, old: Graph, new: Graph, mapping: Mapping[str, str]) -> None:
         self.old = old
@@ -35,16 +39,23 @@ class Renaming:
         return self._names.get(id, id)
 
     def flow(self, old: Flow) -> Flow | None:
-        """Find the counterpart of a flow whose condition is a function."""
+        """Find the new flow for an old one whose condition is a function, by its position.
+
+        Return None if the number of such flows between the two nodes has changed.
+        """
         before = _function_flows(self.old, old.source, old.target)
         after = _function_flows(self.new, self(old.source), self(old.target))
         return after[before.index(old)] if len(before) == len(after) else None
 
     def _pair(self, boundaries: list[BoundarySpec], host: str) -> None:
-        """Match one host's numbered boundaries with new ones, by the strictest likeness first."""
-        left = [b for b in boundaries if is_numbered(b) and b.id not in self._names]
-        taken = {self(b.id) for b in boundaries if b not in left}
-        free = [b for b in self.new.boundaries[host] if b.id not in taken]
+        """Match one host's numbered boundaries with those that `host` has in the new graph.
+
+        Four tests of likeness are tried in turn, the strictest first. A boundary that none of them
+        matches, or that cannot be told from another, maps to "".
+        """
+        unmatched_old = [b for b in boundaries if is_numbered(b) and b.id not in self._names]
+        taken = {self(b.id) for b in boundaries if b not in unmatched_old}
+        unmatched_new = [b for b in self.new.boundaries[host] if b.id not in taken]
         likenesses = [
             self._is_twin,
             self._same_targets_other_options,
@@ -52,38 +63,42 @@ class Renaming:
             self._kept_its_id,
         ]
         for alike in likenesses:
-            for was in list(left):
-                if was in left and (candidates := [now for now in free if alike(was, now)]):
-                    rivals = [other for other in left if alike(other, candidates[0])]
+            for was in list(unmatched_old):
+                if was in unmatched_old and (
+                    candidates := [now for now in unmatched_new if alike(was, now)]
+                ):
+                    rivals = [other for other in unmatched_old if alike(other, candidates[0])]
                     if alike == self._same_options_other_targets and _has_function(was):
                         # It leads elsewhere now, so any with its options could be it.
                         candidates += [
-                            n for n in free if _options(n) == _options(was) and n not in candidates
+                            n
+                            for n in unmatched_new
+                            if _options(n) == _options(was) and n not in candidates
                         ]
                     is_same = self._is_same(was, candidates[0], len(rivals), len(candidates), alike)
                     if is_same:
                         self._names[was.id] = candidates[0].id
-                        free.remove(candidates[0])
-                        left.remove(was)
+                        unmatched_new.remove(candidates[0])
+                        unmatched_old.remove(was)
                     elif is_same is None:
                         self.ambiguous.update(rival.id for rival in rivals)
                         self._names |= {rival.id: "" for rival in rivals}
-                        left = [other for other in left if other not in rivals]
-        self._names |= {boundary.id: "" for boundary in left}
+                        unmatched_old = [other for other in unmatched_old if other not in rivals]
+        self._names |= {boundary.id: "" for boundary in unmatched_old}
 
     def _is_same(
-        self, was: BoundarySpec, now: BoundarySpec, old: int, new: int, alike: Likeness
+        self, was: BoundarySpec, now: BoundarySpec, old_count: int, new_count: int, alike: Likeness
     ) -> bool | None:
-        """Say whether the first of so many old and new boundaries that look alike are one.
+        """Say whether an old and a new boundary are the same one, or None if that cannot be told.
 
-        Return None if that cannot be told.
+        `old_count` and `new_count` say how many boundaries in each graph pass the test `alike`.
         """
         conditions = [flow.when for flow in self.old.outgoing[was.id]]
         if not (_has_function(was) or any(isinstance(when, Function) for when in conditions)):
             return True  # The document holds all that there is to it.
         if alike == self._is_twin:
-            return old == new or None
-        if (old, new) != (1, 1):
+            return old_count == new_count or None
+        if (old_count, new_count) != (1, 1):
             return None
         if not _has_function(was) or isinstance(was, ListenerSpec):
             return True  # A listener is known by the name of its message.
@@ -92,9 +107,15 @@ class Renaming:
         return before == _fingerprints(self.new, now)
 
     def _is_twin(self, was: BoundarySpec, now: BoundarySpec) -> bool:
+        """Say whether two boundaries have the same options and lead to the same nodes."""
         return self._same_targets(was, now) and _options(was) == _options(now)
 
     def _same_targets_other_options(self, was: BoundarySpec, now: BoundarySpec) -> bool:
+        """Say whether two boundaries lead to the same nodes, and differ only in a harmless way.
+
+        With a function, only `interrupt` may differ. Without one, any option may that leaves
+        `_purpose` the same.
+        """
         if _has_function(was):
             return self._same_targets(was, now) and _options(was, "interrupt") == _options(
                 now, "interrupt"
@@ -102,6 +123,7 @@ class Renaming:
         return self._same_targets(was, now) and _purpose(was) == _purpose(now)
 
     def _same_options_other_targets(self, was: BoundarySpec, now: BoundarySpec) -> bool:
+        """Say whether two boundaries have the same options, though their flows may have changed."""
         if _options(was) != _options(now):
             return False
         if isinstance(was, ListenerSpec) or not _has_function(was):
@@ -112,6 +134,7 @@ class Renaming:
         return (targets & self.new.nodes.keys()) <= ahead
 
     def _kept_its_id(self, was: BoundarySpec, now: BoundarySpec) -> bool:
+        """Say whether a boundary with no function still has its position and its purpose."""
         if isinstance(was, TimeoutSpec):
             return False  # With another time and another target, it is another timeout.
         same_place = now.id == now.host + was.id.removeprefix(was.host)
@@ -123,6 +146,7 @@ class Renaming:
 
 
 def is_numbered(node: object) -> bool:
+    """Say whether a node is a boundary whose id was made from its position on its host."""
     if not isinstance(node, BoundarySpec):
         return False
     return bool(re.fullmatch(rf"{re.escape(node.host)}:[a-z]+:[0-9]+", node.id))
@@ -139,10 +163,11 @@ def _has_function(boundary: BoundarySpec) -> bool:
 
 def _fingerprints(graph: Graph, boundary: BoundarySpec) -> list[str]:
     roles = (value.role for value in vars(boundary).values() if isinstance(value, Function))
-    return [found for role in roles if (found := graph.fingerprint(boundary.id, role))]
+    return [fingerprint for role in roles if (fingerprint := graph.fingerprint(boundary.id, role))]
 
 
 def _purpose(boundary: BoundarySpec) -> object:
+    """Return a boundary's kind, whether it interrupts, and whether it repeats."""
     return boundary.kind, boundary.interrupt, bool(getattr(boundary, "every", None))
 
 

@@ -37,6 +37,8 @@ def of_a_drawing(graph: Graph, *, warnings: bool) -> list[Problem]:
 
 
 def _reachable(graph: Graph) -> Iterator[Problem]:
+    """Report beginnings that lead nowhere, and nodes that no beginning leads to."""
+
     def onward(id: str) -> list[str]:
         return graph.successors(id) + ([begin_of(id)] if graph.nodes[id].traits.is_scope else [])
 
@@ -58,6 +60,7 @@ def _reachable(graph: Graph) -> Iterator[Problem]:
 
 
 def _flows(graph: Graph) -> Iterator[Problem]:
+    """Report flows that leave an end, enter an origin or cross a scope, and repeated defaults."""
     for id, node in graph.nodes.items():
         if isinstance(node, EndSpec) and graph.outgoing[id]:
             yield Problem(id, f"A flow leaves the end {id!r}.", "Start it from an earlier node.")
@@ -74,24 +77,28 @@ def _flows(graph: Graph) -> Iterator[Problem]:
 
 
 def _outcomes(graph: Graph) -> Iterator[Problem]:
+    """Report flows that are taken on an outcome which their source never has."""
     for flow in graph.document.flows:
         if flow.on is not None:
             yield from _unknown(flow.source, flow.on, outcomes.possible(graph, flow.source))
 
 
 def unrouted_outcomes(graph: Graph) -> Iterator[Problem]:
-    """These are no mistake in the graph's shape, but are hardly ever meant."""
+    """Report outcomes that no flow takes, and votes whose result makes no difference.
+
+    Such a graph is valid, so these are only warnings.
+    """
     for id, node in graph.nodes.items():
-        each = node.for_each if isinstance(node, ActivitySpec) else None
-        vote = each.quorum if each else node.quorum
+        for_each = node.for_each if isinstance(node, ActivitySpec) else None
+        quorum = for_each.quorum if for_each else node.quorum
         flows = graph.outgoing[id]
-        blind = not any(
+        ignores_outcome = not any(
             f.conditional or isinstance(graph.nodes[f.target], GatewaySpec) for f in flows
         )
-        if getattr(node, "approval", None) and flows and blind:
+        if getattr(node, "approval", None) and flows and ignores_outcome:
             message = f"{id!r} goes on the same way whether it is approved or rejected."
             yield Problem(id, message, "Wire .on('approve') and .on('reject').")
-        elif vote and (vote.outcome or vote.when) and flows and blind:
+        elif quorum and (quorum.outcome or quorum.when) and flows and ignores_outcome:
             message = f"{id!r} goes on the same way whether its quorum is met or has failed."
             yield Problem(id, message, "Wire .on('met') and .on('failed').")
         routed = {flow.on for flow in graph.outgoing[id]}
@@ -102,10 +109,13 @@ def unrouted_outcomes(graph: Graph) -> Iterator[Problem]:
 
 
 def _quorums(graph: Graph) -> Iterator[Problem]:
+    """Report quorums that need more branches than there are, or count an impossible outcome."""
     for id, node in graph.nodes.items():
-        each = node.for_each if isinstance(node, ActivitySpec) else None
-        if each and each.quorum and each.quorum.outcome:
-            yield from _unknown(id, each.quorum.outcome, set(getattr(node, "outcomes", ())) or None)
+        for_each = node.for_each if isinstance(node, ActivitySpec) else None
+        if for_each and for_each.quorum and for_each.quorum.outcome:
+            yield from _unknown(
+                id, for_each.quorum.outcome, set(getattr(node, "outcomes", ())) or None
+            )
         if not node.quorum:
             continue
         sources = graph.predecessors(id)
@@ -114,10 +124,13 @@ def _quorums(graph: Graph) -> Iterator[Problem]:
             yield Problem(id, message, "Lower the quorum. To count items, use ForEach(until=…).")
         known = [outcomes.possible(graph, source) for source in sources]
         if node.quorum.outcome and known and None not in known:
-            yield from _unknown(id, node.quorum.outcome, {o for some in known for o in some or ()})
+            yield from _unknown(
+                id, node.quorum.outcome, {o for possible in known for o in possible or ()}
+            )
 
 
 def _unknown(id: str, outcome: str, known: set[str] | None) -> Iterator[Problem]:
+    """Report an outcome that is not among the `known` ones. With None, any outcome may occur."""
     if known is not None and outcome not in known:
         none = "List it in outcomes=[…]. After a join or a for-each, use a Quorum or collect."
         hint = suggest(outcome, known) if known else none
@@ -125,6 +138,7 @@ def _unknown(id: str, outcome: str, known: set[str] | None) -> Iterator[Problem]
 
 
 def _boundaries(graph: Graph) -> Iterator[Problem]:
+    """Report boundaries on a host at which they could never fire."""
     for id, node in graph.nodes.items():
         if not isinstance(node, BoundarySpec):
             continue
@@ -147,6 +161,7 @@ def _boundaries(graph: Graph) -> Iterator[Problem]:
 
 
 def _events(graph: Graph) -> Iterator[Problem]:
+    """Report compensations of unknown nodes, and beginnings that take the same message."""
     for id, node in graph.nodes.items():
         if isinstance(node, CompensateSpec) and node.of and node.of not in graph.nodes:
             hint = suggest(node.of, graph.nodes)
@@ -157,6 +172,7 @@ def _events(graph: Graph) -> Iterator[Problem]:
 
 
 def _races(graph: Graph) -> Iterator[Problem]:
+    """Report nodes after a race that do not wait, or that join branches."""
     for flow in graph.document.flows:
         target = graph.nodes[flow.target]
         inline = isinstance(target, StepSpec) and not target.background

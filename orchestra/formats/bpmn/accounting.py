@@ -9,7 +9,7 @@ from orchestra.formats.bpmn import elements
 from orchestra.formats.bpmn.reader import Reader
 from orchestra.formats.unread import Cosmetics, Unread, find_unread, unread_attributes, was_read
 
-# These do nothing when a process runs. What stands within them is looked at all the same.
+# These elements do nothing when a process runs. Their contents are still searched.
 COSMETIC_ELEMENTS = {
     *("documentation", "textAnnotation", "text", "group", "association", "categoryValueRef"),
     *("incoming", "outgoing", "auditing", "monitoring", "supports", "operationRef"),
@@ -37,7 +37,7 @@ COSMETIC_ATTRIBUTES = {
     *("zeebe:modelerTemplate", "zeebe:modelerTemplateVersion", "zeebe:modelerTemplateIcon"),
     *("drools:packageName", "drools:version", "drools:dtype", "drools:taskName"),
 }
-# Attributes with the values that ask for nothing but what orchestra does anyway.
+# For each value, a pattern for the attributes in which it asks for what orchestra does anyway.
 USUAL_VALUES = {
     "false": r"async\w*|triggerable|adHoc|local|inherit\w+|fallbackToDefaultTenant",
     "true": r"exclusive|isStartableInTasklist",
@@ -80,7 +80,11 @@ _GENERAL_ADVICE = "If it matters, do the same in Python."
 
 
 def report(reader: Reader) -> None:
-    unknown: Counter[str] = Counter()
+    """Warn of each element and attribute that was not read, with advice where there is some.
+
+    What is unread in one BPMN element and has the same advice goes into one warning.
+    """
+    count_by_namespace: Counter[str] = Counter()
     by_element: dict[tuple[Element, str], list[str]] = {}
     for path, attribute in _unread_in_the_file(reader):
         if any(outer.tag in _FREE_CONTENT for outer in path[:-1]):
@@ -90,19 +94,19 @@ def report(reader: Reader) -> None:
         local = re.split("[:}]", name)[-1]
         if name.startswith("{"):
             namespace = name[1:].rpartition("}")[0]
-            unknown[namespace] += 1
-            if unknown[namespace] > MAX_PER_UNKNOWN_NAMESPACE:
+            count_by_namespace[namespace] += 1
+            if count_by_namespace[namespace] > MAX_PER_UNKNOWN_NAMESPACE:
                 continue
         takes_a_handler = reader.id(owner) in reader.draft.from_a_file.replaceable
-        known = _ADVICE | _ADVICE_FOR_A_STEP if takes_a_handler else _ADVICE
-        advice = next((a for names, a in known.items() if re.fullmatch(names, local)), "")
+        advice_by_name = _ADVICE | _ADVICE_FOR_A_STEP if takes_a_handler else _ADVICE
+        advice = next((a for names, a in advice_by_name.items() if re.fullmatch(names, local)), "")
         spelt = reader.file.spelling(name)[:80]
         shown = f'{spelt}="{path[-1].attrib[name][:60]}"' if attribute else f"<{spelt}>"
         by_element.setdefault((owner, advice or _GENERAL_ADVICE), []).append(shown)
-    for (owner, advice), found in by_element.items():
-        listed = ", ".join(dict.fromkeys(found))
+    for (owner, advice), ignored in by_element.items():
+        listed = ", ".join(dict.fromkeys(ignored))
         reader.warn(owner, f"has {listed}, which orchestra ignores", advice)
-    for namespace, count in unknown.items():
+    for namespace, count in count_by_namespace.items():
         if count > MAX_PER_UNKNOWN_NAMESPACE:
             rest = count - MAX_PER_UNKNOWN_NAMESPACE
             what = f"has {rest} more parts in the namespace {namespace[:100]}"

@@ -26,45 +26,66 @@ _GLOBALS["globalTask"] = "task"
 
 
 def read(reader: Reader, element: Element) -> None:
+    """Add the nodes for a task, a call activity or a subprocess.
+
+    A plain activity is one node. One with mappings, listeners or a loop becomes a private scope, in
+    which the input mappings, the listeners, the activity's own node and the output mappings run in
+    a row.
+    """
     scope = reader.scope(element)
-    node = _work(reader, element)
+    node = _main_node(reader, element)
     loop = child(element, "multiInstanceLoopCharacteristics", "standardLoopCharacteristics")
-    maps = _has_mappings_around(reader, element, node["kind"])
-    code_before, code_after = hooks.of(reader, element)
+    has_mappings = _has_mappings_around(reader, element, node["kind"])
+    code_before, code_after = hooks.before_and_after(reader, element)
     exported = "orchestra:id" in element.attrib  # Its options say exactly how it repeats.
     if exported and loop is not None and loop.tag.startswith("multi"):
         node = node | {"for_each": loops.for_each(reader, element, loop)}
         loop = None
-    # No token stays at these, so a boundary needs something else to watch.
+    # No token stays at a send or an assignment, so its boundaries need a scope to watch.
     is_watched = node["kind"] in ("send", "assign") and reader.boundaries[element]
-    if loop is None and not (maps or code_before or code_after or is_watched):
-        whole = reader.add(element, scope, node)
+    if loop is None and not (has_mappings or code_before or code_after or is_watched):
+        outer = reader.add(element, scope, node)
     else:
-        many = loop is not None and loop.tag.startswith("multi")
-        around = loops.wrapper(reader, element, loop) if many and loop is not None else {}
-        if maps and mappings.lets_only_outputs_out(element, node["kind"]):
-            around["sealed"] = True
-        whole = reader.add(element, scope, {"kind": "scope", "private": True, **around}, "all")
+        is_multi_instance = loop is not None and loop.tag.startswith("multi")
+        scope_options = (
+            loops.scope_options(reader, element, loop)
+            if is_multi_instance and loop is not None
+            else {}
+        )
+        if has_mappings and mappings.lets_only_outputs_out(element, node["kind"]):
+            scope_options["sealed"] = True
+        outer = reader.add(
+            element, scope, {"kind": "scope", "private": True, **scope_options}, "all"
+        )
         before = []
-        if own := loops.result_variable(reader, loop) if many and loop is not None else "":
-            unset = {"kind": "assign", "values": {own: "null"}, "local": True}
-            before.append(reader.add(element, whole, unset, "result"))
-            if node["kind"] == "assign" and own in node["values"]:
+        if (
+            result_name := loops.result_variable(reader, loop)
+            if is_multi_instance and loop is not None
+            else ""
+        ):
+            unset = {"kind": "assign", "values": {result_name: "null"}, "local": True}
+            before.append(reader.add(element, outer, unset, "result"))
+            if node["kind"] == "assign" and result_name in node["values"]:
                 node["local"] = True
-        before += mappings.before(reader, element, whole) if maps else []
-        before += hooks.add(reader, element, whole, code_before)
-        after = hooks.add(reader, element, whole, code_after)
-        after += mappings.out_of(reader, element, whole, kept=own) if maps else []
-        first, last = reader.chain(*before, reader.add(element, whole, node), *after)
-        if loop is None or many:
-            reader.chain(begin_of(whole), first)
+        before += mappings.add_inputs(reader, element, outer) if has_mappings else []
+        before += hooks.add_steps(reader, element, outer, code_before)
+        after = hooks.add_steps(reader, element, outer, code_after)
+        after += (
+            mappings.add_outputs_of_scope(reader, element, outer, kept=result_name)
+            if has_mappings
+            else []
+        )
+        first, last = reader.chain(*before, reader.add(element, outer, node), *after)
+        if loop is None or is_multi_instance:
+            reader.chain(begin_of(outer), first)
         else:
-            loops.repeat(reader, element, loop, whole, first, last)
-    reader.place(element, whole)
-    reader.hosts[element] = whole
+            loops.repeat(reader, element, loop, outer, first, last)
+    reader.place(element, outer)
+    reader.hosts[element] = outer
 
 
 def _has_mappings_around(reader: Reader, element: Element, kind: str) -> bool:
+    """Say whether an activity's mappings need nodes of their own. A send node holds its inputs."""
     if kind == "call":
         return mappings.is_mapped_around(reader, element)
     return kind != "send" and bool(
@@ -72,7 +93,11 @@ def _has_mappings_around(reader: Reader, element: Element, kind: str) -> bool:
     )
 
 
-def _work(reader: Reader, element: Element) -> Raw:
+def _main_node(reader: Reader, element: Element) -> Raw:
+    """Return the kind and options of the node that does the activity's own work.
+
+    A call activity that refers to a global task is read as a task of that type.
+    """
     tag = element.tag
     id = reader.id(element)
     target = None
@@ -89,7 +114,7 @@ def _work(reader: Reader, element: Element) -> Raw:
         if documentation := elements.text(child(element, "documentation")):
             reader.draft.descriptions[id] = documentation
         forms.note(reader, element, id)
-        return {"kind": "task", **people.of_task(reader, element, target)}
+        return {"kind": "task", **people.task_options(reader, element, target)}
     if tag == "receiveTask":
         return {"kind": "receive", **triggers.message(reader, element, element)}
     if tag == "sendTask":
@@ -101,9 +126,10 @@ def _work(reader: Reader, element: Element) -> Raw:
 
 
 def _call(reader: Reader, element: Element, called: str) -> Raw:
+    """Return the node for a call activity. An expression may choose the process that it calls."""
     if not called:
         reader.complain(element, "names no process to call", "Give the process's id.")
     fixed = formulas.constant(called)
     chooses = formulas.expression(reader, called) if fixed is None else None
     node = {"kind": "call", "workflow": ref(fixed) or reader.id(element), "chooses": chooses}
-    return node | mappings.of_call(reader, element)
+    return node | mappings.call_options(reader, element)

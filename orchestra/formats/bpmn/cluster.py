@@ -20,6 +20,7 @@ def report(reader: Reader) -> None:
 
 
 def _warn_of_cluster_variables(reader: Reader) -> None:
+    """Warn of expressions that read `camunda.…`, which only a Camunda 8 cluster defines."""
     names: dict[Element, set[str]] = {}
     for part in (reader.process, *reader.root.iterfind("message")):
         for owner, text in elements.texts(part):
@@ -49,6 +50,7 @@ def _warn_of_inbound_connector(reader: Reader, element: Element) -> None:
 
 
 def _call_that_reaches(reader: Reader, element: Element) -> str:
+    """Return the Python call, as text for a hint, that would trigger this event."""
     for node in reader.draft.nodes:
         if reader.picture.origins.get(node["id"]) == element.get("id") and "message" in node:
             key = ", key=…" if node.get("match") else ""

@@ -10,13 +10,14 @@ from orchestra.formats.bpmn.xml import OURS, File
 @dataclass(frozen=True)
 class Dialect:
     feel_after_a_sign: bool = False  # An expression that starts with "=" is FEEL.
-    feel_throughout: bool = False
-    juel: bool = False
-    python: bool = False
-    is_export: bool = False
+    feel_throughout: bool = False  # Every expression is FEEL, unless it names another language.
+    juel: bool = False  # The file is for Camunda 7, Flowable or a relative, so `${…}` is JUEL.
+    python: bool = False  # The file is for SpiffWorkflow, whose expressions are Python.
+    is_export: bool = False  # orchestra wrote the file.
 
 
-def of(file: File, language: str | None) -> Dialect:
+def detect(file: File, language: str | None) -> Dialect:
+    """Work out a file's dialect from its namespaces. `language` overrides the declared one."""
     declared = language or file.root.get("expressionLanguage", "")
     return Dialect(
         feel_after_a_sign=file.declares("zeebe:") or is_feel(declared),
@@ -32,6 +33,7 @@ def is_feel(language: str) -> bool:
 
 
 def mistake_in(text: str) -> Mistake | None:
+    """Return the error that parsing an expression raises, or None if it parses."""
     try:
         expressions.parse(text)
     except Mistake as mistake:

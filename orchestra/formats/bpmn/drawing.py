@@ -23,7 +23,11 @@ _KINDS = {"startEvent": "begin", "endEvent": "end", "callActivity": "call"}
 
 
 def read(reader: Reader) -> None:
-    """Stack the planes that show this process. With a top-level node missing, draw nothing."""
+    """Fill the reader's picture from the file's diagrams, placing each below the one before.
+
+    If a top-level node has no shape, the picture gets no figures. A node with no shape inside a
+    subprocess is recorded as hidden in the nearest subprocess that is drawn.
+    """
     picture = reader.picture
     floor = 0.0
     drawn: set[Element] = set()
@@ -54,6 +58,7 @@ def read(reader: Reader) -> None:
 
 
 def _belongs(reader: Reader, element: Element) -> bool:
+    """Say whether an element is a lane, node, flow or association of the process being read."""
     if element.tag == "lane":
         return element in reader.process.iter("lane")
     return element in reader.parents and element.tag in {
@@ -71,6 +76,7 @@ def _figure(
     shift: float,
     shown: dict[Element, Element],
 ) -> Figure:
+    """Make the figure for an element. `part` is its BPMNShape, and `shift` moves it down."""
     tag = element.tag
     if tag == "lane":
         shape = "lane"
@@ -99,28 +105,29 @@ def _figure(
 
 
 def _stroke(reader: Reader, element: Element, part: Element, shift: float) -> None:
+    """Add the line for a flow or association, if it has valid points and joins two nodes."""
     points = [_numbers(point, "x", "y") for point in elements.children(part, "di:waypoint")]
     ends = [reader.find(element.get(end)) for end in ("sourceRef", "targetRef")]
     ids = [end.get("id", "") for end in ends if end is not None and end.tag in elements.NODES]
     if len(points) > 1 and all(points) and len(ids) == 2:
-        way = [(point[0], point[1] + shift) for point in points]
+        shifted = [(point[0], point[1] + shift) for point in points]
         label = _bounds(child(part, "bpmndi:BPMNLabel"), shift)
         stroke = Stroke(
-            source=ids[0], target=ids[1], points=way, name=name_of(element), name_bounds=label
+            source=ids[0], target=ids[1], points=shifted, name=name_of(element), name_bounds=label
         )
         reader.picture.strokes.append(stroke)
 
 
 def _bounds(part: Element | None, shift: float = 0) -> Bounds | None:
-    found = _numbers(child(part, "dc:Bounds"), "x", "y", "width", "height")
-    return (
-        (found[0], found[1] + shift, found[2], found[3]) if found and min(found[2:]) > 0 else None
-    )
+    """Return a shape's x, y, width and height, moved down by `shift`, or None if invalid."""
+    box = _numbers(child(part, "dc:Bounds"), "x", "y", "width", "height")
+    return (box[0], box[1] + shift, box[2], box[3]) if box and min(box[2:]) > 0 else None
 
 
 def _numbers(element: Element | None, *names: str) -> list[float]:
+    """Read attributes as coordinates. Return an empty list if any is not a sensible number."""
     try:
-        found = [] if element is None else [float(element.get(name, "0")) for name in names]
+        numbers = [] if element is None else [float(element.get(name, "0")) for name in names]
     except ValueError:
         return []
-    return found if all(math.isfinite(n) and abs(n) < 1e7 for n in found) else []
+    return numbers if all(math.isfinite(n) and abs(n) < 1e7 for n in numbers) else []

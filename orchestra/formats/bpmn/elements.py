@@ -1,4 +1,8 @@
-"""The kinds of BPMN element, and small ways of reading one."""
+"""The kinds of BPMN element, and helpers for reading one.
+
+`children`, `child` and `extensions` note what they return as read, so that it is not reported as
+ignored.
+"""
 
 from collections.abc import Iterator
 from xml.etree.ElementTree import Element
@@ -27,6 +31,7 @@ def child(element: Element | None, *tags: str) -> Element | None:
 
 
 def extensions(element: Element | None, *tags: str) -> list[Element]:
+    """List the elements with these tags at any depth in an element's `extensionElements`."""
     holder = child(element, "extensionElements")
     if holder is None:
         return []
@@ -39,6 +44,7 @@ def setting(element: Element | None, tag: str, name: str) -> str:
 
 
 def text(element: Element | None) -> str:
+    """Return an element's own text, without the text inside its children."""
     if element is None:
         return ""
     return "".join([element.text or "", *(part.tail or "" for part in element)]).strip()
@@ -50,7 +56,7 @@ def flag(element: Element, name: str, default: bool = False) -> bool:
 
 
 def ref(value: str | None) -> str:
-    """Read a reference, which may be a qualified name."""
+    """Return the id in a reference, without any namespace prefix."""
     return (value or "").strip().rpartition(":")[2]
 
 

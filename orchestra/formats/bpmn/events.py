@@ -12,19 +12,25 @@ from orchestra.formats.unread import note_all_read
 
 
 def start(reader: Reader, event: Element) -> None:
+    """Add the nodes for a start event.
+
+    In an event subprocess, it becomes boundaries that watch the enclosing scope. A top-level
+    message or signal start becomes a beginning of its own. Any other start follows the beginning of
+    its scope.
+    """
     scope = reader.scope(event)
     parent = reader.parents[event]
-    definitions = _one_of(reader, event)
+    definitions = _alternative_definitions(reader, event)
     if event.get("orchestra:id") == begin_of(scope):
         reader.place(event, begin_of(scope))
     elif flag(parent, "triggeredByEvent") and parent is not reader.process:
         outer = reader.scope(parent)
         nodes = _watchers(reader, event, definitions, flag(event, "isInterrupting", True))
-        outputs = mappings.of_a_start_after_inputs(reader, event, nodes[0], scope)
+        outputs = mappings.add_outputs_of_event_subprocess(reader, event, nodes[0], scope)
         for index, node in enumerate(nodes):
             id = reader.add(event, outer, node | {"host": begin_of(outer)}, str(index or ""))
             reader.chain(id, reader.entries[parent])
-        reader.place(event, begin_of(scope), *outputs, *mappings.after(reader, event, scope))
+        reader.place(event, begin_of(scope), *outputs, *mappings.add_outputs(reader, event, scope))
     elif not scope and definitions and {*map(kind_of, definitions)} <= {"message", "signal"}:
         ids = [
             begin_on(reader, event, definition, str(index or ""))
@@ -32,18 +38,20 @@ def start(reader: Reader, event: Element) -> None:
         ]
         _merge(reader, event, scope, ids)
     else:
-        node = _opening(reader, event, definitions) if definitions else PASS_THROUGH
+        node = _first_node(reader, event, definitions) if definitions else PASS_THROUGH
         opening = reader.add(event, scope, node)
-        reader.place(event, begin_of(scope), opening, *mappings.after(reader, event, scope))
+        reader.place(event, begin_of(scope), opening, *mappings.add_outputs(reader, event, scope))
 
 
 def begin_on(reader: Reader, element: Element, definition: Element, suffix: str) -> str:
+    """Add a beginning at which a message or a signal starts an instance, and return its id."""
     name = triggers.message(reader, element, definition)["message"]
     mappings.warn_of_the_payload(reader, element)
     return reader.add(element, None, {"kind": "begin", "message": name}, suffix)
 
 
-def _opening(reader: Reader, event: Element, definitions: list[Element]) -> Raw:
+def _first_node(reader: Reader, event: Element, definitions: list[Element]) -> Raw:
+    """Return the node for a conditional or timer start. A timer sets the workflow's schedule."""
     kinds = [kind_of(definition) for definition in definitions]
     if kinds == ["conditional"]:
         return triggers.waiter(reader, event, definitions[0])
@@ -59,6 +67,7 @@ def _opening(reader: Reader, event: Element, definitions: list[Element]) -> Raw:
 
 
 def boundary(reader: Reader, event: Element) -> None:
+    """Add a boundary node for each definition of a boundary event."""
     scope = reader.scope(event)
     host = reader.find(event.get("attachedToRef"))
     is_beside = host is not None and reader.parents.get(host) is reader.parents[event]
@@ -66,33 +75,42 @@ def boundary(reader: Reader, event: Element) -> None:
         reader.complain(event, "is attached to no activity beside it", "Attach it again.")
         reader.place(event, reader.add(event, scope, PASS_THROUGH))
         return
-    nodes = _watchers(reader, event, _one_of(reader, event), flag(event, "cancelActivity", True))
+    nodes = _watchers(
+        reader, event, _alternative_definitions(reader, event), flag(event, "cancelActivity", True)
+    )
     ids = []
     for index, node in enumerate(nodes):
-        # Each item or round is compensated on its own; all else watches the whole.
-        on = reader.id(host) if node["kind"] == "compensation" else reader.hosts[host]
+        # Each item or loop round is compensated on its own. Other boundaries watch the whole loop.
+        watched = reader.id(host) if node["kind"] == "compensation" else reader.hosts[host]
         ids.append(
-            reader.add(event, reader.draft.scopes[on], node | {"host": on}, str(index or ""))
+            reader.add(
+                event, reader.draft.scopes[watched], node | {"host": watched}, str(index or "")
+            )
         )
     _merge(reader, event, scope, ids)
 
 
-def _watchers(reader: Reader, event: Element, found: list[Element], interrupt: bool) -> list[Raw]:
-    if not found:
+def _watchers(
+    reader: Reader, event: Element, definitions: list[Element], interrupt: bool
+) -> list[Raw]:
+    """Return a boundary node for each event definition, or a placeholder if there is none."""
+    if not definitions:
         reader.complain(event, "has nothing to catch", "Give it a type, such as a timer.")
-    nodes = [triggers.watcher(reader, event, definition, interrupt) for definition in found]
+    nodes = [triggers.watcher(reader, event, definition, interrupt) for definition in definitions]
     return nodes or [{"kind": "escalation"}]
 
 
-def _one_of(reader: Reader, event: Element) -> list[Element]:
-    found = reader.definitions(event)
-    if len(found) > 1 and flag(event, "parallelMultiple"):
+def _alternative_definitions(reader: Reader, event: Element) -> list[Element]:
+    """Return an event's definitions, and refuse the event if it needs them all to occur."""
+    definitions = reader.definitions(event)
+    if len(definitions) > 1 and flag(event, "parallelMultiple"):
         reader.refuse(event, "it needs several events at once", "Wait at an intermediate event.")
-    return found
+    return definitions
 
 
 def _merge(reader: Reader, event: Element, scope: str | None, ids: list[str]) -> None:
-    outputs = mappings.after(reader, event, scope)
+    """Lead an event's alternative triggers into one node, followed by its output mappings."""
+    outputs = mappings.add_outputs(reader, event, scope)
     if len(ids) > 1 or reader.incoming[event]:
         merged = reader.add(event, scope, PASS_THROUGH, "any")
         for id in ids:
@@ -102,6 +120,11 @@ def _merge(reader: Reader, event: Element, scope: str | None, ids: list[str]) ->
 
 
 def catch(reader: Reader, event: Element) -> None:
+    """Add the nodes for an intermediate catch event.
+
+    An event with several definitions becomes a scope, which waits for all of them if the event is
+    `parallelMultiple`, and otherwise for the first.
+    """
     scope = reader.scope(event)
     nodes = [triggers.waiter(reader, event, definition) for definition in reader.definitions(event)]
     if len(nodes) > 1:
@@ -114,10 +137,11 @@ def catch(reader: Reader, event: Element) -> None:
             reader.chain(fork, reader.add(event, id, node, str(index)))
     else:
         id = reader.add(event, scope, nodes[0] if nodes else PASS_THROUGH)
-    reader.place(event, id, *mappings.after(reader, event, scope))
+    reader.place(event, id, *mappings.add_outputs(reader, event, scope))
 
 
 def throw(reader: Reader, event: Element) -> None:
+    """Add the nodes for a throw or end event: one for each thing thrown, and then any end."""
     scope = reader.scope(event)
     end = {"kind": "end"} if event.tag == "endEvent" else None
     nodes: list[Raw] = []
@@ -129,27 +153,28 @@ def throw(reader: Reader, event: Element) -> None:
         else:
             if kind == "cancel":
                 nodes.append({"kind": "compensate", "terminate": True})
-            end = {**end, "error": triggers.code(reader, definition) or "error"}
+            end = {**end, "error": triggers.error_code(reader, definition) or "error"}
     if end:
         nodes.append(end)
     elif not nodes:
         nodes.append(PASS_THROUGH)
-    # A handler is bound by the element's id; failing that, `end_node` should be that id.
-    own = next((node for node in nodes if node["kind"] == "step"), nodes[-1])
-    if own["kind"] in ("step", "send"):
+    # One node gets the element's own id: the step, to which a handler is bound by that id, or
+    # else the last node, so that an instance's `end_node` names the element.
+    main = next((node for node in nodes if node["kind"] == "step"), nodes[-1])
+    if main["kind"] in ("step", "send"):
         reader.draft.from_a_file.replaceable[reader.id(event)] = {}
-    is_wrapped = own["kind"] == "step" and mappings.is_mapped_around(reader, event)
+    is_wrapped = main["kind"] == "step" and mappings.is_mapped_around(reader, event)
     ids = []
     for number, node in enumerate(nodes, 1):
-        if node is own and is_wrapped:
+        if node is main and is_wrapped:
             ids.append(_within_its_mappings(reader, event, node))
         else:
-            ids.append(reader.add(event, scope, node, "" if node is own else str(number)))
+            ids.append(reader.add(event, scope, node, "" if node is main else str(number)))
     if is_wrapped:
         reader.place(event, *ids)
         return
-    before = mappings.before(reader, event, scope) if own["kind"] == "step" else []
-    after = mappings.after(reader, event, scope)
+    before = mappings.add_inputs(reader, event, scope) if main["kind"] == "step" else []
+    after = mappings.add_outputs(reader, event, scope)
     reader.place(event, *before, *(after + ids if end else ids + after))
 
 
@@ -158,8 +183,8 @@ def _within_its_mappings(reader: Reader, event: Element, step: Raw) -> str:
     sealed = mappings.lets_only_outputs_out(event, "step")
     around = {"kind": "scope", "private": True, "sealed": sealed}
     whole = reader.add(event, reader.scope(event), around, "all")
-    before = mappings.before(reader, event, whole)
-    after = mappings.out_of(reader, event, whole)
+    before = mappings.add_inputs(reader, event, whole)
+    after = mappings.add_outputs_of_scope(reader, event, whole)
     reader.chain(begin_of(whole), *before, reader.add(event, whole, step), *after)
     return whole
 

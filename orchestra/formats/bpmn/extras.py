@@ -14,7 +14,11 @@ _STRUCTURE = ("id", "scope", "source", "target", "ordinal")
 
 
 def apply(reader: Reader) -> None:
-    """Lay the options over the nodes, and put all in an order that no modelling tool changes."""
+    """Apply the `orchestra:options` of the nodes and the process, and sort nodes and flows.
+
+    The order is part of a version's hash, so it must not depend on how a modelling tool happens to
+    save the file.
+    """
     nodes = {node["id"]: node for node in reader.draft.nodes}
     for element in reader.parents:
         if element.tag != "sequenceFlow" and (node := nodes.get(reader.id(element))):
@@ -36,6 +40,7 @@ def apply(reader: Reader) -> None:
 
 
 def apply_to_flow(reader: Reader, element: Element) -> None:
+    """Apply a sequence flow's `orchestra:options` to the flow that was added last."""
     flow = reader.draft.flows[-1]
     condition = flow.get("when")
     _overlay(reader, element, flow)
@@ -45,10 +50,15 @@ def apply_to_flow(reader: Reader, element: Element) -> None:
 
 
 def spell_outcome(outcome: str) -> str:
+    """Return the condition that an export writes for a flow that is taken on an outcome."""
     return f"outcome == {json.dumps(outcome, ensure_ascii=False)}"
 
 
 def _overlay(reader: Reader, element: Element, raw: Raw) -> None:
+    """Copy an element's `orchestra:options` into a raw node or flow. A null removes an option.
+
+    Options that would change the graph's structure are left out, since the diagram decides that.
+    """
     options = _options(reader, element)
     if type(options.get("order")) is not int:
         options.pop("order", None)

@@ -8,11 +8,11 @@ from orchestra.formats.bpmn.elements import extensions, setting, text
 from orchestra.formats.bpmn.reader import FormUse, Reader
 from orchestra.formats.unread import note_all_read
 
-START = ""  # Stands for a node's id, in the gap for the start form.
+START = ""  # Used in place of a node's id for the start form, which belongs to no node.
 
 
 def note(reader: Reader, element: Element, node: str) -> None:
-    """Note the element's form, if it has one. It is a warning until it has been applied."""
+    """Record the element's form, if it has one, with a warning that stays until it is supplied."""
     inline = extensions(element, "camunda:formData", "camunda:formProperty")
     for part in inline:
         note_all_read(part)
@@ -35,17 +35,21 @@ def note(reader: Reader, element: Element, node: str) -> None:
 
 
 def note_starters(reader: Reader) -> None:
+    """Record the groups that may start the process, with a warning until a start form applies.
+
+    Named users and expressions cannot be read as groups, and give an empty list.
+    """
     process = reader.process
     groups = process.get("camunda:candidateStarterGroups", "").strip()
-    others = process.get("camunda:candidateStarterUsers", "").strip()
+    users = process.get("camunda:candidateStarterUsers", "").strip()
     for starter in extensions(process, "camunda:potentialStarter"):
         note_all_read(starter)
-        others = others or "".join(starter.itertext()).strip()
-    if not (groups or others):
+        users = users or "".join(starter.itertext()).strip()
+    if not (groups or users):
         return
-    is_readable = not (others or formulas.is_expression(groups))
+    is_readable = not (users or formulas.is_expression(groups))
     reader.starters = sorted(map(str.strip, groups.split(","))) if is_readable else []
-    listed = " ".join(f"{groups} {others}".split())[:100]
+    listed = " ".join(f"{groups} {users}".split())[:100]
     what = f"says who may start it (candidate starters {listed}), which engine.start does not check"
     hint = "It applies to a start form. Pass forms=, or start_form= with starters=."
     gap = Gap(reader.problem(process, what, hint), Urgency.IGNORED)

@@ -1,4 +1,4 @@
-"""A file's expressions, each tagged with its language, or found to be code."""
+"""Reading a file's expressions. Each is tagged with its language, or marked as foreign code."""
 
 import json
 import re
@@ -24,8 +24,8 @@ class Formula(str):
     __slots__ = ("doubt", "flow", "is_code", "original")
 
     original: str  # As the file has it.
-    is_code: bool  # Only a function can stand for it.
-    doubt: str  # Why a function may be better, if it may.
+    is_code: bool  # It is code that orchestra cannot run, so a function must replace it.
+    doubt: str  # Why it may not work as in the other engine. It is empty if there is no doubt.
     flow: str  # The id of the flow whose condition it is.
 
     def __new__(cls, text: str, original: str, *, is_code: bool = False) -> "Formula":
@@ -36,7 +36,7 @@ class Formula(str):
         return formula
 
     def edited(self, change: Callable[[str], str]) -> "Formula":
-        """Make another of this one's text, in the same language."""
+        """Return a copy whose text has been passed through `change`, in the same language."""
         body = untagged(self)
         formula = Formula(self.removesuffix(body) + change(body), self.original)
         formula.is_code = self.is_code
@@ -48,6 +48,7 @@ NOTHING = Formula("", "")
 
 
 def code(original: str) -> Formula:
+    """Return a placeholder for code that orchestra cannot run, which a function must replace."""
     return Formula("null", original, is_code=True)
 
 
@@ -71,19 +72,26 @@ def value(reader: Reader, text: str) -> Formula:
 
 
 def literal(text: str) -> Formula:
+    """Return an expression that gives this text. A long one is JUEL, which allows more length."""
     quoted = _quoted(text)
     return Formula(JUEL + quoted if len(quoted) > parser.MAX_LENGTH else quoted, text)
 
 
 def constant(text: str) -> str | None:
-    """Give the text itself, or what an expression gives that is only a text, or else None."""
+    """Return plain text as it is, the value of a lone string literal, or else None."""
     if not is_expression(text):
         return text
-    found = re.fullmatch(r"""=\s*"([^"\\]*)"\s*|[$#]\{\s*["']([^"'\\]*)["']\s*\}""", text)
-    return found and (found[1] or found[2])
+    match = re.fullmatch(r"""=\s*"([^"\\]*)"\s*|[$#]\{\s*["']([^"'\\]*)["']\s*\}""", text)
+    return match and (match[1] or match[2])
 
 
 def expression(reader: Reader, text: str, language: str = "") -> Formula:
+    """Read an expression in the language that its syntax, `language` and the dialect imply.
+
+    It is tagged as FEEL or JUEL, or left untagged for orchestra's own language. One that does not
+    parse is marked as code if it is in a foreign language or calls something. One that parses but
+    may not mean what its author meant gets a `doubt`.
+    """
     dialect = reader.dialect
     text = text.strip()
     plain = unwrapped(text)
@@ -109,13 +117,17 @@ def expression(reader: Reader, text: str, language: str = "") -> Formula:
 
 
 def exported(reader: Reader, text: str) -> Formula | None:
-    """An export writes "=" before a time or a key in our own language, for other tools."""
+    """Read a time or a key of an exported file, or return None if this is not such a value.
+
+    An export puts "=" before these so that other tools take them for expressions, but they are in
+    orchestra's own language.
+    """
     is_ours = reader.dialect.is_export and text.startswith("=")
     return Formula(unwrapped(text), text) if is_ours else None
 
 
 def as_feel(formula: Formula) -> str | None:
-    """Give a formula as a part of a FEEL expression, if it can be one."""
+    """Return a formula as text to embed in a FEEL expression, or None if that is not possible."""
     if formula.startswith(FEEL):
         return f"({untagged(formula)}\n)"  # It may end with a comment.
     if formula == "null":
@@ -124,6 +136,7 @@ def as_feel(formula: Formula) -> str | None:
 
 
 def unwrapped(text: str) -> str:
+    """Strip `${…}` or a leading "=" from an expression, and turn `getDataObject("x")` into `x`."""
     text = _DATA_OBJECT.sub(r"\1", text)
     if text.startswith(("${", "#{")) and text.endswith("}"):
         return text[2:-1].strip()
@@ -137,6 +150,7 @@ def _joined(text: str) -> str:
 
 
 def _parts(text: str) -> Iterator[str]:
+    """Yield an expression for each placeholder, and a string literal for the text in between."""
     done = 0
     while opening := _OPENING.search(text, done):
         placeholder = _PLACEHOLDER.match(text, opening.start())
@@ -156,4 +170,5 @@ def _quoted(text: str) -> str:
 
 
 def without_texts(text: str) -> str:
+    """Empty every string literal, so that a search of the expression sees only its code."""
     return re.sub(_TEXT, '""', text, flags=re.DOTALL)

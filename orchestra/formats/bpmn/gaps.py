@@ -14,17 +14,18 @@ _MAPS = ("inputs", "outputs", "values")
 
 
 def find(reader: Reader) -> None:
+    """Finish each formula in the draft, and record each function that the site has yet to bind."""
     draft = reader.draft
     for node in draft.nodes:
         for role, holder, key in list(_formulas_in(node)):
-            _settle(reader, node["id"], role, holder, key)
+            _finish_formula(reader, node["id"], role, holder, key)
         _offer_a_key(reader, node)
     for flow in draft.flows:
         if isinstance(when := flow.get("when"), Formula):
-            _settle(reader, flow["source"], f"condition:{when.flow}", flow, "when")
+            _finish_formula(reader, flow["source"], f"condition:{when.flow}", flow, "when")
     _warn_of_signals_that_are_messages_too(reader)
     file = draft.from_a_file
-    twins = {twin for some in file.twins.values() for twin in some}
+    twins = {twin for steps in file.twins.values() for twin in steps}
     for id, role in functions.needed({"nodes": draft.nodes, "flows": draft.flows}):
         if not ((id, role) in draft.bindings or (id, role) in file.gaps or id in twins):
             reader.need(id, role, "needs a function")
@@ -39,7 +40,7 @@ def _warn_of_signals_that_are_messages_too(reader: Reader) -> None:
 
 
 def _formulas_in(node: Raw) -> Iterator[tuple[str, Raw, str]]:
-    """Yield each one's role, and the dict and the key at which it stands."""
+    """Yield the role of each formula in a node, with the dict and the key that hold it."""
     for option, value in node.items():
         if isinstance(value, Formula):
             yield option, node, option
@@ -49,7 +50,12 @@ def _formulas_in(node: Raw) -> Iterator[tuple[str, Raw, str]]:
                 yield option if role == "expression" else role, value, key
 
 
-def _settle(reader: Reader, node: str, role: str, holder: Raw, key: str) -> None:
+def _finish_formula(reader: Reader, node: str, role: str, holder: Raw, key: str) -> None:
+    """Replace the `Formula` at `holder[key]` with what the document is to hold.
+
+    That is its plain text, a reference to a function if it is code, or "null" and a problem if it
+    does not parse. The place is recorded, so that a handler can replace the expression later.
+    """
     formula: Formula = holder[key]
     element = formula.flow or reader.picture.origins.get(node, node)
     holder[key] = str(formula)
@@ -69,7 +75,11 @@ def _settle(reader: Reader, node: str, role: str, holder: Raw, key: str) -> None
 
 
 def _offer_a_key(reader: Reader, node: Raw) -> None:
-    """Camunda 7 has no keys in its files: whoever sends a message says which instance is meant."""
+    """Let a handler supply the correlation key of a message node that has none.
+
+    Camunda 7's files have no keys, since the sender says which instance is meant. So a wait in such
+    a file also gets a warning.
+    """
     option = {"receive": "match", "message": "match", "send": "key"}.get(node["kind"])
     if option is None or option in node or node.get("message") not in reader.messages:
         return

@@ -28,28 +28,35 @@ _AFTER = ("complete", "after", "end", "take", "map_out")
 
 @dataclass(frozen=True)
 class Hook:
+    """A piece of foreign code at an element, for which the site is asked to bind a function."""
+
     moment: str
-    what: str
+    what: str  # Describes the code, for the message that asks for a function.
     urgency: Urgency = Urgency.NEEDED
-    topic: str = ""
+    topic: str = ""  # The job type, if Camunda 8 gives the listener to a worker.
 
 
-def of(reader: Reader, element: Element) -> tuple[list[Hook], list[Hook]]:
+def before_and_after(reader: Reader, element: Element) -> tuple[list[Hook], list[Hook]]:
     """List the code to run before an element, and after it."""
-    found = [*_listeners(reader, element), *_scripts(reader, element), *_data(reader, element)]
-    before = [hook for moment in _BEFORE for hook in found if hook.moment == moment]
-    return before, [hook for moment in _AFTER for hook in found if hook.moment == moment]
+    hooks = [
+        *_listeners(reader, element),
+        *_scripts(reader, element),
+        *_data_mappings(reader, element),
+    ]
+    before = [hook for moment in _BEFORE for hook in hooks if hook.moment == moment]
+    return before, [hook for moment in _AFTER for hook in hooks if hook.moment == moment]
 
 
 def moment_of(listener: Element) -> str:
+    """Return the event on which a listener runs, in Camunda 7's words."""
     event = listener.get("event") or listener.get("eventType") or ""
     return _SYNONYMS.get(event, event)
 
 
-def add(
+def add_steps(
     reader: Reader, element: Element, scope: str | None, hooks: list[Hook], prefix: str = "on"
 ) -> list[str]:
-    """Add a step for each, with an id such as `review:on_start`."""
+    """Add a step for each hook, with an id such as `review:on_start`, and return the ids."""
     counts: Counter[str] = Counter()
     ids = []
     for hook in hooks:
@@ -68,9 +75,10 @@ def add(
 
 
 def _listeners(reader: Reader, element: Element) -> Iterator[Hook]:
+    """Yield a hook for each listener that can run as a step, and warn of the other listeners."""
     for listener in extensions(element, *EXECUTION_LISTENERS, *TASK_LISTENERS):
         moment = "take" if element.tag == "sequenceFlow" else moment_of(listener) or "start"
-        what = f"its {moment[:20]} listener{implementations.in_words(listener)}"
+        what = f"its {moment[:20]} listener{implementations.describe_code(listener)}"
         if moment in _BEFORE + _AFTER:
             is_a_job = listener.tag.startswith("zeebe:")
             yield Hook(moment, what, topic=listener.get("type", "") if is_a_job else "")
@@ -81,6 +89,10 @@ def _listeners(reader: Reader, element: Element) -> Iterator[Hook]:
 
 
 def _scripts(reader: Reader, element: Element) -> Iterator[Hook]:
+    """Yield a hook for each script that runs before or after an element.
+
+    The workflow can run without these. They are skipped, with a warning, until a function is bound.
+    """
     for script in extensions(element, *_SCRIPTS):
         moment = _SCRIPTS[script.tag]
         if body := " ".join("".join(script.itertext()).split()):
@@ -89,7 +101,8 @@ def _scripts(reader: Reader, element: Element) -> Iterator[Hook]:
         note_all_read(script)
 
 
-def _data(reader: Reader, element: Element) -> Iterator[Hook]:
+def _data_mappings(reader: Reader, element: Element) -> Iterator[Hook]:
+    """Yield a hook for the code or the data associations that transform inputs or outputs."""
     mapper = element.get("camunda:variableMappingClass")
     mapper = mapper or element.get("camunda:variableMappingDelegateExpression")
     for way, moment in (("Input", "map_in"), ("Output", "map_out")):
@@ -106,12 +119,16 @@ def _data(reader: Reader, element: Element) -> Iterator[Hook]:
 
 
 def _transforms(link: Element) -> bool:
+    """Say whether a data association computes a value, and does not merely pass one on."""
     source = child(child(link, "assignment"), "from")
     return bool(text(child(link, "transformation")) or text(source))
 
 
 def _warn_of_renaming(reader: Reader, element: Element, link: Element) -> None:
-    """All share one set of variables, so an association matters only if it gives another name."""
+    """Warn of a data association whose two ends have different names.
+
+    All nodes share one set of variables, so an association that keeps the name needs no copying.
+    """
     ends = [reader.find(text(child(link, end))) for end in ("sourceRef", "targetRef")]
     names = [elements.name_of(end) for end in ends]
     is_repeated = any(part.tag.endswith("LoopCharacteristics") for part in element)

@@ -16,7 +16,12 @@ _CODE = ("camunda:connector", "camunda:script", "spiffworkflow:serviceTaskOperat
 
 
 def read(reader: Reader, task: Element, *, is_plain: bool, stays_local: bool) -> Raw:
-    """Give the node for a service, script, business rule, plain or manual task."""
+    """Return the node for a service, script, business rule, plain or manual task.
+
+    A task that only stores an expression's value becomes an assignment, which sets a branch
+    variable if `stays_local`. Any other becomes a step. A plain or manual task (`is_plain`) does
+    nothing until a handler is bound.
+    """
     id = reader.id(task)
     into = task.get("camunda:resultVariable") or "".join(
         setting(task, f"zeebe:{name}", "resultVariable") for name in ("script", "calledDecision")
@@ -29,7 +34,7 @@ def read(reader: Reader, task: Element, *, is_plain: bool, stays_local: bool) ->
         return {"kind": "assign", "values": {into: formula}, "local": stays_local or None}
     if is_plain:
         reader.draft.supply(id, "run", supplied.nothing)
-    if not is_plain or in_words(task):
+    if not is_plain or describe_code(task):
         note_need(reader, task, task, Urgency.EXPECTED if is_plain else Urgency.NEEDED)
     if mistake and formula.startswith(FEEL) and not is_plain:
         reader.fault(id, f"has an expression that cannot be read: {mistake}", mistake.hint)
@@ -39,9 +44,12 @@ def read(reader: Reader, task: Element, *, is_plain: bool, stays_local: bool) ->
 def note_need(
     reader: Reader, element: Element, holder: Element, urgency: Urgency = Urgency.NEEDED
 ) -> None:
-    """Say what the element's step stands for. `holder` is it, or its event definition."""
+    """Record that an element's step needs a function, with any job topic or decision it names.
+
+    `holder` has the attributes that name the code. It is the element, or its event definition.
+    """
     id = reader.id(element)
-    what = f"needs a function{in_words(holder) or in_words(element)}"
+    what = f"needs a function{describe_code(holder) or describe_code(element)}"
     topic = setting(element, "zeebe:taskDefinition", "type") or holder.get("camunda:topic", "")
     if topic := formulas.constant(topic.strip()) or "":
         reader.topics[id] = topic
@@ -52,8 +60,8 @@ def note_need(
     reader.need(id, "run", what, urgency, element=element.get("id", ""))
 
 
-def in_words(holder: Element) -> str:
-    """Describe, in brackets, the code that an element names. A function takes its place."""
+def describe_code(holder: Element) -> str:
+    """Describe the code that an element names, as in " (class com.example.Pay)", or return ""."""
     prefix = "" if holder.tag.endswith("Listener") else "camunda:"
     named = {name: holder.get(prefix + name, "").strip() for name in ATTRIBUTES}
     named["job type"] = setting(holder, "zeebe:taskDefinition", "type")
@@ -72,7 +80,7 @@ def in_words(holder: Element) -> str:
 
 
 def _formula(reader: Reader, task: Element) -> Formula:
-    """Find an expression that is all that the task does."""
+    """Return the task's expression or its FEEL or JUEL script, or `NOTHING` if it has neither."""
     language = task.get("scriptFormat", "").lower()
     written = setting(task, "zeebe:script", "expression") or task.get("camunda:expression", "")
     if task.tag == "scriptTask" and (dialects.is_feel(language) or language == "juel"):
@@ -83,6 +91,7 @@ def _formula(reader: Reader, task: Element) -> Formula:
 
 
 def _decision(id: str, task: Element) -> DecisionUse | None:
+    """Return the decision that a task calls, in any engine's notation, if its id is a constant."""
     reference = setting(task, "zeebe:calledDecision", "decisionId")
     shape = ""
     if named := task.get("camunda:decisionRef"):

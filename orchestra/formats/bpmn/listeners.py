@@ -8,26 +8,29 @@ from orchestra.formats.bpmn.reader import Reader
 
 
 def surround_event(reader: Reader, event: Element) -> None:
-    before, after = hooks.of(reader, event)
+    """Add steps for an event's listeners before and after the event's own nodes."""
+    before, after = hooks.before_and_after(reader, event)
     if event not in reader.exits:
         return
     scope = reader.draft.scopes[reader.exits[event]]
     sources = (reader.find(flow.get("sourceRef")) for flow in reader.incoming[event])
-    is_in_a_race = any(one is not None and one.tag == "eventBasedGateway" for one in sources)
+    is_in_a_race = any(
+        source is not None and source.tag == "eventBasedGateway" for source in sources
+    )
     if event.tag == "endEvent":
         before, after = before + after, []
     elif is_in_a_race or not reader.incoming[event] or event.tag == "boundaryEvent":
         before, after = [], before + after  # Nothing can come before it.
-    _put_before(reader, event, hooks.add(reader, event, scope, before))
-    variables = supplied.variables_set_by(reader, event, scope)
-    _put_after(reader, event, variables + hooks.add(reader, event, scope, after))
+    _put_before(reader, event, hooks.add_steps(reader, event, scope, before))
+    variables = supplied.add_event_variables(reader, event, scope)
+    _put_after(reader, event, variables + hooks.add_steps(reader, event, scope, after))
 
 
 def place_gateway(reader: Reader, gateway: Element, node: Raw) -> None:
-    """Listeners run once its flows have met, and before it chooses the next."""
+    """Add a gateway, with steps for its listeners after its join and before its split."""
     scope = reader.scope(gateway)
-    before, after = hooks.of(reader, gateway)
-    steps = hooks.add(reader, gateway, scope, before + after)
+    before, after = hooks.before_and_after(reader, gateway)
+    steps = hooks.add_steps(reader, gateway, scope, before + after)
     own = reader.add(gateway, scope, node)
     if steps and "join" in node:
         reader.place(gateway, own, *steps, reader.add(gateway, scope, {"kind": "gateway"}, "split"))
@@ -35,18 +38,21 @@ def place_gateway(reader: Reader, gateway: Element, node: Raw) -> None:
         reader.place(gateway, *steps, own)
 
 
-def on_a_flow(reader: Reader, flow: Element, source: Element, target: str) -> str:
-    """Give the node that the flow leads to first."""
-    _, taken = hooks.of(reader, flow)
-    steps = hooks.add(reader, flow, reader.draft.scopes[target], taken)
+def add_to_flow(reader: Reader, flow: Element, source: Element, target: str) -> str:
+    """Add steps for a flow's listeners before `target`, and return the flow's new first node."""
+    _, taken = hooks.before_and_after(reader, flow)
+    steps = hooks.add_steps(reader, flow, reader.draft.scopes[target], taken)
     reader.picture.origins |= dict.fromkeys(steps, source.get("id", ""))
     return reader.chain(*steps, target)[0]
 
 
-def of_the_process(reader: Reader) -> None:
-    """Its listeners run after each of its start events, and before each of its end events."""
+def add_to_process(reader: Reader) -> None:
+    """Add steps for the process's listeners after each start event and before each end event.
+
+    The site binds a function only to the first step of each listener. The others are its twins.
+    """
     process = reader.process
-    at_the_start, at_the_end = hooks.of(reader, process)
+    at_the_start, at_the_end = hooks.before_and_after(reader, process)
     for tag, wanted, put in (
         ("startEvent", at_the_start, _put_after),
         ("endEvent", at_the_end, _put_before),
@@ -54,7 +60,7 @@ def of_the_process(reader: Reader) -> None:
         events = [event for event in process if event.tag == tag and event in reader.exits]
         if wanted and not events:
             reader.complain(process, f"has a listener, and no {tag} to run it at", "Draw one.")
-        rows = [hooks.add(reader, event, None, wanted, "on_process") for event in events]
+        rows = [hooks.add_steps(reader, event, None, wanted, "on_process") for event in events]
         for event, steps in zip(events, rows, strict=True):
             put(reader, event, steps)
         for first, *others in zip(*rows, strict=True):

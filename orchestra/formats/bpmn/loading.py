@@ -13,11 +13,15 @@ from orchestra.exceptions import DefinitionError
 from orchestra.formats.bpmn import dialects, elements, process, xml
 from orchestra.formats.bpmn.reader import Reader
 
-MOST_PROCESSES = 100  # Reading each takes a walk through the whole file.
+MAX_PROCESSES = 100  # Reading each takes a walk through the whole file.
 
 
 def load(source: xml.Source, wanted: str | None, language: str | None = None) -> Reader:
-    """Refuse what is unsupported. Mistakes are left for the system check, as in Python."""
+    """Read the process with the id `wanted`, or the file's main process if that is None.
+
+    Unsupported elements raise `DefinitionError`. Other mistakes are left for the system check, as
+    they are for a workflow in Python.
+    """
     file = xml.read(source)
     [reader] = _read(file, [_choose(file.root, wanted)], language)
     if reader.unsupported:
@@ -30,16 +34,16 @@ def read_all(source: xml.Source, language: str | None = None) -> Iterator[Reader
     """Read every process as far as it can be read, and register none."""
     file = xml.read(source)
     processes = _processes(file.root)
-    if len(processes) > MOST_PROCESSES:
+    if len(processes) > MAX_PROCESSES:
         raise DefinitionError(
-            f"The file has {len(processes)} processes, and at most {MOST_PROCESSES} can be checked"
+            f"The file has {len(processes)} processes, and at most {MAX_PROCESSES} can be checked"
             " at once. Split it."
         )
     return _read(file, processes, language)
 
 
 class Findings:
-    """What a check says about one process."""
+    """One process's problems (it cannot run), needs (functions to bind) and warnings."""
 
     def __init__(self, reader: Reader) -> None:
         self.reader = reader
@@ -70,39 +74,50 @@ class Findings:
             "id": self.reader.process.get("id", ""),
             "nodes": sum(element.tag in elements.NODES for element in parents),
             "flows": sum(element.tag == "sequenceFlow" for element in parents),
-            **{name: [one.as_json() for one in found] for name, found in lists.items()},
+            **{
+                name: [problem.as_json() for problem in problems]
+                for name, problems in lists.items()
+            },
         }
 
 
 def survey(source: xml.Source) -> list[Raw]:
+    """Return the findings for each process of a file, as JSON data."""
     return [Findings(reader).as_json() for reader in read_all(source)]
 
 
 def _read(file: xml.File, processes: list[Element], language: str | None) -> Iterator[Reader]:
     if language not in (None, "feel"):
         raise DefinitionError(f"language is {show(language)}. Give 'feel', or leave it out.")
-    dialect = dialects.of(file, language)
+    dialect = dialects.detect(file, language)
     return (process.read(file, element, dialect) for element in processes)
 
 
 def _processes(root: Element) -> list[Element]:
-    if not (found := elements.children(root, "process")):
+    if not (processes := elements.children(root, "process")):
         raise DefinitionError("The file has no process.")
-    return found
+    return processes
 
 
 def _choose(root: Element, wanted: str | None) -> Element:
-    found = {element.get("id", ""): element for element in _processes(root)}
+    """Find the process with the id `wanted`.
+
+    With no id, there must be one clear choice. Processes with nodes are preferred to empty ones,
+    and then executable ones to the rest.
+    """
+    by_id = {element.get("id", ""): element for element in _processes(root)}
     if wanted is not None:
-        if wanted not in found:
+        if wanted not in by_id:
             raise DefinitionError(
-                f"The file has no process {show(wanted)}. {suggest(wanted, found)}"
+                f"The file has no process {show(wanted)}. {suggest(wanted, by_id)}"
             )
-        return found[wanted]
-    full = [p for p in found.values() if elements.children(p, *elements.NODES)] or [*found.values()]
-    choices = [p for p in full if elements.flag(p, "isExecutable")] or full
+        return by_id[wanted]
+    with_nodes = [p for p in by_id.values() if elements.children(p, *elements.NODES)] or [
+        *by_id.values()
+    ]
+    choices = [p for p in with_nodes if elements.flag(p, "isExecutable")] or with_nodes
     if len(choices) > 1:
         raise DefinitionError(
-            f"The file has several processes; pass process=. {suggest('', found)}"
+            f"The file has several processes; pass process=. {suggest('', by_id)}"
         )
     return choices[0]

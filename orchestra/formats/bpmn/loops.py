@@ -18,26 +18,34 @@ _NAME_OR_PATH = re.compile(r"=\s*([^\W\d]\w*)(\.\w+)*")
 _LITERALS = ("true", "false", "null")
 
 
-def wrapper(reader: Reader, element: Element, loop: Element) -> Raw:
+def scope_options(reader: Reader, element: Element, loop: Element) -> Raw:
     """Give the options of the scope that runs once for each item."""
-    into = _zeebe(loop, "outputCollection") or _data(reader, element, loop, "Output")
+    into = _zeebe(loop, "outputCollection") or _data_variable(reader, element, loop, "Output")
     return {"for_each": for_each(reader, element, loop), "into": into or None}
 
 
 def result_variable(reader: Reader, loop: Element) -> str:
-    """Name the variable that holds an item's result. In Camunda 8 each item has its own."""
-    found = _NAME_OR_PATH.fullmatch(_zeebe(loop, "outputElement").strip())
-    if found is None:
+    """Return the variable from which Camunda 8 takes each item's result, or "".
+
+    Each item gets its own copy of that variable, so that parallel items do not overwrite it.
+    """
+    match = _NAME_OR_PATH.fullmatch(_zeebe(loop, "outputElement").strip())
+    if match is None:
         return ""
-    is_taken = found[1] in (_zeebe(loop, "inputElement") or "item", "loopCounter", *_LITERALS)
-    return "" if is_taken else found[1]
+    is_taken = match[1] in (_zeebe(loop, "inputElement") or "item", "loopCounter", *_LITERALS)
+    return "" if is_taken else match[1]
 
 
 def for_each(reader: Reader, element: Element, loop: Element) -> Raw:
+    """Return the for-each options for a multi-instance activity, in any engine's notation.
+
+    In the completion condition, counters such as `nrOfCompletedInstances` are rewritten in terms of
+    `results` and `item_count`.
+    """
     if (behavior := loop.get("behavior", "All")) != "All":
         reader.refuse(element, f"the multi-instance behavior {behavior[:20]!r}", "Use All.")
     over = _zeebe(loop, "inputCollection") or loop.get("camunda:collection", "")
-    over = over or _data(reader, element, loop, "Input")
+    over = over or _data_variable(reader, element, loop, "Input")
     cardinality = None if over else child(loop, "loopCardinality")
     count = text(cardinality)
     if not (over or count):
@@ -66,6 +74,10 @@ def for_each(reader: Reader, element: Element, loop: Element) -> Raw:
 
 
 def _counters(reader: Reader, element: Element, loop: Element, item: str) -> dict[str, int]:
+    """Return the index variable with its first value, if the activity uses it.
+
+    Camunda 8 counts items from 1, and the other engines from 0.
+    """
     name = loop.get("camunda:elementIndexVariable") or "loopCounter"
     if name == item or not elements.mentions(element, name):
         return {}
@@ -77,12 +89,12 @@ def repeat(
 ) -> None:
     """Wire the nodes from `first` to `last` into a loop, which counts in `loopCounter`."""
     condition = formulas.formal(reader, child(loop, "loopCondition"))
-    most = loop.get("loopMaximum", "").strip()
-    if most and not re.fullmatch(r"[0-9]{1,9}", most):
-        reader.complain(element, f"has the loop maximum {most[:20]!r}", "Give a number from 0.")
-    elif not (most or condition):
+    maximum = loop.get("loopMaximum", "").strip()
+    if maximum and not re.fullmatch(r"[0-9]{1,9}", maximum):
+        reader.complain(element, f"has the loop maximum {maximum[:20]!r}", "Give a number from 0.")
+    elif not (maximum or condition):
         reader.complain(element, "loops for ever", "Give it a condition or a maximum.")
-    limit = f"loopCounter < {most}" if most else ""
+    limit = f"loopCounter < {maximum}" if maximum else ""
     goes_on = condition.edited(
         lambda text: " and ".join(filter(None, [limit, text and f"({text})"]))
     )
@@ -95,8 +107,8 @@ def repeat(
     reader.chain(begin_of(scope), count("zero", "0"), test if flag(loop, "testBefore") else first)
     reader.chain(last, count("count", "loopCounter + 1"), test)
     done = reader.add(element, scope, {"kind": "end"}, "done")
-    if most and condition.is_code:  # Its function stands for the condition alone.
-        reader.draft.add_flow(test, done, when=f"loopCounter >= {most}")
+    if maximum and condition.is_code:  # Its function stands for the condition alone.
+        reader.draft.add_flow(test, done, when=f"loopCounter >= {maximum}")
     goes_on.flow = element.get("id", "")
     reader.draft.add_flow(test, first, when=goes_on or "false")
     reader.draft.add_flow(test, done, default=True)
@@ -106,8 +118,8 @@ def _zeebe(loop: Element, name: str) -> str:
     return elements.setting(loop, "zeebe:loopCharacteristics", name)
 
 
-def _data(reader: Reader, element: Element, loop: Element, way: str) -> str:
-    """Follow the loop's data reference, through any association, to a variable."""
+def _data_variable(reader: Reader, element: Element, loop: Element, way: str) -> str:
+    """Return the variable behind the loop's data reference. `way` is "Input" or "Output"."""
     reference = text(child(loop, f"loopData{way}Ref"))
     near, far = ("targetRef", "sourceRef") if way == "Input" else ("sourceRef", "targetRef")
     for association in elements.children(element, f"data{way}Association"):

@@ -1,4 +1,4 @@
-"""Data that goes into an element and comes out of it."""
+"""Input and output mappings, which set variables as a token enters or leaves an element."""
 
 import json
 import re
@@ -13,7 +13,7 @@ from orchestra.formats.bpmn.elements import child, extensions, flag, text
 from orchestra.formats.bpmn.formulas import Formula
 from orchestra.formats.bpmn.reader import Reader
 
-MOST_DOTS = 10
+MAX_TARGET_DOTS = 10
 _WORD = re.compile(r"\w+")
 INPUTS = ("zeebe:input", "camunda:inputParameter")
 OUTPUTS = ("zeebe:output", "camunda:outputParameter")
@@ -24,31 +24,40 @@ class Mapping(NamedTuple):
     value: Formula
 
 
-def at_once(reader: Reader, element: Element, tags: tuple[str, ...]) -> dict[str, Formula]:
-    """Give the mappings as expressions that can be worked out in any order."""
+def as_independent_values(
+    reader: Reader, element: Element, tags: tuple[str, ...]
+) -> dict[str, Formula]:
+    """Return an element's mappings by name, as expressions to be evaluated in any order.
+
+    A mapping that reads an earlier one is rewritten to evaluate those before it too.
+    """
     mappings = _in_order(reader, element, tags)
-    found = dict(mappings)
+    values = dict(mappings)
     for end, (name, _) in enumerate(mappings, 1):
         if _reads_an_earlier(mappings[:end]) and (whole := _one_after_another(mappings[:end])):
-            found[name] = Formula(f"{FEEL}{whole}.`{name}`", found[name].original)
-    return found
+            values[name] = Formula(f"{FEEL}{whole}.`{name}`", values[name].original)
+    return values
 
 
-def before(reader: Reader, element: Element, scope: str | None) -> list[str]:
+def add_inputs(reader: Reader, element: Element, scope: str | None) -> list[str]:
+    """Add an assignment to a branch variable for each input mapping, and return the ids."""
     nodes = [_assign(mapping, local=True) for mapping in _in_order(reader, element, INPUTS)]
     return _add(reader, element, scope, nodes, "in")
 
 
-def after(reader: Reader, element: Element, scope: str | None) -> list[str]:
-    """Add the outputs of an element that has no scope of its own."""
+def add_outputs(reader: Reader, element: Element, scope: str | None) -> list[str]:
+    """Add an assignment for each output mapping of an element that has no scope of its own."""
     if element in reader.mapped:
         return []
     nodes = [_assign(mapping, local=False) for mapping in _in_order(reader, element, OUTPUTS)]
     return _add(reader, element, scope, nodes, "out")
 
 
-def out_of(reader: Reader, element: Element, scope: str, kept: str = "") -> list[str]:
-    """Add the outputs that leave an element's own scope. The variable `kept` stays in it."""
+def add_outputs_of_scope(reader: Reader, element: Element, scope: str, kept: str = "") -> list[str]:
+    """Add the assignments that pass an element's outputs out of the scope around the element.
+
+    The variable named `kept` is set only inside the scope.
+    """
     mappings = _in_order(reader, element, OUTPUTS)
     if not _reads_an_earlier(mappings):
         nodes = [_assign(mapping, local=mapping.name == kept) for mapping in mappings]
@@ -70,10 +79,12 @@ def _add(
 
 
 def _by_name(names: Iterable[str]) -> dict[str, Formula]:
+    """Return mappings that pass each of these variables on under its own name."""
     return {name: Formula(f"{FEEL}`{name}`", name) for name in names}
 
 
 def _reads_an_earlier(mappings: list[Mapping]) -> bool:
+    """Say whether a FEEL mapping seems to read a variable that an earlier mapping sets."""
     earlier: set[str] = set()
     for name, value in mappings:
         if value.startswith(FEEL) and not earlier.isdisjoint(_WORD.findall(untagged(value))):
@@ -83,7 +94,10 @@ def _reads_an_earlier(mappings: list[Mapping]) -> bool:
 
 
 def _one_after_another(mappings: list[Mapping]) -> str | None:
-    """Write mappings as one FEEL expression, which gives a context of what they set."""
+    """Join mappings into one FEEL expression that evaluates them in order and gives a context.
+
+    Return None if a mapping cannot be written in FEEL.
+    """
     parts = [(name, formulas.as_feel(value)) for name, value in mappings]
     if any(part is None for _, part in parts):
         return None
@@ -92,8 +106,11 @@ def _one_after_another(mappings: list[Mapping]) -> str | None:
     return f"(for {steps} return {{{context}}})[1]"
 
 
-def of_a_payload(reader: Reader, event: Element) -> Formula | None:
-    """With Zeebe's outputs, only they become variables, and the rest of a message is dropped."""
+def payload_filter(reader: Reader, event: Element) -> Formula | None:
+    """Return the expression that turns a message's payload into the event's outputs, if any.
+
+    In Camunda 8, an event with output mappings sets only those, and drops the rest of the message.
+    """
     if not extensions(event, "zeebe:output"):
         return None
     whole = _one_after_another(_in_order(reader, event, OUTPUTS))
@@ -104,25 +121,37 @@ def of_a_payload(reader: Reader, event: Element) -> Formula | None:
     return Formula(FEEL + whole, whole)
 
 
-def of_a_start_after_inputs(
+def add_outputs_of_event_subprocess(
     reader: Reader, event: Element, listener: Raw, scope: str | None
 ) -> list[str]:
-    """Map an event subprocess's message inside it, if its outputs may meet its inputs there."""
+    """Add a node that maps the starting message inside an event subprocess that has inputs.
+
+    Done at the boundary node `listener`, the mapping would come before the subprocess's inputs are
+    set. So the boundary keeps nothing of the message, and the new node reads it.
+    """
     if not (listener.get("keeps") and extensions(reader.parents[event], *INPUTS)):
         return []
     listener["keeps"] = Formula(FEEL + "{}", "{}")
-    node = {"kind": "assign", "values": at_once(reader, event, OUTPUTS), "reads_the_message": True}
+    node = {
+        "kind": "assign",
+        "values": as_independent_values(reader, event, OUTPUTS),
+        "reads_the_message": True,
+    }
     return _add(reader, event, scope, [node], "out")
 
 
 def warn_of_the_payload(reader: Reader, event: Element) -> None:
+    """Warn that an event with output mappings stores the whole of its message all the same."""
     if extensions(event, "zeebe:output"):
         what = "keeps all of its message as variables, and not only its outputs"
         reader.warn(event, what, "Send only what it needs.")
 
 
-def of_call(reader: Reader, element: Element) -> Raw:
-    """A child gets and gives all variables, unless the file lists them."""
+def call_options(reader: Reader, element: Element) -> Raw:
+    """Return the options that say which variables a call passes to its child and takes back.
+
+    All variables go both ways, unless the file lists them or turns that off.
+    """
     called = next(iter(extensions(element, "zeebe:calledElement")), element)
     is_listed = _lists_variables(element)
     has_outputs = bool(extensions(element, *OUTPUTS))
@@ -131,10 +160,10 @@ def of_call(reader: Reader, element: Element) -> Raw:
         items = extensions(element, f"camunda:{way}")
         everything = flag(called, f"propagateAll{whose}Variables", True) and not is_listed
         node[f"all_{way}puts"] = everything or any(i.get("variables") == "all" for i in items)
-        node[f"{way}puts"] = listed(reader, items)
+        node[f"{way}puts"] = listed_variables(reader, items)
     if not is_mapped_around(reader, element):
-        node["inputs"] = at_once(reader, element, INPUTS) | node["inputs"]
-        node["outputs"] = at_once(reader, element, OUTPUTS) | node["outputs"]
+        node["inputs"] = as_independent_values(reader, element, INPUTS) | node["inputs"]
+        node["outputs"] = as_independent_values(reader, element, OUTPUTS) | node["outputs"]
         node["all_outputs"] &= not has_outputs
     elif not is_listed:
         node["inputs"] = _by_name(name for name, _ in _in_order(reader, element, INPUTS))
@@ -155,6 +184,7 @@ def is_mapped_around(reader: Reader, element: Element) -> bool:
 
 
 def lets_only_outputs_out(element: Element, kind: str) -> bool:
+    """Say whether what an element sets stays in its scope, except for its output mappings."""
     if kind == "call":
         return bool(extensions(element, *OUTPUTS)) and not _lists_variables(element)
     return kind != "scope" and bool(extensions(element, "zeebe:output"))
@@ -164,19 +194,19 @@ def _lists_variables(call: Element) -> bool:
     return bool(extensions(call, "camunda:in", "camunda:out"))
 
 
-def listed(reader: Reader, items: list[Element]) -> dict[str, Formula]:
-    """Read the `in` or `out` elements of Camunda 7."""
-    found = {}
+def listed_variables(reader: Reader, items: list[Element]) -> dict[str, Formula]:
+    """Read Camunda 7's `in` or `out` elements, as an expression for each target variable."""
+    values = {}
     for item in items:
         if not (target := item.get("target")):
             continue
         if not (source := item.get("source", "").strip()):
-            found[target] = formulas.value(reader, item.get("sourceExpression", ""))
+            values[target] = formulas.value(reader, item.get("sourceExpression", ""))
         elif source.isidentifier():
-            found[target] = Formula(f"{JUEL}defined({source}) ? {source} : null", source)
+            values[target] = Formula(f"{JUEL}defined({source}) ? {source} : null", source)
         else:
-            found[target] = formulas.expression(reader, source)
-    return found
+            values[target] = formulas.expression(reader, source)
+    return values
 
 
 def variable_name(reader: Reader, element: Element | None) -> str:
@@ -188,26 +218,27 @@ def variable_name(reader: Reader, element: Element | None) -> str:
 
 def _in_order(reader: Reader, element: Element, tags: tuple[str, ...]) -> list[Mapping]:
     """Read the mappings in the file's order, since a later one may read an earlier one."""
-    found: list[Mapping] = []
+    mappings: list[Mapping] = []
     names = set()
     for item in extensions(element, *tags):
         target = item.get("target") or item.get("name", "")
         value = _value(reader, item)
         name, *path = target.split(".") if item.tag.startswith("zeebe:") else [target]
         if path:
-            if (part := formulas.as_feel(value)) is None or len(path) > MOST_DOTS:
+            if (part := formulas.as_feel(value)) is None or len(path) > MAX_TARGET_DOTS:
                 hint = "Write its source in FEEL."
                 reader.complain(element, f"cannot map to {target[:80]!r}", hint)
                 continue
             # An output is merged into the variable. An input starts from nothing.
             base = f"`{name}`" if item.tag == "zeebe:output" or name in names else None
             value = Formula(FEEL + _with_member(base, path, part), target)
-        found.append(Mapping(name, value))
+        mappings.append(Mapping(name, value))
         names.add(name)
-    return found
+    return mappings
 
 
 def _with_member(base: str | None, path: list[str], part: str) -> str:
+    """Write FEEL that gives the context `base` with the member at `path` set to `part`."""
     if not path:
         return part
     whole = f"(if {base} instance of context then {base} else {{}})" if base else "{}"
@@ -216,7 +247,7 @@ def _with_member(base: str | None, path: list[str], part: str) -> str:
 
 
 def _value(reader: Reader, item: Element) -> Formula:
-    """Read a parameter, a map's entry or a list's item."""
+    """Read the value of a parameter, a map's entry or a list's item, which may be nested."""
     inner = item if item.tag in _NESTED else child(item, *_NESTED)
     if inner is None:
         source = item.get("source") or text(item)
@@ -228,7 +259,9 @@ def _value(reader: Reader, item: Element) -> Formula:
             return formulas.expression(reader, script, language)
         return formulas.code(script)
     if inner.tag == "camunda:list":
-        parts = [_value(reader, one) for one in elements.children(inner, "camunda:value", *_NESTED)]
+        parts = [
+            _value(reader, member) for member in elements.children(inner, "camunda:value", *_NESTED)
+        ]
         whole = f"[{', '.join(map(untagged, parts))}]"
     else:
         entries = elements.children(inner, "camunda:entry")

@@ -17,8 +17,13 @@ _ABOUT_PEOPLE = re.compile(
 )
 
 
-def of_task(reader: Reader, task: Element, global_task: Element | None = None) -> Raw:
-    """A task that calls a global one is for that one's people, unless it names its own."""
+def task_options(reader: Reader, task: Element, global_task: Element | None = None) -> Raw:
+    """Return the options that say who may do a user task, and when it is due.
+
+    A call of a global task takes that task's people, unless it names its own. With nobody named,
+    the lane's name is the group. Failing that, a restriction that cannot be read asks for a
+    function, so that the task is never opened to everyone by mistake.
+    """
     if namespace := _unknown_assignment(task):
         hint = "Use Camunda's attributes, or the task would be open to everyone."
         reader.refuse(task, f"it says who may act in the namespace {namespace[:100]!r}", hint)
@@ -48,6 +53,8 @@ def of_task(reader: Reader, task: Element, global_task: Element | None = None) -
 
 
 def _named_people(reader: Reader, task: Element) -> dict[str, str]:
+    """Return a task's assignee, users and groups as text, from extensions or else BPMN's roles."""
+
     def given(name: str) -> str:
         zeebe = elements.setting(task, "zeebe:assignmentDefinition", name)
         return zeebe or task.get(f"camunda:{name}", "").strip()
@@ -61,7 +68,7 @@ def _named_people(reader: Reader, task: Element) -> dict[str, str]:
 
 
 def _unknown_assignment(task: Element) -> str:
-    """Find a namespace that we do not read, in which the task names its people."""
+    """Return an unknown namespace in which the task names its people, or "" if there is none."""
     for part in task.iter():
         for attribute in part.attrib:
             # Only the names of unknown namespaces still have the form {namespace}name.
@@ -72,7 +79,11 @@ def _unknown_assignment(task: Element) -> str:
 
 
 def _unread_restriction(reader: Reader, task: Element) -> str:
-    """Name anything that may say whom a task is for, when we have found nobody in it."""
+    """Name a part of the task that may restrict who can do it and that we cannot read, or "".
+
+    That is a task listener, jBPM's `ActorId` or `GroupId`, or any element or attribute whose name
+    suggests people.
+    """
     for listener in elements.extensions(task, *hooks.TASK_LISTENERS):
         if hooks.moment_of(listener) in ("create", "assignment", "all"):
             return "a task listener"
@@ -100,7 +111,8 @@ def _unread_restriction(reader: Reader, task: Element) -> str:
 
 
 def _roles(reader: Reader, task: Element) -> dict[str, str]:
-    found: dict[str, list[str]] = {"assignee": [], "users": [], "groups": []}
+    """Read the assignee, users and groups from BPMN's `potentialOwner` and `humanPerformer`."""
+    people: dict[str, list[str]] = {"assignee": [], "users": [], "groups": []}
     for role in elements.children(task, "potentialOwner", "humanPerformer"):
         formal = child(
             child(role, "resourceAssignmentExpression"), "formalExpression", "expression"
@@ -110,8 +122,8 @@ def _roles(reader: Reader, task: Element) -> dict[str, str]:
         for name in map(str.strip, listed):
             marked = re.fullmatch(r"(user|group)\((.*)\)", name)
             plain = "assignee" if role.tag == "humanPerformer" and text(formal) else "groups"
-            found[f"{marked[1]}s" if marked else plain].append(marked[2] if marked else name)
-    return {kind: ",".join(filter(None, names)) for kind, names in found.items()}
+            people[f"{marked[1]}s" if marked else plain].append(marked[2] if marked else name)
+    return {kind: ",".join(filter(None, names)) for kind, names in people.items()}
 
 
 def _lane(reader: Reader, task: Element) -> str:

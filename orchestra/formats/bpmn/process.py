@@ -1,4 +1,4 @@
-"""One process to a draft: its nodes, then the flows between them."""
+"""Reading one process into a draft: its nodes, then the flows between them."""
 
 from xml.etree.ElementTree import Element
 
@@ -42,6 +42,10 @@ _EVENTS = {
 
 
 def read(file: File, process: Element, dialect: Dialect) -> Reader:
+    """Read a process, and return the reader, which holds the draft and all that was found.
+
+    Events are read after the other nodes, because a boundary event needs its activity.
+    """
     forget_reading(file.root)  # Another process of the file may have been read before.
     reader = Reader(file, note_read(process), dialect)
     reader.draft.from_a_file.is_for_another_engine = not dialect.is_export
@@ -52,17 +56,17 @@ def read(file: File, process: Element, dialect: Dialect) -> Reader:
             reader.options["variables"][mappings.variable_name(reader, element)] = None
     nodes = [element for element in reader.parents if element.tag in elements.NODES]
     for element in sorted(nodes, key=lambda element: element.tag in _EVENTS):
-        _node(reader, note_read(element))
-    listeners.of_the_process(reader)
+        _read_node(reader, note_read(element))
+    listeners.add_to_process(reader)
     forms.note_starters(reader)
     for element in reader.parents:
         if element.tag == "sequenceFlow":
-            _flow(reader, note_read(element))
+            _read_flow(reader, note_read(element))
         elif element.tag == "association":
-            _compensation(reader, element)
-    _links(reader, nodes)
+            _wire_compensation(reader, element)
+    _wire_links(reader, nodes)
     for container in (process, *(node for node in nodes if node.tag in elements.SCOPES)):
-        _beginning(reader, container)
+        _wire_beginning(reader, container)
     extras.apply(reader)
     gaps.find(reader)
     cluster.report(reader)
@@ -71,7 +75,11 @@ def read(file: File, process: Element, dialect: Dialect) -> Reader:
     return reader
 
 
-def _node(reader: Reader, element: Element) -> None:
+def _read_node(reader: Reader, element: Element) -> None:
+    """Add the nodes for one element, by handing it to the module that reads its type.
+
+    A receive task or an event that instantiates the process becomes a message beginning.
+    """
     sources = [reader.find(flow.get("sourceRef")) for flow in reader.incoming[element]]
     opens = any(
         source is not None and source.tag == "eventBasedGateway" and flag(source, "instantiate")
@@ -98,7 +106,8 @@ def _node(reader: Reader, element: Element) -> None:
         activities.read(reader, element)
 
 
-def _flow(reader: Reader, flow: Element) -> None:
+def _read_flow(reader: Reader, flow: Element) -> None:
+    """Add a sequence flow, from the last node of its source to the first node of its target."""
     source = reader.find(flow.get("sourceRef"))
     target = reader.find(flow.get("targetRef"))
     ends = (source, target)
@@ -116,12 +125,13 @@ def _flow(reader: Reader, flow: Element) -> None:
             condition = {"default": True}
         elif when := _condition(reader, flow, source):
             condition = {"when": when}
-        first = listeners.on_a_flow(reader, flow, source, reader.entries[target])
+        first = listeners.add_to_flow(reader, flow, source, reader.entries[target])
         reader.draft.add_flow(reader.exits[source], first, **condition)
         extras.apply_to_flow(reader, flow)
 
 
 def _condition(reader: Reader, flow: Element, source: Element) -> str:
+    """Return a flow's condition, or "". BPMN ignores conditions after a parallel gateway."""
     if source.tag == "parallelGateway":
         return ""
     if when := formulas.formal(reader, child(flow, "conditionExpression")):
@@ -129,7 +139,8 @@ def _condition(reader: Reader, flow: Element, source: Element) -> str:
     return when
 
 
-def _compensation(reader: Reader, association: Element) -> None:
+def _wire_compensation(reader: Reader, association: Element) -> None:
+    """Turn an association between a boundary event and its compensation handler into a flow."""
     ends = [reader.find(association.get(end)) for end in ("sourceRef", "targetRef")]
     for event, handler in (ends, ends[::-1]):
         if event is None or handler not in reader.hosts or event.tag != "boundaryEvent":
@@ -144,7 +155,8 @@ def _compensation(reader: Reader, association: Element) -> None:
             entry["scope"] = inner
 
 
-def _links(reader: Reader, nodes: list[Element]) -> None:
+def _wire_links(reader: Reader, nodes: list[Element]) -> None:
+    """Add a flow from each link throw event to the catch event with its name in the same scope."""
     links = {node: name for node in nodes if (name := events.link_name(reader, node)) is not None}
     targets = {
         (reader.parents[n], name): n
@@ -164,8 +176,11 @@ def _links(reader: Reader, nodes: list[Element]) -> None:
             reader.chain(reader.exits[event], reader.entries[target])
 
 
-def _beginning(reader: Reader, container: Element) -> None:
-    """With no start event, everything that nothing leads to starts."""
+def _wire_beginning(reader: Reader, container: Element) -> None:
+    """Check the start events of a process or a subprocess, or wire its beginning if it has none.
+
+    With no start event, every node that no flow leads to starts, as BPMN specifies.
+    """
     scope = None if container is reader.process else reader.id(container)
     nodes = [element for element in container if element.tag in elements.NODES]
     starts = [node for node in nodes if node.tag == "startEvent" or flag(node, "instantiate")]

@@ -20,6 +20,8 @@ from orchestra.formats.unread import note_read
 
 @dataclass(frozen=True)
 class DecisionUse:
+    """A step that calls a decision, by the decision's id."""
+
     node: str
     reference: str
     shape: str  # Camunda 7's `mapDecisionResult`, "outputs" for Flowable, or "" for the value.
@@ -27,6 +29,8 @@ class DecisionUse:
 
 @dataclass(frozen=True)
 class FormUse:
+    """A user task or a start event that has a form."""
+
     element: Element
     node: str  # It is empty for the form that starts the process.
     reference: str
@@ -34,6 +38,12 @@ class FormUse:
 
 
 class Reader:
+    """The state that this package's modules share while they read one process into a draft.
+
+    In the methods that report something, `what` continues a sentence that starts with the element's
+    id.
+    """
+
     def __init__(self, file: File, process: Element, dialect: Dialect) -> None:
         self.file = file
         self.root = root = file.root
@@ -47,7 +57,7 @@ class Reader:
         self.options: Raw = {"variables": {}, "label": name_of(process) or None}
         self.unsupported: list[Problem] = []
         self.cron: str | None = None  # When its timer start event fires, in UTC.
-        self.needs_schedule: Problem | None = None
+        self.needs_schedule: Problem | None = None  # Set if that timer is no cron line.
         self.parents = dict(elements.contents(process))
         self.incoming: dict[Element | None, list[Element]] = defaultdict(list)
         self.outgoing: dict[Element | None, list[Element]] = defaultdict(list)
@@ -71,20 +81,22 @@ class Reader:
         self.entries: dict[Element, str] = {}
         self.exits: dict[Element, str] = {}
         self.hosts: dict[Element, str] = {}  # The node that its boundaries watch.
-        self.messages: set[str] = set()  # The names of those that are no signals.
+        self.messages: set[str] = set()  # The names of the messages that are used.
         self.signals: dict[str, Element] = {}  # By name, the first element that uses each.
-        self.mapped: set[Element] = set()  # The events that map their payload as it comes.
-        # What the file refers to, and whoever loads it may supply.
+        self.mapped: set[Element] = set()  # Events whose outputs are in a payload filter.
+        # What the file refers to, which `Companions` may supply later.
         self.decisions: list[DecisionUse] = []
         self.forms: list[FormUse] = []
         self.topics: dict[str, str] = {}  # By the id of the step.
-        self.starters: list[str] | None = None  # Groups. It is empty if they cannot be read.
+        self.starters: list[str] | None = None  # The groups that may start it; [] if unreadable.
 
     def find(self, reference: str | None) -> Element | None:
-        found = self.index.get((reference or "").strip(), self.index.get(ref(reference)))
-        return None if found is None else note_read(found)
+        """Return the element with this id, if there is one, and note it as read."""
+        element = self.index.get((reference or "").strip(), self.index.get(ref(reference)))
+        return None if element is None else note_read(element)
 
     def id(self, element: Element) -> str:
+        """Return the id of the element's node. An export keeps the original in `orchestra:id`."""
         return element.get("orchestra:id") or element.get("id", "").strip()
 
     def caption_of(self, id: str) -> str:
@@ -99,12 +111,15 @@ class Reader:
         return " → ".join(end or "…" for end in ends) if any(ends) else ""
 
     def scope(self, element: Element) -> str | None:
-        """Give the scope that an element stands in."""
+        """Return the id of the subprocess that an element is in, or None at the top level."""
         parent = self.parents[element]
         return None if parent is self.process else self.id(parent)
 
     def add(self, element: Element, scope: str | None, node: Raw, suffix: str = "") -> str:
-        """Add the element's own node, or with a suffix one that helps it."""
+        """Add a node for an element, and return the node's id.
+
+        The element's main node has the element's id. Any further node has `:suffix` after it.
+        """
         id = self.id(element) + (suffix and f":{suffix}")
         self.draft.add_node(id=id, label=name_of(element) or None, scope=scope, **node)
         self.picture.origins[id] = element.get("id", "")
@@ -113,11 +128,13 @@ class Reader:
         return id
 
     def chain(self, *nodes: str) -> tuple[str, str]:
+        """Join nodes with flows in the given order, and return the first and the last."""
         for source, target in pairwise(nodes):
             self.draft.add_flow(source, target)
         return nodes[0], nodes[-1]
 
     def place(self, element: Element, *nodes: str) -> None:
+        """Chain an element's nodes, and record the first as its entry and the last as its exit."""
         self.entries[element], self.exits[element] = self.chain(*nodes)
 
     def problem(self, element: Element, what: str, hint: str) -> Problem:
@@ -125,6 +142,7 @@ class Reader:
         return Problem(id, f"{id!r} {what}.", hint)
 
     def complain(self, element: Element, what: str, hint: str) -> None:
+        """Report a mistake, which the system check will show as an error."""
         self.draft.problems.append(self.problem(element, what, hint))
 
     def warn(self, element: Element, what: str, hint: str) -> None:
@@ -133,12 +151,13 @@ class Reader:
     def need(
         self, node: str, role: str, what: str, urgency: Urgency = Urgency.NEEDED, element: str = ""
     ) -> None:
+        """Record that the site must, or may, bind a function for this node and role."""
         element = element or self.picture.origins.get(node, node)
         problem = Problem(element, f"{element!r} {what}.", "", handler=handler_line(node, role))
         self.draft.from_a_file.gaps[node, role] = Gap(problem, urgency)
 
     def fault(self, node: str, what: str, hint: str) -> None:
-        """Note a mistake in what a step is to run. It is one only until a handler is bound."""
+        """Record a mistake in what a step is to run. Binding a handler to the step clears it."""
         element = self.picture.origins.get(node, node)
         message = f"{element!r} {what.rstrip('.')}."
         advice = f"{hint} A function can also take its place."
@@ -146,15 +165,19 @@ class Reader:
         self.draft.from_a_file.gaps[node, "run"] = Gap(problem, Urgency.FAULTY)
 
     def refuse(self, element: Element, what: str, hint: str) -> None:
+        """Report something that orchestra does not support, so that loading the file will raise."""
         self.unsupported.append(self.problem(element, f"is unsupported: {what}", hint))
 
     def definitions(self, event: Element) -> list[Element]:
-        found = [
+        """Return an event's definitions, both those inside it and those that it refers to."""
+        referenced = [
             self.find(elements.text(e)) for e in elements.children(event, "eventDefinitionRef")
         ]
-        if None in found:
+        if None in referenced:
             self.complain(
                 event, "refers to an event definition that is missing", "Choose it again."
             )
-        every: list[Any] = [*event, *found]
-        return [note_read(e) for e in every if e is not None and e.tag.endswith("EventDefinition")]
+        candidates: list[Any] = [*event, *referenced]
+        return [
+            note_read(e) for e in candidates if e is not None and e.tag.endswith("EventDefinition")
+        ]

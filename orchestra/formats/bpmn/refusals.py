@@ -19,6 +19,7 @@ _UNSUPPORTED = {
 
 
 def check(reader: Reader, element: Element) -> None:
+    """Refuse an element whose type or attributes orchestra does not support."""
     if element.tag in _UNSUPPORTED:
         reader.refuse(element, *_UNSUPPORTED[element.tag])
         note_all_read(element)

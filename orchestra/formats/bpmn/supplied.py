@@ -1,4 +1,4 @@
-"""The small functions with which a file runs until a handler takes their place."""
+"""Functions that the reader binds by itself. A site's handler can replace any of them."""
 
 from collections.abc import Callable
 from functools import partial
@@ -9,7 +9,7 @@ from orchestra.formats.bpmn.reader import Reader
 
 
 def nothing(ctx: object) -> None:
-    """What a plain or manual task does."""
+    """Do nothing, as a plain or manual task does."""
 
 
 def starter(ctx: Any) -> Any:
@@ -17,6 +17,7 @@ def starter(ctx: Any) -> Any:
 
 
 def _initiator(name: str, ctx: Any) -> Any:
+    """Return the login of the user who started the instance, or else keep the variable's value."""
     user = ctx.instance.started_by
     return str(user.get_username()) if user else ctx.variables.get(name)
 
@@ -29,8 +30,11 @@ def _error_message(ctx: Any) -> Any:
     return ctx._masked_error
 
 
-def variables_set_by(reader: Reader, event: Element, scope: str | None) -> list[str]:
-    """Add a node for the variables in which an event is to leave who started, or what failed."""
+def add_event_variables(reader: Reader, event: Element, scope: str | None) -> list[str]:
+    """Add a node that sets the variables which an event names for the initiator or the error.
+
+    Return a list with the node's id, or an empty list if the event names no such variable.
+    """
     wanted: dict[str, Callable[[Any], Any]] = {}
     if event.tag == "startEvent" and (name := event.get("camunda:initiator")):
         wanted[name] = partial(_initiator, name)

@@ -18,6 +18,11 @@ _ANY_TIME = datetime(2000, 1, 1, tzinfo=UTC)
 
 
 def read(reader: Reader, event: Element, definition: Element, *, interrupt: bool) -> Raw:
+    """Return the time options of a timer event: `after`, `at`, `every` or `cycle`.
+
+    A fixed duration or a simple cycle is stored as such. Anything else, including a duration in
+    months or years, is stored as an expression and worked out when a token arrives.
+    """
     given = child(definition, "timeDuration", "timeDate", "timeCycle")
     if given is None or not (value := text(given)):
         reader.complain(event, "has a timer with no time", "Give it a duration, such as PT15M.")
@@ -27,7 +32,9 @@ def read(reader: Reader, event: Element, definition: Element, *, interrupt: bool
         time = formulas.exported(reader, value) or formulas.formal(reader, given)
     elif given.tag == "timeDuration" and not re.match(r"P(0+Y)?0*[1-9]\d*[YM]", value):
         return {"after": value}
-    elif _is_sound(reader, event, parse_cycle if given.tag == "timeCycle" else parse_moment, value):
+    elif _check_time(
+        reader, event, parse_cycle if given.tag == "timeCycle" else parse_moment, value
+    ):
         time = formulas.literal(value)
     else:
         return _AT_ONCE
@@ -38,11 +45,12 @@ def read(reader: Reader, event: Element, definition: Element, *, interrupt: bool
         times = int(plain[1]) if plain[1] else None
         return {"after": plain[2]} if interrupt else {"every": plain[2], "times": times}
     if end and not is_expression(end):
-        _is_sound(reader, event, parse_moment, end)
+        _check_time(reader, event, parse_moment, end)
     return {"cycle": time, "cycle_ends": formulas.value(reader, end) if end else None}
 
 
-def _is_sound(reader: Reader, event: Element, parse: Callable[..., object], value: str) -> bool:
+def _check_time(reader: Reader, event: Element, parse: Callable[..., object], value: str) -> bool:
+    """Say whether `parse` accepts a literal time, and report a mistake if it does not."""
     try:
         parse(value, _ANY_TIME, UTC)
     except Mistake as mistake:
@@ -52,14 +60,14 @@ def _is_sound(reader: Reader, event: Element, parse: Callable[..., object], valu
 
 
 def as_cron(cycle: str) -> str | None:
-    """Give the schedule that a start event's cycle means, if it means one."""
+    """Return the five-field cron line for a start event's cycle, or None if it has none."""
     if re.fullmatch(r"(\S+\s+){5}\S*\d\S*", cycle):  # Tools count its weekdays from 0 or from 1.
         return None
     fields = cycle.replace("?", "*").split()
     at_second_zero = len(fields) == 6 and fields[0] == "0"
     if len(fields) == 5 or at_second_zero:
         return " ".join(fields[-5:])
-    if (found := re.fullmatch(r"R/PT([1-9]\d?)([MH])", cycle)) is None:
+    if (match := re.fullmatch(r"R/PT([1-9]\d?)([MH])", cycle)) is None:
         return "0 0 * * *" if cycle == "R/P1D" else None
-    whole, line = (60, "*/{} * * * *") if found[2] == "M" else (24, "0 */{} * * *")
-    return None if whole % int(found[1]) else line.format(found[1])
+    whole, line = (60, "*/{} * * * *") if match[2] == "M" else (24, "0 */{} * * *")
+    return None if whole % int(match[1]) else line.format(match[1])

@@ -18,22 +18,23 @@ def kind_of(definition: Element) -> str:
 
 
 def watcher(reader: Reader, event: Element, definition: Element, interrupt: bool) -> Raw:
+    """Return the boundary node that catches an event definition."""
     kind = kind_of(definition)
     match kind:
         case "timer":
             time = timers.read(reader, event, definition, interrupt=interrupt)
             return {"kind": "timeout", "interrupt": interrupt, **time}
         case "message" | "signal":
-            node = {"kind": "message", "keeps": mappings.of_a_payload(reader, event)}
+            node = {"kind": "message", "keeps": mappings.payload_filter(reader, event)}
             return node | {"interrupt": interrupt, **message(reader, event, definition)}
         case "conditional":
             holds = formulas.formal(reader, child(definition, "condition"))
             return {"kind": kind, "interrupt": interrupt, "holds": holds}
         case "escalation":
-            return {"kind": kind, "interrupt": interrupt, "code": code(reader, definition)}
+            return {"kind": kind, "interrupt": interrupt, "code": error_code(reader, definition)}
         case "error" | "cancel":
             takes_any = _catches_any_error(reader, event, definition)
-            return {"kind": "error", "code": None if takes_any else code(reader, definition)}
+            return {"kind": "error", "code": None if takes_any else error_code(reader, definition)}
         case "compensate":
             return {"kind": "compensation"}
     reader.complain(event, f"cannot catch a {kind} event", "Change its type.")
@@ -41,6 +42,10 @@ def watcher(reader: Reader, event: Element, definition: Element, interrupt: bool
 
 
 def waiter(reader: Reader, event: Element, definition: Element) -> Raw:
+    """Return the node that waits for an event definition in the normal flow.
+
+    It has the options of the matching boundary node, under the kind that waits.
+    """
     if kind_of(definition) == "link":
         return PASS_THROUGH
     node = watcher(reader, event, definition, interrupt=False)
@@ -60,12 +65,13 @@ def waiter(reader: Reader, event: Element, definition: Element) -> Raw:
 
 
 def thrower(reader: Reader, event: Element, definition: Element) -> Raw:
+    """Return the node that throws an event definition."""
     kind = kind_of(definition)
     match kind:
         case "message" | "signal":
             return sender(reader, event, definition)
         case "escalation":
-            return {"kind": "escalate", "code": code(reader, definition) or "escalation"}
+            return {"kind": "escalate", "code": error_code(reader, definition) or "escalation"}
         case "compensate":
             if not flag(definition, "waitForCompletion", True):
                 reader.refuse(event, "compensation that is not waited for", "Put it on a branch.")
@@ -83,43 +89,52 @@ def thrower(reader: Reader, event: Element, definition: Element) -> Raw:
 
 
 def sender(reader: Reader, element: Element, definition: Element) -> Raw:
-    """A message that names no message, or names the code that sends it, is sent by Python."""
+    """Return the node that sends a message or a signal.
+
+    If the element names no message, or names code that sends it, the node is a step that needs a
+    function.
+    """
     signal = kind_of(definition) == "signal"
-    coded = elements.extensions(element, "zeebe:taskDefinition") or any(
+    names_code = elements.extensions(element, "zeebe:taskDefinition") or any(
         f"camunda:{name}" in definition.attrib
         for name in ("type", "class", "expression", "delegateExpression")
     )
-    if not (signal or definition.get("messageRef")) or (coded and not signal):
+    if not (signal or definition.get("messageRef")) or (names_code and not signal):
         implementations.note_need(reader, element, definition)
         return {"kind": "step"}
-    about = message(reader, element, definition)
-    values = mappings.at_once(reader, element, mappings.INPUTS)
-    values |= mappings.listed(reader, elements.extensions(definition, "camunda:in"))
-    node = {"kind": "send", "message": about["message"], "broadcast": signal}
+    options = message(reader, element, definition)
+    values = mappings.as_independent_values(reader, element, mappings.INPUTS)
+    values |= mappings.listed_variables(reader, elements.extensions(definition, "camunda:in"))
+    node = {"kind": "send", "message": options["message"], "broadcast": signal}
     if signal:
         declared = reader.find(definition.get("signalRef"))
         scope = "" if declared is None else declared.get("camunda:scope")
         node["family_only"] = scope == "processInstance"
-    return node | {"values": values or None, "key": about["match"]}
+    return node | {"values": values or None, "key": options["match"]}
 
 
 def message(reader: Reader, element: Element, definition: Element) -> Raw:
+    """Return the name and the correlation key of a message or a signal, as node options."""
     reference = definition.get("messageRef") or definition.get("signalRef")
-    found = reader.find(reference)
-    written = name_of(found) or ref(reference) or name_of(element) or reader.id(element)
+    declaration = reader.find(reference)
+    written = name_of(declaration) or ref(reference) or name_of(element) or reader.id(element)
     if (name := formulas.constant(written)) is None:
         reader.complain(element, "has a message whose name is computed", "Use a correlation key.")
     if kind_of(definition) == "signal":
         reader.signals.setdefault(name or written, element)
     else:
         reader.messages.add(name or written)
-    key = elements.setting(found, "zeebe:subscription", "correlationKey")
+    key = elements.setting(declaration, "zeebe:subscription", "correlationKey")
     match = formulas.exported(reader, key) or formulas.expression(reader, key)
     return {"message": name or written, "match": match or None}
 
 
 def _catches_any_error(reader: Reader, event: Element, definition: Element) -> bool:
-    """An error with no code stands for any. In a file that tells such errors apart, names count."""
+    """Say whether a catch event takes every error, because the error it refers to has no code.
+
+    If an end event or another boundary on the same activity also has an error with no code, the
+    file tells errors apart by name, and so the answer is no.
+    """
 
     def has_no_code(part: Element) -> bool:
         error = reader.find(part.get("errorRef"))
@@ -135,12 +150,13 @@ def _catches_any_error(reader: Reader, event: Element, definition: Element) -> b
     return not any(map(has_no_code, errors))
 
 
-def code(reader: Reader, definition: Element) -> str | None:
+def error_code(reader: Reader, definition: Element) -> str | None:
+    """Return the code of an error, escalation or cancel event, falling back on its name or id."""
     if (kind := kind_of(definition)) == "cancel":
         return CANCEL
     reference = definition.get(f"{kind}Ref")
-    found = reader.find(reference)
-    given = "" if found is None else found.get(f"{kind}Code", "").strip()
+    declaration = reader.find(reference)
+    given = "" if declaration is None else declaration.get(f"{kind}Code", "").strip()
     if (fixed := formulas.constant(given)) is None:
         reader.complain(definition, "has a code that is computed", "Give it a fixed code.")
-    return fixed or name_of(found) or ref(reference) or None
+    return fixed or name_of(declaration) or ref(reference) or None

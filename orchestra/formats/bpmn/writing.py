@@ -1,7 +1,8 @@
-"""A graph as a BPMN file with a layout.
+"""Writing a graph as a BPMN file with a layout.
 
-What BPMN cannot say goes into `orchestra:options`. That is found by reading the plain file back, so
-it never repeats, and so never overrides, what an analyst can edit.
+What BPMN cannot express goes into `orchestra:options`. To find that, the plain file is read back
+and compared with the graph. So the options never repeat, and never override, anything that an
+analyst can edit.
 """
 
 import json
@@ -33,6 +34,8 @@ NAMESPACES["xmlns:xsi"] = "http://www.w3.org/2001/XMLSchema-instance"
 
 
 class Exporter:
+    """Builds the XML elements for a graph's nodes. `ids` maps node and flow ids to XML ids."""
+
     def __init__(
         self, graph: Graph, labels: Labels, root: Element, process: Element, ids: dict[str, str]
     ) -> None:
@@ -48,6 +51,7 @@ class Exporter:
         return self.node(self.graph.nodes[scope]) if scope else self.process
 
     def node(self, node: specs.NodeSpec) -> Element:
+        """Return a node's element, making it and its enclosing subprocesses at first use."""
         if node.id not in self._made:
             attributes = {"id": self.ids[node.id], "orchestra:id": node.id}
             if name := self.captions.of_node(node):
@@ -58,9 +62,11 @@ class Exporter:
         return self._made[node.id]
 
     def formal(self, parent: Element, tag: str, text: str) -> None:
+        """Add a child element that holds an expression."""
         SubElement(parent, tag, {"xsi:type": "tFormalExpression"}).text = text
 
     def _tag(self, node: specs.NodeSpec) -> str:
+        """Choose the BPMN element for a node. BPMN allows a boundary event only on an activity."""
         if isinstance(node, specs.BoundarySpec):
             attachable = isinstance(self.graph.nodes[node.host], specs.ActivitySpec)
             return "boundaryEvent" if attachable else "intermediateThrowEvent"
@@ -73,6 +79,7 @@ class Exporter:
         return node.traits.bpmn_element
 
     def _describe(self, element: Element, node: Any) -> None:
+        """Write those of a node's options that BPMN has attributes or child elements for."""
         if element.tag == "boundaryEvent":
             element.set("attachedToRef", self.ids[node.host])
             element.set("cancelActivity", str(node.interrupt).lower())
@@ -88,11 +95,13 @@ class Exporter:
             loop = SubElement(element, "multiInstanceLoopCharacteristics")
             loop.set("isSequential", str(each.concurrency == 1).lower())
             loop.set(
-                "camunda:collection", _spelt(each.over) if isinstance(each.over, str) else "items"
+                "camunda:collection",
+                _in_file_syntax(each.over) if isinstance(each.over, str) else "items",
             )
             loop.set("camunda:elementVariable", each.item)
 
     def _trigger(self, element: Element, node: Any) -> None:
+        """Add the event definition, such as a timer or a message, if the node has one."""
         kind = node.traits.bpmn_event
         if isinstance(node, specs.EndSpec) and node.error:
             kind = "error"
@@ -112,7 +121,7 @@ class Exporter:
             self.formal(
                 definition,
                 "condition",
-                _spelt(node.holds) if isinstance(node.holds, str) else "false",
+                _in_file_syntax(node.holds) if isinstance(node.holds, str) else "false",
             )
         elif kind == "timer" and getattr(node, "every", None):
             self.formal(
@@ -127,18 +136,18 @@ class Exporter:
             )
 
     def _name(self, tag: str, name: str, key: object) -> str:
-        """Give the id of the message, signal, error or escalation that has this name."""
-        about = (tag, name, key if isinstance(key, str) else "")
-        if about not in self._named:
-            self._named[about] = id = f"{tag}.{len(self._named) + 1}"
+        """Return the id of a message, signal, error or escalation, declaring it at first use."""
+        identity = (tag, name, key if isinstance(key, str) else "")
+        if identity not in self._named:
+            self._named[identity] = id = f"{tag}.{len(self._named) + 1}"
             element = Element(tag, id=id, name=name)
             self.root.insert(0, element)
             if tag in ("error", "escalation"):
                 element.set(f"{tag}Code", name)
-            elif about[2]:
+            elif identity[2]:
                 holder = SubElement(element, "extensionElements")
-                SubElement(holder, "zeebe:subscription", correlationKey=f"={untagged(about[2])}")
-        return self._named[about]
+                SubElement(holder, "zeebe:subscription", correlationKey=f"={untagged(identity[2])}")
+        return self._named[identity]
 
 
 def export(graph: Graph, name: str, labels: Labels) -> bytes:
@@ -165,7 +174,7 @@ def export(graph: Graph, name: str, labels: Labels) -> bytes:
     return bytes(tostring(root, encoding="utf-8", xml_declaration=True)) + b"\n"
 
 
-def _spelt(expression: str) -> str:
+def _in_file_syntax(expression: str) -> str:
     """Write an expression that came from a file as that file's engine would."""
     if expression.startswith(FEEL):
         return f"={untagged(expression)}"
@@ -173,7 +182,8 @@ def _spelt(expression: str) -> str:
 
 
 def _xml_ids(ids: list[str], name: str) -> dict[str, str]:
-    found: dict[str, str] = {}
+    """Map each node and flow id to a unique, valid XML id. The process's is made from `name`."""
+    xml_ids: dict[str, str] = {}
     taken = {"definitions", "diagram", "plane"}
     for id in ids:
         wanted = re.sub(r"[^A-Za-z0-9_]+", "_", name if id == ":process" else id)
@@ -181,8 +191,8 @@ def _xml_ids(ids: list[str], name: str) -> dict[str, str]:
             wanted = "_" + wanted
         while wanted in taken:
             wanted += "_"
-        taken.add(found.setdefault(id, wanted))
-    return found
+        taken.add(xml_ids.setdefault(id, wanted))
+    return xml_ids
 
 
 def _flow(exporter: Exporter, flow: Flow) -> Element:
@@ -197,7 +207,7 @@ def _flow(exporter: Exporter, flow: Flow) -> Element:
             "name", flow.on or (untagged(condition) if isinstance(condition, str) else "if …")
         )
         if isinstance(condition, str):
-            exporter.formal(element, "conditionExpression", _spelt(condition))
+            exporter.formal(element, "conditionExpression", _in_file_syntax(condition))
     return element
 
 
@@ -217,6 +227,7 @@ def _diagram(root: Element, graph: Graph, labels: Labels, ids: dict[str, str]) -
 
 
 def _difference(read: Frozen | None, wanted: Frozen) -> Raw:
+    """Return the options in which `wanted` differs from what was read back. None removes one."""
     was, now = (
         part.model_dump(mode="json", exclude_defaults=True) if part else {}
         for part in (read, wanted)

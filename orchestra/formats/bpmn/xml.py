@@ -1,4 +1,4 @@
-"""A BPMN file, to a tree whose names do not depend on its prefixes."""
+"""Parsing a BPMN file into a tree whose names do not depend on the file's own prefixes."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -33,9 +33,10 @@ PREFIXES = {
 @dataclass(frozen=True)
 class File:
     root: Element
-    namespaces: dict[str, str]  # The prefix that the file gives to each that it declares.
+    namespaces: dict[str, str]  # For each namespace that the file declares, its prefix there.
 
     def declares(self, prefix: str) -> bool:
+        """Say whether the file declares a namespace that `PREFIXES` maps to this prefix."""
         return any(self._own_prefixes(prefix))
 
     def spelling(self, name: str) -> str:
@@ -47,6 +48,7 @@ class File:
         return (next(self._own_prefixes(prefix + colon), "") if colon else "") + local
 
     def _own_prefixes(self, prefix: str) -> Iterator[str]:
+        """Yield the prefixes that the file itself uses for one of our standard prefixes."""
         return (f"{own}:" for name, own in self.namespaces.items() if PREFIXES.get(name) == prefix)
 
 

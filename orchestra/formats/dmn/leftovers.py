@@ -55,4 +55,5 @@ def _warning(unread: Unread) -> str:
 
 @lru_cache(maxsize=1024)
 def is_cosmetic(name: str) -> bool:
+    """Say whether a tag or an attribute's name has no effect on a decision's result."""
     return name in _COSMETIC or _COSMETIC_NAMESPACE.match(name) is not None

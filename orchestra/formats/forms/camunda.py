@@ -86,6 +86,7 @@ def _components(container: Settings, depth: int) -> tuple[Component, ...]:
 
 
 def _component(settings: Settings, depth: int) -> Component | None:
+    """Read one component. Return None for a button, or for a type that is unknown."""
     kind = settings.text("type")
     if kind == "button":
         return _button(settings)
@@ -110,7 +111,7 @@ def _component(settings: Settings, depth: int) -> Component | None:
 
 
 def _button(settings: Settings) -> Component | None:
-    """The page has buttons of its own, which stand for one that submits."""
+    """Leave a button out, since the page has its own, and warn if it does more than submit."""
     if (action := settings.text("action") or "submit") != "submit":
         settings.warn(f"is a button to {show(action)}, and is left out.")
     elif settings.nested("conditional").text("hide"):
@@ -119,6 +120,7 @@ def _button(settings: Settings) -> Component | None:
 
 
 def _group(settings: Settings, common: Options, kind: str, depth: int) -> Group:
+    """Read a group or a dynamic list, with the components inside it."""
     path = settings.text("path")
     repeats = kind == "dynamiclist" and settings.flag("isRepeating", default=True)
     options = common | _locks(settings)
@@ -131,7 +133,7 @@ def _group(settings: Settings, common: Options, kind: str, depth: int) -> Group:
     if rows and rows > MAX_ROWS:
         raise Unreadable(f"{settings.owner} starts with more than the limit of {MAX_ROWS} rows.")
     can_resize = settings.flag("allowAddRemove")
-    return Repeated(**options, first_rows=1 if rows is None else rows, can_resize=can_resize)
+    return Repeated(**options, initial_rows=1 if rows is None else rows, can_resize=can_resize)
 
 
 # Inputs
@@ -140,6 +142,7 @@ def _group(settings: Settings, common: Options, kind: str, depth: int) -> Group:
 def _input(
     settings: Settings, common: Options, read_own: Callable[[Settings, Settings], Options]
 ) -> Input:
+    """Read an input. `read_own` reads the settings and the rules that are special to its type."""
     validate = settings.nested("validate")
     appearance = settings.nested("appearance")
     options = common | _locks(settings) | read_own(settings, validate)
@@ -167,8 +170,8 @@ def _text_input(kind: Kind) -> Callable[[Settings, Settings], Options]:
         if check not in ("", "custom", "email", "phone"):
             settings.warn(f"has the unknown validationType {show(check)}, which is not checked.")
         rules = {
-            "shortest": _number_or_expression(validate, "minLength"),
-            "longest": _number_or_expression(validate, "maxLength"),
+            "min_length": _number_or_expression(validate, "minLength"),
+            "max_length": _number_or_expression(validate, "maxLength"),
             "pattern": validate.parsed("pattern", Pattern, None, "It is not checked."),
             "pattern_message": validate.text("patternErrorMessage"),
             "is_email": check == "email",
@@ -181,8 +184,8 @@ def _text_input(kind: Kind) -> Callable[[Settings, Settings], Options]:
 
 def _number(settings: Settings, validate: Settings) -> Options:
     rules = {
-        "least": _number_or_expression(validate, "min"),
-        "most": _number_or_expression(validate, "max"),
+        "min_value": _number_or_expression(validate, "min"),
+        "max_value": _number_or_expression(validate, "max"),
         "decimal_places": settings.count("decimalDigits"),
         "step": settings.number("increment"),
     }
@@ -205,6 +208,7 @@ def _choice(kind: Kind) -> Callable[[Settings, Settings], Options]:
 
 
 def _moment(settings: Settings, validate: Settings) -> Options:
+    """Read the settings of a date, a time or a date with a time."""
     subtype = settings.text("subtype") or "date"
     if subtype not in _MOMENTS:
         raise Unreadable(f"{settings.owner} has the unknown subtype {show(subtype)}.")
@@ -329,6 +333,7 @@ def _template(settings: Settings, name: str) -> Template:
 
 
 def _locks(settings: Settings) -> Options:
+    """Read `readonly` and `disabled`. An expression that does not parse locks the component."""
     effect = "It cannot be changed."
     return {
         "read_only": _flag_or_expression(settings, "readonly", effect),

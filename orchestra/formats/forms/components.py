@@ -27,7 +27,7 @@ class Kind(Enum):
 
 
 class Zone(Enum):
-    """How a time that is stored as text says where it is."""
+    """How a time that is stored as text shows its time zone."""
 
     NONE = "no_timezone"
     OFFSET = "utc_offset"
@@ -36,12 +36,14 @@ class Zone(Enum):
 
 @dataclass(frozen=True, kw_only=True)
 class Rules:
+    """What an input's value must satisfy. A `Formula` may depend on the form's other values."""
+
     required: bool = False
-    least: Formula = NOTHING
-    most: Formula = NOTHING
-    below: Formula = NOTHING
-    shortest: Formula = NOTHING
-    longest: Formula = NOTHING
+    min_value: Formula = NOTHING
+    max_value: Formula = NOTHING
+    below: Formula = NOTHING  # An exclusive maximum.
+    min_length: Formula = NOTHING
+    max_length: Formula = NOTHING
     pattern: Pattern | None = None
     pattern_message: str = ""
     is_email: bool = False
@@ -60,7 +62,7 @@ class Component:
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Keyed(Component):
-    """A component that has a place among the variables."""
+    """A component whose value is stored in the variable, or the member of one, that `key` names."""
 
     key: Key = ()
     read_only: Formula = NOTHING  # It cannot be changed, and its value is stored as it is.
@@ -102,7 +104,7 @@ class Group(Keyed):
 class Repeated(Group):
     """A list of dicts, with the same components for each."""
 
-    first_rows: int = 1
+    initial_rows: int = 1
     can_resize: bool = False
 
 
@@ -128,4 +130,6 @@ class Embedded(Component):
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Gap(Component):
+    """Empty space, or a horizontal line."""
+
     has_line: bool = False

@@ -15,7 +15,7 @@ MISSING: Any = object()
 
 
 def to_number(value: Any) -> Decimal | None:
-    """Give the number that a value is or spells, if it is of a size to calculate with."""
+    """Return a number or numeric text as a `Decimal`, or None if it is neither or is too long."""
     if isinstance(value, bool) or not isinstance(value, int | float | Decimal | str):
         return None
     try:

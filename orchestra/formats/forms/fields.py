@@ -1,4 +1,4 @@
-"""The Django field of an input, and its value on the way from a variable to a page and back."""
+"""The Django field for an input, and the conversion of values between variables and a page."""
 
 import json
 from datetime import UTC, date, datetime, time
@@ -33,6 +33,7 @@ class Converter:
         self.takes_many_files = component.many_files(scope) is True
 
     def field(self) -> forms.Field:
+        """Make a field that checks only the value's type. The form adds the input's rules."""
         component = self.component
         choices = [(posted, option.label) for posted, option in self.options.items()]
         formats = ["%Y-%m-%d", component.date_format or "%Y-%m-%d"]
@@ -69,11 +70,13 @@ class Converter:
         return field
 
     def as_posted(self, value: Any) -> Any:
-        """Spell a variable, or a value from JSON, as a browser would send it."""
+        """Convert a variable, or a value from JSON, to what a browser would send for it."""
         kind = self.component.kind
         if kind is Kind.CHECKLIST:
             chosen = value if isinstance(value, list) else [value]
-            return list(dict.fromkeys(_spelling(one) for one in chosen if one not in (None, "")))
+            return list(
+                dict.fromkeys(_spelling(choice) for choice in chosen if choice not in (None, ""))
+            )
         if kind in (Kind.SELECT, Kind.RADIO):
             return _spelling(value)
         if isinstance(value, list | dict):
@@ -85,7 +88,7 @@ class Converter:
         return _TICKS[word]
 
     def as_variable(self, cleaned: Any) -> Any:
-        """Give what the other engine would store for a value that the field has cleaned."""
+        """Convert a cleaned value to what the engine for which the form was made would store."""
         component = self.component
         if component.kind is Kind.CHECKLIST:
             return [self.options[posted].value for posted in cleaned or ()]
@@ -104,27 +107,33 @@ class Converter:
 
 
 def _options(given: Any) -> dict[str, Option]:
-    """Key options by what a browser sends for them. Each is a value, or a label with a value."""
+    """Key a field's options by the text that a browser sends for each.
+
+    An option is given as a plain value, or as a dict with a `label` and a `value`.
+    """
     if not isinstance(given, list):
         return {}
     if len(given) > MAX_CHOICES:
         raise Unworkable(f"A field has more than {MAX_CHOICES:,} choices.")
     options: dict[str, Option] = {}
-    for one in given:
-        value, label = (one.get("value"), one.get("label")) if isinstance(one, dict) else (one, "")
+    for option in given:
+        value, label = (
+            (option.get("value"), option.get("label")) if isinstance(option, dict) else (option, "")
+        )
         if value not in (None, ""):
             options.setdefault(_spelling(value), Option(value, as_text(label) or as_text(value)))
     return options
 
 
 def _spelling(value: Any) -> str:
-    """Spell the value of an option, which may be a list or a dict."""
+    """Return the text that stands for an option's value in HTML. A list or a dict becomes JSON."""
     if isinstance(value, list | dict):
         return json.dumps(value, sort_keys=True, default=str)
     return as_text(value)
 
 
 def _moment_as_text(moment: date | time, zone: Zone) -> str:
+    """Write a date, a time or a datetime in ISO 8601, showing the time zone as `zone` asks."""
     if isinstance(moment, time):
         return _moment_as_text(datetime.combine(today(), moment), zone).partition("T")[2]
     if not isinstance(moment, datetime):

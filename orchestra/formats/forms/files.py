@@ -1,4 +1,4 @@
-"""One form, as it was read."""
+"""Reading one form, from JSON or from a BPMN element, into a Django form class."""
 
 import json
 from collections.abc import Callable
@@ -21,7 +21,7 @@ _MAX_JSON_DEPTH = 2 * MAX_DEPTH + 10
 
 @dataclass(frozen=True)
 class FormFile:
-    """If it has problems, its `form_class` says so on the page and is never valid."""
+    """A form as it was read. With `problems`, its `form_class` shows them and is never valid."""
 
     id: str
     problems: list[str]
@@ -40,6 +40,7 @@ def read_json(data: bytes | str) -> FormFile:
 
 
 def _read(reader: Callable[[FormReport], tuple[Component, ...]]) -> FormFile:
+    """Run a reader, and make a subclass of `AnalystsForm` with the components that it returns."""
     report = FormReport()
     problems = []
     try:
@@ -57,6 +58,7 @@ def _read(reader: Callable[[FormReport], tuple[Component, ...]]) -> FormFile:
 
 
 def _components_of(data: bytes | str, report: FormReport) -> tuple[Component, ...]:
+    """Parse JSON, and read it as a Camunda Form or a Flowable form, whichever it is."""
     document = parse_json(data)
     if isinstance(document, dict) and isinstance(document.get("editorJson"), dict):
         document = document["editorJson"]  # As Flowable's modeler exports it with an app.
@@ -70,6 +72,7 @@ def _components_of(data: bytes | str, report: FormReport) -> tuple[Component, ..
 
 
 def parse_json(data: bytes | str) -> Any:
+    """Parse a form's JSON within the size limits, or raise `Unreadable`."""
     if len(data) > MAX_BYTES:
         raise Unreadable("The form is larger than the limit of 2 MiB.")
     source = data.lstrip("\ufeff") if isinstance(data, str) else data
@@ -89,6 +92,7 @@ def parse_json(data: bytes | str) -> Any:
 
 
 def _check(value: Any, depth: int) -> None:
+    """Refuse JSON that is nested too deeply, or has text or numbers that cannot be stored."""
     if depth > _MAX_JSON_DEPTH:
         raise Unreadable(f"The form is nested deeper than the limit of {MAX_DEPTH}.")
     if isinstance(value, str) and UNSTORABLE_TEXT.search(value):

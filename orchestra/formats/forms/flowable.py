@@ -41,7 +41,10 @@ def read(document: dict[str, Any], report: FormReport) -> tuple[Component, ...]:
 
 
 def _outcome(form: Settings) -> list[Component]:
-    """Flowable has a button for each outcome, and stores the one pressed. Here it is a choice."""
+    """Return a required choice among the form's outcomes, as a list that is empty without any.
+
+    Flowable shows a button for each outcome, and stores the one that is pressed.
+    """
     variable = form.text("outcomeVariableName") or f"form_{form.report.id}_outcome"
     outcomes = [_option(given, form)["label"] for given in form.items("outcomes")]
     if not outcomes:
@@ -86,6 +89,7 @@ def _container(settings: Settings, depth: int) -> Component:
 
 
 def _view(settings: Settings, kind: str) -> Component:
+    """Read a field that only displays something: text, a link, a heading or a gap."""
     settings.ignore("id", "readOnly")
     parameters = settings.nested("params")
     parameters.ignore("size")
@@ -138,8 +142,8 @@ def _text_rules(parameters: Settings) -> dict[str, Any]:
         return Pattern(f"^(?:{source})$")
 
     return {
-        "shortest": constant(parameters.count("minLength")),
-        "longest": constant(parameters.count("maxLength")),
+        "min_length": constant(parameters.count("minLength")),
+        "max_length": constant(parameters.count("maxLength")),
         "pattern": parameters.parsed("regexPattern", whole, None, "It is not checked."),
     }
 
@@ -151,20 +155,20 @@ def _option(given: Any, settings: Settings) -> dict[str, Any]:
 
 
 def _options_from(source: str) -> Formula:
-    """The expression gives a list of options, or that list as JSON."""
+    """Parse an expression that gives a field's options, as a list or as JSON text."""
     formula = formulas.juel_value(source)
 
     def options(scope: Scope) -> list[Any]:
-        found = formula(scope)
+        given = formula(scope)
         try:
-            found = json.loads(found) if isinstance(found, str) else found
+            given = json.loads(given) if isinstance(given, str) else given
         except (ValueError, RecursionError):
             return []
         return [
-            {"value": one.get("id") or one.get("name"), "label": one.get("name")}
-            if isinstance(one, dict)
-            else one
-            for one in (found if isinstance(found, list) else ())
+            {"value": option.get("id") or option.get("name"), "label": option.get("name")}
+            if isinstance(option, dict)
+            else option
+            for option in (given if isinstance(given, list) else ())
         ]
 
     return options

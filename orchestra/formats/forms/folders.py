@@ -17,7 +17,7 @@ _KEY_OF_A_FILE = re.compile(r"(?:camunda|operaton)-forms:(?:(?:deployment|app):)
 
 
 class FormFolder:
-    """A folder is searched for `*.form` at every depth. A file may have any name."""
+    """The forms in some files and folders. A folder is searched for `*.form` at every depth."""
 
     def __init__(self, paths: Location | Iterable[Location]) -> None:
         self._by_path: dict[Path, FormFile] = {}
@@ -49,14 +49,20 @@ class FormFolder:
         self._by_path[path] = self._by_path.get(first, form)
 
     def _by_name(self, name: str) -> FormFile | None:
-        """A deployment's folders may differ from ours, so take the longest match from the end."""
+        """Find the form whose path shares the longest ending with `name`.
+
+        The folders in the other engine's deployment may differ from the site's.
+        """
         parts = PurePosixPath(name.replace("\\", "/")).parts
         for length in range(len(parts), 0, -1):
-            if found := [path for path in self._by_path if path.parts[-length:] == parts[-length:]]:
-                return self._only(found, name)
+            if matches := [
+                path for path in self._by_path if path.parts[-length:] == parts[-length:]
+            ]:
+                return self._only(matches, name)
         return None
 
     def _only(self, paths: list[Path], reference: str) -> FormFile | None:
+        """Return the form at these paths, or None if there are none. Raise if the files differ."""
         for other in paths[1:]:
             if not _are_alike(paths[0], other):
                 raise DefinitionError(
@@ -79,7 +85,7 @@ def _files(paths: Location | Iterable[Location]) -> Iterator[Path]:
 
 
 def _is_a_form(path: Path) -> bool:
-    """macOS leaves a hidden file of the same name beside each one that it copies."""
+    """Say whether a path is a form file. Hidden files, such as macOS's metadata, are not."""
     return path.suffix.lower() == ".form" and not path.name.startswith(".") and path.is_file()
 
 
@@ -92,9 +98,9 @@ def _content(path: Path) -> bytes:
         raise DefinitionError(f"The forms at {str(path)!r} cannot be read: {cause}.") from None
 
 
-def _are_alike(one: Path, other: Path) -> bool:
+def _are_alike(first: Path, second: Path) -> bool:
     """Say whether two files hold the same form, however each was saved."""
     try:
-        return bool(parse_json(_content(one)) == parse_json(_content(other)))
+        return bool(parse_json(_content(first)) == parse_json(_content(second)))
     except Unreadable:
         return False

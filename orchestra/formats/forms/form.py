@@ -22,12 +22,15 @@ from orchestra.formats.forms.validators import validators_of
 
 
 class AnalystsForm(forms.Form):
-    """`variables` is what its fields start from, and `initial` is a draft to put over that."""
+    """The base class for a form that was read from a file.
+
+    Its fields start from `variables`. `initial` is a saved draft, which overrides those values.
+    """
 
     components: ClassVar[tuple[Component, ...]] = ()
     problems: ClassVar[tuple[str, ...]] = ()
     can_change: ClassVar[bool] = False  # What it shows may depend on its answers.
-    secret_names: Collection[str] = ()  # Such as that of an item from a secret list.
+    secret_names: Collection[str] = ()  # Variables to mask, such as an item of a secret list.
 
     template_name = template_name_div = template_name_p = "orchestra/form_file/form.html"
 
@@ -70,7 +73,7 @@ class AnalystsForm(forms.Form):
 
     @property
     def wants_an_update(self) -> bool:
-        """It was posted to be shown again, with the fields and rows that its answers call for."""
+        """Whether it was posted only to be shown again, with the fields that now apply."""
         return self._submission.update is not None
 
     def full_clean(self) -> None:
@@ -78,6 +81,7 @@ class AnalystsForm(forms.Form):
         super().full_clean()
 
     def clean(self) -> dict[str, Any]:
+        """Add the errors that no field raises, and refuse a post that brings up unseen fields."""
         if self.fault:
             raise ValidationError(_("This form cannot be filled in. %s") % self.fault, code="fault")
         for placed in self._shown():
@@ -93,7 +97,7 @@ class AnalystsForm(forms.Form):
         return self.cleaned_data
 
     def results(self, stored: Mapping[str, Any]) -> dict[str, Any]:
-        """Give the variables that a valid form sets. `stored` has the names of its files."""
+        """Return the variables that a valid form sets. `stored` has its files' saved names."""
         results: dict[str, Any] = {}
         for placed in self._shown():
             if not placed.place.is_stored or (value := self._result(placed, stored)) is MISSING:
@@ -105,7 +109,7 @@ class AnalystsForm(forms.Form):
         return results
 
     def draft(self) -> dict[str, Any]:
-        """Give what has been changed, less files, to be passed as `initial` another time."""
+        """Return the changed answers, without files, to be passed as `initial` another time."""
         draft = {}
         for placed in self._shown():
             if placed.answer is MISSING:
@@ -147,9 +151,15 @@ class AnalystsForm(forms.Form):
         return (placed for placed in everything_in(self._tree) if not placed.place.is_hidden)
 
     def _open_names(self) -> list[str]:
+        """List the names of the fields that can be filled in."""
         return [name for name, field in self.fields.items() if not field.disabled]
 
     def _result(self, placed: Placed, stored: Mapping[str, Any]) -> Any:
+        """Return the value to store for a component, or `MISSING` if it has none.
+
+        A locked input keeps its variable exactly. A list gives its rows as they started, and the
+        inputs in it then set their members.
+        """
         component = placed.component
         if isinstance(component, Computed):
             return placed.value
@@ -164,7 +174,11 @@ class AnalystsForm(forms.Form):
         return placed.value
 
     def _add_fields(self, tree: list[Placed], row: str) -> None:
-        """`row` names the row that the fields are in, to tell them apart away from the page."""
+        """Add a field for each input that is shown.
+
+        `row` is a prefix for labels, such as "Lines 2: ", which tells the rows of a list apart
+        where the fields are listed without the page's layout.
+        """
         for placed in tree:
             if placed.place.is_hidden:
                 continue
@@ -176,6 +190,7 @@ class AnalystsForm(forms.Form):
                 self._add_fields(inner, f"{row}{label} {position}: ")
 
     def _add_field(self, placed: Placed, component: Input, row: str) -> None:
+        """Add an input's field, with its starting value and any answer that was sent for it."""
         converter = Converter(component, placed.place.scope)
         field = self.fields[placed.name] = self._field(placed, component)
         field.label = f"{row}{field.label}"
@@ -201,6 +216,7 @@ class AnalystsForm(forms.Form):
             self.initial[placed.name] = placed.answer
 
     def _field(self, placed: Placed, component: Input) -> forms.Field:
+        """Make an input's field with its label, help text and validators, but with no value."""
         scope = placed.place.scope
         field = Converter(component, scope).field()
         field.label = component.label(scope.for_show()) or component.key[-1]
@@ -218,6 +234,7 @@ class AnalystsForm(forms.Form):
 
 
 def _as_plain_text(field: forms.Field, value: Any) -> forms.Field:
+    """Make a read-only text field, to show a variable that does not fit a locked field's type."""
     return forms.CharField(
         label=field.label,
         help_text=field.help_text,
@@ -228,7 +245,10 @@ def _as_plain_text(field: forms.Field, value: Any) -> forms.Field:
 
 
 def _own_files(value: Any) -> Any:
-    """Only an earlier upload counts as a file. Other text must not become a link into storage."""
+    """Return the value if it names only files that were uploaded to orchestra, and else None.
+
+    Other text in a variable must not become a link into the site's storage.
+    """
     names = value if isinstance(value, list) else [value]
     are_ours = all(
         isinstance(name, str) and name.startswith("orchestra/") and "/../" not in name

@@ -27,22 +27,28 @@ class Scope:
     positions: tuple[int, ...] = ()
     now: datetime = field(default_factory=lambda: datetime.now(timezone.get_current_timezone()))
     is_for_show: bool = False  # What is worked out is only displayed, so secrets read as masks.
-    secret_names: Collection[str] = ()  # Of variables that are secret and do not look it.
+    secret_names: Collection[str] = ()  # Secret variables whose names do not show it.
 
     def for_show(self) -> Self:
+        """Return a scope for text that is only displayed, in which secrets are masked."""
         return replace(self, is_for_show=True)
 
     def in_row(self, row: dict[str, Any], position: int) -> Self:
+        """Return the scope for one row of a list. `position` counts from 1."""
         return replace(self, this=row, outer=self, positions=(*self.positions, position))
 
     def in_loop(self, item: Any) -> Self:
-        """In a template's loop, the members of the item can be read by their own names."""
+        """Return the scope for one item of a template's `#loop`, with its members as variables."""
         members = item if isinstance(item, dict) else {}
         values = self.values | members | {"this": item, "parent": self._as_parent()}
         return replace(self, values=values, this=item, outer=self)
 
     def variables(self) -> Mapping[str, Any]:
-        """A variable wins over `this`, `parent` and `i`, so each also has a second name."""
+        """Return what a FEEL expression can read: the values, and `this`, `parent` and `i`.
+
+        A variable with one of those three names hides it, so each is also there as `_this_` and so
+        on.
+        """
         self.budget.check()
         parent = self.outer._as_parent() if self.outer else None
         special = {"this": self.this, "parent": parent, "i": list(self.positions)}
@@ -50,9 +56,11 @@ class Scope:
         return self.readable(special | self.values | second_names)
 
     def readable(self, values: Mapping[str, Any]) -> Mapping[str, Any]:
+        """Return the values, with secrets masked if this scope is for display."""
         return _Masked(values, self.secret_names) if self.is_for_show else values
 
     def _as_parent(self) -> dict[str, Any]:
+        """Return what an inner scope sees as `parent`: this row's members, and its own parent."""
         members = self.this if isinstance(self.this, dict) else {}
         parent = self.outer._as_parent() if self.outer else None
         return {"this": self.this, "parent": parent} | members
@@ -90,6 +98,7 @@ ALWAYS = constant(True)
 
 
 def from_feel(source: str) -> Formula:
+    """Parse FEEL into a formula, which raises `Unworkable` if its evaluation is stopped."""
     expression = feel.parse(source.strip().removeprefix("="))
     if expression.unknown_functions:
         name = min(expression.unknown_functions)
@@ -107,7 +116,7 @@ def from_feel(source: str) -> Formula:
 
 
 def from_juel(source: str) -> Formula:
-    """Read one `${…}`. If it fails, as on a variable that is not set, it gives nothing."""
+    """Parse the inside of one `${…}` into a formula, which gives None if its evaluation fails."""
     term = expressions.parse(expressions.JUEL + source)
 
     def evaluate(scope: Scope) -> Any:
@@ -132,7 +141,7 @@ class Template:
     is_one_expression: bool = False  # The value is then the text itself, markup and all.
 
     def __call__(self, scope: Scope, insert: Callable[[str], str] = str) -> str:
-        """Fill it in. `insert` is given each value, and says what stands for it in the text."""
+        """Render the text, cut at `MAX_TEXT`. Each value is passed through `insert` first."""
         text = ""
         room = MAX_TEXT
         for piece, is_a_value in self._pieces(scope):
@@ -161,6 +170,8 @@ BLANK = Template()
 
 @dataclass(frozen=True)
 class _Block:
+    """An `#if` or a `#loop` in a template."""
+
     keyword: str
     formula: Formula
     body: Template
@@ -192,6 +203,7 @@ def feel_template(source: str) -> Template:
 
 
 def _feel_block(pieces: Iterator[tuple[str, str | None]], keyword: str, depth: int) -> Template:
+    """Parse a template's pieces up to the tag that closes `keyword`, or else to the end."""
     if depth > MAX_DEPTH:
         raise Mistake("its blocks are nested too deeply", f"The limit is {MAX_DEPTH}.")
     parts: list[str | Formula | _Block] = []

@@ -52,6 +52,7 @@ def read(element: Element, report: FormReport) -> tuple[Component, ...]:
 
 
 def _form_field(element: Element, settings: Settings) -> Component:
+    """Read a `camunda:formField`, with its validation constraints and properties."""
     known = ("camunda:value", "camunda:validation", "camunda:properties", "camunda:property")
     _report_other_children(element, settings, *known)
     validation = child(element, "camunda:validation")
@@ -59,9 +60,9 @@ def _form_field(element: Element, settings: Settings) -> Component:
     properties = _listed(element.iter("camunda:property"), "id", "value", settings)
     is_number = _KINDS.get(settings.peek("type")) is Kind.NUMBER
     # The engine's own `max` refuses the number that it names.
-    bounds = {"least": "min", "below": "max"}
+    bounds = {"min_value": "min", "below": "max"}
     if not is_number:
-        bounds = {"shortest": "minlength", "longest": "maxlength"}
+        bounds = {"min_length": "minlength", "max_length": "maxlength"}
     rules: dict[str, Any] = {rule: _bound(constraints, name) for rule, name in bounds.items()}
     rules["required"] = constraints.take("required") is not None
     is_locked = constraints.take("readonly") is not None
@@ -81,6 +82,10 @@ def _form_field(element: Element, settings: Settings) -> Component:
 
 
 def _form_property(element: Element, settings: Settings) -> Component | None:
+    """Read a `camunda:formProperty`, or return None if it is not readable.
+
+    A property whose expression is not just a variable's name becomes read-only text.
+    """
     _report_other_children(element, settings, "camunda:value")
     if not settings.flag("readable", default=True):
         settings.warn("is not readable, and is left out.")
@@ -113,6 +118,7 @@ def _form_property(element: Element, settings: Settings) -> Component | None:
 def _input(
     element: Element, settings: Settings, *, is_locked: bool, rules: dict[str, Any], **options: Any
 ) -> Input:
+    """Make the input for a form field or a form property. `options` are passed on to `Input`."""
     type_name = settings.text("type") or "string"
     if type_name not in _KINDS:
         settings.warn(f"is of the unknown type {show(type_name)}, and is asked for as text.")
@@ -156,6 +162,7 @@ def _date_format(settings: Settings) -> str:
 
 
 def _bound(constraints: Settings, name: str) -> Formula:
+    """Read a constraint's limit, which is a number or an expression."""
     if is_expression(str(constraints.peek(name))):
         return constraints.parsed(name, formulas.juel_value, NOTHING, "It is not checked.")
     return constant(constraints.number(name))

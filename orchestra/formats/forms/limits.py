@@ -16,9 +16,9 @@ MAX_DIGITS = 60
 
 MAX_ROWS = 200
 MAX_PLACED = 2_000  # Components, counting each once for every row that it is in.
-MAX_ROUNDS = 20  # Of going through the conditions, until they stop changing each other.
-MAX_SECONDS = 5  # Of the processor, for each of making, checking and showing a form.
-MAX_BUILT = 64 * 1024 * 1024  # Characters in all that its expressions give, for each of those too.
+MAX_ROUNDS = 20  # Passes over the form, in which its conditions must stop changing each other.
+MAX_SECONDS = 5  # Processor time, for each of making, validating and rendering a form.
+MAX_BUILT = 64 * 1024 * 1024  # Characters that expressions may give in each of those phases.
 
 
 class Unworkable(Exception):
@@ -26,7 +26,7 @@ class Unworkable(Exception):
 
 
 class Budget:
-    """Each expression and pattern has limits of its own. This bounds all of them together."""
+    """Bounds the time and the memory that all of a form's expressions and patterns use together."""
 
     def __init__(self) -> None:
         self.restart()

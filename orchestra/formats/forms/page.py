@@ -29,7 +29,10 @@ Part = dict[str, Any]
 
 
 def parts_of(form: forms.BaseForm, tree: list[Placed]) -> list[Part]:
-    """Each part has an `id` among its neighbours, by which the script finds it again."""
+    """Return the template's data for each component that is shown.
+
+    Each part has an `id` among its siblings, by which the page's script finds it after an update.
+    """
     return [
         part | {"id": number}
         for number, placed in enumerate(tree)
@@ -61,6 +64,7 @@ def _part(form: forms.BaseForm, placed: Placed) -> Part | None:
 
 
 def _input(field: forms.BoundField, component: Input, label: str, placed: Placed) -> Part:
+    """Return the template's data for an input, with a digest of its appearance as `look`."""
     scope = placed.place.scope.for_show()
     part = {
         "kind": "input",
@@ -94,10 +98,10 @@ def _list(form: forms.BaseForm, component: Repeated, placed: Placed) -> Part:
 
 def _table(component: Table, scope: Scope) -> Part:
     rows = _as_list(component.rows(scope))
-    columns = [one for one in _as_list(component.columns(scope)) if isinstance(one, dict)]
+    columns = [column for column in _as_list(component.columns(scope)) if isinstance(column, dict)]
     keys = [as_text(column.get("key")) for column in columns]
     return {
-        "headings": [as_text(one.get("label") or one.get("key")) for one in columns],
+        "headings": [as_text(column.get("label") or column.get("key")) for column in columns],
         "rows": [_cells(row, keys, scope) for row in rows[:MAX_ROWS]],
         "left_out": max(0, len(rows) - MAX_ROWS),
     }
@@ -110,6 +114,7 @@ def _cells(row: Any, keys: list[str], scope: Scope) -> list[str]:
 
 
 def _cell(row: Any, key: str) -> str:
+    """Return the text of a table's cell. `key` is a member's name, or else a dotted path."""
     value = value_at(row, (key,))
     if value is MISSING:
         value = value_at(row, tuple(key.split(".")))
@@ -119,12 +124,12 @@ def _cell(row: Any, key: str) -> str:
 
 
 def _names_of(source: Any) -> Iterator[str]:
-    """Name an address, our own stored files, or Camunda's references to documents."""
-    for one in _as_list(source)[:MAX_ROWS]:
-        if isinstance(one, dict):
-            name = value_at(one, ("metadata", "fileName"))
-            yield as_text(one.get("documentId") if name is MISSING else name)
-        elif (text := as_text(one)).startswith("orchestra/"):
+    """Yield a name to show for each URL, uploaded file or Camunda document reference."""
+    for reference in _as_list(source)[:MAX_ROWS]:
+        if isinstance(reference, dict):
+            name = value_at(reference, ("metadata", "fileName"))
+            yield as_text(reference.get("documentId") if name is MISSING else name)
+        elif (text := as_text(reference)).startswith("orchestra/"):
             yield PurePosixPath(text).name
         elif text and not text.startswith("data:"):
             yield text

@@ -33,7 +33,11 @@ class Pattern:
 
 
 def _translate(source: str) -> str:
-    """Escape what is an ordinary character in JavaScript, and has a meaning in FEEL."""
+    """Rewrite a JavaScript regular expression so that it means the same in FEEL.
+
+    Characters that are special only in FEEL are escaped, and the digit and word classes are limited
+    to ASCII.
+    """
     pieces = _PIECE.findall(source.replace("[^]", r"[\s\S]"))
     translated = []
     is_in_a_set = False

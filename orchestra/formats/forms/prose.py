@@ -26,6 +26,7 @@ class Block(NamedTuple):
 
 
 def blocks_of(component: Text, scope: Scope) -> list[Block]:
+    """Render a text component, and split it into blocks of plain text with the markup removed."""
     if component.syntax in ("plain", "heading"):
         kind = "heading" if component.syntax == "heading" else "paragraph"
         return [Block(kind, component.content(scope))]
@@ -40,15 +41,18 @@ def blocks_of(component: Text, scope: Scope) -> list[Block]:
     if component.syntax == "markdown":
         source = "".join(map(_as_html, source.splitlines()))
 
-    def put_in(found: re.Match[str]) -> str:
-        return scope.budget.spend_on(values.get(found[1], ""))
+    def put_in(match: re.Match[str]) -> str:
+        return scope.budget.spend_on(values.get(match[1], ""))
 
     blocks = [Block(kind, _STAND_IN.sub(put_in, text)) for kind, text in _TextOfHtml().read(source)]
     return [block for block in blocks if block.text.strip()]
 
 
 def _as_html(line: str) -> str:
-    """Markdown may have HTML in it, so it is read by way of HTML. None of that reaches a page."""
+    """Convert one line of Markdown to HTML, from which `_TextOfHtml` then takes the text.
+
+    Markdown may contain HTML, so both are read in that one way. None of the HTML reaches a page.
+    """
     line = line.strip().removeprefix("> ")
     if not line or _RULE.fullmatch(line):
         return "<p>"

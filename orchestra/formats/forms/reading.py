@@ -36,7 +36,10 @@ class FormReport:
 
 
 class Settings:
-    """The settings of one thing in a file. Those that nobody takes become warnings."""
+    """The settings of a form or a component, from which a reader takes each one that it knows.
+
+    A method that reads a setting removes it, and `report_the_rest` warns of those that are left.
+    """
 
     def __init__(self, given: Mapping[str, Any], owner: str, report: FormReport) -> None:
         self._left = {name: value for name, value in given.items() if value not in (None, "")}
@@ -85,6 +88,7 @@ class Settings:
         return number
 
     def count(self, name: str) -> int | None:
+        """Take a setting that is a whole number from 0, or return None."""
         number = self.number(name)
         if number is not None and (number < 0 or number != int(number)):
             self._wrong(name, str(number), "a count")
@@ -102,6 +106,7 @@ class Settings:
         return value
 
     def nested(self, name: str) -> "Settings":
+        """Take a setting that is an object, as settings whose leftovers are reported with these."""
         value = self.take(name)
         if not isinstance(value, dict | None):
             self._wrong(name, value, "an object")
@@ -111,7 +116,10 @@ class Settings:
     def parsed(
         self, name: str, parse: Callable[[str], T], otherwise: T, effect: str = "It is ignored."
     ) -> T:
-        """Read a setting that is an expression, a template or a pattern."""
+        """Take a setting that is an expression, a template or a pattern, and parse it.
+
+        If it is absent, return `otherwise`. If it does not parse, also warn, ending with `effect`.
+        """
         source = self.text(name)
         try:
             return parse(source) if source else otherwise
@@ -125,6 +133,7 @@ class Settings:
         return self.parsed(name, parse, as_written, "It is shown as written.")
 
     def key(self, text: str) -> Key:
+        """Split a dotted key into its parts, or raise `Unreadable` if it can name no variable."""
         parts = tuple(text.strip().split("."))
         if not text.strip():
             raise Unreadable(f"{self.owner} has no key, so its value has nowhere to go.")
@@ -146,7 +155,10 @@ class Settings:
 
 
 def check_keys(components: tuple[Component, ...], report: FormReport) -> None:
-    """Refuse keys that would write over each other. Inputs that take turns may share one."""
+    """Refuse keys that would overwrite each other.
+
+    Two inputs may share a key, with a warning, since conditions may show only one at a time.
+    """
     seen: dict[Key, Keyed] = {}
     for key, component in _keyed(components, ()):
         earlier = seen.setdefault(key, component)
@@ -167,6 +179,7 @@ def check_keys(components: tuple[Component, ...], report: FormReport) -> None:
 
 
 def _keyed(components: tuple[Component, ...], outer: Key) -> Iterator[tuple[Key, Keyed]]:
+    """Yield each keyed component with its full key, looking into groups but not into lists."""
     for component in components:
         if isinstance(component, Group) and not isinstance(component, Repeated):
             yield from _keyed(component.components, outer + component.key)

@@ -32,11 +32,11 @@ from orchestra.formats.forms.submissions import Submission
 
 @dataclass(frozen=True)
 class Place:
-    """Where a component is, and what it inherits there."""
+    """Where a component's value lives, and whether the component is hidden, locked or disabled."""
 
     scope: Scope
-    source: Path = ()  # Among the variables, where a row has its number.
-    target: Path = ()  # Among the results, where a row has its position.
+    source: Path = ()  # Its path in the variables, in which a row has its original number.
+    target: Path = ()  # Its path in the results, in which a row has its present position.
     is_hidden: bool = False
     is_locked: bool = False
     is_disabled: bool = False
@@ -47,6 +47,7 @@ class Place:
 
     @property
     def is_open(self) -> bool:
+        """Whether the user can answer here."""
         return not (self.is_hidden or self.is_locked)
 
     @property
@@ -96,6 +97,10 @@ def settle(
     submission: Submission,
     budget: Budget,
 ) -> list[Placed]:
+    """Return the tree of placed components, for the variables and the submitted answers.
+
+    The form is settled with no answers first, so that only fields that are open take an answer.
+    """
     settler = _Settler(components, variables, budget, submission.secret_names)
     settler.settle(Submission({}, {}))
     return settler.settle(submission)
@@ -115,13 +120,14 @@ class _Settler:
         self.root = Place(
             Scope(self.values, this=self.values, budget=budget, secret_names=secret_names)
         )
-        self.drawn: dict[str, Any] = {}  # The values of expressions that are random.
-        self.shown: dict[str, Component] = {}  # By name, since several may take turns at one.
+        self.random_values: dict[str, Any] = {}  # The values of expressions that are random.
+        self.shown: dict[str, Component] = {}  # The input that is shown for each field name.
         # Which rows each list in `values` holds. They are kept from one round to the next, so
         # that a condition can read a field further down its row.
         self.numbers: dict[Path, tuple[Path, list[int]]] = {}
 
     def settle(self, submission: Submission) -> list[Placed]:
+        """Place all components again and again, until one pass gives the same as the one before."""
         self.submission = submission
         before = None
         for _round in range(MAX_ROUNDS):
@@ -156,6 +162,10 @@ class _Settler:
         return Placed(component, place, children=self._place_all(inner, place))
 
     def _place_input(self, component: Input, outer: Place) -> Placed:
+        """Place an input, and take its answer if it is open. Write its value for others to read.
+
+        Of several inputs with the same name, only the first that is not hidden is shown.
+        """
         source, target = outer.source + component.key, outer.target + component.key
         name = component.name or ".".join(map(str, source))
         if name in self.shown:
@@ -180,7 +190,7 @@ class _Settler:
         return placed
 
     def _starting_value(self, component: Input, scope: Scope, start: Any) -> Any:
-        """A default is given the field's type. A variable that does not fit stays as it is."""
+        """Convert a variable or a default to the field's type, or keep it if that fails."""
         if component.kind is Kind.FILE:
             return start
         converter = Converter(component, scope)
@@ -190,6 +200,7 @@ class _Settler:
             return start
 
     def _take_answer(self, placed: Placed, converter: Converter) -> None:
+        """Set the input's `answer` and `value` from the submission, if it has an answer for it."""
         if converter.component.kind is Kind.FILE:
             if files := self.submission.uploads(placed.name):
                 names = [file.name for file in files]
@@ -209,6 +220,7 @@ class _Settler:
                 placed.mistake = error
 
     def _place_computed(self, component: Computed, outer: Place) -> Placed:
+        """Place a computed value, evaluating its formula unless it is hidden."""
         stored = value_at(self.variables, outer.source + component.key)
         value = None if stored is MISSING else stored
         set_at(self.values, outer.target + component.key, deepcopy(value))
@@ -216,11 +228,12 @@ class _Settler:
         if not place.is_hidden:
             value = component.formula(place.scope)
             if value != component.formula(place.scope):  # Such as a UUID, which would not settle.
-                value = self.drawn.setdefault(place.name, value)
+                value = self.random_values.setdefault(place.name, value)
             set_at(self.values, place.target, deepcopy(value))
         return Placed(component, place, place.name, value=value)
 
     def _place_list(self, component: Repeated, place: Place) -> Placed:
+        """Place a repeated group, with its components placed once for each row."""
         stored = value_at(self.variables, place.source)
         fits = isinstance(stored, list) and all(isinstance(row, dict) for row in stored)
         if place.is_locked and stored is not MISSING and not fits:
@@ -250,24 +263,29 @@ class _Settler:
         return placed
 
     def _forget_lists_in(self, target: Path) -> None:
+        """Drop the remembered rows of the list at `target`, and of all lists nested in it."""
         for inner in [path for path in self.numbers if path[: len(target)] == target]:
             del self.numbers[inner]
 
     def _row_numbers(
         self, placed: Placed, component: Repeated, stored: list[Any] | None
     ) -> list[int]:
-        usual = list(range(component.first_rows if stored is None else len(stored)))
-        if len(usual) > MAX_ROWS:
+        """Return the numbers of the rows to show: those submitted, or else the initial ones.
+
+        A submission that is no list, or that resizes a fixed list, is recorded in `placed.mistake`.
+        """
+        initial = list(range(component.initial_rows if stored is None else len(stored)))
+        if len(initial) > MAX_ROWS:
             raise Unworkable(f"The list {placed.name!r} has more than {MAX_ROWS} rows.")
         if placed.place.is_locked:
-            return usual
-        numbers = self.submission.rows(placed.name, usual, len(stored or ()))
+            return initial
+        numbers = self.submission.rows(placed.name, initial, len(stored or ()))
         if numbers is None:
             message = _("Give a list, with an object for each row.")
-        elif numbers != usual and not component.can_resize:
+        elif numbers != initial and not component.can_resize:
             message = _("Rows cannot be added to this list, or removed from it.")
         else:
-            placed.answer = MISSING if numbers == usual else numbers
+            placed.answer = MISSING if numbers == initial else numbers
             return numbers
         placed.mistake = ValidationError(message, code="invalid")
-        return usual
+        return initial

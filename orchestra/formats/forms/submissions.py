@@ -19,15 +19,16 @@ _ROW_NUMBER = re.compile(r"\b[0-9]{1,6}\b")
 
 
 def html_name(name: str) -> str:
-    """Keep a field clear of the names that the page itself posts."""
+    """Return a field's name in HTML, with a prefix if the page itself posts that name."""
     is_taken = name in ("outcome", "csrfmiddlewaretoken") or name.startswith("_")
     return f"field-{name}" if is_taken else name
 
 
 class Submission:
-    """A field's name is its dotted key, with the number of its row in a list: `lines.0.price`.
+    """The answers that were sent for a form, looked up by the name of a field.
 
-    JSON may use those names, or be nested as the variables are.
+    A field's name is its dotted key, with the number of its row in a list: `lines.0.price`. JSON
+    may use those names, or be nested as the variables are.
     """
 
     def __init__(
@@ -50,7 +51,11 @@ class Submission:
         return is_secret(name) or name.partition(".")[0] in self.secret_names
 
     def answer(self, name: str, kind: Kind, *, is_stored: bool = False) -> Any:
-        """Give what was sent for a field, or `MISSING` if it was left as it is."""
+        """Return what was sent for a field, or `MISSING` if it was left as it is.
+
+        A secret that comes back as its mask is unchanged, so the draft's answer is used if there is
+        one. `is_stored` says whether the field started with a value.
+        """
         sent = self._sent(name, kind)
         if sent in (MASK, [MASK]) and (self.is_secret(name) or kind is Kind.PASSWORD):
             drafted = Submission(self._draft, {})._sent(name, kind)
@@ -59,6 +64,7 @@ class Submission:
         return sent
 
     def _sent(self, name: str, kind: Kind) -> Any:
+        """Return a field's raw answer: None if it was cleared, and `MISSING` if it is absent."""
         if self._posted is None:
             return self._from_json(name)
         if kind is Kind.CHECKLIST and html_name(name) in self._posted:
@@ -74,18 +80,19 @@ class Submission:
         for spelling in (html_name(name), name):
             if spelling in self._files and isinstance(self._files, MultiValueDict):
                 return self._files.getlist(spelling)
-            if found := self._files.get(spelling):
-                return found if isinstance(found, list) else [found]
+            if files := self._files.get(spelling):
+                return files if isinstance(files, list) else [files]
         return []
 
-    def rows(self, name: str, usual: list[int], stored: int) -> list[int] | None:
+    def rows(self, name: str, initial: list[int], stored: int) -> list[int] | None:
         """Give the numbers of a list's rows, or None if what was sent is not a list.
 
         A number below `stored` is that of a stored row, and any other is that of a new one.
+        `initial` is used if nothing was sent. A request to add or remove a row is applied.
         """
         given = self._from_json(name) if self._posted is None else self.answer(name, Kind.TEXT)
         if given is MISSING:
-            numbers = usual
+            numbers = initial
         elif isinstance(given, str) and not _ROW_NUMBER.sub("", given).strip(", "):
             numbers = list(dict.fromkeys(map(int, _ROW_NUMBER.findall(given))))
         elif isinstance(given, list) and all(isinstance(row, Mapping | None) for row in given):
@@ -103,6 +110,7 @@ class Submission:
         return [number for number in numbers if self.update != f"remove:{name}.{number}"]
 
     def _from_json(self, name: str) -> Any:
+        """Look a dotted name up in JSON data, as a flat key or through nested objects and lists."""
         if name in self._data:
             return self._data[name]
         outer, _, last = name.rpartition(".")
@@ -115,6 +123,7 @@ class Submission:
 
 
 def _names_in(text: Any) -> set[str] | None:
+    """Parse the JSON list of field names that the page posts, or return None if it is invalid."""
     try:
         return set(json.loads(text))
     except (TypeError, ValueError, RecursionError):

@@ -42,10 +42,10 @@ def validators_of(component: Input, scope: Scope) -> list[Validator]:
 
 
 def _of_a_number(rules: Rules, scope: Scope) -> Iterator[Validator]:
-    if (least := to_number(rules.least(scope))) is not None:
-        yield validators.MinValueValidator(least)
-    if (most := to_number(rules.most(scope))) is not None:
-        yield validators.MaxValueValidator(most)
+    if (min_value := to_number(rules.min_value(scope))) is not None:
+        yield validators.MinValueValidator(min_value)
+    if (max_value := to_number(rules.max_value(scope))) is not None:
+        yield validators.MaxValueValidator(max_value)
     if (limit := to_number(rules.below(scope))) is not None:
         yield partial(_is_below, limit)
     if rules.decimal_places is not None:
@@ -55,10 +55,10 @@ def _of_a_number(rules: Rules, scope: Scope) -> Iterator[Validator]:
 
 
 def _of_text(rules: Rules, scope: Scope) -> Iterator[Validator]:
-    if (shortest := to_number(rules.shortest(scope))) is not None:
-        yield validators.MinLengthValidator(int(shortest))
-    if (longest := to_number(rules.longest(scope))) is not None:
-        yield validators.MaxLengthValidator(int(longest))
+    if (min_length := to_number(rules.min_length(scope))) is not None:
+        yield validators.MinLengthValidator(int(min_length))
+    if (max_length := to_number(rules.max_length(scope))) is not None:
+        yield validators.MaxLengthValidator(int(max_length))
     if rules.pattern:
         yield partial(_matches, rules.pattern, rules.pattern_message, scope.budget)
     if rules.is_email:
@@ -73,7 +73,7 @@ def _is_below(limit: Decimal, number: Decimal) -> None:
 
 
 def _has_few_places(places: int, number: Decimal) -> None:
-    """Unlike Django's own check, this does not count zeros at the end."""
+    """Limit a number's decimal places. Unlike Django's check, this ignores trailing zeros."""
     if len(format(number, "f").partition(".")[2].rstrip("0")) <= places:
         return
     if not places:
@@ -83,7 +83,7 @@ def _has_few_places(places: int, number: Decimal) -> None:
 
 
 def _is_a_multiple(step: Decimal, number: Decimal) -> None:
-    """Unlike Django's own check, this is exact."""
+    """Require a multiple of `step`. Unlike Django's check, this uses exact arithmetic."""
     if Fraction(number) % Fraction(step):
         raise ValidationError(_("Enter a multiple of %s.") % step, code="step_size")
 
@@ -111,7 +111,7 @@ def _not_in_the_past(moment: date) -> None:
 
 
 def _is_of_a_type(types: str, file: Any) -> None:
-    """`types` is as in HTML's `accept`: endings such as `.pdf`, and types such as `image/*`."""
+    """Require a file to match `types`, which is as HTML's `accept`: `.pdf` or `image/*`."""
     name = file.name.lower()
     media_type = mimetypes.guess_type(name)[0] or file.content_type or ""
     for wanted in types.lower().replace(",", " ").split():

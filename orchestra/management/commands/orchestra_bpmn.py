@@ -55,8 +55,8 @@ def _as_lines(checked: checking.Checked) -> Iterator[str]:
     report = checked.as_json()
     yield "{id}: {nodes} nodes, {flows} flows".format(**report)
     for kind, label in _LABELS.items():
-        for found in report[kind]:
-            id, message = found["element"], found["message"]
+        for finding in report[kind]:
+            id, message = finding["element"], finding["message"]
             yield f"  {label}: {_with_name(message, id, checked.name_of(id))}"
     if checked.groups:
         yield f"  Site: It needs these groups: {', '.join(map(repr, checked.groups))}."
@@ -66,6 +66,7 @@ def _as_lines(checked: checking.Checked) -> Iterator[str]:
 
 
 def _with_name(message: str, id: str, name: str) -> str:
+    """Put an element's name beside its id in a message, or before a message about another id."""
     if not name:
         return message
     if message.startswith(repr(id)):

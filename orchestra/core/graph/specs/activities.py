@@ -78,8 +78,8 @@ class TaskSpec(ActivitySpec):
     due_at: Expr | None = None
     claim_timeout: Period | None = None
     approval: ApprovalSpec | None = None
-    remind: Period | None = None  # Of an approval.
-    working: dict[Name, WorkingSpec] = {}  # By the name of the option.
+    remind: Period | None = None  # How often the approvers of an approval are reminded.
+    working: dict[Name, WorkingSpec] = {}  # The durations that count working time, by option.
 
     @model_validator(mode="after")
     def _names_an_app(self) -> Self:
@@ -113,7 +113,7 @@ class ReceiveSpec(ActivitySpec):
     kind: Literal["receive"]
     message: Name
     match: Expr | None = None
-    keeps: Expr | None = None  # It reads the payload, and gives the variables to set in its place.
+    keeps: Expr | None = None  # Reads the payload, and gives the variables to set instead of it.
 
 
 class ScopeSpec(ActivitySpec):
@@ -122,8 +122,10 @@ class ScopeSpec(ActivitySpec):
     )
 
     kind: Literal["scope"]
-    private: bool = False  # Its branch variables, but for the outcome, end with it.
-    sealed: bool = False  # So does all that is set in it, unless an assignment passes it on.
+    private: bool = False  # Branch variables set in it, except the outcome, end with it.
+    sealed: bool = (
+        False  # All variables set in it end with it, unless an assignment passes them on.
+    )
 
 
 class CallSpec(ActivitySpec):
@@ -133,7 +135,7 @@ class CallSpec(ActivitySpec):
 
     kind: Literal["call"]
     workflow: Name
-    chooses: Expr | None = None  # It gives the name of the workflow to call, in place of that.
+    chooses: Expr | None = None  # Gives the name of the workflow to call, overriding `workflow`.
     subject: Expr | None = None
     inputs: dict[Name, Expr] = {}
     outputs: dict[Name, Expr] = {}

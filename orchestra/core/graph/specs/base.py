@@ -18,11 +18,11 @@ class Traits:
     waits: bool = False
     # It can raise an error for `on_error` to catch.
     can_raise: bool = False
-    # It is answered with an outcome, so it starts with none.
+    # Whoever answers it gives the outcome, so a token's earlier outcome is cleared on arrival.
     is_answered: bool = False
     # The outcome with which a token comes is the one with which it leaves.
     keeps_outcome: bool = False
-    # Nothing outside names its token, so one row can serve a run of such nodes.
+    # Nothing outside the engine refers to its token, so consecutive such nodes can share a row.
     reuses_token: bool = False
     # It is where tokens are made, so no flow leads into it.
     is_origin: bool = False

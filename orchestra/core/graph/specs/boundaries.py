@@ -18,7 +18,7 @@ class BoundarySpec(NodeSpec):
 
     @property
     def inside(self) -> bool:
-        """On a scope's beginning, it watches the whole scope, and its branch runs within it."""
+        """Whether its host is a scope's beginning, so that it watches the scope from within."""
         return self.host == f"{self.scope or ''}:begin"
 
 
@@ -33,7 +33,7 @@ class TimeoutSpec(BoundarySpec):
     cycle: Expr | None = None  # It gives text such as "R3/PT1H".
     cycle_ends: Expr | None = None
     anchor: Literal["park", "node", "instance"] = "park"
-    working: dict[Name, WorkingSpec] = {}  # By the name of the option.
+    working: dict[Name, WorkingSpec] = {}  # The durations that count working time, by option.
 
     @model_validator(mode="after")
     def _has_one_time(self) -> Self:
@@ -55,7 +55,7 @@ class ListenerSpec(BoundarySpec):
     kind: Literal["message"]
     message: Name
     match: Expr | None = None
-    keeps: Expr | None = None  # It reads the payload, and gives the variables to set in its place.
+    keeps: Expr | None = None  # Reads the payload, and gives the variables to set instead of it.
 
 
 class EscalationSpec(BoundarySpec):

@@ -18,7 +18,8 @@ class AssignSpec(NodeSpec):
     kind: Literal["assign"]
     values: dict[Name, Expr]
     local: bool = False
-    reads_the_message: bool = False  # The one that started its branch, whose listener kept nothing.
+    # Its values can read the message that started its branch, whose listener stored none of it.
+    reads_the_message: bool = False
 
 
 class SendSpec(NodeSpec):
@@ -29,7 +30,7 @@ class SendSpec(NodeSpec):
     key: Expr | None = None
     values: dict[Name, Expr] = {}
     broadcast: bool = False
-    family_only: bool = False  # Of a broadcast.
+    family_only: bool = False  # A broadcast reaches only the sender's own family of instances.
 
 
 class EscalateSpec(NodeSpec):
@@ -68,7 +69,7 @@ class TimerSpec(NodeSpec):
     kind: Literal["timer"]
     after: Span | None = None
     until: Expr | None = None
-    working: dict[Name, WorkingSpec] = {}  # By the name of the option.
+    working: dict[Name, WorkingSpec] = {}  # The durations that count working time, by option.
 
     @model_validator(mode="after")
     def _has_one_time(self) -> Self:

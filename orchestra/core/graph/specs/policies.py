@@ -21,6 +21,7 @@ class RetrySpec(Frozen):
     jitter: Annotated[float, Field(ge=0, le=1)] = 0
 
     def delay(self, failures: int) -> timedelta:
+        """Return the wait before the next attempt, after this many failures and before jitter."""
         seconds = self.backoff.total_seconds()
         try:
             seconds *= self.factor ** (failures - 1)
@@ -29,17 +30,17 @@ class RetrySpec(Frozen):
         return timedelta(seconds=min(seconds, self.max_backoff.total_seconds()))
 
     def spread(self, seed: str) -> float:
-        """Give what to multiply one delay by. The same seed always gives the same."""
+        """Return the jitter factor by which to multiply a delay. It depends only on the seed."""
         return 1 + Random(seed).uniform(-self.jitter, self.jitter)
 
 
-# A limit's row lists its leases and its latest claims, and each claim rewrites that row.
-Places = Annotated[int, Field(ge=1, le=10_000, strict=True)]
+# It is bounded because a limit's row lists its leases and latest claims, and is rewritten often.
+Capacity = Annotated[int, Field(ge=1, le=10_000, strict=True)]
 
 
 class LimitSpec(Frozen):
-    concurrency: Places | None = None
-    rate: Places | None = None
+    concurrency: Capacity | None = None
+    rate: Capacity | None = None
     per: Period = timedelta(seconds=1)
     key: Expr | None = None
     name: Name | None = None
@@ -51,7 +52,7 @@ class LimitSpec(Frozen):
         return self
 
 
-def _share(n: object) -> object:
+def _quorum_size(n: object) -> object:
     percent = isinstance(n, str) and re.fullmatch(r"[0-9]{1,3}(\.[0-9]{1,6})?%", n)
     if n == "majority" or (type(n) is int and n > 0):
         return n
@@ -61,12 +62,13 @@ def _share(n: object) -> object:
 
 
 class QuorumSpec(Frozen):
-    n: Annotated[int | str, BeforeValidator(_share)]
+    n: Annotated[int | str, BeforeValidator(_quorum_size)]
     outcome: Name | None = None
     when: Expr | None = None
     rest: Literal["cancel", "ignore"] = "cancel"
 
     def needed(self, total: int) -> int:
+        """Return how many of `total` branches or items must count for the quorum to be met."""
         if isinstance(self.n, int):
             return self.n
         if self.n == "majority":
@@ -74,7 +76,7 @@ class QuorumSpec(Frozen):
         return max(1, math.ceil(Fraction(self.n[:-1]) * total / 100))
 
     def verdict(self, total: int, hits: int, still_to_come: int) -> str | None:
-        """Give the outcome, as soon as it is certain."""
+        """Return "met" or "failed" as soon as that is certain, and None until then."""
         needed = self.needed(total)
         if hits >= needed:
             return "met"
@@ -100,7 +102,7 @@ class WorkingSpec(Frozen):
 
 
 class ApprovalSpec(Frozen):
-    """Makes a task's for-each one over people, each of whom has one vote."""
+    """Marks a task's for-each as running over people, each of whom has one vote."""
 
     requester: Expr | None = None
     escalate_to: Expr | None = None
