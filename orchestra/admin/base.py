@@ -108,14 +108,10 @@ class ReadOnlyAdmin(admin.ModelAdmin):  # type: ignore[type-arg]
             return rows.filter(pk=id), False
         search = finding.Search(request, self.admin_site, term)
         searches = search.tasks_by_person() if self.model is Task else self.ways_to_find(rows, term)
-        own_ids = [
-            id
-            for queryset in searches
-            for id in search.capped(queryset.values_list("pk", flat=True))
-        ]
+        ids = [id for hits in searches for id in search.capped(hits.values_list("pk", flat=True))]
         link = "pk__in" if self.model is Instance else "instance__in"
         matching = rows.filter(
-            Q(pk__in=own_ids) | Q(**{link: search.instance_ids(by_person=self.model is not Task)})
+            Q(pk__in=ids) | Q(**{link: search.instance_ids(by_person=self.model is not Task)})
         )
         if search.is_partial and request.method == "GET":
             note = _(

@@ -116,9 +116,7 @@ class BatchAdmin(RepairAdmin):
         if hasattr(model, "instance"):
             stored = stored.select_related("instance")
         rows = stored.in_bulk([item.target for item in items])
-        subjects.load_subjects(
-            [instance for row in rows.values() if (instance := instance_of(row))]
-        )
+        subjects.load_subjects(list(filter(None, map(instance_of, rows.values()))))
         return [
             {
                 "row": row,

@@ -41,11 +41,8 @@ class Search:
     def instance_ids(self, *, by_person: bool = True) -> set[UUID]:
         """Return the ids of the instances that match by id, unique key, subject or person."""
         id = as_id(self._term)
-        searches = [
-            self._by_id(id) if id else self._by_short_id(),
-            self._by_key(),
-            self._by_subject(),
-        ]
+        by_id = self._by_id(id) if id else self._by_short_id()
+        searches = [by_id, self._by_key(), self._by_subject()]
         if by_person and not id:
             searches.append(self._by_person())
         return {id for querysets in searches for ids in querysets for id in self.capped(ids) if id}
@@ -77,10 +74,8 @@ class Search:
                 continue
             subjects = subjects_matching(self._request, self._site, model, self._term)
             if keys := self.capped(subjects.values_list("pk", flat=True)):
-                instances = self._instances.filter(
-                    subject_type=content_type, subject_id__in=map(str, keys)
-                )
-                yield _ids(instances)
+                of_this_model = self._instances.filter(subject_type=content_type)
+                yield _ids(of_this_model.filter(subject_id__in=map(str, keys)))
 
     def _by_person(self) -> Iterator[QuerySet[Any, Any]]:
         if self._people:
@@ -119,10 +114,8 @@ def _ids(instances: QuerySet[Instance]) -> QuerySet[Any, Any]:
 def _subject_types() -> QuerySet[ContentType]:
     """Return the content types that are the subject of at least one instance."""
     instances = Instance.objects.filter(subject_type=OuterRef("pk")).order_by("subject_id")
-    kinds = ContentType.objects.using(alias()).alias(
-        one=Subquery(instances.values("subject_id")[:1])
-    )
-    return kinds.filter(one__isnull=False)
+    any_key = Subquery(instances.values("subject_id")[:1])
+    return ContentType.objects.using(alias()).alias(key=any_key).filter(key__isnull=False)
 
 
 def admin_of(site: AdminSite, model: type[Model]) -> "ModelAdmin[Any] | None":

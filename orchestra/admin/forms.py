@@ -305,10 +305,9 @@ class CorrectionForm(RepairForm):
         return self.row.key
 
     def clean_variables(self) -> Any:
+        original = self.row.variables if self.row else {}
         try:
-            return _restore_masked(
-                self.cleaned_data["variables"], self.row.variables if self.row else {}
-            )
+            return _restore_masked(self.cleaned_data["variables"], original)
         except InvalidInput as error:
             raise forms.ValidationError(str(error)) from None
 
@@ -360,9 +359,8 @@ class MigrateForm(RepairForm):
         stored = WorkflowVersion.objects.using(alias())
         number = self.arguments()["to"]
         pairs = []
-        for old in stored.filter(pk__in={row.version_id for row in self.rows}).order_by("-number")[
-            :3
-        ]:
+        in_use = stored.filter(pk__in={row.version_id for row in self.rows})
+        for old in in_use.order_by("-number")[:3]:
             if number and (new := stored.filter(name=old.name, number=number).first()):
                 pairs.append((old, changes.between(changes.stored(old), changes.stored(new))))
             elif not number and old.name in self._current:

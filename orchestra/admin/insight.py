@@ -263,11 +263,7 @@ class InsightReport:
 
     def _name(self, node: str) -> str:
         """Name a node as the drawn version does, or else as the newest version that has it."""
-        having = (
-            stored
-            for stored in [self._drawn, *self._stored]
-            if node in nodes_of(alias(), stored.pk)
-        )
+        having = (v for v in [self._drawn, *self._stored] if node in nodes_of(alias(), v.pk))
         version = next(having, self._drawn)
         return str(capfirst(presentation.shown_node(version.name, version.pk, node).name))
 

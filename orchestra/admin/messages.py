@@ -51,10 +51,8 @@ def ways_to_find(rows: QuerySet[Any], term: str) -> list[QuerySet[Any, Any]]:
     conditions = [Q(name=name) for name in names] + [Q(key=term)]
     if id := finding.as_id(term):
         conditions.append(Q(pk=id))
-    return [
-        rows.filter(condition).order_by("-pk").values_list("pk", flat=True)
-        for condition in conditions
-    ]
+    ids = rows.order_by("-pk").values_list("pk", flat=True)
+    return [ids.filter(condition) for condition in conditions]
 
 
 class SendForm(CreationForm):

@@ -66,9 +66,7 @@ def start(admin: ReadOnlyAdmin, request: HttpRequest) -> HttpResponse:
     if not request.user.has_perm("orchestra.start_instance"):
         raise PermissionDenied
     form = StartForm(request)
-    startable = {
-        name: candidate for name, candidate in catalogue.by_name().items() if not candidate.problems
-    }
+    startable = {name: flow for name, flow in catalogue.by_name().items() if not flow.problems}
     if (definition := startable.get(request.GET.get("workflow", ""))) is None:
         return admin.page_response(
             request, "start", title=_("Start a workflow"), workflows=startable

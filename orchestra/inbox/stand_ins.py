@@ -80,9 +80,7 @@ class StandIn(PageMixin, View):
     def _page(self, form: StandInForm) -> HttpResponse:
         me = self.request.user
         current = list(delegations_about(me).not_over()[:MAX_SHOWN])
-        past = delegations_about(me).exclude(pk__in=[delegation.pk for delegation in current])[
-            :MAX_SHOWN
-        ]
+        past = delegations_about(me).exclude(pk__in=[row.pk for row in current])[:MAX_SHOWN]
         context = {
             "form": form,
             "current": [_shown(delegation, me) for delegation in current],

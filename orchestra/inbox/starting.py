@@ -33,9 +33,7 @@ class NewRequest(PageMixin, TemplateView):
     def get_context_data(self, **kwargs: Any) -> dict[str, Any]:
         startable = offered(self.request).items()
         # The token is in the link, so that it is the same if Back loads the form again.
-        links = [
-            (name, spoken(definition.label), new_rendering()) for name, definition in startable
-        ]
+        links = [(name, spoken(flow.label), new_rendering()) for name, flow in startable]
         return {"workflows": links}
 
 

@@ -74,12 +74,9 @@ def context(request: HttpRequest, task: Task) -> dict[str, Any]:
 def typed_text(request: HttpRequest) -> list[str]:
     """Give the longer things that were posted, for the user to copy if the task has gone."""
     control_fields = ("csrfmiddlewaretoken", "_draft", "_once", "outcome", "_action", SHOWN)
-    texts = [text for name, text in request.POST.items() if name not in control_fields]
-    return [
-        text
-        for text in texts
-        if isinstance(text, str) and (" " in text or len(text) > _MIN_WORTH_KEEPING)
-    ]
+    values = [value for name, value in request.POST.items() if name not in control_fields]
+    texts = [value for value in values if isinstance(value, str)]
+    return [text for text in texts if " " in text or len(text) > _MIN_WORTH_KEEPING]
 
 
 def _next_url(request: HttpRequest, task: Task) -> str:

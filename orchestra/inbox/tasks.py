@@ -115,10 +115,8 @@ class TaskMixin(PageMixin):
             engine.claim(self.task, by=self.request.user)  # A draft is its holder's.
         if action == "comment" and (error := send_comment(self.request, self.task)):
             raise Refused(error)
-        should_save = action == "draft" or typed != task_forms.draft_of(
-            self.task, self.request.user
-        )
-        if form is not None and should_save and not is_stale:
+        must_save = action == "draft" or typed != task_forms.draft_of(self.task, self.request.user)
+        if form is not None and must_save and not is_stale:
             keep_typing(self.task, typed, by=self.request.user)
         if names := drafts.file_names(self._form_files()):
             files = listed((f"“{name}”" for name in names), _("and"))
@@ -179,9 +177,7 @@ class TaskMixin(PageMixin):
     def _form_files(self) -> MultiValueDict[str, Any]:
         """Return the files uploaded to the task's form, without a comment's attachments."""
         files = drafts.rewound(self.request.FILES)
-        return MultiValueDict(
-            {name: uploads for name, uploads in files.lists() if name != "_files"}
-        )
+        return MultiValueDict({name: files.getlist(name) for name in files if name != "_files"})
 
     def _posted_form(self, outcome: str | None = None) -> AnyForm | None:
         data = self.request.POST

@@ -108,16 +108,9 @@ class StartFile:
 def _claims_in_use(instances: list[InstanceState]) -> tuple[set[str], set[str]]:
     """Return the digests of the idempotency keys, and of the unique keys, that are taken."""
 
-    def taken(column: str, claims: list[str | None]) -> set[str]:
+    def taken(column: str, key: str) -> set[str]:
+        claims = [rows.key_digest(instance, getattr(instance, key)) for instance in instances]
         holders = Instance.objects.using(alias()).filter(**{f"{column}__in": claims})
         return set(holders.values_list(column, flat=True))
 
-    return (
-        taken(
-            "start_claim",
-            [rows.key_digest(instance, instance.idempotency_key) for instance in instances],
-        ),
-        taken(
-            "live_claim", [rows.key_digest(instance, instance.unique_key) for instance in instances]
-        ),
-    )
+    return taken("start_claim", "idempotency_key"), taken("live_claim", "unique_key")

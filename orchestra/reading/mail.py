@@ -42,9 +42,8 @@ def _may_call_for_mail(delta: Delta) -> bool:
 
 def announce_tasks(using: str, delta: Delta) -> None:
     if conf.get("EMAIL"):
-        _send_for_task_events(
-            using, delta, (EventKind.TASK_OPENED, EventKind.TASK_ASSIGNED), "assigned"
-        )
+        kinds = (EventKind.TASK_OPENED, EventKind.TASK_ASSIGNED)
+        _send_for_task_events(using, delta, kinds, "assigned")
 
 
 def send_reminders(using: str, delta: Delta) -> None:

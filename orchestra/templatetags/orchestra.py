@@ -57,9 +57,7 @@ def _rest_of_list(context: Any, subject: Model) -> list[Model]:
         if type(value) in (list, tuple):
             for index, row in enumerate(value):
                 if row is subject:
-                    return [
-                        other for other in value[index:][:CHUNK] if type(other) is type(subject)
-                    ]
+                    return [obj for obj in value[index:][:CHUNK] if type(obj) is type(subject)]
     return [subject]
 
 

@@ -114,9 +114,8 @@ class Driver:
         """
         tokens = Token.objects.using(alias()).live().filter(instance=instance.pk)
         containers = Q(waits_for__in=["race", "scope", "items", "slot"]) & ~Q(status="error")
-        actual = sorted(
-            tokens.exclude(Q(role="watcher") | containers).values_list("node", flat=True)
-        )
+        waiting = tokens.exclude(Q(role="watcher") | containers)
+        actual = sorted(waiting.values_list("node", flat=True))
         if actual != sorted(_ids(nodes)):
             _fail(instance, f"is waiting at {actual}, not at {sorted(_ids(nodes))}")
 

@@ -105,3 +105,11 @@ def test_someone_with_no_part_in_the_successor_gets_no_link(continued):
     page = as_user(continued.tasks.get().completed_by).get(request_url(continued))
     assert page.status_code == 200
     assert request_url(continued.successor) not in page.text
+
+
+def test_a_job_that_no_worker_has_taken_is_under_way():
+    flow = Workflow("w")
+    flow.begin.then(failing(flow, "book", background=True))
+    instance = engine.start(flow)
+    assert for_requester(instance) == "“Book” is under way."
+    assert for_operator(instance).lower() == "waiting for a worker to take “book”."

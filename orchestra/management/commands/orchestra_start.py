@@ -79,7 +79,6 @@ class Command(VerbCommand):
     ) -> Iterator[dict[str, Any]]:
         for done, start in enumerate(starts):
             if done % 100 == 0:
-                self.progress(
-                    f"[{'#' * (BAR_WIDTH * done // total):{BAR_WIDTH}}] {done:,} of {total:,}"
-                )
+                bar = "#" * (BAR_WIDTH * done // total)
+                self.progress(f"[{bar:{BAR_WIDTH}}] {done:,} of {total:,}")
             yield start

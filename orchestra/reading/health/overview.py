@@ -88,9 +88,8 @@ class Overview:
         deadlines = Instance.objects.filter(check_at__lte=timezone.now() - OVERDUE)
         due = (late, figures.overdue_timers(alias(), OVERDUE), deadlines)
         swept = figures.sweep_ages(alias())["timeouts"]
-        return (swept is None or swept > OVERDUE) and any(
-            self._visible(rows).exists() for rows in due
-        )
+        is_unswept = swept is None or swept > OVERDUE
+        return is_unswept and any(self._visible(rows).exists() for rows in due)
 
     def workflows(self) -> dict[str, Any]:
         """Return the table of instance counts by workflow and status.

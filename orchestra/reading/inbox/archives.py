@@ -78,9 +78,7 @@ class Requests(Archive):
             mine = mine.filter(ended_at__isnull=self.show == "open")
         page = self._page(self._in_own_tenants(mine, "tenant"), self._search)
         subjects.load_subjects(page.rows)
-        commenters = _last_commenters(
-            [instance for instance in page.rows if not instance.ended_at], user
-        )
+        commenters = _last_commenters([row.pk for row in page.rows if not row.ended_at], user)
         shown = [
             RequestRow(
                 standing,
@@ -94,11 +92,7 @@ class Requests(Archive):
 
     def _search(self, instances: list[Any]) -> list[Any]:
         subjects.load_subjects(instances)
-        return [
-            instance
-            for instance in instances
-            if matches(self.query, subjects.title_of(instance), instance.label)
-        ]
+        return [row for row in instances if matches(self.query, subjects.title_of(row), row.label)]
 
 
 def visible_requests(request: Any) -> QuerySet[Instance]:
@@ -107,12 +101,10 @@ def visible_requests(request: Any) -> QuerySet[Instance]:
     return tenancy.confine(roots, request)
 
 
-def _last_commenters(instances: list[Instance], user: Any) -> dict[Any, str]:
+def _last_commenters(instance_ids: list[Any], user: Any) -> dict[Any, str]:
     """Map each instance's id to the author of its last comment, unless that is `user`."""
     comments = Event.objects.filter(instance=OuterRef("pk"), kind="commented").order_by("-sequence")
-    requests = Instance.objects.using(alias()).filter(
-        pk__in=[instance.pk for instance in instances]
-    )
+    requests = Instance.objects.using(alias()).filter(pk__in=instance_ids)
     ids = requests.annotate(last=Subquery(comments.values("pk")[:1])).values_list("last", flat=True)
     last = Event.objects.using(alias()).filter(pk__in=[id for id in ids if id is not None])
     return {

@@ -44,12 +44,10 @@ def decide_each(request: Any, ids: Sequence[UUID], outcome: str | None) -> list[
         raise InvalidInput(_("Choose no more than %d tasks at once.") % MAX_AT_ONCE)
     known = rows.tasks_of(request).filter(pk__in=ids)._known_to(request.user)
     tasks = list(rows.with_details(known))
-    rows_by_id = {
-        row.task.pk: row for row in rows.rows_for(tasks, rows.lost_to(request.user, tasks))
-    }
+    by_id = {row.task.pk: row for row in rows.rows_for(tasks, rows.lost_to(request.user, tasks))}
     results = []
     for id in dict.fromkeys(ids):
-        if row := rows_by_id.get(id):
+        if row := by_id.get(id):
             why_not = _decide(row.task, request.user, outcome)
             results.append(Result(id, not why_not, row.about, why_not))
         else:

@@ -22,16 +22,12 @@ def of_subjects(request: Any, subjects: Sequence[Model]) -> dict[Model, list[tup
     """
     content_type = ContentType.objects.db_manager(alias()).get_for_model(subjects[0])
     by_key = {subject_key(subject): subject for subject in subjects}
-    instances = Instance.objects.using(alias()).filter(
-        subject_type=content_type, subject_id__in=by_key
-    )
-    newest = first_of_each(
-        tenancy.confine(instances, request), "subject_id", "-pk", MAX_PER_SUBJECT
-    )
+    visible = tenancy.confine(Instance.objects.using(alias()).all(), request)
+    instances = visible.filter(subject_type=content_type, subject_id__in=by_key)
+    newest = first_of_each(instances, "subject_id", "-pk", MAX_PER_SUBJECT)
     progress: dict[Model, list[tuple[Instance, str]]] = {subject: [] for subject in subjects}
 
     for standing in standings(list(newest), viewer=None, tenant=None):
-        progress[by_key[standing.instance.subject_id]].append(
-            (standing.instance, standing.sentence)
-        )
+        instance = standing.instance
+        progress[by_key[instance.subject_id]].append((instance, standing.sentence))
     return progress

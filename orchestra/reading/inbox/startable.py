@@ -12,10 +12,7 @@ def offered(request: Any) -> dict[str, Definition]:
     if tenancy.tenant_of(request) is None:
         return {}
     startable = requests.startable_by(request.user, tenant_for(request))
-    return {
-        definition.name: definition
-        for definition in sorted(startable, key=lambda definition: str(definition.label))
-    }
+    return {flow.name: flow for flow in sorted(startable, key=lambda flow: str(flow.label))}
 
 
 def tenant_for(request: Any) -> str:

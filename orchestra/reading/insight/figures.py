@@ -138,9 +138,8 @@ class Insight:
         events_left = MAX_EVENTS
         for first in range(0, len(to_read), HISTORIES_IN_A_SAMPLE):
             if events_left > 0:
-                events_left -= self._tally(
-                    to_read[first : first + HISTORIES_IN_A_SAMPLE], tallies, events_left
-                )
+                chunk = to_read[first : first + HISTORIES_IN_A_SAMPLE]
+                events_left -= self._tally(chunk, tallies, events_left)
         weight = self._started.weight * len(rows) / max(self.histories_read, 1)
         return {
             node: NodeFigures(
@@ -156,29 +155,19 @@ class Insight:
 
     def _tally(self, rows: list[Any], tallies: visits.Tallies, max_events: int) -> int:
         """Add these instances' histories to the tallies, and return how many events were read."""
-        instances = {id: (version, status) for _, id, version, status in rows}
-        events = Event.objects.using(self._using).filter(
-            instance__in=instances, kind__in=visits.KINDS
-        )
-        columns = (
-            "instance_id",
-            "kind",
-            "node",
-            "at",
-            KT("data__flow"),
-            KT("data__item"),
-            "mapping",
-        )
+        by_id = {id: (version, status) for _, id, version, status in rows}
+        events = Event.objects.using(self._using).filter(instance__in=by_id, kind__in=visits.KINDS)
+        columns = ("instance_id", "kind", "node", "at", KT("data__flow"), KT("data__item"))
         mapping = Cast(KT("data__mapping"), TextField())
-        event_rows = list(events.annotate(mapping=mapping).values_list(*columns)[:max_events])
-        histories = [
-            (id, list(history_rows)) for id, history_rows in groupby(event_rows, itemgetter(0))
-        ]
+        event_rows = list(
+            events.annotate(moves=mapping).values_list(*columns, "moves")[:max_events]
+        )
+        histories = [(id, list(group)) for id, group in groupby(event_rows, itemgetter(0))]
         if len(event_rows) == max_events:
             histories.pop()  # It may have been cut short.
         self.histories_read += len(histories) if len(event_rows) == max_events else len(rows)
         for id, history_rows in histories:
-            version, status = instances[id]
+            version, status = by_id[id]
             try:
                 history = visits.History(versions.load(self._using, version), tallies)
             except Fault:  # A newer release stored its version.

@@ -63,12 +63,9 @@ class History:
                 self._rename(json.loads(event.mapping or "{}"))
             elif event.kind in FAILURES:
                 # The last attempt and the incident that it opens are one failure.
-                is_its_incident = event.kind == "incident_opened" and previous == (
-                    "step_failed",
-                    event.node,
-                    event.at,
-                )
-                self._tallies[event.node].failures += not is_its_incident
+                follows_attempt = previous == ("step_failed", event.node, event.at)
+                if not (event.kind == "incident_opened" and follows_attempt):
+                    self._tallies[event.node].failures += 1
             elif event.item is not None:
                 self._answered[event.node] = event.at
             elif event.kind == "node_withdrawn" or self._ends_its_branch(event.node):

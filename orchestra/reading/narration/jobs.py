@@ -64,9 +64,8 @@ def hindrances(token: Token) -> list[str]:
             phrases.append(_("whose rate is used up for now"))
     if count := _count_ahead(token):
         shown = f"{MAX_COUNTED}+" if count > MAX_COUNTED else count
-        phrases.append(
-            ngettext("with %s job ahead of it", "with %s jobs ahead of it", count) % shown
-        )
+        phrase = ngettext("with %s job ahead of it", "with %s jobs ahead of it", count)
+        phrases.append(phrase % shown)
     return phrases
 
 

@@ -71,9 +71,8 @@ class _Outlook:
                 self._watchers[token.parent_id].append(token)
         self._items = defaultdict(list)
         items = Token.objects.using(alias()).filter(role=Role.ITEM, position__lt=MAX_SEATS)
-        for item in items.filter(parent_id__in=[parent.pk for parent in stage_tokens]).order_by(
-            "position"
-        ):
+        items = items.filter(parent_id__in=[parent.pk for parent in stage_tokens])
+        for item in items.order_by("position"):
             self._items[item.parent_id].append(item)
         seats = [*stage_tokens, *(item for group in self._items.values() for item in group)]
         tasks = Task.objects.using(alias()).filter(token__in=seats).order_by("pk")

@@ -5,8 +5,8 @@ applies the same order in SQL. None of them classifies a token by itself.
 """
 
 from collections import defaultdict
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, field
 from datetime import datetime
 from enum import Enum, auto
 from typing import Any
@@ -63,24 +63,40 @@ class Place:
     reason: Reason
 
 
+@dataclass
+class Position:
+    """Where one instance stands."""
+
+    places: list[Place] = field(default_factory=list)  # In order of rank.
+    timeouts: list[datetime | None] = field(default_factory=list)  # Of the nodes it waits at.
+
+    def next_timeout(self, instance: Instance) -> datetime | None:
+        """Return the soonest time at which the instance, or a node that it waits at, times out."""
+        return min(filter(None, [*self.timeouts, instance.check_at]), default=None)
+
+
 def live_tokens() -> QuerySet[Token]:
     """Return the live tokens, oldest first, without the for-each items that have not begun."""
     return Token.objects.using(alias()).live().exclude(waits_for=Wait.SLOT).order_by("pk")
 
 
-def by_instance(tokens: Sequence[Token]) -> dict[Any, list[Place]]:
-    """Map each instance's id to its places, the most telling first. It takes at most one query.
+def positions(tokens: Iterable[Token]) -> dict[Any, Position]:
+    """Map each instance's id to its position, given live tokens. It makes at most one query.
 
-    Watchers, and tokens that only wait for other tokens, are left out unless they have an incident.
+    A watcher, or a token that only waits for other tokens, is no place unless it has an incident.
     A call's child is looked up only for an instance's first place, which sentences describe.
     """
-    places = defaultdict(list)
+    by_instance: dict[Any, Position] = defaultdict(Position)
     for token in sorted(tokens, key=lambda token: (token.role == Role.ABANDONED, _rank(token))):
+        position = by_instance[token.instance_id]
+        if token.role == Role.WATCHER and token._notes.interrupts:
+            position.timeouts.append(token.due_at)
         is_passive = token.role == Role.WATCHER or token.waits_for in _CONTAINER_WAITS
         if token.status == Token.Status.ERROR or not is_passive:
-            places[token.instance_id].append(Place(token, _reason(token)))
-    _look_up_children([first for first, *_ in places.values() if first.reason is Reason.CHILD])
-    return places
+            position.places.append(Place(token, _reason(token)))
+    firsts = [position.places[0] for position in by_instance.values() if position.places]
+    _look_up_children([place for place in firsts if place.reason is Reason.CHILD])
+    return by_instance
 
 
 def _look_up_children(calls: list[Place]) -> None:
@@ -98,7 +114,7 @@ def _rank(token: Token) -> int:
 
 
 def rank_in_sql() -> Case:
-    """Return an expression that orders tokens as `by_instance` does."""
+    """Return an expression that orders tokens as `positions` does."""
     return Case(
         When(status=Token.Status.ERROR, then=_INCIDENT_RANK),
         *(When(waits_for=wait, then=rank) for wait, rank in _RANKS.items()),
@@ -117,9 +133,3 @@ def _reason(token: Token) -> Reason:
     if token.waits_for in _RANKS:  # A task, signal, message, condition or child.
         return Reason[token.waits_for.upper()]
     return Reason.JOB_DELAYED if is_due_later else Reason.JOB_DUE
-
-
-def next_timeout(instance: Instance, tokens: Sequence[Token]) -> datetime | None:
-    """Return the soonest time at which the instance, or a node that it waits at, times out."""
-    timeouts = [t.due_at for t in tokens if t.role == Role.WATCHER and t._notes.interrupts]
-    return min(filter(None, [*timeouts, instance.check_at]), default=None)

@@ -38,16 +38,12 @@ def standings(instances: Sequence[Instance], viewer: Any, tenant: str | None) ->
     tasks = _by_instance(open_tasks.prefetch_related("candidate_rows"))
     names = people.names_on({task for group in tasks.values() for task in group})
     live_tokens = places.live_tokens().filter(instance__in=live).defer("locals")
-    all_tokens = list(first_of_each(live_tokens, "instance"))
-    places_of = places.by_instance(all_tokens)
-    tokens = defaultdict(list)
-    for token in all_tokens:
-        tokens[token.instance_id].append(token)
+    positions = places.positions(first_of_each(live_tokens, "instance"))
 
     def standing(instance: Instance) -> Standing:
         id = instance.pk
-        state, sentence = _describe(instance, places_of[id], tasks[id], own[id], names)
-        timeout = places.next_timeout(instance, tokens[id])
+        state, sentence = _describe(instance, positions[id].places, tasks[id], own[id], names)
+        timeout = positions[id].next_timeout(instance)
         if timeout and instance.status == Instance.Status.RUNNING:
             sentence += " " + _("It times out %s.") % ahead(timeout)
         tone = "yours" if own[id] else "waiting"

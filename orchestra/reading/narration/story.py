@@ -128,11 +128,8 @@ def events_about(task: Task, kind: str) -> QuerySet[Event]:
 
 def files_of(event: Event) -> list[Reference]:
     """List the references to an event's files, in the order of their numbers."""
-    answers = event.data.get("answers", ())
-    return [
-        *event.data.get("files", ()),
-        *(file for answer in answers for file in answer.get("files", ())),
-    ]
+    holders = [event.data, *event.data.get("answers", ())]
+    return [file for holder in holders for file in holder.get("files", ())]
 
 
 class _Narrator:

@@ -40,8 +40,8 @@ class Summary:
     def why(self) -> str:
         """A sentence for an operator on where the instance stands."""
         open_tasks = [task for task in self.tasks if task.status in LIVE_TASK]
-        waiting_at = places.by_instance(self.tokens)[self.instance.pk]
-        return waiting.why(self.instance, self.tokens, waiting_at, open_tasks, self.names)
+        position = places.positions(self.tokens)[self.instance.pk]
+        return waiting.why(self.instance, position, open_tasks, self.names)
 
     @property
     def variables(self) -> list[tuple[str, str]]:
@@ -56,16 +56,12 @@ def with_explanations(instances: list[Instance]) -> list[tuple[Instance, str]]:
         Prefetch("tokens", places.live_tokens()[:MAX_ROWS], "shown_tokens"),
         Prefetch("tasks", tasks.prefetch_related("candidate_rows")[:MAX_ROWS], "shown_tasks"),
     )
-    tokens_of = {instance: vars(instance)["shown_tokens"] for instance in instances}
     tasks_of = {instance: vars(instance)["shown_tasks"] for instance in instances}
     names = people.names_on(chain(*tasks_of.values()))
-    waiting_at = places.by_instance(list(chain(*tokens_of.values())))
+    positions = places.positions(chain(*(vars(instance)["shown_tokens"] for instance in instances)))
     return [
-        (
-            instance,
-            waiting.why(instance, tokens, waiting_at[instance.pk], tasks_of[instance], names),
-        )
-        for instance, tokens in tokens_of.items()
+        (instance, waiting.why(instance, positions[instance.pk], tasks_of[instance], names))
+        for instance in instances
     ]
 
 

@@ -11,21 +11,15 @@ from orchestra.core.values import masking
 from orchestra.models import Instance, Task, Token
 from orchestra.reading.narration import jobs
 from orchestra.reading.narration.people import Names, holder
-from orchestra.reading.narration.places import Place, Reason, next_timeout
+from orchestra.reading.narration.places import Place, Position, Reason
 from orchestra.store import versions
 from orchestra.store.database import alias
 from orchestra.words import ahead, since
 
 
-def why(
-    instance: Instance,
-    tokens: Sequence[Token],
-    places: Sequence[Place],
-    tasks: Sequence[Task],
-    names: Names,
-) -> str:
-    """Say where an instance stands, given its live tokens, their places and its open tasks."""
-    sentence = _where(instance, tokens, places, tasks, names)
+def why(instance: Instance, position: Position, tasks: Sequence[Task], names: Names) -> str:
+    """Say where an instance stands. `tasks` are its open tasks, with their candidate rows."""
+    sentence = _where(instance, position, tasks, names)
     return " ".join([sentence, *_steps_that_run_on(instance)])
 
 
@@ -50,13 +44,7 @@ def _steps_that_run_on(instance: Instance) -> list[str]:
     ]
 
 
-def _where(
-    instance: Instance,
-    tokens: Sequence[Token],
-    places: Sequence[Place],
-    tasks: Sequence[Task],
-    names: Names,
-) -> str:
+def _where(instance: Instance, position: Position, tasks: Sequence[Task], names: Names) -> str:
     """Return one sentence on the instance's status, or else on what it waits for."""
     if instance.ended_at:
         end = f" ({instance._node_name(instance.end_node)})" if instance.end_node else ""
@@ -65,6 +53,7 @@ def _where(
         return _("Waiting for a free slot in its lane.")
     if instance.status == Instance.Status.SUSPENDED:
         return _("Suspended: nothing moves until it is resumed.")
+    places = position.places
     # An operator is told of an incident before a task, since only an operator can resolve it.
     incidents = [place for place in places if place.reason is Reason.INCIDENT]
     clauses = [_describe(instance, place, tasks, names) for place in (incidents or places)[:1]]
@@ -77,7 +66,7 @@ def _where(
         ]
     elif InstanceNotes(instance.memo).continues_at:
         clauses.append(_("after that it continues as new"))
-    if soonest := next_timeout(instance, tokens):
+    if soonest := position.next_timeout(instance):
         clauses.append(_("times out %s") % ahead(soonest))
     return capfirst("; ".join(clauses or [_("nothing is moving it")])) + "."
 
