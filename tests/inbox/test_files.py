@@ -189,7 +189,7 @@ def test_free_text_cannot_name_the_file_of_the_subjects_field(owner, payroll):
 def test_a_file_that_an_earlier_release_stored_is_served(owner, release, monkeypatch):
     def save_as_then(uploads, file):
         name = default_storage.save(f"{uploads._folder}/{file.name}", file)
-        uploads._note({"name": name})
+        uploads._track({"name": name})
         return name
 
     monkeypatch.setattr(Uploads, "save", save_as_then)
