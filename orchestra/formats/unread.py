@@ -86,7 +86,8 @@ def find_unread(path: tuple[Element, ...], cosmetics: Cosmetics) -> Iterator[Unr
     if not was_read(element) and element.tag not in cosmetics.containers:
         yield Unread(path)
         return
-    yield from unread_attributes(path, cosmetics)
+    if element.attrib:
+        yield from unread_attributes(path, cosmetics)
     for child in element:
         yield from find_unread((*path, child), cosmetics)
 

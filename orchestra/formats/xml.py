@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Mapping
+from functools import cache, partial
 from os import PathLike
 from pathlib import Path
 from xml.etree.ElementTree import Element, ParseError, TreeBuilder
@@ -75,7 +76,7 @@ class Builder(TreeBuilder):
 
     def __init__(self, prefixes: Mapping[str, str]) -> None:
         super().__init__(element_factory=TrackedElement)
-        self.prefixes = prefixes
+        self._short = cache(partial(_with_prefix, prefixes))  # A file repeats a few names often.
         self.depth = 0
 
     def start(self, tag: str, attributes: dict[str, str], /) -> Element:
@@ -89,6 +90,8 @@ class Builder(TreeBuilder):
         self.depth -= 1
         return super().end(self._short(tag))
 
-    def _short(self, name: str) -> str:
-        namespace, _, local = name[1:].rpartition("}")
-        return self.prefixes[namespace] + local if namespace in self.prefixes else name
+
+def _with_prefix(prefixes: Mapping[str, str], name: str) -> str:
+    """Turn `{namespace}local` into `prefix:local`, if the namespace is a known one."""
+    namespace, _, local = name[1:].rpartition("}")
+    return prefixes[namespace] + local if namespace in prefixes else name
