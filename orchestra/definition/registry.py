@@ -1,6 +1,7 @@
 """The workflows that this process's code declares. They are the catalogue's first source."""
 
 from collections.abc import Iterable
+from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from functools import cached_property
 from types import MappingProxyType
@@ -17,34 +18,24 @@ from orchestra.definition.requests import RequestOptions
 from orchestra.definition.wiring import Label
 
 
+@dataclass(eq=False, kw_only=True)
 class Declaration:
     """One `Workflow(...)` in the site's code, which may grow until its graph is first used."""
 
-    def __init__(
-        self,
-        draft: Draft,
-        *,
-        label: Label,
-        subject: type[Any] | None,
-        options: dict[str, Any],
-        lane: Lane | None,
-        schedule: Schedule | None,
-        requests: RequestOptions,
-    ) -> None:
-        self._draft = draft
-        self._label = label
-        self._subject = subject
-        self._options = {name: value for name, value in options.items() if value is not None}
-        self._lane = lane
-        self._schedule = schedule
-        self._requests = requests
-        self._defined_at = datetime.now(UTC)
-        self._latest: tuple[int, Definition] | None = None
+    draft: Draft
+    label: Label
+    subject: type[Any] | None
+    options: dict[str, Any]  # Those that go into the graph's document.
+    lane: Lane | None
+    schedule: Schedule | None
+    requests: RequestOptions
+    defined_at: datetime = field(default_factory=lambda: datetime.now(UTC))
+    _latest: tuple[int, Definition] | None = None  # With the draft's revision that it copies.
 
     @property
     def definition(self) -> Definition:
         """A frozen copy of the draft, which is made again only after the draft has changed."""
-        revision = self._draft.revision
+        revision = self.draft.revision
         if self._latest is None or self._latest[0] != revision:
             self._latest = (revision, self._copy_the_draft())
         return self._latest[1]
@@ -54,25 +45,25 @@ class Declaration:
 
         None stands for no function.
         """
-        previous = self._draft.bindings.pop(binding, None)
+        previous = self.draft.bindings.pop(binding, None)
         if function is not None:
-            self._draft.bindings[binding] = function
-        self._draft.revision += 1
+            self.draft.bindings[binding] = function
+        self.draft.revision += 1
         return previous
 
     def _copy_the_draft(self) -> Definition:
-        draft = self._draft
+        draft = self.draft
         file = draft.from_a_file
         nodes = {str(node["id"]): MappingProxyType(dict(node)) for node in draft.nodes}
         return Definition(
             name=draft.name,
-            label=self._label,
-            subject=self._subject,
-            lane=self._lane,
-            schedule=self._schedule,
-            requests=self._requests,
-            declared_variables=self._options.get("variables"),
-            defined_at=self._defined_at,
+            label=self.label,
+            subject=self.subject,
+            lane=self.lane,
+            schedule=self.schedule,
+            requests=self.requests,
+            declared_variables=self.options.get("variables"),
+            defined_at=self.defined_at,
             nodes=MappingProxyType(nodes),
             labels=MappingProxyType(dict(draft.labels)),
             descriptions=MappingProxyType(dict(draft.descriptions)),
@@ -89,17 +80,17 @@ class Declaration:
 
     @cached_property
     def _compiled(self) -> tuple[Graph, list[Problem]]:
-        draft = self._draft
+        draft = self.draft
         draft.freeze()
         draft.check_async_functions()
-        draft.problems.extend(self._requests.check(draft))
-        if self._lane is not None:
-            draft.problems.extend(limits.check_lane(self._lane))
-        if self._schedule is not None:
-            draft.problems.extend(schedules.check(self._schedule))
-            if self._subject:
+        draft.problems.extend(self.requests.check(draft))
+        if self.lane is not None:
+            draft.problems.extend(limits.check_lane(self.lane))
+        if self.schedule is not None:
+            draft.problems.extend(schedules.check(self.schedule))
+            if self.subject:
                 draft.complain("", "A schedule has no subject to give.", "Remove one of them.")
-        return compile_draft(draft, self._options)
+        return compile_draft(draft, self.options)
 
 
 class Registry(dict[str, Declaration]):

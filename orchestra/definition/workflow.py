@@ -74,10 +74,10 @@ class Workflow(Builder[Subject]):
         options = {"variables": variables, "timeout": timeout, "run_timeout": run_timeout}
         options["cleanup_allowance"] = cleanup_allowance
         registry[name] = Declaration(
-            self._draft,
+            draft=self._draft,
             label=self.label,
             subject=subject,
-            options=options,
+            options={name: value for name, value in options.items() if value is not None},
             lane=lane,
             schedule=schedule,
             requests=RequestOptions(start_form, starters, withdrawable),
