@@ -20,10 +20,8 @@ def from_owners(using: str, instance: InstanceNotes, token: TokenNotes) -> Varia
 
 def variables_at(using: str, tokens: Collection[Token]) -> dict[UUID, Variables]:
     """Return, by token id, the instance's variables overlaid with the branch's own."""
-    instance_rows = Instance.objects.using(using).filter(
-        pk__in={token.instance_id for token in tokens}
-    )
-    instances = {id: rest for id, *rest in instance_rows.values_list("pk", "variables", "memo")}
+    stored = Instance.objects.using(using).filter(pk__in={token.instance_id for token in tokens})
+    instances = {id: rest for id, *rest in stored.values_list("pk", "variables", "memo")}
     owners = _load_owners(using, {id for token in tokens for id in token._notes.owner_ids})
     readable = {}
     for token in tokens:

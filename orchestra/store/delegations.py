@@ -47,6 +47,5 @@ def revoke(using: str, user_id: Any, by: Author) -> bool:
     user_key = str(user_id)
     ids = Delegation.objects.using(using).filter(live_claim=user_key).values_list("pk", flat=True)
     move = StatusTransitions(using).move
-    return bool(
-        move(Delegation, list(ids), (), changes | {"live_claim": None}, live_claim=user_key)
-    )
+    changes["live_claim"] = None
+    return bool(move(Delegation, list(ids), (), changes, live_claim=user_key))

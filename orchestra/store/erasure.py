@@ -82,9 +82,7 @@ class Erasure:
         drafts_of_others = {}
         for token in self._rows(Token).filter(instance__root=root_id, memo__has_key="drafts"):
             notes = TokenNotes(token.memo)
-            kept = {
-                key: draft for key, draft in notes.drafts.items() if not self._is_persons_key(key)
-            }
+            kept = {k: draft for k, draft in notes.drafts.items() if not self._is_persons_key(k)}
             if kept != notes.drafts:
                 notes.drafts = kept
                 drafts_of_others[token.pk] = list(kept.values())

@@ -109,8 +109,8 @@ def next_fetchable_at(using: str, queue: str | None) -> datetime | None:
         for job in due.due_in(partition, ("memo",), 1):
             if (limit := _limit_of(partition, job)) is None:
                 return now
-            if (use := limits.read(using, limit)).has_spare_concurrency(limit):
-                times.append(max(now, use.rate_allows_at(limit)))
+            if (usage := limits.read(using, limit)).has_spare_concurrency(limit):
+                times.append(max(now, usage.rate_allows_at(limit)))
         if now in times[-1:]:
             break
     return min(times, default=None)
@@ -129,28 +129,26 @@ class _Fetch:
         self._partitions = Partitions(using, options.queue, timezone.now())
         self._fetched = Fetched()
         self._remaining = min(options.max_jobs, CHUNK)
-        self._uses: dict[str, limits.Usage | None] = {}
+        self._usages: dict[str, limits.Usage | None] = {}
         self._blocked_prefixes: set[str] = set()  # A limit allows no more jobs under these.
         self._blocked_count = 0
 
     def make(self) -> Fetched:
         """Lease handed-over turns first, then jobs by priority, and save the limits' new counts."""
         locks.begin(self._using)
-        is_for_all = self._options.queue is None
-        everywhere = (
-            self._partitions if is_for_all else Partitions(self._using, None, timezone.now())
-        )
+        everywhere = self._partitions
+        if self._options.queue is not None:
+            everywhere = Partitions(self._using, None, timezone.now())
         if not self._options.topic and everywhere.has_a_due_job(partitions.HANDED_OVER):
             self._take(everywhere, partitions.HANDED_OVER, self._remaining)
-        priorities = self._partitions.in_order(
-            partitions.topic_part(self._options.topic), partitions.PRIORITY
-        )
+        topic = partitions.topic_part(self._options.topic)
+        priorities = self._partitions.in_order(topic, partitions.PRIORITY)
         while self._remaining and (priority := next(priorities, None)):
             self._share_out(priority, self._remaining)
-        self._fetched.met_a_limit = bool(self._uses)
-        for use in self._uses.values():
-            if use and use.has_changed:
-                limits.save(self._using, use)
+        self._fetched.met_a_limit = bool(self._usages)
+        for usage in self._usages.values():
+            if usage and usage.has_changed:
+                limits.save(self._using, usage)
         self._fetched.is_plain = self._partitions.are_all_plain
         return self._fetched
 
@@ -200,14 +198,14 @@ class _Fetch:
         updates: list[Update] = []
         for job in found:
             limit = _limit_of(partition, job)
-            use = limit and self._usage_if_allowed(partition, limit, now, is_first=not updates)
-            if (limit and not use) or not self._may_run_in_this_batch(job):
+            usage = limit and self._usage_if_allowed(partition, limit, now, is_first=not updates)
+            if (limit and not usage) or not self._may_run_in_this_batch(job):
                 break
             lease, changes = leases.grant(job, now, self._options.lock_for)
-            if limit and use:
-                use.add(limit, (lease.token_id, lease.fence), now)
+            if limit and usage:
+                usage.add(limit, (lease.token_id, lease.fence), now)
                 if self._options.topic:  # Nothing tells when an external worker begins.
-                    use.note_begun((lease.token_id, lease.fence), now)
+                    usage.note_begun((lease.token_id, lease.fence), now)
             self._fetched.jobs.append((lease, job | changes))
             if self._options.topic:
                 notes = {"fence": lease.fence, "worker": self._options.worker}
@@ -242,17 +240,17 @@ class _Fetch:
         Otherwise return None, and note when a later fetch may succeed.
         """
         id = limits.id_of(limit)
-        if id not in self._uses:
-            self._uses[id] = limits.lock(self._using, limit)
-        use = self._uses[id]
-        if use is None:
+        if id not in self._usages:
+            self._usages[id] = limits.lock(self._using, limit)
+        usage = self._usages[id]
+        if usage is None:
             self._look_again_at(now + RETRY_DELAY)
-        elif (allowed_at := use.rate_allows_at(limit)) > now:
+        elif (allowed_at := usage.rate_allows_at(limit)) > now:
             self._look_again_at(allowed_at)
             if is_first and self._blocked_count >= POSTPONE_THRESHOLD:
                 self._postpone(partition, allowed_at)
-        elif use.has_spare_concurrency(limit):
-            return use
+        elif usage.has_spare_concurrency(limit):
+            return usage
         self._blocked_count += 1
         if not limit["key_digest"]:
             self._blocked_prefixes.add(partition[: partitions.LIMIT])
@@ -268,12 +266,11 @@ class _Fetch:
         jobs = self._partitions.due_in(partition, ("id", "fence"), POSTPONE_THRESHOLD + 1, lock)
         if not 0 < len(jobs) <= POSTPONE_THRESHOLD:
             return
-        StatusTransitions(self._using).move_each(
-            [
-                _guarded_update(job, {"due_at": until + timedelta(microseconds=place)})
-                for place, job in enumerate(jobs)
-            ]
-        )
+        updates = [
+            _guarded_update(job, {"due_at": until + timedelta(microseconds=place)})
+            for place, job in enumerate(jobs)
+        ]
+        StatusTransitions(self._using).move_each(updates)
         self._look_again_at(timezone.now())
 
     def _look_again_at(self, moment: datetime) -> None:

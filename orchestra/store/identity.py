@@ -44,14 +44,12 @@ class Identity:
 
     def _without(self, text: str, names: set[str], flags: int = 0) -> str:
         for name in sorted(names, key=len, reverse=True):
-            text = re.sub(_whole_word_pattern(name), self.pseudonym, text, flags=flags)
+            text = re.sub(_whole_word(name), self.pseudonym, text, flags=flags)
         return text
 
     def is_in(self, text: str) -> bool:
-        return any(
-            re.search(_whole_word_pattern(name), text, re.IGNORECASE) for name in self.spellings
-        )
+        return any(re.search(_whole_word(name), text, re.IGNORECASE) for name in self.spellings)
 
 
-def _whole_word_pattern(name: str) -> str:
+def _whole_word(name: str) -> str:
     return rf"(?<![\w.@+-]){re.escape(name)}(?![\w@+-]|\.\w)"

@@ -28,9 +28,7 @@ def find(using: str, lane_id: str) -> list[QueuedChild]:
     """
     waits = _waits_from(using, lane_id)
     stuck = set(waits)
-    while moving := {
-        id for id in stuck if not all(_any_in(children, stuck) for children in waits[id])
-    }:
+    while moving := {id for id in stuck if not all(_any_in(group, stuck) for group in waits[id])}:
         stuck -= moving
     path: dict[str, QueuedChild] = {}
     while lane_id in stuck and lane_id not in path:

@@ -1,5 +1,6 @@
 """A lane's queue and slots. `next_to_admit` needs the lane's lock."""
 
+from contextlib import suppress
 from typing import NamedTuple
 from uuid import UUID
 
@@ -66,11 +67,9 @@ def lock(using: str, lane_place: LanePlace) -> Lane:
     """Lock a lane's row and return it, inserting the row if this is the lane's first use."""
     rows = locks.locking(Lane.objects.using(using).filter(pk=lane_place.id))
     if not rows.exists():
-        try:
-            with transaction.atomic(using=using):
-                StatusTransitions(using).insert(Lane, [lane_place._asdict()])
-        except IntegrityError:
-            pass  # Another admission made it, and has committed.
+        # An error means that another admission has inserted the row, and committed.
+        with suppress(IntegrityError), transaction.atomic(using=using):
+            StatusTransitions(using).insert(Lane, [lane_place._asdict()])
     lane: Lane = rows.get()
     return lane
 

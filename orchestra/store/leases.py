@@ -140,7 +140,7 @@ def note_progress(using: str, lease: Lease, progress: Progress) -> bool:
         lock = vendors.for_update(using, skip=True)
         if not table(Token, using).select(["id"], {"pk": lease.token_id}, lock=lock):
             return False
-        _update_if_held(using, lease, lease_notes={"fence": lease.fence, "progress": progress})
+        _update_held(using, lease, lease_notes={"fence": lease.fence, "progress": progress})
         return True
 
     return transact(using, attempt)
@@ -151,12 +151,10 @@ def give_back(using: str, lease: Lease) -> None:
     if Token.objects.using(using).filter(pk=lease.token_id, role=Role.ABANDONED).exists():
         return  # It is never run again.
     attempts = lease.attempts - lease.counted
-    _update_if_held(
-        using, lease, status=TokenStatus.READY, due_at=timezone.now(), attempts=attempts
-    )
+    _update_held(using, lease, status=TokenStatus.READY, due_at=timezone.now(), attempts=attempts)
 
 
-def _update_if_held(using: str, lease: Lease, **changes: Any) -> int:
+def _update_held(using: str, lease: Lease, **changes: Any) -> int:
     transitions = StatusTransitions(using)
     return transitions.move(
         Token, [lease.token_id], [TokenStatus.RUNNING], changes, fence=lease.fence

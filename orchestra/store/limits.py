@@ -89,8 +89,8 @@ def read(using: str, limit: JobLimit) -> Usage:
 def lock(using: str, limit: JobLimit) -> Usage | None:
     """Lock a limit's row, creating it if need be, and return its usage. None means it is busy."""
     id = id_of(limit)
-    if use := _load(using, id, vendors.for_update(using, skip=True)):
-        return use
+    if usage := _load(using, id, vendors.for_update(using, skip=True)):
+        return usage
     if table(LimitUse, using).select(["id"], {"pk": id}):
         return None
     try:
@@ -101,14 +101,14 @@ def lock(using: str, limit: JobLimit) -> Usage | None:
     return Usage(id)
 
 
-def save(using: str, use: Usage) -> None:
+def save(using: str, usage: Usage) -> None:
     changes = {
-        "leases": [[str(id), fence] for id, fence in use.leases],
-        "unbegun": [[str(id), fence] for id, fence in use.unbegun],
-        "claims": use.beginnings,
-        "expires_at": use.expires_at,
+        "leases": [[str(id), fence] for id, fence in usage.leases],
+        "unbegun": [[str(id), fence] for id, fence in usage.unbegun],
+        "claims": usage.beginnings,
+        "expires_at": usage.expires_at,
     }
-    StatusTransitions(using).note(LimitUse, use.id, changes)
+    StatusTransitions(using).note(LimitUse, usage.id, changes)
 
 
 def note_begun(using: str, id: str, moments: dict[LeaseId, datetime]) -> bool:
@@ -116,9 +116,9 @@ def note_begun(using: str, id: str, moments: dict[LeaseId, datetime]) -> bool:
 
     def attempt() -> bool:
         locks.begin(using)
-        if use := _load(using, id, vendors.for_update(using, skip=True), moments):
-            save(using, use)
-        return bool(use) or not table(LimitUse, using).select(["id"], {"pk": id})
+        if usage := _load(using, id, vendors.for_update(using, skip=True), moments):
+            save(using, usage)
+        return bool(usage) or not table(LimitUse, using).select(["id"], {"pk": id})
 
     return transact(using, attempt)
 
@@ -126,21 +126,21 @@ def note_begun(using: str, id: str, moments: dict[LeaseId, datetime]) -> bool:
 def forget_unused(using: str) -> None:
     """Delete the rows that no longer count anything. A limit has a row for each key ever used."""
     long_ago = timezone.now() - KEPT_FOR
-    uses = LimitUse.objects.using(using)
+    usages = LimitUse.objects.using(using)
 
     def forget(ids: list[str]) -> None:
         locks.begin(using)
         loaded = [_load(using, id, vendors.for_update(using, skip=True)) for id in ids]
-        unused = [use.id for use in loaded if use and _is_unused(use, long_ago)]
-        StatusTransitions(using).erase(uses.filter(pk__in=unused))
+        unused = [usage.id for usage in loaded if usage and _is_unused(usage, long_ago)]
+        StatusTransitions(using).erase(usages.filter(pk__in=unused))
 
-    old = uses.filter(expires_at__lt=long_ago).values_list("pk", flat=True)[: 10 * CHUNK]
+    old = usages.filter(expires_at__lt=long_ago).values_list("pk", flat=True)[: 10 * CHUNK]
     for ids in chunks(old):
         transact(using, partial(forget, ids))
 
 
-def _is_unused(use: Usage, long_ago: datetime) -> bool:
-    return not (use.leases or use.unbegun) and use.expires_at < long_ago
+def _is_unused(usage: Usage, long_ago: datetime) -> bool:
+    return not (usage.leases or usage.unbegun) and usage.expires_at < long_ago
 
 
 def _load(
@@ -153,14 +153,14 @@ def _load(
         unbegun = [(UUID(token_id), fence) for token_id, fence in row["unbegun"] or ()]
         live = _still_live(using, {*leases, *unbegun})
         leases = [lease for lease in leases if lease in live]
-        use = Usage(id, leases, list(unbegun), row["claims"], row["expires_at"])
+        usage = Usage(id, leases, list(unbegun), row["claims"], row["expires_at"])
         # If a lease has ended and its worker never reported a start time, assume that it began just
         # now.
         unreported = {lease: timezone.now() for lease in unbegun if lease not in live}
         for lease, moment in (unreported | (begun or {})).items():
-            use.note_begun(lease, moment)
-        use.has_changed = use.unbegun != unbegun
-        return use
+            usage.note_begun(lease, moment)
+        usage.has_changed = usage.unbegun != unbegun
+        return usage
     return None
 
 

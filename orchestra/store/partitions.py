@@ -14,6 +14,8 @@ from orchestra.models import Token
 from orchestra.store.sql import vendors
 from orchestra.store.sql.table import Columns, table
 
+Names = tuple[str, ...]  # Of columns.
+
 # After stepping through this many partitions with nothing due, add the due time to the query, so
 # that the database skips the rest.
 MAX_IDLE_PARTITIONS = 8
@@ -60,23 +62,16 @@ class Partitions:
             if len(_last_served) > MAX_REMEMBERED_PREFIXES:
                 del _last_served[next(iter(_last_served))]
 
-    def due_in(
-        self, partition: str, names: tuple[str, ...], limit: int, lock: str = ""
-    ) -> list[Columns]:
+    def due_in(self, partition: str, names: Names, limit: int, lock: str = "") -> list[Columns]:
         """Read the columns `names` of a partition's due jobs, oldest first."""
         # The name is given as a range, so that only the index on partitions can supply the order.
         # With another index, PostgreSQL would read through other partitions' jobs.
-        own = (
-            {"line": None}
-            if partition == PLAIN
-            else {"line__gte": partition, "line__lte": partition}
-        )
+        in_range = {"line__gte": partition, "line__lte": partition}
+        own = {"line": None} if partition == PLAIN else in_range
         where = {**self._ready, **own, "due_at__lte": self._now}
         return self._first(names, where, limit, lock)
 
-    def _first(
-        self, names: tuple[str, ...], where: Columns, limit: int = 1, lock: str = ""
-    ) -> list[Columns]:
+    def _first(self, names: Names, where: Columns, limit: int = 1, lock: str = "") -> list[Columns]:
         """Read the first matching jobs in the order of the index on partition and due time."""
         index = "orchestra_token_line" if self._queue is None else "orchestra_token_queue_line"
         order = ["line", "due_at"]
@@ -104,11 +99,8 @@ class Partitions:
                 return partition
         partition = after
         while True:
-            due = (
-                {"due_at__lte": self._now}
-                if self._idle > MAX_IDLE_PARTITIONS
-                else {"due_at__isnull": False}
-            )
+            skip_idle = self._idle > MAX_IDLE_PARTITIONS
+            due = {"due_at__lte": self._now} if skip_idle else {"due_at__isnull": False}
             # MySQL reads the whole index if the text is too long for the column.
             where = {**self._ready, "line__gt": partition[:KEY], **due}
             found = self._first(("line", "due_at"), where)

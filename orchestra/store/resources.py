@@ -87,7 +87,7 @@ def lease(using: str, row: Resource) -> bool:
 
     Return False if another sweep did so first. If this process dies, the row comes due again.
     """
-    return _update_if_releasing(
+    return _update_releasing(
         using, row, {"due_at": timezone.now() + conf.duration("LEASE")}, due_at=row.due_at
     )
 
@@ -95,15 +95,14 @@ def lease(using: str, row: Resource) -> bool:
 def released(using: str, row: Resource) -> bool:
     """Mark a row as released. Return False if a newer handle has arrived in the meantime."""
     changes = {"status": Status.RELEASED, "due_at": None, "attempts": row.attempts + 1, "error": ""}
-    return _update_if_releasing(using, row, changes, generation=row.generation)
+    return _update_releasing(using, row, changes, generation=row.generation)
 
 
 def postpone(using: str, row: Resource, error: str) -> datetime:
     """Record a failed release, and return the time of the next attempt, which backs off."""
     due_at: datetime = timezone.now() + min(FIRST_PAUSE * 2 ** min(row.attempts, 20), LONGEST_PAUSE)
-    _update_if_releasing(
-        using, row, {"due_at": due_at, "attempts": row.attempts + 1, "error": error}
-    )
+    changes = {"due_at": due_at, "attempts": row.attempts + 1, "error": error}
+    _update_releasing(using, row, changes)
     return due_at
 
 
@@ -114,7 +113,7 @@ def newest_handle(using: str, instance: InstanceState, kind: str) -> Any:
     return rows.order_by("id").values_list("handle", flat=True).last()
 
 
-def _update_if_releasing(using: str, row: Resource, changes: dict[str, Any], **guard: Any) -> bool:
+def _update_releasing(using: str, row: Resource, changes: dict[str, Any], **guard: Any) -> bool:
     move = StatusTransitions(using).move
     return bool(
         transact(using, lambda: move(Resource, [row.pk], [Status.RELEASING], changes, **guard))

@@ -75,11 +75,8 @@ def release(using: str, roots: list[UUID]) -> None:
     for successor in successors.exclude(pk__in=roots).values_list("pk", flat=True):
         names = Upload.objects.using(using).values_list("name", flat=True)
         earlier = chunks(_predecessors(using, successor))
-        record(
-            using,
-            successor,
-            {name for chunk in earlier for name in names.filter(root_id__in=chunk)},
-        )
+        inherited = {name for chunk in earlier for name in names.filter(root_id__in=chunk)}
+        record(using, successor, inherited)
     drop_records(using, roots)
 
 

@@ -8,9 +8,7 @@ from orchestra.store import leases
 from orchestra.store.leases import Lease
 from orchestra.workers.reporting import Job
 
-BATCHING_DELAY = (
-    0.002  # How long a fetch waits for more slots, while some are free and others busy.
-)
+BATCHING_DELAY = 0.002  # How long a fetch waits for busy slots to become free too.
 
 
 class Capacity:

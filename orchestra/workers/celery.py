@@ -27,7 +27,7 @@ with required_imports(extra="celery"):
     from celery.exceptions import SoftTimeLimitExceeded
     from celery.signals import worker_init
 
-SECONDS_PER_TASK = 10
+TASK_SECONDS = 10
 
 _local = threading.local()
 _limited_workers: list[object] = []
@@ -69,16 +69,14 @@ def _work_on(queue: str) -> None:
     with Heartbeat() as heartbeat:
         slot = Slot([queue], heartbeat, threading.Event())
         # With a time limit, a second step would get only what the first had left of it.
-        more = (
-            _run_one_job(queue, heartbeat) if _has_a_time_limit() else slot.work(SECONDS_PER_TASK)
-        )
+        more = _run_one_job(queue, heartbeat) if _has_a_time_limit() else slot.work(TASK_SECONDS)
     if more:
         wake.celery_workers({queue: 1})
     elif slot.again_at and slot.done and not work.request.is_eager:
         # Only a task that ran a job schedules another for a rate limit. Otherwise each task from
         # beat would start a chain of its own.
         wait = (slot.again_at - timezone.now()).total_seconds()
-        if wait < SECONDS_PER_TASK:
+        if wait < TASK_SECONDS:
             wake.celery_workers({queue: 1}, after=max(wait, 0))
 
 

@@ -58,9 +58,7 @@ def _settled_cluster(token: TokenState, live: list[TokenState] | None) -> list[T
     Such a token can be leased without a turn, so this copy of it could go stale unnoticed.
     """
     cluster = [other for other in live or () if other.cluster == token.cluster]
-    jobs = [
-        other.id for other in cluster if other.status in (TokenStatus.READY, TokenStatus.RUNNING)
-    ]
+    jobs = [peer.id for peer in cluster if peer.status in (TokenStatus.READY, TokenStatus.RUNNING)]
     return cluster if jobs == [token.id] else None
 
 

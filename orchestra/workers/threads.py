@@ -16,9 +16,7 @@ from orchestra.store.connections import return_to_the_pool
 Work = Callable[[], object]
 
 IDLE_TIMEOUT = 5.0  # After so many seconds, a thread closes its connections and ends.
-STUCK_AFTER = (
-    2.0  # After so many seconds on one piece of work, it no longer counts towards the limit.
-)
+STUCK_AFTER = 2.0  # After so many seconds on one call, a thread no longer counts in the limit.
 TIDY_EVERY = 1.0
 
 

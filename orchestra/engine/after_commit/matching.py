@@ -102,10 +102,8 @@ def _oldest_messages(using: str, addresses: Collection[str]) -> list[tuple[UUID,
     """Return the id and the address of the oldest message at each address, in order."""
     messages = kept(using)
     if len(addresses) > 1:
-        found = (messages.filter(address__in=chunk) for chunk in chunks(addresses))
-        addresses = {
-            a for chunk in found for a in chunk.values_list("address", flat=True).distinct()
-        }
+        in_use = messages.values_list("address", flat=True).distinct()
+        addresses = {a for chunk in chunks(addresses) for a in in_use.filter(address__in=chunk)}
     oldest = [
         row
         for address in addresses
@@ -179,9 +177,8 @@ def _pair(
                 return
             try:
                 target = locate(Token, token_id)
-                yield from take_unattended(
-                    target, partial(_take_message, target, message_id), lock_wait
-                )
+                take_message = partial(_take_message, target, message_id)
+                yield from take_unattended(target, take_message, lock_wait)
                 break
             except Taken:
                 break

@@ -31,10 +31,8 @@ def of_form(form: AnyForm, stored: dict[str, Any], *, as_edits: bool) -> list[An
         answers = _of_rows(form, stored[form.prefix])
     else:
         answers = _of_fields(form, stored, as_edits=as_edits)
-    if len(answers) > MAX_ANSWERS:
-        answers[MAX_ANSWERS:] = [
-            {"label": "…", "value": _("and %d more") % (len(answers) - MAX_ANSWERS)}
-        ]
+    if (excess := len(answers) - MAX_ANSWERS) > 0:
+        answers[MAX_ANSWERS:] = [{"label": "…", "value": _("and %d more") % excess}]
     return answers
 
 

@@ -30,9 +30,8 @@ def build(form_class: Any, attributes: dict[str, Any], **arguments: Any) -> AnyF
     form = form_class.__new__(form_class)
     vars(form).update(attributes)
     if issubclass(form_class, forms.BaseFormSet):
-        form.form = type(form_class.form)(
-            form_class.form.__name__, (form_class.form,), dict(attributes)
-        )
+        row_class = form_class.form
+        form.form = type(row_class)(row_class.__name__, (row_class,), dict(attributes))
     form.__init__(**arguments)
     for row in rows_of(form):
         times.guard(row)

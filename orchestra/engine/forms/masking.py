@@ -103,9 +103,8 @@ def _protect_field(bound: forms.BoundField, draft: Mapping[str, Any]) -> None:
         widget.is_localized = field.localize
     if isinstance(widget, forms.PasswordInput):
         widget.render_value = True
-    widget.__class__ = _masking_subclass(
-        widget.__class__
-    )  # Each form has its own copy of a widget.
+    # Each form has its own copy of a widget.
+    widget.__class__ = _masking_subclass(widget.__class__)
     widget.masking = (bound, kept)
     field.widget = widget
 

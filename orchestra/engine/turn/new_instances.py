@@ -119,7 +119,7 @@ def new_child(
     definition = _current_definition(using, workflow)
     try:
         times = time_limits(definition)
-        subject_columns = _child_subject(using, definition, parent, subject)
+        columns = _child_subject(using, definition, parent, subject)
     except InvalidInput as error:
         raise Fault(kind=IncidentKind.BAD_VALUE, message=str(error)) from None
     family: dict[str, Any] = {
@@ -127,9 +127,7 @@ def new_child(
         "parent_id": parent.id,
         "tenant": parent.tenant,
     }
-    child = new_instance(
-        definition, now, started_by_id=parent.started_by_id, **family, **subject_columns
-    )
+    child = new_instance(definition, now, started_by_id=parent.started_by_id, **family, **columns)
     child.variables = {**child.variables, **inputs}
     clocks.set_up(child, *times)
     if definition.lane:

@@ -135,12 +135,10 @@ class SendToFamily(Trigger):
         for stored in messages.listeners(alias(), root.tenant, name, root_id=root.id):
             turn.tree.token(turn.tree.instance(stored.instance_id), stored.token_id)
         tokens = turn.delta.tokens.values()
-        waiters = [
-            waiter for waiter in tokens if is_listening(waiter) and waiter.message_name == name
-        ]
+        waiters = [token for token in tokens if is_listening(token) and token.message_name == name]
         if not waiters:
             raise Blocked(f"{name_of(root)} is not waiting for the message {name!r}.")
-        keyed = [waiter for waiter in waiters if waiter.message_key == self.row["key"]]
+        keyed = [token for token in waiters if token.message_key == self.row["key"]]
         if len(waiters) > 1 and len(keyed) != 1:
             raise Blocked(
                 f"{name_of(root)} waits for {name!r} at {len(waiters)} places. "

@@ -120,32 +120,30 @@ def start_many(workflow: Workflow[Any] | str, starts: Iterable[Mapping[str, Any]
     numbered = enumerate(starts, 1)
     count = 0
     while batch := list(islice(numbered, CHUNK)):
-        checked_starts = {}
+        by_number = {}
         for number, given in batch:
             with _numbering_errors(number, count):
-                checked_starts[number] = read_start(using, definition, given)
-        results = _start_batch(using, definition, checked_starts, count)
+                by_number[number] = read_start(using, definition, given)
+        results = _start_batch(using, definition, by_number, count)
         queue.follow_each(results)
         count += sum(len(result.delta.instances) for result in results)
     return count
 
 
 def _start_batch(
-    using: str, definition: Definition, checked_starts: dict[int, first.StartArguments], count: int
+    using: str, definition: Definition, starts: dict[int, first.StartArguments], count: int
 ) -> list[TurnResult]:
     """Start a batch in one write. If that fails, go one by one to find the start at fault."""
     owned = owns_transaction(using)
 
     def one_by_one() -> list[TurnResult]:
         results = []
-        for number, checked in checked_starts.items():
+        for number, checked in starts.items():
             with _numbering_errors(number, count):
                 results.append(first.begin(using, definition, *checked, owned=owned, defer=True))
         return [started.result for started in results if started.result]
 
-    together = partial(
-        first.begin_together, using, definition, checked_starts.values(), owned=owned
-    )
+    together = partial(first.begin_together, using, definition, starts.values(), owned=owned)
     try:
         return transact(using, together)
     except (IntegrityError, InvalidInput):  # A key is taken, or a lane's is bad. Find out whose.

@@ -47,7 +47,7 @@ def claim(task: Task | Id, *, by: By, reason: str = "") -> None:
         if _is_taken(stored, by):
             raise Conflict(f"The task {stored.node!r} has been claimed already.")
         actor = _authorized(stored, by, who)
-        return ClaimTask(**_trigger_ids(target), by=actor, was_held=stored.assignee_id is not None)
+        return ClaimTask(**_ids(target), by=actor, was_held=stored.assignee_id is not None)
 
     act(target, prepare, runs_code=False)
 
@@ -65,7 +65,7 @@ def unclaim(task: Task | Id, *, by: By, reason: str = "") -> None:
             raise PermissionDenied("A stand-in gives back only what they have claimed.")
         if stored.status != Task.Status.CLAIMED:
             raise Conflict(f"Nobody has claimed the task {stored.node!r}.")
-        return UnclaimTask(**_trigger_ids(target), by=actor)
+        return UnclaimTask(**_ids(target), by=actor)
 
     act(target, prepare, runs_code=False)
 
@@ -93,7 +93,7 @@ def assign(task: Task | Id, user: Any, *, by: By, reason: str = "") -> None:
         # Otherwise a candidate could turn a claim, which lapses, into an assignment.
         helps_themselves = to.key == who.key and not may_reassign
         is_claim = helps_themselves and (stored.assignee_id is None or bool(stored._claimant()))
-        return AssignTask(**_trigger_ids(target), by=who, to=to, is_claim=is_claim)
+        return AssignTask(**_ids(target), by=who, to=to, is_claim=is_claim)
 
     act(target, prepare, runs_code=False)
 
@@ -105,29 +105,23 @@ def save_draft(task: Task | Id, data: Mapping[str, Any], *, by: By, reason: str 
     who = author(by, reason)
     if isinstance(data, MultiValueDict):
         data = {name: values[0] if len(values) == 1 else values for name, values in data.lists()}
+    _save_draft(target, data, by, who, may_be_private=False)
+
+
+def keep_typing(task: Task, data: Mapping[str, Any], *, by: By, reason: str = "") -> None:
+    """Save what a user has typed: as the task's draft if it is claimed, or else privately."""
+    _save_draft(locate(Task, task), data, by, author(by, reason), may_be_private=True)
+
+
+def _save_draft(target: Target, data: Any, by: By, who: Author, *, may_be_private: bool) -> None:
     draft = clean_variables(data, "data")
 
     def prepare() -> Trigger:
         stored = _open_task(target)
         actor = _authorized(stored, by, who)
         kept = task_forms.without_masks(stored, draft, _user(by))
-        return SaveDraft(**_trigger_ids(target), by=actor, data=kept)
-
-    act(target, prepare, runs_code=False)
-
-
-def keep_typing(task: Task, data: Mapping[str, Any], *, by: By, reason: str = "") -> None:
-    """Save what a user has typed: as the task's draft if it is claimed, or else privately."""
-    target = locate(Task, task)
-    draft = clean_variables(data, "data")
-
-    def prepare() -> Trigger:
-        stored = _open_task(target)
-        actor = _authorized(stored, by, author(by, reason))
-        kept = task_forms.without_masks(stored, draft, _user(by))
-        return SaveDraft(
-            **_trigger_ids(target), by=actor, data=kept, private=stored.assignee_id is None
-        )
+        private = may_be_private and stored.assignee_id is None
+        return SaveDraft(**_ids(target), by=actor, data=kept, private=private)
 
     act(target, prepare, runs_code=False)
 
@@ -206,7 +200,7 @@ def _complete(
         elif stored._node.is_shared:
             story["was_shared"] = True  # Consulted if the task is later removed from the code.
         return CompleteTask(
-            **_trigger_ids(target), by=actor, outcome=chosen, data=cleaned, for_the_story=story
+            **_ids(target), by=actor, outcome=chosen, data=cleaned, for_the_story=story
         )
 
     with Uploads(target.id, files) as uploads:
@@ -216,7 +210,7 @@ def _complete(
             raise PermissionDenied(str(refusal)) from None
 
 
-def _trigger_ids(target: Target) -> dict[str, Any]:
+def _ids(target: Target) -> dict[str, Any]:
     return {"instance_id": target.instance_id, "token_id": target.token_id, "task_id": target.id}
 
 

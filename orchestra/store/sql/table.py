@@ -16,6 +16,7 @@ from django.db.models import JSONField, Model
 from orchestra.core.values import codec
 from orchestra.models.fields import DueField, ValuesField, converts_its_values
 from orchestra.store import django_internals
+from orchestra.store.database import chunks
 from orchestra.store.sql import vendors
 
 Columns = dict[str, Any]
@@ -185,7 +186,7 @@ class Table:
                 return f"{start} VALUES {', '.join([placeholders] * len(chunk))}", values
 
         max_rows = 2_000 if self._takes_json else min(2_000, MAX_PARAMETERS // len(fields))
-        for chunk in _batches(rows, max_rows):
+        for chunk in chunks(rows, max_rows):
             yield from cut_by_size(self.using, chunk, statement)
 
     def where(self, lookups: Mapping[str, Any]) -> Statement:
@@ -248,9 +249,5 @@ def cut_by_size(
     if parts <= 1:
         yield sql, values
         return
-    for chunk in _batches(items, math.ceil(len(items) / parts)):
+    for chunk in chunks(items, math.ceil(len(items) / parts)):
         yield from cut_by_size(using, chunk, statement)
-
-
-def _batches(rows: list[Any], size: int) -> Iterator[list[Any]]:
-    return (rows[start : start + size] for start in range(0, len(rows), size))

@@ -50,9 +50,7 @@ class Stalled(Sweeper):
             "no_subject": no_subject,
             "deployed": {row.instance_id for row in missing_code.fixed_by_deploy(incidents)},
         }
-        return [
-            {"id": id, **{sign: id in affected for sign, affected in found.items()}} for id in ids
-        ]
+        return [{"id": id, **{sign: id in hits for sign, hits in found.items()}} for id in ids]
 
     def act(self, using: str, item: Item, lock_wait: LockWait) -> bool:
         changed = False
