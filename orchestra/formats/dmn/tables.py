@@ -107,17 +107,17 @@ def recording() -> Iterator[Record]:
         _record.reset(token)
 
 
-@contextmanager
-def _separate_remarks() -> Iterator[list[str]]:
-    """Keep the block's remarks out of the evaluation's, and yield those that are errors.
+def _try_cell(cell: UnaryTests, value: Value, scope: Scope, alias: str) -> tuple[bool, list[str]]:
+    """Return whether a value passes a cell, and the errors that testing it gave.
 
-    A cell's remark says only what went wrong. The table rewords it to say where.
+    The cell's remarks are kept out of the evaluation's, since they say only what went wrong. The
+    table rewords them to say where.
     """
     evaluation = current()
     earlier = evaluation.remarks, evaluation.errors
     evaluation.remarks, evaluation.errors = [], []
     try:
-        yield evaluation.errors
+        return cell.passes(value, scope, alias), evaluation.errors
     finally:
         evaluation.remarks, evaluation.errors = earlier
 
@@ -176,8 +176,8 @@ class DecisionTable(Node):
     def _has_a_cell_for(self, value: Value, index: int, scope: Scope) -> bool:
         """Say whether a column provides for a value, as with `null` or `"n/a"` beside `< 5`."""
         column = self.inputs[index]
-        with _separate_remarks():
-            return any(c.tests and c.passes(value, scope, column.alias) for c in column.cells)
+        tries = (_try_cell(cell, value, scope, column.alias) for cell in column.cells if cell.tests)
+        return any(passed for passed, _ in tries)
 
     def _reads_a_variable(self, rule: int, index: int) -> bool:
         """Whether a cell mentions a variable other than its column's input."""
@@ -186,17 +186,11 @@ class DecisionTable(Node):
         return any(name not in (INPUT, column.alias) and name not in BUILT_IN for name in names)
 
     def _passes(
-        self,
-        rule: int,
-        index: int,
-        value: Value,
-        scope: Scope,
-        untested: Untested,
+        self, rule: int, index: int, value: Value, scope: Scope, untested: Untested
     ) -> bool:
         """Whether `value` passes one cell. If it cannot be tested, note why in `untested`."""
         column = self.inputs[index]
-        with _separate_remarks() as reasons:
-            passed = column.cells[rule].passes(value, scope, column.alias)
+        passed, reasons = _try_cell(column.cells[rule], value, scope, column.alias)
         # `null, < 5` passes null, though its second test cannot be made. A variable that cannot be
         # read is another matter: `not(limit)` would pass anything.
         if passed and not (reasons and value is not None and self._reads_a_variable(rule, index)):
