@@ -56,24 +56,17 @@ class Condition(Node):
         return value
 
 
+@dataclass
 class Quantified(nodes.Loop):
     """A `some` or `every` box.
 
     Unlike FEEL's own loops it tests every item, so that a bad item is always noticed.
     """
 
-    def verdicts(self, scope: Scope) -> list[Value]:
-        return loops.collect(self.rounds(scope), self.body.evaluate, partial=False)
+    combine: Callable[[list[Value]], bool | None]
 
-
-class Some(Quantified):
     def compute(self, scope: Scope) -> Value:
-        return any_true(self.verdicts(scope))
-
-
-class Every(Quantified):
-    def compute(self, scope: Scope) -> Value:
-        return all_true(self.verdicts(scope))
+        return self.combine(loops.collect(self.rounds(scope), self.body.evaluate, partial=False))
 
 
 class BoxReader:
@@ -195,7 +188,7 @@ class BoxReader:
         if box.tag == "for":
             return nodes.For(sources, self.child(box, "return", cells))
         condition = Condition(self.child(box, "satisfies", cells))
-        return Some(sources, condition) if box.tag == "some" else Every(sources, condition)
+        return Quantified(sources, condition, any_true if box.tag == "some" else all_true)
 
     def child(self, box: Element, tag: str, cells: Cells) -> Node:
         """Read the box inside a required child, such as the <then> of a <conditional>."""

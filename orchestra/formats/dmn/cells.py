@@ -1,6 +1,6 @@
 """Reading the text of one cell, in whichever language it is written."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -9,6 +9,7 @@ from xml.etree.ElementTree import Element
 
 from orchestra.core.expressions import feel
 from orchestra.core.expressions.feel import nodes
+from orchestra.core.expressions.feel.expressions import find_unknown_functions
 from orchestra.core.expressions.feel.nodes import Node
 from orchestra.core.expressions.feel.types import Type
 from orchestra.core.values.mistakes import Mistake
@@ -78,17 +79,13 @@ class Cells:
         text = text_of(element)
         try:
             if text not in ("", "-") and self._is_juel(element):
-                is_flowable = self.dialect is Dialect.FLOWABLE
-                test = (
-                    juel_cells.parse_test(text) if is_flowable else juel_cells.parse_condition(text)
-                )
-                return feel.UnaryTests(text, (test,))
+                test = juel_cells.parse_test(text, omits_input=self.dialect is Dialect.FLOWABLE)
+                return feel.UnaryTests((test,))
             tests = feel.parse_tests(text, self.names)
         except Mistake as mistake:
             self.refuse(f"{where}: {mistake}. {mistake.hint}")
             return feel.parse_tests("-")
-        self._check_functions(tests.unknown_functions, where)
-        self._check_cluster_variables(tests.tests, where)
+        self._check_names(tests.tests, where)
         return tests
 
     def listed_values(self, element: Element | None, where: str) -> feel.UnaryTests | None:
@@ -127,24 +124,21 @@ class Cells:
             raise
         if may_be_juel and any(map(_is_method_call, expression.tree.walk())):
             return juel_cells.parse(text)
-        self._check_functions(expression.unknown_functions, where)
-        self._check_cluster_variables([expression.tree], where)
+        self._check_names([expression.tree], where)
         return expression.tree
 
-    def _check_cluster_variables(self, trees: Iterable[Node], where: str) -> None:
+    def _check_names(self, trees: Sequence[Node], where: str) -> None:
+        """Report the functions and variables that a cell uses, but that do not exist here."""
+        for name in sorted(find_unknown_functions(trees) - self.names):
+            if self.dialect is Dialect.STANDARD:
+                self.warn(f"{where}: there is no function {name!r}, so the call gives null.")
+            else:  # It is probably a plug-in of that engine, and not meant to give null.
+                self.refuse(f"{where}: there is no function {name!r}.")
         if self.dialect is Dialect.CAMUNDA_8 and any("camunda" in t.mentions for t in trees):
             self.warn(
                 f"{where} reads 'camunda', which only Camunda's cluster provides."
                 " It is null, unless the site supplies a variable of that name."
             )
-
-    def _check_functions(self, called: frozenset[str], where: str) -> None:
-        """Report each called function that is neither built in nor defined by the file."""
-        for name in sorted(called - self.names):
-            if self.dialect is Dialect.STANDARD:
-                self.warn(f"{where}: there is no function {name!r}, so the call gives null.")
-            else:  # It is probably a plug-in of that engine, and not meant to give null.
-                self.refuse(f"{where}: there is no function {name!r}.")
 
 
 def _is_method_call(node: Node) -> bool:

@@ -7,8 +7,9 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from decimal import Decimal
 
-from orchestra.core.expressions.feel import iso, to_text
-from orchestra.core.expressions.feel.evaluation import Invalid, check_result, current, spend_on
+from orchestra.core.expressions.feel import iso
+from orchestra.core.expressions.feel.evaluation import Invalid, current, spend_on
+from orchestra.core.expressions.feel.functions.general import string
 from orchestra.core.expressions.feel.functions.numbers import number_from_plain_text
 from orchestra.core.expressions.feel.nodes import Node
 from orchestra.core.expressions.feel.scopes import Scope
@@ -42,11 +43,6 @@ def converted(source: Node, type_name: str, what: str) -> Node:
     """Wrap a node in the conversion to `type_name`, if Java's engines have such a type."""
     conversion = CONVERSIONS.get(type_name)
     return Converted(source, type_name, conversion, what) if conversion else source
-
-
-def to_string(value: Value) -> Value:
-    check_result(value)
-    return to_text(value)
 
 
 def to_boolean(value: Value) -> bool:
@@ -100,7 +96,7 @@ def to_local_day(value: Value) -> Date:
 
 
 CONVERSIONS: dict[str, Callable[[Value], Value]] = {
-    "string": to_string,
+    "string": string,
     "boolean": to_boolean,
     "integer": to_whole_number,
     "long": to_whole_number,

@@ -35,18 +35,17 @@ def parse(text: str) -> Node:
     return outline if isinstance(outline, nodes.Literal) else Expression(term, (outline,))
 
 
-def parse_test(text: str) -> Node:
-    """Read a Flowable input cell, which leaves out the input: `> 5`, `"x"` or `.size() > 1`."""
-    if is_wrapped(text):
-        return parse_condition(text)
-    operator = "" if text.startswith(("==", "!=", "<", ">", ".")) else "=="
-    term = _parse(f"{parser.CELL_INPUT} {operator} {text}", text)
-    return Condition(term, (_outline(term),))
+def parse_test(text: str, *, omits_input: bool) -> Node:
+    """Read an input cell, such as `${amount > 5}`.
 
-
-def parse_condition(text: str) -> Node:
-    """Read an input cell that is a whole condition, such as `${amount > 5}`."""
-    term = _parse(text, text)
+    With `omits_input`, as in Flowable, a cell with no `${…}` around it leaves out the input: `> 5`,
+    `"x"` or `.size() > 1`.
+    """
+    source = text
+    if omits_input and not is_wrapped(text):
+        operator = "" if text.startswith(("==", "!=", "<", ">", ".")) else "=="
+        source = f"{parser.CELL_INPUT} {operator} {text}"
+    term = _parse(source, text)
     return Condition(term, (_outline(term),))
 
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable
 from graphlib import CycleError, TopologicalSorter
-from xml.etree.ElementTree import Element
 
 from orchestra.core.expressions.feel.types import ANY, Type
 from orchestra.exceptions import DefinitionError
@@ -71,11 +70,10 @@ def _link(part: Part, by_id: dict[Model, dict[str, Part]]) -> None:
         for element in part.element.findall(path):
             namespace, _, id_ = element.get("href", "").rpartition("#")
             models = [part.model, *(imported for _, imported in part.model.imports)]
-            named_models = [model for model in models if namespace == model.namespace] or models[:1]
-            if (not namespace or named_models[0].namespace == namespace) and id_ in by_id[
-                named_models[0]
-            ]:
-                parts.append(by_id[named_models[0]][id_])
+            named = (model for model in models if model.namespace == namespace)
+            owner = next(named, None if namespace else part.model)
+            if owner and id_ in by_id[owner]:
+                parts.append(by_id[owner][id_])
             else:
                 part.own_problems.append(f"It requires {element.get('href')!r}, which is missing.")
         return list(dict.fromkeys(parts))
@@ -142,9 +140,7 @@ def _read_logic(part: Part, cells: Cells) -> None:
 
 def _result_type(declared: Type, cells: Cells) -> Type | None:
     """Give the type of the result, if the declared type is that of a function."""
-    item: Element | None = None
-    if isinstance(declared, Defined):
-        item = declared.element.find("functionItem")
+    item = declared.element.find("functionItem") if isinstance(declared, Defined) else None
     if item is None:
         return None
     return find_type(item.get("outputTypeRef"), cells.part.model, cells.warn)

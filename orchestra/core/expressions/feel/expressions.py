@@ -7,7 +7,6 @@ from functools import lru_cache
 from typing import Any
 
 from orchestra.core.expressions.feel import nodes
-from orchestra.core.expressions.feel.conversion import from_python
 from orchestra.core.expressions.feel.evaluation import check_result, evaluating
 from orchestra.core.expressions.feel.functions import BUILT_IN
 from orchestra.core.expressions.feel.nodes import INPUT, Node
@@ -18,13 +17,12 @@ from orchestra.core.expressions.feel.values import Value, any_true
 
 @dataclass(frozen=True, eq=False)
 class Expression:
-    text: str
     tree: Node
 
     @property
     def unknown_functions(self) -> frozenset[str]:
         """The functions that the expression calls, but that are not built in or defined in it."""
-        return _unknown_functions([self.tree])
+        return find_unknown_functions([self.tree])
 
     def evaluate(
         self,
@@ -45,26 +43,8 @@ class Expression:
 class UnaryTests:
     """What an input cell of a decision table holds, such as `< 10, [20..30]`."""
 
-    text: str
     tests: tuple[Node, ...]  # Empty for a blank cell or "-", which every value passes.
     negated: bool = False
-
-    @property
-    def unknown_functions(self) -> frozenset[str]:
-        return _unknown_functions(self.tests)
-
-    def evaluate(
-        self,
-        subject: Any,
-        variables: Mapping[str, Any],
-        *,
-        now: datetime | None = None,
-        zone: tzinfo = UTC,
-        remarks: list[str] | None = None,
-    ) -> bool:
-        """Whether `subject`, a Python value, passes the tests. This starts an evaluation."""
-        with evaluating(now, zone, remarks):
-            return self.passes(from_python(subject, INPUT), Scope(Variables(variables), {}))
 
     def passes(self, subject: Value, scope: Scope, alias: str = INPUT) -> bool:
         """Apply the tests within an evaluation that is under way."""
@@ -74,32 +54,25 @@ class UnaryTests:
         return result is (not self.negated)
 
 
-def parse(text: str, names: Iterable[str] = ()) -> Expression:
+@lru_cache(maxsize=4096)
+def parse(text: str, names: frozenset[str] = frozenset()) -> Expression:
     """Parse an expression. Only names that hold a keyword or a symbol need to be in `names`."""
-    return _parse(text, frozenset(names))
-
-
-def parse_tests(text: str, names: Iterable[str] = ()) -> UnaryTests:
-    return _parse_tests(text, frozenset(names))
+    return Expression(parse_tree(text, names, "expression"))
 
 
 @lru_cache(maxsize=4096)
-def _parse(text: str, names: frozenset[str]) -> Expression:
-    return Expression(text, parse_tree(text, names, "expression"))
-
-
-@lru_cache(maxsize=4096)
-def _parse_tests(text: str, names: frozenset[str]) -> UnaryTests:
+def parse_tests(text: str, names: frozenset[str] = frozenset()) -> UnaryTests:
     if text.strip() in ("", "-"):
-        return UnaryTests(text, ())
+        return UnaryTests(())
     tests = parse_tree(text, names, "tests")
     match tests:
         case [nodes.Call(nodes.Name("not"), negated)] if negated:
-            return UnaryTests(text, negated, negated=True)
-    return UnaryTests(text, tests)
+            return UnaryTests(negated, negated=True)
+    return UnaryTests(tests)
 
 
-def _unknown_functions(trees: Iterable[Node]) -> frozenset[str]:
+def find_unknown_functions(trees: Iterable[Node]) -> frozenset[str]:
+    """Return the functions that the trees call, but that are not built in or defined in them."""
     called, defined = set(), set(BUILT_IN)
     for tree in trees:
         for node in tree.walk():

@@ -19,6 +19,7 @@ from lark import Token
 from orchestra.core.expressions.feel.functions import BUILT_IN as FUNCTIONS
 from orchestra.core.expressions.feel.literals import STRING
 from orchestra.core.expressions.feel.types import BUILT_IN as TYPES
+from orchestra.core.values.mistakes import Mistake, show
 
 _LETTER = (
     r"?A-Z_a-z\u00aa\u00b5\u00ba\u00c0-\u00d6\u00d8-\u00f6\u00f8-\u02ff\u0370-\u037d\u037f-\u167f"
@@ -60,10 +61,6 @@ _GENERIC_TYPES = {"list", "range", "context", "function"}
 _Spelling = tuple[str, ...]  # The text of each piece of a name.
 
 
-class UnclosedComment(Exception):
-    pass
-
-
 @dataclass(frozen=True)
 class _Piece:
     kind: str
@@ -87,7 +84,7 @@ class _Bracket:
 def _pieces(text: str) -> Iterator[_Piece]:
     for match in _PIECE.finditer(text):
         if match[0].startswith("/*") and not match[0][2:].endswith("*/"):
-            raise UnclosedComment
+            raise Mistake(f"{show(text)} has a comment with no end", "Close it with */.")
         if match.lastgroup != "space":
             yield _Piece(str(match.lastgroup), match[0], match.start())
 

@@ -8,7 +8,6 @@ from orchestra.core.expressions.feel.evaluation import (
     allowing_errors,
     check_items,
     current,
-    remark,
     spend,
 )
 from orchestra.core.expressions.feel.scopes import Scope
@@ -27,6 +26,14 @@ def index_of(position: Decimal, length: int) -> int:
     if not 1 <= abs(position) < length + 1:
         raise Invalid("there is nothing at that position; the first is 1, and the last is -1")
     return int(position) - 1 if position > 0 else length + int(position)
+
+
+def slice_of(position: Decimal, count: Decimal | None, length: int) -> slice:
+    """Return Python's slice for `count` items from a position, or for all if `count` is None."""
+    start = index_of(position, length)
+    if count is not None and count < 0:
+        raise Invalid("the length is negative")
+    return slice(start, None if count is None else start + int(min(count, Decimal(length))))
 
 
 def select(source: Value, condition: Callable[[Scope], Value], scope: Scope) -> Value:
@@ -110,10 +117,3 @@ def collect(
         results.append(body(scope))
         check_items(len(results))
     return results
-
-
-def is_true(value: Value, what: str) -> bool:
-    """Whether a value is true. If it is no boolean and not null, leave a remark about `what`."""
-    if value is not None and not isinstance(value, bool):
-        remark(f"{what} is {describe(value)}, which is neither true nor false")
-    return value is True

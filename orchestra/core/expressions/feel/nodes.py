@@ -299,8 +299,10 @@ class If(Node):
     otherwise: Node
 
     def compute(self, scope: Scope) -> Value:
-        holds = loops.is_true(self.condition.evaluate(scope), "the condition of an if")
-        return (self.then if holds else self.otherwise).evaluate(scope)
+        value = self.condition.evaluate(scope)
+        if value is not None and not isinstance(value, bool):
+            remark(f"the condition of an if is {describe(value)}, which is neither true nor false")
+        return (self.then if value is True else self.otherwise).evaluate(scope)
 
 
 @dataclass

@@ -95,8 +95,6 @@ def parse_tree(text: str, names: frozenset[str], start: str) -> Any:
         for token in lexer.tokenize(text, names):
             parser.feed_token(token)
         return parser.feed_token(Token("$END", ""))
-    except lexer.UnclosedComment:
-        raise Mistake(f"{show(text)} has a comment with no end", "Close it with */.") from None
     except UnexpectedToken as error:
         raise _syntax_mistake(text, error) from None
 

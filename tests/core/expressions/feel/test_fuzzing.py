@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from orchestra.core.expressions import feel
 from orchestra.core.expressions.feel.functions import BUILT_IN
 from orchestra.core.values.mistakes import Mistake
+from tests.core.expressions.feel.unary_tests import passes
 from tests.generating import examples
 
 ATOMS = [
@@ -51,7 +52,7 @@ variables = st.fixed_dictionaries({"x": values, "y": values})
 
 def use(text, variables):
     with suppress(Mistake, feel.Stopped):
-        assert feel.parse_tests(text).evaluate(variables.get("x"), variables) in (True, False)
+        assert passes(variables.get("x"), text, variables) in (True, False)
     with suppress(Mistake, feel.Stopped):
         value = feel.parse(text).evaluate(variables)
         assert (feel.to_text(value) is None) == (value is None)

@@ -9,6 +9,7 @@ import pytest
 
 from orchestra.core.expressions import feel
 from orchestra.core.values.mistakes import Mistake
+from tests.core.expressions.feel.unary_tests import passes
 
 VARIABLES = {
     "approvers": ["alice", "bob"],
@@ -120,13 +121,14 @@ def test_a_failed_assertion_is_never_null():
     ],
 )
 def test_unary_tests(text, yes, no):
-    assert feel.parse_tests(text).evaluate(yes, VARIABLES) is True
-    assert feel.parse_tests(text).evaluate(no, VARIABLES) is False
+    assert passes(yes, text, VARIABLES) is True
+    assert passes(no, text, VARIABLES) is False
 
 
 def test_a_name_with_a_keyword_or_a_symbol_can_be_declared():
     variables = {"days in stock": 3, "net-price": 2}
-    assert feel.parse("days in stock * net-price", names=variables).evaluate(variables) == 6
+    expression = feel.parse("days in stock * net-price", names=frozenset(variables))
+    assert expression.evaluate(variables) == 6
 
 
 @pytest.mark.parametrize(

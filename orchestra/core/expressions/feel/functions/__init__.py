@@ -1,6 +1,6 @@
 """The built-in functions. Importing each module registers those that it defines."""
 
-from orchestra.core.expressions.feel.functions import (
+from orchestra.core.expressions.feel.functions import (  # noqa: F401
     contexts,
     dates,
     general,
@@ -11,14 +11,4 @@ from orchestra.core.expressions.feel.functions import (
 )
 from orchestra.core.expressions.feel.functions.registry import BUILT_IN, BuiltIn
 
-__all__ = [
-    "BUILT_IN",
-    "BuiltIn",
-    "contexts",
-    "dates",
-    "general",
-    "lists",
-    "numbers",
-    "ranges",
-    "strings",
-]
+__all__ = ["BUILT_IN", "BuiltIn"]

@@ -112,10 +112,7 @@ def any_(list_: list[Value]) -> bool | None:
 
 @built_in()
 def sublist(list_: list[Value], start_position: Decimal, length: Decimal | None = None) -> Value:
-    rest = list_[loops.index_of(start_position, len(list_)) :]
-    if length is not None and length < 0:
-        raise Invalid("the length is negative")
-    return rest if length is None else rest[: int(min(length, Decimal(len(rest))))]
+    return list_[loops.slice_of(start_position, length, len(list_))]
 
 
 @built_in("append")

@@ -10,7 +10,7 @@ from uuid import uuid4
 from orchestra.core.expressions.feel.evaluation import Invalid, check_characters, spend
 from orchestra.core.expressions.feel.functions.patterns import find_all
 from orchestra.core.expressions.feel.functions.registry import built_in
-from orchestra.core.expressions.feel.loops import index_of
+from orchestra.core.expressions.feel.loops import slice_of
 
 _IN_REPLACEMENT = re.compile(r"(\\[\\$]|\$[0-9]+)")
 
@@ -19,10 +19,7 @@ _IN_REPLACEMENT = re.compile(r"(\\[\\$]|\$[0-9]+)")
 def substring(string: str, start_position: Decimal, length: Decimal | None = None) -> str:
     if start_position > len(string):
         return ""
-    rest = string[index_of(start_position, len(string)) :]
-    if length is not None and length < 0:
-        raise Invalid("the length is negative")
-    return rest if length is None else rest[: int(min(length, Decimal(len(rest))))]
+    return string[slice_of(start_position, length, len(string))]
 
 
 @built_in()
