@@ -25,11 +25,11 @@ def flows_from(graph: Graph, node: str) -> list[Flow]:
     ]
 
 
-def rank(graph: Graph, nodes: list[str]) -> tuple[dict[str, int], list[Flow]]:
+def rank(graph: Graph, nodes: list[str]) -> tuple[dict[str, int], set[Flow]]:
     """Give each node's longest distance from a start, and the flows that close a loop."""
     finished: list[str] = []
     seen: set[str] = set()
-    back: list[Flow] = []
+    loops: set[Flow] = set()
     for start in sorted(nodes, key=lambda id: bool(graph.incoming[id])):
         path = {} if start in seen else {start: iter(flows_from(graph, start))}
         seen.add(start)
@@ -38,14 +38,13 @@ def rank(graph: Graph, nodes: list[str]) -> tuple[dict[str, int], list[Flow]]:
             if (flow := next(path[node], None)) is None:
                 finished.append(path.popitem()[0])
             elif flow.target in path:
-                back.append(flow)
+                loops.add(flow)
             elif flow.target not in seen:
                 seen.add(flow.target)
                 path[flow.target] = iter(flows_from(graph, flow.target))
     ranks = dict.fromkeys(nodes, 0)
-    loops = set(back)
     for node in reversed(finished):
         for flow in flows_from(graph, node):
             if flow not in loops:
                 ranks[flow.target] = max(ranks[flow.target], ranks[node] + 1)
-    return ranks, back
+    return ranks, loops

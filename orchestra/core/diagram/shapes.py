@@ -58,13 +58,8 @@ def draw_shape(group: Element, figure: Figure) -> None:
 
 
 def _icon(group: Element, name: str, x: float, y: float, scale: float = 1) -> None:
-    add(
-        group,
-        "path",
-        f"icon {name}",
-        d=ICONS[name],
-        transform=f"translate({x:.1f} {y:.1f}) scale({scale})",
-    )
+    transform = f"translate({x:.1f} {y:.1f}) scale({scale})"
+    add(group, "path", f"icon {name}", d=ICONS[name], transform=transform)
 
 
 def icon_of(node: specs.NodeSpec) -> str | None:

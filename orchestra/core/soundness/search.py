@@ -3,6 +3,7 @@
 from collections import defaultdict, deque
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from graphlib import CycleError, TopologicalSorter
 from uuid import UUID
 
 from orchestra.core.graph.graph import Graph, closure
@@ -53,7 +54,6 @@ def _search(graph: Graph, moves: Moves, findings: Findings) -> None:
     while queue:
         key, state = queue.popleft()
         places[key] = {t.node for t in state.tokens.values() if t.waits_for is Wait.ARRIVAL}
-        exits.add(key)
         leads_on = stuck = False
         for successor, delta, words in moves.after(state):
             work += 10 + len(successor.tokens)
@@ -75,8 +75,8 @@ def _search(graph: Graph, moves: Moves, findings: Findings) -> None:
             if following not in paths:
                 paths[following] = paths[key] + words
                 queue.append((following, successor))
-        if leads_on and not stuck:
-            exits.remove(key)
+        if stuck or not leads_on:
+            exits.add(key)
     can_end = closure(exits, before.__getitem__)
     if trapped := [key for key in paths if key not in can_end]:
         findings.endless_loop = _endless(graph, paths[trapped[0]], [places[key] for key in trapped])
@@ -100,14 +100,11 @@ def _on_loop(graph: Graph, node: str) -> bool:
 
 def _has_loop(graph: Graph) -> bool:
     """Say whether the graph has a cycle, which is so if it cannot be sorted topologically."""
-    waiting = {id: len(graph.predecessors(id)) for id in graph.nodes}
-    free = [id for id, count in waiting.items() if not count]
-    for id in free:
-        for successor in graph.successors(id):
-            waiting[successor] -= 1
-            if not waiting[successor]:
-                free.append(successor)
-    return len(free) < len(waiting)
+    try:
+        TopologicalSorter({id: graph.predecessors(id) for id in graph.nodes}).prepare()
+    except CycleError:
+        return True
+    return False
 
 
 def _key(state: State) -> str:
