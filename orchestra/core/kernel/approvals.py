@@ -259,7 +259,7 @@ def _escalate(turn: Turn, watcher: TokenState, token: TokenState) -> None:
 def _check_again(turn: Turn, token: TokenState) -> None:
     """On a retry, see that the task has a holder who may answer it, or raise `Fault` again."""
     excluded = _excluded(turn, token)
-    if token.holder and token.holder not in excluded and _active_user(turn, token, token.holder):
+    if token.holder and token.holder not in excluded and tasks.find_user(turn, token, token.holder):
         return
     if not (approver := _next_holder(turn, token, excluded)):
         raise _unanswerable(turn, token)
@@ -295,13 +295,7 @@ def _next_holder(turn: Turn, token: TokenState, excluded: tuple[str, ...]) -> Au
             if isinstance(item.result, dict) and str(item.result["by"]) == key:
                 key = str(item.locals["approver"])
                 break
-    return None if key in excluded else _active_user(turn, token, key)
-
-
-def _active_user(turn: Turn, token: TokenState, key: str) -> Author | None:
-    """Return the active user with this key in the instance's tenant, or None."""
-    found = turn.host.users([Person(key, is_key=True)], token.instance.tenant)
-    return found[0] if found else None
+    return None if key in excluded else tasks.find_user(turn, token, key)
 
 
 def _check_subject(turn: Turn, token: TokenState) -> None:

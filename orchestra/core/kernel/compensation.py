@@ -37,9 +37,8 @@ def note_finished(turn: Turn, token: TokenState, result: Any) -> None:
 def scopes_around(turn: Turn, token: TokenState) -> dict[str, UUID]:
     """Return the ids of the token's ancestors, such as the scopes that it is in, by node id."""
     found: dict[str, UUID] = {}
-    while parent := turn.tree.parent(token):
-        found.setdefault(parent.node, parent.id)
-        token = parent
+    for ancestor in turn.tree.ancestors(token):
+        found.setdefault(ancestor.node, ancestor.id)
     return found
 
 
@@ -82,11 +81,7 @@ def is_undoing(turn: Turn, token: TokenState) -> bool:
 
 def is_in_an_undo_branch(turn: Turn, token: TokenState) -> bool:
     """Say whether the token is under a `compensate` node."""
-    while parent := turn.tree.parent(token):
-        if parent.debts_left is not None:
-            return True
-        token = parent
-    return False
+    return any(ancestor.debts_left is not None for ancestor in turn.tree.ancestors(token))
 
 
 def note_left_out(instance: InstanceState) -> None:

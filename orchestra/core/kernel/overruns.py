@@ -60,9 +60,7 @@ def visits_held_up_by(turn: Turn, job: TokenState) -> list[UUID]:
         if token is not job:
             visits.append(token.id)
             token.instance.runs_on_in = sorted({*token.instance.runs_on_in, job.instance.id})
-        while parent := turn.tree.parent(token):
-            visits.append(parent.id)
-            token = parent
+        visits += [ancestor.id for ancestor in turn.tree.ancestors(token)]
     return visits
 
 

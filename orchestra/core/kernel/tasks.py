@@ -121,12 +121,11 @@ def assign(turn: Turn, token: TokenState, to: Author, by: Author = ENGINE, **det
 
 def give_back(turn: Turn, token: TokenState, by: Author = ENGINE) -> None:
     """Offer a task to its candidates again. If a stand-in had taken it, return it to its holder."""
-    if token.returns_to not in (None, str(by.key)):
-        person = Person(str(token.returns_to), is_key=True)
-        if found := turn.host.users([person], token.instance.tenant):
-            assign(turn, token, found[0], by)
-            turn.delta.tasks[token.task_id].keeps_claim = True
-            return
+    goes_back = token.returns_to not in (None, str(by.key))
+    if goes_back and (holder := find_user(turn, token, str(token.returns_to))):
+        assign(turn, token, holder, by)
+        turn.delta.tasks[token.task_id].keeps_claim = True
+        return
     _change_hands(turn, token, None).fields["draft"] = {}
     turn.record(token, EventKind.TASK_UNCLAIMED, by, task=token.task_id)
 
@@ -200,6 +199,12 @@ def _is_a_whole_number(value: float | Decimal) -> bool:
     """Say whether a number is whole and short enough for a key. A huge one is too slow to write."""
     number = Decimal(value)
     return number.is_finite() and number.adjusted() < MAX_NAME and number == number.to_integral()
+
+
+def find_user(turn: Turn, token: TokenState, key: str) -> Author | None:
+    """Return the active user with this key in the instance's tenant, or None."""
+    found = turn.host.users([Person(key, is_key=True)], token.instance.tenant)
+    return found[0] if found else None
 
 
 def active_user(turn: Turn, token: TokenState, wanted: Person, role: str) -> Author:

@@ -221,6 +221,12 @@ class Tree:
             return None
         return self._tokens.get(token.parent_id) or self.token(token.instance, token.parent_id)
 
+    def ancestors(self, token: TokenState) -> Iterator[TokenState]:
+        """Yield the token's parent, then that token's parent, up to the top of its instance."""
+        while parent := self.parent(token):
+            yield parent
+            token = parent
+
     def callers(self, token: TokenState) -> Iterator[TokenState]:
         """Yield the token that called this token's instance, then its caller, up to the root."""
         while parent_id := token.instance.parent_id:

@@ -79,14 +79,11 @@ def _only_passes(turn: Turn, token: TokenState) -> bool:
     if token.waits_for is Wait.ROUTE:
         flows = turn.graph(token.instance).outgoing[token.node]
         return not any(isinstance(flow.when, Function) for flow in flows)
-    return (
-        token.waits_for is Wait.ARRIVAL
-        and turn.node(token).traits.is_origin
-        and not (
-            turn.graph(token.instance).boundaries[token.node]
-            or turn.node(token).traits.is_beginning
-        )
-    )
+    if token.waits_for is not Wait.ARRIVAL:
+        return False
+    traits = turn.node(token).traits
+    has_boundaries = bool(turn.graph(token.instance).boundaries[token.node])
+    return traits.is_origin and not (has_boundaries or traits.is_beginning)
 
 
 def _visit(turn: Turn, token: TokenState) -> None:

@@ -31,11 +31,7 @@ def arm(turn: Turn, holder: Scope, node: TimeoutSpec) -> None:
     if node.cycle:
         _start_cycle(turn, watcher, node)
         return
-    if node.every:
-        note_period(watcher, node)
-        watcher.repeats = 0
-    if node.anchor != "park":
-        watcher.anchor = node.anchor
+    note_options(watcher, node, fired=0)
     timer.park(turn, watcher, _due(turn, watcher, scope, node))
 
 
@@ -88,11 +84,16 @@ def _note_cycle(watcher: TokenState, node: TimeoutSpec, cycle: Cycle, fired: int
         watcher.repeats = fired
 
 
-def note_period(watcher: TokenState, node: TimeoutSpec) -> None:
-    watcher.period = node.every
-    watcher.max_repeats = node.times
-    if node.working:
-        watcher.follows_calendar = True
+def note_options(watcher: TokenState, node: TimeoutSpec, fired: int) -> None:
+    """Note on a watcher how a timeout that has no cycle repeats, and what it counts from."""
+    if node.every:
+        watcher.period = node.every
+        watcher.max_repeats = node.times
+        if node.working:
+            watcher.follows_calendar = True
+        watcher.repeats = fired
+    if node.anchor != "park":
+        watcher.anchor = node.anchor
 
 
 def pass_or_rearm(turn: Turn, token: TokenState, node: TimeoutSpec) -> None:

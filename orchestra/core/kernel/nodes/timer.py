@@ -3,7 +3,7 @@
 from datetime import datetime
 
 from orchestra.core.graph.specs import TimerSpec
-from orchestra.core.kernel import routing, times
+from orchestra.core.kernel import times
 from orchestra.core.kernel.evaluation import time_of
 from orchestra.core.kernel.state import TokenState
 from orchestra.core.kernel.turn import Turn
@@ -21,7 +21,3 @@ def park(turn: Turn, token: TokenState, due: datetime) -> None:
     token.wait(TokenStatus.PARKED, Wait.TIMER, due)
     if due < turn.now:  # A time in the past is no wait, so the count of visits carries on.
         token.streak = turn.streaks[token.cluster]
-
-
-def fire(turn: Turn, token: TokenState) -> None:
-    routing.finish(turn, token)

@@ -164,17 +164,11 @@ class Cancel(Trigger):
                 raise Blocked(
                     f"{name_of(instance)} is at {sorted(places)}, not {list(self.only_at)}."
                 )
-        if instance.was_stopped:
-            turn.record(
-                instance,
-                EventKind.CANCEL_REQUESTED,
-                self.by,
-                already_closing=instance.closing_cause,
-            )
-            return
-        turn.record(instance, EventKind.CANCEL_REQUESTED, self.by)
-        limit = turn.now + self.within if self.within else None
-        closing.stop(turn, instance, InstanceStatus.CANCELLED, self.by, limit)
+        details = {"already_closing": instance.closing_cause} if instance.was_stopped else {}
+        turn.record(instance, EventKind.CANCEL_REQUESTED, self.by, **details)
+        if not instance.was_stopped:
+            limit = turn.now + self.within if self.within else None
+            closing.stop(turn, instance, InstanceStatus.CANCELLED, self.by, limit)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -120,15 +120,12 @@ class Report(JobTrigger):
         if not (isinstance(self.outcome, Fault) and self.outcome.kind is IncidentKind.LEASE_LAPSED):
             return False
         token = turn.tree.token(instance, self.token_id)
-        if (
-            token
-            and token.status is TokenStatus.READY
-            and token.fence == self.fence
-            and token.lapses
-        ):
+        if token is None or token.fence != self.fence:
+            return False
+        was_counted = token.status is TokenStatus.READY and token.lapses > 0
+        if was_counted:
             token.lapses -= 1
-            return True
-        return False
+        return was_counted
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -172,11 +172,7 @@ class Refresher:
         if now.cycle:
             timeout.change_cycle(self.turn, watcher, now, count)
             return
-        if now.every:
-            timeout.note_period(watcher, now)
-            watcher.repeats = count
-        if now.anchor != "park":
-            watcher.anchor = now.anchor
+        timeout.note_options(watcher, now, count)
         if now.anchor == "node" and watcher.due_at:
             # If a loop comes back to the node, the time that is pending now still holds.
             scope = self.turn.tree.scope(watcher)

@@ -4,10 +4,10 @@ from dataclasses import dataclass
 from datetime import datetime
 from uuid import UUID
 
-from orchestra.core.kernel import approvals, loop, tasks, variables
+from orchestra.core.kernel import approvals, loop, routing, tasks, variables
 from orchestra.core.kernel.delta import ENGINE, Author, Sent
 from orchestra.core.kernel.host import TokenFilter
-from orchestra.core.kernel.nodes import message, send, timeout, timer, wait
+from orchestra.core.kernel.nodes import message, send, timeout, wait
 from orchestra.core.kernel.state import InstanceState, TokenState
 from orchestra.core.kernel.triggers.base import Blocked, TokenTrigger, Trigger
 from orchestra.core.kernel.turn import Turn
@@ -166,4 +166,4 @@ def fire(turn: Turn, token: TokenState, by: Author = ENGINE) -> None:
     if token.role is Role.WATCHER:
         timeout.fire(turn, token)
     else:
-        timer.fire(turn, token)
+        routing.finish(turn, token)
