@@ -67,13 +67,15 @@ class ReadOnlyAdmin(admin.ModelAdmin):  # type: ignore[type-arg]
     ordering = ["-pk"]
     list_per_page = 50
     change_list_template = "admin/orchestra/list.html"
+    deferred_fields = ["instance__variables"]  # Large columns that the list does not show.
 
     class Media:
         css = {"all": ["orchestra/admin.css", "orchestra/diagram.css"]}
         js = ["orchestra/diagram.js"]
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Any]:
-        return tenancy.confine(super().get_queryset(request).using(alias()), request)
+        rows = with_instances(super().get_queryset(request).using(alias()))
+        return tenancy.confine(rows, request).defer(*self.deferred_fields)
 
     def get_object(self, request: HttpRequest, object_id: str, *args: Any, **kwargs: Any) -> Any:
         return super().get_object(request, object_id.replace("\0", ""), *args, **kwargs)
@@ -143,6 +145,11 @@ class ReadOnlyAdmin(admin.ModelAdmin):  # type: ignore[type-arg]
 
     def has_delete_permission(self, request: HttpRequest, obj: Any = None) -> bool:
         return False
+
+
+def with_instances(rows: QuerySet[Any]) -> QuerySet[Any]:
+    """Load each row's instance in the same query, if the model has one."""
+    return rows.select_related("instance") if hasattr(rows.model, "instance") else rows
 
 
 def instance_of(row: Any) -> Instance | None:

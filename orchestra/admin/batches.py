@@ -19,14 +19,13 @@ from orchestra.admin import (
     tokens,
     versions,
 )
-from orchestra.admin.base import instance_of, row_url, subject_of
+from orchestra.admin.base import row_url, subject_of, with_instances
 from orchestra.admin.confirming import SECONDS_FOR_FEW
 from orchestra.admin.repairs import RepairAdmin
 from orchestra.engine.verbs import batches
 from orchestra.models.batch import Batch, BatchItem
 from orchestra.reading.health import figures
 from orchestra.reading.health.overview import OVERDUE, batches_of
-from orchestra.reading.narration import subjects
 from orchestra.store import batches as stored_batches
 from orchestra.store.database import alias
 
@@ -40,10 +39,6 @@ def title_of(batch: Batch) -> str:
     meta = repair.action.model._meta
     noun = meta.verbose_name if batch.total == 1 else meta.verbose_name_plural
     return f"{repair.label}: {batch.total} {noun}"
-
-
-def _may_steer(request: HttpRequest, batch: Batch) -> bool:
-    return batch.finished_at is None and REPAIRS[batch.action].allowed(request)
 
 
 def steer(admin: RepairAdmin, request: HttpRequest, id: Any) -> HttpResponse:
@@ -82,9 +77,6 @@ class BatchAdmin(RepairAdmin):
     def get_urls(self) -> list[URLPattern]:
         return [self.own_page("<uuid:id>/steer/", steer, "batch_steer"), *super().get_urls()]
 
-    def prepare(self, rows: list[Any]) -> None:
-        pass
-
     @admin.display(description=_("action"))
     def title(self, batch: Batch) -> str:
         return title_of(batch)
@@ -102,7 +94,7 @@ class BatchAdmin(RepairAdmin):
             "troubled": self._unsuccessful_rows(row),
             "listed": MAX_LISTED,
             "has_no_worker": age is None or age > OVERDUE,
-            "may_steer": _may_steer(request, row),
+            "may_steer": row.finished_at is None and REPAIRS[row.action].allowed(request),
         }
 
     def _unsuccessful_rows(self, batch: Batch) -> list[dict[str, Any]]:
@@ -112,11 +104,9 @@ class BatchAdmin(RepairAdmin):
         )
         items = list(unsuccessful.order_by("pk")[:MAX_LISTED])
         model = REPAIRS[batch.action].action.model
-        stored = model._base_manager.using(alias()).all()
-        if hasattr(model, "instance"):
-            stored = stored.select_related("instance")
+        stored = with_instances(model._base_manager.using(alias()))
         rows = stored.in_bulk([item.target for item in items])
-        subjects.load_subjects(list(filter(None, map(instance_of, rows.values()))))
+        self.prepare(list(rows.values()))
         return [
             {
                 "row": row,

@@ -50,15 +50,8 @@ def columns(
             if (bar := bars[index]).value:
                 height = max(1.0, bar.value / top * (floor - TOP))
                 x = middle + width * (number - len(series) / 2)
-                add(
-                    _link(svg, bar),
-                    "rect",
-                    f"bar-{number}",
-                    x=x,
-                    y=floor - height,
-                    width=width,
-                    height=height,
-                )
+                y = floor - height
+                add(_link(svg, bar), "rect", f"bar-{number}", x=x, y=y, width=width, height=height)
     return mark_safe(tostring(svg, encoding="unicode"))
 
 

@@ -16,7 +16,7 @@ from django.utils.translation import gettext as _
 
 from orchestra import tenancy
 from orchestra.admin import selections
-from orchestra.admin.base import ReadOnlyAdmin, admin_url, instance_of, subject_of
+from orchestra.admin.base import ReadOnlyAdmin, admin_url, instance_of, subject_of, with_instances
 from orchestra.admin.offers import Repair
 from orchestra.admin.selections import Selection
 from orchestra.engine.verbs import batches, bulk
@@ -48,53 +48,45 @@ class Preview:
         return self.outcome.causes.most_common(5)
 
 
+@dataclass(eq=False, repr=False)
 class Confirmation:
     """One request to a repair's confirmation page.
 
     `back` is the URL to return to afterwards, and `post_to` is where the page's form posts.
     """
 
-    def __init__(
-        self,
-        admin: ReadOnlyAdmin,
-        request: HttpRequest,
-        repair: Repair,
-        rows: QuerySet[Any],
-        *,
-        back: str,
-        post_to: str,
-    ) -> None:
-        self._admin = admin
-        self._request = request
-        self._repair = repair
-        self._chosen = rows
-        self._back = back
-        self._post_to = post_to
-        self._is_confirmed = "confirmed" in request.POST
+    admin: ReadOnlyAdmin
+    request: HttpRequest
+    repair: Repair
+    chosen: QuerySet[Any]
+    back: str
+    post_to: str
+
+    def __post_init__(self) -> None:
+        action = self.repair.action
+        self._is_confirmed = "confirmed" in self.request.POST
         # A program may post with no page. Then the verb says why a row is refused.
-        offered = rows if self._is_confirmed else rows.filter(repair.action.possible)
-        posted = Selection.posted(request, repair.key)
-        self._selection = posted or Selection.of(offered, repair.action)
+        offered = self.chosen if self._is_confirmed else self.chosen.filter(action.possible)
+        posted = Selection.posted(self.request, self.repair.key)
+        self._selection = posted or Selection.of(offered, action)
         self._is_new = posted is None
         self._rows = self._load(self._selection.ids[:SAMPLED])
 
     def respond(self) -> HttpResponse:
         """Run the repair if a valid form confirms it, or else show the page."""
-        request = self._request
+        request = self.request
         is_posted = self._is_confirmed or "preview" in request.POST
-        form = self._repair.form(request.POST if is_posted else None, self._rows, request)
+        form = self.repair.form(request.POST if is_posted else None, self._rows, request)
         if form.is_valid() and self._is_confirmed:
             form.before_acting()
             return self._act(form.arguments(), form.cleaned_data["reason"])
-        previews = self._repair.previews and (form.is_valid() or not form.is_bound)
+        previews = self.repair.previews and (form.is_valid() or not form.is_bound)
         return self._page(form, self._preview(form.arguments()) if previews else None)
 
     def _load(self, ids: list[UUID]) -> list[Any]:
         """Load the rows that still exist, in the order of `ids`."""
-        model = self._repair.action.model
-        rows = model._base_manager.using(alias()).all()
-        if hasattr(model, "instance"):
-            rows = rows.select_related("instance")
+        model = self.repair.action.model
+        rows = with_instances(model._base_manager.using(alias()))
         if len(ids) > 1:
             large = "instance__variables" if hasattr(model, "instance") else "variables"
             rows = rows.defer(large)
@@ -106,15 +98,15 @@ class Confirmation:
 
         If rows are still pending then, the redirect leads to the page of the batch's progress.
         """
-        request = self._request
+        request = self.request
         using = alias()
         if not self._selection.targets:
-            self._admin.message_user(request, _("Nothing was done."), messages.WARNING)
-            return HttpResponseRedirect(self._back)
+            self.admin.message_user(request, _("Nothing was done."), messages.WARNING)
+            return HttpResponseRedirect(self.back)
         columns: dict[str, Any] = {
             # Going back, changing the form and sending it again is another action.
             "id": UUID(digest(self._selection.nonce, repr(arguments)), version=4),
-            "action": self._repair.key,
+            "action": self.repair.key,
             "arguments": arguments,
             "tenant": tenancy.tenant_of(request),
             "created_by_id": request.user.pk,
@@ -122,23 +114,22 @@ class Confirmation:
         }
         if not stored_batches.record(using, columns, self._selection.targets):
             note = _("This had been sent before, and is not done again. What came of it then:")
-            self._admin.message_user(request, note, messages.WARNING)
+            self.admin.message_user(request, note, messages.WARNING)
         batch = Batch.objects.using(using).get(pk=columns["id"])
         batches.work_on(using, batch, SECONDS_FOR_FEW if batch.total <= FEW else SECONDS_FOR_MANY)
         outcome, counts = batches.outcome_of(using, batch)
-        page = admin_url(self._admin.admin_site, "batch_change", batch.pk)
+        page = admin_url(self.admin.admin_site, "batch_change", batch.pk)
         if self._selection.has_more:
             note = _("More were chosen than one action takes. Repeat it for the rest.")
-            self._admin.message_user(request, note, messages.WARNING)
+            self.admin.message_user(request, note, messages.WARNING)
         if counts["pending"]:
             return HttpResponseRedirect(page)
-        text = " ".join([f"{self._repair.label}: {outcome}", *list(outcome.causes)[:3]])
+        text = " ".join([f"{self.repair.label}: {outcome}", *list(outcome.causes)[:3]])
         if outcome.causes and batch.total > 1:
             text = format_html('{} <a href="{}">{}</a>', text, page, _("See which"))
-        self._admin.message_user(
-            request, text, messages.WARNING if outcome.causes else messages.SUCCESS
-        )
-        return HttpResponseRedirect(self._back)
+        level = messages.WARNING if outcome.causes else messages.SUCCESS
+        self.admin.message_user(request, text, level)
+        return HttpResponseRedirect(self.back)
 
     def _preview(self, arguments: dict[str, Any]) -> Preview:
         """Dry-run the repair on the rows in a random order, until the time is up.
@@ -153,25 +144,25 @@ class Confirmation:
         for id in takewhile(lambda id: time.monotonic() < until, order):
             tried += 1
             try:
-                self._repair.action.verb(id, by=self._request.user, dry_run=True, **arguments)
+                self.repair.action.verb(id, by=self.request.user, dry_run=True, **arguments)
                 outcome.add(bulk.Result.DONE)
             except Exception as error:
                 outcome.add(bulk.result_of(error, id), bulk.cause_of(error))
         return Preview(outcome, tried, is_a_sample=tried < len(ids))
 
     def _page(self, form: Any, preview: Preview | None) -> HttpResponse:
-        request = self._request
+        request = self.request
         count = len(self._selection.targets)
-        meta = self._repair.action.model._meta
+        meta = self.repair.action.model._meta
         listed = self._rows[:MAX_LISTED]
         instances = [instance_of(row) for row in listed]
         subjects.load_subjects([instance for instance in instances if instance])
-        impossible = self._chosen.exclude(self._repair.action.possible)
-        return self._admin.page_response(
+        impossible = self.chosen.exclude(self.repair.action.possible)
+        return self.admin.page_response(
             request,
             "confirm",
-            title=self._repair.label,
-            repair=self._repair,
+            title=self.repair.label,
+            repair=self.repair,
             form=form,
             preview=preview,
             count=count,
@@ -182,10 +173,10 @@ class Confirmation:
             ],
             more=max(0, count - len(listed)),
             has_more=self._selection.has_more,
-            left_out=impossible.count() if self._is_new and self._repair.chooses_rows else 0,
-            shown=(selections.FIELD, self._selection.signed(request, self._repair.key)),
+            left_out=impossible.count() if self._is_new and self.repair.chooses_rows else 0,
+            shown=(selections.FIELD, self._selection.signed(request, self.repair.key)),
             selected=request.POST.getlist(ACTION_CHECKBOX_NAME),
             select_across=request.POST.get("select_across", "0"),
-            back=self._back,
-            post_to=self._post_to,
+            back=self.back,
+            post_to=self.post_to,
         )

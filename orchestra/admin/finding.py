@@ -41,8 +41,9 @@ class Search:
     def instance_ids(self, *, by_person: bool = True) -> set[UUID]:
         """Return the ids of the instances that match by id, unique key, subject or person."""
         id = as_id(self._term)
-        by_id = self._by_id(id) if id else self._by_short_id()
-        searches = [by_id, self._by_key(), self._by_subject()]
+        by_id = self._by_id(id) if id else [_ids(loading.by_short_id(self._instances, self._term))]
+        by_key = [_ids(self._instances.filter(unique_key=self._term))]
+        searches = [by_id, by_key, self._by_subject()]
         if by_person and not id:
             searches.append(self._by_person())
         return {id for querysets in searches for ids in querysets for id in self.capped(ids) if id}
@@ -61,12 +62,6 @@ class Search:
         yield _ids(self._instances.filter(pk=id))
         for model in (Task, Token, Incident, Resource, Message):
             yield self._visible(model).filter(pk=id).values_list("instance", flat=True)
-
-    def _by_short_id(self) -> Iterator[QuerySet[Any, Any]]:
-        yield _ids(loading.by_short_id(self._instances, self._term))
-
-    def _by_key(self) -> Iterator[QuerySet[Any, Any]]:
-        yield _ids(self._instances.filter(unique_key=self._term))
 
     def _by_subject(self) -> Iterator[QuerySet[Any, Any]]:
         for content_type in _subject_types():
@@ -168,6 +163,5 @@ def _people_matching(term: str) -> QuerySet[Any, Any]:
     if {"first_name", "last_name"} <= fields:
         words = term.split()[:10]
         match |= Q(*(Q(first_name__icontains=w) | Q(last_name__icontains=w) for w in words))
-    return (
-        model._base_manager.using(alias()).filter(match).order_by("pk").values_list("pk", flat=True)
-    )
+    users = model._base_manager.using(alias()).filter(match)
+    return users.order_by("pk").values_list("pk", flat=True)

@@ -264,9 +264,8 @@ class RescheduleForm(RepairForm):
     )
 
     def tailor(self) -> None:
-        self.fields["at"].help_text = (
-            gettext("In the zone %s.") % timezone.get_current_timezone_name()
-        )
+        zone = timezone.get_current_timezone_name()
+        self.fields["at"].help_text = gettext("In the zone %s.") % zone
         self.initial = {"at": self.row.due_at} if self.row else {}
 
 

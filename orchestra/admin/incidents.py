@@ -55,9 +55,6 @@ class IncidentAdmin(RepairAdmin):
         (_("Resolution"), {"fields": ["resolution", "resolved_by", "resolved_at", "reason"]}),
     ]
 
-    def get_queryset(self, request: HttpRequest) -> QuerySet[Any]:
-        return super().get_queryset(request).select_related("instance").defer("instance__variables")
-
     def page(self, request: HttpRequest, row: Incident) -> dict[str, Any]:
         return token_values.panel(request, row.token) if row.status == "open" else {}
 

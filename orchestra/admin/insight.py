@@ -114,17 +114,11 @@ class InsightReport:
             return length_of(value) or "·", label, self.link(**finished, **took)
 
         late = "·" if figures.late_share is None else _percent(figures.late_share)
+        starts = _number(figures.started, figures.starts_are_exact)
+        ends = _number(figures.finished, figures.ends_are_exact)
         return [
-            (
-                _number(figures.started, figures.starts_are_exact),
-                _("Started"),
-                self.link(started=figures.period),
-            ),
-            (
-                _number(figures.finished, figures.ends_are_exact),
-                _("Finished"),
-                self.link(**finished),
-            ),
+            (starts, _("Started"), self.link(started=figures.period)),
+            (ends, _("Finished"), self.link(**finished)),
             duration(_("Median duration"), figures.median),
             duration(_("Nine in ten within"), figures.slow),
             (late, _("Were late"), self.link(**finished, late="yes")),
@@ -163,9 +157,8 @@ class InsightReport:
         bars = []
         for ending in self._figures.endings:
             name = self._ending_name(ending)
-            figure = (
-                f"{_number(ending.count, self._figures.ends_are_exact)} · {_percent(ending.share)}"
-            )
+            count = _number(ending.count, self._figures.ends_are_exact)
+            figure = f"{count} · {_percent(ending.share)}"
             at = {} if ending.end_node is None else {"end_node": ending.end_node}
             url = self.link(finished=self._figures.period, status__exact=ending.status, **at)
             bars.append((name, figure, charts.Bar(ending.count, f"{name}: {figure}", url)))

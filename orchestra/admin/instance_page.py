@@ -46,11 +46,10 @@ def context(request: HttpRequest, site: AdminSite, instance: Instance) -> dict[s
     holders = people.names_on(shown_tasks)
     history = instance.events.order_by("-sequence")
     # The diagram shows which nodes were entered, so the whole timeline leaves those events out.
-    history = (
-        history.filter(node__in=names.all_ids_of(node))
-        if node
-        else history.exclude(kind="node_entered")
-    )
+    if node:
+        history = history.filter(node__in=names.all_ids_of(node))
+    else:
+        history = history.exclude(kind="node_entered")
     page = Paginator(history, EVENTS_PER_PAGE).get_page(request.GET.get("page"))
     return {
         "summary": summary,

@@ -99,9 +99,7 @@ class InstanceAdmin(RepairAdmin):
     search_fields = ["pk"]
     search_help_text = finding.HELP
     fields = ["workflow"]
-
-    def get_queryset(self, request: HttpRequest) -> Any:
-        return super().get_queryset(request).defer("variables", "memo")
+    deferred_fields = ["variables", "memo"]
 
     def get_urls(self) -> list[URLPattern]:
         return [
@@ -146,11 +144,8 @@ class InstanceAdmin(RepairAdmin):
     @admin.display(description=_("status"))
     def verdict(self, instance: Instance) -> str:
         css = f"{instance.status} cleanup-{instance.cleanup_outcome}"
-        end = (
-            instance._node_name(instance.end_node)
-            if instance.ended_at and instance.end_node
-            else ""
-        )
+        has_end = instance.ended_at and instance.end_node
+        end = instance._node_name(instance.end_node) if has_end else ""
         tag = '<span class="orchestra-status {}">{}</span><small>{}</small>'
         return format_html(tag, css, instance.verdict, capfirst(end))
 

@@ -124,10 +124,7 @@ class MessageAdmin(RepairAdmin):
     list_filter = [ByState, ("error", admin.EmptyFieldListFilter)]
     search_fields = ["pk"]
     search_help_text = _("A name, a key, an id, or what it was delivered to.")
-
-    def get_queryset(self, request: HttpRequest) -> QuerySet[Any]:
-        rows = super().get_queryset(request).select_related("instance")
-        return rows.defer("variables", "instance__variables")
+    deferred_fields = ["variables", "instance__variables"]
 
     def get_urls(self) -> list[URLPattern]:
         return [self.own_page("send/", send, "send"), *super().get_urls()]

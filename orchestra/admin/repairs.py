@@ -59,9 +59,8 @@ class RepairAdmin(ReadOnlyAdmin):
             return view(self, request, **arguments)
 
         # The page reports its verb's result, which is known only once the verb has committed.
-        committing = transaction.non_atomic_requests(using=alias())(
-            self.admin_site.admin_view(page)
-        )
+        guarded = self.admin_site.admin_view(page)
+        committing = transaction.non_atomic_requests(using=alias())(guarded)
         return path(route, committing, name=f"orchestra_{name}")
 
     def render_change_form(self, request: HttpRequest, context: Any, *args: Any, **kw: Any) -> Any:
@@ -94,6 +93,5 @@ class RepairAdmin(ReadOnlyAdmin):
         home = row_url(self.admin_site, (sees_instance and instance_of(row)) or row)
         if repair.replaces and self.has_view_permission(request):
             home = admin_url(self.admin_site, f"{self.opts.model_name}_changelist")
-        return Confirmation(
-            self, request, repair, targets, back=home, post_to=request.path
-        ).respond()
+        confirmation = Confirmation(self, request, repair, targets, back=home, post_to=request.path)
+        return confirmation.respond()

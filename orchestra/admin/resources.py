@@ -1,7 +1,6 @@
 from typing import Any
 
 from django.contrib import admin
-from django.db.models import QuerySet
 from django.http import HttpRequest
 from django.utils.translation import gettext_lazy as _
 
@@ -28,11 +27,8 @@ class Unreleased(admin.SimpleListFilter):
     def lookups(self, request: HttpRequest, model_admin: Any) -> list[tuple[str, Any]]:
         return [("releasing", _("Waiting for release")), ("released", _("Released"))]
 
-    def queryset(self, request: HttpRequest, queryset: Any) -> QuerySet[Resource]:
-        rows: QuerySet[Resource] = (
-            queryset.filter(status=self.value()) if self.value() else queryset.unreleased()
-        )
-        return rows
+    def queryset(self, request: HttpRequest, queryset: Any) -> Any:
+        return queryset.filter(status=self.value()) if self.value() else queryset.unreleased()
 
     def choices(self, changelist: Any) -> Any:
         first, *others = super().choices(changelist)
@@ -55,9 +51,6 @@ class ResourceAdmin(RepairAdmin):
         "due_at",
         "error",
     ]
-
-    def get_queryset(self, request: HttpRequest) -> QuerySet[Resource]:
-        return super().get_queryset(request).select_related("instance").defer("instance__variables")
 
     @admin.display(description=_("handle"))
     def shown_handle(self, resource: Resource) -> str:

@@ -1,7 +1,7 @@
 from typing import Any
 
 from django.contrib import admin
-from django.db.models import QuerySet, prefetch_related_objects
+from django.db.models import prefetch_related_objects
 from django.http import HttpRequest
 from django.utils.translation import gettext_lazy as _
 
@@ -39,10 +39,7 @@ class TaskAdmin(RepairAdmin):
     search_fields = ["pk"]
     search_help_text = finding.HELP
     fields = ["about", "status", "who", "created_at", "due_at", "result", "completed_at"]
-
-    def get_queryset(self, request: HttpRequest) -> QuerySet[Any]:
-        tasks = super().get_queryset(request).select_related("instance")
-        return tasks.defer("data", "draft", "instance__variables", "instance__memo")
+    deferred_fields = ["data", "draft", "instance__variables", "instance__memo"]
 
     def prepare(self, rows: list[Any]) -> None:
         super().prepare(rows)

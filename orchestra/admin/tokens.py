@@ -1,7 +1,6 @@
 from typing import Any
 
 from django.contrib import admin
-from django.db.models import QuerySet
 from django.http import HttpRequest
 from django.utils.html import format_html
 from django.utils.text import Truncator, capfirst
@@ -82,9 +81,6 @@ class TokenAdmin(RepairAdmin):
     search_fields = ["pk"]
     search_help_text = finding.HELP
     fields = ["about", "place", "status", "awaited", "due_at", "attempts", "queue"]
-
-    def get_queryset(self, request: HttpRequest) -> QuerySet[Any]:
-        return super().get_queryset(request).select_related("instance").defer("instance__variables")
 
     def page(self, request: HttpRequest, row: Token) -> dict[str, Any]:
         return token_values.panel(request, row)

@@ -61,9 +61,6 @@ class VersionAdmin(RepairAdmin):
         unused = [definition.name for definition in defined if definition.version not in stored]
         return super().changelist_view(request, {**(extra_context or {}), "unused": unused})
 
-    def prepare(self, rows: list[Any]) -> None:
-        pass
-
     def buttons(self, request: HttpRequest, row: WorkflowVersion) -> Buttons:
         live = self.targets(request, WorkflowVersion.objects.using(alias()).filter(pk=row.pk))
         allowed = [repair for repair in self.repairs if repair.allowed(request)]
@@ -87,18 +84,16 @@ class VersionAdmin(RepairAdmin):
             versions_of(request).filter(name=row.name).exclude(pk=row.pk).order_by("-number")
         )
         wanted = [other for other in others if str(other.number) == request.GET.get("against")]
-        against = next(
-            iter(wanted or [other for other in others if other.number < row.number]), None
-        )
+        older = [other for other in others if other.number < row.number]
+        against = next(iter(wanted or older), None)
         page: dict[str, Any] = {"title": self.title(row), "others": others, "against": against}
         if against:
             page["differences"] = changes.between(changes.stored(against), changes.stored(row))
         if (definition := catalogue.current(row.name)) and not self.current(row):
             page["coming"] = changes.between(changes.stored(row), changes.in_the_code(definition))
         with suppress(Fault):
-            page["diagram"] = definitions.draw(
-                versions.load(alias(), row.pk), self._marks(request, row)
-            )
+            graph = versions.load(alias(), row.pk)
+            page["diagram"] = definitions.draw(graph, self._marks(request, row))
         return page
 
     def _marks(self, request: HttpRequest, version: WorkflowVersion) -> diagram.Marks:
