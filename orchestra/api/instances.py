@@ -86,14 +86,17 @@ class CancelIn(Reason):
     only_at = serializers.ListField(child=text(), required=False)
 
 
-class Instances(Listing):
+class InstanceRoute(Route):
+    model = Instance
+    serializer_class = InstanceOut
+
+
+class Instances(InstanceRoute, Listing):
     """List instances, or start one."""
 
-    model = Instance
     filters = InstanceFilter
     takes = StartIn
     creates = True
-    serializer_class = InstanceOut
     needs = {"GET": "view_instance", "POST": "start_instance"}
 
     def get_queryset(self) -> Any:
@@ -105,11 +108,6 @@ class Instances(Listing):
         if "subject" in given:
             given["subject"] = subject_by_key(alias(), workflow, given["subject"])
         return self.answer(engine.start(workflow.name, **given))
-
-
-class InstanceRoute(Route):
-    model = Instance
-    serializer_class = InstanceOut
 
 
 class OneInstance(InstanceRoute, Detail):

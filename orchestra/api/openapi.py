@@ -72,7 +72,7 @@ class RouteSchema(AutoSchema):
         return self.view.takes
 
     def get_response_serializers(self) -> Any:
-        serializer = self.view.serializer_class(many=self._lists() or self.view.gives_a_list)
+        serializer = self.view.serializer_class(many=self._is_list_view() or self.view.gives_a_list)
         if self.view.gives_a_file:
             return {(200, "application/octet-stream"): OpenApiTypes.BINARY, 404: Refusal}
         refusals = dict.fromkeys([400, 401, 403, 404, 409], Refusal)
@@ -88,8 +88,5 @@ class RouteSchema(AutoSchema):
         return [query] if query and self.method == "GET" else []
 
     def _is_list_view(self, serializer: Any = None) -> bool:
-        return self._lists()
-
-    def _lists(self) -> bool:
         """Say whether this operation is the GET of a paged, filtered list."""
         return self.method == "GET" and self.view.filters is not None

@@ -12,7 +12,7 @@ from rest_framework.response import Response
 
 from orchestra import engine
 from orchestra.api.base import PagedRoute, Route, paged, results
-from orchestra.api.fields import FieldOut, Reason, Strict, Values, describe_fields, text
+from orchestra.api.fields import FieldOut, Strict, Values, describe_fields, text
 from orchestra.engine.verbs import requests
 from orchestra.engine.verbs.comments import MAX_TEXT
 from orchestra.exceptions import Conflict
@@ -176,8 +176,6 @@ class Comment(RequestRoute):
 
 class Withdraw(RequestRoute):
     """Withdraw a request that you have made."""
-
-    takes = Reason
 
     def post(self, request: Request, id: Any) -> Response:
         instance = threads.find(request, id)

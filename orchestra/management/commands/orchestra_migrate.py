@@ -41,9 +41,8 @@ class Command(VerbCommand):
         if options["source"]:
             instances = instances.filter(version__number=options["source"])
         if ids:
-            instances = instances_of(workflow).filter(
-                pk__in=[locate(Instance, id).id for id in ids]
-            )
+            keys = [locate(Instance, id).id for id in ids]
+            instances = instances_of(workflow).filter(pk__in=keys)
             if instances.count() < len(set(ids)):
                 raise CommandError(f"Not all of those are instances of {workflow!r}.")
         verb = partial(

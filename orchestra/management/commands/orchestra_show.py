@@ -13,6 +13,7 @@ from orchestra.reading.narration.summary import Summary
 from orchestra.store import loading
 from orchestra.store.database import alias
 
+INSTANCE_FIELDS = ("id", "workflow", "status", "cleanup_outcome", "end_node")
 INCIDENT_FIELDS = ("id", "node", "kind", "message", "traceback")
 
 
@@ -38,16 +39,14 @@ class Command(OrchestraCommand):
         ]
         incidents = list(row.incidents.open().values(*INCIDENT_FIELDS))
         data = {
-            name: getattr(row, name)
-            for name in ("id", "workflow", "status", "cleanup_outcome", "end_node")
-        }
-        data |= {
+            **{name: getattr(row, name) for name in INSTANCE_FIELDS},
             "version": row.version.number,
             "why": summary.why,
             "tokens": tokens,
             "incidents": incidents,
+            "variables": codec.encode(masked(row.variables)),
+            "events": history,
         }
-        data |= {"variables": codec.encode(masked(row.variables)), "events": history}
         self.report(
             data,
             f"{row.pk} {row.version}: {row.verdict}",
