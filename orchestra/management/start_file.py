@@ -93,7 +93,7 @@ class StartFile:
         definition = catalogue.find(self.workflow)
         with self._at_line(number):
             request = read_start(alias(), definition, start)
-            return first.make(alias(), definition, *request, timezone.now(), defer=True)
+            return first.make(alias(), definition, request, timezone.now(), defer=True)
 
     @contextmanager
     def _at_line(self, number: int) -> Iterator[None]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Collection
 from contextlib import AbstractContextManager
+from dataclasses import dataclass
 from typing import Any
 
 from django.core.files.storage import FileSystemStorage, InMemoryStorage, Storage
@@ -46,6 +47,7 @@ def any_connection_had_errors() -> bool:
     return any(connection.errors_occurred for connection in connections.all(initialized_only=True))
 
 
+@dataclass(eq=False)
 class ConnectionWatch:
     """While entered, calls `before_cursor` for each new cursor and wraps each statement.
 
@@ -55,15 +57,9 @@ class ConnectionWatch:
     would be committed. So `connection.cursor` is patched too.
     """
 
-    def __init__(
-        self,
-        connection: BaseDatabaseWrapper,
-        before_cursor: Callable[[], None],
-        execute: Callable[..., Any],
-    ) -> None:
-        self._connection = connection
-        self._before_cursor = before_cursor
-        self._execute = execute
+    _connection: BaseDatabaseWrapper
+    _before_cursor: Callable[[], None]
+    _execute: Callable[..., Any]
 
     def __enter__(self) -> None:
         self._outer = vars(self._connection).get("cursor")

@@ -154,8 +154,6 @@ def give_back(using: str, lease: Lease) -> None:
     _update_held(using, lease, status=TokenStatus.READY, due_at=timezone.now(), attempts=attempts)
 
 
-def _update_held(using: str, lease: Lease, **changes: Any) -> int:
-    transitions = StatusTransitions(using)
-    return transitions.move(
-        Token, [lease.token_id], [TokenStatus.RUNNING], changes, fence=lease.fence
-    )
+def _update_held(using: str, lease: Lease, **changes: Any) -> None:
+    move = StatusTransitions(using).move
+    move(Token, [lease.token_id], [TokenStatus.RUNNING], changes, fence=lease.fence)

@@ -10,6 +10,7 @@ from orchestra.core.kernel.delta import Author, Delta, Listener
 from orchestra.core.kernel.nodes.message import address, topic
 from orchestra.core.kernel.state import InstanceState
 from orchestra.core.kernel.vocabulary import InstanceStatus, Wait
+from orchestra.core.values import Variables
 from orchestra.definition.catalogue import catalogue
 from orchestra.models import Message, Token
 from orchestra.models.fields import new_id
@@ -20,6 +21,15 @@ from orchestra.store.transitions import StatusTransitions
 Status = Message.Status
 
 TTL = timedelta(days=7)
+
+
+def new_row(
+    name: str, tenant: str, variables: Variables, by: Author, at: datetime, ttl: timedelta = TTL
+) -> Columns:
+    """Return the columns that a message has whoever gets it. `single` or `copies` adds the rest."""
+    row: Columns = {"name": name, "tenant": tenant, "variables": variables}
+    row |= {"status": Status.KEPT, "created_at": at, "expires_at": at + ttl}
+    return row | {"sent_by_id": by.key, "sender_name": by.name, "reason": by.reason}
 
 
 def single(row: Columns, key: str) -> Columns:
@@ -58,9 +68,7 @@ def post(using: str, delta: Delta) -> None:
     """Store the messages that a turn has sent, and hand kept ones to any successor."""
     rows: list[Columns] = []
     for sent in delta.sent:
-        row: Columns = {"name": sent.name, "tenant": sent.tenant, "variables": sent.variables}
-        row |= {"status": Status.KEPT, "created_at": delta.at, "expires_at": delta.at + TTL}
-        row |= {"sent_by_id": sent.by.key, "sender_name": sent.by.name, "reason": sent.by.reason}
+        row = new_row(sent.name, sent.tenant, sent.variables, sent.by, delta.at)
         if sent.key is None:
             rows += copies(row, sent.addressees, starting=not sent.family_only)
         else:

@@ -1,7 +1,8 @@
 """Resource rows. A row exists before its resource is acquired, and until it has been released."""
 
-from datetime import datetime, timedelta
+from datetime import timedelta
 from typing import Any
+from uuid import UUID
 
 from django.db.models import Exists, OuterRef, Q, QuerySet
 from django.utils import timezone
@@ -24,14 +25,7 @@ def record(using: str, instance: InstanceState, kind: str, key: str) -> Resource
     rows = Resource.objects.using(using).filter(instance=instance.id, key=key)
     if not rows.exists():
         lineage = instance.resource_lineage or instance.id
-        _insert(
-            using,
-            instance_id=instance.id,
-            lineage=lineage,
-            kind=kind,
-            key=key,
-            status=Status.ACQUIRING,
-        )
+        _insert(using, instance.id, lineage, kind, key, {"status": Status.ACQUIRING})
     return rows.earliest("id")
 
 
@@ -50,20 +44,10 @@ def report(using: str, row: Resource, handle: Any, secrets: list[str]) -> None:
         return
     # The row has been released already, or a second attempt got a different handle. Either way this
     # handle needs a row of its own, so that it is released too.
-    same = {
-        "instance_id": stored.instance_id,
-        "lineage": row.lineage,
-        "kind": row.kind,
-        "key": row.key,
-    }
-    due = {"status": Status.RELEASING, "due_at": timezone.now()}
-    _insert(
-        using,
-        **same,
-        handle=handle,
-        secrets=secrets,
-        **{"status": Status.HELD} if stored.status == Status.HELD else due,
-    )
+    state = {"handle": handle, "secrets": secrets, "status": Status.HELD}
+    if stored.status != Status.HELD:
+        state |= {"status": Status.RELEASING, "due_at": timezone.now()}
+    _insert(using, stored.instance_id, row.lineage, row.kind, row.key, state)
 
 
 def releasable(using: str) -> QuerySet[Resource]:
@@ -98,12 +82,11 @@ def released(using: str, row: Resource) -> bool:
     return _update_releasing(using, row, changes, generation=row.generation)
 
 
-def postpone(using: str, row: Resource, error: str) -> datetime:
-    """Record a failed release, and return the time of the next attempt, which backs off."""
-    due_at: datetime = timezone.now() + min(FIRST_PAUSE * 2 ** min(row.attempts, 20), LONGEST_PAUSE)
+def postpone(using: str, row: Resource, error: str) -> None:
+    """Record a failed release, and set the time of the next attempt, which backs off."""
+    due_at = timezone.now() + min(FIRST_PAUSE * 2 ** min(row.attempts, 20), LONGEST_PAUSE)
     changes = {"due_at": due_at, "attempts": row.attempts + 1, "error": error}
     _update_releasing(using, row, changes)
-    return due_at
 
 
 def newest_handle(using: str, instance: InstanceState, kind: str) -> Any:
@@ -120,7 +103,9 @@ def _update_releasing(using: str, row: Resource, changes: dict[str, Any], **guar
     )
 
 
-def _insert(using: str, **columns: Any) -> None:
-    StatusTransitions(using).insert(
-        Resource, [{"id": new_id(), "created_at": timezone.now(), **columns}]
-    )
+def _insert(
+    using: str, instance_id: UUID, lineage: UUID, kind: str, key: str, state: dict[str, Any]
+) -> None:
+    row = {"id": new_id(), "created_at": timezone.now(), "instance_id": instance_id}
+    row |= {"lineage": lineage, "kind": kind, "key": key}
+    StatusTransitions(using).insert(Resource, [row | state])

@@ -125,11 +125,9 @@ def old_messages(using: str, setting: dict[str, Any] | None, now: datetime) -> Q
     """Find the expired messages older than the "*" age. They belong to no family."""
     messages = Message.objects.using(using).filter(status=Message.Status.EXPIRED)
     age = (setting or {}).get("*")
-    return (
-        messages.none()
-        if age is None
-        else messages.filter(expires_at__lte=now - parse_duration(age))
-    )
+    if age is None:
+        return messages.none()
+    return messages.filter(expires_at__lte=now - parse_duration(age))
 
 
 def purge(using: str, roots: list[UUID], eligible: QuerySet[Instance]) -> int:

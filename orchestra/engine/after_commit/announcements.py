@@ -62,11 +62,7 @@ def write_log(using: str, delta: Delta) -> None:
 
 def send_signals(using: str, delta: Delta) -> None:
     """Send the Django signals for the tasks, incidents and instances that a turn changed."""
-    with log.hiding(*delta.variables()):
-        _send_signals(using, delta)
 
-
-def _send_signals(using: str, delta: Delta) -> None:
     def send(signal: Signal, model: type[Model], ids: Iterable[UUID]) -> None:
         for chunk in chunks(ids):
             if not signal.has_listeners(model):
@@ -77,14 +73,14 @@ def _send_signals(using: str, delta: Delta) -> None:
 
     tasks = delta.tasks.values()
     incidents = delta.incidents.values()
-    send(
-        signals.task_closed,
-        Task,
-        (c.id for c in tasks if not c.new and c.status not in ("", *LIVE_TASK)),
-    )
-    send(signals.task_opened, Task, (c.id for c in tasks if c.new and c.status in LIVE_TASK))
-    send(signals.incident_resolved, Incident, (c.id for c in incidents if not c.new))
+    closed = (c.id for c in tasks if not c.new and c.status not in ("", *LIVE_TASK))
+    opened = (c.id for c in tasks if c.new and c.status in LIVE_TASK)
+    resolved = (c.id for c in incidents if not c.new)
     still_open = (c.id for c in incidents if c.status is IncidentStatus.OPEN)
-    send(signals.incident_opened, Incident, still_open)
     ended = (event.instance.id for event in delta.events if event.kind is EventKind.FINISHED)
-    send(signals.instance_finished, Instance, ended)
+    with log.hiding(*delta.variables()):
+        send(signals.task_closed, Task, closed)
+        send(signals.task_opened, Task, opened)
+        send(signals.incident_resolved, Incident, resolved)
+        send(signals.incident_opened, Incident, still_open)
+        send(signals.instance_finished, Instance, ended)

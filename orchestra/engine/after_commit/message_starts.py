@@ -69,7 +69,7 @@ def _take_and_start(using: str, message: Message, owned: bool) -> TurnResult | N
     fields |= {"variables": message.variables, "tenant": message.tenant, "entry": entry}
     fields["unique_key"] = _unique_key(definition, message)
     who = Author(key=message.sent_by_id, name=message.sender_name, reason=message.reason)
-    time_limits = new_instances.time_limits(definition)
-    started = first.begin(using, definition, who, time_limits, fields, owned=owned)
+    start = first.StartArguments(who, new_instances.time_limits(definition), fields)
+    started = first.begin(using, definition, start, owned=owned)
     messages.note_receiver(using, message.pk, started.instance.pk)
     return started.result

@@ -28,9 +28,8 @@ def _around(ctx: StepContext, call: Call) -> Iterator[None]:
         "node": call.token.node,
         "attempt": ctx.attempt,
     }
-    name = (
-        f"{'undo' if call.role == 'compensate' else 'step'} {instance.workflow}.{call.token.node}"
-    )
+    action = "undo" if call.role == "compensate" else "step"
+    name = f"{action} {instance.workflow}.{call.token.node}"
     failure = None
     with tracing.span(name, about, linked_to=instance.trace):
         with ExitStack() as wrappers:

@@ -40,9 +40,7 @@ class Started(NamedTuple):
 def begin(
     using: str,
     definition: Definition,
-    who: Author,
-    time_limits: TimeLimits,
-    fields: dict[str, Any],
+    start: StartArguments,
     *,
     owned: bool,
     defer: bool = False,
@@ -54,12 +52,13 @@ def begin(
     token. `form` is what the history keeps of a start form.
     """
     locks.begin(using)
-    instance = make(using, definition, who, time_limits, fields, timezone.now(), defer=defer)
+    instance = make(using, definition, start, timezone.now(), defer=defer)
     subject = locks.lock_subject(
         using, locks.Family(instance.id, instance.subject_type_id, instance.subject_id)
     )
     versions.store(using, definition.graph)
-    return launch(LockedHost(using, instance, subject, owned=owned), who, defer=defer, form=form)
+    host = LockedHost(using, instance, subject, owned=owned)
+    return launch(host, start.who, defer=defer, form=form)
 
 
 def begin_together(
@@ -72,7 +71,7 @@ def begin_together(
     locks.begin(using)
     versions.store(using, definition.graph)
     now = timezone.now()
-    made = [(make(using, definition, *start, now, defer=True), start.who) for start in starts]
+    made = [(make(using, definition, start, now, defer=True), start.who) for start in starts]
     digests = [rows.key_digest(instance, instance.idempotency_key) for instance, _ in made]
     used = instances.used_start_claims(using, list(filter(None, digests)))
     deltas = []
@@ -90,16 +89,10 @@ def begin_together(
 
 
 def make(
-    using: str,
-    definition: Definition,
-    who: Author,
-    time_limits: TimeLimits,
-    fields: dict[str, Any],
-    now: datetime,
-    *,
-    defer: bool,
+    using: str, definition: Definition, start: StartArguments, now: datetime, *, defer: bool
 ) -> InstanceState:
     """Make the root of a new family, and store nothing."""
+    who, time_limits, fields = start
     instance = new_instances.new_instance(definition, now, started_by_id=who.key, **fields)
     clocks.set_up(instance, *time_limits)
     new_instances.enqueue(using, instance, definition.lane)

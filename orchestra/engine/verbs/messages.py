@@ -236,14 +236,7 @@ def _row(name: str, variables: object, ttl: object, tenant: str, who: Author) ->
     now = timezone.now()
     if not arguments.text("name", name, MAX_NAME):
         raise InvalidInput("A message needs a name.")
-    return {
-        "name": str(name),
-        "tenant": arguments.key("tenant", tenant, MAX_NAME),
-        "variables": clean_variables(variables),
-        "status": Message.Status.KEPT,
-        "created_at": now,
-        "expires_at": now + (messages.TTL if ttl is None else arguments.period("ttl", ttl)),
-        "sent_by_id": who.key,
-        "sender_name": who.name,
-        "reason": who.reason,
-    }
+    tenant = arguments.key("tenant", tenant, MAX_NAME)
+    cleaned = clean_variables(variables)
+    lifetime = messages.TTL if ttl is None else arguments.period("ttl", ttl)
+    return messages.new_row(str(name), tenant, cleaned, who, now, lifetime)

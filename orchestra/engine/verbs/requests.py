@@ -85,9 +85,9 @@ def send_form(
         subject = form.instance if isinstance(form, forms.BaseModelForm) else None
         fields = new_instances.subject_fields(using, definition, subject)
         fields |= {"variables": variables, "tenant": tenant, "idempotency_key": key}
-        limits = new_instances.time_limits(definition)
+        start = first.StartArguments(who, new_instances.time_limits(definition), fields)
         about = {"answers": answers, "form": fingerprint}
-        started = first.begin(using, definition, who, limits, fields, owned=owned, form=about)
+        started = first.begin(using, definition, start, owned=owned, form=about)
         if started.result is None:
             raise SentBefore  # The subject that was just saved is rolled back.
         uploads.record(using, started.instance.pk)

@@ -4,7 +4,6 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import partial
 from inspect import signature
-from itertools import islice
 from typing import Any
 
 from django.db import IntegrityError
@@ -27,7 +26,7 @@ from orchestra.engine.turn.result import TurnResult
 from orchestra.exceptions import InvalidInput, OrchestraError
 from orchestra.models import Instance
 from orchestra.store import locks
-from orchestra.store.database import CHUNK, alias, owns_transaction, transact
+from orchestra.store.database import CHUNK, alias, chunks, owns_transaction, transact
 from orchestra.tracing import traced
 
 
@@ -68,7 +67,7 @@ def start(
         "reason": reason,
     }
     checked = read_start(using, definition, given)
-    begin = partial(first.begin, using, definition, *checked, owned=owned, defer=defer)
+    begin = partial(first.begin, using, definition, checked, owned=owned, defer=defer)
     return commit_start(using, begin)
 
 
@@ -117,9 +116,8 @@ def start_many(workflow: Workflow[Any] | str, starts: Iterable[Mapping[str, Any]
         raise InvalidInput(f"starts is a list or a generator of dicts, not {show(starts)}.")
     if not owns_transaction(using):
         locks.begin(using)
-    numbered = enumerate(starts, 1)
     count = 0
-    while batch := list(islice(numbered, CHUNK)):
+    for batch in chunks(enumerate(starts, 1), CHUNK):
         by_number = {}
         for number, given in batch:
             with _numbering_errors(number, count):
@@ -140,7 +138,7 @@ def _start_batch(
         results = []
         for number, checked in starts.items():
             with _numbering_errors(number, count):
-                results.append(first.begin(using, definition, *checked, owned=owned, defer=True))
+                results.append(first.begin(using, definition, checked, owned=owned, defer=True))
         return [started.result for started in results if started.result]
 
     together = partial(first.begin_together, using, definition, starts.values(), owned=owned)

@@ -194,12 +194,9 @@ def short_id(using: str) -> RawSQL:
     """Give the last eight digits of an instance's id, spelt as their index is."""
     if _is("mysql", using):
         return RawSQL("orchestra_instance.short_id", [], CharField())
-    sql = (
-        "right(orchestra_instance.id::text, 8)"
-        if _is("postgresql", using)
-        else "substr(orchestra_instance.id, -8)"
-    )
-    return RawSQL(sql, [], CharField())
+    if _is("postgresql", using):
+        return RawSQL("right(orchestra_instance.id::text, 8)", [], CharField())
+    return RawSQL("substr(orchestra_instance.id, -8)", [], CharField())
 
 
 def short_id_index(using: str, name: str) -> tuple[list[str], list[str]]:

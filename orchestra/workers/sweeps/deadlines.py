@@ -20,7 +20,6 @@ class Deadlines(Sweeper):
         return Instance.objects.using(using).filter(check_at__lte=now)
 
     def act(self, using: str, item: Item, lock_wait: LockWait) -> bool:
-        act_unattended(
-            locate(Instance, item["id"]), EnforceDeadlines(instance_id=item["id"]), lock_wait
-        )
+        target = locate(Instance, item["id"])
+        act_unattended(target, EnforceDeadlines(instance_id=target.id), lock_wait)
         return True
