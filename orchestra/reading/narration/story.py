@@ -13,6 +13,7 @@ from django.utils.translation import gettext as _
 from orchestra.core.graph import specs
 from orchestra.core.graph.graph import Graph
 from orchestra.core.kernel.host import Fault
+from orchestra.core.kernel.vocabulary import EventKind
 from orchestra.core.values.masking import MASK, is_secret, masked
 from orchestra.models import Event, Instance, Task, presentation
 from orchestra.reading.narration import people
@@ -68,7 +69,7 @@ def events_of(request: Instance) -> QuerySet[Event]:
 
 def story_of(request: Instance, viewer: Any, before: int | None = None) -> Story:
     """Return the newest page of a request's story, or the page before the event id `before`."""
-    events = events_of(request).filter(kind__in=_Narrator.KINDS).order_by("-pk")
+    events = events_of(request).filter(kind__in=_NARRATED_KINDS).order_by("-pk")
     if before:
         events = events.filter(pk__lt=before)
     newest = list(events[: EVENTS_A_PAGE + 1])
@@ -133,27 +134,7 @@ def files_of(event: Event) -> list[Reference]:
 
 
 class _Narrator:
-    """Turns events into entries, with a method `_<kind>` for each kind. Some add no entry."""
-
-    KINDS = (
-        "started",
-        "commented",
-        "task_opened",
-        "task_claimed",
-        "task_assigned",
-        "task_unclaimed",
-        "task_completed",
-        "rescheduled",
-        "timer_fired",
-        "node_withdrawn",
-        "signalled",
-        "step_completed",
-        "message_received",
-        "cancel_requested",
-        "suspended",
-        "resumed",
-        "finished",
-    )
+    """Turns events into entries, with a method `_<kind>` for each kind that a story tells of."""
 
     def __init__(self, request: Instance, viewer: Any, events: list[Event]) -> None:
         self._request = request
@@ -176,9 +157,8 @@ class _Narrator:
         if "redrives" in event.data and event.instance.parent_id is None:
             self._add(event, _("Taken up again after a problem"))
         elif event.instance.parent_id is None:
-            text = (
-                _("%s made this request") % self._who(event) if event.actor_name else _("Started")
-            )
+            who = self._who(event)
+            text = _("%s made this request") % who if event.actor_name else _("Started")
             self._add(event, text, answers=list(self._answers(event)))
 
     def _commented(self, event: Event) -> None:
@@ -196,9 +176,8 @@ class _Narrator:
             entry = self._add(event, "")
         entry.asked += asked
         parts = {"what": self._label(event), "who": listed(entry.asked, _("and"))}
-        entry.text = (
-            _("%(what)s went to %(who)s") if entry.asked else _("%(what)s opened")
-        ) % parts
+        sentence = _("%(what)s went to %(who)s") if entry.asked else _("%(what)s opened")
+        entry.text = sentence % parts
 
     def _task_claimed(self, event: Event) -> None:
         self._say(event, _("%(who)s claimed %(what)s"))
@@ -341,6 +320,9 @@ class _Narrator:
             for name, value in shown.items():
                 if words := in_words(value):
                     yield Answer(spoken(name), words)
+
+
+_NARRATED_KINDS = [kind.value for kind in EventKind if hasattr(_Narrator, f"_{kind.value}")]
 
 
 def _attachment(event: Event, file: Reference) -> Attachment:
