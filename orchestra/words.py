@@ -81,20 +81,20 @@ def day(moment: datetime) -> str:
 
 def clock_time(moment: datetime) -> str:
     """Return a phrase such as "at 09:30", or "on May 3 at 09:30" for a day other than today."""
-    local = local_time(moment)
-    clock = formats.date_format(local, "H:i")
-    if local.date() == timezone.localdate():
-        return _("at %s") % clock
-    return _("on %(day)s at %(time)s") % {"day": day(moment), "time": clock}
+    return _time_phrase(moment, _("at %s"), _("on %(day)s at %(time)s"))
 
 
 def by_when(moment: datetime) -> str:
     """Return a phrase such as "by 09:30", or "by May 3 at 09:30" for a day other than today."""
+    return _time_phrase(moment, _("by %s"), _("by %(day)s at %(time)s"))
+
+
+def _time_phrase(moment: datetime, if_today: str, if_another_day: str) -> str:
     local = local_time(moment)
     clock = formats.date_format(local, "H:i")
     if local.date() == timezone.localdate():
-        return _("by %s") % clock
-    return _("by %(day)s at %(time)s") % {"day": day(moment), "time": clock}
+        return if_today % clock
+    return if_another_day % {"day": day(moment), "time": clock}
 
 
 def ahead(moment: datetime) -> str:

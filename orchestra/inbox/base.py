@@ -5,7 +5,7 @@ from typing import Any
 
 from django.contrib import messages
 from django.contrib.auth.mixins import LoginRequiredMixin
-from django.http import Http404, HttpRequest, HttpResponse
+from django.http import Http404, HttpRequest
 from django.template.response import TemplateResponse
 from django.urls import NoReverseMatch, reverse
 from django.utils.http import urlencode
@@ -30,7 +30,7 @@ class PageMixin(LoginRequiredMixin):
         try:
             return super().dispatch(request, *arguments, **options)
         except Http404:
-            return not_found(request)
+            return TemplateResponse(request, "orchestra/not_found.html", status=404)
 
 
 def say(request: HttpRequest, text: str) -> None:
@@ -39,10 +39,6 @@ def say(request: HttpRequest, text: str) -> None:
 
 def warn(request: HttpRequest, text: str) -> None:
     messages.warning(request, text, fail_silently=True)
-
-
-def not_found(request: HttpRequest) -> HttpResponse:
-    return TemplateResponse(request, "orchestra/not_found.html", status=404)
 
 
 def list_query_string(request: HttpRequest, **more: Any) -> str:

@@ -101,19 +101,16 @@ class DecideSeveral(PageMixin, View):
             warn(self.request, ngettext("So was %d more.", "So were %d more.", more) % more)
 
 
-class MyDecisions(PageMixin, TemplateView):
-    template_name = "orchestra/decided.html"
-
-    def get_context_data(self, **kwargs: Any) -> dict[str, Any]:
-        archive = archives.Decisions(self.request, self.request.GET)
-        page = archive.page()
-        return {"rows": page.rows, "archive": archive, **page.context}
-
-
 class MyRequests(PageMixin, TemplateView):
     template_name = "orchestra/requests.html"
+    archive_class: type[archives.Decisions | archives.Requests] = archives.Requests
 
     def get_context_data(self, **kwargs: Any) -> dict[str, Any]:
-        archive = archives.Requests(self.request, self.request.GET)
+        archive = self.archive_class(self.request, self.request.GET)
         page = archive.page()
         return {"rows": page.rows, "archive": archive, **page.context}
+
+
+class MyDecisions(MyRequests):
+    template_name = "orchestra/decided.html"
+    archive_class = archives.Decisions

@@ -90,6 +90,7 @@ class MyRequest(PageMixin, View):
         user = self.request.user
         [standing] = standings([instance], user, instance.tenant)
         successor = instance.successor if instance.status == Instance.Status.CONTINUED else None
+        may_see_successor = successor and participants.includes(successor, user)
         context = {
             "instance": instance,
             "subject": instance.subject,
@@ -98,9 +99,7 @@ class MyRequest(PageMixin, View):
             "why": standing.sentence,
             "standing": standing,
             "last_word": story.last_word(instance) if standing.own_tasks else None,
-            "successor": successor
-            if successor and participants.includes(successor, user)
-            else None,
+            "successor": successor if may_see_successor else None,
             "may_withdraw": requests.may_withdraw(instance, user),
             "error": error,
             **thread_context(self.request, instance),

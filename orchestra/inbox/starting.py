@@ -51,13 +51,9 @@ class StartRequest(PageMixin, View):
         if UPDATE in request.POST:  # A form from a file asks to be shown again.
             return self._page(building.without_errors(self._posted_form()), once)
         try:
+            tenant = tenant_for(request)
             sent = requests.send_form(
-                self.definition,
-                request.user,
-                tenant_for(request),
-                request.POST,
-                request.FILES,
-                once,
+                self.definition, request.user, tenant, request.POST, request.FILES, once
             )
         except ValidationError as error:
             form = self._posted_form()

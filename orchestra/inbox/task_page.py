@@ -47,6 +47,7 @@ def context(request: HttpRequest, task: Task) -> dict[str, Any]:
     is_own = tasks.filter(access.may_act_alone(), pk=task.pk).exists()
     is_shared = rows.is_offered_to_several(task)
     holds = task.assignee_id == user.pk
+    next_url = url_or_blank("next")
     shown |= {
         "about_templates": template_names_for(task.workflow, "about.html"),
         "subject_is_deleted": subjects.is_deleted(task.instance),
@@ -57,7 +58,7 @@ def context(request: HttpRequest, task: Task) -> dict[str, Any]:
         "holds_it_alone": holds and is_shared,
         "claim_lapses_at": task.token.due_at,
         "can_hand_over": is_own and bool(url_or_blank("hand-over", task.pk)),
-        "next_url": url_or_blank("next") and _next_url(request, task),
+        "next_url": next_url and next_url + list_query_string(request, after=task.pk),
         "then_next": "next" in (request.GET.get("then"), request.POST.get("_then")),
         "has_our_form": _uses_our_task_form(),
     }
@@ -77,10 +78,6 @@ def typed_text(request: HttpRequest) -> list[str]:
     values = [value for name, value in request.POST.items() if name not in control_fields]
     texts = [value for value in values if isinstance(value, str)]
     return [text for text in texts if " " in text or len(text) > _MIN_WORTH_KEEPING]
-
-
-def _next_url(request: HttpRequest, task: Task) -> str:
-    return url_or_blank("next") + list_query_string(request, after=task.pk)
 
 
 def _uses_our_task_form() -> bool:

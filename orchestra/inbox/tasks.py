@@ -36,7 +36,6 @@ class TaskMixin(PageMixin):
 
     template_name: str | None = None
     success_url = "orchestra:tasks"
-    request: HttpRequest
     task: Task
 
     def get(self, request: HttpRequest, pk: Any, **kwargs: Any) -> HttpResponse:
@@ -145,10 +144,8 @@ class TaskMixin(PageMixin):
         """Confirm that the task was given back, and redirect to the list."""
         [row] = rows.rows_for([self.task], rows.lost_to(self.request.user, [self.task]))
         parts = {"task": row.label, "what": row.about}
-        say(
-            self.request,
-            _("%(task)s: You gave “%(what)s” back. What you typed is kept for you.") % parts,
-        )
+        sentence = _("%(task)s: You gave “%(what)s” back. What you typed is kept for you.")
+        say(self.request, sentence % parts)
         return HttpResponseRedirect(self.get_success_url())
 
     def _check_for_a_newer_draft(self, action: str, typed: dict[str, Any]) -> bool:

@@ -144,12 +144,10 @@ class Driver:
             (Resource.objects.all(), "due_at"),
             (Message.objects.filter(status=Message.Status.KEPT), "expires_at"),
         ]
-        times = [
-            rows.using(alias())
-            .filter(**{f"{column}__gt": now})
-            .aggregate(first=Min(column))["first"]
-            for rows, column in columns
-        ]
+        times = []
+        for rows, column in columns:
+            later = rows.using(alias()).filter(**{f"{column}__gt": now})
+            times.append(later.aggregate(first=Min(column))["first"])
         times += [next(slots(d.schedule, now), None) for d in catalogue.scheduled() if d.schedule]
         times.append(fetching.next_fetchable_at(alias(), None))
         return [time for time in times if time and time > now]

@@ -11,6 +11,7 @@ from django.utils import timezone
 from orchestra.core.kernel import partitions
 from orchestra.core.kernel.notes import TokenNotes
 from orchestra.models import Token
+from orchestra.reading.health import figures
 from orchestra.store import leases, limits, polls
 
 Kind = Literal["queue", "topic", "limit"]
@@ -73,9 +74,7 @@ def _is_served(using: str, queue: str, topic: str | None, since: datetime) -> bo
     """
     if polls.was_polled(using, queue, topic, since):
         return True
-    running = Token.objects.using(using).filter(
-        status=Token.Status.RUNNING, paused__in=[False, True]
-    )
+    running = figures.running_jobs(using)
     if topic:
         prefix = partitions.topic_part(topic)
         return running.filter(line__range=(prefix, prefix + partitions.END)).exists()

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from django.utils import timezone
 
-from orchestra.models import Instance, Message, Resource, Sweep, Token
+from orchestra.models import Instance, Message, Resource, Sweep
 from orchestra.reading.health import backlogs, figures, handlers
 from orchestra.store import invariants
 from orchestra.store.sql import vendors
@@ -66,9 +66,7 @@ def warnings(using: str) -> Iterator[str]:
 def _held_up(using: str) -> Iterator[str]:
     """Yield warnings of what is stuck although the sweeps run, usually because of a lock."""
     long_ago = timezone.now() - figures.LATE
-    leased = Token.objects.using(using).filter(
-        status=Token.Status.RUNNING, paused__in=[False, True]
-    )
+    leased = figures.running_jobs(using)
     overdue = {
         "timer(s) have not fired": figures.overdue_timers(using, figures.LATE),
         "lapsed lease(s) have not been taken back": leased.filter(due_at__lte=long_ago),

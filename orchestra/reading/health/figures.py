@@ -21,6 +21,11 @@ def overdue_timers(using: str, by: timedelta = timedelta()) -> QuerySet[Token]:
     return parked.filter(due_at__lte=timezone.now() - by)
 
 
+def running_jobs(using: str) -> QuerySet[Token]:
+    # Naming both values of `paused` lets the query use the index.
+    return Token.objects.using(using).filter(status=Token.Status.RUNNING, paused__in=[False, True])
+
+
 def sweep_ages(using: str) -> dict[str, timedelta | None]:
     """Give the time since each sweep last ran, or None if it never has."""
     ran = Sweep.objects.using(using).values_list("name", "last_run_at")
@@ -48,13 +53,11 @@ def failing_steps(using: str) -> QuerySet[Token]:
 def hung_steps(using: str) -> QuerySet[Token]:
     """List the steps that no timeout will end, and whose attempt has been running for `HUNG`."""
     tokens = Token.objects.using(using)
-    running = tokens.filter(status=Token.Status.RUNNING, paused__in=[False, True])
+    long_ago = timezone.now() - HUNG
     ids = [
         id
-        for leased in (running, tokens._withdrawn_but_running())
-        for id, memo in leased.filter(claimed_at__lte=timezone.now() - HUNG).values_list(
-            "pk", "memo"
-        )
+        for leased in (running_jobs(using), tokens._withdrawn_but_running())
+        for id, memo in leased.filter(claimed_at__lte=long_ago).values_list("pk", "memo")
         if TokenNotes(memo).timeout is None
     ]
     return tokens.filter(pk__in=ids[:MAX_HUNG])

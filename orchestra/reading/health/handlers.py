@@ -96,8 +96,7 @@ def _before(graph: Graph, node: str) -> set[str]:
 
     def earlier(id: str) -> list[str]:
         spec = graph.nodes[id]
-        return graph.predecessors(id) + (
-            [spec.scope] if spec.traits.is_beginning and spec.scope else []
-        )
+        scope = [spec.scope] if spec.traits.is_beginning and spec.scope else []
+        return graph.predecessors(id) + scope
 
     return closure([node], earlier)

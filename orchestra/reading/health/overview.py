@@ -68,9 +68,8 @@ def versions_of(request: HttpRequest) -> QuerySet[WorkflowVersion]:
     versions = WorkflowVersion.objects.using(alias())
     if tenancy.tenant_of(request) == tenancy.ALL:
         return versions
-    return versions.filter(
-        Exists(tenancy.confine(Instance.objects.filter(version=OuterRef("pk")), request))
-    )
+    instances = tenancy.confine(Instance.objects.filter(version=OuterRef("pk")), request)
+    return versions.filter(Exists(instances))
 
 
 class Overview:
@@ -120,9 +119,8 @@ class Overview:
         """List the names of today's workflows. A tenant sees only those that it has used."""
         if tenancy.tenant_of(self._request) == tenancy.ALL:
             return catalogue.names()
-        return sorted(
-            set(catalogue.names()) & set(versions_of(self._request).values_list("name", flat=True))
-        )
+        used = versions_of(self._request).values_list("name", flat=True)
+        return sorted(set(catalogue.names()) & set(used))
 
     def causes(self) -> list[dict[str, Any]]:
         """Return the 20 largest groups of open incidents, by cause, workflow and node."""

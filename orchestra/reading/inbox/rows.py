@@ -74,9 +74,8 @@ def lost_to(user: Any, tasks: Sequence[Task]) -> set[Any]:
     live = Task.objects.using(alias()).open().filter(pk__in=ids)
     tenants = {task.instance.tenant for task in tasks}
     access = live._access(user, tenants.pop() if len(tenants) == 1 else None)
-    return ids - set(
-        live.filter(access.may_act() | access.is_offered()).values_list("pk", flat=True)
-    )
+    kept = live.filter(access.may_act() | access.is_offered())
+    return ids - set(kept.values_list("pk", flat=True))
 
 
 def rows_for(tasks: Sequence[Task], lost: Collection[Any] = ()) -> list[Row]:

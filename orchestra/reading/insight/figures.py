@@ -66,16 +66,10 @@ class Insight:
         self.period = period
         self._using = visible.db
         own = visible.filter(workflow=workflow)
-        self._started = sampling.take(
-            own.filter(conditions.started_in(period)), "created_at", "pk", "version", "status"
-        )
-        self._finished = sampling.take(
-            own.filter(conditions.finished_in(period)),
-            "ended_at",
-            "created_at",
-            "status",
-            "end_node",
-        )
+        started = own.filter(conditions.started_in(period))
+        finished = own.filter(conditions.finished_in(period))
+        self._started = sampling.take(started, "created_at", "pk", "version", "status")
+        self._finished = sampling.take(finished, "ended_at", "created_at", "status", "end_node")
         self.started = self._started.estimate(len(self._started.rows))
         self.finished = self._finished.estimate(len(self._finished.rows))
         self.starts_are_exact = self._started.is_whole
@@ -159,9 +153,8 @@ class Insight:
         events = Event.objects.using(self._using).filter(instance__in=by_id, kind__in=visits.KINDS)
         columns = ("instance_id", "kind", "node", "at", KT("data__flow"), KT("data__item"))
         mapping = Cast(KT("data__mapping"), TextField())
-        event_rows = list(
-            events.annotate(moves=mapping).values_list(*columns, "moves")[:max_events]
-        )
+        annotated = events.annotate(moves=mapping)
+        event_rows = list(annotated.values_list(*columns, "moves")[:max_events])
         histories = [(id, list(group)) for id, group in groupby(event_rows, itemgetter(0))]
         if len(event_rows) == max_events:
             histories.pop()  # It may have been cut short.

@@ -131,11 +131,7 @@ def _repeatable(graph: Graph) -> set[str]:
     for id, node in graph.nodes.items():
         around = list(graph.around(id))
         is_per_item = any(getattr(graph.nodes[scope], "for_each", None) for scope in around[1:])
-        if (
-            node.traits.waits
-            and loops.intersection(around)
-            and not is_per_item
-            and not graph.merges(id)
-        ):
+        is_on_a_loop = not loops.isdisjoint(around)
+        if node.traits.waits and is_on_a_loop and not is_per_item and not graph.merges(id):
             repeatable.add(id)
     return repeatable

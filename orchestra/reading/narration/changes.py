@@ -74,11 +74,9 @@ def between(old: Side, new: Side) -> list[Change]:
 
 def _options(options: Mapping[str, Any] | None, name: Namer) -> str:
     """Return options as text, such as "kind: timer; after: 1 day", with the kind first."""
+    in_order = sorted((options or {}).items(), key=lambda pair: (pair[0] != "kind", pair[0]))
     return "; ".join(
-        f"{option.replace('_', ' ')}: {_value(option, value, name)}"
-        for option, value in sorted(
-            (options or {}).items(), key=lambda pair: (pair[0] != "kind", pair[0])
-        )
+        f"{option.replace('_', ' ')}: {_value(option, value, name)}" for option, value in in_order
     )
 
 

@@ -78,9 +78,8 @@ def _count_ahead(token: Token) -> int:
     line = token.line or partitions.PLAIN
     ahead = Q(line=token.line, due_at__lt=token.due_at)
     ahead |= Q(line__gt=line[: partitions.TOPIC], line__lt=line[: partitions.PRIORITY])
-    if line[: partitions.PRIORITY] > partitions.PLAIN[
-        : partitions.PRIORITY
-    ] and not partitions.is_external(line):
+    has_low_priority = line[: partitions.PRIORITY] > partitions.PLAIN[: partitions.PRIORITY]
+    if has_low_priority and not partitions.is_external(line):
         ahead |= Q(line=None)
     return leases.due(alias()).filter(ahead, queue=token.queue)[: MAX_COUNTED + 1].count()
 
@@ -91,9 +90,8 @@ def _describe(limit: JobLimit) -> str:
     if limit["concurrency"]:
         numbers.append(_("%d at once") % limit["concurrency"])
     if limit["rate"]:
-        numbers.append(
-            _("%(rate)d in %(span)s") % {"rate": limit["rate"], "span": _span(limit["per"])}
-        )
+        parts = {"rate": limit["rate"], "span": _span(limit["per"])}
+        numbers.append(_("%(rate)d in %(span)s") % parts)
     name = f"{limit['name']}: {limit['key']}" if limit["key"] else limit["name"]
     return f"“{name}” ({', '.join(numbers)})"
 

@@ -136,7 +136,8 @@ class _Outlook:
             if watcher._notes.duty == "escalate":
                 sentences.append(_("If there is no answer %(when)s, it is escalated.") % parts)
             elif watcher._notes.interrupts:
-                parts["what"] = _next_labels(graph, watcher.node) or _("it times out")
+                targets = [flow.target for flow in graph.outgoing[watcher.node]]
+                parts["what"] = _first_labels_from(graph, targets) or _("it times out")
                 sentences.append(_("If there is no answer %(when)s: %(what)s.") % parts)
         return list(dict.fromkeys(sentences))
 
@@ -168,10 +169,6 @@ def _next_steps(graph: Graph, node: str, *, is_a_vote: bool) -> list[str]:
         if what := _first_labels_from(graph, [flow.target]):
             sentences.append(f"{when}: {what}.")
     return sentences
-
-
-def _next_labels(graph: Graph, node: str) -> str:
-    return _first_labels_from(graph, [flow.target for flow in graph.outgoing[node]])
 
 
 def _first_labels_from(graph: Graph, nodes: list[str]) -> str:

@@ -93,6 +93,7 @@ def _parts(instance: Instance, event: Event, name: Callable[[str], str]) -> dict
     if "item" in data:
         node = _("item %(number)d of %(node)s") % {"number": data["item"] + 1, "node": node}
     values = masked(data.get("variables", {}))
+    resolution = dict(Incident.Resolution.choices).get(data.get("resolution"), "")
     return {
         **data,
         "node": node,
@@ -103,9 +104,7 @@ def _parts(instance: Instance, event: Event, name: Callable[[str], str]) -> dict
         "removed": ", ".join(data.get("removed", ())),
         "outcome": f": {spoken(data['outcome'])}" if data.get("outcome") else "",
         "variables": ", ".join(f"{key} = {_value(v)}" for key, v in list(values.items())[:8]),
-        "resolution": str(
-            dict(Incident.Resolution.choices).get(data.get("resolution"), "")
-        ).lower(),
+        "resolution": str(resolution).lower(),
     }
 
 

@@ -28,20 +28,16 @@ def _steps_that_run_on(instance: Instance) -> list[str]:
 
     The instance waits for such a step, but none of its live tokens shows that.
     """
-    if not (
-        instance.status == Instance.Status.CLOSING or InstanceNotes(instance.memo).has_overruns
-    ):
+    is_closing = instance.status == Instance.Status.CLOSING
+    if not (is_closing or InstanceNotes(instance.memo).has_overruns):
         return []
     running = Token.objects.using(alias())._withdrawn_but_running().filter(instance=instance.pk)
-    return [
-        (
-            _("An attempt at “%s” is still running past its timeout.")
-            if job._notes.overrun_of
-            else _("“%s” was withdrawn, and is still running.")
-        )
-        % instance._node_name(job.node)
-        for job in running.order_by("due_at")[:1]
-    ]
+    if (job := running.order_by("due_at").first()) is None:
+        return []
+    name = instance._node_name(job.node)
+    if job._notes.overrun_of:
+        return [_("An attempt at “%s” is still running past its timeout.") % name]
+    return [_("“%s” was withdrawn, and is still running.") % name]
 
 
 def _where(instance: Instance, position: Position, tasks: Sequence[Task], names: Names) -> str:
@@ -60,10 +56,8 @@ def _where(instance: Instance, position: Position, tasks: Sequence[Task], names:
     if len(places) > 1:
         clauses[0] += _(", and %d more") % (len(places) - 1)
     if instance.status == Instance.Status.CLOSING:
-        clauses = [
-            _("cleaning up"),
-            *(clauses or [_("waiting for its children or a running step")]),
-        ]
+        awaited = clauses or [_("waiting for its children or a running step")]
+        clauses = [_("cleaning up"), *awaited]
     elif InstanceNotes(instance.memo).continues_at:
         clauses.append(_("after that it continues as new"))
     if soonest := position.next_timeout(instance):
