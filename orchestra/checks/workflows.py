@@ -26,12 +26,10 @@ E013 = "orchestra.E013"
 
 
 def check_workflows(**kwargs: Any) -> list[CheckMessage]:
-    own = [
-        message
-        for definition in catalogue.by_name().values()
-        for message in _check_workflow(definition)
-    ]
-    return [*own, *_check_shared_limits(), *check_lanes()]
+    messages: list[CheckMessage] = []
+    for definition in catalogue.by_name().values():
+        messages += _check_workflow(definition)
+    return [*messages, *_check_shared_limits(), *check_lanes()]
 
 
 def _check_shared_limits() -> Iterator[CheckMessage]:
@@ -62,7 +60,7 @@ def _check_workflow(definition: Definition) -> Iterator[CheckMessage]:
         yield from _check_clocks(name, definition.graph)
         yield from _check_soundness(name, definition.graph)
     yield from _check_forms(definition)
-    if subject is not None and not (isinstance(subject, type) and issubclass(subject, Model)):
+    if subject is not None and not _is_a(subject, Model):
         message = f"Its subject, {show(subject)}, is not a model."
         yield Error(message, hint="Pass the model class.", obj=name, id="orchestra.E011")
 
@@ -75,9 +73,8 @@ def _check_handlers(definition: Definition) -> Iterator[CheckMessage]:
         name = definition.labels.get(node)
         label = f" ({name})" if name else ""
         lack = "function" if role == "run" else f"Python for its {role}"
-        problem = Problem(
-            node, f"{node!r}{label} has no {lack}.", "", handler=handler_line(node, role)
-        )
+        message = f"{node!r}{label} has no {lack}."
+        problem = Problem(node, message, "", handler=handler_line(node, role))
         gap = definition.gaps.get((node, role))
         # The file's own wording is used where the node's id would not say what is missing.
         if gap and (gap.urgency is Urgency.FAULTY or role != "run" or gap.problem.node != node):

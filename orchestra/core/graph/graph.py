@@ -131,9 +131,8 @@ class Graph:
     def undo_branch(self, node: str) -> str | None:
         """Find the beginning of the branch that compensates a node."""
         watchers = (*self.boundaries[node], *self.boundaries[begin_of(node)])
-        return next(
-            (watcher.id for watcher in watchers if isinstance(watcher, CompensationSpec)), None
-        )
+        branches = (watcher.id for watcher in watchers if isinstance(watcher, CompensationSpec))
+        return next(branches, None)
 
     def compensable(self, node: str) -> bool:
         return bool(getattr(self.nodes[node], "compensate", None) or self.undo_branch(node))

@@ -33,8 +33,6 @@ def declared(node: NodeSpec) -> tuple[str, ...] | None:
 def possible(graph: Graph, node: str) -> set[str] | None:
     """Return the outcomes that a token can have on leaving a node, or None if they are unknown."""
     declarations = [declared(origin) for origin in origins(graph, node)]
-    return (
-        None
-        if None in declarations
-        else {outcome for outcomes in declarations for outcome in outcomes or ()}
-    )
+    if None in declarations:
+        return None
+    return {outcome for outcomes in declarations for outcome in outcomes or ()}

@@ -70,11 +70,8 @@ class Renaming:
                     rivals = [other for other in unmatched_old if alike(other, candidates[0])]
                     if alike == self._same_options_other_targets and _has_function(was):
                         # It leads elsewhere now, so any with its options could be it.
-                        candidates += [
-                            n
-                            for n in unmatched_new
-                            if _options(n) == _options(was) and n not in candidates
-                        ]
+                        others = [now for now in unmatched_new if now not in candidates]
+                        candidates += [now for now in others if _options(now) == _options(was)]
                     is_same = self._is_same(was, candidates[0], len(rivals), len(candidates), alike)
                     if is_same:
                         self._names[was.id] = candidates[0].id
@@ -116,11 +113,11 @@ class Renaming:
         With a function, only `interrupt` may differ. Without one, any option may that leaves
         `_purpose` the same.
         """
+        if not self._same_targets(was, now):
+            return False
         if _has_function(was):
-            return self._same_targets(was, now) and _options(was, "interrupt") == _options(
-                now, "interrupt"
-            )
-        return self._same_targets(was, now) and _purpose(was) == _purpose(now)
+            return _options(was, "interrupt") == _options(now, "interrupt")
+        return _purpose(was) == _purpose(now)
 
     def _same_options_other_targets(self, was: BoundarySpec, now: BoundarySpec) -> bool:
         """Say whether two boundaries have the same options, though their flows may have changed."""

@@ -113,9 +113,8 @@ def _quorums(graph: Graph) -> Iterator[Problem]:
     for id, node in graph.nodes.items():
         for_each = node.for_each if isinstance(node, ActivitySpec) else None
         if for_each and for_each.quorum and for_each.quorum.outcome:
-            yield from _unknown(
-                id, for_each.quorum.outcome, set(getattr(node, "outcomes", ())) or None
-            )
+            declared = set(getattr(node, "outcomes", ()))
+            yield from _unknown(id, for_each.quorum.outcome, declared or None)
         if not node.quorum:
             continue
         sources = graph.predecessors(id)
@@ -124,9 +123,8 @@ def _quorums(graph: Graph) -> Iterator[Problem]:
             yield Problem(id, message, "Lower the quorum. To count items, use ForEach(until=…).")
         known = [outcomes.possible(graph, source) for source in sources]
         if node.quorum.outcome and known and None not in known:
-            yield from _unknown(
-                id, node.quorum.outcome, {o for possible in known for o in possible or ()}
-            )
+            arriving = {outcome for possible in known for outcome in possible or ()}
+            yield from _unknown(id, node.quorum.outcome, arriving)
 
 
 def _unknown(id: str, outcome: str, known: set[str] | None) -> Iterator[Problem]:

@@ -47,22 +47,16 @@ def read(reader: Reader, element: Element) -> None:
         outer = reader.add(element, scope, node)
     else:
         is_multi_instance = loop is not None and loop.tag.startswith("multi")
-        scope_options = (
-            loops.scope_options(reader, element, loop)
-            if is_multi_instance and loop is not None
-            else {}
-        )
+        around: Raw = {"kind": "scope", "private": True}
+        result_name = ""
+        if loop is not None and is_multi_instance:
+            around |= loops.scope_options(reader, element, loop)
+            result_name = loops.result_variable(loop)
         if has_mappings and mappings.lets_only_outputs_out(element, node["kind"]):
-            scope_options["sealed"] = True
-        outer = reader.add(
-            element, scope, {"kind": "scope", "private": True, **scope_options}, "all"
-        )
+            around["sealed"] = True
+        outer = reader.add(element, scope, around, "all")
         before = []
-        if (
-            result_name := loops.result_variable(reader, loop)
-            if is_multi_instance and loop is not None
-            else ""
-        ):
+        if result_name:
             unset = {"kind": "assign", "values": {result_name: "null"}, "local": True}
             before.append(reader.add(element, outer, unset, "result"))
             if node["kind"] == "assign" and result_name in node["values"]:
@@ -70,11 +64,8 @@ def read(reader: Reader, element: Element) -> None:
         before += mappings.add_inputs(reader, element, outer) if has_mappings else []
         before += hooks.add_steps(reader, element, outer, code_before)
         after = hooks.add_steps(reader, element, outer, code_after)
-        after += (
-            mappings.add_outputs_of_scope(reader, element, outer, kept=result_name)
-            if has_mappings
-            else []
-        )
+        if has_mappings:
+            after += mappings.add_outputs_of_scope(reader, element, outer, kept=result_name)
         first, last = reader.chain(*before, reader.add(element, outer, node), *after)
         if loop is None or is_multi_instance:
             reader.chain(begin_of(outer), first)
@@ -88,9 +79,7 @@ def _has_mappings_around(reader: Reader, element: Element, kind: str) -> bool:
     """Say whether an activity's mappings need nodes of their own. A send node holds its inputs."""
     if kind == "call":
         return mappings.is_mapped_around(reader, element)
-    return kind != "send" and bool(
-        elements.extensions(element, *mappings.INPUTS, *mappings.OUTPUTS)
-    )
+    return kind != "send" and mappings.has_any(element)
 
 
 def _main_node(reader: Reader, element: Element) -> Raw:

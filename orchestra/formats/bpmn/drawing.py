@@ -9,6 +9,7 @@ from orchestra.formats.bpmn.elements import child, flag, name_of
 from orchestra.formats.bpmn.reader import Reader
 
 GAP = 60
+_LINES = ("sequenceFlow", "association")
 _ICONS = {
     "userTask": "person",
     "serviceTask": "gear",
@@ -44,7 +45,7 @@ def read(reader: Reader) -> None:
         shift = floor - min(box[1] for box in boxes) if drawn else 0
         floor = max(box[1] + box[3] for box in boxes) + shift + GAP
         for element, part in shown.items():
-            if element.tag in ("sequenceFlow", "association"):
+            if element.tag in _LINES:
                 _stroke(reader, element, part, shift)
             elif box := _bounds(part, shift):
                 picture.figures.append(_figure(reader, element, part, box, shift, shown))
@@ -61,11 +62,7 @@ def _belongs(reader: Reader, element: Element) -> bool:
     """Say whether an element is a lane, node, flow or association of the process being read."""
     if element.tag == "lane":
         return element in reader.process.iter("lane")
-    return element in reader.parents and element.tag in {
-        *elements.NODES,
-        "sequenceFlow",
-        "association",
-    }
+    return element in reader.parents and (element.tag in elements.NODES or element.tag in _LINES)
 
 
 def _figure(
@@ -107,7 +104,7 @@ def _figure(
 def _stroke(reader: Reader, element: Element, part: Element, shift: float) -> None:
     """Add the line for a flow or association, if it has valid points and joins two nodes."""
     points = [_numbers(point, "x", "y") for point in elements.children(part, "di:waypoint")]
-    ends = [reader.find(element.get(end)) for end in ("sourceRef", "targetRef")]
+    ends = reader.ends(element)
     ids = [end.get("id", "") for end in ends if end is not None and end.tag in elements.NODES]
     if len(points) > 1 and all(points) and len(ids) == 2:
         shifted = [(point[0], point[1] + shift) for point in points]

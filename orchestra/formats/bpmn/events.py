@@ -75,18 +75,14 @@ def boundary(reader: Reader, event: Element) -> None:
         reader.complain(event, "is attached to no activity beside it", "Attach it again.")
         reader.place(event, reader.add(event, scope, PASS_THROUGH))
         return
-    nodes = _watchers(
-        reader, event, _alternative_definitions(reader, event), flag(event, "cancelActivity", True)
-    )
+    definitions = _alternative_definitions(reader, event)
+    nodes = _watchers(reader, event, definitions, flag(event, "cancelActivity", True))
     ids = []
     for index, node in enumerate(nodes):
         # Each item or loop round is compensated on its own. Other boundaries watch the whole loop.
         watched = reader.id(host) if node["kind"] == "compensation" else reader.hosts[host]
-        ids.append(
-            reader.add(
-                event, reader.draft.scopes[watched], node | {"host": watched}, str(index or "")
-            )
-        )
+        host_scope = reader.draft.scopes[watched]
+        ids.append(reader.add(event, host_scope, node | {"host": watched}, str(index or "")))
     _merge(reader, event, scope, ids)
 
 
@@ -129,9 +125,8 @@ def catch(reader: Reader, event: Element) -> None:
     nodes = [triggers.waiter(reader, event, definition) for definition in reader.definitions(event)]
     if len(nodes) > 1:
         id = reader.add(event, scope, {"kind": "scope"})
-        fork = reader.add(
-            event, id, PASS_THROUGH if flag(event, "parallelMultiple") else {"kind": "race"}, "of"
-        )
+        gateway = PASS_THROUGH if flag(event, "parallelMultiple") else {"kind": "race"}
+        fork = reader.add(event, id, gateway, "of")
         reader.chain(begin_of(id), fork)
         for index, node in enumerate(nodes, 1):
             reader.chain(fork, reader.add(event, id, node, str(index)))
@@ -143,17 +138,17 @@ def catch(reader: Reader, event: Element) -> None:
 def throw(reader: Reader, event: Element) -> None:
     """Add the nodes for a throw or end event: one for each thing thrown, and then any end."""
     scope = reader.scope(event)
-    end = {"kind": "end"} if event.tag == "endEvent" else None
+    end: Raw | None = {"kind": "end"} if event.tag == "endEvent" else None
     nodes: list[Raw] = []
     for definition in reader.definitions(event):
         if not end or (kind := kind_of(definition)) not in ("terminate", "error", "cancel"):
             nodes.append(triggers.thrower(reader, event, definition))
         elif kind == "terminate":
-            end = {**end, "terminate": True}  # type: ignore[dict-item]
+            end["terminate"] = True
         else:
             if kind == "cancel":
                 nodes.append({"kind": "compensate", "terminate": True})
-            end = {**end, "error": triggers.error_code(reader, definition) or "error"}
+            end["error"] = triggers.error_code(reader, definition) or "error"
     if end:
         nodes.append(end)
     elif not nodes:
@@ -189,6 +184,6 @@ def _within_its_mappings(reader: Reader, event: Element, step: Raw) -> str:
     return whole
 
 
-def link_name(reader: Reader, event: Element) -> str | None:
+def link_name(event: Element) -> str | None:
     link = child(event, "linkEventDefinition")
     return None if link is None else elements.name_of(link) or elements.name_of(event)

@@ -11,6 +11,7 @@ from orchestra.formats.bpmn.reader import Reader
 
 CLOCKS = ("timeout", "run_timeout", "cleanup_allowance")
 _STRUCTURE = ("id", "scope", "source", "target", "ordinal")
+_EXPORT_AGAIN = "Export it again."
 
 
 def apply(reader: Reader) -> None:
@@ -25,9 +26,7 @@ def apply(reader: Reader) -> None:
             _overlay(reader, element, node)
     for node in nodes.values():
         if "host" in node and not (isinstance(node["host"], str) and node["host"] in nodes):
-            reader.draft.complain(
-                node["id"], f"{node['id']!r} watches no node.", "Export it again."
-            )
+            reader.draft.complain(node["id"], f"{node['id']!r} watches no node.", _EXPORT_AGAIN)
             node["host"] = node["id"]
     reader.draft.nodes.sort(key=lambda node: (node.pop("order", inf), node["id"]))
     reader.draft.flows.sort(key=lambda flow: (flow.pop("order", inf), flow["source"]))
@@ -70,7 +69,7 @@ def _overlay(reader: Reader, element: Element, raw: Raw) -> None:
             if value is None:
                 raw.pop(name, None)
             else:
-                raw.update({name: value})
+                raw[name] = value
 
 
 def _options(reader: Reader, element: Element) -> Raw:
@@ -79,8 +78,6 @@ def _options(reader: Reader, element: Element) -> Raw:
     except (ValueError, RecursionError):
         options = None
     if not isinstance(options, dict):
-        reader.complain(
-            element, "has orchestra:options that are no JSON object", "Export it again."
-        )
+        reader.complain(element, "has orchestra:options that are no JSON object", _EXPORT_AGAIN)
         return {}
     return options

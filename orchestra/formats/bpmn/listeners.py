@@ -13,10 +13,7 @@ def surround_event(reader: Reader, event: Element) -> None:
     if event not in reader.exits:
         return
     scope = reader.draft.scopes[reader.exits[event]]
-    sources = (reader.find(flow.get("sourceRef")) for flow in reader.incoming[event])
-    is_in_a_race = any(
-        source is not None and source.tag == "eventBasedGateway" for source in sources
-    )
+    is_in_a_race = bool(reader.races_before(event))
     if event.tag == "endEvent":
         before, after = before + after, []
     elif is_in_a_race or not reader.incoming[event] or event.tag == "boundaryEvent":

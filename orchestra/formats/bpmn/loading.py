@@ -54,9 +54,8 @@ class Findings:
         self.problems = self.by_element(problems)
         self.needs = self.by_element(file.of_urgency(Urgency.NEEDED, Urgency.EXPECTED))
         warnings = [*file.warnings, *file.of_urgency(Urgency.IGNORED, Urgency.OFFERED)]
-        self.warnings = self.by_element(
-            warnings + validation.of_a_drawing(self.graph, warnings=True)
-        )
+        warnings += validation.of_a_drawing(self.graph, warnings=True)
+        self.warnings = self.by_element(warnings)
 
     def by_element(self, problems: list[Problem]) -> list[Problem]:
         """Point each problem at the BPMN element that its node comes from, and drop repeats."""
@@ -69,15 +68,13 @@ class Findings:
 
     def as_json(self) -> Raw:
         parents = self.reader.parents
-        lists = {"problems": self.problems, "needs": self.needs, "warnings": self.warnings}
         return {
             "id": self.reader.process.get("id", ""),
             "nodes": sum(element.tag in elements.NODES for element in parents),
             "flows": sum(element.tag == "sequenceFlow" for element in parents),
-            **{
-                name: [problem.as_json() for problem in problems]
-                for name, problems in lists.items()
-            },
+            "problems": [problem.as_json() for problem in self.problems],
+            "needs": [need.as_json() for need in self.needs],
+            "warnings": [warning.as_json() for warning in self.warnings],
         }
 
 
@@ -108,16 +105,13 @@ def _choose(root: Element, wanted: str | None) -> Element:
     by_id = {element.get("id", ""): element for element in _processes(root)}
     if wanted is not None:
         if wanted not in by_id:
-            raise DefinitionError(
-                f"The file has no process {show(wanted)}. {suggest(wanted, by_id)}"
-            )
+            hint = suggest(wanted, by_id)
+            raise DefinitionError(f"The file has no process {show(wanted)}. {hint}")
         return by_id[wanted]
-    with_nodes = [p for p in by_id.values() if elements.children(p, *elements.NODES)] or [
-        *by_id.values()
-    ]
-    choices = [p for p in with_nodes if elements.flag(p, "isExecutable")] or with_nodes
+    choices = list(by_id.values())
+    choices = [p for p in choices if elements.children(p, *elements.NODES)] or choices
+    choices = [p for p in choices if elements.flag(p, "isExecutable")] or choices
     if len(choices) > 1:
-        raise DefinitionError(
-            f"The file has several processes; pass process=. {suggest('', by_id)}"
-        )
+        hint = suggest("", by_id)
+        raise DefinitionError(f"The file has several processes; pass process=. {hint}")
     return choices[0]

@@ -24,7 +24,7 @@ def scope_options(reader: Reader, element: Element, loop: Element) -> Raw:
     return {"for_each": for_each(reader, element, loop), "into": into or None}
 
 
-def result_variable(reader: Reader, loop: Element) -> str:
+def result_variable(loop: Element) -> str:
     """Return the variable from which Camunda 8 takes each item's result, or "".
 
     Each item gets its own copy of that variable, so that parallel items do not overwrite it.
@@ -54,9 +54,8 @@ def for_each(reader: Reader, element: Element, loop: Element) -> Raw:
         reader.complain(element, "has a negative cardinality", "Give a number from 0.")
     item = _zeebe(loop, "inputElement") or loop.get("camunda:elementVariable")
     item = item or mappings.variable_name(reader, child(loop, "inputDataItem"))
-    result = _zeebe(loop, "outputElement") or mappings.variable_name(
-        reader, child(loop, "outputDataItem")
-    )
+    result = _zeebe(loop, "outputElement")
+    result = result or mappings.variable_name(reader, child(loop, "outputDataItem"))
     until = formulas.formal(reader, child(loop, "completionCondition"))
     length = "count" if until.startswith(FEEL) else "len"
     until = until.edited(partial(_COUNT.sub, lambda m: _COUNTS[m[1]].replace("len", length)))

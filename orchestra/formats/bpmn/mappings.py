@@ -180,7 +180,11 @@ def is_mapped_around(reader: Reader, element: Element) -> bool:
 
     In a file that orchestra exported, the node keeps its own `inputs` and `outputs` instead.
     """
-    return not reader.dialect.is_export and bool(extensions(element, *INPUTS, *OUTPUTS))
+    return not reader.dialect.is_export and has_any(element)
+
+
+def has_any(element: Element) -> bool:
+    return bool(extensions(element, *INPUTS, *OUTPUTS))
 
 
 def lets_only_outputs_out(element: Element, kind: str) -> bool:
@@ -259,9 +263,8 @@ def _value(reader: Reader, item: Element) -> Formula:
             return formulas.expression(reader, script, language)
         return formulas.code(script)
     if inner.tag == "camunda:list":
-        parts = [
-            _value(reader, member) for member in elements.children(inner, "camunda:value", *_NESTED)
-        ]
+        members = elements.children(inner, "camunda:value", *_NESTED)
+        parts = [_value(reader, member) for member in members]
         whole = f"[{', '.join(map(untagged, parts))}]"
     else:
         entries = elements.children(inner, "camunda:entry")

@@ -54,16 +54,10 @@ def task_options(reader: Reader, task: Element, global_task: Element | None = No
 
 def _named_people(reader: Reader, task: Element) -> dict[str, str]:
     """Return a task's assignee, users and groups as text, from extensions or else BPMN's roles."""
-
-    def given(name: str) -> str:
+    who = {}
+    for option, name in zip(("assignee", "users", "groups"), _ASSIGNING, strict=True):
         zeebe = elements.setting(task, "zeebe:assignmentDefinition", name)
-        return zeebe or task.get(f"camunda:{name}", "").strip()
-
-    who = {
-        "assignee": given("assignee"),
-        "users": given("candidateUsers"),
-        "groups": given("candidateGroups"),
-    }
+        who[option] = zeebe or task.get(f"camunda:{name}", "").strip()
     return who if any(who.values()) else _roles(reader, task)
 
 
@@ -114,9 +108,8 @@ def _roles(reader: Reader, task: Element) -> dict[str, str]:
     """Read the assignee, users and groups from BPMN's `potentialOwner` and `humanPerformer`."""
     people: dict[str, list[str]] = {"assignee": [], "users": [], "groups": []}
     for role in elements.children(task, "potentialOwner", "humanPerformer"):
-        formal = child(
-            child(role, "resourceAssignmentExpression"), "formalExpression", "expression"
-        )
+        assignment = child(role, "resourceAssignmentExpression")
+        formal = child(assignment, "formalExpression", "expression")
         names = text(formal) or name_of(reader.find(text(child(role, "resourceRef"))))
         listed = [names] if is_expression(names) else names.split(",")
         for name in map(str.strip, listed):

@@ -80,11 +80,7 @@ def _read_node(reader: Reader, element: Element) -> None:
 
     A receive task or an event that instantiates the process becomes a message beginning.
     """
-    sources = [reader.find(flow.get("sourceRef")) for flow in reader.incoming[element]]
-    opens = any(
-        source is not None and source.tag == "eventBasedGateway" and flag(source, "instantiate")
-        for source in sources
-    )
+    opens = any(flag(race, "instantiate") for race in reader.races_before(element))
     message = child(element, "messageEventDefinition", "signalEventDefinition")
     if element.tag == "receiveTask":
         opens = opens or flag(element, "instantiate")
@@ -108,9 +104,7 @@ def _read_node(reader: Reader, element: Element) -> None:
 
 def _read_flow(reader: Reader, flow: Element) -> None:
     """Add a sequence flow, from the last node of its source to the first node of its target."""
-    source = reader.find(flow.get("sourceRef"))
-    target = reader.find(flow.get("targetRef"))
-    ends = (source, target)
+    source, target = ends = reader.ends(flow)
     joins_nodes = all(end in reader.parents and end.tag in elements.NODES for end in ends)
     if source is None or target is None or not joins_nodes:
         reader.complain(flow, "does not join two nodes of this process", "Connect it again.")
@@ -141,7 +135,7 @@ def _condition(reader: Reader, flow: Element, source: Element) -> str:
 
 def _wire_compensation(reader: Reader, association: Element) -> None:
     """Turn an association between a boundary event and its compensation handler into a flow."""
-    ends = [reader.find(association.get(end)) for end in ("sourceRef", "targetRef")]
+    ends = reader.ends(association)
     for event, handler in (ends, ends[::-1]):
         if event is None or handler not in reader.hosts or event.tag != "boundaryEvent":
             continue
@@ -157,22 +151,15 @@ def _wire_compensation(reader: Reader, association: Element) -> None:
 
 def _wire_links(reader: Reader, nodes: list[Element]) -> None:
     """Add a flow from each link throw event to the catch event with its name in the same scope."""
-    links = {node: name for node in nodes if (name := events.link_name(reader, node)) is not None}
-    targets = {
-        (reader.parents[n], name): n
-        for n, name in links.items()
-        if n.tag == "intermediateCatchEvent"
-    }
+    links = {node: name for node in nodes if (name := events.link_name(node)) is not None}
+    catches = [event for event in links if event.tag == "intermediateCatchEvent"]
+    targets = {(reader.parents[catch], links[catch]): catch for catch in catches}
     for event, name in links.items():
+        throws = event.tag == "intermediateThrowEvent" and event in reader.exits
         if (target := targets.get((reader.parents[event], name))) is None:
-            reader.complain(
-                event, f"links to {name[:80]!r}, which nothing catches", "Add that link."
-            )
-        elif (
-            event.tag == "intermediateThrowEvent"
-            and event in reader.exits
-            and target in reader.entries
-        ):
+            what = f"links to {name[:80]!r}, which nothing catches"
+            reader.complain(event, what, "Add that link.")
+        elif throws and target in reader.entries:
             reader.chain(reader.exits[event], reader.entries[target])
 
 
@@ -191,7 +178,7 @@ def _wire_beginning(reader: Reader, container: Element) -> None:
         return
     for node in nodes:
         aside = flag(node, "triggeredByEvent") or flag(node, "isForCompensation")
-        aside |= node.tag == "boundaryEvent" or events.link_name(reader, node) is not None
+        aside |= node.tag == "boundaryEvent" or events.link_name(node) is not None
         if not (aside or reader.incoming[node]):
             reader.chain(begin_of(scope), reader.entries[node])
     if not nodes:

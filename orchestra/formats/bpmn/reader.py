@@ -3,7 +3,6 @@
 from collections import defaultdict
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import Any
 from xml.etree.ElementTree import Element
 
 from orchestra.core.graph.document import begin_of
@@ -60,11 +59,9 @@ class Reader:
         self.needs_schedule: Problem | None = None  # Set if that timer is no cron line.
         self.parents = dict(elements.contents(process))
         self.incoming: dict[Element | None, list[Element]] = defaultdict(list)
-        self.outgoing: dict[Element | None, list[Element]] = defaultdict(list)
         self.boundaries: dict[Element | None, list[Element]] = defaultdict(list)
         for element in self.parents:
             if element.tag == "sequenceFlow":
-                self.outgoing[self.find(element.get("sourceRef"))].append(element)
                 self.incoming[self.find(element.get("targetRef"))].append(element)
             elif element.tag == "boundaryEvent":
                 host = self.find(element.get("attachedToRef"))
@@ -95,6 +92,15 @@ class Reader:
         element = self.index.get((reference or "").strip(), self.index.get(ref(reference)))
         return None if element is None else note_read(element)
 
+    def ends(self, flow: Element) -> tuple[Element | None, Element | None]:
+        """Return the source and the target of a sequence flow or an association."""
+        return self.find(flow.get("sourceRef")), self.find(flow.get("targetRef"))
+
+    def races_before(self, element: Element) -> list[Element]:
+        """List the event-based gateways from which a flow leads to an element."""
+        sources = (self.find(flow.get("sourceRef")) for flow in self.incoming[element])
+        return [node for node in sources if node is not None and node.tag == "eventBasedGateway"]
+
     def id(self, element: Element) -> str:
         """Return the id of the element's node. An export keeps the original in `orchestra:id`."""
         return element.get("orchestra:id") or element.get("id", "").strip()
@@ -107,7 +113,7 @@ class Reader:
         element = self.index.get(self.picture.origins.get(id, id))
         if element is None or element.tag != "sequenceFlow" or name_of(element):
             return name_of(element)
-        ends = [name_of(self.find(element.get(end))) for end in ("sourceRef", "targetRef")]
+        ends = [name_of(end) for end in self.ends(element)]
         return " → ".join(end or "…" for end in ends) if any(ends) else ""
 
     def scope(self, element: Element) -> str | None:
@@ -170,14 +176,10 @@ class Reader:
 
     def definitions(self, event: Element) -> list[Element]:
         """Return an event's definitions, both those inside it and those that it refers to."""
-        referenced = [
-            self.find(elements.text(e)) for e in elements.children(event, "eventDefinitionRef")
-        ]
+        references = elements.children(event, "eventDefinitionRef")
+        referenced = [self.find(elements.text(reference)) for reference in references]
         if None in referenced:
-            self.complain(
-                event, "refers to an event definition that is missing", "Choose it again."
-            )
-        candidates: list[Any] = [*event, *referenced]
-        return [
-            note_read(e) for e in candidates if e is not None and e.tag.endswith("EventDefinition")
-        ]
+            what = "refers to an event definition that is missing"
+            self.complain(event, what, "Choose it again.")
+        parts = [part for part in (*event, *referenced) if part is not None]
+        return [note_read(part) for part in parts if part.tag.endswith("EventDefinition")]

@@ -28,13 +28,12 @@ def read(reader: Reader, event: Element, definition: Element, *, interrupt: bool
         reader.complain(event, "has a timer with no time", "Give it a duration, such as PT15M.")
         return _AT_ONCE
     is_literal = re.match(r"-?(P[T\d]|R\d*/|\d)", value) or not reader.dialect.feel_throughout
+    parse = parse_cycle if given.tag == "timeCycle" else parse_moment
     if is_expression(value) or not is_literal:
         time = formulas.exported(reader, value) or formulas.formal(reader, given)
     elif given.tag == "timeDuration" and not re.match(r"P(0+Y)?0*[1-9]\d*[YM]", value):
         return {"after": value}
-    elif _check_time(
-        reader, event, parse_cycle if given.tag == "timeCycle" else parse_moment, value
-    ):
+    elif _check_time(reader, event, parse, value):
         time = formulas.literal(value)
     else:
         return _AT_ONCE

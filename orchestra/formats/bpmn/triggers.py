@@ -143,9 +143,8 @@ def _catches_any_error(reader: Reader, event: Element, definition: Element) -> b
     if not has_no_code(definition):
         return False
     host = reader.find(event.get("attachedToRef"))
-    others = [e for e in reader.boundaries[host] if e is not event] + [
-        *reader.root.iter("endEvent")
-    ]
+    others = [boundary for boundary in reader.boundaries[host] if boundary is not event]
+    others += reader.root.iter("endEvent")
     errors = (part for other in others for part in other if part.tag == "errorEventDefinition")
     return not any(map(has_no_code, errors))
 

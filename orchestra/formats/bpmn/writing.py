@@ -61,10 +61,6 @@ class Exporter:
             self._describe(element, node)
         return self._made[node.id]
 
-    def formal(self, parent: Element, tag: str, text: str) -> None:
-        """Add a child element that holds an expression."""
-        SubElement(parent, tag, {"xsi:type": "tFormalExpression"}).text = text
-
     def _tag(self, node: specs.NodeSpec) -> str:
         """Choose the BPMN element for a node. BPMN allows a boundary event only on an activity."""
         if isinstance(node, specs.BoundarySpec):
@@ -94,10 +90,7 @@ class Exporter:
         if each := getattr(node, "for_each", None):
             loop = SubElement(element, "multiInstanceLoopCharacteristics")
             loop.set("isSequential", str(each.concurrency == 1).lower())
-            loop.set(
-                "camunda:collection",
-                _in_file_syntax(each.over) if isinstance(each.over, str) else "items",
-            )
+            loop.set("camunda:collection", _in_file_syntax(each.over, "items"))
             loop.set("camunda:elementVariable", each.item)
 
     def _trigger(self, element: Element, node: Any) -> None:
@@ -112,28 +105,13 @@ class Exporter:
         if kind is None:
             return
         definition = SubElement(element, f"{kind}EventDefinition")
-        name = next(
-            filter(None, (getattr(node, n, None) for n in ("message", "code", "error"))), None
-        )
-        if name:
+        names = (getattr(node, option, None) for option in ("message", "code", "error"))
+        if name := next(filter(None, names), None):
             definition.set(f"{kind}Ref", self._name(kind, name, getattr(node, "match", None)))
         elif kind == "conditional":
-            self.formal(
-                definition,
-                "condition",
-                _in_file_syntax(node.holds) if isinstance(node.holds, str) else "false",
-            )
-        elif kind == "timer" and getattr(node, "every", None):
-            self.formal(
-                definition, "timeCycle", f"R{node.times or ''}/{duration_isoformat(node.every)}"
-            )
-        elif kind == "timer" and node.after is not None:
-            self.formal(definition, "timeDuration", duration_isoformat(node.after))
+            _add_expression(definition, "condition", _in_file_syntax(node.holds, "false"))
         elif kind == "timer":
-            at = getattr(node, "at", None) or getattr(node, "until", None)
-            self.formal(
-                definition, "timeDate", f"={untagged(at) if isinstance(at, str) else 'now()'}"
-            )
+            _add_expression(definition, *_time_of(node))
 
     def _name(self, tag: str, name: str, key: object) -> str:
         """Return the id of a message, signal, error or escalation, declaring it at first use."""
@@ -152,9 +130,7 @@ class Exporter:
 
 def export(graph: Graph, name: str, labels: Labels) -> bytes:
     root = Element("definitions", NAMESPACES, id="definitions", targetNamespace=xml.OURS)
-    ids = _xml_ids(
-        [":process", *graph.nodes, *(flow.id for flow in graph.document.flows)], graph.name
-    )
+    ids = _xml_ids(graph)
     process = SubElement(root, "process", id=ids[":process"], isExecutable="true")
     process.attrib |= {"name": name, "orchestra:id": graph.name}
     exporter = Exporter(graph, labels, root, process, ids)
@@ -174,19 +150,35 @@ def export(graph: Graph, name: str, labels: Labels) -> bytes:
     return bytes(tostring(root, encoding="utf-8", xml_declaration=True)) + b"\n"
 
 
-def _in_file_syntax(expression: str) -> str:
-    """Write an expression that came from a file as that file's engine would."""
+def _add_expression(parent: Element, tag: str, text: str) -> None:
+    SubElement(parent, tag, {"xsi:type": "tFormalExpression"}).text = text
+
+
+def _time_of(timer: Any) -> tuple[str, str]:
+    """Return the tag and the text of the element that says when a timer or a timeout fires."""
+    if getattr(timer, "every", None):
+        return "timeCycle", f"R{timer.times or ''}/{duration_isoformat(timer.every)}"
+    if timer.after is not None:
+        return "timeDuration", duration_isoformat(timer.after)
+    at = getattr(timer, "at", None) or getattr(timer, "until", None)
+    return "timeDate", f"={untagged(at) if isinstance(at, str) else 'now()'}"
+
+
+def _in_file_syntax(expression: object, placeholder: str = "") -> str:
+    """Write an expression as the engine of its file would, and a function as `placeholder`."""
+    if not isinstance(expression, str):
+        return placeholder
     if expression.startswith(FEEL):
         return f"={untagged(expression)}"
     return f"${{{untagged(expression)}}}" if expression.startswith(JUEL) else expression
 
 
-def _xml_ids(ids: list[str], name: str) -> dict[str, str]:
-    """Map each node and flow id to a unique, valid XML id. The process's is made from `name`."""
+def _xml_ids(graph: Graph) -> dict[str, str]:
+    """Map each node and flow id to a unique, valid XML id. The process's is made from its name."""
     xml_ids: dict[str, str] = {}
     taken = {"definitions", "diagram", "plane"}
-    for id in ids:
-        wanted = re.sub(r"[^A-Za-z0-9_]+", "_", name if id == ":process" else id)
+    for id in (":process", *graph.nodes, *(flow.id for flow in graph.document.flows)):
+        wanted = re.sub(r"[^A-Za-z0-9_]+", "_", graph.name if id == ":process" else id)
         if wanted[0].isdigit():
             wanted = "_" + wanted
         while wanted in taken:
@@ -203,11 +195,10 @@ def _flow(exporter: Exporter, flow: Flow) -> Element:
     if flow.default:
         exporter.node(exporter.graph.nodes[flow.source]).set("default", ids[flow.id])
     elif condition := extras.spell_outcome(flow.on) if flow.on else flow.when:
-        element.set(
-            "name", flow.on or (untagged(condition) if isinstance(condition, str) else "if …")
-        )
+        caption = untagged(condition) if isinstance(condition, str) else "if …"
+        element.set("name", flow.on or caption)
         if isinstance(condition, str):
-            exporter.formal(element, "conditionExpression", _in_file_syntax(condition))
+            _add_expression(element, "conditionExpression", _in_file_syntax(condition))
     return element
 
 

@@ -6,9 +6,9 @@ from xml.etree.ElementTree import Element
 
 from orchestra.exceptions import DefinitionError
 from orchestra.formats import xml
-from orchestra.formats.xml import MAX_BYTES, MAX_DEPTH, Source
+from orchestra.formats.xml import Source
 
-__all__ = ["MAX_BYTES", "MAX_DEPTH", "MODEL", "OURS", "PREFIXES", "File", "Source", "parse"]
+__all__ = ["MODEL", "OURS", "PREFIXES", "File", "Source", "read"]
 
 MODEL = "http://www.omg.org/spec/BPMN/20100524/MODEL"
 OURS = "urn:django-orchestra:bpmn:1"
@@ -72,7 +72,3 @@ def read(source: Source) -> File:
     if root.tag != "definitions":
         raise DefinitionError("The file is XML, but not BPMN 2.0: it has no BPMN <definitions>.")
     return File(root, builder.namespaces)
-
-
-def parse(source: Source) -> Element:
-    return read(source).root

@@ -1,6 +1,7 @@
 """Camunda Forms: the JSON of form-js, for Camunda 7 and 8."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from orchestra.core.values.mistakes import Mistake, show
@@ -101,7 +102,7 @@ def _component(settings: Settings, depth: int) -> Component | None:
     }
     component: Component
     if kind in _INPUTS:
-        component = _input(settings, common, _INPUTS[kind])
+        component = _input(settings, common, kind)
     elif kind in _VIEWS:
         component = _VIEWS[kind](settings, common)
     else:
@@ -139,15 +140,12 @@ def _group(settings: Settings, common: Options, kind: str, depth: int) -> Group:
 # Inputs
 
 
-def _input(
-    settings: Settings, common: Options, read_own: Callable[[Settings, Settings], Options]
-) -> Input:
-    """Read an input. `read_own` reads the settings and the rules that are special to its type."""
+def _input(settings: Settings, common: Options, kind: str) -> Input:
+    """Read an input. Its entry in `_INPUTS` reads the settings and rules special to its type."""
     validate = settings.nested("validate")
     appearance = settings.nested("appearance")
-    options = common | _locks(settings) | read_own(settings, validate)
+    options = common | _locks(settings) | _INPUTS[kind](settings, validate)
     rules = Rules(required=validate.flag("required"), **options.pop("rules", {}))
-    is_computed = str(settings.peek("defaultValue")).startswith("=")
     return Input(
         **options,
         key=settings.key(settings.text("key")),
@@ -155,31 +153,24 @@ def _input(
         placeholder=settings.text("placeholder"),
         prefix=_template(appearance, "prefixAdorner"),
         suffix=_template(appearance, "suffixAdorner"),
-        default=(
-            settings.parsed("defaultValue", _expression, NOTHING)
-            if is_computed
-            else constant(settings.take("defaultValue"))
-        ),
+        default=_default(settings),
         rules=rules,
     )
 
 
-def _text_input(kind: Kind) -> Callable[[Settings, Settings], Options]:
-    def read_own(settings: Settings, validate: Settings) -> Options:
-        check = validate.text("validationType")
-        if check not in ("", "custom", "email", "phone"):
-            settings.warn(f"has the unknown validationType {show(check)}, which is not checked.")
-        rules = {
-            "min_length": _number_or_expression(validate, "minLength"),
-            "max_length": _number_or_expression(validate, "maxLength"),
-            "pattern": validate.parsed("pattern", Pattern, None, "It is not checked."),
-            "pattern_message": validate.text("patternErrorMessage"),
-            "is_email": check == "email",
-            "is_phone": check == "phone",
-        }
-        return {"kind": kind, "blank": "", "rules": rules}
-
-    return read_own
+def _text_input(kind: Kind, settings: Settings, validate: Settings) -> Options:
+    check = validate.text("validationType")
+    if check not in ("", "custom", "email", "phone"):
+        settings.warn(f"has the unknown validationType {show(check)}, which is not checked.")
+    rules = {
+        "min_length": _number_or_expression(validate, "minLength"),
+        "max_length": _number_or_expression(validate, "maxLength"),
+        "pattern": validate.parsed("pattern", Pattern, None, "It is not checked."),
+        "pattern_message": validate.text("patternErrorMessage"),
+        "is_email": check == "email",
+        "is_phone": check == "phone",
+    }
+    return {"kind": kind, "blank": "", "rules": rules}
 
 
 def _number(settings: Settings, validate: Settings) -> Options:
@@ -196,15 +187,12 @@ def _checkbox(settings: Settings, validate: Settings) -> Options:
     return {"kind": Kind.CHECKBOX}
 
 
-def _choice(kind: Kind) -> Callable[[Settings, Settings], Options]:
-    def read_own(settings: Settings, validate: Settings) -> Options:
-        options = constant(settings.items("values"))
-        if name := settings.text("valuesKey"):
-            options = _variable(name)
-        options = settings.parsed("valuesExpression", _expression, options)
-        return {"kind": kind, "options": options}
-
-    return read_own
+def _choice(kind: Kind, settings: Settings, validate: Settings) -> Options:
+    options = constant(settings.items("values"))
+    if name := settings.text("valuesKey"):
+        options = _variable(name)
+    options = settings.parsed("valuesExpression", _expression, options)
+    return {"kind": kind, "options": options}
 
 
 def _moment(settings: Settings, validate: Settings) -> Options:
@@ -239,15 +227,15 @@ def _file(settings: Settings, validate: Settings) -> Options:
     }
 
 
-_INPUTS = {
-    "textfield": _text_input(Kind.TEXT),
-    "textarea": _text_input(Kind.LONG_TEXT),
+_INPUTS: dict[str, Callable[[Settings, Settings], Options]] = {
+    "textfield": partial(_text_input, Kind.TEXT),
+    "textarea": partial(_text_input, Kind.LONG_TEXT),
     "number": _number,
     "checkbox": _checkbox,
-    "select": _choice(Kind.SELECT),
-    "radio": _choice(Kind.RADIO),
-    "checklist": _choice(Kind.CHECKLIST),
-    "taglist": _choice(Kind.CHECKLIST),
+    "select": partial(_choice, Kind.SELECT),
+    "radio": partial(_choice, Kind.RADIO),
+    "checklist": partial(_choice, Kind.CHECKLIST),
+    "taglist": partial(_choice, Kind.CHECKLIST),
     "datetime": _moment,
     "filepicker": _file,
 }
@@ -339,6 +327,12 @@ def _locks(settings: Settings) -> Options:
         "read_only": _flag_or_expression(settings, "readonly", effect),
         "disabled": _flag_or_expression(settings, "disabled", effect),
     }
+
+
+def _default(settings: Settings) -> Formula:
+    if str(settings.peek("defaultValue")).startswith("="):
+        return settings.parsed("defaultValue", _expression, NOTHING)
+    return constant(settings.take("defaultValue"))
 
 
 def _flag_or_expression(settings: Settings, name: str, effect: str) -> Formula:

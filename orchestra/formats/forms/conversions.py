@@ -47,6 +47,12 @@ def as_text(value: Any) -> str:
     return str(value)
 
 
+def as_list(value: Any) -> list[Any]:
+    if value is None:
+        return []
+    return value if isinstance(value, list) else [value]
+
+
 def value_at(whole: Any, path: Path) -> Any:
     """Give the value at a path, or `MISSING`."""
     for part in path:

@@ -11,7 +11,7 @@ from django.utils import timezone
 from django.utils.translation import gettext as _
 
 from orchestra.formats.forms.components import Input, Kind, Zone
-from orchestra.formats.forms.conversions import as_text, to_number
+from orchestra.formats.forms.conversions import as_list, as_text, to_number
 from orchestra.formats.forms.formulas import Scope
 from orchestra.formats.forms.limits import MAX_CHOICES, MAX_DIGITS, Unworkable
 
@@ -73,10 +73,8 @@ class Converter:
         """Convert a variable, or a value from JSON, to what a browser would send for it."""
         kind = self.component.kind
         if kind is Kind.CHECKLIST:
-            chosen = value if isinstance(value, list) else [value]
-            return list(
-                dict.fromkeys(_spelling(choice) for choice in chosen if choice not in (None, ""))
-            )
+            chosen = (choice for choice in as_list(value) if choice not in (None, ""))
+            return list(dict.fromkeys(map(_spelling, chosen)))
         if kind in (Kind.SELECT, Kind.RADIO):
             return _spelling(value)
         if isinstance(value, list | dict):

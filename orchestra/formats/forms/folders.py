@@ -55,9 +55,8 @@ class FormFolder:
         """
         parts = PurePosixPath(name.replace("\\", "/")).parts
         for length in range(len(parts), 0, -1):
-            if matches := [
-                path for path in self._by_path if path.parts[-length:] == parts[-length:]
-            ]:
+            ending = parts[-length:]
+            if matches := [path for path in self._by_path if path.parts[-length:] == ending]:
                 return self._only(matches, name)
         return None
 

@@ -12,7 +12,7 @@ from orchestra.core import expressions
 from orchestra.core.expressions import feel
 from orchestra.core.values.masking import masked
 from orchestra.core.values.mistakes import Mistake, show
-from orchestra.formats.forms.conversions import as_text
+from orchestra.formats.forms.conversions import as_list, as_text
 from orchestra.formats.forms.limits import MAX_DEPTH, MAX_TEXT, Budget, Unworkable
 
 
@@ -179,13 +179,12 @@ class _Block:
     def scopes(self, scope: Scope) -> Iterator[Scope]:
         """Yield a scope for each time that the body is to be written."""
         value = self.formula(scope)
-        if self.keyword == "if":
-            if value:
-                yield scope
-        elif value is not None:
-            for item in value if isinstance(value, list) else [value]:
+        if self.keyword == "loop":
+            for item in as_list(value):
                 scope.budget.check()
                 yield scope.in_loop(item)
+        elif value:
+            yield scope
 
 
 def literal(text: str) -> Template:

@@ -19,7 +19,7 @@ from orchestra.formats.forms.components import (
     Table,
     Text,
 )
-from orchestra.formats.forms.conversions import MISSING, as_text, value_at
+from orchestra.formats.forms.conversions import MISSING, as_list, as_text, value_at
 from orchestra.formats.forms.formulas import Scope
 from orchestra.formats.forms.limits import MAX_ROWS
 from orchestra.formats.forms.settling import Placed
@@ -97,8 +97,8 @@ def _list(form: forms.BaseForm, component: Repeated, placed: Placed) -> Part:
 
 
 def _table(component: Table, scope: Scope) -> Part:
-    rows = _as_list(component.rows(scope))
-    columns = [column for column in _as_list(component.columns(scope)) if isinstance(column, dict)]
+    rows = as_list(component.rows(scope))
+    columns = [column for column in as_list(component.columns(scope)) if isinstance(column, dict)]
     keys = [as_text(column.get("key")) for column in columns]
     return {
         "headings": [as_text(column.get("label") or column.get("key")) for column in columns],
@@ -125,7 +125,7 @@ def _cell(row: Any, key: str) -> str:
 
 def _names_of(source: Any) -> Iterator[str]:
     """Yield a name to show for each URL, uploaded file or Camunda document reference."""
-    for reference in _as_list(source)[:MAX_ROWS]:
+    for reference in as_list(source)[:MAX_ROWS]:
         if isinstance(reference, dict):
             name = value_at(reference, ("metadata", "fileName"))
             yield as_text(reference.get("documentId") if name is MISSING else name)
@@ -133,9 +133,3 @@ def _names_of(source: Any) -> Iterator[str]:
             yield PurePosixPath(text).name
         elif text and not text.startswith("data:"):
             yield text
-
-
-def _as_list(value: Any) -> list[Any]:
-    if value is None:
-        return []
-    return value if isinstance(value, list) else [value]

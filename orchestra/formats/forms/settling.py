@@ -117,9 +117,8 @@ class _Settler:
         self.components = components
         self.variables = variables
         self.values = deepcopy(dict(variables))  # What expressions read.
-        self.root = Place(
-            Scope(self.values, this=self.values, budget=budget, secret_names=secret_names)
-        )
+        scope = Scope(self.values, this=self.values, budget=budget, secret_names=secret_names)
+        self.root = Place(scope)
         self.random_values: dict[str, Any] = {}  # The values of expressions that are random.
         self.shown: dict[str, Component] = {}  # The input that is shown for each field name.
         # Which rows each list in `values` holds. They are kept from one round to the next, so

@@ -17,7 +17,7 @@ def camunda(*components, **more):
 def inline(content, namespace="http://camunda.org/schema/1.0/bpmn"):
     source = f"""<definitions xmlns="{xml.MODEL}" xmlns:c="{namespace}"><userTask id="t">
         <extensionElements>{content}</extensionElements></userTask></definitions>"""
-    return read_inline(xml.parse(source.encode())[0])
+    return read_inline(xml.read(source.encode()).root[0])
 
 
 def field(kind, key, hide=None, **settings):

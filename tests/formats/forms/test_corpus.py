@@ -19,7 +19,7 @@ def examples():
         yield pytest.param(read_json(path.read_bytes()), id=path.name)
     for path in sorted([*folder.rglob("*.bpmn"), *folder.rglob("*.bpmn20.xml")]):
         if b":form" in path.read_bytes():
-            for element in xml.parse(path).iter():
+            for element in xml.read(path).root.iter():
                 if file := read_inline(element):
                     yield pytest.param(file, id=f"{path.name}:{file.id}")
 

@@ -48,10 +48,6 @@ class StepSpec(ActivitySpec):
             raise Mistake("an inline step cannot have a limit", "Add background=True.")
         if (self.inputs or self.all_inputs) and not self.topic:
             raise Mistake("only an external step has inputs", "Use flow.external().")
-        return self
-
-    @model_validator(mode="after")
-    def _can_be_timed(self) -> Self:
         if self.timeout and not self.background:
             raise Mistake("an inline step cannot have a timeout", "Add background=True.")
         if self.abandon and not self.timeout:
@@ -123,9 +119,8 @@ class ScopeSpec(ActivitySpec):
 
     kind: Literal["scope"]
     private: bool = False  # Branch variables set in it, except the outcome, end with it.
-    sealed: bool = (
-        False  # All variables set in it end with it, unless an assignment passes them on.
-    )
+    # All variables set in it end with it, unless an assignment passes them on.
+    sealed: bool = False
 
 
 class CallSpec(ActivitySpec):
