@@ -103,5 +103,5 @@ def test_a_resolver_alone_is_warned_of_and_allows_no_stand_in(settings):
 
 def test_only_a_tenants_own_users_may_send_its_start_forms():
     Workflow("asking", start_form=forms.Form)
-    assert "asking" in [found.workflow.name for found in requests.startable_by(ours, "a")]
+    assert "asking" in [found.name for found in requests.startable_by(ours, "a")]
     assert requests.startable_by(theirs, "a") == []

@@ -7,7 +7,6 @@ from django.utils import timezone
 
 from orchestra import ForEach, Lane, Workflow, engine
 from orchestra.checks import check_settings
-from orchestra.definition.catalogue import catalogue
 from orchestra.definition.registry import registry
 from orchestra.exceptions import Conflict, NotFound
 from orchestra.models import Event, Instance, Message, Token
@@ -146,7 +145,8 @@ def failed(flow, settings):
 def test_a_redrive_that_lands_after_the_sweep_has_looked_keeps_its_predecessor(failed):
     sweep = SWEEPS["retention"]
     [item] = sweep.page("default", timezone.now(), None, 10)
-    catalogue.find("w").lane = Lane(1)
+    flow = Workflow("w", lane=Lane(1), replace=True)
+    flow.begin.then(flow.wait("w")).then(failing(flow, "s", on_failure="fail"))
     assert engine.redrive(failed).status == "queued"
     sweep.act("default", item, LockWait.FULL)
     assert Instance.objects.count() == 2
