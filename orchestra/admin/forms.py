@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Iterable
-from contextlib import suppress
 from functools import cached_property, partial
 from typing import Any
 
@@ -17,7 +16,6 @@ from django.utils.translation import gettext_lazy as _
 from orchestra import tenancy
 from orchestra.admin import token_values
 from orchestra.core.graph.graph import Graph
-from orchestra.core.kernel.host import Fault
 from orchestra.core.kernel.triggers.moving import destinations
 from orchestra.core.values import codec
 from orchestra.core.values.masking import MASK, masked, refuse_masks, unmasked
@@ -85,9 +83,7 @@ def reason_field() -> forms.CharField:
 
 
 def _graph_of(row: Any) -> Graph | None:
-    with suppress(Fault):
-        return versions.load(alias(), row.instance.version_id)
-    return None
+    return versions.load_if_readable(alias(), row.instance.version_id)
 
 
 def _common(lists: Iterable[Iterable[str]]) -> list[str]:

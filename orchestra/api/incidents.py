@@ -5,7 +5,6 @@ from rest_framework import exceptions, serializers
 from orchestra import engine
 from orchestra.api.base import Action, Detail, Listing, Route
 from orchestra.api.fields import WithVariables, text
-from orchestra.core.kernel.host import Fault
 from orchestra.engine.verbs.repairs import EDIT_VARIABLES, outcomes_past
 from orchestra.models import Incident
 from orchestra.store import versions
@@ -76,9 +75,8 @@ class Skip(RepairWithVariables):
         if variables.keys() != {"outcome"}:
             return bool(variables)
         incident = self.get_object()
-        try:
-            graph = versions.load(alias(), incident.instance.version_id)
-        except Fault:
+        graph = versions.load_if_readable(alias(), incident.instance.version_id)
+        if graph is None:
             return True
         return variables["outcome"] not in list(outcomes_past(graph, incident.token))
 

@@ -164,6 +164,14 @@ def load(using: str, version: str) -> Graph:
     return graph
 
 
+def load_if_readable(using: str, version: str) -> Graph | None:
+    """Return a version's graph, or None if a newer release stored it in a newer format."""
+    try:
+        return load(using, version)
+    except Fault:
+        return None
+
+
 def read(version: WorkflowVersion) -> Graph:
     """Parse a stored version. Raise a `deployment` fault if its format cannot be read."""
     try:
@@ -185,9 +193,7 @@ def newer_since(using: str, workflow: str, version: str) -> datetime | None:
     rows = WorkflowVersion.objects.using(using).filter(pk__in=[version, own or version])
     found = {hash: (n, at) for hash, n, at in rows.values_list("hash", "number", "created_at")}
     number, first_used = found[version]
-    try:
-        load(using, version)
-    except Fault:
+    if load_if_readable(using, version) is None:
         return first_used  # A newer release stored it.
     # A version that has never been used here may be newer than all that have.
     if own is None or (own in found and found[own][0] < number):

@@ -32,9 +32,8 @@ def fixed_by_deploy(incidents: QuerySet[Incident]) -> Iterator[Incident]:
         token = incident.token
         if token._notes.stage_retried_after_deploy == token.waits_for:
             continue  # It has had its one retry.
-        try:
-            graph = versions.load(incidents.db, incident.instance.version_id)
-        except Fault:
+        graph = versions.load_if_readable(incidents.db, incident.instance.version_id)
+        if graph is None:
             continue
         bound = (binding(graph, node, role) for node, role in _needed_functions(graph, token))
         if _has_workflows(graph, token) and None not in bound:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
-from functools import cache
+from functools import cache, partial
 from pathlib import PurePosixPath
 from typing import Any
 
@@ -11,8 +11,6 @@ from django.db.models import Q, QuerySet
 from django.utils.translation import gettext as _
 
 from orchestra.core.graph import specs
-from orchestra.core.graph.graph import Graph
-from orchestra.core.kernel.host import Fault
 from orchestra.core.kernel.vocabulary import EventKind
 from orchestra.core.values.masking import MASK, is_secret, masked
 from orchestra.models import Event, Instance, Task, presentation
@@ -141,7 +139,7 @@ class _Narrator:
         self._viewer = viewer
         self._events = events
         self._entries: list[Entry] = []
-        self._graph = cache(_graph_or_none)
+        self._graph = cache(partial(versions.load_if_readable, alias()))
         ids = {event.data["task"] for event in events if "task" in event.data}
         tasks = Task.objects.using(alias()).filter(pk__in=ids).defer("draft")
         self._tasks = {task.pk: task for task in tasks.prefetch_related("candidate_rows")}
@@ -327,10 +325,3 @@ _NARRATED_KINDS = [kind.value for kind in EventKind if hasattr(_Narrator, f"_{ki
 
 def _attachment(event: Event, file: Reference) -> Attachment:
     return Attachment(PurePosixPath(file["name"]).name, event.pk, files_of(event).index(file))
-
-
-def _graph_or_none(version: str) -> Graph | None:
-    try:
-        return versions.load(alias(), version)
-    except Fault:
-        return None
