@@ -62,8 +62,8 @@ def store(using: str, graph: Graph) -> None:
         # A test may run commit hooks inside a transaction that it then rolls back.
         if not django_internals.is_in_transaction(using):
             _committed.add((using, graph.version))
-            if (definition := catalogue.current(graph.name)) and definition.picture:
-                describe_deployed(using)  # A site that has only tasks may run no sweep.
+            if definition := catalogue.current(graph.name):
+                describe_deployed(using, [definition])  # A site with only tasks may run no sweep.
 
     transaction.on_commit(remember, using=using)
 
@@ -77,14 +77,14 @@ def _description(graph: Graph) -> Columns:
         return presentation.to_store(graph) | {"bindings": graph.fingerprints}
 
 
-def describe_deployed(using: str) -> None:
+def describe_deployed(using: str, definitions: list[Definition]) -> None:
     """Bring the rows of this process's own versions up to date with its code, once.
 
     Labels, sharing, forms and functions can all change with no new version.
     """
     pending = {
         definition.graph.version: definition
-        for definition in catalogue.all()
+        for definition in definitions
         if not definition.problems and (using, definition) not in _described
     }
     rows = WorkflowVersion.objects.using(using).values("pk", "labels", "in_the_inbox", "bindings")

@@ -1,11 +1,15 @@
 """A request reads the same after a deploy has renamed or removed its nodes."""
 
+from io import StringIO
+
 import pytest
 from django import forms
+from django.core.management import call_command
 
 from orchestra import Workflow, engine
 from orchestra.definition.registry import registry
 from orchestra.engine.verbs import requests
+from orchestra.store import versions
 from tests.helpers import status
 from tests.inbox.visiting import as_user, request_url, task_url, words
 
@@ -100,4 +104,41 @@ def test_sharing_that_was_taken_back_does_not_return_with_a_new_name(instance, r
     deploy(shared=False)
     workflows.advance(minutes=1)
     rename(shared=False)
+    assert "Dented lid" not in page(instance)
+
+
+def test_a_timeout_that_fired_keeps_its_name_when_a_migration_renumbers_it(owner, workflows):
+    def deploy(*earlier):
+        flow = Workflow("w", replace=True)
+        task = flow.begin.then(flow.task("review", label="Review"))
+        for label in earlier:
+            task.after("P1D", interrupt=False, label=label).then(flow.end("nudged"))
+        task.after("P5D", label="Five days passed").then(flow.wait("escalated"))
+
+    deploy()
+    instance = engine.start("w", by=owner)
+    workflows.advance(days=6)
+    deploy("Nudge time")
+    engine.migrate(instance)
+    call_command("orchestra_show", str(instance.pk), stdout=(shown := StringIO()))
+    assert "Time was up: “Five days passed”" in shown.getvalue()
+    assert "Nobody answered “Review” in time" in page(instance)
+
+
+def test_the_end_of_a_child_is_not_called_the_end_of_the_request(flow, owner):
+    child = Workflow("child")
+    child.begin.then(child.task("pack")).then(child.end("ready"))
+    flow.begin.then(flow.call("call", child)).then(flow.task("use"))
+    told = page(engine.start(flow, by=owner))
+    assert "Then: “Ready”." in told
+
+
+@pytest.mark.django_db(transaction=True)
+def test_a_start_records_that_a_task_was_made_private_though_no_sweep_runs(owner, reviewer):
+    deploy()
+    pack(instance := engine.start("w", by=owner), reviewer)
+    versions.forget()  # As in a new process.
+    deploy(shared=False)
+    engine.start("w")
+    rename()
     assert "Dented lid" not in page(instance)

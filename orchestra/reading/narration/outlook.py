@@ -108,7 +108,7 @@ class _Outlook:
             counts["needed"] = node.for_each.quorum.needed(counts["total"])
             stage.needs = _("%(needed)d of %(total)d needed, %(so_far)d so far") % counts
         stage.next = [
-            *_next_steps(graph, node.id, is_a_vote=len(seats) > 1),
+            *_next_steps(graph, token, is_a_vote=len(seats) > 1),
             *self._deadlines(graph, [token, *seats]),
         ]
         return stage
@@ -137,7 +137,8 @@ class _Outlook:
                 sentences.append(_("If there is no answer %(when)s, it is escalated.") % parts)
             elif watcher._notes.interrupts:
                 targets = [flow.target for flow in graph.outgoing[watcher.node]]
-                parts["what"] = _first_labels_from(graph, targets) or _("it times out")
+                what = _first_labels_from(graph, targets, tokens[0].instance)
+                parts["what"] = what or _("it times out")
                 sentences.append(_("If there is no answer %(when)s: %(what)s.") % parts)
         return list(dict.fromkeys(sentences))
 
@@ -149,8 +150,8 @@ def _seat_with_no_task(seat: Token, who: str) -> Seat:
     return Seat(who, _("Not asked yet"), "waiting")
 
 
-def _next_steps(graph: Graph, node: str, *, is_a_vote: bool) -> list[str]:
-    """Return a sentence for each flow out of a node, as in "If approved: “Pay”"."""
+def _next_steps(graph: Graph, token: Token, *, is_a_vote: bool) -> list[str]:
+    """Return a sentence for each flow out of a token's node, as in "If approved: “Pay”"."""
     conditions = {
         "approve": _("Once enough have approved") if is_a_vote else _("If approved"),
         "reject": _("If rejected"),
@@ -159,19 +160,19 @@ def _next_steps(graph: Graph, node: str, *, is_a_vote: bool) -> list[str]:
         "decline": _("If declined"),
     }
     sentences = []
-    for flow in graph.outgoing[node]:
+    for flow in graph.outgoing[token.node]:
         if flow.on:
             when = conditions.get(flow.on) or _("If the answer is “%s”") % spoken(flow.on)
         elif flow.when is not None or flow.default:
             when = _("Perhaps then")
         else:
             when = _("Then")
-        if what := _first_labels_from(graph, [flow.target]):
+        if what := _first_labels_from(graph, [flow.target], token.instance):
             sentences.append(f"{when}: {what}.")
     return sentences
 
 
-def _first_labels_from(graph: Graph, nodes: list[str]) -> str:
+def _first_labels_from(graph: Graph, nodes: list[str], instance: Instance) -> str:
     """Name the first nodes, at or after `nodes`, that mean something to a person.
 
     Those are tasks, waits, ends and labelled work. The search passes through gateways and other
@@ -192,7 +193,8 @@ def _first_labels_from(graph: Graph, nodes: list[str]) -> str:
     names = []
     for id, node in graph.nodes.items():
         if id in reached and matters(id):
-            is_the_end = isinstance(node, specs.EndSpec) and not node.scope
+            # After the end of a scope or of a child, the request goes on.
+            is_the_end = isinstance(node, specs.EndSpec) and not (node.scope or instance.parent_id)
             name = f"“{_label(graph, id)}”"
             names.append(_("it ends as %s") % name if is_the_end else name)
     return listed(names, _("or"))

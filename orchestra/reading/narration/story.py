@@ -15,6 +15,7 @@ from orchestra.core.kernel.vocabulary import EventKind
 from orchestra.core.values.masking import MASK, is_secret, masked
 from orchestra.models import Event, Instance, Task, presentation
 from orchestra.reading.narration import people
+from orchestra.reading.narration.past_versions import PastVersions
 from orchestra.store import participants, versions
 from orchestra.store.database import alias
 from orchestra.store.files import Reference
@@ -140,6 +141,7 @@ class _Narrator:
         self._events = events
         self._entries: list[Entry] = []
         self._graph = cache(partial(versions.load_if_readable, alias()))
+        self._past = PastVersions()
         ids = {event.data["task"] for event in events if "task" in event.data}
         tasks = Task.objects.using(alias()).filter(pk__in=ids).defer("draft")
         self._tasks = {task.pk: task for task in tasks.prefetch_related("candidate_rows")}
@@ -252,7 +254,7 @@ class _Narrator:
             self._add(event, text)
 
     def _message_received(self, event: Event) -> None:
-        if event.instance._node(event.node).has_label:
+        if self._shown(event, event.node).has_label:
             self._say(event, _("%(what)s: the message arrived"))
 
     def _cancel_requested(self, event: Event) -> None:
@@ -299,10 +301,14 @@ class _Narrator:
         return _("%(user)s, standing in for %(other)s,") % {"user": name, "other": other}
 
     def _label(self, event: Event, node: str = "") -> str:
-        return f"“{spoken(event.instance._node(node or event.node).label)}”"
+        return f"“{spoken(self._shown(event, node or event.node).label)}”"
+
+    def _shown(self, event: Event, id: str) -> presentation.ShownNode:
+        instance = event.instance
+        return presentation.shown_node(instance.workflow, self._past.of(instance, event), id)
 
     def _node(self, event: Event, id: str) -> specs.NodeSpec | None:
-        graph = self._graph(event.instance.version_id)
+        graph = self._graph(self._past.of(event.instance, event))
         return graph.nodes.get(id) if graph else None
 
     def _answers(self, event: Event) -> Iterator[Answer]:

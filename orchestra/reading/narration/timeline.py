@@ -9,7 +9,9 @@ from django.utils.translation import gettext as _
 from orchestra.core.values.masking import masked
 from orchestra.definition.catalogue import catalogue
 from orchestra.models import Event, Incident, Instance
+from orchestra.models.presentation import shown_node
 from orchestra.reading.narration import decisions
+from orchestra.reading.narration.past_versions import PastVersions
 from orchestra.words import in_words, spoken
 
 
@@ -59,11 +61,12 @@ def _sentences() -> dict[str, str]:
 def describe(instance: Instance, events: Any, name: Callable[[str], str]) -> list[dict[str, Any]]:
     """Return a row of an operator's timeline for each event. `name` names a node by its id."""
     sentences = _sentences()
+    past = PastVersions()
     return [
         {
             "at": event.at,
             "kind": event.kind,
-            "text": _sentence(sentences, event) % _parts(instance, event, name),
+            "text": _sentence(sentences, event) % _parts(instance, event, name, past),
             "who": _who(event),
             "reason": event.data.get("reason", ""),
             "detail": event.data.get("text")
@@ -86,10 +89,14 @@ def _who(event: Event) -> str:
     return event.actor_name
 
 
-def _parts(instance: Instance, event: Event, name: Callable[[str], str]) -> dict[str, Any]:
+def _parts(
+    instance: Instance, event: Event, name: Callable[[str], str], past: PastVersions
+) -> dict[str, Any]:
     """Return the values for the placeholders in an event's sentence."""
     data = event.data
     node = f"“{name(event.node)}”"
+    if (version := past.of(instance, event)) != instance.version_id:
+        node = f"“{shown_node(instance.workflow, version, event.node).name}”"
     if "item" in data:
         node = _("item %(number)d of %(node)s") % {"number": data["item"] + 1, "node": node}
     values = masked(data.get("variables", {}))

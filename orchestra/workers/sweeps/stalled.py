@@ -13,6 +13,7 @@ from orchestra.core.kernel.triggers.base import Trigger
 from orchestra.core.kernel.triggers.incidents import RetryAfterDeploy
 from orchestra.core.kernel.triggers.recovery import Recover
 from orchestra.core.kernel.triggers.tasks import LoseSubject, OfferAgain
+from orchestra.definition.catalogue import catalogue
 from orchestra.engine.acting import act_unattended
 from orchestra.engine.steps import missing_code
 from orchestra.engine.turn.targets import locate
@@ -65,7 +66,7 @@ class Stalled(Sweeper):
         return changed
 
     def finish(self) -> None:
-        versions.describe_deployed(alias())
+        versions.describe_deployed(alias(), catalogue.all())
 
     def _fix_tasks(self, using: str, item: Item, find: Finder, lock_wait: LockWait) -> bool:
         """Apply the remedy to each task that `find` yields. Say whether there were any."""

@@ -75,9 +75,8 @@ class Migrate(Trigger):
             owner.node = plan.new_id(owner.node)
         if self.dry_run:
             raise DryRunPassed
-        turn.record(
-            instance, EventKind.MIGRATED, self.by, number=self.number, mapping=dict(self.mapping)
-        )
+        details = {"number": self.number, "mapping": dict(self.mapping), "former": old.version}
+        turn.record(instance, EventKind.MIGRATED, self.by, **details)
 
 
 @dataclass
