@@ -88,3 +88,9 @@ def test_the_cells_of_a_table_share_one_limit():
 @pytest.mark.parametrize("text", ["not a == b", "a == b == c"])
 def test_what_juel_groups_differently_is_not_taken_for_our_own_language(text):
     assert not mean_the_same(text, JUEL + text)
+
+
+@pytest.mark.parametrize("evaluate", [in_bpmn, in_dmn])
+@pytest.mark.parametrize("separator", [" ", "."])
+def test_digits_that_are_joined_with_a_separator_are_not_added(evaluate, separator):
+    assert evaluate(f"'5' + '{separator}' + '7'") == f"5{separator}7"

@@ -74,13 +74,19 @@ def compare(sign: str, left: Any, right: Any, zone: tzinfo) -> bool:
 
 def calculate(sign: str, left: Any, right: Any) -> Any:
     numbers = as_number(left), as_number(right)
-    if {*map(kind, numbers)} != {"number"}:
+    if {*map(kind, numbers)} != {"number"} or (sign == "+" and _are_to_be_joined(left, right)):
         return operators.calculate(sign, left, right)
     left, right = numbers
     if sign == "%":  # Java's remainder has the sign of the dividend.
         remainder = operators.calculate(sign, _absolute(left), _absolute(right))
         return -remainder if left < 0 else remainder
     return operators.calculate(sign, left, right)
+
+
+def _are_to_be_joined(*sides: Any) -> bool:
+    """Say whether numeric texts hold a separator, as "5 " does midway through `a + ' ' + b`."""
+    are_texts = all(isinstance(side, str) for side in sides)
+    return are_texts and any(" " in side or side.endswith(".") for side in sides)
 
 
 def _absolute(number: Any) -> Any:
