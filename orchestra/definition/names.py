@@ -1,6 +1,6 @@
 """The words for a node, where its id would mean nothing to a reader."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from django.utils.translation import gettext as _
@@ -13,23 +13,26 @@ def is_numbered(node: Mapping[str, Any]) -> bool:
     return "host" in node and node["id"].startswith(f"{node['host']}:")
 
 
-def name_of_node(id: str, nodes: Mapping[str, Any], labels: Mapping[str, str]) -> str:
-    """Return a node's label, or else describe the node. `nodes` are a stored document's, by id."""
+def name_of_node(id: str, nodes: Mapping[str, Any], label_of: Callable[[str], str]) -> str:
+    """Return a node's label, or else describe the node.
+
+    `nodes` are a stored document's, by id. `label_of` returns the id of a node that has no label.
+    """
     node = nodes.get(id, {})
-    if id in labels:
-        return labels[id]
+    if (label := label_of(id)) != id:
+        return label
     if id == CLEANUP:
         return _("cleanup")
     if node.get("kind") == "begin":
         scope = node.get("scope")
-        inside = scope and name_of_node(scope, nodes, labels)
+        inside = scope and name_of_node(scope, nodes, label_of)
         return _("beginning of %s") % inside if inside else _("beginning")
     if not is_numbered(node):
         return id.replace("_", " ")
     host = (
         nodes.get(node["host"], {}).get("scope") if node["host"].endswith(BEGIN) else node["host"]
     )
-    watched = name_of_node(host, nodes, labels) if host else _("the whole instance")
+    watched = name_of_node(host, nodes, label_of) if host else _("the whole instance")
     return _boundary(node) % {**node, "host": watched}
 
 

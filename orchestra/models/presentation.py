@@ -4,7 +4,7 @@ None of this is a part of a version's hash, so that rewording a label makes no n
 """
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import Any, NamedTuple, TypedDict
 
@@ -58,7 +58,9 @@ class ShownNode:
             return self._label_in_its_version()
         if self.today and self.is_in_the_code:
             return str(self.today.labels.get(self.id, self.id))
-        return self._removed().labels.get(self.id) or self._label_in_its_version()
+        if self.id in self._removed().in_the_inbox:
+            return self._removed().labels.get(self.id) or self.id
+        return self._label_in_its_version()
 
     @property
     def name(self) -> str:
@@ -66,7 +68,7 @@ class ShownNode:
         if self.has_label or not (version := self.get_version()):
             return self.label
         nodes = nodes_of(_database(), version)
-        return name_of_node(self.id, nodes, labels_in(self.workflow, version, nodes))
+        return name_of_node(self.id, nodes, lambda id: replace(self, id=id).label)
 
     @property
     def description(self) -> str:
@@ -93,7 +95,9 @@ class ShownNode:
 
     def _may_be_another_node_today(self) -> bool:
         """A numbered id, such as "review:at:1", can mean another boundary in each version."""
-        if ":" not in self.id or not (version := self.get_version()):
+        node = self.today.nodes.get(self.id) if self.today else None
+        is_named = ":" not in self.id or (node is not None and not is_numbered(node))
+        if is_named or not (version := self.get_version()):
             return False
         if self.today and self.today.version == version:
             return False

@@ -3,14 +3,16 @@
 import subprocess
 import sys
 from dataclasses import FrozenInstanceError, replace
+from unittest import mock
 
 import pytest
+from django.utils.functional import lazy
 
 from orchestra import Schedule, Workflow, engine
 from orchestra.definition.catalogue import Catalogue, catalogue
 from orchestra.definition.registry import registry
 from orchestra.exceptions import NotFound
-from orchestra.models import WorkflowVersion, presentation
+from orchestra.models import Task, WorkflowVersion, presentation
 from orchestra.models.sweep import ScheduleMark
 from orchestra.store import versions
 from orchestra.workers.sweeps import SWEEPS, runner
@@ -67,6 +69,33 @@ def test_every_lookup_gives_a_removed_node_its_last_label():
     assert instance.tasks.get().label == "Last words"
     assert instance._node_name("review") == "Last words"
     assert presentation.labels(graph) == {"review": "Last words"}
+
+
+def test_the_label_of_a_task_with_a_colon_in_its_id_takes_no_query(flow, django_assert_num_queries):
+    flow.begin.then(flow.task("review:legal", label="Legal review"))
+    engine.start(flow)
+    task = Task.objects.get()
+    with django_assert_num_queries(0, using=ALIAS):
+        assert task.label == "Legal review"
+
+
+def test_removed_tasks_without_a_label_take_no_query_each(flow, django_assert_num_queries):
+    flow.begin.then(flow.task("review"))
+    for _ in range(3):
+        engine.start(flow)
+    del registry["w"]
+    tasks = list(Task.objects.all())
+    with django_assert_num_queries(1, using=ALIAS):
+        assert [task.label for task in tasks] == ["review"] * 3
+
+
+def test_naming_a_node_reads_the_label_of_no_unrelated_node(flow):
+    read = mock.Mock(return_value="Other")
+    flow.begin.then(flow.wait("first_wait")).then(flow.wait("other", label=lazy(read, str)()))
+    instance = engine.start(flow)
+    read.reset_mock()
+    assert instance._node_name("first_wait") == "first wait"
+    assert not read.called
 
 
 def test_a_process_that_lacks_a_workflow_keeps_the_mark_of_its_schedule():

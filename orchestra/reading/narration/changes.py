@@ -34,7 +34,7 @@ class Side(NamedTuple):
     def namer(self) -> Namer:
         """A function that turns a node's id into its name in this version."""
         nodes = {node["id"]: node for node in self.document["nodes"]}
-        return partial(name_of_node, nodes=nodes, labels=self.labels)
+        return partial(name_of_node, nodes=nodes, label_of=lambda id: self.labels.get(id, id))
 
 
 class Change(NamedTuple):
