@@ -94,3 +94,8 @@ def test_what_juel_groups_differently_is_not_taken_for_our_own_language(text):
 @pytest.mark.parametrize("separator", [" ", "."])
 def test_digits_that_are_joined_with_a_separator_are_not_added(evaluate, separator):
     assert evaluate(f"'5' + '{separator}' + '7'") == f"5{separator}7"
+
+
+def test_a_variable_with_the_name_of_a_prefix_may_stand_before_the_colon_of_a_choice():
+    reading = Reading({"date": "given"}, datetime.now(UTC))
+    assert reading.evaluate(parse(JUEL + "true ? date:now()")) == "given"

@@ -1,6 +1,8 @@
 """Parses JUEL into a `Term`. The grammar is that of orchestra's own language, with changes."""
 
+import re
 from collections.abc import Callable
+from contextlib import suppress
 from decimal import Decimal
 from functools import cache, partial
 from typing import Any
@@ -43,11 +45,18 @@ PREFIXED_NAME.2: /(collection:\w+|date:(now|\w+Date))(?=\()/
 _EMPTY.2: /empty\b/
 """
 )
+_PREFIX = re.compile(r"\b(collection|date):(?=\w+\()")
 _SIGNS = {"div": "/", "mod": "%"}
 
 
 def parse(text: str) -> Term:
-    return parser.parse_with(_parser(), text, MAX_LENGTH)
+    """Parse an expression. In `known ? date:now()`, the colon belongs to the `?`."""
+    try:
+        return parser.parse_with(_parser(), text, MAX_LENGTH)
+    except Mistake:
+        with suppress(Mistake):
+            return parser.parse_with(_parser(), _PREFIX.sub(r"\1 :", text), MAX_LENGTH)
+        raise
 
 
 @cache
