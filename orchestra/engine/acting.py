@@ -32,11 +32,13 @@ def act(
     than once.
     """
     if verbs := deferred.collector_for(target.family.root_id):
+        # An inline step's writes roll back with the step, so only a background step needs a trial.
         try_first = prepare_is_repeatable and not verbs.in_a_turn
         trigger = _prepare_deferred(target, trigger, try_first=try_first)
         if verbs.post(trigger):
             return
     if not runs_code:
+        # A `Family` without the subject's columns locks only the root.
         target = replace(target, family=locks.Family(target.family.root_id))
     result = locked.take(target, trigger)
     queue.follow(result)

@@ -14,6 +14,7 @@ from orchestra.store.sql.table import table
 
 def from_owners(using: str, instance: InstanceNotes, token: TokenNotes) -> Variables:
     """Return the variables set by the for-each items and handlers that enclose a token."""
+    # `times_overruled` is empty until an item or a handler sets a variable, so the query is spared.
     ids = token.owner_ids if instance.times_overruled else []
     return _readable(instance, token, _load_owners(using, ids))
 

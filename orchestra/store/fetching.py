@@ -136,6 +136,8 @@ class _Fetch:
     def make(self) -> Fetched:
         """Lease handed-over turns first, then jobs by priority, and save the limits' new counts."""
         locks.begin(self._using)
+        # A worker takes handed-over turns from every queue, not only from the queues that it
+        # serves.
         everywhere = self._partitions
         if self._options.queue is not None:
             everywhere = Partitions(self._using, None, timezone.now())
@@ -145,6 +147,8 @@ class _Fetch:
         priorities = self._partitions.in_order(topic, partitions.PRIORITY)
         while self._remaining and (priority := next(priorities, None)):
             self._share_out(priority, self._remaining)
+        # `fetch_jobs` then records the poll, so that the doctor knows a limit is the cause of a
+        # wait.
         self._fetched.met_a_limit = bool(self._usages)
         for usage in self._usages.values():
             if usage and usage.has_changed:
@@ -252,6 +256,7 @@ class _Fetch:
         elif usage.has_spare_concurrency(limit):
             return usage
         self._blocked_count += 1
+        # A limit with no key has one count for all its partitions, so the others are blocked too.
         if not limit["key_digest"]:
             self._blocked_prefixes.add(partition[: partitions.LIMIT])
         return None

@@ -91,6 +91,8 @@ def next_to_admit(using: str, lane: Lane, limit: int) -> Admission | None:
     if (tickets, limit) != (lane.tickets, lane.limit):
         transitions.note(Lane, lane.pk, {"tickets": tickets, "limit": limit})
 
+    # A finished instance keeps its place until the release of each resource has been tried once,
+    # and its withdrawn jobs have stopped. Clearing `lane` frees the place.
     untried = Resource.objects.unreleased().filter(instance=OuterRef("pk"), attempts=0)
     running = Token.objects.all()._withdrawn_but_running().filter(instance=OuterRef("pk"))
     ended = members.filter(~Exists(untried), ~Exists(running), status__in=FINAL_INSTANCE)

@@ -61,6 +61,7 @@ def grant(
 ) -> tuple[Lease, rows.Columns]:
     """Return a ready token's next lease, and the column changes for the caller to write."""
     timeout = TokenNotes(token["memo"]).timeout
+    # Any other job is a turn to continue, whose lease uses up no attempt.
     counted = token["waits_for"] == Wait.WORKER
     fence = token["fence"] + 1
     attempts = token["attempts"] + counted
@@ -117,6 +118,7 @@ def extend(using: str, leases: Collection[Lease]) -> list[Lease]:
 
 
 def _next_expiry(using: str, lease: Lease, now: datetime) -> datetime:
+    # An overrun stops counting at the time noted in its row, even if its thread runs on.
     if lease.is_an_overrun:
         [row] = table(Token, using).select(["memo"], {"pk": lease.token_id})
         lease = replace(lease, deadline=TokenNotes(row["memo"]).counts_until)

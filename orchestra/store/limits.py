@@ -105,6 +105,7 @@ def save(using: str, usage: Usage) -> None:
     changes = {
         "leases": [[str(id), fence] for id, fence in usage.leases],
         "unbegun": [[str(id), fence] for id, fence in usage.unbegun],
+        # The column `claims` holds the times at which attempts began.
         "claims": usage.beginnings,
         "expires_at": usage.expires_at,
     }

@@ -64,6 +64,7 @@ def lock_family(
             rows.INSTANCE_COLUMNS, {"pk": family.root_id}, lock=lock
         )
     if not found:
+        # With SKIP LOCKED, a locked row and a missing row look the same.
         raise Busy if lock_wait is LockWait.NONE else RowGone(f"{family.root_id} has been purged.")
     root = rows.instance_from(found[0])
     if not root.live and Purge.objects.using(using).filter(pk=root.id).exists():

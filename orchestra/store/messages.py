@@ -36,11 +36,13 @@ def single(row: Columns, key: str) -> Columns:
     """Complete the row of a message for one receiver: its id, address and workflow to start."""
     where = address(row["tenant"], row["name"], key)
     starts = catalogue.started_by(row["name"], row["tenant"])
+    # `starts` is the name of the first workflow that begins on this message, or "".
     return row | {"id": new_id(), "key": key, "address": where, "starts": "".join(starts[:1])}
 
 
 def listeners(using: str, tenant: str, name: str, root_id: UUID | None = None) -> list[Listener]:
     """List the tokens that wait for a message of this name under any key, oldest first."""
+    # An address is this prefix and 32 hex digits for the key, so one range covers all keys.
     prefix = topic(tenant, name)
     waiting = Token.objects.using(using).filter(
         address__gte=prefix, address__lte=prefix + "f" * 32, status=Token.Status.PARKED
@@ -57,6 +59,7 @@ def copies(row: Columns, addressees: Iterable[Listener], *, starting: bool) -> l
         row | {"id": new_id(), "addressee": listener.token_id, "address": listener.address}
         for listener in addressees
     ]
+    # The made-up addressee matches no token, so the row can only start its workflow.
     for_workflows = [
         single(row, "") | {"addressee": new_id(), "starts": name}
         for name in (catalogue.started_by(row["name"], row["tenant"]) if starting else ())
@@ -74,6 +77,7 @@ def post(using: str, delta: Delta) -> None:
         else:
             rows.append(single(row, sent.key))
     keep(using, rows)
+    # `matching.deliver_after` reads these after the commit, and delivers the messages.
     delta.messages |= {row["id"]: row["address"] for row in rows}
     for instance in delta.ended:
         if instance.status is InstanceStatus.CONTINUED:

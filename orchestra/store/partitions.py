@@ -41,6 +41,7 @@ class Partitions:
         self.are_all_plain = True  # No priority, tenant or limit has been seen so far.
 
     def has_a_due_job(self, partition: str) -> bool:
+        # The search starts after the given name, so it is given a prefix that sorts just before.
         return self._next_stored(partition[:-1]) == partition
 
     def in_order(self, prefix: str, width: int = KEY) -> Iterator[str]:

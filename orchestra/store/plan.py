@@ -103,6 +103,7 @@ def _resources(delta: Delta) -> Iterator[Update]:
     status = models.Resource.Status
     successors = {instance.predecessor_id: instance.id for instance in delta.instances.values()}
     for instance in delta.ended:
+        # Only an instance that has acquired or inherited a resource has a lineage.
         if instance.resource_lineage is not None:
             changes: Columns = {"status": status.RELEASING, "due_at": delta.at}
             if instance.status is InstanceStatus.CONTINUED and instance.id in successors:

@@ -33,6 +33,7 @@ def report(using: str, row: Resource, handle: Any, secrets: list[str]) -> None:
     """Store the handle that `acquire` gave, however late. The caller holds the family's lock."""
     move = StatusTransitions(using).move
     rows = Resource.objects.using(using)
+    # `released` is guarded on the generation, so a release of an older handle cannot close the row.
     generation = rows.get(pk=row.pk).generation + 1
     changes = {"handle": handle, "secrets": secrets, "generation": generation}
     if move(Resource, [row.pk], [Status.ACQUIRING], {**changes, "status": Status.HELD}):
@@ -53,6 +54,8 @@ def report(using: str, row: Resource, handle: Any, secrets: list[str]) -> None:
 def releasable(using: str) -> QuerySet[Resource]:
     """List the resources to release, except any that a still running step may be using."""
     family = Q(instance__root=OuterRef("instance__root"))
+    # A resource passes from an instance to its successor, and `lineage` is the id of the first
+    # holder. Ids rise with time, so the range covers every earlier holder.
     predecessors = Q(
         instance__root__status=Instance.Status.CONTINUED,
         instance__root__workflow=OuterRef("instance__workflow"),

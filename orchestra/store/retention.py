@@ -166,6 +166,7 @@ def _mark(using: str, roots: list[UUID], eligible: QuerySet[Instance]) -> list[U
     unmarked = eligible.filter(~Exists(Purge.objects.filter(pk=OuterRef("pk"))), pk__in=locked)
     ids = list(unmarked.values_list("pk", flat=True))
     transitions.insert(Purge, [{"root_id": id} for id in ids])
+    # Free the idempotency keys, or a repeated start would return an instance that is being purged.
     transitions.move(Instance, ids, FINAL_INSTANCE, {"start_claim": None})
     uploads.release(using, ids)
     redriven = Instance.objects.using(using).filter(

@@ -98,6 +98,7 @@ class StatusTransitions:
 
     def reserve(self) -> None:
         """Take SQLite's write lock. A transaction that reads first fails if another one writes."""
+        # The UPDATE matches no row, but SQLite takes the lock for any write statement.
         if vendors.has_one_writer(self.using):
             self._write(
                 *table(Instance, self.using).update({"sequence": 0}, {"id__lt": UUID(int=0)})

@@ -55,6 +55,7 @@ def work(queue: str | None = None) -> None:
     if hasattr(_local, "queues"):  # An eager hint from within a task. That task's loop takes it.
         _local.queues[queue or "default"] = None
         return
+    # The dict serves as an ordered set of the queues that are still to be worked on.
     _local.queues = queues = {queue or "default": None}
     try:
         while queues:

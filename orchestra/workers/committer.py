@@ -47,6 +47,7 @@ def turn_for(root: UUID, results: list[Result]) -> together.PendingTurn:
     if len(results) == 1:
         [(job, report)] = results
         return together.PendingTurn(report, state, job.cluster if state else None)
+    # The top level's cluster has the root's id. The other clusters are items of a for-each.
     items = {token.cluster for token in tokens if token.instance.id == root} - {root}
     reports = [result.report for result in results]
     return together.PendingTurn(
@@ -130,6 +131,8 @@ class Committer:
         next_jobs = [
             reporting.leased_job(turn, turn.leased) for turn in turns.values() if turn.leased
         ]
+        # `_lease_next` has counted in `_reserved` each slot that it reserved, even for a turn that
+        # was then rolled back. `fill` frees the slots that got no job.
         self._capacity.fill(self._reserved, next_jobs)
         for job in next_jobs:
             self._start(job)
@@ -221,4 +224,6 @@ class Committer:
 
     def _report_alone(self, job: Job, trigger: Trigger) -> None:
         with jobs.logging_a_failure(job):
+            # Serving no queue, the reporter leases no background step, which a helper could not
+            # run.
             Reporter(job, self._heartbeat, lambda queue: False).report(trigger)

@@ -56,6 +56,7 @@ class Dispatcher:
         """At each poll, time out overdue steps, replace stuck threads, and look for jobs."""
         for job in self.capacity.overdue():
             # Python cannot stop a step that hangs, so one that is past its timeout loses its slot.
+            # `runs_on_for` is the length of the overrun's lease, which stands for the hung thread.
             report = Report(**job.names, outcome=lapse_of(job), runs_on_for=conf.duration("LEASE"))
             self.committer.submit(job, report)
         self.capacity.reconsider_the_pause()

@@ -37,6 +37,7 @@ def check_topic(topic: str) -> None:
     beginning = partitions.topic_part(topic)
     waiting = Token.objects.using(alias()).filter(
         status__in=[Token.Status.READY, Token.Status.RUNNING],
+        # Both values are listed so that the index on (status, paused, line) can serve the range.
         paused__in=[False, True],
         line__range=(beginning, beginning + partitions.END),
     )
@@ -52,6 +53,7 @@ def fetch(options: FetchOptions) -> list[Job]:
             with jobs.logging_a_failure(job):
                 act_unattended(locate(Instance, trigger.instance_id), trigger)
         elif not jobs.is_void(job):
+            # A stored input may be only a reference to a value in another token's row.
             job.token.inputs = rows.with_shared_values(job.using, job.token.inputs)
             fetched.append(job)
     return fetched

@@ -32,6 +32,7 @@ def jobs_of(fetched: Fetched) -> list[Job]:
     using = alias()
     leased = fetched.jobs
     ids = [columns.pop("instance_id") for _, columns in leased]
+    # A token whose cluster is its instance's id is at the top level, and in no for-each item.
     if len(leased) == 1 and leased[0][1]["cluster"] == ids[0]:
         [(lease, columns)] = leased
         instance, lone = loading.load_instance_with_lone_token(using, ids[0])

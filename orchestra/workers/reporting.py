@@ -59,6 +59,8 @@ def _reloaded(job: Job) -> Job:
     [token] = loading.load_tokens(
         job.using, instance, TokenFilter(ids=[job.token.id], statuses=list(TokenStatus))
     )
+    # `ctx.acquire` reads the token's fence. If the lease has lapsed and another worker has leased
+    # the job, the row has that worker's fence, with which this stale attempt would not be refused.
     token.fence = job.lease.fence
     return Job(job.using, job.lease, token)
 
@@ -75,6 +77,7 @@ class Reporter:
         self._job = job
         self._heartbeat = heartbeat
         self._serves = serves
+        # Keeps the heartbeat renewing the next job's lease until `report` has run the follow-ups.
         self._next_lease = ExitStack()
 
     def report(self, trigger: Trigger) -> Job | None:
@@ -136,6 +139,8 @@ def next_job(
         if token.status is not TokenStatus.READY or token.due_at != delta.at:
             continue
         is_job = token.waits_for is Wait.WORKER or (or_a_turn and token.waits_for in STAGES)
+        # A reported token's row may be reused for the next node, where the attempts start from 0. A
+        # token that has attempts is waiting for a retry.
         moved_on_in_place = token.id in reported and token.attempts == 0
         is_unseen = token.stored is None or moved_on_in_place
         is_free = not token.paused and token.role is not Role.ABANDONED
@@ -168,6 +173,7 @@ def leased_job(result: TurnResult, lease: Lease) -> Job:
     """Build the job that a turn has leased, from the turn's delta and with no query."""
     tokens = result.delta.tokens
     token = tokens[lease.token_id]
+    # The delta has only a part of a crowded cluster, so the job's turn must read the cluster.
     if token.cluster in result.delta.crowded:
         return Job(result.using, lease, token)
     cluster = [other for other in tokens.values() if other.live and other.cluster == token.cluster]

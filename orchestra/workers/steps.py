@@ -39,6 +39,7 @@ class JobContext(StepContext):
         if django_internals.atomic_depth(self._using) > self._depth:
             raise Fatal("Call ctx.acquire outside atomic(): a rollback would lose the record.")
         self._acquired += 1
+        # `_own_secret_sources` reads `_handled`, to mask these values' secrets if the step fails.
         self._handled.append(params)
         handle = resources.acquire(self._token, kind, self._acquired, params, self.touched_locals())
         self._handled.append(handle)
@@ -225,6 +226,7 @@ class Attempt:
         """Build the report. A step that is past its timeout has failed, whatever it returned."""
         late_result = None
         if self._job.overdue and not self._missing:
+            # The step's compensation may need the result, to undo what the late attempt did.
             late_result = outcome.result if isinstance(outcome, Success) else None
             outcome = lapse_of(self._job)
         verbs = tuple(self._verbs.take())

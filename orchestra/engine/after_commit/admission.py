@@ -42,6 +42,7 @@ def admit_after(using: str, delta: Delta) -> Iterator[TurnResult]:
     newcomers: dict[str | None, list[UUID]] = {}
     for instance in queued:
         newcomers.setdefault(instance.lane, []).append(instance.id)
+    # `stored` is the instance as it was loaded, before this turn ended it.
     vacated = [instance.stored.lane for instance in delta.ended if instance.stored]
     for lane in dict.fromkeys(filter(None, [*newcomers, *vacated])):
         yield from admit_and_run(using, lane, newcomers.get(lane, ()))
@@ -96,6 +97,7 @@ def admit(using: str, lane: str) -> Iterator[tuple[UUID, TurnResult]]:
 def _admit_next(using: str, lane_id: str, *, owned: bool) -> tuple[UUID, TurnResult] | None:
     """Lock the lane and admit one instance. Return its id and turn, or None if none can enter."""
     locks.begin(using)
+    # The lane's row may not exist yet, so the name, key and limit come from a member's notes.
     member = Instance.objects.using(using).filter(lane=lane_id).values("workflow", "memo").first()
     if member is None:
         return None

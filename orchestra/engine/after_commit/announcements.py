@@ -73,6 +73,7 @@ def send_signals(using: str, delta: Delta) -> None:
 
     tasks = delta.tasks.values()
     incidents = delta.incidents.values()
+    # A change has the status "" if the turn left the task's status as it was.
     closed = (c.id for c in tasks if not c.new and c.status not in ("", *LIVE_TASK))
     opened = (c.id for c in tasks if c.new and c.status in LIVE_TASK)
     resolved = (c.id for c in incidents if not c.new)

@@ -171,6 +171,7 @@ def _pair(
     tokens = waiters(using).filter(address=address).order_by("id").values_list("id", flat=True)
     passed_over: set[UUID] = set()
     for message_id, addressee in _deliverable(using, messages):
+        # A message with an addressee is for that token alone. With None, any waiting token will do.
         while addressee not in passed_over:
             token_id = addressee or tokens.exclude(pk__in=passed_over).first()
             if token_id is None or not own.allows(message_id, token_id):
@@ -208,6 +209,7 @@ def _take_message(target: Target, message_id: UUID) -> Deliver:
         message and stored_messages.mark_delivered(target.using, message_id, target.instance_id)
     ):
         raise Taken
+    # A broadcast has a row for each token, and such a row is not kept once it is delivered.
     if message._is_a_copy:
         stored_messages.discard(target.using, message_id)
     return Deliver(

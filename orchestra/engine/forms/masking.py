@@ -92,6 +92,7 @@ def _protect_field(bound: forms.BoundField, draft: Mapping[str, Any]) -> None:
         return
     if _offers_choices(field.widget) and not (bound.html_name in draft or _is_stored(bound)):
         return  # It is only the choice that the form suggests.
+    # Django's hidden copy of the initial value would put the secret in the page.
     field.show_hidden_initial = False
     if "invalid_choice" in field.error_messages:  # Django's own message would quote the secret.
         message = _("Select a valid choice. That choice is not one of the available choices.")
@@ -160,6 +161,7 @@ class _Masking(forms.Widget):
         if is_secret_field(bound) and sent in (MASK, [MASK]):
             if isinstance(self, forms.MultiWidget) and not isinstance(kept, list):
                 return self.decompress(kept)
+            # A JSON field's draft is JSON text already, which `prepare_value` would quote again.
             is_typed = isinstance(kept, str) and kept != bound.initial
             value = kept if is_json and is_typed else bound.field.prepare_value(kept)
             return value if isinstance(value, str | bool | list) else str(value)
@@ -181,6 +183,7 @@ class _Masking(forms.Widget):
             pass  # The mask is one more of its choices.
         elif self.is_the_secret(value):
             value = MASK
+            # The limits are for the secret. A browser must not apply them to the mask.
             attrs = (attrs or {}) | {"maxlength": False, "minlength": False}
         elif isinstance(self, forms.PasswordInput):
             value = None  # As in Django, a password that was typed is never sent back.

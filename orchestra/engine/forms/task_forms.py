@@ -31,6 +31,7 @@ from orchestra.store.database import alias
 Given = Mapping[str, Any] | None
 
 
+# What a page posts besides the form's fields. A fingerprint leaves these out.
 _NO_ANSWERS = ("csrfmiddlewaretoken", "outcome", "_once", "_draft", "_then", "_comment")
 
 
@@ -40,7 +41,11 @@ class Submitted(NamedTuple):
 
 
 def submit(task: Task, data: Any, outcome: str | None, user: Any, uploads: Uploads) -> Submitted:
-    """Validate under the lock, save the subject and any files, and give the task's data."""
+    """Validate a task's form, and save the subject and any files, under the family's lock.
+
+    The result's `data` is what the task stores and the workflow reads. Its `answers` are the same
+    input as labels and display text, which the history keeps for people to read.
+    """
     kind = form_class(task)
     takes_rows = kind is not None and issubclass(kind, forms.BaseFormSet)
     if not (data is None or isinstance(data, Mapping) or (takes_rows and isinstance(data, list))):
@@ -48,17 +53,26 @@ def submit(task: Task, data: Any, outcome: str | None, user: Any, uploads: Uploa
     if kind is None:
         if uploads.given:
             raise InvalidInput(f"The task {task.node!r} has no form, and so takes no files.")
+        # With no form, nothing can turn a mask back into the secret for which the mask was shown.
         refuse_masks(stored := clean_variables(data, "data"))
         return Submitted(stored, None)
     form = make(task, data or {}, uploads.fresh(), outcome, user, lock=True)
+    # A model form starts from the subject, and a task that reuses the start form (`corrects`)
+    # starts from the variables. The history shows what such a form changed, not every field.
     saved = save(form, uploads, as_edits=isinstance(form, forms.BaseModelForm) or corrects(task))
+    # `into=` puts all the data in one variable. If that variable's name marks a secret, every
+    # answer is secret, whatever its field is called.
     if saved.answers and is_secret(_into(task)):
         return saved._replace(answers=[{"label": a["label"], "value": MASK} for a in saved.answers])
     return saved
 
 
 def save(form: AnyForm, uploads: Uploads, *, as_edits: bool) -> Submitted:
-    """Validate a bound form, and save what it edits and any files."""
+    """Validate a bound form, and save what it edits and any files.
+
+    With `as_edits`, the answers list only the changed fields, each with its old value. A formset
+    ignores `as_edits`, and decides that for each row.
+    """
     if isinstance(form, AnalystsForm):
         return _save_results(form, uploads, as_edits=as_edits)
     if not is_formset(form):
@@ -115,6 +129,7 @@ def make(
         return None
     attributes = {"task": task, "outcome": outcome, "user": user}
     if issubclass(kind, AnalystsForm):
+        # An item of a for-each over a secret list is secret, though its name may not show that.
         attributes["secret_names"] = secret_items(task)
     arguments: dict[str, Any] = {}
     if issubclass(kind, forms.BaseModelForm):
@@ -143,7 +158,12 @@ def _variables_at(task: Task) -> Variables:
 
 
 def _make_formset(new: Callable[..., AnyForm], data: Any, files: Given, draft: Any) -> AnyForm:
-    """Build a formset from the submitted data, or else from the draft."""
+    """Build a formset from the submitted data, or else from the draft.
+
+    `new` instantiates the formset. A bare `new()` gives an unbound one, from which `rows_as_posted`
+    reads the prefix and the stored rows. `drafted` is the draft as POST data. Even a submission
+    needs `drafted`, because a submitted mask may stand for a secret that only the draft has.
+    """
     try:
         drafted = building.rows_as_posted(new(), draft) if draft else {}
     except (InvalidInput, ValidationError):

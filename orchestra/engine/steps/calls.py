@@ -91,6 +91,7 @@ def with_locals(fault: Fault, call: Call, branch_variables: Variables | None) ->
     if fault.again_at is None or branch_variables is None:
         return fault
     try:
+        # A `Success` only serves to carry the branch variables, copied and checked for storing.
         fault.progress = results.copied(call.token.node, Success(locals=branch_variables))
     except Fault as unstorable:
         return unstorable

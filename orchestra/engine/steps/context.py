@@ -74,6 +74,7 @@ class StepContext:
         declared = catalogue.find(instance.workflow, instance.tenant).subject
         if declared and declared._meta.concrete_model is model:
             model = declared  # It may be a proxy.
+        # An inline step may be given the subject that its turn has locked, which saves a query.
         if type(self._subject) is model:
             return deepcopy(self._subject)
         return model._base_manager.using(router.db_for_write(model)).get(pk=instance.subject_id)
@@ -85,6 +86,8 @@ class StepContext:
     def locals(self) -> Variables:
         copy = deepcopy(self._token.locals)
         if self._token.no_vote_at and isinstance(copy.get("outcome"), str):
+            # An outcome from before a fork is no vote at the join. The `str` subclass lets the
+            # kernel tell that outcome from the same text set by this step, which is a vote.
             copy["outcome"] = EarlierOutcome(copy["outcome"])
         return copy
 
@@ -105,7 +108,10 @@ class StepContext:
         raise Fatal("Only a background step can acquire a resource. Add background=True.")
 
     def held(self, kind: type, /) -> Any:
+        """Return the newest handle of this kind of resource that the instance holds, or None."""
         handle = resources.newest_handle(self._using, self._token.instance, name_of(kind))
+        # A handle may contain secrets, and is in no variable. `_own_secret_sources` reads
+        # `_handled`, so that those secrets are masked in the step's error and in the log.
         self._handled.append(handle)
         return handle
 
@@ -149,4 +155,5 @@ class StepContext:
 
     def touched_locals(self) -> Variables | None:
         """Return `ctx.locals` if the step has accessed it, and otherwise None."""
+        # `locals` is a cached property, so the key exists only after the first access.
         return self.__dict__.get("locals")

@@ -31,6 +31,7 @@ def acquire(
     )
 
     def report() -> None:
+        # `resources.report` must not race with a turn that ends the instance or hands the row on.
         locks.lock_family(using, locks.Family(root_id), locks.LockWait.FULL)
         resources.report(using, row, handle, secrets)
 

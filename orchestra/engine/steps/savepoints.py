@@ -23,6 +23,7 @@ class LazySavepoint:
         self._before = before  # Called just ahead of the savepoint, if one is needed.
         self._id: str | None = None
         self._deadlock: DatabaseError | None = None
+        # How many commit hooks there were before the code ran. A rollback drops only later hooks.
         self._earlier_hooks = earlier_hooks
         self._watch = django_internals.ConnectionWatch(self._connection, self._begin, self._execute)
 

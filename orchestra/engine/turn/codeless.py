@@ -42,6 +42,7 @@ class CodelessHost(ReadingHost):
         is_locked: bool,
         knows_all: bool = False,
     ) -> None:
+        # A turn changes its root in place. The copy leaves the caller's root fit for another try.
         super().__init__(using, copy(root).mark_stored())
         self._known_tokens = known_tokens
         self._is_locked = is_locked
@@ -72,4 +73,5 @@ class CodelessHost(ReadingHost):
     def _needs_code(self, *arguments: Any, **options: Any) -> NoReturn:
         raise NeedsCode
 
+    # A turn that calls any of these methods of a host is abandoned.
     call = child = successor = insert_when_needed = listeners = _needs_code

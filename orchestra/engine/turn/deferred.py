@@ -32,6 +32,7 @@ class DeferredVerbs:
 
         An asyncio task that a step has left running may call a verb after that.
         """
+        # The witness lets `take` drop a verb that was called in an `atomic` block that rolled back.
         witness = RollbackWitness(self.using)
         with self._lock:
             if self.is_collecting:

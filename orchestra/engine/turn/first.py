@@ -96,6 +96,7 @@ def make(
     instance = new_instances.new_instance(definition, now, started_by_id=who.key, **fields)
     clocks.set_up(instance, *time_limits)
     new_instances.enqueue(using, instance, definition.lane)
+    # Admission comes in a later turn, and reads this note to leave the first turn to a worker.
     if defer and instance.lane:
         instance.deferred = True
     if trace := tracing.current():

@@ -135,6 +135,7 @@ def _key(
     if isinstance(node.match, str):
         reading = Reading(instance.variables, timezone.now(), timezone.get_default_timezone())
         return as_key(reading.evaluate(parse(node.match)))
+    # A `Context` needs a token, so the function gets a stand-in that is never stored.
     token = TokenState(id=instance.id, instance=instance, node=node.id, cluster=instance.id)
     call = Call(token=token, role=node.match.role, variables=instance.variables)
     with transaction.atomic(using=using):

@@ -168,6 +168,7 @@ class LockedHost(ReadingHost):
     def insert_when_needed(self, instance: InstanceState) -> None:
         """Note a new instance. Its row is inserted early only if user code runs SQL."""
         self._unstored.append(instance)
+        # A root's successor is a new family, but verbs on that family must be deferred too.
         self._deferred.roots.add(instance.root_id)
 
     def listeners(self, tenant: str, message: str) -> list[Listener]:
@@ -195,6 +196,7 @@ class LockedHost(ReadingHost):
         graph = self.graph(token.instance)
         function = calls.function_for(graph, call)
         missing_code.refuse_outdated(self.using, graph, call)
+        # The verb may have been called in an `except` block, whose error is not the step's.
         handling = sys.exception()
         log.hide(*secret_sources(token))
         ctx = StepContext(self.using, call, self._subject if token.instance is self.root else None)
@@ -206,6 +208,8 @@ class LockedHost(ReadingHost):
                 if self._check_constraints and savepoint.used:
                     connections[self.using].check_constraints()
                 if isinstance(outcome, Success):
+                    # Within the savepoint, so that a result that cannot be stored undoes the
+                    # writes.
                     outcome = call.accept(outcome)
         except (Fault, EvaluationError):
             raise
@@ -255,6 +259,7 @@ class LockedHost(ReadingHost):
     def _fails_the_whole_turn(self, token: TokenState) -> bool:
         """Say whether a transient error ends the turn, or else only postpones this token."""
         if self.owned:
+            # A token that has been postponed for a lock before is postponed again, with no repeat.
             return database.will_be_repeated() and not token.lock_failures
         return not vendors.survives_a_deadlock(self.using)
 

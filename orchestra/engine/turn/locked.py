@@ -89,6 +89,8 @@ def decide_and_write(
     delta = decide(host, trigger, timezone.now(), hands_over=handover.is_on())
     leased = lease_next(delta) if lease_next else None
     write(host.using, delta)
+    # In an owned transaction the site's commit hooks run before the caller sees the result, and may
+    # call verbs that change the same rows.
     outdated = host.owned and host.added_commit_hooks
     return TurnResult(host.using, delta, committed=host.owned, outdated=outdated, leased=leased)
 

@@ -205,6 +205,7 @@ def _place(using: str, instance: InstanceState, lane: Lane) -> LanePlace:
 
 def _lane_key(using: str, instance: InstanceState, lane: Lane) -> object:
     if callable(lane.key):
+        # A `Context` needs a token, so the function gets a stand-in that is never stored.
         token = TokenState(id=instance.id, instance=instance, node="", cluster=instance.id)
         return lane.key(
             StepContext(using, Call(token=token, role="lane", variables=instance.variables))

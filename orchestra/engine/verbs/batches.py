@@ -26,6 +26,7 @@ def work_on(using: str, batch: Batch, seconds: float) -> int:
     last = 0
     while items := list(pending.filter(pk__gt=last).order_by("pk")[:PAGE]):
         for item in items:
+            # `last` is 0 before the first item, so each run does at least one item.
             if last and time.monotonic() > until:
                 return count
             count += _process_item(using, batch, item)
@@ -52,6 +53,7 @@ def _process_item(using: str, batch: Batch, item: BatchItem) -> bool:
     Return False after a deadlock or a lock timeout, which leaves the item for the next run.
     """
     action = ACTIONS[batch.action]
+    # The result that the item's row has. `note_result` is guarded on that value.
     stored: str = Result.PENDING
     try:
         if transact(using, partial(_take_and_act, using, batch, item)) and action.afterwards:

@@ -47,6 +47,7 @@ def comment(
     attached = _listed(files)
     if not details["text"] and not attached:
         raise InvalidInput("A comment needs text or a file.")
+    # The ids differ only if the caller gave a task.
     if target.id != target.instance_id:
         details["task"] = target.id
     if key := arguments.key("idempotency_key", idempotency_key):

@@ -85,6 +85,7 @@ def cancel_all(workflow: Workflow[Any] | str, *, by: By = None, reason: str = ""
     """Cancel a workflow's instances, each in its own transaction, and count them."""
     name = key("workflow", workflow.name if isinstance(workflow, Workflow) else workflow)
     if not WorkflowVersion.objects.using(alias()).filter(name=name).exists():
+        # With no stored version the name may be a typo, for which `find` raises.
         catalogue.find(name)  # A workflow that has been removed can still be cancelled.
     instances = queued_first(Instance.objects.using(alias()).filter(workflow=name))
     count = 0

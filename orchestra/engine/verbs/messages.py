@@ -120,6 +120,8 @@ class SendToFamily(Trigger):
             variables=self.row["variables"],
         )
         deliver.admit(turn, token.instance)
+        # The message's row refers to an instance, and a child made in this turn may have no row
+        # yet.
         receiver = token.instance if token.instance.stored else instance
         place = {"key": token.message_key, "address": token.address}
         row = self.row | place | {"instance_id": receiver.id, "starts": ""}
@@ -132,6 +134,7 @@ class SendToFamily(Trigger):
     def _waiter(self, turn: Turn, root: InstanceState) -> TokenState:
         """Return the family's token that waits for the message. Among several, the key decides."""
         name = self.row["name"]
+        # Loading a token puts it in `turn.delta.tokens`, beside those that this turn has parked.
         for stored in messages.listeners(alias(), root.tenant, name, root_id=root.id):
             turn.tree.token(turn.tree.instance(stored.instance_id), stored.token_id)
         tokens = turn.delta.tokens.values()

@@ -29,6 +29,7 @@ def acquire(
     name = kinds.name_of(kind)
     target = locate(Instance, token.instance.id)
     using = target.using
+    # Every attempt of the step makes the same key, and so finds an earlier attempt's resource.
     key = f"{token.idempotency_key}-{name}-{ordinal}"
     recorded = []
 

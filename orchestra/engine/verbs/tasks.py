@@ -194,8 +194,11 @@ def _complete(
         uploads.record(target.using, target.family.root_id)
         story: dict[str, Any] = {} if shown is None else {"answers": shown}
         if shown is not None and isinstance(data, MultiValueDict):
+            # With the fingerprint, the inbox tells a double click from a different second answer.
             story["form"] = task_forms.fingerprint(data, uploads.given)
         if task_forms.corrects(stored):
+            # Participants see the start form's answers, and so may see corrections to those
+            # answers.
             story["shared"] = True
         elif stored._node.is_shared:
             story["was_shared"] = True  # Consulted if the task is later removed from the code.
@@ -205,6 +208,7 @@ def _complete(
 
     with Uploads(target.id, files) as uploads:
         try:
+            # A rollback does not undo a file in storage, so an answer with files gets no trial run.
             act(target, prepare, prepare_is_repeatable=not uploads.given)
         except NoVote as refusal:
             raise PermissionDenied(str(refusal)) from None

@@ -60,6 +60,7 @@ def migrate(
             dry_run=dry_run,
         )
 
+    # A dry run that finds no fault raises `DryRunPassed`, so that the turn is rolled back.
     with suppress(DryRunPassed):
         act(target, prepare)
 

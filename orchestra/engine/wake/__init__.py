@@ -20,6 +20,7 @@ _local_listeners: list[Callable[[str], None]] = []
 
 def workers(jobs: Mapping[str, int]) -> None:
     """Wake workers, given the number of jobs that have become due on each queue."""
+    # A worker in this very process is woken directly, whatever `WAKE` is.
     for on_hint in list(_local_listeners):
         for queue in jobs:
             on_hint(queue)
@@ -68,8 +69,13 @@ def turn_to_sweep(name: str) -> Iterator[bool]:
     lock = redis.SweepLock(name)
     held = breaker.call(lock.acquire)
     try:
+        # `held` is None if Redis is down or slow, or the breaker skipped the call. The sweep then
+        # runs without the lock, since a duplicate sweep is harmless.
         yield held is not False
     finally:
+        # A slow `acquire` goes on in the breaker's thread, and may yet succeed. `lock.held` shows
+        # whether it has so far. If it succeeds later, it sees `wanted` and releases the lock
+        # itself.
         lock.wanted = False
         if lock.held:
             breaker.call(lock.release)

@@ -62,6 +62,7 @@ class SweepLock:
 
     def acquire(self) -> bool:
         client, key = _server(self._name)
+        # Not thread-local, because the breaker acquires and releases in different threads.
         self._lock = client.lock(key, timeout=LOCK_SECONDS, blocking=False, thread_local=False)
         self.held = bool(self._lock.acquire())
         if self.held and not self.wanted:  # The answer came after the sweep had run without it.

@@ -13,6 +13,8 @@ from orchestra.workers.sweeps.stalled import Stalled
 from orchestra.workers.sweeps.terminal_tokens import TerminalTokens
 from orchestra.workers.sweeps.timeouts import Timeouts
 
+# Each sweep needs an entry in `beat.PERIODS`, from which the worker, Celery's schedule and the
+# health checks learn how often the sweep runs.
 SWEEPS: dict[str, Sweeper] = {
     sweep.name: sweep
     for sweep in (

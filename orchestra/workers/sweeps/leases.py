@@ -22,6 +22,7 @@ class Leases(Sweeper):
     def candidates(self, using: str, now: datetime) -> QuerySet[Token]:
         leased = [Token.Status.RUNNING, Token.Status.CANCELLED]
         tokens = Token.objects.using(using)
+        # Both values of `paused` are listed so that the index on (status, paused, due_at) is used.
         return tokens.filter(status__in=leased, paused__in=[False, True], due_at__lte=now)
 
     def act(self, using: str, item: Item, lock_wait: LockWait) -> bool:

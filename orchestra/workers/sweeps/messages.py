@@ -31,12 +31,16 @@ class Messages(Sweeper):
     def candidates(self, using: str, now: datetime) -> QuerySet[Message]:
         awaited = Exists(matching.waiters(using).filter(address=OuterRef("address")))
         due = awaited | Q(expires_at__lte=now) | Q(addressee__isnull=False) | ~Q(starts="")
+        # A message that is held for an instance is left alone while that instance is suspended, or
+        # has paused tokens because it waits to continue as new.
         holder = Instance.objects.filter(pk=OuterRef("held_for"), status=Instance.Status.SUSPENDED)
         listener = Token.objects.live().filter(instance=OuterRef("held_for"), paused=True)
         kept = Message.objects.using(using).filter(status=Message.Status.KEPT)
         return kept.filter(due | _sent_by_older_code(), ~Exists(holder), ~Exists(listener))
 
     def page(self, using: str, now: datetime, cursor: list[Any] | None, size: int) -> list[Item]:
+        # All the page's items share one finder, so the suspended instances are read once for each
+        # name.
         suspended = SuspendedInstances(using)
         return [item | {"suspended": suspended} for item in super().page(using, now, cursor, size)]
 

@@ -66,6 +66,7 @@ class Stalled(Sweeper):
         return changed
 
     def finish(self) -> None:
+        # Unrelated to stalls: this sweep is just a regular occasion to store a deploy's labels.
         versions.describe_deployed(alias(), catalogue.all())
 
     def _fix_tasks(self, using: str, item: Item, find: Finder, lock_wait: LockWait) -> bool:

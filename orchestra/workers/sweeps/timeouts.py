@@ -26,6 +26,7 @@ class Timeouts(Sweeper):
 
     def act_together(self, using: str, items: list[Item]) -> list[Item]:
         """Fire the timers of one instance per family in one transaction. Return the items left."""
+        # Reversed, so that each family ends up with the instance whose timer is due first.
         instances = {item["instance__root"]: item["instance_id"] for item in reversed(items)}
         families = {
             root: together.PendingTurn(FireTimers(instance_id=id)) for root, id in instances.items()
