@@ -30,6 +30,7 @@ def lay_out(graph: Graph, captions: Captions) -> Layout:
         if not isinstance(node, BoundarySpec):
             members[node.scope].append(node.id)
     scopes: list[str | None] = [None]
+    # The list grows during the loop, so each scope comes after the one that holds it.
     for scope in scopes:
         scopes += [id for id in members[scope] if graph.nodes[id].traits.is_scope]
     done: dict[str | None, Layout] = {}
@@ -86,6 +87,7 @@ class _Sheet:
     def _port_out(self, flow: Flow) -> Port:
         """Return the port by which a flow leaves. Many unconditional flows share one."""
         node = ranking.tail_of(self.graph, flow)
+        # The flow leaves a boundary, which has no cell and so uses a port on its host.
         if node != flow.source:
             return self._shared_port(flow.source, node, on_the_right=True)
         is_crowded = len(self.graph.outgoing[node]) > MAX_PORTS_OUT[self.shapes[node]]
@@ -162,6 +164,7 @@ class _Sheet:
 
     def _boundaries_from_the_right(self, id: str) -> list[str]:
         """Return a node's boundaries from right to left, so that their flows do not cross."""
+        # The further right a boundary is, the less its flow drops before turning right.
         drops = {}
         for boundary in self.graph.boundaries[id]:
             port = self.shared_ports.get((boundary.id, True))

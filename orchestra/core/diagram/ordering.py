@@ -86,6 +86,7 @@ def _crossings(links: list[Link]) -> int:
     ends: list[float] = []
     count = 0
     for start, end in sorted(chords, key=lambda chord: (chord[0], -chord[1])):
+        # Earlier chords start no later, so those that end strictly inside this one cross it.
         count += bisect_left(ends, end) - bisect_right(ends, start)
         insort(ends, end)
     return count

@@ -58,6 +58,7 @@ def _by_figure(picture: Picture, marks: Marks) -> Marks:
         element = picture.origins.get(node, node)
         return picture.hidden_in.get(element, element)
 
+    # Both rely on a later entry replacing an earlier one for the same figure.
     def greatest(by_node: Mapping[str, Any]) -> dict[str, Any]:
         return {figure(node): by_node[node] for node in sorted(by_node, key=by_node.__getitem__)}
 
@@ -70,6 +71,7 @@ def _by_figure(picture: Picture, marks: Marks) -> Marks:
         live=greatest(marks.live),
         stopped=greatest(marks.stopped),
         heat=greatest(marks.heat),
+        # The worst flag comes first, so reversing the order lets it win.
         flags={figure(node): flag for node, flag in reversed([*marks.flags.items()])},
         links=link_of_greatest(marks.links, marks.heat or marks.live),
         links_to_stopped=link_of_greatest(marks.links_to_stopped, marks.stopped),

@@ -27,6 +27,8 @@ def flows_from(graph: Graph, node: str) -> list[Flow]:
 
 def rank(graph: Graph, nodes: list[str]) -> tuple[dict[str, int], set[Flow]]:
     """Give each node's longest distance from a start, and the flows that close a loop."""
+    # A depth-first search with no recursion: `path` is its stack, and a flow to a node on the stack
+    # closes a loop. Reversed, `finished` is a topological order of the other flows.
     finished: list[str] = []
     seen: set[str] = set()
     loops: set[Flow] = set()

@@ -52,6 +52,7 @@ def draw_shape(group: Element, figure: Figure) -> None:
         add(group, "rect", "shape", x=box.x, y=box.y, width=box.width, height=box.height, rx=8)
         if figure.repeats:
             _icon(group, "items", box.x + 13, box.y + box.height - 9)
+        # A box has its icon in the top left corner, to leave the middle for the caption.
         x, y = box.x + 11, box.y + 11
     if (name := figure.icon) and name in ICONS:
         _icon(group, name, x, y, 0.8 if box.width < 30 or shape == "box" else 1)

@@ -95,6 +95,7 @@ def _move_towards_neighbours(row: Row, rows: dict[Cell, Row]) -> None:
         for link in port.links:
             if rows[(other := link.other(port)).cell] is not row:
                 distances[link.turns_back].append(other.y - port.y)
+    # Links that turn back count only if the row has no others.
     if wanted := distances[False] or distances[True]:
         up = min(map(_room, row.over), default=float("inf"))
         down = min(map(_room, row.under), default=float("inf"))

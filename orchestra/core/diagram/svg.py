@@ -69,6 +69,7 @@ def _on_the_outline(graph: Graph, layout: Layout, id: str, point: Point) -> Poin
     """Move a flow's end from a node's bounding box to the outline of its circle or diamond."""
     box = layout.nodes[id]
     shape = shape_of(graph, graph.nodes[id])
+    # A flow that starts at the middle of a shape drops from a boundary, and is on the outline.
     if shape not in ("circle", "diamond") or point.x == box.centre.x:
         return point
     half = box.width / 2

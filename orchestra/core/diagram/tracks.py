@@ -28,6 +28,7 @@ class Run:
 def spread(grid: Grid) -> float:
     """Set each cell's x and each link's turns, and return the width of the whole grid."""
     x = 0.0
+    # Channel -1 lies left of the first column, for loops that lead back into that column.
     for column in range(-1, max(grid.columns) + 1):
         cells = grid.columns.get(column, [])
         width = max((cell.width for cell in cells), default=0)
@@ -69,6 +70,7 @@ def _runs(links: list[Link]) -> list[Run]:
     runs = []
     for group in groups.values():
         ports = {port for link in group for port in (link.start, link.end)}
+        # A port on the right of its cell meets the run from the left.
         lefts = [port.y for port in ports if port.on_the_right]
         rights = [port.y for port in ports if not port.on_the_right]
         if len({port.y for port in ports}) > 1:

@@ -81,6 +81,7 @@ def _stand_in_class(kind: str, base: type[NodeSpec]) -> type[NodeSpec]:
 
 def _explain(error: ValidationError, raw: Raw, node: str, where: str) -> Iterator[Problem]:
     """Yield a problem for each option that pydantic refused. `where` starts each message."""
+    # Only a flow has a target. A node has a kind, which pydantic puts first in an error's path.
     others = (raw["target"],) if "target" in raw else ()
     for detail in error.errors():
         path = detail["loc"][1:] if "kind" in raw else detail["loc"]

@@ -88,6 +88,8 @@ class Draft:
         if not callable(value):
             return value
         self.bind_function(node, role, value)
+        # The id of a numbered boundary or of a flow can pass to another when the code is edited, so
+        # an older version cannot find this function by the id alone.
         if node in self.numbered or role.startswith("when:"):
             self.positional.add((node, role))
         return Function(role=role)
@@ -128,6 +130,7 @@ class Draft:
         self.problems.append(Problem(node, message, hint))
 
     def freeze(self) -> None:
+        # The registry copies the draft again whenever the revision has changed.
         self.frozen = True
         self.revision += 1
 

@@ -35,6 +35,7 @@ def _name(value: object) -> str:
     if not (isinstance(value, str) and value.isprintable() and 0 < len(value) <= MAX_NAME):
         hint = f"Give 1 to {MAX_NAME} printable characters."
         raise Mistake(f"{show(value)} cannot be a name", hint)
+    # This gives the plain text of a subclass, such as a `TextChoices` member.
     return str.__str__(value)
 
 
@@ -42,6 +43,7 @@ def _expression(value: object) -> object:
     if isinstance(value, str):
         expressions.parse(value)
     elif not isinstance(value, Function | dict):
+        # A dict is a `Function` as a stored document has it.
         raise Mistake(f"{show(value)} is not an expression", "Give text or a function of Context.")
     return value
 

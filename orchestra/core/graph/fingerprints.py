@@ -70,6 +70,7 @@ def _describe(value: Any, depth: int) -> object:
         return describe(value.func), describe(value.args), describe(tuple(value.keywords.items()))
     if issubclass(kind, type):
         return value.__qualname__
+    # `__dictoffset__` is 0 for a type whose objects have no `__dict__`, on which `vars` fails.
     attributes = vars(value) if callable(value) and kind.__dictoffset__ else {}
     return kind.__qualname__, [item for item in attributes.items() if type(item[1]) in _PLAIN]
 

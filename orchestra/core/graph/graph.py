@@ -54,6 +54,8 @@ class Graph:
                 within = self.branches_of(join.id)
                 for id in (join.id, *within):
                     ways = [(flow.id, flow.source) for flow in self.incoming[id]]
+                    # A boundary has no incoming flow, and is entered from its host under its own
+                    # id.
                     for way, source in ways or [(id, before) for before in self.predecessors(id)]:
                         if source not in within:
                             joins_by_way.setdefault(way, []).append(join.id)
@@ -130,6 +132,7 @@ class Graph:
 
     def undo_branch(self, node: str) -> str | None:
         """Find the beginning of the branch that compensates a node."""
+        # A scope's compensation may be on the scope's node, or inside it on its beginning.
         watchers = (*self.boundaries[node], *self.boundaries[begin_of(node)])
         branches = (watcher.id for watcher in watchers if isinstance(watcher, CompensationSpec))
         return next(branches, None)
@@ -170,10 +173,12 @@ class Graph:
     def branches_of(self, join: str) -> set[str]:
         """Find the nodes between a join and its fork: the last node that all its paths share."""
         if join not in self._branches:
+            # Any beginning would do, and `min` makes the choice the same in every process.
             begin = min(id for id in self.upstream([join]) if self.nodes[id].traits.is_beginning)
             sources = self.predecessors(join)
             for fork in self._path_back(join, begin):
                 between = self.upstream(sources, avoiding=[fork, join])
+                # Walking back from the join cannot get round this node, so all paths share it.
                 if begin not in between:
                     self._branches[join] = between
                     break

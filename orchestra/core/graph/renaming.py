@@ -67,6 +67,8 @@ class Renaming:
                 if was in unmatched_old and (
                     candidates := [now for now in unmatched_new if alike(was, now)]
                 ):
+                    # The rivals are all the old boundaries that fit this candidate, `was` among
+                    # them.
                     rivals = [other for other in unmatched_old if alike(other, candidates[0])]
                     if alike == self._same_options_other_targets and _has_function(was):
                         # It leads elsewhere now, so any with its options could be it.
@@ -93,12 +95,14 @@ class Renaming:
         conditions = [flow.when for flow in self.old.outgoing[was.id]]
         if not (_has_function(was) or any(isinstance(when, Function) for when in conditions)):
             return True  # The document holds all that there is to it.
+        # Twins are paired in order, which is safe only if none was added or removed.
         if alike == self._is_twin:
             return old_count == new_count or None
         if (old_count, new_count) != (1, 1):
             return None
         if not _has_function(was) or isinstance(was, ListenerSpec):
             return True  # A listener is known by the name of its message.
+        # An old version may have stored no fingerprints.
         if not (before := _fingerprints(self.old, was)):
             return None
         return before == _fingerprints(self.new, now)

@@ -101,6 +101,7 @@ def unrouted_outcomes(graph: Graph) -> Iterator[Problem]:
         elif quorum and (quorum.outcome or quorum.when) and flows and ignores_outcome:
             message = f"{id!r} goes on the same way whether its quorum is met or has failed."
             yield Problem(id, message, "Wire .on('met') and .on('failed').")
+        # None stands for a flow with no `on`, which any outcome may take.
         routed = {flow.on for flow in graph.outgoing[id]}
         for outcome in outcomes.declared(node) or ():
             if routed and None not in routed and outcome not in routed:

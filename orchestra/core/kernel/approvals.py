@@ -87,6 +87,7 @@ def ask(turn: Turn, token: TokenState, node: TaskSpec) -> None:
     approver = _next_holder(turn, token, candidates.exclude)
     teardown.disarm(turn, token)  # After a retry or a redrive, it has those of its last task.
     tasks.open(turn, token, node, candidates, approver, due_at)
+    # Set even to None, since `asks_an_approver` tests for the presence of this note.
     token.task_due_at = due_at
     if remind_at:
         _add_watcher(turn, token, "remind", remind_at)
@@ -160,6 +161,7 @@ def move_due_time(turn: Turn, token: TokenState, due_at: datetime | None) -> Non
     """Keep the escalation of a task at its due time."""
     token.task_due_at = due_at
     for watcher in list(turn.tree.children(token, Role.WATCHER)):
+        # An escalation that has already succeeded has no watcher, and is not repeated.
         if watcher.duty == "escalate":
             teardown.withdraw(turn, [watcher])
             if due_at:
@@ -197,6 +199,7 @@ def do_duty(turn: Turn, watcher: TokenState) -> None:
     This runs when the watcher's time comes, and when its incident is retried or skipped.
     """
     token = turn.tree.parent(watcher)
+    # An operator's skip moves a token to the route stage, and a retry to the start stage.
     is_skipped = watcher.waits_for is Wait.ROUTE
     if token and is_skipped and watcher.duty == "alert":
         _go_on_without(turn, watcher, token)

@@ -79,6 +79,7 @@ def cast(turn: Turn, task: TokenState, by: Author) -> None:
         for person in people:
             _check(turn, ballot, person, standing_in=by.stands_in_for is not None)
     for ballot in ballots:
+        # True bars any second vote. Only an approval has a requester, and so bars every voter.
         votes = {str(person.key): ballot.requester is not None for person in people}
         if by.stands_in_for:
             votes[str(by.key)] = True
@@ -108,11 +109,13 @@ def _all_who_voted(turn: Turn, ballot: Ballot) -> set[str]:
 def _exclude(turn: Turn, ballot: Ballot, keys: list[str], but_for: TokenState) -> None:
     """Take the ballot's other open tasks out of these users' inboxes."""
     instances = [ballot.holder.instance]
+    # The list grows during the loop, to take in all live descendants.
     for instance in instances:
         instances += turn.tree.live_children(instance)
         for token in turn.tree.load_all(instance):
             is_task = token.status is TokenStatus.PARKED and token.waits_for is Wait.TASK
             if is_task and token is not but_for and ballot in ballots_of(turn, token):
+                # The empty status leaves the task's status as it is.
                 change = turn.delta.tasks.move(token.task_id, token, "")
                 change.named += [("exclude", key) for key in keys]
 

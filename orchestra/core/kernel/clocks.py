@@ -29,6 +29,8 @@ def reset(
     run_ends: datetime | None,
 ) -> None:
     """Replace an instance's clocks. `run_ends` is when a run clock that has started ends."""
+    # `clocks` is one note that holds `overall_deadline`, `run_timeout`, `run_deadline` and
+    # `cleanup_allowance`, so this clears all four.
     del instance.clocks
     if overall or run_timeout:
         instance.overall_deadline = overall
@@ -41,6 +43,7 @@ def reset(
 
 def inherit(instance: InstanceState, predecessor: InstanceState) -> None:
     """Give a successor its predecessor's time limits and overall deadline, but no run deadline."""
+    # `clocks` is one note that holds both deadlines, the run timeout and the cleanup's allowance.
     del instance.clocks
     instance.copy_from(predecessor, InstanceState.clocks)
     del instance.run_deadline

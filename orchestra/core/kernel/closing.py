@@ -46,6 +46,7 @@ def stop(
     """
     # The agenda is a stack, so the children that `clear` adds to it are stopped before this.
     turn.agenda.append(Settle(instance))
+    # `teardown.clear` reads this flag, and then keeps the tokens' rows for a redrive.
     if ending is InstanceStatus.FAILED:
         instance.redrivable = True
     teardown.clear(turn, instance, spare_ready=ending is InstanceStatus.TIMED_OUT)
@@ -57,6 +58,7 @@ def stop(
     instance.check_at = clocks.earliest(limit, instance.deadline)
     if instance.check_at:
         overruns.wait_no_longer_than(turn, instance, instance.check_at)
+    # Setting any part of the `closing` note is what makes `was_stopped` true.
     instance.closing_status = ending
     instance.closing_cause = CAUSES[ending]
     instance.closing_details = details
@@ -81,6 +83,7 @@ def _take_over_compensations(turn: Turn, instance: InstanceState) -> None:
     """
     for parent in list(turn.tree.children(instance, Role.BRANCH)):
         for token in [parent, *turn.tree.under(parent)]:
+            # This is a `compensate` node's token, which `teardown` has spared and detached.
             if token.detached and token.debts_left is not None:
                 instance.undone_whole = [*instance.undone_whole, *token.undone_whole]
                 token.debts_left = []
@@ -110,6 +113,7 @@ def continue_cleanup(turn: Turn, instance: InstanceState) -> None:
         instance.cleanup_branch_begun = True
         turn.push(turn.spawn(instance, CLEANUP))
     elif instance.cleanup_due and clocks.overdue(instance, turn.host.now()):
+        # The clock is read again, since inline cleanup steps may have run since the turn began.
         enforce_deadline(turn, instance)
     else:
         outcome = instance.cleanup_shortfall or CleanupOutcome.COMPLETED
@@ -130,6 +134,7 @@ def close(
     teardown.clear(turn, instance, force=True)
     if outcome == CleanupOutcome.EXPIRED:
         overruns.wait_no_longer_than(turn, instance, turn.now)
+    # An instance that was never stopped, as when it is terminated, has no `cleanup_due` note.
     if outcome:
         if instance.was_stopped:
             due = instance.cleanup_due
@@ -176,9 +181,12 @@ def mark_ended(turn: Turn, instance: InstanceState) -> None:
     instance.ended_at = instance.ended_at or turn.now
     instance.check_at = None
     turn.delta.ended.append(instance)
+    # The seat in the lane is kept while a withdrawn step still runs or resources may be held.
+    # `store.lanes.next_to_admit` frees such a seat later.
     is_in_use = instance.lane and instance.stored and overruns.still_running(turn, instance)
     if instance.resource_lineage is None and not is_in_use:
         instance.lane = None
+    # Settling an instance that has ended wakes the token that called it.
     if instance.parent_id:
         turn.agenda.append(Settle(instance))
     turn.agenda.extend(StopChild(instance, child.id) for child in turn.tree.live_children(instance))
@@ -208,6 +216,7 @@ def enforce_deadline(turn: Turn, instance: InstanceState) -> None:
     """
     if instance.status is InstanceStatus.CLOSING:
         ending = ending_of(instance)
+        # The limit may instead be a cancel's `within`, or the time that the parent has left.
         hard = instance.check_at == instance.deadline and not instance.stopped_by_parent
         if hard and ending is not InstanceStatus.TIMED_OUT:
             close(turn, instance, InstanceStatus.TIMED_OUT, ENGINE, CleanupOutcome.PREEMPTED)
@@ -229,6 +238,7 @@ def stop_child(turn: Turn, parent: InstanceState, child: InstanceState) -> None:
     if parent.status is InstanceStatus.TERMINATED:
         close(turn, child, InstanceStatus.TERMINATED, ENGINE, CleanupOutcome.PREEMPTED)
     elif parent.status in CAUSES:
+        # The parent has ended already, so no time is left for the child's cleanup.
         close(turn, child, ending_of(child), ENGINE, CleanupOutcome.EXPIRED)
     elif child.status is not InstanceStatus.CLOSING:
         child.stopped_by_parent = True

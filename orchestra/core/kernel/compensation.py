@@ -17,6 +17,7 @@ from orchestra.core.kernel.vocabulary import CleanupOutcome, EventKind, Role, To
 def add_debt(turn: Turn, token: TokenState, result: Any) -> None:
     """Keep the token's row as a visit to undo, with the result that its compensation is given."""
     instance = token.instance
+    # What a cleanup does is not compensated, so a stopped instance gains no debts.
     if token.has(TokenState.result_to_undo):  # Storing its result again adds no second debt.
         token.result_to_undo = result
     elif not instance.was_stopped:
@@ -49,6 +50,7 @@ def has_debts(instance: InstanceState) -> bool:
 
 def note_no_effect(token: TokenState) -> None:
     """Count an attempt of a compensable job that is known to have left nothing to undo."""
+    # The count is None unless the job's node can be compensated.
     if token.claims_without_effect is not None:
         token.claims_without_effect += 1
 
@@ -60,12 +62,14 @@ def may_have_run(token: TokenState) -> bool:
     some attempt is running, or ended in a way that leaves doubt.
     """
     if token.waits_for is not Wait.WORKER or token.claims_without_effect is None:
+        # An inline step's writes are rolled back on failure, and kept only if it asked to wait.
         return token.kept_writes
     return token.fence > token.claims_without_effect
 
 
 def is_under_way(turn: Turn, token: TokenState) -> bool:
     """Say whether this is a `compensate` node's token, in the middle of its work."""
+    # Only a `compensate` node's token has `debts_left`. Its branches are the compensations.
     if not token.live or token.debts_left is None:
         return False
     return bool(token.debts_left) or any(turn.tree.children(token, Role.BRANCH))
@@ -81,6 +85,7 @@ def is_undoing(turn: Turn, token: TokenState) -> bool:
 
 def is_in_an_undo_branch(turn: Turn, token: TokenState) -> bool:
     """Say whether the token is under a `compensate` node."""
+    # Only a `compensate` node's token has `debts_left`.
     return any(ancestor.debts_left is not None for ancestor in turn.tree.ancestors(token))
 
 
@@ -97,6 +102,7 @@ def start_next(turn: Turn, instance: InstanceState) -> bool:
 
     It also returns True, with nothing started, while that visit's step is still running.
     """
+    # Debts are numbered from 1. A number has no visit if a `compensate` node has cleared its debt.
     while number := instance.last_debt:
         visit = turn.tree.visit_to_undo(instance, number)
         if visit and overruns.holds_up_the_undo(turn, visit):
@@ -121,6 +127,7 @@ def start_undoing(turn: Turn, parent: Scope, visit: TokenState) -> bool:
             covered = [*covered, visit.id]
         parent.undone_whole = covered
         token = turn.spawn(parent, visit.undo_branch, like=visit)
+        # Of the visit's trail, the branch takes only the owners, whose values the visit could read.
         del token.trail
         token.copy_from(visit, TokenState.owner_ids)
         token.undoing = {visit.node: visit.id}
@@ -128,6 +135,7 @@ def start_undoing(turn: Turn, parent: Scope, visit: TokenState) -> bool:
     else:
         token = turn.spawn(parent, visit.node, like=visit, queue=visit.queue)
         token.compensates = visit.id
+        # The compensating function is given this result, as the thing to undo.
         token.result = visit.result_to_undo
         turn.push(token, Wait.START)
     return True
@@ -136,6 +144,7 @@ def start_undoing(turn: Turn, parent: Scope, visit: TokenState) -> bool:
 def clear_debt(visit: TokenState) -> None:
     """Mark a visit as no longer waiting to be compensated."""
     visit.debt = None
+    # `has_debts` compares this count with the number of the newest debt, and so needs no query.
     visit.instance.cleared_debts += 1
 
 

@@ -97,6 +97,8 @@ def _handler_of(turn: Turn, token: TokenState) -> UUID | None:
     if marked := token.side_branch or token.message_taken_by:
         return marked
     graph = turn.graph(token.instance)
+    # An interrupting boundary's branch may have no mark. All unmarked tokens that are off the main
+    # path count as one handler, under the instance's id.
     return None if graph.main_path.issuperset(graph.around(token.node)) else token.instance.id
 
 
@@ -104,6 +106,8 @@ def _is_needed(turn: Turn, token: TokenState, busy: Collection[UUID]) -> bool:
     """Say whether a token stays while its instance waits to continue. `busy` has handlers' ids."""
     if token.role is Role.ABANDONED or token.is_paused or compensation.is_undoing(turn, token):
         return True
+    # A watcher that would start another handler goes. An approval's reminders and escalations,
+    # which have a `duty`, start none.
     starts_more = not token.interrupts or token.waits_for is Wait.MESSAGE
     if token.role is Role.WATCHER and starts_more and not token.duty:
         return False
@@ -134,6 +138,7 @@ def _nothing_has_come_to_rest(turn: Turn, instance: InstanceState) -> bool:
     moved = [token for token in held if not token.stored or token.stored.status is not token.status]
     if any(token.status not in (*_AT_WORK, TokenStatus.CONSUMED) for token in moved):
         return False
+    # One more row than the turn holds is enough to find a working token that it does not hold.
     stored = turn.host.tokens(instance, TokenFilter(statuses=_AT_WORK, limit=len(held) + 1))
     tokens = [*held, *(token for token in stored if token.id not in turn.delta.tokens)]
     return any(t.status in _AT_WORK and t.role in (Role.BRANCH, Role.ITEM) for t in tokens)

@@ -34,6 +34,7 @@ def decide(
         if token.status is TokenStatus.ACTIVE and streak and turn.visits >= turn.budget:
             # The work under it may be part of an endless loop, so the count must carry on.
             token.streak = streak
+        # A worker's fetch reads only the token's columns, so `line` and `paused` are stored there.
         if token.status is TokenStatus.READY:
             token.line = partitions.partition_of(token)
         token.paused = token.is_paused

@@ -80,6 +80,8 @@ class Change:
     # For a task: its new candidates, and the rows to add that link it to users in other ways.
     candidates: Candidates | None = None
     named: list[tuple[str, str]] = field(default_factory=list)  # Each a kind, and a user's key.
+    # On a change of hands, the store deletes the task's "held_for" row, and also its "claimant" row
+    # unless `keeps_claim` is set.
     changed_hands: bool = False
     keeps_claim: bool = False  # It has only passed between its holder and their stand-in.
 
@@ -89,6 +91,7 @@ class Changes(dict[UUID, Change]):
 
     def open(self, id: UUID, token: TokenState, status: str, **fields: Any) -> Change:
         """Note that a new row is to be inserted for the token."""
+        # The new row refers to the token, which must therefore be stored even if it ends now.
         token.keep = True
         change = Change(id=id, token=token, node=token.node, status=status, new=True, fields=fields)
         self[id] = change
@@ -126,6 +129,7 @@ class Delta:
 
 def together(deltas: Sequence[Delta]) -> Delta:
     """Join the deltas of different families, which were decided at one time, to write as one."""
+    # Messages are not joined: the deltas are those of deferred starts, which send none.
     whole = Delta(at=deltas[0].at)
     for delta in deltas:
         whole.instances |= delta.instances

@@ -11,6 +11,7 @@ def drop(turn: Turn, token: TokenState) -> None:
     parent = turn.tree.parent(token)
     if compensation.is_undoing(turn, token):
         compensation.note_left_out(token.instance)
+    # Without `force`, a `compensate` node that has begun would be spared and would go on.
     teardown.withdraw(turn, [token], force=compensation.is_under_way(turn, token))
     if token.role is Role.ITEM:
         foreach.item_gone(turn, token)

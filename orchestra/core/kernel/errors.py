@@ -86,6 +86,7 @@ def _start_catcher(
         return False
     holder, catcher = found
     code = getattr(catcher, "code", None) or storable_text(code, 200)
+    # An event about the instance would name no node, so the thrower's node is used.
     place = holder if isinstance(holder, TokenState) else token
     shown = printable(token, masking.hide(message, secrets))
     turn.record(place, EventKind.ERROR_CAUGHT, code=code, message=shown)
@@ -108,6 +109,7 @@ def nearest(
     wins. A code of None matches a boundary that catches everything.
     """
     for holder, host in _outwards(turn, token):
+        # Only a `compensate` node's token has `debts_left`.
         is_around_an_undo = isinstance(holder, TokenState) and holder.debts_left is not None
         if kind == "error" and is_around_an_undo:
             break  # To catch it further out would be to go on with nothing undone.
@@ -128,6 +130,8 @@ def _outwards(turn: Turn, token: TokenState) -> Iterator[tuple[Scope, str]]:
     while here:
         if here.waits_for is Wait.SCOPE and not here.interrupted:
             yield here, begin_of(here.node)
+        # A for-each's boundaries watch the parent token and not each item. A detached token's
+        # branch has gone on, so no boundary watches that token.
         if here.role is not Role.ITEM and not here.detached:
             yield here, here.node
         here = turn.tree.parent(here)

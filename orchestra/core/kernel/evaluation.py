@@ -56,6 +56,7 @@ def evaluate(
 
 
 def holds(turn: Turn, token: TokenState, condition: str | Function, **options: Any) -> bool:
+    # A function's result may be any truthy value. An expression's must pass `truth`.
     convert = bool if isinstance(condition, Function) else truth
     return bool(evaluate(turn, token, condition, convert, **options))
 
@@ -101,6 +102,7 @@ def storable(variables: Iterable[tuple[str, Any]], path: str) -> Variables:
 def inputs_of(turn: Turn, token: TokenState, node: CallSpec | StepSpec) -> Variables:
     """Work out what a child, or an external worker, is given."""
     inputs = dict(turn.variables(token)) if node.all_inputs else {}
+    # The outcome belongs to this branch's last answer, and is not data to pass on.
     inputs.pop("outcome", None)
     return inputs | mapped(turn, token, node.inputs, "inputs")
 

@@ -58,6 +58,7 @@ def start(turn: Turn, token: TokenState, node: ActivitySpec, each: ForEachSpec) 
     for position, (child, item) in enumerate(zip(children, items, strict=True)):
         numbers = {name: first + position for name, first in each.counters.items()}
         child.locals = {**inherited, each.item: item, **numbers}
+        # The item waits for room under `concurrency`, and not for a worker's slot.
         child.wait(TokenStatus.PARKED, Wait.SLOT)
     if isinstance(each.over, Function):
         # An expression's text shows whether it reads a secret. A function's items must be compared.
@@ -86,6 +87,7 @@ def _share_large_values(turn: Turn, token: TokenState, copies: int) -> None:
     if sum(sizes[name] for name in large) * copies >= SHARED_TOTAL:
         holder = turn.spawn(token.instance, token.node, keep=True)
         holder.locals = large
+        # The holder is finished at once. It never moves, and `keep` has its row stored.
         turn.tree.remove(holder, TokenStatus.CONSUMED)
         token.shared = token.shared | {name: Shared(holder.id, v) for name, v in large.items()}
 
@@ -115,6 +117,7 @@ def item_finished(turn: Turn, item: TokenState) -> None:
     counts = False
     enough = False
     if each.result is not None and not item.skipped:
+        # A throwaway copy of the item lets the expression read the result's fields by name.
         reader = replace(
             item, locals={**item.locals, **(result if isinstance(result, dict) else {})}
         )
@@ -129,11 +132,13 @@ def item_finished(turn: Turn, item: TokenState) -> None:
         extra = {"results": results, "item_count": parent.item_count}
         enough = holds(turn, item, each.until, extra=extra)
     item.result = result
+    # If the item took a message, the branch after the for-each is that message's handler too.
     parent.copy_from(item, TokenState.message_taken_by)
     if not item.instance.last_debt:  # Otherwise a compensation may yet read the item's values.
         del item.own_values, item.own_since
     turn.tree.remove(item, TokenStatus.CONSUMED)
     parent.item_votes += int(counts)
+    # Only an approval's token has a requester. One "send_back" answer ends the whole approval.
     is_approval = parent.requester is not None
     item_gone(turn, item, enough=enough or (is_approval and approvals.sends_back(result)))
     if is_approval and parent.status is TokenStatus.ACTIVE:
@@ -153,11 +158,13 @@ def go_on(turn: Turn, parent: TokenState, each: ForEachSpec, *, enough: bool = F
     unfinished = parent.items_unfinished
     started = parent.items_started
     decided = each.quorum and each.quorum.verdict(total, parent.item_votes, unfinished)
+    # Items start in order, so this many may have begun: those that are over, plus the concurrency.
     allowed = min(total, total - unfinished + (each.concurrency or total))
     if started < allowed:
         parent.items_started = allowed
     for position in reversed(range(started, allowed)):
         turn.push(turn.tree.unstarted_item(parent, position), Wait.START)
+    # A quorum has let the branch go on already, so there is nothing to gather.
     if parent.detached:
         if not unfinished:
             turn.tree.remove(parent, TokenStatus.CONSUMED)
@@ -193,6 +200,7 @@ def _leave_the_rest_running(turn: Turn, token: TokenState) -> TokenState:
     token.wait(TokenStatus.ACTIVE, Wait.ITEMS)
     token.detached = True
     onward = turn.spawn(turn.tree.scope(token), token.node, like=token)
+    # This makes `is_for_each` true, so that the new token adds no debt beside the items' own.
     onward.item_count = token.item_count
     return onward
 

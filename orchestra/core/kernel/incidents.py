@@ -42,6 +42,7 @@ def halt(turn: Turn, token: TokenState, fault: Fault) -> None:
     id = turn.host.new_id()
     token.wait(TokenStatus.ERROR, token.waits_for)
     token.incident_id = id
+    # Incidents with the same fingerprint are grouped as alike.
     fingerprinted = "\n".join(
         [token.instance.workflow, token.node, fault.kind, storable_text(fault.cause, 500)]
     )
@@ -63,6 +64,7 @@ def _postpone(turn: Turn, token: TokenState, fault: Fault) -> bool:
     The pause doubles with each failure to get a lock. After too many, this returns False.
     """
     pause = timedelta()
+    # A lapsed lease is no lock failure. `ExpireLease` counts lapses, and has its own limit.
     if fault.kind is not IncidentKind.LEASE_LAPSED:
         if token.lock_failures == MAX_LOCK_FAILURES:
             fault.message = f"It could not get a lock, time after time. {fault.message}"
@@ -105,6 +107,7 @@ def _stage_to_resume(token: TokenState) -> Wait:
     """Return the stage of its visit at which a worker should pick the token up."""
     if token.waits_for in (*STAGES, Wait.WORKER):
         return token.waits_for
+    # A worker cannot lease a wait, so the token repeats the stage that led to the wait.
     return Wait.ARRIVAL if token.waits_for is Wait.JOIN else Wait.START
 
 

@@ -25,6 +25,7 @@ def of_a_job(turn: Turn, token: TokenState, node: StepSpec) -> Variables:
     if token.cluster == token.instance.id:  # It is in no item.
         return inputs_of(turn, token, node)
     given = dict(turn.variables(token)) if node.all_inputs else {}
+    # As in `inputs_of`, the outcome is not data to pass on.
     given.pop("outcome", None)
     for name, expression in node.inputs.items():
         given[name] = evaluate(turn, token, expression)
@@ -36,6 +37,7 @@ def of_a_job(turn: Turn, token: TokenState, node: StepSpec) -> Variables:
 def _stored(turn: Turn, token: TokenState, name: str, value: Any) -> Any:
     """Return a copy of one input, or a `HeldBy` if it is large. It is cached for the turn."""
     key = (token.instance.id, name)
+    # The items share their variables' objects, so the same object means the same value.
     if key not in turn.job_inputs or turn.job_inputs[key][0] is not value:
         copy = storable([(name, value)], "inputs")[name]
         is_large = size(name, copy) >= SHARED_SIZE

@@ -1,4 +1,7 @@
-"""Joins: arriving at one, firing it, and noticing that it never can fire."""
+"""Joins: arriving at one, firing it, and noticing that it never can fire.
+
+`rounds.Round.fires` decides when a join fires.
+"""
 
 from typing import Any
 
@@ -16,8 +19,11 @@ from orchestra.core.kernel.vocabulary import IncidentKind, Resolution, Role, Tok
 def arrive(turn: Turn, token: TokenState, node: NodeSpec) -> bool:
     """Bring a token to its node's join, if it has one, and say whether the token stops there."""
     graph = turn.graph(token.instance)
+    # `late_for` names the quorums that fired without this token. The token loses a mark on leaving
+    # that quorum's branches, and ends if it reaches the quorum itself.
     if token.late_for:
         token.late_for = marks_at(graph, token, node.id)
+    # A boundary's token has come by no flow, so the boundary's id is the key.
     entered = graph.votes_after_forks.get(token.flow or node.id)
     if entered and token.locals.get("outcome") is not None:
         # The token has just passed a fork, so its outcome is no vote at that fork's joins.
@@ -40,6 +46,7 @@ def counts(turn: Turn, token: TokenState, quorum: QuorumSpec, **extra: Any) -> b
     """Say whether a token's outcome and variables count as a vote towards the quorum."""
     if quorum.outcome is not None and token.vote != quorum.outcome:
         return False
+    # The outcome was given before the join's fork, so the quorum's `when` must not see it.
     if token.node in token.no_vote_at:
         extra["outcome"] = None
     return quorum.when is None or holds(turn, token, quorum.when, extra=extra)
@@ -69,6 +76,7 @@ def fire(turn: Turn, scope: Scope, round: Round) -> None:
         into: [token.locals[name] for token in came if _brings(token, name)]
         for name, into in node.collect.items()
     }
+    # The collected lists are noted only on the items and handlers that all the branches are in.
     if round.first.owner_ids:
         round.first.owner_ids = own_values.common_owners(came)
     variables.write(turn, round.first, collected)
@@ -79,6 +87,7 @@ def fire(turn: Turn, scope: Scope, round: Round) -> None:
         _dismiss_the_rest(turn, scope, round, node.quorum)
         ballots.end_round(scope, node.id)
     merged = turn.spawn(scope, node.id)
+    # The new token has the scope's trail, but is late only for the quorums that its round was.
     del merged.late_for
     if round.first.late_for:
         merged.late_for = round.first.late_for
@@ -89,6 +98,7 @@ def fire(turn: Turn, scope: Scope, round: Round) -> None:
         # The outcome is inherited from the scope, so it must not count as a vote at later joins.
         merged.no_vote_at = sorted({*merged.no_vote_at, *round.graph.joins_that_count(node.id)})
     if node.quorum:
+        # With no tokens still to come, the verdict is "met" or "failed", and never None.
         merged.set_locals({"outcome": round.verdict([])})
     turn.push(merged, Wait.ARMING)
     turn.settle_later(scope)
@@ -105,6 +115,7 @@ def _brings(token: TokenState, name: str) -> bool:
 def _dismiss_the_rest(turn: Turn, scope: Scope, round: Round, quorum: QuorumSpec) -> None:
     """Withdraw the branches that a quorum did not wait for, or mark them as late for it."""
     join = round.node.id
+    # The mark tells this round's stragglers from the tokens of a later round, in a loop.
     mark = turn.host.new_id()
     between = round.graph.branches_of(join)
     for token in round.peers(branches(turn, scope)):

@@ -62,6 +62,7 @@ def _settle(turn: Turn, scope: Scope) -> None:
     elif isinstance(scope, InstanceState):
         closing.after_last_branch(turn, scope)
     elif scope.status is TokenStatus.ACTIVE:
+        # If no branch reached an end, all were dropped, and the subflow is dropped with them.
         if scope.branch_ended:
             turn.push(scope, Wait.GATHER)
         else:

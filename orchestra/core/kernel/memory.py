@@ -81,6 +81,7 @@ class MemoryHost:
         ]
 
     def now(self) -> datetime:
+        # The kernel reads this clock only to see whether a cleanup is overdue, which none then is.
         return datetime.min.replace(tzinfo=UTC)
 
     def tokens(self, instance: InstanceState, where: TokenFilter) -> list[TokenState]:

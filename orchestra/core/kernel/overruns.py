@@ -16,6 +16,7 @@ from orchestra.core.kernel.state import InstanceState, TokenState
 from orchestra.core.kernel.turn import Turn
 from orchestra.core.kernel.vocabulary import TokenStatus, Wait
 
+# A cancelled token's `due_at` is its lease's expiry. The far date matches any that is set.
 _WITH_A_LEASE = TokenFilter(
     statuses=[TokenStatus.CANCELLED], due_by=datetime(9000, 1, 1, tzinfo=UTC)
 )
@@ -55,6 +56,7 @@ def visits_held_up_by(turn: Turn, job: TokenState) -> list[UUID]:
     They are the job's own token, its scopes and its callers. Each calling instance also notes the
     job's instance, so that it knows where to look for the job.
     """
+    # The job's own token counts only if its node can be compensated.
     visits = [] if job.claims_without_effect is None else [job.id]
     for token in (job, *(turn.tree.callers(job) if job.instance.is_undone_by_a_caller else ())):
         if token is not job:
@@ -72,6 +74,8 @@ def find(turn: Turn, instance: InstanceState, token_id: UUID, fence: int) -> Tok
 
 def note_late_result(token: TokenState, result: Any) -> None:
     """Keep the result of an attempt that failed by its timeout, for its compensation alone."""
+    # A withdrawn step owes a debt already. A live one that can be compensated keeps the result in
+    # case it is withdrawn or skipped later.
     if token.debt and token.result_to_undo is None:
         token.result_to_undo = result
     elif token.live and token.claims_without_effect is not None:
@@ -80,6 +84,7 @@ def note_late_result(token: TokenState, result: Any) -> None:
 
 def holds_up_the_undo(turn: Turn, visit: TokenState) -> bool:
     """Say whether an attempt of a visit, or of a step inside it, has yet to report."""
+    # A finished token has a due time only while a worker still holds a lease on it.
     if visit.due_at:
         return True
     instance = visit.instance

@@ -66,6 +66,7 @@ def note(owners: list[TokenState], variables: Variables) -> None:
         return
     instance = owners[0].instance
     counts = {name: instance.times_overruled.get(name, 0) for name in variables}
+    # Even a count of 0 is stored, since `overrule` raises only the names that are listed.
     if not counts.keys() <= instance.times_overruled.keys():
         instance.times_overruled = instance.times_overruled | counts
     for owner in owners:
@@ -93,6 +94,7 @@ def leave_those_that_are_over(tree: Tree, graph: Graph, token: TokenState) -> No
             return token.node not in graph.rounds_of_receives[owner.node]
         return owner.interrupts and token.node in graph.main_path
 
+    # A token inside a subflow is still a part of the owners that lie outside that subflow.
     beside = [owner for owner in owners_of(tree, token) if owner.parent_id == token.parent_id]
     if over := [owner.id for owner in beside if is_over(owner)]:
         token.owner_ids = [id for id in token.owner_ids if id not in over]

@@ -59,6 +59,7 @@ def partition_of(token: TokenState) -> str | None:
     """Return the name of the partition in which a ready token waits, or None for `PLAIN`."""
     instance = token.instance
     is_step = token.waits_for is Wait.WORKER
+    # A handed-over token stays in that partition until it becomes the job of a step.
     if token.line == HANDED_OVER and not is_step:
         return HANDED_OVER
     topic = token.topic if is_step else None

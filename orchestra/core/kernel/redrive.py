@@ -50,6 +50,8 @@ def restore(turn: Turn, instance: InstanceState) -> list[TokenState]:
     pairs = deque([(turn.host.instance(instance.predecessor_id), instance)])
     while pairs:
         old, new = pairs.popleft()
+        # A redrive that was stopped in its lane's queue has no tokens, so an earlier one's are
+        # used.
         while old.never_admitted and old.predecessor_id:
             old = turn.host.instance(old.predecessor_id)
         new.copy_from(old, *_CARRIED_OVER)
@@ -74,12 +76,14 @@ def _copies(turn: Turn, old: InstanceState, new: InstanceState) -> list[TokenSta
     has a new id and no failures counted against it, but keeps its idempotency key.
     """
     rows = turn.host.tokens(old, TokenFilter(statuses=FINAL_TOKEN))
+    # `teardown.clear` noted `at_failure` on each token that was live when the instance failed.
     stood = {token.id for token in rows if token.at_failure}
     rows = [t for t in rows if t.id in stood or (t.role is Role.ITEM and t.parent_id in stood)]
     holders = {shared.holder_id for token in rows for shared in token.shared.values()}
     holders |= {id for token in rows for id in token.owner_ids} - {token.id for token in rows}
     if holders:
         rows += turn.host.tokens(old, TokenFilter(ids=holders, statuses=FINAL_TOKEN))
+    # The instance's id is among them because it names the top-level cluster.
     ids: dict[Any, UUID] = {old.id: new.id} | {t.id: turn.host.new_id() for t in rows}
     copies = []
     for token in rows:
@@ -96,6 +100,7 @@ def _copies(turn: Turn, old: InstanceState, new: InstanceState) -> list[TokenSta
         if token.owner_ids:
             copy.owner_ids = [ids[id] for id in token.owner_ids if id in ids]
         copy.inherited_key = token.idempotency_key
+        # The count goes with the fence, which starts again at 0.
         del copy.claims_without_effect
         copy.forget_failures()
         del copy.stage_retried_after_deploy
@@ -125,6 +130,7 @@ def _child(turn: Turn, caller: TokenState) -> tuple[InstanceState, InstanceState
     parent = caller.instance
     if not old.redrivable or old.cleanup_outcome or old.resource_lineage is not None:
         return None
+    # A child that never left its lane's queue has no tokens to restore.
     if old.never_admitted and not old.predecessor_id:
         return None
     new = replace(

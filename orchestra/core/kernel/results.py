@@ -20,6 +20,7 @@ def copied(node: str, success: Success) -> Success:
     """Return a step's result and branch variables as plain copies, or raise `Fault`."""
     if success.is_a_copy:
         return success
+    # A decision table's step wraps its value, with details for the step's event.
     if isinstance(decided := success.result, Decided):
         success = replace(success, result=decided.value, history=decided.history)
     try:

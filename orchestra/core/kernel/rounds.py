@@ -107,6 +107,7 @@ def open_rounds(turn: Turn, scope: Scope) -> list[Round]:
     handlers = {join: _handlers(turn, scope, join) for join in {token.node for token in waiting}}
     arrivals: dict[tuple[str, str, UUID | None], dict[str, TokenState]] = defaultdict(dict)
     for token in waiting:
+        # Stragglers of different quorum rounds join apart. The text makes their marks hashable.
         marks = repr(sorted(token.late_for.items()))
         handler = handlers[token.node].get(token.id)
         arrivals[token.node, marks, handler].setdefault(token.flow, token)

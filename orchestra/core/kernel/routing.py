@@ -20,6 +20,8 @@ def finish(turn: Turn, token: TokenState, result: Any = None) -> None:
     """
     teardown.win_race(turn, token)
     teardown.disarm(turn, token)
+    # The work is done, so any wait for newer code is over. A token that comes back only to store
+    # its result is still in that wait, and keeps the time at which the wait began.
     if token.waits_for is not Wait.RESULT:
         del token.left_for_newer_code_at
     try:
@@ -56,6 +58,7 @@ def leave(turn: Turn, token: TokenState) -> None:
         token.node = flows[0].target
         token.flow = flows[0].id
         token.attempts = 0
+        # The count is a part of the idempotency key, which must differ at each node.
         token.visits += 1
         token.queue = "default"
         if token.memo:
@@ -81,6 +84,7 @@ def _leave_to_the_scope(token: TokenState, scope: TokenState) -> None:
         if name not in inherited or (value is not inherited[name] and value != inherited[name])
     }
     scope.final_locals = {**scope.final_locals, **changed}
+    # If the branch took a message, what follows the scope is that message's handler too.
     scope.copy_from(token, TokenState.message_taken_by)
     if scope.no_vote_at:  # An outcome that was given inside is a vote.
         scope.no_vote_at = [join for join in scope.no_vote_at if join in token.no_vote_at]
@@ -114,6 +118,7 @@ def choose(turn: Turn, token: TokenState, flows: list[Flow]) -> list[Flow]:
     except Fault as fault:
         fault.message += f" The conditions: {_conditions(flows)}."
         raise
+    # A default flow is taken when no condition held, even if plain flows are taken too.
     if not any(flow.conditional for flow in taken):
         taken = [flow for flow in flows if flow.default or flow in taken]
     if not taken:

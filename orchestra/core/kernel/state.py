@@ -34,6 +34,7 @@ class Row:
 
     def mark_stored(self) -> Self:
         """Take the snapshot with which the row is later compared, to find what must be written."""
+        # Cleared first, so that the snapshot does not hold a chain of older snapshots.
         self.stored = None
         self.stored = copy(self)
         return self
@@ -177,6 +178,7 @@ class TokenState(Row, TokenNotes):
 
     def set_locals(self, variables: Variables) -> None:
         self.locals = {**self.locals, **variables}
+        # `no_vote_at` lists the joins at which the old outcome was no vote. A new outcome counts.
         if "outcome" in variables:
             del self.no_vote_at
 

@@ -32,6 +32,7 @@ def open(
     """Park the token, and create its task for the candidates, assigned if there is an assignee."""
     token.wait(TokenStatus.PARKED, Wait.TASK)
     token.task_id = turn.host.new_id()
+    # After a retry or a redrive, the token still has the notes of its last task.
     del token.holder, token.returns_to
     note_claim_timeout(token, node)
     fields = {"outcomes": list(node.outcomes), "due_at": due_at}
@@ -107,6 +108,7 @@ def claim(turn: Turn, token: TokenState, by: Author) -> None:
     if by.stands_in_for:  # It stays that user's too, and is theirs alone once they are back.
         token.holder = str(by.stands_in_for.key)
         change.named.append(("held_for", token.holder))
+        # The absent user held the task already, so `give_back` returns the task to that user.
         if holder == token.holder:
             token.returns_to = holder
     turn.record(token, EventKind.TASK_CLAIMED, by, task=token.task_id, assignee=by.name)
@@ -121,9 +123,12 @@ def assign(turn: Turn, token: TokenState, to: Author, by: Author = ENGINE, **det
 
 def give_back(turn: Turn, token: TokenState, by: Author = ENGINE) -> None:
     """Offer a task to its candidates again. If a stand-in had taken it, return it to its holder."""
+    # `returns_to` is the holder from whom a stand-in claimed the task. If that holder is the one
+    # who gives the task back, the task is reopened.
     goes_back = token.returns_to not in (None, str(by.key))
     if goes_back and (holder := find_user(turn, token, str(token.returns_to))):
         assign(turn, token, holder, by)
+        # If the holder had the task by a claim, it stays a claim and becomes no assignment.
         turn.delta.tasks[token.task_id].keeps_claim = True
         return
     _change_hands(turn, token, None).fields["draft"] = {}
@@ -132,6 +137,7 @@ def give_back(turn: Turn, token: TokenState, by: Author = ENGINE) -> None:
 
 def _change_hands(turn: Turn, token: TokenState, to: Author | None) -> Change:
     """Make `to` the task's holder, or with None reopen the task. Returns the change to its row."""
+    # At a task, the token's due time is when the claim lapses, and not when the task is due.
     token.due_at = None
     token.holder = str(to.key) if to else None
     del token.returns_to
@@ -139,6 +145,7 @@ def _change_hands(turn: Turn, token: TokenState, to: Author | None) -> Change:
     change = turn.delta.tasks.move(token.task_id, token, status, assignee_id=to and to.key)
     change.changed_hands = True
     if to:
+        # A "held" row records each user who has or has had the task.
         change.named.append(("held", str(to.key)))
     return change
 
@@ -243,6 +250,7 @@ def _people(
             value = [name.strip() for name in value.split(",")]
         is_several = isinstance(value, Iterable) and not isinstance(value, dict)
         values = list(value) if is_several else [value]
+        # Called only to refuse a bad name here, where `evaluate` turns the error into a fault.
         keys(values)
         return values
 

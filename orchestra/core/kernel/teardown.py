@@ -67,6 +67,7 @@ def live_tokens(turn: Turn, instance: InstanceState) -> list[TokenState]:
     """Load all of an instance's live tokens, with no query if they are in one cluster."""
     turn.tree.load_clusters(instance, [instance.cluster])
     tokens = list(turn.tree.under(instance))
+    # Each item of a for-each is a cluster of its own, and an abandoned step may be in one.
     if instance.abandoned_a_step or any(token.items_unfinished for token in tokens):
         return turn.tree.load_all(instance)
     return tokens
@@ -154,6 +155,7 @@ def _cancel(turn: Turn, token: TokenState) -> None:
     incidents.resolve(turn, token, Resolution.WITHDRAWN)
     if token.waits_for is Wait.CHILD:
         turn.agenda.append(StopChild(token.instance, token.child_id))
+    # A watcher, a token on its way and an item that has not begun have entered no node.
     if token.role is not Role.WATCHER and token.waits_for not in (Wait.ARRIVAL, Wait.SLOT):
         turn.record(token, EventKind.NODE_WITHDRAWN)
     lease = token.due_at if token.status is TokenStatus.RUNNING and effect_matters(token) else None

@@ -71,6 +71,7 @@ class Tree:
         self._tokens[token.id] = token
         if token.parent_id and token.position is not None:
             self._items[token.parent_id][token.position] = token
+        # A new token that begins a cluster leaves nothing of that cluster to load.
         if token.stored is None and token.cluster == token.id:
             self._clusters.add(token.id)
         if token.live:
@@ -114,6 +115,7 @@ class Tree:
         """Return a for-each's item that is waiting to start, and load it if need be."""
         if position not in self._items[parent.id]:
             [item] = self.load(parent.instance, TokenFilter(parent=parent.id, position=position))
+            # An item that has not begun is all that its cluster has.
             self._clusters.add(item.id)
         return self._items[parent.id][position]
 
@@ -152,6 +154,7 @@ class Tree:
         """Load the cluster that `where` selects. If it is too large, only mark it as crowded."""
         limit = None if self.whole_clusters else CROWD + 1
         found = self._host.tokens(instance, replace(where, limit=limit))
+        # The query asked for one token more than `CROWD`, so a full page means a crowd.
         if limit and len(found) >= limit and found[0].cluster not in self._clusters:
             self._crowded.add(found[0].cluster)
             return
@@ -202,6 +205,7 @@ class Tree:
         """Find a live token, loading its cluster with it."""
         if id not in self._tokens and instance.id not in self._fully_loaded:
             self._load_one_cluster(instance, TokenFilter(cluster_of=id))
+            # Nothing of a crowded cluster was kept, so the token is loaded alone.
             if id not in self._tokens and self._crowded:
                 self.load(instance, TokenFilter(ids=[id]))
         token = self._tokens.get(id)
@@ -237,6 +241,7 @@ class Tree:
 
     def scope(self, token: TokenState) -> Scope:
         """Give the scope token, or else the instance, in which the token's branch runs."""
+        # An item, a contender or a node's watcher belongs to the branch of the token above it.
         while token.role is not Role.BRANCH and not token.watches_scope:
             if not (parent := self.parent(token)):
                 break
@@ -273,6 +278,7 @@ class Tree:
 
     def under(self, parent: Scope) -> Iterator[TokenState]:
         """Yield the live tokens below `parent` that are loaded, each before its children."""
+        # A watcher has no children, so no crowd need be loaded to find them.
         if not (isinstance(parent, TokenState) and parent.role is Role.WATCHER):
             self._load_crowd(parent)
         stack = list(reversed(self._children[parent.id].values()))
@@ -286,6 +292,7 @@ def _catch_up(token: TokenState, locked: TokenState) -> None:
     """Update a token with a worker's lease or heartbeat that came between its load and its lock."""
     stored = token.stored
     if stored and (token.status, token.fence) == (stored.status, stored.fence):
+        # The snapshot changes too, so that the worker's write is not taken for this turn's.
         for name in ("status", "fence", "attempts", "due_at"):
             setattr(token, name, getattr(locked, name))
             setattr(stored, name, getattr(locked, name))

@@ -69,6 +69,7 @@ class Turn:
 
     def variables(self, token: TokenState) -> ChainMap[str, Any]:
         """Return what a token reads: its branch variables, its owners', then the instance's."""
+        # The counts are empty until some item or handler has set a value of its own.
         if token.instance.times_overruled:
             owners = own_values.owners_of(self.tree, token)
             token.from_owners = own_values.readable(token.instance, owners)
@@ -106,6 +107,8 @@ class Turn:
 
     def settle_later(self, scope: Scope) -> None:
         """Note that a token in the scope has moved or ended, so that the loop looks at it."""
+        # A scope with branches waits for the agenda to empty, so that its joins see every token
+        # that is coming. An empty scope is settled next.
         if self.tree.has_branch(scope):
             self.unsettled[scope.id] = scope
         else:

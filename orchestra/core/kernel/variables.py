@@ -19,6 +19,7 @@ def written_by(node: NodeSpec, result: Any) -> Variables:
     """Return the variables that a node's result sets: its `into`, or else the result's fields."""
     if isinstance(node, ActivitySpec) and node.into:
         return {node.into: result}
+    # A subflow's result is what its nodes have written already.
     return {} if node.traits.is_scope else fields_of(node, result)
 
 
@@ -27,6 +28,7 @@ def kept_of(turn: Turn, token: TokenState, node: NodeSpec, result: Any) -> Varia
     keeps = getattr(node, "keeps", None)
     if keeps is None or not isinstance(result, dict):
         return written_by(node, result)
+    # The result's fields are laid over the token's variables, for `keeps` to read by name.
     kept: Variables = evaluate(turn, token, keeps, extra=result)
     return kept
 
@@ -70,6 +72,7 @@ def write(turn: Turn, token: TokenState, variables: Variables) -> Variables:
             own_values.overrule(token.instance, variables)
         else:
             own_values.note(own_values.owners_of(turn.tree, token), variables)
+    # The walk stops at an item, whose writes reach outer scopes in the for-each's result.
     while variables and token.role is not Role.ITEM and (parent := turn.tree.parent(token)):
         token = parent
         if token.written is not None:
@@ -114,8 +117,10 @@ def _set_on_other_branches(turn: Turn, scope: TokenState, variables: Variables) 
     if any(token.is_for_each for token in turn.tree.under(scope)):
         turn.tree.load_all(scope.instance)
     tokens = list(turn.tree.under(scope))
+    # The jobs' rows are about to change, so they are locked against a worker's lease.
     if jobs := [token.id for token in tokens if token.stored and token.waits_for is Wait.WORKER]:
         turn.tree.load(scope.instance, TokenFilter(ids=jobs, lock=True))
+    # What each token passes down, by its id. `under` yields parents before their children.
     within = {scope.id: variables}
     for token in tokens:
         assert token.parent_id
@@ -125,6 +130,7 @@ def _set_on_other_branches(turn: Turn, scope: TokenState, variables: Variables) 
         # An inner scope may have a variable of its own by the same name.
         hidden = token.private_names or ()
         within[token.id] = {name: value for name, value in seen.items() if name not in hidden}
+        # Otherwise an inner scope would end with the stale values of its finished branches.
         if token.final_locals:
             token.final_locals = {**token.final_locals, **within[token.id]}
     if scope.instance.has_conditions:
@@ -144,6 +150,7 @@ def assign(turn: Turn, instance: InstanceState, variables: Variables) -> None:
     if added := check(turn, instance, variables):
         turn.sizes[instance.id].update(added)
         instance.variables = {**instance.variables, **variables}
+        # A child lists the names that it sets if its call copies them all back to the parent.
         if instance.set_variables is not None:
             instance.set_variables = sorted({*instance.set_variables, *variables})
         if instance.has_conditions:
@@ -157,8 +164,10 @@ def set_for_everyone(turn: Turn, instance: InstanceState, variables: Variables) 
 
 
 def remove(turn: Turn, instance: InstanceState, names: Collection[str]) -> None:
+    # Items and handlers would otherwise go on reading their own copies of these variables.
     own_values.overrule(instance, names)
     instance.variables = {name: v for name, v in instance.variables.items() if name not in names}
+    # `check` measures the variables afresh when it is next called.
     turn.sizes.pop(instance.id, None)
     if instance.set_variables is not None:
         instance.set_variables = [name for name in instance.set_variables if name not in names]

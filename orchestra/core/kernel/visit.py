@@ -27,11 +27,13 @@ MAX_STREAK = 100_000
 def advance(turn: Turn, token: TokenState) -> None:
     """Do the stage of its visit that a ready token is at. A fault stops the token there."""
     try:
+        # The token stays ready and due, for `Resume` to pick up.
         if token.instance.status is InstanceStatus.SUSPENDED:
             token.due_at = turn.now
         elif continuing.stops(turn, token):
             teardown.withdraw(turn, [token])
         elif token.duty:
+            # A watcher with a duty is an approval's reminder, escalation or alert.
             approvals.do_duty(turn, token)
         elif turn.hands_over and not _only_passes(turn, token):
             token.line = partitions.HANDED_OVER
@@ -55,6 +57,7 @@ def advance(turn: Turn, token: TokenState) -> None:
         else:
             _leave_for_a_worker(turn, token)
     except Fault as fault:
+        # A retry arms every watcher again, so those that were armed before the fault must go.
         if token.waits_for is Wait.ARMING:
             teardown.disarm(turn, token)
             if token.node == token.instance.entry or token.node.endswith(BEGIN):
@@ -110,6 +113,7 @@ def _visit(turn: Turn, token: TokenState) -> None:
 
 def _arm(turn: Turn, token: TokenState, node: NodeSpec) -> None:
     """Start the node's watchers. Those of a beginning watch its whole scope."""
+    # All the beginnings of a scope share the boundaries of its plain one. The cleanup does not.
     opens_scope = node.traits.is_beginning and node.id != CLEANUP
     host = begin_of(node.scope) if opens_scope else node.id
     for boundary in turn.graph(token.instance).boundaries[host]:

@@ -22,6 +22,7 @@ def fire_boundary(turn: Turn, watcher: TokenState) -> TokenState:
     branch = start_branch(
         turn, holder, watcher.node, interrupt=watcher.interrupts, inside=watcher.watches_scope
     )
+    # The branch's steps can then find the task that the boundary was watching.
     if isinstance(holder, TokenState) and holder.has(TokenState.task_id):
         branch.watched_task_id = holder.task_id
     return branch
@@ -39,6 +40,7 @@ def start_branch(
         branch = _start_within(turn, holder, node, interrupt=interrupt)
     else:
         branch = _start_outside(turn, holder, node, interrupt=interrupt)
+    # A side branch is a handler: continuing as new waits for it, and it reads back its own writes.
     if not interrupt:
         branch.side_branch = branch.id
         own_values.begin_handler(turn.tree, branch)
@@ -47,6 +49,7 @@ def start_branch(
 
 def _start_outside(turn: Turn, holder: TokenState, node: str, *, interrupt: bool) -> TokenState:
     """Start a boundary's branch beside the watched token, which an interruption withdraws."""
+    # A boundary that interrupts a contender decides the race, so the rivals are withdrawn.
     if interrupt:
         teardown.win_race(turn, holder)
     branch = turn.spawn(turn.tree.scope(holder), node, like=holder)
@@ -60,6 +63,7 @@ def _start_within(turn: Turn, scope: Scope, node: str, *, interrupt: bool) -> To
     """Start a boundary's branch inside a scope, whose other work an interruption withdraws."""
     if interrupt:
         scope.interrupted = True
+        # The interruption overrides a wait to continue as new.
         if isinstance(scope, InstanceState):
             del scope.continues_at
         watchers = [t for t in turn.tree.children(scope, Role.WATCHER) if t.watches_scope]

@@ -127,6 +127,7 @@ class Moves:
         """Return phrases for the choices that one move made, for a problem's message."""
         name_of = self._name_of
         if token.role is Role.WATCHER:
+            # The skeleton adds "!" to the id of the timeout that stands for an error in a scope.
             node = self.graph.nodes[token.node.removesuffix("!")]
             what = {"timeout": "times out", "error": "raises an error", "message": "gets a message"}
             happens = what.get(node.kind, f"sets off {name_of(node.id)}")
@@ -136,6 +137,7 @@ class Moves:
             if token.role is Role.CONTENDER and token.waits_for is Wait.SIGNAL
             else []
         )
+        # A token has taken a flow if it is new, or if it has moved on in the same row.
         moved = [t for t in delta.tokens.values() if not t.stored or t.visits != t.stored.visits]
         for flow in filter(None, (self._flows.get(token.flow) for token in moved)):
             if flow.default:

@@ -44,6 +44,8 @@ def _search(graph: Graph, moves: Moves, findings: Findings) -> None:
     A state is an exit if nothing follows it, or if a join gets stuck there. A state from which no
     exit can be reached is in an endless loop.
     """
+    # By the key of a state: `paths` has the choices that lead to it, `places` the nodes at which
+    # its tokens are arriving, and `before` the states that it follows.
     work = 0
     start = moves.first()
     paths: dict[str, list[str]] = {_key(start): []}
@@ -114,6 +116,7 @@ def _key(state: State) -> str:
 
     def describe(token: TokenState) -> str:
         late = token.late_for
+        # A straggler's mark is a fresh id in each round, so marks are numbered as they are met.
         marks = [(join, rounds.setdefault(late[join], len(rounds))) for join in sorted(late)]
         flow = token.flow if token.waits_for in (Wait.ARRIVAL, Wait.JOIN) else ""
         outcome = token.locals.get("outcome") if token.waits_for is not Wait.JOIN else None

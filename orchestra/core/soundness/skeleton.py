@@ -21,8 +21,10 @@ def skeleton(graph: Graph, entry: str) -> Graph:
     tested = {origin.id for id in testers for origin in outcomes.origins(graph, id)}
     nodes = [bare for node in graph.nodes.values() for bare in _bare_nodes(graph, node, tested)]
     flows = [_bare_flow(graph, flow) for flow in graph.document.flows]
+    # A node that the graph lacks is an error boundary's twin, whose id is the boundary's plus "!".
     flows += [Flow(source=n.id, target=n.id[:-1]) for n in nodes if n.id not in graph.nodes]
     flows = [flow for flow in flows if flow.source == entry or flow.source not in graph.entries]
+    # The boundaries that watch the whole workflow do not watch its cleanup.
     if entry == CLEANUP:
         nodes = [node for node in nodes if getattr(node, "host", None) != BEGIN]
     flows = [f.model_copy(update={"source": BEGIN}) if f.source == entry else f for f in flows]
@@ -38,6 +40,7 @@ def _bare_nodes(graph: Graph, node: specs.NodeSpec, tested: set[str]) -> Iterato
     fire at any moment. `tested` has the nodes whose outcome some flow tests.
     """
     quorum = node.quorum
+    # Whether a branch counts becomes a function, which the search answers both ways.
     if quorum and (quorum.when or quorum.outcome):
         quorum = quorum.model_copy(update={"outcome": None, "when": Function(role="counts")})
     shared: dict[str, Any] = {"id": node.id, "scope": node.scope, "quorum": quorum}
@@ -56,6 +59,7 @@ def _bare_nodes(graph: Graph, node: specs.NodeSpec, tested: set[str]) -> Iterato
     elif isinstance(node, specs.TimerSpec):
         yield specs.TimerSpec.model_construct(kind="timer", after=timedelta(), **shared)
     elif isinstance(node, specs.EndSpec):
+        # Continuing as new ends this instance's branches, and the successor is not explored.
         ends_all = node.terminate or node.continue_as_new
         yield node.model_copy(update={"terminate": ends_all, "continue_as_new": False})
     elif isinstance(node, specs.StartSpec | specs.GatewaySpec | specs.RaceSpec | specs.ScopeSpec):

@@ -156,6 +156,7 @@ def decode_object(value: object) -> dict[str, Any]:
     try:
         value = decode(value)
     except _UNREADABLE:
+        # Each variable is decoded again alone, only so that the message can name the bad one.
         named = value.items() if isinstance(value, dict) else ()
         which = next((show(name) for name, item in named if not _can_be_decoded(item)), "A value")
         raise InvalidInput(f"{which} is nested too deeply, or is not of its $type.") from None

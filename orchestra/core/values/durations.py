@@ -32,6 +32,7 @@ def parse_period(value: object) -> timedelta:
 def _read(text: str) -> object:
     """Return ISO 8601 text as a `timedelta`, or None if it is no duration. Months are refused."""
     text = text.strip()
+    # `isodate` would read text with no number, such as "PT", as zero.
     if not any(map(str.isdigit, text)):
         return None
     try:

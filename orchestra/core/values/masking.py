@@ -116,6 +116,7 @@ def copies_among(items: list[Any], *variables: object) -> Iterator[int]:
         text for text in map(_as_text, secrets_in(variables)) if len(text) >= MIN_SECRET_LENGTH
     }
     for position, item in enumerate(items if secrets else ()):
+        # Masking the item first leaves only the values that would be shown.
         if not secrets.isdisjoint(map(_as_text, secrets_in(masked(item), secret=True))):
             yield position
 
@@ -145,6 +146,7 @@ def hide(text: str, *variables: object) -> str:
     for spelling in spellings:  # A message may quote only the beginning of a long value.
         while (
             len(spelling) > MIN_PREFIX_LENGTH
+            # A prefix with a star could match the mask that replaces it, and loop for ever.
             and "*" not in spelling[:MIN_PREFIX_LENGTH]
             and (at := text.find(spelling[:MIN_PREFIX_LENGTH])) >= 0
         ):
@@ -208,6 +210,8 @@ def _origin(edited: list[Any], at: int, originals: list[Any]) -> Any:
     if MASK not in repr(item):
         return item
     shown = masked(originals)
+    # An item keeps its position's secrets if it is unchanged, or is the only one edited and is no
+    # copy of another. Otherwise it is matched by how it looks when masked.
     if len(edited) == len(originals):
         changed = [n for n, other in enumerate(edited) if other != shown[n]]
         if at not in changed or (changed == [at] and item not in shown):

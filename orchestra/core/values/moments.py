@@ -83,6 +83,7 @@ def parse_cycle(text: object, now: datetime, zone: tzinfo) -> Cycle:
         raise Mistake(f"{show(text)} is not a cycle", "Write one such as R3/PT1H.")
     period = parse_period(found[3])
     first = parse_moment(found[2], now, zone) if found[2] else now + period
+    # Negating a floor division rounds up, to count the firings before `now`.
     missed = max(0, -((first - now) // period))
     times = max(0, int(found[1]) - missed) if found[1] else None
     cycle = Cycle(first + missed * period, period, times)

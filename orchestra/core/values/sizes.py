@@ -22,6 +22,7 @@ def weight(value: object, most: int) -> int:
             pending += value
             pending += value.values() if isinstance(value, dict) else ()
         elif isinstance(value, int):
+            # A decimal digit takes about three bits, and a huge number is too slow to write out.
             total += value.bit_length() // 3
         elif isinstance(value, Decimal):
             total += len(str(value))

@@ -43,6 +43,7 @@ def start(turn: Turn, token: TokenState, node: CallSpec) -> None:
     if token.instance.may_use_resources:
         child.borrows_resources = True
     graph = turn.graph(token.instance)
+    # A compensation of this call, or of a scope around it, must wait for the child's running jobs.
     if token.instance.is_undone_by_a_caller or any(map(graph.compensable, graph.around(node.id))):
         child.is_undone_by_a_caller = True
     turn.tree.add_instance(child)
@@ -72,6 +73,7 @@ def child_ended(turn: Turn, child: InstanceState) -> None:
         turn.tree.load_clusters(parent, [parent.cluster])
         turn.settle_later(parent)
     token = turn.tree.token(parent, child.caller_id)
+    # After a retry, the token waits for another child and not for this one.
     if token and token.status is TokenStatus.ACTIVE and token.child_id == child.id:
         if child.status is InstanceStatus.COMPLETED:  # Its work is done, even if its outputs fail.
             with suppress(Fault):  # Gathering meets the same fault, and opens the incident.

@@ -22,6 +22,8 @@ def start(turn: Turn, token: TokenState, node: CompensateSpec) -> None:
     target = graph.nodes[node.of or begin_of(node.scope)]  # A beginning stands for its scope.
     # Of a scope that runs several times, only this visit.
     visits = {**token.undoing, **compensation.scopes_around(turn, token)}
+    # The filters keep the visits that are at or inside the target, in this run of the target's
+    # scope, in that scope at all, and in no other scope that is still running.
     debts = [
         visit.debt
         for visit in turn.tree.visits_to_undo(token.instance)
@@ -31,6 +33,8 @@ def start(turn: Turn, token: TokenState, node: CompensateSpec) -> None:
         if not _is_in_a_running_scope(turn, visit, set(visits.values()))
     ]
     token.debts_left = sorted(filter(None, debts))
+    # The compensations run as branches under this token. With `branch_ended`, the loop calls
+    # `gather` each time that none is left, and does not drop the token.
     token.branch_ended = True
     if not _wait_for_detached(turn, token):
         gather(turn, token, node)
@@ -62,6 +66,7 @@ def _wait_for_detached(turn: Turn, token: TokenState) -> bool:
     ]
     for other in detached:
         teardown.move_under(turn, other, token)
+        # The loop then calls `gather` once the detached compensations have ended.
         token.branch_ended = True
         token.wait(TokenStatus.ACTIVE, Wait.SCOPE)
     return bool(detached)
@@ -72,6 +77,7 @@ def gather(turn: Turn, token: TokenState, node: CompensateSpec) -> None:
     while debts := token.debts_left:
         visit = turn.tree.visit_to_undo(token.instance, debts[-1])
         if visit and overruns.holds_up_the_undo(turn, visit):
+            # The step to undo is still running, so a worker looks again after a pause.
             token.wait(TokenStatus.READY, Wait.GATHER, turn.now + PAUSE)
             return
         token.debts_left = debts[:-1]

@@ -55,6 +55,7 @@ def _read(turn: Turn, token: TokenState) -> None:
         true = evaluate(turn, token, node.holds, lambda value: value is not None and truth(value))
     else:
         true = holds(turn, token, node.holds)
+    # The count is of failures in a row, and this evaluation has succeeded.
     del token.lock_failures
     if true == token.condition_held:  # A boundary fires again only after being false.
         return

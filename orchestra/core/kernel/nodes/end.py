@@ -36,6 +36,7 @@ def start(turn: Turn, token: TokenState, node: EndSpec) -> None:
         _continue_as_new(turn, token)
         return
     if node.terminate:
+        # Terminating the instance overrides another branch's wait to continue as new.
         if node.scope is None:
             del token.instance.continues_at
         others = turn.tree.children(turn.tree.scope(token), Role.BRANCH)
@@ -89,8 +90,10 @@ def _continue_as_new(turn: Turn, token: TokenState) -> None:
             caller.child_id = successor.id
     turn.tree.remove(token, TokenStatus.CONSUMED)
     closing.close(turn, instance, InstanceStatus.CONTINUED, successor=successor.id)
+    # The seat has passed to the successor, even if `close` would have kept it for this instance.
     instance.lane = None
     turn.tree.add_instance(successor)
+    # The count of visits carries on, so that continuing for ever with no wait is detected.
     turn.streaks[successor.cluster] = turn.streaks[token.cluster]
     turn.record(successor, EventKind.STARTED, continues=instance.id)
     turn.push(turn.spawn(successor, successor.entry))

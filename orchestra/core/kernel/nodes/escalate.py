@@ -13,6 +13,7 @@ def start(turn: Turn, token: TokenState, node: EscalateSpec) -> None:
     """Start the branch of the nearest boundary that catches the escalation, and leave the node."""
     turn.record(token, EventKind.ESCALATED, code=node.code)
     turn.push(token, Wait.ROUTE)
+    # In each instance, a catcher of this code wins over a catch-all, which None stands for.
     for here in chain([token], turn.tree.callers(token)):
         if found := errors.nearest(turn, here, "escalation", [node.code, None]):
             holder, catcher = found

@@ -53,6 +53,7 @@ def deliver(turn: Turn, token: TokenState, payload: Variables) -> None:
     if token.role is not Role.WATCHER:
         with suppress(Fault):  # Storing the result meets the same fault, and opens the incident.
             continuing.note_a_message(turn, token)
+            # Side branches of this round must go on reading this message when the next comes.
             is_in_a_loop = token.node in turn.graph(token.instance).rounds_of_receives
             if is_in_a_loop and token.role is not Role.ITEM:
                 own_values.begin_handler(turn.tree, token)
@@ -67,6 +68,8 @@ def deliver(turn: Turn, token: TokenState, payload: Variables) -> None:
         turn.tree.remove(token, TokenStatus.CONSUMED)
     branch = watching.fire_boundary(turn, token)
     if token.interrupts:
+        # `start_branch` makes an owner only of a side branch. This branch needs one too, to hold
+        # the message's variables until the branch leads back into the main path.
         branch.interrupts = True
         branch.message_taken_by = branch.id
         own_values.begin_handler(turn.tree, branch)
@@ -76,6 +79,7 @@ def deliver(turn: Turn, token: TokenState, payload: Variables) -> None:
         branch.waits_for = Wait.RESULT
         return
     own_values.note([branch], merged)
+    # `keeps` may have stored only a part. An `assign` node in the branch can read the whole.
     if getattr(node, "keeps", None):
         branch.message_to_map = payload
 

@@ -11,8 +11,10 @@ from orchestra.core.kernel.vocabulary import Role, TokenStatus, Wait
 def start(turn: Turn, token: TokenState, node: ScopeSpec) -> None:
     """Start a token at the subflow's beginning, under this token."""
     token.wait(TokenStatus.ACTIVE, Wait.SCOPE)
+    # Any list marks the scope as private. Local assignments add names, and "*" stands for all.
     if node.private:
         token.private_names = ["*"] if node.sealed else []
+    # `variables.write` collects what is set inside only for a scope whose `written` is not None.
     if node.into or node.for_each:
         token.written = {}
     if token.role is Role.ITEM and not node.private:
@@ -23,6 +25,7 @@ def start(turn: Turn, token: TokenState, node: ScopeSpec) -> None:
 def gather(turn: Turn, token: TokenState, node: ScopeSpec) -> None:
     """Finish a subflow whose branches have ended. Its result is the variables that they set."""
     before = token.locals
+    # `routing.leave` has put here what each of the subflow's branches changed before it ended.
     after = token.final_locals
     written = token.written or {}
     del token.final_locals, token.written

@@ -38,6 +38,7 @@ def broadcast(turn: Turn, sender: InstanceState, sent: Sent) -> None:
     later = []
     for stored in turn.host.listeners(sent.tenant, sent.name):
         if stored.root_id == sender.root_id or stored.instance_id in turn.delta.instances:
+            # This loads the token into the delta, where `at_hand` below finds it.
             turn.tree.token(turn.tree.instance(stored.instance_id), stored.token_id)
         elif not sent.family_only:
             later.append(stored)

@@ -67,6 +67,7 @@ def note_job_options(
     limit = node.limit and _job_limit(turn, token, node.limit)
     given = inputs.of_a_job(turn, token, node) if node.topic else {}
     token.queue = node.queue
+    # A retry or a migration calls this again, so options that the node lacks must be cleared.
     del token.timeout
     del token.may_be_abandoned
     del token.limit
@@ -128,6 +129,7 @@ def storable(turn: Turn, token: TokenState, node: StepSpec, success: Success) ->
     """Return a plain copy of what a step gave back, or raise `Fault` if it cannot be stored."""
     success = results.copied(node.id, success)
     try:
+        # An item's result sets no variable until the for-each gathers, and is checked then.
         if token.role is not Role.ITEM:
             variables.check(turn, token.instance, variables.written_by(node, success.result))
     except InvalidInput as error:
@@ -144,6 +146,7 @@ def succeed(turn: Turn, token: TokenState, success: Success) -> None:
 def _keep_locals(token: TokenState, success: Success) -> None:
     if success.locals is not None:
         token.locals = success.locals
+        # The outcome is now the step's own, and so counts as a vote at any join.
         if not success.keeps_outcome:
             del token.no_vote_at
 
@@ -166,6 +169,7 @@ def fail(turn: Turn, token: TokenState, node: NodeSpec, fault: Fault) -> None:
         kept_writes = fault.may_have_had_an_effect and not background
         if kept_writes and turn.graph(token.instance).compensable(node.id):
             compensation.note_undo_branch(turn, token)
+            # `compensation.may_have_run` reads this if the step is withdrawn while it waits.
             token.kept_writes = True
         token.wait(TokenStatus.READY, token.waits_for, max(fault.again_at, turn.now))
         turn.record(token, EventKind.STEP_POSTPONED, message=fault.message, retry_at=token.due_at)
@@ -175,6 +179,7 @@ def fail(turn: Turn, token: TokenState, node: NodeSpec, fault: Fault) -> None:
         incidents.halt(turn, token, fault)
         return
     if fault.code is not None and not undoing:
+        # For a business error, `cause` holds the error's own message.
         caught = errors.catch(turn, token, fault.code, fault.cause, secrets=fault.secrets)
         if not caught and not errors.catch_above(
             turn, token, fault.code, fault.cause, fault.secrets

@@ -92,6 +92,7 @@ def note_options(watcher: TokenState, node: TimeoutSpec, fired: int) -> None:
         if node.working:
             watcher.follows_calendar = True
         watcher.repeats = fired
+    # "park", the default, counts from each arrival, and leaves nothing to note.
     if node.anchor != "park":
         watcher.anchor = node.anchor
 
@@ -114,6 +115,7 @@ def _due(turn: Turn, watcher: TokenState, scope: Scope, node: TimeoutSpec) -> da
         return time_of(turn, watcher, node.at)
     since = watcher.instance.created_at if node.anchor == "instance" else turn.now
     if node.anchor == "node":
+        # An anchor from an earlier arrival comes later in the dict, and so wins.
         scope.timeout_anchors = {node.id: since, **scope.timeout_anchors}
         since = scope.timeout_anchors[node.id]
     return times.later(turn, watcher, node, "every" if node.every else "after", since)
@@ -152,5 +154,6 @@ def _spend_anchor(scope: Scope, watcher: TokenState) -> None:
     """Keep a timeout that spans a loop from firing again as soon as the loop comes back."""
     anchors = {id: at for id, at in scope.timeout_anchors.items() if id != watcher.node}
     scope.timeout_anchors = anchors
+    # An interrupting timeout that counts from the node only starts counting afresh.
     if watcher.anchor == "instance" or not watcher.interrupts:
         scope.spent_timeouts = [*scope.spent_timeouts, watcher.node]

@@ -31,4 +31,5 @@ def check_outcome(where: str, outcome: object, outcomes: Sequence[str]) -> str |
         raise InvalidInput(f"{where} needs an outcome. {suggest('', outcomes)}")
     if outcome not in outcomes:
         raise InvalidInput(f"{where} has no outcome {show(outcome)}. {suggest(outcome, outcomes)}")
+    # The declared string is plain text, where the caller's may be an equal member of an enum.
     return outcomes[outcomes.index(outcome)]

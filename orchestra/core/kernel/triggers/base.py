@@ -35,6 +35,7 @@ class Trigger(ABC):
         try:
             self.apply(turn, instance)
         except Fault as fault:
+            # No token is at fault here, so the caller is refused and no incident opens.
             raise Blocked(fault.message) from None
 
     def as_deferred_verb(self, turn: Turn) -> None:

@@ -16,6 +16,7 @@ class Continue(JobTrigger):
     """A worker has leased a token that an earlier turn left ready, and moves it on."""
 
     def apply(self, turn: Turn, instance: InstanceState) -> None:
+        # This turn may move many tokens, so a crowded cluster is loaded whole and not in parts.
         turn.tree.whole_clusters = True
         tokens = [self.token(turn, instance)]
         if tokens[0].has(TokenState.streak):

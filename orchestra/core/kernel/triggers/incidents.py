@@ -75,6 +75,7 @@ class RetryAfterDeploy(Repair):
         token = self.token(turn, instance)
         stage = token.waits_for
         super().apply(turn, instance)
+        # Marks the one automatic retry as used, for the stage that had failed.
         token.stage_retried_after_deploy = stage
 
 
@@ -96,6 +97,7 @@ def _skip(turn: Turn, token: TokenState) -> None:
         token.wait(TokenStatus.JOINING, Wait.JOIN)  # It comes to the join, and counts for nothing.
         turn.settle_later(turn.tree.scope(token))
     elif token.waits_for is Wait.JOIN:
+        # Skipping a stuck join fires the join with the tokens that have come.
         scope = turn.tree.scope(token)
         rounds = [round for round in open_rounds(turn, scope) if round.node.id == token.node]
         joins.fire(turn, scope, next(round for round in rounds if round.peers([token])))
@@ -105,6 +107,7 @@ def _skip(turn: Turn, token: TokenState) -> None:
             compensation.note_left_out(token.instance)
         if compensation.may_have_run(token):
             compensation.add_debt(turn, token, token.late_result)
+        # A `compensate` node that is skipped counts as under way no longer.
         del token.debts_left
         if token.items_unfinished:
             turn.tree.load_all(token.instance)

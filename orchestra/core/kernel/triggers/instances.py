@@ -51,6 +51,7 @@ class Admit(Trigger):
         instance.status = InstanceStatus.RUNNING
         if self.borrows_a_seat:
             instance.borrows_a_seat = True
+        # A queued instance has no tokens yet, which saves a query.
         turn.tree.note_empty(instance)
         turn.record(instance, EventKind.ADMITTED)
         _launch(turn, instance, defer=True)
@@ -88,6 +89,7 @@ class BreakLaneCircle(Trigger):
             "Retry then starts a new child."
         )
         turn.agenda.append(StopChild(caller.instance, instance.id))
+        # A retry then starts a new child.
         caller.waits_for = Wait.START
         fault = Fault(kind=IncidentKind.STALLED, message=message, cause="lanes")
         incidents.halt(turn, caller, fault)
@@ -109,6 +111,7 @@ def _launch(turn: Turn, instance: InstanceState, *, defer: bool) -> None:
         return
     for token in reversed(tokens):
         if defer:
+            # A ready token with a due time is a job, which a worker leases.
             token.due_at = turn.now
         else:
             turn.push(token, token.waits_for)

@@ -52,6 +52,7 @@ class JobTrigger(TokenTrigger):
         token = turn.tree.token(instance, self.token_id) or next(
             iter(turn.tree.load(instance, withdrawn)), None
         )
+        # A withdrawn token keeps its `due_at` for as long as its lease lasts.
         leased = token and (token.status is TokenStatus.RUNNING if token.live else token.due_at)
         if not token or not leased or token.fence != self.fence:
             raise Conflict("The lease is over.")
@@ -85,6 +86,7 @@ class Report(JobTrigger):
             overruns.note_late_result(token, self.late_result)
         is_wanted = token.live and token.role is not Role.ABANDONED
         asks_to_wait = isinstance(self.outcome, Fault) and self.outcome.again_at is not None
+        # A step's verbs are applied if the step succeeded, or asked to run again later.
         if _take_result(turn, token, self.outcome) or (is_wanted and asks_to_wait):
             turn.host.deferred_verbs.extend(verb.as_deferred_verb for verb in self.deferred_verbs)
         else:
@@ -148,6 +150,7 @@ class ExternalReport(JobTrigger):
             token.retries_left = min(self.retries, retry.attempts - token.attempts)
         outcome = self.outcome
         if isinstance(outcome, Success) and outcome.locals:  # It sends only those that it sets.
+            # An outcome that the worker did not send is the old one, and so no new vote.
             keeps_outcome = "outcome" not in outcome.locals
             outcome = replace(results.copied(token.node, outcome), keeps_outcome=keeps_outcome)
             outcome = replace(outcome, locals=token.locals | (outcome.locals or {}))
@@ -175,6 +178,7 @@ class SeveralReports(Trigger):
 class Decline(JobTrigger):
     """A worker found the step withdrawn, or a deadline passed, before it began."""
 
+    # The usual check refuses an overdue instance, which is one of the reasons to decline.
     def admit(self, turn: Turn, instance: InstanceState) -> None:
         pass
 
@@ -183,6 +187,7 @@ class Decline(JobTrigger):
         if not token.live:
             _take_unwanted_result(turn, token, None)
             return
+        # The lease counted an attempt, which was never made.
         token.attempts -= 1
         token.wait(TokenStatus.READY, Wait.WORKER, turn.now)
         compensation.note_no_effect(token)
@@ -197,6 +202,8 @@ class LeaveForNewerCode(JobTrigger):
         token = self.token(turn, instance)
         message = "No worker with the code of this instance's version has taken the job."
         fault = Fault(kind=IncidentKind.DEPLOYMENT, message=message)
+        # Both ways reach `incidents.halt`, which leaves the token for a newer worker during a
+        # rollout. `_take_result` also gives a step's attempt back.
         if token.waits_for is Wait.WORKER:
             _take_result(turn, token, fault)
         elif token.live:
@@ -214,6 +221,7 @@ class Acquire(JobTrigger):
         token = self.token(turn, instance)
         if not token.live or token.role is Role.ABANDONED:
             raise Conflict("The step has been withdrawn, and may acquire nothing more.")
+        # Marks the instance as holding resources. A successor keeps the first holder's id.
         instance.resource_lineage = instance.resource_lineage or instance.id
         turn.record(token, EventKind.RESOURCE_RECORDED, resource=self.kind, key=self.key)
 
@@ -229,6 +237,7 @@ class ExpireLease(JobTrigger):
     def apply(self, turn: Turn, instance: InstanceState) -> None:
         """Count the lapse as a failed attempt, or leave a lost turn to another worker."""
         token = self.token(turn, instance)
+        # Locking the row also brings `due_at` up to date with any heartbeat since the load.
         turn.tree.load(instance, TokenFilter(ids=[token.id], statuses=[token.status], lock=True))
         if token.due_at != self.expiry:
             raise Conflict(f"The lease on {token.node!r} has been extended.")
@@ -241,6 +250,8 @@ class ExpireLease(JobTrigger):
         message = f"The worker at {token.node!r} stopped, or passed the step's timeout."
         fault = lapse(message)
         token.lapses += 1
+        # A lease that lasted until the step's timeout may have a thread that still runs. An
+        # external job has no thread here.
         timeout = None if token.topic else token.timeout
         if timeout and token.claimed_at and token.claimed_at + timeout <= self.expiry:
             _let_it_run_on(turn, token, self.runs_on_for)
@@ -273,6 +284,7 @@ def _take_result(turn: Turn, token: TokenState, outcome: Success | Fault) -> boo
     try:
         node = turn.node(token)
     except Fault as fault:
+        # This process cannot read the version, which costs the step no attempt.
         token.attempts -= 1
         incidents.halt(turn, token, fault)
         return False

@@ -40,8 +40,10 @@ class Migrate(Trigger):
     """Move an instance to the version `to`. `mapping` gives the new ids of renamed nodes."""
 
     to: Graph
+    # The target's version number, for the history.
     number: int
     mapping: Mapping[str, str]
+    # Who holds each open task, by the task's id.
     holders: Mapping[UUID, Holder]
     dry_run: bool = False
 
@@ -55,6 +57,7 @@ class Migrate(Trigger):
                 f"{name_of(instance)} redrives another, and takes over its tokens when it leaves "
                 "the queue. Migrate it then."
             )
+        # Locks the tokens' rows, so that no worker leases one while it is being changed.
         turn.tree.load(instance, TokenFilter(lock=True))
         tokens = turn.tree.load_all(instance)
         visits_to_undo = turn.tree.visits_to_undo(instance) if instance.last_debt else []
@@ -67,10 +70,12 @@ class Migrate(Trigger):
         instance.version_id = self.to.version
         refresh.instance(instance, old.document.options, self.to.document.options)
         plan.move_instance(instance, tokens)
+        # A watcher is moved together with the token or the instance that it watches.
         for token in dict.fromkeys([*tokens, *visits_to_undo]):
             if token.role is not Role.WATCHER and (token.live or token.debt):
                 plan.move(token)
         moved = [*tokens, *visits_to_undo]
+        # A finished owner's node still decides which tokens read that owner's values.
         for owner in own_values.all_owners(turn.tree, moved) - {*moved}:
             owner.node = plan.new_id(owner.node)
         if self.dry_run:
@@ -99,6 +104,7 @@ class _Plan:
             if not getattr(self.new.nodes.get(self.new_id(end)), "continue_as_new", False):
                 raise refusal(self.old.nodes[end], "no such end at which to continue as new.")
             instance.continues_at = self.new_id(end)
+        # The new version may have other conditions, so the parked ones are read again.
         self.turn.changed[instance.id] = instance
         if tokens and not any(self._is_unopened(token) for token in tokens if not token.parent_id):
             self._rearm(instance, BEGIN, BEGIN)
@@ -108,6 +114,7 @@ class _Plan:
         was = self.old.nodes[token.node]
         now = self._place(token)
         self._rename(token, now)
+        # An approval's watchers are at the task's own node, and have no boundary to follow.
         if token.asks_an_approver:
             for watcher in self.turn.tree.children(token, Role.WATCHER):
                 self._rename(watcher, now)
@@ -228,6 +235,7 @@ class _Plan:
     def _rearm(self, token: Scope, was: str, now: str) -> None:
         """Keep the watchers that both versions have, withdraw the others, and arm the new ones."""
         inside = self.old.nodes[was].traits.is_beginning
+        # A scope that one of its boundaries has interrupted is watched no longer.
         if inside and token.interrupted:
             return
         known = {(self.new_id(b.id), b.kind) for b in self.old.boundaries[was]}

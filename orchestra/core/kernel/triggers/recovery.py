@@ -36,6 +36,8 @@ class Recover(Trigger):
     def apply(self, turn: Turn, instance: InstanceState) -> None:
         loaded = turn.tree.load(instance, TokenFilter())
         rooted = turn.tree.load_all(instance)
+        # `load_all` returns only the tokens that can be reached from the top of the instance, so
+        # the others have lost their parent.
         if orphans := set(loaded) - set(rooted):
             teardown.withdraw(turn, [token for token in loaded if token in orphans])
         for token in rooted:
@@ -53,6 +55,7 @@ class Recover(Trigger):
         """Put a token where the instance was last seen, for an operator to retry, skip or move."""
         nodes = turn.graph(instance).nodes
         node = nodes.get(self.last_node, nodes[BEGIN])
+        # The tokens of the subflows are gone too, so the new token stands at the outermost scope.
         while node.scope:
             node = nodes[node.scope]
         token = turn.spawn(instance, node.id, waits_for=Wait.ARMING)
@@ -68,6 +71,7 @@ def _repair(turn: Turn, token: TokenState) -> None:
     elif token.status is TokenStatus.ACTIVE and can_gather:
         turn.push(token, Wait.GATHER)
     else:
+        # The incident goes on the watched token, whose retry arms all its watchers afresh.
         if token.role is Role.WATCHER and (host := turn.tree.parent(token)):
             token = host
             teardown.disarm(turn, token)

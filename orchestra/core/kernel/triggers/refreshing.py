@@ -62,6 +62,7 @@ class Refresher:
         elif isinstance(now, specs.ListenerSpec) and _differ(was, now, "message", "match"):
             message.start(self.turn, watcher, now)
         elif isinstance(now, ConditionalSpec) and _differ(was, now, "holds"):
+            # The new condition counts as false so far, and so fires if it holds now.
             del watcher.condition_held
 
     def instance(self, instance: InstanceState, was: Options, now: Options) -> None:
@@ -108,6 +109,7 @@ class Refresher:
             if may_have_run:
                 raise refusal(was, f"nothing to compensate {now.id!r} with, which may have run.")
             del token.claims_without_effect
+        # Every earlier lease counts as harmless, but not one that is running now.
         step.note_job_options(self.turn, token, now, claims_without_effect=token.fence - running)
         if not (now.background or running or may_have_run):
             token.waits_for = Wait.START
@@ -138,6 +140,7 @@ class Refresher:
             self._offer_again(token, now)
         tasks.note_claim_timeout(token, now)
         holder = self.holders.get(token.task_id)
+        # At a task, the token's due time is when the claim lapses.
         if now.claim_timeout is None:
             token.due_at = None
         elif holder and holder.claimed and token.due_at is None:
@@ -154,6 +157,7 @@ class Refresher:
         holder = self.holders.get(token.task_id)
         if holder and holder.key not in candidates.exclude:
             return
+        # `_task` then starts no claim timeout for a holder who has lost the task.
         self.holders.pop(token.task_id, None)
         if now.approval:
             approvals.find_a_holder(self.turn, token)

@@ -14,6 +14,7 @@ from orchestra.exceptions import Conflict
 class Suspend(Trigger):
     def apply(self, turn: Turn, instance: InstanceState) -> None:
         if instance.status is not InstanceStatus.RUNNING:
+            # A second suspension has only lost a race. Any other status blocks a suspension.
             refusal = Conflict if instance.status is InstanceStatus.SUSPENDED else Blocked
             raise refusal(f"{name_of(instance)} is {instance.status}, not running.")
         # `decide` marks each loaded token as paused, since a worker's fetch sees only tokens.
@@ -29,6 +30,7 @@ class Resume(Trigger):
             raise Conflict(f"{name_of(instance)} is {instance.status}, not suspended.")
         instance.status = InstanceStatus.RUNNING
         turn.record(instance, EventKind.RESUMED, self.by)
+        # No scope was settled and no condition was read during the suspension, so all are now.
         for token in turn.tree.load_all(instance):
             if token.waits_for is Wait.SCOPE:
                 turn.settle_later(token)

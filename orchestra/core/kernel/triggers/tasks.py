@@ -49,6 +49,7 @@ def _note_claimant(turn: Turn, token: TokenState) -> None:
 class UnclaimTask(TaskTrigger):
     def apply(self, turn: Turn, instance: InstanceState) -> None:
         token = self.token(turn, instance)
+        # An approval's task that another holder gives up goes back to its own approver.
         was_handed_on = token.asks_an_approver and token.holder != str(token.locals["approver"])
         tasks.give_back(turn, token, self.by)
         if was_handed_on and token.holder is None:
@@ -58,6 +59,7 @@ class UnclaimTask(TaskTrigger):
 @dataclass(frozen=True, kw_only=True)
 class AssignTask(TaskTrigger):
     to: Author
+    # A user has assigned the task to themselves with no right to reassign, as good as a claim.
     is_claim: bool = False
 
     def apply(self, turn: Turn, instance: InstanceState) -> None:
@@ -134,6 +136,7 @@ class CompleteTask(TaskTrigger):
 
     def apply(self, turn: Turn, instance: InstanceState) -> None:
         token = self.token(turn, instance)
+        # Data that is too large is refused now, before anything has changed.
         variables.check(turn, instance, self.data)
         if token.asks_an_approver and turn.host.subject_is_gone(instance):
             raise tasks.no_subject(token.node)
@@ -151,10 +154,12 @@ class CompleteTask(TaskTrigger):
         )
         details = {"task": self.task_id, "outcome": self.outcome, **self.for_the_story}
         if token.asks_an_approver:
+            # The story shows an approver's answer to all participants.
             details["shared"] = True
         turn.record(token, EventKind.TASK_COMPLETED, self.by, **details)
         result = {"outcome": self.outcome, "by": self.by.key, "at": turn.now, "data": self.data}
         if self.by.stands_in_for:
             result["on_behalf_of"] = self.by.stands_in_for.key
+            # The absent user is listed among those who have held the task.
             change.named.append(("held", str(self.by.stands_in_for.key)))
         wait.answer(turn, token, self.outcome, result)

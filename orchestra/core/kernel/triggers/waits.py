@@ -136,6 +136,7 @@ class FireTimers(Trigger):
                 break  # A step that an earlier timer led to has suspended it.
             if token.status is not TokenStatus.PARKED or token.cluster in held_up:
                 continue
+            # A token at a task is due when its claim lapses.
             if token.waits_for is Wait.TASK:
                 tasks.give_back(turn, token, Author(reason="The claim lapsed."))
             else:
@@ -150,6 +151,7 @@ def _handed_over_clusters(turn: Turn) -> set[UUID]:
     return {
         token.cluster
         for token in turn.delta.tokens.values()
+        # A token that is left for a worker has a `streak` note. One with attempts is a retry.
         if token.has(TokenState.streak) and token.waits_for in STAGES and not token.attempts
         if token.status is TokenStatus.RUNNING
         or (token.status is TokenStatus.READY and token.due_at and token.due_at <= turn.now)
@@ -158,6 +160,7 @@ def _handed_over_clusters(turn: Turn) -> set[UUID]:
 
 def fire(turn: Turn, token: TokenState, by: Author = ENGINE) -> None:
     """Fire a timer or a timeout."""
+    # A watcher with a duty is an approval's reminder or escalation, and starts no branch.
     if token.duty:
         approvals.do_duty(turn, token)
         return
