@@ -55,6 +55,7 @@ class PreparedChangeList(ChangeList):
         admin: Any = self.model_admin
         self.result_list = list(self.result_list)
         admin.prepare(self.result_list)
+        # `list.html` then says that there may be more rows than the count.
         self.is_capped = self.result_count >= MAX_COUNT
 
 
@@ -78,6 +79,7 @@ class ReadOnlyAdmin(admin.ModelAdmin):  # type: ignore[type-arg]
         return tenancy.confine(rows, request).defer(*self.deferred_fields)
 
     def get_object(self, request: HttpRequest, object_id: str, *args: Any, **kwargs: Any) -> Any:
+        # PostgreSQL refuses text that contains NUL.
         return super().get_object(request, object_id.replace("\0", ""), *args, **kwargs)
 
     def changelist_view(self, request: HttpRequest, *args: Any, **kwargs: Any) -> Any:
@@ -104,11 +106,13 @@ class ReadOnlyAdmin(admin.ModelAdmin):  # type: ignore[type-arg]
 
     def get_search_results(self, request: HttpRequest, rows: Any, term: str) -> Any:
         """Match rows by their id, by their own columns, or by what their instance matches."""
+        # The second value returned tells Django that the result has no duplicates.
         if not (term := term.replace("\0", "").strip()[:MAX_TERM_LENGTH]) or not self.search_fields:
             return rows, False
         if (id := finding.as_id(term)) and rows.filter(pk=id).exists():
             return rows.filter(pk=id), False
         search = finding.Search(request, self.admin_site, term)
+        # A person's name must find that person's own tasks, and not every task of their instances.
         searches = search.tasks_by_person() if self.model is Task else self.ways_to_find(rows, term)
         ids = [id for hits in searches for id in search.capped(hits.values_list("pk", flat=True))]
         link = "pk__in" if self.model is Instance else "instance__in"

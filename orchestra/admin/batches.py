@@ -89,10 +89,12 @@ class BatchAdmin(RepairAdmin):
             "counts": [
                 (result.label, counts[result]) for result in BatchItem.Result if counts[result]
             ],
+            # The rows that have been dealt with, whatever the result.
             "over": row.total - counts["pending"],
             "causes": outcome.causes.most_common(10),
             "troubled": self._unsuccessful_rows(row),
             "listed": MAX_LISTED,
+            # A worker's sweep carries a batch on after the request that confirmed it has returned.
             "has_no_worker": age is None or age > OVERDUE,
             "may_steer": row.finished_at is None and REPAIRS[row.action].allowed(request),
         }

@@ -67,6 +67,8 @@ class Confirmation:
         self._is_confirmed = "confirmed" in self.request.POST
         # A program may post with no page. Then the verb says why a row is refused.
         offered = self.chosen if self._is_confirmed else self.chosen.filter(action.possible)
+        # The rows that the page showed take precedence, since the list's filters may match other
+        # rows by now.
         posted = Selection.posted(self.request, self.repair.key)
         self._selection = posted or Selection.of(offered, action)
         self._is_new = posted is None
@@ -174,6 +176,7 @@ class Confirmation:
             more=max(0, count - len(listed)),
             has_more=self._selection.has_more,
             left_out=impossible.count() if self._is_new and self.repair.chooses_rows else 0,
+            # The form posts the list's own selection again, so that Django calls the same action.
             shown=(selections.FIELD, self._selection.signed(request, self.repair.key)),
             selected=request.POST.getlist(ACTION_CHECKBOX_NAME),
             select_across=request.POST.get("select_across", "0"),

@@ -35,6 +35,8 @@ class CreationForm(forms.Form):
         given = dict(self.cleaned_data)
         if self._tenant != tenancy.ALL:
             given["tenant"] = self._tenant
+        # `once` is random for each rendering of the form. The values are in the key too, so that a
+        # form that is changed after Back counts as a new request.
         if once := given.pop("once"):
             values = {name: getattr(value, "pk", value) for name, value in given.items()}
             given["idempotency_key"] = f"admin:{digest(once, repr(values))}"

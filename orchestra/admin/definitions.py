@@ -32,6 +32,7 @@ def defined(admin: ReadOnlyAdmin, request: HttpRequest, name: str) -> HttpRespon
     older = [version for version in stored if version.pk != definition.version]
     is_new = len(older) == len(stored)
     # Compare with the versions that have live instances, or else, if new, with the latest.
+    # `live` is a count that `VersionAdmin.get_queryset` annotates.
     compared = [version for version in older if version.live] or (older[:1] if is_new else [])
     today = changes.in_the_code(definition)
     return admin.page_response(

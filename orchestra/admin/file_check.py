@@ -88,6 +88,7 @@ def _check(file: UploadedFile, others: list[UploadedFile]) -> list[Checked]:
     with TemporaryDirectory() as folder:
         decisions = []
         for other in others:
+            # The extra byte lets the file's reader see that a file is too large.
             content = other.read(MAX_BYTES + 1)
             name = Path(other.name or "").name
             if name.lower().endswith((".form", ".json")):
@@ -102,6 +103,7 @@ def _check(file: UploadedFile, others: list[UploadedFile]) -> list[Checked]:
                 uses_captions=True,
             )
         except DefinitionError as error:
+            # The temporary folder's path means nothing to the person who uploaded the files.
             raise DefinitionError(str(error).replace(folder, "")) from None
 
 

@@ -89,6 +89,8 @@ class LinkedFilter(admin.SimpleListFilter):
 
     def lookups(self, request: HttpRequest, model_admin: Any) -> list[tuple[str, str]]:
         versions = WorkflowVersion.objects.using(alias()).values_list("name", flat=True)
+        # Django calls `lookups` first, so it also prepares what `describe`, `condition` and
+        # `queryset` read. With no choices, Django drops the filter and never calls `queryset`.
         self.workflow = request.GET.get("workflow", "")
         if (value := self.value()) is None:
             return []

@@ -109,6 +109,7 @@ def _ids(instances: QuerySet[Instance]) -> QuerySet[Any, Any]:
 def _subject_types() -> QuerySet[ContentType]:
     """Return the content types that are the subject of at least one instance."""
     instances = Instance.objects.filter(subject_type=OuterRef("pk")).order_by("subject_id")
+    # Asking for the first key in order lets the index on subjects answer for each type.
     any_key = Subquery(instances.values("subject_id")[:1])
     return ContentType.objects.using(alias()).alias(key=any_key).filter(key__isnull=False)
 

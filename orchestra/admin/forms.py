@@ -103,6 +103,7 @@ class RepairForm(forms.Form):
         self.rows = rows
         self.row = rows[0] if len(rows) == 1 else None
         self.tailor()
+        # This moves the reason to the end of the form.
         self.fields["reason"] = self.fields.pop("reason")
 
     def tailor(self) -> None:
@@ -181,6 +182,7 @@ class VariablesForm(RepairForm):
         if shown and not self.data.get("variables", "").strip():
             raise forms.ValidationError({"variables": gettext("To remove them all, write {}.")})
         edited = data["variables"]
+        # Values are compared by `repr`, since `==` cannot tell 1 from True or from 1.0.
         changed = {k: v for k, v in edited.items() if k not in shown or repr(v) != repr(shown[k])}
         named = [name.strip() for name in data.get("remove", "").split(",") if name.strip()]
         data["remove"] = [*named, *(name for name in shown if name not in edited)]
@@ -191,6 +193,7 @@ class VariablesForm(RepairForm):
             raise forms.ValidationError({"variables": message % min(own)})
         now = codec.read_object(self._current_as_json()) if shown else {}
         touched = shown.keys() & {*changed, *data["remove"]}
+        # A variable that already has the edited value, as after a repeated post, is not stale.
         if stale := [
             k for k in touched if repr(now.get(k)) not in (repr(shown[k]), repr(edited.get(k)))
         ]:
@@ -332,6 +335,8 @@ class MigrateForm(RepairForm):
         self._is_stale = self.data.get("previewed", code) != code and "confirmed" in self.data
         self.initial = {"previewed": code}
         if self.is_bound:
+            # If the form is shown again, it previews today's code, and must carry that code's
+            # digest.
             self.data = {**self.request.POST.dict(), "previewed": code}
 
     def clean(self) -> dict[str, Any]:
@@ -345,7 +350,9 @@ class MigrateForm(RepairForm):
             transact(alias(), partial(_store, graph))
 
     def arguments(self) -> dict[str, Any]:
+        # The first preview is made from an unbound form, which has no `cleaned_data`.
         given = getattr(self, "cleaned_data", {})
+        # The batch may outlast a deploy. `pinned` keeps its target at the versions previewed.
         pinned = {name: graph.version for name, graph in self._current.items()}
         return {"to": given.get("to"), "mapping": given.get("mapping", {}), "pinned": pinned}
 

@@ -137,6 +137,7 @@ class InsightReport:
     def durations(self) -> str:
         """Draw the chart of the median duration in each part of the period."""
         medians = [(part.median or timedelta()).total_seconds() for part in self._figures.parts]
+        # The bars count in days, hours, minutes or seconds, so that the scale has round numbers.
         unit = next((size for size in (86_400, 3_600, 60) if max(medians) >= size), 1)
         bars = [
             charts.Bar(

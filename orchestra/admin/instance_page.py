@@ -94,6 +94,7 @@ class _Names:
         moves = instance.events.filter(kind=Event.Kind.MIGRATED).values_list("data", flat=True)
         for data in moves:
             mapping = data["mapping"]
+            # Compose the migrations, so that each old id leads straight to the newest id.
             self._renamed = mapping | {
                 old: mapping.get(new, new) for old, new in self._renamed.items()
             }
@@ -138,8 +139,11 @@ def _marks(instance: Instance, graph: Graph, names: _Names) -> diagram.Marks:
     visited = set()
     for node, data in entries.values_list("node", "data")[:MAX_VISITS_DRAWN]:
         visited |= {names.current_id(node), data["flow"]}
+    # `visited` holds the ids of both nodes and flows. The source of a flow that was taken was
+    # visited too, even if no `node_entered` event that was read names it.
     visited |= {flow.source for flow in graph.document.flows if flow.id in visited}
     alive = instance.tokens.live()
+    # A for-each is counted by its items, and not by the token that waits for them.
     here = alive.exclude(role="watcher").exclude(waits_for="items")
     live = dict(here.values_list("node").annotate(Count("pk")))
     stopped = dict(alive.filter(status="error").values_list("node").annotate(Count("pk")))

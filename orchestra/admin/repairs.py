@@ -38,6 +38,8 @@ class RepairAdmin(ReadOnlyAdmin):
             here = f"{request.path}?{query.urlencode()}".removesuffix("?")
             return Confirmation(self, request, repair, targets, back=here, post_to=here).respond()
 
+        # Django identifies an action by its `__name__`, and checks `permissions=[name]` by calling
+        # the admin's `has_<name>_permission`.
         action.__name__ = repair.name
         setattr(self, f"has_{repair.name}_permission", repair.allowed)
         return admin.action(action, permissions=[repair.name], description=repair.label)

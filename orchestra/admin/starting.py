@@ -57,6 +57,7 @@ class StartForm(CreationForm):
         self.fields["subject"] = forms.ModelChoiceField(
             allowed, label=label, widget=forms.RadioSelect
         )
+        # Only the widget is narrowed. The field still validates against all of `allowed`.
         self.fields["subject"].widget.choices = choices
         self.order_fields(["subject", "variables", "unique_key"])
 

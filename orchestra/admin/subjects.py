@@ -33,6 +33,7 @@ class WorkflowAdminMixin:
                 (instance, why, _console_url(site, instance))
                 for instance, why in with_explanations(newest)
             ]
+            # `subject.html` extends this template, so the site's own change form is kept.
             response.context_data["orchestra_page"] = response.resolve_template(
                 response.template_name
             )

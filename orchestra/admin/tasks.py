@@ -49,6 +49,7 @@ class TaskAdmin(RepairAdmin):
             task.who = people.last_with(task, names)
 
     def page(self, request: HttpRequest, row: Task) -> dict[str, Any]:
+        # The field `who` reads what `prepare` sets, and only the list calls that by itself.
         self.prepare([row])
         return {}
 

@@ -49,5 +49,6 @@ def differences(instance: Instance, tokens: Collection[Token]) -> dict[Token, An
             if value != instance.variables.get(name)
         }
         own = masked_for(token, own)
+        # Compare again after masking, since two different secrets look the same once masked.
         by_token[token] = shown({k: v for k, v in own.items() if k not in shared or v != shared[k]})
     return by_token

@@ -93,6 +93,7 @@ class TokenAdmin(RepairAdmin):
             instance__in={token.instance_id for token in failing}, kind=Event.Kind.STEP_FAILED
         )
         newest = failures.values_list("instance", "node", "data").order_by("-sequence")[:1_000]
+        # Oldest first, so that each node's newest failure overwrites the others.
         last = {(instance, node): data["message"] for instance, node, data in reversed(newest)}
         for token in failing:
             token.last_failure = last.get((token.instance_id, token.node))

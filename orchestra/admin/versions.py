@@ -62,6 +62,7 @@ class VersionAdmin(RepairAdmin):
         return super().changelist_view(request, {**(extra_context or {}), "unused": unused})
 
     def buttons(self, request: HttpRequest, row: WorkflowVersion) -> Buttons:
+        # `offers.buttons` does not fit here, since these repairs act on instances and not on `row`.
         live = self.targets(request, WorkflowVersion.objects.using(alias()).filter(pk=row.pk))
         allowed = [repair for repair in self.repairs if repair.allowed(request)]
         return [(repair, repair.url(self.admin_site, row)) for repair in allowed if live.exists()]
@@ -104,6 +105,7 @@ class VersionAdmin(RepairAdmin):
         counted = tokens.values_list("node").annotate(Count("instance", distinct=True))
         stopped = dict(counted.filter(status="error"))
         running = instances.filter(status="running").order_by("-pk")
+        # The slice has one id if there are over `MAX_COUNTED` instances, and otherwise none.
         for cutoff in running.values_list("pk", flat=True)[MAX_COUNTED : MAX_COUNTED + 1]:
             counted = counted.filter(instance__gt=cutoff)
         live = dict(counted.exclude(role="watcher"))

@@ -81,6 +81,7 @@ class Route(GenericAPIView):
         if tenant != tenancy.ALL and arguments.setdefault("tenant", tenant) != tenant:
             raise exceptions.PermissionDenied("That is not your tenant.")
         if key := self.request.headers.get("Idempotency-Key"):
+            # The user's key keeps apart two clients that choose the same header.
             arguments["idempotency_key"] = f"api:{self.request.user.pk}:{key}"
         return arguments
 
@@ -109,6 +110,7 @@ class Action(Route):
 
     def post(self, request: Request, id: Any) -> Response:
         row = self.get_object()
+        # Read from the class, `verb` stays a plain function and is not given `self`.
         type(self).verb(row, **self.body_arguments())
         return self.answer(row)
 

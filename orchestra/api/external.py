@@ -127,6 +127,7 @@ def _describe(job: Job, worker: str, names: list[str] | None) -> dict[str, Any]:
     instance = token.instance
     assert token.due_at
     return {
+        # The fence comes back in the URL of each answer, so that a lapsed lock's answer is refused.
         "id": f"{token.id}_{token.fence}",
         "topicName": token.topic,
         "workerId": worker,
@@ -184,6 +185,7 @@ class FetchAndLock(ExternalRoute):
         patience = (given.get("asyncResponseTimeout") or timedelta()).total_seconds()
         until = time.monotonic() + min(patience, MAX_POLL_SECONDS)
         while not (tasks := self._fetch(given)) and time.monotonic() < until:
+            # A waiting poll must not keep a pooled connection from other requests.
             return_to_the_pool()
             time.sleep(max(0, min(POLL_INTERVAL, until - time.monotonic())))
         return Response(ExternalTaskOut(tasks, many=True).data)

@@ -138,6 +138,7 @@ class RequestRoute(Route):
     def show(self, id: Any, before: int | None = None) -> Response:
         """Respond with a request in full. `before` chooses an earlier page of its story."""
         user = self.request.user
+        # `AttachmentOut.get_url` reads `shown`, to put the request's id in each file's URL.
         self.shown = instance = threads.find(self.request, id)
         [standing] = standings([instance], user, instance.tenant)
         told = story.story_of(instance, user, before)
@@ -189,6 +190,8 @@ class File(RequestRoute):
     gives_a_file = True
 
     def perform_content_negotiation(self, request: Request, force: bool = False) -> Any:
+        # The only renderer is JSON. Without `force`, a client that accepts only the file's type
+        # would get a 406.
         return super().perform_content_negotiation(request, force=True)
 
     def get(self, request: Request, id: Any, event: int, number: int) -> HttpResponseBase:

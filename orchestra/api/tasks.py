@@ -30,6 +30,7 @@ from orchestra.reading.narration.subjects import shown_item
 
 class TaskList(serializers.ListSerializer):
     def to_representation(self, tasks: Any) -> Any:
+        # `TaskOut._row` finds these, and so makes no queries of its own for each task.
         self.context["rows"] = {row.task: row for row in rows.rows_for(list(tasks))}
         return super().to_representation(tasks)
 
@@ -90,6 +91,7 @@ class TaskInFull(TaskOut):
 
     def to_representation(self, task: Any) -> Any:
         user = self.context["request"].user
+        # A user who has lost the task gets no form, which would show the variables' later values.
         lost = rows.lost_to(user, [task])
         self.context["rows"] = {task: rows.rows_for([task], lost)[0]}
         self._form: Any = None if lost else engine.task_form(task, user=user)
@@ -173,6 +175,7 @@ class SaveDraft(TaskRoute, Action):
     """Keep unfinished answers for the task's form to start from."""
 
     takes = DraftIn
+    # Unlike the public verb for drafts, this keeps the draft of an unclaimed task privately.
     verb = keep_typing
 
 
@@ -200,6 +203,7 @@ class Complete(TaskRoute, Action):
     """Complete a task. To send files, post `outcome` and the form's fields as multipart."""
 
     takes = CompleteIn
+    # Unlike `engine.complete`, this refuses data for a task that has no form and no `into`.
     verb = complete_untrusted
     parser_classes = [JSONParser, MultiPartParser]
 

@@ -62,6 +62,8 @@ class Send(Route):
     def post(self, request: Request) -> Response:
         given = self.creation_arguments()
         if "to" in given:
+            # The verb takes the tenant from the instance `to`, so the caller must be able to see
+            # it.
             instances = tenancy.confine(Instance.objects.using(alias()), request)
             get_object_or_404(instances.only("pk"), pk=given["to"])
         return self.answer(engine.send(**given))

@@ -23,6 +23,7 @@ def check_lanes() -> Iterator[checks.CheckMessage]:
                 wait = f"{caller!r} holds {lane!r} while {called!r} waits for {other!r}"
                 waits_for[lane].setdefault(other, wait)
     reach = {lane: closure([lane], lambda held: waits_for.get(held, ())) for lane in waits_for}
+    # A circle is a set of lanes of which each can reach all the others through `waits_for`.
     circles = {
         tuple(sorted(other for other in reach[lane] if lane in reach.get(other, ())))
         for lane in reach

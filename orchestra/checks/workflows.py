@@ -68,6 +68,7 @@ def _check_workflow(definition: Definition) -> Iterator[CheckMessage]:
 def _check_handlers(definition: Definition) -> Iterator[CheckMessage]:
     """Report each function that the workflow's document refers to and that is not bound."""
     for node, role in functions.needed(definition.graph.document.dump()):
+        # A twin shares another step's handler, so the lack is reported once, for that step.
         if (node, role) in definition.bindings or node in definition.twin_steps:
             continue
         name = definition.labels.get(node)
@@ -116,6 +117,7 @@ def _task_form_problem(form: Any, subject: Any) -> tuple[str, str] | None:
         hint = "Give the workflow its model as subject=."
         return "The ModelForm {} does not edit the workflow's subject.", hint
     if _is_a(form, BaseModelFormSet):
+        # Nothing is a subclass of `()`, so a model formset that is not inline is always refused.
         parent = form.fk.related_model if _is_a(form, BaseInlineFormSet) else ()
         if not _is_a(subject, parent):
             hint = "Make it with inlineformset_factory, for the workflow's subject."

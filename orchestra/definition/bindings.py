@@ -58,6 +58,7 @@ def is_retried(graph: Graph, node: str, error: BaseException) -> bool:
     """Say whether `Retry(on=)` covers an error: today's, or else that which the version had."""
     if kinds := binding(graph, node, "retry_on"):
         return isinstance(error, kinds)
+    # For this role, the fingerprint is the names of the exception classes.
     if names := graph.fingerprint(node, "retry_on"):
         return any(class_name(kind) in names.split() for kind in type(error).__mro__)
     return True
@@ -138,6 +139,7 @@ def _renaming(old: Graph, today: Graph) -> Renaming:
 def _counterpart(renaming: Renaming, node: str, role: str) -> tuple[str, str] | None:
     """Return the node and role of an old function in today's graph, or None if it has gone."""
     for flow in renaming.old.outgoing[node]:
+        # A flow's condition is bound to the flow's source, in the role "when:<the flow's id>".
         if flow.when == Function(role=role):
             today = renaming.flow(flow)
             return (today.source, f"when:{today.id}") if today else None

@@ -29,7 +29,9 @@ class Definition:
     lane: Lane | None
     schedule: Schedule | None
     requests: RequestOptions
+    # `variables=` as it was given, which may not be valid.
     declared_variables: object
+    # When this process loaded the code. It tells old code's rows from new in a rolling deploy.
     defined_at: datetime
 
     nodes: Mapping[str, Mapping[str, Any]]  # Each node's options as they were written, by id.
@@ -88,5 +90,6 @@ class Definition:
         return frozenset(
             node["message"]
             for node in self.nodes.values()
+            # A node that receives has its key in `match`, and a node that sends has it in `key`.
             if isinstance(key := node.get("match", node.get("key")), str) and is_secret(key)
         )

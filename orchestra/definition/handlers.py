@@ -25,15 +25,18 @@ def bind(draft: Draft, id: str, role: str, function: Any, options: Raw) -> None:
     elif role == "run" and node and draft.picture:
         message = f"{id!r} is a {node['kind']}, which runs no function."
         draft.complain(id, message, "Remove the handler, or make the element a service task.")
+    # The file has an expression here. The document must name the function in its place.
     elif (id, role) in file.places:
         holder, key = file.places[id, role]
         holder[key] = Function(role=role)
+    # The binding is no longer the file's, so a second handler for it is reported.
     file.supplied.discard((id, role))
     file.gaps.pop((id, role), None)
     if role == "form":
         draft.bind(id, role, function)
     else:
         draft.bind_function(id, role, function)
+    # Twins are steps that share one handler, such as a listener's step at each end event.
     for twin in file.twins.get(id, ()) if role == "run" else ():
         bind(draft, twin, role, function, options)
 
@@ -47,6 +50,7 @@ def _make_a_step(draft: Draft, node: Raw, options: Raw) -> None:
     if node["kind"] != "step":
         for name in node.keys() - _POSITION_IN_THE_GRAPH:
             del node[name]
+    # These options change when Python takes over from what the file gave. None removes one.
     for name, value in draft.from_a_file.replaceable.pop(id).items():
         node.pop(name, None)
         if value is not None:

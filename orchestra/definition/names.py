@@ -29,6 +29,7 @@ def name_of_node(id: str, nodes: Mapping[str, Any], label_of: Callable[[str], st
         return _("beginning of %s") % inside if inside else _("beginning")
     if not is_numbered(node):
         return id.replace("_", " ")
+    # A boundary on `during` has its scope's `begin` as its host, and is named after the scope.
     host = (
         nodes.get(node["host"], {}).get("scope") if node["host"].endswith(BEGIN) else node["host"]
     )

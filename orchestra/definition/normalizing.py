@@ -23,6 +23,7 @@ def normalize(draft: Draft, id: str, options: Raw) -> Raw:
     plain = with_calendars(draft, id, options)
     due = plain.get("due")
     if callable(due) or (isinstance(due, str) and not _DURATION.match(due)):
+        # The document keeps a duration in `due`, and an expression for a time in `due_at`.
         plain |= {"due": None, "due_at": draft.expression(id, "due", due)}
     if isinstance(plain.get("approval"), dict):
         given = plain["approval"].items()

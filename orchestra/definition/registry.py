@@ -48,6 +48,8 @@ class Declaration:
         previous = self.draft.bindings.pop(binding, None)
         if function is not None:
             self.draft.bindings[binding] = function
+        # `begin_change` would refuse a frozen draft. The new revision makes `definition` copy
+        # again.
         self.draft.revision += 1
         return previous
 

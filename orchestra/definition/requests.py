@@ -41,6 +41,7 @@ class RequestOptions:
             yield Problem("", message, "Give True, or a list of node ids.")
             return
         for id in self.withdrawable_at or ():
+            # `scopes` has a key for every node, and not only for the scopes.
             if id not in draft.scopes:
                 message = f"It is withdrawable at {id!r}, which is no node."
                 yield Problem("", message, suggest(id, draft.scopes))

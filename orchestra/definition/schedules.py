@@ -32,6 +32,7 @@ def check(schedule: object) -> Iterator[Problem]:
         yield Problem("", f"{show(schedule)} is no schedule.", "Give Schedule(cron, zone=…).")
         return
     try:
+        # The call parses the cron line and the zone at once, though no time is read from it.
         slots(schedule, datetime.now(UTC))
     except CronSimError as error:
         message = f"The schedule {show(schedule.cron)} is not a cron line: {error}."

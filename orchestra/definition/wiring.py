@@ -146,6 +146,8 @@ class Watchable(Generic[Subject]):
     def _next_id(self, kind: str) -> str:
         """Make up an id, such as "review:after:1", for a boundary that was given none."""
         id = f"{self.id}:{kind}:{self._draft.next_ordinal(kind, self.id)}"
+        # In another version this id may mean another boundary. So the draft marks the functions of
+        # this boundary as positional, and `bindings.binding` does not trust their id.
         self._draft.numbered.add(id)
         return id
 
@@ -171,6 +173,7 @@ class Node(Source, Watchable[Subject]):
 
     def on(self, outcome: str) -> Source:
         """Start a flow that is taken if the branch's outcome is this one."""
+        # None would make a flow with no condition, so it is turned into empty text.
         return Source(self._draft, [self.id], on=outcome or "")
 
     def otherwise(self) -> Source:
@@ -184,6 +187,7 @@ class Step(Node[Subject], Generic[Subject, Result]):
     def __init__(
         self, draft: Draft, id: str, function: Callable[[Context[Subject]], Result]
     ) -> None:
+        # `@flow.step` replaces the function with this object, which keeps its name and docstring.
         update_wrapper(self, function, updated=())
         super().__init__(draft, id)
         self._function = function

@@ -128,6 +128,7 @@ class Workflow(Builder[Subject]):
         if found.needs_schedule and not given.get("schedule"):
             found.draft.problems.append(found.needs_schedule)
         workflow: Workflow[Any] = cls(name or found.name, **given)
+        # The registry and the node handles already refer to this draft, so it is filled in place.
         vars(workflow._draft).update(vars(found.draft) | {"name": workflow.name})
         return workflow
 

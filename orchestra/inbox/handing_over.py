@@ -76,6 +76,7 @@ class HandOver(PageMixin, View):
             if not _has_handed_over(row.task, request.user, to):
                 hand_over(row.task, to, note, request.user, rendering_of(request))
         except (Conflict, PermissionDenied):
+            # The other post of a double click may have won the race, so the task is read again.
             if not _has_handed_over(self._find(pk).task, request.user, to):
                 form.add_error("to", _("%s may not be given this task.") % name_of(to))
                 return self._page(row, form)

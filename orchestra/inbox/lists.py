@@ -35,6 +35,8 @@ class MyTasks(PageMixin, TemplateView):
         return {
             "rows": page.rows,
             "worklist": worklist,
+            # One button for each outcome, to decide the ticked tasks. "" stands for having no
+            # outcomes.
             "outcomes": list(dict.fromkeys(o for task in formless for o in task.outcomes or [""])),
             "place": list_query_string(self.request),
             **page.context,
@@ -75,6 +77,8 @@ class DecideSeveral(PageMixin, View):
 
     def post(self, request: HttpRequest) -> HttpResponse:
         ids = []
+        # "task" has the ticked ids. "shown" has every id that could be ticked, for "All on this
+        # page".
         for id in request.POST.getlist("shown" if request.POST.get("all") else "task"):
             with suppress(ValueError):
                 ids.append(UUID(id))

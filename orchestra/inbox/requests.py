@@ -27,6 +27,7 @@ def thread_context(
 ) -> dict[str, Any]:
     """Return the details, stages and story that a task's page and a request's both show."""
     before = request.GET.get("before", "")
+    # A longer number might overflow the database's integers.
     is_id = before.isdecimal() and len(before) < 18
     return {
         "root": root,
@@ -56,6 +57,7 @@ def send_comment(request: HttpRequest, about: Instance | Task) -> str:
 class MyRequest(PageMixin, View):
     def get(self, request: HttpRequest, pk: Any) -> HttpResponse:
         instance = threads.find(request, pk)
+        # The request was redriven, and the successor's story includes this run's.
         if instance.status == Instance.Status.FAILED and (successor := instance.successor):
             return redirect("orchestra:request", successor.pk)
         return self._page(instance)
@@ -81,6 +83,7 @@ class MyRequest(PageMixin, View):
         except InvalidInput as error:
             return str(error)
         except (Conflict, PermissionDenied):
+            # This queries again: the other post of a double click may have withdrawn it meanwhile.
             if not withdrawals.exists():
                 return _("This request can no longer be withdrawn.")
         say(self.request, _("You withdrew “%s”.") % title)

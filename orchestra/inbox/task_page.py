@@ -45,6 +45,7 @@ def context(request: HttpRequest, task: Task) -> dict[str, Any]:
     tasks = Task.objects.using(task._state.db)
     access = tasks._access(user, task.instance.tenant)
     is_own = tasks.filter(access.may_act_alone(), pk=task.pk).exists()
+    # Here "shared" means offered to several people, and not the option `shared=` of a task.
     is_shared = rows.is_offered_to_several(task)
     holds = task.assignee_id == user.pk
     next_url = url_or_blank("next")
@@ -52,16 +53,20 @@ def context(request: HttpRequest, task: Task) -> dict[str, Any]:
         "about_templates": template_names_for(task.workflow, "about.html"),
         "subject_is_deleted": subjects.is_deleted(task.instance),
         "is_standing_in": not is_own,
+        # The form posts this back as `_draft`, for `TaskMixin._check_for_a_newer_draft`.
         "draft_version": drafts.version_of(task_forms.draft_of(task, user)),
         "hide_claim": not is_shared,
+        # A task that is offered to this user alone would only come back to them.
         "hide_give_back": not holds or (not is_shared and str(user.pk) in task._offer().users),
         "holds_it_alone": holds and is_shared,
+        # The token of a claimed task is due when the task's `claim_timeout` runs out.
         "claim_lapses_at": task.token.due_at,
         "can_hand_over": is_own and bool(url_or_blank("hand-over", task.pk)),
         "next_url": next_url and next_url + list_query_string(request, after=task.pk),
         "then_next": "next" in (request.GET.get("then"), request.POST.get("_then")),
         "has_our_form": _uses_our_task_form(),
     }
+    # The user is looking at another approver's task, and has only one vote in the approval.
     if seat := deciding.own_seat(task, user):
         shown["has_own_vote"] = True
         shown["own_vote"] = tasks.open().filter(token=seat, assignee=user.pk).first()

@@ -155,6 +155,8 @@ class TaskMixin(PageMixin):
         """
         draft = task_forms.draft_of(self.task, self.request.user)
         current = drafts.version_of(draft)
+        # `_draft` is the version of the draft that the page showed. A site's own template may not
+        # post it. Then only an explicit "draft" action may overwrite a saved draft.
         seen = self.request.POST.get("_draft", current if action == "draft" else "")
         if not draft or current in (seen, drafts.version_of(typed)):
             return False
@@ -191,6 +193,8 @@ class TaskMixin(PageMixin):
             return self._page(engine.task_form(self.task, user=self.request.user), str(error))
         if not isinstance(error, ValidationError):
             return self._page(building.without_errors(form), str(error))
+        # An invalid form shows its own errors. If it is valid, the error came from elsewhere, and
+        # needs the page's message.
         return self._page(form, " ".join(error.messages) if form.is_valid() else "", invalid=True)
 
     def _page(self, form: AnyForm | None, error: str = "", invalid: bool = False) -> HttpResponse:
@@ -210,6 +214,7 @@ class TaskMixin(PageMixin):
         """Answer a post that the engine refused. A repeat of one that worked is a success."""
         user = self.request.user
         self.task.refresh_from_db()
+        # A post with no action is a completion.
         if not action and deciding.is_repeat(self.task, user, outcome):
             if deciding.has_other_answers(self.task, self.request.POST, self._form_files()):
                 warn(self.request, _("Your earlier answers stand. These were not saved."))

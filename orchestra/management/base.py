@@ -44,6 +44,7 @@ class OrchestraCommand(BaseCommand):
 
     def report(self, data: Any, *lines: str) -> None:
         """Print `data` as JSON under `--json`, or else print the lines."""
+        # This erases the line of progress.
         self.progress("")
         if self._json:
             self.stdout.write(json.dumps(data, cls=DjangoJSONEncoder, indent=2))

@@ -37,6 +37,8 @@ class StartFile:
         """
         if Path(self.path).exists() and not Path(self.path).is_file():
             raise InvalidInput(f"{self.path} is not a plain file, and so cannot be read twice.")
+        # These hold digests, as the columns of the same names do: of the idempotency keys, and of
+        # the unique keys.
         start_claims: set[str | None] = set()
         live_claims: set[str | None] = set()
         lines = ((number, self._instance_for(number, start)) for number, start in self._numbered())
@@ -49,6 +51,7 @@ class StartFile:
                     key = show(instance.idempotency_key)
                     raise InvalidInput(f"{self.path}: two lines have the idempotency_key {key}.")
                 start_claims.add(start_claim)
+                # A line that was started before starts nothing now, so its unique key cannot clash.
                 if start_claim in started_before or not instance.unique_key:
                     continue
                 live_claim = rows.key_digest(instance, instance.unique_key)
@@ -101,6 +104,7 @@ class StartFile:
         try:
             yield
         except InvalidInput as error:
+            # Each line is parsed alone, so the JSON parser's own line number is always 1.
             message = str(error).replace("at line 1, column", "at column")
             raise InvalidInput(f"{self.path}, line {number:,}: {message}") from None
 

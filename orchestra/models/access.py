@@ -70,12 +70,15 @@ class Access:
         if getattr(self.user, "is_superuser", False):
             names[me] |= Q(kind="permission")
         tenants = self._tenants_of_each([me, *absent], using)
+        # A claim counts only while the task is still offered to its claimant.
         lapsed = _lapsed_claims(me, names[me])
         holds = Q(~Q(pk__in=lapsed), assignee=me)
         held_for = Q(~Q(task__in=lapsed), kind="held_for", value=self._key)
         offered = names[me]
         for id in absent:
             excluded = _live_rows(kind="exclude", value=str(id))
+            # The same condition twice: `theirs` is on tasks, and `row_is_theirs` on `Candidate`
+            # rows.
             theirs = ~Q(pk__in=excluded)
             row_is_theirs = ~Q(task__in=excluded)
             if not tenants[me] <= tenants[id]:
@@ -147,6 +150,7 @@ class Access:
         """Apply a rule to each tenant's tasks. The rule is given that tenant's active users."""
         if self._users is None:
             return rule(eligibility.active_users())
+        # This matches nothing, whereas an empty `Q()` would match every task.
         match = Q(pk__in=[])
         for tenant, users in self._users.items():
             is_member = Exists(users.filter(pk=self.user.pk))
@@ -186,6 +190,7 @@ class Access:
         key = AsGiven(OuterRef("user_key"))
         holds = Q(~_outer_task_has_row(kind="held_for"), user=OuterRef("assignee"))
         holds |= Q(_outer_task_has_row(kind="held_for", value=key))
+        # The hold stands if it is an assignment, or a claim by someone who is still a candidate.
         stands = Q(~_outer_task_has_row(kind="claimant", value=key)) | _names_the_absent_user()
         as_superuser = eligibility.is_superuser(OuterRef("user"))
         stands |= Q(_outer_task_has_row(kind="permission")) & as_superuser
@@ -227,6 +232,7 @@ def _names_the_absent_user(*, by_name: bool = False) -> Q:
     directly = Q(kind="users", value=AsGiven(OuterRef("user_key")))
     match = Q(_outer_task_has_row(directly if by_name else directly | Q(kind="anyone")))
     absent = get_user_model()._base_manager.filter(pk=OuterRef("user"))
+    # The task is three queries out: past the membership, and past the delegation.
     task = OuterRef(OuterRef(OuterRef("pk")))
     for kind, named in eligibility.memberships(absent):
         rows = Candidate.objects.filter(task=task, kind=kind, value=OuterRef("orchestra_name"))

@@ -41,5 +41,6 @@ class UserKey(models.ForeignKey):  # type: ignore[type-arg]
     forward_related_accessor_class = _FromTheWriteDatabase
 
     def deconstruct(self) -> Any:
+        # The column is a plain foreign key's, so migrations need not know of this class.
         name, _, arguments, options = super().deconstruct()
         return name, "django.db.models.ForeignKey", arguments, options

@@ -10,6 +10,7 @@ class Batch(EngineModel):
     """An action that an operator has confirmed, with the very rows that they were shown."""
 
     id = models.UUIDField(primary_key=True)
+    # A key of `ACTIONS` in `engine.verbs.repairs`, such as "retry_incident".
     action = models.CharField(_("action"), max_length=64)
     arguments = ValuesField(default=dict)  # They may hold secrets, so they go when it finishes.
     total = models.PositiveIntegerField(_("rows"))

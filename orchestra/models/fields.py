@@ -44,6 +44,7 @@ class DueField(_DateTimeField):
     """
 
     def deconstruct(self) -> Any:
+        # The column is a plain datetime's, so migrations need not know of this class.
         name, _, arguments, options = super().deconstruct()
         return name, "django.db.models.DateTimeField", arguments, options
 
@@ -80,6 +81,7 @@ class ValuesField(models.JSONField):
 
     def deconstruct(self) -> Any:
         name, path, arguments, options = super().deconstruct()
+        # `__init__` always sets the decoder, so migrations need not name that private class.
         del options["decoder"]
         return name, path, arguments, options
 
@@ -143,6 +145,8 @@ def new_id() -> UUID:
     """Make a version 7 UUID. One process's ids are in order, even within a millisecond."""
     global _last_tick
     with _clock:
+        # A tick is the time in milliseconds, followed by a counter of 12 bits.
         tick = _last_tick = max(time.time_ns() // 1_000_000 << 12, _last_tick + 1)
+    # 0x7000 is the UUID's version, and `1 << 63` is its variant.
     high = (tick >> 12) << 16 | 0x7000 | tick & 0xFFF
     return UUID(int=high << 64 | 1 << 63 | secrets.randbits(62))

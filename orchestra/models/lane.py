@@ -14,6 +14,7 @@ class Lane(EngineModel):
     name = ExactField(_("name"), max_length=200)
     key = ExactField(_("key"), max_length=255, blank=True)
     limit = models.PositiveIntegerField(_("limit"))
+    # The last ticket that was given to a queued instance. The lowest ticket is admitted first.
     tickets = models.PositiveBigIntegerField(default=0)
 
     class Meta:

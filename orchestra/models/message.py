@@ -34,11 +34,13 @@ class Message(EngineModel):
     discarded_by = models.CharField(_("discarded by"), max_length=200, null=True)  # noqa: DJ001
     discard_reason = models.TextField(_("why it was discarded"), null=True)  # noqa: DJ001
 
+    # A digest of the name and the key, which a token that waits for this message has too.
     address = models.CharField(max_length=56)
     # A broadcast is one row for each token that was waiting, which lasts until that one has it.
     addressee = models.UUIDField(null=True)
     starts = ExactField(max_length=200, blank=True)  # The workflow to start, if no token takes it.
     held_for = models.UUIDField(null=True)  # The suspended instance that keeps it from expiring.
+    # A unique digest of the idempotency key, if one was given, so that a repeat sends nothing.
     send_claim = models.CharField(max_length=32, null=True)  # noqa: DJ001
 
     class Meta:

@@ -173,6 +173,8 @@ def _removed_nodes(using: str, workflow: str, today: Definition | None) -> _Remo
             # A numbered id, such as "review:at:1", may be another node in each version.
             if ":" not in id and not (today and id in today.nodes):
                 found.in_the_inbox[id] = node
+                # Versions come oldest first. If a newer one has no label, an older label must not
+                # remain.
                 found.labels.pop(id, None)
                 if stored_labels and id in stored_labels:
                     found.labels[id] = stored_labels[id]

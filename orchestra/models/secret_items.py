@@ -28,6 +28,8 @@ def secret_items(row: Task | Token) -> set[str]:
             is_secret(over) or not names.isdisjoint(re.findall(r"\w+", over))
         )
         token = row if isinstance(row, Token) else row.token
+        # If a function gave the list, no text shows what it read. The kernel has then compared the
+        # items with the secrets, and noted any copy on the token.
         if reads_one or is_secret(name) or name in token._notes.secret_items:
             names.add(name)
     return names

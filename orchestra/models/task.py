@@ -72,6 +72,8 @@ class TaskQuerySet(EngineQuerySet["Task"]):
             return access(None)
         if tenant is not None:
             return access([tenant])
+        # No setting lists a user's tenants. So take the tenants of the tasks that concern the user,
+        # and keep those of which the user is a member.
         near = self.filter(access(None).knows()).order_by()
         tenants = near.values_list("instance__tenant", flat=True).distinct()
         return access(eligibility.tenants_with(user, tenants, self.db))
@@ -142,6 +144,7 @@ class Task(EngineModel):
         """The for-each item that the task is about, or None if the task is in no for-each."""
         name = self._item_name
         value = self.token.locals.get(name) if name else None
+        # A large value is stored once, in another token's row, and `HeldBy` points to that row.
         if isinstance(value, HeldBy):
             return Token.objects.using(self._state.db).get(pk=value.token_id).locals[name]
         return value

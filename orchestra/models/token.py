@@ -32,6 +32,7 @@ class TokenQuerySet(EngineQuerySet["Token"]):
 
     def _withdrawn_but_running(self) -> Self:
         """Keep the jobs that were withdrawn while they ran, and are still waited for."""
+        # Such a token keeps `due_at`, the time at which its lease lapses.
         return self._unpaused(TokenStatus.CANCELLED).filter(due_at__isnull=False)
 
     def _unpaused(self, status: str) -> Self:
@@ -60,23 +61,29 @@ class Token(EngineModel):
     due_at = DueField(_("due"), null=True)
     attempts = models.PositiveIntegerField(_("attempts"), default=0)
 
+    # The id of the flow by which the token came to its node.
     flow = ExactField(max_length=420, blank=True)
     parent_id = models.UUIDField(null=True)
     cluster = models.UUIDField()
     role = models.CharField(max_length=16)
+    # The index of a for-each item in its list.
     position = models.PositiveIntegerField(null=True)
     debt = models.PositiveIntegerField(null=True)
     address = models.CharField(max_length=56, blank=True)
+    # Held back from workers and messages, as while the instance is suspended.
     paused = models.BooleanField(default=False)
     waits_for = models.CharField(_("waits for"), max_length=16, choices=Wait)
     locals = ValuesField(_("branch variables"), default=dict)
+    # The kernel's notes, which `_notes` reads.
     memo = ValuesField(default=dict)
     queue = ExactField(_("queue"), max_length=200)
+    # The name of the partition in which a job waits: see `core.kernel.partitions`.
     line = models.CharField(max_length=64, null=True)  # noqa: DJ001
     # What is known of the latest lease. It is written with no lock, so it is not in the memo.
     lease_notes = ValuesField(null=True)
     claimed_at = models.DateTimeField(null=True)  # When its latest lease began.
     fence = models.PositiveIntegerField(default=0)
+    # How often this row has moved on to another node. It tells one visit from the next.
     visits = models.PositiveBigIntegerField(default=0)
 
     objects = TokenQuerySet.as_manager()  # type: ignore[misc]

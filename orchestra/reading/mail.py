@@ -146,6 +146,7 @@ def _deliver(mails: list[EmailMessage]) -> None:
     with closing(get_connection()) as connection:
         for mail in mails:
             try:
+                # This does nothing if the connection is open, and reconnects after a failure.
                 connection.open()
                 connection.send_messages([mail])
                 sent += 1
@@ -167,6 +168,7 @@ def _is_permanent(error: Exception) -> bool:
         return all(code >= 500 for code, _ in error.recipients.values())
     if isinstance(error, SMTPDataError):
         return error.smtp_code >= 500
+    # Django raises `ValueError` for a malformed address or header.
     return isinstance(error, ValueError)
 
 

@@ -37,6 +37,7 @@ def progress_of(context: Any, subject: Model) -> list[tuple[Instance, str]]:
 
     In a loop over a list from the context, the first call looks up all of that list.
     """
+    # The bottom layer lasts for the whole rendering, so included templates share this cache.
     known = context.render_context.dicts[0].setdefault("orchestra_progress", {})
     if subject not in known:
         known.update(progress.of_subjects(context["request"], _rest_of_list(context, subject)))

@@ -38,6 +38,7 @@ class Driver:
         require("time_machine", extra="test")
         self._undo = ExitStack()
         self._clock = self._undo.enter_context(time_machine.travel(timezone.now(), tick=False))
+        # The commit hooks that were registered before this point are not the driver's to run.
         self._hooks = django_internals.count_commit_hooks(alias())
         return self
 
@@ -78,6 +79,7 @@ class Driver:
             raise LookupError(f"{len(bound)} steps are {step!r}. Pass the step, or 'workflow.id'.")
         for name, key in bound:
             rebind = registry[name].rebind
+            # The inner call installs the mock now, and returns the function to put back at the end.
             self._undo.callback(rebind, key, rebind(key, replacement))
         return replacement
 
@@ -103,6 +105,7 @@ class Driver:
         elif isinstance(raises, StepError):
             lock.raise_error(raises.code, raises.message, {})
         else:
+            # The third argument is how many retries the worker has left. With 0, none is made.
             lock.fail(str(raises), "", 0 if isinstance(raises, Fatal) else sys.maxsize, None)
         self.drain()
         return deepcopy(token.inputs)
@@ -149,6 +152,7 @@ class Driver:
             later = rows.using(alias()).filter(**{f"{column}__gt": now})
             times.append(later.aggregate(first=Min(column))["first"])
         times += [next(slots(d.schedule, now), None) for d in catalogue.scheduled() if d.schedule]
+        # A job that is due already may be held back until a limit's rate allows it.
         times.append(fetching.next_fetchable_at(alias(), None))
         return [time for time in times if time and time > now]
 

@@ -48,6 +48,8 @@ class Command(VerbCommand):
                 raise CommandError("Only retry and skip take --variables.")
             arguments["variables"] = json_object(options["variables"])
         verb = (lambda id: None) if dry_run else partial(ACTIONS[action], **arguments)
+        # An incident that was named by id goes to the verb even if it is resolved, so that it is
+        # counted in the report.
         chosen = incidents if ids and not dry_run else incidents.open()
         return self.each(verb, chosen.values_list("pk", flat=True), dry_run=dry_run)
 

@@ -46,6 +46,7 @@ class Command(OrchestraCommand):
 
     def handle(self, *, older_than: str | None, batch: int, dry_run: bool, **options: Any) -> None:
         chosen = options["instance"]
+        # The options are turned into the form of `RETENTION`, in which "*" is the default age.
         setting = {"*": older_than or "PT0S"} if older_than or chosen else conf.get("RETENTION")
         if older_than and not chosen:
             setting["workflows"] = _kept_for_ever(but_for=options["workflow"])
@@ -69,6 +70,7 @@ class Command(OrchestraCommand):
         self._failures: list[str] = []
         count = roots.count() if dry_run else self._purge(roots, min(batch, CHUNK))
         narrowed = options["status"] or options["workflow"] or chosen
+        # An expired message belongs to no family, so a purge of chosen families deletes none.
         old = retention.old_messages(alias(), None if narrowed else setting, timezone.now())
         messages = old.count() if dry_run else retention.erase(alias(), old)
         files, files_left = (0, 0) if dry_run else uploads.delete_released(alias())

@@ -25,6 +25,7 @@ class Command(OrchestraCommand):
         )
 
     def handle(self, *, drain: bool, concurrency: int, queue: Any, **options: Any) -> None:
+        # `call_command(queue="name")` passes text, where the parser gives a list.
         worker = Worker(
             queues=[queue] if isinstance(queue, str) else queue or (), concurrency=concurrency
         )
@@ -46,6 +47,7 @@ def _stopping_on_signals(worker: Worker) -> Iterator[None]:
         # The signal may have interrupted this thread just as it held the event's lock.
         threading.Thread(target=worker.stopping.set).start()
 
+    # Python lets only the main thread set signal handlers.
     main = threading.current_thread() is threading.main_thread()
     numbers = [number for number in signal.Signals if main and number.name in STOP_SIGNALS]
     before = {number: signal.signal(number, stop) for number in numbers}

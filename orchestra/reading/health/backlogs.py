@@ -32,6 +32,8 @@ class Backlog:
 def of(due: QuerySet[Token]) -> list[Backlog]:
     """Group due jobs into backlogs. A job counts under its queue or topic, and also its limit."""
     backlogs: dict[tuple[Kind, str], Backlog] = {}
+    # A partition's name up to `LIMIT` stands for a topic, a priority and a limit. It holds only
+    # hashes, so the names to show are read from the notes of one job in the group.
     groups = due.order_by().values_list("queue", Left("line", partitions.LIMIT))
     for queue, prefix, count, since in groups.annotate(Count("pk"), Min("due_at")):
         notes = TokenNotes({})
@@ -58,6 +60,7 @@ def neglected(using: str, longer_than: timedelta) -> list[Backlog]:
             is_in_use = not usage.has_spare_concurrency(limit) or usage.expires_at > long_ago
             # A busy limit explains the wait only if a worker was polling this job's queue when the
             # limit last allowed a lease. Otherwise jobs of other queues will keep using it up.
+            # Each lease sets `expires_at` to one `per` after the lease was taken.
             last_claim = min(usage.expires_at - limit["per"], timezone.now())
             if is_in_use and _is_served(using, queue, notes.topic, last_claim - longer_than):
                 continue
@@ -78,6 +81,7 @@ def _is_served(using: str, queue: str, topic: str | None, since: datetime) -> bo
     if topic:
         prefix = partitions.topic_part(topic)
         return running.filter(line__range=(prefix, prefix + partitions.END)).exists()
+    # These are the partitions with no topic, which the site's own workers serve.
     return running.filter(Q(line=None) | Q(line__lt=partitions.EXTERNAL), queue=queue).exists()
 
 

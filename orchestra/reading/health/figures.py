@@ -45,6 +45,8 @@ def overdue_tasks(using: str) -> QuerySet[Task]:
 def failing_steps(using: str) -> QuerySet[Token]:
     """List the steps whose last attempt failed, and that have more to come."""
     steps = Token.objects.using(using).filter(waits_for__in=["worker", "start"])
+    # A background step's attempt is counted when it is leased, so a running one has failed only if
+    # this is at least its second. An inline step, at "start", is counted when its turn commits.
     is_next = Q(status="ready") | Q(status="running", waits_for="start")
     failing = (is_next & Q(attempts__gte=1)) | Q(status="running", attempts__gte=2)
     return steps.filter(failing, status__in=["ready", "running"])
@@ -71,6 +73,7 @@ def long_waiting_to_continue(using: str) -> QuerySet[Instance]:
         node=OuterRef("end"),
         at__lte=timezone.now() - HUNG,
     )
+    # The note "continues" has the id of the end node at which the instance waits to continue.
     running = Instance.objects.using(using).filter(status=Instance.Status.RUNNING)
     return (
         running.filter(memo__has_key="continues")

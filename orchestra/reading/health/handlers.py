@@ -68,9 +68,11 @@ def _unbound(
     """Yield each node and role that today's code does not bind, and the instances that need it."""
     for node, role in needed(version.document):
         if role != "form" and binding(graph, node, role) is None:
+            # A compensation is needed by the instances that have passed its node too.
             yield node, role, live if role == "compensate" else _yet_to_pass(live, graph, node)
     for node in graph.nodes:
         is_bound = binding(graph, node, "form") is not None
+        # Only the instances that started before `until` still need the task's form.
         if not is_bound and (until := versions.form_needed_until(live.db, graph, node)):
             yield node, "form", _yet_to_pass(live.filter(created_at__lt=until), graph, node)
 

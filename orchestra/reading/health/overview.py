@@ -58,7 +58,9 @@ def lanes_of(request: HttpRequest) -> QuerySet[Any]:
     if tenancy.tenant_of(request) != tenancy.ALL:
         lanes = lanes.filter(Exists(members))
     counted: QuerySet[Any] = lanes.annotate(
-        running=count(*LIVE_INSTANCE[1:]), queued=count("queued")
+        # The first of `LIVE_INSTANCE` is "queued".
+        running=count(*LIVE_INSTANCE[1:]),
+        queued=count("queued"),
     )
     return counted
 
@@ -102,6 +104,7 @@ class Overview:
         capped = set()
         for status in Instance.Status:
             rows = self._visible(Instance.objects.filter(status=status)).order_by("-pk")
+            # The slice has one id if there are over `MAX_COUNT` instances, and otherwise none.
             for cutoff in rows.values_list("pk", flat=True)[MAX_COUNT : MAX_COUNT + 1]:
                 rows = rows.filter(pk__gt=cutoff)
                 capped.add(status)
@@ -130,6 +133,7 @@ class Overview:
         totals = {
             "count": Count("pk"),
             "since": Min("created_at"),
+            # Any one message and version of the group will do. `Max` merely picks one.
             "sample": Max(Left("message", 200)),
             "version": Max("instance__version"),
         }

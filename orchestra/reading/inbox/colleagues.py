@@ -53,6 +53,8 @@ def _users(request: Any) -> QuerySet[Any]:
 
 
 def _in_tenant(request: Any, user: Any) -> bool:
+    # With `TENANT_USERS`, `_users` has kept to the tenant already. Without it, only the resolver
+    # can tell the other user's tenant.
     return eligibility.confines_to_tenants() or tenancy.shares_tenant(request, user)
 
 

@@ -35,6 +35,7 @@ def is_repeat(task: Task, user: Any, outcome: str | None) -> bool:
     """Say whether the user has completed the task with this very outcome."""
     if task.completed_by_id is None or task.completed_by_id != user.pk:
         return False
+    # A task with a single outcome takes that outcome when none is given.
     return task.outcome == (outcome or "") or (not outcome and len(task.outcomes) == 1)
 
 
@@ -89,6 +90,7 @@ def own_seat(task: Task, user: Any) -> Token | None:
     """Return the token of the user's own vote, if `task` is another approver's in that vote."""
     if not task._is_approval or task.token.locals["approver"] == user.pk:
         return None
+    # An approval is a for-each over its approvers, so each vote is a token under one parent.
     seats = Token.objects.using(task._state.db).live().filter(parent_id=task.token.parent_id)
     return next((seat for seat in seats if seat.locals.get("approver") == user.pk), None)
 
@@ -96,6 +98,7 @@ def own_seat(task: Task, user: Any) -> Token | None:
 def has_other_answers(task: Task, data: Any, files: Any) -> bool:
     """Say whether a task was completed from a form with other answers than these."""
     completion = story.events_about(task, "task_completed").first()
+    # "form" is a fingerprint of what was posted. A completion with no posted form has none.
     sent = completion and completion.data.get("form")
     return sent not in (None, task_forms.fingerprint(data, files))
 

@@ -103,6 +103,7 @@ def needs_no_form(task: Task) -> bool:
 
     It must have no draft, and either no form or a form with no required or prefilled field.
     """
+    # The token keeps each user's own draft, which outlasts a change of the task's holder.
     if task.draft or task.token._notes.drafts:
         return False
     form_class = task._node.form

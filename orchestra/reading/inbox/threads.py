@@ -44,6 +44,7 @@ def details_of(instance: Instance, user: Any, task: Task | None = None) -> list[
             is_the_requests = answer["variable"] not in own  # A download knows of no task.
             if is_the_requests and _gets_a_link(instance, user, file, answer["variable"]):
                 files.append(story.Attachment(PurePosixPath(file["name"]).name, DETAILS, number))
+            # A file with no link is counted too, since `download` numbers all the files.
             number += 1
         shown.append(story.Answer(answer["label"], answer["value"], files=files))
     return shown
@@ -51,6 +52,7 @@ def details_of(instance: Instance, user: Any, task: Task | None = None) -> list[
 
 def _own_values(instance: Instance, task: Task) -> dict[str, Any]:
     """Return the variables whose values in a task's branch differ from the request's."""
+    # With no branch variables, and no item or handler around it, a token reads the instance's.
     if task.instance_id != instance.pk or not (task.token.locals or task.token._notes.owner_ids):
         return {}
     shared = _variables(instance)

@@ -58,4 +58,5 @@ def _has(rows: QuerySet[Any], count: int = 1) -> Q:
     It avoids `Exists`, which PostgreSQL may answer by reading the whole table.
     """
     own = rows.filter(instance=OuterRef("pk")).order_by().values(found=Value(1))
+    # The subquery gives 1 if a row number `count` exists, and otherwise null.
     return Q(IsNull(Subquery(own[count - 1 : count]), False))

@@ -134,6 +134,7 @@ class Insight:
             if events_left > 0:
                 chunk = to_read[first : first + HISTORIES_IN_A_SAMPLE]
                 events_left -= self._tally(chunk, tallies, events_left)
+        # How many of the period's instances each history that was read stands for.
         weight = self._started.weight * len(rows) / max(self.histories_read, 1)
         return {
             node: NodeFigures(
@@ -155,6 +156,7 @@ class Insight:
         mapping = Cast(KT("data__mapping"), TextField())
         annotated = events.annotate(moves=mapping)
         event_rows = list(annotated.values_list(*columns, "moves")[:max_events])
+        # `Event.Meta.ordering` sorts the rows by instance and sequence, as `groupby` needs.
         histories = [(id, list(group)) for id, group in groupby(event_rows, itemgetter(0))]
         if len(event_rows) == max_events:
             histories.pop()  # It may have been cut short.

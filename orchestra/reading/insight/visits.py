@@ -49,6 +49,7 @@ class History:
         self._tallies = tallies
         # The open visits: when each began, and the id that its node had then.
         self._arrivals: dict[str, deque[tuple[datetime, str]]] = defaultdict(deque)
+        # For each node with a for-each, when its latest item finished.
         self._answered: dict[str, datetime] = {}
         self._left_by: dict[str, tuple[datetime, set[str]]] = {}  # Its last departure's flows.
         self._visits: Counter[str] = Counter()
@@ -89,6 +90,7 @@ class History:
     def _enter(self, event: EventRow) -> None:
         """Close the visit that the event's flow comes from, and open one at its node."""
         if event.flow:
+            # A flow's id is "<source>-><target>", perhaps followed by a number.
             self._leave(event.flow.rpartition(f"->{event.node}")[0], event.flow, event.at)
         is_known = event.node in self._graph.nodes
         if is_known and self._graph.merges(event.node) and self._arrivals[event.node]:

@@ -89,6 +89,7 @@ def _value(option: str, value: Any, name: Namer) -> str:
     if isinstance(value, list):
         return ", ".join(_value(option, item, name) for item in value)
     if isinstance(value, dict):
+        # A document stores a bound function as a dict with only its role.
         return _("a function") if value.keys() == {"role"} else f"({_options(value, name)})"
     if option in _DURATION_OPTIONS:
         with suppress(Mistake):  # It may be the name of one of a call's inputs.

@@ -40,6 +40,7 @@ def rules(token: Token) -> list[str]:
     phrases = []
     if is_step and notes.topic:
         phrases.append(_("on the topic “%s”") % notes.topic)
+    # Every worker takes a token that was handed over, whatever its queue.
     elif token.line != partitions.HANDED_OVER and (token.queue != "default" or not is_step):
         phrases.append(_("on the queue “%s”") % token.queue)
     if token.status == "running" and (worker := token._lease_notes.get("worker")):
@@ -77,9 +78,12 @@ def _count_ahead(token: Token) -> int:
     """
     line = token.line or partitions.PLAIN
     ahead = Q(line=token.line, due_at__lt=token.due_at)
+    # A name begins with the topic and then the priority, and the most urgent sorts first. So this
+    # range has the same topic's partitions of a higher priority.
     ahead |= Q(line__gt=line[: partitions.TOPIC], line__lt=line[: partitions.PRIORITY])
     has_low_priority = line[: partitions.PRIORITY] > partitions.PLAIN[: partitions.PRIORITY]
     if has_low_priority and not partitions.is_external(line):
+        # The plain partition, whose priority is 0, is stored as null and so is not in that range.
         ahead |= Q(line=None)
     return leases.due(alias()).filter(ahead, queue=token.queue)[: MAX_COUNTED + 1].count()
 

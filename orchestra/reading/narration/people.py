@@ -86,6 +86,7 @@ def holder(task: Task, names: Names) -> str:
 
 
 def completer(task: Task, names: Names) -> str:
+    # `_former_users` files a deleted user's name under the task's id.
     return names.get(str(task.completed_by_id)) or names.get(str(task.pk)) or _("The system")
 
 

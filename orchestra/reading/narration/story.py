@@ -51,6 +51,7 @@ class Entry:
     comment: str = ""
     answers: Sequence[Answer] = ()
     files: Sequence[Attachment] = ()
+    # Whom the tasks of this entry went to, so that `_task_opened` can add the next item's people.
     asked: list[str] = field(default_factory=list, repr=False)
 
 
@@ -90,6 +91,8 @@ def is_shown(event: Event, viewer: Any) -> bool:
         return event.kind in ("started", "commented")
     if viewer is not None and event.actor_id == viewer.pk:
         return True
+    # "shared" marks an approver's vote or a correction of the request. "was_shared" marks a task
+    # that had `shared=True` when it was answered.
     marks = event.data.get("shared"), event.data.get("was_shared")
     return _is_shared(event.instance.workflow, event.node, *marks)
 

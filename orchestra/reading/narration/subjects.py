@@ -33,6 +33,7 @@ def load_subjects(instances: Sequence[Instance]) -> None:
         if model := subject_model(alias(), instance.subject_type_id):
             models.add(model)
         else:
+            # The prefetch would fail on a content type with no model. The row is never saved.
             instance.subject_type_id = None
     # Read from the primary. A new subject that a replica lacks would look deleted.
     sources = [model._base_manager.using(router.db_for_write(model)) for model in models]

@@ -71,6 +71,7 @@ def describe(instance: Instance, events: Any, name: Callable[[str], str]) -> lis
             "reason": event.data.get("reason", ""),
             "detail": event.data.get("text")
             or decisions.summary_of(event.data)
+            # An event has its message either under "failure" or at the top of its data.
             or event.data.get("failure", event.data).get("message", ""),
         }
         for event in events

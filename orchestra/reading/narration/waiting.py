@@ -1,4 +1,7 @@
-"""One sentence for an operator on why an instance is where it is."""
+"""One sentence for an operator on why an instance is where it is.
+
+The sentence for a requester is in `standing`.
+"""
 
 from collections.abc import Sequence
 
