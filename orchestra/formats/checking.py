@@ -122,6 +122,7 @@ def _decisions_used(reader: Reader) -> Iterator[tuple[str, dmn.Decision]]:
     """Yield each decision that is called or required, with the first element that needs it."""
     seen = set()
     for use in reader.decisions:
+        # `Companions` has bound a `Decider` only if the decision was given and can run.
         function = reader.draft.bindings.get((use.node, "run"))
         parts = function.decision.with_requirements() if isinstance(function, Decider) else []
         for part in parts:

@@ -77,6 +77,8 @@ class Companions:
             file.warnings.append(Problem(element, message, warning))
         node = next(node for node in reader.draft.nodes if node["id"] == use.node)
         shape = use.shape
+        # Each output becomes a variable, so the step has no `into`. `replaceable` has the options
+        # to restore if a handler takes the decision's place, where None removes one.
         if shape == "outputs":
             file.replaceable[use.node] = {"into": node.pop("into", None)}
         elif "into" not in node:  # As Camunda 7 calls it, for an output mapping to read.
@@ -110,6 +112,7 @@ class Companions:
 def _make_external(draft: Draft, id: str, topic: str) -> None:
     """Have workers fetch a step of a file, unless a handler is bound to it later."""
     node = next(node for node in draft.nodes if node["id"] == id)
+    # Binding a handler removes each option that is None here, which undoes the next line.
     draft.from_a_file.replaceable[id] = dict.fromkeys(_OF_AN_EXTERNAL_STEP)
     node |= {"background": True, "topic": topic, "all_inputs": True}
     draft.from_a_file.gaps.pop((id, "run"), None)
@@ -120,6 +123,7 @@ def _offer_start_form(reader: Reader, use: FormUse, form: type, options: dict[st
     why_not = ""
     if options.get("subject"):
         why_not = "it cannot make the workflow's subject"
+    # An empty list means that the file names starters who cannot be read as groups.
     elif reader.starters == [] and options.get("starters") is None:
         why_not = "who may start it is no list of groups"
     elif reader.entries.get(use.element) != BEGIN:
@@ -135,6 +139,7 @@ def _offer_start_form(reader: Reader, use: FormUse, form: type, options: dict[st
 def _confine_to_starters(reader: Reader, options: dict[str, Any]) -> None:
     """Limit the start form to the file's candidate starter groups, unless `starters` is given."""
     gaps = reader.draft.from_a_file.gaps
+    # There is a start form now, so the warnings that `bpmn.forms` recorded no longer hold.
     gaps.pop((START, "form"), None)
     if gaps.pop((START, "starters"), None) and options.get("starters") is None:
         options["starters"] = reader.starters  # It is nobody, if they could not be read.

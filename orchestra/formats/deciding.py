@@ -43,8 +43,10 @@ class Decider:
             {
                 "id": part.id,
                 "name": part.name,
+                # A page draws the deployed table only if it still has this fingerprint.
                 "fingerprint": part.fingerprint,
                 "rules": trace.matches[part.id][:MAX_RECORDED_RULES],
+                # The columns that a cell could not test, with the type of the input.
                 "untested": [
                     {"input": place, "was": kind}
                     for place, kind in trace.untested.get(part.id, {}).items()
@@ -80,6 +82,7 @@ class Decider:
         """Give a result as Camunda 7 has it: a dict of outputs for each rule that matched."""
         if (table := self.decision.table) is None:
             return [{self.decision.variable: value}]
+        # No rule matched, as opposed to a rule whose output is null.
         if value is None and not trace.matches.get(self.decision.id):
             return []
         results = (value or []) if table.gives_a_list else [value]

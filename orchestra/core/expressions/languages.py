@@ -35,4 +35,5 @@ def parse(text: str) -> Term:
 
 def untagged(text: str) -> str:
     """Return an expression without its language's tag."""
+    # Both tags have the same length.
     return text[len(FEEL) :] if text.startswith((FEEL, JUEL)) else text

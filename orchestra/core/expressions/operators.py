@@ -79,6 +79,7 @@ def compare(sign: str, left: Any, right: Any) -> bool:
     if sign in ("in", "not in"):
         return contains(right, left) == (sign == "in")
     if isinstance(left, str) and isinstance(right, str):
+        # Texts of different lengths are unequal at once, so only equal lengths are charged.
         spend(len(left) if len(left) == len(right) else 0)
         return COMPARISONS[sign](left, right)
     equality = sign in ("==", "!=")
@@ -128,6 +129,7 @@ def _in_range(result: Any) -> Any:
     if isinstance(result, int) and abs(result) >= _TOO_LARGE:
         raise EvaluationError("a number has more than the limit of 2,000 digits")
     if isinstance(result, float) and not math.isfinite(result):
+        # `calculate` catches this, and reports it with the operands.
         raise OverflowError
     return result
 

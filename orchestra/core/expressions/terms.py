@@ -38,6 +38,7 @@ class Reading:
 
         Once the term has read a secret, its error messages quote no value.
         """
+        # A secret has been read if masking changes any of the values read so far.
         reset = secret_was_read.set(lambda: self._shown() != self.read)
         try:
             with Budget():
@@ -120,6 +121,7 @@ def read_member(reading: Reading, container: Any, key: Any, owner_path: str, spe
     if owner_path:
         path = owner_path + spelling
         if isinstance(key, str) and is_secret(key):
+            # A path such as `a[…]` does not show its key, so masking by name would miss it.
             reading.secret_paths += (path,)
         reading.read.pop(owner_path, None)
         reading.read[path] = item

@@ -92,11 +92,13 @@ def report(reader: Reader) -> None:
         owner = _owner(reader, path)
         name = attribute or path[-1].tag
         local = re.split("[:}]", name)[-1]
+        # The parser shortens known namespaces to prefixes, so this namespace is unknown.
         if name.startswith("{"):
             namespace = name[1:].rpartition("}")[0]
             count_by_namespace[namespace] += 1
             if count_by_namespace[namespace] > MAX_PER_UNKNOWN_NAMESPACE:
                 continue
+        # `replaceable` has the nodes that run a site's function once a handler is bound.
         takes_a_handler = reader.id(owner) in reader.draft.from_a_file.replaceable
         advice_by_name = _ADVICE | _ADVICE_FOR_A_STEP if takes_a_handler else _ADVICE
         advice = next((a for names, a in advice_by_name.items() if re.fullmatch(names, local)), "")
@@ -118,6 +120,7 @@ def _unread_in_the_file(reader: Reader) -> Iterator[Unread]:
     cosmetics = Cosmetics(_is_cosmetic_element, COSMETIC_ELEMENTS, _is_cosmetic_attribute)
     yield from unread_attributes((reader.root,), cosmetics)
     for part in reader.root:
+        # A tag with a colon is not BPMN's own. A declaration is read only if it is referred to.
         is_used = part.tag != "process" and (":" in part.tag or was_read(part))
         if is_used or part is reader.process or part.tag == "collaboration":
             yield from find_unread((part,), cosmetics)
@@ -135,6 +138,7 @@ def _owner(reader: Reader, path: tuple[Element, ...]) -> Element:
 
 def _is_cosmetic_element(element: Element) -> bool:
     """Say whether an element is a modelling tool's own, or is a standard one that is empty."""
+    # Only the tags of BPMN's own namespace have no prefix.
     if ":" in element.tag:
         return bool(COSMETIC_NAMESPACES.search(element.tag))
     return not (len(element) or element.attrib.keys() - {"id"} or elements.text(element))

@@ -48,18 +48,23 @@ def read(reader: Reader, element: Element) -> None:
     else:
         is_multi_instance = loop is not None and loop.tag.startswith("multi")
         around: Raw = {"kind": "scope", "private": True}
+        # The variable from which a multi-instance activity collects each item's result, if any.
         result_name = ""
         if loop is not None and is_multi_instance:
             around |= loops.scope_options(reader, element, loop)
             result_name = loops.result_variable(loop)
         if has_mappings and mappings.lets_only_outputs_out(element, node["kind"]):
+            # Every variable set in a sealed scope ends with it, but for the output mappings.
             around["sealed"] = True
         outer = reader.add(element, scope, around, "all")
         before = []
         if result_name:
+            # Setting a branch variable first makes the name private to the item's scope. A step's
+            # later write then stays in the item, where parallel items cannot overwrite it.
             unset = {"kind": "assign", "values": {result_name: "null"}, "local": True}
             before.append(reader.add(element, outer, unset, "result"))
             if node["kind"] == "assign" and result_name in node["values"]:
+                # Unlike a step, an assignment writes past its own scope unless it is local.
                 node["local"] = True
         before += mappings.add_inputs(reader, element, outer) if has_mappings else []
         before += hooks.add_steps(reader, element, outer, code_before)
@@ -72,6 +77,7 @@ def read(reader: Reader, element: Element) -> None:
         else:
             loops.repeat(reader, element, loop, outer, first, last)
     reader.place(element, outer)
+    # Boundary events watch the outermost node, so they cover the mappings and the whole loop.
     reader.hosts[element] = outer
 
 
@@ -107,8 +113,10 @@ def _main_node(reader: Reader, element: Element) -> Raw:
     if tag == "receiveTask":
         return {"kind": "receive", **triggers.message(reader, element, element)}
     if tag == "sendTask":
+        # Binding a handler turns the send node into a step, with no further options.
         reader.draft.from_a_file.replaceable[id] = {}
         return triggers.sender(reader, element, element)
+    # With Camunda 8's output mappings, a script's result is only for those mappings to read.
     has_outputs = bool(elements.extensions(element, "zeebe:output"))
     is_plain = tag in ("task", "manualTask")
     return implementations.read(reader, element, is_plain=is_plain, stays_local=has_outputs)
@@ -120,5 +128,6 @@ def _call(reader: Reader, element: Element, called: str) -> Raw:
         reader.complain(element, "names no process to call", "Give the process's id.")
     fixed = formulas.constant(called)
     chooses = formulas.expression(reader, called) if fixed is None else None
+    # A call always names a workflow. With `chooses`, the element's id fills that place.
     node = {"kind": "call", "workflow": ref(fixed) or reader.id(element), "chooses": chooses}
     return node | mappings.call_options(reader, element)

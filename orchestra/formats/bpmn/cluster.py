@@ -12,6 +12,7 @@ _CAMUNDAS_OWN = re.compile(r"(?<![\w.])camunda(?:\.\w+)+")
 
 
 def report(reader: Reader) -> None:
+    # Camunda 8's files are among those that mark FEEL with "=".
     if reader.dialect.feel_after_a_sign:
         _warn_of_cluster_variables(reader)
     for element in reader.parents:
@@ -38,6 +39,7 @@ def _warn_of_cluster_variables(reader: Reader) -> None:
 
 def _warn_of_inbound_connector(reader: Reader, element: Element) -> None:
     for holder in element.iterfind("extensionElements/*"):
+        # Unlike `get`, `attrib` notes nothing as read, so other properties are still reported.
         properties = {part.attrib.get("name"): part.attrib.get("value") for part in holder}
         if holder.tag == "zeebe:properties" and (kind := properties.get("inbound.type")):
             note_all_read(holder)

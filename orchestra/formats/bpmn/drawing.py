@@ -30,6 +30,7 @@ def read(reader: Reader) -> None:
     subprocess is recorded as hidden in the nearest subprocess that is drawn.
     """
     picture = reader.picture
+    # The y coordinate at which the next diagram starts.
     floor = 0.0
     drawn: set[Element] = set()
     for plane in reader.root.iter("bpmndi:BPMNPlane"):
@@ -77,6 +78,7 @@ def _figure(
     tag = element.tag
     if tag == "lane":
         shape = "lane"
+    # `shown` has the elements of this diagram, so this is an expanded subprocess.
     elif any(inner in shown for inner in element):
         shape = "scope"
     elif tag in elements.EVENTS:
@@ -95,6 +97,7 @@ def _figure(
         name=name_of(element),
         icon=None if shape == "scope" else _ICONS.get(trigger or tag, trigger),
         name_bounds=_bounds(child(part, "bpmndi:BPMNLabel"), shift),
+        # An event subprocess, or an event that does not interrupt.
         aside=flag(element, "triggeredByEvent")
         or not (flag(element, "cancelActivity", True) and flag(element, "isInterrupting", True)),
         repeats=any(inner.tag.endswith("LoopCharacteristics") for inner in element),

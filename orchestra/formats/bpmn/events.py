@@ -21,6 +21,7 @@ def start(reader: Reader, event: Element) -> None:
     scope = reader.scope(event)
     parent = reader.parents[event]
     definitions = _alternative_definitions(reader, event)
+    # An export writes a scope's own beginning as a start event. That node exists already.
     if event.get("orchestra:id") == begin_of(scope):
         reader.place(event, begin_of(scope))
     elif flag(parent, "triggeredByEvent") and parent is not reader.process:
@@ -28,6 +29,7 @@ def start(reader: Reader, event: Element) -> None:
         nodes = _watchers(reader, event, definitions, flag(event, "isInterrupting", True))
         outputs = mappings.add_outputs_of_event_subprocess(reader, event, nodes[0], scope)
         for index, node in enumerate(nodes):
+            # A boundary watches a whole scope by naming the scope's beginning as its host.
             id = reader.add(event, outer, node | {"host": begin_of(outer)}, str(index or ""))
             reader.chain(id, reader.entries[parent])
         reader.place(event, begin_of(scope), *outputs, *mappings.add_outputs(reader, event, scope))
@@ -62,6 +64,7 @@ def _first_node(reader: Reader, event: Element, definitions: list[Element]) -> R
     else:
         note_all_read(definitions[0])
         hint = "Give it a cycle that is a cron line, or pass schedule= to from_bpmn."
+        # Kept apart from the other problems, since passing schedule= resolves it.
         reader.needs_schedule = reader.problem(event, "has a time that is no schedule", hint)
     return PASS_THROUGH
 
@@ -73,6 +76,7 @@ def boundary(reader: Reader, event: Element) -> None:
     is_beside = host is not None and reader.parents.get(host) is reader.parents[event]
     if host is None or host not in reader.hosts or not is_beside:
         reader.complain(event, "is attached to no activity beside it", "Attach it again.")
+        # A placeholder gives the event's flows a node, so that they cause no further problems.
         reader.place(event, reader.add(event, scope, PASS_THROUGH))
         return
     definitions = _alternative_definitions(reader, event)
@@ -146,6 +150,7 @@ def throw(reader: Reader, event: Element) -> None:
         elif kind == "terminate":
             end["terminate"] = True
         else:
+            # A cancelled transaction is compensated, and then ends with the error `CANCEL`.
             if kind == "cancel":
                 nodes.append({"kind": "compensate", "terminate": True})
             end["error"] = triggers.error_code(reader, definition) or "error"
@@ -157,6 +162,7 @@ def throw(reader: Reader, event: Element) -> None:
     # else the last node, so that an instance's `end_node` names the element.
     main = next((node for node in nodes if node["kind"] == "step"), nodes[-1])
     if main["kind"] in ("step", "send"):
+        # Lets the site bind a handler, which makes the node a step that runs the function.
         reader.draft.from_a_file.replaceable[reader.id(event)] = {}
     is_wrapped = main["kind"] == "step" and mappings.is_mapped_around(reader, event)
     ids = []
@@ -170,6 +176,7 @@ def throw(reader: Reader, event: Element) -> None:
         return
     before = mappings.add_inputs(reader, event, scope) if main["kind"] == "step" else []
     after = mappings.add_outputs(reader, event, scope)
+    # Nothing runs after an end node, so an end event's output mappings come first.
     reader.place(event, *before, *(after + ids if end else ids + after))
 
 

@@ -27,6 +27,7 @@ def apply(reader: Reader) -> None:
     for node in nodes.values():
         if "host" in node and not (isinstance(node["host"], str) and node["host"] in nodes):
             reader.draft.complain(node["id"], f"{node['id']!r} watches no node.", _EXPORT_AGAIN)
+            # Reading goes on after the problem, with a host that at least exists.
             node["host"] = node["id"]
     reader.draft.nodes.sort(key=lambda node: (node.pop("order", inf), node["id"]))
     reader.draft.flows.sort(key=lambda flow: (flow.pop("order", inf), flow["source"]))
@@ -43,6 +44,7 @@ def apply_to_flow(reader: Reader, element: Element) -> None:
     flow = reader.draft.flows[-1]
     condition = flow.get("when")
     _overlay(reader, element, flow)
+    # An export writes an outcome both as `on` and as a condition that an analyst can edit.
     if "on" in flow and condition != spell_outcome(flow["on"]):  # It has been edited since.
         del flow["on"]
         flow["when"] = condition

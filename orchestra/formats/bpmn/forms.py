@@ -15,6 +15,7 @@ def note(reader: Reader, element: Element, node: str) -> None:
     """Record the element's form, if it has one, with a warning that stays until it is supplied."""
     inline = extensions(element, "camunda:formData", "camunda:formProperty")
     for part in inline:
+        # The form's own reader reports what it ignores, if the form is used.
         note_all_read(part)
     names = ("formId", "formKey", "externalReference")
     named = [setting(element, "zeebe:formDefinition", name) for name in names]
@@ -24,6 +25,7 @@ def note(reader: Reader, element: Element, node: str) -> None:
         return
     embedded = ""
     for form in extensions(reader.process, "zeebe:userTaskForm"):
+        # The key of an embedded form is like `camunda-forms:bpmn:<id>`.
         if reference.rpartition(":")[2] == form.get("id"):
             embedded = text(form)
     reader.forms.append(FormUse(element, node, reference, embedded))

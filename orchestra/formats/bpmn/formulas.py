@@ -38,6 +38,7 @@ class Formula(str):
     def edited(self, change: Callable[[str], str]) -> "Formula":
         """Return a copy whose text has been passed through `change`, in the same language."""
         body = untagged(self)
+        # What comes before the body is the language's tag, such as "feel: ".
         formula = Formula(self.removesuffix(body) + change(body), self.original)
         formula.is_code = self.is_code
         formula.doubt = self.doubt
@@ -49,6 +50,7 @@ NOTHING = Formula("", "")
 
 def code(original: str) -> Formula:
     """Return a placeholder for code that orchestra cannot run, which a function must replace."""
+    # "null" is never run: `gaps.find` puts a reference to the function in its place.
     return Formula("null", original, is_code=True)
 
 
@@ -104,6 +106,7 @@ def expression(reader: Reader, text: str, language: str = "") -> Formula:
         return Formula(FEEL + text.removeprefix("=").strip(), text)
     formula = Formula(plain, text)
     is_juel = plain != text and (dialect.juel or language.lower() == "juel")
+    # In other files, `${…}` is JUEL only if orchestra's own language cannot parse it.
     if is_wrapped and (is_juel or dialects.mistake_in(plain)):
         formula = Formula(JUEL + _joined(text), text)
     is_foreign = not re.search(r"^$|juel|xpath", language, re.IGNORECASE)
@@ -132,6 +135,7 @@ def as_feel(formula: Formula) -> str | None:
         return f"({untagged(formula)}\n)"  # It may end with a comment.
     if formula == "null":
         return formula
+    # Plain text becomes a string literal. An expression in another language cannot be embedded.
     return None if is_expression(formula.original) else json.dumps(formula.original)
 
 

@@ -25,6 +25,7 @@ def find(reader: Reader) -> None:
             _finish_formula(reader, flow["source"], f"condition:{when.flow}", flow, "when")
     _warn_of_signals_that_are_messages_too(reader)
     file = draft.from_a_file
+    # A twin runs the function that is bound to another step, so it needs none of its own.
     twins = {twin for steps in file.twins.values() for twin in steps}
     for id, role in functions.needed({"nodes": draft.nodes, "flows": draft.flows}):
         if not ((id, role) in draft.bindings or (id, role) in file.gaps or id in twins):
@@ -46,6 +47,8 @@ def _formulas_in(node: Raw) -> Iterator[tuple[str, Raw, str]]:
             yield option, node, option
         for key, inner in value.items() if isinstance(value, dict) else ():
             if isinstance(inner, Formula):
+                # A role names the place for a handler: "inputs:amount" in a map of variables,
+                # "over" in a for-each, and "users" for {"users": {"expression": …}}.
                 role = f"{option}:{key}" if option in _MAPS else key
                 yield option if role == "expression" else role, value, key
 
@@ -83,6 +86,7 @@ def _offer_a_key(reader: Reader, node: Raw) -> None:
     option = {"receive": "match", "message": "match", "send": "key"}.get(node["kind"])
     if option is None or option in node or node.get("message") not in reader.messages:
         return
+    # Binding a handler for this role puts its function at `node[option]`.
     reader.draft.from_a_file.places[node["id"], option] = (node, option)
     if option == "match" and reader.dialect.juel and not reader.dialect.is_export:
         what = (

@@ -63,9 +63,12 @@ def add_steps(
         counts[hook.moment] += 1
         number = counts[hook.moment] if counts[hook.moment] > 1 else ""
         id = reader.add(element, scope, {"kind": "step"}, f"{prefix}_{hook.moment}{number}")
+        # `add` gave the step the element's name, which belongs to the element's main node.
         reader.draft.labels.pop(id, None)
+        # Lets the site bind a handler, whose options then become the step's.
         reader.draft.from_a_file.replaceable[id] = {}
         reader.need(id, "run", f"needs a function for {hook.what}", hook.urgency)
+        # The workflow can run without such code, so the step does nothing until a handler comes.
         if hook.urgency is Urgency.EXPECTED:
             reader.draft.supply(id, "run", supplied.nothing)
         if hook.topic:
@@ -115,6 +118,7 @@ def _data_mappings(reader: Reader, element: Element) -> Iterator[Hook]:
             for link in links:
                 _warn_of_renaming(reader, element, link)
         for link in links:
+            # The hook or the warning covers the association, so it is not reported as ignored.
             note_all_read(link)
 
 

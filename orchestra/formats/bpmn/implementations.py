@@ -26,6 +26,8 @@ def read(reader: Reader, task: Element, *, is_plain: bool, stays_local: bool) ->
     into = task.get("camunda:resultVariable") or "".join(
         setting(task, f"zeebe:{name}", "resultVariable") for name in ("script", "calledDecision")
     )
+    # `replaceable` has the options that the node gets if a handler is bound and makes it a step. A
+    # handler that replaces an assignment stores its result in the same variable.
     reader.draft.from_a_file.replaceable[id] = {}
     formula = _formula(reader, task) if into else formulas.NOTHING
     mistake = dialects.mistake_in(formula) if formula else None
@@ -62,6 +64,7 @@ def note_need(
 
 def describe_code(holder: Element) -> str:
     """Describe the code that an element names, as in " (class com.example.Pay)", or return ""."""
+    # A listener is itself in Camunda's namespace, so its attributes have no prefix.
     prefix = "" if holder.tag.endswith("Listener") else "camunda:"
     named = {name: holder.get(prefix + name, "").strip() for name in ATTRIBUTES}
     named["job type"] = setting(holder, "zeebe:taskDefinition", "type")
@@ -93,6 +96,7 @@ def _formula(reader: Reader, task: Element) -> Formula:
 def _decision(id: str, task: Element) -> DecisionUse | None:
     """Return the decision that a task calls, in any engine's notation, if its id is a constant."""
     reference = setting(task, "zeebe:calledDecision", "decisionId")
+    # The form in which the task's engine gives the result. See `DecisionUse.shape`.
     shape = ""
     if named := task.get("camunda:decisionRef"):
         reference, shape = named, task.get("camunda:mapDecisionResult") or "resultList"

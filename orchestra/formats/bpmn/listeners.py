@@ -10,11 +10,13 @@ from orchestra.formats.bpmn.reader import Reader
 def surround_event(reader: Reader, event: Element) -> None:
     """Add steps for an event's listeners before and after the event's own nodes."""
     before, after = hooks.before_and_after(reader, event)
+    # An event that became no node has no place for steps.
     if event not in reader.exits:
         return
     scope = reader.draft.scopes[reader.exits[event]]
     is_in_a_race = bool(reader.races_before(event))
     if event.tag == "endEvent":
+        # No node can follow an end.
         before, after = before + after, []
     elif is_in_a_race or not reader.incoming[event] or event.tag == "boundaryEvent":
         before, after = [], before + after  # Nothing can come before it.
@@ -39,6 +41,7 @@ def add_to_flow(reader: Reader, flow: Element, source: Element, target: str) -> 
     """Add steps for a flow's listeners before `target`, and return the flow's new first node."""
     _, taken = hooks.before_and_after(reader, flow)
     steps = hooks.add_steps(reader, flow, reader.draft.scopes[target], taken)
+    # A flow has no shape, so its steps are shown at the shape that the flow leaves.
     reader.picture.origins |= dict.fromkeys(steps, source.get("id", ""))
     return reader.chain(*steps, target)[0]
 
@@ -60,6 +63,7 @@ def add_to_process(reader: Reader) -> None:
         rows = [hooks.add_steps(reader, event, None, wanted, "on_process") for event in events]
         for event, steps in zip(events, rows, strict=True):
             put(reader, event, steps)
+        # `rows` has a list of steps for each event, so each column is one listener's steps.
         for first, *others in zip(*rows, strict=True):
             reader.draft.from_a_file.twins[first] = others
             for other in others:

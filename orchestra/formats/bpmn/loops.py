@@ -32,6 +32,7 @@ def result_variable(loop: Element) -> str:
     match = _NAME_OR_PATH.fullmatch(_zeebe(loop, "outputElement").strip())
     if match is None:
         return ""
+    # The item and the counter have values already, and a literal is no variable.
     is_taken = match[1] in (_zeebe(loop, "inputElement") or "item", "loopCounter", *_LITERALS)
     return "" if is_taken else match[1]
 
@@ -57,12 +58,15 @@ def for_each(reader: Reader, element: Element, loop: Element) -> Raw:
     result = _zeebe(loop, "outputElement")
     result = result or mappings.variable_name(reader, child(loop, "outputDataItem"))
     until = formulas.formal(reader, child(loop, "completionCondition"))
+    # `_COUNTS` is written with `len`, which FEEL calls `count`.
     length = "count" if until.startswith(FEEL) else "len"
     until = until.edited(partial(_COUNT.sub, lambda m: _COUNTS[m[1]].replace("len", length)))
     item = item or ("item" if over else "loopCounter")
     items = formulas.expression(reader, over) or formulas.formal(reader, cardinality)
     return {
+        # "0" stands in for a missing collection, which is reported above.
         "over": items or "0",
+        # The expression then gives a number of items, and not a list.
         "counted": not over,
         "item": item,
         "counters": _counters(reader, element, loop, item),
@@ -108,6 +112,7 @@ def repeat(
     done = reader.add(element, scope, {"kind": "end"}, "done")
     if maximum and condition.is_code:  # Its function stands for the condition alone.
         reader.draft.add_flow(test, done, when=f"loopCounter >= {maximum}")
+    # `gaps.find` names the condition's role after this id: `condition:<id>`.
     goes_on.flow = element.get("id", "")
     reader.draft.add_flow(test, first, when=goes_on or "false")
     reader.draft.add_flow(test, done, default=True)
@@ -120,6 +125,8 @@ def _zeebe(loop: Element, name: str) -> str:
 def _data_variable(reader: Reader, element: Element, loop: Element, way: str) -> str:
     """Return the variable behind the loop's data reference. `way` is "Input" or "Output"."""
     reference = text(child(loop, f"loopData{way}Ref"))
+    # The reference may name the activity's own input or output. A data association then leads from
+    # that (`near`) to the process's variable (`far`).
     near, far = ("targetRef", "sourceRef") if way == "Input" else ("sourceRef", "targetRef")
     for association in elements.children(element, f"data{way}Association"):
         if reference and text(child(association, near)) == reference:

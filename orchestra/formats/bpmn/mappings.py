@@ -35,6 +35,7 @@ def as_independent_values(
     values = dict(mappings)
     for end, (name, _) in enumerate(mappings, 1):
         if _reads_an_earlier(mappings[:end]) and (whole := _one_after_another(mappings[:end])):
+            # `whole` gives a context of the mappings so far, from which this one is picked.
             values[name] = Formula(f"{FEEL}{whole}.`{name}`", values[name].original)
     return values
 
@@ -64,6 +65,7 @@ def add_outputs_of_scope(reader: Reader, element: Element, scope: str, kept: str
     else:  # The scope may have a variable of the same name, which would hide the earlier output.
         nodes = [_assign(mapping, local=True) for mapping in mappings]
         if leaving := _by_name(name for name, _ in mappings if name != kept):
+            # An assignment that is not local passes its variables out of the scope.
             nodes.append({"kind": "assign", "values": leaving})
     return _add(reader, element, scope, nodes, "out")
 
@@ -101,6 +103,9 @@ def _one_after_another(mappings: list[Mapping]) -> str | None:
     parts = [(name, formulas.as_feel(value)) for name, value in mappings]
     if any(part is None for _, part in parts):
         return None
+    # FEEL has no `let`. A `for` over a list of one value binds a name for the parts after it: (for
+    # a in [1], b in [a + 1] return {"a": a, "b": b})[1]. The loop has one round, and [1] takes that
+    # round's result. A plain context would refuse a name that is mapped twice.
     steps = ", ".join(f"`{name}` in [{part}]" for name, part in parts)
     context = ", ".join(f"{json.dumps(name)}: `{name}`" for name in dict(mappings))
     return f"(for {steps} return {{{context}}})[1]"
@@ -117,6 +122,7 @@ def payload_filter(reader: Reader, event: Element) -> Formula | None:
     if whole is None or len(reader.definitions(event)) > 1:
         warn_of_the_payload(reader, event)
         return None
+    # Stops `add_outputs` from applying the same mappings a second time.
     reader.mapped.add(event)
     return Formula(FEEL + whole, whole)
 
@@ -152,6 +158,7 @@ def call_options(reader: Reader, element: Element) -> Raw:
 
     All variables go both ways, unless the file lists them or turns that off.
     """
+    # Camunda 8 has its flags on `zeebe:calledElement`. Other files have no such element.
     called = next(iter(extensions(element, "zeebe:calledElement")), element)
     is_listed = _lists_variables(element)
     has_outputs = bool(extensions(element, *OUTPUTS))
@@ -207,6 +214,7 @@ def listed_variables(reader: Reader, items: list[Element]) -> dict[str, Formula]
         if not (source := item.get("source", "").strip()):
             values[target] = formulas.value(reader, item.get("sourceExpression", ""))
         elif source.isidentifier():
+            # A source variable that is not set gives null, where reading it plainly would fail.
             values[target] = Formula(f"{JUEL}defined({source}) ? {source} : null", source)
         else:
             values[target] = formulas.expression(reader, source)
@@ -274,6 +282,7 @@ def _value(reader: Reader, item: Element) -> Formula:
         whole = f"{{{', '.join(pairs)}}}"
         parts += keys
     is_code = any(part.is_code or part.startswith(FEEL) for part in parts)
+    # The list or map is one JUEL expression, which cannot hold a part in FEEL or a script.
     return Formula(JUEL + whole, " ".join(inner.itertext()), is_code=is_code)
 
 

@@ -34,6 +34,7 @@ def task_options(reader: Reader, task: Element, global_task: Element | None = No
         restriction = _unread_restriction(reader, global_task)
     node: Raw = {"assignee": formulas.value(reader, who["assignee"])} if who["assignee"] else {}
     if who["assignee"] == "$INITIATOR":  # Flowable's name for the user who started it.
+        # In a document, this refers to the function that is bound for the role.
         node["assignee"] = {"role": "assignee"}
         reader.draft.supply(reader.id(task), "assignee", supplied.starter)
     if who["users"]:
@@ -114,6 +115,7 @@ def _roles(reader: Reader, task: Element) -> dict[str, str]:
         listed = [names] if is_expression(names) else names.split(",")
         for name in map(str.strip, listed):
             marked = re.fullmatch(r"(user|group)\((.*)\)", name)
+            # Where a name goes that is not written as `user(…)` or `group(…)`.
             plain = "assignee" if role.tag == "humanPerformer" and text(formal) else "groups"
             people[f"{marked[1]}s" if marked else plain].append(marked[2] if marked else name)
     return {kind: ",".join(filter(None, names)) for kind, names in people.items()}

@@ -53,6 +53,7 @@ def read(file: File, process: Element, dialect: Dialect) -> Reader:
     for element in (process, *reader.parents):
         refusals.check(reader, element)
         if element.tag in ("dataObject", "property") and element.get("name", "_")[:1] != "_":
+            # A declared variable starts as null, so that reading it early is no error.
             reader.options["variables"][mappings.variable_name(reader, element)] = None
     nodes = [element for element in reader.parents if element.tag in elements.NODES]
     for element in sorted(nodes, key=lambda element: element.tag in _EVENTS):
@@ -80,12 +81,14 @@ def _read_node(reader: Reader, element: Element) -> None:
 
     A receive task or an event that instantiates the process becomes a message beginning.
     """
+    # Whether the element starts an instance, as it does after an instantiating gateway.
     opens = any(flag(race, "instantiate") for race in reader.races_before(element))
     message = child(element, "messageEventDefinition", "signalEventDefinition")
     if element.tag == "receiveTask":
         opens = opens or flag(element, "instantiate")
         message = element
     if opens and message is not None and not reader.scope(element):
+        # The element gets an exit and no entry, so `_read_flow` leads no flow into it.
         reader.exits[element] = events.begin_on(reader, element, message, "")
         if reader.boundaries[element]:
             reader.complain(element, "starts the process and has boundaries", "Use a start event.")
@@ -108,6 +111,7 @@ def _read_flow(reader: Reader, flow: Element) -> None:
     joins_nodes = all(end in reader.parents and end.tag in elements.NODES for end in ends)
     if source is None or target is None or not joins_nodes:
         reader.complain(flow, "does not join two nodes of this process", "Connect it again.")
+    # Only an element that instantiates the process has no entry. See `_read_node`.
     elif target not in reader.entries:
         if not (flag(source, "instantiate") or source.tag == "startEvent"):
             reader.complain(flow, "leads into a start", "Lead it to the node that follows.")
@@ -142,6 +146,7 @@ def _wire_compensation(reader: Reader, association: Element) -> None:
         has_no_flow = all(way.tag == "association" for way in reader.incoming[handler])
         if event in reader.exits and handler is not None and has_no_flow:
             reader.chain(reader.exits[event], reader.entries[handler])
+            # With something incoming, the handler is not started along with its scope.
             reader.incoming[handler].append(association)
             # A boundary on each item lies within the activity's own scope. So must its handler.
             inner = reader.draft.scopes[reader.exits[event]]

@@ -49,6 +49,7 @@ class Reader:
         self.process = process
         self.dialect = dialect
         self.name = process.get("orchestra:id") or process.get("id", "")
+        # BPMN's own elements by id. Extensions and the diagram's shapes have a prefix.
         self.index = {e.get("id", "").strip(): e for e in root.iter() if ":" not in e.tag}
         self.index.pop("", None)
         self.draft = Draft(self.name)
@@ -57,6 +58,7 @@ class Reader:
         self.unsupported: list[Problem] = []
         self.cron: str | None = None  # When its timer start event fires, in UTC.
         self.needs_schedule: Problem | None = None  # Set if that timer is no cron line.
+        # Every element of the process, with the process or subprocess that it is directly in.
         self.parents = dict(elements.contents(process))
         self.incoming: dict[Element | None, list[Element]] = defaultdict(list)
         self.boundaries: dict[Element | None, list[Element]] = defaultdict(list)
@@ -68,6 +70,7 @@ class Reader:
                 self.boundaries[host].append(element)
                 if host is self.parents[element] and host is not process:  # As some tools save it.
                     self.parents[element] = self.parents[host]
+        # The name of each element's lane, by the element's id. An inner lane comes later and wins.
         self.lanes = {
             elements.text(member): name_of(lane)
             for lane in process.iter("lane")
@@ -128,6 +131,7 @@ class Reader:
         """
         id = self.id(element) + (suffix and f":{suffix}")
         self.draft.add_node(id=id, label=name_of(element) or None, scope=scope, **node)
+        # By this, a node's problems and tokens are shown at the element's shape.
         self.picture.origins[id] = element.get("id", "")
         if node["kind"] == "scope":
             self.draft.add_node("begin", begin_of(id), scope=id)

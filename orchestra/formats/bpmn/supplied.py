@@ -27,6 +27,7 @@ def _error_code(ctx: Any) -> Any:
 
 
 def _error_message(ctx: Any) -> Any:
+    # The message goes into a variable that anyone may see, so its secrets are masked.
     return ctx._masked_error
 
 
@@ -46,6 +47,7 @@ def add_event_variables(reader: Reader, event: Element, scope: str | None) -> li
             wanted[name] = _error_message
     if not wanted:
         return []
+    # Each value refers to a function by its role, under which the function is supplied below.
     values = {name: {"role": f"values:{name}"} for name in wanted}
     id = reader.add(event, scope, {"kind": "assign", "values": values}, "set")
     for name, function in wanted.items():

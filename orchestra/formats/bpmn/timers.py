@@ -27,6 +27,7 @@ def read(reader: Reader, event: Element, definition: Element, *, interrupt: bool
     if given is None or not (value := text(given)):
         reader.complain(event, "has a timer with no time", "Give it a duration, such as PT15M.")
         return _AT_ONCE
+    # In a file that is FEEL throughout, any text that does not look like ISO 8601 is FEEL.
     is_literal = re.match(r"-?(P[T\d]|R\d*/|\d)", value) or not reader.dialect.feel_throughout
     parse = parse_cycle if given.tag == "timeCycle" else parse_moment
     if is_expression(value) or not is_literal:
@@ -42,6 +43,7 @@ def read(reader: Reader, event: Element, definition: Element, *, interrupt: bool
     end = given.get("camunda:endDate", "").strip()
     if not end and (plain := re.fullmatch(r"R(\d{0,6})/(P[^/]+)", value)):
         times = int(plain[1]) if plain[1] else None
+        # An interrupting timer fires only once, so its cycle is a plain delay.
         return {"after": plain[2]} if interrupt else {"every": plain[2], "times": times}
     if end and not is_expression(end):
         _check_time(reader, event, parse_moment, end)
@@ -69,4 +71,5 @@ def as_cron(cycle: str) -> str | None:
     if (match := re.fullmatch(r"R/PT([1-9]\d?)([MH])", cycle)) is None:
         return "0 0 * * *" if cycle == "R/P1D" else None
     whole, line = (60, "*/{} * * * *") if match[2] == "M" else (24, "0 */{} * * *")
+    # Cron starts counting again each hour or day, so the interval must divide that evenly.
     return None if whole % int(match[1]) else line.format(match[1])

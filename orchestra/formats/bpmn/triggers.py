@@ -25,6 +25,7 @@ def watcher(reader: Reader, event: Element, definition: Element, interrupt: bool
             time = timers.read(reader, event, definition, interrupt=interrupt)
             return {"kind": "timeout", "interrupt": interrupt, **time}
         case "message" | "signal":
+            # `keeps` reads the payload, and gives the variables to set in its place.
             node = {"kind": "message", "keeps": mappings.payload_filter(reader, event)}
             return node | {"interrupt": interrupt, **message(reader, event, definition)}
         case "conditional":
@@ -38,6 +39,7 @@ def watcher(reader: Reader, event: Element, definition: Element, interrupt: bool
         case "compensate":
             return {"kind": "compensation"}
     reader.complain(event, f"cannot catch a {kind} event", "Change its type.")
+    # A placeholder, so that the rest of the file can still be read and checked.
     return {"kind": "escalation"}
 
 
@@ -46,6 +48,7 @@ def waiter(reader: Reader, event: Element, definition: Element) -> Raw:
 
     It has the options of the matching boundary node, under the kind that waits.
     """
+    # A link waits for nothing. `process` joins its two ends with a flow.
     if kind_of(definition) == "link":
         return PASS_THROUGH
     node = watcher(reader, event, definition, interrupt=False)
@@ -59,6 +62,7 @@ def waiter(reader: Reader, event: Element, definition: Element) -> Raw:
         if node.pop("times") != 1:
             reader.refuse(event, "a cycle on an intermediate timer", "Use a duration in a loop.")
         node["after"] = node.pop("every")
+    # A boundary calls its moment `at`, and a timer node calls it `until`.
     node |= {"kind": _WAITS[node["kind"]], "until": node.pop("at", None)}
     del node["interrupt"]
     return node
@@ -120,6 +124,7 @@ def message(reader: Reader, element: Element, definition: Element) -> Raw:
     written = name_of(declaration) or ref(reference) or name_of(element) or reader.id(element)
     if (name := formulas.constant(written)) is None:
         reader.complain(element, "has a message whose name is computed", "Use a correlation key.")
+    # Signals and messages both become messages, so `gaps` warns of a name that is in both.
     if kind_of(definition) == "signal":
         reader.signals.setdefault(name or written, element)
     else:

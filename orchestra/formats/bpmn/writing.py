@@ -115,6 +115,8 @@ class Exporter:
 
     def _name(self, tag: str, name: str, key: object) -> str:
         """Return the id of a message, signal, error or escalation, declaring it at first use."""
+        # A correlation key is part of a declaration, so one name with two keys is declared twice. A
+        # key that is a function cannot be written.
         identity = (tag, name, key if isinstance(key, str) else "")
         if identity not in self._named:
             self._named[identity] = id = f"{tag}.{len(self._named) + 1}"
@@ -138,6 +140,8 @@ def export(graph: Graph, name: str, labels: Labels) -> bytes:
     flows = {flow.id: _flow(exporter, flow) for flow in graph.document.flows}
     _diagram(root, graph, labels, ids)
 
+    # Read the plain file back. Whatever differs from the graph goes into `orchestra:options`, with
+    # the order of the nodes and flows, which is part of a version's hash.
     read = compile_draft(load(tostring(root), None).draft, {})[0]
     read_flows = {flow.id: flow for flow in read.document.flows}
     for order, node in enumerate(graph.nodes.values()):
@@ -176,6 +180,7 @@ def _in_file_syntax(expression: object, placeholder: str = "") -> str:
 def _xml_ids(graph: Graph) -> dict[str, str]:
     """Map each node and flow id to a unique, valid XML id. The process's is made from its name."""
     xml_ids: dict[str, str] = {}
+    # The fixed ids that `export` and `_diagram` give to their own elements.
     taken = {"definitions", "diagram", "plane"}
     for id in (":process", *graph.nodes, *(flow.id for flow in graph.document.flows)):
         wanted = re.sub(r"[^A-Za-z0-9_]+", "_", graph.name if id == ":process" else id)

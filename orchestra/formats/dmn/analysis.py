@@ -111,10 +111,12 @@ class _Search:
         self.covered: set[tuple[int, tuple[int, ...]]] = set()
 
     def run(self) -> None:
+        # An input that allows no value leaves nothing to match.
         if not all(axis.allowed for axis in self.axes):
             return
         if self.logic.table.hit_policy in SINGLE_HIT:  # The others are meant to match many rules.
             self.find_overlaps()
+        # A default output answers every input that no rule matches.
         if not any(column.default for column in self.logic.outputs):
             for gap in self.gaps(tuple(self.rules), []):
                 if len(self.analysis.gaps) == MAX_FINDINGS:
@@ -139,6 +141,7 @@ class _Search:
                         overlaps.append(Overlap(rules, self.example(shared), breaks, hides))
                     else:
                         self.note_more()
+                        # Under ANY, a later pair may still break the policy, so go on looking.
                         if breaks or policy != "ANY":
                             break
         finally:
@@ -164,6 +167,7 @@ class _Search:
         table = self.logic.table
         if table.hit_policy != "ANY" or table.rules[first].outputs == table.rules[second].outputs:
             return table.hit_policy == "UNIQUE"
+        # Evaluating cells costs far more than comparing two sets of samples.
         self.count(50)
         with evaluating():
             for column in self.logic.outputs:

@@ -25,6 +25,8 @@ class ContextWithResult(Node):
     result: Node
 
     def compute(self, scope: Scope) -> Value:
+        # `compute` lets an error in the context make the whole box null. `evaluate` would give null
+        # for the entries alone.
         return self.result.evaluate(scope.inner(self.entries.compute(scope)))
 
 
@@ -144,6 +146,7 @@ class BoxReader:
                     cells.refuse("An entry of a context has no name, and is not the last.")
                 return ContextWithResult(nodes.Context(tuple(entries)), self.inside(element, cells))
             name = variable.get("name", "")
+            # The entry's own name is hidden from its text, so that `a - b` can define "a - b".
             within = cells if element.find("literalExpression") is None else cells.defining(name)
             entries.append(_named(variable, self.inside(element, within), cells))
             cells = cells.knowing([name])

@@ -84,6 +84,7 @@ class Cells:
             tests = feel.parse_tests(text, self.names)
         except Mistake as mistake:
             self.refuse(f"{where}: {mistake}. {mistake.hint}")
+            # A placeholder. The problem stops the decision from being evaluated.
             return feel.parse_tests("-")
         self._check_names(tests.tests, where)
         return tests
@@ -105,6 +106,7 @@ class Cells:
         if "feel" not in language.lower() or "b-feel" in language.lower():
             hint = "Write it in FEEL, or compute the value in an earlier step."
             raise Mistake(f"the language {language!r} cannot run here", hint)
+        # Flowable's cells are JUEL, whatever language the file as a whole declares.
         return self.dialect is Dialect.FLOWABLE and not own
 
     def _feel_or_older_juel(self, element: Element, where: str) -> Node:
@@ -122,6 +124,7 @@ class Cells:
                 with suppress(Mistake):
                     return juel_cells.parse(text)
             raise
+        # `name.trim()` parses as FEEL too, but is meant as a call of a Java method.
         if may_be_juel and any(map(_is_method_call, expression.tree.walk())):
             return juel_cells.parse(text)
         self._check_names([expression.tree], where)

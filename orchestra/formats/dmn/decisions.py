@@ -62,6 +62,7 @@ def find(decisions: Decisions, name: str) -> Decision | None:
     """
 
     def rank(decision: Decision) -> tuple[bool, ...]:
+        # False sorts first. A decision also wins over a service.
         return decision.id != name, bool(decision.model.imported_as), isinstance(decision, Service)
 
     matches = sorted((d for d in decisions._decisions if name in (d.id, d.name)), key=rank)

@@ -68,6 +68,7 @@ class _Files:
             try:
                 root = xml.parse(file)
             except DefinitionError as error:
+                # A message that starts with "The file" does not say which file is meant.
                 if isinstance(file, Path) and str(error).startswith("The file"):
                     raise DefinitionError(f"{file.name}: {error}") from None
                 raise
@@ -83,6 +84,7 @@ class _Files:
             matching = (each for each in self.candidates(model) if each.namespace == namespace)
             if imported := next((each for each in matching if each is not model), None):
                 model.imports.append((prefix, imported))
+                # A caller may give the imported file's inputs in a context with this name.
                 imported.imported_as.add(prefix)
                 if imported not in self.models:
                     self.models.append(imported)

@@ -53,6 +53,7 @@ def unwrap(type_: Type) -> tuple[Type, list[feel.UnaryTests]]:
         if isinstance(type_, Constrained):
             tests.append(type_.allowed)
             type_ = type_.base
+        # Definitions that only refer to each other describe nothing.
         elif type_ in seen:
             return ANY, tests
         else:

@@ -71,6 +71,7 @@ class Expression(Node):
         try:
             with budget.Budget():
                 value = self.term.value(reading)
+                # JUEL counts characters, and FEEL counts a step for each hundred of them.
                 spend(self.term.size + budget.spent() / 100)
             return self.result(value)
         except EvaluationError as error:
@@ -103,7 +104,9 @@ def _to_python(value: Value) -> Any:
         return to_python(value)
     converted = current().python_values
     if id(value) not in converted:
+        # Charges for the value's full size before it is copied.
         check_result(value)
+        # The value is kept beside its conversion, so that its id cannot be reused.
         converted[id(value)] = value, to_python(value)
     return converted[id(value)][1]
 

@@ -34,6 +34,7 @@ def read(models: list[Model]) -> list[Decision]:
         for part in model.parts:
             _link(part, by_id)
             _read_logic(part, Cells(part, names).knowing(_required_names(part)))
+            # Only now that the logic has been read is it known what was left unread.
             part.own_warnings[:0] = leftovers(part.element)
         model.warnings += leftovers(model.root, skip=frozenset(_PARTS))
     decisions = [part for model in models for part in model.parts if isinstance(part, Decision)]
@@ -109,6 +110,7 @@ def _required_names(part: Part) -> Iterable[str]:
     for required in part.requires:
         yield from (required.variable, required.name)
     if isinstance(part, KnowledgeModel):
+        # A function may call itself.
         yield part.variable
 
 
@@ -128,6 +130,7 @@ def _read_logic(part: Part, cells: Cells) -> None:
         part.type = declared
         if isinstance(part, Decision):
             cells.warn(f"It has no logic, so the variable {part.variable!r} must give its value.")
+    # Here only a literal expression's result is converted, and by Java's rules.
     elif part.model.dialect.is_java:
         part.logic = boxes.inside(part.element, cells)
         if part.element.find("literalExpression") is not None:

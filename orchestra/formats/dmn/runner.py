@@ -114,12 +114,15 @@ class Run:
         prefixes = {imported: prefix for prefix, imported in part.model.imports}
         imports: dict[str, dict[str, Value]] = {}
         # In Camunda 7 and Flowable, a result is seen by all decisions after it.
+        # The slice leaves out the part itself, and puts the nearest requirements last, to win.
         for required in part.with_requirements()[:0:-1] if dialect.is_java else part.requires:
             value = self.value(required)
             if prefix := prefixes.get(required.model):
                 names[prefix] = imports.setdefault(prefix, {})
                 imports[prefix][required.variable] = value
                 continue
+            # Camunda 7 and Flowable read a table's result by the names of its outputs. Camunda 8
+            # reads a result by the decision's id, and standard DMN by the decision's variable.
             by_output = _by_output(required, value)
             if dialect.is_java and by_output is not None:
                 names |= by_output

@@ -117,6 +117,7 @@ def _literals(test: Node, alias: str) -> Iterator[Value]:
 def _axis(expression: str, columns: list[InputColumn], dialect: Dialect) -> Axis:
     """Choose samples for the columns that share one expression, and test each cell on them."""
     first = columns[0]
+    # `narrowing` has the tests that limit which values the input can have at all.
     plain, narrowing = unwrap(first.type)
     if dialect is Dialect.STANDARD:  # Elsewhere, nothing holds an input to its listed values.
         narrowing += [column.allowed for column in columns if column.allowed]
@@ -166,10 +167,12 @@ class _Scale:
         """Return the set of samples that pass a cell."""
         if not cell.tests:
             return self.everything
+        # A test may also give null, so `not(…)` passes only where every test is false.
         some_true, all_false = 0, self.everything
         for test in cell.tests:
             for start, stop in self.intervals(test, alias):
                 verdict = nodes.passes(self.samples[start], test, _NOTHING, alias)
+                # The bits from `start` up to, but not including, `stop`.
                 interval = (1 << stop) - (1 << start)
                 if verdict is True:
                     some_true |= interval
@@ -222,6 +225,7 @@ def _around(literals: list[Value], type_name: str) -> list[Value]:
     if not points:
         return []
     if isinstance(points[0], str):
+        # The empty text sorts before all others, and a text with a space added just after itself.
         return _in_order(["", *points, *(f"{point} " for point in points)])
     if type_name in java.WHOLE_TYPES and isinstance(points[0], Decimal):
         return _in_order([Decimal(math.floor(p) + step) for p in points for step in (-1, 0, 1)])

@@ -138,6 +138,7 @@ def _declared_names(inputs: list[tables.InputColumn], cells: Cells) -> set[str]:
 def _warn_of_bare_name(node: Node, declared: set[str], where: str, cells: Cells) -> None:
     """Warn of a cell that is only an undeclared name, since its quotes were probably forgotten."""
     if type(node) is juel_cells.Expression:
+        # The outline is the JUEL cell in FEEL's nodes. `type` leaves out the subclass `Condition`.
         [node] = node.outline
     if isinstance(node, nodes.Name) and node.name not in declared:
         cells.warn(

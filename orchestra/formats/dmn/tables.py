@@ -136,6 +136,7 @@ class DecisionTable(Node):
             scope = scope.inner(self._flowable_defaults(scope))
         rules = self._matching_rules(scope)
         matches = _record.get().matches
+        # A table in a loop or a function runs several times, so its matches add up.
         matches[self.key] = sorted({*matches.get(self.key, ()), *(rule + 1 for rule in rules)})
         if not rules and any(column.default for column in self.outputs):
             row = [c.default.evaluate(scope) if c.default else None for c in self.outputs]
@@ -166,6 +167,8 @@ class DecisionTable(Node):
                     break
         is_expected = cache(lambda index: self._has_a_cell_for(input_value(index), index, scope))
         for (rule, index), reason in untested.items():
+            # A null input is no error if a rule matched all the same. Any other input is an error
+            # if the cell reads a variable, since the variable may be what is wrong.
             if input_value(index) is None:
                 is_allowed = bool(matching) or is_expected(index)
             else:
@@ -230,6 +233,7 @@ class DecisionTable(Node):
             for column, text in zip(self.outputs, self.table.rules[rule].outputs, strict=True):
                 row.append(value := column.cells[rule].evaluate(scope))
                 self._check_allowed(value, column.allowed, f"an output of rule {rule + 1}", scope)
+                # An empty cell sets no output.
                 if text:
                     earlier[column.name] = value
             rows.append(row)

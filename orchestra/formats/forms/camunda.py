@@ -59,6 +59,7 @@ def read(document: dict[str, Any], report: FormReport) -> tuple[Component, ...]:
     form.ignore(*_ABOUT_THE_FILE)
     components = _components(form, depth=0)
     form.report_the_rest()
+    # The page of such a form offers to update itself from the answers so far.
     report.can_change = _can_change(document)
     return components
 
@@ -258,6 +259,7 @@ def _computed(settings: Settings, common: Options) -> Component:
     key = settings.key(settings.text("key"))
     formula = settings.parsed("expression", _expression, None, "It is not stored.")
     if formula is None:
+        # A hidden component is not stored, so the variable keeps its value.
         return Computed(key=key, formula=NOTHING, hide=ALWAYS)
     return Computed(**common, key=key, formula=formula)
 
@@ -273,6 +275,7 @@ def _image(settings: Settings, common: Options) -> Component:
     common["label"] = _template(settings, "alt")
     is_inline = str(settings.peek("source")).startswith("data:")
     if is_inline:
+        # Dropped first, so that the image's data is not read as a template below.
         settings.ignore("source")
     return Embedded(**common, kind="image", source=_template(settings, "source"))
 

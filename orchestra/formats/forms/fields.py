@@ -66,6 +66,7 @@ class Converter:
                 field = MultipleFileField()
             case Kind.FILE:
                 field = forms.FileField(widget=forms.FileInput)
+        # Starting values are cleaned with this field too, and may be empty.
         field.required = False
         return field
 

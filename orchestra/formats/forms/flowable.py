@@ -115,6 +115,7 @@ def _input(settings: Settings, type_name: str) -> Component:
     if settings.flag("hasEmptyValue") and options:
         prompt = options.pop(0)  # Such as "Please choose one".
         default = None if default == prompt["label"] else default
+    # A file may give the default by its label, where the field needs its value.
     default = next((option["value"] for option in options if option["label"] == default), default)
     is_locked = settings.flag("readOnly")
     return Input(
@@ -125,6 +126,7 @@ def _input(settings: Settings, type_name: str) -> Component:
         prefix=formulas.literal(parameters.text("currency")),
         default=constant(default),
         read_only=constant(is_locked),
+        # A disabled field is not stored. A locked one with a default must store that default.
         disabled=constant(is_locked and default is None),
         options=settings.parsed("optionsExpression", _options_from, constant(options)),
         many_files=ALWAYS if parameters.flag("multiple") else NOTHING,

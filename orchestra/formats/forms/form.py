@@ -62,6 +62,7 @@ class AnalystsForm(forms.Form):
         except Unworkable as error:
             self._tree, self.fields, self.fault = [], {}, str(error)
 
+    # Django calls this for a field's name in HTML.
     def add_prefix(self, field_name: str) -> str:
         return html_name(field_name)
 
@@ -76,6 +77,7 @@ class AnalystsForm(forms.Form):
         """Whether it was posted only to be shown again, with the fields that now apply."""
         return self._submission.update is not None
 
+    # Making, validating and rendering the form each get a full budget.
     def full_clean(self) -> None:
         self._budget.restart()
         super().full_clean()
@@ -86,10 +88,12 @@ class AnalystsForm(forms.Form):
             raise ValidationError(_("This form cannot be filled in. %s") % self.fault, code="fault")
         for placed in self._shown():
             if placed.mistake and placed.name in self.fields:
+                # The field never got the misshapen answer, so its own errors would mislead.
                 self.errors.pop(placed.name, None)
                 self.add_error(placed.name, placed.mistake)
             elif placed.mistake:
                 self.add_error(None, f"{placed.name}: {placed.mistake.message}")
+        # The fields that the posted page offered, or None if no page listed them, as with JSON.
         seen = self._submission.shown
         if self.wants_an_update or (seen is not None and not seen.issuperset(self._open_names())):
             message = _("Your answers have changed the form. Please check it, and send it again.")
@@ -115,6 +119,7 @@ class AnalystsForm(forms.Form):
             if placed.answer is MISSING:
                 continue
             if isinstance(placed.component, Repeated):
+                # A list's answer is the numbers of its rows, which a page posts in this form.
                 draft[placed.name] = ",".join(map(str, placed.answer))
             elif placed.name in self.changed_data and html_name(placed.name) not in self.files:
                 draft[placed.name] = placed.answer
@@ -200,6 +205,7 @@ class AnalystsForm(forms.Form):
                 self.files.setlist(html_name(placed.name), placed.answer)
             return
         if value_at(self.variables, placed.place.source) not in (MISSING, None):
+            # The masking of secrets reads this, to tell a stored value from a mere default.
             self.stored_names.add(placed.name)
         posted: Any = as_text(placed.start)
         try:
@@ -210,6 +216,7 @@ class AnalystsForm(forms.Form):
             if field.disabled:
                 self.fields[placed.name] = _as_plain_text(field, placed.start)
         if self.is_bound:
+            # A field with no answer is validated with the value that it started from.
             answer = posted if placed.answer is MISSING else placed.answer
             self.data[html_name(placed.name)] = answer  # type: ignore[index]
         elif placed.answer is not MISSING:

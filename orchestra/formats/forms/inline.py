@@ -64,6 +64,7 @@ def _form_field(element: Element, settings: Settings) -> Component:
     if not is_number:
         bounds = {"min_length": "minlength", "max_length": "maxlength"}
     rules: dict[str, Any] = {rule: _bound(constraints, name) for rule, name in bounds.items()}
+    # These two constraints apply by being present, whatever their `config` says.
     rules["required"] = constraints.take("required") is not None
     is_locked = constraints.take("readonly") is not None
     is_locked |= properties.flag("readonly")
@@ -136,6 +137,7 @@ def _input(
         blank="" if kind in (Kind.TEXT, Kind.LONG_TEXT) else None,
         options=constant(_options(element, settings, kind)),
         read_only=constant(is_locked),
+        # A disabled field is not stored. A locked one with a default must store that default.
         disabled=constant(is_locked and options["default"] is NOTHING),
         rules=Rules(**rules),
     )
@@ -155,6 +157,7 @@ def _date_format(settings: Settings) -> str:
     pattern = settings.text("datePattern") or "dd/MM/yyyy"
     pieces = [found[0] for found in re.finditer(r"'[^']*'|([A-Za-z])\1*|.", pattern)]
     letters = [_DATE_LETTERS.get(piece) for piece in pieces if piece.isalpha()]
+    # `strptime` cannot take a directive twice.
     if None in letters or len(set(letters)) < len(letters):
         settings.warn(f"has the datePattern {show(pattern)}, which is ignored for ISO 8601.")
         return "%Y-%m-%dT%H:%M" if "mm" in pieces else ""

@@ -78,6 +78,7 @@ def _input(field: forms.BoundField, component: Input, label: str, placed: Placed
     }
     # While this stays the same, the script leaves the input alone, with what is typed in it.
     choices = list(getattr(field.field, "choices", ()))
+    # A secret stays out of the digest, against which guesses could be tested.
     form: Any = field.form
     fixed_value = [field.initial] if field.field.disabled and not form.is_secret(field.name) else []
     look = [part, field.field.help_text, choices, field.field.widget.attrs, fixed_value]

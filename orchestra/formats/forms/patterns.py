@@ -17,6 +17,7 @@ class Pattern:
         self.source = source
         self._translated = _translate(source)
         try:
+            # FEEL's `matches` gives null for a bad pattern, and otherwise true or false.
             is_valid = self._search("") is not None
         except feel.LimitExceeded as error:
             raise Mistake(str(error).removesuffix("."), _HINT) from None
@@ -38,6 +39,7 @@ def _translate(source: str) -> str:
     Characters that are special only in FEEL are escaped, and the digit and word classes are limited
     to ASCII.
     """
+    # In JavaScript `[^]` matches any character. FEEL refuses it.
     pieces = _PIECE.findall(source.replace("[^]", r"[\s\S]"))
     translated = []
     is_in_a_set = False

@@ -57,6 +57,7 @@ def _as_html(line: str) -> str:
     if not line or _RULE.fullmatch(line):
         return "<p>"
     line = _ADDRESS.sub(r"\1", _LINK.sub(r"\1 (\2)", line))
+    # Emphasis is removed twice, since one kind may be nested in another.
     line = _ESCAPED.sub(r"\1", _EMPHASIS.sub(r"\2", _EMPHASIS.sub(r"\2", line)))
     if heading := _HEADING.fullmatch(line):
         return f"<h2>{heading[1]}</h2>"
@@ -64,6 +65,7 @@ def _as_html(line: str) -> str:
         return f"<li>{item[1]}</li>"
     if line.startswith("|"):
         return "<tr><td>" + line.strip("|").replace("|", "<td>")
+    # A line that ends with a tag, or inside one, is HTML and gets no line break.
     return f"{line} " if line.endswith(">") or "<" in line.rpartition(">")[2] else f"{line}<br>"
 
 

@@ -139,12 +139,14 @@ class Settings:
             raise Unreadable(f"{self.owner} has no key, so its value has nowhere to go.")
         if len(parts) > MAX_DEPTH or len(text) > 200:
             raise Unreadable(f"{self.owner} has a key past {MAX_DEPTH} parts or 200 characters.")
+        # In a field's name, a part that is all digits is the number of a row.
         if not all(parts) or any(map(str.isdigit, parts[1:])) or not text.isprintable():
             raise Unreadable(f"{self.owner} has the key {show(text)}, which names no variable.")
         return parts
 
     def report_the_rest(self, within: str = "") -> None:
         for name, value in self._left.items():
+            # A setting that is off or empty asks for nothing.
             if value is not False and value not in ([], {}):
                 self.warn(f"has the setting {show(within + name)}, which is ignored.")
         for name, settings in self._nested.items():

@@ -170,11 +170,13 @@ class _Settler:
         if name in self.shown:
             return Placed(component, replace(outer, is_hidden=True), name)
         start = value_at(self.variables, source)
+        # Put back below if this input is hidden and another with its name was shown last round.
         held = value_at(self.values, target)
         if start is MISSING:
             set_at(self.values, target, None)  # A default may read its own variable.
             start = component.default(outer.scope)
         # The field's own conditions read the value that it starts with, and never its answer.
+        # `outer` stands in as the place until those conditions have been evaluated.
         placed = Placed(component, outer, name, start)
         placed.value = self._starting_value(component, outer.scope, start)
         set_at(self.values, target, deepcopy(placed.value))
@@ -206,6 +208,7 @@ class _Settler:
                 placed.answer = files
                 placed.value = names if converter.takes_many_files else names[-1]
             return
+        # A secret that comes back as its mask is unchanged only if there was a value to mask.
         is_stored = placed.start not in (None, "")
         answer = self.submission.answer(placed.name, converter.component.kind, is_stored=is_stored)
         if answer is MISSING:
@@ -222,6 +225,7 @@ class _Settler:
         """Place a computed value, evaluating its formula unless it is hidden."""
         stored = value_at(self.variables, outer.source + component.key)
         value = None if stored is MISSING else stored
+        # The formula reads the stored variable, and not its own result from the last round.
         set_at(self.values, outer.target + component.key, deepcopy(value))
         place = outer.of(component)
         if not place.is_hidden:
@@ -246,6 +250,7 @@ class _Settler:
         starts = [value_at(stored, (number,)) for number in numbers]
         placed.start = [row if isinstance(row, dict) else {} for row in starts]
         rows = value_at(self.values, place.target)
+        # Rebuild the rows only if they changed, since they hold the last round's values.
         if self.numbers.get(place.target) != (place.source, numbers) or rows is MISSING:
             self._forget_lists_in(place.target)
             self.numbers[place.target] = (place.source, numbers)

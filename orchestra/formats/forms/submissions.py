@@ -42,6 +42,7 @@ class Submission:
         self._draft = draft or {}
         self._data = data
         self._files = files
+        # Django gives a page's post as a `MultiValueDict`. JSON and drafts are plain dicts.
         self._posted = data if isinstance(data, MultiValueDict) else None
         self.shown = _names_in(self._posted.get(SHOWN)) if self._posted else None
         self.update: str | None = self._posted.get(UPDATE) if self._posted else None
@@ -99,6 +100,7 @@ class Submission:
             # There is no telling which stored rows a shorter list means, so it replaces them.
             first = stored if len(given) < stored else 0
             positions = {first + at: at for at, row in enumerate(given) if row is not None}
+            # `_from_json` needs this to find a row's fields by the row's number.
             self._positions[name] = positions
             numbers = list(positions)
         else:

@@ -74,6 +74,7 @@ def from_python(value: object, name: str, depth: int = 0) -> Value:
 def _from_number(value: int | float | Decimal, name: str) -> Decimal | None:
     if isinstance(value, int) and abs(value) >= _TOO_LARGE:
         raise LimitExceeded(NUMBER_TOO_LARGE)
+    # Going by its text makes 0.1 exactly 0.1. A subclass of float may have another `repr`.
     number = Decimal(float.__repr__(value) if isinstance(value, float) else value)
     if not number.is_finite():
         remark(f"{name!r} holds a number that is not finite")
@@ -109,8 +110,10 @@ def to_python(value: Value) -> Any:
         case Date() if MINYEAR <= value.year <= MAXYEAR:
             return date.fromordinal(value.ordinal)
         case DateTime() if MINYEAR <= value.date.year <= MAXYEAR:
+            # At the very ends of Python's calendar, `stand_in` is in another year.
             return value.stand_in.replace(year=value.date.year)
         case Time():
+            # Any date will do, since only the time of day is kept.
             return DateTime(Date(1), value).stand_in.timetz()
         case Duration() if abs(value.nanoseconds) < Duration.of(-timedelta.min).nanoseconds:
             return value.to_timedelta()

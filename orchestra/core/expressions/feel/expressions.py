@@ -51,6 +51,7 @@ class UnaryTests:
         if not self.tests:
             return True
         result = any_true(nodes.passes(subject, test, scope, alias) for test in self.tests)
+        # A result of null passes neither a test nor its negation.
         return result is (not self.negated)
 
 
@@ -66,6 +67,7 @@ def parse_tests(text: str, names: frozenset[str] = frozenset()) -> UnaryTests:
         return UnaryTests(())
     tests = parse_tree(text, names, "tests")
     match tests:
+        # The grammar reads `not(a, b)` as a call. As a whole cell, it negates the list of tests.
         case [nodes.Call(nodes.Name("not"), negated)] if negated:
             return UnaryTests(negated, negated=True)
     return UnaryTests(tests)

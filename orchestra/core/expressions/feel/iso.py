@@ -44,6 +44,7 @@ def read_time(text: str) -> Time:
         raise Invalid("a text is not a time in the form hh:mm:ss")
     hour, minute, nanoseconds = int(match[1]), int(match[2]), _nanoseconds(match[3], match[4])
     if (hour, minute, nanoseconds) == (24, 0, 0):
+        # 24:00:00 is midnight. `read_date_time` moves the date on by a day.
         hour = 0
     return Time.of(hour, minute, nanoseconds, _read_suffix(match[5]))
 
@@ -54,6 +55,7 @@ def read_date_time(text: str) -> DateTime:
         return in_zone(read_date_time(moment), read_zone(zone))
     day, separator, clock = text.partition("T")
     date = read_date(day)
+    # 24:00:00 is the start of the next day. `read_time` gives it as 00:00:00.
     if clock.startswith("24"):
         date = Date(date.ordinal + 1)
     return DateTime(date, read_time(f"T{clock}") if separator else Time(0))

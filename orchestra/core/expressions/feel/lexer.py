@@ -94,6 +94,7 @@ def _spellings(names: frozenset[str]) -> dict[str, dict[_Spelling, str]]:
     """Index names by their first word, and then by all their pieces."""
     index: dict[str, dict[_Spelling, str]] = {}
     for name in sorted(names):
+        # A single word needs no index, and a name cannot hold the start of a comment.
         if not name.isidentifier() and "/*" not in name and "//" not in name:
             spelling = tuple(piece.text for piece in _pieces(name))
             if spelling:
@@ -112,12 +113,15 @@ class _Lexer:
     def __init__(self, text: str, names: frozenset[str]) -> None:
         self.pieces = list(_pieces(text))
         self.end = _Piece("end", "", len(text))
+        # Where each text last occurs, to tell whether a `for` has a `return` still to come.
         self.last_indexes = {piece.text: index for index, piece in enumerate(self.pieces)}
         self.position = 0
+        # The keys and parameters that the expression has defined so far, as `_spellings` has names.
         self.defined: dict[str, dict[_Spelling, str]] = {}
         self.known = [_spellings(_BUILT_IN_NAMES), _spellings(names), self.defined]
         self.previous = Token("", "")
         self.brackets = [_Bracket("")]
+        # How many of each keyword are still due, such as a `then` for each open `if`.
         self.awaited: Counter[str] = Counter()
 
     def tokens(self) -> Iterator[Token]:
@@ -205,6 +209,7 @@ class _Lexer:
         word = self.peek().text
         if self.after_operand and self.is_infix_keyword(0):
             return self.read_keyword()
+        # After a dot, or at the start of a known name of several pieces, a word is no keyword.
         if self.previous.type != "_DOT" and self.known_name()[0] < 2:
             if word in _CONSTANTS:
                 return "CONSTANT", self.take()
@@ -235,6 +240,7 @@ class _Lexer:
             return has_body and ahead > 1 and self.peek(ahead).text == "in"
         if word == "function":
             return self.peek(1).text == "("
+        # The grammar has no such keyword. Reading it as one gives a syntax error with a hint.
         if word == "external":
             return self.previous.type == "_CLOSE" and self.peek(1).text == "{"
         return word == "if"
@@ -242,6 +248,7 @@ class _Lexer:
     def expects_type(self) -> bool:
         """Whether a type's name comes next, as after `instance of` or a parameter's colon."""
         previous, bracket = self.previous.type, self.brackets[-1]
+        # In `context<a: number>`, the word before a colon is a key and not a type.
         if bracket.type == "_OPEN_TYPE":
             return self.peek(self.name_length()).text != ":"
         if previous == "_COLON":

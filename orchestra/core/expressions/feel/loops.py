@@ -46,6 +46,7 @@ def select(source: Value, condition: Callable[[Scope], Value], scope: Scope) -> 
     items = source if isinstance(source, list) else [source]
     if not items:
         return _select_from_nothing(condition, scope)
+    # Only its value tells a position from a condition, so try it on the first item.
     first = condition(item_scope(scope, items[0]))
     if isinstance(first, Decimal):
         if first != first.to_integral_value():

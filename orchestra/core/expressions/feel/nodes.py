@@ -123,6 +123,7 @@ class Context(Node):
 
     def compute(self, scope: Scope) -> Value:
         context: dict[str, Value] = {}
+        # The scope holds the dict itself, and so sees each entry as it is added.
         scope = scope.inner(context)
         for key, entry in self.entries:
             if key in context:
@@ -339,6 +340,8 @@ class Loop(Node):
 
 class For(Loop):
     def compute(self, scope: Scope) -> Value:
+        # In FEEL, `partial` is the list of results so far. Copying it for each round is costly, so
+        # that is done only if the body reads it.
         partial = "partial" in self.body.mentions and "partial" not in dict(self.sources)
         return loops.collect(self.rounds(scope), self.body.evaluate, partial=partial)
 
@@ -380,6 +383,8 @@ class InstanceOf(Condition):
     type: TypeName
 
     def compute(self, scope: Scope) -> Value:
+        # `compute` lets an unknown type make the whole test null. Null is handled apart, since
+        # `accepts` takes null for every type.
         value, wanted = self.subject.evaluate(scope), self.type.compute(scope)
         if value is None:
             return wanted is types.BUILT_IN["null"]
@@ -430,6 +435,7 @@ def _argument(function: Function, node: Node, scope: Scope) -> Value:
     If `function` may take a function, an unset name such as `sum` means the built-in of that name.
     Anywhere else such a name is a variable, so that an unset `date` or `count` is null.
     """
+    # These two exist to handle a missing value, so a missing value is no error in them.
     if isinstance(function, BuiltIn) and function.name in ("is defined", "get or else"):
         with allowing_errors():
             return node.evaluate(scope)

@@ -106,6 +106,7 @@ def _syntax_mistake(text: str, error: UnexpectedToken) -> Mistake:
         return Mistake(f"{show(text)} ends too early", hint)
     at = error.token.start_pos or 0
     hints = [hint for sign, hint in _HINTS.items() if text.startswith(sign, at)]
+    # The first "=" is valid FEEL, so the error is at the second.
     if text.startswith("==", max(at - 1, 0)):
         hints = [_HINTS["=="]]
     elif text[:at].split()[-1:] == ["not"] or text.startswith("not ", at):
@@ -179,6 +180,7 @@ class _Builder(Transformer[Token, Any]):
 
     def negate(self, sign: Token, operand: Node) -> Node:
         if isinstance(operand, nodes.Literal) and isinstance(operand.value, Decimal):
+            # A negative number stays a literal, so that a table with `> -5` is checked for gaps.
             return nodes.Literal(operand.value.copy_negate())
         return nodes.Negation(operand)
 
@@ -272,6 +274,7 @@ class _Builder(Transformer[Token, Any]):
         return nodes.TypeName(str(name), arguments)
 
     def function_type(self, name: Token, *parts: Any) -> Node:
+        # The last part is the type of the result, which is not checked.
         return self.generic_type(name, *parts[:-1])
 
 

@@ -59,6 +59,7 @@ class Scope:
         """
         scope: Scope | None = self
         while scope:
+            # A caller's variables are skipped, since looking one up would convert it.
             if not isinstance(scope.names, Variables):
                 value = scope.names.get(name)
                 if isinstance(value, Function):

@@ -93,6 +93,7 @@ class Date:
         """
         if date.min.toordinal() < self.ordinal < date.max.toordinal():
             return date.fromordinal(self.ordinal)
+        # A cycle well inside Python's years 1 to 9999, on the same side as the date.
         cycle = 1 if self.ordinal <= 1 else 20
         return date.fromordinal(self.ordinal % _CYCLE_DAYS + cycle * _CYCLE_DAYS)
 

@@ -132,6 +132,7 @@ def identity(value: Value) -> Hashable:
     elif isinstance(value, Range):
         ends = identity([value.start, value.end])
         key = (ends, value.start_included, value.end_included, value.sign)
+    # The kind keeps apart what Python takes for equal, such as true and 1.
     return kind_of(value), key
 
 

@@ -42,6 +42,7 @@ def _keys(items: list[Any]) -> list[Hashable]:
             return tuple(map(key, value))
         if isinstance(value, dict):
             return frozenset((name, key(item)) for name, item in value.items())
+        # The kind keeps true apart from 1, and a float's text makes 0.1 equal Decimal("0.1").
         return kind(value), Decimal(repr(value)) if isinstance(value, float) else value
 
     spend_on(items)

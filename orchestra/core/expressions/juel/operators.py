@@ -17,6 +17,7 @@ _NUMBER = re.compile(r" ?[-+]?(\d{1,40}(\.\d{0,40})?|\.\d{1,40})([eE][-+]?\d{1,2
 def as_boolean(value: Any) -> bool:
     """Convert as Java does: null is false, and so is every text but "true" in any case."""
     if value is None or isinstance(value, str):
+        # Five characters are enough to tell, and a long text is not copied.
         return value is not None and value[:5].lower() == "true"
     return operators.truth(value)
 
@@ -48,6 +49,7 @@ def as_instant(value: Any, zone: tzinfo) -> datetime:
 
 def compare(sign: str, left: Any, right: Any, zone: tzinfo) -> bool:
     """Apply a comparison, after converting operands of unlike types. Null has no order."""
+    # A test of membership ("in" or "not in") converts nothing, nor does one of two texts.
     if "in" in sign or (type(left) is str and type(right) is str):
         return operators.compare(sign, left, right)
     if type(left) in _EXACT_NUMBERS and type(right) in _EXACT_NUMBERS:  # A shortcut, for speed.
@@ -55,6 +57,7 @@ def compare(sign: str, left: Any, right: Any, zone: tzinfo) -> bool:
     kinds = {kind(left), kind(right)}
     is_equality = sign in ("==", "!=")
     if "null" in kinds and not is_equality:
+        # Only `null <= null` and `null >= null` hold.
         return left is right and "=" in sign
     if kinds == {"text", "number"}:
         left, right = as_number(left), as_number(right)

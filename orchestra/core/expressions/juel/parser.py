@@ -93,6 +93,7 @@ class _Member(Term):
                     return None
                 raise EvaluationError(str(error)) from None
 
+        # The same read in the form that raises on a missing member, for `defined()`.
         self.strict = terms.member(_strict(owner), key, spelling)
         super().__init__(value, self.strict, path=self.strict.path)
 
@@ -166,6 +167,7 @@ class _Builder(parser.Builder):
 
     def number(self, text: Token) -> Constant:
         term: Constant = super().number(text)
+        # JUEL allows an exponent of three digits, which may be too large for a float.
         return Constant(Decimal(text)) if term.constant == float("inf") else term
 
     def cell_input(self) -> Term:
@@ -184,6 +186,7 @@ class _Builder(parser.Builder):
         name = OLDER_NAMES.get(name, str(name))
         if function := FUNCTIONS.get((name, len(arguments))):
             if name.startswith("date:"):
+                # A `date:` function takes the `Reading` first, for the clock and the time zone.
                 arguments = (Term(lambda reading: reading), *arguments)
             return terms.applied(function, *arguments)
         if not name.isidentifier():

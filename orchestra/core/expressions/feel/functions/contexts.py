@@ -1,4 +1,8 @@
-"""Functions on contexts."""
+"""Functions on contexts, which are FEEL's dicts.
+
+A parameter's name is part of FEEL, since a call may name its arguments. Functions that are
+registered under one name are overloads.
+"""
 
 from orchestra.core.expressions.feel.evaluation import Invalid, check_nesting, spend, spend_on
 from orchestra.core.expressions.feel.functions.registry import built_in
@@ -65,6 +69,10 @@ def context_merge(contexts: list[Context]) -> Context:
 
 @built_in("get value")
 def get_value_of_context(context: Context, key: str) -> Value:
+    """The overload for `get value(context: x, key: k)`, as Camunda 8 names the arguments.
+
+    FEEL takes the names of arguments from the Python signature, and the standard's name is `m`.
+    """
     return get_value(context, key)
 
 
@@ -78,4 +86,8 @@ def get_nested_value(context: Context, keys: list[str]) -> Value:
 
 @built_in("get entries")
 def get_entries_of_context(context: Context) -> list[Context]:
+    """The overload for `get entries(context: x)`, as Camunda 8 names the argument.
+
+    FEEL takes the names of arguments from the Python signature, and the standard's name is `m`.
+    """
     return get_entries(context)

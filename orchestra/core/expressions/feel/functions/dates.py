@@ -1,4 +1,9 @@
-"""Functions that make and read dates, times and durations."""
+"""Functions that make and read dates, times and durations.
+
+`built_in` makes each a FEEL function, with the signature's names and types. Functions that are
+registered under one name are overloads. `Invalid` makes the call null. A `stand_in` is a Python
+date with the same calendar as a FEEL date, whose year Python may not hold.
+"""
 
 from decimal import Decimal
 
@@ -78,6 +83,7 @@ def years_and_months_duration(from_: Date | DateTime, to: Date | DateTime) -> Mo
     start, end = _day(from_), _day(to)
     months = (end.year - start.year) * 12 + end.stand_in.month - start.stand_in.month
     days = end.stand_in.day - start.stand_in.day
+    # The last month is not complete, so it does not count.
     if months > 0 > days:
         months -= 1
     elif months < 0 < days:

@@ -1,4 +1,8 @@
-"""Functions on values of any type."""
+"""Functions on values of any type.
+
+`built_in` makes each a FEEL function, with the signature's names and types. Functions that are
+registered under one name are overloads. `Invalid` makes the call null.
+"""
 
 import json
 from decimal import Decimal
@@ -26,6 +30,7 @@ def is_(value1: Value, value2: Value) -> bool:
 @built_in()
 def string(from_: Value) -> str | None:
     check_result(from_)
+    # `check_result` has charged for the value's full size, which bounds the text.
     return to_text(from_)
 
 
@@ -34,6 +39,7 @@ def string(from_: Value) -> str | None:
 
 @built_in()
 def is_defined(value: Value) -> bool:
+    # A variable that is not set evaluates to null, so unset and null are alike here.
     return value is not None
 
 

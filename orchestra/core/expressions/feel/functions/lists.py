@@ -1,4 +1,8 @@
-"""Functions on lists."""
+"""Functions on lists.
+
+A parameter's name is part of FEEL, since a call may name its arguments. Functions that are
+registered under one name are overloads. With `gathers`, `max(1, 2)` means `max([1, 2])`.
+"""
 
 import math
 from collections import Counter
@@ -23,6 +27,7 @@ from orchestra.core.expressions.feel.values import (
 
 @built_in()
 def list_contains(list_: list[Value], element: Value) -> bool:
+    # `identity` gives keys that are equal as in FEEL, where true is not 1.
     return identity(element) in map(identity, list_)
 
 
@@ -117,6 +122,7 @@ def sublist(list_: list[Value], start_position: Decimal, length: Decimal | None 
 
 @built_in("append")
 def append_one(list_: list[Value], item: Value) -> list[Value]:
+    """The overload that a call with named arguments needs: `append(list: x, item: y)`."""
     return [*list_, item]
 
 
@@ -234,5 +240,6 @@ def is_empty(list_: list[Value]) -> bool:
 def partition(list_: list[Value], size: Decimal) -> list[list[Value]]:
     if size < 1:
         raise Invalid("the size is less than 1")
+    # The size is capped first, since converting a huge number is slow.
     step = int(min(size, Decimal(len(list_) + 1)))
     return [list_[start : start + step] for start in range(0, len(list_), step)]

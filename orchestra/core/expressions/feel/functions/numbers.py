@@ -1,4 +1,9 @@
-"""Functions on numbers."""
+"""Functions on numbers.
+
+`built_in` makes each a FEEL function, with the signature's names and types. Functions that are
+registered under one name are overloads. `Invalid` makes the call null. A unary plus rounds a
+`Decimal` to FEEL's 34 digits.
+"""
 
 import decimal
 import random

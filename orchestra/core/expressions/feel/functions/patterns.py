@@ -80,7 +80,9 @@ def _translate(pattern: str, flags: str) -> str:
     """Rewrite an XPath pattern for the `regex` package, and refuse syntax that XPath lacks."""
     pieces = _PIECE.findall(pattern)
     _check_size(pieces)
+    # Flags may also be set inside the pattern, as in (?s).
     flags += "".join(piece for piece in pieces if piece.startswith("(?") and "<" not in piece)
+    # In XPath a dot does not match \r, and $ does not match before a final line break.
     outside_brackets = {
         ".": "." if "s" in flags else r"[^\n\r]",
         "$": "$" if "m" in flags else r"\Z",
@@ -115,6 +117,7 @@ def _block_or_property(piece: str) -> str:
 
 def _check_size(pieces: list[str]) -> None:
     """Refuse a pattern that would be too large with each counted repeat written out."""
+    # `last_size` is that of the piece or group to which a following repeat would apply.
     open_group_sizes, last_size, bracket_depth = [0], 0, 0
     for piece in pieces:
         if piece.startswith("(") and not piece.endswith(")") and not bracket_depth:

@@ -33,6 +33,7 @@ def _spans(left: Value, right: Value) -> list[_Span]:
         raise Invalid("a test with != is not one range")
     if any(None in (each.start, each.end) and not each.sign for each in ranges):
         raise Invalid("an end of a range is null")
+    # Called only to raise `Invalid` unless all the ends have one ordered type.
     positions([end for each in ranges for end in (each.start, each.end) if end is not None])
     return [
         _Span(

@@ -41,12 +41,14 @@ class _Overload:
             if not named.keys() <= self.parameters.keys():
                 return None
             return [
+                # A required argument that is left out is null.
                 (named.get(name, None if p.default is p.empty else p.default), p.annotation)
                 for name, p in self.parameters.items()
             ]
         if self.gathers and len(positional) > 1:
             positional = [list(positional)]
         if parameters and parameters[0].kind is inspect.Parameter.VAR_POSITIONAL:
+            # A `*args` parameter stands for each argument, of which there must be at least one.
             parameters *= max(len(positional), 1)
         if not sum(p.default is p.empty for p in parameters) <= len(positional) <= len(parameters):
             return None
@@ -140,6 +142,7 @@ def built_in(*names: str, gathers: bool = False) -> Callable[[Implementation], I
         for name in names or [_feel_name(implementation.__name__)]:
             function = BUILT_IN.setdefault(name, BuiltIn(name))
             function.overloads.append(overload)
+            # In a call of such a function, a bare name such as `sum` may mean that built-in.
             function.takes_a_function |= any(p.annotation is Function for p in parameters)
         return implementation
 

@@ -1,4 +1,8 @@
-"""Functions on text."""
+"""Functions on text.
+
+`built_in` makes each a FEEL function, with the signature's names and types. Functions that are
+registered under one name are overloads. `Invalid` makes the call null.
+"""
 
 import base64
 import re
@@ -64,12 +68,14 @@ def ends_with(string: str, match: str) -> bool:
 
 @built_in()
 def matches(input_: str, pattern: str, flags: str | None = None) -> bool:
+    # Closing the generator at once charges its time to the evaluation's limit.
     with closing(find_all(input_, pattern, flags)) as all_matches:
         return next(all_matches, None) is not None
 
 
 @built_in()
 def replace(input_: str, pattern: str, replacement: str, flags: str | None = None) -> str:
+    # With the flag q, the replacement is plain text.
     template = [replacement] if "q" in (flags or "") else _IN_REPLACEMENT.split(replacement)
     parts, position, length = [], 0, 0
     for match in find_all(input_, pattern, flags):
@@ -101,6 +107,7 @@ def _expand(reference: str, match: Any) -> str:
 def split(string: str, delimiter: str) -> list[str]:
     parts, position = [], 0
     for match in find_all(string, delimiter, None):
+        # An empty match at either end would only split off an empty text.
         if match[0] or 0 < match.start() < len(string):
             parts.append(string[position : match.start()])
             position = match.end()
