@@ -17,10 +17,27 @@ connection_created.connect(sql_watch.install)
 
 def pytest_addoption(parser):
     parser.addoption("--full", action="store_true", help="Run the slow tests and all cases too.")
+    parser.addoption(
+        "--database-only",
+        action="store_true",
+        help="Leave out the tests of the core and of file formats that use no database.",
+    )
 
 
 def pytest_configure(config):
     generating.is_a_full_run = config.getoption("full")
+
+
+def pytest_collection_modifyitems(config, items):
+    if config.getoption("database_only"):
+        pure = ("tests/core/", "tests/formats/", "tests/conformance/")
+        items[:] = [
+            item for item in items if uses_database(item) or not item.nodeid.startswith(pure)
+        ]
+
+
+def uses_database(item):
+    return bool(item.get_closest_marker("django_db")) or "db" in item.fixturenames
 
 
 def pytest_runtest_setup(item):
@@ -49,7 +66,7 @@ def _own_registry():
 @pytest.fixture(autouse=True)
 def _rules_hold(request):
     """After every test on the database: nothing stalls silently, and every write was guarded."""
-    if not (request.node.get_closest_marker("django_db") or "db" in request.fixturenames):
+    if not uses_database(request.node):
         yield
         return
     request.getfixturevalue("_django_db_helper")
