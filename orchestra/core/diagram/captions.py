@@ -28,6 +28,7 @@ class Translator(Hashable, Protocol):
 
 
 def shape_of(graph: Graph, node: specs.NodeSpec) -> str:
+    """Return the shape in which a node is drawn: "box", "circle", "diamond" or "scope"."""
     if graph.boundaries[node.id] and not node.traits.is_scope:
         return "box"  # Its boundaries need an edge to sit on.
     return node.traits.shape

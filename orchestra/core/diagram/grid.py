@@ -2,6 +2,8 @@
 
 A flow has a cell of its own in each column that it crosses, and turns only in the channel between
 two columns. So no flow can pass through a node.
+
+A link is the part of a flow in one channel, and a port is the point where a link meets a cell.
 """
 
 from collections import defaultdict
@@ -60,6 +62,7 @@ class Link:
         return self.start.cell.column == self.end.cell.column
 
     def other(self, port: Port) -> Port:
+        """Return the port at the opposite end of the link from `port`."""
         return self.end if port is self.start else self.start
 
 
@@ -85,6 +88,7 @@ class Grid:
         return link
 
     def put_in_order(self, column: int, cells: list[Cell]) -> None:
+        """Replace a column's cells with `cells`, and number their places from the top."""
         self.columns[column] = cells
         for place, cell in enumerate(cells):
             cell.place = place

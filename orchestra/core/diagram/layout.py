@@ -1,6 +1,8 @@
 """A layered layout, from left to right. Nodes take the even columns, and captions the odd.
 
 Each flow has a port of its own wherever a node has room, so that it can be followed by eye.
+
+The grid's cells, channels, links and ports are described in `grid`.
 """
 
 import math
@@ -85,7 +87,7 @@ class _Sheet:
         return [*links, self.grid.connect(port, self._port_in(flow))]
 
     def _port_out(self, flow: Flow) -> Port:
-        """Return the port by which a flow leaves. Many unconditional flows share one."""
+        """Return the port by which a flow leaves. A node's unconditional flows may share one."""
         node = ranking.tail_of(self.graph, flow)
         # The flow leaves a boundary, which has no cell and so uses a port on its host.
         if node != flow.source:
@@ -96,7 +98,7 @@ class _Sheet:
         return self.cells[node].add_port(on_the_right=True)
 
     def _port_in(self, flow: Flow) -> Port:
-        """Return the port by which a flow enters. If the node has too many, they share one."""
+        """Return the port by which a flow enters. A node with many incoming flows has only one."""
         node = flow.target
         if len(self.graph.incoming[node]) > MAX_PORTS_IN[self.shapes[node]]:
             return self._shared_port(node, node, on_the_right=False)

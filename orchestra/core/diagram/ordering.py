@@ -1,6 +1,9 @@
 """Ordering the cells of each column, and the ports of each cell, so that few links cross.
 
 The best order is too costly to find. This starts from several, improves each, and keeps the best.
+
+A cell is the space of a node or a passing flow in a column. A link is the part of a flow in the
+channel between two columns, and meets a cell at a port.
 """
 
 import random
@@ -49,7 +52,10 @@ def _apply(grid: Grid, order: Order) -> None:
 
 
 def _walk(cells: list[Cell], shuffler: random.Random | None) -> Order:
-    """List the cells as a walk along the flows meets them, which keeps each branch together."""
+    """Order each column's cells depth first along the flows, which keeps each branch together.
+
+    With a `shuffler`, the flows that leave a cell are followed in random order.
+    """
     order: Order = defaultdict(list)
     seen = set()
     stack = cells[::-1]
@@ -128,6 +134,7 @@ def _swap_pairs(grid: Grid) -> None:
 
 
 def _swap(cells: list[Cell], place: int) -> None:
+    """Exchange the cell at `place` in a column with the cell below it."""
     cells[place], cells[place + 1] = cells[place + 1], cells[place]
     cells[place].place = place
     cells[place + 1].place = place + 1

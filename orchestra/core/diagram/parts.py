@@ -26,12 +26,12 @@ class Marks:
     """What is drawn over a workflow. All but `visited` are by node."""
 
     visited: Collection[str] = ()  # Nodes and flows.
-    live: Mapping[str, int] = field(default_factory=dict)  # How many are there, stopped or not.
+    live: Mapping[str, int] = field(default_factory=dict)  # The count at each, stopped or not.
     stopped: Mapping[str, int] = field(default_factory=dict)
     links: Mapping[str, str] = field(default_factory=dict)
     links_to_stopped: Mapping[str, str] = field(default_factory=dict)
     heat: Mapping[str, Heat] = field(default_factory=dict)
-    captions: Mapping[str, str] = field(default_factory=dict)  # Of boundaries, in place of theirs.
+    captions: Mapping[str, str] = field(default_factory=dict)  # Override boundaries' captions.
     flags: Mapping[str, str] = field(default_factory=dict)  # What a check has found there.
 
 
@@ -122,5 +122,6 @@ def _add_badge(parent: Element, text: str, css: str, right: float, y: float, tit
 
 
 def add_text(parent: Element, lines: list[str], first: Point, css: str = "") -> None:
+    """Draw lines of text one below another, with the first line at the point `first`."""
     for index, line in enumerate(lines):
         add(parent, "text", css, x=first.x, y=first.y + LINE * index).text = line

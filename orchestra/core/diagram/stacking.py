@@ -1,4 +1,8 @@
-"""Giving each cell its height, so that as many links as possible are straight."""
+"""Setting each cell's y, so that as many links as possible are straight.
+
+A cell is the space of a node or a passing flow in a column. A link is the part of a flow in the
+channel between two columns, and meets a cell at a port.
+"""
 
 from bisect import bisect
 from collections import defaultdict
@@ -103,7 +107,10 @@ def _move_towards_neighbours(row: Row, rows: dict[Cell, Row]) -> None:
 
 
 def _lower_boundary_ports(cell: Cell, next_below: Cell | None) -> None:
-    """Where there is room, let a boundary's flow drop straight to the height that it goes on at."""
+    """Lower each boundary's port to the y of its link's other end, if the cell below leaves room.
+
+    The boundary's flow then drops once and runs straight on, with no second bend.
+    """
     floor = next_below.y - next_below.above - 8 if next_below else float("inf")
     for port in reversed([port for port in cell.right if port.is_boundary]):
         [link, *others] = port.links

@@ -31,11 +31,15 @@ def draw(
 def _layout(
     graph: Graph, labels: tuple[tuple[str, str], ...], translator: Translator, language: str | None
 ) -> Layout:
-    """The language is a part of the cache's key, since captions are translated."""
+    """Lay out a graph, and cache the result.
+
+    `language` is only a part of the cache's key, since captions are translated.
+    """
     return lay_out(graph, Captions(graph, dict(labels), translator))
 
 
 def _render(graph: Graph, captions: Captions, layout: Layout, marks: Marks) -> Element:
+    """Draw a laid-out graph: its scopes, then its flows, then its other nodes."""
     translator = captions.translator
     svg = canvas(graph.name, Box(0, 0, layout.width, layout.height), translator)
     # Scopes lie under flows, and boundaries over their hosts.

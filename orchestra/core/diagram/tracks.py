@@ -1,4 +1,8 @@
-"""Giving each column its x, and each link that must turn a vertical track in its channel."""
+"""Giving each column its x, and each link that must turn a vertical track in its channel.
+
+A channel is the space between two columns, and a link is the part of a flow that lies in one. A run
+is the vertical piece of a link that changes height, and a track is an x at which runs are drawn.
+"""
 
 from collections import defaultdict
 from dataclasses import dataclass
@@ -84,7 +88,7 @@ def _are_side_by_side(one: Run, other: Run) -> bool:
 
 
 def _cost(left: Run, right: Run) -> int:
-    """Return the penalty for the crossings and overlaps if `left` is put before `right`."""
+    """Return the penalty for the crossings and overlaps if run `left` is put left of `right`."""
     if not _are_side_by_side(left, right):
         return 0
     crossings = sum(right.top < y < right.bottom for y in left.rights)

@@ -1,6 +1,9 @@
 """A workflow while it is being written.
 
 Nothing is checked here, so that compiling can report all of a definition's mistakes at once.
+
+A role says what a node's function is for, such as "run" or "compensate". A gap is a place in an
+imported file at which a function can be bound.
 """
 
 import inspect
@@ -34,6 +37,7 @@ class FromAFile:
     twins: dict[str, list[str]] = field(default_factory=dict)
 
     def of_urgency(self, *urgencies: Urgency) -> list[Problem]:
+        """Return the problem of each gap that has one of these urgencies."""
         return [gap.problem for gap in self.gaps.values() if gap.urgency in urgencies]
 
 
@@ -70,6 +74,7 @@ class Draft:
             self.labels[str(id)] = label
 
     def add_flow(self, source: str, target: str, **condition: Any) -> None:
+        """Add a flow. `condition` may give its `when`, `on` or `default`."""
         self.begin_change()
         ordinal = self.next_ordinal("flow", source, target)
         if "when" in condition:
@@ -106,6 +111,7 @@ class Draft:
         self.bind(node, role, function)
 
     def bind(self, node: str, role: str, value: Any) -> None:
+        """Store the Python object for a node and a role, without checking the object."""
         self.begin_change()
         self.bindings[str(node), role] = value
 
@@ -127,11 +133,13 @@ class Draft:
                 self.complain(node, f"{node!r} is given an async function to run inline.", hint)
 
     def complain(self, node: str, message: str, hint: str) -> None:
+        """Record a mistake at a node, for compiling to report with all the others."""
         self.problems.append(Problem(node, message, hint))
 
     def freeze(self) -> None:
-        # The registry copies the draft again whenever the revision has changed.
+        """Make every later change to the draft raise `DefinitionError`."""
         self.frozen = True
+        # The registry copies the draft again whenever the revision has changed.
         self.revision += 1
 
     def begin_change(self) -> None:

@@ -40,6 +40,7 @@ def _name(value: object) -> str:
 
 
 def _expression(value: object) -> object:
+    """Return the value if it is an expression that parses or a `Function`, or raise `Mistake`."""
     if isinstance(value, str):
         expressions.parse(value)
     elif not isinstance(value, Function | dict):
@@ -86,5 +87,8 @@ Raw = dict[str, Any]
 
 
 def person_key(role: str, person: Any) -> str:
-    """Give a user's key, or a group's name, as text."""
+    """Return a group's name if `role` is "groups", and else a user's primary key, as text.
+
+    `person` may be a model object, or the name or key itself.
+    """
     return str(getattr(person, "name" if role == "groups" else "pk", person))

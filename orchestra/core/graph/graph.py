@@ -54,8 +54,7 @@ class Graph:
                 within = self.branches_of(join.id)
                 for id in (join.id, *within):
                     ways = [(flow.id, flow.source) for flow in self.incoming[id]]
-                    # A boundary has no incoming flow, and is entered from its host under its own
-                    # id.
+                    # No flow leads to a boundary, so its own id names the way in from its host.
                     for way, source in ways or [(id, before) for before in self.predecessors(id)]:
                         if source not in within:
                             joins_by_way.setdefault(way, []).append(join.id)
@@ -90,7 +89,10 @@ class Graph:
         return rounds
 
     def origins_before(self, node: str) -> set[str]:
-        """Find the boundaries and looping receives that every path to a node passes through."""
+        """Find the nodes that begin a handler, and that every path to `node` passes through.
+
+        They are boundaries, and the `receive` nodes that are keys of `rounds_of_receives`.
+        """
         if node not in self._origins:
             before = self.upstream([node])
             beginnings = [id for id in before if self.nodes[id].traits.is_beginning]
@@ -103,7 +105,7 @@ class Graph:
         return self._origins[node]
 
     def joins_that_count(self, node: str) -> list[str]:
-        """List the joins that read outcomes and that have this node on one of their branches."""
+        """List the joins that have this node on a branch, and have a quorum or collect outcomes."""
         joins = {join for listed in self.votes_after_forks.values() for join in listed}
         return sorted(join for join in joins if node in self.branches_of(join))
 
@@ -128,6 +130,7 @@ class Graph:
         ]
 
     def fingerprint(self, node: str, role: str) -> str | None:
+        """Return this version's record of the code that was bound to a node and role, if any."""
         return self.fingerprints.get(node, {}).get(role)
 
     def undo_branch(self, node: str) -> str | None:
@@ -138,6 +141,7 @@ class Graph:
         return next(branches, None)
 
     def compensable(self, node: str) -> bool:
+        """Say whether a node has a function or a branch that undoes its work."""
         return bool(getattr(self.nodes[node], "compensate", None) or self.undo_branch(node))
 
     def around(self, node: str) -> Iterator[str]:
@@ -152,6 +156,7 @@ class Graph:
         return [flow.target for flow in self.outgoing[node]] + [b.id for b in self.boundaries[node]]
 
     def predecessors(self, node: str) -> list[str]:
+        """List where a token at `node` can have come from: flows' sources, or a boundary's host."""
         spec = self.nodes[node]
         if isinstance(spec, BoundarySpec):
             return [spec.host]
@@ -162,6 +167,7 @@ class Graph:
         return closure(nodes, self.successors, avoiding)
 
     def upstream(self, nodes: Iterable[str], *, avoiding: Iterable[str] = ()) -> set[str]:
+        """Find `nodes` and every node that leads to them, never entering a node in `avoiding`."""
         return closure(nodes, self.predecessors, avoiding)
 
     def merges(self, node: str) -> bool:

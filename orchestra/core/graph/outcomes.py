@@ -18,7 +18,7 @@ def origins(graph: Graph, node: str) -> list[NodeSpec]:
 
 
 def declared(node: NodeSpec) -> tuple[str, ...] | None:
-    """Give the node's outcomes, or None if they are not known before it runs."""
+    """Return the outcomes that the node itself can give, or None if only running it can tell."""
     if isinstance(node, TaskSpec) and node.approval:
         return node.outcomes
     if isinstance(node, ActivitySpec) and node.for_each:

@@ -1,4 +1,7 @@
-"""How a mistake in a definition is described, and what a file leaves to Python."""
+"""How a mistake in a definition is described, and the gaps that a file leaves to Python.
+
+A gap is a place in an imported file, such as a service task, at which a function can be bound.
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field

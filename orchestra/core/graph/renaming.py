@@ -17,10 +17,10 @@ Likeness = Callable[[BoundarySpec, BoundarySpec], bool]
 
 
 class Renaming:
-    """Maps a node's id in the old graph to its id in the new one, when it is called.
+    """A callable that maps a node's id in the old graph to its id in the new graph.
 
-    `mapping` has the renames that the user gave. A numbered boundary with no counterpart maps to
-    "".
+    `mapping` has the renames that the user gave. A numbered boundary that has no counterpart in the
+    new graph maps to "".
     """
 
     def __init__(self, old: Graph, new: Graph, mapping: Mapping[str, str]) -> None:
@@ -67,8 +67,7 @@ class Renaming:
                 if was in unmatched_old and (
                     candidates := [now for now in unmatched_new if alike(was, now)]
                 ):
-                    # The rivals are all the old boundaries that fit this candidate, `was` among
-                    # them.
+                    # The rivals are all the old boundaries that fit the candidate, `was` included.
                     rivals = [other for other in unmatched_old if alike(other, candidates[0])]
                     if alike == self._same_options_other_targets and _has_function(was):
                         # It leads elsewhere now, so any with its options could be it.
@@ -114,8 +113,8 @@ class Renaming:
     def _same_targets_other_options(self, was: BoundarySpec, now: BoundarySpec) -> bool:
         """Say whether two boundaries lead to the same nodes, and differ only in a harmless way.
 
-        With a function, only `interrupt` may differ. Without one, any option may that leaves
-        `_purpose` the same.
+        If the old boundary has a function, only `interrupt` may differ. Otherwise the two need only
+        agree in their kind, in whether they interrupt, and in whether they repeat.
         """
         if not self._same_targets(was, now):
             return False
@@ -135,13 +134,14 @@ class Renaming:
         return (targets & self.new.nodes.keys()) <= ahead
 
     def _kept_its_id(self, was: BoundarySpec, now: BoundarySpec) -> bool:
-        """Say whether a boundary with no function still has its position and its purpose."""
+        """Say whether a boundary with no function has kept its number and its `_purpose`."""
         if isinstance(was, TimeoutSpec):
             return False  # With another time and another target, it is another timeout.
         same_place = now.id == now.host + was.id.removeprefix(was.host)
         return same_place and _purpose(was) == _purpose(now) and not _has_function(was)
 
     def _same_targets(self, was: BoundarySpec, now: BoundarySpec) -> bool:
+        """Say whether an old and a new boundary lead to the same nodes, allowing for renames."""
         before = {self(flow.target) for flow in self.old.outgoing[was.id]}
         return before == {flow.target for flow in self.new.outgoing[now.id]}
 
@@ -159,6 +159,7 @@ def _function_flows(graph: Graph, source: str, target: str) -> list[Flow]:
 
 
 def _has_function(boundary: BoundarySpec) -> bool:
+    """Say whether any of the boundary's options is a Python function."""
     return any(isinstance(value, Function) for value in vars(boundary).values())
 
 
@@ -173,4 +174,5 @@ def _purpose(boundary: BoundarySpec) -> object:
 
 
 def _options(boundary: BoundarySpec, *but_for: str) -> object:
+    """Return a boundary's options to compare, without its place or those named in `but_for`."""
     return boundary.model_dump(exclude={"id", "host", "scope", *but_for})

@@ -28,7 +28,10 @@ def check(graph: Graph) -> Iterator[Problem]:
 
 
 def of_a_drawing(graph: Graph, *, warnings: bool) -> list[Problem]:
-    """List the errors of a workflow from a BPMN file, or its warnings, with advice for analysts."""
+    """List the errors of a workflow from a BPMN file, or with `warnings` its warnings instead.
+
+    Where a problem has advice that speaks of the diagram, that replaces the advice about Python.
+    """
     return [
         replace(problem, advice=problem.advice_in_a_drawing or problem.advice)
         for problem in check(graph)
@@ -60,7 +63,10 @@ def _reachable(graph: Graph) -> Iterator[Problem]:
 
 
 def _flows(graph: Graph) -> Iterator[Problem]:
-    """Report flows that leave an end, enter an origin or cross a scope, and repeated defaults."""
+    """Report flows that leave an end, enter a beginning or a boundary, or cross a scope's edge.
+
+    A node that takes only its first open flow is also reported if it has several default flows.
+    """
     for id, node in graph.nodes.items():
         if isinstance(node, EndSpec) and graph.outgoing[id]:
             yield Problem(id, f"A flow leaves the end {id!r}.", "Start it from an earlier node.")

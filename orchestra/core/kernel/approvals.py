@@ -3,6 +3,9 @@
 Each task has watchers of its own, with a `duty`: to remind its holder, to escalate it when it is
 due, or to hold an incident. A task that nobody can answer stays open beside that incident, so that
 an operator has only to reassign it.
+
+A task's approver is the user for whom the task was opened. Its holder is the user who has it now,
+and may be another after a reassignment or an escalation.
 """
 
 from collections.abc import Iterable
@@ -111,6 +114,7 @@ def outcome(answers: list[Any], verdict: str | None) -> str:
 
 
 def sends_back(answer: Any) -> bool:
+    """Say whether a task's result has the outcome "send_back", which ends the whole approval."""
     return isinstance(answer, dict) and answer.get("outcome") == "send_back"
 
 
@@ -144,7 +148,7 @@ def alert(turn: Turn, token: TokenState) -> None:
 
 
 def after_a_handover(turn: Turn, token: TokenState) -> None:
-    """Someone has given the task to a person who can answer it, so its incidents are over."""
+    """Resolve a task's incidents about who is to answer it, now that it has a new holder."""
     teardown.withdraw(turn, _alerts(turn, token))
 
 
@@ -158,7 +162,7 @@ def _alerts(turn: Turn, token: TokenState) -> list[TokenState]:
 
 
 def move_due_time(turn: Turn, token: TokenState, due_at: datetime | None) -> None:
-    """Keep the escalation of a task at its due time."""
+    """Note a task's new due time, and move its pending escalation there. None cancels that."""
     token.task_due_at = due_at
     for watcher in list(turn.tree.children(token, Role.WATCHER)):
         # An escalation that has already succeeded has no watcher, and is not repeated.
@@ -260,7 +264,10 @@ def _escalate(turn: Turn, watcher: TokenState, token: TokenState) -> None:
 
 
 def _check_again(turn: Turn, token: TokenState) -> None:
-    """On a retry, see that the task has a holder who may answer it, or raise `Fault` again."""
+    """Make sure that the task has a holder who may answer it, or raise `Fault`.
+
+    This runs when an operator retries the incident that `alert` opened.
+    """
     excluded = _excluded(turn, token)
     if token.holder and token.holder not in excluded and tasks.find_user(turn, token, token.holder):
         return
@@ -279,6 +286,7 @@ def _add_watcher(turn: Turn, token: TokenState, duty: str, due_at: datetime | No
 
 
 def _excluded(turn: Turn, token: TokenState) -> tuple[str, ...]:
+    """Return the keys of the users who may not answer the token's task."""
     node = turn.node(token)
     assert isinstance(node, TaskSpec)
     return tasks.excluded(turn, token, node)
@@ -302,6 +310,7 @@ def _next_holder(turn: Turn, token: TokenState, excluded: tuple[str, ...]) -> Au
 
 
 def _check_subject(turn: Turn, token: TokenState) -> None:
+    """Raise `Fault` if the instance's subject has been deleted."""
     if turn.host.subject_is_gone(token.instance):
         raise tasks.no_subject(token.node)
 

@@ -2,6 +2,9 @@
 
 In an approval, nobody answers twice. Any other quorum may be about items and not people, so there
 the rule is only that standing in gives nobody a second vote.
+
+A stand-in is a user who answers tasks on behalf of an absent user. A user's key is the primary key,
+as text.
 """
 
 from itertools import chain
@@ -69,7 +72,7 @@ def barred(turn: Turn, task: TokenState) -> set[str]:
 def cast(turn: Turn, task: TokenState, by: Author) -> None:
     """Note a user's answer in each quorum that the task counts towards, or raise `NoVote`.
 
-    A stand-in's answer is a vote of both the stand-in and the absent user.
+    A stand-in's answer uses up the votes of both the stand-in and the absent user.
     """
     if by.key is None:
         return
@@ -98,6 +101,7 @@ def _check(turn: Turn, ballot: Ballot, person: Author, *, standing_in: bool) -> 
 
 
 def _all_who_voted(turn: Turn, ballot: Ballot) -> set[str]:
+    """Return the keys of all the users who have answered in this ballot, barred or not."""
     keys = set(ballot.voters)
     if isinstance(ballot.holder, TokenState) and not ballot.join:
         # Rows from release 1.0 list no voters, but each task's result names who answered.

@@ -42,7 +42,10 @@ def reset(
 
 
 def inherit(instance: InstanceState, predecessor: InstanceState) -> None:
-    """Give a successor its predecessor's time limits and overall deadline, but no run deadline."""
+    """Give a successor its predecessor's time limits and overall deadline, but no run deadline.
+
+    `instance` is the successor: the instance that continues or redrives `predecessor`.
+    """
     # `clocks` is one note that holds both deadlines, the run timeout and the cleanup's allowance.
     del instance.clocks
     instance.copy_from(predecessor, InstanceState.clocks)
@@ -67,5 +70,6 @@ def overdue(instance: InstanceState, now: datetime) -> bool:
 
 
 def _set_deadline(instance: InstanceState, deadline: datetime | None) -> None:
+    """Set the hard deadline, and set `check_at` earlier than that by the cleanup's allowance."""
     instance.deadline = deadline
     instance.check_at = deadline - (instance.cleanup_allowance or timedelta()) if deadline else None

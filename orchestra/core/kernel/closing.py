@@ -2,6 +2,9 @@
 
 `stop` withdraws its work and begins its cleanup. `continue_cleanup` starts the next part of that
 whenever nothing is running. `close` is the last act of every ending.
+
+A cleanup is what a cancelled, failed or timed-out instance does before it ends: it waits for its
+children, compensates its finished visits, and runs the workflow's cleanup branch.
 """
 
 from datetime import datetime
@@ -76,10 +79,10 @@ def stop(
 
 
 def _take_over_compensations(turn: Turn, instance: InstanceState) -> None:
-    """Let the compensations that have begun go on at once, as a part of the instance's cleanup.
+    """Make the compensations that have begun a part of the instance's cleanup.
 
-    Their incidents are retried. A `compensate` node starts no more of them, because the cleanup now
-    undoes all the visits that are left.
+    Any that waits for a retry or has an incident is tried again at once. A `compensate` node starts
+    no further compensation, because the cleanup now undoes all the visits that are left.
     """
     for parent in list(turn.tree.children(instance, Role.BRANCH)):
         for token in [parent, *turn.tree.under(parent)]:
@@ -232,7 +235,10 @@ def enforce_deadline(turn: Turn, instance: InstanceState) -> None:
 
 
 def stop_child(turn: Turn, parent: InstanceState, child: InstanceState) -> None:
-    """Stop a child that its parent no longer waits for, within the parent's time."""
+    """Stop a child instance that its parent no longer waits for.
+
+    The child's cleanup gets only the time that the parent has left.
+    """
     if not child.live:
         return
     if parent.status is InstanceStatus.TERMINATED:
@@ -253,7 +259,7 @@ def ending_of(instance: InstanceState) -> InstanceStatus:
 
 
 def has_ended(instance: InstanceState) -> bool:
-    """Say whether any branch reached its end, as opposed to being dropped."""
+    """Say whether any branch of the instance has reached an end. The instance may still be live."""
     return bool(instance.branch_ended or instance.end_node)
 
 

@@ -49,7 +49,7 @@ def has_debts(instance: InstanceState) -> bool:
 
 
 def note_no_effect(token: TokenState) -> None:
-    """Count an attempt of a compensable job that is known to have left nothing to undo."""
+    """Count one more lease of a compensable job as known to have left nothing to undo."""
     # The count is None unless the job's node can be compensated.
     if token.claims_without_effect is not None:
         token.claims_without_effect += 1
@@ -58,8 +58,8 @@ def note_no_effect(token: TokenState) -> None:
 def may_have_run(token: TokenState) -> bool:
     """Say whether an unfinished step may have had an effect, and so must be compensated.
 
-    Each claim of a job raises its fence, so a fence above the count of harmless claims means that
-    some attempt is running, or ended in a way that leaves doubt.
+    A job's fence counts its leases. If the fence is above the count of leases that had no effect,
+    some attempt is still running, or ended in a way that leaves doubt.
     """
     if token.waits_for is not Wait.WORKER or token.claims_without_effect is None:
         # An inline step's writes are rolled back on failure, and kept only if it asked to wait.
@@ -90,7 +90,7 @@ def is_in_an_undo_branch(turn: Turn, token: TokenState) -> bool:
 
 
 def note_left_out(instance: InstanceState) -> None:
-    """Note that a part of a cleanup or a compensation was left out, for the outcome to say."""
+    """Note that some undoing was skipped or dropped, so that the cleanup's outcome is "failed"."""
     if instance.was_stopped:
         instance.cleanup_shortfall = CleanupOutcome.FAILED
     else:
@@ -98,9 +98,9 @@ def note_left_out(instance: InstanceState) -> None:
 
 
 def start_next(turn: Turn, instance: InstanceState) -> bool:
-    """Start compensating the newest visit that is left, and return False if there is none.
+    """Start compensating the newest debt, and say whether the cleanup has something to wait for.
 
-    It also returns True, with nothing started, while that visit's step is still running.
+    If that visit's step is still running, nothing is started yet and the result is True.
     """
     # Debts are numbered from 1. A number has no visit if a `compensate` node has cleared its debt.
     while number := instance.last_debt:
@@ -114,9 +114,9 @@ def start_next(turn: Turn, instance: InstanceState) -> bool:
 
 
 def start_undoing(turn: Turn, parent: Scope, visit: TokenState) -> bool:
-    """Start one visit's compensation under `parent`, and say whether there was anything to start.
+    """Clear a visit's debt, start its compensation under `parent`, and say whether one started.
 
-    There is not if a scope around the visit has been undone as a whole, by its own branch.
+    None starts if a scope around the visit has been undone as a whole, by the scope's own branch.
     """
     clear_debt(visit)
     covered = parent.undone_whole
@@ -164,5 +164,6 @@ def advance(turn: Turn, token: TokenState) -> None:
 
 
 def succeed(turn: Turn, token: TokenState) -> None:
+    """Record that a compensating function has succeeded, and queue its token to end."""
     turn.record(token, EventKind.COMPENSATED, attempt=token.attempts)
     turn.push(token, Wait.ROUTE)

@@ -8,6 +8,9 @@ passes the messages that are kept for them on to the successor.
 
 A handler here is a branch that a boundary began, or a branch that has received a message and has
 not parked since.
+
+To continue as new is to end the instance and start a fresh one, its successor, with the same
+variables.
 """
 
 from collections.abc import Collection
@@ -47,7 +50,10 @@ def is_held_up(turn: Turn, at_the_end: TokenState) -> bool:
 
 
 def stops(turn: Turn, token: TokenState) -> bool:
-    """Say whether a token must go no further, because its instance waits to continue."""
+    """Say whether a ready token must be withdrawn because its instance waits to continue as new.
+
+    Handlers and compensations go on.
+    """
     return _is_restricted(turn, token) and not _handler_of(turn, token)
 
 
@@ -103,7 +109,10 @@ def _handler_of(turn: Turn, token: TokenState) -> UUID | None:
 
 
 def _is_needed(turn: Turn, token: TokenState, busy: Collection[UUID]) -> bool:
-    """Say whether a token stays while its instance waits to continue. `busy` has handlers' ids."""
+    """Say whether a token must be kept while its instance waits to continue as new.
+
+    `busy` has the ids of the handlers that are still at work.
+    """
     if token.role is Role.ABANDONED or token.is_paused or compensation.is_undoing(turn, token):
         return True
     # A watcher that would start another handler goes. An approval's reminders and escalations,
@@ -115,7 +124,11 @@ def _is_needed(turn: Turn, token: TokenState, busy: Collection[UUID]) -> bool:
 
 
 def _is_at_work(turn: Turn, token: TokenState) -> bool:
-    """Say whether the token is a job, awaits a retry or has an incident, or its child does."""
+    """Say whether the token is a job, awaits a retry or has an incident.
+
+    A token at a call is at work if any token of its child instance is, or if that child is queued,
+    suspended or cleaning up.
+    """
     if token.role is Role.WATCHER:
         return False
     if token.waits_for is not Wait.CHILD:
@@ -127,10 +140,10 @@ def _is_at_work(turn: Turn, token: TokenState) -> bool:
 
 
 def _nothing_has_come_to_rest(turn: Turn, instance: InstanceState) -> bool:
-    """Say whether the instance was waiting before this turn, and no handler can have become idle.
+    """Say whether this turn can skip the search for idle tokens, which loads every token.
 
-    That is so if the turn parked and cancelled no token, and some work is still going on. It spares
-    the turn from loading all the other handlers and items.
+    It can if the instance was already waiting to continue as new, the turn parked and cancelled no
+    token, and some work is still going on.
     """
     if not (instance.stored and instance.stored.continues_at):
         return False

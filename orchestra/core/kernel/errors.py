@@ -38,7 +38,8 @@ def catch_above(
 ) -> bool:
     """Offer an error to each calling instance in turn, and say whether one caught it.
 
-    Only a boundary that names the code catches it. An error never leaves a compensation.
+    Only a boundary that names the code catches the error. An error in a compensation is offered to
+    no caller.
     """
     quoted = _secrets_of(token, message, secrets)
     for caller in turn.tree.callers(token):
@@ -103,10 +104,11 @@ def _start_catcher(
 def nearest(
     turn: Turn, token: TokenState, kind: str, codes: list[str | None]
 ) -> tuple[Scope, BoundarySpec] | None:
-    """Return the closest boundary that catches one of the codes, after the scope that it watches.
+    """Find the closest boundary that catches one of the codes, or return None.
 
-    `kind` is "error" or "escalation". Among the boundaries of one node, an earlier code in `codes`
-    wins. A code of None matches a boundary that catches everything.
+    The result is the token or instance that the boundary watches, and the boundary. `kind` is
+    "error" or "escalation". Among the boundaries of one node, an earlier code in `codes` wins. A
+    code of None matches a boundary that catches everything.
     """
     for holder, host in _outwards(turn, token):
         # Only a `compensate` node's token has `debts_left`.

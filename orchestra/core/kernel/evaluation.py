@@ -56,6 +56,7 @@ def evaluate(
 
 
 def holds(turn: Turn, token: TokenState, condition: str | Function, **options: Any) -> bool:
+    """Say whether a condition is true for the token. `options` are passed on to `evaluate`."""
     # A function's result may be any truthy value. An expression's must pass `truth`.
     convert = bool if isinstance(condition, Function) else truth
     return bool(evaluate(turn, token, condition, convert, **options))

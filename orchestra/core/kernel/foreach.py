@@ -80,7 +80,10 @@ def _refuse_too_many_copies(turn: Turn, token: TokenState, children: int) -> Non
 
 
 def _share_large_values(turn: Turn, token: TokenState, copies: int) -> None:
-    """Have one row hold the branch variables that would be costly to store with every item."""
+    """Store the token's large branch variables once, in a row to which the items will refer.
+
+    `copies` is the number of items. Nothing is done if copies for them all would be small.
+    """
     own = {name: value for name, value in token.locals.items() if not token.holder_of(name, value)}
     sizes = {name: values.size(name, value) for name, value in own.items()}
     large = {name: value for name, value in own.items() if sizes[name] >= SHARED_SIZE}
@@ -93,6 +96,7 @@ def _share_large_values(turn: Turn, token: TokenState, copies: int) -> None:
 
 
 def _as_count(value: Any) -> list[Any]:
+    """Turn a count into the items 0, 1, 2 and so on, or raise `EvaluationError`."""
     if type(value) is not int or not 0 <= value <= MAX_ITEMS:
         raise EvaluationError(f"expected a count up to {MAX_ITEMS:,}, but got {describe(value)}")
     return list(range(value))
@@ -111,7 +115,7 @@ def _as_list(value: Any) -> list[Any]:
 
 
 def item_finished(turn: Turn, item: TokenState) -> None:
-    """Keep an item's result, count its vote, and see whether the for-each has had enough."""
+    """Keep an item's result, count its vote, and end the for-each if it need not go on."""
     parent, node, each = _parent_and_node(turn, item)
     result = item.result
     counts = False
@@ -153,7 +157,10 @@ def item_gone(turn: Turn, item: TokenState, *, enough: bool = False) -> None:
 
 
 def go_on(turn: Turn, parent: TokenState, each: ForEachSpec, *, enough: bool = False) -> None:
-    """Start the items for which there is room, and gather the results if it is time to."""
+    """Start as many more items as the concurrency allows, and end the for-each if it is done.
+
+    It is done when no item is left, its quorum is decided, or the caller passes `enough`.
+    """
     total = parent.item_count
     unfinished = parent.items_unfinished
     started = parent.items_started

@@ -34,7 +34,7 @@ class TokenFilter:
     lock: bool = False  # Keep a worker's lease or heartbeat from changing them in this turn.
 
     def apply_to(self, tokens: Collection[TokenState], instance: InstanceState) -> list[TokenState]:
-        """Do in memory what a query would: give fresh copies of the tokens that match."""
+        """Return copies of the tokens that match this filter, as a query would load them."""
         clusters = self.clusters
         if self.cluster_of:
             clusters = [token.cluster for token in tokens if token.id == self.cluster_of]
@@ -147,10 +147,12 @@ class Host(Protocol):
         """Make the instance that continues this one on the current version, or raise `Fault`."""
 
     def insert_when_needed(self, instance: InstanceState) -> None:
-        """Give a new instance its row before user code runs any SQL, or else at the commit."""
+        """Have a new instance's row inserted before user code runs any SQL, or at the commit."""
 
+    # Return the ids of the instance's stored children that have not ended.
     def live_children(self, instance: InstanceState) -> list[UUID]: ...
 
+    # Load the instance's stored tokens that match, without this turn's changes.
     def tokens(self, instance: InstanceState, where: TokenFilter) -> list[TokenState]: ...
 
     def listeners(self, tenant: str, message: str) -> list[Listener]:
@@ -160,10 +162,10 @@ class Host(Protocol):
         """Load the instance's version, or raise `Fault` if this deployment cannot read it."""
 
     def is_for_another_engine(self, instance: InstanceState) -> bool:
-        """Say whether the instance's workflow was read from a file that is not our own export."""
+        """Say whether the instance's workflow is from a file that orchestra did not export."""
 
     def has_older_code(self, instance: InstanceState) -> bool:
-        """Say whether the instance's version came after the one that this process defines."""
+        """Say whether the instance's version is newer than this process's code, as in a deploy."""
 
     def call(self, call: Call) -> Success:
         """Run user code. If it fails, undo its writes and raise `Fault`."""
@@ -174,4 +176,5 @@ class Host(Protocol):
     def anyone_among(self, candidates: Candidates, tenant: str) -> bool:
         """Say whether any active user in the tenant is among the candidates."""
 
+    # Say whether the object that the instance is about has been deleted.
     def subject_is_gone(self, instance: InstanceState) -> bool: ...

@@ -128,7 +128,7 @@ def resolve(turn: Turn, token: TokenState, resolution: Resolution, by: Author = 
 
 
 def try_again(turn: Turn, token: TokenState) -> None:
-    """Pick up at the stage that failed, so that work that was done is not done twice."""
+    """Reset a token's failures and attempts, and have it repeat only the stage that failed."""
     token.attempts = 0
     token.forget_failures()
     if token.waits_for is Wait.JOIN:

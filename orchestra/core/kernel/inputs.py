@@ -1,4 +1,7 @@
-"""What an external job is given. The items of a for-each store each large value only once."""
+"""What an external job is given. The items of a for-each store each large value only once.
+
+An external job is a step with a topic, which a worker outside the site fetches over HTTP.
+"""
 
 import hashlib
 from typing import Any

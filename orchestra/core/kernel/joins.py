@@ -1,6 +1,9 @@
 """Joins: arriving at one, firing it, and noticing that it never can fire.
 
 `rounds.Round.fires` decides when a join fires.
+
+A quorum is a join that fires once enough branches count towards it, or once enough no longer can. A
+join's fork is the node at which its branches parted.
 """
 
 from typing import Any
@@ -53,7 +56,7 @@ def counts(turn: Turn, token: TokenState, quorum: QuorumSpec, **extra: Any) -> b
 
 
 def fire_or_report(turn: Turn, scope: Scope) -> None:
-    """Fire one join of the scope that is ready, or else look for joins that never can be."""
+    """Fire one join of the scope that is ready, or else open incidents on joins that are stuck."""
     if not (waiting := open_rounds(turn, scope)):
         return
     tokens = branches(turn, scope)
@@ -158,6 +161,7 @@ def _likely_cause(round: Round) -> tuple[bool, int]:
 
 
 def _open_incident(turn: Turn, round: Round, others: list[TokenState]) -> None:
+    """Stop a stuck round's first token on an incident that names the branches it will never get."""
     expected = round.expected(others)
     sources = ", ".join(repr(flow.source) for flow in round.missing if flow not in expected)
     message = f"{round.node.id!r} never gets a token from {sources}."

@@ -1,7 +1,7 @@
 """Letting a child use its ancestor's seat in a lane.
 
-If both need the same lane, the child could otherwise queue for ever behind the ancestor that is
-waiting for it.
+A lane limits how many instances run at once, and each running instance has a seat in it. A child in
+the same lane could otherwise queue for ever behind the ancestor that is waiting for it.
 """
 
 from orchestra.core.kernel.state import InstanceState
@@ -9,7 +9,7 @@ from orchestra.core.kernel.turn import Turn
 
 
 def note_lender(turn: Turn, instance: InstanceState) -> None:
-    """Note the seat of the nearest ancestor in the instance's lane, which it may then borrow."""
+    """Note on a child the seat that it may borrow: its nearest ancestor's in the same lane."""
     del instance.lane_lender
     ancestor = instance
     while instance.lane and ancestor.parent_id:

@@ -54,6 +54,7 @@ class MemoryHost:
         return UUID(int=next(_ids))
 
     def instance(self, id: UUID) -> InstanceState:
+        """Return a copy of a kept instance, as if it had just been loaded from its row."""
         return copy(self.instances[id]).mark_stored()
 
     def child(
@@ -66,12 +67,13 @@ class MemoryHost:
         return LanePlace(f"{name} {key}", name, key, limit)
 
     def successor(self, instance: InstanceState, now: datetime) -> InstanceState:
+        """Make the new instance that takes over when `instance` continues as new."""
         return self.new_instance(
             instance.workflow, now, root_id=instance.root_id, parent_id=instance.parent_id
         )
 
     def insert_when_needed(self, instance: InstanceState) -> None:
-        pass
+        pass  # Do nothing, since no SQL runs here that could need the instance's row.
 
     def live_children(self, instance: InstanceState) -> list[UUID]:
         return [
@@ -81,7 +83,7 @@ class MemoryHost:
         ]
 
     def now(self) -> datetime:
-        # The kernel reads this clock only to see whether a cleanup is overdue, which none then is.
+        """Return the earliest time there is, so that no cleanup turns overdue during a turn."""
         return datetime.min.replace(tzinfo=UTC)
 
     def tokens(self, instance: InstanceState, where: TokenFilter) -> list[TokenState]:
@@ -108,9 +110,11 @@ class MemoryHost:
         return call.accept(Success(result=self.code(call)))
 
     def users(self, people: Collection[Person], tenant: str | None) -> list[Author]:
+        """Take every person for an active user, whose key and name are the person's name."""
         return [Author(key=person.name, name=person.name) for person in people]
 
     def anyone_among(self, candidates: Candidates, tenant: str) -> bool:
+        """Say that every task has someone who may act on it, since this host has no users."""
         return True
 
     def subject_is_gone(self, instance: InstanceState) -> bool:

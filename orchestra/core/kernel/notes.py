@@ -78,6 +78,7 @@ class Part(Note[T]):
         return self._key in self._dict(memo)
 
     def _dict(self, memo: Memo) -> Memo:
+        """Return the dict that holds this key, or an empty dict if the memo lacks that note."""
         found: Memo = memo.get(self._whole._key, {})
         return found
 
@@ -228,7 +229,7 @@ class JobLimit(TypedDict):
 
 
 class TokenNotes(Notes):
-    # What passes from a token to all its successors.
+    # What passes from a token to all the tokens that follow it.
     trail = Note[Memo]("trail", {})
     # The error that its branch caught.
     caught_error = Part[CaughtError | None](trail, "error", None)
@@ -383,7 +384,7 @@ class TokenNotes(Notes):
         return self.has(TokenNotes.task_due_at)
 
     def forget_failures(self) -> None:
-        """Drop what has been counted against a job, as an operator's retry or a redrive does."""
+        """Reset a job's lapses, lock failures and retries, and its wait for newer code."""
         del self.lapses, self.lock_failures, self.retries_left, self.left_for_newer_code_at
 
     def keep_only_the_trail(self) -> None:

@@ -31,7 +31,10 @@ def id_of(token_id: UUID, fence: int) -> UUID:
 
 
 def begin(turn: Turn, token: TokenState, lease: timedelta) -> None:
-    """Make the overrun that holds a timed-out attempt's lease, unless the time to wait is over."""
+    """Make the overrun that holds a timed-out attempt's lease, for the duration `lease`.
+
+    None is made if the instance has stopped waiting for overruns: see `wait_no_longer_than`.
+    """
     instance = token.instance
     if instance.waits_until and instance.waits_until <= turn.now:
         return
@@ -53,8 +56,8 @@ def begin(turn: Turn, token: TokenState, lease: timedelta) -> None:
 def visits_held_up_by(turn: Turn, job: TokenState) -> list[UUID]:
     """Return the ids of the tokens whose compensation must wait while this job runs.
 
-    They are the job's own token, its scopes and its callers. Each calling instance also notes the
-    job's instance, so that it knows where to look for the job.
+    They are the job's own token, its scopes and its callers. The id of the job's instance is also
+    added to each calling instance's `runs_on_in`, where `holds_up_the_undo` looks for it.
     """
     # The job's own token counts only if its node can be compensated.
     visits = [] if job.claims_without_effect is None else [job.id]
@@ -67,13 +70,13 @@ def visits_held_up_by(turn: Turn, job: TokenState) -> list[UUID]:
 
 
 def find(turn: Turn, instance: InstanceState, token_id: UUID, fence: int) -> TokenState | None:
-    """Find the overrun of an attempt, unless that is over."""
+    """Return the overrun of a token's attempt, or None if there is none or its lease has ended."""
     overrun = turn.tree.find(instance, id_of(token_id, fence)) if instance.has_overruns else None
     return overrun if overrun and overrun.due_at else None
 
 
 def note_late_result(token: TokenState, result: Any) -> None:
-    """Keep the result of an attempt that failed by its timeout, for its compensation alone."""
+    """Keep what a step returned after its timeout, to give to the step's compensation."""
     # A withdrawn step owes a debt already. A live one that can be compensated keeps the result in
     # case it is withdrawn or skipped later.
     if token.debt and token.result_to_undo is None:
@@ -83,7 +86,10 @@ def note_late_result(token: TokenState, result: Any) -> None:
 
 
 def holds_up_the_undo(turn: Turn, visit: TokenState) -> bool:
-    """Say whether an attempt of a visit, or of a step inside it, has yet to report."""
+    """Say whether a visit's compensation must wait, because a step that it would undo still runs.
+
+    That step is an attempt of the visit itself, or of a step in its subflow or its child instance.
+    """
     # A finished token has a due time only while a worker still holds a lease on it.
     if visit.due_at:
         return True
@@ -95,7 +101,10 @@ def holds_up_the_undo(turn: Turn, visit: TokenState) -> bool:
 
 
 def wait_no_longer_than(turn: Turn, instance: InstanceState, moment: datetime) -> None:
-    """A thread may hang for good, so an overrun counts only until the cleanup's time is up."""
+    """Set the time at which an instance stops waiting for overruns, and cap their leases at it.
+
+    A thread may hang for good, and must not hold up a cleanup beyond the cleanup's time limit.
+    """
     instance.waits_until = moment
     for job in still_running(turn, instance) if instance.has_overruns else ():
         if job.overrun_of:

@@ -1,11 +1,12 @@
-"""What an item or a handler's branch has set, and so reads back whatever others set meanwhile.
+"""The values that an item or a handler has set, which it reads back whatever others set meanwhile.
 
 The values are also merged into the instance's variables. Each item and handler has one token, its
 **owner**, whose row holds them: the item's own token, or the one with which the handler began. The
 tokens that follow name their owners in their trail.
 
-Setting a name for everyone visits no owner. It raises a count on the instance, and a value that was
-noted under a lower count is no longer read.
+To **overrule** a name is to set it for everyone, as an `assign` node does. That changes no owner's
+row. It raises a count on the instance, and a value that was noted under a lower count is no longer
+read.
 """
 
 from collections.abc import Collection, Iterable
@@ -50,9 +51,10 @@ def begin_item(item: TokenState) -> None:
 
 
 def begin_handler(tree: Tree, branch: TokenState) -> None:
-    """Make a boundary's new branch an owner.
+    """Make the first token of a handler the owner of the values that the handler sets.
 
-    In a loop it takes the place of the same boundary's earlier owner, so that trails stay short.
+    In a loop, the token replaces the earlier owner from the same node, and the owners inside that
+    one, and takes over their values. Trails therefore stay short.
     """
     owners = owners_of(tree, branch)
     kept = next((n for n, one in enumerate(owners) if one.node == branch.node), len(owners))

@@ -37,6 +37,7 @@ def topic_part(topic: str | None) -> str:
 
 
 def tenant_part(tenant: str) -> str:
+    """Return the digits that stand for a tenant in a partition's name."""
     return _digits(tenant, TENANT - LIMIT)
 
 
@@ -76,6 +77,7 @@ def is_limited(partition: str) -> bool:
 
 
 def is_external(partition: str | None) -> bool:
+    """Say whether the partition's jobs have a topic, and so are fetched by workers over HTTP."""
     return partition is not None and partition.startswith(EXTERNAL)
 
 

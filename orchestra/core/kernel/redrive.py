@@ -1,4 +1,7 @@
-"""Putting a successor's tokens where those of a failed instance were."""
+"""Redriving: starting a new instance whose tokens stand where those of a failed instance stood.
+
+The failed instance is the predecessor, and the new instance is its successor.
+"""
 
 from collections import deque
 from dataclasses import replace
@@ -50,8 +53,7 @@ def restore(turn: Turn, instance: InstanceState) -> list[TokenState]:
     pairs = deque([(turn.host.instance(instance.predecessor_id), instance)])
     while pairs:
         old, new = pairs.popleft()
-        # A redrive that was stopped in its lane's queue has no tokens, so an earlier one's are
-        # used.
+        # A redrive that was stopped in its lane's queue has no tokens, so use its predecessor's.
         while old.never_admitted and old.predecessor_id:
             old = turn.host.instance(old.predecessor_id)
         new.copy_from(old, *_CARRIED_OVER)

@@ -35,5 +35,6 @@ def copied(node: str, success: Success) -> Success:
 
 
 def unstorable(node: str, reason: object) -> Fault:
+    """Return the fault for a step that has run, but whose result or variables cannot be stored."""
     message = f"{node!r} ran, but what it gave back cannot be stored: {reason}"
     return Fault(kind=IncidentKind.BAD_VALUE, message=message, may_have_had_an_effect=True)

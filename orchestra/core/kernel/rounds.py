@@ -1,4 +1,8 @@
-"""A round of a join: who has come, who still can, and so whether it fires."""
+"""A round of a join: who has come, who still can, and so whether it fires.
+
+An `all` join waits for every flow, a `reachable` join only for the flows that a token can still
+come down, and a quorum for enough branches to decide it.
+"""
 
 from collections import Counter, defaultdict
 from dataclasses import dataclass
@@ -19,7 +23,10 @@ Marks = dict[str, UUID]
 
 
 def marks_at(graph: Graph, token: TokenState, node: str) -> Marks:
-    """Return the token's marks for the quorums that `node` is, or is on a branch of."""
+    """Return the straggler marks that still apply to the token at `node`.
+
+    A quorum's mark applies at the quorum itself and on the branches that lead to it.
+    """
     marks: Marks = token.late_for
     return {join: id for join, id in marks.items() if node in (join, *graph.branches_of(join))}
 
@@ -44,7 +51,10 @@ class Round:
         return [flow for flow in self.graph.incoming[self.node.id] if flow.id not in self.arrivals]
 
     def peers(self, tokens: list[TokenState]) -> list[TokenState]:
-        """Return the tokens that belong to this round: not other rounds' stragglers or handlers."""
+        """Return those of `tokens` that could join this round.
+
+        They have the same straggler marks as the round's first token, and are in the same handler.
+        """
         marks = self.first.late_for
         handler = self.handlers.get(self.first.id)
         return [
@@ -89,9 +99,10 @@ class Round:
         return bool(self.expected(others)) if self.node.quorum else self._awaits(others)
 
     def _awaits(self, tokens: list[TokenState]) -> bool:
-        """Say whether an inclusive join must still wait for one of the tokens.
+        """Say whether a `reachable` join, BPMN's inclusive join, must wait for one of the tokens.
 
-        By BPMN's rule, it waits for a token that can reach an empty flow, but no filled one.
+        It waits for a token that can reach a flow on which none has arrived, unless that token can
+        also reach a flow on which one has.
         """
         incoming = self.graph.incoming[self.node.id]
         filled = [flow.source for flow in incoming if flow.id in self.arrivals]

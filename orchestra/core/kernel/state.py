@@ -1,7 +1,7 @@
 """An instance and its tokens, as the kernel holds them.
 
 Their dicts are replaced, never changed in place, so that a comparison with `stored` finds every
-change and successors can share them.
+change, and a new token can share the dicts of the token that it follows.
 """
 
 from __future__ import annotations
@@ -78,13 +78,14 @@ class InstanceState(Row, InstanceNotes):
     check_at: datetime | None = None  # When a deadline next takes effect.
     cleanup_outcome: str = ""
     predecessor_id: UUID | None = None
-    lane: str | None = None  # The lane in which it waits or holds a slot.
+    lane: str | None = None  # The lane in which it waits or holds a seat.
 
     @property
     def live(self) -> bool:
         return self.status in LIVE_INSTANCE
 
     def put_in_lane(self, place: LanePlace | None) -> None:
+        """Note the lane that the instance belongs in, or with None that it is in no lane."""
         self.lane = place.id if place else None
         if place:
             self.lane_name = place.name
@@ -103,10 +104,12 @@ class InstanceState(Row, InstanceNotes):
 
     @property
     def cluster(self) -> UUID:
+        """The id of the cluster of its top-level tokens, which is its own id."""
         return self.id
 
     @property
     def locals(self) -> Variables:
+        """No branch variables, which is what a top-level token inherits from its scope."""
         return {}
 
 

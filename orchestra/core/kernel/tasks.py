@@ -1,4 +1,8 @@
-"""Opening a task, working out who may act on it, and giving it to one of them."""
+"""Opening a task, working out who may act on it, and giving it to one of them.
+
+A task's candidates are the users who may act on it, and its holder is the one who has it now. A
+stand-in is a user who acts on behalf of an absent user.
+"""
 
 from collections.abc import Iterable
 from datetime import datetime
@@ -48,6 +52,8 @@ def is_open(token: TokenState) -> bool:
 
 
 def due_time(turn: Turn, token: TokenState, node: TaskSpec) -> datetime | None:
+    """Return when a task that opens now is due, or None if it has no due time."""
+
     def as_time_or_none(value: Any) -> datetime | None:
         return None if value is None else as_time(turn, value)
 
@@ -100,7 +106,7 @@ def excluded(turn: Turn, token: TokenState, node: TaskSpec) -> tuple[str, ...]:
 
 
 def claim(turn: Turn, token: TokenState, by: Author) -> None:
-    """Make the task `by`'s. Its token comes due when the claim lapses."""
+    """Give the task to the user `by`, who claims it. The token comes due when the claim lapses."""
     lapses_at = claim_lapses_at(turn, token)
     holder = token.holder
     change = _change_hands(turn, token, by)
@@ -115,14 +121,20 @@ def claim(turn: Turn, token: TokenState, by: Author) -> None:
 
 
 def assign(turn: Turn, token: TokenState, to: Author, by: Author = ENGINE, **details: Any) -> None:
-    """Make the task `to`'s, and clear the draft of whoever had it. An assignment does not lapse."""
+    """Assign the task to the user `to`, and clear its draft. `by` is whoever assigns it.
+
+    Unlike a claim, an assignment does not lapse.
+    """
     _change_hands(turn, token, to).fields["draft"] = {}
     assignment = {"task": token.task_id, "assignee": to.name, "assignee_id": to.key}
     turn.record(token, EventKind.TASK_ASSIGNED, by, **assignment, **details)
 
 
 def give_back(turn: Turn, token: TokenState, by: Author = ENGINE) -> None:
-    """Offer a task to its candidates again. If a stand-in had taken it, return it to its holder."""
+    """Take a task from its holder, and offer it to its candidates again.
+
+    A task that a stand-in had claimed from a user goes back to that user instead.
+    """
     # `returns_to` is the holder from whom a stand-in claimed the task. If that holder is the one
     # who gives the task back, the task is reopened.
     goes_back = token.returns_to not in (None, str(by.key))
@@ -224,6 +236,7 @@ def active_user(turn: Turn, token: TokenState, wanted: Person, role: str) -> Aut
 
 
 def _assignee(turn: Turn, token: TokenState, given: str | Function) -> Author | None:
+    """Evaluate a task's `assignee` option, and return that user, or None if it names nobody."""
     wanted = evaluate(turn, token, given, as_person)
     return None if wanted is None else active_user(turn, token, wanted, "The assignee")
 

@@ -76,7 +76,7 @@ def live_tokens(turn: Turn, instance: InstanceState) -> list[TokenState]:
 def clear(
     turn: Turn, instance: InstanceState, *, spare_ready: bool = False, force: bool = False
 ) -> None:
-    """Withdraw all of an instance's work, except running steps that may be abandoned.
+    """Withdraw all of an instance's work, except running steps that have `abandon=True`.
 
     With `spare_ready`, such steps are left to run even if they have not begun. `force` also
     withdraws compensations that have begun.
@@ -106,7 +106,8 @@ def clear(
 def effect_matters(token: TokenState) -> bool:
     """Say whether something must wait for this job to stop running, even if it is withdrawn.
 
-    That is a compensation, the release of a resource, or whatever is next in its lane or limit.
+    What may wait is a compensation, the release of a resource, the next instance in the lane, or
+    the next job under the same limit.
     """
     instance = token.instance
     return token.waits_for is Wait.WORKER and (

@@ -36,11 +36,13 @@ class Tree:
         self._fully_loaded: set[UUID] = set()  # The ids of instances and of for-each tokens.
 
     def instance(self, id: UUID) -> InstanceState:
+        """Return an instance of the family, which is loaded the first time that it is asked for."""
         if id not in self._instances:
             self._instances[id] = self._host.instance(id)
         return self._instances[id]
 
     def add_instance(self, instance: InstanceState) -> None:
+        """Put a new instance into the delta, and list it among its parent's children."""
         self._instances[instance.id] = instance
         self.note_empty(instance)
         if instance.parent_id:
@@ -60,6 +62,7 @@ class Tree:
         return (child for child in map(self.instance, reversed(ids)) if child.live)
 
     def _child_ids(self, instance: InstanceState) -> list[UUID]:
+        """Return the turn's list of an instance's child ids, loading the live ones at first."""
         if instance.id not in self._child_instances:
             self._child_instances[instance.id] = (
                 self._host.live_children(instance) if instance.has_children else []
@@ -85,11 +88,12 @@ class Tree:
         self._children[token.parent_id or token.instance.id].pop(token.id, None)
 
     def promote(self, token: TokenState, parent: TokenState) -> None:
-        """Put a token in its parent's place."""
+        """Consume a parent token, and give its place and its role to its child `token`."""
         self.remove(parent, TokenStatus.CONSUMED)
         self.reparent(token, parent.parent_id, parent.role)
 
     def reparent(self, token: TokenState, parent_id: UUID | None, role: Role) -> None:
+        """Move a live token under another token, or with None to the top level, in a new role."""
         del self._children[token.parent_id or token.instance.id][token.id]
         token.parent_id = parent_id
         token.role = role
@@ -217,6 +221,7 @@ class Tree:
         return self._tokens.get(id) or self.token(instance, id)
 
     def load_finished(self, instance: InstanceState, ids: Iterable[UUID]) -> None:
+        """Load the finished tokens with these ids, unless the turn holds them already."""
         if missing := [id for id in ids if id not in self._tokens]:
             self.load(instance, TokenFilter(ids=missing, statuses=FINAL_TOKEN))
 

@@ -78,7 +78,10 @@ class Turn:
     def spawn(
         self, parent: Scope, node: str, *, like: Scope | None = None, **fields: Any
     ) -> TokenState:
-        """Make a token under `parent`, with the branch variables and the trail of `like`."""
+        """Make a token at `node` under `parent`, without putting it on the agenda.
+
+        It has the branch variables and the trail of `like`, which by default is the parent.
+        """
         like = like or parent
         id = self.host.new_id()
         token = TokenState(
@@ -101,12 +104,12 @@ class Turn:
         self.agenda.append(token)
 
     def take_streak(self, token: TokenState) -> None:
-        """Resume the token's count of visits without a wait, which detects endless loops."""
+        """Move the token's stored streak into this turn's count, to detect a loop across turns."""
         self.streaks[token.cluster] = max(self.streaks[token.cluster], token.streak)
         del token.streak
 
     def settle_later(self, scope: Scope) -> None:
-        """Note that a token in the scope has moved or ended, so that the loop looks at it."""
+        """Queue a scope to be settled, because a token in it has moved or ended."""
         # A scope with branches waits for the agenda to empty, so that its joins see every token
         # that is coming. An empty scope is settled next.
         if self.tree.has_branch(scope):

@@ -24,7 +24,10 @@ def written_by(node: NodeSpec, result: Any) -> Variables:
 
 
 def kept_of(turn: Turn, token: TokenState, node: NodeSpec, result: Any) -> Variables:
-    """Return the variables that a result sets, through the node's `keeps` expression if any."""
+    """Return the variables to set from a node's result.
+
+    If the node has a `keeps` expression, that picks them from the message's payload.
+    """
     keeps = getattr(node, "keeps", None)
     if keeps is None or not isinstance(result, dict):
         return written_by(node, result)
@@ -164,6 +167,7 @@ def set_for_everyone(turn: Turn, instance: InstanceState, variables: Variables) 
 
 
 def remove(turn: Turn, instance: InstanceState, names: Collection[str]) -> None:
+    """Delete variables from an instance, and have its conditions read again."""
     # Items and handlers would otherwise go on reading their own copies of these variables.
     own_values.overrule(instance, names)
     instance.variables = {name: v for name, v in instance.variables.items() if name not in names}

@@ -75,7 +75,8 @@ def _leave_for_a_worker(turn: Turn, token: TokenState) -> None:
 def _only_passes(turn: Turn, token: TokenState) -> bool:
     """Say whether a token's next stage runs no code, and just takes it to the next node.
 
-    Such stages are done before a hand-over, so that an incident names the node that is to blame.
+    A turn that hands over still does such stages itself. If a worker then fails, the incident names
+    the node whose code is to blame, and not the node before.
     """
     if token.role is not Role.BRANCH or token.compensates is not None:
         return False

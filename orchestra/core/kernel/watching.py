@@ -17,7 +17,7 @@ def watch(turn: Turn, holder: Scope, node: BoundarySpec) -> TokenState:
 
 
 def fire_boundary(turn: Turn, watcher: TokenState) -> TokenState:
-    """Start the branch of a boundary whose event has come, and give its token."""
+    """Start the branch of a watcher's boundary, and return that branch's first token."""
     holder = turn.tree.parent(watcher) or watcher.instance
     branch = start_branch(
         turn, holder, watcher.node, interrupt=watcher.interrupts, inside=watcher.watches_scope

@@ -1,4 +1,8 @@
-"""The states that can follow a state of a workflow's skeleton, and words for each move."""
+"""The states that can follow a state of a workflow's skeleton, and words for each move.
+
+The skeleton is the workflow with its code and data taken out, so that each condition is a free
+choice. A move is one visit of a ready token, or the end of one wait.
+"""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -109,7 +113,7 @@ class Moves:
             answers[-1] = False
 
     def _answer(self, call: Call) -> bool:
-        """Stand in for a condition, with the next answer of the combination that is being tried.
+        """Answer a condition in place of user code, from the combination that `_play` is trying.
 
         A step has only one outcome, so once a test of the outcome is true, all others are false.
         """

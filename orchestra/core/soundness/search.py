@@ -39,7 +39,7 @@ def explore(graph: Graph, name_of: Callable[[str], str] = str) -> Findings:
 
 
 def _search(graph: Graph, moves: Moves, findings: Findings) -> None:
-    """Visit every state that can be reached from one entry, and add the problems to the report.
+    """Visit every state that can be reached from one entry, and add the problems to `findings`.
 
     A state is an exit if nothing follows it, or if a join gets stuck there. A state from which no
     exit can be reached is in an endless loop.
@@ -97,6 +97,7 @@ def _tell(path: list[str], ending: str) -> str:
 
 
 def _on_loop(graph: Graph, node: str) -> bool:
+    """Say whether a token that leaves the node can come back to it."""
     return node in graph.downstream(graph.successors(node))
 
 
@@ -110,7 +111,10 @@ def _has_loop(graph: Graph) -> bool:
 
 
 def _key(state: State) -> str:
-    """Describe a state without its ids, so that a loop comes back to one that is known."""
+    """Return text that identifies a state by where its tokens are, without their ids.
+
+    The search can then tell when a loop has come back to a state that it has seen.
+    """
     rounds: dict[UUID, int] = {}
     keys: dict[UUID | None, str] = {None: ""}
 

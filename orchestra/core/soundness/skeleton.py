@@ -1,4 +1,8 @@
-"""A workflow with its data taken out, so that whatever data decided becomes a free choice."""
+"""A workflow with its data taken out, so that whatever data decided becomes a free choice.
+
+No step raises an error here. So an error boundary on a scope with such steps gets a twin: a timeout
+that may fire at any moment and leads to the boundary. The twin's id is the boundary's plus "!".
+"""
 
 from collections.abc import Iterator
 from datetime import timedelta
@@ -21,7 +25,7 @@ def skeleton(graph: Graph, entry: str) -> Graph:
     tested = {origin.id for id in testers for origin in outcomes.origins(graph, id)}
     nodes = [bare for node in graph.nodes.values() for bare in _bare_nodes(graph, node, tested)]
     flows = [_bare_flow(graph, flow) for flow in graph.document.flows]
-    # A node that the graph lacks is an error boundary's twin, whose id is the boundary's plus "!".
+    # A node that the graph lacks is a twin, which leads to its error boundary.
     flows += [Flow(source=n.id, target=n.id[:-1]) for n in nodes if n.id not in graph.nodes]
     flows = [flow for flow in flows if flow.source == entry or flow.source not in graph.entries]
     # The boundaries that watch the whole workflow do not watch its cleanup.
@@ -75,6 +79,7 @@ def _bare_nodes(graph: Graph, node: specs.NodeSpec, tested: set[str]) -> Iterato
 
 
 def _takes_time(graph: Graph, step: specs.StepSpec) -> bool:
+    """Say whether other things can happen while a token is at the step, so that it is a wait."""
     return bool(step.background or step.for_each or graph.boundaries[step.id])
 
 

@@ -66,6 +66,7 @@ class _Cleaner:
         self.bytes = 0
 
     def copy(self, value: Any, path: str, depth: int) -> Any:
+        """Return a plain copy of a value, or raise `InvalidInput`. `path` names it in errors."""
         if isinstance(value, str):
             return self._text(value, path)
         if not isinstance(value, list | Mapping):
@@ -92,6 +93,7 @@ class _Cleaner:
         return str.__str__(text)  # The plain text of a subclass, such as a TextChoices member.
 
     def _count(self, added: int) -> None:
+        """Add bytes to the total, and raise `InvalidInput` once that is past the limit."""
         self.bytes += added
         if self.bytes > MAX_BYTES:
             raise InvalidInput(f"{self.root} would take more than the limit of 4 MiB.")

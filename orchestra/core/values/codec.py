@@ -152,7 +152,7 @@ def read_object(source: str | bytes) -> dict[str, Any]:
 
 
 def decode_object(value: object) -> dict[str, Any]:
-    """Decode variables that come from outside."""
+    """Decode a parsed JSON object from a user into storable variables, or raise `InvalidInput`."""
     try:
         value = decode(value)
     except _UNREADABLE:

@@ -50,7 +50,7 @@ _own_pattern: re.Pattern[str] | None = None
 
 
 def use_pattern(pattern: str | re.Pattern[str] | None) -> None:
-    """Take the site's `MASK`, or with None go back to the default."""
+    """Set the pattern for secret names, from the site's `MASK`. None restores the default."""
     global _own_pattern
     _own_pattern = re.compile(pattern, re.IGNORECASE) if isinstance(pattern, str) else pattern
 
@@ -78,7 +78,7 @@ def _is_secret_by_default(name: str) -> bool:
 
 
 def masked(value: Any, secret_names: Collection[str] = ()) -> Any:
-    """Mask the members whose names look secret, or are among `secret_names`."""
+    """Return a copy with a mask for each member whose name looks secret or is in `secret_names`."""
     if isinstance(value, dict):
         return {
             name: MASK
@@ -183,7 +183,7 @@ def has_mask(value: Any, *, within_text: bool = False) -> bool:
 
 
 def refuse_masks(variables: Mapping[str, Any]) -> None:
-    """Refuse variables that were copied from a page or the API, where secrets are masked."""
+    """Raise `InvalidInput` if a variable holds a mask, as when it was copied from a page."""
     for name, value in variables.items():
         if has_mask(value):
             hint = "Give the real value, or leave the variable out."
@@ -191,7 +191,7 @@ def refuse_masks(variables: Mapping[str, Any]) -> None:
 
 
 def unmasked(edited: Any, original: Any) -> Any:
-    """Put back, from the original, whatever was left masked in an edited copy."""
+    """Return an edited copy of a masked value, with each mask replaced by the original's secret."""
     if edited == MASK:
         return original
     if isinstance(edited, dict) and isinstance(original, dict):

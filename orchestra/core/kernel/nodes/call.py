@@ -65,7 +65,7 @@ def _as_name(value: object) -> str:
 
 
 def child_ended(turn: Turn, child: InstanceState) -> None:
-    """Wake the token that called an ended child, and any cleanup that waits for the child."""
+    """Wake the token that called an ended child, and the parent if its cleanup is waiting."""
     if child.parent_id is None:
         return
     parent = turn.tree.instance(child.parent_id)

@@ -50,9 +50,9 @@ def _is_in_a_running_scope(turn: Turn, visit: TokenState, own_scopes: set[UUID])
 
 
 def _wait_for_detached(turn: Turn, token: TokenState) -> bool:
-    """Make the token wait for the compensations whose own branches have been withdrawn.
+    """Move detached compensations under this token, to wait for them. Say if there were any.
 
-    Returns whether there are any.
+    A compensation is detached when the branch that began it is withdrawn before it has finished.
     """
     instance = token.instance
     if not instance.last_debt:

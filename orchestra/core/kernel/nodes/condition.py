@@ -22,11 +22,15 @@ def start(turn: Turn, token: TokenState, node: ConditionSpec | ConditionalSpec) 
 
 
 def arm(turn: Turn, holder: Scope, node: ConditionalSpec) -> None:
+    """Park a conditional boundary's watcher under `holder`, the watched token or instance."""
     start(turn, watching.watch(turn, holder, node), node)
 
 
 def pass_or_rearm(turn: Turn, token: TokenState, node: ConditionalSpec) -> None:
-    """Let a fired boundary's branch go on, or park its watcher again after a retry."""
+    """Handle a token at a conditional boundary: a branch leaves, and a watcher parks again.
+
+    A watcher comes here only when its incident is retried.
+    """
     if token.role is Role.WATCHER:
         start(turn, token, node)
     else:
@@ -47,7 +51,10 @@ def reconsider(turn: Turn, instance: InstanceState) -> None:
 
 
 def _read(turn: Turn, token: TokenState) -> None:
-    """Evaluate a token's condition, and fire if it has changed from false to true."""
+    """Evaluate a token's condition, and go on if it has changed from false to true.
+
+    A watcher then starts its boundary's branch, and any other token leaves its node.
+    """
     node = turn.node(token)
     assert isinstance(node, ConditionSpec | ConditionalSpec)
     if isinstance(node.holds, str) and node.holds.startswith(FEEL):

@@ -62,9 +62,9 @@ def _raise_error(turn: Turn, token: TokenState, code: str) -> None:
 
 
 def _continue_as_new(turn: Turn, token: TokenState) -> None:
-    """End the instance and start its successor, or first wait for its busy handlers.
+    """End the instance and start a fresh one, or first wait for its busy handlers to finish.
 
-    The successor takes over the variables, the unique key, the seat in the lane and the caller.
+    That successor takes over the variables, the unique key, the seat in the lane and the caller.
     """
     instance = token.instance
     if continuing.is_held_up(turn, token):

@@ -41,6 +41,7 @@ def start(turn: Turn, token: TokenState, node: ReceiveSpec | ListenerSpec) -> No
 
 
 def arm(turn: Turn, holder: Scope, node: ListenerSpec) -> None:
+    """Park a watcher for a message boundary under `holder`, the token or instance it watches."""
     start(turn, watching.watch(turn, holder, node), node)
 
 
@@ -85,6 +86,7 @@ def deliver(turn: Turn, token: TokenState, payload: Variables) -> None:
 
 
 def as_key(value: Any) -> str:
+    """Return a value as the text of a message's or a limit's key, or raise `EvaluationError`."""
     if isinstance(value, str | int | Decimal | UUID) and not isinstance(value, bool):
         key = str(value)
         if len(key) <= MAX_KEY and not UNSTORABLE_TEXT.search(key):

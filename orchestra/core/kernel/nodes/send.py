@@ -11,7 +11,10 @@ from orchestra.core.kernel.vocabulary import EventKind, TokenStatus, Wait
 
 
 def start(turn: Turn, token: TokenState, node: SendSpec) -> None:
-    """Put the token at the bottom of the agenda, so that other branches listen before it sends."""
+    """Put off the sending until the other ready branches have moved, so that they can listen.
+
+    The token goes to the bottom of the agenda, and `gather` then sends the message.
+    """
     token.wait(TokenStatus.READY, Wait.GATHER)
     turn.agenda.insert(0, token)
 

@@ -60,9 +60,10 @@ def start(turn: Turn, token: TokenState, node: StepSpec) -> None:
 def note_job_options(
     turn: Turn, token: TokenState, node: StepSpec, claims_without_effect: int
 ) -> None:
-    """Copy a step's options to its token, for claims and teardowns that do not read the graph.
+    """Copy a step's options to its token, so that leasing or withdrawing it needs no graph.
 
-    `claims_without_effect` starts the count that `compensation.may_have_run` reads.
+    `claims_without_effect` is how many of the token's leases so far left nothing to undo. It starts
+    the count that `compensation.may_have_run` reads.
     """
     limit = node.limit and _job_limit(turn, token, node.limit)
     given = inputs.of_a_job(turn, token, node) if node.topic else {}
@@ -138,12 +139,14 @@ def storable(turn: Turn, token: TokenState, node: StepSpec, success: Success) ->
 
 
 def succeed(turn: Turn, token: TokenState, success: Success) -> None:
+    """Record a step's success, keep its branch variables, and finish the node with its result."""
     _keep_locals(token, success)
     turn.record(token, EventKind.STEP_COMPLETED, attempt=token.attempts, **success.history)
     routing.finish(turn, token, success.result)
 
 
 def _keep_locals(token: TokenState, success: Success) -> None:
+    """Replace the token's branch variables with those that the step left, if it touched them."""
     if success.locals is not None:
         token.locals = success.locals
         # The outcome is now the step's own, and so counts as a vote at any join.
@@ -203,7 +206,7 @@ def fail(turn: Turn, token: TokenState, node: NodeSpec, fault: Fault) -> None:
 
 
 def _fails_its_instance(turn: Turn, instance: InstanceState, node: NodeSpec) -> bool:
-    """Say whether a step that has run out of attempts ends its instance, or opens an incident."""
+    """Say whether a step that is out of attempts ends its instance. If not, an incident opens."""
     if instance.status is not InstanceStatus.CLOSING:
         return getattr(node, "on_failure", None) == "fail"
     # A parent that goes on would never show that its child's cleanup had failed.

@@ -2,6 +2,9 @@
 
 The watcher carries all that firing needs, so a timer fires whatever has been deployed since. Only
 the next repeat in working time needs code: its calendar.
+
+A cycle is an ISO 8601 repeating interval, such as R3/PT1H. An anchor is what a timeout counts from:
+this arrival, the first arrival at the node in a loop, or the instance's creation.
 """
 
 from datetime import datetime
@@ -60,6 +63,8 @@ def change_cycle(turn: Turn, watcher: TokenState, node: TimeoutSpec, fired: int)
 
 
 def _read_cycle(turn: Turn, watcher: TokenState, node: TimeoutSpec) -> Cycle:
+    """Evaluate the node's `cycle` expression and parse its text, or raise `Fault`."""
+
     def as_cycle(value: object) -> Cycle:
         try:
             return parse_cycle(value, turn.now, turn.host.zone)
@@ -98,7 +103,10 @@ def note_options(watcher: TokenState, node: TimeoutSpec, fired: int) -> None:
 
 
 def pass_or_rearm(turn: Turn, token: TokenState, node: TimeoutSpec) -> None:
-    """Let a fired boundary's branch go on, or park its watcher again after a retry."""
+    """Handle a token at a timeout boundary: a branch leaves, and a watcher parks again.
+
+    A watcher comes here only when its incident is retried.
+    """
     if token.role is Role.WATCHER:
         timer.park(turn, token, times.later(turn, token, node, "every", turn.now))
     else:
@@ -151,9 +159,12 @@ def _rearm(turn: Turn, watcher: TokenState) -> bool:
 
 
 def _spend_anchor(scope: Scope, watcher: TokenState) -> None:
-    """Keep a timeout that spans a loop from firing again as soon as the loop comes back."""
+    """Forget the time from which a fired timeout counted, and mark the timeout as spent.
+
+    A spent timeout is not armed again, since it would fire as soon as a loop came back.
+    """
     anchors = {id: at for id, at in scope.timeout_anchors.items() if id != watcher.node}
     scope.timeout_anchors = anchors
-    # An interrupting timeout that counts from the node only starts counting afresh.
+    # An interrupting timeout that counts from the node is not spent, and starts counting afresh.
     if watcher.anchor == "instance" or not watcher.interrupts:
         scope.spent_timeouts = [*scope.spent_timeouts, watcher.node]

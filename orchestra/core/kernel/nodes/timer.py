@@ -18,6 +18,7 @@ def start(turn: Turn, token: TokenState, node: TimerSpec) -> None:
 
 
 def park(turn: Turn, token: TokenState, due: datetime) -> None:
+    """Park a token until `due`."""
     token.wait(TokenStatus.PARKED, Wait.TIMER, due)
     if due < turn.now:  # A time in the past is no wait, so the count of visits carries on.
         token.streak = turn.streaks[token.cluster]

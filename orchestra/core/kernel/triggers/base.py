@@ -58,6 +58,7 @@ class Trigger(ABC):
         if not instance.live:
             raise Conflict(f"{name_of(instance)} has finished: it is {instance.status}.")
 
+    # Make the trigger's change. The loop then moves any tokens that are on the agenda.
     @abstractmethod
     def apply(self, turn: Turn, instance: InstanceState) -> None: ...
 

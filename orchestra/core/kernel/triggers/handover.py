@@ -16,6 +16,7 @@ class Continue(JobTrigger):
     """A worker has leased a token that an earlier turn left ready, and moves it on."""
 
     def apply(self, turn: Turn, instance: InstanceState) -> None:
+        """Resume the leased token. If it has a streak, resume the other ready tokens too."""
         # This turn may move many tokens, so a crowded cluster is loaded whole and not in parts.
         turn.tree.whole_clusters = True
         tokens = [self.token(turn, instance)]
@@ -27,7 +28,10 @@ class Continue(JobTrigger):
 
 @dataclass(frozen=True, kw_only=True)
 class FirstTurn(Trigger):
-    """The thread that admitted an instance takes its first turn, unless a worker is there first."""
+    """Move the first tokens of an instance that has just left its lane's queue.
+
+    The thread that admitted the instance does so, unless a worker has leased the tokens already.
+    """
 
     def apply(self, turn: Turn, instance: InstanceState) -> None:
         if not (tokens := left_ready(turn, instance)):

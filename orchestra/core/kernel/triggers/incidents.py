@@ -67,7 +67,10 @@ class Repair(TokenTrigger):
 
 @dataclass(frozen=True, kw_only=True)
 class RetryAfterDeploy(Repair):
-    """A sweep has the code that was missing. It retries once; after that, an operator must."""
+    """Retry an incident about missing code, from a sweep whose process has that code.
+
+    A sweep does so once. After that, an operator must.
+    """
 
     action: Resolution = Resolution.RETRY
 

@@ -41,7 +41,10 @@ class Start(Trigger):
 
 @dataclass(frozen=True, kw_only=True)
 class Admit(Trigger):
-    """Let an instance out of its lane's queue. No user code runs under the lane's lock."""
+    """Let an instance out of its lane's queue, and leave its first tokens ready as jobs.
+
+    The tokens do not move in this turn, so that no user code runs under the lane's lock.
+    """
 
     borrows_a_seat: bool = False
 
@@ -144,7 +147,7 @@ class AddToHistory(Trigger):
     details: Variables
 
     def admit(self, turn: Turn, instance: InstanceState) -> None:
-        """Never refuse. People go on talking about a request that is over."""
+        """Never refuse, so that people can still comment on an instance that has ended."""
 
     def apply(self, turn: Turn, instance: InstanceState) -> None:
         turn.record(instance, self.kind, self.by, **self.details)

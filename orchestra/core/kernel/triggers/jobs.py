@@ -43,11 +43,12 @@ class JobTrigger(TokenTrigger):
     fence: int
 
     def admit(self, turn: Turn, instance: InstanceState) -> None:
+        """Make the usual checks only if the instance is live, since a job may outlast it."""
         if instance.live:  # A job may outlast its instance.
             super().admit(turn, instance)
 
     def token(self, turn: Turn, instance: InstanceState) -> TokenState:
-        """Find the token while this lease is on it, even if it has been withdrawn since."""
+        """Return the job's token, even if withdrawn, or raise `Conflict` if this lease is over."""
         withdrawn = TokenFilter(ids=[self.token_id], statuses=[TokenStatus.CANCELLED])
         token = turn.tree.token(instance, self.token_id) or next(
             iter(turn.tree.load(instance, withdrawn)), None
@@ -114,10 +115,9 @@ class Report(JobTrigger):
         return True
 
     def _comes_after_the_sweep(self, turn: Turn, instance: InstanceState) -> bool:
-        """Say whether this reports a timeout that the lease sweep has dealt with already.
+        """If a sweep has counted this timed-out attempt as a lost worker, take that count back.
 
-        The sweep counted it as a lost worker. The report shows that the worker is alive, so that
-        count is taken back.
+        The report shows that the worker is alive. Returns whether a count was taken back.
         """
         if not (isinstance(self.outcome, Fault) and self.outcome.kind is IncidentKind.LEASE_LAPSED):
             return False
@@ -139,6 +139,7 @@ class ExternalReport(JobTrigger):
     retries: int | None = None  # How many more attempts the worker wants after a failure.
 
     def apply(self, turn: Turn, instance: InstanceState) -> None:
+        """Set the variables that the worker sent, and go on from its result or its failure."""
         token = self.token(turn, instance)
         if token.due_at and token.due_at <= turn.now:
             raise Conflict("The lock has lapsed.")
@@ -176,11 +177,10 @@ class SeveralReports(Trigger):
 
 @dataclass(frozen=True, kw_only=True)
 class Decline(JobTrigger):
-    """A worker found the step withdrawn, or a deadline passed, before it began."""
+    """Give back a leased job that never began, because it was withdrawn or a deadline passed."""
 
-    # The usual check refuses an overdue instance, which is one of the reasons to decline.
     def admit(self, turn: Turn, instance: InstanceState) -> None:
-        pass
+        pass  # Never refuse. An overdue instance is one of the reasons to decline a job.
 
     def apply(self, turn: Turn, instance: InstanceState) -> None:
         token = self.token(turn, instance)
@@ -196,7 +196,7 @@ class Decline(JobTrigger):
 
 @dataclass(frozen=True, kw_only=True)
 class LeaveForNewerCode(JobTrigger):
-    """A worker has leased a job of a version that is just being rolled out, and is behind."""
+    """Give back a job whose version is newer than the worker's code, for a newer worker to take."""
 
     def apply(self, turn: Turn, instance: InstanceState) -> None:
         token = self.token(turn, instance)
@@ -212,7 +212,10 @@ class LeaveForNewerCode(JobTrigger):
 
 @dataclass(frozen=True, kw_only=True)
 class Acquire(JobTrigger):
-    """A step is about to acquire a resource, whose row commits with this turn."""
+    """Record that a running step is about to acquire a resource, unless the step was withdrawn.
+
+    The resource's row commits with this turn.
+    """
 
     kind: str
     key: str
@@ -274,7 +277,7 @@ def _let_it_run_on(turn: Turn, token: TokenState, lease: timedelta) -> None:
 
 
 def _take_result(turn: Turn, token: TokenState, outcome: Success | Fault) -> bool:
-    """Go on from a job's outcome. Returns whether it succeeded and was still wanted."""
+    """Apply a job's result or failure to its token. Say whether it was a success still wanted."""
     if not token.live or token.role is Role.ABANDONED:
         _take_unwanted_result(turn, token, outcome)
         return False

@@ -142,7 +142,7 @@ class _Plan:
             self._update_contenders(token, was, now)
 
     def _is_unopened(self, token: TokenState) -> bool:
-        """Say whether the token is at a beginning, whose boundaries it has yet to arm."""
+        """Say whether the token is at a scope's beginning, and has yet to arm its watchers."""
         at_beginning = self.old.nodes[token.node].traits.is_beginning
         return at_beginning and token.waits_for in (Wait.ARRIVAL, Wait.ARMING)
 
@@ -176,7 +176,7 @@ class _Plan:
         return {id: value for id, value in renamed.items() if id in self.new.nodes}
 
     def _place(self, token: TokenState) -> specs.NodeSpec:
-        """Find the token's node in the new version, or refuse the migration."""
+        """Return the token's node in the new version, or raise if the token cannot move to it."""
         was = self.old.nodes[token.node]
         now = self.new.nodes.get(self.new_id(token.node))
         if now is None:

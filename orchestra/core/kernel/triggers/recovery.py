@@ -52,7 +52,10 @@ class Recover(Trigger):
             self._stand_in(turn, instance)
 
     def _stand_in(self, turn: Turn, instance: InstanceState) -> None:
-        """Put a token where the instance was last seen, for an operator to retry, skip or move."""
+        """Give an instance that has no token a new one, stopped on an incident at its last node.
+
+        An operator can then retry, skip or move that token.
+        """
         nodes = turn.graph(instance).nodes
         node = nodes.get(self.last_node, nodes[BEGIN])
         # The tokens of the subflows are gone too, so the new token stands at the outermost scope.
@@ -89,7 +92,7 @@ def _stalled(turn: Turn, token: TokenState, finding: str) -> None:
 
 @dataclass(frozen=True, kw_only=True)
 class Reconcile(Trigger):
-    """Finish the closing of an instance that is marked as finished."""
+    """Withdraw the live tokens that an ended instance still has, and free what it holds."""
 
     def admit(self, turn: Turn, instance: InstanceState) -> None:
         if instance.live:

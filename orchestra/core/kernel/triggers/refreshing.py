@@ -209,7 +209,10 @@ class Refresher:
 
 
 def _check_work_under(token: TokenState, was: specs.NodeSpec, now: specs.NodeSpec) -> None:
-    """Refuse a change to a running scope or call that it would have had to know when it began."""
+    """Refuse a migration that changes an option which a running scope or call has acted on.
+
+    An option such as the workflow to call takes effect only when the node begins.
+    """
     if isinstance(now, specs.ScopeSpec):
         if _differ(was, now, "private", "sealed"):
             raise refusal(was, f"other rules for the variables of {now.id!r}, which has begun.")

@@ -20,6 +20,7 @@ class TaskTrigger(TokenTrigger):
     task_id: UUID
 
     def token(self, turn: Turn, instance: InstanceState) -> TokenState:
+        """Return the task's token, or raise `Conflict` if the task is no longer open."""
         token = super().token(turn, instance)
         if not tasks.is_open(token) or token.task_id != self.task_id:
             raise Conflict(f"The task {token.node!r} is no longer open.")
@@ -41,12 +42,17 @@ class ClaimTask(TaskTrigger):
 
 
 def _note_claimant(turn: Turn, token: TokenState) -> None:
-    """Note that the holder claimed the task, and so keeps it only while still a candidate."""
+    """Mark the task's holder as having claimed it, and not as having been assigned it.
+
+    Such a holder keeps the task only while still one of its candidates.
+    """
     turn.delta.tasks[token.task_id].named.append(("claimant", str(token.holder)))
 
 
 @dataclass(frozen=True, kw_only=True)
 class UnclaimTask(TaskTrigger):
+    """Take a task from its holder, and offer it again."""
+
     def apply(self, turn: Turn, instance: InstanceState) -> None:
         token = self.token(turn, instance)
         # An approval's task that another holder gives up goes back to its own approver.
@@ -73,6 +79,8 @@ class AssignTask(TaskTrigger):
 
 @dataclass(frozen=True, kw_only=True)
 class MoveDueTime(TaskTrigger):
+    """Change when a task is due, to `at`. `was` is the old due time, for the history."""
+
     was: datetime | None
     at: datetime
 
@@ -88,6 +96,8 @@ class MoveDueTime(TaskTrigger):
 
 @dataclass(frozen=True, kw_only=True)
 class SaveDraft(TaskTrigger):
+    """Keep a task's unfinished form data, without completing the task."""
+
     data: Variables
     private: bool = False  # Only its author gets it back.
 
@@ -95,7 +105,7 @@ class SaveDraft(TaskTrigger):
         token = self.token(turn, instance)
         if not self.private:
             turn.delta.tasks.move(self.task_id, token, "", draft=self.data)
-        if self.by.key is not None:  # The task's own is cleared when it changes hands.
+        if self.by.key is not None:  # The draft on the task's row is lost when it changes hands.
             token.drafts = {**token.drafts, str(self.by.key): self.data}
 
 
@@ -128,6 +138,8 @@ class LoseSubject(TaskTrigger):
 
 @dataclass(frozen=True, kw_only=True)
 class CompleteTask(TaskTrigger):
+    """Answer a task with an outcome and form data, and let its token leave the node."""
+
     while_suspended = False
 
     outcome: str | None

@@ -97,6 +97,8 @@ class FireNow(TokenTrigger):
 
 @dataclass(frozen=True, kw_only=True)
 class MoveTimer(TokenTrigger):
+    """Change the time at which a waiting timer or timeout fires, to `at`."""
+
     at: datetime
 
     def apply(self, turn: Turn, instance: InstanceState) -> None:
