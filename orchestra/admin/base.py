@@ -91,7 +91,7 @@ class ReadOnlyAdmin(admin.ModelAdmin):  # type: ignore[type-arg]
         return PreparedChangeList
 
     def prepare(self, rows: list[Any]) -> None:
-        """Load, for all the rows of a page at once, what its columns show."""
+        """Load in bulk what the columns show for a page's rows: by default, their subjects."""
         subjects.load_subjects([instance for row in rows if (instance := instance_of(row))])
 
     @admin.display(description=_("about"))
@@ -161,7 +161,10 @@ def instance_of(row: Any) -> Instance | None:
 
 
 def subject_of(row: Any) -> str:
-    """Name the subject of a row's instance, which should be loaded, or else its unique key."""
+    """Name the subject of a row's instance, or with no subject, give the instance's unique key.
+
+    For many rows, call `subjects.load_subjects` first.
+    """
     if (instance := instance_of(row)) is None:
         return ""
     return subjects.title_of(instance) if instance.subject_id else subjects.unique_key_of(instance)

@@ -63,10 +63,11 @@ class BatchAdmin(RepairAdmin):
     fields = ["reason"]
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Any]:
-        """Leave finished actions on a single row out of the list."""
+        """Return the batches to list: all that the user may see, but finished ones of one row."""
         return batches_of(request).exclude(total=1, finished_at__isnull=False)
 
     def get_object(self, request: HttpRequest, object_id: str, *args: Any, **kwargs: Any) -> Any:
+        """Find a batch by id, even one that `get_queryset` leaves out of the list."""
         id = finding.as_id(object_id)
         return batches_of(request).filter(pk=id).first() if id else None
 
@@ -82,6 +83,7 @@ class BatchAdmin(RepairAdmin):
         return title_of(batch)
 
     def page(self, request: HttpRequest, row: Batch) -> dict[str, Any]:
+        """Return the context of a batch's page: its progress, and the rows that did not succeed."""
         outcome, counts = batches.outcome_of(alias(), row)
         age = figures.sweep_ages(alias())["batches"]
         return {
@@ -100,7 +102,7 @@ class BatchAdmin(RepairAdmin):
         }
 
     def _unsuccessful_rows(self, batch: Batch) -> list[dict[str, Any]]:
-        """List the first of the rows that were refused or failed again."""
+        """List up to `MAX_LISTED` rows whose repair was refused, or that failed again after it."""
         unsuccessful = BatchItem.objects.using(alias()).filter(
             batch=batch, result__in=["refused", "again"]
         )

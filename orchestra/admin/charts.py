@@ -81,6 +81,9 @@ def _link(svg: Element, bar: Bar) -> Element:
 
 
 def _round_up(value: float) -> float:
-    """Give a top for the scale whose half is a round number too."""
+    """Round `value` up to 2, 4, 6, 8 or 10 times a power of ten, for the top of a scale.
+
+    Half of the result, which labels the middle line, is then a round number too.
+    """
     power = 10 ** math.floor(math.log10(max(value, 1)))
     return float(next(step * power for step in (2, 4, 6, 8, 10) if step * power >= value))

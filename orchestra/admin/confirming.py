@@ -52,7 +52,8 @@ class Preview:
 class Confirmation:
     """One request to a repair's confirmation page.
 
-    `back` is the URL to return to afterwards, and `post_to` is where the page's form posts.
+    `chosen` has the rows to repair. `back` is the URL to return to afterwards, and `post_to` is
+    where the page's form posts.
     """
 
     admin: ReadOnlyAdmin
@@ -63,9 +64,11 @@ class Confirmation:
     post_to: str
 
     def __post_init__(self) -> None:
+        """Settle which rows the repair applies to, and load the first `SAMPLED` for the form."""
         action = self.repair.action
         self._is_confirmed = "confirmed" in self.request.POST
-        # A program may post with no page. Then the verb says why a row is refused.
+        # A script may confirm without opening the page. Rows that cannot be repaired then stay in,
+        # so that the verb reports why each is refused.
         offered = self.chosen if self._is_confirmed else self.chosen.filter(action.possible)
         # The rows that the page showed take precedence, since the list's filters may match other
         # rows by now.
@@ -153,6 +156,7 @@ class Confirmation:
         return Preview(outcome, tried, is_a_sample=tried < len(ids))
 
     def _page(self, form: Any, preview: Preview | None) -> HttpResponse:
+        """Render the confirmation page: the first few rows, the form and any dry run's outcome."""
         request = self.request
         count = len(self._selection.targets)
         meta = self.repair.action.model._meta

@@ -20,6 +20,7 @@ class CreationForm(forms.Form):
     once = forms.CharField(widget=forms.HiddenInput, required=False, max_length=40)
 
     def __init__(self, request: HttpRequest) -> None:
+        """Bind the form to a POST, and ask for a tenant only if the user can see several."""
         data = request.POST if request.method == "POST" else None
         super().__init__(data, initial={"once": secrets.token_hex(16)}, label_suffix="")
         self.request = request

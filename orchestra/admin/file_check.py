@@ -61,6 +61,7 @@ class Line:
 
 
 def page(admin: ReadOnlyAdmin, request: HttpRequest) -> HttpResponse:
+    """Show the upload form, and after an upload, the findings for each process in the file."""
     check_permission(admin, request)
     form = CheckForm(files=request.FILES or None)
     processes = []

@@ -25,6 +25,7 @@ class ByWorkflow(admin.SimpleListFilter):
     parameter_name = "workflow"
 
     def lookups(self, request: HttpRequest, model_admin: Any) -> list[tuple[str, str]]:
+        """Offer each workflow that has a version visible to the user, and the chosen workflow."""
         names = versions_of(request).order_by("name").values_list("name", flat=True).distinct()
         # Django passes over a filter that has no choices, and would list every row.
         choices = {name: catalogue.label(name) for name in names}
@@ -33,6 +34,7 @@ class ByWorkflow(admin.SimpleListFilter):
         return list(choices.items())
 
     def queryset(self, request: HttpRequest, queryset: Any) -> Any:
+        """Keep the chosen workflow's instances, or the rows that belong to those instances."""
         if not self.value():
             return queryset
         if hasattr(queryset.model, "version") and {"started", "finished"} & request.GET.keys():
@@ -43,7 +45,10 @@ class ByWorkflow(admin.SimpleListFilter):
 
 
 class ByCause(admin.SimpleListFilter):
-    """Shows that a link from the overview has chosen one cause, and lets the user clear it."""
+    """Keeps the incidents that share one cause, which their `fingerprint` identifies.
+
+    Only a link from the overview chooses a cause. The sidebar lets the user clear the choice.
+    """
 
     title = _("cause")
     parameter_name = "fingerprint"
@@ -64,6 +69,7 @@ class Overdue(admin.SimpleListFilter):
         return [("yes", _("Overdue"))]
 
     def queryset(self, request: HttpRequest, queryset: Any) -> Any:
+        """Keep the overdue tasks, or in a list of tokens, the timers late by `OVERDUE` or more."""
         if not self.value():
             return queryset
         if queryset.model is Task:
@@ -88,6 +94,10 @@ class LinkedFilter(admin.SimpleListFilter):
     """A filter that only a link sets, so the sidebar shows it only while it is set."""
 
     def lookups(self, request: HttpRequest, model_admin: Any) -> list[tuple[str, str]]:
+        """Parse the parameter into `_condition`, and return its value as the only choice.
+
+        Without the parameter there is no choice. A bad value raises `IncorrectLookupParameters`.
+        """
         versions = WorkflowVersion.objects.using(alias()).values_list("name", flat=True)
         # Django calls `lookups` first, so it also prepares what `describe`, `condition` and
         # `queryset` read. With no choices, Django drops the filter and never calls `queryset`.
@@ -110,7 +120,7 @@ class LinkedFilter(admin.SimpleListFilter):
         raise NotImplementedError
 
     def describe(self, value: str) -> str:
-        """Return the value as the sidebar shows it. By default it is a node's id."""
+        """Return the sidebar's text for `value`. By default, the label of the node with that id."""
         return spoken(presentation.shown_node(self.workflow, None, value).label)
 
 
@@ -178,6 +188,7 @@ class Took(LinkedFilter):
     parameter_name = "took"
 
     def condition(self, value: str) -> Q:
+        """Match the instances that took at least `value` seconds."""
         if not 0 <= float(value) < 10**10:
             raise ValueError(value)
         return conditions.took_at_least(timedelta(seconds=float(value)))
@@ -191,6 +202,7 @@ class Late(LinkedFilter):
     parameter_name = "late"
 
     def condition(self, value: str) -> Q:
+        """Match instances that had a timeout or a task done late. `value` is not used."""
         return conditions.was_late(self.workflow)
 
     def describe(self, value: str) -> str:

@@ -59,11 +59,13 @@ class Search:
         return rows
 
     def _by_id(self, id: UUID) -> Iterator[QuerySet[Any, Any]]:
+        """Yield queries for the instance that has this id, or owns a row that has it."""
         yield _ids(self._instances.filter(pk=id))
         for model in (Task, Token, Incident, Resource, Message):
             yield self._visible(model).filter(pk=id).values_list("instance", flat=True)
 
     def _by_subject(self) -> Iterator[QuerySet[Any, Any]]:
+        """Yield, for each model of subject, the ids of instances whose subject matches."""
         for content_type in _subject_types():
             if (model := content_type.model_class()) is None:
                 continue
@@ -73,6 +75,7 @@ class Search:
                 yield _ids(of_this_model.filter(subject_id__in=map(str, keys)))
 
     def _by_person(self) -> Iterator[QuerySet[Any, Any]]:
+        """Yield queries for the ids of instances that matching users started or have tasks in."""
         if self._people:
             started = self._instances.filter(started_by__in=self._people)
             yield started.values_list("pk", flat=True).order_by("-pk")
@@ -92,6 +95,7 @@ class Search:
 
     @cached_property
     def _people(self) -> list[Any]:
+        """The keys of the first `MAX_PEOPLE` users who match the term."""
         return self.capped(_people_matching(self._term), MAX_PEOPLE)
 
 

@@ -1,4 +1,4 @@
-"""What each repair asks for."""
+"""What each repair asks for. A mask is the placeholder that is shown in place of a secret."""
 
 import json
 from collections.abc import Iterable
@@ -97,7 +97,10 @@ class RepairForm(forms.Form):
     reason = reason_field()
 
     def __init__(self, data: Any, rows: list[Any], request: Any) -> None:
-        """`rows` are the rows to be repaired, or of very many, the first few hundred."""
+        """Build the form for the `rows` to be repaired, or of very many, the first few hundred.
+
+        `self.row` is the only row, or None if there are several.
+        """
         super().__init__(data, label_suffix="")
         self.request = request
         self.rows = rows
@@ -110,7 +113,7 @@ class RepairForm(forms.Form):
         """Adapt the fields to `self.rows`. Subclasses override this."""
 
     def before_acting(self) -> None:
-        """Store anything that the arguments refer to, just before the repair runs."""
+        """Do nothing. An override stores what the verb will need, just before the repair runs."""
 
     def arguments(self) -> dict[str, Any]:
         """Give the verb's arguments, as values that can be stored."""
@@ -155,6 +158,7 @@ class VariablesForm(RepairForm):
 
     @property
     def _token(self) -> Token | None:
+        """The token of the one incident being repaired. None for an instance or several rows."""
         return self.row.token if isinstance(self.row, Incident) else None
 
     @cached_property
@@ -165,6 +169,7 @@ class VariablesForm(RepairForm):
         return self.row.variables if self.row else {}
 
     def _current_as_json(self) -> str:
+        """Return the current variables as JSON for the text area, with their secrets masked."""
         token = self._token
         return as_json(token_values.masked_for(token, self._current) if token else self._current)
 
@@ -209,6 +214,7 @@ class SkipForm(VariablesForm):
     """Also asks for an outcome, since a skipped task gives none and its flows may need one."""
 
     def tailor(self) -> None:
+        """Add a choice of the outcomes, if any, with which all the incidents can be skipped."""
         super().tailor()
         tokens = Token.objects.using(alias()).in_bulk([row.token_id for row in self.rows])
         outcomes_by_row = [outcomes_past(_graph_of(row), tokens[row.token_id]) for row in self.rows]
@@ -222,6 +228,7 @@ class SkipForm(VariablesForm):
             self.order_fields(["outcome"])
 
     def clean(self) -> dict[str, Any]:
+        """Move the chosen outcome into the variables. Require one if outcomes were offered."""
         data = super().clean()
         if "outcome" in data and "variables" in data:
             if outcome := data.pop("outcome"):
@@ -240,6 +247,7 @@ class SignalForm(PayloadForm):
     field_order = ["outcome"]
 
     def tailor(self) -> None:
+        """Replace the text field with a choice of the outcomes that all the tokens accept."""
         if names := _common(row._notes.outcomes for row in self.rows):
             choices = [NO_CHOICE, *((name, spoken(name)) for name in names)]
             self.fields["outcome"] = forms.ChoiceField(label=_("Outcome"), choices=choices)
@@ -249,6 +257,7 @@ class MoveForm(RepairForm):
     to = forms.CharField(label=_("To the node"))
 
     def tailor(self) -> None:
+        """Replace the text field with a choice of the nodes to which all the tokens can move."""
         places = [(_graph_of(row), row.node) for row in self.rows]
         if ids := _common(destinations(graph, node) if graph else () for graph, node in places):
             name = self.rows[0].instance._node_name
@@ -272,6 +281,7 @@ class ReassignForm(RepairForm):
     user = forms.CharField(label=_("To the user"), help_text=_("The name that they log in with."))
 
     def clean_user(self) -> str:
+        """Turn a login name into the key of an active user in the operator's tenant."""
         name = {get_user_model().USERNAME_FIELD: self.cleaned_data["user"]}
         user = active_users().using(alias()).filter(**name).first()
         if user is None or not tenancy.shares_tenant(self.request, user):
@@ -303,6 +313,7 @@ class CorrectionForm(RepairForm):
         return self.row.key
 
     def clean_variables(self) -> Any:
+        """Replace each mask that the operator left in place with the message's real value."""
         original = self.row.variables if self.row else {}
         try:
             return _restore_masked(self.cleaned_data["variables"], original)
@@ -340,12 +351,16 @@ class MigrateForm(RepairForm):
             self.data = {**self.request.POST.dict(), "previewed": code}
 
     def clean(self) -> dict[str, Any]:
+        """Refuse to migrate to the deployed code if that code has changed since the preview."""
         if self._is_stale and not self.cleaned_data.get("to"):
             raise forms.ValidationError(gettext("Other code has been deployed. Preview it again."))
         return self.cleaned_data
 
     def before_acting(self) -> None:
-        """Store today's versions if they are the target, since nothing may have run on them yet."""
+        """Store the deployed versions, unless the operator chose a version by number.
+
+        A version on which nothing has started may have no row yet.
+        """
         for graph in () if self.cleaned_data["to"] else self._current.values():
             transact(alias(), partial(_store, graph))
 
@@ -357,7 +372,7 @@ class MigrateForm(RepairForm):
         return {"to": given.get("to"), "mapping": given.get("mapping", {}), "pinned": pinned}
 
     def comparisons(self) -> list[tuple[WorkflowVersion, list[changes.Change]]]:
-        """Pair each of up to three versions that the rows are on with what would change."""
+        """List up to three versions that the instances are on, each with what migrating changes."""
         stored = WorkflowVersion.objects.using(alias())
         number = self.arguments()["to"]
         pairs = []

@@ -1,4 +1,8 @@
-"""The page of a workflow's figures, and the same figures as CSV."""
+"""The page of a workflow's figures, and the same figures as CSV.
+
+The figures cover a period, which the charts cut into parts: days, weeks or months. An ending is one
+way in which instances finished: a status, perhaps with an end node.
+"""
 
 import csv
 from collections.abc import Iterator
@@ -61,6 +65,7 @@ class PeriodForm(forms.Form):
 
 
 def page(admin: ReadOnlyAdmin, request: HttpRequest, workflow: str) -> HttpResponse:
+    """Show a workflow's figures for the chosen period or the last 30 days, as a page or CSV."""
     definitions.check_permission(admin, request)
     if not (stored := list(versions_of(request).filter(name=workflow).order_by("-number")[:20])):
         raise Http404
@@ -90,6 +95,11 @@ class InsightReport:
     def __init__(
         self, admin: ReadOnlyAdmin, figures: Insight, stored: list[WorkflowVersion], heat: str
     ) -> None:
+        """Choose the version to draw: the deployed one if it is in `stored`, or else the newest.
+
+        `stored` has the workflow's versions, newest first. `heat` is a key of `HEATS`, and chooses
+        the figure that colours the diagram.
+        """
         self._list = admin_url(admin.admin_site, "instance_changelist")
         self._figures = figures
         self._stored = stored
@@ -247,7 +257,7 @@ class InsightReport:
                 yield "node", self._name(id), figure, value, figures.nodes_are_exact
 
     def _nodes(self) -> dict[str, NodeFigures]:
-        """Return the nodes' figures in the diagram's order, and then those of other versions."""
+        """Return each node's figures by id, in the diagram's order. Nodes not drawn come last."""
         by_id = self._figures.nodes
         order = []
         with suppress(Fault):
@@ -262,6 +272,7 @@ class InsightReport:
         return str(capfirst(presentation.shown_node(version.name, version.pk, node).name))
 
     def _ending_name(self, ending: Ending) -> str:
+        """Name an ending by its end node, with its status in front unless that is completed."""
         status = str(Instance.Status(ending.status).label)
         if not ending.end_node:
             return status
@@ -269,6 +280,7 @@ class InsightReport:
         return name if ending.status == "completed" else f"{status}: {name}"
 
     def _part_labels(self) -> list[str]:
+        """Return the labels of a chart's time axis: the first day, or the month, of each part."""
         style = "M Y" if self._figures.period.unit == "month" else "M j"
         return [formats.date_format(part.period.first, style) for part in self._figures.parts]
 
@@ -285,5 +297,6 @@ def _number(count: int, is_exact: bool = True) -> str:
 
 
 def _percent(share: float) -> str:
+    """Format a share of 1 as a percentage, with a decimal place below 10% and above 99%."""
     places = 1 if 0 < share < 0.1 or 0.99 < share < 1 else 0
     return gettext("%s%%") % formats.number_format(round(share * 100, places), places)

@@ -104,6 +104,7 @@ class _Names:
                 self._old_labels |= labels or {}
 
     def __call__(self, id: str) -> str:
+        """Return the name to show for a node's id, which may be from an earlier version."""
         if id in self._nodes or id not in self._old_labels:
             return self._instance._node_name(self.current_id(id))
         return self._old_labels[id]
@@ -127,6 +128,7 @@ def _children(instance: Instance, events: QuerySet[Event] | None) -> list[Instan
 
 
 def _draw(instance: Instance, names: _Names) -> str:
+    """Return the instance's diagram as SVG, or "" if its version cannot be loaded."""
     with suppress(Fault):
         graph = versions.load(alias(), instance.version_id)
         return definitions.draw(graph, _marks(instance, graph, names))

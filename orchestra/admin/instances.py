@@ -23,11 +23,13 @@ from orchestra.words import length_of
 
 
 def _is_outdated(instance: Instance) -> bool:
+    """Say whether the deployed code has another version of the instance's workflow, or none."""
     definition = catalogue.for_instance(instance)
     return definition is None or definition.version != instance.version_id
 
 
 def _is_redrivable(instance: Instance) -> bool:
+    """Say whether this is a failed instance that a new one can resume where it failed."""
     return not why_not_redrivable(alias(), loading.load_instance(alias(), instance.pk))
 
 
@@ -127,7 +129,11 @@ class InstanceAdmin(RepairAdmin):
         return super().get_search_results(request, rows, term)
 
     def targets(self, request: HttpRequest, rows: QuerySet[Any]) -> QuerySet[Any]:
-        """Put queued instances first. Otherwise each cancel would free a slot and start one."""
+        """Order the selected instances for a repair, with the queued ones first.
+
+        Cancelling a running instance first would make room in its lane, and so start a queued
+        instance that is about to be cancelled too.
+        """
         return rows.order_by(Case(When(status="queued", then=0), default=1), "pk")
 
     def page(self, request: HttpRequest, row: Instance) -> dict[str, Any]:
@@ -143,6 +149,7 @@ class InstanceAdmin(RepairAdmin):
 
     @admin.display(description=_("status"))
     def verdict(self, instance: Instance) -> str:
+        """Show the status and any cleanup's outcome, above the node where the instance ended."""
         css = f"{instance.status} cleanup-{instance.cleanup_outcome}"
         has_end = instance.ended_at and instance.end_node
         end = instance._node_name(instance.end_node) if has_end else ""

@@ -1,3 +1,5 @@
+"""The console's list of lanes. A lane limits how many instances run at once, and queues others."""
+
 from typing import Any
 
 from django.contrib import admin
@@ -17,10 +19,12 @@ class LaneAdmin(ReadOnlyAdmin):
     ordering = ["name", "key"]
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Any]:
+        """Return the tenant's lanes, annotated with the counts `running` and `queued`."""
         return lanes_of(request)
 
     @admin.display(description=_("key"))
     def shown_key(self, lane: Lane) -> str:
+        """Show the lane's key, or a mask if the key is secret."""
         return lane._shown_key
 
     @admin.display(description=_("running"))

@@ -40,7 +40,7 @@ REPAIRS = (
 
 
 def known_names() -> list[str]:
-    """List the messages that today's workflows send or wait for."""
+    """List the names of the messages that the deployed workflows send or wait for."""
     nodes = (node for definition in catalogue.all() for node in definition.nodes.values())
     return sorted({str(node["message"]) for node in nodes if node.get("message")})
 
@@ -69,6 +69,7 @@ class SendForm(CreationForm):
 
 
 def send(admin: RepairAdmin, request: HttpRequest) -> HttpResponse:
+    """Show the form for sending a message, or on a valid post, send the message."""
     if not request.user.has_perm("orchestra.send_message"):
         raise PermissionDenied
     form = SendForm(request)
@@ -142,6 +143,7 @@ class MessageAdmin(RepairAdmin):
 
     @admin.display(description=_("key"))
     def shown_key(self, message: Message) -> str:
+        """Show the key that a waiting token must match, or a mask if the key is secret."""
         return message._shown_key
 
     @admin.display(description=_("status"))
@@ -150,6 +152,7 @@ class MessageAdmin(RepairAdmin):
 
     @admin.display(description=_("delivered to"))
     def receiver(self, message: Message) -> str | None:
+        """Name the instance that received the message, and that instance's subject."""
         return self.about(message)
 
     def page(self, request: HttpRequest, row: Message) -> dict[str, Any]:

@@ -28,24 +28,29 @@ class Repair:
     label: "StrOrPromise"
     explanation: "StrOrPromise"
     form: type[RepairForm] = RepairForm
-    drastic: bool = False
+    drastic: bool = False  # Its button is styled as a warning.
     previews: bool = False  # The verb takes `dry_run`.
-    replaces: bool = False  # It creates a new row, so it returns to the list.
+    replaces: bool = False  # A new row replaces this one, so the user is sent to the list.
     permission: str = ""  # By default, the permission that is named like `key`.
     # What else must hold for a row to have its button, where a query cannot tell.
     applies: Callable[[Any], bool] = lambda row: True
 
     @property
     def key(self) -> str:
+        """The name of this repair in `ACTIONS` and in a batch, such as "retry_incident"."""
         return f"{self.name}_{self.model_name}"
 
     @property
     def action(self) -> Action:
+        """The engine's side of this repair: its verb, and the rows to which the verb applies."""
         return ACTIONS[self.key]
 
     @property
     def chooses_rows(self) -> bool:
-        """Whether it acts on the selected rows themselves. A version's repair acts on instances."""
+        """Whether the repair acts on the selected rows, and not on rows of another model.
+
+        It is false for a repair that is offered on a version and acts on instances.
+        """
         return self.action.model._meta.model_name == self.model_name
 
     def allowed(self, request: HttpRequest) -> bool:
@@ -58,7 +63,10 @@ class Repair:
 def buttons(
     request: HttpRequest, site: AdminSite, repairs: Iterable[Repair], rows: Sequence[Any]
 ) -> dict[Any, Buttons]:
-    """Give each row the repairs that this user could make to it now, in one query."""
+    """Map each row to the repairs that this user can make to it now, with their URLs.
+
+    One query tests every repair's condition on all the rows.
+    """
     by_row: dict[Any, Buttons] = {row: [] for row in rows}
     allowed = [repair for repair in repairs if repair.allowed(request)]
     if not allowed or not rows:

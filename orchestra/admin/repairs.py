@@ -24,6 +24,7 @@ class RepairAdmin(ReadOnlyAdmin):
     change_form_template = "admin/orchestra/row.html"
 
     def __init__(self, model: type[Model], site: admin.AdminSite) -> None:
+        """Make a list action for each repair that can be applied to several rows at once."""
         super().__init__(model, site)
         self.actions = [self._action(repair) for repair in self.repairs if repair.form.in_bulk]
 
@@ -45,6 +46,7 @@ class RepairAdmin(ReadOnlyAdmin):
         return admin.action(action, permissions=[repair.name], description=repair.label)
 
     def get_urls(self) -> list[URLPattern]:
+        """Add the URL of `repair_view`, and exempt this admin's views from `ATOMIC_REQUESTS`."""
         view = self.admin_site.admin_view(self.repair_view)
         name = f"orchestra_{self.opts.model_name}_repair"
         urls = [path("<path:object_id>/repair/<slug:name>/", view, name=name), *super().get_urls()]
@@ -53,7 +55,10 @@ class RepairAdmin(ReadOnlyAdmin):
         return urls
 
     def own_page(self, route: str, view: Callable[..., HttpResponse], name: str) -> URLPattern:
-        """Return a URL pattern for `view(admin, request)`, outside `ATOMIC_REQUESTS`."""
+        """Return a URL pattern for an extra admin page, served by `view(admin, request)`.
+
+        The page needs a staff login, and runs outside `ATOMIC_REQUESTS`.
+        """
 
         def page(request: HttpRequest, **arguments: Any) -> HttpResponse:
             if "%00" in request.get_full_path():
@@ -72,14 +77,19 @@ class RepairAdmin(ReadOnlyAdmin):
         return super().render_change_form(request, context, *args, **kw)
 
     def buttons(self, request: HttpRequest, row: Any) -> offers.Buttons:
+        """Return the repairs that this user can make to `row` now, each with its URL."""
         return offers.buttons(request, self.admin_site, self.repairs, [row])[row]
 
     def page(self, request: HttpRequest, row: Any) -> dict[str, Any]:
-        """Give what the row's page shows besides its fields."""
+        """Return extra template context for a row's page. Subclasses override this to add some."""
         return {}
 
     def targets(self, request: HttpRequest, rows: QuerySet[Any]) -> QuerySet[Any]:
-        """Return the rows that a repair acts on when `rows` are selected, in order."""
+        """Turn the selected `rows` into the rows that a repair acts on, in the order of acting.
+
+        By default the two are the same. An override may reorder the rows, as `InstanceAdmin` does,
+        or return rows of another model: `VersionAdmin` turns versions into instances.
+        """
         return rows
 
     def repair_view(self, request: HttpRequest, object_id: str, name: str) -> HttpResponse:

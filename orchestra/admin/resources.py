@@ -1,3 +1,5 @@
+"""The console's list of resources: outside things that instances acquire and must release."""
+
 from typing import Any
 
 from django.contrib import admin
@@ -31,6 +33,7 @@ class Unreleased(admin.SimpleListFilter):
         return queryset.filter(status=self.value()) if self.value() else queryset.unreleased()
 
     def choices(self, changelist: Any) -> Any:
+        """Rename Django's first choice, "All", since that choice lists only unreleased rows."""
         first, *others = super().choices(changelist)
         return [{**first, "display": _("Unreleased")}, *others]
 
@@ -54,4 +57,5 @@ class ResourceAdmin(RepairAdmin):
 
     @admin.display(description=_("handle"))
     def shown_handle(self, resource: Resource) -> str:
+        """Show the value that identifies the outside thing, with its secrets masked."""
         return self.get_empty_value_display() if resource.handle is None else resource._shown_handle

@@ -1,4 +1,8 @@
-"""The rows that a confirmation page has shown. They travel in its form, signed."""
+"""The rows that a confirmation page has shown. They travel in its form, signed.
+
+A row's stamp is a short digest of the columns that the repair depends on. It tells whether the row
+has changed since it was shown.
+"""
 
 import secrets
 from dataclasses import dataclass

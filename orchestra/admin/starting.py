@@ -35,10 +35,11 @@ class StartForm(CreationForm):
     def offer_subjects(
         self, allowed: QuerySet[Any], offered: QuerySet[Any], definition: Definition
     ) -> None:
-        """Add a subject field that accepts any of `allowed`, and lists the first of `offered`.
+        """Add a subject field that accepts any of `allowed`, and lists the first few of `offered`.
 
-        Each choice says if the workflow has already run on it, since another run may pay or order
-        again.
+        `allowed` has every subject that the user may choose, and `offered` those that match the
+        search. Each choice says whether the workflow has already run on that subject, since another
+        run may pay or order again.
         """
         subjects = list(offered[:MAX_OFFERED])
         kind = ContentType.objects.db_manager(alias()).get_for_model(allowed.model)

@@ -23,6 +23,7 @@ class WorkflowAdminMixin:
     """
 
     def render_change_form(self, request: HttpRequest, context: Any, *args: Any, **kw: Any) -> Any:
+        """Add the object's newest instances to its page, each with an explanation and a link."""
         response = super().render_change_form(request, context, *args, **kw)  # type: ignore[misc]
         if context["original"] and request.user.has_perm("orchestra.view_instance"):
             instances = Instance.objects.using(alias()).for_subject(context["original"])

@@ -42,6 +42,7 @@ class TaskAdmin(RepairAdmin):
     deferred_fields = ["data", "draft", "instance__variables", "instance__memo"]
 
     def prepare(self, rows: list[Any]) -> None:
+        """Also set `who` on each task: the name of its completer, or else of its holder."""
         super().prepare(rows)
         prefetch_related_objects(rows, "candidate_rows")
         names = people.names_on(rows)
@@ -55,6 +56,7 @@ class TaskAdmin(RepairAdmin):
 
     @admin.display(description=_("with"))
     def who(self, task: Any) -> str:
+        """Show who completed the task or has it now, as `prepare` has worked out."""
         return str(task.who)
 
     @admin.display(description=_("outcome"))

@@ -23,7 +23,10 @@ def read_by(token: Token) -> Variables:
 
 
 def masked_for(token: Token, variables: Variables) -> Variables:
-    """Mask what a token reads. An item of a secret list is secret, whatever its name."""
+    """Return a token's `variables` with the secrets masked.
+
+    The variable that holds a for-each item of a secret list is masked too, whatever its name.
+    """
     hidden = dict.fromkeys(secret_items(token) & variables.keys(), MASK)
     return {**masked(variables), **hidden}
 

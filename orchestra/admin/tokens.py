@@ -52,7 +52,7 @@ REPAIRS = (
 
 
 def name_of(token: Token) -> str:
-    """Name a token by its node, with its item's number or its duty, such as a reminder."""
+    """Name a token by its node, adding its for-each item's number, "reminder" or "escalation"."""
     name = capfirst(token.instance._node_name(token.node))
     duties = {"remind": _("%s: reminder"), "escalate": _("%s: escalation")}
     if token._notes.duty in duties:
@@ -104,6 +104,7 @@ class TokenAdmin(RepairAdmin):
 
     @admin.display(description=_("waits for"))
     def awaited(self, token: Token) -> str:
+        """Show what a token waits for, with the last error of a step that will be retried."""
         if failure := getattr(token, "last_failure", None):
             return format_html(
                 "{}<small>{}</small>", _("Another attempt"), Truncator(failure).chars(100)

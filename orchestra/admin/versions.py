@@ -43,6 +43,7 @@ class VersionAdmin(RepairAdmin):
     fields = ["name"]
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Any]:
+        """Return the visible versions, each annotated with `live`, its count of live instances."""
         live = tenancy.confine(Instance.objects.live(), request).filter(version=OuterRef("pk"))
         counted = live.order_by().values("version").annotate(n=Count("*")).values("n")
         return versions_of(request).annotate(live=Subquery(counted))
@@ -55,13 +56,14 @@ class VersionAdmin(RepairAdmin):
         ]
 
     def changelist_view(self, request: HttpRequest, extra_context: Any = None) -> Any:
-        """Name the workflows whose code has changed, though nothing has started on it yet."""
+        """Show the list, and name the workflows whose deployed code has no stored version yet."""
         stored = dict(versions_of(request).values_list("pk", "name"))
         defined = filter(None, map(catalogue.current, sorted(set(stored.values()))))
         unused = [definition.name for definition in defined if definition.version not in stored]
         return super().changelist_view(request, {**(extra_context or {}), "unused": unused})
 
     def buttons(self, request: HttpRequest, row: WorkflowVersion) -> Buttons:
+        """Return the repairs that the user may make, or none if they would find no instance."""
         # `offers.buttons` does not fit here, since these repairs act on instances and not on `row`.
         live = self.targets(request, WorkflowVersion.objects.using(alias()).filter(pk=row.pk))
         allowed = [repair for repair in self.repairs if repair.allowed(request)]
@@ -98,7 +100,11 @@ class VersionAdmin(RepairAdmin):
         return page
 
     def _marks(self, request: HttpRequest, version: WorkflowVersion) -> diagram.Marks:
-        """Count the instances at each node for the diagram. Live counts cover only the newest."""
+        """Return the diagram's marks: how many instances are live, or stopped, at each node.
+
+        Each count links to a list. If over `MAX_COUNTED` instances are running, the live counts
+        leave out the older ones. Stopped means held by an incident.
+        """
         instances = tenancy.confine(version.instances.all(), request)
         own = Exists(instances.filter(pk=OuterRef("instance")))
         tokens = Token.objects.using(alias()).live().filter(own)
@@ -122,6 +128,7 @@ class VersionAdmin(RepairAdmin):
 
     @admin.display(description=_("current"), boolean=True)
     def current(self, version: WorkflowVersion) -> bool:
+        """Say whether this is the version that the deployed code defines."""
         definition = catalogue.current(version.name)
         return definition is not None and definition.version == version.pk
 

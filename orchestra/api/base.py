@@ -23,6 +23,7 @@ from orchestra.store.database import alias
 
 class Permitted(BasePermission):
     def has_permission(self, request: Any, view: Any) -> bool:
+        """Admit an active user who has a tenant, and any permission that the route `needs`."""
         user = request.user
         needs = view.needs.get("POST" if request.method == "POST" else "GET")
         if not (user and user.is_authenticated and user.is_active):
@@ -45,7 +46,7 @@ class Route(GenericAPIView):
     takes: Any = Reason  # The serializer of a POST's body.
     filters: Any = None  # The serializer of a list's query string.
     query: Any = None  # The serializer of any other query string.
-    creates = False
+    creates = False  # A POST answers 201, and takes an Idempotency-Key header.
     gives_a_file = False
     gives_a_list = False  # It answers a POST with a list that is not paged.
     gives_nothing = False
@@ -69,7 +70,7 @@ class Route(GenericAPIView):
         return {**serializer.validated_data, "by": self.request.user}
 
     def query_arguments(self) -> dict[str, Any]:
-        """Validate the query string."""
+        """Return the query string's parameters, validated by `filters` or else by `query`."""
         serializer = (self.filters or self.query)(data=self.request.query_params.dict())
         serializer.is_valid(raise_exception=True)
         return dict(serializer.validated_data)
@@ -109,6 +110,7 @@ class Action(Route):
     verb: Callable[..., object]
 
     def post(self, request: Request, id: Any) -> Response:
+        # Apply the route's verb to the row with this id, and respond with the row.
         row = self.get_object()
         # Read from the class, `verb` stays a plain function and is not given `self`.
         type(self).verb(row, **self.body_arguments())
@@ -119,6 +121,11 @@ class PagedRoute(Route):
     """A list that is paged by number, as the inbox's are."""
 
     def answer_page(self, source: Any, page: Page, results: list[Any], **more: Any) -> Response:
+        """Respond with one page of `results`, and any `more` fields.
+
+        `source` is the worklist or archive that made the page. It knows whether a search had too
+        many matches to look at them all.
+        """
         paging = {"page": page.number, "has_next": page.has_next, "results": results}
         return self.answer({**paging, "search_is_partial": source.search_is_partial, **more})
 

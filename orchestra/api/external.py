@@ -1,4 +1,8 @@
-"""External steps, by the protocol of Camunda 7's external tasks."""
+"""External steps, by the protocol of Camunda 7's external tasks.
+
+An external step is run by a program outside Django, which fetches jobs by topic over HTTP. The
+protocol calls a job a task, and its lease a lock.
+"""
 
 import random
 import time
@@ -37,6 +41,7 @@ class Milliseconds(serializers.IntegerField):
         super().__init__(min_value=min_value, max_value=maximum, **options)
 
     def run_validation(self, *data: Any) -> Any:
+        # Validate a number of milliseconds, and return it as a `timedelta`.
         count = super().run_validation(*data)
         return None if count is None else timedelta(milliseconds=count)
 
@@ -51,6 +56,7 @@ class TopicIn(serializers.Serializer):
     variables = optional(serializers.ListField, child=text())
 
     def to_internal_value(self, data: Any) -> Any:
+        # Refuse any option that is set, unless it is supported or can safely be ignored.
         for name, value in data.items() if isinstance(data, dict) else ():
             if value and name not in (*self.fields, *_IGNORED_OPTIONS):
                 raise serializers.ValidationError(
@@ -155,7 +161,10 @@ class ExternalRoute(Route):
 
     @classmethod
     def as_view(cls, **options: Any) -> Any:
-        """A long poll must hold no transaction, whatever `ATOMIC_REQUESTS` says."""
+        """Return the view, exempt from `ATOMIC_REQUESTS` on every database.
+
+        A long poll must hold no transaction while it waits.
+        """
         view = super().as_view(**options)
         for using in connections:
             view = transaction.non_atomic_requests(using)(view)
@@ -212,12 +221,14 @@ class Answer(ExternalRoute):
     gives_nothing = True
 
     def post(self, request: Request, id: Any, fence: int) -> Response:
+        # Check that the worker still holds the lock that the URL names, and apply its answer.
         token = self.get_object()
         given = self.body_arguments()
         self.apply(Lock.find(token, fence, given.get("workerId")), given)
         return Response(status=204)
 
     def apply(self, lock: Lock, given: dict[str, Any]) -> None:
+        """Carry out the worker's answer on its `lock`. `given` is the validated body."""
         raise NotImplementedError
 
 

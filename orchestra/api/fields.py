@@ -61,6 +61,7 @@ class Reason(Strict):
 
 class Moment(serializers.DateTimeField):
     def to_internal_value(self, value: Any) -> Any:
+        # Parse a time. One that overflows a `datetime` is a validation error, and not a crash.
         try:
             return super().to_internal_value(value)
         except OverflowError:
@@ -101,7 +102,10 @@ class FieldOut(serializers.Serializer):
 
 
 def describe_fields(form: Any) -> list[dict[str, Any]]:
-    """Describe a form's fields for `FieldOut`, with those that are hidden for now last."""
+    """Describe a form's fields for `FieldOut`.
+
+    Last come the fields that an analyst's form file hides until other answers call for them.
+    """
     hidden = form.hidden_for_now() if isinstance(form, AnalystsForm) else ()
     return [
         *(_describe(field, is_hidden=False) for field in form),

@@ -1,4 +1,7 @@
-"""The caller's own inbox: their list, their past decisions and their stand-in."""
+"""The caller's own inbox: their list, their past decisions and their stand-in.
+
+A stand-in is a colleague who may act on an absent user's tasks. A delegation records that.
+"""
 
 from typing import Any
 
@@ -100,6 +103,7 @@ class Decide(Route):
 
     @classmethod
     def as_view(cls, **options: Any) -> Any:
+        # Exempt the view from `ATOMIC_REQUESTS`, so that each task commits alone.
         return transaction.non_atomic_requests(using=alias())(super().as_view(**options))
 
     def post(self, request: Request) -> Response:
@@ -117,7 +121,10 @@ class StandInRoute(Route):
         return self.answer({"results": list(current)})
 
     def absent_user(self, given: dict[str, Any]) -> Any:
-        """Pop `user` from the arguments, and return that colleague or else the caller."""
+        """Return the user who is stood in for: the one that `given` names, or else the caller.
+
+        This removes `user` from `given`.
+        """
         name = given.pop("user", "")
         return colleagues.find(self.request, name) if name else self.request.user
 

@@ -45,6 +45,7 @@ class RepairWithVariables(IncidentRoute, Action):
     takes = WithVariables
 
     def body_arguments(self) -> dict[str, Any]:
+        """Return the verb's arguments. Refuse a caller who edits variables without permission."""
         given = super().body_arguments()
         may_edit = self.request.user.has_perm(f"orchestra.{EDIT_VARIABLES}")
         if not may_edit and self.is_an_edit(given.get("variables", {})):
@@ -71,7 +72,10 @@ class Skip(RepairWithVariables):
     verb = engine.skip
 
     def is_an_edit(self, variables: dict[str, Any]) -> bool:
-        """Choosing one of the node's outcomes is a part of skipping it, and is no edit."""
+        """Say whether `variables` sets anything other than one of the node's outcomes.
+
+        Choosing an outcome is a part of skipping, so it needs no permission to edit variables.
+        """
         if variables.keys() != {"outcome"}:
             return bool(variables)
         incident = self.get_object()

@@ -30,6 +30,7 @@ class BuiltInSchema(openapi.AutoSchema):
         return self.view.serializer_class and self.view.serializer_class()
 
     def allows_filters(self, path: str, method: str) -> bool:
+        """Tell DRF to look for no filter backends, since the routes use none."""
         return False
 
     def get_paginator(self) -> Any:
@@ -53,11 +54,13 @@ class RouteSchema(AutoSchema):
     """Describes a route to drf-spectacular, and through `BuiltInSchema` to DRF's generator."""
 
     def get_operation(self, path: str, *arguments: Any) -> Any:
+        """Describe one operation for either generator. The count of arguments tells which."""
         if len(arguments) == 1:  # The REST framework's generator gives only the method.
             return self._built_in().get_operation(path, *arguments)
         return super().get_operation(path, *arguments)
 
     def get_components(self, path: str, method: str) -> Any:
+        """Return the schemas of the route's serializers. Only DRF's own generator calls this."""
         return self._built_in().get_components(path, method)
 
     def _built_in(self) -> BuiltInSchema:
@@ -82,6 +85,7 @@ class RouteSchema(AutoSchema):
         return {success: serializer, **refusals}
 
     def get_override_parameters(self) -> Any:
+        """Return the extra parameters: `Idempotency-Key` if a POST creates, or a GET's query."""
         if self.method == "POST" and self.view.creates:
             return [OpenApiParameter("Idempotency-Key", str, OpenApiParameter.HEADER)]
         query = self.view.filters or self.view.query

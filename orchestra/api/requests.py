@@ -1,4 +1,8 @@
-"""Requests, as the people who take part in them see them. They need no permission."""
+"""Routes for requests, which need no permission: a user sees those in which they take part.
+
+A request is a family of instances as the inbox shows it. Its story is its history and comments,
+told for participants, and its standing says where it is now.
+"""
 
 from typing import Any
 

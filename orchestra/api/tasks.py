@@ -68,7 +68,10 @@ class TaskOut(serializers.ModelSerializer):
         return codec.encode(shown_item(task))
 
     def _row(self, task: Task) -> rows.Row:
-        """Return a task's `Row`, from those that the list loaded together if it is among them."""
+        """Return the inbox's `Row` for a task, which has its description and its requester.
+
+        A list has loaded all its rows together. Any other row is loaded here, once.
+        """
         known: dict[Task, rows.Row] = self.context.setdefault("rows", {})
         if task not in known:
             [known[task]] = rows.rows_for([task])
@@ -90,8 +93,9 @@ class TaskInFull(TaskOut):
         ref_name = "OrchestraTaskInFull"
 
     def to_representation(self, task: Any) -> Any:
+        # Build `_form`, the task's form, which the `get_form…` methods then describe.
         user = self.context["request"].user
-        # A user who has lost the task gets no form, which would show the variables' later values.
+        # A user who has lost access to the task gets no form, since a form shows current values.
         lost = rows.lost_to(user, [task])
         self.context["rows"] = {task: rows.rows_for([task], lost)[0]}
         self._form: Any = None if lost else engine.task_form(task, user=user)
@@ -140,10 +144,12 @@ class TaskRoute(Route):
     serializer_class = TaskOut
 
     def get_queryset(self) -> Any:
+        # A list has the tasks that the caller can act on now, and a read finds those that are or
+        # were the caller's. An action finds any of the tenant's tasks, so that the verb can say why
+        # the caller may not act.
         tasks: Any = rows.with_details(super().get_queryset())
         if isinstance(self, Listing):
             return tasks._all_actionable_by(self.request.user, tenancy.sole_tenant(self.request))
-        # Someone who may not act, and tries to, is told so by the verb.
         return tasks if isinstance(self, Action) else tasks._known_to(self.request.user)
 
 
@@ -208,6 +214,7 @@ class Complete(TaskRoute, Action):
     parser_classes = [JSONParser, MultiPartParser]
 
     def body_arguments(self) -> dict[str, Any]:
+        """Return the verb's arguments from a JSON body, or from a multipart form with files."""
         request = self.request
         if not request.content_type.startswith("multipart/"):
             return super().body_arguments()

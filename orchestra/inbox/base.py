@@ -57,12 +57,18 @@ def url_or_blank(name: str, *arguments: Any) -> str:
 
 
 def new_rendering() -> str:
-    """Return a random token for one rendering of a form, so that a repeated post acts once."""
+    """Return a random string that identifies one rendering of a form.
+
+    The form posts the string back, so that a repeated post can be recognised and acts only once.
+    """
     return secrets.token_urlsafe(12)
 
 
 def rendering_of(request: HttpRequest) -> str:
-    """Return the posted `new_rendering` token, or else the CSRF token, which is as unique."""
+    """Return the string that identifies which rendering of a form was posted.
+
+    That is the value from `new_rendering`, or else the CSRF token, which also differs each time.
+    """
     return request.POST.get("_once") or request.POST.get("csrfmiddlewaretoken", "")
 
 
@@ -72,4 +78,5 @@ def template_names_for(workflow: str, name: str) -> list[str]:
 
 
 def has_start_forms() -> bool:
+    """Say whether any workflow has a form with which users can start it from the inbox."""
     return any(definition.requests.start_form is not None for definition in catalogue.all())

@@ -13,7 +13,7 @@ from orchestra.models.fields import digest
 
 
 def typed_into(form: AnyForm | None) -> dict[str, Any]:
-    """Give the draft of a bound form. It is empty if nothing has been changed."""
+    """Return what the user has changed in a bound form, without files, to save as a draft."""
     if form is None:
         return {}
     if isinstance(form, AnalystsForm):
@@ -28,6 +28,7 @@ def typed_into(form: AnyForm | None) -> dict[str, Any]:
 
 
 def _formset_draft(formset: AnyForm) -> dict[str, Any]:
+    """Return all the posted values that belong to a formset, by their names in the HTML."""
     return {
         name: values[0] if len(values) == 1 else values
         for name, values in formset.data.lists()

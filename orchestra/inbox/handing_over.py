@@ -1,4 +1,7 @@
-"""The page on which a task is handed to a colleague."""
+"""The page on which a task is handed to a colleague.
+
+Here, to hand over is to reassign a task. It is unrelated to a turn's handing over to a worker.
+"""
 
 from typing import Any
 
@@ -39,9 +42,10 @@ class HandOverForm(colleagues.ColleagueForm):
 
 
 def hand_over(task: Task, to: Any, note: str, by: Any, once: str) -> None:
-    """Assign a task and add the note as a comment, in one transaction.
+    """Assign a task to the user `to`, and add `note` as a comment, in one transaction.
 
-    `once` is the token of the form's rendering, which keeps a repeated post from commenting twice.
+    `by` is the user who acts. `once` identifies the form's rendering, and keeps a repeated post
+    from commenting twice.
     """
 
     def both() -> None:
@@ -85,6 +89,7 @@ class HandOver(PageMixin, View):
         return redirect(reverse("orchestra:tasks") + list_query_string(request))
 
     def _find(self, pk: Any) -> rows.Row:
+        """Return the inbox's row for a task that is or was the user's, or raise `Http404`."""
         tasks = rows.tasks_of(self.request).filter(pk=pk)._known_to(self.request.user)
         if not (known := list(rows.with_details(tasks))):
             raise Http404

@@ -73,6 +73,7 @@ class DecideSeveral(PageMixin, View):
         return transaction.non_atomic_requests(using=alias())(super().as_view(**options))
 
     def get(self, request: HttpRequest) -> HttpResponse:
+        """Redirect to the task list, keeping its search, filters and page."""
         return redirect(reverse("orchestra:tasks") + list_query_string(request))
 
     def post(self, request: HttpRequest) -> HttpResponse:

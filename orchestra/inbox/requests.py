@@ -1,4 +1,8 @@
-"""The page of one request, and what can be done from it."""
+"""The page of one request, and what can be done from it.
+
+A request is a family of instances as the inbox shows it. Its story is its history and comments, and
+its stages say whom it waits for.
+"""
 
 from typing import Any
 
@@ -57,12 +61,13 @@ def send_comment(request: HttpRequest, about: Instance | Task) -> str:
 class MyRequest(PageMixin, View):
     def get(self, request: HttpRequest, pk: Any) -> HttpResponse:
         instance = threads.find(request, pk)
-        # The request was redriven, and the successor's story includes this run's.
+        # An operator has resumed this failed run as a new instance, whose story includes this one.
         if instance.status == Instance.Status.FAILED and (successor := instance.successor):
             return redirect("orchestra:request", successor.pk)
         return self._page(instance)
 
     def post(self, request: HttpRequest, pk: Any) -> HttpResponse:
+        """Withdraw the request or add a comment, and then show the page with any error."""
         instance = threads.find(request, pk)
         if request.POST.get("_action") == "withdraw":
             error = self._withdraw(instance)

@@ -1,4 +1,7 @@
-"""The page on which someone names a stand-in."""
+"""The page on which someone names a stand-in.
+
+A stand-in is a colleague who may act on an absent user's tasks. A delegation records that.
+"""
 
 from datetime import timedelta
 from typing import Any

@@ -32,7 +32,7 @@ class NewRequest(PageMixin, TemplateView):
 
     def get_context_data(self, **kwargs: Any) -> dict[str, Any]:
         startable = offered(self.request).items()
-        # The token is in the link, so that it is the same if Back loads the form again.
+        # Each link carries its form's `once` value, which then stays the same after Back.
         links = [(name, spoken(flow.label), new_rendering()) for name, flow in startable]
         return {"workflows": links}
 
@@ -46,9 +46,14 @@ class StartRequest(PageMixin, View):
         return self._page(form, request.GET.get("once", "")[:40] or new_rendering())
 
     def post(self, request: HttpRequest, workflow: str) -> HttpResponse:
+        """Start the workflow from the posted form, or show the form again with what is wrong.
+
+        A repeated post starts nothing new. It counts as a success only if it has the same answers
+        and comes within `REPEATED_WITHIN`.
+        """
         self._find(workflow)
         once = rendering_of(request)
-        if UPDATE in request.POST:  # A form from a file asks to be shown again.
+        if UPDATE in request.POST:  # An analyst's form asks to be redrawn, and is not yet sent.
             return self._page(building.without_errors(self._posted_form()), once)
         try:
             tenant = tenant_for(request)
@@ -77,6 +82,7 @@ class StartRequest(PageMixin, View):
         return self._redirect_after_start(sent.instance)
 
     def _find(self, workflow: str) -> None:
+        """Set `self.definition`, or raise `Http404` if the user may not start this workflow."""
         if (definition := offered(self.request).get(workflow)) is None:
             raise Http404
         self.definition = definition
@@ -94,6 +100,7 @@ class StartRequest(PageMixin, View):
         return redirect("orchestra:request", instance.pk)
 
     def _page(self, form: Any, once: str, error: str = "") -> HttpResponse:
+        """Render the start form. `once` identifies this rendering, to detect a repeated post."""
         context = {
             "label": spoken(self.definition.label),
             "form": form,

@@ -22,7 +22,11 @@ _MIN_WORTH_KEEPING = 40  # Posted text with no space is shown back if it is long
 
 
 def summary(request: HttpRequest, task: Task, lost: Collection[Any] = ()) -> dict[str, Any]:
-    """Return the context that a task's page has even when the user may no longer act on it."""
+    """Return the context that a task's page has even when the user may no longer act on it.
+
+    `lost` comes from `rows.lost_to`. If it has the task's id, later values of variables are kept
+    out of the task's description.
+    """
     [row] = rows.rows_for([task], lost)
     instance = task.instance
     root = instance if instance.root_id == instance.pk else instance.root
@@ -86,10 +90,10 @@ def typed_text(request: HttpRequest) -> list[str]:
 
 
 def _uses_our_task_form() -> bool:
-    """Say whether the site has left `task_form.html` as it is.
+    """Say whether the template `task_form.html` is orchestra's own, and not a site's override.
 
-    If so, the comment box is a part of that form, so that posting one keeps what was typed in the
-    other.
+    If so, the comment box is inside the task's form, so that sending a comment keeps the answers
+    that were typed.
     """
     template: Any = get_template("orchestra/task_form.html")
     return Path(template.origin.name).is_relative_to(_OUR_TEMPLATES)

@@ -46,6 +46,7 @@ class TaskMixin(PageMixin):
             return self._gone_page(error)
 
     def post(self, request: HttpRequest, pk: Any, **kwargs: Any) -> HttpResponse:
+        """Complete the task, or handle another of the page's buttons, such as Claim or Comment."""
         action = request.POST.get("_action")
         outcome = request.POST.get("outcome") or None
         try:
@@ -60,6 +61,7 @@ class TaskMixin(PageMixin):
             return self._answer_refusal(action, outcome, error)
 
     def get_success_url(self) -> str:
+        """Return where to go afterwards: a subclass's `success_url`, the next task or the list."""
         if self.success_url != TaskMixin.success_url:
             return resolve_url(self.success_url)
         if self.request.POST.get("_then") == "next" and (url := url_or_blank("next")):
@@ -70,12 +72,16 @@ class TaskMixin(PageMixin):
         return task_page.context(self.request, self.task) | context
 
     def get_template_names(self) -> list[str]:
+        """Return `template_name` if set, or else the node's, workflow's and default templates."""
         own = f"orchestra/{self.task.workflow}"
         names = [f"{own}/{self.task.node}.html", f"{own}/task.html", "orchestra/task.html"]
         return [self.template_name] if self.template_name else names
 
     def _find(self, pk: Any) -> None:
-        """Set `self.task`. Raise `Http404` if it was never the user's, or `Conflict` if not now."""
+        """Set `self.task` to the task `pk`, and check that the user can act on it.
+
+        Raise `Http404` if the task was never the user's, and `Conflict` if the user cannot act now.
+        """
         tasks = rows.tasks_of(self.request).filter(pk=pk)
         known = tasks._known_to(self.request.user).select_related("instance", "token")
         if (task := known.first()) is None:
@@ -95,7 +101,10 @@ class TaskMixin(PageMixin):
         return HttpResponseRedirect(self.get_success_url())
 
     def _updated(self) -> HttpResponse:
-        """Show a form-file form again, with the fields and rows that its answers call for."""
+        """Redraw an analyst's form with the fields and rows that its posted answers call for.
+
+        Such a form comes from a form file. Nothing is saved, and no errors are shown.
+        """
         form = self._posted_form()
         return self._page(None if form is None else building.without_errors(form))
 
@@ -123,7 +132,10 @@ class TaskMixin(PageMixin):
         return self._finish(action)
 
     def _finish(self, action: str) -> HttpResponse:
-        """Finish an action after the draft is saved, and redirect with a confirmation."""
+        """Do what is left of `action` once any draft is saved, and redirect.
+
+        That is to open the hand-over page, to give the task back, or only to confirm the action.
+        """
         here = self.request.get_full_path()
         if action == "hand_over" and (url := url_or_blank("hand-over", self.task.pk)):
             return HttpResponseRedirect(url + list_query_string(self.request))
@@ -170,6 +182,7 @@ class TaskMixin(PageMixin):
         return True
 
     def _refuse_to_drop_a_comment(self) -> None:
+        """Raise `Refused` if the post has a comment or attachment that this action would lose."""
         if self.request.POST.get("_comment", "").strip() or "_files" in self.request.FILES:
             raise Refused(_("You have a comment that is not sent yet. Send or clear it first."))
 
@@ -179,6 +192,7 @@ class TaskMixin(PageMixin):
         return MultiValueDict({name: files.getlist(name) for name in files if name != "_files"})
 
     def _posted_form(self, outcome: str | None = None) -> AnyForm | None:
+        """Return the task's form bound to the post, or None if it has none or cannot be bound."""
         data = self.request.POST
         user = self.request.user
         try:
@@ -198,6 +212,7 @@ class TaskMixin(PageMixin):
         return self._page(form, " ".join(error.messages) if form.is_valid() else "", invalid=True)
 
     def _page(self, form: AnyForm | None, error: str = "", invalid: bool = False) -> HttpResponse:
+        """Render the task's page. `error` is a message, and `invalid` means validation failed."""
         context = self.get_context_data(
             form=form,
             error=error,
@@ -211,7 +226,11 @@ class TaskMixin(PageMixin):
     def _answer_refusal(
         self, action: str | None, outcome: str | None, error: Exception
     ) -> HttpResponse:
-        """Answer a post that the engine refused. A repeat of one that worked is a success."""
+        """Respond to a post that was refused, with the page that says why.
+
+        A post that only repeats a completion, claim or giving back that worked, as after a double
+        click, is answered as a success.
+        """
         user = self.request.user
         self.task.refresh_from_db()
         # A post with no action is a completion.

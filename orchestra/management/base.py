@@ -32,6 +32,7 @@ class OrchestraCommand(BaseCommand):
         return parser
 
     def execute(self, *args: Any, **options: Any) -> str | None:
+        """Run the command, turning orchestra's and the database's errors into one-line messages."""
         self._json = options.get("json", False)
         self._quiet = options.get("verbosity") == 0
         try:
@@ -93,12 +94,13 @@ class VerbCommand(OrchestraCommand):
 
 
 def json_object(source: str | None) -> dict[str, Any]:
-    """Read an option that is JSON, the path of a file of it, or - for standard input."""
+    """Read an option's JSON object, and refuse one that holds a mask in place of a secret."""
     refuse_masks(values := _read_json_option(source))
     return values
 
 
 def _read_json_option(source: str | None) -> dict[str, Any]:
+    """Parse a JSON object from the text itself, a path (with or without @), or - for stdin."""
     if source is None or source.lstrip().startswith(("{", "[")):
         return codec.read_object(source or "{}")
     path = source.removeprefix("@")

@@ -1,4 +1,7 @@
-"""A JSON Lines file of starts. It is read twice, so that a bad line means that none is started."""
+"""A JSON Lines file of starts: on each line, the arguments for starting one instance.
+
+The file is read twice, to check and then to start, so that a bad line means that none is started.
+"""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -79,6 +82,7 @@ class StartFile:
             raise InvalidInput(f"{self.path} is not UTF-8. Save it as UTF-8.") from None
 
     def _read(self, number: int, line: str) -> dict[str, Any]:
+        """Parse one line into a start's arguments, with the defaults and the subject loaded."""
         definition = catalogue.find(self.workflow)
         with self._at_line(number):
             if len(line) == MAX_FILE_SIZE:
@@ -92,7 +96,10 @@ class StartFile:
         return start
 
     def _instance_for(self, number: int, start: dict[str, Any]) -> InstanceState:
-        """Make a line's instance without storing it, which also works out its lane's key."""
+        """Build a line's instance in memory only, so that bad arguments are refused now.
+
+        Building it also computes the key of its lane, which may fail too.
+        """
         definition = catalogue.find(self.workflow)
         with self._at_line(number):
             request = read_start(alias(), definition, start)

@@ -24,6 +24,7 @@ def is_past(moment: datetime) -> bool:
 
 @register.filter
 def behind(moment: datetime) -> str:
+    """Say how long ago `moment` was, in its largest unit, as in "3 days"."""
     return timesince(moment, timezone.now(), depth=1)
 
 

@@ -32,7 +32,10 @@ __tracebackhide__ = __unittest = True  # Both runners then point at the line in 
 
 
 class Driver:
-    """Works inside a test's transaction. The clock stands still until `advance` moves it."""
+    """Runs a test's workflows with no worker process, and controls the clock.
+
+    It works inside the test's transaction. The clock stands still until `advance` moves it.
+    """
 
     def __enter__(self) -> Self:
         require("time_machine", extra="test")
@@ -90,9 +93,11 @@ class Driver:
         returns: Mapping[str, Any] | None = None,
         raises: Exception | None = None,
     ) -> dict[str, Any]:
-        """Do the next external step on a topic, as its worker would. Returns its inputs.
+        """Do the next external step on a topic, as its worker would, and return the step's inputs.
 
-        It can raise a `StepError`, a `Fatal`, or else a failure to be retried.
+        The step succeeds with the variables in `returns`, unless `raises` is given. A `StepError`
+        is reported as a business error, a `Fatal` as a final failure, and any other exception as a
+        failure to be retried.
         """
         self.drain()
         external.check_topic(topic)
@@ -111,9 +116,10 @@ class Driver:
         return deepcopy(token.inputs)
 
     def assert_waiting_at(self, instance: Instance, *nodes: Any) -> None:
-        """Check which nodes hold the instance's tokens, in any order.
+        """Check that the instance's live tokens are at exactly these nodes, in any order.
 
-        A timeout does not count, nor does a scope, race or for-each beside the tokens inside it.
+        Watchers, such as timeouts, are left out. So is the token of a scope, race or for-each that
+        only waits for the tokens inside it.
         """
         tokens = Token.objects.using(alias()).live().filter(instance=instance.pk)
         containers = Q(waits_for__in=["race", "scope", "items", "slot"]) & ~Q(status="error")

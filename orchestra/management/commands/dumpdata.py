@@ -39,7 +39,10 @@ class _DumpedModels:
 
 
 def _renumbered(using: str, chosen: _DumpedModels) -> list[str]:
-    """List the models that the dump holds without their keys, and that workflows refer to."""
+    """List the dumped user and subject models whose rows would get new keys when loaded.
+
+    Those are the models with a natural key. The list is empty if the dump has no workflow data.
+    """
     ours = apps.get_app_config("orchestra").get_models()
     if not any(model in chosen for model in ours):
         return []

@@ -15,6 +15,7 @@ from orchestra.store.database import alias
 
 
 def _check_is_live(id: Any) -> None:
+    """Raise `Conflict` if the instance has finished. A dry run calls this in place of the verb."""
     if not Instance.objects.using(alias()).live().filter(pk=id).exists():
         raise Conflict(f"Instance {id} has finished.")
 

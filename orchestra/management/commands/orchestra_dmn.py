@@ -74,6 +74,10 @@ def _topmost(decisions: dmn.Decisions) -> str:
 
 
 def _as_data(decision: dmn.Decision, analysis: Analysis) -> dict[str, Any]:
+    """Return a decision's findings for `--json`.
+
+    An overlap is an input that several rules match, and a gap is an input that no rule matches.
+    """
     return {
         "id": decision.id,
         "name": decision.name,

@@ -59,7 +59,10 @@ class Command(OrchestraCommand):
 
 
 def _moment(option: str, given: str | date, *, whole_day: bool) -> datetime:
-    """Read a date or a time, in the site's zone unless it names one."""
+    """Parse the value `given` for `option` as a time, in the site's zone unless it names one.
+
+    A bare date means the midnight that begins it, or with `whole_day`, the midnight that ends it.
+    """
     try:
         if day := parse_date(str(given)):
             moment = datetime.combine(day + timedelta(days=whole_day), time())

@@ -87,6 +87,7 @@ class Command(OrchestraCommand):
             raise CommandError(f"{files_left} file(s) could not be deleted. The log says why.")
 
     def _purge(self, roots: QuerySet[Instance], batch: int) -> int:
+        """Finish interrupted purges, delete the families of `roots` in batches, and count both."""
         count = retention.finish_interrupted(alias())
         rest = roots
         while ids := list(rest.order_by("pk").values_list("pk", flat=True)[:batch]):
@@ -96,7 +97,11 @@ class Command(OrchestraCommand):
         return count
 
     def _purge_batch(self, ids: list[UUID], roots: QuerySet[Instance]) -> int:
-        """Purge these families, and return the count. If that fails, try each by itself."""
+        """Purge the families whose roots have these `ids`, and return how many were purged.
+
+        `roots` is the query that a root must still match once it is locked. If the batch fails,
+        each family is tried alone, and its error is kept in `_failures`.
+        """
         try:
             return retention.purge(alias(), ids, roots)
         except Exception as error:

@@ -35,6 +35,7 @@ class Command(VerbCommand):
 
 
 def _fate(message: Message) -> str:
+    """Say in a sentence whether a message was delivered, has expired or is kept."""
     if message.status == Message.Status.DELIVERED:
         return f"Delivered to {message.instance_id}."
     if message.status == Message.Status.EXPIRED:
