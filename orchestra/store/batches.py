@@ -16,7 +16,10 @@ Result = BatchItem.Result
 
 
 def record(using: str, batch: Columns, targets: Iterable[tuple[UUID, str]]) -> bool:
-    """Store a batch. Returns False if the same confirmation has been sent before."""
+    """Store a batch, with an item for each target's id and stamp (see `repairs.stamp`).
+
+    Return False if the batch exists already, because the same confirmation was sent before.
+    """
     items = [{"batch_id": batch["id"], "target": id, "stamp": stamp} for id, stamp in targets]
 
     def insert() -> None:

@@ -35,6 +35,7 @@ def variables_at(using: str, tokens: Collection[Token]) -> dict[UUID, Variables]
 def _readable(
     instance: InstanceNotes, token: TokenNotes, owners: dict[UUID, TokenNotes]
 ) -> Variables:
+    """Return the variables that a token reads from its owners, given the owners' notes by id."""
     return own_values.readable(instance, [owners[id] for id in token.owner_ids if id in owners])
 
 

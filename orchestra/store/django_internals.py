@@ -68,6 +68,7 @@ class ConnectionWatch:
         self._connection.execute_wrappers.append(self._execute)
 
     def _cursor(self) -> Any:
+        """Stand in for `connection.cursor`: call `before_cursor`, and then open the real cursor."""
         self._before_cursor()
         return self._open_cursor()
 
@@ -174,6 +175,7 @@ def loaded_relation(row: Model, name: str) -> Model | None:
 
 
 def forget_relations(row: Model) -> None:
+    """Drop a row's cached and prefetched related objects, so that they are read again."""
     row._state.fields_cache = {}
     vars(row).pop("_prefetched_objects_cache", None)
 

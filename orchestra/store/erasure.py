@@ -75,8 +75,9 @@ class Erasure:
     def _drop_drafts_of(self, root_id: UUID, tasks: QuerySet[Task]) -> int:
         """Delete the person's drafts in one family, under its lock, and count the tasks changed.
 
-        The sequence number of each live instance is raised, so that a turn which read the tokens
-        without the lock fails its guard and does not write the drafts back.
+        `tasks` may have a draft by the person. The sequence number of each live instance is
+        incremented, so that a turn which read the tokens without the lock fails its guard and does
+        not write the drafts back.
         """
         locks.lock_family(self._using, locks.Family(root_id), locks.LockWait.FULL)
         drafts_of_others = {}
@@ -185,6 +186,7 @@ class Erasure:
         return changes
 
     def _erased_sender(self, message: Message) -> Columns:
+        """Return the changes that make the pseudonym a message's sender, if the person sent it."""
         if not self._person.matches(message.sent_by_id, message.sender_name):
             return {}
         return {"sent_by_id": None, "sender_name": self._person.pseudonym}

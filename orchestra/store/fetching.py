@@ -117,6 +117,7 @@ def next_fetchable_at(using: str, queue: str | None) -> datetime | None:
 
 
 def _limit_of(partition: str, job: rows.Columns) -> JobLimit | None:
+    """Return the concurrency or rate limit of a job in this partition, or None if it has none."""
     return TokenNotes(job["memo"]).limit if partitions.is_limited(partition) else None
 
 
@@ -192,6 +193,7 @@ class _Fetch:
         return max_jobs - left
 
     def _may_take_more(self, prefix: str, left: int) -> bool:
+        """Say whether the fetch and the share `left` have room, and no limit blocks the prefix."""
         return left > 0 and self._remaining > 0 and prefix not in self._blocked_prefixes
 
     def _take(self, source: Partitions, partition: str, max_jobs: int) -> int:
@@ -223,6 +225,7 @@ class _Fetch:
         return len(updates)
 
     def _is_poison(self, job: rows.Columns) -> bool:
+        """Say whether a job is a poison job. For an external worker, no job is."""
         return not self._options.topic and leases.is_poison(job["memo"])
 
     def _may_run_in_this_batch(self, job: rows.Columns) -> bool:
@@ -241,7 +244,8 @@ class _Fetch:
     ) -> limits.Usage | None:
         """Lock a limit's row, and return its usage if the limit allows another attempt now.
 
-        Otherwise return None, and note when a later fetch may succeed.
+        Otherwise return None, and note when a later fetch may succeed. `is_first` says that no job
+        has just been leased from the partition, and only then may its jobs be postponed.
         """
         id = limits.id_of(limit)
         if id not in self._usages:
@@ -279,6 +283,7 @@ class _Fetch:
         self._look_again_at(timezone.now())
 
     def _look_again_at(self, moment: datetime) -> None:
+        """Tell the caller to fetch again at this time, unless an earlier time has been noted."""
         self._fetched.again_at = min(moment, self._fetched.again_at or moment)
 
 

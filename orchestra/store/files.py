@@ -37,11 +37,12 @@ class Reference(TypedDict):
 
 
 def storage_of(file: Reference) -> Storage:
-    """Raises `LookupError` if the file's field has been removed from the code."""
+    """Return the storage that has a file. Raise `LookupError` if its model field has gone."""
     return _field_of(file).storage if "field" in file else default_storage
 
 
 def _field_of(file: Reference) -> Any:
+    """Return the model field that a reference names, as in "expenses.Expense.receipt"."""
     model, _, name = file["field"].rpartition(".")
     return {field.name: field for field in apps.get_model(model)._meta.fields}[name]
 
@@ -109,6 +110,7 @@ def _resolve_marker(using: str, marker: str) -> None:
 
 
 def _is_referred_to(using: str, file: Reference) -> bool:
+    """Say whether a row names the file: an `Upload`, or a row of the file's own model."""
     if "field" not in file:
         return Upload.objects.using(using).filter(name=file["name"]).exists()
     field = _field_of(file)

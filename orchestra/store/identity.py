@@ -43,13 +43,16 @@ class Identity:
         return self.names | {json.dumps(name)[1:-1] for name in self.names}
 
     def _without(self, text: str, names: set[str], flags: int = 0) -> str:
+        """Replace each of `names`, as a whole word, with the pseudonym. Longer names go first."""
         for name in sorted(names, key=len, reverse=True):
             text = re.sub(_whole_word(name), self.pseudonym, text, flags=flags)
         return text
 
     def is_in(self, text: str) -> bool:
+        """Say whether a text has any of the person's names as a whole word, in any case."""
         return any(re.search(_whole_word(name), text, re.IGNORECASE) for name in self.spellings)
 
 
 def _whole_word(name: str) -> str:
+    """Return a pattern that matches a name, but not within a longer word or e-mail address."""
     return rf"(?<![\w.@+-]){re.escape(name)}(?![\w@+-]|\.\w)"

@@ -59,5 +59,5 @@ def used_start_claims(using: str, claims: list[str]) -> set[str]:
 
 
 def free_unique_key(using: str, id: UUID) -> None:
-    """Let others have the key of an instance that has finished."""
+    """Release a finished instance's unique key, so that a new instance can start with it."""
     StatusTransitions(using).move(Instance, [id], FINAL_INSTANCE, {"live_claim": None})

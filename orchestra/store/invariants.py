@@ -95,4 +95,5 @@ def broken(using: str) -> Iterator[tuple[str, QuerySet[Any, Any]]]:
 
 
 def violations(using: str) -> list[str]:
+    """Describe the broken invariants, with a line for each of up to ten instances of a kind."""
     return [f"Instance {id}: {what}." for what, ids in broken(using) for id in ids[:10]]

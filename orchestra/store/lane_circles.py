@@ -1,7 +1,8 @@
 """Finding lanes that wait for each other.
 
-An instance that holds a place cannot end while one of its descendants is queued. If that is true
-of every holder of the descendant's lane too, and so on in a circle, no place ever comes free.
+A holder is an instance that has been admitted to a lane, and so takes one of its places. A holder
+cannot end while one of its descendants is queued. If every holder of the descendant's lane waits in
+that way too, and so on in a circle, no place ever comes free.
 """
 
 from collections import defaultdict

@@ -1,4 +1,7 @@
-"""A lane's queue and slots. `next_to_admit` needs the lane's lock."""
+"""A lane's queue and places. `next_to_admit` needs the lane's lock.
+
+A lane admits a limited number of instances at once. A ticket is an instance's number in the queue.
+"""
 
 from contextlib import suppress
 from typing import NamedTuple
@@ -108,13 +111,13 @@ def next_to_admit(using: str, lane: Lane, limit: int) -> Admission | None:
     if occupancy.places_taken >= limit:
         return None
     heads = ticketed.values_list("id", "root", "ticket")
-    if (head := heads.first()) and head[2] == 0:  # All that came from other lanes have ticket 0.
+    if (head := heads.first()) and head[2] == 0:  # `put_first` gives each instance ticket 0.
         head = heads.filter(ticket=0).order_by("id").first()
     return Admission(head[0], head[1]) if head else None
 
 
 def put_first(using: str, id: UUID) -> None:
-    """Let an instance that comes from another lane go before those that were started later."""
+    """Put a queued instance that has come from another lane at the front of its new queue."""
     StatusTransitions(using).move(Instance, [id], [InstanceStatus.QUEUED], {"ticket": 0})
 
 

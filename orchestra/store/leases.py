@@ -118,6 +118,7 @@ def extend(using: str, leases: Collection[Lease]) -> list[Lease]:
 
 
 def _next_expiry(using: str, lease: Lease, now: datetime) -> datetime:
+    """Return when a lease ends if it is renewed now."""
     # An overrun stops counting at the time noted in its row, even if its thread runs on.
     if lease.is_an_overrun:
         [row] = table(Token, using).select(["memo"], {"pk": lease.token_id})
@@ -126,7 +127,7 @@ def _next_expiry(using: str, lease: Lease, now: datetime) -> datetime:
 
 
 def extend_by(using: str, lease: Lease, length: timedelta) -> bool:
-    """Extend an external worker's lock, unless it has lapsed, and say whether it was."""
+    """Renew an external worker's lease for `length`. Return False if the lease is over."""
     now = timezone.now()
     changes = {"due_at": lease.expiry(now, length)}
     move = StatusTransitions(using).move
@@ -157,5 +158,6 @@ def give_back(using: str, lease: Lease) -> None:
 
 
 def _update_held(using: str, lease: Lease, **changes: Any) -> None:
+    """Change a job's row, provided that the job is still running under this lease."""
     move = StatusTransitions(using).move
     move(Token, [lease.token_id], [TokenStatus.RUNNING], changes, fence=lease.fence)

@@ -59,5 +59,6 @@ def sources(model: type[Model], target: str) -> tuple[str, ...]:
 
 
 def check(model: type[Model], origins: Collection[str], target: str) -> None:
+    """Raise `IllegalMove` unless a row may go to `target` from every status in `origins`."""
     if not origins or not set(origins) <= set(sources(model, target)):
         raise IllegalMove(f"{model.__name__} cannot go from {', '.join(origins)} to {target}.")

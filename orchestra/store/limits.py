@@ -78,6 +78,7 @@ class Usage:
 
 
 def id_of(limit: JobLimit) -> str:
+    """Return the id of the row that counts attempts for a limit's name and key."""
     return digest(limit["name"], limit["key_digest"])
 
 

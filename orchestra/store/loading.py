@@ -127,7 +127,7 @@ def _select(
 
 
 def refresh(using: str, row: Model) -> None:
-    """Do what `refresh_from_db` does."""
+    """Reload a model object as `refresh_from_db` does, but do nothing if its row has gone."""
     source = table(type(row), using)
     for columns in source.select(list(source.fields), {"pk": row.pk}):
         fill(using, row, columns)

@@ -44,6 +44,7 @@ class Family:
 
 
 def locking(queryset: QuerySet[Any, Any], *, skip: bool = False) -> QuerySet[Any, Any]:
+    """Add FOR UPDATE to a queryset. With `skip`, rows that are locked already are left out."""
     return queryset.select_for_update(**vendors.lock_options(queryset.db, skip=skip))
 
 

@@ -26,7 +26,7 @@ TTL = timedelta(days=7)
 def new_row(
     name: str, tenant: str, variables: Variables, by: Author, at: datetime, ttl: timedelta = TTL
 ) -> Columns:
-    """Return the columns that a message has whoever gets it. `single` or `copies` adds the rest."""
+    """Return a message's columns, except its id and address, which `single` or `copies` add."""
     row: Columns = {"name": name, "tenant": tenant, "variables": variables}
     row |= {"status": Status.KEPT, "created_at": at, "expires_at": at + ttl}
     return row | {"sent_by_id": by.key, "sender_name": by.name, "reason": by.reason}
@@ -68,7 +68,10 @@ def copies(row: Columns, addressees: Iterable[Listener], *, starting: bool) -> l
 
 
 def post(using: str, delta: Delta) -> None:
-    """Store the messages that a turn has sent, and hand kept ones to any successor."""
+    """Store the messages that a turn has sent.
+
+    If an instance has continued as new, also pass the messages kept for it to its successor.
+    """
     rows: list[Columns] = []
     for sent in delta.sent:
         row = new_row(sent.name, sent.tenant, sent.variables, sent.by, delta.at)
@@ -85,10 +88,10 @@ def post(using: str, delta: Delta) -> None:
 
 
 def _pass_on(using: str, delta: Delta, instance: InstanceState) -> None:
-    """Hand a successor the messages that were kept while its predecessor waited to continue.
+    """Pass to a successor the messages that were kept while `instance` waited to continue as new.
 
-    Held messages get a new time to live, and those addressed to one token are readdressed to the
-    successor's token that waits for the same name.
+    Messages that were held back from expiring get a new time to live. A message addressed to one
+    token is readdressed to the successor's token that waits for the same name.
     """
     if not (instance.stored and instance.stored.continues_at):
         return
@@ -110,6 +113,7 @@ def _pass_on(using: str, delta: Delta, instance: InstanceState) -> None:
 
 
 def keep(using: str, rows: list[Columns]) -> None:
+    """Insert message rows, whatever their status."""
     StatusTransitions(using).insert(Message, rows)
 
 
@@ -131,6 +135,7 @@ def note_error(using: str, id: UUID, error: str) -> None:
 
 
 def expire(using: str, id: UUID) -> bool:
+    """Mark a kept message as expired if its time is up, and say whether it was marked."""
     return _change_if_expired(using, id, {"status": Status.EXPIRED, "held_for": None})
 
 
@@ -140,6 +145,7 @@ def hold(using: str, id: UUID, instance_id: UUID) -> bool:
 
 
 def _change_if_expired(using: str, id: UUID, changes: Columns) -> bool:
+    """Change a kept message only if it is past its expiry time, and say whether it was changed."""
     move = StatusTransitions(using).move
     guard = {"expires_at__lte": timezone.now()}  # A resume may just have given it more time.
     return bool(transact(using, lambda: move(Message, [id], [Status.KEPT], changes, **guard)))

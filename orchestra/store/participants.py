@@ -23,7 +23,10 @@ MAX_RUNS = 20
 
 
 def runs_of(request: Instance) -> list[UUID]:
-    """List the ids of a request's root and the failed roots that it redrives, newest first."""
+    """List the ids of a request's root and its failed predecessors, newest first.
+
+    A redrive continues a failed root as a new root, and all of them count as one request.
+    """
     runs = [request.pk]
     earlier = request.predecessor_id
     failed = Instance.objects.using(request._state.db).filter(status=Instance.Status.FAILED)
@@ -98,13 +101,16 @@ def _with_stand_ins(task: Task, users: QuerySet[Any]) -> list[Any]:
 
 
 def _stand_ins(users: QuerySet[Any], keys: Iterable[Any]) -> list[Any]:
+    """List those of `users` who now stand in for a user whose primary key is in `keys`."""
     delegations = Delegation.objects.using(users.db).in_force(users).filter(live_claim__in=keys)
     return [delegation.to for delegation in delegations.select_related("to")]
 
 
 def _users(instance: Instance) -> QuerySet[Any]:
+    """List the active users of an instance's tenant."""
     return eligibility.active_users(instance.tenant).using(instance._state.db)
 
 
 def _tasks(request: Instance) -> Any:
+    """List the tasks of a request's family, and of the failed families that it has redriven."""
     return Task.objects.using(request._state.db).filter(instance__root__in=runs_of(request))

@@ -24,6 +24,7 @@ from orchestra.store.sql.statements import Delete, Insert, Update, Write, merged
 
 
 def writes_for(delta: Delta) -> Iterator[Write]:
+    """Yield all the writes that store a turn's delta, in the order in which they must run."""
     created = [t for t in delta.tokens.values() if not t.stored and _needs_row(delta, t)]
     moved = [(t, u) for t in delta.tokens.values() if (u := _token_update(t))]
     touched = {token.instance.id for token in created} | {token.instance.id for token, _ in moved}
@@ -50,7 +51,7 @@ def _needs_row(delta: Delta, token: TokenState) -> bool:
 def _instances(delta: Delta, touched: set[Any]) -> Iterator[Write]:
     """Yield the writes to instances. `touched` has the ids of those whose tokens changed.
 
-    Each update is guarded on the sequence number that was read, and raises it.
+    Each update is guarded on the sequence number that was read, and increments that number.
     """
     updates = []
     for instance in delta.instances.values():
@@ -165,16 +166,19 @@ def _may_miss(change: Change) -> bool:
 
 
 def _columns(change: Change) -> Columns:
+    """Return the columns that a change to a task or an incident sets, with any new status."""
     return {"status": change.status, **change.fields} if change.status else change.fields
 
 
 def _new_row(delta: Delta, change: Change) -> Columns:
+    """Return the row to insert for a task or an incident that the turn has created."""
     token = change.token
     place = {"instance_id": token.instance.id, "token_id": token.id, "node": change.node}
     return {"id": change.id, "created_at": delta.at, **place, **_columns(change)}
 
 
 def _tasks(delta: Delta) -> Iterator[Write]:
+    """Yield the writes to tasks, and to the `Candidate` rows that say who may act on them."""
     changes = delta.tasks.values()
     stored = [change for change in changes if not change.new]
     for change in stored:

@@ -1,4 +1,8 @@
-"""Resource rows. A row exists before its resource is acquired, and until it has been released."""
+"""Resource rows. A row exists before its resource is acquired, and until it has been released.
+
+A resource passes to the successor of an instance that continues as new. Its `lineage` is the id of
+the first instance that held resources in that chain.
+"""
 
 from datetime import timedelta
 from typing import Any
@@ -30,7 +34,10 @@ def record(using: str, instance: InstanceState, kind: str, key: str) -> Resource
 
 
 def report(using: str, row: Resource, handle: Any, secrets: list[str]) -> None:
-    """Store the handle that `acquire` gave, however late. The caller holds the family's lock."""
+    """Store the handle that a resource's `acquire` returned. The caller holds the family's lock.
+
+    If the row's release has been requested or done meanwhile, the handle is due for release.
+    """
     move = StatusTransitions(using).move
     rows = Resource.objects.using(using)
     # `released` is guarded on the generation, so a release of an older handle cannot close the row.
@@ -54,8 +61,7 @@ def report(using: str, row: Resource, handle: Any, secrets: list[str]) -> None:
 def releasable(using: str) -> QuerySet[Resource]:
     """List the resources to release, except any that a still running step may be using."""
     family = Q(instance__root=OuterRef("instance__root"))
-    # A resource passes from an instance to its successor, and `lineage` is the id of the first
-    # holder. Ids rise with time, so the range covers every earlier holder.
+    # Ids rise with time, so the range from `lineage` on covers every earlier holder.
     predecessors = Q(
         instance__root__status=Instance.Status.CONTINUED,
         instance__root__workflow=OuterRef("instance__workflow"),
@@ -100,6 +106,7 @@ def newest_handle(using: str, instance: InstanceState, kind: str) -> Any:
 
 
 def _update_releasing(using: str, row: Resource, changes: dict[str, Any], **guard: Any) -> bool:
+    """Change a row if it is still `RELEASING` and meets `guard`, and say whether it changed."""
     move = StatusTransitions(using).move
     return bool(
         transact(using, lambda: move(Resource, [row.pk], [Status.RELEASING], changes, **guard))

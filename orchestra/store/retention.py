@@ -192,7 +192,10 @@ def finish_interrupted(using: str) -> int:
 
 
 def finish(using: str, roots: list[UUID]) -> None:
-    """Delete marked families. The marks go last, so that an interrupted purge can be resumed."""
+    """Delete families that `_mark` has marked as being purged.
+
+    Their `Purge` rows go last, so that an interrupted purge can be resumed.
+    """
     members = Instance.objects.using(using).filter(root__in=roots)
     for model, link in _PARTS.items():
         rows = model._base_manager.using(using).filter(**{f"{link}__in": members})

@@ -1,4 +1,7 @@
-"""Finding open tasks on which nobody can act any more, in a few queries for many."""
+"""Finding open tasks on which nobody can act any more, in a few queries for many.
+
+A task's offer is the `Candidates` that say who may take it: users, groups, a permission or anyone.
+"""
 
 from collections import defaultdict
 from collections.abc import Iterator

@@ -27,11 +27,13 @@ def record_run(using: str, name: str, columns: Columns) -> None:
 
 
 def add_schedule(using: str, workflow: str, schedule: str, served_until: datetime) -> None:
+    """Insert a workflow's schedule mark, unless it has one. Times up to `served_until` are done."""
     mark = {"workflow": workflow, "schedule": schedule, "served_until": served_until}
     _insert_unless_there(using, ScheduleMark, mark)
 
 
 def mark_served(using: str, workflow: str, schedule: str, until: datetime) -> None:
+    """Record that a workflow's schedule needs no more instances for times up to `until`."""
     changes = {"schedule": schedule, "served_until": until}
     write_alone(using, lambda: StatusTransitions(using).note(ScheduleMark, workflow, changes))
 

@@ -65,10 +65,10 @@ def variables_naming(data: Variables, name: str) -> set[str]:
 
 
 def release(using: str, roots: list[UUID]) -> None:
-    """Let go of the files of families that are being purged, in the transaction that marks them.
+    """Detach the files of families that are being purged, in the transaction that marks them.
 
-    A successor has its predecessors' variables, and so may need their files. It gets records of
-    its own for them, and a file is deleted only when no family has one.
+    A successor has its predecessors' variables, and so may need their files. The successor gets its
+    own `Upload` rows for those files, and a file is deleted only when no family has a row for it.
     """
     _record_those_of_the_first_release(using, roots)
     successors = Instance.objects.using(using).filter(predecessor__in=roots)

@@ -113,8 +113,8 @@ def _with_lost_forms(definition: Definition, stored: Fingerprints) -> Fingerprin
 def _lost_form(definition: Definition, node: str, stored: dict[str, str]) -> dict[str, str]:
     """Return what to store about a node's form, when the current code binds none to the node.
 
-    If the form was removed on purpose, that is the time of removal. Otherwise the stored record is
-    kept.
+    If the form was removed on purpose, the result has the time of removal. Otherwise, as when the
+    workflow's file still names the form, the result is the stored record.
     """
     is_still_named = (node, "form") in definition.gaps
     if "form" in stored and not is_still_named:

@@ -58,6 +58,7 @@ class Capacity:
         self._wake_at = min(moment, self._wake_at or moment)
 
     def close(self) -> None:
+        """Reserve no more slots, and wake the threads that are waiting. This begins a shutdown."""
         with self._changed:
             self._is_closed = True
             self._changed.notify_all()
@@ -138,19 +139,22 @@ class Capacity:
             self._unfinished += 1
 
     def finish(self, count: int = 1) -> None:
+        """Stop counting results or follow-ups as unfinished, which may let a fetch begin."""
         with self._changed:
             self._unfinished -= count
             if self._may_be_due or self._is_closed:
                 self._changed.notify_all()
 
     def overdue(self) -> list[Job]:
+        """List the running jobs that are past their step's timeout."""
         with self._changed:
             return [job for job in self._running.values() if job.overdue]
 
     def reconsider_the_pause(self) -> None:
-        """End the pause for a poison job that has had its time, or let a fetch check on it.
+        """End the pause in fetching if a poison job has been running for the length of a lease.
 
-        A poison job that has not begun may have been cancelled, or leased by another worker.
+        If the poison job has not begun, allow one fetch to check that it is still due. It may have
+        been cancelled, or leased by another worker.
         """
         with self._changed:
             self._may_look_again = True
@@ -159,6 +163,8 @@ class Capacity:
                 self._paused_until = 0
 
     def wait_until_idle(self, seconds: float, *, but_for_steps: bool = False) -> None:
+        """Wait up to `seconds` for all work to end. `but_for_steps` ignores running steps."""
+
         def is_enough() -> bool:
             return not (self._reserved or self._unfinished) if but_for_steps else self.is_idle
 

@@ -41,6 +41,7 @@ def _note_limits(sender: Any, **signal: Any) -> None:
 
 
 def _has_a_time_limit() -> bool:
+    """Say whether the running `work` task has a time limit, from itself, its app or its worker."""
     own = (work.soft_time_limit, work.time_limit, *(work.request.timelimit or ()))
     configured = (work.app.conf.task_soft_time_limit, work.app.conf.task_time_limit)
     return not work.request.is_eager and any((*own, *configured, *_limited_workers))

@@ -1,4 +1,8 @@
-"""The thread that commits results. It takes all that have gathered, and never waits for more."""
+"""The thread that commits results. It takes all that have gathered, and never waits for more.
+
+The committer neither waits for a family's lock nor runs the site's code. A helper is a thread to
+which it leaves such work.
+"""
 
 import threading
 from collections import defaultdict
@@ -69,12 +73,12 @@ class Committer:
         # By root id, the results that await the family's helper.
         self._for_helpers: dict[UUID, list[Result]] = {}
         self._for_helpers_lock = threading.Lock()
-        # For all that may wait for a lock, or run the site's signal receivers.
         self.helpers = Threads("orchestra-helper", HELPERS)
         self._thread = threading.Thread(target=self._run, name="orchestra-committer", daemon=True)
         self._thread.start()
 
     def submit(self, job: Job, report: Report) -> None:
+        """Free a job's slot, and queue its report for the committer's thread."""
         self._capacity.leave_the_slot(job)
         self._results.put(Result(job, report))
 
@@ -89,6 +93,7 @@ class Committer:
         self.helpers.close()
 
     def _help(self, work: Callable[[], object]) -> None:
+        """In a helper thread, run a commit's follow-ups, and then count them as finished."""
         try:
             with handover.handing_over():
                 work()
@@ -96,12 +101,14 @@ class Committer:
             self._finish_helping(1)
 
     def _finish_helping(self, count: int) -> None:
+        """Count a helper's work as finished, and have the worker look for turns handed over."""
         # A handed-over turn is announced on the default queue, which this worker ignores.
         if not self._serves("default"):
             self._capacity.wake()
         self._capacity.finish(count)
 
     def _run(self) -> None:
+        """Commit the queued results in batches, until `close` queues a None."""
         keep_outside_the_pool(alias())
         is_closing = False
         while not is_closing:
@@ -223,6 +230,7 @@ class Committer:
                 self._report_alone(*result)
 
     def _report_alone(self, job: Job, trigger: Trigger) -> None:
+        """Commit one job's report in a turn of its own, and log any failure."""
         with jobs.logging_a_failure(job):
             # Serving no queue, the reporter leases no background step, which a helper could not
             # run.

@@ -46,9 +46,11 @@ class Dispatcher:
         self._thread.start()
 
     def serves(self, queue: str) -> bool:
+        """Say whether the worker takes jobs from a queue. With no queues named, it serves all."""
         return not self._served or queue in self._served
 
     def wake(self, queue: str | None = None) -> None:
+        """Prompt a fetch, unless the given queue is one that the worker does not serve."""
         if queue is None or self.serves(queue):
             self.capacity.wake()
 
@@ -75,6 +77,7 @@ class Dispatcher:
             part.close()
 
     def _run(self) -> None:
+        """Fetch jobs and start them whenever slots are free and jobs may be due, until shutdown."""
         keep_outside_the_pool(alias())
         while True:
             count, alone = self.capacity.reserve_for_fetch()
@@ -136,7 +139,10 @@ class Dispatcher:
         self._end(job)
 
     def _take_turn(self, job: Job, trigger: Trigger) -> None:
-        """Run inline steps. They hold their family's lock, so their own slot commits them."""
+        """Apply a job's trigger in this slot's thread, where the job has no background step to run.
+
+        The turn may run inline steps, which the committer's thread must not do.
+        """
         try:
             with jobs.logging_a_failure(job):
                 Reporter(job, self._heartbeat, lambda queue: False).report(trigger)
@@ -144,6 +150,7 @@ class Dispatcher:
             self._end(job)
 
     def _end(self, job: Job) -> None:
+        """Stop renewing a job's lease and free its slot, with no result for the committer."""
         self._heartbeat.drop(job.lease)
         self.capacity.leave_the_slot(job)
         self.capacity.finish()

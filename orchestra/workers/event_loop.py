@@ -20,6 +20,7 @@ class EventLoop:
         self.queries = QueryThread()
 
     def run(self, work: Callable[[], Coroutine[Any, Any, None]]) -> None:
+        """From any thread, start a coroutine function on the loop, and do not wait for it."""
         with self._lock:
             if self._loop is None:
                 self._loop = asyncio.new_event_loop()
@@ -36,6 +37,7 @@ class EventLoop:
             self._loop = None
 
     def _serve(self, loop: asyncio.AbstractEventLoop) -> None:
+        """Run the loop in this thread until `close` stops it."""
         while True:
             # A task that a step has started can raise these through the loop itself.
             with suppress(SystemExit, KeyboardInterrupt):
@@ -48,5 +50,6 @@ class EventLoop:
         task.add_done_callback(self._tasks.discard)
 
     async def _do(self, work: Callable[[], Coroutine[Any, Any, None]]) -> None:
+        """Await the work, with its `sync_to_async` calls sent to the shared query thread."""
         async with self.queries.serving_this_task():
             await work()

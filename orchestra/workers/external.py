@@ -76,9 +76,11 @@ class Lock:
         return cls(token)
 
     def complete(self, variables: Variables, own_variables: Variables) -> None:
+        """Report success. `variables` are the step's result, and `own_variables` its branch's."""
         self._report(Success(result=variables, locals=own_variables or None))
 
     def fail(self, message: str, details: str, retries: int, backoff: timedelta | None) -> None:
+        """Report a failure. With `retries` above 0, the job may be tried again after `backoff`."""
         fault = Fault(
             kind=IncidentKind.STEP_FAILED,
             message=message or "The worker reported a failure.",
@@ -90,11 +92,13 @@ class Lock:
         self._report(fault, retries=retries)
 
     def raise_error(self, code: str, message: str, variables: Variables) -> None:
+        """Report a business error, which an `on_error` boundary can catch by its code."""
         text = f"{code}: {message}" if message else code
         fault = Fault(kind=IncidentKind.UNCAUGHT_ERROR, message=text, code=code, cause=message)
         self._report(fault, variables=variables)
 
     def extend(self, length: timedelta) -> None:
+        """Renew the lease for `length`, up to the timeout. Raise `Conflict` if it is over."""
         if not transact(alias(), lambda: leases.extend_by(alias(), self._lease, length)):
             raise Conflict("The lock is over.")
 
@@ -108,6 +112,7 @@ class Lock:
 
     @property
     def _lease(self) -> Lease:
+        """The lease as the token's row describes it. Taking it always used up an attempt."""
         token = self.token
         return Lease(
             token.pk, token.fence, token._lease_notes.get("deadline"), True, token.attempts

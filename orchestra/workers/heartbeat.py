@@ -37,6 +37,7 @@ class CancelSignal:
             self._callback()
 
     def on_set(self, callback: Callable[[], None]) -> None:
+        """Have `callback` called when the signal is set, or at once if it is set already."""
         self._callback = callback
         if self.is_set:
             callback()
@@ -79,10 +80,11 @@ class Heartbeat:
             self.drop(lease)
 
     def keeping_an_overrun(self, lease: Lease) -> AbstractContextManager[object]:
-        """Also renew the lease that takes over if the step's thread runs on past its timeout."""
+        """Within the block, renew the lease that takes over if the step runs past its timeout."""
         return self.keeping(lease.overrun) if lease.deadline else nullcontext()
 
     def note_begun(self, lease: Lease, limit: JobLimit | None) -> None:
+        """Note that a rate-limited step begins now. The heartbeat's thread stores the time."""
         if limit and limit["rate"]:
             self._start_times.note(limit, lease)
             self._woken.set()
@@ -105,6 +107,7 @@ class Heartbeat:
             cancel_signal.set()
 
     def _run(self) -> None:
+        """Renew the leases, and store steps' start times and progress, until stopped."""
         keep_outside_the_pool(alias())
         interval = min(conf.get("LEASE") / 3, MAX_INTERVAL)
         next_beat = time.monotonic() + interval

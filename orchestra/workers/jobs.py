@@ -56,7 +56,8 @@ def jobs_of(fetched: Fetched) -> list[Job]:
 def _settled_cluster(token: TokenState, live: list[TokenState] | None) -> list[TokenState] | None:
     """Return the live tokens of a job's cluster, or None if another of them is a job too.
 
-    Such a token can be leased without a turn, so this copy of it could go stale unnoticed.
+    The other job could be leased without a turn, so its copy here could go stale unnoticed. `live`
+    has all the instance's live tokens, or is None if they were not read.
     """
     cluster = [other for other in live or () if other.cluster == token.cluster]
     jobs = [peer.id for peer in cluster if peer.status in (TokenStatus.READY, TokenStatus.RUNNING)]
@@ -116,6 +117,7 @@ def _past_a_deadline(job: Job) -> bool:
 
 
 def _is_for_newer_code(job: Job) -> bool:
+    """Say whether a job should be left for a process with newer code, during a rolling deploy."""
     instance = job.token.instance
     rolling_out = versions.is_rolling_out(job.using, instance.workflow, instance.version_id)
     return rolling_out and job.token.role is not Role.ABANDONED

@@ -25,6 +25,7 @@ class ProgressWriter:
         return time.monotonic() >= self._next_write
 
     def write(self, using: str, lease: Lease) -> None:
+        """Store the latest progress, unless it is unchanged, too soon, or being stored already."""
         if time.monotonic() < self._next_write or not self._lock.acquire(blocking=False):
             return
         try:

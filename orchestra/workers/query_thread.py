@@ -38,6 +38,7 @@ class QueryThread:
                 self._threads.run(lambda: None)  # After any work, the thread tidies up.
 
     def replace_the_stuck(self) -> None:
+        """If the thread is stuck in one call, give the waiting calls to a new thread."""
         self._threads.replace_the_stuck()
 
     def close(self) -> None:
@@ -45,6 +46,8 @@ class QueryThread:
 
 
 class _StepExecutor(Executor):
+    """Runs one step's calls on the query thread. `users` has the executors that use the thread."""
+
     def __init__(self, threads: Threads, users: set[Executor]) -> None:
         self._threads = threads
         self.users = users
@@ -52,6 +55,7 @@ class _StepExecutor(Executor):
     def submit(
         self, function: Callable[..., Any], /, *arguments: Any, **options: Any
     ) -> Future[Any]:
+        """Queue a call for the query thread, and note it among the step's unfinished calls."""
         future: Future[Any] = Future()
         self.users.add(self)
         self._threads.run(partial(_call, partial(function, *arguments, **options), future))
@@ -59,6 +63,7 @@ class _StepExecutor(Executor):
 
 
 def _call(function: Callable[[], Any], future: Future[Any]) -> None:
+    """Run a function and put its result or its error in the future, unless that was cancelled."""
     if not future.set_running_or_notify_cancel():
         return
     try:

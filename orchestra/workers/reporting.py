@@ -94,7 +94,10 @@ class Reporter:
         return self._retrying(lambda: _reloaded(job)) if result.outdated else job
 
     def _retrying(self, work: Callable[[], T]) -> T:
-        """Keep trying while the database restarts. The fence makes a repeat harmless."""
+        """Call `work`, and repeat it after a database outage, for up to the length of a lease.
+
+        The fence makes a repeated report harmless.
+        """
         give_up = time.monotonic() + conf.get("LEASE")
         using = self._job.using
         while True:
@@ -118,6 +121,7 @@ class Reporter:
         return act_unattended(target, trigger, lease_next=self._lease_next)
 
     def _lease_next(self, delta: Delta) -> Lease | None:
+        """Lease a job that this turn has created, if the worker may run it, and keep it renewed."""
         token = next_job(delta, [self._job.token.id], self._serves)
         if token is None:
             return None

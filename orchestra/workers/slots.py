@@ -44,6 +44,7 @@ class Slot:
         return False
 
     def _fetch(self) -> Job | None:
+        """Lease one job from the next of the slot's queues that has any, or return None."""
         self.again_at = None
         for _ in range(len(self._queues)):
             self._queues.rotate(-1)  # A busy queue starves no other.
@@ -61,6 +62,7 @@ class Slot:
         return willing and self._is_plain and (None in self._queues or queue in self._queues)
 
     def _tidy(self) -> None:
+        """Close broken or expired connections, after a database error or once per `TIME_SLICE`."""
         troubled = django_internals.any_connection_had_errors()
         if troubled or time.monotonic() > self._tidied_at + TIME_SLICE:
             tidy_connections()

@@ -36,6 +36,7 @@ class JobContext(StepContext):
         self._depth = 0  # Of the `atomic` blocks that are open around the step, as in a test.
 
     def acquire(self, kind: type, /, **params: Any) -> Any:
+        """Acquire a resource for the instance, and return its handle."""
         if django_internals.atomic_depth(self._using) > self._depth:
             raise Fatal("Call ctx.acquire outside atomic(): a rollback would lose the record.")
         self._acquired += 1
@@ -52,6 +53,7 @@ class JobContext(StepContext):
         return super().subject
 
     def progress(self, done: float, total: float | None = None, message: str = "") -> None:
+        """Note the step's progress, and store it now if possible. Otherwise the heartbeat does."""
         is_time = self._cancel_signal.progress.note(self._read_progress(done, total, message))
         # In the step's own transaction nobody would see it, and on the event loop it would block.
         in_atomic = django_internals.atomic_depth(self._using) > self._depth
@@ -68,6 +70,7 @@ class JobContext(StepContext):
 
     @property
     def cancelled(self) -> bool:
+        """Whether the step should stop: its job is withdrawn, lost, or past its timeout."""
         return self._cancel_signal.is_set or self._job.overdue
 
 
@@ -193,7 +196,10 @@ class Attempt:
                 timer.cancel()
 
     def _success(self, result: Any) -> Success | Fault:
-        """Copy the result at once, since the next step may be given the same object to fill."""
+        """Return a `Success` with a copy of the step's result, or a fault if it cannot be stored.
+
+        The copy is made at once, since the next step may be given the same object to fill.
+        """
         if self._call.role == "compensate":
             return Success()
         node = self._job.token.node
@@ -207,6 +213,7 @@ class Attempt:
             return replace(unread, traceback=raised.traceback, error=raised.error)
 
     def _fault(self, error: BaseException) -> Fault:
+        """Turn the step's exception into a fault, with secrets masked."""
         fault = calls.fault_from(self._graph, self._call, error)
         fault = calls.with_locals(fault, self._call, self._ctx.touched_locals())
         # The turn that reports it may not load the token's owners.

@@ -46,6 +46,10 @@ class SweepThreads:
         self._threads.close()
 
     def _run(self, sweep: Sweeper, run: Future[runner.Tally]) -> None:
+        """Run a sweep in this thread, and put its tally in the future `run`.
+
+        An error is logged, except in a drain, where the future passes it to the caller.
+        """
         try:
             with handover.handing_over(self._follow_elsewhere):
                 run.set_result((runner.run if self._drain else runner.run_unless_running)(sweep))

@@ -32,6 +32,7 @@ def note(call: Future[Any]) -> Future[Any]:
 
 
 async def finish(calls: Calls) -> None:
+    """Wait for all the calls to end, and ignore their results and errors."""
     await asyncio.gather(*map(asyncio.wrap_future, calls.copy()), return_exceptions=True)
 
 

@@ -37,11 +37,13 @@ class Threads:
         self._started: list[threading.Thread] = []
 
     def run(self, work: Work) -> None:
+        """Queue work for a thread of the pool, and return without waiting for it."""
         with self._lock:
             self._waiting.append(work)
             self._assign_work()
 
     def replace_the_stuck(self) -> None:
+        """Give waiting work to other threads, if stuck threads have been holding it up."""
         with self._lock:
             self._assign_work()
 
@@ -72,6 +74,7 @@ class Threads:
             inbox.put(self._waiting.popleft())
 
     def _has_room(self) -> bool:
+        """Say whether fewer threads are busy than the limit allows, not counting stuck ones."""
         if self._limit is None:
             return True
         recently = time.monotonic() - STUCK_AFTER

@@ -51,7 +51,10 @@ class Worker:
                 self.jobs = dispatcher.capacity.done
 
     def drain(self, between: Callable[[], None] = lambda: None) -> None:
-        """Work in this thread alone, as inside a test's transaction, until nothing is due."""
+        """Run sweeps and jobs in this thread alone, as in a test's transaction, until none is due.
+
+        `between` is called before each round of sweeps and jobs.
+        """
         with Heartbeat() as heartbeat:
             slot = Slot(self.queues, heartbeat, self.stopping)
             while True:

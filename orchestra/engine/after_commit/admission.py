@@ -87,7 +87,7 @@ def admit(using: str, lane: str) -> Iterator[tuple[UUID, TurnResult]]:
                 ):
                     yield id, result
         except Conflict:
-            continue  # It was cancelled just now.
+            continue  # The instance at the head was cancelled just now.
         else:
             if admitted is None:
                 return

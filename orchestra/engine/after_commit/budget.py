@@ -29,7 +29,11 @@ class Account:
 
 
 def account_for_new_work() -> Account:
-    """Return the account for work queued now. Work that other work queues is not the caller's."""
+    """Return the account for work that is queued now.
+
+    Work that is queued by other after-commit work shares that work's budget, and is not the
+    caller's own.
+    """
     return Account(_current_budget() or Budget(FURTHER_TURNS), is_own=_current_account() is None)
 
 

@@ -25,7 +25,7 @@ SAMPLE_SIZE = 20  # How many instances at the front of a lane are examined to fi
 
 
 def bring_from_old_lanes(using: str, instance: InstanceState) -> Iterator[TurnResult]:
-    """If this is the first instance in a renamed lane, move its workflow's others there too."""
+    """If the instance is the first in a renamed lane, move its workflow's instances there."""
     for old in lanes.superseded_by(using, instance):
         yield from move_members(using, old)
 
@@ -75,6 +75,10 @@ def _place_by_its_key(using: str, id: UUID, lane: Lane) -> LanePlace | None:
 
 
 def _move(using: str, id: UUID, root_id: UUID, place: LanePlace | None) -> TurnResult:
+    """Move one instance to the lane `place`, or with None out of any lane, in a turn of its own.
+
+    If the instance is queued, it goes ahead of those that were started in the new lane.
+    """
     owned = owns_transaction(using)
 
     def turn() -> TurnResult:

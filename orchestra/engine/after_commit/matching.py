@@ -46,7 +46,7 @@ class OwnDeliveries:
     has_run_out: bool = False
 
     def allows(self, message_id: UUID, token_id: UUID | None = None) -> bool:
-        """Say whether a delivery may be made now, and charge the budget unless it is our own."""
+        """Say whether a delivery may be made now. Any but the caller's own uses up the budget."""
         is_own = message_id in self.messages or token_id in self.tokens
         if token_id:
             self.tokens.discard(token_id)
@@ -119,6 +119,7 @@ def kept(using: str, up_to: UUID | None = None) -> QuerySet[Message]:
 
 
 def waiters(using: str) -> QuerySet[Token]:
+    """List the parked tokens that are not paused. Filtered by address, they can take a message."""
     return Token.objects.using(using)._unpaused(TokenStatus.PARKED)
 
 
@@ -155,8 +156,8 @@ def match(
 def may_start(using: str, message: Message) -> bool:
     """Say whether a message may start an instance.
 
-    A broadcast always may. Any other may not while a token waits for it, even a suspended one, or
-    while a live instance has its unique key.
+    A broadcast's row, which has an `addressee`, always may. Any other message may not while a token
+    waits for it, even a suspended token, or while a live instance has its unique key.
     """
     waiting = Token.objects.using(using).filter(address=message.address, status=TokenStatus.PARKED)
     if message.addressee is not None:

@@ -57,6 +57,11 @@ def _unique_key(definition: Definition, message: Message) -> str:
 
 
 def _take_and_start(using: str, message: Message, owned: bool) -> TurnResult | None:
+    """Mark a message as delivered, and start the workflow that its `starts` column names.
+
+    Return the first turn, or None if another transaction took the message first. If the workflow
+    has a subject, the message's key is the subject's primary key.
+    """
     definition = catalogue.find(message.starts, message.tenant)
     log.hide(definition.initial_variables)
     if (entry := definition.graph.starts.get(message.name)) is None:

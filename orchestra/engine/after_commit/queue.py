@@ -63,7 +63,7 @@ def follow(result: TurnResult) -> TurnResult:
 
 
 def is_quiet(delta: Delta) -> bool:
-    """Say whether a turn needs only a wake-up and logging, and so none of the site's code."""
+    """Say whether a turn needs no follow-up but to wake workers and log, and so no user code."""
     if delta.tasks or delta.incidents or delta.sent:
         return False
     if delta.ended and signals.instance_finished.has_listeners(Instance):
@@ -117,6 +117,7 @@ def _run_all(work: Sequence[Work], account: budget.Account) -> bool:
 
 
 def _run_one(piece: Work) -> None:
+    """Run one piece of work, and the follow-ups of the turns that it takes. Log any failure."""
     conf.use_script_prefix()  # For the links that receivers of signals make.
     try:
         follow_each(piece() or ())

@@ -104,6 +104,7 @@ def kept_rows(formset: AnyForm) -> list[Any]:
 
 
 def _shown_fields(form: forms.BaseForm) -> list[forms.BoundField]:
+    """List a form's visible fields, less those that a formset adds to delete and order rows."""
     return [field for field in form.visible_fields() if field.name not in ("DELETE", "ORDER")]
 
 

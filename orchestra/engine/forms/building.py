@@ -150,6 +150,7 @@ def _merged_with_stored_rows(unbound: AnyForm, given: list[Any]) -> list[dict[st
 
 
 def _current_values(row: forms.BaseForm) -> dict[str, Any]:
+    """Return a stored row's values by field name, leaving out files and None."""
     values = {}
     for field in row:
         value = field.value()

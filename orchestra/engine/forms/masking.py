@@ -1,4 +1,7 @@
-"""A form shows a mask in place of a stored secret, and reads that mask back as the secret."""
+"""A form shows a mask in place of a stored secret, and reads that mask back as the secret.
+
+In this file, `kept` is the stored value, or the draft's value, for which a mask stands.
+"""
 
 import json
 from collections.abc import Mapping
@@ -18,6 +21,7 @@ from orchestra.formats.forms import AnalystsForm
 
 
 def is_secret_field(field: forms.BoundField) -> bool:
+    """Say whether a field has a password widget, or a name that marks a secret."""
     has_such_a_name = field.form.is_secret if isinstance(field.form, AnalystsForm) else is_secret
     return has_such_a_name(field.name) or isinstance(field.field.widget, forms.PasswordInput)
 
@@ -57,6 +61,7 @@ def restored_draft(draft: dict[str, Any], form: AnyForm) -> dict[str, Any]:
 
 
 def _current_value(field: forms.BoundField) -> Any:
+    """Return a field's submitted value, or in an unbound form its initial value."""
     return field.data if field.form.is_bound else field.initial
 
 
@@ -144,6 +149,7 @@ def _needs_a_text_box(widget: forms.Widget) -> bool:
 
 
 def _refuse_a_mask(value: Any) -> None:
+    """Reject a value that still has a mask after the widget has restored the stored secrets."""
     if has_mask(value):
         message = _("This mask stands for no stored value. Type the value.")
         raise forms.ValidationError(message, code="masked")
@@ -155,6 +161,7 @@ class _Masking(forms.Widget):
     masking: tuple[forms.BoundField, Any]  # The field, and the value that its mask stands for.
 
     def value_from_datadict(self, data: Any, files: Any, name: str) -> Any:
+        """Return the submitted value, with each mask replaced by the secret for which it stands."""
         bound, kept = self.masking
         is_json = isinstance(bound.field, forms.JSONField)
         sent = data.getlist(name) if hasattr(data, "getlist") else data.get(name)
@@ -171,11 +178,13 @@ class _Masking(forms.Widget):
         return posted
 
     def is_the_secret(self, value: Any) -> bool:
+        """Say whether a value is the field's stored secret, and not something newly typed."""
         bound, kept = self.masking
         spellings = (str(kept), str(bound.field.prepare_value(kept)))
         return is_secret_field(bound) and str(value) in spellings
 
     def get_context(self, name: str, value: Any, attrs: Any) -> dict[str, Any]:
+        """Return the template's context, with a mask in place of each stored secret."""
         bound, kept = self.masking
         if not is_secret_field(bound):
             value = self._with_members_masked(value, kept)
@@ -239,6 +248,7 @@ class _MaskingParts(_Masking):
         return dict(zip((name + end for end in widget.widgets_names), parts, strict=False))
 
     def _stored_parts(self, name: str) -> dict[str, Any]:
+        """Return the parts of the stored secret, by the names that a page posts."""
         return self._parts(name, self.masking[1])
 
     def value_from_datadict(self, data: Any, files: Any, name: str) -> Any:

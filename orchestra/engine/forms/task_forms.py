@@ -87,7 +87,7 @@ def save(form: AnyForm, uploads: Uploads, *, as_edits: bool) -> Submitted:
 
 
 def _save_results(form: AnalystsForm, uploads: Uploads, *, as_edits: bool) -> Submitted:
-    """Save a form that was read from a file. It computes its variables from its fields."""
+    """Validate a form that was read from a file, and return the variables that it computes."""
     building.validate(form)
     stored = storable(form.cleaned_data, uploads)
     results = clean_variables(form.results(stored), "data")
@@ -95,6 +95,7 @@ def _save_results(form: AnalystsForm, uploads: Uploads, *, as_edits: bool) -> Su
 
 
 def _save_fields(form: AnyForm, uploads: Uploads) -> dict[str, Any]:
+    """Return a valid form's cleaned data. A model form's object and files are saved first."""
     cleaned = dict(form.cleaned_data)
     if isinstance(form, forms.BaseModelForm):
         with uploads.noting_files(form):
@@ -104,6 +105,7 @@ def _save_fields(form: AnyForm, uploads: Uploads) -> dict[str, Any]:
 
 
 def _save_rows(formset: AnyForm, uploads: Uploads) -> dict[str, Any]:
+    """Return a valid formset's rows under its prefix. A model formset is saved first."""
     kept = answers.kept_rows(formset)
     rows = [
         {name: value for name, value in row.cleaned_data.items() if name not in ("DELETE", "ORDER")}
@@ -154,6 +156,7 @@ def make(
 
 
 def _variables_at(task: Task) -> Variables:
+    """Return a copy of the variables that the task's branch can read."""
     return deepcopy(branches.variables_at(alias(), [task.token])[task.token_id])
 
 
@@ -194,7 +197,7 @@ def draft_of(task: Task, user: Any) -> Variables:
 
 
 def without_masks(task: Task, draft: Variables, user: Any) -> Variables:
-    """Return a new draft with the secrets that it has left masked put back."""
+    """Return a draft that is about to be saved, with each mask replaced by its secret."""
     if not has_mask(draft, within_text=True):
         return draft
     shown = make(task, None, None, None, user, lock=False)
@@ -202,6 +205,7 @@ def without_masks(task: Task, draft: Variables, user: Any) -> Variables:
 
 
 def _may_read_the_draft(task: Task, user: Any) -> bool:
+    """Say whether the task has no assignee, or the user may act on the task."""
     if task.assignee_id is None:
         return True
     tasks = Task.objects.using(task._state.db).filter(pk=task.pk)
@@ -232,7 +236,7 @@ def form_class(task: Task) -> Any:
 
 
 def takes_data(task: Task) -> bool:
-    """Say whether a form limits what an answer sets, or `into=` confines it to one variable."""
+    """Say whether a task has a form or an `into=`. Either limits the variables an answer sets."""
     return form_class(task) is not None or bool(_into(task))
 
 
@@ -243,6 +247,7 @@ def _into(task: Task) -> str:
 
 
 def _subject(task: Task, model: Any, lock: bool) -> Model:
+    """Load the subject that a task's form edits, or raise `Blocked` if it has been deleted."""
     using = router.db_for_write(model)
     rows = model._base_manager.using(using).filter(pk=task.instance.subject_id).order_by()
     if lock and using == alias():

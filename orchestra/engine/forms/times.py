@@ -10,7 +10,10 @@ from orchestra.core.values.moments import fits_every_zone
 
 
 def guard(form: forms.BaseForm) -> None:
-    """Let a form show such a time, and keep a model form from saving one."""
+    """Make a form safe for times at the ends of the calendar.
+
+    An initial value of that kind is shown without conversion, and a model form refuses to save one.
+    """
     for name, field in form.fields.items():
         if not isinstance(field, forms.DateTimeField | forms.SplitDateTimeField):
             continue
@@ -23,7 +26,10 @@ def guard(form: forms.BaseForm) -> None:
 
 
 def _refuse_an_extreme(value: Any) -> None:
-    """A database may store the row, and then fail each query that reads it with other rows."""
+    """Raise `ValidationError` for a time that would overflow in some time zone.
+
+    A database may store such a time, and then fail every query that reads its row.
+    """
     if isinstance(value, datetime) and not fits_every_zone(value):
         message = _("This time is too close to the start or the end of the calendar.")
         raise forms.ValidationError(message, code="out_of_range")

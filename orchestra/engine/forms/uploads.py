@@ -55,7 +55,7 @@ class Uploads:
     def fresh(self) -> MultiValueDict[str, Any]:
         """Return the files for one try at a turn, and delete any that an earlier try stored.
 
-        They are wrapped so that saving neither moves nor exhausts the originals.
+        The returned files are wrappers, so that saving neither moves nor exhausts the originals.
         """
         self._discard()
         return MultiValueDict({name: [*map(_rewound, group)] for name, group in self.given.items()})
@@ -107,10 +107,12 @@ class Uploads:
         return {name: file for name, file in assigned.items() if isinstance(file, FieldFile)}
 
     def _track(self, file: Reference) -> None:
+        """Remember and mark a stored file, so that it is deleted if its transaction fails."""
         self._saved.append(file)
         self._markers.append(files.mark_pending(file))
 
     def _discard(self) -> None:
+        """Delete the files that this submission has stored, and their markers."""
         while self._saved:
             files.remove(self._saved.pop())
         self._delete_markers()
@@ -142,6 +144,7 @@ class _NeverOverwriting:
 
 
 def _rewound(file: File[Any]) -> UploadedFile:
+    """Seek to a file's start, and wrap the file as a new upload with a name that can be stored."""
     file.seek(0)
     content_type = getattr(file, "content_type", None)
     return UploadedFile(file.file, _storable_name(str(file.name)), content_type, file.size)

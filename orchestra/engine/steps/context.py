@@ -97,14 +97,17 @@ class StepContext:
 
     @property
     def result(self) -> Any:
+        """In a compensation, the result of the step that is being undone. Otherwise None."""
         return deepcopy(self._token.result) if self._token.compensates is not None else None
 
     @property
     def cause(self) -> Any:
+        """In a cleanup, why the instance was stopped: "cancel", "failure" or "timeout"."""
         return self._token.instance.closing_cause
 
     def acquire(self, kind: type, /, **params: Any) -> Any:
-        # Its row must commit before the resource exists, and a turn commits only at its end.
+        """Raise `Fatal`, since only a background step can acquire a resource."""
+        # A resource's row must commit before the resource exists, but a turn commits at its end.
         raise Fatal("Only a background step can acquire a resource. Add background=True.")
 
     def held(self, kind: type, /) -> Any:
@@ -123,6 +126,7 @@ class StepContext:
         self.progress(done, total, message)
 
     def _read_progress(self, done: float, total: float | None, message: str) -> Progress:
+        """Validate the arguments of `progress`, and return them as they are stored."""
         for number in (done, 0 if total is None else total):
             if not isinstance(number, int | float) or not 0 <= number < 10**15:
                 raise InvalidInput(f"Progress is a number from 0 up, not {show(number)}.")
@@ -131,15 +135,18 @@ class StepContext:
 
     @property
     def cancelled(self) -> bool:
+        """Always False, since an inline step holds the lock that a cancellation needs."""
         return False
 
     @cached_property
     def task(self) -> Task | None:
+        """On a branch that a task's timer has started, that task. Otherwise None."""
         id = self._token.watched_task_id
         return Task.objects.using(self._using).get(pk=id) if id else None
 
     @property
     def error(self) -> StepError | None:
+        """On a branch from `on_error`, the error that was caught. Otherwise None."""
         error = self._token.caught_error
         return StepError(**error) if error else None
 
@@ -150,7 +157,10 @@ class StepContext:
         return self._token.masked_error or (error["message"] if error else None)
 
     def _own_secret_sources(self) -> list[object]:
-        """Return what the step has handled that its token and its instance do not hold."""
+        """Return the values that only this step has had, so that their secrets can be masked.
+
+        They are its copy of the branch variables, and the parameters and handles of its resources.
+        """
         return [each for each in (self.touched_locals(), *self._handled) if each]
 
     def touched_locals(self) -> Variables | None:

@@ -18,7 +18,10 @@ from orchestra.store import versions
 
 
 def refuse_outdated(using: str, graph: Graph, call: Call) -> None:
-    """In a rolling deploy, keep old code from running within a turn of the new version."""
+    """Raise a `deployment` fault if a rolling deploy has newer code for this call.
+
+    That keeps an old process from running its own function for an instance of the new version.
+    """
     has_changed = has_other_code(graph, call.token.node, call.role)
     if has_changed and versions.is_rolling_out(using, graph.name, graph.version):
         message = "No process with the code of this instance's version has taken the turn."

@@ -23,7 +23,8 @@ def acquire(
 ) -> Any:
     """Call the resource's `acquire`, store the handle in its committed row, and return the handle.
 
-    `variables` are what the step can read. Their secrets are noted if the handle quotes them.
+    `variables` are what the step can read. Any of their secrets that the handle or `params` contain
+    are stored in the row too, so that a failed release can mask those secrets.
     """
     handle = clean(kind().acquire(row.key, **params), "The handle")
     secrets = sorted(
@@ -55,6 +56,7 @@ def release(using: str, row: Resource) -> bool:
 
 
 def _secret_sources(using: str, row: Resource) -> list[object]:
+    """Return the values whose secrets must be masked in the error of a failed release."""
     tokens = Token.objects.using(using).filter(instance=row.instance_id)
     newest = list(tokens.order_by("-pk").values_list("pk", flat=True)[:MAX_TOKENS_SEARCHED])
     branch_variables = tokens.filter(pk__in=newest).order_by().values_list("locals", flat=True)

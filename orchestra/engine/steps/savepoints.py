@@ -33,9 +33,11 @@ class LazySavepoint:
 
     @property
     def was_closed(self) -> bool:
+        """Whether the code closed the database connection, and so lost the whole transaction."""
         return django_internals.was_closed_in_its_transaction(self._connection)
 
     def _begin(self) -> None:
+        """Make the savepoint, the first time that the code opens a cursor or runs SQL."""
         if not self.used:
             self.used = True
             self._before()
@@ -79,6 +81,7 @@ class LazySavepoint:
             transaction.savepoint_commit(self._id, self._using)
 
     def _roll_back(self) -> None:
+        """Undo the code's writes, and drop the commit hooks that it added."""
         transaction.set_rollback(False, self._using)
         django_internals.drop_commit_hooks(self._using, since=self._earlier_hooks)
         if self._id:

@@ -21,6 +21,7 @@ def around(ctx: StepContext, call: Call) -> AbstractContextManager[None]:
 
 @contextmanager
 def _around(ctx: StepContext, call: Call) -> Iterator[None]:
+    """Run the block in a tracing span and the `STEP_WRAPPERS`, which cannot swallow its error."""
     instance = call.token.instance
     about: dict[str, str | int] = {
         "workflow": instance.workflow,

@@ -49,6 +49,7 @@ class CodelessHost(ReadingHost):
         self._knows_all = knows_all
 
     def instance(self, id: UUID) -> InstanceState:
+        """Return the root, or load another instance of the family, which needs the lock."""
         if id == self.root.id:
             return self.root
         if not self._is_locked:

@@ -40,6 +40,7 @@ class DeferredVerbs:
             return self.is_collecting
 
     def has_any(self) -> bool:
+        """Say whether any trigger is queued whose savepoint has not been rolled back."""
         return bool(self._posted and django_internals.not_rolled_back(self.using, self._posted))
 
     def take(self) -> list[Trigger]:

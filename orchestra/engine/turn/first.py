@@ -91,7 +91,7 @@ def begin_together(
 def make(
     using: str, definition: Definition, start: StartArguments, now: datetime, *, defer: bool
 ) -> InstanceState:
-    """Make the root of a new family, and store nothing."""
+    """Build the state of a new family's root instance, in memory only."""
     who, time_limits, fields = start
     instance = new_instances.new_instance(definition, now, started_by_id=who.key, **fields)
     clocks.set_up(instance, *time_limits)

@@ -29,8 +29,10 @@ def handing_over(follow_elsewhere: Runner | None = None) -> Iterator[None]:
 
 
 def is_on() -> bool:
+    """Say whether this thread is within `handing_over`, so that its turns must hand over."""
     return getattr(_local, "is_on", False)
 
 
 def runner() -> Runner | None:
+    """Return the function that runs this thread's follow-ups in another thread, or None."""
     return getattr(_local, "runner", None)

@@ -68,6 +68,7 @@ class ReadingHost:
 
     @property
     def confines_to_tenants(self) -> bool:
+        """Whether only the users of an instance's tenant may act on its tasks."""
         return eligibility.confines_to_tenants()
 
     def new_id(self) -> UUID:
@@ -90,6 +91,7 @@ class ReadingHost:
         return lanes.place(name, key, limit)
 
     def is_for_another_engine(self, instance: InstanceState) -> bool:
+        """Say whether the instance's workflow was read from a file written for another engine."""
         definition = catalogue.for_instance(instance)
         return definition is not None and definition.is_for_another_engine
 
@@ -156,11 +158,13 @@ class LockedHost(ReadingHost):
     def child(
         self, parent: InstanceState, workflow: str, subject: Any, inputs: Variables, now: datetime
     ) -> InstanceState:
+        """Build an instance of the `workflow` that `parent` calls. Its row is written later."""
         child = new_instances.new_child(self.using, parent, workflow, subject, inputs, now)
         self.insert_when_needed(child)
         return child
 
     def successor(self, instance: InstanceState, now: datetime) -> InstanceState:
+        """Build the instance as which `instance` continues as new. Its row is written later."""
         successor = new_instances.new_successor(self.using, instance, now)
         self.insert_when_needed(successor)
         return successor
@@ -177,7 +181,7 @@ class LockedHost(ReadingHost):
     def prepare(self, make: Callable[[], Trigger]) -> Trigger:
         """Call `make` for the turn's trigger, and collect the commit hooks and verbs it causes.
 
-        It may save the subject, and so run the site's signal receivers.
+        `make` may save the subject, and so run the site's signal receivers.
         """
         earlier_hooks = django_internals.count_commit_hooks(self.using)
         with self._deferred:
@@ -273,7 +277,7 @@ class LockedHost(ReadingHost):
             self.deferred_verbs.append(trigger.as_deferred_verb)
 
     def _store_new_instances(self) -> None:
-        """Give `ctx.instance` a row before user code can look for it or refer to it."""
+        """Insert the turn's new instances, before user code runs SQL that may need their rows."""
         new = self._unstored
         self._unstored = []
         for instance in new:  # A predecessor has the unique key until the turn commits.

@@ -96,6 +96,7 @@ def decide_and_write(
 
 
 def write(using: str, delta: Delta) -> None:
+    """Write a turn's delta and the messages that it sent, in the caller's transaction."""
     log.hide(*delta.variables())
     StatusTransitions(using).commit(delta)
     messages.post(using, delta)
@@ -113,6 +114,7 @@ class PreparedLater(Trigger):
     prepare: Callable[[], Trigger]
 
     def apply(self, turn: Turn, instance: InstanceState) -> None:
+        """Prepare the verb's trigger and apply it, in a savepoint. A refusal is a `Conflict`."""
         host = turn.host
         assert isinstance(host, LockedHost)
         try:

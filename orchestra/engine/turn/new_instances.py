@@ -81,7 +81,10 @@ def _current_definition(using: str, workflow: str) -> Definition:
 
 
 def new_successor(using: str, instance: InstanceState, now: datetime) -> InstanceState:
-    """Make the instance that continues this one. A root's successor is a new family."""
+    """Build the successor of an instance that continues as new, on the current version.
+
+    A root's successor is a new family, and a child's successor stays in the child's family.
+    """
     same = ["subject_type_id", "subject_id", "tenant", "started_by_id", "parent_id"]
     if instance.parent_id:
         same.append("root_id")
@@ -90,7 +93,7 @@ def new_successor(using: str, instance: InstanceState, now: datetime) -> Instanc
 
 
 def new_redrive(old: InstanceState) -> InstanceState:
-    """Make the successor of a failed instance, on the same version."""
+    """Build the instance that takes over from the failed instance `old`, on the same version."""
     id = new_id()
     new = replace(
         old,
@@ -199,11 +202,13 @@ def enqueue(using: str, instance: InstanceState, lane: Lane | None) -> None:
 
 
 def _place(using: str, instance: InstanceState, lane: Lane) -> LanePlace:
+    """Compute an instance's key for a lane, and return the lane that has that key."""
     key = arguments.key("The lane's key", plain_number(_lane_key(using, instance, lane)))
     return lanes.place(lane.name or instance.workflow, key, lane.limit)
 
 
 def _lane_key(using: str, instance: InstanceState, lane: Lane) -> object:
+    """Evaluate a lane's key, which is a function or an expression, for an instance."""
     if callable(lane.key):
         # A `Context` needs a token, so the function gets a stand-in that is never stored.
         token = TokenState(id=instance.id, instance=instance, node="", cluster=instance.id)

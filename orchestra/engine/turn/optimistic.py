@@ -1,7 +1,8 @@
 """A worker's turn with no lock and few reads, for the usual case that nothing else has happened.
 
-Every turn raises the instance's sequence number, and a commit begins with an update that is guarded
-on it. That one statement locks the row, and proves that all that was read is still true.
+Every turn increments the instance's sequence number, and a commit begins with an update that is
+guarded on that number. That one statement locks the row, and proves that all that was read is still
+true.
 """
 
 from django.db import DatabaseError

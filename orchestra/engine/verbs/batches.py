@@ -83,7 +83,11 @@ def _take_and_act(using: str, batch: Batch, item: BatchItem) -> bool:
 
 
 def _result_of(using: str, action: Action, item: BatchItem, error: Exception) -> str:
-    """Classify an item's error. A conflict is "handled" only if the row is as the action wanted."""
+    """Return the result to record for an item whose verb raised an error.
+
+    A conflict counts as "handled" only if the row is already in the state that the action was to
+    bring about. Otherwise it counts as "refused".
+    """
     result = bulk.result_of(error, item.target)
     if result != Result.HANDLED or action.already is None:
         return result

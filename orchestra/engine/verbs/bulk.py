@@ -50,11 +50,13 @@ class Recurred(Exception):
 
 
 def retry(id: Any, **arguments: Any) -> None:
+    """Retry an incident, and raise `Recurred` if its token has failed again."""
     incidents.retry(id, **arguments)
     raise_if_it_recurred(id)
 
 
 def skip(id: Any, **arguments: Any) -> None:
+    """Skip an incident's node, and raise `Recurred` if its token is still stopped there."""
     incidents.skip(id, **arguments)
     raise_if_it_stayed(id)
 

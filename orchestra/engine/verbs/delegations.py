@@ -26,7 +26,10 @@ def delegate(
     by: By,
     reason: str = "",
 ) -> None:
-    """Let `to` act on `user`'s tasks too, in place of any earlier stand-in. A date counts whole."""
+    """Let `to` act on `user`'s tasks too, in place of any earlier stand-in.
+
+    A date as `start` or `end` includes the whole of that day.
+    """
     who = _authorized(user, by, reason)
     if author(to).key is None or not to.is_active:
         raise InvalidInput("A stand-in is an active user.")
@@ -44,7 +47,7 @@ def delegate(
 
 @traced
 def undelegate(user: Any, *, by: By, reason: str = "") -> None:
-    """End a user's delegation, if there is one. What the stand-in had claimed is the user's."""
+    """End a user's delegation, if any. Tasks that the stand-in claimed pass to the user."""
     who = _authorized(user, by, reason)
     using = alias()
     transact(using, lambda: delegations.revoke(using, user.pk, who))

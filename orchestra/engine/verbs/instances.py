@@ -67,7 +67,11 @@ def cancel(
     by: By = None,
     reason: str = "",
 ) -> None:
-    """Stop an instance and run its cleanup, within a time if given, and only if it is at a node."""
+    """Stop an instance and run its cleanup.
+
+    `within` limits the time for the cleanup. With `only_at`, the cancellation is refused unless a
+    token is at one of those nodes.
+    """
     if isinstance(only_at, str | Node):
         raise InvalidInput(f"only_at is a list. Write [{only_at!r}].")
     target = locate(Instance, instance)
@@ -125,7 +129,10 @@ def resume(instance: Instance | Id, *, by: By = None, reason: str = "") -> None:
 
 @traced
 def redrive(instance: Instance | Id, *, by: By = None, reason: str = "") -> Instance:
-    """Start the one successor of a failed instance. It repeats no step that finished."""
+    """Start a new instance that goes on from where a failed one stopped, and return it.
+
+    No step that finished is repeated. An instance can be redriven only once.
+    """
     target = locate(Instance, instance)
     who = author(by, reason)
     using = target.using

@@ -107,6 +107,7 @@ class SendToFamily(Trigger):
     row: Columns
 
     def apply(self, turn: Turn, instance: InstanceState) -> None:
+        """Store the message for the family's waiting token, and deliver it now if possible."""
         using = alias()
         if _sent_before(using, self.row):
             raise Conflict("The message has been sent before.")
@@ -124,8 +125,11 @@ class SendToFamily(Trigger):
         # yet.
         receiver = token.instance if token.instance.stored else instance
         place = {"key": token.message_key, "address": token.address}
+        # `starts` names a workflow to start if no token takes the message. This one starts none.
         row = self.row | place | {"instance_id": receiver.id, "starts": ""}
-        if token.is_paused:  # It is kept for the successor.
+        # `admit` has refused a suspended instance. So a paused token is a listener whose instance
+        # waits to continue as new, and the message is kept for the instance that follows.
+        if token.is_paused:
             messages.keep(using, [row | {"addressee": token.id}])
         else:
             messages.keep(using, [row | {"status": Message.Status.DELIVERED}])
@@ -228,6 +232,7 @@ def correct(
 
 
 def _keep_and_deliver(using: str, rows: list[Columns]) -> None:
+    """Store messages, and match them with waiting tokens once the transaction has committed."""
     transact(using, lambda: messages.keep(using, rows))
     own = matching.OwnDeliveries({row["id"] for row in rows})
     addresses = dict.fromkeys(row["address"] for row in rows)

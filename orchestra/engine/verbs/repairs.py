@@ -92,6 +92,7 @@ def _migrate(id: Any, *, to: int | None, pinned: Mapping[str, str], **options: A
 
 
 def _reassign(id: Any, *, user: str, **author: Any) -> None:
+    """Assign a task to the user whose primary key is `user`."""
     if (found := get_user_model()._base_manager.using(alias()).filter(pk=user).first()) is None:
         raise InvalidInput("The user has been deleted.")
     tasks.assign(id, found, **author)

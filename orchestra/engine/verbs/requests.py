@@ -127,6 +127,7 @@ def may_withdraw(request: Instance, user: Any) -> bool:
 
 
 def withdraw(request: Instance, user: Any, reason: str) -> None:
+    """Cancel a request for the user who started it, if its workflow allows that at this stage."""
     if not _offers_withdrawal(request, user):
         raise PermissionDenied("Only its starter may withdraw a request, if its workflow allows.")
     nodes = presentation.withdrawable_at(request.workflow)
@@ -134,6 +135,7 @@ def withdraw(request: Instance, user: Any, reason: str) -> None:
 
 
 def _offers_withdrawal(request: Instance, user: Any) -> bool:
+    """Say whether the user started this root instance, and its workflow allows withdrawal."""
     definition = catalogue.for_instance(request)
     if definition is None or request.parent_id or request.started_by_id != user.pk:
         return False

@@ -25,7 +25,11 @@ from orchestra.store.database import RowGone, alias
 def acquire(
     token: TokenState, kind: type, ordinal: int, params: dict[str, Any], locals: Variables | None
 ) -> Any:
-    """Record the resource in a turn, and only then acquire it. `ordinal` counts a step's calls."""
+    """Record a resource in a turn, then acquire it, and return its handle.
+
+    `ordinal` is 1 for the step's first call of `ctx.acquire`, 2 for its second, and so on. If an
+    earlier attempt has acquired the resource, that handle is returned.
+    """
     name = kinds.name_of(kind)
     target = locate(Instance, token.instance.id)
     using = target.using
@@ -48,6 +52,7 @@ def acquire(
 
 
 def lease(using: str, row: Resource) -> None:
+    """Reserve a resource for this process to release, or raise `Conflict` if another has."""
     if not resources.lease(using, row):
         raise Conflict("Someone else is releasing the resource.")
 

@@ -83,7 +83,7 @@ def commit_start(using: str, first_turn: Callable[[], Started]) -> Instance:
 
 
 def read_start(using: str, definition: Definition, given: object) -> first.StartArguments:
-    """Check a dict of `start`'s arguments."""
+    """Validate a dict of `start`'s arguments, and return them as `first.begin` takes them."""
     if not isinstance(given, Mapping):
         raise InvalidInput(f"A start is a dict of start's arguments, not {show(given)}.")
     if unknown := [name for name in given if name not in _ARGUMENTS]:
@@ -131,7 +131,11 @@ def start_many(workflow: Workflow[Any] | str, starts: Iterable[Mapping[str, Any]
 def _start_batch(
     using: str, definition: Definition, starts: dict[int, first.StartArguments], count: int
 ) -> list[TurnResult]:
-    """Start a batch in one write. If that fails, go one by one to find the start at fault."""
+    """Start a batch in one write. If that fails, go one by one to find the start at fault.
+
+    `starts` is keyed by each start's position in the input, and `count` is the number of instances
+    started before this batch. Both numbers are for error messages.
+    """
     owned = owns_transaction(using)
 
     def one_by_one() -> list[TurnResult]:

@@ -1,4 +1,9 @@
-"""Verbs on a task. Who may act is checked under the lock, so a claim cannot slip in between."""
+"""Verbs on a task. Who may act is checked under the lock, so a claim cannot slip in between.
+
+`by` is the user object, or `SYSTEM`, whose rights are checked. `who` is the same actor as an
+`Author`, which is what the history records. A stand-in is a user to whom another has delegated
+their tasks.
+"""
 
 from collections.abc import Mapping
 from dataclasses import replace
@@ -72,7 +77,11 @@ def unclaim(task: Task | Id, *, by: By, reason: str = "") -> None:
 
 @traced
 def assign(task: Task | Id, user: Any, *, by: By, reason: str = "") -> None:
-    """Give a task to a user, who need not be a candidate. `by` may act on it, or may reassign."""
+    """Give a task to a user, who need not be a candidate.
+
+    `by` must be able to act on the task, other than as a stand-in, or have the permission
+    `orchestra.reassign_task`.
+    """
     target = locate(Task, task)
     who = author(by, reason)
     to = author(user)
@@ -114,6 +123,10 @@ def keep_typing(task: Task, data: Mapping[str, Any], *, by: By, reason: str = ""
 
 
 def _save_draft(target: Target, data: Any, by: By, who: Author, *, may_be_private: bool) -> None:
+    """Store `data` as the task's draft, with any masked secrets put back.
+
+    With `may_be_private`, a task that has no assignee gets a draft that only `by` can read.
+    """
     draft = clean_variables(data, "data")
 
     def prepare() -> Trigger:
@@ -163,7 +176,10 @@ def complete_untrusted(
     by: By,
     reason: str = "",
 ) -> None:
-    """Complete a task with data that came over HTTP, which must not set any variable it likes."""
+    """Complete a task with data that came over HTTP.
+
+    The data is refused unless the task has a form or an `into=`, as it could set any variable.
+    """
     with span("orchestra.complete", {}):
         _complete(task, outcome, data, files, by, reason, is_trusted=False)
 
@@ -178,6 +194,10 @@ def _complete(
     *,
     is_trusted: bool,
 ) -> None:
+    """Check the actor, the outcome and the form under the lock, and then complete the task.
+
+    Unless `is_trusted`, data is refused for a task that has neither a form nor an `into=`.
+    """
     target = locate(Task, task, for_a_turn=True)
     who = author(by, reason)
 
@@ -249,7 +269,11 @@ def _is_taken(task: Task, by: By) -> bool:
 
 
 def _authorized(task: Task, by: By, who: Author) -> Author:
-    """Raise unless `by` may act on the task. Return the author, with whom a stand-in acts for."""
+    """Raise `PermissionDenied` unless the user `by` may act on the task. Return the author.
+
+    `who` is `by` as the history records them, and is returned as it is if `by` acts in their own
+    right. If `by` may act only as a stand-in, the result's `stands_in_for` is the absent user.
+    """
     if by is SYSTEM:
         return who
     if can_have_tasks(by):

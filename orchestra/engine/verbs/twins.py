@@ -11,6 +11,8 @@ T = TypeVar("T")
 
 
 def twin_of(verb: Callable[P, T]) -> Callable[P, Coroutine[Any, Any, T]]:
+    """Return an `async` function that runs a verb in a thread, such as `astart` for `start`."""
+
     @wraps(verb)
     async def twin(*arguments: P.args, **options: P.kwargs) -> T:
         return await sync_to_async(verb)(*arguments, **options)

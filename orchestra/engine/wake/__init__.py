@@ -1,7 +1,7 @@
 """Hints that work is due, and a lock that spares duplicate sweeps.
 
-Losing any of it delays work until the next poll and loses nothing, so none of it can fail or hold
-up its caller for long.
+A hint is the name of a queue that has a due job. A lost hint only delays work until the next poll,
+and a lost lock only repeats a sweep, so neither may hold up its caller for long.
 """
 
 import threading
@@ -60,7 +60,10 @@ def listening(on_hint: Callable[[str], None], stop: threading.Event) -> Iterator
 
 @contextmanager
 def turn_to_sweep(name: str) -> Iterator[bool]:
-    """Yield False only if Redis says that someone else is running this sweep."""
+    """Try for a sweep's Redis lock, and yield whether the caller should run the sweep.
+
+    The answer is False only if Redis says that another process holds the lock.
+    """
     if not (conf.get("REDIS_CACHE") or conf.get("WAKE") == "redis"):
         yield True
         return

@@ -11,6 +11,10 @@ TASK = "orchestra.tasks.work"
 
 
 def send(queues: list[str], breaker: Breaker, after: float | None = None) -> None:
+    """Send a `work` task for each entry of `queues`, to run `after` some seconds if given.
+
+    In Celery's eager mode, the task is instead run here and now, once for each queue.
+    """
     app = current_app._get_current_object()  # The proxy would name another app in another thread.
     if app.conf.task_always_eager:
         for queue in dict.fromkeys(queues):

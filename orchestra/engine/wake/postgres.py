@@ -1,4 +1,7 @@
-"""Hints by PostgreSQL's own `NOTIFY`. It needs psycopg 3, and no pooler in transaction mode."""
+"""Waking workers by PostgreSQL's `NOTIFY`, with the name of a queue that has a due job.
+
+It needs psycopg 3, and no pooler in transaction mode.
+"""
 
 import threading
 from collections.abc import Callable
@@ -20,6 +23,7 @@ def notify(queues: list[str]) -> None:
 
 
 def listen(on_hint: Callable[[str], None], stop: threading.Event) -> None:
+    """Call `on_hint` with each queue that is notified, until `stop`. Reconnect after errors."""
     keep_outside_the_pool(alias())
     connection = connections[alias()]
     while not stop.is_set():

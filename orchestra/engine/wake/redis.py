@@ -1,4 +1,7 @@
-"""Hints and the sweep lock, on the server of a django-redis cache."""
+"""Waking workers, and the sweep lock, on the server of a django-redis cache.
+
+A hint is a published message with the name of a queue that has a due job.
+"""
 
 import threading
 from collections.abc import Callable
@@ -38,11 +41,13 @@ def _client_with_timeouts(pool: ConnectionPool) -> Redis:
 
 
 def publisher(queues: list[str]) -> Callable[[], object]:
+    """Return a function that publishes a hint for each queue, for the breaker to call."""
     client, channel = _server("wake")
     return lambda: [client.publish(channel, queue) for queue in queues]
 
 
 def listen(on_hint: Callable[[str], None], stop: threading.Event) -> None:
+    """Call `on_hint` with the queue of each hint, until `stop`. Reconnect after errors."""
     while not stop.is_set():
         with suppress(Exception):  # Polling covers the gap, and a publisher logs the outage.
             client, channel = _server("wake")
@@ -55,12 +60,15 @@ def listen(on_hint: Callable[[str], None], stop: threading.Event) -> None:
 
 
 class SweepLock:
+    """A Redis lock on one sweep. The caller clears `wanted` once the sweep has run."""
+
     def __init__(self, name: str) -> None:
         self._name = f"sweep:{name}"
         self.wanted = True
         self.held = False
 
     def acquire(self) -> bool:
+        """Take the lock without waiting for its holder, and say whether that succeeded."""
         client, key = _server(self._name)
         # Not thread-local, because the breaker acquires and releases in different threads.
         self._lock = client.lock(key, timeout=LOCK_SECONDS, blocking=False, thread_local=False)

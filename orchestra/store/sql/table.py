@@ -221,6 +221,7 @@ class Table:
         return " AND ".join(tests), values
 
     def _takes_an_array(self, name: str) -> bool:
+        """Say whether an IN list for this column can be sent as one array: UUIDs on PostgreSQL."""
         return self._types[name] == "uuid" and vendors.can_insert_from_json(self.using)
 
     def column_list(self, names: Any) -> str:

@@ -30,16 +30,17 @@ def name(using: str) -> str:
 
 
 def has_one_writer(using: str) -> bool:
-    """SQLite locks the whole database for a write, and has no locks on rows."""
+    """Say whether a write locks the whole database, as on SQLite, which has no row locks."""
     return _is("sqlite", using)
 
 
 def can_join_writes(using: str) -> bool:
-    """PostgreSQL can run several inserts and updates as one statement."""
+    """Say whether several inserts and updates can run as one statement, as on PostgreSQL."""
     return _is("postgresql", using)
 
 
 def can_insert_from_json(using: str) -> bool:
+    """Say whether many rows can be sent as one JSON parameter, as on PostgreSQL."""
     return _is("postgresql", using)
 
 
@@ -62,6 +63,7 @@ def make_room_for_sorting(connection: Any, **signal: Any) -> None:
 
 
 def _with_room_for_sorting(execute: Any, sql: str, *arguments: Any) -> Any:
+    """Execute a statement, with a hint for a larger sort buffer if it selects from our tables."""
     if sql.startswith("SELECT ") and "`orchestra_" in sql:
         sql = sql.replace("SELECT ", "SELECT /*+ SET_VAR(sort_buffer_size = 256M) */ ", 1)
     return execute(sql, *arguments)
@@ -91,25 +93,25 @@ def reading_in_index_order(using: str) -> Iterator[None]:
 
 
 def orders_by_a_null_column(using: str) -> bool:
-    """Say whether `ORDER BY` must name a column that is asked to be null, to use its index.
+    """Say whether `ORDER BY` must name a column that is filtered to null, to use its index.
 
-    PostgreSQL sorts the rows if it is left out, and MariaDB if it is there.
+    PostgreSQL sorts the rows if the column is left out, and MariaDB sorts them if it is named.
     """
     return not _is("mysql", using)
 
 
 def indexes_online_on_request(using: str) -> bool:
-    """PostgreSQL blocks writes while it builds an index, unless asked not to. InnoDB never does."""
+    """Say whether an index build blocks writes unless it is asked not to, as on PostgreSQL."""
     return _is("postgresql", using)
 
 
 def survives_a_deadlock(using: str) -> bool:
-    """PostgreSQL can roll back to a savepoint after a deadlock, and go on."""
+    """Say whether a transaction can roll back to a savepoint after a deadlock, and go on."""
     return _is("postgresql", using)
 
 
 def is_transient(error: DatabaseError) -> bool:
-    """Say whether it is a deadlock, a serialization failure or a lock timeout."""
+    """Say whether an error is a deadlock, a serialization failure or a lock timeout."""
     driver = error.__cause__
     state = getattr(driver, "sqlstate", None) or getattr(driver, "pgcode", None)
     return (
@@ -120,7 +122,7 @@ def is_transient(error: DatabaseError) -> bool:
 
 
 def undid_the_transaction(using: str, error: DatabaseError) -> bool:
-    """InnoDB rolls back the whole transaction in a deadlock, savepoints and all."""
+    """Say whether an error rolled back the whole transaction, as a deadlock does on InnoDB."""
     return _is("mysql", using) and error.args[:1] == (_MYSQL_DEADLOCK,)
 
 
@@ -191,7 +193,7 @@ def key_as_text(using: str, field: Any, key: Any) -> Any:
 
 
 def short_id(using: str) -> RawSQL:
-    """Give the last eight digits of an instance's id, spelt as their index is."""
+    """Return SQL for the last eight digits of an instance's id, written to match their index."""
     if _is("mysql", using):
         return RawSQL("orchestra_instance.short_id", [], CharField())
     if _is("postgresql", using):
@@ -200,7 +202,10 @@ def short_id(using: str) -> RawSQL:
 
 
 def short_id_index(using: str, name: str) -> tuple[list[str], list[str]]:
-    """Give the statements that build that index without blocking writes, and those that drop it."""
+    """Return the statements that build the index on `short_id`, and those that drop it.
+
+    Where the database allows, the build does not block writes.
+    """
     table = "orchestra_instance"
     if _is("postgresql", using):
         drop = f"DROP INDEX CONCURRENTLY IF EXISTS {name}"
@@ -219,6 +224,7 @@ def short_id_index(using: str, name: str) -> tuple[list[str], list[str]]:
 
 
 def can_notify(using: str) -> bool:
+    """Say whether the database has `LISTEN` and `NOTIFY`, with which to wake workers."""
     return _is("postgresql", using)
 
 

@@ -1,4 +1,7 @@
-"""The shape of a sweep: a query for candidates, and an action for one."""
+"""The shape of a sweep: a query for candidates, and an action for one.
+
+A cursor is a position among the candidates: the `order` columns of the last one that was seen.
+"""
 
 from abc import ABC, abstractmethod
 from datetime import datetime
@@ -18,14 +21,17 @@ class Sweeper(ABC):
 
     @abstractmethod
     def candidates(self, using: str, now: datetime) -> QuerySet[Any, Any]:
-        """Query with no lock. The action must not trust what it finds."""
+        """Return the rows that may need action. No lock is held, so `act` must check each again."""
 
     @abstractmethod
     def act(self, using: str, item: Item, lock_wait: LockWait) -> bool:
         """Deal with one candidate in its own transaction, and say whether anything changed."""
 
     def act_together(self, using: str, items: list[Item]) -> list[Item]:
-        """Deal with as many of a page as one transaction can, and give those that are left."""
+        """Return the items of a page that still need `act`, which by default is all of them.
+
+        An override may first deal with many items in one transaction, and leave those out.
+        """
         return items
 
     def finish(self) -> None:  # noqa: B027
@@ -38,6 +44,7 @@ class Sweeper(ABC):
     def _page_of(
         self, query: QuerySet[Any, Any], cursor: list[Any] | None, size: int
     ) -> list[Item]:
+        """Return up to `size` rows of a query that sort after `cursor` by the columns `order`."""
         if cursor and len(cursor) == len(self.order):
             after = Q()
             for index, column in enumerate(self.order):

@@ -1,4 +1,8 @@
-"""Starts the cleanup of instances that are past a work deadline, and ends those past a hard one."""
+"""Enforces instances' deadlines.
+
+An instance that is past the deadline for its work begins its cleanup. One that is past the deadline
+for its cleanup too is ended. The column `check_at` says when to look at an instance next.
+"""
 
 from datetime import datetime
 

@@ -1,6 +1,6 @@
-"""Admits queued instances that a crash, or a change to their lane, left a slot for.
+"""Admits queued instances to lanes that have room, as after a crash or a change to a lane.
 
-It also opens an incident where lanes wait for each other.
+It also opens an incident where lanes wait for each other. Each item's `id` is that of a lane.
 """
 
 from datetime import datetime
@@ -33,6 +33,7 @@ class Lanes(Sweeper):
         ]
 
     def act(self, using: str, item: Item, lock_wait: LockWait) -> bool:
+        """Move instances out of an outdated lane and admit queued ones, or else end a deadlock."""
         # The first turns are left to workers, so that a slow one holds up no other lane.
         moved = queue.follow_each(lane_changes.move_members(using, item["id"]))
         admitted = queue.follow_each(result for _, result in admission.admit(using, item["id"]))

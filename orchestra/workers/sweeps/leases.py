@@ -26,6 +26,7 @@ class Leases(Sweeper):
         return tokens.filter(status__in=leased, paused__in=[False, True], due_at__lte=now)
 
     def act(self, using: str, item: Item, lock_wait: LockWait) -> bool:
+        """Expire a lapsed lease in a turn, and say whether the token's due time has changed."""
         target = locate(Token, item["id"])
         # SQLite has one writer, so a healthy heartbeat may just be queued behind a slow one.
         may_be_queued = vendors.has_one_writer(using)

@@ -29,6 +29,7 @@ class Messages(Sweeper):
     columns = ("address", "addressee", "expires_at", "instance_id", "name", "starts")
 
     def candidates(self, using: str, now: datetime) -> QuerySet[Message]:
+        """List the kept messages that may now be delivered, start an instance, or expire."""
         awaited = Exists(matching.waiters(using).filter(address=OuterRef("address")))
         due = awaited | Q(expires_at__lte=now) | Q(addressee__isnull=False) | ~Q(starts="")
         # A message that is held for an instance is left alone while that instance is suspended, or
@@ -45,6 +46,11 @@ class Messages(Sweeper):
         return [item | {"suspended": suspended} for item in super().page(using, now, cursor, size)]
 
     def act(self, using: str, item: Item, lock_wait: LockWait) -> bool:
+        """Deliver one message or start its workflow, or else expire, hold or drop the message.
+
+        `addressee` is the one token that the message is for, and `starts` the workflow that it
+        starts if no token takes it.
+        """
         addressee_is_suspended = False
         if item["addressee"] and not item["starts"]:
             token = Token.objects.using(using).filter(
@@ -75,7 +81,10 @@ def _sent_by_older_code() -> Q:
 
 
 def _deliver(using: str, id: UUID, lock_wait: LockWait) -> Iterator[TurnResult]:
-    """Deliver the messages at this one's address up to it, or retry its start if that failed."""
+    """Deliver the messages kept at a message's address, oldest first, up to that message.
+
+    If the message has failed to start an instance before, retry only that start.
+    """
     message = matching.kept(using).filter(pk=id).first()
     if message is None:
         return
@@ -108,6 +117,8 @@ def _expire_or_hold(using: str, id: UUID, suspended: SuspendedInstances) -> bool
 
 
 def _expire(using: str, id: UUID) -> bool:
+    """Expire a message, and after the commit log that and send the `message_expired` signal."""
+
     def announce() -> None:
         message = Message.objects.using(using).get(pk=id)
         log.logger.warning(

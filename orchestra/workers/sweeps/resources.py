@@ -33,6 +33,10 @@ class Resources(Sweeper):
         return Resource.objects.using(using).filter(status="releasing", due_at__lte=now)
 
     def act(self, using: str, item: Item, lock_wait: LockWait) -> bool:
+        """Lease a resource that no step is using, and release it in a thread of its own.
+
+        Return True once the release has begun. A slow release is left running for `finish`.
+        """
         row = resources.releasable(using).filter(pk=item["id"], due_at=item["due_at"]).first()
         if row is None or row.pk in self._releasing:
             return False

@@ -23,6 +23,7 @@ class Retention(Sweeper):
         return retention.expired(using, retention.read_policy(conf.get("RETENTION")), now)
 
     def page(self, using: str, now: datetime, cursor: list[Any] | None, size: int) -> list[Item]:
+        """Return the next old families and expired messages together, oldest first."""
         old = retention.old_messages(using, conf.get("RETENTION"), now)
         messages = self._page_of(old.annotate(ended_at=F("expires_at")), cursor, size)
         items = super().page(using, now, cursor, size) + [m | {"message": True} for m in messages]
@@ -34,7 +35,7 @@ class Retention(Sweeper):
         return bool(retention.purge(using, [item["id"]], self.candidates(using, timezone.now())))
 
     def finish(self) -> None:
-        """Take up the purges that were interrupted, whatever `RETENTION` says by now."""
+        """Resume interrupted purges, and delete the files and limit rows that nothing needs."""
         retention.finish_interrupted(alias())
         uploads.delete_released(alias())
         limits.forget_unused(alias())

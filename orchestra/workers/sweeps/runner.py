@@ -80,6 +80,7 @@ def run(
 
 
 def run_unless_running(sweep: Sweeper) -> Tally:
+    """Run a sweep, or return an empty tally if another process holds the sweep's Redis lock."""
     with wake.turn_to_sweep(sweep.name) as ours:
         return run(sweep) if ours else Tally()
 

@@ -1,4 +1,9 @@
-"""Starts scheduled workflows. Of the slots that an outage missed, the latest is started."""
+"""Starts scheduled workflows.
+
+Here a slot is a time at which a schedule is to start an instance. Of the slots that an outage
+missed, only the latest is started. A workflow's mark is the row that records the time up to which
+its slots have been served.
+"""
 
 from datetime import datetime, timedelta
 from typing import Any
@@ -27,12 +32,14 @@ class Schedules(Sweeper):
         return ScheduleMark.objects.using(using)
 
     def page(self, using: str, now: datetime, cursor: list[Any] | None, size: int) -> list[Item]:
+        """Return an item for each workflow that has a schedule or a mark, in order of name."""
         marks = self.candidates(using, now).in_bulk()
         names = {definition.name for definition in catalogue.scheduled()} | marks.keys()
         rest = sorted(name for name in names if not cursor or name > cursor[0])
         return [{"id": name, "mark": marks.get(name), "now": now} for name in rest[:size]]
 
     def act(self, using: str, item: Item, lock_wait: LockWait) -> bool:
+        """Start a workflow for its latest due slot, if any, and log the slots that were missed."""
         name = item["id"]
         now = item["now"]
         if (definition := catalogue.current(name)) is None:
@@ -60,7 +67,10 @@ class Schedules(Sweeper):
 def _served_until(
     using: str, name: str, schedule: Schedule, mark: ScheduleMark | None, now: datetime
 ) -> datetime:
-    """Give the time after which slots are due. A new or changed schedule has none in the past."""
+    """Return the time after which a workflow's slots are due, creating or updating its mark.
+
+    A new or changed schedule gets no instance for a slot more than `FIRST_SIGHT` ago.
+    """
     since = now - FIRST_SIGHT
     if mark is None:
         records.add_schedule(using, name, _as_text(schedule), since)
@@ -91,4 +101,5 @@ def _served_another(using: str, schedule: Schedule, mark: ScheduleMark) -> bool:
 
 
 def _key(slot: datetime) -> str:
+    """Return the idempotency key of the instance that is started for a slot."""
     return f"schedule:{slot.isoformat()}"

@@ -54,6 +54,7 @@ class Stalled(Sweeper):
         return [{"id": id, **{sign: id in hits for sign, hits in found.items()}} for id in ids]
 
     def act(self, using: str, item: Item, lock_wait: LockWait) -> bool:
+        """Apply a remedy for each problem that `page` flagged, and say whether any was needed."""
         changed = False
         if item["may_be_stalled"]:
             changed |= self._recover(using, item, lock_wait)
@@ -78,6 +79,7 @@ class Stalled(Sweeper):
         return bool(tasks)
 
     def _retry_after_deploy(self, using: str, item: Item, lock_wait: LockWait) -> bool:
+        """Retry the incidents whose missing code has been deployed. Say whether there were any."""
         incidents = Incident.objects.using(using).filter(instance=item["id"])
         fixed = list(missing_code.fixed_by_deploy(incidents))
         for incident in fixed:
@@ -120,7 +122,7 @@ class Stalled(Sweeper):
 
 
 def _possibly_stalled(using: str, ids: list[UUID]) -> set[UUID]:
-    """Keep the instances that break an invariant, or wait at a join that may be stuck."""
+    """Return the ids of the instances that break an invariant, or have a token at a join."""
     idle = invariants.idle_instances(using).filter(pk__in=ids)
     suspects = set(idle.values_list("id", flat=True))
     signs: list[QuerySet[Any]] = [

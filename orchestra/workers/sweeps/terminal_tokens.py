@@ -34,6 +34,7 @@ class TerminalTokens(Sweeper):
         return [{"id": id, "damaged": id in damaged} for id in sorted({*batch, *damaged})[:size]]
 
     def act(self, using: str, item: Item, lock_wait: LockWait) -> bool:
+        """Close what a finished instance has left open, and free its unique key."""
         if not item["damaged"]:
             return False
         target = locate(Instance, item["id"])

@@ -43,6 +43,7 @@ class Timeouts(Sweeper):
         return [item for item in items if item["instance_id"] not in fired]
 
     def act(self, using: str, item: Item, lock_wait: LockWait) -> bool:
+        """Fire the due timers of the item's instance, in a turn of its own."""
         target = locate(Instance, item["instance_id"])
         act_unattended(target, FireTimers(instance_id=target.id), lock_wait)
         return True
