@@ -38,7 +38,7 @@ class Checked:
 
     @property
     def calls(self) -> list[str]:
-        """The workflows that the site must define, since the file calls them and lacks them."""
+        """The workflows that the process calls and the file lacks, which the site must define."""
         nodes = self.findings.graph.nodes.values()
         called = {n.workflow for n in nodes if isinstance(n, CallSpec) and not n.chooses}
         processes = self.findings.reader.root.findall("process")
@@ -52,6 +52,7 @@ class Checked:
         return name_of(self.findings.reader.index.get(id))
 
     def caption_of(self, id: str) -> str:
+        """Return an element's name in the diagram. A flow with none is named by its two ends."""
         return self.findings.reader.caption_of(id)
 
     def message_of(self, problem: Problem) -> str:

@@ -1,4 +1,8 @@
-"""Completing what was read of a BPMN file with the decisions and forms that lie beside it."""
+"""Completing what was read of a BPMN file with the decisions and forms that lie beside it.
+
+The reader has recorded a gap, which is an error or a warning, for each node that lacks a function
+or a form. Supplying one removes the gap.
+"""
 
 from collections.abc import Iterable
 from os import PathLike
@@ -110,7 +114,7 @@ class Companions:
 
 
 def _make_external(draft: Draft, id: str, topic: str) -> None:
-    """Have workers fetch a step of a file, unless a handler is bound to it later."""
+    """Make a step a job that external workers fetch by `topic`. Binding a handler undoes that."""
     node = next(node for node in draft.nodes if node["id"] == id)
     # Binding a handler removes each option that is None here, which undoes the next line.
     draft.from_a_file.replaceable[id] = dict.fromkeys(_OF_AN_EXTERNAL_STEP)

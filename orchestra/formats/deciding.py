@@ -30,6 +30,7 @@ class Decider:
     shape: str = ""
 
     def __call__(self, ctx: Any) -> Decided:
+        """Evaluate the decision on the step's variables. Raise `Fatal` if it cannot be made."""
         clock: dict[str, Any] = {"now": timezone.now(), "zone": timezone.get_default_timezone()}
         try:
             trace = dmn.trace(self.decisions, self.decision.id, ctx.variables, **clock)
@@ -91,7 +92,10 @@ class Decider:
 
 
 def decider(draft: Draft, id: str, decisions: object, name: str, shape: str = "") -> Decider | None:
-    """Return the function for the step `id`, or add a problem to the draft and return None."""
+    """Return a `Decider` that evaluates the decision called `name` for the step `id`.
+
+    If there is no single such decision, add a problem to the draft and return None.
+    """
     if not isinstance(decisions, dmn.Decisions):
         hint = "Pass Decisions.from_dmn(path)."
         draft.complain(id, f"{id!r} is given {show(decisions)} to decide by.", hint)

@@ -41,6 +41,10 @@ class TrackedElement(Element):
 
 
 def _record_of(element: Element) -> set[str]:
+    """Return the set in which an element records what was read of it, for the caller to change.
+
+    An element that is not tracked gives a new, empty set.
+    """
     return element.read if isinstance(element, TrackedElement) else set()
 
 
@@ -60,6 +64,7 @@ def note_all_read(element: Element) -> None:
 
 
 def forget_reading(root: Element) -> None:
+    """Mark every element and attribute in a tree as unread again."""
     for element in root.iter():
         _record_of(element).clear()
 

@@ -53,10 +53,10 @@ def _bytes(source: Source) -> bytes:
 
 
 def _decoded(data: bytes) -> str:
-    """Decode the file here, since the parser would refuse or misread some that tools write.
+    """Return a file's text, decoded by its first bytes or else by its XML declaration.
 
-    It reads neither UTF-32 nor Shift JIS and the like. It also believes a declaration that an
-    editor has outdated by saving the file in another encoding.
+    The XML parser cannot be left to do this. It reads neither UTF-32 nor Shift JIS and the like,
+    and believes a declaration that an editor has outdated by saving the file in another encoding.
     """
     encoding: str = json.detect_encoding(data)  # By its byte order mark or its first bytes.
     declared = _DECLARED.match(data[:500]) if encoding == "utf-8" else None

@@ -19,9 +19,10 @@ _GROUPED_OTHERWISE_IN_JUEL = re.compile(
 
 
 def mean_the_same(first: object, second: object) -> bool:
-    """Say whether two expressions are sure to give one value. Either may be a function, or None.
+    """Say whether two expressions are sure to give the same value, whatever their language tags.
 
-    Release 1.0 tagged no expression, so a file that has not changed may have gained tags.
+    Either may also be a function, or None. Release 1.0 stored expressions without a tag such as
+    "feel: ", so the versions of an unchanged file may differ in their tags alone.
     """
     if first == second:
         return True

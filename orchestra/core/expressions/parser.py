@@ -95,6 +95,7 @@ class Builder(Transformer[Token, Term]):
     _truth: Callable[[Any], bool] = staticmethod(truth)
 
     def _compare(self, reading: Reading, sign: str, left: Any, right: Any) -> bool:
+        """Apply a comparison. JUEL overrides this to convert operands, using `reading`'s zone."""
         return compare(sign, left, right)
 
     def either(self, *parts: Term) -> Term:

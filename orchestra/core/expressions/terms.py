@@ -82,7 +82,10 @@ def applied(function: Callable[..., Any], *parts: Term) -> Term:
 
 
 def built(function: Callable[..., Any], *parts: Term) -> Term:
-    """Like `applied`, but charges for the arguments, since the result holds all of them."""
+    """Return a term that builds a list, a dict or a text by calling `function` on `parts`.
+
+    Unlike `applied`, it charges the budget for the arguments, since the result holds all of them.
+    """
 
     def build(*values: Any) -> Any:
         spend_on(*values)
@@ -115,7 +118,10 @@ def member(owner: Term, key: Term, spelling: str) -> Term:
 
 
 def read_member(reading: Reading, container: Any, key: Any, owner_path: str, spelling: str) -> Any:
-    """Return `container[key]`, and record that read in place of the read of the whole container."""
+    """Return `container[key]`, and record that read in place of the read of the whole container.
+
+    `owner_path` and `spelling` are how the expression writes the two, as in "order" and ".total".
+    """
     is_written = spelling.startswith(".")
     item = _member(container, key, owner_path or "the value", key_is_written=is_written)
     if owner_path:

@@ -116,7 +116,7 @@ def report(reader: Reader) -> None:
 
 
 def _unread_in_the_file(reader: Reader) -> Iterator[Unread]:
-    """Search the process and the declarations that it uses, but not the file's other processes."""
+    """Yield what is unread in the process and its declarations, but not in other processes."""
     cosmetics = Cosmetics(_is_cosmetic_element, COSMETIC_ELEMENTS, _is_cosmetic_attribute)
     yield from unread_attributes((reader.root,), cosmetics)
     for part in reader.root:
@@ -127,7 +127,10 @@ def _unread_in_the_file(reader: Reader) -> Iterator[Unread]:
 
 
 def _owner(reader: Reader, path: tuple[Element, ...]) -> Element:
-    """Choose what to warn about: the innermost node or flow, a declaration or the process."""
+    """Return the element that a warning names: the innermost node or flow on `path`.
+
+    Failing that, return the declaration, such as a message, or else the process.
+    """
     for element in reversed(path):
         if element.tag in elements.NODES or element.tag == "sequenceFlow":
             return element

@@ -82,7 +82,10 @@ def read(reader: Reader, element: Element) -> None:
 
 
 def _has_mappings_around(reader: Reader, element: Element, kind: str) -> bool:
-    """Say whether an activity's mappings need nodes of their own. A send node holds its inputs."""
+    """Say whether an activity's mappings need nodes of their own, before and after its node.
+
+    `kind` is that of the activity's node. A send node holds its input mappings itself.
+    """
     if kind == "call":
         return mappings.is_mapped_around(reader, element)
     return kind != "send" and mappings.has_any(element)

@@ -1,4 +1,4 @@
-"""What Camunda 8 provides around a process, and a site must provide in its own way."""
+"""Warnings about what a Camunda 8 installation (a cluster) provides, and orchestra does not."""
 
 import re
 from xml.etree.ElementTree import Element
@@ -12,6 +12,7 @@ _CAMUNDAS_OWN = re.compile(r"(?<![\w.])camunda(?:\.\w+)+")
 
 
 def report(reader: Reader) -> None:
+    """Warn of the cluster variables and the inbound connectors on which the process relies."""
     # Camunda 8's files are among those that mark FEEL with "=".
     if reader.dialect.feel_after_a_sign:
         _warn_of_cluster_variables(reader)
@@ -38,6 +39,7 @@ def _warn_of_cluster_variables(reader: Reader) -> None:
 
 
 def _warn_of_inbound_connector(reader: Reader, element: Element) -> None:
+    """Warn if Camunda would trigger this element from outside, as by a webhook."""
     for holder in element.iterfind("extensionElements/*"):
         # Unlike `get`, `attrib` notes nothing as read, so other properties are still reported.
         properties = {part.attrib.get("name"): part.attrib.get("value") for part in holder}

@@ -74,7 +74,10 @@ def _figure(
     shift: float,
     shown: dict[Element, Element],
 ) -> Figure:
-    """Make the figure for an element. `part` is its BPMNShape, and `shift` moves it down."""
+    """Make the figure for an element, with the bounds `box`.
+
+    `part` is the element's BPMNShape, and `shift` is how far its diagram is moved down.
+    """
     tag = element.tag
     if tag == "lane":
         shape = "lane"

@@ -39,7 +39,7 @@ def extensions(element: Element | None, *tags: str) -> list[Element]:
 
 
 def setting(element: Element | None, tag: str, name: str) -> str:
-    """Read an attribute of an extension element."""
+    """Return the attribute `name` of the first extension element with this tag, or ""."""
     return next((found.get(name, "").strip() for found in extensions(element, tag)), "")
 
 

@@ -1,4 +1,8 @@
-"""Start, intermediate, boundary and end events."""
+"""Start, intermediate, boundary and end events.
+
+An event's definitions are its BPMN children that give its type, such as a timer or a message. A
+beginning is the node at which an instance or a scope starts.
+"""
 
 from xml.etree.ElementTree import Element
 
@@ -181,7 +185,10 @@ def throw(reader: Reader, event: Element) -> None:
 
 
 def _within_its_mappings(reader: Reader, event: Element, step: Raw) -> str:
-    """Put an event's step in a scope, so that its inputs end with it."""
+    """Add a scope that runs an event's input mappings, step and output mappings. Return its id.
+
+    The variables that the input mappings set end with the scope.
+    """
     sealed = mappings.lets_only_outputs_out(event, "step")
     around = {"kind": "scope", "private": True, "sealed": sealed}
     whole = reader.add(event, reader.scope(event), around, "all")
@@ -192,5 +199,6 @@ def _within_its_mappings(reader: Reader, event: Element, step: Raw) -> str:
 
 
 def link_name(event: Element) -> str | None:
+    """Return the name that pairs a link throw with its catch, or None if the event is no link."""
     link = child(event, "linkEventDefinition")
     return None if link is None else elements.name_of(link) or elements.name_of(event)

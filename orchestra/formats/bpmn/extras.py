@@ -75,6 +75,7 @@ def _overlay(reader: Reader, element: Element, raw: Raw) -> None:
 
 
 def _options(reader: Reader, element: Element) -> Raw:
+    """Parse an element's `orchestra:options`. If they are invalid, report that and return {}."""
     try:
         options = json.loads(element.get("orchestra:options", "{}"))
     except (ValueError, RecursionError):

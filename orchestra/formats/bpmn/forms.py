@@ -12,7 +12,10 @@ START = ""  # Used in place of a node's id for the start form, which belongs to 
 
 
 def note(reader: Reader, element: Element, node: str) -> None:
-    """Record the element's form, if it has one, with a warning that stays until it is supplied."""
+    """Record the element's form, if any, with a warning that stays until the form is supplied.
+
+    `node` is the id of the task's node, or `START`.
+    """
     inline = extensions(element, "camunda:formData", "camunda:formProperty")
     for part in inline:
         # The form's own reader reports what it ignores, if the form is used.

@@ -69,12 +69,12 @@ def formal(reader: Reader, element: Element | None) -> Formula:
 
 
 def value(reader: Reader, text: str) -> Formula:
-    """Read an attribute that is literal text unless it is marked as an expression."""
+    """Return a formula for an attribute, which is literal text unless marked as an expression."""
     return expression(reader, text) if is_expression(text) else literal(text)
 
 
 def literal(text: str) -> Formula:
-    """Return an expression that gives this text. A long one is JUEL, which allows more length."""
+    """Return a formula that gives this text. A long one is JUEL, whose length limit is higher."""
     quoted = _quoted(text)
     return Formula(JUEL + quoted if len(quoted) > parser.MAX_LENGTH else quoted, text)
 

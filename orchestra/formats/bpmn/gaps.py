@@ -1,4 +1,7 @@
-"""Finding, in a finished draft, each place at which Python must or may be bound."""
+"""Finding, in a finished draft, each gap: a place at which a function must or may be bound.
+
+A gap is identified by a node's id and a role, such as "run" or "inputs:amount".
+"""
 
 from collections.abc import Iterator
 

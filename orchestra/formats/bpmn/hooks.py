@@ -37,7 +37,7 @@ class Hook:
 
 
 def before_and_after(reader: Reader, element: Element) -> tuple[list[Hook], list[Hook]]:
-    """List the code to run before an element, and after it."""
+    """Return the hooks to run before an element, and those to run after it, each in order."""
     hooks = [
         *_listeners(reader, element),
         *_scripts(reader, element),

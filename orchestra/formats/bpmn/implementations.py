@@ -1,4 +1,4 @@
-"""What does a task's work in the other engine: code, a job, a decision or an expression."""
+"""Reading how the other engine does a task's work: by code, a job, a decision or an expression."""
 
 from xml.etree.ElementTree import Element
 

@@ -1,4 +1,7 @@
-"""Where the steps go that stand for the listeners of events, gateways, flows and the process."""
+"""Placing the steps that stand for the listeners of events, gateways, flows and the process.
+
+A listener is code that the other engine runs as a token enters or leaves an element.
+"""
 
 from xml.etree.ElementTree import Element
 
@@ -49,7 +52,8 @@ def add_to_flow(reader: Reader, flow: Element, source: Element, target: str) -> 
 def add_to_process(reader: Reader) -> None:
     """Add steps for the process's listeners after each start event and before each end event.
 
-    The site binds a function only to the first step of each listener. The others are its twins.
+    A listener thus has a step at each such event. The site binds a function only to the first of
+    those steps. The others, called its twins, run the same function.
     """
     process = reader.process
     at_the_start, at_the_end = hooks.before_and_after(reader, process)
@@ -74,9 +78,11 @@ def add_to_process(reader: Reader) -> None:
 
 
 def _put_before(reader: Reader, element: Element, steps: list[str]) -> None:
+    """Chain steps in front of an element's nodes, so that its incoming flows lead to the steps."""
     if steps:
         reader.entries[element], _ = reader.chain(*steps, reader.entries[element])
 
 
 def _put_after(reader: Reader, element: Element, steps: list[str]) -> None:
+    """Chain steps behind an element's nodes, so that its outgoing flows leave the last step."""
     _, reader.exits[element] = reader.chain(reader.exits[element], *steps)

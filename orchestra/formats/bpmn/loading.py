@@ -84,6 +84,7 @@ def survey(source: xml.Source) -> list[Raw]:
 
 
 def _read(file: xml.File, processes: list[Element], language: str | None) -> Iterator[Reader]:
+    """Detect the file's dialect, and return an iterator that reads each of the processes."""
     if language not in (None, "feel"):
         raise DefinitionError(f"language is {show(language)}. Give 'feel', or leave it out.")
     dialect = dialects.detect(file, language)

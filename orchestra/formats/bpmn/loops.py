@@ -119,6 +119,7 @@ def repeat(
 
 
 def _zeebe(loop: Element, name: str) -> str:
+    """Return one of Camunda 8's settings for a multi-instance activity, or ""."""
     return elements.setting(loop, "zeebe:loopCharacteristics", name)
 
 

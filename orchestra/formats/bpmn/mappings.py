@@ -1,4 +1,8 @@
-"""Input and output mappings, which set variables as a token enters or leaves an element."""
+"""Input and output mappings, which set variables as a token enters or leaves an element.
+
+The functions that add nodes return the ids, for the caller to join with flows. A context is FEEL's
+dict.
+"""
 
 import json
 import re
@@ -71,12 +75,14 @@ def add_outputs_of_scope(reader: Reader, element: Element, scope: str, kept: str
 
 
 def _assign(mapping: Mapping, *, local: bool) -> Raw:
+    """Return the node that applies one mapping. With `local`, it sets a branch variable."""
     return {"kind": "assign", "values": {mapping.name: mapping.value}, "local": local}
 
 
 def _add(
     reader: Reader, element: Element, scope: str | None, nodes: list[Raw], way: str
 ) -> list[str]:
+    """Add the nodes, numbered as in `task:in1`, and return their ids. `way` is "in" or "out"."""
     return [reader.add(element, scope, node, f"{way}{n}") for n, node in enumerate(nodes, 1)]
 
 
@@ -130,10 +136,11 @@ def payload_filter(reader: Reader, event: Element) -> Formula | None:
 def add_outputs_of_event_subprocess(
     reader: Reader, event: Element, listener: Raw, scope: str | None
 ) -> list[str]:
-    """Add a node that maps the starting message inside an event subprocess that has inputs.
+    """Add a node for a start event's output mappings, if its event subprocess has input mappings.
 
-    Done at the boundary node `listener`, the mapping would come before the subprocess's inputs are
-    set. So the boundary keeps nothing of the message, and the new node reads it.
+    `listener` is the boundary node that catches the message, and would normally apply the output
+    mappings. They would then run before the subprocess's inputs are set. So `listener` is changed
+    to keep nothing of the message, and the new node reads the message instead.
     """
     if not (listener.get("keeps") and extensions(reader.parents[event], *INPUTS)):
         return []
@@ -202,6 +209,7 @@ def lets_only_outputs_out(element: Element, kind: str) -> bool:
 
 
 def _lists_variables(call: Element) -> bool:
+    """Say whether a call activity names the variables that it passes, as Camunda 7 does."""
     return bool(extensions(call, "camunda:in", "camunda:out"))
 
 

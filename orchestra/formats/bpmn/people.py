@@ -122,7 +122,7 @@ def _roles(reader: Reader, task: Element) -> dict[str, str]:
 
 
 def _lane(reader: Reader, task: Element) -> str:
-    """Name the innermost lane that has the task, or a subprocess around it."""
+    """Return the name of the task's lane, or else that of an enclosing subprocess's lane, or ""."""
     here: Element | None = task
     while here is not None:
         if name := reader.lanes.get(here.get("id", "")):

@@ -169,9 +169,10 @@ def _wire_links(reader: Reader, nodes: list[Element]) -> None:
 
 
 def _wire_beginning(reader: Reader, container: Element) -> None:
-    """Check the start events of a process or a subprocess, or wire its beginning if it has none.
+    """Join the beginning of a process or subprocess with no start event to its first nodes.
 
-    With no start event, every node that no flow leads to starts, as BPMN specifies.
+    As BPMN specifies, those are the nodes that no flow leads to. If there are start events, only
+    report any second one that waits for no message.
     """
     scope = None if container is reader.process else reader.id(container)
     nodes = [element for element in container if element.tag in elements.NODES]

@@ -148,6 +148,7 @@ class Reader:
         self.entries[element], self.exits[element] = self.chain(*nodes)
 
     def problem(self, element: Element, what: str, hint: str) -> Problem:
+        """Return a `Problem` about an element, without recording it."""
         id = element.get("id", "")
         return Problem(id, f"{id!r} {what}.", hint)
 
@@ -161,7 +162,11 @@ class Reader:
     def need(
         self, node: str, role: str, what: str, urgency: Urgency = Urgency.NEEDED, element: str = ""
     ) -> None:
-        """Record that the site must, or may, bind a function for this node and role."""
+        """Record a gap: that the site must, or may, bind a function for this node and role.
+
+        `element` is the id to name in the message. By default it is that of the node's BPMN
+        element.
+        """
         element = element or self.picture.origins.get(node, node)
         problem = Problem(element, f"{element!r} {what}.", "", handler=handler_line(node, role))
         self.draft.from_a_file.gaps[node, role] = Gap(problem, urgency)

@@ -1,4 +1,4 @@
-"""What would change behaviour too much to be passed over with a warning."""
+"""Refusing the BPMN features that change behaviour too much to be ignored with a warning."""
 
 from xml.etree.ElementTree import Element
 

@@ -13,6 +13,7 @@ def nothing(ctx: object) -> None:
 
 
 def starter(ctx: Any) -> Any:
+    # Gives the assignee of a task that the file assigns to `$INITIATOR`.
     return ctx.instance.started_by
 
 
@@ -27,7 +28,7 @@ def _error_code(ctx: Any) -> Any:
 
 
 def _error_message(ctx: Any) -> Any:
-    # The message goes into a variable that anyone may see, so its secrets are masked.
+    # Gives the caught error's message with secrets masked, since anyone may see the variable.
     return ctx._masked_error
 
 

@@ -135,10 +135,10 @@ def message(reader: Reader, element: Element, definition: Element) -> Raw:
 
 
 def _catches_any_error(reader: Reader, event: Element, definition: Element) -> bool:
-    """Say whether a catch event takes every error, because the error it refers to has no code.
+    """Say whether a catch event takes every error, as it does if its own error has no code.
 
-    If an end event or another boundary on the same activity also has an error with no code, the
-    file tells errors apart by name, and so the answer is no.
+    The answer is no if an end event, or another boundary on the same activity, also has an error
+    with no code. Such a file tells errors apart by name.
     """
 
     def has_no_code(part: Element) -> bool:

@@ -48,6 +48,7 @@ class Exporter:
         self._named: dict[tuple[str, ...], str] = {}
 
     def container(self, scope: str | None) -> Element:
+        """Return the XML element that holds a scope's nodes: a subprocess, or the process."""
         return self.node(self.graph.nodes[scope]) if scope else self.process
 
     def node(self, node: specs.NodeSpec) -> Element:
@@ -131,6 +132,7 @@ class Exporter:
 
 
 def export(graph: Graph, name: str, labels: Labels) -> bytes:
+    """Return a graph as the bytes of a BPMN file. `name` is the process's display name."""
     root = Element("definitions", NAMESPACES, id="definitions", targetNamespace=xml.OURS)
     ids = _xml_ids(graph)
     process = SubElement(root, "process", id=ids[":process"], isExecutable="true")
@@ -169,7 +171,10 @@ def _time_of(timer: Any) -> tuple[str, str]:
 
 
 def _in_file_syntax(expression: object, placeholder: str = "") -> str:
-    """Write an expression as the engine of its file would, and a function as `placeholder`."""
+    """Return an expression as a BPMN file spells it: `=…` for FEEL, and `${…}` for JUEL.
+
+    A Python function cannot be written, and gives `placeholder`.
+    """
     if not isinstance(expression, str):
         return placeholder
     if expression.startswith(FEEL):
@@ -193,6 +198,7 @@ def _xml_ids(graph: Graph) -> dict[str, str]:
 
 
 def _flow(exporter: Exporter, flow: Flow) -> Element:
+    """Add a flow's <sequenceFlow>, with any condition, and return the element."""
     ids = exporter.ids
     scope = exporter.graph.nodes[flow.source].scope
     ends = {"id": ids[flow.id], "sourceRef": ids[flow.source], "targetRef": ids[flow.target]}
@@ -208,6 +214,7 @@ def _flow(exporter: Exporter, flow: Flow) -> Element:
 
 
 def _diagram(root: Element, graph: Graph, labels: Labels, ids: dict[str, str]) -> None:
+    """Lay the graph out, and add the shapes and edges to the file."""
     layout = lay_out(graph, Captions(graph, labels, translation))
     diagram = SubElement(root, "bpmndi:BPMNDiagram", id="diagram")
     plane = SubElement(diagram, "bpmndi:BPMNPlane", id="plane", bpmnElement=ids[":process"])

@@ -40,7 +40,7 @@ class File:
         return any(self._own_prefixes(prefix))
 
     def spelling(self, name: str) -> str:
-        """Give an element's or an attribute's name as the file has it."""
+        """Return an element's or an attribute's name with the prefix that the file itself uses."""
         if name.startswith("{"):
             namespace, _, local = name[1:].rpartition("}")
             return f"{self.namespaces.get(namespace, '')}:{local}".lstrip(":")

@@ -2,6 +2,7 @@
 
 The literals in a column cut its values into intervals that every cell treats alike, so one sample
 from each interval stands for all of it. A set of samples is an integer with a bit for each sample.
+An axis is one input of the table, with its samples and the set that each rule accepts.
 """
 
 from collections.abc import Iterator
@@ -111,6 +112,7 @@ class _Search:
         self.covered: set[tuple[int, tuple[int, ...]]] = set()
 
     def run(self) -> None:
+        """Look for overlaps and gaps, where the hit policy and the defaults make them matter."""
         # An input that allows no value leaves nothing to match.
         if not all(axis.allowed for axis in self.axes):
             return
@@ -218,6 +220,7 @@ class _Search:
             raise _TooLarge
 
     def note_more(self) -> None:
+        """Mark the analysis as incomplete, because there are more findings than it may list."""
         self.analysis.incomplete = f"Only the first {MAX_FINDINGS} overlaps or gaps are shown."
 
 

@@ -1,4 +1,8 @@
-"""Reads boxed expressions, DMN's drawn forms of logic (tables, contexts, loops), into nodes."""
+"""Reads boxed expressions, DMN's drawn forms of logic (tables, contexts, loops), into nodes.
+
+The nodes are those of a FEEL expression's tree. `cells` parses the text in a box, and
+`cells.refuse` records a problem without raising.
+"""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -36,6 +40,7 @@ class Function(Node):
     body: Node
 
     def compute(self, scope: Scope) -> Value:
+        """Return a FEEL function whose body sees its arguments and the present scope."""
         return DefinedFunction(
             self.parameters, lambda given: self.body.evaluate(scope.inner(given))
         )
@@ -48,7 +53,7 @@ class Condition(Node):
     source: Node
 
     def evaluate(self, scope: Scope) -> Value:
-        """Let `Invalid` reach the enclosing box, where other nodes would give null."""
+        """Return the value without catching `Invalid`, so that the enclosing box becomes null."""
         return self.compute(scope)
 
     def compute(self, scope: Scope) -> Value:
@@ -185,6 +190,7 @@ class BoxReader:
         return nodes.Filter(source, Condition(match))
 
     def loop(self, box: Element, cells: Cells) -> Node:
+        """Read a <for>, <some> or <every> box."""
         name = box.get("iteratorVariable", "")
         sources = ((name, self.child(box, "in", cells)),)
         cells = cells.knowing([name])
@@ -209,4 +215,5 @@ def _named(variable: Element, node: Node, cells: Cells) -> tuple[str, Node]:
 
 
 def _typed(node: Node, declared: Type, what: str) -> Node:
+    """Wrap a node so that its value is converted to `declared`. `what` names it in an error."""
     return node if declared is ANY else Typed(node, declared, what)

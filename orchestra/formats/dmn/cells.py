@@ -43,7 +43,7 @@ class Cells:
         return replace(self, in_scope=self.in_scope.union(names))
 
     def defining(self, name: str) -> Self:
-        """Return a reader for the cell that defines `name`.
+        """Return a reader that does not know `name`, for the cell that defines that name.
 
         An entry called "a - b" may be defined as `a - b`, which must then be read as a subtraction.
         """
@@ -59,6 +59,7 @@ class Cells:
             self.part.own_warnings.append(warning)
 
     def type_of(self, element: Element | None) -> Type:
+        """Return the type that an element's `typeRef` names, or `ANY` if it names no known type."""
         reference = None if element is None else element.get("typeRef")
         return find_type(reference, self.part.model, self.warn)
 

@@ -36,6 +36,7 @@ class Expected(Node):
     what: str
 
     def compute(self, scope: Scope) -> Value:
+        """Return the converted input, or else the input as it is, recording why it does not fit."""
         value = self.source.evaluate(scope)
         try:
             return self.type.convert(from_outside(value, self.type), self.what)

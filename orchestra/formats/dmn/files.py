@@ -63,6 +63,7 @@ class _Files:
             self.models.append(model)
 
     def parse(self, file: Path | bytes) -> Model:
+        """Return a file's model, parsing it only once. Unlike `add`, leave `models` as it is."""
         key = file.absolute() if isinstance(file, Path) else file
         if key not in self.parsed:
             try:

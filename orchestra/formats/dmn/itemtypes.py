@@ -30,6 +30,10 @@ class Defined(Type):
     meaning: Type = ANY
 
     def describes(self, value: Value, constrained: bool) -> bool:
+        """Whether a value has the type that the definition stands for.
+
+        Unless `constrained`, any list of allowed values is ignored.
+        """
         return self.meaning.accepts(value, constrained=constrained)
 
 
@@ -41,6 +45,7 @@ class Constrained(Type):
     allowed: feel.UnaryTests
 
     def describes(self, value: Value, constrained: bool) -> bool:
+        """Whether a value has the base type and, if `constrained`, is among the allowed values."""
         if not self.base.accepts(value, constrained=constrained):
             return False
         return not constrained or self.allowed.passes(value, Scope({}, {}))
@@ -81,7 +86,7 @@ def read_types(models: list[Model]) -> None:
 
 
 def find_type(reference: str | None, model: Model, warn: Callable[[str], None]) -> Type:
-    """Return the type that a `typeRef` names. An unknown name gets a warning, and any type."""
+    """Return the type that a `typeRef` names. For an unknown name, warn and return `ANY`."""
     # In DMN 1.1 a reference has a namespace, as in feel:string.
     name = (reference or "").rpartition("}")[2].rpartition(":")[2].strip()
     if not name:

@@ -50,6 +50,7 @@ def parse_test(text: str, *, omits_input: bool) -> Node:
 
 
 def _parse(source: str, as_written: str) -> Term:
+    """Parse `source` as JUEL. A syntax error quotes `as_written`, the cell's own text."""
     try:
         return parser.parse(source)
     except BadSyntax:
@@ -63,6 +64,7 @@ class Expression(Node):
     outline: tuple[Node, ...]  # Never evaluated. See `_outline`.
 
     def compute(self, scope: Scope) -> Value:
+        """Evaluate the JUEL term, and return a FEEL value. An error fails the whole decision."""
         now = current().now
         assert now.tzinfo is not None
         reading = Reading(self._variables(scope), now, now.tzinfo)
@@ -80,6 +82,7 @@ class Expression(Node):
             secret_was_read.reset(reset)
 
     def result(self, value: Any) -> Value:
+        """Convert the term's Python value to the cell's FEEL value. `Condition` overrides this."""
         return from_python(value, "a cell in JUEL")
 
     def _variables(self, scope: Scope) -> dict[str, Any]:
@@ -97,7 +100,7 @@ class Condition(Expression, nodes.Predicate):
 
 
 def _to_python(value: Value) -> Any:
-    """Convert a FEEL value. A list or a context is converted once, however many cells read it."""
+    """Convert a FEEL value to Python's. A list or a context is converted once per evaluation."""
     if value is None or isinstance(value, (str, Decimal, bool)):
         return value
     if not isinstance(value, list | dict):
@@ -112,9 +115,9 @@ def _to_python(value: Value) -> Any:
 
 
 def _outline(term: Term) -> Node:
-    """Describe a term in FEEL's nodes, which show a table its names, literals and comparisons.
+    """Return FEEL nodes that mirror a JUEL term's names, literals and comparisons.
 
-    A table uses them to bind its input, and to look for overlaps and gaps.
+    A table inspects this outline to bind its input, and to look for overlaps and gaps.
     """
     if isinstance(term, Constant):
         value = term.constant

@@ -32,7 +32,7 @@ _COSMETIC_NAMESPACE = re.compile(
 
 
 def leftovers(element: Element, *, skip: frozenset[str] = frozenset()) -> list[str]:
-    """Return a warning for all that was not read of an element, once reading it is over.
+    """Return a warning for each unread part of an element. Call this once reading is over.
 
     Children with a tag in `skip` are left out, since they get warnings of their own.
     """

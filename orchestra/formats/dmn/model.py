@@ -16,7 +16,7 @@ class Model:
     root: Element
     dialect: Dialect
     imports: list[tuple[str, "Model"]] = field(default_factory=list)  # (prefix, model) pairs.
-    imported_as: set[str] = field(default_factory=set)
+    imported_as: set[str] = field(default_factory=set)  # The prefixes that other files give it.
     parts: list["Part"] = field(default_factory=list)
     types: dict[str, Type] = field(default_factory=dict)
     warnings: list[str] = field(default_factory=list)

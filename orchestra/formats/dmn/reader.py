@@ -1,4 +1,8 @@
-"""Turns parsed DMN files into decisions, with their requirements and their logic."""
+"""Turns parsed DMN files into decisions, with their requirements and their logic.
+
+A model is one file. Its parts are its decisions, input data, knowledge models (shared functions)
+and decision services.
+"""
 
 from collections.abc import Iterable
 from graphlib import CycleError, TopologicalSorter

@@ -1,4 +1,8 @@
-"""Evaluating a decision, after those that it requires."""
+"""Evaluating a decision, after those that it requires.
+
+A part is a decision, an input, a knowledge model (a shared function) or a decision service (some
+decisions, offered as one function). A remark records why a value is null.
+"""
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -134,6 +138,7 @@ class Run:
                     fallbacks |= by_output or {}
 
     def _call(self, service: Service, arguments: dict[str, Value]) -> Value:
+        """Run a service that an expression calls as a function, with `arguments` as its inputs."""
         return self._run_service(
             service, {part: arguments[part.variable] for part in service.inputs}
         )

@@ -94,7 +94,7 @@ def is_constant(node: Node) -> bool:
 
 
 def _literals(test: Node, alias: str) -> Iterator[Value]:
-    """Yield the values at which a test's result may change.
+    """Yield the values at which a test's result may change. `alias` is a name for its input.
 
     Raise `NotLiteral` if the test does more than compare its input with constants.
     """

@@ -148,10 +148,10 @@ def _warn_of_bare_name(node: Node, declared: set[str], where: str, cells: Cells)
 
 
 def _date_conversion(tests: tuple[UnaryTests, ...]) -> Callable[[Value], Value]:
-    """Choose how to convert a `date` input, so that it can be compared with its cells.
+    """Return the function that converts a `date` input to the form of its cells' literals.
 
-    Camunda 7 has one type for days and instants. FEEL compares only like with like, so the input
-    must take the form of the cells' literals: a day, a local time, or a time with a zone.
+    That is a day, a local time, or a time with a zone. Camunda 7 has one type for days and
+    instants, but FEEL compares only like with like.
     """
     texts = [
         node.text if isinstance(node, nodes.TemporalLiteral) else node.value

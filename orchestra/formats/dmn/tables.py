@@ -1,4 +1,8 @@
-"""Decision tables: which rules match, and what the hit policy makes of their outputs."""
+"""Decision tables: which rules match, and what the hit policy makes of their outputs.
+
+`rule` and `index` are the positions, from 0, of a row and of an input column. A remark is a
+sentence that records why a value is null or a cell could not be tested, as with `< 5` on text.
+"""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -132,6 +136,7 @@ class DecisionTable(Node):
     outputs: list[OutputColumn]
 
     def compute(self, scope: Scope) -> Value:
+        """Return the table's value, and record which rules matched. With none, use any defaults."""
         if self.dialect is Dialect.FLOWABLE:
             scope = scope.inner(self._flowable_defaults(scope))
         rules = self._matching_rules(scope)
@@ -177,7 +182,10 @@ class DecisionTable(Node):
         return matching
 
     def _has_a_cell_for(self, value: Value, index: int, scope: Scope) -> bool:
-        """Say whether a column provides for a value, as with `null` or `"n/a"` beside `< 5`."""
+        """Say whether any cell of a column, other than a blank or "-", accepts the value.
+
+        If so, the author expected the value, as with `null` or `"n/a"` in a column that has `< 5`.
+        """
         column = self.inputs[index]
         tries = (_try_cell(cell, value, scope, column.alias) for cell in column.cells if cell.tests)
         return any(passed for passed, _ in tries)
@@ -264,6 +272,7 @@ class DecisionTable(Node):
         return self._row_value(columns)
 
     def _aggregated(self, values: list[Value]) -> Value:
+        """Apply the table's SUM, MIN, MAX or COUNT. With no values, all but COUNT give null."""
         assert self.table.aggregation
         if not values and self.table.aggregation != "COUNT":
             return None

@@ -1,4 +1,4 @@
-"""A DMN file, to a tree whose names depend neither on its prefixes nor on its version."""
+"""Parsing a DMN file into a tree whose names depend neither on its prefixes nor on its version."""
 
 import re
 from enum import Enum, auto
@@ -38,12 +38,12 @@ class Dialect(Enum):
 
     @property
     def goes_on_with_null(self) -> bool:
-        """Whether its own engine lets a process go on when an input is missing or does not fit."""
+        """Whether this engine lets a process go on when an input is missing or does not fit."""
         return self in (Dialect.CAMUNDA_7, Dialect.CAMUNDA_8)
 
     @property
     def is_java(self) -> bool:
-        """Whether it has JUEL, Java's types, and results that go by the names of outputs."""
+        """Whether this engine uses JUEL and Java's types, and names results by their outputs."""
         return self in (Dialect.CAMUNDA_7, Dialect.FLOWABLE)
 
 
@@ -61,6 +61,7 @@ def parse(source: xml.Source) -> Element:
 
 
 def dialect_of(root: Element) -> Dialect:
+    """Guess which engine a file was written for, from its namespaces and its exporter."""
     names = {name for element in root.iter() for name in (element.tag, *element.attrib)}
     prefixes = {name.partition(":")[0] for name in names}
     namespace, exporter = root.get("namespace", ""), root.get("exporter", "")

@@ -1,4 +1,9 @@
-"""Camunda Forms: the JSON of form-js, for Camunda 7 and 8."""
+"""Reading Camunda Forms, the JSON of form-js for Camunda 7 and 8, into components.
+
+`settings` is one component's JSON, and `validate` is the object of that name within it. Reading a
+setting removes it, so that the rest can be reported as ignored. `common` has the arguments that
+every component takes. A formula is a function that computes a setting from the form's values.
+"""
 
 from collections.abc import Callable
 from functools import partial
@@ -189,6 +194,7 @@ def _checkbox(settings: Settings, validate: Settings) -> Options:
 
 
 def _choice(kind: Kind, settings: Settings, validate: Settings) -> Options:
+    """Read a field's choices, from `valuesExpression`, or else `valuesKey`, or else `values`."""
     options = constant(settings.items("values"))
     if name := settings.text("valuesKey"):
         options = _variable(name)
@@ -255,6 +261,7 @@ def _html(settings: Settings, common: Options) -> Component:
 
 
 def _computed(settings: Settings, common: Options) -> Component:
+    """Read an expression field, whose value is computed and stored but not shown."""
     settings.ignore("computeOn")  # Either way, what is stored is its value at the end.
     key = settings.key(settings.text("key"))
     formula = settings.parsed("expression", _expression, None, "It is not stored.")
@@ -339,6 +346,10 @@ def _default(settings: Settings) -> Formula:
 
 
 def _flag_or_expression(settings: Settings, name: str, effect: str) -> Formula:
+    """Read a setting that is a boolean or FEEL, as a formula.
+
+    FEEL that does not parse counts as true, and gives a warning that ends with `effect`.
+    """
     if str(settings.peek(name)).startswith("="):
         return settings.parsed(name, _expression, ALWAYS, effect)
     return constant(settings.flag(name))

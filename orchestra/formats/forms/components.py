@@ -82,7 +82,7 @@ class Input(Keyed):
     rules: Rules = Rules()
     options: Formula = NOTHING
     many_files: Formula = NOTHING
-    as_text: bool = False  # A number, a date or a time is stored as text.
+    as_text: bool = False  # Whether a number, a date or a time is stored as text.
     zone: Zone = Zone.NONE
     date_format: str = ""  # For `strptime`. ISO 8601 is always understood.
 

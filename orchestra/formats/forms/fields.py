@@ -151,6 +151,7 @@ def today() -> date:
 
 
 def _local(moment: datetime) -> datetime:
+    """Return a datetime in the current time zone. A naive one is taken to be in that zone."""
     return timezone.make_aware(moment) if timezone.is_naive(moment) else timezone.localtime(moment)
 
 

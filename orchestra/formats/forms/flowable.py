@@ -82,6 +82,7 @@ def _fields(fields: list[Any], report: FormReport, depth: int) -> tuple[Componen
 
 
 def _container(settings: Settings, depth: int) -> Component:
+    """Read a container as one group, which has the fields of all its rows in order."""
     settings.ignore("id", "name")
     rows = [row if isinstance(row, list) else [row] for row in settings.items("fields")]
     fields = [given for row in rows for given in row]

@@ -39,6 +39,7 @@ class FormFolder:
         return self._only([path for path in nameless if path.stem == reference], reference)
 
     def _add(self, path: Path) -> None:
+        """Read and index a form file. Raise if a different form already has its id."""
         form = read_json(_content(path))
         first = self._first_with_id.setdefault(form.id, path) if form.id else path
         if first != path and not _are_alike(first, path):

@@ -1,4 +1,8 @@
-"""The Django form. Its fields are those that are shown, given the variables and the answers."""
+"""The Django form. Its fields are those that are shown, given the variables and the answers.
+
+A `Placed` is a component of the form at one position, such as a row of a list, with its starting
+value and its answer. `_tree` holds them all, including the hidden ones.
+"""
 
 import json
 from collections.abc import Collection, Iterator, Mapping
@@ -62,11 +66,12 @@ class AnalystsForm(forms.Form):
         except Unworkable as error:
             self._tree, self.fields, self.fault = [], {}, str(error)
 
-    # Django calls this for a field's name in HTML.
     def add_prefix(self, field_name: str) -> str:
+        """Return a field's name in HTML. Django calls this, and no form prefix is applied."""
         return html_name(field_name)
 
     def is_secret(self, field_name: str) -> bool:
+        """Say whether a field's value must be masked, going by the name of its variable."""
         return self._submission.is_secret(field_name)
 
     def is_multipart(self) -> bool:
@@ -74,16 +79,20 @@ class AnalystsForm(forms.Form):
 
     @property
     def wants_an_update(self) -> bool:
-        """Whether it was posted only to be shown again, with the fields that now apply."""
+        """Whether the form was posted only to be shown again, with the fields that now apply."""
         return self._submission.update is not None
 
-    # Making, validating and rendering the form each get a full budget.
     def full_clean(self) -> None:
+        """Validate the form, with a fresh budget of time and memory for its expressions."""
         self._budget.restart()
         super().full_clean()
 
     def clean(self) -> dict[str, Any]:
-        """Add the errors that no field raises, and refuse a post that brings up unseen fields."""
+        """Add the errors that no field raises, and refuse a post that has changed the form.
+
+        A post does so if it asks for an update, or if its answers reveal fields that the page
+        lacked.
+        """
         if self.fault:
             raise ValidationError(_("This form cannot be filled in. %s") % self.fault, code="fault")
         for placed in self._shown():
@@ -126,7 +135,7 @@ class AnalystsForm(forms.Form):
         return draft
 
     def hidden_for_now(self) -> Iterator[forms.BoundField]:
-        """Yield, with no values, the fields that other answers could bring up."""
+        """Yield, with no values, the hidden fields that different answers could reveal."""
         self._budget.restart()
         names = set(self.fields)
         for placed in everything_in(self._tree):
@@ -138,6 +147,7 @@ class AnalystsForm(forms.Form):
                     return
 
     def get_context(self) -> dict[str, Any]:
+        """Return the template's context, with the reason in `fault` if the form cannot be shown."""
         self._budget.restart()
         fault, parts = self.fault, []
         try:

@@ -1,4 +1,7 @@
-"""The settings of a form that are worked out from its values: expressions and templates."""
+"""The settings of a form that are worked out from its values: expressions and templates.
+
+A formula is a function that takes a `Scope` and returns a setting's value.
+"""
 
 import re
 from collections.abc import Callable, Collection, Iterator, Mapping

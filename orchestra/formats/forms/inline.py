@@ -153,7 +153,10 @@ def _options(element: Element, settings: Settings, kind: Kind) -> list[dict[str,
 
 
 def _date_format(settings: Settings) -> str:
-    """Turn Java's pattern into Python's. It is for dates that come as text, such as a default."""
+    """Return a field's Java `datePattern` as a `strptime` format, for dates that come as text.
+
+    If the pattern cannot be translated, warn and fall back on ISO 8601.
+    """
     pattern = settings.text("datePattern") or "dd/MM/yyyy"
     pieces = [found[0] for found in re.finditer(r"'[^']*'|([A-Za-z])\1*|.", pattern)]
     letters = [_DATE_LETTERS.get(piece) for piece in pieces if piece.isalpha()]
@@ -172,7 +175,10 @@ def _bound(constraints: Settings, name: str) -> Formula:
 
 
 def _listed(entries: Iterable[Element], name: str, value: str, owner: Settings) -> Settings:
-    """Read constraints or properties, which are elements with a name and perhaps a value."""
+    """Return constraints or properties as `Settings`. An entry with no value counts as "true".
+
+    `name` and `value` say which attributes of an entry hold its name and its value.
+    """
     given = {entry.get(name, entry.tag): entry.get(value) or "true" for entry in entries}
     return Settings(given, owner.owner, owner.report)
 

@@ -36,7 +36,7 @@ class Budget:
         self._left = MAX_BUILT
 
     def spend_on(self, value: T) -> T:
-        """Count a value that has been worked out, and return it."""
+        """Charge for a value's size and return the value. Raise `Unworkable` past the limit."""
         self._left -= weight(value, self._left)
         if self._left < 0:
             raise Unworkable(f"Its values take more than {MAX_BUILT // 2**20} MiB to work out.")

@@ -1,4 +1,8 @@
-"""The parts of a form's page, for its template."""
+"""The parts of a form's page, for its template.
+
+A part is a dict that describes one component. A `Placed` is a component at one position in the
+form, such as a row of a list.
+"""
 
 from collections.abc import Iterator
 from hashlib import sha256
@@ -86,6 +90,7 @@ def _input(field: forms.BoundField, component: Input, label: str, placed: Placed
 
 
 def _list(form: forms.BaseForm, component: Repeated, placed: Placed) -> Part:
+    """Return the template's data for a repeated group: its rows, and whether they may change."""
     can_resize = component.can_resize and placed.place.is_open
     return {
         "name": placed.name,

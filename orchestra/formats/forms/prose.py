@@ -74,11 +74,12 @@ class _TextOfHtml(HTMLParser):
     BLOCKS = {*KINDS, "p", "div", "tr", "dt", "dd", "hr", "pre", "blockquote", "section", "table"}
 
     def read(self, source: str) -> list[Block]:
+        """Return the text of some HTML as blocks, without scripts and styles."""
         self._blocks: list[Block] = []
         self._kind = "paragraph"
         self._text = ""
         self._address = ""
-        self._is_code = False
+        self._is_code = False  # Whether the parser is inside a <script> or a <style>.
         self.feed(source.replace("<![", "&lt;!["))  # The parser asserts on some of these.
         self.close()
         self._end_the_block()
@@ -99,6 +100,7 @@ class _TextOfHtml(HTMLParser):
             self._address = dict(attrs).get("href") or ""
 
     def handle_endtag(self, tag: str) -> None:
+        """End the block, or write a link's address after its text unless the text ends with it."""
         self._is_code = False
         if tag in self.BLOCKS:
             self._end_the_block()

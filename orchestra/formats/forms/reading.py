@@ -48,6 +48,7 @@ class Settings:
         self.report = report
 
     def warn(self, predicate: str) -> None:
+        """Record a warning. `predicate` is the rest of a sentence that starts with `owner`."""
         self.report.warnings.append(f"{self.owner} {predicate}")
 
     def ignore(self, *names: str) -> None:
@@ -128,6 +129,7 @@ class Settings:
             return otherwise
 
     def template(self, name: str, parse: Callable[[str], Template]) -> Template:
+        """Take a setting that is a template. If it does not parse, warn and keep it as text."""
         source = self.peek(name)
         as_written = literal(source) if source and isinstance(source, str) else BLANK
         return self.parsed(name, parse, as_written, "It is shown as written.")
@@ -145,6 +147,7 @@ class Settings:
         return parts
 
     def report_the_rest(self, within: str = "") -> None:
+        """Warn of each setting that no reader has taken. `within` is a prefix for its name."""
         for name, value in self._left.items():
             # A setting that is off or empty asks for nothing.
             if value is not False and value not in ([], {}):

@@ -4,6 +4,9 @@ Those depend on each other. A condition reads answers, and an answer counts only
 shown and can be changed. So this starts from the variables alone, and goes through the form, taking
 in the answers of the fields that are open by then, until nothing changes. An answer can therefore
 never open its own field.
+
+A field is open if it is shown and can be changed. To place a component is to work out its state and
+its value for one pass over the form.
 """
 
 from collections.abc import Collection, Iterator, Mapping
@@ -52,6 +55,7 @@ class Place:
 
     @property
     def is_stored(self) -> bool:
+        """Whether submitting the form writes this value to the variables."""
         return not (self.is_hidden or self.is_disabled)
 
     def of(self, component: Component) -> "Place":
@@ -149,6 +153,10 @@ class _Settler:
         return [self._place(component, outer) for component in components]
 
     def _place(self, component: Component, outer: Place) -> Placed:
+        """Work out, for this pass, a component's state and value, and those of any inside it.
+
+        `outer` is the place of the group, row or form that holds the component.
+        """
         outer.scope.budget.check()
         if isinstance(component, Input):
             return self._place_input(component, outer)

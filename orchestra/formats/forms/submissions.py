@@ -19,7 +19,7 @@ _ROW_NUMBER = re.compile(r"\b[0-9]{1,6}\b")
 
 
 def html_name(name: str) -> str:
-    """Return a field's name in HTML, with a prefix if the page itself posts that name."""
+    """Return a field's name in HTML, with a prefix if it could clash with the page's own inputs."""
     is_taken = name in ("outcome", "csrfmiddlewaretoken") or name.startswith("_")
     return f"field-{name}" if is_taken else name
 
@@ -78,6 +78,7 @@ class Submission:
         return self._posted.get(html_name(name), None if is_cleared else MISSING)
 
     def uploads(self, name: str) -> list[Any]:
+        """Return the files uploaded for a field, under its HTML name or its plain name."""
         for spelling in (html_name(name), name):
             if spelling in self._files and isinstance(self._files, MultiValueDict):
                 return self._files.getlist(spelling)

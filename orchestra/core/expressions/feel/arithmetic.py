@@ -1,4 +1,7 @@
-"""The operators +, -, *, / and **, on every pair of types that has them."""
+"""The operators +, -, *, / and **, on every pair of types that has them.
+
+An operator's function returns None for any other pair, and `calculate` then raises `Invalid`.
+"""
 
 from decimal import Decimal, DivisionByZero, InvalidOperation
 
@@ -47,7 +50,7 @@ def to_count(number: Decimal) -> int:
 
 
 def _add(left: Value, right: Value) -> Value:
-    """Return the sum, or None if the types cannot be added. The other operators do likewise."""
+    """Return the sum, or None if the types cannot be added."""
     match left, right:
         case Decimal(), Decimal():
             return left + right

@@ -34,7 +34,7 @@ _TOO_LARGE_TO_KEEP = Decimal(MAX_INTEGER)
 
 
 def from_python(value: object, name: str, depth: int = 0) -> Value:
-    """Convert a Python value to FEEL's. `name` is the variable's, for remarks.
+    """Convert a Python value to FEEL's. `name` is the variable to blame if that fails.
 
     An object of an unknown type becomes null, and none of its attributes is read.
     """
@@ -72,6 +72,7 @@ def from_python(value: object, name: str, depth: int = 0) -> Value:
 
 
 def _from_number(value: int | float | Decimal, name: str) -> Decimal | None:
+    """Return a number as a `Decimal`, or null if it is not finite. Raise if it is too large."""
     if isinstance(value, int) and abs(value) >= _TOO_LARGE:
         raise LimitExceeded(NUMBER_TOO_LARGE)
     # Going by its text makes 0.1 exactly 0.1. A subclass of float may have another `repr`.
@@ -155,7 +156,7 @@ def to_json_data(value: Value) -> Any:
 
 
 def to_text(value: Value) -> str | None:
-    """FEEL's `string()`, for which null stays null."""
+    """Return a value as text, as FEEL's `string()` does. Null stays null."""
     return value if value is None or isinstance(value, str) else to_literal(value)
 
 
@@ -186,7 +187,7 @@ def _key(key: str) -> str:
 
 
 def _plain(number: Decimal) -> Decimal:
-    """Avoid the forms 1E+2 and -0, which arithmetic leaves behind."""
+    """Return the same number without the forms 1E+2 and -0, which arithmetic leaves behind."""
     if not number:
         number = number.copy_abs()
     return Decimal(f"{number:f}") if "E+" in str(number) else number

@@ -47,7 +47,10 @@ class UnaryTests:
     negated: bool = False
 
     def passes(self, subject: Value, scope: Scope, alias: str = INPUT) -> bool:
-        """Apply the tests within an evaluation that is under way."""
+        """Whether `subject` passes any of the tests, or fails them all if they are negated.
+
+        The tests may call the subject `alias`. An evaluation must be under way.
+        """
         if not self.tests:
             return True
         result = any_true(nodes.passes(subject, test, scope, alias) for test in self.tests)
@@ -63,6 +66,7 @@ def parse(text: str, names: frozenset[str] = frozenset()) -> Expression:
 
 @lru_cache(maxsize=4096)
 def parse_tests(text: str, names: frozenset[str] = frozenset()) -> UnaryTests:
+    """Parse a decision table's input cell. `names` is as for `parse`."""
     if text.strip() in ("", "-"):
         return UnaryTests(())
     tests = parse_tree(text, names, "tests")

@@ -137,7 +137,7 @@ class _Lexer:
         return self.pieces[index] if index < len(self.pieces) else self.end
 
     def take(self, count: int = 1) -> str:
-        """Consume `count` pieces, and return their text with one space for each gap."""
+        """Consume `count` pieces, and return their text with any space between two cut to one."""
         text = self.peek().text
         for ahead in range(1, count):
             gap = self.peek(ahead - 1).end < self.peek(ahead).start
@@ -146,6 +146,7 @@ class _Lexer:
         return text
 
     def track_brackets(self, type_: str) -> None:
+        """Update the stack of open brackets for a token, and note a `..` in the innermost one."""
         if type_ in _OPENINGS:
             self.brackets.append(_Bracket(type_, self.previous.type == "_FUNCTION"))
         elif type_ in _CLOSINGS and len(self.brackets) > 1:

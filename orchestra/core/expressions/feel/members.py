@@ -30,6 +30,7 @@ def member(value: Value, name: str) -> Value:
 
 
 def _member_or_null(value: Value, name: str) -> Value:
+    """Return `value.name`, or null if there is no such member, recording the reason."""
     try:
         return member(value, name)
     except Invalid as error:

@@ -1,4 +1,7 @@
-"""The tree that an expression is parsed into. Each node evaluates itself."""
+"""The tree that an expression is parsed into. Each node evaluates itself.
+
+Raising `Invalid` makes the node's value null. A remark is a sentence that records why.
+"""
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator
@@ -59,7 +62,10 @@ class Node(ABC):
             pending += node.children
 
     def defines(self) -> Iterable[str]:
-        """Return the names that this node binds for the nodes below it, such as a loop's item."""
+        """Return the names that this node binds for the nodes below it, such as a loop's item.
+
+        By default there are none. The check for unknown functions counts these names as defined.
+        """
         return ()
 
 
@@ -289,6 +295,7 @@ def passes(subject: Value, test: Node, scope: Scope, alias: str | None = None) -
 
 
 def _is_or_includes(item: Value, subject: Value) -> bool:
+    """Whether a list's item equals the subject, or is a range that includes the subject."""
     spend(0.5)
     return same(item, subject) or (isinstance(item, Range) and item.includes(subject) is True)
 

@@ -122,6 +122,7 @@ class _FedByHand(Lexer):
         pass
 
     def lex(self, *state: Any) -> Iterator[Token]:
+        """Yield no tokens, since `parse_tree` feeds them to the parser."""
         return iter(())
 
 
@@ -225,15 +226,19 @@ class _Builder(Transformer[Token, Any]):
         return nodes.Context(entries)
 
     def range_from(self, start: Node, end: Node, end_included: bool) -> Node:
+        """Build a range that includes its start, as in `[1..5]`."""
         return nodes.Interval(start, end, True, end_included)
 
     def range_after(self, start: Node, end: Node, end_included: bool) -> Node:
+        """Build a range that excludes its start, as in `(1..5]`."""
         return nodes.Interval(start, end, False, end_included)
 
     def included(self) -> bool:
+        """Give `end_included` for a range that closes with `]`."""
         return True
 
     def excluded(self) -> bool:
+        """Give `end_included` for a range that closes with `)` or `[`."""
         return False
 
     def conditional(self, condition: Node, then: Node, otherwise: Node) -> Node:
@@ -260,9 +265,11 @@ class _Builder(Transformer[Token, Any]):
         return str(name), nodes.Count(first, last)
 
     def untyped(self, name: Token) -> tuple[str, Node]:
+        """Build a function's parameter that declares no type, and so accepts any value."""
         return str(name), nodes.TypeName("Any")
 
     def unnamed(self, type_: Node) -> tuple[str, Node]:
+        """Build a type argument that has no name, such as the `number` in `list<number>`."""
         return "", type_
 
     def plain_type(self, name: Token) -> Node:

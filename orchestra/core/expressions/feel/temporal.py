@@ -190,6 +190,7 @@ Temporal = Date | Time | DateTime | Duration | Months
 
 
 def _stand_in(day: Date, time: Time) -> datetime:
+    """Return a Python `datetime` for a day and a time, in the year of `Date.stand_in`."""
     midnight = datetime.combine(day.stand_in, datetime.min.time(), time.zone)
     return midnight + Duration(time.nanoseconds).to_timedelta()
 

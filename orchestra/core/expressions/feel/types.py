@@ -1,4 +1,7 @@
-"""Types, for `instance of` and for the conversions that a declared type asks for."""
+"""Types, for `instance of` and for the conversions that a declared type asks for.
+
+A DMN file may limit a type to a list of allowed values. `constrained` says whether to check those.
+"""
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping

@@ -94,7 +94,7 @@ def kind_of(value: Value) -> str:
 
 
 def describe(value: Value) -> str:
-    """Name a value's type for a remark, as in "a number". The value may be a secret."""
+    """Name a value's type for an error, as in "a number", but never the value: it may be secret."""
     return "null" if value is None else f"a {kind_of(value)}"
 
 
@@ -114,7 +114,7 @@ def compare(sign: str, left: Value, right: Value) -> bool | None:
 
 
 def same(left: Value, right: Value) -> bool:
-    """Like `=`, except that values of different types are simply not the same."""
+    """Whether two values are equal. Values of different types give false, where `=` gives null."""
     return type(left) is type(right) and identity(left) == identity(right)
 
 

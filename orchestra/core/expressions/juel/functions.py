@@ -18,6 +18,7 @@ _COST_OF_A_PIECE = 100  # What the budget is charged for each piece that a text 
 
 
 def _text(value: Any) -> str:
+    """Return a string unchanged, charging its length to the budget. Refuse any other value."""
     if not isinstance(value, str):
         raise EvaluationError(f"{describe(value)} is not a string")
     spend(len(value))
@@ -31,6 +32,7 @@ def _number(value: Any) -> Any:
 
 
 def _size(value: Any) -> int:
+    """Return the length of a string, a list or a dict. `_text` raises for any other value."""
     return len(value if isinstance(value, str | list | dict) else _text(value))
 
 
@@ -61,7 +63,10 @@ def _day(reading: Reading, value: Any) -> date:
 
 
 def _shift(direction: int, reading: Reading, start: Any, *counts: Any) -> date:
-    """Move a date by years, months and days. The 31st becomes the last day of a shorter month."""
+    """Move the date `start` by `counts`, which are years, months and days.
+
+    `direction` is 1 or -1. The 31st becomes the last day of a shorter month.
+    """
     numbers = list(map(_number, counts))
     if any(not -(10**7) < number < 10**7 or number % 1 for number in numbers):
         raise EvaluationError("a date can only be moved by whole numbers, within the calendar")

@@ -76,6 +76,10 @@ def compare(sign: str, left: Any, right: Any, zone: tzinfo) -> bool:
 
 
 def calculate(sign: str, left: Any, right: Any) -> Any:
+    """Apply an arithmetic operator, taking null and numeric text for numbers as Java does.
+
+    Other operands, such as texts to join or dates, follow the rules of orchestra's own language.
+    """
     numbers = as_number(left), as_number(right)
     if {*map(kind, numbers)} != {"number"} or (sign == "+" and _are_to_be_joined(left, right)):
         return operators.calculate(sign, left, right)
@@ -87,11 +91,14 @@ def calculate(sign: str, left: Any, right: Any) -> Any:
 
 
 def _are_to_be_joined(*sides: Any) -> bool:
-    """Say whether numeric texts hold a separator, as "5 " does midway through `a + ' ' + b`."""
+    """Say whether `+` should join two texts that look like numbers, and not add them.
+
+    It should if either has a space or ends with a dot, as "5 " does midway through `a + ' ' + b`.
+    """
     are_texts = all(isinstance(side, str) for side in sides)
     return are_texts and any(" " in side or side.endswith(".") for side in sides)
 
 
 def _absolute(number: Any) -> Any:
-    """Like `abs()`, but a `Decimal` that overflows raises `EvaluationError`."""
+    """Return the absolute value. Unlike `abs()`, raise `EvaluationError` on an overflow."""
     return operators.calculate("*", -1, number) if number < 0 else number

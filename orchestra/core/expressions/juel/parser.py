@@ -50,7 +50,10 @@ _SIGNS = {"div": "/", "mod": "%"}
 
 
 def parse(text: str) -> Term:
-    """Parse an expression. In `known ? date:now()`, the colon belongs to the `?`."""
+    """Parse an expression. If that fails, try again with `date:` and `collection:` split up.
+
+    In `known ? date:now()`, for example, `date` is a variable and the colon belongs to the `?`.
+    """
     try:
         return parser.parse_with(_parser(), text, MAX_LENGTH)
     except Mistake:
@@ -143,6 +146,8 @@ class _Builder(parser.Builder):
         return Term(value, test, yes, no)
 
     def empty(self, term: Term) -> Term:
+        """Build `empty x`, which is true if `x` is unset, null, or an empty text, list or dict."""
+
         def value(reading: Reading) -> bool:
             try:
                 return term.value(reading) in (None, "", [], {})
@@ -171,6 +176,7 @@ class _Builder(parser.Builder):
         return Constant(Decimal(text)) if term.constant == float("inf") else term
 
     def cell_input(self) -> Term:
+        """Build `@`, which reads the input of the decision table's column."""
         return terms.variable(CELL_INPUT)
 
     def attribute(self, owner: Term, name: Token) -> Term:
@@ -183,6 +189,7 @@ class _Builder(parser.Builder):
         return self.call(f".{name}", owner, *arguments)
 
     def call(self, name: str, *arguments: Term) -> Term:
+        """Build a call to a Java method, a Flowable function or one of orchestra's own."""
         name = OLDER_NAMES.get(name, str(name))
         if function := FUNCTIONS.get((name, len(arguments))):
             if name.startswith("date:"):

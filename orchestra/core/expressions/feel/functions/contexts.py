@@ -69,7 +69,7 @@ def context_merge(contexts: list[Context]) -> Context:
 
 @built_in("get value")
 def get_value_of_context(context: Context, key: str) -> Value:
-    """The overload for `get value(context: x, key: k)`, as Camunda 8 names the arguments.
+    """Return a key's value, for Camunda 8's spelling `get value(context: x, key: k)`.
 
     FEEL takes the names of arguments from the Python signature, and the standard's name is `m`.
     """
@@ -86,7 +86,7 @@ def get_nested_value(context: Context, keys: list[str]) -> Value:
 
 @built_in("get entries")
 def get_entries_of_context(context: Context) -> list[Context]:
-    """The overload for `get entries(context: x)`, as Camunda 8 names the argument.
+    """List a context's keys and values, for Camunda 8's spelling `get entries(context: x)`.
 
     FEEL takes the names of arguments from the Python signature, and the standard's name is `m`.
     """

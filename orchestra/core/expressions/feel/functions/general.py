@@ -21,7 +21,7 @@ def not_(negand: bool) -> bool:
 
 @built_in()
 def is_(value1: Value, value2: Value) -> bool:
-    """FEEL's `is()`. Unlike `=`, it tells apart two ways to write one instant."""
+    """Whether two values are identical. Unlike `=`, this tells apart one instant in two zones."""
     if isinstance(value1, Time | DateTime):
         return bool(value1 == value2)
     return same(value1, value2)

@@ -122,7 +122,7 @@ def sublist(list_: list[Value], start_position: Decimal, length: Decimal | None 
 
 @built_in("append")
 def append_one(list_: list[Value], item: Value) -> list[Value]:
-    """The overload that a call with named arguments needs: `append(list: x, item: y)`."""
+    """Return the list with one more item. A call with named arguments needs this overload."""
     return [*list_, item]
 
 
@@ -215,7 +215,7 @@ def sort(list_: list[Value], precedes: Function) -> list[Value]:
 
 
 def _holds(function: Function, *arguments: Value) -> bool:
-    """Call a FEEL function that must return a boolean."""
+    """Return what a FEEL function gives for the arguments. Raise `Invalid` if it is no boolean."""
     spend(3)
     result = function.call(arguments, {})
     if not isinstance(result, bool):

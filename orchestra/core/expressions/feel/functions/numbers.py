@@ -58,7 +58,7 @@ def abs_(n: Decimal | Duration | Months) -> Value:
 
 @built_in()
 def modulo(dividend: Decimal, divisor: Decimal) -> Decimal:
-    """The result has the sign of the divisor, where `Decimal` gives it that of the dividend."""
+    """Return the remainder with the sign of the divisor. `Decimal` gives it the dividend's."""
     remainder = dividend % divisor
     return remainder + divisor if remainder and (remainder < 0) != (divisor < 0) else remainder
 

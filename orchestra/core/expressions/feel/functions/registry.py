@@ -84,7 +84,11 @@ class BuiltIn(Function):
     def _choose(
         self, positional: Sequence[Value], named: Mapping[str, Value]
     ) -> tuple[Callable[..., Value], list[Value]]:
-        """Take the first overload that fits, and convert arguments only if none does."""
+        """Return the first overload's function that fits the arguments, and the arguments for it.
+
+        Arguments are converted, as from a value to a list of one, only if no overload fits
+        otherwise.
+        """
         for converting in (False, True):
             for overload in self.overloads:
                 typed = overload.arrange(positional, named)
