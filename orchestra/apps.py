@@ -19,6 +19,7 @@ class OrchestraConfig(AppConfig):
     default_auto_field = "django.db.models.BigAutoField"
 
     def ready(self) -> None:
+        """Register the checks and signal receivers, and import each app's `workflows` module."""
         from orchestra.checks import CHECKS
         from orchestra.reading import mail
         from orchestra.store import polls, versions

@@ -30,7 +30,9 @@ def schedule(*, every: float = 5) -> dict[str, dict[str, Any]]:
 
 
 def _entry(task: str, args: list[str], seconds: float) -> dict[str, Any]:
-    # Runs do not pile up in an outage. Beat reads one option, and django-celery-beat the other.
+    """Return a beat entry that runs a Celery task every `seconds`, and expires if not taken."""
+    # Expiry keeps runs from piling up in an outage. Celery's beat reads `expires`, and
+    # django-celery-beat reads `expire_seconds`.
     expiry = max(60, round(2 * seconds))
     options = {"expires": expiry, "expire_seconds": expiry}
     return {"task": task, "args": args, "schedule": seconds, "options": options}

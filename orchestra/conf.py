@@ -27,6 +27,7 @@ def _seconds(default: float) -> Option:
 
 
 def _is_pattern(value: object) -> bool:
+    """Say whether a value suits `MASK`: None, a compiled pattern, or a non-empty valid regex."""
     if not isinstance(value, str):
         return isinstance(value, re.Pattern | None)
     try:

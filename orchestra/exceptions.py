@@ -69,6 +69,6 @@ class RetryLater(Exception):
     """Raised by a step to run again after a duration, or at a time. It uses no attempt."""
 
     def __init__(self, after: timedelta | str | float | datetime) -> None:
-        """A number counts seconds, as the header `Retry-After` does."""
+        """Take the delay or the time as `after`. A number is seconds, as in `Retry-After`."""
         super().__init__(after)
         self.after = after

@@ -12,13 +12,19 @@ from django.core.exceptions import ImproperlyConfigured
 
 
 def optional_imports() -> AbstractContextManager[None]:
-    """Let a module be imported without its extra. What uses the extra calls `require`."""
+    """Return a context manager that ignores a missing package, so that a module still imports.
+
+    Code that needs the package calls `require` first.
+    """
     return suppress(ModuleNotFoundError)
 
 
 @contextmanager
 def required_imports(*, extra: str) -> Iterator[None]:
-    """Name the extra if an import fails, in a module that is of no use without it."""
+    """Re-raise an import error in the block with a message that names the extra to install.
+
+    This is for a module that is of no use without the extra.
+    """
     try:
         yield
     except ModuleNotFoundError as error:
@@ -26,6 +32,7 @@ def required_imports(*, extra: str) -> Iterator[None]:
 
 
 def require(package: str, *, extra: str) -> None:
+    """Raise `ImproperlyConfigured`, naming the extra to install, if a package is missing."""
     try:
         import_module(package)
     except ModuleNotFoundError as error:

@@ -31,6 +31,7 @@ class SecretSources:
         return SecretSources, ()  # An exception that is pickled must not take secrets along.
 
     def add(self, *variables: object) -> None:
+        """Remember these objects, each once, and skip the empty ones. They are not copied."""
         self._by_id.update((id(each), each) for each in variables if each)
 
 
@@ -54,22 +55,32 @@ def hiding(*variables: object) -> Iterator[None]:
 
 
 def hide(*variables: object) -> None:
-    """Add variables to the `hiding` block that is open."""
+    """Mask these variables' secrets too, until the open `hiding` block ends.
+
+    Outside such a block, this does nothing.
+    """
     secret_sources().add(*variables)
 
 
 def secret_sources() -> SecretSources:
-    """Return the open block's variables, for work that runs after the block has ended."""
+    """Return the variables of the open `hiding` block, which are none if no block is open.
+
+    A caller can keep the result, to mask the log of work that runs after the block has ended.
+    """
     return _sources.get() or SecretSources()
 
 
 def masked(text: str, error: BaseException | None = None) -> str:
-    """Return text as a record of this exception would show it."""
+    """Return text with the secrets masked that a log record about `error` would mask."""
     return masking.hide(text, *_sources_for(error))
 
 
 def _sources_for(error: BaseException | None) -> list[object]:
-    """List the variables of the open `hiding` block, and of those that an exception has left."""
+    """List the variables whose secrets must be masked in a record about `error`.
+
+    Those are the variables of the open `hiding` block, and of each block that the error or one of
+    its causes was raised through.
+    """
     sources = list(secret_sources())
     seen = set()
     while error is not None and id(error) not in seen:
@@ -80,7 +91,10 @@ def _sources_for(error: BaseException | None) -> list[object]:
 
 
 def _mask(record: logging.LogRecord) -> bool:
-    """Mask secrets in a record's arguments and exception. This filter drops no record."""
+    """Mask secrets in the arguments and the exception of a warning or an error record.
+
+    This is a logging filter that always returns True, and so drops no record.
+    """
     error = record.exc_info[1] if record.exc_info else None
     if record.levelno < logging.WARNING or not (sources := _sources_for(error)):
         return True

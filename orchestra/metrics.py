@@ -25,7 +25,11 @@ class OrchestraCollector:
         require("prometheus_client", extra="metrics")
 
     def describe(self) -> list[GaugeMetricFamily]:
-        return []  # Or registering would query the database, perhaps before it is migrated.
+        """Describe no metrics, so that registering the collector does not call `collect`.
+
+        That would query the database, perhaps before it is migrated.
+        """
+        return []
 
     def collect(self) -> Iterator[GaugeMetricFamily]:
         """Read the gauges, and close the database connection if this call opened it.
@@ -58,6 +62,10 @@ class OrchestraCollector:
 
 
 def _backlog_gauges(found: list[backlogs.Backlog]) -> Iterator[GaugeMetricFamily]:
+    """Yield a gauge of due jobs and a gauge of their age, for queues, topics and limits.
+
+    The default queue is reported even when it has no backlog.
+    """
     for kind, prefix in (("queue", ""), ("topic", "topic_"), ("limit", "limit_")):
         own = [backlog for backlog in found if backlog.kind == kind]
         always = {"default": 0} if kind == "queue" else {}

@@ -22,7 +22,10 @@ def tenant_of(request: HttpRequest) -> str | None:
 
 
 def sole_tenant(request: HttpRequest) -> str | None:
-    """Return the one tenant that the request is confined to, or None for all tenants or none."""
+    """Return the one tenant that the request is confined to.
+
+    Return None both if the request may see every tenant and if it may see nothing.
+    """
     tenant = tenant_of(request)
     return None if tenant == ALL else tenant
 

@@ -20,6 +20,7 @@ T = TypeVar("T")
 
 
 def is_on() -> bool:
+    """Say whether OpenTelemetry is installed and the site has set a tracer provider."""
     return IS_INSTALLED and not isinstance(trace.get_tracer_provider(), trace.ProxyTracerProvider)
 
 

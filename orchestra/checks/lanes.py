@@ -1,4 +1,8 @@
-"""The check for lanes that can wait for each other."""
+"""The check for lanes that can wait for each other.
+
+A lane limits how many instances run at once. An instance holds its seat in the lane while it waits
+for a child, and the child may be queued in another lane.
+"""
 
 from collections import defaultdict
 from collections.abc import Iterator

@@ -10,7 +10,11 @@ from orchestra.core.graph.specs import ListenerSpec, ReceiveSpec, StartSpec
 
 
 def check_unique_starts(graph: Graph) -> Iterator[CheckMessage]:
-    """Warn of a wait with no `match=` for a message that also starts instances by unique key."""
+    """Warn of a wait with no `match=` for a message that also starts instances by unique key.
+
+    With `begin_on(unique=True)`, later messages with the same key are kept for the instance that
+    the key started. A wait with no `match=` takes only messages with no key, and so misses them.
+    """
     nodes = graph.nodes.values()
     unique = {node.message for node in nodes if isinstance(node, StartSpec) and node.unique}
     for node in (node for node in nodes if isinstance(node, ReceiveSpec | ListenerSpec)):

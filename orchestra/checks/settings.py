@@ -59,6 +59,7 @@ def _check_values() -> Iterator[CheckMessage]:
 
 
 def _check_tenants() -> Iterator[CheckMessage]:
+    """Check that the tenant settings can be imported, and warn of a resolver with no users."""
     for name in ("TENANT_RESOLVER", "TENANT_USERS"):
         try:
             conf.function(name)

@@ -50,7 +50,11 @@ def check_isolation(databases: list[str] | None = None, **kwargs: Any) -> list[C
 
 
 def check_people(**kwargs: Any) -> list[CheckMessage]:
-    """Warn of groups and permissions on tasks that the user model or a backend cannot serve."""
+    """Warn of tasks and start forms whose people cannot be found.
+
+    That happens if one is offered to groups and the user model has none, or if a task names a
+    permission and an authentication backend cannot list the users to whom it grants permissions.
+    """
     messages: list[CheckMessage] = []
     asks_for_a_permission = False
     for name, definition in catalogue.by_name().items():

@@ -66,9 +66,13 @@ def _check_workflow(definition: Definition) -> Iterator[CheckMessage]:
 
 
 def _check_handlers(definition: Definition) -> Iterator[CheckMessage]:
-    """Report each function that the workflow's document refers to and that is not bound."""
+    """Yield an error for each function that the workflow needs and that nobody has bound.
+
+    Two cases arise only in a workflow that was read from a BPMN file. A twin is a step that runs
+    the function bound to another step, so only that other step is reported. A gap is the file
+    reader's record of a place that needs Python, with a message in the file's own terms.
+    """
     for node, role in functions.needed(definition.graph.document.dump()):
-        # A twin shares another step's handler, so the lack is reported once, for that step.
         if (node, role) in definition.bindings or node in definition.twin_steps:
             continue
         name = definition.labels.get(node)
@@ -77,14 +81,18 @@ def _check_handlers(definition: Definition) -> Iterator[CheckMessage]:
         message = f"{node!r}{label} has no {lack}."
         problem = Problem(node, message, "", handler=handler_line(node, role))
         gap = definition.gaps.get((node, role))
-        # The file's own wording is used where the node's id would not say what is missing.
+        # Prefer the gap's message if the file has a mistake there, if what is missing is not a
+        # step's own function, or if the gap is about another element than this node.
         if gap and (gap.urgency is Urgency.FAULTY or role != "run" or gap.problem.node != node):
             problem = gap.problem
         yield Error(problem.message, problem.hint, definition.name, "orchestra.E014")
 
 
 def _check_what_is_ignored(definition: Definition) -> Iterator[CheckMessage]:
-    """Gather all that a workflow ignores of its file into one warning, as there may be dozens."""
+    """Yield one warning that lists each part of a workflow's file that has no effect.
+
+    There may be dozens. `definition.picture` is the diagram, which only a BPMN workflow has.
+    """
     warnings = list(definition.warnings)
     if definition.picture:
         warnings += validation.of_a_drawing(definition.graph, warnings=True)
@@ -96,6 +104,7 @@ def _check_what_is_ignored(definition: Definition) -> Iterator[CheckMessage]:
 
 
 def _check_forms(definition: Definition) -> Iterator[CheckMessage]:
+    """Yield an error for each task form or start form that is of an unusable class."""
     name = definition.name
     subject = definition.subject
     for (node, role), form in definition.bindings.items():
@@ -140,6 +149,10 @@ def _is_a(kind: Any, base: Any) -> bool:
 
 
 def _check_calls(name: str, graph: Graph) -> Iterator[CheckMessage]:
+    """Yield an error for each call of a workflow that is not defined.
+
+    A call with `chooses` computes the workflow's name as it runs, and so cannot be checked.
+    """
     for node in graph.nodes.values():
         if isinstance(node, CallSpec) and not node.chooses and not catalogue.current(node.workflow):
             message = f"{node.id!r} calls {node.workflow!r}, which is not defined."
@@ -147,7 +160,11 @@ def _check_calls(name: str, graph: Graph) -> Iterator[CheckMessage]:
 
 
 def _check_clocks(name: str, graph: Graph) -> Iterator[CheckMessage]:
-    """Warn if the cleanup allowance does not fit the timeouts, or is missing though needed."""
+    """Warn if `cleanup_allowance` does not fit the timeouts, or is missing though needed.
+
+    The allowance is the last part of a timeout, which is reserved for the workflow's `cleanup`
+    branch and its compensations. Without an allowance, neither runs when the instance times out.
+    """
     options = graph.document.options
     allowance = options.cleanup_allowance
     timeouts = (options.timeout, options.run_timeout)

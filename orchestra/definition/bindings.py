@@ -1,4 +1,14 @@
-"""Finding, in today's code, the Python that a node of any version was written with."""
+"""Finding, in today's code, the Python that a node of any version was written with.
+
+A version stores no code, so an instance on an old version runs the functions of today's code: the
+code that this process has loaded. A function is bound to a node's id and a role, such as "run".
+
+A boundary that was given no `id=` is numbered by its position, as in "review:after:1". After an
+edit, that id may belong to another boundary, and the same goes for a flow's id. The functions of
+both are called positional. A node's counterpart is the node of today's graph that matches it.
+
+A fingerprint is what a version stores of a function in order to recognise it later.
+"""
 
 from functools import lru_cache
 from typing import Any
@@ -55,7 +65,11 @@ def _use_of_until(node: NodeSpec | None) -> str | None:
 
 
 def is_retried(graph: Graph, node: str, error: BaseException) -> bool:
-    """Say whether `Retry(on=)` covers an error: today's, or else that which the version had."""
+    """Say whether a step's `Retry(on=)` covers an error. With no `Retry`, any error is covered.
+
+    Today's exception classes are used if the step has any, or else the names that its version
+    stored.
+    """
     if kinds := binding(graph, node, "retry_on"):
         return isinstance(error, kinds)
     # For this role, the fingerprint is the names of the exception classes.
@@ -65,7 +79,11 @@ def is_retried(graph: Graph, node: str, error: BaseException) -> bool:
 
 
 def has_other_code(graph: Graph, node: str, role: str) -> bool:
-    """Say whether another version is known to have had a function that this process lacks."""
+    """Say whether `graph` was stored with another function for this node and role than today's.
+
+    That includes the case where today's code has none. The answer is False if `graph` is today's
+    version, or if it stored no fingerprint to compare.
+    """
     definition = catalogue.current(graph.name)
     if definition is None or definition.is_version(graph):
         return False
@@ -77,9 +95,10 @@ def has_other_code(graph: Graph, node: str, role: str) -> bool:
 
 
 def is_overruled(graph: Graph, node: str, role: str) -> bool:
-    """Say whether a `flow.handler` hides the function that today's graph has for an old node.
+    """Say whether an old node gets its function from a `flow.handler`, despite a counterpart.
 
-    This can happen only to a numbered node, whose function `_recognised` would otherwise find.
+    `binding` prefers a function that is bound to the old node's very id. This is true if the node's
+    counterpart in today's graph has a different function, which is therefore not used.
     """
     definition = catalogue.current(graph.name)
     if definition is None or definition.is_version(graph) or not _is_positional(graph, node, role):
@@ -108,7 +127,7 @@ def picture(graph: Graph) -> Picture | None:
 
 
 def remedy(graph: Graph, node: str, role: str, *, as_decorator: bool = False) -> str:
-    """Say how to supply a function that `binding` does not find."""
+    """Return advice, for an error message, on supplying a function that `binding` does not find."""
     arguments = repr(node) if role == "run" else f"{node!r}, role={role!r}"
     advice = f"Bind one with {'@' if as_decorator else ''}flow.handler({arguments})"
     definition = catalogue.current(graph.name)
@@ -133,6 +152,7 @@ def _is_positional(graph: Graph, node: str, role: str) -> bool:
 
 @lru_cache(maxsize=256)
 def _renaming(old: Graph, today: Graph) -> Renaming:
+    """Return the mapping from an old graph's nodes and flows to their counterparts today."""
     return Renaming(old, today, {})
 
 

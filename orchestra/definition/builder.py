@@ -96,7 +96,10 @@ class Builder(Generic[Subject]):
         on_failure: Literal["incident", "fail"] = "incident",
         **options: Unpack[ActivityOptions],
     ) -> Node[Subject]:
-        """Have a worker in any language fetch the step over HTTP. It sees only `inputs`."""
+        """Add a step that an outside worker fetches over HTTP, by its `topic`.
+
+        The worker can be in any language, and sees only `inputs`.
+        """
         job = {"retry": retry, "timeout": timeout, "limit": limit, "on_failure": on_failure}
         topic = topic or ""  # Empty text fails validation, where None would make a plain step.
         return self._add("step", id, background=True, topic=topic, inputs=inputs, **job, **options)
@@ -205,11 +208,14 @@ class Builder(Generic[Subject]):
         return self._add("gateway", id, label=label, join="each", split="first")
 
     def parallel(self, id: str, *, label: Label = None) -> Node[Subject]:
-        """Wait for every incoming flow, then take every outgoing one that holds."""
+        """Add a gateway that waits for every incoming flow, then takes each flow out that holds."""
         return self.join(id, "all", label=label)
 
     def inclusive(self, id: str, *, label: Label = None) -> Node[Subject]:
-        """Wait for every token that can still come, then take every flow that holds."""
+        """Add a gateway that waits for every token that can still reach it.
+
+        The gateway then takes each outgoing flow whose condition holds.
+        """
         return self.join(id, "reachable", label=label)
 
     def join(
@@ -280,12 +286,15 @@ class Builder(Generic[Subject]):
         broadcast: bool = False,
         label: Label = None,
     ) -> Node[Subject]:
-        """Send a message, or broadcast it, in the same commit as the transition."""
+        """Add a node that sends or broadcasts a message, in the transaction that reaches it."""
         what = {"message": message, "key": key, "values": variables, "broadcast": broadcast}
         return self._add("send", id, label=label, **what)
 
     def escalate(self, id: str, code: str, *, label: Label = None) -> Node[Subject]:
-        """Tell the nearest `on_escalation`, in this instance or a parent, and go on."""
+        """Add a node that raises `code` to the nearest `on_escalation`, and then goes on.
+
+        The `on_escalation` may be in this instance or in a parent.
+        """
         return self._add("escalate", id, label=label, code=code)
 
     def condition(

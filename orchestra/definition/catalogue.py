@@ -88,7 +88,10 @@ class Catalogue:
         return str(definition.label) if definition else name
 
     def message_has_secret_key(self, message: str) -> bool:
-        """Say whether any workflow matches this message to a variable that is masked."""
+        """Say whether a message's key must be masked when it is shown.
+
+        It must if any workflow sends or awaits the message with a key from a secret variable.
+        """
         return any(message in definition.secret_messages for definition in self.all())
 
     def lane_has_secret_key(self, lane_name: str) -> bool:

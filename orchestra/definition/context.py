@@ -48,31 +48,34 @@ class Context(Protocol[Subject_co]):
 
     @property
     def result(self) -> Any:
-        """In a compensation: what is to be undone. None if the step never reported."""
+        """In a compensation: the result of the visit being undone, or None if it gave none."""
 
     @property
     def cause(self) -> Literal["timeout", "cancel", "failure"] | None:
-        """In cleanup: why the instance was stopped."""
+        """In the workflow's `cleanup` branch: why the instance was stopped."""
 
     def acquire(self, kind: type, /, **params: Any) -> Any:
-        """In a background step: get the handle of a resource, which ends with the instance."""
+        """In a background step: acquire a resource of a `@resource` class, and return its handle.
+
+        The engine releases the resource when the instance ends.
+        """
 
     def held(self, kind: type, /) -> Any:
         """Return the handle of the instance's newest resource of a kind, or None."""
 
     @property
     def cancelled(self) -> bool:
-        """True once a background step's result is no longer wanted. A long step polls it."""
+        """Whether a background step's result is no longer wanted. A long step should poll this."""
 
     def progress(self, done: float, total: float | None = None, message: str = "") -> None:
-        """In a background step: show people how far it has come. It makes no history."""
+        """In a background step: show people how far the step has come. No event is recorded."""
 
     async def aprogress(self, done: float, total: float | None = None, message: str = "") -> None:
         """Report progress as `progress` does, from an `async def` step."""
 
     @property
     def task(self) -> "Task | None":
-        """On a branch from a task's timer: that task."""
+        """On a branch that a task's timer has started: the task that the timer watches."""
 
     @property
     def error(self) -> "StepError | None":

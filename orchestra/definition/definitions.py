@@ -79,7 +79,11 @@ class Definition:
 
     @cached_property
     def initial_variables(self) -> Variables:
-        """The variables' defaults. The graph's own copy lacks the time zones of datetimes."""
+        """The values with which an instance's variables start.
+
+        They are read from `variables=` as it was declared, since the copy in the graph's document
+        has lost the time zones of datetimes.
+        """
         stored = self.graph.document.options.initial_variables()
         declared = self.declared_variables
         return clean_variables(declared) if isinstance(declared, Mapping) else stored

@@ -1,4 +1,9 @@
-"""Binding a function to a node that is defined elsewhere: in a BPMN file, or an older version."""
+"""Binding a function to a node that is defined elsewhere: in a BPMN file, or an older version.
+
+Here a handler is a function that the site decorates with `@flow.handler(id)`. `draft.from_a_file`
+is the file reader's record of where such functions may be bound, and of which are still missing
+(its `gaps`). Only a workflow from a BPMN file has a `draft.picture`.
+"""
 
 from typing import Any
 

@@ -13,7 +13,10 @@ SECOND = timedelta(seconds=1)
 
 
 def allowance_fault(allowance: timedelta | None, *timeouts: timedelta | None) -> str | None:
-    """Say what is wrong with a `cleanup_allowance`, given the timeouts, or return None."""
+    """Return a sentence on what is wrong with a `cleanup_allowance`, or None if it is valid.
+
+    The allowance is the last part of each timeout, which is reserved for the workflow's cleanup.
+    """
     if allowance is None:
         return None
     if allowance % SECOND or not SECOND <= allowance <= SECOND * 86_400:
@@ -26,6 +29,7 @@ def allowance_fault(allowance: timedelta | None, *timeouts: timedelta | None) ->
 
 
 def check_lane(lane: object) -> Iterator[Problem]:
+    """Yield a problem for each mistake in a workflow's `lane=`: its limit, name or key."""
     if not isinstance(lane, Lane) or type(lane.limit) is not int or lane.limit < 1:
         yield Problem("", f"{show(lane)} is no lane.", "Give Lane(limit), with a limit above 0.")
         return

@@ -1,4 +1,8 @@
-"""Turns options, as users write them, into the plain data of a draft."""
+"""Turns options, as users write them, into the plain data of a draft.
+
+A draft is a workflow that is still being built. Its nodes hold no Python: `draft.expression` binds
+a function to the node under a role and returns a reference, and returns other values unchanged.
+"""
 
 import json
 import re
@@ -97,10 +101,12 @@ def _people(draft: Draft, id: str, role: str, given: Any) -> Any:
 
 
 def _quorum(draft: Draft, id: str, role: str, quorum: Quorum) -> Raw:
+    """Return a quorum as plain data. If its `when` is a function, that is bound under `role`."""
     return vars(quorum) | {"when": draft.expression(id, role, quorum.when)}
 
 
 def _for_each(draft: Draft, id: str, for_each: ForEach) -> Raw:
+    """Return a for-each as plain data. An `until` that is a `Quorum` moves to the key "quorum"."""
     plain = vars(for_each) | {"over": draft.expression(id, "over", for_each.over)}
     plain["result"] = draft.expression(id, "result", for_each.result)
     until = plain.pop("until")

@@ -48,8 +48,7 @@ class Declaration:
         previous = self.draft.bindings.pop(binding, None)
         if function is not None:
             self.draft.bindings[binding] = function
-        # `begin_change` would refuse a frozen draft. The new revision makes `definition` copy
-        # again.
+        # A new revision makes `definition` copy again. `begin_change` would refuse a frozen draft.
         self.draft.revision += 1
         return previous
 
@@ -82,6 +81,7 @@ class Declaration:
 
     @cached_property
     def _compiled(self) -> tuple[Graph, list[Problem]]:
+        """The compiled graph and all its problems. The first read freezes the draft."""
         draft = self.draft
         draft.freeze()
         draft.check_async_functions()
@@ -96,7 +96,7 @@ class Declaration:
 
 
 class Registry(dict[str, Declaration]):
-    """Declarations by name. Code is the same for every tenant."""
+    """Declarations by name. Its methods ignore `tenant`, since all tenants share the code."""
 
     def definition(self, name: str, tenant: str) -> Definition | None:
         declaration = self.get(name)

@@ -32,6 +32,7 @@ class RequestOptions:
         return [str(getattr(node, "id", node)) for node in self.withdrawable or ()]
 
     def check(self, draft: Draft) -> Iterator[Problem]:
+        """Yield a problem for each mistake in `starters` or `withdrawable`."""
         if self.starters is not None and not isinstance(self.starters, _LISTS):
             yield Problem("", f"starters is {show(self.starters)}.", "Give a list of group names.")
         elif self.starters is not None and self.start_form is None:

@@ -28,6 +28,7 @@ def latest(schedule: Schedule, after: datetime, now: datetime) -> datetime | Non
 
 
 def check(schedule: object) -> Iterator[Problem]:
+    """Yield a problem if a workflow's `schedule=` is no `Schedule`, or has a bad line or zone."""
     if not isinstance(schedule, Schedule) or not isinstance(schedule.cron, str):
         yield Problem("", f"{show(schedule)} is no schedule.", "Give Schedule(cron, zone=…).")
         return

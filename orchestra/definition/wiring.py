@@ -65,7 +65,12 @@ class Watchable(Generic[Subject]):
         id: str | None = None,
         label: Label = None,
     ) -> "Node[Subject]":
-        """Time out after a duration."""
+        """Add a timeout that fires after a duration, and return its node.
+
+        With `interrupt`, the timeout withdraws what it watches. `anchor` says what the duration
+        counts from: each arrival at the node ("park"), the first arrival in a loop ("node"), or the
+        start of the instance.
+        """
         id = id or self._next_id("after")
         return self._watch("timeout", id, label, after=duration, interrupt=interrupt, anchor=anchor)
 

@@ -85,15 +85,19 @@ class Workflow(Builder[Subject]):
 
     @cached_property
     def cleanup(self) -> Node[Subject]:
-        """Where the branch starts that runs after a cancel, a failure or a work deadline."""
+        """The first node of the branch that runs when an instance is cancelled, fails or times out.
+
+        The node is added when this property is first read.
+        """
         return self._add("begin", CLEANUP)
 
     def begin_on(
         self, message: str, *, id: str | None = None, label: Label = None, unique: bool = False
     ) -> Node[Subject]:
-        """Where an instance starts when this message is sent and no token waits for it.
+        """Add a node at which a new instance starts, when `message` is sent and no token awaits it.
 
-        With `unique`, a key has one live instance at most, and later messages are kept for that.
+        With `unique`, each key of the message has one live instance at most, and later messages
+        with that key are kept for that instance.
         """
         id = id or f"{message}:start"
         return self._add("begin", id, message=message, label=label, unique=unique)
@@ -138,7 +142,10 @@ class Workflow(Builder[Subject]):
     def handler(
         self, id: str, *, role: str = "run", **options: Unpack[StepOptions]
     ) -> Callable[[Function], Function]:
-        """Bind a function to an element of a BPMN file, or to a node of an older version."""
+        """Return a decorator that binds a function to a BPMN element or an older version's node.
+
+        `role` says which of the node's functions it is. The default is the one that a step runs.
+        """
 
         def bind(function: Function) -> Function:
             handlers.bind(self._draft, id, role, function, dict(options))

@@ -1,4 +1,10 @@
-"""Who may act on a task, as conditions on tasks. Lists and verbs use these, and so agree."""
+"""Who may act on a task, as conditions on tasks. Lists and verbs use these, and so agree.
+
+A task's `Candidate` rows each have a `kind`. "users", "groups", "permission" and "anyone" say whom
+the task is offered to, and "exclude" bars a user. "claimant" is a user who holds the task by a
+claim and not by an assignment. A claim lapses when the task is no longer offered to its claimant.
+"held_for" is the absent user for whom a stand-in has claimed the task.
+"""
 
 from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property, reduce
@@ -24,7 +30,9 @@ class Access:
     """
 
     def __init__(self, user: Any, tenants: Iterable[str] | None, using: str | None) -> None:
-        """With `tenants`, only tasks of those tenants match, and only if the user is a member.
+        """Prepare to build conditions for `user`.
+
+        With `tenants`, only tasks of those tenants match, and only if the user is a member.
 
         With `using`, that database is first asked whom the user stands in for. Most users stand in
         for nobody, and their conditions are then a fraction of the size.
@@ -42,6 +50,7 @@ class Access:
 
     @property
     def _stands_in_for_nobody(self) -> bool:
+        """Whether the user is known to stand in for nobody. Without `using`, that is not known."""
         return self._using is not None and not self._absent
 
     def may_act(self) -> Q:
@@ -49,7 +58,10 @@ class Access:
         return self._allowed(lambda users: self._own() | self._standing_in(users))
 
     def may_act_in_parts(self) -> list[Q]:
-        """Split `may_act` into three conditions, each of which an index can serve."""
+        """Return three conditions that together match the open tasks that `may_act` matches.
+
+        An index can serve each of them.
+        """
         allowed, ways = self._ways_to_act()
         return [allowed & way for way in ways]
 
@@ -77,8 +89,8 @@ class Access:
         offered = names[me]
         for id in absent:
             excluded = _live_rows(kind="exclude", value=str(id))
-            # The same condition twice: `theirs` is on tasks, and `row_is_theirs` on `Candidate`
-            # rows.
+            # Both say that the task does not exclude this absent user and is in their tenant.
+            # `theirs` is a condition on tasks, and `row_is_theirs` on `Candidate` rows.
             theirs = ~Q(pk__in=excluded)
             row_is_theirs = ~Q(task__in=excluded)
             if not tenants[me] <= tenants[id]:
@@ -224,10 +236,13 @@ def _outer_task_has_row(*conditions: Q, **lookups: Any) -> Exists:
 
 
 def _names_the_absent_user(*, by_name: bool = False) -> Q:
-    """Match the delegations whose user is a candidate of the outer task, but not as a superuser.
+    """Match the delegations whose absent user is a candidate of the outer query's task.
 
-    It looks for a row for each of the user's groups. Asked the other way round, PostgreSQL expects
-    to read those groups again for each row, and compiles the query at great length.
+    Being a superuser does not count. With `by_name`, neither does an offer to anyone.
+
+    The query goes through the user's groups and looks for a candidate row for each. If it went
+    through the rows, PostgreSQL would expect to read the groups again for each row, and would
+    compile the query at great length.
     """
     directly = Q(kind="users", value=AsGiven(OuterRef("user_key")))
     match = Q(_outer_task_has_row(directly if by_name else directly | Q(kind="anyone")))
@@ -241,7 +256,10 @@ def _names_the_absent_user(*, by_name: bool = False) -> Q:
 
 
 def _lapsed_claims(id: Any, names_them: Q) -> QuerySet[Any, Any]:
-    """List the open tasks that a user has claimed, and that are no longer offered to them."""
+    """Return a subquery of the open tasks that user `id` claimed and is no longer offered.
+
+    `names_them` matches the `Candidate` rows that include that user.
+    """
     still_offered = Exists(Candidate.objects.filter(names_them, task=OuterRef("task")))
     return _live_rows(Q(~still_offered), kind="claimant", value=str(id))
 

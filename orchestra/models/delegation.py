@@ -25,7 +25,7 @@ class DelegationQuerySet(EngineQuerySet["Delegation"]):
         return self.filter(Q(end=None) | Q(end__gt=timezone.now()), revoked_at=None)
 
     def in_force(self, users: models.QuerySet[Any]) -> Self:
-        """Keep the delegations between two of these users that have begun and not ended."""
+        """Keep the delegations that apply now, and whose user and stand-in are both in `users`."""
         if not stand_ins_are_possible():
             return self.none()
         return self.not_over().filter(

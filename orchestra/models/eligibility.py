@@ -79,7 +79,10 @@ def group_names(using: str, user: Any) -> set[str]:
 
 
 def users_named(using: str, people: Collection[Person]) -> list[Any]:
-    """Find users, active or not. Text is read as a key only if it is nobody's login."""
+    """Return the users, active or not, whom `people` name by primary key or by login.
+
+    Text is read as a primary key only if it is nobody's login.
+    """
     model = get_user_model()
     users = model._default_manager.using(using)
     field: Any = model._meta.get_field(model.USERNAME_FIELD)
@@ -99,8 +102,8 @@ def login_that_is_anothers_key(
 ) -> str | None:
     """Return a login among `people` that is also another user's primary key, or None.
 
-    A key that is not a number comes as text, and anyone might choose that text as a login in order
-    to get the other user's tasks.
+    `found` is what `users_named` returned for `people`. A key that is not a number comes as text,
+    and anyone might choose that text as a login in order to get the other user's tasks.
     """
     texts = {person.name for person in people if not person.is_key}
     for user in found:
@@ -130,8 +133,8 @@ def is_superuser(id: Any) -> Q:
 def names_each(ids: Collection[Any], using: str) -> dict[Any, Q]:
     """Map each user's key to a condition on the `Candidate` rows that include that user.
 
-    Groups and permissions are read now, so that an index can serve the condition. It holds only for
-    open tasks, and gives a superuser no extra rights.
+    Groups and permissions are read now, so that an index can serve the condition. The condition is
+    right only for the rows of open tasks, and gives a superuser no extra rights.
     """
     matches = {id: Q(kind="anyone") | Q(kind="users", value=str(id)) for id in ids}
     users = get_user_model()._base_manager.using(using).filter(pk__in=ids)

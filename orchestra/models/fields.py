@@ -49,6 +49,7 @@ class DueField(_DateTimeField):
         return name, "django.db.models.DateTimeField", arguments, options
 
     def from_db_value(self, value: datetime | None, *context: Any) -> datetime | None:
+        """Return the stored time, moved if need be to one that every time zone can show."""
         return value and within_the_calendar(value)
 
 
@@ -62,6 +63,7 @@ class AsGiven(models.Func):
     output_field = models.CharField()
 
     def as_mysql(self, compiler: Any, connection: Any, **options: Any) -> Any:
+        """Compile to a round trip through JSON, which keeps the text and drops the collation."""
         template = "JSON_UNQUOTE(JSON_QUOTE(%(expressions)s))"
         return self.as_sql(compiler, connection, template=template, **options)
 
@@ -89,6 +91,7 @@ class ValuesField(models.JSONField):
         return codec.for_storage(super().get_prep_value(value))
 
     def value_to_string(self, obj: models.Model) -> Any:
+        """Return the value for a fixture: as JSON-safe data and not text, like `JSONField`."""
         return codec.for_storage(self.value_from_object(obj))
 
     def to_python(self, value: Any) -> Any:
@@ -119,7 +122,11 @@ def loose_user_field(on_delete: Any, **options: Any) -> "models.ForeignKey[Any, 
 
 
 def converts_its_values(key: Any) -> bool:
-    """Say whether a primary or foreign key may have one value in Python and another in SQL."""
+    """Say whether a key's field has a conversion method that is not Django's own.
+
+    Such a key may have one value in Python and another in SQL. A foreign key is judged by the field
+    that it points to.
+    """
     while key.is_relation:
         key = key.target_field
     methods = ("from_db_value", "get_db_prep_value", "get_prep_value")

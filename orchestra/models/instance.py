@@ -129,12 +129,12 @@ class Instance(EngineModel):
 
     @property
     def successor(self) -> "Instance | None":
-        """The instance that continued or redrove this one."""
+        """The instance that took over from this one, by a continue-as-new or a redrive, or None."""
         return Instance.objects.using(self._state.db).filter(predecessor=self.pk).first()
 
     @property
     def verdict(self) -> str:
-        """The status in words, with what became of any cleanup."""
+        """The status in words, and how the `cleanup` branch went: "Failed, cleanup completed"."""
         cleanup = f", {self.get_cleanup_outcome_display()}" if self.cleanup_outcome else ""
         return f"{self.get_status_display()}{cleanup}"
 
@@ -143,6 +143,7 @@ class Instance(EngineModel):
         return catalogue.label(self.workflow)
 
     def _node(self, id: str) -> ShownNode:
+        """Return the object that gives the label, name and description of one of the nodes."""
         return ShownNode(self.workflow, id, catalogue.for_instance(self), lambda: self.version_id)
 
     def _node_name(self, id: str) -> str:

@@ -27,4 +27,5 @@ class Lane(EngineModel):
 
     @property
     def _shown_key(self) -> str:
+        """The key, or a mask if some workflow takes this lane's key from a secret variable."""
         return MASK if self.key and catalogue.lane_has_secret_key(self.name) else self.key

@@ -74,4 +74,5 @@ class Message(EngineModel):
 
     @property
     def _shown_key(self) -> str:
+        """The key, or a mask if some workflow takes this message's key from a secret variable."""
         return MASK if self.key and catalogue.message_has_secret_key(self.name) else self.key

@@ -22,9 +22,10 @@ def granted_by_backends(permission: str) -> Q:
 
 
 def to_ask_backends_about() -> list[str]:
-    """List the permissions that open tasks name, if any backend grants permissions of its own.
+    """List the permissions that open tasks name, or none if no backend has its own `with_perm`.
 
     Such a backend cannot be asked in SQL for a user's permissions, only for a permission's users.
+    So the caller asks it about each of these.
     """
     if not _listing_backends():
         return []

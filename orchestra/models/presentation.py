@@ -94,8 +94,14 @@ class ShownNode:
         return self.today.bindings.get((self.id, "form")) if self.today else None
 
     def _may_be_another_node_today(self) -> bool:
-        """A numbered id, such as "review:at:1", can mean another boundary in each version."""
+        """Say whether this id may mean one node in its own version and another in today's code.
+
+        That is so for a numbered boundary of any version but today's. A boundary that was given no
+        `id=` is numbered by its position, as in "review:at:1", so an edit can pass its id to
+        another boundary. Today's label for that id must then not be used.
+        """
         node = self.today.nodes.get(self.id) if self.today else None
+        # An id that the author chose keeps its meaning, and the version need not be read.
         is_named = ":" not in self.id or (node is not None and not is_numbered(node))
         if is_named or not (version := self.get_version()):
             return False
@@ -104,13 +110,19 @@ class ShownNode:
         return is_numbered(nodes_of(_database(), version).get(self.id, {}))
 
     def _label_in_its_version(self) -> str:
+        """Return the label that the node's own version stored, or else the node's id."""
         version = self.get_version()
         return labels_of(_database(), version).get(self.id, self.id) if version else self.id
 
     def _as_last_stored(self) -> InTheInbox:
+        """Return what the newest version with this node stored of it, if the node was removed.
+
+        The result is empty for a node that today's code has.
+        """
         return self._removed().in_the_inbox.get(self.id, {})
 
     def _removed(self) -> _RemovedNodes:
+        """Return what is stored of all the workflow's nodes that today's code no longer has."""
         return _removed_nodes(_database(), self.workflow, self.today)
 
 
@@ -134,7 +146,10 @@ def labels(graph: Graph) -> dict[str, str]:
 
 
 def to_store(graph: Graph) -> dict[str, Any]:
-    """Return the columns in which a version remembers how today's code shows its nodes."""
+    """Return the `labels` and `in_the_inbox` columns for a graph's `WorkflowVersion` row.
+
+    They record how today's code shows each node, for use once the node has left the code.
+    """
     if (definition := catalogue.current(graph.name)) is None:
         return {"labels": {}, "in_the_inbox": {}}
     in_the_inbox: dict[str, InTheInbox] = {id: {} for id in graph.nodes}
@@ -173,8 +188,7 @@ def _removed_nodes(using: str, workflow: str, today: Definition | None) -> _Remo
             # A numbered id, such as "review:at:1", may be another node in each version.
             if ":" not in id and not (today and id in today.nodes):
                 found.in_the_inbox[id] = node
-                # Versions come oldest first. If a newer one has no label, an older label must not
-                # remain.
+                # Drop any older version's label, in case this newer version has none.
                 found.labels.pop(id, None)
                 if stored_labels and id in stored_labels:
                     found.labels[id] = stored_labels[id]
@@ -182,5 +196,6 @@ def _removed_nodes(using: str, workflow: str, today: Definition | None) -> _Remo
 
 
 def forget() -> None:
+    """Empty the caches of what versions have stored about their nodes."""
     _removed_nodes.cache_clear()
     labels_of.cache_clear()

@@ -57,6 +57,7 @@ class Resource(EngineModel):
 
     @property
     def _shown_handle(self) -> str:
+        """The handle that `acquire` returned, as text, with any secrets in it masked."""
         handle = masked(self.handle)
         if isinstance(handle, dict):
             handle = ", ".join(f"{name}: {value}" for name, value in handle.items())

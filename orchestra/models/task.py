@@ -23,10 +23,13 @@ class TaskQuerySet(EngineQuerySet["Task"]):
         return self.filter(status__in=LIVE_TASK)
 
     def actionable_by(self, user: Any) -> Self:
-        """Keep the tasks that this user may claim or complete now. The verbs ask the same."""
+        """Keep the tasks that this user may claim or complete now, by the rule that verbs apply.
+
+        The tasks of a suspended instance, whose tokens are `paused`, are left out.
+        """
         if not can_have_tasks(user):
             return self.none()
-        # Without tenants this makes no query until it is read, so async code can call it.
+        # On a site without tenants no query is made here, so async code can call this method.
         tasks = self.open()
         return tasks.filter(tasks._access(user, reads_ahead=False).may_act(), token__paused=False)
 
@@ -58,14 +61,14 @@ class TaskQuerySet(EngineQuerySet["Task"]):
         return tasks.filter(may_act, token__paused=False)
 
     def _known_to(self, user: Any) -> Self:
-        """Keep the tasks that are or were this user's business, whoever has them now."""
+        """Keep the tasks that this user has, had or is offered, whoever holds them now."""
         return self.filter(self._access(user).knows())
 
     def _access(self, user: Any, tenant: str | None = None, *, reads_ahead: bool = True) -> Access:
-        """Return the user's rights over these tasks.
+        """Return an `Access`, which builds conditions for what the user may do with these tasks.
 
         Naming the tasks' one tenant spares the queries that find the user's tenants. With
-        `reads_ahead`, whom the user stands in for is read now, which makes the conditions smaller.
+        `reads_ahead`, the user's delegations are read first, which makes the conditions smaller.
         """
         access = partial(Access, user, using=self.db if reads_ahead else None)
         if not eligibility.confines_to_tenants():
@@ -134,6 +137,7 @@ class Task(EngineModel):
 
     @property
     def _node(self) -> presentation.ShownNode:
+        """The object that gives the label, description and form of the task's node."""
         today = catalogue.current(self.workflow)
         return presentation.ShownNode(
             self.workflow, self.node, today, lambda: self.instance.version_id
@@ -160,6 +164,7 @@ class Task(EngineModel):
 
     @property
     def _is_approval(self) -> bool:
+        """Whether the task is one approver's vote in a `flow.approval`."""
         return self.token._notes.asks_an_approver
 
     def candidates(self) -> models.QuerySet[Any]:

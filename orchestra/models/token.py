@@ -36,6 +36,7 @@ class TokenQuerySet(EngineQuerySet["Token"]):
         return self._unpaused(TokenStatus.CANCELLED).filter(due_at__isnull=False)
 
     def _unpaused(self, status: str) -> Self:
+        """Keep the tokens of one status that are not held back, as they are in a suspension."""
         # A bare False would become `NOT paused`, for which SQLite uses no index.
         return self.filter(status=status, paused=models.Value(False))
 
@@ -70,7 +71,8 @@ class Token(EngineModel):
     position = models.PositiveIntegerField(null=True)
     debt = models.PositiveIntegerField(null=True)
     address = models.CharField(max_length=56, blank=True)
-    # Held back from workers and messages, as while the instance is suspended.
+    # Held back from workers and messages. So are all the live tokens of a suspended instance, and
+    # the message listeners of a whole instance while that instance waits to continue as new.
     paused = models.BooleanField(default=False)
     waits_for = models.CharField(_("waits for"), max_length=16, choices=Wait)
     locals = ValuesField(_("branch variables"), default=dict)
@@ -134,4 +136,5 @@ class Token(EngineModel):
 
     @property
     def _progress(self) -> Progress | None:
+        """What a running step last reported with `ctx.progress`, or None."""
         return self._lease_notes.get("progress") if self.status == TokenStatus.RUNNING else None

@@ -39,12 +39,16 @@ class WorkflowVersion(EngineModel):
 
 @lru_cache(maxsize=256)
 def nodes_of(using: str | None, version: str) -> dict[str, Any]:
-    """Give the nodes of a stored document, by id. It need not be one that this release can run."""
+    """Return a stored version's nodes as raw dicts, by id.
+
+    The document is not parsed, so this works even for a version that this release cannot run.
+    """
     document = WorkflowVersion.objects.using(using).get(pk=version).document
     return {node["id"]: node for node in document["nodes"]}
 
 
 @lru_cache(maxsize=256)
 def labels_of(using: str | None, version: str) -> dict[str, str]:
+    """Return the labels that a version has stored, by node id."""
     found = WorkflowVersion.objects.using(using).values_list("labels", flat=True).get(pk=version)
     return found or {}

@@ -32,6 +32,7 @@ def subscribe() -> None:
 
 
 def _may_call_for_mail(delta: Delta) -> bool:
+    """Say whether a turn changed a task, or has a reminder, comment or ending to mail."""
     kinds = (EventKind.TASK_REMINDED, EventKind.COMMENTED)
     return (
         bool(delta.tasks)
@@ -41,13 +42,17 @@ def _may_call_for_mail(delta: Delta) -> bool:
 
 
 def announce_tasks(using: str, delta: Delta) -> None:
+    """Mail the people who have each task that a turn opened or assigned, if `EMAIL` is set."""
     if conf.get("EMAIL"):
         kinds = (EventKind.TASK_OPENED, EventKind.TASK_ASSIGNED)
         _send_for_task_events(using, delta, kinds, "assigned")
 
 
 def send_reminders(using: str, delta: Delta) -> None:
-    """Mail an approval's reminders. Like the step `remind`, this ignores the `EMAIL` setting."""
+    """Mail the reminders that a turn recorded for an approval's tasks.
+
+    They are sent even without the `EMAIL` setting, as are those of the ready-made step `remind`.
+    """
     _send_for_task_events(using, delta, (EventKind.TASK_REMINDED,), "reminder")
 
 
@@ -92,12 +97,13 @@ def announce_endings(using: str, delta: Delta) -> None:
 def _send_for_task_events(
     using: str, delta: Delta, kinds: tuple[EventKind, ...], template: str
 ) -> None:
+    """Send the mail `template` for each task that has an event of these `kinds` in the turn."""
     for ids in chunks({event.data["task"] for event in delta.events if event.kind in kinds}):
         send(Task.objects.using(using).filter(pk__in=ids), template)
 
 
 def send(tasks: Any, template: str) -> None:
-    """Write to whoever has each of these tasks that is still open."""
+    """Mail the holder or candidates, and their stand-ins, of each task that is still open."""
     open_tasks = tasks.open().select_related("instance", "token").prefetch_related("candidate_rows")
     mails: list[EmailMessage] = []
     for task, description in subjects.descriptions_of(list(open_tasks.order_by("pk"))).items():
@@ -136,8 +142,8 @@ def _mails(template: str, context: dict[str, Any], users: Iterable[Any]) -> Iter
 def _deliver(mails: list[EmailMessage]) -> None:
     """Send each mail separately, and log those that fail.
 
-    It raises only if no mail was sent and a retry might work, so that a retry writes to nobody
-    twice.
+    An error is raised, for the caller to retry, only if no mail was sent and the failure may pass.
+    A retry therefore writes to nobody twice.
     """
     if not mails:
         return

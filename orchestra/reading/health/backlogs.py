@@ -1,4 +1,8 @@
-"""How many jobs are due, and since when: on each queue, on each topic and behind each limit."""
+"""How many jobs are due, and since when: on each queue, on each topic and behind each limit.
+
+The site's own workers take jobs by queue, and external workers by topic. A limit caps the
+concurrency or the rate of a step's attempts.
+"""
 
 from dataclasses import dataclass
 from datetime import datetime, timedelta
@@ -47,7 +51,10 @@ def of(due: QuerySet[Token]) -> list[Backlog]:
 
 
 def neglected(using: str, longer_than: timedelta) -> list[Backlog]:
-    """Return the queues and topics on which a job has long been due and no limit explains it."""
+    """Return a backlog for each queue or topic with a job that has been due for `longer_than`.
+
+    A job that is merely waiting behind a busy limit is left out. The backlogs' `count` is not set.
+    """
     long_ago = timezone.now() - longer_than
     late = leases.due(using).filter(due_at__lte=long_ago)
     backlogs: dict[tuple[Kind, str], Backlog] = {}
@@ -59,7 +66,7 @@ def neglected(using: str, longer_than: timedelta) -> list[Backlog]:
             usage = limits.read(using, limit)
             is_in_use = not usage.has_spare_concurrency(limit) or usage.expires_at > long_ago
             # A busy limit explains the wait only if a worker was polling this job's queue when the
-            # limit last allowed a lease. Otherwise jobs of other queues will keep using it up.
+            # limit last allowed a lease. Otherwise other queues' jobs will keep using up the limit.
             # Each lease sets `expires_at` to one `per` after the lease was taken.
             last_claim = min(usage.expires_at - limit["per"], timezone.now())
             if is_in_use and _is_served(using, queue, notes.topic, last_claim - longer_than):

@@ -17,6 +17,10 @@ MAX_HUNG = 20_000  # SQLite takes only so many values in one query.
 
 
 def overdue_timers(using: str, by: timedelta = timedelta()) -> QuerySet[Token]:
+    """List the timers and timeouts that came due at least `by` ago, and have not fired.
+
+    Those of a suspended instance are left out.
+    """
     parked = Token.objects.using(using)._unpaused(Token.Status.PARKED)
     return parked.filter(due_at__lte=timezone.now() - by)
 
@@ -66,7 +70,10 @@ def hung_steps(using: str) -> QuerySet[Token]:
 
 
 def long_waiting_to_continue(using: str) -> QuerySet[Instance]:
-    """List the instances that have waited longer than `HUNG` to continue as new."""
+    """List the instances that reached a `continue_as_new` end over `HUNG` ago, and still run.
+
+    Such an instance waits for its remaining work before a new instance takes over from it.
+    """
     arrivals = Event.objects.filter(
         instance=OuterRef("pk"),
         kind=Event.Kind.NODE_ENTERED,

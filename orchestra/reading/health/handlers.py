@@ -1,4 +1,8 @@
-"""Finds the functions that live instances may still need, and that today's code lacks."""
+"""Finds the functions that live instances may still need, and that today's code lacks.
+
+An instance on an old version runs today's functions. Here a handler is such a function, which the
+site can bind to an old node's id with `@flow.handler(id)`.
+"""
 
 from collections.abc import Iterator
 from contextlib import suppress
@@ -22,10 +26,11 @@ def _versions_in_use(using: str) -> QuerySet[WorkflowVersion]:
 
 
 def doubtful(using: str) -> Iterator[str]:
-    """Yield a warning for each `flow.handler` that overrules a matching node of today's code.
+    """Yield a warning for each old node that may get the wrong function from a `flow.handler`.
 
-    A handler for a numbered node serves every version that has that id, though it may have been
-    meant for only one.
+    A boundary with no `id=` is numbered by its position, as in "review:after:1". A handler for that
+    id serves every version that has the id, though it may have been meant for only one. The warning
+    is given if the old node also matches a node of today's code that has another function.
     """
     for version in _versions_in_use(using):
         with suppress(Fault):
@@ -88,7 +93,10 @@ def _yet_to_pass(live: QuerySet[Instance], graph: Graph, node: str) -> QuerySet[
 
 
 def _begins_at_any_time(node: NodeSpec) -> bool:
-    """Say whether a branch can begin at the node, wherever the instance's tokens are."""
+    """Say whether a branch can begin at the node, wherever the instance's tokens are.
+
+    That is so for the workflow's `cleanup`, a compensation, and a boundary on the whole workflow.
+    """
     watches_everything = isinstance(node, BoundarySpec) and node.host == BEGIN
     return node.id == CLEANUP or isinstance(node, CompensationSpec) or watches_everything
 

@@ -27,7 +27,7 @@ OVERDUE = timedelta(minutes=1)
 
 @dataclass(frozen=True)
 class Counted:
-    """A count that stops just past `MAX_COUNT`, and then says so."""
+    """A count that stops just past `MAX_COUNT`, and is then shown as "10000+"."""
 
     count: int
 
@@ -81,6 +81,7 @@ class Overview:
         self._request = request
 
     def _visible(self, rows: QuerySet[Any]) -> Any:
+        """Keep the rows of the request's tenant."""
         return tenancy.confine(rows.using(alias()), self._request)
 
     def unattended(self) -> bool:
@@ -95,8 +96,8 @@ class Overview:
     def workflows(self) -> dict[str, Any]:
         """Return the table of instance counts by workflow and status.
 
-        Of each status, only the newest `MAX_COUNT` are counted. A cell is (status, count, is
-        capped).
+        Of each status, only the newest `MAX_COUNT` instances are counted. Each cell is a tuple of
+        the status, the count, and whether that cap was reached.
         """
         names = dict(versions_of(self._request).values_list("hash", "name"))
         counts: dict[str, dict[str, int]] = {name: {} for name in sorted(set(names.values()))}
@@ -162,6 +163,7 @@ class Overview:
         return backlogs.of(self._visible(leases.due(alias())))
 
     def lanes(self) -> list[Any]:
+        """List the ten lanes with the most queued instances, and then the most running."""
         return list(lanes_of(self._request).order_by("-queued", "-running", "name")[:10])
 
     def sweeps(self) -> list[tuple[Sweep, bool]]:
@@ -184,4 +186,5 @@ class Overview:
         return list(unfinished.select_related("created_by").order_by("created_at")[:10])
 
     def _count(self, rows: QuerySet[Any]) -> Counted:
+        """Count the rows of the request's tenant, stopping just past `MAX_COUNT`."""
         return Counted(self._visible(rows).values("pk")[: MAX_COUNT + 1].count())

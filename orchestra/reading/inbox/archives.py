@@ -1,4 +1,8 @@
-"""One user's own requests, and the tasks that they have decided."""
+"""One user's own requests, and the tasks that they have decided.
+
+A parameter named `request` is the HTTP request. Any other request is a root instance, as the inbox
+shows it.
+"""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -35,7 +39,7 @@ class Archive:
         self._number = str(parameters.get("page", ""))
 
     def _in_own_tenants(self, queryset: QuerySet[Any], column: str) -> QuerySet[Any]:
-        """Leave out the rows of tenants that the user has left."""
+        """Leave out the rows of tenants that the user has left. `column` holds a row's tenant."""
         if not eligibility.confines_to_tenants():
             return queryset
         tenant = tenancy.sole_tenant(self._request)
@@ -71,9 +75,14 @@ class Requests(Archive):
     """The requests that the user has started."""
 
     def page(self) -> Page:
+        """Return the requested page of `RequestRow`s, newest first.
+
+        A failed request that was redriven is left out, since the instance that resumed it is
+        listed.
+        """
         user = self._request.user
         mine = visible_requests(self._request).filter(started_by=user).order_by("-pk")
-        mine = mine.exclude(status=Instance.Status.FAILED, successor__isnull=False)  # Redriven.
+        mine = mine.exclude(status=Instance.Status.FAILED, successor__isnull=False)
         if self.show in ("open", "finished"):
             mine = mine.filter(ended_at__isnull=self.show == "open")
         page = self._page(self._in_own_tenants(mine, "tenant"), self._search)
@@ -91,12 +100,13 @@ class Requests(Archive):
         return page._replace(rows=shown)
 
     def _search(self, instances: list[Any]) -> list[Any]:
+        """Keep the instances whose title and workflow label contain the words of the search."""
         subjects.load_subjects(instances)
         return [row for row in instances if matches(self.query, subjects.title_of(row), row.label)]
 
 
 def visible_requests(request: Any) -> QuerySet[Instance]:
-    """List the root instances of the request's tenant."""
+    """List the root instances of the HTTP request's tenant, whoever takes part in them."""
     roots = Instance.objects.using(alias()).filter(parent=None).defer("variables", "memo")
     return tenancy.confine(roots, request)
 

@@ -48,11 +48,16 @@ def suggestions(request: Any) -> list[tuple[str, str]]:
 
 
 def _users(request: Any) -> QuerySet[Any]:
+    """List the active users: with `TENANT_USERS`, only those of the request's tenant.
+
+    A request that has no tenant, and so may see nothing, gets none.
+    """
     users = eligibility.active_users(tenancy.sole_tenant(request)).using(alias())
     return users.none() if tenancy.tenant_of(request) is None else users
 
 
 def _in_tenant(request: Any, user: Any) -> bool:
+    """Say whether a user whom `_users` has listed belongs to the request's tenant."""
     # With `TENANT_USERS`, `_users` has kept to the tenant already. Without it, only the resolver
     # can tell the other user's tenant.
     return eligibility.confines_to_tenants() or tenancy.shares_tenant(request, user)

@@ -87,7 +87,11 @@ def _starts_with_answers(task: Task, user: Any) -> bool:
 
 
 def own_seat(task: Task, user: Any) -> Token | None:
-    """Return the token of the user's own vote, if `task` is another approver's in that vote."""
+    """Return the token of the user's own vote in the approval to which `task` belongs, or None.
+
+    There is one only if `task` asks another approver, as when the user is that approver's stand-in,
+    and the user's own vote is still to be cast.
+    """
     if not task._is_approval or task.token.locals["approver"] == user.pk:
         return None
     # An approval is a for-each over its approvers, so each vote is a token under one parent.
@@ -96,7 +100,7 @@ def own_seat(task: Task, user: Any) -> Token | None:
 
 
 def has_other_answers(task: Task, data: Any, files: Any) -> bool:
-    """Say whether a task was completed from a form with other answers than these."""
+    """Say whether a task was completed with other form answers than `data` and `files`."""
     completion = story.events_about(task, "task_completed").first()
     # "form" is a fingerprint of what was posted. A completion with no posted form has none.
     sent = completion and completion.data.get("form")

@@ -17,7 +17,12 @@ from orchestra.store.files import Reference
 
 
 def may_read(request: Instance, user: Any, file: Reference, variables: set[str]) -> bool:
-    """Say whether a participant may download a file that is shown as one of `variables`."""
+    """Say whether a participant may download a file of a request.
+
+    `variables` names the variables under which the file is shown to the user. A file that was
+    uploaded to a task may be read if that task set one of those variables to the file, or if the
+    user may see the task's answers.
+    """
     if "field" in file:  # It is the subject's own file, which no variable names.
         return True
     task = uploads.task_that_took(request._state.db, file["name"])

@@ -12,7 +12,7 @@ from orchestra.models.instance import subject_key
 from orchestra.reading.narration.standing import first_of_each, standings
 from orchestra.store.database import alias
 
-MAX_PER_SUBJECT = 20  # For each subject.
+MAX_PER_SUBJECT = 20
 
 
 def of_subjects(request: Any, subjects: Sequence[Model]) -> dict[Model, list[tuple[Instance, str]]]:

@@ -1,4 +1,4 @@
-"""What a list shows of each task. Any number of them take the same queries."""
+"""What a list shows of each task. The number of queries does not grow with the list."""
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
@@ -38,6 +38,7 @@ class Row:
 
     @property
     def tone(self) -> str:
+        """The CSS class that colours the task's outcome."""
         return people.tone_of(self.task.outcome)
 
     @property
@@ -66,9 +67,10 @@ def with_details(tasks: QuerySet[Task]) -> QuerySet[Task]:
 
 
 def lost_to(user: Any, tasks: Sequence[Task]) -> set[Any]:
-    """Return the ids of the tasks that the user may neither act on nor is offered any more.
+    """Return the ids of those `tasks` that are closed, or are no longer the user's.
 
-    The user must not see later values of variables through such a task's description or form.
+    An open task is still the user's if the user may act on it or is offered it. The user must not
+    see later values of variables through a lost task's description or form.
     """
     ids = {task.pk for task in tasks}
     live = Task.objects.using(alias()).open().filter(pk__in=ids)

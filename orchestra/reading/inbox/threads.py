@@ -1,4 +1,8 @@
-"""What a participant may read of a request: its details, its story and its files."""
+"""What a participant may read of a request: its details, its story and its files.
+
+A request's details are the fields of its start form, with their current values. Its story is its
+history as participants are told it.
+"""
 
 from pathlib import PurePosixPath
 from typing import Any
@@ -31,9 +35,10 @@ def find(request: Any, id: Any) -> Instance:
 
 
 def details_of(instance: Instance, user: Any, task: Task | None = None) -> list[story.Answer]:
-    """Return the current answers to a request's start form.
+    """Return the current answers to a request's start form, with links to their files.
 
-    With a `task`, they are the values that the task's branch reads, since its answer acts on those.
+    With a `task`, the values are those that the task's branch reads, since whoever answers the task
+    decides on those values.
     """
     own = _own_values(instance, task) if task else {}
     shown = []
@@ -61,10 +66,11 @@ def _own_values(instance: Instance, task: Task) -> dict[str, Any]:
 
 
 def _gets_a_link(instance: Instance, user: Any, file: Reference, variable: str) -> bool:
-    """Say whether to link to a file among a request's details.
+    """Say whether to link to a file among a request's details: normally, if the user may read it.
 
-    A request can have any number of earlier runs, which are slow to search. If it has any, the file
-    gets a link, and only the download checks the right to read it.
+    A request that took over from an earlier instance can have any number of predecessors, which are
+    slow to search. Its files always get a link, and only the download checks the right to read
+    them.
     """
     has_earlier_runs = instance.predecessor_id is not None
     return has_earlier_runs or downloads.may_read(instance, user, file, {variable})
@@ -73,7 +79,9 @@ def _gets_a_link(instance: Instance, user: Any, file: Reference, variable: str) 
 def _details(instance: Instance, user: Any, own: dict[str, Any]) -> list[answers.Answer]:
     """Fill the start form from the subject or the variables, and return its answers.
 
-    `own` overrides variables. A value that a private task may have set is left out of a model form.
+    `own` holds a task's branch values, which override the instance's variables. In a model form, a
+    field that is kept as a variable is left blank if it may have been set by a task whose answers
+    the user may not see.
     """
     definition = catalogue.for_instance(instance)
     form_class = definition.requests.start_form if definition else None

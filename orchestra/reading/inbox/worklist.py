@@ -39,7 +39,7 @@ class Counts:
 
 class Worklist:
     def __init__(self, request: Any, parameters: Mapping[str, Any]) -> None:
-        """`parameters` may have `q`, `workflow`, `show`, `sort` and `page`."""
+        """Read the filters from `parameters`: any of `q`, `workflow`, `show`, `sort` and `page`."""
         given = {name: str(value).replace("\0", "") for name, value in parameters.items()}
         self.query = given.get("q", "").strip()[:200]
         self.workflow = given.get("workflow", "")
@@ -48,6 +48,7 @@ class Worklist:
         self.search_is_partial = False
         self._page = given.get("page", "")
         self._user = request.user
+        # A task's token is paused while its instance is suspended.
         self._tasks = rows.tasks_of(request).filter(token__paused=False)
         self._tenant = tenancy.sole_tenant(request)
         self._access = self._tasks.open()._access(self._user, self._tenant)
@@ -160,7 +161,11 @@ class Worklist:
 
 
 def _absent_holder(task: Task, absent: people.Names) -> str:
-    """Name the absent user who has a task, or all of them if it comes through a group."""
+    """Name the absent user on whose behalf a stand-in has a task.
+
+    `absent` has the names, by key, of all the users for whom the stand-in acts. If the task names
+    none of them directly, as when it is offered to a group, they are all listed with "or".
+    """
     keys = [task._held_for(), str(task.assignee_id), *task._offer().users]
     named = [absent[key] for key in keys if key in absent]
     return named[0] if named else listed(absent.values(), gettext("or"))

@@ -48,10 +48,10 @@ class Ending:
 class NodeFigures:
     visits: int
     median_wait: timedelta | None
-    slow_wait: timedelta | None
+    slow_wait: timedelta | None  # The 90th percentile.
     waiting: int
     failures: int
-    rework: int
+    rework: int  # The visits after an instance's first, at a node on a loop.
 
 
 class Insight:
@@ -91,6 +91,7 @@ class Insight:
 
     @cached_property
     def parts(self) -> list[Part]:
+        """The counts and the median duration for each day, week or month of the period."""
         periods = self.period.parts()
         starts = [period.start for period in periods]
 

@@ -1,4 +1,7 @@
-"""Reading histories into figures for each node."""
+"""Reading histories into figures for each node.
+
+Rework is each visit after an instance's first to a node that waits and is on a loop.
+"""
 
 import json
 from collections import Counter, defaultdict, deque
@@ -103,7 +106,10 @@ class History:
             tally.rework += 1
 
     def _leave(self, node: str, flow: str, at: datetime) -> None:
-        """Close a visit to `node`. A fork leaves by several flows at once, which counts once."""
+        """Close a visit to `node`, which a token has left by `flow`.
+
+        A fork leaves a node by several flows at the same moment, and that closes only one visit.
+        """
         when, flows = self._left_by.get(node, (None, set()))
         if when == at and flow not in flows:
             flows.add(flow)
@@ -125,8 +131,8 @@ class History:
 def _repeatable(graph: Graph) -> set[str]:
     """Return the nodes at which a second visit counts as rework.
 
-    They wait, and are on a loop or in a scope that is. A join has several arrivals, and a node in a
-    for-each has one visit for each item, so neither counts.
+    Those are the nodes that wait, and that are on a loop or inside a scope on a loop. A join has
+    several arrivals, and a node in a for-each has one visit for each item, so neither counts.
     """
     loops = {id for id in graph.nodes if id in graph.downstream(graph.successors(id))}
     repeatable = set()

@@ -30,7 +30,7 @@ class ShownTable:
 
 
 def summary_of(data: dict[str, Any]) -> str:
-    """Say which rules matched, and why anything was null."""
+    """Say which DMN rules matched, and why any value was null, from a step's event data."""
     tables = data.get("tables", ())
     sentences = [f"{table['name']}: {_matched(table['rules'])}" for table in tables]
     sentences += [f"{capfirst(remark).rstrip('.')}." for remark in data.get("remarks", ())]
@@ -65,7 +65,11 @@ def tables_of(workflow: str, events: list[Event]) -> list[ShownTable]:
 
 
 def _inputs(table: Table | None, used: dict[str, Any]) -> list[tuple[Input, str]]:
-    """Pair each input column with its recorded value if a cell could not test it, or else ""."""
+    """Pair each of a table's input columns with a value to show beside it, or with "".
+
+    `used` is the event's record of the table. That record has an input's value only if some cell of
+    the column could not be tested against the value.
+    """
     untested = {entry["input"]: entry["was"] for entry in used.get("untested", ())}
     columns = table.inputs if table else ()
     return [(column, untested.get(index, "")) for index, column in enumerate(columns)]

@@ -73,13 +73,13 @@ def hindrances(token: Token) -> list[str]:
 def _count_ahead(token: Token) -> int:
     """Count the due jobs on the same queue that will be leased before this job.
 
-    Those are the jobs of a higher priority, and the earlier jobs with the same `line`. Other lines
-    of the same priority take turns with it, and are not counted.
+    Those are the jobs of a higher priority, and the earlier jobs of this job's partition (`line`).
+    Other partitions of the same priority take turns with that partition, and are not counted.
     """
     line = token.line or partitions.PLAIN
     ahead = Q(line=token.line, due_at__lt=token.due_at)
-    # A name begins with the topic and then the priority, and the most urgent sorts first. So this
-    # range has the same topic's partitions of a higher priority.
+    # A partition's name begins with the topic and then the priority, and the most urgent sorts
+    # first. So this range has the same topic's partitions of a higher priority.
     ahead |= Q(line__gt=line[: partitions.TOPIC], line__lt=line[: partitions.PRIORITY])
     has_low_priority = line[: partitions.PRIORITY] > partitions.PLAIN[: partitions.PRIORITY]
     if has_low_priority and not partitions.is_external(line):
@@ -101,6 +101,7 @@ def _describe(limit: JobLimit) -> str:
 
 
 def _span(span: timedelta) -> str:
+    """Return a duration as text: in seconds, unless it is a whole number of minutes."""
     if span % timedelta(minutes=1):
         return _("%s s") % _number(span.total_seconds())
     now = timezone.now()

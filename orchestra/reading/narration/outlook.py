@@ -1,4 +1,8 @@
-"""What a request is waiting for in detail, and what will happen next."""
+"""What a request is waiting for in detail, and what will happen next.
+
+A stage is a node at which the request waits for people. A seat is one person's part in a stage,
+such as one approver's vote, and has nothing to do with a seat in a lane.
+"""
 
 from collections import defaultdict
 from contextlib import suppress
@@ -55,6 +59,10 @@ def stages(request: Instance) -> list[Stage]:
 
 
 def _waits_for_people(token: Token) -> bool:
+    """Say whether a token may be a stage: it waits for a task, a signal or a for-each's items.
+
+    A watcher or a single item is shown within the stage of its parent token instead.
+    """
     if token.role in (Role.WATCHER, Role.ITEM):
         return False
     return token.waits_for in (Wait.TASK, Wait.SIGNAL, Wait.ITEMS)
@@ -114,7 +122,7 @@ class _Outlook:
         return stage
 
     def _seat(self, task: Task) -> Seat:
-        """Describe the part of someone who has, or had, a task."""
+        """Return the `Seat` for a task: who has or had the task, and what has come of it."""
         who = people.holder(task, self._names)
         item = item_of(task) if task._node.is_shared else ""
         if task.status in LIVE_TASK and people.has_nobody(task):
@@ -144,8 +152,12 @@ class _Outlook:
 
 
 def _seat_with_no_task(seat: Token, who: str) -> Seat:
-    """Describe an approver who is not asked yet, or who answered before a redrive."""
-    if isinstance(result := seat._notes.result, dict):  # It was answered before a redrive.
+    """Return the `Seat` of an approver whose item token, `seat`, has no task.
+
+    Either the approver has not been asked yet, or they answered in a failed instance that this one
+    has resumed (a redrive), and the token has kept the answer.
+    """
+    if isinstance(result := seat._notes.result, dict):
         return Seat(who, people.past_tense(result["outcome"]), people.tone_of(result["outcome"]))
     return Seat(who, _("Not asked yet"), "waiting")
 

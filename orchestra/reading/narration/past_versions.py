@@ -14,10 +14,12 @@ class PastVersions:
         self._migrations_of = cache(_migrations_of)
 
     def of(self, instance: Instance, event: Event) -> str:
-        """Return the version in which to look up an event's node.
+        """Return the hash of the version in which to look up an event's node.
 
-        A numbered id, such as "review:after:1", can mean another boundary after a migration. Any
-        other id keeps its meaning, and so is looked up in the instance's present version.
+        A boundary with no `id=` is numbered by its position, as in "review:after:1", and that id
+        can mean another boundary after a migration. So it is looked up in the version that the
+        instance had at the time of the event. Any other id is looked up in the instance's present
+        version.
         """
         for migration in self._migrations_of(instance.pk) if ":" in event.node else ():
             if migration.sequence > event.sequence:

@@ -56,8 +56,8 @@ def _former_users(tasks: list[Task]) -> Names:
 def offered_to(task: Task, names: Names, *, at_first: bool = False) -> list[str]:
     """Return the names of the users and groups to which a task is offered.
 
-    Excluded users are left out. With `at_first`, a sole approver who has been excluded since is
-    still named.
+    Excluded users are left out. `at_first` asks about the task as it was opened: if it names only
+    one user, that user is then listed even if excluded since.
     """
     offer = task._offer()
     left_out = () if at_first and len(offer.users) == 1 else offer.exclude
@@ -86,12 +86,13 @@ def holder(task: Task, names: Names) -> str:
 
 
 def completer(task: Task, names: Names) -> str:
+    """Name the user who completed a task, or return "The system" if no user did."""
     # `_former_users` files a deleted user's name under the task's id.
     return names.get(str(task.completed_by_id)) or names.get(str(task.pk)) or _("The system")
 
 
 def last_with(task: Task, names: Names) -> str:
-    """Name the user who completed a task, or for any other task, its holder."""
+    """Name whoever had a task last: its completer, or else its holder or its candidates."""
     if task.completed_at:
         return completer(task, names)
     return _("anyone") if task.assignee_id is None and task._offer().anyone else holder(task, names)

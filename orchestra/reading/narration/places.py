@@ -1,5 +1,8 @@
 """Finds what instances and their tokens wait for.
 
+A place is a token that holds its instance up, with the reason. An instance's position is all its
+places, with the one that best says where the instance stands (the lowest rank) first.
+
 `standing` words the result for a requester, `waiting` words it for an operator, and `with_stage`
 applies the same order in SQL. None of them classifies a token by itself.
 """
@@ -108,13 +111,14 @@ def _look_up_children(calls: list[Place]) -> None:
 
 
 def _rank(token: Token) -> int:
+    """Return a token's sort key. The token with the lowest says where its instance stands."""
     if token.status == Token.Status.ERROR:
         return _INCIDENT_RANK
     return _RANKS.get(token.waits_for, _JOB_RANK)
 
 
 def rank_in_sql() -> Case:
-    """Return an expression that orders tokens as `positions` does."""
+    """Return an SQL expression that gives each token the rank that `_rank` gives it."""
     return Case(
         When(status=Token.Status.ERROR, then=_INCIDENT_RANK),
         *(When(waits_for=wait, then=rank) for wait, rank in _RANKS.items()),

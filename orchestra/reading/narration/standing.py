@@ -88,7 +88,10 @@ def _describe(
     own: list[Task],
     names: people.Names,
 ) -> tuple[str, str]:
-    """Return the state and the sentence for a live instance. `own` are the viewer's tasks."""
+    """Return a short state, such as "On hold", and a sentence, for a live instance.
+
+    `tasks` are all its open tasks, and `own` are those on which the viewer can act.
+    """
     if own:
         return _("Waiting for you"), _("Waiting for you at “%s”.") % spoken(own[0].label)
     if instance.status == Instance.Status.QUEUED:

@@ -1,4 +1,9 @@
-"""The one story of a request that all its participants see."""
+"""The one story of a request that all its participants see.
+
+A story is the request's history in plain sentences, one entry for each event worth telling. An
+answer is one field of a submitted form. A task's answers are seen only by the user who gave them,
+unless the task is shared.
+"""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
@@ -62,7 +67,7 @@ class Story:
 
 
 def events_of(request: Instance) -> QuerySet[Event]:
-    """Return the events of a request's family, and of the failed runs that it redrives."""
+    """Return the events of a request's family, and of the failed instances that it resumed."""
     events = Event.objects.using(alias()).filter(instance__root__in=participants.runs_of(request))
     return events.select_related("instance", "actor").defer("instance__variables", "instance__memo")
 
@@ -79,7 +84,10 @@ def story_of(request: Instance, viewer: Any, before: int | None = None) -> Story
 
 
 def last_word(request: Instance) -> Entry | None:
-    """Return the latest comment or completion as an entry, if it has text or shared answers."""
+    """Return the request's latest comment or task completion as an entry, to be quoted.
+
+    Return None if that entry has neither a comment nor answers that all participants may see.
+    """
     events = events_of(request).filter(kind__in=["commented", "task_completed"]).order_by("-pk")
     entries = _Narrator(request, None, list(events[:1])).entries()
     return entries[0] if entries and (entries[0].comment or entries[0].answers) else None
@@ -100,8 +108,9 @@ def is_shown(event: Event, viewer: Any) -> bool:
 def _is_shared(workflow: str, node: str, always: bool | None, when_answered: bool | None) -> bool:
     """Say whether all participants may see the answers to a node's tasks.
 
-    `always` and `when_answered` are the marks on the completion's event. Unless `always` is set,
-    today's code decides, and the mark counts only once the node has left the code.
+    `always` is true for an approver's vote or a correction of the request, which all may see. For
+    any other task, `shared=` in today's code decides. Once the node has left the code, the task
+    must have been shared `when_answered`, and not have been made private afterwards.
     """
     if always:
         return True
@@ -157,6 +166,7 @@ class _Narrator:
         return self._entries
 
     def _started(self, event: Event) -> None:
+        """Add an entry for the request's start or redrive. A child's start gets none."""
         if "redrives" in event.data and event.instance.parent_id is None:
             self._add(event, _("Taken up again after a problem"))
         elif event.instance.parent_id is None:
@@ -170,6 +180,7 @@ class _Narrator:
         self._add(event, text, comment=event.data["text"], files=files)
 
     def _task_opened(self, event: Event) -> None:
+        """Add an entry that says whom a task went to, or extend the entry of the previous item."""
         task = self._tasks.get(event.data["task"])
         asked = people.offered_to(task, self._names, at_first="item" in event.data) if task else []
         last = self._entries[-1] if self._entries else None
@@ -244,7 +255,10 @@ class _Narrator:
         self._add(event, _("%(what)s: %(outcome)s") % parts, tone=people.tone_of(outcome))
 
     def _step_completed(self, event: Event) -> None:
-        """Add an entry for a step that has a label, unless a repeating timer set it off."""
+        """Add an entry for a step that has a label, unless only repeating timers lead to the step.
+
+        An entry that would repeat the previous one is left out too.
+        """
         graph = self._graph(event.instance.version_id)
         if not event.instance._node(event.node).has_label:
             return
@@ -261,6 +275,7 @@ class _Narrator:
             self._say(event, _("%(what)s: the message arrived"))
 
     def _cancel_requested(self, event: Event) -> None:
+        """Add an entry if the request itself, and not a child, was withdrawn or cancelled."""
         if event.instance_id != self._request.pk:
             return
         if event.actor_id is not None and event.actor_id == self._request.started_by_id:
@@ -276,6 +291,7 @@ class _Narrator:
         self._add(event, _("Resumed"))
 
     def _finished(self, event: Event) -> None:
+        """Add an entry for how the request itself ended. Any other instance's end gets none."""
         request = self._request
         if event.instance_id != request.pk:
             return
@@ -287,7 +303,10 @@ class _Narrator:
             self._add(event, request.get_status_display(), tone=tone)
 
     def _say(self, event: Event, sentence: str, tone: str = "", **parts: str) -> None:
-        """Add an entry whose sentence may use the placeholders `who` and `what`."""
+        """Add an entry, with the event's actor for `%(who)s` and its node's label for `%(what)s`.
+
+        `parts` fills any other placeholders in the sentence.
+        """
         parts |= {"who": self._who(event), "what": self._label(event)}
         self._add(event, sentence % parts, tone=tone)
 
@@ -297,6 +316,7 @@ class _Narrator:
         return entry
 
     def _who(self, event: Event) -> str:
+        """Name an event's actor, and the absent user too if the actor was a stand-in."""
         name = name_of(event.actor) if event.actor else event.actor_name or _("The system")
         if "on_behalf_of" not in event.data:
             return name
@@ -304,24 +324,39 @@ class _Narrator:
         return _("%(user)s, standing in for %(other)s,") % {"user": name, "other": other}
 
     def _label(self, event: Event, node: str = "") -> str:
+        """Return, in quotation marks, the label of `node`, or by default of the event's node."""
         return f"“{spoken(self._shown(event, node or event.node).label)}”"
 
     def _shown(self, event: Event, id: str) -> presentation.ShownNode:
+        """Return the object that gives the label of node `id`, for an entry about `event`.
+
+        The instance may have been migrated since the event, so `PastVersions` chooses the version
+        in which the id is looked up.
+        """
         instance = event.instance
         return presentation.shown_node(instance.workflow, self._past.of(instance, event), id)
 
     def _node(self, event: Event, id: str) -> specs.NodeSpec | None:
+        """Return the spec of node `id`, from the version that `PastVersions` chooses for `event`.
+
+        Return None if that version lacks the node or cannot be read.
+        """
         graph = self._graph(self._past.of(event.instance, event))
         return graph.nodes.get(id) if graph else None
 
     def _answers(self, event: Event) -> Iterator[Answer]:
-        """Yield the answers that an event recorded, or else its task's data, masked."""
+        """Yield an `Answer` for each field that was submitted with a start or a task's completion.
+
+        If a form was used, the event holds the answers ready to show. Otherwise they are made from
+        the task's `data`, with secrets masked. The caller checks that the viewer may see them.
+        """
         if "answers" in event.data:
             for answer in event.data["answers"]:
                 files = [_attachment(event, file) for file in answer.get("files", ())]
                 yield Answer(answer["label"], answer["value"], answer.get("old"), files)
         elif task := self._tasks.get(event.data.get("task")):
-            # It has no form, or was completed under the first release.
+            # The task has no form, or was completed under the first release. `into` names the
+            # variable that received all its data, so a secret name there masks every value.
             into = getattr(self._node(event, event.node), "into", None) or ""
             shown = dict.fromkeys(task.data, MASK) if is_secret(into) else masked(task.data)
             for name, value in shown.items():
@@ -333,4 +368,5 @@ _NARRATED_KINDS = [kind.value for kind in EventKind if hasattr(_Narrator, f"_{ki
 
 
 def _attachment(event: Event, file: Reference) -> Attachment:
+    """Return the name of one of an event's files, with the numbers for its download link."""
     return Attachment(PurePosixPath(file["name"]).name, event.pk, files_of(event).index(file))

@@ -53,7 +53,11 @@ def title_of(instance: Instance) -> str:
 
 
 def unique_key_of(instance: Instance) -> str:
-    """Return an instance's unique key, or a mask if that is the secret key of a message."""
+    """Return an instance's unique key for display, or a mask if the key may be a secret.
+
+    A message can start an instance and give it the message's key (`begin_on(unique=True)`). The key
+    is masked if any workflow takes such a message's key from a secret variable.
+    """
     definition = catalogue.for_instance(instance)
     if instance.unique_key and definition:
         starts = (node for node in definition.nodes.values() if node.get("unique"))

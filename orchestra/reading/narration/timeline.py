@@ -16,6 +16,7 @@ from orchestra.words import in_words, spoken
 
 
 def _sentences() -> dict[str, str]:
+    """Return the sentence for each kind of event, with placeholders that `_parts` fills."""
     return {
         "started": _("Started"),
         "admitted": _("Left the queue"),
@@ -79,6 +80,7 @@ def describe(instance: Instance, events: Any, name: Callable[[str], str]) -> lis
 
 
 def _sentence(sentences: dict[str, str], event: Event) -> str:
+    """Return an event's sentence, still unfilled. The removal of variables has its own."""
     if "removed" in event.data:
         return _("Removed %(removed)s")
     return sentences.get(event.kind, event.kind)

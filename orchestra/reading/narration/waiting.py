@@ -27,9 +27,10 @@ def why(instance: Instance, position: Position, tasks: Sequence[Task], names: Na
 
 
 def _steps_that_run_on(instance: Instance) -> list[str]:
-    """Return a sentence on a step that still runs after it was withdrawn or timed out, if any.
+    """Return a sentence about a step that is still running after it was withdrawn or timed out.
 
-    The instance waits for such a step, but none of its live tokens shows that.
+    The list has that one sentence, or is empty. The instance waits for such a step, but none of its
+    live tokens shows that.
     """
     is_closing = instance.status == Instance.Status.CLOSING
     if not (is_closing or InstanceNotes(instance.memo).has_overruns):
