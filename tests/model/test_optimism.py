@@ -68,6 +68,7 @@ def fits_one_statement(using, delta, fits=optimistic._fits_one_statement):
 def deploy_with_background_steps(random):
     author, site = Author(random), Site()
     for plan in author.plans():
+        plan.options["lane"] = None  # Admission follows a commit, and these tests make none.
         for step in (block for block in plan.blocks() if block.kind == "step"):
             step.options["background"] = True
             site.trouble[step.name] = author.pick(None, None, None, "fails", "refuses")
