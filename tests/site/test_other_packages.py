@@ -32,7 +32,7 @@ try:
     orchestra.metrics.OrchestraCollector()
 except Exception as error:
     print(error)
-for name in ("api.urls", "wake.celery", "wake.redis", "workers.celery"):
+for name in ("api.urls", "engine.wake.celery", "engine.wake.redis", "workers.celery"):
     try:
         importlib.import_module(f"orchestra.{name}")
     except ModuleNotFoundError as error:
@@ -46,8 +46,8 @@ def test_each_module_that_another_app_might_discover_imports_without_its_extra()
     assert "with its 'metrics' extra" in done.stdout
     assert re.findall(r"^(\S+) This needs .* its '(\w+)' extra", done.stdout, re.MULTILINE) == [
         ("api.urls", "api"),
-        ("wake.celery", "celery"),
-        ("wake.redis", "redis"),
+        ("engine.wake.celery", "celery"),
+        ("engine.wake.redis", "redis"),
         ("workers.celery", "celery"),
     ]
 
