@@ -90,6 +90,7 @@ def check(
         findings = bpmn.Findings(reader)
         name_of_node = partial(_caption_or_id, reader) if uses_captions else str
         report = soundness.Findings()
+        # The search for deadlocks relies on a valid graph.
         if not findings.problems:
             report = soundness.explore(findings.graph, name_of_node)
         stuck = [*report.stuck_joins.values(), *filter(None, [report.endless_loop])]
@@ -100,6 +101,7 @@ def check(
             analysis = analyse(decision)
             uses = f"{element!r} uses the decision {decision.name!r}"
             for flaw in analysis.flaws(joins_gaps=True):
+                # A flaw with no remedy is an overlap that the hit policy allows.
                 if flaw.remedy:
                     problems = table_problems if flaw.kind == "Problem" else table_warnings
                     message = f"{uses}, in which {flaw.clause}."

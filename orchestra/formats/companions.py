@@ -62,6 +62,8 @@ class Companions:
 
     def _decide(self, reader: Reader, use: DecisionUse) -> None:
         """Bind a step to the decision that it calls, or record why that decision cannot run."""
+        # With no decisions, or a shape of result that a `Decider` cannot give, the step keeps the
+        # gap that asks the site for a function.
         if not self._decisions or use.shape not in SHAPES:
             return
         decision = dmn.find(self._decisions, use.reference)

@@ -34,11 +34,14 @@ class Decider:
         clock: dict[str, Any] = {"now": timezone.now(), "zone": timezone.get_default_timezone()}
         try:
             trace = dmn.trace(self.decisions, self.decision.id, ctx.variables, **clock)
+            # An error in FEEL only makes a value null. Camunda goes on with that null, so its files
+            # do too. For any other file the step fails, so that no result rests on the error.
             if trace.errors and not self.decision.model.dialect.goes_on_with_null:
                 causes = "; ".join(trace.errors[:3])
                 raise Fatal(f"The decision {self.decision.name!r} cannot be made: {causes}.")
             value = self._shaped(feel.to_variable(trace.value), trace)
         except (dmn.DecisionError, Mistake) as error:
+            # `Fatal` skips the retries, which would decide on the same variables again.
             raise Fatal(str(error)) from None
         tables = [
             {

@@ -43,6 +43,7 @@ def _bytes(source: Source) -> bytes:
     if not isinstance(source, bytes):
         try:
             with Path(source).open("rb") as file:
+                # One byte more shows that a file is too large, without reading all of it.
                 source = file.read(MAX_BYTES + 1)
         except (OSError, TypeError, ValueError) as error:
             cause = getattr(error, "strerror", None) or "give a path or bytes"
@@ -60,6 +61,7 @@ def _decoded(data: bytes) -> str:
     """
     encoding: str = json.detect_encoding(data)  # By its byte order mark or its first bytes.
     declared = _DECLARED.match(data[:500]) if encoding == "utf-8" else None
+    # A declaration that could be read as ASCII is not in UTF-16 or UTF-32, whatever it says.
     if declared and not re.match(rb"utf-?(16|32)", declared[1], re.IGNORECASE):
         encoding = declared[1].decode()
     try:

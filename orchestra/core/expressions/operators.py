@@ -103,6 +103,7 @@ def contains(container: Any, part: Any) -> bool:
     if isinstance(container, list):
         spend(ITEM * len(container))
         comparable = [item for item in container if _comparable(item, part)]
+        # A null, or a list that is empty or all null, shows no clash of types.
         if comparable or part is None or all(item is None for item in container):
             return any(compare("==", item, part) for item in comparable)
     raise EvaluationError(f"cannot look for {describe(part)} in {describe(container)}")

@@ -87,6 +87,7 @@ def report(reader: Reader) -> None:
     count_by_namespace: Counter[str] = Counter()
     by_element: dict[tuple[Element, str], list[str]] = {}
     for path, attribute in _unread_in_the_file(reader):
+        # What stands inside documentation or a tool's tests has no effect on the process.
         if any(outer.tag in _FREE_CONTENT for outer in path[:-1]):
             continue
         owner = _owner(reader, path)

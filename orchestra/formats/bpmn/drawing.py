@@ -38,6 +38,7 @@ def read(reader: Reader) -> None:
             element: part
             for part in plane
             if (element := reader.find(part.get("bpmnElement"))) is not None
+            # An element that is in several diagrams is drawn where it first appears.
             if element not in drawn and _belongs(reader, element)
         }
         boxes = [box for part in shown.values() if (box := _bounds(part))]
@@ -54,6 +55,7 @@ def read(reader: Reader) -> None:
     for element, parent in reader.parents.items():
         if element.tag in elements.NODES and element not in drawn:
             if parent is reader.process:
+                # With no figures, the workflow is laid out automatically, so no node is missing.
                 picture.figures.clear()
             outer = parent.get("id", "")
             picture.hidden_in[element.get("id", "")] = picture.hidden_in.get(outer, outer)

@@ -66,6 +66,7 @@ def _first_node(reader: Reader, event: Element, definitions: list[Element]) -> R
     elif cron := timers.as_cron(text(child(definitions[0], "timeCycle"))):
         reader.cron = cron
     else:
+        # The problem below covers the timer's parts, so they are not also reported as ignored.
         note_all_read(definitions[0])
         hint = "Give it a cycle that is a cron line, or pass schedule= to from_bpmn."
         # Kept apart from the other problems, since passing schedule= resolves it.
@@ -178,6 +179,7 @@ def throw(reader: Reader, event: Element) -> None:
     if is_wrapped:
         reader.place(event, *ids)
         return
+    # Only a step needs nodes for its input mappings. A send has them as its own `values`.
     before = mappings.add_inputs(reader, event, scope) if main["kind"] == "step" else []
     after = mappings.add_outputs(reader, event, scope)
     # Nothing runs after an end node, so an end event's output mappings come first.

@@ -61,6 +61,7 @@ def _overlay(reader: Reader, element: Element, raw: Raw) -> None:
     Options that would change the graph's structure are left out, since the diagram decides that.
     """
     options = _options(reader, element)
+    # `apply` sorts by the order, which would fail on a value that is no number.
     if type(options.get("order")) is not int:
         options.pop("order", None)
     kind = options.get("kind", "")

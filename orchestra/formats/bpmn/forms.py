@@ -48,6 +48,7 @@ def note_starters(reader: Reader) -> None:
     groups = process.get("camunda:candidateStarterGroups", "").strip()
     users = process.get("camunda:candidateStarterUsers", "").strip()
     for starter in extensions(process, "camunda:potentialStarter"):
+        # The warning below covers this element, so it is not also reported as ignored.
         note_all_read(starter)
         users = users or "".join(starter.itertext()).strip()
     if not (groups or users):

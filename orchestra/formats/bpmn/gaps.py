@@ -69,11 +69,13 @@ def _finish_formula(reader: Reader, node: str, role: str, holder: Raw, key: str)
     shown = show(" ".join(formula.original.split()), 120)
     if formula.is_code:
         holder[key] = {"role": role}
+        # A gap that was recorded while the element was read keeps its own message.
         if (node, role) not in reader.draft.from_a_file.gaps:
             reader.need(node, role, f"needs a function that stands for {shown}", element=element)
     elif mistake := dialects.mistake_in(holder[key]):
         message = f"{element!r} has an expression that cannot be read: {mistake}."
         reader.draft.problems.append(Problem(element, message, mistake.hint))
+        # A stand-in that parses, so that the one mistake is not reported a second time.
         holder[key] = "null"
     elif formula.doubt:
         what = f"has the expression {shown}, which {formula.doubt}"

@@ -135,6 +135,7 @@ def _warn_of_renaming(reader: Reader, element: Element, link: Element) -> None:
     """
     ends = [reader.find(text(child(link, end))) for end in ("sourceRef", "targetRef")]
     names = [elements.name_of(end) for end in ends]
+    # A loop's associations lead to its collection, and `loops` follows them whatever their names.
     is_repeated = any(part.tag.endswith("LoopCharacteristics") for part in element)
     is_passed = any(end is not None and end.tag in ("dataInput", "dataOutput") for end in ends)
     if is_passed and all(names) and names[0] != names[1] and not is_repeated:

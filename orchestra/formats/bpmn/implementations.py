@@ -36,8 +36,11 @@ def read(reader: Reader, task: Element, *, is_plain: bool, stays_local: bool) ->
         return {"kind": "assign", "values": {into: formula}, "local": stays_local or None}
     if is_plain:
         reader.draft.supply(id, "run", supplied.nothing)
+    # A plain task that names no code is complete as it is, so no function is asked for.
     if not is_plain or describe_code(task):
         note_need(reader, task, task, Urgency.EXPECTED if is_plain else Urgency.NEEDED)
+    # FEEL can run here, so FEEL that does not parse is a mistake to correct in the file. The fault
+    # replaces the need that was just recorded.
     if mistake and formula.startswith(FEEL) and not is_plain:
         reader.fault(id, f"has an expression that cannot be read: {mistake}", mistake.hint)
     return {"kind": "step", "into": into or None}

@@ -71,6 +71,7 @@ def add_to_process(reader: Reader) -> None:
         for first, *others in zip(*rows, strict=True):
             reader.draft.from_a_file.twins[first] = others
             for other in others:
+                # `add_steps` asked for a function for each step, but a twin needs none.
                 del reader.draft.from_a_file.gaps[other, "run"]
     if at_the_end:
         what = "runs its end listener at each end event that a branch reaches"

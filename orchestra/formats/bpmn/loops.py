@@ -114,6 +114,7 @@ def repeat(
         reader.draft.add_flow(test, done, when=f"loopCounter >= {maximum}")
     # `gaps.find` names the condition's role after this id: `condition:<id>`.
     goes_on.flow = element.get("id", "")
+    # "false" stands in if there is neither a condition nor a maximum, which is reported above.
     reader.draft.add_flow(test, first, when=goes_on or "false")
     reader.draft.add_flow(test, done, default=True)
 

@@ -116,6 +116,7 @@ def _read_flow(reader: Reader, flow: Element) -> None:
         if not (flag(source, "instantiate") or source.tag == "startEvent"):
             reader.complain(flow, "leads into a start", "Lead it to the node that follows.")
         elif source in reader.exits:
+            # A start event leads into a beginning. Validating the graph reports that flow.
             reader.chain(reader.exits[source], reader.exits.get(target, BEGIN))
     elif source in reader.exits:
         condition: Raw = {}
@@ -140,6 +141,7 @@ def _condition(reader: Reader, flow: Element, source: Element) -> str:
 def _wire_compensation(reader: Reader, association: Element) -> None:
     """Turn an association between a boundary event and its compensation handler into a flow."""
     ends = reader.ends(association)
+    # An association may be drawn in either direction.
     for event, handler in (ends, ends[::-1]):
         if event is None or handler not in reader.hosts or event.tag != "boundaryEvent":
             continue
@@ -185,7 +187,9 @@ def _wire_beginning(reader: Reader, container: Element) -> None:
     for node in nodes:
         aside = flag(node, "triggeredByEvent") or flag(node, "isForCompensation")
         aside |= node.tag == "boundaryEvent" or events.link_name(node) is not None
+        # A node that is `aside` has no incoming flow either, but runs only when it is triggered.
         if not (aside or reader.incoming[node]):
             reader.chain(begin_of(scope), reader.entries[node])
+    # An empty process or subprocess gets one node, which a token passes straight through.
     if not nodes:
         reader.chain(begin_of(scope), reader.add(container, scope, {"kind": "gateway"}, "empty"))

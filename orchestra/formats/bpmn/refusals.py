@@ -22,11 +22,13 @@ def check(reader: Reader, element: Element) -> None:
     """Refuse an element whose type or attributes orchestra does not support."""
     if element.tag in _UNSUPPORTED:
         reader.refuse(element, *_UNSUPPORTED[element.tag])
+        # The refusal covers the element's parts, so they are not also reported as ignored.
         note_all_read(element)
     if element.get("eventGatewayType") == "Parallel":
         reader.refuse(element, "a parallel event-based gateway", "Use a parallel gateway.")
     for name in ("startQuantity", "completionQuantity"):
         quantity = element.get(name, "1").strip().lstrip("+0")
+        # Stripping leaves nothing of a zero, so a zero fails this test as a negative number does.
         if not quantity.isdecimal():
             reader.complain(element, f"has a {name} below 1", "Remove it.")
         elif quantity != "1":

@@ -57,7 +57,9 @@ def waiter(reader: Reader, event: Element, definition: Element) -> Raw:
         return PASS_THROUGH
     if node.pop("cycle", None):
         reader.complain(event, "waits for a cycle", "Give it a duration or a date.")
+        # A placeholder, so that reading can go on and find the file's other problems.
         node = {"kind": "timeout", "interrupt": False, "after": "PT0S"}
+    # A token passes this event once, so only a cycle of one round fits. That is a plain delay.
     if "every" in node:
         if node.pop("times") != 1:
             reader.refuse(event, "a cycle on an intermediate timer", "Use a duration in a loop.")
@@ -96,7 +98,7 @@ def sender(reader: Reader, element: Element, definition: Element) -> Raw:
     """Return the node that sends a message or a signal.
 
     If the element names no message, or names code that sends it, the node is a step that needs a
-    function.
+    function. A signal is always sent by the engine.
     """
     signal = kind_of(definition) == "signal"
     names_code = elements.extensions(element, "zeebe:taskDefinition") or any(

@@ -80,6 +80,8 @@ class Exporter:
         if element.tag == "boundaryEvent":
             element.set("attachedToRef", self.ids[node.host])
             element.set("cancelActivity", str(node.interrupt).lower())
+        # A boundary that `_tag` could not attach is written as a throw event. It gets no event
+        # definition, since other tools would take that for something to throw.
         if element.tag == "boundaryEvent" or not isinstance(node, specs.BoundarySpec):
             self._trigger(element, node)
         if isinstance(node, specs.ReceiveSpec):
@@ -189,6 +191,7 @@ def _xml_ids(graph: Graph) -> dict[str, str]:
     taken = {"definitions", "diagram", "plane"}
     for id in (":process", *graph.nodes, *(flow.id for flow in graph.document.flows)):
         wanted = re.sub(r"[^A-Za-z0-9_]+", "_", graph.name if id == ":process" else id)
+        # An XML id cannot start with a digit.
         if wanted[0].isdigit():
             wanted = "_" + wanted
         while wanted in taken:

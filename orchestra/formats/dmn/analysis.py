@@ -87,6 +87,8 @@ def analyse(decision: Decision) -> Analysis:
             _Search(decision.logic, analysis).run()
         except NotLiteral as error:
             analysis.incomplete = f"It is not checked for overlaps and gaps: {error}."
+        # `_Search` raises `_TooLarge` at its own limits, and FEEL raises `Stopped` at its limits.
+        # What was found until then stays in `analysis`.
         except (_TooLarge, Stopped):
             analysis.incomplete = "It is too large to check fully for overlaps and gaps."
     return analysis
@@ -139,6 +141,7 @@ class _Search:
                     if len(overlaps) < MAX_FINDINGS:
                         shared = [axis.cells[first] & axis.cells[second] for axis in self.axes]
                         rules = (first + 1, second + 1)
+                        # Under FIRST, a pair gets here only if the second rule is never reached.
                         hides = policy == "FIRST"
                         overlaps.append(Overlap(rules, self.example(shared), breaks, hides))
                     else:
@@ -147,6 +150,7 @@ class _Search:
                         if breaks or policy != "ANY":
                             break
         finally:
+            # The harmless overlaps are kept even if `count` gives up on the table.
             self.analysis.overlaps += harmless[: MAX_FINDINGS - len(self.analysis.overlaps)]
 
     def is_worth_reporting(self, first: int, second: int) -> bool:
@@ -198,6 +202,8 @@ class _Search:
                     has_gap = True
                     yield gap
             if not has_gap:
+                # These rules leave no gap in the remaining inputs, whichever samples led here, so
+                # the search need not come this way again.
                 self.covered.add((depth, rules))
 
     def groups(self, axis: Axis, rules: tuple[int, ...]) -> list[int]:

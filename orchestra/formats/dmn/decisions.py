@@ -93,6 +93,7 @@ def trace(
         try:
             value = Run(Variables(variables), {}).result(decision)
         except Invalid as error:
+            # As anywhere in FEEL, such an error makes the value null and does not stop the caller.
             remark(str(error))
             value = None
         check_result(value)

@@ -169,6 +169,7 @@ def _by_output(part: Part, value: Value) -> dict[str, Value] | None:
     if not isinstance(part, Decision) or part.table is None:
         return None
     names = [output.name for output in part.table.outputs]
+    # With no result the outputs stay unset, so they hide no variable of the same name.
     if value is None or (value == [] and part.table.gives_a_list):
         return {}
     if len(names) == 1:

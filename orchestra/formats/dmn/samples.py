@@ -131,6 +131,7 @@ def _axis(expression: str, columns: list[InputColumn], dialect: Dialect) -> Axis
     ]
     non_null = [literal for literal in literals if literal is not None]
     is_boolean = plain is BUILT_IN["boolean"] or any(isinstance(each, bool) for each in non_null)
+    # Samples are put in one order, which literals of several types do not have.
     if len({kind_of(each) for each in non_null} | ({"boolean"} if is_boolean else set())) > 1:
         raise NotLiteral
     if is_boolean:
@@ -146,6 +147,7 @@ def _axis(expression: str, columns: list[InputColumn], dialect: Dialect) -> Axis
     scale = _Scale(ordered or [_any_value(first)], with_null=None in literals)
     allowed = scale.everything
     for tests in narrowing:
+        # A list of allowed values never rules out null.
         allowed &= scale.passing(tests, INPUT) | scale.null
     passing = [allowed] * len(first.cells)
     for column in columns:
@@ -227,6 +229,7 @@ def _around(literals: list[Value], type_name: str) -> list[Value]:
     if isinstance(points[0], str):
         # The empty text sorts before all others, and a text with a space added just after itself.
         return _in_order(["", *points, *(f"{point} " for point in points)])
+    # A fraction would show a gap between `<= 1` and `>= 2` that no whole number falls into.
     if type_name in java.WHOLE_TYPES and isinstance(points[0], Decimal):
         return _in_order([Decimal(math.floor(p) + step) for p in points for step in (-1, 0, 1)])
     between = [_between(low, high) for low, high in pairwise(points)]

@@ -114,6 +114,8 @@ def _input(column: Element, entries: list[Element], index: int, cells: Cells) ->
 
     expression = cells.expression(source, f"The input {label!r}")
     type_name, what = type_name_of(source), f"the input {label!r}"
+    # Camunda 7 converts an input to its declared type, and standard DMN checks it against that
+    # type. In the other dialects the value is taken as it is.
     if cells.dialect is Dialect.CAMUNDA_7 and type_name in java.CONVERSIONS:
         conversion = _date_conversion(tests) if type_name == "date" else java.CONVERSIONS[type_name]
         expression = java.Converted(expression, type_name, conversion, what)

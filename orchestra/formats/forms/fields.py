@@ -134,6 +134,7 @@ def _spelling(value: Any) -> str:
 def _moment_as_text(moment: date | time, zone: Zone) -> str:
     """Write a date, a time or a datetime in ISO 8601, showing the time zone as `zone` asks."""
     if isinstance(moment, time):
+        # A zone's offset depends on the day, so a time alone is taken as today's.
         return _moment_as_text(datetime.combine(today(), moment), zone).partition("T")[2]
     if not isinstance(moment, datetime):
         return moment.isoformat()

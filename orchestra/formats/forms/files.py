@@ -67,6 +67,8 @@ def _components_of(data: bytes | str, report: FormReport) -> tuple[Component, ..
     if isinstance(document, dict) and "fields" in document:
         return flowable.read(document, report)
     if isinstance(document, dict):
+        # With its id, the file is still found by a task that names it, which then shows the
+        # problem.
         report.id = str(document.get("id") or document.get("key") or "")
     raise Unreadable('The file is JSON, but not a form: it has no "components" or "fields".')
 

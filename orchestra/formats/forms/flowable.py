@@ -165,6 +165,7 @@ def _options_from(source: str) -> Formula:
         given = formula(scope)
         try:
             given = json.loads(given) if isinstance(given, str) else given
+        # Text that is not JSON gives no options, as an expression that fails does.
         except (ValueError, RecursionError):
             return []
         return [

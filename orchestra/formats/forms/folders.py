@@ -92,6 +92,7 @@ def _is_a_form(path: Path) -> bool:
 def _content(path: Path) -> bytes:
     try:
         with path.open("rb") as file:
+            # One byte more lets `parse_json` refuse a large file, which is never read whole.
             return file.read(MAX_BYTES + 1)
     except (OSError, ValueError) as error:
         cause = getattr(error, "strerror", None) or error

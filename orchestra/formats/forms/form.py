@@ -64,6 +64,8 @@ class AnalystsForm(forms.Form):
             self._tree = settle(self.components, self.variables, self._submission, self._budget)
             self._add_fields(self._tree, row="")
         except Unworkable as error:
+            # The form is still made, with no fields, so that the fault can be shown. `clean`
+            # refuses every post.
             self._tree, self.fields, self.fault = [], {}, str(error)
 
     def add_prefix(self, field_name: str) -> str:
@@ -136,7 +138,7 @@ class AnalystsForm(forms.Form):
 
     def hidden_for_now(self) -> Iterator[forms.BoundField]:
         """Yield, with no values, the hidden fields that different answers could reveal."""
-        self._budget.restart()
+        self._budget.restart()  # Making the form may have used most of the budget.
         names = set(self.fields)
         for placed in everything_in(self._tree):
             if isinstance(placed.component, Input) and placed.name not in names:
@@ -144,6 +146,7 @@ class AnalystsForm(forms.Form):
                 try:
                     yield self._field(placed, placed.component).get_bound_field(self, placed.name)
                 except Unworkable:
+                    # The form works without its hidden fields, so their list is only cut short.
                     return
 
     def get_context(self) -> dict[str, Any]:
@@ -223,6 +226,7 @@ class AnalystsForm(forms.Form):
             field.initial = converter.field().clean(posted)
         except ValidationError:  # The variable does not fit the field.
             field.initial = posted
+            # Django validates a disabled field's initial value, and the user could not correct it.
             if field.disabled:
                 self.fields[placed.name] = _as_plain_text(field, placed.start)
         if self.is_bound:
@@ -240,6 +244,7 @@ class AnalystsForm(forms.Form):
         # Django takes a help text for HTML.
         field.help_text = escape(component.description(scope.for_show()))
         field.disabled = placed.place.is_locked
+        # A locked field has no rules, since the user could not change a value that broke one.
         if not field.disabled:
             field.required = component.rules.required
             field.validators += validators_of(component, scope)

@@ -119,7 +119,11 @@ def from_feel(source: str) -> Formula:
 
 
 def from_juel(source: str) -> Formula:
-    """Parse the inside of one `${…}` into a formula, which gives None if its evaluation fails."""
+    """Parse the inside of one `${…}` into a formula.
+
+    The formula gives None if its evaluation fails, so that an unset variable does not stop the form
+    from being shown. Past the expression's or the form's budget, it raises `Unworkable`.
+    """
     term = expressions.parse(expressions.JUEL + source)
 
     def evaluate(scope: Scope) -> Any:
@@ -149,6 +153,8 @@ class Template:
         room = MAX_TEXT
         for piece, is_a_value in self._pieces(scope):
             kept = piece[:room]
+            # `insert` shields a value from being read as markup. A template that is one expression
+            # gives its markup that way, so that value is not shielded.
             text += insert(kept) if kept and is_a_value and not self.is_one_expression else kept
             room -= len(piece)
             if room < 0:

@@ -137,5 +137,6 @@ def _names_of(source: Any) -> Iterator[str]:
             yield as_text(reference.get("documentId") if name is MISSING else name)
         elif (text := as_text(reference)).startswith("orchestra/"):
             yield PurePosixPath(text).name
+        # A data URL is a file's whole content, and has no name to show.
         elif text and not text.startswith("data:"):
             yield text

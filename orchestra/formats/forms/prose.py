@@ -42,6 +42,7 @@ def blocks_of(component: Text, scope: Scope) -> list[Block]:
         source = "".join(map(_as_html, source.splitlines()))
 
     def put_in(match: re.Match[str]) -> str:
+        # The form's own text may imitate a stand-in, to repeat a large value or name none.
         return scope.budget.spend_on(values.get(match[1], ""))
 
     blocks = [Block(kind, _STAND_IN.sub(put_in, text)) for kind, text in _TextOfHtml().read(source)]
@@ -86,6 +87,7 @@ class _TextOfHtml(HTMLParser):
         return self._blocks
 
     def handle_starttag(self, tag: str, attrs: list[tuple[str, str | None]]) -> None:
+        # The text inside these two is not for the reader, and is dropped.
         self._is_code = tag in ("script", "style")
         if tag in self.BLOCKS:
             self._end_the_block()

@@ -71,6 +71,8 @@ class Submission:
         if kind is Kind.CHECKLIST and html_name(name) in self._posted:
             return self._posted.getlist(html_name(name))
         # A browser sends nothing for a field in which nothing is ticked.
+        # An absent field that the page offered was thus cleared. If the post does not list what was
+        # offered, that is assumed of the kinds that are ticked.
         if self.shown is None:
             is_cleared = kind in (Kind.CHECKBOX, Kind.CHECKLIST)
         else:

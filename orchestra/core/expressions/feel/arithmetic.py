@@ -125,10 +125,12 @@ def _divide(left: Value, right: Value) -> Value:
 def _power(left: Value, right: Value) -> Value:
     if not (isinstance(left, Decimal) and isinstance(right, Decimal)):
         return None
+    # `Decimal` refuses 0 ** 0, which is 1 here.
     if not right:
         return Decimal(1)
     spend(1 if right == right.to_integral_value() else POWER_STEPS)
     result = (+left) ** (+right)  # The plus rounds to 34 digits, which bounds the work.
+    # `Decimal` gives infinity for zero to a negative power, and does not raise.
     if not result.is_finite():
         raise Invalid("a division by zero")
     return result

@@ -73,6 +73,7 @@ def from_python(value: object, name: str, depth: int = 0) -> Value:
 
 def _from_number(value: int | float | Decimal, name: str) -> Decimal | None:
     """Return a number as a `Decimal`, or null if it is not finite. Raise if it is too large."""
+    # Checked before the conversion as well as after, since converting a huge integer is slow.
     if isinstance(value, int) and abs(value) >= _TOO_LARGE:
         raise LimitExceeded(NUMBER_TOO_LARGE)
     # Going by its text makes 0.1 exactly 0.1. A subclass of float may have another `repr`.

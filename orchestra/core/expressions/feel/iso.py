@@ -87,6 +87,7 @@ def read_zone(text: str) -> tzinfo:
     if match := _OFFSET.fullmatch(text):
         offset = int(match[2]) * HOUR + int(match[3]) * MINUTE + int(match[4] or 0) * SECOND
         return fixed_zone(Duration(-offset if match[1] == "-" else offset))
+    # `ZoneInfo` takes its argument for a file's path, so it is given only known names.
     if text in _zone_names():
         return ZoneInfo(text)
     raise Invalid("a time zone is unknown")

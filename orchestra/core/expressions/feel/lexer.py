@@ -149,6 +149,8 @@ class _Lexer:
         """Update the stack of open brackets for a token, and note a `..` in the innermost one."""
         if type_ in _OPENINGS:
             self.brackets.append(_Bracket(type_, self.previous.type == "_FUNCTION"))
+        # The first entry stands for the whole text. A stray closing is left for the parser to
+        # report.
         elif type_ in _CLOSINGS and len(self.brackets) > 1:
             self.brackets.pop()
         elif type_ == "_DOTS":
@@ -303,6 +305,8 @@ class _Lexer:
     def continues_name(self, ahead: int) -> bool:
         """Whether the piece `ahead` belongs to the name that starts at the next piece."""
         piece = self.peek(ahead)
+        # No piece continues `not`. Otherwise `not paid` would be one unknown name, and give null
+        # in place of a syntax error with a hint.
         if piece.kind == "number":
             return piece.text.isdigit() and self.peek().text != "not"
         if piece.kind != "word" or self.peek().text == "not":

@@ -81,6 +81,7 @@ class _Member(Term):
                 return None
             if _is_result_accessor(container, name):
                 return _access_result(container, name)
+            # As in Java, numeric text is an index. Empty text is not, though it converts to 0.
             if isinstance(container, list) and name and kind(as_number(name)) == "number":
                 name = as_number(name)
             if isinstance(container, list) and kind(name) == "number":
@@ -88,12 +89,14 @@ class _Member(Term):
                     return None
                 name = int(name)
             elif isinstance(container, dict) and kind(name) == "number":
+                # Variables are stored as JSON, in which every key is text.
                 name = str(name)
             try:
                 return terms.read_member(reading, container, name, owner.path, spelling)
             except UnknownName as error:
                 if isinstance(container, dict):
                     return None
+                # `empty` catches `UnknownName`, and would take `items.size` for an unset value.
                 raise EvaluationError(str(error)) from None
 
         # The same read in the form that raises on a missing member, for `defined()`.

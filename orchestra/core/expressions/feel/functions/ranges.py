@@ -116,6 +116,7 @@ def range_(from_: str) -> Range:
         raise Invalid("the text is not a range of two literals, such as [1..10]")
     start, end = _endpoint(match[2]), _endpoint(match[3])
     start_included, end_included = match[1] == "[", match[4] == "]"
+    # A range with one end left out, as in (..10], is the comparison `<= 10`.
     if start is None and end is not None and not start_included:
         return Range.compared("<=" if end_included else "<", end)
     if end is None and start is not None and not end_included:
