@@ -68,6 +68,7 @@ def _walk(cells: list[Cell], shuffler: random.Random | None) -> Order:
         onward = [link for link in links if link.start.cell is cell]
         if shuffler:
             shuffler.shuffle(onward)
+        # Boundaries' flows are followed last, which puts their branches below the node's own.
         onward.sort(key=lambda link: link.start.is_boundary)
         stack += [link.end.cell for link in reversed(onward)]
     return order

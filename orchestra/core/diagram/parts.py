@@ -105,6 +105,7 @@ def add_node(
         right = _add_badge(
             holder, str(stopped), "of-stopped", right, box.y, _("Stopped on an incident")
         )
+    # If every token here is stopped, a second badge would only repeat the number.
     if (live := marks.live.get(id)) and live != stopped:
         _add_badge(group, str(live), "of-live", right, box.y, _("Here in all"))
     if id in marks.heat:

@@ -46,6 +46,7 @@ def _render(graph: Graph, captions: Captions, layout: Layout, marks: Marks) -> E
     nodes = sorted(graph.nodes.values(), key=lambda node: isinstance(node, BoundarySpec))
     for node in (node for node in nodes if node.traits.is_scope):
         add_node(svg, _figure(graph, captions, node, layout), marks, translator)
+    # Visited flows are drawn last, so that they show where flows overlap.
     for flow in sorted(graph.document.flows, key=lambda flow: flow.id in marks.visited):
         if not (way := layout.flows.get(flow.id)):
             continue

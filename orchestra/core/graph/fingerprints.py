@@ -48,6 +48,7 @@ def _describe(value: Any, depth: int) -> object:
     kind = type(value)
     if kind in _PLAIN:
         return value
+    # The limit on depth also ends a cycle, such as a function that closes over itself.
     if depth == 0:
         return kind.__qualname__
     describe = partial(_describe, depth=depth - 1)

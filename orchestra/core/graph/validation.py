@@ -98,6 +98,7 @@ def unrouted_outcomes(graph: Graph) -> Iterator[Problem]:
         for_each = node.for_each if isinstance(node, ActivitySpec) else None
         quorum = for_each.quorum if for_each else node.quorum
         flows = graph.outgoing[id]
+        # A gateway that follows may test the outcome, so a flow to one gives no warning.
         ignores_outcome = not any(
             f.conditional or isinstance(graph.nodes[f.target], GatewaySpec) for f in flows
         )

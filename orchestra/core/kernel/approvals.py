@@ -96,6 +96,7 @@ def ask(turn: Turn, token: TokenState, node: TaskSpec) -> None:
         _add_watcher(turn, token, "remind", remind_at)
     if due_at and _options(node)[0].escalate_to:
         _add_watcher(turn, token, "escalate", due_at)
+    # The task stays open with no holder, and an incident asks an operator to reassign it.
     if approver is None:
         alert(turn, token)
 
@@ -205,6 +206,7 @@ def do_duty(turn: Turn, watcher: TokenState) -> None:
     token = turn.tree.parent(watcher)
     # An operator's skip moves a token to the route stage, and a retry to the start stage.
     is_skipped = watcher.waits_for is Wait.ROUTE
+    # To skip an alert is to go on without the approver who cannot answer.
     if token and is_skipped and watcher.duty == "alert":
         _go_on_without(turn, watcher, token)
         return

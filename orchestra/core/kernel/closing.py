@@ -55,6 +55,7 @@ def stop(
     teardown.clear(turn, instance, spare_ready=ending is InstanceStatus.TIMED_OUT)
     due = _cleanup_due(turn, instance)
     if instance.status is InstanceStatus.QUEUED:
+        # It has had no token, so a redrive must not try to restore any from it.
         instance.never_admitted = True
     _take_over_compensations(turn, instance)
     instance.status = InstanceStatus.CLOSING
@@ -135,6 +136,7 @@ def close(
     """End an instance now. `outcome` is what became of its cleanup, and is kept if any was due."""
     was_compensating = is_compensating(turn, instance)
     teardown.clear(turn, instance, force=True)
+    # The time is up, so a step that hangs must no longer hold up a release or the lane.
     if outcome == CleanupOutcome.EXPIRED:
         overruns.wait_no_longer_than(turn, instance, turn.now)
     # An instance that was never stopped, as when it is terminated, has no `cleanup_due` note.
@@ -145,6 +147,7 @@ def close(
             due = was_compensating or _cleanup_due(turn, instance)
         if due:
             instance.cleanup_outcome = outcome
+    # A compensation was left out, so the instance must not report that all was undone.
     if instance.compensation_dropped and instance.cleanup_outcome in ("", CleanupOutcome.COMPLETED):
         instance.cleanup_outcome = CleanupOutcome.FAILED
     if instance.cleanup_outcome:
@@ -170,6 +173,8 @@ def _pass_shortfall_to_ancestors(turn: Turn, instance: InstanceState, outcome: s
         if instance.status not in _STOPPED:
             return
         if instance.live:
+            # This ancestor is still closing. `close` keeps its outcome only if a cleanup was due,
+            # and then passes the outcome further up.
             instance.cleanup_shortfall = instance.cleanup_shortfall or outcome
             instance.cleanup_due = True
             return
@@ -221,6 +226,7 @@ def enforce_deadline(turn: Turn, instance: InstanceState) -> None:
         ending = ending_of(instance)
         # The limit may instead be a cancel's `within`, or the time that the parent has left.
         hard = instance.check_at == instance.deadline and not instance.stopped_by_parent
+        # The instance's own deadline overrides the ending for which it was cleaning up.
         if hard and ending is not InstanceStatus.TIMED_OUT:
             close(turn, instance, InstanceStatus.TIMED_OUT, ENGINE, CleanupOutcome.PREEMPTED)
         else:
@@ -248,6 +254,7 @@ def stop_child(turn: Turn, parent: InstanceState, child: InstanceState) -> None:
         close(turn, child, ending_of(child), ENGINE, CleanupOutcome.EXPIRED)
     elif child.status is not InstanceStatus.CLOSING:
         child.stopped_by_parent = True
+        # A redrive of the parent may resume the child too, so the child's rows must be kept.
         child.redrivable = parent.redrivable
         limit = parent.check_at if parent.status is InstanceStatus.CLOSING else parent.deadline
         stop(turn, child, InstanceStatus.CANCELLED, ENGINE, limit)

@@ -93,6 +93,7 @@ def _start_catcher(
     turn.record(place, EventKind.ERROR_CAUGHT, code=code, message=shown)
     branch = watching.start_branch(turn, holder, catcher.id, interrupt=True, inside=catcher.inside)
     branch.caught_error = CaughtError(code=code, message=storable_text(message, MAX_MESSAGE))
+    # The branch reads the real message. If that quotes a secret, a masked form is kept to show.
     if shown != branch.caught_error["message"]:
         branch.masked_error = shown
         branch.error_secrets = list(secrets)
@@ -137,5 +138,6 @@ def _outwards(turn: Turn, token: TokenState) -> Iterator[tuple[Scope, str]]:
         if here.role is not Role.ITEM and not here.detached:
             yield here, here.node
         here = turn.tree.parent(here)
+    # The workflow's own boundaries watch neither its cleanup nor the branch that interrupted it.
     if token.instance.status is not InstanceStatus.CLOSING and not token.instance.interrupted:
         yield token.instance, begin_of(None)

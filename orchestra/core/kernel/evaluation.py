@@ -72,6 +72,7 @@ def as_time(turn: Turn, value: Any) -> datetime:
     """Convert ISO 8601 text, working time, a duration or a date to a time."""
     zone = turn.host.zone
     if isinstance(value, str):
+        # Text that is no time, and a time that is out of range, both reach the error at the end.
         with suppress(Mistake):
             return parse_moment(value, turn.now, zone)
     with suppress(OverflowError):

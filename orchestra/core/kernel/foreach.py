@@ -43,6 +43,7 @@ def start(turn: Turn, token: TokenState, node: ActivitySpec, each: ForEachSpec) 
     token.wait(TokenStatus.ACTIVE, Wait.ITEMS)
     token.item_count = len(items)
     token.item_votes = 0
+    # The list is empty, or its length alone decides the quorum, so no item need run.
     if not items or (each.quorum and each.quorum.verdict(len(items), 0, len(items))):
         token.items_unfinished = 0
         turn.push(token, Wait.GATHER)
@@ -64,6 +65,7 @@ def start(turn: Turn, token: TokenState, node: ActivitySpec, each: ForEachSpec) 
         # An expression's text shows whether it reads a secret. A function's items must be compared.
         for position in masking.copies_among(items, *incidents.secret_sources(token)):
             children[position].secret_items = [*token.secret_items, each.item]
+    # The agenda is a stack, so the first item is pushed last.
     for child in reversed(children[:at_once]):
         turn.push(child, Wait.START)
 
@@ -184,6 +186,7 @@ def gather(turn: Turn, token: TokenState, node: ActivitySpec, each: ForEachSpec)
     """Finish a for-each: withdraw the items that are left, and store the results."""
     rest_go_on = each.quorum and each.quorum.rest == "ignore" and token.items_unfinished
     if token.items_unfinished and not rest_go_on:
+        # Each item is a cluster of its own, which this turn may not have loaded.
         turn.tree.load_all(token.instance)
         teardown.withdraw(turn, turn.tree.children(token, Role.ITEM))
         token.items_unfinished = 0

@@ -69,6 +69,7 @@ def _postpone(turn: Turn, token: TokenState, fault: Fault) -> bool:
         if token.lock_failures == MAX_LOCK_FAILURES:
             fault.message = f"It could not get a lock, time after time. {fault.message}"
             return False
+        # Inline work gets no pause after its first failure, since it now moves to a worker anyway.
         if token.lock_failures or token.waits_for is Wait.WORKER:
             pause = min(timedelta(seconds=2**token.lock_failures), LONGEST_LOCK_PAUSE)
         token.lock_failures += 1

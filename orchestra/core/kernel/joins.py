@@ -84,6 +84,7 @@ def fire(turn: Turn, scope: Scope, round: Round) -> None:
         round.first.owner_ids = own_values.common_owners(came)
     variables.write(turn, round.first, collected)
     for token in came:
+        # A token may have a stuck join's incident, which is over now that the join fires.
         incidents.resolve(turn, token, Resolution.WITHDRAWN)
         turn.tree.remove(token, TokenStatus.CONSUMED)
     if node.quorum:

@@ -53,6 +53,7 @@ def _do(turn: Turn, work: TokenState | Settle | StopChild) -> None:
 
 def _settle(turn: Turn, scope: Scope) -> None:
     """Go on with a scope in which tokens have moved: fire its joins, or end it if it is empty."""
+    # `closing.mark_ended` queues an ended child here, so that its caller is woken.
     if isinstance(scope, InstanceState) and not scope.live:
         call.child_ended(turn, scope)
     elif scope.instance.status in (InstanceStatus.SUSPENDED, InstanceStatus.QUEUED):

@@ -47,6 +47,7 @@ def begin(turn: Turn, token: TokenState, lease: timedelta) -> None:
     overrun.line = token.line
     overrun.copy_from(token, TokenState.limit)
     overrun.overrun_of = token.id
+    # A token that was withdrawn while it ran had this list made then, by `teardown`.
     overrun.holds_up = visits_held_up_by(turn, token) if token.live else token.holds_up
     _limit(overrun)
     instance.has_overruns = True
@@ -59,7 +60,7 @@ def visits_held_up_by(turn: Turn, job: TokenState) -> list[UUID]:
     They are the job's own token, its scopes and its callers. The id of the job's instance is also
     added to each calling instance's `runs_on_in`, where `holds_up_the_undo` looks for it.
     """
-    # The job's own token counts only if its node can be compensated.
+    # The job's own token is listed only if the job can be compensated, and so has this count.
     visits = [] if job.claims_without_effect is None else [job.id]
     for token in (job, *(turn.tree.callers(job) if job.instance.is_undone_by_a_caller else ())):
         if token is not job:
@@ -77,11 +78,12 @@ def find(turn: Turn, instance: InstanceState, token_id: UUID, fence: int) -> Tok
 
 def note_late_result(token: TokenState, result: Any) -> None:
     """Keep what a step returned after its timeout, to give to the step's compensation."""
-    # A withdrawn step owes a debt already. A live one that can be compensated keeps the result in
-    # case it is withdrawn or skipped later.
     if token.debt and token.result_to_undo is None:
+        # The step is a debt already, as after a withdrawal, and its compensation lacks a result.
         token.result_to_undo = result
     elif token.live and token.claims_without_effect is not None:
+        # The count is None unless the step can be compensated. This step is no debt yet, but if it
+        # is withdrawn or skipped later, it becomes one with `late_result` as the result to undo.
         token.late_result = result
 
 
@@ -95,6 +97,8 @@ def holds_up_the_undo(turn: Turn, visit: TokenState) -> bool:
         return True
     instance = visit.instance
     is_a_scope = visit.branch_ended
+    # To save a query, the visit's own instance is searched only if it can have such a job: an
+    # overrun, or a job that was withdrawn inside this scope. `runs_on_in` adds the descendants.
     own = [instance] if instance.has_overruns or is_a_scope else []
     places = [*own, *map(turn.tree.instance, instance.runs_on_in)]
     return any(visit.id in job.holds_up for place in places for job in still_running(turn, place))

@@ -64,6 +64,7 @@ def restore(turn: Turn, instance: InstanceState) -> list[TokenState]:
                     pairs.append(child)
             elif token.live and _rearm(token):
                 ready.append(token)
+            # The copy has no row yet, so a query for the parked conditions would miss it.
             elif token.waits_for is Wait.CONDITION:
                 turn.conditions.setdefault(new.id, {})[token.id] = token
             elif token.waits_for is Wait.JOIN:
@@ -130,6 +131,7 @@ def _child(turn: Turn, caller: TokenState) -> tuple[InstanceState, InstanceState
     """
     old = turn.host.instance(caller.child_id)
     parent = caller.instance
+    # A child that has cleaned up or given up its resources no longer has what its tokens rely on.
     if not old.redrivable or old.cleanup_outcome or old.resource_lineage is not None:
         return None
     # A child that never left its lane's queue has no tokens to restore.

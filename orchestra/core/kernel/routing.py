@@ -28,6 +28,7 @@ def finish(turn: Turn, token: TokenState, result: Any = None) -> None:
         node = turn.node(token)
         if not token.is_for_each:  # The items of a for-each are compensated one by one.
             compensation.note_finished(turn, token, result)
+        # An item sets no variable by its result. The for-each gathers the results of all its items.
         if token.role is Role.ITEM:
             token.result = result
         else:
@@ -50,6 +51,7 @@ def leave(turn: Turn, token: TokenState) -> None:
     graph = turn.graph(token.instance)
     scope = turn.tree.scope(token)
     flows = choose(turn, token, graph.outgoing[token.node])
+    # `branch_ended` tells a scope that has finished from one whose branches were all dropped.
     if not flows:
         scope.branch_ended = True
         if isinstance(scope, TokenState):
@@ -67,6 +69,7 @@ def leave(turn: Turn, token: TokenState) -> None:
     else:
         successors = [turn.spawn(scope, flow.target, like=token, flow=flow.id) for flow in flows]
         turn.tree.remove(token, TokenStatus.CONSUMED)
+        # The agenda is a stack, so the first flow's token is pushed last.
         for successor in reversed(successors):
             turn.push(successor)
     turn.settle_later(scope)

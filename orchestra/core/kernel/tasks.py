@@ -94,6 +94,7 @@ def offer(turn: Turn, token: TokenState, node: TaskSpec) -> tuple[Candidates, Au
     )
     if not turn.host.anyone_among(candidates, token.instance.tenant):
         raise nobody(turn, token, candidates)
+    # Exclusion wins over assignment, so the task is left open to the other candidates.
     if assignee and str(assignee.key) in candidates.exclude:
         return candidates, None
     return candidates, assignee

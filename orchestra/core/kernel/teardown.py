@@ -85,7 +85,9 @@ def clear(
     if not force:
         tokens = _spare_compensations(turn, tokens)
     abandonable = [t for t in tokens if t.may_be_abandoned and t.waits_for is Wait.WORKER]
-    if not force:  # Nothing could undo a step that was left to run on.
+    # Only a step that can be compensated has `claims_without_effect`. Such a step is withdrawn and
+    # not abandoned, because nothing could undo a step that was left to run on.
+    if not force:
         abandonable = [t for t in abandonable if t.claims_without_effect is None]
     _lock_jobs(turn, abandonable)
     spared = [TokenStatus.RUNNING, *([TokenStatus.READY] if spare_ready else [])]
@@ -164,5 +166,6 @@ def _cancel(turn: Turn, token: TokenState) -> None:
     if lease:  # It keeps its lease, and so is waited for, until it reports or that lapses.
         token.due_at = lease
         token.holds_up = overruns.visits_held_up_by(turn, token)
+    # The step did not finish, but may have had its effect, so it is compensated all the same.
     if compensation.may_have_run(token):
         compensation.add_debt(turn, token, token.late_result)

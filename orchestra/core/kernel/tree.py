@@ -138,6 +138,7 @@ class Tree:
         found = []
         for loaded in self._host.tokens(instance, where):
             token = self._tokens.get(loaded.id) or self.add(loaded)
+            # Workers lease jobs without the family's lock, so the locked row may be newer.
             if where.lock and token is not loaded:
                 _catch_up(token, loaded)
             found.append(token)

@@ -69,7 +69,8 @@ class Turn:
 
     def variables(self, token: TokenState) -> ChainMap[str, Any]:
         """Return what a token reads: its branch variables, its owners', then the instance's."""
-        # The counts are empty until some item or handler has set a value of its own.
+        # `times_overruled` gains an entry, even of 0, for each name that any owner has set. While
+        # it is empty no owner has a value, so the owners' rows need not be loaded.
         if token.instance.times_overruled:
             owners = own_values.owners_of(self.tree, token)
             token.from_owners = own_values.readable(token.instance, owners)
@@ -88,6 +89,7 @@ class Turn:
             id=id,
             instance=parent.instance,
             node=node,
+            # Each item begins a cluster, so that a turn can load one item without the others.
             cluster=id if fields.get("role") is Role.ITEM else parent.cluster,
             parent_id=parent.id if isinstance(parent, TokenState) else None,
             locals=like.locals,

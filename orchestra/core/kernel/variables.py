@@ -70,6 +70,7 @@ def write(turn: Turn, token: TokenState, variables: Variables) -> Variables:
         assign(turn, token.instance, variables)
     except InvalidInput as error:
         raise Fault(kind=IncidentKind.BAD_VALUE, message=str(error)) from None
+    # Skipped if the token has no owner to note the values on, and no owner has any to overrule.
     if variables and (token.owner_ids or token.instance.times_overruled):
         if _sets_for_everyone(turn, token):
             own_values.overrule(token.instance, variables)
@@ -117,6 +118,7 @@ def _keep_private(turn: Turn, token: TokenState, variables: Variables) -> Variab
 
 def _set_on_other_branches(turn: Turn, scope: TokenState, variables: Variables) -> None:
     """Copy a scope's private variables to every token in it, since each has its own copy."""
+    # Each item is a cluster of its own, which this turn may not have loaded.
     if any(token.is_for_each for token in turn.tree.under(scope)):
         turn.tree.load_all(scope.instance)
     tokens = list(turn.tree.under(scope))

@@ -50,6 +50,8 @@ def advance(turn: Turn, token: TokenState) -> None:
             del token.result
             routing.finish(turn, token, result)
         elif token.waits_for is Wait.GATHER:
+            # A loop through a subflow or a call may be endless too, so its count of visits carries
+            # on.
             turn.take_streak(token)
             _work(turn, token)
         elif turn.visits < turn.budget:
@@ -97,6 +99,7 @@ def _visit(turn: Turn, token: TokenState) -> None:
     if token.waits_for is Wait.ARRIVAL:
         if not node.traits.is_beginning:
             turn.record(token, EventKind.NODE_ENTERED, flow=token.flow)
+        # Both calls only drop notes from the trail, so a token with no trail needs neither.
         if token.trail:
             own_values.leave_those_that_are_over(turn.tree, turn.graph(token.instance), token)
             continuing.note_arrival(token, node)

@@ -76,10 +76,12 @@ class Moves:
     def _triggers(self, state: State) -> Iterator[TokenTrigger]:
         """Yield the triggers to try: a ready token's next visit, or each way a wait can end."""
         tokens = list(state.tokens.values())
+        # No wait ends while a token can still move, as in a real turn.
         if ready := [token for token in tokens if token.status is TokenStatus.READY]:
             yield Proceed(instance_id=state.instance.id, token_id=ready[-1].id)
             return
         parked = [token for token in tokens if token.status is TokenStatus.PARKED]
+        # The branches are independent, so trying one top-level branch at a time saves states.
         if parked and not self._order_matters:
             parked = [t for t in parked if _top(state, t) is _top(state, parked[-1])]
         for token in parked:

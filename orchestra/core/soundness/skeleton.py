@@ -50,11 +50,15 @@ def _bare_nodes(graph: Graph, node: specs.NodeSpec, tested: set[str]) -> Iterato
     shared: dict[str, Any] = {"id": node.id, "scope": node.scope, "quorum": quorum}
     shared |= {"join": node.join, "split": node.split}
     if isinstance(node, specs.BoundarySpec):
+        # A compensation boundary never fires while its host runs, so it must not become a timeout.
+        # As a gateway that no flow enters, it is never reached, and its flows still have a source.
         if isinstance(node, specs.CompensationSpec):
             yield specs.GatewaySpec.model_construct(kind="gateway", **shared)
             return
         if isinstance(node, specs.CatchSpec) and graph.nodes[node.host].traits.is_scope:
-            yield node  # For the scope's error ends. Its steps get a twin that leads to it.
+            # The boundary stays, to catch the scope's error ends. If a node inside can raise an
+            # error too, the timeout below is added as the boundary's twin.
+            yield node
             if not _may_raise(graph, node.host):
                 return
             shared["id"] += "!"
@@ -74,6 +78,7 @@ def _bare_nodes(graph: Graph, node: specs.NodeSpec, tested: set[str]) -> Iterato
     ):
         yield specs.GatewaySpec.model_construct(kind="gateway", **shared)
     else:
+        # The search tries each outcome of a wait, so outcomes that no flow tests are left out.
         known = (node.id in tested and outcomes.declared(node)) or ()
         yield specs.WaitSpec.model_construct(kind="wait", outcomes=known, **shared)
 
@@ -101,6 +106,8 @@ def _bare_flow(graph: Graph, flow: Flow) -> Flow:
         return flow.model_copy(update={"when": Function(role=flow.id)})
     if flow.on is not None:
         origins = outcomes.origins(graph, flow.source)
+        # If only running a node can tell its outcome, the test of that outcome is a free choice
+        # too.
         if not all(not node.traits.is_scope and outcomes.declared(node) for node in origins):
             return flow.model_copy(
                 update={"on": None, "when": Function(role=STEP_OUTCOME + flow.on)}

@@ -91,6 +91,7 @@ def _encode(value: Any, write_datetime: Callable[[datetime], str]) -> Any:
         return value
     if isinstance(value, dict):
         return {
+            # A leading "$" is doubled, so that no key of the user's is read back as a type's tag.
             "$" + key if key.startswith("$") else key: _encode(item, write_datetime)
             for key, item in value.items()
         }

@@ -55,6 +55,7 @@ def _after(text: str, now: datetime, zone: tzinfo) -> datetime:
     # Months are counted on the calendar of the zone, and all else as time that has elapsed.
     start = now if isinstance(duration, timedelta) else now.astimezone(zone)
     moment: datetime = (start + duration).astimezone(UTC)
+    # `isodate` reads text with no number, such as "PT", as zero. `parse_moment` catches the error.
     if abs(moment - now) > LONGEST or not any(map(str.isdigit, text)):
         raise ValueError(text)
     return moment

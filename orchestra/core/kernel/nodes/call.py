@@ -40,6 +40,7 @@ def start(turn: Turn, token: TokenState, node: CallSpec) -> None:
     child.caller_id = token.id
     if node.all_outputs:  # Only the variables that the child sets are copied back to the parent.
         child.set_variables = []
+    # The child may be given a resource's handle, so the release must wait for the child's jobs.
     if token.instance.may_use_resources:
         child.borrows_resources = True
     graph = turn.graph(token.instance)
@@ -52,6 +53,7 @@ def start(turn: Turn, token: TokenState, node: CallSpec) -> None:
     turn.record(token, EventKind.CHILD_STARTED, child=child.id, workflow=child.workflow)
     turn.record(child, EventKind.STARTED)
     if child.status is InstanceStatus.QUEUED:
+        # The seat that the child queues for may be held by an ancestor that waits for the child.
         lending.note_lender(turn, child)
     else:
         clocks.start(child, turn.now)
@@ -99,6 +101,7 @@ def gather(turn: Turn, token: TokenState, node: CallSpec) -> None:
             fault.message += " Outputs read the finished child: skip, giving the variables."
             raise
         return
+    # To the caller, a terminated child is a cancelled one: both raise `child_cancelled`.
     ending = InstanceStatus.CANCELLED if child.status is InstanceStatus.TERMINATED else child.status
     code = f"child_{ending}"
     message = f"The child {child.workflow!r} ({child.id}) is {child.status}."

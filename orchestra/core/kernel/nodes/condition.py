@@ -41,6 +41,7 @@ def reconsider(turn: Turn, instance: InstanceState) -> None:
     """Read each condition of the instance again, and go on from those that have come true."""
     parked = _parked(turn, instance)
     for token in list(parked.values()):
+        # The list is kept for the whole turn, so a token in it may have moved on since.
         if (token.status, token.waits_for) != (TokenStatus.PARKED, Wait.CONDITION):
             del parked[token.id]
         elif instance.status is not InstanceStatus.SUSPENDED:

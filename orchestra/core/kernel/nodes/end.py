@@ -32,6 +32,7 @@ def start(turn: Turn, token: TokenState, node: EndSpec) -> None:
     if node.error:
         _raise_error(turn, token, node.error)
         return
+    # An instance that was stopped must end, so in a cleanup this is a plain end.
     if node.continue_as_new and token.instance.status is not InstanceStatus.CLOSING:
         _continue_as_new(turn, token)
         return
@@ -84,6 +85,7 @@ def _continue_as_new(turn: Turn, token: TokenState) -> None:
     successor.inherit_from(instance)
     clocks.inherit(successor, instance)
     clocks.start(successor, turn.now)
+    # The calling token must now wait for the successor, and not wake when this instance ends.
     if instance.parent_id:
         parent = turn.tree.instance(instance.parent_id)
         if caller := turn.tree.token(parent, instance.caller_id):

@@ -64,6 +64,8 @@ def deliver(turn: Turn, token: TokenState, payload: Variables) -> None:
         node = turn.node(token)
         merged = variables.write(turn, token, variables.kept_of(turn, token, node, payload))
     except Fault:
+        # The message must not be lost, so the boundary fires all the same. Its branch tries again
+        # to store the payload, below.
         node = None
     if token.interrupts:
         turn.tree.remove(token, TokenStatus.CONSUMED)

@@ -83,8 +83,10 @@ def note_job_options(
         token.timeout = node.timeout
     if node.abandon:
         token.may_be_abandoned = True
+    # If the job is withdrawn while it runs, that scope's compensation must wait for it.
     if turn.graph(token.instance).is_undone_with_a_scope(node.id):
         token.is_undone_by_a_scope = True
+    # Having a count marks the job as one that can be compensated. A count that has begun is kept.
     if token.claims_without_effect is None and turn.graph(token.instance).compensable(node.id):
         compensation.note_undo_branch(turn, token)
         token.claims_without_effect = claims_without_effect
@@ -163,6 +165,7 @@ def fail(turn: Turn, token: TokenState, node: NodeSpec, fault: Fault) -> None:
     """
     background = token.waits_for is Wait.WORKER
     undoing = token.compensates is not None
+    # The count is of failures in a row to get a lock, and this failure is of another kind.
     if not fault.transient:
         del token.lock_failures
     if fault.again_at:
@@ -181,6 +184,7 @@ def fail(turn: Turn, token: TokenState, node: NodeSpec, fault: Fault) -> None:
         token.attempts -= 1
         incidents.halt(turn, token, fault)
         return
+    # No boundary catches a compensation's business error, which counts as any other failure.
     if fault.code is not None and not undoing:
         # For a business error, `cause` holds the error's own message.
         caught = errors.catch(turn, token, fault.code, fault.cause, secrets=fault.secrets)

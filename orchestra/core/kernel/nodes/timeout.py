@@ -25,6 +25,7 @@ from orchestra.core.values.moments import Cycle, parse_cycle
 
 def arm(turn: Turn, holder: Scope, node: TimeoutSpec) -> None:
     """Park a watcher for a timeout, unless it has fired and must not fire again in a loop."""
+    # A loop may bring a new token to the node, so what must outlast a visit is noted on the scope.
     scope = (
         turn.tree.scope(holder) if isinstance(holder, TokenState) and not node.inside else holder
     )
@@ -105,7 +106,9 @@ def note_options(watcher: TokenState, node: TimeoutSpec, fired: int) -> None:
 def pass_or_rearm(turn: Turn, token: TokenState, node: TimeoutSpec) -> None:
     """Handle a token at a timeout boundary: a branch leaves, and a watcher parks again.
 
-    A watcher comes here only when its incident is retried.
+    A watcher comes here only when its incident is retried. `fire` opens that incident if the
+    calendar fails to give the next repeat of an `every`, so the watcher parks for one more period.
+    A failure to arm a timeout stops the watched token instead.
     """
     if token.role is Role.WATCHER:
         timer.park(turn, token, times.later(turn, token, node, "every", turn.now))
@@ -131,12 +134,14 @@ def _due(turn: Turn, watcher: TokenState, scope: Scope, node: TimeoutSpec) -> da
 
 def fire(turn: Turn, watcher: TokenState) -> None:
     """Start a timeout's branch, and set its watcher for the next repeat or else end the watcher."""
+    # Only a timeout that counts from before this arrival has an anchor noted.
     if watcher.anchor is not None:
         _spend_anchor(turn.tree.scope(watcher), watcher)
     try:
         if not _rearm(turn, watcher):
             turn.tree.remove(watcher, TokenStatus.CONSUMED)
     except Fault as fault:  # Its calendar has failed. This repeat fires all the same.
+        # `_rearm` raised before it could count this firing.
         watcher.repeats += 1
         incidents.halt(turn, watcher, fault)
     watching.fire_boundary(turn, watcher)

@@ -51,6 +51,8 @@ class Trigger(ABC):
 
     def admit(self, turn: Turn, instance: InstanceState) -> None:
         """Raise `Conflict` if the instance is overdue, finished, or suspended and must not be."""
+        # The deadline must take effect before this trigger. The engine catches `Overdue` where it
+        # can enforce the deadline first, as in `take_unattended`.
         if late := overdue_with_ancestors(turn, instance):
             raise Overdue(f"{name_of(late[0])} is past its deadline.")
         if instance.status is InstanceStatus.SUSPENDED and not self.while_suspended:

@@ -106,12 +106,15 @@ def _skip(turn: Turn, token: TokenState) -> None:
         joins.fire(turn, scope, next(round for round in rounds if round.peers([token])))
     else:
         work_done = token.waits_for in (Wait.RESULT, Wait.ROUTE)
+        # The undoing is skipped, so the instance must not report that all was undone.
         if not work_done and compensation.is_undoing(turn, token):
             compensation.note_left_out(token.instance)
+        # A failed attempt may have had its effect, so the skipped step can still be compensated.
         if compensation.may_have_run(token):
             compensation.add_debt(turn, token, token.late_result)
         # A `compensate` node that is skipped counts as under way no longer.
         del token.debts_left
+        # Each item is a cluster of its own, which this turn may not have loaded.
         if token.items_unfinished:
             turn.tree.load_all(token.instance)
         teardown.withdraw(turn, turn.tree.under(token))

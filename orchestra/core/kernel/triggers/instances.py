@@ -70,6 +70,7 @@ class ChangeLane(Admit):
         instance.put_in_lane(self.lane)
         if self.lane and instance.parent_id:
             lending.note_lender(turn, instance)
+        # With no lane, there is nothing left to queue for.
         if self.lane is None and instance.status is InstanceStatus.QUEUED:
             super().apply(turn, instance)
 

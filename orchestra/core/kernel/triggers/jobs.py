@@ -77,10 +77,12 @@ class Report(JobTrigger):
         try:
             token = self.token(turn, instance)
         except Conflict:
+            # The lease is over, but the report may still end an overrun or correct a sweep's count.
             was_swept = self._comes_after_the_sweep(turn, instance)
             if not (self._ends_an_overrun(turn, instance) or was_swept):
                 raise
             return
+        # The step has passed its timeout, and its thread is still running.
         if self.runs_on_for:
             _let_it_run_on(turn, token, self.runs_on_for)
         if self.late_result is not None:
@@ -105,6 +107,7 @@ class Report(JobTrigger):
         Returns whether it did.
         """
         overrun = overruns.find(turn, instance, self.token_id, self.fence)
+        # A report with `runs_on_for` says that the thread still runs, so the overrun must stay.
         if overrun is None or self.runs_on_for:
             return False
         is_to_be_undone = self.late_result is not None and self.token_id in overrun.holds_up
@@ -244,6 +247,8 @@ class ExpireLease(JobTrigger):
         turn.tree.load(instance, TokenFilter(ids=[token.id], statuses=[token.status], lock=True))
         if token.due_at != self.expiry:
             raise Conflict(f"The lease on {token.node!r} has been extended.")
+        # On SQLite, a heartbeat may only be queued behind another writer. So the first sweep to see
+        # this expiry notes the time, and the lapse counts only once `grace` has passed since.
         if self.grace:
             if token.lapse_noticed_for != self.expiry:
                 token.lapse_noticed_for = self.expiry
@@ -312,10 +317,12 @@ def _take_unwanted_result(turn: Turn, token: TokenState, outcome: Success | Faul
     owed any more.
     """
     undeployed = isinstance(outcome, Fault) and outcome.kind is IncidentKind.DEPLOYMENT
+    # In both cases this attempt ran none of the step's code.
     if token.debt and (outcome is None or undeployed):
         if token.claims_without_effect == token.fence - 1:  # No earlier lease is in doubt.
             compensation.clear_debt(token)
     elif token.debt and isinstance(outcome, Success):
+        # If the result cannot be stored, the compensation still runs, without the result.
         with suppress(Fault):
             token.result_to_undo = results.copied(token.node, outcome).result
     _end_the_lease(turn, token)

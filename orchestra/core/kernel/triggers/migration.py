@@ -79,6 +79,7 @@ class Migrate(Trigger):
         for owner in own_values.all_owners(turn.tree, moved) - {*moved}:
             owner.node = plan.new_id(owner.node)
         if self.dry_run:
+            # Raising rolls the turn back. The verb that asked for the dry run catches this.
             raise DryRunPassed
         details = {"number": self.number, "mapping": dict(self.mapping), "former": old.version}
         turn.record(instance, EventKind.MIGRATED, self.by, **details)
@@ -119,6 +120,8 @@ class _Plan:
             for watcher in self.turn.tree.children(token, Role.WATCHER):
                 self._rename(watcher, now)
         del token.undo_branch
+        # A debt, or a job that can be compensated and so has this count, needs the new version's
+        # branch that undoes it.
         if token.debt or token.claims_without_effect is not None:
             compensation.note_undo_branch(self.turn, token)
         try:
@@ -207,6 +210,7 @@ class _Plan:
         token.flow = flows[0] if flows else ""
         if token.waits_for is not Wait.JOIN:
             return
+        # The node is a join no longer, so the token that waited there goes straight on.
         if not self.new.merges(now.id):
             incidents.resolve(self.turn, token, Resolution.WITHDRAWN)
             self.turn.push(token, Wait.ARMING)

@@ -43,6 +43,7 @@ class Move(TokenTrigger):
         turn.record(token, EventKind.TOKEN_MOVED, self.by, to=self.to)
         if token.undoing:  # Nothing tells whether the undoing is still done.
             compensation.note_left_out(token.instance)
+        # Moving a contender settles its race, so that no rival goes on as well.
         teardown.win_race(turn, token)
         scope = turn.tree.scope(token)  # A compensation that has begun is about to leave it.
         teardown.withdraw(turn, [token])

@@ -67,7 +67,9 @@ class Recover(Trigger):
 
 def _repair(turn: Turn, token: TokenState) -> None:
     """Get a stranded token going again, or else open an incident on it."""
+    # A call or a scope whose work is over has only missed being woken.
     can_gather = token.waits_for is Wait.CHILD or token.branch_ended
+    # Such a token is stranded for lack of a due time, without which no worker or sweep finds it.
     if token.status in (TokenStatus.READY, TokenStatus.RUNNING):
         token.due_at = turn.now
         turn.record(token, EventKind.RECONCILED)

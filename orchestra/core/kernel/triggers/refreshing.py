@@ -45,6 +45,7 @@ class Refresher:
         """Update a token according to what it is doing, or refuse the migration."""
         if not token.live or token.compensates is not None:
             self._compensation(token, was, now)
+        # Only the token of a for-each that has begun has this note.
         elif token.has(TokenState.items_unfinished):
             self._for_each(token, was, now)
         elif token.waits_for is Wait.WORKER and isinstance(now, specs.StepSpec):
@@ -108,6 +109,7 @@ class Refresher:
         if not self.turn.graph(token.instance).compensable(now.id):
             if may_have_run:
                 raise refusal(was, f"nothing to compensate {now.id!r} with, which may have run.")
+            # Having this count is what marks a job as one that can be compensated.
             del token.claims_without_effect
         # Every earlier lease counts as harmless, but not one that is running now.
         step.note_job_options(self.turn, token, now, claims_without_effect=token.fence - running)

@@ -136,6 +136,7 @@ class FireTimers(Trigger):
         for token in timers:
             if instance.status is InstanceStatus.SUSPENDED:
                 break  # A step that an earlier timer led to has suspended it.
+            # An earlier timer has withdrawn this one, or may yet do so when a worker goes on.
             if token.status is not TokenStatus.PARKED or token.cluster in held_up:
                 continue
             # A token at a task is due when its claim lapses.
