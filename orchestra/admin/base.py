@@ -119,6 +119,7 @@ class ReadOnlyAdmin(admin.ModelAdmin):  # type: ignore[type-arg]
         matching = rows.filter(
             Q(pk__in=ids) | Q(**{link: search.instance_ids(by_person=self.model is not Task)})
         )
+        # A POST runs an action on the matches, and shows no list for the note to explain.
         if search.is_partial and request.method == "GET":
             note = _(
                 "So much matches that only the newest were looked at. Add a word to narrow it."

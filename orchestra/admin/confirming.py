@@ -117,6 +117,7 @@ class Confirmation:
             "created_by_id": request.user.pk,
             "reason": reason,
         }
+        # The same form gives the same id, so a repeated post finds its batch and makes no other.
         if not stored_batches.record(using, columns, self._selection.targets):
             note = _("This had been sent before, and is not done again. What came of it then:")
             self.admin.message_user(request, note, messages.WARNING)
@@ -179,6 +180,8 @@ class Confirmation:
             ],
             more=max(0, count - len(listed)),
             has_more=self._selection.has_more,
+            # Count the chosen rows that the repair cannot apply to, on the first showing only.
+            # Later, the list's filters may match other rows than the page showed.
             left_out=impossible.count() if self._is_new and self.repair.chooses_rows else 0,
             # The form posts the list's own selection again, so that Django calls the same action.
             shown=(selections.FIELD, self._selection.signed(request, self.repair.key)),

@@ -22,9 +22,11 @@ class CreationForm(forms.Form):
     def __init__(self, request: HttpRequest) -> None:
         """Bind the form to a POST, and ask for a tenant only if the user can see several."""
         data = request.POST if request.method == "POST" else None
+        # `once` goes into the idempotency key, so that a double click creates only one row.
         super().__init__(data, initial={"once": secrets.token_hex(16)}, label_suffix="")
         self.request = request
         self._tenant = tenancy.tenant_of(request)
+        # The resolver gave this request no tenant, so it may see and create nothing.
         if self._tenant is None:
             raise PermissionDenied
         has_tenants = conf.get("TENANT_RESOLVER") or conf.get("TENANT_USERS")

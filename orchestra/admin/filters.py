@@ -39,6 +39,8 @@ class ByWorkflow(admin.SimpleListFilter):
             return queryset
         if hasattr(queryset.model, "version") and {"started", "finished"} & request.GET.keys():
             return queryset.filter(workflow=self.value())  # With a period, an index serves this.
+        # Otherwise the rows are found through the workflow's versions. Only an instance has a
+        # `version` of its own.
         versions = list(versions_of(request).filter(name=self.value()).values_list("pk", flat=True))
         path = "version__in" if hasattr(queryset.model, "version") else "instance__version__in"
         return queryset.filter(**{path: versions})

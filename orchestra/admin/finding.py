@@ -44,6 +44,7 @@ class Search:
         by_id = self._by_id(id) if id else [_ids(loading.by_short_id(self._instances, self._term))]
         by_key = [_ids(self._instances.filter(unique_key=self._term))]
         searches = [by_id, by_key, self._by_subject()]
+        # A term that is a UUID is no person's name, so that search is spared.
         if by_person and not id:
             searches.append(self._by_person())
         return {id for querysets in searches for ids in querysets for id in self.capped(ids) if id}
@@ -142,6 +143,7 @@ def subjects_matching(
     by_key = rows.none()
     name, _, key = term.rpartition(" ")
     if name.casefold() in ("", str(model._meta.verbose_name).casefold()):
+        # A term that is no valid key for this model simply matches nothing by key.
         with suppress(ValidationError, ValueError, OverflowError):
             by_key = rows.filter(pk=model._meta.pk.to_python(key.removeprefix("#")))
     admin = admin_of(site, model)

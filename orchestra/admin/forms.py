@@ -44,6 +44,8 @@ class ObjectField(forms.CharField):
     def clean(self, value: Any) -> Any:
         try:
             values = codec.read_object(super().clean(value) or "{}")
+            # Text that was copied from a page may hold a mask, which would be stored in place of
+            # the secret.
             if not self.takes_masks:
                 refuse_masks(values)
             return values
@@ -139,6 +141,7 @@ class VariablesForm(RepairForm):
         text = self._current_as_json()
         if self.row and user.has_perm("orchestra.view_instance") and len(text) < MAX_SHOWN_LENGTH:
             self.initial = {"variables": text, "shown": text}
+            # A variable is now removed by deleting it from the JSON.
             self.fields["remove"].widget = forms.HiddenInput()
             self.fields["variables"].help_text = _(
                 "JSON. Those that you change or add are set, and those that you delete are removed."
@@ -179,11 +182,14 @@ class VariablesForm(RepairForm):
         An edit is refused if it touches a variable that has changed since the page was opened.
         """
         data = self.cleaned_data
+        # `tailor` has removed the fields for a user who may not edit variables.
         if "variables" not in self.fields:
             return {**data, "variables": {}, "remove": []}
         shown = data.pop("shown", {})
+        # The field is invalid, and has its own error already.
         if "variables" not in data:
             return data
+        # An emptied field may be a slip, and would remove every variable.
         if shown and not self.data.get("variables", "").strip():
             raise forms.ValidationError({"variables": gettext("To remove them all, write {}.")})
         edited = data["variables"]
@@ -308,6 +314,7 @@ class CorrectionForm(RepairForm):
         key = self.cleaned_data["key"]
         if not (self.row and key == MASK):
             return key
+        # Under a name whose key is not masked, the new message would reveal the secret key.
         if not catalogue.message_has_secret_key(self.cleaned_data.get("name", "")):
             raise forms.ValidationError(gettext("Under that name the key is not masked. Type it."))
         return self.row.key

@@ -181,6 +181,7 @@ class InsightReport:
         values = {
             id: value for id, node in self._nodes().items() if (value := getattr(node, column))
         }
+        # A node that takes under a second is left uncoloured, since nobody waited for it.
         if self.heat == "wait":
             values = {id: value for id, value in values.items() if value >= timedelta(seconds=1)}
         largest = max(values.values(), default=1)
@@ -192,6 +193,7 @@ class InsightReport:
             },
             links={id: self.link(started=self._figures.period, **{filter: id}) for id in values},
         )
+        # A version that a newer release stored cannot be read. The figures then have no diagram.
         with suppress(Fault):
             return definitions.draw(versions.load(alias(), self._drawn.pk), marks)
         return ""

@@ -37,6 +37,7 @@ def context(request: HttpRequest, site: AdminSite, instance: Instance) -> dict[s
     node = request.GET.get("node", "").replace("\0", "")
     at_node = {"node": node} if node else {}
     open_incidents = list(instance.incidents.open().order_by("pk")[:MAX_ROWS])
+    # A for-each's items that have not begun wait for a "slot". They may be many, so are left out.
     live = list(
         instance.tokens.live().filter(**at_node).exclude(waits_for="slot").order_by("pk")[:MAX_ROWS]
     )
@@ -177,5 +178,5 @@ def _subject(site: AdminSite, instance: Instance) -> tuple[str, str] | None:
         return _("Deleted (its key was %s)") % instance.subject_id, ""
     try:
         return str(instance.subject), row_url(site, instance.subject)
-    except NoReverseMatch:
+    except NoReverseMatch:  # The subject's model is not in this admin site.
         return str(instance.subject), ""

@@ -102,7 +102,9 @@ class RepairAdmin(ReadOnlyAdmin):
         if repair is None or (row := self.get_object(request, object_id)) is None:
             raise Http404
         targets = self.targets(request, self.get_queryset(request).filter(pk=row.pk))
+        # Afterwards the user goes to the row's instance if they may see it, or else to the row.
         home = row_url(self.admin_site, (sees_instance and instance_of(row)) or row)
+        # The repair makes a new row in place of this one, and only the list shows the new row.
         if repair.replaces and self.has_view_permission(request):
             home = admin_url(self.admin_site, f"{self.opts.model_name}_changelist")
         confirmation = Confirmation(self, request, repair, targets, back=home, post_to=request.path)

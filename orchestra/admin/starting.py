@@ -68,6 +68,7 @@ def start(admin: ReadOnlyAdmin, request: HttpRequest) -> HttpResponse:
     if not request.user.has_perm("orchestra.start_instance"):
         raise PermissionDenied
     form = StartForm(request)
+    # A workflow with problems does not compile, and so cannot be started.
     startable = {name: flow for name, flow in catalogue.by_name().items() if not flow.problems}
     if (definition := startable.get(request.GET.get("workflow", ""))) is None:
         return admin.page_response(

@@ -94,6 +94,7 @@ class VersionAdmin(RepairAdmin):
             page["differences"] = changes.between(changes.stored(against), changes.stored(row))
         if (definition := catalogue.current(row.name)) and not self.current(row):
             page["coming"] = changes.between(changes.stored(row), changes.in_the_code(definition))
+        # A version that a newer release stored cannot be read. The page then has no diagram.
         with suppress(Fault):
             graph = versions.load(alias(), row.pk)
             page["diagram"] = definitions.draw(graph, self._marks(request, row))

@@ -31,8 +31,10 @@ def respond(error: Exception, context: Any) -> Response | None:
         return Response({"detail": detail, "errors": causes}, 400)
     for kind, status in STATUSES.items():
         if isinstance(error, kind):
+            # A client whose unique key is taken is told which instance has that key.
             holder = {"instance": error.instance.pk} if isinstance(error, AlreadyRunning) else {}
             return Response({"detail": storable_text(str(error), 2_000), **holder}, status)
+    # DRF answers its own exceptions, and returns None for any other, which is then raised.
     return exception_handler(error, context)
 
 

@@ -192,6 +192,7 @@ class FetchAndLock(ExternalRoute):
         for topic in given["topics"]:
             external.check_topic(topic["topicName"])
         patience = (given.get("asyncResponseTimeout") or timedelta()).total_seconds()
+        # This is a long poll: with no job to give, the request waits and tries again until then.
         until = time.monotonic() + min(patience, MAX_POLL_SECONDS)
         while not (tasks := self._fetch(given)) and time.monotonic() < until:
             # A waiting poll must not keep a pooled connection from other requests.
@@ -248,6 +249,7 @@ class FailExternal(Answer):
 
     def apply(self, lock: Lock, given: dict[str, Any]) -> None:
         texts = (given.get("errorMessage") or "", given.get("errorDetails") or "")
+        # `retries` is how many the worker has left. With none given, the failure is final.
         lock.fail(*texts, given.get("retries") or 0, given.get("retryTimeout"))
 
 

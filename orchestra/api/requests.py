@@ -229,11 +229,13 @@ class SendStartForm(RequestRoute):
     def post(self, request: Request, workflow: str) -> Response:
         if (definition := startable.offered(request).get(workflow)) is None:
             raise Http404
+        # Files can come only in a multipart body, whose fields are then the form's own.
         is_multipart = request.content_type.startswith("multipart/")
         data = request.POST if is_multipart else self.body_arguments().get("data", {})
         once = request.headers.get("Idempotency-Key", "")
         tenant = startable.tenant_for(request)
         sent = requests.send_form(definition, request.user, tenant, data, request.FILES, once)
+        # The key has started a request before. Only the same data counts as a repeat.
         if not sent.is_the_same:
             raise Conflict("That Idempotency-Key has been used with other data.")
         return self.show(sent.instance.pk)

@@ -42,6 +42,7 @@ def check_lanes() -> Iterator[checks.CheckMessage]:
 def _called_by(workflow: str) -> list[str]:
     """List the workflows that a workflow calls by a fixed name."""
     definition = catalogue.current(workflow)
+    # A workflow that is missing or does not compile is reported by another check.
     if definition is None or definition.problems:
         return []
     nodes = definition.graph.nodes.values()

@@ -30,6 +30,7 @@ def check_settings(**kwargs: Any) -> list[CheckMessage]:
             message = f"ORCHESTRA[{key!r}] is {show(value)}."
             hint = conf.OPTIONS[key].expects
             errors.append(Error(message, hint=f"Give {hint}.", id="orchestra.E002"))
+    # These checks read the values, and so rely on each value having the right type.
     if not errors:
         errors.extend([*_check_extras(), *_check_values(), *_check_tenants()])
     if not settings.USE_TZ:
@@ -51,6 +52,7 @@ def _check_values() -> Iterator[CheckMessage]:
                 f"ORCHESTRA['STEP_WRAPPERS']: {error}", "Fix its path.", id="orchestra.E002"
             )
     try:
+        # `filter` drops the key of the default ages, which is not a workflow's name.
         for name in filter(None, read_policy(conf.get("RETENTION")).keys() - catalogue.names()):
             message = f"ORCHESTRA['RETENTION'] names {name!r}, which is not defined."
             yield checks.Warning(message, suggest(name, catalogue.names()), id="orchestra.W006")
@@ -80,6 +82,7 @@ def _check_extras() -> Iterator[CheckMessage]:
     ):
         message = "WAKE='postgres' needs PostgreSQL, with psycopg 3."
         yield Error(message, "Choose 'redis', or leave it out to poll.", id="orchestra.E005")
+    # With `WAKE="redis"` and no `REDIS_CACHE`, the default cache is the one that is used.
     if cache := conf.get("REDIS_CACHE") or (conf.get("WAKE") == "redis" and "default"):
         backend = settings.CACHES[cache]["BACKEND"]
         if backend.startswith("django.core.") or not find_spec("django_redis"):

@@ -52,6 +52,7 @@ def _check_workflow(definition: Definition) -> Iterator[CheckMessage]:
     subject = definition.subject
     for problem in definition.problems:
         yield Error(problem.message, hint=problem.hint, obj=name, id="orchestra.E010")
+    # These checks need a graph that has compiled.
     if not definition.problems:
         yield from _check_handlers(definition)
         yield from _check_what_is_ignored(definition)
@@ -170,6 +171,7 @@ def _check_clocks(name: str, graph: Graph) -> Iterator[CheckMessage]:
     timeouts = (options.timeout, options.run_timeout)
     cleans = CLEANUP in graph.nodes or any(map(graph.compensable, graph.nodes))
     if fault := allowance_fault(allowance, *timeouts):
+        # This is only a warning, since each start may give other timeouts or another allowance.
         yield checks.Warning(fault, "Fix it here, or in each start().", name, "orchestra.W004")
     elif cleans and any(timeouts) and not allowance:
         message = "Its cleanup and compensations will not run when it times out."

@@ -34,10 +34,13 @@ def binding(graph: Graph, node: str, role: str) -> Any:
     bound = definition.bindings
     if definition.is_version(graph):
         return bound.get((node, role))
+    # One role serves a timer's time, a for-each's condition and a quorum's test. A function that
+    # was written for one of those must not be called for another.
     if role == "until" and _until_has_another_meaning(definition, graph, node):
         return None
     if not _is_positional(graph, node, role):
         return bound.get((node, role))
+    # An `id=` or a `flow.handler` names this very node, which overrides any comparison.
     if _is_bound_by_name(definition, node, role):
         return bound[node, role]
     # What today's code merely has in the same position is another function.
@@ -138,6 +141,8 @@ def remedy(graph: Graph, node: str, role: str, *, as_decorator: bool = False) ->
     doubt = ""
     if node in _renaming(graph, definition.graph_as_written).ambiguous:
         doubt = "It is ambiguous which of today's functions it is. "
+    # If today's code has a function of its own in that position, a handler would clash with it. The
+    # advice then begins with how to move that function away.
     if (node, role) not in definition.positional_bindings:
         return doubt + advice
     if is_numbered(graph.nodes[node]):

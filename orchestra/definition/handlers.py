@@ -28,6 +28,7 @@ def bind(draft: Draft, id: str, role: str, function: Any, options: Raw) -> None:
     elif (id, role) in draft.bindings and (id, role) not in file.supplied:
         draft.complain(id, f"{id!r} has two functions.", "Remove this handler.")
     elif role == "run" and node and draft.picture:
+        # The element is in a BPMN file (only such a draft has a picture), and cannot be a step.
         message = f"{id!r} is a {node['kind']}, which runs no function."
         draft.complain(id, message, "Remove the handler, or make the element a service task.")
     # The file has an expression here. The document must name the function in its place.

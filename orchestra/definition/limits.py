@@ -33,6 +33,7 @@ def check_lane(lane: object) -> Iterator[Problem]:
     if not isinstance(lane, Lane) or type(lane.limit) is not int or lane.limit < 1:
         yield Problem("", f"{show(lane)} is no lane.", "Give Lane(limit), with a limit above 0.")
         return
+    # A lane with no name takes its workflow's, so any valid text will do for the check.
     name = lane.name or "lane"
     if not (isinstance(name, str) and name.isprintable() and len(name) <= MAX_NAME):
         yield Problem("", f"{show(name)} cannot name a lane.", "Give printable text.")

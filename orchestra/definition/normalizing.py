@@ -34,6 +34,7 @@ def normalize(draft: Draft, id: str, options: Raw) -> Raw:
         plain["approval"] = {role: draft.expression(id, role, value) for role, value in given}
     for role in ("until", "match", "subject", "compensate", "assignee", "holds", "key"):
         plain[role] = draft.expression(id, role, options.get(role))
+    # A class is not plain data, so the document records only that there is a form.
     if (form := options.get("form")) is not None:
         draft.bind(id, "form", form)
         plain["form"] = Function(role="form")

@@ -20,6 +20,7 @@ def resource(name: str) -> Callable[[Kind], Kind]:
     def register(kind: Kind) -> Kind:
         if not all(callable(getattr(kind, method, None)) for method in ("acquire", "release")):
             raise DefinitionError(f"The resource {name!r} needs acquire() and release() methods.")
+        # The same class may register again, as when its module is imported a second time.
         if name in kinds and _path(kinds[name]) != _path(kind):
             raise DefinitionError(f"{_path(kinds[name])} is the resource {name!r} already.")
         kinds[name] = kind

@@ -39,6 +39,7 @@ class Source:
         for source in self._ids:
             for target in known:
                 self._draft.add_flow(source, target.id, **self._condition)
+            # The mistake is recorded and not raised, so that the system check reports all at once.
             if not targets or len(known) < len(targets):
                 strangers = [show(target) for target in targets if target not in known]
                 self._draft.complain(

@@ -120,6 +120,7 @@ class Workflow(Builder[Subject]):
 
         With `external`, workers fetch each step that has a topic or a job type, and no handler.
         """
+        # File formats are loaded at their first use.
         from orchestra.formats import bpmn
         from orchestra.formats.companions import Companions
 
@@ -129,6 +130,7 @@ class Workflow(Builder[Subject]):
         Companions(decisions, forms, external=external).apply(found, given)
         if found.cron:
             given.setdefault("schedule", Schedule(found.cron, zone="UTC"))
+        # The file's start timer is no cron line. That is a problem unless `schedule=` replaces it.
         if found.needs_schedule and not given.get("schedule"):
             found.draft.problems.append(found.needs_schedule)
         workflow: Workflow[Any] = cls(name or found.name, **given)

@@ -19,6 +19,7 @@ def typed_into(form: AnyForm | None) -> dict[str, Any]:
     if isinstance(form, AnalystsForm):
         return form.draft()
     if is_formset(form):
+        # A formset is kept as it was posted, since its rows and their count belong together.
         return _formset_draft(form) if form.has_changed() else {}
     return {
         field.name: field.field.bound_data(field.data, field.initial)

@@ -52,6 +52,7 @@ def hand_over(task: Task, to: Any, note: str, by: Any, once: str) -> None:
         # Whoever hands on a task that is open to anyone is no participant, until they claim it.
         if note and not participants.includes(task.instance.root, by):
             engine.claim(task, by=by)
+        # The comment goes first, while `by` still has the task.
         if note:
             engine.comment(task, note, idempotency_key=digest(once, note) if once else None, by=by)
         engine.assign(task, to, by=by)

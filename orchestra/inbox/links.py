@@ -34,14 +34,15 @@ def answer(request: HttpRequest, key: str) -> HttpResponse:
             links.answer(token, request.POST.get("outcome") if context["outcomes"] else None)
             context |= _earlier_answer(key)
         state, status = ("answered", 200) if request.method == "POST" else ("open", 200)
-    except InvalidInput:
+    except InvalidInput:  # The outcome is not one of the choices, so they are shown again.
         state, status = "open", 400
-    except Conflict:
+    except Conflict:  # The link is used or expired. A repeat, as by a double click, succeeds.
         context |= _earlier_answer(key)
         is_repeat = request.method == "POST" and _is_repeat(request, context)
         state, status = ("answered", 200) if is_repeat else ("spent", 410)
-    except NotFound:
+    except NotFound:  # The link's signature is wrong.
         state, status = "invalid", 404
+    # The URL is the credential, so it must reach neither other sites nor search engines.
     headers = {"Referrer-Policy": "no-referrer", "X-Robots-Tag": "noindex"}
     context["state"] = state
     return TemplateResponse(request, templates, context, status=status, headers=headers)

@@ -51,12 +51,15 @@ class NextTask(PageMixin, View):
         page = worklist.page()
         tasks = [row.task for row in page.rows]
         more: dict[str, Any] = {"then": "next"} if request.GET.get("then") == "next" else {}
+        # "after" is the task that the user has just left. If it is missing or unknown, the search
+        # begins at the top of the page.
         with suppress(ValidationError, Task.DoesNotExist):
             after = rows.tasks_of(request).get(pk=request.GET.get("after", ""))
             tasks = [task for task in tasks if worklist.follows(task, after)]
         if tasks:
             url = reverse("orchestra:task", args=[tasks[0].pk])
         elif page.has_next:
+            # No task on this page follows that task, so this view is asked again for the next page.
             url = reverse("orchestra:next")
             more |= {"page": page.number + 1, "after": request.GET.get("after", "")}
         else:
@@ -81,6 +84,7 @@ class DecideSeveral(PageMixin, View):
         # "task" has the ticked ids. "shown" has every id that could be ticked, for "All on this
         # page".
         for id in request.POST.getlist("shown" if request.POST.get("all") else "task"):
+            # A value that is no id names no task, and is ignored.
             with suppress(ValueError):
                 ids.append(UUID(id))
         outcome = request.POST.get("outcome") or None

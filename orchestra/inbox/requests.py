@@ -74,6 +74,7 @@ class MyRequest(PageMixin, View):
         elif not (error := send_comment(request, instance)):
             say(self.request, _("Your comment has been sent."))
         if error:
+            # The request is read again, since a refusal may mean that it has changed meanwhile.
             return self._page(threads.find(request, pk), error)
         return redirect("orchestra:request", pk)
 
@@ -106,6 +107,7 @@ class MyRequest(PageMixin, View):
             "about_templates": template_names_for(instance.workflow, "about.html"),
             "why": standing.sentence,
             "standing": standing,
+            # The latest comment or answer is quoted only to a user who has a task to act on.
             "last_word": story.last_word(instance) if standing.own_tasks else None,
             "successor": successor if may_see_successor else None,
             "may_withdraw": requests.may_withdraw(instance, user),

@@ -59,6 +59,7 @@ class StandIn(PageMixin, View):
         if not form.is_valid():
             return self._page(form)
         given = form.cleaned_data
+        # The form has "user" only for someone who may choose a stand-in for other people.
         user = given.get("user") or request.user
         try:
             engine.delegate(user, given["to"], given["start"], given["end"], by=request.user)

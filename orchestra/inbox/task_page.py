@@ -74,6 +74,7 @@ def context(request: HttpRequest, task: Task) -> dict[str, Any]:
     if seat := deciding.own_seat(task, user):
         shown["has_own_vote"] = True
         shown["own_vote"] = tasks.open().filter(token=seat, assignee=user.pk).first()
+    # The thread is shown only to a user who may open the request's own page.
     if shown["request_url"]:
         subjects.load_subjects([shown["root"]])
         shown |= thread_context(request, shown["root"], task)

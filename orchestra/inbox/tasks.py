@@ -57,6 +57,7 @@ class TaskMixin(PageMixin):
                 return self._run_action(action) if action else self._complete(outcome)
             except (InvalidInput, ValidationError, Refused) as error:
                 return self._page_with_error(outcome, error)
+        # This is the outer handler because showing the form again can be refused too.
         except (Conflict, PermissionDenied) as error:
             return self._answer_refusal(action, outcome, error)
 
@@ -123,6 +124,8 @@ class TaskMixin(PageMixin):
             engine.claim(self.task, by=self.request.user)  # A draft is its holder's.
         if action == "comment" and (error := send_comment(self.request, self.task)):
             raise Refused(error)
+        # Any button saves changed typing, since the redirect would lose it. `is_stale` means that
+        # nothing was typed here and a newer draft exists, which must not be erased.
         must_save = action == "draft" or typed != task_forms.draft_of(self.task, self.request.user)
         if form is not None and must_save and not is_stale:
             keep_typing(self.task, typed, by=self.request.user)
@@ -140,6 +143,7 @@ class TaskMixin(PageMixin):
         if action == "hand_over" and (url := url_or_blank("hand-over", self.task.pk)):
             return HttpResponseRedirect(url + list_query_string(self.request))
         if action == "unclaim":
+            # The task may be unclaimed already, as after a double click.
             if self.task.assignee_id is not None:
                 engine.unclaim(self.task, by=self.request.user)
             return self._given_back()
@@ -206,6 +210,7 @@ class TaskMixin(PageMixin):
         if form is None:
             return self._page(engine.task_form(self.task, user=self.request.user), str(error))
         if not isinstance(error, ValidationError):
+            # The error is not about the fields, so a half-filled form is not marked as wrong.
             return self._page(building.without_errors(form), str(error))
         # An invalid form shows its own errors. If it is valid, the error came from elsewhere, and
         # needs the page's message.

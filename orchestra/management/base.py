@@ -106,7 +106,7 @@ def _read_json_option(source: str | None) -> dict[str, Any]:
     path = source.removeprefix("@")
     try:
         with nullcontext(sys.stdin.buffer) if source == "-" else open(path, "rb") as file:
-            content = file.read(MAX_FILE_SIZE + 1)
+            content = file.read(MAX_FILE_SIZE + 1)  # The extra byte shows that it is too long.
         if len(content) > MAX_FILE_SIZE:
             raise InvalidInput("This is longer than the limit of 32 MiB.")
         return codec.read_object(content)

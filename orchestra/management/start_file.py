@@ -85,9 +85,12 @@ class StartFile:
         """Parse one line into a start's arguments, with the defaults and the subject loaded."""
         definition = catalogue.find(self.workflow)
         with self._at_line(number):
+            # `_numbered` reads at most this much of a line, so the line was cut short.
             if len(line) == MAX_FILE_SIZE:
                 raise InvalidInput("This is longer than the limit of 32 MiB.")
             start = self.defaults | codec.read_object(line.strip())
+            # A mask that was copied from a page or an export would be stored in place of the
+            # secret.
             refuse_masks(start)
             if start.get("idempotency_key") in (None, ""):
                 raise InvalidInput("It needs an idempotency_key, so that it is safe to repeat.")

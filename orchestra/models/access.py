@@ -79,6 +79,7 @@ class Access:
         assert self._using
         me, absent, using = self.user.pk, self._absent, self._using
         names = eligibility.names_each([me, *absent], using)
+        # A superuser has every permission, and `names_each` leaves that out.
         if getattr(self.user, "is_superuser", False):
             names[me] |= Q(kind="permission")
         tenants = self._tenants_of_each([me, *absent], using)
@@ -93,6 +94,7 @@ class Access:
             # `theirs` is a condition on tasks, and `row_is_theirs` on `Candidate` rows.
             theirs = ~Q(pk__in=excluded)
             row_is_theirs = ~Q(task__in=excluded)
+            # If the absent user is in all of the user's tenants, `allowed` below is enough.
             if not tenants[me] <= tenants[id]:
                 theirs &= Q(instance__tenant__in=tenants[id])
                 row_is_theirs &= Q(task__instance__tenant__in=tenants[id])
@@ -102,6 +104,7 @@ class Access:
             held_for |= Q(~Q(task__in=lapsed), kind="held_for", value=str(id)) & row_is_theirs
             offered |= names[id] & row_is_theirs
         allowed = ~self._excluded()
+        # On a site with `TENANT_USERS`, a user acts only within their own tenants.
         if self._users is not None:
             allowed &= Q(instance__tenant__in=tenants[me])
         return allowed, [

@@ -67,6 +67,7 @@ def users_among(candidates: Candidates, tenant: str | None) -> models.QuerySet[A
         for path in ("user_permissions__in", "groups__permissions__in"):
             named |= Q(pk__in=everyone.filter(**{path: permission}).values("pk"))
     if candidates.permission:
+        # An authentication backend may grant the permission without any row in those tables.
         named |= permissions.granted_by_backends(candidates.permission)
     return users.filter(named)
 
@@ -146,6 +147,7 @@ def names_each(ids: Collection[Any], using: str) -> dict[Any, Q]:
         names = defaultdict(set)
         pairs = named.values_list("pk", "orchestra_name").distinct()
         if len(found := list(pairs[: MAX_NAMES + 1])) > MAX_NAMES:
+            # So many names would make the SQL too long. Keep only those that open tasks use.
             has_many = True
             found = list(pairs.filter(orchestra_name__in=in_use))
         for id, name in found:

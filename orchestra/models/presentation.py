@@ -58,6 +58,7 @@ class ShownNode:
             return self._label_in_its_version()
         if self.today and self.is_in_the_code:
             return str(self.today.labels.get(self.id, self.id))
+        # The node has left the code, so the newest version that had it gives the label.
         if self.id in self._removed().in_the_inbox:
             return self._removed().labels.get(self.id) or self.id
         return self._label_in_its_version()

@@ -160,8 +160,11 @@ def _deliver(mails: list[EmailMessage]) -> None:
                 log.failure("mail_failed", f"the mail {mail.subject!r} to {mail.to[0]}")
                 if not _is_permanent(error):
                     transient_failure = error
+                    # The connection may be broken. Closing it makes the next mail open a new one,
+                    # and a failure to close it must not stop that mail.
                     with suppress(Exception):
                         connection.close()
+                    # The server is out of reach, so the other mails are left for the retry.
                     if not sent and isinstance(error, ConnectionError | TimeoutError):
                         break
     if transient_failure and not sent:

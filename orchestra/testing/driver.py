@@ -78,6 +78,7 @@ class Driver:
             if step in (function, key[0], f"{name}.{key[0]}")
             or (isinstance(step, Step) and (step._draft.name, step.id) == (name, key[0]))
         ]
+        # A function may serve several steps, and all are stubbed. An id must name only one.
         if not bound or (len(bound) > 1 and isinstance(step, str)):
             raise LookupError(f"{len(bound)} steps are {step!r}. Pass the step, or 'workflow.id'.")
         for name, key in bound:

@@ -47,6 +47,7 @@ def _renumbered(using: str, chosen: _DumpedModels) -> list[str]:
     if not any(model in chosen for model in ours):
         return []
     instances = Instance.objects.using(using)
+    # The app's tables may not have been made in this database.
     if Instance._meta.db_table not in connections[using].introspection.table_names():
         return []
     kinds = list(instances.values_list("subject_type", flat=True).distinct())

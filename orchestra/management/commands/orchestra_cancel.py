@@ -39,6 +39,7 @@ class Command(VerbCommand):
             engine.terminate if options["terminate"] else partial(engine.cancel, within=within)
         )
         verb = _check_is_live if dry_run else partial(verb, **self.author(options))
+        # Queued instances go first, or ending a running one would let them start.
         targets = (
             queued_first(instances_of(all)).values_list("pk", flat=True)
             if all

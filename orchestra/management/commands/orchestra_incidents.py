@@ -40,6 +40,7 @@ class Command(VerbCommand):
         incidents = Incident.objects.using(alias()).filter(**filters).order_by("pk")
         if action == "list":
             return self._list(incidents.open())
+        # Acting on every incident must be asked for, and not follow from a forgotten option.
         if not (filters or options["all"]):
             raise CommandError("Give ids, --workflow, --node, --cause or --all.")
         arguments = self.author(options)

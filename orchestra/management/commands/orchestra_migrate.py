@@ -41,6 +41,7 @@ class Command(VerbCommand):
         if options["source"]:
             instances = instances.filter(version__number=options["source"])
         if ids:
+            # Ids replace the filters above, so that the report accounts for every instance named.
             keys = [locate(Instance, id).id for id in ids]
             instances = instances_of(workflow).filter(pk__in=keys)
             if instances.count() < len(set(ids)):

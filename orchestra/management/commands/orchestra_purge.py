@@ -49,6 +49,8 @@ class Command(OrchestraCommand):
         # The options are turned into the form of `RETENTION`, in which "*" is the default age.
         setting = {"*": older_than or "PT0S"} if older_than or chosen else conf.get("RETENTION")
         if older_than and not chosen:
+            # `--older-than` replaces the setting's ages, but spares what the setting keeps for
+            # ever.
             setting["workflows"] = _kept_for_ever(but_for=options["workflow"])
         if not setting:
             raise CommandError("Give --older-than, or set ORCHESTRA['RETENTION'].")
@@ -81,6 +83,7 @@ class Command(OrchestraCommand):
         )
         if files and not options["json"]:
             self.report({}, f"Deleted {files} file(s).")
+        # Failures are raised last, so that one bad family stops neither the rest nor the report.
         if self._failures:
             raise CommandError(f"{len(self._failures)} could not be purged. {self._failures[0]}")
         if files_left:

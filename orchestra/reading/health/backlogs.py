@@ -60,6 +60,8 @@ def neglected(using: str, longer_than: timedelta) -> list[Backlog]:
     backlogs: dict[tuple[Kind, str], Backlog] = {}
     for queue, line, since in late.order_by().values_list("queue", "line").annotate(Min("due_at")):
         notes = TokenNotes({})
+        # `line` names the partition, and holds only hashes. A topic's or limit's name is read from
+        # the notes of one of the partition's jobs.
         if line and (partitions.is_external(line) or partitions.is_limited(line)):
             notes = _notes_of_any(late.filter(line=line))
         if limit := notes.limit:

@@ -49,6 +49,7 @@ def missing(using: str) -> Iterator[str]:
         try:
             graph = versions.read(version)
         except Fault as fault:
+            # A newer release stored the version, and this release cannot read it.
             yield fault.message
             continue
         live = Instance.objects.using(using).live().filter(version=version)
@@ -59,6 +60,7 @@ def missing(using: str) -> Iterator[str]:
                     f"{remedy(graph, node, role)}, or migrate them."
                 )
         for call in (node for node in graph.nodes.values() if isinstance(node, CallSpec)):
+            # A call with `chooses` gets its workflow's name at run time, so it cannot be checked.
             is_undefined = not call.chooses and not catalogue.current(call.workflow)
             if is_undefined and (count := _yet_to_pass(live, graph, call.id).count()):
                 yield (

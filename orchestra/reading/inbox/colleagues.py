@@ -23,7 +23,9 @@ def find(request: Any, name: str) -> Any:
         try:
             users = list(_users(request).filter(**{field: name})[:2])
         except (FieldError, ValidationError, ValueError):
+            # The user model lacks this field, or `name` is no valid value for the field.
             continue
+        # A blank `name` would match a user who has no e-mail address.
         if len(users) == 1 and name and _in_tenant(request, users[0]):
             return users[0]
     raise ValidationError(_("No colleague has that login name or e-mail address."))
@@ -37,6 +39,7 @@ def suggestions(request: Any) -> list[tuple[str, str]]:
     """
     users = _users(request).exclude(pk=request.user.pk)
     if conf.get("TENANT_RESOLVER"):
+        # Only `TENANT_USERS` can list a tenant's users, and only for one tenant.
         if not eligibility.confines_to_tenants() or tenancy.sole_tenant(request) is None:
             return []
     elif hasattr(request.user, "groups"):

@@ -58,6 +58,8 @@ def decide_each(request: Any, ids: Sequence[UUID], outcome: str | None) -> list[
 
 def _decide(task: Task, user: Any, outcome: str | None) -> str:
     """Complete one task. Return "" if it is done, or else a sentence that says why not."""
+    # A closed task skips these checks, so that `complete` refuses it. The last handler below then
+    # tells a repeat, as after a double click, from a real refusal.
     if task.status in (Task.Status.OPEN, Task.Status.CLAIMED):
         if (outcome or "") not in (task.outcomes or [""]):
             return _("It has no “%s”.") % (spoken(outcome) or _("Done"))
@@ -114,6 +116,7 @@ def why_refused(task: Task, user: Any, error: Exception) -> str:
         return fate_of(task, user)
     if isinstance(error, PermissionDenied):
         return str(error)
+    # The task is still the user's, so the cause is a conflict, such as a missing subject.
     subjects.load_subjects([task.instance])
     if subjects.is_deleted(task.instance):
         return _("What this was about has been deleted.")

@@ -87,6 +87,7 @@ def rows_for(tasks: Sequence[Task], lost: Collection[Any] = ()) -> list[Row]:
     for task, description in subjects.descriptions_of(tasks, lost).items():
         instance = task.instance
         about = subjects.title_of(instance)
+        # With no subject to name, the description's first line says what the task is about.
         if description and not instance.subject_id:
             about = description.partition("\n")[0].removesuffix(".")
         requester = name_of(instance.started_by) if instance.started_by else ""
@@ -111,6 +112,8 @@ def needs_no_form(task: Task) -> bool:
     form_class = task._node.form
     if form_class is None:
         return True
+    # `base_fields` cannot tell what a model form, a formset or a form from a file will ask or
+    # prefill, so such a task must be opened.
     if not issubclass(form_class, forms.Form) or issubclass(form_class, AnalystsForm):
         return False
     return not any(field.required or field.initial for field in form_class.base_fields.values())

@@ -46,7 +46,9 @@ def details_of(instance: Instance, user: Any, task: Task | None = None) -> list[
     for answer in _details(instance, user, own):
         files = []
         for file in answer.get("files", ()):
-            is_the_requests = answer["variable"] not in own  # A download knows of no task.
+            # A branch's own file gets no link, since `download` is told of no task, and would serve
+            # the request's file in its place.
+            is_the_requests = answer["variable"] not in own
             if is_the_requests and _gets_a_link(instance, user, file, answer["variable"]):
                 files.append(story.Attachment(PurePosixPath(file["name"]).name, DETAILS, number))
             # A file with no link is counted too, since `download` numbers all the files.
@@ -92,6 +94,7 @@ def _details(instance: Instance, user: Any, own: dict[str, Any]) -> list[answers
         current = _variables(instance) | own
         start = {"variables" if issubclass(form_class, AnalystsForm) else "initial": current}
         return answers.of_subject(requests.start_form(definition, starter, **start))
+    # The subject may have been deleted, or today's form may be for another model.
     if not isinstance(instance.subject, form_class._meta.model._meta.concrete_model):
         return []
     form = requests.start_form(definition, starter, instance=instance.subject)

@@ -37,6 +37,7 @@ def was_late(workflow: str) -> Q:
     ]
     timeouts = {n["id"] for n in nodes if n["kind"] == "timeout" and n.get("interrupt", True)}
     late = Q(status="timed_out")
+    # Each subquery is added only if some version of the workflow could match it.
     if any(node["kind"] == "task" for node in nodes):
         late |= _has(Task.objects.filter(completed_at__gt=F("due_at")))
     if timeouts:

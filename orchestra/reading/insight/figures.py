@@ -161,6 +161,7 @@ class Insight:
         histories = [(id, list(group)) for id, group in groupby(event_rows, itemgetter(0))]
         if len(event_rows) == max_events:
             histories.pop()  # It may have been cut short.
+        # If the limit was not reached, instances with no such events count as read too.
         self.histories_read += len(histories) if len(event_rows) == max_events else len(rows)
         for id, history_rows in histories:
             version, status = by_id[id]

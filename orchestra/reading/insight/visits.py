@@ -71,8 +71,10 @@ class History:
                 if not (event.kind == "incident_opened" and follows_attempt):
                     self._tallies[event.node].failures += 1
             elif event.item is not None:
+                # One item of a for-each has ended. The visit lasts until the last item has.
                 self._answered[event.node] = event.at
             elif event.kind == "node_withdrawn" or self._ends_its_branch(event.node):
+                # No flow will leave the node, so no later `node_entered` would close the visit.
                 self._close(event.node, event.at)
             previous = event[:3]
         if is_over:
@@ -95,6 +97,7 @@ class History:
         if event.flow:
             # A flow's id is "<source>-><target>", perhaps followed by a number.
             self._leave(event.flow.rpartition(f"->{event.node}")[0], event.flow, event.at)
+        # After a migration, older events may name nodes that this version lacks.
         is_known = event.node in self._graph.nodes
         if is_known and self._graph.merges(event.node) and self._arrivals[event.node]:
             return  # Another branch has come to a join that is waiting.

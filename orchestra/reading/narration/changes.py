@@ -63,6 +63,7 @@ def between(old: Side, new: Side) -> list[Change]:
     new_name = new.namer
     changes = []
     for change in difference.between(old.document, new.document):
+        # A part that was removed has a name only in the old version.
         names = map(old_name if change.after is None else new_name, change.nodes)
         title = " → ".join(map(capfirst, names)) or catalogue.label(new.document["name"])
         is_added_or_removed = change.before is None or change.after is None

@@ -21,6 +21,7 @@ def fate_of(task: Task, viewer: Any) -> str:
         return f"{decided} {clock_time(task.completed_at)}."
     if task.status not in LIVE_TASK:
         return _why_withdrawn(task)
+    # A task's token is paused while its instance is suspended.
     if task.token.paused:
         return _("The request is on hold. The task comes back when it is resumed.")
     if str(viewer.pk) in task._offer().exclude:
@@ -37,6 +38,7 @@ def _why_withdrawn(task: Task) -> str:
     events = Event.objects.using(alias()).filter(instance=task.instance_id)
     since_opened = events.filter(at__gte=task.created_at).order_by("sequence")
     opened = story.events_about(task, "task_opened").filter(node=task.node)
+    # A loop may open the node's task several times. Only later events are about this task.
     start = opened.values_list("sequence", flat=True).first() or 0
     withdrawals = since_opened.filter(kind="node_withdrawn", node=task.node, sequence__gt=start)
     if (withdrawn := withdrawals.first()) is None:

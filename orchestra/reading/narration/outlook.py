@@ -111,6 +111,7 @@ class _Outlook:
             elif getattr(node, "approval", None):
                 who = self._names.get(str(seat.locals.get("approver")), _("a person"))
                 stage.seats.append(_seat_with_no_task(seat, who))
+        # `is_for_each` says that the token has made its items, and so has counts to show.
         if node.for_each and node.for_each.quorum and token._notes.is_for_each:
             counts = {"total": token._notes.item_count, "so_far": token._notes.item_votes}
             counts["needed"] = node.for_each.quorum.needed(counts["total"])
@@ -148,6 +149,7 @@ class _Outlook:
                 what = _first_labels_from(graph, targets, tokens[0].instance)
                 parts["what"] = what or _("it times out")
                 sentences.append(_("If there is no answer %(when)s: %(what)s.") % parts)
+        # The items of a for-each may each have a watcher that gives the same sentence.
         return list(dict.fromkeys(sentences))
 
 
@@ -196,6 +198,7 @@ def _first_labels_from(graph: Graph, nodes: list[str], instance: Instance) -> st
         node = graph.nodes[id]
         if isinstance(node, specs.TaskSpec | specs.WaitSpec | specs.EndSpec):
             return True
+        # A gateway (a diamond) only routes, and an instant node is no work that anyone waits for.
         return id in labels and node.traits.shape != "diamond" and not node.traits.is_instant
 
     def onward(id: str) -> list[str]:

@@ -77,6 +77,7 @@ def has_nobody(task: Task) -> bool:
 
 def holder(task: Task, names: Names) -> str:
     """Name the user who has a task, or else the users and groups to which it is offered."""
+    # A task that a stand-in has claimed is shown under the absent user's name.
     if name := names.get(task._held_for() or str(task.assignee_id)):
         return name
     offered = offered_to(task, names)

@@ -127,6 +127,7 @@ def _describe_place(instance: Instance, place: Place) -> str:
     label = spoken(node.label)
     if progress := jobs.progress(token):
         return _("“%(what)s” is under way (%(progress)s).") % {"what": label, "progress": progress}
+    # With no label, the message's name says more than the node's id.
     if reason is Reason.MESSAGE and not node.has_label:
         return _("Waiting for the message “%s”.") % token._notes.message_name
     if reason is Reason.TIMER and token.due_at:

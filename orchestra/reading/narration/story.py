@@ -89,6 +89,7 @@ def last_word(request: Instance) -> Entry | None:
     Return None if that entry has neither a comment nor answers that all participants may see.
     """
     events = events_of(request).filter(kind__in=["commented", "task_completed"]).order_by("-pk")
+    # With None as the viewer, the entry has only what every participant may see.
     entries = _Narrator(request, None, list(events[:1])).entries()
     return entries[0] if entries and (entries[0].comment or entries[0].answers) else None
 
@@ -182,8 +183,10 @@ class _Narrator:
     def _task_opened(self, event: Event) -> None:
         """Add an entry that says whom a task went to, or extend the entry of the previous item."""
         task = self._tasks.get(event.data["task"])
+        # An approval excludes each approver who has voted, and the story must still name them.
         asked = people.offered_to(task, self._names, at_first="item" in event.data) if task else []
         last = self._entries[-1] if self._entries else None
+        # "item" is an index from 0, so the first item always begins a new entry.
         if last and last.kind == event.kind and last.at == event.at and event.data.get("item"):
             entry = last  # The items of a for-each that opened together are one line.
         else:
@@ -246,6 +249,7 @@ class _Narrator:
         causes = ("timer_fired", "cancel_requested")
         is_explained = last and last.at == event.at and last.kind in causes
         is_task = isinstance(self._node(event, event.node), specs.TaskSpec)
+        # A for-each's items are left out, or an early decision would add a line for each item.
         if is_task and not is_explained and "item" not in event.data:
             self._say(event, _("%(what)s was no longer needed"))
 
@@ -264,6 +268,7 @@ class _Narrator:
             return
         if graph and event.node in graph.nodes:  # It may be from before a migration.
             before = [graph.nodes[id] for id in graph.predecessors(event.node)]
+            # Such a step, as a reminder, would add a line each time that its timer fires.
             if before and all(getattr(node, "every", None) for node in before):
                 return
         text = _("%s was done") % self._label(event)

@@ -98,6 +98,7 @@ def _parts(
     """Return the values for the placeholders in an event's sentence."""
     data = event.data
     node = f"“{name(event.node)}”"
+    # An event from before a migration names its node as the version of that time did.
     if (version := past.of(instance, event)) != instance.version_id:
         node = f"“{shown_node(instance.workflow, version, event.node).name}”"
     if "item" in data:

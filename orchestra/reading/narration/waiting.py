@@ -33,6 +33,7 @@ def _steps_that_run_on(instance: Instance) -> list[str]:
     live tokens shows that.
     """
     is_closing = instance.status == Instance.Status.CLOSING
+    # Only a closing instance, or one with an attempt past its timeout, is worth the query.
     if not (is_closing or InstanceNotes(instance.memo).has_overruns):
         return []
     running = Token.objects.using(alias())._withdrawn_but_running().filter(instance=instance.pk)
@@ -112,10 +113,11 @@ def _may_show_key(instance: Instance, token: Token) -> bool:
     """
     try:
         node = versions.load(alias(), instance.version_id).nodes.get(token.node)
-    except Fault:
+    except Fault:  # A newer release stored the version, so the key's source is unknown.
         return False
     match = getattr(node, "match", None)
     key = str(token._notes.message_key)
     if not isinstance(match, str) or masking.is_secret(match):
         return False
+    # A variable with a harmless name may still hold a copy of a secret.
     return masking.hide(key, instance.variables) == key
