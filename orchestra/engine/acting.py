@@ -35,6 +35,7 @@ def act(
         # An inline step's writes roll back with the step, so only a background step needs a trial.
         try_first = prepare_is_repeatable and not verbs.in_a_turn
         trigger = _prepare_deferred(target, trigger, try_first=try_first)
+        # `post` refuses if the step has ended meanwhile. The verb then takes a turn of its own.
         if verbs.post(trigger):
             return
     if not runs_code:

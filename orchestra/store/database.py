@@ -52,6 +52,7 @@ def causes(error: BaseException | None, since: BaseException | None) -> Iterator
 
     The chain stops at `since`, an exception that the caller was already handling.
     """
+    # The bound ends a chain that loops back on itself.
     for _ in range(20):
         if error is None or error is since:
             break

@@ -69,7 +69,7 @@ class Fetched:
     jobs: list[tuple[Lease, rows.Columns]] = field(default_factory=list)
     again_at: datetime | None = None  # When a limit that has held a job back may let it go.
     is_plain: bool = True  # No due job had a priority, a tenant or a limit.
-    met_a_limit: bool = False
+    met_a_limit: bool = False  # A due job had a limit, whether or not the limit held it back.
 
 
 def fetch_jobs(using: str, options: FetchOptions) -> Fetched:
@@ -88,7 +88,11 @@ def fetch_jobs(using: str, options: FetchOptions) -> Fetched:
     try:
         fetched = transact(using, attempt)
     except GuardMissed:
+        # Another worker leased one of the chosen jobs first. The whole transaction has been rolled
+        # back, so no job is leased, and a later fetch finds those that are still due.
         return Fetched()
+    # A job that a limit holds back stays due, and so looks as if no worker served its queue. The
+    # record of this poll keeps the doctor from reporting that.
     if fetched.met_a_limit:
         with suppress(DatabaseError):  # The jobs that have been leased matter more.
             polls.record(using, options.queue, options.topic)
@@ -111,6 +115,7 @@ def next_fetchable_at(using: str, queue: str | None) -> datetime | None:
                 return now
             if (usage := limits.read(using, limit)).has_spare_concurrency(limit):
                 times.append(max(now, usage.rate_allows_at(limit)))
+        # No other partition can give a time earlier than now.
         if now in times[-1:]:
             break
     return min(times, default=None)
@@ -148,8 +153,6 @@ class _Fetch:
         priorities = self._partitions.in_order(topic, partitions.PRIORITY)
         while self._remaining and (priority := next(priorities, None)):
             self._share_out(priority, self._remaining)
-        # `fetch_jobs` then records the poll, so that the doctor knows a limit is the cause of a
-        # wait.
         self._fetched.met_a_limit = bool(self._usages)
         for usage in self._usages.values():
             if usage and usage.has_changed:
@@ -163,6 +166,7 @@ class _Fetch:
         The jobs are split evenly between the groups at the next level of the name (limit, tenant or
         key). What one group cannot use goes to the groups that filled their share.
         """
+        # A prefix of full length names one partition.
         if len(prefix) == partitions.KEY:
             return self._take(self._partitions, prefix, max_jobs)
         if len(prefix) == partitions.LIMIT and self._options.tenant is not None:
@@ -183,6 +187,7 @@ class _Fetch:
                     self._partitions.note_served(prefix, part)
                 if taken == share:
                     may_have_more.append(part)
+            # Keep the fetch short. The next one comes soon, and resumes after these groups.
             if blocked >= MAX_BLOCKED_GROUPS:
                 self._partitions.note_served(prefix, groups[-1])
                 self._look_again_at(timezone.now() + 4 * RETRY_DELAY)
@@ -214,6 +219,8 @@ class _Fetch:
                     usage.note_begun((lease.token_id, lease.fence), now)
             self._fetched.jobs.append((lease, job | changes))
             if self._options.topic:
+                # An external worker answers in a later request, which rebuilds the lease from these
+                # notes.
                 notes = {"fence": lease.fence, "worker": self._options.worker}
                 changes |= {"lease_notes": notes | {"deadline": lease.deadline}}
             updates.append(_guarded_update(job, changes))
@@ -221,6 +228,7 @@ class _Fetch:
             if not self._remaining:
                 break
         if StatusTransitions(self._using).move_each(updates) < len(updates):
+            # This rolls back all the fetch's leases and counts. `fetch_jobs` catches it.
             raise GuardMissed("Another worker has leased one of the jobs.")
         return len(updates)
 
@@ -236,6 +244,7 @@ class _Fetch:
             self._remaining = 0  # So that nothing of a lower priority goes first.
             return False
         if not self._options.alone:
+            # The dispatcher catches this, and stops fetching until its slots are empty.
             raise MustRunAlone
         return True
 
@@ -251,6 +260,7 @@ class _Fetch:
         if id not in self._usages:
             self._usages[id] = limits.lock(self._using, limit)
         usage = self._usages[id]
+        # None means that another transaction has the limit's row, which it holds only briefly.
         if usage is None:
             self._look_again_at(now + RETRY_DELAY)
         elif (allowed_at := usage.rate_allows_at(limit)) > now:

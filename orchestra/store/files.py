@@ -82,7 +82,7 @@ def delete_uncommitted(using: str) -> None:
     """Delete the files whose transactions never committed. A failure is tried again next time."""
     try:
         _, names = default_storage.listdir(MARKERS)
-    except (FileNotFoundError, NotImplementedError):
+    except (FileNotFoundError, NotImplementedError):  # No marker, or the storage cannot list.
         return
     except Exception:
         if Upload.objects.using(using).exists():  # Otherwise the site may have no use for storage.

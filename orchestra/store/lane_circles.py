@@ -64,6 +64,8 @@ def _waits_from(using: str, lane_id: str) -> dict[str, list[list[QueuedChild]]]:
             [
                 child
                 for child in descendants[caller.id]
+                # A child that can borrow its ancestor's place will be admitted, and so is no cause
+                # of a deadlock.
                 if child.notes.lane_lender not in occupancies[child.lane_id].seats_to_lend
             ]
             for caller in callers

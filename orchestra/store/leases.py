@@ -151,8 +151,9 @@ def note_progress(using: str, lease: Lease, progress: Progress) -> bool:
 
 def give_back(using: str, lease: Lease) -> None:
     """Leave a job for another worker, at the cost of no attempt."""
+    # An abandoned step's instance has been stopped, so no other worker may begin that step.
     if Token.objects.using(using).filter(pk=lease.token_id, role=Role.ABANDONED).exists():
-        return  # It is never run again.
+        return
     attempts = lease.attempts - lease.counted
     _update_held(using, lease, status=TokenStatus.READY, due_at=timezone.now(), attempts=attempts)
 

@@ -53,6 +53,8 @@ class Usage:
         """Return when the rate allows another attempt. A time in the past means at once."""
         if limit["rate"] is None or len(self.beginnings) + len(self.unbegun) < limit["rate"]:
             return _EPOCH
+        # Attempts that have yet to begin fill the rate. None can leave the window before a whole
+        # period has passed.
         if (room := limit["rate"] - len(self.unbegun)) <= 0:
             return timezone.now() + limit["per"]
         return _EPOCH + self.beginnings[-room] * _TICK + limit["per"]
@@ -92,12 +94,13 @@ def lock(using: str, limit: JobLimit) -> Usage | None:
     id = id_of(limit)
     if usage := _load(using, id, vendors.for_update(using, skip=True)):
         return usage
+    # SKIP LOCKED hides a locked row, so a plain read tells a busy row from a missing one.
     if table(LimitUse, using).select(["id"], {"pk": id}):
         return None
     try:
         with transaction.atomic(using=using):
             StatusTransitions(using).insert(LimitUse, [{"id": id, "expires_at": _EPOCH}])
-    except IntegrityError:
+    except IntegrityError:  # Another fetch has just inserted the row.
         return None
     return Usage(id)
 
@@ -120,6 +123,7 @@ def note_begun(using: str, id: str, moments: dict[LeaseId, datetime]) -> bool:
         locks.begin(using)
         if usage := _load(using, id, vendors.for_update(using, skip=True), moments):
             save(using, usage)
+        # A row that has been deleted counts as written, or the caller would retry for ever.
         return bool(usage) or not table(LimitUse, using).select(["id"], {"pk": id})
 
     return transact(using, attempt)

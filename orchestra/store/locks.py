@@ -83,6 +83,7 @@ def lock_subject(using: str, family: Family, lock_wait: LockWait = LockWait.FULL
         return None
     subject = model._base_manager.using(using).filter(pk=family.subject_id).order_by()
     found = list(locking(subject, skip=lock_wait is LockWait.NONE))
+    # With SKIP LOCKED, a locked subject and a deleted one look the same.
     if not found and lock_wait is LockWait.NONE:
         raise Busy
     return found[0] if found else None

@@ -68,6 +68,7 @@ def of_request(request: Instance) -> list[Any]:
     }
     for task in distinct_tasks.values():
         found += of_task(task)
+        # `of_task` gave only the holder, but those whom the task names still take part.
         if task.assignee_id is not None:
             found += _with_stand_ins(task, _named_on(task))
     return list(dict.fromkeys(found))[:MAX_RECIPIENTS]

@@ -25,6 +25,7 @@ def record(using: str, queue: str | None, topic: str | None) -> None:
     """Note that a worker has asked for a topic, for a queue, or with neither for all queues."""
     id = _id(queue, topic)
     now = timezone.now()
+    # Workers fetch many times a second, and the doctor needs only a rough time.
     if (last := _recorded_at.get((using, id))) and last <= now < last + RECORD_INTERVAL:
         return
     writer = StatusTransitions(using)

@@ -48,6 +48,7 @@ def report(using: str, row: Resource, handle: Any, secrets: list[str]) -> None:
     if move(Resource, [row.pk], [Status.RELEASING], {**changes, "due_at": timezone.now()}):
         return
     stored = rows.get(pk=row.pk)
+    # Another attempt of the step has stored this very handle.
     if stored.status == Status.HELD and stored.handle == handle:
         return
     # The row has been released already, or a second attempt got a different handle. Either way this

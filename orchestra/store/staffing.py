@@ -50,8 +50,10 @@ def _of_one_tenant(using: str, tenant: str | None, tasks: list[Task]) -> Iterato
             if task in lapsed or not _holders(task) or not _holders(task) <= active - excluded:
                 yield task
         elif not active.intersection(offer.users) - excluded:
+            # A task that is open to every user is taken to have a candidate, with no query.
             if tenant is None and offer == Candidates(anyone=True):
                 continue
+            # Reading one member more than are excluded is enough to find one who is not.
             if not members(replace(offer, users=(), exclude=()), len(excluded) + 1) - excluded:
                 yield task
 

@@ -44,5 +44,6 @@ def forget_schedule(using: str, workflow: str) -> None:
 
 
 def _insert_unless_there(using: str, model: type[Model], row: Columns) -> None:
+    # The error means that the row exists, as when another process has just inserted it.
     with suppress(IntegrityError):
         transact(using, lambda: StatusTransitions(using).insert(model, [row]))

@@ -36,6 +36,8 @@ class StatusTransitions:
     def commit(self, delta: Delta) -> None:
         """Write a turn's whole delta. The caller's `atomic` undoes all of it if a guard misses."""
         assert django_internals.is_in_transaction(self.using)
+        # One statement saves round trips, but a guard that misses there leaves an error in the
+        # server's log. A start has no guard to miss.
         if vendors.can_join_writes(self.using) and _is_small_start(delta):
             self.commit_alone(delta)
             return
@@ -50,6 +52,8 @@ class StatusTransitions:
         try:
             self._write(*as_one_statement(self.using, plan.writes_for(delta), unless_locked))
         except DataError as error:
+            # The statement reports a missed guard by failing to cast the text `MISSED` to an
+            # integer.
             raise GuardMissed(MISSED) if MISSED in str(error) else error from None
 
     def commit_together(self, deltas: Sequence[Delta]) -> None:

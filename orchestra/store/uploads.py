@@ -127,11 +127,13 @@ def delete_released(using: str) -> tuple[int, int]:
     """Delete the files that no family has. Return how many were deleted, and how many failed."""
     count = failures = last = 0
     uploads = Upload.objects.using(using)
+    # `PURGE_FILES` has been turned on since earlier purges, so their files are deleted too.
     if conf.get("PURGE_FILES") and uploads.filter(root_id=LEFT_IN_STORAGE).exists():
         write_alone(using, partial(_reassign, using, [LEFT_IN_STORAGE], to=None))
     files.delete_uncommitted(using)
     released = uploads.filter(root_id=None).order_by("pk")
     while chunk := dict(released.filter(pk__gt=last).values_list("pk", "name")[:CHUNK]):
+        # A successor may have a row of its own for the same file, which must then stay.
         held = uploads.filter(name__in=chunk.values()).exclude(root_id=None)
         failed = set()
         for name in set(chunk.values()) - set(held.values_list("name", flat=True)):

@@ -97,7 +97,7 @@ def describe_deployed(using: str, definitions: list[Definition]) -> None:
             write_alone(
                 using, partial(StatusTransitions(using).note, WorkflowVersion, version, today)
             )
-        if not django_internals.is_in_transaction(using):
+        if not django_internals.is_in_transaction(using):  # Or else the write may be rolled back.
             _described.add((using, definition))
 
 
@@ -135,9 +135,11 @@ def form_needed_until(using: str, graph: Graph, node: str) -> datetime | None:
         return _ALWAYS
     definition = catalogue.current(graph.name)
     is_todays = definition is not None and definition.is_version(graph)
+    # A workflow that is not from a BPMN file has its forms in the document, which names none here.
     if definition and is_todays and definition.picture is None:
         return None
     rows = WorkflowVersion.objects.using(using).filter(pk=graph.version)
+    # The version was stored before fingerprints were recorded.
     if (stored := rows.values_list("bindings", flat=True).get()) is None:
         return _ALWAYS if _may_have_had_a_form(definition, task) else None
     roles = stored.get(node, {})
@@ -198,7 +200,7 @@ def newer_since(using: str, workflow: str, version: str) -> datetime | None:
     # A version that has never been used here may be newer than all that have.
     if own is None or (own in found and found[own][0] < number):
         return first_used
-    if not django_internals.is_in_transaction(using):
+    if not django_internals.is_in_transaction(using):  # Or else the rows may be rolled back.
         _older.add((using, own, version))
     return None
 

@@ -73,15 +73,19 @@ class Capacity:
                 lambda: self._is_closed or (self._may_be_due and self._free() > 0),
                 self._wake_at and max(0, self._wake_at - time.monotonic()),
             ):
+                # The wait timed out, so the time that `wake_in` asked for has come.
                 self._may_be_due = True
                 self._wake_at = None
             # A fetch for many costs little more than a fetch for one.
             self._changed.wait_for(lambda: self._is_closed or not self._running, BATCHING_DELAY)
             if self._is_closed:
                 return 0, False
+            # If a whole pause has passed and the slots are still not empty, the poison job runs
+            # beside the other jobs, or it might never run.
             alone = self.is_idle or (
                 0 < self._paused_until <= time.monotonic() and not self._poison_lease
             )
+            # The free slots may have gone during the delay, but 0 would mean a shutdown.
             count = max(1, self._free())
             self._reserved += count
             self._may_be_due = False
@@ -108,15 +112,18 @@ class Capacity:
             self._reserved -= reserved
             self._running |= {job.lease: job for job in jobs}
             self._may_be_due |= more_may_be_due
+            # A poison job is always fetched on its own. Pause fetching, so that it also runs alone.
             if len(jobs) == 1 and leases.is_poison(jobs[0].token.memo):
                 self._poison_lease = jobs[0].lease
                 self._paused_until = time.monotonic() + conf.get("LEASE")
+            # Slots have come free, for which a fetch or a shutdown may be waiting.
             if len(jobs) < reserved:
                 self._changed.notify_all()
 
     def pause_for_poison_job(self, *, wanted: bool) -> None:
         """Start or end a pause in fetching, which lets the slots empty for a poison job."""
         with self._changed:
+            # While a poison job runs, the pause that `fill` began for it must stand.
             if not self._poison_lease:
                 until = self._paused_until or time.monotonic() + conf.get("LEASE")
                 self._paused_until = until if wanted else 0
@@ -124,6 +131,7 @@ class Capacity:
     def leave_the_slot(self, job: Job) -> None:
         """Free a job's slot. Its result counts as unfinished until `finish` is called."""
         with self._changed:
+            # A step that ran past its timeout has lost its slot already, and is counted only once.
             if self._running.pop(job.lease, None):
                 self.done += 1
             self._unfinished += 1
@@ -174,6 +182,7 @@ class Capacity:
     def _free(self) -> int:
         """Return how many jobs may be fetched now: none in a pause, or while results pile up."""
         must_wait = self._paused_until > time.monotonic() and not self.is_idle
+        # Even in a pause, one fetch at each poll checks that the poison job is still due.
         if self._may_look_again and not self._poison_lease:
             must_wait = False
         # One more than the slots, so that one piece of work that hangs never stops a lone slot.

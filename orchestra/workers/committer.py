@@ -123,6 +123,8 @@ class Committer:
         """Commit results together, and start the jobs leased with them. Helpers get the rest."""
         families = defaultdict(list)
         for result in results:
+            # A step's verbs on its own family may run the site's code, which this thread must not.
+            # A family that has a helper is probably locked by that helper.
             if result.report.deferred_verbs or result.root_id in self._for_helpers:
                 self._leave_to_a_helper(result)
             else:
@@ -155,6 +157,7 @@ class Committer:
 
     def _take_turns(self, families: dict[UUID, list[Result]]) -> dict[UUID, TurnResult]:
         """Commit a turn for each family that is not locked, and return the results by root id."""
+        # A lone result has nothing to share a transaction with, and an optimistic turn costs less.
         if [len(results) for results in families.values()] == [1]:
             [(root, [(job, report)])] = families.items()
             lease_next = partial(self._lease_next, [job.token.id])
@@ -212,15 +215,24 @@ class Committer:
     def _take_results_of(self, root: UUID) -> list[Result]:
         """Remove and return a family's queued results. If there are none, its helper is done."""
         with self._for_helpers_lock:
+            # The empty list shows that the family still has its helper, so that no second is
+            # started.
             if results := self._for_helpers.pop(root):
                 self._for_helpers[root] = []
             return results
 
     def _commit_when_free(self, root: UUID, results: list[Result]) -> None:
-        """Wait for a family's lock and commit its results together, or failing that, one by one."""
+        """Wait for a family's lock and commit its results together, or failing that, one by one.
+
+        Results also go one by one, in ordinary locked turns, if a step called verbs on its own
+        family. Such a verb may run a form's code, or write rows while the turn is being decided.
+        `commit_batch` runs no code, and may drop or repeat a decision without undoing its writes.
+        """
         turns = {}
         if not any(result.report.deferred_verbs for result in results):
-            with suppress(Exception):  # As in the committer's own thread.
+            # A failure here has written nothing. The results then go one by one below, so that a
+            # bad one loses no other and is logged.
+            with suppress(Exception):
                 wanted = {root: turn_for(root, results)}
                 turns = together.commit_batch(alias(), wanted, may_hand_over=True, may_wait=True)
         if turns:

@@ -88,8 +88,10 @@ class Dispatcher:
             try:
                 leased = self._fetch(count, alone=alone)
             except MustRunAlone:
+                # The next job is a poison job, so fetching pauses until the slots are empty.
                 must_run_alone = True
             except Exception:
+                # The thread must outlive an outage. It fetches again later, on a new connection.
                 log.failure("claim_failed", "no job could be leased")
                 connections.close_all()
             self.capacity.pause_for_poison_job(wanted=must_run_alone)
@@ -122,12 +124,15 @@ class Dispatcher:
             else:
                 self._slots.run(partial(self._run_step, job, attempt))
             return
+        # This is reached only after an error, which the block has logged and swallowed.
         self._end(job)
 
     def _run_step(self, job: Job, attempt: Attempt) -> None:
         try:
             report = attempt.run()
         except BaseException:
+            # A step's own error comes back as a report. This one leaves nothing to commit, so the
+            # lease is left to lapse.
             self._end(job)
             raise
         self.committer.submit(job, report)
@@ -136,6 +141,7 @@ class Dispatcher:
         with jobs.logging_a_failure(job):
             self.committer.submit(job, await attempt.arun())
             return
+        # This is reached only after an error, which the block has logged and swallowed.
         self._end(job)
 
     def _take_turn(self, job: Job, trigger: Trigger) -> None:

@@ -49,6 +49,8 @@ def fetch(options: FetchOptions) -> list[Job]:
     """Lease a topic's jobs for an external worker, leaving out any that must no longer run."""
     fetched = []
     for job in jobs.jobs_of(fetching.fetch_jobs(alias(), options)):
+        # The job was withdrawn or is past a deadline, so it is given back. The other triggers are
+        # about this process's own code, which an external worker does not run.
         if isinstance(trigger := jobs.instead_of_a_step(job), Decline):
             with jobs.logging_a_failure(job):
                 act_unattended(locate(Instance, trigger.instance_id), trigger)

@@ -116,6 +116,7 @@ class Heartbeat:
             pause = RETRY_DELAY if self._start_times else progress.MIN_INTERVAL
             self._woken.wait(min(next_beat - time.monotonic(), pause))
             self._woken.clear()
+            # One more round follows a stop, to write the start times that are still buffered.
             is_last = self._is_stopped
             try:
                 self._start_times.write(alias())
@@ -125,6 +126,7 @@ class Heartbeat:
                 for lease, cancel_signal in dict(self.held).items():
                     cancel_signal.progress.write(alias(), lease)
             except Exception:
+                # The thread must outlive an outage. The next round gets a new connection.
                 log.failure("heartbeat_failed", "the leases could not be extended")
                 connections.close_all()
         connections.close_all()

@@ -72,7 +72,7 @@ def perform(job: Job, heartbeat: Heartbeat, serves: Serves = lambda queue: False
         trigger = instead_of_a_step(job) or Attempt(job, heartbeat).run()
         heartbeat.write_start_times()
         return Reporter(job, heartbeat, serves).report(trigger)
-    return None
+    return None  # The block has logged and swallowed an error.
 
 
 @contextmanager
@@ -91,6 +91,8 @@ def logging_a_failure(job: Job) -> Iterator[None]:
 def is_void(job: Job) -> bool:
     """Say whether a job belongs to an instance that has ended, and so must not run."""
     token = job.token
+    # A withdrawn job must still be declined, and an abandoned step is meant to outlive its
+    # instance.
     return token.live and not token.instance.live and token.role is not Role.ABANDONED
 
 
@@ -113,6 +115,7 @@ def _past_a_deadline(job: Job) -> bool:
     now = timezone.now()
     while not clocks.overdue(instance, now) and instance.parent_id:
         instance = loading.load_instance(job.using, instance.parent_id)
+    # An abandoned step is left to run when its instance is stopped, so no deadline applies.
     return clocks.overdue(instance, now) and job.token.role is not Role.ABANDONED
 
 

@@ -104,6 +104,7 @@ class Reporter:
             try:
                 return work()
             except (InterfaceError, OperationalError):
+                # Reconnecting would lose a caller's open transaction, such as a test's.
                 if time.monotonic() > give_up or not owns_transaction(using):
                     raise
                 connections[using].close()
@@ -113,6 +114,8 @@ class Reporter:
         """Commit the trigger without the family's lock if possible, and otherwise with it."""
         job = self._job
         instance = job.token.instance
+        # A thread that hands over is the committer's helper, which gets only the reports that could
+        # not be committed in a faster way.
         if may_skip_the_lock(job, trigger) and not handover.is_on():
             result = optimistic.attempt(job.using, instance, job.cluster, trigger, self._lease_next)
             if result:

@@ -118,6 +118,7 @@ class Attempt:
             self._graph = versions.load(job.using, token.instance.version_id)
             self._function: Callable[[Any], Any] = calls.function_for(self._graph, self._call)
         except Fault as fault:
+            # The version or its function is not deployed here. `run` reports that as the outcome.
             self._missing = fault
         self.is_async = not self._missing and iscoroutinefunction(self._function)
 
@@ -126,10 +127,13 @@ class Attempt:
         if self._missing:
             return self._report(self._missing)
         already_open = connections.in_a_transaction()
+        # A test may run the step inside its own transaction. `ctx.acquire` and `ctx.progress` must
+        # not take that for one that the step opened.
         if self._job.using in already_open:
             self._ctx._depth = django_internals.atomic_depth(self._job.using)
         with self._heartbeat.keeping_an_overrun(self._job.lease), self._verbs:
             outcome = async_to_sync(self._await)() if self.is_async else self._call_sync()
+        # The next job in this thread would join a transaction that the step has left open.
         for using in connections.in_a_transaction() - already_open:
             connections.discard(using)
             outcome = self._left_open(using, outcome)
@@ -148,6 +152,8 @@ class Attempt:
                 and outcome.may_have_had_an_effect
                 and not outcome.again_at
             )
+            # Cancelling a step does not stop its calls in threads. A retry or a compensation must
+            # not begin while one of them still runs.
             if gave_up or self._was_cancelled:
                 await thread_calls.finish(unfinished)
         return self._report(outcome)
@@ -200,6 +206,7 @@ class Attempt:
 
         The copy is made at once, since the next step may be given the same object to fill.
         """
+        # Nothing stores what a compensation returns.
         if self._call.role == "compensate":
             return Success()
         node = self._job.token.node

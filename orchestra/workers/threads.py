@@ -55,6 +55,7 @@ class Threads:
         for inbox in idle:
             inbox.put(None)
         until = time.monotonic() + 1
+        # A busy thread has not been told to end, so with any such thread the wait would be in vain.
         for thread in self._started if not self._busy_since else ():
             thread.join(max(0, until - time.monotonic()))
 
@@ -88,6 +89,7 @@ class Threads:
                 try:
                     work()
                 finally:
+                    # Between calls, an async step may still have a cursor open on the connection.
                     is_free = not self._is_in_use()
                     if is_free:
                         return_to_the_pool()
@@ -109,7 +111,8 @@ class Threads:
             with suppress(Empty):
                 return inbox.get(timeout=IDLE_TIMEOUT)
             with self._lock:
-                # If it is not idle, work was given to it just then.
+                # If it is not idle, work was given to it just then. The last thread to have worked
+                # stays while the pool is in use, since a step may still need its connection.
                 if inbox in self._idle and not (self._is_in_use() and inbox is self._idle[-1]):
                     self._idle.remove(inbox)
                     return None

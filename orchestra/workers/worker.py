@@ -35,6 +35,7 @@ class Worker:
 
     def run(self, *, drain: bool = False) -> None:
         """Have other threads sweep and run jobs, until stopped or, with `drain`, idle."""
+        # Inside a transaction, such as a test's, other threads could not see the rows.
         if drain and not owns_transaction(alias()):
             self.drain()
             return
@@ -91,6 +92,7 @@ class Worker:
             if drain and is_quiet:
                 if self._expects_a_job(last_busy):
                     self.stopping.wait(0.1)  # Or it would do nothing but sweep while a limit holds.
+                # Check again, since a job that ran during the sweeps may have made more work.
                 elif capacity.is_idle and capacity.done == done:
                     return
             dispatcher.tend()

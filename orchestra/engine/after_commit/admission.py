@@ -118,6 +118,7 @@ def _admit_next(using: str, lane_id: str, *, owned: bool) -> tuple[UUID, TurnRes
         trigger = Admit(instance_id=id, borrows_a_seat=borrows_a_seat)
         return id, locked.decide_and_write(LockedHost(using, root, None, owned=owned), trigger)
     except Overdue:
+        # `admit` catches this once the transaction has rolled back, and times the instance out.
         raise PastDeadline(id) from None
 
 

@@ -31,6 +31,7 @@ def wake_workers(using: str, delta: Delta) -> None:
         for token in delta.tokens.values()
         if token.status is TokenStatus.READY and not token.paused
         if token.due_at and token.due_at <= delta.at and not partitions.is_external(token.line)
+        # A job that was due before this turn has been announced already.
         if not token.stored or (token.stored.due_at, token.stored.paused) != (token.due_at, False)
     )
     # A step that has ended frees a place under its concurrency limit for another job.
@@ -68,6 +69,7 @@ def send_signals(using: str, delta: Delta) -> None:
             if not signal.has_listeners(model):
                 return
             for row in model._base_manager.using(using).filter(pk__in=chunk).order_by("pk"):
+                # A receiver's error is logged, and must not quote a secret from a task's data.
                 log.hide(vars(row).get("data"))
                 signal.send_robust(model, **{model.__name__.lower(): row})
 

@@ -44,6 +44,7 @@ def move_members(using: str, lane_id: str) -> Iterator[TurnResult]:
         key = InstanceNotes(memo).lane_key
         lane = definition.lane
         place = _place_today(workflow, lane, key)
+        # If the lane has been given a key since, each instance's key has yet to be computed.
         has_gained_a_key = bool(lane and lane.key and not key)
         if place and place.id == lane_id and not has_gained_a_key:
             continue
@@ -53,6 +54,8 @@ def move_members(using: str, lane_id: str) -> Iterator[TurnResult]:
         for id, root_id in list(rows.values_list("id", "root")[:CHUNK]):
             own = _place_by_its_key(using, id, lane) if lane and has_gained_a_key else None
             if (to := own or place) is None or to.id != lane_id:
+                # An instance that has ended needs no move, and a locked one is left for the `lanes`
+                # sweep.
                 with suppress(Conflict, locks.Busy):
                     yield _move(using, id, root_id, to)
 

@@ -63,6 +63,8 @@ def deliver_after(using: str, delta: Delta) -> Iterator[TurnResult]:
     addresses = {address for _, address in backlogs}
     yield from _match_oldest_first(using, backlogs, own)
     for address in dict.fromkeys(delta.messages.values()):
+        # An address with a backlog was matched above, unless the budget ran out. The caller's own
+        # messages need no budget.
         if address not in addresses or own.has_run_out:
             yield from match(using, address, own)
 
@@ -82,6 +84,7 @@ def _match_oldest_first(
         for result in match(using, address, own, up_to=up_to):
             has_a_taker = True
             yield result
+        # If nothing took this address's older messages, it is not tried again for the newer ones.
         if up_to and has_a_taker:
             rest = kept(using).filter(address=address, pk__gt=up_to).order_by("id")
             for backlog in rest.values_list("id", "address")[:1]:
@@ -101,6 +104,7 @@ def _began_listening(token: TokenState) -> bool:
 def _oldest_messages(using: str, addresses: Collection[str]) -> list[tuple[UUID, str]]:
     """Return the id and the address of the oldest message at each address, in order."""
     messages = kept(using)
+    # Most addresses have no message, so one query spares a query for each of those.
     if len(addresses) > 1:
         in_use = messages.values_list("address", flat=True).distinct()
         addresses = {a for chunk in chunks(addresses) for a in in_use.filter(address__in=chunk)}
@@ -184,6 +188,7 @@ def _pair(
                 break
             except Taken:
                 break
+            # A locked token has not failed and must not lose its place, so the caller tries later.
             except Busy:
                 raise
             except Exception as error:  # A token that fails must not hold up the others.
@@ -209,6 +214,7 @@ def _take_message(target: Target, message_id: UUID) -> Deliver:
     if not (
         message and stored_messages.mark_delivered(target.using, message_id, target.instance_id)
     ):
+        # This rolls the turn back. `_pair` catches it, and goes on to the next message.
         raise Taken
     # A broadcast has a row for each token, and such a row is not kept once it is delivered.
     if message._is_a_copy:

@@ -30,6 +30,8 @@ def start_for(using: str, message: Message) -> TurnResult | None:
     except AlreadyRunning:  # The message is kept for the instance that has its key.
         return None
     except Exception as error:
+        # A deadlock or a lock timeout is no fault of the message's, so it is not stored as its
+        # error.
         if transient_error(error):
             raise
         kind = "" if isinstance(error, OrchestraError) else f"{type(error).__name__}: "

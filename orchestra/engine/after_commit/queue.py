@@ -51,6 +51,7 @@ def follow(result: TurnResult) -> TurnResult:
         for function in (announcements.wake_workers, announcements.write_log):
             _run_one(partial(function, result.using, result.delta))
         return result
+    # Follow-ups may run the site's code, which a worker's own threads must leave to a helper.
     if result.committed and (elsewhere := handover.runner()):
         elsewhere(partial(follow, result))
         return replace(result, outdated=True)

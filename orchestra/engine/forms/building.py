@@ -91,6 +91,7 @@ def as_posted(form: forms.BaseForm, data: Mapping[str, Any]) -> Mapping[str, Any
     posted = dict(data)
     for name, value in data.items():
         field = form.fields.get(name)
+        # These fields take Python values as they are.
         if isinstance(field, forms.JSONField | forms.BooleanField):
             continue
         if isinstance(value, bool):

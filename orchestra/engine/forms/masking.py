@@ -107,6 +107,7 @@ def _protect_field(bound: forms.BoundField, draft: Mapping[str, Any]) -> None:
         widget = forms.TextInput()
         widget.is_required = field.required
         widget.is_localized = field.localize
+    # A password input is otherwise rendered empty, and so could not show the mask.
     if isinstance(widget, forms.PasswordInput):
         widget.render_value = True
     # Each form has its own copy of a widget.

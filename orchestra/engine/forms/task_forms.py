@@ -73,13 +73,16 @@ def save(form: AnyForm, uploads: Uploads, *, as_edits: bool) -> Submitted:
     With `as_edits`, the answers list only the changed fields, each with its old value. A formset
     ignores `as_edits`, and decides that for each row.
     """
+    # An `AnalystsForm` was read from a file. It edits no model, and computes its own variables.
     if isinstance(form, AnalystsForm):
         return _save_results(form, uploads, as_edits=as_edits)
+    # `_make_formset` has converted a formset's data already.
     if not is_formset(form):
         form.data = building.as_posted(form, form.data)
     building.validate(form)
     for row in building.rows_of(form):
         refuse_typed_files(row)
+    # Saving may fail, and the logged error must not quote a secret that was just typed.
     log.hide(*(row.cleaned_data for row in building.rows_of(form)))
     cleaned = _save_rows(form, uploads) if is_formset(form) else _save_fields(form, uploads)
     stored = clean_variables(storable(cleaned, uploads), "data")
@@ -146,6 +149,8 @@ def make(
         form = new(data=data, files=files, initial=draft, variables=_variables_at(task))
         return masking.protect(form, draft)
     is_plain = not issubclass(kind, forms.BaseModelForm)
+    # A task that corrects the request starts from the present answers. A model form has those in
+    # its subject, and a plain form needs the variables.
     current = _variables_at(task) if is_plain and corrects(task) else {}
     if data is None and files is None:
         form = new(data=None, files=None, initial=current | draft)
@@ -228,6 +233,8 @@ def form_class(task: Task) -> Any:
         raise Blocked(fault.message) from None
     if kind := task._node.form:
         return kind
+    # The current code binds no form. An instance that was started when the task had one must not be
+    # completed without that form's validation.
     needed_until = versions.form_needed_until(alias(), graph, task.node)
     if needed_until and task.instance.created_at < needed_until:
         hint = f"Bind it with flow.handler({task.node!r}, role='form')."
@@ -236,7 +243,12 @@ def form_class(task: Task) -> Any:
 
 
 def takes_data(task: Task) -> bool:
-    """Say whether a task has a form or an `into=`. Either limits the variables an answer sets."""
+    """Say whether data from an untrusted sender, as over HTTP, may complete this task.
+
+    That is safe if the task has a form, which accepts only its own fields, or an `into=`, which
+    puts all the data in one named variable. With neither, each key of the data would become a
+    variable, so the sender could overwrite any. Raise `Blocked` if a form that it needs has gone.
+    """
     return form_class(task) is not None or bool(_into(task))
 
 
@@ -250,6 +262,7 @@ def _subject(task: Task, model: Any, lock: bool) -> Model:
     """Load the subject that a task's form edits, or raise `Blocked` if it has been deleted."""
     using = router.db_for_write(model)
     rows = model._base_manager.using(using).filter(pk=task.instance.subject_id).order_by()
+    # The turn's transaction can hold a lock only in the engine's own database.
     if lock and using == alias():
         rows = locks.locking(rows)
     for subject in rows:

@@ -90,6 +90,7 @@ class Uploads:
             for name, file in self.files_of(form).items()
             if not django_internals.is_in_storage(file)
         ]
+        # A failed submission deletes its files, so none of them may have replaced an existing file.
         for _, _, file in new:
             file.storage = cast(Storage, _NeverOverwriting(file.storage))
         try:

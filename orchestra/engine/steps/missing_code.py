@@ -36,6 +36,7 @@ def fixed_by_deploy(incidents: QuerySet[Incident]) -> Iterator[Incident]:
         if token._notes.stage_retried_after_deploy == token.waits_for:
             continue  # It has had its one retry.
         graph = versions.load_if_readable(incidents.db, incident.instance.version_id)
+        # A newer release stored the version, so this process still cannot run it.
         if graph is None:
             continue
         bound = (binding(graph, node, role) for node, role in _needed_functions(graph, token))

@@ -41,7 +41,11 @@ def acquire(
 
 
 def release(using: str, row: Resource) -> bool:
-    """Call the resource's `release` for a leased row, and say whether that succeeded."""
+    """Call the resource's `release` for a leased row, and say whether the row is now released.
+
+    An error is logged and stored in the row, for a later attempt. The result is also False if a
+    newer handle has arrived meanwhile, since that handle has yet to be released.
+    """
     try:
         if row.kind not in kinds.kinds:
             raise NotFound(f"No @resource({row.kind!r}) is defined here.")

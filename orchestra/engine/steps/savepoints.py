@@ -82,6 +82,8 @@ class LazySavepoint:
 
     def _roll_back(self) -> None:
         """Undo the code's writes, and drop the commit hooks that it added."""
+        # Django refuses all SQL, even the rollback below, while the transaction is marked as
+        # broken.
         transaction.set_rollback(False, self._using)
         django_internals.drop_commit_hooks(self._using, since=self._earlier_hooks)
         if self._id:

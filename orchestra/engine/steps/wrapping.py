@@ -12,6 +12,7 @@ from orchestra.engine.steps.context import StepContext
 
 def around(ctx: StepContext, call: Call) -> AbstractContextManager[None]:
     """Return the context in which user code runs. Only steps and compensations are wrapped."""
+    # The code may call `reverse`, which outside a request would not know the site's path prefix.
     conf.use_script_prefix()
     is_step = call.role in ("run", "compensate")
     if is_step and (conf.get("STEP_WRAPPERS") or tracing.is_on()):

@@ -72,6 +72,8 @@ class CodelessHost(ReadingHost):
         return super().tokens(instance, where)
 
     def _needs_code(self, *arguments: Any, **options: Any) -> NoReturn:
+        # `together` catches this, and may decide again with a handover. Otherwise the caller takes
+        # an ordinary locked turn.
         raise NeedsCode
 
     # A turn that calls any of these methods of a host is abandoned.

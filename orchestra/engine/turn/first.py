@@ -78,6 +78,7 @@ def begin_together(
     for (instance, who), key_digest in zip(made, digests, strict=True):
         if key_digest in used:
             continue
+        # A later start in this batch may have the same key.
         if key_digest:
             used.add(key_digest)
         host = LockedHost(using, instance, None, owned=owned)
@@ -99,6 +100,7 @@ def make(
     # Admission comes in a later turn, and reads this note to leave the first turn to a worker.
     if defer and instance.lane:
         instance.deferred = True
+    # The spans of later steps, which may run in a worker, link to the starter's trace.
     if trace := tracing.current():
         instance.trace = trace
     return instance

@@ -187,7 +187,7 @@ class LockedHost(ReadingHost):
         with self._deferred:
             trigger = make()
         self._collect_hooks_and_verbs(earlier_hooks)
-        self._subject = None
+        self._subject = None  # The copy that was locked may be out of date now.
         return trigger
 
     def call(self, call: Call) -> Success:
@@ -232,6 +232,7 @@ class LockedHost(ReadingHost):
             raise calls.without_secrets(fault, ctx._own_secret_sources()) from None
         finally:
             log.hide(*ctx._own_secret_sources())
+            # The code ran SQL, and so may have changed the subject since it was locked.
             if savepoint.used:
                 self._subject = None
         self._collect_hooks_and_verbs(earlier_hooks, token.instance.id, token.node)
@@ -254,6 +255,7 @@ class LockedHost(ReadingHost):
             if not (fault.again_at and (has_new_locals or self._deferred.has_any())):
                 raise
             fault = calls.with_locals(fault, call, ctx.touched_locals())
+            # The locals cannot be stored, so the step has failed and its writes are undone.
             if not fault.again_at:
                 raise fault from None
             return fault

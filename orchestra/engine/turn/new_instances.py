@@ -142,11 +142,13 @@ def new_child(
 def place_or_fault(using: str, instance: InstanceState, lane: Lane) -> LanePlace:
     """Compute an instance's lane within a turn, where an error in its key must be a `Fault`."""
     try:
+        # The savepoint keeps a failed query in the site's function from spoiling the turn.
         with transaction.atomic(using=using) if callable(lane.key) else nullcontext():
             return _place(using, instance, lane)
     except InvalidInput as error:
         raise Fault(kind=IncidentKind.BAD_VALUE, message=str(error)) from None
     except Exception as error:
+        # A deadlock or a lock timeout is no fault of the key's, and the turn may be repeated.
         if transient_error(error):
             raise
         message = f"The key of the lane of {instance.workflow!r} raised {show(error)}."

@@ -40,6 +40,7 @@ def attempt(
         delta = decide(
             CodelessHost(using, root, known_tokens, is_locked=False), trigger, timezone.now()
         )
+    # A refusal may rest on rows that are out of date, so only a locked turn can confirm it.
     except (NeedsLock, Conflict):
         return None
     except DatabaseError:
@@ -49,6 +50,8 @@ def attempt(
             raise  # No other turn came between its reads, so this is a bug.
         return None
     is_small = _fits_one_statement(using, delta)
+    # A turn with no event may leave the sequence number alone, and then nothing would prove its
+    # reads. And only the single statement can skip a locked row instead of waiting.
     if not delta.events or not (is_small or may_wait):
         return None
     leased = lease_next(delta)
@@ -57,7 +60,7 @@ def attempt(
             StatusTransitions(using).commit_alone(delta, None if may_wait else root.id)
         else:
             transact(using, lambda: locked.write(using, delta))
-    except GuardMissed:
+    except GuardMissed:  # A row has changed since it was read, or is locked.
         return None
     except DatabaseError as error:
         if transient_error(error):

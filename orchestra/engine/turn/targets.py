@@ -34,6 +34,8 @@ def locate(model: type[Model], given: object, *, for_a_turn: bool = False) -> Ta
     """
     using = alias()
     id = _id(model, given)
+    # On SQLite, a caller's transaction that reads before it takes the write lock may fail to get
+    # it.
     if not owns_transaction(using):
         begin(using)
     found = _from_loaded_root(given, model) if for_a_turn else None

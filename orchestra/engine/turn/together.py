@@ -102,7 +102,7 @@ def _decide(
             if not may_hand_over:
                 raise
             delta = decide(host(), trigger, now, hands_over=True)
-    except DatabaseError:
+    except DatabaseError:  # It may have spoiled the transaction, which all the families share.
         raise
     except Exception:
         return None  # A turn of its own meets the same refusal or bug, and deals with it.

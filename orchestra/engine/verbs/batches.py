@@ -73,6 +73,8 @@ def _take_and_act(using: str, batch: Batch, item: BatchItem) -> bool:
     if not batches.note_result(using, item, Result.PENDING, Result.DONE):
         return False
     action = ACTIONS[batch.action]
+    # A token may have moved on under the same id since the operator saw it. The lock keeps it from
+    # moving between this check and the verb.
     if item.stamp:
         locks.lock_family(using, locate(action.model, item.target).family, locks.LockWait.FULL)
         rows = action.model._base_manager.using(using).filter(pk=item.target)

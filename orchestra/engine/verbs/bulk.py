@@ -29,7 +29,7 @@ class Outcome:
     done: int = 0
     handled: int = 0
     refused: int = 0
-    again: int = 0  # Retries and skips that were done, and failed again.
+    again: int = 0  # Retries, skips and releases that were done, and failed again.
     causes: Counter[str] = field(default_factory=Counter)
 
     def add(self, result: str, cause: str = "", count: int = 1) -> None:
@@ -46,7 +46,11 @@ class Outcome:
 
 
 class Recurred(Exception):
-    """A retry or a skip was made, and its token is stopped again."""
+    """An operator's repair was carried out, but the failure came back.
+
+    After a retry or a skip, the token is stopped again. After a request to release a resource, the
+    resource is still not released. `result_of` counts either as "failed again", not as refused.
+    """
 
 
 def retry(id: Any, **arguments: Any) -> None:
@@ -78,6 +82,8 @@ def result_of(error: Exception, id: Any) -> str:
     """Classify a verb's error as failed again, already handled or refused. Log any bug."""
     if isinstance(error, Recurred):
         return Result.AGAIN
+    # A conflict or a missing row means that someone else got there first. `Blocked` and
+    # `AlreadyRunning` are conflicts too, but leave the work undone.
     if isinstance(error, Conflict | RowGone) and not isinstance(error, Blocked | AlreadyRunning):
         return Result.HANDLED
     if not isinstance(error, OrchestraError | PermissionDenied):

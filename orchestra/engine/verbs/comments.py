@@ -59,6 +59,7 @@ def comment(
             raise PermissionDenied(f"{by or 'Nobody'} takes no part in this request.")
         comments = Event.objects.using(target.using).filter(instance=root_id, kind="commented")
         if key and comments.filter(data__once=details["once"]).exists():
+            # This ends the turn with nothing written. It is suppressed below, so a repeat succeeds.
             raise Repeated
         transaction.on_commit(uploads.keep, using=target.using)
         stored = [{"name": uploads.save(file)} for file in uploads.fresh().getlist("files")]

@@ -76,5 +76,6 @@ def _time(name: str, given: datetime | date | None, *, days_later: int) -> datet
     if isinstance(given, datetime) or not isinstance(given, date):
         return moment(name, given)
     midnight = datetime.combine(given, time(), timezone.get_current_timezone())
+    # This only checks the year, before the addition could overflow.
     moment(name, midnight)
     return midnight + timedelta(days=days_later)

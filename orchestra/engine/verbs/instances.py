@@ -94,6 +94,8 @@ def cancel_all(workflow: Workflow[Any] | str, *, by: By = None, reason: str = ""
     instances = queued_first(Instance.objects.using(alias()).filter(workflow=name))
     count = 0
     for id in list(instances.values_list("pk", flat=True)):
+        # An instance may have ended or been purged since it was listed, as a child does with its
+        # parent.
         with suppress(Conflict, NotFound):
             cancel(id, by=by, reason=reason)
             count += 1
@@ -169,6 +171,7 @@ def why_not_redrivable(using: str, instance: InstanceState) -> str | None:
         if notes.redrivable:  # It was stopped by this failure.
             stopped.append((outcome, notes))
     for outcome, notes in stopped:
+        # A redrive repeats no finished step, so it could not restore what was undone or released.
         if outcome or notes.resource_lineage:
             return "it or a child has cleaned up after itself, or given up its resources"
         if notes.abandoned_a_step:

@@ -35,6 +35,7 @@ def link(token: Token | Id, *, expires: Duration | datetime | None = None) -> st
     elif timezone.is_naive(expires):
         raise InvalidInput("expires needs a time zone.")
     key = signing.Signer(salt=SALT, sep=".").sign(f"{stored.pk.hex}.{int(expires.timestamp())}")
+    # Outside a request, as in a worker, `reverse` would not know the site's path prefix.
     conf.use_script_prefix()
     try:
         return reverse("orchestra:link", args=[key])

@@ -67,6 +67,7 @@ def send(
         else:
             _keep_and_deliver(using, [row])
     except (Conflict, IntegrityError):
+        # A repeat of an idempotency key fails in either way, and gets the first message back.
         if earlier := _sent_before(using, row):
             return earlier
         raise
@@ -110,6 +111,7 @@ class SendToFamily(Trigger):
         """Store the message for the family's waiting token, and deliver it now if possible."""
         using = alias()
         if _sent_before(using, self.row):
+            # `send` catches this, and returns the earlier message.
             raise Conflict("The message has been sent before.")
         token = self._waiter(turn, instance)
         deliver = Deliver(

@@ -77,6 +77,7 @@ def send_form(
 
     def save_and_start() -> first.Started:
         locks.begin(using)
+        # `SentBefore` rolls the transaction back. The handler below returns the earlier instance.
         if _earlier(definition, tenant, key):
             raise SentBefore
         transaction.on_commit(uploads.keep, using=using)

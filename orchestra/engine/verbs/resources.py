@@ -92,7 +92,14 @@ def request_release(id: Any, *, by: By, reason: str = "") -> None:
 
 
 def release_now(id: Any) -> None:
-    """Release a resource that `request_release` has leased, or raise `Recurred` with the error."""
+    """Release the resource with this id, which `request_release` has leased for an operator.
+
+    This runs after the request has committed, so that the site's `release` runs with no lock held.
+    If the resource is still not released, raise `Recurred`, which the operator's bulk action counts
+    as "failed again". The `resources` sweep goes on trying.
+    """
     using = alias()
     if not release(using, Resource.objects.using(using).get(pk=id)):
+        # A release that fails stores its error in the row and does not raise, so read the row
+        # again.
         raise Recurred(Resource.objects.using(using).get(pk=id).error)

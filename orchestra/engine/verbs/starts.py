@@ -51,6 +51,7 @@ def start(
     definition = catalogue.find(workflow)
     using = alias()
     owned = owns_transaction(using)
+    # On SQLite, a caller's transaction must take the write lock before the checks below read.
     if not owned:
         locks.begin(using)
     given = {
@@ -114,6 +115,7 @@ def start_many(workflow: Workflow[Any] | str, starts: Iterable[Mapping[str, Any]
     using = alias()
     if isinstance(starts, Mapping | str) or not isinstance(starts, Iterable):
         raise InvalidInput(f"starts is a list or a generator of dicts, not {show(starts)}.")
+    # On SQLite, a caller's transaction must take the write lock before the checks below read.
     if not owns_transaction(using):
         locks.begin(using)
     count = 0

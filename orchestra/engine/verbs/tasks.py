@@ -230,6 +230,7 @@ def _complete(
         try:
             # A rollback does not undo a file in storage, so an answer with files gets no trial run.
             act(target, prepare, prepare_is_repeatable=not uploads.given)
+        # The kernel knows no Django, so its refusal of a voter is translated here.
         except NoVote as refusal:
             raise PermissionDenied(str(refusal)) from None
 

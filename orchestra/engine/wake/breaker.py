@@ -29,10 +29,11 @@ class Breaker:
         def attempt() -> None:
             try:
                 results.append(function())
-                self.resting_until = 0.0
+                self.resting_until = 0.0  # Even a late answer shows that the broker is up.
             except Exception as error:
                 log.logger.warning("broker_failed: %r", error, extra=log.extra("broker_failed"))
 
+        # A call to a frozen broker cannot be interrupted, so it runs in a thread that can be left.
         thread = threading.Thread(target=attempt, name="orchestra-wake", daemon=True)
         thread.start()
         thread.join(MAX_WAIT)

@@ -172,6 +172,7 @@ def isolation_level(using: str, *, may_query: bool) -> str | None:
         return None
     options = connections[using].settings_dict["OPTIONS"]
     level = options.get("isolation_level", "read committed")
+    # Without that option, Django leaves PostgreSQL at the server's default, which may differ.
     if may_query and _is("postgresql", using) and "isolation_level" not in options:
         with connections[using].cursor() as cursor:
             cursor.execute("SHOW default_transaction_isolation")

@@ -50,6 +50,8 @@ class Sweeper(ABC):
             for index, column in enumerate(self.order):
                 ties = dict(zip(self.order[:index], cursor, strict=False))
                 after |= Q(**ties, **{f"{column}__gt": cursor[index]})
+            # The bound on the first column is redundant, but gives the database a range of an
+            # index.
             query = query.filter(after, **{f"{self.order[0]}__gte": cursor[0]})
         return list(query.order_by(*self.order).values(*self.order, *self.columns)[:size])
 

@@ -48,6 +48,7 @@ def _break_a_circle(using: str, lane_id: str, lock_wait: LockWait) -> bool:
 
     def look_again() -> BreakLaneCircle:
         if newest not in [child.id for child in lane_circles.find(using, lane_id)]:
+            # The sweep's runner takes a `Conflict` for a lost race, and logs nothing.
             raise Conflict("The lanes no longer wait for each other.")
         names = sorted({child.notes.lane_name for child in circle})
         return BreakLaneCircle(instance_id=newest, lane_names=names)

@@ -63,6 +63,7 @@ class Messages(Sweeper):
             return _expire_or_hold(using, item["id"], item["suspended"])
         if addressee_is_suspended:
             return False
+        # During a rolling deploy, the sender may not have known the workflow that this starts.
         if not (item["starts"] or item["addressee"]) and (
             workflows := catalogue.started_by(item["name"])
         ):

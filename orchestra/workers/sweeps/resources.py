@@ -38,6 +38,7 @@ class Resources(Sweeper):
         Return True once the release has begun. A slow release is left running for `finish`.
         """
         row = resources.releasable(using).filter(pk=item["id"], due_at=item["due_at"]).first()
+        # A release that hangs in this process outlasts its lease, and must not be begun again.
         if row is None or row.pk in self._releasing:
             return False
         lease(using, row)  # Here, so that a thread whose release hangs holds no connection.

@@ -51,6 +51,8 @@ def run(
     now = timezone.now()
     tally = Tally()
     cursor = records.cursor(using, sweep.name)
+    # A run that resumes midway goes back to the first candidate once, to cover those before the
+    # cursor.
     may_wrap = cursor is not None
     changes: dict[str, Any] = {}
     try:
@@ -107,6 +109,7 @@ def _try(sweep: Sweeper, using: str, item: Item, lock_wait: LockWait, tally: Tal
     except Busy:
         return False
     except Exception as error:
+        # Someone else has dealt with the item since it was listed, which is no failure.
         if lost_a_race(error):
             return True
         log.failure(

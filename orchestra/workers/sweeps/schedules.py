@@ -77,6 +77,7 @@ def _served_until(
         return since
     if mark.schedule == _as_text(schedule):
         return mark.served_until
+    # A mark with no schedule is from the first release, and may be for this very schedule.
     changed = mark.schedule is not None or _served_another(using, schedule, mark)
     since = max(since, mark.served_until) if changed else mark.served_until
     records.mark_served(using, name, _as_text(schedule), since)

@@ -95,6 +95,7 @@ class Stalled(Sweeper):
     def _remedy(self, using: str, task: Task, find: Finder) -> Trigger:
         """Check under the lock that a task still has its problem, and return its remedy."""
         if task not in find(Task.objects.using(using).open().filter(pk=task.pk)):
+            # The sweep's runner takes a `Conflict` for a lost race, and logs nothing.
             raise Conflict("The task can be done again.")
         names = {"instance_id": task.instance_id, "token_id": task.token_id, "task_id": task.pk}
         if find is subjects.with_deleted_subject:

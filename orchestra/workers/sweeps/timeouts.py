@@ -31,6 +31,9 @@ class Timeouts(Sweeper):
         families = {
             root: together.PendingTurn(FireTimers(instance_id=id)) for root, id in instances.items()
         }
+        # One family gains nothing from a batch, unless this thread hands over. An ordinary turn
+        # would then leave all that follows the timer to a slot, and a batch does so only for user
+        # code.
         if len(families) < 2 and not handover.is_on():
             return items
         try:
