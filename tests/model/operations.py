@@ -302,7 +302,7 @@ class Operations(RuleBasedStateMachine):
             if Instance.objects.filter(pk=job.token.instance.id).exists():
                 with suppress(KeyboardInterrupt), jobs.logging_a_failure(job):
                     report = self.attempts[job.lease].run()
-                    self.heartbeat.write_beginnings()
+                    self.heartbeat.write_start_times()
                     Reporter(job, self.heartbeat, lambda queue: False).report(report)
             self.heartbeat.drop(job.lease)
             self.heartbeat.drop(job.lease.overrun)
