@@ -157,3 +157,16 @@ def test_a_task_whose_only_active_user_is_excluded_is_an_incident(flow, user, ma
     type(user).objects.filter(pk=manager.pk).update(is_active=False)
     sweep("stalled")
     assert incident(instance).kind == "no_candidates"
+
+
+def test_a_timeout_of_the_whole_instance_that_lost_its_time_does_not_fire_at_once(flow, workflows):
+    flow.begin.then(flow.wait("w"))
+    flow.during.after(DAY).then(flow.end("late"))
+    instance = engine.start(flow)
+    Token.objects.filter(role="watcher").update(due_at=None)
+    sweep("stalled")
+    engine.retry(incident(instance))
+    workflows.advance(hours=23)
+    assert status(instance) == "running"
+    workflows.advance(hours=2)
+    assert status(instance) == "completed"

@@ -108,12 +108,17 @@ def pass_or_rearm(turn: Turn, token: TokenState, node: TimeoutSpec) -> None:
 
     A watcher comes here only when its incident is retried. `fire` opens that incident if the
     calendar fails to give the next repeat of an `every`, so the watcher parks for one more period.
-    A failure to arm a timeout stops the watched token instead.
+    The `stalled` sweep opens one on any watcher of the whole instance that has lost its due time,
+    and that timeout is counted afresh. A failure to arm a timeout stops the watched token instead.
     """
-    if token.role is Role.WATCHER:
-        timer.park(turn, token, times.later(turn, token, node, "every", turn.now))
-    else:
+    if token.role is not Role.WATCHER:
         turn.push(token, Wait.ROUTE)
+    elif node.every:
+        timer.park(turn, token, times.later(turn, token, node, "every", turn.now))
+    elif node.cycle:
+        _start_cycle(turn, token, node)
+    else:
+        timer.park(turn, token, _due(turn, token, token.instance, node))
 
 
 def _due(turn: Turn, watcher: TokenState, scope: Scope, node: TimeoutSpec) -> datetime:
