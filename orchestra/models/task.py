@@ -1,3 +1,4 @@
+from collections.abc import Callable
 from functools import partial
 from typing import Any, Self
 
@@ -27,11 +28,8 @@ class TaskQuerySet(EngineQuerySet["Task"]):
 
         The tasks of a suspended instance, whose tokens are `paused`, are left out.
         """
-        if not can_have_tasks(user):
-            return self.none()
         # On a site without tenants no query is made here, so async code can call this method.
-        tasks = self.open()
-        return tasks.filter(tasks._access(user, reads_ahead=False).may_act(), token__paused=False)
+        return self._open_to(user, Access.may_act, reads_ahead=False)
 
     def completed_by(self, user: Any) -> Self:
         """Keep the tasks that this user has completed, for themselves or as a stand-in."""
@@ -44,21 +42,21 @@ class TaskQuerySet(EngineQuerySet["Task"]):
 
         `tenant` is the tasks' tenant, or None if that is not known.
         """
-        if not can_have_tasks(user):
-            return self.none()
-        tasks = self.open()
-        return tasks.filter(tasks._access(user, tenant).may_act(), token__paused=False)
+        return self._open_to(user, Access.may_act, tenant=tenant)
 
     def _all_actionable_by(self, user: Any, tenant: str | None) -> Self:
         """Do what `actionable_by` does, in the way that is fastest for a long list.
 
         The user's groups are read first, so that the query can use indexes.
         """
+        return self._open_to(user, Access.may_act_on_any_of_many, tenant=tenant)
+
+    def _open_to(self, user: Any, rule: Callable[[Access], models.Q], **options: Any) -> Self:
+        """Keep the open, unpaused tasks that a rule allows the user. `options` go to `_access`."""
         if not can_have_tasks(user):
             return self.none()
         tasks = self.open()
-        may_act = tasks._access(user, tenant).may_act_on_any_of_many()
-        return tasks.filter(may_act, token__paused=False)
+        return tasks.filter(rule(tasks._access(user, **options)), token__paused=False)
 
     def _known_to(self, user: Any) -> Self:
         """Keep the tasks that this user has, had or is offered, whoever holds them now."""
