@@ -149,7 +149,8 @@ def test_items_past_one_turns_visits_are_handed_over_in_bulk(flow, workflows, mo
     instance = engine.start(flow, variables={"items": list(range(350))})
     workflows.drain()
     assert results(instance) == list(range(350))
-    assert instance.tokens.filter(fence__gt=0).count() == 3
+    leases = sum(token.fence for token in instance.tokens.all())  # One token may have two.
+    assert leases == 3
 
 
 def rows_to_finish_one(width, concurrency, monkeypatch):
