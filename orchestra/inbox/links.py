@@ -58,5 +58,9 @@ def _earlier_answer(key: str) -> dict[str, Any]:
 
 
 def _is_repeat(request: HttpRequest, context: dict[str, Any]) -> bool:
-    """Say whether a POST gives the same answer as the link has had already."""
+    """Say whether a POST repeats the link's earlier answer, as a double click does.
+
+    `context` has "answer" and "outcome" only if an earlier answer was found. A POST with no outcome
+    counts as a repeat, since the page of a wait without outcomes posts none.
+    """
     return "answer" in context and request.POST.get("outcome") in (context["outcome"], None)

@@ -130,7 +130,7 @@ class Host(Protocol):
         """Read the clock again, as inline steps may have taken long."""
 
     def new_id(self) -> UUID:
-        """Make an id that sorts after all earlier ones."""
+        """Make an id that sorts after every id that this process has made."""
 
     def instance(self, id: UUID) -> InstanceState:
         """Load an instance of the locked family."""

@@ -35,7 +35,11 @@ def clean_variables(variables: object, path: str = "variables") -> Variables:
 
 
 def clean_each(named: Iterable[tuple[str, Any]], path: str) -> Variables:
-    """Clean variables as an iterator yields them, to refuse too much before it fills memory."""
+    """Return plain copies of (name, value) pairs as a dict, or raise `InvalidInput`.
+
+    Pairs are read one at a time, so a total above `MAX_BYTES` is refused before the remaining
+    values are computed. `path` names the dict in error messages.
+    """
     cleaner = _Cleaner(path)
     cleaned: Variables = {}
     for name, value in named:

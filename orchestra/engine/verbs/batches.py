@@ -37,7 +37,10 @@ def work_on(using: str, batch: Batch, seconds: float) -> int:
 
 
 def outcome_of(using: str, batch: Batch) -> tuple[bulk.Outcome, dict[str, int]]:
-    """Give the tally so far, and the number of items that have each result."""
+    """Return a summary of the batch's processed items, and a count of items for each result.
+
+    The summary has the causes of errors. Only the counts include the pending items.
+    """
     outcome = bulk.Outcome()
     counts = dict.fromkeys(Result.values, 0)
     groups = BatchItem.objects.using(using).filter(batch=batch).values_list("result", "cause")

@@ -38,6 +38,11 @@ def acquire(
     recorded = []
 
     def record() -> Acquire:
+        """Find or insert the resource's row under the family's lock, and return the trigger.
+
+        The row commits with the turn. If the step has been withdrawn, the trigger raises
+        `Conflict`, and the insert is rolled back.
+        """
         recorded.append(resources.record(using, loading.load_instance(using, target.id), name, key))
         return Acquire(
             instance_id=target.id, token_id=token.id, fence=token.fence, kind=name, key=key

@@ -12,7 +12,11 @@ _NOT_LOGIC = ("id", "label", "href", "extensionElements")
 
 
 def set_fingerprints(decisions: list[Decision]) -> None:
-    """Give each decision a hash of its logic, its requirements and their files' types."""
+    """Give each decision a hash of its logic, its requirements and their files' types.
+
+    The history records the hash of each table that was evaluated. A page draws today's table for a
+    past evaluation only if the two hashes match.
+    """
 
     @cache
     def of_types(model: Model) -> str:

@@ -60,7 +60,11 @@ class UnaryTests:
 
 @lru_cache(maxsize=4096)
 def parse(text: str, names: frozenset[str] = frozenset()) -> Expression:
-    """Parse an expression. Only names that hold a keyword or a symbol need to be in `names`."""
+    """Parse an expression.
+
+    `names` lists the names that the lexer must read whole. A name needs listing only if it contains
+    a keyword or a symbol, as `terms and conditions` does.
+    """
     return Expression(parse_tree(text, names, "expression"))
 
 
