@@ -21,7 +21,8 @@ def load(rows, migration):
     """Put the rows into the tables as that release had them, then migrate."""
     target = [("orchestra", migration)]
     apps = MigrationExecutor(connection).migrate(target).apps
-    with transaction.atomic():
+    # As `loaddata` does, since a dump may have a row before the one that it refers to.
+    with transaction.atomic(), connection.constraint_checks_disabled():
         for row in rows:
             meta = (model := apps.get_model(row["model"]))._meta
             fields = {
@@ -29,6 +30,7 @@ def load(rows, migration):
             }
             values = {f.attname: f.to_python(v) for f, v in fields.items() if not f.db_returning}
             model.objects.create(**values)
+    connection.check_constraints()
     call_command("migrate", "orchestra", verbosity=0)
 
 
