@@ -221,3 +221,13 @@ def _origin(edited: list[Any], at: int, originals: list[Any]) -> Any:
         hint = "Type it out, or change one item at a time."
         raise InvalidInput(f"It is not clear which masked value stays in the list. {hint}")
     return twins[0]
+
+
+def masked_answers(answers: list[Any], into: str) -> list[Any]:
+    """Return a form's answers, all masked if the task's `into=` names a secret variable.
+
+    `into=` puts all the data in that one variable, so the names of the fields do not matter.
+    """
+    if not is_secret(into):
+        return answers
+    return [{"label": answer["label"], "value": MASK} for answer in answers]

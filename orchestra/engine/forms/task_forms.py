@@ -17,7 +17,7 @@ from orchestra.core.kernel.host import Fault
 from orchestra.core.kernel.tasks import no_subject
 from orchestra.core.kernel.triggers.base import Blocked
 from orchestra.core.values import Variables, clean_variables
-from orchestra.core.values.masking import MASK, has_mask, is_secret, refuse_masks
+from orchestra.core.values.masking import has_mask, masked_answers, refuse_masks
 from orchestra.engine.forms import answers, building, masking
 from orchestra.engine.forms.building import AnyForm, is_formset
 from orchestra.engine.forms.uploads import Uploads, as_lists, refuse_typed_files, storable
@@ -60,11 +60,7 @@ def submit(task: Task, data: Any, outcome: str | None, user: Any, uploads: Uploa
     # A model form starts from the subject, and a task that reuses the start form (`corrects`)
     # starts from the variables. The history shows what such a form changed, not every field.
     saved = save(form, uploads, as_edits=isinstance(form, forms.BaseModelForm) or corrects(task))
-    # `into=` puts all the data in one variable. If that variable's name marks a secret, every
-    # answer is secret, whatever its field is called.
-    if saved.answers and is_secret(_into(task)):
-        return saved._replace(answers=[{"label": a["label"], "value": MASK} for a in saved.answers])
-    return saved
+    return saved._replace(answers=saved.answers and masked_answers(saved.answers, _into(task)))
 
 
 def save(form: AnyForm, uploads: Uploads, *, as_edits: bool) -> Submitted:

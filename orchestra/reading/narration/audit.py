@@ -6,9 +6,10 @@ from typing import Any
 from django.db.models import QuerySet
 from django.utils import timezone
 
-from orchestra.core.values.masking import masked
+from orchestra.core.values.masking import masked, masked_answers
 from orchestra.models import Event
-from orchestra.store.database import CHUNK
+from orchestra.models.version import nodes_of
+from orchestra.store.database import CHUNK, alias
 
 COLUMNS = (
     "at",
@@ -36,7 +37,7 @@ def records(events: QuerySet[Event]) -> Iterator[dict[str, Any]]:
     It reads in chunks by key, because a connection pooler allows no server-side cursor.
     """
     columns = ["instance", "sequence", "at", "kind", "node", "actor", "actor_name", "data"]
-    columns += [f"instance__{name}" for name in (*_INSTANCE_FIELDS, "subject_id")]
+    columns += [f"instance__{name}" for name in (*_INSTANCE_FIELDS, "subject_id", "version")]
     events = events.order_by("instance_id", "sequence")
     rest = events
     while keys := list(rest.values_list("pk", "instance", "sequence")[:CHUNK]):
@@ -51,6 +52,9 @@ def records(events: QuerySet[Event]) -> Iterator[dict[str, Any]]:
 
 def _record(row: dict[str, Any]) -> dict[str, Any]:
     details = {name: value for name, value in row["data"].items() if name not in _INTERNAL_KEYS}
+    if "answers" in details:  # Release 1.1 stored a secret's answers in clear.
+        node = nodes_of(alias(), row["instance__version"]).get(row["node"], {})
+        details["answers"] = masked_answers(details["answers"], node.get("into") or "")
     workflow, tenant, app, model = (row[f"instance__{name}"] for name in _INSTANCE_FIELDS)
     return {
         "at": timezone.localtime(row["at"]).isoformat(),

@@ -17,7 +17,7 @@ from django.utils.translation import gettext as _
 
 from orchestra.core.graph import specs
 from orchestra.core.kernel.vocabulary import EventKind
-from orchestra.core.values.masking import MASK, is_secret, masked
+from orchestra.core.values.masking import MASK, is_secret, masked, masked_answers
 from orchestra.models import Event, Instance, Task, presentation
 from orchestra.reading.narration import people
 from orchestra.reading.narration.past_versions import PastVersions
@@ -355,14 +355,15 @@ class _Narrator:
         If a form was used, the event holds the answers ready to show. Otherwise they are made from
         the task's `data`, with secrets masked. The caller checks that the viewer may see them.
         """
+        into = getattr(self._node(event, event.node), "into", None) or ""
         if "answers" in event.data:
-            for answer in event.data["answers"]:
+            # Release 1.1 stored a secret's answers in clear, so they are masked here too.
+            for answer in masked_answers(event.data["answers"], into):
                 files = [_attachment(event, file) for file in answer.get("files", ())]
                 yield Answer(answer["label"], answer["value"], answer.get("old"), files)
         elif task := self._tasks.get(event.data.get("task")):
             # The task has no form, or was completed under the first release. `into` names the
             # variable that received all its data, so a secret name there masks every value.
-            into = getattr(self._node(event, event.node), "into", None) or ""
             shown = dict.fromkeys(task.data, MASK) if is_secret(into) else masked(task.data)
             for name, value in shown.items():
                 if words := in_words(value):

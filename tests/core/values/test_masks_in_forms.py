@@ -9,6 +9,7 @@ from django.core.management import CommandError, call_command
 from orchestra import ForEach, Workflow, engine
 from orchestra.core.values.masking import MASK
 from orchestra.models import Instance
+from orchestra.reading.narration import audit
 from tests.formats.forms.making import camunda, field, options, posted, task_with
 from tests.helpers import fresh
 from tests.inbox.visiting import as_user
@@ -241,3 +242,15 @@ def test_a_form_from_a_file_masks_the_item_of_a_secret_list(user, flow):
         assert "hunter22" not in as_user(user).get(f"/{place}/tasks/{task.pk}/").text
     send_page(user, task)
     assert fresh(task).data == {"item": "hunter22"}
+
+
+def test_such_an_answer_is_masked_though_release_1_1_stored_it_in_clear(user, flow):
+    flow.begin.then(flow.task("t", form=Phrase, into="password", shared=True))
+    request = engine.start(flow, by=user)
+    engine.complete(request.tasks.get(), data={"phrase": "hunter22"}, by=user)
+    completions = request.events.filter(kind="task_completed")
+    in_clear = {"answers": [{"label": "Phrase", "value": "hunter22"}]}
+    completions.update(data=completions.get().data | in_clear)
+    assert "hunter22" not in as_user(user).get(f"/inbox/requests/{request.pk}/").text
+    [exported] = audit.records(completions)
+    assert exported["details"]["answers"] == [{"label": "Phrase", "value": MASK}]
