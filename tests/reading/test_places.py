@@ -113,3 +113,12 @@ def test_a_job_that_no_worker_has_taken_is_under_way():
     instance = engine.start(flow)
     assert for_requester(instance) == "“Book” is under way."
     assert for_operator(instance).lower() == "waiting for a worker to take “book”."
+
+
+def test_a_call_whose_child_has_an_incident_is_delayed(flow):
+    child = Workflow("child")
+    child.begin.then(failing(child, "book"))
+    flow.begin.then(flow.call("ship", child))
+    instance = engine.start(flow)
+    assert for_requester(instance) == "Delayed by a technical problem at “Ship”."
+    assert for_operator(instance).endswith("which has an incident.")

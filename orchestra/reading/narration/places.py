@@ -14,11 +14,11 @@ from datetime import datetime
 from enum import Enum, auto
 from typing import Any
 
-from django.db.models import Case, QuerySet, When
+from django.db.models import Case, Exists, OuterRef, Q, QuerySet, When
 from django.utils import timezone
 
 from orchestra.core.kernel.vocabulary import Role, Wait
-from orchestra.models import Instance, Token
+from orchestra.models import Incident, Instance, Token
 from orchestra.store.database import alias
 
 MAX_ROWS = 50  # How many of an instance's tokens, or of its tasks, are read.
@@ -37,6 +37,7 @@ class Reason(Enum):
     CHILD = auto()
     CHILD_QUEUED = auto()
     CHILD_SUSPENDED = auto()
+    CHILD_INCIDENT = auto()
     JOB_RUNNING = auto()
     JOB_DELAYED = auto()  # It is not due yet, as between two attempts.
     JOB_DUE = auto()
@@ -103,11 +104,13 @@ def positions(tokens: Iterable[Token]) -> dict[Any, Position]:
 
 
 def _look_up_children(calls: list[Place]) -> None:
-    """Change the reason of each call whose child is queued or suspended."""
+    """Change the reason of each call whose child is queued, is suspended or has an incident."""
     by_child = {place.token._notes.child_id: place for place in calls}
-    children = Instance.objects.using(alias()).filter(pk__in=by_child, status__in=_CHILD_REASONS)
+    has_an_incident = Exists(Incident.objects.open().filter(instance=OuterRef("pk")))
+    is_held_up = Q(status__in=_CHILD_REASONS) | has_an_incident
+    children = Instance.objects.using(alias()).filter(is_held_up, pk__in=by_child)
     for id, status in children.values_list("pk", "status"):
-        by_child[id].reason = _CHILD_REASONS[status]
+        by_child[id].reason = _CHILD_REASONS.get(status, Reason.CHILD_INCIDENT)
 
 
 def _rank(token: Token) -> int:

@@ -111,7 +111,7 @@ def _describe(
             "since": since(tasks[0].created_at),
         }
         return _("In progress"), _("Waiting for %(who)s at “%(what)s” since %(since)s.") % parts
-    if waiting_at and waiting_at[0].reason is Reason.INCIDENT:
+    if waiting_at and waiting_at[0].reason in (Reason.INCIDENT, Reason.CHILD_INCIDENT):
         label = spoken(instance._node(waiting_at[0].token.node).label)
         return _("Delayed"), _("Delayed by a technical problem at “%s”.") % label
     # A node that the engine has added, whose id begins with a colon, has no label to show.

@@ -95,6 +95,7 @@ def _describe(instance: Instance, place: Place, tasks: Sequence[Task], names: Na
         Reason.CHILD: _("waiting for its child at “%(node)s”"),
         Reason.CHILD_QUEUED: _("waiting for its child at “%(node)s”, which is queued in a lane"),
         Reason.CHILD_SUSPENDED: _("waiting for its child at “%(node)s”, which is suspended"),
+        Reason.CHILD_INCIDENT: _("waiting for its child at “%(node)s”, which has an incident"),
         Reason.JOB_RUNNING: _("a worker is running “%(node)s”"),
         Reason.JOB_DELAYED: _("trying “%(node)s” again %(when)s"),
         Reason.JOB_DUE: _("waiting for a worker to take “%(node)s”"),
