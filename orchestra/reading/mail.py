@@ -32,13 +32,13 @@ def subscribe() -> None:
 
 
 def _may_call_for_mail(delta: Delta) -> bool:
-    """Say whether a turn changed a task, or has a reminder, comment or ending to mail."""
+    """Say whether a turn has a reminder, a comment or an ending to mail.
+
+    A turn that changes a task runs all the follow-ups in any case: see `queue.is_quiet`.
+    """
     kinds = (EventKind.TASK_REMINDED, EventKind.COMMENTED)
-    return (
-        bool(delta.tasks)
-        or any(event.kind in kinds for event in delta.events)
-        or any(map(is_told_of_its_end, delta.ended))
-    )
+    has_news = any(event.kind in kinds for event in delta.events)
+    return has_news or any(map(is_told_of_its_end, delta.ended))
 
 
 def announce_tasks(using: str, delta: Delta) -> None:

@@ -8,7 +8,6 @@ from collections.abc import Sequence
 from django.utils.text import capfirst
 from django.utils.translation import gettext as _
 
-from orchestra.core.kernel.host import Fault
 from orchestra.core.kernel.notes import InstanceNotes
 from orchestra.core.values import masking
 from orchestra.models import Instance, Task, Token
@@ -112,11 +111,9 @@ def _may_show_key(instance: Instance, token: Token) -> bool:
     Whoever knows a key can send its message. A key is hidden if it comes from a secret variable,
     or from a function, which may have read any secret.
     """
-    try:
-        node = versions.load(alias(), instance.version_id).nodes.get(token.node)
-    except Fault:  # A newer release stored the version, so the key's source is unknown.
-        return False
-    match = getattr(node, "match", None)
+    # If a newer release stored the version, the key's source is unknown, and so it is hidden.
+    graph = versions.load_if_readable(alias(), instance.version_id)
+    match = getattr(graph and graph.nodes.get(token.node), "match", None)
     key = str(token._notes.message_key)
     if not isinstance(match, str) or masking.is_secret(match):
         return False
