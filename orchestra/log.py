@@ -6,7 +6,7 @@ Secrets are masked here, in every record. Code that handles variables only has t
 
 import logging
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager
 from contextvars import ContextVar
 from typing import Any
 
@@ -32,26 +32,35 @@ class SecretSources:
 
     def add(self, *variables: object) -> None:
         """Remember these objects, each once, and skip the empty ones. They are not copied."""
-        self._by_id.update((id(each), each) for each in variables if each)
+        for each in variables:
+            if each:
+                self._by_id[id(each)] = each
 
 
 _sources: ContextVar[SecretSources | None] = ContextVar("secret_sources", default=None)
 _ON_ERROR = "_orchestra_secret_sources"
 
 
-@contextmanager
-def hiding(*variables: object) -> Iterator[None]:
+class _Hiding:
+    """The block that `hiding` opens. Every job opens several, and a generator would cost more."""
+
+    def __init__(self, variables: tuple[object, ...]) -> None:
+        self._variables = variables
+
+    def __enter__(self) -> None:
+        self._sources = secret_sources()
+        self._sources.add(*self._variables)
+        self._reset = _sources.set(self._sources)
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        _sources.reset(self._reset)
+        if error is not None:
+            vars(error).setdefault(_ON_ERROR, SecretSources()).add(*self._sources)
+
+
+def hiding(*variables: object) -> AbstractContextManager[None, None]:
     """Mask these variables' secrets in the block's records, and in any exception that leaves it."""
-    sources = secret_sources()
-    sources.add(*variables)
-    reset = _sources.set(sources)
-    try:
-        yield
-    except BaseException as error:
-        vars(error).setdefault(_ON_ERROR, SecretSources()).add(*sources)
-        raise
-    finally:
-        _sources.reset(reset)
+    return _Hiding(variables)
 
 
 def hide(*variables: object) -> None:
@@ -59,7 +68,8 @@ def hide(*variables: object) -> None:
 
     Outside such a block, this does nothing.
     """
-    secret_sources().add(*variables)
+    if sources := _sources.get():
+        sources.add(*variables)
 
 
 def secret_sources() -> SecretSources:

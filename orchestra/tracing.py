@@ -31,6 +31,8 @@ def traced(verb: Callable[P, T]) -> Callable[P, T]:
 
     @wraps(verb)
     def in_a_span(*arguments: P.args, **options: P.kwargs) -> T:
+        if not is_on():
+            return verb(*arguments, **options)
         with span(f"orchestra.{verb.__name__}", {}):
             return verb(*arguments, **options)
 

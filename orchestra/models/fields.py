@@ -69,8 +69,8 @@ class AsGiven(models.Func):
 
 
 class _Decoder(json.JSONDecoder):
-    def decode(self, *arguments: Any, **options: Any) -> Any:
-        return codec.decode(super().decode(*arguments, **options))
+    def decode(self, s: str, *arguments: Any, **options: Any) -> Any:
+        return codec.from_text(s)
 
 
 class ValuesField(models.JSONField):

@@ -20,6 +20,7 @@ class Graph:
         self.boundaries: dict[str, list[BoundarySpec]] = defaultdict(list)
         self._branches: dict[str, set[str]] = {}
         self._origins: dict[str, set[str]] = {}
+        self._compensable: dict[str, bool] = {}
         for flow in document.flows:
             self.outgoing[flow.source].append(flow)
             self.incoming[flow.target].append(flow)
@@ -36,6 +37,15 @@ class Graph:
         """For each message that starts an instance, the id of the beginning that takes it."""
         nodes = self.nodes.values()
         return {n.message: n.id for n in nodes if isinstance(n, StartSpec) and n.message}
+
+    @cached_property
+    def has_joins(self) -> bool:
+        """Whether tokens wait for each other at any node, or any node counts their outcomes."""
+        return bool(self.votes_after_forks) or any(map(self.merges, self.nodes))
+
+    @cached_property
+    def has_boundaries(self) -> bool:
+        return any(self.boundaries.values())
 
     @cached_property
     def quorum_joins(self) -> list[NodeSpec]:
@@ -111,7 +121,8 @@ class Graph:
 
     def is_undone_with_a_scope(self, node: str) -> bool:
         """Say whether a scope that encloses the node has a compensation."""
-        return any(self.compensable(scope) for scope in self.around(node) if scope != node)
+        scope = self.nodes[node].scope
+        return scope is not None and any(map(self.compensable, self.around(scope)))
 
     @cached_property
     def continues_as_new(self) -> bool:
@@ -142,7 +153,10 @@ class Graph:
 
     def compensable(self, node: str) -> bool:
         """Say whether a node has a function or a branch that undoes its work."""
-        return bool(getattr(self.nodes[node], "compensate", None) or self.undo_branch(node))
+        if node not in self._compensable:
+            undo = getattr(self.nodes[node], "compensate", None) or self.undo_branch(node)
+            self._compensable[node] = bool(undo)
+        return self._compensable[node]
 
     def around(self, node: str) -> Iterator[str]:
         """Yield the node, and each scope that it is in."""

@@ -134,7 +134,7 @@ def close(
     **details: Any,
 ) -> None:
     """End an instance now. `outcome` is what became of its cleanup, and is kept if any was due."""
-    was_compensating = is_compensating(turn, instance)
+    was_compensating = bool(outcome) and is_compensating(turn, instance)
     teardown.clear(turn, instance, force=True)
     # The time is up, so a step that hangs must no longer hold up a release or the lane.
     if outcome == CleanupOutcome.EXPIRED:
@@ -152,7 +152,9 @@ def close(
         instance.cleanup_outcome = CleanupOutcome.FAILED
     if instance.cleanup_outcome:
         details["cleanup_outcome"] = instance.cleanup_outcome
-    if abandoned := [token.node for token in turn.tree.children(instance, Role.ABANDONED)]:
+    if not turn.tree.is_leaf(instance) and (
+        abandoned := [token.node for token in turn.tree.children(instance, Role.ABANDONED)]
+    ):
         details["abandoned"] = abandoned
     instance.status = status
     turn.record(
@@ -197,7 +199,8 @@ def mark_ended(turn: Turn, instance: InstanceState) -> None:
     # Settling an instance that has ended wakes the token that called it.
     if instance.parent_id:
         turn.agenda.append(Settle(instance))
-    turn.agenda.extend(StopChild(instance, child.id) for child in turn.tree.live_children(instance))
+    for child in turn.tree.live_children(instance):
+        turn.agenda.append(StopChild(instance, child.id))
 
 
 def after_last_branch(turn: Turn, instance: InstanceState) -> None:

@@ -29,11 +29,11 @@ def decide(
     loop.drain(turn)
     loop.see_to_continuations(turn)
     own_values.keep_the_owners_rows(turn.delta.tokens)
+    ran_out = turn.visits >= turn.budget
     for token in turn.delta.tokens.values():
-        streak = turn.streaks[token.cluster]
-        if token.status is TokenStatus.ACTIVE and streak and turn.visits >= turn.budget:
+        if ran_out and token.status is TokenStatus.ACTIVE and turn.streaks[token.cluster]:
             # The work under it may be part of an endless loop, so the count must carry on.
-            token.streak = streak
+            token.streak = turn.streaks[token.cluster]
         # A worker's fetch reads only the token's columns, so `line` and `paused` are stored there.
         if token.status is TokenStatus.READY:
             token.line = partitions.partition_of(token)

@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection, Mapping
 from copy import copy
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta, tzinfo
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 from uuid import UUID
 
 from orchestra.core.graph.graph import Graph
@@ -15,8 +15,7 @@ from orchestra.core.kernel.vocabulary import LIVE_TOKEN, IncidentKind, Role, Tok
 from orchestra.core.values import Variables
 
 
-@dataclass(frozen=True, kw_only=True)
-class TokenFilter:
+class TokenFilter(NamedTuple):
     """Which of an instance's tokens to load. Those with `due_by` come in due order."""
 
     statuses: Collection[TokenStatus] = LIVE_TOKEN
@@ -101,15 +100,14 @@ class Fault(Exception):
     backoff: timedelta | None = None
 
 
-@dataclass(frozen=True, kw_only=True)
-class Call:
+class Call(NamedTuple):
     """One call of user code: the function that is bound to the token's node in this role."""
 
     token: TokenState
     role: str
     variables: Mapping[str, Any]
     # Runs before the call's writes are kept, so that a result that cannot be stored undoes them.
-    accept: Callable[[Success], Success] = field(default=lambda success: success)
+    accept: Callable[[Success], Success] = lambda success: success
 
 
 class Host(Protocol):

@@ -12,7 +12,7 @@ from orchestra.core.kernel.vocabulary import InstanceStatus, Role, TokenStatus, 
 
 def drain(turn: Turn) -> None:
     """Work until every token waits for something outside this turn."""
-    while turn.host.deferred_verbs or turn.changed or turn.agenda or turn.unsettled:
+    while turn.agenda or turn.unsettled or turn.changed or turn.host.deferred_verbs:
         if turn.host.deferred_verbs:
             request = turn.host.deferred_verbs.popleft()
             request(turn)
@@ -43,12 +43,13 @@ def see_to_continuations(turn: Turn) -> None:
 
 def _do(turn: Turn, work: TokenState | Settle | StopChild) -> None:
     """Do one piece of work from the agenda."""
-    if isinstance(work, Settle):
+    if isinstance(work, TokenState):
+        if work.status is TokenStatus.READY and work.due_at is None:  # Else it was withdrawn since.
+            visit.advance(turn, work)
+    elif isinstance(work, Settle):
         _settle(turn, work.scope)
-    elif isinstance(work, StopChild):
+    else:
         closing.stop_child(turn, work.parent, turn.tree.instance(work.child_id))
-    elif work.status is TokenStatus.READY and work.due_at is None:  # Else it was withdrawn since.
-        visit.advance(turn, work)
 
 
 def _settle(turn: Turn, scope: Scope) -> None:

@@ -62,7 +62,8 @@ class Part(Note[T]):
     def __get__(self, row: "Notes | None", owner: type) -> Any:
         if row is None:
             return self
-        if (value := self._dict(row.memo).get(self._key, self._default)) is _REQUIRED:
+        whole = row.memo.get(self._whole._key)
+        if (value := whole.get(self._key, self._default) if whole else self._default) is _REQUIRED:
             raise KeyError(self._key)
         return value
 

@@ -26,12 +26,23 @@ def copied(node: str, success: Success) -> Success:
     try:
         result = values.clean(success.result, "result")
         if success.locals is None:
-            return replace(success, result=result, is_a_copy=True)
+            return Success(
+                result=result,
+                history=success.history,
+                is_a_copy=True,
+                keeps_outcome=success.keeps_outcome,
+            )
         locals = values.clean_variables(success.locals, "ctx.locals")
     except InvalidInput as error:
         raise unstorable(node, error) from None
     is_earlier = isinstance(success.locals.get("outcome"), EarlierOutcome)
-    return replace(success, result=result, locals=locals, keeps_outcome=is_earlier, is_a_copy=True)
+    return Success(
+        result=result,
+        locals=locals,
+        history=success.history,
+        is_a_copy=True,
+        keeps_outcome=is_earlier,
+    )
 
 
 def unstorable(node: str, reason: object) -> Fault:

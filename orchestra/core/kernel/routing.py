@@ -31,8 +31,8 @@ def finish(turn: Turn, token: TokenState, result: Any = None) -> None:
         # An item sets no variable by its result. The for-each gathers the results of all its items.
         if token.role is Role.ITEM:
             token.result = result
-        else:
-            variables.write(turn, token, variables.kept_of(turn, token, node, result))
+        elif kept := variables.kept_of(turn, token, node, result):
+            variables.write(turn, token, kept)
     except Fault as fault:
         token.result = result
         token.waits_for = Wait.RESULT
@@ -50,13 +50,17 @@ def leave(turn: Turn, token: TokenState) -> None:
     teardown.win_race(turn, token)
     graph = turn.graph(token.instance)
     scope = turn.tree.scope(token)
-    flows = choose(turn, token, graph.outgoing[token.node])
-    # `branch_ended` tells a scope that has finished from one whose branches were all dropped.
+    flows = graph.outgoing[token.node]
+    # Most nodes have one plain flow or none, which leaves nothing to choose.
+    if flows and (len(flows) > 1 or flows[0].conditional or flows[0].default):
+        flows = choose(turn, token, flows)
     if not flows:
+        # `branch_ended` tells a scope that has finished from one whose branches were all dropped.
         scope.branch_ended = True
         if isinstance(scope, TokenState):
             _leave_to_the_scope(token, scope)
-    if len(flows) == 1 and _can_move_in_place(graph, token, flows[0]):
+        turn.tree.remove(token, TokenStatus.CONSUMED)
+    elif len(flows) == 1 and _can_move_in_place(graph, token, flows[0]):
         token.node = flows[0].target
         token.flow = flows[0].id
         token.attempts = 0
@@ -99,7 +103,9 @@ def _can_move_in_place(graph: Graph, token: TokenState, flow: Flow) -> bool:
     A node that waits gets a new token, so that a link to an earlier wait cannot answer it.
     """
     # The row of a debt stays behind, and the items of a for-each keep the id of their parent.
-    if token.has(TokenState.result_to_undo) or token.is_for_each or token.role is Role.WATCHER:
+    if token.memo and (token.has(TokenState.result_to_undo) or token.is_for_each):
+        return False
+    if token.role is Role.WATCHER:
         return False
     return (
         graph.nodes[token.node].traits.reuses_token and graph.nodes[flow.target].traits.reuses_token

@@ -66,6 +66,8 @@ def move_under(turn: Turn, token: TokenState, parent: Scope) -> None:
 def live_tokens(turn: Turn, instance: InstanceState) -> list[TokenState]:
     """Load all of an instance's live tokens, with no query if they are in one cluster."""
     turn.tree.load_clusters(instance, [instance.cluster])
+    if turn.tree.is_leaf(instance) and not instance.abandoned_a_step:
+        return []
     tokens = list(turn.tree.under(instance))
     # Each item of a for-each is a cluster of its own, and an abandoned step may be in one.
     if instance.abandoned_a_step or any(token.items_unfinished for token in tokens):
@@ -81,7 +83,8 @@ def clear(
     With `spare_ready`, such steps are left to run even if they have not begun. `force` also
     withdraws compensations that have begun.
     """
-    tokens = live_tokens(turn, instance)
+    if not (tokens := live_tokens(turn, instance)):
+        return
     if not force:
         tokens = _spare_compensations(turn, tokens)
     abandonable = [t for t in tokens if t.may_be_abandoned and t.waits_for is Wait.WORKER]
@@ -142,7 +145,8 @@ def win_race(turn: Turn, token: TokenState) -> None:
 
 def disarm(turn: Turn, token: TokenState) -> None:
     """Withdraw the token's timeouts and other watchers."""
-    withdraw(turn, turn.tree.children(token, Role.WATCHER))
+    if not turn.tree.is_leaf(token):
+        withdraw(turn, turn.tree.children(token, Role.WATCHER))
 
 
 def close_task(turn: Turn, token: TokenState) -> None:

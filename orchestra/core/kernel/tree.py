@@ -6,8 +6,8 @@ have started, is "crowded", and only the parts that are asked for are loaded.
 """
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
-from dataclasses import replace
+from collections.abc import Collection, Iterable, Iterator
+from typing import Any
 from uuid import UUID
 
 from orchestra.core.kernel.delta import Delta
@@ -16,6 +16,7 @@ from orchestra.core.kernel.state import InstanceState, Scope, TokenState
 from orchestra.core.kernel.vocabulary import FINAL_TOKEN, Role, TokenStatus, Wait
 
 CROWD = 32  # A cluster with more live tokens than this is crowded.
+USUAL_ITEM_TOKENS = 4  # Few items have more live tokens than this.
 MAX_PARTIAL_LOADS = 8  # After so many, the turn loads the whole of a crowded cluster.
 
 
@@ -37,9 +38,9 @@ class Tree:
 
     def instance(self, id: UUID) -> InstanceState:
         """Return an instance of the family, which is loaded the first time that it is asked for."""
-        if id not in self._instances:
-            self._instances[id] = self._host.instance(id)
-        return self._instances[id]
+        if (instance := self._instances.get(id)) is None:
+            instance = self._instances[id] = self._host.instance(id)
+        return instance
 
     def add_instance(self, instance: InstanceState) -> None:
         """Put a new instance into the delta, and list it among its parent's children."""
@@ -56,6 +57,8 @@ class Tree:
 
     def live_children(self, instance: InstanceState) -> Iterator[InstanceState]:
         """Iterate over an instance's live child instances, newest first."""
+        if not instance.has_children:
+            return iter(())
         ids = self._child_ids(instance)
         while ids and not self.instance(ids[-1]).live:
             ids.pop()
@@ -146,19 +149,35 @@ class Tree:
 
     def load_clusters(self, instance: InstanceState, clusters: Iterable[UUID]) -> None:
         """Load the live tokens of the clusters that are not yet loaded or known as crowded."""
-        if instance.id in self._fully_loaded:
-            return
         missing = set(clusters) - self._clusters - self._crowded
+        if not missing or instance.id in self._fully_loaded:
+            return
         if len(missing) == 1:
-            self._load_one_cluster(instance, TokenFilter(clusters=missing))
-        elif missing:
+            self._load_one_cluster(instance, clusters=missing)
+        else:
             self.load(instance, TokenFilter(clusters=missing))
         self._clusters |= missing - self._crowded
 
-    def _load_one_cluster(self, instance: InstanceState, where: TokenFilter) -> None:
+    def load_items(self, instance: InstanceState, clusters: Collection[UUID]) -> None:
+        """Load the clusters of some items, and in the same query the top level, if that is small.
+
+        An item that finishes needs its parent, which is usually at the top level.
+        """
+        wanted = {*clusters, instance.cluster} - self._clusters - self._crowded
+        if len(wanted) > 1 and instance.id not in self._fully_loaded:
+            limit = CROWD + USUAL_ITEM_TOKENS * len(clusters)
+            found = self._host.tokens(instance, TokenFilter(clusters=wanted, limit=limit))
+            if len(found) < limit:  # A full page may lack some tokens, and is not used.
+                for token in found:
+                    if token.id not in self._tokens:
+                        self.add(token)
+                self._clusters |= wanted
+        self.load_clusters(instance, clusters)
+
+    def _load_one_cluster(self, instance: InstanceState, **where: Any) -> None:
         """Load the cluster that `where` selects. If it is too large, only mark it as crowded."""
         limit = None if self.whole_clusters else CROWD + 1
-        found = self._host.tokens(instance, replace(where, limit=limit))
+        found = self._host.tokens(instance, TokenFilter(**where, limit=limit))
         # The query asked for one token more than `CROWD`, so a full page means a crowd.
         if limit and len(found) >= limit and found[0].cluster not in self._clusters:
             self._crowded.add(found[0].cluster)
@@ -173,7 +192,7 @@ class Tree:
 
     def _load_crowd(self, parent: Scope) -> None:
         """Load the whole of the parent's cluster, if it is crowded and so only partly loaded."""
-        if parent.cluster in self._crowded and parent.stored:
+        if self._crowded and parent.cluster in self._crowded and parent.stored:
             self._keep_in_order(self.load(parent.instance, TokenFilter(clusters=[parent.cluster])))
             self._crowded.remove(parent.cluster)
             self._clusters.add(parent.cluster)
@@ -208,12 +227,13 @@ class Tree:
 
     def token(self, instance: InstanceState, id: UUID) -> TokenState | None:
         """Find a live token, loading its cluster with it."""
-        if id not in self._tokens and instance.id not in self._fully_loaded:
-            self._load_one_cluster(instance, TokenFilter(cluster_of=id))
-            # Nothing of a crowded cluster was kept, so the token is loaded alone.
-            if id not in self._tokens and self._crowded:
-                self.load(instance, TokenFilter(ids=[id]))
         token = self._tokens.get(id)
+        if token is None and instance.id not in self._fully_loaded:
+            self._load_one_cluster(instance, cluster_of=id)
+            # Nothing of a crowded cluster was kept, so the token is loaded alone.
+            if self._crowded and id not in self._tokens:
+                self.load(instance, TokenFilter(ids=[id]))
+            token = self._tokens.get(id)
         return token if token and token.live else None
 
     def find(self, instance: InstanceState, id: UUID) -> TokenState | None:
@@ -247,6 +267,8 @@ class Tree:
 
     def scope(self, token: TokenState) -> Scope:
         """Give the scope token, or else the instance, in which the token's branch runs."""
+        if token.parent_id is None:
+            return token.instance
         # An item, a contender or a node's watcher belongs to the branch of the token above it.
         while token.role is not Role.BRANCH and not token.watches_scope:
             if not (parent := self.parent(token)):
@@ -256,6 +278,8 @@ class Tree:
 
     def children(self, parent: Scope, role: Role) -> Iterator[TokenState]:
         """Iterate over the live tokens directly under `parent` that have this role."""
+        if not self._crowded:
+            return self._loaded_children(parent, role)
         if isinstance(parent, TokenState) and role is not Role.BRANCH:
             self._load_from_crowd(
                 parent, (parent.id, role), TokenFilter(parent=parent.id, role=role)
@@ -267,20 +291,30 @@ class Tree:
     def _loaded_children(self, parent: Scope, role: Role) -> Iterator[TokenState]:
         return (child for child in self._children[parent.id].values() if child.role is role)
 
+    def is_leaf(self, parent: Scope) -> bool:
+        """Say whether `parent` has no live child, and none could be loaded from a crowd."""
+        return not (self._crowded or self._children.get(parent.id))
+
     def has_branch(self, scope: Scope) -> bool:
         """Say whether a scope has a live branch, loading as few tokens as possible."""
-        if not any(self._loaded_children(scope, Role.BRANCH)):
-            branches = TokenFilter(clusters=[scope.cluster], role=Role.BRANCH, limit=CROWD)
-            self._load_from_crowd(scope, (scope.cluster, "some branches"), branches)
+        for child in self._children[scope.id].values():
+            if child.role is Role.BRANCH:
+                return True
+        if not self._crowded:
+            return False
+        branches = TokenFilter(clusters=[scope.cluster], role=Role.BRANCH, limit=CROWD)
+        self._load_from_crowd(scope, (scope.cluster, "some branches"), branches)
         return any(self._loaded_children(scope, Role.BRANCH)) or any(
             self.children(scope, Role.BRANCH)
         )
 
     def at_joins(self, scope: Scope) -> list[TokenState]:
         """Return the scope's branch tokens that wait at a join."""
-        waiting = TokenFilter(clusters=[scope.cluster], waits_for=[Wait.JOIN])
-        self._load_from_crowd(scope, (scope.cluster, "at joins"), waiting)
-        return [t for t in self._loaded_children(scope, Role.BRANCH) if t.waits_for is Wait.JOIN]
+        if self._crowded:
+            waiting = TokenFilter(clusters=[scope.cluster], waits_for=[Wait.JOIN])
+            self._load_from_crowd(scope, (scope.cluster, "at joins"), waiting)
+        children = self._children[scope.id].values()
+        return [t for t in children if t.waits_for is Wait.JOIN and t.role is Role.BRANCH]
 
     def under(self, parent: Scope) -> Iterator[TokenState]:
         """Yield the live tokens below `parent` that are loaded, each before its children."""

@@ -1,9 +1,8 @@
 """The working memory of one turn."""
 
-from collections import ChainMap, Counter
-from dataclasses import dataclass
+from collections import ChainMap, defaultdict
 from datetime import datetime
-from typing import Any
+from typing import Any, NamedTuple
 from uuid import UUID
 
 from orchestra.core.graph.graph import Graph
@@ -18,15 +17,13 @@ from orchestra.core.kernel.vocabulary import EventKind, Role, TokenStatus, Wait
 MAX_VISITS = 5_000
 
 
-@dataclass(frozen=True)
-class Settle:
+class Settle(NamedTuple):
     """Work on the agenda: see whether a scope is over, or a join in it can be decided."""
 
     scope: Scope
 
 
-@dataclass(frozen=True)
-class StopChild:
+class StopChild(NamedTuple):
     """Work on the agenda: stop a child whose calling token has been withdrawn."""
 
     parent: InstanceState
@@ -58,8 +55,9 @@ class Turn:
         # kept beside them, so that Python cannot reuse its `id()`.
         self.secrets: dict[tuple[str, int], tuple[Any, list[Any]]] = {}
         self.visits = 0
-        self.streaks: Counter[UUID] = Counter()  # Visits with no wait, by cluster.
+        self.streaks: dict[UUID, int] = defaultdict(int)  # Visits with no wait, by cluster.
         self.sizes: dict[UUID, dict[str, int]] = {}  # Bytes in each variable, by instance.
+        self.size_bounds: dict[UUID, int] = {}  # No fewer bytes than all its variables take.
 
     def graph(self, instance: InstanceState) -> Graph:
         return self.host.graph(instance)
@@ -107,7 +105,8 @@ class Turn:
 
     def take_streak(self, token: TokenState) -> None:
         """Move the token's stored streak into this turn's count, to detect a loop across turns."""
-        self.streaks[token.cluster] = max(self.streaks[token.cluster], token.streak)
+        if streak := token.streak:
+            self.streaks[token.cluster] = max(self.streaks[token.cluster], streak)
         del token.streak
 
     def settle_later(self, scope: Scope) -> None:
@@ -123,7 +122,9 @@ class Turn:
         """Add an event about an instance or a token to the instance's history."""
         instance = about.instance
         instance.sequence += 1
-        node = about.node if isinstance(about, TokenState) else ""
-        if isinstance(about, TokenState) and about.position is not None:
-            data["item"] = about.position
+        node = ""
+        if isinstance(about, TokenState):
+            node = about.node
+            if about.position is not None:
+                data["item"] = about.position
         self.delta.events.append(Event(instance, instance.sequence, kind, node, by, data))

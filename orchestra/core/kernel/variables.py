@@ -28,8 +28,8 @@ def kept_of(turn: Turn, token: TokenState, node: NodeSpec, result: Any) -> Varia
 
     If the node has a `keeps` expression, that picks them from the message's payload.
     """
-    keeps = getattr(node, "keeps", None)
-    if keeps is None or not isinstance(result, dict):
+    # A model's fields are in its `vars`. Asking a model for an attribute that it lacks is slow.
+    if not isinstance(result, dict) or (keeps := vars(node).get("keeps")) is None:
         return written_by(node, result)
     # The result's fields are laid over the token's variables, for `keeps` to read by name.
     kept: Variables = evaluate(turn, token, keeps, extra=result)
@@ -46,12 +46,17 @@ def check(turn: Turn, instance: InstanceState, variables: Variables) -> dict[str
     """Return the variables' sizes, or raise `InvalidInput` if the instance has no room."""
     if not variables:
         return {}
+    added = {name: values.size(name, value) for name, value in variables.items()}
+    # Most instances are far from the limit, and their other variables need not be measured.
+    if instance.id not in turn.size_bounds:
+        turn.size_bounds[instance.id] = values.size_bound(instance.variables)
+    if turn.size_bounds[instance.id] + sum(added.values()) <= values.MAX_BYTES:
+        return added
     if instance.id not in turn.sizes:
         turn.sizes[instance.id] = {
             name: values.size(name, v) for name, v in instance.variables.items()
         }
     sizes = turn.sizes[instance.id]
-    added = {name: values.size(name, value) for name, value in variables.items()}
     freed = sum(sizes.get(name, 0) for name in added)
     if sum(sizes.values()) - freed + sum(added.values()) > values.MAX_BYTES:
         names = ", ".join(map(repr, list(added)[:5]))
@@ -153,7 +158,9 @@ def _names_of_an_item(turn: Turn, token: TokenState) -> Collection[str]:
 def assign(turn: Turn, instance: InstanceState, variables: Variables) -> None:
     """Set an instance's variables, and have its conditions read again."""
     if added := check(turn, instance, variables):
-        turn.sizes[instance.id].update(added)
+        turn.size_bounds[instance.id] += sum(added.values())
+        if instance.id in turn.sizes:
+            turn.sizes[instance.id].update(added)
         instance.variables = {**instance.variables, **variables}
         # A child lists the names that it sets if its call copies them all back to the parent.
         if instance.set_variables is not None:

@@ -30,7 +30,7 @@ def advance(turn: Turn, token: TokenState) -> None:
         # The token stays ready and due, for `Resume` to pick up.
         if token.instance.status is InstanceStatus.SUSPENDED:
             token.due_at = turn.now
-        elif continuing.stops(turn, token):
+        elif token.instance.continues_at and continuing.stops(turn, token):
             teardown.withdraw(turn, [token])
         elif token.duty:
             # A watcher with a duty is an approval's reminder, escalation or alert.
@@ -53,7 +53,7 @@ def advance(turn: Turn, token: TokenState) -> None:
             # A loop through a subflow or a call may be endless too, so its count of visits carries
             # on.
             turn.take_streak(token)
-            _work(turn, token)
+            _work(turn, token, turn.node(token))
         elif turn.visits < turn.budget:
             _visit(turn, token)
         else:
@@ -94,25 +94,27 @@ def _only_passes(turn: Turn, token: TokenState) -> bool:
 
 def _visit(turn: Turn, token: TokenState) -> None:
     """Take a token through arrival, its join and the arming of its watchers, and start its work."""
-    node = turn.node(token)
+    graph = turn.graph(token.instance)
+    node = graph.nodes[token.node]
     _count_visit(turn, token)
     if token.waits_for is Wait.ARRIVAL:
         if not node.traits.is_beginning:
             turn.record(token, EventKind.NODE_ENTERED, flow=token.flow)
         # Both calls only drop notes from the trail, so a token with no trail needs neither.
         if token.trail:
-            own_values.leave_those_that_are_over(turn.tree, turn.graph(token.instance), token)
+            own_values.leave_those_that_are_over(turn.tree, graph, token)
             continuing.note_arrival(token, node)
-        if joins.arrive(turn, token, node):
+        if (graph.has_joins or token.trail) and joins.arrive(turn, token, node):
             return
         token.waits_for = Wait.ARMING
     if token.waits_for is Wait.ARMING:
         if node.traits.is_answered:
             # If it is skipped or times out, an earlier answer must not pass for its own.
             token.set_locals({"outcome": None})
-        _arm(turn, token, node)
+        if graph.has_boundaries:
+            _arm(turn, token, node)
         token.waits_for = Wait.START
-    _work(turn, token)
+    _work(turn, token, node)
 
 
 def _arm(turn: Turn, token: TokenState, node: NodeSpec) -> None:
@@ -125,9 +127,8 @@ def _arm(turn: Turn, token: TokenState, node: NodeSpec) -> None:
             ARM[boundary.kind](turn, turn.tree.scope(token) if opens_scope else token, boundary)
 
 
-def _work(turn: Turn, token: TokenState) -> None:
+def _work(turn: Turn, token: TokenState, node: NodeSpec) -> None:
     """Start the node's work, or gather its result, with the function for that kind of node."""
-    node = turn.node(token)
     starting = token.waits_for is Wait.START
     if isinstance(node, ActivitySpec) and node.for_each and token.role is not Role.ITEM:
         if starting:
@@ -142,8 +143,8 @@ def _work(turn: Turn, token: TokenState) -> None:
 def _count_visit(turn: Turn, token: TokenState) -> None:
     """Count a visit, and raise `Fault` if so many have had no wait that the loop seems endless."""
     turn.visits += 1
-    turn.streaks[token.cluster] += 1
-    if turn.streaks[token.cluster] > MAX_STREAK:
+    streak = turn.streaks[token.cluster] = turn.streaks[token.cluster] + 1
+    if streak > MAX_STREAK:
         turn.streaks[token.cluster] = 0
         message = f"{MAX_STREAK:,} nodes were visited with no wait, which is the limit."
         raise Fault(kind=IncidentKind.ENDLESS_LOOP, message=message)

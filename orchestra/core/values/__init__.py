@@ -3,10 +3,12 @@
 import math
 import re
 from collections.abc import Iterable, Mapping
-from datetime import date, datetime, timedelta
+from datetime import date, timedelta
 from decimal import Decimal
 from typing import Any
 from uuid import UUID
+
+from pydantic_core import PydanticSerializationError, to_json
 
 from orchestra.exceptions import InvalidInput
 
@@ -18,10 +20,13 @@ STORABLE = "JSON values, Decimal, date, datetime, timedelta or UUID"
 
 Variables = dict[str, Any]
 
+_CONTAINERS = (dict, list, Mapping)  # `dict` is a `Mapping`, but is far quicker to test for.
+_IMMUTABLE = (bool, date, timedelta, UUID)
+
 
 def clean(value: Any, path: str) -> Any:
     """Return a copy made of plain types, or refuse the value, naming where the bad part is."""
-    return _Cleaner(path).copy(value, path, 0)
+    return None if value is None else _Cleaner(path).copy(value, path, 0)
 
 
 def clean_variables(variables: object, path: str = "variables") -> Variables:
@@ -54,6 +59,18 @@ def size(name: str, value: Any) -> int:
     return cleaner.bytes
 
 
+def size_bound(variables: Variables) -> int:
+    """Return a number that the sizes of stored variables do not exceed in all.
+
+    This is far quicker than `size`, since no Python runs for each value.
+    """
+    try:
+        # No value counts for four times its JSON. A negative duration comes nearest.
+        return 4 * len(to_json(variables))
+    except (PydanticSerializationError, ValueError):
+        return MAX_BYTES
+
+
 def storable_text(text: str, limit: int) -> str:
     """Make any text storable. Its middle is cut, since both ends of a traceback matter."""
     if len(text) > limit:
@@ -73,7 +90,7 @@ class _Cleaner:
         """Return a plain copy of a value, or raise `InvalidInput`. `path` names it in errors."""
         if isinstance(value, str):
             return self._text(value, path)
-        if not isinstance(value, list | Mapping):
+        if isinstance(value, int) or not isinstance(value, _CONTAINERS):
             scalar = _scalar(value, path)
             self._count(len(str(scalar)) + 1)
             return scalar
@@ -91,9 +108,10 @@ class _Cleaner:
         return copied
 
     def _text(self, text: str, path: str) -> str:
-        if UNSTORABLE_TEXT.search(text):
+        is_ascii = text.isascii()  # Then it has no surrogate, and the slow search is not needed.
+        if ("\0" in text) if is_ascii else UNSTORABLE_TEXT.search(text):
             raise InvalidInput(f"{path} contains NUL or a lone surrogate, which cannot be stored.")
-        self._count((len(text) if text.isascii() else len(text.encode())) + 3)
+        self._count((len(text) if is_ascii else len(text.encode())) + 3)
         return str.__str__(text)  # The plain text of a subclass, such as a TextChoices member.
 
     def _count(self, added: int) -> None:
@@ -105,7 +123,7 @@ class _Cleaner:
 
 def _scalar(value: Any, path: str) -> Any:
     """Return a storable value that is neither text, list nor dict, or raise `InvalidInput`."""
-    if value is None or isinstance(value, bool | date | datetime | timedelta | UUID):
+    if value is None or isinstance(value, _IMMUTABLE):
         return value
     if isinstance(value, int):
         if abs(value) >= MAX_INTEGER:

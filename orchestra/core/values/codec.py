@@ -7,6 +7,7 @@ In storage a time also names its zone, as in `2030-01-31T00:00:00-05:00[America/
 """
 
 import json
+import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import date, datetime, timedelta
@@ -14,6 +15,8 @@ from decimal import Decimal
 from typing import Any
 from uuid import UUID
 from zoneinfo import ZoneInfo
+
+from pydantic_core import PydanticSerializationError, from_json, to_json
 
 from orchestra.core.values import clean_variables
 from orchestra.core.values.mistakes import show
@@ -23,6 +26,13 @@ from orchestra.exceptions import InvalidInput
 EXACT = 10**15
 
 _SHARED = "shared:"
+
+# A list or a dict with this many members is first tried as plain JSON, with no walk in Python.
+_MANY = 12
+# Turns JSON into its outline, in which every digit is "0" and every number follows a ":".
+_OUTLINE = bytes.maketrans(b"123456789,[-", b"000000000:::")
+_INEXACT_DIGITS = b":" + b"0" * len(str(EXACT))
+_EXPONENT = re.compile(rb":[0.]+e")
 
 
 @dataclass(frozen=True)
@@ -87,15 +97,17 @@ def encode(value: Any) -> Any:
 
 
 def _encode(value: Any, write_datetime: Callable[[datetime], str]) -> Any:
-    if value is None or isinstance(value, str | bool):
+    if value is None or isinstance(value, (str, bool)):
         return value
+    if isinstance(value, (dict, list)) and len(value) >= _MANY and (copy := _plain_copy(value)):
+        return copy
     if isinstance(value, dict):
         return {
             # A leading "$" is doubled, so that no key of the user's is read back as a type's tag.
             "$" + key if key.startswith("$") else key: _encode(item, write_datetime)
             for key, item in value.items()
         }
-    if isinstance(value, list | tuple):
+    if isinstance(value, (list, tuple)):
         return [_encode(item, write_datetime) for item in value]
     if isinstance(value, int):
         return value if abs(value) < EXACT else {"$int": str(value)}
@@ -114,6 +126,31 @@ def _encode(value: Any, write_datetime: Callable[[datetime], str]) -> Any:
     if isinstance(value, HeldBy):
         return {"$uuid": f"{_SHARED}{value.token_id}"}
     raise TypeError(f"A value of type {type(value).__name__} cannot be stored.")
+
+
+def _plain_copy(value: Any) -> Any:
+    """Return a copy of a list or a dict, or None if encoding might change any part of it."""
+    try:
+        text = to_json(value, inf_nan_mode="null")
+        outline = text.translate(_OUTLINE)
+        if b'"$' in text or _INEXACT_DIGITS in outline:
+            return None
+        if b"0e" in outline and _EXPONENT.search(outline):
+            return None
+        copy = from_json(text)
+    except (PydanticSerializationError, ValueError, TypeError):
+        return None
+    # A value of a type that JSON lacks has come back as another, which is not equal to it.
+    return copy if copy == value else None
+
+
+def from_text(text: str) -> Any:
+    """Parse and decode stored JSON. Text with no `$` key is only parsed."""
+    try:
+        value = from_json(text)
+    except (ValueError, TypeError):
+        value = json.loads(text)  # It allows deeper nesting, and raises the error that is expected.
+    return decode(value) if '"$' in text or "\\u0024" in text else value
 
 
 def decode(value: Any) -> Any:

@@ -34,6 +34,9 @@ class ReadOnly(Mapping[str, Any]):
     def __getitem__(self, name: str) -> Any:
         return deepcopy(self._variables[name])
 
+    def __contains__(self, name: object) -> bool:
+        return name in self._variables  # The inherited method would copy the value.
+
     def __setitem__(self, name: str, value: Any) -> None:
         raise TypeError(f"ctx.variables is read-only. Return {{{name!r}: …}} from the step.")
 

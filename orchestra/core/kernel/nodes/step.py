@@ -69,11 +69,8 @@ def note_job_options(
     given = inputs.of_a_job(turn, token, node) if node.topic else {}
     token.queue = node.queue
     # A retry or a migration calls this again, so options that the node lacks must be cleared.
-    del token.timeout
-    del token.may_be_abandoned
-    del token.limit
-    del token.topic
-    del token.inputs
+    if token.memo:
+        del token.timeout, token.may_be_abandoned, token.limit, token.topic, token.inputs
     if limit:
         token.limit = limit
     if node.topic:
@@ -83,11 +80,12 @@ def note_job_options(
         token.timeout = node.timeout
     if node.abandon:
         token.may_be_abandoned = True
+    graph = turn.graph(token.instance)
     # If the job is withdrawn while it runs, that scope's compensation must wait for it.
-    if turn.graph(token.instance).is_undone_with_a_scope(node.id):
+    if graph.is_undone_with_a_scope(node.id):
         token.is_undone_by_a_scope = True
     # Having a count marks the job as one that can be compensated. A count that has begun is kept.
-    if token.claims_without_effect is None and turn.graph(token.instance).compensable(node.id):
+    if graph.compensable(node.id) and token.claims_without_effect is None:
         compensation.note_undo_branch(turn, token)
         token.claims_without_effect = claims_without_effect
 

@@ -78,6 +78,8 @@ class TokenTrigger(Trigger):
 
 def overdue_with_ancestors(turn: Turn, instance: InstanceState) -> list[InstanceState]:
     """List those of an instance and its ancestors that are past a deadline, from the root down."""
+    if instance.check_at is None and instance.parent_id is None:
+        return []
     ancestry = [instance]
     while parent_id := ancestry[-1].parent_id:
         ancestry.append(turn.tree.instance(parent_id))

@@ -49,15 +49,14 @@ class JobTrigger(TokenTrigger):
 
     def token(self, turn: Turn, instance: InstanceState) -> TokenState:
         """Return the job's token, even if withdrawn, or raise `Conflict` if this lease is over."""
-        withdrawn = TokenFilter(ids=[self.token_id], statuses=[TokenStatus.CANCELLED])
-        token = turn.tree.token(instance, self.token_id) or next(
-            iter(turn.tree.load(instance, withdrawn)), None
-        )
+        if (token := turn.tree.token(instance, self.token_id)) is None:
+            withdrawn = TokenFilter(ids=[self.token_id], statuses=[TokenStatus.CANCELLED])
+            token = next(iter(turn.tree.load(instance, withdrawn)), None)
         # A withdrawn token keeps its `due_at` for as long as its lease lasts.
         leased = token and (token.status is TokenStatus.RUNNING if token.live else token.due_at)
         if not token or not leased or token.fence != self.fence:
             raise Conflict("The lease is over.")
-        if token.live and not instance.live and token.role is not Role.ABANDONED:
+        if not instance.live and token.live and token.role is not Role.ABANDONED:
             raise Conflict("The instance has finished.")
         return token
 
@@ -87,6 +86,9 @@ class Report(JobTrigger):
             _let_it_run_on(turn, token, self.runs_on_for)
         if self.late_result is not None:
             overruns.note_late_result(token, self.late_result)
+        if not self.deferred_verbs:
+            _take_result(turn, token, self.outcome)
+            return
         is_wanted = token.live and token.role is not Role.ABANDONED
         asks_to_wait = isinstance(self.outcome, Fault) and self.outcome.again_at is not None
         # A step's verbs are applied if the step succeeded, or asked to run again later.
@@ -172,7 +174,7 @@ class SeveralReports(Trigger):
         """Each report is admitted on its own."""
 
     def apply(self, turn: Turn, instance: InstanceState) -> None:
-        turn.tree.load_clusters(instance, self.clusters)
+        turn.tree.load_items(instance, self.clusters)
         for report in self.reports:
             report(turn)
             loop.drain(turn)
