@@ -1,39 +1,66 @@
-"""Measure orchestra on a PostgreSQL of its own, with fsync on, and print tables."""
+"""Measure orchestra and its peers, and print tables."""
 
 import argparse
 import os
 import tempfile
 from contextlib import ExitStack
 from importlib import import_module
+from pathlib import Path
 
 import django
 from django.core.management import call_command
 
-from tests.crashes.servers import PostgreSQL, Redis
+from tests.benchmarks import databases
+from tests.crashes.servers import Redis
 
-PARTS = ["peers", "draining", "load", "scale"]
+PARTS = ["table", "inline", "load", "scale", "soak"]
+
+
+def read_options():
+    parser = argparse.ArgumentParser(prog="python -m tests.benchmarks", description=__doc__)
+    add = parser.add_argument
+    add("parts", nargs="*", default=["table"], help=f"Of {', '.join(PARTS)}. Default: table.")
+    add(
+        "--database",
+        choices=databases.KINDS,
+        help="Start a server of this kind. Default: a new database on the server of DATABASE_URL,"
+        " or else postgresql. Peers run only on PostgreSQL.",
+    )
+    add(
+        "--only",
+        type=lambda text: text.split(","),
+        default=[],
+        help="Names of rows and engines, such as backlog,timers,orchestra,oban.",
+    )
+    add("--rounds", type=int, default=3, help="How often the engines take turns.")
+    add("--count", type=int, default=5000, help="Jobs in a backlog. Other work is in proportion.")
+    add("--profile", type=Path, metavar="FOLDER", help="table: sample the worker with py-spy.")
+    add("--sizes", type=int, nargs=2, default=[100_000, 1_000_000], help="scale: instances.")
+    add("--minutes", type=float, default=20, help="soak: how long it lasts.")
+    add("--rate", type=int, default=200, help="soak: starts a second.")
+    options = parser.parse_args()
+    if unknown := set(options.parts) - set(PARTS):
+        parser.error(f"There is no part {', '.join(unknown)}. Choose from {', '.join(PARTS)}.")
+    return options
 
 
 def main():
-    parser = argparse.ArgumentParser(prog="python -m tests.benchmarks", description=__doc__)
-    parser.add_argument("parts", nargs="*", help=f"Of {', '.join(PARTS)}. Default: all.")
-    parser.add_argument("--only", default="", help="Just the measurements with this in their name.")
-    parser.add_argument("--rounds", type=int, default=60)
-    parser.add_argument("--sizes", type=int, nargs=2, default=[100_000, 1_000_000])
-    options = parser.parse_args()
+    options = read_options()
     with ExitStack() as stack:
-        stack.callback((postgresql := PostgreSQL()).remove)
-        stack.callback((redis := Redis()).kill)
+        folder = stack.enter_context(tempfile.TemporaryDirectory())
+        url = stack.enter_context(databases.new(options.database, folder))
+        if "load" in options.parts:
+            stack.callback((redis := Redis()).kill)
+            os.environ["REDIS_URL"] = redis.url
         os.environ.update(
-            DJANGO_SETTINGS_MODULE="tests.benchmarks.settings",
-            DATABASE_URL=postgresql.url,
-            REDIS_URL=redis.url,
-            SITE_DATA=stack.enter_context(tempfile.TemporaryDirectory()),
+            DJANGO_SETTINGS_MODULE="tests.benchmarks.settings", DATABASE_URL=url, SITE_DATA=folder
         )
         django.setup()
         call_command("migrate", verbosity=0)
-        for part in options.parts or PARTS:
+        print(databases.describe(), end="\n\n")
+        for part in options.parts:
             import_module(f"tests.benchmarks.{part}").run(options)
+            print()
 
 
 main()

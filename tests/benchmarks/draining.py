@@ -1,104 +1,118 @@
-"""Backlogs, each drained by new processes. The engines take turns."""
+"""Times a new worker process on a backlog, by one rule for every engine.
+
+The clock runs from the moment at which the first job begins to the commit of the last result. So
+the start of the process is left out, and so is the work of filling the backlog.
+"""
 
 import os
-import subprocess
+import signal
 import sys
-from statistics import median
+import tempfile
+import time
+from collections import Counter
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
 
 from django.db import connection
-from django.db.models import Max, Min
 
-from orchestra import engine
-from orchestra.models import Event, Instance
-from tests.benchmarks.load import WORKER, start
-from tests.benchmarks.measuring import row
+from tests.benchmarks.databases import sql
+from tests.benchmarks.measuring import processor_seconds
+from tests.crashes.servers import Process
 
-COUNT = 2_000
-ROUNDS = 3
+PATIENCE = 900
 
 
-def drained(ids, kind, *, processes=1, concurrency=16):
-    """Give the seconds from the first of some instances' events of a kind to their last event."""
-    command = [sys.executable, *WORKER, "--skip-checks", "--drain", f"--concurrency={concurrency}"]
-    workers = [subprocess.Popen(command, stdout=subprocess.DEVNULL) for _ in range(processes)]
-    assert [worker.wait() for worker in workers] == [0] * processes
-    assert Instance.objects.filter(pk__in=ids, status="completed").count() == len(ids)
-    events = Event.objects.filter(instance__in=ids)
-    first = events.filter(kind=kind).aggregate(at=Min("at"))["at"]
-    return (events.aggregate(at=Max("at"))["at"] - first).total_seconds()
+@dataclass(frozen=True)
+class Backlog:
+    """Where an engine keeps its work. Each is a table and a condition, in SQL."""
+
+    unfinished: str
+    finished: str
 
 
-def peer(module, concurrency):
-    command = [sys.executable, "-m", f"tests.benchmarks.{module}", str(COUNT), str(concurrency)]
-    return float(subprocess.check_output(command, stderr=subprocess.DEVNULL).split()[-1])
+INSTANCES = Backlog(
+    unfinished="orchestra_instance WHERE status = 'running'",
+    finished="orchestra_instance WHERE status = 'completed'",
+)
 
 
-def backlogs(only):
-    ways = {
-        "orchestra, instances": lambda: drained(start("one", COUNT), "step_completed"),
-        "orchestra, timers": lambda: drained(start("timer", COUNT), "timer_fired"),
-        "orchestra, items": lambda: drained(
-            [engine.start("each1", variables={"n": COUNT}).pk], "step_completed"
-        ),
-        "Procrastinate, 4 at once": lambda: peer("with_procrastinate", 4),
-        "Procrastinate, 16 at once": lambda: peer("with_procrastinate", 16),
-        "DBOS, 16 at once": lambda: peer("with_dbos", 16),
-        "DBOS, no limit": lambda: peer("with_dbos", 0),
-    }
-    rates = {name: [] for name in ways if only in name}
-    for _ in range(ROUNDS):
-        for name, found in rates.items():
-            found.append(COUNT / ways[name]())
-    for name, found in rates.items():
-        row(f"{name}: a second, median, least and most", median(found), min(found), max(found))
+def worker(slots=None):
+    """Return the arguments of orchestra's worker. Without `slots`, it has its default."""
+    return ["manage.py", "orchestra_worker", *([f"--concurrency={slots}"] if slots else [])]
 
 
-def server_seconds():
-    """Add up the processor time of PostgreSQL, whose ended processes count towards its first."""
-    with connection.cursor() as cursor:
-        cursor.execute("SELECT pid FROM pg_stat_activity")
-        pids = [pid for (pid,) in cursor]
-
-    def stat(pid):
-        with open(f"/proc/{pid}/stat") as file:
-            return file.read().rpartition(")")[2].split()
-
-    postmaster = stat(pids[0])[1]
-    ticks = sum(int(number) for pid in [postmaster, *pids] for number in stat(pid)[11:15])
-    return ticks / os.sysconf("SC_CLK_TCK")
+@contextmanager
+def running(arguments, **environment):
+    process = Process(sys.executable, *arguments, env=os.environ | environment)
+    try:
+        yield process
+    finally:
+        process.kill()
 
 
-def processes():
-    for count in (1, 2, 4):
-        ids = start("one", 3 * COUNT)
-        before = server_seconds()
-        rate = len(ids) / drained(ids, "step_completed", processes=count)
-        spent = (server_seconds() - before) / len(ids) * 1000
-        row(f"{count} processes: a second, and the database's seconds for 1,000", rate, spent)
+def wait_for(backlog, processes, pause=0.1):
+    """Return once nothing is unfinished. Fail if a worker dies first."""
+    deadline = time.monotonic() + PATIENCE
+    while sql(f"SELECT EXISTS (SELECT 1 FROM {backlog.unfinished})"):
+        for process in processes:
+            assert process.popen.poll() is None, f"The worker died.\n{process.output()}"
+            assert time.monotonic() < deadline, f"It did not finish.\n{process.output()}"
+        time.sleep(pause)
 
 
-def sleepers():
-    ids = start("asleep", 500)
-    command = [sys.executable, *WORKER, "--skip-checks", "--drain", "--concurrency=500"]
-    most = 0
-    with (
-        subprocess.Popen(command, stdout=subprocess.DEVNULL) as worker,
-        connection.cursor() as cursor,
-    ):
-        while worker.poll() is None:
-            cursor.execute(
-                "SELECT count(*), pg_sleep(0.02) FROM pg_stat_activity"
-                " WHERE backend_type = 'client backend' AND pid <> pg_backend_pid()"
-            )
-            most = max(most, cursor.fetchone()[0])
-    done = list(Instance.objects.filter(pk__in=ids, status="completed"))
-    assert len(done) == len(ids)
-    taken = max(one.ended_at.timestamp() for one in done) - min(one.variables["at"] for one in done)
-    row("500 async steps of 1 s: seconds, and most connections", taken, most)
+def drain(arguments, backlog, expected, *, processes=1, began=None, profile=None):
+    """Run workers until `expected` rows are finished, and return the seconds that it took.
+
+    `began` returns the first moment of work that calls no function which could note it.
+    """
+    is_exact = connection.vendor == "postgresql" and sql("SHOW track_commit_timestamp") == "on"
+    with tempfile.TemporaryDirectory() as folder, ExitStack() as stack:
+        workers = [
+            stack.enter_context(running(arguments, BENCHMARK_FIRST_JOB=f"{folder}/{n}"))
+            for n in range(processes)
+        ]
+        if profile:
+            stack.enter_context(_profiling(workers[0], profile))
+        # Where the server does not record when it commits, only frequent looks can tell.
+        wait_for(backlog, workers, pause=0.1 if is_exact else 0.01)
+        last = time.time()
+        used = sum(processor_seconds(process.popen.pid) for process in workers)
+        notes = [[*map(float, file.read_text().split())] for file in Path(folder).iterdir()]
+    finished = sql(f"SELECT count(*) FROM {backlog.finished}")
+    assert finished == expected, f"Only {finished} of {expected} finished."
+    if is_exact:
+        commits = f"SELECT max(pg_xact_commit_timestamp(xmin)) FROM {backlog.finished}"
+        last = sql(commits).timestamp()
+    taken = last - (began().timestamp() if began else min(at for at, _ in notes))
+    if notes:
+        used -= sum(start_up for _, start_up in notes)
+        print(f"  {taken:.3f} s, with {used:.2f} s of the worker's processor", file=sys.stderr)
+    return taken
 
 
-def run(options):
-    backlogs(options.only)
-    for measure in (processes, sleepers):
-        if options.only in measure.__name__:
-            measure()
+@contextmanager
+def _profiling(process, path):
+    """Sample the threads that run Python, keep their stacks, and print the costliest functions."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    options = ["--rate=250", "--gil", "--nonblocking", "--function", "--format=raw"]
+    program = Path(sys.executable).with_name("py-spy")
+    time.sleep(0.2)  # py-spy gives up on a process whose interpreter is not yet there.
+    spy = Process(program, "record", *options, "-o", path.resolve(), "-p", process.popen.pid)
+    try:
+        yield
+        spy.send(signal.SIGINT)
+        assert spy.popen.wait(30) == 0, spy.output()
+    finally:
+        spy.kill()
+    own, within = Counter(), Counter()
+    for line in path.read_text().splitlines():
+        stack, _, samples = line.rpartition(" ")
+        if not any(mark in stack for mark in ("importlib", "setup (django", "run_checks")):
+            frames = stack.split(";")
+            own[frames[-1]] += int(samples)
+            within.update(dict.fromkeys(frames, int(samples)))
+    for title, counts in (("in the function itself", own), ("with what it calls", within)):
+        print(f"  Of {own.total()} samples after start-up, {title}:", file=sys.stderr)
+        for frame, samples in counts.most_common(40):
+            print(f"  {samples / own.total():6.1%} {frame}", file=sys.stderr)

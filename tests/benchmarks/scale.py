@@ -1,9 +1,12 @@
 """The same operations on two databases, in turns. Copies of real instances fill their tables."""
 
+import os
 import re
-import threading
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from statistics import median
 
+import sqlparse
 from django.contrib.auth.models import Group, User
 from django.db import connection, connections
 from django.test import Client
@@ -12,60 +15,80 @@ from django.test.utils import CaptureQueriesContext
 from orchestra import engine
 from orchestra.models import Event, Incident, Instance, Task, Token
 from orchestra.models.candidate import Candidate
-from orchestra.workers.heartbeat import Heartbeat
-from orchestra.workers.slots import Slot
+from orchestra.workers import jobs
 from orchestra.workers.sweeps import SWEEPS, runner
-from tests.benchmarks.measuring import row, seconds
+from tests.benchmarks.databases import empty, sql, tables_of
+from tests.benchmarks.measuring import heading, is_chosen, row, seconds
 from tests.benchmarks.workflows import Workflow
 
-LARGE = [model._meta.db_table for model in (Instance, Token, Task, Candidate, Event)]
+LARGE = [Event, Token, Instance, Task, Candidate]
 
 
-def copy(instance, numbers):
-    """Copy a family once for each number. Ids stay in the order of the numbers, and in the past."""
+def copy(model, examples, start, end):
+    """Copy the examples' rows of one table, once for each number. A tenth are of the second.
+
+    Ids stay in the order of the numbers, and in the past. Indexes are quicker to build afterwards
+    than to keep up, so those that no constraint owns are dropped meanwhile.
+    """
+    table = model._meta.db_table
+    fields = [field for field in model._meta.concrete_fields if not field.db_returning]
+    sources = [
+        f"(lpad(to_hex(n), 12, '0') || left(md5({f.column}::text || n), 20))::uuid"
+        if f.db_type(connection) == "uuid"
+        else f'"{f.column}"'
+        for f in fields
+    ]
+    names = ", ".join(f'"{field.column}"' for field in fields)
+    link = {Instance: "id", Candidate: "task_id"}.get(model, "instance_id")
+    keys = [one.tasks.get().pk if model is Candidate else one.pk for one in examples]
     with connection.cursor() as cursor:
         cursor.execute("SET session_replication_role = replica")  # The copies' keys are sound.
-        for model, link in (
-            (Instance, "id"),
-            (Token, "instance_id"),
-            (Task, "instance_id"),
-            (Event, "instance_id"),
-            (Candidate, "task_id"),
-        ):
-            fields = [field for field in model._meta.concrete_fields if not field.db_returning]
-            sources = [
-                f"(lpad(to_hex(n), 12, '0') || left(md5({f.column}::text || n), 20))::uuid"
-                if f.db_type(connection) == "uuid"
-                else f'"{f.column}"'
-                for f in fields
-            ]
-            names, table = ", ".join(f'"{f.column}"' for f in fields), model._meta.db_table
-            key = instance.tasks.get().pk if model is Candidate else instance.pk
-            cursor.execute(
-                f"INSERT INTO {table} ({names}) SELECT {', '.join(sources)}"
-                f" FROM {table}, unnest(%s::int[]) n WHERE {link} = %s ORDER BY n",
-                [f"{{{','.join(map(str, numbers))}}}", key],
-            )
-        cursor.execute("RESET session_replication_role")
+        cursor.execute("SET maintenance_work_mem = '512MB'")
+        cursor.execute(
+            f"CREATE TEMPORARY TABLE example AS SELECT * FROM {table} WHERE {link} = ANY(%s)",
+            [keys],
+        )
+        cursor.execute(
+            "SELECT indexrelid::regclass::text, pg_get_indexdef(indexrelid) FROM pg_index WHERE"
+            " indrelid = %s::regclass AND indexrelid NOT IN (SELECT conindid FROM pg_constraint)",
+            [table],
+        )
+        indexes = dict(cursor.fetchall())
+        for name in indexes:
+            cursor.execute(f"DROP INDEX {name}")
+        # OFFSET keeps the numbers as the outer loop, so the rows come in order with no sort.
+        cursor.execute(
+            f"INSERT INTO {table} ({names}) SELECT {', '.join(sources)}"
+            " FROM generate_series(%s, %s) n, LATERAL (SELECT * FROM example"
+            f" WHERE {link} = CASE WHEN mod(n, 10) > 0 THEN %s ELSE %s END OFFSET 0) rows",
+            [start + 1, end, *keys],
+        )
+        for definition in indexes.values():
+            cursor.execute(definition)
+        cursor.execute(f"VACUUM ANALYZE {table}")
 
 
 def fill(examples, start, end):
-    for first in range(start + 1, end + 1, 20_000):
-        numbers = range(first, min(first + 20_000, end + 1))
-        copy(examples[0], [n for n in numbers if n % 10])
-        copy(examples[1], [n for n in numbers if not n % 10])
-    with connection.cursor() as cursor:
-        cursor.execute("VACUUM ANALYZE")
-        cursor.execute("CHECKPOINT")
+    """Fill the large tables side by side, each on a connection of its own."""
+    database = connections["default"]
+
+    def fill_one(model):
+        with closing(database.copy()) as own:
+            connections["default"] = own
+            copy(model, examples, start, end)
+
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        list(pool.map(fill_one, LARGE))
+    sql("ANALYZE")
+    sql("CHECKPOINT")
 
 
 def operations(people, examples):
     manager, waiting = people["manager"], examples[1]
     tasks = [engine.start("approval").tasks.get() for _ in range(205)]
-    slot = Slot([], Heartbeat(), threading.Event())
     yield "start", lambda: engine.start("approval"), 200
     yield "complete", lambda: engine.complete(tasks.pop(), data={"ok": True}, by=manager), 200
-    yield "a worker's poll", lambda: slot.work(seconds=0), 200
+    yield "a fetch that finds no job", jobs.fetch_one, 200
     for name, sweep in SWEEPS.items():
         yield f"idle sweep: {name}", lambda sweep=sweep: runner.run(sweep, max_batches=1), 30
     admin = "/admin/orchestra/"
@@ -114,13 +137,14 @@ def scans(work):
     with CaptureQueriesContext(connection) as queries:
         work()
     found = set()
-    for sql in [query["sql"] for query in queries if query["sql"].startswith("SELECT")]:
+    statements = [one for query in queries for one in sqlparse.split(query["sql"])]
+    for statement in [one for one in statements if one.startswith(("SELECT", "WITH", "EXECUTE"))]:
         with connection.cursor() as cursor:
-            cursor.execute(f"EXPLAIN {sql}")
+            cursor.execute(f"EXPLAIN {statement}")
             plan = "\n".join(line for (line,) in cursor)
         found |= {
             table
-            for table in LARGE
+            for table in (model._meta.db_table for model in LARGE)
             if f"Seq Scan on {table} " in plan
             and not plan.startswith("Limit")
             and "->  Limit" not in plan
@@ -129,11 +153,14 @@ def scans(work):
 
 
 def run(options):
+    if connection.vendor != "postgresql":
+        raise SystemExit("The part `scale` needs PostgreSQL.")
+    empty(tables_of("orchestra"))
     people = {
         name: User.objects.create(username=name, is_staff=True, is_superuser=name == "operator")
         for name in ("operator", "manager", "stand-in", "newcomer")
     }
-    people["manager"].groups.add(Group.objects.create(name="managers"))
+    people["manager"].groups.add(Group.objects.get_or_create(name="managers")[0])
     engine.delegate(people["manager"], people["stand-in"], by=engine.SYSTEM)
     (broken := Workflow("broken")).begin.when("missing").then(broken.end("never"))
     engine.start(broken)
@@ -141,21 +168,28 @@ def run(options):
     engine.complete(examples[0].tasks.get(), data={"ok": True}, by=people["manager"])
     small = connections["default"]
     fill(examples, 0, options.sizes[0])
-    with connection.cursor() as cursor:
-        cursor.execute(f"CREATE DATABASE large TEMPLATE {small.settings_dict['NAME']}")
+    name = small.settings_dict["NAME"]
+    sql(f"CREATE DATABASE {name}_large TEMPLATE {name}")
     connections["default"] = large = small.copy()
-    large.settings_dict["NAME"] = "large"
-    fill(examples, *options.sizes)
+    large.settings_dict["NAME"] = f"{name}_large"
+    try:
+        fill(examples, *options.sizes)
+        compare(small, large, people, examples, options)
+    finally:
+        large.close()
+        connections["default"] = small
+        sql(f"DROP DATABASE {name}_large")
 
+
+def compare(small, large, people, examples, options):
     def on(database, work, *arguments):
         connections["default"] = database
         return work(*arguments)
 
-    row("Operation", *(f"ms at {size:,}" for size in options.sizes), "Ratio", "Tables scanned")
+    heading("Operation", *(f"ms at {size:,}" for size in options.sizes), "Ratio", "Tables scanned")
     lists = [on(database, list, operations(people, examples)) for database in (small, large)]
     for (name, first, rounds), (_, second, _) in zip(*lists, strict=True):
-        if re.search(options.only, name):
+        if is_chosen(name, options):
             turns = [(on(small, seconds, first), on(large, seconds, second)) for _ in range(rounds)]
             times = [median(column) * 1000 for column in zip(*turns, strict=True)]
             row(re.sub("[-0-9a-f]{36,}", "…", name), *times, times[1] / times[0], scans(second))
-    connections["default"] = small

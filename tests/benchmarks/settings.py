@@ -1,13 +1,12 @@
-from importlib.util import find_spec
+"""The example site's settings. orchestra's own are at their defaults, unless a part says not."""
+
+import json
+import os
 
 from project.settings import *  # noqa: F403
-from project.settings import INSTALLED_APPS
+from project.settings import INSTALLED_APPS, ORCHESTRA
 
 SECRET_KEY = "for the benchmarks alone"
 ALLOWED_HOSTS = ["testserver"]
-INSTALLED_APPS = [
-    *INSTALLED_APPS,
-    "tests.benchmarks",
-    *["viewflow.workflow"] * bool(find_spec("viewflow")),
-]
-LOGGING = {"version": 1, "loggers": {"orchestra": {"level": "CRITICAL"}}}
+INSTALLED_APPS = [*INSTALLED_APPS, "tests.benchmarks", "viewflow.workflow"]
+ORCHESTRA = ORCHESTRA | json.loads(os.environ.get("BENCHMARK_SETTINGS", "{}"))

@@ -1,6 +1,5 @@
 """SpiffWorkflow has no storage. Here it is saved as JSON at each wait and at its end."""
 
-from django.db import connection
 from SpiffWorkflow import TaskState
 from SpiffWorkflow.bpmn import BpmnWorkflow
 from SpiffWorkflow.bpmn.parser import BpmnParser
@@ -8,6 +7,7 @@ from SpiffWorkflow.bpmn.serializer import BpmnWorkflowSerializer
 
 from orchestra.definition.catalogue import catalogue
 from orchestra.formats.bpmn.xml import MODEL
+from tests.benchmarks.databases import sql
 
 TAGS = {"begin": "startEvent", "end": "endEvent", "step": "scriptTask", "wait": "userTask"}
 serializer = BpmnWorkflowSerializer()
@@ -27,12 +27,6 @@ def spec_of(name):
     process = f'<process id="p" isExecutable="true">{"".join(parts)}</process>'
     (parser := BpmnParser()).add_bpmn_str(f'<definitions xmlns="{MODEL}">{process}</definitions>')
     return parser.get_spec("p")
-
-
-def sql(statement, *parameters):
-    with connection.cursor() as cursor:
-        cursor.execute(statement, parameters)
-        return cursor.fetchone()[0] if cursor.description else None
 
 
 def work(name):

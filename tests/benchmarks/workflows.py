@@ -1,14 +1,16 @@
 import asyncio
 import time
 
-from orchestra import ForEach, Workflow
+from orchestra import ForEach, Limit, Workflow
+from tests.benchmarks.measuring import job_begins
 
 
 def nothing(ctx):
-    pass
+    job_begins()
 
 
 def echo(ctx):
+    job_begins()
     return ctx.locals["item"]
 
 
@@ -33,7 +35,13 @@ async def asleep(ctx):
 
 chain("asleep", 1, asleep, background=True)
 chain("one", 1, background=True)
+chain("limited", 1, background=True, limit=Limit(concurrency=16))
 chain("stamp", 1, lambda ctx: {"at": time.time()}, background=True)
+
+mixed = Workflow("mixed")
+mixed.begin.then(mixed.step(nothing, id="job", background=True)).then(
+    mixed.step(nothing, id="inline")
+).then(mixed.end("done"))
 
 for width in (8, 1000):
     fork = Workflow(f"fork{width}")
