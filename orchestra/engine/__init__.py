@@ -19,6 +19,7 @@ from orchestra.engine.verbs.instances import (
 )
 from orchestra.engine.verbs.links import link
 from orchestra.engine.verbs.messages import broadcast, send
+from orchestra.engine.verbs.pauses import pause, unpause
 from orchestra.engine.verbs.starts import start, start_many
 from orchestra.engine.verbs.tasks import assign, claim, complete, save_draft, task_form, unclaim
 from orchestra.engine.verbs.tokens import fire, move, reschedule, signal
@@ -42,6 +43,7 @@ __all__ = [
     "alink",
     "amigrate",
     "amove",
+    "apause",
     "aredrive",
     "areschedule",
     "aresume",
@@ -59,6 +61,7 @@ __all__ = [
     "aterminate",
     "aunclaim",
     "aundelegate",
+    "aunpause",
     "aunset_variables",
     "broadcast",
     "cancel",
@@ -74,6 +77,7 @@ __all__ = [
     "link",
     "migrate",
     "move",
+    "pause",
     "redrive",
     "reschedule",
     "resume",
@@ -90,6 +94,7 @@ __all__ = [
     "terminate",
     "unclaim",
     "undelegate",
+    "unpause",
     "unset_variables",
 ]
 
@@ -108,6 +113,7 @@ aforget = twin_of(forget)
 alink = twin_of(link)
 amigrate = twin_of(migrate)
 amove = twin_of(move)
+apause = twin_of(pause)
 aredrive = twin_of(redrive)
 areschedule = twin_of(reschedule)
 aresume = twin_of(resume)
@@ -124,4 +130,5 @@ atask_form = twin_of(task_form)
 aterminate = twin_of(terminate)
 aunclaim = twin_of(unclaim)
 aundelegate = twin_of(undelegate)
+aunpause = twin_of(unpause)
 aunset_variables = twin_of(unset_variables)

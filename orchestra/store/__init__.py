@@ -9,6 +9,7 @@ that is made outside a turn has a name and a guard, in the file for its table:
     limits      lock, save, note_begun, forget_unused
     messages    keep, mark_delivered, note_receiver, note_error, note_workflow, hold, keep_until,
                 expire, mark_discarded, discard
+    pauses      record, remove, put_back, and setting jobs aside in a fetch
     polls       record
     batches     record, note_result, stop, finish, erase
     resources   record, report, lease, released, postpone

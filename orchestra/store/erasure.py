@@ -12,7 +12,7 @@ from django.db.models.functions import Cast
 from orchestra.core.kernel.notes import TokenNotes
 from orchestra.core.kernel.vocabulary import LIVE_INSTANCE, LIVE_TASK
 from orchestra.core.values import storable_text
-from orchestra.models import Event, Incident, Instance, Message, Task, Token, eligibility
+from orchestra.models import Event, Incident, Instance, Message, Pause, Task, Token, eligibility
 from orchestra.models.batch import Batch, BatchItem
 from orchestra.models.delegation import Delegation
 from orchestra.store import locks
@@ -253,6 +253,7 @@ _TEXTS: dict[type[Model], tuple[str, ...]] = {
     Batch: ("reason",),
     BatchItem: ("cause",),
     Delegation: ("reason", "revoke_reason"),
+    Pause: ("reason",),
 }
 
 
@@ -268,6 +269,7 @@ _LINKS: tuple[tuple[type[Model], str, Q], ...] = (
     (Task, "completed_by", _ENDED),
     (Incident, "resolved_by", Q()),
     (Batch, "created_by", Q(finished_at__isnull=False)),
+    (Pause, "created_by", Q()),
 )
 _SITES_DATA: dict[type[Model], list[tuple[type[Model], str, tuple[str, ...]]]] = {
     Instance: [

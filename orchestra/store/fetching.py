@@ -23,6 +23,7 @@ from orchestra.store import leases, limits, locks, polls, rows
 from orchestra.store.database import CHUNK, GuardMissed, transact
 from orchestra.store.leases import Lease
 from orchestra.store.partitions import Partitions
+from orchestra.store.pauses import UnheldJobs
 from orchestra.store.sql import vendors
 from orchestra.store.sql.statements import Update
 from orchestra.store.transitions import StatusTransitions
@@ -102,15 +103,16 @@ def fetch_jobs(using: str, options: FetchOptions) -> Fetched:
 def next_fetchable_at(using: str, queue: str | None) -> datetime | None:
     """Return the earliest time at which the limits allow a due job to be leased.
 
-    Return None if no job is due, or if every due job waits for a running step to end.
+    Return None if no job is due, or if every due job is paused or waits for a running step to end.
     """
     now = timezone.now()
     due = Partitions(using, queue, now)
     if Partitions(using, None, now).has_a_due_job(partitions.HANDED_OVER):
         return now
     times = []
+    unheld = UnheldJobs(using, sets_aside=False)
     for partition in due.in_order(partitions.topic_part(None)):
-        for job in due.due_in(partition, ("memo",), 1):
+        for job in unheld.due_in(due, partition, ("id", "memo"), 1):
             if (limit := _limit_of(partition, job)) is None:
                 return now
             if (usage := limits.read(using, limit)).has_spare_concurrency(limit):
@@ -142,6 +144,7 @@ class _Fetch:
     def make(self) -> Fetched:
         """Lease handed-over turns first, then jobs by priority, and save the limits' new counts."""
         locks.begin(self._using)
+        self._unheld = UnheldJobs(self._using, sets_aside=True)
         # A worker takes handed-over turns from every queue, not only from the queues that it
         # serves.
         everywhere = self._partitions
@@ -204,7 +207,8 @@ class _Fetch:
     def _take(self, source: Partitions, partition: str, max_jobs: int) -> int:
         """Lease a partition's oldest jobs, as far as their limit allows, and return how many."""
         lock = vendors.for_update(self._using, skip=True)
-        found = source.due_in(partition, ("instance_id", *rows.TOKEN_COLUMNS), max_jobs, lock)
+        names = ("instance_id", *rows.TOKEN_COLUMNS)
+        found = self._unheld.due_in(source, partition, names, max_jobs, lock)
         now = timezone.now()
         updates: list[Update] = []
         for job in found:

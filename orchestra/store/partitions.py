@@ -7,8 +7,9 @@ tenant and limit key, so a prefix of a name stands for a group of partitions.
 import threading
 from collections.abc import Iterator
 from datetime import datetime
+from uuid import UUID
 
-from orchestra.core.kernel.partitions import END, KEY, PLAIN
+from orchestra.core.kernel.partitions import ASIDE, END, KEY, PLAIN
 from orchestra.core.kernel.vocabulary import TokenStatus
 from orchestra.models import Token
 from orchestra.store.sql import vendors
@@ -65,12 +66,23 @@ class Partitions:
 
     def due_in(self, partition: str, names: Names, limit: int, lock: str = "") -> list[Columns]:
         """Read the columns `names` of a partition's due jobs, oldest first."""
+        return self._first(names, self.where_due_in(partition), limit, lock)
+
+    def due_from(self, partition: str, limit: int) -> list[UUID]:
+        """Return the ids of a partition's first due jobs, and then those of later partitions."""
+        jobs = self.due_in(partition, ("id",), limit)
+        if len(jobs) < limit:
+            later = {"line__gt": partition, "line__lt": ASIDE, "due_at__lte": self._now}
+            jobs += self._first(("id",), self._ready | later, limit - len(jobs))
+        return [job["id"] for job in jobs]
+
+    def where_due_in(self, partition: str) -> Columns:
+        """Return the lookups that match a partition's due jobs."""
         # The name is given as a range, so that only the index on partitions can supply the order.
         # With another index, PostgreSQL would read through other partitions' jobs.
         in_range = {"line__gte": partition, "line__lte": partition}
         own = {"line": None} if partition == PLAIN else in_range
-        where = {**self._ready, **own, "due_at__lte": self._now}
-        return self._first(names, where, limit, lock)
+        return {**self._ready, **own, "due_at__lte": self._now}
 
     def _first(self, names: Names, where: Columns, limit: int = 1, lock: str = "") -> list[Columns]:
         """Read the first matching jobs in the order of the index on partition and due time."""

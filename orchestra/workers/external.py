@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from datetime import timedelta
 
+from django.db.models import Q
 from django.utils import timezone
 
 from orchestra.core.graph.specs import StepSpec
@@ -35,11 +36,13 @@ def check_topic(topic: str) -> None:
         if isinstance(node, StepSpec) and node.topic
     }
     beginning = partitions.topic_part(topic)
+    aside = partitions.aside_of(beginning)
     waiting = Token.objects.using(alias()).filter(
+        Q(line__range=(beginning, beginning + partitions.END))
+        | Q(line__range=(aside, aside + partitions.END)),
         status__in=[Token.Status.READY, Token.Status.RUNNING],
         # Both values are listed so that the index on (status, paused, line) can serve the range.
         paused__in=[False, True],
-        line__range=(beginning, beginning + partitions.END),
     )
     if topic not in topics and not waiting.exists():
         raise InvalidInput(f"No workflow has the topic {show(topic)}. {suggest(topic, topics)}")

@@ -10,6 +10,7 @@ from datetime import datetime
 from pathlib import Path
 from zoneinfo import ZoneInfo
 
+from django.contrib.auth import get_user_model
 from django.db import OperationalError
 
 from orchestra import ForEach, Lane, Limit, Quorum, Retry, Workflow, engine, resource
@@ -48,6 +49,16 @@ class Site:
 
     def undo(self, ctx):
         self.log.append(f"{ctx.instance.workflow} undid {ctx.result}")
+
+    def define_mailing(self):
+        apology = Workflow("apology", variables={"to": "Ann"}, replace=True)
+        retry = Retry(3, backoff=HOUR)
+        apology.begin.then(
+            apology.step(self.reader("to"), background=True, queue="mail", retry=retry)
+        )
+        flow = Workflow("mailing", variables={"to": "Bob"}, replace=True)
+        flow.begin.then(flow.step(self.reader("to"), background=True, queue="mail"))
+        flow.cleanup.then(flow.call("apologize", apology))
 
     def define_billing(self):
         flow = Workflow("billing", lane=Lane(1), variables={"again": True}, replace=True)
@@ -149,6 +160,7 @@ class Site:
 
 def play(workflows):
     Site(broken=True)
+    _pause_with_a_job_aside(workflows)
     _leave_handlers_and_items()
     signal(engine.start("counting"), "first", "approve")
     engine.cancel(engine.start("lending").children.latest("pk"))
@@ -195,9 +207,21 @@ def _outlive_timeouts(workflows):
     engine.cancel(cancelled, within=9 * HOUR)
 
 
+def _pause_with_a_job_aside(workflows):
+    """A paused queue holds one job, and a cleanup's child waits on a paused queue to retry."""
+    operator = get_user_model().objects.create(username="operator")
+    engine.start("mailing")
+    engine.pause(queue="mail", by=operator, reason="The relay is down.")
+    engine.cancel(engine.start("mailing"))
+    workflows.drain()
+    engine.pause(workflow="mailing", starts=True)
+
+
 def finish(workflows):
     """Mend and answer everything, and return what the steps did and the external worker got."""
     site = Site()
+    engine.unpause(queue="mail")
+    engine.unpause(workflow="mailing")
     engine.resume(Instance.objects.get(workflow="waiting"))
     engine.set_variables(Instance.objects.live().get(workflow="billing"), {"again": False})
     engine.cancel(Instance.objects.get(workflow="polling"))

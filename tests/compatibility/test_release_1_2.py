@@ -38,15 +38,17 @@ def test_the_same_story_still_stores_every_key():
 
 
 def test_every_row_does_its_job_and_every_instance_ends():
-    load(read(DUMP), "0005_release_3_claims")
+    load(read(DUMP), "0006_pauses")
     with time_machine.travel(release_1_2.SOON_AFTER, tick=False), Driver() as workflows:
         log = release_1_2.finish(workflows)
     assert log == [
+        "apology read Ann",
         "billing read 5",
         "billing read pro",
         "billing read team",
         "booking undid B-1",
         "booking undid None",
+        "mailing read Bob",
         "polling undid None",
         "printed with all pages: True",
         "printed with all pages: True",

@@ -56,11 +56,11 @@ def test_each_further_background_step_and_an_idle_poll(flow):
         node = node.then(step)
     instance, slot = engine.start(flow), Slot([], Heartbeat(), threading.Event())
     slot._serves = lambda queue: True  # However slow the machine.
-    # Each look for work first asks whether any job has a priority, a tenant or a limit.
-    claim_and_poll, each = expected(6, 6, 8), expected(1, 3, 3)
+    # Each look for work first reads the pauses, and asks for any priority, tenant or limit.
+    claim_and_poll, each = expected(8, 8, 10), expected(1, 3, 3)
     assert statements(lambda: slot.work(seconds=60)) == claim_and_poll + 10 * each
     assert status(instance) == "completed"
-    assert statements(lambda: slot.work(seconds=60)) == expected(2, 2, 3)
+    assert statements(lambda: slot.work(seconds=60)) == expected(3, 3, 4)
 
 
 def statements_to_take_over(flow, monkeypatch, visits):

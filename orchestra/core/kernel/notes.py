@@ -196,14 +196,17 @@ class InstanceNotes(Notes):
     waits_until = Note[datetime | None]("waits_until", None)
     # Of a child: a compensation of one of its callers, or of a scope around one, would undo it.
     is_undone_by_a_caller = Note[bool]("undone_above", False)
+    # Of a child: a cleanup or a compensation has called it, or has called one of its ancestors.
+    is_part_of_an_undo = Note[bool]("undoes", False)
     # The descendants in which a step has run on after it was given up.
     runs_on_in = Note[list[UUID]]("runs_on_in", [])
     # It has left a step running.
     abandoned_a_step = Note[bool]("abandoned", False)
 
     def inherit_from(self, other: "InstanceNotes") -> None:
-        """Copy the priority and the trace from a parent or a predecessor."""
-        self.copy_from(other, InstanceNotes.priority, InstanceNotes.trace)
+        """Copy the notes that are handed down from a parent or a predecessor."""
+        notes = InstanceNotes
+        self.copy_from(other, notes.priority, notes.trace, notes.is_part_of_an_undo)
 
     def seat_in_lane(self, own_id: UUID) -> str:
         """Return the name of the instance's seat: the id of the first instance that had it."""
@@ -348,6 +351,8 @@ class TokenNotes(Notes):
     counts_until = Note[datetime | None]("counts_until", None)
     # Of a job: a compensation of a scope around it would undo it.
     is_undone_by_a_scope = Note[bool]("undone_around", False)
+    # Of a job: it is in a compensating branch, or in a child that undoes, so no pause holds it.
+    is_part_of_an_undo = Note[bool]("undoes", False)
     # Of an overrun or a withdrawn job: the visits whose undo waits for it.
     holds_up = Note[list[UUID]]("holds_up", [])
     # On SQLite: the expiry of a lease that a sweep found lapsed, and when it first found so.

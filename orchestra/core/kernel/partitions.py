@@ -21,7 +21,12 @@ TENANT = 46
 KEY = 64
 
 END = "a"  # After a part, this sorts behind all names that begin with that part.
-EXTERNAL = "2"  # What the partitions of all topics begin with. They sort behind all others.
+EXTERNAL = "2"  # What the partitions of all topics begin with. They sort behind the site's own.
+# The jobs that a pause holds are set aside in partitions that sort after this, which no fetch
+# reads. Such a name differs from the original only in its first digit.
+ASIDE = "8"
+_ASIDE_DIGITS = {"1": ASIDE, EXTERNAL: "9"}
+_ORIGINAL_DIGITS = {aside: digit for digit, aside in _ASIDE_DIGITS.items()}
 
 
 @lru_cache(maxsize=1024)
@@ -78,7 +83,24 @@ def is_limited(partition: str) -> bool:
 
 def is_external(partition: str | None) -> bool:
     """Say whether the partition's jobs have a topic, and so are fetched by workers over HTTP."""
-    return partition is not None and partition.startswith(EXTERNAL)
+    return partition is not None and partition[0] in (EXTERNAL, _ASIDE_DIGITS[EXTERNAL])
+
+
+def is_aside(partition: str | None) -> bool:
+    """Say whether the partition's jobs have been set aside because of a pause."""
+    return partition is not None and partition[0] in _ORIGINAL_DIGITS
+
+
+def aside_of(partition: str | None) -> str:
+    """Return the name, or the prefix, under which a partition's jobs are set aside."""
+    name = partition or PLAIN
+    return _ASIDE_DIGITS.get(name[0], name[0]) + name[1:]
+
+
+def original_of(aside: str) -> str | None:
+    """Return the name of the partition from which jobs were set aside, or None for `PLAIN`."""
+    name = _ORIGINAL_DIGITS[aside[0]] + aside[1:]
+    return None if name == PLAIN else name
 
 
 def priority_of(partition: str | None) -> int:

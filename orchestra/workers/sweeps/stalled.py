@@ -17,6 +17,7 @@ from orchestra.definition.catalogue import catalogue
 from orchestra.engine.acting import act_unattended
 from orchestra.engine.steps import missing_code
 from orchestra.engine.turn.targets import locate
+from orchestra.engine.verbs.pauses import put_back_jobs
 from orchestra.exceptions import Conflict
 from orchestra.models import Event, Incident, Instance, Task, Token
 from orchestra.store import invariants, staffing, strays, subjects, versions
@@ -67,6 +68,8 @@ class Stalled(Sweeper):
         return changed
 
     def finish(self) -> None:
+        # An unpause leaves jobs aside if they are locked at that moment, or if its process dies.
+        put_back_jobs(alias())
         # Unrelated to stalls: this sweep is just a regular occasion to store a deploy's labels.
         versions.describe_deployed(alias(), catalogue.all())
 

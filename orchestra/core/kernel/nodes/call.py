@@ -47,6 +47,8 @@ def start(turn: Turn, token: TokenState, node: CallSpec) -> None:
     # A compensation of this call, or of a scope around it, must wait for the child's running jobs.
     if token.instance.is_undone_by_a_caller or any(map(graph.compensable, graph.around(node.id))):
         child.is_undone_by_a_caller = True
+    if token.instance.was_stopped or compensation.is_in_an_undo_branch(turn, token):
+        child.is_part_of_an_undo = True
     turn.tree.add_instance(child)
     token.wait(TokenStatus.ACTIVE, Wait.CHILD)
     token.child_id = child.id

@@ -84,6 +84,8 @@ def note_job_options(
     # If the job is withdrawn while it runs, that scope's compensation must wait for it.
     if graph.is_undone_with_a_scope(node.id):
         token.is_undone_by_a_scope = True
+    if token.instance.is_part_of_an_undo or compensation.is_in_an_undo_branch(turn, token):
+        token.is_part_of_an_undo = True
     # Having a count marks the job as one that can be compensated. A count that has begun is kept.
     if graph.compensable(node.id) and token.claims_without_effect is None:
         compensation.note_undo_branch(turn, token)

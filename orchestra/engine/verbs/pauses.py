@@ -1,0 +1,136 @@
+"""Pausing a queue or a workflow."""
+
+from collections.abc import Collection
+from functools import partial
+from typing import Any
+
+from orchestra import log
+from orchestra.core.graph.specs import StepSpec
+from orchestra.core.kernel.delta import Author
+from orchestra.core.values.mistakes import show, suggest
+from orchestra.definition.catalogue import catalogue
+from orchestra.definition.workflow import Workflow
+from orchestra.engine import arguments, wake
+from orchestra.engine.after_commit.queue import after_commit
+from orchestra.engine.arguments import By
+from orchestra.exceptions import InvalidInput, NotFound
+from orchestra.models import Instance, Pause, Token
+from orchestra.models.pause import pause_id
+from orchestra.store import locks, pauses
+from orchestra.store.database import alias, owns_transaction, transact
+from orchestra.tracing import traced
+
+
+@traced
+def pause(
+    *,
+    queue: str | None = None,
+    workflow: Workflow[Any] | str | None = None,
+    starts: bool = False,
+    by: By = None,
+    reason: str = "",
+) -> Pause:
+    """Keep workers from taking the jobs of one queue or one workflow, and return the pause.
+
+    With `starts`, the workflow also refuses new instances. Pausing again replaces `starts`, `by`
+    and `reason`.
+    """
+    who = arguments.author(by, reason)
+    using = alias()
+    if not isinstance(starts, bool):
+        raise InvalidInput(f"starts is True or False, not {show(starts)}.")
+    queue, workflow = _names(using, queue, workflow)
+    if starts and queue:
+        raise InvalidInput("Only a workflow can refuse starts, and a queue was given.")
+    record = partial(pauses.record, using, queue, workflow, starts=starts, who=who)
+    stored = transact(using, record)
+    after_commit(using, partial(_log, "paused", queue, workflow, who, starts=starts))
+    return stored
+
+
+@traced
+def unpause(
+    *,
+    queue: str | None = None,
+    workflow: Workflow[Any] | str | None = None,
+    by: By = None,
+    reason: str = "",
+) -> bool:
+    """End the pause of a queue or a workflow, and say whether there was one."""
+    who = arguments.author(by, reason)
+    using = alias()
+    queue, workflow = _names(using, queue, workflow)
+    id = pause_id(queue=queue, workflow=workflow)
+    was_paused = transact(using, partial(pauses.remove, using, id))
+    if was_paused:
+        after_commit(using, partial(_log, "unpaused", queue, workflow, who))
+    # This comes after the commit, so that a large backlog goes back in short transactions. It is
+    # done even if there was no pause, so that a second call finishes one that was interrupted.
+    after_commit(using, partial(put_back_jobs, using))
+    return was_paused
+
+
+def put_back_jobs(using: str) -> None:
+    """Put back the jobs that were set aside for pauses that have ended, and wake the workers."""
+    for jobs in pauses.put_back(using):
+        wake.workers(jobs)
+
+
+def defined_queues() -> set[str]:
+    """Return the names of the queues that the current code uses."""
+    return {"default"} | {
+        node.queue
+        for definition in catalogue.all()
+        if not definition.problems
+        for node in definition.graph.nodes.values()
+        if isinstance(node, StepSpec)
+    }
+
+
+def _names(using: str, queue: object, workflow: object) -> tuple[str, str]:
+    """Validate the arguments that say what to pause, and return both names. One is blank.
+
+    A name that the code no longer has is accepted while it is paused or has live rows.
+    """
+    if (queue is None) == (workflow is None):
+        both = "" if queue is None else ", but not both"
+        raise InvalidInput(f"Give either a queue or a workflow{both}.")
+    # On SQLite, a caller's transaction must take the write lock before the checks below read.
+    if not owns_transaction(using):
+        locks.begin(using)
+    paused = pauses.read(using)
+    queues = defined_queues() | paused.queues
+    workflows = {*catalogue.names(), *paused.workflows}
+    if queue is not None:
+        name = arguments.text("queue", queue, 200)
+        if name not in queues and not Token.objects.using(using).live().filter(queue=name).exists():
+            raise _unknown(name, "queue", queues, "workflow", workflows)
+        return name, ""
+    given_name = workflow.name if isinstance(workflow, Workflow) else workflow
+    name = arguments.text("workflow", given_name, 200)
+    live = Instance.objects.using(using).live()
+    if name not in workflows and not live.filter(workflow=name).exists():
+        raise _unknown(name, "workflow", workflows, "queue", queues)
+    return "", name
+
+
+def _unknown(
+    name: str, kind: str, known: Collection[str], other_kind: str, others: Collection[str]
+) -> NotFound:
+    """Return the error for an unknown name, with the nearest one, or the kind that has it."""
+    hint = (
+        f"Did you mean the {other_kind} of that name?" if name in others else suggest(name, known)
+    )
+    return NotFound(f"There is no {kind} {show(name)}. {hint}")
+
+
+def _log(event: str, queue: str, workflow: str, who: Author, *, starts: bool = False) -> None:
+    """Log a pause or its end. No instance's history has it, and the row goes with the pause."""
+    log.logger.warning(
+        f"{event}: %s%s, by user %s, for the reason %r",
+        f"the queue {queue!r}" if queue else f"the workflow {workflow!r}",
+        " and its starts" if starts else "",
+        who.key,
+        who.reason,
+        extra=log.extra(event, workflow=workflow),
+    )
