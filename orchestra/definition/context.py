@@ -39,6 +39,14 @@ class Context(Protocol[Subject_co]):
         """This branch's variables. A step's changes are kept if it succeeds or asks to wait."""
 
     @property
+    def node(self) -> str:
+        """The id of the node that this code runs for."""
+
+    @property
+    def queue(self) -> str | None:
+        """In a background step: the queue from which a worker took it. Otherwise None."""
+
+    @property
     def attempt(self) -> int:
         """Which attempt this is, from 1."""
 

@@ -132,6 +132,15 @@ class Instance(EngineModel):
         """The instance that took over from this one, by a continue-as-new or a redrive, or None."""
         return Instance.objects.using(self._state.db).filter(predecessor=self.pk).first()
 
+    def latest(self) -> "Instance":
+        """Return the last of this instance's successors, or the instance itself if it has none."""
+        instances = Instance.objects.using(self._state.db)
+        last = self.pk
+        # Only ids are read on the way, since a chain may be long and its variables large.
+        while id := instances.filter(predecessor=last).values_list("pk", flat=True).first():
+            last = id
+        return self if last == self.pk else instances.get(pk=last)
+
     @property
     def verdict(self) -> str:
         """The status in words, and how the `cleanup` branch went: "Failed, cleanup completed"."""

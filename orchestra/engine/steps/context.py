@@ -13,6 +13,7 @@ from django.db.models import Model
 from orchestra.core.kernel import incidents
 from orchestra.core.kernel.host import Call
 from orchestra.core.kernel.results import EarlierOutcome
+from orchestra.core.kernel.vocabulary import Wait
 from orchestra.core.values import Variables
 from orchestra.core.values.mistakes import show
 from orchestra.definition.catalogue import catalogue
@@ -93,6 +94,15 @@ class StepContext:
             # kernel tell that outcome from the same text set by this step, which is a vote.
             copy["outcome"] = EarlierOutcome(copy["outcome"])
         return copy
+
+    @property
+    def node(self) -> str:
+        return self._token.node
+
+    @property
+    def queue(self) -> str | None:
+        # At any other stage, the token may still have the queue of an earlier step.
+        return self._token.queue if self._token.waits_for is Wait.WORKER else None
 
     @property
     def idempotency_key(self) -> str:
