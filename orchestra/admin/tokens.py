@@ -32,7 +32,15 @@ REPAIRS = (
         PayloadForm,
         permission="send_message",
     ),
-    Repair("fire", "token", _("Fire now"), _("The timer fires now, as if its time had come.")),
+    Repair(
+        "fire",
+        "token",
+        _("Fire now"),
+        _(
+            "A timer fires now, as if its time had come. A step that waits to run again runs now, "
+            "or in the background as soon as a worker is free and its limit or a pause allows."
+        ),
+    ),
     Repair(
         "reschedule",
         "token",

@@ -15,6 +15,7 @@ urlpatterns = [
     path("instances/<uuid:id>/", instances.OneInstance.as_view(), name="instance"),
     path("instances/<uuid:id>/cancel/", instances.Cancel.as_view(), name="cancel"),
     path("tokens/<uuid:id>/signal/", waits.Signal.as_view(), name="signal"),
+    path("tokens/<uuid:id>/fire/", waits.Fire.as_view(), name="fire"),
     path("tokens/<uuid:id>/reschedule/", waits.RescheduleTimer.as_view(), name="reschedule-timer"),
     path("messages/", waits.Send.as_view(), name="send"),
     path("tasks/", tasks.Tasks.as_view(), name="tasks"),

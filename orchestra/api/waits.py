@@ -5,7 +5,7 @@ from rest_framework.response import Response
 
 from orchestra import engine, tenancy
 from orchestra.api.base import Action, Route
-from orchestra.api.fields import RescheduleIn, WithVariables, text
+from orchestra.api.fields import Reason, RescheduleIn, WithVariables, text
 from orchestra.api.instances import TokenOut
 from orchestra.models import Instance, Message, Token
 from orchestra.store.database import alias
@@ -38,6 +38,20 @@ class Signal(Action):
     needs = {"POST": "signal_token"}
     takes = SignalIn
     verb = engine.signal
+
+
+class Fire(Action):
+    """Fire a timer now, or end the wait of a step that is to run again later.
+
+    An inline step runs in this request. A background step runs as soon as a worker is free and its
+    limit or a pause allows.
+    """
+
+    model = Token
+    serializer_class = TokenOut
+    needs = {"POST": "fire_token"}
+    takes = Reason
+    verb = engine.fire
 
 
 class RescheduleTimer(Action):

@@ -90,6 +90,7 @@ class Routes(dict):
         add("file", self._files, None)
         add("signal", [(token_at(request, "confirm").pk,)])
         add("reschedule-timer", [(request.tokens.live().get(role="watcher").pk,)], later)
+        add("fire", [(request.tokens.live().get(role="watcher").pk,)])
         add("send", body={"name": "unheard", "to": str(request.pk)})
         add("task claim unclaim complete", self._tasks)
         add("draft", self._tasks, {"data": {"remark": "Hello"}})

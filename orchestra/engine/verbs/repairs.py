@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from django.contrib.auth import get_user_model
-from django.db.models import Model, Q
+from django.db.models import Expression, Model, Q, Value
+from django.utils import timezone
 
 from orchestra.core.graph import outcomes
 from orchestra.core.graph.graph import Graph
@@ -98,11 +99,19 @@ def _reassign(id: Any, *, user: str, **author: Any) -> None:
     tasks.assign(id, found, **author)
 
 
+class _Now(Expression):
+    """Django's time when a query is built. The database's own clock and zone may differ."""
+
+    def resolve_expression(self, *arguments: Any, **options: Any) -> Any:
+        return Value(timezone.now()).resolve_expression(*arguments, **options)
+
+
 _NONE = Q(pk__in=[])
 _LIVE = Q(status__in=LIVE_INSTANCE)
 _STOPPABLE = Q(status__in=STOPPABLE_INSTANCE)
 _OPEN = Q(status="open")
 _WAITING = Q(status="parked", paused=False)
+_PUT_OFF = Q(status="ready", paused=False, due_at__gt=_Now())
 _OVER = Q(status__in=FINAL_TOKEN)
 _UNDELIVERED = Q(status__in=["kept", "expired"], discarded_by=None)
 
@@ -135,7 +144,10 @@ ACTIONS = {
     "signal_token": Action(Token, tokens.signal, _WAITING & Q(waits_for="signal")),
     "send_token": Action(Token, messages.send_to_token, _WAITING & Q(waits_for="message")),
     "fire_token": Action(
-        Token, tokens.fire, _WAITING & Q(waits_for="timer"), stamped=("visits", "due_at")
+        Token,
+        tokens.fire,
+        (_WAITING & Q(waits_for="timer")) | _PUT_OFF,
+        stamped=("visits", "due_at"),
     ),
     "reschedule_token": Action(
         Token,

@@ -40,7 +40,10 @@ def signal(
 
 @traced
 def fire(token: Token | Id, *, by: By = None, reason: str = "") -> None:
-    """Fire a timer or a timeout now."""
+    """Fire a timer or a timeout now, or end the wait of a step that is to run again later.
+
+    An inline step runs in this call. A background step becomes due, and a worker runs it.
+    """
     target = locate(Token, token)
     act(target, FireNow(instance_id=target.instance_id, token_id=target.id, by=author(by, reason)))
 

@@ -80,7 +80,9 @@ def describe(instance: Instance, events: Any, name: Callable[[str], str]) -> lis
 
 
 def _sentence(sentences: dict[str, str], event: Event) -> str:
-    """Return an event's sentence, still unfilled. The removal of variables has its own."""
+    """Return an event's sentence, still unfilled. Two variants of a kind have their own."""
+    if "fired" in event.data:
+        return _("Ended the wait of %(node)s")
     if "removed" in event.data:
         return _("Removed %(removed)s")
     return sentences.get(event.kind, event.kind)

@@ -86,13 +86,35 @@ class Broadcast(Trigger):
 
 @dataclass(frozen=True, kw_only=True)
 class FireNow(TokenTrigger):
-    """Fire a timer or a timeout without waiting for its due time."""
+    """Fire a timer or a timeout, or run a job, without waiting for its due time."""
 
     while_suspended = False
 
     def apply(self, turn: Turn, instance: InstanceState) -> None:
-        token = _timer(self.token(turn, instance))
-        fire(turn, token, self.by)
+        token = self.token(turn, instance)
+        if token.status in (TokenStatus.READY, TokenStatus.RUNNING):
+            self._run_job(turn, token)
+        else:
+            fire(turn, _timer(token), self.by)
+
+    def _run_job(self, turn: Turn, token: TokenState) -> None:
+        """End a job's wait. Inline work runs in this turn, and a background step becomes due."""
+        # A worker leases a job without the family's lock. Locking the row shows any lease that was
+        # taken since the load, and prevents another until this turn has committed.
+        turn.tree.load(token.instance, TokenFilter(ids=[token.id], lock=True))
+        where = f"{token.instance.workflow}: {token.node!r}"
+        if token.status is TokenStatus.RUNNING:
+            raise Conflict(f"{where} is running already.")
+        if token.due_at is None or token.due_at <= turn.now:
+            raise Conflict(f"{where} is due already, and waits for a worker.")
+        times = {"was": token.due_at, "at": turn.now}
+        turn.record(token, EventKind.RESCHEDULED, self.by, **times, fired=True)
+        if token.waits_for is Wait.WORKER:
+            # A worker must still lease the job, and that is where limits and pauses are enforced.
+            token.due_at = turn.now
+        else:
+            turn.take_streak(token)
+            turn.push(token, token.waits_for)
 
 
 @dataclass(frozen=True, kw_only=True)
