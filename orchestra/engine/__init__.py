@@ -20,6 +20,7 @@ from orchestra.engine.verbs.instances import (
 from orchestra.engine.verbs.links import link
 from orchestra.engine.verbs.messages import broadcast, send
 from orchestra.engine.verbs.pauses import pause, unpause
+from orchestra.engine.verbs.results import aresult, result
 from orchestra.engine.verbs.starts import start, start_many
 from orchestra.engine.verbs.tasks import assign, claim, complete, save_draft, task_form, unclaim
 from orchestra.engine.verbs.tokens import fire, move, reschedule, signal
@@ -46,6 +47,7 @@ __all__ = [
     "apause",
     "aredrive",
     "areschedule",
+    "aresult",
     "aresume",
     "aretry",
     "asave_draft",
@@ -80,6 +82,7 @@ __all__ = [
     "pause",
     "redrive",
     "reschedule",
+    "result",
     "resume",
     "retry",
     "save_draft",

@@ -238,6 +238,25 @@ class Operations(RuleBasedStateMachine):
     def repair(self, pick, verb):
         attempt(getattr(engine, verb), one_of(Incident.objects.open(), pick))
 
+    @rule(pick=picks, in_atomic=st.booleans())
+    def fire_a_job(self, pick, in_atomic):
+        """One that is put off if there is any, or else one that must be refused."""
+        all_jobs = Token.objects.filter(status__in=["ready", "running"])
+        put_off = all_jobs.filter(status="ready", due_at__gt=timezone.now())
+        with transaction.atomic() if in_atomic else ExitStack():
+            attempt(engine.fire, one_of(put_off, pick) or one_of(all_jobs, pick))
+
+    @rule(pick=picks)
+    def ask_for_a_result(self, pick):
+        if instance := one_of(Instance.objects.all(), pick):
+            last = instance.latest()
+            try:
+                ended = attempt(engine.result, instance, timeout=0)
+            except TimeoutError:
+                assert last.ended_at is None
+            else:  # It is refused only if a successor has been purged.
+                assert ended is None or (ended == last and ended.ended_at)
+
     @rule(pick=picks, trouble=st.sampled_from(TROUBLES))
     def make_trouble(self, pick, trouble):
         steps = [b.name for plan in self.plans.values() for b in plan.blocks() if b.kind == "step"]

@@ -13,6 +13,7 @@ from orchestra.core.kernel import partitions
 from orchestra.core.kernel.delta import Delta
 from orchestra.core.kernel.vocabulary import LIVE_TASK, EventKind, IncidentStatus, TokenStatus
 from orchestra.engine import wake
+from orchestra.engine.wake import endings
 from orchestra.models import Incident, Instance, Task
 from orchestra.store.database import chunks
 
@@ -25,7 +26,10 @@ _LEVELS = {
 
 
 def wake_workers(using: str, delta: Delta) -> None:
-    """Tell workers how many jobs a turn has made available on each queue."""
+    """Tell workers how many jobs a turn has made available on each queue.
+
+    Also wake the callers of `engine.result` whose instances have ended.
+    """
     due = Counter(
         token.queue
         for token in delta.tokens.values()
@@ -45,6 +49,8 @@ def wake_workers(using: str, delta: Delta) -> None:
     )
     if due:
         wake.workers(due)
+    if delta.ended:
+        endings.announce(delta.ended)
 
 
 def write_log(using: str, delta: Delta) -> None:

@@ -9,12 +9,12 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 
 from orchestra import conf
-from orchestra.engine.wake import postgres
-from orchestra.engine.wake.breaker import Breaker
+from orchestra.engine.wake import endings, postgres
+from orchestra.engine.wake.breaker import SHARED_BREAKER
 
 MAX_HINTS = 8  # For one queue at once. Each worker that wakes goes on until the queue is empty.
 
-breaker = Breaker()
+breaker = SHARED_BREAKER
 _local_listeners: list[Callable[[str], None]] = []
 
 
@@ -45,12 +45,19 @@ def celery_workers(jobs: Mapping[str, int], after: float | None = None) -> None:
 @contextmanager
 def listening(on_hint: Callable[[str], None], stop: threading.Event) -> Iterator[None]:
     """Within the block, call `on_hint` with the queue of each hint from any process."""
+
+    def receive(hint: str) -> None:
+        if hint == endings.LISTENER_BEGAN:
+            endings.note_listener()
+        else:
+            on_hint(hint)
+
     if conf.get("WAKE") == "redis":
         from orchestra.engine.wake import redis
 
-        threading.Thread(target=redis.listen, args=(on_hint, stop), daemon=True).start()
+        threading.Thread(target=redis.listen, args=(receive, stop), daemon=True).start()
     elif conf.get("WAKE") == "postgres":
-        threading.Thread(target=postgres.listen, args=(on_hint, stop), daemon=True).start()
+        threading.Thread(target=postgres.listen, args=(receive, stop), daemon=True).start()
     _local_listeners.append(on_hint)
     try:
         yield

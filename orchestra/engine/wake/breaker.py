@@ -40,3 +40,6 @@ class Breaker:
         if not results:
             self.resting_until = time.monotonic() + COOL_DOWN
         return results[0] if results else None
+
+
+SHARED_BREAKER = Breaker()  # For all of this process's calls to the broker.

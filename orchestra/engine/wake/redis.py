@@ -46,13 +46,36 @@ def publisher(queues: list[str]) -> Callable[[], object]:
     return lambda: [client.publish(channel, queue) for queue in queues]
 
 
+def endings_publisher(hint: str) -> Callable[[], bool]:
+    """Return a function that publishes a hint about endings, and says whether anyone heard it."""
+    client, channel = _server("endings")
+    return lambda: bool(client.publish(channel, hint))
+
+
 def listen(on_hint: Callable[[str], None], stop: threading.Event) -> None:
-    """Call `on_hint` with the queue of each hint, until `stop`. Reconnect after errors."""
+    """Call `on_hint` with the queue of each hint, until `stop`."""
+    _listen("wake", on_hint, stop, lambda: None)
+
+
+def listen_for_endings(on_hint: Callable[[str], None], stop: threading.Event, began: str) -> None:
+    """Call `on_hint` with each hint about endings, until `stop`. First send workers `began`."""
+    _listen("endings", on_hint, stop, lambda: publisher([began])())
+
+
+def _listen(
+    name: str,
+    on_hint: Callable[[str], None],
+    stop: threading.Event,
+    on_connect: Callable[[], object],
+) -> None:
+    """Call `on_hint` with each message on a channel, until `stop`. Reconnect after errors."""
     while not stop.is_set():
         with suppress(Exception):  # Polling covers the gap, and a publisher logs the outage.
-            client, channel = _server("wake")
+            client, channel = _server(name)
             with client.pubsub(ignore_subscribe_messages=True) as hints:
                 hints.subscribe(channel)
+                hints.get_message(timeout=SOCKET_TIMEOUT)  # The server confirms the subscription.
+                on_connect()
                 while not stop.is_set():
                     if hint := hints.get_message(timeout=1):
                         on_hint(hints.encoder.decode(hint["data"], force=True))
