@@ -9,7 +9,7 @@ from django.db.models import Count
 
 from orchestra.extras import optional_imports, require
 from orchestra.models import Incident
-from orchestra.reading.health import backlogs, figures
+from orchestra.reading.health import backlogs, figures, workers
 from orchestra.store import leases
 from orchestra.store.database import alias
 from orchestra.workers.slots import tidy_connections
@@ -48,6 +48,12 @@ class OrchestraCollector:
 
     def _gauges(self, using: str) -> Iterator[GaugeMetricFamily]:
         yield from _backlog_gauges(backlogs.of(leases.due(using)))
+        waiting = {each.name: each.count for each in workers.unattended(leases.due_here(using))}
+        yield _gauge(
+            "unattended_jobs", "Due jobs that have no worker.", "queue", {"default": 0} | waiting
+        )
+        alive = workers.alive(using).count()
+        yield GaugeMetricFamily("orchestra_workers", "Live worker processes.", value=alive)
         incidents = Incident.objects.using(using).open().values_list("instance__workflow")
         yield _gauge(
             "open_incidents", "Open incidents.", "workflow", dict(incidents.annotate(Count("id")))

@@ -13,6 +13,7 @@ from orchestra.admin.subjects import WorkflowAdminMixin
 from orchestra.admin.tasks import TaskAdmin
 from orchestra.admin.tokens import TokenAdmin
 from orchestra.admin.versions import VersionAdmin
+from orchestra.admin.workers import WorkerAdmin
 from orchestra.models.batch import Batch
 from orchestra.models.lane import Lane
 
@@ -27,6 +28,7 @@ _ADMINS = {
     models.Resource: ResourceAdmin,
     models.Task: TaskAdmin,
     models.Token: TokenAdmin,
+    models.Worker: WorkerAdmin,
     models.WorkflowVersion: VersionAdmin,
 }
 

@@ -12,6 +12,7 @@ from defusedxml import DefusedXmlException
 from defusedxml.ElementTree import DefusedXMLParser
 
 from orchestra.exceptions import DefinitionError
+from orchestra.formats import sources
 from orchestra.formats.unread import TrackedElement
 
 MAX_BYTES = 10 * 1024 * 1024
@@ -43,6 +44,7 @@ def _bytes(source: Source) -> bytes:
     if not isinstance(source, bytes):
         try:
             with Path(source).open("rb") as file:
+                sources.note(source)
                 # One byte more shows that a file is too large, without reading all of it.
                 source = file.read(MAX_BYTES + 1)
         except (OSError, TypeError, ValueError) as error:

@@ -15,6 +15,7 @@ from orchestra.models.task import Task
 from orchestra.models.token import Token
 from orchestra.models.upload import Upload  # noqa: F401
 from orchestra.models.version import WorkflowVersion
+from orchestra.models.worker import Worker
 
 __all__ = [
     "Event",
@@ -26,5 +27,6 @@ __all__ = [
     "Sweep",
     "Task",
     "Token",
+    "Worker",
     "WorkflowVersion",
 ]

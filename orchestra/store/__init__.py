@@ -10,7 +10,8 @@ that is made outside a turn has a name and a guard, in the file for its table:
     messages    keep, mark_delivered, note_receiver, note_error, note_workflow, hold, keep_until,
                 expire, mark_discarded, discard
     pauses      record, remove, put_back, and setting jobs aside in a fetch
-    polls       record
+    polls       record, stamp
+    workers     the methods of Registration, record_visit, forget_silent
     batches     record, note_result, stop, finish, erase
     resources   record, report, lease, released, postpone
     lanes       lock, next_to_admit, put_first

@@ -23,10 +23,14 @@ _recorded_at: dict[tuple[str, str], datetime] = {}
 
 def record(using: str, queue: str | None, topic: str | None) -> None:
     """Note that a worker has asked for a topic, for a queue, or with neither for all queues."""
-    id = _id(queue, topic)
-    now = timezone.now()
     # Workers fetch many times a second, and the doctor needs only a rough time.
-    if (last := _recorded_at.get((using, id))) and last <= now < last + RECORD_INTERVAL:
+    stamp(using, _id(queue, topic), at_most_every=RECORD_INTERVAL)
+
+
+def stamp(using: str, id: str, *, at_most_every: timedelta = timedelta()) -> None:
+    """Write the present time in a row, unless this process has done so within `at_most_every`."""
+    now = timezone.now()
+    if (last := _recorded_at.get((using, id))) and last <= now < last + at_most_every:
         return
     writer = StatusTransitions(using)
     if not write_alone(using, lambda: writer.note(QueuePoll, id, {"polled_at": now})):

@@ -13,7 +13,7 @@ from orchestra import log
 from orchestra.core.kernel.vocabulary import Wait
 from orchestra.engine import wake
 from orchestra.extras import required_imports
-from orchestra.store import leases
+from orchestra.store import leases, workers
 from orchestra.store.database import alias
 from orchestra.workers import jobs
 from orchestra.workers.heartbeat import Heartbeat
@@ -68,6 +68,7 @@ def work(queue: str | None = None) -> None:
 
 def _work_on(queue: str) -> None:
     """Run a queue's jobs for a while, and send another task if more are due or soon will be."""
+    workers.record_visit(alias(), queue)
     with Heartbeat() as heartbeat:
         slot = Slot([queue], heartbeat, threading.Event())
         # With a time limit, a second step would get only what the first had left of it.

@@ -2,7 +2,7 @@
 
 import threading
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 
 from django.db import connections
@@ -34,7 +34,10 @@ class Dispatcher:
     A leased job counts as begun, so a crash costs it an attempt.
     """
 
-    def __init__(self, size: int, queues: Sequence[str], heartbeat: Heartbeat) -> None:
+    def __init__(
+        self, size: int, queues: Sequence[str], heartbeat: Heartbeat, on_alive: Callable[[], None]
+    ) -> None:
+        self._on_alive = on_alive
         self.capacity = Capacity(size)
         self.committer = Committer(self.capacity, heartbeat, self.serves, self._start)
         self._served = frozenset(queues)
@@ -87,6 +90,7 @@ class Dispatcher:
             must_run_alone = False
             try:
                 leased = self._fetch(count, alone=alone)
+                self._on_alive()
             except MustRunAlone:
                 # The next job is a poison job, so fetching pauses until the slots are empty.
                 must_run_alone = True

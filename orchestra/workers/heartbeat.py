@@ -1,4 +1,4 @@
-"""Keeps the leases of running jobs alive."""
+"""Keeps the leases of running jobs alive, and the worker's row up to date."""
 
 import threading
 import time
@@ -14,6 +14,7 @@ from orchestra.store import leases
 from orchestra.store.connections import keep_outside_the_pool
 from orchestra.store.database import alias, owns_transaction
 from orchestra.store.leases import Lease
+from orchestra.store.workers import Registration
 from orchestra.workers import progress
 from orchestra.workers.progress import ProgressWriter
 from orchestra.workers.start_times import StartTimes
@@ -46,8 +47,9 @@ class CancelSignal:
 class Heartbeat:
     """One thread, with its own connection, for all the jobs of a process."""
 
-    def __init__(self) -> None:
+    def __init__(self, registration: Registration | None = None) -> None:
         self.held: dict[Lease, CancelSignal] = {}
+        self._registration = registration
         self._start_times = StartTimes()
         self._is_stopped = False
         self._woken = threading.Event()
@@ -63,7 +65,8 @@ class Heartbeat:
         self._is_stopped = True
         self._woken.set()
         if self._thread.is_alive():
-            self._thread.join()
+            # A database that hangs must not keep a worker from exiting. A sweep removes its row.
+            self._thread.join(conf.get("LOCK_WAIT") if self._registration else None)
 
     def keep(self, lease: Lease) -> CancelSignal:
         """Renew a lease until it is dropped. Return a signal that is set if the lease is lost."""
@@ -99,6 +102,8 @@ class Heartbeat:
         if held := dict(self.held):
             for lease in leases.extend(alias(), held):
                 held[lease].set()
+        if self._registration:
+            self._registration.write(alias(), held)
 
     def give_back(self) -> None:
         """Tell the steps that are still running to stop, and leave their jobs to another worker."""
@@ -110,7 +115,7 @@ class Heartbeat:
         """Renew the leases, and store steps' start times and progress, until stopped."""
         keep_outside_the_pool(alias())
         interval = min(conf.get("LEASE") / 3, MAX_INTERVAL)
-        next_beat = time.monotonic() + interval
+        next_beat = time.monotonic() + (0 if self._registration else interval)
         is_last = False
         while not is_last:
             pause = RETRY_DELAY if self._start_times else progress.MIN_INTERVAL
@@ -125,8 +130,10 @@ class Heartbeat:
                     self.beat()
                 for lease, cancel_signal in dict(self.held).items():
                     cancel_signal.progress.write(alias(), lease)
+                if is_last and self._registration:
+                    self._registration.remove(alias())
             except Exception:
                 # The thread must outlive an outage. The next round gets a new connection.
-                log.failure("heartbeat_failed", "the leases could not be extended")
+                log.failure("heartbeat_failed", "the leases or the worker's row were not renewed")
                 connections.close_all()
         connections.close_all()

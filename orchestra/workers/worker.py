@@ -12,6 +12,7 @@ from orchestra.engine import wake
 from orchestra.store import fetching
 from orchestra.store.connections import return_to_the_pool
 from orchestra.store.database import alias, owns_transaction
+from orchestra.store.workers import Registration
 from orchestra.workers.capacity import Capacity
 from orchestra.workers.dispatcher import Dispatcher
 from orchestra.workers.heartbeat import Heartbeat
@@ -25,7 +26,17 @@ MAX_RATE_WAIT = timedelta(seconds=10)
 
 
 class Worker:
-    def __init__(self, *, queues: Sequence[str] = (), concurrency: int = 1) -> None:
+    def __init__(
+        self,
+        *,
+        queues: Sequence[str] = (),
+        concurrency: int = 1,
+        registration: Registration | None = None,
+        on_alive: Callable[[], None] = lambda: None,
+    ) -> None:
+        """`on_alive` is called after each round that reached the database without an error."""
+        self._registration = registration
+        self._on_alive = on_alive
         self.queues = queues
         self.concurrency = concurrency
         self.stopping = threading.Event()
@@ -39,8 +50,8 @@ class Worker:
         if drain and not owns_transaction(alias()):
             self.drain()
             return
-        with Heartbeat() as heartbeat:
-            dispatcher = Dispatcher(self.concurrency, self.queues, heartbeat)
+        with Heartbeat(self._registration) as heartbeat:
+            dispatcher = Dispatcher(self.concurrency, self.queues, heartbeat, self._on_alive)
             sweeper = SweepThreads(dispatcher.committer.follow_elsewhere, drain=drain)
             try:
                 with wake.listening(dispatcher.wake, self.stopping):

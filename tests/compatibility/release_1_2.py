@@ -15,12 +15,14 @@ from django.db import OperationalError
 
 from orchestra import ForEach, Lane, Limit, Quorum, Retry, Workflow, engine, resource
 from orchestra.exceptions import RetryLater, StepError
-from orchestra.models import Incident, Instance, Task, Token
+from orchestra.models import Incident, Instance, Task, Token, Worker
 from orchestra.store.fetching import FetchOptions
+from orchestra.store.workers import Registration
 from orchestra.workers import external, jobs
 from orchestra.workers.heartbeat import Heartbeat
 from orchestra.workers.reporting import Reporter
 from orchestra.workers.steps import Attempt
+from tests.database import ALIAS
 from tests.helpers import HOUR, signal
 
 BEGINNING = datetime.fromisoformat("2030-01-01T09:00Z")
@@ -175,7 +177,8 @@ def play(workflows):
     engine.start("locking")
     jobs.perform(jobs.fetch_one(), Heartbeat())
     engine.start("booking")
-    jobs.fetch_one()
+    Registration(["default"], 1, drain=False).write(ALIAS, [jobs.fetch_one().lease])
+    Worker.objects.update(host="worker-1", pid=7)  # Or the dump would name one machine.
 
 
 def _leave_handlers_and_items():

@@ -38,7 +38,7 @@ def test_the_same_story_still_stores_every_key():
 
 
 def test_every_row_does_its_job_and_every_instance_ends():
-    load(read(DUMP), "0006_pauses")
+    load(read(DUMP), "0007_workers")
     with time_machine.travel(release_1_2.SOON_AFTER, tick=False), Driver() as workflows:
         log = release_1_2.finish(workflows)
     assert log == [

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from django.contrib import admin
 from django.urls import get_resolver, reverse
 
-from orchestra.models import Event, Resource
+from orchestra.models import Event, Resource, Worker
 from orchestra.models.lane import Lane
 from tests.helpers import incident, token_at
 
@@ -115,6 +115,7 @@ class Routes(dict):
             site.batch,
             Resource.objects.get(),
             *Lane.objects.all(),
+            Worker.objects.get(),
         ]
         for row in rows:
             self._add_the_pages_of(type(row), row.pk)

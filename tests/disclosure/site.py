@@ -15,8 +15,10 @@ from orchestra.engine.verbs.requests import send_form
 from orchestra.inbox import remind
 from orchestra.models import Instance, Message
 from orchestra.models.batch import Batch
+from orchestra.store.workers import Registration
 from tests.admin.console import repair_url
 from tests.boxes import taking
+from tests.database import ALIAS
 from tests.factories import User, people
 from tests.helpers import DAY, incident, token_at
 from tests.inbox.visiting import as_user
@@ -170,5 +172,6 @@ def build(workflows, box):
     engine.comment(request, COMMENT, by=requester)
     as_user(users["superuser"]).post(repair_url(incident(request), "retry"), {"confirmed": "yes"})
     workflows.advance(DAY)
+    Registration([FOREIGN], 1, drain=False).write(ALIAS, [])
     link = engine.link(token_at(request, "confirm"))
     return Site(users, request, message, Batch.objects.get(), link)

@@ -24,12 +24,15 @@ from orchestra.core.kernel import partitions
 from orchestra.engine.turn import handover
 from orchestra.exceptions import Conflict, InvalidInput, NotFound
 from orchestra.models import Incident, Instance, Message, Task, Token
-from orchestra.store import versions
+from orchestra.reading.health import workers
+from orchestra.store import leases, versions
+from orchestra.store.workers import Registration
 from orchestra.workers import jobs
 from orchestra.workers.heartbeat import Heartbeat
 from orchestra.workers.reporting import Reporter
 from orchestra.workers.steps import Attempt
 from orchestra.workers.worker import Worker
+from tests.database import ALIAS
 from tests.helpers import assert_invariants_hold
 from tests.model import audit, data
 from tests.model.plans import MESSAGES, Author
@@ -123,7 +126,8 @@ class Operations(RuleBasedStateMachine):
         self.lost_claims = Counter()
         self.sent = set()
         self.deliveries = {}
-        self.heartbeat = Heartbeat()  # That of the workers that are alive, which beats by hand.
+        # That of the workers that are alive, which beats by hand.
+        self.heartbeat = Heartbeat(Registration([], 4, drain=False))
         self.attempts = {}
 
     @initialize(random=st.randoms(use_true_random=False), defer=st.booleans(), edit=st.booleans())
@@ -268,6 +272,8 @@ class Operations(RuleBasedStateMachine):
     def let_time_pass(self, seconds):
         self.clock.shift(timedelta(seconds=seconds))
         self.heartbeat.beat()
+        assert workers.alive(ALIAS).count() == 1
+        assert workers.unattended(leases.due_here(ALIAS)) == []
 
     @rule(name=st.sampled_from(list(beat.PERIODS)), in_a_worker=st.booleans())
     def sweep(self, name, in_a_worker):

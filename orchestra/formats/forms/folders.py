@@ -7,6 +7,7 @@ from pathlib import Path, PurePosixPath
 
 from orchestra.core.values.mistakes import show
 from orchestra.exceptions import DefinitionError
+from orchestra.formats import sources
 from orchestra.formats.forms.files import FormFile, parse_json, read_json
 from orchestra.formats.forms.limits import MAX_BYTES
 from orchestra.formats.forms.reading import Unreadable
@@ -92,6 +93,7 @@ def _is_a_form(path: Path) -> bool:
 def _content(path: Path) -> bytes:
     try:
         with path.open("rb") as file:
+            sources.note(path)
             # One byte more lets `parse_json` refuse a large file, which is never read whole.
             return file.read(MAX_BYTES + 1)
     except (OSError, ValueError) as error:

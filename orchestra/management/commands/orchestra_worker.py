@@ -1,19 +1,20 @@
-import signal
-import threading
-from collections.abc import Iterator
-from contextlib import contextmanager
+import sys
 from typing import Any
 
-from django.core.management.base import CommandParser
+from django.core.management.base import CommandError, CommandParser
 
+from orchestra.management import reloading
+from orchestra.management.alive_file import AliveFile
 from orchestra.management.base import OrchestraCommand, positive
+from orchestra.management.stopping import stopping_on_signals
+from orchestra.store.workers import Registration
 from orchestra.workers.worker import Worker
-
-STOP_SIGNALS = ("SIGINT", "SIGTERM", "SIGBREAK")  # Windows asks a process to stop with the last.
 
 
 class Command(OrchestraCommand):
     help = "Run background steps and all sweeps."
+
+    _called_from_command_line: bool  # Django sets it.
 
     def add_arguments(self, parser: CommandParser) -> None:
         parser.add_argument("--drain", action="store_true", help="Exit when nothing is due.")
@@ -23,36 +24,48 @@ class Command(OrchestraCommand):
         parser.add_argument(
             "--queue", action="append", metavar="Q", help="May be repeated. Default: all queues."
         )
-
-    def handle(self, *, drain: bool, concurrency: int, queue: Any, **options: Any) -> None:
-        # `call_command(queue="name")` passes text, where the parser gives a list.
-        worker = Worker(
-            queues=[queue] if isinstance(queue, str) else queue or (), concurrency=concurrency
+        parser.add_argument(
+            "--alive-file", metavar="PATH", help="Touch this file while the worker can do its work."
         )
-        if not drain and options["verbosity"]:
-            self.stderr.write("The worker is running. Stop it with Ctrl-C.", style_func=str)
-        with _stopping_on_signals(worker):
-            worker.run(drain=drain)
+        parser.add_argument(
+            "--reload", action="store_true", help="Restart when code changes. For development."
+        )
+
+    def handle(
+        self, *, drain: bool, concurrency: int, queue: Any, reload: bool, **options: Any
+    ) -> None:
+        if reload and drain:
+            raise CommandError("--reload keeps a worker running, so it cannot go with --drain.")
+        if reload and not self._called_from_command_line:
+            raise CommandError("--reload repeats the command line, so call_command cannot use it.")
+        alive_file = None if options["alive_file"] is None else AliveFile(options["alive_file"])
+        if reload and not reloading.is_child():
+            sys.exit(reloading.supervise(self._say))
+        # `call_command(queue="name")` passes text, where the parser gives a list.
+        queues = [queue] if isinstance(queue, str) else queue or ()
+        worker = Worker(
+            queues=queues,
+            concurrency=concurrency,
+            registration=Registration(queues, concurrency, drain=drain),
+            on_alive=alive_file.touch if alive_file else lambda: None,
+        )
+        changed = reloading.stop_on_a_change(worker.stopping) if reload else None
+        with stopping_on_signals(worker.stopping):
+            if not drain:
+                self._say("The worker is running. Stop it with Ctrl-C.")
+            try:
+                worker.run(drain=drain)
+            finally:
+                if alive_file:
+                    alive_file.remove()
+        if changed and changed.is_set():
+            self._say("A file has changed, so the worker restarts.")
+            sys.exit(reloading.RESTART)
         self.report(
             {"jobs": worker.jobs, "swept": worker.swept},
             f"Jobs run: {worker.jobs}. Changes by sweeps: {worker.swept}.",
         )
 
-
-@contextmanager
-def _stopping_on_signals(worker: Worker) -> Iterator[None]:
-    """Within the block, have the signals in `STOP_SIGNALS` stop the worker gracefully."""
-
-    def stop(*signalled: object) -> None:
-        # The signal may have interrupted this thread just as it held the event's lock.
-        threading.Thread(target=worker.stopping.set).start()
-
-    # Python lets only the main thread set signal handlers.
-    main = threading.current_thread() is threading.main_thread()
-    numbers = [number for number in signal.Signals if main and number.name in STOP_SIGNALS]
-    before = {number: signal.signal(number, stop) for number in numbers}
-    try:
-        yield
-    finally:
-        for number, handler in before.items():
-            signal.signal(number, handler)
+    def _say(self, text: str) -> None:
+        if not self._quiet:
+            self.stderr.write(text, style_func=str)

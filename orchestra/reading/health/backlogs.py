@@ -71,7 +71,7 @@ def neglected(using: str, longer_than: timedelta) -> list[Backlog]:
             # limit last allowed a lease. Otherwise other queues' jobs will keep using up the limit.
             # Each lease sets `expires_at` to one `per` after the lease was taken.
             last_claim = min(usage.expires_at - limit["per"], timezone.now())
-            if is_in_use and _is_served(using, queue, notes.topic, last_claim - longer_than):
+            if is_in_use and is_served(using, queue, notes.topic, last_claim - longer_than):
                 continue
         kind, name = _names(queue, notes)[0]
         backlog = backlogs.setdefault((kind, name), Backlog(kind, name, since))
@@ -79,7 +79,7 @@ def neglected(using: str, longer_than: timedelta) -> list[Backlog]:
     return list(backlogs.values())
 
 
-def _is_served(using: str, queue: str, topic: str | None, since: datetime) -> bool:
+def is_served(using: str, queue: str, topic: str | None, since: datetime) -> bool:
     """Say whether a worker has polled a queue or topic since `since`, or runs a job from it.
 
     A worker whose slots are all taken does not poll, which is why running jobs count too.

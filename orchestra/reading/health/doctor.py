@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from django.utils import timezone
 
 from orchestra.models import Instance, Message, Resource, Sweep
-from orchestra.reading.health import backlogs, figures, handlers
-from orchestra.store import invariants
+from orchestra.reading.health import backlogs, figures, handlers, workers
+from orchestra.store import invariants, leases
 from orchestra.store.sql import vendors
 
 
@@ -55,7 +55,21 @@ def warnings(using: str) -> Iterator[str]:
     )
     if resource := failing.order_by("id").first():
         yield f"{failing.count()} resource(s) cannot be released. The oldest: {resource.error}"
+    yield from _waiting_jobs(using)
+
+
+def _waiting_jobs(using: str) -> Iterator[str]:
+    """Yield one warning for each queue or topic that has no worker, or whose jobs are late."""
+    unattended = {backlog.name: backlog for backlog in workers.unattended(leases.due_here(using))}
+    for name, backlog in unattended.items():
+        yield (
+            f"A job on the queue {name!r} has been due for {backlog.age.total_seconds():.0f} s, "
+            "and the queue has no worker. "
+            "Run a worker on that queue, or if it was renamed, migrate its instances."
+        )
     for backlog in backlogs.neglected(using, figures.LATE):
+        if backlog.kind == "queue" and backlog.name in unattended:
+            continue
         yield (
             f"A job on the {backlog.kind} {backlog.name!r} has been due for "
             f"{backlog.age.total_seconds():.0f} s. "

@@ -16,7 +16,7 @@ from orchestra.models import Incident, Instance, Message, Resource, Sweep, Workf
 from orchestra.models.batch import Batch
 from orchestra.models.lane import Lane
 from orchestra.models.presentation import shown_node
-from orchestra.reading.health import backlogs, figures
+from orchestra.reading.health import backlogs, figures, workers
 from orchestra.reading.health.backlogs import Backlog
 from orchestra.store import leases
 from orchestra.store.database import alias
@@ -92,6 +92,9 @@ class Overview:
         swept = figures.sweep_ages(alias())["timeouts"]
         is_unswept = swept is None or swept > OVERDUE
         return is_unswept and any(self._visible(rows).exists() for rows in due)
+
+    def queues_without_a_worker(self) -> list[Backlog]:
+        return workers.unattended(self._visible(leases.due_here(alias())))
 
     def workflows(self) -> dict[str, Any]:
         """Return the table of instance counts by workflow and status.

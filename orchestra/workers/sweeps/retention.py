@@ -9,7 +9,7 @@ from django.utils import timezone
 
 from orchestra import conf
 from orchestra.models import Instance, Message
-from orchestra.store import limits, retention, uploads
+from orchestra.store import limits, retention, uploads, workers
 from orchestra.store.database import alias
 from orchestra.store.locks import LockWait
 from orchestra.workers.sweeps.base import Item, Sweeper
@@ -35,7 +35,8 @@ class Retention(Sweeper):
         return bool(retention.purge(using, [item["id"]], self.candidates(using, timezone.now())))
 
     def finish(self) -> None:
-        """Resume interrupted purges, and delete the files and limit rows that nothing needs."""
+        """Resume interrupted purges, and delete the files and rows that nothing needs."""
         retention.finish_interrupted(alias())
         uploads.delete_released(alias())
         limits.forget_unused(alias())
+        workers.forget_silent(alias())
