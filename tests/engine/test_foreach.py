@@ -1,4 +1,7 @@
+from datetime import timedelta
+
 import pytest
+from django.utils import timezone
 
 from orchestra import ForEach, Quorum, Workflow, engine
 from orchestra.exceptions import StepError
@@ -143,6 +146,7 @@ def test_a_bad_list_is_an_incident(flow, items, words):
 
 def test_items_past_one_turns_visits_are_handed_over_in_bulk(flow, workflows, monkeypatch):
     monkeypatch.setattr("orchestra.core.kernel.turn.MAX_VISITS", 100)
+    monkeypatch.setattr("orchestra.core.kernel.turn.TIME_FOR_ITEMS", timedelta(0))
     flow.begin.then(
         flow.step(lambda ctx: ctx.locals["item"], id="s", for_each=ForEach("items"), into="results")
     )
@@ -151,6 +155,40 @@ def test_items_past_one_turns_visits_are_handed_over_in_bulk(flow, workflows, mo
     assert results(instance) == list(range(350))
     leases = sum(token.fence for token in instance.tokens.all())  # One token may have two.
     assert leases == 3
+
+
+@pytest.mark.parametrize("concurrency", [None, 3])
+def test_quick_items_past_one_turns_visits_need_no_rows(flow, workflows, monkeypatch, concurrency):
+    monkeypatch.setattr("orchestra.core.kernel.turn.MAX_VISITS", 10)
+    monkeypatch.setattr("orchestra.core.kernel.turn.TIME_FOR_ITEMS", timedelta(hours=1))
+    each = ForEach("items", concurrency=concurrency)
+    step = flow.step(lambda ctx: ctx.locals["item"], id="s", for_each=each, into="results")
+    flow.begin.then(step).then(flow.end("end"))
+    instance = engine.start(flow, variables={"items": list(range(35))})
+    assert results(instance) == list(range(35))
+    assert not instance.tokens.filter(role="item").exists()
+    assert status(instance) == "running"  # Any other visit is left for a worker.
+    workflows.drain()
+    assert status(instance) == "completed"
+
+
+def test_slow_items_past_one_turns_visits_are_left_for_a_worker(flow, workflows, monkeypatch):
+    monkeypatch.setattr("orchestra.core.kernel.turn.MAX_VISITS", 10)
+    ran = []
+
+    def take_a_while(ctx):
+        ran.append(ctx.locals["item"])
+        if len(ran) == 20:
+            later = timezone.now() + timedelta(seconds=3)
+            monkeypatch.setattr(timezone, "now", lambda: later)
+        return ctx.locals["item"]
+
+    flow.begin.then(flow.step(take_a_while, for_each=ForEach("items"), into="results"))
+    instance = engine.start(flow, variables={"items": list(range(35))})
+    assert ran == list(range(20))
+    workflows.drain()
+    assert ran == list(range(35))
+    assert results(instance) == list(range(35))
 
 
 def rows_to_finish_one(width, concurrency, monkeypatch):

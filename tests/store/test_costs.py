@@ -2,6 +2,7 @@
 
 import re
 import threading
+from datetime import timedelta
 
 import pytest
 from django.db import connection
@@ -67,6 +68,7 @@ def statements_to_take_over(flow, monkeypatch, visits):
     """Count a worker's turn on the tokens that the first turn had no visits left for."""
     with monkeypatch.context() as patch:
         patch.setattr("orchestra.core.kernel.turn.MAX_VISITS", visits)
+        patch.setattr("orchestra.core.kernel.turn.TIME_FOR_ITEMS", timedelta(0))
         instance = engine.start(flow)
     job = jobs.fetch_one()
     return statements(lambda: jobs.perform(job, Heartbeat())), fresh(instance)

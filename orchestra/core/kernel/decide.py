@@ -21,7 +21,7 @@ def decide(
     """Apply a trigger, move tokens until all of them wait, and return what has changed.
 
     After `budget` visits to nodes, the rest is left for a worker. With `hands_over`, so is all
-    that follows from the trigger.
+    that follows from the trigger. With no `budget`, the limits in `turn` apply.
     """
     turn = Turn(host, now, budget)
     turn.hands_over = hands_over

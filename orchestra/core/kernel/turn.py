@@ -1,7 +1,7 @@
 """The working memory of one turn."""
 
 from collections import ChainMap, defaultdict
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import Any, NamedTuple
 from uuid import UUID
 
@@ -15,6 +15,8 @@ from orchestra.core.kernel.tree import Tree
 from orchestra.core.kernel.vocabulary import EventKind, Role, TokenStatus, Wait
 
 MAX_VISITS = 5_000
+# A turn that is out of visits still starts the items of a step, until it has lasted this long.
+TIME_FOR_ITEMS = timedelta(seconds=3)
 
 
 class Settle(NamedTuple):
@@ -35,6 +37,7 @@ class Turn:
 
     def __init__(self, host: Host, now: datetime, budget: int | None = None) -> None:
         self.budget = budget or MAX_VISITS
+        self._budget_is_strict = budget is not None
         self.host = host
         self.now = now
         self.delta = Delta(at=now)
@@ -64,6 +67,10 @@ class Turn:
 
     def node(self, token: TokenState) -> NodeSpec:
         return self.host.graph(token.instance).nodes[token.node]
+
+    def has_time_for_items(self) -> bool:
+        """Say whether the turn may start an item of a step though it is out of visits."""
+        return not self._budget_is_strict and self.host.now() - self.now < TIME_FOR_ITEMS
 
     def variables(self, token: TokenState) -> ChainMap[str, Any]:
         """Return what a token reads: its branch variables, its owners', then the instance's."""

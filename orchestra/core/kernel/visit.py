@@ -2,7 +2,7 @@
 
 from orchestra.core.graph.document import BEGIN, CLEANUP, begin_of
 from orchestra.core.graph.fields import Function
-from orchestra.core.graph.specs import ActivitySpec, NodeSpec
+from orchestra.core.graph.specs import ActivitySpec, NodeSpec, StepSpec
 from orchestra.core.kernel import (
     approvals,
     compensation,
@@ -54,7 +54,7 @@ def advance(turn: Turn, token: TokenState) -> None:
             # on.
             turn.take_streak(token)
             _work(turn, token, turn.node(token))
-        elif turn.visits < turn.budget:
+        elif turn.visits < turn.budget or _is_worth_overtime(turn, token):
             _visit(turn, token)
         else:
             _leave_for_a_worker(turn, token)
@@ -66,6 +66,16 @@ def advance(turn: Turn, token: TokenState) -> None:
                 watchers = turn.tree.children(turn.tree.scope(token), Role.WATCHER)
                 teardown.withdraw(turn, [t for t in watchers if t.watches_scope])
         incidents.halt(turn, token, fault)
+
+
+def _is_worth_overtime(turn: Turn, token: TokenState) -> bool:
+    """Say whether a token is an item that the turn starts though it is out of visits.
+
+    If one item is left for a worker, every item of its for-each needs a row, which costs more than
+    a quick step does. An item of a step makes one visit, so it cannot be an endless loop.
+    """
+    is_a_steps_item = token.role is Role.ITEM and isinstance(turn.node(token), StepSpec)
+    return is_a_steps_item and turn.has_time_for_items()
 
 
 def _leave_for_a_worker(turn: Turn, token: TokenState) -> None:
