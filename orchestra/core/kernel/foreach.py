@@ -143,19 +143,21 @@ def item_finished(turn: Turn, item: TokenState) -> None:
     if not item.instance.last_debt:  # Otherwise a compensation may yet read the item's values.
         del item.own_values, item.own_since
     turn.tree.remove(item, TokenStatus.CONSUMED)
-    parent.item_votes += int(counts)
+    if counts:
+        parent.item_votes += 1
     # Only an approval's token has a requester. One "send_back" answer ends the whole approval.
     is_approval = parent.requester is not None
-    item_gone(turn, item, enough=enough or (is_approval and approvals.sends_back(result)))
+    parent.items_unfinished -= 1
+    go_on(turn, parent, each, enough=enough or (is_approval and approvals.sends_back(result)))
     if is_approval and parent.status is TokenStatus.ACTIVE:
         approvals.after_an_answer(turn, parent)
 
 
-def item_gone(turn: Turn, item: TokenState, *, enough: bool = False) -> None:
-    """Count an item as finished or dropped. `enough` ends the for-each without the other items."""
+def item_gone(turn: Turn, item: TokenState) -> None:
+    """Count a dropped item as over, and go on with its for-each."""
     parent, _, each = _parent_and_node(turn, item)
     parent.items_unfinished -= 1
-    go_on(turn, parent, each, enough=enough)
+    go_on(turn, parent, each)
 
 
 def go_on(turn: Turn, parent: TokenState, each: ForEachSpec, *, enough: bool = False) -> None:

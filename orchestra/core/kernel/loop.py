@@ -9,6 +9,8 @@ from orchestra.core.kernel.state import InstanceState, Scope, TokenState
 from orchestra.core.kernel.turn import Settle, StopChild, Turn
 from orchestra.core.kernel.vocabulary import InstanceStatus, Role, TokenStatus, Wait
 
+_HELD_BACK = (InstanceStatus.SUSPENDED, InstanceStatus.QUEUED)
+
 
 def drain(turn: Turn) -> None:
     """Work until every token waits for something outside this turn."""
@@ -57,7 +59,7 @@ def _settle(turn: Turn, scope: Scope) -> None:
     # `closing.mark_ended` queues an ended child here, so that its caller is woken.
     if isinstance(scope, InstanceState) and not scope.live:
         call.child_ended(turn, scope)
-    elif scope.instance.status in (InstanceStatus.SUSPENDED, InstanceStatus.QUEUED):
+    elif scope.instance.status in _HELD_BACK:
         return  # Resuming settles every scope.
     elif turn.tree.has_branch(scope):
         _decide_joins(turn, scope)

@@ -182,11 +182,12 @@ class Tree:
         if limit and len(found) >= limit and found[0].cluster not in self._clusters:
             self._crowded.add(found[0].cluster)
             return
+        if found:
+            self._clusters.add(found[0].cluster)
         for token in found:
-            self._clusters.add(token.cluster)
             if token.id not in self._tokens:
                 self.add(token)
-        if found and found[0].cluster in self._crowded:
+        if found and self._crowded and found[0].cluster in self._crowded:
             self._crowded.remove(found[0].cluster)
             self._keep_in_order(found)
 

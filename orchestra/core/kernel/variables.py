@@ -20,7 +20,7 @@ def written_by(node: NodeSpec, result: Any) -> Variables:
     if isinstance(node, ActivitySpec) and node.into:
         return {node.into: result}
     # A subflow's result is what its nodes have written already.
-    return {} if node.traits.is_scope else fields_of(node, result)
+    return {} if result is None or node.traits.is_scope else fields_of(node, result)
 
 
 def kept_of(turn: Turn, token: TokenState, node: NodeSpec, result: Any) -> Variables:

@@ -26,19 +26,20 @@ MAX_STREAK = 100_000
 
 def advance(turn: Turn, token: TokenState) -> None:
     """Do the stage of its visit that a ready token is at. A fault stops the token there."""
+    # Most tokens have an empty memo, which is quicker to test than any note in it.
     try:
         # The token stays ready and due, for `Resume` to pick up.
         if token.instance.status is InstanceStatus.SUSPENDED:
             token.due_at = turn.now
         elif token.instance.continues_at and continuing.stops(turn, token):
             teardown.withdraw(turn, [token])
-        elif token.duty:
+        elif token.memo and token.duty:
             # A watcher with a duty is an approval's reminder, escalation or alert.
             approvals.do_duty(turn, token)
         elif turn.hands_over and not _only_passes(turn, token):
             token.line = partitions.HANDED_OVER
             _leave_for_a_worker(turn, token)
-        elif token.compensates is not None:
+        elif token.memo and token.compensates is not None:
             compensation.advance(turn, token)
         elif token.waits_for is Wait.ROUTE:
             if token.role is Role.ITEM:
@@ -111,10 +112,10 @@ def _visit(turn: Turn, token: TokenState) -> None:
         if not node.traits.is_beginning:
             turn.record(token, EventKind.NODE_ENTERED, flow=token.flow)
         # Both calls only drop notes from the trail, so a token with no trail needs neither.
-        if token.trail:
+        if has_trail := bool(token.memo and token.trail):
             own_values.leave_those_that_are_over(turn.tree, graph, token)
             continuing.note_arrival(token, node)
-        if (graph.has_joins or token.trail) and joins.arrive(turn, token, node):
+        if (graph.has_joins or has_trail) and joins.arrive(turn, token, node):
             return
         token.waits_for = Wait.ARMING
     if token.waits_for is Wait.ARMING:

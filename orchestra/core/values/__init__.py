@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Iterable, Mapping
+from copy import deepcopy
 from datetime import date, timedelta
 from decimal import Decimal
 from typing import Any
@@ -21,7 +22,8 @@ STORABLE = "JSON values, Decimal, date, datetime, timedelta or UUID"
 Variables = dict[str, Any]
 
 _CONTAINERS = (dict, list, Mapping)  # `dict` is a `Mapping`, but is far quicker to test for.
-_IMMUTABLE = (bool, date, timedelta, UUID)
+_KEPT_AS_THEY_ARE = (bool, date, timedelta, UUID)
+_JSON_SCALARS = frozenset([str, int, float, bool, type(None)])
 
 
 def clean(value: Any, path: str) -> Any:
@@ -50,6 +52,16 @@ def clean_each(named: Iterable[tuple[str, Any]], path: str) -> Variables:
     for name, value in named:
         cleaned |= cleaner.copy({name: value}, path, 0)
     return cleaned
+
+
+def copy_of(value: Any) -> Any:
+    """Return a deep copy of a value that is clean already. It is quicker than `deepcopy`."""
+    kind = type(value)
+    if kind in _JSON_SCALARS:
+        return value
+    if kind is dict:
+        return {name: copy_of(item) for name, item in value.items()}
+    return [copy_of(item) for item in value] if kind is list else deepcopy(value)
 
 
 def size(name: str, value: Any) -> int:
@@ -123,7 +135,7 @@ class _Cleaner:
 
 def _scalar(value: Any, path: str) -> Any:
     """Return a storable value that is neither text, list nor dict, or raise `InvalidInput`."""
-    if value is None or isinstance(value, _IMMUTABLE):
+    if value is None or isinstance(value, _KEPT_AS_THEY_ARE):
         return value
     if isinstance(value, int):
         if abs(value) >= MAX_INTEGER:

@@ -150,7 +150,9 @@ def from_text(text: str) -> Any:
         value = from_json(text)
     except (ValueError, TypeError):
         value = json.loads(text)  # It allows deeper nesting, and raises the error that is expected.
-    return decode(value) if '"$' in text or "\\u0024" in text else value
+    # The search for one character comes first, because that is many times quicker.
+    has_tags = ("$" in text and '"$' in text) or ("\\" in text and "\\u0024" in text)
+    return decode(value) if has_tags else value
 
 
 def decode(value: Any) -> Any:

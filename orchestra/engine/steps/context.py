@@ -2,19 +2,19 @@
 
 from collections.abc import Iterator, Mapping
 from copy import deepcopy
-from functools import cached_property
 from typing import Any
 
 from asgiref.sync import sync_to_async
 from django.core.exceptions import ObjectDoesNotExist
 from django.db import router
 from django.db.models import Model
+from django.utils.functional import cached_property
 
 from orchestra.core.kernel import incidents
 from orchestra.core.kernel.host import Call
 from orchestra.core.kernel.results import EarlierOutcome
 from orchestra.core.kernel.vocabulary import Wait
-from orchestra.core.values import Variables
+from orchestra.core.values import Variables, copy_of
 from orchestra.core.values.mistakes import show
 from orchestra.definition.catalogue import catalogue
 from orchestra.definition.resources import name_of
@@ -33,7 +33,7 @@ class ReadOnly(Mapping[str, Any]):
         self._variables = variables
 
     def __getitem__(self, name: str) -> Any:
-        return deepcopy(self._variables[name])
+        return copy_of(self._variables[name])
 
     def __contains__(self, name: object) -> bool:
         return name in self._variables  # The inherited method would copy the value.
@@ -65,7 +65,7 @@ class StepContext:
     @cached_property
     def instance(self) -> Instance:
         instance = rows.model_of(self._token.instance, self._using)
-        instance.variables = deepcopy(instance.variables)
+        instance.variables = copy_of(instance.variables)
         return instance
 
     @cached_property
@@ -88,7 +88,7 @@ class StepContext:
 
     @cached_property
     def locals(self) -> Variables:
-        copy = deepcopy(self._token.locals)
+        copy: Variables = copy_of(self._token.locals)
         if self._token.no_vote_at and isinstance(copy.get("outcome"), str):
             # An outcome from before a fork is no vote at the join. The `str` subclass lets the
             # kernel tell that outcome from the same text set by this step, which is a vote.
@@ -174,7 +174,7 @@ class StepContext:
 
         They are its copy of the branch variables, and the parameters and handles of its resources.
         """
-        return [each for each in (self.touched_locals(), *self._handled) if each]
+        return list(filter(None, (self.touched_locals(), *self._handled)))
 
     def touched_locals(self) -> Variables | None:
         """Return `ctx.locals` if the step has accessed it, and otherwise None."""

@@ -50,6 +50,14 @@ def test_a_long_list_of_what_cannot_be_stored_is_refused():
             codec.for_storage([value] * 20)
 
 
+def test_a_copy_shares_no_list_or_dict_with_its_value():
+    value = {"rows": [{"took": timedelta(1), "tags": ["a"]}]}
+    copy = values.copy_of(value)
+    assert copy == value
+    copy["rows"][0]["tags"].append("b")
+    assert value["rows"][0]["tags"] == ["a"]
+
+
 def test_a_tag_is_read_however_it_is_spelt():
     assert codec.from_text('{"\\u0024int": "7"}') == 7
 
