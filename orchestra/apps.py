@@ -1,6 +1,7 @@
 from contextlib import suppress
 from importlib import import_module
 
+import django
 from django.apps import AppConfig
 from django.core import checks
 from django.core.signals import setting_changed
@@ -33,6 +34,9 @@ class OrchestraConfig(AppConfig):
         mail.subscribe()
         _use_mask()
         setting_changed.connect(_use_mask)
+        # Whatever `TASKS` says now, tasks that were enqueued earlier must still be run.
+        if django.VERSION >= (6, 0):
+            import_module("orchestra.backends.running").add_to_the_catalogue()
         autodiscover_modules("workflows")
         with suppress(AttributeError, ImportError):  # The system check explains either.
             if conf.get("WAKE") == "celery":

@@ -33,3 +33,9 @@ if name := os.environ.get("ORCHESTRA_TEST_DATABASE"):
     ORCHESTRA = {**ORCHESTRA, "LEASE": 1, "POLL": 0.1, "SHUTDOWN_GRACE": 1}  # noqa: F405
     ORCHESTRA |= json.loads(os.environ.get("ORCHESTRA_TEST_SETTINGS", "{}"))
     CELERY_BEAT_SCHEDULE = orchestra.beat.schedule(every=0.5)  # noqa: F405
+
+# Django 5.2 ignores this.
+TASKS = {
+    "default": {"BACKEND": "orchestra.backends.TaskBackend", "QUEUES": ["default", "emails"]},
+    "reserve": {"BACKEND": "orchestra.backends.TaskBackend", "QUEUES": []},
+}

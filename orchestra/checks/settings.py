@@ -53,7 +53,8 @@ def _check_values() -> Iterator[CheckMessage]:
             )
     try:
         # `filter` drops the key of the default ages, which is not a workflow's name.
-        for name in filter(None, read_policy(conf.get("RETENTION")).keys() - catalogue.names()):
+        named = filter(None, read_policy(conf.get("RETENTION")))
+        for name in (name for name in named if not catalogue.current(name)):
             message = f"ORCHESTRA['RETENTION'] names {name!r}, which is not defined."
             yield checks.Warning(message, suggest(name, catalogue.names()), id="orchestra.W006")
     except Mistake as mistake:

@@ -1,6 +1,6 @@
 """The one place to ask which workflows exist, and how each is defined today."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Protocol
 
 from orchestra.core.values.masking import is_secret
@@ -37,9 +37,15 @@ class Catalogue:
 
     def __init__(self, *sources: Source) -> None:
         self._sources = sources
+        # Gives by name the workflows that only the engine starts: those of Django's tasks. They are
+        # in no list, and `find` does not give them, so that no user can start one.
+        self.unlisted: Callable[[str], Definition | None] = lambda name: None
 
     def current(self, name: str, tenant: str = "") -> Definition | None:
         """Return the definition that a new instance would get, or None if there is none."""
+        return self._listed(name, tenant) or self.unlisted(name)
+
+    def _listed(self, name: str, tenant: str) -> Definition | None:
         for source in self._sources:
             if definition := source.definition(name, tenant):
                 return definition
@@ -48,7 +54,7 @@ class Catalogue:
     def find(self, workflow: Named | str, tenant: str = "") -> Definition:
         """Like `current`, for a name that a user gave. Raises `NotFound`, with any near miss."""
         name = getattr(workflow, "name", workflow)
-        if isinstance(name, str) and (definition := self.current(name, tenant)):
+        if isinstance(name, str) and (definition := self._listed(name, tenant)):
             return definition
         raise NotFound(f"There is no workflow {show(name)}. {suggest(name, self.names(tenant))}")
 

@@ -14,6 +14,8 @@ from django.contrib.auth import get_user_model
 from django.db import OperationalError
 
 from orchestra import ForEach, Lane, Limit, Quorum, Retry, Workflow, engine, resource
+from orchestra.definition.catalogue import catalogue
+from orchestra.engine.verbs.starts import start_job
 from orchestra.exceptions import RetryLater, StepError
 from orchestra.models import Incident, Instance, Task, Token, Worker
 from orchestra.store.fetching import FetchOptions
@@ -155,6 +157,15 @@ class Site:
         flow = Workflow("printing_all", replace=True)
         flow.begin.then(flow.external("print", "pages", inputs="all", for_each=ForEach("pages")))
 
+    def define_posting(self):
+        """It stands for a Django task, which Django 5.2 lacks."""
+        flow = Workflow("posting", replace=True)
+        flow.begin.then(
+            flow.step(
+                lambda ctx: self.log.append(f"posted on {ctx.queue}"), id="run", background=True
+            )
+        )
+
     def define_remarking(self):
         flow = Workflow.from_bpmn(Path(__file__).with_suffix(".bpmn"), replace=True)
         flow.handler("read")(self.reader("mine"))
@@ -174,6 +185,8 @@ def play(workflows):
     workflows.advance(minutes=2)
     _outlive_timeouts(workflows)
     # No worker or sweep runs from here on, so what follows is left half done.
+    later = SOON_AFTER + HOUR
+    start_job(catalogue.find("posting"), {}, queue_name="mail", priority=0, run_after=later)
     engine.start("locking")
     jobs.perform(jobs.fetch_one(), Heartbeat())
     engine.start("booking")

@@ -50,6 +50,7 @@ def test_every_row_does_its_job_and_every_instance_ends():
         "booking undid None",
         "mailing read Bob",
         "polling undid None",
+        "posted on mail",
         "printed with all pages: True",
         "printed with all pages: True",
         "released vault:open sesame",

@@ -138,3 +138,15 @@ def test_a_step_knows_its_node_and_its_queue(flow):
     engine.start(flow)
     work()
     assert seen == [("job", "mail"), ("inline", None)]
+
+
+@pytest.mark.django_db(transaction=True)
+def test_a_pause_holds(flow):
+    token, attempts = put_off(flow, background=True)
+    engine.pause(workflow=flow)
+    engine.fire(token)
+    work()
+    assert attempts == [1]
+    engine.unpause(workflow=flow)
+    work()
+    assert attempts == [1, 1]

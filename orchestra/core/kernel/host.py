@@ -98,6 +98,7 @@ class Fault(Exception):
     may_have_had_an_effect: bool = False
     # How long an external worker wants to wait for its next attempt, whatever the policy says.
     backoff: timedelta | None = None
+    history: Variables = field(default_factory=dict)  # More for a failed attempt's event to say.
 
 
 class Call(NamedTuple):

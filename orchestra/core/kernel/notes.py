@@ -126,6 +126,9 @@ class InstanceNotes(Notes):
 
     # Its jobs are leased before those of any lower number.
     priority = Note[int]("priority", 0)
+    # Of a Django task: the queue of its job, in place of the step's, and when the job is first due.
+    job_queue = Note[str | None]("queue", None)
+    run_after = Note[datetime | None]("run_after", None)
     # The span in which it was started, as a W3C `traceparent`.
     trace = Note[str]("trace", "")
 

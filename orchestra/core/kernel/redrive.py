@@ -23,6 +23,8 @@ from orchestra.core.kernel.vocabulary import (
 )
 
 _CARRIED_OVER = (
+    InstanceState.job_queue,
+    InstanceState.run_after,
     InstanceState.branch_ended,
     InstanceState.interrupted,
     InstanceState.timeout_anchors,

@@ -1,4 +1,4 @@
-"""The result of a step that has evaluated a decision."""
+"""The result of a step that has more to say in the history, as one that decides has."""
 
 from dataclasses import dataclass
 from typing import Any

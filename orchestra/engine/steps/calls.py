@@ -25,6 +25,18 @@ from orchestra.store import django_internals
 from orchestra.store.database import causes, transient_error
 
 
+class FinalFailure(Exception):
+    """Raised by one of the engine's own steps, to fail by `error` and not be tried again.
+
+    `history` is added to the event of the failed attempt.
+    """
+
+    def __init__(self, error: BaseException, history: Variables) -> None:
+        super().__init__(type(error).__name__)
+        self.error = error
+        self.history = history
+
+
 def function_for(graph: Graph, call: Call) -> Callable[[Any], Any]:
     """Return the function bound to a call's node and role, or raise a `deployment` fault."""
     workflow = graph.name
@@ -56,6 +68,8 @@ def fault_from(
 
     `since` is an exception that was already being handled, and so is not one of the causes.
     """
+    final = error if isinstance(error, FinalFailure) else None
+    error = final.error if final else error
     name = type(error).__name__
     text = _text(error)
     fault = Fault(
@@ -67,7 +81,9 @@ def fault_from(
         error=error,
         cause=name,
     )
-    if isinstance(error, StepError) and call.role == "run":
+    if final:
+        fault.history = final.history
+    elif isinstance(error, StepError) and call.role == "run":
         fault.kind = IncidentKind.UNCAUGHT_ERROR
         fault.code = _text(error.code)
         fault.cause = _text(error.message)

@@ -150,7 +150,8 @@ def redrive(instance: Instance | Id, *, by: By = None, reason: str = "") -> Inst
         if refusal := why_not_redrivable(using, old):
             raise Blocked(f"{name_of(old)} cannot be redriven: {refusal}.")
         new = new_instances.new_redrive(old)
-        new_instances.enqueue(using, new, catalogue.find(old.workflow, old.tenant).lane)
+        definition = catalogue.for_instance(old) or catalogue.find(old.workflow, old.tenant)
+        new_instances.enqueue(using, new, definition.lane)
         return first.launch(LockedHost(using, new, subject, owned=owned), who)
 
     successor = commit_start(using, first_turn)

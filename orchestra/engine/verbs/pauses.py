@@ -4,6 +4,8 @@ from collections.abc import Collection
 from functools import partial
 from typing import Any
 
+from django.conf import settings
+
 from orchestra import log
 from orchestra.core.graph.specs import StepSpec
 from orchestra.core.kernel.delta import Author
@@ -77,8 +79,14 @@ def put_back_jobs(using: str) -> None:
 
 
 def defined_queues() -> set[str]:
-    """Return the names of the queues that the current code uses."""
-    return {"default"} | {
+    """Return the names of the queues that the current code uses, in workflows or in `TASKS`."""
+    of_tasks = {
+        name
+        for backend in getattr(settings, "TASKS", {}).values()
+        if backend.get("BACKEND") == "orchestra.backends.TaskBackend"
+        for name in backend.get("QUEUES", ())
+    }
+    return {"default", *of_tasks} | {
         node.queue
         for definition in catalogue.all()
         if not definition.problems

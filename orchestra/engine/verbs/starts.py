@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
+from datetime import datetime
 from functools import partial
 from inspect import signature
 from typing import Any
@@ -9,6 +10,7 @@ from typing import Any
 from django.db import IntegrityError
 from django.db.models import Model
 
+from orchestra.core.kernel.notes import InstanceNotes
 from orchestra.core.values import clean_variables
 from orchestra.core.values.mistakes import show, suggest
 from orchestra.definition.catalogue import catalogue
@@ -73,6 +75,26 @@ def start(
 
 
 _ARGUMENTS = signature(start).parameters.keys() - {"workflow"}
+
+
+def start_job(
+    definition: Definition,
+    variables: Mapping[str, Any],
+    *,
+    queue_name: str,
+    priority: int,
+    run_after: datetime | None,
+) -> Instance:
+    """Start an instance of a workflow of one background step, with a queue and time of its own."""
+    using = alias()
+    notes = InstanceNotes({})
+    notes.job_queue = queue_name
+    if run_after is not None:
+        notes.run_after = arguments.moment("run_after", run_after)
+    checked = read_start(using, definition, {"variables": variables, "priority": priority})
+    checked.fields["memo"] = notes.memo
+    begin = partial(first.begin, using, definition, checked, owned=owns_transaction(using))
+    return commit_start(using, begin)
 
 
 def commit_start(using: str, first_turn: Callable[[], Started]) -> Instance:

@@ -44,7 +44,8 @@ def start(turn: Turn, token: TokenState, node: StepSpec) -> None:
     if node.background:
         # If an expression fails here, a retry must come back here, and not go straight to a worker.
         note_job_options(turn, token, node, claims_without_effect=token.fence)
-        token.wait(TokenStatus.READY, Wait.WORKER, turn.now)
+        due_at = max(turn.now, token.instance.run_after or turn.now)
+        token.wait(TokenStatus.READY, Wait.WORKER, due_at)
         return
     token.attempts += 1
     accept = partial(storable, turn, token, node)
@@ -67,7 +68,7 @@ def note_job_options(
     """
     limit = node.limit and _job_limit(turn, token, node.limit)
     given = inputs.of_a_job(turn, token, node) if node.topic else {}
-    token.queue = node.queue
+    token.queue = token.instance.job_queue or node.queue
     # A retry or a migration calls this again, so options that the node lacks must be cleared.
     if token.memo:
         del token.timeout, token.may_be_abandoned, token.limit, token.topic, token.inputs
@@ -194,7 +195,9 @@ def fail(turn: Turn, token: TokenState, node: NodeSpec, fault: Fault) -> None:
             incidents.halt(turn, token, replace(fault, cause=fault.code))
         return
     retry = getattr(node, "retry", None) or (BACKGROUND_RETRY if background else INLINE_RETRY)
-    failed = partial(incidents.record_failure, turn, token, EventKind.STEP_FAILED, fault)
+    failed = partial(
+        incidents.record_failure, turn, token, EventKind.STEP_FAILED, fault, **fault.history
+    )
     if fault.retryable and token.attempts < retry.attempts:
         backoff = fault.backoff
         if backoff is None:

@@ -259,6 +259,7 @@ class ExpireLease(JobTrigger):
                 return
         message = f"The worker at {token.node!r} stopped, or passed the step's timeout."
         fault = lapse(message)
+        fault.history = {"began_at": token.claimed_at}
         token.lapses += 1
         # A lease that lasted until the step's timeout may have a thread that still runs. An
         # external job has no thread here.

@@ -1,0 +1,28 @@
+"""Workflows of one background step, which the engine defines and no site declares."""
+
+from collections.abc import Callable
+from typing import Any
+
+from orchestra.core.graph.draft import Draft
+from orchestra.definition.builder import Builder
+from orchestra.definition.definitions import Definition
+from orchestra.definition.registry import Declaration
+from orchestra.definition.requests import RequestOptions
+
+STEP = "run"
+
+
+def define(name: str, label: str, function: Callable[[Any], Any]) -> Definition:
+    """Return the definition of a workflow whose only step runs `function`. It is not registered."""
+    draft = Draft(name)
+    builder: Builder[Any] = Builder(draft, None)
+    builder.begin.then(builder.step(function, id=STEP, background=True))
+    return Declaration(
+        draft=draft,
+        label=label,
+        subject=None,
+        options={},
+        lane=None,
+        schedule=None,
+        requests=RequestOptions(None, None, False),
+    ).definition

@@ -1,0 +1,1 @@
+from tests.crashes.conftest import spawn, worker  # noqa: F401
