@@ -102,6 +102,7 @@ class Token(EngineModel):
             ("work_external_token", "Can fetch and answer external steps"),
         ]
         constraints = [status_constraint("token", TokenStatus)]
+        # On PostgreSQL a migration makes some of these partial: see docs/internals/indexes.md.
         indexes = [
             models.Index(fields=["instance", "status", "due_at"], name="orchestra_token_instance"),
             models.Index(fields=["cluster", "status"], name="orchestra_token_cluster"),
@@ -109,9 +110,6 @@ class Token(EngineModel):
             models.Index(fields=["parent_id", "position"], name="orchestra_token_item"),
             models.Index(fields=["address", "status", "id"], name="orchestra_token_address"),
             models.Index(fields=["status", "paused", "due_at"], name="orchestra_token_due"),
-            models.Index(
-                fields=["queue", "status", "paused", "due_at"], name="orchestra_token_queue"
-            ),
             models.Index(
                 fields=["status", "paused", "line", "due_at"], name="orchestra_token_line"
             ),

@@ -6,6 +6,7 @@ from orchestra import log
 from orchestra.core.graph.specs import StartSpec
 from orchestra.core.kernel.delta import Author
 from orchestra.core.kernel.incidents import MAX_MESSAGE
+from orchestra.core.kernel.vocabulary import LIVE_INSTANCE
 from orchestra.core.values import storable_text
 from orchestra.definition.catalogue import catalogue
 from orchestra.definition.definitions import Definition
@@ -48,7 +49,9 @@ def has_its_instance(using: str, message: Message) -> bool:
     if not (definition and not definition.problems and (key := _unique_key(definition, message))):
         return False
     key_digest = digest(message.starts, message.tenant, key)
-    return Instance.objects.using(using).live().filter(live_claim=key_digest).exists()
+    # With the status in the query, stale statistics could have it read every live instance.
+    holders = Instance.objects.using(using).filter(live_claim=key_digest)
+    return any(status in LIVE_INSTANCE for status in holders.values_list("status", flat=True))
 
 
 def _unique_key(definition: Definition, message: Message) -> str:
