@@ -9,7 +9,7 @@ from django.db.models import Count
 
 from orchestra.extras import optional_imports, require
 from orchestra.models import Incident
-from orchestra.reading.health import backlogs, figures, workers
+from orchestra.reading.health import backlogs, figures, pauses, workers
 from orchestra.store import leases
 from orchestra.store.database import alias
 from orchestra.workers.slots import tidy_connections
@@ -58,6 +58,7 @@ class OrchestraCollector:
         yield _gauge(
             "open_incidents", "Open incidents.", "workflow", dict(incidents.annotate(Count("id")))
         )
+        yield from _pause_gauges(pauses.holdups(using))
         overdue = figures.overdue_timers(using).count()
         yield GaugeMetricFamily("orchestra_overdue_timers", "Timers that are due.", value=overdue)
         ages = {
@@ -79,6 +80,18 @@ def _backlog_gauges(found: list[backlogs.Backlog]) -> Iterator[GaugeMetricFamily
         ages = always | {backlog.name: backlog.age.total_seconds() for backlog in own}
         yield _gauge(f"{prefix}backlog_jobs", "Jobs that are due.", kind, counts)
         yield _gauge(f"{prefix}backlog_age_seconds", "Age of the oldest due job.", kind, ages)
+
+
+def _pause_gauges(holdups: list[pauses.Holdup]) -> Iterator[GaugeMetricFamily]:
+    """Yield a gauge of the due jobs that each pause holds, and a gauge of each pause's age."""
+    labels = ["kind", "name"]
+    jobs = GaugeMetricFamily("orchestra_paused_jobs", "Due jobs that a pause holds.", labels=labels)
+    ages = GaugeMetricFamily("orchestra_pause_age_seconds", "Age of each pause.", labels=labels)
+    for holdup in holdups:
+        values = [holdup.pause._kind, holdup.pause._name]
+        jobs.add_metric(values, holdup.jobs)
+        ages.add_metric(values, holdup.age.total_seconds())
+    yield from (jobs, ages)
 
 
 def _gauge(name: str, help: str, label: str, values: Mapping[str, float]) -> GaugeMetricFamily:

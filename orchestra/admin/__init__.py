@@ -8,6 +8,7 @@ from orchestra.admin.incidents import IncidentAdmin
 from orchestra.admin.instances import InstanceAdmin
 from orchestra.admin.lanes import LaneAdmin
 from orchestra.admin.messages import MessageAdmin
+from orchestra.admin.pauses import PauseAdmin
 from orchestra.admin.resources import ResourceAdmin
 from orchestra.admin.subjects import WorkflowAdminMixin
 from orchestra.admin.tasks import TaskAdmin
@@ -25,6 +26,7 @@ _ADMINS = {
     models.Instance: InstanceAdmin,
     Lane: LaneAdmin,
     models.Message: MessageAdmin,
+    models.Pause: PauseAdmin,
     models.Resource: ResourceAdmin,
     models.Task: TaskAdmin,
     models.Token: TokenAdmin,

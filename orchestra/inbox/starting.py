@@ -22,6 +22,7 @@ from orchestra.models import Instance, Task
 from orchestra.reading.inbox.startable import offered, tenant_for
 from orchestra.reading.narration import subjects
 from orchestra.store.database import alias
+from orchestra.store.pauses import StartsPaused, refuses_starts
 from orchestra.words import clock_time, spoken
 
 REPEATED_WITHIN = timedelta(minutes=10)
@@ -63,6 +64,9 @@ class StartRequest(PageMixin, View):
         except ValidationError as error:
             form = self._posted_form()
             return self._page(form, once, error="" if form.errors else " ".join(error.messages))
+        except StartsPaused:
+            not_sent = _("Your request was not sent. Try again later.")
+            return self._page(self._posted_form(), once, error=not_sent)
         except (Conflict, InvalidInput) as error:
             return self._page(self._posted_form(), once, error=str(error))
         subjects.load_subjects([sent.instance])
@@ -105,6 +109,7 @@ class StartRequest(PageMixin, View):
             "label": spoken(self.definition.label),
             "form": form,
             "once": once,
+            "is_paused": refuses_starts(alias(), self.definition.name),
             "error": error,
             "has_errors": form.is_bound and bool(form.errors),
             "dropped_files": drafts.file_names(self.request.FILES),

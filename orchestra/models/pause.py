@@ -30,5 +30,14 @@ class Pause(EngineModel):
 
     def __str__(self) -> str:
         if self.queue:
-            return gettext("Queue %(name)s") % {"name": self.queue}
-        return gettext("Workflow %(name)s") % {"name": self.workflow}
+            return gettext("The queue “%(name)s”") % {"name": self.queue}
+        return gettext("The workflow “%(name)s”") % {"name": self.workflow}
+
+    @property
+    def _kind(self) -> str:
+        """The name of the verbs' argument that stands for what is paused."""
+        return "queue" if self.queue else "workflow"
+
+    @property
+    def _name(self) -> str:
+        return self.queue or self.workflow

@@ -15,7 +15,7 @@ from orchestra.core.kernel.notes import Memo, TokenNotes
 from orchestra.core.kernel.vocabulary import Role, TokenStatus, Wait
 from orchestra.models import Token
 from orchestra.models.token import Progress
-from orchestra.store import locks, rows
+from orchestra.store import locks, pauses, rows
 from orchestra.store.database import chunks, transact
 from orchestra.store.sql import vendors
 from orchestra.store.sql.statements import Update
@@ -45,10 +45,9 @@ class Lease:
 
 
 def due(using: str) -> QuerySet[Token]:
-    """List the jobs that are due, external ones and those that a limit holds back included."""
-    return (
-        Token.objects.using(using)._unpaused(TokenStatus.READY).filter(due_at__lte=timezone.now())
-    )
+    """List the due jobs that no pause holds. Some may be external, or held back by a limit."""
+    ready = Token.objects.using(using)._unpaused(TokenStatus.READY)
+    return pauses.without_held(ready.filter(due_at__lte=timezone.now()))
 
 
 def due_here(using: str) -> QuerySet[Token]:

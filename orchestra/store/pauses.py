@@ -20,6 +20,7 @@ from django.utils import timezone
 
 from orchestra.core.kernel import partitions
 from orchestra.core.kernel.delta import Author
+from orchestra.core.kernel.triggers.base import Blocked
 from orchestra.core.kernel.vocabulary import InstanceStatus, TokenStatus, Wait
 from orchestra.models import Pause, Token
 from orchestra.models.pause import pause_id
@@ -69,11 +70,36 @@ def without_held(tokens: QuerySet[Token]) -> QuerySet[Token]:
     return tokens.exclude(paused.jobs()) if paused else tokens
 
 
+def jobs_of(pause: Pause) -> Q:
+    """Match the tokens that one pause keeps from workers, whatever the tokens' status."""
+    return Paused(frozenset({pause.queue} - {""}), frozenset({pause.workflow} - {""})).jobs()
+
+
 def held_by(using: str, pause: Pause) -> QuerySet[Token]:
     """List the due jobs that one pause holds."""
-    paused = Paused(frozenset({pause.queue} - {""}), frozenset({pause.workflow} - {""}))
     ready = Token.objects.using(using)._unpaused(TokenStatus.READY)
-    return ready.filter(paused.jobs(), due_at__lte=timezone.now())
+    return ready.filter(jobs_of(pause), due_at__lte=timezone.now())
+
+
+class StartsPaused(Blocked):
+    """A workflow refuses new instances."""
+
+
+def refuses_starts(using: str, workflow: str) -> bool:
+    found = table(Pause, using).select(["starts"], {"pk": pause_id(workflow=workflow)})
+    return any(row["starts"] for row in found)
+
+
+def check_start(using: str, workflow: str) -> None:
+    """Raise `StartsPaused` if the workflow refuses new instances."""
+    if refuses_starts(using, workflow):
+        # Whoever starts an instance may have no right to read who paused the workflow, or why.
+        raise StartsPaused(f"The workflow {workflow!r} is paused, and takes no new instances.")
+
+
+def refusing_starts() -> QuerySet[Pause, Any]:
+    """Return a subquery for the names of the workflows that refuse new instances."""
+    return Pause.objects.filter(starts=True).values("workflow")
 
 
 def record(using: str, queue: str, workflow: str, *, starts: bool, who: Author) -> Pause:

@@ -1,7 +1,8 @@
 import pytest
 
 from orchestra import Workflow, engine
-from orchestra.models import Pause, Token
+from orchestra.exceptions import Conflict
+from orchestra.models import Instance, Pause, Token
 from orchestra.store import locks
 from orchestra.workers import jobs
 from orchestra.workers.sweeps import SWEEPS, runner
@@ -82,3 +83,18 @@ def test_a_job_that_is_locked_during_the_unpause_is_put_back_by_the_sweep(held):
         assert Racer(unpause).outcome() is True
     runner.run(SWEEPS["stalled"])
     assert jobs.fetch_one().token.instance.id == held.pk
+
+
+@both_orders
+def test_a_start_and_a_pause_of_starts(flow, order):
+    """The start is whole or refused, and one that comes after both is refused."""
+    flow.begin.then(flow.wait("w"))
+    engine.start(flow)
+    outcomes = race(
+        lambda: engine.start(flow), lambda: engine.pause(workflow=flow, starts=True), order
+    )
+    started, pause = outcomes[::order]
+    assert pause.starts
+    assert Instance.objects.count() == (1 if isinstance(started, Conflict) else 2)
+    with pytest.raises(Conflict):
+        engine.start(flow)

@@ -38,7 +38,7 @@ def steps(flow, count, **options):
 def test_a_start_that_forks_and_joins(flow, width):
     flow.begin.then(*steps(flow, width)).then(flow.parallel("join"))
     engine.start(flow)
-    assert statements(lambda: engine.start(flow)) == expected(1, 2, 3)
+    assert statements(lambda: engine.start(flow)) == expected(2, 3, 4)
 
 
 def test_a_signal_and_a_completion(flow, manager):

@@ -28,6 +28,7 @@ from orchestra.models import Message, Token
 from orchestra.store import messages as stored_messages
 from orchestra.store.database import chunks
 from orchestra.store.locks import Busy, LockWait
+from orchestra.store.pauses import refusing_starts
 
 PAGE = 100
 
@@ -143,7 +144,7 @@ def match(
     yield from pair()
     # A message whose start has failed before is left to the sweep, so that it does not slow down
     # senders.
-    starters = messages.filter(error=None).exclude(starts="")
+    starters = messages.filter(error=None).exclude(starts="").exclude(starts__in=refusing_starts())
     later = starters
     while message := later.first():
         later = starters.filter(pk__gt=message.pk)

@@ -17,6 +17,7 @@ from orchestra.models import Instance, Message
 from orchestra.models.fields import digest
 from orchestra.store import locks, messages
 from orchestra.store.database import owns_transaction, transact, transient_error
+from orchestra.store.pauses import StartsPaused
 
 
 def start_for(using: str, message: Message) -> TurnResult | None:
@@ -29,6 +30,8 @@ def start_for(using: str, message: Message) -> TurnResult | None:
             start = partial(_take_and_start, using, message, owns_transaction(using))
             return transact(using, start)
     except AlreadyRunning:  # The message is kept for the instance that has its key.
+        return None
+    except StartsPaused:  # The message is kept, and the sweep starts it after the pause.
         return None
     except Exception as error:
         # A deadlock or a lock timeout is no fault of the message's, so it is not stored as its

@@ -20,7 +20,7 @@ from orchestra.engine.turn.locked import decide_and_write
 from orchestra.engine.turn.new_instances import TimeLimits
 from orchestra.engine.turn.result import TurnResult
 from orchestra.models import Instance
-from orchestra.store import instances, locks, rows, versions
+from orchestra.store import instances, locks, pauses, rows, versions
 from orchestra.store.transitions import StatusTransitions
 
 
@@ -85,6 +85,7 @@ def begin_together(
         deltas.append(decide(host, Start(instance_id=instance.id, by=who, defer=True), now))
     if not deltas:
         return []
+    pauses.check_start(using, definition.name)
     StatusTransitions(using).commit_together(deltas)
     return [TurnResult(using, together(deltas), committed=owned)]
 
@@ -121,6 +122,8 @@ def launch(
         return Started(earlier, None)
     else:
         instance.mark_stored()
+    # This comes after the keys, since repeating an earlier start makes no new instance.
+    pauses.check_start(host.using, instance.workflow)
     result = decide_and_write(
         host, Start(instance_id=instance.id, by=who, defer=defer, form=form or {})
     )

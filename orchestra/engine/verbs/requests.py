@@ -19,7 +19,7 @@ from orchestra.engine.verbs.instances import cancel
 from orchestra.models import Event, Instance, Token, eligibility, presentation
 from orchestra.models.fields import digest, new_id
 from orchestra.models.task import can_have_tasks
-from orchestra.store import locks
+from orchestra.store import locks, pauses
 from orchestra.store.database import alias, owns_transaction, transact
 
 
@@ -80,6 +80,7 @@ def send_form(
         # `SentBefore` rolls the transaction back. The handler below returns the earlier instance.
         if _earlier(definition, tenant, key):
             raise SentBefore
+        pauses.check_start(using, definition.name)  # Before the form saves anything.
         transaction.on_commit(uploads.keep, using=using)
         form = start_form(definition, user, data=data, files=uploads.fresh())
         variables, answers = task_forms.save(form, uploads, as_edits=False)

@@ -29,6 +29,7 @@ from orchestra.exceptions import InvalidInput, OrchestraError
 from orchestra.models import Instance
 from orchestra.store import locks
 from orchestra.store.database import CHUNK, alias, chunks, owns_transaction, transact
+from orchestra.store.pauses import StartsPaused
 from orchestra.tracing import traced
 
 
@@ -172,7 +173,8 @@ def _start_batch(
     together = partial(first.begin_together, using, definition, starts.values(), owned=owned)
     try:
         return transact(using, together)
-    except (IntegrityError, InvalidInput):  # A key is taken, or a lane's is bad. Find out whose.
+    except (IntegrityError, InvalidInput, StartsPaused):
+        # A key is taken, a lane's key is bad, or starts are paused. Find the first start refused.
         return transact(using, one_by_one)
 
 

@@ -4,7 +4,7 @@ from django.core.management.base import CommandError, CommandParser
 
 from orchestra.management.base import OrchestraCommand
 from orchestra.models import Incident
-from orchestra.reading.health import doctor
+from orchestra.reading.health import doctor, pauses
 from orchestra.store.database import alias
 
 
@@ -22,6 +22,9 @@ class Command(OrchestraCommand):
         count = Incident.objects.using(alias()).open().count()
         result = {"ok": healthy, "errors": errors, "warnings": warnings, "open_incidents": count}
         waiting = [f"{count} open incident(s): see orchestra_incidents."] if count else []
-        self.report(result, *lines or ["Healthy."], *waiting)
+        # A pause is meant, and so is no warning. It is listed so that it is not forgotten.
+        holdups = pauses.holdups(alias())
+        paused = {"pauses": [holdup.as_json() for holdup in holdups]}
+        self.report(result | paused, *lines or ["Healthy."], *waiting, *map(str, holdups))
         if not healthy:
             raise CommandError(f"{len(errors)} error(s), {len(warnings)} warning(s).")

@@ -12,14 +12,15 @@ from django.utils import timezone
 from orchestra import beat, tenancy
 from orchestra.core.kernel.vocabulary import LIVE_INSTANCE
 from orchestra.definition.catalogue import catalogue
-from orchestra.models import Incident, Instance, Message, Resource, Sweep, WorkflowVersion
+from orchestra.models import Incident, Instance, Message, Pause, Resource, Sweep, WorkflowVersion
 from orchestra.models.batch import Batch
 from orchestra.models.lane import Lane
 from orchestra.models.presentation import shown_node
-from orchestra.reading.health import backlogs, figures, workers
+from orchestra.reading.health import backlogs, figures, pauses, workers
 from orchestra.reading.health.backlogs import Backlog
 from orchestra.store import leases
 from orchestra.store.database import alias
+from orchestra.store.pauses import held_by
 
 MAX_COUNT = 10_000
 OVERDUE = timedelta(minutes=1)
@@ -164,6 +165,20 @@ class Overview:
 
     def backlogs(self) -> list[Backlog]:
         return backlogs.of(self._visible(leases.due(alias())))
+
+    def sees_all_tenants(self) -> bool:
+        return tenancy.tenant_of(self._request) == tenancy.ALL
+
+    def pauses(self) -> list[tuple[Pause, Counted]]:
+        """Pair each pause with its count of the tenant's jobs.
+
+        A tenant sees only the pauses that hold one of its jobs, or are of a workflow that it uses.
+        """
+        found = [(p, self._count(held_by(alias(), p))) for p in pauses.in_force(alias())]
+        if not found or self.sees_all_tenants():
+            return found
+        used = self.defined()
+        return [(pause, jobs) for pause, jobs in found if jobs or pause.workflow in used]
 
     def lanes(self) -> list[Any]:
         """List the ten lanes with the most queued instances, and then the most running."""

@@ -10,7 +10,8 @@ from django.utils.translation import gettext as _
 
 from orchestra.core.kernel.notes import InstanceNotes
 from orchestra.core.values import masking
-from orchestra.models import Instance, Task, Token
+from orchestra.models import Instance, Pause, Task, Token
+from orchestra.reading.health import pauses
 from orchestra.reading.narration import jobs
 from orchestra.reading.narration.people import Names, holder
 from orchestra.reading.narration.places import Place, Position, Reason
@@ -56,9 +57,15 @@ def _where(instance: Instance, position: Position, tasks: Sequence[Task], names:
     places = position.places
     # An operator is told of an incident before a task, since only an operator can resolve it.
     incidents = [place for place in places if place.reason is Reason.INCIDENT]
-    clauses = [_describe(instance, place, tasks, names) for place in (incidents or places)[:1]]
-    if len(places) > 1:
-        clauses[0] += _(", and %d more") % (len(places) - 1)
+    first = (incidents or places)[:1]
+    held = pauses.first_held(alias(), [place.token for place in places])
+    # A held job does not wait for a worker, so the pause is all that is said of that job.
+    described = [place for place in first if not (held and held[0] is place.token)]
+    clauses = [_describe(instance, place, tasks, names) for place in described]
+    if held:
+        clauses.append(_describe_held(instance, *held))
+    if len(places) > len(clauses):
+        clauses[-1] += _(", and %d more") % (len(places) - len(clauses))
     if instance.status == Instance.Status.CLOSING:
         awaited = clauses or [_("waiting for its children or a running step")]
         clauses = [_("cleaning up"), *awaited]
@@ -103,6 +110,14 @@ def _describe(instance: Instance, place: Place, tasks: Sequence[Task], names: Na
         return f"{clause} ({progress})"
     hindrances = jobs.hindrances(token) if place.reason is Reason.JOB_DUE else []
     return ", ".join([clause, *hindrances])
+
+
+def _describe_held(instance: Instance, job: Token, pause: Pause) -> str:
+    """Return a clause that says which pause holds a job."""
+    parts = {"node": instance._node_name(job.node), "queue": pause.queue}
+    if pause.queue:
+        return _("“%(node)s” is held while the queue “%(queue)s” is paused") % parts
+    return _("“%(node)s” is held while its workflow is paused") % parts
 
 
 def _may_show_key(instance: Instance, token: Token) -> bool:

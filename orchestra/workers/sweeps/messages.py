@@ -1,7 +1,7 @@
 """Delivers messages that a crash or a caller left beside their token, and expires old ones."""
 
 from collections.abc import Iterator
-from datetime import datetime
+from datetime import datetime, timedelta
 from functools import reduce
 from operator import or_
 from typing import Any
@@ -18,10 +18,15 @@ from orchestra.engine.after_commit.message_starts import start_for
 from orchestra.engine.turn.held_messages import SuspendedInstances
 from orchestra.engine.turn.result import TurnResult
 from orchestra.models import Instance, Message, Token
-from orchestra.store import messages
+from orchestra.store import messages, pauses
 from orchestra.store.database import transact
 from orchestra.store.locks import LockWait
 from orchestra.workers.sweeps.base import Item, Sweeper
+
+# A message that waits for a paused workflow is given `EXTENSION` more once it has only `MARGIN`
+# left. After the pause, it therefore still has time to start its instance.
+MARGIN = timedelta(hours=1)
+EXTENSION = timedelta(days=1)
 
 
 class Messages(Sweeper):
@@ -37,6 +42,8 @@ class Messages(Sweeper):
         holder = Instance.objects.filter(pk=OuterRef("held_for"), status=Instance.Status.SUSPENDED)
         listener = Token.objects.live().filter(instance=OuterRef("held_for"), paused=True)
         kept = Message.objects.using(using).filter(status=Message.Status.KEPT)
+        waits_for_a_pause = Q(starts__in=pauses.refusing_starts(), expires_at__gt=now + MARGIN)
+        kept = kept.filter(awaited | ~waits_for_a_pause)
         return kept.filter(due | _sent_by_older_code(), ~Exists(holder), ~Exists(listener))
 
     def page(self, using: str, now: datetime, cursor: list[Any] | None, size: int) -> list[Item]:
@@ -51,6 +58,8 @@ class Messages(Sweeper):
         `addressee` is the one token that the message is for, and `starts` the workflow that it
         starts if no token takes it.
         """
+        if _extend_during_a_pause(using, item):
+            return False
         addressee_is_suspended = False
         if item["addressee"] and not item["starts"]:
             token = Token.objects.using(using).filter(
@@ -69,6 +78,20 @@ class Messages(Sweeper):
         ):
             messages.note_workflow(using, item["id"], workflows[0])
         return bool(queue.follow_each(_deliver(using, item["id"], lock_wait)))
+
+
+def _extend_during_a_pause(using: str, item: Item) -> bool:
+    """Extend a message that only a pause keeps from starting an instance. Say whether it was."""
+    now = timezone.now()
+    if not item["starts"] or item["expires_at"] > now + MARGIN:
+        return False
+    if not pauses.refuses_starts(using, item["starts"]):
+        return False
+    message = Message.objects.using(using).defer("variables").filter(pk=item["id"]).first()
+    if message is None or not matching.may_start(using, message):
+        return False
+    transact(using, lambda: messages.keep_until(using, {item["id"]: now + EXTENSION}))
+    return True
 
 
 def _sent_by_older_code() -> Q:

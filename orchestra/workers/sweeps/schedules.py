@@ -17,6 +17,7 @@ from orchestra.definition.options import Schedule
 from orchestra.models import Instance
 from orchestra.models.fields import digest
 from orchestra.models.sweep import ScheduleMark
+from orchestra.store import pauses
 from orchestra.store import sweeps as records
 from orchestra.store.locks import LockWait
 from orchestra.workers.sweeps.base import Item, Sweeper
@@ -49,6 +50,9 @@ class Schedules(Sweeper):
             return False
         since = _served_until(using, name, schedule, item["mark"], now)
         if not (slot := schedules.latest(schedule, since, now)):
+            return False
+        # The mark stays, so the end of a pause is treated as the end of an outage is.
+        if pauses.refuses_starts(using, name):
             return False
         # The key makes it once for each slot, however many sweeps get here.
         engine.start(name, idempotency_key=_key(slot))
