@@ -16,6 +16,7 @@ import django
 from django.core.management import call_command
 from django.db import connections
 
+from orchestra.exceptions import Conflict
 from tests.crashes.servers import PostgreSQL, Process, Redis
 
 # What the audit must find when a defence is taken away.
@@ -62,6 +63,9 @@ def run(options, postgresql, redis, stack):
                 time.sleep(0.2)
                 continue
             people.start(number, chance)
+        except Conflict:  # Its workflow is paused.
+            time.sleep(0.2)
+            continue
         except django.db.Error:
             connections.close_all()
             continue

@@ -1,6 +1,7 @@
 """What must be true when a run is over."""
 
 from collections import Counter
+from datetime import timedelta
 
 from django.conf import settings
 from django.db.models import Count, Exists, F, OuterRef, Q, Sum
@@ -9,7 +10,7 @@ from orchestra.models import Event, Incident, Instance, Message, Resource, Token
 from orchestra.reading.health import doctor
 from project.expenses.models import Expense
 from project.orders.models import Line, Product
-from tests.chaos.models import Booking, Entry, Reading
+from tests.chaos.models import Booking, Entry, Outage, Reading
 from tests.chaos.people import STOCK
 
 
@@ -67,9 +68,17 @@ def findings(expected):
         "trips given another function": Instance.objects.filter(end_node="expired").count(),
         "deployment incidents": Incident.objects.filter(kind="deployment").count(),
         "lane or limit overruns": Entry.objects.filter(crowd__gt=2).count(),
+        "jobs leased in a pause": sum(map(leases_during, Outage.objects.all())),
         "doctor's errors": len(list(doctor.errors("default"))),
         **data_findings(),
     }
+
+
+def leases_during(outage):
+    # A fetch that began just before the pause may still take its leases.
+    span = (outage.start + timedelta(seconds=1), outage.end)
+    held = Entry.objects.filter(**{outage.kind: outage.name}, undoes=False)
+    return held.filter(leased_at__range=span).count()
 
 
 def data_findings():
@@ -97,6 +106,7 @@ def data_findings():
 def figures():
     return {
         "endings": dict(Counter(Instance.objects.values_list("status", flat=True))),
+        "pauses": Outage.objects.count(),
         "values read": Reading.objects.count(),
         "attempts past their timeout": Token.objects.filter(memo__has_key="overrun_of").count(),
         "step runs": Entry.objects.count(),

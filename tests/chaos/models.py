@@ -10,9 +10,26 @@ class Entry(models.Model):
     background = models.BooleanField()
     fence = models.IntegerField()
     crowd = models.IntegerField()  # How many instances were past the queue of a lane.
+    # Of a job: where it waited, and when its lease began.
+    queue = models.CharField(max_length=200)
+    workflow = models.CharField(max_length=200)
+    leased_at = models.DateTimeField(null=True)
+    undoes = models.BooleanField()
 
     def __str__(self):
         return f"{self.node} of {self.instance}"
+
+
+class Outage(models.Model):
+    """A span of time throughout which a queue or a workflow was paused."""
+
+    kind = models.CharField(max_length=20)
+    name = models.CharField(max_length=200)
+    start = models.DateTimeField()
+    end = models.DateTimeField()
+
+    def __str__(self):
+        return f"{self.kind} {self.name}"
 
 
 class Booking(models.Model):

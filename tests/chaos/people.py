@@ -1,17 +1,23 @@
 """Everyone who uses the site during a run. Each acts in a thread, and outlasts any error."""
 
+import time
+
 from django.contrib.auth.models import Group, User
 from django.db import transaction
+from django.utils import timezone
 
 from orchestra import engine
-from orchestra.models import Incident, Instance, Task, Token
+from orchestra.models import Incident, Instance, Pause, Task, Token
 from orchestra.workers.sweeps import SWEEPS, runner
 from project.expenses.models import Expense
 from project.orders.models import Order, Product
 from project.reports.models import Report
+from tests.chaos.models import Outage
 from tests.chaos.subscriptions import CHANGES
 
 STOCK = 1_000_000
+WORKFLOWS = ("expense", "fulfilment", "report", "subscription", "trip")
+PAUSABLE = [("queue", "default"), *(("workflow", name) for name in WORKFLOWS)]
 
 
 def seed():
@@ -87,6 +93,18 @@ def trip_canceller(chance):
             engine.cancel(token.instance_id)
 
 
+def pauser(chance):
+    """Now and then pause something for a while. The next call ends the pause."""
+    for pause in Pause.objects.all():
+        engine.unpause(**{pause._kind: pause._name})
+    if chance.random() < 0.05:
+        kind, name = chance.choice(PAUSABLE)
+        engine.pause(**{kind: name}, starts=kind == "workflow" and chance.random() < 0.3)
+        start = timezone.now()
+        time.sleep(2)
+        Outage.objects.create(kind=kind, name=name, start=start, end=timezone.now())
+
+
 def sweeper(chance):
     runner.run(chance.choice(list(SWEEPS.values())), max_batches=1)
 
@@ -100,5 +118,6 @@ EVERYONE = (
     webhooks,
     canceller,
     trip_canceller,
+    pauser,
     sweeper,
 )

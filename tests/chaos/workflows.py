@@ -32,6 +32,9 @@ def keeping_a_ledger(function, background, is_async):
     def step(ctx):
         token = ctx._token
         entry = {"instance": token.instance.id, "node": token.node, "key": ctx.idempotency_key}
+        entry |= {"queue": token.queue, "workflow": token.instance.workflow}
+        entry["leased_at"] = token.claimed_at if background else None
+        entry["undoes"] = token.instance.was_stopped or token.is_part_of_an_undo
         crowd = Instance.objects.filter(
             workflow="report", status__in=["running", "closing"]
         ).count()

@@ -8,6 +8,7 @@ from datetime import UTC, datetime, timedelta
 from io import StringIO
 from itertools import count
 
+import pytest
 import time_machine
 from django.apps import apps
 from django.contrib.auth.models import User
@@ -42,6 +43,7 @@ from tests.testapp.models import LedgerEntry
 picks = st.integers(0, 59)
 _mails = count()
 WAITS = ("signal", "task", "message", "timer", "condition")
+PAUSABLE = [("queue", "default"), ("queue", "other"), ("workflow", "main"), ("workflow", "child")]
 TROUBLES = ("fails", "busy", "refuses", "hook", "undo fails", "kills", None)
 
 
@@ -158,7 +160,25 @@ class Operations(RuleBasedStateMachine):
     def start(self, defer, priority=0):
         # As a precondition, this would make what is drawn depend on the order of threads.
         if Instance.objects.live().count() < 6:
-            engine.start("main", defer=defer, priority=priority)
+            with pytest.raises(Conflict) if self.site.pauses.refuses("main") else ExitStack():
+                engine.start("main", defer=defer, priority=priority)
+
+    @rule(what=st.sampled_from(PAUSABLE), starts=st.booleans(), then_work=st.booleans())
+    def pause(self, what, starts, then_work):
+        kind, name = what
+        starts &= kind == "workflow"
+        with suppress(NotFound):  # The queue "other" is in only some releases.
+            engine.pause(**{kind: name}, starts=starts)
+            self.site.pauses.begin(kind, name, starts)
+        if then_work:
+            self.run_a_worker()
+
+    @rule(pick=picks, in_atomic=st.booleans())
+    def unpause(self, pick, in_atomic):
+        kind, name = one_of(sorted(self.site.pauses.promises), pick) or ("workflow", "main")
+        with transaction.atomic() if in_atomic else ExitStack():
+            was_paused = engine.unpause(**{kind: name})
+        assert was_paused == self.site.pauses.end(kind, name)
 
     @rule(pick=picks, in_atomic=st.booleans())
     def answer(self, pick, in_atomic):
@@ -376,6 +396,7 @@ class Operations(RuleBasedStateMachine):
         assert self.failures.seen == []
         assert self.site.wrong_functions == []
         assert self.site.too_early == [], self.site.too_early
+        self.site.pauses.check()
         assert_invariants_hold()
         leased = Token.objects.filter(status__in=["running", "cancelled"], due_at__isnull=False)
         lines_held = leased.exclude(line=None).values_list("line", flat=True)
@@ -415,6 +436,8 @@ class Operations(RuleBasedStateMachine):
     def _bring_all_to_an_end(self):
         """With the faults mended and all work answered, every instance ends."""
         self.site.trouble.clear()
+        while self.site.pauses.promises:
+            self.unpause(0, in_atomic=False)
         while self.site.running:
             self.finish_a_slow_step(0)
         while self.claimed:

@@ -10,6 +10,7 @@ from orchestra.exceptions import RetryLater, StepError
 from orchestra.models import Resource
 from tests.model import data
 from tests.model.ledger import write
+from tests.model.pauses import Pauses
 from tests.model.plans import Boundary
 
 HOUR = timedelta(hours=1)
@@ -29,6 +30,7 @@ class Site:
     def __init__(self):
         self.trouble = {}  # By step: one of the operations' `TROUBLES`.
         self.wrong_functions = []
+        self.pauses = Pauses()
         self.running = running = []  # The jobs whose steps have begun, in workers that are alive.
         self.too_early = too_early = []
         self.boxes = boxes = set()
@@ -110,6 +112,7 @@ class Site:
 
     def effect(self, block):
         def step(ctx):
+            self.pauses.note_run(ctx._token)
             trouble = self.trouble.get(block.name)
             if block.options["resource"]:
                 ctx.acquire(self.Box)
