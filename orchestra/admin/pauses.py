@@ -126,7 +126,7 @@ def unpause_page(admin: RepairAdmin, request: HttpRequest, id: str) -> HttpRespo
     )
 
 
-def _back(admin: RepairAdmin, request: HttpRequest, text: str, level: int) -> HttpResponse:
+def _back(admin: RepairAdmin, request: HttpRequest, text: Any, level: int) -> HttpResponse:
     """Leave a message, and redirect to the list of pauses if the user may see it."""
     admin.message_user(request, text, level)
     if may(request, "view"):

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from django.contrib import admin
 from django.urls import get_resolver, reverse
 
-from orchestra.models import Event, Resource, Worker
+from orchestra.models import Event, Pause, Resource, Worker
 from orchestra.models.lane import Lane
 from tests.helpers import incident, token_at
 
@@ -116,6 +116,7 @@ class Routes(dict):
             Resource.objects.get(),
             *Lane.objects.all(),
             Worker.objects.get(),
+            Pause.objects.get(),
         ]
         for row in rows:
             self._add_the_pages_of(type(row), row.pk)
@@ -123,7 +124,8 @@ class Routes(dict):
                 places = [(row.pk, repair.name) for repair in model_admin.repairs]
                 name = f"orchestra_{row._meta.model_name}_repair"
                 self._add("admin:", name, places or [(row.pk, "none")], CONFIRMED)
-        self._add("admin:orchestra_", "start send preview")
+        self._add("admin:orchestra_", "start send preview pause")
+        self._add("admin:orchestra_", "unpause", [(Pause.objects.get().pk,)])
         self._add("admin:orchestra_", "start", query="?workflow=claim")
         self._add("admin:orchestra_", "insight definition", [("claim",)])
         self._add("admin:orchestra_", "batch_steer", [(site.batch.pk,)])

@@ -173,5 +173,6 @@ def build(workflows, box):
     as_user(users["superuser"]).post(repair_url(incident(request), "retry"), {"confirmed": "yes"})
     workflows.advance(DAY)
     Registration([FOREIGN], 1, drain=False).write(ALIAS, [])
+    engine.pause(workflow="claim", reason=FOREIGN)
     link = engine.link(token_at(request, "confirm"))
     return Site(users, request, message, Batch.objects.get(), link)

@@ -22,7 +22,7 @@ class Command(VerbCommand):
     def handle(self, *, starts: bool, undo: bool, **options: Any) -> None:
         """Make the change that is asked for, if any, and then list the pauses that hold."""
         given = {kind: _only(kind, options[kind]) for kind in ("queue", "workflow")}
-        arguments = given | self.author(options)
+        arguments: dict[str, Any] = given | self.author(options)
         lines = []
         if undo and starts:
             raise CommandError("--undo ends the whole pause, and takes no --starts.")
