@@ -13,6 +13,7 @@ from orchestra.store import fetching, pauses
 from orchestra.store.database import alias
 from orchestra.store.fetching import FetchOptions
 from orchestra.workers import external, jobs
+from orchestra.workers.heartbeat import Heartbeat
 from orchestra.workers.sweeps import SWEEPS, runner
 from tests.helpers import ending, fresh, notes, noting, signal, status, waiting, writes_nothing
 
@@ -164,7 +165,7 @@ def test_compensations_and_the_cleanup_run(flow, workflows, what):
     flow.begin.then(job(flow, "pay", compensate=undone.append)).then(job(flow, "ship"))
     flow.cleanup.then(job(flow, "tidy"))
     instance = engine.start(flow)
-    jobs.perform(jobs.fetch_one(), jobs.Heartbeat())
+    jobs.perform(jobs.fetch_one(), Heartbeat())
     engine.pause(**what)
     workflows.drain()
     engine.cancel(instance)
