@@ -54,11 +54,11 @@ def build(task: Task, instance: Instance | InstanceState, history: History) -> T
         worker_ids=history.worker_ids,
     )
     if history.status == TaskResultStatus.SUCCESSFUL:
-        update(result, _return_value=packing.unpack("return_value", instance.variables))
+        set_fields(result, _return_value=packing.unpack("return_value", instance.variables))
     return result
 
 
-def update(frozen: Task | TaskResult, **values: Any) -> None:
+def set_fields(frozen: Task | TaskResult, **values: Any) -> None:
     """Set fields of one of Django's frozen objects, as Django's own backends do."""
     for name, value in values.items():
         object.__setattr__(frozen, name, value)
@@ -83,7 +83,9 @@ def task_of(instance: Instance | InstanceState) -> Task:
         return declared
     # `Task.using` would refuse a queue that has left the settings since, though the job is valid.
     task = object.__new__(type(declared))
-    update(task, **{each.name: getattr(declared, each.name) for each in fields(declared)} | options)
+    set_fields(
+        task, **{each.name: getattr(declared, each.name) for each in fields(declared)} | options
+    )
     return task
 
 

@@ -102,7 +102,7 @@ class _Attempt:
         # that the commit would then refuse. `repr` quickly shows that most are far below the limit.
         if len(repr(together := self._instance.variables | variables)) > MAX_BYTES // 8:
             clean_variables(together)
-        results.update(self.result, _return_value=packing.unpack("return_value", variables))
+        results.set_fields(self.result, _return_value=packing.unpack("return_value", variables))
         self._finish(TaskResultStatus.SUCCESSFUL)
         return Decided(variables, self._event)
 
@@ -115,7 +115,7 @@ class _Attempt:
         return FinalFailure(error, self._event | {"exception": path})
 
     def _finish(self, status: Any) -> None:
-        results.update(self.result, status=status, finished_at=timezone.now())
+        results.set_fields(self.result, status=status, finished_at=timezone.now())
         self._send(task_finished)
 
     def _send(self, signal: Signal) -> None:
