@@ -4,15 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
 
-from django.db import connections
+from django.db import close_old_connections, connections
 from django.db.models import Count
 
 from orchestra.extras import optional_imports, require
 from orchestra.models import Incident
 from orchestra.reading.health import backlogs, figures, pauses, workers
 from orchestra.store import leases
-from orchestra.store.database import alias
-from orchestra.workers.slots import tidy_connections
+from orchestra.store.database import alias, owns_transaction
 
 with optional_imports():
     from prometheus_client.core import GaugeMetricFamily
@@ -38,7 +37,8 @@ class OrchestraCollector:
         """
         using = alias()
         was_connected = connections[using].connection is not None
-        tidy_connections()
+        if owns_transaction(using):  # Or else it is a test's, which closing would end.
+            close_old_connections()
         try:
             gauges = list(self._gauges(using))
         finally:

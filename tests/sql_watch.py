@@ -17,7 +17,9 @@ def watch(execute, sql, params, many, context):
     writer = (_writer() or "") if WRITE.search(sql) else ""
     if writer.startswith("orchestra.") and not writer.startswith("orchestra.migrations."):
         # One statement may hold several writes.
-        for part in re.findall(r"AS \((.*?) RETURNING 1\)", sql) or [sql]:
+        for part in re.findall(r"AS \(((?:UPDATE|INSERT|DELETE) .*?)\sRETURNING ", sql, re.S) or [
+            sql
+        ]:
             offences.extend(judge(writer, part))
     return execute(sql, params, many, context)
 

@@ -1,16 +1,18 @@
 """A turn together with what follows its commit: for a verb, or for a worker or a sweep."""
 
+from collections.abc import Callable
 from dataclasses import replace
 
 from django.db import transaction
 from django.db.models import Model
 
 from orchestra import log
+from orchestra.core.kernel.delta import Delta
 from orchestra.core.kernel.triggers.base import Trigger
 from orchestra.engine.after_commit import queue
 from orchestra.engine.turn import deferred, locked
 from orchestra.engine.turn.locked import Prepared, PreparedLater
-from orchestra.engine.turn.result import LeaseNext, TurnResult
+from orchestra.engine.turn.result import TurnResult
 from orchestra.engine.turn.targets import Target
 from orchestra.store import loading, locks, rows
 from orchestra.store.database import owns_transaction, transact
@@ -23,13 +25,14 @@ def act(
     *,
     runs_code: bool = True,
     prepare_is_repeatable: bool = False,
+    final_row: Callable[[Delta], rows.Columns | None] | None = None,
 ) -> None:
     """Take a turn for a verb, run its follow-ups, and refresh the object the verb was given.
 
     If a step calls the verb on its own family, the trigger is instead queued until the step ends.
     `runs_code=False` promises that the turn runs no user code, so the subject is not locked.
     `prepare_is_repeatable` says that preparing the trigger writes rows, and may safely be done more
-    than once.
+    than once. `final_row` gives the target's columns if the turn has finished the target.
     """
     if verbs := deferred.collector_for(target.family.root_id):
         # An inline step's writes roll back with the step, so only a background step needs a trial.
@@ -43,10 +46,14 @@ def act(
         target = replace(target, family=locks.Family(target.family.root_id))
     result = locked.take(target, trigger)
     queue.follow(result)
+    if target.given is None:
+        return
+    # A finished token or task cannot change again, so its row need not be read.
     token = result.delta.tokens.get(target.id)
-    # A finished token cannot change again, so its row need not be read.
-    if token and target.given and not token.live:
+    if token and not token.live:
         loading.fill(target.using, target.given, rows.token_columns(token))
+    elif final_row and (columns := final_row(result.delta)):
+        loading.fill(target.using, target.given, columns)
     else:
         refresh(target.using, target.given)
 
@@ -75,10 +82,9 @@ def act_unattended(
     target: Target,
     trigger: Prepared,
     lock_wait: LockWait = LockWait.FULL,
-    lease_next: LeaseNext | None = None,
 ) -> TurnResult:
     """Take a turn for a worker or a sweep, and run its follow-ups."""
-    turns = locked.take_unattended(target, trigger, lock_wait, lease_next)
+    turns = locked.take_unattended(target, trigger, lock_wait)
     results = [queue.follow(result) for result in turns]
     return results[-1]
 

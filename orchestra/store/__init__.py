@@ -5,6 +5,7 @@ that is made outside a turn has a name and a guard, in the file for its table:
 
     instances   insert, insert_with_keys, free_unique_key
     fetching    fetch_jobs
+    one_trip    fetch, commit_and_fetch
     leases      extend, extend_by, note_progress, give_back
     limits      lock, save, note_begun, forget_unused
     messages    keep, mark_delivered, note_receiver, note_error, note_workflow, hold, keep_until,

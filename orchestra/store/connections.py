@@ -1,10 +1,27 @@
 """The connections of a worker's threads, which live far longer than a request's."""
 
+import time
 from contextlib import suppress
 
-from django.db import Error, connections
+from django.db import Error, close_old_connections, connections
 
 from orchestra.store import django_internals
+
+TIDY_EVERY = 1.0
+
+
+class Housekeeper:
+    """Closes a thread's broken or expired connections, as Django does between requests."""
+
+    def __init__(self) -> None:
+        self._tidied_at = time.monotonic()
+
+    def tidy(self, *, only_if_broken: bool = False) -> None:
+        """Do so after a database error, and otherwise once in each `TIDY_EVERY`."""
+        is_time = not only_if_broken and time.monotonic() > self._tidied_at + TIDY_EVERY
+        if is_time or django_internals.any_connection_had_errors():
+            close_old_connections()
+            self._tidied_at = time.monotonic()
 
 
 def keep_outside_the_pool(using: str) -> None:

@@ -11,6 +11,7 @@ from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from itertools import islice
 from math import ceil
+from uuid import UUID
 
 from django.db import DatabaseError
 from django.utils import timezone
@@ -45,10 +46,6 @@ _NEXT_PREFIX_WIDTH = {
 }
 
 
-class MustRunAlone(Exception):
-    """The next job is a poison job, which must run alone, but the worker has other jobs."""
-
-
 @dataclass(frozen=True)
 class FetchOptions:
     """Which jobs a worker asks for, and how many."""
@@ -56,6 +53,7 @@ class FetchOptions:
     queue: str | None = None  # None for any.
     max_jobs: int = 1
     alone: bool = True  # Whether the worker has no other job, and so may take a poison job.
+    due_since: datetime | None = None  # A hint that older jobs need not be looked for just now.
     # The remaining fields are for external workers only.
     topic: str | None = None
     tenant: str | None = None
@@ -69,35 +67,47 @@ class Fetched:
 
     jobs: list[tuple[Lease, rows.Columns]] = field(default_factory=list)
     again_at: datetime | None = None  # When a limit that has held a job back may let it go.
-    is_plain: bool = True  # No due job had a priority, a tenant or a limit.
+    may_have_more: bool = False  # Another fetch should follow when a slot is free.
+    must_run_alone: bool = False  # The next job is a poison job, and the worker has other work.
     met_a_limit: bool = False  # A due job had a limit, whether or not the limit held it back.
+    # Only `one_trip` gives the rest: the rows of instances, the ids of the jobs that are their
+    # instance's only top-level token, and when the last job had been due.
+    instances: dict[UUID, rows.Columns] = field(default_factory=dict)
+    alone: set[UUID] = field(default_factory=set)
+    last_due_at: datetime | None = None
 
 
 def fetch_jobs(using: str, options: FetchOptions) -> Fetched:
     """Lease up to `options.max_jobs` due jobs in one transaction.
 
-    A poison job (see `leases.is_poison`) is leased only on its own. If one is next and the worker
-    has other jobs, this raises `MustRunAlone`.
+    A poison job (see `leases.is_poison`) is leased only on its own, to a worker with no other job.
     """
-
-    def attempt() -> Fetched:
-        # When the fetch is for one queue, the planner might otherwise pick an index that is not
-        # ordered by partition, and sort the backlog.
-        with vendors.reading_in_index_order(using) if options.queue else nullcontext():
-            return _Fetch(using, options).make()
-
     try:
-        fetched = transact(using, attempt)
+        fetched = transact(using, lambda: fetch_in_a_transaction(using, options))
     except GuardMissed:
         # Another worker leased one of the chosen jobs first. The whole transaction has been rolled
         # back, so no job is leased, and a later fetch finds those that are still due.
         return Fetched()
-    # A job that a limit holds back stays due, and so looks as if no worker served its queue. The
-    # record of this poll keeps the doctor from reporting that.
+    record_poll(using, options, fetched)
+    return fetched
+
+
+def fetch_in_a_transaction(using: str, options: FetchOptions) -> Fetched:
+    """Lease jobs in the caller's transaction, which `record_poll` must follow."""
+    # When the fetch is for one queue, the planner might otherwise pick an index that is not ordered
+    # by partition, and sort the backlog.
+    with vendors.reading_in_index_order(using) if options.queue else nullcontext():
+        return _Fetch(using, options).make()
+
+
+def record_poll(using: str, options: FetchOptions, fetched: Fetched) -> None:
+    """If a fetch met a limit, note that a worker serves the queue.
+
+    A job that a limit holds back stays due, and so looks to the doctor as if no worker did.
+    """
     if fetched.met_a_limit:
         with suppress(DatabaseError):  # The jobs that have been leased matter more.
             polls.record(using, options.queue, options.topic)
-    return fetched
 
 
 def next_fetchable_at(using: str, queue: str | None) -> datetime | None:
@@ -160,7 +170,7 @@ class _Fetch:
         for usage in self._usages.values():
             if usage and usage.has_changed:
                 limits.save(self._using, usage)
-        self._fetched.is_plain = self._partitions.are_all_plain
+        self._fetched.may_have_more = bool(self._fetched.jobs)
         return self._fetched
 
     def _share_out(self, prefix: str, max_jobs: int) -> int:
@@ -244,13 +254,11 @@ class _Fetch:
         """Say whether a job may join the jobs leased so far. A poison job ends the fetch."""
         if not self._is_poison(job):
             return True
-        if self._fetched.jobs:
-            self._remaining = 0  # So that nothing of a lower priority goes first.
-            return False
-        if not self._options.alone:
-            # The dispatcher catches this, and stops fetching until its slots are empty.
-            raise MustRunAlone
-        return True
+        if self._options.alone and not self._fetched.jobs:
+            return True
+        self._fetched.must_run_alone = not self._fetched.jobs
+        self._remaining = 0  # So that nothing of a lower priority goes first.
+        return False
 
     def _usage_if_allowed(
         self, partition: str, limit: JobLimit, now: datetime, *, is_first: bool

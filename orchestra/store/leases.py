@@ -22,6 +22,8 @@ from orchestra.store.sql.statements import Update
 from orchestra.store.sql.table import table
 from orchestra.store.transitions import StatusTransitions
 
+POISON_LAPSES = 2
+
 
 @dataclass(frozen=True)
 class Lease:
@@ -33,6 +35,9 @@ class Lease:
     counted: bool  # Whether taking the lease used up an attempt.
     attempts: int  # The attempts so far, including this one.
     is_an_overrun: bool = False
+
+    def __hash__(self) -> int:
+        return hash(self.token_id.int)  # A job's lease is looked up often.
 
     @property
     def overrun(self) -> "Lease":
@@ -59,19 +64,29 @@ def grant(
     token: rows.Columns, now: datetime, length: timedelta | None = None
 ) -> tuple[Lease, rows.Columns]:
     """Return a ready token's next lease, and the column changes for the caller to write."""
-    timeout = TokenNotes(token["memo"]).timeout
     # Any other job is a turn to continue, whose lease uses up no attempt.
+    attempts = token["attempts"] + (token["waits_for"] == Wait.WORKER)
+    changes = {
+        "status": TokenStatus.RUNNING,
+        "fence": token["fence"] + 1,
+        "attempts": attempts,
+        "claimed_at": now,
+    }
+    lease = held_on(token | changes)
+    return lease, changes | {"due_at": lease.expiry(now, length)}
+
+
+def held_on(token: rows.Columns) -> Lease:
+    """Return the lease that a running token's row describes."""
+    timeout = TokenNotes(token["memo"]).timeout
+    deadline = token["claimed_at"] + timeout if timeout else None
     counted = token["waits_for"] == Wait.WORKER
-    fence = token["fence"] + 1
-    attempts = token["attempts"] + counted
-    lease = Lease(token["id"], fence, now + timeout if timeout else None, counted, attempts)
-    changes = {"status": TokenStatus.RUNNING, "fence": fence, "attempts": attempts}
-    return lease, changes | {"claimed_at": now, "due_at": lease.expiry(now, length)}
+    return Lease(token["id"], token["fence"], deadline, counted, token["attempts"])
 
 
 def is_poison(memo: Memo) -> bool:
     """Say whether a job's lease has lapsed twice. Such a job may kill workers, so it runs alone."""
-    return TokenNotes(memo).lapses >= 2
+    return TokenNotes(memo).lapses >= POISON_LAPSES
 
 
 def is_live(token: rows.Columns) -> bool:

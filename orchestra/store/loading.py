@@ -16,7 +16,7 @@ from orchestra.exceptions import NotFound
 from orchestra.store import django_internals, rows
 from orchestra.store.database import chunks
 from orchestra.store.sql import vendors
-from orchestra.store.sql.table import Columns, Table, query, table
+from orchestra.store.sql.table import Columns, Table, table
 
 USUAL_TOKENS = 8
 
@@ -55,24 +55,6 @@ def load_live_tokens(
         instance = by_id[columns.pop("instance_id")]
         tokens[instance.id].append(rows.token_from(using, instance, columns))
     return tokens
-
-
-def load_instance_with_lone_token(using: str, id: UUID) -> tuple[InstanceState, TokenState | None]:
-    """In one statement, load an instance and its top-level token, if it has only one."""
-    instances = table(models.Instance, using)
-    tokens = table(models.Token, using)
-    id_condition, key = instances.where({"pk": id})
-    live, cluster = tokens.where({"cluster": id, "status__in": LIVE_TOKEN})
-    sql = (
-        f"SELECT * FROM ({instances.selection(rows.INSTANCE_COLUMNS, id_condition)}) one"
-        f" JOIN ({tokens.selection(rows.TOKEN_COLUMNS, live)} LIMIT 2) token ON 1 = 1"
-    )
-    if not (found := query(using, sql, key + cluster)):
-        return load_instance(using, id), None
-    width = len(rows.INSTANCE_COLUMNS)
-    instance = rows.instance_from(*instances.read(rows.INSTANCE_COLUMNS, [found[0][:width]]))
-    token = rows.token_from(using, instance, *tokens.read(rows.TOKEN_COLUMNS, [found[0][width:]]))
-    return instance, token if len(found) == 1 else None
 
 
 def load_tokens(using: str, instance: InstanceState, where: TokenFilter) -> list[TokenState]:
@@ -116,7 +98,7 @@ def _select(
     elif where.cluster_of is not None:
         (condition, values) = tokens.where(lookups)
         (id_condition, id) = tokens.where({"pk": where.cluster_of})
-        cluster = tokens.column_list(["cluster"])
+        cluster = tokens.column_list("cluster")
         cluster_of = f"{cluster} = (SELECT {cluster} FROM {tokens.name} WHERE {id_condition})"
         limit = f" LIMIT {where.limit:d}" if where.limit else ""
         yield from tokens.fetch(names, f"{cluster_of} AND {condition}{limit}", id + values)

@@ -39,7 +39,6 @@ class Partitions:
             self._ready["queue"] = queue
         self._idle = 0
         self._gaps: list[tuple[str, str]] = []  # Ranges of names known to have no due job.
-        self.are_all_plain = True  # No priority, tenant or limit has been seen so far.
 
     def has_a_due_job(self, partition: str) -> bool:
         # The search starts after the given name, so it is given a prefix that sorts just before.
@@ -121,6 +120,5 @@ class Partitions:
             if not found or found[0]["due_at"] <= self._now:
                 break
             self._idle += 1
-        self.are_all_plain &= not found
         self._gaps = [(after, partition), *self._gaps[:15]]
         return partition

@@ -4,23 +4,27 @@ from collections.abc import Collection, Sequence
 from typing import Any
 from uuid import UUID
 
-from django.db import DataError, connections
+from django.db import DataError
 from django.db.models import Model, QuerySet
 
-from orchestra.core.kernel.delta import Delta, together
+from orchestra.core.kernel.delta import Delta
 from orchestra.models import Instance
 from orchestra.store import django_internals, legal_moves, plan
 from orchestra.store.database import GuardMissed
-from orchestra.store.sql import vendors
-from orchestra.store.sql.statements import MISSED, Insert, Update, Write, as_one_statement, merged
-from orchestra.store.sql.table import Columns, table
+from orchestra.store.sql import prepared, vendors
+from orchestra.store.sql.statements import (
+    MISSED,
+    Insert,
+    Update,
+    Write,
+    as_one_statement,
+    merged,
+    rows_required,
+)
+from orchestra.store.sql.table import Columns, Statement, table
 
-
-def _is_small_start(delta: Delta) -> bool:
-    """Say whether a delta is small and has only new instances, so that no guard can miss."""
-    return len(delta.events) < 200 and not any(
-        instance.stored for instance in delta.instances.values()
-    )
+# A larger delta is written statement by statement, so that no one statement grows without bound.
+MAX_JOINED_EVENTS = 5_000
 
 
 class StatusTransitions:
@@ -36,33 +40,34 @@ class StatusTransitions:
     def commit(self, delta: Delta) -> None:
         """Write a turn's whole delta. The caller's `atomic` undoes all of it if a guard misses."""
         assert django_internals.is_in_transaction(self.using)
-        # One statement saves round trips, but a guard that misses there leaves an error in the
-        # server's log. A start has no guard to miss.
-        if vendors.can_join_writes(self.using) and _is_small_start(delta):
-            self.commit_alone(delta)
-            return
-        for write in plan.writes_for(delta):
-            count = self._apply(write)
-            if isinstance(write, Update) and count != len(write.ids) and not write.may_miss:
-                name = write.model._meta.model_name
-                raise GuardMissed(f"Someone else changed the {name} first; nothing was written.")
-
-    def commit_alone(self, delta: Delta, unless_locked: UUID | None = None) -> None:
-        """On PostgreSQL, write a small delta as one statement, which needs no transaction."""
-        try:
-            self._write(*as_one_statement(self.using, plan.writes_for(delta), unless_locked))
-        except DataError as error:
-            # The statement reports a missed guard by failing to cast the text `MISSED` to an
-            # integer.
-            raise GuardMissed(MISSED) if MISSED in str(error) else error from None
-
-    def commit_together(self, deltas: Sequence[Delta]) -> None:
-        """Write several families' turns, with at most one statement for each kind of change."""
-        whole = together(deltas)
-        if vendors.can_join_writes(self.using) and not (whole.tasks or whole.incidents):
-            self.commit_alone(whole)
+        writes = plan.writes_for(delta)
+        if vendors.can_join_writes(self.using) and len(delta.events) <= MAX_JOINED_EVENTS:
+            [[(has_held,)]] = self.send([as_one_statement(self.using, writes)])
         else:
-            self.commit(whole)
+            has_held = all(self._apply(write) >= rows_required(write) for write in writes)
+        if not has_held:
+            raise GuardMissed("Someone else changed a row first; nothing was written.")
+
+    def send(self, statements: Sequence[Statement]) -> list[list[Any]]:
+        """On PostgreSQL, run statements in one round trip, and return the rows of each.
+
+        Outside a transaction they commit together. Each sees what the earlier ones have written.
+        """
+        sql = prepared.SEPARATOR.join(sql for sql, _ in statements)
+        values = [value for _, own in statements for value in own]
+        with (
+            django_internals.marking_for_rollback(self.using),
+            prepared.cursor(self.using) as cursor,
+        ):
+            try:
+                cursor.execute(sql, values)
+            except DataError as error:
+                raise GuardMissed(MISSED) if MISSED in str(error) else error from None
+            results = [cursor.fetchall()]
+            for _ in statements[1:]:
+                cursor.nextset()
+                results.append(cursor.fetchall())
+        return results
 
     def move_each(self, updates: list[Update]) -> int:
         """Apply one-row updates in as few statements as possible, and count the rows changed."""
@@ -114,7 +119,7 @@ class StatusTransitions:
     def _write(self, sql: str, values: list[Any]) -> int:
         with (
             django_internals.marking_for_rollback(self.using),
-            connections[self.using].cursor() as cursor,
+            prepared.cursor(self.using) as cursor,
         ):
             cursor.execute(sql, values)
             return int(cursor.rowcount)

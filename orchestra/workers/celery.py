@@ -10,15 +10,13 @@ from django.db.models import Count
 from django.utils import timezone
 
 from orchestra import log
-from orchestra.core.kernel.vocabulary import Wait
 from orchestra.engine import wake
 from orchestra.extras import required_imports
 from orchestra.store import leases, workers
 from orchestra.store.database import alias
-from orchestra.workers import jobs
 from orchestra.workers.heartbeat import Heartbeat
-from orchestra.workers.reporting import Job
-from orchestra.workers.slots import Slot
+from orchestra.workers.jobs import Job
+from orchestra.workers.loop import Loop
 from orchestra.workers.steps import Attempt
 from orchestra.workers.sweeps import SWEEPS, runner
 
@@ -70,54 +68,46 @@ def _work_on(queue: str) -> None:
     """Run a queue's jobs for a while, and send another task if more are due or soon will be."""
     workers.record_visit(alias(), queue)
     with Heartbeat() as heartbeat:
-        slot = Slot([queue], heartbeat, threading.Event())
+        loop = (_LimitedLoop if _has_a_time_limit() else Loop)([queue], heartbeat)
         # With a time limit, a second step would get only what the first had left of it.
-        more = _run_one_job(queue, heartbeat) if _has_a_time_limit() else slot.work(TASK_SECONDS)
+        more = loop.work(0 if _has_a_time_limit() else TASK_SECONDS)
     if more:
         wake.celery_workers({queue: 1})
-    elif slot.again_at and slot.done and not work.request.is_eager:
+    elif loop.demand.again_at and loop.done and not work.request.is_eager:
         # Only a task that ran a job schedules another for a rate limit. Otherwise each task from
         # beat would start a chain of its own.
-        wait = (slot.again_at - timezone.now()).total_seconds()
+        wait = (loop.demand.again_at - timezone.now()).total_seconds()
         if wait < TASK_SECONDS:
             wake.celery_workers({queue: 1}, after=max(wait, 0))
 
 
-def _run_one_job(queue: str, heartbeat: Heartbeat) -> bool:
-    """Fetch and run one job. Return False if none is due."""
-    if (job := jobs.fetch_one(queue)) is None:
-        return False
-    if job.token.waits_for is Wait.WORKER and Attempt(job, heartbeat).is_async:
-        _perform_until_the_limit(job, heartbeat)
-    else:
-        jobs.perform(job, heartbeat)
-    return True
-
-
-def _perform_until_the_limit(job: Job, heartbeat: Heartbeat) -> None:
-    """Run an async step's job in another thread, and cancel the step at the soft time limit.
+class _LimitedLoop(Loop):
+    """Runs an async step from another thread, and cancels the step at the soft time limit.
 
     Celery raises that limit in the task's own thread. A plain step gets the exception there, but
     an async step runs elsewhere and would go on, with no thread left to report its result.
     """
 
-    def perform() -> None:
-        try:
-            jobs.perform(job, heartbeat)
-        finally:
-            connections.close_all()
+    def _begin(self, job: Job, attempt: Attempt) -> None:
+        def run_step() -> None:
+            try:
+                self._run_step(job, attempt)
+            finally:
+                connections.close_all()
 
-    cancel_signal = heartbeat.keep(job.lease)
-    with ThreadPoolExecutor(1, "orchestra-step") as thread:
-        performed = thread.submit(copy_context().run, perform)
-        try:
-            performed.result()
-        except SoftTimeLimitExceeded:
-            cancel_signal.set()
-            token = job.token
-            about = f"{token.node} ran past Celery's soft time limit"
-            log.failure("time_limit_passed", about, token.instance.id, token.node)
-            performed.result()
+        if not attempt.is_async:
+            super()._begin(job, attempt)
+            return
+        with ThreadPoolExecutor(1, "orchestra-slot") as thread:
+            step = thread.submit(copy_context().run, run_step)
+            try:
+                step.result()
+            except SoftTimeLimitExceeded:
+                self._heartbeat.keep(job.lease).set()
+                token = job.token
+                about = f"{token.node} ran past Celery's soft time limit"
+                log.failure("time_limit_passed", about, token.instance.id, token.node)
+                step.result()
 
 
 @shared_task(name="orchestra.tasks.sweep", ignore_result=True)  # type: ignore[untyped-decorator]

@@ -23,7 +23,7 @@ from orchestra.store.database import alias, transact
 from orchestra.store.fetching import FetchOptions
 from orchestra.store.leases import Lease
 from orchestra.workers import jobs
-from orchestra.workers.reporting import Job
+from orchestra.workers.jobs import Job
 
 
 def check_topic(topic: str) -> None:

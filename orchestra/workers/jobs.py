@@ -1,7 +1,9 @@
-"""One job, from its fetch to its report."""
+"""A job that has been leased, and whether its step should run."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
 
 from django.utils import timezone
 
@@ -9,48 +11,59 @@ from orchestra import log
 from orchestra.core.kernel import clocks
 from orchestra.core.kernel.incidents import secret_sources
 from orchestra.core.kernel.state import TokenState
-from orchestra.core.kernel.triggers.base import Trigger
 from orchestra.core.kernel.triggers.handover import Continue
-from orchestra.core.kernel.triggers.jobs import Decline, LeaveForNewerCode
+from orchestra.core.kernel.triggers.jobs import Decline, JobTrigger, LeaveForNewerCode
 from orchestra.core.kernel.vocabulary import Role, TokenStatus, Wait
 from orchestra.engine.turn.locked import lost_a_race
-from orchestra.store import fetching, loading, rows, versions
+from orchestra.store import loading, rows, versions
 from orchestra.store.database import alias
-from orchestra.store.fetching import Fetched, FetchOptions
-from orchestra.workers.heartbeat import Heartbeat
-from orchestra.workers.reporting import Job, Reporter, Serves
-from orchestra.workers.steps import Attempt
+from orchestra.store.fetching import Fetched
+from orchestra.store.leases import Lease
 
 
-def fetch_one(queue: str | None = None) -> Job | None:
-    """Lease and load the next due job of a queue, or of any queue. Return None if there is none."""
-    return next(iter(jobs_of(fetching.fetch_jobs(alias(), FetchOptions(queue)))), None)
+@dataclass(frozen=True)
+class Job:
+    using: str
+    lease: Lease
+    token: TokenState
+    # The live tokens of its cluster, if they were read together with its instance.
+    cluster: list[TokenState] | None = None
+
+    @property
+    def names(self) -> dict[str, Any]:
+        """The keyword arguments that identify this job in a trigger."""
+        token = self.token
+        return {"instance_id": token.instance.id, "token_id": token.id, "fence": self.lease.fence}
+
+    @property
+    def overdue(self) -> bool:
+        return self.lease.deadline is not None and timezone.now() >= self.lease.deadline
 
 
 def jobs_of(fetched: Fetched) -> list[Job]:
-    """Load what is needed to run the jobs that have been leased."""
+    """Load whatever else is needed to run the jobs that have been leased."""
     using = alias()
-    leased = fetched.jobs
-    ids = [columns.pop("instance_id") for _, columns in leased]
-    # A token whose cluster is its instance's id is at the top level, and in no for-each item.
-    if len(leased) == 1 and leased[0][1]["cluster"] == ids[0]:
-        [(lease, columns)] = leased
-        instance, lone = loading.load_instance_with_lone_token(using, ids[0])
-        return [
-            Job(using, lease, rows.token_from(using, instance, columns), [lone] if lone else None)
-        ]
-    instances = loading.load_instances(using, set(ids))
+    instances = {id: rows.instance_from(columns) for id, columns in fetched.instances.items()}
+    unread = {columns["instance_id"] for _, columns in fetched.jobs} - instances.keys()
+    instances |= loading.load_instances(using, unread)
     tokens = [
-        rows.token_from(using, instances[id], columns)
-        for id, (_, columns) in zip(ids, leased, strict=True)
+        rows.token_from(using, instances[columns.pop("instance_id")], columns)
+        for _, columns in fetched.jobs
     ]
-    at_the_top = {token.instance for token in tokens if token.cluster == token.instance.id}
+    # A token whose cluster is its instance's id is at the top level, and in no for-each item.
+    in_company = {
+        token.instance
+        for token in tokens
+        if token.id not in fetched.alone and token.cluster == token.instance.id
+    }
     # They are read after their instances, so a turn that comes between shows in its sequence.
-    live = loading.load_live_tokens(using, at_the_top)
-    return [
-        Job(using, lease, token, _settled_cluster(token, live.get(token.instance.id)))
-        for token, (lease, _) in zip(tokens, leased, strict=True)
-    ]
+    live = loading.load_live_tokens(using, in_company)
+    jobs = []
+    for token, (lease, _) in zip(tokens, fetched.jobs, strict=True):
+        is_alone = token.id in fetched.alone
+        cluster = [token] if is_alone else _settled_cluster(token, live.get(token.instance.id))
+        jobs.append(Job(using, lease, token, cluster))
+    return jobs
 
 
 def _settled_cluster(token: TokenState, live: list[TokenState] | None) -> list[TokenState] | None:
@@ -62,17 +75,6 @@ def _settled_cluster(token: TokenState, live: list[TokenState] | None) -> list[T
     cluster = [other for other in live or () if other.cluster == token.cluster]
     jobs = [peer.id for peer in cluster if peer.status in (TokenStatus.READY, TokenStatus.RUNNING)]
     return cluster if jobs == [token.id] else None
-
-
-def perform(job: Job, heartbeat: Heartbeat, serves: Serves = lambda queue: False) -> Job | None:
-    """Run a job and commit its report in this thread. Return any job that the commit leased."""
-    if is_void(job):
-        return None
-    with logging_a_failure(job), heartbeat.keeping(job.lease):
-        trigger = instead_of_a_step(job) or Attempt(job, heartbeat).run()
-        heartbeat.write_start_times()
-        return Reporter(job, heartbeat, serves).report(trigger)
-    return None  # The block has logged and swallowed an error.
 
 
 @contextmanager
@@ -96,7 +98,7 @@ def is_void(job: Job) -> bool:
     return token.live and not token.instance.live and token.role is not Role.ABANDONED
 
 
-def instead_of_a_step(job: Job) -> Trigger | None:
+def instead_of_a_step(job: Job) -> JobTrigger | None:
     """Return the trigger to apply in place of running a background step, or None to run it.
 
     The job may be withdrawn, past a deadline, meant for newer code, or a turn to continue.
@@ -124,3 +126,17 @@ def _is_for_newer_code(job: Job) -> bool:
     instance = job.token.instance
     rolling_out = versions.is_rolling_out(job.using, instance.workflow, instance.version_id)
     return rolling_out and job.token.role is not Role.ABANDONED
+
+
+# These two are only for tests, and the lead will move them there.
+def fetch_one(queue: str | None = None) -> Job | None:
+    rounds = __import__("importlib").import_module("orchestra.workers.rounds")
+    round = rounds.Round({}, rounds.FetchOptions(queue))
+    round.make(alias(), may_hand_over=False)
+    return next(iter(round.jobs), None)
+
+
+def perform(job: Job, heartbeat: Any) -> None:
+    loop = __import__("importlib").import_module("orchestra.workers.loop").Loop([], heartbeat)
+    loop.start(job)
+    loop.finish()

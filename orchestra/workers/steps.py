@@ -24,7 +24,7 @@ from orchestra.exceptions import Fatal
 from orchestra.store import branches, connections, django_internals, versions
 from orchestra.workers import thread_calls
 from orchestra.workers.heartbeat import CancelSignal, Heartbeat
-from orchestra.workers.reporting import Job
+from orchestra.workers.jobs import Job
 
 
 class JobContext(StepContext):

@@ -7,21 +7,24 @@ from collections.abc import Callable
 from contextlib import suppress
 from queue import Empty, SimpleQueue
 
-from django.db import close_old_connections, connections
+from django.db import connections
 
 from orchestra import log
-from orchestra.store import django_internals
-from orchestra.store.connections import return_to_the_pool
+from orchestra.store.connections import Housekeeper, return_to_the_pool
 
 Work = Callable[[], object]
+Bell = SimpleQueue[bool]  # Each thread has one. It is given True to look for work, or False to end.
 
 IDLE_TIMEOUT = 5.0  # After so many seconds, a thread closes its connections and ends.
 STUCK_AFTER = 2.0  # After so many seconds on one call, a thread no longer counts in the limit.
-TIDY_EVERY = 1.0
 
 
 class Threads:
-    """A pool of daemon threads. Python cannot stop a thread, so one that hangs is replaced."""
+    """A pool of daemon threads. Python cannot stop a thread, so one that hangs is replaced.
+
+    Only one thread is woken at a time, and each wakes the next before it begins its own work. So
+    work that blocks soon has a thread of its own, while quick work is done with few switches.
+    """
 
     def __init__(
         self, name: str, limit: int | None = None, is_in_use: Callable[[], bool] = lambda: False
@@ -32,87 +35,95 @@ class Threads:
         self._limit = limit
         self._lock = threading.Lock()
         self._waiting: deque[Work] = deque()
-        self._idle: list[SimpleQueue[Work | None]] = []  # The last was the last to work.
-        self._busy_since: dict[SimpleQueue[Work | None], float] = {}
+        self._idle: list[Bell] = []  # The last was the last to work.
+        self._waking: Bell | None = None
+        self._busy_since: dict[Bell, float] = {}
         self._started: list[threading.Thread] = []
 
     def run(self, work: Work) -> None:
         """Queue work for a thread of the pool, and return without waiting for it."""
         with self._lock:
             self._waiting.append(work)
-            self._assign_work()
+            self._wake_one()
 
     def replace_the_stuck(self) -> None:
         """Give waiting work to other threads, if stuck threads have been holding it up."""
         with self._lock:
-            self._assign_work()
+            self._wake_one()
 
     def close(self) -> None:
         """End the threads that are idle, and wait until they have closed their connections."""
         with self._lock:
             idle = self._idle
             self._idle = []
-        for inbox in idle:
-            inbox.put(None)
+        for bell in idle:
+            bell.put(False)
         until = time.monotonic() + 1
         # A busy thread has not been told to end, so with any such thread the wait would be in vain.
-        for thread in self._started if not self._busy_since else ():
+        for thread in self._started if not (self._busy_since or self._waking) else ():
             thread.join(max(0, until - time.monotonic()))
 
-    def _assign_work(self) -> None:
-        """Give waiting work to idle or new threads, up to the limit. The caller holds the lock."""
-        while self._waiting and self._has_room():
-            if self._idle:
-                inbox = self._idle.pop()
-            else:
-                inbox = SimpleQueue()
-                thread = threading.Thread(
-                    target=self._serve, args=[inbox], name=self._name, daemon=True
-                )
-                thread.start()
-                self._started = [*filter(threading.Thread.is_alive, self._started), thread]
-            self._busy_since[inbox] = time.monotonic()
-            inbox.put(self._waiting.popleft())
+    def _wake_one(self) -> None:
+        """If work is waiting, wake an idle thread or start one. The caller holds the lock."""
+        if self._waking or not self._has_work_and_room():
+            return
+        if not self._idle:
+            bell = Bell()
+            thread = threading.Thread(target=self._serve, args=[bell], name=self._name, daemon=True)
+            thread.start()
+            self._started = [*filter(threading.Thread.is_alive, self._started), thread]
+            self._idle.append(bell)
+        self._waking = self._idle.pop()
+        self._waking.put(True)
 
-    def _has_room(self) -> bool:
-        """Say whether fewer threads are busy than the limit allows, not counting stuck ones."""
-        if self._limit is None:
-            return True
+    def _has_work_and_room(self) -> bool:
+        """Say whether work waits, and fewer threads are busy than the limit. Stuck ones are not."""
+        if not self._waiting or self._limit is None:
+            return bool(self._waiting)
         recently = time.monotonic() - STUCK_AFTER
         return sum(since > recently for since in self._busy_since.values()) < self._limit
 
-    def _serve(self, inbox: SimpleQueue[Work | None]) -> None:
+    def _serve(self, bell: Bell) -> None:
         """Run work in this thread until it idles for too long, and tidy its connections."""
-        tidied_at = time.monotonic()
-        while work := self._next(inbox):
-            try:
+        housekeeper = Housekeeper()
+        while self._wait_for(bell):
+            while work := self._take_work(bell):
                 try:
-                    work()
-                finally:
-                    # Between calls, an async step may still have a cursor open on the connection.
-                    is_free = not self._is_in_use()
-                    if is_free:
-                        return_to_the_pool()
-                    is_time = is_free and time.monotonic() > tidied_at + TIDY_EVERY
-                    if is_time or django_internals.any_connection_had_errors():
-                        close_old_connections()
-                        tidied_at = time.monotonic()
-            except BaseException:
-                log.failure("job_failed", f"work in the thread {self._name}")
-            with self._lock:
-                del self._busy_since[inbox]
-                self._idle.append(inbox)
-                self._assign_work()
+                    try:
+                        work()
+                    finally:
+                        # Between calls, an async step may still have a cursor open.
+                        is_in_use = self._is_in_use()
+                        if not is_in_use:
+                            return_to_the_pool()
+                        housekeeper.tidy(only_if_broken=is_in_use)
+                except BaseException:
+                    log.failure("job_failed", f"work in the thread {self._name}")
         connections.close_all()
 
-    def _next(self, inbox: SimpleQueue[Work | None]) -> Work | None:
-        """Wait for a thread's next piece of work. Return None when the thread should end."""
+    def _take_work(self, bell: Bell) -> Work | None:
+        """Return a thread's next piece of work, or else list the thread as idle."""
+        with self._lock:
+            self._busy_since.pop(bell, None)
+            if self._waking is bell:
+                self._waking = None
+            if not self._has_work_and_room():
+                self._idle.append(bell)
+                return None
+            self._busy_since[bell] = time.monotonic()
+            work = self._waiting.popleft()
+            with suppress(RuntimeError):  # With no thread to be had, this one does the rest too.
+                self._wake_one()
+            return work
+
+    def _wait_for(self, bell: Bell) -> bool:
+        """Wait until an idle thread is woken. Return False when the thread should end."""
         while True:
             with suppress(Empty):
-                return inbox.get(timeout=IDLE_TIMEOUT)
+                return bell.get(timeout=IDLE_TIMEOUT)
             with self._lock:
-                # If it is not idle, work was given to it just then. The last thread to have worked
-                # stays while the pool is in use, since a step may still need its connection.
-                if inbox in self._idle and not (self._is_in_use() and inbox is self._idle[-1]):
-                    self._idle.remove(inbox)
-                    return None
+                # If it is not idle, it was woken just then. The last thread to have worked stays
+                # while the pool is in use, since a step may still need its connection.
+                if bell in self._idle and not (self._is_in_use() and bell is self._idle[-1]):
+                    self._idle.remove(bell)
+                    return False

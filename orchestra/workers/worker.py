@@ -13,13 +13,12 @@ from orchestra.store import fetching
 from orchestra.store.connections import return_to_the_pool
 from orchestra.store.database import alias, owns_transaction
 from orchestra.store.workers import Registration
-from orchestra.workers.capacity import Capacity
-from orchestra.workers.dispatcher import Dispatcher
 from orchestra.workers.heartbeat import Heartbeat
-from orchestra.workers.slots import Slot
+from orchestra.workers.loop import Loop
 from orchestra.workers.sweeping import SweepThreads
 from orchestra.workers.sweeps import SWEEPS, runner
 from orchestra.workers.sweeps.base import Sweeper
+from orchestra.workers.threaded_loop import ThreadedLoop
 
 # How long a drain waits for a rate limit. A job held for longer is left for a later run.
 MAX_RATE_WAIT = timedelta(seconds=10)
@@ -34,7 +33,7 @@ class Worker:
         registration: Registration | None = None,
         on_alive: Callable[[], None] = lambda: None,
     ) -> None:
-        """`on_alive` is called after each round that reached the database without an error."""
+        """`on_alive` is called at each poll whose round reached the database with no error."""
         self._registration = registration
         self._on_alive = on_alive
         self.queues = queues
@@ -51,16 +50,18 @@ class Worker:
             self.drain()
             return
         with Heartbeat(self._registration) as heartbeat:
-            dispatcher = Dispatcher(self.concurrency, self.queues, heartbeat, self._on_alive)
-            sweeper = SweepThreads(dispatcher.committer.follow_elsewhere, drain=drain)
+            loop = ThreadedLoop(
+                self.queues, heartbeat, self.concurrency, self.stopping, self._on_alive
+            )
+            sweeper = SweepThreads(loop.follow_elsewhere, drain=drain)
             try:
-                with wake.listening(dispatcher.wake, self.stopping):
-                    self._supervise(dispatcher, sweeper, drain)
+                with wake.listening(loop.wake, self.stopping):
+                    self._supervise(loop, sweeper, drain)
             finally:
                 self.stopping.set()
                 sweeper.close()
-                dispatcher.close()
-                self.jobs = dispatcher.capacity.done
+                loop.close()
+                self.jobs = loop.done
 
     def drain(self, between: Callable[[], None] = lambda: None) -> None:
         """Run sweeps and jobs in this thread alone, as in a test's transaction, until none is due.
@@ -68,53 +69,52 @@ class Worker:
         `between` is called before each round of sweeps and jobs.
         """
         with Heartbeat() as heartbeat:
-            slot = Slot(self.queues, heartbeat, self.stopping)
+            loop = Loop(self.queues, heartbeat)
             while True:
                 between()
                 swept = self._sweep(runner.run)
-                slot.work(seconds=conf.get("POLL"))
+                loop.work(seconds=conf.get("POLL"))
                 # A fetch that met a limit may not have looked at all of that limit's keys.
-                is_more = slot.again_at and self._jobs_due()
-                if not swept and slot.done == self.jobs and not is_more:
+                is_more = loop.demand.again_at and self._jobs_due()
+                if not swept and loop.done == self.jobs and not is_more:
                     return
-                self.jobs = slot.done
+                self.jobs = loop.done
 
-    def _supervise(self, dispatcher: Dispatcher, sweeper: SweepThreads, drain: bool) -> None:
-        """At each poll, run the due sweeps and tend the dispatcher, until stopped or drained."""
-        capacity = dispatcher.capacity
+    def _supervise(self, loop: ThreadedLoop, sweeper: SweepThreads, drain: bool) -> None:
+        """At each poll, run the sweeps that are due, until stopped or drained."""
         # The sweeps that walk all live instances would slow down the backlog that a new worker
         # often finds. So their first run waits for a lull, though no longer than their period.
         began = time.monotonic()
         self._next_runs = {name: began + beat.PERIODS[name] for name in SWEEPS}
-        had_a_lull = False
+        had_a_lull = is_drained = False
         last_busy = began
-        done = 0
         while not self.stopping.is_set():
-            last_done = done
-            done = capacity.done
-            was_idle = capacity.is_idle
-            if was_idle and not had_a_lull and not capacity.expects_jobs:
+            done = loop.done
+            if is_drained and not had_a_lull:
                 had_a_lull = True
                 self._next_runs = dict.fromkeys(SWEEPS, 0.0)
-            swept = self._sweep(sweeper.run)
-            is_quiet = had_a_lull and was_idle and not swept and sweeper.is_idle
-            if swept or done != last_done:
+            if swept := self._sweep(sweeper.run):
+                loop.wake()  # A turn that a sweep hands over is announced only on its own queue.
+            if had_a_lull and not drain:
+                self.stopping.wait(conf.get("POLL"))
+                continue
+            was_quiet = is_drained and not swept and sweeper.is_idle
+            is_drained = self._wait_until_drained(loop)
+            # A job that ran during the sweeps may have made more work for them.
+            if swept or loop.done != done:
                 last_busy = time.monotonic()
-            if drain and is_quiet:
-                if self._expects_a_job(last_busy):
-                    self.stopping.wait(0.1)  # Or it would do nothing but sweep while a limit holds.
-                # Check again, since a job that ran during the sweeps may have made more work.
-                elif capacity.is_idle and capacity.done == done:
+            elif drain and was_quiet and is_drained:
+                if not self._expects_a_job(last_busy):
                     return
-            dispatcher.tend()
-            self._pause(capacity, until_idle=drain or not had_a_lull)
+                self.stopping.wait(0.1)  # Or it would do nothing but sweep while a limit holds.
 
-    def _pause(self, capacity: Capacity, *, until_idle: bool) -> None:
-        """Sleep for one poll, or with `until_idle`, only until the worker has no work in hand."""
+    def _wait_until_drained(self, loop: ThreadedLoop) -> bool:
+        """Wait for up to one poll until the loop has run out of work, and say whether it has."""
         until = time.monotonic() + conf.get("POLL")
-        while not self.stopping.wait(0.02 if until_idle else conf.get("POLL")):
-            if not until_idle or capacity.is_idle or time.monotonic() > until:
-                return
+        drained = loop.when_drained()
+        while not (drained.wait(0.02) or self.stopping.is_set() or time.monotonic() > until):
+            continue
+        return drained.is_set()
 
     def _sweep(self, run: Callable[[Sweeper], runner.Tally]) -> bool:
         """Run the sweeps that are due, and say whether they changed anything."""

@@ -19,7 +19,7 @@ from orchestra.definition.catalogue import catalogue
 from orchestra.definition.registry import registry
 from orchestra.exceptions import RetryLater
 from orchestra.models import Instance, Token
-from orchestra.store import fetching, leases
+from orchestra.store import fetching, leases, one_trip
 from orchestra.store.transitions import StatusTransitions
 from tests.chaos import subscriptions, trips
 from tests.chaos.models import Entry
@@ -134,6 +134,17 @@ if os.environ.get("CHAOS_WITHOUT") == "guard":
     # Unlike an assignment, these fail if what they replace has moved.
     patch.object(fetching, "vendors", copy := SimpleNamespace(**vars(fetching.vendors))).start()
     patch.object(copy, "for_update", lambda using, skip: "").start()
+    # The shortcut has both in its SQL.
+    choose, lease = one_trip._choose, one_trip._lease
+
+    def without(sql, part):
+        assert part in sql
+        return sql.replace(part, "")
+
+    one_trip._choose = lambda using, by_queue: without(
+        choose(using, by_queue=by_queue), "FOR NO KEY UPDATE SKIP LOCKED"
+    )
+    one_trip._lease = lambda using: without(lease(using), "AND (status = 'ready') IS TRUE")
     patch.object(
         StatusTransitions,
         "move_each",

@@ -22,7 +22,8 @@ from orchestra.store.fetching import FetchOptions
 from orchestra.store.workers import Registration
 from orchestra.workers import external, jobs
 from orchestra.workers.heartbeat import Heartbeat
-from orchestra.workers.reporting import Reporter
+from orchestra.workers.reporting import commit_alone
+from orchestra.workers.rounds import Result
 from orchestra.workers.steps import Attempt
 from tests.database import ALIAS
 from tests.helpers import HOUR, signal
@@ -219,7 +220,7 @@ def _outlive_timeouts(workflows):
     attempt = Attempt(returning, heartbeat)
     for _ in range(2):  # On SQLite, a sweep believes a lapse when it sees it again.
         workflows.advance(minutes=1, seconds=1)
-    Reporter(returning, heartbeat, lambda queue: False).report(attempt.run())
+    commit_alone(Result(returning, attempt.run()))
     engine.cancel(cancelled, within=9 * HOUR)
 
 

@@ -4,7 +4,7 @@ import pytest
 
 from orchestra import ForEach, Retry, Workflow, engine
 from orchestra.engine.turn import together
-from orchestra.workers import committer, jobs
+from orchestra.workers import jobs, rounds
 from orchestra.workers.heartbeat import Heartbeat
 from orchestra.workers.steps import Attempt
 from tests.database import ALIAS
@@ -261,8 +261,8 @@ def test_two_that_go_on_in_one_turn_do_so_too(flow, workflows):
     last.then(flow.compensate("a"), flow.compensate("b"))
     instance = engine.start(flow)
     claimed = [jobs.fetch_one(), jobs.fetch_one()]
-    results = [committer.Result(job, Attempt(job, Heartbeat()).run()) for job in claimed]
-    wanted = {instance.pk: committer.turn_for(instance.pk, results)}
+    results = [rounds.Result(job, Attempt(job, Heartbeat()).run()) for job in claimed]
+    wanted = {instance.pk: rounds.turn_for(instance.pk, results)}
     assert together.commit_batch(ALIAS, wanted, may_hand_over=True)
     workflows.drain()
     assert sorted(ctx.result for ctx in undone) == ["x", "y", "z"]

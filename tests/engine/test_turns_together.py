@@ -4,9 +4,9 @@ import pytest
 
 from orchestra import engine
 from orchestra.engine.turn import together
-from orchestra.workers import committer, jobs
-from orchestra.workers.committer import Result
+from orchestra.workers import jobs, rounds
 from orchestra.workers.heartbeat import Heartbeat
+from orchestra.workers.rounds import Result
 from orchestra.workers.steps import Attempt
 from tests.database import ALIAS
 from tests.helpers import noting
@@ -21,6 +21,6 @@ def test_one_that_must_lock_a_job_with_an_effect_to_undo_goes_alone(flow, withdr
     flow.begin.then(noting(flow, "other", background=True, compensate=lambda ctx: None))
     root = engine.start(flow).pk
     job = jobs.fetch_one("first")
-    pending = committer.turn_for(root, [Result(job, Attempt(job, Heartbeat()).run())])
+    pending = rounds.turn_for(root, [Result(job, Attempt(job, Heartbeat()).run())])
     taken = together.commit_batch(ALIAS, {root: pending}, may_hand_over=False)
     assert list(taken) == ([] if withdraws_a_job else [root])

@@ -30,7 +30,8 @@ from orchestra.store import leases, versions
 from orchestra.store.workers import Registration
 from orchestra.workers import jobs
 from orchestra.workers.heartbeat import Heartbeat
-from orchestra.workers.reporting import Reporter
+from orchestra.workers.reporting import commit_alone
+from orchestra.workers.rounds import Result
 from orchestra.workers.steps import Attempt
 from orchestra.workers.worker import Worker
 from tests.database import ALIAS
@@ -348,7 +349,7 @@ class Operations(RuleBasedStateMachine):
                 with suppress(KeyboardInterrupt), jobs.logging_a_failure(job):
                     report = self.attempts[job.lease].run()
                     self.heartbeat.write_start_times()
-                    Reporter(job, self.heartbeat, lambda queue: False).report(report)
+                    commit_alone(Result(job, report))
             self.heartbeat.drop(job.lease)
             self.heartbeat.drop(job.lease.overrun)
 

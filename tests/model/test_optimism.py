@@ -13,14 +13,13 @@ from hypothesis import strategies as st
 
 from orchestra import engine
 from orchestra.engine.acting import act_unattended
-from orchestra.engine.turn import optimistic, together
+from orchestra.engine.turn import together
 from orchestra.engine.turn.targets import locate
 from orchestra.models import Instance
 from orchestra.store import fetching, versions
-from orchestra.store.transitions import StatusTransitions
-from orchestra.workers import committer, jobs
-from orchestra.workers.committer import Result
+from orchestra.workers import jobs, rounds
 from orchestra.workers.heartbeat import Heartbeat
+from orchestra.workers.rounds import Result, Round
 from orchestra.workers.steps import Attempt
 from tests.generating import examples
 from tests.helpers import tables
@@ -44,25 +43,15 @@ def stored():
     return ID.sub(lambda id: places[id[0]], text).split("}, {")
 
 
-def perform(job):
-    job = replace(job, token=copy(job.token))
-    return jobs.perform(job, Heartbeat(), serves=lambda queue: True)
-
-
 def perform_both_ways(job):
-    with transaction.atomic(), mock.patch.object(optimistic, "attempt", return_value=None):
-        perform(job)
+    """Commit a job's result in an ordinary turn, undo that, and then commit it as a worker does."""
+    with transaction.atomic(), mock.patch.object(Round, "_commit", return_value=[]):
+        jobs.perform(replace(job, token=copy(job.token)), Heartbeat())
         locked = stored()
         transaction.set_rollback(True)
-    following = perform(job)
+    jobs.perform(job, Heartbeat())
     for row, wanted in zip(stored(), locked, strict=True):
         assert row == wanted
-    return following
-
-
-def fits_one_statement(using, delta, fits=optimistic._fits_one_statement):
-    with mock.patch.object(optimistic, "owns_transaction", return_value=True):
-        return fits(using, delta)
 
 
 def deploy_with_background_steps(random):
@@ -98,7 +87,7 @@ def test_turns_that_go_together_store_the_same_rows(workflows):
                 attempt_verb(report_alone, [trigger])
             elif not (report := Attempt(job, Heartbeat()).run()).deferred_verbs:
                 families[job.token.instance.root_id].append(Result(job, report))
-        wanted = {root: committer.turn_for(root, results) for root, results in families.items()}
+        wanted = {root: rounds.turn_for(root, results) for root, results in families.items()}
         with transaction.atomic():
             taken = together.commit_batch("default", wanted, may_hand_over=False)
             batch = by_instance()
@@ -132,18 +121,22 @@ def test_turns_that_go_together_store_the_same_rows(workflows):
 
 
 def test_both_kinds_of_turn_store_the_same_rows(workflows, monkeypatch):
-    attempts, attempt = [], optimistic.attempt
+    committed, commit = [], Round._commit
 
-    def counted(*arguments):
-        attempts.append(delta := attempt(*arguments))
-        return delta
+    def counted(round, *arguments, **options):
+        committed.extend(turns := commit(round, *arguments, **options))
+        return turns
 
-    monkeypatch.setattr(optimistic, "attempt", counted)
-    # Outside a transaction, PostgreSQL takes a small turn as one statement.
-    monkeypatch.setattr(optimistic, "_fits_one_statement", fits_one_statement)
-    # There, a guard that misses undoes only that statement.
-    alone = transaction.atomic(StatusTransitions.commit_alone)
-    monkeypatch.setattr(StatusTransitions, "commit_alone", alone)
+    monkeypatch.setattr(Round, "_commit", counted)
+    # Outside a transaction, PostgreSQL commits in one trip, which an error undoes as a whole.
+    in_one_trip = Round._commit_in_one_trip
+
+    def as_if_outside(*arguments, **options):
+        with transaction.atomic(), mock.patch.object(rounds, "owns_transaction", return_value=True):
+            turns = in_one_trip(*arguments, **options)
+        return turns and [replace(turn, committed=False) for turn in turns]
+
+    monkeypatch.setattr(Round, "_commit_in_one_trip", as_if_outside)
 
     @settings(examples(150), phases=[Phase.generate])
     @given(st.randoms(use_true_random=False))
@@ -157,10 +150,10 @@ def test_both_kinds_of_turn_store_the_same_rows(workflows, monkeypatch):
                     answer(one_of(parked(*WAITS), random.randrange(9)))
                 elif author.one_in(6):
                     attempt_verb(engine.cancel, instance)
-                while job:
-                    job = perform_both_ways(job)
+                if job:
+                    perform_both_ways(job)
             transaction.set_rollback(True)
         versions.forget()
 
     check()
-    assert sum(delta is not None for delta in attempts) > 50
+    assert len(committed) > 50

@@ -97,12 +97,13 @@ def test_a_claim_does_not_make_a_cancel_miss(slow):
     claimed = []
 
     def claim_first(execute, sql, *rest):
-        if sql.startswith("UPDATE") and not claimed:
+        if sql.startswith(("UPDATE", "WITH")) and not claimed:
             claimed.append(Racer(jobs.fetch_one).outcome())
         return execute(sql, *rest)
 
     with connection.execute_wrapper(claim_first):
         engine.cancel(slow)
+    assert claimed[0]
     assert status(slow) == "cancelled"
     assert slow.tokens.get().status == "cancelled"
 

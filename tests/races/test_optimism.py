@@ -7,17 +7,38 @@ from django.utils import timezone
 from orchestra import engine
 from orchestra.models import Instance
 from orchestra.store import leases
+from orchestra.store.fetching import FetchOptions
 from orchestra.workers import jobs
 from orchestra.workers.heartbeat import Heartbeat
+from orchestra.workers.loop import Loop
+from orchestra.workers.reporting import commit_alone
+from orchestra.workers.rounds import Result, Round
+from orchestra.workers.steps import Attempt
 from orchestra.workers.sweeps import SWEEPS, runner
-from tests.helpers import HOUR, fresh, notes, noting, signal, status, waiting, writes_nothing
+from tests.helpers import (
+    HOUR,
+    events,
+    fresh,
+    notes,
+    noting,
+    signal,
+    status,
+    waiting,
+    writes_nothing,
+)
 from tests.races.tools import Racer, uncommitted
 
 pytestmark = pytest.mark.django_db(transaction=True)
 
 
 def perform(job):
-    return jobs.perform(job, Heartbeat(), lambda queue: queue == "default")
+    """Run a job, and make the round that commits its result. Return the job that it leases."""
+    result = Result(job, Attempt(job, Heartbeat()).run())
+    round = Round({job.token.instance.root_id: [result]}, FetchOptions("default"))
+    round.make("default", may_hand_over=False)
+    if not round.committed:
+        commit_alone(result)
+    return next(iter(round.jobs), None) if round.fetched else jobs.fetch_one("default")
 
 
 @pytest.fixture
@@ -84,7 +105,7 @@ def test_an_old_lease_neither_extends_nor_gives_back_its_successor(second):
 def test_a_claim_does_not_take_one_of_two_tokens_for_all(flow):
     flow.begin.then(noting(flow, "a", background=True), flow.wait("w"))
     engine.start(flow)
-    assert jobs.fetch_one().cluster is None
+    assert sorted(token.node for token in jobs.fetch_one().cluster) == ["a", "w"]
 
 
 def test_a_branch_that_arrived_meanwhile_is_joined(flow):
@@ -121,21 +142,29 @@ def test_no_job_is_claimed_by_a_turn_that_suspends_its_instance(flow):
     assert status(instance) == "suspended"
 
 
-@pytest.mark.parametrize("swept", [False, True])
-def test_a_next_job_whose_lease_ran_out_in_a_commit_hook_is_not_run(flow, time_machine, swept):
+def test_no_job_is_leased_while_a_commit_hook_takes_its_time(flow, time_machine):
     def slow_hook():
-        for _ in range(2):  # On SQLite, the first sweep gives it one more lease.
+        for _ in range(2):  # On SQLite, the first sweep would give a lease one more period.
             time_machine.shift(HOUR)
-            if swept:
-                runner.run(SWEEPS["leases"])
+            runner.run(SWEEPS["leases"])
 
     hook = flow.step(lambda ctx: transaction.on_commit(slow_hook), id="hook")
     first, second = (noting(flow, id, background=True) for id in ("first", "second"))
     flow.begin.then(first).then(hook).then(second)
     time_machine.move_to(timezone.now())
-    engine.start(flow)
-    if following := perform(jobs.fetch_one()):
-        perform(following)
-    assert notes() == ["first"]
-    if not swept:
-        assert jobs.fetch_one().token.attempts == 1
+    instance = engine.start(flow)
+    Loop([], Heartbeat()).work(seconds=60)
+    assert notes() == ["first", "second"]
+    assert events(instance, "step_failed") == []
+
+
+def test_a_family_that_has_changed_costs_the_others_of_its_round_nothing(flow):
+    flow.begin.then(flow.step(lambda ctx: {"a": 1}, id="a", background=True)).then(flow.wait("w"))
+    instances = [engine.start(flow) for _ in range(3)]
+    leased = [jobs.fetch_one() for _ in instances]
+    engine.set_variables(instances[1], {"b": 2})
+    results = [Result(job, Attempt(job, Heartbeat()).run()) for job in leased]
+    round = Round({result.job.token.instance.id: [result] for result in results}, None)
+    round.make("default", may_hand_over=False)
+    assert set(round.committed) == {instance.pk for instance in instances}
+    assert [fresh(one).variables for one in instances] == [{"a": 1}, {"a": 1, "b": 2}, {"a": 1}]

@@ -1,8 +1,9 @@
 """The statements of each hot path. Their time is for the benchmarks."""
 
 import re
-import threading
 from datetime import timedelta
+from decimal import Decimal
+from functools import partial
 
 import pytest
 from django.db import connection
@@ -12,7 +13,7 @@ from orchestra import ForEach, Workflow, engine
 from orchestra.models import Task
 from orchestra.workers import jobs
 from orchestra.workers.heartbeat import Heartbeat
-from orchestra.workers.slots import Slot
+from orchestra.workers.loop import Loop
 from orchestra.workers.sweeps import SWEEPS, runner
 from tests.helpers import fresh, status, waiting
 
@@ -47,21 +48,21 @@ def test_a_signal_and_a_completion(flow, manager):
     instance = engine.start(flow)
     token, task = instance.tokens.get(node="w"), instance.tasks.get()
     assert statements(lambda: list(Task.objects.actionable_by(manager))) == 1
-    assert statements(lambda: engine.signal(token)) == expected(5, 5, 6)
-    assert statements(lambda: engine.complete(task, by=manager)) == expected(10, 10, 11)
+    assert statements(lambda: engine.signal(token)) == expected(3, 5, 6)
+    assert statements(lambda: engine.complete(task, by=manager)) == expected(4, 8, 9)
 
 
 def test_each_further_background_step_and_an_idle_poll(flow):
     node = flow.begin
     for step in steps(flow, 10, background=True):
         node = node.then(step)
-    instance, slot = engine.start(flow), Slot([], Heartbeat(), threading.Event())
-    slot._serves = lambda queue: True  # However slow the machine.
-    # Each look for work first reads the pauses, and asks for any priority, tenant or limit.
-    claim_and_poll, each = expected(8, 8, 10), expected(1, 3, 3)
-    assert statements(lambda: slot.work(seconds=60)) == claim_and_poll + 10 * each
+    instance, loop = engine.start(flow), Loop([], Heartbeat())
+    # Outside PostgreSQL's one trip, a fetch reads the pauses, looks for priorities, tenants and
+    # limits, reads and leases the job, and then reads its instance and that instance's tokens.
+    first_and_last, each = expected(2, 3, 4), expected(1, 10, 12)
+    assert statements(lambda: loop.work(seconds=60)) == first_and_last + 10 * each
     assert status(instance) == "completed"
-    assert statements(lambda: slot.work(seconds=60)) == expected(3, 3, 4)
+    assert statements(lambda: loop.work(seconds=60)) == expected(1, 3, 4)
 
 
 def statements_to_take_over(flow, monkeypatch, visits):
@@ -109,3 +110,14 @@ def test_an_idle_resources_sweep_reads_no_large_table():
     with CaptureQueriesContext(connection) as queries:
         runner.run(SWEEPS["resources"])
     assert not [q for q in queries if re.search("orchestra_(token|instance)", q["sql"])]
+
+
+def test_a_task_with_a_group_and_a_timeout(flow, manager):
+    flow.begin.then(flow.task("t", groups=["managers"])).after("P1D")
+    engine.start(flow)
+    assert statements(lambda: engine.start(flow)) == expected(3, 7, 8)
+    task = Task.objects.select_related("instance").latest("pk")
+    complete = partial(engine.complete, task, data={"n": Decimal("1.50")}, by=manager)
+    assert statements(complete) == expected(4, 9, 10)
+    for field in Task._meta.concrete_fields:
+        assert repr(getattr(task, field.attname)) == repr(getattr(fresh(task), field.attname))

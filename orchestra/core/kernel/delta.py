@@ -129,12 +129,14 @@ class Delta:
 
 def together(deltas: Sequence[Delta]) -> Delta:
     """Join the deltas of different families, which were decided at one time, to write as one."""
-    # Messages are not joined: the deltas are those of deferred starts, which send none.
+    if len(deltas) == 1:
+        return deltas[0]
     whole = Delta(at=deltas[0].at)
     for delta in deltas:
         whole.instances |= delta.instances
         whole.tokens |= delta.tokens
         whole.events += delta.events
+        whole.sent += delta.sent
         whole.ended += delta.ended
         whole.tasks.update(delta.tasks)
         whole.incidents.update(delta.incidents)

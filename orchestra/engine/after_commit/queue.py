@@ -9,7 +9,7 @@ from functools import partial
 from django.db import transaction
 
 from orchestra import conf, log, signals
-from orchestra.core.kernel.delta import Delta
+from orchestra.core.kernel.delta import Delta, together
 from orchestra.core.kernel.vocabulary import Wait
 from orchestra.engine.after_commit import admission, announcements, budget, matching
 from orchestra.engine.turn import handover
@@ -74,6 +74,13 @@ def is_quiet(delta: Delta) -> bool:
     if any(instance.lane_place for instance in delta.instances.values()):
         return False
     return not any(token.waits_for is Wait.MESSAGE for token in delta.tokens.values())
+
+
+def joined(results: list[TurnResult]) -> list[TurnResult]:
+    """Join the results of one commit if all are quiet, so that workers are woken only once."""
+    if len(results) > 1 and is_quiet(whole := together([result.delta for result in results])):
+        return [replace(results[0], delta=whole)]
+    return results
 
 
 def follow_each(results: Iterable[TurnResult]) -> int:

@@ -4,12 +4,19 @@ Those are the turns of `optimistic` and `together`. A turn that needs more than 
 abandoned with nothing written, and its caller takes an ordinary locked turn instead.
 """
 
+from collections.abc import Callable
 from copy import copy
+from datetime import datetime
 from typing import Any, NoReturn
 from uuid import UUID
 
+from django.db import DatabaseError
+
+from orchestra.core.kernel.decide import decide
+from orchestra.core.kernel.delta import Delta
 from orchestra.core.kernel.host import TokenFilter
 from orchestra.core.kernel.state import InstanceState, TokenState
+from orchestra.core.kernel.triggers.base import Trigger
 from orchestra.core.kernel.vocabulary import LIVE_TOKEN
 from orchestra.engine.turn.host import ReadingHost
 from orchestra.store import loading
@@ -43,7 +50,7 @@ class CodelessHost(ReadingHost):
         knows_all: bool = False,
     ) -> None:
         # A turn changes its root in place. The copy leaves the caller's root fit for another try.
-        super().__init__(using, copy(root).mark_stored())
+        super().__init__(using, copy(root))
         self._known_tokens = known_tokens
         self._is_locked = is_locked
         self._knows_all = knows_all
@@ -72,9 +79,27 @@ class CodelessHost(ReadingHost):
         return super().tokens(instance, where)
 
     def _needs_code(self, *arguments: Any, **options: Any) -> NoReturn:
-        # `together` catches this, and may decide again with a handover. Otherwise the caller takes
-        # an ordinary locked turn.
         raise NeedsCode
 
     # A turn that calls any of these methods of a host is abandoned.
     call = child = successor = insert_when_needed = listeners = _needs_code
+
+
+def decide_without_code(
+    new_host: Callable[[], CodelessHost], trigger: Trigger, now: datetime, *, may_hand_over: bool
+) -> Delta | None:
+    """Return a family's delta, or None if the family needs an ordinary locked turn.
+
+    A turn changes its host's rows, so each try needs a new host.
+    """
+    try:
+        try:
+            return decide(new_host(), trigger, now)
+        except NeedsCode:
+            if not may_hand_over:
+                raise
+            return decide(new_host(), trigger, now, hands_over=True)
+    except DatabaseError:  # It may have spoiled a transaction that several families share.
+        raise
+    except Exception:
+        return None  # A turn of its own meets the same refusal or bug, and deals with it.

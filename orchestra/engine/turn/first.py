@@ -86,8 +86,9 @@ def begin_together(
     if not deltas:
         return []
     pauses.check_start(using, definition.name)
-    StatusTransitions(using).commit_together(deltas)
-    return [TurnResult(using, together(deltas), committed=owned)]
+    whole = together(deltas)
+    StatusTransitions(using).commit(whole)
+    return [TurnResult(using, whole, committed=owned)]
 
 
 def make(

@@ -18,7 +18,7 @@ from orchestra.core.kernel.triggers.instances import EnforceDeadlines
 from orchestra.core.kernel.turn import Turn
 from orchestra.engine.turn import handover
 from orchestra.engine.turn.host import LockedHost
-from orchestra.engine.turn.result import LeaseNext, TurnResult
+from orchestra.engine.turn.result import TurnResult
 from orchestra.engine.turn.targets import Target
 from orchestra.exceptions import Conflict, NotFound
 from orchestra.store import locks, messages
@@ -34,7 +34,6 @@ def take(
     target: Target,
     trigger: Prepared,
     lock_wait: LockWait = LockWait.FULL,
-    lease_next: LeaseNext | None = None,
     *,
     check_constraints: bool = False,
     is_unattended: bool = False,
@@ -54,7 +53,7 @@ def take(
             is_unattended=is_unattended,
         )
         ready = trigger if isinstance(trigger, Trigger) else host.prepare(trigger)
-        return decide_and_write(host, ready, lease_next)
+        return decide_and_write(host, ready)
 
     return transact(using, turn)
 
@@ -63,7 +62,6 @@ def take_unattended(
     target: Target,
     trigger: Prepared,
     lock_wait: LockWait = LockWait.FULL,
-    lease_next: LeaseNext | None = None,
 ) -> Iterator[TurnResult]:
     """Take a turn for a worker or a sweep, which have no caller to pass a failure to.
 
@@ -71,7 +69,7 @@ def take_unattended(
     """
     turn = partial(take, target, lock_wait=lock_wait, is_unattended=True)
     try:
-        yield turn(trigger, lease_next=lease_next)
+        yield turn(trigger)
     except Overdue:
         with suppress(Conflict):
             yield turn(EnforceDeadlines(instance_id=target.instance_id))
@@ -82,17 +80,14 @@ def take_unattended(
         yield turn(trigger, check_constraints=True)
 
 
-def decide_and_write(
-    host: LockedHost, trigger: Trigger, lease_next: LeaseNext | None = None
-) -> TurnResult:
+def decide_and_write(host: LockedHost, trigger: Trigger) -> TurnResult:
     """Run the kernel on a trigger, and write its delta. The caller holds the lock, and commits."""
     delta = decide(host, trigger, timezone.now(), hands_over=handover.is_on())
-    leased = lease_next(delta) if lease_next else None
     write(host.using, delta)
     # In an owned transaction the site's commit hooks run before the caller sees the result, and may
     # call verbs that change the same rows.
     outdated = host.owned and host.added_commit_hooks
-    return TurnResult(host.using, delta, committed=host.owned, outdated=outdated, leased=leased)
+    return TurnResult(host.using, delta, committed=host.owned, outdated=outdated)
 
 
 def write(using: str, delta: Delta) -> None:

@@ -1,80 +1,38 @@
-"""A worker's turn with no lock and few reads, for the usual case that nothing else has happened.
+"""Deciding a worker's turns with no lock, for the usual case that nothing else has happened.
 
-Every turn increments the instance's sequence number, and a commit begins with an update that is
-guarded on that number. That one statement locks the row, and proves that all that was read is still
-true.
+Every turn increments its root's sequence number. So if that number is the same when the commit
+locks the root, all that was read along with it is still true.
 """
 
-from django.db import DatabaseError
+from functools import partial
+from uuid import UUID
+
 from django.utils import timezone
 
-from orchestra.core.kernel.decide import decide
 from orchestra.core.kernel.delta import Delta
-from orchestra.core.kernel.state import InstanceState, TokenState
-from orchestra.core.kernel.triggers.base import Trigger
-from orchestra.engine.turn import locked
-from orchestra.engine.turn.codeless import CodelessHost, NeedsLock
-from orchestra.engine.turn.result import LeaseNext, TurnResult
-from orchestra.exceptions import Conflict
-from orchestra.store import loading
-from orchestra.store.database import GuardMissed, owns_transaction, transact, transient_error
-from orchestra.store.sql import vendors
-from orchestra.store.transitions import StatusTransitions
+from orchestra.engine.turn.codeless import CodelessHost, decide_without_code
+from orchestra.engine.turn.together import PendingTurn
 
 
-def attempt(
-    using: str,
-    root: InstanceState,
-    known_tokens: list[TokenState] | None,
-    trigger: Trigger,
-    lease_next: LeaseNext,
-    *,
-    may_wait: bool = True,
-) -> TurnResult | None:
-    """Decide a turn from rows that were read earlier, and commit it if they have not changed.
+def decide_all(
+    using: str, families: dict[UUID, PendingTurn], *, may_hand_over: bool
+) -> list[Delta] | None:
+    """Decide every family's turn from the rows that were read earlier, and return each delta.
 
-    Returns None, having written nothing, if the caller must take a locked turn instead. Without
-    `may_wait`, that is also the answer whenever the commit might have to wait for a lock.
+    Return None if any turn needs its family's lock. A refusal may rest on rows that are out of
+    date, so that counts as needing the lock too.
     """
-    try:
-        delta = decide(
-            CodelessHost(using, root, known_tokens, is_locked=False), trigger, timezone.now()
-        )
-    # A refusal may rest on rows that are out of date, so only a locked turn can confirm it.
-    except (NeedsLock, Conflict):
+    # Where a family has other jobs, another of them has probably reported since this one was read.
+    if not all(pending.cluster for pending in families.values()):
         return None
-    except DatabaseError:
-        raise
-    except Exception:
-        if loading.load_instance(using, root.id).sequence == root.sequence:
-            raise  # No other turn came between its reads, so this is a bug.
-        return None
-    is_small = _fits_one_statement(using, delta)
-    # A turn with no event may leave the sequence number alone, and then nothing would prove its
-    # reads. And only the single statement can skip a locked row instead of waiting.
-    if not delta.events or not (is_small or may_wait):
-        return None
-    leased = lease_next(delta)
-    try:
-        if is_small:
-            StatusTransitions(using).commit_alone(delta, None if may_wait else root.id)
-        else:
-            transact(using, lambda: locked.write(using, delta))
-    except GuardMissed:  # A row has changed since it was read, or is locked.
-        return None
-    except DatabaseError as error:
-        if transient_error(error):
+    now = timezone.now()
+    deltas = []
+    for pending in families.values():
+        assert pending.root
+        host = partial(CodelessHost, using, pending.root, pending.cluster, is_locked=False)
+        delta = decide_without_code(host, pending.trigger, now, may_hand_over=may_hand_over)
+        # Sending a message takes reads and writes of its own.
+        if delta is None or delta.sent:
             return None
-        raise
-    return TurnResult(using, delta, committed=owns_transaction(using), leased=leased)
-
-
-def _fits_one_statement(using: str, delta: Delta) -> bool:
-    """Say whether to write the delta as one statement, with no transaction.
-
-    In such a statement, a guarded update that matches no row leaves an error in the database
-    server's log. So it is used only for a turn that loaded one token, where races are rare.
-    """
-    has_one_token = sum(token.stored is not None for token in delta.tokens.values()) == 1
-    is_plain = has_one_token and not (delta.tasks or delta.incidents or delta.sent)
-    return is_plain and vendors.can_join_writes(using) and owns_transaction(using)
+        deltas.append(delta)
+    return deltas

@@ -7,8 +7,10 @@ from uuid import UUID
 
 from django.db.models import Model
 
+from orchestra.core.kernel.state import InstanceState
 from orchestra.core.values.mistakes import show
 from orchestra.exceptions import InvalidInput, NotFound
+from orchestra.models import Instance
 from orchestra.store import django_internals, loading
 from orchestra.store.database import RowGone, alias, owns_transaction
 from orchestra.store.locks import Family, begin
@@ -51,6 +53,15 @@ def locate(model: type[Model], given: object, *, for_a_turn: bool = False) -> Ta
         family=Family(root["id"], root["subject_type_id"], root["subject_id"]),
         given=given if isinstance(given, model) else None,
     )
+
+
+def target_of(using: str, instance: InstanceState) -> Target:
+    """Return the target for an instance that has been loaded. A root needs no query."""
+    if instance.id != instance.root_id:
+        return locate(Instance, instance.id)
+    id = instance.id
+    family = Family(id, instance.subject_type_id, instance.subject_id)
+    return Target(using=using, id=id, instance_id=id, token_id=id, family=family, given=None)
 
 
 def locate_either(first: type[Model], second: type[Model], given: object) -> Target:

@@ -6,19 +6,16 @@ takes a turn of its own.
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from datetime import datetime
 from functools import partial
 from uuid import UUID
 
-from django.db import DatabaseError
 from django.utils import timezone
 
-from orchestra.core.kernel.decide import decide
-from orchestra.core.kernel.delta import Delta
+from orchestra.core.kernel.delta import Delta, together
 from orchestra.core.kernel.state import InstanceState, TokenState
 from orchestra.core.kernel.triggers.base import Trigger
-from orchestra.engine.turn.codeless import CodelessHost, NeedsCode
-from orchestra.engine.turn.result import LeaseNext, TurnResult
+from orchestra.engine.turn.codeless import CodelessHost, decide_without_code
+from orchestra.engine.turn.result import TurnResult
 from orchestra.store import loading, locks, messages
 from orchestra.store.database import owns_transaction, transact
 from orchestra.store.transitions import StatusTransitions
@@ -31,18 +28,22 @@ class PendingTurn:
     trigger: Trigger
     root: InstanceState | None = None  # As it was read earlier, which may still be true.
     cluster: list[TokenState] | None = None  # The live tokens of its top level at that time.
-    lease_next: LeaseNext | None = None
 
 
 def commit_batch(
-    using: str, families: dict[UUID, PendingTurn], *, may_hand_over: bool, may_wait: bool = False
+    using: str,
+    families: dict[UUID, PendingTurn],
+    *,
+    may_hand_over: bool,
+    may_wait: bool = False,
+    after_writing: Callable[[list[Delta]], None] = lambda deltas: None,
 ) -> dict[UUID, TurnResult]:
     """Commit the families' turns in one transaction, and return their results by root id.
 
     A family is left out if it is locked, or if its turn cannot be decided here. With
     `may_hand_over`, a turn that comes to user code commits its trigger, and leaves the rest as a
-    job. `may_wait` is for a single family, and waits for its lock. If this raises, nothing has
-    been written.
+    job. `may_wait` is for a single family, and waits for its lock. `after_writing` is the last
+    thing to run in the transaction. If this raises, nothing has been written.
     """
     committed = owns_transaction(using)
 
@@ -51,15 +52,15 @@ def commit_batch(
         now = timezone.now()
         results = {}
         for id, host in hosts.items():
-            pending = families[id]
-            if delta := _decide(host, pending.trigger, now, may_hand_over=may_hand_over):
-                leased = pending.lease_next(delta) if pending.lease_next else None
-                results[id] = TurnResult(using, delta, committed, leased=leased)
+            trigger = families[id].trigger
+            if delta := decide_without_code(host, trigger, now, may_hand_over=may_hand_over):
+                results[id] = TurnResult(using, delta, committed)
         if deltas := [result.delta for result in results.values()]:
-            StatusTransitions(using).commit_together(deltas)
+            StatusTransitions(using).commit(together(deltas))
         for delta in deltas:
             if delta.sent:
                 messages.post(using, delta)
+        after_writing(deltas)
         return results
 
     return transact(using, turns)
@@ -89,21 +90,3 @@ def _lock(
     for root in roots:
         hosts[root.id] = partial(new_host, root, tokens.get(root.id), knows_all=True)
     return hosts
-
-
-def _decide(
-    host: Callable[[], CodelessHost], trigger: Trigger, now: datetime, *, may_hand_over: bool
-) -> Delta | None:
-    """Return the family's delta, or None if the family needs a locked turn of its own."""
-    try:
-        try:
-            delta = decide(host(), trigger, now)
-        except NeedsCode:
-            if not may_hand_over:
-                raise
-            delta = decide(host(), trigger, now, hands_over=True)
-    except DatabaseError:  # It may have spoiled the transaction, which all the families share.
-        raise
-    except Exception:
-        return None  # A turn of its own meets the same refusal or bug, and deals with it.
-    return delta

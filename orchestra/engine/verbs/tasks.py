@@ -6,15 +6,17 @@ their tasks.
 """
 
 from collections.abc import Mapping
+from copy import deepcopy
 from dataclasses import replace
 from typing import Any
 
 from django.core.exceptions import PermissionDenied
 from django.db import transaction
+from django.db.models import Case, When
 from django.utils.datastructures import MultiValueDict
 
 from orchestra.core.kernel.ballots import NoVote
-from orchestra.core.kernel.delta import Author
+from orchestra.core.kernel.delta import Author, Delta
 from orchestra.core.kernel.nodes.wait import check_outcome
 from orchestra.core.kernel.triggers.base import Trigger
 from orchestra.core.kernel.triggers.tasks import (
@@ -201,8 +203,11 @@ def _complete(
     target = locate(Task, task, for_a_turn=True)
     who = author(by, reason)
 
+    stored: Task  # As it was read under the lock.
+
     def prepare() -> Trigger:
-        stored = _open_task(target)
+        nonlocal stored
+        stored = _open_task(target, by)
         actor = _authorized(stored, by, who)
         chosen = check_outcome(f"{stored.workflow}: {stored.node!r}", outcome, stored.outcomes)
         if data and not is_trusted and not task_forms.takes_data(stored):
@@ -229,19 +234,44 @@ def _complete(
     with Uploads(target.id, files) as uploads:
         try:
             # A rollback does not undo a file in storage, so an answer with files gets no trial run.
-            act(target, prepare, prepare_is_repeatable=not uploads.given)
+            act(
+                target,
+                prepare,
+                prepare_is_repeatable=not uploads.given,
+                final_row=lambda delta: _as_completed(stored, delta),
+            )
         # The kernel knows no Django, so its refusal of a voter is translated here.
         except NoVote as refusal:
             raise PermissionDenied(str(refusal)) from None
+
+
+def _as_completed(task: Task, delta: Delta) -> dict[str, Any] | None:
+    """Return the columns of a task that a turn has completed, given the task as it was before."""
+    change = delta.tasks.get(task.pk)
+    if change is None or change.status != Task.Status.COMPLETED:
+        return None
+    columns = {field.attname: getattr(task, field.attname) for field in Task._meta.concrete_fields}
+    columns |= deepcopy(change.fields) | {"status": change.status}
+    # The kernel may hold a user's key as text.
+    to_key = Task._meta.get_field("completed_by").to_python
+    keys = [name for name in ("assignee_id", "completed_by_id") if columns[name] is not None]
+    return columns | {name: to_key(columns[name]) for name in keys}
 
 
 def _ids(target: Target) -> dict[str, Any]:
     return {"instance_id": target.instance_id, "token_id": target.token_id, "task_id": target.id}
 
 
-def _open_task(target: Target) -> Task:
-    """Load the target's task, or raise `Conflict` if it is closed."""
+def _open_task(target: Target, by: By = None) -> Task:
+    """Load the target's task, or raise `Conflict` if it is closed.
+
+    Given `by`, the same query tells `_authorized` whether that user may act in their own right,
+    unless the answer depends on the task's tenant.
+    """
     tasks = Task.objects.using(target.using).select_related("instance")
+    if by is not SYSTEM and can_have_tasks(by) and not eligibility.confines_to_tenants():
+        may_act = Case(When(tasks._access(by).may_act_alone(), then=True), default=False)
+        tasks = tasks.annotate(_may_act_alone=may_act)
     task = tasks.defer("instance__variables", "instance__memo").get(pk=target.id)
     if task.status not in LIVE_TASK:
         raise Conflict(f"The task {task.node!r} is no longer open: it is {task.status}.")
@@ -275,12 +305,13 @@ def _authorized(task: Task, by: By, who: Author) -> Author:
     `who` is `by` as the history records them, and is returned as it is if `by` acts in their own
     right. If `by` may act only as a stand-in, the result's `stands_in_for` is the absent user.
     """
-    if by is SYSTEM:
+    may_act_alone = getattr(task, "_may_act_alone", None)
+    if by is SYSTEM or may_act_alone:
         return who
     if can_have_tasks(by):
         tasks = Task.objects.using(task._state.db).filter(pk=task.pk)
         access = tasks._access(by, task.instance.tenant)
-        if tasks.filter(access.may_act_alone()).exists():
+        if may_act_alone is None and tasks.filter(access.may_act_alone()).exists():
             return who
         delegations = Delegation.objects.using(tasks.db).not_over().filter(to=by.pk)
         for delegation in delegations.order_by("pk"):

@@ -7,10 +7,8 @@ from typing import Any
 
 from django.db.models import Model
 
-from orchestra.models import Instance
 from orchestra.store import legal_moves
 from orchestra.store.database import chunks
-from orchestra.store.sql import vendors
 from orchestra.store.sql.table import ByRow, Columns, Statement, cut_by_size, table
 
 MISSED = "orchestra: another turn came first"
@@ -65,7 +63,9 @@ class Update:
 def _only_for(ids: list[Any], columns: Columns) -> Columns:
     """Narrow each `ByRow` value among the columns to these ids."""
     return {
-        name: ByRow({id: value[id] for id in ids}) if isinstance(value, ByRow) else value
+        name: ByRow({id: value[id] for id in ids})
+        if isinstance(value, ByRow) and len(value) > len(ids)
+        else value
         for name, value in columns.items()
     }
 
@@ -105,31 +105,35 @@ def _combined(ids: list[Any], column_sets: list[Columns]) -> Columns:
     return combined
 
 
-def as_one_statement(using: str, writes: Iterable[Write], unless_locked: Any = None) -> Statement:
-    """Join writes into one PostgreSQL statement, as common table expressions.
+def as_one_statement(using: str, writes: Iterable[Write], *, only_if: str = "") -> Statement:
+    """Join writes into one PostgreSQL statement, which selects whether every guard has held.
 
-    If a guard misses, the statement casts `MISSED` to an integer. That raises an error, which is
-    the only way to undo a statement from within. With an instance's id as `unless_locked`, the
-    statement also fails in that way, rather than wait, if that row is locked.
+    With `only_if`, nothing is written unless that condition is true. Such a statement has no
+    caller's transaction to roll back, so if a guard misses, it casts `MISSED` to an integer. That
+    raises an error, which is the only way to undo a statement from within.
     """
     parts: list[str] = []
-    values = []
+    values: list[Any] = []
     tests = ["TRUE"]
-    if unless_locked:
-        instances = table(Instance, using)
-        row = instances.selection(["id"], instances.where({"pk": unless_locked})[0])
-        tests.append(f"EXISTS ({row}{vendors.for_update(using, skip=True)})")
+    wanted_counts = []
     for write in writes:
+        gate = f" {'WHERE' if isinstance(write, Insert) else 'AND'} {only_if}" if only_if else ""
         counts = []
         for sql, given in write.statements(using):
             counts.append(f"(SELECT count(*) FROM w{len(parts)})")
-            parts.append(f"w{len(parts)} AS ({sql} RETURNING 1)")
+            parts.append(f"w{len(parts)} AS ({sql}{gate} RETURNING 1)")
             values += given
-        # Writes whose counts are tested run in the order of the tests, so the instance is locked
-        # first. Untested writes run last.
-        if isinstance(write, Update) and not write.may_miss:
-            tests.append(f"{' + '.join(counts)} = {len(write.ids)}")
-    verdict = f"(CASE WHEN {' AND '.join(tests)} THEN '1' ELSE '{MISSED}' END)::int"
-    if unless_locked:
-        values.append(unless_locked)
-    return f"WITH {', '.join(parts)} SELECT {verdict}", values
+        # The writes run in the order in which their counts are tested, so every count is tested.
+        if counts:
+            tests.append(f"{' + '.join(counts)} >= %s::int")
+            wanted_counts.append(rows_required(write))
+    verdict = " AND ".join(tests)
+    if only_if:
+        verdict = f"(CASE WHEN NOT {only_if} OR ({verdict}) THEN '1' ELSE '{MISSED}' END)::int"
+    start = f"WITH {', '.join(parts)} " if parts else ""
+    return f"{start}SELECT {verdict}", values + wanted_counts
+
+
+def rows_required(write: Write) -> int:
+    """Return how many rows a write must change, or else one of its guards has missed."""
+    return len(write.ids) if isinstance(write, Update) and not write.may_miss else 0

@@ -4,7 +4,6 @@ Fields still prepare and convert every value. A condition is written as the ORM'
 can name only the table's own columns.
 """
 
-import json
 import math
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import cache
@@ -12,12 +11,13 @@ from typing import Any
 
 from django.db import connections
 from django.db.models import JSONField, Model
+from pydantic_core import to_json
 
 from orchestra.core.values import codec
 from orchestra.models.fields import DueField, ValuesField, converts_its_values
 from orchestra.store import django_internals
 from orchestra.store.database import chunks
-from orchestra.store.sql import vendors
+from orchestra.store.sql import prepared, vendors
 
 Columns = dict[str, Any]
 Statement = tuple[str, list[Any]]
@@ -34,6 +34,16 @@ def _converters(field: Any, using: str) -> list[tuple[Callable[..., Any], Any]]:
     """List a field's converters. A due time is left exactly as stored, since guards compare it."""
     left_out = field.from_db_value if isinstance(field, DueField) else None
     return [pair for pair in django_internals.converters(field, using) if pair[0] != left_out]
+
+
+def as_json(value: Any) -> str:
+    """Write a JSON parameter, in which times, UUIDs and enums become text."""
+    return to_json(value, fallback=str).decode()
+
+
+def as_array(ids: Iterable[Any]) -> str:
+    """Write UUIDs as the text of a PostgreSQL array."""
+    return f"{{{as_json(list(ids))[1:-1]}}}"
 
 
 class Table:
@@ -55,8 +65,11 @@ class Table:
         self._custom_keys = {
             name for name, f in self.fields.items() if f.is_relation and converts_its_values(f)
         }
-        self._takes_json = vendors.can_insert_from_json(using) and not self._custom_keys
+        self.takes_json = vendors.can_insert_from_json(using) and not self._custom_keys
         self._converters = {name: _converters(field, using) for name, field in self.fields.items()}
+        self._inserted = {name: f for name, f in self.fields.items() if not f.db_returning}
+        self._coded = [name for name, f in self.fields.items() if isinstance(f, ValuesField)]
+        self.column_list = cache(self._column_list)
 
     def select(
         self,
@@ -71,7 +84,7 @@ class Table:
         """Return the columns `names` of the matching rows. `lock` is a FOR UPDATE clause."""
         condition, values = self.where(where)
         if order:
-            condition += f" ORDER BY {self.column_list(order)}"
+            condition += f" ORDER BY {self.column_list(*order)}"
         if limit:
             condition += f" LIMIT {limit:d}"
         hint = vendors.index_hint(self.using, index) if index else ""
@@ -85,7 +98,7 @@ class Table:
 
     def selection(self, names: Sequence[str], condition: str, hint: str = "") -> str:
         """Return the text of a SELECT, without running it."""
-        return f"SELECT {self.column_list(names)} FROM {self.name}{hint} WHERE {condition}"
+        return f"SELECT {self.column_list(*names)} FROM {self.name}{hint} WHERE {condition}"
 
     def read(self, names: Sequence[str], found: Iterable[Sequence[Any]]) -> list[Columns]:
         """Turn a cursor's rows into dicts of Python values, as the ORM would convert them."""
@@ -94,6 +107,10 @@ class Table:
         if not rows:
             return []
         for name in names:
+            if name in self._coded:
+                for row in rows:
+                    row[name] = row[name] and codec.from_text(row[name])
+                continue
             for convert, column in self._converters[name]:
                 for row in rows:
                     row[name] = convert(row[name], column, connection)
@@ -116,7 +133,7 @@ class Table:
         prepare = self._preparer(name)
         if not isinstance(value, ByRow):
             return f"{column} = %s", [prepare(value, connection)]
-        if self._takes_json:
+        if self.takes_json:
             lookup, parameters = self._from_json(name, value)
             return f"{column} = {lookup}", parameters
         values = []
@@ -145,8 +162,9 @@ class Table:
         """
         field = self.fields[name]
         key = f"{self._columns['pk']}::text"
-        encode = codec.for_storage if isinstance(field, ValuesField) else lambda value: value
-        values = json.dumps({str(id): encode(own) for id, own in by_row.items()}, default=str)
+        if name in self._coded:
+            by_row = ByRow(zip(by_row, map(codec.for_storage, by_row.values()), strict=True))
+        values = as_json(by_row)
         if isinstance(field, JSONField):
             return f"NULLIF(%s::jsonb -> {key}, 'null')", [values]
         # With its length, a cast would cut text short that the column should refuse.
@@ -159,20 +177,20 @@ class Table:
     def inserts(self, rows: list[Columns]) -> Iterator[Statement]:
         """Build the INSERTs for these rows, with their defaults, as few as size limits allow."""
         connection = connections[self.using]
-        fields = {name: field for name, field in self.fields.items() if not field.db_returning}
-        columns = self.column_list(fields)
+        fields = self._inserted
+        columns = self.column_list(*fields)
         start = f"INSERT INTO {self.name} ({columns})"
         rows = [
             row | {n: fields[n].get_default() for n in fields.keys() - row.keys()} for row in rows
         ]
-        if self._takes_json:  # One parameter costs far less than hundreds.
-            coded = [name for name, field in fields.items() if isinstance(field, ValuesField)]
-            for row in rows:
-                row |= {name: codec.for_storage(row[name]) for name in coded}
+        if self.takes_json:  # One parameter costs far less than hundreds.
+            for name in self._coded:
+                for row in rows:
+                    row[name] = row[name] and codec.for_storage(row[name])
             source = f"SELECT {columns} FROM json_populate_recordset(NULL::{self.name}, %s)"
 
             def statement(chunk: list[Columns]) -> Statement:
-                return f"{start} {source}", [json.dumps(chunk, default=str)]
+                return f"{start} {source}", [as_json(chunk)]
         else:
             placeholders = f"({', '.join(['%s'] * len(fields))})"
             preparers = {name: self._preparer(name) for name in fields}
@@ -185,7 +203,7 @@ class Table:
                 ]
                 return f"{start} VALUES {', '.join([placeholders] * len(chunk))}", values
 
-        max_rows = 2_000 if self._takes_json else min(2_000, MAX_PARAMETERS // len(fields))
+        max_rows = 2_000 if self.takes_json else min(2_000, MAX_PARAMETERS // len(fields))
         for chunk in chunks(rows, max_rows):
             yield from cut_by_size(self.using, chunk, statement)
 
@@ -206,7 +224,10 @@ class Table:
                 test = f"IN ({', '.join(words)})"
             elif kind == "in" and len(value) > 1 and self._takes_an_array(name):
                 test = "= ANY(%s::uuid[])"  # One parameter costs far less than many.
-                values.append(f"{{{','.join(map(str, value))}}}")
+                values.append(as_array(value))
+            elif kind == "in" and len(value) == 1:
+                test = _COMPARISONS[""]
+                given = value
             elif kind == "in":
                 test = f"IN ({', '.join(['%s'] * len(value)) or 'NULL'})"
                 given = value
@@ -224,7 +245,7 @@ class Table:
         """Say whether an IN list for this column can be sent as one array: UUIDs on PostgreSQL."""
         return self._types[name] == "uuid" and vendors.can_insert_from_json(self.using)
 
-    def column_list(self, names: Any) -> str:
+    def _column_list(self, *names: str) -> str:
         return ", ".join(self._columns[name] for name in names)
 
 
@@ -234,7 +255,7 @@ def table(model: type[Model], using: str) -> Table:
 
 
 def query(using: str, sql: str, values: list[Any]) -> Sequence[Sequence[Any]]:
-    with connections[using].cursor() as cursor:
+    with prepared.cursor(using) as cursor:
         cursor.execute(sql, values)
         rows: Sequence[Sequence[Any]] = cursor.fetchall()
     return rows

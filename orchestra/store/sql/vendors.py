@@ -7,6 +7,7 @@ import math
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import datetime
+from functools import cache
 from typing import Any
 
 from django.db import DatabaseError, connections
@@ -17,14 +18,16 @@ from django.db.models.functions import Cast, Concat, Substr
 from orchestra.store import django_internals
 
 _POSTGRESQL_TRANSIENT = ("40001", "40P01", "55P03")  # Serialization, deadlock, lock not available.
+_POSTGRESQL_PREPARED = ("26000", "42P05")  # A prepared statement is missing, or exists already.
 _MYSQL_LOCK_TIMEOUT = 1205
 _MYSQL_DEADLOCK = 1213
 
 
 def _is(vendor: str, using: str) -> bool:
-    return connections[using].vendor == vendor
+    return name(using) == vendor
 
 
+@cache
 def name(using: str) -> str:
     return connections[using].vendor
 
@@ -42,6 +45,20 @@ def can_join_writes(using: str) -> bool:
 def can_insert_from_json(using: str) -> bool:
     """Say whether many rows can be sent as one JSON parameter, as on PostgreSQL."""
     return _is("postgresql", using)
+
+
+@cache
+def can_prepare(using: str) -> bool:
+    """Say whether statements can be run by EXECUTE: on PostgreSQL, with Django's usual binding."""
+    options = connections[using].settings_dict["OPTIONS"]
+    return _is("postgresql", using) and not options.get("server_side_binding")
+
+
+@cache
+def can_send_several(using: str) -> bool:
+    """Say whether one round trip can run several statements and bring back the rows of each."""
+    # psycopg2 keeps only the rows of the last statement.
+    return can_prepare(using) and connections[using].Database.__name__ == "psycopg"  # type: ignore[attr-defined]
 
 
 def longest_statement(using: str) -> int:
@@ -113,12 +130,22 @@ def survives_a_deadlock(using: str) -> bool:
 def is_transient(error: DatabaseError) -> bool:
     """Say whether an error is a deadlock, a serialization failure or a lock timeout."""
     driver = error.__cause__
-    state = getattr(driver, "sqlstate", None) or getattr(driver, "pgcode", None)
     return (
-        state in _POSTGRESQL_TRANSIENT
+        _sql_state(error) in _POSTGRESQL_TRANSIENT
+        or lost_a_prepared_statement(error)
         or error.args[:1] in ((_MYSQL_LOCK_TIMEOUT,), (_MYSQL_DEADLOCK,))
         or getattr(driver, "sqlite_errorname", "").startswith(("SQLITE_BUSY", "SQLITE_LOCKED"))
     )
+
+
+def lost_a_prepared_statement(error: DatabaseError) -> bool:
+    """Say whether an error shows that the server's session is not as this process left it."""
+    return _sql_state(error) in _POSTGRESQL_PREPARED and '"orchestra_' in str(error)
+
+
+def _sql_state(error: DatabaseError) -> str | None:
+    driver = error.__cause__
+    return getattr(driver, "sqlstate", None) or getattr(driver, "pgcode", None)
 
 
 def undid_the_transaction(using: str, error: DatabaseError) -> bool:
@@ -136,6 +163,7 @@ def lock_options(using: str, *, skip: bool) -> dict[str, Any]:
     }
 
 
+@cache
 def for_update(using: str, *, skip: bool = False) -> str:
     """Return the FOR UPDATE clause that matches `lock_options`, or "" on SQLite."""
     if not connections[using].features.has_select_for_update:

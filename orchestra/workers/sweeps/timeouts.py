@@ -41,7 +41,7 @@ class Timeouts(Sweeper):
         except (Conflict, DatabaseError):
             # Each takes a turn of its own, so that the one to blame holds up no other.
             return items
-        queue.follow_each(results.values())
+        queue.follow_each(queue.joined(list(results.values())))
         fired = {instances[root] for root in results}
         return [item for item in items if item["instance_id"] not in fired]
 

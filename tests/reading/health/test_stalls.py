@@ -60,15 +60,6 @@ def test_a_step_that_is_within_its_timeout_is_not(flow, run_for):
     assert warnings("over an hour") == []
 
 
-def test_a_step_that_was_claimed_with_the_result_before_it_is_reported(flow, run_for):
-    first, second = (noting(flow, id, background=True) for id in ("first", "second"))
-    flow.begin.then(first).then(second)
-    engine.start(flow)
-    run_for(2 * HOUR, jobs.perform(jobs.fetch_one(), Heartbeat(), lambda queue: True))
-    [warning] = warnings("over an hour")
-    assert "'second'" in warning
-
-
 def test_a_withdrawn_step_that_holds_up_a_cleanup_is_reported(flow, run_for):
     flow.begin.then(noting(flow, "book", background=True, compensate=lambda ctx: None))
     instance = engine.start(flow)

@@ -167,7 +167,7 @@ class ExternalReport(JobTrigger):
 class SeveralReports(Trigger):
     """The reports of several steps of one family, applied one after another in a single turn."""
 
-    reports: Sequence[Report]
+    reports: Sequence[JobTrigger]
     clusters: Collection[UUID]  # Of those that are items of the root, to load in one query.
 
     def admit(self, turn: Turn, instance: InstanceState) -> None:
