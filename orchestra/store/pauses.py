@@ -19,7 +19,7 @@ from django.db.models import Q, QuerySet
 from django.utils import timezone
 
 from orchestra.core.kernel import partitions
-from orchestra.core.kernel.delta import Author
+from orchestra.core.kernel.delta import Author, Delta
 from orchestra.core.kernel.triggers.base import Blocked
 from orchestra.core.kernel.vocabulary import InstanceStatus, TokenStatus, Wait
 from orchestra.models import Pause, Token
@@ -93,8 +93,21 @@ def refuses_starts(using: str, workflow: str) -> bool:
 def check_start(using: str, workflow: str) -> None:
     """Raise `StartsPaused` if the workflow refuses new instances."""
     if refuses_starts(using, workflow):
-        # Whoever starts an instance may have no right to read who paused the workflow, or why.
-        raise StartsPaused(f"The workflow {workflow!r} is paused, and takes no new instances.")
+        raise _refusal(workflow)
+
+
+def commit_start(using: str, delta: Delta, workflow: str) -> None:
+    """Write a first turn and do `check_start` with it. The caller's `atomic` undoes a refusal."""
+    pauses = table(Pause, using)
+    condition, values = pauses.where({"pk": pause_id(workflow=workflow), "starts": True})
+    is_refused = f"EXISTS ({pauses.selection(['id'], condition)})"
+    if StatusTransitions(using).commit(delta, question=(is_refused, values)):
+        raise _refusal(workflow)
+
+
+def _refusal(workflow: str) -> StartsPaused:
+    # Whoever starts an instance may have no right to read who paused the workflow, or why.
+    return StartsPaused(f"The workflow {workflow!r} is paused, and takes no new instances.")
 
 
 def refusing_starts() -> QuerySet[Pause, Any]:

@@ -21,7 +21,7 @@ from orchestra.store.sql.statements import (
     merged,
     rows_required,
 )
-from orchestra.store.sql.table import Columns, Statement, table
+from orchestra.store.sql.table import Columns, Statement, query, table
 
 # A larger delta is written statement by statement, so that no one statement grows without bound.
 MAX_JOINED_EVENTS = 5_000
@@ -37,16 +37,24 @@ class StatusTransitions:
     def __init__(self, using: str) -> None:
         self.using = using
 
-    def commit(self, delta: Delta) -> None:
-        """Write a turn's whole delta. The caller's `atomic` undoes all of it if a guard misses."""
+    def commit(self, delta: Delta, *, question: Statement | None = None) -> bool:
+        """Write a turn's whole delta. The caller's `atomic` undoes all of it if a guard misses.
+
+        Return the value of the SQL condition `question`, which on PostgreSQL needs no statement of
+        its own.
+        """
         assert django_internals.is_in_transaction(self.using)
         writes = plan.writes_for(delta)
         if vendors.can_join_writes(self.using) and len(delta.events) <= MAX_JOINED_EVENTS:
-            [[(has_held,)]] = self.send([as_one_statement(self.using, writes)])
+            sql, values = as_one_statement(self.using, writes)
+            condition, given = question or ("FALSE", [])
+            [[(has_held, answer)]] = self.send([(f"{sql}, {condition}", values + given)])
         else:
+            answer = question and query(self.using, f"SELECT {question[0]}", question[1])[0][0]
             has_held = all(self._apply(write) >= rows_required(write) for write in writes)
         if not has_held:
             raise GuardMissed("Someone else changed a row first; nothing was written.")
+        return bool(answer)
 
     def send(self, statements: Sequence[Statement]) -> list[list[Any]]:
         """On PostgreSQL, run statements in one round trip, and return the rows of each.

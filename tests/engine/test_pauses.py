@@ -117,6 +117,19 @@ def test_many_small_paused_partitions_are_set_aside_together(flow, other):
     assert aside() == 100
 
 
+@either_pause
+def test_a_chain_of_jobs_stops_after_the_step_during_which_it_is_paused(flow, workflows, what):
+    pause = flow.step(lambda ctx: engine.pause(**what) and None, id="pause", background=True)
+    flow.begin.then(pause).then(job(flow, "send"))
+    instance = engine.start(flow)
+    workflows.drain()
+    assert waiting(instance) == ["send"]
+    assert instance.tokens.live().get().attempts == 0
+    engine.unpause(**what)
+    workflows.drain()
+    assert notes() == ["send"]
+
+
 def test_a_job_under_two_pauses_waits_for_both_to_end(mailing, workflows):
     instance = engine.start(mailing)
     engine.pause(queue="mail")

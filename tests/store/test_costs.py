@@ -42,6 +42,12 @@ def test_a_start_that_forks_and_joins(flow, width):
     assert statements(lambda: engine.start(flow)) == expected(2, 3, 4)
 
 
+def test_a_start_that_runs_no_code(flow):
+    flow.begin.then(flow.wait("w"))
+    engine.start(flow)
+    assert statements(lambda: engine.start(flow)) == expected(1, 4, 5)
+
+
 def test_a_signal_and_a_completion(flow, manager):
     flow.begin.then(flow.wait("w")).then(*steps(flow, 1))
     flow.begin.then(flow.task("t", groups=["managers"]))

@@ -21,7 +21,6 @@ from orchestra.engine.turn.new_instances import TimeLimits
 from orchestra.engine.turn.result import TurnResult
 from orchestra.models import Instance
 from orchestra.store import instances, locks, pauses, rows, versions
-from orchestra.store.transitions import StatusTransitions
 
 
 class StartArguments(NamedTuple):
@@ -85,9 +84,8 @@ def begin_together(
         deltas.append(decide(host, Start(instance_id=instance.id, by=who, defer=True), now))
     if not deltas:
         return []
-    pauses.check_start(using, definition.name)
     whole = together(deltas)
-    StatusTransitions(using).commit(whole)
+    pauses.commit_start(using, whole, definition.name)
     return [TurnResult(using, whole, committed=owned)]
 
 
@@ -124,7 +122,7 @@ def launch(
     else:
         instance.mark_stored()
     # This comes after the keys, since repeating an earlier start makes no new instance.
-    pauses.check_start(host.using, instance.workflow)
+    host.unchecked_start = instance.workflow
     result = decide_and_write(
         host, Start(instance_id=instance.id, by=who, defer=defer, form=form or {})
     )

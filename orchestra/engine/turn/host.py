@@ -39,6 +39,7 @@ from orchestra.store import (
     lanes,
     loading,
     messages,
+    pauses,
     subjects,
     versions,
 )
@@ -146,6 +147,9 @@ class LockedHost(ReadingHost):
         super().__init__(using, root)
         self.owned = owned  # The transaction is the engine's own, so the turn can be repeated.
         self.added_commit_hooks = False
+        # In a first turn: the workflow, until it is known that no pause refuses the start. That is
+        # asked before any user code runs, or else with the turn's write.
+        self.unchecked_start = ""
         self._is_unattended = is_unattended
         self._subject = subject  # As it was locked. Any SQL from user code may outdate it.
         self._check_constraints = check_constraints  # Check deferred constraints after each step.
@@ -196,6 +200,10 @@ class LockedHost(ReadingHost):
         A failure undoes only that code's writes. An error that has undone the whole transaction, or
         for which the turn should be repeated, is raised as it is.
         """
+        # A rollback could not undo what a step has done outside the database.
+        if self.unchecked_start:
+            pauses.check_start(self.using, self.unchecked_start)
+            self.unchecked_start = ""
         token = call.token
         graph = self.graph(token.instance)
         function = calls.function_for(graph, call)

@@ -21,7 +21,7 @@ from orchestra.engine.turn.host import LockedHost
 from orchestra.engine.turn.result import TurnResult
 from orchestra.engine.turn.targets import Target
 from orchestra.exceptions import Conflict, NotFound
-from orchestra.store import locks, messages
+from orchestra.store import locks, messages, pauses
 from orchestra.store.database import GuardMissed, owns_transaction, transact
 from orchestra.store.locks import LockWait
 from orchestra.store.transitions import StatusTransitions
@@ -83,17 +83,20 @@ def take_unattended(
 def decide_and_write(host: LockedHost, trigger: Trigger) -> TurnResult:
     """Run the kernel on a trigger, and write its delta. The caller holds the lock, and commits."""
     delta = decide(host, trigger, timezone.now(), hands_over=handover.is_on())
-    write(host.using, delta)
+    write(host.using, delta, unchecked_start=host.unchecked_start)
     # In an owned transaction the site's commit hooks run before the caller sees the result, and may
     # call verbs that change the same rows.
     outdated = host.owned and host.added_commit_hooks
     return TurnResult(host.using, delta, committed=host.owned, outdated=outdated)
 
 
-def write(using: str, delta: Delta) -> None:
+def write(using: str, delta: Delta, *, unchecked_start: str = "") -> None:
     """Write a turn's delta and the messages that it sent, in the caller's transaction."""
     log.hide(*delta.variables())
-    StatusTransitions(using).commit(delta)
+    if unchecked_start:
+        pauses.commit_start(using, delta, unchecked_start)
+    else:
+        StatusTransitions(using).commit(delta)
     messages.post(using, delta)
 
 
