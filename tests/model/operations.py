@@ -141,6 +141,8 @@ class Operations(RuleBasedStateMachine):
         self.start(defer)
         if edit:
             self.deploy("main", migrate=False)
+        if self.author.one_in(4):
+            self.pause(self.author.pick(*PAUSABLE), starts=False, then_work=True)
 
     def _deploy(self, plan):
         note(f"  {plan}")
@@ -166,12 +168,16 @@ class Operations(RuleBasedStateMachine):
 
     @rule(what=st.sampled_from(PAUSABLE), starts=st.booleans(), then_work=st.booleans())
     def pause(self, what, starts, then_work):
+        """With `then_work`, work towards a job. Chance alone would seldom bring one to a pause."""
         kind, name = what
         starts &= kind == "workflow"
+        if then_work:
+            self.start(defer=False)
         with suppress(NotFound):  # The queue "other" is in only some releases.
             engine.pause(**{kind: name}, starts=starts)
             self.site.pauses.begin(kind, name, starts)
-        if then_work:
+        for pick in range(3 if then_work else 0):
+            self.answer(pick, in_atomic=False)
             self.run_a_worker()
 
     @rule(pick=picks, in_atomic=st.booleans())
