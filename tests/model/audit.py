@@ -52,10 +52,24 @@ def _asked_to_be_undone(instance, nodes, entries):
         around = _scopes_around(nodes, undo)
         # The ledger does not tell one visit to a scope from another.
         if all(entered[scope] == 1 and "for_each" not in nodes[scope] for scope in around):
+            running = _overtaken(instance, undo) - set(around)
             for earlier in entries[:position]:
                 finished = earlier["do"] == "effect" and earlier["reported"]
-                if finished and set(around) <= set(_scopes_around(nodes, earlier["at"])):
+                scopes = set(_scopes_around(nodes, earlier["at"]))
+                if finished and set(around) <= scopes and not scopes & running:
                     yield earlier
+
+
+def _overtaken(instance, undo):
+    """Return the nodes that a moved token overtook: withdrawn only after it had reached `undo`.
+
+    A `compensate` node leaves alone the steps of a scope that is still running.
+    """
+    began = instance.events.filter(kind="node_entered", node=undo).earliest("sequence").sequence
+    if not instance.events.filter(kind="token_moved", sequence__lt=began).exists():
+        return set()
+    withdrawn = instance.events.filter(kind="node_withdrawn", sequence__gt=began)
+    return set(withdrawn.values_list("node", flat=True))
 
 
 def _scopes_around(nodes, id):
