@@ -121,7 +121,7 @@ def test_an_idle_resources_sweep_reads_no_large_table():
 def test_a_task_with_a_group_and_a_timeout(flow, manager):
     flow.begin.then(flow.task("t", groups=["managers"])).after("P1D")
     engine.start(flow)
-    assert statements(lambda: engine.start(flow)) == expected(3, 7, 8)
+    assert statements(lambda: engine.start(flow)) == expected(2, 7, 8)
     task = Task.objects.select_related("instance").latest("pk")
     complete = partial(engine.complete, task, data={"n": Decimal("1.50")}, by=manager)
     assert statements(complete) == expected(4, 9, 10)
