@@ -38,7 +38,8 @@ def _may_call_for_mail(delta: Delta) -> bool:
     """
     kinds = (EventKind.TASK_REMINDED, EventKind.COMMENTED)
     has_news = any(event.kind in kinds for event in delta.events)
-    return has_news or any(map(is_told_of_its_end, delta.ended))
+    may_tell = bool(delta.ended and conf.get("EMAIL"))
+    return has_news or (may_tell and any(map(is_told_of_its_end, delta.ended)))
 
 
 def announce_tasks(using: str, delta: Delta) -> None:

@@ -54,6 +54,7 @@ class FetchOptions:
     max_jobs: int = 1
     alone: bool = True  # Whether the worker has no other job, and so may take a poison job.
     due_since: datetime | None = None  # A hint that older jobs need not be looked for just now.
+    may_take_the_shortcut: bool = True  # False if `one_trip` has just been of no use.
     # The remaining fields are for external workers only.
     topic: str | None = None
     tenant: str | None = None
@@ -70,10 +71,11 @@ class Fetched:
     may_have_more: bool = False  # Another fetch should follow when a slot is free.
     must_run_alone: bool = False  # The next job is a poison job, and the worker has other work.
     met_a_limit: bool = False  # A due job had a limit, whether or not the limit held it back.
+    took_the_shortcut: bool = False
     # Only `one_trip` gives the rest: the rows of instances, the ids of the jobs that are their
     # instance's only top-level token, and when the last job had been due.
     instances: dict[UUID, rows.Columns] = field(default_factory=dict)
-    alone: set[UUID] = field(default_factory=set)
+    sole_tokens: set[UUID] = field(default_factory=set)
     last_due_at: datetime | None = None
 
 
@@ -150,6 +152,7 @@ class _Fetch:
         self._usages: dict[str, limits.Usage | None] = {}
         self._blocked_prefixes: set[str] = set()  # A limit allows no more jobs under these.
         self._blocked_count = 0
+        self._unwritten: dict[str, list[Update]] = {}  # The leases chosen so far, by partition.
 
     def make(self) -> Fetched:
         """Lease handed-over turns first, then jobs by priority, and save the limits' new counts."""
@@ -166,6 +169,7 @@ class _Fetch:
         priorities = self._partitions.in_order(topic, partitions.PRIORITY)
         while self._remaining and (priority := next(priorities, None)):
             self._share_out(priority, self._remaining)
+        self._write_leases()
         self._fetched.met_a_limit = bool(self._usages)
         for usage in self._usages.values():
             if usage and usage.has_changed:
@@ -216,6 +220,9 @@ class _Fetch:
 
     def _take(self, source: Partitions, partition: str, max_jobs: int) -> int:
         """Lease a partition's oldest jobs, as far as their limit allows, and return how many."""
+        # Or the same jobs would be found again.
+        if partition in self._unwritten:
+            self._write_leases()
         lock = vendors.for_update(self._using, skip=True)
         names = ("instance_id", *rows.TOKEN_COLUMNS)
         found = self._unheld.due_in(source, partition, names, max_jobs, lock)
@@ -241,10 +248,15 @@ class _Fetch:
             self._remaining = 0 if self._is_poison(job) else self._remaining - 1
             if not self._remaining:
                 break
+        self._unwritten[partition] = updates
+        return len(updates)
+
+    def _write_leases(self) -> None:
+        updates = [update for own in self._unwritten.values() for update in own]
+        self._unwritten.clear()
         if StatusTransitions(self._using).move_each(updates) < len(updates):
             # This rolls back all the fetch's leases and counts. `fetch_jobs` catches it.
             raise GuardMissed("Another worker has leased one of the jobs.")
-        return len(updates)
 
     def _is_poison(self, job: rows.Columns) -> bool:
         """Say whether a job is a poison job. For an external worker, no job is."""

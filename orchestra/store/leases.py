@@ -2,7 +2,7 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass, replace
-from datetime import datetime, timedelta
+from datetime import UTC, datetime, timedelta
 from typing import Any
 from uuid import UUID
 
@@ -79,7 +79,8 @@ def grant(
 def held_on(token: rows.Columns) -> Lease:
     """Return the lease that a running token's row describes."""
     timeout = TokenNotes(token["memo"]).timeout
-    deadline = token["claimed_at"] + timeout if timeout else None
+    # In a connection's own zone, the sum would be an hour wrong when the clocks change.
+    deadline = token["claimed_at"].astimezone(UTC) + timeout if timeout else None
     counted = token["waits_for"] == Wait.WORKER
     return Lease(token["id"], token["fence"], deadline, counted, token["attempts"])
 

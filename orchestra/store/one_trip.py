@@ -179,7 +179,7 @@ def _lease(using: str) -> str:
             due_at = LEAST(%s::timestamptz, %s::timestamptz + {timeout})
         WHERE id = ANY({_CHOSEN}) AND (status = 'ready') IS TRUE
         RETURNING {tokens.column_list(*_TOKEN_COLUMNS)})
-    SELECT array_position({_CHOSEN}, leased.id), leased.*, instance.*
+    SELECT array_position((SELECT {_CHOSEN}), leased.id), leased.*, instance.*
     FROM leased LEFT JOIN LATERAL (
         SELECT {instances.column_list(*rows.INSTANCE_COLUMNS)}, (
             SELECT id FROM {tokens.name}
@@ -199,7 +199,8 @@ def _read(using: str, leased: list[tuple[object, ...]]) -> Fetched:
     names = rows.INSTANCE_COLUMNS
     instances = table(Instance, using).read(names, [row[end:-1] for row in with_instance])
     return Fetched(
+        took_the_shortcut=True,
         jobs=[(leases.held_on(token), token) for token in tokens],
         instances={instance["id"]: instance for instance in instances},
-        alone={token["id"] for token, row in zip(tokens, leased, strict=True) if row[-1]},
+        sole_tokens={token["id"] for token, row in zip(tokens, leased, strict=True) if row[-1]},
     )

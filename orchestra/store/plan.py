@@ -20,7 +20,7 @@ from orchestra.core.kernel.vocabulary import (
 from orchestra.models.candidate import Candidate
 from orchestra.store import legal_moves, rows
 from orchestra.store.rows import Columns
-from orchestra.store.sql.statements import Delete, Insert, Update, Write, merged
+from orchestra.store.sql.statements import Delete, Insert, Update, UpdateEach, Write, merged
 
 
 def writes_for(delta: Delta) -> Iterator[Write]:
@@ -100,19 +100,22 @@ def _token_update(token: TokenState) -> Update | None:
 
 
 def _resources(delta: Delta) -> Iterator[Update]:
-    """Hand an ended instance's resources to its successor, or mark them for release."""
+    """Hand an ended instance's resources to its last successor, or mark them for release."""
     status = models.Resource.Status
-    successors = {instance.predecessor_id: instance.id for instance in delta.instances.values()}
-    for instance in delta.ended:
-        # Only an instance that has acquired or inherited a resource has a lineage.
-        if instance.resource_lineage is not None:
-            changes: Columns = {"status": status.RELEASING, "due_at": delta.at}
-            if instance.status is InstanceStatus.CONTINUED and instance.id in successors:
-                changes = {"instance_id": successors[instance.id]}
-            held = [status.ACQUIRING, status.HELD]
-            yield Update(
-                models.Resource, [instance.id], held, changes, may_miss=True, key="instance_id"
-            )
+    # Only an instance that has acquired or inherited a resource has a lineage.
+    holders = [instance for instance in delta.ended if instance.resource_lineage is not None]
+    successors = {one.predecessor_id: one for one in delta.instances.values()} if holders else {}
+    for holder in holders:
+        # The successor may have ended in this turn too. A second update could not pass the rows on,
+        # since the writes of one statement do not see each other's changes.
+        last = holder
+        while last.status is InstanceStatus.CONTINUED and last.id in successors:
+            last = successors[last.id]
+        changes: Columns = {"instance_id": last.id}
+        if not last.live:
+            changes |= {"status": status.RELEASING, "due_at": delta.at}
+        held = [status.ACQUIRING, status.HELD]
+        yield Update(models.Resource, [holder.id], held, changes, may_miss=True, key="instance_id")
 
 
 def _events(delta: Delta) -> Iterator[Columns]:
@@ -138,8 +141,8 @@ def _with_author(data: Columns, by: Author) -> Columns:
     return data
 
 
-def _guarded_updates(model: type[Model], changes: Changes, **also: Any) -> Iterator[Update]:
-    """Yield the updates of stored tasks or incidents. `also` is set with any change of status."""
+def _guarded_updates(model: type[Model], changes: Changes, **also: Any) -> list[UpdateEach]:
+    """Return the updates of stored tasks or incidents. `also` is set with any change of status."""
     return merged(
         [
             Update(

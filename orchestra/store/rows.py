@@ -20,17 +20,17 @@ TOKEN_COLUMNS = tuple(field.name for field in fields(TokenState) if field.name n
 
 
 def instance_from(columns: Columns) -> InstanceState:
-    return InstanceState(**{**columns, "status": InstanceStatus(columns["status"])}).mark_stored()
+    instance = InstanceState(**columns)
+    instance.status = InstanceStatus(instance.status)
+    return instance.mark_stored()
 
 
 def token_from(using: str, instance: InstanceState, columns: Columns) -> TokenState:
     """Build a token's state from its row, loading any locals that another token's row holds."""
-    words: Columns = {
-        "status": TokenStatus(columns["status"]),
-        "waits_for": Wait(columns["waits_for"]),
-        "role": Role(columns["role"]),
-    }
-    token = TokenState(instance=instance, **(columns | words))
+    token = TokenState(instance=instance, **columns)
+    token.status = TokenStatus(token.status)
+    token.waits_for = Wait(token.waits_for)
+    token.role = Role(token.role)
     token.shared = {
         name: Shared(value.token_id, _held_by(using, value.token_id)[name])
         for name, value in token.locals.items()

@@ -24,7 +24,7 @@ from orchestra.store.sql.statements import (
 from orchestra.store.sql.table import Columns, Statement, query, table
 
 # A larger delta is written statement by statement, so that no one statement grows without bound.
-MAX_JOINED_EVENTS = 5_000
+MAX_JOINED_ROWS = 10_000
 
 
 class StatusTransitions:
@@ -45,7 +45,8 @@ class StatusTransitions:
         """
         assert django_internals.is_in_transaction(self.using)
         writes = plan.writes_for(delta)
-        if vendors.can_join_writes(self.using) and len(delta.events) <= MAX_JOINED_EVENTS:
+        is_small = len(delta.events) + len(delta.tokens) <= MAX_JOINED_ROWS
+        if is_small and vendors.can_join_writes(self.using):
             sql, values = as_one_statement(self.using, writes)
             condition, given = question or ("FALSE", [])
             [[(has_held, answer)]] = self.send([(f"{sql}, {condition}", values + given)])

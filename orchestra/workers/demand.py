@@ -22,6 +22,7 @@ class Demand:
         # Where each queue's last fetch stopped. An old transaction keeps the index entries of
         # finished jobs alive, and a fetch that resumes here need not pass over them again.
         self._due_since: dict[str | None, datetime | None] = {}
+        self._unusual: set[str | None] = set()  # These have needed a full fetch since the poll.
         self.has_a_backlog = False  # The last fetch filled every free slot.
         self._again_at: dict[str | None, datetime | None] = {}
         # A poison job may kill its worker, so it runs alone. Fetching stops until the slots are
@@ -54,21 +55,30 @@ class Demand:
         """Look at every queue again from its start, and at a poison job that may have gone."""
         self.wake()
         self._due_since.clear()
+        self._unusual.clear()
         self._may_look_again = True
+        if self._poison_lease and self._stopped_until <= time.monotonic():
+            self.note_ended(self._poison_lease)  # It has run alone for long enough.
 
     def wants_a_fetch(self, *, is_alone: bool) -> bool:
         """Say whether a job may be due and may be leased. `is_alone` means no work is in hand."""
-        may_look = not self._poison_lease and (is_alone or self._may_look_again)
-        return bool(self._awake) and (may_look or time.monotonic() >= self._stopped_until)
+        if self._poison_lease or not self._awake:
+            return False
+        return is_alone or self._may_look_again or time.monotonic() >= self._stopped_until
 
     def take(self, free_slots: int, *, is_alone: bool) -> FetchOptions:
         """Return the options for the next fetch. Its queue sleeps until `note` or a hint."""
         # If the slots have not emptied in all that time, the poison job runs beside other jobs, or
         # it might never run.
-        has_waited = 0 < self._stopped_until <= time.monotonic() and not self._poison_lease
+        has_waited = 0 < self._stopped_until <= time.monotonic()
         queue = self._awake.popleft()
-        since = self._due_since.get(queue)
-        return FetchOptions(queue, free_slots, alone=is_alone or has_waited, due_since=since)
+        return FetchOptions(
+            queue,
+            free_slots,
+            alone=is_alone or has_waited,
+            due_since=self._due_since.get(queue),
+            may_take_the_shortcut=queue not in self._unusual,
+        )
 
     def note(self, options: FetchOptions, fetched: Fetched | None) -> None:
         """Take in what a fetch has found. None means that the fetch has yet to be made."""
@@ -76,6 +86,8 @@ class Demand:
             self._awake = deque(dict.fromkeys([options.queue, *self._awake]))
         if fetched is None:
             return
+        if not fetched.took_the_shortcut:
+            self._unusual.add(options.queue)
         self._may_look_again = False
         self._again_at[options.queue] = fetched.again_at
         self.has_a_backlog = len(fetched.jobs) == options.max_jobs
@@ -83,7 +95,6 @@ class Demand:
             self._stopped_until = self._stopped_until or time.monotonic() + conf.get("LEASE")
             return
         self._stopped_until = 0
-        self._poison_lease = None
         if len(fetched.jobs) == 1 and leases.is_poison(fetched.jobs[0][1]["memo"]):
             self._poison_lease = fetched.jobs[0][0]
             self._stopped_until = time.monotonic() + conf.get("LEASE")

@@ -70,7 +70,7 @@ class Heartbeat:
 
     def keep(self, lease: Lease) -> CancelSignal:
         """Renew a lease until it is dropped. Return a signal that is set if the lease is lost."""
-        return self.held.setdefault(lease, CancelSignal())
+        return self.held.get(lease) or self.held.setdefault(lease, CancelSignal())
 
     def drop(self, lease: Lease) -> None:
         self.held.pop(lease, None)

@@ -54,14 +54,14 @@ def jobs_of(fetched: Fetched) -> list[Job]:
     in_company = {
         token.instance
         for token in tokens
-        if token.id not in fetched.alone and token.cluster == token.instance.id
+        if token.id not in fetched.sole_tokens and token.cluster == token.instance.id
     }
     # They are read after their instances, so a turn that comes between shows in its sequence.
     live = loading.load_live_tokens(using, in_company)
     jobs = []
     for token, (lease, _) in zip(tokens, fetched.jobs, strict=True):
-        is_alone = token.id in fetched.alone
-        cluster = [token] if is_alone else _settled_cluster(token, live.get(token.instance.id))
+        is_sole = token.id in fetched.sole_tokens
+        cluster = [token] if is_sole else _settled_cluster(token, live.get(token.instance.id))
         jobs.append(Job(using, lease, token, cluster))
     return jobs
 
@@ -126,17 +126,3 @@ def _is_for_newer_code(job: Job) -> bool:
     instance = job.token.instance
     rolling_out = versions.is_rolling_out(job.using, instance.workflow, instance.version_id)
     return rolling_out and job.token.role is not Role.ABANDONED
-
-
-# These two are only for tests, and the lead will move them there.
-def fetch_one(queue: str | None = None) -> Job | None:
-    rounds = __import__("importlib").import_module("orchestra.workers.rounds")
-    round = rounds.Round({}, rounds.FetchOptions(queue))
-    round.make(alias(), may_hand_over=False)
-    return next(iter(round.jobs), None)
-
-
-def perform(job: Job, heartbeat: Any) -> None:
-    loop = __import__("importlib").import_module("orchestra.workers.loop").Loop([], heartbeat)
-    loop.start(job)
-    loop.finish()

@@ -13,11 +13,11 @@ from queue import SimpleQueue
 from typing import Any
 from uuid import UUID
 
-from orchestra.core.kernel.triggers.jobs import JobTrigger, Report
+from orchestra.core.kernel.triggers.jobs import JobTrigger
 from orchestra.store.connections import Housekeeper
 from orchestra.store.database import alias, owns_transaction
 from orchestra.store.leases import Lease
-from orchestra.workers import jobs, reporting
+from orchestra.workers import jobs, reporting, rounds
 from orchestra.workers.demand import Demand
 from orchestra.workers.heartbeat import Heartbeat
 from orchestra.workers.jobs import Job
@@ -62,11 +62,11 @@ class Loop:
             if owns_transaction(self._using):  # Or else it is a test's, which closing would end.
                 housekeeper.tidy()
             if self.done > done_before and time.monotonic() >= until:
-                self.finish()
+                self.commit_what_is_left()
                 return True
         return False
 
-    def finish(self) -> None:
+    def commit_what_is_left(self) -> None:
         """Commit the result in hand, if there is one, and lease no other job."""
         self._read_inbox()
         if round := self._plan_round(may_fetch=False):
@@ -84,9 +84,10 @@ class Loop:
         while not self._inbox.empty():
             self._inbox.get()()
 
-    def _plan_round(self, *, may_fetch: bool = True) -> Round | None:
+    def _plan_round(self, *, may_commit: bool = True, may_fetch: bool = True) -> Round | None:
         """Take the results in hand and the free slots for a round, if there are any."""
-        if families := self._take_results():
+        families = self._take_results() if may_commit else {}
+        if families:
             self.demand.wake_if_asleep()  # Their turns may make jobs.
         options = None
         is_alone = self._is_idle and not families
@@ -99,9 +100,12 @@ class Loop:
 
     def _can_fetch(self, *, is_alone: bool) -> bool:
         has_a_slot = len(self._running) < self._slots and not self._is_fetching
-        # Results must not pile up. But one piece of work that hangs must not stop a lone slot.
-        is_behind = self._unfinished + len(self._results) > self._slots
-        return has_a_slot and not is_behind and self.demand.wants_a_fetch(is_alone=is_alone)
+        return has_a_slot and not self._is_behind and self.demand.wants_a_fetch(is_alone=is_alone)
+
+    @property
+    def _is_behind(self) -> bool:
+        """Whether more results are waiting than those of one round in flight and of the next."""
+        return self._unfinished + len(self._results) > 2 * self._slots
 
     def _take_results(self) -> Families:
         """Remove the next results, and return by family those that a round can try to commit."""
@@ -171,10 +175,12 @@ class Loop:
         with jobs.logging_a_failure(job):
             if jobs.is_void(job):
                 self._end(job, None)
-            elif trigger := jobs.instead_of_a_step(job):
-                self._in_a_slot(partial(self._take_turn, job, trigger))
-            else:
+            elif (trigger := jobs.instead_of_a_step(job)) is None:
                 self._begin(job, Attempt(job, self._heartbeat))
+            elif rounds.is_a_codeless_first_turn(Result(job, trigger)):
+                self._end(job, trigger)
+            else:
+                self._in_a_slot(partial(self._take_turn, job, trigger))
             return
         self._end(job, None)  # The block has logged and swallowed an error.
 
@@ -198,14 +204,14 @@ class Loop:
         self._end(job, None)
         self.demand.wake_if_asleep()
 
-    def _end(self, job: Job, report: Report | None) -> None:
-        """Free a job's slot, and keep its report for the next round."""
+    def _end(self, job: Job, trigger: JobTrigger | None) -> None:
+        """Free a job's slot, and keep its result, if it has one, for the next round."""
         # A step that ran past its timeout has lost its slot already, and is counted only once.
         if self._running.pop(job.lease, None):
             self.done += 1
         self.demand.note_ended(job.lease)
-        if report:
-            self._results.append(Result(job, report))
+        if trigger:
+            self._results.append(Result(job, trigger))
         else:
             self._heartbeat.drop(job.lease)
 

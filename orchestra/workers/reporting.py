@@ -7,6 +7,7 @@ from uuid import UUID
 from django.db import InterfaceError, OperationalError, connections
 
 from orchestra import conf
+from orchestra.core.kernel.triggers.handover import Continue
 from orchestra.core.kernel.triggers.jobs import Report
 from orchestra.engine.acting import act_unattended
 from orchestra.engine.after_commit import queue
@@ -49,11 +50,13 @@ def commit_alone(result: Result) -> None:
     repeat harmless.
     """
     job, trigger = result
+    # A turn to continue has only just been read. A step may have lost its lease since.
+    known = job.cluster if isinstance(trigger, Continue) else None
     give_up = time.monotonic() + conf.get("LEASE")
     with jobs.logging_a_failure(job):
         while True:
             try:
-                act_unattended(target_of(job.using, job.token.instance), trigger)
+                act_unattended(target_of(job.using, job.token.instance, known), trigger)
                 return
             except (InterfaceError, OperationalError):
                 # Reconnecting would lose a caller's open transaction, such as a test's.

@@ -5,19 +5,28 @@ from dataclasses import dataclass
 from typing import NamedTuple
 from uuid import UUID
 
-from django.db import connections
+from django.db import DataError, IntegrityError, InterfaceError, OperationalError, connections
 
+from orchestra import log
+from orchestra.core.kernel import partitions
 from orchestra.core.kernel.delta import Delta, together
+from orchestra.core.kernel.host import Success
+from orchestra.core.kernel.incidents import secret_sources
+from orchestra.core.kernel.triggers.handover import Continue
 from orchestra.core.kernel.triggers.jobs import JobTrigger, SeveralReports
 from orchestra.core.kernel.vocabulary import TokenStatus
 from orchestra.engine.after_commit import queue
 from orchestra.engine.turn import optimistic
 from orchestra.engine.turn.result import TurnResult
 from orchestra.engine.turn.together import PendingTurn, commit_batch
+from orchestra.exceptions import Conflict
 from orchestra.store import fetching, one_trip
 from orchestra.store.database import GuardMissed, owns_transaction
 from orchestra.store.fetching import Fetched, FetchOptions
+from orchestra.store.transitions import MAX_JOINED_ROWS
 from orchestra.workers.jobs import Job, jobs_of
+
+_MET_AGAIN = (Conflict, DataError, IntegrityError, InterfaceError, OperationalError)
 
 
 class Result(NamedTuple):
@@ -30,7 +39,7 @@ class Result(NamedTuple):
 Families = dict[UUID, list[Result]]  # By root id.
 
 
-@dataclass
+@dataclass(eq=False)
 class Round:
     """Some results to commit, or a fetch to make, or both. `make` fills in the other fields."""
 
@@ -44,7 +53,7 @@ class Round:
         """Commit the results of each family that is free and needs no code, and fetch with them.
 
         No fetch is made if a result is left over or a turn has follow-ups, such as delivering a
-        message. Either might withdraw a job that the fetch had leased.
+        message. Either might withdraw the next job, so a loop with one thread does those first.
         """
         if self.families:
             queue.follow_each(self._commit(using, may_hand_over=may_hand_over))
@@ -63,8 +72,11 @@ class Round:
             turns = self._commit_in_one_trip(using, pending, may_hand_over=may_hand_over)
             if turns is None:
                 turns = self._commit_locked(using, pending, may_hand_over=may_hand_over)
-        except Exception:
-            # Helpers try again family by family, so that a bad result loses no other and is logged.
+        except Exception as error:
+            # Helpers try again family by family, so that a bad result loses no other. They meet and
+            # log any error that is due to a result or to an outage.
+            if not isinstance(error, _MET_AGAIN):
+                self._log_failure()
             if owns_transaction(using):
                 connections[using].close_if_unusable_or_obsolete()
             return []
@@ -73,6 +85,14 @@ class Round:
             if token := turns[0].delta.tokens.get(lease.token_id):
                 token.status = TokenStatus.RUNNING
         return turns
+
+    def _log_failure(self) -> None:
+        results = [result for own in self.families.values() for result in own]
+        outcomes = [getattr(trigger, "outcome", None) for _, trigger in results]
+        returned = [vars(outcome) for outcome in outcomes if isinstance(outcome, Success)]
+        readable = [source for job, _ in results for source in secret_sources(job.token)]
+        with log.hiding(*returned, *readable):
+            log.failure("job_failed", f"{len(results)} results could not be committed together")
 
     def _commit_in_one_trip(
         self, using: str, pending: dict[UUID, PendingTurn], *, may_hand_over: bool
@@ -83,9 +103,13 @@ class Round:
         if not (deltas := optimistic.decide_all(using, pending, may_hand_over=may_hand_over)):
             return None
         whole = together(deltas)
+        if len(whole.events) + len(whole.tokens) > MAX_JOINED_ROWS:
+            return None
         is_quiet = queue.is_quiet(whole)
         sequences = {id: turn.root.sequence for id, turn in pending.items() if turn.root}
-        options = self.options if is_quiet else None
+        options = self.options
+        if not (is_quiet and options and options.may_take_the_shortcut):
+            options = None
         try:
             self.fetched = one_trip.commit_and_fetch(using, whole, sequences, options)
         except GuardMissed:
@@ -117,7 +141,20 @@ class Round:
 
 
 def _shortcut(using: str, options: FetchOptions) -> Fetched | None:
-    return one_trip.fetch(using, options) if one_trip.is_possible(using) else None
+    """Lease jobs in one round trip, or return None if it takes a full fetch."""
+    may_try = options.may_take_the_shortcut and one_trip.is_possible(using)
+    return one_trip.fetch(using, options) if may_try else None
+
+
+def is_a_codeless_first_turn(result: Result) -> bool:
+    """Say whether a job is a deferred start that runs no code, and so needs no slot."""
+    job, trigger = result
+    instance = job.token.instance
+    is_first = isinstance(trigger, Continue) and job.token.visits == 0 and job.token.flow == ""
+    if not is_first or job.token.line == partitions.HANDED_OVER or instance.id != instance.root_id:
+        return False
+    pending = {instance.id: turn_for(instance.id, [result])}
+    return bool(optimistic.decide_all(job.using, pending, may_hand_over=False))
 
 
 def turn_for(root: UUID, results: list[Result]) -> PendingTurn:

@@ -59,6 +59,9 @@ class ThreadedLoop(Loop):
         self._helpers = Threads("orchestra-helper", HELPERS)
         self._event_loop = EventLoop()
         self._watchers: list[tuple[Callable[[], bool], threading.Event]] = []
+        self._drained: threading.Event | None = None
+        self._rounds: set[Round] = set()  # Those that are being made.
+        self._at_last_poll = (set(self._rounds), self.done)
         self._started_at = 0.0
         self._next_poll = 0.0
         self._is_closed = False
@@ -71,7 +74,7 @@ class ThreadedLoop(Loop):
         for thread in self._threads:
             thread.start()
 
-    # Any thread may call these four.
+    # Other threads call these four.
 
     def wake(self, queue: str | None = None) -> None:
         self._post(self.demand.wake, queue)
@@ -79,7 +82,9 @@ class ThreadedLoop(Loop):
     def when_drained(self) -> threading.Event:
         """Look for jobs, and return an event that is set once none is in hand or to be had."""
         self.wake()
-        return self._when(lambda: self._is_idle and not self.demand.may_have_jobs)
+        if self._drained is None or self._drained.is_set():
+            self._drained = self._when(lambda: self._is_idle and not self.demand.may_have_jobs)
+        return self._drained
 
     def follow_elsewhere(self, work: Work) -> None:
         """Have a helper run a commit's follow-ups, since they may run the site's code."""
@@ -87,14 +92,16 @@ class ThreadedLoop(Loop):
 
     def close(self) -> None:
         """Let running steps finish for a while, then give their jobs back. `stopping` is set."""
+
+        def has_only_steps() -> bool:
+            return not (self._results or self._unfinished or self._is_fetching)
+
         if not self._when(lambda: self._is_idle).wait(conf.get("SHUTDOWN_GRACE")):
-            self._when(lambda: not (self._results or self._unfinished or self._is_fetching)).wait(
-                COMMIT_GRACE
-            )
-        self._heartbeat.give_back()
+            self._when(has_only_steps).wait(COMMIT_GRACE)
         self._post(setattr, self, "_is_closed", True)
         for thread in self._threads:
             thread.join(1)
+        self._heartbeat.give_back()
         for part in (self._helpers, self._slot_threads, self._event_loop):
             part.close()
 
@@ -109,11 +116,11 @@ class ThreadedLoop(Loop):
         while not self._is_closed:
             try:
                 with self._lead:
-                    round, is_poll = self._next_round()
+                    round, is_alive = self._next_round()
                 with handover.handing_over(self.follow_elsewhere):
                     if round:
                         self._make(round)
-                if is_poll:
+                if is_alive:
                     query(self._using, "SELECT 1", [])  # With no slot free, nothing has been sent.
                     self._on_alive()
             except Exception:
@@ -123,26 +130,41 @@ class ThreadedLoop(Loop):
         connections.close_all()
 
     def _next_round(self) -> tuple[Round | None, bool]:
-        """Wait until a round is worth making, and plan it. Say also whether it is a poll's."""
+        """Wait until a round is worth making, and plan it. Say also if a poll found all well."""
         self._wait()
-        if is_poll := time.monotonic() >= self._next_poll:
-            self._poll()
-        # Under a backlog, a large commit goes alone, and the other thread fetches meanwhile.
-        is_large = len(self._results) >= OVERLAP_FROM and self.demand.has_a_backlog
-        may_fetch = not (self._stopping.is_set() or (is_large and self._overlaps))
-        return self._plan_round(may_fetch=may_fetch), is_poll
+        is_alive = time.monotonic() >= self._next_poll and self._poll()
+        may_commit = True
+        may_fetch = not self._stopping.is_set()
+        # Under a backlog, a large commit and its fetch are two rounds, one for each thread. The
+        # fetch goes first, so that the database works on it while the results are being decided.
+        if self._overlaps and self.demand.has_a_backlog and len(self._results) >= OVERLAP_FROM:
+            may_fetch = may_fetch and self._can_fetch(is_alone=False)
+            may_commit = not may_fetch
+        if round := self._plan_round(may_commit=may_commit, may_fetch=may_fetch):
+            self._rounds.add(round)
+        return round, is_alive
 
-    def _poll(self) -> None:
-        """Time out overdue steps, replace stuck threads, and look for jobs."""
+    def _end_round(self, round: Round) -> None:
+        self._rounds.remove(round)
+        super()._end_round(round)
+
+    def _poll(self) -> bool:
+        """Time out overdue steps, replace stuck threads, and look for jobs.
+
+        Return False if a round has hung since the last poll, or results have kept fetches waiting.
+        """
         self._next_poll = time.monotonic() + conf.get("POLL")
         for job in [job for job in self._running.values() if job.overdue]:
             # Python cannot stop a step that hangs, so one that is past its timeout loses its slot.
             # `runs_on_for` is the length of the overrun's lease, which stands for the hung thread.
             lease = conf.duration("LEASE")
             self._end(job, Report(**job.names, outcome=lapse_of(job), runs_on_for=lease))
-        self._helpers.replace_the_stuck()
-        self._event_loop.queries.replace_the_stuck()
+        for threads in (self._slot_threads, self._helpers, self._event_loop.queries):
+            threads.replace_the_stuck()
         self.demand.poll()
+        rounds, done = self._at_last_poll
+        self._at_last_poll = (set(self._rounds), self.done)
+        return not (rounds & self._rounds or (self._is_behind and self.done == done))
 
     def _wait(self) -> None:
         """Read the inbox until there are results, slots to fill, or a poll to make."""

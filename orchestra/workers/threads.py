@@ -70,7 +70,11 @@ class Threads:
         if not self._idle:
             bell = Bell()
             thread = threading.Thread(target=self._serve, args=[bell], name=self._name, daemon=True)
-            thread.start()
+            try:
+                thread.start()
+            except RuntimeError:  # The work waits for a busy thread, or for `replace_the_stuck`.
+                log.failure("job_failed", f"no thread {self._name} could be started")
+                return
             self._started = [*filter(threading.Thread.is_alive, self._started), thread]
             self._idle.append(bell)
         self._waking = self._idle.pop()
@@ -112,8 +116,7 @@ class Threads:
                 return None
             self._busy_since[bell] = time.monotonic()
             work = self._waiting.popleft()
-            with suppress(RuntimeError):  # With no thread to be had, this one does the rest too.
-                self._wake_one()
+            self._wake_one()
             return work
 
     def _wait_for(self, bell: Bell) -> bool:

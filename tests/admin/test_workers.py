@@ -7,7 +7,7 @@ from orchestra import engine
 from orchestra.models import Worker
 from orchestra.store import leases
 from orchestra.store.workers import Registration
-from orchestra.workers import jobs
+from tests import jobs
 from tests.admin.console import ROOT, listed, page_of
 from tests.database import ALIAS
 from tests.helpers import HOUR, noting, token_at

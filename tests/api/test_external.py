@@ -13,7 +13,7 @@ from django.utils import timezone
 from orchestra import Limit, Retry, engine
 from orchestra.exceptions import StepError
 from orchestra.models import Token
-from orchestra.workers import jobs
+from tests import jobs
 from tests.database import connection
 from tests.factories import login
 from tests.helpers import events, fresh, incident, missing, status, writes_nothing

@@ -23,8 +23,8 @@ from orchestra.definition.catalogue import catalogue
 from orchestra.engine.verbs.starts import start_job
 from orchestra.exceptions import InvalidInput, NotFound, OrchestraError
 from orchestra.models import Incident, Instance, Token
-from orchestra.workers import jobs
 from orchestra.workers.heartbeat import Heartbeat
+from tests import jobs
 from tests.backends import examples
 from tests.backends.examples import divide, echo, introduce, misbehave, note
 from tests.database import atomic, connection

@@ -15,8 +15,8 @@ from django.test.utils import CaptureQueriesContext
 from orchestra import engine
 from orchestra.models import Event, Incident, Instance, Task, Token
 from orchestra.models.candidate import Candidate
-from orchestra.workers import jobs
 from orchestra.workers.sweeps import SWEEPS, runner
+from tests import jobs
 from tests.benchmarks.databases import empty, sql, tables_of
 from tests.benchmarks.measuring import heading, is_chosen, row, seconds
 from tests.benchmarks.workflows import Workflow

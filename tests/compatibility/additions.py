@@ -40,8 +40,9 @@ from orchestra.models.batch import Batch
 from orchestra.store import batches, leases, retention
 from orchestra.store.database import alias, transact
 from orchestra.store.fetching import FetchOptions
-from orchestra.workers import external, jobs
+from orchestra.workers import external
 from orchestra.workers.sweeps import SWEEPS, runner
+from tests import jobs
 from tests.helpers import DAY, HOUR, incident, signal, signal_item
 
 BEGINNING = datetime.fromisoformat("2030-01-01T09:00Z")  # A Tuesday.

@@ -8,8 +8,8 @@ from contextlib import suppress
 from orchestra import ForEach, Lane, Quorum, Retry, Workflow, engine, resource
 from orchestra.exceptions import Conflict, StepError
 from orchestra.models import Incident, Instance, Task, Token
-from orchestra.workers import jobs
 from orchestra.workers.sweeps import SWEEPS, runner
+from tests import jobs
 from tests.helpers import DAY, HOUR, incident, signal, signal_item
 
 

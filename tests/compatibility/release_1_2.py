@@ -20,11 +20,12 @@ from orchestra.exceptions import RetryLater, StepError
 from orchestra.models import Incident, Instance, Task, Token, Worker
 from orchestra.store.fetching import FetchOptions
 from orchestra.store.workers import Registration
-from orchestra.workers import external, jobs
+from orchestra.workers import external
 from orchestra.workers.heartbeat import Heartbeat
 from orchestra.workers.reporting import commit_alone
 from orchestra.workers.rounds import Result
 from orchestra.workers.steps import Attempt
+from tests import jobs
 from tests.database import ALIAS
 from tests.helpers import HOUR, signal
 

@@ -10,9 +10,9 @@ import pytest
 from orchestra import Workflow, engine
 from orchestra.exceptions import DefinitionError, StepError
 from orchestra.models import Incident
-from orchestra.workers import jobs
 from orchestra.workers.heartbeat import Heartbeat
 from orchestra.workers.worker import Worker
+from tests import jobs
 from tests.conformance import corpus
 from tests.helpers import fresh
 

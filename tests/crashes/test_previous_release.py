@@ -10,8 +10,8 @@ import pytest
 from orchestra import engine
 from orchestra.engine.turn import handover
 from orchestra.models import Instance
-from orchestra.workers import jobs
 from orchestra.workers.heartbeat import Heartbeat
+from tests import jobs
 from tests.crashes.servers import ROOT
 from tests.helpers import events
 from tests.waiting import wait_until

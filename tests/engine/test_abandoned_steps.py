@@ -5,8 +5,8 @@ from django.core.management import call_command
 
 from orchestra import engine
 from orchestra.exceptions import DefinitionError
-from orchestra.workers import jobs
 from orchestra.workers.heartbeat import Heartbeat
+from tests import jobs
 from tests.helpers import (
     DAY,
     HOUR,

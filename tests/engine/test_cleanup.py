@@ -4,8 +4,8 @@ from django.core.management import call_command
 from orchestra import ForEach, Lane, Workflow, engine
 from orchestra.exceptions import AlreadyRunning, Conflict
 from orchestra.models import Instance
-from orchestra.workers import jobs
 from orchestra.workers.heartbeat import Heartbeat
+from tests import jobs
 from tests.helpers import (
     DAY,
     HOUR,

@@ -4,9 +4,10 @@ import pytest
 
 from orchestra import ForEach, Retry, Workflow, engine
 from orchestra.engine.turn import together
-from orchestra.workers import jobs, rounds
+from orchestra.workers import rounds
 from orchestra.workers.heartbeat import Heartbeat
 from orchestra.workers.steps import Attempt
+from tests import jobs
 from tests.database import ALIAS
 from tests.helpers import (
     DAY,

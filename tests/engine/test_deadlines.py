@@ -9,8 +9,8 @@ from django.utils import timezone
 from orchestra import Retry, Workflow, checks, engine
 from orchestra.definition.registry import registry
 from orchestra.exceptions import Conflict, InvalidInput
-from orchestra.workers import jobs
 from orchestra.workers.heartbeat import Heartbeat
+from tests import jobs
 from tests.helpers import (
     ending,
     events,

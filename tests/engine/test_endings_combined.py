@@ -6,8 +6,8 @@ from django.utils import timezone
 from orchestra import ForEach, Retry, Workflow, engine
 from orchestra.exceptions import Conflict
 from orchestra.store import leases
-from orchestra.workers import jobs
 from orchestra.workers.heartbeat import Heartbeat
+from tests import jobs
 from tests.boxes import taking
 from tests.database import ALIAS
 from tests.helpers import HOUR, failing, fresh, notes, noting, signal, status

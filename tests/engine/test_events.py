@@ -6,8 +6,8 @@ from orchestra import ForEach, Workflow, engine
 from orchestra.engine.after_commit.message_starts import start_for
 from orchestra.exceptions import StepError
 from orchestra.models import Instance, Message
-from orchestra.workers import jobs
 from orchestra.workers.heartbeat import Heartbeat
+from tests import jobs
 from tests.database import ALIAS
 from tests.helpers import DAY, failing, fresh, incident, notes, noting, signal, status, waiting
 from tests.testapp.models import Note

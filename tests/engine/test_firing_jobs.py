@@ -5,8 +5,8 @@ from django.utils import timezone
 
 from orchestra import Limit, Retry, engine
 from orchestra.exceptions import Conflict, RetryLater
-from orchestra.workers import jobs
 from orchestra.workers.heartbeat import Heartbeat
+from tests import jobs
 from tests.admin.console import repair_url
 from tests.helpers import DAY, events, fresh, only_on, status, token_at, writes_nothing
 from tests.races.tools import Racer, uncommitted

@@ -17,8 +17,9 @@ from orchestra.models.limit import LimitUse
 from orchestra.reading.health import doctor
 from orchestra.store import fetching
 from orchestra.store.fetching import FetchOptions
-from orchestra.workers import jobs
 from orchestra.workers.heartbeat import Heartbeat
+from orchestra.workers.jobs import jobs_of
+from tests import jobs
 from tests.database import ALIAS, connection
 from tests.helpers import HOUR, failing, incident, notes, noting, only_on, status, writes_nothing
 
@@ -37,7 +38,7 @@ def plain(name="plain"):
 
 
 def claim(most=16):
-    return jobs.jobs_of(fetching.fetch_jobs(ALIAS, FetchOptions(max_jobs=most)))
+    return jobs_of(fetching.fetch_jobs(ALIAS, FetchOptions(max_jobs=most)))
 
 
 def start(flow, count, **options):

@@ -6,8 +6,8 @@ from django.utils import timezone
 from orchestra import ForEach, Lane, Quorum, Workflow, engine
 from orchestra.exceptions import InvalidInput
 from orchestra.models import Task
-from orchestra.workers import jobs
 from orchestra.workers.heartbeat import Heartbeat
+from tests import jobs
 from tests.helpers import (
     DAY,
     HOUR,

@@ -12,9 +12,10 @@ from orchestra.models import Event, Pause, Token
 from orchestra.store import fetching, pauses
 from orchestra.store.database import alias
 from orchestra.store.fetching import FetchOptions
-from orchestra.workers import external, jobs
+from orchestra.workers import external
 from orchestra.workers.heartbeat import Heartbeat
 from orchestra.workers.sweeps import SWEEPS, runner
+from tests import jobs
 from tests.helpers import ending, fresh, notes, noting, signal, status, waiting, writes_nothing
 
 pytestmark = pytest.mark.django_db

@@ -9,10 +9,10 @@ from orchestra import Lane, Workflow, engine
 from orchestra.definition.registry import registry
 from orchestra.exceptions import Conflict
 from orchestra.models import Instance, Resource
-from orchestra.workers import jobs
 from orchestra.workers.heartbeat import Heartbeat
 from orchestra.workers.sweeps import SWEEPS, runner
 from orchestra.workers.worker import Worker
+from tests import jobs
 from tests.boxes import release, taking
 from tests.database import connection
 from tests.helpers import (
@@ -205,3 +205,21 @@ def test_an_instance_that_held_a_resource_is_not_redriven(flow, box):
     jobs.perform(jobs.fetch_one(), Heartbeat())
     with writes_nothing(), pytest.raises(Conflict, match="resources"):
         engine.redrive(instance)
+
+
+@pytest.mark.parametrize("goes_on", [True, False])
+def test_a_successor_that_ends_in_its_first_turn_passes_it_on(flow, box, workflows, goes_on):
+    count = flow.step(lambda ctx: {"n": ctx.variables["n"] + 1}, id="count")
+    count.then(flow.end("again", continue_as_new=True))
+    which = flow.begin.then(flow.choice("which"))
+    which.when("n == 2").then(flow.wait("use") if goes_on else flow.end("done"))
+    which.when("n == 1").then(count)
+    which.otherwise().then(taking(flow, box, "a")).then(flow.wait("w")).then(count)
+    first = engine.start(flow, variables={"n": 0})
+    workflows.drain()
+    engine.signal(first.tokens.live().get())
+    resource = Resource.objects.get()
+    assert resource.instance == first.latest()
+    assert resource.status == ("held" if goes_on else "releasing")
+    workflows.drain()
+    assert box.released == ([] if goes_on else ["a"])

@@ -15,8 +15,8 @@ from orchestra.engine.wake import endings
 from orchestra.exceptions import Conflict, InvalidInput, NotFound
 from orchestra.models import Instance
 from orchestra.store import retention
-from orchestra.workers import jobs
 from orchestra.workers.heartbeat import Heartbeat
+from tests import jobs
 from tests.database import atomic, connection
 from tests.helpers import failing, incident, only_on, signal
 from tests.races.tools import Racer

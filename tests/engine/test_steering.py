@@ -7,8 +7,8 @@ from django.db.models.signals import post_save
 
 from orchestra import Workflow, engine
 from orchestra.exceptions import Conflict, Fatal, InvalidInput
-from orchestra.workers import jobs
 from orchestra.workers.heartbeat import Heartbeat
+from tests import jobs
 from tests.database import atomic
 from tests.helpers import (
     DAY,

@@ -9,8 +9,8 @@ from orchestra import Retry, Workflow, engine
 from orchestra.core.kernel import visit
 from orchestra.definition.registry import registry
 from orchestra.exceptions import Fatal, StepError
-from orchestra.workers import jobs
 from orchestra.workers.heartbeat import Heartbeat
+from tests import jobs
 from tests.database import ALIAS, atomic, connection, on_commit
 from tests.helpers import (
     HOUR,

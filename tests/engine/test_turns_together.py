@@ -4,10 +4,11 @@ import pytest
 
 from orchestra import engine
 from orchestra.engine.turn import together
-from orchestra.workers import jobs, rounds
+from orchestra.workers import rounds
 from orchestra.workers.heartbeat import Heartbeat
 from orchestra.workers.rounds import Result
 from orchestra.workers.steps import Attempt
+from tests import jobs
 from tests.database import ALIAS
 from tests.helpers import noting
 

@@ -8,8 +8,8 @@ import pytest
 from orchestra import engine
 from orchestra.exceptions import InvalidInput
 from orchestra.models import Instance
-from orchestra.workers import jobs
 from orchestra.workers.heartbeat import Heartbeat
+from tests import jobs
 from tests.helpers import (
     complete,
     events,

@@ -68,8 +68,12 @@ def _overtaken(instance, undo):
     began = instance.events.filter(kind="node_entered", node=undo).earliest("sequence").sequence
     if not instance.events.filter(kind="token_moved", sequence__lt=began).exists():
         return set()
-    withdrawn = instance.events.filter(kind="node_withdrawn", sequence__gt=began)
-    return set(withdrawn.values_list("node", flat=True))
+    visits = instance.events.filter(kind__in=["node_entered", "node_withdrawn"])
+    entered = Counter(event.node for event in visits if event.kind == "node_entered")
+    before = {event.node for event in visits if event.sequence < began}
+    # A node that was entered once, before `began`, and withdrawn after it, was running then.
+    withdrawn = visits.filter(kind="node_withdrawn", sequence__gt=began)
+    return {event.node for event in withdrawn if event.node in before and entered[event.node] == 1}
 
 
 def _scopes_around(nodes, id):

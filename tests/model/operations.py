@@ -28,12 +28,13 @@ from orchestra.models import Incident, Instance, Message, Task, Token
 from orchestra.reading.health import workers
 from orchestra.store import leases, versions
 from orchestra.store.workers import Registration
-from orchestra.workers import jobs
 from orchestra.workers.heartbeat import Heartbeat
+from orchestra.workers.jobs import instead_of_a_step, is_void, logging_a_failure
 from orchestra.workers.reporting import commit_alone
 from orchestra.workers.rounds import Result
 from orchestra.workers.steps import Attempt
 from orchestra.workers.worker import Worker
+from tests import jobs
 from tests.database import ALIAS
 from tests.helpers import assert_invariants_hold
 from tests.model import audit, data
@@ -335,7 +336,7 @@ class Operations(RuleBasedStateMachine):
         """Its worker stays alive, however long it takes."""
         if not (job := jobs.fetch_one()):
             return
-        if jobs.is_void(job) or jobs.instead_of_a_step(job) or job.token.compensates:
+        if is_void(job) or instead_of_a_step(job) or job.token.compensates:
             self.claimed.append(job)
             self.lost_claims[str(job.token.instance.id), job.token.node] += 1
             self.finish_a_job(-1)
@@ -352,7 +353,7 @@ class Operations(RuleBasedStateMachine):
             note(f"  finished {job.token.node} of {job.token.instance.id}")
             self.site.running.remove(job)
             if Instance.objects.filter(pk=job.token.instance.id).exists():
-                with suppress(KeyboardInterrupt), jobs.logging_a_failure(job):
+                with suppress(KeyboardInterrupt), logging_a_failure(job):
                     report = self.attempts[job.lease].run()
                     self.heartbeat.write_start_times()
                     commit_alone(Result(job, report))

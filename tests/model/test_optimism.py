@@ -17,10 +17,12 @@ from orchestra.engine.turn import together
 from orchestra.engine.turn.targets import locate
 from orchestra.models import Instance
 from orchestra.store import fetching, versions
-from orchestra.workers import jobs, rounds
+from orchestra.workers import rounds
 from orchestra.workers.heartbeat import Heartbeat
+from orchestra.workers.jobs import instead_of_a_step, jobs_of
 from orchestra.workers.rounds import Result, Round
 from orchestra.workers.steps import Attempt
+from tests import jobs
 from tests.generating import examples
 from tests.helpers import tables
 from tests.model.operations import WAITS, answer, one_of, parked
@@ -83,7 +85,7 @@ def test_turns_that_go_together_store_the_same_rows(workflows):
     def report_both_ways(claimed):
         families = defaultdict(list)
         for job in claimed:
-            if trigger := jobs.instead_of_a_step(job):
+            if trigger := instead_of_a_step(job):
                 attempt_verb(report_alone, [trigger])
             elif not (report := Attempt(job, Heartbeat()).run()).deferred_verbs:
                 families[job.token.instance.root_id].append(Result(job, report))
@@ -109,7 +111,7 @@ def test_turns_that_go_together_store_the_same_rows(workflows):
                 engine.start("main")
             for _ in range(6):
                 report_both_ways(
-                    jobs.jobs_of(fetching.fetch_jobs("default", fetching.FetchOptions(max_jobs=16)))
+                    jobs_of(fetching.fetch_jobs("default", fetching.FetchOptions(max_jobs=16)))
                 )
                 answer(one_of(parked(*WAITS), random.randrange(9)))
             transaction.set_rollback(True)

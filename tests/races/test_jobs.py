@@ -8,10 +8,10 @@ from django.utils import timezone
 from orchestra import engine
 from orchestra.models import Token
 from orchestra.store import leases, locks
-from orchestra.workers import jobs
 from orchestra.workers.heartbeat import Heartbeat
 from orchestra.workers.sweeps import SWEEPS, runner
 from orchestra.workers.worker import Worker
+from tests import jobs
 from tests.helpers import events, fresh, notes, noting, only_on, status, waiting, writes_nothing
 from tests.races.tools import Gate, Racer, race, uncommitted
 from tests.waiting import wait_until

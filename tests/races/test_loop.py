@@ -1,19 +1,21 @@
 """What a worker's loop leases, and when."""
 
 import threading
+import time
 from datetime import timedelta
 
 import pytest
-from django.db import transaction
+from django.db import connection, transaction
 from django.utils import timezone
 
 from orchestra import Workflow, engine
 from orchestra.models import Instance, Token
+from orchestra.workers import rounds
 from orchestra.workers.heartbeat import Heartbeat
 from orchestra.workers.loop import Loop
 from orchestra.workers.rounds import Round
 from orchestra.workers.worker import Worker
-from tests.helpers import notes, noting, status
+from tests.helpers import notes, noting, only_on, status
 from tests.races.test_worker import working
 from tests.races.tools import Gate, Racer
 from tests.waiting import wait_until
@@ -108,3 +110,66 @@ def test_a_worker_whose_slots_are_all_busy_is_alive(flow, settings):
         gate.open()
         worker.stopping.set()
         racer.outcome()
+
+
+@only_on("postgresql")
+@pytest.mark.parametrize("slots", [1, 4])
+def test_a_worker_whose_fetch_hangs_is_not(settings, slots):
+    signs = []
+    settings.ORCHESTRA = {"POLL": 0.05}
+    racer = Racer((worker := Worker(concurrency=slots, on_alive=lambda: signs.append(1))).run)
+    try:
+        wait_until(lambda: signs)
+        with transaction.atomic(), connection.cursor() as cursor:
+            cursor.execute("LOCK TABLE orchestra_token")
+            time.sleep(0.3)
+            signs.clear()
+            time.sleep(0.4)
+            assert signs == []
+        wait_until(lambda: signs)
+    finally:
+        worker.stopping.set()
+        racer.outcome()
+
+
+def test_a_poison_job_that_hangs_holds_up_neither_the_next_nor_a_healthy_job(flow, settings):
+    gate, other = Gate(), Workflow("other")
+    flow.begin.then(flow.step(lambda ctx: gate.pause(), id="hang", background=True))
+    other.begin.then(noting(other, "healthy", background=True))
+    start_many(flow, 2)
+    Token.objects.update(memo={"lapses": 2})
+    healthy = engine.start(other)
+    with working(settings, slots=4, LEASE=0.6):
+        try:
+            wait_until(lambda: status(healthy) == "completed", 10)
+        finally:
+            gate.open()
+
+
+def test_work_waits_for_a_thread_that_cannot_be_started_yet(flow, settings, monkeypatch):
+    start, refused = threading.Thread.start, []
+
+    def start_unless_first(thread):
+        if thread.name in ("orchestra-slot", "orchestra-helper") and thread.name not in refused:
+            refused.append(thread.name)
+            raise RuntimeError("can't start new thread")
+        start(thread)
+
+    monkeypatch.setattr(threading.Thread, "start", start_unless_first)
+    flow.begin.then(noting(flow, "s", background=True)).then(flow.task("has follow-ups"))
+    instance = engine.start(flow)
+    settings.ORCHESTRA = {"POLL": 0.05}
+    Worker().run(drain=True)
+    assert len(refused) == 2
+    assert notes() == ["s"]
+    assert instance.tasks.open().exists()
+
+
+def test_a_fault_of_the_round_itself_is_logged_and_loses_no_result(flow, monkeypatch, caplog):
+    monkeypatch.setattr(rounds, "turn_for", lambda root, results: {}[str(vars(results[0].trigger))])
+    flow.begin.then(noting(flow, "s", {"password": "hunter2-secret"}, background=True))
+    instance = engine.start(flow)
+    Worker().drain()
+    assert status(instance) == "completed"
+    assert "could not be committed together" in caplog.text
+    assert "hunter2-secret" not in caplog.text

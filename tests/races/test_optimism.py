@@ -8,13 +8,13 @@ from orchestra import engine
 from orchestra.models import Instance
 from orchestra.store import leases
 from orchestra.store.fetching import FetchOptions
-from orchestra.workers import jobs
 from orchestra.workers.heartbeat import Heartbeat
 from orchestra.workers.loop import Loop
 from orchestra.workers.reporting import commit_alone
 from orchestra.workers.rounds import Result, Round
 from orchestra.workers.steps import Attempt
 from orchestra.workers.sweeps import SWEEPS, runner
+from tests import jobs
 from tests.helpers import (
     HOUR,
     events,

@@ -12,9 +12,9 @@ from orchestra import Lane, Limit, Retry, Workflow, engine
 from orchestra.core.kernel.nodes import compensate
 from orchestra.exceptions import Fatal, RetryLater
 from orchestra.models import Resource, Sweep, Token
-from orchestra.workers import jobs
 from orchestra.workers.heartbeat import Heartbeat
 from orchestra.workers.sweeps import SWEEPS, runner
+from tests import jobs
 from tests.helpers import ending, events, failing, fresh, incident, signal, status, token_at
 from tests.races.test_worker import working
 from tests.races.tools import Gate, Racer

@@ -4,9 +4,9 @@ from orchestra import Workflow, engine
 from orchestra.exceptions import Conflict
 from orchestra.models import Instance, Pause, Token
 from orchestra.store import locks
-from orchestra.workers import jobs
 from orchestra.workers.sweeps import SWEEPS, runner
 from orchestra.workers.worker import Worker
+from tests import jobs
 from tests.helpers import notes, noting, only_on, status
 from tests.races.tools import Racer, both_orders, race, uncommitted
 

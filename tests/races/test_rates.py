@@ -6,8 +6,8 @@ from contextlib import contextmanager
 import pytest
 
 from orchestra import Limit, engine
-from orchestra.workers import jobs
 from orchestra.workers.heartbeat import Heartbeat
+from tests import jobs
 from tests.helpers import notes, noting
 from tests.races.test_worker import working
 from tests.waiting import wait_until

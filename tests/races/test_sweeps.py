@@ -7,9 +7,9 @@ from django.utils import timezone
 
 from orchestra import Lane, Workflow, engine, signals
 from orchestra.models import Event, Incident, Instance, Resource, Task, Token
-from orchestra.workers import jobs
 from orchestra.workers.heartbeat import Heartbeat
 from orchestra.workers.sweeps import SWEEPS, runner
+from tests import jobs
 from tests.boxes import taking
 from tests.helpers import DAY, events, fresh, notes, noting, only_on, status
 from tests.races.tools import Gate, Racer, race

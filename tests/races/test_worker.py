@@ -12,10 +12,10 @@ from django.utils import timezone
 from orchestra import ForEach, Retry, Workflow, engine, signals
 from orchestra.engine.turn import handover
 from orchestra.models import Instance, Resource, Sweep
-from orchestra.workers import jobs
 from orchestra.workers.heartbeat import Heartbeat
 from orchestra.workers.sweeps import SWEEPS, runner
 from orchestra.workers.worker import Worker
+from tests import jobs
 from tests.boxes import taking
 from tests.helpers import events, failing, fresh, incident, notes, noting, only_on, status
 from tests.races.tools import Gate, Racer, uncommitted

@@ -10,11 +10,11 @@ from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
 from orchestra import ForEach, Workflow, engine
-from orchestra.models import Task
-from orchestra.workers import jobs
+from orchestra.models import Task, Token
 from orchestra.workers.heartbeat import Heartbeat
 from orchestra.workers.loop import Loop
 from orchestra.workers.sweeps import SWEEPS, runner
+from tests import jobs
 from tests.helpers import fresh, status, waiting
 
 pytestmark = pytest.mark.django_db(transaction=True)
@@ -127,3 +127,13 @@ def test_a_task_with_a_group_and_a_timeout(flow, manager):
     assert statements(complete) == expected(4, 9, 10)
     for field in Task._meta.concrete_fields:
         assert repr(getattr(task, field.attname)) == repr(getattr(fresh(task), field.attname))
+
+
+def test_deferred_starts_that_run_no_code_take_their_first_turns_together(flow):
+    flow.begin.then(flow.wait("w"))
+    counts = []
+    for starts in (2, 8):
+        engine.start_many(flow, [{}] * starts)
+        counts.append(statements(lambda: Loop([], Heartbeat(), slots=10).work(seconds=60)))
+    assert Token.objects.filter(status="parked").count() == 10
+    assert counts[0] == counts[1]

@@ -14,8 +14,8 @@ from orchestra.engine.after_commit import matching
 from orchestra.migrations._operations import MakeIndexPartial, RemoveIndexOnline
 from orchestra.models import Event, Instance, Token
 from orchestra.store import messages, retention
-from orchestra.workers import jobs
 from orchestra.workers.sweeps import SWEEPS
+from tests import jobs
 from tests.helpers import only_on
 from tests.races.tools import Racer, uncommitted
 

@@ -1,9 +1,10 @@
 """PostgreSQL's shortcut leases what a full fetch would, or else nothing."""
 
-from datetime import timedelta
+from datetime import UTC, datetime, timedelta
+from zoneinfo import ZoneInfo
 
 import pytest
-from django.db import connection, transaction
+from django.db import connection, connections, transaction
 from django.utils import timezone
 
 from orchestra import ForEach, Limit, Workflow, engine
@@ -92,3 +93,15 @@ def test_the_planner_is_left_as_it_was_in_a_callers_transaction():
     with connection.cursor() as cursor:
         cursor.execute("SHOW enable_seqscan")
         assert cursor.fetchone() == ("on",)
+
+
+@pytest.mark.parametrize("hour", [0.9, 1.3])
+def test_a_timeout_is_as_long_while_the_connections_clocks_change(time_machine, monkeypatch, hour):
+    now = datetime(2027, 10, 31, tzinfo=UTC) + timedelta(hours=hour)
+    time_machine.move_to(now, tick=False)
+    engine.start(background("short", timeout="PT10M")[1])
+    with connection.cursor() as cursor:
+        cursor.execute("SET LOCAL TIME ZONE 'Europe/Berlin'")
+    monkeypatch.setattr(connections["default"], "timezone", ZoneInfo("Europe/Berlin"))
+    [job] = jobs_of(one_trip.fetch("default", FetchOptions()))
+    assert job.lease.deadline.astimezone(UTC) == now + timedelta(minutes=10)

@@ -17,11 +17,8 @@ from orchestra.core.kernel.delta import Delta
 from orchestra.core.kernel.host import TokenFilter
 from orchestra.core.kernel.state import InstanceState, TokenState
 from orchestra.core.kernel.triggers.base import Trigger
-from orchestra.core.kernel.vocabulary import LIVE_TOKEN
 from orchestra.engine.turn.host import ReadingHost
 from orchestra.store import loading
-
-_LIVE = frozenset(LIVE_TOKEN)
 
 
 class NeedsLock(Exception):
@@ -51,9 +48,8 @@ class CodelessHost(ReadingHost):
     ) -> None:
         # A turn changes its root in place. The copy leaves the caller's root fit for another try.
         super().__init__(using, copy(root))
-        self._known_tokens = known_tokens
+        self.know(known_tokens, are_all=knows_all)
         self._is_locked = is_locked
-        self._knows_all = knows_all
 
     def instance(self, id: UUID) -> InstanceState:
         """Return the root, or load another instance of the family, which needs the lock."""
@@ -69,13 +65,9 @@ class CodelessHost(ReadingHost):
         return super().live_children(instance)
 
     def tokens(self, instance: InstanceState, where: TokenFilter) -> list[TokenState]:
-        """Filter the known tokens if they include all that could match, and else run a query."""
+        """Return the matching tokens. Locking them needs an ordinary turn."""
         if where.lock:
             raise NeedsLock
-        wants_live_ones = instance is self.root and _LIVE.issuperset(where.statuses)
-        known = self._known_tokens if wants_live_ones else None
-        if known and (self._knows_all or any(token.id == where.cluster_of for token in known)):
-            return where.apply_to(known, instance)
         return super().tokens(instance, where)
 
     def _needs_code(self, *arguments: Any, **options: Any) -> NoReturn:

@@ -20,7 +20,7 @@ from orchestra.core.kernel.host import Call, Fault, Person, Success, TokenFilter
 from orchestra.core.kernel.incidents import secret_sources
 from orchestra.core.kernel.state import InstanceState, LanePlace, TokenState
 from orchestra.core.kernel.triggers.base import Trigger
-from orchestra.core.kernel.vocabulary import IncidentKind
+from orchestra.core.kernel.vocabulary import LIVE_TOKEN, IncidentKind
 from orchestra.core.values import Variables
 from orchestra.definition.catalogue import catalogue
 from orchestra.engine.arguments import author
@@ -45,6 +45,8 @@ from orchestra.store import (
 )
 from orchestra.store.sql import vendors
 
+_LIVE = frozenset(LIVE_TOKEN)
+
 
 class ConnectionClosed(Exception):
     """An inline step has closed the connection, and with it undone its whole turn."""
@@ -61,6 +63,7 @@ class ReadingHost:
         self.root = root
         self.deferred_verbs: deque[Callable[[Any], None]] = deque()
         self._candidates_with_a_user: set[tuple[Candidates, str]] = set()
+        self.know(None)
         log.hide(root.variables)
 
     @property
@@ -79,7 +82,17 @@ class ReadingHost:
         return timezone.now()
 
     def tokens(self, instance: InstanceState, where: TokenFilter) -> list[TokenState]:
+        """Filter the known tokens if they include all that could match, and else run a query."""
+        wants_live_ones = instance is self.root and _LIVE.issuperset(where.statuses)
+        known = self._known_tokens if wants_live_ones and not where.lock else None
+        if known and (self._knows_all or any(token.id == where.cluster_of for token in known)):
+            return where.apply_to(known, instance)
         return loading.load_tokens(self.using, instance, where)
+
+    def know(self, tokens: list[TokenState] | None, *, are_all: bool = False) -> None:
+        """Spare a query, given the root's live top-level tokens, or all of its live tokens."""
+        self._known_tokens = tokens
+        self._knows_all = are_all
 
     def graph(self, instance: InstanceState) -> Graph:
         return versions.load(self.using, instance.version_id)

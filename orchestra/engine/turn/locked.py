@@ -52,6 +52,7 @@ def take(
             check_constraints=check_constraints,
             is_unattended=is_unattended,
         )
+        host.know(target.top_level_at.get(root.sequence))
         ready = trigger if isinstance(trigger, Trigger) else host.prepare(trigger)
         return decide_and_write(host, ready)
 

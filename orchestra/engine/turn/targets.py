@@ -1,13 +1,13 @@
 """Finding the stored row that a verb acts on, and the family whose lock covers it."""
 
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 from uuid import UUID
 
 from django.db.models import Model
 
-from orchestra.core.kernel.state import InstanceState
+from orchestra.core.kernel.state import InstanceState, TokenState
 from orchestra.core.values.mistakes import show
 from orchestra.exceptions import InvalidInput, NotFound
 from orchestra.models import Instance
@@ -26,6 +26,8 @@ class Target:
     token_id: Any
     family: Family
     given: Model | None
+    # The root's live top-level tokens, under the sequence number for which they are true.
+    top_level_at: dict[int, list[TokenState]] = field(default_factory=dict)
 
 
 def locate(model: type[Model], given: object, *, for_a_turn: bool = False) -> Target:
@@ -55,13 +57,19 @@ def locate(model: type[Model], given: object, *, for_a_turn: bool = False) -> Ta
     )
 
 
-def target_of(using: str, instance: InstanceState) -> Target:
-    """Return the target for an instance that has been loaded. A root needs no query."""
+def target_of(using: str, instance: InstanceState, top_level: list[TokenState] | None) -> Target:
+    """Return the target for an instance that has been loaded, perhaps with its top-level tokens."""
     if instance.id != instance.root_id:
         return locate(Instance, instance.id)
-    id = instance.id
-    family = Family(id, instance.subject_type_id, instance.subject_id)
-    return Target(using=using, id=id, instance_id=id, token_id=id, family=family, given=None)
+    return Target(
+        using=using,
+        id=instance.id,
+        instance_id=instance.id,
+        token_id=instance.id,
+        family=Family(instance.id, instance.subject_type_id, instance.subject_id),
+        given=None,
+        top_level_at={instance.sequence: top_level} if top_level else {},
+    )
 
 
 def locate_either(first: type[Model], second: type[Model], given: object) -> Target:

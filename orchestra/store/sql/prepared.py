@@ -84,6 +84,7 @@ def cursor(using: str) -> Iterator[Any]:
     """Yield a cursor that prepares the statements which recur, where that is safe."""
     connection = connections[using]
     with connection.cursor() as opened:
+        vendors.read_times_quickly(using, opened)
         # The query log of `DEBUG` would otherwise show only the statements' names.
         if connection.queries_logged or not vendors.can_prepare(using):
             yield opened

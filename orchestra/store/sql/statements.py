@@ -2,14 +2,14 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any
 
 from django.db.models import Model
 
 from orchestra.store import legal_moves
 from orchestra.store.database import chunks
-from orchestra.store.sql.table import ByRow, Columns, Statement, cut_by_size, table
+from orchestra.store.sql.table import Columns, Statement, cut_by_size, table
 
 MISSED = "orchestra: another turn came first"
 
@@ -45,64 +45,46 @@ class Update:
     key: str = "pk"  # The column that `ids` are values of.
 
     def statements(self, using: str) -> Iterator[Statement]:
+        for ids in chunks(self.ids):
+            where = {f"{self.key}__in": ids, **self.status_guard(), **self.guard}
+            yield table(self.model, using).update(self.changes, where)
+
+    def status_guard(self) -> Columns:
+        """Check that the move is legal, and return its condition on the status, if it has one."""
         if "status" in self.changes:
             legal_moves.check(self.model, self.statuses, self.changes["status"])
-        status = {"status__in": self.statuses} if self.model in legal_moves.LEGAL else {}
-
-        def statement(ids: list[Any]) -> Statement:
-            where = {f"{self.key}__in": ids, **status, **_only_for(ids, self.guard)}
-            return table(self.model, using).update(_only_for(ids, self.changes), where)
-
-        for chunk in chunks(self.ids):
-            if any(isinstance(value, ByRow) for value in self.changes.values()):
-                yield from cut_by_size(using, chunk, statement)
-            else:
-                yield statement(chunk)
+        return {"status__in": self.statuses} if self.model in legal_moves.LEGAL else {}
 
 
-def _only_for(ids: list[Any], columns: Columns) -> Columns:
-    """Narrow each `ByRow` value among the columns to these ids."""
-    return {
-        name: ByRow({id: value[id] for id in ids})
-        if isinstance(value, ByRow) and len(value) > len(ids)
-        else value
-        for name, value in columns.items()
-    }
+@dataclass
+class UpdateEach:
+    """One-row updates that set and guard the same columns and make the same move."""
+
+    updates: list[Update]
+
+    def statements(self, using: str) -> Iterator[Statement]:
+        first = self.updates[0]
+        statuses = tuple(first.status_guard().get("status__in", ()))
+        target = table(first.model, using)
+
+        def statement(updates: list[Update]) -> Statement:
+            rows = [(update.ids[0], update.changes, update.guard) for update in updates]
+            return target.update_each(rows, statuses)
+
+        for chunk in chunks(self.updates):
+            yield from cut_by_size(using, chunk, statement)
 
 
-Write = Insert | Update | Delete
+Write = Insert | Update | UpdateEach | Delete
 
 
-def merged(updates: list[Update]) -> Iterator[Update]:
-    """Combine one-row updates that set and guard the same columns and make the same move."""
-    if len(updates) < 2:
-        yield from updates
-        return
+def merged(updates: list[Update]) -> list[UpdateEach]:
+    """Group one-row updates by primary key, so that each group can be one statement."""
     alike = defaultdict(list)
     for update in updates:
         move = (tuple(update.statuses), update.changes.get("status"), frozenset(update.changes))
         alike[move, tuple(update.guard), update.may_miss].append(update)
-    for group in alike.values():
-        yield from map(_as_one_update, chunks(group))
-
-
-def _as_one_update(updates: list[Update]) -> Update:
-    ids = [update.ids[0] for update in updates]
-    changes = _combined(ids, [update.changes for update in updates])
-    guard = _combined(ids, [update.guard for update in updates])
-    return replace(updates[0], ids=ids, changes=changes, guard=guard)
-
-
-def _combined(ids: list[Any], column_sets: list[Columns]) -> Columns:
-    """Return each column's value if all the rows agree, or else a `ByRow` of their values."""
-    combined = {}
-    for name, first in column_sets[0].items():
-        values = [columns[name] for columns in column_sets]
-        # Within JSON, equality cannot tell 1 from True.
-        is_plain = not isinstance(first, dict | list) or not first
-        is_same = all(value is first or (is_plain and value == first) for value in values)
-        combined[name] = first if is_same else ByRow(zip(ids, values, strict=True))
-    return combined
+    return [UpdateEach(group) for group in alike.values()]
 
 
 def as_one_statement(using: str, writes: Iterable[Write], *, only_if: str = "") -> Statement:
@@ -136,4 +118,6 @@ def as_one_statement(using: str, writes: Iterable[Write], *, only_if: str = "") 
 
 def rows_required(write: Write) -> int:
     """Return how many rows a write must change, or else one of its guards has missed."""
+    if isinstance(write, UpdateEach):
+        return 0 if write.updates[0].may_miss else len(write.updates)
     return len(write.ids) if isinstance(write, Update) and not write.may_miss else 0

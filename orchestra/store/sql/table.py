@@ -21,13 +21,11 @@ from orchestra.store.sql import prepared, vendors
 
 Columns = dict[str, Any]
 Statement = tuple[str, list[Any]]
+RowUpdate = tuple[Any, Columns, Columns]  # A primary key, the new values, and the guarded values.
+Names = tuple[str, ...]
 MAX_PARAMETERS = 30_000  # SQLite takes 32,766.
 _KEYS = ("pk", "cluster", "parent_id")
 _COMPARISONS = {"": "= %s", "lte": "<= %s", "lt": "< %s", "gte": ">= %s", "gt": "> %s"}
-
-
-class ByRow(dict[Any, Any]):
-    """In an update or its guard, a value for each primary key."""
 
 
 def _converters(field: Any, using: str) -> list[tuple[Callable[..., Any], Any]]:
@@ -70,6 +68,7 @@ class Table:
         self._inserted = {name: f for name, f in self.fields.items() if not f.db_returning}
         self._coded = [name for name, f in self.fields.items() if isinstance(f, ValuesField)]
         self.column_list = cache(self._column_list)
+        self._update_from_json = cache(self._text_of_update_from_json)
 
     def select(
         self,
@@ -117,33 +116,88 @@ class Table:
         return rows
 
     def update(self, changes: Columns, where: Columns) -> Statement:
-        """Build an UPDATE. A `ByRow` value in `changes` or `where` differs from row to row."""
-        guards = {name: value for name, value in where.items() if isinstance(value, ByRow)}
-        settings = [self._equals(name, value) for name, value in changes.items()]
-        tests = [self.where({name: value for name, value in where.items() if name not in guards})]
-        tests += [self._equals(name, value) for name, value in guards.items()]
+        """Build an UPDATE that gives the same values to all the matching rows."""
+        connection = connections[self.using]
+        settings = ", ".join(f"{self._columns[name]} = %s" for name in changes)
+        values = [self._preparer(name)(value, connection) for name, value in changes.items()]
+        condition, given = self.where(where)
+        return f"UPDATE {self.name} SET {settings} WHERE {condition}", values + given
+
+    def update_each(self, rows: list[RowUpdate], statuses: Names) -> Statement:
+        """Build one UPDATE for rows that have the same columns, each with values of its own."""
+        id, changes, guard = rows[0]
+        if self.takes_json and self._types["pk"] == "uuid":
+            sql = self._update_from_json(tuple(changes), tuple(guard), statuses, len(rows) == 1)
+            key = str(id) if len(rows) == 1 else as_array([row[0] for row in rows])
+            return sql, [self._as_document(rows), key]
+        where = {"pk__in": [row[0] for row in rows]} | (
+            {"status__in": statuses} if statuses else {}
+        )
+        if len(rows) == 1:
+            return self.update(changes, where | guard)
+        settings = [self._equals(name, {row[0]: row[1][name] for row in rows}) for name in changes]
+        tests = [self.where(where)]
+        tests += [self._equals(name, {row[0]: row[2][name] for row in rows}) for name in guard]
         sql = f"UPDATE {self.name} SET {', '.join(text for text, _ in settings)}"
         sql += f" WHERE {' AND '.join(text for text, _ in tests)}"
         return sql, [value for _, values in settings + tests for value in values]
 
-    def _equals(self, name: str, value: Any) -> Statement:
-        """Build `column = value`, for a SET or a WHERE clause."""
+    def _equals(self, name: str, by_id: dict[Any, Any]) -> Statement:
+        """Build `column = value` for a SET or a WHERE clause, given each row's value."""
         connection = connections[self.using]
         column = self._columns[name]
         prepare = self._preparer(name)
-        if not isinstance(value, ByRow):
-            return f"{column} = %s", [prepare(value, connection)]
-        if self.takes_json:
-            lookup, parameters = self._from_json(name, value)
-            return f"{column} = {lookup}", parameters
+        first = next(iter(by_id.values()))
+        # Within JSON, equality cannot tell 1 from True.
+        is_plain = not isinstance(first, dict | list) or not first
+        if all(value is first or (is_plain and value == first) for value in by_id.values()):
+            return f"{column} = %s", [prepare(first, connection)]
         values = []
-        for id, own in value.items():
+        for id, own in by_id.items():
             values += [
                 self._names["pk"].get_db_prep_value(id, connection),
                 prepare(own, connection),
             ]
-        cases = " WHEN %s THEN %s" * len(value)
+        cases = " WHEN %s THEN %s" * len(by_id)
         return f"{column} = CASE {self._columns['pk']}{cases} ELSE {column} END", values
+
+    def _as_document(self, rows: list[RowUpdate]) -> str:
+        """Write the rows of an update as one JSON object by key. Guarded values are under "was"."""
+        coded = [name for name in self._coded if name in rows[0][1]]
+        document = {}
+        for id, changes, guard in rows:
+            row = document[id] = {**changes, "was": guard}
+            for name in coded:
+                row[name] = row[name] and codec.for_storage(row[name])
+        return as_json(document)
+
+    def _text_of_update_from_json(
+        self, names: Names, guarded: Names, statuses: Names, is_one_row: bool
+    ) -> str:
+        """Return an UPDATE in which each row looks up its values in one JSON parameter.
+
+        A join with the rows would do the same, but its speed would depend on the planner.
+        """
+        key = self._columns["pk"]
+        row = f"given -> {key}::text"
+
+        def equals(name: str, source: str) -> str:
+            if isinstance(self.fields[name], JSONField):
+                return f"{self._columns[name]} = NULLIF({source} -> '{name}', 'null')"
+            # With its length, a cast would cut text short that the column should refuse.
+            kind = self._types[name].partition("(")[0]
+            return f"{self._columns[name]} = ({source} ->> '{name}')::{kind}"
+
+        # The server would plan anew each time for an array that it finds to have one member.
+        tests = [f"{key} = %s::uuid" if is_one_row else f"{key} = ANY(%s::uuid[])"]
+        others = [self.where({"status__in": statuses})[0]] if statuses else []
+        others += [equals(name, f"{row} -> 'was'") for name in guarded]
+        # IS TRUE leaves the planner no index but the primary key's.
+        tests += [f"({test}) IS TRUE" for test in others]
+        return (
+            f"UPDATE {self.name} SET {', '.join(equals(name, row) for name in names)}"
+            f" FROM CAST(%s AS jsonb) AS given WHERE {' AND '.join(tests)}"
+        )
 
     def _preparer(self, name: str) -> Callable[[Any, Any], Any]:
         """Return the function that converts a column's Python value for the database."""
@@ -155,21 +209,6 @@ class Table:
             None if key is None else field.to_python(key), connection
         )
 
-    def _from_json(self, name: str, by_row: ByRow) -> Statement:
-        """Build an expression that looks up each row's value in one JSON parameter, by its key.
-
-        A join would do the same, but its speed would depend on the planner.
-        """
-        field = self.fields[name]
-        key = f"{self._columns['pk']}::text"
-        if name in self._coded:
-            by_row = ByRow(zip(by_row, map(codec.for_storage, by_row.values()), strict=True))
-        values = as_json(by_row)
-        if isinstance(field, JSONField):
-            return f"NULLIF(%s::jsonb -> {key}, 'null')", [values]
-        # With its length, a cast would cut text short that the column should refuse.
-        return f"(%s::jsonb ->> {key})::{self._types[name].partition('(')[0]}", [values]
-
     def deletion(self, where: Columns) -> Statement:
         condition, values = self.where(where)
         return f"DELETE FROM {self.name} WHERE {condition}", values
@@ -180,9 +219,7 @@ class Table:
         fields = self._inserted
         columns = self.column_list(*fields)
         start = f"INSERT INTO {self.name} ({columns})"
-        rows = [
-            row | {n: fields[n].get_default() for n in fields.keys() - row.keys()} for row in rows
-        ]
+        rows = [self._with_defaults(row) for row in rows]
         if self.takes_json:  # One parameter costs far less than hundreds.
             for name in self._coded:
                 for row in rows:
@@ -206,6 +243,12 @@ class Table:
         max_rows = 2_000 if self.takes_json else min(2_000, MAX_PARAMETERS // len(fields))
         for chunk in chunks(rows, max_rows):
             yield from cut_by_size(self.using, chunk, statement)
+
+    def _with_defaults(self, row: Columns) -> Columns:
+        """Return a copy of a row to insert, with the default of each column that it lacks."""
+        if len(row) == len(self._inserted):
+            return row.copy()
+        return {name: self.fields[name].get_default() for name in self._inserted.keys() - row} | row
 
     def where(self, lookups: Mapping[str, Any]) -> Statement:
         """Build a condition and its parameters from lookups such as `{"due_at__lte": now}`."""

@@ -19,6 +19,7 @@ from orchestra.store import django_internals
 
 _POSTGRESQL_TRANSIENT = ("40001", "40P01", "55P03")  # Serialization, deadlock, lock not available.
 _POSTGRESQL_PREPARED = ("26000", "42P05")  # A prepared statement is missing, or exists already.
+_TIMESTAMPTZ = 1184  # The type's number in PostgreSQL's catalogue.
 _MYSQL_LOCK_TIMEOUT = 1205
 _MYSQL_DEADLOCK = 1213
 
@@ -58,7 +59,22 @@ def can_prepare(using: str) -> bool:
 def can_send_several(using: str) -> bool:
     """Say whether one round trip can run several statements and bring back the rows of each."""
     # psycopg2 keeps only the rows of the last statement.
-    return can_prepare(using) and connections[using].Database.__name__ == "psycopg"  # type: ignore[attr-defined]
+    return can_prepare(using) and _driver(using).__name__ == "psycopg"
+
+
+def read_times_quickly(using: str, cursor: Any) -> None:
+    """Have a cursor read times with psycopg's own loader. Django's is several times as slow."""
+    if loader := _time_loader(using):
+        cursor.adapters.register_loader(_TIMESTAMPTZ, loader)
+
+
+@cache
+def _time_loader(using: str) -> Any:
+    return can_send_several(using) and _driver(using).adapters.get_loader(_TIMESTAMPTZ, 0)
+
+
+def _driver(using: str) -> Any:
+    return getattr(connections[using], "Database")  # noqa: B009
 
 
 def longest_statement(using: str) -> int:

@@ -9,8 +9,9 @@ from django.utils import timezone
 from orchestra import Limit, Workflow, engine
 from orchestra.reading.health import doctor
 from orchestra.store.fetching import FetchOptions
-from orchestra.workers import external, jobs
+from orchestra.workers import external
 from orchestra.workers.heartbeat import Heartbeat
+from tests import jobs
 from tests.database import ALIAS
 from tests.helpers import DAY, HOUR, incident, noting, token_at
 

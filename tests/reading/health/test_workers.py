@@ -13,7 +13,8 @@ from orchestra.metrics import OrchestraCollector
 from orchestra.models import Token, Worker
 from orchestra.reading.health import doctor
 from orchestra.store.workers import Registration
-from orchestra.workers import celery, jobs
+from orchestra.workers import celery
+from tests import jobs
 from tests.database import ALIAS
 from tests.helpers import noting
 

@@ -7,8 +7,8 @@ from django.core.management import CommandError, call_command
 
 from orchestra import Workflow, engine
 from orchestra.models import Incident, Instance, Sweep, Task, Token
-from orchestra.workers import jobs
 from orchestra.workers.heartbeat import Heartbeat
+from tests import jobs
 from tests.helpers import (
     DAY,
     failing,
