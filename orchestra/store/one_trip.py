@@ -28,7 +28,7 @@ from orchestra.store.fetching import Fetched, FetchOptions
 from orchestra.store.sql import vendors
 from orchestra.store.sql.statements import as_one_statement
 from orchestra.store.sql.table import Statement, as_array, as_json, table
-from orchestra.store.transitions import StatusTransitions
+from orchestra.store.transitions import StatusTransitions, fits_one_statement
 
 _UNCHANGED = "current_setting('orchestra.unchanged')::bool"
 _CHOSEN = "current_setting('orchestra.chosen')::uuid[]"
@@ -49,6 +49,11 @@ _TOKEN_COLUMNS = ("instance_id", *rows.TOKEN_COLUMNS)
 def is_possible(using: str) -> bool:
     # A write can be made conditional only if its rows are sent as JSON, as a user's key may not be.
     return vendors.can_send_several(using) and table(Event, using).takes_json
+
+
+def can_write(delta: Delta) -> bool:
+    """Say whether a delta is small enough, and has only writes that the one statement makes."""
+    return fits_one_statement(delta) and not delta.sent
 
 
 def fetch(using: str, options: FetchOptions) -> Fetched | None:

@@ -27,6 +27,10 @@ from orchestra.store.sql.table import Columns, Statement, query, table
 MAX_JOINED_ROWS = 10_000
 
 
+def fits_one_statement(delta: Delta) -> bool:
+    return len(delta.events) + len(delta.tokens) <= MAX_JOINED_ROWS
+
+
 class StatusTransitions:
     """Every status changes here, by `UPDATE … WHERE id = … AND status IN (…)`.
 
@@ -45,8 +49,7 @@ class StatusTransitions:
         """
         assert django_internals.is_in_transaction(self.using)
         writes = plan.writes_for(delta)
-        is_small = len(delta.events) + len(delta.tokens) <= MAX_JOINED_ROWS
-        if is_small and vendors.can_join_writes(self.using):
+        if fits_one_statement(delta) and vendors.can_join_writes(self.using):
             sql, values = as_one_statement(self.using, writes)
             condition, given = question or ("FALSE", [])
             [[(has_held, answer)]] = self.send([(f"{sql}, {condition}", values + given)])

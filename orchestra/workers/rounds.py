@@ -23,7 +23,6 @@ from orchestra.exceptions import Conflict
 from orchestra.store import fetching, one_trip
 from orchestra.store.database import GuardMissed, owns_transaction
 from orchestra.store.fetching import Fetched, FetchOptions
-from orchestra.store.transitions import MAX_JOINED_ROWS
 from orchestra.workers.jobs import Job, jobs_of
 
 _MET_AGAIN = (Conflict, DataError, IntegrityError, InterfaceError, OperationalError)
@@ -103,7 +102,7 @@ class Round:
         if not (deltas := optimistic.decide_all(using, pending, may_hand_over=may_hand_over)):
             return None
         whole = together(deltas)
-        if len(whole.events) + len(whole.tokens) > MAX_JOINED_ROWS:
+        if not one_trip.can_write(whole):
             return None
         is_quiet = queue.is_quiet(whole)
         sequences = {id: turn.root.sequence for id, turn in pending.items() if turn.root}

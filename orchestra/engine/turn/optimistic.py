@@ -31,8 +31,7 @@ def decide_all(
         assert pending.root
         host = partial(CodelessHost, using, pending.root, pending.cluster, is_locked=False)
         delta = decide_without_code(host, pending.trigger, now, may_hand_over=may_hand_over)
-        # Sending a message takes reads and writes of its own.
-        if delta is None or delta.sent:
+        if delta is None:
             return None
         deltas.append(delta)
     return deltas
