@@ -96,11 +96,11 @@ def test_turns_that_go_together_store_the_same_rows(workflows):
             transaction.set_rollback(True)
         batched.extend(len(families[root]) for root in taken)
         for root in taken:
-            report_alone(result.report for result in families.pop(root))
+            report_alone(result.trigger for result in families.pop(root))
         assert by_instance() == batch
         for results in families.values():
             for result in results:
-                attempt_verb(report_alone, [result.report])
+                attempt_verb(report_alone, [result.trigger])
 
     @settings(examples(50), phases=[Phase.generate])
     @given(st.randoms(use_true_random=False))

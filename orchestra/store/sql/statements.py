@@ -45,8 +45,9 @@ class Update:
     key: str = "pk"  # The column that `ids` are values of.
 
     def statements(self, using: str) -> Iterator[Statement]:
+        guard = self.status_guard() | self.guard
         for ids in chunks(self.ids):
-            where = {f"{self.key}__in": ids, **self.status_guard(), **self.guard}
+            where = {f"{self.key}__in": ids, **guard}
             yield table(self.model, using).update(self.changes, where)
 
     def status_guard(self) -> Columns:
