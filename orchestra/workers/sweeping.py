@@ -38,7 +38,7 @@ class SweepThreads:
             self._threads.run(partial(self._run, sweep, run))
             wait([run], MAX_WAIT)
         if not self._unread[sweep.name].done():
-            return runner.Tally()
+            return runner.Tally(has_more=True)
         return self._unread.pop(sweep.name).result()
 
     def close(self) -> None:

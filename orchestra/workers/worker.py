@@ -122,7 +122,10 @@ class Worker:
         for name, sweep in SWEEPS.items():
             if time.monotonic() >= self._next_runs[name]:
                 self._next_runs[name] = time.monotonic() + beat.PERIODS[name]
-                self.swept += run(sweep).changed
+                tally = run(sweep)
+                self.swept += tally.changed
+                if tally.has_more:
+                    self._next_runs[name] = 0.0
         return self.swept > before
 
     def _expects_a_job(self, last_busy: float) -> bool:

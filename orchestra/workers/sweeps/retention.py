@@ -1,5 +1,6 @@
 """Deletes finished families and expired messages that are older than `RETENTION` allows."""
 
+from contextlib import suppress
 from datetime import datetime
 from operator import itemgetter
 from typing import Any
@@ -28,6 +29,18 @@ class Retention(Sweeper):
         messages = self._page_of(old.annotate(ended_at=F("expires_at")), cursor, size)
         items = super().page(using, now, cursor, size) + [m | {"message": True} for m in messages]
         return sorted(items, key=itemgetter(*self.order))[:size]
+
+    def act_together(self, using: str, items: list[Item]) -> list[Item]:
+        """Purge a page's families at once, and return its messages and the families that remain."""
+        roots = [item["id"] for item in items if "message" not in item]
+        if len(roots) < 2:
+            return items
+        # After a failure, as in a site's receiver, each is tried alone, and the error is logged.
+        with suppress(Exception):
+            retention.purge(using, roots, self.candidates(using, timezone.now()))
+        left = Instance.objects.using(using).filter(pk__in=roots)
+        remaining = set(left.values_list("pk", flat=True))
+        return [item for item in items if "message" in item or item["id"] in remaining]
 
     def act(self, using: str, item: Item, lock_wait: LockWait) -> bool:
         if "message" in item:

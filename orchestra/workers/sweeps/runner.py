@@ -29,6 +29,7 @@ class Tally:
     failed: int = 0
     busy: int = 0
     error: str = ""
+    has_more: bool = False  # It is not over, and should be run again without waiting its period.
 
     def fail(self, what: object, error: Exception) -> None:
         self.failed += 1
@@ -68,6 +69,8 @@ def run(
             if cursor is None and not may_wrap:
                 break
             may_wrap = may_wrap and cursor is not None
+        # A walk that finds little to change can wait.
+        tally.has_more = cursor is not None and tally.changed > tally.seen // 2
         sweep.finish()
         changes["last_run_at"] = now
     except Exception as error:  # It has not run, which the doctor will say. The others still do.

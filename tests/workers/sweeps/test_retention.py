@@ -1,3 +1,5 @@
+from functools import partial
+
 import pytest
 from django.core.management import CommandError, call_command
 from django.db import connection
@@ -13,6 +15,7 @@ from orchestra.models import Event, Instance, Message, Token
 from orchestra.store.database import CHUNK
 from orchestra.store.locks import LockWait
 from orchestra.workers.sweeps import SWEEPS, runner
+from orchestra.workers.worker import Worker
 from tests.boxes import taking
 from tests.helpers import DAY, failing, signal, tables, writes_nothing
 from tests.testapp.models import Reference
@@ -207,3 +210,27 @@ def test_a_family_that_the_site_refuses_to_delete_stays_whole_and_holds_up_no_ot
         pre_delete.disconnect(refuse, Instance)
     assert list(Instance.objects.all()) == [failed]
     assert failed.events.count() == history
+
+
+def test_a_page_of_families_takes_as_many_statements_however_many_it_has(flow, settings):
+    settings.ORCHESTRA = {"RETENTION": {"*": "PT0S"}}
+    flow.begin.then(flow.end("done"))
+    runner.run(SWEEPS["retention"])
+    counts = []
+    for families in (2, 30):
+        for _ in range(families):
+            engine.start(flow)
+        with CaptureQueriesContext(connection) as queries:
+            assert runner.run(SWEEPS["retention"]).changed == families
+        counts.append(len(queries))
+    assert counts[0] == counts[1]
+
+
+def test_a_worker_goes_on_with_more_than_one_run_can_purge(flow, settings, monkeypatch):
+    settings.ORCHESTRA = {"RETENTION": {"*": "PT0S"}}
+    monkeypatch.setattr(runner, "run", partial(runner.run, batch=2, max_batches=2))
+    flow.begin.then(flow.end("done"))
+    for _ in range(11):
+        engine.start(flow)
+    Worker().drain()
+    assert not Instance.objects.exists()
