@@ -5,6 +5,7 @@ is then free. A leased job counts as begun, so none is leased ahead. `Loop` does
 calling thread, as Celery and the test kit need. `ThreadedLoop` moves the site's code elsewhere.
 """
 
+import threading
 import time
 from collections import defaultdict
 from collections.abc import Callable, Sequence
@@ -34,7 +35,15 @@ class Loop:
     # Whether a turn that comes to the site's code leaves the rest to a slot, as a job.
     hands_over = False
 
-    def __init__(self, queues: Sequence[str], heartbeat: Heartbeat, slots: int = 1) -> None:
+    def __init__(
+        self,
+        queues: Sequence[str],
+        heartbeat: Heartbeat,
+        slots: int = 1,
+        stopping: threading.Event | None = None,
+    ) -> None:
+        """Once `stopping` is set, no more jobs are leased."""
+        self._stopping = stopping or threading.Event()
         self.done = 0
         self.demand = Demand(queues)
         self._using = alias()
@@ -100,7 +109,8 @@ class Loop:
 
     def _can_fetch(self, *, is_alone: bool) -> bool:
         has_a_slot = len(self._running) < self._slots and not self._is_fetching
-        return has_a_slot and not self._is_behind and self.demand.wants_a_fetch(is_alone=is_alone)
+        is_held_up = self._is_behind or self._stopping.is_set()
+        return has_a_slot and not is_held_up and self.demand.wants_a_fetch(is_alone=is_alone)
 
     @property
     def _is_behind(self) -> bool:

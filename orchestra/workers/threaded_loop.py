@@ -52,8 +52,7 @@ class ThreadedLoop(Loop):
         stopping: threading.Event,
         on_alive: Callable[[], None],
     ) -> None:
-        super().__init__(queues, heartbeat, slots)
-        self._stopping = stopping
+        super().__init__(queues, heartbeat, slots, stopping)
         self._on_alive = on_alive
         self._slot_threads = Threads("orchestra-slot")
         self._helpers = Threads("orchestra-helper", HELPERS)
@@ -133,12 +132,11 @@ class ThreadedLoop(Loop):
         """Wait until a round is worth making, and plan it. Say also if a poll found all well."""
         self._wait()
         is_alive = time.monotonic() >= self._next_poll and self._poll()
-        may_commit = True
-        may_fetch = not self._stopping.is_set()
+        may_commit = may_fetch = True
         # Under a backlog, a large commit and its fetch are two rounds, one for each thread. The
         # fetch goes first, so that the database works on it while the results are being decided.
         if self._overlaps and self.demand.has_a_backlog and len(self._results) >= OVERLAP_FROM:
-            may_fetch = may_fetch and self._can_fetch(is_alone=False)
+            may_fetch = self._can_fetch(is_alone=False)
             may_commit = not may_fetch
         if round := self._plan_round(may_commit=may_commit, may_fetch=may_fetch):
             self._rounds.add(round)
@@ -175,8 +173,7 @@ class ThreadedLoop(Loop):
                 watcher[1].set()
             until_a_limit_allows = self.demand.seconds_to_wait()
             until = self._next_poll
-            may_fetch = not self._stopping.is_set()
-            if self._results or (may_fetch and self._can_fetch(is_alone=self._is_idle)):
+            if self._results or self._can_fetch(is_alone=self._is_idle):
                 until = self._started_at + BATCHING_DELAY if self._running else 0
             if (seconds := until - time.monotonic()) <= 0 or self._is_closed:
                 return

@@ -69,7 +69,7 @@ class Worker:
         `between` is called before each round of sweeps and jobs.
         """
         with Heartbeat() as heartbeat:
-            loop = Loop(self.queues, heartbeat)
+            loop = Loop(self.queues, heartbeat, stopping=self.stopping)
             while True:
                 between()
                 swept = self._sweep(runner.run)

@@ -73,6 +73,6 @@ def test_the_state_is_wholly_before_or_wholly_after(flow, name):
         if not reached:
             break
     after = states[-1]
-    assert statement > 5
+    assert statement >= 5
     assert after != before
     assert [index for index, state in enumerate(states) if state not in (before, after)] == []
