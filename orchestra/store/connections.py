@@ -32,6 +32,32 @@ def keep_outside_the_pool(using: str) -> None:
         connections[using] = own
 
 
+def pooled_aliases() -> list[str]:
+    """Name the databases that have Django's `"pool"` option."""
+    return [using for using, entry in connections.settings.items() if entry["OPTIONS"].get("pool")]
+
+
+def keep_outside_every_pool() -> None:
+    """Do `keep_outside_the_pool` for each database, in a thread that may run the site's code."""
+    for using in pooled_aliases():
+        keep_outside_the_pool(using)
+
+
+def pool_limit(using: str) -> int | None:
+    """Return the `max_size` that the site gave a pooled database, if it gave one."""
+    options = connections.settings[using]["OPTIONS"]["pool"]
+    return None if options is True else options.get("max_size")
+
+
+def widen_pools(size: int) -> None:
+    """Let each of this process's pools grow to `size`, unless the site gave it a `max_size`."""
+    for using in pooled_aliases():
+        pool = getattr(connections[using], "pool", None)
+        # Oracle's pools have the same option, and cannot be resized in this way.
+        if pool is not None and hasattr(pool, "resize") and pool_limit(using) is None:
+            pool.resize(pool.min_size, max(pool.max_size, size))
+
+
 def return_to_the_pool() -> None:
     """Give this thread's pooled connections back, unless they are in a transaction."""
     for connection in connections.all(initialized_only=True):

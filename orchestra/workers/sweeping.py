@@ -20,7 +20,7 @@ class SweepThreads:
     def __init__(self, follow_elsewhere: handover.Runner, *, drain: bool) -> None:
         self._follow_elsewhere = follow_elsewhere
         self._drain = drain
-        self._threads = Threads("orchestra-sweep")
+        self._threads = Threads("orchestra-sweep", unpooled=True)
         self._unread: dict[str, Future[runner.Tally]] = {}
 
     @property

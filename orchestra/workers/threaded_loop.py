@@ -55,7 +55,7 @@ class ThreadedLoop(Loop):
         super().__init__(queues, heartbeat, slots, stopping)
         self._on_alive = on_alive
         self._slot_threads = Threads("orchestra-slot")
-        self._helpers = Threads("orchestra-helper", HELPERS)
+        self._helpers = Threads("orchestra-helper", HELPERS, unpooled=True)
         self._event_loop = EventLoop()
         self._watchers: list[tuple[Callable[[], bool], threading.Event]] = []
         self._drained: threading.Event | None = None

@@ -10,7 +10,7 @@ from queue import Empty, SimpleQueue
 from django.db import connections
 
 from orchestra import log
-from orchestra.store.connections import Housekeeper, return_to_the_pool
+from orchestra.store.connections import Housekeeper, keep_outside_every_pool, return_to_the_pool
 
 Work = Callable[[], object]
 Bell = SimpleQueue[bool]  # Each thread has one. It is given True to look for work, or False to end.
@@ -27,9 +27,18 @@ class Threads:
     """
 
     def __init__(
-        self, name: str, limit: int | None = None, is_in_use: Callable[[], bool] = lambda: False
+        self,
+        name: str,
+        limit: int | None = None,
+        is_in_use: Callable[[], bool] = lambda: False,
+        *,
+        unpooled: bool = False,
     ) -> None:
-        """While `is_in_use()` is true, a thread keeps its healthy connections between calls."""
+        """While `is_in_use()` is true, a thread keeps its healthy connections between calls.
+
+        With `unpooled`, its connections are outside Django's pools, which steps may exhaust.
+        """
+        self._unpooled = unpooled
         self._is_in_use = is_in_use
         self._name = name
         self._limit = limit
@@ -89,6 +98,8 @@ class Threads:
 
     def _serve(self, bell: Bell) -> None:
         """Run work in this thread until it idles for too long, and tidy its connections."""
+        if self._unpooled:
+            keep_outside_every_pool()
         housekeeper = Housekeeper()
         while self._wait_for(bell):
             while work := self._take_work(bell):

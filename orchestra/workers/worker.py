@@ -10,7 +10,7 @@ from django.utils import timezone
 from orchestra import beat, conf
 from orchestra.engine import wake
 from orchestra.store import fetching
-from orchestra.store.connections import return_to_the_pool
+from orchestra.store.connections import return_to_the_pool, widen_pools
 from orchestra.store.database import alias, owns_transaction
 from orchestra.store.workers import Registration
 from orchestra.workers.heartbeat import Heartbeat
@@ -49,6 +49,9 @@ class Worker:
         if drain and not owns_transaction(alias()):
             self.drain()
             return
+        # A step that is past its timeout has given up its slot, but may still have a connection.
+        widen_pools(2 * self.concurrency)
+        return_to_the_pool()  # The checks at startup may have left this thread with a connection.
         with Heartbeat(self._registration) as heartbeat:
             loop = ThreadedLoop(
                 self.queues, heartbeat, self.concurrency, self.stopping, self._on_alive

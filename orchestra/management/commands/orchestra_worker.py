@@ -3,7 +3,7 @@ from typing import Any
 
 from django.core.management.base import CommandError, CommandParser
 
-from orchestra.management import reloading
+from orchestra.management import reloading, worker_warnings
 from orchestra.management.alive_file import AliveFile
 from orchestra.management.base import OrchestraCommand, positive
 from orchestra.management.stopping import stopping_on_signals
@@ -43,6 +43,11 @@ class Command(OrchestraCommand):
             sys.exit(reloading.supervise(self._say))
         # `call_command(queue="name")` passes text, where the parser gives a list.
         queues = [queue] if isinstance(queue, str) else queue or ()
+        for text in (
+            *worker_warnings.about_queues(queues),
+            *worker_warnings.about_pools(concurrency),
+        ):
+            self.stderr.write(f"Warning: {text}", style_func=self.style.WARNING)
         worker = Worker(
             queues=queues,
             concurrency=concurrency,

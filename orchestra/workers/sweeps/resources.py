@@ -11,6 +11,7 @@ from orchestra import conf
 from orchestra.engine.verbs.resources import lease, release
 from orchestra.models import Resource
 from orchestra.store import resources
+from orchestra.store.connections import keep_outside_every_pool
 from orchestra.store.database import owns_transaction
 from orchestra.store.locks import LockWait
 from orchestra.workers.sweeps.base import Item, Sweeper
@@ -46,7 +47,7 @@ class Resources(Sweeper):
             release(using, row)
             return True
         self._releasing.add(row.pk)
-        thread = ThreadPoolExecutor(1, "orchestra-release")
+        thread = ThreadPoolExecutor(1, "orchestra-release", keep_outside_every_pool)
         attempt = thread.submit(self._release, using, row)
         thread.shutdown(wait=False)
         try:
