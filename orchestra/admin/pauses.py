@@ -16,18 +16,26 @@ from orchestra.admin.base import admin_url
 from orchestra.admin.forms import reason_field
 from orchestra.admin.repairs import RepairAdmin
 from orchestra.definition.catalogue import catalogue
-from orchestra.engine.verbs.pauses import defined_queues
+from orchestra.engine.verbs.pauses import defined_queues, make_pause
 from orchestra.exceptions import OrchestraError
-from orchestra.models import Pause
+from orchestra.models import Pause, WorkflowVersion
 from orchestra.reading.health import pauses
 from orchestra.store.database import alias
-from orchestra.store.pauses import refuses_starts
+from orchestra.store.pauses import refusing_starts
 
 
 def may(request: HttpRequest, action: str) -> bool:
     """Say whether the user may view, add or delete pauses, which are about every tenant."""
     has_permission = request.user.has_perm(f"orchestra.{action}_pause")
     return has_permission and tenancy.tenant_of(request) == tenancy.ALL
+
+
+def _task_workflows() -> list[str]:
+    """Name the workflows of the Django tasks that are imported here, or were ever enqueued."""
+    stored = WorkflowVersion.objects.using(alias()).order_by().values_list("name", flat=True)
+    enqueued = {name for name in stored.distinct() if catalogue.unlisted(name)}
+    names = enqueued | catalogue.unlisted_names()
+    return sorted({current for name in names if (current := catalogue.resolve_unlisted(name))})
 
 
 class ReasonForm(forms.Form):
@@ -47,7 +55,8 @@ class PauseForm(ReasonForm):
         help_text=_("Only for a workflow. Running instances and their children go on."),
         required=False,
     )
-    field_order = ["what", "starts", "reason"]
+    allows_starts = forms.BooleanField(label=_("Allow new instances again"), required=False)
+    field_order = ["what", "starts", "allows_starts", "reason"]
 
     def __init__(self, request: HttpRequest) -> None:
         super().__init__(request)
@@ -58,18 +67,32 @@ class PauseForm(ReasonForm):
             (_("Queues"), [(f"queue:{name}", name) for name in sorted(defined_queues())]),
             (_("Workflows"), [(f"workflow:{name}", name) for name in catalogue.names()]),
         ]
+        if tasks := _task_workflows():
+            choices = [(f"workflow:{name}", catalogue.label(name)) for name in tasks]
+            what.choices = [*what.choices, (_("Background tasks"), choices)]
+        chosen = self.data.get("what")
+        refusing = refusing_starts().using(alias())
+        self._refuses_starts = any(chosen == f"workflow:{row['workflow']}" for row in refusing)
+        # Pausing again replaces the pause, which must not be a way round the right to unpause.
+        if not (self._refuses_starts and may(request, "delete")):
+            del self.fields["allows_starts"]
 
     def pause(self) -> Pause | None:
         """Make the pause, or add the refusal to the form and return None."""
         given = dict(self.cleaned_data)
         kind, _colon, name = given.pop("what").partition(":")
-        # Pausing again replaces the pause, which must not be a way round the right to unpause.
-        lets_starts_in = kind == "workflow" and not given["starts"]
-        if lets_starts_in and refuses_starts(alias(), name) and not may(self.request, "delete"):
-            self.add_error("starts", _("It refuses new instances now, and you may not end that."))
+        ends_refusal = given.pop("allows_starts", False)
+        if self._refuses_starts and not (given["starts"] or ends_refusal):
+            if "allows_starts" in self.fields:
+                text = _("It refuses new instances now. Tick one box, to keep that or to end it.")
+            else:
+                text = _("It refuses new instances now, and you may not end that.")
+            self.add_error("starts", text)
             return None
+        # None keeps a refusal that someone else has made since the check above.
+        given["starts"] = given["starts"] or (False if ends_refusal else None)
         try:
-            return engine.pause(**{kind: name}, **given, by=self.request.user)
+            return make_pause(**{kind: name}, **given, by=self.request.user)
         except OrchestraError as error:
             self.add_error(None, str(error))
             return None
@@ -148,6 +171,18 @@ class PauseAdmin(RepairAdmin):
 
     def has_view_permission(self, request: HttpRequest, obj: Any = None) -> bool:
         return may(request, "view")
+
+    def get_model_perms(self, request: HttpRequest) -> dict[str, bool]:
+        """Give a user who may pause, but may not see the list, a link on the admin's index."""
+        return super().get_model_perms(request) | {"add": self._may_only_add(request)}
+
+    def add_view(self, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponse:
+        if not self._may_only_add(request):
+            raise PermissionDenied
+        return HttpResponseRedirect(admin_url(self.admin_site, "pause"))
+
+    def _may_only_add(self, request: HttpRequest) -> bool:
+        return may(request, "add") and not may(request, "view")
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Any]:
         rows = pauses.in_force(alias())

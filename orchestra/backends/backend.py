@@ -38,6 +38,7 @@ class TaskBackend(BaseTaskBackend):
             raise InvalidTask(f"{show(task.queue_name)} cannot name a queue. {_QUEUE_NAMES}")
         if len(names.workflow_of(task)) > MAX_NAME:
             raise InvalidTask(f"The path {task.module_path!r} is too long to name a workflow.")
+        names.declared.add(names.workflow_of(task))
 
     def enqueue(self, task: Task, args: Sequence[Any], kwargs: Mapping[str, Any]) -> TaskResult:
         """Store a task in the caller's transaction, and return its result, which is `READY`."""

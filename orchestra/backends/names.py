@@ -14,6 +14,9 @@ from django.utils.module_loading import import_string
 PLAIN = "task:"
 ASYNC = "async-task:"
 
+# The workflows of the tasks that the backend has accepted in this process.
+declared: set[str] = set()
+
 
 def workflow_of(task: Task) -> str:
     return f"{ASYNC if iscoroutinefunction(task.func) else PLAIN}{task.module_path}"
@@ -33,3 +36,11 @@ def task_at(path: str) -> Task:
     if not isinstance(found, Task):
         raise InvalidTask(f"{path!r} is not a task. Decorate the function itself with @task.")
     return found
+
+
+def resolve(name: str) -> str | None:
+    """Return the workflow of the task that a path or a workflow's name leads to, or else None."""
+    try:
+        return workflow_of(task_at(path_in(name) or name))
+    except InvalidTask:
+        return None

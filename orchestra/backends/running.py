@@ -35,6 +35,8 @@ MAX_DEFINITIONS = 4_096
 
 def add_to_the_catalogue() -> None:
     catalogue.unlisted = _definition
+    catalogue.unlisted_names = names.declared.copy
+    catalogue.resolve_unlisted = names.resolve
 
 
 @lru_cache(maxsize=MAX_DEFINITIONS)

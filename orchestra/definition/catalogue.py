@@ -40,6 +40,10 @@ class Catalogue:
         # Gives by name the workflows that only the engine starts: those of Django's tasks. They are
         # in no list, and `find` does not give them, so that no user can start one.
         self.unlisted: Callable[[str], Definition | None] = lambda name: None
+        # Names those of them whose tasks this process has imported.
+        self.unlisted_names: Callable[[], set[str]] = set
+        # Imports a task by its path or its workflow's name, and gives that name as it is today.
+        self.resolve_unlisted: Callable[[str], str | None] = lambda name: None
 
     def current(self, name: str, tenant: str = "") -> Definition | None:
         """Return the definition that a new instance would get, or None if there is none."""

@@ -34,7 +34,7 @@ from orchestra.store.transitions import StatusTransitions
 
 # How many due jobs a fetch examines, to set aside the held ones, each time that it meets a held
 # job. A stray job costs the fetch little, and a backlog is cleared over several fetches.
-LOOKAHEADS = (32, 128, 512, 2_048)
+LOOKAHEADS = (32, 128, 512)
 
 
 class Paused(NamedTuple):
@@ -115,18 +115,23 @@ def refusing_starts() -> QuerySet[Pause, Any]:
     return Pause.objects.filter(starts=True).values("workflow")
 
 
-def record(using: str, queue: str, workflow: str, *, starts: bool, who: Author) -> Pause:
-    """Store a pause, in the caller's transaction. One that holds already keeps its beginning."""
+def record(using: str, queue: str, workflow: str, *, starts: bool | None, who: Author) -> Pause:
+    """Store a pause, in the caller's transaction. One that holds already keeps its beginning.
+
+    If `starts` is None, it also keeps whether it refuses new instances.
+    """
     writer = StatusTransitions(using)
     id = pause_id(queue=queue, workflow=workflow)
-    changes = {"starts": starts, "created_by_id": who.key, "reason": who.reason}
+    changes: Columns = {"created_by_id": who.key, "reason": who.reason}
+    if starts is not None:
+        changes["starts"] = starts
     new = {"id": id, "queue": queue, "workflow": workflow, "created_at": timezone.now()}
     for tries_left in reversed(range(MAX_TRIES)):
         if writer.note(Pause, id, changes):
             break
         try:
             with transaction.atomic(using=using):
-                writer.insert(Pause, [new | changes])
+                writer.insert(Pause, [{"starts": False} | new | changes])
             break
         except IntegrityError:  # Someone else has just made the same pause.
             if not tries_left:

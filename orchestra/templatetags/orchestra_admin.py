@@ -1,5 +1,10 @@
+from datetime import datetime, timedelta
+
 from django import template
 from django.http import HttpRequest
+from django.utils import timezone
+from django.utils.timesince import timesince
+from django.utils.translation import gettext
 
 from orchestra.definition.catalogue import catalogue
 from orchestra.models import Instance
@@ -33,3 +38,12 @@ def batch_title(batch: Batch) -> str:
 @register.simple_tag
 def orchestra_overview(request: HttpRequest) -> Overview:
     return Overview(request)
+
+
+@register.filter
+def age(moment: datetime | None) -> str:
+    """Say how long ago a moment was, as `timesince` does, but never as "0 minutes"."""
+    if moment is None:
+        return ""
+    is_recent = timezone.now() - moment < timedelta(minutes=1)
+    return gettext("less than a minute") if is_recent else timesince(moment)

@@ -1,6 +1,7 @@
 import pytest
 
 from orchestra import engine
+from orchestra.engine.verbs.pauses import make_pause
 from orchestra.models import Pause
 from tests.admin.console import ROOT, hidden_fields, page_of
 from tests.helpers import noting, status, writes_nothing
@@ -102,3 +103,30 @@ def test_a_tenants_operator_learns_only_of_their_own_held_jobs(
     assert LIST not in overview.text
     assert ("paused" in overview.text) == (tenant == "ours")
     assert ("1 job waits" in overview.text) == (tenant == "ours")
+
+
+def test_pausing_again_lets_new_instances_in_only_when_asked_to(client, log_in, instance):
+    engine.pause(workflow="w", starts=True)
+    form = {"what": "workflow:w"}
+    log_in("add_pause")
+    assert "you may not end that" in words(client.post(NEW, form | {"allows_starts": "on"}))
+    log_in(*ALL)
+    assert "Allow new instances again" not in words(client.get(NEW))
+    with writes_nothing():
+        assert "Allow new instances again" in words(client.post(NEW, form))
+    assert make_pause(workflow="w", starts=None, by=None, reason="").starts
+    client.post(NEW, form | {"allows_starts": "on"})
+    assert not Pause.objects.get().starts
+
+
+def test_a_user_who_may_only_pause_is_led_to_the_form(client, log_in):
+    log_in("add_pause")
+    assert f"{LIST}add/" in client.get("/admin/").text
+    assert client.get(f"{LIST}add/").url == NEW
+    assert NEW in client.get(ROOT).text
+
+
+def test_a_new_pause_is_told_in_plain_words(client, log_in, instance):
+    engine.pause(queue="mail", by=(user := log_in(*ALL)))
+    told = f"paused for less than a minute. 1 job waits. Paused by {user}. Unpause"
+    assert told in words(client.get(ROOT))

@@ -21,7 +21,7 @@ from orchestra import engine
 from orchestra.backends import TaskBackend
 from orchestra.definition.catalogue import catalogue
 from orchestra.engine.verbs.starts import start_job
-from orchestra.exceptions import InvalidInput, NotFound, OrchestraError
+from orchestra.exceptions import Conflict, InvalidInput, NotFound, OrchestraError
 from orchestra.models import Incident, Instance, Token
 from orchestra.workers.heartbeat import Heartbeat
 from tests import jobs
@@ -335,6 +335,24 @@ def test_a_queue_of_tasks_can_be_paused_while_it_is_empty():
     assert done(result).status == "READY"
     engine.unpause(queue="emails")
     assert done(result).status == "SUCCESSFUL"
+
+
+@pytest.mark.parametrize("prefix", ["task:", "async-task:", ""])
+def test_a_task_that_never_ran_can_be_paused_by_its_workflow_or_its_path(prefix):
+    name = prefix + echo.module_path
+    assert engine.pause(workflow=name, starts=True).workflow == f"task:{echo.module_path}"
+    with pytest.raises(Conflict, match="takes no new instances"):
+        echo.enqueue()
+    assert engine.unpause(workflow=name)
+    with pytest.raises(NotFound, match=f"Did you mean 'task:{echo.module_path}'"):
+        engine.pause(workflow=f"{name}o")
+
+
+def test_the_admin_offers_to_pause_a_task(admin_client):
+    url, choice = "/admin/orchestra/pause/new/", f"workflow:task:{echo.module_path}"
+    assert f'"{choice}">{echo.module_path}<' in admin_client.get(url).text
+    admin_client.post(url, {"what": choice})
+    assert done(echo.enqueue()).status == "READY"
 
 
 def test_the_doctor_finds_no_fault_with_a_task(workflows):

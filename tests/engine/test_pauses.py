@@ -320,3 +320,12 @@ def test_only_a_workflow_refuses_starts(mailing):
         engine.pause(queue="mail", starts=True)
     with pytest.raises(InvalidInput, match="starts is True or False, not 'no'"):
         engine.pause(workflow="w", starts="no")
+
+
+def test_one_fetch_sets_aside_only_some_hundreds_of_jobs(flow, other):
+    flow.begin.then(job(flow, "send", for_each=ForEach(lambda ctx: list(range(700)))))
+    engine.start(flow)
+    engine.pause(workflow=flow)
+    behind = engine.start(other)
+    assert leased() == [behind.pk]
+    assert 500 < aside() < 700

@@ -116,3 +116,22 @@ def test_a_worker_over_http_gets_no_paused_job(flow, workflows):
     engine.unpause(queue="default")
     workflows.drain()
     assert len(fetch()) == 1
+
+
+@pytest.mark.django_db(transaction=True)
+def test_the_log_names_a_user_and_a_reason_only_if_there_is_one(instance, user, caplog):
+    engine.pause(queue="mail")
+    engine.unpause(queue="mail", by=user, reason="Mended")
+    assert "paused: the queue 'mail'" in caplog.messages
+    assert (
+        f"unpaused: the queue 'mail', by user {user.pk}, for the reason 'Mended'" in caplog.messages
+    )
+
+
+def test_a_worker_warns_of_a_queue_that_nothing_uses(instance):
+    queues = ["mial", "mail,slow", "mail"]
+    run("orchestra_worker", "--drain", queue=queues, stderr=(said := StringIO()))
+    misspelt, joined = said.getvalue().splitlines()
+    assert "No workflow uses the queue 'mial'" in misspelt
+    assert "Did you mean 'mail'?" in misspelt
+    assert "repeat --queue" in joined

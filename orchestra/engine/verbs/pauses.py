@@ -37,16 +37,23 @@ def pause(
     With `starts`, the workflow also refuses new instances. Pausing again replaces `starts`, `by`
     and `reason`.
     """
-    who = arguments.author(by, reason)
-    using = alias()
     if not isinstance(starts, bool):
         raise InvalidInput(f"starts is True or False, not {show(starts)}.")
+    return make_pause(queue=queue, workflow=workflow, starts=starts, by=by, reason=reason)
+
+
+def make_pause(
+    *, queue: object = None, workflow: object = None, starts: bool | None, by: By, reason: str
+) -> Pause:
+    """Do as `pause` does. If `starts` is None, a pause that holds already keeps its own."""
+    who = arguments.author(by, reason)
+    using = alias()
     queue, workflow = _names(using, queue, workflow)
     if starts and queue:
         raise InvalidInput("Only a workflow can refuse starts, and a queue was given.")
     record = partial(pauses.record, using, queue, workflow, starts=starts, who=who)
     stored = transact(using, record)
-    after_commit(using, partial(_log, "paused", queue, workflow, who, starts=starts))
+    after_commit(using, partial(_log, "paused", queue, workflow, who, starts=stored.starts))
     return stored
 
 
@@ -98,7 +105,8 @@ def defined_queues() -> set[str]:
 def _names(using: str, queue: object, workflow: object) -> tuple[str, str]:
     """Validate the arguments that say what to pause, and return both names. One is blank.
 
-    A name that the code no longer has is accepted while it is paused or has live rows.
+    A name that the code no longer has is accepted while it is paused or has live rows. A Django
+    task is accepted by its workflow's name or by its path.
     """
     if (queue is None) == (workflow is None):
         both = "" if queue is None else ", but not both"
@@ -117,9 +125,11 @@ def _names(using: str, queue: object, workflow: object) -> tuple[str, str]:
     given_name = workflow.name if isinstance(workflow, Workflow) else workflow
     name = arguments.text("workflow", given_name, 200)
     live = Instance.objects.using(using).live()
-    if name not in workflows and not live.filter(workflow=name).exists():
-        raise _unknown(name, "workflow", workflows, "queue", queues)
-    return "", name
+    if name in workflows or live.filter(workflow=name).exists():
+        return "", name
+    if (of_a_task := catalogue.resolve_unlisted(name)) and catalogue.unlisted(of_a_task):
+        return "", of_a_task
+    raise _unknown(name, "workflow", workflows | catalogue.unlisted_names(), "queue", queues)
 
 
 def _unknown(
@@ -135,10 +145,10 @@ def _unknown(
 def _log(event: str, queue: str, workflow: str, who: Author, *, starts: bool = False) -> None:
     """Log a pause or its end. No instance's history has it, and the row goes with the pause."""
     log.logger.warning(
-        f"{event}: %s%s, by user %s, for the reason %r",
+        f"{event}: %s%s%s%s",
         f"the queue {queue!r}" if queue else f"the workflow {workflow!r}",
         " and its starts" if starts else "",
-        who.key,
-        who.reason,
+        "" if who.key is None else f", by user {who.key}",
+        f", for the reason {who.reason!r}" if who.reason else "",
         extra=log.extra(event, workflow=workflow),
     )
