@@ -24,9 +24,9 @@ from orchestra.core.values.durations import LONGEST
 from orchestra.models import Token
 from orchestra.store.connections import return_to_the_pool
 from orchestra.store.fetching import FetchOptions
+from orchestra.store.jobs import Job
 from orchestra.workers import external
 from orchestra.workers.external import Lock
-from orchestra.workers.jobs import Job
 
 MAX_POLL_SECONDS = 60  # A client that asks for more gets an empty list then, and asks again.
 POLL_INTERVAL = 0.25

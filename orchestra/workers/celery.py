@@ -14,8 +14,8 @@ from orchestra.engine import wake
 from orchestra.extras import required_imports
 from orchestra.store import leases, workers
 from orchestra.store.database import alias
+from orchestra.store.jobs import Job
 from orchestra.workers.heartbeat import Heartbeat
-from orchestra.workers.jobs import Job
 from orchestra.workers.loop import Loop
 from orchestra.workers.steps import Attempt
 from orchestra.workers.sweeps import SWEEPS, runner

@@ -21,9 +21,9 @@ from orchestra.models import Instance, Token
 from orchestra.store import fetching, leases, rows
 from orchestra.store.database import alias, transact
 from orchestra.store.fetching import FetchOptions
+from orchestra.store.jobs import Job, jobs_of
 from orchestra.store.leases import Lease
 from orchestra.workers import jobs
-from orchestra.workers.jobs import Job
 
 
 def check_topic(topic: str) -> None:
@@ -51,7 +51,7 @@ def check_topic(topic: str) -> None:
 def fetch(options: FetchOptions) -> list[Job]:
     """Lease a topic's jobs for an external worker, leaving out any that must no longer run."""
     fetched = []
-    for job in jobs.jobs_of(fetching.fetch_jobs(alias(), options)):
+    for job in jobs_of(fetching.fetch_jobs(alias(), options)):
         # The job was withdrawn or is past a deadline, so it is given back. The other triggers are
         # about this process's own code, which an external worker does not run.
         if isinstance(trigger := jobs.instead_of_a_step(job), Decline):

@@ -17,11 +17,11 @@ from uuid import UUID
 from orchestra.core.kernel.triggers.jobs import JobTrigger
 from orchestra.store.connections import Housekeeper
 from orchestra.store.database import alias, owns_transaction
+from orchestra.store.jobs import Job
 from orchestra.store.leases import Lease
 from orchestra.workers import jobs, reporting, rounds
 from orchestra.workers.demand import Demand
 from orchestra.workers.heartbeat import Heartbeat
-from orchestra.workers.jobs import Job
 from orchestra.workers.rounds import Families, Result, Round
 from orchestra.workers.steps import Attempt
 from orchestra.workers.threads import Work
@@ -208,11 +208,8 @@ class Loop:
         try:
             reporting.commit_alone(Result(job, trigger))
         finally:
-            self._post(self._end_turn, job)
-
-    def _end_turn(self, job: Job) -> None:
-        self._end(job, None)
-        self.demand.wake_if_asleep()
+            self._post(self.demand.wake_if_asleep)
+            self._post(self._end, job, None)
 
     def _end(self, job: Job, trigger: JobTrigger | None) -> None:
         """Free a job's slot, and keep its result, if it has one, for the next round."""

@@ -23,7 +23,7 @@ from orchestra.exceptions import Conflict
 from orchestra.store import fetching, one_trip
 from orchestra.store.database import GuardMissed, owns_transaction
 from orchestra.store.fetching import Fetched, FetchOptions
-from orchestra.workers.jobs import Job, jobs_of
+from orchestra.store.jobs import Job, jobs_of
 
 _MET_AGAIN = (Conflict, DataError, IntegrityError, InterfaceError, OperationalError)
 

@@ -22,9 +22,9 @@ from orchestra.engine.turn.deferred import DeferredVerbs
 from orchestra.engine.verbs import resources
 from orchestra.exceptions import Fatal
 from orchestra.store import branches, connections, django_internals, versions
+from orchestra.store.jobs import Job
 from orchestra.workers import thread_calls
 from orchestra.workers.heartbeat import CancelSignal, Heartbeat
-from orchestra.workers.jobs import Job
 
 
 class JobContext(StepContext):

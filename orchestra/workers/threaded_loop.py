@@ -21,12 +21,12 @@ from orchestra import conf, log
 from orchestra.core.kernel.triggers.jobs import Report
 from orchestra.engine.turn import handover
 from orchestra.store.connections import keep_outside_the_pool
+from orchestra.store.jobs import Job
 from orchestra.store.sql import vendors
 from orchestra.store.sql.table import query
 from orchestra.workers import jobs
 from orchestra.workers.event_loop import EventLoop
 from orchestra.workers.heartbeat import Heartbeat
-from orchestra.workers.jobs import Job
 from orchestra.workers.loop import Loop
 from orchestra.workers.rounds import Round
 from orchestra.workers.steps import Attempt, lapse_of

@@ -17,8 +17,8 @@ from orchestra.models.limit import LimitUse
 from orchestra.reading.health import doctor
 from orchestra.store import fetching
 from orchestra.store.fetching import FetchOptions
+from orchestra.store.jobs import jobs_of
 from orchestra.workers.heartbeat import Heartbeat
-from orchestra.workers.jobs import jobs_of
 from tests import jobs
 from tests.database import ALIAS, connection
 from tests.helpers import HOUR, failing, incident, notes, noting, only_on, status, writes_nothing

@@ -17,9 +17,10 @@ from orchestra.engine.turn import together
 from orchestra.engine.turn.targets import locate
 from orchestra.models import Instance
 from orchestra.store import fetching, versions
+from orchestra.store.jobs import jobs_of
 from orchestra.workers import rounds
 from orchestra.workers.heartbeat import Heartbeat
-from orchestra.workers.jobs import instead_of_a_step, jobs_of
+from orchestra.workers.jobs import instead_of_a_step
 from orchestra.workers.rounds import Result, Round
 from orchestra.workers.steps import Attempt
 from tests import jobs

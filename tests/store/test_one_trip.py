@@ -12,7 +12,7 @@ from orchestra.engine.turn import handover
 from orchestra.models import Token
 from orchestra.store import fetching, one_trip
 from orchestra.store.fetching import FetchOptions
-from orchestra.workers.jobs import jobs_of
+from orchestra.store.jobs import jobs_of
 from orchestra.workers.sweeps import SWEEPS, runner
 from tests.helpers import DAY, noting, only_on, tables, writes_nothing
 
