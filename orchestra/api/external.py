@@ -23,7 +23,7 @@ from orchestra.api.typed_values import TypedValues, date_text
 from orchestra.core.values.durations import LONGEST
 from orchestra.models import Token
 from orchestra.store.connections import return_to_the_pool
-from orchestra.store.fetching import FetchOptions
+from orchestra.store.fetches import FetchOptions
 from orchestra.store.jobs import Job
 from orchestra.workers import external
 from orchestra.workers.external import Lock

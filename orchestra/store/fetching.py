@@ -6,12 +6,10 @@ round-robin, within a limit the tenants, and within a tenant the limit's keys. I
 the job that has been due longest goes first.
 """
 
-from contextlib import nullcontext, suppress
-from dataclasses import dataclass, field
+from contextlib import suppress
 from datetime import datetime, timedelta
 from itertools import islice
 from math import ceil
-from uuid import UUID
 
 from django.db import DatabaseError
 from django.utils import timezone
@@ -20,9 +18,9 @@ from orchestra.core.kernel import partitions
 from orchestra.core.kernel.notes import JobLimit, TokenNotes
 from orchestra.core.kernel.vocabulary import TokenStatus
 from orchestra.models import Token
-from orchestra.store import leases, limits, locks, polls, rows
-from orchestra.store.database import CHUNK, GuardMissed, transact
-from orchestra.store.leases import Lease
+from orchestra.store import leases, limits, locks, one_trip, polls, rows
+from orchestra.store.database import CHUNK, GuardMissed, owns_transaction, transact
+from orchestra.store.fetches import Fetched, FetchOptions
 from orchestra.store.partitions import Partitions
 from orchestra.store.pauses import UnheldJobs
 from orchestra.store.sql import vendors
@@ -39,6 +37,7 @@ MAX_BLOCKED_GROUPS = 32
 POSTPONE_THRESHOLD = 8
 RETRY_DELAY = timedelta(milliseconds=50)
 
+_TO_CHOOSE = ("id", "memo", "fence", "attempts", "waits_for")
 _NEXT_PREFIX_WIDTH = {
     partitions.PRIORITY: partitions.LIMIT,
     partitions.LIMIT: partitions.TENANT,
@@ -46,46 +45,14 @@ _NEXT_PREFIX_WIDTH = {
 }
 
 
-@dataclass(frozen=True)
-class FetchOptions:
-    """Which jobs a worker asks for, and how many."""
-
-    queue: str | None = None  # None for any.
-    max_jobs: int = 1
-    alone: bool = True  # Whether the worker has no other job, and so may take a poison job.
-    due_since: datetime | None = None  # A hint that older jobs need not be looked for just now.
-    may_take_the_shortcut: bool = True  # False if `one_trip` has just been of no use.
-    # The remaining fields are for external workers only.
-    topic: str | None = None
-    tenant: str | None = None
-    worker: str = ""
-    lock_for: timedelta | None = None
-
-
-@dataclass
-class Fetched:
-    """The jobs that a fetch leased, each with its token's columns, and what the fetch saw."""
-
-    jobs: list[tuple[Lease, rows.Columns]] = field(default_factory=list)
-    again_at: datetime | None = None  # When a limit that has held a job back may let it go.
-    may_have_more: bool = False  # Another fetch should follow when a slot is free.
-    must_run_alone: bool = False  # The next job is a poison job, and the worker has other work.
-    met_a_limit: bool = False  # A due job had a limit, whether or not the limit held it back.
-    took_the_shortcut: bool = False
-    # Only `one_trip` gives the rest: the rows of instances, the ids of the jobs that are their
-    # instance's only top-level token, and when the last job had been due.
-    instances: dict[UUID, rows.Columns] = field(default_factory=dict)
-    sole_tokens: set[UUID] = field(default_factory=set)
-    last_due_at: datetime | None = None
-
-
 def fetch_jobs(using: str, options: FetchOptions) -> Fetched:
     """Lease up to `options.max_jobs` due jobs in one transaction.
 
     A poison job (see `leases.is_poison`) is leased only on its own, to a worker with no other job.
     """
+    is_owned = owns_transaction(using)
     try:
-        fetched = transact(using, lambda: fetch_in_a_transaction(using, options))
+        fetched = transact(using, lambda: fetch_in_a_transaction(using, options, is_owned=is_owned))
     except GuardMissed:
         # Another worker leased one of the chosen jobs first. The whole transaction has been rolled
         # back, so no job is leased, and a later fetch finds those that are still due.
@@ -94,11 +61,12 @@ def fetch_jobs(using: str, options: FetchOptions) -> Fetched:
     return fetched
 
 
-def fetch_in_a_transaction(using: str, options: FetchOptions) -> Fetched:
-    """Lease jobs in the caller's transaction, which `record_poll` must follow."""
-    # When the fetch is for one queue, the planner might otherwise pick an index that is not ordered
-    # by partition, and sort the backlog.
-    with vendors.reading_in_index_order(using) if options.queue else nullcontext():
+def fetch_in_a_transaction(using: str, options: FetchOptions, *, is_owned: bool) -> Fetched:
+    """Lease jobs in the open transaction, which `record_poll` must follow.
+
+    `is_owned` says that the engine began the transaction, and will commit it next.
+    """
+    with vendors.reading_in_index_order(using, ends_the_transaction=is_owned):
         return _Fetch(using, options).make()
 
 
@@ -152,6 +120,8 @@ class _Fetch:
         self._usages: dict[str, limits.Usage | None] = {}
         self._blocked_prefixes: set[str] = set()  # A limit allows no more jobs under these.
         self._blocked_count = 0
+        # On PostgreSQL, one statement leases the chosen jobs and reads all that their turns need.
+        self._reads_as_it_leases = one_trip.is_possible(using) and not options.topic
         self._unwritten: dict[str, list[Update]] = {}  # The leases chosen so far, by partition.
 
     def make(self) -> Fetched:
@@ -224,7 +194,7 @@ class _Fetch:
         if partition in self._unwritten:
             self._write_leases()
         lock = vendors.for_update(self._using, skip=True)
-        names = ("instance_id", *rows.TOKEN_COLUMNS)
+        names = _TO_CHOOSE if self._reads_as_it_leases else ("instance_id", *rows.TOKEN_COLUMNS)
         found = self._unheld.due_in(source, partition, names, max_jobs, lock)
         now = timezone.now()
         updates: list[Update] = []
@@ -254,7 +224,13 @@ class _Fetch:
     def _write_leases(self) -> None:
         updates = [update for own in self._unwritten.values() for update in own]
         self._unwritten.clear()
-        if StatusTransitions(self._using).move_each(updates) < len(updates):
+        if self._reads_as_it_leases and updates:
+            del self._fetched.jobs[-len(updates) :]  # These have only the columns `_TO_CHOOSE`.
+            ids = [update.ids[0] for update in updates]
+            count = one_trip.lease(self._using, ids, self._fetched)
+        else:
+            count = StatusTransitions(self._using).move_each(updates)
+        if count < len(updates):
             # This rolls back all the fetch's leases and counts. `fetch_jobs` catches it.
             raise GuardMissed("Another worker has leased one of the jobs.")
 

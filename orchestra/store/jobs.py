@@ -9,7 +9,7 @@ from orchestra.core.kernel.state import TokenState
 from orchestra.core.kernel.vocabulary import TokenStatus
 from orchestra.store import loading, rows
 from orchestra.store.database import alias
-from orchestra.store.fetching import Fetched
+from orchestra.store.fetches import Fetched
 from orchestra.store.leases import Lease
 
 

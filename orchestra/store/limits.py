@@ -6,7 +6,7 @@ A fetch changes the counts only while it holds the lock on the limit's row.
 from bisect import insort
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
-from functools import partial
+from functools import lru_cache, partial
 from uuid import UUID
 
 from django.db import IntegrityError, transaction
@@ -29,6 +29,8 @@ _TICK = timedelta(microseconds=1)
 KEPT_FOR = timedelta(hours=1)  # How long a row is kept after its attempts have ceased to count.
 
 LeaseId = tuple[UUID, int]  # A token, and its fence.
+
+_cached_digest = lru_cache(maxsize=1024)(digest)
 
 
 @dataclass
@@ -81,7 +83,7 @@ class Usage:
 
 def id_of(limit: JobLimit) -> str:
     """Return the id of the row that counts attempts for a limit's name and key."""
-    return digest(limit["name"], limit["key_digest"])
+    return _cached_digest(limit["name"], limit["key_digest"])
 
 
 def read(using: str, limit: JobLimit) -> Usage:

@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from enum import Enum, auto
-from typing import Any
+from typing import Any, NamedTuple
 from uuid import UUID
 
 from django.contrib.contenttypes.models import ContentType
@@ -12,14 +12,17 @@ from django.db import DatabaseError, router
 from django.db.models import Model, QuerySet
 
 from orchestra import conf
-from orchestra.core.kernel.state import InstanceState
-from orchestra.models import Instance
+from orchestra.core.kernel.state import InstanceState, TokenState
+from orchestra.core.kernel.vocabulary import LIVE_TOKEN
+from orchestra.models import Instance, Token
 from orchestra.models.sweep import Purge
 from orchestra.store import rows
 from orchestra.store.database import RowGone, chunks, transient_error
 from orchestra.store.sql import vendors
-from orchestra.store.sql.table import table
+from orchestra.store.sql.table import query, query_each, table
 from orchestra.store.transitions import StatusTransitions
+
+FEW_TOKENS = 8  # A turn on a root with more reads only those that it needs.
 
 
 class LockWait(Enum):
@@ -53,24 +56,43 @@ def begin(using: str) -> None:
     StatusTransitions(using).reserve()
 
 
+class Locked(NamedTuple):
+    """A family's root and subject, as they are under its lock."""
+
+    root: InstanceState
+    subject: Model | None
+    top_level: list[TokenState] | None = None  # The root's live top-level tokens, if read.
+
+
 def lock_family(
-    using: str, family: Family, lock_wait: LockWait
-) -> tuple[InstanceState, Model | None]:
-    """Lock a family, and give its root and its subject as they now are."""
+    using: str, family: Family, lock_wait: LockWait, *, with_top_level: bool = False
+) -> Locked:
+    """Lock a family. With `with_top_level`, also read those tokens if it takes no round trip."""
+    instances = table(Instance, using)
+    tokens = table(Token, using)
+    found_tokens = None
     with waiting(using, lock_wait):
         begin(using)
         subject = lock_subject(using, family, lock_wait)
-        lock = vendors.for_update(using, skip=lock_wait is LockWait.NONE)
-        found = table(Instance, using).select(
-            rows.INSTANCE_COLUMNS, {"pk": family.root_id}, lock=lock
-        )
+        condition, values = instances.where({"pk": family.root_id})
+        condition += vendors.for_update(using, skip=lock_wait is LockWait.NONE)
+        lock = instances.selection(rows.INSTANCE_COLUMNS, condition), values
+        if with_top_level and vendors.can_send_several(using):
+            condition, values = tokens.where({"cluster": family.root_id, "status__in": LIVE_TOKEN})
+            read = tokens.selection(rows.TOKEN_COLUMNS, f"{condition} LIMIT {FEW_TOKENS + 1}")
+            found, found_tokens = query_each(using, [lock, (read, values)])
+        else:
+            found = list(query(using, *lock))
     if not found:
         # With SKIP LOCKED, a locked row and a missing row look the same.
         raise Busy if lock_wait is LockWait.NONE else RowGone(f"{family.root_id} has been purged.")
-    root = rows.instance_from(found[0])
+    root = rows.instance_from(*instances.read(rows.INSTANCE_COLUMNS, found))
     if not root.live and Purge.objects.using(using).filter(pk=root.id).exists():
         raise RowGone(f"{root.id} is being purged.")
-    return root, subject
+    if found_tokens is None or len(found_tokens) > FEW_TOKENS:
+        return Locked(root, subject)
+    columns = tokens.read(rows.TOKEN_COLUMNS, found_tokens)
+    return Locked(root, subject, [rows.token_from(using, root, own) for own in columns])
 
 
 def lock_subject(using: str, family: Family, lock_wait: LockWait = LockWait.FULL) -> Model | None:

@@ -12,6 +12,7 @@ paused, or a ready job has a priority, a tenant or a limit, or the next jobs inc
 the trip leases nothing, and the caller must use `fetching.fetch_jobs`.
 """
 
+from datetime import datetime
 from functools import cache
 from uuid import UUID
 
@@ -24,7 +25,7 @@ from orchestra.core.kernel.vocabulary import LIVE_TOKEN
 from orchestra.models import Event, Instance, Pause, Token
 from orchestra.store import leases, plan, rows
 from orchestra.store.database import CHUNK, GuardMissed, owns_transaction
-from orchestra.store.fetching import Fetched, FetchOptions
+from orchestra.store.fetches import Fetched, FetchOptions
 from orchestra.store.sql import vendors
 from orchestra.store.sql.statements import as_one_statement
 from orchestra.store.sql.table import Statement, as_array, as_json, table
@@ -32,17 +33,6 @@ from orchestra.store.transitions import StatusTransitions, fits_one_statement
 
 _UNCHANGED = "current_setting('orchestra.unchanged')::bool"
 _CHOSEN = "current_setting('orchestra.chosen')::uuid[]"
-# Statistics from before a backlog would have the planner scan or sort that backlog. With those
-# ruled out, one plan suits every round. Ruling them out raises estimates, which would call for JIT.
-_PLANNER = {
-    "enable_seqscan": "off",
-    "enable_bitmapscan": "off",
-    "enable_sort": "off",
-    "jit": "off",
-    "plan_cache_mode": "force_generic_plan",
-}
-_SET_PLANNER = ", ".join(f"set_config('{name}', '{on}', true)" for name, on in _PLANNER.items())
-_RESET_PLANNER = ", ".join(f"set_config('{name}', NULL, true)" for name in _PLANNER)
 _TOKEN_COLUMNS = ("instance_id", *rows.TOKEN_COLUMNS)
 
 
@@ -58,7 +48,7 @@ def can_write(delta: Delta) -> bool:
 
 def fetch(using: str, options: FetchOptions) -> Fetched | None:
     """Lease the oldest due jobs. Return None if the shortcut does not apply just now."""
-    begin = f"SELECT set_config('orchestra.unchanged', 'true', true), {_SET_PLANNER}"
+    begin = f"SELECT set_config('orchestra.unchanged', 'true', true), {vendors.PLAN_BY_INDEX}"
     return _send(using, [(begin, [])], options)
 
 
@@ -75,11 +65,19 @@ def commit_and_fetch(
     return _send(using, [lock, write], options)
 
 
+def lease(using: str, ids: list[UUID], fetched: Fetched) -> int:
+    """Lease jobs that a full fetch has chosen and locked, add them to `fetched`, and count them."""
+    choose = "SELECT set_config('orchestra.chosen', %s::text, true)", [as_array(ids)]
+    _, leased = StatusTransitions(using).send([choose, _lease_at(using, timezone.now())])
+    _read(using, leased, fetched)
+    return len(leased)
+
+
 def _send(using: str, first: list[Statement], options: FetchOptions | None) -> Fetched | None:
     """Send some statements, followed by the two that lease jobs, and return those jobs."""
     statements = [*first, *(_leasing(using, options) if options else ())]
-    if not owns_transaction(using):
-        statements.append((f"SELECT {_RESET_PLANNER}", []))
+    if not owns_transaction(using):  # The planner's settings would outlast the trip.
+        statements.append((f"SELECT {vendors.PLAN_AS_USUAL}", []))
     results = StatusTransitions(using).send(statements)
     if results[0][0][0] != "true":
         raise GuardMissed("Another turn came first; nothing was written.")
@@ -88,8 +86,8 @@ def _send(using: str, first: list[Statement], options: FetchOptions | None) -> F
     [(_, is_usual, last_due_at)], leased = results[len(first) : len(first) + 2]
     if not is_usual:
         return None
-    fetched = _read(using, leased)
-    fetched.last_due_at = last_due_at
+    fetched = Fetched(took_the_shortcut=True, last_due_at=last_due_at)
+    _read(using, leased, fetched)
     # Jobs from before `due_since` have not been looked for.
     fetched.may_have_more = len(leased) == min(options.max_jobs, CHUNK) or bool(options.due_since)
     return fetched
@@ -102,16 +100,17 @@ def _leasing(using: str, options: FetchOptions) -> list[Statement]:
     since = options.due_since or "-infinity"
     choose = _choose(using, by_queue=bool(queue))
     limit = min(options.max_jobs, CHUNK)
-    return [
-        (choose, [now, since, limit, *queue]),
-        (_lease(using), [now, now + conf.duration("LEASE"), now]),
-    ]
+    return [(choose, [now, since, limit, *queue]), _lease_at(using, now)]
+
+
+def _lease_at(using: str, now: datetime) -> Statement:
+    return _lease(using), [now, now + conf.duration("LEASE"), now]
 
 
 @cache
 def _lock_unchanged(using: str) -> str:
     return f"""SELECT set_config('orchestra.unchanged', (count(*) = %s::int)::text, true),
-        {_SET_PLANNER}
+        {vendors.PLAN_BY_INDEX}
     FROM (
         SELECT FROM {table(Instance, using).name}
         WHERE id = ANY(%s::uuid[]) AND sequence = (%s::jsonb ->> id::text)::bigint
@@ -194,8 +193,8 @@ def _lease(using: str) -> str:
     ) instance ON true"""
 
 
-def _read(using: str, leased: list[tuple[object, ...]]) -> Fetched:
-    """Turn the rows that `_lease` selects into jobs, in the order in which they were chosen."""
+def _read(using: str, leased: list[tuple[object, ...]], fetched: Fetched) -> None:
+    """Add the rows that `_lease` selects to `fetched`, in the order in which they were chosen."""
     leased.sort()
     end = 1 + len(_TOKEN_COLUMNS)
     tokens = table(Token, using).read(_TOKEN_COLUMNS, [row[1:end] for row in leased])
@@ -203,9 +202,8 @@ def _read(using: str, leased: list[tuple[object, ...]]) -> Fetched:
     with_instance = [row for row in leased if row[-1] is not None]
     names = rows.INSTANCE_COLUMNS
     instances = table(Instance, using).read(names, [row[end:-1] for row in with_instance])
-    return Fetched(
-        took_the_shortcut=True,
-        jobs=[(leases.held_on(token), token) for token in tokens],
-        instances={instance["id"]: instance for instance in instances},
-        sole_tokens={token["id"] for token, row in zip(tokens, leased, strict=True) if row[-1]},
-    )
+    fetched.jobs += [(leases.held_on(token), token) for token in tokens]
+    fetched.instances |= {instance["id"]: instance for instance in instances}
+    fetched.sole_tokens |= {
+        token["id"] for token, row in zip(tokens, leased, strict=True) if row[-1]
+    }

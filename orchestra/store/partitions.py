@@ -7,19 +7,21 @@ tenant and limit key, so a prefix of a name stands for a group of partitions.
 import threading
 from collections.abc import Iterator
 from datetime import datetime
+from itertools import pairwise
 from uuid import UUID
 
 from orchestra.core.kernel.partitions import ASIDE, END, KEY, PLAIN
 from orchestra.core.kernel.vocabulary import TokenStatus
 from orchestra.models import Token
 from orchestra.store.sql import vendors
-from orchestra.store.sql.table import Columns, table
+from orchestra.store.sql.table import Columns, query, table
 
 Names = tuple[str, ...]  # Of columns.
 
 # After stepping through this many partitions with nothing due, add the due time to the query, so
 # that the database skips the rest.
 MAX_IDLE_PARTITIONS = 8
+READ_AHEAD = 6  # Partitions. One fetch serves up to four groups, and looks beyond the last.
 MAX_REMEMBERED_PREFIXES = 10_000
 
 # For round-robin: the group that this process served last, by queue and parent prefix.
@@ -106,9 +108,8 @@ class Partitions:
 
     def _next_stored(self, after: str) -> str:
         """Return the first stored partition name after `after` with a due job, or else `END`."""
-        for start, partition in self._gaps:
-            if start <= after < partition:
-                return partition
+        if (known := self._in_a_gap(after)) or (known := self._read_ahead(after)):
+            return known
         partition = after
         while True:
             skip_idle = self._idle > MAX_IDLE_PARTITIONS
@@ -122,3 +123,29 @@ class Partitions:
             self._idle += 1
         self._gaps = [(after, partition), *self._gaps[:15]]
         return partition
+
+    def _in_a_gap(self, after: str) -> str | None:
+        """Return what `_next_stored` would, if that is known already."""
+        return next((end for start, end in self._gaps if start <= after < end), None)
+
+    def _read_ahead(self, after: str) -> str | None:
+        """On PostgreSQL, step through the next few partitions in one statement.
+
+        Return what `_next_stored` would, or None if none of those partitions has a due job.
+        """
+        if not vendors.can_step_through_an_index(self._tokens.using):
+            return None
+        ready, values = self._tokens.where(self._ready)
+        first = f"SELECT line, due_at FROM {self._tokens.name} WHERE {ready} AND line > {{}}"
+        first += " AND due_at IS NOT NULL ORDER BY line, due_at LIMIT 1"
+        sql = (
+            f"WITH RECURSIVE head AS (({first.format('%s')}) UNION ALL SELECT next.*"
+            f" FROM head, LATERAL ({first.format('head.line')}) next)"
+            f" SELECT line, due_at <= %s FROM head LIMIT {READ_AHEAD}"
+        )
+        heads = query(self._tokens.using, sql, [*values, after[:KEY], *values, self._now])
+        names = [after, *(name for name, is_due in heads if is_due)]
+        if len(heads) < READ_AHEAD:
+            names.append(END)
+        self._gaps = [*pairwise(names), *self._gaps[:15]]
+        return names[1] if len(names) > 1 else None

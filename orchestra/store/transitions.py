@@ -65,21 +65,15 @@ class StatusTransitions:
 
         Outside a transaction they commit together. Each sees what the earlier ones have written.
         """
-        sql = prepared.SEPARATOR.join(sql for sql, _ in statements)
-        values = [value for _, own in statements for value in own]
         with (
             django_internals.marking_for_rollback(self.using),
             prepared.cursor(self.using) as cursor,
         ):
             try:
-                cursor.execute(sql, values)
+                cursor.execute(*prepared.joined(statements))
             except DataError as error:
                 raise GuardMissed(MISSED) if MISSED in str(error) else error from None
-            results = [cursor.fetchall()]
-            for _ in statements[1:]:
-                cursor.nextset()
-                results.append(cursor.fetchall())
-        return results
+            return prepared.rows_of_each(cursor, len(statements))
 
     def move_each(self, updates: list[Update]) -> int:
         """Apply one-row updates in as few statements as possible, and count the rows changed."""

@@ -21,7 +21,7 @@ from orchestra.extras import optional_imports, require
 from orchestra.models import Event, Instance, Message, Resource, Token
 from orchestra.store import django_internals, fetching, invariants
 from orchestra.store.database import alias
-from orchestra.store.fetching import FetchOptions
+from orchestra.store.fetches import FetchOptions
 from orchestra.workers import external
 from orchestra.workers.worker import Worker
 

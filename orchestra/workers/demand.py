@@ -9,7 +9,7 @@ from django.utils import timezone
 
 from orchestra import conf
 from orchestra.store import leases
-from orchestra.store.fetching import Fetched, FetchOptions
+from orchestra.store.fetches import Fetched, FetchOptions
 from orchestra.store.leases import Lease
 
 

@@ -20,7 +20,7 @@ from orchestra.exceptions import Conflict, InvalidInput
 from orchestra.models import Instance, Token
 from orchestra.store import fetching, leases, rows
 from orchestra.store.database import alias, transact
-from orchestra.store.fetching import FetchOptions
+from orchestra.store.fetches import FetchOptions
 from orchestra.store.jobs import Job, jobs_of
 from orchestra.store.leases import Lease
 from orchestra.workers import jobs

@@ -22,7 +22,7 @@ from orchestra.engine.turn.together import PendingTurn, commit_batch
 from orchestra.exceptions import Conflict
 from orchestra.store import fetching, one_trip
 from orchestra.store.database import GuardMissed, owns_transaction
-from orchestra.store.fetching import Fetched, FetchOptions
+from orchestra.store.fetches import Fetched, FetchOptions
 from orchestra.store.jobs import Job, jobs_of
 
 _MET_AGAIN = (Conflict, DataError, IntegrityError, InterfaceError, OperationalError)
@@ -121,15 +121,16 @@ class Round:
     ) -> list[TurnResult]:
         """Lock the families that are free, and commit their turns together with a fetch."""
         options = self.options
+        is_owned = owns_transaction(using)
         fetched = None
 
         def fetch(deltas: list[Delta]) -> None:
             nonlocal fetched
             fetched = None  # The transaction may be a repeat.
             if options and len(deltas) == len(pending) and all(map(queue.is_quiet, deltas)):
-                fetched = _shortcut(using, options) or fetching.fetch_in_a_transaction(
-                    using, options
-                )
+                fetched = _shortcut(using, options)
+                if fetched is None:
+                    fetched = fetching.fetch_in_a_transaction(using, options, is_owned=is_owned)
 
         turns = commit_batch(using, pending, may_hand_over=may_hand_over, after_writing=fetch)
         self.committed = turns.keys()

@@ -1,4 +1,4 @@
-"""The statements of each hot path. Their time is for the benchmarks."""
+"""The statements of each hot path, counting as one any that go in one round trip."""
 
 import re
 from datetime import timedelta
@@ -54,8 +54,8 @@ def test_a_signal_and_a_completion(flow, manager):
     instance = engine.start(flow)
     token, task = instance.tokens.get(node="w"), instance.tasks.get()
     assert statements(lambda: list(Task.objects.actionable_by(manager))) == 1
-    assert statements(lambda: engine.signal(token)) == expected(3, 5, 6)
-    assert statements(lambda: engine.complete(task, by=manager)) == expected(4, 8, 9)
+    assert statements(lambda: engine.signal(token)) == expected(2, 5, 6)
+    assert statements(lambda: engine.complete(task, by=manager)) == expected(3, 8, 9)
 
 
 def test_each_further_background_step_and_an_idle_poll(flow):
@@ -124,7 +124,7 @@ def test_a_task_with_a_group_and_a_timeout(flow, manager):
     assert statements(lambda: engine.start(flow)) == expected(2, 7, 8)
     task = Task.objects.select_related("instance").latest("pk")
     complete = partial(engine.complete, task, data={"n": Decimal("1.50")}, by=manager)
-    assert statements(complete) == expected(4, 9, 10)
+    assert statements(complete) == expected(3, 9, 10)
     for field in Task._meta.concrete_fields:
         assert repr(getattr(task, field.attname)) == repr(getattr(fresh(task), field.attname))
 

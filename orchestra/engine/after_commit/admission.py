@@ -113,7 +113,7 @@ def _admit_next(using: str, lane_id: str, *, owned: bool) -> tuple[UUID, TurnRes
         if admission is None:
             return None
         id, root_id, borrows_a_seat = admission
-        root, _ = locks.lock_family(using, locks.Family(root_id), LockWait.FULL)
+        root = locks.lock_family(using, locks.Family(root_id), LockWait.FULL).root
     try:
         trigger = Admit(instance_id=id, borrows_a_seat=borrows_a_seat)
         return id, locked.decide_and_write(LockedHost(using, root, None, owned=owned), trigger)

@@ -85,7 +85,7 @@ def _move(using: str, id: UUID, root_id: UUID, place: LanePlace | None) -> TurnR
     owned = owns_transaction(using)
 
     def turn() -> TurnResult:
-        root, _ = locks.lock_family(using, locks.Family(root_id), locks.LockWait.NONE)
+        root = locks.lock_family(using, locks.Family(root_id), locks.LockWait.NONE).root
         host = LockedHost(using, root, None, owned=owned)
         result = locked.decide_and_write(host, ChangeLane(instance_id=id, lane=place))
         lanes.put_first(using, id)

@@ -43,7 +43,10 @@ def take(
     owned = owns_transaction(using)
 
     def turn() -> TurnResult:
-        root, subject = locks.lock_family(using, target.family, lock_wait)
+        is_at_a_token = target.token_id != target.instance_id == target.family.root_id
+        root, subject, top_level = locks.lock_family(
+            using, target.family, lock_wait, with_top_level=is_at_a_token
+        )
         host = LockedHost(
             using,
             root,
@@ -52,7 +55,7 @@ def take(
             check_constraints=check_constraints,
             is_unattended=is_unattended,
         )
-        host.know(target.top_level_at.get(root.sequence))
+        host.know(top_level or target.top_level_at.get(root.sequence))
         ready = trigger if isinstance(trigger, Trigger) else host.prepare(trigger)
         return decide_and_write(host, ready)
 

@@ -143,7 +143,7 @@ def redrive(instance: Instance | Id, *, by: By = None, reason: str = "") -> Inst
         raise Blocked("A child is not redriven. Retry the incident on its parent.")
 
     def first_turn() -> Started:
-        old, subject = locks.lock_family(using, target.family, locks.LockWait.FULL)
+        old, subject, _ = locks.lock_family(using, target.family, locks.LockWait.FULL)
         successors = Instance.objects.using(using).filter(predecessor=old.id)
         if old.status is InstanceStatus.FAILED and (old.successor_purged or successors.exists()):
             raise Conflict(f"{name_of(old)} cannot be redriven: it has a successor already.")

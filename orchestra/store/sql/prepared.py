@@ -7,7 +7,7 @@ the site's own execute wrappers, so those still see each statement's text.
 import hashlib
 import time
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import lru_cache
 from typing import Any
@@ -77,6 +77,21 @@ def _preparation(sql: str) -> tuple[str, str]:
     numbered = sql % tuple(f"${number + 1}" for number in range(count))
     arguments = f"({', '.join(['%s'] * count)})" if count else ""
     return f"PREPARE {_name(sql)} AS {numbered}", f"EXECUTE {_name(sql)}{arguments}"
+
+
+def joined(statements: Sequence[tuple[str, list[Any]]]) -> tuple[str, list[Any]]:
+    """Join statements and their parameters, to be sent in one round trip."""
+    values = [value for _, own in statements for value in own]
+    return SEPARATOR.join(sql for sql, _ in statements), values
+
+
+def rows_of_each(opened: Any, count: int) -> list[list[Any]]:
+    """Return the rows of each of the joined statements that a cursor has run."""
+    results = [opened.fetchall()]
+    for _ in range(count - 1):
+        opened.nextset()
+        results.append(opened.fetchall())
+    return results
 
 
 @contextmanager

@@ -304,6 +304,13 @@ def query(using: str, sql: str, values: list[Any]) -> Sequence[Sequence[Any]]:
     return rows
 
 
+def query_each(using: str, statements: Sequence[Statement]) -> list[list[Any]]:
+    """Run queries in one round trip, and return the rows of each: see `can_send_several`."""
+    with prepared.cursor(using) as cursor:
+        cursor.execute(*prepared.joined(statements))
+        return prepared.rows_of_each(cursor, len(statements))
+
+
 def cut_by_size(
     using: str, items: list[Any], statement: Callable[[list[Any]], Statement]
 ) -> Iterator[Statement]:

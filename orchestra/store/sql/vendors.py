@@ -23,6 +23,20 @@ _TIMESTAMPTZ = 1184  # The type's number in PostgreSQL's catalogue.
 _MYSQL_LOCK_TIMEOUT = 1205
 _MYSQL_DEADLOCK = 1213
 
+# PostgreSQL has no hint for an index. With statistics from before a backlog it expects one row, and
+# so would gladly scan or sort them all. With that ruled out, one plan suits every fetch. Ruling it
+# out raises the estimates, which would call for JIT.
+_BY_INDEX = {
+    "enable_seqscan": "off",
+    "enable_bitmapscan": "off",
+    "enable_sort": "off",
+    "jit": "off",
+    "plan_cache_mode": "force_generic_plan",
+}
+# What to select, to change those settings until the transaction ends, and to change them back.
+PLAN_BY_INDEX = ", ".join(f"set_config('{name}', '{on}', true)" for name, on in _BY_INDEX.items())
+PLAN_AS_USUAL = ", ".join(f"set_config('{name}', NULL, true)" for name in _BY_INDEX)
+
 
 def _is(vendor: str, using: str) -> bool:
     return name(using) == vendor
@@ -111,18 +125,21 @@ def index_hint(using: str, name: str) -> str:
 
 
 @contextmanager
-def reading_in_index_order(using: str) -> Iterator[None]:
-    """Keep PostgreSQL from sorting, within a transaction. It has no hint for an index.
-
-    With statistics from before a backlog it expects one row, and so would gladly sort them all.
-    """
+def reading_in_index_order(using: str, *, ends_the_transaction: bool) -> Iterator[None]:
+    """Have PostgreSQL follow indexes within the block, which is in a transaction."""
     if not _is("postgresql", using):
         yield
         return
     with connections[using].cursor() as cursor:
-        cursor.execute("SET LOCAL enable_sort = off")
+        cursor.execute(f"SELECT {PLAN_BY_INDEX}")
         yield
-        cursor.execute("SET LOCAL enable_sort TO DEFAULT")
+        if not ends_the_transaction:
+            cursor.execute(f"SELECT {PLAN_AS_USUAL}")
+
+
+def can_step_through_an_index(using: str) -> bool:
+    """Say whether a recursive query can seek each next value in an index, as on PostgreSQL."""
+    return _is("postgresql", using)
 
 
 def orders_by_a_null_column(using: str) -> bool:
