@@ -18,7 +18,20 @@ pytestmark = pytest.mark.django_db(transaction=True)
 LARGE = "x" * 100_000
 
 
+@pytest.fixture
+def _steady_statistics():
+    """Once it has analysed tables as small as a test's, PostgreSQL rightly reads them whole."""
+    tables = ("orchestra_token", "orchestra_message")
+    with connection.cursor() as cursor:
+        for table in tables:
+            cursor.execute(f"ALTER TABLE {table} SET (autovacuum_enabled = false)")
+        yield
+        for table in tables:
+            cursor.execute(f"ALTER TABLE {table} RESET (autovacuum_enabled)")
+
+
 @only_on("postgresql")
+@pytest.mark.usefixtures("_steady_statistics")
 def test_a_broadcast_reads_as_many_rows_for_each_waiter_however_many_wait():
     def rows_read():
         with connection.cursor() as cursor:
