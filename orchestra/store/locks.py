@@ -1,6 +1,6 @@
 """The lock that orders a family's turns: the root's subject, then the root, then its tokens."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from enum import Enum, auto
@@ -132,16 +132,15 @@ def waiting(using: str, lock_wait: LockWait) -> Iterator[None]:
         raise
 
 
-def lock_roots(using: str, ids: Collection[UUID], *, may_wait: bool) -> dict[UUID, int]:
-    """Lock root instances, and return their sequence numbers by id.
+def lock_roots(
+    using: str, ids: Collection[UUID], names: Sequence[str], *, may_wait: bool
+) -> list[rows.Columns]:
+    """Lock root instances, and return the columns `names` of each.
 
     Without `may_wait`, roots that are locked already are left out. Subjects are not locked, so the
     caller must run no user code.
     """
     begin(using)
     lock = vendors.for_update(using, skip=not may_wait)
-    return {
-        row["id"]: row["sequence"]
-        for chunk in chunks(ids)
-        for row in table(Instance, using).select(["id", "sequence"], {"pk__in": chunk}, lock=lock)
-    }
+    select = table(Instance, using).select
+    return [row for chunk in chunks(ids) for row in select(names, {"pk__in": chunk}, lock=lock)]

@@ -172,7 +172,8 @@ def _lease(using: str) -> str:
     """Return the SQL that leases the chosen jobs, as `leases.grant` does, and selects their rows.
 
     A job at the top level comes with its instance, and with whether it is the only live token
-    there. Those are read after the job was locked, and so are no older than the job's own row.
+    there. The first job always has its instance, since a for-each's items tend to come together.
+    All that is read after the job was locked, and so is no older than the job's own row.
     """
     tokens = table(Token, using)
     instances = table(Instance, using)
@@ -185,11 +186,12 @@ def _lease(using: str) -> str:
         RETURNING {tokens.column_list(*_TOKEN_COLUMNS)})
     SELECT array_position((SELECT {_CHOSEN}), leased.id), leased.*, instance.*
     FROM leased LEFT JOIN LATERAL (
-        SELECT {instances.column_list(*rows.INSTANCE_COLUMNS)}, (
+        SELECT {instances.column_list(*rows.INSTANCE_COLUMNS)}, id = leased.cluster AND (
             SELECT id FROM {tokens.name}
             WHERE cluster = leased.cluster AND ({live}) IS TRUE AND id <> leased.id LIMIT 1
         ) IS NULL
-        FROM {instances.name} WHERE id = leased.cluster OFFSET 0
+        FROM {instances.name} WHERE id = leased.instance_id
+        AND (leased.cluster = leased.instance_id OR leased.id = (SELECT ({_CHOSEN})[1])) OFFSET 0
     ) instance ON true"""
 
 
@@ -198,7 +200,7 @@ def _read(using: str, leased: list[tuple[object, ...]], fetched: Fetched) -> Non
     leased.sort()
     end = 1 + len(_TOKEN_COLUMNS)
     tokens = table(Token, using).read(_TOKEN_COLUMNS, [row[1:end] for row in leased])
-    # A for-each item's cluster is not an instance's id, so the rest of its row is null.
+    # For most items of a for-each, the rest of the row is null.
     with_instance = [row for row in leased if row[-1] is not None]
     names = rows.INSTANCE_COLUMNS
     instances = table(Instance, using).read(names, [row[end:-1] for row in with_instance])

@@ -139,6 +139,9 @@ def scans(work):
     found = set()
     statements = [one for query in queries for one in sqlparse.split(query["sql"])]
     for statement in [one for one in statements if one.startswith(("SELECT", "WITH", "EXECUTE"))]:
+        # These statements of a round rule out scans, and cannot be planned one at a time.
+        if "current_setting('orchestra." in statement:
+            continue
         with connection.cursor() as cursor:
             cursor.execute(f"EXPLAIN {statement}")
             plan = "\n".join(line for (line,) in cursor)

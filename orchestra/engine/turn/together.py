@@ -16,7 +16,7 @@ from orchestra.core.kernel.state import InstanceState, TokenState
 from orchestra.core.kernel.triggers.base import Trigger
 from orchestra.engine.turn.codeless import CodelessHost, decide_without_code
 from orchestra.engine.turn.result import TurnResult
-from orchestra.store import loading, locks, messages
+from orchestra.store import loading, locks, messages, rows
 from orchestra.store.database import owns_transaction, transact
 from orchestra.store.transitions import StatusTransitions
 
@@ -76,14 +76,20 @@ def _lock(
     """
     new_host = partial(CodelessHost, using, is_locked=True)
     hosts: dict[UUID, Callable[[], CodelessHost]] = {}
-    unread = []
-    for id, sequence in locks.lock_roots(using, families, may_wait=may_wait).items():
-        root = families[id].root
-        if root and root.sequence == sequence and root.live:
-            hosts[id] = partial(new_host, root, families[id].cluster)
+    # A root whose top level was not read is unread itself, or has other jobs that keep changing it.
+    reads_all = not any(pending.cluster for pending in families.values())
+    names = rows.INSTANCE_COLUMNS if reads_all else ("id", "sequence")
+    locked = locks.lock_roots(using, families, names, may_wait=may_wait)
+    read = [rows.instance_from(columns) for columns in locked] if reads_all else []
+    changed = []
+    for columns in () if reads_all else locked:
+        pending = families[columns["id"]]
+        if pending.root and pending.root.sequence == columns["sequence"] and pending.root.live:
+            hosts[pending.root.id] = partial(new_host, pending.root, pending.cluster)
         else:
-            unread.append(id)
-    roots = [root for root in loading.load_instances(using, unread).values() if root.live]
+            changed.append(columns["id"])
+    read += loading.load_instances(using, changed).values()
+    roots = [root for root in read if root.live]
     # A root that the caller had read has a job to report, and may have a for-each with thousands
     # of tokens. So only the other roots have all their tokens loaded in advance.
     tokens = loading.load_live_tokens(using, [root for root in roots if not families[root.id].root])

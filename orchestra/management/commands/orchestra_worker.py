@@ -1,3 +1,4 @@
+import gc
 import sys
 from typing import Any
 
@@ -54,6 +55,9 @@ class Command(OrchestraCommand):
             registration=Registration(queues, concurrency, drain=drain),
             on_alive=alive_file.touch if alive_file else lambda: None,
         )
+        # The site's modules stay for good. A large turn would have the collector walk them all.
+        if self._called_from_command_line:
+            gc.freeze()
         changed = reloading.stop_on_a_change(worker.stopping) if reload else None
         with stopping_on_signals(worker.stopping):
             if not drain:
