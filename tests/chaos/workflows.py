@@ -134,17 +134,8 @@ if os.environ.get("CHAOS_WITHOUT") == "guard":
     # Unlike an assignment, these fail if what they replace has moved.
     patch.object(fetching, "vendors", copy := SimpleNamespace(**vars(fetching.vendors))).start()
     patch.object(copy, "for_update", lambda using, skip: "").start()
-    # The shortcut has both in its SQL.
-    choose, lease = one_trip._choose, one_trip._lease
-
-    def without(sql, part):
-        assert part in sql
-        return sql.replace(part, "")
-
-    one_trip._choose = lambda using, by_queue: without(
-        choose(using, by_queue=by_queue), "FOR NO KEY UPDATE SKIP LOCKED"
-    )
-    one_trip._lease = lambda using: without(lease(using), "AND (status = 'ready') IS TRUE")
+    # `one_trip` raises the fence in SQL, so even with no guard two workers would not share a lease.
+    patch.object(one_trip, "is_possible", lambda using: False).start()
     patch.object(
         StatusTransitions,
         "move_each",

@@ -11,7 +11,7 @@ from orchestra import ForEach, Limit, Workflow, engine
 from orchestra.engine.turn import handover
 from orchestra.models import Token
 from orchestra.store import fetching, one_trip
-from orchestra.store.fetching import FetchOptions
+from orchestra.store.fetches import Fetched, FetchOptions
 from orchestra.store.jobs import jobs_of
 from orchestra.workers.sweeps import SWEEPS, runner
 from tests.helpers import DAY, noting, only_on, tables, writes_nothing
@@ -105,3 +105,11 @@ def test_a_timeout_is_as_long_while_the_connections_clocks_change(time_machine, 
     monkeypatch.setattr(connections["default"], "timezone", ZoneInfo("Europe/Berlin"))
     [job] = jobs_of(one_trip.fetch("default", FetchOptions()))
     assert job.lease.deadline.astimezone(UTC) == now + timedelta(minutes=10)
+
+
+def test_a_job_that_is_not_ready_is_not_leased_again():
+    instance = engine.start(background("plain")[1])
+    [(lease, _)] = one_trip.fetch("default", FetchOptions()).jobs
+    with writes_nothing():
+        assert one_trip.lease("default", [lease.token_id], Fetched()) == 0
+    assert instance.tokens.get().fence == lease.fence
