@@ -13,7 +13,7 @@ from opentelemetry.sdk.trace import TracerProvider
 from opentelemetry.sdk.trace.export import SimpleSpanProcessor
 from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanExporter
 
-from orchestra import engine
+from orchestra import Workflow, engine
 from orchestra.models import Instance
 from tests.database import atomic, set_rollback
 from tests.disclosure import routes
@@ -130,6 +130,10 @@ def test_every_route_in_the_urlconf_is_visited(site):
     "kind", [pytest.param(k, marks=() if k == "requester" else SELDOM) for k in SEES]
 )
 def test_a_user_sees_and_changes_exactly_what_is_theirs(site, kind, spans, caplog):
+    if kind == "service":  # While its workflow is paused, an external worker is given no job.
+        engine.unpause(workflow="claim")
+        (other := Workflow("other")).begin.then(other.end("done"))
+        engine.pause(workflow=other, reason=FOREIGN)
     seen, changing = tour(site, Client() if kind == "anonymous" else as_user(site.users[kind]))
     assert {mark: urls for mark, urls in seen.items() if mark not in SEES[kind]} == {}
     assert seen.keys() >= SEES[kind]
