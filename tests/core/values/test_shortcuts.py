@@ -1,7 +1,7 @@
 """The quick ways with large values give what the walk through every value gives."""
 
 import json
-from datetime import timedelta
+from datetime import UTC, timedelta
 
 import pytest
 from hypothesis import example, given
@@ -19,7 +19,7 @@ scalars = st.one_of(
     st.floats(allow_nan=False, allow_infinity=False),
     st.decimals(allow_nan=False, allow_infinity=False),
     st.dates(),
-    st.datetimes(),
+    st.datetimes().map(lambda moment: moment.replace(tzinfo=UTC, fold=0)),  # UTC has no folds.
     st.timedeltas(),
     st.uuids(),
     texts,
