@@ -122,7 +122,7 @@ def test_pausing_again_lets_new_instances_in_only_when_asked_to(client, log_in, 
 def test_a_user_who_may_only_pause_is_led_to_the_form(client, log_in):
     log_in("add_pause")
     assert f"{LIST}add/" in client.get("/admin/").text
-    assert client.get(f"{LIST}add/").url == NEW
+    assert client.get(f"{LIST}add/").url.endswith(NEW)  # The site may have a prefix.
     assert NEW in client.get(ROOT).text
 
 

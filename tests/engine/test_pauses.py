@@ -1,6 +1,5 @@
 import pytest
 from asgiref.sync import async_to_sync
-from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
 from orchestra import ForEach, Limit, Workflow, engine
@@ -16,6 +15,7 @@ from orchestra.workers import external
 from orchestra.workers.heartbeat import Heartbeat
 from orchestra.workers.sweeps import SWEEPS, runner
 from tests import jobs
+from tests.database import connection
 from tests.helpers import ending, fresh, notes, noting, signal, status, waiting, writes_nothing
 
 pytestmark = pytest.mark.django_db
