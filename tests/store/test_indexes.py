@@ -68,7 +68,10 @@ def crowded():
     flow.begin.then(*(flow.receive(f"r{n}", f"m{n}") for n in range(60)))
     engine.start(flow)
     engine.start_many(one_job(), [{}] * 400)
+    # Statistics that an earlier test has left stay until a table with rows is analyzed.
+    engine.send("unheard")
     sql("ANALYZE orchestra_instance, orchestra_token, orchestra_event")
+    sql("ANALYZE orchestra_message, orchestra_pause")
     with transaction.atomic():
         sql("SET LOCAL enable_seqscan = off")
         sql("SET LOCAL plan_cache_mode = force_generic_plan")
