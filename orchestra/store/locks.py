@@ -18,11 +18,10 @@ from orchestra.models import Instance, Token
 from orchestra.models.sweep import Purge
 from orchestra.store import rows
 from orchestra.store.database import RowGone, chunks, transient_error
+from orchestra.store.loading import USUAL_TOKENS
 from orchestra.store.sql import vendors
 from orchestra.store.sql.table import query, query_each, table
 from orchestra.store.transitions import StatusTransitions
-
-FEW_TOKENS = 8  # A turn on a root with more reads only those that it needs.
 
 
 class LockWait(Enum):
@@ -79,7 +78,7 @@ def lock_family(
         lock = instances.selection(rows.INSTANCE_COLUMNS, condition), values
         if with_top_level and vendors.can_send_several(using):
             condition, values = tokens.where({"cluster": family.root_id, "status__in": LIVE_TOKEN})
-            read = tokens.selection(rows.TOKEN_COLUMNS, f"{condition} LIMIT {FEW_TOKENS + 1}")
+            read = tokens.selection(rows.TOKEN_COLUMNS, f"{condition} LIMIT {USUAL_TOKENS + 1}")
             found, found_tokens = query_each(using, [lock, (read, values)])
         else:
             found = list(query(using, *lock))
@@ -89,7 +88,7 @@ def lock_family(
     root = rows.instance_from(*instances.read(rows.INSTANCE_COLUMNS, found))
     if not root.live and Purge.objects.using(using).filter(pk=root.id).exists():
         raise RowGone(f"{root.id} is being purged.")
-    if found_tokens is None or len(found_tokens) > FEW_TOKENS:
+    if found_tokens is None or len(found_tokens) > USUAL_TOKENS:
         return Locked(root, subject)
     columns = tokens.read(rows.TOKEN_COLUMNS, found_tokens)
     return Locked(root, subject, [rows.token_from(using, root, own) for own in columns])

@@ -14,9 +14,7 @@ from orchestra.core.kernel.partitions import ASIDE, END, KEY, PLAIN
 from orchestra.core.kernel.vocabulary import TokenStatus
 from orchestra.models import Token
 from orchestra.store.sql import vendors
-from orchestra.store.sql.table import Columns, query, table
-
-Names = tuple[str, ...]  # Of columns.
+from orchestra.store.sql.table import Columns, Names, query, table
 
 # After stepping through this many partitions with nothing due, add the due time to the query, so
 # that the database skips the rest.

@@ -26,10 +26,10 @@ from orchestra.models import Pause, Token
 from orchestra.models.pause import pause_id
 from orchestra.store import locks
 from orchestra.store.database import MAX_TRIES, chunks, transact
-from orchestra.store.partitions import Names, Partitions
+from orchestra.store.partitions import Partitions
 from orchestra.store.sql import vendors
 from orchestra.store.sql.statements import Update
-from orchestra.store.sql.table import Columns, table
+from orchestra.store.sql.table import Columns, Names, table
 from orchestra.store.transitions import StatusTransitions
 
 # How many due jobs a fetch examines, to set aside the held ones, each time that it meets a held

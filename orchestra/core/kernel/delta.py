@@ -116,7 +116,6 @@ class Delta:
     events: list[Event] = field(default_factory=list)
     sent: list[Sent] = field(default_factory=list)
     messages: dict[UUID, str] = field(default_factory=dict)  # Addresses, by message id.
-    crowded: set[UUID] = field(default_factory=set)  # Clusters of which `tokens` has only a part.
     ended: list[InstanceState] = field(default_factory=list)
     tasks: Changes = field(default_factory=Changes)
     incidents: Changes = field(default_factory=Changes)

@@ -31,7 +31,7 @@ class Tree:
         self._items: dict[UUID, dict[int, TokenState]] = defaultdict(dict)
         self._child_instances: dict[UUID, list[UUID]] = {}
         self._clusters: set[UUID] = set()
-        self._crowded = delta.crowded
+        self._crowded: set[UUID] = set()  # Clusters of which only a part has been loaded.
         self.whole_clusters = False  # Set by a turn that is going to move many tokens.
         self._partial_loads: set[tuple[UUID, str]] = set()  # The partial loads that have been made.
         self._fully_loaded: set[UUID] = set()  # The ids of instances and of for-each tokens.

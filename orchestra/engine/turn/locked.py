@@ -11,7 +11,6 @@ from django.utils import timezone
 
 from orchestra import log
 from orchestra.core.kernel.decide import decide
-from orchestra.core.kernel.delta import Delta
 from orchestra.core.kernel.state import InstanceState
 from orchestra.core.kernel.triggers.base import Overdue, Trigger
 from orchestra.core.kernel.triggers.instances import EnforceDeadlines
@@ -87,21 +86,16 @@ def take_unattended(
 def decide_and_write(host: LockedHost, trigger: Trigger) -> TurnResult:
     """Run the kernel on a trigger, and write its delta. The caller holds the lock, and commits."""
     delta = decide(host, trigger, timezone.now(), hands_over=handover.is_on())
-    write(host.using, delta, unchecked_start=host.unchecked_start)
+    log.hide(*delta.variables())
+    if host.unchecked_start:
+        pauses.commit_start(host.using, delta, host.unchecked_start)
+    else:
+        StatusTransitions(host.using).commit(delta)
+    messages.post(host.using, delta)
     # In an owned transaction the site's commit hooks run before the caller sees the result, and may
     # call verbs that change the same rows.
     outdated = host.owned and host.added_commit_hooks
     return TurnResult(host.using, delta, committed=host.owned, outdated=outdated)
-
-
-def write(using: str, delta: Delta, *, unchecked_start: str = "") -> None:
-    """Write a turn's delta and the messages that it sent, in the caller's transaction."""
-    log.hide(*delta.variables())
-    if unchecked_start:
-        pauses.commit_start(using, delta, unchecked_start)
-    else:
-        StatusTransitions(using).commit(delta)
-    messages.post(using, delta)
 
 
 def lost_a_race(error: BaseException) -> bool:

@@ -80,7 +80,7 @@ Write = Insert | Update | UpdateEach | Delete
 
 
 def merged(updates: list[Update]) -> list[UpdateEach]:
-    """Group one-row updates by primary key, so that each group can be one statement."""
+    """Group one-row updates that are alike, so that each group can be one statement."""
     alike = defaultdict(list)
     for update in updates:
         move = (tuple(update.statuses), update.changes.get("status"), frozenset(update.changes))
