@@ -122,7 +122,8 @@ class _Fetch:
         self._blocked_count = 0
         # On PostgreSQL, one statement leases the chosen jobs and reads all that their turns need.
         self._reads_as_it_leases = one_trip.is_possible(using) and not options.topic
-        self._unwritten: dict[str, list[Update]] = {}  # The leases chosen so far, by partition.
+        self._chosen: dict[str, list[rows.Columns]] = {}  # The jobs yet to be leased, by partition.
+        self._has_chosen_any = False
 
     def make(self) -> Fetched:
         """Lease handed-over turns first, then jobs by priority, and save the limits' new counts."""
@@ -191,48 +192,54 @@ class _Fetch:
     def _take(self, source: Partitions, partition: str, max_jobs: int) -> int:
         """Lease a partition's oldest jobs, as far as their limit allows, and return how many."""
         # Or the same jobs would be found again.
-        if partition in self._unwritten:
+        if partition in self._chosen:
             self._write_leases()
         lock = vendors.for_update(self._using, skip=True)
         names = _TO_CHOOSE if self._reads_as_it_leases else ("instance_id", *rows.TOKEN_COLUMNS)
         found = self._unheld.due_in(source, partition, names, max_jobs, lock)
         now = timezone.now()
-        updates: list[Update] = []
+        chosen = self._chosen[partition] = []
         for job in found:
             limit = _limit_of(partition, job)
-            usage = limit and self._usage_if_allowed(partition, limit, now, is_first=not updates)
+            usage = limit and self._usage_if_allowed(partition, limit, now, is_first=not chosen)
             if (limit and not usage) or not self._may_run_in_this_batch(job):
                 break
-            lease, changes = leases.grant(job, now, self._options.lock_for)
             if limit and usage:
-                usage.add(limit, (lease.token_id, lease.fence), now)
+                next_lease = (job["id"], job["fence"] + 1)
+                usage.add(limit, next_lease, now)
                 if self._options.topic:  # Nothing tells when an external worker begins.
-                    usage.note_begun((lease.token_id, lease.fence), now)
-            self._fetched.jobs.append((lease, job | changes))
-            if self._options.topic:
-                # An external worker answers in a later request, which rebuilds the lease from these
-                # notes.
-                notes = {"fence": lease.fence, "worker": self._options.worker}
-                changes |= {"lease_notes": notes | {"deadline": lease.deadline}}
-            updates.append(_guarded_update(job, changes))
+                    usage.note_begun(next_lease, now)
+            chosen.append(job)
+            self._has_chosen_any = True
             self._remaining = 0 if self._is_poison(job) else self._remaining - 1
             if not self._remaining:
                 break
-        self._unwritten[partition] = updates
-        return len(updates)
+        return len(chosen)
 
     def _write_leases(self) -> None:
-        updates = [update for own in self._unwritten.values() for update in own]
-        self._unwritten.clear()
-        if self._reads_as_it_leases and updates:
-            del self._fetched.jobs[-len(updates) :]  # These have only the columns `_TO_CHOOSE`.
-            ids = [update.ids[0] for update in updates]
-            count = one_trip.lease(self._using, ids, self._fetched)
+        """Lease the jobs that have been chosen, and add them to what the fetch returns."""
+        jobs = [job for own in self._chosen.values() for job in own]
+        self._chosen.clear()
+        if self._reads_as_it_leases and jobs:
+            count = one_trip.lease(self._using, [job["id"] for job in jobs], self._fetched)
         else:
+            now = timezone.now()
+            updates = [self._grant(job, now) for job in jobs]
             count = StatusTransitions(self._using).move_each(updates)
-        if count < len(updates):
+        if count < len(jobs):
             # This rolls back all the fetch's leases and counts. `fetch_jobs` catches it.
             raise GuardMissed("Another worker has leased one of the jobs.")
+
+    def _grant(self, job: rows.Columns, now: datetime) -> Update:
+        """Add a job and its next lease to what the fetch returns, and give the update to write."""
+        lease, changes = leases.grant(job, now, self._options.lock_for)
+        self._fetched.jobs.append((lease, job | changes))
+        if self._options.topic:
+            # An external worker answers in a later request, which rebuilds the lease from these
+            # notes.
+            notes = {"fence": lease.fence, "worker": self._options.worker}
+            changes |= {"lease_notes": notes | {"deadline": lease.deadline}}
+        return _guarded_update(job, changes)
 
     def _is_poison(self, job: rows.Columns) -> bool:
         """Say whether a job is a poison job. For an external worker, no job is."""
@@ -242,9 +249,9 @@ class _Fetch:
         """Say whether a job may join the jobs leased so far. A poison job ends the fetch."""
         if not self._is_poison(job):
             return True
-        if self._options.alone and not self._fetched.jobs:
+        if self._options.alone and not self._has_chosen_any:
             return True
-        self._fetched.must_run_alone = not self._fetched.jobs
+        self._fetched.must_run_alone = not self._has_chosen_any
         self._remaining = 0  # So that nothing of a lower priority goes first.
         return False
 

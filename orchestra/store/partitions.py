@@ -38,6 +38,7 @@ class Partitions:
         if queue is not None:
             self._ready["queue"] = queue
         self._idle = 0
+        self._may_have_plain_jobs = True
         self._gaps: list[tuple[str, str]] = []  # Ranges of names known to have no due job.
 
     def has_a_due_job(self, partition: str) -> bool:
@@ -95,9 +96,9 @@ class Partitions:
         """Yield the distinct `width`-digit prefixes of the due partitions between two names."""
         while after < before:
             partition = self._next_stored(after)
-            if after < PLAIN < partition:
-                # The plain partition is stored as null, so the search misses it. Always yield it,
-                # since reading its jobs costs no more than checking for any.
+            if after < PLAIN < partition and self._may_have_plain_jobs:
+                # The plain partition is stored as null, so the search misses it. Yield it unless it
+                # is known to be idle, since reading its jobs costs no more than checking for any.
                 partition = PLAIN
             if partition >= before:
                 return
@@ -129,20 +130,26 @@ class Partitions:
     def _read_ahead(self, after: str) -> str | None:
         """On PostgreSQL, step through the next few partitions in one statement.
 
-        Return what `_next_stored` would, or None if none of those partitions has a due job.
+        Return what `_next_stored` would, or None if none of those partitions has a due job. The
+        statement also tells whether the plain partition has one.
         """
         if not vendors.can_step_through_an_index(self._tokens.using):
             return None
         ready, values = self._tokens.where(self._ready)
         first = f"SELECT line, due_at FROM {self._tokens.name} WHERE {ready} AND line > {{}}"
         first += " AND due_at IS NOT NULL ORDER BY line, due_at LIMIT 1"
+        plain = f"SELECT due_at FROM {self._tokens.name} WHERE {ready} AND line IS NULL"
+        plain += " AND due_at IS NOT NULL ORDER BY line, due_at LIMIT 1"
         sql = (
             f"WITH RECURSIVE head AS (({first.format('%s')}) UNION ALL SELECT next.*"
             f" FROM head, LATERAL ({first.format('head.line')}) next)"
-            f" SELECT line, due_at <= %s FROM head LIMIT {READ_AHEAD}"
+            f" SELECT line, due_at <= %s, ({plain}) <= %s FROM head LIMIT {READ_AHEAD}"
         )
-        heads = query(self._tokens.using, sql, [*values, after[:KEY], *values, self._now])
-        names = [after, *(name for name, is_due in heads if is_due)]
+        given = [*values, after[:KEY], *values, self._now, *values, self._now]
+        heads = query(self._tokens.using, sql, given)
+        if heads:
+            self._may_have_plain_jobs = bool(heads[0][2])
+        names = [after, *(name for name, is_due, _ in heads if is_due)]
         if len(heads) < READ_AHEAD:
             names.append(END)
         self._gaps = [*pairwise(names), *self._gaps[:15]]
