@@ -104,6 +104,8 @@ class Task(EngineModel):
     outcome = ExactField(_("outcome"), max_length=200, blank=True)
     data = ValuesField(_("data"), default=dict)
     draft = ValuesField(_("draft"), default=dict)
+    # A `SeenRecord`, with its secrets. It is null until the task is answered, and before 1.2.
+    seen_record = ValuesField(null=True)
     completed_by = user_field(_("completed by"))
     completed_at = models.DateTimeField(_("completed"), null=True)
 

@@ -63,6 +63,7 @@ class Wait(StrEnum):
     TIMER = auto()
     MESSAGE = auto()
     CONDITION = auto()
+    CHANGE = auto()
     # Other tokens.
     JOIN = auto()
     RACE = auto()
@@ -147,6 +148,10 @@ class EventKind(StrEnum):
     TASK_UNCLAIMED = auto()
     TASK_COMPLETED = auto()
     TASK_REMINDED = auto()
+    APPROVER_ADDED = auto()
+    ROUND_RESTARTED = auto()
+    FACTS_CHANGED = auto()
+    NOTIFIED = auto()
     COMMENTED = auto()
     RESCHEDULED = auto()
     RELEASE_REQUESTED = auto()

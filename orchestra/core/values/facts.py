@@ -1,0 +1,57 @@
+"""Facts as they are stored: what mattered about a request at one moment."""
+
+from collections.abc import Iterable
+from typing import Any, NamedTuple, NotRequired, TypedDict
+
+from orchestra.core.values import Variables
+from orchestra.core.values.masking import MASK, is_secret, masked
+
+
+class Fact(TypedDict):
+    name: str
+    label: str
+    value: Any  # Of a storable type. A related object is its key, and a file is its SHA-256.
+    text: NotRequired[str]  # What people read instead: a choice's label, or an object's name.
+    secret: NotRequired[bool]  # It is shown as a mask, whatever its name.
+    private: NotRequired[bool]  # It is never shown to participants.
+
+
+class SeenRecord(TypedDict):
+    """What a task's page said when the task was answered."""
+
+    subject: str
+    label: str
+    description: str
+    facts: list[Fact]
+
+
+class Difference(NamedTuple):
+    old: Fact
+    new: Fact
+
+
+def values_of(facts: Iterable[Fact]) -> Variables:
+    return {fact["name"]: fact["value"] for fact in facts}
+
+
+def differences(baseline: Iterable[Fact], present: Iterable[Fact]) -> list[Difference]:
+    """Pair the facts whose values differ. One that either side lacks counts as unchanged."""
+    by_name = {fact["name"]: fact for fact in baseline}
+    pairs = [Difference(by_name[new["name"]], new) for new in present if new["name"] in by_name]
+    return [pair for pair in pairs if pair.old["value"] != pair.new["value"]]
+
+
+def masked_fact(fact: Fact) -> Fact:
+    """Return a copy of a fact with its secrets masked."""
+    shown = fact.copy()
+    if fact.get("secret") or is_secret(fact["name"]):
+        shown.pop("text", None)
+        shown["value"] = fact["value"] if fact["value"] in (None, "") else MASK
+    else:
+        shown["value"] = masked(fact["value"])
+    return shown
+
+
+def masked_record(record: SeenRecord) -> SeenRecord:
+    """Return a task's record as the event of its completion holds it."""
+    return {**record, "facts": [masked_fact(fact) for fact in record["facts"]]}
