@@ -7,6 +7,7 @@ from typing import Any
 
 from django.db import transaction
 from rest_framework import serializers
+from rest_framework.generics import get_object_or_404
 from rest_framework.request import Request
 from rest_framework.response import Response
 
@@ -14,8 +15,9 @@ from orchestra import engine
 from orchestra.api.base import PagedRoute, Route, paged, results
 from orchestra.api.fields import Moment, Reason, Strict, text
 from orchestra.api.tasks import TaskOut
+from orchestra.engine.verbs.delegations import end_delegation
 from orchestra.reading.inbox import archives, colleagues, deciding, worklist
-from orchestra.reading.inbox.delegations import MAX_SHOWN, delegations_about
+from orchestra.reading.inbox.delegations import current_delegations, delegations_about
 from orchestra.store.database import alias
 
 
@@ -64,7 +66,12 @@ class StandInIn(WhoseStandIn):
     end = Moment(required=False, allow_null=True)
 
 
+class EndStandInIn(WhoseStandIn):
+    id = serializers.UUIDField(required=False, help_text="One arrangement. By default, all end.")
+
+
 class StandInOut(serializers.Serializer):
+    id = serializers.UUIDField()
     user = serializers.CharField(source="user.get_username")
     to = serializers.CharField(source="to.get_username")
     start = serializers.DateTimeField()
@@ -117,8 +124,7 @@ class StandInRoute(Route):
 
     def show(self) -> Response:
         """Respond with the caller's current and future delegations."""
-        current = delegations_about(self.request.user).not_over()[:MAX_SHOWN]
-        return self.answer({"results": list(current)})
+        return self.answer({"results": current_delegations(self.request.user)})
 
     def absent_user(self, given: dict[str, Any]) -> Any:
         """Return the user who is stood in for: the one that `given` names, or else the caller.
@@ -144,11 +150,19 @@ class StandIn(StandInRoute):
 
 
 class EndStandIn(StandInRoute):
-    """End a stand-in."""
+    """End all of a user's arrangements with stand-ins, or one of them."""
 
-    takes = WhoseStandIn
+    takes = EndStandInIn
 
     def post(self, request: Request) -> Response:
         given = self.body_arguments()
-        engine.undelegate(self.absent_user(given), **given)
+        if id := given.pop("id", None):
+            listed = delegations_about(request.user)
+            if given.get("user"):
+                listed = listed.filter(user=self.absent_user(given).pk)
+            end_delegation(
+                get_object_or_404(listed, pk=id), by=request.user, reason=given.get("reason", "")
+            )
+        else:
+            engine.undelegate(self.absent_user(given), **given)
         return self.show()

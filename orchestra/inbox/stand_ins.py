@@ -3,7 +3,8 @@
 A stand-in is a colleague who may act on an absent user's tasks. A delegation records that.
 """
 
-from datetime import timedelta
+from contextlib import suppress
+from datetime import date, datetime, time, timedelta
 from typing import Any
 
 from django import forms
@@ -11,18 +12,23 @@ from django.core.exceptions import PermissionDenied, ValidationError
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 from django.template.response import TemplateResponse
+from django.utils import timezone
 from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
 from django.views import View
 
 from orchestra import engine
-from orchestra.engine.verbs.delegations import may_delegate_for_others
+from orchestra.engine.verbs.delegations import end_delegation, may_delegate_for_others
 from orchestra.exceptions import InvalidInput
 from orchestra.inbox.base import PageMixin, say, warn
 from orchestra.models.delegation import Delegation, stand_ins_are_possible
 from orchestra.reading.inbox import colleagues
-from orchestra.reading.inbox.delegations import MAX_SHOWN, delegations_about
-from orchestra.words import name_of
+from orchestra.reading.inbox.delegations import (
+    current_delegations,
+    delegations_about,
+    past_delegations,
+)
+from orchestra.words import day, name_of
 
 
 def _date_field(label: Any, help_text: Any) -> forms.DateField:
@@ -66,33 +72,51 @@ class StandIn(PageMixin, View):
         except (InvalidInput, PermissionDenied) as error:
             form.add_error(None, ValidationError(str(error)))
             return self._page(form)
-        parts = {"to": name_of(given["to"]), "user": name_of(user)}
-        say(self.request, _("%(to)s is now the stand-in for %(user)s.") % parts)
+        say(request, _named(user, given["to"], given["start"], given["end"]))
         return redirect("orchestra:stand-in")
 
     def _end(self, key: str) -> HttpResponse:
-        """End the delegation of the user whose key is `key`."""
+        """End the delegation whose id is `key`."""
         me = self.request.user
-        if delegation := delegations_about(me).filter(user_key=key.replace("\0", "")).first():
-            try:
-                engine.undelegate(delegation.user, by=me)
-                say(self.request, _("%s has no stand-in now.") % name_of(delegation.user))
-            except PermissionDenied as error:
-                warn(self.request, str(error))
+        delegation = None
+        with suppress(ValidationError):
+            delegation = delegations_about(me).filter(pk=key).first()
+        try:
+            if delegation and end_delegation(delegation, by=me):
+                parts = {"to": name_of(delegation.to), "user": name_of(delegation.user)}
+                say(self.request, _("That arrangement of %(to)s for %(user)s has ended.") % parts)
+            else:
+                warn(self.request, _("That arrangement was over already."))
+        except PermissionDenied as error:
+            warn(self.request, str(error))
         return redirect("orchestra:stand-in")
 
     def _page(self, form: StandInForm) -> HttpResponse:
         me = self.request.user
-        current = list(delegations_about(me).not_over()[:MAX_SHOWN])
-        past = delegations_about(me).exclude(pk__in=[row.pk for row in current])[:MAX_SHOWN]
         context = {
             "form": form,
-            "current": [_shown(delegation, me) for delegation in current],
-            "past": [_shown(delegation, me) for delegation in past],
+            "current": [_shown(delegation, me) for delegation in current_delegations(me)],
+            "past": [_shown(delegation, me) for delegation in past_delegations(me)],
             "is_possible": stand_ins_are_possible(),
             "colleagues": colleagues.suggestions(self.request),
         }
         return TemplateResponse(self.request, "orchestra/stand_in.html", context)
+
+
+def _named(user: Any, to: Any, first: date | None, last: date | None) -> str:
+    """Say who has been named as whose stand-in, and for which days."""
+    parts = {"to": name_of(to), "user": name_of(user), "first": _day(first), "last": _day(last)}
+    if first and first > timezone.localdate():
+        if last:
+            return _("%(to)s will stand in for %(user)s from %(first)s to %(last)s.") % parts
+        return _("%(to)s will stand in for %(user)s from %(first)s.") % parts
+    if last:
+        return _("%(to)s is now the stand-in for %(user)s, up to and including %(last)s.") % parts
+    return _("%(to)s is now the stand-in for %(user)s.") % parts
+
+
+def _day(given: date | None) -> str:
+    return day(datetime.combine(given, time(), timezone.get_current_timezone())) if given else ""
 
 
 def _shown(delegation: Delegation, me: Any) -> dict[str, Any]:
@@ -101,8 +125,9 @@ def _shown(delegation: Delegation, me: Any) -> dict[str, Any]:
     return {
         "user": name_of(delegation.user),
         "to": name_of(delegation.to),
-        "key": delegation.user_key,
+        "key": delegation.pk,
         "start": delegation.start,
+        "has_begun": delegation.start <= timezone.now(),
         "last_moment": end and end - timedelta(microseconds=1),  # So that it is on its last day.
         "may_end": delegation.user_id == me.pk or may_delegate_for_others(me),
     }

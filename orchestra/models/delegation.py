@@ -52,7 +52,7 @@ class Delegation(EngineModel):
 
     # The user's key as candidate rows have it. Databases differ in how they spell a UUID.
     user_key = models.CharField(max_length=200)
-    # `user_key` until it is revoked, and unique, so that a user has one stand-in at most.
+    # `user_key` on the user's latest delegation, until it is revoked. Release 1.1 finds it by this.
     live_claim = models.CharField(max_length=200, null=True)  # noqa: DJ001
 
     objects = DelegationQuerySet.as_manager()  # type: ignore[misc]

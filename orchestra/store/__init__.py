@@ -16,7 +16,7 @@ that is made outside a turn has a name and a guard, in the file for its table:
     batches     record, note_result, stop, finish, erase
     resources   record, report, lease, released, postpone
     lanes       lock, next_to_admit, put_first
-    delegations replace, revoke
+    delegations add, revoke
     strays      close
     retention   purge, finish, erase
     uploads     record, release, drop_records, delete_released

@@ -97,13 +97,13 @@ def _with_stand_ins(task: Task, users: QuerySet[Any]) -> list[Any]:
     people = [
         user for user in users.order_by("pk")[:MAX_RECIPIENTS] if str(user.pk) not in excluded
     ]
-    people += _stand_ins(_users(task.instance), [str(user.pk) for user in people])
+    people += _stand_ins(_users(task.instance), [user.pk for user in people])
     return [user for user in dict.fromkeys(people) if str(user.pk) not in excluded]
 
 
 def _stand_ins(users: QuerySet[Any], keys: Iterable[Any]) -> list[Any]:
     """List those of `users` who now stand in for a user whose primary key is in `keys`."""
-    delegations = Delegation.objects.using(users.db).in_force(users).filter(live_claim__in=keys)
+    delegations = Delegation.objects.using(users.db).in_force(users).filter(user__in=keys)
     return [delegation.to for delegation in delegations.select_related("to")]
 
 

@@ -99,6 +99,9 @@ def test_a_stand_in_is_named_and_ended_for_oneself_alone(owner, reviewer):
     [named] = reviewer.post("inbox/stand-in", to=login("owner"))["results"]
     assert owner.get("inbox/stand-in/")["results"] == [named]
     owner.post("inbox/stand-in/end", 403, user=login("reviewer"))
+    both = reviewer.post("inbox/stand-in", to=login("owner"), start="2099-01-01T00:00Z")["results"]
+    owner.post("inbox/stand-in/end", 403, id=both[1]["id"])
+    assert reviewer.post("inbox/stand-in/end", id=both[1]["id"])["results"] == both[:1]
     assert reviewer.post("inbox/stand-in/end")["results"] == []
 
 

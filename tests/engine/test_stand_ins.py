@@ -127,6 +127,41 @@ def test_who_may_name_one_and_whom():
     assert list(history) == [(cover.pk, other.pk, away.pk), (other.pk, away.pk, None)]
 
 
+@pytest.mark.parametrize(
+    ("old", "new", "expected"),
+    [
+        ((0, 1), (3, 4), "cc-oo-"),
+        ((0, 3), (2, 4), "ccooo-"),
+        ((2, 4), (0, 2), "ooocc-"),
+        ((0, None), (2, 3), "ccoocc"),
+        ((0, 4), (0, 1), "ooccc-"),
+        ((2, 3), (1, None), "-ooooo"),
+        ((1, 2), (3, 3), "-cco--"),
+    ],
+)
+def test_a_new_arrangement_replaces_only_the_days_that_it_overlaps(workflows, old, new, expected):
+    """`expected` has the initial of each day's stand-in."""
+    open_task(users=[away])
+    for to, days in ((cover, old), (other, new)):
+        dates = [None if n is None else timezone.localdate() + DAY * n for n in days]
+        engine.delegate(away, to, *dates, by=away)
+    found = ""
+    for _ in expected:
+        found += "c" * len(tasks_of(cover)) + "o" * len(tasks_of(other)) or "-"
+        workflows.advance(DAY)
+    assert found == expected
+
+
+def test_undelegate_ends_them_all_and_a_repeat_adds_none():
+    soon = timezone.localdate() + DAY * 3
+    for _ in range(2):
+        engine.delegate(away, cover, end=soon - DAY, by=away)
+        engine.delegate(away, other, soon, by=away)
+    assert Delegation.objects.count() == 2
+    engine.undelegate(away, by=away)
+    assert not Delegation.objects.not_over().exists()
+
+
 def vote(shape):
     flow = Workflow("w")
     voters = [away.pk, cover.pk]

@@ -250,8 +250,28 @@ def test_a_stand_in_is_named_sees_whose_tasks_they_are_and_is_ended(owner, revie
     as_user(cover).post(task_url(instance), {"outcome": "approve"})
     story = words(as_user(owner).get(f"/inbox/requests/{instance.pk}/"))
     assert f"{cover}, standing in for The Reviewer, approved" in story
-    page = words(client.post("/inbox/stand-in/", {"end_for": reviewer.pk}, follow=True))
+    [shown] = client.get("/inbox/stand-in/").context["current"]
+    page = words(client.post("/inbox/stand-in/", {"end_for": shown["key"]}, follow=True))
     assert "stands in for" not in page
+
+
+def test_next_months_stand_in_leaves_this_weeks_and_is_ended_alone(reviewer):
+    now, later = people("now later")
+    client = as_user(reviewer)
+
+    def post(**form):
+        return client.post("/inbox/stand-in/", form, follow=True)
+
+    today = timezone.localdate()
+    assert f"{now} is now the stand-in" in words(post(to=str(now), end=today + DAY * 6))
+    page = post(to=str(later), start=today + DAY * 30)
+    assert f"{later} will stand in for The Reviewer from" in words(page)
+    assert "is now" not in words(page)
+    assert f"{now} stands in for" in words(page)
+    key = page.context["current"][1]["key"]
+    assert [one["to"] for one in post(end_for=key).context["current"]] == [str(now)]
+    for stale in (key, "no\0id"):
+        assert "was over already" in words(post(end_for=stale))
 
 
 def test_each_hire_is_named_and_each_task_says_what_to_do(reviewer, workflows):

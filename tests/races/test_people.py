@@ -3,6 +3,7 @@
 import pytest
 from django.core.exceptions import PermissionDenied
 from django.core.files.uploadedfile import SimpleUploadedFile
+from django.utils import timezone
 
 from orchestra import engine
 from orchestra.definition.catalogue import catalogue
@@ -13,7 +14,7 @@ from orchestra.models.delegation import Delegation
 from project.expenses.models import Expense
 from tests.factories import people
 from tests.helpers import DAY, events, status
-from tests.races.tools import race
+from tests.races.tools import both_orders, race
 
 pytestmark = pytest.mark.django_db(transaction=True)
 
@@ -86,3 +87,32 @@ def test_two_stand_ins_are_named_at_once(had_one):
     )
     assert outcomes == (None, None)
     assert Delegation.objects.not_over().get().to == b
+
+
+@both_orders
+def test_two_arrangements_that_are_made_at_once_never_overlap(order):
+    user, a, b = people("user a b")
+    days = [timezone.now() + DAY * n for n in range(1, 5)]
+    outcomes = race(
+        lambda: engine.delegate(user, a, days[0], days[2], by=user),
+        lambda: engine.delegate(user, b, days[1], days[3], by=user),
+        order,
+    )
+    assert outcomes == (None, None)
+    changeover = days[1] if order == 1 else days[2]
+    made = Delegation.objects.not_over().order_by("start").values_list("to", "start", "end")
+    assert list(made) == [(a.pk, days[0], changeover), (b.pk, changeover, days[3])]
+
+
+@both_orders
+def test_ending_all_races_an_arrangement_that_splits_another(order):
+    user, a, b = people("user a b")
+    engine.delegate(user, a, by=user)
+    start = timezone.now() + DAY
+    outcomes = race(
+        lambda: engine.delegate(user, b, start, start + DAY, by=user),
+        lambda: engine.undelegate(user, by=user),
+        order,
+    )
+    assert outcomes == (None, None)
+    assert [row.to for row in Delegation.objects.not_over()] == ([] if order == 1 else [b])

@@ -9,7 +9,7 @@ from django.utils import timezone
 from orchestra.core.kernel.delta import Author
 from orchestra.engine.arguments import SYSTEM, By, author, moment
 from orchestra.exceptions import InvalidInput
-from orchestra.models.delegation import stand_ins_are_possible
+from orchestra.models.delegation import Delegation, stand_ins_are_possible
 from orchestra.models.task import can_have_tasks
 from orchestra.store import delegations
 from orchestra.store.database import alias, transact
@@ -26,7 +26,7 @@ def delegate(
     by: By,
     reason: str = "",
 ) -> None:
-    """Let `to` act on `user`'s tasks too, in place of any earlier stand-in.
+    """Let `to` act on `user`'s tasks too, in place of any other stand-in during that time.
 
     A date as `start` or `end` includes the whole of that day.
     """
@@ -42,15 +42,24 @@ def delegate(
     if ends and ends <= max(begins, timezone.now()):
         raise InvalidInput("The end must be in the future, and after the start.")
     using = alias()
-    transact(using, lambda: delegations.replace(using, user.pk, to.pk, begins, ends, who))
+    transact(using, lambda: delegations.add(using, user.pk, to.pk, begins, ends, who))
 
 
 @traced
 def undelegate(user: Any, *, by: By, reason: str = "") -> None:
-    """End a user's delegation, if any. Tasks that the stand-in claimed pass to the user."""
+    """End all of a user's delegations. Tasks that a stand-in claimed pass to the user."""
     who = _authorized(user, by, reason)
     using = alias()
     transact(using, lambda: delegations.revoke(using, user.pk, who))
+
+
+def end_delegation(delegation: Delegation, *, by: By, reason: str = "") -> bool:
+    """End one delegation, and leave its user's others. Returns False if it was over already."""
+    who = _authorized(delegation.user, by, reason)
+    using = alias()
+    return transact(
+        using, lambda: delegations.revoke(using, delegation.user_id, who, only=delegation.pk)
+    )
 
 
 def _authorized(user: Any, by: By, reason: str) -> Author:
