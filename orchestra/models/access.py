@@ -3,7 +3,8 @@
 A task's `Candidate` rows each have a `kind`. "users", "groups", "permission" and "anyone" say whom
 the task is offered to, and "exclude" bars a user. "claimant" is a user who holds the task by a
 claim and not by an assignment. A claim lapses when the task is no longer offered to its claimant.
-"held_for" is the absent user for whom a stand-in has claimed the task.
+"held_for" is the absent user for whom a stand-in has claimed the task. "approver" is a user who has
+a vote of their own in the task's round of an approval, and so stands in for nobody on the task.
 """
 
 from collections.abc import Callable, Iterable, Sequence
@@ -89,8 +90,9 @@ class Access:
         held_for = Q(~Q(task__in=lapsed), kind="held_for", value=self._key)
         offered = names[me]
         for id in absent:
-            excluded = _live_rows(kind="exclude", value=str(id))
-            # Both say that the task does not exclude this absent user and is in their tenant.
+            has_own_vote = Q(kind="approver", value=self._key)
+            excluded = _live_rows(Q(kind="exclude", value=str(id)) | has_own_vote)
+            # Both say that the task is open to a stand-in for this user, and is in their tenant.
             # `theirs` is a condition on tasks, and `row_is_theirs` on `Candidate` rows.
             theirs = ~Q(pk__in=excluded)
             row_is_theirs = ~Q(task__in=excluded)
@@ -222,8 +224,12 @@ class Access:
         return Q(Exists(self._delegations(users).filter(named, **which)))
 
     def _delegations(self, users: Users) -> QuerySet[Delegation]:
-        """Return a subquery of the user's delegations from users whom the task does not exclude."""
-        excluded = _outer_task_has_row(kind="exclude", value=AsGiven(OuterRef("user_key")))
+        """Return a subquery of the user's delegations from users whom the task does not exclude.
+
+        None counts on a task in whose round the user is an approver.
+        """
+        absent_is_excluded = Q(kind="exclude", value=AsGiven(OuterRef("user_key")))
+        excluded = _outer_task_has_row(absent_is_excluded | Q(kind="approver", value=self._key))
         return Delegation.objects.in_force(users).filter(~excluded, to=self.user.pk)
 
 

@@ -11,6 +11,7 @@ class Candidate(EngineModel):
     # "held": a user who has or had it. "held_for": the user for whom a stand-in has claimed it.
     HOLDER_KINDS = ("held", "held_for")
     # "claimant": the user whose task it is by a claim, and so only while it is offered to them.
+    # "approver": another approver in the round of an approval's task, who cannot stand in on it.
 
     task = models.ForeignKey("orchestra.Task", models.CASCADE, related_name="candidate_rows")
     kind = models.CharField(max_length=16)

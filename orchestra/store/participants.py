@@ -1,7 +1,7 @@
 """Who takes part in a request, which is a root instance with its family.
 
-They are its starter, all who have or had one of its tasks, and those whom an open task names, with
-their stand-ins. Only users of its tenant count.
+They are its starter, all who have or had one of its tasks or have commented on it, and those whom
+an open task names, with their stand-ins. Only users of its tenant count.
 """
 
 from collections.abc import Iterable
@@ -13,7 +13,7 @@ from django.db.models import Q, QuerySet
 
 from orchestra import conf
 from orchestra.core.kernel.vocabulary import LIVE_TASK
-from orchestra.models import Instance, Task, eligibility
+from orchestra.models import Event, Instance, Task, eligibility
 from orchestra.models.candidate import Candidate
 from orchestra.models.delegation import Delegation
 from orchestra.models.task import can_have_tasks
@@ -43,20 +43,27 @@ def includes(request: Instance, user: Any) -> bool:
     if not can_have_tasks(user):
         return False
     if request.started_by_id == user.pk:
-        return not eligibility.confines_to_tenants() or _users(request).filter(pk=user.pk).exists()
-    tasks = _tasks(request)
+        return _is_in_tenant(request, user)
+    runs = runs_of(request)
+    tasks = _tasks(request, runs)
     takes_part = tasks._access(user, request.tenant).takes_part(Q(status__in=LIVE_TASK))
-    return bool(tasks.filter(takes_part).exists())
+    if tasks.filter(takes_part).exists():
+        return True
+    return _comments(request, runs).filter(actor=user.pk).exists() and _is_in_tenant(request, user)
 
 
 def of_request(request: Instance) -> list[Any]:
     """List the users to notify about a request, starter first, up to `MAX_RECIPIENTS`."""
-    tasks = _tasks(request)
+    runs = runs_of(request)
+    tasks = _tasks(request, runs)
     rows = Candidate.objects.using(tasks.db).filter(task__in=tasks, kind="held")
     holders = rows.values_list("value", flat=True).distinct()[:MAX_RECIPIENTS]
     keys = {request.started_by_id, *eligibility.keys_from(holders)}
     pairs = tasks.order_by().values_list("assignee", "completed_by").distinct()[:MAX_RECIPIENTS]
     keys |= {key for pair in pairs for key in pair}
+    keys.update(
+        _comments(request, runs).values_list("actor", flat=True).distinct()[:MAX_RECIPIENTS]
+    )
     found = list(_users(request).filter(pk__in=keys - {None}).order_by("pk"))
     found.sort(key=lambda user: user.pk != request.started_by_id)  # Its starter is never cut off.
     open_tasks = tasks.open().select_related("instance", "assignee").order_by("pk")
@@ -97,7 +104,9 @@ def _with_stand_ins(task: Task, users: QuerySet[Any]) -> list[Any]:
     people = [
         user for user in users.order_by("pk")[:MAX_RECIPIENTS] if str(user.pk) not in excluded
     ]
-    people += _stand_ins(_users(task.instance), [user.pk for user in people])
+    stand_ins = _stand_ins(_users(task.instance), [user.pk for user in people])
+    approvers = task._named_as("approver")
+    people += [user for user in stand_ins if str(user.pk) not in approvers]
     return [user for user in dict.fromkeys(people) if str(user.pk) not in excluded]
 
 
@@ -112,6 +121,16 @@ def _users(instance: Instance) -> QuerySet[Any]:
     return eligibility.active_users(instance.tenant).using(instance._state.db)
 
 
-def _tasks(request: Instance) -> Any:
+def _is_in_tenant(request: Instance, user: Any) -> bool:
+    return not eligibility.confines_to_tenants() or _users(request).filter(pk=user.pk).exists()
+
+
+def _comments(request: Instance, runs: list[UUID]) -> QuerySet[Event]:
+    """List the comments on a request. Each is an event of one of its roots."""
+    events = Event.objects.using(request._state.db).order_by()
+    return events.filter(instance__in=runs, kind=Event.Kind.COMMENTED)
+
+
+def _tasks(request: Instance, runs: list[UUID]) -> Any:
     """List the tasks of a request's family, and of the failed families that it has redriven."""
-    return Task.objects.using(request._state.db).filter(instance__root__in=runs_of(request))
+    return Task.objects.using(request._state.db).filter(instance__root__in=runs)

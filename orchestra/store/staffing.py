@@ -17,7 +17,7 @@ from orchestra.store.database import chunks
 
 def with_nobody_to_act(open_tasks: QuerySet[Task]) -> Iterator[Task]:
     """Yield the open tasks that no active user may act on, unless they have an incident already."""
-    # An approval's task stays open beside its incident.
+    # A task stays open beside its incident.
     alerts = Token.objects.filter(parent_id=OuterRef("token"), status=Token.Status.ERROR)
     tasks = open_tasks.filter(~Exists(alerts)).annotate(tenant=F("instance__tenant"))
     by_tenant: dict[str | None, list[Task]] = defaultdict(list)

@@ -6,6 +6,7 @@ from orchestra import Workflow, engine
 from orchestra.definition.catalogue import catalogue
 from orchestra.exceptions import Conflict, InvalidInput
 from orchestra.models import Task
+from orchestra.store import participants
 from tests.factories import ExpenseFactory, User, login, people
 from tests.helpers import DAY, decide, failing, fresh, incident, status, tasks_of, writes_nothing
 
@@ -149,20 +150,41 @@ def test_two_votes_in_one_hand_count_once_and_the_other_goes_home():
 
 
 @pytest.mark.parametrize("parallel", [False, True])
-def test_an_approver_who_has_voted_for_another_leaves_an_incident_for_a_reassignment(
-    parallel, workflows
-):
+def test_an_approver_does_not_stand_in_for_another_in_the_same_round(parallel):
     instance = start([a, b], parallel=parallel)
     engine.delegate(a, b, by=a)
+    theirs = task_for(a)
+    assert theirs not in tasks_of(b)
+    assert theirs not in Task.objects.all()._all_actionable_by(b, None)
+    assert participants.of_task(theirs) == [a]
+    with writes_nothing(), pytest.raises(PermissionDenied):
+        engine.complete(theirs, "approve", by=b)
+    with writes_nothing(), pytest.raises(PermissionDenied):
+        engine.claim(theirs, by=b)
+    decide(a, "approve")
+    decide(b, "approve")
+    assert fresh(instance).end_node == "approve"
+
+
+def test_an_approver_of_another_round_may_stand_in():
+    start([b])
+    instance = start([a, c], need=1)
+    engine.delegate(a, b, by=a)
+    assert task_for(a) in Task.objects.all()._all_actionable_by(b, None)
     engine.complete(task_for(a), "approve", by=b)
+    assert fresh(instance).end_node == "approve"
+
+
+def test_an_approver_who_has_voted_for_a_leaver_leaves_an_incident_for_a_reassignment():
+    instance = start([a, b])
+    engine.assign(task_for(a), b, by=a)
+    deactivate(a)
+    decide(b, "approve")
     task = Task.objects.open().get()
     with pytest.raises(PermissionDenied):
         engine.complete(task, "approve", by=b)
-    workflows.drain()
     engine.retry(incident(instance))
     assert "has voted already" in incident(instance).message
-    with pytest.raises(PermissionDenied):
-        engine.assign(task, a, by=engine.SYSTEM)
     engine.assign(task, boss, by=engine.SYSTEM)
     assert not instance.incidents.open().exists()
     decide(boss, "approve")

@@ -4,6 +4,7 @@ import pytest
 from django import forms
 
 from orchestra import ForEach, Workflow, engine
+from orchestra.store import participants
 from tests.factories import User, people
 from tests.helpers import decide
 from tests.inbox.visiting import as_user, claim_of, request_url, task_url, words
@@ -70,3 +71,15 @@ def test_a_user_of_another_tenant_is_not_told_of_standing_in(db, settings):
     [theirs] = people("theirs", last_name="b")
     engine.delegate(ours, theirs, by=ours)
     assert "standing in" not in words(as_user(theirs).get("/inbox/"))
+
+
+def test_whoever_has_commented_stays_a_participant(flow, owner):
+    asking, deciding, silent = people("asking deciding silent", groups=["g"])
+    flow.begin.then(flow.task("t", groups=["g"]))
+    instance = engine.start(flow, by=owner)
+    engine.comment(instance, "Why?", by=asking)
+    engine.complete(instance.tasks.get(), by=deciding)
+    engine.comment(instance, "Because.", by=owner)
+    assert "Because." in words(as_user(asking).get(request_url(instance)))
+    assert as_user(silent).get(request_url(instance)).status_code == 404
+    assert set(participants.of_request(instance)) == {owner, asking, deciding}

@@ -71,14 +71,14 @@ def test_whoever_asked_is_told_the_result(asked, reviewer, workflows, settings, 
     assert "Refused" in mailoutbox[-1].subject
 
 
-def test_a_stand_in_is_warned_before_spending_their_own_vote(asked, owner, reviewer, colleague):
+def test_an_approver_is_warned_before_spending_their_own_vote(asked, reviewer, colleague):
     engine.delegate(reviewer, colleague, by=reviewer)
     client = as_user(colleague)
+    assert client.get(task_url(asked)).status_code == 404
+    engine.assign(asked.tasks.get(), colleague, by=reviewer)
     assert "vote of your own" in words(client.get(task_url(asked)))
     form = {"task": asked.tasks.get().pk, "outcome": "approve"}
     assert "was left as it is" in words(client.post("/inbox/decide/", form, follow=True))
-    decide(colleague, "approve")
-    assert "Delayed until an operator" in words(as_user(owner).get(request_url(asked)))
 
 
 def test_a_lapsed_stand_in_is_not_named_as_the_holder(asked, owner, reviewer, user):

@@ -1,8 +1,7 @@
 """`flow.approval`: a task for each approver, under a for-each with a quorum.
 
 Each task has watchers of its own, with a `duty`: to remind its holder, to escalate it when it is
-due, or to hold an incident. A task that nobody can answer stays open beside that incident, so that
-an operator has only to reassign it.
+due, or to hold the incident of a task that nobody can answer (see `alerts`).
 
 A task's approver is the user for whom the task was opened. Its holder is the user who has it now,
 and may be another after a reassignment or an escalation.
@@ -16,7 +15,7 @@ from orchestra.core.expressions import EvaluationError
 from orchestra.core.expressions.operators import describe
 from orchestra.core.graph.specs import TaskSpec
 from orchestra.core.graph.specs.policies import ApprovalSpec, QuorumSpec
-from orchestra.core.kernel import ballots, incidents, tasks, teardown, times
+from orchestra.core.kernel import alerts, ballots, incidents, tasks, teardown, times
 from orchestra.core.kernel.delta import Author, Candidates
 from orchestra.core.kernel.evaluation import evaluate
 from orchestra.core.kernel.host import Fault, Person
@@ -90,15 +89,27 @@ def ask(turn: Turn, token: TokenState, node: TaskSpec) -> None:
     approver = _next_holder(turn, token, candidates.exclude)
     teardown.disarm(turn, token)  # After a retry or a redrive, it has those of its last task.
     tasks.open(turn, token, node, candidates, approver, due_at)
+    ballots.note_approvers(turn, token, _other_approvers(turn, token))
     # Set even to None, since `asks_an_approver` tests for the presence of this note.
     token.task_due_at = due_at
     if remind_at:
-        _add_watcher(turn, token, "remind", remind_at)
+        alerts.add_watcher(turn, token, "remind", remind_at)
     if due_at and _options(node)[0].escalate_to:
-        _add_watcher(turn, token, "escalate", due_at)
+        alerts.add_watcher(turn, token, "escalate", due_at)
     # The task stays open with no holder, and an incident asks an operator to reassign it.
     if approver is None:
         alert(turn, token)
+
+
+def _other_approvers(turn: Turn, token: TokenState) -> list[str]:
+    """Return the keys of the round's other approvers, whether or not they have been asked yet."""
+    approval = turn.tree.parent(token)
+    assert approval
+    if approval.item_count == 1:
+        return []
+    turn.tree.load_all(approval.instance)
+    items = [*turn.tree.children(approval, Role.ITEM), *turn.tree.finished_items(approval)]
+    return [str(item.locals["approver"]) for item in items if item is not token]
 
 
 def candidates_for(turn: Turn, token: TokenState, node: TaskSpec) -> Candidates:
@@ -139,27 +150,8 @@ def find_a_holder(turn: Turn, token: TokenState) -> None:
 
 
 def alert(turn: Turn, token: TokenState) -> None:
-    """Open an incident because nobody can answer the token's task, unless there is one already.
-
-    The incident is on a watcher, so that the task itself stays open.
-    """
-    if not _alerts(turn, token):
-        watcher = _add_watcher(turn, token, "alert", None)
-        incidents.halt(turn, watcher, _unanswerable(turn, token))
-
-
-def after_a_handover(turn: Turn, token: TokenState) -> None:
-    """Resolve a task's incidents about who is to answer it, now that it has a new holder."""
-    teardown.withdraw(turn, _alerts(turn, token))
-
-
-def _alerts(turn: Turn, token: TokenState) -> list[TokenState]:
-    """Return the task's watchers that hold an incident about who is to answer it."""
-    return [
-        watcher
-        for watcher in turn.tree.children(token, Role.WATCHER)
-        if watcher.duty in ("alert", "escalate") and watcher.status is TokenStatus.ERROR
-    ]
+    """Open an incident beside the token's task, because its approver cannot answer it."""
+    alerts.open(turn, token, _unanswerable(turn, token))
 
 
 def move_due_time(turn: Turn, token: TokenState, due_at: datetime | None) -> None:
@@ -170,7 +162,7 @@ def move_due_time(turn: Turn, token: TokenState, due_at: datetime | None) -> Non
         if watcher.duty == "escalate":
             teardown.withdraw(turn, [watcher])
             if due_at:
-                _add_watcher(turn, token, "escalate", due_at)
+                alerts.add_watcher(turn, token, "escalate", due_at)
 
 
 def why_not_migrate(token: TokenState, was: TaskSpec, now: TaskSpec) -> str | None:
@@ -193,9 +185,9 @@ def update_duties(turn: Turn, token: TokenState, was: TaskSpec, now: TaskSpec) -
     watchers = turn.tree.children(token, Role.WATCHER)
     teardown.withdraw(turn, [watcher for watcher in watchers if not wanted[str(watcher.duty)]])
     if now.remind and not was.remind:
-        _add_watcher(turn, token, "remind", times.later(turn, token, now, "remind", turn.now))
+        alerts.add_watcher(turn, token, "remind", times.later(turn, token, now, "remind", turn.now))
     if escalates and token.task_due_at and not _options(was)[0].escalate_to:
-        _add_watcher(turn, token, "escalate", token.task_due_at)
+        alerts.add_watcher(turn, token, "escalate", token.task_due_at)
 
 
 def do_duty(turn: Turn, watcher: TokenState) -> None:
@@ -206,10 +198,6 @@ def do_duty(turn: Turn, watcher: TokenState) -> None:
     token = turn.tree.parent(watcher)
     # An operator's skip moves a token to the route stage, and a retry to the start stage.
     is_skipped = watcher.waits_for is Wait.ROUTE
-    # To skip an alert is to go on without the approver who cannot answer.
-    if token and is_skipped and watcher.duty == "alert":
-        _go_on_without(turn, watcher, token)
-        return
     try:
         if token and tasks.is_open(token) and not is_skipped:
             if watcher.duty == "remind":
@@ -217,22 +205,14 @@ def do_duty(turn: Turn, watcher: TokenState) -> None:
                 return
             if watcher.duty == "escalate":
                 _escalate(turn, watcher, token)
-            else:
+            elif token.asks_an_approver:
                 _check_again(turn, token)
+            else:
+                tasks.offer_again(turn, token)
     except Fault as fault:
         incidents.halt(turn, watcher, fault)
     else:
         turn.tree.remove(watcher, TokenStatus.CONSUMED)
-
-
-def _go_on_without(turn: Turn, watcher: TokenState, token: TokenState) -> None:
-    """Withdraw a task that nobody can answer, as an operator has asked. It casts no vote."""
-    turn.tree.remove(watcher, TokenStatus.CONSUMED)
-    teardown.disarm(turn, token)
-    teardown.close_task(turn, token)
-    turn.record(token, EventKind.NODE_WITHDRAWN)
-    token.skipped = True
-    turn.push(token, Wait.ROUTE)
 
 
 def _remind(turn: Turn, watcher: TokenState, token: TokenState) -> None:
@@ -262,7 +242,7 @@ def _escalate(turn: Turn, watcher: TokenState, token: TokenState) -> None:
         )
     if str(user.key) != token.holder:
         tasks.assign(turn, token, user, escalated=True)
-        after_a_handover(turn, token)
+        alerts.resolve(turn, token)
 
 
 def _check_again(turn: Turn, token: TokenState) -> None:
@@ -276,15 +256,6 @@ def _check_again(turn: Turn, token: TokenState) -> None:
     if not (approver := _next_holder(turn, token, excluded)):
         raise _unanswerable(turn, token)
     tasks.assign(turn, token, approver)
-
-
-def _add_watcher(turn: Turn, token: TokenState, duty: str, due_at: datetime | None) -> TokenState:
-    """Park a new watcher under the task's token, to do `duty` at `due_at`."""
-    watcher = turn.spawn(token, token.node, role=Role.WATCHER)
-    watcher.duty = duty
-    watcher.watched_task_id = token.task_id
-    watcher.wait(TokenStatus.PARKED, Wait.TIMER, due_at)
-    return watcher
 
 
 def _excluded(turn: Turn, token: TokenState) -> tuple[str, ...]:

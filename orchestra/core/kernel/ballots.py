@@ -69,6 +69,14 @@ def barred(turn: Turn, task: TokenState) -> set[str]:
     return keys
 
 
+def note_approvers(turn: Turn, task: TokenState, keys: list[str]) -> None:
+    """Note on an approval's open task that these users have votes of their own in its round.
+
+    None of them may then act on the task as a stand-in, which would use up their own vote.
+    """
+    turn.delta.tasks.move(task.task_id, task, "").named += [("approver", key) for key in keys]
+
+
 def cast(turn: Turn, task: TokenState, by: Author) -> None:
     """Note a user's answer in each quorum that the task counts towards, or raise `NoVote`.
 

@@ -293,7 +293,7 @@ class TokenNotes(Notes):
     # At an approval: who asked for it. At one of its tasks: when that is due.
     requester = Note[str | None]("requester", None)
     task_due_at = Note[datetime | None]("task_due_at", None)
-    # Of a watcher under an approval's task: "remind", "escalate", or "alert" for an incident.
+    # Of a watcher under a task: "alert" for an incident, or an approval's "remind" or "escalate".
     duty = Note[str | None]("duty", None)
     # Its period, or its claim's timeout, counts working time.
     follows_calendar = Note[bool]("calendar", False)

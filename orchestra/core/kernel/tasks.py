@@ -7,7 +7,7 @@ stand-in is a user who acts on behalf of an absent user.
 from collections.abc import Iterable
 from datetime import datetime
 from decimal import Decimal
-from typing import Any
+from typing import Any, NamedTuple
 from uuid import UUID
 
 from orchestra.core.expressions import EvaluationError
@@ -80,24 +80,60 @@ def claim_lapses_at(turn: Turn, token: TokenState) -> datetime | None:
     return None if token.claim_timeout is None else turn.now + token.claim_timeout
 
 
-def offer(turn: Turn, token: TokenState, node: TaskSpec) -> tuple[Candidates, Author | None]:
-    """Return a task's candidates and its first assignee, or raise `Fault` if nobody may act."""
-    assignee = _assignee(turn, token, node.assignee) if node.assignee else None
+class Offer(NamedTuple):
+    """Whom a task is for."""
+
+    candidates: Candidates
+    assignee: Author | None
+    fault: Fault | None = None  # Set if nobody may act, or if the assignee is no active user.
+
+
+def offer(turn: Turn, token: TokenState, node: TaskSpec) -> Offer:
+    """Work out a task's candidates and its first assignee."""
+    wanted = evaluate(turn, token, node.assignee, as_person) if node.assignee else None
+    found = turn.host.users([wanted], token.instance.tenant) if wanted else []
+    assignee = found[0] if found else None
+    # A task names its assignee even if they have left, so that a hand-over of their tasks finds it.
+    # With tenants, a user who was not found may be another tenant's, and so is not named.
+    if wanted and not found and not turn.host.confines_to_tenants:
+        found = turn.host.users([wanted], None)
     named = (node.assignee, node.users, node.groups, node.permission)
     candidates = Candidates(
-        users=_people(turn, token, "users", node.users)
-        + ((str(assignee.key),) if assignee else ()),
+        users=_people(turn, token, "users", node.users) + tuple(str(user.key) for user in found),
         groups=_people(turn, token, "groups", node.groups),
         exclude=excluded(turn, token, node),
         permission=node.permission or "",
         anyone=all(people is None for people in named),
     )
-    if not turn.host.anyone_among(candidates, token.instance.tenant):
-        raise nobody(turn, token, candidates)
+    has_anyone = turn.host.anyone_among(candidates, token.instance.tenant)
+    if wanted and not assignee:
+        return Offer(candidates, None, _no_active_user(turn, token, wanted, "The assignee"))
+    if not has_anyone:
+        return Offer(candidates, None, nobody(turn, token, candidates))
     # Exclusion wins over assignment, so the task is left open to the other candidates.
     if assignee and str(assignee.key) in candidates.exclude:
-        return candidates, None
-    return candidates, assignee
+        return Offer(candidates, None)
+    return Offer(candidates, assignee)
+
+
+def offer_again(turn: Turn, token: TokenState) -> None:
+    """Work out afresh whom an open task is for, or raise `Fault` if there is still nobody.
+
+    This runs when an operator retries the task's incident. A holder who is back keeps the task.
+    """
+    node = turn.node(token)
+    assert isinstance(node, TaskSpec)
+    holder = token.holder
+    if holder and holder not in excluded(turn, token, node) and find_user(turn, token, holder):
+        return
+    candidates, assignee, fault = offer(turn, token, node)
+    if fault:
+        raise fault
+    turn.delta.tasks.move(token.task_id, token, "").candidates = candidates
+    if assignee:
+        assign(turn, token, assignee)
+    else:
+        give_back(turn, token)
 
 
 def excluded(turn: Turn, token: TokenState, node: TaskSpec) -> tuple[str, ...]:
@@ -231,15 +267,13 @@ def active_user(turn: Turn, token: TokenState, wanted: Person, role: str) -> Aut
     """Find someone whom the workflow names in a role, such as "The assignee", or raise `Fault`."""
     if found := turn.host.users([wanted], token.instance.tenant):
         return found[0]
+    raise _no_active_user(turn, token, wanted, role)
+
+
+def _no_active_user(turn: Turn, token: TokenState, wanted: Person, role: str) -> Fault:
     who = f"with the key {wanted.name}" if wanted.is_key else show(wanted.name)
     message = f"{role} of {token.node!r}, {who}, is no active user.{tenant_remark(turn, token)}"
-    raise Fault(kind=IncidentKind.NO_CANDIDATES, message=message)
-
-
-def _assignee(turn: Turn, token: TokenState, given: str | Function) -> Author | None:
-    """Evaluate a task's `assignee` option, and return that user, or None if it names nobody."""
-    wanted = evaluate(turn, token, given, as_person)
-    return None if wanted is None else active_user(turn, token, wanted, "The assignee")
+    return Fault(kind=IncidentKind.NO_CANDIDATES, message=message)
 
 
 def _people(

@@ -34,7 +34,7 @@ def advance(turn: Turn, token: TokenState) -> None:
         elif token.instance.continues_at and continuing.stops(turn, token):
             teardown.withdraw(turn, [token])
         elif token.memo and token.duty:
-            # A watcher with a duty is an approval's reminder, escalation or alert.
+            # A watcher with a duty is an approval's reminder or escalation, or a task's alert.
             approvals.do_duty(turn, token)
         elif turn.hands_over and not _only_passes(turn, token):
             token.line = partitions.HANDED_OVER

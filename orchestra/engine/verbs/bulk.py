@@ -7,15 +7,17 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from django.core.exceptions import PermissionDenied
+from django.db.models import Q
 from django.utils.text import Truncator
 from django.utils.translation import gettext as _
 
 from orchestra import log
 from orchestra.core.kernel.triggers.base import Blocked
+from orchestra.core.kernel.vocabulary import Role
 from orchestra.core.values import storable_text
 from orchestra.engine.verbs import incidents
 from orchestra.exceptions import AlreadyRunning, Conflict, OrchestraError
-from orchestra.models import Incident
+from orchestra.models import Incident, Token
 from orchestra.models.batch import BatchItem
 from orchestra.store.database import RowGone, alias
 
@@ -72,9 +74,18 @@ def raise_if_it_stayed(incident: Any) -> None:
 
 
 def raise_if_it_recurred(incident: Any, **where: Any) -> None:
-    """Raise `Recurred` if an incident's token has an open incident again."""
-    later = Incident.objects.using(alias()).open().filter(token__incidents=incident, **where)
-    if new := later.first():
+    """Raise `Recurred` if an incident's token has an open incident again.
+
+    A task's token and the alert under that token count as one.
+    """
+    incidents = Incident.objects.using(alias())
+    stopped = Token.objects.using(alias()).filter(incidents=incident).only("parent_id", "memo")
+    if (token := stopped.first()) is None:
+        return
+    id = token.parent_id if token._notes.duty == "alert" else token.pk
+    alerts = Q(token__parent_id=id, token__role=Role.WATCHER, kind=Incident.Kind.NO_CANDIDATES)
+    of_instance = incidents.open().filter(instance__in=stopped.values("instance"), **where)
+    if new := of_instance.filter(Q(token__in=[token.pk, id]) | alerts).first():
         raise Recurred(Truncator(new.message).chars(200))
 
 

@@ -73,6 +73,7 @@ class _Outlook:
 
     def __init__(self, tokens: list[Token], stage_tokens: list[Token]) -> None:
         self._stage_tokens = stage_tokens
+        self._alerted = {token.parent_id for token in tokens if token._notes.duty == "alert"}
         self._watchers = defaultdict(list)
         for token in tokens:
             if token.role == Role.WATCHER and token.due_at:
@@ -126,8 +127,9 @@ class _Outlook:
         """Return the `Seat` for a task: who has or had the task, and what has come of it."""
         who = people.holder(task, self._names)
         item = item_of(task) if task._node.is_shared else ""
-        if task.status in LIVE_TASK and people.has_nobody(task):
-            return Seat(_("Nobody yet"), _("Needs an approver"), "stopped")
+        if task.status in LIVE_TASK and (task.token_id in self._alerted or people.has_nobody(task)):
+            needs = _("Needs an approver") if task._is_approval else _("Needs someone to do it")
+            return Seat(_("Nobody yet"), needs, "stopped")
         if task.status in LIVE_TASK:
             return Seat(who, _("Asked"), "yours", item, task.due_at)
         if task.status == Task.Status.CANCELLED:

@@ -100,7 +100,8 @@ def _describe(
         return _("On hold"), _("On hold: nothing moves until it is resumed.")
     if instance.status == Instance.Status.CLOSING:
         return _("Stopping"), _("Being stopped.")
-    if unanswerable := [task for task in tasks if people.has_nobody(task)]:
+    alerted = {place.token.parent_id for place in waiting_at if place.token._notes.duty == "alert"}
+    if unanswerable := [t for t in tasks if t.token_id in alerted or people.has_nobody(t)]:
         sentence = _("Delayed until an operator finds someone for “%s”.")
         return _("Delayed"), sentence % spoken(unanswerable[0].label)
     if tasks:

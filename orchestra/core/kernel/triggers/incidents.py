@@ -5,11 +5,13 @@ from uuid import UUID
 
 from orchestra.core.graph.specs import RaceSpec, StepSpec
 from orchestra.core.kernel import (
+    alerts,
     closing,
     compensation,
     dropping,
     incidents,
     joins,
+    tasks,
     teardown,
     variables,
 )
@@ -42,11 +44,17 @@ class Repair(TokenTrigger):
         token = turn.tree.token(instance, self.token_id)
         if token is None or token.incident_id != self.incident_id:
             raise Conflict("The incident has been resolved already.")
-        self._set_variables(turn, token)
+        # An alert only holds the incident. What the operator repairs is the task beside it.
+        task = alerts.task_of(turn, token)
+        self._set_variables(turn, task or token)
         incidents.resolve(turn, token, self.action, self.by)
+        if task:
+            token.locals = task.locals
         if self.action is Resolution.FAIL:
             closing.fail(turn, instance, self.by, at=token.node)
             return
+        if task and self.action is not Resolution.RETRY:
+            token = task
         try:
             _ACTIONS[self.action](turn, token)
         except Fault as fault:
@@ -118,6 +126,9 @@ def _skip(turn: Turn, token: TokenState) -> None:
         if token.items_unfinished:
             turn.tree.load_all(token.instance)
         teardown.withdraw(turn, turn.tree.under(token))
+        teardown.close_task(turn, token)
+        if token.asks_an_approver and tasks.is_open(token):
+            turn.record(token, EventKind.NODE_WITHDRAWN)
         if token.role is Role.ITEM:
             token.skipped = True
         else:

@@ -115,10 +115,11 @@ class _Plan:
         was = self.old.nodes[token.node]
         now = self._place(token)
         self._rename(token, now)
-        # An approval's watchers are at the task's own node, and have no boundary to follow.
-        if token.asks_an_approver:
+        # A watcher with a duty is at the task's own node, and has no boundary to follow.
+        if isinstance(was, specs.TaskSpec):
             for watcher in self.turn.tree.children(token, Role.WATCHER):
-                self._rename(watcher, now)
+                if watcher.duty:
+                    self._rename(watcher, now)
         del token.undo_branch
         # A debt, or a job that can be compensated and so has this count, needs the new version's
         # branch that undoes it.
@@ -250,7 +251,7 @@ class _Plan:
                 raise refusal(self.old.nodes[was], lack)
         watchers = self.turn.tree.children(token, Role.WATCHER)
         try:
-            for watcher in [t for t in watchers if t.watches_scope == inside]:
+            for watcher in [t for t in watchers if t.watches_scope == inside and not t.duty]:
                 before = self.old.nodes[watcher.node]
                 if kept := boundaries.get((self.new_id(before.id), before.kind)):
                     self._rename(watcher, kept)

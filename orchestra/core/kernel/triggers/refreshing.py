@@ -154,7 +154,9 @@ class Refresher:
             candidates = approvals.candidates_for(self.turn, token, now)
             assignee = None
         else:
-            candidates, assignee = tasks.offer(self.turn, token, now)
+            candidates, assignee, fault = tasks.offer(self.turn, token, now)
+            if fault:
+                raise fault
         self.turn.delta.tasks.move(token.task_id, token, "").candidates = candidates
         holder = self.holders.get(token.task_id)
         if holder and holder.key not in candidates.exclude:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from uuid import UUID
 
-from orchestra.core.kernel import approvals, ballots, incidents, tasks, teardown, variables
+from orchestra.core.kernel import alerts, approvals, ballots, incidents, tasks, teardown, variables
 from orchestra.core.kernel.delta import Author, Candidates
 from orchestra.core.kernel.nodes import wait
 from orchestra.core.kernel.state import InstanceState, TokenState
@@ -35,6 +35,7 @@ class ClaimTask(TaskTrigger):
     def apply(self, turn: Turn, instance: InstanceState) -> None:
         token = self.token(turn, instance)
         tasks.claim(turn, token, self.by)
+        alerts.withdraw(turn, token)
         if self.was_held:
             turn.delta.tasks[self.task_id].keeps_claim = True
         else:
@@ -73,8 +74,7 @@ class AssignTask(TaskTrigger):
         tasks.assign(turn, token, self.to, self.by)
         if self.is_claim:
             _note_claimant(turn, token)
-        if token.asks_an_approver:
-            approvals.after_a_handover(turn, token)
+        alerts.resolve(turn, token)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -122,8 +122,12 @@ class OfferAgain(TaskTrigger):
         elif turn.host.anyone_among(self.candidates, instance.tenant):
             tasks.give_back(turn, token)
         else:
-            teardown.close_task(turn, token)
-            incidents.halt(turn, token, tasks.nobody(turn, token, self.candidates))
+            # A holder who has left keeps the task, so that a hand-over of their tasks finds it.
+            if token.holder and tasks.find_user(turn, token, token.holder):
+                tasks.give_back(turn, token)
+                if token.holder:  # A stand-in has left, and the task is their user's again.
+                    return
+            alerts.open(turn, token, tasks.nobody(turn, token, self.candidates))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -132,6 +136,7 @@ class LoseSubject(TaskTrigger):
 
     def apply(self, turn: Turn, instance: InstanceState) -> None:
         token = self.token(turn, instance)
+        alerts.withdraw(turn, token)
         teardown.close_task(turn, token)
         incidents.halt(turn, token, tasks.no_subject(token.node))
 
