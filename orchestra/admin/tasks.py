@@ -3,11 +3,13 @@ from typing import Any
 from django.contrib import admin
 from django.db.models import prefetch_related_objects
 from django.http import HttpRequest
+from django.urls import URLPattern
 from django.utils.translation import gettext_lazy as _
 
 from orchestra.admin import finding
 from orchestra.admin.filters import ByWorkflow, Overdue
 from orchestra.admin.forms import ReassignForm, RescheduleForm
+from orchestra.admin.handing_over import hand_over_page
 from orchestra.admin.offers import Repair
 from orchestra.admin.repairs import RepairAdmin
 from orchestra.models import Task
@@ -40,6 +42,9 @@ class TaskAdmin(RepairAdmin):
     search_help_text = finding.HELP
     fields = ["about", "status", "who", "created_at", "due_at", "result", "completed_at"]
     deferred_fields = ["data", "draft", "instance__variables", "instance__memo"]
+
+    def get_urls(self) -> list[URLPattern]:
+        return [self.own_page("hand-over/", hand_over_page, "hand_over"), *super().get_urls()]
 
     def prepare(self, rows: list[Any]) -> None:
         """Also set `who` on each task: the name of its completer, or else of its holder."""

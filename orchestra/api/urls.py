@@ -3,7 +3,17 @@ from django.urls import path
 from orchestra.extras import required_imports
 
 with required_imports(extra="api"):
-    from orchestra.api import external, inbox, incidents, instances, requests, schema, tasks, waits
+    from orchestra.api import (
+        external,
+        inbox,
+        incidents,
+        instances,
+        leavers,
+        requests,
+        schema,
+        tasks,
+        waits,
+    )
 
 
 # The clients of these routes add no slash at the end.
@@ -19,6 +29,7 @@ urlpatterns = [
     path("tokens/<uuid:id>/reschedule/", waits.RescheduleTimer.as_view(), name="reschedule-timer"),
     path("messages/", waits.Send.as_view(), name="send"),
     path("tasks/", tasks.Tasks.as_view(), name="tasks"),
+    path("tasks/hand-over/", leavers.HandOver.as_view(), name="hand-over"),
     path("tasks/<uuid:id>/", tasks.OneTask.as_view(), name="task"),
     path("tasks/<uuid:id>/claim/", tasks.Claim.as_view(), name="claim"),
     path("tasks/<uuid:id>/unclaim/", tasks.Unclaim.as_view(), name="unclaim"),

@@ -17,6 +17,7 @@ from orchestra.engine.verbs.instances import (
     terminate,
     unset_variables,
 )
+from orchestra.engine.verbs.leavers import hand_over
 from orchestra.engine.verbs.links import link
 from orchestra.engine.verbs.messages import broadcast, send
 from orchestra.engine.verbs.pauses import pause, unpause
@@ -41,6 +42,7 @@ __all__ = [
     "afail",
     "afire",
     "aforget",
+    "ahand_over",
     "alink",
     "amigrate",
     "amove",
@@ -76,6 +78,7 @@ __all__ = [
     "fail",
     "fire",
     "forget",
+    "hand_over",
     "link",
     "migrate",
     "move",
@@ -113,6 +116,7 @@ adelegate = twin_of(delegate)
 afail = twin_of(fail)
 afire = twin_of(fire)
 aforget = twin_of(forget)
+ahand_over = twin_of(hand_over)
 alink = twin_of(link)
 amigrate = twin_of(migrate)
 amove = twin_of(move)

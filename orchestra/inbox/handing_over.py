@@ -40,6 +40,12 @@ class HandOverForm(colleagues.ColleagueForm):
         widget=forms.Textarea({"rows": 3}),
     )
 
+    def clean_to(self) -> Any:
+        to = self.cleaned_data["to"]
+        if to.pk == self.request.user.pk:
+            raise forms.ValidationError(_("That is you. Choose a colleague."))
+        return to
+
 
 def hand_over(task: Task, to: Any, note: str, by: Any, once: str) -> None:
     """Assign a task to the user `to`, and add `note` as a comment, in one transaction.

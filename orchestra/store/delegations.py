@@ -39,7 +39,7 @@ def add(
     transitions = StatusTransitions(using)
     user_key = str(user_id)
     latest = Delegation.objects.using(using).filter(live_claim=user_key)
-    transitions.move(Delegation, latest.values_list("pk", flat=True), (), {"live_claim": None})
+    transitions.move(Delegation, [row.pk for row in latest], (), {"live_claim": None})
     id = new_id()
     row = {"id": id, "user_id": user_id, "user_key": user_key, "live_claim": user_key}
     row |= {"to_id": to_id, "start": start, "end": end}

@@ -1,4 +1,4 @@
-"""Finding open tasks on which nobody can act any more, in a few queries for many.
+"""Finding open tasks on which nobody can act any more, or only one user, in a few queries for many.
 
 A task's offer is the `Candidates` that say who may take it: users, groups, a permission or anyone.
 """
@@ -7,11 +7,14 @@ from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import cache
+from typing import Any
 
-from django.db.models import Exists, F, OuterRef, QuerySet
+from django.db.models import Exists, F, OuterRef, QuerySet, Value
 
 from orchestra.core.kernel.delta import Candidates
+from orchestra.core.kernel.vocabulary import LIVE_TASK
 from orchestra.models import Task, Token, eligibility
+from orchestra.models.candidate import Candidate
 from orchestra.store.database import chunks
 
 
@@ -25,6 +28,41 @@ def with_nobody_to_act(open_tasks: QuerySet[Task]) -> Iterator[Task]:
         by_tenant[task.tenant if eligibility.confines_to_tenants() else None].append(task)
     for tenant, chunk in by_tenant.items():
         yield from _of_one_tenant(open_tasks.db, tenant, chunk)
+
+
+def resting_on(user: Any, tasks: QuerySet[Task]) -> list[Task]:
+    """List the open tasks that a user holds, and the unclaimed ones that name only that user.
+
+    The user may be inactive, and other candidates who are inactive do not count. A task that a
+    stand-in has claimed is the absent user's.
+    """
+    key = str(user.pk)
+    rows = Candidate.objects.filter(live=Value(True), kind__in=["users", "held_for"], value=key)
+    near = tasks.filter(status__in=LIVE_TASK).select_related("instance")
+    near = near.defer("data", "draft", "instance__variables", "instance__memo")
+    near = near.prefetch_related("candidate_rows")
+    # Each of the two queries can use an index, which one query with OR could not.
+    found = {*near.filter(assignee=user.pk), *near.filter(pk__in=rows.values("task"))}
+    unclaimed = [task for task in found if task.assignee_id is None]
+    held = [task for task in found if (task._held_for() or str(task.assignee_id)) == key]
+    offered = [task for task in unclaimed if key not in task._offer().exclude]
+    without_others = _without_candidates(tasks.db, offered, key)
+    return sorted({*held, *without_others}, key=lambda task: task.pk)
+
+
+def _without_candidates(using: str, tasks: list[Task], but_for: str) -> Iterator[Task]:
+    """Yield the tasks that have no active candidate but the user whose key is `but_for`."""
+
+    @cache
+    def has_others(offer: Candidates, tenant: str) -> bool:
+        return eligibility.users_among(offer, tenant).using(using).exists()
+
+    for task in tasks:
+        offer = task._offer()
+        names_others = offer.groups or offer.permission or set(offer.users) - {but_for}
+        others = replace(offer, exclude=(*offer.exclude, but_for))
+        if not (names_others and has_others(others, task.instance.tenant)):
+            yield task
 
 
 def _of_one_tenant(using: str, tenant: str | None, tasks: list[Task]) -> Iterator[Task]:

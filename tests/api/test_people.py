@@ -115,3 +115,16 @@ def test_a_stranger_reads_nothing_and_rescheduling_needs_its_permission(owner, r
         reviewer.post(f"tasks/{task.pk}/reschedule", 403, at="2040-01-01T00:00Z")
     stranger.post(f"tasks/{task.pk}/reschedule", at="2040-01-01T00:00Z")
     assert fresh(task).due_at.year == 2040
+
+
+def test_a_user_hands_over_their_own_tasks_and_nobody_elses(flow):
+    leaver, heir = people("leaver heir")
+    flow.begin.then(flow.task("t", users=[leaver]), flow.task("u", users=[leaver], exclude=[heir]))
+    free, barred = engine.start(flow).tasks.order_by("node")
+    with writes_nothing():
+        Caller(heir).post("tasks/hand-over", 403, user=login("leaver"), to=login("heir"))
+        preview = Caller(leaver).post("tasks/hand-over", to=login("heir"), dry_run=True)
+    assert Caller(leaver).post("tasks/hand-over", to=login("heir")) == preview
+    assert preview["handed"] == [str(free.pk)]
+    assert [one["id"] for one in preview["refused"]] == [str(barred.pk)]
+    assert fresh(free).assignee == heir

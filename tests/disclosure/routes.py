@@ -95,6 +95,7 @@ class Routes(dict):
         add("task claim unclaim complete", self._tasks)
         add("draft", self._tasks, {"data": {"remark": "Hello"}})
         add("assign", self._tasks, {"to": "candidate@example.com"})
+        add("hand-over", body={"to": "candidate@example.com", "dry_run": True})
         add("reschedule-task", self._tasks, later)
         add("decide", body={"tasks": [str(id) for (id,) in self._tasks]})
         add("send-form", [("claim",)])
@@ -125,6 +126,8 @@ class Routes(dict):
                 name = f"orchestra_{row._meta.model_name}_repair"
                 self._add("admin:", name, places or [(row.pk, "none")], CONFIRMED)
         self._add("admin:orchestra_", "start send preview pause")
+        people = {"user": "requester@example.com", "to": "candidate@example.com"}
+        self._add("admin:orchestra_", "hand_over", body=people)
         self._add("admin:orchestra_", "unpause", [(Pause.objects.get().pk,)])
         self._add("admin:orchestra_", "start", query="?workflow=claim")
         self._add("admin:orchestra_", "insight definition", [("claim",)])

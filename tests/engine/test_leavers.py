@@ -1,13 +1,15 @@
-"""A task that nobody can do stays open beside its incident."""
+"""A task that nobody can do stays open beside its incident, and a leaver's are handed over."""
 
 import pytest
+from django.core.exceptions import PermissionDenied
 
 from orchestra import ForEach, Workflow, engine
 from orchestra.engine.verbs import bulk
+from orchestra.exceptions import InvalidInput
 from orchestra.models import Task
 from orchestra.reading.narration.standing import standings
 from tests.factories import User, UserFactory, login, people
-from tests.helpers import DAY, decide, fresh, incident, status, tasks_of, waiting
+from tests.helpers import DAY, decide, fresh, incident, status, tasks_of, waiting, writes_nothing
 
 pytestmark = pytest.mark.usefixtures("workflows")
 
@@ -144,3 +146,58 @@ def test_retrying_an_incident_that_has_no_task_opens_one_to_assign(flow):
         bulk.retry(incident(instance).pk, variables={"people": [login("leaver")]})
     engine.assign(Task.objects.get(), heir, by=engine.SYSTEM)
     assert not instance.incidents.open().exists()
+
+
+def test_a_hand_over_resolves_the_incident(task):
+    report = engine.hand_over(fresh(leaver), heir, by=engine.SYSTEM, reason="Left")
+    assert report.handed == tasks_of(heir) == [task]
+    assert report.handed[0].assignee == heir
+    assert not task.instance.incidents.open().exists()
+    assert task.instance.events.filter(kind="task_assigned").last().data["reason"] == "Left"
+
+
+def open_task(approvers=None, by=None, **options):
+    flow = Workflow("w", replace=True)
+    node = flow.approval("t", approvers) if approvers else flow.task("t", **options)
+    flow.begin.then(node)
+    return engine.start(flow, by=by).tasks.get()
+
+
+def test_a_hand_over_takes_what_rests_on_the_user_and_reports_what_it_could_not():
+    colleague, cover = people("colleague cover")
+    claimed, shared, covered = (open_task(users=[leaver, colleague]) for _ in range(3))
+    engine.claim(claimed, by=leaver)
+    engine.delegate(leaver, cover, by=leaver)
+    engine.claim(covered, by=cover)
+    engine.delegate(colleague, leaver, by=colleague)
+    engine.claim(covering := open_task(users=[colleague]), by=leaver)
+    alone = open_task(users=[leaver, UserFactory(is_active=False)])
+    vote = open_task([leaver], by=colleague)
+    own_request = open_task([leaver], by=heir)
+    second_vote = open_task([leaver, heir], by=colleague)
+    set_active(leaver, False)
+    with writes_nothing():
+        preview = engine.hand_over(leaver, heir, dry_run=True, by=engine.SYSTEM)
+    report = engine.hand_over(leaver, heir, by=engine.SYSTEM)
+    assert report == preview
+    assert report.handed == tasks_of(heir) == [claimed, covered, alone, vote]
+    assert list(report.refused) == [own_request, second_vote]
+    assert "excluded" in report.refused[own_request]
+    assert "one vote" in report.refused[second_vote]
+    assert tasks_of(colleague) == [shared, covering]
+
+
+def test_who_may_hand_over_and_to_whom():
+    for by in (heir, None):
+        with pytest.raises(PermissionDenied):
+            engine.hand_over(leaver, heir, by=by)
+    for to in (leaver, UserFactory(is_active=False), None):
+        with pytest.raises(InvalidInput):
+            engine.hand_over(leaver, to, by=leaver)
+    member = UserFactory(groups=["g"])
+    engine.claim(lapsed := open_task(groups=["g"]), by=member)
+    own = open_task(users=[member])
+    member.groups.clear()
+    report = engine.hand_over(member, heir, by=member)
+    assert report.handed == [own]
+    assert list(report.refused) == [lapsed]

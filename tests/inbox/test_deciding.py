@@ -237,6 +237,13 @@ def test_a_task_is_handed_to_a_colleague_with_a_note(owner, reviewer, colleague)
     assert len(events(instance, "commented")) == len(events(instance, "task_assigned")) == 1
 
 
+def test_a_task_cannot_be_handed_to_oneself(owner, reviewer):
+    url = task_url(claim_of(owner)) + "hand-over/"
+    client = as_user(reviewer)
+    with writes_nothing():
+        assert "That is you" in words(client.post(url, {"to": reviewer.get_username()}))
+
+
 def test_a_stand_in_is_named_sees_whose_tasks_they_are_and_is_ended(owner, reviewer):
     [cover] = people("cover")
     instance = claim_of(owner)

@@ -38,6 +38,7 @@ from tests import jobs
 from tests.database import ALIAS
 from tests.helpers import assert_invariants_hold
 from tests.model import audit, data
+from tests.model.people import People
 from tests.model.plans import MESSAGES, Author
 from tests.model.site import LIMIT, Site, is_out_of_time
 from tests.testapp.models import LedgerEntry
@@ -125,6 +126,8 @@ class Operations(RuleBasedStateMachine):
         self.undo.callback(logging.getLogger("orchestra").removeHandler, self.failures)
         self.user = User.objects.get_or_create(username="someone")[0]
         self.site = Site()
+        self.people = People(self.user)
+        self.site.task_options = self.people.options_for
         self.plans = {}
         self.claimed = []
         self.lost_claims = Counter()
@@ -201,6 +204,15 @@ class Operations(RuleBasedStateMachine):
     def handle_a_task(self, pick, verb):
         arguments = {"assign": [self.user], "save_draft": [{"text": "x"}]}.get(verb, [])
         attempt(getattr(engine, verb), one_of(Task.objects.open(), pick), *arguments, by=self.user)
+
+    @rule(pick=picks, what=st.sampled_from(["come or go", "come or go", "hand over", "delegate"]))
+    def move_people(self, pick, what):
+        if what == "come or go":
+            self.people.come_or_go()
+        elif what == "hand over":
+            self.people.hand_over()
+        else:
+            self.people.delegate(pick)
 
     @rule(name=st.sampled_from([*MESSAGES, "start main"]), to_all=st.booleans())
     def send(self, name, to_all):

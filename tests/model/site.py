@@ -31,6 +31,7 @@ class Site:
         self.trouble = {}  # By step: one of the operations' `TROUBLES`.
         self.wrong_functions = []
         self.pauses = Pauses()
+        self.task_options = lambda node: {}
         self.running = running = []  # The jobs whose steps have begun, in workers that are alive.
         self.too_early = too_early = []
         self.boxes = boxes = set()
@@ -214,8 +215,10 @@ class Site:
         match block.kind:
             case "step":
                 return self._step(place, block, each)
-            case "task" | "wait":
-                return getattr(place, block.kind)(name, **each)
+            case "task":
+                return place.task(name, **each, **self.task_options(name))
+            case "wait":
+                return place.wait(name, **each)
             case "receive":
                 return place.receive(name, options["message"], **each)
             case "timer":

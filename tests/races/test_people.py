@@ -13,7 +13,7 @@ from orchestra.models import Instance
 from orchestra.models.delegation import Delegation
 from project.expenses.models import Expense
 from tests.factories import people
-from tests.helpers import DAY, events, status
+from tests.helpers import DAY, events, fresh, status, tasks_of
 from tests.races.tools import both_orders, race
 
 pytestmark = pytest.mark.django_db(transaction=True)
@@ -116,3 +116,40 @@ def test_ending_all_races_an_arrangement_that_splits_another(order):
     )
     assert outcomes == (None, None)
     assert [row.to for row in Delegation.objects.not_over()] == ([] if order == 1 else [b])
+
+
+def held_by_a_leaver(flow):
+    leaver, heir, other = people("leaver heir other")
+    flow.begin.then(flow.task("t", assignee=repr(leaver.pk)))
+    return engine.start(flow).tasks.get(), leaver, heir, other
+
+
+def test_an_answer_that_comes_before_a_hand_over_stands(flow):
+    task, leaver, heir, _ = held_by_a_leaver(flow)
+    answered, report = race(
+        lambda: engine.complete(task.pk, by=leaver),
+        lambda: engine.hand_over(leaver, heir, by=engine.SYSTEM),
+    )
+    assert answered is None
+    assert report.handed == []
+    assert list(report.refused) == [task]
+    assert fresh(task).completed_by == fresh(task).assignee == leaver
+
+
+def test_an_answer_that_comes_after_a_hand_over_is_refused(flow):
+    task, leaver, heir, _ = held_by_a_leaver(flow)
+    report, answered = race(
+        lambda: engine.hand_over(leaver, heir, by=engine.SYSTEM),
+        lambda: engine.complete(task.pk, by=leaver),
+    )
+    assert report.handed == tasks_of(heir) == [task]
+    assert type(answered) is PermissionDenied
+
+
+def test_a_hand_over_leaves_a_task_that_has_just_changed_hands(flow):
+    task, leaver, heir, other = held_by_a_leaver(flow)
+    _, report = race(
+        lambda: engine.assign(task.pk, other, by=leaver),
+        lambda: engine.hand_over(leaver, heir, by=engine.SYSTEM),
+    )
+    assert list(report.refused) == tasks_of(other) == [task]

@@ -1,9 +1,10 @@
 """Working time: hours that count only while an office is open."""
 
-from collections.abc import Container, Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, time, timedelta, tzinfo
-from typing import Literal
+from itertools import pairwise
+from typing import Any, Literal
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 from orchestra.core.values.mistakes import show
@@ -14,11 +15,14 @@ MAX_AMOUNT = 10_000  # Hours or days in one amount.
 LONGEST_CLOSURE = 1_000  # Days.
 
 Unit = Literal["hours", "days"]
+Hours = tuple[str | time, str | time]
+Period = tuple[timedelta, timedelta]  # When it opens and closes, since its working day's midnight.
 
 
 class Calendar:
     """When an office is open. Weekdays count from Monday, which is 0.
 
+    `hours` is when it opens and closes, or a list of such pairs for a day with breaks.
     `holidays` is anything that answers `date in holidays`. With no `zone`, it is in `TIME_ZONE`.
     """
 
@@ -26,12 +30,12 @@ class Calendar:
         self,
         *,
         zone: str | tzinfo | None = None,
-        hours: tuple[str | time, str | time] = ("09:00", "17:00"),
+        hours: Hours | Sequence[Hours] = ("09:00", "17:00"),
         weekdays: Iterable[int] = range(5),
         holidays: Container[date] | None = None,
     ) -> None:
         self._zone = _read_zone(zone)
-        self._opens, self._closes = _read_hours(hours)
+        self._periods = _read_hours(hours)
         self._weekdays = _read_weekdays(weekdays)
         self._holidays = _read_holidays(holidays)
 
@@ -55,7 +59,8 @@ class WorkingTime:
         calendar = self.calendar
         left = self.amount
         if self.unit == "days":
-            left = (calendar._closes - calendar._opens) * (self.amount / DAY)
+            lengths = (closes - opens for opens, closes in calendar._periods)
+            left = sum(lengths, timedelta()) * (self.amount / DAY)
         for opens, closes in _shifts(calendar, start, calendar._zone or default_zone):
             begins = max(opens, start)
             if begins + left <= closes:
@@ -75,9 +80,11 @@ def _shifts(
         if day.weekday() in calendar._weekdays and day not in calendar._holidays:
             closed_for = 0
             midnight = datetime.combine(day, time(), zone)
-            closes = (midnight + calendar._closes).astimezone(UTC)
-            if closes > start:
-                yield (midnight + calendar._opens).astimezone(UTC), closes
+            for period in calendar._periods:
+                opens, closes = ((midnight + since).astimezone(UTC) for since in period)
+                # A period that lies in the hour which the clocks skip has no length.
+                if closes > max(start, opens):
+                    yield opens, closes
         day += DAY
 
 
@@ -91,17 +98,34 @@ def _read_zone(zone: object) -> tzinfo | None:
         raise DefinitionError(f"The calendar's zone {show(zone)} is unknown. {hint}") from None
 
 
-def _read_hours(hours: Iterable[str | time]) -> tuple[timedelta, timedelta]:
-    """Return the opening and closing times as durations since midnight.
+def _read_hours(hours: Any) -> list[Period]:
+    """Return a working day's periods, in order.
 
-    A closing time that is not after the opening time is on the next day, as for a night shift.
+    A time that is earlier than the one before it is on the next day, as for a night shift.
     """
+    refusal = f"A calendar cannot have the hours {show(hours)}."
     try:
-        opens, closes = map(_since_midnight, hours)
-    except (AttributeError, TypeError, ValueError):
-        hint = "Give when it opens and closes, as in ('09:00', '17:00')."
-        raise DefinitionError(f"A calendar cannot have the hours {show(hours)}. {hint}") from None
-    return opens, closes if closes > opens else closes + DAY
+        given = list(hours)
+        pairs = [given] if isinstance(given[0], str | time) else given
+        times = [(_since_midnight(opens), _since_midnight(closes)) for opens, closes in pairs]
+    except (AttributeError, IndexError, TypeError, ValueError):
+        hint = "Give when it opens and closes, as in ('09:00', '17:00'), or a list of such pairs."
+        raise DefinitionError(f"{refusal} {hint}") from None
+    periods: list[Period] = []
+    overnight_break = timedelta()
+    for opens, closes in times:
+        length = (closes - opens) % DAY or DAY
+        if periods and opens < (last_closed := periods[-1][1]):
+            opens += DAY
+            overnight_break = max(overnight_break, opens - last_closed)
+        periods.append((opens, opens + length))
+    # Periods that overlap take more than a day. Those that are out of order would pass for a night
+    # shift, but for a break that is longer than the time between two working days.
+    time_off = DAY - (periods[-1][1] - periods[0][0])
+    overlap = any(later[0] < earlier[1] for earlier, later in pairwise(periods))
+    if overlap or time_off < overnight_break:
+        raise DefinitionError(f"{refusal} Give the periods in order, with no overlap.")
+    return periods
 
 
 def _since_midnight(given: str | time) -> timedelta:

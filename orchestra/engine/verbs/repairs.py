@@ -54,7 +54,8 @@ def stamp(values: Iterable[Any]) -> str:
 
 def outcomes_past(graph: Graph | None, token: Token) -> Iterable[str]:
     """List the outcomes with which an operator may skip the node at which a token has stopped."""
-    if token._notes.duty == "alert":  # To skip an alert is to skip the task beside it.
+    # To skip an alert is to skip the task beside it.
+    if token._notes.duty == "alert" and token.parent_id:
         token = Token.objects.using(token._state.db).filter(pk=token.parent_id).first() or token
     is_past = token.waits_for in (Wait.RESULT, Wait.ROUTE) or token._notes.compensates is not None
     if graph is None or is_past or token.role not in (Role.BRANCH, Role.CONTENDER):

@@ -92,21 +92,30 @@ def assign(task: Task | Id, user: Any, *, by: By, reason: str = "") -> None:
 
     def prepare() -> Trigger:
         stored = _open_task(target)
-        may_reassign = hasattr(by, "has_perm") and by.has_perm("orchestra.reassign_task")
-        if not may_reassign and _authorized(stored, by, who).stands_in_for:
+        if not may_reassign(by) and _authorized(stored, by, who).stands_in_for:
             raise PermissionDenied("A stand-in may not hand a task on.")
-        if str(to.key) in stored._offer().exclude:
-            raise PermissionDenied(f"{user} is excluded from the task {stored.node!r}.")
-        if eligibility.confines_to_tenants():
-            members = eligibility.active_users(stored.instance.tenant).using(target.using)
-            if not members.filter(pk=to.key).exists():
-                raise PermissionDenied(f"{user} is not in the tenant of the task {stored.node!r}.")
+        is_in_tenant = not eligibility.confines_to_tenants() or bool(
+            eligibility.tenants_with(user, [stored.instance.tenant], target.using)
+        )
+        check_assignee(stored, user, is_in_tenant=is_in_tenant)
         # Otherwise a candidate could turn a claim, which lapses, into an assignment.
-        helps_themselves = to.key == who.key and not may_reassign
+        helps_themselves = to.key == who.key and not may_reassign(by)
         is_claim = helps_themselves and (stored.assignee_id is None or bool(stored._claimant()))
         return AssignTask(**_ids(target), by=who, to=to, is_claim=is_claim)
 
     act(target, prepare, runs_code=False)
+
+
+def may_reassign(by: By) -> bool:
+    return hasattr(by, "has_perm") and bool(by.has_perm("orchestra.reassign_task"))
+
+
+def check_assignee(task: Task, user: Any, *, is_in_tenant: bool) -> None:
+    """Raise `PermissionDenied` if the task may not be given to the user."""
+    if str(user.pk) in task._offer().exclude:
+        raise PermissionDenied(f"{user} is excluded from the task {task.node!r}.")
+    if not is_in_tenant:
+        raise PermissionDenied(f"{user} is not in the tenant of the task {task.node!r}.")
 
 
 @traced

@@ -1,5 +1,7 @@
 """Choosing a colleague: to hand a task to, or as a stand-in."""
 
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from django import forms
@@ -9,7 +11,8 @@ from django.db.models import QuerySet
 from django.utils.translation import gettext as _
 
 from orchestra import conf, tenancy
-from orchestra.models import eligibility
+from orchestra.models import Task, eligibility
+from orchestra.store import staffing
 from orchestra.store.database import alias
 from orchestra.words import name_of
 
@@ -18,16 +21,34 @@ MAX_SUGGESTED = 500
 
 def find(request: Any, name: str) -> Any:
     """Find an active user of the request's tenant by login name, or by a unique e-mail address."""
+    return _find(_users(request), name, partial(_in_tenant, request))
+
+
+def find_even_if_gone(request: Any, name: str) -> Any:
+    """Do what `find` does, but also find a user who has left.
+
+    That is an inactive user, or one who is no longer in the tenant but still has tasks there.
+    """
+
+    def is_known(user: Any) -> bool:
+        tasks = tenancy.confine(Task.objects.using(alias()), request)
+        return tenancy.shares_tenant(request, user) or bool(staffing.resting_on(user, tasks))
+
+    return _find(get_user_model()._base_manager.using(alias()), name, is_known)
+
+
+def _find(users: QuerySet[Any], name: str, is_known: Callable[[Any], bool]) -> Any:
+    """Find the one of `users` who has this login name or address, or raise `ValidationError`."""
     model = get_user_model()
     for field in (model.USERNAME_FIELD, f"{model.get_email_field_name()}__iexact"):
         try:
-            users = list(_users(request).filter(**{field: name})[:2])
+            found = list(users.filter(**{field: name})[:2])
         except (FieldError, ValidationError, ValueError):
             # The user model lacks this field, or `name` is no valid value for the field.
             continue
         # A blank `name` would match a user who has no e-mail address.
-        if len(users) == 1 and name and _in_tenant(request, users[0]):
-            return users[0]
+        if len(found) == 1 and name and is_known(found[0]):
+            return found[0]
     raise ValidationError(_("No colleague has that login name or e-mail address."))
 
 
@@ -83,6 +104,7 @@ class ColleagueField(forms.CharField):
 class ColleagueForm(forms.Form):
     def __init__(self, request: Any, data: Any = None) -> None:
         super().__init__(data, label_suffix="")
+        self.request = request
         for field in self.fields.values():
             if isinstance(field, ColleagueField):
                 field.request = request

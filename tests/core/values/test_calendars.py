@@ -24,12 +24,21 @@ def after(amount, start):
 OFFICE = Calendar(zone="Europe/Berlin")
 NIGHTS = Calendar(zone=BERLIN, hours=("22:00", "6:00"), weekdays=range(7))
 
+LUNCH = Calendar(zone=BERLIN, hours=[("09:00", "12:00"), ("13:00", "17:00")])
+NIGHT_BREAK = Calendar(zone=BERLIN, hours=[("20:00", "23:30"), ("00:30", "05:00")])
+
 
 # The first of March 2030 is a Friday, and the clocks go forward on the 31st.
 @pytest.mark.parametrize(
     ("amount", "start", "expected"),
     [
         (OFFICE.hours(2), "03-01 10:00", "03-01 12:00"),
+        (LUNCH.hours(2), "03-01 10:00", "03-01 12:00"),
+        (LUNCH.hours(2), "03-01 11:00", "03-01 14:00"),
+        (LUNCH.hours(1), "03-01 12:30", "03-01 14:00"),
+        (LUNCH.days(1), "03-01 11:00", "03-04 11:00"),
+        (NIGHT_BREAK.hours(2), "03-01 23:00", "03-02 02:00"),
+        (NIGHT_BREAK.days(1), "03-02 01:00", "03-05 01:00"),
         (OFFICE.hours(2), "03-01 15:00", "03-01 17:00"),
         (OFFICE.hours(2), "03-01 16:00", "03-04 10:00"),
         (OFFICE.hours(0.5), "03-01 06:00", "03-01 09:30"),
@@ -70,3 +79,18 @@ def test_a_bad_calendar_is_refused(options):
 def test_a_bad_amount_is_refused(n):
     with pytest.raises(DefinitionError, match="no amount"):
         OFFICE.days(n)
+
+
+@pytest.mark.parametrize(
+    "hours",
+    [
+        [],
+        [("09:00", "12:00"), "13:00"],
+        [("09:00", "13:00"), ("12:00", "17:00")],
+        [("13:00", "17:00"), ("09:00", "12:00")],
+        [("22:00", "03:00"), ("02:00", "06:00")],
+    ],
+)
+def test_periods_that_overlap_or_are_out_of_order_are_refused(hours):
+    with pytest.raises(DefinitionError, match="cannot have the hours"):
+        Calendar(hours=hours)
