@@ -6,7 +6,7 @@ from django.apps import AppConfig
 from django.core import checks
 from django.core.signals import setting_changed
 from django.db.backends.signals import connection_created
-from django.db.models.signals import post_migrate
+from django.db.models.signals import post_migrate, post_save
 from django.utils.module_loading import autodiscover_modules
 from django.utils.translation import gettext_lazy as _
 
@@ -22,6 +22,9 @@ class OrchestraConfig(AppConfig):
     def ready(self) -> None:
         """Register the checks and signal receivers, and import each app's `workflows` module."""
         from orchestra.checks import CHECKS
+        from orchestra.engine.facts import revisions
+        from orchestra.engine.verbs import changes
+        from orchestra.models import Task
         from orchestra.reading import mail
         from orchestra.store import polls, versions
         from orchestra.store.sql import vendors
@@ -30,6 +33,8 @@ class OrchestraConfig(AppConfig):
             checks.register(check, "orchestra")
         post_migrate.connect(versions.forget, sender=self)
         post_migrate.connect(polls.forget, sender=self)
+        post_save.connect(changes.after_saving)
+        Task._revision_of = staticmethod(revisions.of_stored_task)
         connection_created.connect(vendors.make_room_for_sorting)
         mail.subscribe()
         _use_mask()

@@ -9,6 +9,7 @@ PERIODS = {
     "timeouts": 0,
     "deadlines": 0,
     "leases": 0,
+    "changes": 60,
     "stalled": 60,
     "terminal_tokens": 60,
     "resources": 0,

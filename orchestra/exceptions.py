@@ -1,10 +1,12 @@
 """What the engine raises, and what a step raises to steer it."""
 
+from collections.abc import Sequence
 from datetime import datetime, timedelta
 from typing import Any
 
 __all__ = [
     "AlreadyRunning",
+    "Changed",
     "Conflict",
     "DecisionError",
     "DefinitionError",
@@ -47,6 +49,18 @@ class AlreadyRunning(Conflict):
     def __init__(self, message: str, instance: Any = None) -> None:
         super().__init__(message)
         self.instance = instance
+
+
+class Changed(Conflict):
+    """What a task's page showed has changed since, and so its answer was not taken.
+
+    Each of `.changes` has a `label`, and the `old` and the new `value` in words, or None for one
+    that cannot be shown.
+    """
+
+    def __init__(self, message: str, changes: Sequence[Any] = ()) -> None:
+        super().__init__(message)
+        self.changes = list(changes)
 
 
 class StepError(Exception):

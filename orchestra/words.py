@@ -1,10 +1,12 @@
 """Values, names and times as people read them."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from datetime import date, datetime, time, timedelta
 from decimal import Decimal
 from typing import Any
 
+from django.conf import settings
 from django.core.files import File
 from django.utils import formats, timezone, translation
 from django.utils.text import capfirst, get_text_list
@@ -42,7 +44,36 @@ def in_words(value: Any, labels: Mapping[str, str] | None = None) -> str:
         return formats.number_format(value, force_grouping=True)
     if isinstance(value, datetime) and timezone.is_aware(value):
         value = local_time(value)
+    if isinstance(value, float):
+        return str(value).replace(".", formats.get_format("DECIMAL_SEPARATOR"))
     return str(formats.localize(value) if isinstance(value, date | time) else value)
+
+
+def answer_in_words(answer: Mapping[str, Any], *, old: bool = False) -> str:
+    """Return the value of a stored answer or fact for this reader, or with `old` its old value."""
+    prefix = "old_" if old else ""
+    if parts := answer.get(f"{prefix}parts"):
+        return " · ".join(f"{label_in_words(p['label'])}: {answer_in_words(p)}" for p in parts)
+    if text := answer.get(f"{prefix}text"):
+        return _(text) if answer.get("is_a_choice") else str(text)
+    return in_words(answer.get("old" if old else "value"))
+
+
+def label_in_words(label: str) -> str:
+    """Translate a stored label. A model field's is translated before it is given a capital."""
+    if not label or (translated := _(label)) != label:
+        return label and translated
+    return str(capfirst(_(label[0].lower() + label[1:]))) if label[0].isupper() else label
+
+
+@contextmanager
+def as_the_site() -> Iterator[None]:
+    """Word things in the site's own language and time zone, whoever's request this is."""
+    with (
+        translation.override(settings.LANGUAGE_CODE),
+        timezone.override(timezone.get_default_timezone()),
+    ):
+        yield
 
 
 def local_time(moment: datetime) -> datetime:

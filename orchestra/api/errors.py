@@ -8,15 +8,23 @@ from rest_framework.response import Response
 from rest_framework.views import exception_handler
 
 from orchestra.core.values import storable_text
-from orchestra.exceptions import AlreadyRunning, Conflict, InvalidInput, NotFound
+from orchestra.engine.facts.revisions import worth_showing
+from orchestra.exceptions import AlreadyRunning, Changed, Conflict, InvalidInput, NotFound
 
 STATUSES = {InvalidInput: 400, django.PermissionDenied: 403, NotFound: 404, Conflict: 409}
+
+
+class ChangeOut(serializers.Serializer):
+    label = serializers.CharField()
+    old = serializers.CharField(allow_null=True)
+    value = serializers.CharField(allow_null=True)
 
 
 class Refusal(serializers.Serializer):
     detail = serializers.CharField()
     errors = serializers.JSONField(required=False)
     instance = serializers.UUIDField(required=False, help_text="The one that holds a unique key.")
+    changes = ChangeOut(many=True, required=False, help_text="Since the revision that was sent.")
 
 
 def respond(error: Exception, context: Any) -> Response | None:
@@ -32,8 +40,10 @@ def respond(error: Exception, context: Any) -> Response | None:
     for kind, status in STATUSES.items():
         if isinstance(error, kind):
             # A client whose unique key is taken is told which instance has that key.
-            holder = {"instance": error.instance.pk} if isinstance(error, AlreadyRunning) else {}
-            return Response({"detail": storable_text(str(error), 2_000), **holder}, status)
+            more = {"instance": error.instance.pk} if isinstance(error, AlreadyRunning) else {}
+            if isinstance(error, Changed):
+                more["changes"] = ChangeOut(worth_showing(error.changes), many=True).data
+            return Response({"detail": storable_text(str(error), 2_000), **more}, status)
     # DRF answers its own exceptions, and returns None for any other, which is then raised.
     return exception_handler(error, context)
 

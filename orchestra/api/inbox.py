@@ -15,7 +15,10 @@ from orchestra import engine
 from orchestra.api.base import PagedRoute, Route, paged, results
 from orchestra.api.fields import Moment, Reason, Strict, text
 from orchestra.api.tasks import TaskOut
+from orchestra.core.values.mistakes import show
+from orchestra.engine.facts.revisions import MAX_LENGTH
 from orchestra.engine.verbs.delegations import end_delegation
+from orchestra.exceptions import InvalidInput
 from orchestra.reading.inbox import archives, colleagues, deciding, worklist
 from orchestra.reading.inbox.delegations import current_delegations, delegations_about
 from orchestra.store.database import alias
@@ -48,6 +51,9 @@ class DecidedTaskOut(TaskOut):
 class DecideIn(Strict):
     tasks = serializers.ListField(child=serializers.UUIDField(), max_length=deciding.MAX_AT_ONCE)
     outcome = text(allow_null=True)
+    revisions = serializers.DictField(
+        child=text(MAX_LENGTH), required=False, help_text="Each task's, as it was shown, by its id."
+    )
 
 
 class DecisionOut(serializers.Serializer):
@@ -115,7 +121,11 @@ class Decide(Route):
 
     def post(self, request: Request) -> Response:
         given = self.body_arguments()
-        decided = deciding.decide_each(request, given["tasks"], given.get("outcome") or None)
+        ids = {str(id): id for id in given["tasks"]}
+        if strays := given.get("revisions", {}).keys() - ids.keys():
+            raise InvalidInput(f"revisions has {show(min(strays))}, which is not among the tasks.")
+        shown = {ids[id]: revision for id, revision in given.get("revisions", {}).items()}
+        decided = deciding.decide_each(request, given["tasks"], given.get("outcome") or None, shown)
         return self.answer({"results": decided})
 
 

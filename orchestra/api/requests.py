@@ -23,6 +23,7 @@ from orchestra.exceptions import Conflict
 from orchestra.models import Instance
 from orchestra.reading.inbox import archives, startable, threads
 from orchestra.reading.narration import outlook, story, subjects
+from orchestra.reading.narration.answers import Attachment
 from orchestra.reading.narration.standing import Standing, standings
 
 
@@ -30,7 +31,7 @@ class AttachmentOut(serializers.Serializer):
     name = serializers.CharField()
     url = serializers.SerializerMethodField()
 
-    def get_url(self, file: story.Attachment) -> str:
+    def get_url(self, file: Attachment) -> str:
         place = [self.context["view"].shown.pk, file.event, file.number]
         return reverse("orchestra-api:file", args=place)
 
@@ -48,6 +49,7 @@ class EntryOut(serializers.Serializer):
     text = serializers.CharField()
     comment = serializers.CharField()
     answers = AnswerOut(many=True)
+    seen = AnswerOut(many=True, help_text="The facts as they were at a decision.")
     files = AttachmentOut(many=True)
 
 

@@ -1,5 +1,6 @@
 """The caller's own tasks. They need no permission: the task says who may act."""
 
+from dataclasses import replace
 from typing import Any
 
 from drf_spectacular.utils import extend_schema_field
@@ -20,19 +21,40 @@ from orchestra.api.fields import (
     text,
     value_of,
 )
+from orchestra.core.kernel.vocabulary import LIVE_TASK
 from orchestra.core.values import codec
+from orchestra.core.values.facts import readable_values
+from orchestra.engine.facts import revisions
 from orchestra.engine.forms.building import is_formset
-from orchestra.engine.verbs.tasks import complete_untrusted, keep_typing
+from orchestra.engine.forms.starting_values import Partial
+from orchestra.engine.verbs.completing import complete_untrusted
+from orchestra.engine.verbs.tasks import keep_typing
 from orchestra.models import Task
-from orchestra.reading.inbox import colleagues, rows
+from orchestra.reading.inbox import colleagues, rows, threads
+from orchestra.reading.narration import answers
 from orchestra.reading.narration.subjects import shown_item
 
 
 class TaskList(serializers.ListSerializer):
     def to_representation(self, tasks: Any) -> Any:
         # `TaskOut._row` finds these, and so makes no queries of its own for each task.
-        self.context["rows"] = {row.task: row for row in rows.rows_for(list(tasks))}
+        tasks = list(tasks)
+        decided = [task for task in tasks if _is_own_decision(task, self.context)]
+        found = rows.rows_for([task for task in tasks if task not in decided])
+        rows.add_revisions([row for row in found if row.task.status in LIVE_TASK])
+        self.context["rows"] = {row.task: row for row in found + rows.decided_rows_for(decided)}
         return super().to_representation(tasks)
+
+
+def _is_own_decision(task: Task, context: Any) -> bool:
+    return task.completed_by_id is not None and task.completed_by_id == context["request"].user.pk
+
+
+class SeenOut(serializers.Serializer):
+    subject = serializers.CharField()
+    label = serializers.CharField()
+    description = serializers.CharField()
+    facts = Values()
 
 
 class TaskOut(serializers.ModelSerializer):
@@ -44,6 +66,8 @@ class TaskOut(serializers.ModelSerializer):
     description = serializers.SerializerMethodField()
     requester = serializers.SerializerMethodField()
     item = serializers.SerializerMethodField(help_text="The for-each item that it is about.")
+    revision = serializers.SerializerMethodField(help_text="What was shown. Send it to complete.")
+    seen = serializers.SerializerMethodField(help_text="What you saw, if you completed it.")
 
     class Meta:
         model = Task
@@ -51,11 +75,23 @@ class TaskOut(serializers.ModelSerializer):
         list_serializer_class = TaskList
         fields = ["id", "instance", "workflow", "node", "label", "subject", "status", "outcomes"]
         fields += ["assignee", "created_at", "due_at", "outcome", "completed_at"]
-        fields += ["request", "about", "description", "requester", "item"]
+        fields += ["request", "about", "description", "requester", "item", "revision", "seen"]
 
     def get_about(self, task: Task) -> str:
+        if task.seen_record and _is_own_decision(task, self.context):
+            return task.seen.subject
         self._row(task)  # It loads the subject.
         return str(task.instance.subject or "")
+
+    def get_revision(self, task: Task) -> str | None:
+        return self._row(task).revision or None
+
+    @extend_schema_field(SeenOut(allow_null=True))
+    def get_seen(self, task: Task) -> Any:
+        if not (task.seen_record and _is_own_decision(task, self.context)):
+            return None
+        facts = readable_values(answers.public(task.seen_record["facts"], task.instance))
+        return SeenOut(task.seen_record | {"facts": facts}).data
 
     def get_description(self, task: Task) -> str:
         return self._row(task).description
@@ -74,7 +110,8 @@ class TaskOut(serializers.ModelSerializer):
         """
         known: dict[Task, rows.Row] = self.context.setdefault("rows", {})
         if task not in known:
-            [known[task]] = rows.rows_for([task])
+            is_decided = _is_own_decision(task, self.context)
+            [known[task]] = rows.decided_rows_for([task]) if is_decided else rows.rows_for([task])
         return known[task]
 
 
@@ -87,9 +124,10 @@ class TaskInFull(TaskOut):
     form = serializers.SerializerMethodField(help_text="The names that `data` takes.")
     form_fields = serializers.SerializerMethodField(help_text="Of the form, or of a formset's row.")
     formset = serializers.SerializerMethodField()
+    facts = serializers.SerializerMethodField(help_text="As they are now, while it is yours.")
 
     class Meta(TaskOut.Meta):
-        fields = [*TaskOut.Meta.fields, "form", "form_fields", "formset"]
+        fields = [*TaskOut.Meta.fields, "form", "form_fields", "formset", "facts"]
         ref_name = "OrchestraTaskInFull"
 
     def to_representation(self, task: Any) -> Any:
@@ -97,9 +135,17 @@ class TaskInFull(TaskOut):
         user = self.context["request"].user
         # A user who has lost access to the task gets no form, since a form shows current values.
         lost = rows.lost_to(user, [task])
-        self.context["rows"] = {task: rows.rows_for([task], lost)[0]}
+        revision = "" if lost else revisions.of_task(task, user)
+        is_decided = _is_own_decision(task, self.context)
+        [row] = rows.decided_rows_for([task]) if is_decided else rows.rows_for([task], lost)
+        self.context["rows"] = {task: replace(row, revision=revision)}
+        self._facts = {} if lost else threads.values_of_facts(task, user)
         self._form: Any = None if lost else engine.task_form(task, user=user)
         return super().to_representation(task)
+
+    @extend_schema_field(Values)
+    def get_facts(self, task: Task) -> Any:
+        return Values().to_representation(self._facts)
 
     def get_form(self, task: Task) -> list[str]:
         if is_formset(self._form):
@@ -128,6 +174,7 @@ class TaskFilter(serializers.Serializer):
 
 class CompleteIn(Reason):
     outcome = text(allow_null=True)
+    revision = text(revisions.MAX_LENGTH, allow_null=True, help_text="The task's, as it was shown.")
     data = Values(required=False)
 
 
@@ -218,7 +265,7 @@ class Complete(TaskRoute, Action):
         request = self.request
         if not request.content_type.startswith("multipart/"):
             return super().body_arguments()
-        data = request.POST.copy()
-        outcome = data.pop("outcome", [None])[-1] or None
+        data = Partial(dict(request.POST.lists()))
+        named = {name: data.pop(name, [None])[-1] or None for name in ("outcome", "revision")}
         data.pop("csrfmiddlewaretoken", None)
-        return {"outcome": outcome, "data": data, "files": request.FILES, "by": request.user}
+        return {**named, "data": data, "files": request.FILES, "by": request.user}

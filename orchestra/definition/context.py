@@ -39,6 +39,13 @@ class Context(Protocol[Subject_co]):
         """This branch's variables. A step's changes are kept if it succeeds or asks to wait."""
 
     @property
+    def seen(self) -> Mapping[str, Any]:
+        """The facts as they were when the instance's latest task was answered.
+
+        The subject may have changed since, so a step that acts on an approval reads these.
+        """
+
+    @property
     def node(self) -> str:
         """The id of the node that this code runs for."""
 

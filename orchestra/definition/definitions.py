@@ -11,6 +11,7 @@ from orchestra.core.graph.picture import Picture
 from orchestra.core.graph.problems import Gap, Problem
 from orchestra.core.values import Variables, clean_variables
 from orchestra.core.values.masking import is_secret
+from orchestra.definition.facts import FactOptions
 from orchestra.definition.options import Lane, Schedule
 from orchestra.definition.requests import RequestOptions
 from orchestra.definition.wiring import Label
@@ -29,6 +30,7 @@ class Definition:
     lane: Lane | None
     schedule: Schedule | None
     requests: RequestOptions
+    facts: FactOptions
     # `variables=` as it was given, which may not be valid.
     declared_variables: object
     # When this process loaded the code. It tells old code's rows from new in a rolling deploy.

@@ -44,6 +44,7 @@ def _boundary(node: Mapping[str, Any]) -> str:
     phrases = {
         "message": _("message %(message)s during %(host)s"),
         "conditional": _("condition on %(host)s"),
+        "change": _("change during %(host)s"),
         "compensation": _("undoing of %(host)s"),
         "escalation": _("escalation from %(host)s"),
     }

@@ -6,6 +6,7 @@ from typing import Any
 from orchestra.core.graph.draft import Draft
 from orchestra.definition.builder import Builder
 from orchestra.definition.definitions import Definition
+from orchestra.definition.facts import FactOptions
 from orchestra.definition.registry import Declaration
 from orchestra.definition.requests import RequestOptions
 
@@ -24,5 +25,6 @@ def define(name: str, label: str, function: Callable[[Any], Any]) -> Definition:
         options={},
         lane=None,
         schedule=None,
+        facts=FactOptions(None, None, None, None),
         requests=RequestOptions(None, None, False),
     ).definition

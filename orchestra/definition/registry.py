@@ -13,6 +13,7 @@ from orchestra.core.graph.graph import Graph
 from orchestra.core.graph.problems import Problem, Urgency
 from orchestra.definition import limits, schedules
 from orchestra.definition.definitions import Binding, Definition
+from orchestra.definition.facts import FactOptions
 from orchestra.definition.options import Lane, Schedule
 from orchestra.definition.requests import RequestOptions
 from orchestra.definition.wiring import Label
@@ -29,6 +30,7 @@ class Declaration:
     lane: Lane | None
     schedule: Schedule | None
     requests: RequestOptions
+    facts: FactOptions
     defined_at: datetime = field(default_factory=lambda: datetime.now(UTC))
     _latest: tuple[int, Definition] | None = None  # With the draft's revision that it copies.
 
@@ -63,6 +65,7 @@ class Declaration:
             lane=self.lane,
             schedule=self.schedule,
             requests=self.requests,
+            facts=self.facts,
             declared_variables=self.options.get("variables"),
             defined_at=self.defined_at,
             nodes=MappingProxyType(nodes),
@@ -92,7 +95,9 @@ class Declaration:
             draft.problems.extend(schedules.check(self.schedule))
             if self.subject:
                 draft.complain("", "A schedule has no subject to give.", "Remove one of them.")
-        return compile_draft(draft, self.options)
+        graph, problems = compile_draft(draft, self.options)
+        # A graph with problems has stand-ins, which cannot be searched for the facts they use.
+        return graph, problems or list(self.facts.check(graph))
 
 
 class Registry(dict[str, Declaration]):

@@ -9,6 +9,7 @@ from typing_extensions import TypeVar
 from orchestra.core.graph.draft import Draft
 from orchestra.core.values.calendars import WorkingTime
 from orchestra.core.values.mistakes import show
+from orchestra.definition import facts as fact_options
 from orchestra.definition.context import Context, Expression, Subject
 from orchestra.definition.normalizing import with_calendars
 from orchestra.definition.options import Duration
@@ -144,6 +145,14 @@ class Watchable(Generic[Subject]):
         id = id or self._next_id("condition")
         holds = self._draft.expression(id, "holds", expression)
         return self._watch("conditional", id, label, holds=holds, interrupt=interrupt)
+
+    def on_change(
+        self, *facts: str, interrupt: bool = True, id: str | None = None, label: Label = None
+    ) -> "Node[Subject]":
+        """Fire when one of these facts, or with none any fact, is changed outside the workflow."""
+        fact_options.watching.add(self._draft.name)
+        id = id or self._next_id("change")
+        return self._watch("change", id, label, facts=facts, interrupt=interrupt)
 
     def on_compensation(self, *, id: str | None = None, label: Label = None) -> "Node[Subject]":
         """Add the start of the branch that undoes a finished visit to this node."""

@@ -1,6 +1,6 @@
 """`Workflow`, with which a definition begins."""
 
-from collections.abc import Callable, Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from functools import cached_property
 from os import PathLike
 from typing import TYPE_CHECKING, Any, Literal, TypedDict, TypeVar, Unpack
@@ -12,6 +12,7 @@ from orchestra.core.values.mistakes import show
 from orchestra.definition import handlers
 from orchestra.definition.builder import Builder, StepOptions
 from orchestra.definition.context import Subject
+from orchestra.definition.facts import FactOptions
 from orchestra.definition.options import Duration, Lane, Schedule
 from orchestra.definition.registry import Declaration, registry
 from orchestra.definition.requests import RequestOptions
@@ -36,6 +37,8 @@ class WorkflowOptions(TypedDict, total=False):
     start_form: type | None
     starters: Iterable[Any] | None
     withdrawable: bool | Collection[Node[Any] | str]
+    facts: Sequence[str] | None
+    private_facts: Sequence[str] | None
     replace: bool
 
 
@@ -57,6 +60,8 @@ class Workflow(Builder[Subject]):
         start_form: type | None = None,
         starters: Iterable[Any] | None = None,
         withdrawable: bool | Collection[Node[Any] | str] = False,
+        facts: Sequence[str] | None = None,
+        private_facts: Sequence[str] | None = None,
         replace: bool = False,
     ) -> None:
         if not (isinstance(name, str) and name.isprintable() and 0 < len(name) <= MAX_NAME):
@@ -81,6 +86,7 @@ class Workflow(Builder[Subject]):
             lane=lane,
             schedule=schedule,
             requests=RequestOptions(start_form, starters, withdrawable),
+            facts=FactOptions(facts, private_facts, subject, start_form),
         )
 
     @cached_property

@@ -3,7 +3,9 @@ that it was given.
 """
 
 from orchestra.engine.arguments import SYSTEM
+from orchestra.engine.verbs.approvers import add_approver
 from orchestra.engine.verbs.comments import comment
+from orchestra.engine.verbs.completing import complete
 from orchestra.engine.verbs.delegations import delegate, undelegate
 from orchestra.engine.verbs.erasure import forget
 from orchestra.engine.verbs.incidents import cancel_branch, fail, retry, skip
@@ -23,13 +25,14 @@ from orchestra.engine.verbs.messages import broadcast, send
 from orchestra.engine.verbs.pauses import pause, unpause
 from orchestra.engine.verbs.results import aresult, result
 from orchestra.engine.verbs.starts import start, start_many
-from orchestra.engine.verbs.tasks import assign, claim, complete, save_draft, task_form, unclaim
+from orchestra.engine.verbs.tasks import assign, claim, save_draft, task_form, unclaim
 from orchestra.engine.verbs.tokens import fire, move, reschedule, signal
 from orchestra.engine.verbs.twins import twin_of
 from orchestra.engine.verbs.versions import migrate
 
 __all__ = [
     "SYSTEM",
+    "aadd_approver",
     "aassign",
     "abroadcast",
     "acancel",
@@ -38,6 +41,7 @@ __all__ = [
     "aclaim",
     "acomment",
     "acomplete",
+    "add_approver",
     "adelegate",
     "afail",
     "afire",
@@ -104,6 +108,7 @@ __all__ = [
     "unset_variables",
 ]
 
+aadd_approver = twin_of(add_approver)
 aassign = twin_of(assign)
 abroadcast = twin_of(broadcast)
 acancel = twin_of(cancel)

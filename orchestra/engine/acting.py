@@ -44,8 +44,8 @@ def act(
     if not runs_code:
         # A `Family` without the subject's columns locks only the root.
         target = replace(target, family=locks.Family(target.family.root_id))
-    result = locked.take(target, trigger)
-    queue.follow(result)
+    for result in locked.take(target, trigger, runs_code=runs_code):
+        queue.follow(result)
     if target.given is None:
         return
     # A finished token or task cannot change again, so its row need not be read.

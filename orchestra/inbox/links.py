@@ -31,7 +31,7 @@ def answer(request: HttpRequest, key: str) -> HttpResponse:
         context["label"] = token.instance._node(token.node).label
         templates = template_names_for(token.instance.workflow, "link.html")
         if request.method == "POST":
-            links.answer(token, request.POST.get("outcome") if context["outcomes"] else None)
+            links.answer(token, key, request.POST.get("outcome") if context["outcomes"] else None)
             context |= _earlier_answer(key)
         state, status = ("answered", 200) if request.method == "POST" else ("open", 200)
     except InvalidInput:  # The outcome is not one of the choices, so they are shown again.

@@ -31,7 +31,9 @@ class MyTasks(PageMixin, TemplateView):
     def get_context_data(self, **kwargs: Any) -> dict[str, Any]:
         worklist = Worklist(self.request, self.request.GET)
         page = worklist.page()
-        formless = [row.task for row in page.rows if row.needs_no_form]
+        tickable = [row for row in page.rows if row.needs_no_form]
+        rows.add_revisions(tickable)
+        formless = [row.task for row in tickable if row.revision]
         return {
             "rows": page.rows,
             "worklist": worklist,
@@ -88,8 +90,9 @@ class DecideSeveral(PageMixin, View):
             with suppress(ValueError):
                 ids.append(UUID(id))
         outcome = request.POST.get("outcome") or None
+        shown = {id: sent for id in ids if (sent := request.POST.get(f"revision-{id}"))}
         try:
-            self._report(deciding.decide_each(request, ids, outcome), outcome)
+            self._report(deciding.decide_each(request, ids, outcome, shown), outcome)
         except InvalidInput as error:
             warn(self.request, str(error))
         return self.get(request)

@@ -1,12 +1,14 @@
 """What the page of a task shows besides its form."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from pathlib import Path
 from typing import Any
 
 from django.http import HttpRequest
 from django.template.loader import get_template
+from django.utils.translation import gettext as _
 
+from orchestra.engine.facts import revisions
 from orchestra.engine.forms import task_forms
 from orchestra.formats.forms.submissions import SHOWN
 from orchestra.inbox import drafts
@@ -15,6 +17,7 @@ from orchestra.inbox.requests import thread_context
 from orchestra.models import Task
 from orchestra.reading.inbox import deciding, rows
 from orchestra.reading.narration import story, subjects
+from orchestra.reading.narration.answers import Answer
 from orchestra.store import participants
 
 _OUR_TEMPLATES = Path(__file__).parents[1] / "templates"
@@ -27,7 +30,9 @@ def summary(request: HttpRequest, task: Task, lost: Collection[Any] = ()) -> dic
     `lost` comes from `rows.lost_to`. If it has the task's id, later values of variables are kept
     out of the task's description.
     """
-    [row] = rows.rows_for([task], lost)
+    is_own_decision = task.completed_by_id is not None and task.completed_by_id == request.user.pk
+    [row] = rows.decided_rows_for([task]) if is_own_decision else rows.rows_for([task], lost)
+    subjects.load_subjects([task.instance])
     instance = task.instance
     root = instance if instance.root_id == instance.pk else instance.root
     takes_part = participants.includes(root, request.user)
@@ -78,13 +83,32 @@ def context(request: HttpRequest, task: Task) -> dict[str, Any]:
     if shown["request_url"]:
         subjects.load_subjects([shown["root"]])
         shown |= thread_context(request, shown["root"], task)
-        shown["last_word"] = story.last_word(shown["root"])
+        shown["latest_words"] = story.latest_words(shown["root"])
     return shown
+
+
+def in_words(changes: Sequence[revisions.Change]) -> list[Answer]:
+    """Return what has changed since a page was shown, as answers with their old values."""
+    answers = []
+    for change in revisions.worth_showing(changes):
+        if change.value is None or change.old == change.value:
+            answers.append(Answer(change.label, _("has changed")))
+        else:
+            answers.append(Answer(change.label, change.value or _("nothing"), change.old))
+    return answers
 
 
 def typed_text(request: HttpRequest) -> list[str]:
     """Give the longer things that were posted, for the user to copy if the task has gone."""
-    control_fields = ("csrfmiddlewaretoken", "_draft", "_once", "outcome", "_action", SHOWN)
+    control_fields: tuple[str, ...] = (
+        "csrfmiddlewaretoken",
+        "_draft",
+        "_once",
+        "outcome",
+        "_action",
+        SHOWN,
+    )
+    control_fields += (revisions.FIELD,)
     values = [value for name, value in request.POST.items() if name not in control_fields]
     texts = [value for value in values if isinstance(value, str)]
     return [text for text in texts if " " in text or len(text) > _MIN_WORTH_KEEPING]

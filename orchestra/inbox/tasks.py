@@ -1,5 +1,6 @@
 """The page of one task."""
 
+from contextlib import suppress
 from typing import Any
 
 from django.core.exceptions import PermissionDenied, ValidationError
@@ -12,10 +13,13 @@ from django.views import View
 
 from orchestra import engine, log
 from orchestra.core.kernel.triggers.base import Blocked
+from orchestra.engine.facts import revisions
+from orchestra.engine.facts.revisions import Revision
+from orchestra.engine.facts.showing import Showing
 from orchestra.engine.forms import building, task_forms
 from orchestra.engine.forms.building import AnyForm
 from orchestra.engine.verbs.tasks import keep_typing
-from orchestra.exceptions import Conflict, InvalidInput
+from orchestra.exceptions import Changed, Conflict, InvalidInput
 from orchestra.formats.forms.submissions import UPDATE
 from orchestra.inbox import drafts, task_page
 from orchestra.inbox.base import PageMixin, list_query_string, say, url_or_blank, warn
@@ -37,6 +41,7 @@ class TaskMixin(PageMixin):
     template_name: str | None = None
     success_url = "orchestra:tasks"
     task: Task
+    _revision: str  # What the page that is being shown, or was posted, says of the task.
 
     def get(self, request: HttpRequest, pk: Any, **kwargs: Any) -> HttpResponse:
         try:
@@ -55,6 +60,8 @@ class TaskMixin(PageMixin):
                 if UPDATE in request.POST:
                     return self._updated()
                 return self._run_action(action) if action else self._complete(outcome)
+            except Changed as changed:
+                return self._ask_again(changed)
             except (InvalidInput, ValidationError, Refused) as error:
                 return self._page_with_error(outcome, error)
         # This is the outer handler because showing the form again can be refused too.
@@ -70,7 +77,9 @@ class TaskMixin(PageMixin):
         return resolve_url(self.success_url) + list_query_string(self.request)
 
     def get_context_data(self, **context: Any) -> dict[str, Any]:
-        return task_page.context(self.request, self.task) | context
+        return (
+            task_page.context(self.request, self.task) | {"task_revision": self._revision} | context
+        )
 
     def get_template_names(self) -> list[str]:
         """Return `template_name` if set, or else the node's, workflow's and default templates."""
@@ -90,6 +99,10 @@ class TaskMixin(PageMixin):
         self.task = task
         if not tasks._actionable_by(self.request.user, task.instance.tenant).exists():
             raise Conflict
+        # The revision is made before all else is read, so that it is never the newer of the two.
+        self._revision = self.request.POST.get(revisions.FIELD) or revisions.of_task(
+            task, self.request.user
+        )
 
     def _complete(self, outcome: str | None) -> HttpResponse:
         self._refuse_to_drop_a_comment()
@@ -97,9 +110,40 @@ class TaskMixin(PageMixin):
         answers: dict[str, Any] = {}
         if task_forms.form_class(self.task) is not None:
             answers = {"data": self.request.POST, "files": self._form_files()}
-        engine.complete(self.task, outcome, by=self.request.user, **answers)
+        posted = self.request.POST.get(revisions.FIELD) or None
+        engine.complete(self.task, outcome, revision=posted, by=self.request.user, **answers)
         say(self.request, deciding.confirmation(row, self.task.outcome))
         return HttpResponseRedirect(self.get_success_url())
+
+    def _ask_again(self, changed: Changed) -> HttpResponse:
+        """Show the task as it is now, with what has changed and with what the user had typed."""
+        user = self.request.user
+        self._find(self.task.pk)
+        if (form := self._posted_form()) is not None:
+            typed = drafts.typed_into(form, self._posted_revision())
+            if typed != task_forms.draft_of(self.task, user):
+                keep_typing(self.task, typed, by=user)
+                self._find(self.task.pk)
+        # The site's code may make such a value anew each time, and must not refuse every answer.
+        suggestions = [change.key for change in changed.changes if change.is_a_suggestion]
+        self._revision = revisions.of_task(self.task, user, without=suggestions)
+        changes = task_page.in_words(changed.changes)
+        return self._page(engine.task_form(self.task, user=user), changes=changes)
+
+    def _posted_revision(self) -> Revision | None:
+        with suppress(Changed, InvalidInput):
+            return Revision.read(self.request.POST.get(revisions.FIELD), self.task.pk)
+        return None
+
+    def _warn_of_changes(self, revision: Revision) -> None:
+        """Say what has changed, since the redirect will show the task as it is now."""
+        changes = revision.changes(
+            Showing([self.task], with_names=True), self.task, self.request.user
+        )
+        if labels := listed(
+            (f"“{one.label}”" for one in revisions.worth_showing(changes)), _("and")
+        ):
+            warn(self.request, _("Someone has changed %s since you opened this page.") % labels)
 
     def _updated(self) -> HttpResponse:
         """Redraw an analyst's form with the fields and rows that its posted answers call for.
@@ -118,7 +162,8 @@ class TaskMixin(PageMixin):
             return self._page(building.without_errors(form))
         if action != "comment":
             self._refuse_to_drop_a_comment()
-        typed = drafts.typed_into(form)
+        revision = self._posted_revision()
+        typed = drafts.typed_into(form, revision)
         is_stale = self._check_for_a_newer_draft(action, typed)
         if action in ("claim", "draft") and self.task.assignee_id is None:
             engine.claim(self.task, by=self.request.user)  # A draft is its holder's.
@@ -132,6 +177,8 @@ class TaskMixin(PageMixin):
         if names := drafts.file_names(self._form_files()):
             files = listed((f"“{name}”" for name in names), _("and"))
             warn(self.request, _("A draft keeps no files. Please choose %s again.") % files)
+        if revision:
+            self._warn_of_changes(revision)
         return self._finish(action)
 
     def _finish(self, action: str) -> HttpResponse:
@@ -216,16 +263,27 @@ class TaskMixin(PageMixin):
         # needs the page's message.
         return self._page(form, " ".join(error.messages) if form.is_valid() else "", invalid=True)
 
-    def _page(self, form: AnyForm | None, error: str = "", invalid: bool = False) -> HttpResponse:
-        """Render the task's page. `error` is a message, and `invalid` means validation failed."""
+    def _page(
+        self,
+        form: AnyForm | None,
+        error: str = "",
+        invalid: bool = False,
+        changes: list[Any] | None = None,
+    ) -> HttpResponse:
+        """Render the task's page. `error` is a message, and `invalid` means validation failed.
+
+        With `changes`, even none, the page says that an answer was refused as out of date.
+        """
         context = self.get_context_data(
             form=form,
             error=error,
+            has_changed=changes is not None,
+            changes=changes,
             has_errors=invalid and not error,
             is_formset=building.is_formset(form),
             dropped_files=drafts.file_names(self.request.FILES),
         )
-        status = 400 if error else 200
+        status = 409 if changes is not None else 400 if error else 200
         return TemplateResponse(self.request, self.get_template_names(), context, status=status)
 
     def _answer_refusal(
@@ -261,6 +319,10 @@ class TaskMixin(PageMixin):
         is_blocked = isinstance(error, Blocked) and not subjects.is_deleted(self.task.instance)
         if is_blocked:
             log.failure("task_blocked", str(error), self.task.instance_id, self.task.node)
+        # Only a participant may read the request's later values.
+        may_read = context["request_url"] and self.task.status == Task.Status.CANCELLED
+        if may_read and (revision := self._posted_revision()):
+            context["changes"] = task_page.in_words(revision.changes_of_facts(self.task))
         context |= {
             "blocked": is_blocked,
             "fate": deciding.why_refused(self.task, self.request.user, error),

@@ -1,6 +1,6 @@
 from collections.abc import Callable
 from functools import partial
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 from django.db import models
 from django.utils.translation import gettext_lazy as _
@@ -8,6 +8,7 @@ from django.utils.translation import gettext_lazy as _
 from orchestra.core.kernel.delta import Candidates
 from orchestra.core.kernel.vocabulary import LIVE_TASK
 from orchestra.core.values.codec import HeldBy
+from orchestra.core.values.facts import SeenRecord, values_of
 from orchestra.definition.catalogue import catalogue
 from orchestra.models import eligibility, presentation
 from orchestra.models.access import Access
@@ -84,10 +85,25 @@ def can_have_tasks(user: Any) -> bool:
     return user is not None and user.is_authenticated and user.is_active
 
 
+class Seen(dict[str, Any]):
+    """The values of the facts at a task's answer, by name. It is empty if there has been none.
+
+    Its attributes are the texts that the task's page had then.
+    """
+
+    def __init__(self, record: SeenRecord | None) -> None:
+        super().__init__(values_of(record["facts"]) if record else {})
+        self.subject = record["subject"] if record else ""
+        self.label = record["label"] if record else ""
+        self.description = record["description"] if record else ""
+
+
 class Task(EngineModel):
     """A person's piece of work."""
 
     Status = TaskStatus
+    # The engine knows what a page shows, and models cannot import it. The app sets this.
+    _revision_of: ClassVar[Any]
 
     id = models.UUIDField(primary_key=True)
     instance = models.ForeignKey(
@@ -134,6 +150,15 @@ class Task(EngineModel):
     @property
     def label(self) -> str:
         return self._node.label
+
+    @property
+    def revision(self) -> str:
+        """A signed record of what the task's page shows now, to pass to `engine.complete`."""
+        return str(self._revision_of(self))
+
+    @property
+    def seen(self) -> Seen:
+        return Seen(self.seen_record)
 
     @property
     def _node(self) -> presentation.ShownNode:

@@ -1,19 +1,42 @@
-"""Finding open tasks that need a subject which has been deleted: to approve it, or edit it."""
+"""Loading subjects, and finding the open tasks that need one which has been deleted."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from uuid import UUID
 
+from django.contrib.contenttypes.prefetch import GenericPrefetch
 from django.db import router
-from django.db.models import Model, QuerySet
+from django.db.models import Model, QuerySet, prefetch_related_objects
 from django.forms import BaseInlineFormSet, BaseModelForm
 
 from orchestra.definition.catalogue import catalogue
-from orchestra.models import Task
-from orchestra.store.database import chunks
-from orchestra.store.locks import subject_model
+from orchestra.models import Instance, Task
+from orchestra.store.database import alias, chunks
+from orchestra.store.locks import locking, subject_model
 
 _EDITORS = (BaseModelForm, BaseInlineFormSet)
+
+
+def load_subjects(instances: Sequence[Instance]) -> None:
+    """Prefetch the instances' subjects. A subject whose model was removed reads as None."""
+    models = set()
+    for instance in instances:
+        if model := subject_model(alias(), instance.subject_type_id):
+            models.add(model)
+        else:
+            # The prefetch would fail on a content type with no model. The row is never saved.
+            instance.subject_type_id = None
+    # Read from the primary. A new subject that a replica lacks would look deleted.
+    sources = [model._base_manager.using(router.db_for_write(model)) for model in models]
+    prefetch_related_objects(instances, GenericPrefetch("subject", sources))
+
+
+def lock_or_read(using: str, subject_type_id: int | None, key: str) -> Model | None:
+    """Load a subject, or None. It is locked if it is in the engine's database, `using`."""
+    if (model := subject_model(using, subject_type_id)) is None:
+        return None
+    rows = model._base_manager.using(router.db_for_write(model)).filter(pk=key).order_by()
+    return next(iter(locking(rows) if rows.db == using else rows), None)
 
 
 def with_deleted_subject(tasks: QuerySet[Task]) -> Iterator[Task]:

@@ -1,13 +1,16 @@
 """Tags and filters for the inbox's own templates. They are not public."""
 
 from datetime import datetime
+from typing import Any
 
 from django import template
 from django.utils import timezone
 from django.utils.timesince import timesince
 
 from orchestra import words
+from orchestra.engine.facts import revisions
 from orchestra.inbox.base import has_start_forms
+from orchestra.models import Task
 
 register = template.Library()
 register.simple_tag(has_start_forms)
@@ -15,6 +18,20 @@ register.filter("clock_time", words.clock_time)
 register.filter("name_of", words.name_of)
 
 register.filter("day", words.day)
+
+
+@register.simple_tag(takes_context=True)
+def revision_of(context: Any, task: Task) -> str:
+    """Give the revision for a task's form, also on a page whose view knows nothing of revisions."""
+    if given := context.get("task_revision"):
+        return str(given)
+    request = context.get("request")
+    # A bound form shows the values that were posted, which are as old as the posted revision.
+    is_bound = getattr(context.get("form"), "is_bound", False)
+    if request and is_bound and (posted := request.POST.get(revisions.FIELD)):
+        return str(posted)
+    user = getattr(request, "user", None)
+    return revisions.of_task(task, user if user and user.is_authenticated else None)
 
 
 @register.filter

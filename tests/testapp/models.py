@@ -1,3 +1,4 @@
+from django.contrib import admin
 from django.db import models
 
 
@@ -36,3 +37,25 @@ class LedgerEntry(models.Model):
 
     def __str__(self):
         return self.text
+
+
+class Contract(models.Model):
+    """A subject with a field of each kind that a fact or a form treats in a way of its own."""
+
+    amount = models.DecimalField(max_digits=12, decimal_places=3, default=600)
+    terms = models.TextField(blank=True)
+    is_urgent = models.BooleanField(default=False)
+    kind = models.CharField(max_length=9, blank=True, choices=[("nda", "Secrecy"), ("buy", "Sale")])
+    signed_at = models.DateTimeField(null=True, blank=True)
+    supplier = models.ForeignKey(Note, models.SET_NULL, null=True, blank=True, related_name="+")
+    tags = models.ManyToManyField(Note, blank=True, related_name="contracts")
+    pdf = models.FileField(blank=True)
+    risk = models.IntegerField(default=0)
+    api_key = models.CharField(max_length=40, blank=True)
+
+    def __str__(self):
+        return "A contract"
+
+    @admin.display(description="Amount with tax")
+    def gross(self):
+        return self.amount * 2

@@ -52,6 +52,9 @@ class Captions:
             return _("cleanup") if node.id == CLEANUP else getattr(node, "message", "") or watched
         if isinstance(node, specs.ConditionalSpec) and isinstance(node.holds, str):
             return untagged(node.holds)
+        if isinstance(node, specs.ChangeSpec):
+            names = ", ".join(node.facts).replace("__", " ").replace("_", " ")
+            return _("%s changed") % names if names else _("any change")
         if isinstance(node, specs.EscalationSpec):
             return node.code or _("any escalation")
         if isinstance(node, specs.CompensationSpec):

@@ -11,6 +11,7 @@ from orchestra.core.graph.specs import (
     ActivitySpec,
     BoundarySpec,
     CatchSpec,
+    ChangeSpec,
     CompensateSpec,
     CompensationSpec,
     EndSpec,
@@ -23,7 +24,7 @@ from orchestra.core.values.mistakes import suggest
 
 
 def check(graph: Graph) -> Iterator[Problem]:
-    for rule in (_reachable, _flows, _outcomes, _quorums, _boundaries, _races, _events):
+    for rule in (_reachable, _flows, _outcomes, _quorums, _boundaries, _restarts, _races, _events):
         yield from rule(graph)
 
 
@@ -164,6 +165,20 @@ def _boundaries(graph: Graph) -> Iterator[Problem]:
             yield Problem(
                 id, message, hint, drawn, is_a_warning_in_a_drawing=True, other_nodes=(host.id,)
             )
+
+
+def _restarts(graph: Graph) -> Iterator[Problem]:
+    """Report an `on_change` that could interrupt anything, and have finished work done again."""
+    for id, node in graph.nodes.items():
+        if isinstance(node, ChangeSpec) and node.inside and node.interrupt:
+            repeated = graph.downstream([id]) & graph.main_path
+            if work := sorted(one for one in repeated if not isinstance(graph.nodes[one], EndSpec)):
+                message = (
+                    f"{id!r} can fire at any time, and leads back to {work[0]!r}. An edit could "
+                    "then repeat a step that is done, such as a payment."
+                )
+                hint = "Put what an edit must repeat in a scope, and call on_change on that scope."
+                yield Problem(id, message, hint, other_nodes=(work[0],))
 
 
 def _events(graph: Graph) -> Iterator[Problem]:

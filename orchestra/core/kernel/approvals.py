@@ -15,13 +15,25 @@ from orchestra.core.expressions import EvaluationError
 from orchestra.core.expressions.operators import describe
 from orchestra.core.graph.specs import TaskSpec
 from orchestra.core.graph.specs.policies import ApprovalSpec, QuorumSpec
-from orchestra.core.kernel import alerts, ballots, incidents, tasks, teardown, times
+from orchestra.core.kernel import (
+    added_approvers,
+    alerts,
+    ballots,
+    facts,
+    incidents,
+    tasks,
+    teardown,
+    times,
+)
 from orchestra.core.kernel.delta import Author, Candidates
 from orchestra.core.kernel.evaluation import evaluate
 from orchestra.core.kernel.host import Fault, Person
+from orchestra.core.kernel.nodes import wait
 from orchestra.core.kernel.state import TokenState
 from orchestra.core.kernel.turn import Turn
 from orchestra.core.kernel.vocabulary import EventKind, IncidentKind, Role, TokenStatus, Wait
+from orchestra.core.values.facts import differences
+from orchestra.exceptions import Conflict, InvalidInput
 
 MAX_APPROVERS = 100
 
@@ -32,23 +44,101 @@ def begin(turn: Turn, token: TokenState, node: TaskSpec) -> list[Any]:
     Raises `Fault` if there are too few approvers, or if the requester is among them.
     """
     approval, quorum = _options(node)
-    assert node.for_each
     _check_subject(turn, token)
+    # These are read first. An edit that comes before the approvers are read then shows as a change.
+    present = facts.shown_at(turn, token)
     requester = _requester(turn, token, approval)
+    asked = approvers(turn, token, node)
+    if not asked:
+        raise _no_candidates(f"{node.id!r} has no approver.")
+    if requester in asked:
+        raise _no_candidates(f"{asked[requester].name} asked for {node.id!r}, and is an approver.")
+    needed = quorum.needed(len(asked))
+    if needed > len(asked):
+        raise _no_candidates(f"{node.id!r} needs {needed} approvers, and has {len(asked)}.")
+    token.requester = requester
+    if differences(token.baseline, present):  # An incident has held up the new round.
+        del token.standing_yes
+    if present:
+        token.baseline = present
+    first = _seat_of_the_standing_yes(token, asked)
+    return [asked[key].key for key in sorted(asked, key=lambda key: key != first)]
+
+
+def approvers(turn: Turn, token: TokenState, node: TaskSpec) -> dict[str, Author]:
+    """Read the approvers that the workflow names, in order and by key, or raise `Fault`."""
+    assert node.for_each
     people = evaluate(turn, token, node.for_each.over, _as_people)
     users = [tasks.active_user(turn, token, person, "An approver") for person in people]
-    approvers = {str(user.key): user for user in users}
-    if not approvers:
-        raise _no_candidates(f"{node.id!r} has no approver.")
-    if requester in approvers:
-        raise _no_candidates(
-            f"{approvers[requester].name} asked for {node.id!r}, and is an approver."
-        )
-    needed = quorum.needed(len(approvers))
-    if needed > len(approvers):
-        raise _no_candidates(f"{node.id!r} needs {needed} approvers, and has {len(approvers)}.")
-    token.requester = requester
-    return [user.key for user in approvers.values()]
+    return {str(user.key): user for user in users}
+
+
+def seats(turn: Turn, approval: TokenState) -> dict[str, TokenState]:
+    """Return a round's items, answered or not, in order and by their approvers' keys."""
+    turn.tree.load_all(approval.instance)
+    items = [*turn.tree.finished_items(approval), *turn.tree.children(approval, Role.ITEM)]
+    items.sort(key=lambda item: item.position or 0)
+    return {str(item.locals["approver"]): item for item in items}
+
+
+def _seat_of_the_standing_yes(approval: TokenState, asked: dict[str, Author]) -> str | None:
+    """Return the approver for whom a yes stands in a round that begins again, if any does."""
+    if (yes := approval.standing_yes) is None:
+        return None
+    for key in (yes["approver"], str(yes["result"]["by"])):
+        if key in asked or key in approval.added_approvers:
+            approval.standing_yes = yes | {"approver": key}
+            return str(key)
+    del approval.standing_yes
+    return None
+
+
+def _takes_the_standing_yes(turn: Turn, token: TokenState, excluded: tuple[str, ...]) -> bool:
+    """Answer an item with the yes that began its round again, if it is that approver's item."""
+    approval = turn.tree.parent(token)
+    assert approval
+    yes = approval.standing_yes
+    if yes is None or yes["approver"] != str(token.locals["approver"]):
+        return False
+    del approval.standing_yes
+    result = yes["result"]
+    voters = {str(key) for key in (result["by"], result.get("on_behalf_of")) if key is not None}
+    if not voters.isdisjoint(excluded):
+        return False
+    ballots.bar(turn, approval, voters, but_for=token)
+    wait.answer(turn, token, "approve", result)
+    return True
+
+
+def add(turn: Turn, task: TokenState, user: Author, by: Author) -> None:
+    """Ask one more approver in the round of this task, or raise the reason why not."""
+    node = turn.node(task)
+    approval = turn.tree.parent(task)
+    if not (isinstance(node, TaskSpec) and node.approval and node.approval.add_approvers):
+        raise InvalidInput(f"{task.node!r} is no approval with add_approvers=True.")
+    assert approval
+    key = str(user.key)
+    items = seats(turn, approval)
+    holders = {item.holder for item in items.values() if item.live}
+    if key in items or key in holders:
+        raise Conflict(f"{user.name} is among the approvers already.")
+    if approval.item_count >= MAX_APPROVERS:
+        raise InvalidInput(f"{task.node!r} has the limit of {MAX_APPROVERS} approvers.")
+    item = added_approvers.add(turn, approval, user.key)
+    if key in tasks.excluded(turn, item, node):
+        raise ballots.NoVote(f"{user.name} asked for this, has voted on it or is excluded from it.")
+    who = {"task": task.task_id, "assignee": user.name, "assignee_id": user.key}
+    turn.record(approval, EventKind.APPROVER_ADDED, by, **who)
+
+
+def ask_the_added_again(turn: Turn, approval: TokenState) -> None:
+    """In a round that has begun again, ask those who were added and are not listed now."""
+    listed = seats(turn, approval)
+    keys = [key for key in approval.added_approvers if key not in listed]
+    del approval.added_approvers
+    for key in keys:
+        known = turn.host.users([Person(key, is_key=True)], None)
+        added_approvers.add(turn, approval, known[0].key if known else key)
 
 
 def _requester(turn: Turn, token: TokenState, approval: ApprovalSpec) -> str:
@@ -84,6 +174,8 @@ def ask(turn: Turn, token: TokenState, node: TaskSpec) -> None:
     """Open one approver's task, with watchers for its reminder and its escalation."""
     _check_subject(turn, token)
     candidates = candidates_for(turn, token, node)
+    if _takes_the_standing_yes(turn, token, candidates.exclude):
+        return
     due_at = tasks.due_time(turn, token, node)
     remind_at = times.later(turn, token, node, "remind", turn.now) if node.remind else None
     approver = _next_holder(turn, token, candidates.exclude)
@@ -133,6 +225,9 @@ def sends_back(answer: Any) -> bool:
 def after_an_answer(turn: Turn, approval: TokenState) -> None:
     """Find a new holder for each open task whose holder has now voted, and so cannot answer it."""
     turn.tree.load_all(approval.instance)
+    node = turn.node(approval)
+    assert isinstance(node, TaskSpec)
+    added_approvers.withdraw_the_unneeded(turn, approval, _options(node)[1])
     for token in list(turn.tree.children(approval, Role.ITEM)):
         if not tasks.is_open(token):
             continue
@@ -171,8 +266,9 @@ def why_not_migrate(token: TokenState, was: TaskSpec, now: TaskSpec) -> str | No
     The text completes the sentence "the target version has …".
     """
     approval, quorum = _options(now)
-    if quorum.needed(token.item_count) > token.item_count:
-        return f"a need for more approvals than the {token.item_count} who are asked."
+    asked = added_approvers.listed_items(token).total
+    if quorum.needed(asked) > asked:
+        return f"a need for more approvals than the {asked} who are asked."
     if approval.requester != _options(was)[0].requester:
         return f"another requester for {now.id!r}, which has begun."
     return None

@@ -99,6 +99,13 @@ def cast(turn: Turn, task: TokenState, by: Author) -> None:
             _exclude(turn, ballot, newly_barred, but_for=task)
 
 
+def bar(turn: Turn, approval: TokenState, keys: set[str], but_for: TokenState) -> None:
+    """Count these users as having voted in a round of an approval."""
+    ballot = Ballot(approval, "")
+    approval.voters = {**approval.voters, "": ballot.voters | dict.fromkeys(sorted(keys), True)}
+    _exclude(turn, ballot, sorted(keys), but_for)
+
+
 def _check(turn: Turn, ballot: Ballot, person: Author, *, standing_in: bool) -> None:
     """Raise `NoVote` if the person asked for the approval, or may not vote a second time."""
     key = str(person.key)

@@ -1,10 +1,13 @@
 """The kernel's entry point."""
 
+from collections.abc import Sequence
 from datetime import datetime
+from uuid import UUID
 
 from orchestra.core.kernel import loop, own_values, partitions
 from orchestra.core.kernel.delta import Delta
 from orchestra.core.kernel.host import Host
+from orchestra.core.kernel.nodes import change
 from orchestra.core.kernel.triggers.base import Trigger
 from orchestra.core.kernel.turn import Turn
 from orchestra.core.kernel.vocabulary import TokenStatus
@@ -17,17 +20,24 @@ def decide(
     budget: int | None = None,
     *,
     hands_over: bool = False,
+    watching: Sequence[UUID] = (),
 ) -> Delta:
     """Apply a trigger, move tokens until all of them wait, and return what has changed.
 
     After `budget` visits to nodes, the rest is left for a worker. With `hands_over`, so is all
-    that follows from the trigger. With no `budget`, the limits in `turn` apply.
+    that follows from the trigger. With no `budget`, the limits in `turn` apply. `watching` has
+    the instances whose watchers of facts have just found no change.
     """
     turn = Turn(host, now, budget)
     turn.hands_over = hands_over
+    for id in watching:
+        watchers = change.watchers_of(turn, turn.tree.instance(id))
+        turn.change_watchers |= {watcher.id: watcher for watcher in watchers}
     trigger(turn)
     loop.drain(turn)
     loop.see_to_continuations(turn)
+    if turn.change_watchers:
+        change.catch_up(turn)
     own_values.keep_the_owners_rows(turn.delta.tokens)
     ran_out = turn.visits >= turn.budget
     for token in turn.delta.tokens.values():

@@ -10,12 +10,14 @@ from orchestra.core.expressions import EvaluationError, Reading, parse, untagged
 from orchestra.core.expressions.operators import describe, truth
 from orchestra.core.graph.fields import Function
 from orchestra.core.graph.specs import CallSpec, StepSpec
+from orchestra.core.kernel import facts
 from orchestra.core.kernel.host import Call, Fault, Success
 from orchestra.core.kernel.state import TokenState
 from orchestra.core.kernel.turn import Turn
 from orchestra.core.kernel.vocabulary import IncidentKind
 from orchestra.core.values import Variables, clean_each
 from orchestra.core.values.calendars import WorkingTime
+from orchestra.core.values.facts import values_of
 from orchestra.core.values.mistakes import Mistake
 from orchestra.core.values.moments import in_zone, parse_moment, within_the_calendar
 from orchestra.exceptions import InvalidInput
@@ -36,6 +38,9 @@ def evaluate(
     variables. `reading` collects the names that were read, for error messages.
     """
     variables = turn.variables(token).new_child(extra)
+    reads_facts = isinstance(expression, str) and "facts" in expression and "facts" not in variables
+    if reads_facts and (present := facts.shown_at(turn, token)):
+        variables = variables.new_child({"facts": values_of(present)})
     reading = reading or Reading({}, turn.now, turn.host.zone)
     reading.variables = variables
 

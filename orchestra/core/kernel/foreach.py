@@ -13,7 +13,15 @@ from orchestra.core.expressions.operators import describe
 from orchestra.core.graph.fields import Function
 from orchestra.core.graph.specs import ActivitySpec, CallSpec, TaskSpec
 from orchestra.core.graph.specs.policies import ForEachSpec
-from orchestra.core.kernel import approvals, incidents, joins, routing, teardown, variables
+from orchestra.core.kernel import (
+    added_approvers,
+    approvals,
+    incidents,
+    joins,
+    routing,
+    teardown,
+    variables,
+)
 from orchestra.core.kernel.evaluation import evaluate, holds, mapped
 from orchestra.core.kernel.host import Fault
 from orchestra.core.kernel.state import Shared, TokenState
@@ -68,6 +76,8 @@ def start(turn: Turn, token: TokenState, node: ActivitySpec, each: ForEachSpec) 
     # The agenda is a stack, so the first item is pushed last.
     for child in reversed(children[:at_once]):
         turn.push(child, Wait.START)
+    if token.added_approvers:
+        approvals.ask_the_added_again(turn, token)
 
 
 def _refuse_too_many_copies(turn: Turn, token: TokenState, children: int) -> None:
@@ -148,6 +158,7 @@ def item_finished(turn: Turn, item: TokenState) -> None:
     # Only an approval's token has a requester. One "send_back" answer ends the whole approval.
     is_approval = parent.requester is not None
     parent.items_unfinished -= 1
+    added_approvers.note_over(parent, item, said_yes=counts)
     go_on(turn, parent, each, enough=enough or (is_approval and approvals.sends_back(result)))
     if is_approval and parent.status is TokenStatus.ACTIVE:
         approvals.after_an_answer(turn, parent)
@@ -157,6 +168,7 @@ def item_gone(turn: Turn, item: TokenState) -> None:
     """Count a dropped item as over, and go on with its for-each."""
     parent, _, each = _parent_and_node(turn, item)
     parent.items_unfinished -= 1
+    added_approvers.note_over(parent, item, said_yes=False)
     go_on(turn, parent, each)
 
 
@@ -165,10 +177,9 @@ def go_on(turn: Turn, parent: TokenState, each: ForEachSpec, *, enough: bool = F
 
     It is done when no item is left, its quorum is decided, or the caller passes `enough`.
     """
-    total = parent.item_count
-    unfinished = parent.items_unfinished
+    total, _, unfinished = added_approvers.listed_items(parent)
     started = parent.items_started
-    decided = each.quorum and each.quorum.verdict(total, parent.item_votes, unfinished)
+    decided = each.quorum and added_approvers.verdict(parent, each.quorum)
     # Items start in order, so this many may have begun: those that are over, plus the concurrency.
     allowed = min(total, total - unfinished + (each.concurrency or total))
     if started < allowed:
@@ -180,7 +191,7 @@ def go_on(turn: Turn, parent: TokenState, each: ForEachSpec, *, enough: bool = F
         if not unfinished:
             turn.tree.remove(parent, TokenStatus.CONSUMED)
             turn.settle_later(turn.tree.scope(parent))
-    elif parent.status is TokenStatus.ACTIVE and (enough or decided or not unfinished):
+    elif parent.status is TokenStatus.ACTIVE and (enough or decided or not parent.items_unfinished):
         turn.push(parent, Wait.GATHER)
 
 
@@ -200,6 +211,7 @@ def gather(turn: Turn, token: TokenState, node: ActivitySpec, each: ForEachSpec)
     if each.quorum:
         outcome = each.quorum.verdict(token.item_count, token.item_votes, 0)
         if token.requester is not None:
+            outcome = added_approvers.verdict(token, each.quorum)
             outcome = approvals.outcome(_results(turn.tree.finished_items(token)), outcome)
         token.set_locals({"outcome": outcome})
     routing.finish(turn, _leave_the_rest_running(turn, token) if rest_go_on else token, results)

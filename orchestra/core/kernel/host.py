@@ -13,6 +13,7 @@ from orchestra.core.kernel.delta import Author, Candidates, Listener
 from orchestra.core.kernel.state import InstanceState, LanePlace, TokenState
 from orchestra.core.kernel.vocabulary import LIVE_TOKEN, IncidentKind, Role, TokenStatus, Wait
 from orchestra.core.values import Variables
+from orchestra.core.values.facts import Fact
 
 
 class TokenFilter(NamedTuple):
@@ -168,6 +169,12 @@ class Host(Protocol):
 
     def call(self, call: Call) -> Success:
         """Run user code. If it fails, undo its writes and raise `Fault`."""
+
+    def facts(self, instance: InstanceState, variables: Mapping[str, Any] | None) -> list[Fact]:
+        """Read the instance's present facts, or raise `Fault`. With None, only its subject's."""
+
+    def lists_facts(self, instance: InstanceState) -> bool:
+        """Say whether the instance's workflow has `facts=`, and not just a start form."""
 
     def users(self, people: Collection[Person], tenant: str | None) -> list[Author]:
         """Find the people who are active users in the tenant. With no tenant, find any user."""

@@ -1,7 +1,7 @@
 """A host that keeps its rows in dicts, so that the kernel can run with no database."""
 
 from collections import deque
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Mapping
 from copy import copy
 from datetime import UTC, datetime, tzinfo
 from itertools import count
@@ -13,6 +13,7 @@ from orchestra.core.kernel.delta import Author, Candidates, Delta, Listener
 from orchestra.core.kernel.host import Call, Person, Success, TokenFilter
 from orchestra.core.kernel.state import InstanceState, LanePlace, TokenState
 from orchestra.core.values import Variables
+from orchestra.core.values.facts import Fact
 
 _ids = count(1)
 
@@ -108,6 +109,12 @@ class MemoryHost:
 
     def call(self, call: Call) -> Success:
         return call.accept(Success(result=self.code(call)))
+
+    def facts(self, instance: InstanceState, variables: Mapping[str, Any] | None) -> list[Fact]:
+        return []
+
+    def lists_facts(self, instance: InstanceState) -> bool:
+        return False
 
     def users(self, people: Collection[Person], tenant: str | None) -> list[Author]:
         """Take every person for an active user, whose key and name are the person's name."""

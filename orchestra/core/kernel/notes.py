@@ -8,6 +8,8 @@ from datetime import datetime, timedelta
 from typing import Any, Generic, Self, TypedDict, TypeVar, overload
 from uuid import UUID
 
+from orchestra.core.values.facts import Fact
+
 T = TypeVar("T")
 Memo = dict[str, Any]
 
@@ -124,6 +126,14 @@ class InstanceNotes(Notes):
     # The code of the error end that failed it.
     error_code = Note[str]("error", "")
 
+    # Its facts as the history last told of them.
+    known_facts = Note[list[Fact]]("facts", [])
+    # The values of the facts at its latest answer, and the node at or under which that was given.
+    seen = Note[dict[str, Any]]("seen", {})
+    seen_at = Note[str]("seen_at", "")
+    # Of a root: some token of the family has watched facts, so each turn must look for a change.
+    watches_facts = Note[bool]("watches", False)
+
     # Its jobs are leased before those of any lower number.
     priority = Note[int]("priority", 0)
     # Of a Django task: the queue of its job, in place of the step's, and when the job is first due.
@@ -205,11 +215,6 @@ class InstanceNotes(Notes):
     runs_on_in = Note[list[UUID]]("runs_on_in", [])
     # It has left a step running.
     abandoned_a_step = Note[bool]("abandoned", False)
-
-    def inherit_from(self, other: "InstanceNotes") -> None:
-        """Copy the notes that are handed down from a parent or a predecessor."""
-        notes = InstanceNotes
-        self.copy_from(other, notes.priority, notes.trace, notes.is_part_of_an_undo)
 
     def seat_in_lane(self, own_id: UUID) -> str:
         """Return the name of the instance's seat: the id of the first instance that had it."""
@@ -293,6 +298,12 @@ class TokenNotes(Notes):
     # At an approval: who asked for it. At one of its tasks: when that is due.
     requester = Note[str | None]("requester", None)
     task_due_at = Note[datetime | None]("task_due_at", None)
+    # At an approval, or of a watcher of facts: the facts against which a change is found.
+    baseline = Note[list[Fact]]("baseline", [])
+    # At an approval: whether each added approver has said yes, by key. None is no answer yet.
+    added_approvers = Note[dict[str, bool | None]]("added", {})
+    # At an approval that has begun again: the yes that was given to the new facts, and for whom.
+    standing_yes = Note[dict[str, Any] | None]("standing", None)
     # Of a watcher under a task: "alert" for an incident, or an approval's "remind" or "escalate".
     duty = Note[str | None]("duty", None)
     # Its period, or its claim's timeout, counts working time.

@@ -84,6 +84,18 @@ class InstanceState(Row, InstanceNotes):
     def live(self) -> bool:
         return self.status in LIVE_INSTANCE
 
+    def has_the_subject_of(self, other: InstanceState) -> bool:
+        return (self.subject_type_id, self.subject_id) == (other.subject_type_id, other.subject_id)
+
+    def inherit_from(self, other: InstanceState) -> None:
+        """Copy the notes that are handed down from a parent or a predecessor."""
+        notes = InstanceNotes
+        self.copy_from(other, notes.priority, notes.trace, notes.is_part_of_an_undo)
+        if self.has_the_subject_of(other):
+            self.copy_from(other, notes.seen)
+        if self.predecessor_id == other.id:
+            self.copy_from(other, notes.seen_at, notes.known_facts)
+
     def put_in_lane(self, place: LanePlace | None) -> None:
         """Note the lane that the instance belongs in, or with None that it is in no lane."""
         self.lane = place.id if place else None

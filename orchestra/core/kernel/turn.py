@@ -49,6 +49,8 @@ class Turn:
         # Instances whose variables have changed, so that their conditions must be read again.
         self.changed: dict[UUID, InstanceState] = {}
         self.conditions: dict[UUID, dict[UUID, TokenState]] = {}  # Their tokens, once loaded.
+        # The watchers of facts that the turn has armed or checked. Its own edits fire none of them.
+        self.change_watchers: dict[UUID, TokenState] = {}
         self.closers: dict[UUID, Author] = {}  # Who stopped each instance, for its last event.
         # Whether the turn may run no code, and so leaves the tokens it sets moving to a worker.
         self.hands_over = False

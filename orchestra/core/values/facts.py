@@ -12,6 +12,8 @@ class Fact(TypedDict):
     label: str
     value: Any  # Of a storable type. A related object is its key, and a file is its SHA-256.
     text: NotRequired[str]  # What people read instead: a choice's label, or an object's name.
+    is_a_choice: NotRequired[bool]  # So the text is the site's own, and may be translated.
+    is_a_file: NotRequired[bool]
     secret: NotRequired[bool]  # It is shown as a mask, whatever its name.
     private: NotRequired[bool]  # It is never shown to participants.
 
@@ -32,6 +34,16 @@ class Difference(NamedTuple):
 
 def values_of(facts: Iterable[Fact]) -> Variables:
     return {fact["name"]: fact["value"] for fact in facts}
+
+
+def readable_values(facts: Iterable[Fact]) -> Variables:
+    """Return the values that participants may read, with secrets masked."""
+    return values_of(masked_fact(fact) for fact in facts if not fact.get("private"))
+
+
+def merged(*lists: Iterable[Fact]) -> list[Fact]:
+    """Join lists of facts. Of two with one name, the later is kept."""
+    return list({fact["name"]: fact for facts in lists for fact in facts}.values())
 
 
 def differences(baseline: Iterable[Fact], present: Iterable[Fact]) -> list[Difference]:
@@ -55,3 +67,13 @@ def masked_fact(fact: Fact) -> Fact:
 def masked_record(record: SeenRecord) -> SeenRecord:
     """Return a task's record as the event of its completion holds it."""
     return {**record, "facts": [masked_fact(fact) for fact in record["facts"]]}
+
+
+def as_edits(changed: Iterable[Difference]) -> list[dict[str, Any]]:
+    """Return changed facts as the history holds an edit: masked, and each with its old value."""
+    edits = []
+    for pair in changed:
+        old, new = map(masked_fact, pair)
+        edit = {**new, "old": old["value"]}
+        edits.append(edit | {"old_text": old["text"]} if "text" in old else edit)
+    return edits

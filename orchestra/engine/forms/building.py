@@ -94,7 +94,10 @@ def as_posted(form: forms.BaseForm, data: Mapping[str, Any]) -> Mapping[str, Any
         # These fields take Python values as they are.
         if isinstance(field, forms.JSONField | forms.BooleanField):
             continue
-        if isinstance(value, bool):
+        if field and isinstance(field.widget, forms.MultiWidget) and isinstance(value, list):
+            parts = zip(field.widget.widgets_names, value, strict=False)
+            posted |= {name + end: "" if part is None else str(part) for end, part in parts}
+        elif isinstance(value, bool):
             posted[name] = str(value).lower()
         elif isinstance(value, int | float | Decimal | date | time | timedelta | UUID):
             posted[name] = str(value)
@@ -155,6 +158,8 @@ def _current_values(row: forms.BaseForm) -> dict[str, Any]:
     values = {}
     for field in row:
         value = field.value()
-        if value is not None and not isinstance(field.field, forms.FileField):
+        if isinstance(widget := field.field.widget, forms.MultiWidget):
+            values[field.name] = widget.decompress(value)
+        elif value is not None and not isinstance(field.field, forms.FileField):
             values[field.name] = value
     return values

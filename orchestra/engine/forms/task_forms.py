@@ -1,6 +1,7 @@
 """A task's form: making it, and turning what it cleaned into the task's data."""
 
 from collections.abc import Callable, Mapping
+from contextlib import ExitStack
 from copy import deepcopy
 from functools import partial
 from typing import Any, NamedTuple
@@ -18,7 +19,7 @@ from orchestra.core.kernel.tasks import no_subject
 from orchestra.core.kernel.triggers.base import Blocked
 from orchestra.core.values import Variables, clean_variables
 from orchestra.core.values.masking import has_mask, masked_answers, refuse_masks
-from orchestra.engine.forms import answers, building, masking
+from orchestra.engine.forms import answers, building, masking, starting_values
 from orchestra.engine.forms.building import AnyForm, is_formset
 from orchestra.engine.forms.uploads import Uploads, as_lists, refuse_typed_files, storable
 from orchestra.exceptions import InvalidInput
@@ -32,7 +33,15 @@ Given = Mapping[str, Any] | None
 
 
 # What a page posts besides the form's fields. A fingerprint leaves these out.
-_NO_ANSWERS = ("csrfmiddlewaretoken", "outcome", "_once", "_draft", "_then", "_comment")
+_NO_ANSWERS = (
+    "csrfmiddlewaretoken",
+    "outcome",
+    "_once",
+    "_draft",
+    "_then",
+    "_comment",
+    "_revision",
+)
 
 
 class Submitted(NamedTuple):
@@ -56,7 +65,7 @@ def submit(task: Task, data: Any, outcome: str | None, user: Any, uploads: Uploa
         # With no form, nothing can turn a mask back into the secret for which the mask was shown.
         refuse_masks(stored := clean_variables(data, "data"))
         return Submitted(stored, None)
-    form = make(task, data or {}, uploads.fresh(), outcome, user, lock=True)
+    form = make(task, {} if data is None else data, uploads.fresh(), outcome, user, lock=True)
     # A model form starts from the subject, and a task that reuses the start form (`corrects`)
     # starts from the variables. The history shows what such a form changed, not every field.
     saved = save(form, uploads, as_edits=isinstance(form, forms.BaseModelForm) or corrects(task))
@@ -75,7 +84,10 @@ def save(form: AnyForm, uploads: Uploads, *, as_edits: bool) -> Submitted:
     # `_make_formset` has converted a formset's data already.
     if not is_formset(form):
         form.data = building.as_posted(form, form.data)
-    building.validate(form)
+    with ExitStack() as stack:
+        for row in building.rows_of(form):
+            stack.enter_context(starting_values.keeping_the_untouched(row))
+        building.validate(form)
     for row in building.rows_of(form):
         refuse_typed_files(row)
     # Saving may fail, and the logged error must not quote a secret that was just typed.
@@ -119,12 +131,19 @@ def _save_rows(formset: AnyForm, uploads: Uploads) -> dict[str, Any]:
 
 
 def make(
-    task: Task, data: Any, files: Given, outcome: str | None, user: Any, *, lock: bool
+    task: Task,
+    data: Any,
+    files: Given,
+    outcome: str | None,
+    user: Any,
+    *,
+    lock: bool,
+    draft: Variables | None = None,
 ) -> AnyForm | None:
     """Build the task's form, or return None if it has none.
 
-    With no `data` or `files` the form starts from the user's draft. With `lock`, the subject that
-    it edits is locked.
+    With no `data` or `files` the form starts from `draft`, or by default from the user's own. With
+    `lock`, the subject that it edits is locked.
     """
     if (kind := form_class(task)) is None:
         return None
@@ -138,9 +157,9 @@ def make(
     elif issubclass(kind, forms.BaseInlineFormSet):
         arguments["instance"] = _subject(task, kind.fk.related_model, lock)
     new = partial(building.build, kind, attributes, **arguments)
-    draft = draft_of(task, user)
+    draft = draft_of(task, user) if draft is None else draft
     if issubclass(kind, forms.BaseFormSet):
-        return _make_formset(new, data, files, draft)
+        return starting_values.note_present_values(_make_formset(new, data, files, draft), {})
     if issubclass(kind, AnalystsForm):
         form = new(data=data, files=files, initial=draft, variables=_variables_at(task))
         return masking.protect(form, draft)
@@ -149,11 +168,10 @@ def make(
     # its subject, and a plain form needs the variables.
     current = _variables_at(task) if is_plain and corrects(task) else {}
     if data is None and files is None:
-        form = new(data=None, files=None, initial=current | draft)
-        return masking.protect(building.starting_from(form, draft), draft)
-    # The draft is left out, so that `changed_data` compares with the stored values.
-    form = new(data=data, files=files, **({"initial": current} if current else {}))
-    return masking.protect(form, draft)
+        form = building.starting_from(new(data=None, files=None, initial=current | draft), draft)
+    else:  # The draft is left out, so that `changed_data` compares with the stored values.
+        form = new(data=data, files=files, **({"initial": current} if current else {}))
+    return masking.protect(starting_values.note_present_values(form, current), draft)
 
 
 def _variables_at(task: Task) -> Variables:
@@ -246,6 +264,17 @@ def takes_data(task: Task) -> bool:
     variable, so the sender could overwrite any. Raise `Blocked` if a form that it needs has gone.
     """
     return form_class(task) is not None or bool(_into(task))
+
+
+def sets_variables(task: Task) -> bool:
+    """Say whether each key of the task's data becomes a variable of that name."""
+    node = versions.load(alias(), task.instance.version_id).nodes.get(task.node)
+    return not (_into(task) or getattr(node, "for_each", None))
+
+
+def edits_the_subject(task: Task) -> bool:
+    kind = form_class(task)
+    return kind is not None and issubclass(kind, forms.BaseModelForm | forms.BaseModelFormSet)
 
 
 def _into(task: Task) -> str:

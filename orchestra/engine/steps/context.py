@@ -51,6 +51,16 @@ class ReadOnly(Mapping[str, Any]):
         return repr(dict(self._variables))
 
 
+class Seen(ReadOnly):
+    def __getitem__(self, name: str) -> Any:
+        if name in self._variables:
+            return super().__getitem__(name)
+        raise KeyError(
+            f"ctx.seen has no {name!r}. It is no fact, or nobody has answered a task with it since "
+            "the instance started or its on_change fired."
+        )
+
+
 class StepContext:
     """An inline step's context. A worker adds to it for a background step."""
 
@@ -94,6 +104,10 @@ class StepContext:
             # kernel tell that outcome from the same text set by this step, which is a vote.
             copy["outcome"] = EarlierOutcome(copy["outcome"])
         return copy
+
+    @property
+    def seen(self) -> Mapping[str, Any]:
+        return Seen(self._token.instance.seen)
 
     @property
     def node(self) -> str:

@@ -4,7 +4,7 @@ Those are the turns of `optimistic` and `together`. A turn that needs more than 
 abandoned with nothing written, and its caller takes an ordinary locked turn instead.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from copy import copy
 from datetime import datetime
 from typing import Any, NoReturn
@@ -17,6 +17,8 @@ from orchestra.core.kernel.delta import Delta
 from orchestra.core.kernel.host import TokenFilter
 from orchestra.core.kernel.state import InstanceState, TokenState
 from orchestra.core.kernel.triggers.base import Trigger
+from orchestra.core.values.facts import Fact
+from orchestra.engine.facts.showing import options_of
 from orchestra.engine.turn.host import ReadingHost
 from orchestra.store import loading
 
@@ -70,6 +72,12 @@ class CodelessHost(ReadingHost):
             raise NeedsLock
         return super().tokens(instance, where)
 
+    def facts(self, instance: InstanceState, variables: Mapping[str, Any] | None) -> list[Fact]:
+        """Return no facts, since reading any runs the site's code."""
+        if options_of(instance):
+            raise NeedsCode
+        return []
+
     def _needs_code(self, *arguments: Any, **options: Any) -> NoReturn:
         raise NeedsCode
 
@@ -86,7 +94,9 @@ def decide_without_code(
     """
     try:
         try:
-            return decide(new_host(), trigger, now)
+            host = new_host()
+            # Only a turn that has the subject's lock can tell whether `on_change` must fire first.
+            return None if host.root.watches_facts else decide(host, trigger, now)
         except NeedsCode:
             if not may_hand_over:
                 raise

@@ -2,12 +2,13 @@
 
 import sys
 from collections import deque
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import replace
 from datetime import datetime, tzinfo
 from typing import Any
 from uuid import UUID
 
+from django.contrib.auth import get_user_model
 from django.db import connections
 from django.db.models import Model
 from django.utils import timezone
@@ -22,8 +23,11 @@ from orchestra.core.kernel.state import InstanceState, LanePlace, TokenState
 from orchestra.core.kernel.triggers.base import Trigger
 from orchestra.core.kernel.vocabulary import LIVE_TOKEN, IncidentKind
 from orchestra.core.values import Variables
+from orchestra.core.values.facts import Fact
 from orchestra.definition.catalogue import catalogue
 from orchestra.engine.arguments import author
+from orchestra.engine.facts import reading
+from orchestra.engine.facts.showing import options_of
 from orchestra.engine.steps import calls, missing_code, wrapping
 from orchestra.engine.steps.context import StepContext
 from orchestra.engine.steps.savepoints import LazySavepoint
@@ -113,6 +117,9 @@ class ReadingHost:
         """Say whether the instance's version is newer than this process's code."""
         return versions.newer_since(self.using, instance.workflow, instance.version_id) is not None
 
+    def lists_facts(self, instance: InstanceState) -> bool:
+        return (options := options_of(instance)) is not None and options.listed is not None
+
     def users(self, people: Collection[Person], tenant: str | None) -> list[Author]:
         """Resolve people to authors. Given a tenant, keep only its active users."""
         found = eligibility.users_named(self.using, people)
@@ -194,6 +201,19 @@ class LockedHost(ReadingHost):
 
     def listeners(self, tenant: str, message: str) -> list[Listener]:
         return messages.listeners(self.using, tenant, message)
+
+    def facts(self, instance: InstanceState, variables: Mapping[str, Any] | None) -> list[Fact]:
+        """Read the instance's present facts, with its subject locked, or raise `Fault`."""
+        if (options := options_of(instance)) is None:
+            return []
+        subject = subjects.lock_or_read(self.using, instance.subject_type_id, instance.subject_id)
+        starter = None
+        if options.come_from_the_form and instance.started_by_id is not None:
+            users = get_user_model()._base_manager.using(self.using)
+            starter = users.filter(pk=instance.started_by_id).first()
+        if subject:
+            reading.prefetch(options, [subject])
+        return reading.read(options, subject, variables, starter)
 
     def prepare(self, make: Callable[[], Trigger]) -> Trigger:
         """Call `make` for the turn's trigger, and collect the commit hooks and verbs it causes.

@@ -1,9 +1,10 @@
 """The ordinary turn: take the family's lock, decide in memory, write one delta."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
+from uuid import UUID
 
 from django.core.exceptions import PermissionDenied, ValidationError
 from django.db import IntegrityError
@@ -11,10 +12,13 @@ from django.utils import timezone
 
 from orchestra import log
 from orchestra.core.kernel.decide import decide
+from orchestra.core.kernel.delta import Delta
 from orchestra.core.kernel.state import InstanceState
-from orchestra.core.kernel.triggers.base import Overdue, Trigger
+from orchestra.core.kernel.triggers.base import Blocked, Overdue, Trigger
+from orchestra.core.kernel.triggers.changes import NoticeChanges
 from orchestra.core.kernel.triggers.instances import EnforceDeadlines
 from orchestra.core.kernel.turn import Turn
+from orchestra.engine.facts import watching
 from orchestra.engine.turn import handover
 from orchestra.engine.turn.host import LockedHost
 from orchestra.engine.turn.result import TurnResult
@@ -28,16 +32,34 @@ from orchestra.store.transitions import StatusTransitions
 # A function is called under the lock, for checks and writes that must hold when the turn commits.
 Prepared = Trigger | Callable[[], Trigger]
 
+MAX_CHANGES_IN_A_ROW = 5
+
 
 def take(
+    target: Target, trigger: Prepared, lock_wait: LockWait = LockWait.FULL, **options: bool
+) -> Iterator[TurnResult]:
+    """Take a turn in a transaction of its own, or else in a savepoint of the caller's.
+
+    Yield each turn's result. If a watched fact has changed, a turn that fires `on_change` comes
+    first, and stands even if the trigger is then refused. `options` are those of `_take_one`.
+    """
+    for _ in range(MAX_CHANGES_IN_A_ROW):
+        yield (result := _take_one(target, trigger, lock_wait, **options))
+        if not result.came_first:
+            return
+    raise Blocked("A fact that on_change watches is different each time that it is read.")
+
+
+def _take_one(
     target: Target,
     trigger: Prepared,
-    lock_wait: LockWait = LockWait.FULL,
+    lock_wait: LockWait,
     *,
+    runs_code: bool = True,
     check_constraints: bool = False,
     is_unattended: bool = False,
 ) -> TurnResult:
-    """Take a turn in a transaction of its own, or else in a savepoint of the caller's."""
+    """Take the trigger's turn, or else one that must come first."""
     using = target.using
     owned = owns_transaction(using)
 
@@ -55,10 +77,26 @@ def take(
             is_unattended=is_unattended,
         )
         host.know(top_level or target.top_level_at.get(root.sequence))
+        watchful: list[UUID] = []
+        if root.watches_facts and runs_code and getattr(trigger, "notices_changes", True):
+            watchful = watching.around(using, _ancestry(host, target.instance_id))
+        if watchful:
+            notice = NoticeChanges(instance_id=root.id, watching=watchful)
+            if (
+                noticed := decide(host, notice, timezone.now(), hands_over=handover.is_on())
+            ).events:
+                return replace(_write(host, noticed), came_first=True)
         ready = trigger if isinstance(trigger, Trigger) else host.prepare(trigger)
-        return decide_and_write(host, ready)
+        return decide_and_write(host, ready, watchful)
 
     return transact(using, turn)
+
+
+def _ancestry(host: LockedHost, id: UUID) -> list[InstanceState]:
+    instances = [host.instance(id)]
+    while parent_id := instances[-1].parent_id:
+        instances.append(host.instance(parent_id))
+    return instances
 
 
 def take_unattended(
@@ -72,20 +110,27 @@ def take_unattended(
     """
     turn = partial(take, target, lock_wait=lock_wait, is_unattended=True)
     try:
-        yield turn(trigger)
+        yield from turn(trigger)
     except Overdue:
         with suppress(Conflict):
-            yield turn(EnforceDeadlines(instance_id=target.instance_id))
-        yield turn(trigger)
+            yield from turn(EnforceDeadlines(instance_id=target.instance_id))
+        yield from turn(trigger)
     except IntegrityError:
         # Repeat the turn, checking deferred constraints after each step, so that the step at fault
         # gets an incident.
-        yield turn(trigger, check_constraints=True)
+        yield from turn(trigger, check_constraints=True)
 
 
-def decide_and_write(host: LockedHost, trigger: Trigger) -> TurnResult:
+def decide_and_write(
+    host: LockedHost, trigger: Trigger, watchful: Sequence[UUID] = ()
+) -> TurnResult:
     """Run the kernel on a trigger, and write its delta. The caller holds the lock, and commits."""
-    delta = decide(host, trigger, timezone.now(), hands_over=handover.is_on())
+    hands_over = handover.is_on()
+    delta = decide(host, trigger, timezone.now(), hands_over=hands_over, watching=watchful)
+    return _write(host, delta)
+
+
+def _write(host: LockedHost, delta: Delta) -> TurnResult:
     log.hide(*delta.variables())
     if host.unchecked_start:
         pauses.commit_start(host.using, delta, host.unchecked_start)

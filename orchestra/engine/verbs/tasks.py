@@ -6,23 +6,18 @@ their tasks.
 """
 
 from collections.abc import Mapping
-from copy import deepcopy
 from dataclasses import replace
 from typing import Any
 
 from django.core.exceptions import PermissionDenied
-from django.db import transaction
 from django.db.models import Case, When
 from django.utils.datastructures import MultiValueDict
 
-from orchestra.core.kernel.ballots import NoVote
-from orchestra.core.kernel.delta import Author, Delta
-from orchestra.core.kernel.nodes.wait import check_outcome
+from orchestra.core.kernel.delta import Author
 from orchestra.core.kernel.triggers.base import Trigger
 from orchestra.core.kernel.triggers.tasks import (
     AssignTask,
     ClaimTask,
-    CompleteTask,
     SaveDraft,
     UnclaimTask,
 )
@@ -31,14 +26,13 @@ from orchestra.core.values import clean_variables
 from orchestra.engine.acting import act
 from orchestra.engine.arguments import SYSTEM, By, Id, author
 from orchestra.engine.forms import task_forms
-from orchestra.engine.forms.uploads import Uploads
 from orchestra.engine.turn.targets import Target, locate
 from orchestra.exceptions import Conflict, InvalidInput
 from orchestra.models import Task, eligibility
 from orchestra.models.delegation import Delegation
 from orchestra.models.task import can_have_tasks
 from orchestra.store.database import alias
-from orchestra.tracing import span, traced
+from orchestra.tracing import traced
 
 
 @traced
@@ -50,11 +44,11 @@ def claim(task: Task | Id, *, by: By, reason: str = "") -> None:
         raise InvalidInput("Only a user can claim a task.")
 
     def prepare() -> Trigger:
-        stored = _open_task(target)
+        stored = open_task(target)
         if _is_taken(stored, by):
             raise Conflict(f"The task {stored.node!r} has been claimed already.")
-        actor = _authorized(stored, by, who)
-        return ClaimTask(**_ids(target), by=actor, was_held=stored.assignee_id is not None)
+        actor = authorized(stored, by, who)
+        return ClaimTask(**ids_of(target), by=actor, was_held=stored.assignee_id is not None)
 
     act(target, prepare, runs_code=False)
 
@@ -66,13 +60,13 @@ def unclaim(task: Task | Id, *, by: By, reason: str = "") -> None:
     who = author(by, reason)
 
     def prepare() -> Trigger:
-        stored = _open_task(target)
-        actor = _authorized(stored, by, who)
+        stored = open_task(target)
+        actor = authorized(stored, by, who)
         if actor.stands_in_for and stored.assignee_id != by.pk:
             raise PermissionDenied("A stand-in gives back only what they have claimed.")
         if stored.status != Task.Status.CLAIMED:
             raise Conflict(f"Nobody has claimed the task {stored.node!r}.")
-        return UnclaimTask(**_ids(target), by=actor)
+        return UnclaimTask(**ids_of(target), by=actor)
 
     act(target, prepare, runs_code=False)
 
@@ -91,8 +85,8 @@ def assign(task: Task | Id, user: Any, *, by: By, reason: str = "") -> None:
         raise InvalidInput("A task is assigned to an active user.")
 
     def prepare() -> Trigger:
-        stored = _open_task(target)
-        if not may_reassign(by) and _authorized(stored, by, who).stands_in_for:
+        stored = open_task(target)
+        if not may_reassign(by) and authorized(stored, by, who).stands_in_for:
             raise PermissionDenied("A stand-in may not hand a task on.")
         is_in_tenant = not eligibility.confines_to_tenants() or bool(
             eligibility.tenants_with(user, [stored.instance.tenant], target.using)
@@ -101,7 +95,7 @@ def assign(task: Task | Id, user: Any, *, by: By, reason: str = "") -> None:
         # Otherwise a candidate could turn a claim, which lapses, into an assignment.
         helps_themselves = to.key == who.key and not may_reassign(by)
         is_claim = helps_themselves and (stored.assignee_id is None or bool(stored._claimant()))
-        return AssignTask(**_ids(target), by=who, to=to, is_claim=is_claim)
+        return AssignTask(**ids_of(target), by=who, to=to, is_claim=is_claim)
 
     act(target, prepare, runs_code=False)
 
@@ -141,11 +135,11 @@ def _save_draft(target: Target, data: Any, by: By, who: Author, *, may_be_privat
     draft = clean_variables(data, "data")
 
     def prepare() -> Trigger:
-        stored = _open_task(target)
-        actor = _authorized(stored, by, who)
+        stored = open_task(target)
+        actor = authorized(stored, by, who)
         kept = task_forms.without_masks(stored, draft, _user(by))
         private = may_be_private and stored.assignee_id is None
-        return SaveDraft(**_ids(target), by=actor, data=kept, private=private)
+        return SaveDraft(**ids_of(target), by=actor, data=kept, private=private)
 
     act(target, prepare, runs_code=False)
 
@@ -164,117 +158,14 @@ def task_form(
     return task_forms.make(stored, data, files, outcome, _user(user), lock=False)
 
 
-@traced
-def complete(
-    task: Task | Id,
-    outcome: str | None = None,
-    *,
-    data: Mapping[str, Any] | list[Any] | None = None,
-    files: Mapping[str, Any] | None = None,
-    by: By,
-    reason: str = "",
-) -> None:
-    """Finish a task with an outcome, and run the instance on until it waits again."""
-    _complete(task, outcome, data, files, by, reason, is_trusted=True)
-
-
-def complete_untrusted(
-    task: Task,
-    outcome: str | None = None,
-    *,
-    data: Mapping[str, Any] | None = None,
-    files: Mapping[str, Any] | None = None,
-    by: By,
-    reason: str = "",
-) -> None:
-    """Complete a task with data that came over HTTP.
-
-    The data is refused unless the task has a form or an `into=`, as it could set any variable.
-    """
-    with span("orchestra.complete", {}):
-        _complete(task, outcome, data, files, by, reason, is_trusted=False)
-
-
-def _complete(
-    task: Task | Id,
-    outcome: str | None,
-    data: Mapping[str, Any] | list[Any] | None,
-    files: Mapping[str, Any] | None,
-    by: By,
-    reason: str,
-    *,
-    is_trusted: bool,
-) -> None:
-    """Check the actor, the outcome and the form under the lock, and then complete the task.
-
-    Unless `is_trusted`, data is refused for a task that has neither a form nor an `into=`.
-    """
-    target = locate(Task, task, for_a_turn=True)
-    who = author(by, reason)
-
-    stored: Task  # As it was read under the lock.
-
-    def prepare() -> Trigger:
-        nonlocal stored
-        stored = _open_task(target, by)
-        actor = _authorized(stored, by, who)
-        chosen = check_outcome(f"{stored.workflow}: {stored.node!r}", outcome, stored.outcomes)
-        if data and not is_trusted and not task_forms.takes_data(stored):
-            raise InvalidInput(
-                f"The task {stored.node!r} has neither a form nor into=, and so takes no data."
-            )
-        transaction.on_commit(uploads.keep, using=target.using)
-        cleaned, shown = task_forms.submit(stored, data, chosen, _user(by), uploads)
-        uploads.record(target.using, target.family.root_id)
-        story: dict[str, Any] = {} if shown is None else {"answers": shown}
-        if shown is not None and isinstance(data, MultiValueDict):
-            # With the fingerprint, the inbox tells a double click from a different second answer.
-            story["form"] = task_forms.fingerprint(data, uploads.given)
-        if task_forms.corrects(stored):
-            # Participants see the start form's answers, and so may see corrections to those
-            # answers.
-            story["shared"] = True
-        elif stored._node.is_shared:
-            story["was_shared"] = True  # Consulted if the task is later removed from the code.
-        return CompleteTask(
-            **_ids(target), by=actor, outcome=chosen, data=cleaned, for_the_story=story
-        )
-
-    with Uploads(target.id, files) as uploads:
-        try:
-            # A rollback does not undo a file in storage, so an answer with files gets no trial run.
-            act(
-                target,
-                prepare,
-                prepare_is_repeatable=not uploads.given,
-                final_row=lambda delta: _as_completed(stored, delta),
-            )
-        # The kernel knows no Django, so its refusal of a voter is translated here.
-        except NoVote as refusal:
-            raise PermissionDenied(str(refusal)) from None
-
-
-def _as_completed(task: Task, delta: Delta) -> dict[str, Any] | None:
-    """Return the columns of a task that a turn has completed, given the task as it was before."""
-    change = delta.tasks.get(task.pk)
-    if change is None or change.status != Task.Status.COMPLETED:
-        return None
-    columns = {field.attname: getattr(task, field.attname) for field in Task._meta.concrete_fields}
-    columns |= deepcopy(change.fields) | {"status": change.status}
-    # The kernel may hold a user's key as text.
-    to_key = Task._meta.get_field("completed_by").to_python
-    keys = [name for name in ("assignee_id", "completed_by_id") if columns[name] is not None]
-    return columns | {name: to_key(columns[name]) for name in keys}
-
-
-def _ids(target: Target) -> dict[str, Any]:
+def ids_of(target: Target) -> dict[str, Any]:
     return {"instance_id": target.instance_id, "token_id": target.token_id, "task_id": target.id}
 
 
-def _open_task(target: Target, by: By = None) -> Task:
+def open_task(target: Target, by: By = None) -> Task:
     """Load the target's task, or raise `Conflict` if it is closed.
 
-    Given `by`, the same query tells `_authorized` whether that user may act in their own right,
+    Given `by`, the same query tells `authorized` whether that user may act in their own right,
     unless the answer depends on the task's tenant.
     """
     tasks = Task.objects.using(target.using).select_related("instance")
@@ -308,7 +199,7 @@ def _is_taken(task: Task, by: By) -> bool:
     return tasks.filter(access.is_offered()).exists()
 
 
-def _authorized(task: Task, by: By, who: Author) -> Author:
+def authorized(task: Task, by: By, who: Author) -> Author:
     """Raise `PermissionDenied` unless the user `by` may act on the task. Return the author.
 
     `who` is `by` as the history records them, and is returned as it is if `by` acts in their own

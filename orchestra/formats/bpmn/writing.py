@@ -112,7 +112,8 @@ class Exporter:
         if name := next(filter(None, names), None):
             definition.set(f"{kind}Ref", self._name(kind, name, getattr(node, "match", None)))
         elif kind == "conditional":
-            _add_expression(definition, "condition", _in_file_syntax(node.holds, "false"))
+            holds = getattr(node, "holds", None)  # BPMN has no word for `on_change`.
+            _add_expression(definition, "condition", _in_file_syntax(holds, "false"))
         elif kind == "timer":
             _add_expression(definition, *_time_of(node))
 

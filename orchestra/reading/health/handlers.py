@@ -9,6 +9,7 @@ from contextlib import suppress
 
 from django.db.models import Exists, OuterRef, Q, QuerySet
 
+from orchestra.core.graph import facts_used
 from orchestra.core.graph.document import BEGIN, CLEANUP
 from orchestra.core.graph.functions import needed
 from orchestra.core.graph.graph import Graph, closure
@@ -59,6 +60,7 @@ def missing(using: str) -> Iterator[str]:
                     f"{version} has no handler for {node!r}, which {count} live instance(s) need. "
                     f"{remedy(graph, node, role)}, or migrate them."
                 )
+        yield from _missing_facts(live, version, graph)
         for call in (node for node in graph.nodes.values() if isinstance(node, CallSpec)):
             # A call with `chooses` gets its workflow's name at run time, so it cannot be checked.
             is_undefined = not call.chooses and not catalogue.current(call.workflow)
@@ -67,6 +69,24 @@ def missing(using: str) -> Iterator[str]:
                     f"{version} calls {call.workflow!r} at {call.id!r}, which {count} live "
                     "instance(s) need. Define that workflow, or migrate them."
                 )
+
+
+def _missing_facts(
+    live: QuerySet[Instance], version: WorkflowVersion, graph: Graph
+) -> Iterator[str]:
+    """Yield an error for each fact that a version watches or reads, and today's code lacks."""
+    definition = catalogue.current(version.name)
+    declared = definition.facts.declared if definition else ()
+    # `facts.name` may also read a variable, or in a child, the facts of its root.
+    without_the_variable = live.exclude(variables__has_key="facts").filter(parent=None)
+    for node, name in facts_used.everywhere(version.document):
+        is_watched = graph.nodes[node].kind == "change"
+        affected = _yet_to_pass(live if is_watched else without_the_variable, graph, node)
+        if name not in declared and (count := affected.count()):
+            yield (
+                f"{version} uses the fact {name!r} at {node!r}, which {count} live instance(s) "
+                "need. List it in facts= or private_facts=, or migrate them."
+            )
 
 
 def _unbound(

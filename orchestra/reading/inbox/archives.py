@@ -65,10 +65,10 @@ class Decisions(Archive):
         decided = rows.tasks_of(self._request).completed_by(self._request.user)
         tasks = self._in_own_tenants(decided, "instance__tenant")
         page = self._page(rows.with_details(tasks).order_by("-completed_at"), self._search)
-        return page._replace(rows=rows.rows_for(page.rows))
+        return page._replace(rows=rows.decided_rows_for(page.rows))
 
     def _search(self, tasks: list[Any]) -> list[Any]:
-        return [row.task for row in rows.rows_for(tasks) if row.matches(self.query)]
+        return [row.task for row in rows.decided_rows_for(tasks) if row.matches(self.query)]
 
 
 class Requests(Archive):

@@ -1,6 +1,6 @@
 """Deciding tasks from a page or the API, and saying what came of it."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 from uuid import UUID
 
@@ -8,8 +8,9 @@ from django.core.exceptions import PermissionDenied, ValidationError
 from django.utils.translation import gettext as _
 
 from orchestra import engine
+from orchestra.core.kernel.vocabulary import LIVE_TASK
 from orchestra.engine.forms import task_forms
-from orchestra.exceptions import Conflict, InvalidInput, NotFound
+from orchestra.exceptions import Changed, Conflict, InvalidInput, NotFound
 from orchestra.models import Task, Token
 from orchestra.reading.inbox import rows
 from orchestra.reading.narration import people, story, subjects
@@ -39,8 +40,13 @@ def is_repeat(task: Task, user: Any, outcome: str | None) -> bool:
     return task.outcome == (outcome or "") or (not outcome and len(task.outcomes) == 1)
 
 
-def decide_each(request: Any, ids: Sequence[UUID], outcome: str | None) -> list[Result]:
-    """Complete tasks whose forms need no filling in, each in a transaction of its own."""
+def decide_each(
+    request: Any, ids: Sequence[UUID], outcome: str | None, revisions: Mapping[UUID, str]
+) -> list[Result]:
+    """Complete tasks whose forms need no filling in, each in a transaction of its own.
+
+    `revisions` has, by a task's id, what the user was shown of that task.
+    """
     if len(ids) > MAX_AT_ONCE:
         raise InvalidInput(_("Choose no more than %d tasks at once.") % MAX_AT_ONCE)
     known = rows.tasks_of(request).filter(pk__in=ids)._known_to(request.user)
@@ -49,14 +55,14 @@ def decide_each(request: Any, ids: Sequence[UUID], outcome: str | None) -> list[
     results = []
     for id in dict.fromkeys(ids):
         if row := by_id.get(id):
-            why_not = _decide(row.task, request.user, outcome)
+            why_not = _decide(row.task, request.user, outcome, revisions.get(id))
             results.append(Result(id, not why_not, row.about, why_not))
         else:
             results.append(Result(id, False, _("A task"), _("It is not one of yours.")))
     return results
 
 
-def _decide(task: Task, user: Any, outcome: str | None) -> str:
+def _decide(task: Task, user: Any, outcome: str | None, revision: str | None) -> str:
     """Complete one task. Return "" if it is done, or else a sentence that says why not."""
     # A closed task skips these checks, so that `complete` refuses it. The last handler below then
     # tells a repeat, as after a double click, from a real refusal.
@@ -68,7 +74,14 @@ def _decide(task: Task, user: Any, outcome: str | None) -> str:
         if own_seat(task, user):
             return _("You have a vote of your own on it, and one person has one vote.")
     try:
-        engine.complete(task, outcome, by=user)
+        engine.complete(task, outcome, revision=revision, by=user)
+    except Changed:
+        task.refresh_from_db()
+        if task.status not in LIVE_TASK:
+            return "" if is_repeat(task, user, outcome) else _("It has changed, and was withdrawn.")
+        return _("It has changed since this list was shown. Open it to see how it is now.")
+    except InvalidInput as error:
+        return str(error)
     except ValidationError as error:
         return _("Open it to fill in its form: %s") % " ".join(error.messages)
     except NotFound:

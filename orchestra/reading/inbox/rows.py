@@ -9,11 +9,12 @@ from django.db.models import QuerySet
 from django.utils import timezone
 
 from orchestra import tenancy
+from orchestra.engine.facts import revisions
 from orchestra.formats.forms import AnalystsForm
 from orchestra.models import Task
 from orchestra.models.task import TaskQuerySet
 from orchestra.reading.inbox.paging import matches
-from orchestra.reading.narration import people, subjects
+from orchestra.reading.narration import answers, people, subjects
 from orchestra.store.database import alias
 from orchestra.words import name_of, spoken
 
@@ -27,6 +28,8 @@ class Row:
     description: str
     requester: str
     stands_in_for: str = ""
+    revision: str = ""  # Set by `add_revisions`.
+    seen: Sequence[answers.Answer] = ()  # Set by `decided_rows_for`: the facts as they were.
 
     @property
     def is_overdue(self) -> bool:
@@ -83,17 +86,40 @@ def lost_to(user: Any, tasks: Sequence[Task]) -> set[Any]:
 def rows_for(tasks: Sequence[Task], lost: Collection[Any] = ()) -> list[Row]:
     """Return a `Row` for each task. `lost` is what `lost_to` returns for the reader."""
     subjects.load_subjects([task.instance for task in tasks])
-    rows = []
-    for task, description in subjects.descriptions_of(tasks, lost).items():
-        instance = task.instance
-        about = subjects.title_of(instance)
-        # With no subject to name, the description's first line says what the task is about.
-        if description and not instance.subject_id:
-            about = description.partition("\n")[0].removesuffix(".")
-        requester = name_of(instance.started_by) if instance.started_by else ""
-        item = subjects.item_of(task)
-        rows.append(Row(task, spoken(task.label), about, item, description, requester))
-    return rows
+    return [
+        _row(task, task.label, subjects.title_of(task.instance), description)
+        for task, description in subjects.descriptions_of(tasks, lost).items()
+    ]
+
+
+def decided_rows_for(tasks: Sequence[Task]) -> list[Row]:
+    """Return a `Row` for each of the reader's own decisions, as its task read when it was made."""
+    # A task that was answered before release 1.2 has only today's words.
+    of_today = {row.task: row for row in rows_for([task for task in tasks if not task.seen_record])}
+    return [of_today.get(task) or _as_decided(task) for task in tasks]
+
+
+def _as_decided(task: Task) -> Row:
+    seen = task.seen
+    row = _row(task, seen.label, seen.subject or spoken(task.instance.label), seen.description)
+    row.seen = answers.of_facts(task.seen_record["facts"], task.instance)
+    return row
+
+
+def _row(task: Task, label: str, about: str, description: str) -> Row:
+    instance = task.instance
+    # With no subject to name, the description's first line says what the task is about.
+    if description and not instance.subject_id:
+        about = description.partition("\n")[0].removesuffix(".")
+    requester = name_of(instance.started_by) if instance.started_by else ""
+    return Row(task, spoken(label), about, subjects.item_of(task), description, requester)
+
+
+def add_revisions(rows: Sequence[Row]) -> None:
+    """Give rows the revision with which a list sends their decision, if their facts can be read."""
+    found = revisions.of_rows([row.task for row in rows])
+    for row in rows:
+        row.revision = found.get(row.task, "")
 
 
 def is_offered_to_several(task: Task) -> bool:

@@ -1,16 +1,22 @@
 """What a participant may read of a request: its details, its story and its files.
 
-A request's details are the fields of its start form, with their current values. Its story is its
-history as participants are told it.
+A request's details are its facts, which by default are the fields of its start form, with their
+current values. Its story is its history as participants are told it.
 """
 
+from contextlib import suppress
 from pathlib import PurePosixPath
 from typing import Any
 
 from django import forms
+from django.db.models.fields.files import FieldFile
 from django.http import FileResponse, Http404
 
+from orchestra.core.kernel.host import Fault
+from orchestra.core.values.facts import masked_fact, merged, readable_values
 from orchestra.definition.catalogue import catalogue
+from orchestra.engine.facts.reading import follow
+from orchestra.engine.facts.showing import Showing, facts_of, options_of
 from orchestra.engine.forms import answers
 from orchestra.engine.verbs import requests
 from orchestra.formats.forms import AnalystsForm
@@ -18,11 +24,13 @@ from orchestra.models import Instance, Task
 from orchestra.reading.inbox import downloads
 from orchestra.reading.inbox.archives import visible_requests
 from orchestra.reading.narration import story, subjects
+from orchestra.reading.narration.answers import Answer, Attachment, of_facts, public, worded
 from orchestra.store import branches, participants, uploads
 from orchestra.store.database import alias
 from orchestra.store.files import Reference
 
 DETAILS = 0  # In a file's URL, this event id means the request's current details.
+NO_FILE: Reference = {"name": ""}
 
 
 def find(request: Any, id: Any) -> Instance:
@@ -34,8 +42,8 @@ def find(request: Any, id: Any) -> Instance:
     return instance
 
 
-def details_of(instance: Instance, user: Any, task: Task | None = None) -> list[story.Answer]:
-    """Return the current answers to a request's start form, with links to their files.
+def details_of(instance: Instance, user: Any, task: Task | None = None) -> list[Answer]:
+    """Return the present facts of a request and of a task's instance, with links to files.
 
     With a `task`, the values are those that the task's branch reads, since whoever answers the task
     decides on those values.
@@ -50,11 +58,26 @@ def details_of(instance: Instance, user: Any, task: Task | None = None) -> list[
             # the request's file in its place.
             is_the_requests = answer["variable"] not in own
             if is_the_requests and _gets_a_link(instance, user, file, answer["variable"]):
-                files.append(story.Attachment(PurePosixPath(file["name"]).name, DETAILS, number))
+                files.append(Attachment(PurePosixPath(file["name"]).name, DETAILS, number))
             # A file with no link is counted too, since `download` numbers all the files.
             number += 1
-        shown.append(story.Answer(answer["label"], answer["value"], files=files))
+        shown.append(worded(answer, files))
+    if task and task.instance_id != instance.pk and options_of(task.instance):
+        variables = branches.variables_at(alias(), [task.token])[task.token_id]
+        with suppress(Fault):  # The task cannot be answered, which its page will say.
+            shown += [a for a in of_facts(facts_of(task.instance, variables)) if a not in shown]
     return shown
+
+
+def values_of_facts(task: Task, user: Any) -> dict[str, Any]:
+    """Return a task's present facts by name, as far as the user may read them."""
+    instance = task.instance
+    facts = merged(*Showing([task]).facts(task).values())
+    if not facts or not participants.includes(
+        instance.root if instance.parent_id else instance, user
+    ):
+        return {}
+    return readable_values(facts)
 
 
 def _own_values(instance: Instance, task: Task) -> dict[str, Any]:
@@ -79,6 +102,42 @@ def _gets_a_link(instance: Instance, user: Any, file: Reference, variable: str) 
 
 
 def _details(instance: Instance, user: Any, own: dict[str, Any]) -> list[answers.Answer]:
+    """Return the facts that participants see. `own` holds a task's branch values."""
+    if (options := options_of(instance)) is None:
+        return []
+    if options.come_from_the_form:
+        return public(_of_the_start_form(instance, user, own), instance)
+    variables = _variables(instance) | own
+    try:
+        facts = [masked_fact(fact) for fact in public(facts_of(instance, variables))]
+    except Fault:
+        return []
+    shown = [fact for fact in facts if fact["value"] not in (None, "", [])]
+    return [_with_files(instance, dict(fact), variables) for fact in shown]
+
+
+def _with_files(
+    instance: Instance, fact: answers.Answer, variables: dict[str, Any]
+) -> answers.Answer:
+    """If a fact is a file that is no secret, give it the references that a download needs."""
+    name = fact["name"]
+    if not (fact.get("is_a_file") and "text" in fact):
+        return fact
+    options = options_of(instance)
+    assert options
+    if not options.path_of(name):
+        names = variables[name] if isinstance(variables[name], list) else [variables[name]]
+        references = [{"name": one} for one in names]
+    elif isinstance(file := follow(instance.subject, name), FieldFile):
+        references = [
+            {"name": file.name, "field": f"{file.instance._meta.label}.{file.field.name}"}
+        ]
+    else:
+        return fact
+    return {"label": fact["label"], "value": "", "variable": name, "files": references}
+
+
+def _of_the_start_form(instance: Instance, user: Any, own: dict[str, Any]) -> list[answers.Answer]:
     """Fill the start form from the subject or the variables, and return its answers.
 
     `own` holds a task's branch values, which override the instance's variables. In a model form, a
@@ -135,4 +194,7 @@ def _files_of_event(instance: Instance, user: Any, id: int) -> list[tuple[Refere
         return []
     tasks = Task.objects.using(alias()).filter(pk=event.data.get("task"))
     data = tasks.values_list("data", flat=True).first() or {}
-    return [(file, uploads.variables_naming(data, file["name"])) for file in story.files_of(event)]
+    hidden = story.private_files(instance, event)
+    # A private fact's file keeps its place, so that the others keep their numbers.
+    files = [NO_FILE if file in hidden else file for file in story.files_of(event)]
+    return [(file, uploads.variables_naming(data, file["name"])) for file in files]

@@ -19,7 +19,8 @@ from orchestra.core.graph import specs
 from orchestra.core.kernel.vocabulary import EventKind
 from orchestra.core.values.masking import MASK, is_secret, masked, masked_answers
 from orchestra.models import Event, Instance, Task, presentation
-from orchestra.reading.narration import people
+from orchestra.reading.narration import answers, people
+from orchestra.reading.narration.answers import Answer, Attachment
 from orchestra.reading.narration.past_versions import PastVersions
 from orchestra.store import participants, versions
 from orchestra.store.database import alias
@@ -27,23 +28,7 @@ from orchestra.store.files import Reference
 from orchestra.words import clock_time, in_words, listed, name_of, spoken
 
 EVENTS_A_PAGE = 300
-
-
-@dataclass(frozen=True)
-class Attachment:
-    """A file, found by its event and its place among that event's files."""
-
-    name: str
-    event: int
-    number: int
-
-
-@dataclass(frozen=True)
-class Answer:
-    label: str
-    value: str
-    old: str | None = None  # The value before, if the answer edited one.
-    files: Sequence[Attachment] = ()
+MAX_QUOTED = 10
 
 
 @dataclass
@@ -56,6 +41,8 @@ class Entry:
     comment: str = ""
     answers: Sequence[Answer] = ()
     files: Sequence[Attachment] = ()
+    seen: Sequence[Answer] = ()  # The facts, as they were when a task was answered.
+    is_a_decision: bool = False  # A task was answered with an outcome.
     # Whom the tasks of this entry went to, so that `_task_opened` can add the next item's people.
     asked: list[str] = field(default_factory=list, repr=False)
 
@@ -88,10 +75,30 @@ def last_word(request: Instance) -> Entry | None:
 
     Return None if that entry has neither a comment nor answers that all participants may see.
     """
-    events = events_of(request).filter(kind__in=["commented", "task_completed"]).order_by("-pk")
-    # With None as the viewer, the entry has only what every participant may see.
-    entries = _Narrator(request, None, list(events[:1])).entries()
+    entries = _latest_entries(request, ["commented", "task_completed"], 1)
     return entries[0] if entries and (entries[0].comment or entries[0].answers) else None
+
+
+def latest_words(request: Instance) -> list[Entry]:
+    """Return what someone should read before deciding, oldest first.
+
+    That is the last word, and every edit of the request since a task was last given an outcome.
+    """
+    kinds = ["commented", "task_completed", "facts_changed"]
+    quoted: list[Entry] = []
+    for position, entry in enumerate(reversed(_latest_entries(request, kinds, MAX_QUOTED))):
+        is_an_edit = entry.kind != "commented" and not entry.is_a_decision
+        if (entry.comment or entry.answers) and (is_an_edit or position == 0):
+            quoted.insert(0, entry)
+        if entry.is_a_decision:
+            break
+    return quoted
+
+
+def _latest_entries(request: Instance, kinds: list[str], count: int) -> list[Entry]:
+    events = events_of(request).filter(kind__in=kinds).order_by("-pk")
+    # With None as the viewer, an entry has only what every participant may see.
+    return _Narrator(request, None, list(events[:count])[::-1]).entries()
 
 
 def is_shown(event: Event, viewer: Any) -> bool:
@@ -143,6 +150,13 @@ def files_of(event: Event) -> list[Reference]:
     """List the references to an event's files, in the order of their numbers."""
     holders = [event.data, *event.data.get("answers", ())]
     return [file for holder in holders for file in holder.get("files", ())]
+
+
+def private_files(request: Instance, event: Event) -> list[Reference]:
+    """List those of an event's files that were given for a private fact."""
+    given = event.data.get("answers", ())
+    shown = answers.public(given, request, event.instance)
+    return [file for answer in given if answer not in shown for file in answer.get("files", ())]
 
 
 class _Narrator:
@@ -217,14 +231,43 @@ class _Narrator:
 
     def _task_completed(self, event: Event) -> None:
         outcome = event.data.get("outcome")
+        seen = event.data.get("seen")
+        # A task that was answered before release 1.2 has only today's label.
+        label = spoken(seen["label"] if seen else self._shown(event, event.node).label)
         if outcome:
-            decided = people.decision(self._who(event), outcome, _("it"))
-            label = event.instance._node(event.node).label
-            text = f"{spoken(label)}: {decided}"
+            text = f"{label}: {people.decision(self._who(event), outcome, _('it'))}"
         else:
-            text = people.decision(self._who(event), outcome, self._label(event))
-        answers = list(self._answers(event)) if is_shown(event, self._viewer) else []
-        self._add(event, text, tone=people.tone_of(outcome), answers=answers)
+            text = people.decision(self._who(event), outcome, f"“{label}”")
+        entry = self._add(event, text, tone=people.tone_of(outcome), is_a_decision=bool(outcome))
+        entry.answers = list(self._answers(event)) if is_shown(event, self._viewer) else []
+        if seen and outcome:
+            entry.seen = answers.of_facts(seen["facts"], self._request, event.instance)
+            # All participants see the request's own subject, and perhaps not a child's.
+            if seen["subject"] and not entry.seen and event.instance.parent_id is None:
+                entry.seen = [Answer(_("Title"), seen["subject"])]
+
+    def _facts_changed(self, event: Event) -> None:
+        """Add an entry with the old and new values, unless another watcher has just said so."""
+        changes = [answers.worded(change) for change in self._public(event, event.data["changes"])]
+        last = self._entries[-1] if self._entries else None
+        if not (last and (last.kind, last.at, last.answers) == (event.kind, event.at, changes)):
+            self._add(event, _("The request was changed"), tone="stopped", answers=changes)
+
+    def _round_restarted(self, event: Event) -> None:
+        changes = map(answers.worded, self._public(event, event.data["changes"]))
+        if labels := listed((f"“{change.label}”" for change in changes), _("and")):
+            self._say(
+                event, _("%(what)s began again, because %(labels)s had changed"), labels=labels
+            )
+        else:
+            self._say(event, _("%(what)s began again, because the request had changed"))
+
+    def _approver_added(self, event: Event) -> None:
+        to = self._names.get(str(event.data["assignee_id"]), event.data["assignee"])
+        self._say(event, _("%(who)s asked %(to)s to take part in %(what)s too"), to=to)
+
+    def _public(self, event: Event, stored: list[Any]) -> list[Any]:
+        return answers.public(stored, self._request, event.instance)
 
     def _rescheduled(self, event: Event) -> None:
         if "task" in event.data:
@@ -246,7 +289,7 @@ class _Narrator:
     def _node_withdrawn(self, event: Event) -> None:
         """Say that a task was not needed, unless the previous entry has given the cause."""
         last = self._entries[-1] if self._entries else None
-        causes = ("timer_fired", "cancel_requested")
+        causes = ("timer_fired", "cancel_requested", "facts_changed")
         is_explained = last and last.at == event.at and last.kind in causes
         is_task = isinstance(self._node(event, event.node), specs.TaskSpec)
         # A for-each's items are left out, or an early decision would add a line for each item.
@@ -358,16 +401,17 @@ class _Narrator:
         into = getattr(self._node(event, event.node), "into", None) or ""
         if "answers" in event.data:
             # Release 1.1 stored a secret's answers in clear, so they are masked here too.
-            for answer in masked_answers(event.data["answers"], into):
+            for answer in masked_answers(self._public(event, event.data["answers"]), into):
                 files = [_attachment(event, file) for file in answer.get("files", ())]
-                yield Answer(answer["label"], answer["value"], answer.get("old"), files)
+                yield answers.worded(answer, files)
         elif task := self._tasks.get(event.data.get("task")):
             # The task has no form, or was completed under the first release. `into` names the
             # variable that received all its data, so a secret name there masks every value.
             shown = dict.fromkeys(task.data, MASK) if is_secret(into) else masked(task.data)
-            for name, value in shown.items():
-                if words := in_words(value):
-                    yield Answer(spoken(name), words)
+            named = [{"name": name, "value": value} for name, value in shown.items()]
+            for answer in self._public(event, named):
+                if words := in_words(answer["value"]):
+                    yield Answer(spoken(answer["name"]), words)
 
 
 _NARRATED_KINDS = [kind.value for kind in EventKind if hasattr(_Narrator, f"_{kind.value}")]

@@ -1,43 +1,20 @@
 """What a request, or one of its tasks, is about."""
 
-import re
 from collections.abc import Collection, Sequence
 from typing import Any
 
-from django.contrib.contenttypes.prefetch import GenericPrefetch
-from django.db import router
-from django.db.models import prefetch_related_objects
-from django.utils import timezone
 from django.utils.translation import gettext as _
 
-from orchestra.core.expressions import EvaluationError, Reading, parse
+from orchestra.core.kernel.host import Fault
 from orchestra.core.kernel.vocabulary import LIVE_TASK
 from orchestra.core.values.masking import MASK, masked
-from orchestra.core.values.mistakes import Mistake
 from orchestra.definition.catalogue import catalogue
+from orchestra.engine.facts.descriptions import PLACEHOLDER, fill_in
+from orchestra.engine.facts.showing import Showing
 from orchestra.models import Instance, Task
 from orchestra.models.secret_items import secret_items
-from orchestra.store import branches
-from orchestra.store.database import alias
-from orchestra.store.locks import subject_model
+from orchestra.store.subjects import load_subjects as load_subjects
 from orchestra.words import in_words, spoken
-
-_PLACEHOLDER = re.compile(r"\$\{[^{}]*\}")
-MAX_VALUE_LENGTH = 10_000  # In a description.
-
-
-def load_subjects(instances: Sequence[Instance]) -> None:
-    """Prefetch the instances' subjects. A subject whose model was removed reads as None."""
-    models = set()
-    for instance in instances:
-        if model := subject_model(alias(), instance.subject_type_id):
-            models.add(model)
-        else:
-            # The prefetch would fail on a content type with no model. The row is never saved.
-            instance.subject_type_id = None
-    # Read from the primary. A new subject that a replica lacks would look deleted.
-    sources = [model._base_manager.using(router.db_for_write(model)) for model in models]
-    prefetch_related_objects(instances, GenericPrefetch("subject", sources))
 
 
 def is_deleted(instance: Instance) -> bool:
@@ -85,26 +62,15 @@ def descriptions_of(tasks: Sequence[Task], lost: Collection[Any] = ()) -> dict[T
     finished tasks, read only their token's own locals.
     """
     texts = {task: task._node.description for task in tasks}
-    templated = [task for task, text in texts.items() if _PLACEHOLDER.search(text)]
+    templated = [task for task, text in texts.items() if PLACEHOLDER.search(text)]
     # A finished task must not show its readers the later values of variables.
     up_to_date = [task for task in templated if task.status in LIVE_TASK and task.pk not in lost]
-    current = branches.variables_at(alias(), [task.token for task in up_to_date])
+    showing = Showing(up_to_date)
     for task in templated:
-        variables = current[task.token_id] if task in up_to_date else task.token.locals
         hidden = dict.fromkeys(secret_items(task), MASK)
-        texts[task] = _filled_in(texts[task], variables | hidden)
-    return texts
-
-
-def _filled_in(text: str, variables: dict[str, Any]) -> str:
-    """Replace each `${…}` in a text with its value, or with "…" if it cannot be evaluated."""
-    reading = Reading(masked(variables), timezone.now(), timezone.get_current_timezone())
-
-    def value(placeholder: re.Match[str]) -> str:
         try:
-            words = in_words(reading.evaluate(parse(placeholder[0])))
-            return words if len(words) <= MAX_VALUE_LENGTH else words[:MAX_VALUE_LENGTH] + "…"
-        except (EvaluationError, Mistake):
-            return "…"
-
-    return _PLACEHOLDER.sub(value, text)
+            filled = showing.description(task) if task in up_to_date else None
+        except Fault:  # A fact cannot be read, which the task's own page will say.
+            filled = None
+        texts[task] = (filled or fill_in(texts[task], task.token.locals | hidden)).text
+    return texts

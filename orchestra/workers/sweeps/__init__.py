@@ -2,6 +2,7 @@
 
 from orchestra.workers.sweeps.base import Sweeper
 from orchestra.workers.sweeps.batches import Batches
+from orchestra.workers.sweeps.changes import Changes
 from orchestra.workers.sweeps.deadlines import Deadlines
 from orchestra.workers.sweeps.lanes import Lanes
 from orchestra.workers.sweeps.leases import Leases
@@ -21,6 +22,7 @@ SWEEPS: dict[str, Sweeper] = {
         Timeouts(),
         Deadlines(),
         Leases(),
+        Changes(),
         Stalled(),
         TerminalTokens(),
         Resources(),

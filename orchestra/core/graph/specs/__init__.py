@@ -17,6 +17,7 @@ from orchestra.core.graph.specs.base import NodeSpec
 from orchestra.core.graph.specs.boundaries import (
     BoundarySpec,
     CatchSpec,
+    ChangeSpec,
     CompensationSpec,
     ConditionalSpec,
     EscalationSpec,
@@ -40,6 +41,7 @@ __all__ = [
     "BoundarySpec",
     "CallSpec",
     "CatchSpec",
+    "ChangeSpec",
     "CompensateSpec",
     "CompensationSpec",
     "ConditionSpec",
@@ -79,6 +81,7 @@ KnownSpec = (
     | ListenerSpec
     | EscalationSpec
     | ConditionalSpec
+    | ChangeSpec
     | CompensationSpec
     | AssignSpec
     | SendSpec

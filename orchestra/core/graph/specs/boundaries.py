@@ -4,7 +4,7 @@ from typing import ClassVar, Literal, Self
 
 from pydantic import model_validator
 
-from orchestra.core.graph.fields import Count, Expr, Name, Period, Span
+from orchestra.core.graph.fields import Count, Expr, Name, Names, Period, Span
 from orchestra.core.graph.specs.base import NodeSpec, Traits
 from orchestra.core.graph.specs.policies import WorkingSpec
 from orchestra.core.values.mistakes import Mistake
@@ -70,6 +70,13 @@ class ConditionalSpec(BoundarySpec):
 
     kind: Literal["conditional"]
     holds: Expr
+
+
+class ChangeSpec(BoundarySpec):
+    traits: ClassVar[Traits] = Traits(is_origin=True, icon="list", bpmn_event="conditional")
+
+    kind: Literal["change"]
+    facts: Names = ()  # With none, it watches them all.
 
 
 class CompensationSpec(BoundarySpec):

@@ -106,3 +106,4 @@ class ApprovalSpec(Frozen):
 
     requester: Expr | None = None
     escalate_to: Expr | None = None
+    add_approvers: bool = False

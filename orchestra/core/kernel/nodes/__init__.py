@@ -6,6 +6,7 @@ from typing import Any
 from orchestra.core.kernel.nodes import (
     assign,
     call,
+    change,
     compensate,
     condition,
     end,
@@ -30,6 +31,7 @@ START: dict[str, Behaviour] = {
     "assign": assign.start,
     "begin": pass_through.start,
     "call": call.start,
+    "change": change.pass_or_rearm,
     "compensate": compensate.start,
     "compensation": pass_through.start,
     "condition": condition.start,
@@ -53,6 +55,7 @@ START: dict[str, Behaviour] = {
 
 # What each kind of boundary does when a token arrives at its host.
 ARM: dict[str, Callable[[Turn, Scope, Any], None]] = {
+    "change": change.arm,
     "conditional": condition.arm,
     "message": message.arm,
     "timeout": timeout.arm,

@@ -4,8 +4,18 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from datetime import timedelta
 
-from orchestra.core.kernel import clocks, closing, incidents, lending, loop, redrive, variables
+from orchestra.core.kernel import (
+    clocks,
+    closing,
+    facts,
+    incidents,
+    lending,
+    loop,
+    redrive,
+    variables,
+)
 from orchestra.core.kernel.host import Fault
+from orchestra.core.kernel.nodes import change
 from orchestra.core.kernel.state import InstanceState, LanePlace
 from orchestra.core.kernel.triggers.base import Blocked, Trigger, name_of, overdue_with_ancestors
 from orchestra.core.kernel.turn import StopChild, Turn
@@ -35,6 +45,8 @@ class Start(Trigger):
         turn.tree.add_instance(instance)
         details = {"redrives": instance.predecessor_id} if instance.predecessor_id else {}
         turn.record(instance, EventKind.STARTED, self.by, **details, **self.form)
+        if not (self.defer or instance.predecessor_id):
+            facts.note_start(turn, instance)
         if instance.status is not InstanceStatus.QUEUED:
             _launch(turn, instance, defer=self.defer)
 
@@ -45,6 +57,8 @@ class Admit(Trigger):
 
     The tokens do not move in this turn, so that no user code runs under the lane's lock.
     """
+
+    notices_changes = False
 
     borrows_a_seat: bool = False
 
@@ -119,6 +133,11 @@ def _launch(turn: Turn, instance: InstanceState, *, defer: bool) -> None:
             token.due_at = turn.now
         else:
             turn.push(token, token.waits_for)
+    # The facts may have changed since the instance that this one redrives failed.
+    if instance.watches_facts and not defer:
+        restored = [t for t in turn.delta.tokens.values() if t.waits_for is Wait.CHANGE]
+        for owner in dict.fromkeys(watcher.instance for watcher in restored):
+            change.notice(turn, [watcher for watcher in restored if watcher.instance is owner])
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -161,6 +180,8 @@ class Cancel(Trigger):
     With `only_at`, it is refused unless a token is at one of those nodes.
     """
 
+    notices_changes = False
+
     within: timedelta | None = None
     only_at: Collection[str] | None = None
 
@@ -182,6 +203,8 @@ class Cancel(Trigger):
 class Terminate(Trigger):
     """End an instance at once, with no cleanup."""
 
+    notices_changes = False
+
     def apply(self, turn: Turn, instance: InstanceState) -> None:
         closing.close(turn, instance, InstanceStatus.TERMINATED, self.by, CleanupOutcome.PREEMPTED)
 
@@ -189,6 +212,8 @@ class Terminate(Trigger):
 @dataclass(frozen=True, kw_only=True)
 class EnforceDeadlines(Trigger):
     """Make the deadlines that have passed take effect, on an instance and its ancestors."""
+
+    notices_changes = False
 
     def admit(self, turn: Turn, instance: InstanceState) -> None:
         if not overdue_with_ancestors(turn, instance):

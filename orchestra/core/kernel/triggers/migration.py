@@ -101,6 +101,8 @@ class _Plan:
         entry = self.new_id(instance.entry)
         instance.entry = entry if entry in self.new.entries else self.new.first
         instance.end_node = self.new_id(instance.end_node)
+        if instance.seen_at:
+            instance.seen_at = self.new_id(instance.seen_at)
         if end := instance.continues_at:
             if not getattr(self.new.nodes.get(self.new_id(end)), "continue_as_new", False):
                 raise refusal(self.old.nodes[end], "no such end at which to continue as new.")

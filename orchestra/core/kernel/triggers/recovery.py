@@ -96,6 +96,8 @@ def _stalled(turn: Turn, token: TokenState, finding: str) -> None:
 class Reconcile(Trigger):
     """Withdraw the live tokens that an ended instance still has, and free what it holds."""
 
+    notices_changes = False
+
     def admit(self, turn: Turn, instance: InstanceState) -> None:
         if instance.live:
             raise Conflict("The instance is live.")

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from orchestra.core.kernel.nodes import change
 from orchestra.core.kernel.state import InstanceState
 from orchestra.core.kernel.triggers.base import Blocked, Trigger, name_of
 from orchestra.core.kernel.triggers.handover import left_ready, resume_tokens
@@ -12,6 +13,8 @@ from orchestra.exceptions import Conflict
 
 @dataclass(frozen=True, kw_only=True)
 class Suspend(Trigger):
+    notices_changes = False
+
     def apply(self, turn: Turn, instance: InstanceState) -> None:
         if instance.status is not InstanceStatus.RUNNING:
             # A second suspension has only lost a race. Any other status blocks a suspension.
@@ -36,4 +39,5 @@ class Resume(Trigger):
                 turn.settle_later(token)
         turn.settle_later(instance)
         turn.changed[instance.id] = instance
+        change.notice(turn, change.watchers_of(turn, instance))
         resume_tokens(turn, left_ready(turn, instance))

@@ -4,7 +4,17 @@ from dataclasses import dataclass
 from datetime import datetime
 from uuid import UUID
 
-from orchestra.core.kernel import alerts, approvals, ballots, incidents, tasks, teardown, variables
+from orchestra.core.kernel import (
+    alerts,
+    approvals,
+    ballots,
+    facts,
+    incidents,
+    reapproval,
+    tasks,
+    teardown,
+    variables,
+)
 from orchestra.core.kernel.delta import Author, Candidates
 from orchestra.core.kernel.nodes import wait
 from orchestra.core.kernel.state import InstanceState, TokenState
@@ -12,6 +22,7 @@ from orchestra.core.kernel.triggers.base import TokenTrigger
 from orchestra.core.kernel.turn import Turn
 from orchestra.core.kernel.vocabulary import EventKind, TaskStatus
 from orchestra.core.values import Variables
+from orchestra.core.values.facts import SeenRecord, masked_record
 from orchestra.exceptions import Conflict
 
 
@@ -75,6 +86,16 @@ class AssignTask(TaskTrigger):
         if self.is_claim:
             _note_claimant(turn, token)
         alerts.resolve(turn, token)
+
+
+@dataclass(frozen=True, kw_only=True)
+class AddApprover(TaskTrigger):
+    while_suspended = False
+
+    user: Author
+
+    def apply(self, turn: Turn, instance: InstanceState) -> None:
+        approvals.add(turn, self.token(turn, instance), self.user, self.by)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -150,6 +171,8 @@ class CompleteTask(TaskTrigger):
     outcome: str | None
     data: Variables
     for_the_story: Variables  # What the history keeps of its form.
+    seen: SeenRecord
+    facts: facts.Answered
 
     def apply(self, turn: Turn, instance: InstanceState) -> None:
         token = self.token(turn, instance)
@@ -158,6 +181,7 @@ class CompleteTask(TaskTrigger):
         if token.asks_an_approver and turn.host.subject_is_gone(instance):
             raise tasks.no_subject(token.node)
         ballots.cast(turn, token, self.by)
+        facts.note_answer(turn, token, self.facts)
         del token.drafts
         change = turn.delta.tasks.move(
             self.task_id,
@@ -166,10 +190,12 @@ class CompleteTask(TaskTrigger):
             outcome=self.outcome or "",
             data=self.data,
             draft={},
+            seen_record=self.seen,
             completed_by_id=self.by.key,
             completed_at=turn.now,
         )
         details = {"task": self.task_id, "outcome": self.outcome, **self.for_the_story}
+        details["seen"] = masked_record(self.seen)
         if token.asks_an_approver:
             # The story shows an approver's answer to all participants.
             details["shared"] = True
@@ -179,4 +205,7 @@ class CompleteTask(TaskTrigger):
             result["on_behalf_of"] = self.by.stands_in_for.key
             # The absent user is listed among those who have held the task.
             change.named.append(("held", str(self.by.stands_in_for.key)))
-        wait.answer(turn, token, self.outcome, result)
+        if not (
+            token.asks_an_approver and reapproval.begins_again(turn, token, result, self.facts)
+        ):
+            wait.answer(turn, token, self.outcome, result)

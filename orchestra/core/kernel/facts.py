@@ -1,0 +1,90 @@
+"""What an instance remembers of its facts: as they last were, and as they were last answered."""
+
+from collections.abc import Mapping
+from contextlib import suppress
+from typing import NamedTuple
+from uuid import UUID
+
+from orchestra.core.kernel.host import Fault
+from orchestra.core.kernel.state import InstanceState, TokenState
+from orchestra.core.kernel.turn import Turn
+from orchestra.core.kernel.vocabulary import EventKind
+from orchestra.core.values.facts import (
+    Difference,
+    Fact,
+    as_edits,
+    differences,
+    merged,
+    values_of,
+)
+
+# What a task's page shows, by instance id: the facts of its root, and then of its own instance.
+Shown = Mapping[UUID, list[Fact]]
+
+
+class Answered(NamedTuple):
+    """The facts of an answer, before and after whatever the answer's own form has edited."""
+
+    before: Shown
+    after: Shown
+
+
+def shown_at(turn: Turn, token: TokenState) -> list[Fact]:
+    """Read the facts that a task at this token would show now, or raise `Fault`."""
+    instance = token.instance
+    own = turn.host.facts(instance, turn.variables(token))
+    if instance.id == instance.root_id:
+        return own
+    root = turn.tree.instance(instance.root_id)
+    return merged(turn.host.facts(root, root.variables), own)
+
+
+def note_start(turn: Turn, instance: InstanceState) -> None:
+    """Remember the facts with which a request begins, so that its story can tell of an edit."""
+    with suppress(Fault):  # Whatever needs the facts later will report it.
+        if facts := turn.host.facts(instance, instance.variables):
+            instance.known_facts = facts
+
+
+def record_change(
+    turn: Turn, token: TokenState, instance: InstanceState, changed: list[Difference]
+) -> None:
+    """Add to the history that some of an instance's facts have changed, as `token` found."""
+    turn.record(token, EventKind.FACTS_CHANGED, changes=as_edits(changed))
+    instance.known_facts = merged(instance.known_facts, [pair.new for pair in changed])
+
+
+def note_answer(turn: Turn, token: TokenState, facts: Answered) -> None:
+    """Record any edit that came before an answer, and make its facts what `ctx.seen` gives."""
+    for id, before in facts.before.items():
+        instance = turn.tree.instance(id)
+        # Where a branch has a value of its own, the instance's has not changed.
+        own = token.locals.keys() | token.from_owners.keys()
+        shared = [fact for fact in before if fact["name"] not in own]
+        if changed := differences(instance.known_facts, shared):
+            record_change(turn, token, instance, changed)
+        after = [fact for fact in facts.after[id] if fact["name"] not in own]
+        instance.known_facts = merged(instance.known_facts, after)
+    if not facts.after:
+        return
+    for place in (token, *turn.tree.callers(token)):
+        instance = place.instance
+        if instance.has_the_subject_of(token.instance):
+            instance.seen = values_of(merged(*facts.after.values()))
+        else:
+            instance.seen = values_of(facts.after.get(instance.root_id, ()))
+        instance.seen_at = place.node
+
+
+def void_the_answer(turn: Turn, watcher: TokenState, changed: list[Difference]) -> None:
+    """Take changed facts out of `ctx.seen`, if `on_change` leads back to the latest answer's node.
+
+    The new round may ask nobody, as for a smaller amount. A step must then not pay the old one.
+    """
+    instance = watcher.instance
+    graph = turn.graph(instance)
+    if instance.seen_at not in graph.nodes:
+        return
+    if not graph.downstream([watcher.node]).isdisjoint(graph.around(instance.seen_at)):
+        names = {pair.new["name"] for pair in changed}
+        instance.seen = {name: v for name, v in instance.seen.items() if name not in names}

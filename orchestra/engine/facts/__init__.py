@@ -1,0 +1,1 @@
+"""What matters about a request: reading it, and telling whether it has changed since."""

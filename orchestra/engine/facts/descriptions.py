@@ -1,0 +1,34 @@
+"""Filling in the `${…}` placeholders of a description."""
+
+import re
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+from django.utils import timezone
+
+from orchestra.core.expressions import EvaluationError, Reading, parse
+from orchestra.core.values.masking import masked
+from orchestra.core.values.mistakes import Mistake
+from orchestra.words import in_words
+
+PLACEHOLDER = re.compile(r"\$\{[^{}]*\}")
+MAX_VALUE_LENGTH = 10_000
+
+
+class Filled(NamedTuple):
+    text: str
+    read: dict[str, Any]  # The values that its placeholders have read, by path.
+
+
+def fill_in(text: str, variables: Mapping[str, Any]) -> Filled:
+    """Replace each `${…}` in a text with its value, or with "…" if it cannot be evaluated."""
+    reading = Reading(masked(dict(variables)), timezone.now(), timezone.get_current_timezone())
+
+    def value(placeholder: re.Match[str]) -> str:
+        try:
+            words = in_words(reading.evaluate(parse(placeholder[0])))
+            return words if len(words) <= MAX_VALUE_LENGTH else words[:MAX_VALUE_LENGTH] + "…"
+        except (EvaluationError, Mistake):
+            return "…"
+
+    return Filled(PLACEHOLDER.sub(value, text), reading.read)

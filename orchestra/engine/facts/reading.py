@@ -1,0 +1,220 @@
+"""Reading the present facts of an instance, from its subject and its variables."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import nullcontext, suppress
+from copy import copy
+from pathlib import PurePosixPath
+from typing import Any
+
+from django import forms
+from django.core.exceptions import ObjectDoesNotExist
+from django.core.files.storage import default_storage
+from django.db import router, transaction
+from django.db.models import Field, Manager, Model, prefetch_related_objects
+from django.db.models.fields.files import FieldFile
+from django.utils.choices import flatten_choices
+from django.utils.text import capfirst
+
+from orchestra.core.kernel.host import Fault
+from orchestra.core.kernel.vocabulary import IncidentKind
+from orchestra.core.values import clean, storable_text
+from orchestra.core.values.facts import Fact
+from orchestra.core.values.masking import hide
+from orchestra.core.values.mistakes import show
+from orchestra.definition.facts import FactOptions
+from orchestra.engine.facts import files
+from orchestra.engine.forms import answers, building
+from orchestra.engine.forms.masking import is_secret_field
+from orchestra.formats.forms import AnalystsForm
+from orchestra.store.database import owns_transaction, transient_error
+from orchestra.store.files import FOLDER
+from orchestra.words import as_the_site, spoken
+
+
+def read(
+    options: FactOptions,
+    subject: Model | None,
+    variables: Mapping[str, Any] | None,
+    starter: Any,
+    *,
+    with_names: bool = True,
+) -> list[Fact]:
+    """Return the present facts, in the site's language and zone, or raise `Fault`.
+
+    With None as `variables`, only the subject's facts are read. `starter` is the user for whom the
+    start form is built. Without `with_names`, no query is made for the name of an object whose key
+    a variable holds.
+    """
+    if not options.exist:
+        return []
+    subject = _as_declared(subject, options.model)
+    with as_the_site():
+        fields = _start_fields(options, subject, variables or {}, starter)
+        names = [*(fields if options.come_from_the_form else ()), *options.names]
+        facts = []
+        for name in dict.fromkeys(names):
+            path = options.path_of(name)
+            field = fields.get(name)
+            # A field that a model form adds is kept as a variable, whatever the model may have.
+            if path and (name in options.names or isinstance(path[0], Field)):
+                fact = subject and _of_the_subject(subject, name, path)
+            else:
+                fact = variables is not None and _of_a_variable(name, field, variables, with_names)
+                # A task whose answers are private may have set such a field's variable since.
+                if fact and options.model and name not in options.names:
+                    fact["private"] = True
+            if fact:
+                facts.append(_as_the_workflow_shows(fact, field, options))
+        return facts
+
+
+def prefetch(options: FactOptions, subjects: Sequence[Model]) -> None:
+    """Load the related objects that the facts name, for many subjects in one query each."""
+    lookups = set()
+    for name in options.declared:
+        path = options.path_of(name) or ()
+        if related := [field.name for field in path if getattr(field, "is_relation", False)]:
+            lookups.add("__".join(related))
+    if lookups:
+        model = options.model._meta.concrete_model
+        prefetch_related_objects([one for one in subjects if isinstance(one, model)], *lookups)
+
+
+def _as_declared(subject: Model | None, model: Any) -> Model | None:
+    """Return the subject as an object of the workflow's model, which may be a proxy, or None."""
+    if model is None or isinstance(subject, model):
+        return subject
+    if subject is None or not isinstance(subject, model._meta.concrete_model):
+        return None
+    twin = copy(subject)
+    twin.__class__ = model
+    return twin
+
+
+def _start_fields(
+    options: FactOptions, subject: Model | None, variables: Mapping[str, Any], starter: Any
+) -> dict[str, forms.BoundField]:
+    """Return the start form's visible fields, as the user who started the request would get them.
+
+    A site's form may fail without that user. The fields that its class declares are used then.
+    """
+    kind = options.start_form
+    if kind is None:
+        return {}
+    arguments: dict[str, Any] = {"initial": dict(variables)}
+    if issubclass(kind, AnalystsForm):
+        arguments = {"variables": variables}
+    elif issubclass(kind, forms.BaseModelForm):
+        arguments = {"instance": subject}
+    form = forms.Form()
+    form.fields = options.form_fields
+    if options.come_from_the_form:
+        with suppress(AttributeError, LookupError, ObjectDoesNotExist, TypeError, ValueError):
+            attributes = {"task": None, "outcome": None, "user": starter}
+            form = building.build(kind, attributes, **arguments)
+    return {field.name: field for field in form.visible_fields()}
+
+
+def _as_the_workflow_shows(
+    fact: Fact, field: forms.BoundField | None, options: FactOptions
+) -> Fact:
+    """Mark a fact as secret or private, and give it the label that the start form has for it."""
+    if field is not None:
+        fact["label"] = str(field.label)
+        if is_secret_field(field):
+            fact["secret"] = True
+    if fact["name"] in options.private:
+        fact["private"] = True
+    fact["label"] = storable_text(fact["label"], 200)
+    return fact
+
+
+def _of_the_subject(subject: Model, name: str, path: list[Any]) -> Fact:
+    """Follow a fact's path from the subject. A failure of the site's code is a `Fault`."""
+    last = path[-1]
+    using = router.db_for_write(type(subject))
+    # The savepoint keeps a failed query in the site's method from spoiling a turn.
+    needs_a_savepoint = not (isinstance(last, Field) or owns_transaction(using))
+    try:
+        with transaction.atomic(using=using) if needs_a_savepoint else nullcontext():
+            value = follow(subject, name)
+            described = _described(value, getattr(last, "flatchoices", ()))
+            described["value"] = clean(described["value"], f"The fact {name!r}")
+    except Exception as error:
+        if transient_error(error):
+            raise
+        message = hide(f"The fact {name!r} cannot be read: {show(error)}.", vars(subject))
+        raise Fault(kind=IncidentKind.BAD_EXPRESSION, message=message, cause="fact") from None
+    return {"name": name, "label": _label(name, path), **described}  # type: ignore[typeddict-item]
+
+
+def follow(subject: Model | None, name: str) -> Any:
+    """Return the value at the end of a path, or None if an object on the way is missing."""
+    value: Any = subject
+    for part in name.split("__"):
+        if value is None:
+            return None
+        try:
+            value = getattr(value, part)
+        except ObjectDoesNotExist:  # The far side of a one-to-one relation.
+            return None
+    if isinstance(value, Manager):
+        return sorted(value.all(), key=lambda related: related.pk)
+    return value() if callable(value) and not isinstance(value, Model) else value
+
+
+def _described(value: Any, choices: Any) -> dict[str, Any]:
+    """Return a fact's `value`, with the `text` that people read if that differs."""
+    if isinstance(value, FieldFile):
+        if not value.name:
+            return {"value": None}
+        return _files(files.sha256(value.storage, value.name), [value.name])
+    return answers.described(value, flatten_choices(choices))
+
+
+def _files(digest: Any, names: list[str]) -> dict[str, Any]:
+    text = ", ".join(PurePosixPath(name).name for name in names)
+    return {"value": digest, "text": text, "is_a_file": True}
+
+
+def _label(name: str, path: list[Any]) -> str:
+    """Label a fact as the admin would, and name the objects on its path too: "Supplier name"."""
+    last = getattr(path[-1], "fget", getattr(path[-1], "func", path[-1]))
+    if description := getattr(last, "short_description", None):
+        return str(capfirst(description))
+    return str(capfirst(" ".join(_words_of(name, path))))
+
+
+def _words_of(name: str, path: list[Any]) -> Iterator[str]:
+    for part, field in zip(name.split("__"), path, strict=True):
+        yield str(getattr(field, "verbose_name", part.replace("_", " ")))
+
+
+def _of_a_variable(
+    name: str, field: forms.BoundField | None, variables: Mapping[str, Any], with_names: bool
+) -> Fact:
+    """Describe a variable, as the start form's field of that name would show it if there is one."""
+    value = variables.get(name)
+    if field is None:
+        return {"name": name, "label": spoken(name), "value": value}
+    if isinstance(field.form, AnalystsForm) and "." in name:  # It is a member of a variable.
+        value = field.initial
+    described = {"value": answers.plain(value)}
+    if isinstance(field.field, forms.FileField):
+        described = _uploaded(value)
+    elif with_names or not isinstance(field.field, forms.ModelChoiceField):
+        described = answers.of_a_stored_value(field, value) | described
+    return {"name": name, "label": "", **described}  # type: ignore[typeddict-item]
+
+
+def _uploaded(value: Any) -> dict[str, Any]:
+    """Describe a variable that names uploads. Other text must not be looked up in the storage."""
+    names = value if isinstance(value, list) else [value]
+    if not value or not all(map(_is_an_upload, names)):
+        return {"value": value}
+    digests = [files.sha256(default_storage, name) for name in names]
+    return _files(digests if isinstance(value, list) else digests[0], names)
+
+
+def _is_an_upload(name: object) -> bool:
+    return isinstance(name, str) and name.startswith(f"{FOLDER}/") and "/../" not in name
