@@ -7,6 +7,7 @@ from django.utils.formats import number_format
 
 from orchestra import Workflow, engine
 from orchestra.exceptions import InvalidInput
+from orchestra.reading.narration.answers import worded
 from project.purchasing.forms import LineFormSet
 from project.purchasing.models import Line, Purchase, Supplier
 from tests.helpers import events, fresh, writes_nothing
@@ -46,7 +47,7 @@ def test_rows_become_a_list_and_each_has_the_task_and_the_user(user):
         {"name": "B", "photo": f"orchestra/{task.pk}/b.png"},
     ]
     [event] = events(task.instance, "task_completed")
-    assert event.data["answers"][0]["value"] == f"Guest of {user} at t: A"
+    assert worded(event.data["answers"][0]).value == f"Guest of {user} at t: A"
 
 
 def test_an_inline_formset_changes_adds_and_deletes_and_leaves_the_rest(purchase, user):
@@ -62,8 +63,8 @@ def test_an_inline_formset_changes_adds_and_deletes_and_leaves_the_rest(purchase
     assert list(purchase.lines.values_list("item", "quantity")) == expected
     assert [(row["item"], row["quantity"]) for row in task.data["lines"]] == expected
     [event] = events(task.instance, "task_completed")
-    assert [(a["label"], a.get("old"), a["value"]) for a in event.data["answers"]] == [
-        ("Removed", f"Lamp · 1 · {number_format(10, 2)}", ""),
+    assert [(a.label, a.old, a.value) for a in map(worded, event.data["answers"])] == [
+        ("Removed", f"Item: Lamp · Quantity: 1 · Price in €: {number_format(10, 2)}", ""),
         ("Desk: Quantity", "1", "3"),
         (
             "Added",

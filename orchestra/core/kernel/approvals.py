@@ -127,6 +127,8 @@ def add(turn: Turn, task: TokenState, user: Author, by: Author) -> None:
     item = added_approvers.add(turn, approval, user.key)
     if key in tasks.excluded(turn, item, node):
         raise ballots.NoVote(f"{user.name} asked for this, has voted on it or is excluded from it.")
+    for other in filter(tasks.is_open, items.values()):
+        ballots.note_approvers(turn, other, [key])
     who = {"task": task.task_id, "assignee": user.name, "assignee_id": user.key}
     turn.record(approval, EventKind.APPROVER_ADDED, by, **who)
 
@@ -199,9 +201,7 @@ def _other_approvers(turn: Turn, token: TokenState) -> list[str]:
     assert approval
     if approval.item_count == 1:
         return []
-    turn.tree.load_all(approval.instance)
-    items = [*turn.tree.children(approval, Role.ITEM), *turn.tree.finished_items(approval)]
-    return [str(item.locals["approver"]) for item in items if item is not token]
+    return [key for key, item in seats(turn, approval).items() if item is not token]
 
 
 def candidates_for(turn: Turn, token: TokenState, node: TaskSpec) -> Candidates:

@@ -57,11 +57,13 @@ def read(
             field = fields.get(name)
             # A field that a model form adds is kept as a variable, whatever the model may have.
             if path and (name in options.names or isinstance(path[0], Field)):
-                fact = subject and _of_the_subject(subject, name, path)
+                fact = None if subject is None else _of_the_subject(subject, name, path)
+            elif variables is None:
+                fact = None
             else:
-                fact = variables is not None and _of_a_variable(name, field, variables, with_names)
+                fact = _of_a_variable(name, field, variables, with_names)
                 # A task whose answers are private may have set such a field's variable since.
-                if fact and options.model and name not in options.names:
+                if options.model and name not in options.names:
                     fact["private"] = True
             if fact:
                 facts.append(_as_the_workflow_shows(fact, field, options))

@@ -60,7 +60,7 @@ def digest(secret: str, *parts: Any) -> str:
     ).decode()
 
 
-def secrets() -> list[str]:
+def secrets() -> list[Any]:
     return [settings.SECRET_KEY, *settings.SECRET_KEY_FALLBACKS]
 
 

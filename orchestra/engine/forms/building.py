@@ -95,7 +95,7 @@ def as_posted(form: forms.BaseForm, data: Mapping[str, Any]) -> Mapping[str, Any
         if isinstance(field, forms.JSONField | forms.BooleanField):
             continue
         if field and isinstance(field.widget, forms.MultiWidget) and isinstance(value, list):
-            parts = zip(field.widget.widgets_names, value, strict=False)
+            parts = zip(vars(field.widget)["widgets_names"], value, strict=False)
             posted |= {name + end: "" if part is None else str(part) for end, part in parts}
         elif isinstance(value, bool):
             posted[name] = str(value).lower()

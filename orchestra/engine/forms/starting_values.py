@@ -182,7 +182,7 @@ def keeping_the_untouched(form: forms.BaseForm) -> Iterator[None]:
     for field in untouched:
         # Django takes a disabled field's value from `initial`, and counts it as unchanged.
         field.field.disabled = True
-        field.initial = form.initial[field.name] = present[field.name]
+        vars(field)["initial"] = form.initial[field.name] = present[field.name]
     yield
     # Cleaning has stripped their text. The form's own code may also have given them new values.
     for name, value in exact.items():
