@@ -11,12 +11,12 @@ from tests.helpers import missing
 QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync"]
 
 
-def check_page(page):
+def check_page(page, within=None):
     """Check that a page fits its window, and that axe-core finds nothing serious in any theme."""
     assert page.evaluate("document.documentElement.scrollWidth <= innerWidth"), page.url
     for theme in ("dark", "light"):
         page.emulate_media(color_scheme=theme)
-        found = Axe().run(page).response["violations"]
+        found = Axe().run(page, context=within).response["violations"]
         serious = [
             (one["id"], one["nodes"][0]["html"])
             for one in found
