@@ -6,11 +6,13 @@ import pytest
 from django import forms
 from django.core.exceptions import PermissionDenied
 from django.core.files.uploadedfile import SimpleUploadedFile
+from django.db import transaction
 from django.template.defaultfilters import floatformat
 
 from orchestra import Workflow, engine
 from orchestra.exceptions import InvalidInput
 from orchestra.reading.narration import story
+from tests.database import ALIAS, atomic
 from tests.factories import UserFactory
 from tests.helpers import decide, events, writes_nothing
 from tests.inbox.visiting import as_user, claim_of, hidden, request_url, task_url, words
@@ -31,7 +33,10 @@ def file_links(response):
 def takes_part(user, instance):
     may_read = as_user(user).get(request_url(instance)).status_code == 200
     try:
-        engine.comment(instance, "Hello", by=user)
+        with atomic():
+            engine.comment(instance.pk, "Hello", by=user)
+            # A comment that was kept would itself make the user a participant.
+            transaction.set_rollback(True, ALIAS)
     except PermissionDenied:
         assert not may_read
         return False
