@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 from orchestra import beat
 from orchestra.core.values.calendars import Calendar
 from orchestra.definition.context import Context
+from orchestra.definition.notices import Notice
 from orchestra.definition.options import ForEach, Lane, Limit, Quorum, Retry, Schedule
 from orchestra.definition.resources import resource
 from orchestra.definition.wiring import Node, Step
@@ -31,6 +32,7 @@ __all__ = [
     "Lane",
     "Limit",
     "Node",
+    "Notice",
     "Quorum",
     "Retry",
     "Schedule",

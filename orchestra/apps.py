@@ -25,7 +25,7 @@ class OrchestraConfig(AppConfig):
         from orchestra.engine.facts import revisions
         from orchestra.engine.verbs import changes
         from orchestra.models import Task
-        from orchestra.reading import mail
+        from orchestra.reading import notices
         from orchestra.store import polls, versions
         from orchestra.store.sql import vendors
 
@@ -36,7 +36,7 @@ class OrchestraConfig(AppConfig):
         post_save.connect(changes.after_saving)
         Task._revision_of = staticmethod(revisions.of_stored_task)
         connection_created.connect(vendors.make_room_for_sorting)
-        mail.subscribe()
+        notices.subscribe()
         _use_mask()
         setting_changed.connect(_use_mask)
         # Whatever `TASKS` says now, tasks that were enqueued earlier must still be run.

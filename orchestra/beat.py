@@ -18,6 +18,7 @@ PERIODS = {
     "schedules": 0,
     "batches": 0,
     "retention": 60,
+    "notices": 0,
 }
 
 

@@ -10,6 +10,8 @@ from django.conf import settings
 from django.urls import set_script_prefix
 from django.utils.module_loading import import_string
 
+MAIL = "EMAIL"  # The name of the notifier that the setting `EMAIL` adds.
+
 
 @dataclass(frozen=True)
 class Option:
@@ -60,6 +62,17 @@ OPTIONS = {
         lambda v: isinstance(v, list | tuple) and all(isinstance(path, str) for path in v),
     ),
     "EMAIL": Option(False, "True or False", lambda v: isinstance(v, bool)),
+    "NOTIFIERS": Option(
+        (),
+        "a list of the dotted paths of functions",
+        lambda v: isinstance(v, list | tuple) and all(isinstance(path, str) for path in v),
+    ),
+    "USER_LOCALE": Option(
+        None,
+        "a function of a user, or its dotted path",
+        lambda v: callable(v) or isinstance(v, str | None),
+    ),
+    "OPERATORS": Option(None, "the name of a group", lambda v: isinstance(v, str | None)),
     "SITE_URL": Option("", "a URL that starts with http", lambda v: str(v).startswith("http")),
     "WAKE": Option(
         None,
@@ -83,6 +96,11 @@ def function(name: str) -> Callable[..., Any] | None:
     given = get(name)
     found: Callable[..., Any] | None = import_string(given) if isinstance(given, str) else given
     return found
+
+
+def notifiers() -> list[str]:
+    """Name the site's notifiers: the paths in `NOTIFIERS`, and with `EMAIL` our own."""
+    return list(dict.fromkeys([*get("NOTIFIERS"), *([MAIL] if get("EMAIL") else [])]))
 
 
 def use_script_prefix() -> None:

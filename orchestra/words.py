@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
+from contextvars import ContextVar
 from datetime import date, datetime, time, timedelta
 from decimal import Decimal
 from typing import Any
@@ -19,6 +20,18 @@ from orchestra.core.values.masking import masked
 from orchestra.core.values.moments import LATEST
 
 MAX_NAMES = 4
+
+_names_zones = ContextVar("names_zones", default=False)
+
+
+@contextmanager
+def naming_zones() -> Iterator[None]:
+    """Within the block, `in_words` gives each time its zone, for text that is read off the site."""
+    reset = _names_zones.set(True)
+    try:
+        yield
+    finally:
+        _names_zones.reset(reset)
 
 
 def in_words(value: Any, labels: Mapping[str, str] | None = None) -> str:
@@ -44,6 +57,8 @@ def in_words(value: Any, labels: Mapping[str, str] | None = None) -> str:
         return formats.number_format(value, force_grouping=True)
     if isinstance(value, datetime) and timezone.is_aware(value):
         value = local_time(value)
+        if _names_zones.get():
+            return f"{formats.localize(value)} {value.tzname()}"
     if isinstance(value, float):
         return str(value).replace(".", formats.get_format("DECIMAL_SEPARATOR"))
     return str(formats.localize(value) if isinstance(value, date | time) else value)

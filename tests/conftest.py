@@ -11,6 +11,7 @@ from orchestra.models import presentation
 from tests import factories, generating, sql_watch
 from tests.boxes import box_fixture  # noqa: F401
 from tests.helpers import assert_invariants_hold
+from tests.notifiers import also_heard_fixture, heard_fixture, mailbox_fixture  # noqa: F401
 
 connection_created.connect(sql_watch.install)
 

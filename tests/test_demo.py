@@ -3,10 +3,12 @@ import re
 import subprocess
 import sys
 from http.cookiejar import CookieJar
+from pathlib import Path
 from urllib.parse import urlencode
 from urllib.request import HTTPCookieProcessor, ProxyHandler, build_opener
 
 import pytest
+from django.urls import reverse
 
 from tests.waiting import wait_until
 
@@ -32,12 +34,14 @@ def test_the_demo_runs_twice_and_its_incident_can_be_retried(environment):
     with subprocess.Popen(demo, env=environment, text=True, stdout=subprocess.PIPE) as server:
         try:
             told = "".join(iter(server.stdout.readline, "Stop with Ctrl-C.\n"))
-            retry_an_incident(*re.search(r"(http://[^/]+)/.*password (\S+)", told, re.S).groups())
+            site, password = re.search(r"(http://[^/]+)/.*password (\S+)", told, re.S).groups()
+            retry_an_incident(site, password)
+            file_a_claim(site, password, Path(re.search("Mail is saved in (.*)", told)[1]))
         finally:
             server.terminate()
 
 
-def retry_an_incident(site, password):
+def visitor(site):
     cookies = CookieJar()
     browser = build_opener(HTTPCookieProcessor(cookies), ProxyHandler({}))
 
@@ -49,6 +53,26 @@ def retry_an_incident(site, password):
         except OSError:
             return None
 
+    return visit
+
+
+def file_a_claim(site, password, mail):
+    visit = visitor(site)
+    form = "/inbox/new/expense/"
+    visit(reverse("login"))
+    page = visit(reverse("login"), username="demo-employee", password=password, next=form)
+    hidden = dict(re.findall(r'type="hidden" name="([^"]+)" value="([^"]*)"', page.read().decode()))
+    visit(page.url.removeprefix(site), **hidden, purpose="A standing desk", total="900")
+
+    def is_mailed():
+        parts = ("To: demo-manager@example.com", "A standing desk", f"{site}/inbox/tasks/")
+        return any(all(part in file.read_text() for part in parts) for file in mail.glob("*"))
+
+    wait_until(is_mailed)
+
+
+def retry_an_incident(site, password):
+    visit = visitor(site)
     wait_until(lambda: visit("/admin/login/"))
     listing = "/admin/orchestra/incident/?status__exact=open"
     page = visit("/admin/login/", username="demo-operator", password=password, next=listing)

@@ -8,6 +8,7 @@ from orchestra.admin.incidents import IncidentAdmin
 from orchestra.admin.instances import InstanceAdmin
 from orchestra.admin.lanes import LaneAdmin
 from orchestra.admin.messages import MessageAdmin
+from orchestra.admin.notices import NoticeAdmin
 from orchestra.admin.pauses import PauseAdmin
 from orchestra.admin.resources import ResourceAdmin
 from orchestra.admin.subjects import WorkflowAdminMixin
@@ -17,6 +18,7 @@ from orchestra.admin.versions import VersionAdmin
 from orchestra.admin.workers import WorkerAdmin
 from orchestra.models.batch import Batch
 from orchestra.models.lane import Lane
+from orchestra.models.notice import PendingNotice
 
 __all__ = ["WorkflowAdminMixin", "register"]
 
@@ -27,6 +29,7 @@ _ADMINS = {
     Lane: LaneAdmin,
     models.Message: MessageAdmin,
     models.Pause: PauseAdmin,
+    PendingNotice: NoticeAdmin,
     models.Resource: ResourceAdmin,
     models.Task: TaskAdmin,
     models.Token: TokenAdmin,

@@ -32,7 +32,7 @@ def check_settings(**kwargs: Any) -> list[CheckMessage]:
             errors.append(Error(message, hint=f"Give {hint}.", id="orchestra.E002"))
     # These checks read the values, and so rely on each value having the right type.
     if not errors:
-        errors.extend([*_check_extras(), *_check_values(), *_check_tenants()])
+        errors.extend([*_check_extras(), *_check_values(), *_check_tenants(), *_check_notices()])
     if not settings.USE_TZ:
         message = "Timers need times that are aware of their zone."
         errors.append(Error(message, hint="Set USE_TZ = True.", id="orchestra.E003"))
@@ -72,6 +72,23 @@ def _check_tenants() -> Iterator[CheckMessage]:
         message = "With no TENANT_USERS, a task can be offered only to users of another tenant."
         hint = "Set ORCHESTRA['TENANT_USERS'] to a function from a tenant to its users' queryset."
         yield checks.Warning(message, hint, id="orchestra.W007")
+
+
+def _check_notices() -> Iterator[CheckMessage]:
+    """Check that the notifiers and `USER_LOCALE` are functions, and that operators can be told."""
+    paths = [("NOTIFIERS", path) for path in conf.get("NOTIFIERS")]
+    if isinstance(locale := conf.get("USER_LOCALE"), str):
+        paths.append(("USER_LOCALE", locale))
+    for name, path in paths:
+        try:
+            problem = None if callable(import_string(path)) else f"{path!r} is not a function."
+        except ImportError as error:
+            problem = str(error)
+        if problem:
+            yield Error(f"ORCHESTRA[{name!r}]: {problem}", "Fix its path.", id="orchestra.E002")
+    if conf.get("OPERATORS") and not conf.notifiers():
+        hint = "Set EMAIL or NOTIFIERS too."
+        yield Error("ORCHESTRA['OPERATORS'] needs a notifier.", hint, id="orchestra.E002")
 
 
 def _check_extras() -> Iterator[CheckMessage]:

@@ -3,10 +3,13 @@
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Generic, Literal, TypedDict, Unpack, overload
 
+from django.utils.functional import Promise
+
 from orchestra.core.graph.document import begin_of
 from orchestra.core.graph.draft import Draft
 from orchestra.core.graph.problems import Problem
 from orchestra.core.values.calendars import WorkingTime
+from orchestra.core.values.mistakes import show
 from orchestra.definition.context import Context, Expression, Subject
 from orchestra.definition.normalizing import normalize, people_as_expression
 from orchestra.definition.options import Duration, ForEach, Limit, Quorum, Retry
@@ -294,6 +297,16 @@ class Builder(Generic[Subject]):
         """Add a node that sends or broadcasts a message, in the transaction that reaches it."""
         what = {"message": message, "key": key, "values": variables, "broadcast": broadcast}
         return self._add("send", id, label=label, **what)
+
+    def notify(
+        self, id: str, to: Iterable[Any] | Expression[Subject], text: Label, *, label: Label = None
+    ) -> Node[Subject]:
+        """Add a node that sends people a notice. Its `text` is no part of the version."""
+        if isinstance(text, Promise) or (isinstance(text, str) and text.strip()):
+            self._draft.descriptions[str(id)] = text
+        else:
+            self._draft.complain(id, f"The text of {id!r} is {show(text)}.", "Give some text.")
+        return self._add("notify", id, label=label, to=people_as_expression(to))
 
     def escalate(self, id: str, code: str, *, label: Label = None) -> Node[Subject]:
         """Add a node that raises `code` to the nearest `on_escalation`, and then goes on.

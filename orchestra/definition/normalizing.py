@@ -32,7 +32,7 @@ def normalize(draft: Draft, id: str, options: Raw) -> Raw:
     if isinstance(plain.get("approval"), dict):
         given = plain["approval"].items()
         plain["approval"] = {role: draft.expression(id, role, value) for role, value in given}
-    for role in ("until", "match", "subject", "compensate", "assignee", "holds", "key"):
+    for role in ("until", "match", "subject", "compensate", "assignee", "holds", "key", "to"):
         plain[role] = draft.expression(id, role, options.get(role))
     # A class is not plain data, so the document records only that there is a form.
     if (form := options.get("form")) is not None:

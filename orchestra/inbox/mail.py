@@ -1,26 +1,29 @@
-"""A step that reminds people of their tasks by e-mail."""
+"""A step that reminds people of their tasks."""
 
-from functools import partial
 from typing import Any
+from uuid import uuid5
+
+from django.db.models import Q
+from django.utils import timezone
 
 from orchestra.definition.context import Context
-from orchestra.engine.after_commit import queue
-from orchestra.models import Task
-from orchestra.reading import mail
-from orchestra.store.database import alias, owns_transaction
+from orchestra.engine.after_commit import notices
+from orchestra.models.notice import NoticeKind
+from orchestra.store import news
+from orchestra.store.database import alias
+from orchestra.store.notices import add
 
 
 def remind(ctx: Context[Any]) -> None:
-    """E-mail a reminder to the holders of the task that this step's timer is attached to.
+    """Send a reminder to the holders of the task that this step's timer is attached to.
 
     With no such task, remind the holders of all the instance's open tasks. A workflow uses this
     function as a step.
     """
     using = alias()
-    tasks = Task.objects.using(using).filter(instance=ctx.instance.pk)
-    if ctx.task:
-        tasks = tasks.filter(pk=ctx.task.pk)
-    if owns_transaction(using):  # A background step sends now, so that a failure is retried.
-        mail.send(tasks, "reminder")
-    else:
-        queue.after_commit(using, partial(mail.send, tasks, "reminder"))
+    id = ctx.instance.pk
+    about = {"instance_id": id, "task_id": ctx.task and ctx.task.pk}
+    # If a crash repeats the step, the notices have the same ids again.
+    about["news_id"] = uuid5(id, ctx.idempotency_key)
+    add(using, news.row(NoticeKind.TASK_REMINDER, timezone.now(), **about))
+    notices.try_after_commit(using, Q(instance=id))

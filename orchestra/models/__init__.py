@@ -7,6 +7,7 @@ from orchestra.models.instance import Instance
 from orchestra.models.lane import Lane  # noqa: F401
 from orchestra.models.limit import LimitUse  # noqa: F401
 from orchestra.models.message import Message
+from orchestra.models.notice import PendingNotice  # noqa: F401
 from orchestra.models.pause import Pause
 from orchestra.models.queue_poll import QueuePoll  # noqa: F401
 from orchestra.models.resource import Resource

@@ -1,6 +1,7 @@
 """Which for-each items must be masked wherever they are shown."""
 
 import re
+from collections.abc import Callable, Collection
 
 from orchestra.core.values.masking import is_secret
 from orchestra.models.task import Task
@@ -9,14 +10,25 @@ from orchestra.models.version import nodes_of
 
 
 def secret_items(row: Task | Token) -> set[str]:
-    """Name the for-each items around a task or token that must be masked.
+    """Name the for-each items around a task or token that must be masked."""
+
+    def noted() -> Collection[str]:
+        return (row if isinstance(row, Token) else row.token)._notes.secret_items
+
+    return secret_items_at(row._state.db, row.instance.version_id, row.node, noted)
+
+
+def secret_items_at(
+    using: str | None, version: str, id: str, noted: Callable[[], Collection[str]]
+) -> set[str]:
+    """Name the items to mask around a node. `noted` gives the token's note `secret_items`.
 
     An item is masked if its own name is a secret's, or if its list is read from a secret variable
     or from an outer item that is masked.
     """
-    nodes = nodes_of(row._state.db, row.instance.version_id)
+    nodes = nodes_of(using, version)
     loops = []
-    node = nodes.get(row.node)
+    node = nodes.get(id)
     while node:
         loops += [node["for_each"]] if "for_each" in node else []
         node = nodes.get(node.get("scope", ""))
@@ -27,9 +39,8 @@ def secret_items(row: Task | Token) -> set[str]:
         reads_one = isinstance(over, str) and (
             is_secret(over) or not names.isdisjoint(re.findall(r"\w+", over))
         )
-        token = row if isinstance(row, Token) else row.token
         # If a function gave the list, no text shows what it read. The kernel has then compared the
         # items with the secrets, and noted any copy on the token.
-        if reads_one or is_secret(name) or name in token._notes.secret_items:
+        if reads_one or is_secret(name) or name in noted():
             names.add(name)
     return names

@@ -17,6 +17,7 @@ that is made outside a turn has a name and a guard, in the file for its table:
     resources   record, report, lease, released, postpone
     lanes       lock, next_to_admit, put_first
     delegations add, revoke
+    notices     add, copy_for_notifiers, lease, save, erase, note_worker
     strays      close
     retention   purge, finish, erase
     uploads     record, release, drop_records, delete_released

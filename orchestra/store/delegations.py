@@ -7,10 +7,12 @@ from uuid import UUID
 from django.contrib.auth import get_user_model
 from django.utils import timezone
 
+from orchestra import conf
 from orchestra.core.kernel.delta import Author
 from orchestra.models.delegation import Delegation, DelegationQuerySet
 from orchestra.models.fields import new_id
-from orchestra.store import locks
+from orchestra.models.notice import NoticeKind
+from orchestra.store import locks, news, notices
 from orchestra.store.transitions import StatusTransitions
 
 _KEPT_IN_A_SPLIT = ("user_id", "user_key", "to_id", "end", "created_at", "created_by_id", "reason")
@@ -45,6 +47,8 @@ def add(
     row |= {"to_id": to_id, "start": start, "end": end}
     row |= {"created_at": now, "created_by_id": by.key, "reason": by.reason}
     transitions.insert(Delegation, [row])
+    if conf.notifiers():
+        notices.add(using, news.row(NoticeKind.STAND_IN_NAMED, now, data={"delegation": id}))
     return id
 
 

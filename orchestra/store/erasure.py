@@ -15,6 +15,7 @@ from orchestra.core.values import storable_text
 from orchestra.models import Event, Incident, Instance, Message, Pause, Task, Token, eligibility
 from orchestra.models.batch import Batch, BatchItem
 from orchestra.models.delegation import Delegation
+from orchestra.models.notice import PendingNotice
 from orchestra.store import locks
 from orchestra.store.database import CHUNK, transact
 from orchestra.store.identity import Identity
@@ -168,6 +169,12 @@ class Erasure:
         if person.key is not None:
             sent |= Q(sent_by=person.key)
         self._rewrite(self._rows(Message).filter(sent), self._erased_sender)
+        self._rewrite(self._rows(PendingNotice).filter(kind="notify"), self._erased_notice)
+
+    def _erased_notice(self, notice: PendingNotice) -> Columns:
+        """Return the changes that take the person's names out of what a notice is to say."""
+        variables = self._erased_values(notice.data["variables"], self._person.words)
+        return {"data": notice.data | {"variables": variables}}
 
     def _erased_texts(self, names: tuple[str, ...], row: Any) -> Columns:
         """Return a row's text columns `names`, with the person's names replaced."""
@@ -254,6 +261,7 @@ _TEXTS: dict[type[Model], tuple[str, ...]] = {
     BatchItem: ("cause",),
     Delegation: ("reason", "revoke_reason"),
     Pause: ("reason",),
+    PendingNotice: ("error",),
 }
 
 

@@ -18,7 +18,8 @@ from orchestra.core.kernel.vocabulary import (
     TokenStatus,
 )
 from orchestra.models.candidate import Candidate
-from orchestra.store import legal_moves, rows
+from orchestra.models.notice import PendingNotice
+from orchestra.store import legal_moves, news, rows
 from orchestra.store.rows import Columns
 from orchestra.store.sql.statements import Delete, Insert, Update, UpdateEach, Write, merged
 
@@ -37,6 +38,8 @@ def writes_for(delta: Delta) -> Iterator[Write]:
     yield from _tasks(delta)
     yield from _incidents(delta)
     yield Insert(models.Event, list(_events(delta)))
+    if notices := list(news.rows_for(delta)):
+        yield Insert(PendingNotice, notices)
 
 
 def _needs_row(delta: Delta, token: TokenState) -> bool:

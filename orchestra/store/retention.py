@@ -25,6 +25,7 @@ from orchestra.core.values.durations import parse_duration
 from orchestra.core.values.mistakes import Mistake, show, suggest
 from orchestra.models import Event, Incident, Instance, Message, Resource, Task, Token
 from orchestra.models.candidate import Candidate
+from orchestra.models.notice import PendingNotice
 from orchestra.models.sweep import Purge
 from orchestra.store import locks, uploads
 from orchestra.store.database import CHUNK, transact
@@ -34,10 +35,12 @@ from orchestra.store.transitions import StatusTransitions
 Ages = dict[str, timedelta | None]
 
 USUAL_ROWS_PER_FAMILY = 50  # In any one table.
+WAIT_FOR_NOTICES = timedelta(days=1)  # How long an undelivered notice keeps its family.
 
 # The tables that hold parts of an instance, in the order of deletion, each with its lookup path to
 # the instance.
 _PARTS: dict[type[Model], str] = {
+    PendingNotice: "instance",
     Event: "instance",
     Candidate: "task__instance",
     Task: "instance",
@@ -76,8 +79,8 @@ def _ages(given: object, inherited: Ages) -> Ages:
 def expired(using: str, policy: dict[str | None, Ages], now: datetime) -> QuerySet[Instance]:
     """Find the roots of families that may be purged.
 
-    Every member is past its age, and there is no live successor, unreleased resource, running job
-    or protecting foreign key.
+    Every member is past its age, and there is no live successor, unreleased resource, running job,
+    recent notice to deliver or protecting foreign key.
     """
     old = Q(pk__in=[])
     for workflow, ages in policy.items():
@@ -93,6 +96,7 @@ def expired(using: str, policy: dict[str | None, Ages], now: datetime) -> QueryS
         Instance.objects.filter(predecessor=OuterRef("pk"), status__in=LIVE_INSTANCE),
         Resource.objects.unreleased().filter(**family),
         Token.objects.filter(Q(status__in=LIVE_TOKEN) | Q(due_at__isnull=False), **family),
+        PendingNotice.objects.filter(created_at__gt=now - WAIT_FOR_NOTICES, **family),
         *_protecting_rows(),
     ]
     return Instance.objects.using(using).filter(

@@ -19,6 +19,7 @@ from orchestra.definition.wiring import Step
 from orchestra.exceptions import Fatal, StepError
 from orchestra.extras import optional_imports, require
 from orchestra.models import Event, Instance, Message, Resource, Token
+from orchestra.models.notice import PendingNotice
 from orchestra.store import django_internals, fetching, invariants
 from orchestra.store.database import alias
 from orchestra.store.fetches import FetchOptions
@@ -152,6 +153,7 @@ class Driver:
             (Token.objects.all(), "due_at"),
             (Instance.objects.all(), "check_at"),
             (Resource.objects.all(), "due_at"),
+            (PendingNotice.objects.all(), "due_at"),
             (Message.objects.filter(status=Message.Status.KEPT), "expires_at"),
         ]
         times = []

@@ -8,7 +8,7 @@ from django.db import connections
 from orchestra import conf, log
 from orchestra.engine.turn import handover
 from orchestra.workers.sweeps import runner
-from orchestra.workers.sweeps.base import Sweeper
+from orchestra.workers.sweeps.base import RunBy, Sweeper
 from orchestra.workers.threads import Threads
 
 MAX_WAIT = 1.0
@@ -52,7 +52,10 @@ class SweepThreads:
         """
         try:
             with handover.handing_over(self._follow_elsewhere):
-                run.set_result((runner.run if self._drain else runner.run_unless_running)(sweep))
+                if self._drain:
+                    run.set_result(runner.run(sweep, run_by=RunBy.COMMAND))
+                else:
+                    run.set_result(runner.run_unless_running(sweep))
         except BaseException as error:
             connections.close_all()
             if self._drain:

@@ -15,6 +15,7 @@ from orchestra.store.database import alias, owns_transaction
 from orchestra.store.workers import Registration
 from orchestra.workers.heartbeat import Heartbeat
 from orchestra.workers.loop import Loop
+from orchestra.workers.notices import couriers
 from orchestra.workers.sweeping import SweepThreads
 from orchestra.workers.sweeps import SWEEPS, runner
 from orchestra.workers.sweeps.base import Sweeper
@@ -52,7 +53,7 @@ class Worker:
         # A step that is past its timeout has given up its slot, but may still have a connection.
         widen_pools(2 * self.concurrency)
         return_to_the_pool()  # The checks at startup may have left this thread with a connection.
-        with Heartbeat(self._registration) as heartbeat:
+        with Heartbeat(self._registration) as heartbeat, couriers.on_duty():
             loop = ThreadedLoop(
                 self.queues, heartbeat, self.concurrency, self.stopping, self._on_alive
             )
@@ -71,7 +72,7 @@ class Worker:
 
         `between` is called before each round of sweeps and jobs.
         """
-        with Heartbeat() as heartbeat:
+        with Heartbeat() as heartbeat, couriers.on_duty():
             loop = Loop(self.queues, heartbeat, stopping=self.stopping)
             while True:
                 between()

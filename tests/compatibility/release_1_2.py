@@ -12,6 +12,7 @@ from zoneinfo import ZoneInfo
 
 from django.contrib.auth import get_user_model
 from django.db import OperationalError
+from django.test import override_settings
 
 from orchestra import ForEach, Lane, Limit, Quorum, Retry, Workflow, engine, resource
 from orchestra.definition.catalogue import catalogue
@@ -22,6 +23,7 @@ from orchestra.store.fetching import FetchOptions
 from orchestra.store.workers import Registration
 from orchestra.workers import external
 from orchestra.workers.heartbeat import Heartbeat
+from orchestra.workers.notices import couriers
 from orchestra.workers.reporting import commit_alone
 from orchestra.workers.rounds import Result
 from orchestra.workers.steps import Attempt
@@ -168,6 +170,11 @@ class Site:
             )
         )
 
+    def define_telling(self):
+        flow = Workflow("telling", variables={"day": "Monday"}, replace=True)
+        tell = flow.notify("tell", "'operator'", "It is ${day}.")
+        flow.begin.then(flow.task("read")).then(tell)
+
     def define_remarking(self):
         flow = Workflow.from_bpmn(Path(__file__).with_suffix(".bpmn"), replace=True)
         flow.handler("read")(self.reader("mine"))
@@ -190,10 +197,17 @@ def play(workflows):
     later = SOON_AFTER + HOUR
     start_job(catalogue.find("posting"), {}, queue_name="mail", priority=0, run_after=later)
     engine.start("locking")
+    _leave_notices()
     jobs.perform(jobs.fetch_one(), Heartbeat())
     engine.start("booking")
     Registration(["default"], 1, drain=False).write(ALIAS, [jobs.fetch_one().lease])
     Worker.objects.update(host="worker-1", pid=7)  # Or the dump would name one machine.
+
+
+def _leave_notices():
+    """An offer that will have lapsed, and the text of a `notify` node, are not yet delivered."""
+    with override_settings(ORCHESTRA={"EMAIL": True}), couriers.on_duty():
+        engine.complete(engine.start("telling").tasks.get(), by=engine.SYSTEM)
 
 
 def _leave_handlers_and_items():

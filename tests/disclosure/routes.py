@@ -8,6 +8,7 @@ from django.urls import get_resolver, reverse
 
 from orchestra.models import Event, Pause, Resource, Worker
 from orchestra.models.lane import Lane
+from orchestra.models.notice import PendingNotice
 from tests.helpers import incident, token_at
 
 # The models of other apps have no marked values, so an address that finds no row will do.
@@ -125,6 +126,7 @@ class Routes(dict):
                 places = [(row.pk, repair.name) for repair in model_admin.repairs]
                 name = f"orchestra_{row._meta.model_name}_repair"
                 self._add("admin:", name, places or [(row.pk, "none")], CONFIRMED)
+        self._add_the_pages_of(PendingNotice, site.notice.pk)
         self._add("admin:orchestra_", "start send preview pause")
         people = {"user": "requester@example.com", "to": "candidate@example.com"}
         self._add("admin:orchestra_", "hand_over", body=people)

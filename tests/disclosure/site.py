@@ -8,6 +8,7 @@ from django.contrib.auth.models import Permission
 from django.core.files.base import ContentFile
 from django.core.files.storage import default_storage
 from django.core.files.uploadedfile import SimpleUploadedFile
+from django.utils import timezone
 
 from orchestra import Lane, Retry, Workflow, engine
 from orchestra.definition.catalogue import catalogue
@@ -15,6 +16,8 @@ from orchestra.engine.verbs.requests import send_form
 from orchestra.inbox import remind
 from orchestra.models import Instance, Message
 from orchestra.models.batch import Batch
+from orchestra.models.notice import PendingNotice
+from orchestra.store import news, notices
 from orchestra.store.workers import Registration
 from tests.admin.console import repair_url
 from tests.boxes import taking
@@ -138,6 +141,7 @@ class Site:
     message: Message
     batch: Batch
     link: str
+    notice: PendingNotice
 
 
 def build(workflows, box):
@@ -175,4 +179,12 @@ def build(workflows, box):
     Registration([FOREIGN], 1, drain=False).write(ALIAS, [])
     engine.pause(workflow="claim", reason=FOREIGN)
     link = engine.link(token_at(request, "confirm"))
-    return Site(users, request, message, Batch.objects.get(), link)
+    return Site(users, request, message, Batch.objects.get(), link, fail_to_notify(foreigner))
+
+
+def fail_to_notify(foreigner):
+    """Leave a notice of another tenant's, whose error is marked."""
+    about = {"instance_id": Instance.objects.get(started_by=foreigner).pk, "notifier": FOREIGN}
+    row = news.row(PendingNotice.Kind.COMMENT, timezone.now(), error=FOREIGN, attempts=3, **about)
+    notices.add(ALIAS, row)
+    return PendingNotice.objects.get(pk=row["id"])

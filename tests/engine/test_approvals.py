@@ -6,7 +6,7 @@ from orchestra import Workflow, engine
 from orchestra.definition.catalogue import catalogue
 from orchestra.exceptions import Conflict, InvalidInput
 from orchestra.models import Task
-from orchestra.store import participants
+from orchestra.store import recipients
 from tests.factories import ExpenseFactory, User, login, people
 from tests.helpers import DAY, decide, failing, fresh, incident, status, tasks_of, writes_nothing
 
@@ -156,7 +156,7 @@ def test_an_approver_does_not_stand_in_for_another_in_the_same_round(parallel):
     theirs = task_for(a)
     assert theirs not in tasks_of(b)
     assert theirs not in Task.objects.all()._all_actionable_by(b, None)
-    assert participants.of_task(theirs) == [a]
+    assert recipients.of_task(theirs) == {str(a.pk)}
     with writes_nothing(), pytest.raises(PermissionDenied):
         engine.complete(theirs, "approve", by=b)
     with writes_nothing(), pytest.raises(PermissionDenied):

@@ -5,13 +5,12 @@ from types import SimpleNamespace
 
 import pytest
 from django.apps import apps
-from django.core import mail
 from django.core.exceptions import PermissionDenied
 
 from orchestra import engine
 from orchestra.models import Task
 from orchestra.models.candidate import Candidate
-from orchestra.reading.mail import send
+from orchestra.store import recipients
 from orchestra.workers.sweeps import SWEEPS, runner
 from tests.database import connection
 from tests.factories import User, UserFactory, people
@@ -105,8 +104,7 @@ def test_a_lapsed_claim_with_no_candidate_left_is_an_incident(flow, leaver):
 def test_nobody_is_mailed_about_a_claim_that_has_lapsed(flow, leaver):
     engine.claim(review(flow), by=leaver)
     leaver.groups.clear()
-    send(Task.objects.all(), "reminder")
-    assert mail.outbox == []
+    assert recipients.of_task(Task.objects.get()) == set()
 
 
 @pytest.mark.parametrize("claims", ["never", "before", "afterwards"])

@@ -10,7 +10,7 @@ from django.test.utils import CaptureQueriesContext
 
 from orchestra import ForEach, Workflow, engine
 from orchestra.models import Event, Instance
-from orchestra.store import participants
+from orchestra.store import recipients
 from project.expenses.models import Expense
 from tests.database import connection
 from tests.factories import ExpenseFactory, UserFactory
@@ -86,7 +86,7 @@ def test_a_requests_details_load_no_completions(owner, reviewer):
 def test_finding_whom_to_tell_takes_no_query_for_each_of_many_like_tasks(flow, owner, reviewer):
     request = Instance.objects.get(pk=items(flow, owner).pk)
     with CaptureQueriesContext(connection) as queries:
-        assert participants.of_request(request) == [owner, reviewer]
+        assert recipients.of_request(request) == {str(owner.pk), str(reviewer.pk)}
     assert len(queries) < 10
 
 

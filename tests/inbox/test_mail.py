@@ -1,52 +1,27 @@
 """Mail, through a real SMTP server on loopback."""
 
 import re
-from email import message_from_bytes, policy
+import socket
+from unittest import mock
 
 import pytest
-from aiosmtpd.controller import Controller
 from django.utils import timezone
 
 from orchestra import engine
+from orchestra.models.notice import PendingNotice
+from orchestra.reading import mail as mail_notifier
+from orchestra.store import notices
+from orchestra.workers.notices import couriers
 from orchestra.workers.worker import Worker
-from tests.crashes.servers import free_port
+from tests.database import ALIAS
 from tests.factories import User, people
 from tests.helpers import DAY, HOUR, decide
 from tests.inbox.visiting import as_user, claim_of, words
+from tests.notifiers import SECOND
+from tests.races.tools import Racer
+from tests.waiting import wait_until
 
 pytestmark = pytest.mark.django_db(transaction=True)
-
-
-class Mailbox(list):
-    async def handle_RCPT(self, server, session, envelope, address, options):
-        if address.startswith("refused"):
-            return "550 No such user"
-        envelope.rcpt_tos.append(address)
-        return "250 OK"
-
-    async def handle_DATA(self, server, session, envelope):
-        self.append(message_from_bytes(envelope.content, policy=policy.default))
-        return "250 OK"
-
-    def take(self):
-        """Give each mail's text by the login of its recipient, and empty the box."""
-        found = {mail["To"].partition("@")[0]: mail for mail in self}
-        assert len(found) == len(self)
-        self.clear()
-        return found
-
-
-@pytest.fixture
-def mailbox(settings):
-    box = Mailbox()
-    server = Controller(box, hostname="127.0.0.1", port=free_port())
-    server.start()
-    settings.EMAIL_BACKEND = "django.core.mail.backends.smtp.EmailBackend"
-    settings.EMAIL_HOST = server.hostname
-    settings.EMAIL_PORT = server.port
-    settings.ORCHESTRA = {"EMAIL": True, "SITE_URL": "http://testserver"}
-    yield box
-    server.stop()
 
 
 def text(mail):
@@ -61,6 +36,7 @@ def follow(user, mail):
 def test_a_request_is_followed_by_mail_whose_links_work(mailbox, owner, reviewer):
     [cover] = people("cover")
     engine.delegate(reviewer, cover, by=reviewer)
+    assert mailbox.take().keys() == {"cover"}
     instance = claim_of(owner, "Hôtel\nBcc: x@example.com")
     mails = mailbox.take()
     assert mails.keys() == {"reviewer", "cover"}
@@ -106,3 +82,64 @@ def test_a_refusal_does_not_repeat_a_reminder_to_the_others(mailbox, flow, owner
         time_machine.shift(HOUR)
     assert mailbox.take().keys() == {"first", "last"}
     assert not instance.incidents.exists()
+
+
+def test_no_mail_is_lost_while_the_server_is_away_refuses_or_hangs(
+    mailbox, owner, reviewer, colleague, settings, workflows
+):
+    port = settings.EMAIL_PORT
+    with socket.socket() as closed:  # It is bound and does not listen, so it refuses connections.
+        closed.bind(("127.0.0.1", 0))
+        settings.EMAIL_PORT = closed.getsockname()[1]
+        claim_of(owner)
+    assert "ConnectionRefusedError" in PendingNotice.objects.get().error
+    settings.EMAIL_PORT = port
+    mailbox.mood = "busy"
+    workflows.advance(seconds=10)
+    assert "Try again later" in PendingNotice.objects.get().error
+    mailbox.mood = "hanging"
+    with mock.patch.object(mail_notifier, "TIMEOUT", 0.1):
+        workflows.advance(seconds=20)
+    assert "timed out" in PendingNotice.objects.get().error
+    assert mailbox == []
+    mailbox.mood = "well"
+    workflows.advance(hours=1)
+    assert mailbox.take().keys() == {"reviewer", "colleague"}
+    assert not PendingNotice.objects.exists()
+
+
+def test_a_refused_mail_is_tried_daily_until_its_address_is_mended(mailbox, flow, workflows):
+    [user] = people("refused")
+    flow.begin.then(flow.notify("tell", [user], "Hello"))
+    engine.start(flow)
+    workflows.advance(days=1, hours=23)
+    assert PendingNotice.objects.failing().get().attempts == 2
+    User.objects.update(email="mended@example.com")
+    workflows.advance(hours=1)
+    assert mailbox.take().keys() == {"mended"}
+
+
+def test_a_hanging_server_holds_up_no_page_timeout_or_other_notifier_while_a_worker_runs(
+    also_heard, heard, mailbox, flow, reviewer, settings
+):
+    settings.ORCHESTRA = {"EMAIL": True, "NOTIFIERS": [SECOND], "POLL": 0.05}
+    task = flow.begin.then(flow.task("check", users=[reviewer]))
+    task.after("PT0S", interrupt=False).then(flow.notify("tell", [reviewer], "Hello"))
+    mailbox.mood = "hanging"
+    worker = Worker()
+    running = Racer(worker.run)
+    try:
+        wait_until(lambda: notices.was_worker_seen(ALIAS))
+        # This thread stands for a web process, which knows of the worker only by the database.
+        with mock.patch.object(couriers, "is_on_duty", return_value=False):
+            engine.start(flow)
+            wait_until(lambda: mailbox.hangs)
+            engine.start(flow)
+        wait_until(lambda: len(also_heard) == 4)
+        assert mailbox.hangs == 1
+        mailbox.mood = "well"
+        wait_until(lambda: len(mailbox) == 3)
+    finally:
+        worker.stopping.set()
+        running.outcome()
+    assert "Closing" in PendingNotice.objects.get().error

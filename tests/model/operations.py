@@ -37,7 +37,7 @@ from orchestra.workers.worker import Worker
 from tests import jobs
 from tests.database import ALIAS
 from tests.helpers import assert_invariants_hold
-from tests.model import audit, data
+from tests.model import audit, data, notices
 from tests.model.people import People
 from tests.model.plans import MESSAGES, Author
 from tests.model.site import LIMIT, Site, is_out_of_time
@@ -102,6 +102,7 @@ class Failures(logging.Handler):
     def emit(self, record):
         # Steps and commit hooks fail here on purpose.
         is_meant = record.event in ("commit_hook_failed", "step_failed", "incident_opened")
+        is_meant |= record.event == "notice_failed" and record.exc_info[0] is notices.Down
         if record.exc_info and not is_meant:
             self.seen.append(self.format(record))
 
@@ -128,6 +129,7 @@ class Operations(RuleBasedStateMachine):
         self.site = Site()
         self.people = People(self.user)
         self.site.task_options = self.people.options_for
+        self.notices = self.undo.enter_context(notices.watching())
         self.plans = {}
         self.claimed = []
         self.lost_claims = Counter()
@@ -405,10 +407,15 @@ class Operations(RuleBasedStateMachine):
             audit.no_message_is_kept_beside_its_token()
 
     @rule()
+    def switch_a_notifier(self):
+        self.notices.is_down = not self.notices.is_down
+
+    @rule()
     def purge(self):
         self._audit()
         delivered = Message.objects.exclude(status="kept").values_list("pk", flat=True)
         self.sent -= set(delivered)
+        self.notices.has_purged = True
         call_command("orchestra_purge", older_than="PT1H", stdout=StringIO())
 
     @invariant()
@@ -452,6 +459,7 @@ class Operations(RuleBasedStateMachine):
                 self.nothing_has_gone_wrong()
                 self._audit()
                 assert self.site.boxes == set()
+                self.notices.check_at_the_end(self.clock)
 
     def _bring_all_to_an_end(self):
         """With the faults mended and all work answered, every instance ends."""

@@ -67,6 +67,16 @@ class Sent(NamedTuple):
     family_only: bool = False  # This broadcast is not for others, or is stored for them already.
 
 
+class Notification(NamedTuple):
+    """What a `notify` node has to say."""
+
+    event: Event
+    to: list[str]  # Users' keys.
+    text: str
+    variables: dict[str, Any]  # Those that the text names, as they were then.
+    secret_items: list[str]
+
+
 @dataclass(kw_only=True)
 class Change:
     """A task or an incident that is opened or moved on."""
@@ -115,6 +125,7 @@ class Delta:
     tokens: dict[UUID, TokenState] = field(default_factory=dict)
     events: list[Event] = field(default_factory=list)
     sent: list[Sent] = field(default_factory=list)
+    notifications: list[Notification] = field(default_factory=list)
     messages: dict[UUID, str] = field(default_factory=dict)  # Addresses, by message id.
     ended: list[InstanceState] = field(default_factory=list)
     tasks: Changes = field(default_factory=Changes)
@@ -136,6 +147,7 @@ def together(deltas: Sequence[Delta]) -> Delta:
         whole.tokens |= delta.tokens
         whole.events += delta.events
         whole.sent += delta.sent
+        whole.notifications += delta.notifications
         whole.ended += delta.ended
         whole.tasks.update(delta.tasks)
         whole.incidents.update(delta.incidents)

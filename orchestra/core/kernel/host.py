@@ -173,6 +173,9 @@ class Host(Protocol):
     def facts(self, instance: InstanceState, variables: Mapping[str, Any] | None) -> list[Fact]:
         """Read the instance's present facts, or raise `Fault`. With None, only its subject's."""
 
+    def text(self, token: TokenState) -> str:
+        """Return the text of the token's `notify` node, with its placeholders unfilled."""
+
     def lists_facts(self, instance: InstanceState) -> bool:
         """Say whether the instance's workflow has `facts=`, and not just a start form."""
 

@@ -113,6 +113,9 @@ class MemoryHost:
     def facts(self, instance: InstanceState, variables: Mapping[str, Any] | None) -> list[Fact]:
         return []
 
+    def text(self, token: TokenState) -> str:
+        return ""
+
     def lists_facts(self, instance: InstanceState) -> bool:
         return False
 

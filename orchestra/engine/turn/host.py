@@ -43,6 +43,7 @@ from orchestra.store import (
     lanes,
     loading,
     messages,
+    news,
     pauses,
     subjects,
     versions,
@@ -119,6 +120,9 @@ class ReadingHost:
 
     def lists_facts(self, instance: InstanceState) -> bool:
         return (options := options_of(instance)) is not None and options.listed is not None
+
+    def text(self, token: TokenState) -> str:
+        return news.text_of(token.instance.workflow, token.instance.version_id, token.node)
 
     def users(self, people: Collection[Person], tenant: str | None) -> list[Author]:
         """Resolve people to authors. Given a tenant, keep only its active users."""

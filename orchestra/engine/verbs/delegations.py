@@ -4,9 +4,12 @@ from datetime import date, datetime, time, timedelta
 from typing import Any
 
 from django.core.exceptions import PermissionDenied
+from django.db.models import Q
 from django.utils import timezone
 
+from orchestra import conf
 from orchestra.core.kernel.delta import Author
+from orchestra.engine.after_commit import notices
 from orchestra.engine.arguments import SYSTEM, By, author, moment
 from orchestra.exceptions import InvalidInput
 from orchestra.models.delegation import Delegation, stand_ins_are_possible
@@ -42,7 +45,9 @@ def delegate(
     if ends and ends <= max(begins, timezone.now()):
         raise InvalidInput("The end must be in the future, and after the start.")
     using = alias()
-    transact(using, lambda: delegations.add(using, user.pk, to.pk, begins, ends, who))
+    is_new = transact(using, lambda: delegations.add(using, user.pk, to.pk, begins, ends, who))
+    if is_new and conf.notifiers():
+        notices.try_after_commit(using, Q(instance=None))
 
 
 @traced

@@ -1,3 +1,4 @@
+from contextlib import nullcontext
 from dataclasses import asdict
 from typing import Any
 
@@ -5,7 +6,9 @@ from django.core.management.base import CommandError, CommandParser
 
 from orchestra.core.values.mistakes import suggest
 from orchestra.management.base import OrchestraCommand, positive
+from orchestra.workers.notices import couriers
 from orchestra.workers.sweeps import SWEEPS, runner
+from orchestra.workers.sweeps.base import RunBy
 
 
 class Command(OrchestraCommand):
@@ -21,7 +24,9 @@ class Command(OrchestraCommand):
         for name in names:
             if name not in SWEEPS:
                 raise CommandError(f"There is no sweep {name!r}. {suggest(name, SWEEPS)}")
-        tallies = {name: self._run(name, batch, max_batches) for name in names or SWEEPS}
+        names = sorted(names or SWEEPS, key=lambda name: name == "notices")
+        with couriers.on_duty() if "notices" in names else nullcontext():
+            tallies = {name: self._run(name, batch, max_batches) for name in names}
         self.report(
             {name: asdict(tally) for name, tally in tallies.items()},
             *(
@@ -37,4 +42,5 @@ class Command(OrchestraCommand):
             batch=batch,
             max_batches=max_batches,
             progress=lambda tally: self.progress(f"{name}: {tally.seen:,}"),
+            run_by=RunBy.COMMAND,
         )

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from django.utils import timezone
 
 from orchestra.models import Instance, Message, Resource, Sweep
-from orchestra.reading.health import backlogs, figures, handlers, workers
+from orchestra.reading.health import backlogs, figures, handlers, notices, workers
 from orchestra.store import invariants, leases
 from orchestra.store.sql import vendors
 
@@ -55,6 +55,7 @@ def warnings(using: str) -> Iterator[str]:
     )
     if resource := failing.order_by("id").first():
         yield f"{failing.count()} resource(s) cannot be released. The oldest: {resource.error}"
+    yield from notices.warnings(using)
     yield from _waiting_jobs(using)
 
 

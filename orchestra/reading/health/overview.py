@@ -15,6 +15,7 @@ from orchestra.definition.catalogue import catalogue
 from orchestra.models import Incident, Instance, Message, Pause, Resource, Sweep, WorkflowVersion
 from orchestra.models.batch import Batch
 from orchestra.models.lane import Lane
+from orchestra.models.notice import PendingNotice
 from orchestra.models.presentation import shown_node
 from orchestra.reading.health import backlogs, figures, pauses, workers
 from orchestra.reading.health.backlogs import Backlog
@@ -194,6 +195,9 @@ class Overview:
 
     def failing_steps(self) -> Counted:
         return self._count(figures.failing_steps(alias()))
+
+    def failing_notices(self) -> Counted:
+        return self._count(PendingNotice.objects.failing())
 
     def hung_steps(self) -> Counted:
         return self._count(figures.hung_steps(alias()))

@@ -140,6 +140,20 @@ def private_tasks(request: Instance, viewer: Any) -> QuerySet[Task]:
     return tasks.filter(at_a_private_node).exclude(completed_by=viewer.pk)
 
 
+def what_led_to(request: Instance, event: Event | None) -> Entry | None:
+    """Return the entry that best says why an event came about, or with None why the present has.
+
+    It has only what every participant may see, and nothing from after the event.
+    """
+    kinds = ["commented", "task_completed", "signalled", "timer_fired", "round_restarted"]
+    events = events_of(request).filter(kind__in=set(kinds) & set(_NARRATED_KINDS))
+    if event:
+        events = events.filter(pk__lte=event.pk)
+    # Most timers, such as a reminder's, have no entry.
+    entries = _Narrator(request, None, list(events.order_by("-pk")[:20])[::-1]).entries()
+    return entries[-1] if entries else None
+
+
 def events_about(task: Task, kind: str) -> QuerySet[Event]:
     """Find a task's events of one kind, without loading those of an instance's other tasks."""
     events = Event.objects.using(alias()).filter(instance=task.instance_id, kind=kind)

@@ -7,6 +7,7 @@ from orchestra.workers.sweeps.deadlines import Deadlines
 from orchestra.workers.sweeps.lanes import Lanes
 from orchestra.workers.sweeps.leases import Leases
 from orchestra.workers.sweeps.messages import Messages
+from orchestra.workers.sweeps.notices import Notices
 from orchestra.workers.sweeps.resources import Resources
 from orchestra.workers.sweeps.retention import Retention
 from orchestra.workers.sweeps.schedules import Schedules
@@ -31,5 +32,6 @@ SWEEPS: dict[str, Sweeper] = {
         Schedules(),
         Batches(),
         Retention(),
+        Notices(),  # It is last, to deliver what the others cause and to hold none of them up.
     )
 }

@@ -5,6 +5,7 @@ A cursor is a position among the candidates: the `order` columns of the last one
 
 from abc import ABC, abstractmethod
 from datetime import datetime
+from enum import Enum, auto
 from typing import Any
 
 from django.db.models import Q, QuerySet
@@ -12,6 +13,14 @@ from django.db.models import Q, QuerySet
 from orchestra.store.locks import LockWait
 
 Item = dict[str, Any]
+
+
+class RunBy(Enum):
+    """What runs a sweep, which decides whether the sweep may leave work to other threads."""
+
+    THREAD = auto()  # As in the test kit, everything must happen in the calling thread.
+    COMMAND = auto()  # The process may end next, so other threads must be waited for.
+    SERVICE = auto()  # A worker or Celery, which will soon run the sweep again.
 
 
 class Sweeper(ABC):
@@ -36,6 +45,9 @@ class Sweeper(ABC):
 
     def finish(self) -> None:  # noqa: B027
         """Do whatever comes after the last candidate of a run."""
+
+    def dispatch(self, using: str, run_by: RunBy) -> None:  # noqa: B027
+        """After `finish`, do the work that may hang, in other threads if `run_by` allows."""
 
     def page(self, using: str, now: datetime, cursor: list[Any] | None, size: int) -> list[Item]:
         """Return up to `size` candidates that come after `cursor`, as dicts of their columns."""

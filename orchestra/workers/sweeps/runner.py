@@ -15,7 +15,7 @@ from orchestra.engine.turn.locked import lost_a_race
 from orchestra.store import sweeps as records
 from orchestra.store.database import alias
 from orchestra.store.locks import Busy, LockWait
-from orchestra.workers.sweeps.base import Item, Sweeper
+from orchestra.workers.sweeps.base import Item, RunBy, Sweeper
 
 BATCH = 200
 MAX_BATCHES = 50
@@ -43,6 +43,7 @@ def run(
     batch: int = BATCH,
     max_batches: int = MAX_BATCHES,
     progress: Callable[[Tally], None] = lambda tally: None,
+    run_by: RunBy = RunBy.THREAD,
 ) -> Tally:
     """Run a sweep over a bounded number of pages, record the run, and return its tally.
 
@@ -72,6 +73,7 @@ def run(
         # A walk that finds little to change can wait.
         tally.has_more = cursor is not None and tally.changed > tally.seen // 2
         sweep.finish()
+        sweep.dispatch(using, run_by)
         changes["last_run_at"] = now
     except Exception as error:  # It has not run, which the doctor will say. The others still do.
         log.failure("sweep_failed", f"{sweep.name} could not look for work")
@@ -87,7 +89,7 @@ def run(
 def run_unless_running(sweep: Sweeper) -> Tally:
     """Run a sweep, or return an empty tally if another process holds the sweep's Redis lock."""
     with wake.turn_to_sweep(sweep.name) as ours:
-        return run(sweep) if ours else Tally()
+        return run(sweep, run_by=RunBy.SERVICE) if ours else Tally()
 
 
 def _act_on(sweep: Sweeper, using: str, items: list[Item], tally: Tally) -> None:

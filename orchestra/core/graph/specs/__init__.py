@@ -29,6 +29,7 @@ from orchestra.core.graph.specs.events import (
     CompensateSpec,
     ConditionSpec,
     EscalateSpec,
+    NotifySpec,
     SendSpec,
     TimerSpec,
 )
@@ -53,6 +54,7 @@ __all__ = [
     "KnownSpec",
     "ListenerSpec",
     "NodeSpec",
+    "NotifySpec",
     "RaceSpec",
     "ReceiveSpec",
     "ScopeSpec",
@@ -85,6 +87,7 @@ KnownSpec = (
     | CompensationSpec
     | AssignSpec
     | SendSpec
+    | NotifySpec
     | EscalateSpec
     | ConditionSpec
     | CompensateSpec

@@ -33,6 +33,15 @@ class SendSpec(NodeSpec):
     family_only: bool = False  # A broadcast reaches only the sender's own family of instances.
 
 
+class NotifySpec(NodeSpec):
+    traits: ClassVar[Traits] = Traits(
+        is_instant=True, keeps_outcome=True, shape="box", icon="envelope", bpmn_element="sendTask"
+    )
+
+    kind: Literal["notify"]
+    to: Expr
+
+
 class EscalateSpec(NodeSpec):
     traits: ClassVar[Traits] = Traits(is_instant=True, icon="escalation", bpmn_event="escalation")
 

@@ -6,11 +6,13 @@ from collections.abc import Iterable
 from contextlib import suppress
 from typing import Any
 
+from django.conf import settings
 from django.contrib.staticfiles.handlers import StaticFilesHandler
 from django.core.management import call_command
 from django.core.management.base import BaseCommand, CommandError, CommandParser
 from django.core.servers.basehttp import ThreadedWSGIServer, WSGIRequestHandler
 from django.core.wsgi import get_wsgi_application
+from django.test import override_settings
 
 from project.demo import expenses, history, onboarding, orders, people, purchasing, reports
 from project.demo.settings import EMAIL_FILE_PATH
@@ -37,7 +39,12 @@ class Command(BaseCommand):
         command = [sys.executable, os.path.abspath(sys.argv[0]), "orchestra_worker"]
         site = f"http://127.0.0.1:{server.server_port}"
         environment = os.environ | {"SITE_URL": site}  # For the links in its mail.
-        with subprocess.Popen(command, stdout=subprocess.DEVNULL, env=environment) as worker:
+        # This process writes the notices of what is done in the browser, and the worker mails them.
+        mailing = settings.ORCHESTRA | {"EMAIL": True, "SITE_URL": site}
+        with (
+            override_settings(ORCHESTRA=mailing, SITE_URL=site),
+            subprocess.Popen(command, stdout=subprocess.DEVNULL, env=environment) as worker,
+        ):
             self.stdout.write(
                 f"\nRetry the incident at {site}/admin/orchestra/\n"
                 f"Log in as demo-operator with the password {people.password()}\n"

@@ -1,0 +1,1 @@
+"""Delivering notices: one attempt, a thread for each notifier, and the caller's own try."""
