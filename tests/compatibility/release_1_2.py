@@ -11,6 +11,7 @@ from pathlib import Path
 from zoneinfo import ZoneInfo
 
 from django.contrib.auth import get_user_model
+from django.contrib.auth.models import Group
 from django.db import OperationalError
 from django.test import override_settings
 
@@ -175,6 +176,26 @@ class Site:
         tell = flow.notify("tell", "'operator'", "It is ${day}.")
         flow.begin.then(flow.task("read")).then(tell)
 
+    def define_approving(self):
+        def approvers(ctx):
+            if self.broken and ctx.variables["amount"] > 5:
+                raise RuntimeError("Broken.")
+            return ["first", "second"]
+
+        def pay(ctx):
+            self.log.append(f"approving paid {ctx.seen['amount']}")
+
+        flow = Workflow("approving", facts=["amount"], replace=True)
+        ask = flow.begin.then(flow.approval("ask", approvers, add_approvers=True))
+        ask.on("approve").then(flow.step(pay))
+
+    def define_watching(self):
+        flow = Workflow("watching", subject=Group, facts=["name"], replace=True)
+        changed = flow.begin.then(flow.receive("hold", "never")).on_change("name")
+        changed.then(
+            flow.step(lambda ctx: self.log.append(f"watching saw {ctx.subject}"), id="see")
+        )
+
     def define_remarking(self):
         flow = Workflow.from_bpmn(Path(__file__).with_suffix(".bpmn"), replace=True)
         flow.handler("read")(self.reader("mine"))
@@ -184,6 +205,7 @@ def play(workflows):
     Site(broken=True)
     _pause_with_a_job_aside(workflows)
     _leave_handlers_and_items()
+    _approve_what_changes()
     signal(engine.start("counting"), "first", "approve")
     engine.cancel(engine.start("lending").children.latest("pk"))
     engine.start("polling")
@@ -226,6 +248,24 @@ def _leave_handlers_and_items():
     engine.send("remark", variables={"text": "Thanks."})
 
 
+def add_the_sites_own_rows():
+    """Make the users and the subject that the dump refers to, and does not hold."""
+    names = enumerate(("asker", "first", "second", "added"), 101)
+    users = [get_user_model().objects.create(pk=pk, username=name) for pk, name in names]
+    return users, Group.objects.create(pk=101, name="Watched")
+
+
+def _approve_what_changes():
+    """A round with an added approver begins again, and stops on an incident with a yes standing."""
+    (asker, first, _, added), group = add_the_sites_own_rows()
+    instance = engine.start("approving", variables={"amount": 5}, by=asker)
+    task = instance.tasks.get()
+    engine.add_approver(task, added, by=first)
+    engine.set_variables(instance, {"amount": 6})
+    engine.complete(task, "approve", by=first)
+    engine.start("watching", subject=group)
+
+
 def _outlive_timeouts(workflows):
     """One step returns after its timeout, one runs on into a limited cleanup, one in a child."""
     _, cancelled = engine.start("booking"), engine.start("booking")
@@ -252,6 +292,7 @@ def _pause_with_a_job_aside(workflows):
 def finish(workflows):
     """Mend and answer everything, and return what the steps did and the external worker got."""
     site = Site()
+    Group.objects.filter(name="Watched").update(name="Renamed")
     engine.unpause(queue="mail")
     engine.unpause(workflow="mailing")
     engine.resume(Instance.objects.get(workflow="waiting"))
@@ -264,7 +305,7 @@ def finish(workflows):
         for stopped in Incident.objects.open().order_by("pk"):
             (engine.skip if stopped.kind == "child_failed" else engine.retry)(stopped)
         for task in Task.objects.open().order_by("pk"):
-            engine.complete(task, by=engine.SYSTEM)
+            engine.complete(task, next(iter(task.outcomes), None), by=engine.SYSTEM)
         for token in Token.objects.live().filter(waits_for="signal").order_by("pk"):
             engine.signal(token)
         for job in external.fetch(FetchOptions(topic="pages", worker="printer", max_jobs=2)):

@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 import time_machine
 from django.apps import apps
+from django.contrib.contenttypes.models import ContentType
 from django.core import serializers
 
 from orchestra.models import Incident, Instance
@@ -38,11 +39,16 @@ def test_the_same_story_still_stores_every_key():
 
 
 def test_every_row_does_its_job_and_every_instance_ends():
-    load(read(DUMP), "0007_workers")
+    _, subject = release_1_2.add_the_sites_own_rows()
+    rows = read(DUMP)
+    for fields in (row["fields"] for row in rows if row["fields"].get("subject_type")):
+        fields["subject_type"] = ContentType.objects.get_for_model(subject).pk
+    load(rows, "0009_facts")
     with time_machine.travel(release_1_2.SOON_AFTER, tick=False), Driver() as workflows:
         log = release_1_2.finish(workflows)
     assert log == [
         "apology read Ann",
+        "approving paid 6",
         "billing read 5",
         "billing read pro",
         "billing read team",
@@ -58,6 +64,7 @@ def test_every_row_does_its_job_and_every_instance_ends():
         "seating read 0",
         "seating read 1",
         "waiting read 2030-01-01 00:00:00-05:00",
+        "watching saw Renamed",
     ]
     assert not Instance.objects.live().exists()
     assert Instance.objects.get(workflow="counting").end_node == "failed"

@@ -13,12 +13,13 @@ from django.core.files.base import ContentFile
 from django.http import QueryDict
 from django.utils import timezone, translation
 
-from orchestra import Workflow, engine
+from orchestra import Lane, Workflow, engine
 from orchestra.core.values.masking import MASK
 from orchestra.definition.catalogue import catalogue
 from orchestra.engine.verbs import links
 from orchestra.exceptions import Changed, Conflict, InvalidInput
 from orchestra.reading.health import handlers
+from orchestra.reading.narration import timeline
 from orchestra.words import in_words
 from tests.contracts import ContractForm, approval_of, edit, start
 from tests.database import ALIAS
@@ -442,3 +443,18 @@ def test_the_history_keeps_an_answer_in_its_type_whatever_language_it_was_typed_
         ("price", Decimal(250_000)),
         ("weight", 1.125),
     ]
+
+
+def test_a_lanes_key_can_read_a_fact():
+    reviewed(facts=["kind"], lane=Lane(1, key="facts.kind"))
+    instances = [start(kind=kind) for kind in ("nda", "buy", "nda")]
+    assert [fresh(one).memo["lane"]["key"] for one in instances] == ["nda", "buy", "nda"]
+
+
+def test_an_operators_timeline_has_the_edit_and_what_was_seen():
+    reviewed(facts=["terms"])
+    instance = start(terms="Net 30")
+    edit(instance.subject, terms="Net 90")
+    complete(instance, "review")
+    details = [row["detail"] for row in timeline.describe(instance, instance.events.all(), str)]
+    assert list(filter(None, details)) == ["Terms: Net 30 → Net 90", "Terms: Net 90"]

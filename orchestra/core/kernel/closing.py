@@ -191,6 +191,8 @@ def mark_ended(turn: Turn, instance: InstanceState) -> None:
     instance.ended_at = instance.ended_at or turn.now
     instance.check_at = None
     turn.delta.ended.append(instance)
+    if not instance.redrivable:  # The history has all that is still needed of them.
+        del instance.known_facts
     # The seat in the lane is kept while a withdrawn step still runs or resources may be held.
     # `store.lanes.next_to_admit` frees such a seat later.
     is_in_use = instance.lane and instance.stored and overruns.still_running(turn, instance)

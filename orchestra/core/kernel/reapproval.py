@@ -64,8 +64,8 @@ def _begin_again(
     again = turn.spawn(parent, approval.node, like=approval, role=approval.role, flow=approval.flow)
     for watcher in list(turn.tree.children(approval, Role.WATCHER)):
         turn.tree.reparent(watcher, again.id, Role.WATCHER)
-    turn.tree.remove(approval, TokenStatus.CONSUMED)
     again.baseline = approval.baseline
+    turn.tree.remove(approval, TokenStatus.CONSUMED)
     again.standing_yes = {"approver": str(item.locals["approver"]), "result": result}
     if approval.added_approvers:
         again.added_approvers = dict.fromkeys(approval.added_approvers)

@@ -88,6 +88,10 @@ class Tree:
         """Give a token a final status, and take it out of its parent's live children."""
         token.status = status
         token.due_at = None
+        if (
+            token.memo and not token.at_failure
+        ):  # Facts may name people, and only a redrive needs them.
+            del token.baseline
         self._children[token.parent_id or token.instance.id].pop(token.id, None)
 
     def promote(self, token: TokenState, parent: TokenState) -> None:

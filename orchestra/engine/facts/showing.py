@@ -8,6 +8,7 @@ from uuid import UUID
 
 from django.contrib.auth import get_user_model
 
+from orchestra.core.kernel.state import InstanceState
 from orchestra.core.values import Variables, storable_text
 from orchestra.core.values.facts import Fact, SeenRecord, merged, readable_values
 from orchestra.core.values.masking import MASK
@@ -19,7 +20,7 @@ from orchestra.models import Instance, Task
 from orchestra.models.secret_items import secret_items
 from orchestra.store import branches
 from orchestra.store.database import alias
-from orchestra.store.subjects import load_subjects
+from orchestra.store.subjects import load_subjects, lock_or_read
 from orchestra.words import as_the_site
 
 MAX_TEXT = 10_000
@@ -38,6 +39,22 @@ def facts_of(instance: Instance, variables: Variables | None = None) -> list[Fac
     load_subjects([instance])
     variables = instance.variables if variables is None else variables
     return reading.read(options, instance.subject, variables, instance.started_by)
+
+
+def facts_in_a_turn(
+    using: str, instance: InstanceState, variables: Mapping[str, Any] | None
+) -> list[Fact]:
+    """Read the facts of an instance that a turn holds, and lock its subject."""
+    if (options := options_of(instance)) is None:
+        return []
+    subject = lock_or_read(using, instance.subject_type_id, instance.subject_id)
+    starter = None
+    if options.come_from_the_form and instance.started_by_id is not None:
+        users = get_user_model()._base_manager.using(using)
+        starter = users.filter(pk=instance.started_by_id).first()
+    if subject:
+        reading.prefetch(options, [subject])
+    return reading.read(options, subject, variables, starter)
 
 
 class Showing:

@@ -8,7 +8,6 @@ from datetime import datetime, tzinfo
 from typing import Any
 from uuid import UUID
 
-from django.contrib.auth import get_user_model
 from django.db import connections
 from django.db.models import Model
 from django.utils import timezone
@@ -26,8 +25,7 @@ from orchestra.core.values import Variables
 from orchestra.core.values.facts import Fact
 from orchestra.definition.catalogue import catalogue
 from orchestra.engine.arguments import author
-from orchestra.engine.facts import reading
-from orchestra.engine.facts.showing import options_of
+from orchestra.engine.facts.showing import facts_in_a_turn, options_of
 from orchestra.engine.steps import calls, missing_code, wrapping
 from orchestra.engine.steps.context import StepContext
 from orchestra.engine.steps.savepoints import LazySavepoint
@@ -208,16 +206,7 @@ class LockedHost(ReadingHost):
 
     def facts(self, instance: InstanceState, variables: Mapping[str, Any] | None) -> list[Fact]:
         """Read the instance's present facts, with its subject locked, or raise `Fault`."""
-        if (options := options_of(instance)) is None:
-            return []
-        subject = subjects.lock_or_read(self.using, instance.subject_type_id, instance.subject_id)
-        starter = None
-        if options.come_from_the_form and instance.started_by_id is not None:
-            users = get_user_model()._base_manager.using(self.using)
-            starter = users.filter(pk=instance.started_by_id).first()
-        if subject:
-            reading.prefetch(options, [subject])
-        return reading.read(options, subject, variables, starter)
+        return facts_in_a_turn(self.using, instance, variables)
 
     def prepare(self, make: Callable[[], Trigger]) -> Trigger:
         """Call `make` for the turn's trigger, and collect the commit hooks and verbs it causes.

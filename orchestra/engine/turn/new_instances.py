@@ -18,6 +18,7 @@ from orchestra.core.kernel.host import Call, Fault
 from orchestra.core.kernel.state import InstanceState, LanePlace, TokenState
 from orchestra.core.kernel.vocabulary import IncidentKind, InstanceStatus
 from orchestra.core.values import Variables, clean_variables
+from orchestra.core.values.facts import values_of
 from orchestra.core.values.keys import plain_number
 from orchestra.core.values.mistakes import show
 from orchestra.definition.catalogue import catalogue
@@ -25,6 +26,7 @@ from orchestra.definition.definitions import Definition
 from orchestra.definition.limits import allowance_fault
 from orchestra.definition.options import Lane
 from orchestra.engine import arguments
+from orchestra.engine.facts.showing import facts_in_a_turn
 from orchestra.engine.steps.context import StepContext
 from orchestra.exceptions import InvalidInput, OrchestraError
 from orchestra.models.fields import new_id
@@ -217,9 +219,17 @@ def _lane_key(using: str, instance: InstanceState, lane: Lane) -> object:
         return lane.key(
             StepContext(using, Call(token=token, role="lane", variables=instance.variables))
         )
+    variables = instance.variables
     try:
-        reading = Reading(instance.variables, instance.created_at, timezone.get_default_timezone())
+        if "facts" in (lane.key or "") and "facts" not in variables:
+            variables = {
+                **variables,
+                "facts": values_of(facts_in_a_turn(using, instance, variables)),
+            }
+        reading = Reading(variables, instance.created_at, timezone.get_default_timezone())
         return lane.key and reading.evaluate(parse(lane.key))
+    except Fault as fault:
+        raise InvalidInput(fault.message) from None
     except EvaluationError as error:
         raise InvalidInput(
             f"{instance.workflow}: the lane's key `{lane.key}` failed: {error}."

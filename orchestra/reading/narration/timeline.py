@@ -10,7 +10,7 @@ from orchestra.core.values.masking import masked
 from orchestra.definition.catalogue import catalogue
 from orchestra.models import Event, Incident, Instance
 from orchestra.models.presentation import shown_node
-from orchestra.reading.narration import decisions
+from orchestra.reading.narration import answers, decisions
 from orchestra.reading.narration.past_versions import PastVersions
 from orchestra.words import in_words, spoken
 
@@ -76,11 +76,22 @@ def describe(instance: Instance, events: Any, name: Callable[[str], str]) -> lis
             "reason": event.data.get("reason", ""),
             "detail": event.data.get("text")
             or decisions.summary_of(event.data)
+            or _facts_in(event)
             # An event has its message either under "failure" or at the top of its data.
             or event.data.get("failure", event.data).get("message", ""),
         }
         for event in events
     ]
+
+
+def _facts_in(event: Event) -> str:
+    """List the facts that an event says had changed, or that were shown for a task's answer."""
+    stored = event.data.get("changes") or event.data.get("seen", {}).get("facts", ())
+    return "; ".join(
+        f"{fact.label}: {'' if fact.old is None else f'{fact.old} → '}{fact.value}"
+        for fact in map(answers.worded, stored)
+        if fact.value or fact.old
+    )
 
 
 def _sentence(sentences: dict[str, str], event: Event) -> str:
