@@ -2,6 +2,8 @@
 
 from typing import Any
 
+from orchestra import conf
+
 __all__ = ["schedule"]
 
 # The least seconds between two runs. Those that make things happen on time run at every chance.
@@ -17,9 +19,16 @@ PERIODS = {
     "messages": 0,
     "schedules": 0,
     "batches": 0,
+    "seals": 5,
     "retention": 60,
     "notices": 0,
 }
+# These sweeps run only on a site that has given a setting.
+NEEDED_SETTINGS = {"seals": "AUDIT_KEYS"}
+
+
+def is_on(name: str) -> bool:
+    return name not in NEEDED_SETTINGS or bool(conf.get(NEEDED_SETTINGS[name]))
 
 
 def schedule(*, every: float = 5) -> dict[str, dict[str, Any]]:

@@ -46,6 +46,8 @@ OPTIONS = {
     "RETENTION": Option(None, "a dict of ages by status", lambda v: isinstance(v, dict | None)),
     "PURGE_FILES": Option(False, "True or False", lambda v: isinstance(v, bool)),
     "MASK": Option(None, "a regular expression for the names of secrets", _is_pattern),
+    # It has a check of its own, since the usual one would print the secrets.
+    "AUDIT_KEYS": Option((), "a list of secrets, newest first", lambda v: True),
     "TENANT_RESOLVER": Option(
         None,
         "a function of the request, or its dotted path",

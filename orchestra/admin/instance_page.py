@@ -19,7 +19,7 @@ from orchestra.core.graph.graph import Graph
 from orchestra.core.kernel.host import Fault
 from orchestra.models import Event, Instance, Token, WorkflowVersion
 from orchestra.models.version import nodes_of
-from orchestra.reading.narration import decisions, people, subjects, timeline
+from orchestra.reading.narration import decisions, people, proof, subjects, timeline
 from orchestra.reading.narration.places import MAX_ROWS
 from orchestra.reading.narration.subjects import unique_key_of
 from orchestra.reading.narration.summary import Summary
@@ -78,6 +78,7 @@ def context(request: HttpRequest, site: AdminSite, instance: Instance) -> dict[s
         "children": _children(instance, history if node else None),
         "resources": list(instance.resources.order_by("-pk")[:MAX_ROWS]),
         "successor": instance.successor,
+        "proof": proof.of(instance),
         "page": page,
         "decisions": decisions.tables_of(instance.workflow, list(page)),
         "timeline": timeline.describe(instance, page, names),

@@ -1,8 +1,9 @@
 from typing import Any
 
 from django.contrib import admin
+from django.core.exceptions import PermissionDenied
 from django.db.models import Case, QuerySet, When
-from django.http import HttpRequest
+from django.http import Http404, HttpRequest
 from django.urls import URLPattern
 from django.utils.html import format_html
 from django.utils.text import capfirst
@@ -17,6 +18,7 @@ from orchestra.admin.repairs import RepairAdmin
 from orchestra.definition.catalogue import catalogue
 from orchestra.engine.verbs.instances import why_not_redrivable
 from orchestra.models import Instance, Message
+from orchestra.reading.narration import audit
 from orchestra.store import loading
 from orchestra.store.database import alias
 from orchestra.words import length_of
@@ -84,6 +86,15 @@ REPAIRS = (
 )
 
 
+def _export(admin: RepairAdmin, request: HttpRequest, object_id: str) -> Any:
+    """Download an instance's history, for someone who may see its page."""
+    if not admin.has_view_permission(request):
+        raise PermissionDenied
+    if (instance := admin.get_object(request, object_id)) is None:
+        raise Http404
+    return audit.download(instance)
+
+
 class InstanceAdmin(RepairAdmin):
     repairs = REPAIRS
     change_form_template = "admin/orchestra/instance.html"
@@ -107,6 +118,7 @@ class InstanceAdmin(RepairAdmin):
         return [
             self.own_page("start/", starting.start, "start"),
             self.own_page("insight/<path:workflow>/", insight.page, "insight"),
+            self.own_page("<path:object_id>/export/", _export, "instance_export"),
             *super().get_urls(),
         ]
 

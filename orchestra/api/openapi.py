@@ -75,9 +75,9 @@ class RouteSchema(AutoSchema):
         return self.view.takes
 
     def get_response_serializers(self) -> Any:
-        serializer = self.view.serializer_class(many=self._is_list_view() or self.view.gives_a_list)
         if self.view.gives_a_file:
             return {(200, "application/octet-stream"): OpenApiTypes.BINARY, 404: Refusal}
+        serializer = self.view.serializer_class(many=self._is_list_view() or self.view.gives_a_list)
         refusals = dict.fromkeys([400, 401, 403, 404, 409], Refusal)
         if self.view.gives_nothing:
             return {204: None, **refusals}

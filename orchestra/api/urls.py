@@ -5,6 +5,7 @@ from orchestra.extras import required_imports
 with required_imports(extra="api"):
     from orchestra.api import (
         external,
+        history,
         inbox,
         incidents,
         instances,
@@ -24,6 +25,8 @@ urlpatterns = [
     path("instances/", instances.Instances.as_view(), name="instances"),
     path("instances/<uuid:id>/", instances.OneInstance.as_view(), name="instance"),
     path("instances/<uuid:id>/cancel/", instances.Cancel.as_view(), name="cancel"),
+    path("instances/<uuid:id>/history/", history.History.as_view(), name="history"),
+    path("instances/<uuid:id>/proof/", history.Proof.as_view(), name="proof"),
     path("tokens/<uuid:id>/signal/", waits.Signal.as_view(), name="signal"),
     path("tokens/<uuid:id>/fire/", waits.Fire.as_view(), name="fire"),
     path("tokens/<uuid:id>/reschedule/", waits.RescheduleTimer.as_view(), name="reschedule-timer"),

@@ -10,6 +10,7 @@ from django.core.checks import CheckMessage, Error
 from django.utils.module_loading import import_string
 
 from orchestra import conf
+from orchestra.checks.seals import check_audit_keys
 from orchestra.core.values.mistakes import Mistake, show, suggest
 from orchestra.definition.catalogue import catalogue
 from orchestra.store.database import alias
@@ -33,6 +34,7 @@ def check_settings(**kwargs: Any) -> list[CheckMessage]:
     # These checks read the values, and so rely on each value having the right type.
     if not errors:
         errors.extend([*_check_extras(), *_check_values(), *_check_tenants(), *_check_notices()])
+        errors.extend(check_audit_keys())
     if not settings.USE_TZ:
         message = "Timers need times that are aware of their zone."
         errors.append(Error(message, hint="Set USE_TZ = True.", id="orchestra.E003"))

@@ -22,6 +22,7 @@ that is made outside a turn has a name and a guard, in the file for its table:
     retention   purge, finish, erase
     uploads     record, release, drop_records, delete_released
     erasure     the methods of Erasure
+    seals       Chain.append, and the cursor of its sweep
     versions    store, describe_deployed
     sweeps      cursor, record_run, and the marks of schedules
 """

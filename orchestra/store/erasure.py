@@ -1,6 +1,7 @@
 """Taking one person's name out of what is stored. This is the only change that history allows."""
 
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from functools import partial
 from typing import Any
 from uuid import UUID
@@ -11,7 +12,7 @@ from django.db.models.functions import Cast
 
 from orchestra.core.kernel.notes import TokenNotes
 from orchestra.core.kernel.vocabulary import LIVE_INSTANCE, LIVE_TASK
-from orchestra.core.values import storable_text
+from orchestra.core.values import codec, storable_text
 from orchestra.models import Event, Incident, Instance, Message, Pause, Task, Token, eligibility
 from orchestra.models.batch import Batch, BatchItem
 from orchestra.models.delegation import Delegation
@@ -19,6 +20,9 @@ from orchestra.models.notice import PendingNotice
 from orchestra.store import locks
 from orchestra.store.database import CHUNK, transact
 from orchestra.store.identity import Identity
+from orchestra.store.seals import entries, keys, removals
+from orchestra.store.seals.chain import Chain
+from orchestra.store.seals.entries import Entry
 from orchestra.store.sql.table import Columns
 from orchestra.store.transitions import StatusTransitions
 
@@ -101,27 +105,80 @@ class Erasure:
         return len(changed)
 
     def rewrite_what_events_say(self) -> set[int]:
-        """Replace the person's names in events' data, and return the ids of the changed events."""
-        events = self._rows(Event).annotate(
-            text=Cast("data", TextField()), root=F("instance__root")
-        )
+        """Replace the person's names in events' data, and return the ids of the changed events.
+
+        What the task of an answer has seen is changed together with the answer's event.
+        """
         mentions = self._mentions("text")
         if self._person.key is not None:
             # The person may have had a name at the time that is recorded nowhere else.
             mentions |= Q(text__contains='"assignee_id"') | Q(text__contains='"on_behalf_of_id"')
-        return self._rewrite(events.filter(mentions), self._erased_event)
+        events = self._rows(Event).annotate(text=Cast("data", TextField())).filter(mentions)
+        # A secret fact is masked in the event, so its task alone may name the person.
+        tasks = self._rows(Task).annotate(text=Cast("seen_record", TextField()))
+        answers = self._rows(Event).filter(
+            kind=Event.Kind.TASK_COMPLETED,
+            instance__in=tasks.filter(self._mentions("text")).values("instance"),
+        )
+        erase = self._erased_entry
+        return self._rewrite_events(events, erase) | self._rewrite_events(answers, erase)
 
     def rewrite_who_acted(self) -> set[int]:
         """Make the pseudonym the actor of the person's events, and return those events' ids."""
-        events = self._rows(Event).filter(self._person_is_actor()).only("actor", "actor_name")
-        changes = {"actor_id": None, "actor_name": self._person.pseudonym}
-        return self._rewrite(events, lambda event: changes)
+        events = self._rows(Event).filter(self._person_is_actor())
+        return self._rewrite_events(events, self._erased_actor)
 
-    def _erased_event(self, event: Any) -> Columns:
-        """Return the changes that take the person's names out of one event's data."""
+    def _erased_actor(self, entry: Entry) -> Entry:
+        return replace(entry, actor_id=None, actor_name=self._person.pseudonym)
+
+    def _rewrite_events(self, events: QuerySet[Event], erase: Callable[[Entry], Entry]) -> set[int]:
+        """Apply `erase` to each event in its own transaction, and return the changed ids."""
+        changed = set()
+        for ids in _pages_of_keys(events):
+            for entry in entries.load(self._rows(Event).filter(pk__in=ids)):
+                if erase(entry) != entry:
+                    transact(self._using, partial(self._rewrite_event, entry.id, erase))
+                    changed.add(entry.id)
+        return changed
+
+    def _rewrite_event(self, id: int, erase: Callable[[Entry], Entry]) -> None:
+        """Change one event and its task, and seal the change.
+
+        The rows are read once under the chain's lock. What is checked against the old seal is
+        therefore the very thing from which the new rows and the new seal are made.
+        """
+        locks.begin(self._using)
+        chain = Chain(self._using) if keys.are_set() else None
+        for before in entries.load(self._rows(Event).filter(pk=id)):  # It may have been purged.
+            if (after := erase(before)) == before:
+                continue
+            if chain:
+                removals.seal_forgetting(chain, before, after)
+            changes = {}
+            if after.data != before.data:
+                changes["data"] = codec.decode(after.data)
+            if (after.actor_id, after.actor_name) != (before.actor_id, before.actor_name):
+                changes |= {"actor_id": after.actor_id, "actor_name": after.actor_name}
+            if changes:
+                self._transitions.rewrite(Event, id, changes)
+            if after.task and after.task != before.task:
+                seen = codec.decode(after.task.seen_record)
+                self._transitions.rewrite(Task, after.task.id, {"seen_record": seen})
+
+    def _erased_entry(self, entry: Entry) -> Entry:
+        """Return an entry with the person's names out of its event's data and its task's record."""
+        took_part = entry.root_id in self._persons_families
+        data = _recoded(entry.data, partial(self._erased_data, entry, took_part))
+        if task := entry.task:
+            names = self._person.words if took_part else set()
+            seen = _recoded(task.seen_record, partial(self._erased_answers, names=names))
+            task = replace(task, seen_record=seen)
+        return replace(entry, data=data, task=task)
+
+    def _erased_data(self, event: Entry, took_part: bool, stored: Columns) -> Any:
+        """Return a copy of an event's data without the person's names."""
         person = self._person
-        data = dict(event.data)
-        took_part = event.root in self._persons_families
+        data = dict(stored)
         for role in ("assignee", "on_behalf_of"):
             if event.kind == Event.Kind.TASK_CLAIMED and role == "assignee":
                 if person.matches(event.actor_id, event.actor_name):
@@ -130,9 +187,27 @@ class Erasure:
                 data |= {role: person.pseudonym, f"{role}_id": None}
         if "message" in data:
             data["message"] = person.without_names(data["message"], took_part=took_part)
-        values = {name: data[name] for name in ("answers", "variables") if name in data}
-        named = self._erased_values(values, person.words if took_part else set())
-        return {"data": self._erased_values(data | named, set())}
+        names = person.words if took_part else set()
+        for key, value in data.items():
+            if key in ("answers", "changes", "seen"):
+                data[key] = self._erased_answers(value, names)
+            else:
+                data[key] = self._erased_values(value, names if key == "variables" else set(), key)
+        return data
+
+    def _erased_answers(self, value: Any, names: set[str]) -> Any:
+        """Do as `_erased_values` does to answers or facts, but keep the names of their fields."""
+        if isinstance(value, list):
+            return [self._erased_answers(item, names) for item in value]
+        if not isinstance(value, dict):
+            return self._erased_values(value, names)
+        erased = {}
+        for key, item in value.items():
+            if key in ("facts", "parts", "old_parts"):
+                erased[key] = self._erased_answers(item, names)
+            else:
+                erased[key] = item if key == "name" else self._erased_values(item, names, key)
+        return erased
 
     def _is_named(self, data: Columns, role: str) -> bool:
         """Say whether an event's data names the person in a role, such as "assignee".
@@ -247,11 +322,22 @@ class Erasure:
 
 def _paged(rows: QuerySet[Any]) -> Iterator[Any]:
     """Yield rows a page at a time. Only keys are sorted: MySQL cannot sort large rows."""
-    keys = rows.order_by("pk").values_list("pk", flat=True)
-    rest = keys
-    while chunk := list(rest[:CHUNK]):
+    for chunk in _pages_of_keys(rows):
         yield from rows.filter(pk__in=chunk).order_by()
-        rest = keys.filter(pk__gt=chunk[-1])
+
+
+def _pages_of_keys(rows: QuerySet[Any]) -> Iterator[list[Any]]:
+    rest = ids = rows.order_by("pk").values_list("pk", flat=True)
+    while chunk := list(rest[:CHUNK]):
+        yield chunk
+        rest = ids.filter(pk__gt=chunk[-1])
+
+
+def _recoded(stored: Any, change: Callable[[Any], Any]) -> Any:
+    """Apply a change to the values in stored JSON. If nothing changes, return that same JSON."""
+    values = codec.decode(stored)
+    changed = change(values)
+    return stored if changed == values else codec.for_storage(changed)
 
 
 _TEXTS: dict[type[Model], tuple[str, ...]] = {
@@ -281,9 +367,9 @@ _LINKS: tuple[tuple[type[Model], str, Q], ...] = (
 )
 _SITES_DATA: dict[type[Model], list[tuple[type[Model], str, tuple[str, ...]]]] = {
     Instance: [
-        (Instance, "pk", ("variables", "unique_key", "idempotency_key")),
+        (Instance, "pk", ("variables", "memo", "unique_key", "idempotency_key")),
         (Token, "instance", ("locals", "memo")),
-        (Task, "instance", ("data",)),
+        (Task, "instance", ("data", "seen_record")),
         (Event, "instance", ("data",)),
     ],
     Message: [(Message, "pk", ("key", "variables"))],

@@ -30,6 +30,8 @@ from orchestra.models.sweep import Purge
 from orchestra.store import locks, uploads
 from orchestra.store.database import CHUNK, transact
 from orchestra.store.legal_moves import FINAL_INSTANCE
+from orchestra.store.seals import keys, removals
+from orchestra.store.seals.chain import Chain
 from orchestra.store.transitions import StatusTransitions
 
 Ages = dict[str, timedelta | None]
@@ -164,11 +166,14 @@ def _mark(using: str, roots: list[UUID], eligible: QuerySet[Instance]) -> list[U
     Once this commits, verbs no longer find those families.
     """
     locks.begin(using)
+    chain = Chain(using) if keys.are_set() else None
     transitions = StatusTransitions(using)
     rows = Instance.objects.using(using).filter(pk__in=roots)
     locked = list(locks.locking(rows, skip=True).values_list("pk", flat=True))
     unmarked = eligible.filter(~Exists(Purge.objects.filter(pk=OuterRef("pk"))), pk__in=locked)
     ids = list(unmarked.values_list("pk", flat=True))
+    if chain:  # Only here, and not in `finish`: anyone who can write a row can write a `Purge`.
+        removals.seal_purge(chain, ids)
     transitions.insert(Purge, [{"root_id": id} for id in ids])
     # Free the idempotency keys, or a repeated start would return an instance that is being purged.
     transitions.move(Instance, ids, FINAL_INSTANCE, {"start_claim": None})

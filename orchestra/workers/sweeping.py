@@ -8,7 +8,7 @@ from django.db import connections
 from orchestra import conf, log
 from orchestra.engine.turn import handover
 from orchestra.workers.sweeps import runner
-from orchestra.workers.sweeps.base import RunBy, Sweeper
+from orchestra.workers.sweeps.base import AnySweeper, RunBy
 from orchestra.workers.threads import Threads
 
 MAX_WAIT = 1.0
@@ -27,7 +27,7 @@ class SweepThreads:
     def is_idle(self) -> bool:
         return not self._unread
 
-    def run(self, sweep: Sweeper) -> runner.Tally:
+    def run(self, sweep: AnySweeper) -> runner.Tally:
         """Start a sweep unless it is running, wait briefly, and return its tally.
 
         The tally is empty while the sweep runs. A later call returns the real one.
@@ -45,7 +45,7 @@ class SweepThreads:
         wait(self._unread.values(), conf.get("LOCK_WAIT"))
         self._threads.close()
 
-    def _run(self, sweep: Sweeper, run: Future[runner.Tally]) -> None:
+    def _run(self, sweep: AnySweeper, run: Future[runner.Tally]) -> None:
         """Run a sweep in this thread, and put its tally in the future `run`.
 
         An error is logged, except in a drain, where the future passes it to the caller.

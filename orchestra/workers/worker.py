@@ -18,7 +18,7 @@ from orchestra.workers.loop import Loop
 from orchestra.workers.notices import couriers
 from orchestra.workers.sweeping import SweepThreads
 from orchestra.workers.sweeps import SWEEPS, runner
-from orchestra.workers.sweeps.base import Sweeper
+from orchestra.workers.sweeps.base import AnySweeper
 from orchestra.workers.threaded_loop import ThreadedLoop
 
 # How long a drain waits for a rate limit. A job held for longer is left for a later run.
@@ -120,7 +120,7 @@ class Worker:
             continue
         return drained.is_set()
 
-    def _sweep(self, run: Callable[[Sweeper], runner.Tally]) -> bool:
+    def _sweep(self, run: Callable[[AnySweeper], runner.Tally]) -> bool:
         """Run the sweeps that are due, and say whether they changed anything."""
         before = self.swept
         for name, sweep in SWEEPS.items():

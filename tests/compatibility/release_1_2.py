@@ -28,7 +28,7 @@ from orchestra.workers.notices import couriers
 from orchestra.workers.reporting import commit_alone
 from orchestra.workers.rounds import Result
 from orchestra.workers.steps import Attempt
-from tests import jobs
+from tests import jobs, sealing
 from tests.database import ALIAS
 from tests.helpers import HOUR, signal
 
@@ -215,6 +215,7 @@ def play(workflows):
     engine.send("payment", variables={"day": MIDNIGHT}, ttl="PT1M")
     workflows.advance(minutes=2)
     _outlive_timeouts(workflows)
+    _seal_forget_and_purge()
     # No worker or sweep runs from here on, so what follows is left half done.
     later = SOON_AFTER + HOUR
     start_job(catalogue.find("posting"), {}, queue_name="mail", priority=0, run_after=later)
@@ -230,6 +231,20 @@ def _leave_notices():
     """An offer that will have lapsed, and the text of a `notify` node, are not yet delivered."""
     with override_settings(ORCHESTRA={"EMAIL": True}), couriers.on_duty():
         engine.complete(engine.start("telling").tasks.get(), by=engine.SYSTEM)
+
+
+def _seal_forget_and_purge():
+    """The chain has a seal of each kind that an honest site makes."""
+    leaver = get_user_model().objects.create(username="leaver")
+    flow = Workflow("signing", replace=True)
+    flow.begin.then(flow.task("sign"))
+    kept, purged = engine.start(flow), engine.start(flow)
+    for instance in (kept, purged):
+        engine.complete(instance.tasks.get(), by=leaver)
+    with sealing.with_keys():
+        sealing.seal()
+        engine.forget(leaver)
+        sealing.purge(purged)
 
 
 def _leave_handlers_and_items():

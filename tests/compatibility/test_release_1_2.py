@@ -15,6 +15,7 @@ from tests.compatibility.test_additions import NOTES, dumped_keys
 from tests.compatibility.test_everything import read
 from tests.compatibility.test_stored import load
 from tests.helpers import only_on
+from tests.sealing import seal, verify, with_keys
 
 pytestmark = pytest.mark.django_db(transaction=True)
 
@@ -67,6 +68,9 @@ def test_every_row_does_its_job_and_every_instance_ends():
         "watching saw Renamed",
     ]
     assert not Instance.objects.live().exists()
+    with with_keys():
+        seal()
+        assert verify()["problems"] == []
     assert Instance.objects.get(workflow="counting").end_node == "failed"
     assert (
         Instance.objects.get(workflow="waiting").variables["day"].tzinfo.key == "America/New_York"

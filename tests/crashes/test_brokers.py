@@ -134,7 +134,7 @@ def test_redis_wakes_a_worker_that_would_not_poll(redis, settings, flow, transac
     wait_until(
         lambda: (
             Redis.from_url(redis.url).pubsub_channels()
-            and Sweep.objects.exclude(last_run_at=None).count() == len(SWEEPS)
+            and Sweep.objects.exclude(last_run_at=None).count() == sum(map(beat.is_on, SWEEPS))
         )
     )
     for _ in range(2):

@@ -86,7 +86,7 @@ class Routes(dict):
         worker = {"workerId": "w", "errorCode": "no", "newDuration": 1, "lockDuration": 1}
         topics = [{"topicName": "print", "lockDuration": 1_000}]
         add("instances tasks inbox decided stand-in end-stand-in requests forms incidents schema")
-        add("instance cancel request withdraw", self._request)
+        add("instance history proof cancel request withdraw", self._request)
         add("comment", self._request, {"text": "Hello"})
         add("file", self._files, None)
         add("signal", [(token_at(request, "confirm").pk,)])
@@ -133,6 +133,7 @@ class Routes(dict):
         self._add("admin:orchestra_", "unpause", [(Pause.objects.get().pk,)])
         self._add("admin:orchestra_", "start", query="?workflow=claim")
         self._add("admin:orchestra_", "insight definition", [("claim",)])
+        self._add("admin:orchestra_", "instance_export", self._request)
         self._add("admin:orchestra_", "batch_steer", [(site.batch.pk,)])
         self._add("admin:orchestra_", "instance_changelist", query="?q=requester")
         self._add("admin:", "app_list", [("orchestra",)])

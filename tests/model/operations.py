@@ -37,7 +37,7 @@ from orchestra.workers.worker import Worker
 from tests import jobs
 from tests.database import ALIAS
 from tests.helpers import assert_invariants_hold
-from tests.model import audit, data, notices
+from tests.model import audit, data, notices, seals
 from tests.model.people import People
 from tests.model.plans import MESSAGES, Author
 from tests.model.site import LIMIT, Site, is_out_of_time
@@ -122,6 +122,7 @@ class Operations(RuleBasedStateMachine):
         self.undo.callback(empty_the_tables)
         start = datetime(2030, 1, 1, tzinfo=UTC)
         self.clock = self.undo.enter_context(time_machine.travel(start, tick=False))
+        self.undo.enter_context(seals.with_keys())
         self.failures = Failures()
         logging.getLogger("orchestra").addHandler(self.failures)
         self.undo.callback(logging.getLogger("orchestra").removeHandler, self.failures)
@@ -418,6 +419,10 @@ class Operations(RuleBasedStateMachine):
         self.notices.has_purged = True
         call_command("orchestra_purge", older_than="PT1H", stdout=StringIO())
 
+    @rule()
+    def forget_the_user(self):
+        engine.forget(self.user)
+
     @invariant()
     def nothing_has_gone_wrong(self):
         assert self.failures.seen == []
@@ -444,6 +449,7 @@ class Operations(RuleBasedStateMachine):
         audit.every_effect_is_undone_or_the_outcome_says_not()
         audit.each_message_is_delivered_once_kept_or_expired(self.sent)
         audit.the_sweeps_found_no_damage()
+        seals.the_history_verifies()
         data.each_item_read_back_what_it_set()
         data.each_for_each_has_its_own_results_in_order()
         data.each_handler_read_its_own_message(self.deliveries)
@@ -460,6 +466,7 @@ class Operations(RuleBasedStateMachine):
                 self._audit()
                 assert self.site.boxes == set()
                 self.notices.check_at_the_end(self.clock)
+                seals.one_sweep_seals_the_rest()
 
     def _bring_all_to_an_end(self):
         """With the faults mended and all work answered, every instance ends."""

@@ -9,7 +9,7 @@ import pytest
 from django.db import transaction
 from django.utils import timezone
 
-from orchestra import ForEach, Retry, Workflow, engine, signals
+from orchestra import ForEach, Retry, Workflow, beat, engine, signals
 from orchestra.engine.turn import handover
 from orchestra.models import Instance, Resource, Sweep
 from orchestra.workers.heartbeat import Heartbeat
@@ -149,7 +149,7 @@ def test_a_drain_walks_the_live_instances_though_it_began_with_a_backlog(flow):
     for _ in range(20):
         engine.start(flow)
     Worker().run(drain=True)
-    assert set(Sweep.objects.values_list("name", flat=True)) == set(SWEEPS)
+    assert set(Sweep.objects.values_list("name", flat=True)) == set(filter(beat.is_on, SWEEPS))
 
 
 def test_the_last_progress_is_written_though_it_was_throttled(flow, settings):

@@ -4,15 +4,17 @@ import pytest
 from django.core.management import CommandError
 
 from orchestra import Workflow, engine
-from orchestra.models import Instance
+from orchestra.models import Event, Instance
 from tests.factories import User, login, people
 from tests.helpers import decide, fresh
+from tests.sealing import KEY, seal, verify
 
 pytestmark = pytest.mark.django_db
 
 
 @pytest.fixture
-def leaver(page, workflows):
+def leaver(page, workflows, monkeypatch):
+    monkeypatch.setenv("AUDIT_KEY", KEY)
     flow = Workflow("expense")
     flow.begin.then(flow.task("review", groups=["managers"], outcomes=["approve"]))
     page.run("settings.py")
@@ -32,6 +34,8 @@ def test_the_name_goes_and_the_decisions_stay(page, leaver):
     decide(leaver)
     decide(leaver)
     assert approvals(page) == [(login("leaver"), "approve")] * 2
+    seal()
+    head = verify()["head"]
 
     report = page.run("accounts/erasure.py").erase(leaver)
     assert User.objects.count() == 1
@@ -41,6 +45,10 @@ def test_the_name_goes_and_the_decisions_stay(page, leaver):
 
     page.shell("Delete an instance", ID=named.pk)
     assert approvals(page) == [(report.pseudonym, "approve")]
+    assert "1 instance(s) were purged" in page.shell("Verify it", HEAD=head)
+    Event.objects.filter(kind="task_completed").update(actor_name="stayer")
+    with pytest.raises(CommandError, match="was altered"):
+        page.shell("Verify it", HEAD=head)
     page.assert_every_block_ran()
 
 

@@ -8,6 +8,7 @@ from django.core.management import CommandError, call_command
 from orchestra import engine
 from tests.factories import people
 from tests.helpers import DAY, fresh, tasks_of
+from tests.sealing import seal, verify, with_keys
 
 pytestmark = pytest.mark.django_db(transaction=True)
 VALUES = {"sum": Decimal("1.50"), "on": date(2030, 1, 2), "deep": [{"id": uuid4(), "for": DAY}]}
@@ -39,3 +40,19 @@ def test_a_dump_that_would_renumber_users_is_refused(task, capsys):
         call_command("dumpdata", natural_primary=True)
     call_command("dumpdata", natural_primary=True, exclude=["orchestra"])
     assert '"clerk"' in capsys.readouterr().out
+
+
+@pytest.mark.parametrize("format", ["json", "xml"])
+def test_sealed_history_still_verifies_after_a_dump(task, tmp_path, format):
+    dump = tmp_path / f"dump.{format}"
+    with with_keys():
+        engine.complete(task, data=VALUES, by=clerk)
+        seal()
+        engine.forget(asker)
+        head = verify()["head"]
+        call_command("dumpdata", "auth.user", "orchestra", format=format, output=dump, verbosity=0)
+        call_command("flush", interactive=False, verbosity=0)
+        call_command("loaddata", dump, verbosity=0)
+        engine.start("w")
+        assert seal() == 1
+        assert verify("--head", head)["problems"] == []

@@ -18,7 +18,7 @@ from orchestra.tracing import traced
 
 NOT_COVERED = (
     "variables, keys, and the data of tasks and messages",
-    "names in comments, reasons and answers, other than e-mail addresses",
+    "names within comments, reasons, answers and what people saw, other than e-mail addresses",
     "uploaded files, which a purge with PURGE_FILES deletes",
     "the user's own row, subjects, logs, and mail that was sent",
 )

@@ -7,6 +7,7 @@ from django.utils import timezone
 from orchestra.models import Instance, Message, Resource, Sweep
 from orchestra.reading.health import backlogs, figures, handlers, notices, workers
 from orchestra.store import invariants, leases
+from orchestra.store.seals import following, keys
 from orchestra.store.sql import vendors
 
 
@@ -25,6 +26,7 @@ def warnings(using: str) -> Iterator[str]:
             when = "has never run" if age is None else f"last ran {age.total_seconds():.0f} s ago"
             yield f"The {name} sweep {when}. Run orchestra_worker, or Celery beat."
     yield from _held_up(using)
+    yield from _sealing_behind(using)
     yield from handlers.doubtful(using)
     stuck = Message.objects.using(using).filter(status=Message.Status.KEPT, error__isnull=False)
     if message := stuck.order_by("id").first():
@@ -57,6 +59,15 @@ def warnings(using: str) -> Iterator[str]:
         yield f"{failing.count()} resource(s) cannot be released. The oldest: {resource.error}"
     yield from notices.warnings(using)
     yield from _waiting_jobs(using)
+
+
+def _sealing_behind(using: str) -> Iterator[str]:
+    since = following.first_unread(using) if keys.are_set() else None
+    if since and since < timezone.now() - figures.LATE:
+        yield (
+            f"Sealing is behind: it has not reached the history since {since:%Y-%m-%d %H:%M} UTC. "
+            "Until it does, a change to that history would go unnoticed."
+        )
 
 
 def _waiting_jobs(using: str) -> Iterator[str]:

@@ -34,7 +34,7 @@ def sweep_ages(using: str) -> dict[str, timedelta | None]:
     """Give the time since each sweep last ran, or None if it never has."""
     ran = Sweep.objects.using(using).values_list("name", "last_run_at")
     ages = {name: timezone.now() - last for name, last in ran if last}
-    return {name: ages.get(name) for name in beat.PERIODS}
+    return {name: ages.get(name) for name in beat.PERIODS if beat.is_on(name)}
 
 
 def is_stale(name: str, age: timedelta | None) -> bool:

@@ -9,7 +9,7 @@ from django.db.models.functions import Coalesce, Left
 from django.http import HttpRequest
 from django.utils import timezone
 
-from orchestra import beat, tenancy
+from orchestra import tenancy
 from orchestra.core.kernel.vocabulary import LIVE_INSTANCE
 from orchestra.definition.catalogue import catalogue
 from orchestra.models import Incident, Instance, Message, Pause, Resource, Sweep, WorkflowVersion
@@ -191,7 +191,7 @@ class Overview:
             return []  # Their counts and errors are about every tenant.
         stored = Sweep.objects.using(alias()).in_bulk()
         ages = figures.sweep_ages(alias())
-        return [(stored.get(n, Sweep(name=n)), figures.is_stale(n, ages[n])) for n in beat.PERIODS]
+        return [(stored.get(n, Sweep(name=n)), figures.is_stale(n, ages[n])) for n in ages]
 
     def failing_steps(self) -> Counted:
         return self._count(figures.failing_steps(alias()))

@@ -4,6 +4,7 @@ A cursor is a position among the candidates: the `order` columns of the last one
 """
 
 from abc import ABC, abstractmethod
+from collections.abc import Iterator
 from datetime import datetime
 from enum import Enum, auto
 from typing import Any
@@ -66,6 +67,19 @@ class Sweeper(ABC):
             # index.
             query = query.filter(after, **{f"{self.order[0]}__gte": cursor[0]})
         return list(query.order_by(*self.order).values(*self.order, *self.columns)[:size])
+
+
+class BulkSweeper(ABC):
+    """A sweep over so many rows that it acts only on whole batches, and keeps its own cursor."""
+
+    name: str
+
+    @abstractmethod
+    def batches(self, using: str) -> Iterator[int]:
+        """Deal with one batch after another, each in a transaction, and yield each one's count."""
+
+
+AnySweeper = Sweeper | BulkSweeper
 
 
 def merged_page(

@@ -3,11 +3,13 @@
 import traceback
 from collections.abc import Callable
 from dataclasses import dataclass
+from datetime import datetime
+from itertools import islice
 from typing import Any
 
 from django.utils import timezone
 
-from orchestra import log
+from orchestra import beat, log
 from orchestra.core.values import storable_text
 from orchestra.engine import wake
 from orchestra.engine.after_commit import budget
@@ -15,7 +17,7 @@ from orchestra.engine.turn.locked import lost_a_race
 from orchestra.store import sweeps as records
 from orchestra.store.database import alias
 from orchestra.store.locks import Busy, LockWait
-from orchestra.workers.sweeps.base import Item, RunBy, Sweeper
+from orchestra.workers.sweeps.base import AnySweeper, BulkSweeper, Item, RunBy, Sweeper
 
 BATCH = 200
 MAX_BATCHES = 50
@@ -38,7 +40,7 @@ class Tally:
 
 
 def run(
-    sweep: Sweeper,
+    sweep: AnySweeper,
     *,
     batch: int = BATCH,
     max_batches: int = MAX_BATCHES,
@@ -49,6 +51,10 @@ def run(
 
     It resumes at the stored cursor, so that items which cannot be fixed never starve the rest.
     """
+    if not beat.is_on(sweep.name):
+        return Tally()
+    if isinstance(sweep, BulkSweeper):
+        return _run_in_bulk(sweep, max_batches, progress)
     using = alias()
     now = timezone.now()
     tally = Tally()
@@ -78,16 +84,41 @@ def run(
     except Exception as error:  # It has not run, which the doctor will say. The others still do.
         log.failure("sweep_failed", f"{sweep.name} could not look for work")
         tally.fail(sweep.name, error)
-    changes |= {"cursor": cursor, "seen": tally.seen}
-    changes |= {"changed": tally.changed, "failed": tally.failed}
-    if tally.error:
-        changes |= {"last_error": tally.error, "last_error_at": now}
-    records.record_run(using, sweep.name, changes)
+    _record(sweep, now, tally, changes | {"cursor": cursor})
     return tally
 
 
-def run_unless_running(sweep: Sweeper) -> Tally:
+def _run_in_bulk(sweep: BulkSweeper, max_batches: int, progress: Callable[[Tally], None]) -> Tally:
+    now = timezone.now()
+    tally = Tally()
+    changes = {}
+    try:
+        for number, count in enumerate(islice(sweep.batches(alias()), max_batches), start=1):
+            tally.seen = tally.changed = tally.changed + count
+            tally.has_more = number == max_batches
+            progress(tally)
+        changes["last_run_at"] = now
+    except Busy:  # Its record is locked too.
+        tally.busy += 1
+        return tally
+    except Exception as error:
+        log.failure("sweep_failed", f"{sweep.name} could not finish a batch")
+        tally.fail(sweep.name, error)
+    _record(sweep, now, tally, changes)
+    return tally
+
+
+def _record(sweep: AnySweeper, now: datetime, tally: Tally, changes: dict[str, Any]) -> None:
+    changes |= {"seen": tally.seen, "changed": tally.changed, "failed": tally.failed}
+    if tally.error:
+        changes |= {"last_error": tally.error, "last_error_at": now}
+    records.record_run(alias(), sweep.name, changes)
+
+
+def run_unless_running(sweep: AnySweeper) -> Tally:
     """Run a sweep, or return an empty tally if another process holds the sweep's Redis lock."""
+    if not beat.is_on(sweep.name):
+        return Tally()
     with wake.turn_to_sweep(sweep.name) as ours:
         return run(sweep, run_by=RunBy.SERVICE) if ours else Tally()
 
