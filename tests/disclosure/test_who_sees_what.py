@@ -61,9 +61,7 @@ COMMENTS = {"orchestra:request", "orchestra-api:comment"}
 WORKS = {"orchestra:task", "orchestra-api:complete", "orchestra-api:draft"}
 HANDS_ON = {"orchestra:hand-over", "orchestra-api:assign"}
 CHANGES = {
-    "requester": COMMENTS
-    | HANDS_ON
-    | {f"orchestra-api:{n}" for n in ("claim", "draft", "withdraw")},
+    "requester": COMMENTS | WORKS | HANDS_ON | {"orchestra-api:claim", "orchestra-api:withdraw"},
     "assessor": COMMENTS,
     "reviewer": COMMENTS | WORKS | HANDS_ON | {"orchestra-api:unclaim"},
     "deputy": COMMENTS | WORKS | {"orchestra-api:claim"},

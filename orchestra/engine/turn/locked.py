@@ -82,9 +82,8 @@ def _take_one(
             watchful = watching.around(using, _ancestry(host, target.instance_id))
         if watchful:
             notice = NoticeChanges(instance_id=root.id, watching=watchful)
-            if (
-                noticed := decide(host, notice, timezone.now(), hands_over=handover.is_on())
-            ).events:
+            noticed = decide(host, notice, timezone.now(), hands_over=handover.is_on())
+            if noticed.events:
                 return replace(_write(host, noticed), came_first=True)
         ready = trigger if isinstance(trigger, Trigger) else host.prepare(trigger)
         return decide_and_write(host, ready, watchful)
