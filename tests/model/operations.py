@@ -426,7 +426,7 @@ class Operations(RuleBasedStateMachine):
     @invariant()
     def nothing_has_gone_wrong(self):
         assert self.failures.seen == []
-        assert self.site.wrong_functions == []
+        assert self.site.wrong_functions == [], self.site.wrong_functions
         assert self.site.too_early == [], self.site.too_early
         self.site.pauses.check()
         assert_invariants_hold()
