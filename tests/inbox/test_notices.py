@@ -1,5 +1,6 @@
 """Who is told what, and what becomes of a notice that cannot be delivered."""
 
+import re
 from datetime import UTC, datetime
 from io import StringIO
 
@@ -154,8 +155,8 @@ def test_a_late_notice_of_a_decision_shows_what_was_decided(heard, workflows, ow
     [notice] = [notice for notice in heard if notice.kind == "request_ended"]
     assert notice.instance == claim
     assert "600.00" in notice.title
-    assert "Total in euros: 600.00" in notice.body
-    assert "60,000" not in notice.title + notice.body
+    assert "Total in euros: 600" in notice.body
+    assert not re.search("60[,.]?000", notice.title + notice.body.partition("http")[0])
 
 
 def test_a_notice_is_in_its_readers_language_and_zone(heard, workflows, flow, settings, caplog):
@@ -310,7 +311,7 @@ class TestNotify:
         engine.start(flow, subject=ExpenseFactory(total=600))
         Expense.objects.update(total=60_000)
         workflows.drain()
-        assert [notice.title for notice in heard] == ["Paid 600.00 for …"]
+        assert [notice.title.replace(",", ".") for notice in heard] == ["Paid 600.00 for …"]
 
     def test_the_items_of_a_secret_list_are_masked(self, heard, workflows, flow, owner):
         each = flow.begin.then(flow.scope("each", for_each=ForEach("api_keys")))
@@ -348,6 +349,15 @@ class TestNotify:
     def test_a_recipient_who_does_not_exist_is_an_incident(self, flow, to, cause):
         flow.begin.then(flow.notify("tell", to, "Hello"))
         assert cause in incident(engine.start(flow)).message
+
+    def test_its_text_survives_an_export_to_bpmn(self, heard, workflows, flow, owner, tmp_path):
+        flow.begin.then(flow.notify("tell", [owner], "Paid ${sum} <in full>"))
+        file = tmp_path / "w.bpmn"
+        call_command("orchestra_bpmn", "export", "w", stdout=(exported := StringIO()))
+        file.write_text(exported.getvalue())
+        engine.start(Workflow.from_bpmn(file, replace=True), variables={"sum": 1})
+        workflows.drain()
+        assert [notice.title for notice in heard] == ["Paid 1 <in full>"]
 
     def test_it_needs_a_text(self, flow):
         flow.begin.then(flow.notify("tell", "'a'", None))

@@ -7,6 +7,7 @@ from xml.etree.ElementTree import Element
 from orchestra.core.graph.fields import Raw
 from orchestra.core.values import codec
 from orchestra.exceptions import InvalidInput
+from orchestra.formats.bpmn.elements import child, text
 from orchestra.formats.bpmn.reader import Reader
 
 CLOCKS = ("timeout", "run_timeout", "cleanup_allowance")
@@ -24,6 +25,8 @@ def apply(reader: Reader) -> None:
     for element in reader.parents:
         if element.tag != "sequenceFlow" and (node := nodes.get(reader.id(element))):
             _overlay(reader, element, node)
+            if node["kind"] == "notify":
+                reader.draft.descriptions[node["id"]] = text(child(element, "documentation"))
     for node in nodes.values():
         if "host" in node and not (isinstance(node["host"], str) and node["host"] in nodes):
             reader.draft.complain(node["id"], f"{node['id']!r} watches no node.", _EXPORT_AGAIN)

@@ -134,14 +134,20 @@ class Exporter:
         return self._named[identity]
 
 
-def export(graph: Graph, name: str, labels: Labels) -> bytes:
-    """Return a graph as the bytes of a BPMN file. `name` is the process's display name."""
+def export(graph: Graph, name: str, labels: Labels, texts: Labels | None = None) -> bytes:
+    """Return a graph as the bytes of a BPMN file. `name` is the process's display name.
+
+    `texts` has the text of each `notify` node, which is no part of the graph.
+    """
     root = Element("definitions", NAMESPACES, id="definitions", targetNamespace=xml.OURS)
     ids = _xml_ids(graph)
     process = SubElement(root, "process", id=ids[":process"], isExecutable="true")
     process.attrib |= {"name": name, "orchestra:id": graph.name}
     exporter = Exporter(graph, labels, root, process, ids)
     nodes = {id: exporter.node(node) for id, node in graph.nodes.items()}
+    for id, text in (texts or {}).items():
+        if isinstance(graph.nodes.get(id), specs.NotifySpec):
+            SubElement(nodes[id], "documentation").text = str(text)
     flows = {flow.id: _flow(exporter, flow) for flow in graph.document.flows}
     _diagram(root, graph, labels, ids)
 

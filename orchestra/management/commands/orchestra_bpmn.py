@@ -34,7 +34,8 @@ class Command(OrchestraCommand):
 
     def _export(self, definition: Definition, *, as_json: bool) -> None:
         graph = definition.graph
-        file = export(graph, str(definition.label), presentation.labels(graph))
+        texts = {id: str(text) for id, text in definition.descriptions.items()}
+        file = export(graph, str(definition.label), presentation.labels(graph), texts)
         # In ASCII, it survives any terminal's encoding.
         text = file.decode().encode("ascii", "xmlcharrefreplace").decode()
         if as_json:

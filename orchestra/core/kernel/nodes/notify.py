@@ -24,7 +24,8 @@ MAX_RECIPIENTS = 5_000
 def start(turn: Turn, token: TokenState, node: NotifySpec) -> None:
     """Add the notice to the delta, with the variables as they are now, and leave the node."""
     keys = _keys_of(turn, token, evaluate(turn, token, node.to, _as_people))
-    text = turn.host.text(token)
+    if not (text := turn.host.text(token)):
+        raise Fault(kind=IncidentKind.DEPLOYMENT, message=f"{node.id!r} has no text to send.")
     variables = _named_in(text, turn.variables(token))
     if "facts" in text and "facts" not in variables:
         variables["facts"] = _named_in(text, readable_values(facts.shown_at(turn, token)))
