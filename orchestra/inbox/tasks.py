@@ -121,7 +121,11 @@ class TaskMixin(PageMixin):
         self._find(self.task.pk)
         if (form := self._posted_form()) is not None:
             typed = drafts.typed_into(form, self._posted_revision())
-            if typed != task_forms.draft_of(self.task, user):
+            draft = task_forms.draft_of(self.task, user)
+            # Another tab has saved a draft since. A formset's rows cannot be mixed with those.
+            if self.request.POST.get("_draft") != drafts.version_of(draft):
+                typed = (typed or draft) if building.is_formset(form) else draft | typed
+            if typed != draft:
                 keep_typing(self.task, typed, by=user)
                 self._find(self.task.pk)
         # The site's code may make such a value anew each time, and must not refuse every answer.

@@ -233,3 +233,13 @@ def test_an_answer_is_formatted_for_whoever_reads_it(owner):
 
     assert read_in("en-us") == ["250,000", "1.125"]
     assert read_in("de") == ["250.000", "1,125"]
+
+
+def test_an_old_page_erases_no_newer_draft(reviewer):
+    editing(reviewer)
+    instance = start()
+    client = as_user(reviewer)
+    old = as_shown(client.get(task_url(instance)))
+    client.post(task_url(instance), old | {"terms": "From another tab", "_action": "draft"})
+    edit(instance.subject, amount=5)
+    assert as_shown(client.post(task_url(instance), old))["terms"] == "From another tab"

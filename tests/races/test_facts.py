@@ -80,3 +80,15 @@ def test_an_edit_races_a_signed_link(order):
     token = links.follow(key)
     race(lambda: edit(contract, amount=5), lambda: links.answer(token, key, None), order)
     assert status(instance) == ("running" if order == 1 else "completed")
+
+
+def test_an_edit_races_a_form_on_a_childs_own_subject():
+    part = Contract.objects.create()
+    child = Workflow("part", subject=Contract)
+    child.begin.then(child.task("edit", form=forms.modelform_factory(Contract, fields=["amount"])))
+    flow = Workflow("contract", subject=Contract)
+    flow.begin.then(flow.call("call", child, subject=lambda ctx: part))
+    task = start().children.get().tasks.get()
+    sent = {"data": {"amount": 600}, "revision": task.revision, "by": engine.SYSTEM}
+    _, answer = race(lambda: edit(part, amount=5), lambda: engine.complete(task.pk, **sent), 1)
+    assert (type(answer), fresh(part).amount) == (Changed, 5)

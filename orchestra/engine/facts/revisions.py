@@ -221,7 +221,12 @@ def _form_items(task: Task, user: Any) -> dict[str, Item]:
             raise
         return {}  # The site's form needs a user.
     return {
-        key: Item(start.label, start.spelling, start.words and _cut(start.words), start.is_made_up)
+        key: Item(
+            start.label,
+            start.spelling,
+            start.words and _cut(start.words),
+            is_a_suggestion=start.is_made_up and start.is_editable,
+        )
         for key, start in values.items()
     }
 

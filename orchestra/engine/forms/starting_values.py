@@ -7,7 +7,7 @@ sends back of that value.
 import json
 import re
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from datetime import UTC, date, datetime, time
 from decimal import MAX_EMAX, MAX_PREC, MIN_EMIN, Context, Decimal
 from typing import Any, NamedTuple
@@ -36,7 +36,8 @@ class Start(NamedTuple):
     label: str
     spelling: Any
     words: str | None
-    is_made_up: bool = False  # The site's code gave it to a field that can be edited.
+    is_made_up: bool = False  # The site's code gave it to the field.
+    is_editable: bool = True
 
 
 def of(build: Callable[[], AnyForm | None]) -> dict[str, Start]:
@@ -68,6 +69,9 @@ def note_present_values(form: AnyForm, variables: Mapping[str, Any]) -> AnyForm:
             for name, field in row.fields.items()
             if name in present and not isinstance(field, InlineForeignKeyField)
         }
+        for name in row._present_values:
+            # Django would find a change against what the page showed, which may be a draft.
+            row.fields[name].show_hidden_initial = False
     return form
 
 
@@ -102,9 +106,13 @@ def _of_fields(form: forms.BaseForm, row_name: str) -> Iterator[tuple[str, Start
             continue
         if is_stored or not is_a_time:
             words = answer_in_words(answers.of_its_start(field))
-            is_made_up = not is_stored and field.initial is not None and not field.field.disabled
-            start = _spelling_in(field.field, field.initial)
-            yield key_of(field), Start(f"{row_name}{field.label}", start, words, is_made_up)
+            is_made_up = not is_stored and field.initial is not None
+            label, start = f"{row_name}{field.label}", _spelling_in(field.field, field.initial)
+            yield key_of(field), Start(label, start, words, is_made_up, not field.field.disabled)
+    # A page posts these too, and so would put back a value that someone has changed since.
+    for field in filter(_is_stored, form.hidden_fields()):
+        start = _spelling_in(field.field, field.initial)
+        yield key_of(field), Start(f"{row_name}{field.label}", start, None)
 
 
 def _is_stored(field: forms.BoundField) -> bool:
@@ -129,7 +137,7 @@ def spelling(value: Any) -> str:
     return value.isoformat() if isinstance(value, date | time) else str(value)
 
 
-def _spelling_in(field: forms.Field, value: Any) -> Any:
+def _spelling_in(field: forms.Field, value: Any, *, was_sent: bool = False) -> Any:
     """Spell a field's value as well as a page can carry it: with no microseconds, for one."""
     if isinstance(field, forms.BooleanField) and not isinstance(field, forms.NullBooleanField):
         return str(bool(value))
@@ -138,12 +146,23 @@ def _spelling_in(field: forms.Field, value: Any) -> Any:
     if isinstance(field, forms.ModelChoiceField):
         value = field.prepare_value(value)
     if isinstance(value, list | tuple | set | QuerySet):
-        return sorted(_spelling_in(field, item) for item in value) or ""
+        items = [_spelling_in(field, item) for item in value]
+        is_a_choice = isinstance(field, forms.ChoiceField)
+        return (sorted(items) if is_a_choice or isinstance(value, set) else items) or ""
     if isinstance(value, datetime | time):
-        value = value.replace(microsecond=0)
+        second = value.second if was_sent or _shows_seconds(field.widget) else 0
+        value = value.replace(second=second, microsecond=0)
     if isinstance(value, Model):
         value = value.pk
-    return "" if value is None else spelling(value).replace("\r\n", "\n").strip()
+    text = "" if value is None else spelling(value).replace("\r\n", "\n")
+    return text.strip() if getattr(field, "strip", True) else text
+
+
+def _shows_seconds(widget: forms.Widget) -> bool:
+    if isinstance(widget, forms.SplitDateTimeWidget):
+        widget = widget.widgets[1]
+    pattern = getattr(widget, "format", None)
+    return not pattern or bool(re.search("%[STXcrs]", str(pattern)))
 
 
 def _is_the_same(field: forms.Field, one: Any, other: Any) -> bool:
@@ -155,7 +174,7 @@ def posted_spelling(field: forms.BoundField) -> Any:
     if field.data in field.field.empty_values:
         return _spelling_in(field.field, None)
     try:
-        return _spelling_in(field.field, field.field.clean(field.data))
+        return _spelling_in(field.field, field.field.clean(field.data), was_sent=True)
     except ValidationError:
         return _spelling_in(field.field, field.data)
 
@@ -180,14 +199,37 @@ def keeping_the_untouched(form: forms.BaseForm) -> Iterator[None]:
         f.name: vars(subject)[f.name] for f in untouched if subject and f.name in vars(subject)
     }
     for field in untouched:
-        # Django takes a disabled field's value from `initial`, and counts it as unchanged.
-        field.field.disabled = True
-        vars(field)["initial"] = form.initial[field.name] = present[field.name]
+        _keep(field, present[field.name])
     yield
     # Cleaning has stripped their text. The form's own code may also have given them new values.
     for name, value in exact.items():
         if _is_the_same(form.fields[name], getattr(subject, name), value):
             setattr(subject, name, value)
+
+
+def _keep(field: forms.BoundField, present: Any) -> None:
+    """Have a field clean to its present value, also if a page shows that in another unit."""
+    form, hook = field.form, f"clean_{field.name}"
+    is_shown_as_another = not _is_the_same(field.field, field.initial, present)
+    if is_shown_as_another and _is_left_out(field) and hasattr(form, hook):
+        # The method expects what a page would send, and may convert that.
+        setattr(form, hook, lambda: form.cleaned_data[field.name])
+    start = _input_that_gives(field, present)
+    # Django takes a disabled field's value from `initial`, and counts it as unchanged.
+    field.field.disabled = True
+    vars(field)["initial"] = form.initial[field.name] = start
+
+
+def _input_that_gives(field: forms.BoundField, present: Any) -> Any:
+    """Return what a field cleans to `present`. A site's own kind may take only a page's text."""
+    own = field.field
+    if type(own).__module__.startswith("django.forms."):
+        return present
+    for make in (lambda: present, lambda: field.data, lambda: own.prepare_value(present)):
+        with suppress(ValidationError, AttributeError, TypeError, ValueError):
+            if _is_the_same(own, own.clean(candidate := make()), present):
+                return candidate
+    return present
 
 
 def _is_left_out(field: forms.BoundField) -> bool:

@@ -169,9 +169,9 @@ class _Answer:
             raise
 
     def _lock_a_childs_subject(self) -> None:
-        """Lock a child's subject too if it has facts. The family's lock covers only the root's."""
+        """Lock a child's subject if it is compared. The family's lock covers only the root's."""
         instance = self.task.instance
-        if instance.parent_id and options_of(instance):
+        if instance.parent_id and (options_of(instance) or task_forms.edits_the_subject(self.task)):
             subjects.lock_or_read(self.target.using, instance.subject_type_id, instance.subject_id)
 
     def _submit(self, outcome: str | None, user: Any) -> tuple[Variables, Variables]:
