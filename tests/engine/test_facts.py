@@ -458,3 +458,50 @@ def test_an_operators_timeline_has_the_edit_and_what_was_seen():
     complete(instance, "review")
     details = [row["detail"] for row in timeline.describe(instance, instance.events.all(), str)]
     assert list(filter(None, details)) == ["Terms: Net 30 → Net 90", "Terms: Net 90"]
+
+
+def test_a_start_form_that_refuses_its_starter_now_still_gives_its_facts():
+    class ForBuyers(ContractForm):
+        def __init__(self, **options):
+            raise PermissionDenied
+
+    reviewed(start_form=ForBuyers)
+    instance = start()
+    complete(instance, "review")
+    assert instance.tasks.get().seen["amount"] == 600
+
+
+def test_a_start_form_that_sets_up_its_object_alters_no_fact():
+    class WithADefault(ContractForm):
+        def __init__(self, **options):
+            super().__init__(**options)
+            self.instance.kind = "nda"
+
+    reviewed(start_form=WithADefault)
+    instance = start(kind="buy")
+    complete(instance, "review")
+    assert instance.tasks.get().seen["kind"] == "buy"
+
+
+def test_a_start_forms_own_field_reveals_no_column_of_the_same_name(manager):
+    class WithAGuess(ContractForm):
+        risk = forms.IntegerField()
+
+    reviewed({"users": [manager]}, start_form=WithAGuess)
+    assert "987" not in contents_of(start(risk=987).tasks.get().revision)
+
+
+def test_an_answer_gives_an_ancestor_no_facts_of_another_subject():
+    part = Contract.objects.create(amount=7)
+    signing_off = Workflow("signing")
+    signing_off.begin.then(signing_off.task("sign"))
+    middle = Workflow("part", subject=Contract, facts=["amount"])
+    middle.begin.then(middle.task("review")).then(middle.call("call", signing_off)).then(
+        middle.step(lambda ctx: dict(ctx.seen), id="pay")
+    )
+    flow = Workflow("contract", subject=Contract, facts=["amount"])
+    flow.begin.then(flow.call("call", middle, subject=lambda ctx: part))
+    child = start().children.get()
+    complete(child, "review")
+    complete(child.children.get(), "sign")
+    assert fresh(child).variables == {"amount": 7}

@@ -228,3 +228,24 @@ def test_the_check_names_a_watcher_that_could_never_fire():
     flow = Workflow("contract", replace=True)
     flow.begin.then(flow.wait("hold")).on_change().then(flow.end("changed"))
     assert "would never fire" in problems()
+
+
+def test_a_fact_that_follows_from_a_watched_one_no_longer_counts_as_seen(workflows):
+    reviewing("amount", facts=["amount", "gross", "terms"])
+    instance = start()
+    complete(instance, "first")
+    edit(instance.subject, amount=50)
+    workflows.drain()
+    assert fresh(instance).variables["seen"] == {"terms": ""}
+
+
+def test_an_answer_that_a_child_voids_is_void_for_its_parent(workflows):
+    flow = Workflow("buying", subject=Contract, facts=["amount", "terms"])
+    flow.begin.then(flow.call("call", reviewing())).then(
+        flow.step(lambda ctx: {"seen": dict(ctx.seen)}, id="pay")
+    )
+    instance = engine.start("buying", subject=Contract.objects.create())
+    complete(instance.children.get(), "first")
+    edit(instance.subject, amount=50)
+    workflows.drain()
+    assert fresh(instance).variables["seen"] == {"terms": ""}

@@ -197,3 +197,44 @@ def test_an_approval_must_allow_added_approvers(user, board):
     start(user)
     with pytest.raises(InvalidInput, match="add_approvers=True"):
         engine.add_approver(tasks_of(board[0])[0], board[1], by=board[0])
+
+
+def test_a_start_form_may_ask_who_the_approver_is(user, board):
+    first, second, _ = board
+    form = type("Request", (forms.Form,), {"approver": forms.CharField()})
+    flow = Workflow("request", start_form=form)
+    flow.begin.then(flow.approval("ask", [first, second]))
+    instance = engine.start("request", variables={"approver": "My manager"}, by=user)
+    decide(first, "approve")
+    decide(second, "approve")
+    assert status(instance) == "completed"
+    assert [task.seen for task in instance.tasks.all()] == [{"approver": "My manager"}] * 2
+
+
+def test_a_childs_fact_does_not_hide_a_change_of_its_roots_with_the_same_name(user, board):
+    first, second, _ = board
+    part = Contract.objects.create(amount=7)
+    child = Workflow("part", subject=Contract, facts=["amount"])
+    child.begin.then(child.approval("ask", [first, second], requester=lambda ctx: user))
+    flow = Workflow("contract", subject=Contract, facts=["amount"])
+    flow.begin.then(flow.call("call", child, subject=lambda ctx: part))
+    instance = start(user)
+    decide(first, "approve")
+    edit(instance.subject, amount=60_000)
+    decide(second, "approve")
+    assert asked(instance.children.get()) == ["first"]
+    decide(first, "approve")
+    assert status(instance) == "completed"
+
+
+def test_a_round_leaves_nothing_to_the_next_approval(user, board):
+    first, second, third = board
+    flow = Workflow("contract", subject=Contract, facts=["amount"])
+    flow.begin.then(flow.approval("ask", [first], add_approvers=True)).then(
+        flow.approval("confirm", [second])
+    )
+    instance = start(user)
+    engine.add_approver(instance.tasks.get(), third, by=first)
+    decide(first, "approve")
+    decide(third, "approve")
+    assert asked(instance) == ["second"]

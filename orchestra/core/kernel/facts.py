@@ -15,6 +15,7 @@ from orchestra.core.values.facts import (
     as_edits,
     differences,
     merged,
+    side_by_side,
     values_of,
 )
 
@@ -36,7 +37,7 @@ def shown_at(turn: Turn, token: TokenState) -> list[Fact]:
     if instance.id == instance.root_id:
         return own
     root = turn.tree.instance(instance.root_id)
-    return merged(turn.host.facts(root, root.variables), own)
+    return side_by_side(turn.host.facts(root, root.variables), own)
 
 
 def note_start(turn: Turn, instance: InstanceState) -> None:
@@ -65,15 +66,17 @@ def note_answer(turn: Turn, token: TokenState, facts: Answered) -> None:
             record_change(turn, token, instance, changed)
         after = [fact for fact in facts.after[id] if fact["name"] not in own]
         instance.known_facts = merged(instance.known_facts, after)
-    if not facts.after:
-        return
     for place in (token, *turn.tree.callers(token)):
         instance = place.instance
-        if instance.has_the_subject_of(token.instance):
-            instance.seen = values_of(merged(*facts.after.values()))
-        else:
-            instance.seen = values_of(facts.after.get(instance.root_id, ()))
-        instance.seen_at = place.node
+        # Another subject's facts may have the same names, so an ancestor takes none of those.
+        shown = [
+            after
+            for id, after in facts.after.items()
+            if place is token or instance.has_the_subject_of(turn.tree.instance(id))
+        ]
+        if shown:
+            instance.seen = values_of(merged(*shown, facts.after.get(instance.id, ())))
+            instance.seen_at = place.node
 
 
 def void_the_answer(turn: Turn, watcher: TokenState, changed: list[Difference]) -> None:
@@ -85,6 +88,17 @@ def void_the_answer(turn: Turn, watcher: TokenState, changed: list[Difference]) 
     graph = turn.graph(instance)
     if instance.seen_at not in graph.nodes:
         return
-    if not graph.downstream([watcher.node]).isdisjoint(graph.around(instance.seen_at)):
-        names = {pair.new["name"] for pair in changed}
-        instance.seen = {name: v for name, v in instance.seen.items() if name not in names}
+    if graph.downstream([watcher.node]).isdisjoint(graph.around(instance.seen_at)):
+        return
+    # The answer has counted for the ancestors too, unless they have had another since.
+    holders = [instance] + [
+        caller.instance
+        for caller in turn.tree.callers(watcher)
+        if caller.instance.has_the_subject_of(instance) and caller.instance.seen_at == caller.node
+    ]
+    present = {pair.new["name"]: pair.new["value"] for pair in changed}
+    for holder in holders:  # A fact that is not watched, such as a total, may have changed too.
+        with suppress(Fault):
+            present |= values_of(turn.host.facts(holder, None))
+    for holder in holders:
+        holder.seen = {name: v for name, v in holder.seen.items() if present.get(name, v) == v}

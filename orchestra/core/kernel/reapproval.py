@@ -14,7 +14,7 @@ from orchestra.core.kernel.host import Fault
 from orchestra.core.kernel.state import TokenState
 from orchestra.core.kernel.turn import Turn
 from orchestra.core.kernel.vocabulary import EventKind, Role, TokenStatus, Wait
-from orchestra.core.values.facts import Difference, as_edits, differences, merged
+from orchestra.core.values.facts import Difference, as_edits, differences, side_by_side
 
 
 def begins_again(turn: Turn, item: TokenState, result: dict[str, Any], facts: Answered) -> bool:
@@ -23,10 +23,10 @@ def begins_again(turn: Turn, item: TokenState, result: dict[str, Any], facts: An
     assert approval
     if result["outcome"] != "approve" or not facts.after:
         return False
-    after = merged(*facts.after.values())
+    after = side_by_side(*facts.after.values())
     # Without `facts=`, an approver may edit the request as it goes round.
     lists_facts = any(turn.host.lists_facts(turn.tree.instance(id)) for id in facts.after)
-    compared = after if lists_facts else merged(*facts.before.values())
+    compared = after if lists_facts else side_by_side(*facts.before.values())
     changed = differences(approval.baseline, compared)
     approval.baseline = after
     if not changed or _would_be_the_same_round(turn, approval):

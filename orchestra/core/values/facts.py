@@ -16,6 +16,7 @@ class Fact(TypedDict):
     is_a_file: NotRequired[bool]
     secret: NotRequired[bool]  # It is shown as a mask, whatever its name.
     private: NotRequired[bool]  # It is never shown to participants.
+    is_shadowed: NotRequired[bool]  # It is a root's, and the child has a fact of the same name.
 
 
 class SeenRecord(TypedDict):
@@ -46,11 +47,34 @@ def merged(*lists: Iterable[Fact]) -> list[Fact]:
     return list({fact["name"]: fact for facts in lists for fact in facts}.values())
 
 
+def side_by_side(*lists: list[Fact]) -> list[Fact]:
+    """Join a root's facts and its child's, and keep both of two that have one name."""
+    *outer, own = lists or ([],)
+    names = {fact["name"] for fact in own}
+    joined = [fact.copy() for facts in outer for fact in facts]
+    for fact in joined:
+        if fact["name"] in names:
+            fact["is_shadowed"] = True
+    return [*joined, *own]
+
+
+def without_repeats(facts: list[Fact]) -> list[Fact]:
+    """Leave out each shadowed fact that only says what the child's does."""
+    own = [(fact["name"], fact["value"]) for fact in facts if not fact.get("is_shadowed")]
+    return [f for f in facts if not f.get("is_shadowed") or (f["name"], f["value"]) not in own]
+
+
+def _key(fact: Fact) -> tuple[str, bool]:
+    return fact["name"], fact.get("is_shadowed", False)
+
+
 def differences(baseline: Iterable[Fact], present: Iterable[Fact]) -> list[Difference]:
     """Pair the facts whose values differ. One that either side lacks counts as unchanged."""
-    by_name = {fact["name"]: fact for fact in baseline}
-    pairs = [Difference(by_name[new["name"]], new) for new in present if new["name"] in by_name]
-    return [pair for pair in pairs if pair.old["value"] != pair.new["value"]]
+    by_key = {_key(fact): fact for fact in baseline}
+    pairs = [Difference(by_key[_key(new)], new) for new in present if _key(new) in by_key]
+    changed = [pair for pair in pairs if pair.old["value"] != pair.new["value"]]
+    told = without_repeats([pair.new for pair in changed])
+    return [pair for pair in changed if pair.new in told]
 
 
 def masked_fact(fact: Fact) -> Fact:

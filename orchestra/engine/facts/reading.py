@@ -1,7 +1,7 @@
 """Reading the present facts of an instance, from its subject and its variables."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import nullcontext, suppress
+from contextlib import nullcontext
 from copy import copy
 from pathlib import PurePosixPath
 from typing import Any
@@ -9,7 +9,7 @@ from typing import Any
 from django import forms
 from django.core.exceptions import ObjectDoesNotExist
 from django.core.files.storage import default_storage
-from django.db import router, transaction
+from django.db import DatabaseError, router, transaction
 from django.db.models import Field, Manager, Model, prefetch_related_objects
 from django.db.models.fields.files import FieldFile
 from django.utils.choices import flatten_choices
@@ -58,6 +58,9 @@ def read(
             # A field that a model form adds is kept as a variable, whatever the model may have.
             if path and (name in options.names or isinstance(path[0], Field)):
                 fact = None if subject is None else _of_the_subject(subject, name, path)
+                # The form may save such a field itself, or the column may be none of its business.
+                if fact and name not in options.names and _is_added_by_the_form(name, options):
+                    fact["private"] = True
             elif variables is None:
                 fact = None
             else:
@@ -68,6 +71,14 @@ def read(
             if fact:
                 facts.append(_as_the_workflow_shows(fact, field, options))
         return facts
+
+
+def _is_added_by_the_form(name: str, options: FactOptions) -> bool:
+    """Say whether a start form is a model form whose `Meta` leaves this field out."""
+    if not issubclass(options.start_form, forms.BaseModelForm):
+        return False
+    meta = options.start_form._meta
+    return name in (meta.exclude or ()) or (meta.fields is not None and name not in meta.fields)
 
 
 def prefetch(options: FactOptions, subjects: Sequence[Model]) -> None:
@@ -98,7 +109,7 @@ def _start_fields(
 ) -> dict[str, forms.BoundField]:
     """Return the start form's visible fields, as the user who started the request would get them.
 
-    A site's form may fail without that user. The fields that its class declares are used then.
+    A site's form may fail or refuse that user by now. Its class's own fields are used then.
     """
     kind = options.start_form
     if kind is None:
@@ -107,13 +118,16 @@ def _start_fields(
     if issubclass(kind, AnalystsForm):
         arguments = {"variables": variables}
     elif issubclass(kind, forms.BaseModelForm):
-        arguments = {"instance": subject}
+        arguments = {"instance": copy(subject)}  # A form may set up its object as a new one.
     form = forms.Form()
     form.fields = options.form_fields
     if options.come_from_the_form:
-        with suppress(AttributeError, LookupError, ObjectDoesNotExist, TypeError, ValueError):
-            attributes = {"task": None, "outcome": None, "user": starter}
+        attributes = {"task": None, "outcome": None, "user": starter}
+        try:
             form = building.build(kind, attributes, **arguments)
+        except Exception as error:
+            if isinstance(error, DatabaseError):  # It may have spoiled the transaction.
+                raise
     return {field.name: field for field in form.visible_fields()}
 
 

@@ -10,13 +10,20 @@ from django.contrib.auth import get_user_model
 
 from orchestra.core.kernel.state import InstanceState
 from orchestra.core.values import Variables, storable_text
-from orchestra.core.values.facts import Fact, SeenRecord, merged, readable_values
+from orchestra.core.values.facts import (
+    Fact,
+    SeenRecord,
+    merged,
+    readable_values,
+    side_by_side,
+    without_repeats,
+)
 from orchestra.core.values.masking import MASK
 from orchestra.definition.catalogue import catalogue
 from orchestra.definition.facts import FactOptions
 from orchestra.engine.facts import reading
 from orchestra.engine.facts.descriptions import PLACEHOLDER, Filled, fill_in
-from orchestra.models import Instance, Task
+from orchestra.models import Instance, Task, Token
 from orchestra.models.secret_items import secret_items
 from orchestra.store import branches
 from orchestra.store.database import alias
@@ -121,7 +128,7 @@ class Showing:
                 "subject": self.subject(task),
                 "label": storable_text(task.label, 200),
                 "description": storable_text(self.description(task).text, MAX_TEXT),
-                "facts": merged(*facts.values()),
+                "facts": without_repeats(side_by_side(*facts.values())),
             }
 
     @cached_property
@@ -165,10 +172,18 @@ class Showing:
     def _variables(self) -> dict[UUID, Variables]:
         return branches.variables_at(alias(), [task.token for task in self._tasks])
 
+    @cached_property
+    def _variables_at_parents(self) -> dict[UUID, Variables]:
+        parents = Token.objects.using(alias()).in_bulk({t.token.parent_id for t in self._tasks})
+        return branches.variables_at(alias(), list(parents.values()))
+
     def _variables_for(self, task: Task, instance: Instance, options: FactOptions) -> Variables:
         """Return the variables among which an instance's facts are, as the task's branch reads."""
         if instance.pk != task.instance_id:
             return dict(instance.variables)
+        # At each task of an approval, that name is the task's own approver.
+        if "approver" in options.declared and task.token._notes.asks_an_approver:
+            return self._variables_at_parents[task.token.parent_id]
         has_variables = options.come_from_the_form or not all(map(options.path_of, options.names))
         return self._variables[task.token_id] if has_variables else {}
 
