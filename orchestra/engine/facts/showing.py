@@ -124,11 +124,12 @@ class Showing:
     def record(self, task: Task, facts: Mapping[UUID, list[Fact]]) -> SeenRecord:
         """Return what is stored with a task's answer, which is about these `facts`."""
         with as_the_site():
+            # The keys are in PostgreSQL's order, so that the caller's task is as the stored one.
             return {
-                "subject": self.subject(task),
-                "label": storable_text(task.label, 200),
-                "description": storable_text(self.description(task).text, MAX_TEXT),
                 "facts": without_repeats(side_by_side(*facts.values())),
+                "label": storable_text(task.label, 200),
+                "subject": self.subject(task),
+                "description": storable_text(self.description(task).text, MAX_TEXT),
             }
 
     @cached_property
@@ -183,6 +184,7 @@ class Showing:
             return dict(instance.variables)
         # At each task of an approval, that name is the task's own approver.
         if "approver" in options.declared and task.token._notes.asks_an_approver:
+            assert task.token.parent_id
             return self._variables_at_parents[task.token.parent_id]
         has_variables = options.come_from_the_form or not all(map(options.path_of, options.names))
         return self._variables[task.token_id] if has_variables else {}

@@ -225,7 +225,12 @@ def _input_that_gives(field: forms.BoundField, present: Any) -> Any:
     own = field.field
     if type(own).__module__.startswith("django.forms."):
         return present
-    for make in (lambda: present, lambda: field.data, lambda: own.prepare_value(present)):
+    inputs: list[Callable[[], Any]] = [
+        lambda: present,
+        lambda: field.data,
+        lambda: own.prepare_value(present),
+    ]
+    for make in inputs:
         with suppress(ValidationError, AttributeError, TypeError, ValueError):
             if _is_the_same(own, own.clean(candidate := make()), present):
                 return candidate
