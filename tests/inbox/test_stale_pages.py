@@ -28,7 +28,7 @@ TermsForm = forms.modelform_factory(Contract, fields=["amount", "terms"])
 
 
 def amount(number):
-    return in_words(Decimal(number).quantize(Decimal("0.001")))
+    return " ".join(in_words(Decimal(number).quantize(Decimal("0.001"))).split())
 
 
 def as_shown(page):

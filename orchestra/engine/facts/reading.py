@@ -10,7 +10,7 @@ from django import forms
 from django.core.exceptions import ObjectDoesNotExist
 from django.core.files.storage import default_storage
 from django.db import DatabaseError, router, transaction
-from django.db.models import Field, Manager, Model, prefetch_related_objects
+from django.db.models import Field, Manager, Model, Prefetch, prefetch_related_objects
 from django.db.models.fields.files import FieldFile
 from django.utils.choices import flatten_choices
 from django.utils.text import capfirst
@@ -51,6 +51,8 @@ def read(
     with as_the_site():
         fields = _start_fields(options, subject, variables or {}, starter)
         names = [*(fields if options.come_from_the_form else ()), *options.names]
+        if subject is not None:
+            prefetch(options, [subject], names)
         facts = []
         for name in dict.fromkeys(names):
             path = options.path_of(name)
@@ -81,16 +83,30 @@ def _is_added_by_the_form(name: str, options: FactOptions) -> bool:
     return name in (meta.exclude or ()) or (meta.fields is not None and name not in meta.fields)
 
 
-def prefetch(options: FactOptions, subjects: Sequence[Model]) -> None:
-    """Load the related objects that the facts name, for many subjects in one query each."""
-    lookups = set()
-    for name in options.declared:
+def prefetch(options: FactOptions, subjects: Sequence[Model], names: Sequence[str] = ()) -> None:
+    """Load the related objects that the facts name, for many subjects in one query each.
+
+    They are read from the primary, since a replica may not have an edit yet.
+    """
+    lookups: dict[str, Any] = {}
+    for name in names or options.declared:
         path = options.path_of(name) or ()
-        if related := [field.name for field in path if getattr(field, "is_relation", False)]:
-            lookups.add("__".join(related))
+        related = [field for field in path if getattr(field, "is_relation", False)]
+        for depth, field in enumerate(related, 1):
+            lookup = "__".join(one.name for one in related[:depth])
+            lookups[lookup] = Prefetch(lookup, _on_the_primary(field))
     if lookups:
         model = options.model._meta.concrete_model
-        prefetch_related_objects([one for one in subjects if isinstance(one, model)], *lookups)
+        own = [one for one in subjects if isinstance(one, model)]
+        prefetch_related_objects(own, *lookups.values())
+
+
+def _on_the_primary(relation: Any) -> Any:
+    """Return the rows that Django would search for a relation, or None for a generic one."""
+    if (model := relation.related_model) is None:
+        return None
+    manager = model._default_manager if relation.many_to_many else model._base_manager
+    return manager.using(router.db_for_write(model))
 
 
 def _as_declared(subject: Model | None, model: Any) -> Model | None:

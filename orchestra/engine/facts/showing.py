@@ -59,8 +59,6 @@ def facts_in_a_turn(
     if options.come_from_the_form and instance.started_by_id is not None:
         users = get_user_model()._base_manager.using(using)
         starter = users.filter(pk=instance.started_by_id).first()
-    if subject:
-        reading.prefetch(options, [subject])
     return reading.read(options, subject, variables, starter)
 
 
