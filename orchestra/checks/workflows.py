@@ -21,6 +21,7 @@ from orchestra.core.values.mistakes import show, suggest
 from orchestra.definition.catalogue import catalogue
 from orchestra.definition.definitions import Definition
 from orchestra.definition.limits import allowance_fault
+from orchestra.engine.forms import wait_forms
 
 E013 = "orchestra.E013"
 
@@ -105,11 +106,13 @@ def _check_what_is_ignored(definition: Definition) -> Iterator[CheckMessage]:
 
 
 def _check_forms(definition: Definition) -> Iterator[CheckMessage]:
-    """Yield an error for each task form or start form that is of an unusable class."""
+    """Yield an error for each form of a task, a wait or the start that is of an unusable class."""
     name = definition.name
     subject = definition.subject
     for (node, role), form in definition.bindings.items():
-        if role == "form" and (problem := _task_form_problem(form, subject)):
+        is_a_wait = node in definition.nodes and definition.nodes[node]["kind"] == "wait"
+        problem_of = _wait_form_problem if is_a_wait else _task_form_problem
+        if role == "form" and (problem := problem_of(form, subject)):
             yield Error(problem[0].format(f"of {node!r}", show(form)), problem[1], name, E013)
     form = definition.requests.start_form
     if form is not None and (problem := _start_form_problem(form, subject)):
@@ -133,6 +136,14 @@ def _task_form_problem(form: Any, subject: Any) -> tuple[str, str] | None:
             hint = "Make it with inlineformset_factory, for the workflow's subject."
             return "The formset {} does not edit the subject's own rows.", hint
     return None
+
+
+def _wait_form_problem(form: Any, subject: Any) -> tuple[str, str] | None:
+    """Do as `_task_form_problem` does, for the form that a signed link shows."""
+    if wait_forms.is_usable(form):
+        return None
+    hint = "Pass a Form, and no ModelForm or formset. Let a step save its answers."
+    return "The form {}, {}, cannot be shown by a signed link.", hint
 
 
 def _start_form_problem(form: Any, subject: Any) -> tuple[str, str] | None:

@@ -184,10 +184,15 @@ class Builder(Generic[Subject]):
             self._draft.shared.add(str(id))
 
     def wait(
-        self, id: str, *, outcomes: Sequence[str] | None = None, **options: Unpack[ActivityOptions]
+        self,
+        id: str,
+        *,
+        outcomes: Sequence[str] | None = None,
+        form: type | None = None,
+        **options: Unpack[ActivityOptions],
     ) -> Node[Subject]:
-        """Wait for `engine.signal`."""
-        return self._add("wait", id, outcomes=outcomes, **options)
+        """Wait for `engine.signal`, or for an answer through a signed link, which shows `form`."""
+        return self._add("wait", id, outcomes=outcomes, form=form, **options)
 
     def receive(
         self,

@@ -13,7 +13,7 @@ from pydantic import ValidationError
 from orchestra.core.graph.document import FORMAT, Document
 from orchestra.core.graph.fingerprints import Fingerprints
 from orchestra.core.graph.graph import Graph
-from orchestra.core.graph.specs import TaskSpec
+from orchestra.core.graph.specs import TaskSpec, WaitSpec
 from orchestra.core.kernel.host import Fault
 from orchestra.core.kernel.incidents import ROLLOUT
 from orchestra.core.kernel.vocabulary import IncidentKind
@@ -123,13 +123,13 @@ def _lost_form(definition: Definition, node: str, stored: dict[str, str]) -> dic
 
 
 def form_needed_until(using: str, graph: Graph, node: str) -> datetime | None:
-    """For a task that has no form in the current code, say which instances still need one.
+    """For a task or a wait with no form in the current code, say which instances still need one.
 
     Return the time before which those instances were started, or None if none needs a form. The
     form of a task in a BPMN file is not in the document, so the version's row is read.
     """
     task = graph.nodes.get(node)
-    if not isinstance(task, TaskSpec):
+    if not isinstance(task, TaskSpec | WaitSpec):
         return None
     if task.form:
         return _ALWAYS
@@ -141,7 +141,8 @@ def form_needed_until(using: str, graph: Graph, node: str) -> datetime | None:
     rows = WorkflowVersion.objects.using(using).filter(pk=graph.version)
     # The version was stored before fingerprints were recorded.
     if (stored := rows.values_list("bindings", flat=True).get()) is None:
-        return _ALWAYS if _may_have_had_a_form(definition, task) else None
+        had_one = isinstance(task, TaskSpec) and _may_have_had_a_form(definition, task)
+        return _ALWAYS if had_one else None
     roles = stored.get(node, {})
     if definition and is_todays:
         roles = _lost_form(definition, node, roles)

@@ -10,13 +10,16 @@ from textwrap import wrap
 
 from django.conf import settings
 from django.core import signing
+from django.db import transaction
 from django.urls import NoReverseMatch, reverse
 from django.utils import timezone
+from django.utils.datastructures import MultiValueDict
 
 from orchestra import conf
 from orchestra.core.graph.fields import MAX_NAME
 from orchestra.core.kernel.delta import Author
 from orchestra.core.kernel.host import Fault
+from orchestra.core.kernel.nodes.wait import check_outcome
 from orchestra.core.kernel.triggers.base import Blocked
 from orchestra.core.kernel.triggers.waits import Signal
 from orchestra.core.kernel.vocabulary import Wait
@@ -25,6 +28,9 @@ from orchestra.engine.acting import act
 from orchestra.engine.arguments import Id, period, text
 from orchestra.engine.facts import revisions
 from orchestra.engine.facts.showing import facts_of
+from orchestra.engine.forms import wait_forms
+from orchestra.engine.forms.uploads import Uploads
+from orchestra.engine.forms.wait_forms import Posted
 from orchestra.engine.turn.targets import locate
 from orchestra.exceptions import Changed, Conflict, InvalidInput, NotFound
 from orchestra.models import Event, Instance, Token
@@ -92,26 +98,39 @@ def _check_facts(token: Token, key: str) -> None:
             raise Changed("What the link was about has changed.")
 
 
-def answer(token: Token, key: str, outcome: str | None) -> None:
-    """Signal the wait that a link was made for, if its facts hold under the subject's lock."""
+def answer(
+    token: Token,
+    key: str,
+    outcome: str | None,
+    data: Posted | None = None,
+    files: Posted | None = None,
+) -> None:
+    """Answer the wait that a link was made for. The link and the form are checked under lock."""
     target = locate(Token, token, for_a_turn=True)
-    trigger = Signal(
-        instance_id=target.instance_id,
-        token_id=target.id,
-        by=Author(reason="By a signed link."),
-        outcome=None if outcome is None else text("outcome", outcome, MAX_NAME),
-        variables={},
-        by_link=True,
-    )
+    outcome = None if outcome is None else text("outcome", outcome, MAX_NAME)
 
     def prepare() -> Signal:
         instance = token.instance
         if instance.parent_id:  # The family's lock covers only the root's subject.
             subjects.lock_or_read(target.using, instance.subject_type_id, instance.subject_id)
-        _check_facts(token, key)
-        return trigger
+        parked = follow(key)
+        chosen = outcome
+        if outcomes := parked._notes.outcomes:
+            chosen = check_outcome(f"{instance.workflow}: {parked.node!r}", outcome, outcomes)
+        transaction.on_commit(uploads.keep, using=target.using)
+        result, story = wait_forms.submit(parked, data or MultiValueDict(), chosen, uploads)
+        return Signal(
+            instance_id=target.instance_id,
+            token_id=target.id,
+            by=Author(reason="By a signed link."),
+            outcome=chosen,
+            variables=result,
+            by_link=True,
+            for_the_story=story,
+        )
 
-    act(target, prepare)
+    with Uploads(target.id, files) as uploads:
+        act(target, prepare)
 
 
 def earlier_answer(key: str) -> Event | None:

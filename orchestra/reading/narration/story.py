@@ -96,7 +96,8 @@ def latest_words(request: Instance) -> list[Entry]:
 
 
 def _latest_entries(request: Instance, kinds: list[str], count: int) -> list[Entry]:
-    events = events_of(request).filter(kind__in=kinds).order_by("-pk")
+    by_a_links_form = Q(kind="signalled", data__has_key="answers")
+    events = events_of(request).filter(Q(kind__in=kinds) | by_a_links_form).order_by("-pk")
     # With None as the viewer, an entry has only what every participant may see.
     return _Narrator(request, None, list(events[:count])[::-1]).entries()
 
@@ -104,7 +105,7 @@ def _latest_entries(request: Instance, kinds: list[str], count: int) -> list[Ent
 def is_shown(event: Event, viewer: Any) -> bool:
     """Say whether a participant sees an event's answers and files."""
     if event.kind != "task_completed":
-        return event.kind in ("started", "commented")
+        return event.kind in ("started", "commented", "signalled")
     if viewer is not None and event.actor_id == viewer.pk:
         return True
     # "shared" marks an approver's vote or a correction of the request. "was_shared" marks a task
@@ -313,7 +314,9 @@ class _Narrator:
     def _signalled(self, event: Event) -> None:
         outcome = event.data.get("outcome")
         parts = {"what": self._label(event), "outcome": people.past_tense(outcome or "")}
-        self._add(event, _("%(what)s: %(outcome)s") % parts, tone=people.tone_of(outcome))
+        entry = self._add(event, _("%(what)s: %(outcome)s") % parts, tone=people.tone_of(outcome))
+        entry.answers = list(self._answers(event))
+        entry.is_a_decision = bool(outcome)
 
     def _step_completed(self, event: Event) -> None:
         """Add an entry for a step that has a label, unless only repeating timers lead to the step.

@@ -99,6 +99,7 @@ class WaitSpec(ActivitySpec):
 
     kind: Literal["wait"]
     outcomes: Names = ()
+    form: Function | None = None
 
 
 class ReceiveSpec(ActivitySpec):

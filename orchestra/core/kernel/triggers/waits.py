@@ -1,6 +1,6 @@
 """Triggers that end a wait: a signal, a message, and time."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 from uuid import UUID
 
@@ -34,6 +34,7 @@ class Signal(TokenTrigger):
     outcome: str | None
     variables: Variables
     by_link: bool = False  # Then the history names the token, for a second click to find.
+    for_the_story: Variables = field(default_factory=dict)  # What a link's form was answered with.
 
     def apply(self, turn: Turn, instance: InstanceState) -> None:
         token = self.token(turn, instance)
@@ -48,7 +49,9 @@ class Signal(TokenTrigger):
             outcome = wait.check_outcome(where, outcome, declared)
         variables.check(turn, instance, self.variables)
         link = {"link": token.id} if self.by_link else {}
-        turn.record(token, EventKind.SIGNALLED, self.by, outcome=outcome, **link)
+        turn.record(
+            token, EventKind.SIGNALLED, self.by, outcome=outcome, **link, **self.for_the_story
+        )
         wait.answer(turn, token, outcome, self.variables)
 
 
