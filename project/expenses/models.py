@@ -28,6 +28,7 @@ class Transfer(models.Model):
 
     key = models.CharField(max_length=100, unique=True)
     expense = models.ForeignKey(Expense, models.PROTECT, related_name="transfers")
+    amount = models.DecimalField(max_digits=10, decimal_places=2, null=True)
 
     def __str__(self) -> str:
         return f"TR-{self.pk:05}"

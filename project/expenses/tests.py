@@ -4,7 +4,7 @@ from django.core.exceptions import PermissionDenied, ValidationError
 
 from orchestra import engine
 from orchestra.models import Task
-from project.expenses.models import Expense
+from project.expenses.models import Expense, Transfer
 from project.expenses.workflows import pay
 
 pytestmark = pytest.mark.django_db
@@ -29,7 +29,7 @@ def answer(user, outcome=None, **data):
 def test_a_small_claim_is_paid_with_no_review(workflows):
     instance = file(500)
     workflows.drain()
-    workflows.assert_path(instance, "price", "size", "pay", "paid")
+    workflows.assert_path(instance, "checks", "price", "size", "passed", "pay", "paid")
 
 
 def test_a_claim_that_is_sent_back_is_corrected_and_reviewed_again(workflows):
@@ -60,15 +60,50 @@ def test_a_large_claim_needs_two_of_three_directors(workflows):
     assert not Task.objects.open().exists()
 
 
-def test_a_rejection_quotes_who_said_what(workflows, mailoutbox):
+def test_an_edited_claim_is_priced_and_routed_again(workflows):
     first, second, _ = (person(name, "directors") for name in ("first", "second", "third"))
-    file(9000)
-    answer(first, "reject", comment="Too much & too late")
-    answer(second, "reject", comment="No budget")
+    person("manager", "managers")
+    instance = file(600)
+    Expense.objects.update(total=60_000)
     workflows.drain()
-    [mail] = mailoutbox
-    assert mail.to == ["owner@example.com"]
-    assert "first (reject): “Too much & too late”\nsecond (reject): “No budget”" in mail.body
+    workflows.assert_waiting_at(instance, "vote", "vote", "vote")
+    answer(first, "approve")
+    answer(second, "approve")
+    workflows.drain()
+    assert Transfer.objects.get().amount == 60_000
+
+
+def test_a_claim_that_is_cut_during_a_vote_is_paid_at_its_new_total(workflows):
+    first, *_ = [person(name, "directors") for name in ("first", "second")]
+    file(9000)
+    answer(first, "approve")
+    Expense.objects.update(total=90)
+    workflows.drain()
+    assert Transfer.objects.get().amount == 90
+
+
+@pytest.mark.parametrize("total", [100, 900])
+def test_an_edit_after_the_checks_does_not_change_what_is_paid(workflows, total):
+    manager = person("manager", "managers")
+    if file(total).tasks.exists():
+        answer(manager, "approve")
+    Expense.objects.update(total=60_000)
+    workflows.drain()
+    assert Transfer.objects.get().amount == total
+
+
+def test_the_claimant_is_told_of_a_rejection_once(
+    workflows, mailoutbox, settings, django_capture_on_commit_callbacks
+):
+    settings.ORCHESTRA = {**settings.ORCHESTRA, "EMAIL": True, "SITE_URL": "https://example.com"}
+    manager = person("manager", "managers")
+    file(900)
+    with django_capture_on_commit_callbacks(execute=True):
+        answer(manager, "reject", comment="No budget")
+    workflows.drain()
+    [mail] = [mail for mail in mailoutbox if mail.to == ["owner@example.com"]]
+    assert "No budget" in mail.body
+    assert Expense.objects.get().state == "rejected"
 
 
 def test_whoever_holds_the_task_is_reminded_daily(workflows, mailoutbox):

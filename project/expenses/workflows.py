@@ -1,7 +1,6 @@
 from datetime import timedelta
 
 from django.contrib.auth import get_user_model
-from django.template.loader import render_to_string
 
 from orchestra import Context, Retry, Workflow
 from orchestra.inbox import remind
@@ -16,6 +15,7 @@ flow = Workflow(
     start_form=ExpenseForm,
     withdrawable=["review", "vote", "correct"],
 )
+checks = flow.scope("checks", label="Check the claim")
 
 
 def owner(ctx: Context[Expense]) -> list[int]:
@@ -27,28 +27,26 @@ def directors(ctx: Context[Expense]) -> list[int]:
     return list(board.exclude(pk__in=owner(ctx)).order_by("pk").values_list("pk", flat=True))
 
 
-@flow.step
+@checks.step
 def price(ctx: Context[Expense]) -> dict[str, object]:
     return {"amount": ctx.subject.total}
 
 
 @flow.step(background=True, retry=Retry(attempts=3, backoff=timedelta(seconds=30)), label="Pay")
 def pay(ctx: Context[Expense]) -> dict[str, object]:
-    payout = bank.transfer(ctx.subject, key=ctx.idempotency_key)
+    # The claim may have been edited since it was approved, or if nobody was asked, priced.
+    amount = ctx.seen.get("total", ctx.variables["amount"])
+    payout = bank.transfer(ctx.subject, amount, key=ctx.idempotency_key)
     Expense.objects.filter(pk=ctx.subject.pk).update(state=Expense.State.PAID)
     return {"payout": payout}
 
 
-@flow.step(background=True, label="Tell the claimant")
+@flow.step(label="Mark as rejected")
 def reject(ctx: Context[Expense]) -> None:
     Expense.objects.filter(pk=ctx.subject.pk).update(state=Expense.State.REJECTED)
-    answers = ctx.instance.tasks.filter(node__in=["review", "vote"], status="completed")
-    context = {"expense": ctx.subject, "answers": answers.order_by("completed_at", "pk")}
-    text = render_to_string("expenses/rejection.txt", context)
-    ctx.subject.owner.email_user("Your expense claim was rejected", text)
 
 
-review = flow.task(
+review = checks.task(
     "review",
     label="Review the claim",
     groups=["managers"],
@@ -60,7 +58,7 @@ review = flow.task(
     due=timedelta(days=2),
     claim_timeout=timedelta(hours=4),
 )
-vote = flow.approval(
+vote = checks.approval(
     "vote",
     directors,
     label="Vote on the claim",
@@ -73,23 +71,27 @@ vote = flow.approval(
     form=ReviewForm,
     into="votes",
 )
-correct = flow.task(
+correct = checks.task(
     "correct", label="Correct the claim", users=owner, form=ExpenseForm, into="fix", shared=True
 )
-size = flow.choice("size", label="How much?")
-reminder = flow.step(remind, background=True, label="Remind")
+size = checks.choice("size", label="How much?")
+reminder = checks.step(remind, background=True, label="Remind")
+passed = checks.end("passed", label="Passed")
+refused = checks.end("refused", label="Refused", error="refused")
 
-flow.begin.then(price).then(size)
+checks.begin.then(price).then(size)
 size.when("amount > 5000").then(vote)
 # A claim that was sent back returns to its reviewers, however small it has become.
 size.when("amount > 500 or defined(review)").then(review)
-size.otherwise().then(pay)
-review.on("approve").then(pay)
+size.otherwise().then(passed)
+review.on("approve").then(passed)
 review.on("send_back").then(correct).then(price)
-review.on("reject").then(reject)
-review.after(timedelta(days=5)).then(reject)
-vote.on("approve").then(pay)
-vote.on("reject").then(reject)
+review.on("reject").then(refused)
+review.after(timedelta(days=5)).then(refused)
 review.every(timedelta(days=1)).then(reminder)
-pay.then(flow.end("paid", label="Paid"))
-reject.then(flow.end("rejected", label="Rejected"))
+vote.on("approve").then(passed)
+vote.on("reject").then(refused)
+
+flow.begin.then(checks).then(pay).then(flow.end("paid", label="Paid"))
+checks.on_error("refused").then(reject).then(flow.end("rejected", label="Rejected"))
+checks.on_change("total").then(checks)  # An edited claim is priced and routed again.

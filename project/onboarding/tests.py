@@ -1,4 +1,6 @@
+import pytest
 from django.contrib.auth.models import Group, User
+from django.core.exceptions import ValidationError
 
 from orchestra import engine
 from orchestra.models import Instance, Task
@@ -6,7 +8,7 @@ from orchestra.models import Instance, Task
 
 def hire(workflows, **variables):
     staff = User.objects.create(username="staff")
-    staff.groups.add(*(Group.objects.create(name=name) for name in ("managers", "it")))
+    staff.groups.add(*(Group.objects.create(name=name) for name in ("staff", "managers", "it")))
     engine.send("contract signed", variables={"name": "New Hire", **variables})
     workflows.drain()
     return Instance.objects.get(), staff
@@ -15,8 +17,11 @@ def hire(workflows, **variables):
 def test_a_signed_contract_leads_to_a_first_day(workflows):
     instance, staff = hire(workflows, remote=False)
     workflows.assert_waiting_at(instance, "prepare_desk", "plan_week")
-    for task in Task.objects.actionable_by(staff):
-        engine.complete(task, by=staff)
+    engine.complete(instance.tasks.get(node="prepare_desk"), by=staff)
+    plan = instance.tasks.get(node="plan_week")
+    with pytest.raises(ValidationError, match="buddy"):
+        engine.complete(plan, by=staff)
+    engine.complete(plan, data={"first_day": "2030-03-04", "buddy": staff.pk}, by=staff)
     workflows.advance(days=7)
     assert Instance.objects.values_list("status", "end_node").get() == ("completed", "onboarded")
 

@@ -4,9 +4,11 @@ from django.contrib.auth import get_user_model
 from django.utils.text import slugify
 
 from orchestra import Context, Workflow
+from project.onboarding.forms import FirstWeekForm
 
 User = get_user_model()
 flow = Workflow.from_bpmn(Path(__file__).with_name("onboarding.bpmn"))
+flow.handler("plan_week", role="form")(FirstWeekForm)
 
 
 @flow.handler("create_account")

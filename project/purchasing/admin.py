@@ -1,7 +1,8 @@
 from django.contrib import admin
+from django.http import HttpRequest
 
 from orchestra.admin import WorkflowAdminMixin
-from project.purchasing.models import ApprovalLevel, Employee, Purchase, Supplier
+from project.purchasing.models import ApprovalLevel, Employee, Line, Purchase, Supplier
 
 
 @admin.register(ApprovalLevel)
@@ -15,10 +16,21 @@ class EmployeeAdmin(admin.ModelAdmin):  # type: ignore[type-arg]
     list_display = ["user", "manager"]
 
 
+class LineInline(admin.TabularInline):  # type: ignore[type-arg]
+    model = Line
+    extra = 0
+    min_num = 1
+
+
 @admin.register(Purchase)
 class PurchaseAdmin(WorkflowAdminMixin, admin.ModelAdmin):  # type: ignore[type-arg]
-    list_display = ["title", "requester", "supplier", "total"]
+    list_display = ["title", "requester", "supplier", "total", "payment"]
+    list_select_related = ["requester", "supplier", "payment__supplier"]
     search_fields = ["title"]
+    inlines = [LineInline]
+
+    def get_readonly_fields(self, request: HttpRequest, obj: Purchase | None = None) -> list[str]:
+        return ["requester"] if obj else []  # Who approves depends on the requester.
 
 
 admin.site.register(Supplier)

@@ -1,6 +1,7 @@
 from typing import Any
 
 from django import forms
+from django.core.validators import FileExtensionValidator
 
 from project.purchasing.models import Line, Purchase
 
@@ -42,5 +43,37 @@ class DecisionForm(forms.Form):
 
     def clean_comment(self) -> Any:
         if self.outcome != "approve" and not self.cleaned_data["comment"]:
+            raise forms.ValidationError("Say why.")
+        return self.cleaned_data["comment"]
+
+
+class ConfirmationForm(forms.Form):
+    """What the supplier sends through the link."""
+
+    outcome: str  # Set by orchestra.
+
+    document = forms.FileField(
+        label="Order confirmation",
+        required=False,
+        help_text="A PDF of up to 10 MB. Needed if you accept.",
+        validators=[FileExtensionValidator(["pdf"])],
+    )
+    comment = forms.CharField(
+        required=False,
+        max_length=2000,
+        help_text="Needed if you decline.",
+        widget=forms.Textarea({"rows": 3}),
+    )
+
+    def clean_document(self) -> Any:
+        document = self.cleaned_data["document"]
+        if self.outcome == "accept" and not document:
+            raise forms.ValidationError("Attach your confirmation.")
+        if document and document.size > 10 * 1024 * 1024:
+            raise forms.ValidationError("That is more than 10 MB.")
+        return document
+
+    def clean_comment(self) -> Any:
+        if self.outcome == "decline" and not self.cleaned_data["comment"]:
             raise forms.ValidationError("Say why.")
         return self.cleaned_data["comment"]

@@ -1,6 +1,7 @@
 from decimal import Decimal
 
 from django.conf import settings
+from django.contrib import admin
 from django.core.validators import MinValueValidator
 from django.db import models
 
@@ -61,11 +62,17 @@ class Purchase(models.Model):
     total = models.DecimalField(max_digits=18, decimal_places=2, default=0, editable=False)
 
     def __str__(self) -> str:
-        return f"{self.title} ({self.shown_total})" if self.total else self.title
+        return f"{self.title} ({euros(self.total)})" if self.total else self.title
 
-    @property
-    def shown_total(self) -> str:
-        return euros(self.total)
+    @admin.display(description="Total in €")
+    def amount(self) -> Decimal | None:
+        """Add up the lines as they are now. `total` is a copy of this, for lists."""
+        return sum(line.amount for line in self.lines.all()) or None
+
+    @admin.display(description="Items")
+    def lines_text(self) -> str:
+        lines = self.lines.all()
+        return "\n".join(f"{line.quantity} x {line.item}: {line.shown_amount}" for line in lines)
 
 
 class Line(models.Model):
@@ -92,3 +99,12 @@ class Line(models.Model):
     @property
     def shown_amount(self) -> str:
         return euros(self.amount)
+
+
+class Payment(models.Model):
+    purchase = models.OneToOneField(Purchase, models.PROTECT)
+    supplier = models.ForeignKey(Supplier, models.PROTECT)
+    amount = models.DecimalField(max_digits=18, decimal_places=2)
+
+    def __str__(self) -> str:
+        return f"{euros(self.amount)} to {self.supplier}"
