@@ -75,9 +75,9 @@ correct = checks.task(
     "correct", label="Correct the claim", users=owner, form=ExpenseForm, into="fix", shared=True
 )
 size = checks.choice("size", label="How much?")
-reminder = checks.step(remind, background=True, label="Remind")
-passed = checks.end("passed", label="Passed")
-refused = checks.end("refused", label="Refused", error="refused")
+reminder = checks.step(remind, label="Remind")
+passed = checks.end("passed")
+refused = checks.end("refused", error="refused")
 
 checks.begin.then(price).then(size)
 size.when("amount > 5000").then(vote)

@@ -41,7 +41,7 @@ def test_a_purchase_goes_from_its_requester_through_two_approvers_to_the_supplie
     asker.get_by_label("quote").set_input_files(PDF)
     press(asker, "Go on to the items")
     press(asker, "Add a row")
-    for row, line in ((0, ("Desk", "4", "400")), (2, ("Lamp", "1", "50"))):
+    for row, line in ((0, ("Desk", "4", "400")), (2, ("Lamp" * 25, "1", "50"))):
         for label, value in zip(("Item", "Quantity", "Price"), line, strict=True):
             asker.get_by_role("group").nth(row).get_by_label(label).fill(value)
     press(asker, "Save a draft")
@@ -49,8 +49,10 @@ def test_a_purchase_goes_from_its_requester_through_two_approvers_to_the_supplie
     go(asker, "My requests")
     sees(asker, "Waiting for Engineering Manager")
 
-    manager = visit("manager", "/inbox/")
+    manager = visit("manager", "/inbox/", **PHONE)
     go(manager, "Desks (€1,650.00)")
+    expect(manager.get_by_role("cell", name="€50.00")).to_be_visible()
+    assert manager.evaluate("document.documentElement.scrollWidth <= innerWidth")
     with manager.expect_download() as download:
         go(manager, "quote.pdf")
     assert download.value.path().read_bytes() == b"%PDF"
@@ -92,6 +94,9 @@ def test_a_purchase_goes_from_its_requester_through_two_approvers_to_the_supplie
     supplier = visit.browser.new_context(base_url=visit.site, **PHONE).new_page()
     supplier.goto(re.search(r"/inbox/links/\S+", order.body)[0])
     check_page(supplier)
+    press(supplier, "Accept")
+    sees(supplier, "Attach your confirmation.")
+    supplier.get_by_label("Order confirmation").set_input_files(PDF | {"name": "confirmed.pdf"})
     supplier.get_by_role("button", name="Accept").dblclick()
     sees(supplier, "You accepted this at")
 
@@ -99,6 +104,9 @@ def test_a_purchase_goes_from_its_requester_through_two_approvers_to_the_supplie
     go(asker, "Desks")
     sees(asker, "Product Designer, standing in for Head of Finance, approved")
     sees(asker, "Finished: Ordered")
+    with asker.expect_download() as download:
+        go(asker, "confirmed.pdf")
+    assert download.value.path().read_bytes() == b"%PDF"
 
 
 def test_a_double_click_and_back_file_one_claim_which_is_then_withdrawn(visit):

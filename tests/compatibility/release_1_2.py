@@ -10,10 +10,11 @@ from datetime import datetime
 from pathlib import Path
 from zoneinfo import ZoneInfo
 
+from django import forms
 from django.contrib.auth import get_user_model
 from django.contrib.auth.models import Group
 from django.db import OperationalError
-from django.test import override_settings
+from django.test import Client, override_settings
 
 from orchestra import ForEach, Lane, Limit, Quorum, Retry, Workflow, engine, resource
 from orchestra.definition.catalogue import catalogue
@@ -196,6 +197,11 @@ class Site:
             flow.step(lambda ctx: self.log.append(f"watching saw {ctx.subject}"), id="see")
         )
 
+    def define_confirming(self):
+        form = type("DaysForm", (forms.Form,), {"days": forms.IntegerField()})
+        flow = Workflow("confirming", replace=True)
+        flow.begin.then(flow.wait("first", form=form)).then(flow.wait("second", form=form))
+
     def define_remarking(self):
         flow = Workflow.from_bpmn(Path(__file__).with_suffix(".bpmn"), replace=True)
         flow.handler("read")(self.reader("mine"))
@@ -208,6 +214,7 @@ def play(workflows):
     _approve_what_changes()
     signal(engine.start("counting"), "first", "approve")
     engine.cancel(engine.start("lending").children.latest("pk"))
+    Client().post(engine.link(engine.start("confirming").tokens.live().get()), {"days": 3})
     engine.start("polling")
     engine.start("renting", variables={"password": "open sesame"})
     engine.start("printing_all", variables={"pages": PAGES})

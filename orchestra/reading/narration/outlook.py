@@ -198,13 +198,18 @@ def _first_labels_from(graph: Graph, nodes: list[str], instance: Instance) -> st
 
     def matters(id: str) -> bool:
         node = graph.nodes[id]
+        if id not in labels and _after_a_scopes_end(graph, node):
+            return False
         if isinstance(node, specs.TaskSpec | specs.WaitSpec | specs.EndSpec):
             return True
         # A gateway (a diamond) only routes, and an instant node is no work that anyone waits for.
         return id in labels and node.traits.shape != "diamond" and not node.traits.is_instant
 
     def onward(id: str) -> list[str]:
-        return [] if matters(id) else [flow.target for flow in graph.outgoing[id]]
+        if matters(id):
+            return []
+        following = [flow.target for flow in graph.outgoing[id]]
+        return following or _after_a_scopes_end(graph, graph.nodes[id])
 
     reached = closure(nodes, onward)
     names = []
@@ -215,6 +220,16 @@ def _first_labels_from(graph: Graph, nodes: list[str], instance: Instance) -> st
             name = f"“{_label(graph, id)}”"
             names.append(_("it ends as %s") % name if is_the_end else name)
     return listed(names, _("or"))
+
+
+def _after_a_scopes_end(graph: Graph, node: specs.NodeSpec) -> list[str]:
+    """For an end in a scope, return what follows the scope, or the boundary for the end's error."""
+    if not (isinstance(node, specs.EndSpec) and node.scope) or node.continue_as_new:
+        return []
+    if node.error is None:
+        return [flow.target for flow in graph.outgoing[node.scope]]
+    catchers = [one for one in graph.boundaries[node.scope] if isinstance(one, specs.CatchSpec)]
+    return [catcher.id for catcher in catchers if catcher.code == node.error]
 
 
 def _label(graph: Graph, node: str) -> str:

@@ -29,8 +29,8 @@ TEXT = PATH.read_text().replace("contract signed", "café")
 fuzzing = examples(300)
 
 
-def graph_of(source):
-    return catalogue.find(Workflow.from_bpmn(source, replace=True)).graph
+def graph_of(source, **options):
+    return catalogue.find(Workflow.from_bpmn(source, replace=True, **options)).graph
 
 
 def declared(encoding):
@@ -107,8 +107,11 @@ def export(definition):
 
 
 def assert_round_trip(name):
-    before = catalogue.find(name).graph
-    assert graph_of(export(catalogue.find(name))).document.dump() == before.document.dump()
+    before = catalogue.find(name)
+    # The facts are no part of the file, and `on_change` needs them.
+    facts = {"subject": before.subject, "facts": before.facts.declared}
+    after = graph_of(export(before), **facts if before.facts.exist else {})
+    assert after.document.dump() == before.graph.document.dump()
 
 
 @pytest.mark.parametrize("name", sorted(registry))
