@@ -7,7 +7,8 @@ from project.expenses.models import Expense, Outage, Transfer
 
 class TransferInline(admin.TabularInline):  # type: ignore[type-arg]
     model = Transfer
-    fields = readonly_fields = ["amount"]
+    fields = ["amount"]
+    readonly_fields = ["amount"]
     max_num = 0
     can_delete = False
 
