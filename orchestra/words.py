@@ -104,6 +104,14 @@ def spoken(name: object) -> str:
     return str(capfirst(_(str(name)).replace("_", " "))) if name else ""
 
 
+def merged_choices(choices: Iterable[tuple[str, str]]) -> list[tuple[str, str]]:
+    """Return each outcome once. One with several labels has them all, as in "Sign / Pay"."""
+    labels: dict[str, dict[str, None]] = {}
+    for outcome, label in choices:
+        labels.setdefault(outcome, {})[label] = None
+    return [(outcome, " / ".join(own)) for outcome, own in labels.items()]
+
+
 def name_of(user: Any) -> str:
     """Return a user's full name, or else `str(user)`."""
     return str(getattr(user, "get_full_name", str)() or user)

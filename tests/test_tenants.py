@@ -14,7 +14,7 @@ from tests.factories import UserFactory
 from tests.helpers import failing, incident, writes_nothing
 
 pytestmark = pytest.mark.django_db
-BODIES = {"draft": {"data": {}}, "assign": {"to": "viewer"}}
+BODIES = {"draft": {"data": {}}, "assign": {"to": "viewer"}, "add-approver": {"to": "viewer"}}
 
 
 @pytest.fixture

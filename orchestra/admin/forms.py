@@ -29,7 +29,7 @@ from orchestra.models.fields import digest
 from orchestra.reading.narration import changes
 from orchestra.store import locks, versions
 from orchestra.store.database import alias, transact
-from orchestra.words import spoken
+from orchestra.words import merged_choices
 
 MAX_SHOWN_LENGTH = 100_000
 NO_CHOICE = ("", "---------")
@@ -92,6 +92,12 @@ def _common(lists: Iterable[Iterable[str]]) -> list[str]:
     """Keep what is in all of the lists, in the order of the first."""
     first, *others = [list(items) for items in lists] or [[]]
     return [item for item in first if all(item in other for other in others)]
+
+
+def _outcome_choices(rows: Iterable[Any], outcomes: list[str]) -> list[Any]:
+    """Return a field's choices of outcomes, each with all its labels at the rows' nodes."""
+    pairs = (pair for row in rows for pair in row.instance._node(row.node).choices(outcomes))
+    return [NO_CHOICE, *merged_choices(pairs)]
 
 
 class RepairForm(forms.Form):
@@ -228,7 +234,7 @@ class SkipForm(VariablesForm):
             self.fields["outcome"] = forms.ChoiceField(
                 label=_("Outcome"),
                 help_text=_("It goes on as if this had been the answer."),
-                choices=[NO_CHOICE, *((name, spoken(name)) for name in names)],
+                choices=_outcome_choices(self.rows, names),
                 required=False,
             )
             self.order_fields(["outcome"])
@@ -255,7 +261,7 @@ class SignalForm(PayloadForm):
     def tailor(self) -> None:
         """Replace the text field with a choice of the outcomes that all the tokens accept."""
         if names := _common(row._notes.outcomes for row in self.rows):
-            choices = [NO_CHOICE, *((name, spoken(name)) for name in names)]
+            choices = _outcome_choices(self.rows, names)
             self.fields["outcome"] = forms.ChoiceField(label=_("Outcome"), choices=choices)
 
 

@@ -72,7 +72,12 @@ def context(request: HttpRequest, site: AdminSite, instance: Instance) -> dict[s
             for row, buttons in offers.buttons(request, site, tokens.REPAIRS, live).items()
         ],
         "tasks": [
-            (row, spoken(row.outcome), people.last_with(row, holders), buttons)
+            (
+                row,
+                row._outcome_label or spoken(row.outcome),
+                people.last_with(row, holders),
+                buttons,
+            )
             for row, buttons in offers.buttons(request, site, tasks.REPAIRS, shown_tasks).items()
         ],
         "children": _children(instance, history if node else None),

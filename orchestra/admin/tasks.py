@@ -66,4 +66,4 @@ class TaskAdmin(RepairAdmin):
 
     @admin.display(description=_("outcome"))
     def result(self, task: Task) -> str:
-        return spoken(task.outcome) or self.get_empty_value_display()
+        return task._outcome_label or spoken(task.outcome) or self.get_empty_value_display()

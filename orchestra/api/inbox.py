@@ -13,12 +13,13 @@ from rest_framework.response import Response
 
 from orchestra import engine
 from orchestra.api.base import PagedRoute, Route, paged, results
-from orchestra.api.fields import Moment, Reason, Strict, text
+from orchestra.api.fields import Moment, Reason, Strict, Values, text
 from orchestra.api.tasks import TaskOut
 from orchestra.core.values.mistakes import show
 from orchestra.engine.facts.revisions import MAX_LENGTH
 from orchestra.engine.verbs.delegations import end_delegation
 from orchestra.exceptions import InvalidInput
+from orchestra.models import Task
 from orchestra.reading.inbox import archives, colleagues, deciding, worklist
 from orchestra.reading.inbox.delegations import current_delegations, delegations_about
 from orchestra.store.database import alias
@@ -35,6 +36,12 @@ class InboxFilter(SearchFilter):
     sort = serializers.ChoiceField(worklist.SORTS, required=False)
 
 
+class DecidedFilter(SearchFilter):
+    outcome = text(help_text=f'With "{archives.NO_OUTCOME}", the tasks that had none.')
+    since = serializers.DateField(required=False, help_text="The first day.")
+    until = serializers.DateField(required=False, help_text="The last day.")
+
+
 class CountsOut(serializers.Serializer):
     all = serializers.IntegerField()
     overdue = serializers.IntegerField()
@@ -44,8 +51,14 @@ class CountsOut(serializers.Serializer):
 
 
 class DecidedTaskOut(TaskOut):
+    decided_by = serializers.SerializerMethodField(help_text="The stand-in who did it for you.")
+
     class Meta(TaskOut.Meta):
         ref_name = "OrchestraDecidedTask"
+        fields = [*TaskOut.Meta.fields, "decided_by"]
+
+    def get_decided_by(self, task: Task) -> str | None:
+        return self.context["view"].stand_ins.get(task) or None
 
 
 class DecideIn(Strict):
@@ -54,6 +67,7 @@ class DecideIn(Strict):
     revisions = serializers.DictField(
         child=text(MAX_LENGTH), required=False, help_text="Each task's, as it was shown, by its id."
     )
+    data = Values(required=False, help_text="For the form of each task, such as a reason.")
 
 
 class DecisionOut(serializers.Serializer):
@@ -97,19 +111,23 @@ class Inbox(PagedRoute):
 
 
 class Decided(PagedRoute):
-    """List the tasks that you have completed, the latest first."""
+    """List the tasks that you or your stand-ins have completed, the latest first."""
 
     serializer_class = paged(DecidedTaskOut)
-    query = SearchFilter
+    query = DecidedFilter
+    stand_ins: dict[Task, str]  # For `DecidedTaskOut`.
 
     def get(self, request: Request) -> Response:
         archive = archives.Decisions(request, self.query_arguments())
+        if errors := archive.days.errors:
+            raise serializers.ValidationError({name: list(errors[name]) for name in errors})
         page = archive.page()
+        self.stand_ins = {row.task: row.decided_by for row in page.rows}
         return self.answer_page(archive, page, [row.task for row in page.rows])
 
 
 class Decide(Route):
-    """Complete several tasks whose forms need no filling in. Each succeeds or not on its own."""
+    """Complete several tasks with the same answer. Each succeeds or not on its own."""
 
     serializer_class = results(DecisionOut)
     takes = DecideIn
@@ -125,7 +143,8 @@ class Decide(Route):
         if strays := given.get("revisions", {}).keys() - ids.keys():
             raise InvalidInput(f"revisions has {show(min(strays))}, which is not among the tasks.")
         shown = {ids[id]: revision for id, revision in given.get("revisions", {}).items()}
-        decided = deciding.decide_each(request, given["tasks"], given.get("outcome") or None, shown)
+        outcome = given.get("outcome") or None
+        decided = deciding.decide_each(request, given["tasks"], outcome, shown, given.get("data"))
         return self.answer({"results": decided})
 
 

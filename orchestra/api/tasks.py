@@ -33,13 +33,15 @@ from orchestra.models import Task
 from orchestra.reading.inbox import colleagues, rows, threads
 from orchestra.reading.narration import answers
 from orchestra.reading.narration.subjects import shown_item
+from orchestra.words import spoken
 
 
 class TaskList(serializers.ListSerializer):
     def to_representation(self, tasks: Any) -> Any:
         # `TaskOut._row` finds these, and so makes no queries of its own for each task.
         tasks = list(tasks)
-        decided = [task for task in tasks if _is_own_decision(task, self.context)]
+        decided = list(rows.decisions_among(self.context["request"].user, tasks))
+        self.context["is_own_decision"] = {task: task in decided for task in tasks}
         found = rows.rows_for([task for task in tasks if task not in decided])
         rows.add_revisions([row for row in found if row.task.status in LIVE_TASK])
         self.context["rows"] = {row.task: row for row in found + rows.decided_rows_for(decided)}
@@ -47,7 +49,11 @@ class TaskList(serializers.ListSerializer):
 
 
 def _is_own_decision(task: Task, context: Any) -> bool:
-    return task.completed_by_id is not None and task.completed_by_id == context["request"].user.pk
+    """Say whether the caller or their stand-in completed a task. A list has asked for all."""
+    known: dict[Task, bool] = context.setdefault("is_own_decision", {})
+    if task not in known:
+        known[task] = bool(rows.decisions_among(context["request"].user, [task]))
+    return known[task]
 
 
 class SeenOut(serializers.Serializer):
@@ -57,17 +63,26 @@ class SeenOut(serializers.Serializer):
     facts = Values()
 
 
+class OutcomeOut(serializers.Serializer):
+    outcome = serializers.CharField()
+    label = serializers.CharField()
+
+
 class TaskOut(serializers.ModelSerializer):
     label = serializers.CharField()
     subject = serializers.CharField(source="instance.subject_id")
     outcomes = serializers.ListField(child=serializers.CharField())
+    choices = serializers.SerializerMethodField(help_text="One for each button. Never empty.")
+    outcome_label = serializers.SerializerMethodField(help_text="As it read when it was chosen.")
     request = serializers.UUIDField(source="instance.root_id")
     about = serializers.SerializerMethodField(help_text="The subject, as text.")
     description = serializers.SerializerMethodField()
     requester = serializers.SerializerMethodField()
     item = serializers.SerializerMethodField(help_text="The for-each item that it is about.")
     revision = serializers.SerializerMethodField(help_text="What was shown. Send it to complete.")
-    seen = serializers.SerializerMethodField(help_text="What you saw, if you completed it.")
+    seen = serializers.SerializerMethodField(
+        help_text="What you or your stand-in saw at the answer."
+    )
 
     class Meta:
         model = Task
@@ -76,6 +91,14 @@ class TaskOut(serializers.ModelSerializer):
         fields = ["id", "instance", "workflow", "node", "label", "subject", "status", "outcomes"]
         fields += ["assignee", "created_at", "due_at", "outcome", "completed_at"]
         fields += ["request", "about", "description", "requester", "item", "revision", "seen"]
+        fields += ["choices", "outcome_label"]
+
+    @extend_schema_field(OutcomeOut(many=True))
+    def get_choices(self, task: Task) -> Any:
+        return [{"outcome": outcome, "label": label} for outcome, label in task.choices]
+
+    def get_outcome_label(self, task: Task) -> str:
+        return task._outcome_label or spoken(task.outcome)
 
     def get_about(self, task: Task) -> str:
         if task.seen_record and _is_own_decision(task, self.context):
@@ -125,9 +148,10 @@ class TaskInFull(TaskOut):
     form_fields = serializers.SerializerMethodField(help_text="Of the form, or of a formset's row.")
     formset = serializers.SerializerMethodField()
     facts = serializers.SerializerMethodField(help_text="As they are now, while it is yours.")
+    add_approvers = serializers.BooleanField(source="_takes_more_approvers")
 
     class Meta(TaskOut.Meta):
-        fields = [*TaskOut.Meta.fields, "form", "form_fields", "formset", "facts"]
+        fields = [*TaskOut.Meta.fields, "form", "form_fields", "formset", "facts", "add_approvers"]
         ref_name = "OrchestraTaskInFull"
 
     def to_representation(self, task: Any) -> Any:
@@ -241,6 +265,18 @@ class Assign(TaskRoute, Action):
         task = self.get_object()
         given = self.body_arguments()
         engine.assign(task, colleagues.find(request, given.pop("to")), **given)
+        return self.answer(task)
+
+
+class AddApprover(TaskRoute, Action):
+    """Ask one more person in an approval. Their yes is then needed too."""
+
+    takes = AssignIn
+
+    def post(self, request: Request, id: Any) -> Response:
+        task = self.get_object()
+        given = self.body_arguments()
+        engine.add_approver(task, colleagues.find(request, given.pop("to")), **given)
         return self.answer(task)
 
 

@@ -39,6 +39,7 @@ urlpatterns = [
     path("tasks/<uuid:id>/complete/", tasks.Complete.as_view(), name="complete"),
     path("tasks/<uuid:id>/draft/", tasks.SaveDraft.as_view(), name="draft"),
     path("tasks/<uuid:id>/assign/", tasks.Assign.as_view(), name="assign"),
+    path("tasks/<uuid:id>/add-approver/", tasks.AddApprover.as_view(), name="add-approver"),
     path("tasks/<uuid:id>/reschedule/", tasks.RescheduleTask.as_view(), name="reschedule-task"),
     path("inbox/", inbox.Inbox.as_view(), name="inbox"),
     path("inbox/decide/", inbox.Decide.as_view(), name="decide"),

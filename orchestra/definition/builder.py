@@ -116,7 +116,7 @@ class Builder(Generic[Subject]):
         groups: People[Subject] = None,
         permission: str | None = None,
         exclude: People[Subject] = None,
-        outcomes: Sequence[str] | None = None,
+        outcomes: Sequence[str] | Mapping[str, Label] | None = None,
         form: type | None = None,
         due: Due[Subject] = None,
         claim_timeout: Duration | WorkingTime | None = None,
@@ -187,7 +187,7 @@ class Builder(Generic[Subject]):
         self,
         id: str,
         *,
-        outcomes: Sequence[str] | None = None,
+        outcomes: Sequence[str] | Mapping[str, Label] | None = None,
         form: type | None = None,
         **options: Unpack[ActivityOptions],
     ) -> Node[Subject]:

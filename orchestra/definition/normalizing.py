@@ -10,6 +10,8 @@ from collections.abc import Callable, Mapping
 from dataclasses import asdict
 from typing import Any
 
+from django.utils.functional import Promise
+
 from orchestra.core.graph.draft import Draft
 from orchestra.core.graph.fields import Function, Raw, person_key
 from orchestra.core.values.calendars import Calendar, WorkingTime
@@ -34,6 +36,8 @@ def normalize(draft: Draft, id: str, options: Raw) -> Raw:
         plain["approval"] = {role: draft.expression(id, role, value) for role, value in given}
     for role in ("until", "match", "subject", "compensate", "assignee", "holds", "key", "to"):
         plain[role] = draft.expression(id, role, options.get(role))
+    if isinstance(outcomes := options.get("outcomes"), Mapping):
+        plain["outcomes"] = _labelled_outcomes(draft, id, outcomes)
     # A class is not plain data, so the document records only that there is a form.
     if (form := options.get("form")) is not None:
         draft.bind(id, "form", form)
@@ -92,6 +96,17 @@ def people_as_expression(people: Any) -> Any:
     if hasattr(people, "all"):
         return lambda ctx: people.all()
     return people
+
+
+def _labelled_outcomes(draft: Draft, id: str, labels: Mapping[Any, Any]) -> list[Any]:
+    """Note the outcomes' labels, which are no part of the version, and return the outcomes."""
+    for outcome, label in labels.items():
+        if not isinstance(label, str | Promise | None):
+            problem = f"{id!r} labels the outcome {show(outcome)} with {show(label)}."
+            draft.complain(id, problem, "Give text, or a lazy translation.")
+    given = {outcome: label for outcome, label in labels.items() if label is not None}
+    draft.outcome_labels[str(id)] = given
+    return list(labels)
 
 
 def _people(draft: Draft, id: str, role: str, given: Any) -> Any:

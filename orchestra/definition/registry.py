@@ -71,6 +71,7 @@ class Declaration:
             nodes=MappingProxyType(nodes),
             labels=MappingProxyType(dict(draft.labels)),
             descriptions=MappingProxyType(dict(draft.descriptions)),
+            outcome_labels=MappingProxyType(dict(draft.outcome_labels)),
             shared_tasks=frozenset(draft.shared),
             bindings=MappingProxyType(dict(draft.bindings)),
             positional_bindings=frozenset(draft.positional),

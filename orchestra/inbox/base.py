@@ -9,8 +9,11 @@ from django.http import Http404, HttpRequest
 from django.template.response import TemplateResponse
 from django.urls import NoReverseMatch, reverse
 from django.utils.http import urlencode
+from django.utils.translation import gettext as _
 
 from orchestra.definition.catalogue import catalogue
+from orchestra.inbox import lapses, unsent
+from orchestra.inbox.unsent import Unsent
 
 LIST_PARAMETERS = ("q", "workflow", "show", "sort", "page")
 
@@ -22,15 +25,46 @@ class PageMixin(LoginRequiredMixin):
     """
 
     request: HttpRequest
+    _unsent: Unsent | None = None  # What this user posted here while their session had lapsed.
+    _refills_its_form = False  # Whether `get` calls `_refill`. If not, a message quotes the text.
+
+    @classmethod
+    def as_view(cls, **options: Any) -> Any:
+        return lapses.guard(super().as_view(**options))  # type: ignore[misc]
 
     def dispatch(self, request: HttpRequest, *arguments: Any, **options: Any) -> Any:
         # Some authentication backends keep the session of a user who has been deactivated.
         if request.user.is_authenticated and not request.user.is_active:
             return self.handle_no_permission()
+        if request.method == "GET" and request.user.is_authenticated:
+            self._unsent = unsent.take(request)
+        if self._unsent and not self._refills_its_form:
+            self._quote_the_unsent()
         try:
             return super().dispatch(request, *arguments, **options)
         except Http404:
             return TemplateResponse(request, "orchestra/not_found.html", status=404)
+
+    def _refill(self) -> bool:
+        """If a post was not sent, put its data where a posted page has it, and return True."""
+        if self._unsent:
+            # Reading `POST` first makes Django parse the body now, and not later over this data.
+            data = self.request.POST.copy()
+            for name, values in self._unsent.values.items():
+                data.setlist(name, values)
+            self.request.POST = data  # type: ignore[assignment]
+        return self._unsent is not None
+
+    def _quote_the_unsent(self) -> None:
+        assert self._unsent
+        warn(self.request, _("You had been logged out, so nothing was sent."))
+        quote(self.request, self._unsent.texts)
+
+
+def quote(request: HttpRequest, texts: list[str]) -> None:
+    """Show back, in messages, text that was not sent and that no form has a place for."""
+    for text in texts:
+        warn(request, _("You had written: %s") % text)
 
 
 def say(request: HttpRequest, text: str) -> None:

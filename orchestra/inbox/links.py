@@ -69,6 +69,7 @@ def _open_page(
             rendered.content, rendered.status_code = spent.content, spent.status_code
 
     asked = {"state": "open", "instance": token.instance, "outcomes": token._notes.outcomes}
+    asked["choices"] = token.instance._node(token.node).choices(token._notes.outcomes)
     response = _page(request, asked | context, status, token)
     response.add_post_render_callback(withhold_if_spent)
     return response
@@ -99,7 +100,7 @@ def _told(earlier: Event | None) -> dict[str, Any]:
     if earlier is None:
         return {}
     outcome = earlier.data["outcome"]
-    decided = people.decision(_("You"), outcome, _("this"))
+    decided = people.decision(_("You"), outcome, _("this"), people.label_in(earlier))
     return {"outcome": outcome, "answer": f"{decided} {clock_time(earlier.at)}."}
 
 

@@ -2,47 +2,52 @@
 
 from contextlib import suppress
 from typing import Any
-from uuid import UUID
 
 from django.core.exceptions import ValidationError
-from django.db import transaction
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 from django.urls import reverse
-from django.utils.translation import gettext as _
-from django.utils.translation import ngettext
 from django.views.generic import TemplateView, View
 
-from orchestra.exceptions import InvalidInput
-from orchestra.inbox.base import PageMixin, list_query_string, say, warn
+from orchestra.inbox.base import PageMixin, list_query_string
 from orchestra.models import Task
-from orchestra.reading.inbox import archives, deciding, rows
+from orchestra.reading.inbox import archives, rows
 from orchestra.reading.inbox.worklist import Worklist
-from orchestra.reading.narration import people
-from orchestra.store.database import alias
-from orchestra.words import listed
-
-MAX_EXPLAINED = 5
+from orchestra.words import merged_choices
 
 
 class MyTasks(PageMixin, TemplateView):
     template_name = "orchestra/tasks.html"
 
     def get_context_data(self, **kwargs: Any) -> dict[str, Any]:
-        worklist = Worklist(self.request, self.request.GET)
-        page = worklist.page()
-        tickable = [row for row in page.rows if row.needs_no_form]
-        rows.add_revisions(tickable)
-        formless = [row.task for row in tickable if row.revision]
-        return {
-            "rows": page.rows,
-            "worklist": worklist,
-            # One button for each outcome, to decide the ticked tasks. "" stands for having no
-            # outcomes.
-            "outcomes": list(dict.fromkeys(o for task in formless for o in task.outcomes or [""])),
-            "place": list_query_string(self.request),
-            **page.context,
-        }
+        return list_context(self.request)
+
+
+def list_context(request: HttpRequest) -> dict[str, Any]:
+    """Return the context of the list of tasks. If it was posted, its ticks are kept."""
+    worklist = Worklist(request, request.GET)
+    page = worklist.page()
+    tickable = [row for row in page.rows if row.needs_no_form]
+    rows.add_revisions(tickable)
+    tickable = [row for row in tickable if row.revision]
+    ticks_all = request.GET.get("tick") == "all"
+    for row in tickable:
+        row.is_ticked = ticks_all
+        if str(row.task.pk) in request.POST.getlist("task"):
+            row.is_ticked = True
+            # The tick was given to what the list showed then.
+            row.revision = request.POST.get(f"revision-{row.task.pk}") or row.revision
+    # One button for each outcome, to decide the ticked tasks. "" stands for having no outcomes.
+    choices = merged_choices(choice for row in tickable for choice in row.task.choices)
+    return {
+        "rows": page.rows,
+        "worklist": worklist,
+        "choices": choices,
+        "outcomes": [outcome for outcome, _ in choices],
+        "ticks_all": ticks_all,
+        "place": list_query_string(request),
+        **page.context,
+    }
 
 
 class NextTask(PageMixin, View):
@@ -67,50 +72,6 @@ class NextTask(PageMixin, View):
         else:
             return redirect(reverse("orchestra:tasks") + list_query_string(request))
         return redirect(url + list_query_string(request, **more))
-
-
-class DecideSeveral(PageMixin, View):
-    """Completes the tasks that were ticked in the list, all with one outcome."""
-
-    @classmethod
-    def as_view(cls, **options: Any) -> Any:
-        # Each task commits alone, even under ATOMIC_REQUESTS, so two of these cannot deadlock.
-        return transaction.non_atomic_requests(using=alias())(super().as_view(**options))
-
-    def get(self, request: HttpRequest) -> HttpResponse:
-        """Redirect to the task list, keeping its search, filters and page."""
-        return redirect(reverse("orchestra:tasks") + list_query_string(request))
-
-    def post(self, request: HttpRequest) -> HttpResponse:
-        ids = []
-        # "task" has the ticked ids. "shown" has every id that could be ticked, for "All on this
-        # page".
-        for id in request.POST.getlist("shown" if request.POST.get("all") else "task"):
-            # A value that is no id names no task, and is ignored.
-            with suppress(ValueError):
-                ids.append(UUID(id))
-        outcome = request.POST.get("outcome") or None
-        shown = {id: sent for id in ids if (sent := request.POST.get(f"revision-{id}"))}
-        try:
-            self._report(deciding.decide_each(request, ids, outcome, shown), outcome)
-        except InvalidInput as error:
-            warn(self.request, str(error))
-        return self.get(request)
-
-    def _report(self, results: list[deciding.Result], outcome: str | None) -> None:
-        """Add flash messages that name the tasks that were decided, and explain the others."""
-        if not results:
-            warn(self.request, _("Nothing was decided. Tick the tasks first."))
-        if done := [result for result in results if result.is_done]:
-            count = ngettext("%d task", "%d tasks", len(done)) % len(done)
-            names = listed((f"“{result.about}”" for result in done), _("and"))
-            say(self.request, f"{people.decision(_('You'), outcome, count)}: {names}.")
-        undecided = [result for result in results if not result.is_done]
-        for result in undecided[:MAX_EXPLAINED]:
-            parts = {"what": result.about, "why": result.why_not}
-            warn(self.request, _("“%(what)s” was left as it is. %(why)s") % parts)
-        if (more := len(undecided) - MAX_EXPLAINED) > 0:
-            warn(self.request, ngettext("So was %d more.", "So were %d more.", more) % more)
 
 
 class MyRequests(PageMixin, TemplateView):

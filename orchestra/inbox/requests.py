@@ -59,8 +59,12 @@ def send_comment(request: HttpRequest, about: Instance | Task) -> str:
 
 
 class MyRequest(PageMixin, View):
+    _refills_its_form = True
+
     def get(self, request: HttpRequest, pk: Any) -> HttpResponse:
         instance = threads.find(request, pk)
+        if self._refill():
+            return self._page(instance)
         # An operator has resumed this failed run as a new instance, whose story includes this one.
         if instance.status == Instance.Status.FAILED and (successor := instance.successor):
             return redirect("orchestra:request", successor.pk)
@@ -105,13 +109,15 @@ class MyRequest(PageMixin, View):
             "subject": instance.subject,
             "title": subjects.title_of(instance),
             "about_templates": template_names_for(instance.workflow, "about.html"),
-            "why": standing.sentence,
+            "why": standing.beside_the_state,
             "standing": standing,
             # The latest comment or answer is quoted only to a user who has a task to act on.
             "last_word": story.last_word(instance) if standing.own_tasks else None,
             "successor": successor if may_see_successor else None,
             "may_withdraw": requests.may_withdraw(instance, user),
             "error": error,
+            "unsent": self._unsent,
+            "unsent_reason": self.request.POST.get("_reason", ""),
             **thread_context(self.request, instance),
         }
         templates = template_names_for(instance.workflow, "request.html")

@@ -4,7 +4,7 @@ from datetime import timedelta
 from typing import Any
 
 from django.core.exceptions import ValidationError
-from django.http import Http404, HttpRequest, HttpResponse
+from django.http import Http404, HttpRequest, HttpResponse, HttpResponseRedirect
 from django.shortcuts import redirect
 from django.template.response import TemplateResponse
 from django.utils import timezone
@@ -18,7 +18,8 @@ from orchestra.exceptions import Conflict, InvalidInput
 from orchestra.formats.forms.submissions import UPDATE
 from orchestra.inbox import drafts
 from orchestra.inbox.base import PageMixin, new_rendering, rendering_of, say, template_names_for
-from orchestra.models import Instance, Task
+from orchestra.models import Instance
+from orchestra.reading.inbox import deciding
 from orchestra.reading.inbox.startable import offered, tenant_for
 from orchestra.reading.narration import subjects
 from orchestra.store.database import alias
@@ -40,9 +41,19 @@ class NewRequest(PageMixin, TemplateView):
 
 class StartRequest(PageMixin, View):
     definition: Definition
+    _refills_its_form = True
 
     def get(self, request: HttpRequest, workflow: str) -> HttpResponse:
         self._find(workflow)
+        if self._refill():
+            once = request.POST.get("_once") or new_rendering()
+            return self._page(building.without_errors(self._posted_form()), once)
+        # A browser may fetch the page again on Back, and must then get the same `once`. Any other
+        # client has no Back, and gets the form at once.
+        if not request.GET.get("once") and "text/html" in request.headers.get("Accept", ""):
+            query = request.GET.copy()
+            query["once"] = new_rendering()
+            return HttpResponseRedirect(f"?{query.urlencode()}")
         form = requests.start_form(self.definition, request.user)
         return self._page(form, request.GET.get("once", "")[:40] or new_rendering())
 
@@ -98,8 +109,7 @@ class StartRequest(PageMixin, View):
 
     def _redirect_after_start(self, instance: Instance) -> HttpResponse:
         """Redirect to a task that the new request has for its starter, or else to its page."""
-        own = Task.objects.using(alias()).filter(instance=instance, assignee=self.request.user.pk)
-        if task := own.open().order_by("pk").first():
+        if task := deciding.next_in_the_request(instance, self.request.user):
             return redirect("orchestra:task", task.pk)
         return redirect("orchestra:request", instance.pk)
 
@@ -111,6 +121,7 @@ class StartRequest(PageMixin, View):
             "once": once,
             "is_paused": refuses_starts(alias(), self.definition.name),
             "error": error,
+            "unsent": self._unsent,
             "has_errors": form.is_bound and bool(form.errors),
             "dropped_files": drafts.file_names(self.request.FILES),
         }

@@ -10,7 +10,6 @@ from django.utils.translation import gettext as _
 
 from orchestra.engine.facts import revisions
 from orchestra.engine.forms import task_forms
-from orchestra.formats.forms.submissions import SHOWN
 from orchestra.inbox import drafts
 from orchestra.inbox.base import list_query_string, template_names_for, url_or_blank
 from orchestra.inbox.requests import thread_context
@@ -21,7 +20,6 @@ from orchestra.reading.narration.answers import Answer
 from orchestra.store import participants
 
 _OUR_TEMPLATES = Path(__file__).parents[1] / "templates"
-_MIN_WORTH_KEEPING = 40  # Posted text with no space is shown back if it is longer.
 
 
 def summary(request: HttpRequest, task: Task, lost: Collection[Any] = ()) -> dict[str, Any]:
@@ -30,8 +28,7 @@ def summary(request: HttpRequest, task: Task, lost: Collection[Any] = ()) -> dic
     `lost` comes from `rows.lost_to`. If it has the task's id, later values of variables are kept
     out of the task's description.
     """
-    is_own_decision = task.completed_by_id is not None and task.completed_by_id == request.user.pk
-    [row] = rows.decided_rows_for([task]) if is_own_decision else rows.rows_for([task], lost)
+    row = rows.row_as_read_by(request.user, task, lost)
     subjects.load_subjects([task.instance])
     instance = task.instance
     root = instance if instance.root_id == instance.pk else instance.root
@@ -71,6 +68,8 @@ def context(request: HttpRequest, task: Task) -> dict[str, Any]:
         # The token of a claimed task is due when the task's `claim_timeout` runs out.
         "claim_lapses_at": task.token.due_at,
         "can_hand_over": is_own and bool(url_or_blank("hand-over", task.pk)),
+        "can_add_approver": task._takes_more_approvers
+        and bool(url_or_blank("add-approver", task.pk)),
         "next_url": next_url and next_url + list_query_string(request, after=task.pk),
         "then_next": "next" in (request.GET.get("then"), request.POST.get("_then")),
         "has_our_form": _uses_our_task_form(),
@@ -96,22 +95,6 @@ def in_words(changes: Sequence[revisions.Change]) -> list[Answer]:
         else:
             answers.append(Answer(change.label, change.value or _("nothing"), change.old))
     return answers
-
-
-def typed_text(request: HttpRequest) -> list[str]:
-    """Give the longer things that were posted, for the user to copy if the task has gone."""
-    control_fields: tuple[str, ...] = (
-        "csrfmiddlewaretoken",
-        "_draft",
-        "_once",
-        "outcome",
-        "_action",
-        SHOWN,
-    )
-    control_fields += (revisions.FIELD,)
-    values = [value for name, value in request.POST.items() if name not in control_fields]
-    texts = [value for value in values if isinstance(value, str)]
-    return [text for text in texts if " " in text or len(text) > _MIN_WORTH_KEEPING]
 
 
 def _uses_our_task_form() -> bool:

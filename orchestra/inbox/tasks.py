@@ -21,14 +21,14 @@ from orchestra.engine.forms.building import AnyForm
 from orchestra.engine.verbs.tasks import keep_typing
 from orchestra.exceptions import Changed, Conflict, InvalidInput
 from orchestra.formats.forms.submissions import UPDATE
-from orchestra.inbox import drafts, task_page
+from orchestra.inbox import drafts, task_page, unsent
 from orchestra.inbox.base import PageMixin, list_query_string, say, url_or_blank, warn
 from orchestra.inbox.requests import send_comment
 from orchestra.models import Task
 from orchestra.reading.inbox import deciding, rows
 from orchestra.reading.narration import subjects
 from orchestra.reading.narration.fates import fate_of
-from orchestra.words import listed
+from orchestra.words import listed, spoken
 
 
 class Refused(Exception):
@@ -42,10 +42,14 @@ class TaskMixin(PageMixin):
     success_url = "orchestra:tasks"
     task: Task
     _revision: str  # What the page that is being shown, or was posted, says of the task.
+    _refills_its_form = True
 
     def get(self, request: HttpRequest, pk: Any, **kwargs: Any) -> HttpResponse:
+        is_refilled = self._refill()
         try:
             self._find(pk)
+            if is_refilled:
+                return self._as_it_was_posted()
             return self._page(engine.task_form(self.task, user=request.user))
         except Conflict as error:
             return self._gone_page(error)
@@ -69,10 +73,18 @@ class TaskMixin(PageMixin):
             return self._answer_refusal(action, outcome, error)
 
     def get_success_url(self) -> str:
-        """Return where to go afterwards: a subclass's `success_url`, the next task or the list."""
+        """Return where to go afterwards.
+
+        That is a subclass's `success_url`, or else the user's next task in this request, the next
+        in their list if they have asked for that, or the list.
+        """
         if self.success_url != TaskMixin.success_url:
             return resolve_url(self.success_url)
-        if self.request.POST.get("_then") == "next" and (url := url_or_blank("next")):
+        goes_on = self.request.POST.get("_then") == "next"
+        if (sequel := self._sequel()) and (url := url_or_blank("task", sequel.pk)):
+            say(self.request, _("This request still needs you for “%s”.") % spoken(sequel.label))
+            return url + list_query_string(self.request, **({"then": "next"} if goes_on else {}))
+        if goes_on and (url := url_or_blank("next")):
             return url + list_query_string(self.request, then="next", after=self.task.pk)
         return resolve_url(self.success_url) + list_query_string(self.request)
 
@@ -104,6 +116,25 @@ class TaskMixin(PageMixin):
             task, self.request.user
         )
 
+    def _sequel(self) -> Task | None:
+        """Return the task in the same request to which the user goes on, having completed this."""
+        task, user = self.task, self.request.user
+        if task.completed_by_id != user.pk:
+            return None
+        return deciding.next_in_the_request(task.instance.root, user, since=task.completed_at)
+
+    def _as_it_was_posted(self) -> HttpResponse:
+        """Show the page with what the user had sent after their session lapsed, to be confirmed."""
+        user = self.request.user
+        if revision := self._posted_revision():
+            try:
+                revision.check(Showing([self.task], with_names=True), self.task, user)
+            except Changed as changed:
+                return self._ask_again(changed)
+        if (form := self._posted_form()) is None:
+            return self._page(engine.task_form(self.task, user=user))
+        return self._page(building.without_errors(form))
+
     def _complete(self, outcome: str | None) -> HttpResponse:
         self._refuse_to_drop_a_comment()
         [row] = rows.rows_for([self.task])
@@ -112,7 +143,7 @@ class TaskMixin(PageMixin):
             answers = {"data": self.request.POST, "files": self._form_files()}
         posted = self.request.POST.get(revisions.FIELD) or None
         engine.complete(self.task, outcome, revision=posted, by=self.request.user, **answers)
-        say(self.request, deciding.confirmation(row, self.task.outcome))
+        say(self.request, deciding.confirmation(row))
         return HttpResponseRedirect(self.get_success_url())
 
     def _ask_again(self, changed: Changed) -> HttpResponse:
@@ -188,10 +219,11 @@ class TaskMixin(PageMixin):
     def _finish(self, action: str) -> HttpResponse:
         """Do what is left of `action` once any draft is saved, and redirect.
 
-        That is to open the hand-over page, to give the task back, or only to confirm the action.
+        That is to open another page, to give the task back, or only to confirm the action.
         """
         here = self.request.get_full_path()
-        if action == "hand_over" and (url := url_or_blank("hand-over", self.task.pk)):
+        pages = {"hand_over": "hand-over", "add_approver": "add-approver"}
+        if action in pages and (url := url_or_blank(pages[action], self.task.pk)):
             return HttpResponseRedirect(url + list_query_string(self.request))
         if action == "unclaim":
             # The task may be unclaimed already, as after a double click.
@@ -286,6 +318,7 @@ class TaskMixin(PageMixin):
             has_errors=invalid and not error,
             is_formset=building.is_formset(form),
             dropped_files=drafts.file_names(self.request.FILES),
+            unsent=self._unsent,
         )
         status = 409 if changes is not None else 400 if error else 200
         return TemplateResponse(self.request, self.get_template_names(), context, status=status)
@@ -330,7 +363,8 @@ class TaskMixin(PageMixin):
         context |= {
             "blocked": is_blocked,
             "fate": deciding.why_refused(self.task, self.request.user, error),
-            "typed": task_page.typed_text(self.request),
+            "typed": (self._unsent or unsent.posted_to(self.request)).texts,
+            "unsent": self._unsent,
         }
         return TemplateResponse(self.request, "orchestra/gone.html", context, status=409)
 

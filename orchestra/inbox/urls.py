@@ -1,15 +1,26 @@
 from django.urls import path
 
-from orchestra.inbox import handing_over, links, lists, requests, stand_ins, starting, tasks
+from orchestra.inbox import (
+    approvers,
+    handing_over,
+    links,
+    lists,
+    requests,
+    several,
+    stand_ins,
+    starting,
+    tasks,
+)
 
 app_name = "orchestra"
 urlpatterns = [
     path("", lists.MyTasks.as_view(), name="tasks"),
     path("next/", lists.NextTask.as_view(), name="next"),
-    path("decide/", lists.DecideSeveral.as_view(), name="decide"),
+    path("decide/", several.DecideSeveral.as_view(), name="decide"),
     path("decided/", lists.MyDecisions.as_view(), name="decided"),
     path("tasks/<uuid:pk>/", tasks.TaskView.as_view(), name="task"),
     path("tasks/<uuid:pk>/hand-over/", handing_over.HandOver.as_view(), name="hand-over"),
+    path("tasks/<uuid:pk>/add-approver/", approvers.AddApprover.as_view(), name="add-approver"),
     path("requests/", lists.MyRequests.as_view(), name="requests"),
     path("requests/<uuid:pk>/", requests.MyRequest.as_view(), name="request"),
     path(

@@ -15,12 +15,14 @@ from orchestra.definition.catalogue import catalogue
 from orchestra.definition.definitions import Definition
 from orchestra.definition.names import is_numbered, name_of_node
 from orchestra.models.version import WorkflowVersion, labels_of, nodes_of
+from orchestra.words import spoken
 
 
 class InTheInbox(TypedDict, total=False):
     """What a version stores of a node, beside its label, for when the node has left the code."""
 
     description: str
+    outcome_labels: dict[str, str]
     shared: bool  # All participants see the task's answers.
     withdrawable: bool
 
@@ -76,6 +78,16 @@ class ShownNode:
         if self.today and self.is_in_the_code:
             return str(self.today.descriptions.get(self.id, ""))
         return self._as_last_stored().get("description", "")
+
+    def outcome_label(self, outcome: str | None) -> str:
+        """Return the label that `outcomes=` gives an outcome, or "" if it gives none."""
+        if self.today and self.is_in_the_code:
+            return str(self.today.outcome_labels.get(self.id, {}).get(outcome or "", ""))
+        return self._as_last_stored().get("outcome_labels", {}).get(outcome or "", "")
+
+    def choices(self, outcomes: Iterable[str]) -> list[tuple[str, str]]:
+        """Pair each of these outcomes with the words for its button."""
+        return [(outcome, self.outcome_label(outcome) or spoken(outcome)) for outcome in outcomes]
 
     @property
     def is_shared(self) -> bool:
@@ -157,6 +169,8 @@ def to_store(graph: Graph) -> dict[str, Any]:
     for id, node in in_the_inbox.items():
         if id in definition.descriptions:
             node["description"] = str(definition.descriptions[id])
+        if outcomes := definition.outcome_labels.get(id):
+            node["outcome_labels"] = {name: str(label) for name, label in outcomes.items()}
         if graph.nodes[id].kind == "task":
             node["shared"] = id in definition.shared_tasks
     for id in in_the_inbox.keys() & (definition.requests.withdrawable_at or ()):

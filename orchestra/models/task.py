@@ -3,6 +3,7 @@ from functools import partial
 from typing import Any, ClassVar, Self
 
 from django.db import models
+from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 
 from orchestra.core.kernel.delta import Candidates
@@ -152,6 +153,17 @@ class Task(EngineModel):
         return self._node.label
 
     @property
+    def choices(self) -> list[tuple[str, str]]:
+        """An outcome and a label for each button. A task with no outcomes has one, for ""."""
+        return self._node.choices(self.outcomes) or [("", gettext("Done"))]
+
+    @property
+    def _outcome_label(self) -> str:
+        """The label that the chosen outcome had when it was chosen, or "" if it had none."""
+        label = (self.seen_record or {}).get("outcome_label")
+        return gettext(label) if label else ""
+
+    @property
     def revision(self) -> str:
         """A signed record of what the task's page shows now, to pass to `engine.complete`."""
         return str(self._revision_of(self))
@@ -191,6 +203,12 @@ class Task(EngineModel):
     def _is_approval(self) -> bool:
         """Whether the task is one approver's vote in a `flow.approval`."""
         return self.token._notes.asks_an_approver
+
+    @property
+    def _takes_more_approvers(self) -> bool:
+        """Whether the task belongs to an approval with `add_approvers=True`."""
+        node = nodes_of(self._state.db, self.instance.version_id).get(self.node, {})
+        return bool(node.get("approval", {}).get("add_approvers"))
 
     def candidates(self) -> models.QuerySet[Any]:
         """List the users to whom the task is offered while nobody holds it."""

@@ -5,10 +5,13 @@ from typing import Any
 
 from django import template
 from django.utils import timezone
+from django.utils.html import format_html
 from django.utils.timesince import timesince
 
 from orchestra import words
 from orchestra.engine.facts import revisions
+from orchestra.engine.forms import task_forms
+from orchestra.inbox import unsent
 from orchestra.inbox.base import has_start_forms
 from orchestra.models import Task
 
@@ -32,6 +35,17 @@ def revision_of(context: Any, task: Task) -> str:
         return str(posted)
     user = getattr(request, "user", None)
     return revisions.of_task(task, user if user and user.is_authenticated else None)
+
+
+@register.simple_tag(takes_context=True)
+def sender_field(context: Any, form: Any = None, task: Task | None = None) -> str:
+    """Give the input by which a form that is posted after a lapsed session is kept for its user."""
+    user: Any = getattr(context.get("request"), "user", None)
+    if not (user and user.is_authenticated):
+        return ""
+    is_all_secret = bool(form and task and task_forms.is_all_secret(task))
+    note = unsent.note_of_sender(user, form or None, is_all_secret=is_all_secret)
+    return format_html('<input type="hidden" name="{}" value="{}">', unsent.FIELD, note)
 
 
 @register.filter

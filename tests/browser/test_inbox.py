@@ -71,14 +71,13 @@ def test_a_purchase_goes_from_its_requester_through_two_approvers_to_the_supplie
     press(asker, "Send")
     go(asker, "Revise the request")
     press(asker, "Done")
-    go(asker, "Desks")
     asker.get_by_label("Quantity").first.fill("3")
     press(asker, "Done")
 
     manager.reload()
     go(manager, "Desks (€1,250.00)")
     sees(manager, "Desk: Quantity")
-    manager.get_by_role("button", name="Approve").dblclick()
+    manager.get_by_role("button", name="Approve", exact=True).dblclick()
     sees(manager, "You approved")
 
     finance = visit("finance", "/inbox/stand-in/")

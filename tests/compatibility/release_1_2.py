@@ -175,7 +175,7 @@ class Site:
     def define_telling(self):
         flow = Workflow("telling", variables={"day": "Monday"}, replace=True)
         tell = flow.notify("tell", "'operator'", "It is ${day}.")
-        flow.begin.then(flow.task("read")).then(tell)
+        flow.begin.then(flow.task("read", outcomes={"approve": "Sign it"})).then(tell)
 
     def define_approving(self):
         def approvers(ctx):

@@ -72,7 +72,7 @@ def test_several_are_decided_at_once_and_each_that_is_not_is_explained(owner, re
     form = {"task": [task.pk for task in tasks], "outcome": "approve"}
     with writes_nothing():
         page = words(client.post("/inbox/decide/", form | {"outcome": "reject"}, follow=True))
-        assert "Open it to fill in its form: Say why." in page
+        assert "Not decided yet Reject: 2 tasks Air (€900.00)" in page
     for _ in range(2):
         page = words(client.post("/inbox/decide/", form, follow=True))
         assert "You approved 2 tasks: “Air (€900.00)” and “Bus (€900.00)”." in page

@@ -54,6 +54,7 @@ class Draft:
         self.scopes: dict[str, str | None] = {}
         self.labels: dict[str, Any] = {}
         self.descriptions: dict[str, Any] = {}
+        self.outcome_labels: dict[str, dict[str, Any]] = {}  # By node, and then by outcome.
         self.shared: set[str] = set()  # The tasks whose answers all participants see.
         self.bindings: dict[tuple[str, str], Any] = {}
         self.numbered: set[str] = set()  # The ids that were made up from a position.

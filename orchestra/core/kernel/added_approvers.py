@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from orchestra.core.graph.specs.policies import QuorumSpec
 from orchestra.core.kernel import teardown
+from orchestra.core.kernel.notes import TokenNotes
 from orchestra.core.kernel.state import TokenState
 from orchestra.core.kernel.turn import Turn
 from orchestra.core.kernel.vocabulary import Role, Wait
@@ -18,7 +19,7 @@ class Counts(NamedTuple):
     unfinished: int
 
 
-def listed_items(parent: TokenState) -> Counts:
+def listed_items(parent: TokenNotes) -> Counts:
     """Count the items that came from a for-each's own list, and so no added approver's."""
     answers = list(parent.added_approvers.values())
     return Counts(

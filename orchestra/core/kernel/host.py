@@ -179,6 +179,9 @@ class Host(Protocol):
     def lists_facts(self, instance: InstanceState) -> bool:
         """Say whether the instance's workflow has `facts=`, and not just a start form."""
 
+    def outcome_label(self, token: TokenState, outcome: str | None) -> str:
+        """Return an outcome's label at the token's node, in the site's language, or ""."""
+
     def users(self, people: Collection[Person], tenant: str | None) -> list[Author]:
         """Find the people who are active users in the tenant. With no tenant, find any user."""
 

@@ -119,6 +119,9 @@ class MemoryHost:
     def lists_facts(self, instance: InstanceState) -> bool:
         return False
 
+    def outcome_label(self, token: TokenState, outcome: str | None) -> str:
+        return ""
+
     def users(self, people: Collection[Person], tenant: str | None) -> list[Author]:
         """Take every person for an active user, whose key and name are the person's name."""
         return [Author(key=person.name, name=person.name) for person in people]

@@ -26,6 +26,7 @@ class SeenRecord(TypedDict):
     label: str
     description: str
     facts: list[Fact]
+    outcome_label: NotRequired[str]  # Of the outcome that was chosen, if it had a label.
 
 
 class Difference(NamedTuple):

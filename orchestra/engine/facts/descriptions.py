@@ -13,6 +13,7 @@ from orchestra.words import in_words
 
 PLACEHOLDER = re.compile(r"\$\{[^{}]*\}")
 MAX_VALUE_LENGTH = 10_000
+GAP = "…"  # Stands for a placeholder that has no value.
 
 
 class Filled(NamedTuple):
@@ -29,6 +30,6 @@ def fill_in(text: str, variables: Mapping[str, Any]) -> Filled:
             words = in_words(reading.evaluate(parse(placeholder[0])))
             return words if len(words) <= MAX_VALUE_LENGTH else words[:MAX_VALUE_LENGTH] + "…"
         except (EvaluationError, Mistake):
-            return "…"
+            return GAP
 
     return Filled(PLACEHOLDER.sub(value, text), reading.read)

@@ -18,7 +18,7 @@ from orchestra.core.kernel.host import Fault
 from orchestra.core.kernel.tasks import no_subject
 from orchestra.core.kernel.triggers.base import Blocked
 from orchestra.core.values import Variables, clean_variables
-from orchestra.core.values.masking import has_mask, masked_answers, refuse_masks
+from orchestra.core.values.masking import has_mask, is_secret, masked_answers, refuse_masks
 from orchestra.engine.forms import answers, building, masking, starting_values
 from orchestra.engine.forms.building import AnyForm, is_formset
 from orchestra.engine.forms.uploads import Uploads, as_lists, refuse_typed_files, storable
@@ -41,6 +41,7 @@ _NO_ANSWERS = (
     "_then",
     "_comment",
     "_revision",
+    "_sender",
 )
 
 
@@ -270,6 +271,11 @@ def sets_variables(task: Task) -> bool:
     """Say whether each key of the task's data becomes a variable of that name."""
     node = versions.load(alias(), task.instance.version_id).nodes.get(task.node)
     return not (_into(task) or getattr(node, "for_each", None))
+
+
+def is_all_secret(task: Task) -> bool:
+    """Say whether the task's `into=` names a secret variable, which makes every answer secret."""
+    return is_secret(_into(task))
 
 
 def edits_the_subject(task: Task) -> bool:

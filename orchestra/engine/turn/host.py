@@ -21,7 +21,7 @@ from orchestra.core.kernel.incidents import secret_sources
 from orchestra.core.kernel.state import InstanceState, LanePlace, TokenState
 from orchestra.core.kernel.triggers.base import Trigger
 from orchestra.core.kernel.vocabulary import LIVE_TOKEN, IncidentKind
-from orchestra.core.values import Variables
+from orchestra.core.values import Variables, storable_text
 from orchestra.core.values.facts import Fact
 from orchestra.definition.catalogue import catalogue
 from orchestra.engine.arguments import author
@@ -32,7 +32,7 @@ from orchestra.engine.steps.savepoints import LazySavepoint
 from orchestra.engine.turn import new_instances
 from orchestra.engine.turn.deferred import DeferredVerbs
 from orchestra.exceptions import RetryLater
-from orchestra.models import Instance, eligibility
+from orchestra.models import Instance, eligibility, presentation
 from orchestra.models.fields import new_id
 from orchestra.store import (
     database,
@@ -47,6 +47,7 @@ from orchestra.store import (
     versions,
 )
 from orchestra.store.sql import vendors
+from orchestra.words import as_the_site
 
 _LIVE = frozenset(LIVE_TOKEN)
 
@@ -121,6 +122,14 @@ class ReadingHost:
 
     def text(self, token: TokenState) -> str:
         return news.text_of(token.instance.workflow, token.instance.version_id, token.node)
+
+    def outcome_label(self, token: TokenState, outcome: str | None) -> str:
+        if not outcome:
+            return ""
+        instance = token.instance
+        node = presentation.shown_node(instance.workflow, instance.version_id, token.node)
+        with as_the_site():
+            return storable_text(node.outcome_label(outcome), 200)
 
     def users(self, people: Collection[Person], tenant: str | None) -> list[Author]:
         """Resolve people to authors. Given a tenant, keep only its active users."""

@@ -83,6 +83,8 @@ def _complete(
 ) -> None:
     target = locate(Task, task, for_a_turn=True)
     who = author(by, reason)
+    if outcome == "":  # It is the one choice of a task that has no outcomes.
+        outcome = None
     # A site's own view passes on what our form has posted, and need know nothing of revisions.
     if isinstance(data, Mapping) and revisions.FIELD in data:
         revision = revision or data[revisions.FIELD] or None

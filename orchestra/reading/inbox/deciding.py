@@ -1,20 +1,24 @@
 """Deciding tasks from a page or the API, and saying what came of it."""
 
 from collections.abc import Mapping, Sequence
+from datetime import datetime
 from typing import Any, NamedTuple
 from uuid import UUID
 
 from django.core.exceptions import PermissionDenied, ValidationError
+from django.utils.datastructures import MultiValueDict
 from django.utils.translation import gettext as _
 
 from orchestra import engine
 from orchestra.core.kernel.vocabulary import LIVE_TASK
 from orchestra.engine.forms import task_forms
+from orchestra.engine.verbs.completing import complete_untrusted
 from orchestra.exceptions import Changed, Conflict, InvalidInput, NotFound
-from orchestra.models import Task, Token
+from orchestra.models import Instance, Task, Token
 from orchestra.reading.inbox import rows
 from orchestra.reading.narration import people, story, subjects
 from orchestra.reading.narration.fates import fate_of
+from orchestra.store.database import alias
 from orchestra.words import spoken
 
 MAX_AT_ONCE = 100
@@ -25,11 +29,23 @@ class Result(NamedTuple):
     is_done: bool  # The user has decided it that way, now or before.
     about: str
     why_not: str = ""
+    task: Task | None = None  # None if it is not the user's.
+    needs_answers: bool = False  # Its form is not valid with this outcome, as without a reason.
 
 
-def confirmation(row: rows.Row, outcome: str | None) -> str:
-    """Say what the user has just decided about what."""
-    return f"{row.label}: {people.decision(_('You'), outcome, f'“{row.about}”')}."
+class _Undecided(Exception):
+    """A task was left as it is. The message is a sentence that says why."""
+
+
+class _NeedsAnswers(_Undecided):
+    pass
+
+
+def confirmation(row: rows.Row) -> str:
+    """Say what the user has just decided about what. The row is from before the decision."""
+    task = row.task
+    decided = people.decision(_("You"), task.outcome, f"“{row.about}”", task._outcome_label)
+    return f"{row.label}: {decided}."
 
 
 def is_repeat(task: Task, user: Any, outcome: str | None) -> bool:
@@ -40,56 +56,96 @@ def is_repeat(task: Task, user: Any, outcome: str | None) -> bool:
     return task.outcome == (outcome or "") or (not outcome and len(task.outcomes) == 1)
 
 
-def decide_each(
-    request: Any, ids: Sequence[UUID], outcome: str | None, revisions: Mapping[UUID, str]
-) -> list[Result]:
-    """Complete tasks whose forms need no filling in, each in a transaction of its own.
-
-    `revisions` has, by a task's id, what the user was shown of that task.
-    """
+def known_rows(request: Any, ids: Sequence[UUID]) -> dict[UUID, rows.Row]:
+    """Return, by id, the rows of those of these tasks that are or were the user's."""
     if len(ids) > MAX_AT_ONCE:
         raise InvalidInput(_("Choose no more than %d tasks at once.") % MAX_AT_ONCE)
     known = rows.tasks_of(request).filter(pk__in=ids)._known_to(request.user)
     tasks = list(rows.with_details(known))
-    by_id = {row.task.pk: row for row in rows.rows_for(tasks, rows.lost_to(request.user, tasks))}
+    return {row.task.pk: row for row in rows.rows_for(tasks, rows.lost_to(request.user, tasks))}
+
+
+def decide_each(
+    request: Any,
+    ids: Sequence[UUID],
+    outcome: str | None,
+    revisions: Mapping[UUID, str],
+    data: Mapping[str, Any] | None = None,
+) -> list[Result]:
+    """Complete tasks that can be decided from a list, each in a transaction of its own.
+
+    `revisions` has, by a task's id, what the user was shown of that task. `data` fills in the form
+    of every one of them, as with a reason.
+    """
+    by_id = known_rows(request, ids)
     results = []
     for id in dict.fromkeys(ids):
-        if row := by_id.get(id):
-            why_not = _decide(row.task, request.user, outcome, revisions.get(id))
-            results.append(Result(id, not why_not, row.about, why_not))
-        else:
+        if (row := by_id.get(id)) is None:
             results.append(Result(id, False, _("A task"), _("It is not one of yours.")))
+            continue
+        try:
+            _decide(row.task, request.user, outcome, revisions.get(id), data)
+        except _Undecided as why:
+            needs_answers = isinstance(why, _NeedsAnswers)
+            results.append(Result(id, False, row.about, str(why), row.task, needs_answers))
+        else:
+            results.append(Result(id, True, row.about, task=row.task))
     return results
 
 
-def _decide(task: Task, user: Any, outcome: str | None, revision: str | None) -> str:
-    """Complete one task. Return "" if it is done, or else a sentence that says why not."""
+def _decide(
+    task: Task, user: Any, outcome: str | None, revision: str | None, data: Mapping[str, Any] | None
+) -> None:
+    """Complete one task, or raise `_Undecided`."""
     # A closed task skips these checks, so that `complete` refuses it. The last handler below then
     # tells a repeat, as after a double click, from a real refusal.
-    if task.status in (Task.Status.OPEN, Task.Status.CLAIMED):
-        if (outcome or "") not in (task.outcomes or [""]):
-            return _("It has no “%s”.") % (spoken(outcome) or _("Done"))
+    if task.status in LIVE_TASK:
+        if (outcome or "") not in dict(task.choices):
+            raise _Undecided(_("It has no “%s”.") % (spoken(outcome) or _("Done")))
         if not rows.needs_no_form(task) or _starts_with_answers(task, user):
-            return _("Open it to fill in its form.")
+            raise _Undecided(_("Open it to fill in its form."))
         if own_seat(task, user):
-            return _("You have a vote of your own on it, and one person has one vote.")
+            raise _Undecided(_("You have a vote of your own on it, and one person has one vote."))
     try:
-        engine.complete(task, outcome, revision=revision, by=user)
-    except Changed:
-        task.refresh_from_db()
-        if task.status not in LIVE_TASK:
-            return "" if is_repeat(task, user, outcome) else _("It has changed, and was withdrawn.")
-        return _("It has changed since this list was shown. Open it to see how it is now.")
+        complete_untrusted(task, outcome, data=data, revision=revision, by=user)
     except InvalidInput as error:
-        return str(error)
+        raise _Undecided(str(error)) from None
     except ValidationError as error:
-        return _("Open it to fill in its form: %s") % " ".join(error.messages)
+        why = _("Open it to fill in its form: %s") % " ".join(error.messages)
+        raise _NeedsAnswers(why) from None
     except NotFound:
-        return _("It is not one of yours.")
+        raise _Undecided(_("It is not one of yours.")) from None
     except (Conflict, PermissionDenied) as error:
         task.refresh_from_db()
-        return "" if is_repeat(task, user, outcome) else why_refused(task, user, error)
-    return ""
+        if not is_repeat(task, user, outcome):
+            raise _Undecided(_why_left(task, user, error)) from None
+        if isinstance(data, MultiValueDict) and has_other_answers(task, data, {}):
+            raise _Undecided(_("Your earlier answers stand. These were not saved.")) from None
+
+
+def _why_left(task: Task, user: Any, error: Exception) -> str:
+    if not isinstance(error, Changed):
+        return why_refused(task, user, error)
+    if task.status not in LIVE_TASK:
+        return _("It has changed, and was withdrawn.")
+    return _("It has changed since this list was shown. Open it to see how it is now.")
+
+
+def next_in_the_request(root: Instance, user: Any, since: datetime | None = None) -> Task | None:
+    """Return the first task of a request that waits for this user and for nobody else.
+
+    Unless the user made the request, only a task that has opened `since` then counts.
+    """
+    tasks = Task.objects.using(alias()).filter(instance__root=root.pk)
+    if since and root.started_by_id != user.pk:
+        tasks = tasks.filter(created_at__gte=since)
+    open_to_them = tasks._actionable_by(user, root.tenant).prefetch_related("candidate_rows")
+    for task in open_to_them.order_by("pk")[:MAX_AT_ONCE]:
+        if task.assignee_id == user.pk or (
+            task.assignee_id is None and not rows.is_offered_to_several(task)
+        ):
+            return task
+    return None
 
 
 def _starts_with_answers(task: Task, user: Any) -> bool:

@@ -5,13 +5,16 @@ from dataclasses import dataclass
 from typing import Any
 
 from django import forms
-from django.db.models import QuerySet
+from django.db.models import Exists, OuterRef, QuerySet
 from django.utils import timezone
 
 from orchestra import tenancy
+from orchestra.core.kernel.vocabulary import LIVE_TASK
 from orchestra.engine.facts import revisions
+from orchestra.engine.facts.descriptions import GAP
 from orchestra.formats.forms import AnalystsForm
-from orchestra.models import Task
+from orchestra.models import Event, Task
+from orchestra.models.candidate import Candidate
 from orchestra.models.task import TaskQuerySet
 from orchestra.reading.inbox.paging import matches
 from orchestra.reading.narration import answers, people, subjects
@@ -28,6 +31,8 @@ class Row:
     description: str
     requester: str
     stands_in_for: str = ""
+    decided_by: str = ""  # The stand-in who decided it for the reader.
+    is_ticked: bool = False
     revision: str = ""  # Set by `add_revisions`.
     seen: Sequence[answers.Answer] = ()  # Set by `decided_rows_for`: the facts as they were.
 
@@ -37,7 +42,7 @@ class Row:
 
     @property
     def result(self) -> str:
-        return people.past_tense(self.task.outcome)
+        return people.past_tense(self.task.outcome, self.task._outcome_label)
 
     @property
     def tone(self) -> str:
@@ -55,7 +60,7 @@ class Row:
 
     def matches(self, query: str) -> bool:
         shown = (self.label, self.about, self.item, self.requester, self.task.instance.label)
-        return matches(query, *shown)
+        return matches(query, *shown, self.description, *(fact.value for fact in self.seen))
 
 
 def tasks_of(request: Any) -> TaskQuerySet:
@@ -92,8 +97,39 @@ def rows_for(tasks: Sequence[Task], lost: Collection[Any] = ()) -> list[Row]:
     ]
 
 
+def decided_for(user: Any, tasks: QuerySet[Task]) -> QuerySet[Task]:
+    """Keep the tasks that a stand-in has completed on this user's behalf."""
+    # Naming both values of `live` lets the query use the index that begins with that column.
+    held = Candidate.objects.filter(live__in=[True, False], kind="held", value=str(user.pk))
+    completion = Event.objects.filter(
+        instance=OuterRef("instance"),
+        kind=Event.Kind.TASK_COMPLETED,
+        node=OuterRef("node"),
+        at=OuterRef("completed_at"),
+        data__on_behalf_of_id=user.pk,
+    )
+    theirs = tasks.filter(Exists(completion), pk__in=held.values("task"))
+    return theirs.exclude(completed_by=user.pk)
+
+
+def decisions_among(user: Any, tasks: Sequence[Task]) -> set[Task]:
+    """Return those of the tasks that the user, or a stand-in for the user, has completed."""
+    completed = [task for task in tasks if task.completed_at]
+    by_others = [task.pk for task in completed if task.completed_by_id != user.pk]
+    candidates = Task.objects.using(alias()).filter(pk__in=by_others)
+    for_the_user = set(decided_for(user, candidates).values_list("pk", flat=True))
+    return {task for task in completed if task.pk not in by_others or task.pk in for_the_user}
+
+
+def row_as_read_by(user: Any, task: Task, lost: Collection[Any] = ()) -> Row:
+    """Return one task's row: as it was decided if the decision is the user's, or else as it is."""
+    is_decided = decisions_among(user, [task])
+    [row] = decided_rows_for([task]) if is_decided else rows_for([task], lost)
+    return row
+
+
 def decided_rows_for(tasks: Sequence[Task]) -> list[Row]:
-    """Return a `Row` for each of the reader's own decisions, as its task read when it was made."""
+    """Return a `Row` for each of the reader's decisions, as its task read when it was made."""
     # A task that was answered before release 1.2 has only today's words.
     of_today = {row.task: row for row in rows_for([task for task in tasks if not task.seen_record])}
     return [of_today.get(task) or _as_decided(task) for task in tasks]
@@ -101,16 +137,20 @@ def decided_rows_for(tasks: Sequence[Task]) -> list[Row]:
 
 def _as_decided(task: Task) -> Row:
     seen = task.seen
-    row = _row(task, seen.label, seen.subject or spoken(task.instance.label), seen.description)
+    about = seen.subject or spoken(task.instance.label)
+    row = _row(task, seen.label, about, seen.description, is_as_seen=True)
     row.seen = answers.of_facts(task.seen_record["facts"], task.instance)
     return row
 
 
-def _row(task: Task, label: str, about: str, description: str) -> Row:
+def _row(task: Task, label: str, about: str, description: str, *, is_as_seen: bool = False) -> Row:
     instance = task.instance
     # With no subject to name, the description's first line says what the task is about.
-    if description and not instance.subject_id:
-        about = description.partition("\n")[0].removesuffix(".")
+    first_line = description.partition("\n")[0].removesuffix(".")
+    # A closed task's placeholders may have no values, and a line with such a gap names nothing.
+    has_a_gap = not is_as_seen and task.status not in LIVE_TASK and GAP in first_line
+    if first_line and not instance.subject_id and not has_a_gap:
+        about = first_line
     requester = name_of(instance.started_by) if instance.started_by else ""
     return Row(task, spoken(label), about, subjects.item_of(task), description, requester)
 

@@ -17,7 +17,7 @@ def fate_of(task: Task, viewer: Any) -> str:
     if task.completed_at:
         own = task.completed_by_id == viewer.pk
         who = _("You") if own else people.completer(task, names)
-        decided = people.decision(who, task.outcome, _("this"))
+        decided = people.decision(who, task.outcome, _("this"), task._outcome_label)
         return f"{decided} {clock_time(task.completed_at)}."
     if task.status not in LIVE_TASK:
         return _why_withdrawn(task)

@@ -6,23 +6,26 @@ such as one approver's vote, and has nothing to do with a seat in a lane.
 
 from collections import defaultdict
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from typing import Any
 
 from django.utils.translation import gettext as _
 
 from orchestra.core.graph import specs
-from orchestra.core.graph.graph import Graph, closure
+from orchestra.core.graph.graph import Graph
+from orchestra.core.graph.specs.policies import QuorumSpec
+from orchestra.core.kernel import added_approvers
 from orchestra.core.kernel.host import Fault
 from orchestra.core.kernel.vocabulary import LIVE_TASK, Role, Wait
-from orchestra.models import Instance, Task, Token, presentation
+from orchestra.models import Instance, Task, Token
 from orchestra.reading.narration import people
+from orchestra.reading.narration.next_steps import first_labels_after, label_of, next_steps
 from orchestra.reading.narration.places import live_tokens
 from orchestra.reading.narration.subjects import item_of
 from orchestra.store import versions
 from orchestra.store.database import alias
-from orchestra.words import by_when, listed, spoken
+from orchestra.words import by_when
 
 MAX_TOKENS = 300
 MAX_STAGES = 10
@@ -73,6 +76,7 @@ class _Outlook:
 
     def __init__(self, tokens: list[Token], stage_tokens: list[Token]) -> None:
         self._stage_tokens = stage_tokens
+        self._tokens: dict[Any, Token] = {token.pk: token for token in tokens}
         self._alerted = {token.parent_id for token in tokens if token._notes.duty == "alert"}
         self._watchers = defaultdict(list)
         for token in tokens:
@@ -88,8 +92,8 @@ class _Outlook:
         tasks = tasks.select_related("token", "instance").defer("instance__variables")
         self._tasks = {task.token_id: task for task in tasks.prefetch_related("candidate_rows")}
         self._names = people.names_on(self._tasks.values())
-        unasked = [seat.locals.get("approver") for seat in seats if seat.pk not in self._tasks]
-        self._names |= people.names_by_key(unasked)
+        approvers = {str(key) for seat in seats if (key := seat.locals.get("approver")) is not None}
+        self._names |= people.names_by_key(approvers - self._names.keys())
 
     def stages(self) -> list[Stage]:
         """Return a stage for each token at a task or a wait, if its version can be loaded."""
@@ -104,24 +108,45 @@ class _Outlook:
     def _stage(self, graph: Graph, token: Token) -> Stage:
         """Describe a token's node: who is asked, how many must agree, and what may follow."""
         node: Any = graph.nodes[token.node]
-        stage = Stage(_label(graph, node.id))
+        stage = Stage(label_of(graph, node.id))
         seats = self._items[token.pk] if node.for_each else [token]
+        added = token._notes.added_approvers
         for seat in seats:
             if task := self._tasks.get(seat.pk):
-                stage.seats.append(self._seat(task))
+                shown = self._seat(task)
             elif getattr(node, "approval", None):
-                who = self._names.get(str(seat.locals.get("approver")), _("a person"))
-                stage.seats.append(_seat_with_no_task(seat, who))
+                shown = _seat_with_no_task(seat, self._to_be_asked(seat, seats))
+            else:
+                continue
+            if added and str(seat.locals["approver"]) in added:
+                shown = replace(shown, item=_("Added, and must agree"))
+            stage.seats.append(shown)
         # `is_for_each` says that the token has made its items, and so has counts to show.
         if node.for_each and node.for_each.quorum and token._notes.is_for_each:
-            counts = {"total": token._notes.item_count, "so_far": token._notes.item_votes}
-            counts["needed"] = node.for_each.quorum.needed(counts["total"])
-            stage.needs = _("%(needed)d of %(total)d needed, %(so_far)d so far") % counts
+            stage.needs = _needs(token, node.for_each.quorum)
         stage.next = [
-            *_next_steps(graph, token, is_a_vote=len(seats) > 1),
-            *self._deadlines(graph, [token, *seats]),
+            *next_steps(graph, token, is_a_vote=len(seats) > 1),
+            *self._deadlines(graph, [token, *seats, *self._scopes_around(token)]),
         ]
         return stage
+
+    def _scopes_around(self, token: Token) -> list[Token]:
+        """List the tokens that a token is inside, whose timeouts would end it too."""
+        parent = self._tokens.get(token.parent_id)
+        if parent is None or parent.instance_id != token.instance_id:
+            return []
+        return [parent, *self._scopes_around(parent)]
+
+    def _to_be_asked(self, seat: Token, seats: list[Token]) -> str:
+        """Name the approver whom a seat with no task is for.
+
+        If its own approver has answered a colleague's task, the two have swapped.
+        """
+        key = str(seat.locals.get("approver"))
+        for other in seats:
+            if (task := self._tasks.get(other.pk)) and str(task.completed_by_id) == key:
+                return self._names.get(str(other.locals["approver"]), _("a person"))
+        return self._names.get(key, _("a person"))
 
     def _seat(self, task: Task) -> Seat:
         """Return the `Seat` for a task: who has or had the task, and what has come of it."""
@@ -135,7 +160,8 @@ class _Outlook:
         if task.status == Task.Status.CANCELLED:
             return Seat(who, _("Not needed"), "waiting", item)
         who = self._names.get(str(task.completed_by_id), who)
-        return Seat(who, people.past_tense(task.outcome), people.tone_of(task.outcome), item)
+        result = people.past_tense(task.outcome, task._outcome_label)
+        return Seat(who, result, people.tone_of(task.outcome), item)
 
     def _deadlines(self, graph: Graph, tokens: list[Token]) -> list[str]:
         """Return a sentence for each escalation or timeout of the tokens, soonest first."""
@@ -147,8 +173,7 @@ class _Outlook:
             if watcher._notes.duty == "escalate":
                 sentences.append(_("If there is no answer %(when)s, it is escalated.") % parts)
             elif watcher._notes.interrupts:
-                targets = [flow.target for flow in graph.outgoing[watcher.node]]
-                what = _first_labels_from(graph, targets, tokens[0].instance)
+                what = first_labels_after(graph, watcher.node, tokens[0].instance)
                 parts["what"] = what or _("it times out")
                 sentences.append(_("If there is no answer %(when)s: %(what)s.") % parts)
         # The items of a for-each may each have a watcher that gives the same sentence.
@@ -166,71 +191,15 @@ def _seat_with_no_task(seat: Token, who: str) -> Seat:
     return Seat(who, _("Not asked yet"), "waiting")
 
 
-def _next_steps(graph: Graph, token: Token, *, is_a_vote: bool) -> list[str]:
-    """Return a sentence for each flow out of a token's node, as in "If approved: “Pay”"."""
-    conditions = {
-        "approve": _("Once enough have approved") if is_a_vote else _("If approved"),
-        "reject": _("If rejected"),
-        "send_back": _("If sent back"),
-        "accept": _("If accepted"),
-        "decline": _("If declined"),
+def _needs(token: Token, quorum: QuorumSpec) -> str:
+    """Say how many yeses a vote needs. An added approver's is needed on top of the quorum."""
+    notes = token._notes
+    listed = added_approvers.listed_items(notes)
+    of_the_listed = quorum.needed(listed.total)
+    added = list(notes.added_approvers.values())
+    counts = {
+        "total": notes.item_count,
+        "needed": of_the_listed + len(added),
+        "so_far": min(listed.votes, of_the_listed) + added.count(True),
     }
-    sentences = []
-    for flow in graph.outgoing[token.node]:
-        if flow.on:
-            when = conditions.get(flow.on) or _("If the answer is “%s”") % spoken(flow.on)
-        elif flow.when is not None or flow.default:
-            when = _("Perhaps then")
-        else:
-            when = _("Then")
-        if what := _first_labels_from(graph, [flow.target], token.instance):
-            sentences.append(f"{when}: {what}.")
-    return sentences
-
-
-def _first_labels_from(graph: Graph, nodes: list[str], instance: Instance) -> str:
-    """Name the first nodes, at or after `nodes`, that mean something to a person.
-
-    Those are tasks, waits, ends and labelled work. The search passes through gateways and other
-    nodes.
-    """
-    labels = presentation.labels(graph)
-
-    def matters(id: str) -> bool:
-        node = graph.nodes[id]
-        if id not in labels and _after_a_scopes_end(graph, node):
-            return False
-        if isinstance(node, specs.TaskSpec | specs.WaitSpec | specs.EndSpec):
-            return True
-        # A gateway (a diamond) only routes, and an instant node is no work that anyone waits for.
-        return id in labels and node.traits.shape != "diamond" and not node.traits.is_instant
-
-    def onward(id: str) -> list[str]:
-        if matters(id):
-            return []
-        following = [flow.target for flow in graph.outgoing[id]]
-        return following or _after_a_scopes_end(graph, graph.nodes[id])
-
-    reached = closure(nodes, onward)
-    names = []
-    for id, node in graph.nodes.items():
-        if id in reached and matters(id):
-            # After the end of a scope or of a child, the request goes on.
-            is_the_end = isinstance(node, specs.EndSpec) and not (node.scope or instance.parent_id)
-            name = f"“{_label(graph, id)}”"
-            names.append(_("it ends as %s") % name if is_the_end else name)
-    return listed(names, _("or"))
-
-
-def _after_a_scopes_end(graph: Graph, node: specs.NodeSpec) -> list[str]:
-    """For an end in a scope, return what follows the scope, or the boundary for the end's error."""
-    if not (isinstance(node, specs.EndSpec) and node.scope) or node.continue_as_new:
-        return []
-    if node.error is None:
-        return [flow.target for flow in graph.outgoing[node.scope]]
-    catchers = [one for one in graph.boundaries[node.scope] if isinstance(one, specs.CatchSpec)]
-    return [catcher.id for catcher in catchers if catcher.code == node.error]
-
-
-def _label(graph: Graph, node: str) -> str:
-    return spoken(presentation.labels(graph).get(node, node))
+    return _("%(needed)d of %(total)d needed, %(so_far)d so far") % counts

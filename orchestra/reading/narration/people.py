@@ -99,8 +99,8 @@ def last_with(task: Task, names: Names) -> str:
     return _("anyone") if task.assignee_id is None and task._offer().anyone else holder(task, names)
 
 
-def decision(who: str, outcome: str | None, what: str) -> str:
-    """Return a clause such as "Ada approved this", for an outcome."""
+def decision(who: str, outcome: str | None, what: str, label: str = "") -> str:
+    """Return a clause such as "Ada approved this", for an outcome that may have a label."""
     sentences = {
         "": _("%(who)s completed %(what)s"),
         "approve": _("%(who)s approved %(what)s"),
@@ -109,11 +109,13 @@ def decision(who: str, outcome: str | None, what: str) -> str:
         "accept": _("%(who)s accepted %(what)s"),
         "decline": _("%(who)s declined %(what)s"),
     }
-    sentence = sentences.get(outcome or "", _("%(who)s chose “%(outcome)s” for %(what)s"))
-    return sentence % {"who": who, "outcome": spoken(outcome), "what": what}
+    sentence = _("%(who)s chose “%(outcome)s” for %(what)s")
+    if not is_reworded(outcome, label):
+        sentence = sentences.get(outcome or "", sentence)
+    return sentence % {"who": who, "outcome": label or spoken(outcome), "what": what}
 
 
-def past_tense(outcome: str) -> str:
+def past_tense(outcome: str, label: str = "") -> str:
     words = {
         "": _("Done"),
         "approve": _("Approved"),
@@ -122,7 +124,18 @@ def past_tense(outcome: str) -> str:
         "accept": _("Accepted"),
         "decline": _("Declined"),
     }
-    return words.get(outcome) or spoken(outcome)
+    return label if is_reworded(outcome, label) else words.get(outcome) or spoken(outcome)
+
+
+def is_reworded(outcome: str | None, label: str) -> bool:
+    """Say whether a label has other words than its outcome, which must then not be put for it."""
+    return label not in ("", spoken(outcome))
+
+
+def label_in(event: Event) -> str:
+    """Return the label that a task's or a wait's outcome had at an event, or "" if it had none."""
+    label = event.data.get("seen", event.data).get("outcome_label")
+    return _(label) if label else ""
 
 
 def tone_of(outcome: str | None) -> str:

@@ -12,11 +12,11 @@ from django.db.models import F, QuerySet, Window
 from django.db.models.functions import RowNumber
 from django.utils.translation import gettext as _
 
-from orchestra.models import Instance, Task
+from orchestra.models import Event, Instance, Task
 from orchestra.reading.narration import jobs, people, places
 from orchestra.reading.narration.places import Place, Reason
 from orchestra.store.database import alias
-from orchestra.words import ahead, listed, since, spoken
+from orchestra.words import ahead, clock_time, listed, name_of, since, spoken
 
 
 @dataclass(frozen=True)
@@ -27,6 +27,13 @@ class Standing:
     sentence: str
     tasks: Sequence[Task] = ()  # The open tasks of the instance and, for a root, of its family.
     own_tasks: Sequence[Task] = ()  # The open tasks that the viewer can act on.
+
+    @property
+    def beside_the_state(self) -> str:
+        """The sentence, or for one that would only repeat the state, when the request ended."""
+        if self.instance.ended_at and self.sentence == f"{self.state}.":
+            return _("It ended %s.") % clock_time(self.instance.ended_at)
+        return self.sentence
 
 
 def standings(instances: Sequence[Instance], viewer: Any, tenant: str | None) -> list[Standing]:
@@ -49,30 +56,54 @@ def standings(instances: Sequence[Instance], viewer: Any, tenant: str | None) ->
         tone = "yours" if own[id] else "waiting"
         return Standing(instance, state, tone, sentence, tasks[id], own[id])
 
-    return [ending(instance) if instance.ended_at else standing(instance) for instance in instances]
+    withdrawals = _withdrawals(instances)
+    return [
+        ending(instance, withdrawals.get(instance.pk)) if instance.ended_at else standing(instance)
+        for instance in instances
+    ]
+
+
+def _withdrawals(instances: Sequence[Instance]) -> dict[Any, Event]:
+    """Map the id of each request that its own starter has cancelled to the event of that."""
+    cancelled = [one for one in instances if one.status == Instance.Status.CANCELLED]
+    events = Event.objects.using(alias()).filter(
+        instance__in=cancelled, kind=Event.Kind.CANCEL_REQUESTED, actor=F("instance__started_by")
+    )
+    return {event.instance_id: event for event in events.select_related("actor").defer("data")}
 
 
 def _by_instance(tasks: QuerySet[Task]) -> dict[Any, list[Task]]:
     """List each task under its instance's id, and under the id of its family's root."""
     grouped = defaultdict(list)
     tasks = tasks.annotate(root_id=F("instance__root")).defer("data", "draft")
-    for task in first_of_each(tasks, "instance__root"):
+    # The limit is for each node, so that a long for-each does not hide a task beside it.
+    for task in first_of_each(tasks, "instance__root", within="node"):
         for id in {task.instance_id, task.root_id}:
             grouped[id].append(task)
     return grouped
 
 
 def first_of_each(
-    rows: QuerySet[Any], group: str, order: str = "pk", limit: int = places.MAX_ROWS
+    rows: QuerySet[Any],
+    group: str,
+    order: str = "pk",
+    limit: int = places.MAX_ROWS,
+    *,
+    within: str = "",
 ) -> QuerySet[Any]:
-    """Keep the first `limit` rows for each value of the field `group`, in one query."""
-    row_number = Window(RowNumber(), partition_by=F(group), order_by=order)
+    """Keep the first `limit` rows for each value of the fields `group` and `within`."""
+    partition = [F(name) for name in (group, within) if name]
+    row_number = Window(RowNumber(), partition_by=partition, order_by=order)
     numbered: QuerySet[Any] = rows.annotate(row_number=row_number)
     return numbered.filter(row_number__lte=limit).order_by(order)
 
 
-def ending(instance: Instance) -> Standing:
-    """Return the standing of an instance that has ended."""
+def ending(instance: Instance, withdrawal: Event | None = None) -> Standing:
+    """Return the standing of an instance that has ended, perhaps by its starter's `withdrawal`."""
+    if withdrawal:
+        parts = {"who": name_of(withdrawal.actor), "when": clock_time(withdrawal.at)}
+        sentence = _("%(who)s withdrew it %(when)s.") % parts
+        return Standing(instance, _("Withdrawn"), "stopped", sentence)
     status = instance.get_status_display()
     tone = "over" if instance.status == Instance.Status.COMPLETED else "stopped"
     if not instance.end_node or instance.status not in ("completed", "failed"):
@@ -93,7 +124,12 @@ def _describe(
     `tasks` are all its open tasks, and `own` are those on which the viewer can act.
     """
     if own:
-        return _("Waiting for you"), _("Waiting for you at “%s”.") % spoken(own[0].label)
+        labels = listed((f"“{spoken(task.label)}”" for task in own), _("and"))
+        own_nodes = _by_node(own)
+        others = [task for task in tasks if (task.workflow, task.node) not in own_nodes]
+        sentence = _("Waiting for you at %s.") % labels
+        awaited = _holders(others, names) + _waits(instance, waiting_at)
+        return _("Waiting for you"), sentence + _also(awaited)
     if instance.status == Instance.Status.QUEUED:
         return _("Queued"), _("Waiting for its turn to start.")
     if instance.status == Instance.Status.SUSPENDED:
@@ -105,20 +141,50 @@ def _describe(
         sentence = _("Delayed until an operator finds someone for “%s”.")
         return _("Delayed"), sentence % spoken(unanswerable[0].label)
     if tasks:
-        at_same_node = [task for task in tasks if task.node == tasks[0].node]
         parts = {
-            "who": listed((people.holder(task, names) for task in at_same_node), _("and")),
-            "what": spoken(tasks[0].label),
+            "whom": listed(_holders(tasks, names), _("and")),
             "since": since(tasks[0].created_at),
         }
-        return _("In progress"), _("Waiting for %(who)s at “%(what)s” since %(since)s.") % parts
+        sentence = _("Waiting for %(whom)s since %(since)s.") % parts
+        return _("In progress"), sentence + _also(_waits(instance, waiting_at))
     if waiting_at and waiting_at[0].reason in (Reason.INCIDENT, Reason.CHILD_INCIDENT):
         label = spoken(instance._node(waiting_at[0].token.node).label)
         return _("Delayed"), _("Delayed by a technical problem at “%s”.") % label
     # A node that the engine has added, whose id begins with a colon, has no label to show.
     if not waiting_at or waiting_at[0].token.node.startswith(":"):
         return _("In progress"), _("Under way.")
-    return _("In progress"), _describe_place(instance, waiting_at[0])
+    first, *rest = waiting_at
+    elsewhere = [place for place in rest if place.token.node != first.token.node]
+    return _("In progress"), _describe_place(instance, first) + _also(_waits(instance, elsewhere))
+
+
+def _by_node(tasks: list[Task]) -> dict[tuple[str, str], list[Task]]:
+    grouped = defaultdict(list)
+    for task in tasks:
+        grouped[task.workflow, task.node].append(task)
+    return grouped
+
+
+def _holders(tasks: list[Task], names: people.Names) -> list[str]:
+    """Return a phrase such as "legal at “Review”" for each node that has one of these tasks."""
+    return [
+        _("%(who)s at “%(what)s”")
+        % {
+            "who": listed((people.holder(task, names) for task in alike), _("and")),
+            "what": spoken(alike[0].label),
+        }
+        for alike in _by_node(tasks).values()
+    ]
+
+
+def _waits(instance: Instance, waiting_at: list[Place]) -> list[str]:
+    """Return the label of each `wait` among the places, at which an answer is pending too."""
+    nodes = [place.token.node for place in waiting_at if place.reason is Reason.SIGNAL]
+    return [f"“{spoken(instance._node(node).label)}”" for node in nodes]
+
+
+def _also(awaited: list[str]) -> str:
+    return " " + _("Also waiting for %s.") % listed(awaited, _("and")) if awaited else ""
 
 
 def _describe_place(instance: Instance, place: Place) -> str:

@@ -189,6 +189,7 @@ class _Narrator:
         self._tasks = {task.pk: task for task in tasks.prefetch_related("candidate_rows")}
         others = [e.data.get(key) for e in events for key in ("assignee_id", "on_behalf_of_id")]
         self._names = people.names_on(self._tasks.values()) | people.names_by_key(others)
+        self._first_assignments = _assignments_at_opening(events)
 
     def entries(self) -> list[Entry]:
         for event in self._events:
@@ -214,6 +215,9 @@ class _Narrator:
         task = self._tasks.get(event.data["task"])
         # An approval excludes each approver who has voted, and the story must still name them.
         asked = people.offered_to(task, self._names, at_first="item" in event.data) if task else []
+        # A task may open with someone whom it does not name, as when two approvers have swapped.
+        if assignment := self._first_assignments.get(event.data["task"]):
+            asked = [self._assignee(assignment)]
         last = self._entries[-1] if self._entries else None
         # "item" is an index from 0, so the first item always begins a new entry.
         if last and last.kind == event.kind and last.at == event.at and event.data.get("item"):
@@ -229,13 +233,12 @@ class _Narrator:
         self._say(event, _("%(who)s claimed %(what)s"))
 
     def _task_assigned(self, event: Event) -> None:
-        to = self._names.get(str(event.data.get("assignee_id")), event.data["assignee"])
-        task = self._tasks.get(event.data["task"])
+        to = self._assignee(event)
         if event.data.get("escalated"):
             self._say(event, _("%(what)s was overdue, and went to %(to)s"), "stopped", to=to)
         elif event.actor_name:
             self._say(event, _("%(who)s handed %(what)s to %(to)s"), to=to)
-        elif task and task.created_at != event.at:  # Otherwise its opening has said so.
+        elif event != self._first_assignments.get(event.data["task"]):  # Its opening has said so.
             self._say(event, _("%(what)s went to %(to)s"), to=to)
 
     def _task_unclaimed(self, event: Event) -> None:
@@ -250,7 +253,8 @@ class _Narrator:
         # A task that was answered before release 1.2 has only today's label.
         label = spoken(seen["label"] if seen else self._shown(event, event.node).label)
         if outcome:
-            text = f"{label}: {people.decision(self._who(event), outcome, _('it'))}"
+            chosen = people.label_in(event)
+            text = f"{label}: {people.decision(self._who(event), outcome, _('it'), chosen)}"
         else:
             text = people.decision(self._who(event), outcome, f"“{label}”")
         entry = self._add(event, text, tone=people.tone_of(outcome), is_a_decision=bool(outcome))
@@ -278,8 +282,11 @@ class _Narrator:
             self._say(event, _("%(what)s began again, because the request had changed"))
 
     def _approver_added(self, event: Event) -> None:
-        to = self._names.get(str(event.data["assignee_id"]), event.data["assignee"])
+        to = self._assignee(event)
         self._say(event, _("%(who)s asked %(to)s to take part in %(what)s too"), to=to)
+
+    def _assignee(self, event: Event) -> str:
+        return self._names.get(str(event.data.get("assignee_id")), event.data["assignee"])
 
     def _public(self, event: Event, stored: list[Any]) -> list[Any]:
         return answers.public(stored, self._request, event.instance)
@@ -313,7 +320,8 @@ class _Narrator:
 
     def _signalled(self, event: Event) -> None:
         outcome = event.data.get("outcome")
-        parts = {"what": self._label(event), "outcome": people.past_tense(outcome or "")}
+        result = people.past_tense(outcome or "", people.label_in(event))
+        parts = {"what": self._label(event), "outcome": result}
         entry = self._add(event, _("%(what)s: %(outcome)s") % parts, tone=people.tone_of(outcome))
         entry.answers = list(self._answers(event))
         entry.is_a_decision = bool(outcome)
@@ -363,7 +371,9 @@ class _Narrator:
         if request.status == "completed" and request.end_node:
             end = spoken(request._node(request.end_node).label)
             self._add(event, _("Finished: %s") % end, tone="over")
-        else:
+        elif request.status != "cancelled" or not any(
+            entry.kind == "cancel_requested" for entry in self._entries
+        ):
             tone = "over" if request.status == "completed" else "stopped"
             self._add(event, request.get_status_display(), tone=tone)
 
@@ -432,6 +442,21 @@ class _Narrator:
 
 
 _NARRATED_KINDS = [kind.value for kind in EventKind if hasattr(_Narrator, f"_{kind.value}")]
+
+
+def _assignments_at_opening(events: list[Event]) -> dict[Any, Event]:
+    """Map the id of each task that opened with an assignee to the event of that assignment."""
+    openings = {
+        (event.data["task"], event.at, event.sequence)
+        for event in events
+        if event.kind == "task_opened"
+    }
+    return {
+        event.data["task"]: event
+        for event in events
+        if event.kind == "task_assigned" and not (event.actor_name or "escalated" in event.data)
+        if (event.data["task"], event.at, event.sequence - 1) in openings
+    }
 
 
 def _attachment(event: Event, file: Reference) -> Attachment:

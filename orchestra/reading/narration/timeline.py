@@ -10,7 +10,7 @@ from orchestra.core.values.masking import masked
 from orchestra.definition.catalogue import catalogue
 from orchestra.models import Event, Incident, Instance
 from orchestra.models.presentation import shown_node
-from orchestra.reading.narration import answers, decisions
+from orchestra.reading.narration import answers, decisions, people
 from orchestra.reading.narration.past_versions import PastVersions
 from orchestra.words import in_words, spoken
 
@@ -120,6 +120,7 @@ def _parts(
         node = f"“{shown_node(instance.workflow, version, event.node).name}”"
     if "item" in data:
         node = _("item %(number)d of %(node)s") % {"number": data["item"] + 1, "node": node}
+    outcome = people.label_in(event) or spoken(data.get("outcome"))
     values = masked(data.get("variables", {}))
     resolution = dict(Incident.Resolution.choices).get(data.get("resolution"), "")
     return {
@@ -130,7 +131,7 @@ def _parts(
         "to": name(data["to"]) if "to" in data else "",
         "workflow": catalogue.label(data.get("workflow", "")),
         "removed": ", ".join(data.get("removed", ())),
-        "outcome": f": {spoken(data['outcome'])}" if data.get("outcome") else "",
+        "outcome": f": {outcome}" if outcome else "",
         "variables": ", ".join(f"{key} = {_value(v)}" for key, v in list(values.items())[:8]),
         "resolution": str(resolution).lower(),
     }

@@ -183,6 +183,9 @@ class CompleteTask(TaskTrigger):
         ballots.cast(turn, token, self.by)
         facts.note_answer(turn, token, self.facts)
         del token.drafts
+        seen = self.seen.copy()
+        if label := turn.host.outcome_label(token, self.outcome):
+            seen["outcome_label"] = label
         change = turn.delta.tasks.move(
             self.task_id,
             token,
@@ -190,12 +193,12 @@ class CompleteTask(TaskTrigger):
             outcome=self.outcome or "",
             data=self.data,
             draft={},
-            seen_record=self.seen,
+            seen_record=seen,
             completed_by_id=self.by.key,
             completed_at=turn.now,
         )
         details = {"task": self.task_id, "outcome": self.outcome, **self.for_the_story}
-        details["seen"] = masked_record(self.seen)
+        details["seen"] = masked_record(seen)
         if token.asks_an_approver:
             # The story shows an approver's answer to all participants.
             details["shared"] = True

@@ -49,9 +49,10 @@ class Signal(TokenTrigger):
             outcome = wait.check_outcome(where, outcome, declared)
         variables.check(turn, instance, self.variables)
         link = {"link": token.id} if self.by_link else {}
-        turn.record(
-            token, EventKind.SIGNALLED, self.by, outcome=outcome, **link, **self.for_the_story
-        )
+        details = {"outcome": outcome, **link, **self.for_the_story}
+        if label := turn.host.outcome_label(token, outcome):
+            details["outcome_label"] = label
+        turn.record(token, EventKind.SIGNALLED, self.by, **details)
         wait.answer(turn, token, outcome, self.variables)
 
 
