@@ -154,6 +154,28 @@ def test_listeners_and_conditions_with_no_id_keep_their_functions(workflows):
     assert notes() == ["reject"]
 
 
+@pytest.mark.parametrize("key", ["mine", "theirs"])
+def test_a_listener_that_leads_elsewhere_is_known_by_its_function(workflows, key):
+    def matching(key):
+        return lambda ctx: key
+
+    def first(flow, review, reject):
+        review.on_message("withdrawn", match=matching("mine")).then(reject)
+
+    def second(flow, review, reject):
+        review.on_message("withdrawn", match=matching(key)).then(flow.end("gone"))
+
+    instance = engine.start(deploy(first))
+    deploy(second)
+    signal(instance, "draft")
+    engine.send("withdrawn", key=key)
+    workflows.drain()
+    if key == "mine":
+        assert notes() == ["reject"]
+    else:
+        assert (notes(), incident(instance).kind) == ([], "deployment")
+
+
 def test_the_condition_after_a_timeout_with_no_id_stays_with_it(workflows):
     def first(flow, review, reject):
         late = review.after(DAY)

@@ -158,11 +158,13 @@ class Site:
     def function_of(self, boundary, answer):
         """Make a function that notices if it is called for a node that leads elsewhere."""
 
+        name = boundary.name  # A plain value, so that it is in the function's fingerprint.
+
         def function(ctx):
             flows = ctx.instance.version.document["flows"]
             [target] = [flow["target"] for flow in flows if flow["source"] == ctx._token.node]
-            if target != boundary.name:
-                self.wrong_functions.append(f"That of {boundary.name} was called for {target}.")
+            if target != name:
+                self.wrong_functions.append(f"That of {name} was called for {target}.")
             return answer(ctx)
 
         return function

@@ -99,8 +99,11 @@ class Renaming:
             return old_count == new_count or None
         if (old_count, new_count) != (1, 1):
             return None
-        if not _has_function(was) or isinstance(was, ListenerSpec):
-            return True  # A listener is known by the name of its message.
+        if not _has_function(was):
+            return True
+        # The name of its message and its targets are enough to know a listener by.
+        if isinstance(was, ListenerSpec) and self._same_targets(was, now):
+            return True
         # An old version may have stored no fingerprints.
         if not (before := _fingerprints(self.old, was)):
             return None
