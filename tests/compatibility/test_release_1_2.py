@@ -44,7 +44,7 @@ def test_every_row_does_its_job_and_every_instance_ends():
     rows = read(DUMP)
     for fields in (row["fields"] for row in rows if row["fields"].get("subject_type")):
         fields["subject_type"] = ContentType.objects.get_for_model(subject).pk
-    load(rows, "0009_facts")
+    load(rows, "0011_seals")
     with time_machine.travel(release_1_2.SOON_AFTER, tick=False), Driver() as workflows:
         log = release_1_2.finish(workflows)
     assert log == [
