@@ -21,6 +21,7 @@ from orchestra.admin import finding
 from orchestra.models import Instance, Task
 from orchestra.reading.narration import subjects
 from orchestra.store.database import alias
+from orchestra.store.subjects import load_subjects
 
 MAX_COUNT = 10_000
 MAX_TERM_LENGTH = 300
@@ -92,7 +93,7 @@ class ReadOnlyAdmin(admin.ModelAdmin):  # type: ignore[type-arg]
 
     def prepare(self, rows: list[Any]) -> None:
         """Load in bulk what the columns show for a page's rows: by default, their subjects."""
-        subjects.load_subjects([instance for row in rows if (instance := instance_of(row))])
+        load_subjects([instance for row in rows if (instance := instance_of(row))])
 
     @admin.display(description=_("about"))
     def about(self, row: Any) -> str | None:
@@ -164,7 +165,7 @@ def instance_of(row: Any) -> Instance | None:
 def subject_of(row: Any) -> str:
     """Name the subject of a row's instance, or with no subject, give the instance's unique key.
 
-    For many rows, call `subjects.load_subjects` first.
+    For many rows, call `load_subjects` first.
     """
     if (instance := instance_of(row)) is None:
         return ""

@@ -22,9 +22,9 @@ from orchestra.admin.selections import Selection
 from orchestra.engine.verbs import batches, bulk
 from orchestra.models.batch import Batch
 from orchestra.models.fields import digest
-from orchestra.reading.narration import subjects
 from orchestra.store import batches as stored_batches
 from orchestra.store.database import alias
+from orchestra.store.subjects import load_subjects
 
 MAX_LISTED = 10
 SAMPLED = 200  # How many rows a form is adapted to, and a large preview tries.
@@ -163,7 +163,7 @@ class Confirmation:
         meta = self.repair.action.model._meta
         listed = self._rows[:MAX_LISTED]
         instances = [instance_of(row) for row in listed]
-        subjects.load_subjects([instance for instance in instances if instance])
+        load_subjects([instance for instance in instances if instance])
         impossible = self.chosen.exclude(self.repair.action.possible)
         return self.admin.page_response(
             request,

@@ -17,7 +17,7 @@ from orchestra.engine.verbs.leavers import HandOverReport, hand_over_among
 from orchestra.engine.verbs.tasks import may_reassign
 from orchestra.models import Task
 from orchestra.reading.inbox import colleagues, rows
-from orchestra.reading.narration import subjects
+from orchestra.store.subjects import load_subjects
 from orchestra.words import name_of
 
 MAX_AT_ONCE = 200
@@ -70,7 +70,7 @@ def hand_over_page(admin: RepairAdmin, request: HttpRequest) -> HttpResponse:
     if is_confirmed and not (preview.handed or preview.refused):
         return HttpResponseRedirect(admin_url(admin.admin_site, "task_changelist"))
     handed, refused = preview.handed[:MAX_AT_ONCE], list(preview.refused)[:MAX_AT_ONCE]
-    subjects.load_subjects([task.instance for task in [*handed, *refused]])
+    load_subjects([task.instance for task in [*handed, *refused]])
 
     def line(task: Task) -> tuple[Task, str, str, str]:
         url = row_url(admin.admin_site, task)

@@ -19,12 +19,13 @@ from orchestra.core.graph.graph import Graph
 from orchestra.core.kernel.host import Fault
 from orchestra.models import Event, Instance, Token, WorkflowVersion
 from orchestra.models.version import nodes_of
-from orchestra.reading.narration import decisions, people, proof, subjects, timeline
+from orchestra.reading.narration import decisions, people, proof, timeline
 from orchestra.reading.narration.places import MAX_ROWS
 from orchestra.reading.narration.subjects import unique_key_of
 from orchestra.reading.narration.summary import Summary
 from orchestra.store import versions
 from orchestra.store.database import alias
+from orchestra.store.subjects import load_subjects
 from orchestra.words import spoken
 
 EVENTS_PER_PAGE = 50
@@ -179,7 +180,7 @@ def _subject(site: AdminSite, instance: Instance) -> tuple[str, str] | None:
     """Return the subject's name and its admin URL, which may be "", or None with no subject."""
     if not instance.subject_id:
         return None
-    subjects.load_subjects([instance])
+    load_subjects([instance])
     if instance.subject is None:
         return _("Deleted (its key was %s)") % instance.subject_id, ""
     try:

@@ -14,8 +14,8 @@ from orchestra.admin.base import PreparedChangeList, ReadOnlyAdmin, row_url, sub
 from orchestra.admin.tokens import name_of
 from orchestra.models import Token, Worker
 from orchestra.reading.health import workers
-from orchestra.reading.narration import subjects
 from orchestra.store.database import alias
+from orchestra.store.subjects import load_subjects
 
 MAX_SHOWN = 20  # Of one worker's jobs.
 
@@ -30,7 +30,7 @@ class WorkerChangeList(PreparedChangeList):
             worker.running = running.get(worker.pk, [])
             worker.links_instances = request.user.has_perm("orchestra.view_instance")
         shown = [token for tokens in running.values() for token in tokens[:MAX_SHOWN]]
-        subjects.load_subjects([token.instance for token in shown])
+        load_subjects([token.instance for token in shown])
 
 
 class WorkerAdmin(ReadOnlyAdmin):

@@ -24,6 +24,7 @@ from orchestra.reading.inbox.startable import offered, tenant_for
 from orchestra.reading.narration import subjects
 from orchestra.store.database import alias
 from orchestra.store.pauses import StartsPaused, refuses_starts
+from orchestra.store.subjects import load_subjects
 from orchestra.words import clock_time, spoken
 
 REPEATED_WITHIN = timedelta(minutes=10)
@@ -80,7 +81,7 @@ class StartRequest(PageMixin, View):
             return self._page(self._posted_form(), once, error=not_sent)
         except (Conflict, InvalidInput) as error:
             return self._page(self._posted_form(), once, error=str(error))
-        subjects.load_subjects([sent.instance])
+        load_subjects([sent.instance])
         parts = {
             "what": subjects.title_of(sent.instance),
             "when": clock_time(sent.instance.created_at),

@@ -18,6 +18,7 @@ from orchestra.reading.inbox import deciding, rows
 from orchestra.reading.narration import story, subjects
 from orchestra.reading.narration.answers import Answer
 from orchestra.store import participants
+from orchestra.store.subjects import load_subjects
 
 _OUR_TEMPLATES = Path(__file__).parents[1] / "templates"
 
@@ -29,7 +30,7 @@ def summary(request: HttpRequest, task: Task, lost: Collection[Any] = ()) -> dic
     out of the task's description.
     """
     row = rows.row_as_read_by(request.user, task, lost)
-    subjects.load_subjects([task.instance])
+    load_subjects([task.instance])
     instance = task.instance
     root = instance if instance.root_id == instance.pk else instance.root
     takes_part = participants.includes(root, request.user)
@@ -80,7 +81,7 @@ def context(request: HttpRequest, task: Task) -> dict[str, Any]:
         shown["own_vote"] = tasks.open().filter(token=seat, assignee=user.pk).first()
     # The thread is shown only to a user who may open the request's own page.
     if shown["request_url"]:
-        subjects.load_subjects([shown["root"]])
+        load_subjects([shown["root"]])
         shown |= thread_context(request, shown["root"], task)
         shown["latest_words"] = story.latest_words(shown["root"])
     return shown

@@ -4,7 +4,7 @@ import pytest
 from django import forms
 
 from orchestra import ForEach, Workflow, engine
-from orchestra.store import participants
+from orchestra.store import recipients
 from tests.factories import User, people
 from tests.helpers import decide
 from tests.inbox.visiting import as_user, claim_of, request_url, task_url, words
@@ -82,4 +82,4 @@ def test_whoever_has_commented_stays_a_participant(flow, owner):
     engine.comment(instance, "Because.", by=owner)
     assert "Because." in words(as_user(asking).get(request_url(instance)))
     assert as_user(silent).get(request_url(instance)).status_code == 404
-    assert set(participants.of_request(instance)) == {owner, asking, deciding}
+    assert recipients.of_request(instance) == {str(one.pk) for one in (owner, asking, deciding)}

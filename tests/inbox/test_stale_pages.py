@@ -72,8 +72,9 @@ def test_an_old_list_decides_only_the_rows_that_are_as_they_were(owner, reviewer
     assert (status(kept), status(edited)) == ("completed", "running")
 
 
-def test_a_list_reads_facts_in_a_fixed_number_of_queries(owner, reviewer):
-    approval_of([reviewer], facts=["amount", "supplier__text", "tags"])
+@pytest.mark.parametrize("facts", [["amount", "supplier__text", "tags"], ["parties"]])
+def test_a_list_reads_facts_in_a_fixed_number_of_queries(owner, reviewer, facts):
+    approval_of([reviewer], facts=facts)
     client = as_user(reviewer)
     counts = []
     for more in (1, 1, 4):
@@ -81,7 +82,8 @@ def test_a_list_reads_facts_in_a_fixed_number_of_queries(owner, reviewer):
             start(owner, supplier=Note.objects.create(text="Acme"))
         with CaptureQueriesContext(connection) as queries:
             client.get("/inbox/")
-        counts.append(len(queries))
+        # A method gets a savepoint only inside a transaction, such as this test's.
+        counts.append(sum("SAVEPOINT" not in query["sql"] for query in queries))
     assert counts[1] == counts[2]
 
 

@@ -59,3 +59,6 @@ class Contract(models.Model):
     @admin.display(description="Amount with tax")
     def gross(self):
         return self.amount * 2
+
+    def parties(self):
+        return ", ".join(note.text for note in [self.supplier, *self.tags.all()] if note)

@@ -1,6 +1,6 @@
 """Reading the present facts of an instance, from its subject and its variables."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from contextlib import nullcontext
 from copy import copy
 from pathlib import PurePosixPath
@@ -10,7 +10,7 @@ from django import forms
 from django.core.exceptions import ObjectDoesNotExist
 from django.core.files.storage import default_storage
 from django.db import DatabaseError, router, transaction
-from django.db.models import Field, Manager, Model, Prefetch, prefetch_related_objects
+from django.db.models import Field, Manager, Model
 from django.db.models.fields.files import FieldFile
 from django.utils.choices import flatten_choices
 from django.utils.text import capfirst
@@ -23,6 +23,7 @@ from orchestra.core.values.masking import hide
 from orchestra.core.values.mistakes import show
 from orchestra.definition.facts import FactOptions
 from orchestra.engine.facts import files
+from orchestra.engine.facts.related import function_of, prefetch
 from orchestra.engine.forms import answers, building
 from orchestra.engine.forms.masking import is_secret_field
 from orchestra.formats.forms import AnalystsForm
@@ -81,32 +82,6 @@ def _is_added_by_the_form(name: str, options: FactOptions) -> bool:
         return False
     meta = options.start_form._meta
     return name in (meta.exclude or ()) or (meta.fields is not None and name not in meta.fields)
-
-
-def prefetch(options: FactOptions, subjects: Sequence[Model], names: Sequence[str] = ()) -> None:
-    """Load the related objects that the facts name, for many subjects in one query each.
-
-    They are read from the primary, since a replica may not have an edit yet.
-    """
-    lookups: dict[str, Any] = {}
-    for name in names or options.declared:
-        path = options.path_of(name) or ()
-        related = [field for field in path if getattr(field, "is_relation", False)]
-        for depth, field in enumerate(related, 1):
-            lookup = "__".join(one.name for one in related[:depth])
-            lookups[lookup] = Prefetch(lookup, _on_the_primary(field))
-    if lookups:
-        model = options.model._meta.concrete_model
-        own = [one for one in subjects if isinstance(one, model)]
-        prefetch_related_objects(own, *lookups.values())
-
-
-def _on_the_primary(relation: Any) -> Any:
-    """Return the rows that Django would search for a relation, or None for a generic one."""
-    if (model := relation.related_model) is None:
-        return None
-    manager = model._default_manager if relation.many_to_many else model._base_manager
-    return manager.using(router.db_for_write(model))
 
 
 def _as_declared(subject: Model | None, model: Any) -> Model | None:
@@ -211,8 +186,7 @@ def _files(digest: Any, names: list[str]) -> dict[str, Any]:
 
 def _label(name: str, path: list[Any]) -> str:
     """Label a fact as the admin would, and name the objects on its path too: "Supplier name"."""
-    last = getattr(path[-1], "fget", getattr(path[-1], "func", path[-1]))
-    if description := getattr(last, "short_description", None):
+    if description := getattr(function_of(path[-1]), "short_description", None):
         return str(capfirst(description))
     return str(capfirst(" ".join(_words_of(name, path))))
 

@@ -21,7 +21,7 @@ from orchestra.core.values.facts import (
 from orchestra.core.values.masking import MASK
 from orchestra.definition.catalogue import catalogue
 from orchestra.definition.facts import FactOptions
-from orchestra.engine.facts import reading
+from orchestra.engine.facts import reading, related
 from orchestra.engine.facts.descriptions import PLACEHOLDER, Filled, fill_in
 from orchestra.models import Instance, Task, Token
 from orchestra.models.secret_items import secret_items
@@ -153,7 +153,10 @@ class Showing:
         for alike in by_workflow.values():
             options = options_of(alike[0])
             assert options
-            reading.prefetch(options, [one.subject for one in alike if one.subject])
+            subjects = [one.subject for one in alike if one.subject]
+            related.prefetch(options, subjects)
+            if len(self._tasks) > 1:
+                related.prefetch_for_methods(options, subjects)
         return found
 
     @cached_property

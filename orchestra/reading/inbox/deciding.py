@@ -19,6 +19,7 @@ from orchestra.reading.inbox import rows
 from orchestra.reading.narration import people, story, subjects
 from orchestra.reading.narration.fates import fate_of
 from orchestra.store.database import alias
+from orchestra.store.subjects import load_subjects
 from orchestra.words import spoken
 
 MAX_AT_ONCE = 100
@@ -186,7 +187,7 @@ def why_refused(task: Task, user: Any, error: Exception) -> str:
     if isinstance(error, PermissionDenied):
         return str(error)
     # The task is still the user's, so the cause is a conflict, such as a missing subject.
-    subjects.load_subjects([task.instance])
+    load_subjects([task.instance])
     if subjects.is_deleted(task.instance):
         return _("What this was about has been deleted.")
     return _("This task cannot be done just now.")

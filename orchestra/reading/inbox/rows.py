@@ -19,6 +19,7 @@ from orchestra.models.task import TaskQuerySet
 from orchestra.reading.inbox.paging import matches
 from orchestra.reading.narration import answers, people, subjects
 from orchestra.store.database import alias
+from orchestra.store.subjects import load_subjects
 from orchestra.words import name_of, spoken
 
 
@@ -90,7 +91,7 @@ def lost_to(user: Any, tasks: Sequence[Task]) -> set[Any]:
 
 def rows_for(tasks: Sequence[Task], lost: Collection[Any] = ()) -> list[Row]:
     """Return a `Row` for each task. `lost` is what `lost_to` returns for the reader."""
-    subjects.load_subjects([task.instance for task in tasks])
+    load_subjects([task.instance for task in tasks])
     return [
         _row(task, task.label, subjects.title_of(task.instance), description)
         for task, description in subjects.descriptions_of(tasks, lost).items()

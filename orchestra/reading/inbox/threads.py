@@ -23,11 +23,12 @@ from orchestra.formats.forms import AnalystsForm
 from orchestra.models import Instance, Task
 from orchestra.reading.inbox import downloads
 from orchestra.reading.inbox.archives import visible_requests
-from orchestra.reading.narration import story, subjects
+from orchestra.reading.narration import story
 from orchestra.reading.narration.answers import Answer, Attachment, of_facts, public, worded
 from orchestra.store import branches, participants, uploads
 from orchestra.store.database import alias
 from orchestra.store.files import Reference
+from orchestra.store.subjects import load_subjects
 
 DETAILS = 0  # In a file's URL, this event id means the request's current details.
 NO_FILE: Reference = {"name": ""}
@@ -38,7 +39,7 @@ def find(request: Any, id: Any) -> Instance:
     instance = visible_requests(request).select_related("started_by").filter(pk=id).first()
     if instance is None or not participants.includes(instance, request.user):
         raise Http404
-    subjects.load_subjects([instance])
+    load_subjects([instance])
     return instance
 
 

@@ -13,7 +13,6 @@ from orchestra.engine.facts.descriptions import PLACEHOLDER, fill_in
 from orchestra.engine.facts.showing import Showing
 from orchestra.models import Instance, Task
 from orchestra.models.secret_items import secret_items
-from orchestra.store.subjects import load_subjects as load_subjects
 from orchestra.words import in_words, spoken
 
 

@@ -18,6 +18,7 @@ from orchestra.models.notice import PendingNotice
 from orchestra.reading.narration import subjects
 from orchestra.store.database import alias
 from orchestra.store.news import Details
+from orchestra.store.subjects import load_subjects
 from orchestra.words import name_of
 
 Context = dict[str, Any]
@@ -91,7 +92,7 @@ class News(ABC):
 
 def about(instance: Instance) -> Context:
     """Return the context that says which request a notice is about."""
-    subjects.load_subjects([instance])
+    load_subjects([instance])
     return {
         "instance": instance,
         "subject": instance.subject,

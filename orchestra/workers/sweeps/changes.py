@@ -9,7 +9,7 @@ from django.db.models.functions import Cast
 
 from orchestra.core.values.facts import differences, values_of
 from orchestra.engine.after_commit import queue
-from orchestra.engine.facts import reading, watching
+from orchestra.engine.facts import reading, related, watching
 from orchestra.engine.facts.showing import options_of
 from orchestra.engine.verbs import changes
 from orchestra.models import Instance, Token, WorkflowVersion
@@ -54,7 +54,9 @@ def _unchanged(watchers: list[Token]) -> list[Any]:
         return [watcher.pk for watcher in watchers]
     try:
         load_subjects(instances)
-        reading.prefetch(options, [one.subject for one in instances if one.subject])
+        subjects = [one.subject for one in instances if one.subject]
+        related.prefetch(options, subjects)
+        related.prefetch_for_methods(options, subjects)
         return [watcher.pk for watcher in watchers if _is_unchanged(watcher, options)]
     except Exception:  # Those are the site's tables and methods. `act` finds out whose fail.
         return []
