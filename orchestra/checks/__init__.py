@@ -3,7 +3,7 @@
 from typing import Any
 
 from orchestra.checks.settings import check_settings
-from orchestra.checks.site import check_database, check_isolation, check_people
+from orchestra.checks.site import check_database, check_isolation, check_middleware, check_people
 from orchestra.checks.workflows import check_workflows
 
 CHECKS: tuple[Any, ...] = (
@@ -12,4 +12,5 @@ CHECKS: tuple[Any, ...] = (
     check_isolation,
     check_workflows,
     check_people,
+    check_middleware,
 )

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from django.apps import apps
+from django.conf import settings
 from django.contrib.auth import get_user_model
 from django.contrib.contenttypes.models import ContentType
 from django.core import checks
@@ -47,6 +48,17 @@ def check_isolation(databases: list[str] | None = None, **kwargs: Any) -> list[C
         return []
     message = f"The database {using!r} has the isolation level {level!r}."
     return [Error(message, hint="Use READ COMMITTED, Django's default.", id="orchestra.E004")]
+
+
+def check_middleware(**kwargs: Any) -> list[CheckMessage]:
+    """Warn if a form that is sent after its session has lapsed would be dropped without a word."""
+    ours = "orchestra.inbox.middleware.LapsedSessionMiddleware"
+    requires_login = any(path.endswith("LoginRequiredMiddleware") for path in settings.MIDDLEWARE)
+    if not requires_login or ours in settings.MIDDLEWARE:
+        return []
+    message = "LoginRequiredMiddleware drops an answer that is sent after its session has lapsed."
+    hint = f"Add {ours!r} to the end of MIDDLEWARE, or silence this if you do not use the inbox."
+    return [checks.Warning(message, hint, id="orchestra.W014")]
 
 
 def check_people(**kwargs: Any) -> list[CheckMessage]:

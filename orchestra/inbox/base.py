@@ -16,6 +16,7 @@ from orchestra.inbox import lapses, unsent
 from orchestra.inbox.unsent import Unsent
 
 LIST_PARAMETERS = ("q", "workflow", "show", "sort", "page")
+REACHED = "orchestra.reached"  # In `request.META`, once the middleware has let a request through.
 
 
 class PageMixin(LoginRequiredMixin):
@@ -28,11 +29,10 @@ class PageMixin(LoginRequiredMixin):
     _unsent: Unsent | None = None  # What this user posted here while their session had lapsed.
     _refills_its_form = False  # Whether `get` calls `_refill`. If not, a message quotes the text.
 
-    @classmethod
-    def as_view(cls, **options: Any) -> Any:
-        return lapses.guard(super().as_view(**options))  # type: ignore[misc]
-
     def dispatch(self, request: HttpRequest, *arguments: Any, **options: Any) -> Any:
+        request.META[REACHED] = True
+        if request.method == "POST" and (answer := lapses.answer(request, passes_csrf=True)):
+            return answer
         # Some authentication backends keep the session of a user who has been deactivated.
         if request.user.is_authenticated and not request.user.is_active:
             return self.handle_no_permission()

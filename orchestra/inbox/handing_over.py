@@ -16,6 +16,7 @@ from django.utils.translation import gettext_lazy
 from django.views import View
 
 from orchestra import engine
+from orchestra.engine.forms import building
 from orchestra.engine.verbs.comments import MAX_TEXT
 from orchestra.exceptions import Conflict
 from orchestra.inbox.base import PageMixin, list_query_string, rendering_of, say, warn
@@ -73,8 +74,13 @@ def _has_handed_over(task: Task, by: Any, to: Any) -> bool:
 
 
 class HandOver(PageMixin, View):
+    _refills_its_form = True
+
     def get(self, request: HttpRequest, pk: Any) -> HttpResponse:
-        return self._page(self._find(pk), HandOverForm(request))
+        row = self._find(pk)
+        if self._refill():
+            return self._page(row, building.without_errors(HandOverForm(request, request.POST)))
+        return self._page(row, HandOverForm(request))
 
     def post(self, request: HttpRequest, pk: Any) -> HttpResponse:
         row = self._find(pk)
@@ -113,5 +119,5 @@ class HandOver(PageMixin, View):
                 warn(self.request, _("The task was not handed over.") + unsent)
             return redirect(task_url)  # Its own page says what has become of it.
         context = {"row": row, "task": row.task, "form": form, "task_url": task_url}
-        context["colleagues"] = colleagues.suggestions(self.request)
+        context |= {"colleagues": colleagues.suggestions(self.request), "unsent": self._unsent}
         return TemplateResponse(self.request, "orchestra/hand_over.html", context)

@@ -1,57 +1,21 @@
 """Answers a post whose session has ended, or has been replaced, since its page was made.
 
-Two of Django's middleware classes would refuse such a post before any view saw it: one for want of
-a user, and one because a login changes the CSRF token. So our views are exempt from both, and the
-guard here runs the site's own classes in their place. A post that they refuse reaches no view.
+Such a post is never carried out. No view is exempt from any middleware for its sake: a page answers
+the posts that reach it, and `LapsedSessionMiddleware` those that were refused on the way.
 """
 
-from collections.abc import Callable
-from functools import wraps
-from typing import Any
-
-from django.conf import settings
-from django.contrib.auth.middleware import LoginRequiredMiddleware
 from django.http import HttpRequest, HttpResponse, HttpResponseRedirect
-from django.middleware.csrf import CsrfViewMiddleware
 from django.template.response import TemplateResponse
 from django.utils.cache import add_never_cache_headers
 from django.utils.http import escape_leading_slashes
-from django.utils.module_loading import import_string
 
 from orchestra.inbox import unsent
 
-View = Callable[..., Any]
 
-
-def guard(view: View) -> View:
-    """Wrap a view, so that a post that is refused for its session's sake says so and is kept."""
-
-    @wraps(view)
-    def guarded(request: HttpRequest, *arguments: Any, **options: Any) -> Any:
-        if request.resolver_match is None:  # A test has called the view, with no middleware.
-            return view(request, *arguments, **options)
-        call = (request, view, arguments, options)
-        csrf_refusal = _refusal_by(CsrfViewMiddleware, *call)
-        if request.method == "POST" and (answer := _if_lapsed(request, csrf_refusal is None)):
-            return answer
-        refusal = csrf_refusal or _refusal_by(LoginRequiredMiddleware, *call)
-        return refusal or view(request, *arguments, **options)
-
-    vars(guarded).update(csrf_exempt=True, login_required=False)
-    return guarded
-
-
-def _refusal_by(kind: type[Any], request: HttpRequest, view: View, *call: Any) -> Any:
-    """Return the response with which the site's middleware of this kind refuses a view, or None."""
-    for middleware in map(import_string, settings.MIDDLEWARE):
-        is_of_the_kind = isinstance(middleware, type) and issubclass(middleware, kind)
-        if is_of_the_kind and (refusal := middleware(view).process_view(request, view, *call)):
-            return refusal
-    return None
-
-
-def _if_lapsed(request: HttpRequest, passes_csrf: bool) -> HttpResponse | None:
+def answer(request: HttpRequest, *, passes_csrf: bool) -> HttpResponse | None:
     """Return the response to a post whose session is not the present one, or else None."""
+    if not (passes_csrf or _is_from_this_site(request)):
+        return None
     user = request.user
     if (sender := unsent.sender_of(request)) is None:
         # A site's own template may post no note. Its text is then only shown back.
@@ -69,12 +33,22 @@ def _if_lapsed(request: HttpRequest, passes_csrf: bool) -> HttpResponse | None:
     return _page(request)
 
 
-def _page(request: HttpRequest, **context: Any) -> HttpResponse:
+def _is_from_this_site(request: HttpRequest) -> bool:
+    """Say whether the browser vouches that a page of this site made the post.
+
+    Another site's post must not be kept. It would fill in a form, or replace the user's session.
+    """
+    own_origin = f"{request.scheme}://{request.get_host()}"
+    headers = request.headers
+    return headers.get("Sec-Fetch-Site") == "same-origin" or headers.get("Origin") == own_origin
+
+
+def _page(request: HttpRequest, **context: object) -> HttpResponse:
     """Say that nothing was sent. A login page could not, since it may be another site's."""
     context |= {"unsent": unsent.posted_to(request), "url": _this_page(request)}
     response = TemplateResponse(request, "orchestra/not_sent.html", context, status=403)
     add_never_cache_headers(response)
-    return response
+    return response.render()
 
 
 def _this_page(request: HttpRequest) -> str:

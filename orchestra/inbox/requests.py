@@ -16,14 +16,19 @@ from django.views import View
 
 from orchestra import engine
 from orchestra.engine.verbs import requests
+from orchestra.engine.verbs.comments import stored_key
 from orchestra.exceptions import Conflict, InvalidInput
 from orchestra.inbox.base import PageMixin, new_rendering, rendering_of, say, template_names_for
-from orchestra.models import Instance, Task
+from orchestra.models import Event, Instance, Task
 from orchestra.models.fields import digest
 from orchestra.reading.inbox import threads
 from orchestra.reading.narration import outlook, story, subjects
 from orchestra.reading.narration.standing import standings
 from orchestra.store import participants
+from orchestra.store.database import alias
+
+# It begins the `once` of a page that shows a comment as not sent. To send that is no accident.
+_SHOWN_BACK = "again:"
 
 
 def thread_context(
@@ -38,9 +43,13 @@ def thread_context(
         "details": threads.details_of(root, request.user, task),
         "stages": outlook.stages(root),
         "story": story.story_of(root, request.user, int(before) if is_id else None),
-        "once": new_rendering(),
+        "once": (_SHOWN_BACK if _shows_a_comment_back(request) else "") + new_rendering(),
         "unsent_comment": request.POST.get("_comment", ""),
     }
+
+
+def _shows_a_comment_back(request: HttpRequest) -> bool:
+    return request.method == "POST" and bool(request.POST.get("_comment", "").strip())
 
 
 def send_comment(request: HttpRequest, about: Instance | Task) -> str:
@@ -51,11 +60,27 @@ def send_comment(request: HttpRequest, about: Instance | Task) -> str:
         return _("Write a comment or choose a file first.")
     # The key includes the text, so that a different comment sent after Back is no repeat.
     content = digest(rendering_of(request), text, *(str(file.name) for file in files))
+    is_deliberate = rendering_of(request).startswith(_SHOWN_BACK)
+    if not is_deliberate and _is_sent_again(request.user, about, text, len(files), content):
+        return _("You have sent this comment already. Send it again to add it a second time.")
     try:
         engine.comment(about, text, files, idempotency_key=content, by=request.user)
     except (InvalidInput, PermissionDenied) as error:
         return str(error)
     return ""
+
+
+def _is_sent_again(user: Any, about: Instance | Task, text: str, files: int, key: str) -> bool:
+    """Say whether the user's last comment was the same, and came from another rendering.
+
+    On Back, a browser may fetch the page anew and put the text that was sent back into it.
+    """
+    instance = about.instance if isinstance(about, Task) else about
+    comments = Event.objects.using(alias()).filter(instance=instance.root_id, kind="commented")
+    if not text.strip() or (last := comments.filter(actor=user.pk).last()) is None:
+        return False
+    is_the_same = (last.data["text"], len(last.data["files"])) == (text.strip(), files)
+    return is_the_same and last.data.get("once") != stored_key(user.pk, key)
 
 
 class MyRequest(PageMixin, View):

@@ -18,6 +18,7 @@ from django.utils.translation import gettext_lazy
 from django.views import View
 
 from orchestra import engine
+from orchestra.engine.forms import building
 from orchestra.engine.verbs.delegations import end_delegation, may_delegate_for_others
 from orchestra.exceptions import InvalidInput
 from orchestra.inbox.base import PageMixin, say, warn
@@ -55,7 +56,13 @@ class StandInForm(colleagues.ColleagueForm):
 
 
 class StandIn(PageMixin, View):
+    _refills_its_form = True
+
     def get(self, request: HttpRequest) -> HttpResponse:
+        if self._unsent and "end_for" in self._unsent.values:
+            self._quote_the_unsent()
+        elif self._refill():
+            return self._page(building.without_errors(StandInForm(request, request.POST)))
         return self._page(StandInForm(request))
 
     def post(self, request: HttpRequest) -> HttpResponse:
@@ -95,6 +102,7 @@ class StandIn(PageMixin, View):
         me = self.request.user
         context = {
             "form": form,
+            "unsent": self._unsent if form.is_bound else None,
             "current": [_shown(delegation, me) for delegation in current_delegations(me)],
             "past": [_shown(delegation, me) for delegation in past_delegations(me)],
             "is_possible": stand_ins_are_possible(),

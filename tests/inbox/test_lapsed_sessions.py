@@ -1,11 +1,18 @@
 """A form that is sent after its session has lapsed is never carried out, dropped or disclosed."""
 
+from functools import wraps
+
 import pytest
 from django import forms
 from django.core.files.uploadedfile import SimpleUploadedFile
 from django.test import Client
+from django.urls import include, path
+from django.views import View
+from django.views.decorators.csrf import csrf_protect
 
 from orchestra import Workflow, engine
+from orchestra.checks import site as site_checks
+from orchestra.inbox import TaskMixin, urls
 from orchestra.models import Instance
 from tests.contracts import ContractForm, approval_of, edit, start
 from tests.helpers import fresh, status, writes_nothing
@@ -15,6 +22,30 @@ pytestmark = pytest.mark.django_db
 
 NOT_SENT = "You had been logged out, so nothing was sent."
 LOGIN_REQUIRED = "django.contrib.auth.middleware.LoginRequiredMiddleware"
+CSRF = "django.middleware.csrf.CsrfViewMiddleware"
+OURS = "orchestra.inbox.middleware.LapsedSessionMiddleware"
+
+
+class OwnPage(TaskMixin, View):
+    pass
+
+
+def cancelling(view):
+    """A site's decorator, which trusts the middleware to have refused a bad post."""
+
+    @wraps(view)
+    def cancel_first(request, pk):
+        engine.cancel(Instance.objects.get(tasks=pk))
+        return view(request, pk=pk)
+
+    return cancel_first
+
+
+urlpatterns = [
+    path("inbox/", include(urls)),
+    path("decorated/<uuid:pk>/", cancelling(OwnPage.as_view())),
+    path("protected/<uuid:pk>/", csrf_protect(OwnPage.as_view())),
+]
 
 
 class Review(forms.Form):
@@ -30,7 +61,7 @@ class Review(forms.Form):
 
 
 def browser_of(user):
-    client = Client(enforce_csrf_checks=True)
+    client = Client(enforce_csrf_checks=True, headers={"Origin": "http://testserver"})
     client.force_login(user)
     return client
 
@@ -52,10 +83,16 @@ def asked(owner, reviewer):
     return start(owner)
 
 
-@pytest.mark.parametrize("site", ["plain", "login required", "csrf in the session", "cookies"])
+@pytest.mark.parametrize(
+    "site", ["plain", "bare", "login required", "csrf in the session", "cookies"]
+)
 def test_a_decision_waits_through_the_login_and_then_for_its_confirmation(
     asked, reviewer, settings, site
 ):
+    if site == "bare":
+        settings.MIDDLEWARE = [
+            one for one in settings.MIDDLEWARE if one not in (OURS, LOGIN_REQUIRED)
+        ]
     if site == "login required":
         settings.MIDDLEWARE = list(dict.fromkeys([*settings.MIDDLEWARE, LOGIN_REQUIRED]))
     if site == "cookies":
@@ -96,6 +133,45 @@ def test_a_post_with_no_csrf_token_and_no_note_of_ours_is_refused_as_ever(asked,
         assert page.status_code == 403
         assert "CSRF" in page.text
         assert "Not from here" not in client.get(url).text
+
+
+def test_no_page_but_a_signed_link_is_exempt_from_any_middleware():
+    marked = [
+        route.name
+        for route in urls.urlpatterns
+        if {"csrf_exempt", "login_required"} & vars(route.callback).keys()
+    ]
+    assert marked == ["link"]
+
+
+@pytest.mark.urls(__name__)
+@pytest.mark.parametrize("page", ["decorated", "protected"])
+def test_a_post_with_no_token_does_nothing_in_a_sites_own_page(asked, reviewer, settings, page):
+    if page == "protected":
+        settings.MIDDLEWARE = [one for one in settings.MIDDLEWARE if one != CSRF]
+    url = f"/{page}/{asked.tasks.get().pk}/"
+    assert browser_of(reviewer).post(url, {"outcome": "approve"}).status_code == 403
+    assert status(asked) == "running"
+
+
+@pytest.mark.parametrize("has_cookies", [True, False])
+def test_a_post_from_another_site_is_not_kept_and_replaces_no_session(asked, reviewer, has_cookies):
+    client, url = browser_of(reviewer), task_url(asked)
+    sent = {"_sender": hidden(client.get(url))["_sender"], "comment": "Not from here"}
+    if not has_cookies:  # A browser withholds SameSite cookies, but accepts new ones.
+        client.cookies.clear()
+    with writes_nothing():
+        page = client.post(url, sent, headers={"Origin": "http://elsewhere.example"})
+    assert page.status_code == 403
+    assert "Not from here" not in page.text
+    assert "sessionid" not in page.cookies
+
+
+def test_a_check_warns_of_a_login_middleware_that_would_drop_a_post(settings):
+    settings.MIDDLEWARE = [LOGIN_REQUIRED, OURS]
+    assert site_checks.check_middleware() == []
+    settings.MIDDLEWARE = [LOGIN_REQUIRED]
+    assert [one.id for one in site_checks.check_middleware()] == ["orchestra.W014"]
 
 
 def test_another_user_neither_sends_nor_finds_what_was_typed(flow, reviewer, colleague):
@@ -183,13 +259,43 @@ def test_a_comment_and_a_withdrawal_come_back(asked, owner, field):
     assert status(asked) == "running"
 
 
-def test_a_page_that_is_not_filled_in_again_quotes_the_text(asked, reviewer):
+@pytest.mark.parametrize("page", ["hand-over", "stand-in"])
+def test_a_form_that_names_a_colleague_comes_back(asked, reviewer, colleague, page):
+    client = browser_of(reviewer)
+    url = f"{task_url(asked)}hand-over/" if page == "hand-over" else "/inbox/stand-in/"
+    sent = hidden(client.get(url)) | {"to": colleague.get_username()}
+    lapse(client)
+    client.post(url, sent)
+    log_in(client, reviewer)
+    shown = client.get(url)
+    assert NOT_SENT in words(shown)
+    assert shown.context["form"]["to"].value() == colleague.get_username()
+    assert asked.tasks.get().assignee == reviewer
+
+
+def test_a_note_for_a_task_that_has_gone_meanwhile_is_quoted(asked, reviewer):
     client, url = browser_of(reviewer), f"{task_url(asked)}hand-over/"
     sent = hidden(client.get(url)) | {"note": "Yours, I think"}
     lapse(client)
     client.post(url, sent)
+    engine.cancel(asked)
     log_in(client, reviewer)
-    assert f"{NOT_SENT} You had written: Yours, I think" in words(client.get(url))
+    assert "Your note was not sent: Yours, I think" in words(client.get(url, follow=True))
+
+
+@pytest.mark.parametrize("page_url", [task_url, request_url])
+def test_a_comment_that_is_sent_again_after_back_must_be_confirmed(asked, reviewer, page_url):
+    client, url = browser_of(reviewer), page_url(asked)
+    comments = asked.events.filter(kind="commented")
+    typed = {"_action": "comment", "_comment": "Why so dear?"}
+    sent = hidden(client.get(url)) | typed
+    assert [client.post(url, sent).status_code for _ in "ab"] == [302, 302]  # A double click.
+    # On Back, a browser may fetch the page again, and puts the text back into it.
+    page = client.post(url, hidden(client.get(url)) | typed)
+    assert "You have sent this comment already" in words(page)
+    assert comments.count() == 1
+    client.post(url, hidden(page) | typed)
+    assert comments.count() == 2
 
 
 def test_ticks_and_their_reason_come_back_and_are_still_about_what_was_shown(asked, reviewer):

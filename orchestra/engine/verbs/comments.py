@@ -51,7 +51,7 @@ def comment(
     if target.id != target.instance_id:
         details["task"] = target.id
     if key := arguments.key("idempotency_key", idempotency_key):
-        details["once"] = digest(str(who.key), key)
+        details["once"] = stored_key(who.key, key)
 
     def prepare() -> AddToHistory:
         request = Instance.objects.using(target.using).defer("variables", "memo").get(pk=root_id)
@@ -74,6 +74,11 @@ def comment(
     uploads = Uploads(new_id(), {"files": attached})
     with suppress(Repeated), uploads:
         act(target, prepare, runs_code=False)
+
+
+def stored_key(user_key: Any, idempotency_key: str) -> str:
+    """Return what a comment's event keeps of its idempotency key."""
+    return digest(str(user_key), idempotency_key)
 
 
 def _listed(files: Any) -> list[Any]:
