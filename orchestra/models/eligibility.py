@@ -46,6 +46,21 @@ def active_users(tenant: str | None = None) -> models.QuerySet[Any]:
         return users.none()  # The site knows no such tenant, as when a start gave none.
 
 
+def was_ever_in(using: str, tenant: str, key: Any) -> bool:
+    """Say whether a user, active or not, is in a tenant or has held one of its tasks."""
+    if (of_tenant := conf.function("TENANT_USERS")) is None:
+        return True
+    with suppress(ObjectDoesNotExist, ValidationError, ValueError):
+        members = of_tenant(tenant).order_by().values("pk")
+        if get_user_model()._base_manager.using(using).filter(pk=key, pk__in=members).exists():
+            return True
+    # Naming both values of `live` lets the index serve.
+    held = Candidate.objects.using(using).filter(
+        live__in=[True, False], kind="held", value=str(key)
+    )
+    return held.filter(task__instance__tenant=tenant).exists()
+
+
 def tenants_with(user: Any, tenants: Iterable[str], using: str) -> list[str]:
     """Keep the tenants of which the user is an active member."""
     return [one for one in tenants if active_users(one).using(using).filter(pk=user.pk).exists()]

@@ -4,6 +4,7 @@ import pytest
 from django.core.exceptions import PermissionDenied
 
 from orchestra import ForEach, Workflow, engine
+from orchestra.core.graph.fields import Computed
 from orchestra.engine.verbs import bulk
 from orchestra.exceptions import InvalidInput
 from orchestra.models import Task
@@ -201,3 +202,22 @@ def test_who_may_hand_over_and_to_whom():
     report = engine.hand_over(member, heir, by=member)
     assert report.handed == [own]
     assert list(report.refused) == [lapsed]
+
+
+@pytest.mark.parametrize("parallel", [False, True])
+def test_an_approver_who_left_before_the_approval_has_a_task_to_hand_over(flow, parallel):
+    asker, colleague = people("asker colleague")
+    set_active(leaver, False)
+    flow.begin.then(flow.approval("t", [colleague, leaver], parallel=parallel))
+    instance = engine.start(flow, by=asker)
+    decide(colleague, "approve")
+    assert incident(instance).kind == "no_candidates"
+    assert len(engine.hand_over(leaver, heir, by=engine.SYSTEM).handed) == 1
+    decide(heir, "approve")
+    assert status(instance) == "completed"
+
+
+def test_a_task_whose_computed_users_have_left_is_handed_over():
+    set_active(leaver, False)
+    task = open_task(users=Computed(expression=repr(login("leaver"))))
+    assert engine.hand_over(leaver, heir, by=engine.SYSTEM).handed == [task]

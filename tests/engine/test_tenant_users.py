@@ -9,7 +9,7 @@ from orchestra import Workflow, engine
 from orchestra.engine.verbs import requests
 from orchestra.exceptions import InvalidInput
 from tests.factories import User, login, people
-from tests.helpers import incident, tasks_of, writes_nothing
+from tests.helpers import fresh, incident, tasks_of, writes_nothing
 
 pytestmark = pytest.mark.usefixtures("workflows")
 RESOLVER = {"TENANT_RESOLVER": lambda request: request.user.last_name}
@@ -105,3 +105,32 @@ def test_only_a_tenants_own_users_may_send_its_start_forms():
     Workflow("asking", start_form=forms.Form)
     assert "asking" in [found.name for found in requests.startable_by(ours, "a")]
     assert requests.startable_by(theirs, "a") == []
+
+
+def start_for(user, kind):
+    flow = Workflow("w", variables={"who": user.get_username()}, replace=True)
+    node = flow.approval("t", "who") if kind == "approval" else flow.task("t", assignee="who")
+    flow.begin.then(node)
+    return engine.start(flow, tenant="a", by=people("asker", last_name="a")[0])
+
+
+@pytest.mark.parametrize("kind", ["task", "approval"])
+@pytest.mark.parametrize("leaving", [{"is_active": False}, {"last_name": "b"}], ids=str)
+def test_a_task_that_opens_for_a_leaver_is_handed_over(kind, leaving):
+    if "last_name" in leaving:  # Only a past task shows that they were a member.
+        engine.complete(start(assignee=repr(login("ours"))).tasks.get(), by=ours)
+    User.objects.filter(pk=ours.pk).update(**leaving)
+    instance = start_for(ours, kind)
+    assert incident(instance).kind == "no_candidates"
+    with pytest.raises(PermissionDenied):
+        engine.claim(instance.tasks.get(), by=fresh(ours))
+    report = engine.hand_over(ours, colleague, by=engine.SYSTEM)
+    assert report.handed == tasks_of(colleague) == [instance.tasks.get()]
+    assert not instance.incidents.open().exists()
+
+
+@pytest.mark.parametrize("kind", ["task", "approval"])
+def test_no_task_names_another_tenants_leaver(kind):
+    User.objects.filter(pk=theirs.pk).update(is_active=False)
+    assert "tenant 'a'" in incident(start_for(theirs, kind)).message
+    assert engine.hand_over(theirs, colleague, by=engine.SYSTEM).handed == []

@@ -69,7 +69,8 @@ def approvers(turn: Turn, token: TokenState, node: TaskSpec) -> dict[str, Author
     """Read the approvers that the workflow names, in order and by key, or raise `Fault`."""
     assert node.for_each
     people = evaluate(turn, token, node.for_each.over, _as_people)
-    users = [tasks.active_user(turn, token, person, "An approver") for person in people]
+    # A leaver gets a task too, which stays open beside an incident until it is reassigned.
+    users = [tasks.user_or_leaver(turn, token, person, "An approver") for person in people]
     return {str(user.key): user for user in users}
 
 

@@ -185,6 +185,9 @@ class Host(Protocol):
     def users(self, people: Collection[Person], tenant: str | None) -> list[Author]:
         """Find the people who are active users in the tenant. With no tenant, find any user."""
 
+    def users_ever_in(self, people: Collection[Person], tenant: str) -> list[Author]:
+        """Find the people who are or were users in the tenant, active or not."""
+
     def anyone_among(self, candidates: Candidates, tenant: str) -> bool:
         """Say whether any active user in the tenant is among the candidates."""
 

@@ -126,6 +126,9 @@ class MemoryHost:
         """Take every person for an active user, whose key and name are the person's name."""
         return [Author(key=person.name, name=person.name) for person in people]
 
+    def users_ever_in(self, people: Collection[Person], tenant: str) -> list[Author]:
+        return self.users(people, tenant)
+
     def anyone_among(self, candidates: Candidates, tenant: str) -> bool:
         """Say that every task has someone who may act on it, since this host has no users."""
         return True

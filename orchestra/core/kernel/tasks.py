@@ -94,9 +94,8 @@ def offer(turn: Turn, token: TokenState, node: TaskSpec) -> Offer:
     found = turn.host.users([wanted], token.instance.tenant) if wanted else []
     assignee = found[0] if found else None
     # A task names its assignee even if they have left, so that a hand-over of their tasks finds it.
-    # With tenants, a user who was not found may be another tenant's, and so is not named.
-    if wanted and not found and not turn.host.confines_to_tenants:
-        found = turn.host.users([wanted], None)
+    if wanted and not found:
+        found = turn.host.users_ever_in([wanted], token.instance.tenant)
     named = (node.assignee, node.users, node.groups, node.permission)
     candidates = Candidates(
         users=_people(turn, token, "users", node.users) + tuple(str(user.key) for user in found),
@@ -270,6 +269,14 @@ def active_user(turn: Turn, token: TokenState, wanted: Person, role: str) -> Aut
     raise _no_active_user(turn, token, wanted, role)
 
 
+def user_or_leaver(turn: Turn, token: TokenState, wanted: Person, role: str) -> Author:
+    """Do what `active_user` does, but also find a user who has left."""
+    tenant = token.instance.tenant
+    if found := turn.host.users([wanted], tenant) or turn.host.users_ever_in([wanted], tenant):
+        return found[0]
+    raise _no_active_user(turn, token, wanted, role)
+
+
 def _no_active_user(turn: Turn, token: TokenState, wanted: Person, role: str) -> Fault:
     who = f"with the key {wanted.name}" if wanted.is_key else show(wanted.name)
     message = f"{role} of {token.node!r}, {who}, is no active user.{tenant_remark(turn, token)}"
@@ -309,6 +316,8 @@ def _people(
         wanted = {person for person in map(as_person, named) if person}
         # Someone who is excluded stays so if their account is made active again.
         found = turn.host.users(wanted, None if role == "exclude" else token.instance.tenant)
+        if role == "users" and len(found) < len(wanted):  # So that a hand-over finds the task.
+            found = turn.host.users_ever_in(wanted, token.instance.tenant)
         return tuple(sorted({str(user.key) for user in found}))
     people = evaluate(turn, token, given, keys) if isinstance(given, Function) else given
     return people or ()

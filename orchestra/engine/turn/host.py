@@ -144,6 +144,10 @@ class ReadingHost:
             found = list(members.filter(pk__in=[user.pk for user in found]))
         return [author(user) for user in found]
 
+    def users_ever_in(self, people: Collection[Person], tenant: str) -> list[Author]:
+        found = self.users(people, None)
+        return [user for user in found if eligibility.was_ever_in(self.using, tenant, user.key)]
+
     def anyone_among(self, candidates: Candidates, tenant: str) -> bool:
         """Say whether at least one active user is among a task's candidates."""
         if candidates == Candidates(anyone=True) and not self.confines_to_tenants:
