@@ -3,6 +3,7 @@
 from typing import Any
 
 from django.contrib.auth.decorators import login_not_required
+from django.contrib.auth.models import AnonymousUser
 from django.core.exceptions import ValidationError
 from django.http import HttpRequest, HttpResponse
 from django.template.response import TemplateResponse
@@ -14,7 +15,7 @@ from django.views.decorators.http import require_http_methods
 from orchestra.engine.forms import task_forms, wait_forms
 from orchestra.engine.verbs import links
 from orchestra.exceptions import Conflict, InvalidInput, NotFound
-from orchestra.inbox import drafts
+from orchestra.inbox import drafts, unsent
 from orchestra.inbox.base import template_names_for
 from orchestra.models import Event, Token
 from orchestra.reading.narration import people
@@ -70,6 +71,7 @@ def _open_page(
 
     asked = {"state": "open", "instance": token.instance, "outcomes": token._notes.outcomes}
     asked["choices"] = token.instance._node(token.node).choices(token._notes.outcomes)
+    asked["sender"] = unsent.note_of_sender(AnonymousUser(), context["form"])
     response = _page(request, asked | context, status, token)
     response.add_post_render_callback(withhold_if_spent)
     return response
@@ -79,7 +81,9 @@ def _spent_page(request: HttpRequest, key: str) -> TemplateResponse:
     """Return the page of a link that is no longer open. A double click succeeds."""
     earlier = links.earlier_answer(key)
     state, status = ("answered", 200) if earlier and _repeats(request, earlier) else ("spent", 410)
-    return _page(request, {"state": state, **_told(earlier)}, status)
+    # Only the note that the open page posts says which of the fields hold secrets.
+    typed = unsent.posted_to(request).texts if unsent.sender_of(request) else []
+    return _page(request, {"state": state, "typed": typed, **_told(earlier)}, status)
 
 
 def _page(

@@ -30,6 +30,7 @@ def list_context(request: HttpRequest) -> dict[str, Any]:
     tickable = [row for row in page.rows if row.needs_no_form]
     rows.add_revisions(tickable)
     tickable = [row for row in tickable if row.revision]
+    rows.add_facts(tickable)
     ticks_all = request.GET.get("tick") == "all"
     for row in tickable:
         row.is_ticked = ticks_all

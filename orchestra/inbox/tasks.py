@@ -13,6 +13,7 @@ from django.views import View
 
 from orchestra import engine, log
 from orchestra.core.kernel.triggers.base import Blocked
+from orchestra.core.kernel.vocabulary import LIVE_TASK
 from orchestra.engine.facts import revisions
 from orchestra.engine.facts.revisions import Revision
 from orchestra.engine.facts.showing import Showing
@@ -360,6 +361,8 @@ class TaskMixin(PageMixin):
         may_read = context["request_url"] and self.task.status == Task.Status.CANCELLED
         if may_read and (revision := self._posted_revision()):
             context["changes"] = task_page.in_words(revision.changes_of_facts(self.task))
+        if context["request_url"] and self.task.status not in LIVE_TASK:
+            context["sequel"] = deciding.next_in_the_request(context["root"], self.request.user)
         context |= {
             "blocked": is_blocked,
             "fate": deciding.why_refused(self.task, self.request.user, error),

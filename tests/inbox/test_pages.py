@@ -65,7 +65,7 @@ def test_a_list_is_paged_in_a_fixed_number_of_queries(client, manager, url):
             client.get(url)
         counts.append(len(queries))
     assert counts[0] == counts[1]
-    assert client.get(f"{url}?page=2").text.count("Travel") == 6
+    assert client.get(f"{url}?page=2").text.count("<b>Travel") == 6
 
 
 def test_template_tags(rf, task, manager):

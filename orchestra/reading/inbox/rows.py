@@ -1,6 +1,7 @@
 """What a list shows of each task. The number of queries does not grow with the list."""
 
 from collections.abc import Collection, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,11 +10,14 @@ from django.db.models import Exists, OuterRef, QuerySet
 from django.utils import timezone
 
 from orchestra import tenancy
+from orchestra.core.kernel.host import Fault
 from orchestra.core.kernel.vocabulary import LIVE_TASK
+from orchestra.core.values.facts import Fact, side_by_side, without_repeats
 from orchestra.engine.facts import revisions
 from orchestra.engine.facts.descriptions import GAP
+from orchestra.engine.facts.showing import Showing, options_of
 from orchestra.formats.forms import AnalystsForm
-from orchestra.models import Event, Task
+from orchestra.models import Event, Instance, Task
 from orchestra.models.candidate import Candidate
 from orchestra.models.task import TaskQuerySet
 from orchestra.reading.inbox.paging import matches
@@ -35,6 +39,7 @@ class Row:
     decided_by: str = ""  # The stand-in who decided it for the reader.
     is_ticked: bool = False
     revision: str = ""  # Set by `add_revisions`.
+    facts: Sequence[answers.Answer] = ()  # Set by `add_facts`: the facts as they are.
     seen: Sequence[answers.Answer] = ()  # Set by `decided_rows_for`: the facts as they were.
 
     @property
@@ -161,6 +166,34 @@ def add_revisions(rows: Sequence[Row]) -> None:
     found = revisions.of_rows([row.task for row in rows])
     for row in rows:
         row.revision = found.get(row.task, "")
+
+
+def add_facts(rows: Sequence[Row]) -> None:
+    """Give the rows of open tasks their public facts, so that nobody decides on a title alone.
+
+    Call this after `add_revisions`, so that a revision is never newer than what is shown.
+    """
+    # A task that is offered to anyone is listed for users who take no part in its request.
+    rows = [row for row in rows if not row.task._offer().anyone]
+    showing = Showing([row.task for row in rows])
+    for row in rows:
+        with suppress(Fault):  # Completing the task will say why.
+            if not (by_instance := showing.facts(row.task)):
+                continue
+            instances = showing.root(row.task), row.task.instance
+            facts = without_repeats(side_by_side(*by_instance.values()))
+            named = [fact for fact in facts if not _is_a_bare_key(fact, instances)]
+            shown = answers.of_facts(named, *instances)
+            row.facts = [fact for fact in shown if fact.value != row.about]
+
+
+def _is_a_bare_key(fact: Fact, instances: Sequence[Instance]) -> bool:
+    """Say whether a fact is a chosen object whose name would take a query for each row."""
+    return "text" not in fact and any(
+        isinstance(options.form_fields.get(fact["name"]), forms.ModelChoiceField)
+        for options in map(options_of, instances)
+        if options
+    )
 
 
 def is_offered_to_several(task: Task) -> bool:
