@@ -114,19 +114,18 @@ class ReadOnlyAdmin(admin.ModelAdmin):  # type: ignore[type-arg]
             return rows.filter(pk=id), False
         search = finding.Search(request, self.admin_site, term)
         # A person's name must find that person's own tasks, and not every task of their instances.
-        searches = search.tasks_by_person() if self.model is Task else self.ways_to_find(rows, term)
-        ids = [id for hits in searches for id in search.capped(hits.values_list("pk", flat=True))]
+        own = search.tasks_by_person() if self.model is Task else self.ways_to_find(rows, term)
         link = "pk__in" if self.model is Instance else "instance__in"
-        matching = rows.filter(
-            Q(pk__in=ids) | Q(**{link: search.instance_ids(by_person=self.model is not Task)})
-        )
-        # A POST runs an action on the matches, and shows no list for the note to explain.
-        if search.is_partial and request.method == "GET":
+        instances = search.instances(by_person=self.model is not Task)
+        conditions = [Q(pk__in=hits.order_by().values("pk")) for hits in own]
+        conditions += [Q(**{link: hits.order_by()}) for hits in instances]
+        ids = search.among(rows, conditions)
+        if search.is_partial:
             note = _(
                 "So much matches that only the newest were looked at. Add a word to narrow it."
             )
             self.message_user(request, note, messages.WARNING)
-        return matching, False
+        return rows.filter(pk__in=ids), False
 
     def ways_to_find(self, rows: QuerySet[Any], term: str) -> list[QuerySet[Any, Any]]:
         """Return querysets of the ids of the rows that match `term` by their own columns."""

@@ -2,6 +2,7 @@
 
 import random
 import time
+from collections import Counter, defaultdict
 from dataclasses import dataclass
 from itertools import takewhile
 from typing import Any
@@ -16,10 +17,19 @@ from django.utils.translation import gettext as _
 
 from orchestra import tenancy
 from orchestra.admin import selections
-from orchestra.admin.base import ReadOnlyAdmin, admin_url, instance_of, subject_of, with_instances
+from orchestra.admin.base import (
+    ReadOnlyAdmin,
+    admin_url,
+    instance_of,
+    row_url,
+    subject_of,
+    with_instances,
+)
 from orchestra.admin.offers import Repair
 from orchestra.admin.selections import Selection
+from orchestra.core.kernel.causes import gist
 from orchestra.engine.verbs import batches, bulk
+from orchestra.models import Incident
 from orchestra.models.batch import Batch
 from orchestra.models.fields import digest
 from orchestra.store import batches as stored_batches
@@ -27,6 +37,7 @@ from orchestra.store.database import alias
 from orchestra.store.subjects import load_subjects
 
 MAX_LISTED = 10
+MAX_REFUSED = 100
 SAMPLED = 200  # How many rows a form is adapted to, and a large preview tries.
 # The HTTP request itself works on a batch for some seconds. With more than `FEW` rows it stops
 # early, and redirects to the page of the batch's progress.
@@ -42,6 +53,7 @@ class Preview:
     outcome: bulk.Outcome
     tried: int
     is_a_sample: bool
+    refused: dict[UUID, str]  # The cause, by the row's id.
 
     @property
     def causes(self) -> list[tuple[str, int]]:
@@ -82,7 +94,7 @@ class Confirmation:
         request = self.request
         is_posted = self._is_confirmed or "preview" in request.POST
         form = self.repair.form(request.POST if is_posted else None, self._rows, request)
-        if form.is_valid() and self._is_confirmed:
+        if form.is_valid() and self._is_confirmed and not form.warning:
             form.before_acting()
             return self._act(form.arguments(), form.cleaned_data["reason"])
         previews = self.repair.previews and (form.is_valid() or not form.is_bound)
@@ -146,6 +158,7 @@ class Confirmation:
         until = time.monotonic() + SECONDS_FOR_FEW
         outcome = bulk.Outcome()
         tried = 0
+        refused = {}
         order = random.Random(0).sample(ids, len(ids) if len(ids) <= FEW else SAMPLED)
         for id in takewhile(lambda id: time.monotonic() < until, order):
             tried += 1
@@ -153,8 +166,30 @@ class Confirmation:
                 self.repair.action.verb(id, by=self.request.user, dry_run=True, **arguments)
                 outcome.add(bulk.Result.DONE)
             except Exception as error:
-                outcome.add(bulk.result_of(error, id), bulk.cause_of(error))
-        return Preview(outcome, tried, is_a_sample=tried < len(ids))
+                result = bulk.result_of(error, id)
+                outcome.add(result, bulk.cause_of(error))
+                if result == bulk.Result.REFUSED:
+                    refused[id] = bulk.cause_of(error)
+        return Preview(outcome, tried, is_a_sample=tried < len(ids), refused=refused)
+
+    def _refused(self, preview: Preview) -> list[tuple[Any, str, str, str]]:
+        """Return (row, URL, subject, cause) for the first rows that the preview found refused."""
+        rows = self._load(sorted(preview.refused)[:MAX_REFUSED])
+        self.admin.prepare(rows)
+        site = self.admin.admin_site
+        return [(row, row_url(site, row), subject_of(row), preview.refused[row.pk]) for row in rows]
+
+    def _errors(self) -> list[tuple[int, str]]:
+        """Count the chosen incidents by what their messages say, each count with one message."""
+        if self.repair.action.model is not Incident:
+            return []
+        texts = Incident.objects.using(alias()).values_list("message", flat=True)
+        ids = self._selection.ids
+        alike = defaultdict(list)
+        for first in range(0, len(ids), FEW):
+            for text, count in Counter(texts.filter(pk__in=ids[first : first + FEW])).items():
+                alike[gist(text)] += [text] * count
+        return sorted(((len(group), group[0]) for group in alike.values()), reverse=True)
 
     def _page(self, form: Any, preview: Preview | None) -> HttpResponse:
         """Render the confirmation page: the first few rows, the form and any dry run's outcome."""
@@ -172,6 +207,8 @@ class Confirmation:
             repair=self.repair,
             form=form,
             preview=preview,
+            refused=self._refused(preview) if preview else [],
+            errors_chosen=self._errors(),
             count=count,
             noun=meta.verbose_name if count == 1 else meta.verbose_name_plural,
             rows=[

@@ -19,6 +19,8 @@ from orchestra.reading.insight.periods import Period
 from orchestra.store.database import alias
 from orchestra.words import length_of, spoken
 
+FORMERLY = "\t"  # Stands between the ids of one node.
+
 
 class ByWorkflow(admin.SimpleListFilter):
     title = _("workflow")
@@ -60,7 +62,8 @@ class ByCause(admin.SimpleListFilter):
         return [(chosen, _("Only this one"))] if chosen else []
 
     def queryset(self, request: HttpRequest, queryset: Any) -> Any:
-        return queryset.filter(fingerprint=self.value()) if self.value() else queryset
+        # A notice links to the start of a fingerprint, which stands for a type of error.
+        return queryset.filter(fingerprint__startswith=self.value()) if self.value() else queryset
 
 
 class Overdue(admin.SimpleListFilter):
@@ -84,9 +87,15 @@ class Failing(admin.SimpleListFilter):
     parameter_name = "failing"
 
     def lookups(self, request: HttpRequest, model_admin: Any) -> list[tuple[str, Any]]:
-        return [("yes", _("Failing, and being retried")), ("hung", _("Running for over an hour"))]
+        return [
+            ("yes", _("Failing, and being retried")),
+            ("later", _("Asked to retry later")),
+            ("hung", _("Running for over an hour")),
+        ]
 
     def queryset(self, request: HttpRequest, queryset: Any) -> Any:
+        if self.value() == "later":
+            return queryset & figures.postponed_steps(alias())
         if self.value() == "hung":
             return queryset & figures.hung_steps(alias())
         return queryset & figures.failing_steps(alias()) if self.value() else queryset
@@ -123,7 +132,12 @@ class LinkedFilter(admin.SimpleListFilter):
 
     def describe(self, value: str) -> str:
         """Return the sidebar's text for `value`. By default, the label of the node with that id."""
-        return spoken(presentation.shown_node(self.workflow, None, value).label)
+        return spoken(presentation.shown_node(self.workflow, None, _ids(value)[0]).label)
+
+
+def _ids(value: str) -> list[str]:
+    """Split a filter's value into a node's id, and any ids that the node had before a migration."""
+    return value.split(FORMERLY)
 
 
 class AtNode(LinkedFilter):
@@ -131,7 +145,7 @@ class AtNode(LinkedFilter):
     parameter_name = "at"
 
     def condition(self, value: str) -> Q:
-        return Q(Exists(Token.objects.live().filter(instance=OuterRef("pk"), node=value)))
+        return Q(Exists(Token.objects.live().filter(instance=OuterRef("pk"), node__in=_ids(value))))
 
 
 class StoppedAt(LinkedFilter):
@@ -147,7 +161,7 @@ class Visited(LinkedFilter):
     parameter_name = "visited"
 
     def condition(self, value: str) -> Q:
-        return conditions.visited(value)
+        return conditions.visited(_ids(value))
 
 
 class Reworked(LinkedFilter):
@@ -155,7 +169,7 @@ class Reworked(LinkedFilter):
     parameter_name = "reworked"
 
     def condition(self, value: str) -> Q:
-        return conditions.visited(value, times=2)
+        return conditions.visited(_ids(value), times=2)
 
 
 class FailedAt(LinkedFilter):
@@ -163,7 +177,7 @@ class FailedAt(LinkedFilter):
     parameter_name = "failed_at"
 
     def condition(self, value: str) -> Q:
-        return conditions.failed_at(value)
+        return conditions.failed_at(_ids(value))
 
 
 class Started(LinkedFilter):
@@ -204,8 +218,10 @@ class Late(LinkedFilter):
     parameter_name = "late"
 
     def condition(self, value: str) -> Q:
-        """Match instances that had a timeout or a task done late. `value` is not used."""
-        return conditions.was_late(self.workflow)
+        """Match the late instances among those that finished in a period, or are still open."""
+        period = Period.parse(value)
+        counted = conditions.finished_in(period) | conditions.open_since(period)
+        return counted & conditions.was_late(self.workflow)
 
     def describe(self, value: str) -> str:
         return str(_("Late"))

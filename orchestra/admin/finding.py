@@ -1,7 +1,7 @@
 """Finding instances by what someone knows of them: an id, a key, a subject or a person."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from functools import cached_property
 from typing import Any
@@ -23,7 +23,7 @@ from orchestra.models.candidate import Candidate
 from orchestra.store import loading
 from orchestra.store.database import alias
 
-MAX_MATCHES = 200  # For each kind of match, such as by subject or by person.
+MAX_MATCHES = 10_000  # Of a list's rows, and of the subjects of one model.
 MAX_PEOPLE = 20
 HELP = gettext_lazy("A subject's words or key, any id, a unique key or a person.")
 
@@ -38,18 +38,28 @@ class Search:
         self._instances = self._visible(Instance)
         self.is_partial = False  # Some query had more matches than its limit.
 
-    def instance_ids(self, *, by_person: bool = True) -> set[UUID]:
-        """Return the ids of the instances that match by id, unique key, subject or person."""
+    def among(self, rows: QuerySet[Any], conditions: Iterable[Q]) -> list[UUID]:
+        """Return the ids of the newest `rows` that meet any condition.
+
+        The rows have been through the list's filters, so the limit counts only what is listed.
+        """
+        ids = rows.order_by("-pk").values_list("pk", flat=True)
+        found = {id for match in conditions for id in ids.filter(match)[: MAX_MATCHES + 1]}
+        self.is_partial |= len(found) > MAX_MATCHES
+        return sorted(found, reverse=True)[:MAX_MATCHES]
+
+    def instances(self, *, by_person: bool = True) -> list[QuerySet[Any, Any]]:
+        """Return queries for the ids of instances that match by id, key, subject or person."""
         id = as_id(self._term)
-        by_id = self._by_id(id) if id else [_ids(loading.by_short_id(self._instances, self._term))]
+        by_id = self._by_id(id) if id else [self._by_short_id()]
         by_key = [_ids(self._instances.filter(unique_key=self._term))]
         searches = [by_id, by_key, self._by_subject()]
         # A term that is a UUID is no person's name, so that search is spared.
         if by_person and not id:
             searches.append(self._by_person())
-        return {id for querysets in searches for ids in querysets for id in self.capped(ids) if id}
+        return [ids for querysets in searches for ids in querysets]
 
-    def capped(self, rows: QuerySet[Any, Any], limit: int = MAX_MATCHES) -> list[Any]:
+    def capped(self, rows: QuerySet[Any, Any], limit: int) -> list[Any]:
         """Return the first `limit` rows, and set `is_partial` if there were more."""
         first = list(rows[: limit + 1])
         self.is_partial |= len(first) > limit
@@ -58,6 +68,11 @@ class Search:
     def _visible(self, model: Any) -> QuerySet[Any]:
         rows: QuerySet[Any] = tenancy.confine(model.objects.using(alias()).all(), self._request)
         return rows
+
+    def _by_short_id(self) -> QuerySet[Any, Any]:
+        # The short id's SQL names its table, and so cannot stand in a subquery.
+        ids = self.capped(_ids(loading.by_short_id(self._instances, self._term)), MAX_MATCHES)
+        return _ids(self._instances.filter(pk__in=ids))
 
     def _by_id(self, id: UUID) -> Iterator[QuerySet[Any, Any]]:
         """Yield queries for the instance that has this id, or owns a row that has it."""
@@ -71,7 +86,7 @@ class Search:
             if (model := content_type.model_class()) is None:
                 continue
             subjects = subjects_matching(self._request, self._site, model, self._term)
-            if keys := self.capped(subjects.values_list("pk", flat=True)):
+            if keys := self.capped(subjects.values_list("pk", flat=True), MAX_MATCHES):
                 of_this_model = self._instances.filter(subject_type=content_type)
                 yield _ids(of_this_model.filter(subject_id__in=map(str, keys)))
 
@@ -79,7 +94,7 @@ class Search:
         """Yield queries for the ids of instances that matching users started or have tasks in."""
         if self._people:
             started = self._instances.filter(started_by__in=self._people)
-            yield started.values_list("pk", flat=True).order_by("-pk")
+            yield started.values_list("pk", flat=True)
         for tasks in self.tasks_by_person():
             yield tasks.values_list("instance", flat=True)
 
@@ -89,10 +104,9 @@ class Search:
             return
         tasks = self._visible(Task)
         named = Candidate.objects.filter(live=True, kind="users", value__in=map(str, people))
-        yield tasks.filter(assignee__in=people, status=Task.Status.CLAIMED).order_by("-pk")
-        yield tasks.filter(pk__in=named.values("task"), status=Task.Status.OPEN).order_by("-pk")
-        for person in people:
-            yield tasks.filter(completed_by=person).order_by("-completed_at")
+        yield tasks.filter(assignee__in=people, status=Task.Status.CLAIMED)
+        yield tasks.filter(pk__in=named.values("task"), status=Task.Status.OPEN)
+        yield tasks.filter(completed_by__in=people)
 
     @cached_property
     def _people(self) -> list[Any]:
@@ -108,7 +122,7 @@ def as_id(text: str) -> UUID | None:
 
 
 def _ids(instances: QuerySet[Instance]) -> QuerySet[Any, Any]:
-    return instances.order_by("-created_at").values_list("pk", flat=True)
+    return instances.values_list("pk", flat=True)
 
 
 def _subject_types() -> QuerySet[ContentType]:

@@ -102,6 +102,7 @@ def _outcome_choices(rows: Iterable[Any], outcomes: list[str]) -> list[Any]:
 
 class RepairForm(forms.Form):
     in_bulk = True
+    warning = ""  # If cleaning sets this, the page shows it, and the user must confirm again.
     reason = reason_field()
 
     def __init__(self, data: Any, rows: list[Any], request: Any) -> None:
@@ -355,19 +356,26 @@ class MigrateForm(RepairForm):
             for name, definition in catalogue.by_name().items()
             if name in names and not definition.problems
         }
-        code = digest(*(graph.version for graph in self._current.values()))
-        self._is_stale = self.data.get("previewed", code) != code and "confirmed" in self.data
-        self.initial = {"previewed": code}
-        if self.is_bound:
-            # If the form is shown again, it previews today's code, and must carry that code's
-            # digest.
-            self.data = {**self.request.POST.dict(), "previewed": code}
+        self.initial = {"previewed": self._digests(None, {})}
+
+    def _digests(self, to: int | None, mapping: dict[str, Any]) -> str:
+        """Return a digest of what the operator has asked for, and one of the code to migrate to."""
+        code = "" if to else digest(*(graph.version for graph in self._current.values()))
+        return f"{digest(repr(to), repr(sorted(mapping.items())))}:{code}"
 
     def clean(self) -> dict[str, Any]:
-        """Refuse to migrate to the deployed code if that code has changed since the preview."""
-        if self._is_stale and not self.cleaned_data.get("to"):
-            raise forms.ValidationError(gettext("Other code has been deployed. Preview it again."))
-        return self.cleaned_data
+        """Show the preview again if the form or the code has changed since the last preview."""
+        data = self.cleaned_data
+        # A form with errors gets no preview.
+        now = "" if self.errors else self._digests(data["to"], data["mapping"])
+        previewed = self.data.get("previewed", now)
+        if now and previewed != now and "confirmed" in self.data:
+            if previewed.partition(":")[0] == now.partition(":")[0]:
+                self.warning = gettext("Other code has been deployed. Check the new preview.")
+            else:
+                self.warning = gettext("You have changed the form. Check the new preview.")
+        self.data = {**self.request.POST.dict(), "previewed": now or "none"}
+        return data
 
     def before_acting(self) -> None:
         """Store the deployed versions, unless the operator chose a version by number.

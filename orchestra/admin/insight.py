@@ -22,7 +22,7 @@ from django.utils.translation import gettext_lazy as _
 from orchestra import tenancy
 from orchestra.admin import charts, definitions
 from orchestra.admin.base import ReadOnlyAdmin, admin_url
-from orchestra.admin.filters import days_of
+from orchestra.admin.filters import FORMERLY, days_of
 from orchestra.core import diagram
 from orchestra.core.kernel.host import Fault
 from orchestra.definition.catalogue import catalogue
@@ -40,7 +40,7 @@ from orchestra.words import length_of
 PRESETS = (7, 30, 90, 365)
 # What the heat map can show: its label, the figure, and the filter that finds the instances.
 HEATS = {
-    "wait": (_("Waiting time"), "median_wait", "visited"),
+    "wait": (_("Total waiting time"), "total_wait", "visited"),
     "visits": (_("Visits"), "visits", "visited"),
     "failures": (_("Failures"), "failures", "failed_at"),
     "rework": (_("Rework"), "rework", "reworked"),
@@ -75,7 +75,10 @@ def page(admin: ReadOnlyAdmin, request: HttpRequest, workflow: str) -> HttpRespo
     context = {
         "title": _("Insight: %s") % catalogue.label(workflow),
         "form": form,
-        "presets": [(days, Period.ending_today(days)) for days in PRESETS],
+        "presets": [
+            *((gettext("%d days") % days, Period.ending_today(days)) for days in PRESETS),
+            (gettext("Last month"), Period.last_month()),
+        ],
     }
     if is_given and not form.is_valid():
         return admin.page_response(request, "insight", **context)
@@ -131,7 +134,7 @@ class InsightReport:
             (ends, _("Finished"), self.link(**finished)),
             duration(_("Median duration"), figures.median),
             duration(_("Nine in ten within"), figures.slow),
-            (late, _("Were late"), self.link(**finished, late="yes")),
+            (late, _("Late, finished or not"), self.link(late=figures.period)),
         ]
 
     def throughput(self) -> str:
@@ -191,7 +194,10 @@ class InsightReport:
                 id: diagram.Heat(max(1, round(value / largest * diagram.HOTTEST)), spell(value))
                 for id, value in values.items()
             },
-            links={id: self.link(started=self._figures.period, **{filter: id}) for id in values},
+            links={
+                id: self.link(started=self._figures.period, **{filter: self._ids(id)})
+                for id in values
+            },
         )
         # A version that a newer release stored cannot be read. The figures then have no diagram.
         with suppress(Fault):
@@ -209,12 +215,13 @@ class InsightReport:
             (
                 self._name(id),
                 [
-                    cell(_number(node.visits, exact), node.visits, visited=id),
-                    cell(length_of(node.median_wait), node.median_wait, visited=id),
-                    cell(length_of(node.slow_wait), node.slow_wait, visited=id),
-                    cell(_number(node.failures, exact), node.failures, failed_at=id),
-                    cell(_number(node.rework, exact), node.rework, reworked=id),
-                    cell(_number(node.waiting, exact), node.waiting, at=id),
+                    cell(_number(node.visits, exact), node.visits, visited=self._ids(id)),
+                    cell(length_of(node.median_wait), node.median_wait, visited=self._ids(id)),
+                    cell(length_of(node.slow_wait), node.slow_wait, visited=self._ids(id)),
+                    cell(_number(node.failures, exact), node.failures, failed_at=self._ids(id)),
+                    cell(_number(node.rework, exact), node.rework, reworked=self._ids(id)),
+                    cell(_number(node.waiting, exact), node.waiting, at=self._ids(id)),
+                    cell(length_of(node.total_wait), node.total_wait, visited=self._ids(id)),
                 ],
             )
             for id, node in self._nodes().items()
@@ -255,6 +262,7 @@ class InsightReport:
             values = {"visits": node.visits, "failures": node.failures, "rework": node.rework}
             values["still_waiting"] = node.waiting
             waits = {"median_wait_seconds": node.median_wait, "p90_wait_seconds": node.slow_wait}
+            waits["total_wait_seconds"] = node.total_wait
             for figure, value in {**values, **waits}.items():
                 yield "node", self._name(id), figure, value, figures.nodes_are_exact
 
@@ -266,6 +274,10 @@ class InsightReport:
             graph = versions.load(alias(), self._drawn.pk)
             order = diagram.from_left_to_right(graph, presentation.labels(graph), translation)
         return {id: by_id[id] for id in [*order, *sorted(by_id)] if id in by_id}
+
+    def _ids(self, node: str) -> str:
+        """Return a node's id with its former ids, as a filter's value."""
+        return FORMERLY.join([node, *self._figures.nodes[node].former_ids])
 
     def _name(self, node: str) -> str:
         """Name a node as the drawn version does, or else as the newest version that has it."""

@@ -2,6 +2,7 @@ from typing import Any
 
 from django.contrib import admin
 from django.http import HttpRequest
+from django.utils import timezone
 from django.utils.html import format_html
 from django.utils.text import Truncator, capfirst
 from django.utils.translation import gettext_lazy as _
@@ -15,6 +16,7 @@ from orchestra.core.kernel.vocabulary import LIVE_TOKEN
 from orchestra.models import Event, Token
 from orchestra.reading.narration import jobs
 from orchestra.store.database import alias
+from orchestra.words import ahead
 
 REPAIRS = (
     Repair(
@@ -76,9 +78,13 @@ def awaited_by(token: Token, *, in_a_sentence: bool = False) -> str | None:
         return None
     has_stopped = token.status == Token.Status.ERROR
     what = str(_("An operator") if has_stopped else token.get_waits_for_display())
+    detail = "" if has_stopped else jobs.progress(token) or ", ".join(jobs.rules(token))
+    # No worker or limit holds up a job that is not yet due.
+    if token.status == Token.Status.READY and token.due_at and token.due_at > timezone.now():
+        what = str(_("Its time to run"))
+        detail = ahead(token.due_at)
     if in_a_sentence:
         what = what[:1].lower() + what[1:]
-    detail = "" if has_stopped else jobs.progress(token) or ", ".join(jobs.rules(token))
     return format_html("{}<small>{}</small>", what, capfirst(detail)) if detail else what
 
 
@@ -91,20 +97,29 @@ class TokenAdmin(RepairAdmin):
     fields = ["about", "place", "status", "awaited", "due_at", "attempts", "queue"]
 
     def page(self, request: HttpRequest, row: Token) -> dict[str, Any]:
+        self.prepare([row])
         return token_values.panel(request, row)
 
     def prepare(self, rows: list[Any]) -> None:
         """Also set `last_failure` on each step that is waiting for another attempt."""
         super().prepare(rows)
-        failing = [token for token in rows if token.attempts and token.status == "ready"]
+        failing = [token for token in rows if token.status == "ready"]
         failures = Event.objects.using(alias()).filter(
-            instance__in={token.instance_id for token in failing}, kind=Event.Kind.STEP_FAILED
+            instance__in={token.instance_id for token in failing},
+            kind__in=[Event.Kind.STEP_FAILED, Event.Kind.STEP_POSTPONED],
         )
-        newest = failures.values_list("instance", "node", "data").order_by("-sequence")[:1_000]
+        newest = failures.values_list("instance", "node", "kind", "data").order_by("-sequence")[
+            :1_000
+        ]
         # Oldest first, so that each node's newest failure overwrites the others.
-        last = {(instance, node): data["message"] for instance, node, data in reversed(newest)}
+        last = {(instance, node): (kind, data) for instance, node, kind, data in reversed(newest)}
         for token in failing:
-            token.last_failure = last.get((token.instance_id, token.node))
+            kind, data = last.get((token.instance_id, token.node), ("", {}))
+            if kind == Event.Kind.STEP_POSTPONED:
+                if token.due_at > timezone.now():
+                    token.last_failure = f"{_('It asked to retry later.')} {data['message']}"
+            elif token.attempts:
+                token.last_failure = data.get("message")
 
     @admin.display(description=_("node"))
     def place(self, token: Token) -> str:

@@ -31,7 +31,7 @@ class Incident(EngineModel):
     kind = models.CharField(_("kind"), max_length=32, choices=Kind)
     message = models.TextField(_("message"))
     traceback = models.TextField(_("traceback"), blank=True)
-    # The same for incidents with one cause: a workflow, a node, a kind and a type of exception.
+    # The same for incidents with one cause: see `core.kernel.causes`.
     fingerprint = models.CharField(_("cause"), max_length=32)
     status = models.CharField(_("status"), max_length=16, choices=Status)
     created_at = models.DateTimeField(_("opened"))

@@ -6,6 +6,7 @@ from typing import Any, TypedDict
 from uuid import UUID
 
 from orchestra import conf
+from orchestra.core.kernel import causes
 from orchestra.core.kernel.delta import Delta, Event, Notification
 from orchestra.core.kernel.state import InstanceState
 from orchestra.core.kernel.vocabulary import EventKind, IncidentStatus, InstanceStatus, TaskStatus
@@ -110,7 +111,8 @@ def _incidents(delta: Delta) -> Iterator[Columns]:
     for change in delta.incidents.values():
         if change.new and change.status is IncidentStatus.OPEN:
             instance = change.token.instance
-            cause = digest(instance.tenant, change.fields["fingerprint"])
+            # Messages that differ, as by a customer's name, must not each send a notice.
+            cause = digest(instance.tenant, change.fields["fingerprint"][: causes.ERROR_TYPE])
             if cause in by_cause:
                 by_cause[cause]["count"] += 1
                 continue

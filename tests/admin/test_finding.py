@@ -72,7 +72,8 @@ def test_a_subject_search_obeys_that_admin(client, log_in, start, monkeypatch):
     assert found(client, f"expense {dear.subject_id}") == set()
 
 
-def test_a_search_that_is_cut_short_says_so(admin_client, start):
+def test_a_search_that_is_cut_short_says_so(admin_client, start, monkeypatch):
+    monkeypatch.setattr(finding, "MAX_MATCHES", 3)
     [owner] = people("owner")
     Expense.objects.bulk_create(
         Expense(owner=owner, purpose="Taxi", total=1) for _ in range(finding.MAX_MATCHES + 1)

@@ -79,7 +79,7 @@ def test_the_figures(history):
     assert (found.started, found.finished) == (5, 5)
     assert found.median == HOUR * 30
     assert found.slow == HOUR * 80
-    assert found.late_share == 2 / 5
+    assert found.late_share == 3 / 6
     assert [part.started for part in found.parts] == [4, 1, 0, 0, 0, 0, 0]
     assert [part.finished for part in found.parts] == [3, 1, 1, 0, 0, 0, 0]
     assert {(e.status, e.end_node): e.count for e in found.endings} == {
@@ -109,7 +109,7 @@ def test_each_figure_leads_to_its_instances(admin_client, history):
     assert finished == history.keys() - {"open"}
     assert median == {"late", "ignored", "early"}
     assert slow == {"early"}
-    assert late == {"late", "ignored"}
+    assert late == {"late", "ignored", "open"}
     table = dict(report.table())
     assert names(table["Correct"][0][1]) == {"reworked"}
     assert names(table["=Pay"][3][1]) == {"late"}
@@ -192,7 +192,7 @@ def test_a_long_period_is_cut_into_weeks_or_months(days, parts):
     assert sum((part.last - part.first).days + 1 for part in found) == days
 
 
-def test_a_wait_is_followed_through_a_migration(flow):
+def test_a_wait_is_followed_through_a_migration(admin_client, flow):
     flow.begin.then(flow.wait("old")).then(flow.wait("last"))
     with at(0):
         instance = engine.start(flow)
@@ -202,5 +202,11 @@ def test_a_wait_is_followed_through_a_migration(flow):
         engine.migrate(instance, mapping={"old": "new"})
         signal(instance, "new")
     nodes = insight().nodes
-    assert nodes["old"].median_wait == HOUR * 3
-    assert (nodes["old"].waiting, nodes["last"].waiting) == (0, 1)
+    assert nodes.keys() == {"new", "last"}
+    assert nodes["new"].median_wait == HOUR * 3
+    assert (nodes["new"].waiting, nodes["last"].waiting) == (0, 1)
+    with at(4):
+        page = admin_client.get(URL)
+    assert dict(re.findall(r'heat-(\d)" data-node="(\w+)"', page.text)) == {"4": "new", "1": "last"}
+    assert listed(admin_client, dict(page.context["report"].table())["New"][0][1]) == {instance}
+    assert re.search(r"first=2024-02-01&amp;last=2024-02-29[^>]*>Last month", page.text)

@@ -1,9 +1,9 @@
 """Stopping a token on a fault, and closing the incident that says so."""
 
-import hashlib
 from datetime import timedelta
 from typing import Any
 
+from orchestra.core.kernel import causes
 from orchestra.core.kernel.delta import ENGINE, Author
 from orchestra.core.kernel.host import Fault
 from orchestra.core.kernel.state import TokenState
@@ -42,18 +42,18 @@ def halt(turn: Turn, token: TokenState, fault: Fault) -> None:
     id = turn.host.new_id()
     token.wait(TokenStatus.ERROR, token.waits_for)
     token.incident_id = id
-    # Incidents with the same fingerprint are grouped as alike.
-    fingerprinted = "\n".join(
-        [token.instance.workflow, token.node, fault.kind, storable_text(fault.cause, 500)]
-    )
+    message = summary(token, fault)
+    error_type = storable_text(fault.cause, 500)
     turn.delta.incidents.open(
         id,
         token,
         IncidentStatus.OPEN,
         kind=fault.kind,
-        message=summary(token, fault),
+        message=message,
         traceback=printable(token, fault.traceback, MAX_TRACEBACK),
-        fingerprint=hashlib.sha256(fingerprinted.encode()).hexdigest()[:32],
+        fingerprint=causes.fingerprint(
+            token.instance.workflow, token.node, fault.kind, error_type, message
+        ),
     )
     record_failure(turn, token, EventKind.INCIDENT_OPENED, fault, incident=id)
 

@@ -2,7 +2,7 @@
 
 from datetime import timedelta
 
-from django.db.models import Exists, OuterRef, Q, QuerySet
+from django.db.models import Exists, OuterRef, Q, QuerySet, Subquery
 from django.db.models.fields.json import KT
 from django.utils import timezone
 
@@ -54,6 +54,20 @@ def failing_steps(using: str) -> QuerySet[Token]:
     is_next = Q(status="ready") | Q(status="running", waits_for="start")
     failing = (is_next & Q(attempts__gte=1)) | Q(status="running", attempts__gte=2)
     return steps.filter(failing, status__in=["ready", "running"])
+
+
+def postponed_steps(using: str) -> QuerySet[Token]:
+    """List the steps that raised `RetryLater`, and whose time to run again has not come."""
+    attempts = Event.objects.filter(
+        instance=OuterRef("instance"),
+        node=OuterRef("node"),
+        kind__in=[Event.Kind.STEP_POSTPONED, Event.Kind.STEP_FAILED],
+    )
+    latest = Subquery(attempts.order_by("-sequence").values("kind")[:1])
+    waiting = Token.objects.using(using)._unpaused(Token.Status.READY)
+    return waiting.alias(latest=latest).filter(
+        due_at__gt=timezone.now(), latest=Event.Kind.STEP_POSTPONED
+    )
 
 
 def hung_steps(using: str) -> QuerySet[Token]:

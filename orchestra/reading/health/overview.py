@@ -196,6 +196,12 @@ class Overview:
     def failing_steps(self) -> Counted:
         return self._count(figures.failing_steps(alias()))
 
+    def postponed_steps(self) -> Counted:
+        return self._count(figures.postponed_steps(alias()))
+
+    def open_incidents(self) -> Counted:
+        return self._count(Incident.objects.open())
+
     def failing_notices(self) -> Counted:
         return self._count(PendingNotice.objects.failing())
 

@@ -5,7 +5,9 @@ from typing import Any
 
 from django.db.models import F, OuterRef, Q, QuerySet, Subquery, Value
 from django.db.models.lookups import IsNull
+from django.utils import timezone
 
+from orchestra.core.kernel.vocabulary import LIVE_INSTANCE, LIVE_TASK
 from orchestra.models import Event, Task, WorkflowVersion
 from orchestra.models.version import nodes_of
 from orchestra.reading.insight.periods import Period
@@ -23,12 +25,17 @@ def finished_in(period: Period) -> Q:
     return Q(ended_at__gte=period.start, ended_at__lt=period.end, created_at__lt=period.end)
 
 
+def open_since(period: Period) -> Q:
+    """Match the instances that are still open, and started in the period or before it."""
+    return Q(status__in=LIVE_INSTANCE, created_at__lt=period.end)
+
+
 def took_at_least(duration: timedelta) -> Q:
     return Q(ended_at__gte=F("created_at") + duration)
 
 
 def was_late(workflow: str) -> Q:
-    """Match instances that timed out, had a node time out, or had a task done after it was due."""
+    """Match instances that timed out, had a node time out, or had a task open after it was due."""
     versions = WorkflowVersion.objects.using(alias()).filter(name=workflow)
     nodes = [
         node
@@ -39,18 +46,19 @@ def was_late(workflow: str) -> Q:
     late = Q(status="timed_out")
     # Each subquery is added only if some version of the workflow could match it.
     if any(node["kind"] == "task" for node in nodes):
-        late |= _has(Task.objects.filter(completed_at__gt=F("due_at")))
+        is_overdue = Q(status__in=LIVE_TASK, due_at__lte=timezone.now())
+        late |= _has(Task.objects.filter(Q(completed_at__gt=F("due_at")) | is_overdue))
     if timeouts:
         late |= _has(Event.objects.filter(kind=Event.Kind.TIMER_FIRED, node__in=timeouts))
     return late
 
 
-def visited(node: str, *, times: int = 1) -> Q:
-    return _has(Event.objects.filter(kind=Event.Kind.NODE_ENTERED, node=node), times)
+def visited(ids: list[str], *, times: int = 1) -> Q:
+    return _has(Event.objects.filter(kind=Event.Kind.NODE_ENTERED, node__in=ids), times)
 
 
-def failed_at(node: str) -> Q:
-    return _has(Event.objects.filter(kind__in=FAILURES, node=node))
+def failed_at(ids: list[str]) -> Q:
+    return _has(Event.objects.filter(kind__in=FAILURES, node__in=ids))
 
 
 def _has(rows: QuerySet[Any], count: int = 1) -> Q:

@@ -49,6 +49,8 @@ class NodeFigures:
     visits: int
     median_wait: timedelta | None
     slow_wait: timedelta | None  # The 90th percentile.
+    total_wait: timedelta  # Of all visits, with those that are still open.
+    former_ids: list[str]
     waiting: int
     failures: int
     rework: int  # The visits after an instance's first, at a node on a loop.
@@ -58,7 +60,8 @@ class Insight:
     """The figures of one workflow over a period, estimated from a sample if there are many.
 
     The figures for nodes cover the whole histories of the instances that started in the period.
-    Outcomes, durations and lateness cover the instances that finished in it.
+    Outcomes and durations cover the instances that finished in it. Lateness also covers those
+    that are still open.
     """
 
     def __init__(self, visible: QuerySet[Instance], workflow: str, period: Period) -> None:
@@ -77,17 +80,20 @@ class Insight:
         durations = [ended - created for ended, created, *_ in self._finished.rows]
         self.median = _median(durations)
         self.slow = _ninetieth_percentile(durations)
+        self._open = own.filter(conditions.open_since(period))
+        self._renames: dict[str, str] = {}
         self.histories_read = 0
         self.nodes = self._read_histories()
         self.nodes_are_exact = self.starts_are_exact and self.histories_read == self.started
 
     @cached_property
     def late_share(self) -> float | None:
-        """The share of the finished instances that were late, or None if none finished."""
-        if not self._finished.rows:
-            return None
-        late = self._finished.instances.filter(conditions.was_late(self.workflow))
-        return min(1, late.count() / len(self._finished.rows))
+        """The share of the finished and the open instances that were late, if there are any."""
+        was_late = conditions.was_late(self.workflow)
+        samples = [self._finished, sampling.take(self._open, "created_at")]
+        total = sum(len(sample.rows) * sample.weight for sample in samples)
+        late = sum(s.instances.filter(was_late).count() * s.weight for s in samples if s.rows)
+        return min(1, late / total) if total else None
 
     @cached_property
     def parts(self) -> list[Part]:
@@ -135,6 +141,7 @@ class Insight:
             if events_left > 0:
                 chunk = to_read[first : first + HISTORIES_IN_A_SAMPLE]
                 events_left -= self._tally(chunk, tallies, events_left)
+        visits.merge_renamed(tallies, self._renames)
         # How many of the period's instances each history that was read stands for.
         weight = self._started.weight * len(rows) / max(self.histories_read, 1)
         return {
@@ -142,6 +149,8 @@ class Insight:
                 visits=round(tally.visits * weight),
                 median_wait=_median(tally.waits),
                 slow_wait=_ninetieth_percentile(tally.waits),
+                total_wait=sum(tally.waits, tally.waited_so_far) * weight,
+                former_ids=tally.former_ids,
                 waiting=round(tally.waiting * weight),
                 failures=round(tally.failures * weight),
                 rework=round(tally.rework * weight),
@@ -172,6 +181,7 @@ class Insight:
                 continue
             is_over = status not in LIVE_INSTANCE
             history.read((visits.EventRow(*row[1:]) for row in history_rows), is_over=is_over)
+            self._renames |= history.renames
         return len(event_rows)
 
 

@@ -23,6 +23,11 @@ class Period:
         return cls(today - DAY * (days - 1), today)
 
     @classmethod
+    def last_month(cls) -> Self:
+        last = timezone.localdate().replace(day=1) - DAY
+        return cls(last.replace(day=1), last)
+
+    @classmethod
     def parse(cls, text: str) -> Self:
         """Read what `str` gives, or raise `ValueError`."""
         first, last = map(date.fromisoformat, text.split(".."))

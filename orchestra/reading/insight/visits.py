@@ -11,6 +11,8 @@ from datetime import datetime, timedelta
 from functools import lru_cache
 from typing import NamedTuple
 
+from django.utils import timezone
+
 from orchestra.core.graph.graph import Graph
 from orchestra.reading.insight.conditions import FAILURES
 
@@ -34,11 +36,34 @@ class Tally:
     visits: int = 0
     waits: list[timedelta] = field(default_factory=list)  # How long each finished visit took.
     waiting: int = 0  # How many visits are still open.
+    waited_so_far: timedelta = timedelta()  # By the visits that are still open.
     failures: int = 0
     rework: int = 0
+    former_ids: list[str] = field(default_factory=list)
+
+    def absorb(self, id: str, former: "Tally") -> None:
+        """Add the tally that was kept under one of the node's former ids."""
+        self.visits += former.visits
+        self.waits += former.waits
+        self.waiting += former.waiting
+        self.waited_so_far += former.waited_so_far
+        self.failures += former.failures
+        self.rework += former.rework
+        self.former_ids += [id, *former.former_ids]
 
 
 Tallies = defaultdict[str, Tally]
+
+
+def merge_renamed(tallies: Tallies, renames: dict[str, str]) -> None:
+    """Move the tally of each renamed node to the node's newest id."""
+    for old in renames:
+        path = [old]
+        while (new := renames.get(path[-1])) and new not in path:
+            path.append(new)
+        # A node that was renamed and renamed back stays under whichever id comes last.
+        if old in tallies and (target := path[-1]) != old and (not new or target in tallies):
+            tallies[target].absorb(old, tallies.pop(old))
 
 
 class History:
@@ -56,6 +81,7 @@ class History:
         self._answered: dict[str, datetime] = {}
         self._left_by: dict[str, tuple[datetime, set[str]]] = {}  # Its last departure's flows.
         self._visits: Counter[str] = Counter()
+        self.renames: dict[str, str] = {}  # The new id of each node that a migration renamed.
 
     def read(self, events: Iterable[EventRow], *, is_over: bool) -> None:
         """Tally the events, oldest first. `is_over` says that the instance has ended."""
@@ -84,9 +110,14 @@ class History:
         for node, arrivals in self._arrivals.items():
             if arrivals and node in self._graph.nodes and self._graph.nodes[node].traits.waits:
                 self._tallies[node].waiting += len(arrivals)
+                now = timezone.now()
+                for since, _ in arrivals:
+                    self._tallies[node].waited_so_far += now - since
 
     def _rename(self, mapping: dict[str, str]) -> None:
         """Move the open visits to the ids that a migration gave their nodes."""
+        self.renames |= {old: new for old, new in mapping.items() if old not in self._graph.nodes}
+        self._visits = Counter(mapping.get(node, node) for node in self._visits.elements())
         before = self._arrivals
         self._arrivals = defaultdict(deque)
         for node, arrivals in before.items():

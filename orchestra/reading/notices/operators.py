@@ -1,6 +1,7 @@
 """Notices for the group `OPERATORS`. Each stands for `count` troubles that have one cause."""
 
 from orchestra import conf
+from orchestra.core.kernel.causes import ERROR_TYPE
 from orchestra.models import Incident
 from orchestra.reading.notices.base import Context, News, url_of
 from orchestra.store import recipients
@@ -23,12 +24,13 @@ class Incidents(ForOperators):
     def context(self) -> Context:
         incident = Incident.objects.using(alias()).get(pk=self.details["incident"])
         url = url_of("admin:orchestra_incident_changelist")
+        error_type = incident.fingerprint[:ERROR_TYPE]
         return {
             "instance": self.instance,
             "count": self.row.count,
             "node": self.instance._node_name(incident.node),
             "message": incident.message,
-            "url": url and f"{url}?status__exact=open&fingerprint={incident.fingerprint}",
+            "url": url and f"{url}?status__exact=open&fingerprint={error_type}",
         }
 
 
