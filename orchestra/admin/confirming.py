@@ -25,6 +25,7 @@ from orchestra.admin.base import (
     subject_of,
     with_instances,
 )
+from orchestra.admin.forms import RepairForm
 from orchestra.admin.offers import Repair
 from orchestra.admin.selections import Selection
 from orchestra.core.kernel.causes import gist
@@ -96,7 +97,7 @@ class Confirmation:
         form = self.repair.form(request.POST if is_posted else None, self._rows, request)
         if form.is_valid() and self._is_confirmed and not form.warning:
             form.before_acting()
-            return self._act(form.arguments(), form.cleaned_data["reason"])
+            return self._act(form)
         previews = self.repair.previews and (form.is_valid() or not form.is_bound)
         return self._page(form, self._preview(form.arguments()) if previews else None)
 
@@ -110,13 +111,14 @@ class Confirmation:
         by_id = rows.in_bulk(ids)
         return [by_id[id] for id in ids if id in by_id]
 
-    def _act(self, arguments: dict[str, Any], reason: str) -> HttpResponse:
+    def _act(self, form: RepairForm) -> HttpResponse:
         """Record the repair as a batch, work on it for some seconds, and redirect.
 
         If rows are still pending then, the redirect leads to the page of the batch's progress.
         """
         request = self.request
         using = alias()
+        arguments = form.arguments()
         if not self._selection.targets:
             self.admin.message_user(request, _("Nothing was done."), messages.WARNING)
             return HttpResponseRedirect(self.back)
@@ -127,7 +129,7 @@ class Confirmation:
             "arguments": arguments,
             "tenant": tenancy.tenant_of(request),
             "created_by_id": request.user.pk,
-            "reason": reason,
+            "reason": form.cleaned_data["reason"],
         }
         # The same form gives the same id, so a repeated post finds its batch and makes no other.
         if not stored_batches.record(using, columns, self._selection.targets):
@@ -142,6 +144,9 @@ class Confirmation:
             self.admin.message_user(request, note, messages.WARNING)
         if counts["pending"]:
             return HttpResponseRedirect(page)
+        if outcome.done and (shortfall := form.shortfall()):
+            self.admin.message_user(request, shortfall, messages.WARNING)
+            return HttpResponseRedirect(self.back)
         text = " ".join([f"{self.repair.label}: {outcome}", *list(outcome.causes)[:3]])
         if outcome.causes and batch.total > 1:
             text = format_html('{} <a href="{}">{}</a>', text, page, _("See which"))

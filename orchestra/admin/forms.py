@@ -16,6 +16,7 @@ from django.utils.translation import gettext_lazy as _
 from orchestra import tenancy
 from orchestra.admin import token_values
 from orchestra.core.graph.graph import Graph
+from orchestra.core.kernel.nodes.message import address
 from orchestra.core.kernel.triggers.moving import destinations
 from orchestra.core.values import codec
 from orchestra.core.values.masking import MASK, masked, refuse_masks, unmasked
@@ -23,10 +24,10 @@ from orchestra.definition.catalogue import catalogue
 from orchestra.engine.arguments import MAX_REASON
 from orchestra.engine.verbs.repairs import EDIT_VARIABLES, outcomes_past
 from orchestra.exceptions import InvalidInput
-from orchestra.models import Incident, Token, WorkflowVersion
+from orchestra.models import Incident, Message, Token, WorkflowVersion
 from orchestra.models.eligibility import active_users
 from orchestra.models.fields import digest
-from orchestra.reading.narration import changes
+from orchestra.reading.narration import changes, deliveries
 from orchestra.store import locks, versions
 from orchestra.store.database import alias, transact
 from orchestra.words import merged_choices
@@ -123,6 +124,10 @@ class RepairForm(forms.Form):
 
     def before_acting(self) -> None:
         """Do nothing. An override stores what the verb will need, just before the repair runs."""
+
+    def shortfall(self) -> str:
+        """Once the verb has succeeded, say why its aim is still not met, or return ""."""
+        return ""
 
     def arguments(self) -> dict[str, Any]:
         """Give the verb's arguments, as values that can be stored."""
@@ -283,11 +288,24 @@ class RescheduleForm(RepairForm):
         label=_("New time"),
         widget=forms.DateTimeInput({"type": "datetime-local"}, format="%Y-%m-%dT%H:%M"),
     )
+    warned_of = forms.CharField(required=False, widget=forms.HiddenInput)
 
     def tailor(self) -> None:
         zone = timezone.get_current_timezone_name()
         self.fields["at"].help_text = gettext("In the zone %s.") % zone
         self.initial = {"at": self.row.due_at} if self.row else {}
+
+    def clean(self) -> dict[str, Any]:
+        """Warn once of a time that has passed."""
+        data = self.cleaned_data
+        warned_of = data.pop("warned_of", "")
+        if (at := data.get("at")) and at <= timezone.now() and warned_of != at.isoformat():
+            self.warning = gettext(
+                "That time has passed, so whatever is due then happens at once, and cannot be"
+                " taken back. Confirm again if you mean that."
+            )
+            self.data = {**self.request.POST.dict(), "warned_of": at.isoformat()}
+        return data
 
 
 class ReassignForm(RepairForm):
@@ -333,6 +351,16 @@ class CorrectionForm(RepairForm):
             return _restore_masked(self.cleaned_data["variables"], original)
         except InvalidInput as error:
             raise forms.ValidationError(str(error)) from None
+
+    def shortfall(self) -> str:
+        """Say what keeps the corrected message from being delivered, if anything does."""
+        if self.row is None:
+            return ""
+        where = address(self.row.tenant, self.cleaned_data["name"], self.cleaned_data["key"])
+        sent = Message.objects.using(alias()).filter(address=where).order_by("-pk").first()
+        if sent and (obstacle := deliveries.obstacle(sent)):
+            return gettext("The new message was sent, but not delivered. %s") % obstacle
+        return ""
 
 
 class MigrateForm(RepairForm):

@@ -12,7 +12,7 @@ from django.utils import formats, timezone
 from django.utils.http import urlencode
 from django.utils.translation import gettext as _
 
-from orchestra.admin import definitions, incidents, offers, tasks, token_values, tokens
+from orchestra.admin import badges, definitions, incidents, offers, tasks, token_values, tokens
 from orchestra.admin.base import row_url
 from orchestra.core import diagram
 from orchestra.core.graph.graph import Graph
@@ -66,7 +66,7 @@ def context(request: HttpRequest, site: AdminSite, instance: Instance) -> dict[s
             (
                 row,
                 tokens.name_of(row),
-                tokens.awaited_by(row, in_a_sentence=True),
+                tokens.awaited_by(row, in_a_sentence=True, with_key=True),
                 own_values.get(row),
                 buttons,
             )
@@ -129,6 +129,7 @@ class _Names:
 def _children(instance: Instance, events: QuerySet[Event] | None) -> list[Instance]:
     """Return the newest children. With `events`, only those that these events started."""
     children = Instance.objects.using(alias()).filter(parent=instance).defer("variables", "memo")
+    children = badges.annotated(children)
     if events is not None:
         calls = events.filter(kind=Event.Kind.CHILD_STARTED).values_list("data", flat=True)
         children = children.filter(pk__in=[data["child"] for data in calls[:MAX_ROWS]])
@@ -156,6 +157,8 @@ def _marks(instance: Instance, graph: Graph, names: _Names) -> diagram.Marks:
     # A for-each is counted by its items, and not by the token that waits for them.
     here = alive.exclude(role="watcher").exclude(waits_for="items")
     live = dict(here.values_list("node").annotate(Count("pk")))
+    # An approval has tokens of its own beside those of its tasks.
+    live |= dict(instance.tasks.open().order_by().values_list("node").annotate(Count("pk")))
     stopped = dict(alive.filter(status="error").values_list("node").annotate(Count("pk")))
     timers = alive.filter(role="watcher", waits_for="timer", status=Token.Status.PARKED)
     return diagram.Marks(

@@ -10,7 +10,7 @@ from django.utils.text import capfirst
 from django.utils.translation import gettext_lazy as _
 
 from orchestra import tenancy
-from orchestra.admin import filters, finding, insight, instance_page, messages, starting
+from orchestra.admin import badges, filters, finding, insight, instance_page, messages, starting
 from orchestra.admin.base import admin_url, subject_of
 from orchestra.admin.forms import MigrateForm, VariablesForm
 from orchestra.admin.offers import Repair
@@ -114,6 +114,9 @@ class InstanceAdmin(RepairAdmin):
     fields = ["workflow"]
     deferred_fields = ["variables", "memo"]
 
+    def get_queryset(self, request: HttpRequest) -> QuerySet[Any]:
+        return badges.annotated(super().get_queryset(request))
+
     def get_urls(self) -> list[URLPattern]:
         return [
             self.own_page("start/", starting.start, "start"),
@@ -162,11 +165,9 @@ class InstanceAdmin(RepairAdmin):
     @admin.display(description=_("status"))
     def verdict(self, instance: Instance) -> str:
         """Show the status and any cleanup's outcome, above the node where the instance ended."""
-        css = f"{instance.status} cleanup-{instance.cleanup_outcome}"
         has_end = instance.ended_at and instance.end_node
         end = instance._node_name(instance.end_node) if has_end else ""
-        tag = '<span class="orchestra-status {}">{}</span><small>{}</small>'
-        return format_html(tag, css, instance.verdict, capfirst(end))
+        return format_html("{}<small>{}</small>", badges.badge(instance), capfirst(end))
 
     @admin.display(description=_("took"))
     def took(self, instance: Instance) -> str | None:

@@ -18,6 +18,7 @@ from orchestra.admin.repairs import RepairAdmin
 from orchestra.definition.catalogue import catalogue
 from orchestra.exceptions import InvalidInput
 from orchestra.models import Message
+from orchestra.reading.narration import deliveries
 from orchestra.reading.narration.summary import shown
 
 REPAIRS = (
@@ -96,9 +97,10 @@ def _sent(admin: RepairAdmin, request: HttpRequest, message: Message) -> HttpRes
     message.refresh_from_db()
     if message.instance:
         admin.message_user(request, _("It was delivered to %s.") % message.instance, "success")
+    elif obstacle := deliveries.obstacle(message):
+        admin.message_user(request, obstacle, "warning")
     else:
-        text = _("No token has taken it yet, so it is kept. Check its name and key.")
-        admin.message_user(request, text, "warning")
+        admin.message_user(request, _("It was sent, and is about to be delivered."), "success")
     if admin.has_view_permission(request):
         return HttpResponseRedirect(row_url(admin.admin_site, message))
     return HttpResponseRedirect(admin_url(admin.admin_site, "send"))
@@ -136,6 +138,8 @@ class MessageAdmin(RepairAdmin):
             return [*fields, "discarded_by", "discard_reason"]
         if obj and obj.instance_id:
             return [*fields, "receiver"]
+        if obj and obj.status == Message.Status.KEPT and not obj.error:
+            fields.append("obstacle")
         return [*fields, "expires_at", "error"] if obj and obj.error else [*fields, "expires_at"]
 
     def ways_to_find(self, rows: QuerySet[Any], term: str) -> list[QuerySet[Any, Any]]:
@@ -149,6 +153,10 @@ class MessageAdmin(RepairAdmin):
     @admin.display(description=_("status"))
     def state(self, message: Message) -> str:
         return message.get_status_display() if message.discarded_by is None else str(_("Discarded"))
+
+    @admin.display(description=_("why it is kept"))
+    def obstacle(self, message: Message) -> str:
+        return deliveries.obstacle(message) or str(_("It is about to be delivered."))
 
     @admin.display(description=_("delivered to"))
     def receiver(self, message: Message) -> str | None:

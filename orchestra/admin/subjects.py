@@ -8,6 +8,7 @@ from django.http import HttpRequest
 from django.urls import NoReverseMatch
 
 from orchestra import tenancy
+from orchestra.admin import badges
 from orchestra.admin.base import row_url
 from orchestra.models import Instance
 from orchestra.reading.narration.summary import with_explanations
@@ -27,7 +28,7 @@ class WorkflowAdminMixin:
         response = super().render_change_form(request, context, *args, **kw)  # type: ignore[misc]
         if context["original"] and request.user.has_perm("orchestra.view_instance"):
             instances = Instance.objects.using(alias()).for_subject(context["original"])
-            instances = instances.defer("variables")
+            instances = badges.annotated(instances.defer("variables"))
             newest = list(tenancy.confine(instances, request).order_by("-pk")[:MAX_INSTANCES])
             site = self.admin_site  # type: ignore[attr-defined]
             response.context_data["orchestra_instances"] = [

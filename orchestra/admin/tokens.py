@@ -13,8 +13,9 @@ from orchestra.admin.forms import MoveForm, PayloadForm, RescheduleForm, SignalF
 from orchestra.admin.offers import Repair
 from orchestra.admin.repairs import RepairAdmin
 from orchestra.core.kernel.vocabulary import LIVE_TOKEN
+from orchestra.core.values.masking import MASK
 from orchestra.models import Event, Token
-from orchestra.reading.narration import jobs
+from orchestra.reading.narration import jobs, waiting
 from orchestra.store.database import alias
 from orchestra.words import ahead
 
@@ -72,13 +73,18 @@ def name_of(token: Token) -> str:
     return str(name)
 
 
-def awaited_by(token: Token, *, in_a_sentence: bool = False) -> str | None:
+def awaited_by(token: Token, *, in_a_sentence: bool = False, with_key: bool = False) -> str | None:
     """Return what a live token waits for, with a job's progress or rules in small print."""
     if token.status not in LIVE_TOKEN:
         return None
     has_stopped = token.status == Token.Status.ERROR
     what = str(_("An operator") if has_stopped else token.get_waits_for_display())
     detail = "" if has_stopped else jobs.progress(token) or ", ".join(jobs.rules(token))
+    if token.waits_for == "message" and not has_stopped:
+        detail = f"“{token._notes.message_name}”"
+        if with_key and (key := token._notes.message_key):
+            shown = key if waiting.may_show_key(token.instance, token) else MASK
+            detail = _("%(name)s, with the key %(key)s") % {"name": detail, "key": shown}
     # No worker or limit holds up a job that is not yet due.
     if token.status == Token.Status.READY and token.due_at and token.due_at > timezone.now():
         what = str(_("Its time to run"))
@@ -98,6 +104,7 @@ class TokenAdmin(RepairAdmin):
 
     def page(self, request: HttpRequest, row: Token) -> dict[str, Any]:
         self.prepare([row])
+        vars(row)["shows_key"] = request.user.has_perm("orchestra.view_instance")
         return token_values.panel(request, row)
 
     def prepare(self, rows: list[Any]) -> None:
@@ -132,4 +139,5 @@ class TokenAdmin(RepairAdmin):
             return format_html(
                 "{}<small>{}</small>", _("Another attempt"), Truncator(failure).chars(100)
             )
-        return awaited_by(token) or self.get_empty_value_display()
+        with_key = getattr(token, "shows_key", False)
+        return awaited_by(token, with_key=with_key) or self.get_empty_value_display()

@@ -35,6 +35,13 @@ def batch_title(batch: Batch) -> str:
     return title_of(batch)
 
 
+@register.filter
+def status_badge(instance: Instance) -> str:
+    from orchestra.admin.badges import badge  # noqa: PLC0415
+
+    return badge(instance)
+
+
 @register.simple_tag
 def orchestra_overview(request: HttpRequest) -> Overview:
     return Overview(request)

@@ -19,6 +19,7 @@ from orchestra.core.kernel.vocabulary import (
     Role,
     Wait,
 )
+from orchestra.core.values.mistakes import show
 from orchestra.engine.verbs import bulk, incidents, instances, messages, resources, tasks, tokens
 from orchestra.engine.verbs.versions import migrate
 from orchestra.exceptions import InvalidInput
@@ -66,10 +67,21 @@ def outcomes_past(graph: Graph | None, token: Token) -> Iterable[str]:
 
 
 def _edit_variables(id: Any, *, variables: Any, remove: list[str], **author: Any) -> None:
+    if not (variables or remove):
+        raise InvalidInput("No variable was changed.")
     if variables:
         instances.set_variables(id, variables, **author)
     if remove:
-        instances.unset_variables(id, remove, **author)
+        _remove_variables(id, remove, **author)
+
+
+def _remove_variables(id: Any, names: list[str], **author: Any) -> None:
+    """Unset an instance's variables, and refuse a name that it lacks, which may be mistyped."""
+    live = Instance.objects.using(alias()).live().filter(pk=id)
+    for present in live.values_list("variables", flat=True):
+        if missing := [name for name in names if name not in present]:
+            raise InvalidInput(f"The instance has no variable {show(missing[0])} to remove.")
+    instances.unset_variables(id, names, **author)
 
 
 def _with_removals(verb: Callable[..., None]) -> Callable[..., None]:
@@ -78,7 +90,7 @@ def _with_removals(verb: Callable[..., None]) -> Callable[..., None]:
     def remove_and_repair(id: Any, *, variables: Any, remove: list[str], **author: Any) -> None:
         incident = Incident.objects.using(alias()).open().filter(pk=id).first()
         if remove and incident:
-            instances.unset_variables(incident.instance_id, remove, **author)
+            _remove_variables(incident.instance_id, remove, **author)
         verb(id, variables=variables, **author)
 
     return remove_and_repair

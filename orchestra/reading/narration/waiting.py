@@ -15,6 +15,7 @@ from orchestra.reading.health import pauses
 from orchestra.reading.narration import jobs
 from orchestra.reading.narration.people import Names, holder
 from orchestra.reading.narration.places import Place, Position, Reason
+from orchestra.reading.narration.subjects import unique_key_of
 from orchestra.store import versions
 from orchestra.store.database import alias
 from orchestra.words import ahead, since
@@ -80,7 +81,7 @@ def _describe(instance: Instance, place: Place, tasks: Sequence[Task], names: Na
     """Return a clause that says what one token waits for."""
     token = place.token
     parts = {"node": instance._node_name(token.node), "name": token._notes.message_name}
-    if (key := token._notes.message_key) and _may_show_key(instance, token):
+    if (key := token._notes.message_key) and may_show_key(instance, token):
         parts["name"] = f"{parts['name']}: {key}"
     if token.due_at and place.reason in (Reason.TIMER, Reason.JOB_DELAYED):
         parts["when"] = ahead(token.due_at)
@@ -120,17 +121,22 @@ def _describe_held(instance: Instance, job: Token, pause: Pause) -> str:
     return _("“%(node)s” is held while its workflow is paused") % parts
 
 
-def _may_show_key(instance: Instance, token: Token) -> bool:
+def may_show_key(instance: Instance, token: Token) -> bool:
     """Say whether the key of the message that a token waits for is safe to show.
 
     Whoever knows a key can send its message. A key is hidden if it comes from a secret variable,
-    or from a function, which may have read any secret.
+    or from a function, which may have read any secret. But a function's key is shown if it is the
+    subject's key, the unique key or a variable's value, which the viewer sees anyway.
     """
     # If a newer release stored the version, the key's source is unknown, and so it is hidden.
     graph = versions.load_if_readable(alias(), instance.version_id)
     match = getattr(graph and graph.nodes.get(token.node), "match", None)
     key = str(token._notes.message_key)
-    if not isinstance(match, str) or masking.is_secret(match):
+    if match is None or (isinstance(match, str) and masking.is_secret(match)):
         return False
+    if not isinstance(match, str):
+        visible = [instance.subject_id, unique_key_of(instance)]
+        if key not in map(str, [*visible, *masking.masked(instance.variables).values()]):
+            return False
     # A variable with a harmless name may still hold a copy of a secret.
     return masking.hide(key, instance.variables) == key

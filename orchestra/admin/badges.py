@@ -1,0 +1,27 @@
+"""The badge that gives an instance's status, and tells of an open incident."""
+
+from typing import Any
+
+from django.db.models import Exists, OuterRef, QuerySet
+from django.utils.html import format_html
+from django.utils.translation import gettext as _
+
+from orchestra.models import Incident, Instance
+
+
+def annotated(instances: QuerySet[Any]) -> QuerySet[Any]:
+    """Read with each instance what its badge needs."""
+    incidents = Incident.objects.open().filter(instance=OuterRef("pk"))
+    rows: QuerySet[Any] = instances.annotate(has_incident=Exists(incidents))
+    return rows
+
+
+def badge(instance: Instance) -> str:
+    """Draw the badge of an instance that was read through `annotated`."""
+    css = f"{instance.status} cleanup-{instance.cleanup_outcome}"
+    text = instance.verdict
+    if getattr(instance, "has_incident", False):
+        css = "failed"
+        is_running = instance.status == Instance.Status.RUNNING
+        text = _("Incident") if is_running else _("%s, with an incident") % text
+    return format_html('<span class="orchestra-status {}">{}</span>', css, text)
