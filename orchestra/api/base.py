@@ -1,4 +1,4 @@
-"""What every route shares. Nothing that guards them comes from the site's own DRF settings."""
+"""What every route shares. Of the site's own DRF settings, only authentication applies."""
 
 from collections.abc import Callable
 from typing import Any, ClassVar
@@ -7,16 +7,17 @@ from django.db.models import Model, QuerySet
 from rest_framework import exceptions, serializers
 from rest_framework.generics import GenericAPIView
 from rest_framework.pagination import CursorPagination
-from rest_framework.parsers import JSONParser
 from rest_framework.permissions import BasePermission
-from rest_framework.renderers import JSONRenderer
 from rest_framework.request import Request
 from rest_framework.response import Response
 
 from orchestra import tenancy
 from orchestra.api import errors
+from orchestra.api.conventions import STOCK_SETTINGS, JSONParser, JSONRenderer, Negotiation
 from orchestra.api.fields import Reason
 from orchestra.api.openapi import RouteSchema
+from orchestra.core.values import storable_text
+from orchestra.core.values.mistakes import suggest
 from orchestra.reading.inbox.paging import Page
 from orchestra.store.database import alias
 
@@ -51,7 +52,10 @@ class Route(GenericAPIView):
     gives_a_list = False  # It answers a POST with a list that is not paged.
     gives_nothing = False
 
+    settings = STOCK_SETTINGS
     permission_classes = [Permitted]
+    throttle_classes: list[Any] = []
+    content_negotiation_class = Negotiation
     parser_classes: list[Any] = [JSONParser]
     renderer_classes = [JSONRenderer]
     pagination_class = Cursor
@@ -71,9 +75,23 @@ class Route(GenericAPIView):
 
     def query_arguments(self) -> dict[str, Any]:
         """Return the query string's parameters, validated by `filters` or else by `query`."""
-        serializer = (self.filters or self.query)(data=self.request.query_params.dict())
+        kind = self.filters or self.query or serializers.Serializer
+        serializer = kind(data=self.request.query_params.dict())
+        self._refuse_ignored_parameters([*serializer.fields])
         serializer.is_valid(raise_exception=True)
         return dict(serializer.validated_data)
+
+    def _refuse_ignored_parameters(self, known: list[str]) -> None:
+        """Refuse an unknown or repeated filter. Ignoring one would answer another question."""
+        if self.filters:
+            known = [*known, Cursor.cursor_query_param, Cursor.page_size_query_param]
+        for name, values in self.request.query_params.lists():
+            if name not in known and name != self.settings.URL_FORMAT_OVERRIDE:
+                hint = suggest(name, known) if known else "This route has no filters."
+                cause = f"There is no such filter. {hint}"
+                raise serializers.ValidationError({storable_text(name, 200): [cause]})
+            if len(values) > 1:
+                raise serializers.ValidationError({name: ["Give this only once."]})
 
     def creation_arguments(self) -> dict[str, Any]:
         """Return `body_arguments`, with the request's tenant and its idempotency key."""

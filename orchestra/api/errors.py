@@ -5,8 +5,10 @@ from typing import Any
 from django.core import exceptions as django
 from rest_framework import exceptions, serializers
 from rest_framework.response import Response
+from rest_framework.settings import api_settings
 from rest_framework.views import exception_handler
 
+from orchestra.api.conventions import STOCK_SETTINGS
 from orchestra.core.values import storable_text
 from orchestra.engine.facts.revisions import worth_showing
 from orchestra.exceptions import AlreadyRunning, Changed, Conflict, InvalidInput, NotFound
@@ -34,7 +36,8 @@ def respond(error: Exception, context: Any) -> Response | None:
     elif isinstance(error, RecursionError):
         error = InvalidInput("The JSON is nested too deeply.")
     if isinstance(error, exceptions.ValidationError):
-        causes = error.detail if isinstance(error.detail, dict) else {"body": error.detail}
+        causes = _in_our_shape(error.detail)
+        causes = causes if isinstance(causes, dict) else {"body": causes}
         detail = " ".join(f"{name}: {_in_words(why)}" for name, why in causes.items())
         return Response({"detail": detail, "errors": causes}, 400)
     for kind, status in STATUSES.items():
@@ -46,6 +49,16 @@ def respond(error: Exception, context: Any) -> Response | None:
             return Response({"detail": storable_text(str(error), 2_000), **more}, status)
     # DRF answers its own exceptions, and returns None for any other, which is then raised.
     return exception_handler(error, context)
+
+
+def _in_our_shape(why: Any) -> Any:
+    """Undo what the site's DRF settings do to errors: rename one key, and put items in a list."""
+    if isinstance(why, list) and any(isinstance(inner, dict) for inner in why):
+        why = {index: inner for index, inner in enumerate(why) if inner}
+    if not isinstance(why, dict):
+        return why
+    renamed = {api_settings.NON_FIELD_ERRORS_KEY: STOCK_SETTINGS.NON_FIELD_ERRORS_KEY}
+    return {renamed.get(name, name): _in_our_shape(inner) for name, inner in why.items()}
 
 
 def _in_words(why: Any) -> str:

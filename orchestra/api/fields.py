@@ -9,6 +9,7 @@ from drf_spectacular.types import OpenApiTypes
 from drf_spectacular.utils import extend_schema_field
 from rest_framework import serializers
 
+from orchestra.api.conventions import Moment
 from orchestra.core.values import clean, codec, storable_text
 from orchestra.core.values.masking import masked, refuse_masks
 from orchestra.core.values.mistakes import suggest
@@ -57,15 +58,6 @@ class Strict(serializers.Serializer):
 
 class Reason(Strict):
     reason = text(MAX_REASON)
-
-
-class Moment(serializers.DateTimeField):
-    def to_internal_value(self, value: Any) -> Any:
-        # Parse a time. One that overflows a `datetime` is a validation error, and not a crash.
-        try:
-            return super().to_internal_value(value)
-        except OverflowError:
-            self.fail("overflow")
 
 
 class RescheduleIn(Reason):

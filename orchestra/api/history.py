@@ -44,4 +44,5 @@ class History(Route):
         return super().perform_content_negotiation(request, force=True)
 
     def get(self, request: Request, id: Any) -> Any:
+        self.query_arguments()  # It refuses any filter.
         return audit.download(self.get_object())

@@ -13,7 +13,8 @@ from rest_framework.response import Response
 
 from orchestra import engine
 from orchestra.api.base import PagedRoute, Route, paged, results
-from orchestra.api.fields import Moment, Reason, Strict, Values, text
+from orchestra.api.conventions import Day, Moment
+from orchestra.api.fields import Reason, Strict, Values, text
 from orchestra.api.tasks import TaskOut
 from orchestra.core.values.mistakes import show
 from orchestra.engine.facts.revisions import MAX_LENGTH
@@ -38,8 +39,8 @@ class InboxFilter(SearchFilter):
 
 class DecidedFilter(SearchFilter):
     outcome = text(help_text=f'With "{archives.NO_OUTCOME}", the tasks that had none.')
-    since = serializers.DateField(required=False, help_text="The first day.")
-    until = serializers.DateField(required=False, help_text="The last day.")
+    since = Day(required=False, help_text="The first day.")
+    until = Day(required=False, help_text="The last day.")
 
 
 class CountsOut(serializers.Serializer):
@@ -94,8 +95,8 @@ class StandInOut(serializers.Serializer):
     id = serializers.UUIDField()
     user = serializers.CharField(source="user.get_username")
     to = serializers.CharField(source="to.get_username")
-    start = serializers.DateTimeField()
-    end = serializers.DateTimeField(allow_null=True)
+    start = Moment()
+    end = Moment(allow_null=True)
 
 
 class Inbox(PagedRoute):
@@ -170,6 +171,7 @@ class StandIn(StandInRoute):
     takes = StandInIn
 
     def get(self, request: Request) -> Response:
+        self.query_arguments()  # It refuses any filter.
         return self.show()
 
     def post(self, request: Request) -> Response:

@@ -4,6 +4,7 @@ from rest_framework import exceptions, serializers
 
 from orchestra import engine
 from orchestra.api.base import Action, Detail, Listing, Route
+from orchestra.api.conventions import RowOut
 from orchestra.api.fields import WithVariables, text
 from orchestra.engine.verbs.repairs import EDIT_VARIABLES, outcomes_past
 from orchestra.models import Incident
@@ -11,7 +12,7 @@ from orchestra.store import versions
 from orchestra.store.database import alias
 
 
-class IncidentOut(serializers.ModelSerializer):
+class IncidentOut(RowOut):
     class Meta:
         model = Incident
         ref_name = "OrchestraIncident"

@@ -6,6 +6,7 @@ from rest_framework.response import Response
 
 from orchestra import engine
 from orchestra.api.base import Action, Detail, Listing, Route
+from orchestra.api.conventions import RowOut
 from orchestra.api.fields import Reason, Values, WithVariables, text
 from orchestra.definition.catalogue import catalogue
 from orchestra.engine.turn.new_instances import subject_by_key
@@ -25,7 +26,7 @@ class ProgressOut(serializers.Serializer):
         ref_name = "OrchestraProgress"
 
 
-class TokenOut(serializers.ModelSerializer):
+class TokenOut(RowOut):
     progress = ProgressOut(source="_progress", allow_null=True)
 
     class Meta:
@@ -34,7 +35,7 @@ class TokenOut(serializers.ModelSerializer):
         ref_name = "OrchestraToken"
 
 
-class InstanceOut(serializers.ModelSerializer):
+class InstanceOut(RowOut):
     subject = serializers.CharField(source="subject_id")
     unique_key = serializers.SerializerMethodField()
 

@@ -10,12 +10,13 @@ from django.http import Http404
 from django.http.response import HttpResponseBase
 from django.urls import reverse
 from rest_framework import serializers
-from rest_framework.parsers import JSONParser, MultiPartParser
+from rest_framework.parsers import MultiPartParser
 from rest_framework.request import Request
 from rest_framework.response import Response
 
 from orchestra import engine
 from orchestra.api.base import PagedRoute, Route, paged, results
+from orchestra.api.conventions import JSONParser, Moment
 from orchestra.api.fields import FieldOut, Strict, Values, describe_fields, text
 from orchestra.engine.verbs import requests
 from orchestra.engine.verbs.comments import MAX_TEXT
@@ -44,7 +45,7 @@ class AnswerOut(serializers.Serializer):
 
 
 class EntryOut(serializers.Serializer):
-    at = serializers.DateTimeField()
+    at = Moment()
     kind = serializers.CharField()
     text = serializers.CharField()
     comment = serializers.CharField()
@@ -57,7 +58,7 @@ class SeatOut(serializers.Serializer):
     who = serializers.CharField()
     state = serializers.CharField()
     item = serializers.CharField()
-    due_at = serializers.DateTimeField(allow_null=True)
+    due_at = Moment(allow_null=True)
 
 
 class StageOut(serializers.Serializer):
@@ -74,8 +75,8 @@ class RequestOut(serializers.Serializer):
     about = serializers.CharField()
     standing = serializers.CharField(help_text="Where it stands, in a sentence.")
     own_tasks = serializers.ListField(child=serializers.UUIDField())
-    created_at = serializers.DateTimeField()
-    ended_at = serializers.DateTimeField(allow_null=True)
+    created_at = Moment()
+    ended_at = Moment(allow_null=True)
 
 
 class RequestInFull(RequestOut):
@@ -210,6 +211,7 @@ class StartForms(Route):
     serializer_class = results(StartFormOut)
 
     def get(self, request: Request) -> Response:
+        self.query_arguments()  # It refuses any filter.
         offers = [
             {
                 "workflow": name,

@@ -5,12 +5,13 @@ from typing import Any
 
 from drf_spectacular.utils import extend_schema_field
 from rest_framework import serializers
-from rest_framework.parsers import JSONParser, MultiPartParser
+from rest_framework.parsers import MultiPartParser
 from rest_framework.request import Request
 from rest_framework.response import Response
 
 from orchestra import engine, tenancy
 from orchestra.api.base import Action, Detail, Listing, Route
+from orchestra.api.conventions import JSONParser, RowOut
 from orchestra.api.fields import (
     AnyValue,
     FieldOut,
@@ -68,7 +69,7 @@ class OutcomeOut(serializers.Serializer):
     label = serializers.CharField()
 
 
-class TaskOut(serializers.ModelSerializer):
+class TaskOut(RowOut):
     label = serializers.CharField()
     subject = serializers.CharField(source="instance.subject_id")
     outcomes = serializers.ListField(child=serializers.CharField())
@@ -193,6 +194,7 @@ class TaskInFull(TaskOut):
 class TaskFilter(serializers.Serializer):
     workflow = text()
     node = text()
+    subject = text(255, source="instance__subject_id")
     instance = serializers.UUIDField(required=False)
 
 

@@ -5,6 +5,7 @@ from rest_framework.response import Response
 
 from orchestra import engine, tenancy
 from orchestra.api.base import Action, Route
+from orchestra.api.conventions import RowOut
 from orchestra.api.fields import Reason, RescheduleIn, WithVariables, text
 from orchestra.api.instances import TokenOut
 from orchestra.models import Instance, Message, Token
@@ -23,7 +24,7 @@ class SendIn(WithVariables):
     to = serializers.UUIDField(required=False, help_text="An instance whose family waits for it.")
 
 
-class MessageOut(serializers.ModelSerializer):
+class MessageOut(RowOut):
     class Meta:
         model = Message
         ref_name = "OrchestraMessage"
