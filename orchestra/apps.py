@@ -26,7 +26,7 @@ class OrchestraConfig(AppConfig):
         from orchestra.engine.verbs import changes
         from orchestra.models import Task
         from orchestra.reading import notices
-        from orchestra.store import polls, versions
+        from orchestra.store import polls, versions, xml_dumps
         from orchestra.store.sql import vendors
 
         for check in CHECKS:
@@ -37,6 +37,7 @@ class OrchestraConfig(AppConfig):
         Task._revision_of = staticmethod(revisions.of_stored_task)
         connection_created.connect(vendors.make_room_for_sorting)
         notices.subscribe()
+        xml_dumps.register()
         _use_mask()
         setting_changed.connect(_use_mask)
         # Whatever `TASKS` says now, tasks that were enqueued earlier must still be run.
