@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
-from django.apps import apps
+from django.apps import AppConfig, apps
 from django.conf import settings
 from django.contrib.auth import get_user_model
 from django.contrib.contenttypes.models import ContentType
@@ -24,7 +24,7 @@ def check_database(databases: list[str] | None = None, **kwargs: Any) -> list[Ch
     Django lets a check query only the `databases` that `migrate` or `check --database` passes.
     """
     using = alias()
-    messages = list(_check_routing(using))
+    messages = [*_check_routing(using), *_check_schemas()]
     for message, hint in servers.shortcomings(using, may_query=using in (databases or ())):
         messages.append(checks.Warning(message, hint, id="orchestra.W008"))
     return messages
@@ -38,6 +38,28 @@ def _check_routing(using: str) -> Iterator[CheckMessage]:
         message = f"Instances are written to the database {using!r}, but not {', '.join(apart)}."
         hint = "Route orchestra, the user model and contenttypes to one database: they are joined."
         yield Error(message, hint, id="orchestra.E006")
+
+
+def _check_schemas() -> Iterator[CheckMessage]:
+    """Require that django-tenants makes one copy of our tables, and of the users that they name."""
+    if _is_in_each_schema(apps.get_app_config("orchestra")):
+        message = "orchestra is in TENANT_APPS, but its tables cannot be in each tenant's schema."
+        hint = "List it in SHARED_APPS only, and pass tenant= to engine.start and engine.send."
+        yield Error(message, hint, id="orchestra.E008")
+    elif _is_in_each_schema(users := get_user_model()._meta.app_config):
+        message = f"{users.name} is in TENANT_APPS, but tasks name the users of the public schema."
+        hint = "List it in SHARED_APPS only, or a tenant's user is taken for another with that key."
+        yield checks.Warning(message, hint, id="orchestra.W015")
+
+
+def _is_in_each_schema(app: AppConfig) -> bool:
+    """Say whether the settings of django-tenants list an app for tenants, by name or by class."""
+    listed = set(getattr(settings, "TENANT_APPS", ()))
+    if getattr(settings, "HAS_MULTI_TYPE_TENANTS", False):
+        public = getattr(settings, "PUBLIC_SCHEMA_NAME", "public")
+        for kind, options in getattr(settings, "TENANT_TYPES", {}).items():
+            listed.update(options.get("APPS", ()) if kind != public else ())
+    return bool(listed & {app.name, f"{type(app).__module__}.{type(app).__name__}"})
 
 
 def check_isolation(databases: list[str] | None = None, **kwargs: Any) -> list[CheckMessage]:
