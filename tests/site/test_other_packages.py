@@ -1,9 +1,10 @@
-"""Living beside Huey, Prometheus's own server and the REST framework's schema generator."""
+"""Living beside Huey, Prometheus, psycopg 3.1 and the REST framework's schema generator."""
 
 import json
 import re
 import subprocess
 import sys
+import threading
 from urllib.request import urlopen
 
 import pytest
@@ -11,8 +12,10 @@ from django.db import connection, connections
 from prometheus_client import CollectorRegistry, start_http_server
 from rest_framework.schemas.openapi import SchemaGenerator
 
+from orchestra.engine.wake import postgres
 from orchestra.metrics import OrchestraCollector
 from tests.helpers import only_on
+from tests.manual import blocks
 
 WITHOUT_EXTRAS = """
 import importlib, pkgutil, sys
@@ -77,3 +80,38 @@ def test_the_rest_frameworks_own_generator_describes_the_routes():
     body = schema["paths"]["/api/instances/"]["post"]["requestBody"]["content"]["application/json"]
     name = body["schema"]["$ref"].rpartition("/")[2]
     assert "workflow" in schema["components"]["schemas"][name]["properties"]
+
+
+def test_the_manuals_view_serves_the_gauges_among_many_processes(db, rf, monkeypatch, tmp_path):
+    monkeypatch.setenv("PROMETHEUS_MULTIPROC_DIR", str(tmp_path))
+    [code] = [code for _, code in blocks("docs/guides/monitoring.md") if "workflow_metrics" in code]
+    exec(code, names := {})
+    assert b"orchestra_workers 0.0" in names["workflow_metrics"](rf.get("/")).content
+
+
+@only_on("postgresql")
+@pytest.mark.django_db(transaction=True)
+def test_a_listener_reports_an_error_and_hears_hints_with_psycopg_3_1(monkeypatch, caplog):
+    monkeypatch.setattr("psycopg.Connection.notifies", lambda self: iter(()))  # With no timeout.
+    stop, is_listening, heard = threading.Event(), threading.Event(), []
+    monkeypatch.setattr(stop, "wait", lambda seconds: None)
+    errors = [OSError("down")] * 3
+
+    def on_connect():
+        if errors:
+            raise errors.pop()
+        is_listening.set()
+
+    def on_hint(queue):
+        heard.append(queue)
+        stop.set()
+
+    arguments = (postgres.CHANNEL, on_hint, stop, on_connect)
+    listener = threading.Thread(target=postgres._listen, args=arguments)
+    listener.start()
+    is_listening.wait(10)
+    postgres.notify(["é"])
+    listener.join(10)
+    stop.set()
+    assert heard == ["é"]
+    assert [record.event for record in caplog.records] == ["listen_failed"]

@@ -3,12 +3,15 @@
 It needs psycopg 3, and no pooler in transaction mode.
 """
 
+import selectors
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import suppress
+from typing import Any
 
 from django.db import connections
 
+from orchestra import log
 from orchestra.store.connections import keep_outside_the_pool
 from orchestra.store.database import alias
 
@@ -60,14 +63,37 @@ def _listen(
     """Call `on_hint` with each payload on a channel, until `stop`. Reconnect after errors."""
     keep_outside_the_pool(alias())
     connection = connections[alias()]
+    is_reported = False
     while not stop.is_set():
-        with suppress(Exception):  # Polling covers the gap, and logs an outage.
+        try:
+            connection.ensure_connection()
+            # This handler gets the hints that arrive during a statement.
+            connection.connection.add_notify_handler(lambda hint: on_hint(hint.payload))
             with connection.cursor() as cursor:
                 cursor.execute(f"LISTEN {channel}")
             on_connect()
-            while not stop.is_set():
-                for hint in connection.connection.notifies(timeout=1):
-                    on_hint(hint.payload)
+            for payloads in _arrivals(connection.connection, stop):
+                for payload in payloads:
+                    on_hint(payload)
+                is_reported = False
+        except Exception:
+            if not is_reported:  # Once for each outage. Polling covers the gap.
+                log.failure("listen_failed", f"the channel {channel}")
+            is_reported = True
         with suppress(Exception):
             connection.close()
         stop.wait(1)
+
+
+def _arrivals(driver: Any, stop: threading.Event) -> Iterator[list[str]]:
+    """Yield the payloads that have reached a psycopg connection, at least once in each second.
+
+    psycopg's own `notifies()` takes no timeout before 3.2, and so could not be stopped.
+    """
+    with selectors.DefaultSelector() as selector:
+        selector.register(driver.fileno(), selectors.EVENT_READ)
+        while not stop.is_set():
+            driver.pgconn.consume_input()
+            hints = iter(driver.pgconn.notifies, None)
+            yield [hint.extra.decode(driver.info.encoding) for hint in hints]
+            selector.select(timeout=1)
