@@ -5,6 +5,7 @@ It needs only the standard library, so CI can run it beside an installed wheel.
 
 import os
 import re
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -74,11 +75,22 @@ class Site:
             self.run(sys.executable, "manage.py", "shell", "-c", code)
 
 
-def main(folder):
+def copy_for_type_checkers(site, folder):
+    """Copy the tutorial's project, and add as modules what the tutorial types into the shell."""
+    shutil.copytree(site.folder, folder)
+    for number, (language, code) in enumerate(blocks("docs/tutorial.md")):
+        if language == "python" and not code.startswith("# "):
+            Path(folder, f"shell_{number}.py").write_text(code)
+    shutil.copy(ROOT / "tests/site/typed_usage.py", folder)
+
+
+def main(folder, folder_for_types=None):
     site = Site(folder)
     for block in blocks("docs/tutorial.md"):
         site.follow(*block)
     site.follow("python", BROWSE + ADMIN)
+    if folder_for_types:
+        copy_for_type_checkers(site, folder_for_types)
 
     # The README's example, on a site that has no admin.
     for name, text in EXPENSES.items():
@@ -93,4 +105,4 @@ def main(folder):
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
-        main(sys.argv[1] if sys.argv[1:] else scratch)
+        main(*sys.argv[1:] or [scratch])

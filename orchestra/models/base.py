@@ -1,6 +1,6 @@
 """Rows that are read from the database that they are written to."""
 
-from typing import Any, TypeVar
+from typing import Any, ClassVar, Self, TypeVar
 
 from django.db import models, router
 from django.db.models.fields.related_descriptors import ForwardManyToOneDescriptor
@@ -23,7 +23,8 @@ class EngineQuerySet(models.QuerySet[Row]):
 
 
 class EngineModel(models.Model):
-    objects = EngineQuerySet.as_manager()
+    # Managers are typed as querysets, whose methods only the plugin of django-stubs would find.
+    objects: ClassVar[EngineQuerySet[Self]] = EngineQuerySet.as_manager()  # type: ignore[assignment]
 
     class Meta:
         abstract = True

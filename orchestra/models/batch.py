@@ -1,9 +1,14 @@
+from typing import TYPE_CHECKING
+
 from django.db import models
 from django.utils.text import capfirst
 from django.utils.translation import gettext_lazy as _
 
 from orchestra.models.base import EngineModel
 from orchestra.models.fields import ExactField, ValuesField, loose_user_field
+
+if TYPE_CHECKING:
+    from orchestra.models import related
 
 
 class Batch(EngineModel):
@@ -19,6 +24,9 @@ class Batch(EngineModel):
     reason = models.TextField(_("reason"), blank=True)
     created_at = models.DateTimeField(_("confirmed"))
     finished_at = models.DateTimeField(_("finished"), null=True)
+
+    # Django adds these attributes.
+    items: "related.BatchItems"
 
     class Meta:
         verbose_name = _("bulk action")

@@ -1,4 +1,4 @@
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 from django.db import models
 from django.db.models import Q
@@ -55,7 +55,7 @@ class Delegation(EngineModel):
     # `user_key` on the user's latest delegation, until it is revoked. Release 1.1 finds it by this.
     live_claim = models.CharField(max_length=200, null=True)  # noqa: DJ001
 
-    objects = DelegationQuerySet.as_manager()  # type: ignore[misc]
+    objects: ClassVar[DelegationQuerySet] = DelegationQuerySet.as_manager()  # type: ignore[assignment]
 
     class Meta:
         verbose_name = _("stand-in")

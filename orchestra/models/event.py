@@ -1,3 +1,5 @@
+from uuid import UUID
+
 from django.db import models
 from django.utils.translation import gettext_lazy as _
 
@@ -20,6 +22,9 @@ class Event(EngineModel):
     actor = user_field(_("actor"))
     actor_name = models.CharField(_("who"), max_length=200, blank=True)
     data = ValuesField(_("details"), default=dict)
+
+    # Django adds these attributes.
+    instance_id: UUID
 
     class Meta:
         verbose_name = _("event")

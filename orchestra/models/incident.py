@@ -1,4 +1,5 @@
-from typing import Self
+from typing import ClassVar, Self
+from uuid import UUID
 
 from django.db import models
 from django.utils.translation import gettext_lazy as _
@@ -42,7 +43,11 @@ class Incident(EngineModel):
     # The token's id while the incident is open, so that a token has one at most.
     open_claim = models.UUIDField(null=True, unique=True)
 
-    objects = IncidentQuerySet.as_manager()  # type: ignore[misc]
+    objects: ClassVar[IncidentQuerySet] = IncidentQuerySet.as_manager()  # type: ignore[assignment]
+
+    # Django adds these attributes.
+    instance_id: UUID
+    token_id: UUID
 
     class Meta:
         verbose_name = _("incident")

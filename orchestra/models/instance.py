@@ -1,4 +1,5 @@
-from typing import Self
+from typing import TYPE_CHECKING, ClassVar, Self
+from uuid import UUID
 
 from django.contrib.contenttypes.fields import GenericForeignKey
 from django.contrib.contenttypes.models import ContentType
@@ -12,6 +13,9 @@ from orchestra.models.choices import CleanupOutcome, InstanceStatus
 from orchestra.models.fields import ExactField, ValuesField, status_constraint, user_field
 from orchestra.models.presentation import ShownNode
 from orchestra.models.version import WorkflowVersion
+
+if TYPE_CHECKING:
+    from orchestra.models import related
 
 
 class InstanceQuerySet(EngineQuerySet["Instance"]):
@@ -88,7 +92,18 @@ class Instance(EngineModel):
     live_claim = models.CharField(max_length=32, null=True)  # noqa: DJ001
     start_claim = models.CharField(max_length=32, null=True)  # noqa: DJ001
 
-    objects = InstanceQuerySet.as_manager()  # type: ignore[misc]
+    objects: ClassVar[InstanceQuerySet] = InstanceQuerySet.as_manager()  # type: ignore[assignment]
+
+    # Django adds these attributes.
+    root_id: UUID
+    parent_id: UUID | None
+    predecessor_id: UUID | None
+    children: "related.Instances"
+    events: "related.Events"
+    incidents: "related.Incidents"
+    resources: "related.Resources"
+    tasks: "related.Tasks"
+    tokens: "related.Tokens"
 
     class Meta:
         verbose_name = _("instance")

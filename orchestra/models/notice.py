@@ -1,5 +1,5 @@
 from datetime import timedelta
-from typing import Self
+from typing import ClassVar, Self
 
 from django.db import models
 from django.utils import timezone
@@ -75,7 +75,7 @@ class PendingNotice(EngineModel):
     tried_up_to = models.TextField(blank=True)
     missed = models.JSONField(default=list)
 
-    objects = PendingNoticeQuerySet.as_manager()  # type: ignore[misc]
+    objects: ClassVar[PendingNoticeQuerySet] = PendingNoticeQuerySet.as_manager()  # type: ignore[assignment]
 
     class Meta:
         verbose_name = _("undelivered notice")

@@ -1,4 +1,5 @@
-from typing import Self
+from typing import ClassVar, Self
+from uuid import UUID
 
 from django.db import models
 from django.utils.translation import gettext_lazy as _
@@ -42,7 +43,10 @@ class Resource(EngineModel):
     # The secrets that went into the handle, which the instance's variables may not have.
     secrets = ValuesField(null=True)
 
-    objects = ResourceQuerySet.as_manager()  # type: ignore[misc]
+    objects: ClassVar[ResourceQuerySet] = ResourceQuerySet.as_manager()  # type: ignore[assignment]
+
+    # Django adds these attributes.
+    instance_id: UUID
 
     class Meta:
         verbose_name = _("resource")

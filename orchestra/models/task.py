@@ -1,6 +1,7 @@
 from collections.abc import Callable
 from functools import partial
-from typing import Any, ClassVar, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Self
+from uuid import UUID
 
 from django.db import models
 from django.utils.translation import gettext
@@ -19,6 +20,9 @@ from orchestra.models.fields import DueField, ExactField, ValuesField, status_co
 from orchestra.models.instance import Instance
 from orchestra.models.token import Token
 from orchestra.models.version import nodes_of
+
+if TYPE_CHECKING:
+    from orchestra.models import related
 
 
 class TaskQuerySet(EngineQuerySet["Task"]):
@@ -126,7 +130,12 @@ class Task(EngineModel):
     completed_by = user_field(_("completed by"))
     completed_at = models.DateTimeField(_("completed"), null=True)
 
-    objects = TaskQuerySet.as_manager()  # type: ignore[misc]
+    objects: ClassVar[TaskQuerySet] = TaskQuerySet.as_manager()  # type: ignore[assignment]
+
+    # Django adds these attributes.
+    instance_id: UUID
+    token_id: UUID
+    candidate_rows: "related.Candidates"
 
     class Meta:
         verbose_name = _("task")

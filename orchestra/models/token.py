@@ -1,5 +1,6 @@
 from datetime import datetime
-from typing import Self, TypedDict
+from typing import TYPE_CHECKING, ClassVar, Self, TypedDict
+from uuid import UUID
 
 from django.db import models
 from django.utils.translation import gettext_lazy as _
@@ -10,6 +11,9 @@ from orchestra.models.base import EngineModel, EngineQuerySet
 from orchestra.models.choices import TokenStatus, Wait
 from orchestra.models.fields import DueField, ExactField, ValuesField, status_constraint
 from orchestra.models.instance import Instance
+
+if TYPE_CHECKING:
+    from orchestra.models import related
 
 
 class Progress(TypedDict):
@@ -88,7 +92,12 @@ class Token(EngineModel):
     # How often this row has moved on to another node. It tells one visit from the next.
     visits = models.PositiveBigIntegerField(default=0)
 
-    objects = TokenQuerySet.as_manager()  # type: ignore[misc]
+    objects: ClassVar[TokenQuerySet] = TokenQuerySet.as_manager()  # type: ignore[assignment]
+
+    # Django adds these attributes.
+    instance_id: UUID
+    incidents: "related.Incidents"
+    tasks: "related.Tasks"
 
     class Meta:
         verbose_name = _("token")

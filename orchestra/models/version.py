@@ -1,11 +1,14 @@
 from functools import lru_cache
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from django.db import models
 from django.utils.translation import gettext_lazy as _
 
 from orchestra.models.base import EngineModel
 from orchestra.models.fields import ExactField
+
+if TYPE_CHECKING:
+    from orchestra.models import related
 
 
 class WorkflowVersion(EngineModel):
@@ -23,6 +26,9 @@ class WorkflowVersion(EngineModel):
     # The fingerprints of its functions and forms: see `graph.fingerprints`.
     bindings = models.JSONField(null=True)
     created_at = models.DateTimeField(_("first used"))
+
+    # Django adds these attributes.
+    instances: "related.Instances"
 
     class Meta:
         verbose_name = _("workflow version")
