@@ -18,6 +18,7 @@ from django.utils.translation import gettext_lazy as _
 
 from orchestra import tenancy
 from orchestra.admin import finding
+from orchestra.admin.themes import ThemedAdmin
 from orchestra.models import Instance, Task
 from orchestra.reading.narration import subjects
 from orchestra.store.database import alias
@@ -60,7 +61,7 @@ class PreparedChangeList(ChangeList):
         self.is_capped = self.result_count >= MAX_COUNT
 
 
-class ReadOnlyAdmin(admin.ModelAdmin):  # type: ignore[type-arg]
+class ReadOnlyAdmin(ThemedAdmin):  # type: ignore[type-arg]
     """Shows one tenant's rows, and never saves, since a save would bypass the engine's locks."""
 
     paginator = CappedPaginator

@@ -43,6 +43,13 @@ def status_badge(instance: Instance) -> str:
 
 
 @register.simple_tag
+def orchestra_theme() -> str:
+    from orchestra.admin.themes import theme  # noqa: PLC0415
+
+    return theme()
+
+
+@register.simple_tag
 def orchestra_overview(request: HttpRequest) -> Overview:
     return Overview(request)
 
