@@ -23,7 +23,7 @@ def test_an_operator_hands_over_a_leavers_tasks(visit, flow):
     page.get_by_label("To the user").fill("heir")
     page.get_by_role("button", name="Preview").click()
     expect(page.get_by_text("1 task would go to heir")).to_be_visible()
-    check_page(page, within="#content")  # The breadcrumbs are Django's own.
+    check_page(page, within="#content, .app-content")  # The rest is Django's, or the theme's.
     page.get_by_role("button", name="Hand over").click()
     expect(page.get_by_text("1 task was handed to heir")).to_be_visible()
     assert [task.node for task in tasks_of(heir)] == ["review"]

@@ -72,3 +72,6 @@ def test_diagrams_fields_and_buttons_can_be_seen_in_light_and_dark(visit, flow):
         button = page.get_by_role("button", name="Retry")
         assert contrast(button) >= READABLE
         assert button.evaluate("one => getComputedStyle(one).backgroundColor") != "rgba(0, 0, 0, 0)"
+
+        page.goto("/admin/orchestra/instance/")
+        assert contrast(page.get_by_role("link", name="Start a workflow")) >= READABLE
