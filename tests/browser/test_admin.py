@@ -101,7 +101,7 @@ def test_an_order_is_started_and_a_misaddressed_payment_is_corrected(visit):
     page.get_by_label("Key").fill("a typo")
     page.get_by_label("Variables").fill('{"charge": "CH-1"}')
     page.get_by_role("button", name="Send").click()
-    expect(page.get_by_text("No token has taken it")).to_be_visible()
+    expect(page.get_by_text("No token waits for it").first).to_be_visible()
     page.get_by_role("link", name="Correct").click()
     page.get_by_label("Key").fill(str(order.pk))
     page.get_by_role("button", name="Correct").click()
