@@ -123,6 +123,16 @@ def _recognised(definition: Definition, graph: Graph, node: str, role: str) -> A
     return definition.bindings.get(counterpart) if counterpart else None
 
 
+def stage(graph: Graph, node: str) -> str:
+    """Return the `stage=` that today's code gives a node of any version, or else empty text."""
+    definition = catalogue.current(graph.name)
+    if definition is None or not definition.stages:
+        return ""
+    if is_numbered(graph.nodes.get(node)) and not definition.is_version(graph):
+        node = _renaming(graph, definition.graph_as_written)(node)
+    return definition.stages.get(node, "")
+
+
 def picture(graph: Graph) -> Picture | None:
     """Give the drawing from today's BPMN file, if that is a drawing of this version."""
     definition = catalogue.current(graph.name)

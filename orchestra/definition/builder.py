@@ -26,6 +26,7 @@ Policy = Literal["all", "reachable"] | Quorum
 
 class ActivityOptions(TypedDict, total=False):
     label: Label
+    stage: str | None
     join: Literal["each"] | Policy
     split: Literal["all", "first"]
     into: str | None
@@ -148,6 +149,7 @@ class Builder(Generic[Subject]):
         exclude: People[Subject] = None,
         description: Label = None,
         label: Label = None,
+        stage: str | None = None,
         into: str | None = None,
     ) -> Node[Subject]:
         """Ask people in order, or at once, for one vote each: approve, reject or send back."""
@@ -173,6 +175,7 @@ class Builder(Generic[Subject]):
             form=form,
             exclude=exclude,
             label=label,
+            stage=stage,
             into=into,
         )
 
@@ -212,24 +215,25 @@ class Builder(Generic[Subject]):
         after: Duration | WorkingTime | None = None,
         until: Expression[Subject] | None = None,
         label: Label = None,
+        stage: str | None = None,
     ) -> Node[Subject]:
         """Wait for a duration, or until the time that an expression gives."""
-        return self._add("timer", id, label=label, after=after, until=until)
+        return self._add("timer", id, label=label, stage=stage, after=after, until=until)
 
-    def choice(self, id: str, *, label: Label = None) -> Node[Subject]:
+    def choice(self, id: str, *, label: Label = None, stage: str | None = None) -> Node[Subject]:
         """Add an exclusive gateway, which takes the first outgoing flow whose condition holds."""
-        return self._add("gateway", id, label=label, join="each", split="first")
+        return self._add("gateway", id, label=label, stage=stage, join="each", split="first")
 
-    def parallel(self, id: str, *, label: Label = None) -> Node[Subject]:
+    def parallel(self, id: str, *, label: Label = None, stage: str | None = None) -> Node[Subject]:
         """Add a gateway that waits for every incoming flow, then takes each flow out that holds."""
-        return self.join(id, "all", label=label)
+        return self.join(id, "all", label=label, stage=stage)
 
-    def inclusive(self, id: str, *, label: Label = None) -> Node[Subject]:
+    def inclusive(self, id: str, *, label: Label = None, stage: str | None = None) -> Node[Subject]:
         """Add a gateway that waits for every token that can still reach it.
 
         The gateway then takes each outgoing flow whose condition holds.
         """
-        return self.join(id, "reachable", label=label)
+        return self.join(id, "reachable", label=label, stage=stage)
 
     def join(
         self,
@@ -238,13 +242,14 @@ class Builder(Generic[Subject]):
         *,
         collect: Mapping[str, str] | None = None,
         label: Label = None,
+        stage: str | None = None,
     ) -> Node[Subject]:
         """Join branches. `collect={"outcome": "votes"}` gathers a branch variable into a list."""
-        return self._add("gateway", id, label=label, join=policy, collect=collect)
+        return self._add("gateway", id, label=label, stage=stage, join=policy, collect=collect)
 
-    def race(self, id: str, *, label: Label = None) -> Node[Subject]:
+    def race(self, id: str, *, label: Label = None, stage: str | None = None) -> Node[Subject]:
         """Start the waiting nodes that follow. When one finishes, the others are withdrawn."""
-        return self._add("race", id, label=label)
+        return self._add("race", id, label=label, stage=stage)
 
     def scope(self, id: str, **options: Unpack[ActivityOptions]) -> "Scope[Subject]":
         """Embed a subflow, which has its own `begin` and all these methods."""
@@ -273,10 +278,11 @@ class Builder(Generic[Subject]):
         error: str | None = None,
         continue_as_new: bool = False,
         label: Label = None,
+        stage: str | None = None,
     ) -> Node[Subject]:
         """End the branch. `terminate` ends its whole scope, and `error` raises that code."""
         how = {"terminate": terminate, "error": error, "continue_as_new": continue_as_new}
-        return self._add("end", id, label=label, **how)
+        return self._add("end", id, label=label, stage=stage, **how)
 
     def assign(
         self,
@@ -285,9 +291,10 @@ class Builder(Generic[Subject]):
         *,
         local: bool = False,
         label: Label = None,
+        stage: str | None = None,
     ) -> Node[Subject]:
         """Set variables, or with `local` branch variables, from expressions."""
-        return self._add("assign", id, label=label, values=values, local=local)
+        return self._add("assign", id, label=label, stage=stage, values=values, local=local)
 
     def send(
         self,
@@ -298,33 +305,47 @@ class Builder(Generic[Subject]):
         variables: Mapping[str, Expression[Subject]] | None = None,
         broadcast: bool = False,
         label: Label = None,
+        stage: str | None = None,
     ) -> Node[Subject]:
         """Add a node that sends or broadcasts a message, in the transaction that reaches it."""
         what = {"message": message, "key": key, "values": variables, "broadcast": broadcast}
-        return self._add("send", id, label=label, **what)
+        return self._add("send", id, label=label, stage=stage, **what)
 
     def notify(
-        self, id: str, to: Iterable[Any] | Expression[Subject], text: Label, *, label: Label = None
+        self,
+        id: str,
+        to: Iterable[Any] | Expression[Subject],
+        text: Label,
+        *,
+        label: Label = None,
+        stage: str | None = None,
     ) -> Node[Subject]:
         """Add a node that sends people a notice. Its `text` is no part of the version."""
         if isinstance(text, Promise) or (isinstance(text, str) and text.strip()):
             self._draft.descriptions[str(id)] = text
         else:
             self._draft.complain(id, f"The text of {id!r} is {show(text)}.", "Give some text.")
-        return self._add("notify", id, label=label, to=people_as_expression(to))
+        return self._add("notify", id, label=label, stage=stage, to=people_as_expression(to))
 
-    def escalate(self, id: str, code: str, *, label: Label = None) -> Node[Subject]:
+    def escalate(
+        self, id: str, code: str, *, label: Label = None, stage: str | None = None
+    ) -> Node[Subject]:
         """Add a node that raises `code` to the nearest `on_escalation`, and then goes on.
 
         The `on_escalation` may be in this instance or in a parent.
         """
-        return self._add("escalate", id, label=label, code=code)
+        return self._add("escalate", id, label=label, stage=stage, code=code)
 
     def condition(
-        self, id: str, expression: Expression[Subject], *, label: Label = None
+        self,
+        id: str,
+        expression: Expression[Subject],
+        *,
+        label: Label = None,
+        stage: str | None = None,
     ) -> Node[Subject]:
         """Wait until an expression holds. It is evaluated again whenever a variable is set."""
-        return self._add("condition", id, label=label, holds=expression)
+        return self._add("condition", id, label=label, stage=stage, holds=expression)
 
     def compensate(
         self,
@@ -333,10 +354,16 @@ class Builder(Generic[Subject]):
         of: Node[Any] | None = None,
         terminate: bool = False,
         label: Label = None,
+        stage: str | None = None,
     ) -> Node[Subject]:
         """Undo what has finished in this scope, or at one node, newest first, and go on."""
         return self._add(
-            "compensate", id, label=label, of=getattr(of, "id", of), terminate=terminate
+            "compensate",
+            id,
+            label=label,
+            stage=stage,
+            of=getattr(of, "id", of),
+            terminate=terminate,
         )
 
     def _add(self, kind: str, id: str, /, **options: Any) -> Node[Subject]:

@@ -38,6 +38,7 @@ class Definition:
 
     nodes: Mapping[str, Mapping[str, Any]]  # Each node's options as they were written, by id.
     labels: Mapping[str, Label]
+    stages: Mapping[str, str]
     descriptions: Mapping[str, Label]
     outcome_labels: Mapping[str, Mapping[str, Label]]  # By node, and then by outcome.
     shared_tasks: frozenset[str]  # All participants see the answers to these.

@@ -64,4 +64,5 @@ def _make_a_step(draft: Draft, node: Raw, options: Raw) -> None:
     given = {name: v for name, v in normalize(draft, id, options).items() if v is not None}
     if label := given.pop("label", None):
         draft.labels[id] = label
+    draft.set_stage(id, given.pop("stage", None))
     node |= {**given, "kind": "step"}

@@ -70,6 +70,7 @@ class Declaration:
             defined_at=self.defined_at,
             nodes=MappingProxyType(nodes),
             labels=MappingProxyType(dict(draft.labels)),
+            stages=MappingProxyType(dict(draft.stages)),
             descriptions=MappingProxyType(dict(draft.descriptions)),
             outcome_labels=MappingProxyType(dict(draft.outcome_labels)),
             shared_tasks=frozenset(draft.shared),

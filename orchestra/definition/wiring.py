@@ -66,6 +66,7 @@ class Watchable(Generic[Subject]):
         anchor: Literal["park", "node", "instance"] = "park",
         id: str | None = None,
         label: Label = None,
+        stage: str | None = None,
     ) -> "Node[Subject]":
         """Add a timeout that fires after a duration, and return its node.
 
@@ -74,7 +75,9 @@ class Watchable(Generic[Subject]):
         start of the instance.
         """
         id = id or self._next_id("after")
-        return self._watch("timeout", id, label, after=duration, interrupt=interrupt, anchor=anchor)
+        return self._watch(
+            "timeout", id, label, stage=stage, after=duration, interrupt=interrupt, anchor=anchor
+        )
 
     def at(
         self,
@@ -83,11 +86,12 @@ class Watchable(Generic[Subject]):
         interrupt: bool = True,
         id: str | None = None,
         label: Label = None,
+        stage: str | None = None,
     ) -> "Node[Subject]":
         """Time out at the time that the expression gives."""
         id = id or self._next_id("at")
         at = self._draft.expression(id, "at", expression)
-        return self._watch("timeout", id, label, at=at, interrupt=interrupt)
+        return self._watch("timeout", id, label, stage=stage, at=at, interrupt=interrupt)
 
     def every(
         self,
@@ -96,16 +100,24 @@ class Watchable(Generic[Subject]):
         times: int | None = None,
         id: str | None = None,
         label: Label = None,
+        stage: str | None = None,
     ) -> "Node[Subject]":
         """Start a side branch, such as a reminder, again and again while this node waits."""
         id = id or self._next_id("every")
-        return self._watch("timeout", id, label, every=duration, times=times, interrupt=False)
+        return self._watch(
+            "timeout", id, label, stage=stage, every=duration, times=times, interrupt=False
+        )
 
     def on_error(
-        self, code: str | None = None, *, id: str | None = None, label: Label = None
+        self,
+        code: str | None = None,
+        *,
+        id: str | None = None,
+        label: Label = None,
+        stage: str | None = None,
     ) -> "Node[Subject]":
         """Catch a `StepError` with this code, or with any."""
-        return self._watch("error", id or self._next_id("error"), label, code=code)
+        return self._watch("error", id or self._next_id("error"), label, stage=stage, code=code)
 
     def on_message(
         self,
@@ -115,11 +127,14 @@ class Watchable(Generic[Subject]):
         interrupt: bool = True,
         id: str | None = None,
         label: Label = None,
+        stage: str | None = None,
     ) -> "Node[Subject]":
         """Catch a message whose key equals `match`."""
         id = id or self._next_id("message")
         key = self._draft.expression(id, "match", match)
-        return self._watch("message", id, label, message=name, match=key, interrupt=interrupt)
+        return self._watch(
+            "message", id, label, stage=stage, message=name, match=key, interrupt=interrupt
+        )
 
     def on_escalation(
         self,
@@ -128,10 +143,11 @@ class Watchable(Generic[Subject]):
         interrupt: bool = True,
         id: str | None = None,
         label: Label = None,
+        stage: str | None = None,
     ) -> "Node[Subject]":
         """Catch an escalation with this code, or with any."""
         id = id or self._next_id("escalation")
-        return self._watch("escalation", id, label, code=code, interrupt=interrupt)
+        return self._watch("escalation", id, label, stage=stage, code=code, interrupt=interrupt)
 
     def on_condition(
         self,
@@ -140,23 +156,31 @@ class Watchable(Generic[Subject]):
         interrupt: bool = True,
         id: str | None = None,
         label: Label = None,
+        stage: str | None = None,
     ) -> "Node[Subject]":
         """Fire when an expression comes to hold."""
         id = id or self._next_id("condition")
         holds = self._draft.expression(id, "holds", expression)
-        return self._watch("conditional", id, label, holds=holds, interrupt=interrupt)
+        return self._watch("conditional", id, label, stage=stage, holds=holds, interrupt=interrupt)
 
     def on_change(
-        self, *facts: str, interrupt: bool = True, id: str | None = None, label: Label = None
+        self,
+        *facts: str,
+        interrupt: bool = True,
+        id: str | None = None,
+        label: Label = None,
+        stage: str | None = None,
     ) -> "Node[Subject]":
         """Fire when one of these facts, or with none any fact, is changed outside the workflow."""
         fact_options.watching.add(self._draft.name)
         id = id or self._next_id("change")
-        return self._watch("change", id, label, facts=facts, interrupt=interrupt)
+        return self._watch("change", id, label, stage=stage, facts=facts, interrupt=interrupt)
 
-    def on_compensation(self, *, id: str | None = None, label: Label = None) -> "Node[Subject]":
+    def on_compensation(
+        self, *, id: str | None = None, label: Label = None, stage: str | None = None
+    ) -> "Node[Subject]":
         """Add the start of the branch that undoes a finished visit to this node."""
-        return self._watch("compensation", id or self._next_id("compensation"), label)
+        return self._watch("compensation", id or self._next_id("compensation"), label, stage=stage)
 
     def _next_id(self, kind: str) -> str:
         """Make up an id, such as "review:after:1", for a boundary that was given none."""

@@ -98,7 +98,13 @@ class Workflow(Builder[Subject]):
         return self._add("begin", CLEANUP)
 
     def begin_on(
-        self, message: str, *, id: str | None = None, label: Label = None, unique: bool = False
+        self,
+        message: str,
+        *,
+        id: str | None = None,
+        label: Label = None,
+        stage: str | None = None,
+        unique: bool = False,
     ) -> Node[Subject]:
         """Add a node at which a new instance starts, when `message` is sent and no token awaits it.
 
@@ -106,7 +112,7 @@ class Workflow(Builder[Subject]):
         with that key are kept for that instance.
         """
         id = id or f"{message}:start"
-        return self._add("begin", id, message=message, label=label, unique=unique)
+        return self._add("begin", id, message=message, label=label, stage=stage, unique=unique)
 
     @classmethod
     def from_bpmn(

@@ -12,6 +12,7 @@ from orchestra.models.pause import Pause
 from orchestra.models.queue_poll import QueuePoll  # noqa: F401
 from orchestra.models.resource import Resource
 from orchestra.models.seal import Seal  # noqa: F401
+from orchestra.models.stage import StageField
 from orchestra.models.sweep import Sweep
 from orchestra.models.task import Task
 from orchestra.models.token import Token
@@ -26,6 +27,7 @@ __all__ = [
     "Message",
     "Pause",
     "Resource",
+    "StageField",
     "Sweep",
     "Task",
     "Token",

@@ -9,8 +9,10 @@ from django.db import router
 from django.db.models import Model, QuerySet, prefetch_related_objects
 from django.forms import BaseInlineFormSet, BaseModelForm
 
+from orchestra.core.kernel.state import InstanceState
 from orchestra.definition.catalogue import catalogue
 from orchestra.models import Instance, Task
+from orchestra.models.stage import StageField, stage_fields
 from orchestra.store.database import alias, chunks
 from orchestra.store.locks import locking, subject_model
 
@@ -37,6 +39,32 @@ def lock_or_read(using: str, subject_type_id: int | None, key: str) -> Model | N
         return None
     rows = model._base_manager.using(router.db_for_write(model)).filter(pk=key).order_by()
     return next(iter(locking(rows) if rows.db == using else rows), None)
+
+
+def stage_fields_of(using: str, root: InstanceState) -> tuple[StageField, ...]:
+    """Return the fields of a root's subject that the root's workflow keeps."""
+    model = subject_model(using, root.subject_type_id)
+    fields = stage_fields(model, root.workflow) if model else ()
+    return fields if model and fields and router.db_for_write(model) == using else ()
+
+
+def set_stage(using: str, root: InstanceState, stage: str) -> None:
+    """Write a stage into those of the subject's fields for which `root` is the newest instance."""
+    model = subject_model(using, root.subject_type_id)
+    assert model
+    same_subject = {"subject_type": root.subject_type_id, "subject_id": root.subject_id}
+    others = Instance.objects.using(using).filter(parent=None, **same_subject)
+    since = others.filter(created_at__gte=root.created_at).values_list(
+        "workflow", "created_at", "pk"
+    )
+    newer = {workflow for workflow, *age in since if tuple(age) > (root.created_at, root.id)}
+    stages = {
+        field.name: stage
+        for field in stage_fields_of(using, root)
+        if not (field.workflow in newer if field.workflow else newer)
+    }
+    if stages:
+        model._base_manager.using(using).filter(pk=root.subject_id).update(**stages)
 
 
 def with_deleted_subject(tasks: QuerySet[Task]) -> Iterator[Task]:

@@ -4,12 +4,17 @@ from django.conf import settings
 from django.core.validators import MinValueValidator
 from django.db import models
 
+from orchestra.models import StageField
+
 
 class Expense(models.Model):
     class State(models.TextChoices):
-        FILED = "filed"
+        FILED = "filed", "In review"
+        SENT_BACK = "sent_back", "Sent back"
+        APPROVED = "approved"
         PAID = "paid"
         REJECTED = "rejected"
+        CANCELLED = "cancelled"  # This is the instance's status, as after a withdrawal.
 
     owner = models.ForeignKey(settings.AUTH_USER_MODEL, models.PROTECT, related_name="expenses")
     purpose = models.CharField(max_length=200)
@@ -17,7 +22,7 @@ class Expense(models.Model):
         max_digits=10, decimal_places=2, validators=[MinValueValidator(Decimal("0.01"))]
     )
     receipt = models.FileField(upload_to="receipts", blank=True)
-    state = models.CharField(max_length=16, choices=State, default=State.FILED)
+    state = StageField("expense", choices=State)
 
     def __str__(self) -> str:
         return f"{self.purpose} (€{Decimal(self.total):,.2f})"

@@ -144,3 +144,16 @@ def test_a_deleted_claim_is_not_approved(workflows):
     file(900).subject.delete()
     with pytest.raises(ValidationError, match="deleted"):
         answer(manager, "approve")
+
+
+def test_the_state_is_right_after_a_stale_save_a_timeout_and_a_cancellation(workflows):
+    person("manager", "managers")
+    late, withdrawn = file(900), file(900, person("other"))
+    late.subject.save()
+    stale = Expense.objects.get(pk=withdrawn.subject_id)
+    engine.cancel(withdrawn)
+    stale.save()
+    states = Expense.objects.order_by("pk").values_list("state", flat=True)
+    assert list(states.all()) == ["filed", "cancelled"]
+    workflows.advance(days=5)
+    assert list(states.all()) == ["rejected", "cancelled"]

@@ -27,23 +27,27 @@ def directors(ctx: Context[Expense]) -> list[int]:
     return list(board.exclude(pk__in=owner(ctx)).order_by("pk").values_list("pk", flat=True))
 
 
-@checks.step
+@checks.step(stage="filed")
 def price(ctx: Context[Expense]) -> dict[str, object]:
     return {"amount": ctx.subject.total}
 
 
-@flow.step(background=True, retry=Retry(attempts=3, backoff=timedelta(seconds=30)), label="Pay")
+@flow.step(
+    background=True,
+    retry=Retry(attempts=3, backoff=timedelta(seconds=30)),
+    label="Pay",
+    stage="approved",
+)
 def pay(ctx: Context[Expense]) -> dict[str, object]:
     # The claim may have been edited since it was approved, or if nobody was asked, priced.
     amount = ctx.seen.get("total", ctx.variables["amount"])
     payout = bank.transfer(ctx.subject, amount, key=ctx.idempotency_key)
-    Expense.objects.filter(pk=ctx.subject.pk).update(state=Expense.State.PAID)
     return {"payout": payout}
 
 
-@flow.step(label="Mark as rejected")
+@flow.handler("reject")
 def reject(ctx: Context[Expense]) -> None:
-    Expense.objects.filter(pk=ctx.subject.pk).update(state=Expense.State.REJECTED)
+    """Claims on older versions pass this step. The end that follows it sets their state."""
 
 
 review = checks.task(
@@ -72,7 +76,13 @@ vote = checks.approval(
     into="votes",
 )
 correct = checks.task(
-    "correct", label="Correct the claim", users=owner, form=ExpenseForm, into="fix", shared=True
+    "correct",
+    label="Correct the claim",
+    stage="sent_back",
+    users=owner,
+    form=ExpenseForm,
+    into="fix",
+    shared=True,
 )
 size = checks.choice("size", label="How much?")
 reminder = checks.step(remind, label="Remind")
@@ -92,6 +102,6 @@ review.every(timedelta(days=1)).then(reminder)
 vote.on("approve").then(passed)
 vote.on("reject").then(refused)
 
-flow.begin.then(checks).then(pay).then(flow.end("paid", label="Paid"))
-checks.on_error("refused").then(reject).then(flow.end("rejected", label="Rejected"))
+flow.begin.then(checks).then(pay).then(flow.end("paid", label="Paid", stage="paid"))
+checks.on_error("refused").then(flow.end("rejected", label="Rejected", stage="rejected"))
 checks.on_change("total").then(checks)  # An edited claim is priced and routed again.

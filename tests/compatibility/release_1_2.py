@@ -12,7 +12,6 @@ from zoneinfo import ZoneInfo
 
 from django import forms
 from django.contrib.auth import get_user_model
-from django.contrib.auth.models import Group
 from django.db import OperationalError
 from django.test import Client, override_settings
 
@@ -32,6 +31,7 @@ from orchestra.workers.steps import Attempt
 from tests import jobs, sealing
 from tests.database import ALIAS
 from tests.helpers import HOUR, signal
+from tests.testapp.models import Permit
 
 BEGINNING = datetime.fromisoformat("2030-01-01T09:00Z")
 SOON_AFTER = datetime.fromisoformat("2030-01-01T12:00Z")
@@ -191,10 +191,10 @@ class Site:
         ask.on("approve").then(flow.step(pay))
 
     def define_watching(self):
-        flow = Workflow("watching", subject=Group, facts=["name"], replace=True)
-        changed = flow.begin.then(flow.receive("hold", "never")).on_change("name")
+        flow = Workflow("watching", subject=Permit, facts=["text"], replace=True)
+        changed = flow.begin.then(flow.receive("hold", "never", stage="held")).on_change("text")
         changed.then(
-            flow.step(lambda ctx: self.log.append(f"watching saw {ctx.subject}"), id="see")
+            flow.step(lambda ctx: self.log.append(f"watching saw {ctx.subject.text}"), id="see")
         )
 
     def define_confirming(self):
@@ -274,18 +274,18 @@ def add_the_sites_own_rows():
     """Make the users and the subject that the dump refers to, and does not hold."""
     names = enumerate(("asker", "first", "second", "added"), 101)
     users = [get_user_model().objects.create(pk=pk, username=name) for pk, name in names]
-    return users, Group.objects.create(pk=101, name="Watched")
+    return users, Permit.objects.create(pk=101, text="Watched")
 
 
 def _approve_what_changes():
     """A round with an added approver begins again, and stops on an incident with a yes standing."""
-    (asker, first, _, added), group = add_the_sites_own_rows()
+    (asker, first, _, added), permit = add_the_sites_own_rows()
     instance = engine.start("approving", variables={"amount": 5}, by=asker)
     task = instance.tasks.get()
     engine.add_approver(task, added, by=first)
     engine.set_variables(instance, {"amount": 6})
     engine.complete(task, "approve", by=first)
-    engine.start("watching", subject=group)
+    engine.start("watching", subject=permit)
 
 
 def _outlive_timeouts(workflows):
@@ -314,7 +314,7 @@ def _pause_with_a_job_aside(workflows):
 def finish(workflows):
     """Mend and answer everything, and return what the steps did and the external worker got."""
     site = Site()
-    Group.objects.filter(name="Watched").update(name="Renamed")
+    Permit.objects.update(text="Renamed")
     engine.unpause(queue="mail")
     engine.unpause(workflow="mailing")
     engine.resume(Instance.objects.get(workflow="waiting"))

@@ -25,12 +25,13 @@ def reviewer():
 def expense(page, transfer, reviewer, workflows):
     page.run("expenses/workflows.py")
     expense = ExpenseFactory()
+    Expense.objects.update(state="filed")  # As django-fsm left it.
     page.run("manage.py shell")
     return expense
 
 
 def test_a_waiting_claim_gets_one_task_and_is_paid(page, expense, transfer, reviewer, workflows):
-    ExpenseFactory(state=Expense.State.PAID)
+    Expense.objects.filter(pk=ExpenseFactory().pk).update(state="paid")
     page.run("manage.py shell")
     transfer.side_effect = [ConnectionError, None]
     engine.complete(Task.objects.actionable_by(reviewer).get(), "pay", by=reviewer)

@@ -1,6 +1,8 @@
 from django.contrib import admin
 from django.db import models
 
+from orchestra.models import StageField
+
 
 class Note(models.Model):
     """Something for steps to write, and to be a subject."""
@@ -37,6 +39,17 @@ class LedgerEntry(models.Model):
 
     def __str__(self):
         return self.text
+
+
+class Permit(models.Model):
+    """A subject that has a stage for any workflow, and another for one workflow alone."""
+
+    text = models.TextField(blank=True)
+    stage = StageField()
+    claim_stage = StageField("expense")
+
+    def __str__(self):
+        return "A permit"
 
 
 class Contract(models.Model):

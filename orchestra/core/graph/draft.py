@@ -19,6 +19,8 @@ from orchestra.core.graph.problems import Gap, Problem, Urgency
 from orchestra.core.values.mistakes import show
 from orchestra.exceptions import DefinitionError
 
+MAX_STAGE = 64
+
 
 @dataclass
 class FromAFile:
@@ -53,6 +55,7 @@ class Draft:
         self.flows: list[Raw] = []
         self.scopes: dict[str, str | None] = {}
         self.labels: dict[str, Any] = {}
+        self.stages: dict[str, str] = {}
         self.descriptions: dict[str, Any] = {}
         self.outcome_labels: dict[str, dict[str, Any]] = {}  # By node, and then by outcome.
         self.shared: set[str] = set()  # The tasks whose answers all participants see.
@@ -68,11 +71,20 @@ class Draft:
 
     def add_node(self, kind: str, id: str, label: Any = None, **options: Any) -> None:
         self.begin_change()
+        self.set_stage(id, options.pop("stage", None))
         given = {name: value for name, value in options.items() if value is not None}
         self.nodes.append({"kind": kind, "id": id, **given})
         self.scopes[str(id)] = options.get("scope")
         if label is not None:
             self.labels[str(id)] = label
+
+    def set_stage(self, id: str, stage: object) -> None:
+        """Note the stage that a subject is in once it has come to this node, if one is given."""
+        if isinstance(stage, str) and 0 < len(stage) <= MAX_STAGE and stage.isprintable():
+            self.stages[str(id)] = str(stage)
+        elif stage is not None:
+            hint = f"Give one line of plain text, of up to {MAX_STAGE} characters."
+            self.complain(id, f"The stage of {id!r} is {show(stage)}.", hint)
 
     def add_flow(self, source: str, target: str, **condition: Any) -> None:
         """Add a flow. `condition` may give its `when`, `on` or `default`."""

@@ -134,6 +134,9 @@ class InstanceNotes(Notes):
     # Of a root: some token of the family has watched facts, so each turn must look for a change.
     watches_facts = Note[bool]("watches", False)
 
+    # Of a root whose subject has a `StageField`: the stage of the last node entered that has one.
+    stage = Note[str]("stage", "")
+
     # Its jobs are leased before those of any lower number.
     priority = Note[int]("priority", 0)
     # Of a Django task: the queue of its job, in place of the step's, and when the job is first due.

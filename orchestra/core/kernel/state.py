@@ -94,7 +94,7 @@ class InstanceState(Row, InstanceNotes):
         if self.has_the_subject_of(other):
             self.copy_from(other, notes.seen)
         if self.predecessor_id == other.id:
-            self.copy_from(other, notes.seen_at, notes.known_facts)
+            self.copy_from(other, notes.seen_at, notes.known_facts, notes.stage)
 
     def put_in_lane(self, place: LanePlace | None) -> None:
         """Note the lane that the instance belongs in, or with None that it is in no lane."""

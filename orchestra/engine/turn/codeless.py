@@ -19,6 +19,7 @@ from orchestra.core.kernel.state import InstanceState, TokenState
 from orchestra.core.kernel.triggers.base import Trigger
 from orchestra.core.values.facts import Fact
 from orchestra.engine.facts.showing import options_of
+from orchestra.engine.turn import stages
 from orchestra.engine.turn.host import ReadingHost
 from orchestra.store import loading
 
@@ -93,14 +94,18 @@ def decide_without_code(
     A turn changes its host's rows, so each try needs a new host.
     """
     try:
+        host = new_host()
+        # Only a turn that has the subject's lock can tell whether `on_change` must fire first.
+        if host.root.watches_facts:
+            return None
         try:
-            host = new_host()
-            # Only a turn that has the subject's lock can tell whether `on_change` must fire first.
-            return None if host.root.watches_facts else decide(host, trigger, now)
+            delta = decide(host, trigger, now)
         except NeedsCode:
             if not may_hand_over:
                 raise
-            return decide(new_host(), trigger, now, hands_over=True)
+            delta = decide(new_host(), trigger, now, hands_over=True)
+        # A new stage is written to the subject, which must be locked before the root.
+        return None if stages.note(host.using, delta) else delta
     except DatabaseError:  # It may have spoiled a transaction that several families share.
         raise
     except Exception:

@@ -14,7 +14,7 @@ from orchestra.core.kernel.delta import Author, together
 from orchestra.core.kernel.state import InstanceState
 from orchestra.core.kernel.triggers.instances import Start
 from orchestra.definition.definitions import Definition
-from orchestra.engine.turn import new_instances
+from orchestra.engine.turn import new_instances, stages
 from orchestra.engine.turn.host import LockedHost
 from orchestra.engine.turn.locked import decide_and_write
 from orchestra.engine.turn.new_instances import TimeLimits
@@ -85,6 +85,7 @@ def begin_together(
     if not deltas:
         return []
     whole = together(deltas)
+    stages.write(using, whole)
     pauses.commit_start(using, whole, definition.name)
     return [TurnResult(using, whole, committed=owned)]
 

@@ -19,7 +19,7 @@ from orchestra.core.kernel.triggers.changes import NoticeChanges
 from orchestra.core.kernel.triggers.instances import EnforceDeadlines
 from orchestra.core.kernel.turn import Turn
 from orchestra.engine.facts import watching
-from orchestra.engine.turn import handover
+from orchestra.engine.turn import handover, stages
 from orchestra.engine.turn.host import LockedHost
 from orchestra.engine.turn.result import TurnResult
 from orchestra.engine.turn.targets import Target
@@ -131,6 +131,7 @@ def decide_and_write(
 
 def _write(host: LockedHost, delta: Delta) -> TurnResult:
     log.hide(*delta.variables())
+    stages.write(host.using, delta)
     if host.unchecked_start:
         pauses.commit_start(host.using, delta, host.unchecked_start)
     else:
