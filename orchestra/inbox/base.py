@@ -1,6 +1,8 @@
 """What the inbox's pages share."""
 
 import secrets
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 from django.contrib import messages
@@ -68,11 +70,27 @@ def quote(request: HttpRequest, texts: list[str]) -> None:
 
 
 def say(request: HttpRequest, text: str) -> None:
-    messages.success(request, text, fail_silently=True)
+    _tell(request, messages.SUCCESS, text)
 
 
 def warn(request: HttpRequest, text: str) -> None:
-    messages.warning(request, text, fail_silently=True)
+    _tell(request, messages.WARNING, text)
+
+
+def _tell(request: HttpRequest, level: int, text: str) -> None:
+    if (notices := vars(request).get("_orchestra_notices")) is not None:
+        notices.append((level, text))
+    else:
+        messages.add_message(request, level, text, fail_silently=True)
+
+
+@contextmanager
+def collecting_notices(request: HttpRequest) -> Iterator[list[tuple[int, str]]]:
+    """Gather what `say` and `warn` are given, since a site's own page may show no messages."""
+    try:
+        yield vars(request).setdefault("_orchestra_notices", [])
+    finally:
+        del vars(request)["_orchestra_notices"]
 
 
 def list_query_string(request: HttpRequest, **more: Any) -> str:

@@ -3,8 +3,9 @@
 from django.http import HttpRequest, HttpResponse
 from django.utils.deprecation import MiddlewareMixin
 
-from orchestra.inbox import lapses
+from orchestra.inbox import htmx, lapses
 from orchestra.inbox.base import REACHED, PageMixin
+from orchestra.inbox.panel_posts import PanelTask
 
 
 class LapsedSessionMiddleware(MiddlewareMixin):
@@ -23,4 +24,8 @@ class LapsedSessionMiddleware(MiddlewareMixin):
         ):
             return response
         passes_csrf = getattr(request, "csrf_processing_done", False)
-        return lapses.answer(request, passes_csrf=passes_csrf) or response
+        answer = lapses.answer(request, passes_csrf=passes_csrf)
+        is_a_panels = getattr(view, "view_class", None) is PanelTask
+        if answer and is_a_panels and htmx.is_behind(request):
+            return htmx.adapt(request, answer)
+        return answer or response

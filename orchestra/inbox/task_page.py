@@ -14,7 +14,7 @@ from orchestra.inbox import drafts
 from orchestra.inbox.base import list_query_string, template_names_for, url_or_blank
 from orchestra.inbox.requests import thread_context
 from orchestra.models import Task
-from orchestra.reading.inbox import deciding, rows
+from orchestra.reading.inbox import deciding, rows, threads
 from orchestra.reading.narration import story, subjects
 from orchestra.reading.narration.answers import Answer
 from orchestra.store import participants
@@ -45,7 +45,7 @@ def summary(request: HttpRequest, task: Task, lost: Collection[Any] = ()) -> dic
     }
 
 
-def context(request: HttpRequest, task: Task) -> dict[str, Any]:
+def context(request: HttpRequest, task: Task, *, with_story: bool = True) -> dict[str, Any]:
     """Return the context of the page of a task on which the user may act."""
     user: Any = request.user
     shown = summary(request, task)
@@ -82,8 +82,11 @@ def context(request: HttpRequest, task: Task) -> dict[str, Any]:
     # The thread is shown only to a user who may open the request's own page.
     if shown["request_url"]:
         load_subjects([shown["root"]])
-        shown |= thread_context(request, shown["root"], task)
-        shown["latest_words"] = story.latest_words(shown["root"])
+        if with_story:
+            shown |= thread_context(request, shown["root"], task)
+            shown["latest_words"] = story.latest_words(shown["root"])
+        else:
+            shown["details"] = threads.details_of(shown["root"], user, task)
     return shown
 
 

@@ -124,12 +124,15 @@ def keep(request: HttpRequest, unsent: Unsent) -> bool:
         path: form for path, form in session.get(SESSION_KEY, {}).items() if path != request.path
     }
     kept = others | {request.path: asdict(unsent)}
-    # A browser drops a cookie that is too large, and the login with it.
-    limit = MAX_LENGTH_IN_A_COOKIE if isinstance(session, CookieSession) else MAX_LENGTH
-    if len(kept) > MAX_KEPT or len(json.dumps(kept)) > limit:
+    if len(kept) > MAX_KEPT or len(json.dumps(kept)) > room_in(session):
         return False
     session[SESSION_KEY] = kept
     return True
+
+
+def room_in(session: Any) -> int:
+    """Return how much JSON to keep at most. A browser drops a large cookie, and so the login."""
+    return MAX_LENGTH_IN_A_COOKIE if isinstance(session, CookieSession) else MAX_LENGTH
 
 
 def take(request: HttpRequest) -> Unsent | None:

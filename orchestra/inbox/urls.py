@@ -5,6 +5,7 @@ from orchestra.inbox import (
     handing_over,
     links,
     lists,
+    panel_posts,
     requests,
     several,
     stand_ins,
@@ -21,6 +22,7 @@ urlpatterns = [
     path("tasks/<uuid:pk>/", tasks.TaskView.as_view(), name="task"),
     path("tasks/<uuid:pk>/hand-over/", handing_over.HandOver.as_view(), name="hand-over"),
     path("tasks/<uuid:pk>/add-approver/", approvers.AddApprover.as_view(), name="add-approver"),
+    path("tasks/<uuid:pk>/panel/", panel_posts.PanelTask.as_view(), name="panel"),
     path("requests/", lists.MyRequests.as_view(), name="requests"),
     path("requests/<uuid:pk>/", requests.MyRequest.as_view(), name="request"),
     path(

@@ -7,6 +7,8 @@ from django.core.paginator import Page
 from django.db.models import Model, QuerySet
 
 from orchestra import tenancy
+from orchestra.core.values.mistakes import show
+from orchestra.inbox import panel
 from orchestra.models import Instance, Task
 from orchestra.reading.inbox import progress
 from orchestra.reading.inbox.rows import tasks_of
@@ -42,6 +44,14 @@ def progress_of(context: Any, subject: Model) -> list[tuple[Instance, str]]:
     if subject not in known:
         known.update(progress.of_subjects(context["request"], _rest_of_list(context, subject)))
     return list(known[subject])
+
+
+@register.simple_tag(takes_context=True)
+def workflow_panel(context: Any, subject: object) -> str:
+    """Show where an object's request stands, the user's tasks in it, and its story."""
+    if not isinstance(subject, Model):
+        raise template.TemplateSyntaxError(f"workflow_panel needs an object, not {show(subject)}.")
+    return panel.of_subject(context["request"], subject)
 
 
 def _rest_of_list(context: Any, subject: Model) -> list[Model]:

@@ -3,6 +3,7 @@ from decimal import Decimal
 from django.conf import settings
 from django.core.validators import MinValueValidator
 from django.db import models
+from django.urls import reverse
 
 from orchestra.models import StageField
 
@@ -26,6 +27,9 @@ class Expense(models.Model):
 
     def __str__(self) -> str:
         return f"{self.purpose} (€{Decimal(self.total):,.2f})"
+
+    def get_absolute_url(self) -> str:
+        return reverse("expense", args=[self.pk])
 
 
 class Transfer(models.Model):

@@ -1,9 +1,12 @@
 from django.urls import path
 from django.views.generic import RedirectView
 
+from project.expenses.views import ExpenseDetail, ExpenseList
+
 to_the_form = RedirectView.as_view(pattern_name="orchestra:start")
 
 urlpatterns = [
-    path("", RedirectView.as_view(pattern_name="orchestra:requests")),
+    path("", ExpenseList.as_view(), name="expenses"),
+    path("<int:pk>/", ExpenseDetail.as_view(), name="expense"),
     path("new/", to_the_form, {"workflow": "expense"}, name="file-expense"),
 ]

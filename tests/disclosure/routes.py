@@ -69,7 +69,7 @@ class Routes(dict):
         add("tasks next decided requests new stand-in")
         add("tasks decided requests", query="?q=marked")
         add("decide", body={"task": [id for (id,) in self._tasks]})
-        add("task", self._tasks)
+        add("task panel", self._tasks)
         add("hand-over add-approver", self._tasks, {"to": "candidate@example.com"})
         add("request", self._request, {"_comment": "Hello"})
         add("file", self._files, None)
@@ -152,7 +152,7 @@ class Routes(dict):
         self._add("admin:", "autocomplete")
         self._add("admin:", "auth_user_password_change", [(0,)])
         self._add("admin:", "view_on_site", [(0, 0)])
-        self._add("", "login logout purchases file-expense")
+        self._add("", "login logout purchases expenses file-expense")
         self["/admin/(?P<url>.*)$"] = [Visit("/admin/nowhere", {})]
         self["/"] = [Visit("/", {})]
-        self["/expenses/"] = [Visit("/expenses/", {})]
+        self._add("", "expense", [(0,)])

@@ -1,11 +1,11 @@
 // Keeps a form from a file in step with its answers. The server works out what is shown: this posts
 // the answers, and brings the page in line with the one that comes back.
-addEventListener("DOMContentLoaded", () => {
+addEventListener("DOMContentLoaded", () => document.querySelectorAll(".form-file[data-updates]").forEach((root) => {
   const SELECTOR = ".form-file[data-updates]";
   const PAUSE = 300; // Milliseconds without typing.
-  const root = document.querySelector(SELECTOR);
-  const form = root?.closest("form");
-  if (!form) return;
+  const form = root.closest("form");
+  if (!form || root.classList.contains("updating-itself")) return; // Each panel loads this script.
+  const panelUrl = form.getAttribute("hx-post");
 
   let timer;
   let edits = 0;
@@ -24,9 +24,10 @@ addEventListener("DOMContentLoaded", () => {
 
   async function refresh(update) {
     const editsBefore = edits;
-    const response = await fetch(location.href, { method: "POST", body: answers(update) });
+    const headers = panelUrl ? { "HX-Request": "true" } : {};
+    const response = await fetch(panelUrl ?? location.href, { method: "POST", headers, body: answers(update) });
     const page = new DOMParser().parseFromString(await response.text(), "text/html");
-    const wanted = page.querySelector(SELECTOR);
+    const wanted = [...page.querySelectorAll(SELECTOR)].find((one) => one.closest("form").getAttribute("hx-post") === panelUrl);
     if (!wanted || wanted.querySelector("[data-part=fault]")) throw new Error("No form came back.");
     if (edits !== editsBefore && !update) return; // A newer request is on its way.
     const focused = document.activeElement;
@@ -72,4 +73,4 @@ addEventListener("DOMContentLoaded", () => {
       ask(button.value);
     }
   });
-});
+}));
