@@ -102,7 +102,7 @@ def test_an_answer_keeps_each_kind_of_fact_in_its_type():
         "gross": Decimal(1200),
         "signed_at": signed_at,
     }
-    assert (seen.subject, seen.label, seen.description) == ("A contract", "Check", "Is nda right?")
+    assert (seen.subject, seen.label, seen.description) == ("A contract", "Check", "Is Secrecy right?")
     [event] = events(instance, "task_completed")
     labels = [fact["label"] for fact in event.data["seen"]["facts"]]
     assert {"Supplier text", "Amount with tax"} < set(labels)
@@ -505,3 +505,37 @@ def test_an_answer_gives_an_ancestor_no_facts_of_another_subject():
     complete(child, "review")
     complete(child.children.get(), "sign")
     assert fresh(child).variables == {"amount": 7}
+
+
+@pytest.mark.parametrize(
+    ("options", "outcome", "data", "paid"),
+    [
+        ({}, None, {}, (600, "")),
+        ({"form": ContractForm}, None, {"terms": "Filed"}, (600, "Filed")),
+        ({"outcomes": ["confirm"]}, "confirm", {}, (60_000, "")),
+    ],
+)
+def test_a_plain_done_does_not_replace_what_was_approved(options, outcome, data, paid):
+    flow = Workflow("contract", subject=Contract, facts=["amount", "terms"])
+    ask = flow.begin.then(flow.task("ask", outcomes=["approve"]))
+    ask.then(flow.task("receipt", **options)).then(flow.task("file")).then(
+        flow.step(lambda ctx: dict(ctx.seen), id="pay")
+    )
+    instance = start()
+    complete(instance, "ask", "approve")
+    edit(instance.subject, amount=60_000)
+    complete(instance, "receipt", outcome, **data)
+    complete(instance, "file")
+    variables = fresh(instance).variables
+    assert (variables["amount"], variables["terms"]) == paid
+
+
+def test_a_text_gives_a_related_objects_name_and_a_choices_label():
+    flow = Workflow("contract", subject=Contract, facts=["supplier", "kind"])
+    flow.begin.then(flow.task("read", description="${facts.kind} with ${ facts.supplier }"))
+    flow.begin.then(flow.task("test", description="${facts.kind == 'nda'}"))
+    instance = start(kind="nda", supplier=Note.objects.create(text="Acme"))
+    for node in ("read", "test"):
+        complete(instance, node)
+    texts = [task.seen.description for task in instance.tasks.order_by("node")]
+    assert texts == ["Secrecy with Acme", in_words(True)]

@@ -249,3 +249,13 @@ def test_an_answer_that_a_child_voids_is_void_for_its_parent(workflows):
     edit(instance.subject, amount=50)
     workflows.drain()
     assert fresh(instance).variables["seen"] == {"terms": ""}
+
+
+def test_one_edit_is_told_once_with_the_unwatched_facts_that_it_changed(workflows):
+    reviewing("amount", facts=["amount", "gross"])
+    instance = start()
+    edit(instance.subject, amount=700)
+    workflows.advance(minutes=1)
+    complete(instance, "first")
+    [told] = events(instance, "facts_changed")
+    assert [change["value"] for change in told.data["changes"]] == [700, 1400]

@@ -379,3 +379,17 @@ def test_a_wrong_setting_is_named(settings, given, error):
     settings.ORCHESTRA = given
     [found] = check_settings()
     assert error in found.msg
+
+
+def test_whoever_is_asked_again_after_an_edit_hears_only_that_and_why(
+    heard, workflows, owner, reviewer
+):
+    claim = claim_of(owner)
+    workflows.drain()
+    heard.take()
+    Expense.objects.update(total=950)
+    workflows.advance(minutes=1)
+    [notice] = heard
+    assert notice.kind == "task_offered"
+    assert "→ 950" in notice.body
+    assert claim.tasks.count() == 2

@@ -55,7 +55,7 @@ def record_change(
     instance.known_facts = merged(instance.known_facts, [pair.new for pair in changed])
 
 
-def note_answer(turn: Turn, token: TokenState, facts: Answered) -> None:
+def note_answer(turn: Turn, token: TokenState, facts: Answered, outcome: str | None) -> None:
     """Record any edit that came before an answer, and make its facts what `ctx.seen` gives."""
     for id, before in facts.before.items():
         instance = turn.tree.instance(id)
@@ -69,14 +69,30 @@ def note_answer(turn: Turn, token: TokenState, facts: Answered) -> None:
     for place in (token, *turn.tree.callers(token)):
         instance = place.instance
         # Another subject's facts may have the same names, so an ancestor takes none of those.
-        shown = [
-            after
-            for id, after in facts.after.items()
+        ids = [
+            id
+            for id in facts.after
             if place is token or instance.has_the_subject_of(turn.tree.instance(id))
         ]
-        if shown:
-            instance.seen = values_of(merged(*shown, facts.after.get(instance.id, ())))
+        if not ids:
+            continue
+        before, after = (
+            values_of(merged(*(shown[id] for id in ids), shown.get(instance.id, ())))
+            for shown in facts
+        )
+        if outcome is None and instance.seen_is_approved:
+            # A plain "Done" decides nothing, so an edit since the yes must not pass for approved.
+            instance.seen = {
+                name: instance.seen.get(name, value) if before.get(name) == value else value
+                for name, value in after.items()
+            }
+        else:
+            instance.seen = after
             instance.seen_at = place.node
+            if outcome == "approve":
+                instance.seen_is_approved = True
+            else:
+                del instance.seen_is_approved
 
 
 def void_the_answer(turn: Turn, watcher: TokenState, changed: list[Difference]) -> None:
@@ -101,4 +117,5 @@ def void_the_answer(turn: Turn, watcher: TokenState, changed: list[Difference]) 
         with suppress(Fault):
             present |= values_of(turn.host.facts(holder, None))
     for holder in holders:
+        del holder.seen_is_approved
         holder.seen = {name: v for name, v in holder.seen.items() if present.get(name, v) == v}

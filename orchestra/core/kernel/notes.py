@@ -131,6 +131,8 @@ class InstanceNotes(Notes):
     # The values of the facts at its latest answer, and the node at or under which that was given.
     seen = Note[dict[str, Any]]("seen", {})
     seen_at = Note[str]("seen_at", "")
+    # That answer was a yes, whose values a later answer with no outcome keeps.
+    seen_is_approved = Note[bool]("approved", False)
     # Of a root: some token of the family has watched facts, so each turn must look for a change.
     watches_facts = Note[bool]("watches", False)
 

@@ -92,7 +92,7 @@ class InstanceState(Row, InstanceNotes):
         notes = InstanceNotes
         self.copy_from(other, notes.priority, notes.trace, notes.is_part_of_an_undo)
         if self.has_the_subject_of(other):
-            self.copy_from(other, notes.seen)
+            self.copy_from(other, notes.seen, notes.seen_is_approved)
         if self.predecessor_id == other.id:
             self.copy_from(other, notes.seen_at, notes.known_facts, notes.stage)
 

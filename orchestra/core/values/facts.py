@@ -1,5 +1,6 @@
 """Facts as they are stored: what mattered about a request at one moment."""
 
+import re
 from collections.abc import Iterable
 from typing import Any, NamedTuple, NotRequired, TypedDict
 
@@ -41,6 +42,20 @@ def values_of(facts: Iterable[Fact]) -> Variables:
 def readable_values(facts: Iterable[Fact]) -> Variables:
     """Return the values that participants may read, with secrets masked."""
     return values_of(masked_fact(fact) for fact in facts if not fact.get("private"))
+
+
+def values_for_a_text(facts: Iterable[Fact], text: str) -> Variables:
+    """Like `readable_values`, with an object's name or a choice's label where a text prints one.
+
+    A fact that some expression in the text computes with keeps its value.
+    """
+    shown = [masked_fact(fact) for fact in facts if not fact.get("private")]
+    values = values_of(shown)
+    for fact in shown:
+        path = rf"facts\.{re.escape(fact['name'])}\b"
+        if "text" in fact and not re.search(path, re.sub(rf"\$\{{\s*{path}\s*\}}", "", text)):
+            values[fact["name"]] = fact["text"]
+    return values
 
 
 def merged(*lists: Iterable[Fact]) -> list[Fact]:

@@ -16,6 +16,7 @@ from orchestra.core.values.facts import (
     merged,
     readable_values,
     side_by_side,
+    values_for_a_text,
     without_repeats,
 )
 from orchestra.core.values.masking import MASK
@@ -115,9 +116,14 @@ class Showing:
         if not PLACEHOLDER.search(text):
             return Filled(text, {})
         variables = self._variables[task.token_id] | dict.fromkeys(secret_items(task), MASK)
-        if "facts" in text and "facts" not in variables:
-            variables["facts"] = readable_values(merged(*self.facts(task).values()))
-        return fill_in(text, variables)
+        if "facts" not in text or "facts" in variables:
+            return fill_in(text, variables)
+        facts = merged(*self.facts(task).values())
+        worded = fill_in(text, variables | {"facts": values_for_a_text(facts, text)})
+        # A revision compares values. A list does not load every name.
+        return Filled(
+            worded.text, fill_in(text, variables | {"facts": readable_values(facts)}).read
+        )
 
     def record(self, task: Task, facts: Mapping[UUID, list[Fact]]) -> SeenRecord:
         """Return what is stored with a task's answer, which is about these `facts`."""

@@ -146,7 +146,8 @@ def what_led_to(request: Instance, event: Event | None) -> Entry | None:
 
     It has only what every participant may see, and nothing from after the event.
     """
-    kinds = ["commented", "task_completed", "signalled", "timer_fired", "round_restarted"]
+    kinds = ["commented", "task_completed", "signalled", "timer_fired"]
+    kinds += ["round_restarted", "facts_changed"]
     events = events_of(request).filter(kind__in=set(kinds) & set(_NARRATED_KINDS))
     if event:
         events = events.filter(pk__lte=event.pk)

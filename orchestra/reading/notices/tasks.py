@@ -68,7 +68,13 @@ class Withdrawal(AboutATask):
     template = "withdrawn"
 
     def audience(self) -> set[str]:
-        return recipients.of_task(self.task)
+        """Leave out whoever is asked again at the same node, and so still has something to do."""
+        task = self.task
+        later = task.instance.tasks.open().filter(
+            node=task.node, token__position=task.token.position, pk__gt=task.pk
+        )
+        again = later.select_related("instance", "token").order_by("pk").first()
+        return recipients.of_task(task) - (recipients.of_task(again) if again else set())
 
     def context(self) -> Context:
         task = self.task

@@ -9,7 +9,7 @@ from orchestra.core.kernel.host import Fault, TokenFilter
 from orchestra.core.kernel.state import InstanceState, Scope, TokenState
 from orchestra.core.kernel.turn import Turn
 from orchestra.core.kernel.vocabulary import Role, TokenStatus, Wait
-from orchestra.core.values.facts import Fact, differences
+from orchestra.core.values.facts import Fact, differences, values_of
 
 
 def arm(turn: Turn, holder: Scope, node: ChangeSpec) -> None:
@@ -60,7 +60,11 @@ def notice(turn: Turn, watchers: Iterable[TokenState]) -> None:
         turn.change_watchers[watcher.id] = watcher
         if changed := differences(watcher.baseline, _watched(turn, watcher, present)):
             _load_its_cluster(turn, watcher)
-            facts.record_change(turn, watcher, watcher.instance, changed)
+            # The same edit may have changed facts that are not watched, such as a total.
+            watched = values_of(watcher.baseline)
+            unwatched = [fact for fact in present if fact["name"] not in watched]
+            besides = differences(watcher.instance.known_facts, unwatched)
+            facts.record_change(turn, watcher, watcher.instance, [*changed, *besides])
             if watcher.interrupts:
                 facts.void_the_answer(turn, watcher, changed)
             watching.fire_boundary(turn, watcher)

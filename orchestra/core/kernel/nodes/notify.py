@@ -15,7 +15,7 @@ from orchestra.core.kernel.state import TokenState
 from orchestra.core.kernel.turn import Turn
 from orchestra.core.kernel.vocabulary import EventKind, IncidentKind, Wait
 from orchestra.core.values import Variables
-from orchestra.core.values.facts import readable_values
+from orchestra.core.values.facts import values_for_a_text
 from orchestra.core.values.mistakes import show
 
 MAX_RECIPIENTS = 5_000
@@ -28,7 +28,7 @@ def start(turn: Turn, token: TokenState, node: NotifySpec) -> None:
         raise Fault(kind=IncidentKind.DEPLOYMENT, message=f"{node.id!r} has no text to send.")
     variables = _named_in(text, turn.variables(token))
     if "facts" in text and "facts" not in variables:
-        variables["facts"] = _named_in(text, readable_values(facts.shown_at(turn, token)))
+        variables["facts"] = _named_in(text, values_for_a_text(facts.shown_at(turn, token), text))
     turn.record(token, EventKind.NOTIFIED)
     notification = Notification(turn.delta.events[-1], keys, text, variables, [*token.secret_items])
     turn.delta.notifications.append(notification)

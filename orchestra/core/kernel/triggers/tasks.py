@@ -181,7 +181,7 @@ class CompleteTask(TaskTrigger):
         if token.asks_an_approver and turn.host.subject_is_gone(instance):
             raise tasks.no_subject(token.node)
         ballots.cast(turn, token, self.by)
-        facts.note_answer(turn, token, self.facts)
+        facts.note_answer(turn, token, self.facts, self.outcome or None)
         del token.drafts
         seen = self.seen.copy()
         if label := turn.host.outcome_label(token, self.outcome):
