@@ -14,7 +14,7 @@ from django.db.models import F, JSONField, Value
 from django.test.utils import CaptureQueriesContext
 from django.utils import timezone
 
-from orchestra import engine
+from orchestra import Workflow, engine
 from orchestra.core.values import masking
 from orchestra.core.values.facts import masked_record
 from orchestra.models import Event, Instance, Sweep, Task
@@ -676,3 +676,17 @@ def test_bad_keys_fail_the_check_and_are_not_printed(settings, keys, words):
     assert KEY not in error
     assert "hunter22" not in error
     assert words in runner.run(SWEEPS["seals"]).error
+
+
+def test_moving_a_child_and_its_answer_into_another_request_is_noticed():
+    caller = Workflow("caller")
+    caller.begin.then(caller.call("child", "w"))
+    first, second = engine.start(caller), engine.start(caller)
+    child = Instance.objects.get(parent=first)
+    engine.complete(child.tasks.get(), "yes", by=bob)
+    seal()
+    assert damage() == []
+    Instance.objects.filter(pk=child.pk).update(root=second, parent=second)
+    assert damage() == [("altered", 1)]
+    Instance.objects.filter(pk=child.pk).update(root=first, parent=first)
+    assert damage() == []

@@ -107,6 +107,8 @@ class Entry:
         instance: list[object] = []
         if self.kind == EventKind.STARTED:
             instance = [self.workflow, self.tenant, self.subject_id]
+            if self.root_id != self.instance_id:  # A child's answers are told in its root's story.
+                instance.append(self.root_id.hex)
         elif self.kind == EventKind.FINISHED:
             instance = [self.status, milliseconds(self.ended_at)]
         return key.digest(
