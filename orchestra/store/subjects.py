@@ -15,6 +15,7 @@ from orchestra.models import Instance, Task
 from orchestra.models.stage import StageField, stage_fields
 from orchestra.store.database import alias, chunks
 from orchestra.store.locks import locking, subject_model
+from orchestra.store.transitions import StatusTransitions
 
 _EDITORS = (BaseModelForm, BaseInlineFormSet)
 
@@ -64,7 +65,7 @@ def set_stage(using: str, root: InstanceState, stage: str) -> None:
         if not (field.workflow in newer if field.workflow else newer)
     }
     if stages:
-        model._base_manager.using(using).filter(pk=root.subject_id).update(**stages)
+        StatusTransitions(using).set_stages(model, root.subject_id, stages)
 
 
 def with_deleted_subject(tasks: QuerySet[Task]) -> Iterator[Task]:

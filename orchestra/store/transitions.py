@@ -104,6 +104,10 @@ class StatusTransitions:
         assert "status" not in changes
         return self._write(*table(model, self.using).update(changes, {"pk": id}))
 
+    def set_stages(self, model: type[Model], key: str, stages: Columns) -> None:
+        """Write the `StageField` columns of a subject, with no signal."""
+        model._base_manager.using(self.using).filter(pk=key).update(**stages)
+
     def erase(self, rows: QuerySet[Any], *, cascade: bool = False) -> int:
         """Delete rows in one statement, or with `cascade` as a site's own foreign keys ask."""
         if cascade:

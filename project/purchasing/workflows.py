@@ -128,14 +128,16 @@ confirm = flow.wait(
     form=ConfirmationForm,
     into="confirmation",
 )
+edited = flow.choice("edited", label="Edited")
 
 flow.begin.then(items).then(add_up).then(approval)
 approval.on("approve").then(confirm)
 approval.on("send_back").then(revise).then(items)
 approval.on("reject").then(flow.end("rejected", label="Rejected"))
-approval.on_change("lines_text").then(add_up)  # Another total may need other approvers.
+approval.on_change("lines_text").then(edited)  # Another total may need other approvers.
 confirm.after("PT0S", interrupt=False, id="on arrival").then(send_order)
 confirm.on("accept").then(pay).then(flow.end("ordered", label="Ordered"))
 confirm.on("decline").then(revise)
 confirm.after(office.days(5), id="no answer").then(revise)
-confirm.on_change().then(add_up)  # An edit spends the link, so it is approved and sent again.
+confirm.on_change().then(edited)  # An edit spends the link, so it is approved and sent again.
+edited.then(add_up)

@@ -51,6 +51,9 @@ def reviewer():
     return get_user_model().objects.create(pk=1, username="reviewer")
 
 
+KINDS_NEW_IN_1_2 = {"change", "notify"}
+
+
 @pytest.fixture
 def dump(reviewer):
     load(read("release_1_everything.json"), "0001_initial")
@@ -60,7 +63,8 @@ def test_the_dump_holds_every_key_kind_and_role(dump):
     documents = WorkflowVersion.objects.values_list("document", flat=True)
     assert stored_keys(Instance) == set(INSTANCE_KEYS.split())
     assert stored_keys(Token) == set(TOKEN_KEYS.split())
-    assert {node["kind"] for document in documents for node in document["nodes"]} == set(START)
+    kinds = {node["kind"] for document in documents for node in document["nodes"]}
+    assert kinds == set(START) - KINDS_NEW_IN_1_2
     assert set(Token.objects.live().values_list("role", flat=True)) == set(Role)
 
 

@@ -12,7 +12,7 @@ from orchestra.models import Incident, Instance
 from orchestra.testing import Driver
 from tests.compatibility import release_1_2
 from tests.compatibility.test_additions import NOTES, dumped_keys
-from tests.compatibility.test_everything import read
+from tests.compatibility.test_everything import KINDS_NEW_IN_1_2, read
 from tests.compatibility.test_stored import load
 from tests.helpers import only_on
 from tests.sealing import seal, verify, with_keys
@@ -37,6 +37,12 @@ def test_the_same_story_still_stores_every_key():
         memos = json.dumps([row.memo for row in model.objects.all()], default=str)
         keys = {key.rpartition(".")[2] for key in dumped_keys(model, DUMP)}
         assert {key for key in keys if f'"{key}": ' not in memos} == set()
+
+
+def test_the_dump_holds_each_new_kind_of_node():
+    documents = [row["fields"].get("document") for row in read(DUMP)]
+    kinds = {node["kind"] for one in filter(None, documents) for node in one["nodes"]}
+    assert kinds >= KINDS_NEW_IN_1_2
 
 
 def test_every_row_does_its_job_and_every_instance_ends():

@@ -102,7 +102,11 @@ def test_an_answer_keeps_each_kind_of_fact_in_its_type():
         "gross": Decimal(1200),
         "signed_at": signed_at,
     }
-    assert (seen.subject, seen.label, seen.description) == ("A contract", "Check", "Is Secrecy right?")
+    assert (seen.subject, seen.label, seen.description) == (
+        "A contract",
+        "Check",
+        "Is Secrecy right?",
+    )
     [event] = events(instance, "task_completed")
     labels = [fact["label"] for fact in event.data["seen"]["facts"]]
     assert {"Supplier text", "Amount with tax"} < set(labels)

@@ -52,7 +52,7 @@ def _asked_to_be_undone(instance, nodes, entries):
         around = _scopes_around(nodes, undo)
         # The ledger does not tell one visit to a scope from another.
         if all(entered[scope] == 1 and "for_each" not in nodes[scope] for scope in around):
-            running = _overtaken(instance, undo) - set(around)
+            running = (_overtaken(instance, undo) | _outrun(instance, nodes, undo)) - set(around)
             for earlier in entries[:position]:
                 finished = earlier["do"] == "effect" and earlier["reported"]
                 scopes = set(_scopes_around(nodes, earlier["at"]))
@@ -74,6 +74,15 @@ def _overtaken(instance, undo):
     # A node that was entered once, before `began`, and withdrawn after it, was running then.
     withdrawn = visits.filter(kind="node_withdrawn", sequence__gt=began)
     return {event.node for event in withdrawn if event.node in before and entered[event.node] == 1}
+
+
+def _outrun(instance, nodes, undo):
+    """Return the scopes that a quorum left running, and that went on after `undo` had begun."""
+    entries = instance.events.filter(kind="node_entered")
+    began = entries.filter(node=undo).earliest("sequence").sequence
+    later = set(entries.filter(sequence__gt=began).values_list("node", flat=True))
+    forward = {node for node in later if "undo " not in node and ":compensation:" not in node}
+    return {scope for node in forward for scope in _scopes_around(nodes, node)} - later
 
 
 def _scopes_around(nodes, id):
