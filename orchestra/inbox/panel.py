@@ -38,7 +38,7 @@ class Place:
     number: int
 
     def url_for(self, task: Task) -> str:
-        query = urlencode({"next": self.page, "panel": self.number})
+        query = urlencode({"next": self.page, "panel": str(self.number)})
         return f"{reverse('orchestra:panel', args=[task.pk])}?{query}"
 
 

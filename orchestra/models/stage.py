@@ -1,7 +1,7 @@
 """A column of the site's own model, in which the engine keeps where the object's request stands."""
 
 from functools import cache
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from django.core import checks
 from django.db import models, router
@@ -9,9 +9,8 @@ from django.db import models, router
 from orchestra.core.graph.draft import MAX_STAGE
 from orchestra.core.values.mistakes import suggest
 from orchestra.definition.catalogue import catalogue
+from orchestra.models.fields import _CharField
 from orchestra.models.instance import Instance
-
-_CharField = models.CharField[str, str] if TYPE_CHECKING else models.CharField
 
 
 class StageField(_CharField):

@@ -76,18 +76,18 @@ def note_answer(turn: Turn, token: TokenState, facts: Answered, outcome: str | N
         ]
         if not ids:
             continue
-        before, after = (
+        opened, answered = (
             values_of(merged(*(shown[id] for id in ids), shown.get(instance.id, ())))
             for shown in facts
         )
         if outcome is None and instance.seen_is_approved:
             # A plain "Done" decides nothing, so an edit since the yes must not pass for approved.
             instance.seen = {
-                name: instance.seen.get(name, value) if before.get(name) == value else value
-                for name, value in after.items()
+                name: instance.seen.get(name, value) if opened.get(name) == value else value
+                for name, value in answered.items()
             }
         else:
-            instance.seen = after
+            instance.seen = answered
             instance.seen_at = place.node
             if outcome == "approve":
                 instance.seen_is_approved = True
