@@ -23,6 +23,7 @@ from orchestra.models import Instance, Task
 from orchestra.reading.narration import subjects
 from orchestra.store.database import alias
 from orchestra.store.subjects import load_subjects
+from orchestra.words import listed
 
 MAX_COUNT = 10_000
 MAX_TERM_LENGTH = 300
@@ -57,6 +58,7 @@ class PreparedChangeList(ChangeList):
         admin: Any = self.model_admin
         self.result_list = list(self.result_list)
         admin.prepare(self.result_list)
+        note_links(request, self.result_list)
         # `list.html` then says that there may be more rows than the count.
         self.is_capped = self.result_count >= MAX_COUNT
 
@@ -84,6 +86,10 @@ class ReadOnlyAdmin(ThemedAdmin):  # type: ignore[type-arg]
         # PostgreSQL refuses text that contains NUL.
         return super().get_object(request, object_id.replace("\0", ""), *args, **kwargs)
 
+    def render_change_form(self, request: HttpRequest, context: Any, *args: Any, **kw: Any) -> Any:
+        note_links(request, [context["original"]])
+        return super().render_change_form(request, context, *args, **kw)
+
     def changelist_view(self, request: HttpRequest, *args: Any, **kwargs: Any) -> Any:
         if "%00" in request.GET.urlencode():
             raise BadRequest("A filter contains NUL.")
@@ -101,6 +107,8 @@ class ReadOnlyAdmin(ThemedAdmin):  # type: ignore[type-arg]
         """Name a row's subject, with its instance below."""
         if (instance := instance_of(row)) is None:
             return None
+        if not getattr(row, "links_instance", False):
+            return format_html("{}<small>{}</small>", subject_of(row), instance)
         url = row_url(self.admin_site, instance)
         return format_html(
             '{}<small><a href="{}">{}</a></small>', subject_of(instance), url, instance
@@ -126,6 +134,10 @@ class ReadOnlyAdmin(ThemedAdmin):  # type: ignore[type-arg]
                 "So much matches that only the newest were looked at. Add a word to narrow it."
             )
             self.message_user(request, note, messages.WARNING)
+        if search.forbidden and not ids:
+            text = _("You lack the permission to view %s, so those were not searched.")
+            kinds = listed(search.forbidden, str(_("and")))
+            self.message_user(request, text % kinds, messages.WARNING)
         return rows.filter(pk__in=ids), False
 
     def ways_to_find(self, rows: QuerySet[Any], term: str) -> list[QuerySet[Any, Any]]:
@@ -153,6 +165,12 @@ class ReadOnlyAdmin(ThemedAdmin):  # type: ignore[type-arg]
         return False
 
 
+def note_links(request: HttpRequest, rows: list[Any]) -> None:
+    """Note on each row whether to link to its instance, since a column is given no request."""
+    for row in rows:
+        row.links_instance = request.user.has_perm("orchestra.view_instance")
+
+
 def with_instances(rows: QuerySet[Any]) -> QuerySet[Any]:
     """Load each row's instance in the same query, if the model has one."""
     return rows.select_related("instance") if hasattr(rows.model, "instance") else rows
@@ -176,6 +194,14 @@ def admin_url(site: admin.AdminSite, name: str, *arguments: Any, **query: Any) -
     """Reverse the URL `admin:orchestra_<name>` on a site, with `query` as its query string."""
     url = reverse(f"admin:orchestra_{name}", args=arguments, current_app=site.name)
     return f"{url}?{urlencode(query)}" if query else url
+
+
+def url_if_viewable(request: HttpRequest, site: admin.AdminSite, row: Model) -> str:
+    """Return the URL of a row's page, or "" if it has none that this user may open."""
+    if not site.is_registered(type(row)):
+        return ""
+    may_view = site.get_model_admin(type(row)).has_view_or_change_permission(request, row)
+    return row_url(site, row) if may_view else ""
 
 
 def row_url(site: admin.AdminSite, row: Model) -> str:

@@ -19,7 +19,7 @@ from orchestra.admin import (
     tokens,
     versions,
 )
-from orchestra.admin.base import row_url, subject_of, with_instances
+from orchestra.admin.base import row_url, subject_of, url_if_viewable, with_instances
 from orchestra.admin.confirming import SECONDS_FOR_FEW
 from orchestra.admin.repairs import RepairAdmin
 from orchestra.engine.verbs import batches
@@ -94,14 +94,14 @@ class BatchAdmin(RepairAdmin):
             # The rows that have been dealt with, whatever the result.
             "over": row.total - counts["pending"],
             "causes": outcome.causes.most_common(10),
-            "troubled": self._unsuccessful_rows(row),
+            "troubled": self._unsuccessful_rows(request, row),
             "listed": MAX_LISTED,
             # A worker's sweep carries a batch on after the request that confirmed it has returned.
             "has_no_worker": age is None or age > OVERDUE,
             "may_steer": row.finished_at is None and REPAIRS[row.action].allowed(request),
         }
 
-    def _unsuccessful_rows(self, batch: Batch) -> list[dict[str, Any]]:
+    def _unsuccessful_rows(self, request: HttpRequest, batch: Batch) -> list[dict[str, Any]]:
         """List up to `MAX_LISTED` rows whose repair was refused, or that failed again after it."""
         unsuccessful = BatchItem.objects.using(alias()).filter(
             batch=batch, result__in=["refused", "again"]
@@ -114,7 +114,7 @@ class BatchAdmin(RepairAdmin):
         return [
             {
                 "row": row,
-                "url": row_url(self.admin_site, row),
+                "url": url_if_viewable(request, self.admin_site, row),
                 "about": subject_of(row),
                 "cause": item.cause,
             }

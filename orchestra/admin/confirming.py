@@ -4,6 +4,7 @@ import random
 import time
 from collections import Counter, defaultdict
 from dataclasses import dataclass
+from functools import partial
 from itertools import takewhile
 from typing import Any
 from uuid import UUID
@@ -21,8 +22,8 @@ from orchestra.admin.base import (
     ReadOnlyAdmin,
     admin_url,
     instance_of,
-    row_url,
     subject_of,
+    url_if_viewable,
     with_instances,
 )
 from orchestra.admin.forms import RepairForm
@@ -181,8 +182,8 @@ class Confirmation:
         """Return (row, URL, subject, cause) for the first rows that the preview found refused."""
         rows = self._load(sorted(preview.refused)[:MAX_REFUSED])
         self.admin.prepare(rows)
-        site = self.admin.admin_site
-        return [(row, row_url(site, row), subject_of(row), preview.refused[row.pk]) for row in rows]
+        url = partial(url_if_viewable, self.request, self.admin.admin_site)
+        return [(row, url(row), subject_of(row), preview.refused[row.pk]) for row in rows]
 
     def _errors(self) -> list[tuple[int, str]]:
         """Count the chosen incidents by what their messages say, each count with one message."""
@@ -229,6 +230,7 @@ class Confirmation:
             shown=(selections.FIELD, self._selection.signed(request, self.repair.key)),
             selected=request.POST.getlist(ACTION_CHECKBOX_NAME),
             select_across=request.POST.get("select_across", "0"),
+            sees_list=self.admin.has_view_permission(request),
             back=self.back,
             post_to=self.post_to,
         )

@@ -71,6 +71,8 @@ def page(admin: ReadOnlyAdmin, request: HttpRequest) -> HttpResponse:
             processes = [
                 _process_context(process, f"p{number}") for number, process in enumerate(checked)
             ]
+    except forms.ValidationError as error:
+        form.add_error("companions", error)
     except DefinitionError as error:
         form.add_error("file", str(error))
     title = _("Check a BPMN file")
@@ -81,9 +83,11 @@ def _check(file: UploadedFile, others: list[UploadedFile]) -> list[Checked]:
     """Check an uploaded BPMN file together with the uploaded decision tables and forms.
 
     A diagram may refer to a form by the name of its file, so each form is saved under that name.
+    A fault of the BPMN file raises `DefinitionError`, and a fault of another `ValidationError`.
     """
     # File formats are loaded at their first use.
     from orchestra.formats import checking  # noqa: PLC0415
+    from orchestra.formats.companions import Companions  # noqa: PLC0415
     from orchestra.formats.xml import MAX_BYTES  # noqa: PLC0415
 
     with TemporaryDirectory() as folder:
@@ -92,10 +96,17 @@ def _check(file: UploadedFile, others: list[UploadedFile]) -> list[Checked]:
             # The extra byte lets the file's reader see that a file is too large.
             content = other.read(MAX_BYTES + 1)
             name = Path(other.name or "").name
-            if name.lower().endswith((".form", ".json")):
+            is_a_form = name.lower().endswith((".form", ".json"))
+            _refuse_if_unreadable(name, content, is_a_form=is_a_form)
+            if is_a_form:
                 Path(folder, name).with_suffix(".form").write_bytes(content)
             else:
                 decisions.append(content)
+        # The temporary folder's path means nothing to the person who uploaded the files.
+        try:
+            Companions(decisions or None, folder, external=False)
+        except DefinitionError as error:
+            raise forms.ValidationError(str(error).replace(folder, "")) from None
         try:
             return checking.check(
                 file.read(MAX_BYTES + 1),
@@ -104,8 +115,23 @@ def _check(file: UploadedFile, others: list[UploadedFile]) -> list[Checked]:
                 uses_captions=True,
             )
         except DefinitionError as error:
-            # The temporary folder's path means nothing to the person who uploaded the files.
             raise DefinitionError(str(error).replace(folder, "")) from None
+
+
+def _refuse_if_unreadable(name: str, content: bytes, *, is_a_form: bool) -> None:
+    """Raise a `ValidationError` that names a table or a form, if the file cannot be read."""
+    from orchestra.formats.dmn import xml  # noqa: PLC0415
+    from orchestra.formats.forms.files import read_json  # noqa: PLC0415
+
+    if is_a_form:
+        # A form that has an id is found by its task, and the findings then tell of its problems.
+        if (form := read_json(content)).problems and not form.id:
+            raise forms.ValidationError(f"{name}: {form.problems[0]}")
+        return
+    try:
+        xml.parse(content)
+    except DefinitionError as error:
+        raise forms.ValidationError(f"{name}: {error}") from None
 
 
 def _process_context(checked: Checked, prefix: str) -> dict[str, Any]:
@@ -140,6 +166,7 @@ def _process_context(checked: Checked, prefix: str) -> dict[str, Any]:
         "diagram": mark_safe(
             diagram.draw(findings.graph, marks, reader.draft.labels, translation, reader.picture)
         ),
+        "only_decisions_are_faulty": checked.only_decisions_are_faulty,
         "gave_up": checked.gave_up,
         "groups": checked.groups,
         "calls": checked.calls,

@@ -12,7 +12,7 @@ from django.utils.translation import gettext_lazy as _
 
 from orchestra.definition.catalogue import catalogue
 from orchestra.models import Task, Token, WorkflowVersion, presentation
-from orchestra.reading.health import figures
+from orchestra.reading.health import backlogs, figures
 from orchestra.reading.health.overview import OVERDUE, versions_of
 from orchestra.reading.insight import conditions
 from orchestra.reading.insight.periods import Period
@@ -146,6 +146,20 @@ class AtNode(LinkedFilter):
 
     def condition(self, value: str) -> Q:
         return Q(Exists(Token.objects.live().filter(instance=OuterRef("pk"), node__in=_ids(value))))
+
+
+class Backlog(LinkedFilter):
+    """Keeps the due jobs of one queue, topic or limit, given as in "queue:mail"."""
+
+    title = _("jobs that are due")
+    parameter_name = "due"
+
+    def condition(self, value: str) -> Q:
+        kind, name = value.split(":", 1)
+        return Q(pk__in=backlogs.jobs_in(alias(), kind, name).values("pk"))
+
+    def describe(self, value: str) -> str:
+        return value.partition(":")[2]
 
 
 class StoppedAt(LinkedFilter):

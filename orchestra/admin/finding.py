@@ -18,7 +18,7 @@ from django.http import HttpRequest
 from django.utils.translation import gettext_lazy
 
 from orchestra import tenancy
-from orchestra.models import Incident, Instance, Message, Resource, Task, Token
+from orchestra.models import Incident, Instance, Message, Resource, Task, Token, eligibility
 from orchestra.models.candidate import Candidate
 from orchestra.store import loading
 from orchestra.store.database import alias
@@ -37,6 +37,7 @@ class Search:
         self._term = term
         self._instances = self._visible(Instance)
         self.is_partial = False  # Some query had more matches than its limit.
+        self.forbidden: list[str] = []  # The kinds of subject that the user may not view.
 
     def among(self, rows: QuerySet[Any], conditions: Iterable[Q]) -> list[UUID]:
         """Return the ids of the newest `rows` that meet any condition.
@@ -85,6 +86,11 @@ class Search:
         for content_type in _subject_types():
             if (model := content_type.model_class()) is None:
                 continue
+            admin = admin_of(self._site, model)
+            if admin and not admin.has_view_or_change_permission(self._request):
+                if self._instances.filter(subject_type=content_type).exists():
+                    self.forbidden.append(str(model._meta.verbose_name_plural))
+                continue
             subjects = subjects_matching(self._request, self._site, model, self._term)
             if keys := self.capped(subjects.values_list("pk", flat=True), MAX_MATCHES):
                 of_this_model = self._instances.filter(subject_type=content_type)
@@ -99,19 +105,23 @@ class Search:
             yield tasks.values_list("instance", flat=True)
 
     def tasks_by_person(self) -> Iterator[QuerySet[Any, Any]]:
-        """Yield the tasks that the matching users hold, are offered by name, or have completed."""
+        """Yield the tasks that the matching users hold, are offered, or have completed."""
         if not (people := self._people):
             return
         tasks = self._visible(Task)
-        named = Candidate.objects.filter(live=True, kind="users", value__in=map(str, people))
         yield tasks.filter(assignee__in=people, status=Task.Status.CLAIMED)
-        yield tasks.filter(pk__in=named.values("task"), status=Task.Status.OPEN)
+        candidates = Candidate.objects.filter(live=True)
+        for person, includes_them in eligibility.names_each(people, alias()).items():
+            # A task that anyone may do says nothing about this person.
+            offers = candidates.filter(includes_them).exclude(kind="anyone").values("task")
+            barred = candidates.filter(kind="exclude", value=str(person)).values("task")
+            yield tasks.filter(pk__in=offers, status=Task.Status.OPEN).exclude(pk__in=barred)
         yield tasks.filter(completed_by__in=people)
 
     @cached_property
     def _people(self) -> list[Any]:
         """The keys of the first `MAX_PEOPLE` users who match the term."""
-        return self.capped(_people_matching(self._term), MAX_PEOPLE)
+        return self.capped(people_matching(self._term), MAX_PEOPLE)
 
 
 def as_id(text: str) -> UUID | None:
@@ -174,7 +184,7 @@ def subjects_matching(
     return rows.filter(pk__in=keys).order_by(Case(When(pk__in=keys[:1], then=0), default=1), "-pk")
 
 
-def _people_matching(term: str) -> QuerySet[Any, Any]:
+def people_matching(term: str) -> QuerySet[Any, Any]:
     """Return the keys of the users whose login, e-mail address or names match a term."""
     model = get_user_model()
     fields = {field.name for field in model._meta.fields}

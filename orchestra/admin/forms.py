@@ -6,15 +6,13 @@ from functools import cached_property, partial
 from typing import Any
 
 from django import forms
-from django.contrib.auth import get_user_model
 from django.core.exceptions import PermissionDenied
 from django.utils import timezone
 from django.utils.text import capfirst
 from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 
-from orchestra import tenancy
-from orchestra.admin import token_values
+from orchestra.admin import token_values, users
 from orchestra.core.graph.graph import Graph
 from orchestra.core.kernel.nodes.message import address
 from orchestra.core.kernel.triggers.moving import destinations
@@ -25,7 +23,6 @@ from orchestra.engine.arguments import MAX_REASON
 from orchestra.engine.verbs.repairs import EDIT_VARIABLES, outcomes_past
 from orchestra.exceptions import InvalidInput
 from orchestra.models import Incident, Message, Token, WorkflowVersion
-from orchestra.models.eligibility import active_users
 from orchestra.models.fields import digest
 from orchestra.reading.narration import changes, deliveries
 from orchestra.store import locks, versions
@@ -309,15 +306,15 @@ class RescheduleForm(RepairForm):
 
 
 class ReassignForm(RepairForm):
-    user = forms.CharField(label=_("To the user"), help_text=_("The name that they log in with."))
+    user = forms.CharField(
+        label=_("To the user"), help_text=_("A full name, a login or an e-mail address.")
+    )
+
+    def tailor(self) -> None:
+        self.fields["user"].widget = users.UserInput(self.request)
 
     def clean_user(self) -> str:
-        """Turn a login name into the key of an active user in the operator's tenant."""
-        name = {get_user_model().USERNAME_FIELD: self.cleaned_data["user"]}
-        user = active_users().using(alias()).filter(**name).first()
-        if user is None or not tenancy.shares_tenant(self.request, user):
-            raise forms.ValidationError(gettext("No active user has that name."))
-        return str(user.pk)
+        return str(users.find(self.request, self.cleaned_data["user"]).pk)
 
 
 class CorrectionForm(RepairForm):

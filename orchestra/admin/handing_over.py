@@ -10,6 +10,7 @@ from django.http import HttpRequest, HttpResponse, HttpResponseRedirect
 from django.utils.translation import gettext_lazy as _
 from django.utils.translation import ngettext
 
+from orchestra.admin import users
 from orchestra.admin.base import admin_url, row_url, subject_of
 from orchestra.admin.forms import reason_field
 from orchestra.admin.repairs import RepairAdmin
@@ -28,18 +29,21 @@ class HandOverForm(forms.Form):
         label=_("From the user"),
         help_text=_("A login name or e-mail address. They may have been deactivated."),
     )
-    to = forms.CharField(label=_("To the user"), help_text=_("A login name or e-mail address."))
+    to = forms.CharField(
+        label=_("To the user"), help_text=_("A full name, a login or an e-mail address.")
+    )
     reason = reason_field()
 
     def __init__(self, request: HttpRequest) -> None:
         super().__init__(request.POST if request.method == "POST" else None, label_suffix="")
         self.request = request
+        self.fields["to"].widget = users.UserInput(request)
 
     def clean_user(self) -> Any:
         return colleagues.find_even_if_gone(self.request, self.cleaned_data["user"])
 
     def clean_to(self) -> Any:
-        to = colleagues.find(self.request, self.cleaned_data["to"])
+        to = users.find(self.request, self.cleaned_data["to"])
         if to == self.cleaned_data.get("user"):
             raise forms.ValidationError(_("Choose another user."))
         return to

@@ -13,6 +13,7 @@ from orchestra.admin.forms import SkipForm, VariablesForm
 from orchestra.admin.offers import Repair
 from orchestra.admin.repairs import RepairAdmin
 from orchestra.models import Incident
+from orchestra.words import name_of
 
 REPAIRS = (
     Repair(
@@ -52,7 +53,7 @@ class IncidentAdmin(RepairAdmin):
     fieldsets = [
         (None, {"fields": ["about", "kind", "message", "status", "created_at"]}),
         (_("Details"), {"fields": ["trace"]}),
-        (_("Resolution"), {"fields": ["resolution", "resolved_by", "resolved_at", "reason"]}),
+        (_("Resolution"), {"fields": ["resolution", "resolver", "resolved_at", "reason"]}),
     ]
 
     def page(self, request: HttpRequest, row: Incident) -> dict[str, Any]:
@@ -65,6 +66,11 @@ class IncidentAdmin(RepairAdmin):
     @admin.display(description=_("message"))
     def summary(self, incident: Incident) -> str:
         return Truncator(incident.message).chars(100)
+
+    @admin.display(description=_("resolved by"))
+    def resolver(self, row: Any) -> str:
+        # Django would link to the user's page, which an operator may not be allowed to open.
+        return name_of(row.resolved_by) if row.resolved_by else self.get_empty_value_display()
 
     @admin.display(description=_("traceback"))
     def trace(self, incident: Incident) -> str:

@@ -7,13 +7,12 @@ from django.contrib.admin import AdminSite
 from django.core.paginator import Paginator
 from django.db.models import Count, Min, QuerySet
 from django.http import HttpRequest
-from django.urls import NoReverseMatch
 from django.utils import formats, timezone
 from django.utils.http import urlencode
 from django.utils.translation import gettext as _
 
 from orchestra.admin import badges, definitions, incidents, offers, tasks, token_values, tokens
-from orchestra.admin.base import row_url
+from orchestra.admin.base import url_if_viewable
 from orchestra.core import diagram
 from orchestra.core.graph.graph import Graph
 from orchestra.core.kernel.host import Fault
@@ -58,7 +57,7 @@ def context(request: HttpRequest, site: AdminSite, instance: Instance) -> dict[s
         "end": instance.end_node and names(instance.end_node),
         "variables": summary.variables,
         "unique_key": unique_key_of(instance),
-        "subject": _subject(site, instance),
+        "subject": _subject(request, site, instance),
         "diagram": _draw(instance, names),
         "node": node and names(node),
         "incidents": offers.buttons(request, site, incidents.REPAIRS, open_incidents).items(),
@@ -179,14 +178,11 @@ def _marks(instance: Instance, graph: Graph, names: _Names) -> diagram.Marks:
     )
 
 
-def _subject(site: AdminSite, instance: Instance) -> tuple[str, str] | None:
+def _subject(request: HttpRequest, site: AdminSite, instance: Instance) -> tuple[str, str] | None:
     """Return the subject's name and its admin URL, which may be "", or None with no subject."""
     if not instance.subject_id:
         return None
     load_subjects([instance])
     if instance.subject is None:
         return _("Deleted (its key was %s)") % instance.subject_id, ""
-    try:
-        return str(instance.subject), row_url(site, instance.subject)
-    except NoReverseMatch:  # The subject's model is not in this admin site.
-        return str(instance.subject), ""
+    return str(instance.subject), url_if_viewable(request, site, instance.subject)

@@ -20,6 +20,7 @@ from orchestra.exceptions import InvalidInput
 from orchestra.models import Message
 from orchestra.reading.narration import deliveries
 from orchestra.reading.narration.summary import shown
+from orchestra.words import name_of
 
 REPAIRS = (
     Repair(
@@ -133,7 +134,7 @@ class MessageAdmin(RepairAdmin):
         return [self.own_page("send/", send, "send"), *super().get_urls()]
 
     def get_fields(self, request: HttpRequest, obj: Any = None) -> list[Any]:
-        fields = ["name", "shown_key", "state", "created_at", "sent_by", "reason"]
+        fields = ["name", "shown_key", "state", "created_at", "sender", "reason"]
         if obj and obj.discarded_by is not None:
             return [*fields, "discarded_by", "discard_reason"]
         if obj and obj.instance_id:
@@ -144,6 +145,11 @@ class MessageAdmin(RepairAdmin):
 
     def ways_to_find(self, rows: QuerySet[Any], term: str) -> list[QuerySet[Any, Any]]:
         return ways_to_find(rows, term)
+
+    @admin.display(description=_("sent by"))
+    def sender(self, row: Any) -> str:
+        # Django would link to the user's page, which an operator may not be allowed to open.
+        return name_of(row.sent_by) if row.sent_by else self.get_empty_value_display()
 
     @admin.display(description=_("key"))
     def shown_key(self, message: Message) -> str:

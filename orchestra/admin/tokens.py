@@ -8,7 +8,7 @@ from django.utils.text import Truncator, capfirst
 from django.utils.translation import gettext_lazy as _
 
 from orchestra.admin import finding, token_values
-from orchestra.admin.filters import ByWorkflow, Failing, Overdue
+from orchestra.admin.filters import Backlog, ByWorkflow, Failing, Overdue
 from orchestra.admin.forms import MoveForm, PayloadForm, RescheduleForm, SignalForm
 from orchestra.admin.offers import Repair
 from orchestra.admin.repairs import RepairAdmin
@@ -97,7 +97,7 @@ def awaited_by(token: Token, *, in_a_sentence: bool = False, with_key: bool = Fa
 class TokenAdmin(RepairAdmin):
     repairs = REPAIRS
     list_display = ["place", "about", "status", "awaited", "due_at", "attempts"]
-    list_filter = ["status", Overdue, Failing, ByWorkflow]
+    list_filter = ["status", Overdue, Failing, ByWorkflow, Backlog]
     search_fields = ["pk"]
     search_help_text = finding.HELP
     fields = ["about", "place", "status", "awaited", "due_at", "attempts", "queue"]

@@ -117,6 +117,9 @@ class VersionAdmin(RepairAdmin):
             counted = counted.filter(instance__gt=cutoff)
         live = dict(counted.exclude(role="watcher"))
 
+        if not request.user.has_perm("orchestra.view_instance"):
+            return diagram.Marks(live=live, stopped=stopped)
+
         def link(**where: str) -> str:
             return admin_url(self.admin_site, "instance_changelist", version=version.pk, **where)
 

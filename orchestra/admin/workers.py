@@ -28,7 +28,6 @@ class WorkerChangeList(PreparedChangeList):
         running = workers.running(request, self.result_list) if may_see_jobs else {}
         for worker in self.result_list:
             worker.running = running.get(worker.pk, [])
-            worker.links_instances = request.user.has_perm("orchestra.view_instance")
         shown = [token for tokens in running.values() for token in tokens[:MAX_SHOWN]]
         load_subjects([token.instance for token in shown])
 
@@ -85,7 +84,7 @@ class WorkerAdmin(ReadOnlyAdmin):
     @admin.display(description=_("running"))
     def shown_jobs(self, worker: Any) -> str | None:
         """List the worker's jobs, the longest-running first, and count those that do not fit."""
-        lines = [self._job(token, worker.links_instances) for token in worker.running[:MAX_SHOWN]]
+        lines = [self._job(token, worker.links_instance) for token in worker.running[:MAX_SHOWN]]
         if more := len(worker.running[MAX_SHOWN:]):
             lines.append(_("and %(count)d more") % {"count": more})
         return format_html_join("", "<div>{}</div>", ([line] for line in lines)) or None

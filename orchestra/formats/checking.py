@@ -12,7 +12,7 @@ from orchestra.formats import bpmn, dmn
 from orchestra.formats.bpmn.elements import name_of
 from orchestra.formats.bpmn.reader import Reader
 from orchestra.formats.bpmn.xml import Source
-from orchestra.formats.companions import Companions, DecisionFiles, FormFiles
+from orchestra.formats.companions import CORRECT_THE_DECISION, Companions, DecisionFiles, FormFiles
 from orchestra.formats.deciding import Decider
 from orchestra.formats.dmn.analysis import analyse
 
@@ -43,6 +43,11 @@ class Checked:
         called = {n.workflow for n in nodes if isinstance(n, CallSpec) and not n.chooses}
         processes = self.findings.reader.root.findall("process")
         return sorted(called - {p.get("orchestra:id") or p.get("id") for p in processes})
+
+    @property
+    def only_decisions_are_faulty(self) -> bool:
+        """Whether the process has problems, and all of them lie in the decisions that it calls."""
+        return {problem.advice for problem in self.findings.problems} == {CORRECT_THE_DECISION}
 
     @property
     def process_name(self) -> str:

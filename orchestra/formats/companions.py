@@ -23,6 +23,7 @@ Path = str | PathLike[str]
 DecisionFiles = dmn.Decisions | Path | bytes | Iterable[Path | bytes] | None
 FormFiles = bool | Path | Iterable[Path] | None
 
+CORRECT_THE_DECISION = "Correct the decision."
 _OF_AN_EXTERNAL_STEP = ("background", "topic", "all_inputs")
 
 
@@ -74,7 +75,7 @@ class Companions:
             return
         if decision.problems:
             what = f"cannot run the decision {decision.name!r}: {decision.problems[0]}"
-            reader.fault(use.node, what, "Correct the decision.")
+            reader.fault(use.node, what, CORRECT_THE_DECISION)
             return
         file = reader.draft.from_a_file
         element = reader.picture.origins[use.node]

@@ -71,6 +71,10 @@ def _decoded(data: bytes) -> str:
     except LookupError:
         raise DefinitionError(f"The file declares the unknown encoding {encoding!r}.") from None
     except UnicodeError as error:
+        if encoding == "utf-8" and not data.lstrip().startswith(b"<"):
+            raise DefinitionError(
+                "The file is not XML. It may be a picture or an archive."
+            ) from None
         line = data.count(b"\n", 0, getattr(error, "start", 0)) + 1
         raise DefinitionError(f"The file is not {encoding} at line {line}. Save it so.") from None
 

@@ -162,7 +162,7 @@ def test_changed_code_is_shown_before_anything_starts_on_it(admin_client):
     for url in (f"{ROOT}workflowversion/defined/w/", page_of(instance.version)):
         page = words(admin_client.get(url))
         assert "Timeout of Sign after: 5 days after: 7 days" in page
-        assert "Check → Sign kind: flow" in page
+        assert "Check (a) Seems renamed to Verify (b)" in page
         assert not re.search(r"PT\d|:after:", page)
 
 

@@ -41,6 +41,11 @@ def topic_part(topic: str | None) -> str:
     return (EXTERNAL if topic else "1") + _digits(topic, TOPIC - 1)
 
 
+def limit_part(name: str) -> str:
+    """Return the digits that stand for a limit in a partition's name."""
+    return _digits(name, LIMIT - PRIORITY)
+
+
 def tenant_part(tenant: str) -> str:
     """Return the digits that stand for a tenant in a partition's name."""
     return _digits(tenant, TENANT - LIMIT)
@@ -50,7 +55,7 @@ def _name(topic: str | None, priority: int, limit: str, tenant: str, key: str) -
     """Return a partition's name. The priority is inverted, so that the most urgent sorts first."""
     return (
         f"{topic_part(topic)}{HIGHEST_PRIORITY - priority:03d}"
-        f"{_digits(limit, LIMIT - PRIORITY)}{tenant_part(tenant)}{_digits(key, KEY - TENANT)}"
+        f"{limit_part(limit)}{tenant_part(tenant)}{_digits(key, KEY - TENANT)}"
     )
 
 

@@ -84,6 +84,8 @@ def parse_json(data: bytes | str) -> Any:
         where = f"line {error.lineno}, column {error.colno}"
         raise Unreadable(f"The form is not valid JSON at {where}: {error.msg}.") from None
     except UnicodeError:
+        if isinstance(data, bytes) and b"{" not in data[:20]:
+            raise Unreadable("The form is not JSON. It may be a picture or an archive.") from None
         raise Unreadable("The form is neither UTF-8 nor UTF-16. Save it as UTF-8.") from None
     except RecursionError:
         raise Unreadable(f"The form is nested deeper than the limit of {MAX_DEPTH}.") from None

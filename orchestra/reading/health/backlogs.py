@@ -9,7 +9,8 @@ from datetime import datetime, timedelta
 from typing import Literal
 
 from django.db.models import Count, Min, Q, QuerySet
-from django.db.models.functions import Left
+from django.db.models.functions import Left, Substr
+from django.db.models.lookups import Exact
 from django.utils import timezone
 
 from orchestra.core.kernel import partitions
@@ -48,6 +49,19 @@ def of(due: QuerySet[Token]) -> list[Backlog]:
             backlog.count += count
             backlog.since = min(backlog.since, since)
     return sorted(backlogs.values(), key=lambda backlog: (backlog.kind == "limit", backlog.name))
+
+
+def jobs_in(using: str, kind: str, name: str) -> QuerySet[Token]:
+    """List the due jobs that one backlog counts. Raise `ValueError` for an unknown kind."""
+    if kind == "queue":
+        return leases.due_here(using).filter(queue=name)
+    if kind == "topic":
+        prefix = partitions.topic_part(name)
+        return leases.due(using).filter(line__range=(prefix, prefix + partitions.END))
+    if kind == "limit":
+        digits = Substr("line", partitions.PRIORITY + 1, partitions.LIMIT - partitions.PRIORITY)
+        return leases.due(using).filter(Exact(digits, partitions.limit_part(name)))
+    raise ValueError(kind)
 
 
 def neglected(using: str, longer_than: timedelta) -> list[Backlog]:
