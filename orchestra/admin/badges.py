@@ -1,18 +1,17 @@
 """The badge that gives an instance's status, and tells of an open incident."""
 
-from typing import Any
-
-from django.db.models import Exists, OuterRef, QuerySet
+from django.db.models import Exists, OuterRef
 from django.utils.html import format_html
 from django.utils.translation import gettext as _
 
 from orchestra.models import Incident, Instance
+from orchestra.tenancy import Rows
 
 
-def annotated(instances: QuerySet[Any]) -> QuerySet[Any]:
+def annotated(instances: Rows) -> Rows:
     """Read with each instance what its badge needs."""
     incidents = Incident.objects.open().filter(instance=OuterRef("pk"))
-    rows: QuerySet[Any] = instances.annotate(has_incident=Exists(incidents))
+    rows: Rows = instances.annotate(has_incident=Exists(incidents))
     return rows
 
 

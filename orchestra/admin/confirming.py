@@ -191,7 +191,7 @@ class Confirmation:
             return []
         texts = Incident.objects.using(alias()).values_list("message", flat=True)
         ids = self._selection.ids
-        alike = defaultdict(list)
+        alike: dict[str, list[str]] = defaultdict(list)
         for first in range(0, len(ids), FEW):
             for text, count in Counter(texts.filter(pk__in=ids[first : first + FEW])).items():
                 alike[gist(text)] += [text] * count

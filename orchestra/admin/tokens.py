@@ -124,7 +124,7 @@ class TokenAdmin(RepairAdmin):
             kind, data = last.get((token.instance_id, token.node), ("", {}))
             if kind == Event.Kind.STEP_POSTPONED:
                 if token.due_at > timezone.now():
-                    token.last_failure = f"{_('It asked to retry later.')} {data['message']}"
+                    token.last_failure = str(_("It asked to retry later."))
             elif token.attempts:
                 token.last_failure = data.get("message")
 

@@ -47,9 +47,10 @@ def test_a_time_that_has_passed_is_confirmed_twice(admin_client, flow):
     assert "1 done" in confirm(admin_client, page, **form)
 
 
-def test_the_badges_tell_of_an_incident_and_count_open_tasks(admin_client, flow):
-    flow.begin.then(failing(flow, "s"), flow.approval("a", approvers=people("first")))
-    instance = engine.start(flow)
+def test_the_badges_tell_of_an_incident_and_count_open_tasks(admin_client, admin_user, flow):
+    flow.begin.then(failing(flow, "s"), flow.approval("a", approvers=people("first second")))
+    instance = engine.start(flow, by=admin_user)
+    assert instance.tasks.open().count() == 1
     for url in (f"{ROOT}instance/", page_of(instance)):
         page = admin_client.get(url).text
         assert re.findall(r'class="orchestra-status [^>]*>([^<]+)', page) == ["Incident"]

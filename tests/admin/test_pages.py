@@ -112,7 +112,8 @@ def test_a_version_links_its_counts_and_shows_what_changed(admin_client, flow):
     new = Workflow("w", replace=True)
     new.begin.then(new.wait("a", outcomes=["yes"]))
     page = admin_client.get(f"{ROOT}workflowversion/{engine.start(new).version_id}/change/")
-    assert [change.part for change in page.context["differences"]] == ["[a]", "[b]", "a → b"]
+    assert [change.part for change in page.context["differences"]] == ["[a]", "[b]"]
+    assert "Comes after “a”" in page.context["differences"][1].before
 
 
 def test_a_subjects_page_shows_its_workflows(admin_client):
