@@ -22,7 +22,8 @@ class StageField(_CharField):
     def __init__(self, workflow: str | None = None, **options: Any) -> None:
         self.workflow = workflow
         options.setdefault("max_length", MAX_STAGE)
-        super().__init__(**options | {"blank": True, "default": "", "editable": False})
+        options |= {"blank": True, "default": "", "editable": False}
+        super().__init__(**options)
 
     def deconstruct(self) -> Any:
         name, _, arguments, options = super().deconstruct()
