@@ -17,7 +17,7 @@ from django.utils.html import format_html
 from django.utils.translation import gettext as _
 
 from orchestra import tenancy
-from orchestra.admin import selections
+from orchestra.admin import selections, telling
 from orchestra.admin.base import (
     ReadOnlyAdmin,
     admin_url,
@@ -148,12 +148,25 @@ class Confirmation:
         if outcome.done and (shortfall := form.shortfall()):
             self.admin.message_user(request, shortfall, messages.WARNING)
             return HttpResponseRedirect(self.back)
+        if batch.total == outcome.done == 1 and not outcome.causes:
+            self._tell_of_one()
+            return HttpResponseRedirect(self.back)
         text = " ".join([f"{self.repair.label}: {outcome}", *list(outcome.causes)[:3]])
+        if batch.total == outcome.again == 1:  # "1 done" would read as a success.
+            text = " ".join([f"{self.repair.label}:", _("%d failed again:") % 1, *outcome.causes])
         if outcome.causes and batch.total > 1:
             text = format_html('{} <a href="{}">{}</a>', text, page, _("See which"))
         level = messages.WARNING if outcome.causes else messages.SUCCESS
         self.admin.message_user(request, text, level)
         return HttpResponseRedirect(self.back)
+
+    def _tell_of_one(self) -> None:
+        """Leave a message that the only row was repaired, and where its instance stands now."""
+        rows = self._load(self._selection.ids)
+        standing, is_troubled = telling.after(self.request, rows[0]) if rows else ("", False)
+        text = f"{_('%s: 1 done.') % self.repair.label} {standing}".strip()
+        level = messages.WARNING if is_troubled else messages.SUCCESS
+        self.admin.message_user(self.request, text, level)
 
     def _preview(self, arguments: dict[str, Any]) -> Preview:
         """Dry-run the repair on the rows in a random order, until the time is up.
@@ -211,6 +224,7 @@ class Confirmation:
             "confirm",
             title=self.repair.label,
             repair=self.repair,
+            foreseen=self.repair.foresees(form.row) if form.row else "",
             form=form,
             preview=preview,
             refused=self._refused(preview) if preview else [],

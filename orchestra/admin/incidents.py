@@ -7,7 +7,7 @@ from django.utils.html import format_html
 from django.utils.text import Truncator
 from django.utils.translation import gettext_lazy as _
 
-from orchestra.admin import token_values
+from orchestra.admin import telling, token_values
 from orchestra.admin.filters import ByCause, ByWorkflow
 from orchestra.admin.forms import SkipForm, VariablesForm
 from orchestra.admin.offers import Repair
@@ -32,6 +32,7 @@ REPAIRS = (
             " still lead somewhere."
         ),
         SkipForm,
+        foresees=telling.before_skip,
     ),
     Repair(
         "cancel_branch",
@@ -39,8 +40,19 @@ REPAIRS = (
         _("Cancel branch"),
         _("This branch is dropped and the others go on. With no others, the instance ends."),
         drastic=True,
+        foresees=telling.before_cancel_branch,
     ),
-    Repair("fail", "incident", _("Fail"), _("The whole instance fails."), drastic=True),
+    Repair(
+        "fail",
+        "incident",
+        _("Fail"),
+        _(
+            "Each whole instance fails, and its compensations and cleanup run. One that is cleaning"
+            " up already ends now, and the rest of its cleanup never runs."
+        ),
+        drastic=True,
+        foresees=telling.before_fail,
+    ),
 )
 
 

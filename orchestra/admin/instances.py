@@ -80,7 +80,10 @@ REPAIRS = (
         "terminate",
         "instance",
         _("Terminate"),
-        _("It ends at once with its children. No compensation or cleanup runs."),
+        _(
+            "It ends at once with its children. No compensation or cleanup runs, but its resources"
+            " are released."
+        ),
         drastic=True,
     ),
 )

@@ -34,6 +34,8 @@ class Repair:
     permission: str = ""  # By default, the permission that is named like `key`.
     # What else must hold for a row to have its button, where a query cannot tell.
     applies: Callable[[Any], bool] = lambda row: True
+    # What will happen to one row, in place of `explanation`, or "".
+    foresees: Callable[[Any], str] = lambda row: ""
 
     @property
     def key(self) -> str:

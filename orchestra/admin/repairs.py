@@ -104,6 +104,9 @@ class RepairAdmin(ReadOnlyAdmin):
         targets = self.targets(request, self.get_queryset(request).filter(pk=row.pk))
         # Afterwards the user goes to the row's instance if they may see it, or else to the row.
         home = row_url(self.admin_site, (sees_instance and instance_of(row)) or row)
+        # A version has no instance, and this user may not see the version's own page.
+        if instance_of(row) is None and not self.has_view_permission(request):
+            home = admin_url(self.admin_site, "instance_changelist")
         # The repair makes a new row in place of this one, and only the list shows the new row.
         if repair.replaces and self.has_view_permission(request):
             home = admin_url(self.admin_site, f"{self.opts.model_name}_changelist")

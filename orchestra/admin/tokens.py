@@ -7,7 +7,7 @@ from django.utils.html import format_html
 from django.utils.text import Truncator, capfirst
 from django.utils.translation import gettext_lazy as _
 
-from orchestra.admin import finding, token_values
+from orchestra.admin import finding, telling, token_values
 from orchestra.admin.filters import Backlog, ByWorkflow, Failing, Overdue
 from orchestra.admin.forms import MoveForm, PayloadForm, RescheduleForm, SignalForm
 from orchestra.admin.offers import Repair
@@ -43,6 +43,7 @@ REPAIRS = (
             "A timer fires now, as if its time had come. A step that waits to run again runs now, "
             "or in the background as soon as a worker is free and its limit or a pause allows."
         ),
+        foresees=telling.before_fire,
     ),
     Repair(
         "reschedule",

@@ -28,7 +28,10 @@ REPAIRS = (
         "cancel_all",
         "workflowversion",
         _("Cancel all"),
-        _("Every live instance of the workflow is cancelled, on any version."),
+        _(
+            "These live instances of the workflow are cancelled, on any version. Their work is"
+            " withdrawn, and their compensations and cleanup run."
+        ),
         drastic=True,
     ),
 )

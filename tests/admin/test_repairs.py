@@ -66,7 +66,7 @@ def test_each_has_a_confirmation_a_reason_and_a_permission(
     user = log_in("view_instance", "view_workflowversion", own)
     with writes_nothing():
         assert client.get(url).status_code == 200
-    assert "1 done, 0 already handled, 0 refused" in client.post(url, form, follow=True).text
+    assert ": 1 done. W " in client.post(url, form, follow=True).text
     assert effect(fresh(instance))
     assert instance.events.filter(actor=user, data__reason="Paged at night").exists()
 
@@ -74,7 +74,7 @@ def test_each_has_a_confirmation_a_reason_and_a_permission(
 def test_redrive_and_its_repeat(admin_client, flow):
     flow.begin.then(failing(flow, "s", on_failure="fail"))
     url = repair_url(instance := engine.start(flow), "redrive")
-    for tally in ("1 done, 0 already", "0 done, 1 already"):
+    for tally in ("1 done. Its successor", "0 done, 1 already"):
         assert tally in admin_client.post(url, {"confirmed": "yes"}, follow=True).text
     assert instance.successor
 
