@@ -137,7 +137,7 @@ def test_each_page_is_true_of_the_row_and_of_our_tenant_alone(
     if their_row != row:  # Both tenants run the same version.
         assert client.post(repair_url(their_row, name), form).status_code == 404
 
-    # Each model's actions are confirmed from the button and from the list by turns.
+    # Some are confirmed from the list, and the others from the button.
     asked = by_list if name in ("fail", "fire", "terminate", "cancel_all") else by_button
     done = client.post(asked.context["post_to"], hidden_fields(asked) | form, follow=True)
     assert done.status_code == 200
@@ -146,7 +146,7 @@ def test_each_page_is_true_of_the_row_and_of_our_tenant_alone(
     assert (message.level_tag == "warning") == (scene in (stopped_twice, failed))
     assert fresh(ours).status == ends
     assert rows_of(theirs) == untouched
-    for link in links(own_page, by_button, by_list, done) - {"/"}:
+    for link in links(own_page, by_button, by_list, done) - {done.context["site_url"]}:
         assert client.get(link).status_code == 200, link
 
 
