@@ -60,6 +60,7 @@ def test_diagrams_fields_and_buttons_can_be_seen_in_light_and_dark(visit, flow):
             assert contrast(drawn.locator(".shape"), "fill") < 1.5
             assert contrast(drawn.locator(".shape"), "stroke") >= 3
             assert contrast(drawn.locator("text:not(.count)").first, "fill", ".shape") >= READABLE
+        expect(page.locator("[data-node=fails] .badge")).to_be_visible()
         assert contrast(canvas.locator("polyline").last, "stroke") >= 3
         for text in page.locator(".orchestra-status, .orchestra-buttons .button").all():
             assert contrast(text) >= READABLE, text.inner_text()
