@@ -27,15 +27,24 @@ class Unreleased(admin.SimpleListFilter):
     parameter_name = "show"
 
     def lookups(self, request: HttpRequest, model_admin: Any) -> list[tuple[str, Any]]:
-        return [("releasing", _("Waiting for release")), ("released", _("Released"))]
+        return [
+            ("unreleased", _("Unreleased")),
+            ("releasing", _("Waiting for release")),
+            ("released", _("Released")),
+        ]
+
+    def value(self) -> str:
+        """Give the default a value of its own, since jazzmin shows no choice that has none."""
+        return super().value() or "unreleased"
 
     def queryset(self, request: HttpRequest, queryset: Any) -> Any:
-        return queryset.filter(status=self.value()) if self.value() else queryset.unreleased()
+        if self.value() == "unreleased":
+            return queryset.unreleased()
+        return queryset.filter(status=self.value())
 
     def choices(self, changelist: Any) -> Any:
-        """Rename Django's first choice, "All", since that choice lists only unreleased rows."""
-        first, *others = super().choices(changelist)
-        return [{**first, "display": _("Unreleased")}, *others]
+        """Leave out Django's first choice, "All", since it would list only unreleased rows."""
+        return list(super().choices(changelist))[1:]
 
 
 class ResourceAdmin(RepairAdmin):

@@ -76,3 +76,6 @@ def test_diagrams_fields_and_buttons_can_be_seen_in_light_and_dark(visit, flow):
 
         page.goto("/admin/orchestra/instance/")
         assert contrast(page.get_by_role("link", name="Start a workflow")) >= READABLE
+
+    page.goto("/admin/orchestra/resource/")  # It starts filtered, and must say so.
+    expect(page.locator("#changelist-filter, #changelist-filters")).to_contain_text("Unreleased")
