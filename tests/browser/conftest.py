@@ -9,6 +9,12 @@ from project.demo import people
 from tests.helpers import missing
 
 QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync"]
+# An admin theme changes its colours from a script, a frame later, and may fade them in.
+COLOURS_HAVE_SETTLED = """async () => {
+  await new Promise((drawn) => requestAnimationFrame(() => requestAnimationFrame(drawn)));
+  const fades = document.getAnimations().filter((one) => one instanceof CSSTransition);
+  await Promise.allSettled(fades.map((fade) => fade.finished));
+}"""
 
 
 def check_page(page, within=None):
@@ -16,6 +22,7 @@ def check_page(page, within=None):
     assert page.evaluate("document.documentElement.scrollWidth <= innerWidth"), page.url
     for theme in ("dark", "light"):
         page.emulate_media(color_scheme=theme)
+        page.evaluate(COLOURS_HAVE_SETTLED)
         found = Axe().run(page, context=within).response["violations"]
         serious = [
             (one["id"], one["nodes"][0]["html"])
