@@ -103,11 +103,20 @@ def lock_subject(using: str, family: Family, lock_wait: LockWait = LockWait.FULL
     if model is None or router.db_for_write(model) != using:
         return None
     subject = model._base_manager.using(using).filter(pk=family.subject_id).order_by()
-    found = list(locking(subject, skip=lock_wait is LockWait.NONE))
+    found = lock_object(subject, skip=lock_wait is LockWait.NONE)
     # With SKIP LOCKED, a locked subject and a deleted one look the same.
-    if not found and lock_wait is LockWait.NONE:
+    if found is None and lock_wait is LockWait.NONE:
         raise Busy
-    return found[0] if found else None
+    return found
+
+
+def lock_object(one: QuerySet[Any, Any], *, skip: bool = False) -> Model | None:
+    """Lock and load an object. If it has several tables, lock them in the order of `save()`."""
+    for parent in reversed(one.model._meta.concrete_model._meta.get_parent_list()):
+        row = parent._base_manager.using(one.db).filter(pk__in=one.values(parent._meta.pk.name))
+        if not locking(row.order_by(), skip=skip):
+            return None
+    return next(iter(locking(one, skip=skip)), None)
 
 
 def subject_model(using: str, subject_type_id: int | None) -> type[Model] | None:

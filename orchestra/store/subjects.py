@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from uuid import UUID
 
+from django.contrib.contenttypes.models import ContentType
 from django.contrib.contenttypes.prefetch import GenericPrefetch
 from django.db import router
 from django.db.models import Model, QuerySet, prefetch_related_objects
@@ -12,9 +13,9 @@ from django.forms import BaseInlineFormSet, BaseModelForm
 from orchestra.core.kernel.state import InstanceState
 from orchestra.definition.catalogue import catalogue
 from orchestra.models import Instance, Task
-from orchestra.models.stage import StageField, stage_fields
+from orchestra.models.stage import StageField, models_of_one_row, stage_fields
 from orchestra.store.database import alias, chunks
-from orchestra.store.locks import locking, subject_model
+from orchestra.store.locks import lock_object, subject_model
 from orchestra.store.transitions import StatusTransitions
 
 _EDITORS = (BaseModelForm, BaseInlineFormSet)
@@ -39,7 +40,7 @@ def lock_or_read(using: str, subject_type_id: int | None, key: str) -> Model | N
     if (model := subject_model(using, subject_type_id)) is None:
         return None
     rows = model._base_manager.using(router.db_for_write(model)).filter(pk=key).order_by()
-    return next(iter(locking(rows) if rows.db == using else rows), None)
+    return lock_object(rows) if rows.db == using else next(iter(rows), None)
 
 
 def stage_fields_of(using: str, root: InstanceState) -> tuple[StageField, ...]:
@@ -53,17 +54,20 @@ def set_stage(using: str, root: InstanceState, stage: str) -> None:
     """Write a stage into those of the subject's fields for which `root` is the newest instance."""
     model = subject_model(using, root.subject_type_id)
     assert model
-    same_subject = {"subject_type": root.subject_type_id, "subject_id": root.subject_id}
-    others = Instance.objects.using(using).filter(parent=None, **same_subject)
-    since = others.filter(created_at__gte=root.created_at).values_list(
-        "workflow", "created_at", "pk"
+    types = ContentType.objects.db_manager(using).get_for_models(*models_of_one_row(model))
+    others = Instance.objects.using(using).filter(
+        parent=None, subject_type__in=types.values(), subject_id=root.subject_id
     )
-    newer = {workflow for workflow, *age in since if tuple(age) > (root.created_at, root.id)}
-    stages = {
-        field.name: stage
-        for field in stage_fields_of(using, root)
-        if not (field.workflow in newer if field.workflow else newer)
+    since = others.filter(created_at__gte=root.created_at).values_list(
+        "subject_type", "workflow", "created_at", "pk"
+    )
+    taken = {
+        field
+        for kind, workflow, *age in since
+        if tuple(age) > (root.created_at, root.id)
+        for field in stage_fields(subject_model(using, kind), workflow)
     }
+    stages = {field.name: stage for field in stage_fields_of(using, root) if field not in taken}
     if stages:
         StatusTransitions(using).set_stages(model, root.subject_id, stages)
 

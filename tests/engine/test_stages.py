@@ -9,7 +9,7 @@ from orchestra.exceptions import DefinitionError
 from orchestra.models import StageField
 from tests.database import atomic
 from tests.helpers import DAY, complete, fresh, notes, signal, token_at
-from tests.testapp.models import Note, Permit
+from tests.testapp.models import Note, Permit, Renewal
 
 pytestmark = pytest.mark.usefixtures("workflows")
 
@@ -184,3 +184,34 @@ def test_a_field_that_no_turn_could_write_is_reported():
     short, unknown = Licence._meta.get_field("stage").check()
     assert "64 characters" in short.msg
     assert "expense" in unknown.hint
+
+
+def test_a_childs_later_turns_change_the_stage_too(permit, workflows):
+    flow = Workflow("parent", subject=Permit)
+    flow.begin.then(flow.call("call", define())).then(flow.wait("after"))
+    child = engine.start(flow, subject=permit).children.get()
+    signal(child, "review", "yes")
+    signal(child, "between")
+    assert stage_of(permit) == "printing"
+    workflows.drain()
+    assert stage_of(permit) == "posting"
+    engine.cancel(child.root)
+    assert stage_of(permit) == "cancelled"
+
+
+@pytest.mark.parametrize("order", [1, -1], ids=["parent first", "heir first"])
+def test_a_row_is_one_subject_whichever_of_its_models_an_instance_was_given(order):
+    renewal = Renewal.objects.create()
+    subjects = (renewal.permit_ptr, renewal)[::order]
+    older, _ = (engine.start(define(), subject=subject) for subject in subjects)
+    engine.cancel(older)
+    renewal.save()
+    assert stage_of(renewal) == "in review"
+
+
+def test_an_operators_move_in_a_child_changes_the_stage(permit):
+    flow = Workflow("parent", subject=Permit)
+    flow.begin.then(flow.call("call", define()))
+    child = engine.start(flow, subject=permit).children.get()
+    engine.move(token_at(child, "review"), "post")
+    assert stage_of(permit) == "posting"

@@ -3,10 +3,12 @@
 import pytest
 
 from orchestra import Workflow, engine
+from orchestra.models import Instance
+from orchestra.store.locks import locking
 from orchestra.testing import Driver
 from tests.helpers import fresh, token_at
 from tests.races.tools import Racer, both_orders, race, uncommitted
-from tests.testapp.models import Permit
+from tests.testapp.models import Permit, Renewal
 
 pytestmark = pytest.mark.django_db(transaction=True)
 
@@ -50,3 +52,33 @@ def test_of_two_starts_the_newer_keeps_the_field(order):
     starts = (lambda name=name: engine.start(name, subject=permit) for name in ("one", "two"))
     _, newer = race(*starts, order)
     assert fresh(permit).stage == newer.workflow
+
+
+def test_a_turn_locks_an_inherited_stage_in_the_order_of_save():
+    """`save()` writes the parent's table and then the heir's. The other order would deadlock."""
+    flow = Workflow("w", subject=Permit)
+    flow.begin.then(flow.wait("review")).then(flow.wait("approved", stage="approved"))
+    renewal = Renewal.objects.create()
+    token = token_at(engine.start(flow, subject=renewal), "review")
+    heir = Renewal.objects.filter(pk=renewal.pk)
+
+    def lock_the_heir():
+        assert locking(heir, skip=True)
+
+    with uncommitted(renewal.permit_ptr.save, then=lock_the_heir) as view:
+        turn = Racer(lambda: engine.signal(token)).until_blocked()
+    assert (view.outcome(), turn.outcome()) == (None, None)
+    assert fresh(renewal).stage == "approved"
+
+
+def test_a_batch_of_starts_does_not_blank_the_stage_of_a_newer_start():
+    flow = Workflow("w", subject=Permit)
+    flow.begin.then(flow.wait("hold", stage="held"))
+    permit = Permit.objects.create()
+    engine.cancel(engine.start(flow, subject=permit))
+    with uncommitted(permit.save, then=lambda: engine.start(flow, subject=permit)) as view:
+        batch = Racer(lambda: engine.start_many(flow, [{"subject": permit}])).until_blocked()
+    assert (view.outcome(), isinstance(batch.outcome(), Exception)) == (None, False)
+    # On SQLite the batch waits before it reads the clock, and so is the newer.
+    is_batch_newer = not Instance.objects.latest("created_at").tokens.filter(node="hold")
+    assert fresh(permit).stage == ("" if is_batch_newer else "held")

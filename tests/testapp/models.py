@@ -52,6 +52,10 @@ class Permit(models.Model):
         return "A permit"
 
 
+class Renewal(Permit):
+    """A subject whose stages are in its parent's table."""
+
+
 class Contract(models.Model):
     """A subject with a field of each kind that a fact or a form treats in a way of its own."""
 

@@ -85,7 +85,7 @@ def begin_together(
     if not deltas:
         return []
     whole = together(deltas)
-    stages.write(using, whole)
+    stages.write(using, whole, holds_the_subjects=False)
     pauses.commit_start(using, whole, definition.name)
     return [TurnResult(using, whole, committed=owned)]
 

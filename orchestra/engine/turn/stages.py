@@ -31,10 +31,13 @@ def note(using: str, delta: Delta) -> list[NewStage]:
     return list(filter(None, noted))
 
 
-def write(using: str, delta: Delta) -> None:
+def write(using: str, delta: Delta, *, holds_the_subjects: bool = True) -> None:
     """Write the stages that a turn changes, before its delta. A subject is locked before a root."""
     # In one order of subjects, and for each with its newest root last.
     for root, stage in sorted(note(using, delta), key=lambda new: _order(new.root)):
+        if not holds_the_subjects:
+            # Only the subject's lock keeps a newer instance from starting meanwhile.
+            subjects.lock_or_read(using, root.subject_type_id, root.subject_id)
         subjects.set_stage(using, root, stage)
 
 
