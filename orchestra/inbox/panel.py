@@ -15,7 +15,7 @@ from orchestra import engine
 from orchestra.engine.facts import revisions
 from orchestra.engine.forms import building
 from orchestra.exceptions import Conflict
-from orchestra.inbox import replies, task_page
+from orchestra.inbox import htmx, replies, task_page
 from orchestra.inbox.base import url_or_blank
 from orchestra.inbox.replies import Reply
 from orchestra.models import Instance, Task
@@ -59,7 +59,7 @@ def of_subject(request: HttpRequest, subject: Model) -> SafeString:
     newest = requests.order_by("-created_at", "-pk")
     roots = list(newest.filter(ended_at=None)[:MAX_REQUESTS]) or list(newest[:1])
     # The reply is about the request that was answered, though that may have ended by now.
-    reply = replies.take(request, number)
+    reply = replies.take(request, requests)
     if reply and reply.root not in [str(root.pk) for root in roots]:
         roots = [*requests.filter(pk=reply.root), *roots]
     sections = [
@@ -81,7 +81,11 @@ def of_request(request: HttpRequest, root: Instance, place: Place, reply: Reply 
         shown.append(reply.card)
     for id, task in cards.items():
         is_answered = reply and reply.task == id and reply.card
-        shown.append(reply.card if reply and is_answered else _fresh_card(request, task, place))
+        # htmx leaves the request's other forms as they are, with what has been typed into them.
+        is_kept = reply is not None and reply.task != id and htmx.is_behind(request)
+        shown.append(
+            reply.card if reply and is_answered else _fresh_card(request, task, place, is_kept)
+        )
     takes_part = viewer is not None and participants.includes(root, viewer)
     context = {
         "root": root,
@@ -97,11 +101,12 @@ def of_request(request: HttpRequest, root: Instance, place: Place, reply: Reply 
 def card(request: HttpRequest, context: dict[str, Any], place: Place) -> str:
     """Render a task, given the context of its own page or of the page that says why it has gone."""
     task = context["task"]
+    card_id = f"orchestra-{place.number}-{task.pk}"
     if form := context.get("form"):
         parts = building.rows_of(form)
         for part in [*parts, form.management_form] if building.is_formset(form) else parts:
-            part.auto_id = f"orchestra-{place.number}-{task.pk}-%s"
-    own = {"post_to": place.url_for(task), "next_url": ""}
+            part.auto_id = f"{card_id}-%s"
+    own = {"card_id": card_id, "post_to": place.url_for(task), "next_url": ""}
     name = "gone" if "fate" in context else "task"
     return render_to_string(f"orchestra/panel/{name}.html", context | own, request)
 
@@ -113,7 +118,7 @@ def _tasks_in(request: HttpRequest, root: Instance) -> list[Task]:
     return list(tasks.order_by("pk")[: MAX_TASKS + 1])
 
 
-def _fresh_card(request: HttpRequest, task: Task, place: Place) -> str:
+def _fresh_card(request: HttpRequest, task: Task, place: Place, is_kept: bool) -> str:
     try:
         # The revision is made before all else is read, so that it is never the newer of the two.
         revision = revisions.of_task(task, request.user)
@@ -123,4 +128,4 @@ def _fresh_card(request: HttpRequest, task: Task, place: Place) -> str:
         return card(request, {"task": task, "fate": fate}, place)
     context = task_page.context(request, task, with_story=False)
     context |= {"task_revision": revision, "form": form, "is_formset": building.is_formset(form)}
-    return card(request, context, place)
+    return card(request, context | {"is_kept": is_kept}, place)

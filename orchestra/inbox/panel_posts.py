@@ -58,7 +58,7 @@ class PanelTask(TaskMixin, View):
                 return HttpResponse(panel.of_request(request, root, place, reply))
             # A session keeps no secret. The task's own page is shown in the panel's place.
             shows_a_secret = is_a_page and unsent.posted_to(request).had_secrets
-            if not shows_a_secret and replies.keep(request, reply, place.number):
+            if not shows_a_secret and replies.keep(request, reply):
                 return HttpResponseRedirect(place.page + ANCHOR)
         for level, text in notices:
             messages.add_message(request, level, text, fail_silently=True)

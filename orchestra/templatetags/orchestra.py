@@ -51,7 +51,7 @@ def workflow_panel(context: Any, subject: object) -> str:
     """Show where an object's request stands, the user's tasks in it, and its story."""
     if not isinstance(subject, Model):
         raise template.TemplateSyntaxError(f"workflow_panel needs an object, not {show(subject)}.")
-    return panel.of_subject(context["request"], subject)
+    return panel.of_subject(getattr(context, "request", None) or context["request"], subject)
 
 
 def _rest_of_list(context: Any, subject: Model) -> list[Model]:

@@ -11,12 +11,14 @@ from django.template import RequestContext, Template
 from django.urls import path
 from playwright.sync_api import expect
 
+from orchestra import Workflow, engine
 from project import urls
 from project.demo import people
 from project.expenses.models import Expense
 from tests.browser.conftest import check_page
 from tests.browser.test_deciding import _strictly  # noqa: F401
-from tests.browser.test_inbox import PLAIN_PHONE, press, sees
+from tests.browser.test_form_files import CLAIM
+from tests.browser.test_inbox import PDF, PLAIN_PHONE, press, sees
 from tests.helpers import fresh, missing
 from tests.inbox.visiting import claim_of
 
@@ -91,5 +93,24 @@ def test_htmx_swaps_one_of_two_panels_and_leaves_the_page_alone(htmx, visit):
     expect(first.get_by_label("Comment")).to_have_value("Half a thought")
     expect(page.get_by_label("Scratch")).to_have_value("Kept")
     assert [fresh(claim).state for claim in claims] == ["filed", "rejected"]
+
+    # Two tasks in one request, each with an analyst's form.
+    flow = Workflow("trips", subject=Expense)
+    flow.begin.then(*(flow.task(id, form=CLAIM.form_class) for id in ("out", "back")))
+    trips = engine.start(flow, subject=claims[1], variables={"name": "Ann"})
+    page.reload()
+    out, back = (second.locator(".task").nth(number) for number in range(2))
+    back.get_by_label("Receipt").set_input_files(PDF)
+    back.get_by_label("Train").check()
+    out.get_by_role("button", name="Save a draft").click()
+    sees(second, "Your draft is saved")
+    expect(back.get_by_label("Train")).to_be_checked()
+    out.get_by_label("Car").check()
+    out.get_by_label("Distance").fill("4")  # A form that htmx brought updates itself too.
+    sees(out, "You get 8.")
+    press(back, "Done")
+    expect(second.locator(".task")).to_have_count(1)
+    expect(out.get_by_label("Distance")).to_have_value("4")
+    assert trips.tasks.get(status="completed").data["receipt"].endswith("quote.pdf")
     assert complaints == []
     check_page(page)

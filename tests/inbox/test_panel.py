@@ -7,7 +7,7 @@ import pytest
 from django import forms
 from django.core.exceptions import ImproperlyConfigured
 from django.http import HttpResponse
-from django.template import RequestContext, Template
+from django.template import Engine, RequestContext, Template
 from django.test import Client, RequestFactory
 from django.urls import include, path
 
@@ -164,3 +164,20 @@ def test_without_the_inboxs_urls_the_error_says_what_to_include(instance, settin
     settings.ROOT_URLCONF = "django.contrib.auth.urls"
     with pytest.raises(ImproperlyConfigured, match=r"orchestra\.inbox\.urls"):
         contracts(RequestFactory().get("/"))
+
+
+def test_a_reply_follows_its_object_when_the_page_has_changed(instance, owner, client):
+    start(owner)
+    page = client.get("/contracts/")
+    Contract.objects.create(pk=-1)  # Each panel moves down by one.
+    page = answer(client, page, number=1, note="Of the second")
+    sections = page.text.split("<section")[1:]
+    assert ["Of the second" in section for section in sections] == [False, True]
+
+
+def test_a_panel_needs_no_context_processor(instance, reviewer):
+    request = RequestFactory().get("/")
+    request.user = reviewer
+    bare = Engine(libraries={"orchestra": "orchestra.templatetags.orchestra"})
+    template = bare.from_string("{% load orchestra %}{% workflow_panel one %}")
+    assert "<form" in template.render(RequestContext(request, {"one": instance.subject}))

@@ -1,6 +1,7 @@
 // Keeps a form from a file in step with its answers. The server works out what is shown: this posts
 // the answers, and brings the page in line with the one that comes back.
-addEventListener("DOMContentLoaded", () => document.querySelectorAll(".form-file[data-updates]").forEach((root) => {
+// A panel that htmx brings comes after the page has loaded, and brings this script again.
+((start) => (document.readyState === "loading" ? addEventListener("DOMContentLoaded", start) : start()))(() => document.querySelectorAll(".form-file[data-updates]").forEach((root) => {
   const SELECTOR = ".form-file[data-updates]";
   const PAUSE = 300; // Milliseconds without typing.
   const form = root.closest("form");
