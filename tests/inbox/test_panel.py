@@ -5,6 +5,8 @@ import re
 
 import pytest
 from django import forms
+from django.contrib.auth.decorators import login_not_required
+from django.contrib.auth.views import LoginView
 from django.core.exceptions import ImproperlyConfigured
 from django.http import HttpResponse
 from django.template import Engine, RequestContext, Template
@@ -27,13 +29,18 @@ PANELS = Template(
 )
 
 
+@login_not_required
 def contracts(request):
     # The page's own `form` and `task` must not reach a panel.
     context = {"all": Contract.objects.order_by("pk"), "form": "Ours", "task": "Ours"}
     return HttpResponse(PANELS.render(RequestContext(request, context)))
 
 
-urlpatterns = [path("inbox/", include(urls)), path("contracts/", contracts)]
+urlpatterns = [
+    path("inbox/", include(urls)),
+    path("contracts/", contracts),
+    path("login/", LoginView.as_view(), name="login"),
+]
 
 
 class Reason(forms.Form):
