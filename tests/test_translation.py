@@ -16,7 +16,7 @@ from tests.helpers import DAY, failing, token_at
 
 pytestmark = pytest.mark.django_db
 APPS = {"Expenses", "Orders", "Outages", "Products", "Reports"}
-APPS |= {"Approval", "levels", "Employees", "Purchases", "Purchasing", "Suppliers"}
+APPS |= {"Approval", "levels", "Claims", "Employees", "Purchases", "Purchasing", "Suppliers"}
 THE_SITES_OWN = APPS | {
     "Log",
     "out",

@@ -58,7 +58,7 @@ SEES = {
 }
 
 COMMENTS = {"orchestra:request", "orchestra-api:comment"}
-WORKS = {"orchestra:task", "orchestra-api:complete", "orchestra-api:draft"}
+WORKS = {"orchestra:task", "orchestra:panel", "orchestra-api:complete", "orchestra-api:draft"}
 HANDS_ON = {"orchestra:hand-over", "orchestra-api:assign"}
 CHANGES = {
     "requester": COMMENTS | WORKS | HANDS_ON | {"orchestra-api:claim", "orchestra-api:withdraw"},

@@ -84,7 +84,7 @@ def test_the_page_says_who_has_it_and_what_happens_next(owner, reviewer):
     page = words(as_user(owner).get(request_url(claim_of(owner))))
     assert "Waiting for managers at “Review the claim”" in page
     assert "If approved: “Pay”. If sent back: “Correct the claim”." in page
-    assert re.search(r"If there is no answer by .{5,20} at \d\d:\d\d: “Mark as rejected”", page)
+    assert re.search(r"If there is no answer by .{5,20} at \d\d:\d\d: it ends as “Rejected”", page)
 
 
 def test_a_claim_that_was_sent_back_waits_for_its_owner_with_the_comment(owner, reviewer):
