@@ -73,8 +73,8 @@ def users_among(candidates: Candidates, tenant: str | None) -> models.QuerySet[A
         return users
     everyone = get_user_model()._base_manager
     named = Q(pk__in=keys_from(candidates.users))
-    if candidates.groups and users_have("groups"):
-        named |= Q(pk__in=everyone.filter(groups__name__in=candidates.groups).values("pk"))
+    if candidates.groups:
+        named |= Q(pk__in=members_of(candidates.groups))
     if candidates.permission and users_have("user_permissions"):
         app, _, codename = candidates.permission.partition(".")
         permission = Permission.objects.filter(content_type__app_label=app, codename=codename)
@@ -85,6 +85,13 @@ def users_among(candidates: Candidates, tenant: str | None) -> models.QuerySet[A
         # An authentication backend may grant the permission without any row in those tables.
         named |= permissions.granted_by_backends(candidates.permission)
     return users.filter(named)
+
+
+def members_of(groups: Collection[str]) -> models.QuerySet[Any, Any]:
+    """List the keys of the users, active or not, who are in any of some groups."""
+    everyone = get_user_model()._base_manager.order_by()
+    members = everyone.filter(groups__name__in=groups) if users_have("groups") else everyone.none()
+    return members.values_list("pk", flat=True)
 
 
 def group_names(using: str, user: Any) -> set[str]:

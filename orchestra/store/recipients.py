@@ -83,8 +83,13 @@ def _named(tenant: str | None, offer: Candidates) -> set[str]:
         offer = replace(offer, groups=(), permission="")  # They may span several tenants.
     if not (offer.users or offer.groups or offer.permission):
         return set()
-    named = eligibility.users_among(offer, tenant).using(alias())
-    return _keys(named.values_list("pk", flat=True))
+    # Members are read first. Joined to the rest in one query, a crowd that was imported since the
+    # tables' statistics were gathered can take the database hours.
+    members = _keys(eligibility.members_of(offer.groups).using(alias())) if offer.groups else set()
+    parts = [replace(offer, groups=())] if offer.users or offer.permission else []
+    parts += [Candidates(users=tuple(keys), exclude=offer.exclude) for keys in chunks(members)]
+    named = (eligibility.users_among(part, tenant).using(alias()) for part in parts)
+    return _keys(key for users in named for key in users.values_list("pk", flat=True))
 
 
 def _stand_ins(tenant: str, keys: set[str]) -> list[Any]:

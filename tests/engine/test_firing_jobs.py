@@ -82,7 +82,7 @@ def test_the_admin_offers_it_only_while_the_step_waits(flow, admin_client):
     page = f"/admin/orchestra/instance/{token.instance_id}/change/"
     url = repair_url(token, "fire")
     assert url in admin_client.get(page).text
-    assert "A step that waits to run again runs now" in admin_client.get(url).text
+    assert "This step runs now" in admin_client.get(url).text
     admin_client.post(url, {"confirmed": "1", "reason": "Now."})
     assert fresh(token).due_at <= timezone.now()
     afterwards = admin_client.get(page).text
